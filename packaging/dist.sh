@@ -11,7 +11,7 @@ git diff --quiet HEAD -- namecheck.control ||
 git diff --quiet HEAD || nc_say "warning: uncommitted changes are left out"
 
 perl -MJSON::PP - "$version" "$(control_field comment)" "$maintainer" \
-	"sql/namecheck--$(control_field default_version).sql" >"$NC_WORK/META.json" <<'PERL'
+	sql/namecheck--1.0.sql >"$NC_WORK/META.json" <<'PERL'
 my ($version, $abstract, $maintainer, $script) = @ARGV;
 print JSON::PP->new->pretty->canonical->encode({
 	name => 'namecheck',

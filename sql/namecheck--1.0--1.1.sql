@@ -1,0 +1,1 @@
+\echo Use "ALTER EXTENSION namecheck UPDATE" to load this file. \quit
