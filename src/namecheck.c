@@ -13,11 +13,11 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
-#include "shared/release.h"
-#include "shared/wal.h"
-#include "source/job.h"
-#include "source/reclaim.h"
-#include "source/schedule.h"
+#include "shmem/remove_at_commit.h"
+#include "shmem/wal.h"
+#include "build/step.h"
+#include "build/reclaim.h"
+#include "watch/schedule.h"
 #include "username/trigger.h"
 
 PG_MODULE_MAGIC;
@@ -50,7 +50,7 @@ _PG_init(void)
 {
 	define_settings();
 	nc_wal_install_hooks();
-	nc_usage_install_hooks();
+	nc_check_stats_install_hooks();
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 
@@ -60,9 +60,9 @@ _PG_init(void)
 							PGC_POSTMASTER, GUC_UNIT_KB, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("namecheck");
 
-	nc_arena_install_hooks();
+	nc_shmem_install_hooks();
 	nc_redo_install_hook();
-	nc_release_install_hooks();
+	nc_remove_install_hooks();
 	nc_reclaim_install_hooks();
 	nc_schedule_install_hooks();
 }

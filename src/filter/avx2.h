@@ -5,7 +5,7 @@
 #ifndef NC_FILTER_AVX2_H
 #define NC_FILTER_AVX2_H
 
-#include "filter/probe.h"
+#include "filter/positions.h"
 
 #if defined(__x86_64__) && !defined(NC_PORTABLE)
 #define NC_HAVE_AVX2

@@ -9,7 +9,7 @@
  */
 #include "filter/counting.h"
 
-#include "filter/probe.h"
+#include "filter/positions.h"
 
 #define COUNTER_MAX ((1U << NC_COUNTER_BITS) - 1)
 

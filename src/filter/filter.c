@@ -10,7 +10,7 @@
 #include <math.h>
 
 #include "filter/avx2.h"
-#include "filter/probe.h"
+#include "filter/positions.h"
 
 #define INLINE static inline __attribute__((always_inline))
 

@@ -11,7 +11,7 @@
 #include "access/detoast.h"
 
 #include "compat.h"
-#include "filter/probe.h"
+#include "filter/positions.h"
 #include "type/bloom.h"
 #include "type/element.h"
 

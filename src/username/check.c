@@ -12,12 +12,12 @@
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 
-#include "source/access.h"
-#include "source/announce.h"
-#include "source/lookup.h"
-#include "source/probe.h"
+#include "policy/privileges.h"
+#include "watch/add_row.h"
+#include "key/index_lookup.h"
+#include "watch/ask_filter.h"
 #include "username/check.h"
-#include "username/scope.h"
+#include "policy/scope.h"
 
 PG_FUNCTION_INFO_V1(username_available);
 PG_FUNCTION_INFO_V1(username_check);
@@ -104,7 +104,7 @@ look_up(NcSource *source, const NcQuestion *question, Jsonb *scope)
 		inputs.nulls[NC_NAME_INPUT] = false;
 		if (nc_key_evaluate(key, NC_QUESTION, &inputs, &parts) &&
 			!is_askers_own(source, key, question->held, &inputs, &parts))
-			result = nc_lookup(source->definition.table, key, &parts);
+			result = nc_index_lookup(source->definition.table, key, &parts);
 		if (result != NC_LOOKUP_ABSENT)
 			break;
 	}
@@ -174,13 +174,14 @@ nc_check(const NcQuestion *question)
 		ListCell *cell;
 
 		if (ns->sources == NIL)
-			nc_raise(nc_diagnose_empty_namespace(NameStr(ns->name)));
+			nc_raise(nc_explain_empty_namespace(NameStr(ns->name)));
 		foreach(cell, ns->sources)
 		{
 			NcSource *source = lfirst(cell);
 
 			if (source->exact_keys == NIL)
-				nc_raise(nc_diagnose(&source->definition, source->problem));
+				nc_raise(
+					nc_explain_problem(&source->definition, source->problem));
 			verdict = judge_for_source(ns, source, question);
 			if (verdict.reason != NC_AVAILABLE)
 				return verdict;

@@ -5,7 +5,7 @@
 #ifndef NC_CHECK_H
 #define NC_CHECK_H
 
-#include "username/verdict.h"
+#include "policy/reason.h"
 
 typedef struct NcQuestion
 {

@@ -8,9 +8,9 @@
 #include "utils/array.h"
 #include "utils/memutils.h"
 
-#include "source/access.h"
-#include "source/probe.h"
-#include "username/scope.h"
+#include "policy/privileges.h"
+#include "watch/ask_filter.h"
+#include "policy/scope.h"
 
 PG_FUNCTION_INFO_V1(username_maybe_taken);
 PG_FUNCTION_INFO_V1(usernames_maybe_taken);
@@ -20,7 +20,7 @@ static pg_noinline void
 warn_of_no_source(const NcNamespace *ns)
 {
 	static HTAB *warned;
-	NcDiagnosis diagnosis;
+	NcErrorText diagnosis;
 	bool found;
 
 	if (warned == NULL)
@@ -35,7 +35,7 @@ warn_of_no_source(const NcNamespace *ns)
 	if (found)
 		return;
 
-	diagnosis = nc_diagnose_empty_namespace(NameStr(ns->name));
+	diagnosis = nc_explain_empty_namespace(NameStr(ns->name));
 	ereport(WARNING,
 			(errcode(diagnosis.sqlstate), errmsg("%s", diagnosis.cause),
 			 errdetail("Every name there is reported as maybe taken."),

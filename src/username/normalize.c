@@ -10,8 +10,8 @@
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
 
-#include "source/access.h"
-#include "username/namespace.h"
+#include "policy/privileges.h"
+#include "policy/namespace.h"
 #include "username/normalize.h"
 
 PG_FUNCTION_INFO_V1(username_normalize);

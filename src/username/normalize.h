@@ -5,7 +5,7 @@
 #ifndef NC_NORMALIZE_H
 #define NC_NORMALIZE_H
 
-#include "username/rules.h"
+#include "policy/rules.h"
 
 /* "rules" may be NULL. */
 extern NcName nc_normalize(const NcRules *rules, NcName typed);

@@ -7,7 +7,7 @@
 
 #include "nodes/pg_list.h"
 
-#include "username/rules.h"
+#include "policy/rules.h"
 
 typedef struct NcSpelling
 {

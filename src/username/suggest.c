@@ -17,10 +17,10 @@
 #include "nodes/value.h"
 #include "utils/builtins.h"
 
-#include "source/access.h"
+#include "policy/privileges.h"
 #include "username/check.h"
 #include "username/normalize.h"
-#include "username/scope.h"
+#include "policy/scope.h"
 #include "username/spelling.h"
 
 #define MAX_SUGGESTIONS 100
@@ -276,7 +276,7 @@ username_suggest(PG_FUNCTION_ARGS)
 						errmsg("cannot make %d suggestions", count),
 						errhint("Ask for between 0 and %d.", MAX_SUGGESTIONS)));
 	if (ns->sources == NIL)
-		nc_raise(nc_diagnose_empty_namespace(NameStr(ns->name)));
+		nc_raise(nc_explain_empty_namespace(NameStr(ns->name)));
 	nc_scope_argument(ns, question.scope);
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);

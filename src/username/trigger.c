@@ -13,9 +13,9 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "source/announce.h"
-#include "source/schedule.h"
-#include "username/namespace.h"
+#include "watch/add_row.h"
+#include "watch/schedule.h"
+#include "policy/namespace.h"
 #include "username/trigger.h"
 
 PG_FUNCTION_INFO_V1(namecheck_trigger);
@@ -23,7 +23,7 @@ PG_FUNCTION_INFO_V1(namecheck_trigger);
 bool nc_enforce = true;
 
 static bool
-read_name(const NcTarget *target, TupleTableSlot *row, NcName *name)
+read_name(const NcRowTrigger *target, TupleTableSlot *row, NcName *name)
 {
 	bool isnull;
 	Datum value = slot_getattr(row, target->column, &isnull);
@@ -35,7 +35,7 @@ read_name(const NcTarget *target, TupleTableSlot *row, NcName *name)
 
 /* The constraint's name tells an application which reason it was. */
 NC_NORETURN static void
-refuse(const NcTarget *target, Relation table, NcVerdict verdict)
+refuse(const NcRowTrigger *target, Relation table, NcVerdict verdict)
 {
 	const NcDefinition *definition = &target->source->definition;
 	const char *column = NameStr(definition->column);
@@ -60,7 +60,7 @@ refuse(const NcTarget *target, Relation table, NcVerdict verdict)
 }
 
 static void
-enforce(const NcTarget *target, const TriggerData *event)
+enforce(const NcRowTrigger *target, const TriggerData *event)
 {
 	NcNamespace *ns = nc_namespace_get(&target->source->definition.ns);
 	bool updating = TRIGGER_FIRED_BY_UPDATE(event->tg_event);
@@ -89,7 +89,7 @@ enforce(const NcTarget *target, const TriggerData *event)
 }
 
 static bool
-is_enforced(const NcTarget *target, const TriggerData *event)
+is_enforced(const NcRowTrigger *target, const TriggerData *event)
 {
 	return nc_enforce &&
 		   SessionReplicationRole != SESSION_REPLICATION_ROLE_REPLICA &&
@@ -116,7 +116,7 @@ Datum
 namecheck_trigger(PG_FUNCTION_ARGS)
 {
 	TriggerData *event = nc_trigger_event(fcinfo);
-	NcTarget *target;
+	NcRowTrigger *target;
 
 	if (!TRIGGER_FIRED_FOR_ROW(event->tg_event))
 	{
@@ -130,10 +130,10 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 								   event->tg_newtuple :
 								   event->tg_trigtuple);
 
-	target = nc_target_get(event);
+	target = nc_row_trigger_get(event);
 	if (target->source != NULL)
 	{
-		nc_announce(target, event);
+		nc_add_row(target, event);
 		if (is_enforced(target, event))
 			enforce(target, event);
 	}

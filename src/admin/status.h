@@ -1,0 +1,12 @@
+/*
+ * status.h
+ *		The view namecheck_status.
+ */
+#ifndef NC_STATUS_H
+#define NC_STATUS_H
+
+#include "watch/source.h"
+
+extern NcErrorText nc_explain_small_filter(const NcSlotCopy *report);
+
+#endif

@@ -1,0 +1,196 @@
+/*
+ * problem.c
+ *		Putting a source's problem, and its cure, into words.
+ *
+ * The same words serve as an error and as the detail in namecheck_status.  A
+ * cure that is a command ends in "Run: " and that command, ready to be pasted.
+ * A definition with no trigger is one that namecheck_watch() has yet to accept.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "shmem/generation.h"
+#include "catalog/problem.h"
+
+static const char *
+watch_again(const NcDefinition *definition)
+{
+	return psprintf("Run: SELECT %s;", nc_definition_watch_call(definition));
+}
+
+static const char *
+watch_with_index(const NcDefinition *definition, Oid index)
+{
+	NcDefinition mended = *definition;
+	const char *name = get_rel_name(index);
+
+	namestrcpy(&mended.index, name != NULL ? name : "");
+	return watch_again(&mended);
+}
+
+static const char *
+unwatch(const NcDefinition *definition, const char *otherwise)
+{
+	if (!OidIsValid(definition->trigger))
+		return psprintf("%s.", otherwise);
+	return psprintf("%s, or stop watching the column. Run: SELECT %s;",
+					otherwise, nc_definition_unwatch_call(definition));
+}
+
+/* The slot knows which column the last build read, until a restart. */
+static const char *
+cure_missing_column(const NcDefinition *definition)
+{
+	NcSlotRef handle = {.source = {MyDatabaseId, definition->trigger}};
+	NcDefinition mended = *definition;
+	NcSlotCopy report;
+	const char *name;
+
+	if (!OidIsValid(definition->trigger))
+		return "Give the column's name as it is stored, with no double quotes.";
+
+	nc_slot_fetch(&handle, &report);
+	name = get_attname(definition->table, report.history.column, true);
+	if (name == NULL ||
+		get_attnum(definition->table, name) != report.history.column)
+		return unwatch(definition,
+					   "Call namecheck_watch() with the column's new name");
+
+	namestrcpy(&mended.column, name);
+	return psprintf("It is now called \"%s\". Run: SELECT %s, %s;", name,
+					nc_definition_unwatch_call(definition),
+					nc_definition_watch_call(&mended));
+}
+
+static const char *
+cure_missing_index(const NcDefinition *definition)
+{
+	const char *index = NameStr(definition->index);
+
+	return psprintf(
+		"Create one, or pass another kind of index to namecheck_watch() as index_name. Run: CREATE UNIQUE INDEX %s%s%sON %s (%s);",
+		get_rel_relkind(definition->table) == RELKIND_RELATION ?
+			"CONCURRENTLY " :
+			"",
+		index[0] != '\0' ? quote_identifier(index) : "",
+		index[0] != '\0' ? " " : "", nc_relation_name(definition->table),
+		quote_identifier(NameStr(definition->column)));
+}
+
+NcErrorText
+nc_explain_problem(const NcDefinition *definition, NcProblem problem)
+{
+	const char *relation = nc_relation_name(problem.relation);
+	const char *column =
+		psprintf("column \"%s\" of table %s", NameStr(definition->column),
+				 nc_relation_name(definition->table));
+	int not_ready = ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
+
+	switch (problem.kind)
+	{
+		case NC_NO_PROBLEM:
+			break;
+		case NC_UNREADABLE_DEFINITION:
+			return (NcErrorText){
+				not_ready,
+				psprintf(
+					"the trigger for %s has arguments that this version of namecheck does not know",
+					column),
+				watch_again(definition)};
+		case NC_NO_COLUMN:
+			return (NcErrorText){ERRCODE_UNDEFINED_COLUMN,
+								 psprintf("%s does not exist", column),
+								 cure_missing_column(definition)};
+		case NC_NOT_A_STRING:
+			return (NcErrorText){
+				ERRCODE_DATATYPE_MISMATCH,
+				psprintf("%s has type %s, which is not a string type", column,
+						 problem.reason),
+				unwatch(definition,
+						"Use a column of type text, varchar or citext")};
+		case NC_NO_INDEX:
+			return (NcErrorText){
+				ERRCODE_UNDEFINED_OBJECT,
+				psprintf("%s has no valid unique index", column),
+				cure_missing_index(definition)};
+		case NC_NAMED_INDEX_UNUSABLE:
+			return (NcErrorText){
+				ERRCODE_UNDEFINED_OBJECT,
+				psprintf("\"%s\" is not a valid index on %s",
+						 NameStr(definition->index), column),
+				OidIsValid(problem.relation) ?
+					watch_with_index(definition, problem.relation) :
+					cure_missing_index(definition)};
+		case NC_SEVERAL_INDEXES:
+			return (NcErrorText){
+				ERRCODE_AMBIGUOUS_PARAMETER,
+				psprintf(
+					"%s has several unique indexes that compare names differently: %s",
+					column, problem.reason),
+				psprintf("Pass the one that decides as index_name. %s",
+						 watch_with_index(definition, problem.relation))};
+		case NC_UNSUPPORTED_INDEX:
+			return (NcErrorText){
+				ERRCODE_FEATURE_NOT_SUPPORTED,
+				psprintf("index %s cannot be used, because %s", relation,
+						 problem.reason),
+				unwatch(
+					definition,
+					"Pass another index to namecheck_watch() as index_name")};
+		case NC_NO_TRIGGER:
+			return (NcErrorText){
+				not_ready,
+				psprintf("namecheck's row trigger on table %s has been dropped",
+						 relation),
+				watch_again(definition)};
+		case NC_ALTERED_TRIGGER:
+			return (NcErrorText){
+				not_ready,
+				psprintf(
+					"namecheck's trigger on table %s %s, so rows can arrive unseen",
+					relation, problem.reason),
+				watch_again(definition)};
+		case NC_UNSUPPORTED_TABLE:
+			return (NcErrorText){
+				ERRCODE_WRONG_OBJECT_TYPE,
+				psprintf("%s cannot be watched, because %s", relation,
+						 problem.reason),
+				unwatch(definition,
+						"Keep the names in ordinary or partitioned tables")};
+		case NC_NOT_PRELOADED:
+			return (NcErrorText){
+				not_ready, "namecheck is not preloaded, so it has no filter",
+				"Add namecheck to shared_preload_libraries and restart the server."};
+		case NC_UNLOGGED_ON_STANDBY:
+			return (NcErrorText){
+				ERRCODE_FEATURE_NOT_SUPPORTED,
+				psprintf(
+					"table %s is unlogged, so a standby does not have its rows",
+					relation),
+				psprintf(
+					"Send checks to the primary, or make the table logged there. Run: ALTER TABLE %s SET LOGGED;",
+					relation)};
+		case NC_UNTESTED_STANDBY:
+			return (NcErrorText){
+				ERRCODE_FEATURE_NOT_SUPPORTED,
+				"this version of namecheck has not been tested on a standby of PostgreSQL " PG_MAJORVERSION,
+				"Install a later version of namecheck."};
+		case NC_REDO_NOT_SEEN:
+			return (NcErrorText){
+				not_ready,
+				"this standby has not yet replayed a record through namecheck",
+				"Wait for the primary's next sign-up, or force a record there. Run: CHECKPOINT;"};
+	}
+	elog(ERROR, "unexpected problem kind %d", (int) problem.kind);
+}
+
+void
+nc_raise(NcErrorText diagnosis)
+{
+	ereport(ERROR, (errcode(diagnosis.sqlstate), errmsg("%s", diagnosis.cause),
+					errhint("%s", diagnosis.cure)));
+}

@@ -1,0 +1,126 @@
+/*
+ * signature.c
+ *		One number for everything that decides a key's hashes.
+ *
+ * Two processes with the same signature give the same hash to the same row, and
+ * leave out the same rows.  It does not depend on which index has the key, so
+ * REINDEX CONCURRENTLY keeps it, and it is the same on a standby.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_collation.h"
+#include "lib/stringinfo.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/syscache.h"
+
+#include "filter/hash.h"
+#include "shmem/generation.h"
+#include "key/key.h"
+
+typedef struct Signature
+{
+	StringInfoData text;
+	bool runs_user_code;
+} Signature;
+
+/* The library's version, not the catalog's record of it. */
+static void
+add_collation(Signature *signature, Oid collation)
+{
+	LOCAL_FCINFO(call, 1);
+	bool is_default = collation == DEFAULT_COLLATION_OID;
+	Datum version;
+
+	if (!OidIsValid(collation))
+		return;
+
+	/* DirectFunctionCall1() would refuse a null result. */
+	InitFunctionCallInfoData(*call, NULL, 1, InvalidOid, NULL, NULL);
+	call->args[0].value =
+		ObjectIdGetDatum(is_default ? MyDatabaseId : collation);
+	call->args[0].isnull = false;
+	version = is_default ? pg_database_collation_actual_version(call) :
+						   pg_collation_actual_version(call);
+	appendStringInfo(&signature->text, " collation %u %s", collation,
+					 call->isnull ? "" : TextDatumGetCString(version));
+}
+
+/* CREATE OR REPLACE FUNCTION keeps the OID, but not the row. */
+static bool
+add_function(Oid function, void *context)
+{
+	Signature *signature = context;
+	HeapTuple tuple;
+
+	if (function < FirstNormalObjectId)
+		return false;
+
+	signature->runs_user_code = true;
+	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	if (HeapTupleIsValid(tuple))
+	{
+		appendStringInfo(&signature->text, " function %u",
+						 HeapTupleHeaderGetRawXmin(tuple->t_data));
+		ReleaseSysCache(tuple);
+	}
+	return false;
+}
+
+static bool
+add_dependencies(Node *node, Signature *signature)
+{
+	if (node == NULL)
+		return false;
+
+	/* A domain's constraints can call anything. */
+	if (IsA(node, CoerceToDomain))
+		signature->runs_user_code = true;
+	check_functions_in_node(node, add_function, signature);
+	add_collation(signature, exprInputCollation(node));
+	return expression_tree_walker(node, add_dependencies, signature);
+}
+
+static void
+add_tree(Signature *signature, Node *tree)
+{
+	appendStringInfo(&signature->text, " tree %s", nodeToString(tree));
+	add_dependencies(tree, signature);
+}
+
+/* Also finds out whether the key runs user code. */
+void
+nc_key_compute_signature(NcKey *key)
+{
+	Signature signature = {0};
+
+	initStringInfo(&signature.text);
+	for (int i = 0; i < key->ninputs; i++)
+		appendStringInfo(&signature.text, " input %d %u", key->inputs[i].attnum,
+						 key->inputs[i].type);
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		NcKeyPart *part = &key->parts[i];
+
+		appendStringInfo(&signature.text, " part %d", part->input);
+		if (part->input == NC_NOT_AN_INPUT)
+			add_tree(&signature, (Node *) part->expression);
+		if (part->method == NC_HASH_FUNCTION)
+		{
+			appendStringInfo(&signature.text, " hash %u", part->hash.fn_oid);
+			add_collation(&signature, part->collation);
+		}
+	}
+	add_tree(&signature, (Node *) key->predicate);
+	appendStringInfo(&signature.text, " nulls %d", key->nulls_distinct);
+
+	key->runs_user_code = signature.runs_user_code;
+	key->signature = nc_hash(signature.text.data, signature.text.len);
+	if (key->signature == NC_NO_SIGNATURE)
+		key->signature++;
+	pfree(signature.text.data);
+}

@@ -1,0 +1,42 @@
+/*
+ * reason.h
+ *		The answer about a name, and its words.
+ */
+#ifndef NC_REASON_H
+#define NC_REASON_H
+
+#include "text/characters.h"
+
+typedef enum NcReason
+{
+	NC_AVAILABLE,
+	NC_TAKEN,
+	NC_RESERVED,
+	NC_TOO_SHORT,
+	NC_TOO_LONG,
+	NC_BAD_CHARACTER,
+	NC_BAD_SEPARATOR
+} NcReason;
+
+typedef enum NcLayer
+{
+	NC_BY_RULES,
+	NC_BY_RESERVED,
+	NC_BY_FILTER,
+	NC_BY_INDEX
+} NcLayer;
+
+typedef struct NcVerdict
+{
+	NcReason reason;
+	NcLayer layer;
+	int limit;				/* the length that was missed, if it is known */
+	NcCharacter character;	/* the bad one; with no text, a placeholder */
+	const char *separators; /* for NC_BAD_SEPARATOR */
+} NcVerdict;
+
+extern const char *nc_reason_name(NcReason reason);
+extern const char *nc_layer_name(NcLayer layer);
+extern const char *nc_verdict_message(const NcVerdict *verdict);
+
+#endif

@@ -1,0 +1,266 @@
+/*
+ * rules.c
+ *		Which strings are names at all.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "common/string.h"
+#include "utils/builtins.h"
+
+#include "policy/rules.h"
+
+#define MAX_LENGTH_LIMIT 1000
+#define MAX_ALPHABET_BYTES 4096
+
+/* The columns of namecheck_rule. */
+enum
+{
+	RULE_NAMESPACE,
+	RULE_MIN_LENGTH,
+	RULE_MAX_LENGTH,
+	RULE_ALPHABET,
+	RULE_SEPARATORS,
+	RULE_COLUMNS
+};
+
+NC_NORETURN static void
+reject(const char *what, const char *hint)
+{
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("%s", what), errhint("%s", hint)));
+}
+
+static char *
+read_characters(const text *given, const char *what)
+{
+	NcName characters = nc_name_of_text(given);
+	char *string;
+
+	if (characters.length > MAX_ALPHABET_BYTES)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			 errmsg("%s must not exceed %d bytes", what, MAX_ALPHABET_BYTES),
+			 errhint("Write runs of letters as ranges, such as a-z.")));
+
+	/* Or an editor's "u" and combining diaeresis would allow the two apart. */
+	characters = nc_compose(characters);
+	string = pnstrdup(characters.bytes, characters.length);
+	if (GetDatabaseEncoding() == PG_SQL_ASCII && !pg_is_ascii(string))
+		reject(
+			psprintf("%s must be ASCII in a database with encoding SQL_ASCII",
+					 what),
+			"Use a database with encoding UTF8.");
+	return string;
+}
+
+static bool
+is_bracketed(const char *characters)
+{
+	return characters[0] == '[' && strchr(characters, ']') > characters + 1;
+}
+
+/* Word processors put these for a hyphen. */
+static bool
+is_dash(pg_wchar code)
+{
+	return (code >= 0x2010 && code <= 0x2015) || code == 0x2212;
+}
+
+/* Habits from regular expressions and lists would quietly allow the wrong
+ * things. */
+static void
+reject_lookalike_syntax(const char *alphabet)
+{
+	const char *hint =
+		"List characters and ranges with nothing around or between them, such as 'a-z0-9'.";
+	NcName rest = nc_name_of_string(alphabet);
+	NcCharacter character;
+
+	if (alphabet[0] == '\0')
+		reject("alphabet must not be empty", hint);
+	if (strchr(alphabet, '\\') != NULL || alphabet[0] == '^' ||
+		is_bracketed(alphabet))
+		reject(psprintf("alphabet \"%s\" looks like a regular expression",
+						alphabet),
+			   hint);
+	while (nc_next_character(&rest, &character))
+	{
+		if (nc_is_white_space(character.code) || character.code == ',' ||
+			is_dash(character.code))
+			reject(
+				psprintf("alphabet must not contain %s",
+						 nc_describe_character(character)),
+				psprintf("%s To allow it inside names, add it to separators.",
+						 hint));
+	}
+}
+
+/* "A-z" and "+-_" are the classic slips. */
+static bool
+is_plain_ascii_range(pg_wchar first, pg_wchar last)
+{
+	return (first >= '0' && last <= '9') || (first >= 'A' && last <= 'Z') ||
+		   (first >= 'a' && last <= 'z');
+}
+
+/* A hyphen that is first or last stands for itself. */
+static void
+parse_alphabet(NcRules *rules)
+{
+	NcName rest = nc_name_of_string(rules->alphabet);
+	NcCharacter first;
+
+	rules->ranges = palloc(rest.length * sizeof(NcCodeRange));
+	while (nc_next_character(&rest, &first))
+	{
+		NcCharacter last = first;
+		NcCharacter twin;
+
+		if (rest.length > 1 && rest.bytes[0] == '-')
+		{
+			rest.bytes++;
+			rest.length--;
+			nc_next_character(&rest, &last);
+		}
+		if (last.code < first.code)
+			reject(psprintf(
+					   "the range from %s to %s in the alphabet runs backwards",
+					   nc_describe_character(first),
+					   nc_describe_character(last)),
+				   "To allow a hyphen, put it last, or in separators.");
+
+		if (first.code != last.code && first.code < HIGHBIT &&
+			!is_plain_ascii_range(first.code, last.code))
+			reject(
+				psprintf(
+					"the range from %s to %s in the alphabet takes in punctuation",
+					nc_describe_character(first), nc_describe_character(last)),
+				"Keep a range within 0-9, a-z or A-Z. To allow a hyphen, put it last, or in separators.");
+
+		rules->ranges[rules->nranges++] = (NcCodeRange){first.code, last.code};
+		rules->has_capitals |=
+			nc_lower_twin(first, &twin) || nc_lower_twin(last, &twin);
+	}
+}
+
+static NcClass
+search_class(const NcRules *rules, pg_wchar code)
+{
+	NcName rest = nc_name_of_string(rules->separators);
+	NcCharacter separator;
+
+	while (nc_next_character(&rest, &separator))
+	{
+		if (separator.code == code)
+			return NC_SEPARATOR;
+	}
+	for (int i = 0; i < rules->nranges; i++)
+	{
+		if (code >= rules->ranges[i].first && code <= rules->ranges[i].last)
+			return NC_LETTER;
+	}
+	return NC_FOREIGN;
+}
+
+/* Raises an error if these are no rules. */
+NcRules *
+nc_rules_compile(int min_length, int max_length, const text *alphabet,
+				 const text *separators)
+{
+	NcRules *rules = palloc0(sizeof(NcRules));
+
+	if (min_length < 1 || max_length < min_length ||
+		max_length > MAX_LENGTH_LIMIT)
+		reject(psprintf("no name can have from %d to %d characters", min_length,
+						max_length),
+			   "Choose 1 <= min_length <= max_length <= " CppAsString2(
+				   MAX_LENGTH_LIMIT) ".");
+
+	rules->min_length = min_length;
+	rules->max_length = max_length;
+	rules->alphabet = read_characters(alphabet, "alphabet");
+	rules->separators = read_characters(separators, "separators");
+	reject_lookalike_syntax(rules->alphabet);
+	if (is_bracketed(rules->separators))
+		reject(
+			psprintf("separators \"%s\" look like a regular expression",
+					 rules->separators),
+			"List the characters with nothing around or between them, such as '._-'.");
+	parse_alphabet(rules);
+	for (pg_wchar code = 0; code < HIGHBIT; code++)
+		rules->ascii_class[code] = search_class(rules, code);
+	return rules;
+}
+
+NcRules *
+nc_rules_from_row(HeapTuple row, TupleDesc desc)
+{
+	Datum values[RULE_COLUMNS];
+	bool nulls[RULE_COLUMNS];
+
+	for (int i = 0; i < RULE_COLUMNS; i++)
+	{
+		values[i] = heap_getattr(row, i + 1, desc, &nulls[i]);
+		if (nulls[i])
+			ereport(ERROR, (errcode(ERRCODE_NOT_NULL_VIOLATION),
+							errmsg("a rule must not have a null column"),
+							errhint("Use namecheck_set_rules().")));
+	}
+	return nc_rules_compile(DatumGetInt32(values[RULE_MIN_LENGTH]),
+							DatumGetInt32(values[RULE_MAX_LENGTH]),
+							DatumGetTextPP(values[RULE_ALPHABET]),
+							DatumGetTextPP(values[RULE_SEPARATORS]));
+}
+
+NcClass
+nc_rules_classify(const NcRules *rules, pg_wchar code)
+{
+	return code < HIGHBIT ? rules->ascii_class[code] :
+							search_class(rules, code);
+}
+
+/* Is the character's other case in the alphabet? */
+bool
+nc_rules_allowed_twin(const NcRules *rules, NcCharacter character,
+					  NcCharacter *twin)
+{
+	return (nc_lower_twin(character, twin) || nc_upper_twin(character, twin)) &&
+		   nc_rules_classify(rules, twin->code) == NC_LETTER;
+}
+
+/* The first rule that the name breaks, in the order of NcReason. */
+NcVerdict
+nc_rules_judge(const NcRules *rules, NcName name, bool ignore_case)
+{
+	NcClass previous = NC_SEPARATOR; /* so that a name cannot start with one */
+	bool misplaced = false;
+	NcCharacter character;
+	int length = name.length > rules->max_length * MAX_MULTIBYTE_CHAR_LEN ?
+					 name.length :
+					 nc_count_characters(name);
+
+	if (length < rules->min_length)
+		return (NcVerdict){NC_TOO_SHORT, NC_BY_RULES, rules->min_length};
+	if (length > rules->max_length)
+		return (NcVerdict){NC_TOO_LONG, NC_BY_RULES, rules->max_length};
+
+	while (nc_next_character(&name, &character))
+	{
+		NcClass kind = nc_rules_classify(rules, character.code);
+		NcCharacter twin;
+
+		if (kind == NC_FOREIGN &&
+			!(ignore_case && nc_rules_allowed_twin(rules, character, &twin)))
+			return (NcVerdict){NC_BAD_CHARACTER, NC_BY_RULES,
+							   .character = character};
+		misplaced |= kind == NC_SEPARATOR && previous == NC_SEPARATOR;
+		previous = kind;
+	}
+
+	if (misplaced || previous == NC_SEPARATOR)
+		return (NcVerdict){NC_BAD_SEPARATOR, NC_BY_RULES,
+						   .separators = rules->separators};
+	return (NcVerdict){NC_AVAILABLE, NC_BY_RULES};
+}

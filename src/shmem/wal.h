@@ -1,0 +1,37 @@
+/*
+ * wal.h
+ *		The WAL records that carry hashes to standbys.
+ */
+#ifndef NC_WAL_H
+#define NC_WAL_H
+
+#include "shmem/memory.h"
+
+#define NC_WAL_MAGIC 0x4E434B00 /* "NCK", and the version in the low byte */
+#define NC_WAL_VERSION 1
+#define NC_WAL_VERSION_MASK 0xFF
+
+/*
+ * The main data of an XLOG_NOOP record: this header and then 64-bit hashes, in
+ * the server's byte order and with no alignment.  It has no padding, which
+ * keeps the record of one sign-up at 56 bytes.  Even with no hashes, a record
+ * discards the generations that have another signature.
+ */
+typedef struct NcWalHeader
+{
+	uint32 magic_and_version;
+	NcSourceId source;
+	uint32 signature_high;
+	uint32 signature_low;
+} NcWalHeader;
+
+/* wal.c */
+extern void nc_wal_install_hooks(void);
+extern void nc_wal_add_hash(NcSourceId source, uint64 signature,
+							const uint64 *hash);
+
+/* redo.c */
+extern void nc_redo_install_hook(void);
+extern bool nc_redo_has_run(void);
+
+#endif

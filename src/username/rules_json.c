@@ -1,0 +1,91 @@
+/*
+ * rules_json.c
+ *		namecheck_rules(): what a browser needs to reach the rules' verdict.
+ */
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+#include "utils/builtins.h"
+#include "utils/json.h"
+
+#include "policy/privileges.h"
+#include "policy/namespace.h"
+
+#define FORMAT_VERSION 1
+
+PG_FUNCTION_INFO_V1(namecheck_rules);
+
+/* A name must suit every table, so it takes all of them to ignore case. */
+static bool
+ignores_case(NcNamespace *ns)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_namespace_sources(ns))
+	{
+		if (((NcSource *) lfirst(cell))->definition.fold == NC_FOLD_NONE)
+			return false;
+	}
+	return ns->sources != NIL;
+}
+
+static void
+append_ranges(StringInfo json, const NcRules *rules)
+{
+	appendStringInfoString(json, ", \"ranges\": [");
+	for (int i = 0; i < rules->nranges; i++)
+		appendStringInfo(json, "%s[%u, %u]", i > 0 ? ", " : "",
+						 rules->ranges[i].first, rules->ranges[i].last);
+	appendStringInfoChar(json, ']');
+}
+
+static void
+append_messages(StringInfo json, const NcRules *rules, int max_length)
+{
+	const NcVerdict verdicts[] = {
+		{NC_TOO_SHORT, .limit = rules->min_length},
+		{NC_TOO_LONG, .limit = max_length},
+		{NC_BAD_CHARACTER},
+		{NC_BAD_SEPARATOR, .separators = rules->separators},
+	};
+
+	appendStringInfoString(json, ", \"messages\": {");
+	for (int i = 0; i < (int) lengthof(verdicts); i++)
+	{
+		appendStringInfo(json, "%s\"%s\": ", i > 0 ? ", " : "",
+						 nc_reason_name(verdicts[i].reason));
+		escape_json(json, nc_verdict_message(&verdicts[i]));
+	}
+	appendStringInfoChar(json, '}');
+}
+
+Datum
+namecheck_rules(PG_FUNCTION_ARGS)
+{
+	NameData name = nc_namespace_name(PG_GETARG_TEXT_PP(0));
+	const NcRules *rules;
+	StringInfoData json;
+	NcNamespace *ns;
+
+	nc_cache_refresh();
+	ns = nc_namespace_get(&name);
+	rules = ns->rules;
+	if (rules == NULL)
+		PG_RETURN_NULL();
+
+	initStringInfo(&json);
+	appendStringInfo(
+		&json,
+		"{\"version\": %d, \"min_length\": %d, \"max_length\": %d, \"ignore_case\": %s, \"lowercase\": %s",
+		FORMAT_VERSION, rules->min_length, nc_namespace_max_length(ns),
+		ignores_case(ns) ? "true" : "false",
+		rules->has_capitals ? "false" : "true");
+	appendStringInfoString(&json, ", \"alphabet\": ");
+	escape_json(&json, rules->alphabet);
+	appendStringInfoString(&json, ", \"separators\": ");
+	escape_json(&json, rules->separators);
+	append_ranges(&json, rules);
+	append_messages(&json, rules, nc_namespace_max_length(ns));
+	appendStringInfoChar(&json, '}');
+	return DirectFunctionCall1(jsonb_in, CStringGetDatum(json.data));
+}
