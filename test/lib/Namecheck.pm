@@ -12,7 +12,7 @@ use PostgreSQL::Test::Cluster;
 
 use Namecheck::Session;
 
-our @EXPORT_OK = qw(start_node wait_until_ready session);
+our @EXPORT_OK = qw(start_node start_standby wait_until_ready session phrase);
 
 # start_node(NAME, conf => LINES, init => [ARGUMENTS])
 #
@@ -27,6 +27,21 @@ sub start_node
 		"shared_preload_libraries = 'namecheck'\n" . ($options{conf} // ''));
 	$node->start;
 	$node->safe_psql('postgres', 'CREATE EXTENSION namecheck');
+	return $node;
+}
+
+# start_standby(NAME, UPSTREAM_NODE [, SETTINGS])
+#
+# A running standby of a node made with init => [ allows_streaming => 1 ].
+sub start_standby
+{
+	my ($name, $upstream, $settings) = @_;
+	my $node = PostgreSQL::Test::Cluster->new($name);
+
+	$upstream->backup($name);
+	$node->init_from_backup($upstream, $name, has_streaming => 1);
+	$node->append_conf('postgresql.conf', $settings // '');
+	$node->start;
 	return $node;
 }
 
@@ -51,6 +66,15 @@ sub session
 	my ($node, $database, @arguments) = @_;
 
 	return Namecheck::Session->new($node, $database // 'postgres', @arguments);
+}
+
+# phrase(TEXT...): a pattern for these pieces of text, in this order.
+sub phrase
+{
+	my @pieces = @_;
+	my $pattern = join '.*', map { quotemeta } @pieces;
+
+	return qr/$pattern/xs;
 }
 
 1;

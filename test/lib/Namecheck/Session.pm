@@ -7,6 +7,8 @@
 #	$s->finish			as query
 #	$s->finish_error	as error
 #	$s->messages		all that the last query wrote to stderr
+#	$s->wait_until(CONDITION)		poll "SELECT CONDITION" until it is true
+#	$s->wait_until_blocked(OTHER)	until that session waits for a lock
 #	$s->pid				the backend's process id
 #	$s->quit
 
@@ -18,6 +20,7 @@ use warnings FATAL => 'all';
 use Carp qw(croak);
 use IPC::Run;
 use PostgreSQL::Test::Utils;
+use Time::HiRes qw(time usleep);
 
 my $END_MARK = '-- end of query --';
 my $FAILURE = qr/\b(?:ERROR|FATAL|PANIC):[ ][ ]|\berror:[ ]/x;
@@ -95,6 +98,26 @@ sub error
 
 	$self->start($sql);
 	return $self->finish_error;
+}
+
+sub wait_until
+{
+	my ($self, $condition) = @_;
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+
+	while ($self->query("SELECT $condition") ne 't')
+	{
+		croak "timed out waiting for $condition" if time > $deadline;
+		usleep 10_000;
+	}
+	return;
+}
+
+sub wait_until_blocked
+{
+	my ($self, $other) = @_;
+
+	return $self->wait_until('cardinality(pg_blocking_pids(' . $other->pid . ')) > 0');
 }
 
 sub messages
