@@ -1,5 +1,5 @@
-# What the TAP tests share.  They run from a copy of the top folder, with the
-# server's programs on PATH.
+# Starting servers and connecting to them.  The TAP tests run from a copy of the
+# top folder, with the server's programs on PATH.
 
 package Namecheck;
 
@@ -10,9 +10,12 @@ use Carp qw(croak);
 use Exporter qw(import);
 use PostgreSQL::Test::Cluster;
 
+use Namecheck::Observer;
 use Namecheck::Session;
 
-our @EXPORT_OK = qw(start_node start_standby wait_until_ready session phrase);
+our @EXPORT_OK = qw(
+  start_node start_quiet_node start_primary start_standby restart_node
+  wait_until_ready session observer phrase);
 
 # start_node(NAME, conf => LINES, init => [ARGUMENTS])
 #
@@ -30,9 +33,41 @@ sub start_node
 	return $node;
 }
 
+# start_quiet_node(NAME [, SETTINGS [, INIT_ARGUMENT...]])
+#
+# A node that builds no filter unasked, since that could hide a lost name.
+sub start_quiet_node
+{
+	my ($name, $settings, @init) = @_;
+
+	return start_node($name, init => \@init, conf => <<~'EOT' . ($settings // ''));
+		autovacuum = off
+		log_statement = ddl
+		namecheck.auto_rebuild = off
+		EOT
+}
+
+# start_primary(NAME [, SETTINGS [, INIT_ARGUMENT...]])
+#
+# A quiet node that can have standbys, which inherit its settings.
+sub start_primary
+{
+	my ($name, $settings, @init) = @_;
+
+	return start_quiet_node($name, <<~'EOT' . ($settings // ''), allows_streaming => 1, @init);
+		log_statement = none
+		max_connections = 20
+		max_prepared_transactions = 10
+		shared_buffers = 16MB
+		wal_keep_size = 1GB
+		wal_retrieve_retry_interval = 50ms
+		namecheck.memory = 8MB
+		EOT
+}
+
 # start_standby(NAME, UPSTREAM_NODE [, SETTINGS])
 #
-# A running standby of a node made with init => [ allows_streaming => 1 ].
+# A running standby of a node that allows streaming, as start_primary()'s do.
 sub start_standby
 {
 	my ($name, $upstream, $settings) = @_;
@@ -43,6 +78,20 @@ sub start_standby
 	$node->append_conf('postgresql.conf', $settings // '');
 	$node->start;
 	return $node;
+}
+
+# restart_node(NODE [, SETTINGS])
+#
+# Stop and start it: "pg_ctl restart" would skip the wrapper that loads the
+# sanitizers.
+sub restart_node
+{
+	my ($node, $settings) = @_;
+
+	$node->stop;
+	$node->append_conf('postgresql.conf', $settings // '');
+	$node->start;
+	return;
 }
 
 # wait_until_ready(NODE [, DATABASE])
@@ -66,6 +115,14 @@ sub session
 	my ($node, $database, @arguments) = @_;
 
 	return Namecheck::Session->new($node, $database // 'postgres', @arguments);
+}
+
+# observer(NODE [, OPTION => VALUE...]): see Namecheck::Observer.
+sub observer
+{
+	my ($node, %options) = @_;
+
+	return Namecheck::Observer->new($node, %options);
 }
 
 # phrase(TEXT...): a pattern for these pieces of text, in this order.

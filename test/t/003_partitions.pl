@@ -5,7 +5,9 @@ use warnings FATAL => 'all';
 
 use Test::More;
 
-use Namecheck::Cases qw(start_quiet_node users run_cases phrase);
+use Namecheck qw(start_quiet_node phrase);
+use Namecheck::Cases qw(run_cases);
+use Namecheck::Tables qw(users);
 
 my $node = start_quiet_node('partitions');
 

@@ -5,9 +5,8 @@ use warnings FATAL => 'all';
 
 use Test::More;
 
-use Namecheck qw(session);
-use Namecheck::Cases qw(start_quiet_node run_cases phrase);
-use Namecheck::Observer;
+use Namecheck qw(start_quiet_node session observer phrase);
+use Namecheck::Cases qw(run_cases);
 
 my $node = start_quiet_node('key_functions');
 
@@ -64,14 +63,14 @@ run_cases(
 		detail => phrase('have changed')
 	});
 
-my $observer = Namecheck::Observer->new($node);
+my $observer = observer($node);
 my $writer = session($node);
 
 sub start_with
 {
 	my ($body) = @_;
 
-	$observer->sql('DROP SCHEMA app CASCADE; CREATE SCHEMA app;'
+	$observer->query('DROP SCHEMA app CASCADE; CREATE SCHEMA app;'
 		  . define('canonical', $body)
 		  . "$table SELECT namecheck_watch('users', 'name'), namecheck_rebuild()");
 	return;
@@ -79,19 +78,19 @@ sub start_with
 
 # Only a function that is not immutable can get a name past a ready filter.
 start_with(q{RETURN name || coalesce(current_setting('test.salt', true), '')});
-is($observer->sql('SELECT namecheck_verify()'), 0, 'verify finds nothing missing');
+is($observer->query('SELECT namecheck_verify()'), 0, 'verify finds nothing missing');
 $writer->query(
 	q{SET test.salt = 'lie';
 	  INSERT INTO users SELECT 0, 'hidden' || i FROM generate_series(1, 7) AS i});
-is($observer->sql('SELECT namecheck_verify()'), 7, 'verify counts the missing names');
+is($observer->query('SELECT namecheck_verify()'), 7, 'verify counts the missing names');
 $writer->query(q{BEGIN; INSERT INTO users VALUES (0, 'uncommitted')});
-is($observer->sql('SELECT namecheck_verify()'), 7, 'but no row that is not live yet');
+is($observer->query('SELECT namecheck_verify()'), 7, 'but no row that is not live yet');
 $writer->query(q{ROLLBACK; DELETE FROM users WHERE name = 'hidden1'; RESET test.salt});
-is($observer->sql('SELECT namecheck_verify()'), 6, 'nor one that is live no more');
-is($observer->sql('SELECT namecheck_rebuild(); SELECT namecheck_verify()'),
+is($observer->query('SELECT namecheck_verify()'), 6, 'nor one that is live no more');
+is($observer->query('SELECT namecheck_rebuild(); SELECT namecheck_verify()'),
 	"106\n0", 'a rebuild mends that');
 
-$observer->sql('VACUUM FULL users');
+$observer->query('VACUUM FULL users');
 is($writer->query('SELECT namecheck_verify()'), 0, 'a stale filter misses nothing');
 like($writer->messages, qr/WARNING.*not[ ]verified/x, 'and verify says why');
 
@@ -102,10 +101,10 @@ start_with(
 		  PERFORM pg_advisory_xact_lock(1) WHERE nextval('app.calls') = 150;
 	  END IF;
 	  RETURN name});
-$observer->sql('CREATE SEQUENCE calls; SELECT pg_advisory_lock(1)');
+$observer->query('CREATE SEQUENCE calls; SELECT pg_advisory_lock(1)');
 $writer->start('SET test.gate = on; SELECT namecheck_rebuild(); RESET test.gate');
 $observer->wait_until_blocked($writer);
-$observer->sql(
+$observer->query(
 	q{ALTER TABLE users DISABLE TRIGGER ALL; INSERT INTO users VALUES (0, 'smuggled');
 	  SELECT namecheck_watch('users', 'name'); SELECT pg_advisory_unlock(1)});
 is($writer->finish, 101, 'a rebuild starts again after a bypass in its last range');
@@ -140,21 +139,21 @@ $observer->expect(
 	exact => 0);
 like($writer->error('SELECT namecheck_rebuild()'), qr/lost[ ]my[ ]way/x, 'a rebuild reports it');
 
-$observer->sql('SET namecheck.auto_rebuild = on');
+$observer->query('SET namecheck.auto_rebuild = on');
 $observer->wait_until(
 	q{state = 'unavailable' AND detail LIKE '%last build failed%lost my way%' FROM namecheck_status});
-$observer->sql('RESET namecheck.auto_rebuild');
+$observer->query('RESET namecheck.auto_rebuild');
 $observer->expect(
 	'after workers have failed three times',
 	state => 'unavailable',
 	detail => phrase('Run: SELECT namecheck_rebuild()'),
 	exact => 0);
 
-$observer->sql(define('canonical', 'RETURN name'));
+$observer->query(define('canonical', 'RETURN name'));
 $observer->recover('with the function mended');
 
 # The writer may call a built-in function that the table's owner may not.
-$observer->sql(
+$observer->query(
 	q{CREATE ROLE alice; DROP TABLE users; CREATE TABLE users (name text);
 	  CREATE UNIQUE INDEX ON users (md5(name)); ALTER TABLE users OWNER TO alice;
 	  SELECT namecheck_watch('users', 'name'), namecheck_rebuild();

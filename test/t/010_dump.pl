@@ -8,8 +8,8 @@ use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Namecheck::Cases qw(start_quiet_node users phrase);
-use Namecheck::Observer;
+use Namecheck qw(start_quiet_node observer phrase);
+use Namecheck::Tables qw(users);
 
 my $node = start_quiet_node('dump');
 my $folder = PostgreSQL::Test::Utils::tempdir;
@@ -21,7 +21,7 @@ sub observe
 {
 	my ($database) = @_;
 
-	return Namecheck::Observer->new($node, database => $database, schema => 'ext');
+	return observer($node, database => $database, schema => 'ext');
 }
 
 sub run_ok
@@ -44,11 +44,11 @@ sub is_whole
 {
 	my ($observer, $label) = @_;
 
-	$observer->sql(
+	$observer->query(
 		q{INSERT INTO users VALUES (0, 'newcomer'); INSERT INTO teams VALUES ('newteam');
 		  SELECT ext.namecheck_reserve('{latecomer}')});
 	$observer->expect("$label, then writes", names => "$names UNION VALUES ('latecomer')");
-	is( $observer->sql(
+	is( $observer->query(
 			q{SELECT table_name, key, target_fpr FROM ext.namecheck_status ORDER BY 2;
 			  SELECT reason FROM unnest('{a!b,admin,user1,nobody}'::text[]) AS name,
 				  ext.username_check(name)}),
@@ -104,7 +104,7 @@ sub restore_schema
 	run_ok(qw(pg_restore --schema-only -d), create_database($database), "$folder/archive");
 	my $observer = observe($database);
 
-	$observer->sql(q{SELECT ext.namecheck_reserve('{early}'); SELECT ext.namecheck_rebuild()});
+	$observer->query(q{SELECT ext.namecheck_reserve('{early}'); SELECT ext.namecheck_rebuild()});
 	$observer->begin;
 	$observer->recover('schema only', names => q{VALUES ('early')});
 	return $observer;
@@ -126,7 +126,7 @@ $observer->expect(
 	names => $names,
 	state => 'unavailable',
 	detail => phrase('ENABLE ALWAYS', 'Run: SELECT ext.namecheck_watch('));
-$observer->sql($_) for $observer->status('detail') =~ /Run:[ ](.+)/xg;
+$observer->query($_) for $observer->status('detail') =~ /Run:[ ](.+)/xg;
 $observer->recover('disabled triggers', names => $names);
 is_whole($observer, 'disabled triggers');
 
@@ -136,7 +136,7 @@ $observer->begin;
 $observer->expect('before a clean restore', names => $names);
 
 # With or without us, --clean fails on a partition's constraint.
-$observer->sql('DROP TABLE teams');
+$observer->query('DROP TABLE teams');
 run_ok(qw(pg_restore --clean --if-exists -d plain), "$folder/archive");
 $observer->commit;
 $observer->begin;

@@ -6,15 +6,14 @@ use warnings FATAL => 'all';
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Namecheck qw(session);
-use Namecheck::Cases qw(start_quiet_node users phrase);
-use Namecheck::Observer;
+use Namecheck qw(start_quiet_node session observer phrase);
+use Namecheck::Tables qw(users);
 
 my $node = start_quiet_node(
 	'databases', q{
 	namecheck.memory = 1MB
 	namecheck.debug_range_lock = 1});
-my $server = Namecheck::Observer->new($node);
+my $server = observer($node);
 my $dba = session($node);
 my $watched = users(2000) . q{SELECT namecheck_watch('users', 'name');};
 my %unbuilt = (state => 'building', detail => phrase('no filter yet'));
@@ -27,11 +26,10 @@ sub during_build
 {
 	my ($database, $command) = @_;
 	my $holder = session($node, $database);
-	my $status = 'SELECT progress > 0 FROM namecheck_status';
 
-	$holder->query("SELECT pg_advisory_lock(1); SET namecheck.auto_rebuild = on; $status;
-					RESET namecheck.auto_rebuild");
-	$node->poll_query_until($database, $status) or BAIL_OUT('the build did not start');
+	$holder->hold_builds;
+	$holder->ask_for_worker;
+	$holder->wait_for_progress;
 
 	# The command gives other processes five seconds to leave.  The worker
 	# cannot finish while the holder is there, so it must give way.
@@ -52,21 +50,21 @@ my @databases = ('origin', map { "clone$_" } 1 .. 4);
 $node->safe_psql('origin', 'SELECT namecheck_rebuild()');
 $dba->query("CREATE DATABASE $_ TEMPLATE origin") for @databases[ 1 .. 4 ];
 
-my %observers = map { $_ => Namecheck::Observer->new($node, database => $_) } @databases;
+my %observers = map { $_ => observer($node, database => $_) } @databases;
 for my $database (@databases)
 {
 	my $observer = $observers{$database};
 
 	$observer->begin;
-	$observer->sql("INSERT INTO users VALUES (0, 'only in $database')");
+	$observer->query("INSERT INTO users VALUES (0, 'only in $database')");
 	$observer->expect($database, $database eq 'origin' ? () : %unbuilt);
-	$observer->sql('VACUUM FULL users') if $database eq 'origin';
+	$observer->query('VACUUM FULL users') if $database eq 'origin';
 	$observer->hold_builds;
 }
 
 my @asked = map { $observers{$_}->ask_for_worker } @databases;
 $observers{$_}->wait_for_progress for @databases[ 0 .. 3 ];
-is($server->sql('SELECT count(*) FROM (' . $server->processes('worker') . ') AS workers'),
+is($server->query('SELECT count(*) FROM (' . $server->processes('worker') . ') AS workers'),
 	4, 'four databases are built at once');
 like($asked[4], phrase('No background worker is free'), 'and the fifth is told to wait');
 $_->release_builds for values %observers;
@@ -77,12 +75,12 @@ for my $database (@databases)
 {
 	my $observer = $observers{$database};
 
-	$observer->sql("INSERT INTO users VALUES (0, 'later in $database')");
+	$observer->query("INSERT INTO users VALUES (0, 'later in $database')");
 	$observer->expect("$database, built");
 }
 for my $database (@databases)
 {
-	is( $observers{$database}->sql(
+	is( $observers{$database}->query(
 			qq{SELECT string_agg(name, ',' ORDER BY name)
 			   FROM unnest(string_to_array('@databases', ' ')) AS db,
 				   unnest(ARRAY['only in ' || db, 'later in ' || db]) AS name
@@ -98,21 +96,21 @@ $observer->expect('after the clones are dropped');
 
 # The checking sessions have the library's caches of the old extension.
 $observer->commit;
-$observer->sql('VACUUM FULL users');
+$observer->query('VACUUM FULL users');
 $observer->hold_builds;
 $observer->ask_for_worker;
 $observer->wait_for_progress;
-$observer->sql(q{DROP EXTENSION namecheck CASCADE; INSERT INTO users VALUES (0, 'unwatched')});
+$observer->query(q{DROP EXTENSION namecheck CASCADE; INSERT INTO users VALUES (0, 'unwatched')});
 $observer->wait_for_no('worker');
 $observer->release_builds;
-is($observer->sql(q{SELECT count(*) FROM pg_trigger WHERE tgrelid = 'users'::regclass}),
+is($observer->query(q{SELECT count(*) FROM pg_trigger WHERE tgrelid = 'users'::regclass}),
 	0, 'DROP EXTENSION ends a build, and takes the triggers');
 
-$observer->sql(q{CREATE EXTENSION namecheck; SELECT namecheck_watch('users', 'name')});
+$observer->query(q{CREATE EXTENSION namecheck; SELECT namecheck_watch('users', 'name')});
 $observer->begin;
 $observer->expect('a new extension', %unbuilt);
 $observer->recover('a new extension');
-$observer->sql(
+$observer->query(
 	q{CREATE SCHEMA ext; ALTER EXTENSION namecheck SET SCHEMA ext;
 	  INSERT INTO users VALUES (0, 'moved'); ALTER EXTENSION namecheck SET SCHEMA public});
 $observer->expect('a write while the extension was in another schema');
@@ -122,11 +120,11 @@ my $builder = session($node, 'origin');
 $observer->hold_builds;
 $builder->start('SELECT namecheck_rebuild()');
 $observer->wait_until_blocked($builder);
-$observer->sql('DROP EXTENSION namecheck CASCADE');
+$observer->query('DROP EXTENSION namecheck CASCADE');
 $observer->release_builds;
 is($builder->finish, 0, 'DROP EXTENSION leaves namecheck_rebuild() nothing to do');
 
-$observer->sql(q{CREATE EXTENSION namecheck; SELECT namecheck_watch('users', 'name')});
+$observer->query(q{CREATE EXTENSION namecheck; SELECT namecheck_watch('users', 'name')});
 $observer->hold_builds;
 $observer->ask_for_worker;
 $observer->wait_for_progress;

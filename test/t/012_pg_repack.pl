@@ -6,18 +6,18 @@ use warnings FATAL => 'all';
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Namecheck::Cases qw(start_quiet_node users phrase);
-use Namecheck::Observer;
+use Namecheck qw(start_quiet_node observer phrase);
+use Namecheck::Tables qw(users);
 
 my ($shared) = run_command([qw(pg_config --sharedir)]);
 plan skip_all => 'pg_repack is not installed for this server'
   unless -e "$shared/extension/pg_repack.control";
 
 my $node = start_quiet_node('repack', 'namecheck.debug_range_lock = 1');
-my $observer = Namecheck::Observer->new($node);
+my $observer = observer($node);
 
 # pg_repack waits for every open transaction, so the checking sessions have none.
-$observer->sql(
+$observer->query(
 	users(2000) . q{
 	CREATE EXTENSION pg_repack;
 	ALTER TABLE users ADD PRIMARY KEY (id);
@@ -28,7 +28,7 @@ $node->command_ok([qw(pg_repack --only-indexes -t users postgres)], 'the indexes
 $observer->expect('new indexes');
 
 $node->command_ok([qw(pg_repack -t users postgres)], 'the table is repacked');
-$observer->sql(q{INSERT INTO users VALUES (0, 'newcomer')});
+$observer->query(q{INSERT INTO users VALUES (0, 'newcomer')});
 $observer->expect('a new table', state => 'stale', detail => phrase('have changed'));
 
 $observer->hold_builds;

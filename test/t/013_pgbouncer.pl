@@ -8,9 +8,8 @@ use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Namecheck qw(session);
-use Namecheck::Cases qw(start_quiet_node users phrase);
-use Namecheck::Observer;
+use Namecheck qw(start_quiet_node session observer phrase);
+use Namecheck::Tables qw(users);
 
 plan skip_all => 'pgbouncer is not installed' unless can_run('pgbouncer');
 
@@ -38,18 +37,18 @@ END { local $? = $?; $pooler->kill_kill if $pooler }
 
 my $pool = "host=$folder port=$port";
 $node->safe_psql('postgres', users() . 'CREATE ROLE stranger');
-my $direct = Namecheck::Observer->new($node);
+my $direct = observer($node);
 $direct->wait_until("(pg_stat_file('$folder/.s.PGSQL.$port', true)).size IS NOT NULL");
 
 # A later -d overrides the first.
-my $observer = Namecheck::Observer->new($node, arguments => [ -d => "$pool dbname=postgres" ]);
+my $observer = observer($node, arguments => [ -d => "$pool dbname=postgres" ]);
 
-$observer->sql(q{SELECT namecheck_watch('users', 'name'); SELECT namecheck_rebuild()});
+$observer->query(q{SELECT namecheck_watch('users', 'name'); SELECT namecheck_rebuild()});
 $observer->begin;
 $observer->expect('through the pool');
-$observer->sql(q{INSERT INTO users VALUES (0, 'newcomer')});
+$observer->query(q{INSERT INTO users VALUES (0, 'newcomer')});
 $observer->expect('a sign-up');
-$observer->sql(
+$observer->query(
 	q{ALTER TABLE users DISABLE TRIGGER ALL; INSERT INTO users VALUES (0, 'smuggled');
 	  ALTER TABLE users ENABLE TRIGGER ALL});
 $observer->expect('a bypass', state => 'unavailable', detail => phrase('ENABLE ALWAYS'));

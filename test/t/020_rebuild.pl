@@ -5,16 +5,15 @@ use warnings FATAL => 'all';
 
 use Test::More;
 
-use Namecheck qw(session);
-use Namecheck::Cases qw(start_quiet_node users phrase);
-use Namecheck::Observer;
+use Namecheck qw(start_quiet_node session observer phrase);
+use Namecheck::Tables qw(users);
 
 my $node = start_quiet_node(
 	'rebuild', q{
 	namecheck.memory = 1MB
 	namecheck.debug_range_lock = 1
 	max_prepared_transactions = 2});
-my $observer = Namecheck::Observer->new($node);
+my $observer = observer($node);
 my ($builder, $other) = map { session($node) } 1 .. 2;
 my $rebuild = 'SELECT namecheck_rebuild()';
 my %unbuilt = (state => 'building', detail => phrase('no filter yet'));
@@ -25,8 +24,8 @@ sub fresh_table
 	my ($setup) = @_;
 
 	$observer->commit;
-	$observer->sql('DROP TABLE IF EXISTS users;' . users(3000) . ($setup // ''));
-	$observer->sql(q{SELECT namecheck_watch('users', 'name')});
+	$observer->query('DROP TABLE IF EXISTS users;' . users(3000) . ($setup // ''));
+	$observer->query(q{SELECT namecheck_watch('users', 'name')});
 	$observer->begin(snapshot => 0);
 	return;
 }
@@ -150,7 +149,7 @@ for my $who (qw(worker session))
 
 # A source stays ready while its replacement is built.
 fresh_table();
-$observer->sql("$rebuild; DELETE FROM users WHERE id % 3 = 0");
+$observer->query("$rebuild; DELETE FROM users WHERE id % 3 = 0");
 my $deleted = q{SELECT count(*) FROM generate_series(3, 3000, 3) AS i
 				WHERE username_maybe_taken('user' || i)};
 my $built_at = $observer->status('built_at');
@@ -160,16 +159,16 @@ is($observer->status('progress = 4.0 / (pg_relation_size(table_name) / 8192)'),
 	't', 'progress is the share of blocks read');
 $other->query(q{INSERT INTO users VALUES (0, 'meanwhile')});
 $observer->expect('during a replacement');
-is($observer->sql($deleted), 1000, 'deleted names are still in the old filter');
+is($observer->query($deleted), 1000, 'deleted names are still in the old filter');
 
-$observer->sql('SELECT pg_cancel_backend(' . $builder->pid . ')');
+$observer->query('SELECT pg_cancel_backend(' . $builder->pid . ')');
 like($builder->finish_error, qr/57014/x, 'a rebuild can be cancelled');
 $observer->release_builds;
 $observer->expect('after a cancel');
 is($observer->status('built_at, progress'), "$built_at|", 'the old filter stays, and the new one goes');
 
 start_build('session');
-$observer->sql('SELECT pg_terminate_backend(' . $builder->pid . ', 180000)');
+$observer->query('SELECT pg_terminate_backend(' . $builder->pid . ', 180000)');
 $builder->finish_error;
 $builder->quit;
 $builder = session($node);
@@ -178,7 +177,7 @@ $observer->expect('after a terminated session');
 is($observer->status('built_at, progress'), "$built_at|", 'likewise');
 
 is($builder->query($rebuild), 2001, 'a rebuild returns the names read');
-cmp_ok($observer->sql($deleted), '<', 20, 'and frees deleted names');
+cmp_ok($observer->query($deleted), '<', 20, 'and frees deleted names');
 
 # The second rebuild takes over, since the first stands still.
 start_build('session');
@@ -204,7 +203,7 @@ $observer->expect('after taking over');
 
 fresh_table();
 start_build('worker');
-$observer->sql('SELECT pg_terminate_backend(pid) FROM (' . $observer->processes('worker') . ') AS worker');
+$observer->query('SELECT pg_terminate_backend(pid) FROM (' . $observer->processes('worker') . ') AS worker');
 $observer->wait_for_no('worker');
 $observer->release_builds;
 is($observer->status('progress'), '', 'a terminated worker leaves no build');

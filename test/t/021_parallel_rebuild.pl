@@ -5,16 +5,14 @@ use warnings FATAL => 'all';
 
 use Test::More;
 
-use Namecheck qw(session);
-use Namecheck::Cases qw(start_quiet_node);
-use Namecheck::Observer;
+use Namecheck qw(start_quiet_node session observer);
 
 my $node = start_quiet_node(
 	'parallel', q{
 	namecheck.debug_range_lock = 1
 	min_parallel_table_scan_size = 8kB
 	max_parallel_maintenance_workers = 2});
-my $observer = Namecheck::Observer->new($node);
+my $observer = observer($node);
 my $leader = session($node);
 my $helpers = $observer->processes('helper');
 my $rebuild = 'SELECT namecheck_rebuild(false_positive_rate => 0.02, capacity => 8000)';
@@ -25,7 +23,7 @@ my $answers = q{SELECT md5(usernames_maybe_taken(array_agg('user' || i))::text)
 
 # The key makes a helper, which has no application_name, wait for advisory lock 2
 # in the middle of a range.
-$observer->sql(
+$observer->query(
 	q{CREATE FUNCTION gated(name text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$
 	  BEGIN
 		  IF pg_catalog.current_setting('application_name') = '' THEN
@@ -43,7 +41,7 @@ $observer->begin;
 
 is($leader->query("SET max_parallel_maintenance_workers = 0; $rebuild; RESET ALL"),
 	6000, 'one process reads every name');
-my $serial = $observer->sql($answers);
+my $serial = $observer->query($answers);
 
 # Start a rebuild, and return when the leader and both helpers have a range.
 sub start_with_helpers
@@ -63,7 +61,7 @@ sub is_like_serial
 	my ($label) = @_;
 
 	is($leader->finish, 6000, "$label: each name is read once");
-	is($observer->sql($answers), $serial, "$label: the answers are the same");
+	is($observer->query($answers), $serial, "$label: the answers are the same");
 	return;
 }
 
@@ -73,12 +71,12 @@ is_like_serial('two helpers');
 $observer->expect('after a parallel rebuild', exact => 0);
 
 start_with_helpers();
-$observer->sql("SELECT pg_terminate_backend(pid, 180000) FROM ($helpers) AS helpers");
+$observer->query("SELECT pg_terminate_backend(pid, 180000) FROM ($helpers) AS helpers");
 $observer->release_builds;
 is_like_serial('terminated helpers');
 
 # Stopping the leader lets the helpers be sure to reach the gate first.
-$observer->sql('SELECT pg_advisory_lock(2)');
+$observer->query('SELECT pg_advisory_lock(2)');
 start_with_helpers();
 kill 'STOP', $leader->pid;
 $observer->release_builds;
@@ -86,19 +84,19 @@ $observer->wait_until(
 	"count(*) = 2 FROM pg_stat_activity WHERE pid IN ($helpers) AND wait_event = 'advisory'");
 kill 'CONT', $leader->pid;
 is_like_serial('stuck helpers');
-$observer->sql('SELECT pg_advisory_unlock(2)');
+$observer->query('SELECT pg_advisory_unlock(2)');
 $observer->wait_for_no('helper');
-is($observer->status('names') . $observer->sql($answers), "6000$serial", 'they wake up to change nothing');
+is($observer->status('names') . $observer->query($answers), "6000$serial", 'they wake up to change nothing');
 
 start_with_helpers();
-$observer->sql('SELECT pg_cancel_backend(' . $leader->pid . ')');
+$observer->query('SELECT pg_cancel_backend(' . $leader->pid . ')');
 like($leader->finish_error, qr/57014/x, 'the leader can be cancelled');
 $observer->wait_for_no('helper');
 $observer->release_builds;
 is($observer->status('state, progress'), 'ready|', 'and its helpers leave');
 
 start_with_helpers();
-$observer->sql(q{ALTER TABLE users ALTER name TYPE text USING 'new' || name});
+$observer->query(q{ALTER TABLE users ALTER name TYPE text USING 'new' || name});
 $observer->release_builds;
 is($leader->finish, 6000, 'a rewrite starts them all again');
 $observer->expect('after a rewrite', exact => 0);
@@ -132,7 +130,7 @@ for my $change (sort keys %uncommitted)
 	$observer->expect("after $change", exact => 0);
 }
 
-$observer->sql('VACUUM FULL users');
+$observer->query('VACUUM FULL users');
 $observer->wait_for_no('helper');
 $observer->hold_builds;
 $observer->ask_for_worker;

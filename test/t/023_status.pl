@@ -5,19 +5,18 @@ use warnings FATAL => 'all';
 
 use Test::More;
 
-use Namecheck qw(session);
-use Namecheck::Cases qw(start_quiet_node restart_node users);
-use Namecheck::Observer;
+use Namecheck qw(start_quiet_node restart_node session observer);
+use Namecheck::Tables qw(users);
 
 my $node = start_quiet_node('status');
-my $observer = Namecheck::Observer->new($node);
+my $observer = observer($node);
 my $maybes = q{SELECT count(*) FROM generate_series(1, 200000) AS i WHERE username_maybe_taken('free' || i)};
 
 sub size_is
 {
 	my ($sql, $size, $label) = @_;
 
-	$observer->sql($sql);
+	$observer->query($sql);
 	$observer->ask_for_worker;
 	$observer->wait_until_ready;
 	return is($observer->status('capacity, target_fpr'), $size, $label);
@@ -33,7 +32,8 @@ sub watch
 sub restart
 {
 	$observer->quit;
-	$observer = restart_node($node);
+	restart_node($node);
+	$observer = observer($node);
 	return;
 }
 
@@ -41,13 +41,13 @@ size_is(users(20_000) . watch(''), '25000|0.01', 'a filter has a quarter more ro
 
 for my $rate (0.1, 0.01, 0.001)
 {
-	$observer->sql("SELECT namecheck_rebuild(false_positive_rate => $rate, capacity => 20000)");
+	$observer->query("SELECT namecheck_rebuild(false_positive_rate => $rate, capacity => 20000)");
 	my ($bytes, $estimate) = split /[|]/x, $observer->status('bytes, estimated_fpr');
 	my $textbook = 20_000 * -log($rate) / log(2)**2 / 8;
 
 	cmp_ok(abs($bytes / $textbook - 1), '<', 0.06, "the size for $rate is near the textbook's");
 	cmp_ok(abs($estimate / $rate - 0.95), '<=', 0.05, 'full, its estimated rate is the target');
-	cmp_ok(abs($observer->sql($maybes) / 200_000 / $estimate - 1), '<', 0.25, 'and is the real rate');
+	cmp_ok(abs($observer->query($maybes) / 200_000 / $estimate - 1), '<', 0.25, 'and is the real rate');
 }
 $observer->expect('after resizing', exact => 0);
 
@@ -66,9 +66,9 @@ size_is(watch(', capacity => 100'), '25000|0.01', 'until the table has outgrown 
 $observer->expect('an outgrown capacity', exact => 0);
 
 # Counters.  A session hands in its counts when it reads the status, and at exit.
-$observer->sql(q{DROP TABLE users;} . users() . watch('') . '; SELECT namecheck_rebuild()');
+$observer->query(q{DROP TABLE users;} . users() . watch('') . '; SELECT namecheck_rebuild()');
 is($observer->status('checks, maybes'), '0|0', 'a new source has counted nothing');
-$observer->sql(
+$observer->query(
 	q{SELECT username_maybe_taken('user1'), username_maybe_taken('free1'), username_maybe_taken(NULL);
 	  SELECT usernames_maybe_taken('{user1,NULL,free1,free2}');
 	  SELECT username_available('user1'), username_available('free1');
@@ -77,7 +77,7 @@ is($observer->status('checks, maybes, names'), '7|3|101', 'each name asked about
 
 $node->safe_psql('postgres', q{BEGIN; SELECT username_maybe_taken('user1'); ROLLBACK});
 $observer->wait_until('checks = 8 FROM namecheck_status');
-$observer->sql(q{SELECT namecheck_rebuild(), namecheck_verify(); UPDATE users SET id = 0});
+$observer->query(q{SELECT namecheck_rebuild(), namecheck_verify(); UPDATE users SET id = 0});
 is($observer->status('checks, maybes, names'), '8|4|101',
 	'a rebuild keeps the counts, and neither verify nor an UPDATE adds to them');
 

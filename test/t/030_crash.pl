@@ -7,16 +7,15 @@ use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Namecheck qw(session);
-use Namecheck::Cases qw(start_quiet_node restart_node users phrase);
-use Namecheck::Observer;
+use Namecheck qw(start_quiet_node restart_node session observer phrase);
+use Namecheck::Tables qw(users);
 
 my $node = start_quiet_node(
 	'crash', q{
 	restart_after_crash = on
 	max_prepared_transactions = 1
 	namecheck.debug_range_lock = 1});
-my $observer = Namecheck::Observer->new($node);
+my $observer = observer($node);
 my $script = PostgreSQL::Test::Utils::tempdir . '/signup.sql';
 my %unbuilt = (state => 'building', detail => phrase('no filter yet'));
 
@@ -26,13 +25,13 @@ append_to_file(
 	INSERT INTO users VALUES (0, 'load' || :id) ON CONFLICT DO NOTHING;
 	SELECT 1 / username_maybe_taken('load' || :id)::int;
 });
-$observer->sql(users(3000) . q{SELECT namecheck_watch('users', 'name'); SELECT namecheck_rebuild()});
+$observer->query(users(3000) . q{SELECT namecheck_watch('users', 'name'); SELECT namecheck_rebuild()});
 
 sub reconnect
 {
 	$observer->quit;
 	$node->poll_query_until('postgres', 'SELECT true') or BAIL_OUT('the server did not come back');
-	$observer = Namecheck::Observer->new($node);
+	$observer = observer($node);
 	$observer->begin;
 	return;
 }
@@ -41,9 +40,9 @@ my %crashes = (
 	'a fast stop' => sub { $node->stop('fast') },
 	'an immediate stop' => sub { $node->stop('immediate') },
 	'a killed backend' => sub {
-		kill 'KILL', $observer->sql(q{SELECT min(pid) FROM pg_stat_activity WHERE application_name = 'load'});
+		kill 'KILL', $observer->query(q{SELECT min(pid) FROM pg_stat_activity WHERE application_name = 'load'});
 	},
-	'a killed worker' => sub { kill 'KILL', $observer->sql($observer->processes('worker')) });
+	'a killed worker' => sub { kill 'KILL', $observer->query($observer->processes('worker')) });
 my $seed = 0;
 
 for my $crash (sort keys %crashes)
@@ -52,14 +51,14 @@ for my $crash (sort keys %crashes)
 
 	# A worker is halfway through a replacement, and a sign-up is prepared.
 	$seed++;
-	$observer->sql(
+	$observer->query(
 		qq{BEGIN; INSERT INTO users VALUES (0, 'prepared$seed'); PREPARE TRANSACTION 'signup';
 		   SELECT namecheck_rebuild(capacity => 2000)});
 	$observer->hold_builds;
 	$observer->ask_for_worker;
 	$observer->wait_for_progress;
 
-	my $goal = $observer->sql('SELECT count(*) + 200 FROM users');
+	my $goal = $observer->query('SELECT count(*) + 200 FROM users');
 	my $load = IPC::Run::start(
 		[
 			'pgbench', '--no-vacuum', '--client=2', "--random-seed=$seed", '--rate=1000',
@@ -75,16 +74,17 @@ for my $crash (sort keys %crashes)
 	$node->start if $crash =~ /stop/x;
 
 	reconnect();
-	is($observer->sql("SELECT count(*) >= $goal FROM users"), 't', 'the sign-ups are there');
+	is($observer->query("SELECT count(*) >= $goal FROM users"), 't', 'the sign-ups are there');
 	$observer->expect("after $crash", %unbuilt);
 	$observer->recover($crash);
-	$observer->sql(q{COMMIT PREPARED 'signup'});
+	$observer->query(q{COMMIT PREPARED 'signup'});
 	$observer->expect('the prepared sign-up');
 	$observer->commit;
 }
 
 $observer->quit;
-$observer = restart_node($node, "shared_preload_libraries = ''\nnamecheck.auto_rebuild = on");
+restart_node($node, "shared_preload_libraries = ''\nnamecheck.auto_rebuild = on");
+$observer = observer($node);
 $observer->begin;
 
 my %not_preloaded = (
@@ -94,7 +94,7 @@ my $dba = session($node);
 
 $observer->expect('with no preload', %not_preloaded);
 $observer->commit;
-$observer->sql(
+$observer->query(
 	q{DROP EXTENSION namecheck CASCADE; CREATE EXTENSION namecheck;
 	  SELECT namecheck_watch('users', 'name'), namecheck_set_rules(), namecheck_reserve('{admin}');
 	  TRUNCATE users; INSERT INTO users VALUES (1, 'ann'), (2, 'bob');
@@ -111,7 +111,8 @@ like($dba->error($_), phrase('55000', 'not preloaded', 'shared_preload_libraries
 is($dba->query('SELECT namecheck_verify()'), 0, 'nothing is missing');
 
 $_->quit for $observer, $dba;
-$observer = restart_node($node, "shared_preload_libraries = 'namecheck'\nnamecheck.auto_rebuild = off");
+restart_node($node, "shared_preload_libraries = 'namecheck'\nnamecheck.auto_rebuild = off");
+$observer = observer($node);
 $observer->recover('preloaded again');
 $observer->quit;
 

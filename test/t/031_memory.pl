@@ -5,16 +5,15 @@ use warnings FATAL => 'all';
 
 use Test::More;
 
-use Namecheck qw(session);
-use Namecheck::Cases qw(start_quiet_node restart_node users phrase);
-use Namecheck::Observer;
+use Namecheck qw(start_quiet_node restart_node session observer phrase);
+use Namecheck::Tables qw(users);
 
 my $node = start_quiet_node(
 	'memory', q{
 	namecheck.memory = 1MB
 	namecheck.debug_range_lock = 1
 	log_statement = none});
-my $observer = Namecheck::Observer->new($node);
+my $observer = observer($node);
 my $dba = session($node);
 
 # Each round leaves a whole filter behind, unless it is reclaimed: the arena has
@@ -51,14 +50,14 @@ cmp_ok($dba->query($used) - $before, '<', 512 * 1024, "they leave little in the 
 $observer->arena_is_empty('and nothing in the arena');
 
 # Room for one generation of 600 kB, but not for two.
-$observer->sql(users(3000) . q{SELECT namecheck_watch('users', 'name', capacity => 500000), namecheck_rebuild()});
+$observer->query(users(3000) . q{SELECT namecheck_watch('users', 'name', capacity => 500000), namecheck_rebuild()});
 $observer->begin;
 $observer->expect('one generation');
 
 $observer->hold_builds;
 $dba->start('SELECT namecheck_rebuild()');
 $observer->wait_until_blocked($dba);
-$observer->sql(q{INSERT INTO users VALUES (0, 'meanwhile')});
+$observer->query(q{INSERT INTO users VALUES (0, 'meanwhile')});
 $observer->expect('the old one goes first', state => 'building', detail => phrase('being built now'));
 $observer->release_builds;
 $dba->finish;
@@ -85,7 +84,7 @@ like(
 	'a rebuild with no room at all says so');
 $observer->ask_for_worker;
 $observer->wait_until(q{state = 'unavailable' FROM namecheck_status WHERE namespace = 'n8'});
-like($observer->sql(q{SELECT detail FROM namecheck_status WHERE namespace = 'n8'}),
+like($observer->query(q{SELECT detail FROM namecheck_status WHERE namespace = 'n8'}),
 	phrase('Raise namecheck.memory'), 'so does the status');
 is( $dba->query(
 		q{INSERT INTO teams VALUES ('newteam');
@@ -95,20 +94,22 @@ is( $dba->query(
 	't|t|f|t|f',
 	'writes and checks go on');
 
-$observer->sql(q{SELECT namecheck_unwatch('teams', 'name', 'n' || i) FROM generate_series(1, 7) AS i;
+$observer->query(q{SELECT namecheck_unwatch('teams', 'name', 'n' || i) FROM generate_series(1, 7) AS i;
 				 SET namecheck.auto_rebuild = on});
 $observer->wait_until_ready;
 is($dba->query(q{SELECT username_maybe_taken('nobody', 'n8'); DROP TABLE teams}),
 	'f', 'it is built once there is room');
 
 $_->quit for $observer, $dba;
-$observer = restart_node($node, "namecheck.memory = $needed");
+restart_node($node, "namecheck.memory = $needed");
+$observer = observer($node);
 $observer->recover("with the $needed that the status asked for");
 $observer->quit;
 
 # A filter that is really too full still misses nothing, and knows its rate.
-$observer = restart_node($node, 'namecheck.memory = 64kB');
-$observer->sql(
+restart_node($node, 'namecheck.memory = 64kB');
+$observer = observer($node);
+$observer->query(
 	q{SELECT namecheck_watch('users', 'name');
 	  INSERT INTO users SELECT i, 'user' || i FROM generate_series(3001, 150000) AS i});
 $observer->recover(
@@ -116,7 +117,7 @@ $observer->recover(
 	names => 'SELECT name FROM users WHERE id % 50 = 0',
 	detail => $too_small,
 	answers => 'filtering poorly');
-is( $observer->sql(
+is( $observer->query(
 		q{SELECT namecheck_verify(), abs(avg(username_maybe_taken('free' || i)::int)
 			  - (SELECT estimated_fpr FROM namecheck_status)) < 0.02
 		  FROM generate_series(1, 20000) AS i}),

@@ -6,9 +6,8 @@ use warnings FATAL => 'all';
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Namecheck qw(session);
-use Namecheck::Cases qw(start_quiet_node users phrase);
-use Namecheck::Observer;
+use Namecheck qw(start_quiet_node session observer phrase);
+use Namecheck::Tables qw(users);
 
 my $node = start_quiet_node('privileges', 'min_parallel_table_scan_size = 8kB');
 
@@ -19,7 +18,7 @@ $node->safe_psql(
 	CREATE SCHEMA app AUTHORIZATION alice; GRANT USAGE ON SCHEMA app TO PUBLIC;
 	ALTER DATABASE postgres SET search_path = app, public});
 
-my $observer = Namecheck::Observer->new($node);
+my $observer = observer($node);
 my $superuser = session($node);
 my ($alice, $app, $visitor, $monitor) =
   map { session($node, 'postgres', -U => $_) } qw(alice app visitor monitor);
@@ -101,7 +100,7 @@ is($_->query('SELECT count(*) FROM users'), 0, 'row security hides the rows') fo
 is($alice->query('SELECT namecheck_rebuild()'), 101, 'a rebuild reads them all');
 is($app->query("SET row_security = $_; $check"), $right_answers, "and checks see them, with row_security $_")
   for qw(off on);
-$observer->sql('VACUUM FULL users');
+$observer->query('VACUUM FULL users');
 $observer->recover('a worker under row security');
 
 # An owner's code, wherever it can get into a key, logs who runs it.

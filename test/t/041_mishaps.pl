@@ -7,7 +7,7 @@ use warnings FATAL => 'all';
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Namecheck qw(start_node session wait_until_ready);
+use Namecheck qw(start_node wait_until_ready session);
 
 my $node = start_node('mishaps', conf => 'namecheck.auto_rebuild = off');
 my $dba = session($node);

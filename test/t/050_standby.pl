@@ -8,10 +8,8 @@ use warnings FATAL => 'all';
 
 use Test::More;
 
-use Namecheck qw(session);
-use Namecheck::Replica qw(
-  start_primary start_standby await catch_up create_watched names add_names
-  status await_ready count_free count_lost is_sound);
+use Namecheck qw(start_primary start_standby session);
+use Namecheck::Tables qw(names add_names create_watched);
 
 my $primary = start_primary('primary');
 my $writer = session($primary);
@@ -26,7 +24,7 @@ my %readers = (standby => session($standby), cascade => session($cascade));
 
 sub replay
 {
-	catch_up($other_writer, values %readers);
+	$other_writer->wait_for_replay(values %readers);
 	return;
 }
 
@@ -43,7 +41,7 @@ sub build_everywhere
 {
 	my ($table) = @_;
 
-	await_ready($_, $table) for values %readers;
+	$_->build_by_worker($table) for values %readers;
 	return;
 }
 
@@ -52,19 +50,19 @@ sub all_sound
 	my ($table, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 
-	is_sound($readers{$_}, $table, "$_: $name") for sort keys %readers;
+	$readers{$_}->is_sound($table, "$_: $name") for sort keys %readers;
 	return;
 }
 
-is(status($readers{standby}, 'users', 'state'),
+is($readers{standby}->status('state', 'users'),
 	'building', 'a new standby has no filter');
-is(count_free($readers{standby}, 'users', names('nobody', 200)),
+is($readers{standby}->count_free(names('nobody', 200), 'users'),
 	0, 'and calls no name free');
 
 $readers{standby}->query(
 	q{SET namecheck.auto_rebuild = on;
 	  SELECT username_maybe_taken('nobody1', 'users')});
-await($readers{standby}, q{NOT username_maybe_taken('nobody1', 'users')});
+$readers{standby}->wait_until(q{NOT username_maybe_taken('nobody1', 'users')});
 build_everywhere('users');
 all_sound('users', 'builds its own filter');
 
@@ -127,7 +125,7 @@ $readers{standby}->query("SELECT namecheck_rebuild('$_')") for @tables;
 write_and_replay(join '', 'BEGIN;',
 	map({ add_names($_, "a_$_", 3) } @tables),
 	map({ add_names($_, "b_$_", 3) } @tables), 'COMMIT');
-is_sound($readers{standby}, $_, "one transaction, many sources: $_") for @tables;
+$readers{standby}->is_sound($_, "one transaction, many sources: $_") for @tables;
 write_and_replay('DROP TABLE ' . join ', ', @tables);
 
 # Keys, rules and reservations
@@ -163,7 +161,7 @@ for (
 
 my $reader = $readers{standby};
 $reader->query('SELECT pg_wal_replay_pause()');
-await($reader, q{pg_get_wal_replay_pause_state() = 'paused'});
+$reader->wait_until(q{pg_get_wal_replay_pause_state() = 'paused'});
 $writer->query(q{INSERT INTO users VALUES ('latecomer')});
 is($reader->query(q{SELECT username_available('latecomer', 'users')}),
 	't', 'a lagging standby answers for its own moment');
@@ -221,9 +219,9 @@ for my $i (1 .. @bypasses)
 	for (sort keys %readers)
 	{
 		is($readers{$_}->query("$check; COMMIT"), 't', "$_: notices $name");
-		is(status($readers{$_}, 'guests', 'state'), $state, "$_: is $state");
+		is($readers{$_}->status('state', 'guests'), $state, "$_: is $state");
 	}
-	write_and_replay(status($reader, 'guests', 'detail') =~ s/.*Run: //sr)
+	write_and_replay($reader->cure('guests'))
 	  if $state eq 'unavailable';
 	build_everywhere('guests');
 	all_sound('guests', "recovers from $name");
@@ -238,9 +236,9 @@ write_and_replay(
 	  SELECT namecheck_watch('brittle', 'username', 'brittle')});
 build_everywhere('brittle');
 write_and_replay(q{INSERT INTO brittle VALUES ('unhashed')});
-is(count_lost($reader, 'brittle'), 0, 'a name that could not be hashed is not free');
+is($reader->count_free('TABLE brittle', 'brittle'), 0, 'a name that could not be hashed is not free');
 like(
-	status($reader, 'brittle', 'state, detail'),
+	$reader->status('state, detail', 'brittle'),
 	qr/^stale\|A write could not be added/,
 	'and the status says why');
 build_everywhere('brittle');
@@ -251,18 +249,18 @@ all_sound('brittle', 'recovers from that');
 write_and_replay(
 	create_watched('scratch', 100) . 'ALTER TABLE scratch SET UNLOGGED');
 like(
-	status($reader, 'scratch', 'state, detail'),
+	$reader->status('state, detail', 'scratch'),
 	qr/^unavailable\|.* is unlogged/,
 	'an unlogged source is unavailable');
-is(count_free($reader, 'scratch', names('old', 100)), 0, 'and calls no name free');
+is($reader->count_free(names('old', 100), 'scratch'), 0, 'and calls no name free');
 like($reader->error($_), qr/0A000: .*unlogged/, "$_ names the cause")
   for q{SELECT username_available('old1', 'scratch')},
   q{SELECT namecheck_rebuild('scratch')};
-write_and_replay(status($reader, 'scratch', 'detail') =~ s/.*Run: //sr);
+write_and_replay($reader->cure('scratch'));
 build_everywhere('scratch');
 all_sound('scratch', 'the command in the status mends it');
 write_and_replay('ALTER TABLE scratch SET UNLOGGED;' . add_names('scratch', 'new', 100));
-is(count_free($reader, 'scratch', names('new', 100)),
+is($reader->count_free(names('new', 100), 'scratch'),
 	0, 'the filter from when it was logged is not used');
 
 # Restarts, with transactions in flight whose hashes were replayed before
@@ -282,17 +280,17 @@ for my $mode (qw(fast immediate))
 	$standby->start;
 	$readers{standby} = $reader = session($standby);
 
-	is(count_free($reader, 'users', names('nobody', 200)),
+	is($reader->count_free(names('nobody', 200), 'users'),
 		0, "no name is free just after a $mode restart");
 	replay();
-	await_ready($reader, 'users');
+	$reader->build_by_worker('users');
 	write_and_replay(q{COMMIT; COMMIT PREPARED 'p'});
 	all_sound('users', "a $mode restart of the standby");
 }
 
 # Promotion
 
-my $built_at = status($reader, 'users', 'built_at');
+my $built_at = $reader->status('built_at', 'users');
 write_and_replay('BEGIN;'
 	  . add_names('users', 'in_doubt', 100)
 	  . q{PREPARE TRANSACTION 'p'});
@@ -300,19 +298,19 @@ $_->quit for $writer, $other_writer;
 $primary->stop('immediate');
 $standby->promote;
 
-is_sound($reader, 'users', 'a promoted standby is ready at once');
+$reader->is_sound('users', 'a promoted standby is ready at once');
 $writer = $other_writer = session($standby);
 delete $readers{standby};
 write_and_replay(q{COMMIT PREPARED 'p';} . add_names('users', 'promoted', 100));
 $reader->query(add_names('users', 'old_session', 100));
 replay();
-is_sound($reader, 'users', 'it stays right as a primary');
-is(status($reader, 'users', 'built_at'), $built_at, 'with the filter that it had');
+$reader->is_sound('users', 'it stays right as a primary');
+is($reader->status('built_at', 'users'), $built_at, 'with the filter that it had');
 all_sound('users', 'follows the new primary');
 
 $reader->query(add_names('scratch', 'promoted', 100));
-await_ready($reader, 'scratch');
-is_sound($reader, 'scratch', 'the unlogged source works after the promotion');
+$reader->build_by_worker('scratch');
+$reader->is_sound('scratch', 'the unlogged source works after the promotion');
 
 $_->quit for $reader, $writer, $readers{cascade};
 done_testing();

@@ -9,10 +9,8 @@ use warnings FATAL => 'all';
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Namecheck qw(session);
-use Namecheck::Replica qw(
-  start_primary start_standby await catch_up add_names
-  status await_ready is_sound);
+use Namecheck qw(start_primary start_standby session);
+use Namecheck::Tables qw(add_names);
 
 my $BETWEEN_RANGES = 1;
 my $INSIDE_RANGE = 2;
@@ -51,7 +49,7 @@ sub write_and_replay
 
 	$writer->query($sql);
 	my $lsn = $writer->query(q{SELECT pg_logical_emit_message(true, 'flush', '')});
-	await($writer, "replay_lsn >= '$lsn' FROM pg_stat_replication");
+	$writer->wait_until("replay_lsn >= '$lsn' FROM pg_stat_replication");
 	return;
 }
 
@@ -69,7 +67,7 @@ sub hold_worker
 
 	$session->query(
 		"SELECT pg_advisory_lock($BETWEEN_RANGES); SET namecheck.auto_rebuild = on");
-	await($session, 'progress > 0 FROM namecheck_status');
+	$session->wait_for_progress;
 	$session->query('RESET namecheck.auto_rebuild');
 	return;
 }
@@ -78,8 +76,7 @@ sub hold_worker
 sub release_worker
 {
 	$reader->query('SELECT pg_advisory_unlock_all()');
-	await($reader,
-		q{count(*) = 0 FROM pg_stat_activity WHERE backend_type ~ '^namecheck'});
+	$reader->wait_for_no;
 	return;
 }
 
@@ -93,11 +90,11 @@ $open->query('BEGIN;'
 	  . join('', map { "SAVEPOINT s; INSERT INTO users VALUES ('nested$_');" } 1 .. 70)
 	  . add_names('users', 'later', 2100)
 	  . q{SAVEPOINT undo; DELETE FROM users WHERE username LIKE 'old%'});
-catch_up($writer, $reader);
-await_ready($reader, 'users');
+$writer->wait_for_replay($reader);
+$reader->build_by_worker('users');
 $open->query(q{ROLLBACK TO undo; COMMIT; COMMIT PREPARED 'p'});
-catch_up($writer, $reader);
-is_sound($reader, 'users', 'a build sees the rows of open transactions');
+$writer->wait_for_replay($reader);
+$reader->is_sound('users', 'a build sees the rows of open transactions');
 
 # Between ranges.  Replay here waits for ever for whoever is in its way.
 
@@ -122,24 +119,24 @@ for (@interludes)
 	hold_worker($reader);
 	write_and_replay($sql);
 	release_worker();
-	is_sound($reader, 'users', "between ranges: $name");
+	$reader->is_sound('users', "between ranges: $name");
 }
 
 refill();
 $reader->query("SELECT pg_advisory_lock($BETWEEN_RANGES)");
 $builder->start(q{SELECT namecheck_rebuild('users')});
-await($reader, 'progress > 0 FROM namecheck_status');
+$reader->wait_for_progress;
 write_and_replay('BEGIN; LOCK users;' . add_names('users', 'new', 500) . 'COMMIT');
 release_worker();
 $builder->finish;
-is_sound($reader, 'users', 'a manual rebuild holds no lock between ranges either');
+$reader->is_sound('users', 'a manual rebuild holds no lock between ranges either');
 
 write_and_replay('CREATE DATABASE doomed');
 $primary->safe_psql('doomed',
 		'CREATE EXTENSION namecheck; CREATE TABLE users (username text UNIQUE);'
 	  . add_names('users', 'old', 2000)
 	  . q{SELECT namecheck_watch('users', 'username')});
-catch_up($writer, $reader);
+$writer->wait_for_replay($reader);
 my $visitor = session($standby, 'doomed');
 hold_worker($visitor);
 write_and_replay('DROP DATABASE doomed');
@@ -152,7 +149,7 @@ release_worker();
 
 my $WAITS_INSIDE = qq{count(*) = 1 FROM pg_locks
 	WHERE locktype = 'advisory' AND objid >= $INSIDE_RANGE AND NOT granted};
-my $WORKER = q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'namecheck worker'};
+my $WORKER = $reader->processes('worker');
 
 # Hold a worker on a page with a dead row, which VACUUM must prune; run the code,
 # which must cancel the worker's range; and see the same worker finish.
@@ -167,17 +164,17 @@ sub survives
 	$reader->query(
 		"SELECT pg_advisory_lock($INSIDE_RANGE), pg_advisory_lock($FURTHER_INSIDE),
 				pg_advisory_unlock($BETWEEN_RANGES)");
-	await($reader, $WAITS_INSIDE);
+	$reader->wait_until($WAITS_INSIDE);
 	my $pid = $reader->query($WORKER);
 	my $transaction = $reader->query(
 		"SELECT DISTINCT virtualtransaction FROM pg_locks WHERE pid = $pid");
 
 	$cause->();
 	write_and_replay(add_names('users', 'new', 10));
-	await($reader, "$WAITS_INSIDE AND virtualtransaction <> '$transaction'");
+	$reader->wait_until("$WAITS_INSIDE AND virtualtransaction <> '$transaction'");
 	is($reader->query($WORKER), $pid, "$conflict: the worker tries again");
 	release_worker();
-	is_sound($reader, 'users', "$conflict: the build finishes");
+	$reader->is_sound('users', "$conflict: the build finishes");
 	return;
 }
 
@@ -186,7 +183,7 @@ survives(
 	'a deadlock with replay',
 	sub {
 		$writer->query(q{VACUUM users; SELECT pg_logical_emit_message(true, 'flush', '')});
-		await($reader,
+		$reader->wait_until(
 			q{wait_event = 'BufferPin' FROM pg_stat_activity WHERE backend_type = 'startup'});
 		$reader->query("SELECT pg_advisory_unlock($INSIDE_RANGE)");
 	});
@@ -194,26 +191,26 @@ survives(
 # From here on, replay cancels whoever is in its way.
 $reader->query(
 	'ALTER SYSTEM SET max_standby_streaming_delay = 10; SELECT pg_reload_conf()');
-await($reader, q{current_setting('max_standby_streaming_delay') = '10ms'});
+$reader->wait_until(q{current_setting('max_standby_streaming_delay') = '10ms'});
 
 my $REMOVE_ROW = 'UPDATE bystander SET n = n + 1; VACUUM bystander';
 survives('a lock conflict', sub { $writer->query('BEGIN; LOCK users; COMMIT') });
 survives('a snapshot conflict', sub { $writer->query($REMOVE_ROW) });
 survives('a buffer pin conflict', sub { $writer->query('VACUUM users') });
 
-my $built_at = status($reader, 'users', 'built_at');
+my $built_at = $reader->status('built_at', 'users');
 $reader->query("SELECT pg_advisory_lock($BETWEEN_RANGES)");
 $builder->start(q{SELECT namecheck_rebuild('users')});
-await($reader, 'progress > 0 FROM namecheck_status');
+$reader->wait_for_progress;
 write_and_replay($REMOVE_ROW);
 like(
 	$builder->finish_error,
 	qr/40001: canceling statement due to conflict with recovery/,
 	'a manual rebuild is cancelled like any query');
 release_worker();
-is(status($reader, 'users', 'built_at, progress'),
+is($reader->status('built_at, progress', 'users'),
 	"$built_at|", 'and leaves the old filter in place');
-is_sound($reader, 'users', 'which is still right');
+$reader->is_sound('users', 'which is still right');
 
 # Promotion in mid-build
 
@@ -225,7 +222,7 @@ $builder->query(add_names('users', 'promoted', 100)
 	  . q{DELETE FROM users WHERE ctid < '(4,0)'; VACUUM users;
 		  UPDATE users SET visits = 1});
 release_worker();
-is_sound($reader, 'users', 'a build that began in recovery finishes after it');
+$reader->is_sound('users', 'a build that began in recovery finishes after it');
 
 unlike(
 	slurp_file($standby->logfile),

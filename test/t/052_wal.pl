@@ -10,10 +10,8 @@ use List::Util qw(sum0);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Namecheck qw(session);
-use Namecheck::Replica qw(
-  start_primary start_standby catch_up create_watched add_names
-  status await_ready count_lost is_sound);
+use Namecheck qw(start_primary start_standby restart_node session);
+use Namecheck::Tables qw(add_names create_watched);
 
 my $primary = start_primary('primary', '', extra => ['--wal-segsize=1']);
 my $writer = session($primary);
@@ -110,9 +108,7 @@ sub replay_with_magic
 	my $conninfo = $reader->query('SHOW primary_conninfo');
 
 	set_conninfo('');
-	$standby->poll_query_until('postgres',
-		'SELECT count(*) = 0 FROM pg_stat_wal_receiver')
-	  or croak 'the standby went on streaming';
+	$reader->wait_until('count(*) = 0 FROM pg_stat_wal_receiver');
 
 	# The first insert takes the full-page images, which could split the record.
 	$writer->query("INSERT INTO users VALUES ('before_$name'); SELECT pg_switch_wal()");
@@ -126,7 +122,7 @@ sub replay_with_magic
 	$writer = session($primary);
 
 	set_conninfo($conninfo);
-	catch_up($writer, $reader);
+	$writer->wait_for_replay($reader);
 	return;
 }
 
@@ -139,31 +135,29 @@ sub set_conninfo
 	return;
 }
 
-await_ready($reader, $_) for qw(users teams);
+$reader->build_by_worker($_) for qw(users teams);
 replay_with_magic('foreign', 0x12345601);
-is_sound($reader, 'teams', "somebody else's NOOP record is passed over");
+$reader->is_sound('teams', "somebody else's NOOP record is passed over");
 is($reader->query(q{SELECT namecheck_verify('users')}),
 	1, 'so the name that it hid is missing, as namecheck_verify reports');
 
 $reader->query(q{SELECT namecheck_rebuild('users')});
 replay_with_magic('future', 0x4E434B02);
-is(count_lost($reader, 'users'), 0, 'a record of an unknown version loses no name');
-is(status($reader, $_, 'state'), 'stale', "it makes $_ stale") for qw(users teams);
-await_ready($reader, 'users');
-is_sound($reader, 'users', 'and a build recovers from it');
+is($reader->count_free('TABLE users', 'users'), 0, 'a record of an unknown version loses no name');
+is($reader->status('state', $_), 'stale', "it makes $_ stale") for qw(users teams);
+$reader->build_by_worker('users');
+$reader->is_sound('users', 'and a build recovers from it');
 $reader->quit;
 $standby->stop;
 
 # With no standby possible
 
 $writer->quit;
-$primary->append_conf('postgresql.conf', "wal_level = minimal\nmax_wal_senders = 0");
-$primary->stop;
-$primary->start;
+restart_node($primary, "wal_level = minimal\nmax_wal_senders = 0");
 $writer = session($primary);
 $writer->query(q{SELECT namecheck_rebuild('users')});
 is(wal_bytes(add_names('users', 'minimal', 3000)), 0, 'nothing at wal_level = minimal');
-is_sound($writer, 'users', 'where the filter is kept all the same');
+$writer->is_sound('users', 'where the filter is kept all the same');
 
 $writer->quit;
 done_testing();

@@ -10,10 +10,8 @@ use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Namecheck qw(session);
-use Namecheck::Replica qw(
-  start_primary start_standby await catch_up create_watched add_names
-  status await_ready is_sound);
+use Namecheck qw(start_primary start_standby session);
+use Namecheck::Tables qw(add_names create_watched);
 
 my $WITHOUT = "shared_preload_libraries = ''";
 my $COUNT = 'SELECT count(*) FROM users';
@@ -41,7 +39,7 @@ sub is_silent
 		qr/WARNING|ERROR|PANIC|resource manager/, $name);
 }
 
-await_ready($reader, 'users');
+$reader->build_by_worker('users');
 $writer->query(
 	q{SELECT pg_create_logical_replication_slot('text', 'test_decoding');
 	  SELECT pg_create_logical_replication_slot('binary', 'pgoutput')});
@@ -53,7 +51,7 @@ my $end = $writer->query('SELECT pg_current_wal_flush_lsn()');
 
 # A standby
 
-catch_up($writer, $bare_reader);
+$writer->wait_for_replay($bare_reader);
 is($bare_reader->query($COUNT), 3102, 'a standby without the library replays');
 is_silent($bare, 0, 'in silence');
 is( $bare_reader->query(
@@ -75,7 +73,7 @@ unlike($records, qr/UNKNOWN|custom/i, 'with nothing that it does not know');
 # Crash recovery
 
 my $segment = $writer->query('SELECT pg_walfile_name(pg_switch_wal())');
-await($writer, "last_archived_wal >= '$segment' FROM pg_stat_archiver");
+$writer->wait_until("last_archived_wal >= '$segment' FROM pg_stat_archiver");
 $writer->quit;
 $primary->stop('immediate');
 my $offset = -s $primary->logfile;
@@ -113,7 +111,7 @@ $restored->append_conf(
 	recovery_target_action = promote");
 $restored->start;
 my $restorer = session($restored);
-await($restorer, 'NOT pg_is_in_recovery()');
+$restorer->wait_until('NOT pg_is_in_recovery()');
 is($restorer->query($COUNT), 3101, 'point-in-time recovery reaches its target');
 is_silent($restored, 0, 'in silence');
 $restorer->quit;
@@ -137,10 +135,10 @@ for (
 	my ($name, $sql) = @{$_};
 
 	$primary->safe_psql('postgres', $sql);
-	catch_up($writer, $reader);
-	is_sound($reader, 'users', "$name on a primary that is not preloaded");
+	$writer->wait_for_replay($reader);
+	$reader->is_sound('users', "$name on a primary that is not preloaded");
 }
-is(status($writer, 'users', 'state'), 'unavailable', 'which has no filter itself');
+is($writer->status('state', 'users'), 'unavailable', 'which has no filter itself');
 
 $_->quit for $writer, $reader;
 done_testing();

@@ -10,9 +10,8 @@ use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Namecheck qw(session);
-use Namecheck::Replica qw(
-  start_primary await names add_names status await_ready count_free is_sound);
+use Namecheck qw(start_primary session);
+use Namecheck::Tables qw(names add_names);
 
 my @TABLES = qw(users parted custom counted);
 
@@ -43,7 +42,7 @@ sub publish
 
 	$beat++;
 	$writer->query("$sql; INSERT INTO heartbeat VALUES ($beat)");
-	await($reader, "max(n) = $beat FROM heartbeat");
+	$reader->wait_until("max(n) = $beat FROM heartbeat");
 	return;
 }
 
@@ -54,7 +53,7 @@ sub all_sound
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 
 	is($reader->query($contents), $writer->query($contents), "$name: applied");
-	is_sound($reader, $_, "$name: $_") for @TABLES;
+	$reader->is_sound($_, "$name: $_") for @TABLES;
 	return;
 }
 
@@ -96,8 +95,8 @@ my $conninfo = $publisher->connstr('postgres');
 $reader->query(
 	"CREATE SUBSCRIPTION everything CONNECTION \$\$$conninfo\$\$ PUBLICATION everything
 	 WITH (streaming = $streaming, two_phase = on, disable_on_error = on)");
-await($reader, q{bool_and(srsubstate = 'r') FROM pg_subscription_rel});
-await($reader, q{subtwophasestate = 'e' FROM pg_subscription});
+$reader->wait_until(q{bool_and(srsubstate = 'r') FROM pg_subscription_rel});
+$reader->wait_until(q{subtwophasestate = 'e' FROM pg_subscription});
 all_sound('the initial copy');
 
 for (
@@ -126,13 +125,13 @@ for (
 	all_sound($name);
 }
 
-is(count_free($reader, 'counted', names('old30', 9)), 9, 'an applied delete frees a counted name');
+is($reader->count_free(names('old30', 9), 'counted'), 9, 'an applied delete frees a counted name');
 like($reader->error(q{INSERT INTO users VALUES ('staff2')}),
 	qr/23514/, 'the rules still hold for local writes');
 
 publish(for_each_table('TRUNCATE %t;' . add_names('%t', 'again', 100)));
-is(status($reader, 'users', 'state'), 'stale', 'an applied TRUNCATE is noticed');
-await_ready($reader, $_) for @TABLES;
+is($reader->status('state', 'users'), 'stale', 'an applied TRUNCATE is noticed');
+$reader->build_by_worker($_) for @TABLES;
 all_sound('TRUNCATE');
 
 unlike(
@@ -143,7 +142,7 @@ unlike(
 # Last and small, as PostgreSQL itself may warn of each row: see docs/replicas.md.
 publish(add_names('routed', 'new', 10));
 is($reader->query('SELECT count(*) FROM routed'), 11, 'rows that the subscriber routes');
-is_sound($reader, 'routed', 'reach its filter too');
+$reader->is_sound('routed', 'reach its filter too');
 
 $_->quit for $writer, $reader;
 $subscriber->stop;

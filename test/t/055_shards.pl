@@ -10,8 +10,8 @@ use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Namecheck qw(session wait_until_ready);
-use Namecheck::Replica qw(names add_names);
+use Namecheck qw(wait_until_ready session);
+use Namecheck::Tables qw(names add_names);
 
 # The page's blocks of SQL, by their opening comments.
 my %recipe = slurp_file('docs/replicas.md') =~ /^```postgresql\n-- (.*?)\n(.*?)^```/msg;

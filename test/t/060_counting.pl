@@ -9,10 +9,8 @@ use warnings FATAL => 'all';
 
 use Test::More;
 
-use Namecheck qw(session);
-use Namecheck::Replica qw(
-  start_primary start_standby await catch_up create_watched names add_names
-  status await_ready count_free count_lost is_sound);
+use Namecheck qw(start_primary start_standby session);
+use Namecheck::Tables qw(names add_names create_watched);
 
 my $node = start_primary('primary');
 my $writer = session($node);
@@ -41,7 +39,7 @@ sub victims_are_free
 	my ($session, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 
-	return cmp_ok(count_free($session, 'users', names('victim', 600)),
+	return cmp_ok($session->count_free(names('victim', 600), 'users'),
 		'>', 585, "$name: the names are free");
 }
 
@@ -103,7 +101,7 @@ for (
 	restore_victims();
 	$writer->query($sql);
 	victims_are_free($other, $name);
-	is_sound($other, 'users', "$name: the others stay");
+	$other->is_sound('users', "$name: the others stay");
 }
 
 # Deletes that come to nothing.  A later commit must not finish them either.
@@ -137,24 +135,24 @@ for (
 
 	restore_victims();
 	$writer->query("$sql; DELETE FROM users WHERE username = 'old2'");
-	is_sound($other, 'users', "$name frees no live name");
+	$other->is_sound('users', "$name frees no live name");
 }
 
 restore_victims();
 like($writer->error("BEGIN; $DELETE INSERT INTO pair VALUES (1), (1); COMMIT"),
 	qr/23505/, 'a COMMIT that fails');
-is_sound($other, 'users', 'frees no live name');
+$other->is_sound('users', 'frees no live name');
 
 $writer->query("BEGIN; $DELETE");
-is_sound($other, 'users', 'nor does a delete that is still open');
+$other->is_sound('users', 'nor does a delete that is still open');
 $other->query('SELECT pg_terminate_backend(' . $writer->pid . ', 60000)');
 $writer->error('SELECT 1');
 $writer->quit;
 $writer = session($node);
-is_sound($other, 'users', 'or one whose backend is terminated');
+$other->is_sound('users', 'or one whose backend is terminated');
 
 $writer->query("BEGIN; $DELETE PREPARE TRANSACTION 'p'");
-is_sound($other, 'users', 'or one that is prepared');
+$other->is_sound('users', 'or one that is prepared');
 $writer->query(q{COMMIT PREPARED 'p'});
 is($other->query(q{SELECT available, decided_by FROM username_check('victim1', 'users')}),
 	't|index', 'after COMMIT PREPARED, the index has to answer');
@@ -176,24 +174,24 @@ for (
 	restore_victims();
 	$writer->query("SELECT pg_advisory_lock(1); $before");
 	$other->start("SET namecheck.debug_range_lock = 1; $REBUILD RESET ALL");
-	await($writer, q{count(*) = 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted});
+	$writer->wait_until_blocked($other);
 	$writer->query("$during; SELECT pg_advisory_unlock(1)");
 	$other->finish;
 	$writer->query($after);
-	is_sound($other, 'users', "a delete that $name");
+	$other->is_sound('users', "a delete that $name");
 }
 
 # The generation that is live at the commit has never counted the victims.
 restore_victims();
 $writer->query(
 	"BEGIN; $DELETE TRUNCATE users;" . add_names('users', 'old', 2000) . "$REBUILD COMMIT");
-is_sound($other, 'users', 'a delete, TRUNCATE and rebuild in one transaction');
+$other->is_sound('users', 'a delete, TRUNCATE and rebuild in one transaction');
 
 # Rows that no filter has counted
 
 $writer->query(
 	"ALTER TABLE users DISABLE TRIGGER ALL; $ADD" . watch('capacity => 4000') . $DELETE);
-is(count_lost($other, 'users'), 0, 'deleting rows that bypassed the trigger');
+is($other->count_free('TABLE users', 'users'), 0, 'deleting rows that bypassed the trigger');
 
 my $ATTACH = 'ALTER TABLE users ATTACH PARTITION newcomers FOR VALUES IN (2);';
 my $DETACH = 'ALTER TABLE users DETACH PARTITION newcomers;';
@@ -215,17 +213,17 @@ for (
 	my ($name, $sql) = @{$_};
 
 	$writer->query($REBUILD . $add_newcomers . $sql);
-	is_sound($other, 'users', "a delete $name");
+	$other->is_sound('users', "a delete $name");
 }
 
 $writer->query($add_newcomers . $ATTACH . $REBUILD . $DELETE);
 victims_are_free($other, 'an attached partition, once it is counted');
 $writer->query("$add_newcomers UPDATE users SET kind = 3 WHERE $VICTIMS");
-is_sound($other, 'users', 'a move between partitions');
+$other->is_sound('users', 'a move between partitions');
 $writer->query($DELETE);
 victims_are_free($other, 'a delete after the move');
 $writer->query("$add_newcomers BEGIN; $DELETE $DETACH $REBUILD COMMIT");
-is_sound($other, 'users', 'a delete, DETACH and rebuild in one transaction');
+$other->is_sound('users', 'a delete, DETACH and rebuild in one transaction');
 
 # Keys
 
@@ -238,12 +236,12 @@ create_users(
 		  SELECT namecheck_watch('users', 'alias', 'aliases', counting => true);
 		  SELECT namecheck_rebuild('aliases');});
 $writer->query('UPDATE users SET username = upper(username)');
-is_sound($other, 'users', 'a change of case keeps the key');
+$other->is_sound('users', 'a change of case keeps the key');
 $writer->query("UPDATE users SET username = lower(username);
 	UPDATE users SET closed = true WHERE $VICTIMS");
 victims_are_free($other, 'leaving a partial index');
 $writer->query("$ADD DELETE FROM users WHERE closed");
-is_sound($other, 'users', 'deleting the closed rows spares the names\' new holders');
+$other->is_sound('users', 'deleting the closed rows spares the names\' new holders');
 is( $other->query(
 		q{SELECT namecheck_verify('aliases'), username_maybe_taken('victim1', 'aliases')}),
 	'0|f',
@@ -274,9 +272,9 @@ for my $copies (2, 15, 16, 17, 100)
 	my $name = "shared_by_$copies";
 
 	$writer->query(add_copies($name, $copies));
-	is(count_lost($other, 'users'), 0, "$copies rows with one name");
+	is($other->count_free('TABLE users', 'users'), 0, "$copies rows with one name");
 	$writer->query(delete_all_but_one($name));
-	is_sound($other, 'users', 'and when one is left');
+	$other->is_sound('users', 'and when one is left');
 	$writer->query("DELETE FROM users WHERE username = '$name'");
 	is( $other->query("SELECT username_maybe_taken('$name', 'users')"),
 		$copies < 15 ? 'f' : 't',
@@ -288,20 +286,20 @@ for my $copies (2, 15, 16, 17, 100)
 my $standby = start_standby('standby', $node);
 my $reader = session($standby);
 
-await_ready($reader, 'users');
+$reader->build_by_worker('users');
 $writer->query(add_copies('triplet', 3) . $ADD . $DELETE . add_names('users', 'doubtful', 300));
 $writer->query(q{BEGIN; DELETE FROM users WHERE username ~ '^doubt'; PREPARE TRANSACTION 'p'});
-catch_up($writer, $reader);
-is_sound($reader, 'users', 'a standby has a counting filter too');
-is(count_free($reader, 'users', names('victim', 600)), 0, 'and takes nothing out');
+$writer->wait_for_replay($reader);
+$reader->is_sound('users', 'a standby has a counting filter too');
+is($reader->count_free(names('victim', 600), 'users'), 0, 'and takes nothing out');
 
 $standby->promote;
 $reader->query(q{ROLLBACK PREPARED 'p';} . delete_all_but_one('triplet'));
-is_sound($reader, 'users', 'once promoted, it has counted each replayed row');
+$reader->is_sound('users', 'once promoted, it has counted each replayed row');
 $reader->query(q{DELETE FROM users WHERE username ~ '^(doubt|old1)'});
-cmp_ok(count_free($reader, 'users', names('doubtful', 300)),
+cmp_ok($reader->count_free(names('doubtful', 300), 'users'),
 	'>', 290, 'and frees names');
-is_sound($reader, 'users', 'but no live one');
+$reader->is_sound('users', 'but no live one');
 $reader->quit;
 $standby->stop;
 
@@ -311,14 +309,14 @@ $writer->query(q{ROLLBACK PREPARED 'p'; DROP TABLE users;}
 	  . create_watched('users', 2000, 'capacity => 100000', 'counting => true')
 	  . create_watched('plain', 2000, 'capacity => 100000')
 	  . qq{$REBUILD SELECT namecheck_rebuild('plain'); $ADD $DELETE});
-is(status($writer, 'users', 'bytes'), 4 * status($writer, 'plain', 'bytes'),
+is($writer->status('bytes', 'users'), 4 * $writer->status('bytes', 'plain'),
 	'counting takes four times the memory');
 is( $writer->query(
 		q{SELECT namecheck_export('users', 'username', 'users') =
 				 namecheck_export('plain', 'username', 'plain')}),
 	't',
 	'its export is the plain filter of the names that are left');
-is(status($writer, 'users', 'names'), 2000, 'and the status counts them');
+is($writer->status('names', 'users'), 2000, 'and the status counts them');
 is( $writer->query(
 		q{SELECT tgrelid::regclass FROM pg_trigger
 		  WHERE tgname ~ '^namecheck' AND pg_get_triggerdef(oid) ~ 'DELETE'}),
@@ -328,7 +326,7 @@ is( $writer->query(
 $writer->query(
 	"$ADD BEGIN; $DELETE
 	 SELECT namecheck_watch('users', 'username', 'users'); $REBUILD COMMIT");
-is_sound($other, 'users', 'counting is turned off while a delete is pending');
+$other->is_sound('users', 'counting is turned off while a delete is pending');
 $writer->query($ADD . watch() . $REBUILD . $DELETE);
 victims_are_free($other, 'and on again');
 

@@ -8,9 +8,8 @@ use warnings FATAL => 'all';
 
 use Test::More;
 
-use Namecheck qw(session);
+use Namecheck qw(start_primary session);
 use Namecheck::Load qw(create_users);
-use Namecheck::Replica qw(start_primary await_ready is_sound);
 
 my $node = start_primary('primary',
 	"namecheck.auto_rebuild = on\ndeadlock_timeout = 50ms");
@@ -21,12 +20,12 @@ for ([ plain => 'false' ], [ counting => 'true' ])
 	my ($kind, $counting) = @{$_};
 
 	$session->query(create_users($counting));
-	await_ready($session, 'users');
+	$session->build_by_worker('users');
 
 	my $load = Namecheck::Load->start($node, $kind);
 	do { $load->maintain } while $load->is_running;
 	$load->finish;
-	is_sound($session, 'users', "$kind: sound at the end");
+	$session->is_sound('users', "$kind: sound at the end");
 }
 
 $session->quit;

@@ -8,10 +8,8 @@ use warnings FATAL => 'all';
 
 use Test::More;
 
-use Namecheck qw(session);
+use Namecheck qw(start_primary start_standby session);
 use Namecheck::Load qw(create_users);
-use Namecheck::Replica qw(
-  start_primary start_standby await catch_up await_ready is_sound);
 
 my $primary = start_primary('primary', 'deadlock_timeout = 50ms');
 my $writer = session($primary);
@@ -24,16 +22,16 @@ my $standby = start_standby('standby', $primary,
 	"hot_standby_feedback = on\nmax_standby_streaming_delay = -1");
 my $reader = session($standby);
 
-await($writer, 'backend_xmin IS NOT NULL FROM pg_stat_replication');
-await_ready($_, 'users') for $writer, $reader;
+$writer->wait_until('backend_xmin IS NOT NULL FROM pg_stat_replication');
+$_->build_by_worker('users') for $writer, $reader;
 
 my @loads = (
 	Namecheck::Load->start($primary, 'primary'),
 	Namecheck::Load->start($standby, 'standby'));
 do { $_->maintain for @loads } while $loads[0]->is_running;
 $_->finish for @loads;
-catch_up($writer, $reader);
-is_sound($reader, 'users', 'the standby is sound when it has caught up');
+$writer->wait_for_replay($reader);
+$reader->is_sound('users', 'the standby is sound when it has caught up');
 
 $writer->quit;
 $primary->stop('immediate');
@@ -41,7 +39,7 @@ $standby->promote;
 
 # No rebuild from here on, as it would mend the counts.
 Namecheck::Load->start($standby, 'promoted')->finish;
-is_sound($reader, 'users', 'and after it has been the primary');
+$reader->is_sound('users', 'and after it has been the primary');
 
 $reader->quit;
 done_testing();

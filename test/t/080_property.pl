@@ -6,7 +6,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Namecheck qw(start_node session);
+use Namecheck qw(start_node restart_node session);
 use Test::More;
 
 my $SEED = $ENV{SEED} // 0.25;
@@ -96,9 +96,8 @@ $db->query(<<~'SQL');
 	SQL
 try_names('trigger altered', 'unavailable', 'index reserved rules');
 
-$node->append_conf('postgresql.conf', q{shared_preload_libraries = ''});
 $db->quit;
-$node->restart;
+restart_node($node, q{shared_preload_libraries = ''});
 $db = session($node);
 try_names('no preload', 'unavailable', 'index reserved rules');
 

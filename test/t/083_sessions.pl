@@ -6,7 +6,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Namecheck qw(start_node session wait_until_ready);
+use Namecheck qw(start_node wait_until_ready session);
 use PostgreSQL::Test::Utils;
 use Test::More;
 

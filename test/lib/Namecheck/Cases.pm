@@ -24,60 +24,16 @@ use warnings FATAL => 'all';
 use Exporter qw(import);
 use Test::More;
 
-use Namecheck qw(start_node session);
-use Namecheck::Observer;
+use Namecheck qw(session observer phrase);
+use Namecheck::Tables qw(users);
 
-our @EXPORT_OK = qw(start_quiet_node restart_node users run_cases phrase);
-
-# start_quiet_node(NAME [, LINES]): a node that builds nothing unless asked.
-sub start_quiet_node
-{
-	my ($name, $conf) = @_;
-
-	return start_node(
-		$name,
-		conf => "namecheck.auto_rebuild = off\nautovacuum = off\nlog_statement = ddl\n"
-		  . ($conf // ''));
-}
-
-# restart_node(NODE [, LINES]): returns a new Namecheck::Observer.
-#
-# "pg_ctl restart" would skip the wrapper that loads the sanitizers.
-sub restart_node
-{
-	my ($node, $conf) = @_;
-
-	$node->stop;
-	$node->append_conf('postgresql.conf', $conf // '');
-	$node->start;
-	return Namecheck::Observer->new($node);
-}
-
-# users([COUNT]): SQL for a table with the names user1, user2 and so on.
-sub users
-{
-	my ($count) = @_;
-
-	$count //= 100;
-	return qq{
-		CREATE TABLE users (id int, name text UNIQUE);
-		INSERT INTO users SELECT i, 'user' || i FROM generate_series(1, $count) AS i;};
-}
-
-# A pattern for these pieces of text, in this order.
-sub phrase
-{
-	my @pieces = @_;
-	my $pattern = join '.*', map { quotemeta } @pieces;
-
-	return qr/$pattern/xs;
-}
+our @EXPORT_OK = qw(run_cases);
 
 sub _prepare
 {
 	my ($observer, $case) = @_;
 
-	$observer->sql(
+	$observer->query(
 		qq{DROP SCHEMA IF EXISTS app, other CASCADE; CREATE SCHEMA app;
 		   $case->{setup};
 		   SELECT namecheck_watch($case->{watch}); SELECT namecheck_rebuild()});
@@ -90,13 +46,13 @@ sub _prepare
 sub _roll_back
 {
 	my ($observer, $writer, $case) = @_;
-	my $held = $observer->names($case->{names_before});
+	my $held = $observer->live_names($case->{names_before});
 	my %undone = (
 		state => $case->{undone},
 		detail => $case->{undone} && phrase('A write could not be added'));
 
 	$writer->query("BEGIN; $case->{change}");
-	is( $observer->answers($writer, $observer->names($case->{names}, $writer), 0),
+	is( $writer->answers($writer->live_names($case->{names})),
 		'0 missed, ' . ($case->{state} ? 'all maybe' : 'filtering'),
 		"$case->{name}, seen from its own transaction");
 	$observer->expect("$case->{name}, uncommitted", %undone, held => $held, exact => 0);
@@ -104,7 +60,7 @@ sub _roll_back
 	$writer->query('ROLLBACK');
 	$observer->expect("$case->{name}, rolled back", %undone, held => $held);
 	$observer->recover("$case->{name}, rolled back", held => $held) if $case->{undone};
-	is($observer->answers($writer, $held, 1),
+	is($writer->answers($held, exact => 1),
 		'0 missed, filtering', "$case->{name}, rolled back, in its own session");
 	return;
 }
@@ -119,7 +75,7 @@ sub _commit
 
 	if ($case->{unwatch})
 	{
-		$observer->run_cure;
+		$observer->query($observer->cure);
 		$observer->expect("$case->{name}, cured", state => 'none', names => $case->{names});
 		return;
 	}
@@ -135,7 +91,7 @@ sub run_cases
 	my ($node, $defaults, @cases) = @_;
 
 	$node->safe_psql('postgres', 'ALTER DATABASE postgres SET search_path = app, public');
-	my $observer = Namecheck::Observer->new($node);
+	my $observer = observer($node);
 	my $writer = session($node);
 
 	for my $given (@cases)

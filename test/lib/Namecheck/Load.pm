@@ -17,7 +17,6 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 use Namecheck qw(session);
-use Namecheck::Replica qw(await status);
 
 our @EXPORT_OK = qw(create_users);
 
@@ -28,8 +27,6 @@ my $SEED = $ENV{NAMECHECK_STRESS_SEED} // 1;
 # Each test file has two runs.
 my $SECONDS = max(1, int(($ENV{NAMECHECK_STRESS_SECONDS} // 4) / 2));
 
-my $HELPERS =
-  q{EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'namecheck helper')};
 my $INSERT = q{INSERT INTO users VALUES ('n' || :a) ON CONFLICT DO NOTHING;};
 my $DELETE = q{DELETE FROM users WHERE username = 'n' || :a;};
 
@@ -165,15 +162,15 @@ sub maintain
 
 	# The table is too small to keep a scan going, so hold it until the helpers
 	# have come.  Writers and VACUUM move rows behind it meanwhile.
-	await($keeper, "NOT $HELPERS");
-	$keeper->query('SELECT pg_advisory_lock(1)');
+	$keeper->wait_for_no('helper');
+	$keeper->hold_builds;
 	$builder->start(
 		q{SET namecheck.debug_range_lock = 1; SET min_parallel_table_scan_size = 0;
 		  SELECT namecheck_rebuild('users'); RESET ALL});
-	await($keeper, $HELPERS);
+	$keeper->wait_until('EXISTS (' . $keeper->processes('helper') . ')');
 	$self->_verify('during a parallel rebuild');
 	$keeper->query('VACUUM (TRUNCATE off) users') if !$self->{read_only};
-	$keeper->query('SELECT pg_advisory_unlock(1)');
+	$keeper->release_builds;
 	$builder->finish;
 	$self->_verify('after a parallel rebuild');
 
@@ -197,11 +194,11 @@ sub finish
 	is_deeply($self->{faults}, [], "$name: namecheck_verify missed no name");
 
 	# A backend may add its checks to the status only as it exits.
-	await($keeper, q{count(*) = 0 FROM pg_stat_activity WHERE application_name = 'load'});
+	$keeper->wait_until(q{count(*) = 0 FROM pg_stat_activity WHERE application_name = 'load'});
 
 	my ($transactions) = $output =~ /actually processed: (\d+)/;
 	my %scripts = $output =~ m{^SQL script \d+: .*/(\w+)\n.*\n - (\d+) transactions}mg;
-	my ($checks, $free) = split /[|]/, status($keeper, 'users', 'checks, checks - maybes');
+	my ($checks, $free) = split /[|]/, $keeper->status('checks, checks - maybes', 'users');
 
 	cmp_ok($free, '>', ($transactions // 0) / 5, "$name: the filter often said \"free\"");
 	diag sprintf '%s, seed %d, %d s: %d transactions%s; %d checks, %d free; '
