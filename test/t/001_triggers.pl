@@ -5,7 +5,7 @@ use warnings FATAL => 'all';
 
 use Test::More;
 
-use Namecheck qw(start_quiet_node phrase);
+use Namecheck qw(start_quiet_node session phrase);
 use Namecheck::Cases qw(run_cases);
 use Namecheck::Tables qw(users);
 
@@ -188,4 +188,25 @@ my @replaced = map {
 
 run_cases($node, {}, @writes, @bypasses, @replaced);
 
+my $dba = session($node);
+
+# Two versions of the trigger's row have one xmin, and the rewrite moves the
+# second to where the first was.
+$dba->query('VACUUM FULL pg_trigger');
+$dba->query(
+	q{
+	BEGIN;
+	CREATE TABLE moved (name text UNIQUE);
+	SELECT namecheck_watch('moved', 'name', 'moved');
+	DROP TRIGGER namecheck_moved_name_truncate ON moved;
+	SELECT namecheck_rebuild('moved');
+	ALTER TABLE moved DISABLE TRIGGER namecheck_moved_name_row;
+	INSERT INTO moved VALUES ('bob');
+	ALTER TABLE moved ENABLE ALWAYS TRIGGER namecheck_moved_name_row;
+	COMMIT;
+	VACUUM FULL pg_trigger});
+is($node->safe_psql('postgres', q{SELECT username_maybe_taken('bob', 'moved')}),
+	't', 'rewriting pg_trigger does not bring an old fingerprint back');
+
+$dba->quit;
 done_testing();

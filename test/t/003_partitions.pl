@@ -5,7 +5,7 @@ use warnings FATAL => 'all';
 
 use Test::More;
 
-use Namecheck qw(start_quiet_node phrase);
+use Namecheck qw(start_quiet_node session phrase);
 use Namecheck::Cases qw(run_cases);
 use Namecheck::Tables qw(users);
 
@@ -164,4 +164,20 @@ run_cases(
 		unwatch => 1
 	});
 
+# An exact check waits for a partition's lock, and finds it rewritten.
+my ($dba, $other) = map { session($node) } 1 .. 2;
+
+$dba->query(
+	q{
+	CREATE TABLE split (name text UNIQUE) PARTITION BY HASH (name);
+	CREATE TABLE split_0 PARTITION OF split FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+	INSERT INTO split VALUES ('bob');
+	SELECT namecheck_watch('split', 'name', 'split');
+	BEGIN; LOCK split_0});
+$other->start(q{SELECT username_available('bob', 'split')});
+$dba->wait_until_blocked($other);
+$dba->query('ALTER TABLE split_0 SET UNLOGGED; COMMIT');
+is($other->finish, 'f', 'a name stays taken while its partition is rewritten');
+
+$_->quit for $dba, $other;
 done_testing();

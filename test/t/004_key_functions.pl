@@ -161,5 +161,38 @@ $observer->query(
 is($writer->query(q{INSERT INTO users VALUES ('ann'); SELECT username_maybe_taken('ann')}),
 	't', "the owner's lack of a right fails no write");
 
+# This function fails for the empty name, in the middle of a transaction's checks.
+$writer->query(
+	q{
+	CREATE FUNCTION picky(text) RETURNS text IMMUTABLE LANGUAGE sql SET work_mem = '1MB'
+		AS 'SELECT $1 || 1 / length($1)';
+	CREATE TABLE choosy (name text);
+	CREATE UNIQUE INDEX ON choosy (picky(name));
+	INSERT INTO choosy VALUES ('bob');
+	SELECT namecheck_watch('choosy', 'name', 'choosy'), namecheck_rebuild('choosy');
+	BEGIN; SELECT username_available('bob', 'choosy'); SAVEPOINT s});
+like($writer->error(q{SELECT username_available('', 'choosy')}), qr/22012/x, 'a key function fails');
+is( $writer->query(
+		q{ROLLBACK TO s;
+		  SELECT username_maybe_taken('bob', 'choosy'), username_maybe_taken('eve', 'choosy');
+		  COMMIT}),
+	't|f', 'and works again after the error');
+
+# This one works for a writer, but not in the trigger that follows.
+$writer->query(
+	q{
+	CREATE FUNCTION shy(name text) RETURNS text IMMUTABLE LANGUAGE plpgsql
+		AS 'BEGIN ASSERT pg_trigger_depth() = 0; RETURN name; END';
+	CREATE TABLE unhashable (name text);
+	CREATE UNIQUE INDEX ON unhashable (shy(name));
+	SELECT namecheck_watch('unhashable', 'name', 'unhashable')});
+$writer->query("SELECT namecheck_rebuild('unhashable'); INSERT INTO unhashable VALUES ('n$_')") for 1 .. 7;
+like(
+	$writer->status('state, detail', 'unhashable'),
+	qr/^stale\|.*keeps[ ]happening/x,
+	'builds back off when writers keep discarding them');
+cmp_ok($writer->memory_growth('INSERT INTO unhashable SELECT generate_series(1, 3000)'),
+	'<', 4e6, 'a key that keeps failing takes no memory');
+
 $_->quit for $observer, $writer;
 done_testing();

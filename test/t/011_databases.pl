@@ -132,6 +132,18 @@ $builder->quit;
 is($dba->query('DROP DATABASE origin WITH (FORCE)'), '', 'a forced drop, during a build');
 $observer->quit;
 
+# The owner is no superuser, and may not signal a superuser's processes.
+$dba->query(
+	'CREATE ROLE landlord LOGIN CREATEDB; CREATE DATABASE rented OWNER landlord;
+	 GRANT SET ON PARAMETER namecheck.auto_rebuild TO landlord');
+my $landlord = session($node, 'rented', -U => 'landlord');
+$landlord->hold_builds;
+$landlord->query("CREATE EXTENSION namecheck; SET namecheck.auto_rebuild = on; $watched");
+$landlord->wait_for_progress;
+is($node->psql('postgres', 'SET ROLE landlord; DROP DATABASE rented WITH (FORCE)'),
+	0, 'an owner can force a drop during a build');
+$landlord->quit;
+
 $server->arena_is_empty('the dropped databases have left nothing behind');
 unlike(slurp_file($node->logfile), qr/ERROR:/x, 'nothing raised an error');
 

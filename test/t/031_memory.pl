@@ -1,4 +1,4 @@
-# An arena that is too small, and sources that come and go.
+# An arena that is too small, sources that come and go, and a backend's own memory.
 
 use strict;
 use warnings FATAL => 'all';
@@ -125,5 +125,15 @@ is( $observer->query(
 	'it misses nothing, and gives the rate that it reports');
 unlike($observer->ask_for_worker, qr/needs[ ]replacing/x, 'and is not rebuilt over and over');
 $observer->quit;
+
+restart_node($node, 'namecheck.memory = 8MB');
+$dba = session($node);
+$dba->query(q{SELECT namecheck_rebuild(), namecheck_set_rules(), namecheck_reserve('{admin}')});
+cmp_ok(
+	$dba->memory_growth(
+		q{SELECT count(namecheck_reserve(ARRAY['r' || i])), count(username_available('x' || i))
+		  FROM generate_series(1, 300) i}),
+	'<', 4e6, "reservations made one at a time take none of the backend's memory");
+$dba->quit;
 
 done_testing();

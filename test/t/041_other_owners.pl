@@ -1,0 +1,54 @@
+# What roles can do with objects that they own: a temporary table, the
+# extension's tables, and its schema.
+
+use strict;
+use warnings FATAL => 'all';
+
+use Test::More;
+
+use Namecheck qw(start_quiet_node session);
+
+my $node = start_quiet_node('other_owners');
+my $dba = session($node);
+
+$dba->query(
+	q{
+	CREATE TABLE users (name text UNIQUE);
+	INSERT INTO users VALUES ('ann');
+	SELECT namecheck_watch('users', 'name'), namecheck_rebuild();
+	SELECT namecheck_set_rules(), namecheck_reserve('{admin}');
+	CREATE ROLE stranger LOGIN;
+	CREATE ROLE landlord LOGIN CREATEDB});
+my $answers = q{SELECT string_agg(reason || ' ' || decided_by, ', ')
+				FROM unnest('{ann, admin, x, eve}'::text[]) n, username_check(n)};
+my $right = 'taken index, reserved reserved, too_short rules, available filter';
+
+my $stranger = session($node, 'postgres', '-U', 'stranger');
+$stranger->query(
+	q{
+	CREATE TEMP TABLE mine (name text);
+	CREATE TRIGGER intrude AFTER INSERT ON mine
+		FOR EACH ROW EXECUTE FUNCTION namecheck_trigger('1', 'default', 'name');
+	INSERT INTO mine VALUES ('eve')});
+is($dba->query($answers), $right, 'a temporary table does not join a namespace');
+$stranger->quit;
+
+$dba->query('BEGIN; ALTER TABLE namecheck_rule OWNER TO landlord;
+			 ALTER TABLE namecheck_reservation OWNER TO landlord');
+is($dba->query("$answers; ROLLBACK"), $right, 'rules and reservations outlast a change of owner');
+
+# The schema's owner swaps in a table of its own while we wait for the lock.
+$dba->query('CREATE DATABASE rented OWNER landlord');
+my $landlord = session($node, 'rented', '-U', 'landlord');
+my $tenant = session($node, 'rented', '-U', 'landlord');
+$landlord->query('CREATE SCHEMA ext; CREATE EXTENSION namecheck SCHEMA ext;
+				  BEGIN; DROP INDEX ext.namecheck_reservation_expiry');
+$tenant->start(q{SELECT ext.namecheck_reserve('{x}')});
+$dba->wait_until_blocked($tenant);
+$landlord->query(
+	'ALTER SCHEMA ext RENAME TO old; CREATE SCHEMA ext;
+	 CREATE TABLE ext.namecheck_reservation (LIKE old.namecheck_reservation INCLUDING ALL); COMMIT');
+like($tenant->finish_error, qr/40001/x, 'no other table is written with the rights of the extension');
+
+$_->quit for $dba, $landlord, $tenant;
+done_testing();
