@@ -63,11 +63,24 @@ SELECT namecheck_reserve('{eve, adam*}', expires_at => now() - interval '1 secon
 SELECT * FROM ask('eve', 'adams');
 
 -- The clock ends a reservation, even within a transaction.
+-- A look that ends after the deadline proves nothing, so it is repeated with a
+-- later one.
+CREATE FUNCTION reserve_briefly(OUT available boolean[], OUT deadline timestamptz)
+LANGUAGE plpgsql AS $$
+DECLARE
+    term interval := '0.05 s';
+BEGIN
+    LOOP
+        deadline := clock_timestamp() + term;
+        PERFORM namecheck_reserve('{eve, adam*}', expires_at => deadline);
+        available := ARRAY[username_available('eve'), username_available('adams')];
+        EXIT WHEN clock_timestamp() < deadline;
+        term := term * 2;
+    END LOOP;
+END $$;
 BEGIN;
-SELECT clock_timestamp() + interval '0.1 s' AS deadline \gset
-SELECT namecheck_reserve('{eve, adam*}', expires_at => :'deadline');
-SELECT NOT username_available('eve') AND NOT username_available('adams')
-       OR clock_timestamp() >= :'deadline' AS held_until_then;
+SELECT * FROM reserve_briefly() \gset
+SELECT :'available' AS available_until_then;
 SELECT pg_sleep_until(:'deadline');
 SELECT * FROM ask('eve', 'adams');
 COMMIT;

@@ -190,6 +190,8 @@ $observer->expect('after both');
 
 start_build('session');
 $other->start($rebuild);
+$observer->wait_until(
+	q{wait_event_type IN ('Lock', 'Extension') FROM pg_stat_activity WHERE pid = } . $other->pid);
 $observer->release_builds;
 is($builder->finish . ' ' . $other->finish, '2002 2002', 'two rebuilds at once both finish');
 $observer->expect('after two at once');

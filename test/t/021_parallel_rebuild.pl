@@ -3,6 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use File::Spec;
 use Test::More;
 
 use Namecheck qw(start_quiet_node session observer);
@@ -10,6 +11,7 @@ use Namecheck qw(start_quiet_node session observer);
 my $node = start_quiet_node(
 	'parallel', q{
 	namecheck.debug_range_lock = 1
+	log_min_messages = debug1
 	min_parallel_table_scan_size = 8kB
 	max_parallel_maintenance_workers = 2});
 my $observer = observer($node);
@@ -115,15 +117,18 @@ my %uncommitted = (
 
 for my $change (sort keys %uncommitted)
 {
+	$observer->wait_for_no('helper');
+	my $log = sprintf q{pg_read_file('%s', %d, 1000000)}, File::Spec->rel2abs($node->logfile), -s $node->logfile;
+
 	$leader->query("BEGIN; $uncommitted{$change}");
 	$observer->hold_builds;
 	$leader->start($rebuild);
 	$observer->wait_until_blocked($leader);
 
-	# Two launches later, the postmaster has started the helpers too.
-	$node->safe_psql('postgres', 'SELECT') for 1 .. 2;
+	# Each helper must have had its turn: it is waiting, or the log says that it left.
 	$observer->wait_until(
-		"count(*) = 0 FROM pg_stat_activity WHERE pid IN ($helpers) AND wait_event IS DISTINCT FROM 'Extension'");
+		"count(*) + regexp_count($log, 'namecheck helper. .PID [0-9]+. exited') >= 2
+		 FROM pg_stat_activity WHERE pid IN ($helpers) AND wait_event IN ('Extension', 'relation')");
 	$observer->release_builds;
 	is($leader->finish, 8000, "after $change, uncommitted, each name is read once");
 	$leader->query('COMMIT');

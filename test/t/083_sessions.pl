@@ -73,6 +73,7 @@ $writer->query(q{INSERT INTO users VALUES ('bob'), ('eve')});
 is(reasons($asker, qw(bob eve)), 'available available', 'a rival is told that the names are free');
 $asker->query(q{INSERT INTO teams VALUES ('eve'); COMMIT});
 $asker->start(q{INSERT INTO users VALUES ('bob')});
+$writer->wait_until_blocked($asker);
 $writer->query('COMMIT');
 like($asker->finish_error, qr/23505/x, 'it loses in the same table');
 is($asker->query(q{SELECT slug FROM teams JOIN users ON slug = username}), 'eve', 'and wins in another');

@@ -27,6 +27,7 @@ my $SEED = $ENV{NAMECHECK_STRESS_SEED} // 1;
 # Each test file has two runs.
 my $SECONDS = max(1, int(($ENV{NAMECHECK_STRESS_SECONDS} // 4) / 2));
 
+my $COUNTS = 'checks, checks - maybes';
 my $INSERT = q{INSERT INTO users VALUES ('n' || :a) ON CONFLICT DO NOTHING;};
 my $DELETE = q{DELETE FROM users WHERE username = 'n' || :a;};
 
@@ -108,6 +109,7 @@ sub start
 		keeper => $keeper,
 		builder => session($node),
 		output => "$folder/output",
+		counts_before => $keeper->status($COUNTS, 'users'),
 		rounds => 0,
 		faults => []
 	}, $class;
@@ -198,7 +200,12 @@ sub finish
 
 	my ($transactions) = $output =~ /actually processed: (\d+)/;
 	my %scripts = $output =~ m{^SQL script \d+: .*/(\w+)\n.*\n - (\d+) transactions}mg;
-	my ($checks, $free) = split /[|]/, $keeper->status('checks, checks - maybes', 'users');
+	my ($checks, $free) = split /[|]/, $keeper->status($COUNTS, 'users');
+	my ($old_checks, $old_free) = split /[|]/, $self->{counts_before};
+
+	# An earlier run's answers must not stand in for this one's.
+	$checks -= $old_checks;
+	$free -= $old_free;
 
 	cmp_ok($free, '>', ($transactions // 0) / 5, "$name: the filter often said \"free\"");
 	diag sprintf '%s, seed %d, %d s: %d transactions%s; %d checks, %d free; '
