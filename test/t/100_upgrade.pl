@@ -1,0 +1,199 @@
+# From release 1.0: its catalog under this library, the update, and its dumps.
+
+use strict;
+use warnings FATAL => 'all';
+
+use Digest::SHA qw(sha256_hex);
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+use Namecheck qw(start_node session);
+
+# A query's output, or the SQLSTATE that it fails with.
+sub outcome
+{
+	my ($session, $sql) = @_;
+
+	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
+}
+
+is( sha256_hex(slurp_file('sql/namecheck--1.0.sql')),
+	'914c4601b80ddd669759ad8634c3df90b39a67b74a3750cbf4f384358190296b',
+	'the script of 1.0 is as it was released');
+
+my $node = start_node('upgrade', conf => 'namecheck.auto_rebuild = off');
+my $version = q{SELECT extversion FROM pg_extension WHERE extname = 'namecheck'};
+
+is($node->safe_psql('postgres', $version), '1.1', 'the default version is 1.1');
+$node->safe_psql(
+	'postgres', q{
+	CREATE ROLE alice LOGIN; CREATE ROLE app LOGIN; CREATE ROLE bob LOGIN;
+	CREATE DATABASE old OWNER alice; CREATE DATABASE fresh OWNER alice; CREATE DATABASE restored});
+
+my $superuser = session($node, 'old');
+my ($alice, $app, $bob) = map { session($node, 'old', -U => $_) } qw(alice app bob);
+my $grants = q{
+	REVOKE EXECUTE ON FUNCTION username_suggest, namecheck_export FROM PUBLIC;
+	GRANT EXECUTE ON FUNCTION username_suggest TO app;
+	GRANT EXECUTE ON FUNCTION namecheck_export TO alice WITH GRANT OPTION;
+	GRANT DELETE ON namecheck_reservation TO app};
+
+# An installation that is in use, and that a role with no special rights owns.
+$alice->query(
+	q{CREATE EXTENSION namecheck VERSION '1.0';
+	  CREATE TABLE users (name text UNIQUE); INSERT INTO users VALUES ('taken');
+	  GRANT INSERT ON users TO app; GRANT CREATE ON SCHEMA public TO bob;
+	  SELECT namecheck_watch('users', 'name'), namecheck_set_rules(), namecheck_reserve('{admin,staff*}');
+	  SELECT namecheck_rebuild();
+	  CREATE VIEW verdicts AS
+		  SELECT string_agg((username_check(name)).reason, ' ' ORDER BY place) AS reasons
+		  FROM unnest('{taken,free,admin,staff1,x}'::text[]) WITH ORDINALITY AS asked (name, place);
+	  CREATE VIEW health AS SELECT * FROM namecheck_status;
+	  CREATE VIEW policy AS SELECT * FROM namecheck_rule NATURAL JOIN namecheck_reservation;
+	  CREATE FUNCTION maybes() RETURNS boolean[] RETURN usernames_maybe_taken('{taken,free,admin}');
+	  CREATE FUNCTION set_up() RETURNS void BEGIN ATOMIC
+		  SELECT namecheck_watch('users', 'name'); SELECT namecheck_set_rules();
+		  SELECT namecheck_reserve('{passing}'); SELECT namecheck_unreserve('{passing}');
+		  SELECT namecheck_drop_rules('unused'); SELECT namecheck_unwatch('users', 'name', 'unused');
+	  END;
+	  GRANT SELECT ON verdicts TO app});
+$superuser->query($grants);
+
+sub works
+{
+	my ($when) = @_;
+
+	is( outcome(
+			$app, q{SELECT reasons, maybes(), username_maybe_taken('free'), username_available('free'),
+						username_normalize(' Free '), namecheck_rules()->'min_length',
+						(SELECT count(*) FROM username_suggest('taken', 2)) FROM verdicts}),
+		'taken available reserved reserved too_short|{t,f,t}|f|t|free|3|2',
+		"$when, checks are right");
+	is($app->messages, '', "$when, they warn of nothing");
+	is_deeply(
+		[ map { outcome($app, "SAVEPOINT s; INSERT INTO users VALUES ('$_'); ROLLBACK TO s") } qw(x admin newcomer) ],
+		[ 23514, 23514, '' ],
+		"$when, rules and reservations are enforced");
+	is( outcome(
+			$alice, q{SELECT set_up(), namecheck_verify(), namecheck_export('users', 'name') @> 'taken'::text,
+						  (SELECT state FROM health WHERE namespace = 'default'), (SELECT count(*) FROM policy)}),
+		'|0|t|ready|2',
+		"$when, the owner's functions and views work");
+	return;
+}
+
+$app->query('BEGIN ISOLATION LEVEL REPEATABLE READ');
+works('under the 1.0 catalog');
+is($superuser->query('SELECT namespace FROM namecheck_status'), 'default', "the reservations' filter is hidden");
+is(outcome($alice, q{SELECT namecheck_set_option('owners', 'alice')}), 42883, 'and there are no options');
+
+# Nothing keeps another role from using the name of a table that 1.0 lacks.
+$bob->query(
+	q{CREATE TABLE namecheck_option (namespace text COLLATE "C", option text COLLATE "C", value text NOT NULL,
+		  PRIMARY KEY (namespace, option));
+	  INSERT INTO namecheck_option VALUES ('default', 'owners', 'bob')});
+works("beside a stranger's namecheck_option");
+is( $node->safe_psql('old', q{SELECT username_available('taken'), username_maybe_taken('free')}),
+	'f|f', 'a new session ignores that table too');
+is(outcome($alice, 'BEGIN; ALTER EXTENSION namecheck UPDATE; ROLLBACK'), '42P07', 'the update does not adopt it');
+$bob->query('DROP TABLE namecheck_option');
+
+$alice->query('BEGIN; ALTER EXTENSION namecheck UPDATE; SELECT maybes(); ROLLBACK');
+works('after an update that was rolled back');
+
+my $functions = q{
+	SELECT p.oid, p.oid::regprocedure, pg_get_function_arguments(p.oid), pg_get_function_result(p.oid), proacl
+	FROM pg_proc p JOIN pg_depend ON classid = p.tableoid AND objid = p.oid AND deptype = 'e'
+	WHERE pronamespace = 'public'::regnamespace};
+my @before = split /\n/x, $superuser->query($functions);
+
+is(outcome($bob, 'ALTER EXTENSION namecheck UPDATE'), 42501, 'a stranger cannot update the extension');
+is(outcome($alice, "ALTER EXTENSION namecheck UPDATE; $version"), '1.1', 'its owner can, beside an open transaction');
+works('after the update');
+
+my %after = map { $_ => 1 } split /\n/x, $superuser->query($functions);
+
+cmp_ok(scalar @before, '>', 50, '1.0 has its functions');
+is_deeply([ grep { !$after{$_} } @before ], [], 'and each keeps its identity, signature and grants');
+
+$alice->query(q{SELECT namecheck_reserve('{afterwards}')});
+is($app->query(q{SELECT username_maybe_taken('afterwards'), username_available('afterwards')}),
+	't|f', 'a session from before the update hears of a new reservation');
+$app->query('COMMIT');
+is( outcome(
+		$superuser, q{SELECT namecheck_rebuild('namecheck_reservation') >= 2, namecheck_verify('namecheck_reservation');
+					  SELECT state FROM namecheck_status WHERE namespace = 'namecheck_reservation'}),
+	"t|0\nready",
+	"the reservations' filter is now an ordinary source");
+is(outcome($alice, q{SELECT namecheck_set_option('owners', 'alice')}), '', 'options can be set');
+is(outcome($bob, q{CREATE TABLE bobs (name text UNIQUE); SELECT namecheck_watch('bobs', 'name')}),
+	42501, 'and bind a session from before the update');
+
+# All that the extension owns, with what hangs on its tables, and with no OID.
+my $catalog = q{
+	WITH member AS (
+		SELECT classid, objid FROM pg_depend JOIN pg_extension e ON refobjid = e.oid
+		WHERE extname = 'namecheck' AND deptype = 'e')
+	SELECT concat_ws(' ', pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::name))
+		FROM member
+	UNION ALL SELECT concat_ws(' ', oid::regprocedure, proowner::regrole, proacl,
+			CASE WHEN prokind <> 'a' THEN pg_get_functiondef(oid) END)
+		FROM pg_proc JOIN member ON objid = oid
+	UNION ALL SELECT concat_ws(' ', relname, relowner::regrole, relacl, reloptions, relreplident, pg_get_viewdef(oid))
+		FROM pg_class JOIN member ON objid = oid
+	UNION ALL SELECT concat_ws(' ', attrelid::regclass, attnum, attname, format_type(atttypid, atttypmod),
+			attcollation::regcollation, attnotnull, atthasdef)
+		FROM pg_attribute JOIN member ON objid = attrelid WHERE attnum > 0
+	UNION ALL SELECT pg_get_indexdef(indexrelid) FROM pg_index JOIN member ON objid = indrelid
+	UNION ALL SELECT conname || pg_get_constraintdef(oid) FROM pg_constraint JOIN member ON objid = conrelid
+	UNION ALL SELECT concat_ws(' ', pg_get_triggerdef(oid), tgenabled, obj_description(oid, 'pg_trigger'))
+		FROM pg_trigger JOIN member ON objid = tgrelid
+	UNION ALL SELECT concat_ws(' ', extconfig::regclass[], extcondition) FROM pg_extension WHERE extname = 'namecheck'
+	ORDER BY 1};
+
+$node->safe_psql('fresh', "SET ROLE alice; CREATE EXTENSION namecheck; RESET ROLE; $grants");
+is_deeply(
+	[ split /\n/x, $superuser->query($catalog) ],
+	[ split /\n/x, $node->safe_psql('fresh', $catalog) ],
+	'the updated catalog equals a fresh one');
+$_->quit for $superuser, $alice, $app, $bob;
+
+# The dump names no version, so it gets the default unless one is installed.
+for my $target ('1.1', '1.0')
+{
+	my $dba = session($node, 'restored');
+	my $label = "a dump of 1.0 in $target";
+
+	$dba->query('DROP SCHEMA public CASCADE; CREATE SCHEMA public');
+	$dba->query(q{CREATE EXTENSION namecheck VERSION '1.0'}) if $target eq '1.0';
+	my ($status, undef, $errors) = $node->psql('restored', slurp_file('test/data/dump-1.0.sql'));
+
+	is("$status|$errors|" . $dba->query($version), "0||$target", "$label restores quietly");
+	is( $dba->query(
+			q{SELECT namecheck_rebuild(), namecheck_rebuild('emails'), namecheck_rebuild('members');
+			  SELECT count(*) FROM namecheck_status WHERE state = 'ready' AND namespace !~ '^namecheck'}),
+		"5|1|2\n4", "$label has its sources");
+	is( $dba->query(
+			q{SELECT string_agg(reason_for(name), ' '), string_agg(username_maybe_taken(name)::int::text, '')
+			  FROM unnest('{alice,rovers,admin,staff_1,launch,lapsed,zoe,a.b,ab}'::text[]) AS name;
+			  SELECT array_agg(available) FROM wanted}),
+		"taken taken reserved reserved reserved available available bad_character too_short|111110000\n{f,t}",
+		"$label has its rules, reservations and dependent objects");
+	is( $dba->query(
+			q{SELECT capacity >= 50000, target_fpr FROM namecheck_status WHERE namespace = 'emails';
+			  SELECT usernames_maybe_taken('{ANN@example.com,zoe@example.com,postmaster@example.com}', 'emails'),
+				  usernames_maybe_taken('{carol,dave}', 'members', '{"tenant": 1}');
+			  DELETE FROM emails;
+			  SELECT username_maybe_taken('ann@example.com', 'emails')}),
+		"t|0.001\n{t,f,t}|{t,f}\nf",
+		"$label has each option of its triggers");
+	is( $dba->query(
+			q{SELECT string_agg(concat(kind, ':', filter @> 'alice'::text, filter @> 3::bigint, filter @> '\x00ff'::bytea,
+				  filter @> '00000000-0000-0000-0000-000000000001'::uuid), ' ' ORDER BY kind) FROM filters;
+			  SELECT filter = (SELECT bloom_agg(name, 10) FROM users) FROM filters WHERE kind = 'text'}),
+		"bigint:ftff bytea:fftf empty:ffff text:tfff uuid:ffft\nt",
+		"$label has its bloom values");
+	$dba->quit;
+}
+
+done_testing();

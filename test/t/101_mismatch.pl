@@ -1,0 +1,143 @@
+# Tables and trigger arguments that the library does not know.  A mismatch is
+# loud, never says "free", and never refuses a write.
+
+use strict;
+use warnings FATAL => 'all';
+
+use Test::More;
+
+use Namecheck qw(start_node session);
+
+# A query's output, or the SQLSTATE that it fails with.
+sub outcome
+{
+	my ($session, $sql) = @_;
+
+	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
+}
+
+# How many warnings the session's last query gave.
+sub warnings_of
+{
+	my ($session) = @_;
+
+	return scalar(() = $session->messages =~ /WARNING:/xg);
+}
+
+my $node = start_node('mismatch', conf => 'namecheck.auto_rebuild = off');
+my ($dba, $app) = map { session($node) } 1 .. 2;
+
+# Install afresh, and let the application's session cache all that it can.
+sub install
+{
+	my ($version) = @_;
+
+	$dba->query(
+		qq{DROP SCHEMA IF EXISTS public, elsewhere CASCADE; CREATE SCHEMA public; CREATE SCHEMA elsewhere;
+		   CREATE EXTENSION namecheck VERSION '$version';
+		   CREATE TABLE users (name text UNIQUE); INSERT INTO users VALUES ('taken');
+		   SELECT namecheck_watch('users', 'name'), namecheck_set_rules(), namecheck_reserve('{admin}');
+		   SELECT namecheck_rebuild()});
+	$app->query(q{INSERT INTO users VALUES ('early'); SELECT username_check('free'), username_maybe_taken('free')});
+	return;
+}
+
+my @refused = (
+	q{username_available('free')}, q{username_check('admin')}, q{username_suggest('taken')},
+	q{username_normalize('Free')}, 'namecheck_rules()', 'namecheck_set_rules()', 'namecheck_drop_rules()',
+	q{namecheck_reserve('{root}')}, q{namecheck_unreserve('{admin}')});
+
+sub is_loud
+{
+	my ($version, $damage) = @_;
+	my @calls = (@refused, $version eq '1.0' ? () : q{namecheck_set_option('owners', NULL)});
+
+	install($version);
+	$dba->query($damage);
+	is_deeply(
+		{
+			maybe => [ outcome($app, q{SELECT username_maybe_taken('free')}), warnings_of($app) > 0 ],
+			array => outcome($app, q{SELECT usernames_maybe_taken('{free,admin}')}),
+			write => [ outcome($app, q{INSERT INTO users VALUES ('meanwhile')}), warnings_of($app) > 0 ],
+			map { $_ => outcome($app, "BEGIN; SELECT $_; ROLLBACK") } @calls
+		},
+		{ maybe => [ 't', 1 ], array => '{t,t}', write => [ '', 1 ], map { $_ => 55000 } @calls },
+		"$version: $damage");
+	return;
+}
+
+my %columns = (namecheck_rule => 'separators', namecheck_reservation => 'expires_at', namecheck_option => 'value');
+
+for my $table (sort keys %columns)
+{
+	my $column = $columns{$table};
+	my $release = "ALTER EXTENSION namecheck DROP TABLE $table";
+
+	is_loud('1.1', $_)
+	  for "ALTER TABLE $table ALTER $column TYPE bytea USING ''",
+	  "ALTER TABLE $table DROP $column CASCADE",
+	  "ALTER TABLE $table DROP $column CASCADE, ADD $column text",
+	  "ALTER TABLE $table SET SCHEMA elsewhere",
+	  "$release; DROP TABLE $table",
+	  "ALTER TABLE $table RENAME TO aside; CREATE VIEW $table AS TABLE aside",
+	  "ALTER TABLE $table RENAME TO aside";
+
+	$dba->query("ALTER TABLE aside RENAME TO $table");
+	is( outcome($app, q{SELECT usernames_maybe_taken('{meanwhile,admin}'), (username_check('x')).reason})
+		  . $app->messages,
+		'{t,t}|too_short',
+		"with $table back, so are the rules, and no name was lost");
+	is(outcome($app, q{SELECT namecheck_rebuild(), username_maybe_taken('free')}), '3|f', 'and free names are free');
+}
+is_loud('1.0', 'ALTER TABLE namecheck_rule ALTER min_length TYPE bigint');
+is_loud('1.0', 'ALTER TABLE namecheck_reservation RENAME TO aside');
+
+# Give the table's triggers these arguments, as a later release might dump them.
+sub set_arguments
+{
+	my ($arguments) = @_;
+
+	install('1.1');
+	$dba->query(
+		qq{DO \$\$DECLARE t record; BEGIN
+			   FOR t IN SELECT tgname, pg_get_triggerdef(oid) AS definition FROM pg_trigger
+				   WHERE tgrelid = 'users'::regclass
+			   LOOP
+				   EXECUTE format('DROP TRIGGER %I ON users', t.tgname);
+				   EXECUTE split_part(t.definition, 'namecheck_trigger(', 1) || \$a\$namecheck_trigger($arguments)\$a\$;
+				   EXECUTE format('ALTER TABLE users ENABLE ALWAYS TRIGGER %I', t.tgname);
+			   END LOOP;
+		   END\$\$});
+	return;
+}
+
+my @unknown = (
+	(map { [ qq{'1', 'default', 'name', $_}, 23514 ] }
+		q{'shards=4'}, q{'nonsense'}, q{''}, q{'counting=sometimes'}, q{'fold=title'},
+		q{'rate=0.001', 'later=on', 'capacity=100'}),
+	(map { [ qq{'$_', 'default', 'name'}, '' ] } '2', '0', '1.1', ''));
+
+for my $case (@unknown)
+{
+	my ($arguments, $bad_write) = @$case;
+
+	set_arguments($arguments);
+	is( $app->query(q{SELECT state, username_maybe_taken('free') FROM namecheck_status WHERE namespace = 'default'}),
+		'unavailable|t', "$arguments: there is no filter");
+	is_deeply(
+		[ map { outcome($app, "INSERT INTO users VALUES ('$_')") } qw(x admin) ],
+		[ ($bad_write) x 2 ],
+		"$arguments: the rules are " . ($bad_write ? 'enforced' : 'not enforced'));
+	$app->query(
+		q{BEGIN; INSERT INTO users VALUES ('one'), ('two'); INSERT INTO users VALUES ('three'); COMMIT;
+		  UPDATE users SET name = 'four' WHERE name = 'three'});
+	is(warnings_of($app), 2, "$arguments: each transaction that writes is warned once");
+	is( outcome(
+			$dba, q{SELECT namecheck_watch('users', 'name'), namecheck_rebuild() > 0,
+						usernames_maybe_taken('{one,four,free}')}),
+		'|t|{t,t,f}',
+		"$arguments: namecheck_watch is the cure");
+}
+
+$_->quit for $dba, $app;
+done_testing();
