@@ -1,11 +1,9 @@
--- The tables, and the means of timing.
+-- The means of timing.
 
 CREATE EXTENSION namecheck;
 
-CREATE TABLE users (id bigserial, username text NOT NULL);
-CREATE TABLE free (name text);
-
 -- "ns" is the time for one unit of the work: a name, a row or a round trip.
+-- Where the report's label says so, it is a number of bytes.
 CREATE TABLE sample (work text, contender text, round int, ns float8);
 CREATE TABLE fact (id serial, fact text, value text);
 
@@ -46,6 +44,6 @@ LANGUAGE sql AS $$
 $$;
 
 -- So that EXISTS means one probe of the index for each name, as a check does.
-ALTER DATABASE postgres SET enable_hashjoin = off;
-ALTER DATABASE postgres SET enable_mergejoin = off;
-ALTER DATABASE postgres SET enable_memoize = off;
+ALTER DATABASE :"DBNAME" SET enable_hashjoin = off;
+ALTER DATABASE :"DBNAME" SET enable_mergejoin = off;
+ALTER DATABASE :"DBNAME" SET enable_memoize = off;

@@ -1,10 +1,12 @@
 -- "speed" is the other's time over ours: above 1, namecheck is the faster.
+-- "cost" is ours over the other's.
 
 CREATE VIEW result AS
 SELECT id, label,
        percentile_cont(0.5) WITHIN GROUP (ORDER BY ours.ns) AS our_ns,
        percentile_cont(0.5) WITHIN GROUP (ORDER BY other.ns) AS other_ns,
        percentile_cont(0.5) WITHIN GROUP (ORDER BY other.ns / ours.ns) AS speed,
+       percentile_cont(0.5) WITHIN GROUP (ORDER BY ours.ns / other.ns) AS cost,
        min(other.ns / ours.ns) AS lowest, max(other.ns / ours.ns) AS highest,
        comparison.other LIKE 'exists%' AS beside_index
 FROM (VALUES
@@ -29,7 +31,22 @@ FROM (VALUES
     (19, 'Sign-up, watched / unwatched', 'sign-up', 'insert_watched', 'sign-up', 'insert_unwatched'),
     (20, 'COPY, watched / unwatched', 'copy', 'numbers', 'copy', 'unwatched'),
     (21, 'bloom_agg() / count()', 'bloom_agg', 'bloom_agg', 'bloom_agg', 'count'),
-    (22, 'Stored bloom @> / comparison', 'bloom probe', 'contains', 'bloom probe', 'compare')
+    (22, 'Stored bloom @> / comparison', 'bloom probe', 'contains', 'bloom probe', 'compare'),
+    (23, '900 tenants: INSERT, watched / unwatched', 'beside nothing', 'watched', 'beside nothing', 'unwatched'),
+    (24, 'The same, beside reservations', 'beside reservations', 'watched', 'beside reservations', 'unwatched'),
+    (25, 'The same, beside temporary functions', 'beside functions', 'watched', 'beside functions', 'unwatched'),
+    (26, 'The same, beside temporary tables', 'beside tables', 'watched', 'beside tables', 'unwatched'),
+    (27, 'The same, beside new roles', 'beside roles', 'watched', 'beside roles', 'unwatched'),
+    (28, '2,000 partitions: beside reservations / quiet', 'partitions', 'reserving', 'partitions', 'quiet'),
+    (29, 'The same, beside its own reservations / quiet', 'partitions', 'reserving its own', 'partitions', 'quiet'),
+    (30, 'Beside VACUUM ANALYZE: mean check / EXISTS', 'vacuum', 'available', 'vacuum', 'index'),
+    (31, 'Beside VACUUM ANALYZE: slowest check / EXISTS', 'vacuum, slowest', 'available', 'vacuum, slowest', 'index'),
+    (32, 'namecheck_watch, 1,000 tenants / 10', 'watch', 'many', 'watch', 'few'),
+    (33, 'First check, 1,000 tenants / 10', 'first check', 'many', 'first check', 'few'),
+    (34, 'Adding tenants, the last 100 / the first', 'crowd', 'last', 'crowd', 'first'),
+    (35, 'Sign-up, 300,000 expired reservations / none', 'sign-up after expiry', 'expired', 'sign-up after expiry', 'fresh'),
+    (36, 'Reserving, 300,000 expired / none', 'reserve after expiry', 'expired', 'reserve after expiry', 'fresh'),
+    (37, 'Bytes kept, 200,000 unknown namespaces / 2,000', 'unknown', 'many', 'unknown', 'few')
 ) AS comparison (id, label, our_work, our, other_work, other)
 JOIN sample ours ON (ours.work, ours.contender) = (our_work, our)
 JOIN sample other ON (other.work, other.contender, other.round) = (other_work, comparison.other, ours.round)
@@ -41,5 +58,6 @@ SELECT fact, value FROM fact ORDER BY id;
 SELECT label || CASE WHEN beside_index THEN ' / EXISTS' ELSE '' END AS "ours / other",
        round(our_ns::numeric, 1) AS "ours, ns", round(other_ns::numeric, 1) AS "other, ns",
        round(speed::numeric, 2) AS speed,
-       round(lowest::numeric, 2) || ' to ' || round(highest::numeric, 2) AS "over the rounds"
+       round(lowest::numeric, 2) || ' to ' || round(highest::numeric, 2) AS "over the rounds",
+       round(cost::numeric, 2) AS cost
 FROM result ORDER BY id;

@@ -1,0 +1,118 @@
+# shellcheck shell=bash
+#
+# The sections that time checks, writes and builds on one large table.  run.sh
+# sources this, and sets "names" and "rounds".
+# shellcheck disable=SC2154
+
+# pgbench can send only numbers, so its tables hold numbers as names.
+need_numbers() {
+	[[ -n ${have_numbers:-} ]] || run_file numbers
+	have_numbers=yes
+}
+
+# trips WORK STATISTIC SCRIPT... [-- PGBENCH_OPTION...]
+#
+# A client draws a script at random for each transaction, so that all meet the
+# same noise.  STATISTIC is "avg" or "p99", of the latency.
+trips() {
+	local work=$1 statistic=$2 scripts=() files=() round
+	shift 2
+	while (($# > 0)) && [[ $1 != -- ]]; do
+		scripts+=("$1")
+		files+=(-f "$NC_ROOT/bench/pgbench/$1.sql")
+		shift
+	done
+	shift || true
+
+	for ((round = 1; round <= rounds; round++)); do
+		pgbench -n -M prepared -T 2 --random-seed="$RANDOM" -D names="$names" \
+			-l --log-prefix="$NC_WORK/trips" "${files[@]}" "$@" &>"$NC_WORK/log" ||
+			nc_die "pgbench failed: $(<"$NC_WORK/log")"
+		cut -d' ' -f3,4 "$NC_WORK"/trips.* | sql -o /dev/null \
+			-c "\\copy trip FROM pstdin (DELIMITER ' ')" \
+			-c "CALL record_trips('$work', $round, '$statistic', '${scripts[*]}')"
+		rm "$NC_WORK"/trips.*
+	done
+}
+
+# trips_beside SCRIPT ...: the same, while another client repeats that script.
+trips_beside() {
+	PGOPTIONS='-c max_parallel_maintenance_workers=0' pgbench -n -T 3600 \
+		-f "$NC_ROOT/bench/pgbench/$1.sql" >/dev/null &
+	local background=$!
+	shift
+
+	nc_on_exit "kill $background 2>/dev/null"
+	trips "$@"
+	kill "$background"
+	wait "$background" || true
+}
+
+section_query() {
+	run_file query
+}
+
+section_rebuild() {
+	run_file rebuild
+}
+
+# Two clients keep two cores busy.  One would mostly time their waking up.
+section_trips() {
+	need_numbers
+	trips 'round trip' avg nothing maybe_free available_free exists_free \
+		available_taken exists_taken available_mixed exists_mixed -- -c2 -j2
+	trips 'new connection' avg available_free exists_free -- --connect
+	trips_beside count 'p99 beside a scan' p99 available_free
+	trips_beside rebuild 'p99 beside a rebuild' p99 available_free
+}
+
+section_writes() {
+	need_numbers
+	run_file writes
+	trips 'sign-up' avg insert_watched insert_unwatched -- -c2 -j2
+}
+
+section_keys() {
+	run_file keys
+}
+
+section_capacity() {
+	run_file capacity
+}
+
+# Restart, which empties shared buffers, and have the kernel drop the index.
+evict_index() {
+	local path file
+
+	path=$(sql -At -c "SELECT pg_relation_filepath('users_username')")
+	nc_stop main
+	for file in "$PGHOST/$path"*; do
+		sync "$file"
+		dd if="$file" iflag=nocache count=0 status=none
+	done
+	nc_start main
+	sql -o /dev/null -c 'SELECT namecheck_rebuild()'
+}
+
+section_evicted() {
+	local round contender
+
+	for ((round = 1; round <= rounds && round <= 3; round++)); do
+		for contender in available exists; do
+			evict_index
+			sql -o /dev/null -v round="$round" -v contender="$contender" \
+				-f "$NC_ROOT/bench/sql/evicted.sql"
+		done
+	done
+}
+
+section_filter() {
+	gcc -O2 -I"$NC_ROOT/src" -o "$NC_WORK/filter" "$NC_ROOT/bench/filter.c" \
+		"$NC_ROOT"/src/filter/*.c -lbloom -lm
+	if ((${KEYS:-$names} > 200000000)); then
+		# libbloom counts its bits in an int.
+		"$NC_WORK/filter" "${KEYS:-$names}" --no-libbloom
+	else
+		"$NC_WORK/filter" "${KEYS:-$names}"
+	fi
+}
