@@ -1,0 +1,54 @@
+# Matching a long name against a long wildcard can be cancelled.
+
+use strict;
+use warnings FATAL => 'all';
+
+use Test::More;
+
+use Namecheck qw(start_node session);
+
+my $node = start_node('wildcard');
+my $session = session($node);
+
+# The output of SQL, or its SQLSTATE.
+sub outcome
+{
+	my ($sql) = @_;
+
+	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:[ ]+(\w+)/x)[0];
+}
+
+# A plain matcher compares each of the name's bytes with each of the wildcard's.
+my $name = q{repeat('a', 1000000) || 'b'};
+my %wildcards = (
+	'at the end' => q{'*' || repeat('a', 990) || 'b'},
+	'in the middle' => q{'*' || repeat('a', 990) || 'b*'},
+	'after another' => q{'a*a*' || repeat('a', 990) || 'b'});
+
+$session->query(
+	q{CREATE TABLE users (name text UNIQUE); SELECT namecheck_watch('users', 'name'), namecheck_rebuild()});
+
+# The lock is taken as soon as the call returns, and outlives an error.  A call
+# that overran the timeout and still returned did not look for the cancel.
+for my $place (sort keys %wildcards)
+{
+	$session->query("SELECT namecheck_reserve(ARRAY[$wildcards{$place}])");
+	is(outcome(q{SELECT username_available(repeat('a', 1200) || 'b'), username_available(repeat('a', 1200))}),
+		'f|t', "a long part $place matches");
+
+	for my $call ("username_maybe_taken($name)", "NOT username_available($name)")
+	{
+		my $answer = outcome(
+			"SET statement_timeout = '100ms';
+			 SELECT CASE WHEN $call THEN pg_try_advisory_lock(1) END;
+			 RESET statement_timeout");
+		my $returned = $session->query('SELECT pg_advisory_unlock(1)');
+
+		like("$answer $returned", qr/\A(?:57014[ ]f|t[ ]t)\z/x, "a long part $place: $call is quick, or is cancelled");
+	}
+	$session->query("SELECT namecheck_unreserve(ARRAY[$wildcards{$place}])");
+}
+
+$session->quit;
+$node->stop;
+done_testing();
