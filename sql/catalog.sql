@@ -46,7 +46,7 @@ SELECT public.namecheck_watch('users', 'username'), public.namecheck_set_rules()
 INSERT INTO users VALUES ('root');
 SELECT name, reason FROM (VALUES ('root'), ('admin'), ('a'), ('eve')) v (name), public.username_check(name);
 SELECT count(*), public.username_normalize(' Eve') FROM public.username_suggest('root');
-SELECT table_name, key FROM public.namecheck_status;
+SELECT table_name, key FROM app.watched;
 SELECT public.namecheck_drop_rules(), public.namecheck_unwatch('users', 'username');
 RESET search_path;
 DROP TABLE pg_temp.namecheck_rule, pg_temp.namecheck_reservation;

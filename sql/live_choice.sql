@@ -12,7 +12,7 @@ BEGIN
         EXECUTE 'CREATE UNIQUE INDEX ON t ' || result;
     END LOOP;
     PERFORM namecheck_watch('t', 'name');
-    SELECT key INTO result FROM namecheck_status;
+    SELECT key INTO result FROM watched;
     DROP TABLE t;
     RETURN result;
 EXCEPTION WHEN ambiguous_parameter OR feature_not_supported THEN
@@ -39,10 +39,10 @@ CREATE TABLE users (name citext UNIQUE, profile jsonb);
 INSERT INTO users VALUES ('bob');
 SELECT namecheck_watch('users', 'name'), namecheck_rebuild();
 CREATE UNIQUE INDEX dotless ON users (translate(name::text, '.', ''));
-SELECT state FROM namecheck_status;
+SELECT state FROM watched;
 SELECT n, username_maybe_taken(n), username_available(n) FROM unnest('{Bob, b.ob, eve}'::text[]) n;
 DROP INDEX dotless;
-SELECT state, username_maybe_taken('Bob') AS bob, username_maybe_taken('eve') AS eve FROM namecheck_status;
+SELECT state, username_maybe_taken('Bob') AS bob, username_maybe_taken('eve') AS eve FROM watched;
 
 -- Like the index, the exact check sees the rows of its own statement.
 INSERT INTO users SELECT n FROM unnest('{twice, TWICE}'::text[]) n WHERE username_available(n) RETURNING name;

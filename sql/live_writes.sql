@@ -7,10 +7,10 @@ INSERT INTO users (username) VALUES ('scanned'), (NULL);
 -- Until it is built, all is "maybe".
 BEGIN;
 SELECT namecheck_watch('users', 'username');
-SELECT state, username_maybe_taken('free') FROM namecheck_status;
+SELECT state, username_maybe_taken('free') FROM watched;
 COMMIT;
 SELECT namecheck_rebuild();
-SELECT built_at FROM namecheck_status \gset
+SELECT built_at FROM watched \gset
 \set names '{scanned, inserted, selected, copied, updated, upserted, on_conflict, merged, merged_over, by_cte, by_view, by_trigger, by_replica, free}'
 SELECT name FROM unnest(:'names'::text[]) name WHERE username_maybe_taken(name);
 
@@ -61,14 +61,14 @@ AS $$ BEGIN RETURN CASE WHEN username_available(NEW.username) THEN NEW END; END 
 CREATE TRIGGER skip_taken BEFORE INSERT ON users FOR EACH ROW EXECUTE FUNCTION skip_taken();
 INSERT INTO users (username) VALUES ('twice'), ('twice') RETURNING username;
 DROP TRIGGER skip_taken ON users;
-SELECT state, built_at = :'built_at' AS same_filter, namecheck_verify() FROM namecheck_status;
+SELECT state, built_at = :'built_at' AS same_filter, namecheck_verify() FROM watched;
 
 -- A rebuild frees deleted names, and resizes.
 DELETE FROM users WHERE username LIKE 'bulk%' OR username = 'inserted';
 SELECT * FROM username_check('inserted');
 SELECT namecheck_rebuild(false_positive_rate => 0.001, capacity => 500);
 SELECT * FROM username_check('inserted');
-SELECT state, capacity, target_fpr FROM namecheck_status;
+SELECT state, capacity, target_fpr FROM watched;
 
 -- Namespaces are apart, though they share a table or a column.
 CREATE TABLE teams (slug text, shown text GENERATED ALWAYS AS ('team-' || slug) STORED UNIQUE);

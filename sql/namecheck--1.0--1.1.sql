@@ -1,1 +1,51 @@
 \echo Use "ALTER EXTENSION namecheck UPDATE" to load this file. \quit
+
+-- This script runs as a superuser, and other roles may have attached triggers
+-- to our tables.  So it must not write to them.
+
+--
+-- Options
+--
+
+CREATE TABLE namecheck_option (
+    namespace text COLLATE "C",
+    option text COLLATE "C",
+    value text NOT NULL,
+    PRIMARY KEY (namespace, option)
+);
+COMMENT ON TABLE namecheck_option IS 'set by namecheck_set_option';
+
+CREATE TRIGGER guard BEFORE INSERT OR UPDATE ON namecheck_option
+    FOR EACH ROW EXECUTE FUNCTION namecheck_guard_insert();
+CREATE TRIGGER invalidate AFTER INSERT OR UPDATE OR DELETE ON namecheck_option
+    FOR EACH ROW EXECUTE FUNCTION namecheck_invalidate();
+ALTER TABLE namecheck_option ENABLE ALWAYS TRIGGER invalidate;
+COMMENT ON TRIGGER guard ON namecheck_option IS 'checks the right to insert';
+COMMENT ON TRIGGER invalidate ON namecheck_option IS 'tells all sessions';
+
+GRANT SELECT, INSERT ON namecheck_option TO PUBLIC;
+SELECT pg_catalog.pg_extension_config_dump('namecheck_option', '');
+
+CREATE FUNCTION namecheck_set_option(
+    option text, value text, namespace text DEFAULT 'default')
+    RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 1000;
+COMMENT ON FUNCTION namecheck_set_option(text, text, text) IS
+    'sets an option of a namespace, or with a null value resets it';
+
+--
+-- Rules and reservations
+--
+
+-- An UPDATE must not leave a rule that cannot be read.
+CREATE OR REPLACE TRIGGER guard BEFORE INSERT OR UPDATE ON namecheck_rule
+    FOR EACH ROW EXECUTE FUNCTION namecheck_guard_insert();
+CREATE OR REPLACE TRIGGER guard BEFORE INSERT OR UPDATE ON namecheck_reservation
+    FOR EACH ROW EXECUTE FUNCTION namecheck_guard_insert();
+
+-- With a namespace, the reservations' filter is a source that the DBA can see.
+CREATE OR REPLACE TRIGGER filter AFTER INSERT OR UPDATE ON namecheck_reservation
+    FOR EACH ROW EXECUTE FUNCTION namecheck_trigger(
+        '1', 'namecheck_reservation', 'name',
+        'index=namecheck_reservation_name', 'rate=0.001');
+ALTER TABLE namecheck_reservation ENABLE ALWAYS TRIGGER filter;

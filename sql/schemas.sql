@@ -2,7 +2,7 @@
 -- out.  test/t/080_property.pl compares them all with real writes.
 \i sql/include/setup.sql
 \i sql/include/schemas.sql
-SELECT namespace, key FROM namecheck_status ORDER BY namespace COLLATE "C", key COLLATE "C";
+SELECT namespace, key FROM watched ORDER BY namespace COLLATE "C", key COLLATE "C";
 
 DO $$
 DECLARE

@@ -101,7 +101,7 @@ SELECT namecheck_watch('users', 'username', 'default', 'users_username_key', 'LO
 TABLE triggers;
 SELECT namecheck_watch('users', 'username', false_positive_rate => 0.5);
 TABLE triggers;
-SELECT namespace, table_name, column_name, key FROM namecheck_status;
+SELECT namespace, table_name, column_name, key FROM watched;
 
 CALL fails('42704', $$SELECT namecheck_rebuild('Default')$$);
 CALL fails('42704', $$SELECT namecheck_rebuild('users')$$);
@@ -131,7 +131,7 @@ CALL fails('42602', $$SELECT namecheck_unwatch('users', 'nick', '')$$);
 SELECT namecheck_unwatch('users', 'nick');
 SELECT namecheck_unwatch('users', 'nick', 'btree');
 SELECT namecheck_unwatch('users', 'nick', 'btree');
-SELECT namespace, column_name, key FROM namecheck_status ORDER BY 1;
+SELECT namespace, column_name, key FROM watched ORDER BY 1;
 SELECT namecheck_unwatch('users', 'nick', 'hash'), namecheck_unwatch('users', 'username');
 TABLE triggers;
 \i sql/include/cleanup.sql

@@ -1,8 +1,12 @@
 /*
  * compat.h
- *		Every difference between the supported versions of PostgreSQL.
+ *		Every difference between the versions of PostgreSQL.
  *
  * Where it can be done, older versions get the newer spelling.
+ *
+ * The branches for 19 follow what other extensions report, and have never been
+ * compiled.  That version also drops the type bits8 and changes
+ * table_beginscan(), so use uint8 and systable_beginscan().
  */
 #ifndef NC_COMPAT_H
 #define NC_COMPAT_H
@@ -17,7 +21,9 @@
 		(void) (context);                                                      \
 		ereport(ERROR, __VA_ARGS__);                                           \
 	} while (0)
-#define object_ownercheck(class, table, role) pg_class_ownercheck(table, role)
+#define object_ownercheck(class, object, role)                                 \
+	((class) == RelationRelationId ? pg_class_ownercheck(object, role) :       \
+									 pg_namespace_ownercheck(object, role))
 #define object_aclcheck(class, object, role, mode)                             \
 	((class) == DatabaseRelationId ?                                           \
 		 pg_database_aclcheck(object, role, mode) :                            \
@@ -32,18 +38,31 @@
 
 #if PG_VERSION_NUM >= 180000
 #define NC_NORETURN pg_noreturn
-#define nc_index_beginscan(table, index, snapshot, nkeys)                      \
-	index_beginscan(table, index, snapshot, NULL, nkeys, 0)
+#define nc_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0)
 #define NC_BTREE_MAX_ITEM_SIZE BTMaxItemSize
 #else
 #define NC_NORETURN pg_attribute_noreturn()
-#define nc_index_beginscan(table, index, snapshot, nkeys)                      \
-	index_beginscan(table, index, snapshot, nkeys, 0)
+#define nc_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, true)
 #define NC_BTREE_MAX_ITEM_SIZE                                                 \
 	BTMaxItemSize((Page) & (PageHeaderData){.pd_pagesize_version = BLCKSZ})
 #endif
 
-/* Raise this only once the standby tests pass there.  See shared/redo.c. */
+#if PG_VERSION_NUM >= 190000
+#define nc_index_beginscan(table, index, snapshot, nkeys)                      \
+	index_beginscan(table, index, snapshot, NULL, nkeys, 0, 0)
+#elif PG_VERSION_NUM >= 180000
+#define nc_index_beginscan(table, index, snapshot, nkeys)                      \
+	index_beginscan(table, index, snapshot, NULL, nkeys, 0)
+#else
+#define nc_index_beginscan(table, index, snapshot, nkeys)                      \
+	index_beginscan(table, index, snapshot, nkeys, 0)
+#endif
+
+#if PG_VERSION_NUM < 190000
+#define TupleDescFinalize(desc) ((void) (desc))
+#endif
+
+/* Raise this only once the standby tests pass there.  See shmem/redo.c. */
 #define NC_REDO_HOOK_TESTED (PG_VERSION_NUM < 190000)
 
 #endif

@@ -11,18 +11,24 @@
 
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "storage/ipc.h"
 #include "utils/guc.h"
 
+#include "admin/ddl_hooks.h"
+#include "build/reclaim.h"
+#include "build/step.h"
+#include "shmem/redo.h"
 #include "shmem/remove_at_commit.h"
 #include "shmem/wal.h"
-#include "build/step.h"
-#include "build/reclaim.h"
-#include "watch/schedule.h"
 #include "username/trigger.h"
+#include "watch/schedule.h"
 
 PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init(void);
+
+static shmem_request_hook_type previous_request_hook;
+static shmem_startup_hook_type previous_startup_hook;
 
 static void
 define_settings(void)
@@ -45,24 +51,63 @@ define_settings(void)
 		NULL);
 }
 
+/* These size shared memory, so they exist only when we are preloaded. */
+static void
+define_memory_settings(void)
+{
+	DefineCustomIntVariable("namecheck.memory",
+							"Sets the shared memory for all filters together.",
+							NULL, &nc_memory_kb, 64 * 1024, 64, MAX_KILOBYTES,
+							PGC_POSTMASTER, GUC_UNIT_KB, NULL, NULL, NULL);
+
+	DefineCustomIntVariable(
+		"namecheck.max_sources",
+		"Sets how many watched columns can have a filter, in all databases together.",
+		NULL, &nc_max_sources, 16384, 4, 1024 * 1024, PGC_POSTMASTER, 0, NULL,
+		NULL, NULL);
+}
+
+static void
+request_memory(void)
+{
+	if (previous_request_hook)
+		previous_request_hook();
+
+	nc_shmem_request();
+	nc_trigger_list_request();
+}
+
+static void
+attach_memory(void)
+{
+	if (previous_startup_hook)
+		previous_startup_hook();
+
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	nc_shmem_attach();
+	nc_trigger_list_attach();
+	LWLockRelease(AddinShmemInitLock);
+}
+
 void
 _PG_init(void)
 {
 	define_settings();
 	nc_wal_install_hooks();
-	nc_check_stats_install_hooks();
+	nc_schedule_install_hooks();
+	nc_ddl_install_hooks();
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 
-	DefineCustomIntVariable("namecheck.memory",
-							"Sets the shared memory for all filters together.",
-							NULL, &nc_memory_kb, 64 * 1024, 64, MAX_KILOBYTES,
-							PGC_POSTMASTER, GUC_UNIT_KB, NULL, NULL, NULL);
+	define_memory_settings();
 	MarkGUCPrefixReserved("namecheck");
 
-	nc_shmem_install_hooks();
-	nc_redo_install_hook();
+	previous_request_hook = shmem_request_hook;
+	shmem_request_hook = request_memory;
+	previous_startup_hook = shmem_startup_hook;
+	shmem_startup_hook = attach_memory;
+
+	nc_redo_install_hooks();
 	nc_remove_install_hooks();
 	nc_reclaim_install_hooks();
-	nc_schedule_install_hooks();
 }

@@ -42,6 +42,10 @@ EXCEPTION
         RETURN substring(broken FROM '^namecheck_(.*)');
 END $$;
 
+-- The status of the test's own sources, without that of the reservations.
+CREATE VIEW watched AS
+SELECT * FROM namecheck_status WHERE namespace <> 'namecheck_reservation';
+
 -- A name that does not compress.
 CREATE FUNCTION noise(length int) RETURNS text LANGUAGE sql
 RETURN (SELECT left(string_agg(encode(sha256(int4send(i)), 'hex'), ''), length)

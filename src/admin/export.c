@@ -7,21 +7,22 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
+#include "catalog/commands.h"
 #include "policy/privileges.h"
-#include "watch/ask_filter.h"
 #include "type/bloom.h"
+#include "watch/ask_filter.h"
 
 #define COPY_CHUNK_BYTES ((uint64) 1024 * 1024)
 
 PG_FUNCTION_INFO_V1(namecheck_export);
 
 static NcSource *
-find_source(Oid table, const char *column, const char *ns)
+find_source(Oid table, const char *column, const NameData *ns)
 {
 	ListCell *cell;
 
 	nc_cache_refresh();
-	foreach(cell, nc_sources_in(ns))
+	foreach(cell, nc_namespace_get(ns)->sources)
 	{
 		NcSource *source = lfirst(cell);
 
@@ -33,11 +34,11 @@ find_source(Oid table, const char *column, const char *ns)
 		ERROR,
 		(errcode(ERRCODE_UNDEFINED_OBJECT),
 		 errmsg("column \"%s\" of table %s is not watched in namespace \"%s\"",
-				column, nc_relation_name(table), ns),
+				column, nc_relation_name(table), NameStr(*ns)),
 		 errhint("The view namecheck_status lists the watched columns.")));
 }
 
-/* Returns NULL if the generation was replaced before we were through. */
+/* Copies the live bits.  Returns NULL if they were replaced meanwhile. */
 static NcBloom *
 copy_generation(NcSource *source)
 {
@@ -74,7 +75,7 @@ namecheck_export(PG_FUNCTION_ARGS)
 	NcSource *source;
 
 	nc_require_owner(table);
-	source = find_source(table, NameStr(*PG_GETARG_NAME(1)), NameStr(ns));
+	source = find_source(table, NameStr(*PG_GETARG_NAME(1)), &ns);
 	if (nc_source_problem(source).kind != NC_NO_PROBLEM)
 		nc_raise(
 			nc_explain_problem(&source->definition, nc_source_problem(source)));

@@ -14,13 +14,16 @@
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 #include "utils/ruleutils.h"
 #include "utils/timestamp.h"
 
+#include "admin/status.h"
 #include "build/build.h"
 #include "build/reclaim.h"
+#include "catalog/commands.h"
+#include "policy/settings.h"
 #include "watch/schedule.h"
-#include "admin/status.h"
 
 /* After so many failures in a row, waiting is no longer the cure. */
 #define PERSISTENT_FAILURES 3
@@ -53,11 +56,12 @@ typedef struct Row
 	bool nulls[STATUS_COLUMNS];
 } Row;
 
-typedef struct Condition
+/* The columns "state" and "detail". */
+typedef struct State
 {
-	const char *state;
-	const char *detail;
-} Condition;
+	const char *name;
+	const char *detail; /* NULL if all is well */
+} State;
 
 static void
 set(Row *row, enum StatusColumn column, Datum value)
@@ -73,10 +77,11 @@ set_text(Row *row, enum StatusColumn column, const char *value)
 		set(row, column, CStringGetTextDatum(value));
 }
 
+/* Says that a filter is smaller than was asked for, and what would cure it. */
 NcErrorText
-nc_explain_small_filter(const NcSlotCopy *report)
+nc_explain_small_filter(const NcSlotCopy *slot)
 {
-	const NcGeneration *live = &report->live;
+	const NcGeneration *live = &slot->live;
 
 	/* This has slack: a build that does not fit leaves some room unused. */
 	uint64 needed_mb = ((uint64) nc_memory_kb * 1024 + live->missing_bytes) /
@@ -87,43 +92,45 @@ nc_explain_small_filter(const NcSlotCopy *report)
 		ERRCODE_CONFIGURATION_LIMIT_EXCEEDED,
 		psprintf(
 			"namecheck.memory is too small for a false-positive rate of %g, so the filter gives %.3g",
-			live->target_rate,
-			nc_shape_rate(live->filter.shape, report->names)),
+			live->target_rate, nc_shape_rate(live->filter.shape, slot->names)),
 		psprintf("Set namecheck.memory to at least " UINT64_FORMAT
 				 "MB and restart the server.",
 				 needed_mb)};
 }
 
+/* Makes the two sentences of a detail from the words of an error. */
 static const char *
-sentences(NcErrorText diagnosis)
+sentences(NcErrorText text)
 {
 	bool is_our_name =
-		strncmp(diagnosis.cause, "namecheck", strlen("namecheck")) == 0;
-	char *detail = psprintf("%s. %s", diagnosis.cause, diagnosis.cure);
+		strncmp(text.cause, "namecheck", strlen("namecheck")) == 0;
+	char *detail = psprintf("%s. %s", text.cause, text.cure);
 
 	if (!is_our_name)
 		detail[0] = (char) pg_ascii_toupper(detail[0]);
 	return detail;
 }
 
-/* What is being done about a filter that needs a build. */
+/* Says what is being done about a filter that needs a build, and asks for one.
+ */
 static const char *
-outlook(NcSource *source, const NcSlotCopy *report)
+outlook(NcSource *source, const NcSlotCopy *slot)
 {
 	const char *obstacle;
 	bool requested;
 
-	if (report->build_id != 0)
+	if (slot->build_id != 0)
 		return "It is being built now.";
 
-	if (nc_builds_are_futile(report))
+	if (nc_builds_are_futile(slot))
 		return "That keeps happening, so the next build will wait. Check that the key's functions work for the table's owner, and that a standby has the primary's collation versions.";
 
-	requested = !nc_source_is_due(source) || nc_schedule_now();
-	if (report->history.failures > 0)
+	requested = !nc_source_is_due(source) ||
+				nc_schedule_now(source->definition.trigger);
+	if (slot->history.failures > 0)
 		obstacle = psprintf("The last build failed%s: %s",
 							requested ? " and will be retried" : "",
-							report->history.failure);
+							slot->history.failure);
 	else if (!requested)
 		obstacle =
 			nc_auto_rebuild ?
@@ -135,71 +142,78 @@ outlook(NcSource *source, const NcSlotCopy *report)
 					nc_rebuild_call(&source->definition));
 }
 
-static Condition
-condition_if_ready(NcSource *source, const NcSlotCopy *report)
+static State
+state_if_ready(NcSource *source, const NcSlotCopy *slot)
 {
 	const char *detail = NULL;
 
-	if (nc_generation_is_worn(report, source->survey.row_estimate))
+	if (nc_generation_needs_replacing(slot,
+									  nc_source_tree(source)->row_estimate))
 		detail = psprintf("The filter %s, and needs replacing. %s",
-						  report->names > report->live.overfull_at ?
+						  slot->names > slot->live.overfull_at ?
 							  "is overfull" :
 							  "holds many deleted names",
-						  outlook(source, report));
-	else if (report->live.missing_bytes > 0)
-		detail = sentences(nc_explain_small_filter(report));
-	return (Condition){"ready", detail};
+						  outlook(source, slot));
+	else if (slot->live.missing_bytes > 0)
+		detail = sentences(nc_explain_small_filter(slot));
+	return (State){"ready", detail};
 }
 
-static Condition
-condition_if_not_ready(NcSource *source, const NcSlotCopy *report)
+static State
+state_if_not_ready(NcSource *source, const NcSlotCopy *slot)
 {
-	const NcHistory *history = &report->history;
-	const char *next = outlook(source, report);
-	bool failing = history->failures > 0 && report->build_id == 0 &&
-				   history->failed_for == nc_attempt_id(source->key->signature,
-														source->survey.stamp);
-	Condition condition = {"stale"};
+	const NcHistory *history = &slot->history;
+	const char *next = outlook(source, slot);
+	bool failing =
+		history->failures > 0 && slot->build_id == 0 &&
+		history->failed_for == nc_source_version(source->key->signature,
+												 nc_source_tree(source)->stamp);
+	State state = {"stale"};
 
-	if (!report->has_slot && !nc_shmem_has_free_slot())
-		return (Condition){"unavailable",
-						   sentences(nc_explain_shortage(NC_BUILD_NO_SLOT))};
+	if (!slot->has_slot && !nc_source_can_get_slot(source))
+		return (State){"unavailable",
+					   sentences(nc_explain_failed_build(NC_BUILD_NO_SLOT))};
 	if (failing && history->out_of_memory)
-		return (Condition){"unavailable",
-						   sentences(nc_explain_shortage(NC_BUILD_NO_MEMORY))};
+		return (State){"unavailable",
+					   sentences(nc_explain_failed_build(NC_BUILD_NO_MEMORY))};
 
-	if (report->live.id != 0 &&
-		report->live.signature != source->key->signature)
-		condition.detail = "The key has changed since the filter was built";
-	else if (report->live.id != 0)
-		condition.detail =
+	if (slot->live.id != 0 && slot->live.signature != source->key->signature)
+		state.detail = "The key has changed since the filter was built";
+	else if (slot->live.id != 0)
+		state.detail =
 			"The table, its partitions or its trigger have changed since the filter was built";
 	else if (history->lost_generation)
-		condition.detail = "A write could not be added to the filter";
+		state.detail = "A write could not be added to the filter";
 	else
-		condition = (Condition){"building", "There is no filter yet"};
+		state = (State){"building", "There is no filter yet"};
 
 	if (failing && history->failures >= PERSISTENT_FAILURES)
-		condition.state = "unavailable";
-	condition.detail = psprintf("%s. %s", condition.detail, next);
-	return condition;
+		state.name = "unavailable";
+	state.detail = psprintf("%s. %s", state.detail, next);
+	return state;
 }
 
-static Condition
-find_condition(NcSource *source, const NcSlotCopy *report)
+static State
+find_state(NcSource *source, const NcSlotCopy *slot)
 {
+	const NcSettings *settings = nc_settings_get(&source->definition.ns);
 	NcProblem problem = nc_source_problem(source);
 
+	if (!nc_options_admit_owner(&settings->options,
+								nc_relation_owner(source->definition.table)))
+		problem = (NcProblem){NC_OWNER_NOT_LISTED};
+	if (settings->problem != NULL)
+		return (State){"unavailable", sentences(*settings->problem)};
 	if (problem.kind != NC_NO_PROBLEM)
-		return (Condition){
+		return (State){
 			problem.kind == NC_REDO_NOT_SEEN ? "building" : "unavailable",
 			sentences(nc_explain_problem(&source->definition, problem))};
-	if (nc_source_trusts(source, &report->live))
-		return condition_if_ready(source, report);
-	return condition_if_not_ready(source, report);
+	if (nc_source_trusts(source, &slot->live))
+		return state_if_ready(source, slot);
+	return state_if_not_ready(source, slot);
 }
 
-/* Deparsing locks the table, so while a migration holds it the key is null. */
+/* Spells out the key.  That locks the table, so a migration makes it NULL. */
 static const char *
 describe_key(const NcSource *source)
 {
@@ -216,16 +230,16 @@ describe_key(const NcSource *source)
 }
 
 static void
-describe_generation(Row *row, const NcSlotCopy *report)
+describe_generation(Row *row, const NcSlotCopy *slot)
 {
-	const NcGeneration *live = &report->live;
+	const NcGeneration *live = &slot->live;
 
-	set(row, NAMES, Int64GetDatum((int64) report->names));
+	set(row, NAMES, Int64GetDatum((int64) slot->names));
 	set(row, CAPACITY, Int64GetDatum((int64) live->capacity));
 	set(row, BYTES, Int64GetDatum((int64) nc_generation_bytes(live)));
 	set(row, TARGET_FPR, Float8GetDatum(live->target_rate));
 	set(row, ESTIMATED_FPR,
-		Float8GetDatum(nc_shape_rate(live->filter.shape, report->names)));
+		Float8GetDatum(nc_shape_rate(live->filter.shape, slot->names)));
 	set(row, BUILT_AT, TimestampTzGetDatum(live->built_at));
 }
 
@@ -233,64 +247,100 @@ static void
 describe_source(Row *row, NcSource *source)
 {
 	const NcDefinition *definition = &source->definition;
-	Condition condition;
-	NcSlotCopy report;
+	State state;
+	NcSlotCopy slot;
 
-	nc_slot_fetch(&source->handle, &report);
-	condition = find_condition(source, &report);
+	nc_slot_fetch(&source->slot, &slot);
+	state = find_state(source, &slot);
 
 	memset(row->nulls, true, sizeof(row->nulls));
 	set_text(row, NAMESPACE, NameStr(definition->ns));
 	set(row, TABLE_NAME, ObjectIdGetDatum(definition->table));
 	set(row, COLUMN_NAME, NameGetDatum(&definition->column));
 	set_text(row, KEY, describe_key(source));
-	set_text(row, STATE, condition.state);
-	set_text(row, DETAIL, condition.detail);
+	set_text(row, STATE, state.name);
+	set_text(row, DETAIL, state.detail);
 	set(row, TARGET_FPR, Float8GetDatum(definition->sizing.rate));
-	set(row, CHECKS, Int64GetDatum((int64) report.checks));
-	set(row, MAYBES, Int64GetDatum((int64) report.maybes));
-	if (report.live.id != 0)
-		describe_generation(row, &report);
-	if (report.build_id != 0)
+	set(row, CHECKS, Int64GetDatum((int64) slot.checks));
+	set(row, MAYBES, Int64GetDatum((int64) slot.maybes));
+	if (slot.live.id != 0)
+		describe_generation(row, &slot);
+	if (slot.build_id != 0)
 		set(row, PROGRESS,
-			Float8GetDatum(Min((double) report.done_blocks /
-								   (double) Max(report.total_blocks, 1),
+			Float8GetDatum(Min((double) slot.done_blocks /
+								   (double) Max(slot.total_blocks, 1),
 							   1.0)));
+}
+
+/* The 1.0 catalog's source of the reservations has no namespace, nor a row. */
+static bool
+may_see(const NcDefinition *definition)
+{
+	return NameStr(definition->ns)[0] != '\0' &&
+		   (has_privs_of_role(GetUserId(), ROLE_PG_MONITOR) ||
+			has_privs_of_role(GetUserId(),
+							  nc_relation_owner(definition->table)));
+}
+
+/*
+ * Adds the row of a source, as a new session would find it.  The source is not
+ * left in the cache, as there can be thousands.
+ */
+static void
+add_row(ReturnSetInfo *result, Oid trigger)
+{
+	NcSource *source = nc_source_reload(trigger);
+	Row row = {0};
+
+	if (source == NULL)
+		return;
+	if (!nc_source_is_unused(source))
+	{
+		describe_source(&row, source);
+		tuplestore_putvalues(result->setResult, result->setDesc, row.values,
+							 row.nulls);
+	}
+	nc_source_forget(source);
+}
+
+/* The oldest source first, but the extension's own after the users'. */
+static int
+compare_own_last(const ListCell *first, const ListCell *second)
+{
+	const NcDefinition *a = lfirst(first);
+	const NcDefinition *b = lfirst(second);
+	int order = nc_definition_is_for_reservations(a) -
+				nc_definition_is_for_reservations(b);
+
+	return order != 0 ? order :
+						(a->trigger > b->trigger) - (a->trigger < b->trigger);
 }
 
 Datum
 namecheck_status_rows(PG_FUNCTION_ARGS)
 {
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	bool monitors = has_privs_of_role(GetUserId(), ROLE_PG_MONITOR);
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck status", ALLOCSET_DEFAULT_SIZES);
+	List *definitions;
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
 	nc_check_stats_flush();
-	nc_reclaim();
+	nc_reclaim_all();
 
-	/* Report what a new session would find. */
 	nc_cache_refresh();
-	nc_cache_reset();
-	foreach(cell, nc_source_definitions())
+	definitions = nc_definitions_in(NULL);
+	list_sort(definitions, compare_own_last);
+	foreach(cell, definitions)
 	{
 		NcDefinition *definition = lfirst(cell);
-		NcSource *source;
-		Row row = {0};
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 		CHECK_FOR_INTERRUPTS();
-		if (nc_definition_is_internal(definition) ||
-			!(monitors ||
-			  has_privs_of_role(GetUserId(),
-								nc_relation_owner(definition->table))))
-			continue;
-
-		source = nc_source_get(definition->trigger);
-		if (source == NULL)
-			continue;
-		describe_source(&row, source);
-		tuplestore_putvalues(result->setResult, result->setDesc, row.values,
-							 row.nulls);
+		if (may_see(definition))
+			add_row((ReturnSetInfo *) fcinfo->resultinfo, definition->trigger);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
 	}
 	return (Datum) 0;
 }

@@ -7,6 +7,6 @@
 
 #include "watch/source.h"
 
-extern NcErrorText nc_explain_small_filter(const NcSlotCopy *report);
+extern NcErrorText nc_explain_small_filter(const NcSlotCopy *slot);
 
 #endif

@@ -1,12 +1,6 @@
 /*
  * watch.c
  *		namecheck_watch() and namecheck_unwatch().
- *
- * A source is two triggers with the same arguments.  The row trigger does the
- * work.  It has no UPDATE OF and no WHEN, which would block ALTER COLUMN TYPE
- * and miss what a BEFORE trigger changes.  The TRUNCATE trigger asks for a
- * rebuild, and is the witness that the column is watched should someone drop
- * the other.
  */
 #include "postgres.h"
 
@@ -14,28 +8,30 @@
 #include "catalog/dependency.h"
 #include "catalog/index.h"
 #include "catalog/pg_trigger.h"
-#include "commands/defrem.h"
-#include "commands/trigger.h"
-#include "nodes/makefuncs.h"
+#include "lib/stringinfo.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "admin/arguments.h"
+#include "admin/create_triggers.h"
+#include "catalog/commands.h"
 #include "policy/privileges.h"
-#include "catalog/identity.h"
+#include "type/bloom.h"
 #include "watch/schedule.h"
 
 PG_FUNCTION_INFO_V1(namecheck_watch);
 PG_FUNCTION_INFO_V1(namecheck_unwatch);
 
-/* What the catalog has of one source. */
+/* What the catalog has of one source.  Either may be NULL. */
 typedef struct Triggers
 {
 	NcTrigger *row;
-	NcTrigger *witness;
+	NcTrigger *truncate;
 } Triggers;
 
+/* Unpacks the table, the column and the namespace, and checks the owner. */
 static NcDefinition
 source_arguments(FunctionCallInfo fcinfo)
 {
@@ -45,226 +41,15 @@ source_arguments(FunctionCallInfo fcinfo)
 	definition.table = PG_GETARG_OID(0);
 	namestrcpy(&definition.column, NameStr(*PG_GETARG_NAME(1)));
 	definition.ns = nc_namespace_name(PG_GETARG_TEXT_PP(2));
+	if (nc_definition_is_for_reservations(&definition))
+		ereport(ERROR, (errcode(ERRCODE_RESERVED_NAME),
+						errmsg("namespace \"%s\" is the extension's own",
+							   NameStr(definition.ns)),
+						errhint("Choose another name.")));
 
 	/* Before any lock, so that a stranger cannot hold up the table. */
 	nc_require_owner(definition.table);
 	return definition;
-}
-
-static void
-lock_table(Oid table, LOCKMODE mode)
-{
-	LockRelationOid(table, mode);
-	nc_require_owner(table);
-	nc_cache_refresh();
-}
-
-static Triggers
-find_triggers(const NcDefinition *wanted)
-{
-	Triggers found = {0};
-	ListCell *cell;
-
-	foreach(cell, nc_triggers_on(wanted->table, nc_trigger_function()))
-	{
-		NcTrigger *trigger = lfirst(cell);
-		NcDefinition *definition = nc_definition_read(trigger);
-
-		if (definition != NULL && !OidIsValid(trigger->parent) &&
-			nc_definition_same_source(definition, wanted))
-			*(definition->from_truncate_trigger ? &found.witness : &found.row) =
-				trigger;
-	}
-	return found;
-}
-
-static bool
-drop_triggers(const NcDefinition *definition)
-{
-	bool dropped = false;
-
-	for (;;)
-	{
-		Triggers found = find_triggers(definition);
-		NcTrigger *trigger = found.row ? found.row : found.witness;
-		ObjectAddress address;
-
-		if (trigger == NULL)
-			return dropped;
-		ObjectAddressSet(address, TriggerRelationId, trigger->oid);
-		performDeletion(&address, DROP_RESTRICT, 0);
-		CommandCounterIncrement();
-		dropped = true;
-	}
-}
-
-static bool
-name_is_in_use(const char *name, List *triggers)
-{
-	ListCell *cell;
-
-	foreach(cell, triggers)
-	{
-		if (strcmp(NameStr(((NcTrigger *) lfirst(cell))->name), name) == 0)
-			return true;
-	}
-	return false;
-}
-
-/*
- * Unique among all our triggers, not only the table's: ATTACH PARTITION fails
- * if the newcomer has a trigger with the name of one on the parent.
- */
-static char *
-choose_trigger_name(const NcDefinition *definition, const char *label)
-{
-	List *triggers = nc_triggers_calling(nc_trigger_function());
-	char *table = psprintf("namecheck_%s", get_rel_name(definition->table));
-	char *name = makeObjectName(table, NameStr(definition->column), label);
-
-	for (int i = 1; name_is_in_use(name, triggers) ||
-					OidIsValid(get_trigger_oid(definition->table, name, true));
-		 i++)
-		name = makeObjectName(table, NameStr(definition->column),
-							  psprintf("%s%d", label, i));
-	return name;
-}
-
-/*
- * Unlike CREATE TRIGGER and then ALTER TABLE, this works on a table with
- * deferred constraint checks pending.  Unlike DROP TRIGGER, replacing one does
- * not lock out readers.
- */
-static void
-create_trigger(const NcDefinition *definition, bool row, const NcTrigger *old)
-{
-	CreateTrigStmt *statement = makeNode(CreateTrigStmt);
-	ListCell *cell;
-
-	statement->replace = old != NULL;
-	statement->trigname =
-		old != NULL ? pstrdup(NameStr(old->name)) :
-					  choose_trigger_name(definition, row ? "row" : "truncate");
-	statement->funcname = list_make1(makeString(NC_TRIGGER_FUNCTION));
-	statement->row = row;
-	statement->timing = TRIGGER_TYPE_AFTER;
-	statement->events =
-		row ? nc_definition_events(definition) : TRIGGER_TYPE_TRUNCATE;
-	foreach(cell, nc_definition_args(definition))
-		statement->args = lappend(statement->args, makeString(lfirst(cell)));
-
-	CreateTriggerFiringOn(statement, NULL, definition->table, InvalidOid,
-						  InvalidOid, InvalidOid, nc_trigger_function(),
-						  InvalidOid, NULL, false, false,
-						  row ? TRIGGER_FIRES_ALWAYS : TRIGGER_FIRES_ON_ORIGIN);
-	CommandCounterIncrement();
-}
-
-static bool
-has_arguments_of(const NcTrigger *trigger, const NcDefinition *definition)
-{
-	List *args = nc_definition_args(definition);
-
-	if (trigger == NULL || list_length(trigger->args) != list_length(args))
-		return false;
-	for (int i = 0; i < list_length(args); i++)
-	{
-		if (strcmp(list_nth(trigger->args, i), list_nth(args, i)) != 0)
-			return false;
-	}
-	return true;
-}
-
-static bool
-row_trigger_is_sound(const NcTrigger *trigger, NcDefinition definition)
-{
-	if (trigger == NULL || !has_arguments_of(trigger, &definition))
-		return false;
-	definition.trigger = trigger->oid;
-	return nc_survey(&definition, NULL).problem.kind == NC_NO_PROBLEM;
-}
-
-/* Raises an error if the definition cannot work; otherwise returns its key. */
-static NcKey *
-validate(const NcDefinition *definition)
-{
-	NcProblem problem = nc_survey(definition, NULL).problem;
-	NcSource *source = NULL;
-
-	if (problem.kind == NC_NO_PROBLEM)
-	{
-		source = nc_source_resolve(definition);
-		problem = source->problem;
-	}
-	if (problem.kind != NC_NO_PROBLEM)
-		nc_raise(nc_explain_problem(definition, problem));
-	return source->key;
-}
-
-/* A migration that renames the column and watches it again means to move it. */
-static void
-drop_orphan(const NcDefinition *definition)
-{
-	List *orphans = NIL;
-	NcDefinition *orphan;
-	ListCell *cell;
-
-	foreach(cell, nc_sources_in(NameStr(definition->ns)))
-	{
-		NcSource *source = lfirst(cell);
-
-		if (source->definition.table == definition->table &&
-			source->problem.kind == NC_NO_COLUMN)
-			orphans = lappend(orphans, &source->definition);
-	}
-	if (list_length(orphans) != 1)
-		return;
-
-	orphan = linitial(orphans);
-	ereport(NOTICE,
-			(errmsg("no longer watching column \"%s\", which does not exist",
-					NameStr(orphan->column))));
-	drop_triggers(orphan);
-}
-
-/* A restore with --disable-triggers alters the reservations' trigger too. */
-static void
-mend_internal_source(void)
-{
-	ListCell *cell;
-
-	nc_cache_refresh();
-	foreach(cell, nc_sources_in(""))
-	{
-		NcSource *source = lfirst(cell);
-		NcDefinition *definition = &source->definition;
-
-		if (nc_source_survey(source)->problem.kind == NC_ALTERED_TRIGGER)
-		{
-			NcIdentity identity =
-				nc_identity_assume(nc_relation_owner(definition->table));
-
-			create_trigger(definition, true,
-						   nc_trigger_fetch(definition->trigger));
-			nc_identity_restore(identity);
-		}
-	}
-}
-
-static void
-install(const NcDefinition *definition)
-{
-	Triggers found;
-
-	lock_table(definition->table, ShareRowExclusiveLock);
-	validate(definition);
-	found = find_triggers(definition);
-	if (found.row == NULL && found.witness == NULL)
-		drop_orphan(definition);
-	if (!row_trigger_is_sound(found.row, *definition))
-		create_trigger(definition, true, found.row);
-	if (!has_arguments_of(found.witness, definition))
-		create_trigger(definition, false, found.witness);
 }
 
 static void
@@ -300,7 +85,220 @@ option_arguments(FunctionCallInfo fcinfo, NcDefinition *definition)
 						errhint("Use 'lower' or 'upper', or leave fold out.")));
 }
 
-/* It never scans: its lock blocks sign-ups until the migration commits. */
+/* Locks a table, which may have changed hands while we waited. */
+static void
+lock_table(Oid table, LOCKMODE mode)
+{
+	LockRelationOid(table, mode);
+	nc_require_owner(table);
+	nc_cache_refresh();
+}
+
+static Triggers
+find_triggers(const NcDefinition *wanted)
+{
+	Triggers found = {0};
+	ListCell *cell;
+
+	foreach(cell, nc_triggers_on(wanted->table))
+	{
+		NcTrigger *trigger = lfirst(cell);
+		NcDefinition *definition = nc_definition_read(trigger);
+
+		if (definition == NULL || OidIsValid(trigger->parent) ||
+			!nc_definition_same_source(definition, wanted))
+			continue;
+		if (definition->from_truncate_trigger)
+			found.truncate = trigger;
+		else
+			found.row = trigger;
+	}
+	return found;
+}
+
+static NcTrigger *
+either(Triggers found)
+{
+	return found.row != NULL ? found.row : found.truncate;
+}
+
+/* Drops all of a source's triggers.  Returns false if it had none. */
+static bool
+drop_triggers(const NcDefinition *definition)
+{
+	bool dropped = false;
+	NcTrigger *trigger;
+
+	while ((trigger = either(find_triggers(definition))) != NULL)
+	{
+		ObjectAddress address;
+
+		ObjectAddressSet(address, TriggerRelationId, trigger->oid);
+		performDeletion(&address, DROP_RESTRICT, 0);
+		CommandCounterIncrement();
+		dropped = true;
+	}
+	return dropped;
+}
+
+static bool
+has_arguments_of(const NcTrigger *trigger, const NcDefinition *definition)
+{
+	List *args = nc_definition_args(definition);
+
+	if (trigger == NULL || list_length(trigger->args) != list_length(args))
+		return false;
+	for (int i = 0; i < list_length(args); i++)
+	{
+		if (strcmp(list_nth(trigger->args, i), list_nth(args, i)) != 0)
+			return false;
+	}
+	return true;
+}
+
+static bool
+row_trigger_is_sound(const NcTrigger *trigger, NcDefinition definition)
+{
+	if (!has_arguments_of(trigger, &definition))
+		return false;
+	definition.trigger = trigger->oid;
+	return nc_table_tree_problem(&definition).kind == NC_NO_PROBLEM;
+}
+
+/* Raises an error if the definition cannot work; otherwise returns its key. */
+static NcKey *
+validate(const NcDefinition *definition)
+{
+	const NcOptions *options = &nc_settings_get(&definition->ns)->options;
+	NcProblem problem = nc_table_tree_problem(definition);
+	NcSource *source = NULL;
+
+	if (!nc_options_admit_owner(options, nc_relation_owner(definition->table)))
+		problem = (NcProblem){NC_OWNER_NOT_LISTED};
+	if (problem.kind == NC_NO_PROBLEM)
+	{
+		source = nc_source_resolve(NULL, definition);
+		problem = source->problem;
+	}
+	if (problem.kind != NC_NO_PROBLEM)
+		nc_raise(nc_explain_problem(definition, problem));
+	return source->key;
+}
+
+/*
+ * Drops the table's watch on a column that is gone, if there is just one such.
+ * A migration that replaces a column, and watches the new one, means to move
+ * it.
+ */
+static void
+drop_watch_on_missing_column(const NcDefinition *definition)
+{
+	List *missing = NIL;
+	ListCell *cell;
+
+	foreach(cell, nc_definitions_on(definition->table))
+	{
+		NcDefinition *other = lfirst(cell);
+
+		if (strcmp(NameStr(other->ns), NameStr(definition->ns)) == 0 &&
+			get_attnum(other->table, NameStr(other->column)) ==
+				InvalidAttrNumber)
+			missing = lappend(missing, other);
+	}
+	if (list_length(missing) != 1)
+		return;
+
+	ereport(NOTICE,
+			(errmsg("no longer watching column \"%s\", which does not exist",
+					NameStr(((NcDefinition *) linitial(missing))->column))));
+	drop_triggers(linitial(missing));
+}
+
+/* Warns if another role's table shares the namespace, and nobody chose that. */
+static void
+warn_of_other_owners(const NcDefinition *definition)
+{
+	NcNamespace *ns = nc_namespace_get(&definition->ns);
+	ListCell *cell;
+
+	foreach(cell, ns->settings->options.owners == NIL ? ns->sources : NIL)
+	{
+		Oid table = ((NcSource *) lfirst(cell))->definition.table;
+
+		if (nc_relation_owner(table) == nc_relation_owner(definition->table))
+			continue;
+		ereport(
+			WARNING,
+			(errmsg("namespace \"%s\" also has table %s, of another owner",
+					NameStr(definition->ns), nc_relation_name(table)),
+			 errdetail(
+				 "Each owner's key functions see every name that is checked there."),
+			 errhint(
+				 "Use a namespace of your own, or say whose tables belong with namecheck_set_option('owners', ...).")));
+		return;
+	}
+}
+
+static void
+note_if(bool dropped, StringInfo list, const char *argument)
+{
+	if (dropped)
+		appendStringInfo(list, "%s%s", list->len > 0 ? ", " : "", argument);
+}
+
+/* Warns of the options that an earlier call set, and that this one leaves out.
+ */
+static void
+warn_of_dropped_options(const NcDefinition *old, const NcDefinition *new)
+{
+	StringInfoData list;
+
+	initStringInfo(&list);
+	note_if(NameStr(old->index)[0] != '\0' && NameStr(new->index)[0] == '\0',
+			&list, "index_name");
+	note_if(old->fold != NC_FOLD_NONE && new->fold == NC_FOLD_NONE, &list,
+			"fold");
+	note_if(old->sizing.rate != NC_DEFAULT_RATE &&
+				new->sizing.rate == NC_DEFAULT_RATE,
+			&list, "false_positive_rate");
+	note_if(old->sizing.capacity != 0 && new->sizing.capacity == 0, &list,
+			"capacity");
+	note_if(old->counting && !new->counting, &list, "counting");
+	if (list.len > 0)
+		ereport(
+			WARNING,
+			(errmsg("the watch on column \"%s\" no longer has: %s",
+					NameStr(new->column), list.data),
+			 errdetail("It was set up by %s.", nc_watch_call(old)),
+			 errhint(
+				 "Each call replaces all the options, so repeat those that you want to keep.")));
+}
+
+/* Locks out writers, and brings the triggers in line with a definition. */
+static void
+install(const NcDefinition *definition)
+{
+	Triggers found;
+
+	lock_table(definition->table, ShareRowExclusiveLock);
+	validate(definition);
+	found = find_triggers(definition);
+	if (either(found) != NULL)
+		warn_of_dropped_options(nc_definition_read(either(found)), definition);
+	else
+	{
+		warn_of_other_owners(definition);
+		drop_watch_on_missing_column(definition);
+	}
+
+	if (!row_trigger_is_sound(found.row, *definition))
+		nc_create_source_trigger(definition, true, found.row);
+	if (!has_arguments_of(found.truncate, definition))
+		nc_create_source_trigger(definition, false, found.truncate);
+}
+
+/* It never scans, since its lock blocks sign-ups until the migration commits.
+ */
 Datum
 namecheck_watch(PG_FUNCTION_ARGS)
 {
@@ -316,10 +314,10 @@ namecheck_watch(PG_FUNCTION_ARGS)
 	/* If there is nothing to change, writers need not wait at all. */
 	found = find_triggers(&definition);
 	if (!row_trigger_is_sound(found.row, definition) ||
-		!has_arguments_of(found.witness, &definition))
+		!has_arguments_of(found.truncate, &definition))
 		install(&definition);
-	mend_internal_source();
-	nc_schedule_at_commit();
+	nc_mend_own_triggers();
+	nc_schedule_at_commit(find_triggers(&definition).row->oid);
 
 	if (!key->unique)
 		ereport(
@@ -330,14 +328,38 @@ namecheck_watch(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* If the column is watched under a later name, puts that in the definition. */
+static void
+follow_rename(NcDefinition *definition)
+{
+	ListCell *cell;
+	ListCell *name;
+
+	foreach(cell, nc_definitions_on(definition->table))
+	{
+		NcDefinition *other = lfirst(cell);
+
+		foreach(name, other->former_columns)
+		{
+			if (strcmp(NameStr(other->ns), NameStr(definition->ns)) == 0 &&
+				strcmp(lfirst(name), NameStr(definition->column)) == 0)
+			{
+				definition->column = other->column;
+				return;
+			}
+		}
+	}
+}
+
 Datum
 namecheck_unwatch(PG_FUNCTION_ARGS)
 {
 	NcDefinition definition = source_arguments(fcinfo);
-	Triggers found = find_triggers(&definition);
 
 	PreventCommandIfReadOnly("namecheck_unwatch()");
-	if (found.row != NULL || found.witness != NULL)
+	if (either(find_triggers(&definition)) == NULL)
+		follow_rename(&definition);
+	if (either(find_triggers(&definition)) != NULL)
 		lock_table(definition.table, AccessExclusiveLock);
 	if (!drop_triggers(&definition))
 		ereport(

@@ -1,61 +1,128 @@
 /*
  * build.c
- *		Building a source's filter, from the plan to the swap.
+ *		Building a source's filter, one step at a time.
  *
- * An attempt samples the table, takes the slot's ticket, publishes an empty
- * generation, scans and swaps.  If the source changes on the way, or the ticket
- * is lost, the attempt comes to nothing and another starts from the top.
+ * A build looks at the source, samples its tables, sets up an empty generation,
+ * scans, and makes the generation live.  If the source changes on the way, or
+ * the generation is taken from us, it starts again from the top.
+ *
+ * Whoever drives it, worker.c or manual.c, may do other things between steps.
  */
 #include "postgres.h"
 
-#include "access/xact.h"
+#include "lib/ilist.h"
 #include "miscadmin.h"
+#include "storage/ipc.h"
 #include "utils/memutils.h"
 
 #include "build/build.h"
 #include "build/reclaim.h"
 #include "build/scan.h"
+#include "shmem/fair_share.h"
 #include "watch/schedule.h"
 
-#define MIN_CAPACITY 10000
-#define MAX_ATTEMPTS 10
-#define RIVAL_POLL_MS 10
-#define FIRST_PATIENCE_MS 1000
+/* At the default rate this fills most of a page, the least we can allocate. */
+#define MIN_CAPACITY 3000
 
-typedef struct Rebuild
+#define MAX_RESTARTS 10
+#define SAMPLE_BLOCKS 128
+#define MIN_SAMPLE_BLOCKS 16 /* for each partition */
+
+typedef enum Phase
+{
+	PLANNING,
+	SAMPLING,
+	SCANNING,
+	FINISHING,
+	DONE
+} Phase;
+
+struct NcBuild
 {
 	Oid trigger;
-	NcBuilder builder;
-	NcSizing requested; /* a field is 0 if the DBA did not give it */
-	MemoryContext memory;
-	NcJob job;
+	bool manual;		  /* it is namecheck_rebuild()'s, not a worker's */
+	NcSizing requested;	  /* a field is 0 if the DBA did not give it */
+	MemoryContext memory; /* holds all of this */
+	MemoryContextCallback on_free;
+	dlist_node in_process;
+	Phase phase;
+	int restarts;
 
-	/* From the plan. */
-	bool needless; /* the source is gone, or a worker has nothing to do */
-	NcGeneration generation;
-	NcHistory history;
-	List *tables;
+	/* Set by the planning. */
+	Oid owner;
+	NcScanner leader;
+	NcGeneration generation; /* what is to be allocated */
+	NcHistory history;		 /* what the slot is to remember */
 
-	/* From the last scan that was completed. */
-	bool scanned;
-	uint64 names;
-} Rebuild;
+	/* Set by the sampling. */
+	int sampled_tables;
+	uint64 sampled_names;
+	uint64 blocks;
 
-NcErrorText
-nc_explain_shortage(NcBuildResult result)
+	int scans;	  /* that have gone live */
+	uint64 names; /* read by the last of those */
+};
+
+/* This process's builds, so that none is left half done when it exits. */
+static dlist_head all_builds = DLIST_STATIC_INIT(all_builds);
+
+static void
+abandon_at_exit(int code, Datum arg)
 {
-	if (result == NC_BUILD_NO_SLOT)
-		return (NcErrorText){
-			ERRCODE_PROGRAM_LIMIT_EXCEEDED,
-			"this server already has filters for " CppAsString2(
-				NC_MAX_SOURCES) " sources, which is the most it can have",
-			"Stop watching a column, or drop a database that is not needed."};
-	return (NcErrorText){ERRCODE_CONFIGURATION_LIMIT_EXCEEDED,
-						 "other filters take up all of namecheck.memory",
-						 "Raise namecheck.memory and restart the server."};
+	dlist_iter iter;
+
+	dlist_foreach(iter, &all_builds)
+		nc_next_abandon(
+			&dlist_container(NcBuild, in_process, iter.cur)->leader.scan.build);
 }
 
-/* What the DBA asks for now, or else asked for earlier, or else has defined. */
+static void
+on_free(void *arg)
+{
+	NcBuild *build = arg;
+
+	nc_next_abandon(&build->leader.scan.build);
+	dlist_delete(&build->in_process);
+}
+
+/*
+ * Sets up a build of a trigger's source.  "requested" is NULL for a worker's,
+ * which ends at once if none is due.  The build is abandoned when it is freed,
+ * also with the current memory context after an error.
+ */
+NcBuild *
+nc_build_create(Oid trigger, const NcSizing *requested)
+{
+	static bool exit_callback_set = false;
+	MemoryContext memory = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck build", ALLOCSET_SMALL_SIZES);
+	NcBuild *build = MemoryContextAllocZero(memory, sizeof(NcBuild));
+
+	if (!exit_callback_set)
+		on_shmem_exit(abandon_at_exit, 0);
+	exit_callback_set = true;
+
+	build->trigger = trigger;
+	build->manual = requested != NULL;
+	if (requested != NULL)
+		build->requested = *requested;
+	build->memory = memory;
+	build->on_free = (MemoryContextCallback){.func = on_free, .arg = build};
+	MemoryContextRegisterResetCallback(memory, &build->on_free);
+	dlist_push_tail(&all_builds, &build->in_process);
+	return build;
+}
+
+void
+nc_build_free(NcBuild *build)
+{
+	MemoryContextDelete(build->memory);
+}
+
+/*
+ * Chooses the rate and capacity for a build: this call's, else the last manual
+ * rebuild's, else the watch's.
+ */
 static NcSizing
 choose_sizing(NcSizing requested, NcSizing defined, const NcHistory *history)
 {
@@ -69,260 +136,288 @@ choose_sizing(NcSizing requested, NcSizing defined, const NcHistory *history)
 	return sizing;
 }
 
-static NcBuildResult
-plan_task(NcJob *job, void *arg)
-{
-	Rebuild *rebuild = arg;
-	MemoryContext caller;
-	NcSource *source;
-	NcSlotCopy report;
-
-	/* Build for what a new session would find. */
-	nc_cache_refresh();
-	nc_cache_reset();
-	source = nc_source_get(rebuild->trigger);
-	rebuild->needless =
-		source == NULL ||
-		(job->background && !rebuild->scanned && !nc_source_is_due(source));
-	if (rebuild->needless)
-		return NC_BUILD_OK;
-	if (nc_source_problem(source).kind != NC_NO_PROBLEM)
-		nc_raise(
-			nc_explain_problem(&source->definition, nc_source_problem(source)));
-
-	job->terms = nc_job_terms(source);
-	nc_slot_fetch(&source->handle, &report);
-	rebuild->history = (NcHistory){
-		.column = source->column.attnum,
-		.defined = source->definition.sizing,
-		.used = choose_sizing(rebuild->requested, source->definition.sizing,
-							  &report.history)};
-	rebuild->generation =
-		(NcGeneration){.counting = source->definition.counting,
-					   .signature = job->terms.signature,
-					   .stamp = job->terms.stamp,
-					   .target_rate = rebuild->history.used.rate,
-					   .row_estimate = source->survey.row_estimate};
-
-	caller = MemoryContextSwitchTo(rebuild->memory);
-	rebuild->tables = list_copy(source->survey.leaves);
-	MemoryContextSwitchTo(caller);
-	return NC_BUILD_OK;
-}
-
-/* A standing capacity holds until the table has outgrown it. */
+/* Chooses a capacity.  One set earlier holds until the table outgrows it. */
 static uint64
-choose_capacity(const Rebuild *rebuild, uint64 names)
+choose_capacity(const NcBuild *build, uint64 names)
 {
-	NcSizing sizing = rebuild->history.used;
+	NcSizing sizing = build->history.used;
 
-	if (rebuild->requested.capacity != 0 ||
+	if (build->requested.capacity != 0 ||
 		(sizing.capacity != 0 &&
 		 names <= nc_overfull_at(sizing.capacity, sizing.rate)))
 		return sizing.capacity;
-	return Max(names + names / 4, MIN_CAPACITY);
+	return Max(nc_capacity_for(names), MIN_CAPACITY);
 }
 
-static NcBuildResult
-fill_and_swap(Rebuild *rebuild, uint64 blocks)
+/*
+ * Raises an error if the source cannot be built now.  A statement takes its
+ * list of triggers as it starts.  So one that encloses us may not fire a
+ * trigger that this transaction has made, and may yet write rows that we would
+ * miss.
+ */
+static void
+require_buildable(NcSource *source)
 {
-	NcJob *job = &rebuild->job;
-	NcBuildRef *ticket = &job->terms.ticket;
-	NcBuildResult result =
-		nc_build_publish(ticket, rebuild->generation, blocks);
+	NcProblem problem = nc_source_problem(source);
 
-	if (result == NC_BUILD_OK)
-		result = nc_scan_lead(job, rebuild->tables, blocks);
-	if (result == NC_BUILD_OK)
-		result = nc_job_check(job);
-	if (result != NC_BUILD_OK)
-		return result;
-	if (!nc_build_finish(ticket, &rebuild->history, &rebuild->names))
-		return NC_BUILD_LOST;
-	rebuild->scanned = true;
+	if (problem.kind != NC_NO_PROBLEM)
+		nc_raise(nc_explain_problem(&source->definition, problem));
+	if (nc_source_tree(source)->has_new_trigger &&
+		nc_source_is_being_written(source))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_IN_USE),
+			 errmsg(
+				 "cannot build a filter for table %s inside a statement that writes to it",
+				 nc_relation_name(source->definition.table)),
+			 errdetail(
+				 "The statement may have begun before the table was watched."),
+			 errhint("Call namecheck_rebuild() in a statement of its own.")));
+}
+
+static void
+make_plan(NcBuild *build, NcSource *source)
+{
+	const NcTableTree *tree = nc_source_tree(source);
+	NcSizing defined = source->definition.sizing;
+	MemoryContext caller;
+	NcSlotCopy slot;
+
+	nc_slot_fetch(&source->slot, &slot);
+	build->owner = source->key->owner;
+	build->history = (NcHistory){
+		.defined = defined,
+		.used = choose_sizing(build->requested, defined, &slot.history)};
+	build->generation = (NcGeneration){.counting = source->definition.counting,
+									   .signature = source->key->signature,
+									   .stamp = tree->stamp,
+									   .target_rate = build->history.used.rate,
+									   .row_estimate = tree->row_estimate};
+	build->sampled_tables = 0;
+	build->sampled_names = build->blocks = 0;
+
+	caller = MemoryContextSwitchTo(build->memory);
+	list_free(build->leader.tables);
+	build->leader = (NcScanner){nc_scan_of(source)};
+	build->leader.tables = list_copy(tree->leaves);
+	MemoryContextSwitchTo(caller);
+}
+
+/* The first step: finds out what to build, if anything. */
+static NcBuildResult
+plan_step(void *arg)
+{
+	NcBuild *build = arg;
+	NcSource *source = nc_source_reload(build->trigger);
+
+	if (source != NULL &&
+		(build->manual || build->scans > 0 || nc_source_is_due(source)))
+	{
+		require_buildable(source);
+		make_plan(build, source);
+		build->phase = SAMPLING;
+		return NC_BUILD_OK;
+	}
+
+	if (source != NULL)
+		nc_source_forget(source);
+	build->phase = DONE;
 	return NC_BUILD_OK;
 }
 
+/* A step that estimates the names in the next table. */
 static NcBuildResult
-attempt(Rebuild *rebuild)
+sample_step(void *arg)
 {
-	NcJob *job = &rebuild->job;
-	volatile NcBuildResult result;
+	NcBuild *build = arg;
+	List *tables = build->leader.tables;
+	BlockNumber blocks;
 	uint64 names;
-	uint64 blocks;
+	NcBuildResult result = nc_estimate_names(
+		&build->leader.scan, list_nth_oid(tables, build->sampled_tables),
+		Max(SAMPLE_BLOCKS / list_length(tables), MIN_SAMPLE_BLOCKS), &names,
+		&blocks);
 
-	job->terms.ticket.id = 0;
-	result = nc_job_task(job, plan_task, rebuild);
-	if (result != NC_BUILD_OK || rebuild->needless)
-		return result;
-	result = nc_scan_estimate(job, rebuild->tables, &names, &blocks);
 	if (result == NC_BUILD_OK)
-		result = nc_build_begin(&job->terms.ticket, rebuild->builder);
-	if (result != NC_BUILD_OK)
-		return result;
+	{
+		build->sampled_tables++;
+		build->sampled_names += names;
+		build->blocks += blocks;
+	}
+	return result;
+}
 
-	rebuild->generation.capacity =
-		choose_capacity(rebuild, rebuild->scanned ? rebuild->names : names);
-	PG_TRY();
+/* A step that frees what dropped sources have left, before others lose any. */
+static NcBuildResult
+reclaim_step(void *arg)
+{
+	nc_reclaim_all();
+	return NC_BUILD_OK;
+}
+
+static bool
+space_is_short(const NcGeneration *generation)
+{
+	NcGeneration sized = *generation;
+
+	sized.filter.shape = nc_shape_for(sized.capacity, sized.target_rate);
+	return nc_slots_are_full() ||
+		   !nc_shmem_has_room(nc_generation_bytes(&sized));
+}
+
+/* Takes the slot, and gives it an empty generation that writers add to. */
+static NcBuildResult
+start_generation(NcBuild *build)
+{
+	NcGeneration *generation = &build->generation;
+	NcScan *scan = &build->leader.scan;
+	NcBuildResult result = NC_BUILD_OK;
+
+	generation->expected_names =
+		build->scans > 0 ? build->names : build->sampled_names;
+	generation->capacity = choose_capacity(build, generation->expected_names);
+
+	if (space_is_short(generation))
+		result = nc_step_run(reclaim_step, NULL);
+	if (result == NC_BUILD_OK)
+		result = nc_next_begin(&scan->build, build->owner, build->blocks > 0,
+							   build->manual);
+	if (result == NC_BUILD_OK)
+		result = nc_next_allocate(&scan->build, *generation, build->blocks);
+	if (result == NC_BUILD_OK)
 	{
-		result = fill_and_swap(rebuild, blocks);
+		nc_scan_launch_helpers(scan, build->blocks);
+		build->phase = SCANNING;
 	}
-	PG_FINALLY();
-	{
-		nc_build_abandon(&job->terms.ticket);
-	}
-	PG_END_TRY();
 	return result;
 }
 
 /* Did the sample miss so many names that the filter starts out too full? */
 static bool
-was_undersized(const Rebuild *rebuild)
+was_undersized(const NcBuild *build)
 {
-	uint64 capacity = rebuild->generation.capacity;
+	uint64 capacity = build->generation.capacity;
 
-	return rebuild->names > capacity + capacity / 50 &&
-		   choose_capacity(rebuild, rebuild->names) > capacity;
+	return build->names > capacity + capacity / 50 &&
+		   choose_capacity(build, build->names) > capacity;
 }
 
-/*
- * Waits for another namecheck_rebuild(), and returns false if that stands still
- * for too long.  It may be waiting for a lock of ours, and the deadlock
- * detector cannot see this wait.
- */
-static bool
-wait_for_rival(NcSlotRef *handle, int patience_ms)
+/* The last step: makes the generation live, if the source is unchanged. */
+static NcBuildResult
+finish_step(void *arg)
 {
-	NcSlotCopy last = {0};
+	NcBuild *build = arg;
+	NcScan *scan = &build->leader.scan;
+	NcSource *source = nc_step_source(scan);
 
-	for (int idle_ms = 0; idle_ms < patience_ms; idle_ms += RIVAL_POLL_MS)
-	{
-		NcSlotCopy report;
+	if (source == NULL ||
+		!nc_next_make_live(&scan->build, &build->history, &build->names))
+		return NC_BUILD_LOST;
 
-		nc_slot_fetch(handle, &report);
-		if (report.build_id == 0)
-			return true;
-		if (report.build_id != last.build_id ||
-			report.done_blocks != last.done_blocks)
-			idle_ms = 0;
-		last = report;
-		nc_job_nap(RIVAL_POLL_MS);
-	}
-	return false;
+	scan->build.id = 0;
+	build->scans++;
+	build->phase = build->scans == 1 && was_undersized(build) ? PLANNING : DONE;
+
+	/* A worker may go on to thousands of other sources. */
+	if (!build->manual)
+		nc_source_forget(source);
+	return NC_BUILD_OK;
 }
 
 static NcBuildResult
-keep_trying(Rebuild *rebuild)
+take_step(NcBuild *build)
 {
-	int patience_ms = FIRST_PATIENCE_MS;
-	NcBuildResult result = NC_BUILD_LOST;
+	NcBuildResult result;
 
-	for (int lost = 0; lost < MAX_ATTEMPTS;)
+	switch (build->phase)
 	{
-		bool is_second_scan = rebuild->scanned;
-
-		result = attempt(rebuild);
-		if (rebuild->builder == NC_BUILDER_FORCED)
-			rebuild->builder = NC_BUILDER_MANUAL;
-
-		if (result == NC_BUILD_LOST)
-			lost++;
-		else if (result == NC_BUILD_BUSY && !rebuild->job.background)
-		{
-			if (wait_for_rival(&rebuild->job.terms.ticket.handle, patience_ms))
-				continue;
-
-			/* Longer each time, lest two slow builds rob each other forever. */
-			rebuild->builder = NC_BUILDER_FORCED;
-			patience_ms *= 2;
-		}
-		else if (result != NC_BUILD_OK || is_second_scan ||
-				 !was_undersized(rebuild))
+		case PLANNING:
+			return nc_step_run(plan_step, build);
+		case SAMPLING:
+			if (build->sampled_tables < list_length(build->leader.tables))
+				return nc_step_run(sample_step, build);
+			return start_generation(build);
+		case SCANNING:
+			result = nc_scan_lead(&build->leader);
+			if (result == NC_BUILD_OK)
+				build->phase = FINISHING;
+			return result;
+		case FINISHING:
+			return nc_step_run(finish_step, build);
+		case DONE:
 			break;
 	}
+	return NC_BUILD_OK;
+}
+
+/*
+ * Takes a build's next step.  After NC_BUILD_UNFINISHED or NC_BUILD_LOCKED it
+ * wants to be called again.  NC_BUILD_OK means that the source is ready, gone,
+ * or in no need of a worker.  Any other result is a failure.
+ */
+NcBuildResult
+nc_build_continue(NcBuild *build)
+{
+	NcBuildRef *ref = &build->leader.scan.build;
+	NcBuildResult result = take_step(build);
+
+	CHECK_FOR_INTERRUPTS();
+	if (result == NC_BUILD_LOCKED && ref->id != 0 && !nc_next_exists(ref))
+		result = NC_BUILD_LOST;
+	if (result == NC_BUILD_LOST && ++build->restarts < MAX_RESTARTS)
+	{
+		nc_next_abandon(ref);
+		build->phase = PLANNING;
+		return NC_BUILD_UNFINISHED;
+	}
+	if (result == NC_BUILD_OK && build->phase != DONE)
+		return NC_BUILD_UNFINISHED;
 	return result;
 }
 
-static void
-init_rebuild(Rebuild *rebuild, Oid trigger, NcBuilder builder)
+/* Has the build come so far that giving it up would waste some work? */
+bool
+nc_build_has_generation(const NcBuild *build)
 {
-	*rebuild = (Rebuild){.trigger = trigger,
-						 .builder = builder,
-						 .memory = CurrentMemoryContext,
-						 .job.background = builder == NC_BUILDER_WORKER,
-						 .job.strategy = GetAccessStrategy(BAS_BULKREAD)};
+	return build->leader.scan.build.id != 0;
 }
 
-static NcErrorText
-diagnose_failure(NcBuildResult result)
+/* The names that a finished build has read. */
+uint64
+nc_build_names(const NcBuild *build)
 {
-	if (result != NC_BUILD_LOST)
-		return nc_explain_shortage(result);
+	return build->names;
+}
+
+/* Records in the source's slot that a worker's build has failed. */
+void
+nc_build_note_failure(NcBuild *build, const char *message, bool out_of_memory)
+{
+	NcScan *scan = &build->leader.scan;
+
+	nc_next_abandon(&scan->build);
+	if (OidIsValid(scan->build.slot.source.trigger))
+		nc_slot_note_failure(&scan->build.slot, build->owner,
+							 nc_source_version(scan->signature, scan->stamp),
+							 message, out_of_memory);
+}
+
+NcErrorText
+nc_explain_failed_build(NcBuildResult result)
+{
+	if (result == NC_BUILD_NO_SLOT)
+		return (NcErrorText){
+			ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+			psprintf(
+				"this server already has filters for %d sources, which is the most it can have",
+				nc_max_sources),
+			"Raise namecheck.max_sources and restart the server, or stop watching a column."};
+	if (result == NC_BUILD_NO_MEMORY)
+		return (NcErrorText){ERRCODE_CONFIGURATION_LIMIT_EXCEEDED,
+							 "other filters take up all of namecheck.memory",
+							 "Raise namecheck.memory and restart the server."};
 	return (NcErrorText){
 		ERRCODE_OBJECT_IN_USE,
 		"the table's definition kept changing while its filter was being built",
 		"Try again when the migration has finished."};
-}
-
-/* Returns the number of names read.  The source is ready, or else gone. */
-uint64
-nc_rebuild_manually(const NcDefinition *definition, NcSizing requested)
-{
-	Rebuild rebuild;
-	NcBuildResult result;
-
-	nc_reclaim();
-	init_rebuild(&rebuild, definition->trigger, NC_BUILDER_MANUAL);
-	rebuild.requested = requested;
-	result = keep_trying(&rebuild);
-	if (result != NC_BUILD_OK)
-		nc_raise(diagnose_failure(result));
-	return rebuild.names;
-}
-
-static void
-note_failure(Rebuild *rebuild, const char *message, bool out_of_memory)
-{
-	NcJobTerms *terms = &rebuild->job.terms;
-
-	if (OidIsValid(terms->ticket.handle.source.trigger))
-		nc_build_note_failure(&terms->ticket.handle,
-							  nc_attempt_id(terms->signature, terms->stamp),
-							  message, out_of_memory);
-}
-
-/*
- * For a worker, outside any transaction.  A failure goes to the log and to the
- * slot, and is no reason to neglect the database's other sources.
- */
-NcBuildResult
-nc_rebuild_if_due(Oid trigger)
-{
-	Rebuild *rebuild = palloc(sizeof(Rebuild));
-	volatile NcBuildResult result = NC_BUILD_LOST;
-
-	init_rebuild(rebuild, trigger, NC_BUILDER_WORKER);
-	PG_TRY();
-	{
-		result = keep_trying(rebuild);
-		if (result == NC_BUILD_LOST || result == NC_BUILD_NO_MEMORY)
-			note_failure(rebuild, diagnose_failure(result).cause,
-						 result == NC_BUILD_NO_MEMORY);
-	}
-	PG_CATCH();
-	{
-		ErrorData *error;
-
-		HOLD_INTERRUPTS();
-		MemoryContextSwitchTo(rebuild->memory);
-		EmitErrorReport();
-		error = CopyErrorData();
-		AbortOutOfAnyTransaction();
-		FlushErrorState();
-		MemoryContextSwitchTo(rebuild->memory);
-		note_failure(rebuild, error->message, false);
-		RESUME_INTERRUPTS();
-	}
-	PG_END_TRY();
-	return result;
 }

@@ -1,15 +1,22 @@
 /*
  * build.h
- *		Building a source's filter, from the plan to the swap.
+ *		Building a source's filter, one step at a time.
  */
 #ifndef NC_BUILD_H
 #define NC_BUILD_H
 
-#include "build/step.h"
+#include "catalog/problem.h"
+#include "shmem/next_generation.h"
 
-extern uint64 nc_rebuild_manually(const NcDefinition *definition,
-								  NcSizing requested);
-extern NcBuildResult nc_rebuild_if_due(Oid trigger);
-extern NcErrorText nc_explain_shortage(NcBuildResult result);
+typedef struct NcBuild NcBuild;
+
+extern NcBuild *nc_build_create(Oid trigger, const NcSizing *requested);
+extern NcBuildResult nc_build_continue(NcBuild *build);
+extern bool nc_build_has_generation(const NcBuild *build);
+extern uint64 nc_build_names(const NcBuild *build);
+extern void nc_build_note_failure(NcBuild *build, const char *message,
+								  bool out_of_memory);
+extern void nc_build_free(NcBuild *build);
+extern NcErrorText nc_explain_failed_build(NcBuildResult result);
 
 #endif

@@ -3,104 +3,122 @@
  *		Freeing the slots of sources that are gone.
  *
  * Only a database's own backends can tell that a trigger of theirs has gone, so
- * a transaction that drops a trigger or a database looks as it commits.  Each
- * build looks too, and so does namecheck_status: that covers rollbacks,
- * prepared transactions and standbys.
+ * a transaction that drops a trigger or a database frees its slots as it
+ * commits.  That leaves rollbacks, prepared transactions and standbys.  For
+ * those, namecheck_status looks at every slot, and so does a build that finds
+ * space short.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/table.h"
 #include "access/xact.h"
-#include "catalog/objectaccess.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_trigger.h"
 #include "miscadmin.h"
-#include "utils/fmgroids.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "shmem/memory.h"
 #include "build/reclaim.h"
-#include "build/worker.h"
+#include "catalog/objects.h"
+#include "shmem/generation.h"
+#include "shmem/trigger_list.h"
 
-static object_access_hook_type previous_access_hook;
-static bool dropped_something;
+/* What this transaction has dropped, in TopTransactionContext. */
+static List *dropped_triggers;
+static List *dropped_databases;
 
 /* A row that another transaction is still inserting or deleting exists. */
 static bool
 row_exists(Oid catalog, Oid oid_index, AttrNumber oid_column, Oid oid)
 {
-	Relation relation = table_open(catalog, AccessShareLock);
 	SnapshotData dirty = {0};
-	ScanKeyData key;
-	SysScanDesc scan;
+	List *rows;
 	bool found;
 
 	InitDirtySnapshot(dirty);
-	ScanKeyInit(&key, oid_column, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(oid));
-	scan = systable_beginscan(relation, oid_index, true, &dirty, 1, &key);
-	found = HeapTupleIsValid(systable_getnext(scan));
-	systable_endscan(scan);
-	table_close(relation, AccessShareLock);
+	rows = nc_catalog_rows_in(&dirty, catalog, oid_index, oid_column, oid);
+	found = rows != NIL;
+	list_free_deep(rows);
 	return found;
 }
 
 static bool
-source_exists(NcSourceId source)
+database_exists(Oid database)
 {
-	if (source.database == MyDatabaseId)
-		return row_exists(TriggerRelationId, TriggerOidIndexId,
-						  Anum_pg_trigger_oid, source.trigger);
 	return row_exists(DatabaseRelationId, DatabaseOidIndexId,
-					  Anum_pg_database_oid, source.database);
-}
-
-void
-nc_reclaim(void)
-{
-	NcSourceId sources[NC_MAX_SOURCES];
-	int count = nc_shmem != NULL ? nc_shmem_list_sources(sources) : 0;
-
-	for (int i = 0; i < count; i++)
-	{
-		if (!source_exists(sources[i]))
-			nc_shmem_forget(sources[i]);
-	}
+					  Anum_pg_database_oid, database);
 }
 
 static void
-at_object_access(ObjectAccessType access, Oid catalog, Oid object, int part,
-				 void *arg)
+free_if_gone(NcSourceId source)
 {
-	if (previous_access_hook)
-		previous_access_hook(access, catalog, object, part, arg);
+	CHECK_FOR_INTERRUPTS();
+	if (source.database == MyDatabaseId ?
+			!row_exists(TriggerRelationId, TriggerOidIndexId,
+						Anum_pg_trigger_oid, source.trigger) :
+			!database_exists(source.database))
+		nc_slot_free(source);
+}
 
-	if (access == OAT_DROP &&
-		(catalog == TriggerRelationId || catalog == DatabaseRelationId))
-		dropped_something = true;
-	if (access == OAT_DROP && catalog == DatabaseRelationId)
-		nc_workers_wait_for_exit(object);
+/* Frees every slot whose source this backend can see to be gone. */
+void
+nc_reclaim_all(void)
+{
+	int count = 0;
+	NcSlotSummary *slots = nc_shmem != NULL ? nc_slots_list(&count) : NULL;
+
+	for (int i = 0; i < count; i++)
+		free_if_gone(slots[i].source);
+	if (slots != NULL)
+		pfree(slots);
+}
+
+/* Takes note of an object that is being dropped, if it can have slots. */
+void
+nc_reclaim_at_commit(Oid catalog, Oid object)
+{
+	NcSlotRef ref = {{MyDatabaseId, object}};
+	NcSlotCopy slot = {0};
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	if (catalog == TriggerRelationId)
+		nc_slot_fetch(&ref, &slot);
+	if (slot.has_slot)
+		dropped_triggers = lappend_oid(dropped_triggers, object);
+	if (catalog == DatabaseRelationId)
+		dropped_databases = lappend_oid(dropped_databases, object);
+	MemoryContextSwitchTo(caller);
+}
+
+/* A subtransaction may have rolled a drop back, so we look again. */
+static void
+reclaim_dropped(List *triggers, List *databases)
+{
+	ListCell *cell;
+
+	PushActiveSnapshot(GetLatestSnapshot());
+	foreach(cell, triggers)
+		free_if_gone((NcSourceId){MyDatabaseId, lfirst_oid(cell)});
+	foreach(cell, databases)
+	{
+		nc_slots_free_database(lfirst_oid(cell));
+		nc_trigger_list_reset(lfirst_oid(cell));
+	}
+	PopActiveSnapshot();
 }
 
 static void
 at_transaction_event(XactEvent event, void *arg)
 {
-	bool dropped = dropped_something;
+	List *triggers = dropped_triggers;
+	List *databases = dropped_databases;
 
-	dropped_something = false;
-	if (event == XACT_EVENT_PRE_COMMIT && dropped)
-	{
-		PushActiveSnapshot(GetLatestSnapshot());
-		nc_reclaim();
-		PopActiveSnapshot();
-	}
+	dropped_triggers = dropped_databases = NIL;
+	if (event == XACT_EVENT_PRE_COMMIT && (triggers != NIL || databases != NIL))
+		reclaim_dropped(triggers, databases);
 }
 
 void
 nc_reclaim_install_hooks(void)
 {
-	previous_access_hook = object_access_hook;
-	object_access_hook = at_object_access;
 	RegisterXactCallback(at_transaction_event, NULL);
 }

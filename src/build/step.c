@@ -1,11 +1,14 @@
 /*
  * step.c
- *		Reading a source's tables in short steps, in nobody's way.
+ *		One short piece of work on a source's table, in nobody's way.
  *
- * A step locks one table, makes sure that the source is still what the job set
+ * A step locks one table, makes sure that the source is still what the scan set
  * out from, reads a little, and unlocks.  So DDL waits for one step at most,
- * and so does replay on a standby.  In a background worker each step is also a
+ * and so does replay on a standby.  In a background process each step is also a
  * transaction, which holds back neither VACUUM nor replay.
+ *
+ * A step never queues for a lock.  It returns NC_BUILD_LOCKED, having done
+ * nothing, and its caller decides whether to wait or to turn to other work.
  */
 #include "postgres.h"
 
@@ -15,49 +18,53 @@
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
-#include "storage/latch.h"
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/wait_event.h"
 
 #include "build/step.h"
-
-#define LOCK_POLL_MS 10
+#include "build/watchdog.h"
 
 int nc_debug_range_lock = 0;
 
-typedef struct StepCall
-{
-	Oid table;
-	NcStep step;
-	void *arg;
-} StepCall;
+static bool in_background = false;
 
-void
-nc_job_nap(int milliseconds)
+/* The lock that the last step could not get. */
+static LOCKTAG wanted_tag;
+static LOCKMODE wanted_mode;
+
+/* Describes a scan of a source as it is now, which must have no problem. */
+NcScan
+nc_scan_of(NcSource *source)
 {
-	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-					 milliseconds, PG_WAIT_EXTENSION);
-	ResetLatch(MyLatch);
-	CHECK_FOR_INTERRUPTS();
+	return (NcScan){.build.slot = source->slot,
+					.signature = source->key->signature,
+					.stamp = nc_source_tree(source)->stamp,
+					.defined = source->definition.sizing,
+					.range_lock = nc_debug_range_lock};
 }
 
-/* The source must have no problem. */
-NcJobTerms
-nc_job_terms(NcSource *source)
+/* Says that this process is a worker or a helper, outside any transaction. */
+void
+nc_steps_run_in_background(void)
 {
-	return (NcJobTerms){.ticket.handle = source->handle,
-						.signature = source->key->signature,
-						.stamp = nc_source_survey(source)->stamp,
-						.defined = source->definition.sizing,
-						.range_lock = nc_debug_range_lock};
+	in_background = true;
+	nc_watchdog_install();
+}
+
+/* Is a lock to be had without waiting?  It is not kept. */
+static bool
+is_available(const LOCKTAG *tag, LOCKMODE mode)
+{
+	if (LockAcquire(tag, mode, false, true) == LOCKACQUIRE_NOT_AVAIL)
+		return false;
+	LockRelease(tag, mode, false);
+	return true;
 }
 
 /*
- * DROP DATABASE, CREATE DATABASE ... TEMPLATE and their like lock the database,
- * and then give other processes five seconds to leave it.
+ * Ends the process if DROP DATABASE, CREATE DATABASE ... TEMPLATE or their like
+ * has locked our database.  They give others five seconds to leave it.
  */
 static void
 exit_if_database_is_wanted(void)
@@ -65,10 +72,8 @@ exit_if_database_is_wanted(void)
 	LOCKTAG tag;
 
 	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, MyDatabaseId, 0);
-	if (LockAcquire(&tag, RowExclusiveLock, false, true) ==
-		LOCKACQUIRE_NOT_AVAIL)
+	if (!is_available(&tag, RowExclusiveLock))
 		proc_exit(0);
-	LockRelease(&tag, RowExclusiveLock, false);
 }
 
 static bool
@@ -79,9 +84,9 @@ is_recovery_conflict(int sqlstate)
 			sqlstate == ERRCODE_T_R_DEADLOCK_DETECTED);
 }
 
-/* Returns NC_BUILD_LOCKED too if a recovery conflict cancels the task. */
+/* Runs a step as a transaction.  A conflict with replay counts as a lock. */
 static NcBuildResult
-run_transaction(NcJob *job, NcTask task, void *arg)
+run_transaction(NcStep step, void *arg)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	volatile NcBuildResult result = NC_BUILD_LOCKED;
@@ -92,7 +97,7 @@ run_transaction(NcJob *job, NcTask task, void *arg)
 		StartTransactionCommand();
 		exit_if_database_is_wanted();
 		PushActiveSnapshot(GetTransactionSnapshot());
-		result = task(job, arg);
+		result = step(arg);
 		PopActiveSnapshot();
 		CommitTransactionCommand();
 	}
@@ -101,6 +106,7 @@ run_transaction(NcJob *job, NcTask task, void *arg)
 		if (!is_recovery_conflict(geterrcode()))
 			PG_RE_THROW();
 		HOLD_INTERRUPTS();
+		nc_watchdog_stop();
 		AbortCurrentTransaction();
 		FlushErrorState();
 		RESUME_INTERRUPTS();
@@ -112,146 +118,95 @@ run_transaction(NcJob *job, NcTask task, void *arg)
 	return result;
 }
 
-/*
- * Runs a task in a transaction, and in memory that is freed afterwards.
- *
- * A worker never queues for a lock, as it must keep an eye on the database's.
- * It tries again for as long as it has a build to lose, so a task must be fit
- * to repeat.  With no build, it has better things to do, and gives up.
- */
+/* Runs a step, in memory that is freed afterwards. */
 NcBuildResult
-nc_job_task(NcJob *job, NcTask task, void *arg)
+nc_step_run(NcStep step, void *arg)
 {
+	MemoryContext scratch;
+	MemoryContext caller;
 	NcBuildResult result;
 
-	if (!job->background)
-	{
-		MemoryContext scratch = AllocSetContextCreate(
-			CurrentMemoryContext, "namecheck task", ALLOCSET_DEFAULT_SIZES);
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
+	if (in_background)
+		return run_transaction(step, arg);
 
-		result = task(job, arg);
-		MemoryContextSwitchTo(caller);
-		MemoryContextDelete(scratch);
-		return result;
-	}
-
-	while ((result = run_transaction(job, task, arg)) == NC_BUILD_LOCKED &&
-		   job->terms.ticket.id != 0)
-	{
-		if (!nc_build_holds(&job->terms.ticket))
-			return NC_BUILD_LOST;
-		nc_job_nap(LOCK_POLL_MS);
-	}
+	scratch = AllocSetContextCreate(CurrentMemoryContext, "namecheck step",
+									ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(scratch);
+	result = step(arg);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
 	return result;
 }
 
-/* Returns NULL if the source has changed. */
-static NcSource *
-unchanged_source(const NcJobTerms *terms)
+/* In a session, waits for the lock that the last step could not get. */
+void
+nc_step_wait_for_lock(void)
+{
+	Assert(!in_background);
+	LockAcquire(&wanted_tag, wanted_mode, false, false);
+	LockRelease(&wanted_tag, wanted_mode, false);
+}
+
+/* Refreshes the cache, and returns the scan's source unless it has changed. */
+NcSource *
+nc_step_source(const NcScan *scan)
 {
 	NcSource *source;
 
 	nc_cache_refresh();
-	source = nc_source_get(terms->ticket.handle.source.trigger);
+	source = nc_source_get(scan->build.slot.source.trigger);
 	if (source == NULL || nc_source_problem(source).kind != NC_NO_PROBLEM ||
-		source->key->signature != terms->signature ||
-		source->survey.stamp != terms->stamp ||
-		!nc_same_sizing(source->definition.sizing, terms->defined))
+		source->key->signature != scan->signature ||
+		nc_source_tree(source)->stamp != scan->stamp ||
+		!nc_same_sizing(source->definition.sizing, scan->defined))
 		return NULL;
 	return source;
 }
 
-static NcBuildResult
-step_on_locked_table(NcJob *job, const StepCall *call)
+/* Locks and opens one of the source's tables.  Unless OK, nothing is held. */
+NcBuildResult
+nc_step_open(const NcScan *scan, Oid table, NcPageReader **reader)
 {
-	NcSource *source = unchanged_source(&job->terms);
-	Relation table = source ? try_table_open(call->table, NoLock) : NULL;
-	NcBuildResult result = NC_BUILD_LOST;
-	NcPageReader *reader;
+	NcSource *source;
+	Relation relation;
 
-	if (table == NULL)
-		return result;
-
-	reader = nc_page_reader_open(source->key, table, job->strategy);
-	if (reader != NULL)
+	if (!ConditionalLockRelationOid(table, AccessShareLock))
 	{
-		result = call->step(job, source, reader, call->arg);
-		nc_page_reader_close(reader);
+		SET_LOCKTAG_RELATION(wanted_tag, MyDatabaseId, table);
+		wanted_mode = AccessShareLock;
+		return NC_BUILD_LOCKED;
 	}
-	table_close(table, NoLock);
-	return result;
-}
 
-static NcBuildResult
-step_task(NcJob *job, void *arg)
-{
-	const StepCall *call = arg;
-	NcBuildResult result;
-
-	if (!job->background)
-		LockRelationOid(call->table, AccessShareLock);
-	else if (!ConditionalLockRelationOid(call->table, AccessShareLock))
-		return NC_BUILD_LOCKED;
-
-	result = step_on_locked_table(job, call);
-	UnlockRelationOid(call->table, AccessShareLock);
-	return result;
-}
-
-NcBuildResult
-nc_job_step(NcJob *job, Oid table, NcStep step, void *arg)
-{
-	StepCall call = {table, step, arg};
-
-	return nc_job_task(job, step_task, &call);
-}
-
-static NcBuildResult
-check_task(NcJob *job, void *arg)
-{
-	return unchanged_source(&job->terms) ? NC_BUILD_OK : NC_BUILD_LOST;
-}
-
-/* Is the source still what the job set out from? */
-NcBuildResult
-nc_job_check(NcJob *job)
-{
-	return nc_job_task(job, check_task, NULL);
-}
-
-static NcBuildResult
-size_step(NcJob *job, NcSource *source, NcPageReader *reader, void *arg)
-{
-	*(BlockNumber *) arg = RelationGetNumberOfBlocks(reader->table);
-	return NC_BUILD_OK;
-}
-
-NcBuildResult
-nc_job_table_size(NcJob *job, Oid table, BlockNumber *blocks)
-{
-	return nc_job_step(job, table, size_step, blocks);
-}
-
-static NcBuildResult
-pause_task(NcJob *job, void *arg)
-{
-	LOCKTAG tag;
-
-	/* The tag of pg_advisory_lock(bigint). */
-	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, 0, job->terms.range_lock, 1);
-	if (LockAcquire(&tag, ShareLock, false, job->background) ==
-		LOCKACQUIRE_NOT_AVAIL)
-		return NC_BUILD_LOCKED;
-	LockRelease(&tag, ShareLock, false);
-	return NC_BUILD_OK;
-}
-
-/* Lets a test hold a build between two ranges. */
-NcBuildResult
-nc_job_debug_pause(NcJob *job)
-{
-	if (job->terms.range_lock == 0)
+	source = nc_step_source(scan);
+	relation = source != NULL ? try_table_open(table, NoLock) : NULL;
+	*reader = relation ? nc_page_reader_open(source->key, relation) : NULL;
+	if (*reader != NULL)
 		return NC_BUILD_OK;
-	return nc_job_task(job, pause_task, NULL);
+
+	if (relation != NULL)
+		table_close(relation, NoLock);
+	UnlockRelationOid(table, AccessShareLock);
+	return NC_BUILD_LOST;
+}
+
+void
+nc_step_close(NcPageReader *reader)
+{
+	Relation table = reader->table;
+
+	nc_page_reader_close(reader);
+	table_close(table, AccessShareLock);
+}
+
+/* Lets a test hold a build between two ranges, with pg_advisory_lock(). */
+NcBuildResult
+nc_step_debug_pause(const NcScan *scan)
+{
+	if (scan->range_lock == 0)
+		return NC_BUILD_OK;
+
+	SET_LOCKTAG_ADVISORY(wanted_tag, MyDatabaseId, 0, scan->range_lock, 1);
+	wanted_mode = ShareLock;
+	return is_available(&wanted_tag, wanted_mode) ? NC_BUILD_OK :
+													NC_BUILD_LOCKED;
 }

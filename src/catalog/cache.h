@@ -1,11 +1,14 @@
 /*
  * cache.h
- *		The lifetime of what a backend remembers from the catalog.
+ *		What a backend remembers from the catalog, and when it must forget.
  *
- * All of it lives in one memory context and is dropped together, which starts a
- * new epoch.  A module that caches anything notes the epoch, and starts afresh
- * when it has moved.  A refresh frees the old epoch's memory, so whoever
- * holds on to any across one, or across user code, must pin the cache.
+ * Each entry has a memory context, and a list of what it was read from.  When
+ * one of those changes, the next nc_cache_refresh() drops that entry alone.
+ *
+ * A pointer to an entry is good until the next refresh.  To keep it longer,
+ * pin the cache; do so too around a user's code, which may well check a name.
+ * A pointer from one entry to another is good while nc_cache_version stays as
+ * it was when the pointer was fetched.
  */
 #ifndef NC_CACHE_H
 #define NC_CACHE_H
@@ -13,29 +16,56 @@
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 
-extern uint64 nc_cache_epoch;
-extern bool nc_cache_in_doubt;
-extern MemoryContext nc_cache_memory;
+typedef struct NcCacheEntry NcCacheEntry;
 
-extern void nc_cache_revalidate(void);
-extern void nc_cache_reset(void);
+/* Reads a value into the current memory context, which is the entry's. */
+typedef void *(*NcCacheLoad)(NcCacheEntry *entry, const void *key);
+
+/* Says whether an entry is still right after a relation's invalidation. */
+typedef bool (*NcCacheRecheck)(void *arg);
+
+/* One kind of entry. */
+typedef struct NcCache
+{
+	const char *name; /* for its memory contexts */
+	Size key_size;	  /* keys are compared as bytes */
+	NcCacheLoad load;
+	HTAB *entries; /* made on first use */
+} NcCache;
+
+/* Moves when any entry is dropped, and when roles or schemas change. */
+extern uint64 nc_cache_version;
+
+/* True if nc_cache_refresh() has work to do. */
+extern bool nc_cache_in_doubt;
+
+extern void *nc_cache_get(NcCache *cache, const void *key);
+extern void nc_cache_forget(NcCache *cache, const void *key);
+extern void nc_cache_forget_all(NcCache *cache);
+extern void nc_cache_free_later(MemoryContext memory);
 extern void nc_cache_pin(void);
 extern void nc_cache_unpin(void);
-extern void nc_cache_depend_on(Oid relation);
-extern HTAB *nc_cache_create_table(const char *name, Size key_size,
-								   Size entry_size);
+extern void nc_cache_catch_up(void);
+extern void nc_cache_follow_relations(void (*changed)(Oid relation));
+
+/* For a cache's load function. */
+extern void nc_cache_depend_on(NcCacheEntry *entry, Oid relation);
+extern void nc_cache_recheck_on(NcCacheEntry *entry, Oid relation,
+								NcCacheRecheck recheck, void *arg);
+extern void nc_cache_depend_on_function(NcCacheEntry *entry, Oid function);
+extern void nc_cache_keep_few(NcCacheEntry *entry);
+extern void nc_cache_keep_briefly(NcCacheEntry *entry);
 
 /*
  * Catches up with every catalog change whose COMMIT has returned.  A check
  * takes no lock, so it would not hear of them otherwise.
  */
-static inline uint64
+static inline void
 nc_cache_refresh(void)
 {
 	AcceptInvalidationMessages();
 	if (unlikely(nc_cache_in_doubt))
-		nc_cache_revalidate();
-	return nc_cache_epoch;
+		nc_cache_catch_up();
 }
 
 #endif

@@ -4,38 +4,46 @@
  *
  * The arguments of a trigger are a stored format, which lives on in dumps:
  *
- *		'1', namespace, column [, 'option=value' ...]
+ *		version, namespace, column [, 'option=value' ...]
  *
- * The first is the format's version.  Every version keeps the first three, so
- * that an older library can at least tell which namespace not to vouch for.
- * The options are index, fold, rate, capacity and counting; defaults are left
- * out.  They hold no OID or column number, which a restore would change.
+ * Every version keeps the first three, so that an older library can at least
+ * tell which namespace not to vouch for.  Version 1 has the options index,
+ * fold, rate, capacity and counting.  Version 2 adds former_column and
+ * former_index, which may repeat, and is written only if there are any.
+ * Defaults are left out.  There is no OID or column number, which a restore
+ * would change.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/sysattr.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_class.h"
+#include "catalog/pg_index.h"
 #include "catalog/pg_trigger.h"
 #include "common/shortest_dec.h"
-#include "lib/stringinfo.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/definition.h"
 #include "type/bloom.h"
 
-#define FORMAT_VERSION "1"
-#define FIXED_ARGS 3
+#define FIRST_VERSION "1"
+#define VERSION_WITH_FORMER_NAMES "2"
 
-static const char *const fold_names[] = {
-	[NC_FOLD_LOWER] = "lower", [NC_FOLD_UPPER] = "upper"};
+const char *
+nc_fold_name(NcFold fold)
+{
+	return fold == NC_FOLD_LOWER ? "lower" : "upper";
+}
 
 bool
 nc_fold_parse(const char *name, NcFold *fold)
 {
 	for (*fold = NC_FOLD_LOWER; *fold <= NC_FOLD_UPPER; (*fold)++)
 	{
-		if (pg_strcasecmp(name, fold_names[*fold]) == 0)
+		if (pg_strcasecmp(name, nc_fold_name(*fold)) == 0)
 			return true;
 	}
 	*fold = NC_FOLD_NONE;
@@ -51,100 +59,275 @@ read_name(const char *value, Name name)
 	return true;
 }
 
-static const char *
-value_of(const char *option, const char *prefix)
+/* If the option starts with the prefix, sets *value to the rest. */
+static bool
+is_option(char *option, const char *prefix, char **value)
 {
-	size_t length = strlen(prefix);
-
-	return strncmp(option, prefix, length) == 0 ? option + length : NULL;
+	*value = option + Min(strlen(prefix), strlen(option));
+	return strncmp(option, prefix, strlen(prefix)) == 0;
 }
 
+/* Returns false for an option or a value that we do not know. */
 static bool
-read_option(const char *option, NcDefinition *definition)
+read_option(char *option, NcDefinition *definition)
 {
-	const char *index = value_of(option, "index=");
-	const char *fold = value_of(option, "fold=");
-	const char *rate = value_of(option, "rate=");
-	const char *capacity = value_of(option, "capacity=");
-	NcSizing *sizing = &definition->sizing;
-	char *end;
+	NcSizing sizing = definition->sizing;
+	char *value;
+	char *end = "";
 
-	if (index != NULL)
-		return read_name(index, &definition->index);
-	if (fold != NULL)
-		return nc_fold_parse(fold, &definition->fold);
-	if (rate != NULL)
-	{
-		sizing->rate = strtod(rate, &end);
-		return *end == '\0' && sizing->rate >= NC_MIN_RATE &&
-			   sizing->rate <= NC_MAX_RATE;
-	}
-	if (capacity != NULL)
-	{
-		sizing->capacity = strtou64(capacity, &end, 10);
-		return *end == '\0' && sizing->capacity >= 1 &&
-			   sizing->capacity <= NC_MAX_CAPACITY;
-	}
-	definition->counting = strcmp(option, "counting=on") == 0;
-	return definition->counting;
+	if (is_option(option, "index=", &value))
+		return read_name(value, &definition->index);
+	if (is_option(option, "fold=", &value))
+		return nc_fold_parse(value, &definition->fold);
+
+	if (is_option(option, "former_column=", &value))
+		definition->former_columns = lappend(definition->former_columns, value);
+	else if (is_option(option, "former_index=", &value))
+		definition->former_indexes = lappend(definition->former_indexes, value);
+	else if (strcmp(option, "counting=on") == 0)
+		definition->counting = true;
+	else if (is_option(option, "rate=", &value))
+		sizing.rate = strtod(value, &end);
+	else if (is_option(option, "capacity=", &value) &&
+			 nc_capacity_is_valid(strtoi64(value, NULL, 10)))
+		sizing.capacity = strtoi64(value, &end, 10);
+	else
+		return false;
+
+	if (*end != '\0' || !nc_rate_is_valid(sizing.rate))
+		return false;
+	definition->sizing = sizing;
+	return true;
 }
 
-/* Any role can put a trigger on a temporary table, and so into a namespace. */
+/* Does the key of an index read a column? */
 static bool
-may_be_source(Oid table)
+index_reads(HeapTuple row, AttrNumber attnum)
 {
+	Form_pg_index index = (Form_pg_index) GETSTRUCT(row);
+	Bitmapset *columns = NULL;
+
+	for (int i = 0; i < index->indnkeyatts; i++)
+	{
+		if (index->indkey.values[i] == attnum)
+			return true;
+	}
+	pull_varattnos(nc_index_tree(row, Anum_pg_index_indexprs), 1, &columns);
+	return bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, columns);
+}
+
+/* Does the table have a valid index of this name, which may be NULL for any? */
+static bool
+has_index(Oid table, const char *name, AttrNumber on_column)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_index_rows(table))
+	{
+		Form_pg_index index =
+			(Form_pg_index) GETSTRUCT((HeapTuple) lfirst(cell));
+		const char *its_name = get_rel_name(index->indexrelid);
+
+		if (index->indisvalid && its_name != NULL &&
+			(name != NULL ? strcmp(name, its_name) == 0 :
+							index->indisunique || index->indisexclusion) &&
+			(on_column == InvalidAttrNumber ||
+			 index_reads(lfirst(cell), on_column)))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Goes back to a former name if something has taken it.  A migration that
+ * renames the old column or index away, and gives a new one its name, means the
+ * watch to stay with the name.  A new column must have its index first.
+ */
+static void
+return_to_former_names(NcDefinition *definition)
+{
+	Oid table = definition->table;
+	const char *index = NameStr(definition->index);
+	ListCell *cell;
+
+	foreach(cell, definition->former_indexes)
+	{
+		if (has_index(table, lfirst(cell), InvalidAttrNumber))
+		{
+			namestrcpy(&definition->index, lfirst(cell));
+			break;
+		}
+	}
+
+	foreach(cell, definition->former_columns)
+	{
+		AttrNumber attnum = get_attnum(table, lfirst(cell));
+
+		if (attnum > 0 &&
+			(get_attnum(table, NameStr(definition->column)) <= 0 ||
+			 has_index(table, index[0] != '\0' ? index : NULL, attnum)))
+		{
+			namestrcpy(&definition->column, lfirst(cell));
+			break;
+		}
+	}
+}
+
+/* Is this the source on the extension's own table of reservations? */
+bool
+nc_definition_is_for_reservations(const NcDefinition *definition)
+{
+	return NameStr(definition->ns)[0] == '\0' ||
+		   strcmp(NameStr(definition->ns), NC_RESERVATIONS_NAMESPACE) == 0;
+}
+
+/*
+ * Can this table be a source in this namespace at all?  Any role could put a
+ * trigger on a temporary table.
+ */
+static bool
+may_be_source(const NcDefinition *definition)
+{
+	Oid table = definition->table;
 	char kind = get_rel_relkind(table);
 
+	if (nc_definition_is_for_reservations(definition))
+		return table == nc_own_relation(NC_RESERVATIONS_TABLE);
 	return (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE) &&
 		   !isAnyTempNamespace(get_rel_namespace(table));
 }
 
-/* Returns NULL if the trigger names no source.  Never raises an error. */
+/* Parses a trigger's arguments.  Returns NULL if they name no source. */
 NcDefinition *
 nc_definition_read(const NcTrigger *trigger)
 {
 	NcDefinition *definition = palloc0(sizeof(NcDefinition));
-	NcDefinition bare;
-
-	if (!may_be_source(trigger->table) ||
-		list_length(trigger->args) < FIXED_ARGS ||
-		!read_name(lsecond(trigger->args), &definition->ns) ||
-		!read_name(lthird(trigger->args), &definition->column))
-		return NULL;
-	if (nc_definition_is_internal(definition) &&
-		trigger->table != nc_extension_table(NC_RESERVATIONS_TABLE))
-		return NULL;
+	List *args = trigger->args;
+	const char *version;
 
 	definition->trigger = trigger->oid;
 	definition->table = trigger->table;
 	definition->from_truncate_trigger = !TRIGGER_FOR_ROW(trigger->type);
 	definition->sizing.rate = NC_DEFAULT_RATE;
+	if (list_length(args) < NC_FIXED_ARGS ||
+		!read_name(list_nth(args, NC_NAMESPACE_ARG), &definition->ns) ||
+		!read_name(list_nth(args, NC_COLUMN_ARG), &definition->column) ||
+		!may_be_source(definition))
+		return NULL;
 
-	bare = *definition;
-	bare.unreadable = true;
-	if (strcmp(linitial(trigger->args), FORMAT_VERSION) != 0)
-		*definition = bare;
-	for (int i = FIXED_ARGS;
-		 i < list_length(trigger->args) && !definition->unreadable; i++)
+	version = list_nth(args, NC_VERSION_ARG);
+	if (strcmp(version, FIRST_VERSION) != 0 &&
+		strcmp(version, VERSION_WITH_FORMER_NAMES) != 0)
 	{
-		if (!read_option(list_nth(trigger->args, i), definition))
-			*definition = bare;
+		definition->unknown_argument = version;
+		definition->unknown_version = true;
+		return definition;
 	}
+
+	for (int i = NC_FIXED_ARGS; i < list_length(args); i++)
+	{
+		if (!read_option(list_nth(args, i), definition))
+			definition->unknown_argument = list_nth(args, i);
+	}
+	return_to_former_names(definition);
 	return definition;
 }
 
-/* A list of C strings. */
+static bool
+has_row_trigger(const NcDefinition *wanted, List *definitions)
+{
+	ListCell *cell;
+
+	foreach(cell, definitions)
+	{
+		NcDefinition *other = lfirst(cell);
+
+		if (!other->from_truncate_trigger &&
+			nc_definition_same_source(wanted, other))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Reads the definition of each source on a table.  Where the row trigger has
+ * been dropped, the TRUNCATE trigger still shows that the column is watched.
+ */
+List *
+nc_definitions_on(Oid table)
+{
+	List *all = NIL;
+	List *result = NIL;
+	ListCell *cell;
+
+	foreach(cell, nc_triggers_on(table))
+	{
+		NcTrigger *trigger = lfirst(cell);
+		NcDefinition *definition =
+			OidIsValid(trigger->parent) ? NULL : nc_definition_read(trigger);
+
+		if (definition != NULL)
+			all = lappend(all, definition);
+	}
+	foreach(cell, all)
+	{
+		NcDefinition *definition = lfirst(cell);
+
+		if (!definition->from_truncate_trigger ||
+			!has_row_trigger(definition, all))
+			result = lappend(result, definition);
+	}
+	return result;
+}
+
+static int
+compare_by_trigger(const ListCell *a, const ListCell *b)
+{
+	Oid first = ((NcDefinition *) lfirst(a))->trigger;
+	Oid second = ((NcDefinition *) lfirst(b))->trigger;
+
+	return (first > second) - (first < second);
+}
+
+/* The same for a namespace, or with NULL for the database; the oldest first. */
+List *
+nc_definitions_in(const char *ns)
+{
+	List *result = NIL;
+	ListCell *table;
+	ListCell *cell;
+
+	foreach(table, nc_tables_with_trigger(NC_BY_NAMESPACE, ns))
+	{
+		CHECK_FOR_INTERRUPTS();
+		foreach(cell, nc_definitions_on(lfirst_oid(table)))
+		{
+			NcDefinition *definition = lfirst(cell);
+
+			if (ns == NULL || strcmp(NameStr(definition->ns), ns) == 0)
+				result = lappend(result, definition);
+		}
+	}
+	list_sort(result, compare_by_trigger);
+	return result;
+}
+
+/* Returns the trigger arguments that store a definition, as C strings. */
 List *
 nc_definition_args(const NcDefinition *definition)
 {
-	List *args =
-		list_make3(pstrdup(FORMAT_VERSION), pstrdup(NameStr(definition->ns)),
-				   pstrdup(NameStr(definition->column)));
+	bool has_former_names =
+		definition->former_columns != NIL || definition->former_indexes != NIL;
+	List *args = list_make3(
+		pstrdup(has_former_names ? VERSION_WITH_FORMER_NAMES : FIRST_VERSION),
+		pstrdup(NameStr(definition->ns)), pstrdup(NameStr(definition->column)));
+	ListCell *cell;
 
 	if (NameStr(definition->index)[0] != '\0')
 		args = lappend(args, psprintf("index=%s", NameStr(definition->index)));
 	if (definition->fold != NC_FOLD_NONE)
-		args = lappend(args, psprintf("fold=%s", fold_names[definition->fold]));
+		args =
+			lappend(args, psprintf("fold=%s", nc_fold_name(definition->fold)));
 	if (definition->sizing.rate != NC_DEFAULT_RATE)
 		args = lappend(args, psprintf("rate=%s", double_to_shortest_decimal(
 													 definition->sizing.rate)));
@@ -153,6 +336,12 @@ nc_definition_args(const NcDefinition *definition)
 									  definition->sizing.capacity));
 	if (definition->counting)
 		args = lappend(args, pstrdup("counting=on"));
+	foreach(cell, definition->former_columns)
+		args =
+			lappend(args, psprintf("former_column=%s", (char *) lfirst(cell)));
+	foreach(cell, definition->former_indexes)
+		args =
+			lappend(args, psprintf("former_index=%s", (char *) lfirst(cell)));
 	return args;
 }
 
@@ -170,84 +359,4 @@ nc_definition_same_source(const NcDefinition *a, const NcDefinition *b)
 	return a->table == b->table &&
 		   strcmp(NameStr(a->ns), NameStr(b->ns)) == 0 &&
 		   strcmp(NameStr(a->column), NameStr(b->column)) == 0;
-}
-
-static bool
-in_default_namespace(const NcDefinition *definition)
-{
-	return strcmp(NameStr(definition->ns), NC_DEFAULT_NAMESPACE) == 0;
-}
-
-/* Qualified only where the session would not find the function otherwise. */
-static void
-start_call(StringInfo call, const char *function)
-{
-	Oid anchor = nc_trigger_function();
-
-	initStringInfo(call);
-	if (OidIsValid(anchor) && !FunctionIsVisible(anchor))
-		appendStringInfo(
-			call, "%s.",
-			quote_identifier(get_namespace_name(get_func_namespace(anchor))));
-	appendStringInfo(call, "%s(", function);
-}
-
-static void
-start_source_call(StringInfo call, const char *function,
-				  const NcDefinition *definition)
-{
-	start_call(call, function);
-	appendStringInfo(call, "%s, %s",
-					 quote_literal_cstr(nc_relation_name(definition->table)),
-					 quote_literal_cstr(NameStr(definition->column)));
-	if (!in_default_namespace(definition))
-		appendStringInfo(call, ", %s",
-						 quote_literal_cstr(NameStr(definition->ns)));
-}
-
-/* The SQL call that would create this definition, for a message. */
-char *
-nc_definition_watch_call(const NcDefinition *definition)
-{
-	StringInfoData call;
-
-	start_source_call(&call, "namecheck_watch", definition);
-	if (NameStr(definition->index)[0] != '\0')
-		appendStringInfo(
-			&call, ", index_name => %s",
-			quote_literal_cstr(quote_qualified_identifier(
-				get_namespace_name(get_rel_namespace(definition->table)),
-				NameStr(definition->index))));
-	if (definition->fold != NC_FOLD_NONE)
-		appendStringInfo(&call, ", fold => '%s'", fold_names[definition->fold]);
-	if (definition->sizing.rate != NC_DEFAULT_RATE)
-		appendStringInfo(&call, ", false_positive_rate => %s",
-						 double_to_shortest_decimal(definition->sizing.rate));
-	if (definition->sizing.capacity != 0)
-		appendStringInfo(&call, ", capacity => " UINT64_FORMAT,
-						 definition->sizing.capacity);
-	if (definition->counting)
-		appendStringInfoString(&call, ", counting => true");
-	return psprintf("%s)", call.data);
-}
-
-char *
-nc_definition_unwatch_call(const NcDefinition *definition)
-{
-	StringInfoData call;
-
-	start_source_call(&call, "namecheck_unwatch", definition);
-	return psprintf("%s)", call.data);
-}
-
-char *
-nc_rebuild_call(const NcDefinition *definition)
-{
-	StringInfoData call;
-
-	start_call(&call, "namecheck_rebuild");
-	if (!in_default_namespace(definition))
-		appendStringInfoString(&call,
-							   quote_literal_cstr(NameStr(definition->ns)));
-	return psprintf("%s)", call.data);
 }

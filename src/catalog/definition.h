@@ -5,11 +5,15 @@
 #ifndef NC_DEFINITION_H
 #define NC_DEFINITION_H
 
+#include "catalog/triggers.h"
 #include "shmem/memory.h"
-#include "catalog/objects.h"
 
 #define NC_DEFAULT_NAMESPACE "default"
 
+/* Of the source on our own table of reservations.  In 1.0 it is empty. */
+#define NC_RESERVATIONS_NAMESPACE NC_RESERVATIONS_TABLE
+
+/* What the application does to a name before it stores it. */
 typedef enum NcFold
 {
 	NC_FOLD_NONE,
@@ -19,33 +23,34 @@ typedef enum NcFold
 
 typedef struct NcDefinition
 {
-	Oid trigger;
+	Oid trigger; /* InvalidOid until namecheck_watch() has created one */
 	Oid table;
-	bool from_truncate_trigger; /* read from the TRUNCATE trigger, not the row
-								   trigger */
-	bool unreadable; /* only the namespace and the column are known */
-	NameData ns;	 /* empty for the extension's own table of reservations */
+	bool from_truncate_trigger; /* not from the row trigger */
+	NameData ns;				/* padded with zeros, to be a hash key */
 	NameData column;
 	NameData index; /* empty unless one was named */
 	NcFold fold;
 	NcSizing sizing;
 	bool counting;
+
+	/* What the column and the index were called before, the latest first. */
+	List *former_columns;
+	List *former_indexes;
+
+	/* An argument that this library does not understand, or NULL. */
+	const char *unknown_argument;
+	bool unknown_version; /* so only the namespace and the column are known */
 } NcDefinition;
 
 extern NcDefinition *nc_definition_read(const NcTrigger *trigger);
+extern List *nc_definitions_on(Oid table);
+extern List *nc_definitions_in(const char *ns);
 extern List *nc_definition_args(const NcDefinition *definition);
 extern int16 nc_definition_events(const NcDefinition *definition);
 extern bool nc_definition_same_source(const NcDefinition *a,
 									  const NcDefinition *b);
-extern char *nc_definition_watch_call(const NcDefinition *definition);
-extern char *nc_definition_unwatch_call(const NcDefinition *definition);
-extern char *nc_rebuild_call(const NcDefinition *definition);
+extern bool nc_definition_is_for_reservations(const NcDefinition *definition);
 extern bool nc_fold_parse(const char *name, NcFold *fold);
-
-static inline bool
-nc_definition_is_internal(const NcDefinition *definition)
-{
-	return NameStr(definition->ns)[0] == '\0';
-}
+extern const char *nc_fold_name(NcFold fold);
 
 #endif

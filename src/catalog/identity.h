@@ -8,14 +8,18 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
+/* What to go back to afterwards. */
 typedef struct NcIdentity
 {
 	Oid user;
 	int security_context;
-	int guc_level;
+	int guc_level; /* settings changed above this level are undone */
 } NcIdentity;
 
-/* As VACUUM and REINDEX do it.  An abort undoes it too. */
+/*
+ * Switches to a role as VACUUM and REINDEX do, so that its code can neither
+ * switch back nor leave anything in the session.  An abort undoes it too.
+ */
 static inline NcIdentity
 nc_identity_assume(Oid owner)
 {

@@ -9,17 +9,16 @@
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "shmem/generation.h"
+#include "catalog/commands.h"
 #include "catalog/problem.h"
 
 static const char *
 watch_again(const NcDefinition *definition)
 {
-	return psprintf("Run: SELECT %s;", nc_definition_watch_call(definition));
+	return psprintf("Run: SELECT %s;", nc_watch_call(definition));
 }
 
 static const char *
@@ -32,38 +31,23 @@ watch_with_index(const NcDefinition *definition, Oid index)
 	return watch_again(&mended);
 }
 
+/* Offers to stop watching as a second cure, if there is a watch to stop. */
 static const char *
 unwatch(const NcDefinition *definition, const char *otherwise)
 {
 	if (!OidIsValid(definition->trigger))
 		return psprintf("%s.", otherwise);
 	return psprintf("%s, or stop watching the column. Run: SELECT %s;",
-					otherwise, nc_definition_unwatch_call(definition));
+					otherwise, nc_unwatch_call(definition));
 }
 
-/* The slot knows which column the last build read, until a restart. */
 static const char *
 cure_missing_column(const NcDefinition *definition)
 {
-	NcSlotRef handle = {.source = {MyDatabaseId, definition->trigger}};
-	NcDefinition mended = *definition;
-	NcSlotCopy report;
-	const char *name;
-
 	if (!OidIsValid(definition->trigger))
 		return "Give the column's name as it is stored, with no double quotes.";
-
-	nc_slot_fetch(&handle, &report);
-	name = get_attname(definition->table, report.history.column, true);
-	if (name == NULL ||
-		get_attnum(definition->table, name) != report.history.column)
-		return unwatch(definition,
-					   "Call namecheck_watch() with the column's new name");
-
-	namestrcpy(&mended.column, name);
-	return psprintf("It is now called \"%s\". Run: SELECT %s, %s;", name,
-					nc_definition_unwatch_call(definition),
-					nc_definition_watch_call(&mended));
+	return unwatch(definition,
+				   "Call namecheck_watch() with the column's new name");
 }
 
 static const char *
@@ -81,6 +65,7 @@ cure_missing_index(const NcDefinition *definition)
 		quote_identifier(NameStr(definition->column)));
 }
 
+/* Says what is wrong with a source, and what to do about it. */
 NcErrorText
 nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 {
@@ -94,12 +79,12 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 	{
 		case NC_NO_PROBLEM:
 			break;
-		case NC_UNREADABLE_DEFINITION:
+		case NC_UNKNOWN_ARGUMENT:
 			return (NcErrorText){
 				not_ready,
 				psprintf(
-					"the trigger for %s has arguments that this version of namecheck does not know",
-					column),
+					"the trigger for %s has arguments that this version of namecheck does not know, such as \"%s\"",
+					column, definition->unknown_argument),
 				watch_again(definition)};
 		case NC_NO_COLUMN:
 			return (NcErrorText){ERRCODE_UNDEFINED_COLUMN,
@@ -161,6 +146,15 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 						 problem.reason),
 				unwatch(definition,
 						"Keep the names in ordinary or partitioned tables")};
+		case NC_OWNER_NOT_LISTED:
+			return (NcErrorText){
+				ERRCODE_INSUFFICIENT_PRIVILEGE,
+				psprintf(
+					"table %s cannot be a source of namespace \"%s\", because the option \"owners\" does not list its owner",
+					nc_relation_name(definition->table),
+					NameStr(definition->ns)),
+				unwatch(definition,
+						"Have the option changed, or use another namespace")};
 		case NC_NOT_PRELOADED:
 			return (NcErrorText){
 				not_ready, "namecheck is not preloaded, so it has no filter",
@@ -188,9 +182,37 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 	elog(ERROR, "unexpected problem kind %d", (int) problem.kind);
 }
 
-void
-nc_raise(NcErrorText diagnosis)
+NcErrorText
+nc_explain_empty_namespace(const char *ns)
 {
-	ereport(ERROR, (errcode(diagnosis.sqlstate), errmsg("%s", diagnosis.cause),
-					errhint("%s", diagnosis.cure)));
+	return (NcErrorText){
+		ERRCODE_UNDEFINED_OBJECT,
+		psprintf("no column is watched in namespace \"%s\"", ns),
+		"Call namecheck_watch() on the column that holds the names."};
+}
+
+/* Allocates the words, for functions that return NULL when all is well. */
+const NcErrorText *
+nc_error_text(int sqlstate, const char *cause, const char *cure)
+{
+	NcErrorText *text = palloc(sizeof(NcErrorText));
+
+	*text = (NcErrorText){sqlstate, cause, cure};
+	return text;
+}
+
+void
+nc_raise(NcErrorText text)
+{
+	ereport(ERROR, (errcode(text.sqlstate), errmsg("%s", text.cause),
+					errhint("%s", text.cure)));
+}
+
+/* Sends the same as a warning.  "detail" may be NULL. */
+void
+nc_warn(NcErrorText text, const char *detail)
+{
+	ereport(WARNING, (errcode(text.sqlstate), errmsg("%s", text.cause),
+					  detail != NULL ? errdetail("%s", detail) : 0,
+					  errhint("%s", text.cure)));
 }

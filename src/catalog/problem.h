@@ -5,15 +5,15 @@
 #ifndef NC_PROBLEM_H
 #define NC_PROBLEM_H
 
-#include "compat.h"
 #include "catalog/definition.h"
+#include "compat.h"
 
 typedef enum NcProblemKind
 {
 	NC_NO_PROBLEM,
 
 	/* The definition does not resolve. */
-	NC_UNREADABLE_DEFINITION,
+	NC_UNKNOWN_ARGUMENT,
 	NC_NO_COLUMN,
 	NC_NOT_A_STRING,
 	NC_NO_INDEX,
@@ -21,10 +21,13 @@ typedef enum NcProblemKind
 	NC_SEVERAL_INDEXES,		 /* "relation" is one, "reason" lists them */
 	NC_UNSUPPORTED_INDEX,	 /* "relation", for "reason" */
 
-	/* Rows of "relation" could arrive unannounced. */
+	/* Rows of "relation" could get past the trigger. */
 	NC_NO_TRIGGER,
 	NC_ALTERED_TRIGGER,	  /* "reason" says how */
 	NC_UNSUPPORTED_TABLE, /* for "reason" */
+
+	/* The namespace does not admit it. */
+	NC_OWNER_NOT_LISTED,
 
 	/* This server cannot keep a filter. */
 	NC_NOT_PRELOADED,
@@ -36,20 +39,24 @@ typedef enum NcProblemKind
 typedef struct NcProblem
 {
 	NcProblemKind kind;
-	Oid relation;
-	const char *reason;
+	Oid relation;		/* a table or an index, as the kind says */
+	const char *reason; /* some words for the message, likewise */
 } NcProblem;
 
-/* In the styles of errcode(), errmsg() and errhint(). */
+/* Words that can be raised as an error, sent as a warning or shown. */
 typedef struct NcErrorText
 {
 	int sqlstate;
-	const char *cause;
-	const char *cure;
+	const char *cause; /* in the style of errmsg() */
+	const char *cure;  /* in the style of errhint() */
 } NcErrorText;
 
 extern NcErrorText nc_explain_problem(const NcDefinition *definition,
 									  NcProblem problem);
-NC_NORETURN extern void nc_raise(NcErrorText diagnosis);
+extern NcErrorText nc_explain_empty_namespace(const char *ns);
+extern const NcErrorText *nc_error_text(int sqlstate, const char *cause,
+										const char *cure);
+NC_NORETURN extern void nc_raise(NcErrorText text);
+extern void nc_warn(NcErrorText text, const char *detail);
 
 #endif

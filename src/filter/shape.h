@@ -46,6 +46,12 @@ nc_rate_is_valid(double rate)
 	return rate >= NC_MIN_RATE && rate <= NC_MAX_RATE;
 }
 
+static inline bool
+nc_capacity_is_valid(int64_t capacity)
+{
+	return capacity >= 1 && capacity <= NC_MAX_CAPACITY;
+}
+
 static inline uint64_t
 nc_shape_block_bytes(NcShape shape)
 {

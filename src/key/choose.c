@@ -1,143 +1,160 @@
 /*
  * choose.c
- *		Which of a column's indexes decides whether a name is taken.
+ *		Which of a column's indexes the filter follows, and which that settles.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "catalog/pg_index.h"
+#include "catalog/pg_collation.h"
 #include "lib/stringinfo.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "key/key.h"
+#include "key/choose.h"
+#include "key/operators.h"
 
-/* The keys of the valid indexes that involve the column. */
-static List *
-column_keys(Oid table, const NcColumn *column, List **indexes_seen)
+/* Inputs go by name, since the two keys may be on different partitions. */
+static bool
+same_column(const NcKey *a, int a_input, const NcKey *b, int b_input)
 {
-	List *rows = nc_catalog_rows(IndexRelationId, IndexIndrelidIndexId,
-								 Anum_pg_index_indrelid, table);
-	List *keys = NIL;
-	ListCell *cell;
-
-	foreach(cell, rows)
-	{
-		HeapTuple row = lfirst(cell);
-		Form_pg_index index = (Form_pg_index) GETSTRUCT(row);
-		NcKey *key = index->indisvalid ? nc_key_describe(row, column) : NULL;
-
-		if (key != NULL)
-		{
-			keys = lappend(keys, key);
-			*indexes_seen = lappend_oid(*indexes_seen, key->index);
-		}
-	}
-	list_free_deep(rows);
-	return keys;
+	return strcmp(NameStr(a->inputs[a_input].name),
+				  NameStr(b->inputs[b_input].name)) == 0;
 }
 
-/* The part that compares the name as the column itself would, if any. */
-static const NcKeyPart *
-bare_part(const NcKey *key, const NcColumn *column)
+/*
+ * Are two expressions the same?  That can be told only if the two keys number
+ * the inputs in them alike.
+ */
+static bool
+same_expression(const NcKey *a, Expr *of_a, uint64 reads, const NcKey *b,
+				Expr *of_b)
 {
-	for (int i = 0; i < key->nparts; i++)
+	for (int i = 0; i < a->ninputs; i++)
 	{
-		const NcKeyPart *part = &key->parts[i];
-
-		if (part->input == NC_NAME_INPUT &&
-			(part->method == NC_HASH_BYTES ||
-			 part->collation == column->collation))
-			return part;
+		if ((reads & nc_input_bit(i)) != 0 &&
+			(i >= b->ninputs || !same_column(a, i, b, i)))
+			return false;
 	}
-	return NULL;
+	return equal(of_a, of_b);
+}
+
+/* Do two parts compare the same value in the same way? */
+static bool
+same_part(const NcKey *wide, const NcKeyPart *a, const NcKey *narrow,
+		  const NcKeyPart *b)
+{
+	if (nc_part_equality(a) != nc_part_equality(b) ||
+		(a->method == NC_HASH_BYTES ? b->method != NC_HASH_BYTES :
+									  a->collation != b->collation))
+		return false;
+	if (a->input != NC_NOT_AN_INPUT && b->input != NC_NOT_AN_INPUT)
+		return same_column(wide, a->input, narrow, b->input);
+	return same_expression(wide, a->expression, a->reads, narrow,
+						   b->expression);
+}
+
+/* Are values that conflict in this part the very same value? */
+static bool
+compares_exactly(const NcKeyPart *part)
+{
+	switch (nc_part_equality(part))
+	{
+		case F_TEXTEQ:
+		case F_BPCHAREQ:
+		case F_NAMEEQ:
+			return get_collation_isdeterministic(part->collation);
+		case F_BOOLEQ:
+		case F_INT2EQ:
+		case F_INT4EQ:
+		case F_INT8EQ:
+		case F_UUID_EQ:
+		case F_ENUM_EQ:
+			return true;
+		default:
+			return false;
+	}
+}
+
+/* Is "wide" the lower() by which citext compares the name in this part? */
+static bool
+is_lower_of_citext(const NcKey *wide, const NcKeyPart *part)
+{
+	const char *equality = get_func_name(nc_part_equality(part));
+
+	return wide->form == NC_KEY_LOWER && part->input == NC_NAME_INPUT &&
+		   part->method == NC_HASH_FUNCTION && equality != NULL &&
+		   strcmp(equality, "citext_eq") == 0 &&
+		   ((FuncExpr *) wide->parts[0].expression)->inputcollid ==
+			   DEFAULT_COLLATION_OID;
+}
+
+/* Do two rows that conflict in "narrow" always agree in this part of "wide"? */
+static bool
+is_implied(const NcKey *wide, const NcKeyPart *part, const NcKey *narrow)
+{
+	uint64 identical = 0; /* the inputs of "wide" that such rows share */
+
+	for (int i = 0; i < narrow->nparts; i++)
+	{
+		const NcKeyPart *other = &narrow->parts[i];
+
+		if (same_part(wide, part, narrow, other) ||
+			is_lower_of_citext(wide, other))
+			return true;
+		if (other->input == NC_NOT_AN_INPUT || !compares_exactly(other))
+			continue;
+		for (int input = 0; input < wide->ninputs; input++)
+		{
+			if (same_column(wide, input, narrow, other->input))
+				identical |= nc_input_bit(input);
+		}
+	}
+	return (part->reads & ~identical) == 0;
 }
 
 static bool
-asks_for(const NcKey *key, AttrNumber attnum)
+has_condition(const NcKey *narrow, const NcKey *wide,
+			  const NcKeyCondition *condition)
 {
-	for (int i = 0; i < key->nasked; i++)
+	for (int i = 0; i < narrow->nconditions; i++)
 	{
-		if (key->inputs[i].attnum == attnum)
+		if (same_expression(wide, condition->expression, condition->reads,
+							narrow, narrow->conditions[i].expression))
 			return true;
 	}
 	return false;
 }
 
-/* Names that are equal in the bare column stay equal in the expression. */
-static bool
-is_expression_over(const NcKey *wide, const NcKey *key, const NcColumn *column)
-{
-	const NcKeyPart *bare = bare_part(key, column);
-
-	if (bare == NULL || bare_part(wide, column) != NULL ||
-		!get_collation_isdeterministic(bare->collation))
-		return false;
-
-	/* With citext, only lower() is known to. */
-	if (bare->method != NC_HASH_BYTES && column->storage == NC_STORED_AS_TEXT &&
-		wide->form != NC_KEY_LOWER)
-		return false;
-
-	for (int i = 0; i < wide->nasked; i++)
-	{
-		if (!asks_for(key, wide->inputs[i].attnum))
-			return false;
-	}
-	return true;
-}
-
-/* Expressions can be compared only if both keys number their inputs alike. */
-static bool
-same_value(const NcKey *wide, const NcKeyPart *a, const NcKey *key,
-		   const NcKeyPart *b)
-{
-	if (a->input != NC_NOT_AN_INPUT && b->input != NC_NOT_AN_INPUT)
-		return wide->inputs[a->input].attnum == key->inputs[b->input].attnum;
-
-	for (int i = 0; i < wide->nasked; i++)
-	{
-		if (i >= key->nasked || wide->inputs[i].attnum != key->inputs[i].attnum)
-			return false;
-	}
-	return equal(a->expression, b->expression);
-}
-
-static bool
-has_all_parts_of(const NcKey *key, const NcKey *wide)
-{
-	for (const NcKeyPart *a = wide->parts; a < wide->parts + wide->nparts; a++)
-	{
-		bool found = false;
-
-		for (const NcKeyPart *b = key->parts; b < key->parts + key->nparts; b++)
-			found |=
-				a->equals.fn_oid == b->equals.fn_oid &&
-				(a->method == NC_HASH_BYTES ? b->method == NC_HASH_BYTES :
-											  a->collation == b->collation) &&
-				same_value(wide, a, key, b);
-		if (!found)
-			return false;
-	}
-	return true;
-}
-
 /*
- * Does "wide" refuse every row that "key" refuses?  So it is with lower(name)
- * beside name, and with name beside (id, name), unless "wide" leaves rows out.
+ * Is every row that conflicts with a name in "narrow" also found by "wide",
+ * provided that the name has a key in "wide" at all?  So it is with lower(name)
+ * beside name, and with name beside (id, name).  False means only "not proved".
  */
-static bool
-covers(const NcKey *wide, const NcKey *key, const NcColumn *column)
+bool
+nc_key_covers(const NcKey *wide, const NcKey *narrow)
 {
-	return wide->unique && wide->unsupported == NULL &&
-		   (wide->stored_predicate == NULL ||
-			equal(wide->stored_predicate, key->stored_predicate)) &&
-		   (has_all_parts_of(key, wide) ||
-			is_expression_over(wide, key, column));
+	if (wide->unsupported != NULL)
+		return false;
+
+	/* "wide" must not leave out rows that "narrow" has. */
+	for (int i = 0; i < wide->nconditions; i++)
+	{
+		if (!has_condition(narrow, wide, &wide->conditions[i]) &&
+			!(wide->table == narrow->table &&
+			  equal(wide->stored_predicate, narrow->stored_predicate)))
+			return false;
+	}
+	for (int i = 0; i < wide->nparts; i++)
+	{
+		if (!is_implied(wide, &wide->parts[i], narrow))
+			return false;
+	}
+	return true;
 }
 
-/* Of two that cover each other, the older stays. */
+/* Does another unique key cover it?  Of two that are alike, the older stays. */
 static bool
-is_redundant(const NcKey *key, List *keys, const NcColumn *column)
+is_redundant(const NcKey *key, List *keys)
 {
 	ListCell *cell;
 
@@ -145,27 +162,28 @@ is_redundant(const NcKey *key, List *keys, const NcColumn *column)
 	{
 		NcKey *other = lfirst(cell);
 
-		if (other != key && covers(other, key, column) &&
-			(other->index < key->index || !covers(key, other, column)))
+		if (other != key && other->unique && nc_key_covers(other, key) &&
+			(other->index < key->index || !nc_key_covers(key, other)))
 			return true;
 	}
 	return false;
 }
 
+/* The unique keys that no other covers. */
 static List *
-deciding_keys(List *keys, const NcColumn *column)
+widest_keys(List *keys)
 {
-	List *deciding = NIL;
+	List *widest = NIL;
 	ListCell *cell;
 
 	foreach(cell, keys)
 	{
 		NcKey *key = lfirst(cell);
 
-		if (key->unique && !is_redundant(key, keys, column))
-			deciding = lappend(deciding, key);
+		if (key->unique && !is_redundant(key, keys))
+			widest = lappend(widest, key);
 	}
-	return deciding;
+	return widest;
 }
 
 static NcKey *
@@ -184,18 +202,36 @@ find_named(List *keys, const char *name)
 	return NULL;
 }
 
-static List *
-supported_keys(List *keys)
+static bool
+is_candidate(const NcKey *key)
 {
-	List *supported = NIL;
+	return key->valid && key->direct;
+}
+
+static bool
+is_supported(const NcKey *key)
+{
+	return key->unsupported == NULL;
+}
+
+static bool
+is_searchable(const NcKey *key)
+{
+	return key->searchable;
+}
+
+static List *
+keys_where(List *keys, bool (*test)(const NcKey *key))
+{
+	List *result = NIL;
 	ListCell *cell;
 
 	foreach(cell, keys)
 	{
-		if (((NcKey *) lfirst(cell))->unsupported == NULL)
-			supported = lappend(supported, lfirst(cell));
+		if (test(lfirst(cell)))
+			result = lappend(result, lfirst(cell));
 	}
-	return supported;
+	return result;
 }
 
 static Oid
@@ -218,35 +254,37 @@ list_indexes(List *keys)
 }
 
 /*
- * With no problem, *keys is the one key of the source.  Otherwise it holds
- * those that an exact check can still go by: a migration that adds or renames
- * an index takes the filter away, but should not take the sign-up form too.
+ * Chooses the key for a source's filter from those of its table.
+ *
+ * With no problem, *chosen is that one key.  Otherwise it holds those that an
+ * exact check can still go by: a migration that adds or drops an index may take
+ * the filter away, but should not take the sign-up form too.
  */
 NcProblem
-nc_key_choose(const NcDefinition *definition, const NcColumn *column,
-			  List **keys, List **indexes_seen)
+nc_key_choose(const NcDefinition *definition, List *keys, List **chosen)
 {
 	const char *name = NameStr(definition->index);
-	List *all = column_keys(definition->table, column, indexes_seen);
-	NcKey *named = name[0] != '\0' ? find_named(all, name) : NULL;
-	List *deciding = named ? list_make1(named) : deciding_keys(all, column);
+	List *candidates = keys_where(keys, is_candidate);
+	NcKey *named = name[0] != '\0' ? find_named(candidates, name) : NULL;
+	List *widest = named ? list_make1(named) : widest_keys(candidates);
 	NcKey *key;
 
-	*keys = supported_keys(deciding);
+	*chosen = keys_where(widest, is_supported);
 	if (name[0] != '\0' && named == NULL)
 	{
-		if (*keys == NIL)
-			*keys = list_truncate(supported_keys(all), 1);
-		return (NcProblem){NC_NAMED_INDEX_UNUSABLE, first_index(*keys)};
+		if (*chosen == NIL)
+			*chosen = list_truncate(keys_where(candidates, is_supported), 1);
+		return (NcProblem){NC_NAMED_INDEX_UNUSABLE, first_index(*chosen)};
 	}
-	if (deciding == NIL)
+	if (widest == NIL)
 		return (NcProblem){NC_NO_INDEX};
-	if (list_length(deciding) > 1 && *keys != NIL)
-		return (NcProblem){NC_SEVERAL_INDEXES, first_index(*keys),
-						   list_indexes(deciding)};
+	if (list_length(widest) > 1 && *chosen != NIL)
+		return (NcProblem){NC_SEVERAL_INDEXES, first_index(*chosen),
+						   list_indexes(widest)};
+	if (*chosen != NIL)
+		return (NcProblem){NC_NO_PROBLEM};
 
-	key = linitial(deciding);
-	if (key->unsupported != NULL)
-		return (NcProblem){NC_UNSUPPORTED_INDEX, key->index, key->unsupported};
-	return (NcProblem){NC_NO_PROBLEM};
+	*chosen = keys_where(widest, is_searchable);
+	key = linitial(widest);
+	return (NcProblem){NC_UNSUPPORTED_INDEX, key->index, key->unsupported};
 }

@@ -20,6 +20,7 @@
 
 #include "key/column.h"
 
+/* Looks up the column that a definition names. */
 NcProblem
 nc_column_resolve(const NcDefinition *definition, NcColumn *column)
 {
@@ -55,7 +56,7 @@ nc_column_resolve(const NcDefinition *definition, NcColumn *column)
 	return (NcProblem){NC_NO_PROBLEM};
 }
 
-/* What the application does to a name before it stores it. */
+/* Lowers or raises a name, as the application does before it stores it. */
 NcName
 nc_column_fold(const NcColumn *column, NcName name)
 {
@@ -90,7 +91,7 @@ nc_column_fit(const NcColumn *column, NcName *name)
 	return true;
 }
 
-/* The value that the application would store.  False if it is too long. */
+/* Makes the value that the application would store; false if too long. */
 bool
 nc_column_value(const NcColumn *column, NcName name, Datum *value)
 {
@@ -113,7 +114,7 @@ nc_column_value(const NcColumn *column, NcName name, Datum *value)
 	return true;
 }
 
-/* The name that a row's value stands for. */
+/* Returns the name that a row's value stands for. */
 NcName
 nc_column_name(const NcColumn *column, Datum value)
 {

@@ -2,7 +2,7 @@
  * evaluate.c
  *		From a row or a name to a key's value, and on to its hash.
  *
- * Whoever asks, a key's user-defined functions run as the table's owner.
+ * Whoever asks, a key runs as its table's owner, unless it is plain.
  */
 #include "postgres.h"
 
@@ -12,11 +12,13 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "catalog/cache.h"
-#include "key/evaluate.h"
 #include "catalog/identity.h"
+#include "key/evaluate.h"
 
-/* Partitions have the parent's column names, but not its numbers. */
+/*
+ * Finds a key's inputs in a table; false if one is missing.  Partitions have
+ * their parent's column names, but not its numbers.
+ */
 bool
 nc_key_map_inputs(const NcKey *key, Relation table, NcInputMap *map)
 {
@@ -34,6 +36,7 @@ nc_key_map_inputs(const NcKey *key, Relation table, NcInputMap *map)
 	return true;
 }
 
+/* Takes a key's inputs from a row. */
 void
 nc_key_read_slot(const NcKey *key, const NcInputMap *map, TupleTableSlot *row,
 				 NcValues *inputs)
@@ -44,12 +47,15 @@ nc_key_read_slot(const NcKey *key, const NcInputMap *map, TupleTableSlot *row,
 }
 
 static ExprState *
-compile_conjuncts(List *conjuncts)
+compile_expression(Expr *expression)
 {
-	return ExecInitQual((List *) expression_planner((Expr *) conjuncts), NULL);
+	return ExecInitExpr(expression_planner(expression), NULL);
 }
 
-/* Planning runs functions, and compiling checks the right to. */
+/*
+ * Prepares a key's expressions for the executor.  That is done as the owner
+ * even for a plain key, since it checks the right to call each function.
+ */
 static void
 compile(NcKey *key)
 {
@@ -69,114 +75,34 @@ compile(NcKey *key)
 	for (int i = 0; i < key->ninputs; i++)
 		TupleDescInitEntry(desc, (AttrNumber) (i + 1), NULL,
 						   key->inputs[i].type, key->inputs[i].typmod, 0);
+	TupleDescFinalize(desc);
 	context->ecxt_scantuple = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
 
 	for (int i = 0; i < key->nparts; i++)
-		key->parts[i].state =
-			ExecInitExpr(expression_planner(key->parts[i].expression), NULL);
-	key->predicate_state = compile_conjuncts(key->predicate);
-	key->asked_predicate_state = compile_conjuncts(key->asked_predicate);
+		key->parts[i].state = compile_expression(key->parts[i].expression);
+	for (int i = 0; i < key->nconditions; i++)
+		key->conditions[i].state =
+			compile_expression(key->conditions[i].expression);
 
 	nc_identity_restore(identity);
 	MemoryContextSwitchTo(caller);
 	key->context = context;
 }
 
+/* Puts the inputs where the compiled expressions will look for them. */
 static void
-store_inputs(NcKey *key, NcSubject subject, const NcValues *inputs)
+store_inputs(NcKey *key, const NcValues *inputs, uint64 known)
 {
 	TupleTableSlot *slot = key->context->ecxt_scantuple;
-	int known = subject == NC_ROW ? key->ninputs : key->nasked;
 
 	ExecClearTuple(slot);
 	for (int i = 0; i < key->ninputs; i++)
 	{
-		slot->tts_isnull[i] = i >= known || inputs->nulls[i];
+		slot->tts_isnull[i] =
+			(known & nc_input_bit(i)) == 0 || inputs->nulls[i];
 		slot->tts_values[i] = slot->tts_isnull[i] ? 0 : inputs->values[i];
 	}
 	ExecStoreVirtualTuple(slot);
-}
-
-static bool
-run(NcKey *key, NcSubject subject, const NcValues *inputs, NcValues *parts)
-{
-	ExprState *predicate;
-	bool isnull;
-
-	if (key->context == NULL)
-		compile(key);
-	store_inputs(key, subject, inputs);
-	predicate =
-		subject == NC_ROW ? key->predicate_state : key->asked_predicate_state;
-
-	/* The predicate comes first: it may be what makes the expression safe. */
-	if (predicate != NULL &&
-		!DatumGetBool(ExecEvalExpr(predicate, key->context, &isnull)))
-		return false;
-
-	for (int i = 0; i < key->nparts; i++)
-	{
-		parts->values[i] =
-			ExecEvalExpr(key->parts[i].state, key->context, &parts->nulls[i]);
-		if (parts->nulls[i] && key->parts[i].reads_name && key->nulls_distinct)
-			return false;
-	}
-	return true;
-}
-
-/*
- * An error can leave a SQL function's state half run, so then we compile anew.
- * And the function may well make a check of its own, which refreshes the cache.
- */
-static bool
-run_user_code(NcKey *key, NcSubject subject, const NcValues *inputs,
-			  NcValues *parts)
-{
-	volatile bool result = false;
-	NcIdentity identity;
-
-	if (key->running)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_INVALID_RECURSION),
-			 errmsg("a function of index %s checks names against that index",
-					nc_relation_name(key->index)),
-			 errhint(
-				 "An index's functions must depend on their arguments alone.")));
-
-	identity = nc_identity_assume(key->owner);
-	nc_cache_pin();
-	key->running = true;
-	PG_TRY();
-	{
-		result = run(key, subject, inputs, parts);
-	}
-	PG_CATCH();
-	{
-		key->context = NULL;
-		key->running = false;
-		nc_cache_unpin();
-		PG_RE_THROW();
-	}
-	PG_END_TRY();
-	key->running = false;
-	nc_cache_unpin();
-	nc_identity_restore(identity);
-	return result;
-}
-
-/*
- * Computes the parts.  Returns false if the index would let any number of such
- * rows in: the predicate fails, or the name comes out null.  For a question we
- * take it that the columns nobody has told us about will meet the predicate.
- */
-bool
-nc_key_evaluate(NcKey *key, NcSubject subject, const NcValues *inputs,
-				NcValues *parts)
-{
-	if (key->runs_user_code)
-		return run_user_code(key, subject, inputs, parts);
-	return run(key, subject, inputs, parts);
 }
 
 static uint64
@@ -197,9 +123,9 @@ hash_part(NcKeyPart *part, Datum value)
 	return nc_hash(&hash, sizeof(hash));
 }
 
-/* A key of one bytewise part hashes as the bloom type would hash it. */
-uint64
-nc_key_hash(NcKey *key, const NcValues *parts)
+/* Hashes a key's value.  One bytewise part hashes as in the bloom type. */
+static uint64
+hash_parts(NcKey *key, const NcValues *parts)
 {
 	uint64 hashes[INDEX_MAX_KEYS] = {0};
 
@@ -212,20 +138,97 @@ nc_key_hash(NcKey *key, const NcValues *parts)
 							  nc_hash(hashes, key->nparts * sizeof(uint64));
 }
 
-/* Null matches null. */
-bool
-nc_key_equal(NcKey *key, const NcValues *a, const NcValues *b)
+/* nc_key_evaluate(), as whoever we are now. */
+static bool
+run(NcKey *key, const NcValues *inputs, uint64 known, NcValues *parts,
+	uint64 *hash)
 {
+	if (key->context == NULL)
+		compile(key);
+	store_inputs(key, inputs, known);
+
+	/* The conditions come first: they may be what makes the parts safe. */
+	for (int i = 0; i < key->nconditions; i++)
+	{
+		NcKeyCondition *condition = &key->conditions[i];
+		bool isnull;
+
+		if ((condition->reads & ~known) == 0 &&
+			(!DatumGetBool(
+				 ExecEvalExpr(condition->state, key->context, &isnull)) ||
+			 isnull))
+			return false;
+	}
+
 	for (int i = 0; i < key->nparts; i++)
 	{
 		NcKeyPart *part = &key->parts[i];
 
-		if (a->nulls[i] != b->nulls[i])
-			return false;
-		if (!a->nulls[i] &&
-			!DatumGetBool(FunctionCall2Coll(&part->equals, part->collation,
-											a->values[i], b->values[i])))
+		parts->values[i] =
+			ExecEvalExpr(part->state, key->context, &parts->nulls[i]);
+		if (parts->nulls[i] && key->nulls_distinct &&
+			(part->reads & nc_input_bit(NC_NAME_INPUT)) != 0)
 			return false;
 	}
+	if (hash != NULL)
+		*hash = hash_parts(key, parts);
 	return true;
+}
+
+/*
+ * The same, as the owner.  An error can leave a SQL function's state half run,
+ * so after one the key is compiled anew.
+ */
+static bool
+run_as_owner(NcKey *key, const NcValues *inputs, uint64 known, NcValues *parts,
+			 uint64 *hash)
+{
+	volatile bool result = false;
+	NcIdentity identity;
+
+	if (key->running)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_RECURSION),
+			 errmsg("a function of index %s checks names against that index",
+					nc_relation_name(key->index)),
+			 errhint(
+				 "An index's functions must depend on their arguments alone.")));
+
+	identity = nc_identity_assume(key->owner);
+	nc_cache_pin();
+	key->running = true;
+	PG_TRY();
+	{
+		result = run(key, inputs, known, parts, hash);
+	}
+	PG_CATCH();
+	{
+		key->context = NULL;
+		key->running = false;
+		nc_cache_unpin();
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+	key->running = false;
+	nc_cache_unpin();
+	nc_identity_restore(identity);
+	return result;
+}
+
+/*
+ * Computes a key's parts, and its hash unless "hash" is NULL.  Returns false if
+ * the index would let any number of such rows in: a condition fails, or the
+ * name comes out null.
+ *
+ * "known" has a bit for each input that is given, which must include all that
+ * the parts read.  A condition on any other input is taken to hold.
+ */
+bool
+nc_key_evaluate(NcKey *key, const NcValues *inputs, uint64 known,
+				NcValues *parts, uint64 *hash)
+{
+	if (key->plain)
+		return run(key, inputs, known, parts, hash);
+	return run_as_owner(key, inputs, known, parts, hash);
 }

@@ -25,68 +25,55 @@ typedef struct NcInputMap
 	AttrNumber attnums[NC_MAX_INPUTS];
 } NcInputMap;
 
-typedef enum NcSubject
-{
-	NC_ROW,		/* every input is known */
-	NC_QUESTION /* only the name and the scope are */
-} NcSubject;
+/* For the argument "known": the inputs come from a row, so all are. */
+#define NC_ALL_INPUTS PG_UINT64_MAX
 
 extern bool nc_key_map_inputs(const NcKey *key, Relation table,
 							  NcInputMap *map);
 extern void nc_key_read_slot(const NcKey *key, const NcInputMap *map,
 							 TupleTableSlot *row, NcValues *inputs);
-extern bool nc_key_evaluate(NcKey *key, NcSubject subject,
-							const NcValues *inputs, NcValues *parts);
-extern uint64 nc_key_hash(NcKey *key, const NcValues *parts);
-extern bool nc_key_equal(NcKey *key, const NcValues *a, const NcValues *b);
+extern bool nc_key_evaluate(NcKey *key, const NcValues *inputs, uint64 known,
+							NcValues *parts, uint64 *hash);
 
-/* The hash of lower(name), if that needs no locale. */
+/*
+ * Hashes a name as nc_key_evaluate() would, but with no executor.  Returns
+ * false if the shortcut does not reach this name.
+ */
 static inline bool
-nc_hash_lowered(NcName name, uint64 *hash)
+nc_hash_by_shortcut(NcShortcut shortcut, NcName name, uint64 *hash)
 {
 	char lowered[NC_SHORT_NAME_BYTES];
 
-	if (name.length > NC_SHORT_NAME_BYTES ||
-		!nc_name_lower_ascii(name, lowered))
+	if (shortcut == NC_SHORTCUT_BYTES)
+		*hash = nc_hash(name.bytes, name.length);
+	else if (shortcut == NC_SHORTCUT_LOWER &&
+			 name.length <= NC_SHORT_NAME_BYTES &&
+			 nc_name_lower_ascii(name, lowered))
+		*hash = nc_hash(lowered, name.length);
+	else
 		return false;
-	*hash = nc_hash(lowered, name.length);
 	return true;
 }
 
-/*
- * Hashes an ordinary row of a common key, with no executor; returns false for
- * any other.  It must agree with nc_key_hash().
- */
+/* The same for a row, whose name may be null or toasted. */
 static inline bool
-nc_key_hash_quickly(const NcKey *key, const NcValues *inputs, uint64 *hash)
+nc_hash_row_by_shortcut(const NcKey *key, const NcValues *inputs, uint64 *hash)
 {
 	const text *value = (text *) DatumGetPointer(inputs->values[NC_NAME_INPUT]);
-	NcName name;
 
-	if (key->form == NC_KEY_GENERAL || key->predicate != NIL ||
-		inputs->nulls[NC_NAME_INPUT] || VARATT_IS_EXTERNAL(value) ||
-		VARATT_IS_COMPRESSED(value))
-		return false;
-
-	name = nc_name_of_text(value);
-	if (key->form == NC_KEY_LOWER)
-		return key->lowers_ascii && nc_hash_lowered(name, hash);
-	*hash = nc_hash(name.bytes, name.length);
-	return true;
+	return key->shortcut != NC_NO_SHORTCUT && key->nconditions == 0 &&
+		   !inputs->nulls[NC_NAME_INPUT] && !VARATT_IS_EXTERNAL(value) &&
+		   !VARATT_IS_COMPRESSED(value) &&
+		   nc_hash_by_shortcut(key->shortcut, nc_name_of_text(value), hash);
 }
 
-/* Returns false if the row holds no name, as far as the index goes. */
+/* Hashes a row with the executor.  False if the index sees no name in it. */
 static inline bool
-nc_key_hash_row(NcKey *key, const NcValues *inputs, uint64 *hash)
+nc_hash_row(NcKey *key, const NcValues *inputs, uint64 *hash)
 {
 	NcValues parts;
 
-	if (nc_key_hash_quickly(key, inputs, hash))
-		return true;
-	if (!nc_key_evaluate(key, NC_ROW, inputs, &parts))
-		return false;
-	*hash = nc_key_hash(key, &parts);
-	return true;
+	return nc_key_evaluate(key, inputs, NC_ALL_INPUTS, &parts, hash);
 }
 
 #endif

@@ -1,150 +1,209 @@
 /*
  * index_lookup.c
- *		The exact answer, from the index.
+ *		Searching one index for a row that a new row would conflict with.
  *
- * We scan the index ourselves.  That is cheaper than any plan, cannot turn into
- * a sequential scan, and sees rows that row security hides, as the unique index
- * does.  It is for the caller to check that the user may know.
+ * We scan the index ourselves, as the server does when it checks a constraint.
+ * That is cheaper than any plan, cannot turn into a sequential scan, and sees
+ * rows that row security hides.  The caller checks that the user may know.
  */
 #include "postgres.h"
 
 #include "access/genam.h"
-#include "access/heaptoast.h"
 #include "access/nbtree.h"
 #include "access/table.h"
 #include "access/tableam.h"
-#include "access/toast_internals.h"
 #include "access/visibilitymap.h"
 #include "access/xlog.h"
 #include "catalog/partition.h"
 #include "catalog/pg_am.h"
-#include "catalog/pg_type.h"
 #include "executor/tuptable.h"
-#include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/identity.h"
+#include "catalog/subtransaction.h"
 #include "key/index_lookup.h"
+#include "key/prune.h"
 
+/* What we are looking for. */
 typedef struct Search
 {
 	NcKey *key;
-	const NcValues *parts;
+	NcValues parts;	   /* the new row's */
+	List *present_row; /* the asker's own, if the scan must pass over it */
 } Search;
 
-/* Compresses as index_form_tuple() does, which would raise an error. */
-static bool
-is_oversize(Relation index, const Search *search)
+/* The argument and the result of measure_tuple(). */
+typedef struct Measurement
 {
-	TupleDesc desc = RelationGetDescr(index);
-	unsigned short flags = 0;
-	Size size = 0;
+	TupleDesc desc;
+	NcValues values;
+	Size size;
+} Measurement;
 
-	if (index->rd_rel->relam != BTREE_AM_OID)
-		return false;
+static void
+measure_tuple(void *arg)
+{
+	Measurement *measurement = arg;
+
+	measurement->size = IndexTupleSize(
+		index_form_tuple(measurement->desc, measurement->values.values,
+						 measurement->values.nulls));
+}
+
+/*
+ * Would a B-tree refuse this key for its size?  A large one may compress, so we
+ * have the server make the index tuple, which fails if it is very large.
+ */
+static bool
+is_oversize(Relation index, Search *search)
+{
+	Measurement measurement;
+	TupleDesc desc = RelationGetDescr(index);
+	Size bytes = 0;
+	ErrorData *error;
 
 	for (int i = 0; i < search->key->nparts; i++)
 	{
-		Form_pg_attribute attribute = TupleDescAttr(desc, i);
-		Datum value = search->parts->values[i];
-
-		if (search->parts->nulls[i])
-		{
-			flags = INDEX_NULL_MASK;
-			continue;
-		}
-		if (attribute->attlen == -1 &&
-			VARSIZE_ANY(DatumGetPointer(value)) > TOAST_INDEX_TARGET &&
-			(attribute->attstorage == TYPSTORAGE_EXTENDED ||
-			 attribute->attstorage == TYPSTORAGE_MAIN))
-		{
-			Datum compressed =
-				toast_compress_datum(value, attribute->attcompression);
-
-			if (DatumGetPointer(compressed) != NULL)
-				value = compressed;
-		}
-		if (attribute->attlen == -1 &&
-			attribute->attstorage != TYPSTORAGE_PLAIN &&
-			VARATT_CAN_MAKE_SHORT(DatumGetPointer(value)))
-			size += VARATT_CONVERTED_SHORT_SIZE(DatumGetPointer(value));
-		else
-		{
-			size = att_align_nominal(size, attribute->attalign);
-			size = att_addlength_datum(size, attribute->attlen, value);
-		}
+		if (!search->parts.nulls[i])
+			bytes = att_addlength_datum(bytes, TupleDescAttr(desc, i)->attlen,
+										search->parts.values[i]);
 	}
-	return MAXALIGN(IndexInfoFindDataOffset(flags) + size) >
-		   NC_BTREE_MAX_ITEM_SIZE;
+	if (index->rd_rel->relam != BTREE_AM_OID ||
+		bytes < NC_BTREE_MAX_ITEM_SIZE / 2)
+		return false;
+
+	/* The values of INCLUDE columns are not known. */
+	measurement = (Measurement){CreateTemplateTupleDesc(search->key->nparts),
+								search->parts};
+	for (int i = 1; i <= search->key->nparts; i++)
+		TupleDescCopyEntry(measurement.desc, i, desc, i);
+	TupleDescFinalize(measurement.desc);
+
+	error = nc_try(measure_tuple, &measurement);
+	if (error != NULL && error->sqlerrcode != ERRCODE_PROGRAM_LIMIT_EXCEEDED)
+		ReThrowError(error);
+	return error != NULL || measurement.size > NC_BTREE_MAX_ITEM_SIZE;
 }
 
-static void
-init_scan_keys(const Search *search, ScanKey keys)
+/* Returns the number of scan keys.  Null matches null. */
+static int
+init_scan_keys(Search *search, ScanKey keys)
+{
+	int count = 0;
+
+	for (int i = 0; i < search->key->nparts; i++)
+	{
+		NcKeyPart *part = &search->key->parts[i];
+		AttrNumber attnum = (AttrNumber) (i + 1);
+
+		if (search->parts.nulls[i])
+			ScanKeyEntryInitialize(&keys[count++], SK_ISNULL | SK_SEARCHNULL,
+								   attnum, InvalidStrategy, InvalidOid,
+								   InvalidOid, InvalidOid, 0);
+		for (int j = 0; j < part->noperators && !search->parts.nulls[i]; j++)
+			ScanKeyEntryInitializeWithInfo(
+				&keys[count++], 0, attnum, part->operators[j].strategy,
+				InvalidOid, part->collation, &part->operators[j].function,
+				search->parts.values[i]);
+	}
+	return count;
+}
+
+/* Does the key of a row with these inputs conflict with the one we look for? */
+static bool
+conflicts(Search *search, const NcValues *inputs, uint64 known)
 {
 	NcKey *key = search->key;
+	NcValues parts;
+
+	if (!nc_key_evaluate(key, inputs, known, &parts, NULL))
+		return false;
 
 	for (int i = 0; i < key->nparts; i++)
 	{
-		AttrNumber attnum = (AttrNumber) (i + 1);
+		NcKeyPart *part = &key->parts[i];
 
-		if (search->parts->nulls[i])
-			ScanKeyEntryInitialize(&keys[i], SK_ISNULL | SK_SEARCHNULL, attnum,
-								   InvalidStrategy, InvalidOid, InvalidOid,
-								   InvalidOid, 0);
-		else
-			ScanKeyEntryInitializeWithInfo(&keys[i], 0, attnum, key->equality,
-										   InvalidOid, key->parts[i].collation,
-										   &key->parts[i].equals,
-										   search->parts->values[i]);
+		if (parts.nulls[i] != search->parts.nulls[i])
+			return false;
+		for (int j = 0; j < part->noperators && !parts.nulls[i]; j++)
+		{
+			if (!DatumGetBool(FunctionCall2Coll(
+					&part->operators[j].function, part->collation,
+					parts.values[i], search->parts.values[i])))
+				return false;
+		}
 	}
+	return true;
 }
 
-/* A hash index only knows that the hashes agree. */
+/* Does a stored row have the name that the asker has now? */
 static bool
-row_matches(Relation table, TupleTableSlot *row, const Search *search)
+is_askers_row(Search *search, const NcValues *stored)
+{
+	const NcKeyInput *name = &search->key->inputs[NC_NAME_INPUT];
+	const NcKnownColumn *present =
+		nc_row_column(search->present_row, NameStr(name->name));
+
+	return present != NULL && !stored->nulls[NC_NAME_INPUT] &&
+		   datum_image_eq(present->value, stored->values[NC_NAME_INPUT], false,
+						  get_typlen(name->type));
+}
+
+static bool
+stored_row_conflicts(Search *search, Relation table, TupleTableSlot *row)
 {
 	NcInputMap map;
 	NcValues inputs;
-	NcValues parts;
 
 	if (!nc_key_map_inputs(search->key, table, &map))
 		elog(ERROR, "table \"%s\" lacks a column of its index",
 			 RelationGetRelationName(table));
 	nc_key_read_slot(search->key, &map, row, &inputs);
-	return nc_key_evaluate(search->key, NC_ROW, &inputs, &parts) &&
-		   nc_key_equal(search->key, &parts, search->parts);
+	return !is_askers_row(search, &inputs) &&
+		   conflicts(search, &inputs, NC_ALL_INPUTS);
 }
 
+/*
+ * Does the scan's index entry lead to a visible row that conflicts?  A lossy
+ * index only knows that it might.  Nor can we rely on one that is being built.
+ */
 static bool
-heap_has_row(Relation table, IndexScanDesc scan, const Search *search)
+heap_has_row(Relation table, IndexScanDesc scan, Search *search)
 {
 	TupleTableSlot *row = table_slot_create(table, NULL);
 	bool found = index_fetch_heap(scan, row) &&
-				 (!scan->xs_recheck || row_matches(table, row, search));
+				 ((!scan->xs_recheck && search->key->valid &&
+				   search->present_row == NIL) ||
+				  stored_row_conflicts(search, table, row));
 
 	ExecDropSingleTupleTableSlot(row);
 	return found;
 }
 
 /*
- * A B-tree is scanned as an index-only scan does it.  Asking for the index
- * tuple keeps its page pinned, so VACUUM cannot remove the row and mark the
- * heap page all-visible before we have looked at the map.
+ * Scans an index for a conflicting row.  A B-tree is scanned as an index-only
+ * scan does it.  Asking for the index tuple keeps its page pinned, so VACUUM
+ * cannot remove the row and mark the heap page all-visible before we have
+ * looked at the map.
  */
 static bool
-index_has_row(Relation table, Relation index, const Search *search)
+index_has_row(Relation table, Relation index, Search *search)
 {
-	IndexScanDesc scan = nc_index_beginscan(table, index, GetActiveSnapshot(),
-											search->key->nparts);
-	ScanKeyData keys[INDEX_MAX_KEYS];
+	ScanKeyData keys[2 * INDEX_MAX_KEYS];
+	int nkeys = init_scan_keys(search, keys);
+	IndexScanDesc scan =
+		nc_index_beginscan(table, index, GetActiveSnapshot(), nkeys);
 	Buffer map = InvalidBuffer;
 	bool found = false;
 
 	scan->xs_want_itup = index->rd_rel->relam == BTREE_AM_OID &&
-						 table->rd_rel->relam == HEAP_TABLE_AM_OID;
-	init_scan_keys(search, keys);
-	index_rescan(scan, keys, search->key->nparts, NULL, 0);
+						 table->rd_rel->relam == HEAP_TABLE_AM_OID &&
+						 search->key->valid;
+	index_rescan(scan, keys, nkeys, NULL, 0);
 	while (!found && index_getnext_tid(scan, ForwardScanDirection) != NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -161,11 +220,16 @@ index_has_row(Relation table, Relation index, const Search *search)
 	return found;
 }
 
+/*
+ * Searches a table that holds rows itself.  The snapshot is a fresh one at
+ * every isolation level, as an INSERT would be refused for a row that the
+ * transaction cannot see.
+ */
 static NcLookup
-search_leaf(Relation table, Oid index_oid, const Search *search)
+search_leaf(Relation table, Oid index_oid, Search *search)
 {
 	Relation index;
-	NcLookup result;
+	NcLookup result = NC_LOOKUP_OVERSIZE;
 
 	if (!RelationIsPermanent(table) && RecoveryInProgress())
 		ereport(
@@ -177,33 +241,35 @@ search_leaf(Relation table, Oid index_oid, const Search *search)
 			 errhint("Send the check to the primary.")));
 
 	index = index_open(index_oid, AccessShareLock);
+	if (!is_oversize(index, search))
+	{
+		/* After the locks: a rewrite hides its rows from older snapshots. */
+		PushCopiedSnapshot(GetLatestSnapshot());
 
-	/* After the locks: a rewrite hides its rows from older snapshots. */
-	PushCopiedSnapshot(GetLatestSnapshot());
-
-	/* The unique index sees the rows of the running command, so we must too. */
-	GetActiveSnapshot()->curcid++;
-	if (is_oversize(index, search))
-		result = NC_LOOKUP_OVERSIZE;
-	else
+		/* A unique index sees the running command's rows, so we must too. */
+		GetActiveSnapshot()->curcid++;
 		result = index_has_row(table, index, search) ? NC_LOOKUP_FOUND :
 													   NC_LOOKUP_ABSENT;
-	PopActiveSnapshot();
+		PopActiveSnapshot();
+	}
 	index_close(index, AccessShareLock);
 	return result;
 }
 
+/* Searches a table, or those of its partitions that can hold the key. */
 static NcLookup
-search_table(Relation table, Oid index, const Search *search)
+search_table(Relation table, Oid index, Search *search)
 {
 	NcLookup result = NC_LOOKUP_ABSENT;
+	NcIdentity identity;
 	ListCell *cell;
 
 	check_stack_depth();
 	if (table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
 		return search_leaf(table, index, search);
 
-	foreach(cell, nc_partitions_for(table, search->key, search->parts))
+	identity = nc_identity_assume(table->rd_rel->relowner);
+	foreach(cell, nc_partitions_for_key(table, search->key, &search->parts))
 	{
 		Relation partition = try_table_open(lfirst_oid(cell), AccessShareLock);
 		Oid partition_index;
@@ -226,20 +292,50 @@ search_table(Relation table, Oid index, const Search *search)
 		if (result != NC_LOOKUP_ABSENT)
 			break;
 	}
+	nc_identity_restore(identity);
 	return result;
 }
 
+/* nc_index_lookup(), as whoever we are now. */
+static NcLookup
+look_up(Relation table, NcKey *key, List *row, List *present_row)
+{
+	NcValues inputs;
+	uint64 known = nc_row_inputs(row, key, &inputs);
+	Search search;
+
+	search.key = key;
+	if (!key->searchable || (nc_first_inputs(key->nasked) & ~known) != 0 ||
+		!nc_key_evaluate(key, &inputs, known, &search.parts, NULL))
+		return NC_LOOKUP_NO_KEY;
+
+	/* With "=", no third row can have the key that the asker's own row has. */
+	if (present_row != NIL && key->compares_by_equality &&
+		conflicts(&search, &inputs, nc_row_inputs(present_row, key, &inputs)))
+		return NC_LOOKUP_NO_KEY;
+
+	search.present_row = key->compares_by_equality ? NIL : present_row;
+	return search_table(table, key->index, &search);
+}
+
 /*
+ * Would an index refuse a new row?  It has no say unless the row's known
+ * columns decide the key.  "present_row" is the asker's own row before a change
+ * of name, or NIL; a conflict with that one does not count.
+ *
  * The caller has locked the table, and made sure since that the key is current.
- * The snapshot is a fresh one at every isolation level, as an INSERT would be
- * refused for a row that the transaction cannot see.
  */
 NcLookup
-nc_index_lookup(Oid table, NcKey *key, const NcValues *parts)
+nc_index_lookup(Relation table, NcKey *key, List *row, List *present_row)
 {
-	Relation relation = table_open(table, NoLock);
-	Search search = {key, parts};
-	NcLookup result = search_table(relation, key->index, &search);
-	table_close(relation, NoLock);
+	NcIdentity identity;
+	NcLookup result;
+
+	if (key->plain)
+		return look_up(table, key, row, present_row);
+
+	identity = nc_identity_assume(key->owner);
+	result = look_up(table, key, row, present_row);
+	nc_identity_restore(identity);
 	return result;
 }

@@ -1,26 +1,30 @@
 /*
  * index_lookup.h
- *		The exact answer, from the index.
+ *		Searching one index for a row that a new row would conflict with.
  */
 #ifndef NC_INDEX_LOOKUP_H
 #define NC_INDEX_LOOKUP_H
 
-#include "key/evaluate.h"
+#include "key/new_row.h"
 
 typedef enum NcLookup
 {
-	NC_LOOKUP_ABSENT,
-	NC_LOOKUP_FOUND,
-	NC_LOOKUP_OVERSIZE /* the index would refuse so large a key */
+	NC_LOOKUP_ABSENT,	/* no row has the new row's key */
+	NC_LOOKUP_NO_KEY,	/* the index has no say, and was not searched */
+	NC_LOOKUP_FOUND,	/* the index would refuse the row as a duplicate */
+	NC_LOOKUP_OVERSIZE, /* the index would refuse so large a key */
 } NcLookup;
 
 /* A shorter name is not worth a lookup merely to learn whether it fits. */
 #define NC_ALWAYS_FITS_BYTES 256
 
-extern NcLookup nc_index_lookup(Oid table, NcKey *key, const NcValues *parts);
+extern NcLookup nc_index_lookup(Relation table, NcKey *key, List *row,
+								List *present_row);
 
-/* prune.c */
-extern List *nc_partitions_for(Relation table, const NcKey *key,
-							   const NcValues *parts);
+static inline bool
+nc_lookup_refuses(NcLookup lookup)
+{
+	return lookup == NC_LOOKUP_FOUND || lookup == NC_LOOKUP_OVERSIZE;
+}
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * key.c
- *		Reading an index's key from the catalog.
+ *		Reading the keys of a table's indexes from the catalog.
  *
  * We read pg_index and not the relcache, for two reasons.  A check must not
  * wait for a lock on the table.  And the relcache simplifies expressions, which
@@ -8,32 +8,37 @@
  */
 #include "postgres.h"
 
-#include "access/hash.h"
 #include "access/htup_details.h"
-#include "catalog/pg_am.h"
-#include "catalog/pg_amop.h"
-#include "catalog/pg_class.h"
+#include "access/table.h"
+#include "catalog/pg_attrdef.h"
 #include "catalog/pg_index.h"
-#include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
-#include "utils/catcache.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "key/key.h"
+#include "key/allow_list.h"
+#include "key/operators.h"
+#include "key/signature.h"
 
-#define UNHASHABLE                                                             \
-	"it has a column that is an array, a range or a row, or that has no 64-bit hash function"
+/* The table whose indexes are being read. */
+typedef struct Table
+{
+	Oid oid;
+	const NcColumn *column; /* the watched one */
+} Table;
 
+/* The state of renumber_vars(). */
 typedef struct Renumbering
 {
 	NcKey *key;
 	Oid table;
-	int highest_input; /* among those met */
-	bool met_name;
+	uint64 reads; /* the inputs met so far */
 } Renumbering;
 
 /* Returns the input for a column, adding one if need be. */
@@ -50,19 +55,22 @@ input_for(NcKey *key, Oid table, AttrNumber attnum)
 	}
 
 	tuple = attnum > 0 ? SearchSysCacheCopyAttNum(table, attnum) : NULL;
-	if (!HeapTupleIsValid(tuple))
-		key->unsupported = "it reads the whole row";
-	else if (key->ninputs == NC_MAX_INPUTS)
-		key->unsupported = "it reads too many columns";
-	else
+	if (!HeapTupleIsValid(tuple) || key->ninputs == NC_MAX_INPUTS)
 	{
-		attribute = (Form_pg_attribute) GETSTRUCT(tuple);
-		key->inputs[key->ninputs] =
-			(NcKeyInput){attribute->attname, attnum, attribute->atttypid,
-						 attribute->atttypmod};
-		return key->ninputs++;
+		key->unsupported = HeapTupleIsValid(tuple) ?
+							   "it reads too many columns" :
+							   "it reads the whole row";
+		key->searchable = false;
+		return NC_NAME_INPUT;
 	}
-	return NC_NAME_INPUT;
+
+	attribute = (Form_pg_attribute) GETSTRUCT(tuple);
+	key->inputs =
+		repalloc(key->inputs, (key->ninputs + 1) * sizeof(NcKeyInput));
+	key->inputs[key->ninputs] = (NcKeyInput){
+		attribute->attname, attnum, attribute->atttypid, attribute->atttypmod};
+	heap_freetuple(tuple);
+	return key->ninputs++;
 }
 
 /* Makes the Vars of an expression refer to inputs, in place. */
@@ -76,11 +84,20 @@ renumber_vars(Node *node, Renumbering *renumbering)
 			input_for(renumbering->key, renumbering->table, var->varattno);
 
 		var->varattno = var->varattnosyn = (AttrNumber) (input + 1);
-		renumbering->highest_input = Max(renumbering->highest_input, input);
-		renumbering->met_name |= input == NC_NAME_INPUT;
+		renumbering->reads |= nc_input_bit(input);
 		return false;
 	}
 	return expression_tree_walker(node, renumber_vars, renumbering);
+}
+
+/* The same, and returns the inputs that the expression reads. */
+static uint64
+renumber(NcKey *key, Oid table, Expr *expression)
+{
+	Renumbering renumbering = {key, table};
+
+	renumber_vars((Node *) expression, &renumbering);
+	return renumbering.reads;
 }
 
 /* The input that an expression is, give or take a relabelling. */
@@ -100,157 +117,163 @@ bare_input(Expr *expression)
 	}
 }
 
-/* The 64-bit hash function that agrees with an equality operator. */
-static Oid
-find_hash_function(Oid equality)
+/* Does an expression read the watched column, or the whole row? */
+static bool
+reads_name(Node *node, Table *table)
 {
-	CatCList *members =
-		SearchSysCacheList1(AMOPOPID, ObjectIdGetDatum(equality));
-	Oid function = InvalidOid;
+	if (node != NULL && IsA(node, Var))
+		return ((Var *) node)->varattno == table->column->attnum ||
+			   ((Var *) node)->varattno == InvalidAttrNumber;
+	return expression_tree_walker(node, reads_name, table);
+}
 
-	for (int i = 0; i < members->n_members && !OidIsValid(function); i++)
+/* The expression of a generated column; NULL for any other. */
+static Node *
+generation_expression(Oid table, AttrNumber attnum)
+{
+	HeapTuple attribute = SearchSysCacheCopyAttNum(table, attnum);
+	Node *expression = NULL;
+	Relation catalog;
+	ListCell *cell;
+
+	if (!HeapTupleIsValid(attribute) ||
+		!((Form_pg_attribute) GETSTRUCT(attribute))->attgenerated)
+		return NULL;
+
+	catalog = table_open(AttrDefaultRelationId, AccessShareLock);
+	foreach(cell, nc_catalog_rows(AttrDefaultRelationId, AttrDefaultIndexId,
+								  Anum_pg_attrdef_adrelid, table))
 	{
-		Form_pg_amop member =
-			(Form_pg_amop) GETSTRUCT(&members->members[i]->tuple);
+		HeapTuple row = lfirst(cell);
+		bool isnull;
 
-		if (member->amopmethod == HASH_AM_OID)
-			function =
-				get_opfamily_proc(member->amopfamily, member->amoplefttype,
-								  member->amoplefttype, HASHEXTENDED_PROC);
+		if (((Form_pg_attrdef) GETSTRUCT(row))->adnum == attnum)
+			expression = stringToNode(TextDatumGetCString(
+				heap_getattr(row, Anum_pg_attrdef_adbin,
+							 RelationGetDescr(catalog), &isnull)));
 	}
-	ReleaseSysCacheList(members);
-	return function;
+	table_close(catalog, AccessShareLock);
+	return expression;
+}
+
+/* Puts its expression in place of each column generated from the name. */
+static Node *
+expand_generated(Node *node, Table *table)
+{
+	if (node != NULL && IsA(node, Var))
+	{
+		Node *expression =
+			generation_expression(table->oid, ((Var *) node)->varattno);
+
+		return reads_name(expression, table) ? expression : node;
+	}
+	return expression_tree_mutator(node, expand_generated, table);
+}
+
+/* Returns an expression for each key column of an index, plain ones too. */
+static List *
+key_expressions(HeapTuple index_row)
+{
+	Form_pg_index index = (Form_pg_index) GETSTRUCT(index_row);
+	List *stored = (List *) nc_index_tree(index_row, Anum_pg_index_indexprs);
+	List *expressions = NIL;
+	int next = 0;
+
+	for (int i = 0; i < index->indnkeyatts; i++)
+	{
+		AttrNumber attnum = index->indkey.values[i];
+
+		expressions = lappend(
+			expressions,
+			attnum == InvalidAttrNumber ?
+				list_nth(stored, next++) :
+				makeVar(1, attnum, InvalidOid, -1,
+						nc_index_oids(index_row, Anum_pg_index_indcollation)[i],
+						0));
+	}
+	return expressions;
+}
+
+/* Gives the Vars that key_expressions() made their column's type. */
+static bool
+set_var_types(Node *node, NcKey *key)
+{
+	if (node != NULL && IsA(node, Var) && !OidIsValid(((Var *) node)->vartype))
+		((Var *) node)->vartype =
+			key->inputs[((Var *) node)->varattno - 1].type;
+	return expression_tree_walker(node, set_var_types, key);
 }
 
 static void
-describe_equality(NcKey *key, NcKeyPart *part, Oid opclass)
+read_parts(NcKey *key, Oid table, List *expressions)
 {
-	Oid family;
-	Oid type;
-	Oid equality = InvalidOid;
-	Oid hash;
-
-	if (get_opclass_opfamily_and_input_type(opclass, &family, &type))
-		equality =
-			get_opfamily_member(family, type, type, (int16) key->equality);
-	if (!OidIsValid(equality))
-	{
-		key->unsupported = "its operator class has no equality operator";
-		return;
-	}
-
-	fmgr_info(get_opcode(equality), &part->equals);
-	hash = find_hash_function(equality);
-	if (part->equals.fn_oid == F_TEXTEQ &&
-		get_collation_isdeterministic(part->collation))
-		part->method = NC_HASH_BYTES;
-	else if (hash == F_HASHNAMEEXTENDED &&
-			 !get_collation_isdeterministic(part->collation))
-		key->unsupported =
-			"the hash function of type name ignores its nondeterministic collation";
-	else if (OidIsValid(hash) &&
-			 (!IsPolymorphicType(type) || type == ANYENUMOID) &&
-			 type != RECORDOID)
-	{
-		part->method = NC_HASH_FUNCTION;
-		fmgr_info(hash, &part->hash);
-	}
-	else
-	{
-		/* A container's hash function fails on some element types. */
-		key->unsupported = UNHASHABLE;
-	}
-}
-
-/* For a column that is never null. */
-static const Oid *
-index_oids(HeapTuple index_row, AttrNumber attnum)
-{
-	bool isnull;
-	Datum value = SysCacheGetAttr(INDEXRELID, index_row, attnum, &isnull);
-
-	return ((oidvector *) DatumGetPointer(value))->values;
-}
-
-static Node *
-index_tree(HeapTuple index_row, AttrNumber attnum)
-{
-	bool isnull;
-	Datum value = SysCacheGetAttr(INDEXRELID, index_row, attnum, &isnull);
-
-	return isnull ? NULL : stringToNode(TextDatumGetCString(value));
-}
-
-/* Returns whether any part reads the name. */
-static bool
-describe_parts(NcKey *key, HeapTuple index_row)
-{
-	Form_pg_index index = (Form_pg_index) GETSTRUCT(index_row);
-	List *expressions = (List *) index_tree(index_row, Anum_pg_index_indexprs);
-	const Oid *collations = index_oids(index_row, Anum_pg_index_indcollation);
-	int next_expression = 0;
-	bool reads_name = false;
-
-	key->nparts = index->indnkeyatts;
+	key->nparts = list_length(expressions);
 	key->parts = palloc0(key->nparts * sizeof(NcKeyPart));
 	for (int i = 0; i < key->nparts; i++)
 	{
-		Renumbering renumbering = {key, index->indrelid};
 		NcKeyPart *part = &key->parts[i];
-		AttrNumber attnum = index->indkey.values[i];
 
-		part->collation = collations[i];
-		if (attnum == InvalidAttrNumber)
-			part->expression = list_nth(expressions, next_expression++);
-		else
-			part->expression = (Expr *) makeVar(
-				1, attnum,
-				key->inputs[input_for(key, index->indrelid, attnum)].type, -1,
-				part->collation, 0);
-
-		renumber_vars((Node *) part->expression, &renumbering);
+		part->expression = copyObject((Expr *) list_nth(expressions, i));
+		part->reads = renumber(key, table, part->expression);
 		part->input = bare_input(part->expression);
-		part->reads_name = renumbering.met_name;
-		reads_name |= part->reads_name;
+		set_var_types((Node *) part->expression, key);
 	}
 	key->nasked = key->ninputs;
-	return reads_name;
 }
 
 static void
-describe_predicate(NcKey *key, HeapTuple index_row)
+read_conditions(NcKey *key, Oid table, Node *predicate)
 {
-	Oid table = ((Form_pg_index) GETSTRUCT(index_row))->indrelid;
-	ListCell *cell;
+	List *conjuncts = make_ands_implicit(copyObject((Expr *) predicate));
 
-	key->stored_predicate = index_tree(index_row, Anum_pg_index_indpred);
-	key->predicate =
-		make_ands_implicit(copyObject((Expr *) key->stored_predicate));
-	foreach(cell, key->predicate)
+	key->stored_predicate = copyObject(predicate);
+	key->nconditions = list_length(conjuncts);
+	key->conditions = palloc0(key->nconditions * sizeof(NcKeyCondition));
+	for (int i = 0; i < key->nconditions; i++)
 	{
-		Renumbering renumbering = {key, table};
+		NcKeyCondition *condition = &key->conditions[i];
 
-		renumber_vars(lfirst(cell), &renumbering);
-		if (renumbering.highest_input < key->nasked)
-			key->asked_predicate = lappend(key->asked_predicate, lfirst(cell));
+		condition->expression = list_nth(conjuncts, i);
+		condition->reads = renumber(key, table, condition->expression);
 	}
 }
 
-/* Reading one from JSON could run a domain's constraints as the caller. */
+/*
+ * Is a scope column an array, a row or a range?  We take none from a caller, as
+ * reading one from text could run a domain's constraints.
+ */
 static bool
 has_container_in_scope(const NcKey *key)
 {
 	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
 	{
-		Oid type = getBaseType(key->inputs[i].type);
-
-		if (type_is_array(type) || type_is_rowtype(type) ||
-			type_is_range(type) || type_is_multirange(type))
+		if (nc_type_is_container(key->inputs[i].type))
 			return true;
 	}
 	return false;
 }
 
+/* Works out who may evaluate the key, and where. */
+static void
+classify_code(NcKey *key)
+{
+	List *expressions = NIL;
+
+	key->plain = true;
+	for (int i = 0; i < key->nparts; i++)
+	{
+		expressions = lappend(expressions, key->parts[i].expression);
+		key->plain &= nc_part_functions_are_plain(&key->parts[i]);
+	}
+	for (int i = 0; i < key->nconditions; i++)
+		expressions = lappend(expressions, key->conditions[i].expression);
+
+	key->parallel_safe =
+		key->plain && nc_expression_is_parallel_safe((Node *) expressions);
+	key->plain &= nc_expression_is_plain((Node *) expressions);
+}
+
+/* Sets the form and the shortcut, if it is one of the two common keys. */
 static void
 recognize_form(NcKey *key, const NcColumn *column)
 {
@@ -262,61 +285,112 @@ recognize_form(NcKey *key, const NcColumn *column)
 		return;
 
 	if (part->input == NC_NAME_INPUT)
+	{
 		key->form = NC_KEY_BARE;
+		key->shortcut = NC_SHORTCUT_BYTES;
+	}
 	else if (IsA(call, FuncExpr) && call->funcid == F_LOWER_TEXT &&
 			 bare_input(linitial(call->args)) == NC_NAME_INPUT)
 	{
 		key->form = NC_KEY_LOWER;
-		key->lowers_ascii = nc_collation_lowers_ascii(call->inputcollid);
+		if (nc_collation_lowers_ascii(call->inputcollid))
+			key->shortcut = NC_SHORTCUT_LOWER;
 	}
 }
 
-/* Returns NULL if the index is gone, or its key does not involve the column. */
-NcKey *
-nc_key_describe(HeapTuple index_row, const NcColumn *column)
+/* Builds a key in the current memory context. */
+static NcKey *
+make_key(HeapTuple index_row, Table *table, List *expressions, Node *predicate)
 {
 	Form_pg_index index = (Form_pg_index) GETSTRUCT(index_row);
-	HeapTuple class_row =
-		SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(index->indexrelid));
-	const Oid *opclasses = index_oids(index_row, Anum_pg_index_indclass);
-	NcKey *key;
-	Oid method;
+	NcKey *key = palloc0(sizeof(NcKey));
 
-	if (!HeapTupleIsValid(class_row))
-		return NULL;
-
-	key = palloc0(sizeof(NcKey));
 	key->index = index->indexrelid;
+	key->table = table->oid;
+	key->owner = nc_relation_owner(table->oid);
 	key->unique = index->indisunique || index->indisexclusion;
+	key->valid = index->indisvalid;
 	key->nulls_distinct = !index->indnullsnotdistinct;
-	key->owner = nc_relation_owner(index->indrelid);
+	key->searchable = OidIsValid(key->owner);
 	key->memory = CurrentMemoryContext;
+	key->inputs = palloc(sizeof(NcKeyInput));
 
-	input_for(key, index->indrelid, column->attnum);
-	if (!describe_parts(key, index_row))
-	{
-		pfree(key);
-		return NULL;
-	}
-	describe_predicate(key, index_row);
-
-	method = ((Form_pg_class) GETSTRUCT(class_row))->relam;
-	if (method == BTREE_AM_OID)
-		key->equality = BTEqualStrategyNumber;
-	else if (method == HASH_AM_OID)
-		key->equality = HTEqualStrategyNumber;
-	else
-		key->unsupported = "it is neither a B-tree nor a hash index";
-
+	input_for(key, table->oid, table->column->attnum);
+	read_parts(key, table->oid, expressions);
+	read_conditions(key, table->oid, predicate);
+	nc_key_read_operators(key, index_row);
 	if (has_container_in_scope(key))
-		key->unsupported = UNHASHABLE;
-	for (int i = 0; i < key->nparts && key->unsupported == NULL; i++)
-		describe_equality(key, &key->parts[i], opclasses[i]);
-
-	if (key->unsupported == NULL)
 	{
-		recognize_form(key, column);
-		nc_key_compute_signature(key);
+		key->unsupported = NC_UNHASHABLE;
+		key->searchable = false;
 	}
+	classify_code(key);
 	return key;
+}
+
+/*
+ * Reads one index's key into "memory".  Returns NULL if the name has no bearing
+ * on it, or if it neither holds all rows nor refuses any.
+ */
+static NcKey *
+read_key(HeapTuple index_row, Table *table, MemoryContext memory)
+{
+	Form_pg_index index = (Form_pg_index) GETSTRUCT(index_row);
+	bool refuses_rows = (index->indisunique || index->indisexclusion) &&
+						index->indisready && index->indislive;
+	Node *expressions = (Node *) key_expressions(index_row);
+	Node *predicate = nc_index_tree(index_row, Anum_pg_index_indpred);
+	bool direct = reads_name(expressions, table);
+	MemoryContext caller;
+	NcKey *key;
+
+	if (!refuses_rows && !(direct && index->indisvalid))
+		return NULL;
+	if (!direct)
+	{
+		expressions = expand_generated(expressions, table);
+		predicate = expand_generated(predicate, table);
+		if (!reads_name(expressions, table) && !reads_name(predicate, table))
+			return NULL;
+	}
+
+	caller = MemoryContextSwitchTo(memory);
+	key = make_key(index_row, table, (List *) expressions, predicate);
+	MemoryContextSwitchTo(caller);
+	key->direct = direct;
+	return key;
+}
+
+/*
+ * Reads the keys of a table's indexes that the watched column has a bearing on.
+ * If "entry" is given, it is made to depend on all that they were read from.
+ */
+List *
+nc_keys_on(NcCacheEntry *entry, Oid table_oid, const NcColumn *column)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck keys", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	Table table = {table_oid, column};
+	List *keys = NIL;
+	ListCell *cell;
+
+	foreach(cell, nc_index_rows(table_oid))
+	{
+		NcKey *key = read_key(lfirst(cell), &table, caller);
+
+		if (key == NULL)
+			continue;
+		keys = lappend(keys, key);
+		nc_key_compute_signature(key, entry);
+		if (key->unsupported == NULL && key->direct)
+			recognize_form(key, column);
+		if (entry != NULL)
+			nc_cache_depend_on(entry, key->index);
+	}
+
+	MemoryContextSwitchTo(caller);
+	keys = list_copy(keys);
+	MemoryContextDelete(scratch);
+	return keys;
 }

@@ -10,43 +10,63 @@
 #ifndef NC_KEY_H
 #define NC_KEY_H
 
-#include "access/htup.h"
 #include "access/stratnum.h"
-#include "fmgr.h"
 #include "nodes/execnodes.h"
 
+#include "catalog/cache.h"
 #include "key/column.h"
 
-#define NC_MAX_INPUTS (2 * INDEX_MAX_KEYS)
+#define NC_MAX_INPUTS 64 /* so that a set of them fits in a uint64 */
 #define NC_NAME_INPUT 0
 #define NC_NOT_AN_INPUT (-1)
 
+/* A column that a key reads. */
 typedef struct NcKeyInput
 {
-	NameData name;
-	AttrNumber attnum; /* in the source's own table */
+	NameData name;	   /* the same in every partition */
+	AttrNumber attnum; /* in the index's own table */
 	Oid type;
 	int32 typmod;
 } NcKeyInput;
 
 typedef enum NcHashMethod
 {
+	NC_HASH_NONE,
 	NC_HASH_BYTES,
 	NC_HASH_FUNCTION /* the type's, where equal values can differ in bytes */
 } NcHashMethod;
+
+/* An operator that the index can be searched with. */
+typedef struct NcOperator
+{
+	StrategyNumber strategy; /* in the index's operator family */
+	FmgrInfo function;
+} NcOperator;
 
 /* One key column of the index. */
 typedef struct NcKeyPart
 {
 	Expr *expression;
-	int input; /* if the expression is nothing but an input */
-	bool reads_name;
+	int input;	  /* if the expression is nothing but an input */
+	uint64 reads; /* a bit for each input in the expression */
 	Oid collation;
-	FmgrInfo equals;
-	NcHashMethod method;
-	FmgrInfo hash;
-	ExprState *state;
+
+	/* Two values conflict if all of these hold.  It is usually just "=". */
+	int noperators;
+	NcOperator operators[2];
+
+	NcHashMethod method; /* gives conflicting values the same hash */
+	FmgrInfo hash;		 /* for NC_HASH_FUNCTION */
+	ExprState *state;	 /* compiled by evaluate.c */
 } NcKeyPart;
+
+/* One of the conditions that a partial index joins with AND. */
+typedef struct NcKeyCondition
+{
+	Expr *expression;
+	uint64 reads;	  /* a bit for each input in the expression */
+	ExprState *state; /* compiled by evaluate.c */
+} NcKeyCondition;
 
 /* The common keys, which need no executor. */
 typedef enum NcKeyForm
@@ -56,47 +76,62 @@ typedef enum NcKeyForm
 	NC_KEY_LOWER /* the bytes of lower(column) */
 } NcKeyForm;
 
+/* How to hash a short name without the executor. */
+typedef enum NcShortcut
+{
+	NC_NO_SHORTCUT,
+	NC_SHORTCUT_BYTES, /* hash it as it is */
+	NC_SHORTCUT_LOWER  /* if it is ASCII, lower it and hash that */
+} NcShortcut;
+
 typedef struct NcKey
 {
 	Oid index;
-	const char *unsupported; /* why it cannot be used, or NULL */
-	bool unique;
-	bool nulls_distinct;
-	StrategyNumber equality;
-	uint64 signature;
+	Oid table;			 /* that the index is on */
+	Oid owner;			 /* of that table */
+	bool unique;		 /* it is a unique index or an exclusion constraint */
+	bool valid;			 /* it has all rows, and is not still being built */
+	bool nulls_distinct; /* a null conflicts with nothing */
+	bool compares_by_equality; /* an exclusion constraint need not */
+	bool direct;			   /* a part reads the watched column itself */
+	bool searchable;		   /* index_lookup.c can find a conflicting row */
+	const char *unsupported;   /* why no filter can follow it, or NULL */
+	uint64 signature;		   /* see signature.c; only if a filter can */
 
 	int ninputs;
-	int nasked; /* the name and the scope */
-	NcKeyInput inputs[NC_MAX_INPUTS];
+	int nasked; /* the name and the scope: all that the parts read */
+	NcKeyInput *inputs;
 	int nparts;
 	NcKeyPart *parts;
-	List *predicate;	   /* conjuncts */
-	List *asked_predicate; /* those that the name and the scope decide */
-	Node *stored_predicate;
+	int nconditions;
+	NcKeyCondition *conditions;
+	Node *stored_predicate; /* as the catalog has it, to compare with others */
 
 	NcKeyForm form;
-	bool lowers_ascii;	 /* see nc_collation_lowers_ascii() */
-	bool runs_user_code; /* so it must run as the owner, and may fail */
-	Oid owner;
+	NcShortcut shortcut; /* for a row that meets the conditions */
+	bool plain;			 /* it may run as anyone; see allow_list.c */
+	bool parallel_safe;	 /* it may run in a parallel query */
 
 	/* Set up on first use, by evaluate.c. */
-	MemoryContext memory;
-	MemoryContext compiled; /* a child of that */
-	bool running;
-	ExprContext *context; /* NULL unless all of this is fit for use */
-	ExprState *predicate_state;
-	ExprState *asked_predicate_state;
+	MemoryContext memory;	/* holds the key */
+	MemoryContext compiled; /* a child of that, for the states */
+	ExprContext *context;	/* NULL unless the states are fit for use */
+	bool running;			/* a user's function of it is being called */
 } NcKey;
 
-/* key.c */
-extern NcKey *nc_key_describe(HeapTuple index_row, const NcColumn *column);
+extern List *nc_keys_on(NcCacheEntry *entry, Oid table, const NcColumn *column);
 
-/* signature.c */
-extern void nc_key_compute_signature(NcKey *key);
+static inline uint64
+nc_input_bit(int input)
+{
+	return UINT64CONST(1) << input;
+}
 
-/* choose.c */
-extern NcProblem nc_key_choose(const NcDefinition *definition,
-							   const NcColumn *column, List **keys,
-							   List **indexes_seen);
+/* The set of the first so many inputs, from 1 up. */
+static inline uint64
+nc_first_inputs(int count)
+{
+	return PG_UINT64_MAX >> (NC_MAX_INPUTS - count);
+}
 
 #endif

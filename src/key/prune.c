@@ -1,6 +1,6 @@
 /*
  * prune.c
- *		Which partitions can hold a key.
+ *		Which partitions of a table are worth searching.
  */
 #include "postgres.h"
 
@@ -8,82 +8,50 @@
 #include "nodes/makefuncs.h"
 #include "partitioning/partdesc.h"
 #include "partitioning/partprune.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
 
-#include "key/index_lookup.h"
+#include "key/operators.h"
+#include "key/prune.h"
 
-/* The key's part that is a partitioning column, and has the same equality. */
-static int
-matching_part(Relation table, int column, const NcKey *key)
+static StrategyNumber
+equality_strategy(PartitionKey partitioning)
 {
-	PartitionKey partitioning = RelationGetPartitionKey(table);
-	AttrNumber attnum = partitioning->partattrs[column];
-	Oid type = partitioning->partopcintype[column];
-	Oid equality =
-		get_opfamily_member(partitioning->partopfamily[column], type, type,
-							partitioning->strategy == PARTITION_STRATEGY_HASH ?
-								HTEqualStrategyNumber :
-								BTEqualStrategyNumber);
-
-	if (attnum == InvalidAttrNumber || !OidIsValid(equality))
-		return -1;
-
-	for (int i = 0; i < key->nparts; i++)
-	{
-		const NcKeyPart *part = &key->parts[i];
-
-		if (part->input != NC_NOT_AN_INPUT &&
-			namestrcmp(
-				&TupleDescAttr(RelationGetDescr(table), attnum - 1)->attname,
-				NameStr(key->inputs[part->input].name)) == 0 &&
-			part->collation == partitioning->partcollation[column] &&
-			part->equals.fn_oid == get_opcode(equality))
-			return i;
-	}
-	return -1;
+	return partitioning->strategy == PARTITION_STRATEGY_HASH ?
+			   HTEqualStrategyNumber :
+			   BTEqualStrategyNumber;
 }
 
-/* Returns NULL if the key does not decide every partitioning column. */
+/* Makes the pruning step for a value of the whole partition key. */
 static PartitionPruneStepOp *
-make_step(Relation table, const NcKey *key, const NcValues *parts)
+make_step(PartitionKey partitioning, const NcValues *values)
 {
-	PartitionKey partitioning = RelationGetPartitionKey(table);
 	PartitionPruneStepOp *step = makeNode(PartitionPruneStepOp);
 
-	step->opstrategy = partitioning->strategy == PARTITION_STRATEGY_HASH ?
-						   HTEqualStrategyNumber :
-						   BTEqualStrategyNumber;
+	step->opstrategy = equality_strategy(partitioning);
 	for (int i = 0; i < partitioning->partnatts; i++)
 	{
-		int part = matching_part(table, i, key);
-
-		if (part < 0)
-			return NULL;
-		if (parts->nulls[part])
+		if (values->nulls[i])
 		{
 			step->nullkeys = bms_add_member(step->nullkeys, i);
 			continue;
 		}
-		step->exprs =
-			lappend(step->exprs,
-					makeConst(partitioning->parttypid[i], -1,
-							  partitioning->parttypcoll[i],
-							  partitioning->parttyplen[i], parts->values[part],
-							  false, partitioning->parttypbyval[i]));
+		step->exprs = lappend(
+			step->exprs,
+			makeConst(partitioning->parttypid[i], -1,
+					  partitioning->parttypcoll[i], partitioning->parttyplen[i],
+					  values->values[i], false, partitioning->parttypbyval[i]));
 		step->cmpfns =
 			lappend_oid(step->cmpfns, partitioning->partsupfunc[i].fn_oid);
 	}
 	return step;
 }
 
-/* A unique index has all partitioning columns, so for one this finds one. */
-List *
-nc_partitions_for(Relation table, const NcKey *key, const NcValues *parts)
+/* Lists the partitions for a value of the partition key; with NULL, all. */
+static List *
+matching_partitions(Relation table, const NcValues *values)
 {
-	PartitionPruneStepOp *step = make_step(table, key, parts);
 	PartitionKey partitioning = RelationGetPartitionKey(table);
 	PartitionDirectory directory =
 		CreatePartitionDirectory(CurrentMemoryContext, true);
@@ -101,8 +69,9 @@ nc_partitions_for(Relation table, const NcKey *key, const NcValues *parts)
 
 	if (desc->nparts > 0)
 	{
-		Bitmapset *matches =
-			get_matching_partitions(&context, step ? list_make1(step) : NIL);
+		Bitmapset *matches = get_matching_partitions(
+			&context,
+			values != NULL ? list_make1(make_step(partitioning, values)) : NIL);
 
 		for (int i = bms_next_member(matches, -1); i >= 0;
 			 i = bms_next_member(matches, i))
@@ -110,4 +79,87 @@ nc_partitions_for(Relation table, const NcKey *key, const NcValues *parts)
 	}
 	DestroyPartitionDirectory(directory);
 	return partitions;
+}
+
+static const char *
+column_name(Relation table, AttrNumber attnum)
+{
+	return NameStr(TupleDescAttr(RelationGetDescr(table), attnum - 1)->attname);
+}
+
+/* Finds the key's part that compares a partitioning column as pruning does. */
+static int
+matching_part(Relation table, int column, const NcKey *key)
+{
+	PartitionKey partitioning = RelationGetPartitionKey(table);
+	AttrNumber attnum = partitioning->partattrs[column];
+	Oid type = partitioning->partopcintype[column];
+	Oid equality = get_opfamily_member(partitioning->partopfamily[column], type,
+									   type, equality_strategy(partitioning));
+
+	if (attnum == InvalidAttrNumber || !OidIsValid(equality))
+		return -1;
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		const NcKeyPart *part = &key->parts[i];
+
+		if (part->input != NC_NOT_AN_INPUT &&
+			strcmp(column_name(table, attnum),
+				   NameStr(key->inputs[part->input].name)) == 0 &&
+			part->collation == partitioning->partcollation[column] &&
+			nc_part_equality(part) == get_opcode(equality))
+			return i;
+	}
+	return -1;
+}
+
+/*
+ * Lists the partitions that can hold a row with this key.  A unique index has
+ * all the partitioning columns, so for one of those this finds one.
+ */
+List *
+nc_partitions_for_key(Relation table, const NcKey *key, const NcValues *parts)
+{
+	NcValues values;
+
+	for (int i = 0; i < RelationGetPartitionKey(table)->partnatts; i++)
+	{
+		int part = matching_part(table, i, key);
+
+		if (part < 0)
+			return matching_partitions(table, NULL);
+		values.values[i] = parts->values[part];
+		values.nulls[i] = parts->nulls[part];
+	}
+	return matching_partitions(table, &values);
+}
+
+/* Lists the partitions that a new row could go to. */
+List *
+nc_partitions_for_row(Relation table, List *row)
+{
+	PartitionKey partitioning = RelationGetPartitionKey(table);
+	int next_expression = 0;
+	NcValues values;
+
+	for (int i = 0; i < partitioning->partnatts; i++)
+	{
+		AttrNumber attnum = partitioning->partattrs[i];
+		Expr *expression =
+			attnum == InvalidAttrNumber ?
+				list_nth(partitioning->partexprs, next_expression++) :
+				(Expr *) makeVar(1, attnum, partitioning->parttypid[i], -1,
+								 partitioning->parttypcoll[i], 0);
+		Const *value;
+
+		expression =
+			nc_row_substitute(row, RelationGetRelid(table), expression);
+		if (expression == NULL)
+			return matching_partitions(table, NULL);
+		value = nc_evaluate_constant(expression);
+		values.values[i] = value->constvalue;
+		values.nulls[i] = value->constisnull;
+	}
+	return matching_partitions(table, &values);
 }

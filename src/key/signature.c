@@ -5,6 +5,8 @@
  * Two processes with the same signature give the same hash to the same row, and
  * leave out the same rows.  It does not depend on which index has the key, so
  * REINDEX CONCURRENTLY keeps it, and it is the same on a standby.
+ *
+ * It travels in the WAL, so the text that is hashed must stay as it is.
  */
 #include "postgres.h"
 
@@ -18,16 +20,16 @@
 #include "utils/syscache.h"
 
 #include "filter/hash.h"
+#include "key/signature.h"
 #include "shmem/generation.h"
-#include "key/key.h"
 
 typedef struct Signature
 {
-	StringInfoData text;
-	bool runs_user_code;
+	StringInfoData text; /* what will be hashed */
+	NcCacheEntry *entry; /* to depend on the functions met; may be NULL */
 } Signature;
 
-/* The library's version, not the catalog's record of it. */
+/* Adds a collation with its library's version, not the catalog's record. */
 static void
 add_collation(Signature *signature, Oid collation)
 {
@@ -49,17 +51,18 @@ add_collation(Signature *signature, Oid collation)
 					 call->isnull ? "" : TextDatumGetCString(version));
 }
 
-/* CREATE OR REPLACE FUNCTION keeps the OID, but not the row. */
+/* Adds a user's function by its row, as CREATE OR REPLACE keeps the OID. */
 static bool
 add_function(Oid function, void *context)
 {
 	Signature *signature = context;
 	HeapTuple tuple;
 
+	if (signature->entry != NULL)
+		nc_cache_depend_on_function(signature->entry, function);
 	if (function < FirstNormalObjectId)
 		return false;
 
-	signature->runs_user_code = true;
 	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
 	if (HeapTupleIsValid(tuple))
 	{
@@ -76,9 +79,6 @@ add_dependencies(Node *node, Signature *signature)
 	if (node == NULL)
 		return false;
 
-	/* A domain's constraints can call anything. */
-	if (IsA(node, CoerceToDomain))
-		signature->runs_user_code = true;
 	check_functions_in_node(node, add_function, signature);
 	add_collation(signature, exprInputCollation(node));
 	return expression_tree_walker(node, add_dependencies, signature);
@@ -91,11 +91,12 @@ add_tree(Signature *signature, Node *tree)
 	add_dependencies(tree, signature);
 }
 
-/* Also finds out whether the key runs user code. */
+/* Sets key->signature.  "entry", if given, comes to depend on its functions. */
 void
-nc_key_compute_signature(NcKey *key)
+nc_key_compute_signature(NcKey *key, NcCacheEntry *entry)
 {
-	Signature signature = {0};
+	Signature signature = {.entry = entry};
+	List *predicate = NIL;
 
 	initStringInfo(&signature.text);
 	for (int i = 0; i < key->ninputs; i++)
@@ -115,10 +116,11 @@ nc_key_compute_signature(NcKey *key)
 			add_collation(&signature, part->collation);
 		}
 	}
-	add_tree(&signature, (Node *) key->predicate);
+	for (int i = 0; i < key->nconditions; i++)
+		predicate = lappend(predicate, key->conditions[i].expression);
+	add_tree(&signature, (Node *) predicate);
 	appendStringInfo(&signature.text, " nulls %d", key->nulls_distinct);
 
-	key->runs_user_code = signature.runs_user_code;
 	key->signature = nc_hash(signature.text.data, signature.text.len);
 	if (key->signature == NC_NO_SIGNATURE)
 		key->signature++;

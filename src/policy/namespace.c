@@ -1,135 +1,180 @@
 /*
  * namespace.c
- *		The sources that share names, with their rules and reservations.
+ *		The sources that share names, as a check or a DBA's function needs them.
+ *
+ * What is cached is the list of a namespace's triggers.  The NcNamespace points
+ * to other entries, and is put together again whenever any has been dropped.
+ * That reads no catalog for those that have not.
  */
 #include "postgres.h"
 
-#include "utils/rel.h"
+#include "utils/memutils.h"
 
-#include "policy/privileges.h"
 #include "policy/namespace.h"
-#include "policy/tables.h"
 
-typedef struct NamespaceEntry
+/* A namespace's entry in the cache. */
+typedef struct Members
 {
-	NameData name;
-	NcNamespace *ns;
-} NamespaceEntry;
+	List *triggers;		  /* one OID for each source */
+	MemoryContext memory; /* the entry's */
+	NcNamespace *latest;  /* NULL until it is asked for */
+} Members;
 
-/* The one that was last checked in; the pointer is good for that epoch. */
-NcNamespace *nc_last_namespace;
-uint64 nc_last_namespace_epoch;
-
-static NcRules *
-load_rules(const char *ns)
+/* Checks a namespace's name, and pads it with zeros to be a hash key. */
+NameData
+nc_namespace_name(const text *ns)
 {
-	NcTableScan scan =
-		nc_table_scan_begin(NC_RULES, NC_RULES_TABLE "_pkey", ns, NULL);
-	HeapTuple row = nc_table_scan_next(&scan);
-	NcRules *rules = HeapTupleIsValid(row) ?
-						 nc_rules_from_row(row, RelationGetDescr(scan.table)) :
-						 NULL;
+	NcName given = nc_name_of_text(ns);
+	NameData name = {0};
 
-	nc_table_scan_end(&scan);
-	return rules;
+	if (given.length == 0 || given.length >= NAMEDATALEN)
+		ereport(ERROR,
+				(errcode(given.length == 0 ? ERRCODE_INVALID_NAME :
+											 ERRCODE_NAME_TOO_LONG),
+				 errmsg("a namespace must have between 1 and %d bytes",
+						NAMEDATALEN - 1),
+				 errhint("Leave the argument out to use the namespace \"%s\".",
+						 NC_DEFAULT_NAMESPACE)));
+	memcpy(NameStr(name), given.bytes, given.length);
+	return name;
 }
 
-static NcNamespace *
-load_namespace(const NameData *name)
+static void *load_members(NcCacheEntry *entry, const void *key);
+
+static NcCache all_members = {"namecheck namespaces", sizeof(NameData),
+							  load_members};
+
+/* Forgets the namespaces that an invalidated table may just have joined. */
+static void
+relation_changed(Oid relation)
 {
-	MemoryContext caller = MemoryContextSwitchTo(nc_cache_memory);
+	ListCell *cell;
+
+	if (!OidIsValid(relation))
+	{
+		nc_cache_forget_all(&all_members);
+		return;
+	}
+	foreach(cell, nc_definitions_on(relation))
+		nc_cache_forget(&all_members, &((NcDefinition *) lfirst(cell))->ns);
+}
+
+static void *
+load_members(NcCacheEntry *entry, const void *key)
+{
+	Members *members = palloc0(sizeof(Members));
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck definitions", ALLOCSET_DEFAULT_SIZES);
+	List *definitions;
+	ListCell *cell;
+
+	nc_cache_follow_relations(relation_changed);
+	members->memory = MemoryContextSwitchTo(scratch);
+	definitions = nc_definitions_in(NameStr(*(const NameData *) key));
+	MemoryContextSwitchTo(members->memory);
+
+	foreach(cell, definitions)
+	{
+		NcDefinition *definition = lfirst(cell);
+
+		members->triggers = lappend_oid(members->triggers, definition->trigger);
+		nc_cache_depend_on(entry, definition->table);
+	}
+	if (members->triggers == NIL)
+		nc_cache_keep_few(entry);
+	MemoryContextDelete(scratch);
+	return members;
+}
+
+/*
+ * Says why we cannot tell which tables belong, or returns NULL.  If a listed
+ * owner has been renamed, a table that we leave out may be that role's.
+ */
+static const NcErrorText *
+doubt_about_owners(const NcNamespace *ns)
+{
+	const char *missing = nc_options_missing_owner(&ns->settings->options);
+
+	if (ns->left_out == NIL || missing == NULL)
+		return NULL;
+
+	return nc_error_text(
+		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+		psprintf(
+			"the option \"owners\" of namespace \"%s\" lists role \"%s\", which does not exist",
+			NameStr(ns->name), missing),
+		"Set the option again with namecheck_set_option().");
+}
+
+static void
+add_source(NcNamespace *ns, NcSource *source)
+{
+	if (!nc_options_admit_owner(&ns->settings->options,
+								nc_relation_owner(source->definition.table)))
+	{
+		ns->left_out = lappend(ns->left_out, source);
+		return;
+	}
+	ns->sources = lappend(ns->sources, source);
+	ns->takes_scope |= source->key != NULL && source->key->nasked > 1;
+}
+
+/* Puts a namespace together, in memory that goes with the caller's on error. */
+static NcNamespace *
+assemble(const NameData *name, List *triggers, uint64 version)
+{
+	MemoryContext memory = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck namespace", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
 	NcNamespace *ns = palloc0(sizeof(NcNamespace));
+	ListCell *cell;
 
 	ns->name = *name;
 	ns->name_length = (int) strlen(NameStr(*name));
-	ns->epoch = nc_cache_epoch;
-	ns->rules = load_rules(NameStr(ns->name));
-	ns->reservations = nc_reservations_load(NameStr(ns->name));
+	ns->version = version;
+	ns->memory = memory;
+	ns->settings = nc_settings_get(name);
+	foreach(cell, triggers)
+	{
+		NcSource *source = nc_source_get(lfirst_oid(cell));
+
+		if (source != NULL)
+			add_source(ns, source);
+	}
+	ns->problem = ns->settings->problem != NULL ? ns->settings->problem :
+												  doubt_about_owners(ns);
 	MemoryContextSwitchTo(caller);
 	return ns;
 }
 
-/* Call nc_cache_refresh() first.  The name must be padded with zeros. */
+/* Returns a namespace, which may have no sources.  The name must be padded. */
 NcNamespace *
 nc_namespace_get(const NameData *name)
 {
-	static uint64 epoch;
-	static HTAB *namespaces;
-	static NcNamespace *last;
-	NamespaceEntry *entry;
+	uint64 version = nc_cache_version;
+	Members *members = nc_cache_get(&all_members, name);
 
-	if (epoch != nc_cache_epoch)
+	if (members->latest == NULL || members->latest->version != version)
 	{
-		namespaces = nc_cache_create_table(
-			"namecheck namespaces", sizeof(NameData), sizeof(NamespaceEntry));
-		last = NULL;
-		epoch = nc_cache_epoch;
-	}
-	if (last != NULL && memcmp(&last->name, name, sizeof(NameData)) == 0)
-		return last;
+		NcNamespace *ns = assemble(name, members->triggers, version);
 
-	entry = hash_search(namespaces, name, HASH_FIND, NULL);
-	if (entry == NULL)
-	{
-		NcNamespace *ns = load_namespace(name);
-
-		entry = hash_search(namespaces, name, HASH_ENTER, NULL);
-		entry->ns = ns;
+		if (members->latest != NULL)
+			nc_cache_free_later(members->latest->memory);
+		MemoryContextSetParent(ns->memory, members->memory);
+		members->latest = ns;
 	}
-	last = entry->ns;
-	return last;
+	return members->latest;
 }
 
-List *
-nc_namespace_sources(NcNamespace *ns)
+/* The most characters that the rules and every column allow. */
+int
+nc_namespace_max_length(const NcNamespace *ns)
 {
-	MemoryContext caller;
+	const NcRules *rules = ns->settings->rules;
+	int limit = rules != NULL ? rules->max_length : NC_MAX_NAME_BYTES;
 	ListCell *cell;
-
-	if (ns->sources_loaded)
-		return ns->sources;
-
-	caller = MemoryContextSwitchTo(nc_cache_memory);
-	ns->sources = nc_sources_in(NameStr(ns->name));
-	MemoryContextSwitchTo(caller);
 
 	foreach(cell, ns->sources)
-	{
-		NcKey *key = ((NcSource *) lfirst(cell))->key;
-
-		ns->takes_scope |= key != NULL && key->nasked > 1;
-	}
-	ns->sources_loaded = true;
-	return ns->sources;
-}
-
-/* The rest of nc_namespace_for_check(). */
-NcNamespace *
-nc_namespace_admit_user(const text *name)
-{
-	NameData padded = nc_namespace_name(name);
-	NcNamespace *ns = nc_namespace_get(&padded);
-	ListCell *cell;
-
-	if (ns->admitted_user != GetUserId())
-	{
-		foreach(cell, nc_namespace_sources(ns))
-			nc_require_may_check(lfirst(cell));
-		ns->admitted_user = GetUserId();
-	}
-	nc_last_namespace = ns;
-	nc_last_namespace_epoch = ns->epoch;
-	return ns;
-}
-
-/* In characters, by the rules and by every column. */
-int
-nc_namespace_max_length(NcNamespace *ns)
-{
-	int limit = ns->rules != NULL ? ns->rules->max_length : NC_MAX_NAME_BYTES;
-	ListCell *cell;
-
-	foreach(cell, nc_namespace_sources(ns))
 	{
 		const NcColumn *column = &((NcSource *) lfirst(cell))->column;
 

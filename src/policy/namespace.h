@@ -1,65 +1,34 @@
 /*
  * namespace.h
- *		The sources that share names, with their rules and reservations.
+ *		The sources that share names, as a check or a DBA's function needs them.
+ *
+ * Call nc_cache_refresh() first.  What these functions return is the cache's.
  */
 #ifndef NC_NAMESPACE_H
 #define NC_NAMESPACE_H
 
-#include "access/detoast.h"
-#include "miscadmin.h"
+#include "policy/settings.h"
 
-#include "policy/reserved.h"
-#include "policy/rules.h"
-
-/* It is the cache's; see source/cache.h. */
 typedef struct NcNamespace
 {
-	NameData name;
+	NameData name; /* padded with zeros */
 	int name_length;
-	uint64 epoch;
-	NcRules *rules; /* NULL if none are set */
-	NcReservations reservations;
+	uint64 version; /* all this is good while nc_cache_version is the same */
+	MemoryContext memory;
 
-	/* A writer needs none of this. */
-	bool sources_loaded;
-	List *sources;
-	bool takes_scope;
+	NcSettings *settings;
+	const NcErrorText *problem; /* why no check can be answered, or NULL */
+	List *sources;				/* the oldest first */
+	List *left_out;				/* sources that the option "owners" keeps out */
+	bool takes_scope;			/* some source's key has one */
+
+	/* Set by privileges.c. */
 	Oid admitted_user; /* who was last found to be allowed to check */
+	List *policies;	   /* of NcRowSecurity, for that user */
 } NcNamespace;
 
-extern NcNamespace *nc_last_namespace;
-extern uint64 nc_last_namespace_epoch;
-
+extern NameData nc_namespace_name(const text *ns);
 extern NcNamespace *nc_namespace_get(const NameData *name);
-extern List *nc_namespace_sources(NcNamespace *ns);
-extern NcNamespace *nc_namespace_admit_user(const text *name);
-extern int nc_namespace_max_length(NcNamespace *ns);
-
-/* A text argument.  Of a huge one we fetch only enough to see that it is. */
-static inline const text *
-nc_text_argument(Datum value)
-{
-	if (likely(!VARATT_IS_COMPRESSED(DatumGetPointer(value)) &&
-			   !VARATT_IS_EXTERNAL(DatumGetPointer(value))))
-		return (const text *) DatumGetPointer(value);
-	return DatumGetTextPSlice(value, 0, NC_MAX_NAME_BYTES + 1);
-}
-
-#define NC_GETARG_NAME(n) nc_name_of_text(nc_text_argument(PG_GETARG_DATUM(n)))
-
-/* Where every check begins.  Raises an error if the user may not check. */
-static inline NcNamespace *
-nc_namespace_for_check(const text *name)
-{
-	uint64 epoch = nc_cache_refresh();
-	NcNamespace *last = nc_last_namespace;
-
-	if (likely(epoch == nc_last_namespace_epoch &&
-			   last->admitted_user == GetUserId() &&
-			   nc_name_equal(nc_name_of_text(name),
-							 (NcName){NameStr(last->name), last->name_length})))
-		return last;
-	return nc_namespace_admit_user(name);
-}
+extern int nc_namespace_max_length(const NcNamespace *ns);
 
 #endif

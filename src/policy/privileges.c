@@ -1,89 +1,27 @@
 /*
  * privileges.c
- *		Who may do what, and the arguments that name a namespace or a size.
+ *		Who may check names in a namespace, and who may configure it.
+ *
+ * A role may check a name if it could learn the answer anyway, by a write that
+ * fails or by reading.  Policies narrow that down; see row_security.c.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "catalog/objectaddress.h"
-#include "catalog/pg_class.h"
 #include "catalog/pg_database.h"
+#include "catalog/pg_extension.h"
 #include "catalog/pg_namespace.h"
-#include "miscadmin.h"
 #include "utils/acl.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
 #include "policy/privileges.h"
-#include "type/bloom.h"
+#include "policy/row_security.h"
+#include "policy/scope.h"
 
-/* Zero-padded, so it can be a hash key. */
-NameData
-nc_namespace_name(const text *ns)
-{
-	NcName given = nc_name_of_text(ns);
-	NameData name = {0};
-
-	if (given.length == 0 || given.length >= NAMEDATALEN)
-		ereport(ERROR,
-				(errcode(given.length == 0 ? ERRCODE_INVALID_NAME :
-											 ERRCODE_NAME_TOO_LONG),
-				 errmsg("a namespace must have between 1 and %d bytes",
-						NAMEDATALEN - 1),
-				 errhint("Leave the argument out to use the namespace \"%s\".",
-						 NC_DEFAULT_NAMESPACE)));
-	memcpy(NameStr(name), given.bytes, given.length);
-	return name;
-}
-
-/* A migration that does nothing because of a null would go unnoticed. */
-void
-nc_require_arguments(FunctionCallInfo fcinfo, int first, int last,
-					 const char *names)
-{
-	for (int i = first; i <= last; i++)
-	{
-		if (PG_ARGISNULL(i))
-			ereport(ERROR,
-					(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-					 errmsg("%s must not be null", names),
-					 errhint("To get an argument's default, leave it out.")));
-	}
-}
-
-/* A null gives 0. */
-NcSizing
-nc_sizing_arguments(FunctionCallInfo fcinfo, int rate_arg, int capacity_arg)
-{
-	NcSizing sizing = {0};
-
-	if (!PG_ARGISNULL(rate_arg))
-	{
-		sizing.rate = PG_GETARG_FLOAT8(rate_arg);
-		if (!nc_rate_is_valid(sizing.rate))
-			ereport(
-				ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("false_positive_rate %g is out of range", sizing.rate),
-				 errhint("Give a fraction from %g to %g, such as 0.01 for 1%%.",
-						 NC_MIN_RATE, NC_MAX_RATE)));
-	}
-	if (!PG_ARGISNULL(capacity_arg))
-	{
-		int64 capacity = PG_GETARG_INT64(capacity_arg);
-
-		if (capacity < 1 || capacity > NC_MAX_CAPACITY)
-			ereport(
-				ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("capacity %lld is out of range", (long long) capacity),
-				 errhint(
-					 "Give the number of names to hold, from 1 to %lld, or leave it out to size the filter from the table.",
-					 (long long) NC_MAX_CAPACITY)));
-		sizing.capacity = capacity;
-	}
-	return sizing;
-}
+NcNamespace *nc_last_namespace;
+uint64 nc_last_namespace_at;
 
 void
 nc_require_owner(Oid table)
@@ -98,58 +36,32 @@ nc_require_owner(Oid table)
 					   nc_relation_name(table));
 }
 
+/*
+ * May the user read the name and the scope?  With the name alone, it could not
+ * tell in which scope a name is taken.
+ */
 static bool
-may_use_column(Oid table, AttrNumber column, AclMode mode)
-{
-	bool missing = false;
-
-	if (pg_class_aclcheck_ext(table, GetUserId(), mode, &missing) ==
-		ACLCHECK_OK)
-		return true;
-
-	/* With the column gone, there is no secret; all answers are "maybe". */
-	if (!AttributeNumberIsValid(column))
-		return missing || pg_attribute_aclcheck_all(table, GetUserId(), mode,
-													ACLMASK_ANY) == ACLCHECK_OK;
-	return pg_attribute_aclcheck_ext(table, column, GetUserId(), mode,
-									 &missing) == ACLCHECK_OK ||
-		   missing;
-}
-
-/* With the name alone, it could not tell which scope a name is taken in. */
-static bool
-may_select_key(const NcSource *source)
+may_select_keys(const NcSource *source)
 {
 	Oid table = source->definition.table;
-	const NcKey *key = source->key;
+	ListCell *cell;
 
-	for (int i = NC_NAME_INPUT + 1; key != NULL && i < key->nasked; i++)
+	foreach(cell, source->chosen)
 	{
-		if (!may_use_column(table, key->inputs[i].attnum, ACL_SELECT))
-			return false;
+		const NcKey *key = lfirst(cell);
+
+		for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
+		{
+			if (!nc_may_use_column(table, key->inputs[i].attnum, ACL_SELECT))
+				return false;
+		}
 	}
-	return may_use_column(table, source->column.attnum, ACL_SELECT);
+	return nc_may_use_column(table, source->column.attnum, ACL_SELECT);
 }
 
-/* A role may check names if it could learn the answer anyway. */
-void
-nc_require_may_check(const NcSource *source)
+NC_NORETURN static void
+refuse_check(const NcSource *source)
 {
-	Oid table = source->definition.table;
-	Oid schema = get_rel_namespace(table);
-
-	/* If the table has just gone, so has the source. */
-	if (!OidIsValid(schema))
-		return;
-
-	if (object_aclcheck(NamespaceRelationId, schema, GetUserId(), ACL_USAGE) ==
-			ACLCHECK_OK &&
-		(may_use_column(table, source->column.attnum,
-						ACL_INSERT | ACL_UPDATE) ||
-		 (may_select_key(source) &&
-		  check_enable_rls(table, InvalidOid, true) != RLS_ENABLED)))
-		return;
-
 	ereport(
 		ERROR,
 		(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -157,66 +69,126 @@ nc_require_may_check(const NcSource *source)
 				NameStr(source->definition.ns)),
 		 errhint(
 			 "The role needs INSERT or UPDATE on column \"%s\" of table %s, or SELECT with no row security in force.",
-			 NameStr(source->definition.column), nc_relation_name(table))));
+			 NameStr(source->definition.column),
+			 nc_relation_name(source->definition.table))));
 }
 
 /*
- * Rules and reservations are for whoever owns all the namespace's tables.  A
- * migration or a restore may come to them before there is any, and then it must
- * be one that could have installed the extension or put objects beside it.
+ * Raises an error unless the user may check names against a source.  Returns
+ * the policies that each check must then pass, or NULL.
+ */
+static NcRowSecurity *
+admit_to_source(const NcNamespace *ns, NcSource *source)
+{
+	Oid table = source->definition.table;
+	Oid schema = get_rel_namespace(table);
+	bool has_row_security;
+
+	/* If the table has just gone, so has the source. */
+	if (!OidIsValid(schema))
+		return NULL;
+
+	has_row_security = check_enable_rls(table, InvalidOid, true) == RLS_ENABLED;
+	if (object_aclcheck(NamespaceRelationId, schema, GetUserId(), ACL_USAGE) !=
+			ACLCHECK_OK ||
+		!(nc_may_use_column(table, source->column.attnum,
+							ACL_INSERT | ACL_UPDATE) ||
+		  (may_select_keys(source) && !has_row_security)))
+		refuse_check(source);
+	return has_row_security ? nc_row_security_load(ns, source) : NULL;
+}
+
+/* The part of nc_namespace_for_check() that is not inline. */
+NcNamespace *
+nc_namespace_admit_user(const text *name)
+{
+	NameData padded = nc_namespace_name(name);
+	NcNamespace *ns = nc_namespace_get(&padded);
+	List *policies = NIL;
+	MemoryContext caller;
+	ListCell *cell;
+
+	/* Policies are read for one user, so the next needs a fresh namespace. */
+	if (ns->admitted_user != GetUserId() && ns->policies != NIL)
+	{
+		ns->version = nc_last_namespace_at = 0;
+		ns = nc_namespace_get(&padded);
+	}
+
+	if (ns->admitted_user != GetUserId())
+	{
+		foreach(cell, ns->sources)
+		{
+			NcRowSecurity *found = admit_to_source(ns, lfirst(cell));
+
+			if (found != NULL)
+				policies = lappend(policies, found);
+		}
+		caller = MemoryContextSwitchTo(ns->memory);
+		ns->policies = list_copy(policies);
+		MemoryContextSwitchTo(caller);
+		ns->admitted_user = GetUserId();
+	}
+	nc_last_namespace = ns;
+	nc_last_namespace_at = ns->version;
+	return ns;
+}
+
+static bool
+owns_extension(void)
+{
+	HeapTuple row = nc_own_extension_row();
+
+	return HeapTupleIsValid(row) &&
+		   has_privs_of_role(GetUserId(),
+							 ((Form_pg_extension) GETSTRUCT(row))->extowner);
+}
+
+/*
+ * May the user configure a namespace that has no source?  A migration or a
+ * restore may come to that first.  Unless the namespace lists its owners, it is
+ * enough to be one that could have installed the extension or put objects
+ * beside it.
+ */
+static bool
+may_configure_empty(const NcOptions *options)
+{
+	if (options->owners != NIL)
+		return nc_options_admit_owner(options, GetUserId()) || owns_extension();
+	return object_aclcheck(DatabaseRelationId, MyDatabaseId, GetUserId(),
+						   ACL_CREATE) == ACLCHECK_OK ||
+		   object_aclcheck(NamespaceRelationId,
+						   get_func_namespace(nc_trigger_function()),
+						   GetUserId(), ACL_CREATE) == ACLCHECK_OK;
+}
+
+/*
+ * Raises an error unless the user may change a namespace's settings, which are
+ * for whoever owns all its tables.  The extension's owner may also say who the
+ * owners are, or a stranger who joined first could never be put out.
  */
 void
-nc_require_may_configure(const char *ns)
+nc_require_may_configure(const text *given, bool setting_owners)
 {
-	bool has_source = false;
+	NameData name = nc_namespace_name(given);
+	NcNamespace *ns;
 	ListCell *cell;
 
 	nc_cache_refresh();
-	foreach(cell, nc_source_definitions())
-	{
-		NcDefinition *definition = lfirst(cell);
+	ns = nc_namespace_get(&name);
+	if (ns->settings->problem != NULL)
+		nc_raise(*ns->settings->problem);
+	if (setting_owners && owns_extension())
+		return;
 
-		if (strcmp(NameStr(definition->ns), ns) == 0)
-		{
-			nc_require_owner(definition->table);
-			has_source = true;
-		}
-	}
+	foreach(cell, ns->sources)
+		nc_require_owner(((NcSource *) lfirst(cell))->definition.table);
 
-	if (!has_source &&
-		object_aclcheck(DatabaseRelationId, MyDatabaseId, GetUserId(),
-						ACL_CREATE) != ACLCHECK_OK &&
-		object_aclcheck(NamespaceRelationId,
-						get_func_namespace(nc_trigger_function()), GetUserId(),
-						ACL_CREATE) != ACLCHECK_OK)
+	if (ns->sources == NIL && !may_configure_empty(&ns->settings->options))
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			 errmsg("permission denied to configure namespace \"%s\"", ns),
+			 errmsg("permission denied to configure namespace \"%s\"",
+					NameStr(name)),
 			 errhint("First call namecheck_watch() on a table that you own.")));
-}
-
-NcErrorText
-nc_explain_empty_namespace(const char *ns)
-{
-	return (NcErrorText){
-		ERRCODE_UNDEFINED_OBJECT,
-		psprintf("no column is watched in namespace \"%s\"", ns),
-		"Call namecheck_watch() on the column that holds the names."};
-}
-
-/* The namespace's sources.  There must be some, and all the caller's. */
-List *
-nc_owned_sources(const char *ns)
-{
-	List *sources;
-	ListCell *cell;
-
-	nc_cache_refresh();
-	sources = nc_sources_in(ns);
-	if (sources == NIL)
-		nc_raise(nc_explain_empty_namespace(ns));
-	foreach(cell, sources)
-		nc_require_owner(((NcSource *) lfirst(cell))->definition.table);
-	return sources;
 }

@@ -1,24 +1,39 @@
 /*
  * privileges.h
- *		Who may do what, and the arguments that name a namespace or a size.
+ *		Who may check names in a namespace, and who may configure it.
  */
 #ifndef NC_PRIVILEGES_H
 #define NC_PRIVILEGES_H
 
-#include "fmgr.h"
+#include "miscadmin.h"
 
-#include "watch/source.h"
+#include "policy/namespace.h"
 
-extern NameData nc_namespace_name(const text *ns);
-extern void nc_require_arguments(FunctionCallInfo fcinfo, int first, int last,
-								 const char *names);
-extern NcSizing nc_sizing_arguments(FunctionCallInfo fcinfo, int rate_arg,
-									int capacity_arg);
+/* The one that was last checked in, and nc_cache_version at that time. */
+extern NcNamespace *nc_last_namespace;
+extern uint64 nc_last_namespace_at;
 
+extern NcNamespace *nc_namespace_admit_user(const text *name);
 extern void nc_require_owner(Oid table);
-extern void nc_require_may_check(const NcSource *source);
-extern void nc_require_may_configure(const char *ns);
-extern List *nc_owned_sources(const char *ns);
-extern NcErrorText nc_explain_empty_namespace(const char *ns);
+extern void nc_require_may_configure(const text *given, bool setting_owners);
+
+/*
+ * Where every check begins.  Refreshes the cache, finds the namespace, and
+ * raises an error if the user may not check names in it.
+ */
+static inline NcNamespace *
+nc_namespace_for_check(const text *name)
+{
+	NcNamespace *last;
+
+	nc_cache_refresh();
+	last = nc_last_namespace;
+	if (likely(nc_last_namespace_at == nc_cache_version &&
+			   last->admitted_user == GetUserId() &&
+			   nc_name_equal(nc_name_of_text(name),
+							 (NcName){NameStr(last->name), last->name_length})))
+		return last;
+	return nc_namespace_admit_user(name);
+}
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * reason.c
- *		The answer about a name, and its words.
+ *		Why a name can be had or not, and the words for it.
  */
 #include "postgres.h"
 

@@ -1,6 +1,6 @@
 /*
  * reason.h
- *		The answer about a name, and its words.
+ *		Why a name can be had or not, and the words for it.
  */
 #ifndef NC_REASON_H
 #define NC_REASON_H
@@ -18,6 +18,7 @@ typedef enum NcReason
 	NC_BAD_SEPARATOR
 } NcReason;
 
+/* What decided, as username_check() reports it. */
 typedef enum NcLayer
 {
 	NC_BY_RULES,

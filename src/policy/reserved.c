@@ -9,31 +9,36 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "catalog/pg_collation.h"
+#include "commands/trigger.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/formatting.h"
-#include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "watch/ask_filter.h"
-#include "text/characters.h"
+#include "policy/changes.h"
 #include "policy/reserved.h"
 #include "policy/tables.h"
+#include "text/characters.h"
+#include "text/wildcard.h"
+#include "watch/ask_filter.h"
 
-#define PRIMARY_KEY "namecheck_reservation_pkey"
-#define PATTERN_INDEX "namecheck_reservation_pattern"
-#define NAME_COLUMN 2
-#define EXPIRES_AT_COLUMN 3
+#define PRIMARY_KEY NC_RESERVATIONS_TABLE "_pkey"
+#define PATTERN_INDEX NC_RESERVATIONS_TABLE "_pattern"
 
+/* A reservation with a wildcard. */
 typedef struct Pattern
 {
-	text *like;
+	NcName text;
 	TimestampTz expires_at;
 } Pattern;
 
-/* ASCII is lowered first, so that "ADMIN" is "admin" in Turkish too. */
+/*
+ * Lowers and composes a name, as reservations are stored and compared.  ASCII
+ * is lowered first, so that "ADMIN" is "admin" in Turkish too.
+ */
 NcName
 nc_reservation_fold(NcName name)
 {
@@ -45,97 +50,81 @@ nc_reservation_fold(NcName name)
 		str_tolower(lowered, name.length, DEFAULT_COLLATION_OID)));
 }
 
-static NcName
-row_name(const NcTableScan *scan, HeapTuple row)
-{
-	bool isnull;
-
-	return nc_name_of_text(DatumGetTextPP(heap_getattr(
-		row, NAME_COLUMN, RelationGetDescr(scan->table), &isnull)));
-}
-
 static TimestampTz
-row_expiry(const NcTableScan *scan, HeapTuple row)
+row_expiry(const NcTableScan *scan)
 {
 	bool isnull;
-	Datum value = heap_getattr(row, EXPIRES_AT_COLUMN,
-							   RelationGetDescr(scan->table), &isnull);
+	Datum value = nc_table_scan_value(scan, NC_RESERVED_UNTIL_COLUMN, &isnull);
 
 	return isnull ? DT_NOEND : DatumGetTimestampTz(value);
 }
 
-static bool
-has_wildcard(NcName name)
-{
-	return memchr(name.bytes, '*', name.length) != NULL;
-}
-
-/* No server encoding has an ASCII byte inside a longer character. */
-static text *
-like_pattern(NcName name)
-{
-	StringInfoData like;
-
-	initStringInfo(&like);
-	for (int i = 0; i < name.length; i++)
-	{
-		if (strchr("%_\\", name.bytes[i]) != NULL)
-			appendStringInfoChar(&like, '\\');
-		appendStringInfoChar(&like, name.bytes[i] == '*' ? '%' : name.bytes[i]);
-	}
-	return cstring_to_text_with_len(like.data, like.len);
-}
-
+/* Reads the wildcards that are still in force, and counts all of them. */
 static List *
-load_patterns(const char *ns)
+load_patterns(Oid table, const char *ns, int *count)
 {
 	NcTableScan scan =
-		nc_table_scan_begin(NC_RESERVATIONS, PATTERN_INDEX, ns, NULL);
+		nc_table_scan_begin(table, PATTERN_INDEX, NULL, ns, NULL);
+	TimestampTz now = GetCurrentTimestamp();
 	List *patterns = NIL;
-	HeapTuple row;
 
-	while (HeapTupleIsValid(row = nc_table_scan_next(&scan)))
+	while (nc_table_scan_next(&scan))
 	{
-		Pattern *pattern = palloc(sizeof(Pattern));
+		bool isnull;
+		NcName name = nc_name_of_text(DatumGetTextPP(
+			nc_table_scan_value(&scan, NC_RESERVED_NAME_COLUMN, &isnull)));
+		Pattern *pattern;
 
-		*pattern = (Pattern){like_pattern(row_name(&scan, row)),
-							 row_expiry(&scan, row)};
+		*count += nc_has_wildcard(name);
+		if (!nc_has_wildcard(name) || row_expiry(&scan) <= now)
+			continue;
+		pattern = palloc(sizeof(Pattern));
+		*pattern = (Pattern){{pnstrdup(name.bytes, name.length), name.length},
+							 row_expiry(&scan)};
 		patterns = lappend(patterns, pattern);
 	}
 	nc_table_scan_end(&scan);
 	return patterns;
 }
 
+/*
+ * Has the namespace more than so many rows?  Dead ones count too.  Erring that
+ * way is harmless, and skipping them could take long under an old snapshot.
+ */
 static bool
-has_exact_names(const char *ns)
+has_more_rows_than(Oid table, const char *ns, int count)
 {
 	NcTableScan scan =
-		nc_table_scan_begin(NC_RESERVATIONS, PRIMARY_KEY, ns, NULL);
-	bool found = false;
-	HeapTuple row;
+		nc_table_scan_begin(table, PRIMARY_KEY, SnapshotAny, ns, NULL);
 
-	while (!found && HeapTupleIsValid(row = nc_table_scan_next(&scan)))
-		found = !has_wildcard(row_name(&scan, row));
+	while (count >= 0 && nc_table_scan_next(&scan))
+		count--;
 	nc_table_scan_end(&scan);
-	return found;
+	return count < 0;
 }
 
-/* Into the current memory context, which "ns" must outlast. */
-NcReservations
-nc_reservations_load(const char *ns)
+/* Reads a namespace's reservations for a cache entry, which "ns" is part of. */
+void
+nc_reservations_load(NcReservations *reservations, NcCacheEntry *entry,
+					 Oid table, const char *ns)
 {
-	NcReservations reservations = {.ns = ns,
-								   .patterns = load_patterns(ns),
-								   .has_exact = has_exact_names(ns)};
-	List *filters = reservations.has_exact ? nc_sources_in("") : NIL;
+	int npatterns = 0;
 
-	reservations.any = reservations.has_exact || reservations.patterns != NIL;
-	reservations.filter = filters != NIL ? linitial(filters) : NULL;
-	return reservations;
+	*reservations = (NcReservations){.ns = ns, .table = table};
+	reservations->patterns = load_patterns(table, ns, &npatterns);
+	reservations->has_exact = has_more_rows_than(table, ns, npatterns);
+	reservations->any =
+		reservations->has_exact || reservations->patterns != NIL;
+
+	if (reservations->has_exact)
+		reservations->trigger =
+			get_trigger_oid(table, NC_RESERVATIONS_TRIGGER, true);
+	else
+		nc_change_depend_on(entry, nc_name_of_string(ns), NC_NAME_RESERVED);
 }
 
 static bool
-matches_pattern(List *patterns, const text *folded)
+matches_pattern(List *patterns, NcName folded)
 {
 	ListCell *cell;
 
@@ -144,60 +133,64 @@ matches_pattern(List *patterns, const text *folded)
 		const Pattern *pattern = lfirst(cell);
 
 		CHECK_FOR_INTERRUPTS();
-		if (DatumGetBool(DirectFunctionCall2Coll(
-				textlike, C_COLLATION_OID, PointerGetDatum(folded),
-				PointerGetDatum(pattern->like))) &&
+		if (nc_wildcard_matches(pattern->text, folded) &&
 			GetCurrentTimestamp() < pattern->expires_at)
 			return true;
 	}
 	return false;
 }
 
+/* Might any namespace have reserved exactly this? */
 static bool
-matches_exactly(const NcReservations *reservations, NcName folded)
+filter_maybe_has(NcReservations *reservations, NcName folded)
 {
 	NcValues no_scope;
+
+	if (unlikely(reservations->source_at != nc_cache_version))
+	{
+		uint64 version = nc_cache_version;
+
+		reservations->source = nc_source_get(reservations->trigger);
+		reservations->source_at = version;
+	}
+	return reservations->source == NULL ||
+		   nc_source_maybe_has(reservations->source, folded, &no_scope);
+}
+
+static bool
+table_has(const NcReservations *reservations, NcName folded)
+{
+	ScanKeyData key;
 	NcTableScan scan;
-	HeapTuple row;
 	bool found;
 
-	if (reservations->filter != NULL &&
-		!nc_source_maybe_has(reservations->filter, folded, &no_scope))
-		return false;
-
-	scan = nc_table_scan_begin(NC_RESERVATIONS, PRIMARY_KEY, reservations->ns,
-							   &folded);
-	row = nc_table_scan_next(&scan);
+	ScanKeyInit(
+		&key, NC_RESERVED_NAME_COLUMN, BTEqualStrategyNumber, F_TEXTEQ,
+		PointerGetDatum(cstring_to_text_with_len(folded.bytes, folded.length)));
+	scan = nc_table_scan_begin(reservations->table, PRIMARY_KEY, NULL,
+							   reservations->ns, &key);
 	found =
-		HeapTupleIsValid(row) && GetCurrentTimestamp() < row_expiry(&scan, row);
+		nc_table_scan_next(&scan) && GetCurrentTimestamp() < row_expiry(&scan);
 	nc_table_scan_end(&scan);
 	return found;
 }
 
-/* Allocates nothing for a short ASCII name that is not reserved. */
+/*
+ * Is the name reserved?  For a short ASCII name that is not, nothing is
+ * allocated.
+ */
 bool
-nc_reservations_match(const NcReservations *reservations, NcName name)
+nc_reservations_match(NcReservations *reservations, NcName name)
 {
-	union
-	{
-		text header;
-		char bytes[VARHDRSZ + NC_SHORT_NAME_BYTES];
-		int32 alignment;
-	} buffer;
-	text *folded = &buffer.header;
+	char lowered[NC_SHORT_NAME_BYTES];
 
 	if (name.length <= NC_SHORT_NAME_BYTES &&
-		nc_name_lower_ascii(name, buffer.bytes + VARHDRSZ))
-	{
-		SET_VARSIZE(folded, VARHDRSZ + name.length);
-		name.bytes = buffer.bytes + VARHDRSZ;
-	}
+		nc_name_lower_ascii(name, lowered))
+		name.bytes = lowered;
 	else
-	{
 		name = nc_reservation_fold(name);
-		folded = cstring_to_text_with_len(name.bytes, name.length);
-	}
 
-	return matches_pattern(reservations->patterns, folded) ||
-		   (reservations->has_exact && matches_exactly(reservations, name));
+	return matches_pattern(reservations->patterns, name) ||
+		   (reservations->has_exact && filter_maybe_has(reservations, name) &&
+			table_has(reservations, name));
 }

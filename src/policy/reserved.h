@@ -7,35 +7,38 @@
 
 #include "watch/source.h"
 
+/* The columns of namecheck_reservation, after the namespace. */
+#define NC_RESERVED_NAME_COLUMN 2
+#define NC_RESERVED_UNTIL_COLUMN 3
+
+/* The name of the row trigger that makes that table a source. */
+#define NC_RESERVATIONS_TRIGGER "filter"
+
+/* What a backend keeps of one namespace's reservations. */
 typedef struct NcReservations
 {
 	const char *ns;
-	bool any;
-	List *patterns;
-	bool has_exact;
-	NcSource *filter; /* of the exact names of all namespaces, or NULL */
+	Oid table;
+	bool any;		/* either of the next two is set */
+	List *patterns; /* those with a wildcard */
+	bool has_exact; /* there may be some without */
+
+	/* The filter of the exact names, which all namespaces share. */
+	Oid trigger;
+	NcSource *source;
+	uint64 source_at; /* nc_cache_version when it was fetched */
 } NcReservations;
 
-extern NcReservations nc_reservations_load(const char *ns);
+extern void nc_reservations_load(NcReservations *reservations,
+								 NcCacheEntry *entry, Oid table,
+								 const char *ns);
 extern NcName nc_reservation_fold(NcName name);
-extern bool nc_reservations_match(const NcReservations *reservations,
-								  NcName name);
+extern bool nc_reservations_match(NcReservations *reservations, NcName name);
 
 static inline bool
-nc_is_reserved(const NcReservations *reservations, NcName name)
+nc_is_reserved(NcReservations *reservations, NcName name)
 {
 	return reservations->any && nc_reservations_match(reservations, name);
-}
-
-/* Whoever holds a name that is reserved may keep it, in any case. */
-static inline bool
-nc_is_reserved_from(const NcReservations *reservations, NcName name,
-					const NcName *held)
-{
-	return nc_is_reserved(reservations, name) &&
-		   !(held != NULL && held->length <= NC_MAX_NAME_BYTES &&
-			 nc_name_equal(nc_reservation_fold(name),
-						   nc_reservation_fold(*held)));
 }
 
 #endif

@@ -35,6 +35,7 @@ static char *
 read_characters(const text *given, const char *what)
 {
 	NcName characters = nc_name_of_text(given);
+	NcCharacter character;
 	char *string;
 
 	if (characters.length > MAX_ALPHABET_BYTES)
@@ -52,6 +53,13 @@ read_characters(const text *given, const char *what)
 			psprintf("%s must be ASCII in a database with encoding SQL_ASCII",
 					 what),
 			"Use a database with encoding UTF8.");
+	while (nc_next_character(&characters, &character))
+	{
+		if (!nc_has_code_point(character))
+			reject(psprintf("%s must not contain %s", what,
+							nc_describe_character(character)),
+				   "It stands for no character in the database's encoding.");
+	}
 	return string;
 }
 

@@ -1,32 +1,96 @@
 /*
  * scope.c
  *		The other columns of a composite key, from a caller's JSON.
+ *
+ * A scope must give the columns of the index that a source follows.  It may
+ * also give those of the table's other unique indexes, which then have a say.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
 #include "utils/lsyscache.h"
 
 #include "policy/scope.h"
+#include "watch/taken.h"
 
-static bool
-is_scope_column(const NcKey *key, const JsonbValue *column)
+/*
+ * Has the user one of these rights to a column?  If the column is gone there is
+ * no secret, since all answers are then "maybe".
+ */
+bool
+nc_may_use_column(Oid table, AttrNumber column, AclMode mode)
 {
-	NcName name = {column->val.string.val, column->val.string.len};
+	bool missing = false;
 
-	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
+	if (pg_class_aclcheck_ext(table, GetUserId(), mode, &missing) ==
+		ACLCHECK_OK)
+		return true;
+	if (!AttributeNumberIsValid(column))
+		return missing || pg_attribute_aclcheck_all(table, GetUserId(), mode,
+													ACLMASK_ANY) == ACLCHECK_OK;
+	return pg_attribute_aclcheck_ext(table, column, GetUserId(), mode,
+									 &missing) == ACLCHECK_OK ||
+		   missing;
+}
+
+/* Must a check of this source give a scope? */
+bool
+nc_source_has_scope(NcSource *source)
+{
+	ListCell *cell;
+
+	foreach(cell, source->chosen)
 	{
-		if (nc_name_equal(name,
-						  nc_name_of_string(NameStr(key->inputs[i].name))))
+		if (((NcKey *) lfirst(cell))->nasked > 1)
 			return true;
 	}
 	return false;
 }
 
+/* Finds a column in the scope of one of these keys. */
+static const NcKeyInput *
+find_input(List *keys, const char *column)
+{
+	ListCell *cell;
+
+	foreach(cell, keys)
+	{
+		const NcKey *key = lfirst(cell);
+
+		for (int i = NC_NAME_INPUT + 1; key->searchable && i < key->nasked; i++)
+		{
+			if (strcmp(column, NameStr(key->inputs[i].name)) == 0)
+				return &key->inputs[i];
+		}
+	}
+	return NULL;
+}
+
+/* Finds a column that the user may give as the scope of a source, or NULL. */
+static const NcKeyInput *
+find_scope_column(NcSource *source, const char *column)
+{
+	Oid table = source->definition.table;
+	const NcKeyInput *input = find_input(source->chosen, column);
+
+	if (input != NULL)
+		return input;
+
+	/* The right to check names covers only the chosen keys' columns. */
+	input = find_input(nc_source_other_keys(source), column);
+	if (input != NULL &&
+		nc_may_use_column(table, get_attnum(table, column),
+						  ACL_SELECT | ACL_INSERT | ACL_UPDATE))
+		return input;
+	return NULL;
+}
+
 static bool
-is_used(NcNamespace *ns, const JsonbValue *column)
+is_used(NcNamespace *ns, const char *column)
 {
 	ListCell *cell;
 
@@ -35,14 +99,15 @@ is_used(NcNamespace *ns, const JsonbValue *column)
 		NcSource *source = lfirst(cell);
 
 		/* With no key to go by, we cannot blame the caller. */
-		if (source->key == NULL || is_scope_column(source->key, column))
+		if (source->key == NULL || find_scope_column(source, column) != NULL)
 			return true;
 	}
 	return ns->sources == NIL;
 }
 
+/* Fetches one of a key's inputs from the scope, which must have it. */
 static JsonbValue *
-find_column(const NcKey *key, int input, Jsonb *scope, JsonbValue *buffer)
+require_value(const NcKey *key, int input, Jsonb *scope, JsonbValue *buffer)
 {
 	const char *column = NameStr(key->inputs[input].name);
 	JsonbValue *value =
@@ -66,14 +131,40 @@ find_column(const NcKey *key, int input, Jsonb *scope, JsonbValue *buffer)
 			 quoted.data)));
 }
 
-/* A wrong scope is an error whichever layer would have answered. */
+static void
+require_values(const NcKey *key, Jsonb *scope)
+{
+	JsonbValue buffer;
+
+	for (int i = NC_NAME_INPUT + 1; key != NULL && i < key->nasked; i++)
+		require_value(key, i, scope, &buffer);
+}
+
+/* Moves to a JSON object's next key, and returns it; NULL at the end. */
+static char *
+next_column(JsonbIterator **iterator)
+{
+	JsonbIteratorToken token;
+	JsonbValue item;
+
+	while ((token = JsonbIteratorNext(iterator, &item, true)) != WJB_DONE)
+	{
+		if (token == WJB_KEY)
+			return pnstrdup(item.val.string.val, item.val.string.len);
+	}
+	return NULL;
+}
+
+/*
+ * Raises an error if a scope has a column too few or too many.  That is done
+ * first, so that it does not depend on which stage would have answered.
+ */
 Jsonb *
 nc_scope_validate(NcNamespace *ns, Datum scope)
 {
 	Jsonb *object = DatumGetJsonbP(scope);
 	JsonbIterator *iterator = JsonbIteratorInit(&object->root);
-	JsonbIteratorToken token;
-	JsonbValue item;
+	const char *column;
 	ListCell *cell;
 
 	if (!JB_ROOT_IS_OBJECT(object))
@@ -84,30 +175,25 @@ nc_scope_validate(NcNamespace *ns, Datum scope)
 			 errhint(
 				 "Its keys are column names, as in '{\"realm_id\": \"acme\"}'.")));
 
-	while ((token = JsonbIteratorNext(&iterator, &item, true)) != WJB_DONE)
+	while ((column = next_column(&iterator)) != NULL)
 	{
-		if (token == WJB_KEY && !is_used(ns, &item))
+		if (!is_used(ns, column))
 			ereport(
 				ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg(
 					 "no index in namespace \"%s\" has \"%s\" as a scope column",
-					 NameStr(ns->name),
-					 pnstrdup(item.val.string.val, item.val.string.len)),
+					 NameStr(ns->name), column),
 				 errhint(
 					 "The column \"key\" of namecheck_status shows each index's columns.")));
 	}
 
 	foreach(cell, ns->sources)
-	{
-		const NcKey *key = ((NcSource *) lfirst(cell))->key;
-
-		for (int i = NC_NAME_INPUT + 1; key != NULL && i < key->nasked; i++)
-			find_column(key, i, object, &item);
-	}
+		require_values(((NcSource *) lfirst(cell))->key, object);
 	return object;
 }
 
+/* Returns the text that a column's input function should be given. */
 static char *
 value_text(JsonbValue *value, Oid type, const char *column)
 {
@@ -133,27 +219,77 @@ value_text(JsonbValue *value, Oid type, const char *column)
 	}
 }
 
-/* As a domain's base type, so that none of a table owner's code runs. */
+/*
+ * Converts a JSON value to a column's type.  For a domain that is its base
+ * type, so that none of the table owner's code runs.
+ */
+static Datum
+convert(JsonbValue *value, const NcKeyInput *input, bool *isnull)
+{
+	int32 typmod = input->typmod;
+	Oid type;
+	Oid function;
+	Oid parameter;
+
+	*isnull = value->type == jbvNull;
+	if (*isnull)
+		return 0;
+	type = getBaseTypeAndTypmod(input->type, &typmod);
+	getTypeInputInfo(type, &function, &parameter);
+	return OidInputFunctionCall(function,
+								value_text(value, type, NameStr(input->name)),
+								parameter, typmod);
+}
+
+/* The part of nc_scope_inputs() that is not inline. */
 void
 nc_scope_fill(const NcKey *key, Jsonb *scope, NcValues *inputs)
 {
 	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
 	{
-		const NcKeyInput *input = &key->inputs[i];
-		int32 typmod = input->typmod;
 		JsonbValue buffer;
-		JsonbValue *value = find_column(key, i, scope, &buffer);
-		Oid type;
-		Oid function;
-		Oid parameter;
 
-		inputs->nulls[i] = value->type == jbvNull;
-		if (inputs->nulls[i])
-			continue;
-		type = getBaseTypeAndTypmod(input->type, &typmod);
-		getTypeInputInfo(type, &function, &parameter);
-		inputs->values[i] = OidInputFunctionCall(
-			function, value_text(value, type, NameStr(input->name)), parameter,
-			typmod);
+		inputs->values[i] = convert(require_value(key, i, scope, &buffer),
+									&key->inputs[i], &inputs->nulls[i]);
 	}
+}
+
+/* Returns the columns that a scope gives for a source; see key/new_row.h. */
+List *
+nc_scope_row(NcSource *source, Jsonb *scope)
+{
+	JsonbIterator *iterator = scope ? JsonbIteratorInit(&scope->root) : NULL;
+	List *row = NIL;
+	const char *column;
+	ListCell *cell;
+
+	foreach(cell, source->chosen)
+		require_values(lfirst(cell), scope);
+
+	while ((column = next_column(&iterator)) != NULL)
+	{
+		const NcKeyInput *input = find_scope_column(source, column);
+		JsonbValue item;
+		Datum value;
+		bool isnull;
+
+		if (input == NULL)
+			continue;
+		JsonbIteratorNext(&iterator, &item, true);
+		value = convert(&item, input, &isnull);
+		row = nc_row_with(row, column, value, isnull);
+	}
+	return row;
+}
+
+/* Adds the name as it would be stored.  Returns NIL if it does not fit. */
+List *
+nc_row_with_name(List *row, const NcSource *source, NcName name)
+{
+	Datum value;
+
+	if (!AttributeNumberIsValid(source->column.attnum) ||
+		!nc_column_value(&source->column, name, &value))
+		return NIL;
+	return nc_row_with(row, NameStr(source->definition.column), value, false);
 }

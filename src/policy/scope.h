@@ -5,6 +5,7 @@
 #ifndef NC_SCOPE_H
 #define NC_SCOPE_H
 
+#include "nodes/parsenodes.h"
 #include "utils/jsonb.h"
 
 #include "key/evaluate.h"
@@ -12,8 +13,12 @@
 
 extern Jsonb *nc_scope_validate(NcNamespace *ns, Datum scope);
 extern void nc_scope_fill(const NcKey *key, Jsonb *scope, NcValues *inputs);
+extern List *nc_scope_row(NcSource *source, Jsonb *scope);
+extern List *nc_row_with_name(List *row, const NcSource *source, NcName name);
+extern bool nc_source_has_scope(NcSource *source);
+extern bool nc_may_use_column(Oid table, AttrNumber column, AclMode mode);
 
-/* Returns NULL for the usual case: nothing given, and nothing needed. */
+/* Checks the argument.  Returns NULL if nothing is given or needed. */
 static inline Jsonb *
 nc_scope_argument(NcNamespace *ns, Datum scope)
 {
@@ -25,7 +30,7 @@ nc_scope_argument(NcNamespace *ns, Datum scope)
 	return nc_scope_validate(ns, scope);
 }
 
-/* Sets all of the key's asked inputs but the name. */
+/* Sets the inputs of a filter's key, other than the name.  It may be NULL. */
 static inline void
 nc_scope_inputs(const NcKey *key, Jsonb *scope, NcValues *inputs)
 {

@@ -1,76 +1,205 @@
 /*
  * tables.c
- *		Reading and writing the extension's tables of rules and reservations.
+ *		Reading and writing the extension's own tables.
  *
  * They are read like catalogs: with the latest snapshot at every isolation
  * level, with no planner, and with no lock kept.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/relscan.h"
 #include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/dependency.h"
 #include "catalog/index.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_extension.h"
 #include "catalog/pg_type.h"
+#include "commands/trigger.h"
 #include "executor/spi.h"
+#include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/plancache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
-#include "catalog/cache.h"
 #include "catalog/identity.h"
 #include "policy/tables.h"
 
 #define MAX_COLUMNS 5
 
+/* A column as the scripts create it.  Those that we search by are in "C". */
+typedef struct Column
+{
+	const char *name;
+	Oid type;
+	bool is_searched;
+} Column;
+
 static const struct
 {
 	const char *name;
-	Oid columns[MAX_COLUMNS];
+	bool is_in_1_0;
+	Column columns[MAX_COLUMNS];
 } tables[] = {
 	[NC_RULES] = {NC_RULES_TABLE,
-				  {TEXTOID, INT4OID, INT4OID, TEXTOID, TEXTOID}},
+				  true,
+				  {{"namespace", TEXTOID, true},
+				   {"min_length", INT4OID},
+				   {"max_length", INT4OID},
+				   {"alphabet", TEXTOID},
+				   {"separators", TEXTOID}}},
 	[NC_RESERVATIONS] = {NC_RESERVATIONS_TABLE,
-						 {TEXTOID, TEXTOID, TIMESTAMPTZOID}},
+						 true,
+						 {{"namespace", TEXTOID, true},
+						  {"name", TEXTOID, true},
+						  {"expires_at", TIMESTAMPTZOID}}},
+	[NC_OPTIONS] = {NC_OPTIONS_TABLE,
+					false,
+					{{"namespace", TEXTOID, true},
+					 {"option", TEXTOID},
+					 {"value", TEXTOID}}},
 };
 
-/* Is it that table, and as the install script made it? */
-bool
-nc_is_table(Relation relation, NcTable table)
+static bool
+has_column(Oid table, AttrNumber attnum, const Column *expected)
 {
-	TupleDesc desc = RelationGetDescr(relation);
-	const Oid *columns = tables[table].columns;
+	HeapTuple tuple = SearchSysCacheAttNum(table, attnum);
+	Form_pg_attribute column;
+	bool result;
 
-	for (int i = 0; i < MAX_COLUMNS && OidIsValid(columns[i]); i++)
-	{
-		if (i >= desc->natts || TupleDescAttr(desc, i)->atttypid != columns[i])
-			return false;
-	}
-	return relation->rd_rel->relkind == RELKIND_RELATION &&
-		   RelationGetRelid(relation) == nc_extension_table(tables[table].name);
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	column = (Form_pg_attribute) GETSTRUCT(tuple);
+	result =
+		strcmp(NameStr(column->attname), expected->name) == 0 &&
+		column->atttypid == expected->type &&
+		(!expected->is_searched || column->attcollation == C_COLLATION_OID);
+	ReleaseSysCache(tuple);
+	return result;
 }
 
-static Relation
-open_table(NcTable table)
+/* Returns a column that is not as the scripts made it, or NULL. */
+static const char *
+altered_column(NcTable table, Oid oid)
 {
-	Oid oid = nc_extension_table(tables[table].name);
-	Relation relation =
-		OidIsValid(oid) ? try_table_open(oid, AccessShareLock) : NULL;
+	const Column *columns = tables[table].columns;
 
-	if (relation == NULL)
-		return NULL;
-	nc_cache_depend_on(oid);
-	if (nc_is_table(relation, table))
-		return relation;
-	table_close(relation, AccessShareLock);
+	for (int i = 0; i < MAX_COLUMNS && columns[i].name != NULL; i++)
+	{
+		if (!has_column(oid, (AttrNumber) (i + 1), &columns[i]))
+			return columns[i].name;
+	}
 	return NULL;
 }
 
-/* A table that is gone, as with the extension, has no rows. */
-NcTableScan
-nc_table_scan_begin(NcTable table, const char *index, const char *ns,
-					const NcName *name)
+/* Is the catalog still that of release 1.0? */
+bool
+nc_catalog_is_1_0(void)
 {
-	NcTableScan scan = {open_table(table)};
+	HeapTuple extension = nc_own_extension_row();
+	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
+	bool isnull = true;
+	Datum version = HeapTupleIsValid(extension) ?
+						heap_getattr(extension, Anum_pg_extension_extversion,
+									 RelationGetDescr(catalog), &isnull) :
+						0;
+
+	table_close(catalog, AccessShareLock);
+	return !isnull && strcmp(TextDatumGetCString(version), "1.0") == 0;
+}
+
+static const NcErrorText *
+mismatch(const char *cause)
+{
+	return nc_error_text(
+		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, cause,
+		"Undo the change to the table, or install the namecheck library that matches the extension's version.");
+}
+
+/*
+ * Finds one of our tables.  *oid is invalid if the installed version has no
+ * such table, or if something is wrong with it; then the result says what.
+ */
+const NcErrorText *
+nc_table_find(NcTable table, Oid *oid)
+{
+	HeapTuple extension = nc_own_extension_row();
+	const char *name = tables[table].name;
+	Oid found = nc_own_relation(name);
+	const char *column;
+
+	*oid = InvalidOid;
+	if (!HeapTupleIsValid(extension) ||
+		(!tables[table].is_in_1_0 && nc_catalog_is_1_0()))
+		return NULL;
+
+	if (get_rel_relkind(found) != RELKIND_RELATION ||
+		getExtensionOfObject(RelationRelationId, found) !=
+			((Form_pg_extension) GETSTRUCT(extension))->oid)
+		return mismatch(
+			psprintf("the extension's table \"%s\" is missing", name));
+
+	column = altered_column(table, found);
+	if (column != NULL)
+		return mismatch(psprintf(
+			"column \"%s\" of table \"%s\" is not as this version of namecheck expects",
+			column, name));
+
+	*oid = found;
+	return NULL;
+}
+
+/* The same, but it raises an error in place of finding nothing. */
+Oid
+nc_table_require(NcTable table)
+{
+	Oid oid;
+	const NcErrorText *problem = nc_table_find(table, &oid);
+
+	if (problem != NULL)
+		nc_raise(*problem);
+	if (!OidIsValid(oid))
+		nc_raise((NcErrorText){
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			psprintf("this version of the extension has no table \"%s\"",
+					 tables[table].name),
+			"Run: ALTER EXTENSION namecheck UPDATE;"});
+	return oid;
+}
+
+/*
+ * Tells which of our tables has a relation's name and columns, or returns
+ * NC_TABLES.  That is enough for our triggers to read a row safely.
+ */
+NcTable
+nc_which_table(Relation relation)
+{
+	for (NcTable table = 0; table < NC_TABLES; table++)
+	{
+		if (strcmp(RelationGetRelationName(relation), tables[table].name) ==
+				0 &&
+			altered_column(table, RelationGetRelid(relation)) == NULL)
+			return table;
+	}
+	return NC_TABLES;
+}
+
+/*
+ * Starts a scan of a namespace's rows, by the named index if it is still there.
+ * A NULL snapshot is the latest.  "second_key", if given, has the table's
+ * column number, and must be for the index's second column.
+ */
+NcTableScan
+nc_table_scan_begin(Oid table, const char *index, Snapshot snapshot,
+					const char *ns, ScanKey second_key)
+{
+	NcTableScan scan = {
+		OidIsValid(table) ? try_table_open(table, AccessShareLock) : NULL};
 	ScanKeyData keys[2];
 	Oid index_oid;
 
@@ -79,23 +208,54 @@ nc_table_scan_begin(NcTable table, const char *index, const char *ns,
 
 	ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_TEXTEQ,
 				CStringGetTextDatum(ns));
-	if (name != NULL)
-		ScanKeyInit(&keys[1], 2, BTEqualStrategyNumber, F_TEXTEQ,
-					PointerGetDatum(
-						cstring_to_text_with_len(name->bytes, name->length)));
+	if (second_key != NULL)
+		keys[1] = *second_key;
 
-	index_oid = nc_extension_table(index);
-	scan.scan = systable_beginscan(scan.table, index_oid,
-								   IndexGetRelation(index_oid, true) ==
-									   RelationGetRelid(scan.table),
-								   NULL, name != NULL ? 2 : 1, keys);
+	/* Opening the index would be most of the cost of a session's first check.
+	 */
+	index_oid = RelationGetNumberOfBlocks(scan.table) > 0 ?
+					get_relname_relid(index, RelationGetNamespace(scan.table)) :
+					InvalidOid;
+	scan.scan = systable_beginscan(
+		scan.table, index_oid,
+		OidIsValid(index_oid) && IndexGetRelation(index_oid, true) == table,
+		snapshot, second_key != NULL ? 2 : 1, keys);
 	return scan;
 }
 
-HeapTuple
+/* Moves to the next row.  Returns false at the end. */
+bool
 nc_table_scan_next(NcTableScan *scan)
 {
-	return scan->table != NULL ? systable_getnext(scan->scan) : NULL;
+	CHECK_FOR_INTERRUPTS();
+	scan->row = scan->table != NULL ? systable_getnext(scan->scan) : NULL;
+	return HeapTupleIsValid(scan->row);
+}
+
+/* The same, but from the end of the index backwards, if there is one. */
+bool
+nc_table_scan_previous(NcTableScan *scan)
+{
+	if (scan->table == NULL || scan->scan->irel == NULL)
+		return nc_table_scan_next(scan);
+	CHECK_FOR_INTERRUPTS();
+	scan->row = systable_getnext_ordered(scan->scan, BackwardScanDirection);
+	return HeapTupleIsValid(scan->row);
+}
+
+/* In a scan with SnapshotAny: would a query see the current row? */
+bool
+nc_table_scan_row_is_visible(const NcTableScan *scan)
+{
+	return table_tuple_satisfies_snapshot(scan->table, scan->scan->slot,
+										  GetActiveSnapshot());
+}
+
+Datum
+nc_table_scan_value(const NcTableScan *scan, AttrNumber column, bool *isnull)
+{
+	return heap_getattr(scan->row, column, RelationGetDescr(scan->table),
+						isnull);
 }
 
 void
@@ -107,33 +267,10 @@ nc_table_scan_end(NcTableScan *scan)
 	table_close(scan->table, AccessShareLock);
 }
 
-static Oid
-require_table(NcTable table)
-{
-	Oid oid = nc_extension_table(tables[table].name);
-
-	if (!OidIsValid(oid))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_UNDEFINED_TABLE),
-			 errmsg("the extension's table \"%s\" is missing",
-					tables[table].name),
-			 errhint(
-				 "Give it back its name and schema, or create the extension again.")));
-	return oid;
-}
-
-/* For use in a statement. */
-char *
-nc_table_name(NcTable table)
-{
-	return nc_relation_name(require_table(table));
-}
-
 /*
- * The statement names the table, and a schema's owner can make a name mean
- * something else while we wait for a lock.  A plan that is not saved is never
- * parsed again, so what we check here is what runs.
+ * Makes sure that a statement reads and writes no other table.  It names ours,
+ * and a schema's owner can make a name mean something else while we wait for a
+ * lock.  A plan that is not saved is never parsed again, so this is what runs.
  */
 static void
 require_only_table(SPIPlanPtr plan, Oid table)
@@ -151,13 +288,10 @@ require_only_table(SPIPlanPtr plan, Oid table)
 	}
 }
 
-/* Runs one statement as the table's owner, who is usually a superuser. */
-void
-nc_table_write(NcTable table, const char *statement,
-			   const NcParameter *parameters, int count)
+static void
+execute(Oid table, const char *statement, const NcParameter *parameters,
+		int count)
 {
-	Oid oid = require_table(table);
-	NcIdentity identity = nc_identity_assume(nc_relation_owner(oid));
 	Oid types[MAX_COLUMNS];
 	Datum values[MAX_COLUMNS];
 	char nulls[MAX_COLUMNS];
@@ -175,9 +309,40 @@ nc_table_write(NcTable table, const char *statement,
 	plan = SPI_prepare(statement, count, types);
 	if (plan == NULL)
 		elog(ERROR, "could not prepare \"%s\"", statement);
-	require_only_table(plan, oid);
+	require_only_table(plan, table);
 	if (SPI_execute_plan(plan, values, nulls, false, 0) < 0)
 		elog(ERROR, "could not execute \"%s\"", statement);
 	SPI_finish();
+}
+
+/*
+ * Runs one statement as the table's owner, who is usually a superuser.  Each
+ * %1$s in it stands for the table.
+ *
+ * Any role with GRANT ALL can attach triggers and foreign keys to our tables,
+ * and must not get them run with those rights.  So we write as a replica would.
+ * Then only triggers set to ALWAYS or REPLICA fire, and only the owner can set
+ * one so.  The variable is set directly, since going through the setting would
+ * throw away all of the session's plans.
+ */
+void
+nc_table_write(NcTable table, const char *statement,
+			   const NcParameter *parameters, int count)
+{
+	Oid oid = nc_table_require(table);
+	NcIdentity identity = nc_identity_assume(nc_relation_owner(oid));
+	int replication_role = SessionReplicationRole;
+
+	SessionReplicationRole = SESSION_REPLICATION_ROLE_REPLICA;
+	PG_TRY();
+	{
+		execute(oid, psprintf(statement, nc_relation_name(oid)), parameters,
+				count);
+	}
+	PG_FINALLY();
+	{
+		SessionReplicationRole = replication_role;
+	}
+	PG_END_TRY();
 	nc_identity_restore(identity);
 }

@@ -1,27 +1,33 @@
 /*
  * tables.h
- *		Reading and writing the extension's tables of rules and reservations.
+ *		Reading and writing the extension's own tables.
  */
 #ifndef NC_TABLES_H
 #define NC_TABLES_H
 
 #include "access/genam.h"
 
-#include "key/column.h"
+#include "catalog/problem.h"
+#include "text/name.h"
 
-/* Both start with the namespace; a reservation goes on with its name. */
+/* The first column of each is the namespace. */
 typedef enum NcTable
 {
 	NC_RULES,
-	NC_RESERVATIONS
+	NC_RESERVATIONS,
+	NC_OPTIONS,
+	NC_TABLES
 } NcTable;
 
+/* A scan of one namespace's rows. */
 typedef struct NcTableScan
 {
-	Relation table;
+	Relation table; /* NULL if there is nothing to scan */
 	SysScanDesc scan;
+	HeapTuple row; /* the current one */
 } NcTableScan;
 
+/* A value for a statement's $1, $2 and so on. */
 typedef struct NcParameter
 {
 	Datum value;
@@ -29,12 +35,21 @@ typedef struct NcParameter
 	bool isnull;
 } NcParameter;
 
-extern bool nc_is_table(Relation relation, NcTable table);
-extern NcTableScan nc_table_scan_begin(NcTable table, const char *index,
-									   const char *ns, const NcName *name);
-extern HeapTuple nc_table_scan_next(NcTableScan *scan);
+extern const NcErrorText *nc_table_find(NcTable table, Oid *oid);
+extern bool nc_catalog_is_1_0(void);
+extern Oid nc_table_require(NcTable table);
+extern NcTable nc_which_table(Relation relation);
+
+extern NcTableScan nc_table_scan_begin(Oid table, const char *index,
+									   Snapshot snapshot, const char *ns,
+									   ScanKey second_key);
+extern bool nc_table_scan_next(NcTableScan *scan);
+extern bool nc_table_scan_previous(NcTableScan *scan);
+extern bool nc_table_scan_row_is_visible(const NcTableScan *scan);
+extern Datum nc_table_scan_value(const NcTableScan *scan, AttrNumber column,
+								 bool *isnull);
 extern void nc_table_scan_end(NcTableScan *scan);
-extern char *nc_table_name(NcTable table);
+
 extern void nc_table_write(NcTable table, const char *statement,
 						   const NcParameter *parameters, int count);
 

@@ -8,59 +8,61 @@
 
 #include "shmem/generation.h"
 
+/* Discards that are further apart than this are not counted together. */
 #define DISCARD_MEMORY_MS (10 * 60 * 1000)
 
+/* Copies the live generation; its id is 0 if there is none. */
 void
-nc_generation_fetch(NcSlotRef *handle, NcGenerationCopy *view)
+nc_generation_fetch(NcSlotRef *ref, NcGenerationCopy *copy)
 {
 	NcSlot *slot;
 
-	memset(view, 0, sizeof(NcGenerationCopy));
+	memset(copy, 0, sizeof(NcGenerationCopy));
 	if (nc_shmem == NULL)
 		return;
 
 	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	view->version = pg_atomic_read_u64(&nc_shmem->version);
-	slot = nc_slot_find(handle);
+	copy->version = pg_atomic_read_u64(&nc_shmem->version);
+	slot = nc_slot_find(ref);
 	if (slot != NULL)
-		view->generation = slot->live;
+		copy->generation = slot->live;
 	LWLockRelease(nc_shmem->lock);
 }
 
+/* Copies what the status, and the decision to build, need of a slot. */
 void
-nc_slot_fetch(NcSlotRef *handle, NcSlotCopy *report)
+nc_slot_fetch(NcSlotRef *ref, NcSlotCopy *copy)
 {
 	NcSlot *slot;
 
-	memset(report, 0, sizeof(NcSlotCopy));
+	memset(copy, 0, sizeof(NcSlotCopy));
 	if (nc_shmem == NULL)
 		return;
 
 	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	slot = nc_slot_find(handle);
+	slot = nc_slot_find(ref);
 	if (slot != NULL)
 	{
-		report->has_slot = true;
-		report->live = slot->live;
-		/* Counting is approximate, and may have gone a little below zero. */
-		report->names = Max((int64) pg_atomic_read_u64(&slot->live_names), 0);
-		report->checks = pg_atomic_read_u64(&slot->checks);
-		report->maybes = pg_atomic_read_u64(&slot->maybes);
-		report->build_id = slot->build.id;
+		copy->has_slot = true;
+		copy->live = slot->live;
+		copy->names = nc_slot_live_names(slot);
+		copy->checks = pg_atomic_read_u64(&slot->checks);
+		copy->maybes = pg_atomic_read_u64(&slot->maybes);
+		copy->build_id = slot->build.id;
 		SpinLockAcquire(&slot->build.mutex);
-		report->done_blocks = slot->build.done_blocks;
+		copy->done_blocks = slot->build.done_blocks;
 		SpinLockRelease(&slot->build.mutex);
-		report->total_blocks = slot->build.total_blocks;
-		report->discards = slot->discards;
-		report->discarded_at = slot->discarded_at;
-		report->history = slot->history;
+		copy->total_blocks = slot->build.total_blocks;
+		copy->discards = slot->discards;
+		copy->discarded_at = slot->discarded_at;
+		copy->history = slot->history;
 	}
 	LWLockRelease(nc_shmem->lock);
 }
 
-/* Checks from before a source's first build go uncounted. */
+/* Adds to a source's statistics.  Until its first build it has none. */
 void
-nc_generation_count_checks(NcSlotRef *handle, uint64 checks, uint64 maybes)
+nc_slot_count_checks(NcSlotRef *ref, uint64 checks, uint64 maybes)
 {
 	NcSlot *slot;
 
@@ -68,7 +70,7 @@ nc_generation_count_checks(NcSlotRef *handle, uint64 checks, uint64 maybes)
 		return;
 
 	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	slot = nc_slot_find(handle);
+	slot = nc_slot_find(ref);
 	if (slot != NULL)
 	{
 		pg_atomic_fetch_add_u64(&slot->checks, (int64) checks);
@@ -94,7 +96,7 @@ has_other_key(const NcGeneration *generation, uint64 signature)
 }
 
 static bool
-misses_key(const NcSlot *slot, uint64 signature)
+either_has_other_key(const NcSlot *slot, uint64 signature)
 {
 	return has_other_key(&slot->live, signature) ||
 		   has_other_key(&slot->next, signature);
@@ -116,35 +118,25 @@ add_if_same_key(const NcGeneration *generation, pg_atomic_uint64 *names,
 		pg_atomic_fetch_add_u64(names, inserted ? count : (int64) added);
 }
 
-/*
- * A generation of another key has missed a name, for good.  One that appears
- * between the caller's hold of the lock and ours has not been scanned for yet,
- * and its scan will meet the row.
- */
+/* Drops the generations of another key, which have missed a name for good. */
 static void
-discard_other_keys(NcSlotRef *handle, uint64 signature)
+discard_other_keys(NcSlot *slot, uint64 signature, TimestampTz now)
 {
-	TimestampTz now = GetCurrentTimestamp();
-	NcSlot *slot;
+	if (!either_has_other_key(slot, signature))
+		return;
 
-	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
-	slot = nc_slot_find(handle);
-	if (slot != NULL && misses_key(slot, signature))
-	{
-		if (TimestampDifferenceExceeds(slot->discarded_at, now,
-									   DISCARD_MEMORY_MS))
-			slot->discards = 0;
-		slot->discards++;
-		slot->discarded_at = now;
-	}
-	if (slot != NULL && has_other_key(&slot->live, signature))
+	if (TimestampDifferenceExceeds(slot->discarded_at, now, DISCARD_MEMORY_MS))
+		slot->discards = 0;
+	slot->discards++;
+	slot->discarded_at = now;
+
+	if (has_other_key(&slot->live, signature))
 	{
 		nc_slot_drop_live(slot);
 		slot->history.lost_generation = true;
 	}
-	if (slot != NULL && has_other_key(&slot->next, signature))
+	if (has_other_key(&slot->next, signature))
 		nc_slot_drop_build(slot);
-	LWLockRelease(nc_shmem->lock);
 }
 
 /*
@@ -156,32 +148,54 @@ discard_other_keys(NcSlotRef *handle, uint64 signature)
  * Never raises an error, allocates or reads a catalog: replay calls it too.
  */
 bool
-nc_slot_add_hashes(NcSlotRef *handle, uint64 signature, const uint64 *hashes,
+nc_slot_add_hashes(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
 				   int count, bool inserted)
 {
 	NcSlot *slot;
 	bool missed = false;
 	bool wants_build = true;
+	TimestampTz now;
 
 	if (nc_shmem == NULL)
 		return false;
 
 	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	slot = nc_slot_find(handle);
+	slot = nc_slot_find(ref);
 	if (slot != NULL)
 	{
 		add_if_same_key(&slot->live, &slot->live_names, signature, hashes,
 						count, inserted);
 		add_if_same_key(&slot->next, &slot->next_names, signature, hashes,
 						count, inserted);
-		missed = misses_key(slot, signature);
+		missed = either_has_other_key(slot, signature);
 		wants_build = slot->live.id == 0 ||
-					  (int64) pg_atomic_read_u64(&slot->live_names) >
-						  (int64) slot->live.overfull_at;
+					  nc_slot_live_names(slot) > slot->live.overfull_at;
 	}
 	LWLockRelease(nc_shmem->lock);
+	if (!missed)
+		return wants_build;
 
-	if (missed)
-		discard_other_keys(handle, signature);
-	return missed || wants_build;
+	/* A generation that appears meanwhile will find the rows by its scan. */
+	now = GetCurrentTimestamp();
+	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
+	slot = nc_slot_find(ref);
+	if (slot != NULL)
+		discard_other_keys(slot, signature, now);
+	LWLockRelease(nc_shmem->lock);
+	return true;
+}
+
+/* Discards every generation on the server.  Replay may call this. */
+void
+nc_generations_discard_all(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	HASH_SEQ_STATUS scan;
+	NcSlot *slot;
+
+	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
+	hash_seq_init(&scan, nc_slots);
+	while ((slot = hash_seq_search(&scan)) != NULL)
+		discard_other_keys(slot, NC_NO_SIGNATURE, now);
+	LWLockRelease(nc_shmem->lock);
 }

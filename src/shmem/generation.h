@@ -8,24 +8,24 @@
 #ifndef NC_GENERATION_H
 #define NC_GENERATION_H
 
-#include "shmem/memory.h"
+#include "shmem/slot.h"
 
-/* The signature of a writer that cannot hash.  No generation has it. */
+/* The key signature of a writer that cannot hash.  No generation has it. */
 #define NC_NO_SIGNATURE UINT64CONST(0)
 
-/* A backend's copy of a live generation, good while the version stands. */
+/* A backend's copy of a live generation.  The bits themselves are shared. */
 typedef struct NcGenerationCopy
 {
-	uint64 version;
+	uint64 version; /* the copy is good while shared memory has this one */
 	NcGeneration generation;
 } NcGenerationCopy;
 
-/* A slot at one moment; all zero if the source has none. */
+/* A slot at one moment; all zero if the source has none.  See NcSlot. */
 typedef struct NcSlotCopy
 {
 	bool has_slot;
 	NcGeneration live;
-	uint64 names;
+	uint64 names; /* in "live" */
 	uint64 checks;
 	uint64 maybes;
 	uint64 build_id; /* 0 if nobody builds */
@@ -36,33 +36,32 @@ typedef struct NcSlotCopy
 	NcHistory history;
 } NcSlotCopy;
 
-extern void nc_generation_fetch(NcSlotRef *handle, NcGenerationCopy *view);
-extern void nc_slot_fetch(NcSlotRef *handle, NcSlotCopy *report);
-extern void nc_generation_count_checks(NcSlotRef *handle, uint64 checks,
-									   uint64 maybes);
-extern bool nc_slot_add_hashes(NcSlotRef *handle, uint64 signature,
+extern void nc_generation_fetch(NcSlotRef *ref, NcGenerationCopy *copy);
+extern void nc_slot_fetch(NcSlotRef *ref, NcSlotCopy *copy);
+extern void nc_slot_count_checks(NcSlotRef *ref, uint64 checks, uint64 maybes);
+extern bool nc_slot_add_hashes(NcSlotRef *ref, uint64 signature,
 							   const uint64 *hashes, int count, bool inserted);
+extern void nc_generations_discard_all(void);
 
-/* Needs the arena's lock.  Returns how many of the hashes were new. */
+/* Needs the lock.  Returns how many of the hashes were new. */
 extern uint64 nc_generation_add(const NcGeneration *generation,
 								const uint64 *hashes, int count);
 
-/* Were all the reads of the view's bits so far reads of a live generation? */
+/* Were all reads through this copy so far reads of a live generation? */
 static inline bool
-nc_generation_is_current(const NcGenerationCopy *view)
+nc_generation_is_current(const NcGenerationCopy *copy)
 {
 	pg_read_barrier();
-	return pg_atomic_read_u64(&nc_shmem->version) == view->version;
+	return pg_atomic_read_u64(&nc_shmem->version) == copy->version;
 }
 
-/* The answer means nothing until nc_generation_is_current() has vouched for it.
- */
+/* The answer counts only if nc_generation_is_current() is true afterwards. */
 static inline bool
-nc_generation_contains(const NcGenerationCopy *view, uint64 hash)
+nc_generation_contains(const NcGenerationCopy *copy, uint64 hash)
 {
-	if (unlikely(view->generation.counting))
-		return nc_counting_contains(&view->generation.filter, hash);
-	return nc_filter_contains(&view->generation.filter, hash);
+	if (unlikely(copy->generation.counting))
+		return nc_counting_contains(&copy->generation.filter, hash);
+	return nc_filter_contains(&copy->generation.filter, hash);
 }
 
 #endif

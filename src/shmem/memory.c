@@ -1,102 +1,91 @@
 /*
  * memory.c
- *		Shared memory: the slots, and the pages that generations live in.
+ *		Setting up shared memory, and allocating the pages of generations.
  *
- * Locking.  One LWLock covers the arena.
+ * Locking.  One LWLock covers all that memory.h describes.
  *
- * - Changing a slot, the roster or the free pages needs it exclusively.
+ * - Changing a slot, the list of workers or the free pages needs it
+ *   exclusively.
  * - Writing to a generation's bits, or to a slot's atomic counters, needs it
  *   shared, and the writer must have found the generation in its slot since
  *   it took the lock.  So nobody writes to pages that have been freed.
- * - Reading bits needs no lock.  The arena is never unmapped, and its version
- *   moves before a live generation's pages are freed, so a reader that finds
- *   the version unchanged after a probe has read that generation.
+ * - Reading bits needs no lock.  The memory is never unmapped, and its version
+ *   moves before a live generation's pages are freed, so a check that finds
+ *   the version unchanged afterwards has read that generation.
  *
  * Nothing that sleeps, reads a catalog or raises an error runs under the lock,
- * and long jobs take it once for each small piece.
+ * and long work takes it once for each small piece.
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "storage/ipc.h"
 #include "storage/shmem.h"
 
 #include "shmem/memory.h"
 
 int nc_memory_kb;
+int nc_max_sources;
 NcShmem *nc_shmem = NULL;
-
-static shmem_request_hook_type previous_request_hook;
-static shmem_startup_hook_type previous_startup_hook;
+HTAB *nc_slots = NULL;
 
 static Size
 pages_for(uint64 bytes)
 {
-	return (bytes + FPM_PAGE_SIZE - 1) / FPM_PAGE_SIZE;
+	return nc_whole_pages(bytes) / FPM_PAGE_SIZE;
 }
 
 static Size
-arena_pages(void)
+total_pages(void)
 {
 	return pages_for((uint64) nc_memory_kb * 1024);
 }
 
+/* The struct and the pages behind it.  Up to one page is lost to alignment. */
 static Size
-arena_size(void)
+total_size(void)
 {
-	/* Up to one page is lost to alignment. */
 	return add_size(sizeof(NcShmem),
-					mul_size(arena_pages() + 1, FPM_PAGE_SIZE));
+					mul_size(total_pages() + 1, FPM_PAGE_SIZE));
 }
 
-static void
-request_memory(void)
+/* Tells the postmaster how much we need. */
+void
+nc_shmem_request(void)
 {
-	if (previous_request_hook)
-		previous_request_hook();
-
-	RequestAddinShmemSpace(arena_size());
+	RequestAddinShmemSpace(total_size());
+	RequestAddinShmemSpace(hash_estimate_size(nc_max_sources, sizeof(NcSlot)));
 	RequestNamedLWLockTranche("namecheck", 1);
 }
 
 static void
-initialize_arena(NcShmem *arena)
+initialize(NcShmem *shmem)
 {
 	/* The manager's relative pointers start at the page that it lives in. */
-	char *base = (char *) TYPEALIGN_DOWN(FPM_PAGE_SIZE, arena);
-	Size first_page = pages_for((char *) (arena + 1) - base);
+	char *base = (char *) TYPEALIGN_DOWN(FPM_PAGE_SIZE, shmem);
+	Size first_page = pages_for((char *) (shmem + 1) - base);
 
-	memset(arena, 0, sizeof(NcShmem));
-	pg_atomic_init_u64(&arena->version, 1);
-	pg_atomic_init_u32(&arena->redo_seen, 0);
-	arena->lock = &GetNamedLWLockTranche("namecheck")->lock;
-	arena->pages = base;
-	FreePageManagerInitialize(&arena->free_pages, base);
-	FreePageManagerPut(&arena->free_pages, first_page, arena_pages());
+	memset(shmem, 0, sizeof(NcShmem));
+	pg_atomic_init_u64(&shmem->version, 1);
+	pg_atomic_init_u32(&shmem->redo_seen, 0);
+	shmem->lock = &GetNamedLWLockTranche("namecheck")->lock;
+	shmem->pages = base;
+	shmem->free_bytes = (uint64) total_pages() * FPM_PAGE_SIZE;
+	FreePageManagerInitialize(&shmem->free_pages, base);
+	FreePageManagerPut(&shmem->free_pages, first_page, total_pages());
 }
 
-static void
-attach_memory(void)
+/* Finds or creates the memory.  The caller holds AddinShmemInitLock. */
+void
+nc_shmem_attach(void)
 {
+	HASHCTL control = {.keysize = sizeof(NcSourceId),
+					   .entrysize = sizeof(NcSlot)};
 	bool found;
 
-	if (previous_startup_hook)
-		previous_startup_hook();
-
-	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	nc_shmem = ShmemInitStruct("namecheck", arena_size(), &found);
+	nc_shmem = ShmemInitStruct("namecheck", total_size(), &found);
 	if (!found)
-		initialize_arena(nc_shmem);
-	LWLockRelease(AddinShmemInitLock);
-}
-
-void
-nc_shmem_install_hooks(void)
-{
-	previous_request_hook = shmem_request_hook;
-	shmem_request_hook = request_memory;
-	previous_startup_hook = shmem_startup_hook;
-	shmem_startup_hook = attach_memory;
+		initialize(nc_shmem);
+	nc_slots = ShmemInitHash("namecheck slots", nc_max_sources, nc_max_sources,
+							 &control, HASH_ELEM | HASH_BLOBS);
 }
 
 /* Returns pages that hold garbage, or NULL if no free run is long enough. */
@@ -109,9 +98,21 @@ nc_shmem_allocate(uint64 bytes)
 	if (!FreePageManagerGet(&nc_shmem->free_pages, pages_for(bytes),
 							&first_page))
 		return NULL;
+	nc_shmem->free_bytes -= nc_whole_pages(bytes);
 	return fpm_page_to_pointer(nc_shmem->pages, first_page);
 }
 
+void
+nc_shmem_free(void *pages, uint64 bytes)
+{
+	Assert(LWLockHeldByMeInMode(nc_shmem->lock, LW_EXCLUSIVE));
+	FreePageManagerPut(&nc_shmem->free_pages,
+					   fpm_pointer_to_page(nc_shmem->pages, pages),
+					   pages_for(bytes));
+	nc_shmem->free_bytes += nc_whole_pages(bytes);
+}
+
+/* The most bytes that one allocation could get. */
 uint64
 nc_shmem_largest_free(void)
 {
@@ -120,132 +121,14 @@ nc_shmem_largest_free(void)
 	return (uint64) fpm_largest(free_pages) * FPM_PAGE_SIZE;
 }
 
-static void
-free_generation(NcGeneration *generation)
-{
-	Assert(LWLockHeldByMeInMode(nc_shmem->lock, LW_EXCLUSIVE));
-	if (generation->id != 0)
-		FreePageManagerPut(
-			&nc_shmem->free_pages,
-			fpm_pointer_to_page(nc_shmem->pages, generation->filter.data),
-			pages_for(nc_generation_bytes(generation)));
-	memset(generation, 0, sizeof(NcGeneration));
-}
-
-/* Also sends every reader to look at its slot again. */
-void
-nc_slot_drop_live(NcSlot *slot)
-{
-	/* A full barrier: the version has moved before any page is reused. */
-	pg_atomic_fetch_add_u64(&nc_shmem->version, 1);
-	free_generation(&slot->live);
-}
-
-/* The builder finds out when it next shows its ticket. */
-void
-nc_slot_drop_build(NcSlot *slot)
-{
-	free_generation(&slot->next);
-	slot->build.id = 0;
-}
-
-static NcSlot *
-search_slots(NcSourceId source)
-{
-	for (int i = 0; i < nc_shmem->slots_used; i++)
-	{
-		if (nc_same_source(nc_shmem->slots[i].source, source))
-			return &nc_shmem->slots[i];
-	}
-	return NULL;
-}
-
-NcSlot *
-nc_slot_find(NcSlotRef *handle)
-{
-	Assert(LWLockHeldByMe(nc_shmem->lock));
-	if (handle->slot == NULL ||
-		!nc_same_source(handle->slot->source, handle->source))
-		handle->slot = search_slots(handle->source);
-	return handle->slot;
-}
-
-static NcSlot *
-free_slot(void)
-{
-	NcSlot *slot = search_slots((NcSourceId){InvalidOid, InvalidOid});
-
-	if (slot == NULL && nc_shmem->slots_used < NC_MAX_SOURCES)
-		slot = &nc_shmem->slots[nc_shmem->slots_used];
-	return slot;
-}
-
-/* Returns NULL if every slot is in use. */
-NcSlot *
-nc_slot_find_or_create(NcSlotRef *handle)
-{
-	NcSlot *slot = nc_slot_find(handle);
-
-	Assert(LWLockHeldByMeInMode(nc_shmem->lock, LW_EXCLUSIVE));
-	if (slot != NULL)
-		return slot;
-	slot = free_slot();
-	if (slot == NULL)
-		return NULL;
-	if (slot == &nc_shmem->slots[nc_shmem->slots_used])
-		nc_shmem->slots_used++;
-
-	memset(slot, 0, sizeof(NcSlot));
-	slot->source = handle->source;
-	pg_atomic_init_u64(&slot->live_names, 0);
-	pg_atomic_init_u64(&slot->next_names, 0);
-	pg_atomic_init_u64(&slot->checks, 0);
-	pg_atomic_init_u64(&slot->maybes, 0);
-	SpinLockInit(&slot->build.mutex);
-	handle->slot = slot;
-	return slot;
-}
-
+/* Would an allocation of this size succeed now? */
 bool
-nc_shmem_has_free_slot(void)
+nc_shmem_has_room(uint64 bytes)
 {
 	bool result;
 
 	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	result = free_slot() != NULL;
+	result = nc_shmem_largest_free() >= bytes;
 	LWLockRelease(nc_shmem->lock);
 	return result;
-}
-
-/* Lists the sources that have a slot, in all databases. */
-int
-nc_shmem_list_sources(NcSourceId sources[NC_MAX_SOURCES])
-{
-	int count = 0;
-
-	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	for (int i = 0; i < nc_shmem->slots_used; i++)
-	{
-		if (OidIsValid(nc_shmem->slots[i].source.database))
-			sources[count++] = nc_shmem->slots[i].source;
-	}
-	LWLockRelease(nc_shmem->lock);
-	return count;
-}
-
-/* Frees all that a source holds.  At worst that costs a rebuild. */
-void
-nc_shmem_forget(NcSourceId source)
-{
-	NcSlot *slot;
-
-	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
-	slot = search_slots(source);
-	if (slot != NULL)
-	{
-		nc_slot_drop_live(slot);
-		nc_slot_drop_build(slot);
-		slot->source = (NcSourceId){InvalidOid, InvalidOid};
-	}
-	LWLockRelease(nc_shmem->lock);
 }

@@ -1,102 +1,100 @@
 /*
  * next_generation.c
- *		The life of a next generation, from empty to live.
+ *		The life of a slot's next generation, from empty to live.
  */
 #include "postgres.h"
 
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
-#include "storage/ipc.h"
 #include "utils/timestamp.h"
 
-#include "shmem/next_generation.h"
+#include "shmem/fair_share.h"
 #include "shmem/generation.h"
+#include "shmem/next_generation.h"
 
 #define CLEAR_CHUNK_BYTES ((uint64) 256 * 1024)
 
-/* This process's last ticket, for an exit that no PG_TRY block sees. */
-static NcBuildRef last_ticket;
-
 NcSlot *
-nc_build_lock(NcBuildRef *ticket, LWLockMode mode)
+nc_next_lock(NcBuildRef *build, LWLockMode mode)
 {
 	NcSlot *slot;
 
 	LWLockAcquire(nc_shmem->lock, mode);
-	slot = nc_slot_find(&ticket->handle);
-	if (slot != NULL && ticket->id != 0 && slot->build.id == ticket->id)
+	slot = nc_slot_find(&build->slot);
+	if (slot != NULL && build->id != 0 && slot->build.id == build->id)
 		return slot;
 	LWLockRelease(nc_shmem->lock);
 	return NULL;
 }
 
+/* Is this still the slot's build? */
 bool
-nc_build_holds(NcBuildRef *ticket)
+nc_next_exists(NcBuildRef *build)
 {
-	if (nc_build_lock(ticket, LW_SHARED) == NULL)
+	if (nc_next_lock(build, LW_SHARED) == NULL)
 		return false;
 	LWLockRelease(nc_shmem->lock);
 	return true;
 }
 
-static bool
-may_take_over(const NcBuild *build, NcBuilder builder)
+static NcBuildResult
+try_to_begin(NcBuildRef *build, Oid owner, bool has_rows, bool take_over)
 {
-	return build->id == 0 || builder == NC_BUILDER_FORCED ||
-		   (builder == NC_BUILDER_MANUAL && !build->manual);
-}
-
-static void
-abandon_at_exit(int code, Datum arg)
-{
-	nc_build_abandon(&last_ticket);
-}
-
-/* Makes the caller the builder of the source that ticket->handle names. */
-NcBuildResult
-nc_build_begin(NcBuildRef *ticket, NcBuilder builder)
-{
-	static bool exit_callback_set = false;
 	NcBuildResult result = NC_BUILD_OK;
 	NcSlot *slot;
 
-	if (!exit_callback_set)
-		on_shmem_exit(abandon_at_exit, 0);
-	exit_callback_set = true;
-
 	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
-	slot = nc_slot_find_or_create(&ticket->handle);
+	slot = nc_slot_find_or_create(&build->slot);
 	if (slot == NULL)
 		result = NC_BUILD_NO_SLOT;
-	else if (!may_take_over(&slot->build, builder))
+	else if (slot->build.id != 0 && !take_over)
 		result = NC_BUILD_BUSY;
 	else
 	{
-		NcBuild *build = &slot->build;
+		NcProgress *progress = &slot->build;
 
 		nc_slot_drop_build(slot);
-		build->id = ticket->id = ++nc_shmem->last_id;
-		build->manual = builder != NC_BUILDER_WORKER;
-		build->total_blocks = build->done_blocks = build->scanned_names = 0;
-		memset(&build->unclaimed, 0, sizeof(build->unclaimed));
-		memset(build->claimed, 0, sizeof(build->claimed));
-		last_ticket = *ticket;
+		slot->owner = owner;
+		slot->had_rows = has_rows;
+		progress->id = build->id = ++nc_shmem->last_id;
+		progress->total_blocks = progress->done_blocks = 0;
+		progress->scanned_names = 0;
+		memset(&progress->unclaimed, 0, sizeof(progress->unclaimed));
+		memset(progress->claimed, 0, sizeof(progress->claimed));
 	}
 	LWLockRelease(nc_shmem->lock);
 	return result;
 }
 
 /*
+ * Makes the caller the builder of the source in build->slot, and sets
+ * build->id.  If no slot is free, it takes another source's where that is fair.
+ */
+NcBuildResult
+nc_next_begin(NcBuildRef *build, Oid owner, bool has_rows, bool take_over)
+{
+	NcBuildResult result;
+	NcSourceId loser;
+
+	while ((result = try_to_begin(build, owner, has_rows, take_over)) ==
+			   NC_BUILD_NO_SLOT &&
+		   nc_choose_slot_to_take(owner, has_rows, &loser))
+	{
+		nc_slot_free(loser);
+		CHECK_FOR_INTERRUPTS();
+	}
+	return result;
+}
+
+/*
  * Gives "plan" its pages and makes it the slot's next generation.  Where two
- * generations do not fit, the live one goes first.  On NC_BUILD_NO_MEMORY,
- * *largest is the most that would have fitted.
+ * generations do not fit, the live one goes first.
  */
 static NcBuildResult
-allocate(NcBuildRef *ticket, NcGeneration *plan, uint64 total_blocks,
-		 uint64 *largest)
+try_to_allocate(NcBuildRef *build, NcGeneration *plan, uint64 total_blocks)
 {
 	uint64 bytes = nc_generation_bytes(plan);
-	NcSlot *slot = nc_build_lock(ticket, LW_EXCLUSIVE);
+	NcSlot *slot = nc_next_lock(build, LW_EXCLUSIVE);
 
 	if (slot == NULL)
 		return NC_BUILD_LOST;
@@ -109,29 +107,28 @@ allocate(NcBuildRef *ticket, NcGeneration *plan, uint64 total_blocks,
 	}
 	if (plan->filter.data != NULL)
 	{
-		plan->id = ticket->id;
+		plan->id = build->id;
 		slot->next = *plan;
 		slot->build.total_blocks = total_blocks;
 	}
-	*largest = nc_shmem_largest_free();
 	LWLockRelease(nc_shmem->lock);
 	return plan->filter.data != NULL ? NC_BUILD_OK : NC_BUILD_NO_MEMORY;
 }
 
 /*
- * Writers add to the generation while it is cleared, and we may wipe out their
- * bits.  That is harmless: their rows are in the heap, and the scan is still
- * to come.
+ * Zeroes the next generation.  Writers already add to it, and we may wipe out
+ * their bits.  That is harmless: their rows are in the heap, and the scan is
+ * still to come.
  */
 static bool
-clear(NcBuildRef *ticket, uint64 bytes)
+clear(NcBuildRef *build, uint64 bytes)
 {
 	for (uint64 done = 0; done < bytes; done += CLEAR_CHUNK_BYTES)
 	{
 		NcSlot *slot;
 
 		CHECK_FOR_INTERRUPTS();
-		slot = nc_build_lock(ticket, LW_SHARED);
+		slot = nc_next_lock(build, LW_SHARED);
 		if (slot == NULL)
 			return false;
 		memset((char *) slot->next.filter.data + done, 0,
@@ -142,57 +139,76 @@ clear(NcBuildRef *ticket, uint64 bytes)
 	return true;
 }
 
-/* "Well past the target" is twice the rate, or a quarter more names. */
+/* How many names double a filter's rate, or overfill it by a quarter. */
 uint64
 nc_overfull_at(uint64 capacity, double rate)
 {
 	uint64 at_twice_the_rate =
 		nc_shape_capacity(nc_shape_for(capacity, rate), Min(2 * rate, 0.99));
 
-	return Min(at_twice_the_rate, capacity + capacity / 4);
+	return Min(at_twice_the_rate, nc_capacity_for(capacity));
+}
+
+/* Reshapes a plan to make the best of less memory than it wanted. */
+static void
+shrink(NcGeneration *plan, uint64 room)
+{
+	uint64 wanted = nc_generation_bytes(plan);
+	uint64 fitting = (uint64) ((double) room / plan->bytes_per_name) + 1;
+	uint64 names = Min(nc_capacity_for(plan->expected_names), plan->capacity);
+
+	plan->filter.shape = nc_shape_within(
+		plan->counting ? room / NC_COUNTER_BITS : room, Max(fitting, names));
+	plan->missing_bytes = wanted - Min(wanted - 1, nc_generation_bytes(plan));
+
+	/* If even its rows lack room, a rebuild could not soon do better. */
+	plan->overfull_at = fitting >= names ?
+							nc_overfull_at(fitting, plan->target_rate) :
+							2 * names;
 }
 
 /*
- * Sizes a generation for the plan's capacity and rate, or as near as the arena
- * allows.  From the return on it is empty but for what writers announce, and
+ * Sizes the next generation for the plan's capacity and rate, or as near as
+ * memory allows.  From the return on it is empty but for what writers add, and
  * the scan may start.
  */
 NcBuildResult
-nc_build_publish(NcBuildRef *ticket, NcGeneration plan, uint64 total_blocks)
+nc_next_allocate(NcBuildRef *build, NcGeneration plan, uint64 total_blocks)
 {
 	NcBuildResult result;
-	uint64 largest = 0;
 	uint64 wanted;
 
 	plan.filter.shape = nc_shape_for(plan.capacity, plan.target_rate);
 	wanted = nc_generation_bytes(&plan);
+	plan.bytes_per_name = (double) wanted / (double) plan.capacity;
 	plan.overfull_at = nc_overfull_at(plan.capacity, plan.target_rate);
 
-	result = allocate(ticket, &plan, total_blocks, &largest);
-	if (result == NC_BUILD_NO_MEMORY && largest > 0)
+	result = try_to_allocate(build, &plan, total_blocks);
+	if (result == NC_BUILD_NO_MEMORY)
 	{
-		/* Leave a little for the small sources that come after us. */
-		uint64 room = largest - TYPEALIGN_DOWN(FPM_PAGE_SIZE, largest / 16);
+		uint64 room = nc_make_room(nc_needed_bytes(&plan, plan.expected_names));
 
-		plan.filter.shape = nc_shape_within(
-			plan.counting ? room / NC_COUNTER_BITS : room, plan.capacity);
-		plan.missing_bytes =
-			wanted - Min(wanted - 1, nc_generation_bytes(&plan));
+		if (room == 0)
+			return result;
+		if (room < wanted)
+			shrink(&plan, room);
+		result = try_to_allocate(build, &plan, total_blocks);
 
-		/* No rebuild can do better, short of many names having left. */
-		plan.overfull_at = 2 * plan.capacity;
-		result = allocate(ticket, &plan, total_blocks, &largest);
+		/* Another build was quicker to take the room, so start again. */
+		if (result == NC_BUILD_NO_MEMORY)
+			return NC_BUILD_LOST;
 	}
 
-	if (result == NC_BUILD_OK && !clear(ticket, nc_generation_bytes(&plan)))
+	if (result == NC_BUILD_OK && !clear(build, nc_generation_bytes(&plan)))
 		return NC_BUILD_LOST;
 	return result;
 }
 
+/* Adds hashes that the scan has found. */
 bool
-nc_build_add(NcBuildRef *ticket, const uint64 *hashes, int count)
+nc_next_add(NcBuildRef *build, const uint64 *hashes, int count)
 {
-	NcSlot *slot = nc_build_lock(ticket, LW_SHARED);
+	NcSlot *slot = nc_next_lock(build, LW_SHARED);
 
 	if (slot == NULL)
 		return false;
@@ -201,13 +217,13 @@ nc_build_add(NcBuildRef *ticket, const uint64 *hashes, int count)
 	return true;
 }
 
-/* The swap. */
+/* Makes the finished generation live, and frees the old one. */
 bool
-nc_build_finish(NcBuildRef *ticket, const NcHistory *history,
-				uint64 *scanned_names)
+nc_next_make_live(NcBuildRef *build, const NcHistory *history,
+				  uint64 *scanned_names)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	NcSlot *slot = nc_build_lock(ticket, LW_EXCLUSIVE);
+	NcSlot *slot = nc_next_lock(build, LW_EXCLUSIVE);
 
 	if (slot == NULL)
 		return false;
@@ -228,20 +244,24 @@ nc_build_finish(NcBuildRef *ticket, const NcHistory *history,
 
 /* Frees the half-built generation, if the caller still has one. */
 void
-nc_build_abandon(NcBuildRef *ticket)
+nc_next_abandon(NcBuildRef *build)
 {
-	NcSlot *slot = nc_build_lock(ticket, LW_EXCLUSIVE);
+	NcSlot *slot = build->id != 0 ? nc_next_lock(build, LW_EXCLUSIVE) : NULL;
 
+	build->id = 0;
 	if (slot == NULL)
 		return;
 	nc_slot_drop_build(slot);
 	LWLockRelease(nc_shmem->lock);
 }
 
-/* Keeps workers away from the source for a while, twice as long each time. */
+/*
+ * Records why a build failed, for the status.  That also keeps workers away
+ * from the source for a while, twice as long each time.
+ */
 void
-nc_build_note_failure(NcSlotRef *handle, uint64 failed_for, const char *message,
-					  bool out_of_memory)
+nc_slot_note_failure(NcSlotRef *ref, Oid owner, uint64 failed_for,
+					 const char *message, bool out_of_memory)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	int length =
@@ -249,11 +269,12 @@ nc_build_note_failure(NcSlotRef *handle, uint64 failed_for, const char *message,
 	NcSlot *slot;
 
 	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
-	slot = nc_slot_find_or_create(handle);
+	slot = nc_slot_find_or_create(ref);
 	if (slot != NULL)
 	{
 		NcHistory *history = &slot->history;
 
+		slot->owner = owner;
 		if (history->failed_for != failed_for)
 			history->failures = 0;
 		history->failed_for = failed_for;

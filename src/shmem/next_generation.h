@@ -1,59 +1,55 @@
 /*
  * next_generation.h
- *		The life of a next generation, from empty to live.
+ *		The life of a slot's next generation, from empty to live.
  *
- * A builder holds a ticket.  It can lose the build at any moment, to another
- * builder or to a writer with another key; from then on every call with that
- * ticket does nothing and returns false.
+ * A builder can lose its build at any moment: to another builder, to a writer
+ * with another key, or to a source that needs the memory.  From then on every
+ * call with its NcBuildRef does nothing and says so.
  */
 #ifndef NC_NEXT_GENERATION_H
 #define NC_NEXT_GENERATION_H
 
-#include "shmem/memory.h"
+#include "shmem/slot.h"
 
+/* Names one build of one source. */
 typedef struct NcBuildRef
 {
-	NcSlotRef handle;
-	uint64 id;
+	NcSlotRef slot;
+	uint64 id; /* of its generation; 0 until the build has begun */
 } NcBuildRef;
-
-typedef enum NcBuilder
-{
-	NC_BUILDER_WORKER, /* gives way to any build */
-	NC_BUILDER_MANUAL, /* takes over from a worker */
-	NC_BUILDER_FORCED  /* takes over from anyone */
-} NcBuilder;
 
 typedef enum NcBuildResult
 {
 	NC_BUILD_OK,
-	NC_BUILD_BUSY,	 /* somebody else is building */
-	NC_BUILD_LOCKED, /* DDL holds the table */
-	NC_BUILD_LOST,	 /* the ticket or the plan is out of date */
+	NC_BUILD_UNFINISHED, /* all is well, and there are more steps to take */
+	NC_BUILD_LOCKED,	 /* the step needs a lock that someone else has */
+	NC_BUILD_BUSY,		 /* somebody else is building */
+	NC_BUILD_LOST,		 /* the build was dropped, or its source changed */
 	NC_BUILD_NO_SLOT,
 	NC_BUILD_NO_MEMORY
 } NcBuildResult;
 
-extern NcBuildResult nc_build_begin(NcBuildRef *ticket, NcBuilder builder);
-extern NcBuildResult nc_build_publish(NcBuildRef *ticket, NcGeneration plan,
+extern NcBuildResult nc_next_begin(NcBuildRef *build, Oid owner, bool has_rows,
+								   bool take_over);
+extern NcBuildResult nc_next_allocate(NcBuildRef *build, NcGeneration plan,
 									  uint64 total_blocks);
-extern bool nc_build_holds(NcBuildRef *ticket);
-extern bool nc_build_add(NcBuildRef *ticket, const uint64 *hashes, int count);
-extern bool nc_build_finish(NcBuildRef *ticket, const NcHistory *history,
-							uint64 *scanned_names);
-extern void nc_build_abandon(NcBuildRef *ticket);
-extern void nc_build_note_failure(NcSlotRef *handle, uint64 failed_for,
-								  const char *message, bool out_of_memory);
+extern bool nc_next_exists(NcBuildRef *build);
+extern bool nc_next_add(NcBuildRef *build, const uint64 *hashes, int count);
+extern bool nc_next_make_live(NcBuildRef *build, const NcHistory *history,
+							  uint64 *scanned_names);
+extern void nc_next_abandon(NcBuildRef *build);
+extern void nc_slot_note_failure(NcSlotRef *ref, Oid owner, uint64 failed_for,
+								 const char *message, bool out_of_memory);
 extern uint64 nc_overfull_at(uint64 capacity, double rate);
 
-/* From a second to about four minutes. */
+/* For the files of shmem/: takes the lock, and keeps it only on success. */
+extern NcSlot *nc_next_lock(NcBuildRef *build, LWLockMode mode);
+
+/* How long to wait after a setback: from a second to about four minutes. */
 static inline int
 nc_back_off_ms(int earlier_setbacks)
 {
 	return 1000 << Min(earlier_setbacks, 8);
 }
-
-/* For the files of shared/: takes the lock, and keeps it only on success. */
-extern NcSlot *nc_build_lock(NcBuildRef *ticket, LWLockMode mode);
 
 #endif

@@ -2,11 +2,11 @@
  * ranges.c
  *		Handing out the block ranges of a build's scan.
  *
- * The leader offers one table at a time.  Each process has a lane, which holds
- * the range that it is scanning.  A range leaves a lane only when its names
- * have been added, or for the leader's lane, so the scan is whole once nothing
- * is on offer and every lane is empty.  The leader thus needs nothing from a
- * helper that is stuck or dead: scanning a range twice does no harm.
+ * The leader offers one table at a time, and each process claims one range at a
+ * time.  A claim ends only when its names have been added, or by passing to the
+ * leader.  So the scan is whole once nothing is on offer or claimed.  The
+ *leader thus needs nothing from a helper that is stuck or dead: scanning a
+ *range twice does no harm.
  */
 #include "postgres.h"
 
@@ -19,9 +19,9 @@ is_empty(NcRange range)
 }
 
 static NcSlot *
-lock_ranges(NcBuildRef *ticket)
+lock_ranges(NcBuildRef *build)
 {
-	NcSlot *slot = nc_build_lock(ticket, LW_SHARED);
+	NcSlot *slot = nc_next_lock(build, LW_SHARED);
 
 	if (slot != NULL)
 		SpinLockAcquire(&slot->build.mutex);
@@ -35,11 +35,11 @@ unlock_ranges(NcSlot *slot)
 	LWLockRelease(nc_shmem->lock);
 }
 
-/* The last offer must have been claimed in full. */
+/* Offers a table's blocks.  The last offer must have been claimed in full. */
 void
-nc_ranges_offer(NcBuildRef *ticket, NcRange blocks)
+nc_ranges_offer(NcBuildRef *build, NcRange blocks)
 {
-	NcSlot *slot = lock_ranges(ticket);
+	NcSlot *slot = lock_ranges(build);
 
 	if (slot == NULL)
 		return;
@@ -48,35 +48,36 @@ nc_ranges_offer(NcBuildRef *ticket, NcRange blocks)
 	unlock_ranges(slot);
 }
 
-/* Returns false if nothing is on offer. */
+/* Claims the next blocks on offer.  Returns false if there are none. */
 bool
-nc_ranges_claim(NcBuildRef *ticket, int lane, BlockNumber length,
+nc_ranges_claim(NcBuildRef *build, int process, BlockNumber length,
 				NcRange *range)
 {
-	NcSlot *slot = lock_ranges(ticket);
+	NcSlot *slot = lock_ranges(build);
 
 	if (slot == NULL)
 		return false;
-	Assert(is_empty(slot->build.claimed[lane]));
+	Assert(is_empty(slot->build.claimed[process]));
 	*range = slot->build.unclaimed;
 	range->end = range->start + Min(length, range->end - range->start);
 	slot->build.unclaimed.start = range->end;
-	slot->build.claimed[lane] = *range;
+	slot->build.claimed[process] = *range;
 	unlock_ranges(slot);
 	return !is_empty(*range);
 }
 
+/* Ends a process's claim, once the names in it have been added. */
 void
-nc_ranges_complete(NcBuildRef *ticket, int lane, uint64 names)
+nc_ranges_complete(NcBuildRef *build, int process, uint64 names)
 {
-	NcSlot *slot = lock_ranges(ticket);
+	NcSlot *slot = lock_ranges(build);
 	NcRange *range;
 
 	if (slot == NULL)
 		return;
 
 	/* If the leader has taken the range back, the leader counts it. */
-	range = &slot->build.claimed[lane];
+	range = &slot->build.claimed[process];
 	if (!is_empty(*range))
 	{
 		slot->build.scanned_names += names;
@@ -87,20 +88,21 @@ nc_ranges_complete(NcBuildRef *ticket, int lane, uint64 names)
 }
 
 static NcRange *
-find_claimed(NcBuild *build)
+find_claimed(NcProgress *progress)
 {
-	for (int lane = 0; lane < NC_MAX_LANES; lane++)
+	for (int process = 0; process < NC_MAX_SCAN_PROCESSES; process++)
 	{
-		if (!is_empty(build->claimed[lane]))
-			return &build->claimed[lane];
+		if (!is_empty(progress->claimed[process]))
+			return &progress->claimed[process];
 	}
 	return NULL;
 }
 
+/* Does any process still have a claim? */
 bool
-nc_ranges_outstanding(NcBuildRef *ticket)
+nc_ranges_outstanding(NcBuildRef *build)
 {
-	NcSlot *slot = lock_ranges(ticket);
+	NcSlot *slot = lock_ranges(build);
 	bool result;
 
 	if (slot == NULL)
@@ -110,20 +112,20 @@ nc_ranges_outstanding(NcBuildRef *ticket)
 	return result;
 }
 
-/* Moves some helper's range to the leader's lane, which must be empty. */
+/* Passes some helper's claim to the leader, who must have none. */
 bool
-nc_ranges_take_back(NcBuildRef *ticket, NcRange *range)
+nc_ranges_take_back(NcBuildRef *build, NcRange *range)
 {
-	NcSlot *slot = lock_ranges(ticket);
+	NcSlot *slot = lock_ranges(build);
 	NcRange *claimed;
 
 	if (slot == NULL)
 		return false;
-	Assert(is_empty(slot->build.claimed[NC_LEADER_LANE]));
+	Assert(is_empty(slot->build.claimed[NC_LEADER]));
 	claimed = find_claimed(&slot->build);
 	if (claimed != NULL)
 	{
-		*range = slot->build.claimed[NC_LEADER_LANE] = *claimed;
+		*range = slot->build.claimed[NC_LEADER] = *claimed;
 		claimed->start = claimed->end;
 	}
 	unlock_ranges(slot);

@@ -7,13 +7,14 @@
 
 #include "shmem/next_generation.h"
 
-#define NC_LEADER_LANE 0
+/* The processes of a scan are numbered; helpers count from 1. */
+#define NC_LEADER 0
 
-extern void nc_ranges_offer(NcBuildRef *ticket, NcRange blocks);
-extern bool nc_ranges_claim(NcBuildRef *ticket, int lane, BlockNumber length,
+extern void nc_ranges_offer(NcBuildRef *build, NcRange blocks);
+extern bool nc_ranges_claim(NcBuildRef *build, int process, BlockNumber length,
 							NcRange *range);
-extern void nc_ranges_complete(NcBuildRef *ticket, int lane, uint64 names);
-extern bool nc_ranges_outstanding(NcBuildRef *ticket);
-extern bool nc_ranges_take_back(NcBuildRef *ticket, NcRange *range);
+extern void nc_ranges_complete(NcBuildRef *build, int process, uint64 names);
+extern bool nc_ranges_outstanding(NcBuildRef *build);
+extern bool nc_ranges_take_back(NcBuildRef *build, NcRange *range);
 
 #endif

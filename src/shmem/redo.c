@@ -1,50 +1,43 @@
 /*
  * redo.c
- *		Replaying the records of wal.c.
+ *		Keeping a standby's shared memory current during replay.
  *
- * We chain a function onto the XLOG resource manager's rm_redo, which is no
+ * We chain functions onto the resource managers' rm_redo, which is no
  * official hook.  The official ways are both in somebody's way.  A custom
  * resource manager halts every standby, restore and logical slot that lacks
  * this library, and a logical message shows up in change-data-capture streams.
  * An XLOG_NOOP record is passed over by all of them.
  *
  * Because the hook is unofficial, a standby builds no filter until it has seen
- * the function called, nor on a major version that has not been tested.
+ * one of them called, nor on a major version that has not been tested.
  *
- * The function runs in the startup process.  It must not raise an error,
+ * The functions run in the startup process.  They must not raise an error,
  * allocate or read a catalog.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "access/xlog_internal.h"
 #include "catalog/pg_control.h"
+#include "commands/dbcommands_xlog.h"
 
 #include "shmem/generation.h"
+#include "shmem/redo.h"
+#include "shmem/trigger_list.h"
 #include "shmem/wal.h"
 
 #define CHUNK_HASHES 256
 
-static void (*previous_redo)(XLogReaderState *record);
+typedef void (*Redo)(XLogReaderState *record);
 
-/* We cannot tell whose names a record of an unknown version holds. */
-static void
-discard_everything(void)
-{
-	NcSourceId sources[NC_MAX_SOURCES];
-	int count = nc_shmem_list_sources(sources);
-
-	for (int i = 0; i < count; i++)
-	{
-		NcSlotRef handle = {.source = sources[i]};
-
-		nc_slot_add_hashes(&handle, NC_NO_SIGNATURE, NULL, 0, false);
-	}
-}
+static Redo previous_xlog_redo;
+static Redo previous_xact_redo;
+static Redo previous_database_redo;
 
 static void
 replay_hashes(const NcWalHeader *header, const char *data, Size count)
 {
-	NcSlotRef handle = {.source = header->source};
+	NcSlotRef slot = {.source = header->source};
 	uint64 signature =
 		(uint64) header->signature_high << 32 | header->signature_low;
 	Size done = 0;
@@ -55,11 +48,15 @@ replay_hashes(const NcWalHeader *header, const char *data, Size count)
 		Size chunk = Min(count - done, CHUNK_HASHES);
 
 		memcpy(aligned, data + done * sizeof(uint64), chunk * sizeof(uint64));
-		nc_slot_add_hashes(&handle, signature, aligned, (int) chunk, false);
+		nc_slot_add_hashes(&slot, signature, aligned, (int) chunk, false);
 		done += chunk;
 	} while (done < count);
 }
 
+/*
+ * Replays a NOOP record, if it is ours.  Of an unknown version we cannot tell
+ * whose names it holds, so no generation can be trusted after it.
+ */
 static void
 replay_noop(const char *data, Size length)
 {
@@ -74,29 +71,80 @@ replay_noop(const char *data, Size length)
 	if ((header.magic_and_version & NC_WAL_VERSION_MASK) != NC_WAL_VERSION ||
 		length < sizeof(header) ||
 		(length - sizeof(header)) % sizeof(uint64) != 0)
-		discard_everything();
+		nc_generations_discard_all();
 	else
 		replay_hashes(&header, data + sizeof(header),
 					  (length - sizeof(header)) / sizeof(uint64));
 }
 
 static void
-redo(XLogReaderState *record)
+xlog_redo_hook(XLogReaderState *record)
 {
-	previous_redo(record);
+	previous_xlog_redo(record);
 
 	pg_atomic_write_u32(&nc_shmem->redo_seen, 1);
 	if ((XLogRecGetInfo(record) & ~XLR_INFO_MASK) == XLOG_NOOP)
 		replay_noop(XLogRecGetData(record), XLogRecGetDataLen(record));
 }
 
-void
-nc_redo_install_hook(void)
+/*
+ * Resets the list of triggers before a commit that may bring a new one.  A
+ * commit that changes a catalog carries invalidation messages.
+ */
+static void
+xact_redo_hook(XLogReaderState *record)
 {
-	previous_redo = RmgrTable[RM_XLOG_ID].rm_redo;
-	RmgrTable[RM_XLOG_ID].rm_redo = redo;
+	uint8 info = XLogRecGetInfo(record);
+	uint8 operation = info & XLOG_XACT_OPMASK;
+
+	if (operation == XLOG_XACT_COMMIT || operation == XLOG_XACT_COMMIT_PREPARED)
+	{
+		xl_xact_parsed_commit commit;
+
+		ParseCommitRecord(info, (xl_xact_commit *) XLogRecGetData(record),
+						  &commit);
+		if (commit.nmsgs > 0)
+			nc_trigger_list_reset(commit.dbId);
+	}
+	previous_xact_redo(record);
 }
 
+/*
+ * Frees the slots of a dropped database.  A copy of the same template can get
+ * its OID, and would then have the same table stamps with other rows.
+ */
+static void
+database_redo_hook(XLogReaderState *record)
+{
+	previous_database_redo(record);
+
+	if ((XLogRecGetInfo(record) & ~XLR_INFO_MASK) == XLOG_DBASE_DROP)
+	{
+		Oid database = ((xl_dbase_drop_rec *) XLogRecGetData(record))->db_id;
+
+		nc_slots_free_database(database);
+		nc_trigger_list_reset(database);
+	}
+}
+
+static Redo
+chain(RmgrId manager, Redo hook)
+{
+	Redo previous = RmgrTable[manager].rm_redo;
+
+	RmgrTable[manager].rm_redo = hook;
+	return previous;
+}
+
+void
+nc_redo_install_hooks(void)
+{
+	previous_xlog_redo = chain(RM_XLOG_ID, xlog_redo_hook);
+	previous_xact_redo = chain(RM_XACT_ID, xact_redo_hook);
+	previous_database_redo = chain(RM_DBASE_ID, database_redo_hook);
+}
+
+/* Has this server shown that it calls our functions during replay? */
 bool
 nc_redo_has_run(void)
 {

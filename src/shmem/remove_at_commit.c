@@ -9,7 +9,7 @@
  * - if the subtransaction that deleted it has survived;
  * - from the very generation that was live when the trigger fired.  The row
  *   was not dead at any time before, so that generation has counted it, by its
- *   scan or by an announcement.  A later one might not have.
+ *   scan or by a trigger.  A later one might not have.
  *
  * In every other case, such as a prepared transaction, the hash is forgotten,
  * and the name stays a "maybe" until the next rebuild.
@@ -28,7 +28,7 @@
 typedef struct Chunk
 {
 	struct Chunk *older;
-	NcSlotRef handle;
+	NcSlotRef slot;
 	uint64 generation;
 	SubTransactionId subtransaction;
 	int count;
@@ -39,7 +39,10 @@ typedef struct Chunk
 static Chunk *newest;
 static int chunks;
 
-/* Looks a few chunks back, as a table with several sources takes turns. */
+/*
+ * Finds a chunk with room for this generation.  It looks a few chunks back, as
+ * a table with several sources takes turns.
+ */
 static Chunk *
 find_open_chunk(uint64 generation, SubTransactionId subtransaction)
 {
@@ -55,8 +58,9 @@ find_open_chunk(uint64 generation, SubTransactionId subtransaction)
 	return NULL;
 }
 
+/* Notes a hash to be taken out of that generation if we commit. */
 void
-nc_remove_at_commit(NcSlotRef handle, uint64 generation, uint64 hash)
+nc_remove_at_commit(NcSlotRef slot, uint64 generation, uint64 hash)
 {
 	SubTransactionId subtransaction = GetCurrentSubTransactionId();
 	Chunk *chunk = find_open_chunk(generation, subtransaction);
@@ -70,7 +74,7 @@ nc_remove_at_commit(NcSlotRef handle, uint64 generation, uint64 hash)
 		if (chunk == NULL)
 			return;
 		chunk->older = newest;
-		chunk->handle = handle;
+		chunk->slot = slot;
 		chunk->generation = generation;
 		chunk->subtransaction = subtransaction;
 		chunk->count = 0;
@@ -86,7 +90,7 @@ remove_hashes(Chunk *chunk)
 	NcSlot *slot;
 
 	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	slot = nc_slot_find(&chunk->handle);
+	slot = nc_slot_find(&chunk->slot);
 	if (slot != NULL && slot->live.id == chunk->generation)
 		pg_atomic_fetch_sub_u64(&slot->live_names,
 								(int64) nc_counting_remove(&slot->live.filter,
@@ -111,8 +115,8 @@ at_transaction_event(XactEvent event, void *arg)
 }
 
 /*
- * Subtransaction IDs only grow, so the chunks of one that aborts, and of its
- * children, are the newest ones, with IDs from its own upwards.
+ * Forgets the hashes of a subtransaction that aborts, and of its children.  IDs
+ * only grow, so theirs are the newest chunks, with IDs from its own upwards.
  */
 static void
 at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,

@@ -1,6 +1,7 @@
 /*
  * wal.c
- *		Logging announced hashes, for standbys, where triggers do not fire.
+ *		Logging the hashes of new rows, for standbys, where triggers do not
+ *fire.
  *
  * A hash is logged after its row and before its transaction's commit or
  * prepare record.  That needs no shared memory, so a primary that is not
@@ -19,6 +20,7 @@
 #define MAX_BATCHES 16
 #define BATCH_HASHES 2048
 
+/* Hashes that will share a record. */
 typedef struct Batch
 {
 	NcSourceId source;
@@ -59,6 +61,7 @@ log_all_batches(void)
 	batches_used = 0;
 }
 
+/* Finds or starts the batch for a source and key. */
 static Batch *
 get_batch(NcSourceId source, uint64 signature)
 {
@@ -80,7 +83,10 @@ get_batch(NcSourceId source, uint64 signature)
 	return batch;
 }
 
-/* "hash" may be NULL.  Duplicates stay, as a counting filter counts each. */
+/*
+ * Queues a hash for the WAL, or with NULL just the key signature.  Duplicates
+ * stay, as a counting filter counts each.
+ */
 void
 nc_wal_add_hash(NcSourceId source, uint64 signature, const uint64 *hash)
 {

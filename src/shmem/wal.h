@@ -19,19 +19,14 @@
  */
 typedef struct NcWalHeader
 {
-	uint32 magic_and_version;
-	NcSourceId source;
-	uint32 signature_high;
+	uint32 magic_and_version; /* NC_WAL_MAGIC | NC_WAL_VERSION */
+	NcSourceId source;		  /* whose names these are */
+	uint32 signature_high;	  /* the writer's key signature, in two halves */
 	uint32 signature_low;
 } NcWalHeader;
 
-/* wal.c */
 extern void nc_wal_install_hooks(void);
 extern void nc_wal_add_hash(NcSourceId source, uint64 signature,
 							const uint64 *hash);
-
-/* redo.c */
-extern void nc_redo_install_hook(void);
-extern bool nc_redo_has_run(void);
 
 #endif

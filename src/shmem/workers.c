@@ -1,83 +1,168 @@
 /*
  * workers.c
- *		Which databases have a build worker.
+ *		Starting background processes, and passing requests to them.
  *
- * Each has one at most, and few have one at a time, so that builds leave
- * worker slots to parallel queries and to logical replication.
+ * Each database has one worker at most, and few have one at a time, so that
+ * builds leave background processes to parallel queries and to replication.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "postmaster/bgworker.h"
 #include "storage/ipc.h"
+#include "storage/latch.h"
+#include "storage/proc.h"
 #include "utils/timestamp.h"
+#include "utils/wait_event.h"
 
-#include "shmem/memory.h"
 #include "shmem/workers.h"
+
+#define WORKER_TYPE "namecheck worker"
+#define HELPER_TYPE "namecheck helper"
 
 /* A worker that has not shown up by then never will: fork() can fail. */
 #define LAUNCH_TIMEOUT_MS 10000
 
-static NcRosterEntry *my_entry;
+#define EXIT_POLL_MS 5
+#define EXIT_PATIENCE_MS 5000
 
-static NcRosterEntry *
+/* In a worker, its own entry. */
+static NcWorker *my_entry;
+
+/* Sleeps, unless the latch is set.  It can be cancelled. */
+void
+nc_nap(int milliseconds)
+{
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+					 milliseconds, PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+}
+
+static BackgroundWorker
+describe_process(const char *type, const char *function, Datum arg)
+{
+	BackgroundWorker worker = {.bgw_flags =
+								   BGWORKER_SHMEM_ACCESS |
+								   BGWORKER_BACKEND_DATABASE_CONNECTION,
+							   .bgw_start_time = BgWorkerStart_ConsistentState,
+							   .bgw_restart_time = BGW_NEVER_RESTART,
+							   .bgw_library_name = "namecheck",
+							   .bgw_main_arg = arg};
+
+	strlcpy(worker.bgw_name, type, sizeof(worker.bgw_name));
+	strlcpy(worker.bgw_type, type, sizeof(worker.bgw_type));
+	strlcpy(worker.bgw_function_name, function,
+			sizeof(worker.bgw_function_name));
+	return worker;
+}
+
+/* Starts a helper for a scan.  Returns false if no process is free. */
+bool
+nc_helper_launch(int number, const void *extra, Size size)
+{
+	BackgroundWorker helper =
+		describe_process(HELPER_TYPE, "nc_helper_main", Int32GetDatum(number));
+
+	memcpy(helper.bgw_extra, extra, size);
+	return RegisterDynamicBackgroundWorker(&helper, NULL);
+}
+
+/* Adds a source to a list of requests.  A full list asks for everything. */
+void
+nc_requests_add(NcRequests *requests, Oid trigger)
+{
+	for (int i = 0; i < requests->count; i++)
+	{
+		if (requests->triggers[i] == trigger)
+			return;
+	}
+	if (requests->count < NC_MAX_REQUESTS)
+		requests->triggers[requests->count++] = trigger;
+	else
+		requests->everything = true;
+}
+
+static NcWorker *
 find_entry(Oid database)
 {
 	for (int i = 0; i < NC_MAX_WORKERS; i++)
 	{
-		if (nc_shmem->roster[i].database == database)
-			return &nc_shmem->roster[i];
+		if (nc_shmem->workers[i].database == database)
+			return &nc_shmem->workers[i];
 	}
 	return NULL;
 }
 
-NcRosterResult
-nc_roster_request(Oid database)
+/* Takes an entry for a new worker of this database; NULL if none is free. */
+static NcWorker *
+claim_entry(TimestampTz now)
 {
-	TimestampTz now = GetCurrentTimestamp();
-	NcRosterResult result = NC_ROSTER_FULL;
-	NcRosterEntry *entry;
+	NcWorker *entry = find_entry(InvalidOid);
 
-	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
+	if (entry != NULL)
+		*entry = (NcWorker){.database = MyDatabaseId, .launched_at = now};
+	return entry;
+}
+
+static void
+free_entries_never_started(TimestampTz now)
+{
 	for (int i = 0; i < NC_MAX_WORKERS; i++)
 	{
-		entry = &nc_shmem->roster[i];
+		NcWorker *entry = &nc_shmem->workers[i];
+
 		if (entry->pid == 0 && TimestampDifferenceExceeds(
 								   entry->launched_at, now, LAUNCH_TIMEOUT_MS))
 			entry->database = InvalidOid;
 	}
-
-	entry = find_entry(database);
-	if (entry != NULL)
-	{
-		entry->asked_again = true;
-		result = NC_ROSTER_ASKED;
-	}
-	else
-	{
-		entry = find_entry(InvalidOid);
-		if (entry != NULL)
-		{
-			*entry = (NcRosterEntry){.database = database, .launched_at = now};
-			result = NC_ROSTER_RESERVED;
-		}
-	}
-	LWLockRelease(nc_shmem->lock);
-	return result;
 }
 
-void
-nc_roster_cancel(Oid database)
+/* Starts the worker for a claimed entry, or gives the entry up. */
+static bool
+launch_worker(NcWorker *entry)
 {
-	NcRosterEntry *entry;
+	BackgroundWorker worker = describe_process(WORKER_TYPE, "nc_worker_main",
+											   ObjectIdGetDatum(MyDatabaseId));
+
+	if (RegisterDynamicBackgroundWorker(&worker, NULL))
+		return true;
 
 	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
-	entry = find_entry(database);
-	if (entry != NULL && entry->pid == 0)
+	if (entry->database == MyDatabaseId && entry->pid == 0)
 		entry->database = InvalidOid;
 	LWLockRelease(nc_shmem->lock);
+	return false;
 }
 
-/* Returns true if this process is off the roster. */
+/*
+ * Passes requests to this database's worker, starting one if need be.  Returns
+ * false if none can be had.
+ */
+bool
+nc_worker_request(const NcRequests *requests)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	NcWorker *entry;
+	bool is_new;
+
+	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
+	free_entries_never_started(now);
+	entry = find_entry(MyDatabaseId);
+	is_new = entry == NULL;
+	if (is_new)
+		entry = claim_entry(now);
+	if (entry != NULL)
+	{
+		entry->requests.everything |= requests->everything;
+		for (int i = 0; i < requests->count; i++)
+			nc_requests_add(&entry->requests, requests->triggers[i]);
+	}
+	LWLockRelease(nc_shmem->lock);
+	return entry != NULL && (!is_new || launch_worker(entry));
+}
+
+/* Frees this worker's entry.  Returns false if requests keep it from that. */
 static bool
 leave(bool even_if_asked)
 {
@@ -85,11 +170,10 @@ leave(bool even_if_asked)
 		return true;
 
 	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
-	if (my_entry->asked_again && !even_if_asked)
-		my_entry->asked_again = false;
-	else
+	if (even_if_asked ||
+		(!my_entry->requests.everything && my_entry->requests.count == 0))
 	{
-		memset(my_entry, 0, sizeof(NcRosterEntry));
+		memset(my_entry, 0, sizeof(NcWorker));
 		my_entry = NULL;
 	}
 	LWLockRelease(nc_shmem->lock);
@@ -102,11 +186,11 @@ leave_at_exit(int code, Datum arg)
 	leave(true);
 }
 
-/* Returns false if no worker is expected for this database any more. */
+/* Makes this process a database's worker; false if none is expected now. */
 bool
-nc_roster_join(Oid database)
+nc_worker_register(Oid database)
 {
-	NcRosterEntry *entry;
+	NcWorker *entry;
 
 	on_shmem_exit(leave_at_exit, 0);
 
@@ -115,16 +199,57 @@ nc_roster_join(Oid database)
 	if (entry != NULL && entry->pid == 0)
 	{
 		entry->pid = MyProcPid;
-		entry->asked_again = false;
 		my_entry = entry;
 	}
 	LWLockRelease(nc_shmem->lock);
 	return my_entry != NULL;
 }
 
-/* In one step, so that no request falls between the last pass and the exit. */
+/* Fetches the requests made since the last call. */
+void
+nc_worker_take_requests(NcRequests *requests)
+{
+	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
+	*requests = my_entry->requests;
+	my_entry->requests.everything = false;
+	my_entry->requests.count = 0;
+	LWLockRelease(nc_shmem->lock);
+}
+
+/* Looks for requests and leaves as one act, so that none falls in between. */
 bool
-nc_roster_leave_unless_asked(void)
+nc_worker_leave_unless_asked(void)
 {
 	return leave(false);
+}
+
+static bool
+any_process_in(Oid database)
+{
+	for (uint32 i = 0; i < ProcGlobal->allProcCount; i++)
+	{
+		const volatile PGPROC *process = &ProcGlobal->allProcs[i];
+		int pid = process->pid;
+		const char *type = process->databaseId == database && pid != 0 ?
+							   GetBackgroundWorkerTypeByPid(pid) :
+							   NULL;
+
+		if (type != NULL &&
+			(strcmp(type, WORKER_TYPE) == 0 || strcmp(type, HELPER_TYPE) == 0))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Waits for our processes to leave a database that is being dropped.  They are
+ * on their way out, having seen its lock.  But WITH (FORCE) would not wait, and
+ * only a superuser may terminate them.
+ */
+void
+nc_workers_wait_for_exit(Oid database)
+{
+	for (int waited = 0; waited < EXIT_PATIENCE_MS && any_process_in(database);
+		 waited += EXIT_POLL_MS)
+		nc_nap(EXIT_POLL_MS);
 }

@@ -1,20 +1,25 @@
 /*
  * workers.h
- *		Which databases have a build worker.
+ *		Starting background processes, and passing requests to them.
+ *
+ * What they do once started is in build/worker.c.
  */
 #ifndef NC_WORKERS_H
 #define NC_WORKERS_H
 
-typedef enum NcRosterResult
-{
-	NC_ROSTER_RESERVED, /* the caller must launch a worker, or cancel */
-	NC_ROSTER_ASKED,	/* the database's worker will make one more pass */
-	NC_ROSTER_FULL
-} NcRosterResult;
+#include "shmem/memory.h"
 
-extern NcRosterResult nc_roster_request(Oid database);
-extern void nc_roster_cancel(Oid database);
-extern bool nc_roster_join(Oid database);
-extern bool nc_roster_leave_unless_asked(void);
+/* For any backend.  None raises an error; only the last waits. */
+extern void nc_requests_add(NcRequests *requests, Oid trigger);
+extern bool nc_worker_request(const NcRequests *requests);
+extern bool nc_helper_launch(int number, const void *extra, Size size);
+extern void nc_workers_wait_for_exit(Oid database);
+
+/* For a worker. */
+extern bool nc_worker_register(Oid database);
+extern void nc_worker_take_requests(NcRequests *requests);
+extern bool nc_worker_leave_unless_asked(void);
+
+extern void nc_nap(int milliseconds);
 
 #endif

@@ -5,29 +5,54 @@
 #include "postgres.h"
 
 #include "catalog/pg_collation.h"
+#include "catalog/pg_conversion.h"
+#include "catalog/pg_namespace.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
 
 #include "text/characters.h"
 
-#define REPLACEMENT_CHARACTER 0xFFFD
+/* Beyond Unicode, so that no range of an alphabet takes it in. */
+#define NO_CODE_POINT 0x110000
 
-/* The first character of a name that does not start with ASCII. */
+/*
+ * Finds the code point of a character in the database's encoding.  Some have
+ * none, such as 0x81 in WIN1252, and in SQL_ASCII nobody knows.
+ */
+static pg_wchar
+code_point(NcName character)
+{
+	unsigned char utf8[MAX_MULTIBYTE_CHAR_LEN * MAX_CONVERSION_GROWTH + 1];
+	int encoding = GetDatabaseEncoding();
+	Oid conversion;
+
+	if (encoding == PG_UTF8)
+		return utf8_to_unicode((const unsigned char *) character.bytes);
+
+	conversion = FindDefaultConversion(PG_CATALOG_NAMESPACE, encoding, PG_UTF8);
+	if (!OidIsValid(conversion) ||
+		pg_do_encoding_conversion_buf(
+			conversion, encoding, PG_UTF8, (unsigned char *) character.bytes,
+			character.length, utf8, sizeof(utf8), true) != character.length)
+		return NO_CODE_POINT;
+	return utf8_to_unicode(utf8);
+}
+
+/* Reads the first character of a name that does not start with ASCII. */
 NcCharacter
 nc_decode_character(NcName name)
 {
-	int encoding = GetDatabaseEncoding();
-	NcCharacter character = {name, REPLACEMENT_CHARACTER};
+	int length = pg_encoding_mblen(GetDatabaseEncoding(), name.bytes);
+	NcName text = {name.bytes, Min(length, name.length)};
 
-	character.text.length =
-		Min(pg_encoding_mblen(encoding, name.bytes), name.length);
+	return (NcCharacter){text, length > name.length ? NO_CODE_POINT :
+													  code_point(text)};
+}
 
-	/* In SQL_ASCII nobody knows what the other bytes stand for. */
-	if (encoding != PG_SQL_ASCII)
-		character.code = utf8_to_unicode(pg_do_encoding_conversion(
-			(unsigned char *) name.bytes, character.text.length, encoding,
-			PG_UTF8));
-	return character;
+bool
+nc_has_code_point(NcCharacter character)
+{
+	return character.code != NO_CODE_POINT;
 }
 
 /* Returns false unless the result is one character. */
@@ -35,6 +60,9 @@ static bool
 change_case(NcCharacter character, bool to_lower, NcCharacter *result)
 {
 	NcName changed;
+
+	if (character.code == NO_CODE_POINT)
+		return false;
 
 	/* No locale gets a say in ASCII: in Turkish, "I" would lose its dot. */
 	if (character.code < HIGHBIT)
@@ -159,5 +187,7 @@ nc_describe_character(NcCharacter character)
 		return psprintf("\"%s\"", text);
 	if (GetDatabaseEncoding() == PG_SQL_ASCII)
 		return pstrdup("characters outside ASCII");
+	if (character.code == NO_CODE_POINT)
+		return psprintf("the byte 0x%02X", (unsigned char) text[0]);
 	return psprintf("\"%s\" (U+%04X)", text, character.code);
 }

@@ -10,7 +10,7 @@
 
 #include "mb/pg_wchar.h"
 
-#include "key/column.h"
+#include "text/name.h"
 
 /* Putting combining marks in order is quadratic, so NFC has a limit. */
 #define NC_MAX_NFC_BYTES 4096
@@ -21,6 +21,7 @@ typedef struct NcCharacter
 	pg_wchar code;
 } NcCharacter;
 
+extern bool nc_has_code_point(NcCharacter character);
 extern NcCharacter nc_decode_character(NcName name);
 extern bool nc_lower_twin(NcCharacter character, NcCharacter *twin);
 extern bool nc_upper_twin(NcCharacter character, NcCharacter *twin);

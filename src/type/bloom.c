@@ -14,16 +14,21 @@
 #include "type/bloom.h"
 #include "type/element.h"
 
-static void
-check_parameters(int64 capacity, double rate)
+void
+nc_require_valid_capacity(int64 capacity)
 {
-	if (capacity < 1 || capacity > NC_MAX_CAPACITY)
+	if (!nc_capacity_is_valid(capacity))
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("capacity %lld is out of range", (long long) capacity),
 			errhint(
 				"Give the number of distinct values to hold, from 1 to %lld.",
 				(long long) NC_MAX_CAPACITY));
+}
+
+void
+nc_require_valid_rate(double rate)
+{
 	if (!nc_rate_is_valid(rate))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("false-positive rate %g is out of range", rate),
@@ -38,7 +43,8 @@ nc_bloom_create(NcShape shape, uint64_t capacity, double rate)
 	uint64 bytes = nc_shape_bytes(shape);
 	NcBloom *bloom;
 
-	check_parameters((int64) capacity, rate);
+	nc_require_valid_capacity((int64) capacity);
+	nc_require_valid_rate(rate);
 	if (bytes > NC_MAX_STORED_BYTES)
 		ereport(
 			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -62,7 +68,8 @@ nc_bloom_create_for(int64 capacity, double rate)
 	/* Sizing costs far more than a small filter, and GROUP BY repeats it. */
 	static NcHeader last;
 
-	check_parameters(capacity, rate);
+	nc_require_valid_capacity(capacity);
+	nc_require_valid_rate(rate);
 	if (last.capacity != (uint64) capacity || last.rate != rate)
 		last = (NcHeader){nc_shape_for(capacity, rate), capacity, rate};
 	return nc_bloom_create(last.shape, capacity, rate);

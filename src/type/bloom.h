@@ -23,6 +23,8 @@ typedef struct NcBloom
 	((NcBloom *) PG_DETOAST_DATUM_COPY(PG_GETARG_DATUM(n)))
 
 /* These raise an error for a parameter or a size beyond the limits. */
+extern void nc_require_valid_capacity(int64 capacity);
+extern void nc_require_valid_rate(double rate);
 extern NcBloom *nc_bloom_create(NcShape shape, uint64_t capacity, double rate);
 extern NcBloom *nc_bloom_create_for(int64 capacity, double rate);
 

@@ -4,42 +4,81 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 #include "utils/memutils.h"
 
 #include "policy/privileges.h"
-#include "watch/ask_filter.h"
+#include "policy/row_security.h"
 #include "policy/scope.h"
+#include "username/arguments.h"
+#include "watch/ask_filter.h"
 
 PG_FUNCTION_INFO_V1(username_maybe_taken);
 PG_FUNCTION_INFO_V1(usernames_maybe_taken);
 
-/* A test database loaded from a schema file has no triggers, and must work. */
-static pg_noinline void
-warn_of_no_source(const NcNamespace *ns)
+#define ALL_MAYBE "Every name there is reported as maybe taken."
+#define MAX_REMEMBERED_WARNINGS 1000
+
+/* Is this the session's first warning about a namespace, or its first lately?
+ */
+static bool
+is_first_warning(const NameData *ns)
 {
 	static HTAB *warned;
-	NcErrorText diagnosis;
 	bool found;
 
-	if (warned == NULL)
+	if (warned == NULL ||
+		hash_get_num_entries(warned) >= MAX_REMEMBERED_WARNINGS)
 	{
 		HASHCTL control = {.keysize = sizeof(NameData),
 						   .entrysize = sizeof(NameData)};
 
+		hash_destroy(warned);
+		warned = NULL;
 		warned = hash_create("namecheck warnings", 8, &control,
 							 HASH_ELEM | HASH_BLOBS);
 	}
-	hash_search(warned, &ns->name, HASH_ENTER, &found);
-	if (found)
-		return;
+	hash_search(warned, ns, HASH_ENTER, &found);
+	return !found;
+}
 
-	diagnosis = nc_explain_empty_namespace(NameStr(ns->name));
-	ereport(WARNING,
-			(errcode(diagnosis.sqlstate), errmsg("%s", diagnosis.cause),
-			 errdetail("Every name there is reported as maybe taken."),
-			 errhint("%s", diagnosis.cure)));
+/*
+ * Warns that a namespace can give no answer but "maybe".  That is no error,
+ * since a test database loaded from a schema file has no triggers, and must
+ * work.
+ */
+static pg_noinline void
+warn_of_no_answer(const NcNamespace *ns)
+{
+	static TimestampTz last_statement;
+
+	if (ns->problem == NULL && is_first_warning(&ns->name))
+		nc_warn(nc_explain_empty_namespace(NameStr(ns->name)), ALL_MAYBE);
+	if (ns->problem != NULL &&
+		last_statement != GetCurrentStatementStartTimestamp())
+	{
+		last_statement = GetCurrentStatementStartTimestamp();
+		nc_warn(*ns->problem, ALL_MAYBE);
+	}
+}
+
+static inline bool
+can_answer(const NcNamespace *ns)
+{
+	if (likely(ns->sources != NIL && ns->problem == NULL))
+		return true;
+	warn_of_no_answer(ns);
+	return false;
+}
+
+/* Raises an error if row security forbids the question; false if unsure. */
+static inline bool
+passes_policies(const NcNamespace *ns, const NcName *name, Jsonb *scope)
+{
+	return likely(ns->policies == NIL) ||
+		   nc_row_security_apply(ns->policies, name, scope);
 }
 
 static inline bool
@@ -47,9 +86,9 @@ is_reserved_or_padded(const NcNamespace *ns, NcName name)
 {
 	NcName unpadded = nc_name_unpadded(name);
 
-	return nc_is_reserved(&ns->reservations, name) ||
+	return nc_is_reserved(&ns->settings->reservations, name) ||
 		   (unpadded.length < name.length &&
-			nc_is_reserved(&ns->reservations, unpadded));
+			nc_is_reserved(&ns->settings->reservations, unpadded));
 }
 
 /* Is it reserved as some column would store it?  Too many maybes do no harm. */
@@ -58,7 +97,7 @@ is_reserved(const NcNamespace *ns, NcName name)
 {
 	ListCell *cell;
 
-	if (is_reserved_or_padded(ns, name))
+	if (name.length > NC_MAX_NAME_BYTES || is_reserved_or_padded(ns, name))
 		return true;
 	foreach(cell, ns->sources)
 	{
@@ -75,19 +114,15 @@ Datum
 username_maybe_taken(PG_FUNCTION_ARGS)
 {
 	NcName name = NC_GETARG_NAME(0);
-	NcNamespace *ns =
-		nc_namespace_for_check(nc_text_argument(PG_GETARG_DATUM(1)));
+	NcNamespace *ns = nc_namespace_for_check(NC_GETARG_TEXT(1));
 	Jsonb *scope = nc_scope_argument(ns, PG_GETARG_DATUM(2));
 	ListCell *cell;
 
-	if (unlikely(ns->sources == NIL))
-	{
-		warn_of_no_source(ns);
+	if (!can_answer(ns) || !passes_policies(ns, &name, scope))
 		PG_RETURN_BOOL(true);
-	}
 
 	/* The reservations take less time than a large filter's cache miss. */
-	if (ns->reservations.any)
+	if (ns->settings->reservations.any)
 	{
 		nc_source_prefetch(linitial(ns->sources), name);
 		if (is_reserved(ns, name))
@@ -106,13 +141,15 @@ username_maybe_taken(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(false);
 }
 
+/* Sets maybes[i] for each of up to NC_BATCH_NAMES names. */
 static void
 check_batch(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
 			bool *maybes)
 {
 	ListCell *cell;
 
-	memset(maybes, ns->sources == NIL, count);
+	for (int i = 0; i < count; i++)
+		maybes[i] = !passes_policies(ns, &names[i], scope);
 	foreach(cell, ns->sources)
 	{
 		NcSource *source = lfirst(cell);
@@ -121,11 +158,11 @@ check_batch(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
 		nc_scope_inputs(source->key, scope, &inputs);
 		nc_source_maybe_has_many(source, names, count, &inputs, maybes);
 	}
-	for (int i = 0; ns->reservations.any && i < count; i++)
+	for (int i = 0; ns->settings->reservations.any && i < count; i++)
 		maybes[i] = maybes[i] || is_reserved(ns, names[i]);
 }
 
-/* A boolean array with the same bounds and nulls, its values yet to be set. */
+/* Makes a boolean array with the same bounds and nulls, its values not set. */
 static ArrayType *
 array_like(ArrayType *names, int values)
 {
@@ -138,11 +175,12 @@ array_like(ArrayType *names, int values)
 	return result;
 }
 
+/* Counts the elements that are not null. */
 static int
 count_values(ArrayType *array)
 {
 	int items = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
-	const bits8 *present = ARR_NULLBITMAP(array);
+	const uint8 *present = ARR_NULLBITMAP(array);
 	int values = 0;
 
 	if (present == NULL)
@@ -157,8 +195,7 @@ Datum
 usernames_maybe_taken(PG_FUNCTION_ARGS)
 {
 	ArrayType *array = PG_GETARG_ARRAYTYPE_P(0);
-	NcNamespace *ns =
-		nc_namespace_for_check(nc_text_argument(PG_GETARG_DATUM(1)));
+	NcNamespace *ns = nc_namespace_for_check(NC_GETARG_TEXT(1));
 	Jsonb *scope = nc_scope_argument(ns, PG_GETARG_DATUM(2));
 	int values = count_values(array);
 	ArrayType *result = array_like(array, values);
@@ -166,19 +203,22 @@ usernames_maybe_taken(PG_FUNCTION_ARGS)
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext scratch = NULL;
 
-	if (ns->sources == NIL)
-		warn_of_no_source(ns);
-	if (values > NC_PROBE_BATCH)
+	if (!can_answer(ns))
+	{
+		memset(ARR_DATA_PTR(result), true, values);
+		PG_RETURN_ARRAYTYPE_P(result);
+	}
+	if (values > NC_BATCH_NAMES)
 	{
 		scratch = AllocSetContextCreate(caller, "namecheck batch",
 										ALLOCSET_DEFAULT_SIZES);
 		MemoryContextSwitchTo(scratch);
 	}
 
-	for (int done = 0; done < values; done += NC_PROBE_BATCH)
+	for (int done = 0; done < values; done += NC_BATCH_NAMES)
 	{
-		NcName names[NC_PROBE_BATCH];
-		int count = Min(values - done, NC_PROBE_BATCH);
+		NcName names[NC_BATCH_NAMES];
+		int count = Min(values - done, NC_BATCH_NAMES);
 
 		CHECK_FOR_INTERRUPTS();
 		for (int i = 0; i < count; i++)

@@ -8,7 +8,6 @@
 #include "utils/builtins.h"
 #include "utils/json.h"
 
-#include "policy/privileges.h"
 #include "policy/namespace.h"
 
 #define FORMAT_VERSION 1
@@ -21,7 +20,7 @@ ignores_case(NcNamespace *ns)
 {
 	ListCell *cell;
 
-	foreach(cell, nc_namespace_sources(ns))
+	foreach(cell, ns->sources)
 	{
 		if (((NcSource *) lfirst(cell))->definition.fold == NC_FOLD_NONE)
 			return false;
@@ -69,7 +68,7 @@ namecheck_rules(PG_FUNCTION_ARGS)
 
 	nc_cache_refresh();
 	ns = nc_namespace_get(&name);
-	rules = ns->rules;
+	rules = nc_settings_require(&name)->rules;
 	if (rules == NULL)
 		PG_RETURN_NULL();
 

@@ -18,9 +18,11 @@
 #include "utils/builtins.h"
 
 #include "policy/privileges.h"
-#include "username/check.h"
-#include "username/normalize.h"
+#include "policy/row_security.h"
 #include "policy/scope.h"
+#include "policy/verdict.h"
+#include "username/arguments.h"
+#include "username/normalize.h"
 #include "username/spelling.h"
 
 #define MAX_SUGGESTIONS 100
@@ -121,8 +123,9 @@ add_affixes(Suggester *suggester)
 static Suggester
 make_suggester(NcNamespace *ns, NcName typed)
 {
-	Suggester suggester = {.min_length =
-							   ns->rules != NULL ? ns->rules->min_length : 1,
+	Suggester suggester = {.min_length = ns->settings->rules != NULL ?
+											 ns->settings->rules->min_length :
+											 1,
 						   .max_length = nc_namespace_max_length(ns)};
 	const char *at_sign;
 	const char *base;
@@ -133,19 +136,20 @@ make_suggester(NcNamespace *ns, NcName typed)
 		list_make1(makeString(pnstrdup(typed.bytes, typed.length)));
 
 	/* People type their e-mail address into this field. */
-	name = nc_normalize(ns->rules, typed);
+	name = nc_normalize(ns->settings->rules, typed);
 	at_sign = memchr(name.bytes, '@', name.length);
 	if (at_sign != NULL && at_sign > name.bytes)
 		name.length = (int) (at_sign - name.bytes);
 
-	suggester.spelling = nc_spelling_for(ns->rules, name);
+	suggester.spelling = nc_spelling_for(ns->settings->rules, name);
 	base = nc_respell(&suggester.spelling, pnstrdup(name.bytes, name.length),
 					  Min(suggester.max_length, MAX_STEM_CHARACTERS));
 	suggester.stem = nc_without_number(&suggester.spelling, base);
 	add_worded(&suggester, base);
 
 	/* "hey_support" would only be a way round the reservation. */
-	if (nc_is_reserved(&ns->reservations, nc_name_of_string(suggester.stem)))
+	if (nc_is_reserved(&ns->settings->reservations,
+					   nc_name_of_string(suggester.stem)))
 		return suggester;
 
 	add_rearrangements(&suggester, suggester.stem);
@@ -266,7 +270,7 @@ Datum
 username_suggest(PG_FUNCTION_ARGS)
 {
 	int count = PG_GETARG_INT32(1);
-	NcQuestion question = {.ns = nc_text_argument(PG_GETARG_DATUM(2)),
+	NcQuestion question = {.ns = NC_GETARG_TEXT(2),
 						   .scope = PG_GETARG_DATUM(3)};
 	NcNamespace *ns = nc_namespace_for_check(question.ns);
 	Suggester suggester;
@@ -275,9 +279,12 @@ username_suggest(PG_FUNCTION_ARGS)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("cannot make %d suggestions", count),
 						errhint("Ask for between 0 and %d.", MAX_SUGGESTIONS)));
+	if (ns->problem != NULL)
+		nc_raise(*ns->problem);
 	if (ns->sources == NIL)
 		nc_raise(nc_explain_empty_namespace(NameStr(ns->name)));
-	nc_scope_argument(ns, question.scope);
+	nc_row_security_apply(ns->policies, NULL,
+						  nc_scope_argument(ns, question.scope));
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	suggester = make_suggester(ns, NC_GETARG_NAME(0));

@@ -2,44 +2,136 @@
  * trigger.c
  *		The trigger function of a watched table.
  *
- * It announces each row, and then enforces the rules and reservations on a name
- * that is new.  One trigger does both because a second would double what a bulk
- * load pays, in time and in queued events.  Only the enforcing can refuse a
- * write, and it behaves like an ordinary trigger: replica-role sessions, such
- * as logical replication's, are left alone.
+ * It adds each row to the filters, and then enforces the rules and reservations
+ * on a name that is new.  One trigger does both because a second would double
+ * what a bulk load pays, in time and in queued events.  Only the enforcing can
+ * refuse a write, and it behaves like an ordinary trigger: replica-role
+ * sessions, such as logical replication's, are left alone.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "policy/verdict.h"
+#include "username/trigger.h"
 #include "watch/add_row.h"
 #include "watch/schedule.h"
-#include "policy/namespace.h"
-#include "username/trigger.h"
+
+#define NOT_ENFORCED                                                           \
+	"The write is not held to the namespace's rules or reservations."
 
 PG_FUNCTION_INFO_V1(namecheck_trigger);
 
 bool nc_enforce = true;
 
+/* Is this the first warning about a source in this transaction? */
 static bool
-read_name(const NcRowTrigger *target, TupleTableSlot *row, NcName *name)
+is_first_warning(const NcSource *source)
+{
+	static TimestampTz transaction;
+	static List *warned;
+	MemoryContext caller;
+
+	if (transaction != GetCurrentTransactionStartTimestamp())
+	{
+		transaction = GetCurrentTransactionStartTimestamp();
+		list_free(warned);
+		warned = NIL;
+	}
+	if (list_member_oid(warned, source->definition.trigger))
+		return false;
+
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	warned = lappend_oid(warned, source->definition.trigger);
+	MemoryContextSwitchTo(caller);
+	return true;
+}
+
+static void
+warn_of(const NcSource *source, NcProblem problem, const char *detail)
+{
+	if (is_first_warning(source))
+		nc_warn(nc_explain_problem(&source->definition, problem), detail);
+}
+
+static bool
+has_anything_to_enforce(const NcSettings *settings)
+{
+	return settings->rules != NULL || settings->reservations.any;
+}
+
+/*
+ * Can the settings be applied to this trigger's rows?  Whatever keeps them from
+ * that in whole or in part gets a warning, since the write must go on.
+ */
+static bool
+can_enforce(const NcRowTrigger *trigger, const NcSettings *settings)
+{
+	const NcSource *source = trigger->source;
+	bool can = !source->definition.unknown_version &&
+			   AttributeNumberIsValid(trigger->column);
+
+	if (settings->problem != NULL && is_first_warning(source))
+		nc_warn(*settings->problem,
+				"The write is held only to the settings that could be read.");
+
+	if (source->definition.unknown_argument != NULL)
+		warn_of(source, source->problem, can ? NULL : NOT_ENFORCED);
+	else if (!can && source->problem.kind != NC_NO_PROBLEM &&
+			 has_anything_to_enforce(settings))
+		warn_of(source, source->problem, NOT_ENFORCED);
+	else if (settings->options.owners != NIL &&
+			 !nc_options_admit_owner(
+				 &settings->options,
+				 nc_relation_owner(source->definition.table)))
+		warn_of(source, (NcProblem){NC_OWNER_NOT_LISTED},
+				"Checks do not ask this table.");
+	return can;
+}
+
+/*
+ * Is this row part of a full restore?  pg_restore -j can create a partitioned
+ * table's trigger before it has loaded the partitions, whose names may be older
+ * than the rules.  But the table has no valid index until all are loaded, and
+ * every dump turns check_function_bodies off.
+ *
+ * Anyone can set that, so the session's own role must also own the table.  Such
+ * a role could disable the trigger anyway.
+ */
+static bool
+is_being_restored(const NcSource *source)
+{
+	Oid table = source->definition.table;
+
+	return !check_function_bodies && source->chosen == NIL &&
+		   get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE &&
+		   object_ownercheck(RelationRelationId, table, GetOuterUserId());
+}
+
+/* Fetches a row's name.  Returns false if it is null. */
+static bool
+read_name(const NcRowTrigger *trigger, TupleTableSlot *row, NcName *name)
 {
 	bool isnull;
-	Datum value = slot_getattr(row, target->column, &isnull);
+	Datum value = slot_getattr(row, trigger->column, &isnull);
 
 	if (!isnull)
-		*name = nc_column_name(&target->source->column, value);
+		*name = nc_column_name(&trigger->source->column, value);
 	return !isnull;
 }
 
-/* The constraint's name tells an application which reason it was. */
+/* Refuses the write.  The constraint's name tells an application the reason. */
 NC_NORETURN static void
-refuse(const NcRowTrigger *target, Relation table, NcVerdict verdict)
+refuse(const NcSource *source, Relation table, NcVerdict verdict)
 {
-	const NcDefinition *definition = &target->source->definition;
-	const char *column = NameStr(definition->column);
-	const char *ns = NameStr(definition->ns);
+	const char *column = NameStr(source->definition.column);
+	const char *ns = NameStr(source->definition.ns);
 
 	ereport(
 		ERROR,
@@ -59,45 +151,32 @@ refuse(const NcRowTrigger *target, Relation table, NcVerdict verdict)
 		 err_generic_string(PG_DIAG_COLUMN_NAME, column)));
 }
 
+/* Refuses an inserted or updated row if its name may not be had. */
 static void
-enforce(const NcRowTrigger *target, const TriggerData *event)
+enforce(const NcRowTrigger *trigger, const TriggerData *event)
 {
-	NcNamespace *ns = nc_namespace_get(&target->source->definition.ns);
+	NcSource *source = trigger->source;
+	NcSettings *settings = nc_settings_get(&source->definition.ns);
 	bool updating = TRIGGER_FIRED_BY_UPDATE(event->tg_event);
-	NcVerdict verdict = {NC_AVAILABLE};
-	const NcName *held = NULL;
+	NcVerdict verdict;
 	NcName old_name;
 	NcName name;
 
-	if ((ns->rules == NULL && !ns->reservations.any) ||
-		!read_name(target, updating ? event->tg_newslot : event->tg_trigslot,
+	if (!can_enforce(trigger, settings) || !has_anything_to_enforce(settings) ||
+		!read_name(trigger, updating ? event->tg_newslot : event->tg_trigslot,
 				   &name))
 		return;
-	if (updating && read_name(target, event->tg_trigslot, &old_name))
-		held = &old_name;
-	if (held != NULL && nc_name_equal(name, *held))
-		return;
 
-	if (ns->rules != NULL)
-		verdict = nc_rules_judge(ns->rules, name,
-								 target->source->column.fold != NC_FOLD_NONE);
-	if (verdict.reason == NC_AVAILABLE &&
-		nc_is_reserved_from(&ns->reservations, name, held))
-		verdict.reason = NC_RESERVED;
-	if (verdict.reason != NC_AVAILABLE)
-		refuse(target, event->tg_relation, verdict);
+	verdict = nc_judge_stored_name(
+		settings, &source->column, name,
+		updating && read_name(trigger, event->tg_trigslot, &old_name) ?
+			&old_name :
+			NULL);
+	if (verdict.reason != NC_AVAILABLE && !is_being_restored(source))
+		refuse(source, event->tg_relation, verdict);
 }
 
-static bool
-is_enforced(const NcRowTrigger *target, const TriggerData *event)
-{
-	return nc_enforce &&
-		   SessionReplicationRole != SESSION_REPLICATION_ROLE_REPLICA &&
-		   !TRIGGER_FIRED_BY_DELETE(event->tg_event) &&
-		   AttributeNumberIsValid(target->column) &&
-		   !nc_definition_is_internal(&target->source->definition);
-}
-
+/* Returns what a trigger function was called for, or raises an error. */
 TriggerData *
 nc_trigger_event(FunctionCallInfo fcinfo)
 {
@@ -112,15 +191,24 @@ nc_trigger_event(FunctionCallInfo fcinfo)
 	return (TriggerData *) fcinfo->context;
 }
 
+static void
+rebuild_after_truncate(Oid table)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_definitions_on(table))
+		nc_schedule_at_commit(((NcDefinition *) lfirst(cell))->trigger);
+}
+
 Datum
 namecheck_trigger(PG_FUNCTION_ARGS)
 {
 	TriggerData *event = nc_trigger_event(fcinfo);
-	NcRowTrigger *target;
+	NcRowTrigger *trigger;
 
 	if (!TRIGGER_FIRED_FOR_ROW(event->tg_event))
 	{
-		nc_schedule_at_commit();
+		rebuild_after_truncate(RelationGetRelid(event->tg_relation));
 		return PointerGetDatum(NULL);
 	}
 
@@ -130,12 +218,15 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 								   event->tg_newtuple :
 								   event->tg_trigtuple);
 
-	target = nc_row_trigger_get(event);
-	if (target->source != NULL)
-	{
-		nc_add_row(target, event);
-		if (is_enforced(target, event))
-			enforce(target, event);
-	}
+	trigger = nc_row_trigger_get(event);
+	if (trigger->source == NULL)
+		return PointerGetDatum(NULL);
+
+	nc_add_row(trigger, event);
+	if (nc_enforce &&
+		SessionReplicationRole != SESSION_REPLICATION_ROLE_REPLICA &&
+		!TRIGGER_FIRED_BY_DELETE(event->tg_event) &&
+		!nc_definition_is_for_reservations(&trigger->source->definition))
+		enforce(trigger, event);
 	return PointerGetDatum(NULL);
 }

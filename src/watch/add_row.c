@@ -1,233 +1,215 @@
 /*
  * add_row.c
- *		Telling the filters, here and on standbys, about a row.
+ *		Adding a row that was just written to the filters, here and on standbys.
  *
- * Every new row version is announced, even if its name has not changed: an
- * UPDATE can move a row from ahead of a rebuild's scan to behind it.  A writer
- * that cannot hash a row announces that instead, which discards the filters.
- * Either way the write goes on.
+ * Every new row version is added, even if its name has not changed: an UPDATE
+ * can move a row from ahead of a build's scan to behind it.  A writer that
+ * cannot hash a row says so instead, which discards the filters.  Either way
+ * the write goes on.
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "access/xact.h"
-#include "miscadmin.h"
 #include "parser/parse_relation.h"
-#include "storage/lock.h"
 #include "utils/rel.h"
-#include "utils/resowner.h"
 
+#include "catalog/subtransaction.h"
 #include "shmem/remove_at_commit.h"
 #include "shmem/wal.h"
 #include "watch/add_row.h"
 #include "watch/schedule.h"
 
-typedef enum Hashing
+typedef enum HashResult
 {
 	HASHED,
-	NO_NAME,
+	NO_NAME, /* the index leaves the row out */
 	FAILED
-} Hashing;
+} HashResult;
 
-static NcRowTrigger
-resolve_target(Oid trigger, Relation table)
+/* The arguments and the results of hash_with_executor(). */
+typedef struct HashCall
 {
-	NcSource *source = nc_source_get(trigger);
-	NcRowTrigger target = {trigger, source};
+	NcKey *key;
+	NcValues inputs;
+	HashResult result;
+	uint64 hash;
+} HashCall;
 
-	if (source != NULL && AttributeNumberIsValid(source->column.attnum))
-		target.column = (AttrNumber) attnameAttNum(
-			table, NameStr(source->definition.column), false);
-	if (source != NULL && source->key != NULL)
-		target.can_hash = nc_key_map_inputs(source->key, table, &target.map);
-	return target;
+static void *
+load_row_trigger(NcCacheEntry *entry, const void *key)
+{
+	NcRowTrigger *result = palloc0(sizeof(NcRowTrigger));
+	NcTrigger *trigger = nc_trigger_fetch(*(const Oid *) key);
+
+	result->oid = *(const Oid *) key;
+	if (trigger != NULL)
+		nc_cache_depend_on(entry, trigger->table);
+	else
+		nc_cache_keep_briefly(entry);
+
+	while (trigger != NULL && OidIsValid(trigger->parent))
+		trigger = nc_trigger_fetch(trigger->parent);
+	result->source_trigger = trigger != NULL ? trigger->oid : InvalidOid;
+	return result;
 }
 
+static NcCache row_triggers = {"namecheck row triggers", sizeof(Oid),
+							   load_row_trigger};
+
+/* Finds a trigger's source, and where that one's columns are in this table. */
+static void
+resolve(NcRowTrigger *trigger, Relation table)
+{
+	uint64 version = nc_cache_version;
+	NcSource *source = nc_source_get(trigger->source_trigger);
+
+	trigger->source = source;
+	trigger->column = InvalidAttrNumber;
+	if (source != NULL && AttributeNumberIsValid(source->column.attnum))
+		trigger->column = (AttrNumber) attnameAttNum(
+			table, NameStr(source->definition.column), false);
+	trigger->can_hash = source != NULL && source->key != NULL &&
+						nc_key_map_inputs(source->key, table, &trigger->map);
+	trigger->resolved_at = version;
+}
+
+/* Refreshes the cache, and returns what it has for the trigger that fired. */
 NcRowTrigger *
 nc_row_trigger_get(const TriggerData *event)
 {
-	static uint64 epoch;
-	static HTAB *targets;
 	static NcRowTrigger *last;
-	Oid trigger = event->tg_trigger->tgoid;
+	static uint64 last_at;
+	Oid oid = event->tg_trigger->tgoid;
 
-	if (nc_cache_refresh() != epoch)
+	nc_cache_refresh();
+	if (last_at != nc_cache_version || last->oid != oid)
 	{
-		targets = nc_cache_create_table("namecheck targets", sizeof(Oid),
-										sizeof(NcRowTrigger));
-		last = NULL;
-		epoch = nc_cache_epoch;
-	}
+		uint64 version = nc_cache_version;
 
-	if (last == NULL || last->trigger != trigger)
-		last = hash_search(targets, &trigger, HASH_FIND, NULL);
-	if (last == NULL)
-	{
-		NcRowTrigger target = resolve_target(trigger, event->tg_relation);
-
-		last = hash_search(targets, &trigger, HASH_ENTER, NULL);
-		*last = target;
+		last_at = 0;
+		last = nc_cache_get(&row_triggers, &oid);
+		if (last->resolved_at != nc_cache_version)
+			resolve(last, event->tg_relation);
+		last_at = version;
 	}
 	return last;
 }
 
-/*
- * A user's function that has just worked for the index can still fail for us,
- * with another user and another search_path.  Only a cancel is passed on.
- */
-static Hashing
-hash_in_subtransaction(NcKey *key, const NcValues *inputs, uint64 *hash)
+static void
+hash_with_executor(void *arg)
 {
-	MemoryContext memory = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	volatile Hashing result = FAILED;
+	HashCall *call = arg;
 
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(memory);
-	PG_TRY();
-	{
-		Hashing hashing = nc_key_hash_row(key, inputs, hash) ? HASHED : NO_NAME;
-
-		ReleaseCurrentSubTransaction();
-		result = hashing;
-	}
-	PG_CATCH();
-	{
-		ErrorData *error;
-
-		MemoryContextSwitchTo(memory);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-		MemoryContextSwitchTo(memory);
-		CurrentResourceOwner = owner;
-		if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
-			ReThrowError(error);
-	}
-	PG_END_TRY();
-
-	MemoryContextSwitchTo(memory);
-	CurrentResourceOwner = owner;
-	return result;
+	call->result =
+		nc_hash_row(call->key, &call->inputs, &call->hash) ? HASHED : NO_NAME;
 }
 
-static Hashing
-hash_row(NcRowTrigger *target, TupleTableSlot *row, uint64 *hash)
+/*
+ * Hashes a row, and logs any error in place of raising it.  A user's function
+ * that has just worked for the index can still fail for us, with another user
+ * and another search_path.
+ */
+static void
+hash_or_log(NcRowTrigger *trigger, HashCall *call)
 {
-	NcKey *key = target->source->key;
-	NcValues inputs;
-	Hashing result;
-
-	if (!target->can_hash)
-		return FAILED;
-
-	nc_key_read_slot(key, &target->map, row, &inputs);
-
-	if (nc_key_hash_quickly(key, &inputs, hash))
-		return HASHED;
-
-	/* Compiling can fail too, if the owner may not call a built-in function. */
-	if (!key->runs_user_code && key->context != NULL)
-		return nc_key_hash_row(key, &inputs, hash) ? HASHED : NO_NAME;
+	ErrorData *error;
 
 	/* The filter is lost already; a bulk load need not fail row by row. */
-	if (target->failed_in == GetCurrentStatementStartTimestamp())
+	if (trigger->failed_in == GetCurrentStatementStartTimestamp())
+		return;
+
+	error = nc_try(hash_with_executor, call);
+	if (error == NULL)
+		return;
+
+	call->result = FAILED;
+	trigger->failed_in = GetCurrentStatementStartTimestamp();
+	ereport(
+		LOG,
+		(errcode(error->sqlerrcode),
+		 errmsg("namecheck could not compute the key of index %s: %s",
+				nc_relation_name(call->key->index), error->message),
+		 errdetail("The write goes on, and the filter is discarded."),
+		 errhint(
+			 "The key's functions run as the table's owner, with only pg_catalog on the search path.")));
+}
+
+static HashResult
+hash_row(NcRowTrigger *trigger, TupleTableSlot *row, uint64 *hash)
+{
+	HashCall call;
+
+	if (!trigger->can_hash)
 		return FAILED;
-	result = hash_in_subtransaction(key, &inputs, hash);
-	if (result == FAILED)
-		target->failed_in = GetCurrentStatementStartTimestamp();
-	return result;
+
+	call.key = trigger->source->key;
+	nc_key_read_slot(call.key, &trigger->map, row, &call.inputs);
+	if (nc_hash_row_by_shortcut(call.key, &call.inputs, hash))
+		return HASHED;
+
+	/* A plain key can fail only to compile, if the owner lacks some right. */
+	call.result = FAILED;
+	call.hash = 0;
+	if (call.key->plain && call.key->context != NULL)
+		hash_with_executor(&call);
+	else
+		hash_or_log(trigger, &call);
+	*hash = call.hash;
+	return call.result;
 }
 
 static void
-announce_row(NcRowTrigger *target, Relation table, TupleTableSlot *row,
-			 bool inserted)
+add_row(NcRowTrigger *trigger, Relation table, TupleTableSlot *row,
+		bool inserted)
 {
-	NcSource *source = target->source;
+	NcSource *source = trigger->source;
 	uint64 hash = 0;
-	Hashing hashing = hash_row(target, row, &hash);
+	HashResult result = hash_row(trigger, row, &hash);
 	uint64 signature =
-		hashing == FAILED ? NC_NO_SIGNATURE : source->key->signature;
-	int count = hashing == HASHED ? 1 : 0;
+		result == FAILED ? NC_NO_SIGNATURE : source->key->signature;
+	int count = result == HASHED ? 1 : 0;
 
 	/* Even with no name: a generation of another key may see one there. */
 	if (RelationIsPermanent(table))
-		nc_wal_add_hash(source->handle.source, signature,
+		nc_wal_add_hash(source->slot.source, signature,
 						count > 0 ? &hash : NULL);
-	if (nc_slot_add_hashes(&source->handle, signature, &hash, count, inserted))
-		nc_schedule_for_writer(source);
+	if (nc_slot_add_hashes(&source->slot, signature, &hash, count, inserted))
+		nc_schedule_for_write(source);
 }
 
 /*
+ * Has an old row version taken out of a counting filter at commit.
+ *
  * The generation must be one that we trust.  Another may never have counted
  * this row, and yet be trusted again: after ATTACH and then DETACH PARTITION,
- * the stamp is what it was before.
+ * the table stamp is what it was before.
  */
 static void
-release_row(NcRowTrigger *target, TupleTableSlot *row)
+remove_row(NcRowTrigger *trigger, TupleTableSlot *row)
 {
-	NcSource *source = target->source;
-	NcGenerationCopy view;
+	NcSource *source = trigger->source;
+	NcGenerationCopy live;
 	uint64 hash;
 
-	nc_generation_fetch(&source->handle, &view);
-	if (view.generation.counting &&
-		nc_source_trusts(source, &view.generation) &&
-		hash_row(target, row, &hash) == HASHED)
-		nc_remove_at_commit(source->handle, view.generation.id, hash);
+	nc_generation_fetch(&source->slot, &live);
+	if (live.generation.counting &&
+		nc_source_trusts(source, &live.generation) &&
+		hash_row(trigger, row, &hash) == HASHED)
+		nc_remove_at_commit(source->slot, live.generation.id, hash);
 }
 
-/* For an AFTER ROW event, of a target that has a source. */
+/* Brings the filters in line with an AFTER ROW event of a source's trigger. */
 void
-nc_add_row(NcRowTrigger *target, const TriggerData *event)
+nc_add_row(NcRowTrigger *trigger, const TriggerData *event)
 {
 	if (TRIGGER_FIRED_BY_INSERT(event->tg_event))
 	{
-		announce_row(target, event->tg_relation, event->tg_trigslot, true);
+		add_row(trigger, event->tg_relation, event->tg_trigslot, true);
 		return;
 	}
 
 	if (TRIGGER_FIRED_BY_UPDATE(event->tg_event))
-		announce_row(target, event->tg_relation, event->tg_newslot, false);
-	if (target->source->definition.counting)
-		release_row(target, event->tg_trigslot);
-}
-
-static bool
-is_open_for_writing(Oid table)
-{
-	Relation relation;
-	LOCKTAG tag;
-	bool open;
-
-	SET_LOCKTAG_RELATION(tag, MyDatabaseId, table);
-	if (!nc_lock_held_by_me(&tag, RowExclusiveLock))
-		return false;
-
-	relation = try_table_open(table, NoLock);
-	if (relation == NULL)
-		return false;
-	open = relation->rd_refcnt > 1;
-	table_close(relation, NoLock);
-	return open;
-}
-
-/*
- * May a statement that we are inside of have written rows that are still to be
- * announced?  A BEFORE trigger that picks a free name for each row must see
- * them.
- */
-bool
-nc_source_is_being_written(NcSource *source)
-{
-	ListCell *cell;
-
-	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()))
-		return false;
-	foreach(cell, nc_source_survey(source)->leaves)
-	{
-		if (is_open_for_writing(lfirst_oid(cell)))
-			return true;
-	}
-	return false;
+		add_row(trigger, event->tg_relation, event->tg_newslot, false);
+	if (trigger->source->definition.counting)
+		remove_row(trigger, event->tg_trigslot);
 }

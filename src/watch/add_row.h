@@ -1,6 +1,6 @@
 /*
  * add_row.h
- *		Telling the filters, here and on standbys, about a row.
+ *		Adding a row that was just written to the filters, here and on standbys.
  */
 #ifndef NC_ADD_ROW_H
 #define NC_ADD_ROW_H
@@ -10,19 +10,21 @@
 #include "key/evaluate.h"
 #include "watch/source.h"
 
-/* A source, as the trigger on its table or on one partition sees it. */
+/* A source, as its row trigger on the table or on one partition sees it. */
 typedef struct NcRowTrigger
 {
-	Oid trigger;
-	NcSource *source;  /* NULL if the trigger names none */
-	AttrNumber column; /* in this table; invalid if it does not resolve */
-	bool can_hash;
+	Oid oid;
+	Oid source_trigger;	   /* the same, or the one that it is a clone of */
+	TimestampTz failed_in; /* the start of a statement where the key failed */
+
+	uint64 resolved_at; /* nc_cache_version when the rest was set */
+	NcSource *source;	/* NULL if the trigger names none */
+	AttrNumber column;	/* in this table; invalid if it does not resolve */
+	bool can_hash;		/* the source has a key, and "map" is set */
 	NcInputMap map;
-	TimestampTz failed_in; /* the start of a statement where user code failed */
 } NcRowTrigger;
 
 extern NcRowTrigger *nc_row_trigger_get(const TriggerData *event);
-extern void nc_add_row(NcRowTrigger *target, const TriggerData *event);
-extern bool nc_source_is_being_written(NcSource *source);
+extern void nc_add_row(NcRowTrigger *trigger, const TriggerData *event);
 
 #endif

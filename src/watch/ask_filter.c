@@ -1,75 +1,88 @@
 /*
  * ask_filter.c
- *		Asking a source's filter about a name: the paths that are not inline.
+ *		Asking a source's filter about a name: the parts that are not inline.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 
 #include "watch/ask_filter.h"
 #include "watch/schedule.h"
 
-static void
-update_view(NcSource *source)
-{
-	if (nc_generation_is_current(&source->live))
-		return;
-
-	/* The survey comes first, as it outdates the view. */
-	source->trusted = false;
-	source->usage->row_estimate = nc_source_survey(source)->row_estimate;
-	nc_generation_fetch(&source->handle, &source->live);
-	source->trusted = source->usage->trusted =
-		nc_source_trusts(source, &source->live.generation);
-}
-
-/* Takes the arena's lock only if some generation has come or gone. */
+/*
+ * Brings source->live up to date, and returns whether it can be trusted.  If
+ * not, a build is asked for.  Shared memory is locked only if some generation
+ * has come or gone.
+ */
 bool
-nc_source_look_again(NcSource *source)
+nc_source_fetch_generation(NcSource *source)
 {
+	const NcGeneration *live = &source->live.generation;
+	bool trusted;
+
+	source->trusted_at = 0;
 	if (nc_shmem == NULL)
 		return false;
+	if (!nc_generation_is_current(&source->live))
+		nc_generation_fetch(&source->slot, &source->live);
+	trusted = nc_source_trusts(source, live);
 
-	update_view(source);
-	if (!source->trusted)
+	/* We may be the ones who are wrong: an UPDATE of pg_trigger is silent. */
+	if (!trusted && live->id != 0 && live->id != source->doubted_generation)
 	{
-		nc_schedule_for_reader(source);
-		update_view(source);
+		source->doubted_generation = live->id;
+		nc_source_forget_tree(source);
+		trusted = nc_source_trusts(source, live);
 	}
-	return source->trusted;
+
+	source->stats.trusted = trusted;
+	if (trusted)
+	{
+		source->stats.row_estimate = nc_source_tree(source)->row_estimate;
+		source->trusted_at = source->tree_at;
+	}
+	else
+		nc_schedule_for_check(source);
+	return trusted;
 }
 
+/* Hashes a name with the executor.  Returns false if it has no hash. */
 bool
-nc_source_hash_slowly(NcSource *source, NcName name, NcValues *scope,
+nc_source_hash_slowly(NcSource *source, NcName name, NcValues *inputs,
 					  uint64 *hash)
 {
+	NcKey *key = source->key;
 	NcValues parts;
 
-	scope->nulls[NC_NAME_INPUT] = false;
-	if (!nc_column_value(&source->column, name,
-						 &scope->values[NC_NAME_INPUT]) ||
-		!nc_key_evaluate(source->key, NC_QUESTION, scope, &parts))
+	/* Our callers are marked PARALLEL SAFE, which the key need not be. */
+	if (!key->parallel_safe && IsInParallelMode())
 		return false;
-	*hash = nc_key_hash(source->key, &parts);
-	return true;
+
+	inputs->nulls[NC_NAME_INPUT] = false;
+	return nc_column_value(&source->column, name,
+						   &inputs->values[NC_NAME_INPUT]) &&
+		   nc_key_evaluate(key, inputs, nc_first_inputs(key->nasked), &parts,
+						   hash);
 }
 
+/* Reads many hashes' bits from one generation.  False if none is trusted. */
 static bool
-probe_many(NcSource *source, const uint64 *hashes, int count, bool *found)
+look_up_hashes(NcSource *source, const uint64 *hashes, int count, bool *found)
 {
-	const NcGenerationCopy *view = &source->live;
+	const NcGenerationCopy *live = &source->live;
 
 	while (nc_source_is_ready(source))
 	{
-		if (view->generation.counting)
+		if (live->generation.counting)
 		{
 			for (int i = 0; i < count; i++)
-				found[i] = nc_generation_contains(view, hashes[i]);
+				found[i] = nc_generation_contains(live, hashes[i]);
 		}
 		else
-			nc_filter_contains_many(&view->generation.filter, hashes, count,
+			nc_filter_contains_many(&live->generation.filter, hashes, count,
 									found);
-		if (nc_generation_is_current(view))
+		if (nc_generation_is_current(live))
 			return true;
 	}
 	return false;
@@ -78,22 +91,22 @@ probe_many(NcSource *source, const uint64 *hashes, int count, bool *found)
 /* Sets maybes[i] for each name that may be there, and clears none. */
 void
 nc_source_maybe_has_many(NcSource *source, const NcName *names, int count,
-						 NcValues *scope, bool *maybes)
+						 NcValues *inputs, bool *maybes)
 {
-	uint64 hashes[NC_PROBE_BATCH];
-	bool hashed[NC_PROBE_BATCH];
-	bool found[NC_PROBE_BATCH];
+	uint64 hashes[NC_BATCH_NAMES];
+	bool hashed[NC_BATCH_NAMES];
+	bool found[NC_BATCH_NAMES];
 	bool ready = nc_source_is_ready(source);
 	int nmaybes = 0;
 
-	Assert(count <= NC_PROBE_BATCH);
+	Assert(count <= NC_BATCH_NAMES);
 	for (int i = 0; ready && i < count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
 		hashes[i] = 0;
-		hashed[i] = nc_source_hash(source, names[i], scope, &hashes[i]);
+		hashed[i] = nc_source_hash(source, names[i], inputs, &hashes[i]);
 	}
-	ready = ready && probe_many(source, hashes, count, found);
+	ready = ready && look_up_hashes(source, hashes, count, found);
 
 	for (int i = 0; i < count; i++)
 	{
@@ -102,5 +115,5 @@ nc_source_maybe_has_many(NcSource *source, const NcName *names, int count,
 		maybes[i] |= maybe;
 		nmaybes += maybe;
 	}
-	nc_check_stats_count(source->usage, count, nmaybes);
+	nc_check_stats_count(&source->stats, count, nmaybes);
 }

@@ -4,6 +4,8 @@
  *
  * Every function here answers "maybe" (true) unless it can prove otherwise.
  * Call nc_cache_refresh() after the check has begun and before these.
+ *
+ * "inputs" has the scope of the source's key.  Its name is overwritten.
  */
 #ifndef NC_ASK_FILTER_H
 #define NC_ASK_FILTER_H
@@ -12,55 +14,52 @@
 #include "watch/source.h"
 
 /* The most names that nc_source_maybe_has_many() takes. */
-#define NC_PROBE_BATCH 256
+#define NC_BATCH_NAMES 256
 
-extern bool nc_source_look_again(NcSource *source);
+extern bool nc_source_fetch_generation(NcSource *source);
 extern bool nc_source_hash_slowly(NcSource *source, NcName name,
-								  NcValues *scope, uint64 *hash);
+								  NcValues *inputs, uint64 *hash);
 extern void nc_source_maybe_has_many(NcSource *source, const NcName *names,
-									 int count, NcValues *scope, bool *maybes);
+									 int count, NcValues *inputs, bool *maybes);
 
-/* Does source->live show a generation that can be trusted? */
+/* Is source->live a generation that can be trusted?  It is fetched if not. */
 static inline bool
 nc_source_is_ready(NcSource *source)
 {
-	if (likely(source->trusted && nc_generation_is_current(&source->live)))
+	if (likely(source->trusted_at == nc_cache_version &&
+			   nc_generation_is_current(&source->live)))
 		return true;
-	return nc_source_look_again(source);
+	return nc_source_fetch_generation(source);
 }
 
-/* Like nc_key_hash_quickly(), this must agree with nc_key_hash(). */
 static inline bool
-nc_source_hash_quickly(const NcSource *source, NcName name, uint64 *hash)
+nc_source_hash_by_shortcut(const NcSource *source, NcName name, uint64 *hash)
 {
-	if (unlikely(name.length > source->shortcut_bytes))
-		return false;
-	if (source->shortcut != NC_SHORTCUT_BYTES)
-		return source->shortcut == NC_SHORTCUT_LOWER &&
-			   nc_hash_lowered(name, hash);
-	*hash = nc_hash(name.bytes, name.length);
-	return true;
+	return likely(name.length <= source->shortcut_bytes) &&
+		   nc_hash_by_shortcut(source->shortcut, name, hash);
 }
 
-/* Returns false for a name that has no hash, and thus is a "maybe". */
+/* Hashes a name.  Returns false if it has no hash, and thus is a "maybe". */
 static inline bool
-nc_source_hash(NcSource *source, NcName name, NcValues *scope, uint64 *hash)
+nc_source_hash(NcSource *source, NcName name, NcValues *inputs, uint64 *hash)
 {
-	return nc_source_hash_quickly(source, name, hash) ||
-		   nc_source_hash_slowly(source, name, scope, hash);
+	return nc_source_hash_by_shortcut(source, name, hash) ||
+		   nc_source_hash_slowly(source, name, inputs, hash);
 }
 
-/* For a caller with other work to do before it asks. */
+/* Starts fetching a name's bits, for a caller with other work to do first. */
 static inline void
 nc_source_prefetch(const NcSource *source, NcName name)
 {
 	uint64 hash;
 
-	if (source->trusted && !source->live.generation.counting &&
-		nc_source_hash_quickly(source, name, &hash))
+	if (source->trusted_at == nc_cache_version &&
+		!source->live.generation.counting &&
+		nc_source_hash_by_shortcut(source, name, &hash))
 		nc_filter_prefetch(&source->live.generation.filter, hash);
 }
 
+/* Reads a hash's bits, and again if the generation was replaced meanwhile. */
 static inline bool
 nc_source_maybe_has_hash(NcSource *source, uint64 hash)
 {
@@ -74,16 +73,16 @@ nc_source_maybe_has_hash(NcSource *source, uint64 hash)
 	return true;
 }
 
-/* "scope" has the key's other asked inputs; its name input is overwritten. */
+/* Might a row have this name?  The check is counted. */
 static inline bool
-nc_source_maybe_has(NcSource *source, NcName name, NcValues *scope)
+nc_source_maybe_has(NcSource *source, NcName name, NcValues *inputs)
 {
 	uint64 hash;
 	bool maybe = !nc_source_is_ready(source) ||
-				 !nc_source_hash(source, name, scope, &hash) ||
+				 !nc_source_hash(source, name, inputs, &hash) ||
 				 nc_source_maybe_has_hash(source, hash);
 
-	nc_check_stats_count(source->usage, 1, maybe);
+	nc_check_stats_count(&source->stats, 1, maybe);
 	return maybe;
 }
 

@@ -2,35 +2,37 @@
  * check_stats.c
  *		Counting checks without writing to shared memory for each.
  *
- * Like the server's own statistics, the counts are handed in at a commit, at
- * most once a second, and at exit.  That is also a cheap moment to see whether
- * a filter that we use is due for a rebuild.
+ * The counts are handed in at exit, when their source leaves the cache, and
+ * when schedule.c says so.
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "storage/ipc.h"
-#include "utils/hsearch.h"
-#include "utils/timestamp.h"
 
-#include "watch/schedule.h"
+#include "shmem/generation.h"
 #include "watch/check_stats.h"
 
-#define FLUSH_INTERVAL_MS 1000
+dlist_head nc_pending_check_stats = DLIST_STATIC_INIT(nc_pending_check_stats);
 
-static HTAB *usages;
-static NcCheckStats *pending;
-static TimestampTz last_flush;
+static void
+hand_in(void *arg)
+{
+	NcCheckStats *stats = arg;
 
+	if (stats->checks == 0)
+		return;
+	nc_slot_count_checks(&stats->slot, stats->checks, stats->maybes);
+	stats->checks = stats->maybes = 0;
+	dlist_delete(&stats->in_pending);
+}
+
+/* Adds all of this backend's counts to their slots. */
 void
 nc_check_stats_flush(void)
 {
-	for (; pending != NULL; pending = pending->next_pending)
-	{
-		nc_generation_count_checks(&pending->handle, pending->checks,
-								   pending->maybes);
-		pending->checks = pending->maybes = 0;
-	}
+	while (!dlist_is_empty(&nc_pending_check_stats))
+		hand_in(dlist_head_element(NcCheckStats, in_pending,
+								   &nc_pending_check_stats));
 }
 
 static void
@@ -39,84 +41,17 @@ flush_at_exit(int code, Datum arg)
 	nc_check_stats_flush();
 }
 
-NcCheckStats *
-nc_check_stats_get(NcSourceId source)
+/* Sets up counts that live in the current memory context. */
+void
+nc_check_stats_init(NcCheckStats *stats, NcSourceId source)
 {
-	NcCheckStats *usage;
-	bool found;
+	static bool exit_callback_set = false;
 
-	if (usages == NULL)
-	{
-		HASHCTL control = {.keysize = sizeof(NcSourceId),
-						   .entrysize = sizeof(NcCheckStats)};
-
-		usages =
-			hash_create("namecheck usage", 8, &control, HASH_ELEM | HASH_BLOBS);
+	if (!exit_callback_set)
 		on_shmem_exit(flush_at_exit, 0);
-	}
+	exit_callback_set = true;
 
-	usage = hash_search(usages, &source, HASH_ENTER, &found);
-	if (!found)
-		*usage = (NcCheckStats){.handle.source = source};
-	usage->epoch = nc_cache_epoch;
-	return usage;
-}
-
-void
-nc_check_stats_enlist(NcCheckStats *usage)
-{
-	usage->next_pending = pending;
-	pending = usage;
-}
-
-/* Between transactions, only the present epoch's sources point to an entry. */
-static void
-forget_unused(void)
-{
-	static uint64 epoch;
-	HASH_SEQ_STATUS scan;
-	NcCheckStats *usage;
-
-	if (usages == NULL || epoch == nc_cache_epoch)
-		return;
-
-	epoch = nc_cache_epoch;
-	hash_seq_init(&scan, usages);
-	while ((usage = hash_seq_search(&scan)) != NULL)
-	{
-		if (usage->epoch != epoch && usage->checks == 0)
-			hash_search(usages, &usage->handle.source, HASH_REMOVE, NULL);
-	}
-}
-
-static void
-flush_if_due(TimestampTz now)
-{
-	if (pending == NULL ||
-		!TimestampDifferenceExceeds(last_flush, now, FLUSH_INTERVAL_MS))
-		return;
-
-	last_flush = now;
-	for (NcCheckStats *usage = pending; usage != NULL;
-		 usage = usage->next_pending)
-	{
-		if (usage->trusted)
-			nc_schedule_if_worn(&usage->handle, usage->row_estimate);
-	}
-	nc_check_stats_flush();
-}
-
-static void
-at_transaction_event(XactEvent event, void *arg)
-{
-	if (event != XACT_EVENT_COMMIT)
-		return;
-	flush_if_due(GetCurrentStatementStartTimestamp());
-	forget_unused();
-}
-
-void
-nc_check_stats_install_hooks(void)
-{
-	RegisterXactCallback(at_transaction_event, NULL);
+	*stats = (NcCheckStats){.slot.source = source,
+							.on_free = {.func = hand_in, .arg = stats}};
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &stats->on_free);
 }

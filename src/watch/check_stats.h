@@ -5,34 +5,36 @@
 #ifndef NC_CHECK_STATS_H
 #define NC_CHECK_STATS_H
 
-#include "shmem/memory.h"
+#include "lib/ilist.h"
 
-/* It outlives the cache's epochs. */
+#include "shmem/slot.h"
+
+/* One source's counts that this backend has yet to hand in. */
 typedef struct NcCheckStats
 {
-	NcSlotRef handle;
-	uint64 epoch; /* the last in which a source took it up */
 	uint64 checks;
 	uint64 maybes;
-	struct NcCheckStats *next_pending; /* it is on the list while checks > 0 */
+	dlist_node in_pending; /* it is on that list while checks > 0 */
+	NcSlotRef slot;
+	MemoryContextCallback on_free; /* hands them in when the source goes */
 
-	/* As the last check found them. */
+	/* As the last check found them, to tell when a rebuild is due. */
 	bool trusted;
 	double row_estimate;
 } NcCheckStats;
 
-extern void nc_check_stats_install_hooks(void);
-extern NcCheckStats *nc_check_stats_get(NcSourceId source);
-extern void nc_check_stats_enlist(NcCheckStats *usage);
+extern dlist_head nc_pending_check_stats;
+
+extern void nc_check_stats_init(NcCheckStats *stats, NcSourceId source);
 extern void nc_check_stats_flush(void);
 
 static inline void
-nc_check_stats_count(NcCheckStats *usage, uint64 checks, uint64 maybes)
+nc_check_stats_count(NcCheckStats *stats, uint64 checks, uint64 maybes)
 {
-	if (unlikely(usage->checks == 0) && checks > 0)
-		nc_check_stats_enlist(usage);
-	usage->checks += checks;
-	usage->maybes += maybes;
+	if (unlikely(stats->checks == 0) && checks > 0)
+		dlist_push_head(&nc_pending_check_stats, &stats->in_pending);
+	stats->checks += checks;
+	stats->maybes += maybes;
 }
 
 #endif

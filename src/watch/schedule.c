@@ -3,8 +3,8 @@
  *		When a source needs a build, and asking a worker for it.
  *
  * There is no resident process.  Whoever meets a filter that is missing, stale
- * or worn asks for a worker, and does not wait.  A request can come to nothing;
- * then a later check or write makes another.
+ * or too full asks for a worker, and does not wait.  A request can come to
+ * nothing; then a later check or write makes another.
  */
 #include "postgres.h"
 
@@ -12,11 +12,13 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
+#include "shmem/fair_share.h"
+#include "shmem/next_generation.h"
 #include "shmem/workers.h"
 #include "watch/schedule.h"
-#include "build/worker.h"
 
 #define REQUEST_INTERVAL_MS 1000
+#define FLUSH_INTERVAL_MS 1000
 #define TOLERATED_DISCARDS 5
 
 /* Too few deleted names to be worth a rebuild, whatever their share. */
@@ -24,31 +26,31 @@
 
 bool nc_auto_rebuild = true;
 
-static bool requested_at_commit;
+static NcRequests at_commit;
 
-/* Returns false if no worker could be had.  Never raises an error. */
-bool
-nc_schedule_now(void)
+static bool
+request(const NcRequests *requests)
 {
-	NcRosterResult result;
-
-	if (nc_shmem == NULL || !nc_auto_rebuild || IsBinaryUpgrade)
-		return false;
-
-	result = nc_roster_request(MyDatabaseId);
-	if (result == NC_ROSTER_RESERVED && !nc_worker_launch())
-	{
-		nc_roster_cancel(MyDatabaseId);
-		return false;
-	}
-	return result != NC_ROSTER_FULL;
+	return nc_shmem != NULL && nc_auto_rebuild && !IsBinaryUpgrade &&
+		   nc_worker_request(requests);
 }
 
-/* For a change that a worker could not see yet. */
-void
-nc_schedule_at_commit(void)
+/*
+ * Asks for a build of this source, and then of any other that is due: whatever
+ * cost one its filter, such as a restart, has often done so to all.  Returns
+ * false if no worker could be had.  Never raises an error.
+ */
+bool
+nc_schedule_now(Oid trigger)
 {
-	requested_at_commit = true;
+	return request(&(NcRequests){true, 1, {trigger}});
+}
+
+/* Asks for a build after a change that a worker could not see yet. */
+void
+nc_schedule_at_commit(Oid trigger)
+{
+	nc_requests_add(&at_commit, trigger);
 }
 
 /*
@@ -57,11 +59,11 @@ nc_schedule_at_commit(void)
  * can be out of date, which is why it must have changed since the last build.
  */
 bool
-nc_generation_is_worn(const NcSlotCopy *report, double row_estimate)
+nc_generation_needs_replacing(const NcSlotCopy *slot, double row_estimate)
 {
-	return report->names > report->live.overfull_at ||
-		   (row_estimate >= 0 && row_estimate != report->live.row_estimate &&
-			(double) report->names > 1.5 * row_estimate + NEGLIGIBLE_NAMES);
+	return slot->names > slot->live.overfull_at ||
+		   (row_estimate >= 0 && row_estimate != slot->live.row_estimate &&
+			(double) slot->names > 1.5 * row_estimate + NEGLIGIBLE_NAMES);
 }
 
 /*
@@ -69,54 +71,65 @@ nc_generation_is_worn(const NcSlotCopy *report, double row_estimate)
  * standby whose collation library is not the primary's.
  */
 bool
-nc_builds_are_futile(const NcSlotCopy *report)
+nc_builds_are_futile(const NcSlotCopy *slot)
 {
-	return report->discards > TOLERATED_DISCARDS &&
+	return slot->discards > TOLERATED_DISCARDS &&
 		   !TimestampDifferenceExceeds(
-			   report->discarded_at, GetCurrentTimestamp(),
-			   nc_back_off_ms(report->discards - TOLERATED_DISCARDS));
+			   slot->discarded_at, GetCurrentTimestamp(),
+			   nc_back_off_ms(slot->discards - TOLERATED_DISCARDS));
 }
 
+/* Is a source that has a slot neither being built nor backing off? */
 static bool
-worker_could_start(const NcSlotCopy *report, uint64 attempt)
+worker_could_start(const NcSlotCopy *slot, uint64 version)
 {
-	if (!report->has_slot)
-		return nc_shmem_has_free_slot();
-	return report->build_id == 0 && !nc_builds_are_futile(report) &&
-		   (report->history.failed_for != attempt ||
-			GetCurrentTimestamp() >= report->history.retry_at);
+	return slot->build_id == 0 && !nc_builds_are_futile(slot) &&
+		   (slot->history.failed_for != version ||
+			GetCurrentTimestamp() >= slot->history.retry_at);
+}
+
+/* Would a source that has no slot get one, be it free or another's? */
+bool
+nc_source_can_get_slot(NcSource *source)
+{
+	NcSourceId loser;
+
+	return !nc_slots_are_full() ||
+		   nc_choose_slot_to_take(nc_relation_owner(source->definition.table),
+								  nc_source_has_blocks(source), &loser);
+}
+
+/* Is this the source of the reservations, in a database that never had any? */
+bool
+nc_source_is_unused(NcSource *source)
+{
+	return nc_definition_is_for_reservations(&source->definition) &&
+		   !nc_source_has_blocks(source);
 }
 
 /* Should a worker build this source now? */
 bool
 nc_source_is_due(NcSource *source)
 {
-	NcSlotCopy report;
+	const NcTableTree *tree;
+	NcSlotCopy slot;
 
 	if (nc_source_problem(source).kind != NC_NO_PROBLEM)
 		return false;
 
-	nc_slot_fetch(&source->handle, &report);
-	if (nc_source_trusts(source, &report.live) &&
-		!nc_generation_is_worn(&report, source->survey.row_estimate))
+	nc_slot_fetch(&source->slot, &slot);
+	if (!slot.has_slot)
+		return !nc_source_is_unused(source) && nc_source_can_get_slot(source);
+
+	tree = nc_source_tree(source);
+	if (nc_source_trusts(source, &slot.live) &&
+		!nc_generation_needs_replacing(&slot, tree->row_estimate))
 		return false;
 	return worker_could_start(
-		&report, nc_attempt_id(source->key->signature, source->survey.stamp));
+		&slot, nc_source_version(source->key->signature, tree->stamp));
 }
 
-/* For a generation that the caller trusts.  Reads no catalog. */
-void
-nc_schedule_if_worn(NcSlotRef *handle, double row_estimate)
-{
-	NcSlotCopy report;
-
-	nc_slot_fetch(handle, &report);
-	if (nc_generation_is_worn(&report, row_estimate) &&
-		worker_could_start(
-			&report, nc_attempt_id(report.live.signature, report.live.stamp)))
-		nc_schedule_now();
-}
-
+/* Lets a backend ask for each source once in a while. */
 static bool
 may_request(NcSource *source, TimestampTz now)
 {
@@ -129,34 +142,71 @@ may_request(NcSource *source, TimestampTz now)
 
 /* For a check that has found no generation to trust. */
 void
-nc_schedule_for_reader(NcSource *source)
+nc_schedule_for_check(NcSource *source)
 {
-	if (nc_shmem == NULL || !may_request(source, GetCurrentTimestamp()))
+	if (may_request(source, GetCurrentTimestamp()) && nc_source_is_due(source))
+		nc_schedule_now(source->definition.trigger);
+}
+
+/* For a write that has left no generation, or an overfull one. */
+void
+nc_schedule_for_write(NcSource *source)
+{
+	if (may_request(source, GetCurrentStatementStartTimestamp()) &&
+		nc_source_is_due(source))
+		nc_schedule_at_commit(source->definition.trigger);
+}
+
+/* Asks for a build if the filter behind these counts needs replacing. */
+static void
+schedule_replacement(NcCheckStats *stats)
+{
+	NcSlotCopy slot;
+
+	nc_slot_fetch(&stats->slot, &slot);
+	if (stats->trusted && slot.has_slot &&
+		nc_generation_needs_replacing(&slot, stats->row_estimate) &&
+		worker_could_start(
+			&slot, nc_source_version(slot.live.signature, slot.live.stamp)))
+		nc_schedule_at_commit(stats->slot.source.trigger);
+}
+
+/*
+ * Hands in the counts of checks, at most once a second like the server's own
+ * statistics.  That is also a cheap moment to look at the filters that we use.
+ */
+static void
+flush_stats_if_due(TimestampTz now)
+{
+	static TimestampTz last_flush;
+	dlist_iter iter;
+
+	if (dlist_is_empty(&nc_pending_check_stats) ||
+		!TimestampDifferenceExceeds(last_flush, now, FLUSH_INTERVAL_MS))
 		return;
 
-	/* We may be the ones who are wrong: an UPDATE of pg_trigger is silent. */
-	if (source->live.generation.id != 0)
-		source->surveyed = false;
-	if (nc_source_is_due(source))
-		nc_schedule_now();
+	last_flush = now;
+	dlist_foreach(iter, &nc_pending_check_stats)
+		schedule_replacement(
+			dlist_container(NcCheckStats, in_pending, iter.cur));
+	nc_check_stats_flush();
 }
 
-void
-nc_schedule_for_writer(NcSource *source)
-{
-	if (!requested_at_commit &&
-		may_request(source, GetCurrentStatementStartTimestamp()) &&
-		nc_source_is_due(source))
-		nc_schedule_at_commit();
-}
-
+/* After a commit no catalog can be read, and no error raised. */
 static void
 at_transaction_event(XactEvent event, void *arg)
 {
-	if (event == XACT_EVENT_COMMIT && requested_at_commit)
-		nc_schedule_now();
-	if (event != XACT_EVENT_PRE_COMMIT)
-		requested_at_commit = false;
+	if (event == XACT_EVENT_PRE_COMMIT)
+		return;
+
+	if (event == XACT_EVENT_COMMIT)
+	{
+		flush_stats_if_due(GetCurrentStatementStartTimestamp());
+		if (at_commit.count > 0)
+			request(&at_commit);
+	}
+	at_commit.count = 0;
+	at_commit.everything = false;
 }
 
 void

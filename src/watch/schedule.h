@@ -10,19 +10,20 @@
 extern bool nc_auto_rebuild;
 
 extern void nc_schedule_install_hooks(void);
-extern bool nc_schedule_now(void);
-extern void nc_schedule_at_commit(void);
-extern void nc_schedule_for_reader(NcSource *source);
-extern void nc_schedule_for_writer(NcSource *source);
-extern void nc_schedule_if_worn(NcSlotRef *handle, double row_estimate);
-extern bool nc_generation_is_worn(const NcSlotCopy *report,
-								  double row_estimate);
-extern bool nc_builds_are_futile(const NcSlotCopy *report);
+extern bool nc_schedule_now(Oid trigger);
+extern void nc_schedule_at_commit(Oid trigger);
+extern void nc_schedule_for_check(NcSource *source);
+extern void nc_schedule_for_write(NcSource *source);
+extern bool nc_generation_needs_replacing(const NcSlotCopy *slot,
+										  double row_estimate);
+extern bool nc_builds_are_futile(const NcSlotCopy *slot);
+extern bool nc_source_can_get_slot(NcSource *source);
+extern bool nc_source_is_unused(NcSource *source);
 extern bool nc_source_is_due(NcSource *source);
 
-/* Failures hold off a build only while the source stays as it was. */
+/* Tells a source's states apart: failures hold off builds only in the same. */
 static inline uint64
-nc_attempt_id(uint64 signature, uint64 stamp)
+nc_source_version(uint64 signature, uint64 stamp)
 {
 	return signature ^ stamp;
 }

@@ -4,268 +4,253 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_collation.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/rel.h"
 
-#include "shmem/wal.h"
+#include "key/choose.h"
+#include "shmem/redo.h"
 #include "watch/source.h"
 
-typedef struct SourceEntry
-{
-	Oid trigger;
-	NcSource *source;
-} SourceEntry;
-
-static uint64 epoch;
-static HTAB *sources;
-static List *definitions;
-static bool definitions_loaded;
-
-static void
-enter_epoch(void)
-{
-	if (epoch == nc_cache_epoch)
-		return;
-	sources = nc_cache_create_table("namecheck sources", sizeof(Oid),
-									sizeof(SourceEntry));
-	definitions_loaded = false;
-	epoch = nc_cache_epoch;
-}
-
+/* Works out how a name that is asked about can be hashed with no executor. */
 static NcShortcut
 find_shortcut(const NcKey *key, NcFold fold)
 {
-	if (key->form == NC_KEY_GENERAL || key->asked_predicate != NIL)
-		return NC_NO_SHORTCUT;
-	if (key->form == NC_KEY_LOWER && !key->lowers_ascii)
-		return NC_NO_SHORTCUT;
-	if (fold == NC_FOLD_NONE)
-		return key->form == NC_KEY_BARE ? NC_SHORTCUT_BYTES : NC_SHORTCUT_LOWER;
+	for (int i = 0; i < key->nconditions; i++)
+	{
+		if ((key->conditions[i].reads & ~nc_input_bit(NC_NAME_INPUT)) == 0)
+			return NC_NO_SHORTCUT;
+	}
+	if (fold == NC_FOLD_NONE || key->shortcut == NC_NO_SHORTCUT)
+		return key->shortcut;
 	if (fold == NC_FOLD_LOWER &&
 		nc_collation_lowers_ascii(DEFAULT_COLLATION_OID))
 		return NC_SHORTCUT_LOWER;
 	return NC_NO_SHORTCUT;
 }
 
-/* Looks up a definition's column and key, into the current memory context. */
+/*
+ * Looks up a definition's column and keys, into the current memory context.
+ * "entry" is the cache's for the source, or NULL if it will not be cached.
+ */
 NcSource *
-nc_source_resolve(const NcDefinition *definition)
+nc_source_resolve(NcCacheEntry *entry, const NcDefinition *definition)
 {
 	NcSource *source = palloc0(sizeof(NcSource));
-	List *indexes = NIL;
-	ListCell *cell;
 
 	source->definition = *definition;
-	source->handle.source = (NcSourceId){MyDatabaseId, definition->trigger};
-	source->memory = CurrentMemoryContext;
+	source->slot.source = (NcSourceId){MyDatabaseId, definition->trigger};
+	nc_check_stats_init(&source->stats, source->slot.source);
 
-	source->problem = definition->unreadable ?
-						  (NcProblem){NC_UNREADABLE_DEFINITION} :
-						  nc_column_resolve(definition, &source->column);
-	if (source->problem.kind == NC_NO_PROBLEM)
-		source->problem = nc_key_choose(definition, &source->column,
-										&source->exact_keys, &indexes);
+	source->problem = nc_column_resolve(definition, &source->column);
+	if (definition->unknown_argument != NULL)
+		source->problem = (NcProblem){NC_UNKNOWN_ARGUMENT};
+	if (source->problem.kind != NC_NO_PROBLEM)
+		return source;
+
+	source->all_keys = nc_keys_on(entry, definition->table, &source->column);
+	source->problem =
+		nc_key_choose(definition, source->all_keys, &source->chosen);
 	if (source->problem.kind == NC_NO_PROBLEM)
 	{
-		source->key = linitial(source->exact_keys);
+		source->key = linitial(source->chosen);
 		source->shortcut = find_shortcut(source->key, definition->fold);
 		source->shortcut_bytes =
 			Min(source->column.max_characters, NC_SHORT_NAME_BYTES);
 	}
-
-	nc_cache_depend_on(definition->table);
-	foreach(cell, indexes)
-		nc_cache_depend_on(lfirst_oid(cell));
 	return source;
 }
 
-static NcSource *
-load_source(Oid oid)
+static void *
+load_source(NcCacheEntry *entry, const void *key)
 {
-	NcTrigger *trigger = nc_trigger_fetch(oid);
-	NcDefinition *definition;
-	NcSource *source;
+	NcTrigger *trigger = nc_trigger_fetch(*(const Oid *) key);
+	NcDefinition *definition = trigger ? nc_definition_read(trigger) : NULL;
 
-	if (trigger == NULL)
-		return NULL;
-	if (OidIsValid(trigger->parent))
-		return nc_source_get(trigger->parent);
-
-	definition = nc_definition_read(trigger);
 	if (definition == NULL)
 		return NULL;
-	source = nc_source_resolve(definition);
-	source->usage = nc_check_stats_get(source->handle.source);
-	return source;
+	nc_cache_depend_on(entry, definition->table);
+	return nc_source_resolve(entry, definition);
 }
 
-/* The source of a trigger or of its clone on a partition; NULL if none. */
+static NcCache sources = {"namecheck sources", sizeof(Oid), load_source};
+
+/* Returns the source that a trigger on its own table defines, or NULL. */
 NcSource *
 nc_source_get(Oid trigger)
 {
-	SourceEntry *entry;
-	MemoryContext caller;
+	return nc_cache_get(&sources, &trigger);
+}
+
+/*
+ * Which index's REINDEX must change the table stamp?  A user's function can
+ * change through the functions that it calls, which the key signature does not
+ * see.  The REINDEX that must follow is our cue.
+ */
+static Oid
+stamped_index(const NcSource *source)
+{
+	return source->key != NULL && !source->key->plain ? source->key->index :
+														InvalidOid;
+}
+
+/* Has the source's table tree read again at its next use. */
+void
+nc_source_forget_tree(NcSource *source)
+{
+	nc_table_tree_forget(source->definition.trigger, stamped_index(source));
+}
+
+/* Drops a source from the cache, where it would only take up memory. */
+void
+nc_source_forget(NcSource *source)
+{
+	nc_source_forget_tree(source);
+	nc_cache_forget(&sources, &source->definition.trigger);
+}
+
+/*
+ * Returns a source as a new session would find it.  That can differ from ours
+ * after a direct UPDATE of the catalog, which invalidates nothing.
+ */
+NcSource *
+nc_source_reload(Oid trigger)
+{
 	NcSource *source;
 
-	enter_epoch();
-	entry = hash_search(sources, &trigger, HASH_FIND, NULL);
-	if (entry != NULL)
-		return entry->source;
-
-	caller = MemoryContextSwitchTo(nc_cache_memory);
-	source = load_source(trigger);
-	MemoryContextSwitchTo(caller);
-
+	nc_cache_forget(&sources, &trigger);
+	nc_cache_refresh();
+	source = nc_source_get(trigger);
 	if (source != NULL)
-	{
-		entry = hash_search(sources, &trigger, HASH_ENTER, NULL);
-		entry->source = source;
-	}
+		nc_source_forget_tree(source);
 	return source;
 }
 
-static bool
-has_row_trigger(const NcDefinition *witness, List *all)
+const NcTableTree *
+nc_source_tree(NcSource *source)
 {
-	ListCell *cell;
-
-	foreach(cell, all)
+	if (source->tree_at != nc_cache_version)
 	{
-		NcDefinition *other = lfirst(cell);
+		uint64 version = nc_cache_version;
 
-		if (!other->from_truncate_trigger &&
-			nc_definition_same_source(witness, other))
-			return true;
+		source->tree =
+			nc_table_tree_get(&source->definition, stamped_index(source));
+		source->tree_at = version;
 	}
-	return false;
-}
-
-static int
-compare_definitions(const ListCell *a, const ListCell *b)
-{
-	Oid first = ((NcDefinition *) lfirst(a))->trigger;
-	Oid second = ((NcDefinition *) lfirst(b))->trigger;
-
-	return (first > second) - (first < second);
-}
-
-/* A witness stands in for a row trigger that has been dropped. */
-static List *
-load_definitions(void)
-{
-	List *all = NIL;
-	List *result = NIL;
-	ListCell *cell;
-
-	foreach(cell, nc_triggers_calling(nc_trigger_function()))
-	{
-		NcTrigger *trigger = lfirst(cell);
-		NcDefinition *definition =
-			OidIsValid(trigger->parent) ? NULL : nc_definition_read(trigger);
-
-		if (definition != NULL)
-			all = lappend(all, definition);
-	}
-	foreach(cell, all)
-	{
-		NcDefinition *definition = lfirst(cell);
-
-		nc_cache_depend_on(definition->table);
-		if (!definition->from_truncate_trigger ||
-			!has_row_trigger(definition, all))
-			result = lappend(result, definition);
-	}
-	list_sort(result, compare_definitions);
-	return result;
-}
-
-/* One for each source in this database. */
-List *
-nc_source_definitions(void)
-{
-	enter_epoch();
-	if (!definitions_loaded)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(nc_cache_memory);
-
-		definitions = load_definitions();
-		definitions_loaded = true;
-		MemoryContextSwitchTo(caller);
-	}
-	return definitions;
-}
-
-/* A new list, in the current memory context. */
-List *
-nc_sources_in(const char *ns)
-{
-	List *result = NIL;
-	ListCell *cell;
-
-	foreach(cell, nc_source_definitions())
-	{
-		NcDefinition *definition = lfirst(cell);
-		NcSource *source = strcmp(NameStr(definition->ns), ns) == 0 ?
-							   nc_source_get(definition->trigger) :
-							   NULL;
-
-		if (source != NULL)
-			result = lappend(result, source);
-	}
-	return result;
-}
-
-/* To have it done afresh, clear source->surveyed. */
-const NcSurvey *
-nc_source_survey(NcSource *source)
-{
-	if (!source->surveyed)
-	{
-		NcSurvey survey = nc_survey(&source->definition, source->key);
-		MemoryContext caller = MemoryContextSwitchTo(source->memory);
-
-		survey.leaves = list_copy(survey.leaves);
-		list_free(source->survey.leaves);
-		source->survey = survey;
-		source->surveyed = true;
-		source->live.version = 0;
-		MemoryContextSwitchTo(caller);
-	}
-	return &source->survey;
+	return source->tree;
 }
 
 static NcProblem
-standby_problem(const NcSurvey *survey)
+standby_problem(const NcTableTree *tree)
 {
-	if (OidIsValid(survey->unlogged))
-		return (NcProblem){NC_UNLOGGED_ON_STANDBY, survey->unlogged};
+	if (OidIsValid(tree->unlogged))
+		return (NcProblem){NC_UNLOGGED_ON_STANDBY, tree->unlogged};
 	if (!NC_REDO_HOOK_TESTED)
 		return (NcProblem){NC_UNTESTED_STANDBY};
 	return (NcProblem){nc_redo_has_run() ? NC_NO_PROBLEM : NC_REDO_NOT_SEEN};
 }
 
-/* What stands between the source and a filter, other than a build. */
+/* Finds what stands between the source and a filter, other than a build. */
 NcProblem
 nc_source_problem(NcSource *source)
 {
+	const NcTableTree *tree;
+
 	if (nc_shmem == NULL)
 		return (NcProblem){NC_NOT_PRELOADED};
 	if (source->problem.kind != NC_NO_PROBLEM)
 		return source->problem;
-	if (nc_source_survey(source)->problem.kind != NC_NO_PROBLEM)
-		return source->survey.problem;
-	if (RecoveryInProgress())
-		return standby_problem(&source->survey);
-	return (NcProblem){NC_NO_PROBLEM};
+
+	tree = nc_source_tree(source);
+	if (tree->problem.kind != NC_NO_PROBLEM || !RecoveryInProgress())
+		return tree->problem;
+	return standby_problem(tree);
 }
 
-/* Promise 1 rests on this: may a miss in the generation be called "free"? */
+/* May a miss in the generation be called "free"?  Promise 1 rests on this. */
 bool
 nc_source_trusts(NcSource *source, const NcGeneration *generation)
 {
 	return generation->id != 0 &&
 		   nc_source_problem(source).kind == NC_NO_PROBLEM &&
 		   generation->signature == source->key->signature &&
-		   generation->stamp == source->survey.stamp;
+		   generation->stamp == nc_source_tree(source)->stamp;
+}
+
+/* Has a table any blocks?  If we would have to wait to find out, it has. */
+static bool
+has_blocks(Oid table)
+{
+	Relation relation;
+	bool result = false;
+
+	if (!ConditionalLockRelationOid(table, AccessShareLock))
+		return true;
+	relation = try_table_open(table, NoLock);
+	if (relation != NULL)
+	{
+		result = RELKIND_HAS_STORAGE(relation->rd_rel->relkind) &&
+				 RelationGetNumberOfBlocks(relation) > 0;
+		table_close(relation, NoLock);
+	}
+	UnlockRelationOid(table, AccessShareLock);
+	return result;
+}
+
+/* Is there any sign of rows in the source's tables?  It never waits. */
+bool
+nc_source_has_blocks(NcSource *source)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_source_tree(source)->leaves)
+	{
+		if (has_blocks(lfirst_oid(cell)))
+			return true;
+	}
+	return false;
+}
+
+static bool
+is_open_for_writing(Oid table)
+{
+	Relation relation;
+	LOCKTAG tag;
+	bool open;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, table);
+	if (!nc_lock_held_by_me(&tag, RowExclusiveLock))
+		return false;
+
+	relation = try_table_open(table, NoLock);
+	if (relation == NULL)
+		return false;
+	open = relation->rd_refcnt > 1;
+	table_close(relation, NoLock);
+	return open;
+}
+
+/*
+ * Are we inside a statement that writes the source's table?  Its rows reach the
+ * filter only when it ends, but a BEFORE trigger that picks a free name for
+ * each row must see them.
+ */
+bool
+nc_source_is_being_written(NcSource *source)
+{
+	ListCell *cell;
+
+	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		return false;
+	foreach(cell, nc_source_tree(source)->leaves)
+	{
+		if (is_open_for_writing(lfirst_oid(cell)))
+			return true;
+	}
+	return false;
 }

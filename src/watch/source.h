@@ -7,47 +7,50 @@
 #ifndef NC_SOURCE_H
 #define NC_SOURCE_H
 
+#include "key/key.h"
 #include "shmem/generation.h"
-#include "catalog/cache.h"
-#include "watch/table_stamp.h"
 #include "watch/check_stats.h"
-
-/* How to hash a name that is asked about, where no executor is needed. */
-typedef enum NcShortcut
-{
-	NC_NO_SHORTCUT,
-	NC_SHORTCUT_BYTES,
-	NC_SHORTCUT_LOWER
-} NcShortcut;
+#include "watch/table_stamp.h"
 
 typedef struct NcSource
 {
-	/* What a repeated check touches. */
-	NcGenerationCopy live;
-	bool trusted; /* the view's generation holds every name */
-	NcShortcut shortcut;
-	int shortcut_bytes; /* for names up to this size */
-	NcCheckStats *usage;
+	/* What a repeated check touches.  See ask_filter.h. */
+	NcGenerationCopy live; /* the generation that was last fetched */
+	uint64 trusted_at;	   /* nc_cache_version when it was found trustworthy */
+	NcShortcut shortcut;   /* for a name that is asked about */
+	int shortcut_bytes;	   /* if it has no more than so many */
+	NcCheckStats stats;
 
 	NcDefinition definition;
-	NcProblem problem; /* with resolving the definition */
+	NcProblem problem; /* with its column or its indexes */
 	NcColumn column;
-	NcKey *key;		  /* NULL if there is a problem */
-	List *exact_keys; /* see nc_key_choose() */
-	NcSlotRef handle;
-	MemoryContext memory;
+	NcKey *key;	  /* the filter's; NULL if there is a problem */
+	List *chosen; /* keys whose scope a check must give; see nc_key_choose() */
+	List *all_keys; /* on the source's own table */
+	NcSlotRef slot;
 
-	bool surveyed; /* writers seldom need it, and partitions can be many */
-	NcSurvey survey;
-	TimestampTz next_request; /* for a worker */
+	/* Writers seldom need the tree, and partitions can be many. */
+	NcTableTree *tree;
+	uint64 tree_at; /* nc_cache_version when it was fetched */
+
+	/* Set by taken.c: does "key" cover every other, on partitions too? */
+	bool key_covers_all;
+	uint64 key_covers_all_at; /* nc_cache_version when that was found */
+
+	uint64 doubted_generation; /* the last that made us read the tree again */
+	TimestampTz next_request;  /* no worker is asked for before this */
 } NcSource;
 
-extern NcSource *nc_source_resolve(const NcDefinition *definition);
+extern NcSource *nc_source_resolve(NcCacheEntry *entry,
+								   const NcDefinition *definition);
 extern NcSource *nc_source_get(Oid trigger);
-extern List *nc_source_definitions(void);
-extern List *nc_sources_in(const char *ns);
-extern const NcSurvey *nc_source_survey(NcSource *source);
+extern NcSource *nc_source_reload(Oid trigger);
+extern void nc_source_forget(NcSource *source);
+extern void nc_source_forget_tree(NcSource *source);
+extern const NcTableTree *nc_source_tree(NcSource *source);
 extern NcProblem nc_source_problem(NcSource *source);
 extern bool nc_source_trusts(NcSource *source, const NcGeneration *generation);
+extern bool nc_source_has_blocks(NcSource *source);
+extern bool nc_source_is_being_written(NcSource *source);
 
 #endif

@@ -1,62 +1,94 @@
 /*
  * table_stamp.c
- *		Could a row have reached a source's table unannounced?
+ *		Could a row have got past a source's trigger?
  *
- * Every way around the trigger leaves a mark in the catalog.  Disabling it
+ * Every way around the trigger leaves a trace in the catalog.  Disabling it
  * writes a new version of its pg_trigger row, a rewrite gives the table a new
- * file, and ATTACH PARTITION adds a trigger.  The stamp is a hash of all
- * such marks.  A generation records the one from before its scan, and is
- * trusted only by a backend that computes the same.  The catalog being
- * transactional and replicated, that holds for rollbacks and on standbys too.
+ * file, and ATTACH PARTITION adds a trigger.  The table stamp is a hash of all
+ * those.  A generation records the stamp from before its scan, and is trusted
+ * only by a backend that computes the same.  The catalog being transactional
+ * and replicated, that holds for rollbacks and on standbys too.
+ *
+ * There can be thousands of partitions, and VACUUM invalidates each in turn.
+ * So an invalidation makes us read that one table again, and we drop the whole
+ * tree only if it has really changed.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "catalog/pg_am.h"
-#include "catalog/pg_inherits.h"
+#include "catalog/pg_index.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/syscache.h"
 
-#include "filter/hash.h"
 #include "catalog/cache.h"
+#include "catalog/other_engines.h"
+#include "filter/hash.h"
 #include "watch/table_stamp.h"
 
-typedef struct Surveyor
+/* The key of the cache. */
+typedef struct TreeId
 {
-	const NcDefinition *definition;
-	Oid function;
-	NcSurvey survey;
-} Surveyor;
+	Oid trigger;
+	Oid stamped_index; /* one whose REINDEX must change the stamp, if any */
+} TreeId;
 
-static Form_pg_class
-class_row(Oid relation)
+/* What all the tables of a tree have in common. */
+typedef struct Tree
 {
-	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relation));
+	NcTableTree result;
+	Oid root;	  /* the source's own table */
+	int16 events; /* that the triggers must fire for; 0 if there are none yet */
+	uint64 of_pg_trigger; /* that catalog's share of the stamp */
+	NcCacheEntry *entry;  /* NULL if the tree is not cached */
+	MemoryContext memory; /* holds all this */
+} Tree;
 
-	return HeapTupleIsValid(tuple) ? (Form_pg_class) GETSTRUCT(tuple) : NULL;
-}
-
-/* A sum, so that the order in which partitions are met does not matter. */
-static void
-add_marks(NcSurvey *survey, Form_pg_class relation, const NcTrigger *trigger)
+/* One table or partition of a tree. */
+typedef struct Table
 {
-	uint32 marks[6] = {relation->oid, relation->reltablespace,
-					   relation->relfilenode};
+	Tree *tree;
+	Oid oid;
+	Oid trigger_above; /* the parent's; for the root, its own */
+	Oid index_above;   /* likewise, of the stamped index */
+
+	/* Found by read_table(). */
+	uint64 stamp;	 /* its share */
+	uint64 children; /* a hash of their OIDs */
+	Oid trigger;	 /* our row trigger on it, if any */
+	Oid index;		 /* its part of the stamped index, if any */
+	NcProblem problem;
+	const char *elsewhere; /* see other_engines.c */
+	bool is_leaf;
+	bool is_unlogged;
+	bool has_own_keys;
+	bool has_new_trigger;
+	double row_estimate;
+} Table;
+
+/* Hashes where a relation's rows are, and which version its trigger is. */
+static uint64
+stamp_of(Form_pg_class relation, const NcTrigger *trigger)
+{
+	uint32 traces[6] = {relation->oid, relation->reltablespace,
+						relation->relfilenode};
 
 	if (trigger != NULL)
 	{
-		marks[3] = trigger->xmin;
-		marks[4] = ItemPointerGetBlockNumber(&trigger->ctid);
-		marks[5] = ItemPointerGetOffsetNumber(&trigger->ctid);
+		traces[3] = trigger->xmin;
+		traces[4] = ItemPointerGetBlockNumber(&trigger->ctid);
+		traces[5] = ItemPointerGetOffsetNumber(&trigger->ctid);
 	}
-	survey->stamp += nc_hash(marks, sizeof(marks));
+	return nc_hash(traces, sizeof(traces));
 }
 
+/* Says why a build could not read this kind of relation, or returns NULL. */
 static const char *
-table_fault(Form_pg_class table)
+why_unsupported(Form_pg_class table)
 {
 	if (table->relpersistence == RELPERSISTENCE_TEMP)
 		return "it is temporary";
@@ -71,13 +103,13 @@ table_fault(Form_pg_class table)
 	return NULL;
 }
 
+/* Says how a trigger could miss a row, or returns NULL. */
 static const char *
-trigger_fault(const NcTrigger *trigger, const NcDefinition *definition)
+how_altered(const NcTrigger *trigger, int16 events)
 {
 	if (trigger->enabled == TRIGGER_DISABLED)
 		return "is disabled";
-	if (trigger->type != (TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER |
-						  nc_definition_events(definition)) ||
+	if (trigger->type != (TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER | events) ||
 		!trigger->unconditional)
 		return "is not as namecheck_watch() creates it";
 	if (trigger->enabled != TRIGGER_FIRES_ALWAYS)
@@ -86,132 +118,267 @@ trigger_fault(const NcTrigger *trigger, const NcDefinition *definition)
 }
 
 static NcProblem
-find_problem(Form_pg_class table, const NcTrigger *trigger,
-			 const NcDefinition *definition)
+find_problem(const Table *table, Form_pg_class row, const NcTrigger *trigger)
 {
-	const char *fault = table_fault(table);
+	const char *reason =
+		table->elsewhere != NULL ? table->elsewhere : why_unsupported(row);
 
-	if (fault != NULL)
-		return (NcProblem){NC_UNSUPPORTED_TABLE, table->oid, fault};
-
-	/* namecheck_watch() surveys a table before it creates the trigger. */
-	if (!OidIsValid(definition->trigger))
+	if (reason != NULL)
+		return (NcProblem){NC_UNSUPPORTED_TABLE, table->oid, reason};
+	if (table->tree->events == 0)
 		return (NcProblem){NC_NO_PROBLEM};
-	if (trigger == NULL || definition->from_truncate_trigger)
+	if (trigger == NULL || !TRIGGER_FOR_ROW(trigger->type))
 		return (NcProblem){NC_NO_TRIGGER, table->oid};
 
-	fault = trigger_fault(trigger, definition);
-	return (NcProblem){fault != NULL ? NC_ALTERED_TRIGGER : NC_NO_PROBLEM,
-					   table->oid, fault};
+	reason = how_altered(trigger, table->tree->events);
+	return (NcProblem){reason != NULL ? NC_ALTERED_TRIGGER : NC_NO_PROBLEM,
+					   table->oid, reason};
 }
 
+static bool
+is_root(const Table *table)
+{
+	return table->oid == table->tree->root;
+}
+
+/* Finds the source's trigger on its own table, or its clone on a partition. */
 static NcTrigger *
-find_clone(Surveyor *surveyor, Oid partition, const NcTrigger *parent)
+find_trigger(const Table *table)
 {
 	ListCell *cell;
 
-	foreach(cell, nc_triggers_on(partition, surveyor->function))
+	foreach(cell, nc_triggers_on(table->oid))
 	{
 		NcTrigger *trigger = lfirst(cell);
 
-		if (parent != NULL && trigger->parent == parent->oid)
+		if (OidIsValid(table->trigger_above) &&
+			table->trigger_above ==
+				(is_root(table) ? trigger->oid : trigger->parent))
 			return trigger;
 	}
 	return NULL;
 }
 
+/* Finds a table's part of the stamped index, and its own unique indexes. */
 static void
-add_leaf(NcSurvey *survey, Form_pg_class table)
+read_indexes(Table *table)
 {
-	survey->leaves = lappend_oid(survey->leaves, table->oid);
-	if (table->relpersistence == RELPERSISTENCE_UNLOGGED)
-		survey->unlogged = table->oid;
-	if (table->reltuples >= 0)
-		survey->row_estimate = Max(survey->row_estimate, 0) + table->reltuples;
-}
-
-/* find_inheritance_children() would fail on a relation that has just gone. */
-static List *
-partitions_of(Oid relation)
-{
-	List *rows = nc_catalog_rows(InheritsRelationId, InheritsParentIndexId,
-								 Anum_pg_inherits_inhparent, relation);
-	List *partitions = NIL;
 	ListCell *cell;
 
-	foreach(cell, rows)
+	foreach(cell, nc_index_rows(table->oid))
 	{
-		HeapTuple row = lfirst(cell);
+		Form_pg_index index =
+			(Form_pg_index) GETSTRUCT((HeapTuple) lfirst(cell));
+		Oid oid = index->indexrelid;
 
-		partitions = lappend_oid(partitions,
-								 ((Form_pg_inherits) GETSTRUCT(row))->inhrelid);
+		if (!is_root(table) && (index->indisunique || index->indisexclusion) &&
+			nc_relation_parents(oid) == NIL)
+			table->has_own_keys = true;
+		if (OidIsValid(table->index_above) &&
+			(oid == table->index_above ||
+			 list_member_oid(nc_relation_parents(oid), table->index_above)))
+			table->index = oid;
 	}
-	return partitions;
+}
+
+/* Fills in the rest of a Table, and returns the OIDs of its partitions. */
+static List *
+read_table(Table *table)
+{
+	Form_pg_class row = nc_class_row(table->oid);
+	NcTrigger *trigger = find_trigger(table);
+	Form_pg_class index;
+	List *children = NIL;
+	ListCell *cell;
+
+	if (row == NULL)
+		return NIL;
+
+	table->stamp = stamp_of(row, trigger);
+	table->elsewhere = nc_why_rows_are_elsewhere(row);
+	table->problem = find_problem(table, row, trigger);
+	table->is_leaf = row->relkind != RELKIND_PARTITIONED_TABLE;
+	table->is_unlogged = row->relpersistence == RELPERSISTENCE_UNLOGGED;
+	table->row_estimate = table->is_leaf ? row->reltuples : -1;
+	if (trigger != NULL)
+	{
+		table->trigger = trigger->oid;
+		table->has_new_trigger =
+			TransactionIdIsCurrentTransactionId(trigger->xmin);
+	}
+
+	read_indexes(table);
+	index = nc_class_row(table->index);
+	if (index != NULL)
+		table->stamp += stamp_of(index, NULL);
+
+	if (!table->is_leaf)
+		children = nc_relation_children(table->oid);
+	foreach(cell, children)
+		table->children += nc_hash(&lfirst_oid(cell), sizeof(Oid));
+	return children;
 }
 
 static void
-visit(Surveyor *surveyor, Oid relation, const NcTrigger *trigger)
+add_to_estimate(NcTableTree *tree, double before, double now)
 {
-	NcSurvey *survey = &surveyor->survey;
-	Form_pg_class table = class_row(relation);
+	if (now >= 0)
+		tree->row_estimate = Max(tree->row_estimate, 0) + now - Max(before, 0);
+}
+
+/* Reads an invalidated table again.  New statistics are no change. */
+static bool
+is_unchanged(void *arg)
+{
+	Table *before = arg;
+	Table now = {before->tree, before->oid, before->trigger_above,
+				 before->index_above};
+
+	read_table(&now);
+	if (now.stamp != before->stamp || now.children != before->children ||
+		now.problem.kind != before->problem.kind ||
+		now.problem.reason != before->problem.reason ||
+		now.is_unlogged != before->is_unlogged ||
+		now.has_own_keys != before->has_own_keys)
+		return false;
+
+	add_to_estimate(&before->tree->result, before->row_estimate,
+					now.row_estimate);
+	before->row_estimate = now.row_estimate;
+	return true;
+}
+
+/* Adds what was found of a table to its tree, in the tree's memory. */
+static void
+add_table(Table found)
+{
+	Tree *tree = found.tree;
+	NcTableTree *result = &tree->result;
+	MemoryContext caller = MemoryContextSwitchTo(tree->memory);
+
+	/* A sum, so that the order in which partitions are met does not matter. */
+	result->stamp += found.stamp;
+	result->has_new_trigger |= found.has_new_trigger;
+	add_to_estimate(result, -1, found.row_estimate);
+	if (result->problem.kind == NC_NO_PROBLEM)
+		result->problem = found.problem;
+	if (found.elsewhere != NULL)
+		result->elsewhere = found.problem;
+	if (found.is_leaf)
+		result->leaves = lappend_oid(result->leaves, found.oid);
+	if (found.is_leaf && found.is_unlogged)
+		result->unlogged = found.oid;
+	if (found.has_own_keys)
+		result->with_own_keys = lappend_oid(result->with_own_keys, found.oid);
+
+	if (tree->entry != NULL)
+		nc_cache_recheck_on(
+			tree->entry, found.oid, is_unchanged,
+			memcpy(palloc(sizeof(Table)), &found, sizeof(Table)));
+	MemoryContextSwitchTo(caller);
+}
+
+/* Adds a table and everything below it to its tree. */
+static void
+visit(Table table)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck table", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	List *children = read_table(&table);
 	ListCell *cell;
 
 	check_stack_depth();
-	if (table == NULL)
-		return;
+	CHECK_FOR_INTERRUPTS();
+	add_table(table);
+	foreach(cell, children)
+		visit(
+			(Table){table.tree, lfirst_oid(cell), table.trigger, table.index});
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
 
-	add_marks(survey, table, trigger);
-	if (survey->problem.kind == NC_NO_PROBLEM)
-		survey->problem = find_problem(table, trigger, surveyor->definition);
-	if (table->relkind != RELKIND_PARTITIONED_TABLE)
-	{
-		add_leaf(survey, table);
-		return;
-	}
+/* Rewriting pg_trigger can move a row to where an older version of it was. */
+static uint64
+stamp_of_pg_trigger(void)
+{
+	return stamp_of(nc_class_row(TriggerRelationId), NULL);
+}
 
-	foreach(cell, partitions_of(relation))
-		visit(surveyor, lfirst_oid(cell),
-			  find_clone(surveyor, lfirst_oid(cell), trigger));
+static bool
+pg_trigger_is_unchanged(void *arg)
+{
+	return ((Tree *) arg)->of_pg_trigger == stamp_of_pg_trigger();
+}
+
+static Tree *
+read_tree(NcCacheEntry *entry, const NcDefinition *definition, Oid index)
+{
+	Tree *tree = palloc(sizeof(Tree));
+	uint64 stamp = stamp_of_pg_trigger();
+
+	*tree = (Tree){.result = {.stamp = stamp, .row_estimate = -1},
+				   .root = definition->table,
+				   .of_pg_trigger = stamp,
+				   .entry = entry,
+				   .memory = CurrentMemoryContext};
+	if (OidIsValid(definition->trigger))
+		tree->events = nc_definition_events(definition);
+	if (entry != NULL)
+		nc_cache_recheck_on(entry, TriggerRelationId, pg_trigger_is_unchanged,
+							tree);
+	visit((Table){tree, definition->table, definition->trigger, index});
+	return tree;
+}
+
+static void *
+load_tree(NcCacheEntry *entry, const void *key)
+{
+	const TreeId *id = key;
+	NcTrigger *trigger = nc_trigger_fetch(id->trigger);
+	NcDefinition *definition = trigger ? nc_definition_read(trigger) : NULL;
+	Tree *tree;
+
+	if (definition == NULL)
+		return NULL;
+
+	/* The events came from a version of the trigger that may be outdated. */
+	tree = read_tree(entry, definition, id->stamped_index);
+	trigger = nc_trigger_fetch(id->trigger);
+	definition = trigger ? nc_definition_read(trigger) : NULL;
+	if (definition == NULL || nc_definition_events(definition) != tree->events)
+		nc_cache_keep_briefly(entry);
+	return &tree->result;
+}
+
+static NcCache trees = {"namecheck table trees", sizeof(TreeId), load_tree};
+
+/*
+ * Returns the cache's tree for a source.  If its trigger has just gone, that is
+ * the tree's problem.
+ */
+NcTableTree *
+nc_table_tree_get(const NcDefinition *definition, Oid stamped_index)
+{
+	static NcTableTree gone = {.problem.kind = NC_NO_TRIGGER};
+	NcTableTree *tree =
+		nc_cache_get(&trees, &(TreeId){definition->trigger, stamped_index});
+
+	return tree != NULL ? tree : &gone;
+}
+
+void
+nc_table_tree_forget(Oid trigger, Oid stamped_index)
+{
+	nc_cache_forget(&trees, &(TreeId){trigger, stamped_index});
 }
 
 /*
- * A user's function can change through the functions that it calls, which the
- * signature does not see.  The REINDEX that must follow is our cue.
+ * Finds a tree's problem without the cache.  If the definition has no trigger
+ * yet, only the tables are judged.
  */
-static void
-add_index_marks(NcSurvey *survey, Oid index)
+NcProblem
+nc_table_tree_problem(const NcDefinition *definition)
 {
-	Form_pg_class row = class_row(index);
-	ListCell *cell;
-
-	check_stack_depth();
-	if (row == NULL)
-		return;
-
-	add_marks(survey, row, NULL);
-	foreach(cell, partitions_of(index))
-		add_index_marks(survey, lfirst_oid(cell));
-}
-
-/* "key" may be NULL.  It leaves nothing in memory but the list of leaves. */
-NcSurvey
-nc_survey(const NcDefinition *definition, const NcKey *key)
-{
-	MemoryContext scratch = AllocSetContextCreate(
-		CurrentMemoryContext, "namecheck survey", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	Surveyor surveyor = {
-		definition, nc_trigger_function(), {.row_estimate = -1}};
-
-	/* Rewriting pg_trigger can move a row to where an older version was. */
-	nc_cache_depend_on(TriggerRelationId);
-	add_marks(&surveyor.survey, class_row(TriggerRelationId), NULL);
-	visit(&surveyor, definition->table, nc_trigger_fetch(definition->trigger));
-	if (key != NULL && key->runs_user_code)
-		add_index_marks(&surveyor.survey, key->index);
-
-	MemoryContextSwitchTo(caller);
-	surveyor.survey.leaves = list_copy(surveyor.survey.leaves);
-	MemoryContextDelete(scratch);
-	return surveyor.survey;
+	return read_tree(NULL, definition, InvalidOid)->result.problem;
 }

@@ -1,0 +1,200 @@
+/*
+ * create_triggers.c
+ *		Creating our triggers, on watched tables and on the extension's own.
+ *
+ * A source is two triggers with the same arguments.  The row trigger does the
+ * work.  It has no UPDATE OF and no WHEN, which would block ALTER COLUMN TYPE
+ * and miss what a BEFORE trigger changes.  The TRUNCATE trigger asks for a
+ * rebuild, and still shows that the column is watched should someone drop the
+ * other.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_trigger.h"
+#include "commands/defrem.h"
+#include "commands/trigger.h"
+#include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
+#include "utils/partcache.h"
+#include "utils/rel.h"
+
+#include "admin/create_triggers.h"
+#include "catalog/identity.h"
+#include "policy/reserved.h"
+#include "policy/tables.h"
+
+#define WRITES (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE)
+
+/* What a trigger is to be. */
+typedef struct TriggerSpec
+{
+	const char *name;
+	const char *function;
+	int16 type;	  /* TRIGGER_TYPE_* bits */
+	char enabled; /* TRIGGER_FIRES_* */
+	List *args;	  /* of C strings */
+} TriggerSpec;
+
+/*
+ * Creates a trigger, or replaces its namesake.  Unlike CREATE TRIGGER and then
+ * ALTER TABLE, this works on a table with deferred constraint checks pending.
+ * Unlike DROP TRIGGER, replacing one does not lock out readers.
+ */
+static void
+create_trigger(Oid table, TriggerSpec spec, bool replace)
+{
+	CreateTrigStmt *statement = makeNode(CreateTrigStmt);
+	ListCell *cell;
+
+	statement->replace = replace;
+	statement->trigname = pstrdup(spec.name);
+	statement->funcname = list_make1(makeString(pstrdup(spec.function)));
+	statement->row = TRIGGER_FOR_ROW(spec.type) != 0;
+	statement->timing = (int16) (spec.type & TRIGGER_TYPE_TIMING_MASK);
+	statement->events = (int16) (spec.type & TRIGGER_TYPE_EVENT_MASK);
+	foreach(cell, spec.args)
+		statement->args = lappend(statement->args, makeString(lfirst(cell)));
+
+	CreateTriggerFiringOn(statement, NULL, table, InvalidOid, InvalidOid,
+						  InvalidOid, nc_own_function(spec.function),
+						  InvalidOid, NULL, false, false, spec.enabled);
+	CommandCounterIncrement();
+}
+
+static bool
+name_is_in_use(const char *name, Oid on_table)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_tables_with_trigger(NC_BY_TRIGGER_NAME, name))
+	{
+		if (OidIsValid(get_trigger_oid(lfirst_oid(cell), name, true)))
+			return true;
+	}
+	return OidIsValid(get_trigger_oid(on_table, name, true));
+}
+
+/*
+ * Chooses a name that none of our triggers has, on any table: ATTACH PARTITION
+ * fails if the newcomer has a trigger with the name of one on the parent.
+ * Counting from the table's OID finds one at once among thousands of tenants.
+ */
+static char *
+choose_name(const NcDefinition *definition, const char *label)
+{
+	char *table = psprintf("namecheck_%s", get_rel_name(definition->table));
+	char *name = makeObjectName(table, NameStr(definition->column), label);
+
+	for (Oid number = definition->table;
+		 name_is_in_use(name, definition->table); number++)
+		name = makeObjectName(table, NameStr(definition->column),
+							  psprintf("%s%u", label, number));
+	return name;
+}
+
+/*
+ * Opens the partitioned tables of a tree, and fetches the partition key of each
+ * as its owner.  That runs the key's functions, which creating a row trigger
+ * would otherwise do as the caller.  A table keeps its key while it is open.
+ */
+static List *
+open_partitioned_tables(Oid root)
+{
+	List *opened = NIL;
+	ListCell *cell;
+
+	if (get_rel_relkind(root) != RELKIND_PARTITIONED_TABLE)
+		return NIL;
+
+	foreach(cell, find_all_inheritors(root, ShareRowExclusiveLock, NULL))
+	{
+		Relation table;
+		NcIdentity identity;
+
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_PARTITIONED_TABLE)
+			continue;
+		table = table_open(lfirst_oid(cell), NoLock);
+		identity = nc_identity_assume(table->rd_rel->relowner);
+		RelationGetPartitionKey(table);
+		nc_identity_restore(identity);
+		opened = lappend(opened, table);
+	}
+	return opened;
+}
+
+/* Creates a source's row or TRUNCATE trigger, in place of "old" if given. */
+void
+nc_create_source_trigger(const NcDefinition *definition, bool row,
+						 const NcTrigger *old)
+{
+	List *opened = open_partitioned_tables(definition->table);
+	TriggerSpec spec = {
+		old != NULL ? NameStr(old->name) :
+					  choose_name(definition, row ? "row" : "truncate"),
+		NC_TRIGGER_FUNCTION,
+		(int16) (row ? TRIGGER_TYPE_ROW | nc_definition_events(definition) :
+					   TRIGGER_TYPE_TRUNCATE),
+		row ? TRIGGER_FIRES_ALWAYS : TRIGGER_FIRES_ON_ORIGIN,
+		nc_definition_args(definition)};
+	ListCell *cell;
+
+	create_trigger(definition->table, spec, old != NULL);
+	foreach(cell, opened)
+		table_close(lfirst(cell), NoLock);
+}
+
+/* Creates one of the triggers of our own tables again, unless it is sound. */
+static void
+mend(Oid table, TriggerSpec spec)
+{
+	NcTrigger *trigger = nc_trigger_named(table, spec.name);
+	NcIdentity identity;
+
+	if (trigger != NULL && trigger->enabled == spec.enabled &&
+		trigger->function == nc_own_function(spec.function) &&
+		trigger->unconditional && trigger->type == spec.type)
+		return;
+
+	identity = nc_identity_assume(nc_relation_owner(table));
+	create_trigger(table, spec, true);
+	nc_identity_restore(identity);
+}
+
+/*
+ * Puts the triggers of the extension's tables back as the scripts made them.
+ * pg_restore --disable-triggers and Rails fixtures leave them enabled, but no
+ * longer ALWAYS.
+ */
+void
+nc_mend_own_triggers(void)
+{
+	bool is_1_0 = nc_catalog_is_1_0();
+	TriggerSpec guard = {"guard", "namecheck_guard_insert",
+						 TRIGGER_TYPE_ROW | TRIGGER_TYPE_BEFORE |
+							 (is_1_0 ? TRIGGER_TYPE_INSERT : WRITES),
+						 TRIGGER_FIRES_ON_ORIGIN};
+	TriggerSpec invalidate = {"invalidate", "namecheck_invalidate",
+							  TRIGGER_TYPE_ROW | WRITES | TRIGGER_TYPE_DELETE,
+							  TRIGGER_FIRES_ALWAYS};
+	TriggerSpec filter = {
+		NC_RESERVATIONS_TRIGGER, NC_TRIGGER_FUNCTION, TRIGGER_TYPE_ROW | WRITES,
+		TRIGGER_FIRES_ALWAYS,
+		list_make5("1", is_1_0 ? "" : NC_RESERVATIONS_NAMESPACE, "name",
+				   "index=namecheck_reservation_name", "rate=0.001")};
+
+	for (NcTable table = 0; table < NC_TABLES; table++)
+	{
+		Oid oid;
+
+		nc_table_find(table, &oid);
+		if (!OidIsValid(oid))
+			continue;
+		mend(oid, guard);
+		mend(oid, invalidate);
+		if (table == NC_RESERVATIONS)
+			mend(oid, filter);
+	}
+}

@@ -1,0 +1,222 @@
+/*
+ * follow_alter.c
+ *		Keeping a watch in step with ALTER TABLE and ALTER INDEX.
+ *
+ * Triggers refer to their column and index by name, so that they block no DDL.
+ * When one is renamed we write the new name into them, which a dump then has
+ * too.  The old name is kept beside it; see definition.c.
+ *
+ * These functions are called just after a catalog row has been updated.  Until
+ * the command ends, the syscache still has the old row, and only SnapshotSelf
+ * sees the new one.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/index.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_attribute.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "lib/stringinfo.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "admin/follow_alter.h"
+#include "catalog/commands.h"
+#include "watch/schedule.h"
+
+#define MAX_FORMER_NAMES 4
+
+/* Writes a trigger's arguments and its state back to pg_trigger. */
+static void
+update_trigger(const NcTrigger *trigger)
+{
+	Relation catalog = table_open(TriggerRelationId, RowExclusiveLock);
+	int columns[] = {Anum_pg_trigger_tgnargs, Anum_pg_trigger_tgargs,
+					 Anum_pg_trigger_tgenabled};
+	Datum values[lengthof(columns)];
+	bool nulls[lengthof(columns)] = {0};
+	StringInfoData args;
+	ListCell *cell;
+
+	initStringInfo(&args);
+	foreach(cell, trigger->args)
+		appendBinaryStringInfo(&args, lfirst(cell),
+							   (int) strlen(lfirst(cell)) + 1);
+	values[0] = Int16GetDatum((int16) list_length(trigger->args));
+	values[1] = PointerGetDatum(cstring_to_text_with_len(args.data, args.len));
+	values[2] = CharGetDatum(trigger->enabled);
+
+	foreach(cell, nc_catalog_rows_in(SnapshotSelf, TriggerRelationId,
+									 TriggerOidIndexId, Anum_pg_trigger_oid,
+									 trigger->oid))
+	{
+		HeapTuple row = heap_modify_tuple_by_cols(
+			lfirst(cell), RelationGetDescr(catalog), lengthof(columns), columns,
+			values, nulls);
+
+		CatalogTupleUpdate(catalog, &row->t_self, row);
+	}
+	table_close(catalog, RowExclusiveLock);
+	CacheInvalidateRelcacheByRelid(trigger->table);
+}
+
+/* Gives *name a new value, and adds the old one to its former names. */
+static void
+rename_to(const char *new_name, Name name, List **former)
+{
+	List *kept = list_make1(pstrdup(NameStr(*name)));
+	ListCell *cell;
+
+	foreach(cell, *former)
+	{
+		if (strcmp(lfirst(cell), new_name) != 0 &&
+			strcmp(lfirst(cell), NameStr(*name)) != 0)
+			kept = lappend(kept, lfirst(cell));
+	}
+	*former = list_truncate(kept, MAX_FORMER_NAMES);
+	namestrcpy(name, new_name);
+}
+
+/* Rewrites those of a table's triggers that name this column or index. */
+static void
+follow_rename(Oid table, bool is_index, const char *old_name,
+			  const char *new_name)
+{
+	ListCell *cell;
+
+	if (old_name == NULL || strcmp(old_name, new_name) == 0)
+		return;
+
+	foreach(cell, nc_triggers_on(table))
+	{
+		NcTrigger *trigger = lfirst(cell);
+		NcDefinition *definition = nc_definition_read(trigger);
+		Name name;
+
+		/* A partition's clones are neither read nor dumped. */
+		if (definition == NULL || definition->unknown_argument != NULL ||
+			OidIsValid(trigger->parent) ||
+			nc_definition_is_for_reservations(definition))
+			continue;
+
+		name = is_index ? &definition->index : &definition->column;
+		if (strcmp(NameStr(*name), old_name) != 0)
+			continue;
+		rename_to(new_name, name,
+				  is_index ? &definition->former_indexes :
+							 &definition->former_columns);
+		trigger->args = nc_definition_args(definition);
+		update_trigger(trigger);
+		if (!definition->from_truncate_trigger)
+			nc_schedule_at_commit(trigger->oid);
+	}
+}
+
+void
+nc_column_was_altered(Oid table, AttrNumber attnum)
+{
+	ListCell *cell;
+
+	if (nc_triggers_on(table) == NIL)
+		return;
+
+	foreach(cell, nc_catalog_rows_in(SnapshotSelf, AttributeRelationId,
+									 AttributeRelidNumIndexId,
+									 Anum_pg_attribute_attrelid, table))
+	{
+		Form_pg_attribute column =
+			(Form_pg_attribute) GETSTRUCT((HeapTuple) lfirst(cell));
+
+		if (column->attnum == attnum && !column->attisdropped)
+			follow_rename(table, false, get_attname(table, attnum, true),
+						  NameStr(column->attname));
+	}
+}
+
+/* Says how to stop watching the source that a trigger, or its clone, is for. */
+static const char *
+unwatch_call(NcTrigger *trigger)
+{
+	NcDefinition *definition;
+
+	while (trigger != NULL && OidIsValid(trigger->parent))
+		trigger = nc_trigger_fetch(trigger->parent);
+	definition = trigger != NULL ? nc_definition_read(trigger) : NULL;
+	return definition ? nc_unwatch_call(definition) : "namecheck_unwatch(...)";
+}
+
+/*
+ * Disables our row triggers on a table that no longer has heap storage.  To
+ * fire an AFTER trigger the server fetches the row again, which not every
+ * access method can do; with Citus's columnar, every INSERT would fail.
+ */
+static void
+disable_row_triggers(Oid table)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_triggers_on(table))
+	{
+		NcTrigger *trigger = lfirst(cell);
+
+		if (!TRIGGER_FOR_ROW(trigger->type) ||
+			trigger->enabled == TRIGGER_DISABLED)
+			continue;
+		trigger->enabled = TRIGGER_DISABLED;
+		update_trigger(trigger);
+		ereport(
+			WARNING,
+			(errmsg(
+				 "namecheck has disabled its trigger \"%s\", because table %s no longer has heap storage",
+				 NameStr(trigger->name), nc_relation_name(table)),
+			 errdetail(
+				 "The table has no filter, and its writes are not held to the rules or reservations."),
+			 errhint(
+				 "Go back to the heap access method and call namecheck_watch() again, or stop watching the column. Run: SELECT %s;",
+				 unwatch_call(trigger))));
+	}
+}
+
+static bool
+is_heap_underneath(Oid access_method)
+{
+	HeapTuple row = SearchSysCacheCopy1(AMOID, ObjectIdGetDatum(access_method));
+
+	return !HeapTupleIsValid(row) ||
+		   GetTableAmRoutine(((Form_pg_am) GETSTRUCT(row))->amhandler) ==
+			   GetHeapamTableAmRoutine();
+}
+
+void
+nc_relation_was_altered(Oid relation)
+{
+	Form_pg_class old = nc_class_row(relation);
+	ListCell *cell;
+
+	foreach(cell, old == NULL ?
+					  NIL :
+					  nc_catalog_rows_in(SnapshotSelf, RelationRelationId,
+										 ClassOidIndexId, Anum_pg_class_oid,
+										 relation))
+	{
+		Form_pg_class new = (Form_pg_class) GETSTRUCT((HeapTuple) lfirst(cell));
+
+		if (new->relkind == RELKIND_INDEX ||
+			new->relkind == RELKIND_PARTITIONED_INDEX)
+			follow_rename(IndexGetRelation(relation, true), true,
+						  NameStr(old->relname), NameStr(new->relname));
+		else if (new->relkind == RELKIND_RELATION &&new->relam != old->relam &&
+				 !is_heap_underneath(new->relam))
+			disable_row_triggers(relation);
+	}
+}

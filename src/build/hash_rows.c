@@ -1,0 +1,292 @@
+/*
+ * hash_rows.c
+ *		Hashing a step's worth of a table's rows, within time and memory.
+ *
+ * A step can end after any row, and the next goes on from that offset.  Rows
+ * keep their offsets, and one that appears before it meanwhile is added by its
+ * own trigger.
+ *
+ * A plain key is evaluated on the page.  A user's function can take any time,
+ * so for other keys we copy the rows out, and let go of the table first.
+ */
+#include "postgres.h"
+
+#include "utils/datum.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "build/hash_rows.h"
+#include "build/watchdog.h"
+#include "catalog/identity.h"
+
+#define STEP_MS 2
+#define MAX_COPIED_BYTES ((Size) 1024 * 1024)
+
+/* The state of one step. */
+typedef struct Hashing
+{
+	NcKey *key;
+	TimestampTz deadline;
+	bool time_is_up;
+	MemoryContext row_memory; /* reset after each row that needs it */
+	NcPageHashes page;
+} Hashing;
+
+static Hashing *
+start_hashing(NcKey *key)
+{
+	Hashing *hashing = palloc(sizeof(Hashing));
+
+	hashing->key = key;
+	hashing->deadline =
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), STEP_MS);
+	hashing->time_is_up = false;
+	hashing->row_memory = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck row", ALLOCSET_DEFAULT_SIZES);
+	return hashing;
+}
+
+static void
+look_at_clock(Hashing *hashing)
+{
+	hashing->time_is_up = GetCurrentTimestamp() >= hashing->deadline;
+}
+
+static bool
+hash_with_executor(Hashing *hashing, const NcValues *inputs, uint64 *hash)
+{
+	MemoryContext caller = MemoryContextSwitchTo(hashing->row_memory);
+	bool has_name = nc_hash_row(hashing->key, inputs, hash);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(hashing->row_memory);
+	look_at_clock(hashing);
+	CHECK_FOR_INTERRUPTS();
+	return has_name;
+}
+
+/* Adds a row to hashing->page, if the index sees a name in it. */
+static inline void
+hash_row(Hashing *hashing, const NcValues *inputs, NcRowId row)
+{
+	NcPageHashes *page = &hashing->page;
+	uint64 *hash = &page->hashes[page->count];
+
+	if (nc_hash_row_by_shortcut(hashing->key, inputs, hash) ||
+		hash_with_executor(hashing, inputs, hash))
+		page->rows[page->count++] = row;
+}
+
+/* Hashes the reader's rows until time is up.  Returns how many it has done. */
+static int
+hash_in_place(Hashing *hashing, const NcPageReader *reader)
+{
+	int done = 0;
+
+	hashing->page.count = 0;
+	for (; done < reader->count && !hashing->time_is_up; done++)
+	{
+		NcValues inputs;
+
+		nc_page_reader_inputs(reader, done, &inputs);
+		hash_row(hashing, &inputs, reader->rows[done]);
+	}
+	return done;
+}
+
+/*
+ * Hands on the hashes of the cursor's page, and then moves the cursor: to the
+ * next row that is not done, or to the next page if "next" is NULL.
+ */
+static bool
+advance(Hashing *hashing, NcCursor *cursor, const NcRowId *next,
+		NcTakeHashes take, void *arg)
+{
+	hashing->page.block = cursor->left.start;
+	if (!take(&hashing->page, arg))
+		return false;
+
+	cursor->names += hashing->page.count;
+	cursor->offset = next != NULL ? next->offset : FirstOffsetNumber;
+	cursor->left.start += next == NULL;
+	return true;
+}
+
+/* Does a step for a plain key, and closes the table. */
+static bool
+hash_pages(Hashing *hashing, NcPageReader *reader, NcCursor *cursor,
+		   NcTakeHashes take, void *arg)
+{
+	bool wanted = true;
+
+	while (wanted && !hashing->time_is_up && !nc_cursor_is_done(cursor))
+	{
+		int done;
+
+		nc_page_reader_read(reader, cursor->left.start, cursor->offset);
+		done = hash_in_place(hashing, reader);
+		wanted = advance(hashing, cursor,
+						 done < reader->count ? &reader->rows[done] : NULL,
+						 take, arg);
+		look_at_clock(hashing);
+	}
+	nc_step_close(reader);
+	return wanted;
+}
+
+/* Makes a row's inputs independent of the table.  Returns their size. */
+static Size
+copy_inputs(const NcPageReader *reader, int row, NcValues *inputs)
+{
+	Size bytes = 0;
+
+	nc_page_reader_inputs(reader, row, inputs);
+	for (int i = 0; i < reader->key->ninputs; i++)
+	{
+		Form_pg_attribute column =
+			TupleDescAttr(reader->table->rd_att, reader->map.attnums[i] - 1);
+		Datum *value = &inputs->values[i];
+
+		if (inputs->nulls[i])
+			continue;
+		*value = column->attlen == -1 ?
+					 PointerGetDatum(PG_DETOAST_DATUM_COPY(*value)) :
+					 datumCopy(*value, column->attbyval, column->attlen);
+		bytes += datumGetSize(*value, column->attbyval, column->attlen);
+	}
+	return bytes;
+}
+
+/* Does a step for any other key: one page at most, with the table closed. */
+static bool
+hash_copies(Hashing *hashing, NcPageReader *reader, NcCursor *cursor,
+			NcTakeHashes take, void *arg)
+{
+	NcRowId rows[MaxHeapTuplesPerPage];
+	NcValues *inputs;
+	Size bytes = 0;
+	int copied = 0;
+	int done = 0;
+	int count;
+
+	nc_page_reader_read(reader, cursor->left.start, cursor->offset);
+	count = reader->count;
+	memcpy(rows, reader->rows, count * sizeof(NcRowId));
+	inputs = palloc(count * sizeof(NcValues));
+	for (; copied < count && bytes < MAX_COPIED_BYTES; copied++)
+		bytes += copy_inputs(reader, copied, &inputs[copied]);
+	nc_step_close(reader);
+
+	hashing->page.count = 0;
+	nc_watchdog_start();
+	for (; done < copied && !hashing->time_is_up; done++)
+		hash_row(hashing, &inputs[done], rows[done]);
+	if (nc_watchdog_stop())
+		ereport(ERROR,
+				(errcode(ERRCODE_QUERY_CANCELED), errmsg(NC_WATCHDOG_MESSAGE)));
+	return advance(hashing, cursor, done < count ? &rows[done] : NULL, take,
+				   arg);
+}
+
+/*
+ * Inside a step, hashes some rows from the cursor on, and gives them to "take"
+ * a page at a time.  It makes some progress unless a lock is in the way.
+ */
+NcBuildResult
+nc_hash_rows(const NcScan *scan, NcCursor *cursor, NcTakeHashes take, void *arg)
+{
+	NcPageReader *reader;
+	NcBuildResult result = nc_step_open(scan, cursor->left.table, &reader);
+	BlockNumber blocks;
+	NcIdentity identity;
+	Hashing *hashing;
+	bool wanted;
+
+	if (result != NC_BUILD_OK)
+		return result;
+
+	/* VACUUM may have cut off empty blocks since the range was chosen. */
+	blocks = RelationGetNumberOfBlocks(reader->table);
+	cursor->left.end = Min(cursor->left.end, blocks);
+
+	/* A worker is a superuser, so it does not even rely on "plain". */
+	identity = nc_identity_assume(reader->key->owner);
+	hashing = start_hashing(reader->key);
+	wanted = hashing->key->plain || nc_cursor_is_done(cursor) ?
+				 hash_pages(hashing, reader, cursor, take, arg) :
+				 hash_copies(hashing, reader, cursor, take, arg);
+	nc_identity_restore(identity);
+	return wanted ? NC_BUILD_OK : NC_BUILD_LOST;
+}
+
+/* Counts the reader's rows whose name is not null. */
+static int
+count_names(const NcPageReader *reader)
+{
+	int names = 0;
+
+	for (int row = 0; row < reader->count; row++)
+	{
+		NcValues inputs;
+
+		nc_page_reader_inputs(reader, row, &inputs);
+		names += !inputs.nulls[NC_NAME_INPUT];
+	}
+	return names;
+}
+
+/*
+ * Counts the names on the reader's page.  A partial index may leave most rows
+ * out, so we ask its key, if that is plain and there is time.
+ */
+static double
+sample_page(Hashing *hashing, const NcPageReader *reader)
+{
+	int done;
+
+	if (!hashing->key->plain || hashing->key->nconditions == 0 ||
+		reader->count == 0)
+		return count_names(reader);
+
+	hashing->deadline =
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), STEP_MS);
+	hashing->time_is_up = false;
+	done = hash_in_place(hashing, reader);
+	return (double) hashing->page.count * reader->count / done;
+}
+
+/*
+ * Inside a step, measures a table and estimates its names, from the middle
+ * block of each of so many equal stretches.  The planner's statistics will not
+ * do: after a bulk load there are none, and they count rows with no name.
+ */
+NcBuildResult
+nc_estimate_names(const NcScan *scan, Oid table, BlockNumber sample_blocks,
+				  uint64 *names, BlockNumber *blocks)
+{
+	NcPageReader *reader;
+	NcBuildResult result = nc_step_open(scan, table, &reader);
+	NcIdentity identity;
+	Hashing *hashing;
+	uint64 stretches;
+	double found = 0;
+
+	if (result != NC_BUILD_OK)
+		return result;
+
+	identity = nc_identity_assume(reader->key->owner);
+	hashing = start_hashing(reader->key);
+	*blocks = RelationGetNumberOfBlocks(reader->table);
+	stretches = Min(*blocks, sample_blocks);
+	for (uint64 i = 0; i < stretches; i++)
+	{
+		nc_page_reader_read(reader, (2 * i + 1) * *blocks / (2 * stretches),
+							FirstOffsetNumber);
+		found += sample_page(hashing, reader);
+	}
+	*names =
+		stretches > 0 ? (uint64) (found * *blocks / (double) stretches) : 0;
+	nc_identity_restore(identity);
+	nc_step_close(reader);
+	return NC_BUILD_OK;
+}

@@ -1,0 +1,232 @@
+/*
+ * triggers.c
+ *		Reading pg_trigger, and finding the tables that have our triggers.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/triggers.h"
+#include "compat.h"
+
+/* Splits tgargs into a list of C strings. */
+static List *
+split_args(Datum stored, int count)
+{
+	char *arg = VARDATA(DatumGetByteaPCopy(stored));
+	List *args = NIL;
+
+	for (int i = 0; i < count; i++, arg += strlen(arg) + 1)
+		args = lappend(args, arg);
+	return args;
+}
+
+static NcTrigger *
+read_trigger(HeapTuple tuple, TupleDesc desc)
+{
+	Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(tuple);
+	NcTrigger *trigger = palloc0(sizeof(NcTrigger));
+	bool isnull;
+
+	trigger->oid = form->oid;
+	trigger->table = form->tgrelid;
+	trigger->function = form->tgfoid;
+	trigger->parent = form->tgparentid;
+	trigger->name = form->tgname;
+	trigger->type = form->tgtype;
+	trigger->enabled = form->tgenabled;
+	trigger->unconditional =
+		form->tgattr.dim1 == 0 && !OidIsValid(form->tgconstraint) &&
+		heap_attisnull(tuple, Anum_pg_trigger_tgqual, desc);
+	trigger->args =
+		split_args(heap_getattr(tuple, Anum_pg_trigger_tgargs, desc, &isnull),
+				   form->tgnargs);
+	trigger->xmin = HeapTupleHeaderGetRawXmin(tuple->t_data);
+	trigger->ctid = tuple->t_self;
+	return trigger;
+}
+
+/* Reads the triggers with an OID in a column; InvalidOid is any function. */
+static List *
+read_triggers(Oid index, AttrNumber column, Oid value, Oid function)
+{
+	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+	List *rows = nc_catalog_rows(TriggerRelationId, index, column, value);
+	List *triggers = NIL;
+	ListCell *cell;
+
+	foreach(cell, rows)
+	{
+		HeapTuple tuple = lfirst(cell);
+
+		if (!OidIsValid(function) ||
+			((Form_pg_trigger) GETSTRUCT(tuple))->tgfoid == function)
+			triggers = lappend(triggers,
+							   read_trigger(tuple, RelationGetDescr(catalog)));
+	}
+	list_free_deep(rows);
+	table_close(catalog, AccessShareLock);
+	return triggers;
+}
+
+NcTrigger *
+nc_trigger_fetch(Oid oid)
+{
+	List *found =
+		read_triggers(TriggerOidIndexId, Anum_pg_trigger_oid, oid, InvalidOid);
+
+	return found == NIL ? NULL : linitial(found);
+}
+
+/* Finds a table's trigger by its name, whichever function it calls. */
+NcTrigger *
+nc_trigger_named(Oid table, const char *name)
+{
+	return nc_trigger_fetch(get_trigger_oid(table, name, true));
+}
+
+/* Lists a table's triggers that call namecheck_trigger(). */
+List *
+nc_triggers_on(Oid table)
+{
+	Oid function = nc_trigger_function();
+
+	if (!OidIsValid(function))
+		return NIL;
+	return read_triggers(TriggerRelidNameIndexId, Anum_pg_trigger_tgrelid,
+						 table, function);
+}
+
+static uint32
+hash_of(const char *value)
+{
+	return hash_bytes((const unsigned char *) value, (int) strlen(value));
+}
+
+/*
+ * Makes the shared list's entry for a row of pg_trigger, or returns NULL if the
+ * trigger cannot be one of ours.  We do not go by its function, whose OID
+ * differs for a transaction that has dropped the extension and made it again.
+ */
+static NcListedTrigger *
+entry_for(HeapTuple tuple, TupleDesc desc)
+{
+	Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(tuple);
+	NcListedTrigger *entry;
+	bool isnull;
+	Datum args;
+
+	if (form->tgnargs < NC_FIXED_ARGS || OidIsValid(form->tgparentid))
+		return NULL;
+
+	entry = palloc(sizeof(NcListedTrigger));
+	*entry = (NcListedTrigger){MyDatabaseId, form->tgrelid};
+	entry->hashes[NC_BY_TRIGGER_NAME] = hash_of(NameStr(form->tgname));
+
+	/* The row may be dead, and its TOAST gone. */
+	args = heap_getattr(tuple, Anum_pg_trigger_tgargs, desc, &isnull);
+	entry->hashes[NC_BY_NAMESPACE] =
+		VARATT_IS_EXTERNAL(DatumGetPointer(args)) ?
+			NC_ANY_HASH :
+			hash_of(llast(split_args(args, NC_NAMESPACE_ARG + 1)));
+	return entry;
+}
+
+/*
+ * Makes an entry from every version of every row of pg_trigger.  We hold a
+ * snapshot, so a row that is updated to a place behind the scan leaves its old
+ * version for us.
+ */
+static List *
+read_all_entries(void)
+{
+	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+	Snapshot held = RegisterSnapshot(GetCatalogSnapshot(TriggerRelationId));
+	SysScanDesc scan =
+		systable_beginscan(catalog, InvalidOid, false, SnapshotAny, 0, NULL);
+	List *entries = NIL;
+	HeapTuple tuple;
+
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		NcListedTrigger *entry = entry_for(tuple, RelationGetDescr(catalog));
+
+		if (entry != NULL)
+			entries = lappend(entries, entry);
+	}
+	systable_endscan(scan);
+	UnregisterSnapshot(held);
+	table_close(catalog, AccessShareLock);
+	return entries;
+}
+
+/* Searches pg_trigger itself, and saves the next session from doing so. */
+static List *
+search_catalog(NcTriggerField field, uint32 hash, uint64 resets)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck triggers", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	List *entries = read_all_entries();
+	List *tables = NIL;
+	ListCell *cell;
+
+	MemoryContextSwitchTo(caller);
+	nc_trigger_list_fill(entries, resets);
+	foreach(cell, entries)
+	{
+		NcListedTrigger *entry = lfirst(cell);
+
+		if (nc_listed_trigger_matches(entry, field, hash))
+			tables = lappend_oid(tables, entry->table);
+	}
+	MemoryContextDelete(scratch);
+	return tables;
+}
+
+/*
+ * Lists, in the order of their OIDs, the tables that may have a trigger of ours
+ * with this namespace or name; with NULL, any at all.  Some may have none.
+ */
+List *
+nc_tables_with_trigger(NcTriggerField field, const char *value)
+{
+	uint32 hash = value != NULL ? hash_of(value) : NC_ANY_HASH;
+	List *tables = NIL;
+	uint64 resets = 0;
+
+	if (!nc_trigger_list_search(field, hash, &tables, &resets))
+		tables = search_catalog(field, hash, resets);
+	list_sort(tables, list_oid_cmp);
+	list_deduplicate_oid(tables);
+	return tables;
+}
+
+/* Puts a trigger that this command has just made on the shared list. */
+void
+nc_trigger_was_created(Oid oid)
+{
+	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+	ListCell *cell;
+
+	foreach(cell,
+			nc_catalog_rows_in(SnapshotSelf, TriggerRelationId,
+							   TriggerOidIndexId, Anum_pg_trigger_oid, oid))
+	{
+		NcListedTrigger *entry =
+			entry_for(lfirst(cell), RelationGetDescr(catalog));
+
+		if (entry != NULL)
+			nc_trigger_list_add(entry);
+	}
+	table_close(catalog, AccessShareLock);
+}

@@ -1,0 +1,138 @@
+/*
+ * allow_list.c
+ *		Which expressions are known to run nobody's code.
+ *
+ * A built-in function or node can still reach a user's code, through a domain's
+ * constraint, a partition key or a container's elements, and each release adds
+ * more ways.  So we list the few that cannot, and call an expression made of
+ * those "plain".  Anything else runs as the table's owner, which is only
+ *slower.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "key/allow_list.h"
+
+/* clang-format off */
+static const Oid plain_functions[] = {
+	/* Making a key from a name */
+	F_LOWER_TEXT, F_UPPER_TEXT, F_BTRIM_TEXT, F_BTRIM_TEXT_TEXT, F_REPLACE,
+	F_TRANSLATE, F_TEXTCAT, F_TEXT_BPCHAR, F_TEXT_NAME,
+
+	/* The conditions of partial indexes and of policies */
+	F_TEXTEQ, F_TEXTNE, F_TEXTEQNAME, F_NAMEEQTEXT, F_NAMEEQ, F_BOOLEQ,
+	F_BOOLNE, F_INT2EQ, F_INT24EQ, F_INT4EQ, F_INT4NE, F_INT8EQ, F_INT84EQ,
+	F_UUID_EQ, F_ENUM_EQ, F_CURRENT_SETTING_TEXT, F_CURRENT_SETTING_TEXT_BOOL,
+
+	/* For casting a setting to a tenant's id */
+	F_TEXTOUT, F_INT4IN, F_INT8IN, F_UUID_IN};
+/* clang-format on */
+
+static bool
+is_unlisted(Oid function, void *context)
+{
+	for (int i = 0; i < (int) lengthof(plain_functions); i++)
+	{
+		if (plain_functions[i] == function)
+			return false;
+	}
+	return true;
+}
+
+/* This one is marked safe, but simplifies another table's partition key. */
+static bool
+is_parallel_unsafe(Oid function, void *context)
+{
+	return function == F_SATISFIES_HASH_PARTITION ||
+		   func_parallel(function) != PROPARALLEL_SAFE;
+}
+
+/* Does this kind of node call only what check_functions_in_node() reports? */
+static bool
+is_listed_node(Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_List:
+		case T_Var:
+		case T_Const:
+		case T_RelabelType:
+		case T_CollateExpr:
+		case T_FuncExpr:
+		case T_OpExpr:
+		case T_DistinctExpr:
+		case T_NullIfExpr:
+		case T_ScalarArrayOpExpr:
+		case T_ArrayExpr:
+		case T_CoerceViaIO:
+		case T_BoolExpr:
+		case T_NullTest:
+		case T_BooleanTest:
+		case T_CoalesceExpr:
+		case T_CaseExpr:
+		case T_CaseTestExpr:
+		case T_SQLValueFunction:
+			return true;
+		default:
+			return false;
+	}
+}
+
+/* Looks for a node that is not listed, or a function that *objects to. */
+static bool
+has_objection(Node *node, check_function_callback *objects)
+{
+	if (node == NULL)
+		return false;
+	return !is_listed_node(node) ||
+		   check_functions_in_node(node, *objects, NULL) ||
+		   expression_tree_walker(node, has_objection, objects);
+}
+
+bool
+nc_expression_is_plain(Node *expression)
+{
+	check_function_callback objects = is_unlisted;
+
+	return !has_objection(expression, &objects);
+}
+
+/* May the expression be evaluated inside a parallel query? */
+bool
+nc_expression_is_parallel_safe(Node *expression)
+{
+	check_function_callback objects = is_parallel_unsafe;
+
+	return !has_objection(expression, &objects);
+}
+
+/*
+ * Is this comparison or hash function of an operator class plain?  It must be
+ * written in C, which takes a superuser, and be for one type that is no
+ * container.  Those of text and citext are.
+ */
+bool
+nc_support_function_is_plain(Oid function)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Form_pg_proc form;
+	bool plain;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	form = (Form_pg_proc) GETSTRUCT(tuple);
+	plain =
+		(form->prolang == INTERNALlanguageId || form->prolang == ClanguageId) &&
+		(form->proargtypes.values[0] == ANYENUMOID ||
+		 get_typtype(form->proargtypes.values[0]) == TYPTYPE_BASE);
+	ReleaseSysCache(tuple);
+	return plain;
+}

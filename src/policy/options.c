@@ -1,0 +1,143 @@
+/*
+ * options.c
+ *		A namespace's options, as namecheck_set_option() sets them.
+ *
+ * A value is stored as text.  Roles are stored by name and not by OID, so that
+ * a dump restores on any server.
+ */
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/varlena.h"
+
+#include "policy/options.h"
+#include "policy/tables.h"
+
+#define MAX_VALUE_BYTES 4096
+
+static bool
+parse_owners(NcOptions *options, const char *value)
+{
+	return SplitIdentifierString(pstrdup(value), ',', &options->owners) &&
+		   options->owners != NIL;
+}
+
+static const struct
+{
+	const char *name;
+	bool (*parse)(NcOptions *options, const char *value);
+	const char *hint; /* for a value that it refuses */
+} known_options[] = {
+	{NC_OWNERS_OPTION, parse_owners,
+	 "Give role names with commas between, and double quotes around any that has capitals or spaces."},
+};
+
+static const NcErrorText *
+bad_option(const char *cause, const char *cure)
+{
+	return nc_error_text(ERRCODE_INVALID_PARAMETER_VALUE, cause, cure);
+}
+
+/*
+ * Sets one option from its text, or with a NULL value just checks its name.
+ * Returns what is wrong, or NULL.
+ */
+const NcErrorText *
+nc_option_parse(NcOptions *options, const char *option, const char *value)
+{
+	StringInfoData names;
+
+	initStringInfo(&names);
+	for (int i = 0; i < (int) lengthof(known_options); i++)
+	{
+		appendStringInfo(&names, "%s%s", i > 0 ? ", " : "",
+						 known_options[i].name);
+		if (strcmp(option, known_options[i].name) != 0)
+			continue;
+		if (value != NULL && strlen(value) > MAX_VALUE_BYTES)
+			return bad_option(
+				psprintf("the value of option \"%s\" has more than %d bytes",
+						 option, MAX_VALUE_BYTES),
+				known_options[i].hint);
+		if (value != NULL && !known_options[i].parse(options, value))
+			return bad_option(
+				psprintf("invalid value for option \"%s\": \"%s\"", option,
+						 value),
+				known_options[i].hint);
+		return NULL;
+	}
+	return bad_option(psprintf("unknown option \"%s\"", option),
+					  psprintf("The options are: %s.", names.data));
+}
+
+static char *
+read_text(const NcTableScan *scan, AttrNumber column)
+{
+	bool isnull;
+	Datum value = nc_table_scan_value(scan, column, &isnull);
+
+	return isnull ? "" : TextDatumGetCString(value);
+}
+
+/*
+ * Reads a namespace's options.  Returns what is wrong with one, such as that a
+ * newer library has set it, or NULL.
+ */
+const NcErrorText *
+nc_options_load(NcOptions *options, Oid table, const char *ns)
+{
+	NcTableScan scan =
+		nc_table_scan_begin(table, NC_OPTIONS_TABLE "_pkey", NULL, ns, NULL);
+	const NcErrorText *problem = NULL;
+
+	while (nc_table_scan_next(&scan))
+	{
+		const NcErrorText *found =
+			nc_option_parse(options, read_text(&scan, NC_OPTION_COLUMN),
+							read_text(&scan, NC_VALUE_COLUMN));
+
+		if (found == NULL)
+			continue;
+		problem = nc_error_text(
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			psprintf(
+				"namespace \"%s\" has a setting that this version of namecheck cannot follow: %s",
+				ns, found->cause),
+			"Install the namecheck library that set it, or delete its row from " NC_OPTIONS_TABLE
+			".");
+	}
+	nc_table_scan_end(&scan);
+	return problem;
+}
+
+/* May a table of this role be a source?  Membership of a listed role counts. */
+bool
+nc_options_admit_owner(const NcOptions *options, Oid role)
+{
+	ListCell *cell;
+
+	foreach(cell, options->owners)
+	{
+		Oid listed = get_role_oid(lfirst(cell), true);
+
+		if (OidIsValid(listed) && has_privs_of_role(role, listed))
+			return true;
+	}
+	return options->owners == NIL;
+}
+
+/* Returns a listed owner that is no role, or NULL. */
+const char *
+nc_options_missing_owner(const NcOptions *options)
+{
+	ListCell *cell;
+
+	foreach(cell, options->owners)
+	{
+		if (!OidIsValid(get_role_oid(lfirst(cell), true)))
+			return lfirst(cell);
+	}
+	return NULL;
+}

@@ -1,0 +1,243 @@
+/*
+ * verdict.c
+ *		The one answer to "may I have this name?", for checks and for writes.
+ *
+ * The stages run cheapest first: rules, reserved names, filter, indexes.  The
+ * trigger needs only the first two, as the indexes speak for themselves.  In a
+ * namespace of several tables the name must suit them all.
+ */
+#include "postgres.h"
+
+#include "storage/lmgr.h"
+
+#include "policy/privileges.h"
+#include "policy/row_security.h"
+#include "policy/scope.h"
+#include "policy/verdict.h"
+#include "watch/ask_filter.h"
+#include "watch/taken.h"
+
+/* How often a source may be dropped under one check before it gives up. */
+#define MAX_RESTARTS 10
+
+static const NcVerdict available = {NC_AVAILABLE, NC_BY_RULES};
+
+static NcVerdict
+apply_rules(const NcSettings *settings, const NcColumn *column, NcName name)
+{
+	if (settings->rules == NULL)
+		return available;
+	return nc_rules_judge(settings->rules, name, column->fold != NC_FOLD_NONE);
+}
+
+/* Whoever has a name that is reserved may keep it, in any case. */
+static bool
+is_reserved_from(NcSettings *settings, NcName name, const NcName *current_name)
+{
+	return nc_is_reserved(&settings->reservations, name) &&
+		   !(current_name != NULL &&
+			 current_name->length <= NC_MAX_NAME_BYTES &&
+			 nc_name_equal(nc_reservation_fold(name),
+						   nc_reservation_fold(*current_name)));
+}
+
+/*
+ * Applies the rules and the reservations to a name as a column stores it.
+ * "current_name" is what the row has now, or NULL; that always passes.
+ */
+NcVerdict
+nc_judge_stored_name(NcSettings *settings, const NcColumn *column, NcName name,
+					 const NcName *current_name)
+{
+	NcVerdict verdict;
+
+	if (current_name != NULL && nc_name_equal(name, *current_name))
+		return available;
+
+	verdict = apply_rules(settings, column, name);
+	if (verdict.reason == NC_AVAILABLE &&
+		is_reserved_from(settings, name, current_name))
+		return (NcVerdict){NC_RESERVED, NC_BY_RESERVED};
+	return verdict;
+}
+
+static NcVerdict
+too_long(const NcNamespace *ns, NcName name)
+{
+	int limit = nc_namespace_max_length(ns);
+
+	/* Some limits are in bytes, and of no use to a person. */
+	if (limit == NC_MAX_NAME_BYTES || (name.length <= NC_MAX_NAME_BYTES &&
+									   nc_count_characters(name) <= limit))
+		limit = 0;
+	return (NcVerdict){NC_TOO_LONG, NC_BY_RULES, limit};
+}
+
+/*
+ * The same for a name as it was typed, which may be too long for the column.
+ * The rules also see it before it is folded, or folding could let a look-alike
+ * by.
+ */
+static NcVerdict
+judge_typed_name(NcNamespace *ns, const NcColumn *column,
+				 const NcQuestion *question)
+{
+	NcName typed = question->name;
+	NcName stored = nc_column_fold(column, typed);
+	bool fits = nc_column_fit(column, &stored);
+	NcVerdict verdict = available;
+
+	if (question->current_name != NULL && fits &&
+		nc_name_equal(stored, nc_column_fold(column, *question->current_name)))
+		return available;
+
+	nc_column_fit(column, &typed);
+	if (!fits || column->fold != NC_FOLD_NONE)
+		verdict = apply_rules(ns->settings, column, typed);
+	if (fits && verdict.reason == NC_AVAILABLE)
+		verdict = nc_judge_stored_name(ns->settings, column, stored,
+									   question->current_name);
+
+	if (verdict.reason == NC_TOO_LONG ||
+		(!fits && verdict.reason != NC_TOO_SHORT))
+		return too_long(ns, stored);
+	return verdict;
+}
+
+/* Does the filter show that no row has the name's key? */
+static bool
+filter_says_free(NcSource *source, NcName name, Jsonb *scope)
+{
+	NcValues inputs;
+
+	nc_scope_inputs(source->key, scope, &inputs);
+	return !nc_source_maybe_has(source, name, &inputs) &&
+		   name.length <= NC_ALWAYS_FITS_BYTES &&
+		   !nc_source_is_being_written(source);
+}
+
+static NcLookup
+look_up(NcSource *source, const NcQuestion *question, Jsonb *scope, bool free)
+{
+	List *any_name = nc_scope_row(source, scope);
+	List *row = nc_row_with_name(any_name, source, question->name);
+
+	if (row == NIL)
+		return NC_LOOKUP_OVERSIZE;
+	return nc_source_look_up(
+		source, row,
+		question->current_name != NULL ?
+			nc_row_with_name(any_name, source, *question->current_name) :
+			NIL,
+		free);
+}
+
+/*
+ * Asks a source's indexes.  Returns false if the source has gone, or watches
+ * another column, by the time that we have its table's lock.  The lock is not
+ * kept, so a transaction that has only checked holds up no migration.
+ */
+static bool
+ask_indexes(NcSource *known, const NcQuestion *question, Jsonb *scope,
+			bool free, NcLookup *result)
+{
+	Oid table = known->definition.table;
+	NcSource *source;
+	bool same;
+
+	LockRelationOid(table, AccessShareLock);
+	nc_cache_refresh();
+	source = nc_source_get(known->definition.trigger);
+	same = source != NULL &&
+		   nc_definition_same_source(&source->definition, &known->definition) &&
+		   source->column.attnum == known->column.attnum;
+	if (same)
+	{
+		nc_source_require_exact(source);
+		*result = look_up(source, question, scope, free && source == known);
+	}
+	UnlockRelationOid(table, AccessShareLock);
+	return same;
+}
+
+/* Finds out whether any source has the name.  False means "start again". */
+static bool
+ask_sources(NcNamespace *ns, const NcQuestion *question, Jsonb *scope,
+			NcVerdict *verdict)
+{
+	ListCell *cell;
+
+	*verdict = (NcVerdict){NC_AVAILABLE, NC_BY_FILTER};
+	foreach(cell, ns->sources)
+	{
+		NcSource *source = lfirst(cell);
+		bool free = filter_says_free(source, question->name, scope);
+		NcLookup lookup;
+
+		if (free && nc_source_key_covers_all(source))
+			continue;
+		if (!ask_indexes(source, question, scope, free, &lookup))
+			return false;
+
+		verdict->layer = NC_BY_INDEX;
+		if (nc_lookup_refuses(lookup))
+		{
+			verdict->reason =
+				lookup == NC_LOOKUP_FOUND ? NC_TAKEN : NC_TOO_LONG;
+			break;
+		}
+	}
+	return true;
+}
+
+/* Takes a question through all the stages.  False means "start again". */
+static bool
+judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)
+{
+	Jsonb *scope = nc_scope_argument(ns, question->scope);
+	ListCell *cell;
+
+	if (ns->problem != NULL)
+		nc_raise(*ns->problem);
+	if (ns->sources == NIL)
+		nc_raise(nc_explain_empty_namespace(NameStr(ns->name)));
+	if (ns->policies != NIL &&
+		!nc_row_security_apply(ns->policies, &question->name, scope))
+		elog(ERROR, "cannot make an exact check in a parallel query");
+
+	foreach(cell, ns->sources)
+	{
+		NcSource *source = lfirst(cell);
+
+		nc_source_require_exact(source);
+		*verdict = judge_typed_name(ns, &source->column, question);
+		if (verdict->reason != NC_AVAILABLE)
+			return true;
+	}
+	return ask_sources(ns, question, scope, verdict);
+}
+
+/*
+ * Would inserting this very string succeed now?  The verdict points into the
+ * cache, so use it before the next refresh.
+ */
+NcVerdict
+nc_check(const NcQuestion *question)
+{
+	for (int restarts = 0; restarts < MAX_RESTARTS; restarts++)
+	{
+		NcNamespace *ns = nc_namespace_for_check(question->ns);
+		NcVerdict verdict;
+		bool done;
+
+		nc_cache_pin();
+		done = judge(ns, question, &verdict);
+		nc_cache_unpin();
+		if (done)
+			return verdict;
+	}
+	ereport(ERROR,
+			(errcode(ERRCODE_OBJECT_IN_USE),
+			 errmsg("the namespace's tables kept changing during the check"),
+			 errhint("Try again when the migration has finished.")));
+}

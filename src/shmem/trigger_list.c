@@ -1,0 +1,186 @@
+/*
+ * trigger_list.c
+ *		A shared list of the tables that may have one of our triggers.
+ *
+ * No catalog index leads from a namespace to its triggers, so without this list
+ * each new session would read all of them.  It may name too many tables, since
+ * callers go on to the catalog.  It must never name too few:
+ *
+ * - One backend fills a database's part from pg_trigger, uncommitted rows
+ *   included.  Until then the list has no answer for that database.
+ * - On a primary, each later trigger is added after its row is written and
+ *   before it commits.
+ * - On a standby nothing is added, so replay resets the database's part before
+ *   each commit that changes its catalog.  Promotion outdates it too.
+ * - Entries leave only by a reset, which also turns away any fill that has
+ *   read pg_trigger before it.
+ *
+ * The list has a lock of its own, which is never held with another.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "miscadmin.h"
+#include "storage/shmem.h"
+
+#include "shmem/memory.h"
+#include "shmem/trigger_list.h"
+
+#define LOCK_NAME "namecheck triggers"
+
+typedef struct TriggerList
+{
+	LWLock *lock;
+	uint64 resets; /* how many there have been, in any database */
+	int count;	   /* of entries */
+
+	/*
+	 * An entry with no table says that its database's part is complete.  Its
+	 * first hash tells whether it was filled during recovery.
+	 */
+	NcListedTrigger entries[FLEXIBLE_ARRAY_MEMBER];
+} TriggerList;
+
+static TriggerList *list;
+
+/* A source has two triggers, and the rest is for those that were dropped. */
+static int
+max_entries(void)
+{
+	return 4 * nc_max_sources;
+}
+
+static Size
+list_size(void)
+{
+	return add_size(offsetof(TriggerList, entries),
+					mul_size(max_entries(), sizeof(NcListedTrigger)));
+}
+
+/* Tells the postmaster how much we need. */
+void
+nc_trigger_list_request(void)
+{
+	RequestAddinShmemSpace(list_size());
+	RequestNamedLWLockTranche(LOCK_NAME, 1);
+}
+
+/* Finds or creates the list.  The caller holds AddinShmemInitLock. */
+void
+nc_trigger_list_attach(void)
+{
+	bool found;
+
+	list = ShmemInitStruct(LOCK_NAME, list_size(), &found);
+	if (!found)
+		*list = (TriggerList){&GetNamedLWLockTranche(LOCK_NAME)->lock};
+}
+
+static bool
+marks_complete(const NcListedTrigger *entry, bool in_recovery)
+{
+	return entry->database == MyDatabaseId && !OidIsValid(entry->table) &&
+		   entry->hashes[0] == in_recovery;
+}
+
+/*
+ * Appends the tables of this database that may have a matching trigger, some
+ * perhaps twice.  Returns false if the list cannot tell; the caller should then
+ * read pg_trigger, and pass *resets on to nc_trigger_list_fill().
+ */
+bool
+nc_trigger_list_search(NcTriggerField field, uint32 hash, List **tables,
+					   uint64 *resets)
+{
+	bool in_recovery = RecoveryInProgress();
+	bool complete = false;
+
+	if (list == NULL)
+		return false;
+
+	LWLockAcquire(list->lock, LW_SHARED);
+	*resets = list->resets * 2 + in_recovery;
+	for (int i = 0; i < list->count; i++)
+	{
+		const NcListedTrigger *entry = &list->entries[i];
+
+		if (!OidIsValid(entry->table))
+			complete |= marks_complete(entry, in_recovery);
+		else if (nc_listed_trigger_matches(entry, field, hash) &&
+				 entry->database == MyDatabaseId)
+			*tables = lappend_oid(*tables, entry->table);
+	}
+	LWLockRelease(list->lock);
+	return complete;
+}
+
+/* Removes a database's entries, or with InvalidOid all of them. */
+static void
+reset(Oid database)
+{
+	int kept = 0;
+
+	for (int i = 0; i < list->count && OidIsValid(database); i++)
+	{
+		if (list->entries[i].database != database)
+			list->entries[kept++] = list->entries[i];
+	}
+	list->count = kept;
+	list->resets++;
+}
+
+/* Makes this database's part complete, from all its rows in pg_trigger. */
+void
+nc_trigger_list_fill(List *triggers, uint64 resets)
+{
+	bool in_recovery = resets % 2 == 1;
+	int needed = list_length(triggers) + 1;
+	bool wanted;
+	ListCell *cell;
+
+	if (list == NULL || needed > max_entries())
+		return;
+
+	LWLockAcquire(list->lock, LW_EXCLUSIVE);
+	wanted = list->resets == resets / 2;
+	for (int i = 0; i < list->count && wanted; i++)
+		wanted = !marks_complete(&list->entries[i], in_recovery);
+
+	if (wanted && list->count + needed > max_entries())
+		reset(InvalidOid);
+	else if (wanted)
+	{
+		foreach(cell, triggers)
+			list->entries[list->count++] = *(NcListedTrigger *) lfirst(cell);
+		list->entries[list->count++] =
+			(NcListedTrigger){MyDatabaseId, InvalidOid, {in_recovery}};
+	}
+	LWLockRelease(list->lock);
+}
+
+/* Adds a trigger whose row has just been written to pg_trigger. */
+void
+nc_trigger_list_add(const NcListedTrigger *trigger)
+{
+	if (list == NULL)
+		return;
+
+	LWLockAcquire(list->lock, LW_EXCLUSIVE);
+	if (list->count < max_entries())
+		list->entries[list->count++] = *trigger;
+	else
+		reset(InvalidOid);
+	LWLockRelease(list->lock);
+}
+
+/* Forgets a database's part.  Replay may call this. */
+void
+nc_trigger_list_reset(Oid database)
+{
+	if (list == NULL)
+		return;
+
+	LWLockAcquire(list->lock, LW_EXCLUSIVE);
+	reset(database);
+	LWLockRelease(list->lock);
+}

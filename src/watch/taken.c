@@ -1,0 +1,248 @@
+/*
+ * taken.c
+ *		The exact answer for one source: would its indexes refuse a new row?
+ *
+ * Every unique index and exclusion constraint has a say, if the name and the
+ * scope decide its key.  That goes for those of the table, and for those of the
+ * partition where the row would go.  One is skipped only when the filter's key
+ * is known to be free, and provably covers it.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "utils/builtins.h"
+#include "utils/rel.h"
+
+#include "catalog/identity.h"
+#include "key/choose.h"
+#include "key/prune.h"
+#include "watch/taken.h"
+
+/* The key of the cache below. */
+typedef struct PartitionColumn
+{
+	Oid partition;
+	NameData column; /* padded with zeros */
+} PartitionColumn;
+
+/* One check's way through a source's indexes. */
+typedef struct Check
+{
+	NcSource *source;
+	List *row;
+	List *present_row;
+	bool key_is_free; /* no row has the new row's value of source->key */
+} Check;
+
+/* Reads the unique keys that a partition does not have from its parent. */
+static void *
+load_own_keys(NcCacheEntry *entry, const void *key)
+{
+	const PartitionColumn *id = key;
+	NcDefinition definition = {.table = id->partition, .column = id->column};
+	List **keys = palloc0(sizeof(List *));
+	NcColumn column;
+	ListCell *cell;
+
+	nc_cache_depend_on(entry, id->partition);
+	if (nc_column_resolve(&definition, &column).kind != NC_NO_PROBLEM)
+		return keys;
+
+	foreach(cell, nc_keys_on(entry, id->partition, &column))
+	{
+		NcKey *found = lfirst(cell);
+
+		if (found->unique && nc_relation_parents(found->index) == NIL)
+			*keys = lappend(*keys, found);
+	}
+	return keys;
+}
+
+static NcCache own_keys = {"namecheck partition keys", sizeof(PartitionColumn),
+						   load_own_keys};
+
+static List *
+keys_of_partition(NcSource *source, Oid partition)
+{
+	PartitionColumn id = {partition, source->definition.column};
+
+	return *(List **) nc_cache_get(&own_keys, &id);
+}
+
+/* Returns a new list of the unique keys that were not chosen, at any depth. */
+List *
+nc_source_other_keys(NcSource *source)
+{
+	List *keys = NIL;
+	ListCell *cell;
+
+	foreach(cell, source->all_keys)
+	{
+		NcKey *key = lfirst(cell);
+
+		if (key->unique && !list_member_ptr(source->chosen, key))
+			keys = lappend(keys, key);
+	}
+	foreach(cell, nc_source_tree(source)->with_own_keys)
+		keys = list_concat(keys, keys_of_partition(source, lfirst_oid(cell)));
+	return keys;
+}
+
+/* Does "free" from the source's filter settle all of its indexes? */
+bool
+nc_source_key_covers_all(NcSource *source)
+{
+	uint64 version = nc_cache_version;
+	ListCell *cell;
+
+	if (source->key_covers_all_at == version)
+		return source->key_covers_all;
+
+	source->key_covers_all_at = 0;
+	source->key_covers_all = source->key != NULL;
+	foreach(cell, nc_source_other_keys(source))
+	{
+		const NcKey *other = lfirst(cell);
+
+		source->key_covers_all =
+			source->key_covers_all &&
+			(!other->searchable || nc_key_covers(source->key, other));
+	}
+	source->key_covers_all_at = version;
+	return source->key_covers_all;
+}
+
+/* Raises an error if the source's indexes cannot give an exact answer. */
+void
+nc_source_require_exact(NcSource *source)
+{
+	NcErrorText text;
+
+	if (source->chosen == NIL)
+		nc_raise(nc_explain_problem(&source->definition, source->problem));
+	if (nc_source_tree(source)->elsewhere.kind == NC_NO_PROBLEM)
+		return;
+
+	text = nc_explain_problem(&source->definition,
+							  nc_source_tree(source)->elsewhere);
+	text.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED;
+	nc_raise(text);
+}
+
+/* Asks each unique one of these keys, until one refuses the row. */
+static NcLookup
+ask_unique_keys(Check *check, Relation table, List *keys)
+{
+	ListCell *cell;
+
+	foreach(cell, keys)
+	{
+		NcKey *key = lfirst(cell);
+		NcLookup result;
+
+		if (!key->unique || list_member_ptr(check->source->chosen, key) ||
+			(check->key_is_free && nc_key_covers(check->source->key, key)))
+			continue;
+		result = nc_index_lookup(table, key, check->row, check->present_row);
+		if (nc_lookup_refuses(result))
+			return result;
+	}
+	return NC_LOOKUP_ABSENT;
+}
+
+/*
+ * Asks the indexes that are a partition's own, on the way that the row would
+ * take.  Where the name and the scope do not decide that, every way is taken.
+ */
+static NcLookup
+ask_partitions(Check *check, Relation table)
+{
+	NcLookup result = NC_LOOKUP_ABSENT;
+	NcIdentity identity;
+	List *partitions;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+		return result;
+
+	identity = nc_identity_assume(table->rd_rel->relowner);
+	partitions = nc_partitions_for_row(table, check->row);
+	nc_identity_restore(identity);
+
+	foreach(cell, partitions)
+	{
+		Relation partition = try_table_open(lfirst_oid(cell), AccessShareLock);
+
+		if (partition == NULL)
+			continue;
+
+		/* An index may have gone while we waited for the lock. */
+		nc_cache_refresh();
+		result =
+			ask_unique_keys(check, partition,
+							keys_of_partition(check->source, lfirst_oid(cell)));
+		if (!nc_lookup_refuses(result))
+			result = ask_partitions(check, partition);
+		table_close(partition, AccessShareLock);
+		if (nc_lookup_refuses(result))
+			break;
+	}
+	return result;
+}
+
+/* A long name must be shown to each index, which may find it too large. */
+static bool
+is_short(const Check *check)
+{
+	const NcSource *source = check->source;
+	const NcKnownColumn *name =
+		nc_row_column(check->row, NameStr(source->definition.column));
+
+	return nc_column_name(&source->column, name->value).length <=
+		   NC_ALWAYS_FITS_BYTES;
+}
+
+static NcLookup
+ask_all(Check *check, Relation table)
+{
+	NcSource *source = check->source;
+	NcLookup result = NC_LOOKUP_ABSENT;
+	ListCell *cell;
+
+	foreach(cell, check->key_is_free ? NIL : source->chosen)
+	{
+		result = nc_index_lookup(table, lfirst(cell), check->row,
+								 check->present_row);
+		if (nc_lookup_refuses(result))
+			return result;
+	}
+
+	check->key_is_free =
+		source->key != NULL && result == NC_LOOKUP_ABSENT && is_short(check);
+	if (check->key_is_free && nc_source_key_covers_all(source))
+		return NC_LOOKUP_ABSENT;
+
+	result = ask_unique_keys(check, table, source->all_keys);
+	if (!nc_lookup_refuses(result) &&
+		nc_source_tree(source)->with_own_keys != NIL)
+		result = ask_partitions(check, table);
+	return result;
+}
+
+/*
+ * Would any of the source's indexes refuse a row?  "present_row" is as for
+ * nc_index_lookup().  The caller has pinned the cache, locked the source's
+ * table, and fetched the source since.
+ */
+NcLookup
+nc_source_look_up(NcSource *source, List *row, List *present_row,
+				  bool filter_says_free)
+{
+	Relation table = table_open(source->definition.table, NoLock);
+	Check check = {source, row, present_row, filter_says_free};
+	NcLookup result = ask_all(&check, table);
+
+	table_close(table, NoLock);
+	return result;
+}
