@@ -49,3 +49,13 @@ CREATE OR REPLACE TRIGGER filter AFTER INSERT OR UPDATE ON namecheck_reservation
         '1', 'namecheck_reservation', 'name',
         'index=namecheck_reservation_name', 'rate=0.001');
 ALTER TABLE namecheck_reservation ENABLE ALWAYS TRIGGER filter;
+
+--
+-- Skeletons
+--
+
+CREATE FUNCTION username_skeleton(name text, ignore text DEFAULT '')
+    RETURNS text
+    AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION username_skeleton(text, text) IS
+    'a key that is the same for names that look the same';

@@ -1,0 +1,669 @@
+/*
+ * generate.c
+ *		Prints one of the tables in src/text/tables_*.h, from ICU's data.
+ *
+ * text/unicode.h describes the format.  Run it through generate.sh.
+ */
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <unicode/uchar.h>
+#include <unicode/unorm2.h>
+#include <unicode/uscript.h>
+#include <unicode/uspoof.h>
+#include <unicode/ustring.h>
+#include <unicode/utrans.h>
+
+#define CODE_POINTS 0x110000
+#define MAX_UNITS 128
+#define MAX_SEQUENCE_UNITS 0x10000
+#define LINE_WIDTH 120
+#define SEQUENCE 0x80000000U
+
+/* The same as NcLooseClass. */
+enum
+{
+	LETTER,
+	IGNORED,
+	SEPARATOR,
+	SIGN
+};
+
+/* A short string in UTF-16. */
+typedef struct Text
+{
+	UChar units[MAX_UNITS];
+	int32_t length;
+} Text;
+
+static UErrorCode status;
+static const UNormalizer2 *nfc, *nfd, *nfkc, *nfkd, *nfkc_fold;
+static USpoofChecker *spoof;
+static UTransliterator *to_ascii;
+
+/* The results of more than one code point, end to end. */
+static uint32_t sequences[MAX_SEQUENCE_UNITS];
+static int sequences_length;
+
+/* For a letter such as the small capital H, the ASCII that its capital is. */
+static char capital_looks[CODE_POINTS];
+
+static int column;
+
+static void
+require(bool condition, const char *what)
+{
+	if (condition && U_SUCCESS(status))
+		return;
+	fprintf(stderr, "%s failed: %s\n", what, u_errorName(status));
+	exit(1);
+}
+
+static void
+append(Text *text, UChar32 code)
+{
+	require(text->length + 2 <= MAX_UNITS, "appending");
+	U16_APPEND_UNSAFE(text->units, text->length, code);
+}
+
+static Text
+text_of(UChar32 code)
+{
+	Text text = {.length = 0};
+
+	append(&text, code);
+	return text;
+}
+
+/* Reads the code point at *at and moves past it; 0 at the end. */
+static UChar32
+next(const Text *text, int32_t *at)
+{
+	UChar32 code = 0;
+
+	if (*at < text->length)
+		U16_NEXT_UNSAFE(text->units, *at, code);
+	return code;
+}
+
+/* The text's one code point, or 0 if it has more or none. */
+static UChar32
+only_code(Text text)
+{
+	int32_t at = 0;
+	UChar32 code = next(&text, &at);
+
+	return at == text.length ? code : 0;
+}
+
+static bool
+equal(Text a, Text b)
+{
+	return a.length == b.length && u_memcmp(a.units, b.units, a.length) == 0;
+}
+
+static bool
+is_alphanumeric_ascii(Text text)
+{
+	for (int i = 0; i < text.length; i++)
+	{
+		if (text.units[i] >= 0x80 || !u_isalnum(text.units[i]))
+			return false;
+	}
+	return text.length > 0;
+}
+
+static Text
+normalize(const UNormalizer2 *form, Text text)
+{
+	Text result = {.length = 0};
+
+	result.length = unorm2_normalize(form, text.units, text.length,
+									 result.units, MAX_UNITS, &status);
+	return result;
+}
+
+static Text
+confuse(Text text)
+{
+	Text result = {.length = 0};
+
+	result.length = uspoof_getSkeleton(spoof, 0, text.units, text.length,
+									   result.units, MAX_UNITS, &status);
+	return result;
+}
+
+static Text
+fold(Text text)
+{
+	Text result = {.length = 0};
+
+	result.length = u_strFoldCase(result.units, MAX_UNITS, text.units,
+								  text.length, U_FOLD_CASE_DEFAULT, &status);
+	return result;
+}
+
+static Text
+change_case(Text text, bool lower)
+{
+	Text result = {.length = 0};
+
+	result.length = (lower ? u_strToLower : u_strToUpper)(
+		result.units, MAX_UNITS, text.units, text.length, "", &status);
+	return result;
+}
+
+static Text
+skeleton(Text text)
+{
+	return fold(confuse(normalize(nfkc_fold, confuse(normalize(nfkc, text)))));
+}
+
+static UTransliterator *
+open_transliterator(const UChar *id)
+{
+	return utrans_openU(id, -1, UTRANS_FORWARD, NULL, 0, NULL, &status);
+}
+
+static Text
+transliterate(UTransliterator *transliterator, Text text)
+{
+	int32_t limit = text.length;
+
+	utrans_transUChars(transliterator, text.units, &text.length, MAX_UNITS, 0,
+					   &limit, &status);
+	return text;
+}
+
+static UScriptCode
+script_of(UChar32 code)
+{
+	return uscript_getScript(code, &status);
+}
+
+static bool
+is_in(UChar32 code, uint32_t categories)
+{
+	return (U_GET_GC_MASK(code) & categories) != 0;
+}
+
+/* Most tables are read after NFKD, and so need no other characters. */
+static bool
+survives_nfkd(UChar32 code)
+{
+	return only_code(normalize(nfkd, text_of(code))) == code;
+}
+
+/*
+ * Printing
+ */
+
+static void
+print_item(const char *item)
+{
+	if (column + (int) strlen(item) > LINE_WIDTH)
+		column = printf("\n") - 1;
+	column += printf("%s", item);
+}
+
+static void
+open_array(const char *type, const char *name)
+{
+	printf("\nstatic const %s %s[] = {\n", type, name);
+	column = 0;
+}
+
+static void
+close_array(void)
+{
+	printf("\n};\n");
+}
+
+static void
+print_row(uint32_t first, uint32_t last, uint32_t value)
+{
+	char row[64];
+
+	snprintf(row, sizeof(row), "{%u,%u,%u},", first, last, value);
+	print_item(row);
+}
+
+/* Prints the values that are not 0, in runs that go up by "step". */
+static void
+print_table(const char *name, uint32_t (*value_of)(UChar32), uint32_t step)
+{
+	uint32_t first = 0;
+	uint32_t start = 0;
+
+	open_array("NcUnicodeRow", name);
+	for (uint32_t code = 0; code <= CODE_POINTS; code++)
+	{
+		uint32_t value = code == CODE_POINTS || U_IS_SURROGATE(code) ?
+							 0 :
+							 value_of((UChar32) code);
+
+		if (start != 0 && (value | start) < SEQUENCE &&
+			value == start + step * (code - first))
+			continue;
+		if (start != 0)
+			print_row(first, code - 1, start);
+		first = code;
+		start = value;
+	}
+	close_array();
+	require(true, name);
+}
+
+/* The value that maps the code point to the text; 0 if that is no change. */
+static uint32_t
+mapping(UChar32 code, Text text)
+{
+	uint32_t *added = sequences + sequences_length;
+	int length = 0;
+	int offset = 0;
+
+	if (equal(text, text_of(code)))
+		return 0;
+	if (only_code(text) != 0)
+		return only_code(text);
+
+	require(sequences_length + MAX_UNITS < MAX_SEQUENCE_UNITS, "storing");
+	for (int32_t at = 0; at < text.length;)
+		added[length++] = next(&text, &at);
+	while (memcmp(sequences + offset, added, length * sizeof(uint32_t)) != 0)
+		offset++;
+	if (offset + length > sequences_length)
+		sequences_length += length;
+	return SEQUENCE | length << 16 | offset;
+}
+
+static void
+print_sequences(void)
+{
+	open_array("pg_wchar", "sequences");
+	for (int i = 0; i < sequences_length; i++)
+	{
+		char item[16];
+
+		snprintf(item, sizeof(item), "%u,", sequences[i]);
+		print_item(item);
+	}
+	close_array();
+}
+
+/* Prints a string for each ASCII character. */
+static void
+print_ascii_table(const char *name, Text (*text_for)(Text))
+{
+	open_array("NcAsciiForm", name);
+	for (UChar32 code = 0; code < 0x80; code++)
+	{
+		Text text = text_for(text_of(code));
+		char item[64];
+		int length = snprintf(item, sizeof(item), "{{");
+
+		require(text.length <= 3, name);
+		for (int i = 0; i < 3; i++)
+		{
+			require(i >= text.length || text.units[i] < 0x80, name);
+			length += snprintf(item + length, sizeof(item) - length, "%d%s",
+							   i < text.length ? text.units[i] : 0,
+							   i < 2 ? "," : "},");
+		}
+		snprintf(item + length, sizeof(item) - length, "%d},", text.length);
+		print_item(item);
+	}
+	close_array();
+}
+
+/*
+ * Normal forms, case and properties
+ */
+
+/* Hangul syllables are left to arithmetic. */
+static uint32_t
+canonical(UChar32 code)
+{
+	return code >= 0xAC00 && code <= 0xD7A3 ?
+			   0 :
+			   mapping(code, normalize(nfd, text_of(code)));
+}
+
+static uint32_t
+compatible(UChar32 code)
+{
+	Text text = normalize(nfkd, text_of(code));
+
+	return equal(text, normalize(nfd, text_of(code))) ? 0 : mapping(code, text);
+}
+
+static uint32_t
+combining_class(UChar32 code)
+{
+	return u_getCombiningClass(code);
+}
+
+static uint32_t
+folded(UChar32 code)
+{
+	return mapping(code, fold(text_of(code)));
+}
+
+static uint32_t
+lowered(UChar32 code)
+{
+	return mapping(code, change_case(text_of(code), true));
+}
+
+static uint32_t
+upper_twin(UChar32 code)
+{
+	UChar32 twin = only_code(change_case(text_of(code), false));
+
+	return twin != code && only_code(change_case(text_of(twin), true)) == code ?
+			   twin :
+			   0;
+}
+
+/* The bits are those of NcProperty. */
+static uint32_t
+properties(UChar32 code)
+{
+	return u_hasBinaryProperty(code, UCHAR_DEFAULT_IGNORABLE_CODE_POINT) |
+		   u_hasBinaryProperty(code, UCHAR_CASED) << 1 |
+		   u_hasBinaryProperty(code, UCHAR_CASE_IGNORABLE) << 2 |
+		   is_in(code, U_GC_L_MASK) << 3 | is_in(code, U_GC_M_MASK) << 4 |
+		   is_in(code, U_GC_ND_MASK) << 5;
+}
+
+static int
+compare_pairs(const void *a, const void *b)
+{
+	const UChar32 *x = a;
+	const UChar32 *y = b;
+
+	return x[0] != y[0] ? x[0] - y[0] : x[1] - y[1];
+}
+
+/* Rows of two code points and what they compose to, in order. */
+static void
+print_compositions(void)
+{
+	static UChar32 pairs[4096][3];
+	int count = 0;
+
+	for (UChar32 code = 1; code < CODE_POINTS; code++)
+	{
+		Text text = {.length = 0};
+		int32_t at = 0;
+
+		if (canonical(code) == 0 ||
+			only_code(normalize(nfc, text_of(code))) != code)
+			continue;
+		text.length = unorm2_getRawDecomposition(nfc, code, text.units,
+												 MAX_UNITS, &status);
+		pairs[count][0] = next(&text, &at);
+		pairs[count][1] = next(&text, &at);
+		pairs[count++][2] = code;
+	}
+	qsort(pairs, count, sizeof(pairs[0]), compare_pairs);
+	open_array("NcUnicodeComposition", "compositions");
+	for (int i = 0; i < count; i++)
+		print_row(pairs[i][0], pairs[i][1], pairs[i][2]);
+	close_array();
+}
+
+static void
+print_unicode(void)
+{
+	print_table("canonical_rows", canonical, 1);
+	print_table("compatible_rows", compatible, 1);
+	print_table("combining_class_rows", combining_class, 0);
+	print_table("folded_rows", folded, 1);
+	print_table("lowered_rows", lowered, 1);
+	print_table("upper_twin_rows", upper_twin, 1);
+	print_table("property_rows", properties, 0);
+	print_compositions();
+}
+
+/*
+ * The skeleton
+ */
+
+static uint32_t
+prototype(UChar32 code)
+{
+	return survives_nfkd(code) ? mapping(code, confuse(text_of(code))) : 0;
+}
+
+static void
+print_skeleton(void)
+{
+	print_table("prototype_rows", prototype, 1);
+	print_ascii_table("ascii_skeletons", skeleton);
+}
+
+/*
+ * The loose form
+ */
+
+/* The letter that a digit or a sign is written for, or 0. */
+static UChar32
+letter_for(UChar32 code)
+{
+	static const UChar signs[] = u"0123456789@$!|+i€£¢¥§¡";
+	static const char letters[] = "olzeasgtbgaslltlelcysl";
+	const UChar *found = code != 0 ? u_strchr32(signs, code) : NULL;
+
+	return found != NULL ? letters[found - signs] : 0;
+}
+
+/* Marks that a word can do without.  The vowel signs of India are none. */
+static bool
+is_accent(UChar32 code)
+{
+	UScriptCode script = script_of(code);
+
+	return is_in(code, U_GC_M_MASK) &&
+		   (u_hasBinaryProperty(code, UCHAR_DIACRITIC) ||
+			script == USCRIPT_INHERITED || script == USCRIPT_ARABIC ||
+			script == USCRIPT_HEBREW || script == USCRIPT_CYRILLIC);
+}
+
+/*
+ * The skeleton without strokes and hooks.  In Arabic script, the skeleton's
+ * marks are the dots that tell letters apart, so those stay.
+ */
+static Text
+look_of(Text text)
+{
+	Text whole = skeleton(text);
+	Text look = {.length = 0};
+	int32_t at = 0;
+	bool keep_marks = script_of(next(&text, &at)) == USCRIPT_ARABIC;
+
+	for (at = 0; at < whole.length;)
+	{
+		UChar32 code = next(&whole, &at);
+
+		if (is_in(code, U_GC_L_MASK | U_GC_N_MASK) ||
+			(is_in(code, U_GC_M_MASK) && (keep_marks || !is_accent(code))))
+			append(&look, code);
+	}
+	return look;
+}
+
+/* Spells a look in ASCII letters, as far as it can be. */
+static Text
+in_letters(Text look)
+{
+	Text result = {.length = 0};
+
+	for (int32_t at = 0; at < look.length;)
+	{
+		UChar32 code = next(&look, &at);
+		Text part = text_of(capital_looks[code] ? capital_looks[code] : code);
+
+		if (script_of(only_code(part)) == USCRIPT_LATIN)
+		{
+			Text ascii = skeleton(fold(transliterate(to_ascii, part)));
+
+			part = is_alphanumeric_ascii(ascii) ? ascii : part;
+		}
+		for (int32_t i = 0; i < part.length;)
+		{
+			code = next(&part, &i);
+			append(&result,
+				   code < 0x80 && letter_for(code) ? letter_for(code) : code);
+		}
+	}
+	return result;
+}
+
+static void
+find_capital_looks(void)
+{
+	for (UChar32 code = 1; code < CODE_POINTS; code++)
+	{
+		UChar32 small;
+		Text capital;
+
+		if (u_toupper(code) == code)
+			continue;
+		small = only_code(look_of(text_of(code)));
+		capital = look_of(text_of(u_toupper(code)));
+		if (equal(capital, skeleton(text_of('m'))))
+			capital = text_of('m');
+		if (small >= 0x80 && only_code(capital) != 0 &&
+			is_alphanumeric_ascii(capital) && capital_looks[small] == 0)
+			capital_looks[small] = (char) only_code(capital);
+	}
+}
+
+static uint32_t
+loose_class(UChar32 code)
+{
+	const UChar32 tatweel = 0x640;
+
+	if (u_hasBinaryProperty(code, UCHAR_DEFAULT_IGNORABLE_CODE_POINT) ||
+		is_in(code, U_GC_CF_MASK) || is_accent(code) || code == tatweel)
+		return IGNORED;
+	if (is_in(code, U_GC_L_MASK | U_GC_M_MASK | U_GC_CN_MASK | U_GC_CO_MASK))
+		return code >= 0x80 && look_of(fold(text_of(code))).length == 0 ?
+				   SEPARATOR :
+				   LETTER;
+	if (is_in(code, U_GC_N_MASK) || letter_for(code) != 0)
+		return SIGN;
+	return code >= 0x80 && is_alphanumeric_ascii(look_of(text_of(code))) ?
+			   SIGN :
+			   SEPARATOR;
+}
+
+/* A letter goes by its small form, so that every case gives the same. */
+static Text
+loose(Text text)
+{
+	UChar32 code = only_code(text);
+	Text look = look_of(fold(text));
+
+	if (loose_class(code) == IGNORED || loose_class(code) == SEPARATOR)
+		return (Text){.length = 0};
+	if (letter_for(code) != 0)
+		return text_of(letter_for(code));
+	if (u_isdigit(code) && !is_alphanumeric_ascii(look))
+		return text_of(letter_for('0' + u_charDigitValue(code)));
+	return look.length > 0 ? in_letters(look) : text;
+}
+
+static uint32_t
+loose_mapping(UChar32 code)
+{
+	return survives_nfkd(code) &&
+				   (loose_class(code) == LETTER || loose_class(code) == SIGN) ?
+			   mapping(code, loose(text_of(code))) :
+			   0;
+}
+
+/* Capitals that look like another letter than their small forms do. */
+static uint32_t
+loose_among_ascii(UChar32 code)
+{
+	Text look;
+
+	if (!u_isupper(code) || !survives_nfkd(code))
+		return 0;
+	look = in_letters(look_of(text_of(code)));
+	return is_alphanumeric_ascii(look) && !equal(look, loose(text_of(code))) ?
+			   mapping(code, look) :
+			   0;
+}
+
+static void
+print_loose(void)
+{
+	find_capital_looks();
+	print_table("class_rows", loose_class, 0);
+	print_table("loose_rows", loose_mapping, 1);
+	print_table("among_ascii_rows", loose_among_ascii, 1);
+	print_ascii_table("ascii_forms", loose);
+	open_array("uint8", "ascii_classes");
+	for (UChar32 code = 0; code < 0x80; code++)
+	{
+		char item[] = {(char) ('0' + loose_class(code)), ',', '\0'};
+
+		print_item(item);
+	}
+	close_array();
+}
+
+static void
+print_head(const char *name)
+{
+	printf(
+		"/*\n"
+		" * tables_%s.h\n"
+		" *\t\tGenerated by scripts/unicode/generate.sh.  Do not edit.\n"
+		" *\n"
+		" * From Unicode %s, by way of ICU %s.  The data is copyright Unicode, Inc.,\n"
+		" * and is used under the terms in scripts/unicode/LICENSE.\n"
+		" */\n"
+		"/* clang-format off */\n",
+		name, U_UNICODE_VERSION, U_ICU_VERSION);
+}
+
+int
+main(int argc, char **argv)
+{
+	static const struct
+	{
+		const char *name;
+		void (*print)(void);
+	} files[] = {
+		{"unicode", print_unicode},
+		{"skeleton", print_skeleton},
+		{"loose", print_loose},
+	};
+
+	nfc = unorm2_getNFCInstance(&status);
+	nfd = unorm2_getNFDInstance(&status);
+	nfkc = unorm2_getNFKCInstance(&status);
+	nfkd = unorm2_getNFKDInstance(&status);
+	nfkc_fold = unorm2_getNFKCCasefoldInstance(&status);
+	spoof = uspoof_open(&status);
+	to_ascii = open_transliterator(u"Latin-ASCII");
+	require(argc == 2, "starting");
+
+	for (size_t i = 0; i < sizeof(files) / sizeof(files[0]); i++)
+	{
+		if (strcmp(argv[1], files[i].name) != 0)
+			continue;
+		print_head(argv[1]);
+		files[i].print();
+		print_sequences();
+		require(fflush(stdout) == 0, "printing");
+		return 0;
+	}
+	require(false, "finding the table");
+}
