@@ -1,7 +1,8 @@
 \echo Use "ALTER EXTENSION namecheck UPDATE" to load this file. \quit
 
 -- This script runs as a superuser, and other roles may have attached triggers
--- to our tables.  So it must not write to them.
+-- to our tables.  So it must not write to them.  Nor may it run anything that
+-- it finds by name, since the schema's owner can change what a name means.
 
 --
 -- Options
@@ -15,14 +16,6 @@ CREATE TABLE namecheck_option (
 );
 COMMENT ON TABLE namecheck_option IS 'set by namecheck_set_option';
 
-CREATE TRIGGER guard BEFORE INSERT OR UPDATE ON namecheck_option
-    FOR EACH ROW EXECUTE FUNCTION namecheck_guard_insert();
-CREATE TRIGGER invalidate AFTER INSERT OR UPDATE OR DELETE ON namecheck_option
-    FOR EACH ROW EXECUTE FUNCTION namecheck_invalidate();
-ALTER TABLE namecheck_option ENABLE ALWAYS TRIGGER invalidate;
-COMMENT ON TRIGGER guard ON namecheck_option IS 'checks the right to insert';
-COMMENT ON TRIGGER invalidate ON namecheck_option IS 'tells all sessions';
-
 GRANT SELECT, INSERT ON namecheck_option TO PUBLIC;
 SELECT pg_catalog.pg_extension_config_dump('namecheck_option', '');
 
@@ -34,21 +27,61 @@ COMMENT ON FUNCTION namecheck_set_option(text, text, text) IS
     'sets an option of a namespace, or with a null value resets it';
 
 --
--- Rules and reservations
+-- Holds, cool-downs and grants
 --
 
--- An UPDATE must not leave a rule that cannot be read.
-CREATE OR REPLACE TRIGGER guard BEFORE INSERT OR UPDATE ON namecheck_rule
-    FOR EACH ROW EXECUTE FUNCTION namecheck_guard_insert();
-CREATE OR REPLACE TRIGGER guard BEFORE INSERT OR UPDATE ON namecheck_reservation
-    FOR EACH ROW EXECUTE FUNCTION namecheck_guard_insert();
+CREATE TABLE namecheck_hold (
+    namespace text COLLATE "C" NOT NULL,
+    key text COLLATE "C" NOT NULL,
+    kind "char" NOT NULL,
+    scope bigint NOT NULL,
+    holder bytea,
+    expires_at timestamptz,
+    pattern text
+);
+COMMENT ON TABLE namecheck_hold IS 'holds, cool-downs and grants, as hashes';
 
--- With a namespace, the reservations' filter is a source that the DBA can see.
-CREATE OR REPLACE TRIGGER filter AFTER INSERT OR UPDATE ON namecheck_reservation
-    FOR EACH ROW EXECUTE FUNCTION namecheck_trigger(
-        '1', 'namecheck_reservation', 'name',
-        'index=namecheck_reservation_name', 'rate=0.001');
-ALTER TABLE namecheck_reservation ENABLE ALWAYS TRIGGER filter;
+CREATE INDEX namecheck_hold_key ON namecheck_hold (key);
+CREATE INDEX namecheck_hold_holder ON namecheck_hold (holder);
+
+-- With no identity, a publication of all tables would make deletes fail.
+ALTER TABLE namecheck_hold REPLICA IDENTITY FULL;
+
+GRANT SELECT, INSERT ON namecheck_hold TO PUBLIC;
+SELECT pg_catalog.pg_extension_config_dump('namecheck_hold', '');
+
+CREATE FUNCTION username_hold(
+    name text, holder text, duration interval DEFAULT '10 minutes',
+    namespace text DEFAULT 'default', scope jsonb DEFAULT '{}',
+    OUT available boolean, OUT reason text, OUT message text,
+    OUT decided_by text)
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 1000;
+COMMENT ON FUNCTION username_hold(text, text, interval, text, jsonb) IS
+    'checks a name, and if it is available keeps it for the holder';
+
+CREATE FUNCTION username_release(
+    name text, holder text, namespace text DEFAULT 'default',
+    scope jsonb DEFAULT '{}')
+    RETURNS boolean
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 1000;
+COMMENT ON FUNCTION username_release(text, text, text, jsonb) IS
+    'ends a hold, and says whether there was one';
+
+CREATE FUNCTION namecheck_grant(
+    name text, holder text, namespace text DEFAULT 'default',
+    scope jsonb DEFAULT '{}', expires_at timestamptz DEFAULT NULL)
+    RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 1000;
+COMMENT ON FUNCTION namecheck_grant(text, text, text, jsonb, timestamptz) IS
+    'lets one holder have a reserved name; * is a wildcard';
+
+CREATE FUNCTION username_explain(
+    name text, namespace text DEFAULT 'default', scope jsonb DEFAULT '{}',
+    current_name text DEFAULT NULL)
+    RETURNS jsonb
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 100;
+COMMENT ON FUNCTION username_explain(text, text, jsonb, text) IS
+    'the answer of username_check with its particulars';
 
 --
 -- Skeletons
@@ -59,3 +92,19 @@ CREATE FUNCTION username_skeleton(name text, ignore text DEFAULT '')
     AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION username_skeleton(text, text) IS
     'a key that is the same for names that look the same';
+
+--
+-- The triggers of our tables, old and new
+--
+
+-- Only a superuser can put a namesake in pg_catalog.
+CREATE FUNCTION pg_catalog.namecheck_create_own_triggers() RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c;
+SELECT pg_catalog.namecheck_create_own_triggers();
+DROP FUNCTION pg_catalog.namecheck_create_own_triggers();
+
+COMMENT ON TRIGGER guard ON namecheck_option IS 'checks the right to insert';
+COMMENT ON TRIGGER invalidate ON namecheck_option IS 'tells all sessions';
+COMMENT ON TRIGGER guard ON namecheck_hold IS 'checks the right to insert';
+COMMENT ON TRIGGER invalidate ON namecheck_hold IS 'tells all sessions';
+COMMENT ON TRIGGER filter ON namecheck_hold IS 'keeps the keys'' filter current';

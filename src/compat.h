@@ -5,8 +5,7 @@
  * Where it can be done, older versions get the newer spelling.
  *
  * The branches for 19 follow what other extensions report, and have never been
- * compiled.  That version also drops the type bits8 and changes
- * table_beginscan(), so use uint8 and systable_beginscan().
+ * compiled.  That version also drops the type bits8, so use uint8.
  */
 #ifndef NC_COMPAT_H
 #define NC_COMPAT_H
@@ -58,7 +57,11 @@
 	index_beginscan(table, index, snapshot, nkeys, 0)
 #endif
 
-#if PG_VERSION_NUM < 190000
+#if PG_VERSION_NUM >= 190000
+#define nc_table_beginscan_tidrange(table, snapshot, first, last)              \
+	table_beginscan_tidrange(table, snapshot, first, last, 0)
+#else
+#define nc_table_beginscan_tidrange table_beginscan_tidrange
 #define TupleDescFinalize(desc) ((void) (desc))
 #endif
 

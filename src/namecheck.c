@@ -17,6 +17,7 @@
 #include "admin/ddl_hooks.h"
 #include "build/reclaim.h"
 #include "build/step.h"
+#include "policy/holder.h"
 #include "shmem/redo.h"
 #include "shmem/remove_at_commit.h"
 #include "shmem/wal.h"
@@ -39,9 +40,13 @@ define_settings(void)
 		NULL, &nc_auto_rebuild, true, PGC_SUSET, 0, NULL, NULL, NULL);
 
 	DefineCustomBoolVariable(
-		"namecheck.enforce",
-		"Refuses new names that break the rules or are reserved.", NULL,
-		&nc_enforce, true, PGC_SUSET, 0, NULL, NULL, NULL);
+		"namecheck.enforce", "Refuses new names that a check would refuse.",
+		NULL, &nc_enforce, true, PGC_SUSET, 0, NULL, NULL, NULL);
+
+	DefineCustomStringVariable("namecheck.holder",
+							   "Sets the holder whom checks and writes act as.",
+							   NULL, &nc_holder_setting, "", PGC_USERSET,
+							   GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 
 	DefineCustomIntVariable(
 		"namecheck.debug_range_lock",

@@ -11,6 +11,8 @@
 #include "utils/builtins.h"
 
 #include "admin/arguments.h"
+#include "admin/source_triggers.h"
+#include "admin/watch_options.h"
 #include "policy/changes.h"
 #include "policy/privileges.h"
 #include "policy/tables.h"
@@ -72,9 +74,9 @@ namecheck_drop_rules(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* Raises an error unless the option exists and can take the value. */
-static void
-require_valid_option(const char *option, const char *value)
+/* Parses one option.  It raises an error for an unknown one, or a bad value. */
+static NcOptions
+parse_option(const char *option, const char *value)
 {
 	NcOptions parsed = {0};
 	const NcErrorText *problem = nc_option_parse(&parsed, option, value);
@@ -89,6 +91,7 @@ require_valid_option(const char *option, const char *value)
 					nc_options_missing_owner(&parsed)),
 			 errhint(
 				 "Put commas between the roles, and double quotes around any that has capitals.")));
+	return parsed;
 }
 
 /* Warns of each watched table that the option "owners" now keeps out. */
@@ -105,6 +108,52 @@ warn_of_tables_left_out(const text *ns)
 				"Checks no longer ask that table.");
 }
 
+/* Keeps writers out of a namespace's tables, so none goes by the old option. */
+static void
+lock_tables(const text *ns)
+{
+	NameData name = nc_namespace_name(ns);
+	ListCell *cell;
+
+	nc_cache_pin();
+	foreach(cell, nc_namespace_get(&name)->sources)
+		nc_lock_own_table(((NcSource *) lfirst(cell))->definition.table,
+						  ShareRowExclusiveLock);
+	nc_cache_unpin();
+}
+
+/* Brings each table's triggers in line with the options. */
+static void
+follow_options(const text *ns_name, bool turning_on)
+{
+	NameData name = nc_namespace_name(ns_name);
+	NcNamespace *ns;
+	ListCell *cell;
+
+	nc_cache_refresh();
+	ns = nc_namespace_get(&name);
+	nc_cache_pin();
+	foreach(cell, ns->sources)
+	{
+		NcSource *source = lfirst(cell);
+
+		nc_require_owner(source->definition.table);
+		if (turning_on)
+			nc_require_fit_for_options(ns, source);
+		if (source->definition.unknown_argument == NULL)
+			nc_watch_install(&source->definition, &ns->settings->options);
+	}
+	nc_cache_unpin();
+}
+
+static bool
+affects_writers(const char *option)
+{
+	return strcmp(option, NC_EXCLUSIVE_OPTION) == 0 ||
+		   strcmp(option, NC_COOLDOWN_OPTION) == 0 ||
+		   strcmp(option, NC_LOOKALIKES_OPTION) == 0;
+}
+
 Datum
 namecheck_set_option(PG_FUNCTION_ARGS)
 {
@@ -112,6 +161,7 @@ namecheck_set_option(PG_FUNCTION_ARGS)
 								{PG_GETARG_DATUM(0), TEXTOID},
 								{PG_GETARG_DATUM(1), TEXTOID, PG_ARGISNULL(1)}};
 	const char *option;
+	NcOptions parsed;
 	bool is_owners;
 
 	nc_require_arguments(fcinfo, 0, 0, "option");
@@ -120,10 +170,16 @@ namecheck_set_option(PG_FUNCTION_ARGS)
 	is_owners = strcmp(option, NC_OWNERS_OPTION) == 0;
 
 	nc_require_may_configure(PG_GETARG_TEXT_PP(2), is_owners);
-	require_valid_option(
+	parsed = parse_option(
 		option, PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1)));
+	if (affects_writers(option))
+		lock_tables(PG_GETARG_TEXT_PP(2));
 	write_setting(NC_OPTIONS, PG_ARGISNULL(1) ? RESET_OPTION : SET_OPTION,
 				  parameters, lengthof(parameters));
+	if (affects_writers(option))
+		follow_options(PG_GETARG_TEXT_PP(2), parsed.exclusive ||
+												 parsed.cooldown != NULL ||
+												 parsed.lookalikes);
 	if (is_owners)
 		warn_of_tables_left_out(PG_GETARG_TEXT_PP(2));
 	PG_RETURN_VOID();

@@ -23,10 +23,11 @@
 
 #include "admin/create_triggers.h"
 #include "catalog/identity.h"
-#include "policy/reserved.h"
 #include "policy/tables.h"
 
 #define WRITES (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE)
+
+PG_FUNCTION_INFO_V1(namecheck_create_own_triggers);
 
 /* What a trigger is to be. */
 typedef struct TriggerSpec
@@ -81,11 +82,16 @@ name_is_in_use(const char *name, Oid on_table)
  * Chooses a name that none of our triggers has, on any table: ATTACH PARTITION
  * fails if the newcomer has a trigger with the name of one on the parent.
  * Counting from the table's OID finds one at once among thousands of tenants.
+ *
+ * Triggers fire in the order of their names.  A skeleton must be in its filter
+ * before the column's other trigger looks for rivals.
  */
 static char *
 choose_name(const NcDefinition *definition, const char *label)
 {
-	char *table = psprintf("namecheck_%s", get_rel_name(definition->table));
+	char *table =
+		psprintf("%snamecheck_%s", definition->of_skeletons ? "lookalike_" : "",
+				 get_rel_name(definition->table));
 	char *name = makeObjectName(table, NameStr(definition->column), label);
 
 	for (Oid number = definition->table;
@@ -155,7 +161,8 @@ mend(Oid table, TriggerSpec spec)
 
 	if (trigger != NULL && trigger->enabled == spec.enabled &&
 		trigger->function == nc_own_function(spec.function) &&
-		trigger->unconditional && trigger->type == spec.type)
+		trigger->unconditional && trigger->type == spec.type &&
+		nc_trigger_has_args(trigger, spec.args))
 		return;
 
 	identity = nc_identity_assume(nc_relation_owner(table));
@@ -163,10 +170,19 @@ mend(Oid table, TriggerSpec spec)
 	nc_identity_restore(identity);
 }
 
+/* The trigger that makes one of our own tables a source. */
+static TriggerSpec
+filter_trigger(char *ns, char *column, char *index)
+{
+	return (TriggerSpec){NC_FILTER_TRIGGER, NC_TRIGGER_FUNCTION,
+						 TRIGGER_TYPE_ROW | WRITES, TRIGGER_FIRES_ALWAYS,
+						 list_make5("1", ns, column, index, "rate=0.001")};
+}
+
 /*
- * Puts the triggers of the extension's tables back as the scripts made them.
- * pg_restore --disable-triggers and Rails fixtures leave them enabled, but no
- * longer ALWAYS.
+ * Creates the triggers of the extension's tables, or puts them back as they
+ * were. pg_restore --disable-triggers and Rails fixtures leave them enabled,
+ * but no longer ALWAYS.
  */
 void
 nc_mend_own_triggers(void)
@@ -179,11 +195,6 @@ nc_mend_own_triggers(void)
 	TriggerSpec invalidate = {"invalidate", "namecheck_invalidate",
 							  TRIGGER_TYPE_ROW | WRITES | TRIGGER_TYPE_DELETE,
 							  TRIGGER_FIRES_ALWAYS};
-	TriggerSpec filter = {
-		NC_RESERVATIONS_TRIGGER, NC_TRIGGER_FUNCTION, TRIGGER_TYPE_ROW | WRITES,
-		TRIGGER_FIRES_ALWAYS,
-		list_make5("1", is_1_0 ? "" : NC_RESERVATIONS_NAMESPACE, "name",
-				   "index=namecheck_reservation_name", "rate=0.001")};
 
 	for (NcTable table = 0; table < NC_TABLES; table++)
 	{
@@ -195,6 +206,24 @@ nc_mend_own_triggers(void)
 		mend(oid, guard);
 		mend(oid, invalidate);
 		if (table == NC_RESERVATIONS)
-			mend(oid, filter);
+			mend(oid,
+				 filter_trigger(is_1_0 ? "" : NC_RESERVATIONS_TABLE, "name",
+								"index=namecheck_reservation_name"));
+		if (table == NC_HOLDS)
+			mend(oid, filter_trigger(NC_HOLDS_TABLE, "key",
+									 "index=namecheck_hold_key"));
 	}
+}
+
+/*
+ * The update script calls this, since it must name no existing object.  It runs
+ * as a superuser, and the schema's owner could make a name mean a decoy.
+ */
+Datum
+namecheck_create_own_triggers(PG_FUNCTION_ARGS)
+{
+	for (NcTable table = 0; table < NC_TABLES; table++)
+		nc_table_require(table);
+	nc_mend_own_triggers();
+	PG_RETURN_VOID();
 }

@@ -23,6 +23,7 @@
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "lib/stringinfo.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -87,6 +88,22 @@ rename_to(const char *new_name, Name name, List **former)
 	namestrcpy(name, new_name);
 }
 
+/*
+ * ALTER INDEX does not lock the table.  If we are to rewrite its triggers, we
+ * wait for others who change them, with a lock that stops no write.
+ */
+static void
+lock_if_index_is_named(Oid table, const char *index)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_definitions_on(table))
+	{
+		if (strcmp(NameStr(((NcDefinition *) lfirst(cell))->index), index) == 0)
+			LockRelationOid(table, RowExclusiveLock);
+	}
+}
+
 /* Rewrites those of a table's triggers that name this column or index. */
 static void
 follow_rename(Oid table, bool is_index, const char *old_name,
@@ -96,6 +113,8 @@ follow_rename(Oid table, bool is_index, const char *old_name,
 
 	if (old_name == NULL || strcmp(old_name, new_name) == 0)
 		return;
+	if (is_index)
+		lock_if_index_is_named(table, old_name);
 
 	foreach(cell, nc_triggers_on(table))
 	{
@@ -105,8 +124,7 @@ follow_rename(Oid table, bool is_index, const char *old_name,
 
 		/* A partition's clones are neither read nor dumped. */
 		if (definition == NULL || definition->unknown_argument != NULL ||
-			OidIsValid(trigger->parent) ||
-			nc_definition_is_for_reservations(definition))
+			OidIsValid(trigger->parent) || nc_definition_is_our_own(definition))
 			continue;
 
 		name = is_index ? &definition->index : &definition->column;

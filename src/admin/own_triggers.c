@@ -93,6 +93,8 @@ send_change(NcTable which, Relation table, HeapTuple row, bool is_new)
 		return;
 
 	ns = nc_name_of_text(read_text(table, row, NAMESPACE_COLUMN));
+	if (which == NC_HOLDS && !nc_hold_row_marks_use(table, row))
+		return;
 	if (which != NC_RESERVATIONS || nc_has_wildcard(nc_name_of_text(read_text(
 										table, row, NC_RESERVED_NAME_COLUMN))))
 		nc_change_send(ns, NC_SETTINGS_CHANGED);

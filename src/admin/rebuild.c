@@ -22,13 +22,15 @@ static List *
 namespace_argument(FunctionCallInfo fcinfo)
 {
 	List *definitions = NIL;
+	NcNamespace *ns;
 	NameData name;
 	ListCell *cell;
 
 	nc_require_arguments(fcinfo, 0, 0, "namespace");
 	name = nc_namespace_name(PG_GETARG_TEXT_PP(0));
 	nc_cache_refresh();
-	foreach(cell, nc_namespace_get(&name)->sources)
+	ns = nc_namespace_get(&name);
+	foreach(cell, list_concat_copy(ns->sources, ns->skeletons))
 	{
 		NcDefinition *definition = palloc(sizeof(NcDefinition));
 
@@ -62,10 +64,11 @@ namecheck_rebuild(PG_FUNCTION_ARGS)
 
 	foreach(cell, definitions)
 	{
-		Oid trigger = ((NcDefinition *) lfirst(cell))->trigger;
+		NcDefinition *definition = lfirst(cell);
+		uint64 found = nc_build_manually(definition->trigger, requested);
 
-		names += nc_build_manually(trigger, requested);
-		warn_if_too_small(trigger);
+		names += definition->of_skeletons ? 0 : found;
+		warn_if_too_small(definition->trigger);
 	}
 	PG_RETURN_INT64((int64) names);
 }

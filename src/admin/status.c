@@ -309,8 +309,7 @@ compare_own_last(const ListCell *first, const ListCell *second)
 {
 	const NcDefinition *a = lfirst(first);
 	const NcDefinition *b = lfirst(second);
-	int order = nc_definition_is_for_reservations(a) -
-				nc_definition_is_for_reservations(b);
+	int order = nc_definition_is_our_own(a) - nc_definition_is_our_own(b);
 
 	return order != 0 ? order :
 						(a->trigger > b->trigger) - (a->trigger < b->trigger);

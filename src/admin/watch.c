@@ -4,32 +4,22 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "catalog/dependency.h"
 #include "catalog/index.h"
-#include "catalog/pg_trigger.h"
 #include "lib/stringinfo.h"
-#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "admin/arguments.h"
 #include "admin/create_triggers.h"
+#include "admin/source_triggers.h"
+#include "admin/watch_options.h"
 #include "catalog/commands.h"
 #include "policy/privileges.h"
 #include "type/bloom.h"
-#include "watch/schedule.h"
 
 PG_FUNCTION_INFO_V1(namecheck_watch);
 PG_FUNCTION_INFO_V1(namecheck_unwatch);
-
-/* What the catalog has of one source.  Either may be NULL. */
-typedef struct Triggers
-{
-	NcTrigger *row;
-	NcTrigger *truncate;
-} Triggers;
 
 /* Unpacks the table, the column and the namespace, and checks the owner. */
 static NcDefinition
@@ -41,7 +31,7 @@ source_arguments(FunctionCallInfo fcinfo)
 	definition.table = PG_GETARG_OID(0);
 	namestrcpy(&definition.column, NameStr(*PG_GETARG_NAME(1)));
 	definition.ns = nc_namespace_name(PG_GETARG_TEXT_PP(2));
-	if (nc_definition_is_for_reservations(&definition))
+	if (nc_definition_is_our_own(&definition))
 		ereport(ERROR, (errcode(ERRCODE_RESERVED_NAME),
 						errmsg("namespace \"%s\" is the extension's own",
 							   NameStr(definition.ns)),
@@ -85,91 +75,12 @@ option_arguments(FunctionCallInfo fcinfo, NcDefinition *definition)
 						errhint("Use 'lower' or 'upper', or leave fold out.")));
 }
 
-/* Locks a table, which may have changed hands while we waited. */
-static void
-lock_table(Oid table, LOCKMODE mode)
-{
-	LockRelationOid(table, mode);
-	nc_require_owner(table);
-	nc_cache_refresh();
-}
-
-static Triggers
-find_triggers(const NcDefinition *wanted)
-{
-	Triggers found = {0};
-	ListCell *cell;
-
-	foreach(cell, nc_triggers_on(wanted->table))
-	{
-		NcTrigger *trigger = lfirst(cell);
-		NcDefinition *definition = nc_definition_read(trigger);
-
-		if (definition == NULL || OidIsValid(trigger->parent) ||
-			!nc_definition_same_source(definition, wanted))
-			continue;
-		if (definition->from_truncate_trigger)
-			found.truncate = trigger;
-		else
-			found.row = trigger;
-	}
-	return found;
-}
-
-static NcTrigger *
-either(Triggers found)
-{
-	return found.row != NULL ? found.row : found.truncate;
-}
-
-/* Drops all of a source's triggers.  Returns false if it had none. */
-static bool
-drop_triggers(const NcDefinition *definition)
-{
-	bool dropped = false;
-	NcTrigger *trigger;
-
-	while ((trigger = either(find_triggers(definition))) != NULL)
-	{
-		ObjectAddress address;
-
-		ObjectAddressSet(address, TriggerRelationId, trigger->oid);
-		performDeletion(&address, DROP_RESTRICT, 0);
-		CommandCounterIncrement();
-		dropped = true;
-	}
-	return dropped;
-}
-
-static bool
-has_arguments_of(const NcTrigger *trigger, const NcDefinition *definition)
-{
-	List *args = nc_definition_args(definition);
-
-	if (trigger == NULL || list_length(trigger->args) != list_length(args))
-		return false;
-	for (int i = 0; i < list_length(args); i++)
-	{
-		if (strcmp(list_nth(trigger->args, i), list_nth(args, i)) != 0)
-			return false;
-	}
-	return true;
-}
-
-static bool
-row_trigger_is_sound(const NcTrigger *trigger, NcDefinition definition)
-{
-	if (!has_arguments_of(trigger, &definition))
-		return false;
-	definition.trigger = trigger->oid;
-	return nc_table_tree_problem(&definition).kind == NC_NO_PROBLEM;
-}
-
 /* Raises an error if the definition cannot work; otherwise returns its key. */
 static NcKey *
 validate(const NcDefinition *definition)
 {
-	const NcOptions *options = &nc_settings_get(&definition->ns)->options;
+	NcNamespace *ns = nc_namespace_get(&definition->ns);
+	const NcOptions *options = &ns->settings->options;
 	NcProblem problem = nc_table_tree_problem(definition);
 	NcSource *source = NULL;
 
@@ -182,6 +93,7 @@ validate(const NcDefinition *definition)
 	}
 	if (problem.kind != NC_NO_PROBLEM)
 		nc_raise(nc_explain_problem(definition, problem));
+	nc_require_fit_for_options(ns, source);
 	return source->key;
 }
 
@@ -200,7 +112,8 @@ drop_watch_on_missing_column(const NcDefinition *definition)
 	{
 		NcDefinition *other = lfirst(cell);
 
-		if (strcmp(NameStr(other->ns), NameStr(definition->ns)) == 0 &&
+		if (!other->of_skeletons &&
+			strcmp(NameStr(other->ns), NameStr(definition->ns)) == 0 &&
 			get_attnum(other->table, NameStr(other->column)) ==
 				InvalidAttrNumber)
 			missing = lappend(missing, other);
@@ -211,7 +124,7 @@ drop_watch_on_missing_column(const NcDefinition *definition)
 	ereport(NOTICE,
 			(errmsg("no longer watching column \"%s\", which does not exist",
 					NameStr(((NcDefinition *) linitial(missing))->column))));
-	drop_triggers(linitial(missing));
+	nc_watch_uninstall(linitial(missing));
 }
 
 /* Warns if another role's table shares the namespace, and nobody chose that. */
@@ -274,27 +187,22 @@ warn_of_dropped_options(const NcDefinition *old, const NcDefinition *new)
 				 "Each call replaces all the options, so repeat those that you want to keep.")));
 }
 
-/* Locks out writers, and brings the triggers in line with a definition. */
+/* Locks out writers, and says what a change of the triggers will mean. */
 static void
-install(const NcDefinition *definition)
+prepare_for_change(const NcDefinition *definition)
 {
-	Triggers found;
+	NcDefinition *old;
 
-	lock_table(definition->table, ShareRowExclusiveLock);
+	nc_lock_own_table(definition->table, ShareRowExclusiveLock);
 	validate(definition);
-	found = find_triggers(definition);
-	if (either(found) != NULL)
-		warn_of_dropped_options(nc_definition_read(either(found)), definition);
+	old = nc_installed_definition(definition);
+	if (old != NULL)
+		warn_of_dropped_options(old, definition);
 	else
 	{
 		warn_of_other_owners(definition);
 		drop_watch_on_missing_column(definition);
 	}
-
-	if (!row_trigger_is_sound(found.row, *definition))
-		nc_create_source_trigger(definition, true, found.row);
-	if (!has_arguments_of(found.truncate, definition))
-		nc_create_source_trigger(definition, false, found.truncate);
 }
 
 /* It never scans, since its lock blocks sign-ups until the migration commits.
@@ -303,21 +211,21 @@ Datum
 namecheck_watch(PG_FUNCTION_ARGS)
 {
 	NcDefinition definition = source_arguments(fcinfo);
-	Triggers found;
+	NcOptions options;
 	NcKey *key;
 
 	PreventCommandIfReadOnly("namecheck_watch()");
-	lock_table(definition.table, AccessShareLock);
+	nc_lock_own_table(definition.table, AccessShareLock);
 	option_arguments(fcinfo, &definition);
 	key = validate(&definition);
 
 	/* If there is nothing to change, writers need not wait at all. */
-	found = find_triggers(&definition);
-	if (!row_trigger_is_sound(found.row, definition) ||
-		!has_arguments_of(found.truncate, &definition))
-		install(&definition);
+	if (!nc_watch_is_installed(&definition,
+							   &nc_settings_get(&definition.ns)->options))
+		prepare_for_change(&definition);
+	options = nc_settings_get(&definition.ns)->options;
+	nc_watch_install(&definition, &options);
 	nc_mend_own_triggers();
-	nc_schedule_at_commit(find_triggers(&definition).row->oid);
 
 	if (!key->unique)
 		ereport(
@@ -357,11 +265,11 @@ namecheck_unwatch(PG_FUNCTION_ARGS)
 	NcDefinition definition = source_arguments(fcinfo);
 
 	PreventCommandIfReadOnly("namecheck_unwatch()");
-	if (either(find_triggers(&definition)) == NULL)
+	if (nc_installed_definition(&definition) == NULL)
 		follow_rename(&definition);
-	if (either(find_triggers(&definition)) != NULL)
-		lock_table(definition.table, AccessExclusiveLock);
-	if (!drop_triggers(&definition))
+	if (nc_installed_definition(&definition) != NULL)
+		nc_lock_own_table(definition.table, AccessExclusiveLock);
+	if (!nc_watch_uninstall(&definition))
 		ereport(
 			NOTICE,
 			(errmsg(

@@ -11,7 +11,7 @@
 #include "utils/memutils.h"
 
 #include "build/page_reader.h"
-#include "build/row_state.h"
+#include "catalog/row_state.h"
 
 /* Returns NULL if the table lacks the key's columns. */
 NcPageReader *

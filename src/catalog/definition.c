@@ -8,8 +8,8 @@
  *
  * Every version keeps the first three, so that an older library can at least
  * tell which namespace not to vouch for.  Version 1 has the options index,
- * fold, rate, capacity and counting.  Version 2 adds former_column and
- * former_index, which may repeat, and is written only if there are any.
+ * fold, rate, capacity and counting.  Version 2 adds deletes, skeletons,
+ * former_column and former_index, and is written only where one is needed.
  * Defaults are left out.  There is no OID or column number, which a restore
  * would change.
  */
@@ -30,7 +30,7 @@
 #include "type/bloom.h"
 
 #define FIRST_VERSION "1"
-#define VERSION_WITH_FORMER_NAMES "2"
+#define SECOND_VERSION "2"
 
 const char *
 nc_fold_name(NcFold fold)
@@ -86,6 +86,10 @@ read_option(char *option, NcDefinition *definition)
 		definition->former_indexes = lappend(definition->former_indexes, value);
 	else if (strcmp(option, "counting=on") == 0)
 		definition->counting = true;
+	else if (strcmp(option, "deletes=on") == 0)
+		definition->sees_deletes = true;
+	else if (strcmp(option, "skeletons=on") == 0)
+		definition->of_skeletons = true;
 	else if (is_option(option, "rate=", &value))
 		sizing.rate = strtod(value, &end);
 	else if (is_option(option, "capacity=", &value) &&
@@ -173,12 +177,17 @@ return_to_former_names(NcDefinition *definition)
 	}
 }
 
-/* Is this the source on the extension's own table of reservations? */
+/*
+ * Is this a source on one of the extension's own tables?  Its namespace is the
+ * table's name, or empty for the reservations under the 1.0 catalog.
+ */
 bool
-nc_definition_is_for_reservations(const NcDefinition *definition)
+nc_definition_is_our_own(const NcDefinition *definition)
 {
-	return NameStr(definition->ns)[0] == '\0' ||
-		   strcmp(NameStr(definition->ns), NC_RESERVATIONS_NAMESPACE) == 0;
+	const char *ns = NameStr(definition->ns);
+
+	return ns[0] == '\0' || strcmp(ns, NC_RESERVATIONS_TABLE) == 0 ||
+		   strcmp(ns, NC_HOLDS_TABLE) == 0;
 }
 
 /*
@@ -189,10 +198,12 @@ static bool
 may_be_source(const NcDefinition *definition)
 {
 	Oid table = definition->table;
+	const char *ns = NameStr(definition->ns);
 	char kind = get_rel_relkind(table);
 
-	if (nc_definition_is_for_reservations(definition))
-		return table == nc_own_relation(NC_RESERVATIONS_TABLE);
+	if (nc_definition_is_our_own(definition))
+		return table ==
+			   nc_own_relation(ns[0] != '\0' ? ns : NC_RESERVATIONS_TABLE);
 	return (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE) &&
 		   !isAnyTempNamespace(get_rel_namespace(table));
 }
@@ -206,6 +217,7 @@ nc_definition_read(const NcTrigger *trigger)
 	const char *version;
 
 	definition->trigger = trigger->oid;
+	definition->trigger_name = trigger->name;
 	definition->table = trigger->table;
 	definition->from_truncate_trigger = !TRIGGER_FOR_ROW(trigger->type);
 	definition->sizing.rate = NC_DEFAULT_RATE;
@@ -217,7 +229,7 @@ nc_definition_read(const NcTrigger *trigger)
 
 	version = list_nth(args, NC_VERSION_ARG);
 	if (strcmp(version, FIRST_VERSION) != 0 &&
-		strcmp(version, VERSION_WITH_FORMER_NAMES) != 0)
+		strcmp(version, SECOND_VERSION) != 0)
 	{
 		definition->unknown_argument = version;
 		definition->unknown_version = true;
@@ -316,10 +328,11 @@ nc_definitions_in(const char *ns)
 List *
 nc_definition_args(const NcDefinition *definition)
 {
-	bool has_former_names =
-		definition->former_columns != NIL || definition->former_indexes != NIL;
+	bool needs_second = definition->sees_deletes || definition->of_skeletons ||
+						definition->former_columns != NIL ||
+						definition->former_indexes != NIL;
 	List *args = list_make3(
-		pstrdup(has_former_names ? VERSION_WITH_FORMER_NAMES : FIRST_VERSION),
+		pstrdup(needs_second ? SECOND_VERSION : FIRST_VERSION),
 		pstrdup(NameStr(definition->ns)), pstrdup(NameStr(definition->column)));
 	ListCell *cell;
 
@@ -336,6 +349,10 @@ nc_definition_args(const NcDefinition *definition)
 									  definition->sizing.capacity));
 	if (definition->counting)
 		args = lappend(args, pstrdup("counting=on"));
+	if (definition->sees_deletes)
+		args = lappend(args, pstrdup("deletes=on"));
+	if (definition->of_skeletons)
+		args = lappend(args, pstrdup("skeletons=on"));
 	foreach(cell, definition->former_columns)
 		args =
 			lappend(args, psprintf("former_column=%s", (char *) lfirst(cell)));
@@ -350,13 +367,15 @@ int16
 nc_definition_events(const NcDefinition *definition)
 {
 	return TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE |
-		   (definition->counting ? TRIGGER_TYPE_DELETE : 0);
+		   (definition->counting || definition->sees_deletes ?
+				TRIGGER_TYPE_DELETE :
+				0);
 }
 
 bool
 nc_definition_same_source(const NcDefinition *a, const NcDefinition *b)
 {
-	return a->table == b->table &&
+	return a->table == b->table && a->of_skeletons == b->of_skeletons &&
 		   strcmp(NameStr(a->ns), NameStr(b->ns)) == 0 &&
 		   strcmp(NameStr(a->column), NameStr(b->column)) == 0;
 }

@@ -10,9 +10,6 @@
 
 #define NC_DEFAULT_NAMESPACE "default"
 
-/* Of the source on our own table of reservations.  In 1.0 it is empty. */
-#define NC_RESERVATIONS_NAMESPACE NC_RESERVATIONS_TABLE
-
 /* What the application does to a name before it stores it. */
 typedef enum NcFold
 {
@@ -24,6 +21,7 @@ typedef enum NcFold
 typedef struct NcDefinition
 {
 	Oid trigger; /* InvalidOid until namecheck_watch() has created one */
+	NameData trigger_name;
 	Oid table;
 	bool from_truncate_trigger; /* not from the row trigger */
 	NameData ns;				/* padded with zeros, to be a hash key */
@@ -32,6 +30,10 @@ typedef struct NcDefinition
 	NcFold fold;
 	NcSizing sizing;
 	bool counting;
+
+	/* Set for the namespace's options. */
+	bool sees_deletes; /* for "cooldown" */
+	bool of_skeletons; /* it is the column's second source, for "lookalikes" */
 
 	/* What the column and the index were called before, the latest first. */
 	List *former_columns;
@@ -49,7 +51,7 @@ extern List *nc_definition_args(const NcDefinition *definition);
 extern int16 nc_definition_events(const NcDefinition *definition);
 extern bool nc_definition_same_source(const NcDefinition *a,
 									  const NcDefinition *b);
-extern bool nc_definition_is_for_reservations(const NcDefinition *definition);
+extern bool nc_definition_is_our_own(const NcDefinition *definition);
 extern bool nc_fold_parse(const char *name, NcFold *fold);
 extern const char *nc_fold_name(NcFold fold);
 

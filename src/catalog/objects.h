@@ -16,6 +16,8 @@
 #include "utils/snapshot.h"
 
 #define NC_TRIGGER_FUNCTION "namecheck_trigger"
+#define NC_SKELETON_FUNCTION "username_skeleton"
+#define NC_HOLDS_TABLE "namecheck_hold"
 #define NC_RULES_TABLE "namecheck_rule"
 #define NC_RESERVATIONS_TABLE "namecheck_reservation"
 #define NC_OPTIONS_TABLE "namecheck_option"

@@ -10,10 +10,10 @@
 
 #include "access/genam.h"
 #include "access/table.h"
-#include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -35,7 +35,8 @@ is_citus_table(Oid table)
 						   table) != NIL;
 }
 
-/* Finds TimescaleDB's list of hypertables.  Anyone could make a namesake. */
+/* Finds TimescaleDB's list of hypertables.  Only a superuser's is the real one.
+ */
 static Oid
 hypertable_catalog(void)
 {
@@ -44,7 +45,7 @@ hypertable_catalog(void)
 									   InvalidOid;
 
 	if (OidIsValid(catalog) && get_rel_relkind(catalog) == RELKIND_RELATION &&
-		OidIsValid(getExtensionOfObject(RelationRelationId, catalog)))
+		superuser_arg(nc_relation_owner(catalog)))
 		return catalog;
 	return InvalidOid;
 }

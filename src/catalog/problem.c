@@ -126,6 +126,15 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 				unwatch(
 					definition,
 					"Pass another index to namecheck_watch() as index_name")};
+		case NC_NO_SKELETON_INDEX:
+			return (NcErrorText){
+				ERRCODE_UNDEFINED_OBJECT,
+				psprintf(
+					"%s has no valid index on its skeleton, which the option \"lookalikes\" needs",
+					column),
+				psprintf(
+					"Turn the option off, or create the index. This gives the command: SELECT %s;",
+					nc_watch_call(definition))};
 		case NC_NO_TRIGGER:
 			return (NcErrorText){
 				not_ready,
@@ -146,6 +155,13 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 						 problem.reason),
 				unwatch(definition,
 						"Keep the names in ordinary or partitioned tables")};
+		case NC_KEYS_DISAGREE:
+			return (NcErrorText){
+				not_ready,
+				psprintf(
+					"namespace \"%s\" cannot be exclusive, because %s and table %s compare names differently",
+					NameStr(definition->ns), column, relation),
+				"Give both tables a unique index on the same expression of the name, such as lower(), with scope columns of the same names and types."};
 		case NC_OWNER_NOT_LISTED:
 			return (NcErrorText){
 				ERRCODE_INSUFFICIENT_PRIVILEGE,

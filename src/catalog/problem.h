@@ -20,6 +20,7 @@ typedef enum NcProblemKind
 	NC_NAMED_INDEX_UNUSABLE, /* "relation" is another index, if any would do */
 	NC_SEVERAL_INDEXES,		 /* "relation" is one, "reason" lists them */
 	NC_UNSUPPORTED_INDEX,	 /* "relation", for "reason" */
+	NC_NO_SKELETON_INDEX,
 
 	/* Rows of "relation" could get past the trigger. */
 	NC_NO_TRIGGER,
@@ -27,6 +28,7 @@ typedef enum NcProblemKind
 	NC_UNSUPPORTED_TABLE, /* for "reason" */
 
 	/* The namespace does not admit it. */
+	NC_KEYS_DISAGREE, /* with those of table "relation", in an exclusive one */
 	NC_OWNER_NOT_LISTED,
 
 	/* This server cannot keep a filter. */

@@ -230,3 +230,16 @@ nc_trigger_was_created(Oid oid)
 	}
 	table_close(catalog, AccessShareLock);
 }
+
+bool
+nc_trigger_has_args(const NcTrigger *trigger, List *args)
+{
+	if (list_length(trigger->args) != list_length(args))
+		return false;
+	for (int i = 0; i < list_length(args); i++)
+	{
+		if (strcmp(list_nth(trigger->args, i), list_nth(args, i)) != 0)
+			return false;
+	}
+	return true;
+}

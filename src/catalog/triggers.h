@@ -40,5 +40,6 @@ extern NcTrigger *nc_trigger_named(Oid table, const char *name);
 extern List *nc_triggers_on(Oid table);
 extern List *nc_tables_with_trigger(NcTriggerField field, const char *value);
 extern void nc_trigger_was_created(Oid oid);
+extern bool nc_trigger_has_args(const NcTrigger *trigger, List *args);
 
 #endif

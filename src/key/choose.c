@@ -1,156 +1,15 @@
 /*
  * choose.c
- *		Which of a column's indexes the filter follows, and which that settles.
+ *		Which of a column's indexes a filter follows.
  */
 #include "postgres.h"
 
-#include "catalog/pg_collation.h"
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "key/choose.h"
-#include "key/operators.h"
-
-/* Inputs go by name, since the two keys may be on different partitions. */
-static bool
-same_column(const NcKey *a, int a_input, const NcKey *b, int b_input)
-{
-	return strcmp(NameStr(a->inputs[a_input].name),
-				  NameStr(b->inputs[b_input].name)) == 0;
-}
-
-/*
- * Are two expressions the same?  That can be told only if the two keys number
- * the inputs in them alike.
- */
-static bool
-same_expression(const NcKey *a, Expr *of_a, uint64 reads, const NcKey *b,
-				Expr *of_b)
-{
-	for (int i = 0; i < a->ninputs; i++)
-	{
-		if ((reads & nc_input_bit(i)) != 0 &&
-			(i >= b->ninputs || !same_column(a, i, b, i)))
-			return false;
-	}
-	return equal(of_a, of_b);
-}
-
-/* Do two parts compare the same value in the same way? */
-static bool
-same_part(const NcKey *wide, const NcKeyPart *a, const NcKey *narrow,
-		  const NcKeyPart *b)
-{
-	if (nc_part_equality(a) != nc_part_equality(b) ||
-		(a->method == NC_HASH_BYTES ? b->method != NC_HASH_BYTES :
-									  a->collation != b->collation))
-		return false;
-	if (a->input != NC_NOT_AN_INPUT && b->input != NC_NOT_AN_INPUT)
-		return same_column(wide, a->input, narrow, b->input);
-	return same_expression(wide, a->expression, a->reads, narrow,
-						   b->expression);
-}
-
-/* Are values that conflict in this part the very same value? */
-static bool
-compares_exactly(const NcKeyPart *part)
-{
-	switch (nc_part_equality(part))
-	{
-		case F_TEXTEQ:
-		case F_BPCHAREQ:
-		case F_NAMEEQ:
-			return get_collation_isdeterministic(part->collation);
-		case F_BOOLEQ:
-		case F_INT2EQ:
-		case F_INT4EQ:
-		case F_INT8EQ:
-		case F_UUID_EQ:
-		case F_ENUM_EQ:
-			return true;
-		default:
-			return false;
-	}
-}
-
-/* Is "wide" the lower() by which citext compares the name in this part? */
-static bool
-is_lower_of_citext(const NcKey *wide, const NcKeyPart *part)
-{
-	const char *equality = get_func_name(nc_part_equality(part));
-
-	return wide->form == NC_KEY_LOWER && part->input == NC_NAME_INPUT &&
-		   part->method == NC_HASH_FUNCTION && equality != NULL &&
-		   strcmp(equality, "citext_eq") == 0 &&
-		   ((FuncExpr *) wide->parts[0].expression)->inputcollid ==
-			   DEFAULT_COLLATION_OID;
-}
-
-/* Do two rows that conflict in "narrow" always agree in this part of "wide"? */
-static bool
-is_implied(const NcKey *wide, const NcKeyPart *part, const NcKey *narrow)
-{
-	uint64 identical = 0; /* the inputs of "wide" that such rows share */
-
-	for (int i = 0; i < narrow->nparts; i++)
-	{
-		const NcKeyPart *other = &narrow->parts[i];
-
-		if (same_part(wide, part, narrow, other) ||
-			is_lower_of_citext(wide, other))
-			return true;
-		if (other->input == NC_NOT_AN_INPUT || !compares_exactly(other))
-			continue;
-		for (int input = 0; input < wide->ninputs; input++)
-		{
-			if (same_column(wide, input, narrow, other->input))
-				identical |= nc_input_bit(input);
-		}
-	}
-	return (part->reads & ~identical) == 0;
-}
-
-static bool
-has_condition(const NcKey *narrow, const NcKey *wide,
-			  const NcKeyCondition *condition)
-{
-	for (int i = 0; i < narrow->nconditions; i++)
-	{
-		if (same_expression(wide, condition->expression, condition->reads,
-							narrow, narrow->conditions[i].expression))
-			return true;
-	}
-	return false;
-}
-
-/*
- * Is every row that conflicts with a name in "narrow" also found by "wide",
- * provided that the name has a key in "wide" at all?  So it is with lower(name)
- * beside name, and with name beside (id, name).  False means only "not proved".
- */
-bool
-nc_key_covers(const NcKey *wide, const NcKey *narrow)
-{
-	if (wide->unsupported != NULL)
-		return false;
-
-	/* "wide" must not leave out rows that "narrow" has. */
-	for (int i = 0; i < wide->nconditions; i++)
-	{
-		if (!has_condition(narrow, wide, &wide->conditions[i]) &&
-			!(wide->table == narrow->table &&
-			  equal(wide->stored_predicate, narrow->stored_predicate)))
-			return false;
-	}
-	for (int i = 0; i < wide->nparts; i++)
-	{
-		if (!is_implied(wide, &wide->parts[i], narrow))
-			return false;
-	}
-	return true;
-}
+#include "key/compare.h"
 
 /* Does another unique key cover it?  Of two that are alike, the older stays. */
 static bool
@@ -206,6 +65,12 @@ static bool
 is_candidate(const NcKey *key)
 {
 	return key->valid && key->direct;
+}
+
+static bool
+is_no_skeleton(const NcKey *key)
+{
+	return !key->of_skeleton;
 }
 
 static bool
@@ -266,8 +131,13 @@ nc_key_choose(const NcDefinition *definition, List *keys, List **chosen)
 	const char *name = NameStr(definition->index);
 	List *candidates = keys_where(keys, is_candidate);
 	NcKey *named = name[0] != '\0' ? find_named(candidates, name) : NULL;
-	List *widest = named ? list_make1(named) : widest_keys(candidates);
+	List *widest = named ? list_make1(named) :
+						   widest_keys(keys_where(candidates, is_no_skeleton));
 	NcKey *key;
+
+	/* An index for look-alikes decides only where there is no other. */
+	if (widest == NIL)
+		widest = widest_keys(candidates);
 
 	*chosen = keys_where(widest, is_supported);
 	if (name[0] != '\0' && named == NULL)
@@ -287,4 +157,25 @@ nc_key_choose(const NcDefinition *definition, List *keys, List **chosen)
 	*chosen = keys_where(widest, is_searchable);
 	key = linitial(widest);
 	return (NcProblem){NC_UNSUPPORTED_INDEX, key->index, key->unsupported};
+}
+
+/*
+ * Chooses the key for a filter of look-alikes, or returns NULL.  It must have
+ * the rows and the scope of the key that decides whether a name is taken.
+ */
+NcKey *
+nc_key_choose_skeleton(List *keys, const NcKey *deciding)
+{
+	ListCell *cell;
+
+	foreach(cell, keys)
+	{
+		NcKey *key = lfirst(cell);
+
+		if (key->of_skeleton && is_candidate(key) && is_supported(key) &&
+			equal(key->stored_predicate, deciding->stored_predicate) &&
+			nc_keys_have_same_scope(key, deciding))
+			return key;
+	}
+	return NULL;
 }

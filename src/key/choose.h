@@ -1,6 +1,6 @@
 /*
  * choose.h
- *		Which of a column's indexes the filter follows, and which that settles.
+ *		Which of a column's indexes a filter follows.
  */
 #ifndef NC_CHOOSE_H
 #define NC_CHOOSE_H
@@ -9,6 +9,6 @@
 
 extern NcProblem nc_key_choose(const NcDefinition *definition, List *keys,
 							   List **chosen);
-extern bool nc_key_covers(const NcKey *wide, const NcKey *narrow);
+extern NcKey *nc_key_choose_skeleton(List *keys, const NcKey *deciding);
 
 #endif

@@ -34,6 +34,11 @@ typedef struct Search
 	NcKey *key;
 	NcValues parts;	   /* the new row's */
 	List *present_row; /* the asker's own, if the scan must pass over it */
+
+	/* See nc_index_search(). */
+	Snapshot snapshot;
+	NcRowTest test;
+	void *arg;
 } Search;
 
 /* The argument and the result of measure_tuple(). */
@@ -175,11 +180,18 @@ static bool
 heap_has_row(Relation table, IndexScanDesc scan, Search *search)
 {
 	TupleTableSlot *row = table_slot_create(table, NULL);
-	bool found = index_fetch_heap(scan, row) &&
-				 ((!scan->xs_recheck && search->key->valid &&
-				   search->present_row == NIL) ||
-				  stored_row_conflicts(search, table, row));
+	bool is_certain =
+		!scan->xs_recheck && search->key->valid && search->present_row == NIL;
+	bool found = false;
 
+	/* A dirty snapshot can see several versions behind one entry. */
+	while (!found && index_fetch_heap(scan, row))
+	{
+		found = (is_certain || stored_row_conflicts(search, table, row)) &&
+				(search->test == NULL || search->test(table, row, search->arg));
+		if (!scan->xs_heap_continue)
+			break;
+	}
 	ExecDropSingleTupleTableSlot(row);
 	return found;
 }
@@ -195,14 +207,16 @@ index_has_row(Relation table, Relation index, Search *search)
 {
 	ScanKeyData keys[2 * INDEX_MAX_KEYS];
 	int nkeys = init_scan_keys(search, keys);
-	IndexScanDesc scan =
-		nc_index_beginscan(table, index, GetActiveSnapshot(), nkeys);
+	IndexScanDesc scan = nc_index_beginscan(
+		table, index,
+		search->snapshot != NULL ? search->snapshot : GetActiveSnapshot(),
+		nkeys);
 	Buffer map = InvalidBuffer;
 	bool found = false;
 
 	scan->xs_want_itup = index->rd_rel->relam == BTREE_AM_OID &&
 						 table->rd_rel->relam == HEAP_TABLE_AM_OID &&
-						 search->key->valid;
+						 search->key->valid && search->test == NULL;
 	index_rescan(scan, keys, nkeys, NULL, 0);
 	while (!found && index_getnext_tid(scan, ForwardScanDirection) != NULL)
 	{
@@ -296,26 +310,42 @@ search_table(Relation table, Oid index, Search *search)
 	return result;
 }
 
-/* nc_index_lookup(), as whoever we are now. */
+/* Computes a new row's key and searches for it, as whoever we are now. */
 static NcLookup
-look_up(Relation table, NcKey *key, List *row, List *present_row)
+look_up(Relation table, Search *search, List *row)
 {
+	NcKey *key = search->key;
 	NcValues inputs;
 	uint64 known = nc_row_inputs(row, key, &inputs);
-	Search search;
 
-	search.key = key;
 	if (!key->searchable || (nc_first_inputs(key->nasked) & ~known) != 0 ||
-		!nc_key_evaluate(key, &inputs, known, &search.parts, NULL))
+		!nc_key_evaluate(key, &inputs, known, &search->parts, NULL))
 		return NC_LOOKUP_NO_KEY;
 
 	/* With "=", no third row can have the key that the asker's own row has. */
-	if (present_row != NIL && key->compares_by_equality &&
-		conflicts(&search, &inputs, nc_row_inputs(present_row, key, &inputs)))
-		return NC_LOOKUP_NO_KEY;
+	if (search->present_row != NIL && key->compares_by_equality)
+	{
+		known = nc_row_inputs(search->present_row, key, &inputs);
+		if (conflicts(search, &inputs, known))
+			return NC_LOOKUP_NO_KEY;
+		search->present_row = NIL;
+	}
+	return search_table(table, key->index, search);
+}
 
-	search.present_row = key->compares_by_equality ? NIL : present_row;
-	return search_table(table, key->index, &search);
+static NcLookup
+look_up_as_owner(Relation table, Search *search, List *row)
+{
+	NcIdentity identity;
+	NcLookup result;
+
+	if (search->key->plain)
+		return look_up(table, search, row);
+
+	identity = nc_identity_assume(search->key->owner);
+	result = look_up(table, search, row);
+	nc_identity_restore(identity);
+	return result;
 }
 
 /*
@@ -328,14 +358,20 @@ look_up(Relation table, NcKey *key, List *row, List *present_row)
 NcLookup
 nc_index_lookup(Relation table, NcKey *key, List *row, List *present_row)
 {
-	NcIdentity identity;
-	NcLookup result;
+	Search search = {key, .present_row = present_row};
 
-	if (key->plain)
-		return look_up(table, key, row, present_row);
+	return look_up_as_owner(table, &search, row);
+}
 
-	identity = nc_identity_assume(key->owner);
-	result = look_up(table, key, row, present_row);
-	nc_identity_restore(identity);
-	return result;
+/*
+ * Likewise shows "test" each stored row that has a new row's key, until one
+ * counts.  A NULL snapshot is the latest.
+ */
+bool
+nc_index_search(Relation table, NcKey *key, List *row, Snapshot snapshot,
+				NcRowTest test, void *arg)
+{
+	Search search = {key, .snapshot = snapshot, .test = test, .arg = arg};
+
+	return look_up_as_owner(table, &search, row) == NC_LOOKUP_FOUND;
 }

@@ -21,6 +21,12 @@ typedef enum NcLookup
 extern NcLookup nc_index_lookup(Relation table, NcKey *key, List *row,
 								List *present_row);
 
+/* Says whether a row that has the key counts. */
+typedef bool (*NcRowTest)(Relation table, TupleTableSlot *row, void *arg);
+
+extern bool nc_index_search(Relation table, NcKey *key, List *row,
+							Snapshot snapshot, NcRowTest test, void *arg);
+
 static inline bool
 nc_lookup_refuses(NcLookup lookup)
 {

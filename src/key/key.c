@@ -204,6 +204,24 @@ set_var_types(Node *node, NcKey *key)
 	return expression_tree_walker(node, set_var_types, key);
 }
 
+/* Is an expression a call of this function, with the name as first argument? */
+static bool
+is_call_on_name(Expr *expression, Oid function)
+{
+	FuncExpr *call = (FuncExpr *) expression;
+
+	return IsA(call, FuncExpr) && call->funcid == function &&
+		   bare_input(linitial(call->args)) == NC_NAME_INPUT;
+}
+
+static bool
+is_skeleton(Expr *expression)
+{
+	return IsA(expression, FuncExpr) &&
+		   ((FuncExpr *) expression)->funcid ==
+			   nc_own_function(NC_SKELETON_FUNCTION);
+}
+
 static void
 read_parts(NcKey *key, Oid table, List *expressions)
 {
@@ -217,6 +235,8 @@ read_parts(NcKey *key, Oid table, List *expressions)
 		part->reads = renumber(key, table, part->expression);
 		part->input = bare_input(part->expression);
 		set_var_types((Node *) part->expression, key);
+		part->lowers_name = is_call_on_name(part->expression, F_LOWER_TEXT);
+		key->of_skeleton |= is_skeleton(part->expression);
 	}
 	key->nasked = key->ninputs;
 }
@@ -289,8 +309,7 @@ recognize_form(NcKey *key, const NcColumn *column)
 		key->form = NC_KEY_BARE;
 		key->shortcut = NC_SHORTCUT_BYTES;
 	}
-	else if (IsA(call, FuncExpr) && call->funcid == F_LOWER_TEXT &&
-			 bare_input(linitial(call->args)) == NC_NAME_INPUT)
+	else if (part->lowers_name)
 	{
 		key->form = NC_KEY_LOWER;
 		if (nc_collation_lowers_ascii(call->inputcollid))

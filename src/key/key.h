@@ -50,6 +50,8 @@ typedef struct NcKeyPart
 	int input;	  /* if the expression is nothing but an input */
 	uint64 reads; /* a bit for each input in the expression */
 	Oid collation;
+	bool lowers_name; /* the expression is lower() of the name */
+	bool is_citext;	  /* it is compared as citext */
 
 	/* Two values conflict if all of these hold.  It is usually just "=". */
 	int noperators;
@@ -94,6 +96,7 @@ typedef struct NcKey
 	bool nulls_distinct; /* a null conflicts with nothing */
 	bool compares_by_equality; /* an exclusion constraint need not */
 	bool direct;			   /* a part reads the watched column itself */
+	bool of_skeleton;		   /* and does so through username_skeleton() */
 	bool searchable;		   /* index_lookup.c can find a conflicting row */
 	const char *unsupported;   /* why no filter can follow it, or NULL */
 	uint64 signature;		   /* see signature.c; only if a filter can */

@@ -128,6 +128,8 @@ choose_hash(NcKeyPart *part, Oid type, Oid equality)
 	else
 	{
 		part->method = NC_HASH_FUNCTION;
+		part->is_citext =
+			strcmp(get_func_name(nc_part_equality(part)), "citext_eq") == 0;
 		fmgr_info(hash, &part->hash);
 	}
 	return NULL;

@@ -13,6 +13,8 @@
 #include "access/htup_details.h"
 #include "catalog/pg_class.h"
 #include "common/hashfn.h"
+#include "miscadmin.h"
+#include "storage/sinval.h"
 #include "utils/syscache.h"
 
 #include "policy/changes.h"
@@ -38,6 +40,17 @@ nc_change_send(NcName ns, NcChange change)
 	((Form_pg_class) GETSTRUCT(row))->oid = number_for(ns, change);
 	CacheInvalidateRelcacheByTuple(row);
 	heap_freetuple(row);
+}
+
+/* The same, but all sessions hear of it at once as well. */
+void
+nc_change_send_now(NcName ns, NcChange change)
+{
+	SharedInvalidationMessage message = {
+		.rc = {SHAREDINVALRELCACHE_ID, MyDatabaseId, number_for(ns, change)}};
+
+	SendSharedInvalidMessages(&message, 1);
+	nc_change_send(ns, change);
 }
 
 /* Has a cache entry dropped when such a change is announced. */

@@ -15,6 +15,7 @@ typedef enum NcChange
 } NcChange;
 
 extern void nc_change_send(NcName ns, NcChange change);
+extern void nc_change_send_now(NcName ns, NcChange change);
 extern void nc_change_depend_on(NcCacheEntry *entry, NcName ns,
 								NcChange change);
 

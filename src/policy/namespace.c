@@ -109,14 +109,22 @@ doubt_about_owners(const NcNamespace *ns)
 static void
 add_source(NcNamespace *ns, NcSource *source)
 {
-	if (!nc_options_admit_owner(&ns->settings->options,
-								nc_relation_owner(source->definition.table)))
+	const NcOptions *options = &ns->settings->options;
+	bool admitted = nc_options_admit_owner(
+		options, nc_relation_owner(source->definition.table));
+
+	if (source->definition.of_skeletons)
 	{
-		ns->left_out = lappend(ns->left_out, source);
-		return;
+		if (admitted && options->lookalikes && source->hold_key != NULL)
+			ns->skeletons = lappend(ns->skeletons, source);
 	}
-	ns->sources = lappend(ns->sources, source);
-	ns->takes_scope |= source->key != NULL && source->key->nasked > 1;
+	else if (admitted)
+	{
+		ns->sources = lappend(ns->sources, source);
+		ns->takes_scope |= source->key != NULL && source->key->nasked > 1;
+	}
+	else
+		ns->left_out = lappend(ns->left_out, source);
 }
 
 /* Puts a namespace together, in memory that goes with the caller's on error. */
@@ -164,6 +172,16 @@ nc_namespace_get(const NameData *name)
 		members->latest = ns;
 	}
 	return members->latest;
+}
+
+/* Raises an error if a namespace can give no exact answer. */
+void
+nc_namespace_require_sources(const NcNamespace *ns)
+{
+	if (ns->problem != NULL)
+		nc_raise(*ns->problem);
+	if (ns->sources == NIL)
+		nc_raise(nc_explain_empty_namespace(NameStr(ns->name)));
 }
 
 /* The most characters that the rules and every column allow. */

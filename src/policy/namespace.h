@@ -19,8 +19,9 @@ typedef struct NcNamespace
 	NcSettings *settings;
 	const NcErrorText *problem; /* why no check can be answered, or NULL */
 	List *sources;				/* the oldest first */
-	List *left_out;				/* sources that the option "owners" keeps out */
-	bool takes_scope;			/* some source's key has one */
+	List *skeletons;  /* the sources for "lookalikes" that have their index */
+	List *left_out;	  /* sources that the option "owners" keeps out */
+	bool takes_scope; /* some source's key has one */
 
 	/* Set by privileges.c. */
 	Oid admitted_user; /* who was last found to be allowed to check */
@@ -29,6 +30,7 @@ typedef struct NcNamespace
 
 extern NameData nc_namespace_name(const text *ns);
 extern NcNamespace *nc_namespace_get(const NameData *name);
+extern void nc_namespace_require_sources(const NcNamespace *ns);
 extern int nc_namespace_max_length(const NcNamespace *ns);
 
 #endif

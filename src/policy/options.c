@@ -10,18 +10,70 @@
 #include "lib/stringinfo.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/timestamp.h"
 #include "utils/varlena.h"
 
 #include "policy/options.h"
 #include "policy/tables.h"
 
 #define MAX_VALUE_BYTES 4096
+#define MAX_COOLDOWN_YEARS 100
 
 static bool
 parse_owners(NcOptions *options, const char *value)
 {
 	return SplitIdentifierString(pstrdup(value), ',', &options->owners) &&
 		   options->owners != NIL;
+}
+
+static bool
+parse_exclusive(NcOptions *options, const char *value)
+{
+	return parse_bool(value, &options->exclusive);
+}
+
+static bool
+parse_lookalikes(NcOptions *options, const char *value)
+{
+	return parse_bool(value, &options->lookalikes);
+}
+
+/* Is it longer than zero, and no longer than the limit? */
+bool
+nc_interval_is_within(const Interval *interval, const Interval *limit)
+{
+	return interval->month >= 0 && interval->day >= 0 && interval->time >= 0 &&
+		   (interval->month > 0 || interval->day > 0 || interval->time > 0) &&
+		   DatumGetBool(DirectFunctionCall2(
+			   interval_le, PointerGetDatum(interval), PointerGetDatum(limit)));
+}
+
+/* interval_in() has no way to fail softly before PostgreSQL 16. */
+static bool
+parse_cooldown(NcOptions *options, const char *value)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	Interval limit = {.month = MAX_COOLDOWN_YEARS * MONTHS_PER_YEAR};
+
+	PG_TRY();
+	{
+		options->cooldown = DatumGetIntervalP(DirectFunctionCall3(
+			interval_in, CStringGetDatum(value), ObjectIdGetDatum(InvalidOid),
+			Int32GetDatum(-1)));
+	}
+	PG_CATCH();
+	{
+		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+		FlushErrorState();
+	}
+	PG_END_TRY();
+
+	if (options->cooldown != NULL &&
+		!nc_interval_is_within(options->cooldown, &limit))
+		options->cooldown = NULL;
+	return options->cooldown != NULL;
 }
 
 static const struct
@@ -32,6 +84,11 @@ static const struct
 } known_options[] = {
 	{NC_OWNERS_OPTION, parse_owners,
 	 "Give role names with commas between, and double quotes around any that has capitals or spaces."},
+	{NC_EXCLUSIVE_OPTION, parse_exclusive, "Give on or off."},
+	{NC_COOLDOWN_OPTION, parse_cooldown,
+	 "Give an interval above zero and up to " CppAsString2(
+		 MAX_COOLDOWN_YEARS) " years, such as '30 days', or null for none."},
+	{NC_LOOKALIKES_OPTION, parse_lookalikes, "Give on or off."},
 };
 
 static const NcErrorText *

@@ -5,6 +5,8 @@
 #ifndef NC_OPTIONS_H
 #define NC_OPTIONS_H
 
+#include "datatype/timestamp.h"
+
 #include "catalog/problem.h"
 
 /* The columns of namecheck_option, after the namespace. */
@@ -12,17 +14,25 @@
 #define NC_VALUE_COLUMN 3
 
 #define NC_OWNERS_OPTION "owners"
+#define NC_EXCLUSIVE_OPTION "exclusive"
+#define NC_COOLDOWN_OPTION "cooldown"
+#define NC_LOOKALIKES_OPTION "lookalikes"
 
 /* All zero where none is set. */
 typedef struct NcOptions
 {
-	List *owners; /* role names; only their tables can be sources */
+	List *owners;		/* role names; only their tables can be sources */
+	bool exclusive;		/* a name can be in only one of the tables */
+	Interval *cooldown; /* how long a row keeps a name that it gives up */
+	bool lookalikes;	/* a new name may not resemble one that is in use */
 } NcOptions;
 
 extern const NcErrorText *
 nc_option_parse(NcOptions *options, const char *option, const char *value);
 extern const NcErrorText *nc_options_load(NcOptions *options, Oid table,
 										  const char *ns);
+extern bool nc_interval_is_within(const Interval *interval,
+								  const Interval *limit);
 extern bool nc_options_admit_owner(const NcOptions *options, Oid role);
 extern const char *nc_options_missing_owner(const NcOptions *options);
 

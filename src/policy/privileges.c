@@ -134,6 +134,47 @@ nc_namespace_admit_user(const text *name)
 	return ns;
 }
 
+/* Raises an error unless the user could take a name in one of the tables. */
+void
+nc_require_may_write(const NcNamespace *ns)
+{
+	const NcSource *source = NULL;
+	ListCell *cell;
+
+	foreach(cell, ns->sources)
+	{
+		source = lfirst(cell);
+		if (nc_may_use_column(source->definition.table, source->column.attnum,
+							  ACL_INSERT | ACL_UPDATE))
+			return;
+	}
+	source = linitial(ns->sources);
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		 errmsg("permission denied to hold names in namespace \"%s\"",
+				NameStr(ns->name)),
+		 errhint(
+			 "The role needs INSERT or UPDATE on column \"%s\" of table %s.",
+			 NameStr(source->definition.column),
+			 nc_relation_name(source->definition.table))));
+}
+
+bool
+nc_owns_all_tables(const NcNamespace *ns)
+{
+	ListCell *cell;
+
+	foreach(cell, ns->sources)
+	{
+		Oid table = ((NcSource *) lfirst(cell))->definition.table;
+
+		if (!has_privs_of_role(GetUserId(), nc_relation_owner(table)))
+			return false;
+	}
+	return ns->sources != NIL;
+}
+
 static bool
 owns_extension(void)
 {

@@ -14,6 +14,8 @@ extern NcNamespace *nc_last_namespace;
 extern uint64 nc_last_namespace_at;
 
 extern NcNamespace *nc_namespace_admit_user(const text *name);
+extern void nc_require_may_write(const NcNamespace *ns);
+extern bool nc_owns_all_tables(const NcNamespace *ns);
 extern void nc_require_owner(Oid table);
 extern void nc_require_may_configure(const text *given, bool setting_owners);
 

@@ -14,6 +14,8 @@ nc_reason_name(NcReason reason)
 	static const char *const names[] = {
 		[NC_AVAILABLE] = "available",
 		[NC_TAKEN] = "taken",
+		[NC_HELD] = "held",
+		[NC_TOO_SIMILAR] = "too_similar",
 		[NC_RESERVED] = "reserved",
 		[NC_TOO_SHORT] = "too_short",
 		[NC_TOO_LONG] = "too_long",
@@ -28,9 +30,8 @@ const char *
 nc_layer_name(NcLayer layer)
 {
 	static const char *const names[] = {
-		[NC_BY_RULES] = "rules",
-		[NC_BY_RESERVED] = "reserved",
-		[NC_BY_FILTER] = "filter",
+		[NC_BY_RULES] = "rules", [NC_BY_RESERVED] = "reserved",
+		[NC_BY_HOLDS] = "held",	 [NC_BY_FILTER] = "filter",
 		[NC_BY_INDEX] = "index",
 	};
 
@@ -71,6 +72,10 @@ nc_verdict_message(const NcVerdict *verdict)
 	{
 		case NC_AVAILABLE:
 			return "That name is available.";
+		case NC_HELD:
+			return "That name is being kept for someone else. Choose another, or try later.";
+		case NC_TOO_SIMILAR:
+			return "That name looks too much like one that is in use. Choose another.";
 		case NC_TAKEN:
 			return "That name is taken.";
 		case NC_RESERVED:

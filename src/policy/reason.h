@@ -5,6 +5,8 @@
 #ifndef NC_REASON_H
 #define NC_REASON_H
 
+#include "datatype/timestamp.h"
+
 #include "text/characters.h"
 
 typedef enum NcReason
@@ -15,7 +17,9 @@ typedef enum NcReason
 	NC_TOO_SHORT,
 	NC_TOO_LONG,
 	NC_BAD_CHARACTER,
-	NC_BAD_SEPARATOR
+	NC_BAD_SEPARATOR,
+	NC_HELD,
+	NC_TOO_SIMILAR
 } NcReason;
 
 /* What decided, as username_check() reports it. */
@@ -23,6 +27,7 @@ typedef enum NcLayer
 {
 	NC_BY_RULES,
 	NC_BY_RESERVED,
+	NC_BY_HOLDS,
 	NC_BY_FILTER,
 	NC_BY_INDEX
 } NcLayer;
@@ -34,6 +39,7 @@ typedef struct NcVerdict
 	int limit;				/* the length that was missed, if it is known */
 	NcCharacter character;	/* the bad one; with no text, a placeholder */
 	const char *separators; /* for NC_BAD_SEPARATOR */
+	TimestampTz until;		/* when a hold ends; 0 if there is none */
 } NcVerdict;
 
 extern const char *nc_reason_name(NcReason reason);

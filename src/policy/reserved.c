@@ -118,7 +118,7 @@ nc_reservations_load(NcReservations *reservations, NcCacheEntry *entry,
 
 	if (reservations->has_exact)
 		reservations->trigger =
-			get_trigger_oid(table, NC_RESERVATIONS_TRIGGER, true);
+			get_trigger_oid(table, NC_FILTER_TRIGGER, true);
 	else
 		nc_change_depend_on(entry, nc_name_of_string(ns), NC_NAME_RESERVED);
 }

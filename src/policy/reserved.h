@@ -12,7 +12,6 @@
 #define NC_RESERVED_UNTIL_COLUMN 3
 
 /* The name of the row trigger that makes that table a source. */
-#define NC_RESERVATIONS_TRIGGER "filter"
 
 /* What a backend keeps of one namespace's reservations. */
 typedef struct NcReservations

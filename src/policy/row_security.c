@@ -7,8 +7,11 @@
  * scope could pass them.  A condition on any other column is taken to go the
  * user's way, since the user chooses the rest of the row.
  *
- * Policies run as the caller, as they do for a write.  They are read from the
- * catalog, since a check must not wait for a lock on the table.
+ * Policies are read from the catalog, since a check must not wait for a lock on
+ * the table.  A write runs them as the caller, but a writer has named the
+ *table, and a check only a namespace, which a stranger's table may have joined.
+ *So a policy that could reach the owner's code runs as the owner, unless the
+ *owner could act as the caller anyway.
  */
 #include "postgres.h"
 
@@ -16,11 +19,15 @@
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_extension.h"
 #include "catalog/pg_policy.h"
 #include "executor/executor.h"
 #include "executor/tstoreReceiver.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteManip.h"
@@ -28,10 +35,12 @@
 #include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/identity.h"
 #include "key/allow_list.h"
 #include "key/new_row.h"
 #include "policy/row_security.h"
@@ -53,6 +62,7 @@ struct NcRowSecurity
 	Expr *updatable; /* what a row must meet before an UPDATE */
 	Expr *updated;	 /* and after it */
 
+	Oid run_as; /* the table's owner, or invalid for the user */
 	bool reads_name;
 	bool parallel_safe;
 
@@ -149,21 +159,46 @@ read_policies(NcRowSecurity *security)
 	security->updated = join_conditions(updated, may_update);
 }
 
-/* Does the namespace have tables of several owners, whom nobody has chosen? */
+/* Has a role the user's rights, or the run of the database, as it is? */
 static bool
-is_open_and_shared(const NcNamespace *ns, const NcSource *source)
+may_act_as_user(Oid role)
 {
-	Oid owner = nc_relation_owner(source->definition.table);
-	ListCell *cell;
+	HeapTuple extension = nc_own_extension_row();
 
-	foreach(cell, ns->settings->options.owners == NIL ? ns->sources : NIL)
-	{
-		const NcSource *other = lfirst(cell);
+	return has_privs_of_role(role, GetUserId()) ||
+		   has_privs_of_role(role, ROLE_PG_DATABASE_OWNER) ||
+		   (HeapTupleIsValid(extension) &&
+			has_privs_of_role(
+				role, ((Form_pg_extension) GETSTRUCT(extension))->extowner));
+}
 
-		if (nc_relation_owner(other->definition.table) != owner)
-			return true;
-	}
-	return false;
+static bool
+is_current_user(Node *node)
+{
+	if (IsA(node, FuncExpr))
+		return ((FuncExpr *) node)->funcid == F_CURRENT_USER;
+	return IsA(node, SQLValueFunction) &&
+		   (((SQLValueFunction *) node)->op == SVFOP_CURRENT_USER ||
+			((SQLValueFunction *) node)->op == SVFOP_CURRENT_ROLE ||
+			((SQLValueFunction *) node)->op == SVFOP_USER);
+}
+
+/* Copies an expression, with the user's name in place of CURRENT_USER. */
+static Node *
+with_user_named(Node *node, void *context)
+{
+	if (node == NULL)
+		return NULL;
+	if (is_current_user(node))
+		return (Node *) makeConst(
+			NAMEOID, -1, C_COLLATION_OID, NAMEDATALEN,
+			DirectFunctionCall1(
+				namein, CStringGetDatum(GetUserNameFromId(GetUserId(), false))),
+			false, false);
+	if (IsA(node, Query))
+		return (Node *) query_tree_mutator((Query *) node, with_user_named,
+										   context, 0);
+	return expression_tree_mutator(node, with_user_named, context);
 }
 
 static bool
@@ -192,6 +227,7 @@ nc_row_security_load(const NcNamespace *ns, NcSource *source)
 	NcRowSecurity *security;
 	MemoryContext caller;
 	List *all;
+	Oid owner;
 
 	read_policies(&found);
 	all = list_make3(found.inserted, found.updatable, found.updated);
@@ -200,16 +236,12 @@ nc_row_security_load(const NcNamespace *ns, NcSource *source)
 	if (!found.reads_name && !nc_source_has_scope(source))
 		return NULL;
 
-	/* Or a stranger could join, and have its functions run as the caller. */
-	if (!nc_expression_is_plain((Node *) all) && is_open_and_shared(ns, source))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			 errmsg(
-				 "cannot apply the policies of table %s, because namespace \"%s\" has tables of several owners",
-				 nc_relation_name(source->definition.table), NameStr(ns->name)),
-			 errhint(
-				 "Say whose tables belong there, with namecheck_set_option('owners', ...).")));
+	owner = nc_relation_owner(source->definition.table);
+	if (!nc_expression_is_plain((Node *) all) && !may_act_as_user(owner))
+	{
+		found.run_as = owner;
+		found.parallel_safe = false;
+	}
 
 	caller = MemoryContextSwitchTo(ns->memory);
 	security = memcpy(palloc(sizeof(found)), &found, sizeof(found));
@@ -246,11 +278,11 @@ decide(Expr *condition, Oid table, List *row, bool wanted)
 
 /* Evaluates a condition with subqueries, by running SELECT WHERE condition. */
 static bool
-holds_in_query(Expr *condition)
+is_true_in_query(Expr *condition)
 {
 	Query *query = makeNode(Query);
 	QueryDesc *run;
-	bool holds;
+	bool found;
 
 	query->commandType = CMD_SELECT;
 	query->canSetTag = true;
@@ -263,11 +295,22 @@ holds_in_query(Expr *condition)
 		GetActiveSnapshot(), InvalidSnapshot, None_Receiver, NULL, NULL, 0);
 	ExecutorStart(run, 0);
 	nc_executor_run(run);
-	holds = run->estate->es_processed > 0;
+	found = run->estate->es_processed > 0;
 	ExecutorFinish(run);
 	ExecutorEnd(run);
 	FreeQueryDesc(run);
-	return holds;
+	return found;
+}
+
+static bool
+is_true(Expr *condition)
+{
+	Const *result;
+
+	if (checkExprHasSubLink((Node *) condition))
+		return is_true_in_query(condition);
+	result = nc_evaluate_constant(condition);
+	return !result->constisnull && DatumGetBool(result->constvalue);
 }
 
 /* Could some write with this name and scope pass the policies? */
@@ -278,8 +321,9 @@ could_pass(NcRowSecurity *security, const NcName *name, Jsonb *scope)
 	Oid table = source->definition.table;
 	List *any_name = nc_scope_row(source, scope);
 	List *row = name != NULL ? nc_row_with_name(any_name, source, *name) : NIL;
+	NcIdentity identity;
 	Expr *condition;
-	Const *result;
+	bool passes;
 
 	if (row == NIL)
 		row = any_name;
@@ -288,11 +332,14 @@ could_pass(NcRowSecurity *security, const NcName *name, Jsonb *scope)
 				   make_andclause(list_make2(
 					   decide(security->updatable, table, any_name, true),
 					   decide(security->updated, table, row, true)))));
+	if (!OidIsValid(security->run_as))
+		return is_true(condition);
 
-	if (checkExprHasSubLink((Node *) condition))
-		return holds_in_query(condition);
-	result = nc_evaluate_constant(condition);
-	return !result->constisnull && DatumGetBool(result->constvalue);
+	condition = (Expr *) with_user_named((Node *) condition, NULL);
+	identity = nc_identity_assume(security->run_as);
+	passes = is_true(condition);
+	nc_identity_restore(identity);
+	return passes;
 }
 
 /* Has this scope passed earlier in this very statement, whatever the name? */
@@ -351,7 +398,10 @@ nc_row_security_apply(List *policies, const NcName *name, Jsonb *scope)
 				 errmsg(
 					 "permission denied to check a name that the row-level security policies of table %s would not let you write",
 					 nc_relation_name(security->source->definition.table)),
-				 errhint("Ask in a scope that is your own.")));
+				 errhint(
+					 security->run_as ?
+						 "Ask in a scope that is your own. Functions that these policies call see the table's owner as current_user, unless that role is a member of yours." :
+						 "Ask in a scope that is your own.")));
 		remember_pass(security, scope);
 	}
 	return true;

@@ -37,13 +37,13 @@ nc_may_use_column(Oid table, AttrNumber column, AclMode mode)
 		   missing;
 }
 
-/* Must a check of this source give a scope? */
+/* Can a check of this source give a scope? */
 bool
 nc_source_has_scope(NcSource *source)
 {
 	ListCell *cell;
 
-	foreach(cell, source->chosen)
+	foreach(cell, list_concat(nc_source_other_keys(source), source->chosen))
 	{
 		if (((NcKey *) lfirst(cell))->nasked > 1)
 			return true;

@@ -61,11 +61,13 @@ load_settings(NcCacheEntry *entry, const void *key)
 	settings->rules = load_rules(tables[NC_RULES], ns);
 	nc_reservations_load(&settings->reservations, entry,
 						 tables[NC_RESERVATIONS], ns);
+	nc_holds_load(&settings->holds, tables[NC_HOLDS], ns);
 	problem = nc_options_load(&settings->options, tables[NC_OPTIONS], ns);
 	if (problem != NULL)
 		settings->problem = problem;
 
-	if (settings->rules == NULL && !settings->reservations.any)
+	if (settings->rules == NULL && !settings->reservations.any &&
+		!nc_settings_have_races(settings))
 		nc_cache_keep_few(entry);
 	return settings;
 }

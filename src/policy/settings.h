@@ -5,6 +5,7 @@
 #ifndef NC_SETTINGS_H
 #define NC_SETTINGS_H
 
+#include "policy/hold_table.h"
 #include "policy/options.h"
 #include "policy/reserved.h"
 #include "policy/rules.h"
@@ -16,10 +17,26 @@ typedef struct NcSettings
 	NcRules *rules;				/* NULL if none are set */
 	NcReservations reservations;
 	NcOptions options;
+	NcHolds holds;
 } NcSettings;
 
 /* Call nc_cache_refresh() first.  The name must be padded with zeros. */
 extern NcSettings *nc_settings_get(const NameData *ns);
 extern NcSettings *nc_settings_require(const NameData *ns);
+
+/* Might there be holds?  A cool-down can begin at any moment. */
+static inline bool
+nc_settings_use_holds(const NcSettings *settings)
+{
+	return settings->holds.any || settings->options.cooldown != NULL;
+}
+
+/* Has a write more to settle than its own table's indexes do? */
+static inline bool
+nc_settings_have_races(const NcSettings *settings)
+{
+	return nc_settings_use_holds(settings) || settings->options.exclusive ||
+		   settings->options.lookalikes;
+}
 
 #endif

@@ -19,6 +19,7 @@
 #include "commands/trigger.h"
 #include "executor/spi.h"
 #include "storage/bufmgr.h"
+#include "storage/smgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -30,7 +31,7 @@
 #include "catalog/identity.h"
 #include "policy/tables.h"
 
-#define MAX_COLUMNS 5
+#define MAX_COLUMNS 7
 
 /* A column as the scripts create it.  Those that we search by are in "C". */
 typedef struct Column
@@ -63,6 +64,15 @@ static const struct
 					{{"namespace", TEXTOID, true},
 					 {"option", TEXTOID},
 					 {"value", TEXTOID}}},
+	[NC_HOLDS] = {NC_HOLDS_TABLE,
+				  false,
+				  {{"namespace", TEXTOID},
+				   {"key", TEXTOID, true},
+				   {"kind", CHAROID},
+				   {"scope", INT8OID},
+				   {"holder", BYTEAOID},
+				   {"expires_at", TIMESTAMPTZOID},
+				   {"pattern", TEXTOID}}},
 };
 
 static bool
@@ -190,6 +200,26 @@ nc_which_table(Relation relation)
 }
 
 /*
+ * Finds an index to scan one of our tables by.  Returns InvalidOid if it is
+ * gone, or if the table is empty: opening the indexes would then be most of the
+ * cost of a session's first check.
+ */
+Oid
+nc_table_index(Relation table, const char *name)
+{
+	BlockNumber target = RelationGetTargetBlock(table);
+	Oid index =
+		BlockNumberIsValid(target) || RelationGetNumberOfBlocks(table) > 0 ?
+			get_relname_relid(name, RelationGetNamespace(table)) :
+			InvalidOid;
+
+	return OidIsValid(index) &&
+				   IndexGetRelation(index, true) == RelationGetRelid(table) ?
+			   index :
+			   InvalidOid;
+}
+
+/*
  * Starts a scan of a namespace's rows, by the named index if it is still there.
  * A NULL snapshot is the latest.  "second_key", if given, has the table's
  * column number, and must be for the index's second column.
@@ -211,15 +241,9 @@ nc_table_scan_begin(Oid table, const char *index, Snapshot snapshot,
 	if (second_key != NULL)
 		keys[1] = *second_key;
 
-	/* Opening the index would be most of the cost of a session's first check.
-	 */
-	index_oid = RelationGetNumberOfBlocks(scan.table) > 0 ?
-					get_relname_relid(index, RelationGetNamespace(scan.table)) :
-					InvalidOid;
-	scan.scan = systable_beginscan(
-		scan.table, index_oid,
-		OidIsValid(index_oid) && IndexGetRelation(index_oid, true) == table,
-		snapshot, second_key != NULL ? 2 : 1, keys);
+	index_oid = nc_table_index(scan.table, index);
+	scan.scan = systable_beginscan(scan.table, index_oid, OidIsValid(index_oid),
+								   snapshot, second_key != NULL ? 2 : 1, keys);
 	return scan;
 }
 

@@ -10,12 +10,16 @@
 #include "catalog/problem.h"
 #include "text/name.h"
 
+/* The name of the row trigger that makes one of them a source. */
+#define NC_FILTER_TRIGGER "filter"
+
 /* The first column of each is the namespace. */
 typedef enum NcTable
 {
 	NC_RULES,
 	NC_RESERVATIONS,
 	NC_OPTIONS,
+	NC_HOLDS,
 	NC_TABLES
 } NcTable;
 
@@ -40,6 +44,7 @@ extern bool nc_catalog_is_1_0(void);
 extern Oid nc_table_require(NcTable table);
 extern NcTable nc_which_table(Relation relation);
 
+extern Oid nc_table_index(Relation table, const char *name);
 extern NcTableScan nc_table_scan_begin(Oid table, const char *index,
 									   Snapshot snapshot, const char *ns,
 									   ScanKey second_key);

@@ -2,14 +2,16 @@
  * verdict.c
  *		The one answer to "may I have this name?", for checks and for writes.
  *
- * The stages run cheapest first: rules, reserved names, filter, indexes.  The
- * trigger needs only the first two, as the indexes speak for themselves.  In a
+ * The stages are: rules, pattern and constraints, reserved and blocked names,
+ * holds, rows, and look-alikes.  Each that reads a table asks a filter first. A
+ * write goes through the first three here, and the rest in written_row.c.  In a
  * namespace of several tables the name must suit them all.
  */
 #include "postgres.h"
 
 #include "storage/lmgr.h"
 
+#include "policy/asker.h"
 #include "policy/privileges.h"
 #include "policy/row_security.h"
 #include "policy/scope.h"
@@ -160,33 +162,64 @@ ask_indexes(NcSource *known, const NcQuestion *question, Jsonb *scope,
 	return same;
 }
 
-/* Finds out whether any source has the name.  False means "start again". */
-static bool
-ask_sources(NcNamespace *ns, const NcQuestion *question, Jsonb *scope,
-			NcVerdict *verdict)
+/* Finds out whether any of these has the name.  False means "start again". */
+static inline bool
+ask_sources(const NcAsker *asker, List *sources, NcVerdict *verdict)
 {
+	const NcQuestion *question = asker->question;
 	ListCell *cell;
 
-	*verdict = (NcVerdict){NC_AVAILABLE, NC_BY_FILTER};
-	foreach(cell, ns->sources)
+	foreach(cell, sources)
 	{
 		NcSource *source = lfirst(cell);
-		bool free = filter_says_free(source, question->name, scope);
+		bool free = filter_says_free(source, question->name, asker->scope);
 		NcLookup lookup;
 
 		if (free && nc_source_key_covers_all(source))
 			continue;
-		if (!ask_indexes(source, question, scope, free, &lookup))
+		if (!ask_indexes(source, question, asker->scope, free, &lookup))
 			return false;
 
 		verdict->layer = NC_BY_INDEX;
 		if (nc_lookup_refuses(lookup))
 		{
-			verdict->reason =
-				lookup == NC_LOOKUP_FOUND ? NC_TAKEN : NC_TOO_LONG;
+			verdict->reason = lookup != NC_LOOKUP_FOUND		  ? NC_TOO_LONG :
+							  source->definition.of_skeletons ? NC_TOO_SIMILAR :
+																NC_TAKEN;
 			break;
 		}
 	}
+	return true;
+}
+
+/*
+ * The same, with the holds on those sources' keys.  A hold can become a row at
+ * any moment, and a row a cool-down, so we look in that order.
+ */
+static inline bool
+ask_holds_and_sources(NcAsker *asker, List *sources, NcVerdict *verdict)
+{
+	const NcSettings *settings = asker->ns->settings;
+
+	if (settings->holds.any && nc_is_held_from(asker, sources, verdict))
+		return true;
+	if (!ask_sources(asker, sources, verdict))
+		return false;
+	if (settings->options.cooldown != NULL && verdict->reason == NC_AVAILABLE)
+		nc_is_held_from(asker, sources, verdict);
+	return true;
+}
+
+/* The last stage, which a grant lifts. */
+static bool
+ask_skeletons(NcAsker *asker, NcVerdict *verdict)
+{
+	NcVerdict before = *verdict;
+
+	if (!ask_holds_and_sources(asker, asker->ns->skeletons, verdict))
+		return false;
+	if (verdict->reason == NC_TOO_SIMILAR && nc_asker_is_granted(asker))
+		*verdict = before;
 	return true;
 }
 
@@ -195,12 +228,10 @@ static bool
 judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)
 {
 	Jsonb *scope = nc_scope_argument(ns, question->scope);
+	NcAsker asker = {ns, question, scope};
 	ListCell *cell;
 
-	if (ns->problem != NULL)
-		nc_raise(*ns->problem);
-	if (ns->sources == NIL)
-		nc_raise(nc_explain_empty_namespace(NameStr(ns->name)));
+	nc_namespace_require_sources(ns);
 	if (ns->policies != NIL &&
 		!nc_row_security_apply(ns->policies, &question->name, scope))
 		elog(ERROR, "cannot make an exact check in a parallel query");
@@ -211,10 +242,16 @@ judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)
 
 		nc_source_require_exact(source);
 		*verdict = judge_typed_name(ns, &source->column, question);
-		if (verdict->reason != NC_AVAILABLE)
+		if (verdict->reason != NC_AVAILABLE &&
+			!(verdict->layer == NC_BY_RESERVED && nc_asker_is_granted(&asker)))
 			return true;
 	}
-	return ask_sources(ns, question, scope, verdict);
+
+	*verdict = (NcVerdict){NC_AVAILABLE, NC_BY_FILTER};
+	if (!ask_holds_and_sources(&asker, ns->sources, verdict))
+		return false;
+	return verdict->reason != NC_AVAILABLE || ns->skeletons == NIL ||
+		   ask_skeletons(&asker, verdict);
 }
 
 /*

@@ -14,6 +14,7 @@ typedef struct NcQuestion
 	const text *ns;
 	Datum scope;				/* a jsonb */
 	const NcName *current_name; /* the asker's own, or NULL */
+	const NcHolder *holder;		/* NULL for the session's */
 } NcQuestion;
 
 extern NcVerdict nc_judge_stored_name(NcSettings *settings,

@@ -9,6 +9,7 @@
 #include "utils/array.h"
 #include "utils/memutils.h"
 
+#include "policy/asker.h"
 #include "policy/privileges.h"
 #include "policy/row_security.h"
 #include "policy/scope.h"
@@ -110,13 +111,44 @@ is_reserved(const NcNamespace *ns, NcName name)
 	return false;
 }
 
+static inline bool
+maybe_in_any(List *sources, NcName name, Jsonb *scope)
+{
+	ListCell *cell;
+
+	foreach(cell, sources)
+	{
+		NcSource *source = lfirst(cell);
+		NcValues inputs;
+
+		nc_scope_inputs(source->key, scope, &inputs);
+		if (nc_source_maybe_has(source, name, &inputs))
+			return true;
+	}
+	return false;
+}
+
+/* Might the name be held, or look like one that is held or taken? */
+static bool
+maybe_held_or_similar(NcNamespace *ns, NcName name, Jsonb *scope)
+{
+	bool maybe;
+
+	nc_cache_pin();
+	maybe = maybe_in_any(ns->skeletons, name, scope) ||
+			(nc_settings_use_holds(ns->settings) &&
+			 (nc_is_maybe_held(ns, ns->sources, name, scope) ||
+			  nc_is_maybe_held(ns, ns->skeletons, name, scope)));
+	nc_cache_unpin();
+	return maybe;
+}
+
 Datum
 username_maybe_taken(PG_FUNCTION_ARGS)
 {
 	NcName name = NC_GETARG_NAME(0);
 	NcNamespace *ns = nc_namespace_for_check(NC_GETARG_TEXT(1));
 	Jsonb *scope = nc_scope_argument(ns, PG_GETARG_DATUM(2));
-	ListCell *cell;
 
 	if (!can_answer(ns) || !passes_policies(ns, &name, scope))
 		PG_RETURN_BOOL(true);
@@ -129,16 +161,9 @@ username_maybe_taken(PG_FUNCTION_ARGS)
 			PG_RETURN_BOOL(true);
 	}
 
-	foreach(cell, ns->sources)
-	{
-		NcSource *source = lfirst(cell);
-		NcValues inputs;
-
-		nc_scope_inputs(source->key, scope, &inputs);
-		if (nc_source_maybe_has(source, name, &inputs))
-			PG_RETURN_BOOL(true);
-	}
-	PG_RETURN_BOOL(false);
+	PG_RETURN_BOOL(maybe_in_any(ns->sources, name, scope) ||
+				   (unlikely(nc_settings_have_races(ns->settings)) &&
+					maybe_held_or_similar(ns, name, scope)));
 }
 
 /* Sets maybes[i] for each of up to NC_BATCH_NAMES names. */
@@ -160,6 +185,8 @@ check_batch(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
 	}
 	for (int i = 0; ns->settings->reservations.any && i < count; i++)
 		maybes[i] = maybes[i] || is_reserved(ns, names[i]);
+	for (int i = 0; nc_settings_have_races(ns->settings) && i < count; i++)
+		maybes[i] = maybes[i] || maybe_held_or_similar(ns, names[i], scope);
 }
 
 /* Makes a boolean array with the same bounds and nulls, its values not set. */

@@ -2,8 +2,8 @@
  * trigger.c
  *		The trigger function of a watched table.
  *
- * It adds each row to the filters, and then enforces the rules and reservations
- * on a name that is new.  One trigger does both because a second would double
+ * It adds each row to the filters, and then refuses a new name that a check
+ * would refuse.  One trigger does both because a second would double
  * what a bulk load pays, in time and in queued events.  Only the enforcing can
  * refuse a write, and it behaves like an ordinary trigger: replica-role
  * sessions, such as logical replication's, are left alone.
@@ -19,12 +19,13 @@
 #include "utils/rel.h"
 
 #include "policy/verdict.h"
+#include "policy/written_row.h"
 #include "username/trigger.h"
 #include "watch/add_row.h"
 #include "watch/schedule.h"
 
 #define NOT_ENFORCED                                                           \
-	"The write is not held to the namespace's rules or reservations."
+	"The write is not held to the namespace's rules, lists or holds."
 
 PG_FUNCTION_INFO_V1(namecheck_trigger);
 
@@ -126,6 +127,24 @@ read_name(const NcRowTrigger *trigger, TupleTableSlot *row, NcName *name)
 	return !isnull;
 }
 
+static const char *
+what_is_wrong(NcReason reason)
+{
+	switch (reason)
+	{
+		case NC_RESERVED:
+			return "is reserved in";
+		case NC_HELD:
+			return "is held for someone else in";
+		case NC_TAKEN:
+			return "is taken in another table of";
+		case NC_TOO_SIMILAR:
+			return "looks too much like another in";
+		default:
+			return "breaks the rules of";
+	}
+}
+
 /* Refuses the write.  The constraint's name tells an application the reason. */
 NC_NORETURN static void
 refuse(const NcSource *source, Relation table, NcVerdict verdict)
@@ -135,14 +154,11 @@ refuse(const NcSource *source, Relation table, NcVerdict verdict)
 
 	ereport(
 		ERROR,
-		(errcode(ERRCODE_CHECK_VIOLATION),
-		 verdict.reason == NC_RESERVED ?
-			 errmsg(
-				 "name in column \"%s\" of relation \"%s\" is reserved in namespace \"%s\"",
-				 column, RelationGetRelationName(table), ns) :
-			 errmsg(
-				 "name in column \"%s\" of relation \"%s\" breaks the rules of namespace \"%s\"",
-				 column, RelationGetRelationName(table), ns),
+		(errcode(verdict.reason == NC_TAKEN ? ERRCODE_UNIQUE_VIOLATION :
+											  ERRCODE_CHECK_VIOLATION),
+		 errmsg("name in column \"%s\" of relation \"%s\" %s namespace \"%s\"",
+				column, RelationGetRelationName(table),
+				what_is_wrong(verdict.reason), ns),
 		 errdetail_internal("%s", nc_verdict_message(&verdict)),
 		 errhint(
 			 "Choose another name. To load names that already exist, set namecheck.enforce to off."),
@@ -151,27 +167,101 @@ refuse(const NcSource *source, Relation table, NcVerdict verdict)
 		 err_generic_string(PG_DIAG_COLUMN_NAME, column)));
 }
 
-/* Refuses an inserted or updated row if its name may not be had. */
-static void
-enforce(const NcRowTrigger *trigger, const TriggerData *event)
+/* Applies the rules and the lists to an inserted or updated row. */
+static NcVerdict
+judge_row(const NcRowTrigger *trigger, const TriggerData *event,
+		  NcSettings *settings)
 {
-	NcSource *source = trigger->source;
-	NcSettings *settings = nc_settings_get(&source->definition.ns);
 	bool updating = TRIGGER_FIRED_BY_UPDATE(event->tg_event);
-	NcVerdict verdict;
 	NcName old_name;
 	NcName name;
 
 	if (!can_enforce(trigger, settings) || !has_anything_to_enforce(settings) ||
 		!read_name(trigger, updating ? event->tg_newslot : event->tg_trigslot,
 				   &name))
-		return;
+		return (NcVerdict){NC_AVAILABLE};
 
-	verdict = nc_judge_stored_name(
-		settings, &source->column, name,
+	return nc_judge_stored_name(
+		settings, &trigger->source->column, name,
 		updating && read_name(trigger, event->tg_trigslot, &old_name) ?
 			&old_name :
 			NULL);
+}
+
+static bool
+has_skeletons(const NcNamespace *ns, const NcSource *source)
+{
+	ListCell *cell;
+
+	foreach(cell, ns->skeletons)
+	{
+		if (nc_sources_share_column(source, lfirst(cell)))
+			return true;
+	}
+	return false;
+}
+
+/* Warns if a migration has left "exclusive" or "lookalikes" without effect. */
+static void
+warn_of_lapsed_options(const NcNamespace *ns, const NcSource *source)
+{
+	const NcOptions *options = &ns->settings->options;
+	ListCell *cell;
+
+	if (options->lookalikes && !has_skeletons(ns, source))
+		warn_of(source, (NcProblem){NC_NO_SKELETON_INDEX},
+				"The write is not compared with the names that it resembles.");
+
+	foreach(cell, options->exclusive ? ns->sources : NIL)
+	{
+		const NcSource *other = lfirst(cell);
+
+		if (other->definition.table != source->definition.table &&
+			!nc_sources_agree(source, other))
+			warn_of(source,
+					(NcProblem){NC_KEYS_DISAGREE, other->definition.table},
+					"The write is not compared with that table's names.");
+	}
+}
+
+/* Goes on to holds, other tables and look-alikes; see nc_settle_write(). */
+static NcVerdict
+settle(const NcRowTrigger *trigger, const TriggerData *event, NcVerdict so_far)
+{
+	NcSource *source = trigger->source;
+	NcNamespace *ns = nc_namespace_get(&source->definition.ns);
+
+	if (!trigger->is_mapped && source->problem.kind != NC_NO_PROBLEM &&
+		!is_being_restored(source))
+		warn_of(source, source->problem,
+				"The write is not compared with holds or other tables.");
+	if (!trigger->is_mapped ||
+		!nc_options_admit_owner(&ns->settings->options,
+								nc_relation_owner(source->definition.table)))
+		return so_far;
+
+	if (nc_enforce && check_function_bodies)
+		warn_of_lapsed_options(ns, source);
+	return nc_settle_write(ns, trigger, event, so_far, nc_enforce);
+}
+
+/* Refuses a row if its name may not be had, and keeps the holds in step. */
+static void
+enforce(const NcRowTrigger *trigger, const TriggerData *event)
+{
+	NcSource *source = trigger->source;
+	NcSettings *settings = nc_settings_get(&source->definition.ns);
+	NcVerdict verdict = {NC_AVAILABLE};
+
+	if (nc_enforce && !TRIGGER_FIRED_BY_DELETE(event->tg_event))
+		verdict = judge_row(trigger, event, settings);
+	if (unlikely(nc_settings_have_races(settings)) &&
+		(verdict.reason == NC_AVAILABLE || verdict.layer == NC_BY_RESERVED))
+	{
+		nc_cache_pin();
+		verdict = settle(trigger, event, verdict);
+		nc_cache_unpin();
+	}
 	if (verdict.reason != NC_AVAILABLE && !is_being_restored(source))
 		refuse(source, event->tg_relation, verdict);
 }
@@ -223,10 +313,15 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 		return PointerGetDatum(NULL);
 
 	nc_add_row(trigger, event);
-	if (nc_enforce &&
-		SessionReplicationRole != SESSION_REPLICATION_ROLE_REPLICA &&
-		!TRIGGER_FIRED_BY_DELETE(event->tg_event) &&
-		!nc_definition_is_for_reservations(&trigger->source->definition))
+	if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA ||
+		trigger->source->definition.of_skeletons ||
+		nc_definition_is_our_own(&trigger->source->definition))
+		return PointerGetDatum(NULL);
+
+	/* Either we hear of a namespace's first hold now, or it has seen our row.
+	 */
+	trigger = nc_row_trigger_get(event);
+	if (trigger->source != NULL)
 		enforce(trigger, event);
 	return PointerGetDatum(NULL);
 }

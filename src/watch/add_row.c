@@ -68,8 +68,9 @@ resolve(NcRowTrigger *trigger, Relation table)
 	if (source != NULL && AttributeNumberIsValid(source->column.attnum))
 		trigger->column = (AttrNumber) attnameAttNum(
 			table, NameStr(source->definition.column), false);
-	trigger->can_hash = source != NULL && source->key != NULL &&
-						nc_key_map_inputs(source->key, table, &trigger->map);
+	trigger->is_mapped =
+		source != NULL && source->hold_key != NULL &&
+		nc_key_map_inputs(source->hold_key, table, &trigger->map);
 	trigger->resolved_at = version;
 }
 
@@ -139,7 +140,7 @@ hash_row(NcRowTrigger *trigger, TupleTableSlot *row, uint64 *hash)
 {
 	HashCall call;
 
-	if (!trigger->can_hash)
+	if (!trigger->is_mapped || trigger->source->key == NULL)
 		return FAILED;
 
 	call.key = trigger->source->key;
@@ -159,12 +160,9 @@ hash_row(NcRowTrigger *trigger, TupleTableSlot *row, uint64 *hash)
 }
 
 static void
-add_row(NcRowTrigger *trigger, Relation table, TupleTableSlot *row,
-		bool inserted)
+add_hash(NcSource *source, Relation table, HashResult result, uint64 hash,
+		 bool inserted)
 {
-	NcSource *source = trigger->source;
-	uint64 hash = 0;
-	HashResult result = hash_row(trigger, row, &hash);
 	uint64 signature =
 		result == FAILED ? NC_NO_SIGNATURE : source->key->signature;
 	int count = result == HASHED ? 1 : 0;
@@ -175,6 +173,27 @@ add_row(NcRowTrigger *trigger, Relation table, TupleTableSlot *row,
 						count > 0 ? &hash : NULL);
 	if (nc_slot_add_hashes(&source->slot, signature, &hash, count, inserted))
 		nc_schedule_for_write(source);
+}
+
+static void
+add_row(NcRowTrigger *trigger, Relation table, TupleTableSlot *row,
+		bool inserted)
+{
+	uint64 hash = 0;
+	HashResult result = hash_row(trigger, row, &hash);
+
+	add_hash(trigger->source, table, result, hash, inserted);
+}
+
+/* Does the trigger's work for a row that we have put straight into a table. */
+void
+nc_source_add_name(NcSource *source, Relation table, NcName name)
+{
+	uint64 hash = 0;
+	bool hashed = source->key != NULL &&
+				  nc_hash_by_shortcut(source->key->shortcut, name, &hash);
+
+	add_hash(source, table, hashed ? HASHED : FAILED, hash, true);
 }
 
 /*

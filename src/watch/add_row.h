@@ -20,11 +20,12 @@ typedef struct NcRowTrigger
 	uint64 resolved_at; /* nc_cache_version when the rest was set */
 	NcSource *source;	/* NULL if the trigger names none */
 	AttrNumber column;	/* in this table; invalid if it does not resolve */
-	bool can_hash;		/* the source has a key, and "map" is set */
-	NcInputMap map;
+	bool is_mapped;		/* the source has a hold_key, and "map" is set */
+	NcInputMap map;		/* of that key, which is the filter's if there is one */
 } NcRowTrigger;
 
 extern NcRowTrigger *nc_row_trigger_get(const TriggerData *event);
+extern void nc_source_add_name(NcSource *source, Relation table, NcName name);
 extern void nc_add_row(NcRowTrigger *trigger, const TriggerData *event);
 
 #endif

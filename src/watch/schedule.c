@@ -99,11 +99,11 @@ nc_source_can_get_slot(NcSource *source)
 								  nc_source_has_blocks(source), &loser);
 }
 
-/* Is this the source of the reservations, in a database that never had any? */
+/* Is this a source on one of our own tables, which has never had a row? */
 bool
 nc_source_is_unused(NcSource *source)
 {
-	return nc_definition_is_for_reservations(&source->definition) &&
+	return nc_definition_is_our_own(&source->definition) &&
 		   !nc_source_has_blocks(source);
 }
 

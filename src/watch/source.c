@@ -14,6 +14,7 @@
 #include "utils/rel.h"
 
 #include "key/choose.h"
+#include "key/compare.h"
 #include "shmem/redo.h"
 #include "watch/source.h"
 
@@ -32,6 +33,19 @@ find_shortcut(const NcKey *key, NcFold fold)
 		nc_collation_lowers_ascii(DEFAULT_COLLATION_OID))
 		return NC_SHORTCUT_LOWER;
 	return NC_NO_SHORTCUT;
+}
+
+/* Turns from the key that decides a name to the matching one on its skeleton.
+ */
+static void
+follow_skeleton(NcSource *source)
+{
+	NcKey *key =
+		nc_key_choose_skeleton(source->all_keys, linitial(source->chosen));
+
+	source->chosen = source->all_keys = key != NULL ? list_make1(key) : NIL;
+	source->problem =
+		(NcProblem){key != NULL ? NC_NO_PROBLEM : NC_NO_SKELETON_INDEX};
 }
 
 /*
@@ -56,6 +70,11 @@ nc_source_resolve(NcCacheEntry *entry, const NcDefinition *definition)
 	source->all_keys = nc_keys_on(entry, definition->table, &source->column);
 	source->problem =
 		nc_key_choose(definition, source->all_keys, &source->chosen);
+	if (definition->of_skeletons && source->chosen != NIL)
+		follow_skeleton(source);
+	if (source->chosen != NIL &&
+		((NcKey *) linitial(source->chosen))->unsupported == NULL)
+		source->hold_key = linitial(source->chosen);
 	if (source->problem.kind == NC_NO_PROBLEM)
 	{
 		source->key = linitial(source->chosen);
@@ -180,6 +199,22 @@ nc_source_trusts(NcSource *source, const NcGeneration *generation)
 		   nc_source_problem(source).kind == NC_NO_PROBLEM &&
 		   generation->signature == source->key->signature &&
 		   generation->stamp == nc_source_tree(source)->stamp;
+}
+
+/* Do two names conflict in one source just when they do in the other? */
+bool
+nc_sources_agree(const NcSource *a, const NcSource *b)
+{
+	return a->hold_key != NULL && b->hold_key != NULL &&
+		   nc_keys_agree(a->hold_key, a->definition.fold, b->hold_key,
+						 b->definition.fold);
+}
+
+bool
+nc_sources_share_column(const NcSource *a, const NcSource *b)
+{
+	return a->definition.table == b->definition.table &&
+		   a->column.attnum == b->column.attnum;
 }
 
 /* Has a table any blocks?  If we would have to wait to find out, it has. */

@@ -26,7 +26,8 @@ typedef struct NcSource
 	NcColumn column;
 	NcKey *key;	  /* the filter's; NULL if there is a problem */
 	List *chosen; /* keys whose scope a check must give; see nc_key_choose() */
-	List *all_keys; /* on the source's own table */
+	NcKey *hold_key; /* the first of those, if it can be hashed */
+	List *all_keys;	 /* on the source's own table */
 	NcSlotRef slot;
 
 	/* Writers seldom need the tree, and partitions can be many. */
@@ -50,6 +51,8 @@ extern void nc_source_forget_tree(NcSource *source);
 extern const NcTableTree *nc_source_tree(NcSource *source);
 extern NcProblem nc_source_problem(NcSource *source);
 extern bool nc_source_trusts(NcSource *source, const NcGeneration *generation);
+extern bool nc_sources_agree(const NcSource *a, const NcSource *b);
+extern bool nc_sources_share_column(const NcSource *a, const NcSource *b);
 extern bool nc_source_has_blocks(NcSource *source);
 extern bool nc_source_is_being_written(NcSource *source);
 

@@ -14,7 +14,7 @@
 #include "utils/rel.h"
 
 #include "catalog/identity.h"
-#include "key/choose.h"
+#include "key/compare.h"
 #include "key/prune.h"
 #include "watch/taken.h"
 
@@ -69,6 +69,16 @@ keys_of_partition(NcSource *source, Oid partition)
 	return *(List **) nc_cache_get(&own_keys, &id);
 }
 
+/* A source of skeletons asks its one index, and leaves the rest to the first.
+ */
+static List *
+partitions_with_own_keys(NcSource *source)
+{
+	return source->definition.of_skeletons ?
+			   NIL :
+			   nc_source_tree(source)->with_own_keys;
+}
+
 /* Returns a new list of the unique keys that were not chosen, at any depth. */
 List *
 nc_source_other_keys(NcSource *source)
@@ -83,7 +93,7 @@ nc_source_other_keys(NcSource *source)
 		if (key->unique && !list_member_ptr(source->chosen, key))
 			keys = lappend(keys, key);
 	}
-	foreach(cell, nc_source_tree(source)->with_own_keys)
+	foreach(cell, partitions_with_own_keys(source))
 		keys = list_concat(keys, keys_of_partition(source, lfirst_oid(cell)));
 	return keys;
 }
@@ -127,6 +137,15 @@ nc_source_require_exact(NcSource *source)
 							  nc_source_tree(source)->elsewhere);
 	text.sqlstate = ERRCODE_FEATURE_NOT_SUPPORTED;
 	nc_raise(text);
+}
+
+/* The same, if its names cannot be held, or compared with another table's. */
+void
+nc_source_require_hold_key(NcSource *source)
+{
+	nc_source_require_exact(source);
+	if (source->hold_key == NULL)
+		nc_raise(nc_explain_problem(&source->definition, source->problem));
 }
 
 /* Asks each unique one of these keys, until one refuses the row. */
@@ -224,8 +243,7 @@ ask_all(Check *check, Relation table)
 		return NC_LOOKUP_ABSENT;
 
 	result = ask_unique_keys(check, table, source->all_keys);
-	if (!nc_lookup_refuses(result) &&
-		nc_source_tree(source)->with_own_keys != NIL)
+	if (!nc_lookup_refuses(result) && partitions_with_own_keys(source) != NIL)
 		result = ask_partitions(check, table);
 	return result;
 }

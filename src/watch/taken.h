@@ -11,6 +11,7 @@
 extern List *nc_source_other_keys(NcSource *source);
 extern bool nc_source_key_covers_all(NcSource *source);
 extern void nc_source_require_exact(NcSource *source);
+extern void nc_source_require_hold_key(NcSource *source);
 extern NcLookup nc_source_look_up(NcSource *source, List *row,
 								  List *present_row, bool filter_says_free);
 

@@ -15,5 +15,6 @@ typedef enum NcRowState
 } NcRowState;
 
 extern NcRowState nc_row_state(HeapTupleHeader row);
+extern TransactionId nc_row_pending_transaction(HeapTupleHeader row);
 
 #endif

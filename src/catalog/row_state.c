@@ -14,7 +14,7 @@
 #include "access/xact.h"
 #include "storage/procarray.h"
 
-#include "build/row_state.h"
+#include "catalog/row_state.h"
 
 typedef enum Fate
 {
@@ -74,4 +74,23 @@ nc_row_state(HeapTupleHeader row)
 	if (deleted == COMMITTED)
 		return NC_ROW_DEAD;
 	return deleted == OURS ? NC_ROW_IN_DOUBT : NC_ROW_LIVE;
+}
+
+/*
+ * Returns another transaction whose end will decide whether the row is live, or
+ * InvalidTransactionId.  A row that its own inserter has deleted is decided.
+ */
+TransactionId
+nc_row_pending_transaction(HeapTupleHeader row)
+{
+	TransactionId inserter = HeapTupleHeaderGetRawXmin(row);
+	Fate inserted = fate_of_insert(row);
+	Fate deleted = inserted != ABORTED ? fate_of_delete(row) : ABORTED;
+
+	if (deleted == RUNNING && HeapTupleHeaderGetUpdateXid(row) == inserter)
+		return InvalidTransactionId;
+	if (inserted == RUNNING)
+		return inserter;
+	return deleted == RUNNING ? HeapTupleHeaderGetUpdateXid(row) :
+								InvalidTransactionId;
 }

@@ -1,0 +1,111 @@
+/*
+ * grant.c
+ *		namecheck_grant().
+ */
+#include "postgres.h"
+
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "admin/arguments.h"
+#include "policy/claims.h"
+#include "policy/holder.h"
+#include "policy/privileges.h"
+#include "policy/scope.h"
+#include "text/case.h"
+#include "text/wildcard.h"
+#include "watch/taken.h"
+
+PG_FUNCTION_INFO_V1(namecheck_grant);
+
+static NcName
+name_argument(FunctionCallInfo fcinfo)
+{
+	NcName name = nc_name_of_text(PG_GETARG_TEXT_PP(0));
+
+	if (name.length == 0 || name.length > NC_MAX_NAME_BYTES)
+		ereport(
+			ERROR,
+			(errcode(name.length == 0 ? ERRCODE_INVALID_PARAMETER_VALUE :
+										ERRCODE_STRING_DATA_RIGHT_TRUNCATION),
+			 errmsg("a granted name must have between 1 and %d bytes",
+					NC_MAX_NAME_BYTES),
+			 errhint("Pass a name, in which * stands for any characters.")));
+	return name;
+}
+
+/* Grants a name by its keys, which also keeps it from everyone else. */
+static void
+grant_name(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder,
+		   TimestampTz expires_at)
+{
+	NcClaims claims = nc_claims_in_scope(ns, name, scope, holder);
+
+	if (claims.list == NIL)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("no index in namespace \"%s\" would have this name",
+					NameStr(ns->name)),
+			 errhint(
+				 "See that it fits the column, and that no part of the scope is null.")));
+
+	nc_claims_drop(&claims, &holder, NC_GRANT, NIL);
+	if (expires_at > GetCurrentTimestamp())
+		nc_claims_store(&claims, NC_GRANT, expires_at);
+}
+
+/* Grants the names that a wildcard matches, in each source's idea of the scope.
+ */
+static void
+grant_wildcard(NcNamespace *ns, NcName wildcard, Jsonb *scope, NcHolder holder,
+			   TimestampTz expires_at)
+{
+	NcHolds *holds = &ns->settings->holds;
+	NcName folded = nc_case_fold(wildcard);
+	ListCell *cell;
+
+	foreach(cell, ns->sources)
+	{
+		NcSource *source = lfirst(cell);
+		NcHold grant = {NC_GRANT, .holder = holder, .expires_at = expires_at,
+						.pattern = pnstrdup(folded.bytes, folded.length)};
+		NcHeldName held;
+
+		nc_source_require_hold_key(source);
+		held = nc_held_wildcard(holds, source, folded, scope);
+		grant.key = held.key;
+		grant.scope = held.scope;
+		nc_holds_drop(holds, &holder, NC_GRANT, &held, NIL);
+		if (expires_at > GetCurrentTimestamp())
+			nc_hold_insert(holds, &grant);
+	}
+}
+
+/* A second grant of a name replaces the first, so a past expiry revokes it. */
+Datum
+namecheck_grant(PG_FUNCTION_ARGS)
+{
+	NcName secret = nc_secret_argument(fcinfo, 1);
+	TimestampTz expires_at =
+		PG_ARGISNULL(4) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(4);
+	NameData ns_name;
+	NcNamespace *ns;
+	NcName name;
+
+	nc_require_arguments(fcinfo, 0, 3, "name, namespace and scope");
+	PreventCommandIfReadOnly("namecheck_grant()");
+	name = name_argument(fcinfo);
+	ns_name = nc_namespace_name(PG_GETARG_TEXT_PP(2));
+	nc_require_may_configure(PG_GETARG_TEXT_PP(2), false);
+
+	ns = nc_namespace_get(&ns_name);
+	nc_namespace_require_sources(ns);
+	nc_cache_pin();
+	(nc_has_wildcard(name) ? grant_wildcard : grant_name)(
+		ns, name, nc_scope_argument(ns, PG_GETARG_DATUM(3)),
+		nc_holder_of_secret(&ns->settings->holds, secret), expires_at);
+	nc_cache_unpin();
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,154 @@
+/*
+ * watch_options.c
+ *		What the options "exclusive", "cooldown" and "lookalikes" need of a
+ *table.
+ *
+ * A cool-down needs the row trigger to fire on DELETE.  Look-alikes need a
+ *second source on the column, whose key is the skeleton.  Both are installed
+ *only with their option, so that they cost nothing without it.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+
+#include "admin/source_triggers.h"
+#include "admin/watch_options.h"
+#include "watch/taken.h"
+
+#define USUAL_SEPARATORS "._-"
+
+static NcDefinition
+source_of_names(const NcDefinition *definition, const NcOptions *options)
+{
+	NcDefinition result = *definition;
+
+	result.sees_deletes = options->cooldown != NULL;
+	return result;
+}
+
+static NcDefinition
+source_of_skeletons(const NcDefinition *definition)
+{
+	NcDefinition result = *definition;
+
+	result.of_skeletons = true;
+	result.sees_deletes = result.counting = false;
+	return result;
+}
+
+/* Spells out an index with the rows and the scope of a source's own. */
+static char *
+skeleton_index_command(const NcSource *source, const NcRules *rules)
+{
+	const NcKey *key = source->hold_key;
+	bool is_partitioned =
+		get_rel_relkind(key->table) == RELKIND_PARTITIONED_TABLE;
+	StringInfoData command;
+
+	initStringInfo(&command);
+	appendStringInfo(&command, "CREATE INDEX %sON %s (",
+					 is_partitioned ? "" : "CONCURRENTLY ",
+					 nc_relation_name(key->table));
+	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
+		appendStringInfo(&command, "%s, ",
+						 quote_identifier(NameStr(key->inputs[i].name)));
+	appendStringInfo(&command, "%s(%s, %s))",
+					 DatumGetCString(DirectFunctionCall1(
+						 regprocout, ObjectIdGetDatum(nc_own_function(
+										 NC_SKELETON_FUNCTION)))),
+					 quote_identifier(NameStr(source->definition.column)),
+					 quote_literal_cstr(rules != NULL ? rules->separators :
+														USUAL_SEPARATORS));
+	if (key->stored_predicate != NULL)
+		appendStringInfo(
+			&command, " WHERE %s",
+			deparse_expression(
+				key->stored_predicate,
+				deparse_context_for(get_rel_name(key->table), key->table),
+				false, false));
+	return command.data;
+}
+
+static void
+require_skeleton_index(const NcSource *source, const NcRules *rules)
+{
+	NcDefinition definition = source_of_skeletons(&source->definition);
+
+	if (nc_source_resolve(NULL, &definition)->hold_key == NULL)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg(
+				 "the option \"lookalikes\" needs an index on the skeleton of column \"%s\" of table %s",
+				 NameStr(definition.column),
+				 nc_relation_name(definition.table)),
+			 errhint("First run: %s;", skeleton_index_command(source, rules))));
+}
+
+static void
+require_agreement(const NcSource *source, const NcSource *other)
+{
+	if (other->definition.table != source->definition.table &&
+		!nc_sources_agree(source, other))
+		nc_raise(nc_explain_problem(
+			&source->definition,
+			(NcProblem){NC_KEYS_DISAGREE, other->definition.table}));
+}
+
+/* Raises an error unless a source can do what the namespace's options ask. */
+void
+nc_require_fit_for_options(const NcNamespace *ns, NcSource *source)
+{
+	const NcOptions *options = &ns->settings->options;
+	ListCell *cell;
+
+	if (options->exclusive || options->cooldown != NULL || options->lookalikes)
+		nc_source_require_hold_key(source);
+	foreach(cell, options->exclusive ? ns->sources : NIL)
+	{
+		nc_source_require_hold_key(lfirst(cell));
+		require_agreement(source, lfirst(cell));
+	}
+	if (options->lookalikes)
+		require_skeleton_index(source, ns->settings->rules);
+}
+
+/* Are a column's triggers as its definition and the options want them? */
+bool
+nc_watch_is_installed(const NcDefinition *definition, const NcOptions *options)
+{
+	NcDefinition names = source_of_names(definition, options);
+	NcDefinition skeletons = source_of_skeletons(definition);
+
+	return nc_source_is_installed(&names) &&
+		   (options->lookalikes ? nc_source_is_installed(&skeletons) :
+								  nc_installed_definition(&skeletons) == NULL);
+}
+
+/* Makes them so.  The caller has locked out writers. */
+void
+nc_watch_install(const NcDefinition *definition, const NcOptions *options)
+{
+	NcDefinition names = source_of_names(definition, options);
+	NcDefinition skeletons = source_of_skeletons(definition);
+	bool lookalikes = options->lookalikes;
+
+	nc_source_install(&names);
+	if (lookalikes)
+		nc_source_install(&skeletons);
+	else
+		nc_source_uninstall(&skeletons);
+}
+
+/* Drops all of a column's triggers.  Returns false if it had none. */
+bool
+nc_watch_uninstall(const NcDefinition *definition)
+{
+	NcDefinition skeletons = source_of_skeletons(definition);
+	bool had_skeletons = nc_source_uninstall(&skeletons);
+
+	return nc_source_uninstall(definition) || had_skeletons;
+}

@@ -1,0 +1,18 @@
+/*
+ * watch_options.h
+ *		What the options "exclusive", "cooldown" and "lookalikes" need of a
+ *table.
+ */
+#ifndef NC_WATCH_OPTIONS_H
+#define NC_WATCH_OPTIONS_H
+
+#include "policy/namespace.h"
+
+extern void nc_require_fit_for_options(const NcNamespace *ns, NcSource *source);
+extern bool nc_watch_is_installed(const NcDefinition *definition,
+								  const NcOptions *options);
+extern void nc_watch_install(const NcDefinition *definition,
+							 const NcOptions *options);
+extern bool nc_watch_uninstall(const NcDefinition *definition);
+
+#endif

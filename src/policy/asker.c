@@ -1,0 +1,111 @@
+/*
+ * asker.c
+ *		What holds, cool-downs and grants mean for a check.
+ *
+ * A check waits for nobody, so it goes by what is committed.  The asker is the
+ * holder that the question or the session names, and the row that has the
+ * question's current_name.
+ */
+#include "postgres.h"
+
+#include "policy/asker.h"
+#include "policy/holder.h"
+#include "policy/rival_rows.h"
+#include "policy/scope.h"
+
+static void
+identify(NcAsker *asker)
+{
+	const NcQuestion *question = asker->question;
+	const NcHolds *holds = &asker->ns->settings->holds;
+	NcClaimant *claimant = &asker->claimant;
+	ListCell *cell;
+
+	if (asker->is_known)
+		return;
+	asker->is_known = true;
+	claimant->holder =
+		question->holder != NULL ? *question->holder : nc_session_holder(holds);
+
+	foreach(cell, asker->ns->sources)
+	{
+		NcSource *source = lfirst(cell);
+		NcHeldName held =
+			nc_held_name(holds, source, question->name, asker->scope);
+
+		claimant->is_granted =
+			claimant->is_granted ||
+			nc_has_grant(holds, &claimant->holder, &held, question->name);
+		if (question->current_name != NULL)
+			claimant->rows = list_concat(
+				claimant->rows,
+				nc_rows_with_name(source, *question->current_name,
+								  nc_scope_row(source, asker->scope)));
+	}
+}
+
+bool
+nc_asker_is_granted(NcAsker *asker)
+{
+	if (!asker->ns->settings->holds.any)
+		return false;
+	identify(asker);
+	return asker->claimant.is_granted;
+}
+
+/* The slow part of nc_is_held_from(), for a key that the filter may have. */
+static pg_noinline NcVerdict
+ask_table(NcAsker *asker, NcSource *source, const NcHeldName *held)
+{
+	const NcName *current_name = asker->question->current_name;
+	const NcHolds *holds = &asker->ns->settings->holds;
+	NcHeldName current = {false};
+
+	identify(asker);
+	if (current_name != NULL)
+		current = nc_held_name(holds, source, *current_name, asker->scope);
+	asker->claimant.has_the_key = current.has_key && current.key == held->key;
+	return nc_rival_hold(holds, held, &asker->claimant, false).verdict;
+}
+
+/* Is one of the name's keys kept for someone else?  If so, sets *verdict. */
+bool
+nc_is_held_from(NcAsker *asker, List *sources, NcVerdict *verdict)
+{
+	NcHolds *holds = &asker->ns->settings->holds;
+	ListCell *cell;
+
+	foreach(cell, sources)
+	{
+		NcHeldName held = nc_held_name(holds, lfirst(cell),
+									   asker->question->name, asker->scope);
+		NcVerdict found;
+
+		if (likely(!held.has_key || !nc_holds_maybe_have(holds, held.key)))
+			continue;
+		found = ask_table(asker, lfirst(cell), &held);
+		if (found.reason != NC_AVAILABLE)
+		{
+			*verdict = found;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Might one of the name's keys be kept for anyone?  It reads no table. */
+bool
+nc_is_maybe_held(NcNamespace *ns, List *sources, NcName name, Jsonb *scope)
+{
+	NcHolds *holds = &ns->settings->holds;
+	ListCell *cell;
+
+	foreach(cell, sources)
+	{
+		NcHeldName held = nc_held_name(holds, lfirst(cell), name, scope);
+
+		if (held.has_key && nc_holds_maybe_have(holds, held.key))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,381 @@
+/*
+ * written_row.c
+ *		What a write means for holds, cool-downs and other tables.
+ *
+ * A row takes the keys that its new version has and its old one lacks, and
+ *gives up those that only the old one has.  So a row whose name stays is never
+ * refused, whatever it resembles and whichever other table has the name.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/timestamp.h"
+
+#include "catalog/subtransaction.h"
+#include "key/compare.h"
+#include "key/new_row.h"
+#include "policy/claims.h"
+#include "policy/holder.h"
+#include "policy/rival_rows.h"
+#include "policy/written_row.h"
+#include "text/case.h"
+
+/* How many sources of one table can follow a row to another partition. */
+#define MAX_MOVES 8
+
+/* The old or the new version of a row. */
+typedef struct Version
+{
+	NcNamespace *ns;
+	const NcRowTrigger *trigger;
+	TupleTableSlot *slot; /* NULL if there is no such version */
+	NcValues inputs;	  /* of the source's hold_key */
+	NcClaims claims;	  /* none if the index leaves the row out */
+	NcHolder row;		  /* set only with "cooldown" */
+} Version;
+
+/*
+ * An UPDATE that moves a row to another partition fires our trigger as a
+ * DELETE, and then as an INSERT.  This is what the first leaves for the second.
+ */
+typedef struct Move
+{
+	Oid trigger;
+	TransactionId subtransaction;
+	NcHolder row;
+} Move;
+
+static Move moves[MAX_MOVES];
+static unsigned int moves_made;
+
+static void
+begin_move(const Version *old)
+{
+	moves[moves_made++ % MAX_MOVES] = (Move){
+		old->trigger->source_trigger, GetCurrentTransactionId(), old->row};
+}
+
+/* Returns who an inserted row was in its last partition, or nobody. */
+static NcHolder
+end_move(const Version *new)
+{
+	for (int i = 0; i < MAX_MOVES; i++)
+	{
+		if (moves[i].trigger == new->trigger->source_trigger &&
+			moves[i].subtransaction == GetCurrentTransactionId())
+		{
+			moves[i].trigger = InvalidOid;
+			return moves[i].row;
+		}
+	}
+	return (NcHolder){false};
+}
+
+/* Can a write work out its name's key in another source?  That must not fail.
+ */
+static bool
+can_claim_in(const NcSource *own, const NcSource *other)
+{
+	return other->hold_key != NULL &&
+		   nc_keys_have_same_scope(own->hold_key, other->hold_key) &&
+		   (other->hold_key->form != NC_KEY_GENERAL ||
+			nc_sources_agree(own, other));
+}
+
+/* Adds the claims in the other sources, and then those on skeletons. */
+static void
+claim_elsewhere(Version *version, List *scope_row)
+{
+	const NcSource *own = version->trigger->source;
+	bool exclusive = version->ns->settings->options.exclusive;
+	ListCell *cell;
+
+	foreach(cell, version->ns->sources)
+	{
+		NcSource *other = lfirst(cell);
+		bool is_rival = exclusive &&
+						other->definition.table != own->definition.table &&
+						nc_sources_agree(own, other);
+		NcRivalRows rivals = is_rival ? NC_ALL_ROWS : NC_NO_ROWS;
+
+		if (other->definition.trigger != own->definition.trigger &&
+			can_claim_in(own, other))
+			nc_claims_add(&version->claims, other, scope_row, rivals);
+	}
+
+	foreach(cell, version->ns->skeletons)
+	{
+		NcSource *other = lfirst(cell);
+
+		if (nc_sources_share_column(own, other))
+			nc_claims_add(&version->claims, other, scope_row, NC_OTHER_ROWS);
+		else if (exclusive &&
+				 other->definition.table != own->definition.table &&
+				 other->hold_key->plain &&
+				 nc_keys_have_same_scope(own->hold_key, other->hold_key))
+			nc_claims_add(&version->claims, other, scope_row, NC_ALL_ROWS);
+	}
+}
+
+/* Works out a version's claims.  The first is in its own source. */
+static void
+find_claims(void *arg)
+{
+	Version *version = arg;
+	NcSource *source = version->trigger->source;
+	const NcKey *key = source->hold_key;
+	const NcValues *inputs = &version->inputs;
+	NcClaim *own = palloc0(sizeof(NcClaim));
+
+	own->source = source;
+	own->held = nc_held_name_of_inputs(&version->ns->settings->holds, source,
+									   inputs, NC_ALL_INPUTS);
+	if (!own->held.has_key)
+		return;
+
+	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
+		own->scope_row =
+			nc_row_with(own->scope_row, NameStr(key->inputs[i].name),
+						inputs->values[i], inputs->nulls[i]);
+	version->claims.name =
+		nc_column_name(&source->column, inputs->values[NC_NAME_INPUT]);
+	version->claims.list = list_make1(own);
+	claim_elsewhere(version, own->scope_row);
+}
+
+/* A user's key function can fail for us, though it has worked for the index. */
+static void
+read_claims(Version *version)
+{
+	ErrorData *error = NULL;
+
+	if (version->slot == NULL || version->inputs.nulls[NC_NAME_INPUT])
+		return;
+
+	if (version->trigger->source->hold_key->plain)
+		find_claims(version);
+	else
+		error = nc_try(find_claims, version);
+	if (error == NULL)
+		return;
+
+	version->claims.list = NIL;
+	ereport(
+		WARNING,
+		(errcode(error->sqlerrcode),
+		 errmsg(
+			 "could not compare a name in namespace \"%s\" with its holds and other tables: %s",
+			 NameStr(version->ns->name), error->message)));
+}
+
+static void
+start_version(Version *version, NcNamespace *ns, const NcRowTrigger *trigger,
+			  TupleTableSlot *slot)
+{
+	version->ns = ns;
+	version->trigger = trigger;
+	version->slot = slot;
+	version->claims = (NcClaims){ns->settings};
+	version->row = (NcHolder){false};
+	if (slot != NULL)
+		nc_key_read_slot(trigger->source->hold_key, &trigger->map, slot,
+						 &version->inputs);
+}
+
+/* Is this an UPDATE that leaves alone all that the key reads? */
+static bool
+has_same_inputs(const Version *old, const Version *new, Relation table)
+{
+	const NcRowTrigger *trigger = old->trigger;
+
+	if (old->slot == NULL || new->slot == NULL)
+		return false;
+
+	for (int i = 0; i < trigger->source->hold_key->ninputs; i++)
+	{
+		Form_pg_attribute column =
+			TupleDescAttr(RelationGetDescr(table), trigger->map.attnums[i] - 1);
+
+		if (old->inputs.nulls[i] != new->inputs.nulls[i] ||
+			(!old->inputs.nulls[i] &&
+			 !datum_image_eq(old->inputs.values[i], new->inputs.values[i],
+							 column->attbyval, column->attlen)))
+			return false;
+	}
+	return true;
+}
+
+/* Returns those of one version's claims whose keys another does not have. */
+static NcClaims
+claims_only_of(const Version *version, const Version *other)
+{
+	NcClaims only = version->claims;
+	ListCell *cell;
+	ListCell *theirs;
+
+	only.list = list_copy(only.list);
+	foreach(cell, version->claims.list)
+	{
+		const NcClaim *claim = lfirst(cell);
+
+		foreach(theirs, other->claims.list)
+		{
+			const NcClaim *their = lfirst(theirs);
+
+			if (their->source == claim->source &&
+				their->held.key == claim->held.key)
+				only.list = list_delete_ptr(only.list, lfirst(cell));
+		}
+	}
+	return only;
+}
+
+/* Deletes the writer's hold on the name.  False if it has none to delete. */
+static bool
+use_hold(const NcClaims *claims)
+{
+	const NcHolds *holds = &claims->settings->holds;
+	const NcHolder *holder = &claims->claimant.holder;
+	const NcClaim *own = linitial(claims->list);
+	NcHold *hold = nc_own_hold(holds, holder, &own->held, NIL);
+
+	if (hold == NULL || !nc_hold_delete(holds, hold))
+		return false;
+	nc_claims_drop(claims, holder, NC_HOLD, NIL);
+	return true;
+}
+
+/*
+ * Takes the new version's name, unless somebody has a better claim.  One who
+ * has a hold has won the race before, and must not lose it now to a latecomer.
+ */
+static NcVerdict
+take_name(Version *new, Version *old, NcVerdict so_far, bool enforce)
+{
+	NcClaims *claims = &new->claims;
+	NcClaimant *claimant = &claims->claimant;
+	NcVerdict verdict = {NC_AVAILABLE};
+	NcClaims wanted;
+
+	if (claims->settings->holds.any)
+		claimant->holder = nc_session_holder(&claims->settings->holds);
+	claimant->is_granted = nc_claims_are_granted(claims);
+	claimant->rows = list_make1(&old->row);
+	if (so_far.reason != NC_AVAILABLE && !claimant->is_granted)
+		return so_far;
+
+	wanted = claims_only_of(new, old);
+	if (!use_hold(claims) && enforce)
+		verdict = nc_claims_race(&wanted);
+	if (verdict.reason != NC_AVAILABLE)
+		return verdict;
+
+	if (claimant->is_granted)
+		nc_claims_drop(claims, &claimant->holder, NC_GRANT, NIL);
+	nc_claims_drop(claims, &old->row, NC_COOLDOWN, NIL);
+	return verdict;
+}
+
+static bool
+differs_only_in_case(const Version *old, const Version *new)
+{
+	return new->claims.list != NIL &&
+		   ((NcClaim *) linitial(old->claims.list))->held.scope ==
+			   ((NcClaim *) linitial(new->claims.list))->held.scope &&
+		   old->claims.name.length <=
+			   NC_MAX_NAME_BYTES &&new->claims.name.length <=
+			   NC_MAX_NAME_BYTES &&nc_name_equal(
+				   nc_case_fold(old->claims.name),
+				   nc_case_fold(new->claims.name));
+}
+
+/* Has some row the old name still, as after a statement that swaps two? */
+static bool
+is_still_taken(const Version *old)
+{
+	const NcClaim *own = linitial(old->claims.list);
+	NcRival rival =
+		nc_rival_row(own->source, old->claims.name, own->scope_row, false);
+
+	return nc_rival_found(&rival) && !TransactionIdIsValid(rival.pending);
+}
+
+/* Keeps the old version's name for a row, or for nobody. */
+static void
+give_up_name(Version *old, Version *new, NcHolder keeper)
+{
+	NcSettings *settings = old->ns->settings;
+	NcClaims given_up = claims_only_of(old, new);
+
+	if (given_up.list == NIL || differs_only_in_case(old, new) ||
+		is_still_taken(old))
+		return;
+
+	given_up.claimant.holder = keeper;
+	nc_claims_store(&given_up, NC_COOLDOWN,
+					nc_time_from_now(settings->options.cooldown));
+	nc_holds_sweep(&settings->holds);
+}
+
+/* Works out which row each version is. */
+static void
+identify(Version *old, Version *new, Relation table)
+{
+	const NcSource *source = old->trigger->source;
+
+	if (new->slot != NULL)
+		new->row = nc_holder_of_row(source, table, new->slot);
+	old->row = old->slot != NULL ? nc_holder_of_row(source, table, old->slot) :
+								   end_move(new);
+}
+
+static void
+start_cooldown(Version *old, Version *new, const TriggerData *event)
+{
+	bool is_moving =
+		TRIGGER_FIRED_BY_DELETE(event->tg_event) &&
+		HeapTupleHeaderIndicatesMovedPartitions(event->tg_trigtuple->t_data);
+
+	give_up_name(old, new, is_moving ? old->row : new->row);
+	if (is_moving)
+		begin_move(old);
+	else if (new->slot != NULL && !nc_same_holder(&old->row, &new->row))
+		nc_holds_hand_over(&old->ns->settings->holds, &old->row, &new->row);
+}
+
+/*
+ * Finishes the verdict on a written row, whose name is in the filters by now,
+ * and keeps the holds in step with it.  "so_far" is a refusal that a grant can
+ * lift, or none.  Without "enforce" there is no race.
+ *
+ * The cache must be pinned, and the trigger mapped.
+ */
+NcVerdict
+nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
+				const TriggerData *event, NcVerdict so_far, bool enforce)
+{
+	bool inserting = TRIGGER_FIRED_BY_INSERT(event->tg_event);
+	bool cools_down = ns->settings->options.cooldown != NULL;
+	NcVerdict verdict = so_far;
+	Version old;
+	Version new;
+
+	start_version(&old, ns, trigger, inserting ? NULL : event->tg_trigslot);
+	start_version(&new, ns, trigger,
+				  inserting ? event->tg_trigslot : event->tg_newslot);
+	if (has_same_inputs(&old, &new, event->tg_relation))
+		return verdict;
+
+	read_claims(&old);
+	read_claims(&new);
+	if (cools_down)
+		identify(&old, &new, event->tg_relation);
+	if (new.claims.list != NIL)
+		verdict = take_name(&new, &old, so_far, enforce);
+	if (cools_down && verdict.reason == NC_AVAILABLE)
+		start_cooldown(&old, &new, event);
+	return verdict;
+}

@@ -1,0 +1,181 @@
+/*
+ * hold.c
+ *		username_hold() and username_release().
+ */
+#include "postgres.h"
+
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "policy/claims.h"
+#include "policy/holder.h"
+#include "policy/privileges.h"
+#include "policy/scope.h"
+#include "policy/tables.h"
+#include "username/arguments.h"
+#include "username/check.h"
+
+#define MAX_HOLD_DAYS 30
+
+PG_FUNCTION_INFO_V1(username_hold);
+PG_FUNCTION_INFO_V1(username_release);
+
+static Interval *
+duration_argument(FunctionCallInfo fcinfo, int argument)
+{
+	Interval limit = {.day = MAX_HOLD_DAYS};
+	bool isnull = PG_ARGISNULL(argument);
+
+	if (isnull ||
+		!nc_interval_is_within(PG_GETARG_INTERVAL_P(argument), &limit))
+		ereport(
+			ERROR,
+			(errcode(isnull ? ERRCODE_NULL_VALUE_NOT_ALLOWED :
+							  ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("a hold must last longer than zero, and at most %d days",
+					MAX_HOLD_DAYS),
+			 errhint(
+				 "Pass a duration such as '10 minutes'. Holding the name again renews the hold.")));
+	return PG_GETARG_INTERVAL_P(argument);
+}
+
+/* Finds a namespace in which the user may hold names. */
+static NcNamespace *
+namespace_for_holding(const text *name)
+{
+	NcNamespace *ns = nc_namespace_for_check(name);
+
+	nc_namespace_require_sources(ns);
+	nc_require_may_write(ns);
+	if (!OidIsValid(ns->settings->holds.table))
+		nc_table_require(NC_HOLDS);
+	return ns;
+}
+
+/* Looks for a request of the same holder that has not committed yet. */
+static NcRival
+look_for_other_request(void *arg)
+{
+	const NcClaims *claims = arg;
+	const NcClaim *first = linitial(claims->list);
+	ListCell *cell;
+
+	foreach(cell,
+			nc_holds_of(&claims->settings->holds, &claims->claimant.holder))
+	{
+		const NcHold *hold = lfirst(cell);
+
+		if (hold->kind == NC_HOLD && hold->scope == first->held.scope &&
+			TransactionIdIsValid(hold->pending))
+			return (NcRival){{NC_HELD}, hold->pending};
+	}
+	return (NcRival){{NC_AVAILABLE}};
+}
+
+/*
+ * Deletes the holder's earlier holds in the scope.  Of two requests at once,
+ * one waits for the other and then replaces its hold, so that typing hoards
+ * nothing.
+ */
+static void
+replace_earlier_holds(NcClaims *claims, List *new_rows)
+{
+	nc_race(look_for_other_request, claims);
+	nc_claims_drop(claims, &claims->claimant.holder, NC_HOLD, new_rows);
+}
+
+/*
+ * Holds a name that has passed a check, unless a rival came at the same time. A
+ * renewal has no rival: one that it found would be about to lose.
+ */
+static NcVerdict
+hold(NcClaims *claims, TimestampTz until)
+{
+	NcHolds *holds = &claims->settings->holds;
+	List *rows = nc_claims_store(claims, NC_HOLD, until);
+	const NcClaim *first = linitial(claims->list);
+	NcVerdict verdict = {NC_AVAILABLE};
+	ListCell *cell;
+
+	if (!nc_own_hold(holds, &claims->claimant.holder, &first->held, rows))
+	{
+		claims->claimant.is_granted = nc_claims_are_granted(claims);
+		verdict = nc_claims_race(claims);
+	}
+
+	if (verdict.reason == NC_AVAILABLE)
+		replace_earlier_holds(claims, rows);
+	foreach(cell, verdict.reason == NC_AVAILABLE ? NIL : rows)
+		nc_hold_delete(holds, lfirst(cell));
+	nc_holds_sweep(holds);
+	return verdict;
+}
+
+/* Strict in the name, the namespace and the scope, as a check is. */
+Datum
+username_hold(PG_FUNCTION_ARGS)
+{
+	Interval *duration = duration_argument(fcinfo, 2);
+	NcName secret = nc_secret_argument(fcinfo, 1);
+	NcQuestion question;
+	NcVerdict verdict;
+	NcNamespace *ns;
+	NcHolder holder;
+	NcClaims claims;
+
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(3) || PG_ARGISNULL(4))
+		PG_RETURN_NULL();
+	PreventCommandIfReadOnly("username_hold()");
+
+	question = (NcQuestion){NC_GETARG_NAME(0), NC_GETARG_TEXT(3),
+							PG_GETARG_DATUM(4), .holder = &holder};
+	ns = namespace_for_holding(question.ns);
+	holder = nc_holder_of_secret(&ns->settings->holds, secret);
+	verdict = nc_check(&question);
+	if (verdict.reason != NC_AVAILABLE)
+		return nc_verdict_row(fcinfo, &verdict);
+
+	ns = namespace_for_holding(question.ns);
+	nc_cache_pin();
+	claims = nc_claims_in_scope(ns, question.name,
+								nc_scope_argument(ns, question.scope), holder);
+	if (claims.list != NIL)
+	{
+		NcVerdict raced = hold(&claims, nc_time_from_now(duration));
+
+		if (raced.reason != NC_AVAILABLE)
+			verdict = raced;
+	}
+	nc_cache_unpin();
+	return nc_verdict_row(fcinfo, &verdict);
+}
+
+/* Returns whether the holder had a hold on the name. */
+Datum
+username_release(PG_FUNCTION_ARGS)
+{
+	NcName secret = nc_secret_argument(fcinfo, 1);
+	const NcHolds *holds;
+	NcNamespace *ns;
+	NcClaims claims;
+	bool released;
+
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(2) || PG_ARGISNULL(3))
+		PG_RETURN_NULL();
+	PreventCommandIfReadOnly("username_release()");
+
+	ns = namespace_for_holding(NC_GETARG_TEXT(2));
+	holds = &ns->settings->holds;
+	nc_cache_pin();
+	claims = nc_claims_in_scope(ns, NC_GETARG_NAME(0),
+								nc_scope_argument(ns, PG_GETARG_DATUM(3)),
+								nc_holder_of_secret(holds, secret));
+	released =
+		claims.list != NIL &&
+		nc_own_hold(holds, &claims.claimant.holder,
+					&((NcClaim *) linitial(claims.list))->held, NIL) &&
+		nc_claims_drop(&claims, &claims.claimant.holder, NC_HOLD, NIL) > 0;
+	nc_cache_unpin();
+	PG_RETURN_BOOL(released);
+}
