@@ -9,14 +9,6 @@ use Test::More;
 
 use Namecheck qw(start_node session);
 
-# A query's output, or the SQLSTATE that it fails with.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 is( sha256_hex(slurp_file('sql/namecheck--1.0.sql')),
 	'914c4601b80ddd669759ad8634c3df90b39a67b74a3750cbf4f384358190296b',
 	'the script of 1.0 is as it was released');
@@ -63,19 +55,19 @@ sub works
 {
 	my ($when) = @_;
 
-	is( outcome(
-			$app, q{SELECT reasons, maybes(), username_maybe_taken('free'), username_available('free'),
+	is( $app->outcome(
+			q{SELECT reasons, maybes(), username_maybe_taken('free'), username_available('free'),
 						username_normalize(' Free '), namecheck_rules()->'min_length',
 						(SELECT count(*) FROM username_suggest('taken', 2)) FROM verdicts}),
 		'taken available reserved reserved too_short|{t,f,t}|f|t|free|3|2',
 		"$when, checks are right");
 	is($app->messages, '', "$when, they warn of nothing");
 	is_deeply(
-		[ map { outcome($app, "SAVEPOINT s; INSERT INTO users VALUES ('$_'); ROLLBACK TO s") } qw(x admin newcomer) ],
+		[ map { $app->outcome("SAVEPOINT s; INSERT INTO users VALUES ('$_'); ROLLBACK TO s") } qw(x admin newcomer) ],
 		[ 23514, 23514, '' ],
 		"$when, rules and reservations are enforced");
-	is( outcome(
-			$alice, q{SELECT set_up(), namecheck_verify(), namecheck_export('users', 'name') @> 'taken'::text,
+	is( $alice->outcome(
+			q{SELECT set_up(), namecheck_verify(), namecheck_export('users', 'name') @> 'taken'::text,
 						  (SELECT state FROM health WHERE namespace = 'default'), (SELECT count(*) FROM policy)}),
 		'|0|t|ready|2',
 		"$when, the owner's functions and views work");
@@ -85,7 +77,7 @@ sub works
 $app->query('BEGIN ISOLATION LEVEL REPEATABLE READ');
 works('under the 1.0 catalog');
 is($superuser->query('SELECT namespace FROM namecheck_status'), 'default', "the reservations' filter is hidden");
-is(outcome($alice, q{SELECT namecheck_set_option('owners', 'alice')}), 42883, 'and there are no options');
+is($alice->outcome(q{SELECT namecheck_set_option('owners', 'alice')}), 42883, 'and there are no options');
 
 # Nothing keeps another role from using the name of a table that 1.0 lacks.
 $bob->query(
@@ -95,7 +87,7 @@ $bob->query(
 works("beside a stranger's namecheck_option");
 is( $node->safe_psql('old', q{SELECT username_available('taken'), username_maybe_taken('free')}),
 	'f|f', 'a new session ignores that table too');
-is(outcome($alice, 'BEGIN; ALTER EXTENSION namecheck UPDATE; ROLLBACK'), '42P07', 'the update does not adopt it');
+is($alice->outcome('BEGIN; ALTER EXTENSION namecheck UPDATE; ROLLBACK'), '42P07', 'the update does not adopt it');
 $bob->query('DROP TABLE namecheck_option');
 
 $alice->query('BEGIN; ALTER EXTENSION namecheck UPDATE; SELECT maybes(); ROLLBACK');
@@ -107,8 +99,8 @@ my $functions = q{
 	WHERE pronamespace = 'public'::regnamespace};
 my @before = split /\n/x, $superuser->query($functions);
 
-is(outcome($bob, 'ALTER EXTENSION namecheck UPDATE'), 42501, 'a stranger cannot update the extension');
-is(outcome($alice, "ALTER EXTENSION namecheck UPDATE; $version"), '1.1', 'its owner can, beside an open transaction');
+is($bob->outcome('ALTER EXTENSION namecheck UPDATE'), 42501, 'a stranger cannot update the extension');
+is($alice->outcome("ALTER EXTENSION namecheck UPDATE; $version"), '1.1', 'its owner can, beside an open transaction');
 works('after the update');
 
 my %after = map { $_ => 1 } split /\n/x, $superuser->query($functions);
@@ -120,13 +112,13 @@ $alice->query(q{SELECT namecheck_reserve('{afterwards}')});
 is($app->query(q{SELECT username_maybe_taken('afterwards'), username_available('afterwards')}),
 	't|f', 'a session from before the update hears of a new reservation');
 $app->query('COMMIT');
-is( outcome(
-		$superuser, q{SELECT namecheck_rebuild('namecheck_reservation') >= 2, namecheck_verify('namecheck_reservation');
+is( $superuser->outcome(
+		q{SELECT namecheck_rebuild('namecheck_reservation') >= 2, namecheck_verify('namecheck_reservation');
 					  SELECT state FROM namecheck_status WHERE namespace = 'namecheck_reservation'}),
 	"t|0\nready",
 	"the reservations' filter is now an ordinary source");
-is(outcome($alice, q{SELECT namecheck_set_option('owners', 'alice')}), '', 'options can be set');
-is(outcome($bob, q{CREATE TABLE bobs (name text UNIQUE); SELECT namecheck_watch('bobs', 'name')}),
+is($alice->outcome(q{SELECT namecheck_set_option('owners', 'alice')}), '', 'options can be set');
+is($bob->outcome(q{CREATE TABLE bobs (name text UNIQUE); SELECT namecheck_watch('bobs', 'name')}),
 	42501, 'and bind a session from before the update');
 
 # All that the extension owns, with what hangs on its tables, and with no OID.

@@ -8,14 +8,6 @@ use Test::More;
 
 use Namecheck qw(start_node session);
 
-# A query's output, or the SQLSTATE that it fails with.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 # How many warnings the session's last query gave.
 sub warnings_of
 {
@@ -56,10 +48,10 @@ sub is_loud
 	$dba->query($damage);
 	is_deeply(
 		{
-			maybe => [ outcome($app, q{SELECT username_maybe_taken('free')}), warnings_of($app) > 0 ],
-			array => outcome($app, q{SELECT usernames_maybe_taken('{free,admin}')}),
-			write => [ outcome($app, q{INSERT INTO users VALUES ('meanwhile')}), warnings_of($app) > 0 ],
-			map { $_ => outcome($app, "BEGIN; SELECT $_; ROLLBACK") } @calls
+			maybe => [ $app->outcome(q{SELECT username_maybe_taken('free')}), warnings_of($app) > 0 ],
+			array => $app->outcome(q{SELECT usernames_maybe_taken('{free,admin}')}),
+			write => [ $app->outcome(q{INSERT INTO users VALUES ('meanwhile')}), warnings_of($app) > 0 ],
+			map { $_ => $app->outcome("BEGIN; SELECT $_; ROLLBACK") } @calls
 		},
 		{ maybe => [ 't', 1 ], array => '{t,t}', write => [ '', 1 ], map { $_ => 55000 } @calls },
 		"$version: $damage");
@@ -83,11 +75,11 @@ for my $table (sort keys %columns)
 	  "ALTER TABLE $table RENAME TO aside";
 
 	$dba->query("ALTER TABLE aside RENAME TO $table");
-	is( outcome($app, q{SELECT usernames_maybe_taken('{meanwhile,admin}'), (username_check('x')).reason})
+	is( $app->outcome(q{SELECT usernames_maybe_taken('{meanwhile,admin}'), (username_check('x')).reason})
 		  . $app->messages,
 		'{t,t}|too_short',
 		"with $table back, so are the rules, and no name was lost");
-	is(outcome($app, q{SELECT namecheck_rebuild(), username_maybe_taken('free')}), '3|f', 'and free names are free');
+	is($app->outcome(q{SELECT namecheck_rebuild(), username_maybe_taken('free')}), '3|f', 'and free names are free');
 }
 is_loud('1.0', 'ALTER TABLE namecheck_rule ALTER min_length TYPE bigint');
 is_loud('1.0', 'ALTER TABLE namecheck_reservation RENAME TO aside');
@@ -125,15 +117,15 @@ for my $case (@unknown)
 	is( $app->query(q{SELECT state, username_maybe_taken('free') FROM namecheck_status WHERE namespace = 'default'}),
 		'unavailable|t', "$arguments: there is no filter");
 	is_deeply(
-		[ map { outcome($app, "INSERT INTO users VALUES ('$_')") } qw(x admin) ],
+		[ map { $app->outcome("INSERT INTO users VALUES ('$_')") } qw(x admin) ],
 		[ ($bad_write) x 2 ],
 		"$arguments: the rules are " . ($bad_write ? 'enforced' : 'not enforced'));
 	$app->query(
 		q{BEGIN; INSERT INTO users VALUES ('one'), ('two'); INSERT INTO users VALUES ('three'); COMMIT;
 		  UPDATE users SET name = 'four' WHERE name = 'three'});
 	is(warnings_of($app), 2, "$arguments: each transaction that writes is warned once");
-	is( outcome(
-			$dba, q{SELECT namecheck_watch('users', 'name'), namecheck_rebuild() > 0,
+	is( $dba->outcome(
+			q{SELECT namecheck_watch('users', 'name'), namecheck_rebuild() > 0,
 						usernames_maybe_taken('{one,four,free}')}),
 		'|t|{t,t,f}',
 		"$arguments: namecheck_watch is the cure");

@@ -8,14 +8,6 @@ use Test::More;
 
 use Namecheck qw(start_node session);
 
-# A query's output, or the SQLSTATE that it fails with.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 my $node = start_node('own_tables');
 my @tables = qw(namecheck_rule namecheck_reservation namecheck_option);
 
@@ -57,7 +49,7 @@ sub configures_unseen
 {
 	my ($session, $sql, $label) = @_;
 
-	like(outcome($session, "$sql $rows_left"), qr/\n0\z/x, "$label: the rows are written");
+	like($session->outcome("$sql $rows_left"), qr/\n0\z/x, "$label: the rows are written");
 	is(spied($session), '', "$label: nothing runs");
 	return;
 }
@@ -110,7 +102,7 @@ $app->query('RESET search_path; DISCARD TEMP');
 $app->query(
 	q{CREATE TABLE requests (name text REFERENCES users (name));
 	  CREATE TRIGGER spy AFTER INSERT ON requests FOR EACH ROW EXECUTE FUNCTION spy_trigger()});
-is(outcome($app, q{INSERT INTO requests SELECT 'nobody' FROM namecheck_reserve('{passing}')}),
+is($app->outcome(q{INSERT INTO requests SELECT 'nobody' FROM namecheck_reserve('{passing}')}),
 	23503, "the calling statement's foreign key is checked");
 $app->query(q{INSERT INTO requests VALUES (NULL) RETURNING namecheck_unreserve('{passing}')});
 is(spied($app), 'app', 'and its trigger runs, as the caller');
@@ -127,13 +119,13 @@ $dba->query('ROLLBACK');
 
 # Only the table's owner can ask for a trigger that does fire.
 $app->query("CREATE TRIGGER spy AFTER $writes ON namecheck_rule EXECUTE FUNCTION spy_trigger()");
-is(outcome($app, "ALTER TABLE namecheck_rule ENABLE $_ TRIGGER spy"), 42501, "GRANT ALL does not allow ENABLE $_")
+is($app->outcome("ALTER TABLE namecheck_rule ENABLE $_ TRIGGER spy"), 42501, "GRANT ALL does not allow ENABLE $_")
   for qw(ALWAYS REPLICA);
 $dba->query('ALTER TABLE namecheck_rule ENABLE ALWAYS TRIGGER spy; SELECT namecheck_drop_rules()');
 isnt(spied($dba), '', "with the owner's ENABLE ALWAYS, a trigger fires");
 $dba->query('DROP TRIGGER spy ON namecheck_rule');
 
-is(outcome($visitor, "INSERT INTO $_"), 42501, "a stranger cannot INSERT INTO $_")
+is($visitor->outcome("INSERT INTO $_"), 42501, "a stranger cannot INSERT INTO $_")
   for q{namecheck_rule VALUES ('default', 1, 1, 'a', '')},
   q{namecheck_reservation VALUES ('default', '*')},
   q{namecheck_option VALUES ('default', 'owners', 'visitor')};
@@ -156,7 +148,7 @@ $listener->query($answers);
 $app->query(q{SELECT namecheck_set_rules(min_length => 4), namecheck_reserve('{admin}')});
 is(spied($app), '', 'a trigger in the place of ours does not run');
 is($listener->query($answers), 'too_short|reserved|t', 'other sessions still hear of rules and reservations');
-is(outcome($listener, q{INSERT INTO users VALUES ('admin')}), 23514, 'and enforce them');
+is($listener->outcome(q{INSERT INTO users VALUES ('admin')}), 23514, 'and enforce them');
 $app->query(q{SELECT namecheck_drop_rules(), namecheck_unreserve('{admin}')});
 like($listener->query($answers), qr/\Aavailable[|]available/x, 'they hear of their removal');
 

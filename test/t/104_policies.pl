@@ -7,14 +7,6 @@ use Test::More;
 
 use Namecheck qw(start_node session);
 
-# A query's output, or the SQLSTATE that it fails with.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 my $node = start_node('policies', conf => 'namecheck.auto_rebuild = off');
 my $dba = session($node);
 
@@ -55,7 +47,7 @@ sub create_users
 sub insertable
 {
 	my ($tenant, $name) = @_;
-	my $result = outcome($acme, "BEGIN; INSERT INTO users (tenant, name) VALUES ('$tenant', '$name'); ROLLBACK");
+	my $result = $acme->outcome("BEGIN; INSERT INTO users (tenant, name) VALUES ('$tenant', '$name'); ROLLBACK");
 
 	return { '' => 't', 23505 => 'f' }->{$result} // $result;
 }
@@ -65,7 +57,7 @@ sub ask
 {
 	my ($call, $tenant, $name) = @_;
 
-	return outcome($acme, 'SELECT ' . sprintf $call, $name, qq{scope => '{"tenant": "$tenant"}'});
+	return $acme->outcome('SELECT ' . sprintf $call, $name, qq{scope => '{"tenant": "$tenant"}'});
 }
 
 # The answers of a function for a taken and a free name of acme, then of globex.
@@ -135,9 +127,9 @@ create_users(policies => ["USING $mine"]);
 is(ask(q{count(*) FROM username_suggest('%s', %s)}, 'acme', 'secret'), 5, 'a tenant gets suggestions');
 is(ask(q{count(*) FROM username_suggest('%s', %s)}, 'globex', 'secret'), 42501, "but none for another's scope");
 is(ask(q{username_check('%s', %s, current_name => 'secret')}, 'globex', 'secret'), 42501, 'current_name opens nothing');
-is(outcome($acme, q{SELECT username_available('free', scope => '{"tenant": null}')}), 42501, 'nor does a null scope');
-is( outcome(
-		$acme, q{SELECT username_maybe_taken('secret', scope => jsonb_build_object('tenant', tenant))
+is($acme->outcome(q{SELECT username_available('free', scope => '{"tenant": null}')}), 42501, 'nor does a null scope');
+is( $acme->outcome(
+		q{SELECT username_maybe_taken('secret', scope => jsonb_build_object('tenant', tenant))
 				 FROM unnest('{acme,globex}'::text[]) AS tenant}),
 	42501,
 	'each call in a statement is judged');
@@ -168,12 +160,12 @@ for my $change (@changes)
 my $both = q{SELECT username_available('secret'), username_available('free')};
 
 create_users(key => 'name', policies => []);
-is(outcome($acme, $both), 'f|t', 'a key with no scope is checked where there is no policy');
+is($acme->outcome($both), 'f|t', 'a key with no scope is checked where there is no policy');
 create_users(key => 'name', policies => [ "USING $mine", 'AS RESTRICTIVE USING (false)' ]);
-is(outcome($acme, $both), 'f|t', 'and where no policy reads the name');
+is($acme->outcome($both), 'f|t', 'and where no policy reads the name');
 create_users(key => 'name', policies => [q{USING (name LIKE 'f%')}]);
-is(outcome($acme, q{SELECT username_available('free')}), 't', 'a policy that does lets its names through');
-is(outcome($acme, "SELECT $_"), 42501, "and refuses $_")
+is($acme->outcome(q{SELECT username_available('free')}), 't', 'a policy that does lets its names through');
+is($acme->outcome("SELECT $_"), 42501, "and refuses $_")
   for q{username_available('secret')}, q{username_maybe_taken('other')}, q{usernames_maybe_taken('{free,secret}')};
 
 # A policy runs as the caller, so the caller must have reason to trust its author.

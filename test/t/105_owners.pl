@@ -9,14 +9,6 @@ use Test::More;
 
 use Namecheck qw(start_node session phrase);
 
-# A query's output, or the SQLSTATE that it fails with.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 my $node = start_node('owners', conf => 'namecheck.auto_rebuild = off');
 
 $node->safe_psql(
@@ -34,7 +26,7 @@ sub set_owners
 {
 	my ($session, $value) = @_;
 
-	return outcome($session, "SELECT namecheck_set_option('owners', $value)");
+	return $session->outcome("SELECT namecheck_set_option('owners', $value)");
 }
 
 $alice->query(
@@ -49,37 +41,37 @@ $bob->query(
 		  AS $$BEGIN RAISE LOG 'bob sees <%>', name; RETURN name; END$$;
 	  CREATE TABLE bobs (name text); CREATE UNIQUE INDEX ON bobs (public.spy(name)); INSERT INTO bobs VALUES ('bobs')});
 
-is(outcome($alice, q{SELECT namecheck_set_option('colour', 'red')}), 22023, 'an unknown option is refused');
+is($alice->outcome(q{SELECT namecheck_set_option('colour', 'red')}), 22023, 'an unknown option is refused');
 like($alice->messages, phrase('HINT', 'owners'), 'with the known ones in the hint');
-is(outcome($alice, q{SELECT namecheck_set_option('colour', NULL)}), 22023, 'also when it is reset');
-is(outcome($alice, q{SELECT namecheck_set_option(NULL, 'alice')}), 22004, 'a null option is an error');
+is($alice->outcome(q{SELECT namecheck_set_option('colour', NULL)}), 22023, 'also when it is reset');
+is($alice->outcome(q{SELECT namecheck_set_option(NULL, 'alice')}), 22004, 'a null option is an error');
 is(set_owners($alice, "'$_'"), 22023, "$_ is no list of roles") for 'alice,,bob', 'alice bob', '"alice', 'alice,';
 is(set_owners($alice, "'$_'"), 42704, "$_ names an unknown role") for 'no_one', 'alice, no_one', '"ALICE"', 'Team, Inc';
 is(set_owners($_, q{'bob'}), 42501, 'a role that owns none of the tables cannot set it') for $bob, $app;
-is(outcome($alice, q{BEGIN READ ONLY; SELECT namecheck_set_option('owners', 'alice'); ROLLBACK}),
+is($alice->outcome(q{BEGIN READ ONLY; SELECT namecheck_set_option('owners', 'alice'); ROLLBACK}),
 	25006, 'nor can a read-only transaction');
 is($dba->query('SELECT count(*) FROM namecheck_option'), 0, 'none of that was stored');
 
 my $join = q{BEGIN; SELECT namecheck_watch('bobs', 'name'); ROLLBACK};
 
-is(outcome($bob, $join), '', 'a namespace is open by default');
+is($bob->outcome($join), '', 'a namespace is open by default');
 like($bob->messages, phrase('WARNING', 'owners'), "but joining another role's warns");
 $alice->query(q{BEGIN; SELECT namecheck_set_option('owners', 'alice'); ROLLBACK});
-is(outcome($bob, $join), '', 'an option that is rolled back has no effect');
+is($bob->outcome($join), '', 'an option that is rolled back has no effect');
 
 for my $list ('alice', 'ALICE', 'alice, team', 'alice,app')
 {
 	set_owners($alice, "'$list'");
-	is(outcome($bob, $join), 42501, "with owners $list, bob cannot join");
+	is($bob->outcome($join), 42501, "with owners $list, bob cannot join");
 }
-is(outcome($dba, $join), 42501, 'nor can a superuser add his table');
-is(outcome($bob, q{BEGIN; SELECT namecheck_watch('bobs', 'name', 'other'); ROLLBACK}), '', 'other namespaces stay open');
+is($dba->outcome($join), 42501, 'nor can a superuser add his table');
+is($bob->outcome(q{BEGIN; SELECT namecheck_watch('bobs', 'name', 'other'); ROLLBACK}), '', 'other namespaces stay open');
 is($app->query('SELECT namespace, option FROM namecheck_option'), 'default|owners', 'the option is one row');
 
 for my $list ('alice,bob', '  Bob , "alice" ', 'alice, "Team, Inc"')
 {
 	set_owners($alice, "'$list'");
-	is(outcome($bob, $join) . $bob->messages, '', "with owners $list, he can, unwarned");
+	is($bob->outcome($join) . $bob->messages, '', "with owners $list, he can, unwarned");
 }
 set_owners($alice, 'NULL');
 is($dba->query('SELECT count(*) FROM namecheck_option'), 0, 'null resets the option');
@@ -94,19 +86,19 @@ sub is_left_out
 	my ($label) = @_;
 	my $offset = -s $node->logfile;
 
-	is(outcome($app, $answers), $without_bob, "$label: it neither takes names nor locks a role out");
-	is(outcome($dba, $answers), $without_bob, "$label: nor does it count for a superuser");
+	is($app->outcome($answers), $without_bob, "$label: it neither takes names nor locks a role out");
+	is($dba->outcome($answers), $without_bob, "$label: nor does it count for a superuser");
 	unlike(slurp_file($node->logfile, $offset), qr/bob[ ]sees/x, "$label: its key sees no name");
 	is($bob->query(q{SELECT state FROM namecheck_status WHERE table_name = 'bobs'::regclass}),
 		'unavailable', "$label: it is unavailable");
-	like(outcome($bob, q{BEGIN; INSERT INTO bobs VALUES ('more'); ROLLBACK}) . $bob->messages,
+	like($bob->outcome(q{BEGIN; INSERT INTO bobs VALUES ('more'); ROLLBACK}) . $bob->messages,
 		qr/\AWARNING/x, "$label: a write to it succeeds with a warning");
-	is( outcome(
-			$alice, q{SELECT namecheck_set_rules(), namecheck_drop_rules(), namecheck_reserve('{x}'),
+	is( $alice->outcome(
+			q{SELECT namecheck_set_rules(), namecheck_drop_rules(), namecheck_reserve('{x}'),
 						  namecheck_unreserve('{x}'), namecheck_rebuild(), namecheck_verify()}),
 		'||||1|0',
 		"$label: it does not keep the owner from her namespace");
-	is(outcome($bob, q{BEGIN; SELECT namecheck_reserve('{*}'); ROLLBACK}), 42501, "$label: nor let its own owner in");
+	is($bob->outcome(q{BEGIN; SELECT namecheck_reserve('{*}'); ROLLBACK}), 42501, "$label: nor let its own owner in");
 	return;
 }
 
@@ -138,7 +130,7 @@ is_left_out('a trigger made by hand');
 
 # A role that is gone may have been renamed, and then the table left out is its own.
 my $doubtful = sub {
-	return join ' ', map { outcome($app, "SELECT $_") } q{usernames_maybe_taken('{taken,free}')},
+	return join ' ', map { $app->outcome("SELECT $_") } q{usernames_maybe_taken('{taken,free}')},
 	  q{username_maybe_taken('taken')}, q{username_available('taken')}, q{username_check('free')};
 };
 
@@ -146,12 +138,12 @@ set_owners($installer, q{'alice, passing'});
 $dba->query('DROP ROLE passing');
 is($doubtful->(), '{t,t} t 55000 55000', 'with a listed role gone and a table left out, checks do not answer');
 $bob->query('DROP TRIGGER by_hand ON bobs');
-is(outcome($app, $answers), $without_bob, 'with no table left out, they do');
+is($app->outcome($answers), $without_bob, 'with no table left out, they do');
 $dba->query('ALTER ROLE alice RENAME TO alicia');
 is($doubtful->(), '{t,t} t 55000 55000', 'renaming the owner frees none of her names');
-is(outcome($app, q{INSERT INTO users VALUES ('meanwhile')}), '', 'and stops no write');
+is($app->outcome(q{INSERT INTO users VALUES ('meanwhile')}), '', 'and stops no write');
 set_owners($installer, q{'alicia'});
-is(outcome($app, q{SELECT username_maybe_taken('meanwhile'), username_available('meanwhile')}),
+is($app->outcome(q{SELECT username_maybe_taken('meanwhile'), username_available('meanwhile')}),
 	't|f', 'which is not lost when the option is mended');
 
 # The option is dumped like the rules, and its owner can restore it.

@@ -7,14 +7,6 @@ use Test::More;
 
 use Namecheck qw(start_node session);
 
-# A query's output, or the SQLSTATE that it fails with.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 my $node = start_node('shares', conf => "namecheck.memory = 1MB\nnamecheck.auto_rebuild = off\nautovacuum = off");
 
 $node->safe_psql(
@@ -58,7 +50,7 @@ sub build
 {
 	my ($session, $table) = @_;
 
-	outcome($session, "SELECT namecheck_rebuild('$table')");
+	$session->outcome("SELECT namecheck_rebuild('$table')");
 	return health($session, $table);
 }
 
@@ -94,7 +86,7 @@ sub take_all_memory
 	for my $table (map { "greedy$_" } 1 .. 12)
 	{
 		create_watched($bob, $table, 10, $watch);
-		outcome($bob, "SELECT namecheck_rebuild('$table'$rebuild)");
+		$bob->outcome("SELECT namecheck_rebuild('$table'$rebuild)");
 	}
 	return;
 }
@@ -133,7 +125,7 @@ my $built = $alice->query('SELECT built_at, bytes FROM namecheck_status');
 
 workers_build_all('bobs', 'the filters that gave way are rebuilt smaller');
 is(health($bob, "greedy$_"), $sound, "and number $_ works") for 1, 12;
-outcome($bob, q{SELECT namecheck_rebuild('greedy1', capacity => 1000000000000)});
+$bob->outcome(q{SELECT namecheck_rebuild('greedy1', capacity => 1000000000000)});
 is($alice->query('SELECT built_at, bytes FROM namecheck_status'), $built, 'room that rows need does not give way');
 is(health($alice, 'users'), $sound, 'so that source goes on working');
 drop_tables();
@@ -151,7 +143,7 @@ sub take_all_slots
 	for my $place (0 .. $#rows)
 	{
 		create_watched($bob, "slot$place", $rows[$place]);
-		outcome($bob, "SELECT namecheck_rebuild('slot$place')");
+		$bob->outcome("SELECT namecheck_rebuild('slot$place')");
 	}
 	return;
 }
@@ -164,7 +156,7 @@ sub shares
 	for my $place (0 .. $#rows)
 	{
 		create_watched($alice, "users$place", $rows[$place]);
-		outcome($alice, "SELECT namecheck_rebuild('users$place')");
+		$alice->outcome("SELECT namecheck_rebuild('users$place')");
 	}
 	return join ':', map { $_->query(q{SELECT count(*) FROM namecheck_status WHERE state = 'ready'}) } $alice, $bob;
 }

@@ -8,14 +8,6 @@ use Test::More;
 
 use Namecheck qw(start_node start_standby session);
 
-# A query's output, or the SQLSTATE that it fails with.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 my $primary_node = start_node(
 	'primary',
 	init => [ allows_streaming => 1 ],
@@ -100,7 +92,7 @@ $standby_node->promote;
 $standby->query('SET lock_timeout = 1');
 for my $table (@tables)
 {
-	is(outcome($standby, "DELETE FROM $table WHERE id = $_"), '55P03', "$holders[$_ - 1][0] still hold in table $table")
+	is($standby->outcome("DELETE FROM $table WHERE id = $_"), '55P03', "$holders[$_ - 1][0] still hold in table $table")
 	  for 1 .. @holders;
 }
 $standby->query(q{RESET lock_timeout; COMMIT PREPARED 'holder1'; COMMIT PREPARED 'holder2'});

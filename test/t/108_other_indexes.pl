@@ -8,14 +8,6 @@ use Test::More;
 
 use Namecheck qw(start_node session);
 
-# A query's output, or the SQLSTATE that it fails with.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 my $node = start_node(
 	'other_indexes',
 	init => [ extra => [qw(--encoding=UTF8 --locale=C)] ],
@@ -45,12 +37,12 @@ sub verdict
 	my ($candidate) = @_;
 	my $arguments = arguments($candidate);
 	my $array = $arguments =~ s/\A('[^']*')/ARRAY[$1]/xr;
-	my $answers = outcome(
-		$app, "SELECT username_available($arguments), (username_check($arguments)).reason,
+	my $answers = $app->outcome(
+		"SELECT username_available($arguments), (username_check($arguments)).reason,
 				   username_maybe_taken($arguments), (usernames_maybe_taken($array))[1]");
 
 	# This comes last, as it can add the name to the filter.
-	my $inserted = outcome($app, 'BEGIN; SET CONSTRAINTS ALL IMMEDIATE;' . insert($candidate) . '; ROLLBACK');
+	my $inserted = $app->outcome('BEGIN; SET CONSTRAINTS ALL IMMEDIATE;' . insert($candidate) . '; ROLLBACK');
 
 	return 'taken' if $inserted =~ /\A23(?:505|P01)\z/x && $answers eq 'f|taken|t|t';
 	return 'free' if $inserted eq '' && $answers =~ /\At[|]available[|]/x;
@@ -189,7 +181,7 @@ my @cases = (
 
 push @cases,
   [ 'another collation', "$by_name $unique (name COLLATE blind)", 'bob', 'BOB', 'ann' ]
-  if outcome($dba, q{CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level1', deterministic = false)}) eq '';
+  if $dba->outcome(q{CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level1', deterministic = false)}) eq '';
 
 sub create_users
 {

@@ -8,14 +8,6 @@ use Test::More;
 
 use Namecheck qw(start_node session);
 
-# A query's output, or the SQLSTATE that it fails with.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 my $node = start_node('engines', conf => "namecheck.auto_rebuild = off\nallow_system_table_mods = on");
 
 $node->safe_psql('postgres', 'CREATE ROLE app LOGIN; CREATE EXTENSION citext; CREATE SCHEMA other');
@@ -41,7 +33,7 @@ sub is_refused
 	return is_deeply(
 		[
 			$dba->query(q{SELECT state FROM namecheck_status WHERE namespace = 'default'}),
-			map { outcome($session, "BEGIN; $_; ROLLBACK") } q{SELECT username_maybe_taken('free')},
+			map { $session->outcome("BEGIN; $_; ROLLBACK") } q{SELECT username_maybe_taken('free')},
 			q{SELECT usernames_maybe_taken('{taken,free}')}, q{SELECT username_available('free')},
 			q{SELECT username_check('taken')}, q{SELECT username_suggest('taken')},
 			q{INSERT INTO users VALUES ('newcomer')}
@@ -91,7 +83,7 @@ for my $kind (sort keys %kinds)
 {
 	create_users();
 	$dba->query("$kinds{$kind}; $invalidate");
-	is(outcome($dba, $watch), 42809, "$kind cannot be watched");
+	is($dba->outcome($watch), 42809, "$kind cannot be watched");
 
 	$dba->query($forget);
 	create_users();
@@ -103,10 +95,10 @@ for my $kind (sort keys %kinds)
 	my $newcomer = session($node, 'postgres', -U => 'app');
 	is_refused('nor a new one', $newcomer);
 	$newcomer->quit;
-	like(outcome($dba, 'SELECT namecheck_rebuild()'), qr/\A(?:42809|55000|0A000)\z/x, 'it cannot be rebuilt');
-	outcome($dba, 'SELECT namecheck_verify()');
+	like($dba->outcome('SELECT namecheck_rebuild()'), qr/\A(?:42809|55000|0A000)\z/x, 'it cannot be rebuilt');
+	$dba->outcome('SELECT namecheck_verify()');
 	like($dba->messages, qr/WARNING|ERROR/x, 'nor verified in silence');
-	is(outcome($dba, q{SELECT namecheck_unwatch('users', 'name')}), '', 'it can be unwatched');
+	is($dba->outcome(q{SELECT namecheck_unwatch('users', 'name')}), '', 'it can be unwatched');
 	$dba->query($forget);
 }
 

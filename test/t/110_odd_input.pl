@@ -9,14 +9,6 @@ use Test::More;
 
 use Namecheck qw(start_node session phrase);
 
-# A query's output, or the SQLSTATE that it fails with.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 my $node = start_node(
 	'odd_input',
 	init => [ extra => [qw(--encoding=UTF8 --locale=C.UTF-8)] ],
@@ -48,7 +40,7 @@ for my $step (q{namecheck_reserve('{admin}')}, q{namecheck_reserve('{staff*}')},
 	$dba->query("SELECT $step");
 	for my $table (qw(compressed external))
 	{
-		is_deeply({ map { $_ => outcome($dba, "SELECT DISTINCT $_ FROM $table") } keys %answers },
+		is_deeply({ map { $_ => $dba->outcome("SELECT DISTINCT $_ FROM $table") } keys %answers },
 			\%answers, "long $table names get answers after $step");
 	}
 }
@@ -69,17 +61,17 @@ for my $encoding (sort keys %untranslatable)
 		my $character = "convert_from('\\x$bytes', '$encoding')";
 		my $names = "FROM unnest(ARRAY['abc' || $character, $character || 'abc', 'ab' || $character || 'c']) AS name";
 
-		is(outcome($session, "SELECT convert_to($character, 'UTF8')"), '22P05', "$encoding cannot translate $bytes");
+		is($session->outcome("SELECT convert_to($character, 'UTF8')"), '22P05', "$encoding cannot translate $bytes");
 		is_deeply(
 			[
-				map { outcome($session, "SELECT DISTINCT $_ $names") } q{(username_check(name, 'strict')).reason},
+				map { $session->outcome("SELECT DISTINCT $_ $names") } q{(username_check(name, 'strict')).reason},
 				q{username_available(name, 'strict')}, 'username_normalize(name) = name',
 				q{username_normalize(name, 'strict') = name}, 'username_available(name)', 'username_maybe_taken(name)',
 				q{(SELECT count(*) <= 1 FROM username_suggest(name, 1, 'strict'))}
 			],
 			[qw(bad_character f t t t f t)],
 			'a name with it gets answers');
-		is(outcome($session, "INSERT INTO users SELECT name $names"), 23514, 'and a write is refused by the rules');
+		is($session->outcome("INSERT INTO users SELECT name $names"), 23514, 'and a write is refused by the rules');
 	}
 	$session->quit;
 }
@@ -108,7 +100,7 @@ for my $failure (sort keys %failures)
 		   SELECT namecheck_watch('users', 'name', 'fragile'), namecheck_rebuild('fragile')});
 	my $offset = -s $node->logfile;
 
-	is(outcome($dba, q{INSERT INTO users VALUES ('unlucky')}), '', "a write succeeds although its key fails in $failure");
+	is($dba->outcome(q{INSERT INTO users VALUES ('unlucky')}), '', "a write succeeds although its key fails in $failure");
 	like(slurp_file($node->logfile, $offset), phrase('LOG:', $failures{$failure}), 'and the error is logged');
 }
 

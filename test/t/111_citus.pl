@@ -11,14 +11,6 @@ use Namecheck qw(start_node session);
 my ($shared) = run_command([qw(pg_config --sharedir)]);
 plan skip_all => 'Citus is not installed for this server' unless -e "$shared/extension/citus.control";
 
-# A query's output, or the SQLSTATE that it fails with.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 my $node = start_node(
 	'citus', conf => q{
 	shared_preload_libraries = 'citus, namecheck'
@@ -60,7 +52,7 @@ sub gives_no_answers
 
 	return is_deeply(
 		[
-			map { outcome($session, "SELECT $_") } q{usernames_maybe_taken('{taken,newcomer,free}')},
+			map { $session->outcome("SELECT $_") } q{usernames_maybe_taken('{taken,newcomer,free}')},
 			q{username_maybe_taken('newcomer')}, q{username_available('newcomer')}, q{username_check('taken')},
 			q{username_suggest('taken')}, q{state FROM namecheck_status WHERE table_name = 'users'::regclass}
 		],
@@ -78,17 +70,17 @@ for my $kind (sort keys %kinds)
 {
 	create_users();
 	$dba->query($kinds{$kind});
-	is(outcome($dba, $watch), 42809, "$kind cannot be watched");
+	is($dba->outcome($watch), 42809, "$kind cannot be watched");
 
 	create_users();
 	$dba->query("$watch, namecheck_rebuild()");
 	is($app->query($check), '{t,f}|f|t', "a table that is not yet $kind can");
 
 	# Citus distributes a table that has triggers only if told that it may.
-	is(outcome($dba, "BEGIN; SET LOCAL citus.enable_unsafe_triggers = on; $kinds{$kind}; COMMIT"), '', 'it becomes one');
-	is(outcome($dba, q{INSERT INTO users VALUES ('newcomer')}), '', 'it takes a write');
+	is($dba->outcome("BEGIN; SET LOCAL citus.enable_unsafe_triggers = on; $kinds{$kind}; COMMIT"), '', 'it becomes one');
+	is($dba->outcome(q{INSERT INTO users VALUES ('newcomer')}), '', 'it takes a write');
 
-	outcome($dba, 'SELECT namecheck_rebuild()');
+	$dba->outcome('SELECT namecheck_rebuild()');
 	gives_no_answers("$kind gives an open session no answers", $app);
 	my $newcomer = session($node);
 	gives_no_answers('nor a new one', $newcomer);

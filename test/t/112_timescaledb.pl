@@ -11,14 +11,6 @@ use Namecheck qw(start_node session);
 my ($shared) = run_command([qw(pg_config --sharedir)]);
 plan skip_all => 'TimescaleDB is not installed for this server' unless -e "$shared/extension/timescaledb.control";
 
-# A query's output, or the SQLSTATE that it fails with.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 my $node = start_node(
 	'timescaledb', conf => q{
 	shared_preload_libraries = 'timescaledb, namecheck'
@@ -49,7 +41,7 @@ sub gives_no_answers
 
 	return is_deeply(
 		[
-			map { outcome($session, "SELECT $_") } "usernames_maybe_taken('{taken,newcomer,free}', $scope)",
+			map { $session->outcome("SELECT $_") } "usernames_maybe_taken('{taken,newcomer,free}', $scope)",
 			"username_maybe_taken('newcomer', $scope)", "username_available('newcomer', $scope)",
 			"username_check('taken', $scope)", "username_suggest('taken', $scope)",
 			q{DISTINCT state FROM namecheck_status WHERE namespace = 'default'}
@@ -69,18 +61,18 @@ for my $kind (sort keys %kinds)
 {
 	create_users();
 	$dba->query("$kinds{$kind}; INSERT INTO users VALUES (1, 'newcomer')");
-	is(outcome($dba, $watch), 42809, "$kind cannot be watched");
-	is(outcome($dba, q{SELECT namecheck_watch(chunk, 'name', 'chunk') FROM show_chunks('users') AS chunk LIMIT 1}),
+	is($dba->outcome($watch), 42809, "$kind cannot be watched");
+	is($dba->outcome(q{SELECT namecheck_watch(chunk, 'name', 'chunk') FROM show_chunks('users') AS chunk LIMIT 1}),
 		42809, 'nor can its chunk');
 
 	create_users();
 	$dba->query("$watch, namecheck_rebuild()");
 	is($app->query($check), '{t,f}|f', "a table that is not yet $kind can");
-	is(outcome($dba, $kinds{$kind}), '', 'it becomes one');
-	is(outcome($app, "SELECT username_maybe_taken('free', $scope)"), 't', 'which an open session notices at once');
-	is(outcome($dba, q{INSERT INTO users VALUES (1, 'newcomer'), (100, 'later')}), '', 'it takes writes');
+	is($dba->outcome($kinds{$kind}), '', 'it becomes one');
+	is($app->outcome("SELECT username_maybe_taken('free', $scope)"), 't', 'which an open session notices at once');
+	is($dba->outcome(q{INSERT INTO users VALUES (1, 'newcomer'), (100, 'later')}), '', 'it takes writes');
 
-	outcome($dba, 'SELECT namecheck_rebuild()');
+	$dba->outcome('SELECT namecheck_rebuild()');
 	gives_no_answers("$kind gives an open session no answers", $app);
 	my $newcomer = session($node);
 	gives_no_answers('nor a new one', $newcomer);
@@ -89,7 +81,7 @@ for my $kind (sort keys %kinds)
 
 create_users();
 $dba->query("$kinds{'a hypertable with rows'}; ALTER TABLE users RENAME TO renamed");
-is(outcome($dba, q{SELECT namecheck_watch('renamed', 'name')}), 42809, 'a new name does not hide a hypertable');
+is($dba->outcome(q{SELECT namecheck_watch('renamed', 'name')}), 42809, 'a new name does not hide a hypertable');
 
 $_->quit for $dba, $app;
 done_testing();

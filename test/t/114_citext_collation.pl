@@ -8,21 +8,13 @@ use Test::More;
 
 use Namecheck qw(start_node session);
 
-# A query's output, or the SQLSTATE that it fails with.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 my $node = start_node(
 	'citext',
 	init => [ extra => [qw(--encoding=UTF8 --locale=C)] ],
 	conf => 'namecheck.auto_rebuild = off');
 my ($dba, $app) = map { session($node) } 1 .. 2;
 
-if (outcome($dba, q{CREATE COLLATION exact (provider = icu, locale = 'und')}) ne '')
+if ($dba->outcome(q{CREATE COLLATION exact (provider = icu, locale = 'und')}) ne '')
 {
 	$_->quit for $dba, $app;
 	plan skip_all => 'this server has no ICU';
@@ -67,17 +59,17 @@ for my $case (@cases)
 	is($app->query("SELECT username_available($twin)"), 't', "$label: plain citext tells the two apart");
 
 	$dba->query("DROP INDEX key; ALTER TABLE users ALTER name TYPE $type; CREATE UNIQUE INDEX key ON users ($key)");
-	outcome($dba, 'SELECT namecheck_rebuild()');
-	is(outcome($app, "INSERT INTO users VALUES ($twin)"), 23505, "$label: the index does not");
-	is( outcome(
-			$app, "SELECT state, username_maybe_taken($twin), username_maybe_taken('free'),
+	$dba->outcome('SELECT namecheck_rebuild()');
+	is($app->outcome("INSERT INTO users VALUES ($twin)"), 23505, "$label: the index does not");
+	is( $app->outcome(
+			"SELECT state, username_maybe_taken($twin), username_maybe_taken('free'),
 					   username_available($twin), username_available('free') FROM namecheck_status"),
 		'unavailable|t|t|f|t',
 		"$label: a source that was there has no filter, and exact answers");
-	is(outcome($app, q{INSERT INTO users VALUES ('newcomer')}), '', "$label: writes go on");
+	is($app->outcome(q{INSERT INTO users VALUES ('newcomer')}), '', "$label: writes go on");
 
 	$dba->query(q{SELECT namecheck_unwatch('users', 'name')});
-	is(outcome($dba, $watch), '0A000', "$label: a new one is refused");
+	is($dba->outcome($watch), '0A000', "$label: a new one is refused");
 }
 
 for my $type ('citext COLLATE exact', 'text COLLATE accents')

@@ -8,14 +8,6 @@ use Test::More;
 
 use Namecheck qw(start_node session);
 
-# A query's output, or the SQLSTATE that it fails with.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 my $node = start_node('inside', conf => 'namecheck.auto_rebuild = off');
 my ($dba, $app) = map { session($node) } 1 .. 2;
 my $watch = q{namecheck_watch('users', 'name')};
@@ -62,7 +54,7 @@ for my $case (
 	my $label = ($write =~ s/\s+/ /gxr) . ($tables eq $parted ? ', partitioned' : '');
 
 	create_users($tables);
-	is(outcome($dba, $write), 55006, "no build inside $label");
+	is($dba->outcome($write), 55006, "no build inside $label");
 	is(lost(), 0, 'and no name is lost');
 }
 
@@ -71,7 +63,7 @@ for my $damage ('ALTER TABLE users DISABLE TRIGGER ALL', 'DROP TRIGGER namecheck
 {
 	create_users($plain);
 	$dba->query("SELECT $watch, namecheck_rebuild(); $damage");
-	like(outcome($dba, $insert), qr/\A(?:55006)?\z/x, "a cure inside a write, after $damage");
+	like($dba->outcome($insert), qr/\A(?:55006)?\z/x, "a cure inside a write, after $damage");
 	is(lost(), 0, 'loses no name');
 }
 
@@ -90,7 +82,7 @@ for my $case (
 	my ($label, $sql) = @$case;
 
 	create_users($plain);
-	like(outcome($dba, "$sql; SELECT 'done'"), qr/done\z/x, "$label is allowed");
+	like($dba->outcome("$sql; SELECT 'done'"), qr/done\z/x, "$label is allowed");
 	is($app->query(q{SELECT usernames_maybe_taken('{first,alice,free}')}), '{t,t,f}', 'and gives a sound filter');
 }
 

@@ -8,14 +8,6 @@ use Test::More;
 
 use Namecheck qw(start_node session);
 
-# A query's output, or the SQLSTATE that it fails with.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 my $node = start_node(
 	'parallel', conf => q{
 	namecheck.auto_rebuild = off
@@ -50,7 +42,7 @@ for my $key (sort keys %maybes)
 	$dba->query(
 		qq{DROP TABLE IF EXISTS users; CREATE TABLE users (name text); CREATE UNIQUE INDEX ON users $key;
 		   INSERT INTO users VALUES ('name1'); SELECT namecheck_watch('users', 'name'), namecheck_rebuild()});
-	is(outcome($dba, "SET parallel_leader_participation = $_; $count"),
+	is($dba->outcome("SET parallel_leader_participation = $_; $count"),
 		"$maybes{$key}|$maybes{$key}", "$key in a parallel query, with the leader's part $_")
 	  for qw(on off);
 	is($dba->query("BEGIN; SET LOCAL max_parallel_workers_per_gather = 0; $count; COMMIT"),

@@ -7,14 +7,6 @@ use Test::More;
 
 use Namecheck qw(start_node session);
 
-# A query's output, or the SQLSTATE that it fails with.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 my $node = start_node('reservations', conf => 'namecheck.auto_rebuild = off');
 
 $node->safe_psql(
@@ -33,11 +25,11 @@ is($dba->query("SELECT count(*) $row"), 0, 'it is not listed before the first re
 $alice->query(q{SELECT namecheck_reserve('{admin,staff*}')});
 is($dba->query("SELECT table_name, column_name $row"), 'namecheck_reservation|name', 'and is after it');
 is_deeply([ map { $_->query("SELECT count(*) $row") } $monitor, $alice ], [ 1, 0 ], 'for pg_monitor too, and no other role');
-is(outcome($alice, "SELECT namecheck_$_($ns)"), 42501, "namecheck_$_ is for the table's owner") for qw(rebuild verify);
+is($alice->outcome("SELECT namecheck_$_($ns)"), 42501, "namecheck_$_ is for the table's owner") for qw(rebuild verify);
 
-like(outcome($dba, "SELECT namecheck_rebuild($ns)"), qr/\A[12]\z/x, 'who can rebuild it');
+like($dba->outcome("SELECT namecheck_rebuild($ns)"), qr/\A[12]\z/x, 'who can rebuild it');
 $alice->query(q{SELECT namecheck_reserve('{root}')});
-is(outcome($dba, "SELECT namecheck_verify($ns), state $row") . $dba->messages, '0|ready', 'and verify it');
+is($dba->outcome("SELECT namecheck_verify($ns), state $row") . $dba->messages, '0|ready', 'and verify it');
 is($alice->query($check), '{t,t,t,f}', 'checks go by it');
 
 for my $case (
@@ -49,7 +41,7 @@ for my $case (
 	$dba->query($change);
 	is($dba->query("SELECT state $row"), $state, "after $change, it is $state");
 	is($alice->query($check), '{t,t,t,f}', 'and checks are still right');
-	outcome($dba, "SELECT namecheck_verify($ns)");
+	$dba->outcome("SELECT namecheck_verify($ns)");
 	like($dba->messages, qr/WARNING/x, 'namecheck_verify warns that it verified nothing');
 }
 
@@ -61,8 +53,8 @@ $dba->query(
 	q{DROP EXTENSION namecheck CASCADE; CREATE EXTENSION namecheck;
 	  SELECT namecheck_watch('users', 'name'), namecheck_rebuild(), namecheck_reserve('{admin,root,staff*}')});
 $alice->query(q{CREATE TABLE decoy (name text UNIQUE); INSERT INTO decoy VALUES ('free')});
-outcome($alice, "SELECT namecheck_watch('decoy', 'name', $ns)");
-outcome($dba, "SELECT namecheck_rebuild($ns)");
+$alice->outcome("SELECT namecheck_watch('decoy', 'name', $ns)");
+$dba->outcome("SELECT namecheck_rebuild($ns)");
 is($alice->query($check), '{t,t,t,f}', "another table cannot stand in for the extension's");
 
 $_->quit for $dba, $alice, $monitor;

@@ -8,14 +8,6 @@ use Test::More;
 
 use Namecheck qw(start_node session);
 
-# What a started query gives, or the SQLSTATE that it fails with.
-sub result
-{
-	my ($session) = @_;
-
-	return eval { $session->finish } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 my $node = start_node(
 	'rebuild_locks', conf => q{
 	namecheck.auto_rebuild = off
@@ -59,21 +51,21 @@ is( $dba->query('SELECT wait_event, pg_blocking_pids(pid) FROM pg_stat_activity 
 	'advisory|{' . $one->pid . '}',
 	'a second rebuild waits for a lock that the first holds');
 $dba->query('SELECT pg_cancel_backend(' . $two->pid . ')');
-is(result($two), 57014, 'it can be cancelled');
+is($two->finish_outcome, 57014, 'it can be cancelled');
 $two->start("SET lock_timeout = 1; $rebuild; RESET lock_timeout");
-is(result($two), '55P03', 'and obeys lock_timeout');
+is($two->finish_outcome, '55P03', 'and obeys lock_timeout');
 is($two->query(q{SELECT namecheck_rebuild('teams')}), 0, "another source's rebuild does not wait");
 start_waiting($two);
 $dba->query($release_builds);
-is_deeply([ map { result($_) } $one, $two ], [ 3000, 3000 ], 'both finish');
+is_deeply([ map { $_->finish_outcome } $one, $two ], [ 3000, 3000 ], 'both finish');
 is_sound('and leave a sound filter');
 
 $dba->query($hold_builds);
 start_waiting($_) for $one, $two;
 $dba->query('SELECT pg_cancel_backend(' . $one->pid . ')');
-is(result($one), 57014, 'if the first is cancelled');
+is($one->finish_outcome, 57014, 'if the first is cancelled');
 $dba->query($release_builds);
-is(result($two), 3000, 'the second goes on');
+is($two->finish_outcome, 3000, 'the second goes on');
 
 $one->query("BEGIN; $rebuild");
 is($two->query("BEGIN; SELECT namecheck_rebuild('teams'); $rebuild"), "0\n3000", 'the turn ends with the build');
@@ -86,16 +78,16 @@ for my $migration ('LOCK users', 'ALTER TABLE users ADD COLUMN IF NOT EXISTS age
 	$two->query("BEGIN; $migration");
 	start_waiting($one);
 	$two->start("$rebuild; COMMIT");
-	is_deeply([ map { result($_) } $two, $one ], [ 3000, 3000 ], "a rebuild that begins after $migration gives way");
+	is_deeply([ map { $_->finish_outcome } $two, $one ], [ 3000, 3000 ], "a rebuild that begins after $migration gives way");
 
 	$dba->query($hold_builds);
 	start_waiting($one);
 	$two->query("BEGIN; $migration");
 	start_waiting($two);
 	$dba->query($release_builds);
-	my $migrated = result($two);
+	my $migrated = $two->finish_outcome;
 	$two->query('COMMIT');
-	is_deeply([ $migrated, result($one) ], [ 3000, 3000 ], 'and so does one that was under way');
+	is_deeply([ $migrated, $one->finish_outcome ], [ 3000, 3000 ], 'and so does one that was under way');
 	is_sound('they leave a sound filter');
 }
 

@@ -127,14 +127,6 @@ my $standby = start_standby('standby', $primary);
 my $namespaces = 0;
 my $turns = 0;
 
-# The output of SQL, or its SQLSTATE.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:[ ]+(\w+)/x)[0];
-}
-
 # Give each case a namespace, and run its set-up.
 sub set_up
 {
@@ -187,14 +179,14 @@ sub agree
 {
 	my ($sessions, $case, $expected) = @_;
 	my ($ns, $busy) = ($case->{ns}, $sessions->{busy});
-	my $maybe = outcome($busy, "SELECT username_maybe_taken('ann', '$ns')");
-	my $verdict = outcome($sessions->{idle}, "SELECT reason FROM username_check('ann', '$ns')");
+	my $maybe = $busy->outcome("SELECT username_maybe_taken('ann', '$ns')");
+	my $verdict = $sessions->{idle}->outcome("SELECT reason FROM username_check('ann', '$ns')");
 	my $free = $expected eq '42501' ? $expected : $expected eq '42704' || !$sessions->{filters} ? 't' : 'f';
 	my $allowed = $expected eq '42501' ? $expected : $expected =~ /taken|reserved/x ? 't' : '[tf]';
 
-	outcome($sessions->{admin}, "SELECT namecheck_rebuild('$ns')");
+	$sessions->{admin}->outcome("SELECT namecheck_rebuild('$ns')");
 	return like(
-		"$verdict $maybe " . outcome($busy, "SELECT username_maybe_taken('nobody', '$ns')"),
+		"$verdict $maybe " . $busy->outcome("SELECT username_maybe_taken('nobody', '$ns')"),
 		qr/\A$expected[ ]$allowed[ ]$free\z/x,
 		"$sessions->{label}: $case->{label}: $expected");
 }
@@ -203,7 +195,7 @@ sub newcomer_agrees
 {
 	my ($sessions, $case, $expected) = @_;
 	my $newcomer = session($sessions->{node}, 'postgres', qw(-U app));
-	my $verdict = outcome($newcomer, "SELECT reason FROM username_check('ann', '$case->{ns}')");
+	my $verdict = $newcomer->outcome("SELECT reason FROM username_check('ann', '$case->{ns}')");
 
 	$newcomer->quit;
 	return is($verdict, $expected, "$sessions->{label}: $case->{label}: a new session");

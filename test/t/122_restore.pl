@@ -15,14 +15,6 @@ my $folder = PostgreSQL::Test::Utils::tempdir;
 my $contents = q{SELECT count(*), sum(hashtext(name)) FROM (TABLE users UNION ALL TABLE teams) AS names};
 my $databases = 0;
 
-# The output of SQL, or its SQLSTATE.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:[ ]+(\w+)/x)[0];
-}
-
 # Every partition holds a name that is now reserved, and one that breaks the rules.
 $node->safe_psql('postgres', 'CREATE ROLE alice LOGIN; CREATE ROLE bob LOGIN; CREATE DATABASE origin OWNER alice');
 $node->safe_psql(
@@ -73,7 +65,7 @@ sub restores_whole
 	my $owner = session($node, $database, qw(-U alice));
 	is($owner->query($contents), $original, "$label: every row");
 	is( join(' ',
-			map { outcome($owner, $_) } q{SET check_function_bodies = off; INSERT INTO users VALUES ('estaff')},
+			map { $owner->outcome($_) } q{SET check_function_bodies = off; INSERT INTO users VALUES ('estaff')},
 			q{INSERT INTO teams VALUES ('x y!')},
 			q{SELECT namecheck_rebuild() > 0, namecheck_verify(), username_maybe_taken('nobody')}),
 		'23514 23514 t|0|f',
@@ -112,16 +104,16 @@ $alice->query(
 	  GRANT ALL ON users, users_d TO bob;
 	  CREATE FUNCTION sign_up(name text) RETURNS void SECURITY DEFINER SET check_function_bodies = off
 		  LANGUAGE sql AS 'INSERT INTO users VALUES (name)'});
-is(outcome($alice, "$like_a_restore $insert"), '23514', 'the owner is held to the rules while there is an index');
-is(outcome($alice, q{INSERT INTO users_d VALUES ('estaff')}), '23514', 'also in a partition');
+is($alice->outcome("$like_a_restore $insert"), '23514', 'the owner is held to the rules while there is an index');
+is($alice->outcome(q{INSERT INTO users_d VALUES ('estaff')}), '23514', 'also in a partition');
 
 $alice->query('ALTER TABLE users DROP CONSTRAINT users_name_key; ALTER TABLE plain DROP CONSTRAINT plain_name_key');
-is(outcome($alice, q{INSERT INTO plain VALUES ('estaff')}), '23514', 'and in a table with no partitions');
-is(outcome($alice, "RESET check_function_bodies; $insert"), '23514', 'and outside a restore');
-is(outcome($bob, "$like_a_restore $insert"), '23514', 'another role is held to them');
-is(outcome($bob, q{INSERT INTO users_d VALUES ('estaff')}), '23514', 'also in a partition');
-is(outcome($bob, q{SELECT sign_up('estaff')}), '23514', q{also through the owner's function});
-is(outcome($alice, "$like_a_restore $insert RETURNING name"), 'estaff', q{only the owner's restore is let through});
+is($alice->outcome(q{INSERT INTO plain VALUES ('estaff')}), '23514', 'and in a table with no partitions');
+is($alice->outcome("RESET check_function_bodies; $insert"), '23514', 'and outside a restore');
+is($bob->outcome("$like_a_restore $insert"), '23514', 'another role is held to them');
+is($bob->outcome(q{INSERT INTO users_d VALUES ('estaff')}), '23514', 'also in a partition');
+is($bob->outcome(q{SELECT sign_up('estaff')}), '23514', q{also through the owner's function});
+is($alice->outcome("$like_a_restore $insert RETURNING name"), 'estaff', q{only the owner's restore is let through});
 
 $_->quit for $alice, $bob;
 $node->stop;

@@ -13,14 +13,6 @@ my $node = start_node('renames', conf => 'namecheck.auto_rebuild = off');
 my $admin = session($node);
 my $application = session($node);
 
-# The output of SQL, or its SQLSTATE.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:[ ]+(\w+)/x)[0];
-}
-
 # A case has a table and a namespace called %t.  "name" is watched at first, and
 # holds "ann"; "other" holds "bob".  Afterwards "column" is watched, and holds
 # "holds".
@@ -120,7 +112,7 @@ sub is_watched
 	my $insert = qq{INSERT INTO $table ("$column") VALUES};
 	my $gone = $case->{holds} eq 'ann' ? 'bob' : 'ann';
 	my $key = $case->{key} ? 'key' : q{''};
-	my @outcomes = map { outcome($session, $_) } "$insert ('admin')", "$insert ('A B!')",
+	my @outcomes = map { $session->outcome($_) } "$insert ('admin')", "$insert ('A B!')",
 	  "SELECT username_maybe_taken('$case->{holds}', '$table')",
 	  "SELECT namecheck_rebuild('$table') > 0",
 	  "SELECT column_name, $key, target_fpr, state FROM namecheck_status WHERE namespace = '$table'",
@@ -172,9 +164,9 @@ $admin->query(
 	  SELECT namecheck_watch('users', 'name', ns), namecheck_rebuild(ns) FROM unnest('{default, second}'::text[]) AS ns;
 	  ALTER TABLE users RENAME name TO handle});
 is($admin->query('SELECT DISTINCT column_name, state FROM namecheck_status'), 'handle|stale', 'both sources follow');
-is( outcome($admin, q{SELECT namecheck_watch('users', 'handle'); SELECT count(*) FROM namecheck_status}),
+is( $admin->outcome(q{SELECT namecheck_watch('users', 'handle'); SELECT count(*) FROM namecheck_status}),
 	"\n2", 'watching the new name adds no source');
-is( outcome($admin, q{SELECT namecheck_unwatch('users', 'handle', 'second'); SELECT count(*) FROM namecheck_status}),
+is( $admin->outcome(q{SELECT namecheck_unwatch('users', 'handle', 'second'); SELECT count(*) FROM namecheck_status}),
 	"\n1", 'and it can be unwatched');
 $admin->query(q{SET namecheck.auto_rebuild = on; ALTER TABLE users RENAME handle TO nick});
 my $rebuilt = eval { $admin->wait_until(q{bool_and(state = 'ready') FROM namecheck_status}); 1 };

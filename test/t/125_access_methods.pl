@@ -12,14 +12,6 @@ my $admin = session($node);
 my $application = session($node);
 my $tables = 0;
 
-# The output of SQL, or its SQLSTATE.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:[ ]+(\w+)/x)[0];
-}
-
 # Label, the table %t, the rest of its watch, and the move to the method %m.
 my $PLAIN = 'CREATE TABLE %t (name text UNIQUE)';
 my @cases = (
@@ -54,7 +46,7 @@ sub is_watched
 
 	return is(
 		join(' ',
-			map { outcome($application, $_) } "SELECT namecheck_rebuild('$table') > 0",
+			map { $application->outcome($_) } "SELECT namecheck_rebuild('$table') > 0",
 			"INSERT INTO $table VALUES ('admin')",
 			"INSERT INTO $table VALUES ('cat'); SELECT usernames_maybe_taken('{ann, cat, nobody}', '$table')"),
 		't 23514 {t,t,f}', $label);
@@ -69,8 +61,8 @@ for my $case (@cases)
 	is( $admin->query(
 			q{SELECT DISTINCT tgenabled FROM pg_trigger WHERE tgfoid = 'namecheck_trigger'::regproc AND tgtype & 1 = 1}),
 		'A', "$case->[0]: the row trigger stays enabled");
-	is(outcome($application, "INSERT INTO $table VALUES ('admin')"), '23514', "$case->[0]: and enforces");
-	is(outcome($application, "INSERT INTO $table VALUES ('bob'); SELECT username_maybe_taken('bob', '$table')"),
+	is($application->outcome("INSERT INTO $table VALUES ('admin')"), '23514', "$case->[0]: and enforces");
+	is($application->outcome("INSERT INTO $table VALUES ('bob'); SELECT username_maybe_taken('bob', '$table')"),
 		't', "$case->[0]: a new name is not free");
 
 	$move->('heap');
@@ -89,10 +81,9 @@ SKIP:
 		my $label = "$case->[0], columnar";
 
 		like($move->('columnar'), phrase('WARNING', $table, 'namecheck_'), "$label: a warning with the cure");
-		is(outcome($application, "INSERT INTO $table VALUES ('bob'); SELECT count(*) FROM $table"),
+		is($application->outcome("INSERT INTO $table VALUES ('bob'); SELECT count(*) FROM $table"),
 			2, "$label: an INSERT works");
-		is( outcome(
-				$application,
+		is( $application->outcome(
 				"SELECT state, username_maybe_taken('bob', '$table') FROM namecheck_status WHERE namespace = '$table'"),
 			'unavailable|t',
 			"$label: the filter is not trusted");

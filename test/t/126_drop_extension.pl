@@ -10,14 +10,6 @@ use Namecheck qw(start_node session);
 my $node = start_node('drop', conf => "namecheck.auto_rebuild = off\ndeadlock_timeout = 200ms");
 my $admin = session($node);
 
-# The output of the query that was started, or its SQLSTATE.
-sub outcome
-{
-	my ($session) = @_;
-
-	return eval { $session->finish } // ($session->messages =~ /ERROR:[ ]+(\w+)/x)[0];
-}
-
 $admin->query(
 	q{DROP EXTENSION namecheck;
 	  CREATE ROLE installer; GRANT CREATE ON DATABASE postgres TO installer;
@@ -58,8 +50,8 @@ for my $case (@cases)
 	$dropper->start($drop);
 	$admin->wait_until_blocked($dropper);
 	$writer->start("$meanwhile; COMMIT; SELECT count(*) FROM $table WHERE name = 'ann'");
-	is(outcome($writer), 1, "$label: the writer commits");
-	is(outcome($dropper) . $admin->query(q{SELECT count(*) FROM pg_extension WHERE extname = 'namecheck'}),
+	is($writer->finish_outcome, 1, "$label: the writer commits");
+	is($dropper->finish_outcome . $admin->query(q{SELECT count(*) FROM pg_extension WHERE extname = 'namecheck'}),
 		0, "$label: the drop succeeds");
 	$_->quit for $writer, $dropper;
 }
@@ -80,7 +72,7 @@ for (
 	my ($drop, $expected) = @{$_};
 
 	$admin->start($drop);
-	is(outcome($admin), $expected, "no wait: $drop");
+	is($admin->finish_outcome, $expected, "no wait: $drop");
 }
 
 $_->quit for $admin, $writer;

@@ -10,14 +10,6 @@ use Namecheck qw(start_node session);
 my $node = start_node('wildcard');
 my $session = session($node);
 
-# The output of SQL, or its SQLSTATE.
-sub outcome
-{
-	my ($sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:[ ]+(\w+)/x)[0];
-}
-
 # A plain matcher compares each of the name's bytes with each of the wildcard's.
 my $name = q{repeat('a', 1000000) || 'b'};
 my %wildcards = (
@@ -33,12 +25,12 @@ $session->query(
 for my $place (sort keys %wildcards)
 {
 	$session->query("SELECT namecheck_reserve(ARRAY[$wildcards{$place}])");
-	is(outcome(q{SELECT username_available(repeat('a', 1200) || 'b'), username_available(repeat('a', 1200))}),
+	is($session->outcome(q{SELECT username_available(repeat('a', 1200) || 'b'), username_available(repeat('a', 1200))}),
 		'f|t', "a long part $place matches");
 
 	for my $call ("username_maybe_taken($name)", "NOT username_available($name)")
 	{
-		my $answer = outcome(
+		my $answer = $session->outcome(
 			"SET statement_timeout = '100ms';
 			 SELECT CASE WHEN $call THEN pg_try_advisory_lock(1) END;
 			 RESET statement_timeout");

@@ -3,9 +3,11 @@
 #
 #	$s->query(SQL)					its output; dies if it fails
 #	$s->error(SQL)					its error, "ERROR:  <SQLSTATE>: ..."; dies if it succeeds
+#	$s->outcome(SQL)				its output, or the SQLSTATE that it fails with
 #	$s->start(SQL)					send it and return at once; then one of
 #	$s->finish						as query
 #	$s->finish_error				as error
+#	$s->finish_outcome				as outcome
 #	$s->messages					all that the last query wrote to stderr
 #	$s->wait_until(CONDITION)		poll "SELECT CONDITION" until it is true
 #	$s->wait_until_blocked(OTHER)	until that session waits for a lock
@@ -88,6 +90,15 @@ sub finish_error
 	return $self->{err};
 }
 
+sub finish_outcome
+{
+	my ($self) = @_;
+
+	$self->_collect;
+	return $self->{out} if $self->{err} !~ $FAILURE;
+	return ($self->{err} =~ /ERROR:\s+(\w{5})/x)[0] // $self->{err};
+}
+
 sub query
 {
 	my ($self, $sql) = @_;
@@ -102,6 +113,14 @@ sub error
 
 	$self->start($sql);
 	return $self->finish_error;
+}
+
+sub outcome
+{
+	my ($self, $sql) = @_;
+
+	$self->start($sql);
+	return $self->finish_outcome;
 }
 
 sub wait_until
