@@ -252,5 +252,7 @@ nc_source_is_being_written(NcSource *source)
 		if (is_open_for_writing(lfirst_oid(cell)))
 			return true;
 	}
-	return false;
+
+	/* An INSERT opens no partition until it has a row for it. */
+	return is_open_for_writing(source->definition.table);
 }
