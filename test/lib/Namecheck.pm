@@ -96,14 +96,15 @@ sub restart_node
 
 # wait_until_ready(NODE [, DATABASE])
 #
-# Wait until there are sources and all are ready; die with the status if not.
+# Wait until there are sources and all are ready, the extension's own aside; die
+# with the status if not.
 sub wait_until_ready
 {
 	my ($node, $database) = @_;
 
 	$database //= 'postgres';
 	$node->poll_query_until($database,
-		q{SELECT bool_and(state = 'ready') FROM namecheck_status})
+		q{SELECT bool_and(state = 'ready') FROM namecheck_status WHERE NOT namespace ^@ 'namecheck_'})
 	  or croak "sources did not become ready:\n"
 	  . $node->safe_psql($database, 'TABLE namecheck_status');
 	return;

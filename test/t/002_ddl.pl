@@ -123,16 +123,13 @@ my @renames = (
 		name => 'a renamed column',
 		change => "ALTER TABLE users RENAME name TO handle; $insert",
 		names => 'SELECT handle FROM users',
-		exact => 0,
-		state => 'unavailable',
-		detail => phrase('"name" of table app.users does not exist', 'now called "handle"'),
-		undone => 'stale'
+		%rewritten
 	},
 	{
 		name => 'a write while the column had another name',
 		change => "ALTER TABLE users RENAME name TO handle; $insert;
 				   ALTER TABLE users RENAME handle TO name",
-		%key_written
+		%rewritten
 	},
 	{
 		name => 'a new column that takes the name',
@@ -146,9 +143,7 @@ my @renames = (
 		name => 'a renamed index that was named',
 		watch => q{'users', 'name', index_name => 'users_name_key'},
 		change => "ALTER INDEX users_name_key RENAME TO renamed; $insert",
-		state => 'unavailable',
-		detail => phrase('"users_name_key" is not a valid index', q{index_name => 'app.renamed'}),
-		undone => 'stale'
+		%rewritten
 	});
 
 my @drops = (

@@ -94,11 +94,11 @@ $observer->query('VACUUM FULL users');
 is($writer->query('SELECT namecheck_verify()'), 0, 'a stale filter misses nothing');
 like($writer->messages, qr/WARNING.*not[ ]verified/x, 'and verify says why');
 
-# A key can hold a build inside its last range, where only the swap is left to
-# notice a bypass.  The sample has read the 100 rows once by then.
+# A key can hold a build at the last of its 100 rows, where only the swap is
+# left to notice a bypass.
 start_with(
 	q{IF current_setting('test.gate', true) = 'on' THEN
-		  PERFORM pg_advisory_xact_lock(1) WHERE nextval('app.calls') = 150;
+		  PERFORM pg_advisory_xact_lock(1) WHERE nextval('app.calls') = 100;
 	  END IF;
 	  RETURN name});
 $observer->query('CREATE SEQUENCE calls; SELECT pg_advisory_lock(1)');

@@ -49,7 +49,7 @@ sub is_whole
 		  SELECT ext.namecheck_reserve('{latecomer}')});
 	$observer->expect("$label, then writes", names => "$names UNION VALUES ('latecomer')");
 	is( $observer->query(
-			q{SELECT table_name, key, target_fpr FROM ext.namecheck_status ORDER BY 2;
+			q{SELECT table_name, key, target_fpr FROM ext.namecheck_status WHERE namespace = 'default' ORDER BY 2;
 			  SELECT reason FROM unnest('{a!b,admin,user1,nobody}'::text[]) AS name,
 				  ext.username_check(name)}),
 		"users|lower(name)|0.001\nteams|name|0.01\nbad_character\nreserved\nreserved\navailable",

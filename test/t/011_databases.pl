@@ -144,7 +144,7 @@ is($node->psql('postgres', 'SET ROLE landlord; DROP DATABASE rented WITH (FORCE)
 	0, 'an owner can force a drop during a build');
 $landlord->quit;
 
-$server->arena_is_empty('the dropped databases have left nothing behind');
+$server->shared_memory_is_empty('the dropped databases have left nothing behind');
 unlike(slurp_file($node->logfile), qr/ERROR:/x, 'nothing raised an error');
 
 $_->quit for $server, $dba;

@@ -188,17 +188,17 @@ $observer->release_builds;
 is($builder->finish, 2002, 'the first starts again');
 $observer->expect('after both');
 
+$other->query('RESET namecheck.debug_range_lock');
 start_build('session');
 $other->start($rebuild);
-$observer->wait_until(
-	q{wait_event_type IN ('Lock', 'Extension') FROM pg_stat_activity WHERE pid = } . $other->pid);
+$observer->wait_until_blocked($other);
 $observer->release_builds;
 is($builder->finish . ' ' . $other->finish, '2002 2002', 'two rebuilds at once both finish');
 $observer->expect('after two at once');
 
 fresh_table();
 start_build('worker');
-is($other->query($rebuild), 3000, 'a rebuild takes over from a worker');
+is($other->query("SET namecheck.debug_range_lock = 0; $rebuild"), 3000, 'a rebuild takes over from a worker');
 $observer->wait_for_no('worker');
 $observer->release_builds;
 $observer->expect('after taking over');
@@ -236,7 +236,7 @@ start_build('session');
 $other->query('DROP TABLE users');
 $observer->release_builds;
 is($builder->finish, 0, 'a table can be dropped during its rebuild');
-$observer->arena_is_empty('no build has left memory behind');
+$observer->shared_memory_is_empty('no build has left memory behind');
 
 $_->quit for $observer, $builder, $other;
 done_testing();

@@ -99,15 +99,15 @@ for my $asker ($check, q{INSERT INTO users VALUES (0, 'first')})
 	is_rebuilt_by($asker, $asker);
 }
 
-# Growth.  The filter has room for 10,000 names.
+# Growth.  The filter has room for 3,000 names.
 my $built_at = $observer->status('built_at');
-application(load(1001, 10_500));
-is($observer->status('built_at, names, detail'), "$built_at|10501|", 'a little over capacity will do');
-is_rebuilt_by('growth', load(10_501, 14_000));
-is($observer->status('names, capacity BETWEEN 16000 AND 19000, estimated_fpr < target_fpr'),
-	'14001|t|t', 'the new filter has room to grow');
+application(load(1001, 3150));
+is($observer->status('built_at, names, detail'), "$built_at|3151|", 'a little over capacity will do');
+is_rebuilt_by('growth', load(3151, 4200));
+is($observer->status('names, capacity BETWEEN 4800 AND 5700, estimated_fpr < target_fpr'),
+	'4201|t|t', 'the new filter has room to grow');
 
-$observer->query(load(14_001, 25_000));
+$observer->query(load(4201, 25_000));
 $observer->expect('growth with auto_rebuild off', detail => qr/overfull.*$by_hand/x, exact => 0);
 is_rebuilt_by('a check of an overfull filter', $check);
 
@@ -117,7 +117,7 @@ is($observer->status('detail'), '', 'a few deletions will do');
 $observer->query('DELETE FROM users WHERE id > 1000; ANALYZE users');
 $observer->expect('many deletions', detail => qr/deleted[ ]names.*$by_hand/x);
 is_rebuilt_by('a check after many deletions', $check);
-is($observer->status('names, capacity'), '1001|10000', 'the filter has shrunk');
+is($observer->status('names, capacity'), '1001|3000', 'the filter has shrunk');
 cmp_ok(
 	$observer->query(
 		q{SELECT count(*) FROM generate_series(1001, 2000) AS i WHERE username_maybe_taken('user' || i)}),

@@ -1,4 +1,4 @@
-# An arena that is too small, sources that come and go, and a backend's own memory.
+# Too little shared memory, sources that come and go, and a backend's own memory.
 
 use strict;
 use warnings FATAL => 'all';
@@ -16,8 +16,8 @@ my $node = start_quiet_node(
 my $observer = observer($node);
 my $dba = session($node);
 
-# Each round leaves a whole filter behind, unless it is reclaimed: the arena has
-# room for 64 of them.  The rounds end in four ways.
+# Each round leaves a whole filter behind, unless it is reclaimed: there is
+# room for 256 of them.  The rounds end in four ways.
 $dba->query(
 	q{SET client_min_messages = warning;
 	  CREATE PROCEDURE churn(rounds int) LANGUAGE plpgsql AS $$
@@ -47,7 +47,7 @@ my $before = $dba->query($used);
 $dba->query('CALL churn(1000)');
 is($dba->messages, '', 'a thousand rounds of create, watch and drop never run short');
 cmp_ok($dba->query($used) - $before, '<', 512 * 1024, "they leave little in the backend's memory");
-$observer->arena_is_empty('and nothing in the arena');
+$observer->shared_memory_is_empty('and nothing in shared memory');
 
 # Room for one generation of 600 kB, but not for two.
 $observer->query(users(3000) . q{SELECT namecheck_watch('users', 'name', capacity => 500000), namecheck_rebuild()});
@@ -69,10 +69,36 @@ my $too_small = phrase('namecheck.memory is too small', 'rate of 0.01', 'Set nam
 $dba->query(q{SELECT namecheck_watch('users', 'name', capacity => 1500000), namecheck_rebuild()});
 like($dba->messages, qr/WARNING.*too[ ]small/x, 'a rebuild warns of a filter that does not fit');
 $observer->expect('what fits', detail => $too_small);
-is($observer->status('bytes BETWEEN 900000 AND 1048576'), 't', 'it takes most of the arena');
+is($observer->status('bytes BETWEEN 900000 AND 1048576'), 't', 'it takes most of shared memory');
 my ($needed) = $observer->status('detail') =~ /at[ ]least[ ](\w+)/x;
 
-# Other filters take the rest.
+$_->quit for $observer, $dba;
+restart_node($node, "namecheck.memory = $needed");
+$observer = observer($node);
+$observer->recover("with the $needed that the status asked for");
+$observer->quit;
+
+# A filter that is really too full still misses nothing, and knows its rate.
+restart_node($node, 'namecheck.memory = 64kB');
+$observer = observer($node);
+$observer->query(
+	q{SELECT namecheck_watch('users', 'name');
+	  INSERT INTO users SELECT i, 'user' || i FROM generate_series(3001, 150000) AS i});
+$observer->recover(
+	'the least shared memory',
+	names => 'SELECT name FROM users WHERE id % 50 = 0',
+	detail => $too_small,
+	answers => 'filtering poorly');
+is( $observer->query(
+		q{SELECT namecheck_verify(), abs(avg(username_maybe_taken('free' || i)::int)
+			  - (SELECT estimated_fpr FROM namecheck_status)) < 0.02
+		  FROM generate_series(1, 20000) AS i}),
+	'0|t',
+	'it misses nothing, and gives the rate that it reports');
+unlike($observer->ask_for_worker, qr/needs[ ]replacing/x, 'and is not rebuilt over and over');
+
+# That filter has nothing to spare, and others take the rest.
+$dba = session($node);
 $dba->query(
 	q{CREATE TABLE teams AS SELECT 'team' || i AS name FROM generate_series(1, 100) AS i;
 	  CREATE UNIQUE INDEX ON teams (name)});
@@ -101,30 +127,6 @@ is($dba->query(q{SELECT username_maybe_taken('nobody', 'n8'); DROP TABLE teams})
 	'f', 'it is built once there is room');
 
 $_->quit for $observer, $dba;
-restart_node($node, "namecheck.memory = $needed");
-$observer = observer($node);
-$observer->recover("with the $needed that the status asked for");
-$observer->quit;
-
-# A filter that is really too full still misses nothing, and knows its rate.
-restart_node($node, 'namecheck.memory = 64kB');
-$observer = observer($node);
-$observer->query(
-	q{SELECT namecheck_watch('users', 'name');
-	  INSERT INTO users SELECT i, 'user' || i FROM generate_series(3001, 150000) AS i});
-$observer->recover(
-	'the smallest arena',
-	names => 'SELECT name FROM users WHERE id % 50 = 0',
-	detail => $too_small,
-	answers => 'filtering poorly');
-is( $observer->query(
-		q{SELECT namecheck_verify(), abs(avg(username_maybe_taken('free' || i)::int)
-			  - (SELECT estimated_fpr FROM namecheck_status)) < 0.02
-		  FROM generate_series(1, 20000) AS i}),
-	'0|t',
-	'it misses nothing, and gives the rate that it reports');
-unlike($observer->ask_for_worker, qr/needs[ ]replacing/x, 'and is not rebuilt over and over');
-$observer->quit;
 
 restart_node($node, 'namecheck.memory = 8MB');
 $dba = session($node);

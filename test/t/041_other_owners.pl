@@ -41,14 +41,28 @@ is($dba->query("$answers; ROLLBACK"), $right, 'rules and reservations outlast a 
 $dba->query('CREATE DATABASE rented OWNER landlord');
 my $landlord = session($node, 'rented', '-U', 'landlord');
 my $tenant = session($node, 'rented', '-U', 'landlord');
-$landlord->query('CREATE SCHEMA ext; CREATE EXTENSION namecheck SCHEMA ext;
-				  BEGIN; DROP INDEX ext.namecheck_reservation_expiry');
-$tenant->start(q{SELECT ext.namecheck_reserve('{x}')});
-$dba->wait_until_blocked($tenant);
-$landlord->query(
-	'ALTER SCHEMA ext RENAME TO old; CREATE SCHEMA ext;
-	 CREATE TABLE ext.namecheck_reservation (LIKE old.namecheck_reservation INCLUDING ALL); COMMIT');
-like($tenant->finish_error, qr/40001/x, 'no other table is written with the rights of the extension');
+my $locker = session($node, 'rented');
 
-$_->quit for $dba, $landlord, $tenant;
+# Returns the outcome of the reservation, and the rows in our table and in the other.
+sub reserve_during_swap
+{
+	my ($lock_mode) = @_;
+
+	$landlord->query(
+		'DROP SCHEMA IF EXISTS old, ext CASCADE; CREATE SCHEMA ext; CREATE EXTENSION namecheck SCHEMA ext');
+	$locker->query("BEGIN; LOCK ext.namecheck_reservation IN $lock_mode MODE");
+	$tenant->start(q{SELECT 'done' FROM ext.namecheck_reserve('{x}')});
+	$dba->wait_until_blocked($tenant);
+	$landlord->query(
+		'ALTER SCHEMA ext RENAME TO old; CREATE SCHEMA ext;
+		 CREATE TABLE ext.namecheck_reservation (
+			 namespace text COLLATE "C", name text COLLATE "C", expires_at timestamptz, PRIMARY KEY (namespace, name))');
+	$locker->query('COMMIT');
+	return [ $tenant->finish_outcome, map { $locker->query("SELECT count(*) FROM $_.namecheck_reservation") } qw(old ext) ];
+}
+
+is_deeply(reserve_during_swap('SHARE'), [ 40001, 0, 0 ], 'no other table is written with the rights of the extension');
+is_deeply(reserve_during_swap('ACCESS EXCLUSIVE'), [ 'done', 1, 0 ], 'a swap before the write begins does not mislead it');
+
+$_->quit for $dba, $landlord, $tenant, $locker;
 done_testing();

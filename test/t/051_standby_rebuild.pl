@@ -13,32 +13,30 @@ use Namecheck qw(start_primary start_standby session);
 use Namecheck::Tables qw(add_names);
 
 my $BETWEEN_RANGES = 1;
-my $INSIDE_RANGE = 2;
-my $FURTHER_INSIDE = 3;
+my $INSIDE_KEY = 2;
 
 my $primary = start_primary('primary');
 my $writer = session($primary);
 my $open = session($primary);
 
-# The key's function can hold a scan in mid-page, with its lock, pin and snapshot.
+# The key's function can hold a scan in mid-page.
 $writer->query(
 	qq{CREATE FUNCTION gated(name text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS \$\$
 	   BEGIN
-		 IF name = 'old1500' THEN
-		   PERFORM pg_advisory_lock_shared($INSIDE_RANGE);
-		   PERFORM pg_advisory_unlock_shared($INSIDE_RANGE);
-		   PERFORM pg_advisory_lock_shared($FURTHER_INSIDE);
-		   PERFORM pg_advisory_unlock_shared($FURTHER_INSIDE);
+		 IF name = 'gate' THEN
+		   PERFORM pg_advisory_lock_shared($INSIDE_KEY);
+		   PERFORM pg_advisory_unlock_shared($INSIDE_KEY);
 		 END IF;
 		 RETURN name;
 	   END \$\$;
 	   CREATE TABLE users (username text, visits int DEFAULT 0);
 	   CREATE UNIQUE INDEX ON users (gated(username));
+	   ALTER TABLE users ALTER username SET STORAGE EXTERNAL;
 	   CREATE TABLE bystander AS SELECT 0 AS n;
 	   SELECT namecheck_watch('users', 'username', 'users')});
 
 my $standby = start_standby('standby', $primary,
-	"max_standby_streaming_delay = -1\nnamecheck.debug_range_lock = $BETWEEN_RANGES");
+	"max_standby_streaming_delay = -1\ndeadlock_timeout = 10ms\nnamecheck.debug_range_lock = $BETWEEN_RANGES");
 my $reader = session($standby);
 my $builder = session($standby);
 
@@ -147,62 +145,78 @@ release_worker();
 
 # Inside a range
 
-my $WAITS_INSIDE = qq{count(*) = 1 FROM pg_locks
-	WHERE locktype = 'advisory' AND objid >= $INSIDE_RANGE AND NOT granted};
-my $WORKER = $reader->processes('worker');
+# Fill the table so that its last page has a dead row, which VACUUM must prune.
+sub refill_with_dead_row
+{
+	my ($last_name) = @_;
 
-# Hold a worker on a page with a dead row, which VACUUM must prune; run the code,
-# which must cancel the worker's range; and see the same worker finish.
+	write_and_replay('TRUNCATE users;'
+		  . add_names('users', 'old', 1501)
+		  . qq{INSERT INTO users VALUES ($last_name); BEGIN; INSERT INTO users VALUES ('aborted'); ROLLBACK});
+	return;
+}
+
+my $LOCK = 'BEGIN; LOCK users; COMMIT';
+my $PRUNE = 'VACUUM (PROCESS_TOAST off) users';
+
+refill_with_dead_row(q{'gate'});
+$reader->query("SELECT pg_advisory_lock($INSIDE_KEY)");
+$builder->start(q{SELECT namecheck_rebuild('users')});
+$reader->wait_until_blocked($builder);
+write_and_replay("$PRUNE; $LOCK");
+release_worker();
+is($builder->finish, 1502, "a key's function runs with no pin or lock for replay to wait for");
+$reader->is_sound('users', 'and the build finishes');
+
+my $WAITS_INSIDE = q{count(*) = 1 FROM pg_locks WHERE locktype = 'relation' AND NOT granted};
+my $WORKER = $reader->processes('worker');
+my $TOAST_INDEX = $writer->query(
+	q{SELECT indexrelid::regclass FROM pg_index JOIN pg_class ON indrelid = reltoastrelid WHERE relname = 'users'});
+
+# Hold a worker on that page, with its lock, pin and snapshot, by locking the
+# TOAST of a name there.  Run the SQL, which must cancel the worker's step, and
+# see the same worker finish.  Its snapshot sees a row of "bystander" that is dead
+# by then.
 sub survives
 {
 	my ($conflict, $cause) = @_;
 
-	write_and_replay('TRUNCATE users;'
-		  . add_names('users', 'old', 1501)
-		  . q{BEGIN; INSERT INTO users VALUES ('aborted'); ROLLBACK});
-	hold_worker($reader);
-	$reader->query(
-		"SELECT pg_advisory_lock($INSIDE_RANGE), pg_advisory_lock($FURTHER_INSIDE),
-				pg_advisory_unlock($BETWEEN_RANGES)");
+	refill_with_dead_row(q{repeat('long', 1000)});
+	$open->query('BEGIN; UPDATE bystander SET n = n + 1');
+	write_and_replay("BEGIN; REINDEX INDEX $TOAST_INDEX; PREPARE TRANSACTION 'toast'");
+	$reader->ask_for_worker;
 	$reader->wait_until($WAITS_INSIDE);
 	my $pid = $reader->query($WORKER);
 	my $transaction = $reader->query(
 		"SELECT DISTINCT virtualtransaction FROM pg_locks WHERE pid = $pid");
 
-	$cause->();
-	write_and_replay(add_names('users', 'new', 10));
+	$open->query('COMMIT');
+	write_and_replay("$cause;" . add_names('users', 'new', 10));
 	$reader->wait_until("$WAITS_INSIDE AND virtualtransaction <> '$transaction'");
 	is($reader->query($WORKER), $pid, "$conflict: the worker tries again");
+	write_and_replay(q{ROLLBACK PREPARED 'toast'});
 	release_worker();
 	$reader->is_sound('users', "$conflict: the build finishes");
 	return;
 }
 
-# The worker asks for a lock while replay waits for its pin.
-survives(
-	'a deadlock with replay',
-	sub {
-		$writer->query(q{VACUUM users; SELECT pg_logical_emit_message(true, 'flush', '')});
-		$reader->wait_until(
-			q{wait_event = 'BufferPin' FROM pg_stat_activity WHERE backend_type = 'startup'});
-		$reader->query("SELECT pg_advisory_unlock($INSIDE_RANGE)");
-	});
+# Replay waits for the worker's pin, and holds the lock that the worker wants.
+survives('a deadlock with replay', $PRUNE);
 
 # From here on, replay cancels whoever is in its way.
 $reader->query(
 	'ALTER SYSTEM SET max_standby_streaming_delay = 10; SELECT pg_reload_conf()');
 $reader->wait_until(q{current_setting('max_standby_streaming_delay') = '10ms'});
 
-my $REMOVE_ROW = 'UPDATE bystander SET n = n + 1; VACUUM bystander';
-survives('a lock conflict', sub { $writer->query('BEGIN; LOCK users; COMMIT') });
-survives('a snapshot conflict', sub { $writer->query($REMOVE_ROW) });
-survives('a buffer pin conflict', sub { $writer->query('VACUUM users') });
+survives('a lock conflict', $LOCK);
+survives('a snapshot conflict', 'VACUUM bystander');
+survives('a buffer pin conflict', $PRUNE);
 
 my $built_at = $reader->status('built_at', 'users');
 $reader->query("SELECT pg_advisory_lock($BETWEEN_RANGES)");
 $builder->start(q{SELECT namecheck_rebuild('users')});
 $reader->wait_for_progress;
-write_and_replay($REMOVE_ROW);
+write_and_replay('UPDATE bystander SET n = n + 1; VACUUM bystander');
 like(
 	$builder->finish_error,
 	qr/40001: canceling statement due to conflict with recovery/,

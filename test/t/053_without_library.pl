@@ -22,7 +22,7 @@ my $primary = start_primary(
 	extra => ['--wal-segsize=1']);
 my $writer = session($primary);
 
-$writer->query(create_watched('users', 100)
+$writer->query(create_watched('users', 100, 'capacity => 10000')
 	  . q{SELECT namecheck_rebuild('users'); CREATE PUBLICATION sign_ups FOR TABLE users
 		  WITH (publish = 'insert')});
 

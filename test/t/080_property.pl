@@ -74,7 +74,7 @@ sub try_names
 	is($db->query(<<~'SQL'), $layers, "$label: the layers that decided");
 		SELECT string_agg(DISTINCT decided_by, ' ' ORDER BY decided_by) FROM results
 		SQL
-	is($db->query('SELECT DISTINCT state FROM namecheck_status'), $state, "$label: the state");
+	is($db->status('DISTINCT state'), $state, "$label: the state");
 	is( $db->query('SELECT count(DISTINCT ns) FROM results WHERE NOT maybe'),
 		$state eq 'ready' ? $db->query('SELECT count(DISTINCT ns) FROM sources') : 0,
 		"$label: the namespaces whose filter calls a name free");

@@ -107,7 +107,7 @@ my @unknown = (
 	(map { [ qq{'1', 'default', 'name', $_}, 23514 ] }
 		q{'shards=4'}, q{'nonsense'}, q{''}, q{'counting=sometimes'}, q{'fold=title'},
 		q{'rate=0.001', 'later=on', 'capacity=100'}),
-	(map { [ qq{'$_', 'default', 'name'}, '' ] } '2', '0', '1.1', ''));
+	(map { [ qq{'$_', 'default', 'name'}, '' ] } '99', '0', '1.1', ''));
 
 for my $case (@unknown)
 {

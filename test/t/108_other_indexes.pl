@@ -31,7 +31,16 @@ sub insert
 	return "INSERT INTO users (tenant, name) VALUES (" . ($tenant // 0) . ", '$name')";
 }
 
-# What each function says.  The filter may say "maybe" to a free name.
+# Was it the watched index, or a partition's part of it, that refused the last INSERT?
+sub key_has_refused
+{
+	my ($index) = $app->messages =~ /^CONSTRAINT[ ]NAME:\s+(\w+)/mx;
+
+	return $app->query("SELECT coalesce(pg_partition_root('$index'), '$index') = 'key'::regclass") eq 't';
+}
+
+# What each function says.  The filter may say "maybe" to a free name, and knows
+# only of the watched index.
 sub verdict
 {
 	my ($candidate) = @_;
@@ -44,7 +53,9 @@ sub verdict
 	# This comes last, as it can add the name to the filter.
 	my $inserted = $app->outcome('BEGIN; SET CONSTRAINTS ALL IMMEDIATE;' . insert($candidate) . '; ROLLBACK');
 
-	return 'taken' if $inserted =~ /\A23(?:505|P01)\z/x && $answers eq 'f|taken|t|t';
+	return 'taken'
+	  if $inserted =~ /\A23(?:505|P01)\z/x
+	  && ($answers eq 'f|taken|t|t' || $answers eq 'f|taken|f|f' && !key_has_refused());
 	return 'free' if $inserted eq '' && $answers =~ /\At[|]available[|]/x;
 	return "INSERT gives <$inserted>, the checks $answers";
 }
@@ -136,11 +147,6 @@ my @cases = (
 	],
 	[ 'an index with a narrower scope', "$by_tenant $unique (name)", '1/bob', '1/bob 2/bob', '2/ann' ],
 	[
-		'an index of the scope alone',
-		"$by_tenant $unique (tenant) WHERE tenant > 1",
-		'1/bob 2/bob', '2/ann', '1/ann 3/ann'
-	],
-	[
 		'a predicate on the scope',
 		"$by_tenant $unique (lower(name)) WHERE tenant < 3",
 		'1/bob 3/ann', '2/BOB', '3/BOB 1/ANN'
@@ -205,6 +211,12 @@ for my $case (@cases)
 	  if $covered;
 	agrees("$label, with a filter", $taken, $free);
 }
+
+# An index that does not read the name has no say, as no other name would do better.
+create_users("$by_tenant $unique (tenant) WHERE tenant > 1", '1/bob 2/bob');
+$dba->query('SELECT namecheck_rebuild()');
+agrees('beside an index of the scope alone', '1/bob 2/bob', '1/ann 3/ann');
+is(verdict('2/ann'), 'INSERT gives <23505>, the checks t|available|f|f', 'that index takes no name');
 
 # Left to choose, namecheck_watch must not take an expression to cover the column.
 $dba->query(

@@ -14,7 +14,7 @@ my $node = start_node(
 	parallel_setup_cost = 0
 	parallel_tuple_cost = 0
 	min_parallel_table_scan_size = 0
-	max_parallel_workers_per_gather = 1});
+	max_parallel_workers_per_gather = 2});
 my $dba = session($node);
 my $function = '(name text) RETURNS text IMMUTABLE LANGUAGE plpgsql';
 
@@ -30,7 +30,10 @@ $dba->query(
 my $count = q{SELECT count(*) FILTER (WHERE username_maybe_taken(name)),
 				  count(*) FILTER (WHERE (usernames_maybe_taken(ARRAY[name]))[1]) FROM wanted};
 
-like($dba->query("EXPLAIN $count"), qr/Gather.*Partial[ ]Aggregate/xs, 'the checks run below a Gather');
+like(
+	$dba->query("SET parallel_leader_participation = $_; EXPLAIN $count"),
+	qr/Gather.*Partial[ ]Aggregate/xs,
+	"the checks run below a Gather, with the leader's part $_") for qw(on off);
 
 my %maybes = (
 	(map { $_ => 1000 } '(catching(name))', '(setting(name))', '(restricted(name))', '(lower(catching(name)))',

@@ -16,10 +16,19 @@ my $node = start_node(
 	deadlock_timeout = 10ms});
 my ($dba, $one, $two) = map { session($node) } 1 .. 3;
 my ($hold_builds, $release_builds) = map { "SELECT pg_advisory_$_(1)" } qw(lock unlock);
+my ($close_gate, $open_gate) = map { "SELECT pg_advisory_$_(2)" } qw(lock unlock);
 my $rebuild = 'SELECT namecheck_rebuild()';
 
 $dba->query(
-	q{CREATE TABLE users (name text UNIQUE); INSERT INTO users SELECT 'user' || generate_series(1, 3000);
+	q{CREATE FUNCTION gated(name text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$
+	  BEGIN
+		  IF name = 'user1500' THEN
+			  PERFORM pg_advisory_lock_shared(2), pg_advisory_unlock_shared(2);
+		  END IF;
+		  RETURN name;
+	  END$$;
+	  CREATE TABLE users (name text); CREATE UNIQUE INDEX gate ON users (gated(name));
+	  INSERT INTO users SELECT 'user' || generate_series(1, 3000);
 	  CREATE TABLE teams (name text UNIQUE);
 	  SELECT namecheck_watch('users', 'name'), namecheck_watch('teams', 'name', 'teams')});
 
@@ -45,7 +54,8 @@ sub is_sound
 		$label);
 }
 
-$dba->query($hold_builds);
+# A build that waits between two steps lets go of its turn, so the key holds it.
+$dba->query($close_gate);
 start_waiting($_) for $one, $two;
 is( $dba->query('SELECT wait_event, pg_blocking_pids(pid) FROM pg_stat_activity WHERE pid = ' . $two->pid),
 	'advisory|{' . $one->pid . '}',
@@ -56,16 +66,18 @@ $two->start("SET lock_timeout = 1; $rebuild; RESET lock_timeout");
 is($two->finish_outcome, '55P03', 'and obeys lock_timeout');
 is($two->query(q{SELECT namecheck_rebuild('teams')}), 0, "another source's rebuild does not wait");
 start_waiting($two);
-$dba->query($release_builds);
+$dba->query($open_gate);
 is_deeply([ map { $_->finish_outcome } $one, $two ], [ 3000, 3000 ], 'both finish');
 is_sound('and leave a sound filter');
 
-$dba->query($hold_builds);
+$dba->query($close_gate);
 start_waiting($_) for $one, $two;
 $dba->query('SELECT pg_cancel_backend(' . $one->pid . ')');
 is($one->finish_outcome, 57014, 'if the first is cancelled');
-$dba->query($release_builds);
+$dba->query($open_gate);
 is($two->finish_outcome, 3000, 'the second goes on');
+
+$dba->query('DROP INDEX gate; ALTER TABLE users ADD UNIQUE (name)');
 
 $one->query("BEGIN; $rebuild");
 is($two->query("BEGIN; SELECT namecheck_rebuild('teams'); $rebuild"), "0\n3000", 'the turn ends with the build');

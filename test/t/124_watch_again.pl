@@ -26,7 +26,7 @@ sub watch
 	my (%given) = @_;
 
 	$admin->query(join(', ', q{SELECT namecheck_watch('users', 'name'}, map { "$_ => $given{$_}" } keys %given) . ')');
-	my $warnings = join ' ', $admin->messages =~ /^(?:WARNING|DETAIL):(.*)$/gmx;
+	my $warnings = join ' ', $admin->messages =~ /^WARNING:(.*)$/gmx;
 
 	return $warnings && (join(' ', grep { $warnings =~ /\b$_\b/x } @all) || 'unnamed');
 }
@@ -44,6 +44,7 @@ for my $option (@all)
 
 watch(%options);
 is(watch(capacity => 70_000), 'counting false_positive_rate fold index_name', 'giving only a capacity');
+like($admin->messages, phrase('DETAIL', 'namecheck_watch(', 'capacity => 50000'), 'the detail has the earlier call');
 $admin->query(q{INSERT INTO users VALUES ('ann')});
 is($admin->query(q{SELECT username_available('ANN')}), 't', 'the fold is really gone');
 is(watch(capacity => 70_000), '', 'and is mourned only once');

@@ -1,7 +1,8 @@
 # A session that can read namecheck's status, stage builds and judge answers.
 # Namecheck::Psql has the methods that run SQL and wait for a condition.
 #
-# A NAMESPACE that is left out means every source, or "default" in a check.
+# A NAMESPACE that is left out means "default" in a check, and elsewhere every
+# source but the extension's own.
 
 package Namecheck::Session;
 
@@ -30,7 +31,7 @@ sub _from_status
 
 	return 'FROM '
 	  . $self->_qualified('namecheck_status')
-	  . (defined $namespace ? " WHERE namespace = '$namespace'" : '');
+	  . (defined $namespace ? " WHERE namespace = '$namespace'" : q{ WHERE NOT namespace ^@ 'namecheck_'});
 }
 
 # status(COLUMNS [, NAMESPACE]): those columns of namecheck_status.
@@ -46,7 +47,7 @@ sub timeout_report
 {
 	my ($self) = @_;
 
-	return eval { $self->status('*') } // '';
+	return eval { $self->query('TABLE ' . $self->_qualified('namecheck_status')) } // '';
 }
 
 # processes([KIND]): a query for the ids of "worker" or "helper" processes, or both.
@@ -263,11 +264,11 @@ sub recover
 	return $self->expect("$label, recovered", %want);
 }
 
-# arena_is_empty(LABEL)
+# shared_memory_is_empty(LABEL)
 #
 # One test, on a node with namecheck.memory = 1MB and no source left: a filter
 # fits that leaves less room than the smallest default filter takes.
-sub arena_is_empty
+sub shared_memory_is_empty
 {
 	my ($self, $label) = @_;
 	my ($watch, $rebuild) = map { $self->_qualified("namecheck_$_") } qw(watch rebuild);
