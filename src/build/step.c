@@ -114,6 +114,13 @@ run_transaction(NcStep step, void *arg)
 	}
 	PG_END_TRY();
 
+	/*
+	 * Replay signals until we are out of its way.  Before PostgreSQL 17 a late
+	 * signal stays pending, and would fail the build between two steps.
+	 */
+	if (RecoveryInProgress())
+		QueryCancelPending = false;
+
 	MemoryContextSwitchTo(caller);
 	return result;
 }
