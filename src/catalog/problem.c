@@ -18,6 +18,8 @@
 static const char *
 watch_again(const NcDefinition *definition)
 {
+	if (nc_definition_is_for_reservations(definition))
+		return "Repeat the namecheck_watch() call of any watched column, which also restores the extension's own triggers.";
 	return psprintf("Run: SELECT %s;", nc_watch_call(definition));
 }
 
@@ -55,6 +57,11 @@ cure_missing_index(const NcDefinition *definition)
 {
 	const char *index = NameStr(definition->index);
 
+	/* Not a unique one, since two namespaces can reserve the same name. */
+	if (nc_definition_is_for_reservations(definition))
+		return psprintf("Create it again. Run: CREATE INDEX %s ON %s (name);",
+						quote_identifier(index),
+						nc_relation_name(definition->table));
 	return psprintf(
 		"Create one, or pass another kind of index to namecheck_watch() as index_name. Run: CREATE UNIQUE INDEX %s%s%sON %s (%s);",
 		get_rel_relkind(definition->table) == RELKIND_RELATION ?

@@ -113,6 +113,12 @@ for my $action ('ENABLE TRIGGER ALL', 'DISABLE TRIGGER ALL', 'ENABLE REPLICA TRI
 	is_cured($action);
 }
 
+$admin->query('DROP INDEX namecheck_reservation_name');
+$admin->query($admin->cure('namecheck_reservation'));
+$admin->query(q{SELECT namecheck_reserve('{admin, kept1}', 'other'), namecheck_rebuild('namecheck_reservation')});
+is($admin->status('state', 'namecheck_reservation'),
+	'ready', "the cure for the reservations' index lets two namespaces reserve one name");
+
 $_->quit for $admin, $owner, $application;
 $node->stop;
 done_testing();
