@@ -107,12 +107,12 @@ is_rebuilt_by('growth', load(3151, 4200));
 is($observer->status('names, capacity BETWEEN 4800 AND 5700, estimated_fpr < target_fpr'),
 	'4201|t|t', 'the new filter has room to grow');
 
-$observer->query(load(4201, 25_000));
+$observer->query(load(4201, 7500));
 $observer->expect('growth with auto_rebuild off', detail => qr/overfull.*$by_hand/x, exact => 0);
 is_rebuilt_by('a check of an overfull filter', $check);
 
 # Deletions.
-$observer->query('DELETE FROM users WHERE id > 22000; ANALYZE users');
+$observer->query('DELETE FROM users WHERE id > 6600; ANALYZE users');
 is($observer->status('detail'), '', 'a few deletions will do');
 $observer->query('DELETE FROM users WHERE id > 1000; ANALYZE users');
 $observer->expect('many deletions', detail => qr/deleted[ ]names.*$by_hand/x);

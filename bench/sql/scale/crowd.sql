@@ -40,5 +40,5 @@ BEGIN
            format('%s added in %s s; %s ready after %s s more; %s bytes a filter',
                   count(*), (SELECT round(sum(ns) / 1e9) FROM arrival),
                   count(*) FILTER (WHERE state = 'ready'), round(ns_since(started) / 1e9), round(avg(bytes)))
-    FROM namecheck_status;
+    FROM namecheck_status WHERE NOT namespace ^@ 'namecheck_';
 END $$;

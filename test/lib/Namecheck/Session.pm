@@ -267,7 +267,7 @@ sub recover
 # shared_memory_is_empty(LABEL)
 #
 # One test, on a node with namecheck.memory = 1MB and no source left: a filter
-# fits that leaves less room than the smallest default filter takes.
+# fits that takes every page.
 sub shared_memory_is_empty
 {
 	my ($self, $label) = @_;
@@ -275,8 +275,8 @@ sub shared_memory_is_empty
 
 	$self->query(
 		qq{CREATE TABLE ballast (name text UNIQUE);
-		   SELECT $watch('ballast', 'name', capacity => 840000); SELECT $rebuild()});
-	is($self->status('state, detail, bytes > 1024 * 1024 - 16384'), 'ready||t', $label);
+		   SELECT $watch('ballast', 'name', capacity => 844000); SELECT $rebuild()});
+	is($self->status('state, detail, bytes > 1024 * 1024 - 4096'), 'ready||t', $label);
 	return $self->query('DROP TABLE ballast');
 }
 
