@@ -114,7 +114,8 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 				ERRCODE_UNDEFINED_OBJECT,
 				psprintf("\"%s\" is not a valid index on %s",
 						 NameStr(definition->index), column),
-				OidIsValid(problem.relation) ?
+				OidIsValid(problem.relation) &&
+						!nc_definition_is_for_reservations(definition) ?
 					watch_with_index(definition, problem.relation) :
 					cure_missing_index(definition)};
 		case NC_SEVERAL_INDEXES:
