@@ -149,8 +149,10 @@ end_workers();
 # Long names: 150 MB in each column, which compress to a few pages.
 SKIP:
 {
-	skip q{a process's peak memory is unknown, or is the sanitizer's}, 1
-	  if !-r "/proc/$$/status" || $ENV{ASAN_OPTIONS};
+	my $libraries = '/proc/' . $observer->pid . '/maps';
+
+	skip q{a process's peak memory is unknown}, 1 if !-r $libraries;
+	my $is_sanitized = slurp_file($libraries) =~ /libasan/x;
 
 	$observer->query(
 		q{CREATE TABLE long (huge text, large text);
@@ -174,7 +176,11 @@ SKIP:
 		$builder = session($node);
 		is($builder->query("SELECT namecheck_rebuild('$index')"), $names, "long names $key: all are read");
 		my ($peak_kb) = slurp_file('/proc/' . $builder->pid . '/status') =~ /^VmHWM:\s+(\d+)/mx;
-		cmp_ok($peak_kb, '<', 90_000, "long names $key: a few at a time");
+	  SKIP:
+		{
+			skip 'the sanitizer holds on to freed memory', 1 if $is_sanitized;
+			cmp_ok($peak_kb, '<', 90_000, "long names $key: a few at a time");
+		}
 		$builder->quit;
 	}
 }
