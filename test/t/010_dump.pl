@@ -49,7 +49,7 @@ sub is_whole
 		  SELECT ext.namecheck_reserve('{latecomer}')});
 	$observer->expect("$label, then writes", names => "$names UNION VALUES ('latecomer')");
 	is( $observer->query(
-			q{SELECT table_name, key, target_fpr FROM ext.namecheck_status ORDER BY 2;
+			q{SELECT table_name, key, target_fpr FROM ext.namecheck_status WHERE namespace = 'default' ORDER BY 2;
 			  SELECT reason FROM unnest('{a!b,admin,user1,nobody}'::text[]) AS name,
 				  ext.username_check(name)}),
 		"users|lower(name)|0.001\nteams|name|0.01\nbad_character\nreserved\nreserved\navailable",
@@ -126,8 +126,13 @@ $observer->expect(
 	names => $names,
 	state => 'unavailable',
 	detail => phrase('ENABLE ALWAYS', 'Run: SELECT ext.namecheck_watch('));
+like(
+	$observer->status('state, detail', 'namecheck_reservation'),
+	phrase('unavailable|', 'any watched column'),
+	"the reservations' source has the same cure");
 $observer->query($_) for $observer->status('detail') =~ /Run:[ ](.+)/xg;
 $observer->recover('disabled triggers', names => $names);
+is($observer->status('state', 'namecheck_reservation'), 'ready', 'which works');
 is_whole($observer, 'disabled triggers');
 
 # This drops the extension and its functions under the sessions that use them.

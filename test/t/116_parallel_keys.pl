@@ -8,21 +8,13 @@ use Test::More;
 
 use Namecheck qw(start_node session);
 
-# A query's output, or the SQLSTATE that it fails with.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 my $node = start_node(
 	'parallel', conf => q{
 	namecheck.auto_rebuild = off
 	parallel_setup_cost = 0
 	parallel_tuple_cost = 0
 	min_parallel_table_scan_size = 0
-	max_parallel_workers_per_gather = 1});
+	max_parallel_workers_per_gather = 2});
 my $dba = session($node);
 my $function = '(name text) RETURNS text IMMUTABLE LANGUAGE plpgsql';
 
@@ -38,7 +30,10 @@ $dba->query(
 my $count = q{SELECT count(*) FILTER (WHERE username_maybe_taken(name)),
 				  count(*) FILTER (WHERE (usernames_maybe_taken(ARRAY[name]))[1]) FROM wanted};
 
-like($dba->query("EXPLAIN $count"), qr/Gather.*Partial[ ]Aggregate/xs, 'the checks run below a Gather');
+like(
+	$dba->query("SET parallel_leader_participation = $_; EXPLAIN $count"),
+	qr/Gather.*Partial[ ]Aggregate/xs,
+	"the checks run below a Gather, with the leader's part $_") for qw(on off);
 
 my %maybes = (
 	(map { $_ => 1000 } '(catching(name))', '(setting(name))', '(restricted(name))', '(lower(catching(name)))',
@@ -50,7 +45,7 @@ for my $key (sort keys %maybes)
 	$dba->query(
 		qq{DROP TABLE IF EXISTS users; CREATE TABLE users (name text); CREATE UNIQUE INDEX ON users $key;
 		   INSERT INTO users VALUES ('name1'); SELECT namecheck_watch('users', 'name'), namecheck_rebuild()});
-	is(outcome($dba, "SET parallel_leader_participation = $_; $count"),
+	is($dba->outcome("SET parallel_leader_participation = $_; $count"),
 		"$maybes{$key}|$maybes{$key}", "$key in a parallel query, with the leader's part $_")
 	  for qw(on off);
 	is($dba->query("BEGIN; SET LOCAL max_parallel_workers_per_gather = 0; $count; COMMIT"),
