@@ -18,7 +18,7 @@
 static const char *
 watch_again(const NcDefinition *definition)
 {
-	if (nc_definition_is_for_reservations(definition))
+	if (nc_definition_is_our_own(definition))
 		return "Repeat the namecheck_watch() call of any watched column, which also restores the extension's own triggers.";
 	return psprintf("Run: SELECT %s;", nc_watch_call(definition));
 }
@@ -58,10 +58,8 @@ cure_missing_index(const NcDefinition *definition)
 	const char *index = NameStr(definition->index);
 
 	/* Not a unique one, since two namespaces can reserve the same name. */
-	if (nc_definition_is_for_reservations(definition))
-		return psprintf("Create it again. Run: CREATE INDEX %s ON %s (name);",
-						quote_identifier(index),
-						nc_relation_name(definition->table));
+	if (nc_definition_is_our_own(definition))
+		return psprintf("Create it again. Run: CREATE INDEX %s ON %s (%s);", quote_identifier(index), nc_relation_name(definition->table), NameStr(definition->column));
 	return psprintf(
 		"Create one, or pass another kind of index to namecheck_watch() as index_name. Run: CREATE UNIQUE INDEX %s%s%sON %s (%s);",
 		get_rel_relkind(definition->table) == RELKIND_RELATION ?
@@ -115,7 +113,7 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 				psprintf("\"%s\" is not a valid index on %s",
 						 NameStr(definition->index), column),
 				OidIsValid(problem.relation) &&
-						!nc_definition_is_for_reservations(definition) ?
+						!nc_definition_is_our_own(definition) ?
 					watch_with_index(definition, problem.relation) :
 					cure_missing_index(definition)};
 		case NC_SEVERAL_INDEXES:

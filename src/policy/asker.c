@@ -93,7 +93,7 @@ nc_is_held_from(NcAsker *asker, List *sources, NcVerdict *verdict)
 	return false;
 }
 
-/* Might one of the name's keys be kept for anyone?  It reads no table. */
+/* Is one of the name's keys kept for anyone, or about to be? */
 bool
 nc_is_maybe_held(NcNamespace *ns, List *sources, NcName name, Jsonb *scope)
 {
@@ -104,8 +104,9 @@ nc_is_maybe_held(NcNamespace *ns, List *sources, NcName name, Jsonb *scope)
 	{
 		NcHeldName held = nc_held_name(holds, lfirst(cell), name, scope);
 
-		if (held.has_key && nc_holds_maybe_have(holds, held.key))
-			return true;
+		if (held.has_key && nc_holds_maybe_have(holds, held.key) &&
+nc_rival_hold(holds, &held, &(NcClaimant){{false}}, true).verdict.reason != NC_AVAILABLE)
+return true;
 	}
 	return false;
 }
