@@ -59,3 +59,13 @@ CREATE FUNCTION username_skeleton(name text, ignore text DEFAULT '')
     AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION username_skeleton(text, text) IS
     'a key that is the same for names that look the same';
+
+--
+-- Audit
+--
+
+CREATE FUNCTION namecheck_audit(namespace text DEFAULT 'default')
+    RETURNS TABLE (table_name regclass, name text, reason text, detail jsonb)
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 1000 ROWS 100;
+COMMENT ON FUNCTION namecheck_audit(text) IS
+    'lists the existing names that would be refused today, and those that look alike';

@@ -40,7 +40,9 @@
 #define NC_NORETURN pg_noreturn
 #define nc_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0)
 #define NC_BTREE_MAX_ITEM_SIZE BTMaxItemSize
+#define nc_constraint_is_enforced(row) ((row)->conenforced)
 #else
+#define nc_constraint_is_enforced(row) true
 #define NC_NORETURN pg_attribute_noreturn()
 #define nc_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, true)
 #define NC_BTREE_MAX_ITEM_SIZE                                                 \

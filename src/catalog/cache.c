@@ -394,6 +394,23 @@ nc_cache_depend_on_function(NcCacheEntry *entry, Oid function)
 }
 
 /*
+ * Depends on a row of another syscache whose key is an OID.  It is treated like
+ * a function.  We listen to that syscache only from the first call on, since
+ * every temporary table stirs some of them.  So call this before reading.
+ */
+void
+nc_cache_depend_on_row(NcCacheEntry *entry, int syscache, Oid oid)
+{
+	static bool listening[SysCacheSize];
+	uint32 hash = GetSysCacheHashValue1(syscache, ObjectIdGetDatum(oid));
+
+	if (!listening[syscache])
+		CacheRegisterSyscacheCallback(syscache, function_changed, 0);
+	listening[syscache] = true;
+	depend_on(entry, (Object){.function_hash = hash}, NULL, NULL);
+}
+
+/*
  * Lets later entries push this one out.  That is for entries that say "there is
  * no such thing", of which a caller could make any number.
  */

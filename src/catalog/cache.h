@@ -53,6 +53,7 @@ extern void nc_cache_depend_on(NcCacheEntry *entry, Oid relation);
 extern void nc_cache_recheck_on(NcCacheEntry *entry, Oid relation,
 								NcCacheRecheck recheck, void *arg);
 extern void nc_cache_depend_on_function(NcCacheEntry *entry, Oid function);
+extern void nc_cache_depend_on_row(NcCacheEntry *entry, int syscache, Oid oid);
 extern void nc_cache_keep_few(NcCacheEntry *entry);
 extern void nc_cache_keep_briefly(NcCacheEntry *entry);
 

@@ -15,6 +15,7 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -34,6 +35,33 @@ static const Oid plain_functions[] = {
 
 	/* For casting a setting to a tenant's id */
 	F_TEXTOUT, F_INT4IN, F_INT8IN, F_UUID_IN};
+
+/*
+ * These are harmless too, and common in constraints.  They do not make a key
+ * plain, since a write and a build count on a plain key to be quick and not to
+ * fail, which a regular expression need not be.
+ */
+static const Oid constraint_functions[] = {
+	/* Measuring and cutting */
+	F_LENGTH_TEXT, F_LENGTH_BPCHAR, F_CHAR_LENGTH_TEXT, F_CHAR_LENGTH_BPCHAR,
+	F_CHARACTER_LENGTH_TEXT, F_CHARACTER_LENGTH_BPCHAR, F_OCTET_LENGTH_TEXT,
+	F_OCTET_LENGTH_BPCHAR, F_TEXTLEN, F_ASCII, F_STRPOS, F_POSITION_TEXT_TEXT,
+	F_LEFT, F_RIGHT, F_SUBSTR_TEXT_INT4, F_SUBSTR_TEXT_INT4_INT4,
+	F_SUBSTRING_TEXT_INT4, F_SUBSTRING_TEXT_INT4_INT4, F_SPLIT_PART,
+	F_LTRIM_TEXT, F_LTRIM_TEXT_TEXT, F_RTRIM_TEXT, F_RTRIM_TEXT_TEXT,
+	F_NORMALIZE, F_IS_NORMALIZED, F_VARCHAR_VARCHAR_INT4_BOOL,
+
+	/* Comparing */
+	F_INT4LT, F_INT4LE, F_INT4GT, F_INT4GE, F_INT84NE, F_INT84LT, F_INT84LE,
+	F_INT84GT, F_INT84GE, F_TEXT_LT, F_TEXT_LE, F_TEXT_GT, F_TEXT_GE,
+	F_BPCHAREQ, F_BPCHARNE, F_NAMENE, F_STARTS_WITH,
+
+	/* Matching */
+	F_TEXTLIKE, F_TEXTNLIKE, F_TEXTICLIKE, F_TEXTICNLIKE, F_BPCHARLIKE,
+	F_BPCHARNLIKE, F_LIKE_ESCAPE_TEXT_TEXT, F_SIMILAR_TO_ESCAPE_TEXT,
+	F_SIMILAR_TO_ESCAPE_TEXT_TEXT, F_TEXTREGEXEQ, F_TEXTREGEXNE,
+	F_TEXTICREGEXEQ, F_TEXTICREGEXNE, F_BPCHARREGEXEQ, F_BPCHARREGEXNE,
+	F_REGEXP_LIKE_TEXT_TEXT, F_REGEXP_LIKE_TEXT_TEXT_TEXT};
 /* clang-format on */
 
 static bool
@@ -45,6 +73,54 @@ is_unlisted(Oid function, void *context)
 			return false;
 	}
 	return true;
+}
+
+static bool
+is_listed_for_constraints(Oid function)
+{
+	for (int i = 0; i < (int) lengthof(constraint_functions); i++)
+	{
+		if (constraint_functions[i] == function)
+			return true;
+	}
+	return !is_unlisted(function, NULL);
+}
+
+static char *
+function_text(HeapTuple function, AttrNumber column)
+{
+	bool isnull;
+	Datum value = SysCacheGetAttr(PROCOID, function, column, &isnull);
+
+	return isnull ? "" : TextDatumGetCString(value);
+}
+
+/*
+ * Is this a listed built-in under another name, as citext's "~" is, or a part
+ * of citext's library?  Only a superuser can create either.
+ */
+static bool
+is_harmless_addition(Oid function)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+	Oid language;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
+	if (language == INTERNALlanguageId)
+		return is_listed_for_constraints(
+			fmgr_internal_function(function_text(tuple, Anum_pg_proc_prosrc)));
+	return language == ClanguageId &&
+		   strcmp(function_text(tuple, Anum_pg_proc_probin),
+				  "$libdir/citext") == 0;
+}
+
+static bool
+is_unlisted_for_constraints(Oid function, void *context)
+{
+	return !is_listed_for_constraints(function) &&
+		   !is_harmless_addition(function);
 }
 
 /* This one is marked safe, but simplifies another table's partition key. */
@@ -72,6 +148,7 @@ is_listed_node(Node *node)
 		case T_NullIfExpr:
 		case T_ScalarArrayOpExpr:
 		case T_ArrayExpr:
+		case T_ArrayCoerceExpr:
 		case T_CoerceViaIO:
 		case T_BoolExpr:
 		case T_NullTest:
@@ -101,6 +178,15 @@ bool
 nc_expression_is_plain(Node *expression)
 {
 	check_function_callback objects = is_unlisted;
+
+	return !has_objection(expression, &objects);
+}
+
+/* The same for a constraint's expression, which may be slow or may fail. */
+bool
+nc_constraint_is_plain(Node *expression)
+{
+	check_function_callback objects = is_unlisted_for_constraints;
 
 	return !has_objection(expression, &objects);
 }

@@ -2,8 +2,8 @@
  * column.c
  *		The watched column's type: between text and what a row would store.
  *
- * A domain counts as its base type.  Its constraints, like the table's, are
- * not consulted.
+ * A domain counts as its base type.  For its constraints, and the table's, see
+ * constraint.c.
  */
 #include "postgres.h"
 

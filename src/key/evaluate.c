@@ -105,8 +105,9 @@ store_inputs(NcKey *key, const NcValues *inputs, uint64 known)
 	ExecStoreVirtualTuple(slot);
 }
 
-static uint64
-hash_part(NcKeyPart *part, Datum value)
+/* Hashes one part's value, so that values that conflict hash alike. */
+uint64
+nc_hash_part(NcKeyPart *part, Datum value)
 {
 	uint64 hash;
 
@@ -132,7 +133,7 @@ hash_parts(NcKey *key, const NcValues *parts)
 	for (int i = 0; i < key->nparts; i++)
 	{
 		if (!parts->nulls[i])
-			hashes[i] = hash_part(&key->parts[i], parts->values[i]);
+			hashes[i] = nc_hash_part(&key->parts[i], parts->values[i]);
 	}
 	return key->nparts == 1 ? hashes[0] :
 							  nc_hash(hashes, key->nparts * sizeof(uint64));

@@ -34,6 +34,7 @@ extern void nc_key_read_slot(const NcKey *key, const NcInputMap *map,
 							 TupleTableSlot *row, NcValues *inputs);
 extern bool nc_key_evaluate(NcKey *key, const NcValues *inputs, uint64 known,
 							NcValues *parts, uint64 *hash);
+extern uint64 nc_hash_part(NcKeyPart *part, Datum value);
 
 /*
  * Hashes a name as nc_key_evaluate() would, but with no executor.  Returns

@@ -394,3 +394,31 @@ nc_keys_on(NcCacheEntry *entry, Oid table_oid, const NcColumn *column)
 	MemoryContextDelete(scratch);
 	return keys;
 }
+
+/*
+ * Makes a key that no index has, so that other expressions on a table can be
+ * evaluated as an index's are.  It cannot be hashed or searched, and is not
+ * plain unless the caller says so.  Returns NULL if the expressions read more
+ * than ordinary columns, or if the table has gone.
+ */
+NcKey *
+nc_key_of_expressions(Oid table_oid, const NcColumn *column, List *parts,
+					  Expr *condition)
+{
+	Table table = {table_oid, column};
+	NcKey *key = palloc0(sizeof(NcKey));
+
+	key->table = table_oid;
+	key->owner = nc_relation_owner(table_oid);
+	key->memory = CurrentMemoryContext;
+	key->inputs = palloc(sizeof(NcKeyInput));
+
+	input_for(key, table_oid, column->attnum);
+	if (key->unsupported != NULL || !OidIsValid(key->owner))
+		return NULL;
+	read_parts(key, table_oid,
+			   (List *) expand_generated((Node *) parts, &table));
+	read_conditions(key, table_oid,
+					expand_generated((Node *) condition, &table));
+	return key->unsupported == NULL ? key : NULL;
+}

@@ -120,6 +120,8 @@ typedef struct NcKey
 } NcKey;
 
 extern List *nc_keys_on(NcCacheEntry *entry, Oid table, const NcColumn *column);
+extern NcKey *nc_key_of_expressions(Oid table, const NcColumn *column,
+									List *parts, Expr *condition);
 
 static inline uint64
 nc_input_bit(int input)

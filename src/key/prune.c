@@ -49,13 +49,10 @@ make_step(PartitionKey partitioning, const NcValues *values)
 }
 
 /* Lists the partitions for a value of the partition key; with NULL, all. */
-static List *
-matching_partitions(Relation table, const NcValues *values)
+List *
+nc_partitions_for_values(PartitionKey partitioning, PartitionDesc desc,
+						 const NcValues *values)
 {
-	PartitionKey partitioning = RelationGetPartitionKey(table);
-	PartitionDirectory directory =
-		CreatePartitionDirectory(CurrentMemoryContext, true);
-	PartitionDesc desc = PartitionDirectoryLookup(directory, table);
 	PartitionPruneContext context = {
 		.strategy = partitioning->strategy,
 		.partnatts = partitioning->partnatts,
@@ -77,6 +74,19 @@ matching_partitions(Relation table, const NcValues *values)
 			 i = bms_next_member(matches, i))
 			partitions = lappend_oid(partitions, desc->oids[i]);
 	}
+	return partitions;
+}
+
+/* The same for an open table. */
+static List *
+matching_partitions(Relation table, const NcValues *values)
+{
+	PartitionKey partitioning = RelationGetPartitionKey(table);
+	PartitionDirectory directory =
+		CreatePartitionDirectory(CurrentMemoryContext, true);
+	List *partitions = nc_partitions_for_values(
+		partitioning, PartitionDirectoryLookup(directory, table), values);
+
 	DestroyPartitionDirectory(directory);
 	return partitions;
 }

@@ -24,6 +24,13 @@ parse_owners(NcOptions *options, const char *value)
 		   options->owners != NIL;
 }
 
+static bool
+parse_pattern(NcOptions *options, const char *value)
+{
+	options->pattern = nc_pattern_compile(value, &options->complaint);
+	return options->pattern != NULL;
+}
+
 static const struct
 {
 	const char *name;
@@ -32,6 +39,8 @@ static const struct
 } known_options[] = {
 	{NC_OWNERS_OPTION, parse_owners,
 	 "Give role names with commas between, and double quotes around any that has capitals or spaces."},
+	{"pattern", parse_pattern,
+	 "Give a regular expression that the whole name must match, such as '[a-z][a-z0-9]*', or null for none."},
 };
 
 static const NcErrorText *
@@ -63,8 +72,10 @@ nc_option_parse(NcOptions *options, const char *option, const char *value)
 				known_options[i].hint);
 		if (value != NULL && !known_options[i].parse(options, value))
 			return bad_option(
-				psprintf("invalid value for option \"%s\": \"%s\"", option,
-						 value),
+				psprintf(
+					"invalid value for option \"%s\": \"%s\"%s", option, value,
+					options->complaint ? psprintf(" (%s)", options->complaint) :
+										 ""),
 				known_options[i].hint);
 		return NULL;
 	}

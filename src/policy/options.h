@@ -6,6 +6,7 @@
 #define NC_OPTIONS_H
 
 #include "catalog/problem.h"
+#include "text/pattern.h"
 
 /* The columns of namecheck_option, after the namespace. */
 #define NC_OPTION_COLUMN 2
@@ -16,7 +17,9 @@
 /* All zero where none is set. */
 typedef struct NcOptions
 {
-	List *owners; /* role names; only their tables can be sources */
+	List *owners;		   /* role names; only their tables can be sources */
+	NcPattern *pattern;	   /* the whole of a new name must match it */
+	const char *complaint; /* what is wrong with a value, if its parser says */
 } NcOptions;
 
 extern const NcErrorText *

@@ -19,6 +19,7 @@ nc_reason_name(NcReason reason)
 		[NC_TOO_LONG] = "too_long",
 		[NC_BAD_CHARACTER] = "bad_character",
 		[NC_BAD_SEPARATOR] = "bad_separator",
+		[NC_BAD_FORMAT] = "bad_format",
 	};
 
 	return names[reason];
@@ -87,6 +88,8 @@ nc_verdict_message(const NcVerdict *verdict)
 								"{character}");
 		case NC_BAD_SEPARATOR:
 			return separator_message(verdict->separators);
+		case NC_BAD_FORMAT:
+			return "That name is not in a format that is allowed. Try another.";
 	}
 	elog(ERROR, "unexpected reason %d", (int) verdict->reason);
 }

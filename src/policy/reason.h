@@ -15,7 +15,8 @@ typedef enum NcReason
 	NC_TOO_SHORT,
 	NC_TOO_LONG,
 	NC_BAD_CHARACTER,
-	NC_BAD_SEPARATOR
+	NC_BAD_SEPARATOR,
+	NC_BAD_FORMAT
 } NcReason;
 
 /* What decided, as username_check() reports it. */
@@ -34,6 +35,7 @@ typedef struct NcVerdict
 	int limit;				/* the length that was missed, if it is known */
 	NcCharacter character;	/* the bad one; with no text, a placeholder */
 	const char *separators; /* for NC_BAD_SEPARATOR */
+	const char *constraint; /* for NC_BAD_FORMAT; NULL if it is the pattern */
 } NcVerdict;
 
 extern const char *nc_reason_name(NcReason reason);

@@ -10,6 +10,7 @@
 
 #include "storage/lmgr.h"
 
+#include "policy/constraints.h"
 #include "policy/privileges.h"
 #include "policy/row_security.h"
 #include "policy/scope.h"
@@ -55,6 +56,9 @@ nc_judge_stored_name(NcSettings *settings, const NcColumn *column, NcName name,
 		return available;
 
 	verdict = apply_rules(settings, column, name);
+	if (verdict.reason == NC_AVAILABLE && settings->options.pattern != NULL &&
+		!nc_pattern_matches(settings->options.pattern, name))
+		return (NcVerdict){NC_BAD_FORMAT, NC_BY_RULES};
 	if (verdict.reason == NC_AVAILABLE &&
 		is_reserved_from(settings, name, current_name))
 		return (NcVerdict){NC_RESERVED, NC_BY_RESERVED};
@@ -211,6 +215,7 @@ judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)
 
 		nc_source_require_exact(source);
 		*verdict = judge_typed_name(ns, &source->column, question);
+		nc_judge_constraints(source, question->name, scope, verdict);
 		if (verdict->reason != NC_AVAILABLE)
 			return true;
 	}

@@ -63,7 +63,8 @@ warn_of(const NcSource *source, NcProblem problem, const char *detail)
 static bool
 has_anything_to_enforce(const NcSettings *settings)
 {
-	return settings->rules != NULL || settings->reservations.any;
+	return settings->rules != NULL || settings->reservations.any ||
+		   settings->options.pattern != NULL;
 }
 
 /*

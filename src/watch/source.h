@@ -37,6 +37,11 @@ typedef struct NcSource
 	bool key_covers_all;
 	uint64 key_covers_all_at; /* nc_cache_version when that was found */
 
+	/* Set by constraints.c: can a name and a scope decide any constraint? */
+	bool table_has_constraints;
+	bool partitions_have_constraints;
+	uint64 constraints_at; /* nc_cache_version when that was found */
+
 	uint64 doubted_generation; /* the last that made us read the tree again */
 	TimestampTz next_request;  /* no worker is asked for before this */
 } NcSource;

@@ -28,6 +28,7 @@
 #include "catalog/cache.h"
 #include "catalog/other_engines.h"
 #include "filter/hash.h"
+#include "key/constraint.h"
 #include "watch/table_stamp.h"
 
 /* The key of the cache. */
@@ -66,6 +67,7 @@ typedef struct Table
 	bool is_leaf;
 	bool is_unlogged;
 	bool has_own_keys;
+	bool has_own_checks;
 	bool has_new_trigger;
 	double row_estimate;
 } Table;
@@ -207,6 +209,8 @@ read_table(Table *table)
 			TransactionIdIsCurrentTransactionId(trigger->xmin);
 	}
 
+	table->has_own_checks = !is_root(table) && row->relchecks > 0 &&
+							nc_table_has_own_checks(table->oid);
 	read_indexes(table);
 	index = nc_class_row(table->index);
 	if (index != NULL)
@@ -239,6 +243,7 @@ is_unchanged(void *arg)
 		now.problem.kind != before->problem.kind ||
 		now.problem.reason != before->problem.reason ||
 		now.is_unlogged != before->is_unlogged ||
+		now.has_own_checks != before->has_own_checks ||
 		now.has_own_keys != before->has_own_keys)
 		return false;
 
@@ -270,6 +275,9 @@ add_table(Table found)
 		result->unlogged = found.oid;
 	if (found.has_own_keys)
 		result->with_own_keys = lappend_oid(result->with_own_keys, found.oid);
+	if (found.has_own_checks)
+		result->with_own_checks =
+			lappend_oid(result->with_own_checks, found.oid);
 
 	if (tree->entry != NULL)
 		nc_cache_recheck_on(

@@ -16,9 +16,10 @@ typedef struct NcTableTree
 	List *leaves;		 /* OIDs of the tables that hold rows */
 	List
 		*with_own_keys; /* of the partitions with unique indexes of their own */
-	Oid unlogged;		/* a leaf that is unlogged, if any */
-	bool has_new_trigger; /* one was written by the loading transaction */
-	double row_estimate;  /* the planner's; negative if it has none */
+	List *with_own_checks; /* and of those with CHECK constraints */
+	Oid unlogged;		   /* a leaf that is unlogged, if any */
+	bool has_new_trigger;  /* one was written by the loading transaction */
+	double row_estimate;   /* the planner's; negative if it has none */
 } NcTableTree;
 
 extern NcTableTree *nc_table_tree_get(const NcDefinition *definition,

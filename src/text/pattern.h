@@ -1,0 +1,16 @@
+/*
+ * pattern.h
+ *		A regular expression that the whole of a name must match.
+ */
+#ifndef NC_PATTERN_H
+#define NC_PATTERN_H
+
+#include "text/name.h"
+
+typedef struct NcPattern NcPattern;
+
+extern NcPattern *nc_pattern_compile(const char *source,
+									 const char **complaint);
+extern bool nc_pattern_matches(NcPattern *pattern, NcName name);
+
+#endif
