@@ -112,6 +112,12 @@ ALTER FUNCTION unqualified SET search_path = app;
 ALTER TABLE awkward DROP CONSTRAINT awkward_name_check1;
 SELECT * FROM compare('awkward');
 
+CREATE TABLE unset (name text UNIQUE CHECK (name <> current_setting('app.banned')));
+CALL watch('unset');
+SELECT username_available('maple', 'unset'), username_available('bob', 'unset');
+SET app.banned = 'bob';
+SELECT * FROM compare('unset');
+
 -- Any other error is raised.
 CREATE OR REPLACE FUNCTION unqualified(name text) RETURNS boolean LANGUAGE plpgsql
 AS $$ BEGIN RAISE disk_full; END $$;

@@ -151,7 +151,7 @@ nc_partitions_for_row(Relation table, List *row)
 {
 	PartitionKey partitioning = RelationGetPartitionKey(table);
 	int next_expression = 0;
-	NcValues values;
+	NcValues values = {0};
 
 	for (int i = 0; i < partitioning->partnatts; i++)
 	{

@@ -59,19 +59,17 @@ read_expressions(HeapTuple row)
 	bool isnull;
 	Datum tree = SysCacheGetAttr(PARTRELID, row,
 								 Anum_pg_partitioned_table_partexprs, &isnull);
-	List *stored = isnull ? NIL : stringToNode(TextDatumGetCString(tree));
-	List *expressions = NIL;
-	int next = 0;
+	List *expressions = isnull ? NIL : stringToNode(TextDatumGetCString(tree));
 
+	/* Plain columns go in between.  nc_key_of_expressions() types them. */
 	for (int i = 0; i < form->partnatts; i++)
 	{
 		AttrNumber attnum = form->partattrs.values[i];
 
-		/* nc_key_of_expressions() gives a Var its type. */
-		expressions = lappend(
-			expressions, attnum == InvalidAttrNumber ?
-							 list_nth(stored, next++) :
-							 makeVar(1, attnum, InvalidOid, -1, InvalidOid, 0));
+		if (attnum != InvalidAttrNumber)
+			expressions = list_insert_nth(
+				expressions, i,
+				makeVar(1, attnum, InvalidOid, -1, InvalidOid, 0));
 	}
 	return expressions;
 }

@@ -66,36 +66,11 @@ evaluate_read_only(void *evaluation)
 	evaluate(evaluation);
 }
 
-/*
- * Evaluates a plain constraint that is already compiled.  Its functions hold
- * nothing but memory when they object to a value, so we can go on from such an
- * error without a subtransaction, which would cost more than the whole check.
- */
-static bool
-plain_constraint_holds(Evaluation *evaluation)
-{
-	MemoryContext memory = CurrentMemoryContext;
-
-	PG_TRY();
-	{
-		evaluate(evaluation);
-	}
-	PG_CATCH();
-	{
-		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
-			PG_RE_THROW();
-		MemoryContextSwitchTo(memory);
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	return evaluation->holds;
-}
-
 /* Is this error a constraint's way to say no? */
 static bool
-is_refusal(const ErrorData *error)
+is_refusal(int sqlstate)
 {
-	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+	int category = ERRCODE_TO_CATEGORY(sqlstate);
 
 	return category == ERRCODE_DATA_EXCEPTION ||
 		   category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
@@ -104,14 +79,43 @@ is_refusal(const ErrorData *error)
 
 /*
  * Could this error come from the way that we run a constraint, and not meet a
- * write?  A write has its own role and search_path, and is not read-only.
+ * write?  A write has its own role and settings, and is not read-only.
  */
 static bool
-is_our_doing(const ErrorData *error)
+is_our_doing(int sqlstate)
 {
-	return ERRCODE_TO_CATEGORY(error->sqlerrcode) ==
+	return ERRCODE_TO_CATEGORY(sqlstate) ==
 			   ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION ||
-		   error->sqlerrcode == ERRCODE_READ_ONLY_SQL_TRANSACTION;
+		   sqlstate == ERRCODE_READ_ONLY_SQL_TRANSACTION;
+}
+
+/*
+ * Evaluates a plain constraint that is already compiled.  Its functions hold
+ * nothing but memory when they object to a value, so we can go on from such an
+ * error without a subtransaction, which would cost more than the whole check.
+ * Returns false after an error that calls for a warning, such as that a setting
+ * is missing.
+ */
+static bool
+evaluate_plain(Evaluation *evaluation)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	volatile bool decided = true;
+
+	PG_TRY();
+	{
+		evaluate(evaluation);
+	}
+	PG_CATCH();
+	{
+		decided = is_refusal(geterrcode());
+		if (!decided && !is_our_doing(geterrcode()))
+			PG_RE_THROW();
+		MemoryContextSwitchTo(memory);
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	return decided;
 }
 
 static void
@@ -143,8 +147,9 @@ nc_constraint_violated(NcConstraint *constraint, const NcValues *inputs)
 	const char *name = NameStr(constraint->name);
 	ErrorData *error;
 
-	if (constraint->key->plain && constraint->key->context != NULL)
-		return plain_constraint_holds(&evaluation) ? NULL : name;
+	if (constraint->key->plain && constraint->key->context != NULL &&
+		evaluate_plain(&evaluation))
+		return evaluation.holds ? NULL : name;
 
 	/* A constraint that checks names itself is asking about the rest. */
 	if (constraint->key->running)
@@ -155,11 +160,11 @@ nc_constraint_violated(NcConstraint *constraint, const NcValues *inputs)
 	error = nc_try(evaluate_read_only, &evaluation);
 	if (error == NULL)
 		return evaluation.holds ? NULL : name;
-	if (is_refusal(error))
+	if (is_refusal(error->sqlerrcode))
 		return error->datatype_name != NULL && error->constraint_name != NULL ?
 				   error->constraint_name :
 				   name;
-	if (!is_our_doing(error))
+	if (!is_our_doing(error->sqlerrcode))
 		ReThrowError(error);
 	warn_once(constraint, error);
 	return NULL;
