@@ -76,6 +76,13 @@ parse_cooldown(NcOptions *options, const char *value)
 	return options->cooldown != NULL;
 }
 
+static bool
+parse_pattern(NcOptions *options, const char *value)
+{
+	options->pattern = nc_pattern_compile(value, &options->complaint);
+	return options->pattern != NULL;
+}
+
 static const struct
 {
 	const char *name;
@@ -89,6 +96,8 @@ static const struct
 	 "Give an interval above zero and up to " CppAsString2(
 		 MAX_COOLDOWN_YEARS) " years, such as '30 days', or null for none."},
 	{NC_LOOKALIKES_OPTION, parse_lookalikes, "Give on or off."},
+	{"pattern", parse_pattern,
+	 "Give a regular expression that the whole name must match, such as '[a-z][a-z0-9]*', or null for none."},
 };
 
 static const NcErrorText *
@@ -120,8 +129,10 @@ nc_option_parse(NcOptions *options, const char *option, const char *value)
 				known_options[i].hint);
 		if (value != NULL && !known_options[i].parse(options, value))
 			return bad_option(
-				psprintf("invalid value for option \"%s\": \"%s\"", option,
-						 value),
+				psprintf(
+					"invalid value for option \"%s\": \"%s\"%s", option, value,
+					options->complaint ? psprintf(" (%s)", options->complaint) :
+										 ""),
 				known_options[i].hint);
 		return NULL;
 	}

@@ -8,6 +8,7 @@
 #include "datatype/timestamp.h"
 
 #include "catalog/problem.h"
+#include "text/pattern.h"
 
 /* The columns of namecheck_option, after the namespace. */
 #define NC_OPTION_COLUMN 2
@@ -25,6 +26,8 @@ typedef struct NcOptions
 	bool exclusive;		/* a name can be in only one of the tables */
 	Interval *cooldown; /* how long a row keeps a name that it gives up */
 	bool lookalikes;	/* a new name may not resemble one that is in use */
+	NcPattern *pattern;	   /* the whole of a new name must match it */
+	const char *complaint; /* what is wrong with a value, if its parser says */
 } NcOptions;
 
 extern const NcErrorText *

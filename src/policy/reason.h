@@ -18,6 +18,7 @@ typedef enum NcReason
 	NC_TOO_LONG,
 	NC_BAD_CHARACTER,
 	NC_BAD_SEPARATOR,
+	NC_BAD_FORMAT,
 	NC_HELD,
 	NC_TOO_SIMILAR
 } NcReason;
@@ -40,6 +41,7 @@ typedef struct NcVerdict
 	NcCharacter character;	/* the bad one; with no text, a placeholder */
 	const char *separators; /* for NC_BAD_SEPARATOR */
 	TimestampTz until;		/* when a hold ends; 0 if there is none */
+	const char *constraint; /* for NC_BAD_FORMAT; NULL if it is the pattern */
 } NcVerdict;
 
 extern const char *nc_reason_name(NcReason reason);

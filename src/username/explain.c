@@ -58,6 +58,7 @@ add_particulars(StringInfo json, const NcVerdict *verdict, NcName name)
 				 pnstrdup(character.bytes, character.length));
 		add_number(json, "position", position_of(character, name));
 	}
+	add_text(json, "constraint", verdict->constraint);
 	add_text(json, "separators", verdict->separators);
 	if (verdict->until != 0 && !TIMESTAMP_NOT_FINITE(verdict->until))
 		add_text(json, "until",
