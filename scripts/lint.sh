@@ -28,7 +28,7 @@ if [[ ${1:-} == --format ]]; then
 fi
 
 nc_require_postgres clang-tidy:clang-tidy shellcheck:shellcheck \
-	perlcritic:libperl-critic-perl bloom.h:libbloom-dev
+	perlcritic:libperl-critic-perl bloom.h:libbloom-dev unicode/uspoof.h:libicu-dev
 c_flags=(-std=gnu11 -D_GNU_SOURCE -DUSE_ASSERT_CHECKING -Isrc -Wall -Wshadow
 	-Wmissing-prototypes -fno-caret-diagnostics
 	-isystem "$("$PG_CONFIG" --includedir-server)" -isystem "$("$PG_CONFIG" --includedir)")
