@@ -68,6 +68,17 @@ SELECT * FROM judge('a-z.', '.', '{a.b, a.}');
 -- Lengths are in characters, and the alphabet may be saved decomposed.
 SELECT * FROM judge(U&'a-zu\0308', '', '{üüüü, üüüüü, ö}');
 
+-- A bad character comes before a length, even the column's.
+SELECT * FROM judge('a-z', '', ARRAY['abcde!', repeat('a', 25) || '!']);
+
+-- A look-alike is named, in any script, but a capital or an accent is none.
+SELECT * FROM judge('a-z0-9', '-', ARRAY[U&'\041E', U&'\FF11', U&'a\2013b', 'I', 'é', U&'\3164', U&'\00A0']);
+SELECT * FROM judge('а-я', '', '{a, Я}');
+SELECT * FROM judge('一-龠', '', ARRAY[U&'\30AB']);
+
+-- An alphabet of many pieces is not listed.
+SELECT * FROM judge('abcdefghijklmnopqrstuvwxyz', '', ARRAY['!', E'\t']);
+
 CALL fails('22023', $$SELECT namecheck_set_rules(min_length => 0)$$);
 CALL fails('22023', $$SELECT namecheck_set_rules(min_length => 31)$$);
 CALL fails('22023', $$SELECT namecheck_set_rules(max_length => 1001)$$);
@@ -91,14 +102,19 @@ TABLE namecheck_rule;
 
 -- Tidying
 SELECT namecheck_set_rules('lower'), namecheck_set_rules('mixed', alphabet => 'a-zA-Z'),
-       namecheck_set_rules('german', alphabet => 'a-zäöüß');
+       namecheck_set_rules('german', alphabet => 'a-zäöüß'), namecheck_set_rules('greek', alphabet => 'α-ω');
 SELECT ns, typed, username_normalize(name, ns) = expected AS as_expected
 FROM (VALUES ('lower', 'spaces and capitals', E' \tBoB\r\n', 'bob'),
              ('lower', 'pasted spaces', U&'\FEFF\00A0bob\3000\2009', 'bob'),
              ('lower', 'inner space', 'Bob  Ross', 'bob  ross'),
              ('lower', 'only spaces', '   ', ''),
              ('lower', 'Kelvin sign', U&'\212AATE', U&'\212Aate'),
-             ('lower', 'dotted capital I', U&'\0130ris', U&'\0130ris'),
+             ('lower', 'dotted capital I', U&'\0130ris', U&'i\0307ris'),
+             ('lower', 'final sigma', 'ΟΔΥΣΣΕΑΣ_Σ ΑΣ.Α', 'οδυσσεας_σ ασ.α'),
+             ('lower', 'composes when small', U&'J\030C', U&'\01F0'),
+             ('german', 'capital sharp s', 'STRAUẞ', 'strauß'),
+             ('greek', 'Ohm sign', U&'\2126Α', U&'\2126α'),
+             ('greek', 'theta symbol', U&'\03F4Α', U&'\03F4α'),
              ('lower', 'full width', U&'\FF42ob', U&'\FF42ob'),
              ('mixed', 'capitals', ' BoB ', 'BoB'),
              ('mixed', 'Kelvin sign', U&'\212Aate', U&'\212Aate'),

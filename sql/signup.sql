@@ -45,6 +45,7 @@ SELECT * FROM username_check('eve', scope => NULL);
 SELECT namecheck_set_rules();
 SELECT typed, ask.*
 FROM (VALUES ('a!b', 'a!b'), ('30 letters', repeat('a', 30)), ('31 letters', repeat('a', 31)),
+             ('one emoji', U&'\+01F600'),
              ('nothing', ''), ('newline', E'eve\n'), ('space', 'eve adams'), ('capital', 'Eve'),
              ('Kelvin sign', U&'\212Aate'), ('Kelvin sign, tidied', username_normalize(U&'\212Aate')),
              ('Cyrillic a', U&'\0430dmin'), ('zero-width space', U&'ad\200Bmin'),

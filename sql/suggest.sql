@@ -21,7 +21,9 @@ FROM (VALUES ('alice', 5, '^([a-z]+_)?alice(_?[0-9]{1,3}|_[a-z]+)?$'),
              ('alice', 100, 'alice'), (' Alice ', 5, 'alice'), ('@alice', 5, 'alice'),
              ('john.smith', 10, 'john|smith'), ('John Smith', 10, 'john|smith'),
              ('..john__smith..', 10, 'john|smith'), ('O''Brien', 5, 'brien'),
-             ('bob1990', 10, '^[a-z_]*bob[a-z_]*[0-9]{0,4}$'), ('a', 5, 'a'), ('12345', 5, '12345'),
+             ('bob1990', 10, '^([a-z]+_)?bob1990(_[a-z0-9]+)?$'), ('r2d2', 10, 'r2d2'),
+             ('averyveryverylongnamethatgoeson1990', 10, '^avery[a-z]+1990(_[0-9]+)?$'),
+             ('a', 5, 'a'), ('12345', 5, '12345'),
              ('averyveryverylongnamethatgoesonandon', 20, '^averyveryverylong'),
              ('max', 5, 'max'), ('max', 100, 'max'),
              ('', 5, ''), ('___', 5, ''), ('!?', 5, ''), ('alice', 0, '')) v (name, wanted, pattern),
@@ -33,14 +35,38 @@ SELECT count(*) AS by_default FROM username_suggest('alice');
 SELECT * FROM username_suggest(' Eve Adams ', 1);
 SELECT count(*) FROM username_suggest('eve', 100) s WHERE s = 'eve';
 
--- Accents and an e-mail's domain go, but no letter from the middle.
+-- Letters are respelled, and punctuation and an e-mail's domain go.  No letter is dropped.
 SELECT typed, (SELECT username_suggest(typed, 1)) AS first
-FROM unnest(ARRAY['José García', 'eve@example.com', 'Straße']) typed;
+FROM unnest(ARRAY['José García', 'eve@example.com', 'Łukasz', 'Michał', 'Strauß', 'Søren', 'Þór Ægisson', 'Işık',
+                  'İpek', 'Nguyễn Đức', 'Əli', 'Женя Щукина', 'Їжак', 'Ђорђе', 'Әлия', 'Γιώργος Παππούς', 'Արամ', 'ნინო',
+                  'علی ۱۳۷۰', 'שרה', 'יעל', 'ノリコ', 'प्रिया', 'கமலா', 'さくら', 'きょうこ', 'ショッピング', 'ｻｸﾗ', '김민준', 'สมชาย', 'ሰላም',
+                  'Ｅｖｅ２', U&'\0440eter', 'eve™ 😀', '山田', 'eve山', '山eve']) typed;
+
+-- So they are in other alphabets, from other keyboards.
+CREATE FUNCTION first_in(alphabet text, typed text) RETURNS text LANGUAGE sql AS $$
+    SELECT namecheck_set_rules(alphabet => alphabet);
+    SELECT username_suggest(typed, 1);
+$$;
+BEGIN;
+SELECT typed, first_in(alphabet, typed)
+FROM (VALUES ('آ-غف-قل-وپچژکگی۰-۹', U&'\0643\064Aان\0661\0669'), ('آ-غف-قل-وپچژکگی۰-۹', 'سـارا 70'),
+             ('ء-غف-ي٠-٩', U&'\06A9ر\06CCم\06F4'), ('а-я', 'Пётр'), ('а-я', 'Ivan'), ('а-я', U&'ceргей'),
+             ('ぁ-ん', 'サクラ'), ('ऀ-ॿ', 'राम 12'), ('a-zA-Z', 'Łukasz Żak'), ('A-Z', 'Strauß'),
+             ('a-zäöüß', 'Jürgen Ødegård')) v (alphabet, typed);
+ROLLBACK;
 
 -- A name in two parts is rearranged, and no number is a loaded one.
-SELECT array_agg(s) @> '{johnsmith, john_smith, smith.john, j.smith}' AS rearranged,
+SELECT array_agg(s) @> '{smith.john, j.smith}' AS rearranged,
        count(*) FILTER (WHERE s ~ '[a-z.](14|18|69|88)$') AS loaded
 FROM generate_series(1, 20) i, username_suggest('john.smith', 20 + 0 * i) s;
+
+-- None is a taken name but for separators, whichever name that is.
+INSERT INTO users SELECT 'ann.lee-' || i FROM generate_series(10, 99) i;
+INSERT INTO users VALUES ('leeann'), ('its-ann_lee'), ('ann-lee');
+SELECT typed, count(*) AS offered,
+       count(*) FILTER (WHERE translate(s, '._-', '') IN (SELECT translate(username, '._-', '') FROM users)) AS too_near
+FROM unnest('{john.smith, John Smith, JohnSmith, jo.hnsmith, ann_lee}'::text[]) typed, username_suggest(typed, 20) s
+GROUP BY typed ORDER BY typed COLLATE "C";
 
 -- Two people are not offered the same list.
 SELECT count(DISTINCT list) > 5 AS varied
@@ -50,8 +76,16 @@ FROM (SELECT ARRAY(SELECT username_suggest('alice') WHERE i > 0) AS list FROM ge
 SELECT namecheck_reserve('{alice_*, *_alice, alice1*, *staff*}');
 SELECT * FROM review('alice', 20, '^alice[2-9]');
 SELECT * FROM review('staff', 100, '');
-SELECT namecheck_reserve('{admin}');
-SELECT * FROM review('admin', 10, '^admin_?[0-9]+$');
+
+-- Nothing is built on a reserved name, however it is dressed or cut.
+SELECT namecheck_reserve('{admin, me}');
+SELECT name, offered
+FROM unnest('{admin, Admin, admin1, admin_7, ad.min, ádmin, admin@example.com, me, badminton}'::text[]) name,
+     review(name, 10, '');
+BEGIN;
+SELECT namecheck_set_rules(max_length => 7);
+SELECT count(*) > 0 AS offered, count(*) FILTER (WHERE s ~ '^admin[0-9]') AS reserved FROM username_suggest('admins', 20) s;
+ROLLBACK;
 
 -- They follow other rules, or none.
 SELECT namecheck_set_rules(alphabet => 'a-z', separators => '');
@@ -71,6 +105,14 @@ INSERT INTO members VALUES (1, 'eve');
 SELECT namecheck_watch('members', 'handle', 'members');
 SELECT team, s = 'eve' AS offers_eve
 FROM generate_series(1, 2) team, username_suggest(' eve', 1, 'members', jsonb_build_object('team', team)) s;
+
+-- Where addresses are kept, only the one that was typed is offered, tidied.
+CREATE TABLE accounts (email text UNIQUE, login text UNIQUE);
+INSERT INTO accounts VALUES ('pat@example.org', 'pat@example.org');
+SELECT namecheck_watch('accounts', 'email', 'email'), namecheck_watch('accounts', 'login', 'login');
+SELECT ns, typed, ARRAY(SELECT username_suggest(typed, 5, ns)) AS offered
+FROM unnest('{email, login}'::text[]) ns, unnest(ARRAY['pat@example.org', ' kim@example.org', ' kim@']) typed;
+SELECT ns, (SELECT count(*) FROM username_suggest('pat', 5, ns)) FROM unnest('{email, login}'::text[]) ns;
 
 CALL fails('22023', $$SELECT username_suggest('alice', 101)$$);
 CALL fails('22023', $$SELECT username_suggest('alice', -1)$$);

@@ -360,7 +360,7 @@ lowered(UChar32 code)
 static uint32_t
 upper_twin(UChar32 code)
 {
-	UChar32 twin = only_code(change_case(text_of(code), false));
+	UChar32 twin = u_toupper(code);
 
 	return twin != code && only_code(change_case(text_of(twin), true)) == code ?
 			   twin :
@@ -542,6 +542,17 @@ find_capital_looks(void)
 	}
 }
 
+/*
+ * Is it a letter only in name, as the modifier apostrophe is?  Hebrew's yod and
+ * the kana "ku" look like punctuation too, but words need them.
+ */
+static bool
+serves_as_punctuation(UChar32 code)
+{
+	return (is_in(code, U_GC_LM_MASK) || script_of(code) == USCRIPT_LATIN) &&
+		   look_of(fold(text_of(code))).length == 0;
+}
+
 static uint32_t
 loose_class(UChar32 code)
 {
@@ -551,9 +562,7 @@ loose_class(UChar32 code)
 		is_in(code, U_GC_CF_MASK) || is_accent(code) || code == tatweel)
 		return IGNORED;
 	if (is_in(code, U_GC_L_MASK | U_GC_M_MASK | U_GC_CN_MASK | U_GC_CO_MASK))
-		return code >= 0x80 && look_of(fold(text_of(code))).length == 0 ?
-				   SEPARATOR :
-				   LETTER;
+		return serves_as_punctuation(code) ? SEPARATOR : LETTER;
 	if (is_in(code, U_GC_N_MASK) || letter_for(code) != 0)
 		return SIGN;
 	return code >= 0x80 && is_alphanumeric_ascii(look_of(text_of(code))) ?
@@ -574,7 +583,7 @@ loose(Text text)
 		return text_of(letter_for(code));
 	if (u_isdigit(code) && !is_alphanumeric_ascii(look))
 		return text_of(letter_for('0' + u_charDigitValue(code)));
-	return look.length > 0 ? in_letters(look) : text;
+	return look.length > 0 ? in_letters(look) : fold(text);
 }
 
 static uint32_t
@@ -618,6 +627,85 @@ print_loose(void)
 	close_array();
 }
 
+/*
+ * Latin spellings
+ */
+
+/*
+ * Letters, each with its spelling, where ICU has none, or one that depends on
+ * the context or is not what people write.
+ */
+static const UChar usual_spellings[] =
+	u"еe ёe ъ ь ыy эe їyi єye ўu ђdj әa ғgh қq ңng өo ұu үu һh ҳh ҷj ҙz ҡq ҫs җzh "
+	u"ҝg ҹj ҥng ҧp ҩo ҭt ҵts ҽch ӡdz ӄq ӈng ӏ əe ǝe ʒzh ɔo ɣgh ɩi ըe "
+	u"ڕr ڵl ڤv ۆo ێe ۇu ۈu ۋw ېe ټt ډd ړr ږzh ښsh ځdz څts ڼn ګg ۍi "
+	u"عa ء ىa ةa شsh چch ژzh خkh غgh ثth ذdh یi يi ےe ہh ھh ۃa ەe ٹt ڈd ڑr ںn ٱa "
+	u"אa עa שsh צts ץts ー っ= ッ= ᄅr ";
+
+/* Do the script's consonants have a vowel, which a sign replaces? */
+static bool
+is_indic(UChar32 code)
+{
+	return code >= 0x900 && code <= 0xD7F;
+}
+
+static bool
+replaces_vowel(UChar32 code)
+{
+	int category = u_getIntPropertyValue(code, UCHAR_INDIC_SYLLABIC_CATEGORY);
+
+	return u_strchr32(u"ぁぃぅぇぉゃゅょァィゥェォャュョ", code) != NULL ||
+		   (is_indic(code) &&
+			(category == U_INSC_VOWEL_DEPENDENT || category == U_INSC_VIRAMA));
+}
+
+/*
+ * Small letters only, with the marks that text/latin.c explains.  Han is left
+ * out, since its readings depend on the language.
+ */
+static uint32_t
+latin(UChar32 code)
+{
+	static UTransliterator *to_latin;
+	const UChar *usual = u_strchr32(usual_spellings, code);
+	Text result = {.length = 0};
+	Text text;
+
+	if (code < 0x80 || !is_in(code, U_GC_L_MASK | U_GC_M_MASK) ||
+		lowered(code) != 0 || compatible(code) != 0 ||
+		script_of(code) == USCRIPT_HAN || (code >= 0xAC00 && code <= 0xD7A3))
+		return 0;
+	if (usual != NULL)
+	{
+		while (*++usual != ' ')
+			append(&result, *usual);
+		return mapping(code, result);
+	}
+
+	if (to_latin == NULL)
+		to_latin = open_transliterator(
+			u"Russian-Latin/BGN; Greek-Latin/UNGEGN; Any-Latin; Latin-ASCII; Lower");
+	text = transliterate(to_latin, text_of(code));
+	if (replaces_vowel(code))
+		append(&result, '<');
+	for (int32_t at = 0; at < text.length;)
+	{
+		UChar32 part = next(&text, &at);
+
+		if (part >= 'a' && part <= 'z')
+			append(&result, part);
+		else if (is_in(part, U_GC_LC_MASK | U_GC_LO_MASK) || part == code)
+			return 0;
+	}
+	return mapping(code, result);
+}
+
+static void
+print_latin(void)
+{
+	print_table("latin_rows", latin, 1);
+}
+
 static void
 print_head(const char *name)
 {
@@ -644,6 +732,7 @@ main(int argc, char **argv)
 		{"unicode", print_unicode},
 		{"skeleton", print_skeleton},
 		{"loose", print_loose},
+		{"latin", print_latin},
 	};
 
 	nfc = unorm2_getNFCInstance(&status);

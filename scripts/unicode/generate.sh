@@ -13,7 +13,7 @@ folder=${1:-$NC_ROOT/src/text}
 
 nc_require cc:gcc unicode/uspoof.h:libicu-dev
 cc -O2 -o "$NC_WORK/generate" "$NC_ROOT/scripts/unicode/generate.c" -licui18n -licuuc
-for name in unicode skeleton loose; do
+for name in unicode skeleton loose latin; do
 	"$NC_WORK/generate" "$name" >"$NC_WORK/table"
 	grep -q 'by way of ICU 72\.' "$NC_WORK/table" ||
 		nc_die "the tables are frozen at ICU 72, and this is another version"

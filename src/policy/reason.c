@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "lib/stringinfo.h"
-
 #include "policy/reason.h"
 
 const char *
@@ -48,20 +46,42 @@ length_message(const char *bound, int limit)
 static const char *
 separator_message(const char *separators)
 {
-	NcName rest = nc_name_of_string(separators);
-	NcCharacter separator;
-	StringInfoData list;
-
-	initStringInfo(&list);
-	while (nc_next_character(&rest, &separator))
-	{
-		if (list.len > 0)
-			appendStringInfoString(&list, rest.length > 0 ? ", " : " or ");
-		appendStringInfoString(&list, nc_describe_character(separator));
-	}
 	return psprintf(
 		"A name cannot start or end with %s, or have two of them in a row.",
-		list.data);
+		nc_join_choices(nc_describe_characters(separators)));
+}
+
+/* A person cannot delete what they cannot see, so this one says to retype. */
+const char *
+nc_invisible_message(const char *character, const char *allowed)
+{
+	return psprintf(
+		"A name cannot contain the invisible character %s. Type the name again%s%s.",
+		character, allowed != NULL ? ", using " : "",
+		allowed != NULL ? allowed : "");
+}
+
+static const char *
+character_message(const NcVerdict *verdict)
+{
+	const char *character = "{character}";
+	NcCharacter resembled;
+
+	if (verdict->character.text.length > 0)
+	{
+		character = nc_describe_character(verdict->character);
+		if (nc_is_invisible(verdict->character.code))
+			return nc_invisible_message(character, verdict->allowed);
+	}
+	if (verdict->resembles != 0 &&
+		nc_character_of(verdict->resembles, &resembled))
+		character = psprintf("%s, which only looks like %s", character,
+							 nc_describe_character(resembled));
+	if (verdict->allowed == NULL)
+		return psprintf("A name cannot contain %s. Remove or replace it.",
+						character);
+	return psprintf("A name cannot contain %s. Use %s.", character,
+					verdict->allowed);
 }
 
 /* A sentence for the person who typed the name. */
@@ -86,10 +106,7 @@ nc_verdict_message(const NcVerdict *verdict)
 			return verdict->limit > 0 ? length_message("most", verdict->limit) :
 										"That name is too long.";
 		case NC_BAD_CHARACTER:
-			return psprintf("A name cannot contain %s.",
-							verdict->character.text.length > 0 ?
-								nc_describe_character(verdict->character) :
-								"{character}");
+			return character_message(verdict);
 		case NC_BAD_SEPARATOR:
 			return separator_message(verdict->separators);
 	}

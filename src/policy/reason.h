@@ -37,7 +37,9 @@ typedef struct NcVerdict
 	NcReason reason;
 	NcLayer layer;
 	int limit;				/* the length that was missed, if it is known */
+	pg_wchar resembles;		/* what the bad character looks like, or 0 */
 	NcCharacter character;	/* the bad one; with no text, a placeholder */
+	const char *allowed;	/* what may be used instead, in words, or NULL */
 	const char *separators; /* for NC_BAD_SEPARATOR */
 	TimestampTz until;		/* when a hold ends; 0 if there is none */
 } NcVerdict;
@@ -45,5 +47,8 @@ typedef struct NcVerdict
 extern const char *nc_reason_name(NcReason reason);
 extern const char *nc_layer_name(NcLayer layer);
 extern const char *nc_verdict_message(const NcVerdict *verdict);
+
+extern const char *nc_invisible_message(const char *character,
+										const char *allowed);
 
 #endif

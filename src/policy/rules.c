@@ -6,12 +6,20 @@
 
 #include "access/htup_details.h"
 #include "common/string.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 
 #include "policy/rules.h"
+#include "text/skeleton.h"
 
 #define MAX_LENGTH_LIMIT 1000
 #define MAX_ALPHABET_BYTES 4096
+
+/* A message lists no more ranges and separators than this. */
+#define MAX_LISTED 24
+
+/* In a wider range, such as Han, a look-alike is found only by its model. */
+#define MAX_SEARCHED_RANGE 512
 
 /* The columns of namecheck_rule. */
 enum
@@ -113,10 +121,33 @@ is_plain_ascii_range(pg_wchar first, pg_wchar last)
 		   (first >= 'a' && last <= 'z');
 }
 
-/* A hyphen that is first or last stands for itself. */
-static void
+/* Letters and digits need no quotes in a list. */
+static char *
+describe_member(NcCharacter character)
+{
+	return nc_code_has(character.code,
+					   NC_CATEGORY_LETTER | NC_CATEGORY_DIGIT) &&
+				   !nc_is_invisible(character.code) ?
+			   pnstrdup(character.text.bytes, character.text.length) :
+			   nc_describe_character(character);
+}
+
+static char *
+describe_range(NcCharacter first, NcCharacter last)
+{
+	return first.code == last.code ?
+			   describe_member(first) :
+			   psprintf("%s-%s", describe_member(first), describe_member(last));
+}
+
+/*
+ * Fills in the ranges, and returns each as a person would read it.  A hyphen
+ * that is first or last stands for itself.
+ */
+static List *
 parse_alphabet(NcRules *rules)
 {
+	List *listed = NIL;
 	NcName rest = nc_name_of_string(rules->alphabet);
 	NcCharacter first;
 
@@ -124,7 +155,6 @@ parse_alphabet(NcRules *rules)
 	while (nc_next_character(&rest, &first))
 	{
 		NcCharacter last = first;
-		NcCharacter twin;
 
 		if (rest.length > 1 && rest.bytes[0] == '-')
 		{
@@ -148,9 +178,19 @@ parse_alphabet(NcRules *rules)
 				"Keep a range within 0-9, a-z or A-Z. To allow a hyphen, put it last, or in separators.");
 
 		rules->ranges[rules->nranges++] = (NcCodeRange){first.code, last.code};
-		rules->has_capitals |=
-			nc_lower_twin(first, &twin) || nc_lower_twin(last, &twin);
+		rules->has_capitals |= nc_code_lower_twin(first.code) != first.code ||
+							   nc_code_lower_twin(last.code) != last.code;
+		listed = lappend(listed, describe_range(first, last));
 	}
+	return listed;
+}
+
+/* Joins the ranges and the separators in words, unless they are too many. */
+static char *
+list_allowed(List *listed, const char *separators)
+{
+	listed = list_concat(listed, nc_describe_characters(separators));
+	return list_length(listed) <= MAX_LISTED ? nc_join_choices(listed) : NULL;
 }
 
 static NcClass
@@ -159,6 +199,7 @@ search_class(const NcRules *rules, pg_wchar code)
 	NcName rest = nc_name_of_string(rules->separators);
 	NcCharacter separator;
 
+	CHECK_FOR_INTERRUPTS();
 	while (nc_next_character(&rest, &separator))
 	{
 		if (separator.code == code)
@@ -196,7 +237,7 @@ nc_rules_compile(int min_length, int max_length, const text *alphabet,
 			psprintf("separators \"%s\" look like a regular expression",
 					 rules->separators),
 			"List the characters with nothing around or between them, such as '._-'.");
-	parse_alphabet(rules);
+	rules->allowed = list_allowed(parse_alphabet(rules), rules->separators);
 	for (pg_wchar code = 0; code < HIGHBIT; code++)
 		rules->ascii_class[code] = search_class(rules, code);
 	return rules;
@@ -229,44 +270,118 @@ nc_rules_classify(const NcRules *rules, pg_wchar code)
 							search_class(rules, code);
 }
 
-/* Is the character's other case in the alphabet? */
-bool
-nc_rules_allowed_twin(const NcRules *rules, NcCharacter character,
-					  NcCharacter *twin)
+/* The code point's other case if that is a letter of the alphabet, else 0. */
+pg_wchar
+nc_rules_allowed_twin(const NcRules *rules, pg_wchar code)
 {
-	return (nc_lower_twin(character, twin) || nc_upper_twin(character, twin)) &&
-		   nc_rules_classify(rules, twin->code) == NC_LETTER;
+	pg_wchar twin = nc_code_lower_twin(code);
+
+	if (twin == code)
+		twin = nc_code_upper_twin(code);
+	return twin != code && nc_rules_classify(rules, twin) == NC_LETTER ? twin :
+																		 0;
 }
 
-/* The first rule that the name breaks, in the order of NcReason. */
+/* The letter or its capital, whichever the code point looks like; else 0. */
+static pg_wchar
+resembled_case(pg_wchar code, pg_wchar letter)
+{
+	pg_wchar capital = nc_code_upper_twin(letter);
+
+	if (nc_codes_look_alike(code, letter))
+		return letter;
+	return capital != letter && nc_codes_look_alike(code, capital) ? capital :
+																	 0;
+}
+
+static pg_wchar
+search_lookalike(const NcRules *rules, pg_wchar code)
+{
+	NcName rest = nc_name_of_string(rules->separators);
+	pg_wchar plain[NC_MAX_MAPPED_CODES];
+	pg_wchar model = nc_code_model(code);
+	NcCharacter separator;
+	pg_wchar found = 0;
+
+	/* A full-width "1" is nearer to "1" than to "l". */
+	if (nc_code_nfkd(code, plain) == 1 &&
+		(nc_rules_classify(rules, plain[0]) != NC_FOREIGN ||
+		 nc_rules_allowed_twin(rules, plain[0]) != 0))
+		return plain[0];
+
+	while (nc_next_character(&rest, &separator))
+	{
+		if (nc_codes_look_alike(code, separator.code))
+			return separator.code;
+	}
+	for (int i = 0; i < rules->nranges && found == 0; i++)
+	{
+		NcCodeRange range = rules->ranges[i];
+
+		CHECK_FOR_INTERRUPTS();
+		if (range.last - range.first > MAX_SEARCHED_RANGE)
+			found = model >= range.first && model <= range.last ? model : 0;
+		else
+		{
+			for (pg_wchar c = range.first; c <= range.last && found == 0; c++)
+				found = resembled_case(code, c);
+		}
+	}
+	return found;
+}
+
+/*
+ * Finds the allowed character, or capital of one, that a foreign one could be
+ * mistaken for; 0 if there is none.  Nobody takes ASCII for other ASCII, or a
+ * capital for its small letter.
+ */
+pg_wchar
+nc_rules_lookalike(const NcRules *rules, pg_wchar code)
+{
+	if ((code < HIGHBIT && pg_is_ascii(rules->alphabet)) ||
+		nc_is_invisible(code) || nc_rules_allowed_twin(rules, code) != 0)
+		return 0;
+	return search_lookalike(rules, code);
+}
+
+static pg_noinline NcVerdict
+bad_character(const NcRules *rules, NcCharacter character)
+{
+	return (NcVerdict){NC_BAD_CHARACTER, NC_BY_RULES, .character = character,
+					   .resembles = nc_rules_lookalike(rules, character.code),
+					   .allowed = rules->allowed};
+}
+
+/*
+ * Finds the first rule that the name breaks: characters, length, separators.
+ * Characters come first, as nobody should lengthen a name that cannot be had.
+ */
 NcVerdict
 nc_rules_judge(const NcRules *rules, NcName name, bool ignore_case)
 {
 	NcClass previous = NC_SEPARATOR; /* so that a name cannot start with one */
 	bool misplaced = false;
 	NcCharacter character;
-	int length = name.length > rules->max_length * MAX_MULTIBYTE_CHAR_LEN ?
-					 name.length :
-					 nc_count_characters(name);
+	int length = 0;
+
+	if (name.length > NC_MAX_NAME_BYTES)
+		return (NcVerdict){NC_TOO_LONG, NC_BY_RULES, rules->max_length};
+
+	for (; nc_next_character(&name, &character); length++)
+	{
+		NcClass kind = nc_rules_classify(rules, character.code);
+
+		if (kind == NC_FOREIGN &&
+			!(ignore_case && nc_rules_allowed_twin(rules, character.code) != 0))
+			return bad_character(rules, character);
+		misplaced |= kind == NC_SEPARATOR && previous == NC_SEPARATOR;
+		previous = kind;
+	}
 
 	if (length < rules->min_length)
 		return (NcVerdict){NC_TOO_SHORT, NC_BY_RULES, rules->min_length};
 	if (length > rules->max_length)
 		return (NcVerdict){NC_TOO_LONG, NC_BY_RULES, rules->max_length};
-
-	while (nc_next_character(&name, &character))
-	{
-		NcClass kind = nc_rules_classify(rules, character.code);
-		NcCharacter twin;
-
-		if (kind == NC_FOREIGN &&
-			!(ignore_case && nc_rules_allowed_twin(rules, character, &twin)))
-			return (NcVerdict){NC_BAD_CHARACTER, NC_BY_RULES,
-							   .character = character};
-		misplaced |= kind == NC_SEPARATOR && previous == NC_SEPARATOR;
-		previous = kind;
-	}
-
 	if (misplaced || previous == NC_SEPARATOR)
 		return (NcVerdict){NC_BAD_SEPARATOR, NC_BY_RULES,
 						   .separators = rules->separators};

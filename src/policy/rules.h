@@ -29,6 +29,7 @@ typedef struct NcRules
 	int max_length;
 	char *alphabet;
 	char *separators;
+	char *allowed; /* both, in words; NULL if that would be too long */
 
 	int nranges;
 	NcCodeRange *ranges;
@@ -40,8 +41,8 @@ extern NcRules *nc_rules_compile(int min_length, int max_length,
 								 const text *alphabet, const text *separators);
 extern NcRules *nc_rules_from_row(HeapTuple row, TupleDesc desc);
 extern NcClass nc_rules_classify(const NcRules *rules, pg_wchar code);
-extern bool nc_rules_allowed_twin(const NcRules *rules, NcCharacter character,
-								  NcCharacter *twin);
+extern pg_wchar nc_rules_allowed_twin(const NcRules *rules, pg_wchar code);
+extern pg_wchar nc_rules_lookalike(const NcRules *rules, pg_wchar code);
 extern NcVerdict nc_rules_judge(const NcRules *rules, NcName name,
 								bool ignore_case);
 

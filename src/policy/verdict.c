@@ -101,7 +101,8 @@ judge_typed_name(NcNamespace *ns, const NcColumn *column,
 									   question->current_name);
 
 	if (verdict.reason == NC_TOO_LONG ||
-		(!fits && verdict.reason != NC_TOO_SHORT))
+		(!fits && verdict.reason != NC_TOO_SHORT &&
+		 verdict.reason != NC_BAD_CHARACTER))
 		return too_long(ns, stored);
 	return verdict;
 }

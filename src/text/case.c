@@ -52,9 +52,9 @@ is_next_to_cased(NcCodes string, int position, int step)
 	return false;
 }
 
-/* Lowers or folds each character.  Only lowering knows the end of a word. */
+/* Folds each character by itself, in an encoding with no normal forms. */
 static NcName
-change_case(NcName name, bool lower)
+fold_characters(NcName name)
 {
 	NcCodes string = nc_decode(name);
 	StringInfoData result;
@@ -62,15 +62,11 @@ change_case(NcName name, bool lower)
 	initStringInfo(&result);
 	for (int i = 0; i < string.length; i++)
 	{
-		pg_wchar code = string.codes[i];
 		pg_wchar mapped[NC_MAX_MAPPED_CODES];
-		int count = (lower ? nc_code_lower : nc_code_fold)(code, mapped);
+		int count = nc_code_fold(string.codes[i], mapped);
 
 		CHECK_FOR_INTERRUPTS();
-		if (lower && code == CAPITAL_SIGMA && is_next_to_cased(string, i, -1) &&
-			!is_next_to_cased(string, i, 1))
-			mapped[0] = FINAL_SIGMA;
-		append_mapped(&result, code, mapped, count);
+		append_mapped(&result, string.codes[i], mapped, count);
 	}
 	nc_codes_free(&string);
 	return (NcName){result.data, result.len};
@@ -84,7 +80,7 @@ nc_case_fold(NcName name)
 	if (nc_is_ascii(name))
 		return lower_ascii(name);
 	if (GetDatabaseEncoding() != PG_UTF8)
-		return change_case(name, false);
+		return fold_characters(name);
 
 	/* Decomposing first makes canonically equivalent names fold alike. */
 	string = nc_decode(name);
@@ -98,7 +94,35 @@ nc_case_fold(NcName name)
 }
 
 NcName
+nc_lower_except(NcName name, NcCodeTest keep, const void *argument)
+{
+	NcCodes string = nc_decode(name);
+	StringInfoData result;
+
+	initStringInfo(&result);
+	for (int i = 0; i < string.length; i++)
+	{
+		pg_wchar code = string.codes[i];
+		pg_wchar mapped[NC_MAX_MAPPED_CODES] = {code};
+		int count = 1;
+
+		CHECK_FOR_INTERRUPTS();
+		if (keep == NULL || !keep(code, argument))
+		{
+			count = nc_code_lower(code, mapped);
+			if (code == CAPITAL_SIGMA && is_next_to_cased(string, i, -1) &&
+				!is_next_to_cased(string, i, 1))
+				mapped[0] = FINAL_SIGMA;
+		}
+		append_mapped(&result, code, mapped, count);
+	}
+	nc_codes_free(&string);
+	return (NcName){result.data, result.len};
+}
+
+NcName
 nc_lower(NcName name)
 {
-	return nc_is_ascii(name) ? lower_ascii(name) : change_case(name, true);
+	return nc_is_ascii(name) ? lower_ascii(name) :
+							   nc_lower_except(name, NULL, NULL);
 }

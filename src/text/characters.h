@@ -1,6 +1,6 @@
 /*
  * characters.h
- *		Names as characters: code points, case, white space and NFC.
+ *		Names as characters: code points, white space and NFC.
  *
  * Characters are compared by Unicode code point in every database encoding, so
  * that a range in an alphabet means the same as it does to a browser.
@@ -9,6 +9,7 @@
 #define NC_CHARACTERS_H
 
 #include "mb/pg_wchar.h"
+#include "nodes/pg_list.h"
 
 #include "text/name.h"
 
@@ -23,14 +24,14 @@ typedef struct NcCharacter
 
 extern bool nc_has_code_point(NcCharacter character);
 extern NcCharacter nc_decode_character(NcName name);
-extern bool nc_lower_twin(NcCharacter character, NcCharacter *twin);
-extern bool nc_upper_twin(NcCharacter character, NcCharacter *twin);
+extern bool nc_character_of(pg_wchar code, NcCharacter *character);
 extern bool nc_is_white_space(pg_wchar code);
 extern NcName nc_trim(NcName name);
 extern NcName nc_compose(NcName name);
-extern NcName nc_decompose(NcName name);
-extern bool nc_is_punctuation(pg_wchar code);
+extern bool nc_is_invisible(pg_wchar code);
 extern char *nc_describe_character(NcCharacter character);
+extern List *nc_describe_characters(const char *characters);
+extern char *nc_join_choices(const List *choices);
 
 /* Takes the first character off "rest"; false if there is none. */
 static inline bool

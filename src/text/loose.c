@@ -166,3 +166,9 @@ nc_loose(NcName name)
 	memcpy(copy + size, loose.edges, size);
 	return (NcLoose){{copy, loose.text.length}, (uint8 *) copy + size};
 }
+
+bool
+nc_loose_drops(pg_wchar code)
+{
+	return class_of(code) == IGNORED || class_of(code) == SEPARATOR;
+}

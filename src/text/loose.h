@@ -12,7 +12,7 @@
 #ifndef NC_LOOSE_H
 #define NC_LOOSE_H
 
-#include "text/name.h"
+#include "text/unicode.h"
 
 /* What falls at an offset of the loose text. */
 typedef enum NcEdge
@@ -40,6 +40,9 @@ extern NcLoose nc_loose(NcName name);
 
 /* The same, but a short ASCII name goes in the buffer with no allocation. */
 extern NcLoose nc_loose_in(NcName name, NcLooseBuffer *buffer);
+
+/* Is it an accent, an invisible character, a space or punctuation? */
+extern bool nc_loose_drops(pg_wchar code);
 
 static inline bool
 nc_loose_is_word_edge(NcLoose loose, int offset)

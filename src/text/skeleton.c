@@ -14,6 +14,15 @@
 #include "text/skeleton.h"
 #include "text/tables_skeleton.h"
 
+#define CACHED_SKELETONS 2048
+
+typedef struct CachedSkeleton
+{
+	pg_wchar code;
+	int length; /* 0 if it does not stand alone, or does not fit */
+	pg_wchar codes[4];
+} CachedSkeleton;
+
 /* What UTS 39 has as the model of all that look like the code point. */
 static int
 prototype(pg_wchar code, pg_wchar *result)
@@ -64,25 +73,86 @@ remove_codes(NcCodes *string, NcCodes unwanted)
 	nc_codes_free(&unwanted);
 }
 
+/* Orders the marks, and notes if any could have moved into a string before. */
+static void
+order_marks(NcCodes *string, bool *stands_alone)
+{
+	nc_codes_order_marks(string);
+	if (string->length == 0 || nc_code_combining_class(string->codes[0]) != 0)
+		*stands_alone = false;
+}
+
+/*
+ * Turns a string into its skeleton.  Returns whether it stands alone: the
+ * skeletons of such strings can be joined to give that of them all.
+ */
+static bool
+run_all_steps(NcCodes *string)
+{
+	bool stands_alone = true;
+
+	nc_codes_map(string, nc_code_nfkd);
+	order_marks(string, &stands_alone);
+	nc_codes_map(string, prototype);
+	order_marks(string, &stands_alone);
+
+	/* NFKC case folding, decomposed. */
+	nc_codes_map(string, nc_code_nfkd);
+	nc_codes_map(string, nc_code_fold);
+	nc_codes_map(string, nc_code_nfkd);
+	nc_codes_map(string, unless_ignorable);
+	order_marks(string, &stands_alone);
+
+	nc_codes_map(string, prototype);
+	order_marks(string, &stands_alone);
+	nc_codes_map(string, nc_code_fold);
+	return stands_alone;
+}
+
+/* Finds one code point's skeleton in this backend's cache, or puts it there. */
+static const CachedSkeleton *
+cached_skeleton(pg_wchar code)
+{
+	static CachedSkeleton cache[CACHED_SKELETONS];
+	CachedSkeleton *entry = &cache[code % CACHED_SKELETONS];
+
+	if (entry->code != code)
+	{
+		NcCodes string = {0};
+		bool usable;
+
+		nc_codes_append(&string, &code, 1);
+		usable = run_all_steps(&string) &&
+				 string.length <= (int) lengthof(entry->codes);
+		*entry = (CachedSkeleton){code, usable ? string.length : 0};
+		for (int i = 0; i < entry->length; i++)
+			entry->codes[i] = string.codes[i];
+		nc_codes_free(&string);
+	}
+	return entry;
+}
+
+/* Frees the string, and returns its skeleton. */
 static NcCodes
 skeleton_codes(NcCodes string)
 {
-	nc_codes_map(&string, nc_code_nfkd);
-	nc_codes_order_marks(&string);
-	nc_codes_map(&string, prototype);
-	nc_codes_order_marks(&string);
+	NcCodes joined = {0};
 
-	/* NFKC case folding, decomposed. */
-	nc_codes_map(&string, nc_code_nfkd);
-	nc_codes_map(&string, nc_code_fold);
-	nc_codes_map(&string, nc_code_nfkd);
-	nc_codes_map(&string, unless_ignorable);
-	nc_codes_order_marks(&string);
+	for (int i = 0; i < string.length; i++)
+	{
+		const CachedSkeleton *entry = cached_skeleton(string.codes[i]);
 
-	nc_codes_map(&string, prototype);
-	nc_codes_order_marks(&string);
-	nc_codes_map(&string, nc_code_fold);
-	return string;
+		CHECK_FOR_INTERRUPTS();
+		if (entry->length == 0)
+		{
+			nc_codes_free(&joined);
+			run_all_steps(&string);
+			return string;
+		}
+		nc_codes_append(&joined, entry->codes, entry->length);
+	}
+	nc_codes_free(&string);
+	return joined;
 }
 
 bool
@@ -186,4 +256,40 @@ nc_skeleton(NcName name, NcName ignore)
 	}
 	nc_codes_free(&string);
 	return (NcName){result.data, result.len};
+}
+
+/* Stores the skeleton of UTS 39, and returns its length, or 0 if it is long. */
+static int
+look_of(pg_wchar code, pg_wchar look[2 * NC_MAX_MAPPED_CODES])
+{
+	pg_wchar parts[NC_MAX_MAPPED_CODES];
+	int count = nc_code_nfkd(code, parts);
+	int length = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		length += prototype(parts[i], look + length);
+		if (length > NC_MAX_MAPPED_CODES)
+			return 0;
+	}
+	return length;
+}
+
+bool
+nc_codes_look_alike(pg_wchar a, pg_wchar b)
+{
+	pg_wchar look_a[2 * NC_MAX_MAPPED_CODES];
+	pg_wchar look_b[2 * NC_MAX_MAPPED_CODES];
+	int length = look_of(a, look_a);
+
+	return length > 0 && length == look_of(b, look_b) &&
+		   memcmp(look_a, look_b, length * sizeof(pg_wchar)) == 0;
+}
+
+pg_wchar
+nc_code_model(pg_wchar code)
+{
+	pg_wchar look[2 * NC_MAX_MAPPED_CODES];
+
+	return look_of(code, look) == 1 ? look[0] : 0;
 }

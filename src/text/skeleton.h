@@ -8,7 +8,7 @@
 #ifndef NC_SKELETON_H
 #define NC_SKELETON_H
 
-#include "text/name.h"
+#include "text/unicode.h"
 
 #define NC_SHORT_SKELETON_BYTES (2 * NC_SHORT_NAME_BYTES)
 
@@ -20,5 +20,11 @@ extern NcName nc_skeleton(NcName name, NcName ignore);
  * Returns false if the name is not ASCII, or is too long.
  */
 extern bool nc_skeleton_of_ascii(NcName name, char *buffer, int *length);
+
+/* Do two characters look the same?  Here case counts: "a" is not like "A". */
+extern bool nc_codes_look_alike(pg_wchar a, pg_wchar b);
+
+/* The one character that stands for all that look like this one, or 0. */
+extern pg_wchar nc_code_model(pg_wchar code);
 
 #endif

@@ -20,8 +20,8 @@ typedef struct NcUnicodeComposition
 #include "text/tables_unicode.h"
 
 #define IS_SEQUENCE(value) (((value) >> 31) != 0)
+#define CACHED_ROWS 2048
 #define COMBINING_CLASSES 256
-#define FIRST_MARK 0x300
 
 /* A Hangul syllable is a lead, a vowel and perhaps a tail, by arithmetic. */
 #define FIRST_SYLLABLE 0xAC00
@@ -33,16 +33,38 @@ typedef struct NcUnicodeComposition
 #define TAILS 28
 #define SYLLABLES (LEADS * VOWELS * TAILS)
 
+/* The result of a recent search. */
+typedef struct CachedRow
+{
+	const NcUnicodeRow *rows; /* the table's */
+	const NcUnicodeRow *row;  /* NULL if there is none */
+	pg_wchar code;
+} CachedRow;
+
 static const NcUnicodeRow *
-find_row(const NcUnicodeTable *table, pg_wchar code)
+search_rows(const NcUnicodeTable *table, pg_wchar code)
 {
 	const NcUnicodeRow *row = table->rows;
 
-	if (code < row->first)
-		return NULL;
 	for (int count = table->nrows; count > 1; count -= count / 2)
 		row += row[count / 2].first <= code ? count / 2 : 0;
 	return code <= row->last ? row : NULL;
+}
+
+/* A database's names use few letters, so most searches are repeats. */
+static inline const NcUnicodeRow *
+find_row(const NcUnicodeTable *table, pg_wchar code)
+{
+	static CachedRow cache[CACHED_ROWS];
+	CachedRow *entry =
+		&cache[(code + (uintptr_t) table->rows / sizeof(NcUnicodeRow)) %
+			   CACHED_ROWS];
+
+	if (code < table->rows[0].first)
+		return NULL;
+	if (entry->code != code || entry->rows != table->rows)
+		*entry = (CachedRow){table->rows, search_rows(table, code), code};
+	return entry->row;
 }
 
 /* Looks a code point up in a table of values; 0 if it is not there. */
@@ -83,6 +105,45 @@ int
 nc_code_combining_class(pg_wchar code)
 {
 	return (int) nc_table_value(NC_UNICODE_TABLE(combining_class_rows), code);
+}
+
+/* What a decimal digit of any script is worth, or -1.  They come in tens. */
+int
+nc_code_digit_value(pg_wchar code)
+{
+	const NcUnicodeRow *row = find_row(NC_UNICODE_TABLE(property_rows), code);
+
+	return row != NULL && (row->value & NC_CATEGORY_DIGIT) != 0 ?
+			   (int) (code - row->first) % 10 :
+			   -1;
+}
+
+/* The zero of the next script that has digits, or 0 if there is none. */
+pg_wchar
+nc_code_next_zero(pg_wchar after)
+{
+	for (int i = 0; i < (int) lengthof(property_rows); i++)
+	{
+		if (property_rows[i].first > after &&
+			(property_rows[i].value & NC_CATEGORY_DIGIT) != 0)
+			return property_rows[i].first;
+	}
+	return 0;
+}
+
+/*
+ * The small letter whose capital this is, or else the code point.  The Kelvin
+ * sign lowers to "k", but is not its capital.
+ */
+pg_wchar
+nc_code_lower_twin(pg_wchar code)
+{
+	pg_wchar twin[NC_MAX_MAPPED_CODES];
+
+	return nc_code_lower(code, twin) == 1 &&
+				   nc_code_upper_twin(twin[0]) == code ?
+			   twin[0] :
+			   code;
 }
 
 /* The capital that lowers to this code point again, or else the code point. */
@@ -242,8 +303,6 @@ compose_pair(pg_wchar first, pg_wchar second)
 	NcUnicodeComposition pair = {first, second};
 	const NcUnicodeComposition *found;
 
-	if (second < FIRST_MARK)
-		return 0;
 	if (first - FIRST_LEAD < LEADS && second - FIRST_VOWEL < VOWELS)
 		return FIRST_SYLLABLE +
 			   ((first - FIRST_LEAD) * VOWELS + second - FIRST_VOWEL) * TAILS;
@@ -252,6 +311,8 @@ compose_pair(pg_wchar first, pg_wchar second)
 		second < NO_TAIL + TAILS)
 		return first + second - NO_TAIL;
 
+	if (!nc_code_has(second, NC_CATEGORY_MARK))
+		return 0;
 	found = bsearch(&pair, compositions, lengthof(compositions), sizeof(pair),
 					compare_compositions);
 	return found != NULL ? found->composed : 0;

@@ -75,6 +75,9 @@ extern int nc_table_map(const NcUnicodeTable *table, pg_wchar code,
 
 extern bool nc_code_has(pg_wchar code, int any_of_properties);
 extern int nc_code_combining_class(pg_wchar code);
+extern int nc_code_digit_value(pg_wchar code);
+extern pg_wchar nc_code_next_zero(pg_wchar after);
+extern pg_wchar nc_code_lower_twin(pg_wchar code);
 extern pg_wchar nc_code_upper_twin(pg_wchar code);
 extern int nc_code_nfd(pg_wchar code, pg_wchar *result);
 extern int nc_code_nfkd(pg_wchar code, pg_wchar *result);

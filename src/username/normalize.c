@@ -7,10 +7,10 @@
  */
 #include "postgres.h"
 
-#include "lib/stringinfo.h"
 #include "utils/builtins.h"
 
 #include "policy/namespace.h"
+#include "text/case.h"
 #include "username/normalize.h"
 
 PG_FUNCTION_INFO_V1(username_normalize);
@@ -19,12 +19,11 @@ static bool
 is_allowed_in_some_case(const NcRules *rules, NcName name)
 {
 	NcCharacter character;
-	NcCharacter twin;
 
 	while (nc_next_character(&name, &character))
 	{
 		if (nc_rules_classify(rules, character.code) == NC_FOREIGN &&
-			!nc_rules_allowed_twin(rules, character, &twin))
+			nc_rules_allowed_twin(rules, character.code) == 0)
 			return false;
 	}
 	return true;
@@ -54,24 +53,27 @@ composing_would_launder(const NcRules *rules, NcName name)
 	return false;
 }
 
-static NcName
-lower_foreign_capitals(const NcRules *rules, NcName name)
+/*
+ * Picks what is not lowered: a capital that is allowed, and a sign such as
+ * Kelvin's, which is another form of a capital and would lower to its letter.
+ */
+static bool
+keeps_its_case(pg_wchar code, const void *rules)
 {
-	NcCharacter character;
-	StringInfoData lowered;
+	NcCodes form = {0};
+	bool is_other_form;
 
-	initStringInfo(&lowered);
-	while (nc_next_character(&name, &character))
-	{
-		NcCharacter twin;
+	if (nc_rules_classify(rules, code) != NC_FOREIGN)
+		return true;
+	if (code < HIGHBIT || nc_code_lower_twin(code) != code)
+		return false;
 
-		if (nc_rules_classify(rules, character.code) == NC_FOREIGN &&
-			nc_lower_twin(character, &twin))
-			character = twin;
-		appendBinaryStringInfo(&lowered, character.text.bytes,
-							   character.text.length);
-	}
-	return (NcName){lowered.data, lowered.len};
+	nc_codes_append(&form, &code, 1);
+	nc_codes_map(&form, nc_code_nfkd);
+	nc_codes_to_nfc(&form);
+	is_other_form = form.length != 1 || form.codes[0] != code;
+	nc_codes_free(&form);
+	return is_other_form;
 }
 
 /* What is too long to be anybody's name is only trimmed, or not even that. */
@@ -79,14 +81,19 @@ NcName
 nc_normalize(const NcRules *rules, NcName typed)
 {
 	NcName name = typed.length <= NC_MAX_NAME_BYTES ? nc_trim(typed) : typed;
+	bool compose;
 
 	if (name.length > NC_MAX_NFC_BYTES)
 		return name;
-	if (rules == NULL || !composing_would_launder(rules, name))
+	compose = rules == NULL || !composing_would_launder(rules, name);
+	if (compose)
 		name = nc_compose(name);
-	if (rules != NULL && !rules->has_capitals)
-		name = lower_foreign_capitals(rules, name);
-	return name;
+	if (rules == NULL || rules->has_capitals)
+		return name;
+
+	/* Some accents compose with the small letter alone. */
+	name = nc_lower_except(name, keeps_its_case, rules);
+	return compose ? nc_compose(name) : name;
 }
 
 Datum

@@ -44,7 +44,7 @@ append_messages(StringInfo json, const NcRules *rules, int max_length)
 	const NcVerdict verdicts[] = {
 		{NC_TOO_SHORT, .limit = rules->min_length},
 		{NC_TOO_LONG, .limit = max_length},
-		{NC_BAD_CHARACTER},
+		{NC_BAD_CHARACTER, .allowed = rules->allowed},
 		{NC_BAD_SEPARATOR, .separators = rules->separators},
 	};
 
@@ -55,6 +55,8 @@ append_messages(StringInfo json, const NcRules *rules, int max_length)
 						 nc_reason_name(verdicts[i].reason));
 		escape_json(json, nc_verdict_message(&verdicts[i]));
 	}
+	appendStringInfoString(json, ", \"invisible_character\": ");
+	escape_json(json, nc_invisible_message("{character}", rules->allowed));
 	appendStringInfoChar(json, '}');
 }
 

@@ -4,8 +4,8 @@
  */
 #include "postgres.h"
 
-#include "lib/stringinfo.h"
-
+#include "text/encoding.h"
+#include "username/letters.h"
 #include "username/spelling.h"
 
 #define USUAL_SEPARATORS "._-"
@@ -29,35 +29,14 @@ classify(const NcRules *rules, pg_wchar code)
 			   NC_LETTER;
 }
 
-/* Changes a foreign letter to its other case, or drops its accent. */
-static bool
-find_substitute(const NcRules *rules, NcCharacter *character)
-{
-	NcName decomposed = nc_decompose(character->text);
-	NcCharacter base = *character;
-	NcCharacter twin;
-
-	nc_next_character(&decomposed, &base);
-	if (nc_rules_allowed_twin(rules, *character, &twin) ||
-		nc_rules_allowed_twin(rules, base, &twin))
-		base = twin;
-	if (nc_rules_classify(rules, base.code) != NC_LETTER)
-		return false;
-	*character = base;
-	return true;
-}
-
 /*
- * At most so many allowed characters, with single separators between them.
- * Punctuation is dropped.  But a name that would lose a letter from its middle
- * is no longer the person's, and comes back empty.
+ * Keeps at most so many allowed characters, with single separators between
+ * them.  A space becomes a separator, and other foreign characters go.
  */
-char *
-nc_respell(const NcSpelling *spelling, const char *name, int max_length)
+static char *
+tidy(const NcSpelling *spelling, NcName rest, int max_length)
 {
-	NcName rest = nc_name_of_string(name);
 	const char *separator = "";
-	bool lost_letter = false;
 	NcCharacter character;
 	StringInfoData result;
 	int length = 0;
@@ -67,15 +46,11 @@ nc_respell(const NcSpelling *spelling, const char *name, int max_length)
 	{
 		NcClass kind = classify(spelling->rules, character.code);
 
-		if (kind == NC_LETTER ||
-			(kind == NC_FOREIGN && spelling->rules != NULL &&
-			 find_substitute(spelling->rules, &character)))
+		if (kind == NC_LETTER)
 		{
 			length += 1 + (separator[0] != '\0');
 			if (length > max_length)
 				break;
-			if (lost_letter)
-				return pstrdup("");
 			appendStringInfo(&result, "%s%s", separator,
 							 character_string(character));
 			separator = "";
@@ -86,41 +61,89 @@ nc_respell(const NcSpelling *spelling, const char *name, int max_length)
 			separator = character_string(character);
 		else if (nc_is_white_space(character.code))
 			separator = spelling->separator;
-		else
-			lost_letter |=
-				character.code >= HIGHBIT && !nc_is_punctuation(character.code);
 	}
 	return result.data;
 }
 
-static bool
-is_digit(const NcSpelling *spelling, NcCharacter character)
+/*
+ * Spells a name with the allowed characters.  Punctuation is dropped.  But a
+ * name that would lose a letter is no longer the person's, and comes back
+ * empty.
+ */
+char *
+nc_respell(const NcSpelling *spelling, const char *name)
 {
-	ListCell *cell;
+	NcName letters = nc_name_of_string(name);
 
-	foreach(cell, spelling->digits)
+	if (spelling->rules != NULL)
+		letters = nc_respell_letters(spelling->rules, spelling->zero, letters);
+	return tidy(spelling, letters, PG_INT32_MAX);
+}
+
+/* Where the number at the end starts, with its separator.  "12" has none. */
+static int
+start_of_number(const NcSpelling *spelling, const char *name)
+{
+	NcName rest = nc_name_of_string(name);
+	const char *end = name + rest.length;
+	NcCharacter character;
+
+	while (nc_next_character(&rest, &character))
 	{
-		if (nc_name_equal(character.text, nc_name_of_string(lfirst(cell))))
-			return spelling->has_numbers;
+		if (nc_code_digit_value(character.code) < 0 &&
+			classify(spelling->rules, character.code) == NC_LETTER)
+			end = rest.bytes;
 	}
-	return false;
+	return (int) (end - name);
 }
 
 /* "bob_12" gives "bob", and "12" gives "12". */
 char *
 nc_without_number(const NcSpelling *spelling, const char *name)
 {
+	return pnstrdup(name, start_of_number(spelling, name));
+}
+
+/* Cuts a respelled name to length.  The number at its end stays if it can. */
+char *
+nc_shorten(const NcSpelling *spelling, const char *name, int max_length)
+{
+	NcName head = {name, start_of_number(spelling, name)};
+	const char *number = name + head.length;
+	int room = max_length - nc_count_characters(nc_name_of_string(number));
+
+	if (room < 1)
+		return tidy(spelling, nc_name_of_string(name), max_length);
+	return psprintf("%s%s", tidy(spelling, head, room), number);
+}
+
+/* Splits a name at its separators, and between letters and digits. */
+List *
+nc_split_parts(const NcSpelling *spelling, const char *name)
+{
 	NcName rest = nc_name_of_string(name);
-	const char *end = NULL;
+	bool after_separator = true;
+	bool after_digit = false;
 	NcCharacter character;
+	List *parts = NIL;
 
 	while (nc_next_character(&rest, &character))
 	{
-		if (!is_digit(spelling, character) &&
-			classify(spelling->rules, character.code) == NC_LETTER)
-			end = rest.bytes;
+		bool digit = nc_code_digit_value(character.code) >= 0;
+
+		if (classify(spelling->rules, character.code) == NC_SEPARATOR)
+		{
+			after_separator = true;
+			continue;
+		}
+		if (after_separator || digit != after_digit)
+			parts = lappend(parts, "");
+		llast(parts) = psprintf("%s%s", (char *) llast(parts),
+								character_string(character));
+		after_separator = false;
+		after_digit = digit;
 	}
-	return end != NULL ? pnstrdup(name, end - name) : pstrdup(name);
+	return parts;
 }
 
 /* The name's own first separator, or else the underscore, or else any. */
@@ -156,38 +179,48 @@ static List *
 append_letters(List *letters, const NcRules *rules, NcCodeRange range)
 {
 	pg_wchar last = Min(range.last, range.first + MAX_STAND_INS - 1);
+	NcCharacter character;
 
 	for (pg_wchar code = range.first; code <= last; code++)
 	{
-		unsigned char bytes[MAX_UNICODE_EQUIVALENT_STRING + 1];
-
-		if ((code >= HIGHBIT && GetDatabaseEncoding() != PG_UTF8) ||
-			is_utf16_surrogate_first(code))
-			break;
-		if (classify(rules, code) != NC_LETTER)
-			continue;
-		pg_unicode_to_server(code, bytes);
-		letters = lappend(letters, pstrdup((char *) bytes));
+		if (classify(rules, code) == NC_LETTER &&
+			nc_character_of(code, &character))
+			letters = lappend(letters, character_string(character));
 	}
 	return letters;
 }
 
-/* The alphabet's digits, Latin, Persian or Arabic, or else its letters. */
+/* Takes the allowed digits of the script with this zero, if there are any. */
+static bool
+try_digits(NcSpelling *spelling, pg_wchar zero)
+{
+	spelling->digits =
+		append_letters(NIL, spelling->rules, (NcCodeRange){zero, zero + 9});
+	spelling->zero = spelling->digits != NIL ? zero : 0;
+	return spelling->digits != NIL;
+}
+
+/* Digits like the name's own, or else the alphabet's, or else its letters. */
 static void
 choose_digits(NcSpelling *spelling, NcName name)
 {
-	static const pg_wchar zeros[] = {'0', 0x6F0, 0x660};
 	const NcRules *rules = spelling->rules;
 	NcCharacter character;
 
-	for (int i = 0; i < (int) lengthof(zeros) && spelling->digits == NIL; i++)
-		spelling->digits =
-			append_letters(NIL, rules, (NcCodeRange){zeros[i], zeros[i] + 9});
-	spelling->has_numbers = spelling->digits != NIL;
-	if (spelling->has_numbers || rules == NULL)
-		return;
+	for (NcName rest = name; nc_next_character(&rest, &character);)
+	{
+		int value = nc_code_digit_value(character.code);
 
-	for (int i = 0; i < rules->nranges; i++)
+		if (value >= 0 && try_digits(spelling, character.code - value))
+			return;
+	}
+	for (pg_wchar zero = '0'; zero != 0; zero = nc_code_next_zero(zero))
+	{
+		if (try_digits(spelling, zero))
+			return;
+	}
+
+	for (int i = 0; rules != NULL && i < rules->nranges; i++)
 		spelling->digits =
 			append_letters(spelling->digits, rules, rules->ranges[i]);
 	while (nc_next_character(&name, &character))

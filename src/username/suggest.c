@@ -9,18 +9,19 @@
  */
 #include "postgres.h"
 
-#include <limits.h>
-
 #include "common/string.h"
 #include "funcapi.h"
 #include "lib/stringinfo.h"
 #include "nodes/value.h"
 #include "utils/builtins.h"
+#include "utils/formatting.h"
+#include "utils/lsyscache.h"
 
 #include "policy/privileges.h"
 #include "policy/row_security.h"
 #include "policy/scope.h"
 #include "policy/verdict.h"
+#include "text/unicode.h"
 #include "username/arguments.h"
 #include "username/normalize.h"
 #include "username/spelling.h"
@@ -30,6 +31,9 @@
 #define MAX_STEM_CHARACTERS 64
 #define FAILURES_PER_DIGIT 3
 #define MAX_DIGITS 9
+
+/* Beyond so many ways to put separators, the remaining joints vary as one. */
+#define MAX_VARIANTS 64
 
 PG_FUNCTION_INFO_V1(username_suggest);
 
@@ -45,13 +49,15 @@ static const char *const loaded_numbers[] = {"14", "18",  "69",
 
 typedef struct Suggester
 {
+	NcNamespace *ns;
+	NcQuestion question; /* with no name */
 	NcSpelling spelling;
 	int min_length;
 	int max_length;
-	const char *stem; /* the name, less any number at its end */
-	List *worded;	  /* the candidates with no number, best first */
-	int failures;
-	List *tried;
+	const char *stem; /* the name, respelled; empty if nothing is to be built */
+	List *worded;	  /* the candidates with no number added, best first */
+	int failures;	  /* candidates that were of no use */
+	List *tried;	  /* of String */
 } Suggester;
 
 /* By random(), so that setseed() makes it repeatable. */
@@ -67,11 +73,141 @@ length_of(const char *name)
 	return nc_count_characters(nc_name_of_string(name));
 }
 
+static NcVerdict
+ask(const Suggester *suggester, const char *name)
+{
+	NcQuestion question = suggester->question;
+
+	CHECK_FOR_INTERRUPTS();
+	question.name = nc_name_of_string(name);
+	return nc_check(&question);
+}
+
+/* Is the name one that nobody may have, as opposed to one that is in use? */
+static bool
+is_forbidden(const Suggester *suggester, const char *name)
+{
+	NcReason reason = ask(suggester, name).reason;
+
+	/* The verdict stops at the length, but "me" gets past that as "me42". */
+	if (reason == NC_TOO_SHORT)
+		return nc_is_reserved(&suggester->ns->settings->reservations,
+							  nc_name_of_string(name));
+	return reason == NC_RESERVED;
+}
+
+static bool
+is_in_use(const Suggester *suggester, const char *name)
+{
+	return ask(suggester, name).reason == NC_TAKEN;
+}
+
+static char *
+join(const List *parts)
+{
+	StringInfoData joined;
+	ListCell *cell;
+
+	initStringInfo(&joined);
+	foreach(cell, parts)
+		appendStringInfoString(&joined, lfirst(cell));
+	return joined.data;
+}
+
+/* "hey_support" and "support1_42" would only be ways round a reservation. */
+static bool
+is_forbidden_stem(const Suggester *suggester, const char *stem)
+{
+	const char *bare = nc_without_number(&suggester->spelling, stem);
+	const char *joined = join(nc_split_parts(&suggester->spelling, bare));
+
+	return is_forbidden(suggester, stem) ||
+		   (strcmp(bare, stem) != 0 && is_forbidden(suggester, bare)) ||
+		   (strcmp(joined, bare) != 0 && is_forbidden(suggester, joined));
+}
+
+/*
+ * Is a name in use that has these parts, with any separators between them or
+ * none?  Each variant's number has a digit for each joint.
+ */
+static bool
+is_variant_in_use(const Suggester *suggester, const List *parts)
+{
+	List *joints = lcons("", list_copy(suggester->spelling.separators));
+	int choices = list_length(joints);
+	int variants = 1;
+	StringInfoData name;
+
+	for (int i = 1; i < list_length(parts) &&
+					(i == 1 || variants * choices <= MAX_VARIANTS);
+		 i++)
+		variants *= choices;
+
+	initStringInfo(&name);
+	for (int variant = 0; variant < variants; variant++)
+	{
+		int place = 1;
+
+		resetStringInfo(&name);
+		appendStringInfoString(&name, linitial(parts));
+		for (int i = 1; i < list_length(parts); i++)
+		{
+			appendStringInfo(
+				&name, "%s%s",
+				(char *) list_nth(joints, variant / place % choices),
+				(char *) list_nth(parts, i));
+			if (place * choices < variants)
+				place *= choices;
+		}
+		if (is_in_use(suggester, name.data))
+			return true;
+	}
+	return false;
+}
+
+/* Is "john.smith" in use, given "johnsmith"?  Tries a split at each place. */
+static bool
+is_in_use_when_split(const Suggester *suggester, const char *joined)
+{
+	NcName rest = nc_name_of_string(joined);
+	NcCharacter character;
+
+	while (nc_next_character(&rest, &character) && rest.length > 0)
+	{
+		if (is_variant_in_use(suggester,
+							  list_make2(pnstrdup(joined, rest.bytes - joined),
+										 pstrdup(rest.bytes))))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Is the name free, and not another's but for separators?  Where we added a
+ * word or a number, only the joints that show are worth trying.
+ */
+static bool
+is_worth_offering(const Suggester *suggester, const char *name)
+{
+	List *parts;
+
+	if (ask(suggester, name).reason != NC_AVAILABLE)
+		return false;
+	if (suggester->stem[0] == '\0')
+		return true;
+	parts = nc_split_parts(&suggester->spelling, name);
+	if (is_variant_in_use(suggester, parts))
+		return false;
+	return strcmp(join(parts), join(nc_split_parts(&suggester->spelling,
+												   suggester->stem))) != 0 ||
+		   !is_in_use_when_split(suggester, join(parts));
+}
+
 /* A word that is cut short would look like a mistake. */
 static void
 add_worded(Suggester *suggester, const char *name)
 {
-	char *respelled = nc_respell(&suggester->spelling, name, INT_MAX);
+	char *respelled = nc_respell(&suggester->spelling, name);
 	int spaces = suggester->spelling.separator[0] == '\0' && strchr(name, ' ');
 
 	if (length_of(respelled) == length_of(name) - spaces &&
@@ -119,43 +255,79 @@ add_affixes(Suggester *suggester)
 	}
 }
 
-/* Leaves the stem empty if there is nothing to go by. */
-static Suggester
-make_suggester(NcNamespace *ns, NcName typed)
+static bool
+is_named_for_email(const NcSource *source)
 {
-	Suggester suggester = {.min_length = ns->settings->rules != NULL ?
-											 ns->settings->rules->min_length :
-											 1,
-						   .max_length = nc_namespace_max_length(ns)};
-	const char *at_sign;
-	const char *base;
-	NcName name;
+	char *name =
+		get_attname(source->definition.table, source->column.attnum, true);
+
+	if (name == NULL)
+		return false;
+	name = asc_tolower(name, strlen(name));
+	return strstr(name, "email") != NULL || strstr(name, "e_mail") != NULL ||
+		   strcmp(name, "mail") == 0;
+}
+
+/* Does the namespace hold e-mail addresses, going by a column or this name? */
+static bool
+holds_addresses(const Suggester *suggester, const char *name, bool is_address)
+{
+	const NcRules *rules = suggester->ns->settings->rules;
+	NcVerdict verdict;
+	ListCell *cell;
+
+	if (rules != NULL && nc_rules_classify(rules, '@') == NC_FOREIGN)
+		return false;
+	foreach(cell, suggester->ns->sources)
+	{
+		if (is_named_for_email(lfirst(cell)))
+			return true;
+	}
+	if (!is_address)
+		return false;
+	verdict = ask(suggester, name);
+	return verdict.reason == NC_AVAILABLE || verdict.layer != NC_BY_RULES;
+}
+
+/* Chooses the stem, and the candidates that need no number. */
+static void
+prepare(Suggester *suggester, NcName typed)
+{
+	const NcRules *rules = suggester->ns->settings->rules;
+	char *at_sign;
+	char *name;
 
 	typed.length = pg_mbcliplen(typed.bytes, typed.length, NC_MAX_NFC_BYTES);
-	suggester.tried =
+	suggester->tried =
 		list_make1(makeString(pnstrdup(typed.bytes, typed.length)));
+	typed = nc_normalize(rules, typed);
+	name = pnstrdup(typed.bytes, typed.length);
+	at_sign = name[0] != '@' ? strchr(name, '@') : NULL;
+
+	/* Any address but the one that was typed is somebody else's. */
+	if (holds_addresses(suggester, name, at_sign != NULL))
+	{
+		if (at_sign != NULL && at_sign[1] != '\0')
+			suggester->worded = list_make1(name);
+		return;
+	}
 
 	/* People type their e-mail address into this field. */
-	name = nc_normalize(ns->settings->rules, typed);
-	at_sign = memchr(name.bytes, '@', name.length);
-	if (at_sign != NULL && at_sign > name.bytes)
-		name.length = (int) (at_sign - name.bytes);
+	if (at_sign != NULL)
+		*at_sign = '\0';
 
-	suggester.spelling = nc_spelling_for(ns->settings->rules, name);
-	base = nc_respell(&suggester.spelling, pnstrdup(name.bytes, name.length),
-					  Min(suggester.max_length, MAX_STEM_CHARACTERS));
-	suggester.stem = nc_without_number(&suggester.spelling, base);
-	add_worded(&suggester, base);
+	suggester->spelling = nc_spelling_for(rules, nc_name_of_string(name));
+	name =
+		nc_shorten(&suggester->spelling, nc_respell(&suggester->spelling, name),
+				   Min(suggester->max_length, MAX_STEM_CHARACTERS));
+	if (name[0] == '\0' || is_forbidden_stem(suggester, name))
+		return;
 
-	/* "hey_support" would only be a way round the reservation. */
-	if (nc_is_reserved(&ns->settings->reservations,
-					   nc_name_of_string(suggester.stem)))
-		return suggester;
-
-	add_rearrangements(&suggester, suggester.stem);
-	if (pg_is_ascii(suggester.stem))
-		add_affixes(&suggester);
-	return suggester;
+	suggester->stem = name;
+	add_worded(suggester, name);
+	add_rearrangements(suggester, name);
+	if (pg_is_ascii(name))
+		add_affixes(suggester);
 }
 
 static bool
@@ -188,25 +360,47 @@ random_number(List *digits, int length)
 	return is_loaded(number.data) ? NULL : number.data;
 }
 
-/* The stem gives way to the number, never the other way round. */
+static bool
+ends_in_digit(const char *name)
+{
+	NcName rest = nc_name_of_string(name);
+	NcCharacter last = {0};
+
+	while (rest.length > 0)
+		nc_next_character(&rest, &last);
+	return nc_code_digit_value(last.code) >= 0;
+}
+
+/*
+ * Adds a random number.  The stem gives way to it, never the other way round,
+ * and a separator keeps it apart from a number of the name's own.
+ */
 static const char *
 with_number(const Suggester *suggester, bool apart)
 {
+	const NcSpelling *spelling = &suggester->spelling;
 	int stem_length = length_of(suggester->stem);
 	int digits = Min(2 + suggester->failures / FAILURES_PER_DIGIT, MAX_DIGITS);
+	const char *separator;
 	const char *number;
+	const char *stem;
+	int room;
 
 	digits = Max(digits, suggester->min_length - stem_length);
 	digits = Min(digits, suggester->max_length - 1);
-	number = random_number(suggester->spelling.digits, digits);
+	number = random_number(spelling->digits, digits);
 	if (number == NULL)
 		return NULL;
 
-	apart = apart && stem_length + 1 + digits <= suggester->max_length;
-	return psprintf("%s%s%s",
-					nc_respell(&suggester->spelling, suggester->stem,
-							   suggester->max_length - digits),
-					apart ? suggester->spelling.separator : "", number);
+	room = suggester->max_length - digits;
+	apart =
+		ends_in_digit(suggester->stem) ? room > 1 : apart && stem_length < room;
+	separator = apart ? spelling->separator : "";
+	stem = nc_shorten(spelling, suggester->stem, room - length_of(separator));
+	if (strcmp(stem, suggester->stem) != 0 &&
+		is_forbidden_stem(suggester, stem))
+		return NULL;
+	return psprintf("%s%s%s", stem, separator, number);
 }
 
 static bool
@@ -226,7 +420,7 @@ next_candidate(Suggester *suggester, int attempt)
 	const char *name;
 
 	while (suggester->worded != NIL &&
-		   (attempt % 2 == 0 || !suggester->spelling.has_numbers))
+		   (attempt % 2 == 0 || suggester->spelling.zero == 0))
 	{
 		name = linitial(suggester->worded);
 		suggester->worded = list_delete_first(suggester->worded);
@@ -234,13 +428,14 @@ next_candidate(Suggester *suggester, int attempt)
 			return name;
 	}
 
+	if (suggester->stem[0] == '\0')
+		return NULL;
 	name = with_number(suggester, attempt % 4 == 3);
 	return name != NULL && is_new(suggester, name) ? name : NULL;
 }
 
 static void
-suggest(Suggester *suggester, NcQuestion question, int count,
-		ReturnSetInfo *result)
+suggest(Suggester *suggester, int count, ReturnSetInfo *result)
 {
 	int found = 0;
 
@@ -251,10 +446,7 @@ suggest(Suggester *suggester, NcQuestion question, int count,
 		bool isnull = false;
 		Datum value;
 
-		CHECK_FOR_INTERRUPTS();
-		if (name != NULL)
-			question.name = nc_name_of_string(name);
-		if (name == NULL || nc_check(&question).reason != NC_AVAILABLE)
+		if (name == NULL || !is_worth_offering(suggester, name))
 		{
 			suggester->failures++;
 			continue;
@@ -287,11 +479,16 @@ username_suggest(PG_FUNCTION_ARGS)
 						  nc_scope_argument(ns, question.scope));
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-	suggester = make_suggester(ns, NC_GETARG_NAME(0));
+	suggester = (Suggester){.ns = ns,
+							.question = question,
+							.min_length = ns->settings->rules != NULL ?
+											  ns->settings->rules->min_length :
+											  1,
+							.max_length = nc_namespace_max_length(ns),
+							.stem = ""};
 	nc_cache_pin();
-	if (suggester.stem[0] != '\0')
-		suggest(&suggester, question, count,
-				(ReturnSetInfo *) fcinfo->resultinfo);
+	prepare(&suggester, NC_GETARG_NAME(0));
+	suggest(&suggester, count, (ReturnSetInfo *) fcinfo->resultinfo);
 	nc_cache_unpin();
 	return (Datum) 0;
 }

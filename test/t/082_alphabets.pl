@@ -5,7 +5,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Namecheck qw(start_node session);
+use Namecheck qw(start_node session phrase);
 use Test::More;
 
 my $ZWNJ = "\xE2\x80\x8C";
@@ -47,31 +47,31 @@ my %persian = (
 		[ "علی${ZWNJ}رضا", "علی${ZWNJ}رضا", 'available' ],
 		[ "علی$ZWNJ", "علی$ZWNJ", 'bad_separator' ],
 	],
-	named => [ 'علي', '"ي" (U+064A)' ]);
+	named => [ 'علي', '"ي" (U+064A), which only looks like "ی" (U+06CC)' ]);
 my %japanese = (
 	alphabet => 'ぁ-んァ-ヶー一-龠', held => 'さくら', reserved => '*管理*',
 	cases => [
 		[ '　さくら　', 'さくら', 'taken' ], [ 'サクラ', 'サクラ', 'available' ],
 		[ '山田管理人', '山田管理人', 'reserved' ], [ '山田', '山田', 'too_short' ],
 	],
-	named => [ 'ｻｸﾗ', '"ｻ" (U+FF7B)' ]);
+	named => [ 'ｻｸﾗ', '"ｻ" (U+FF7B), which only looks like "サ" (U+30B5)' ]);
 my %ascii = (
 	alphabet => 'a-z0-9', held => 'iris', reserved => 'admin',
 	cases => [
 		[ ' IRIS ', 'iris', 'taken' ], [ 'ADMIN', 'admin', 'reserved' ],
-		[ 'ırıs', 'ırıs', 'bad_character' ], [ 'İpek', 'İpek', 'bad_character' ],
+		[ 'ırıs', 'ırıs', 'bad_character' ], [ 'Ipek!', 'ipek!', 'bad_character' ],
 	]);
 
-# Its options, whether it knows capitals outside ASCII, and the alphabets to try.
+# Its options, and the alphabets to try.  Capitals are lowered whatever the locale.
 my $ICU = 'LOCALE_PROVIDER icu ICU_LOCALE';
 my @databases = (
-	[ q{ENCODING UTF8 LOCALE 'C.UTF-8'}, 1, \%german, \%russian, \%persian, \%japanese ],
-	[ q{ENCODING LATIN1}, 0, \%german ],
-	[ q{ENCODING KOI8R}, 0, \%russian ],
-	[ q{ENCODING EUC_JP}, 0, \%japanese, \%russian ],
-	[ q{ENCODING SQL_ASCII}, 0, \%ascii ],
-	[ qq{ENCODING KOI8R $ICU 'ru'}, 1, \%russian ],
-	[ qq{ENCODING UTF8 $ICU 'tr'}, 1, \%ascii ]);
+	[ q{ENCODING UTF8 LOCALE 'C.UTF-8'}, \%german, \%russian, \%persian, \%japanese ],
+	[ q{ENCODING LATIN1}, \%german ],
+	[ q{ENCODING KOI8R}, \%russian ],
+	[ q{ENCODING EUC_JP}, \%japanese, \%russian ],
+	[ q{ENCODING SQL_ASCII}, \%ascii ],
+	[ qq{ENCODING KOI8R $ICU 'ru'}, \%russian ],
+	[ qq{ENCODING UTF8 $ICU 'tr'}, \%ascii ]);
 
 local $ENV{PGCLIENTENCODING} = 'UTF8';
 my $node = start_node('alphabets', init => [ extra => [ '--encoding=UTF8', '--no-locale' ] ]);
@@ -80,11 +80,10 @@ my %sessions;
 
 sub try_alphabet
 {
-	my ($options, $knows_capitals, $language) = @_;
+	my ($options, $language) = @_;
 	my $db = $sessions{$options};
 	my $separators = $language->{separators} // '._';
-	my @cases = map { @{ $language->{$_} // [] } } 'cases',
-	  ($knows_capitals ? 'capitals' : ()), ($options =~ /UTF8/x ? 'unicode' : ());
+	my @cases = map { @{ $language->{$_} // [] } } 'cases', 'capitals', ($options =~ /UTF8/x ? 'unicode' : ());
 
 	$db->query(<<~"SQL");
 		BEGIN;
@@ -103,8 +102,9 @@ sub try_alphabet
 	}
 	if (my $named = $language->{named})
 	{
-		is( $db->query("SELECT message FROM username_check('$named->[0]')"),
-			"A name cannot contain $named->[1].",
+		like(
+			$db->query("SELECT message FROM username_check('$named->[0]')"),
+			phrase("A name cannot contain $named->[1]. Use "),
 			"$options: the message names the character");
 	}
 	is($db->query(<<~"SQL"), '5|available', "$options: suggestions for $language->{held}");
@@ -117,7 +117,7 @@ sub try_alphabet
 
 for my $database (@databases)
 {
-	my ($options, $knows_capitals, @languages) = @{$database};
+	my ($options, @languages) = @{$database};
 	my $name = 'db' . keys %sessions;
 
 	next if $options =~ /icu/x && !$has_icu;
@@ -131,7 +131,7 @@ for my $database (@databases)
 		CREATE UNIQUE INDEX ON users (lower(name));
 		SELECT namecheck_watch('users', 'name'), namecheck_rebuild();
 		SQL
-	try_alphabet($options, $knows_capitals, $_) for @languages;
+	try_alphabet($options, $_) for @languages;
 	is($db->query(q{SELECT decided_by FROM username_check('free')}), 'filter', "$options: the filter answers");
 }
 

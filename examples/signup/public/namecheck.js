@@ -11,7 +11,7 @@
  * @property {string} separators
  * @property {boolean} ignore_case
  * @property {boolean} lowercase
- * @property {Record<string, string>} messages By reason.
+ * @property {Record<string, string>} messages By reason, and "invisible_character".
  */
 
 /**
@@ -38,8 +38,8 @@
 export const RULES_VERSION = 1;
 const MAX_NORMALIZED_BYTES = 4096;
 
-/** Controls, blanks and direction marks, which a message gives by number alone. */
-const UNPRINTABLE = /[^ -~\u00a1-\u{10ffff}]|[\u00ad\u061c\u2000-\u200f\u2028-\u202f\u205f-\u206f\u3000\ufeff]/u;
+/** Controls, blanks, fillers and direction marks, which a message gives by number alone. */
+const INVISIBLE = /(?! )[\p{Control}\s\p{Default_Ignorable_Code_Point}\u2800]/u;
 
 /**
  * Checks the input's value whenever it changes, and reports each step to onChange.
@@ -77,6 +77,18 @@ export function attach(input, { onChange, rules = null, url = '/api/check', paus
     if (request === mine) onChange(answer ? stateOf(name, answer, start) : { status: 'unknown', name });
   }
 
+  /**
+   * Replaces our refusal with the server's, which alone can tell that a character is a look-alike.
+   * @param {string} name
+   * @param {Answer} refusal
+   */
+  async function explain(name, refusal) {
+    const mine = (request = new AbortController());
+    const start = performance.now();
+    const answer = await fetchAnswer(url, name, mine.signal).catch(() => null);
+    if (request === mine && answer && answer.message !== refusal.message) onChange(stateOf(name, answer, start));
+  }
+
   /** @param {number} delayMs */
   function check(delayMs) {
     cancel();
@@ -87,7 +99,12 @@ export function attach(input, { onChange, rules = null, url = '/api/check', paus
     const refusal = judge(name, knownRules);
     const refused = refusal && stateOf(name, refusal, start);
     // "jo" and "jo_" are on the way to "jo_ann", so those two complaints wait for the pause.
-    if (refused && !['too_short', 'bad_separator'].includes(refusal.reason)) return onChange(refused);
+    if (refused && !['too_short', 'bad_separator'].includes(refusal.reason)) {
+      if (refusal.reason === 'bad_character' && mayBeLookalike(name, knownRules)) {
+        pause = setTimeout(() => explain(name, refusal), delayMs);
+      }
+      return onChange(refused);
+    }
 
     onChange({ status: 'waiting', name });
     pause = setTimeout(() => (refused ? onChange(refused) : ask(name)), delayMs);
@@ -157,38 +174,62 @@ export function normalize(typed, rules) {
   if (new TextEncoder().encode(trimmed).length > MAX_NORMALIZED_BYTES) return trimmed;
   if (!rules) return trimmed.normalize('NFC');
 
-  const name = [...trimmed].some((char) => isDisguised(char, rules)) ? trimmed : trimmed.normalize('NFC');
-  if (!rules.lowercase) return name;
-  return Array.from(name, (char) => (isAllowed(char, rules) ? char : (lowerTwin(char) ?? char))).join('');
+  const disguised = [...trimmed].some((char) => isDisguised(char, rules));
+  const compose = (/** @type {string} */ name) => (disguised ? name : name.normalize('NFC'));
+  return rules.lowercase ? compose(lower(compose(trimmed), rules)) : compose(trimmed);
 }
 
 /**
- * Applies the rules to a name as given, as username_check() does.
+ * Lowers all but allowed capitals, and other forms of capitals such as the Kelvin sign.
+ * @type {(name: string, rules: Rules) => string}
+ */
+function lower(name, rules) {
+  // The whole name is lowered at once, since a sigma's small form depends on its neighbours.
+  const lowered = [...name.toLowerCase()];
+  return Array.from(name, (char) => {
+    const small = lowered.splice(0, [...char.toLowerCase()].length).join('');
+    return isAllowed(char, rules) || (!lowerTwin(char) && char.normalize('NFKC') !== char) ? char : small;
+  }).join('');
+}
+
+/**
+ * Applies the rules to a name as given, as username_check() does, but names no look-alike.
  * @param {string} name
  * @param {Rules | null} rules
  * @returns {Answer | null} The first rule that the name breaks, if any.
  */
 export function judge(name, rules) {
   if (!rules) return null;
-  /** @type {(reason: string, character?: string) => Answer} */
-  const refuse = (reason, character = '') => ({
+  /** @type {(reason: string, character?: string, template?: string) => Answer} */
+  const refuse = (reason, character = '', template = rules.messages[reason]) => ({
     available: false,
     reason,
-    message: rules.messages[reason].replace('{character}', () => character),
+    message: template.replace('{character}', () => character),
     decided_by: 'browser',
   });
 
   const chars = [...name];
+  const stranger = chars.find((char) => !isAllowed(char, rules) && !(rules.ignore_case && isLetter(twin(char), rules)));
+  if (stranger !== undefined) {
+    const template = INVISIBLE.test(stranger) ? rules.messages.invisible_character : undefined;
+    return refuse('bad_character', describe(stranger), template);
+  }
+
   if (chars.length < rules.min_length) return refuse('too_short');
   if (chars.length > rules.max_length) return refuse('too_long');
-
-  const stranger = chars.find((char) => !isAllowed(char, rules) && !(rules.ignore_case && isLetter(twin(char), rules)));
-  if (stranger !== undefined) return refuse('bad_character', describe(stranger));
 
   const misplaced = chars.some(
     (char, i) => isSeparator(char, rules) && (i === 0 || i === chars.length - 1 || isSeparator(chars[i - 1], rules)),
   );
   return misplaced ? refuse('bad_separator') : null;
+}
+
+/**
+ * It takes a visible character beyond ASCII, in the name or in the alphabet.
+ * @type {(name: string, rules: Rules | null) => boolean}
+ */
+function mayBeLookalike(name, rules) {
+  return [...name, ...(rules?.alphabet ?? '')].some((char) => char > '~' && !INVISIBLE.test(char));
 }
 
 /** @type {(char: string, rules: Rules) => boolean} */
@@ -238,7 +279,7 @@ function lowerTwin(char) {
 function describe(char) {
   const number = `U+${codePoint(char).toString(16).toUpperCase().padStart(4, '0')}`;
   if (char === ' ') return 'spaces';
-  if (UNPRINTABLE.test(char)) return number;
+  if (INVISIBLE.test(char)) return number;
   return char <= '~' ? `"${char}"` : `"${char}" (${number})`;
 }
 

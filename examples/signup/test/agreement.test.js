@@ -18,11 +18,12 @@ const RULE_SETS = [
 const AWKWARD = [
   ...'._-._-·;!"\'\\$&<%{}~ ',
   ...'\t\n\r\v\f\x01\x1f\x7f\x85\xa0\xa1\xad\u061c\u1680\u180e\u2000\u200b\u200f\u2010\u2028\u202f\u2030\u205f\u206f\u3000\ufeff',
+  ...'\u034f\u2800\u3164\u{e0001}\ufe0f',
   // Case mappings that go one way, or to several characters.
-  ...'KSIİıſßẞµΣςǅǆᾈᾀŉ',
+  ...'KSIİıſßẞµΣςǅǆᾈᾀŉϴ',
   // NFC turns each into another character: Kelvin, Angstrom, Ohm, and so on.
   ...'\u212a\u212b\u2126\u037e\u0387\u1f71\uf900\u0344',
-  ...['u\u0308', 'A\u030a', 'и\u0306', '\u0301', '\u1112\u1161\u11ab'],
+  ...['u\u0308', 'A\u030a', 'и\u0306', 'J\u030c', '\u0301', '\u1112\u1161\u11ab'],
   ...'аＡé名😀𐐀\ufffd\u{10ffff}',
 ];
 
@@ -36,7 +37,8 @@ function seededNames(letters) {
     return Array.from({ length }, () => (random(6) === 0 ? pick(AWKWARD) : pick([...letters]))).join('');
   });
   const atTheByteLimit = [2048, 2049].map((length) => ` ${'Ü'.repeat(length)} `);
-  return [...names, ...AWKWARD.flatMap((odd) => [`${odd}aa`, `aa${odd}`]), ...atTheByteLimit];
+  const tooLong = letters[0].repeat(31);
+  return [...names, tooLong, ...AWKWARD.flatMap((odd) => [`${odd}aa`, `aa${odd}`]), ...atTheByteLimit];
 }
 
 /** Runs in the page. */
@@ -52,11 +54,13 @@ async function browserVerdicts({ names, rules }) {
   });
 }
 
+// Only the database knows look-alikes, so that part of its message is left out.
+const MESSAGE = `regexp_replace(message, ', which only looks like "."( \\(U\\+\\w+\\))?', '')`;
 const DATABASE_VERDICTS = `
   SELECT name,
-         (SELECT ARRAY[reason, message] FROM username_check(name, $2) WHERE decided_by = 'rules') AS verdict,
+         (SELECT ARRAY[reason, ${MESSAGE}] FROM username_check(name, $2) WHERE decided_by = 'rules') AS verdict,
          normalized,
-         (SELECT ARRAY[reason, message] FROM username_check(normalized, $2) WHERE decided_by = 'rules')
+         (SELECT ARRAY[reason, ${MESSAGE}] FROM username_check(normalized, $2) WHERE decided_by = 'rules')
            AS normalized_verdict
   FROM unnest($1::text[]) WITH ORDINALITY AS names (name, position), username_normalize(name, $2) AS normalized
   ORDER BY position`;

@@ -189,7 +189,8 @@ describe('the page', () => {
     const { page, checks, status, text } = await open(t);
     for (const [name, atOnce, message] of [
       ['a!b', 'invalid', /cannot contain "!"/],
-      ['\u0430dmin', 'invalid', /U\+0430/],
+      ['!', 'invalid', /Use a-z, 0-9/],
+      ['ad\u200bmin', 'invalid', /invisible character U\+200B/],
       ['a'.repeat(31), 'invalid', /at most 30/],
       ['jo', 'waiting', /at least 3/],
       ['jo_', 'waiting', /./],
@@ -201,6 +202,16 @@ describe('the page', () => {
       assert.match(await text('#verdict'), message);
     }
     assert.deepEqual(await checks(), []);
+  });
+
+  it('refuses a look-alike at once, and has the server name it after the pause', async (t) => {
+    const { page, checks, status, text } = await open(t);
+    await page.fill('#name', '\u0430dmin');
+    assert.equal(await status(), 'invalid');
+    assert.match(await text('#verdict'), /U\+0430/);
+    await page.clock.runFor(250);
+    await page.locator('#verdict', { hasText: 'which only looks like "a"' }).waitFor();
+    assert.deepEqual(await checks(), ['\u0430dmin']);
   });
 
   it('leaves the rules to the server when it cannot load or read them', async (t) => {
@@ -220,7 +231,7 @@ describe('the page', () => {
   it('shows each verdict by icon, words and layer, and counts what it cost', async (t) => {
     const { page, enter, icons, text } = await open(t, { takenCacheMs: 60_000 });
     for (const [name, status, icon, message, layer] of [
-      ['a b', 'invalid', 'warning', 'A name cannot contain spaces.', 'Browser rules'],
+      ['a b', 'invalid', 'warning', 'A name cannot contain spaces. Use a-z, 0-9, ".", "_" or "-".', 'Browser rules'],
       ['maria', 'taken', 'cross', 'That name is taken. Suggestions follow the field.', 'Index'],
       ['quillfox', 'available', 'tick', 'That name is available.', 'Bloom filter'],
       ['maria', 'taken', 'cross', 'That name is taken. Suggestions follow the field.', 'Server cache'],
