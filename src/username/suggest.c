@@ -99,7 +99,9 @@ is_forbidden(const Suggester *suggester, const char *name)
 static bool
 is_in_use(const Suggester *suggester, const char *name)
 {
-	return ask(suggester, name).reason == NC_TAKEN;
+	NcReason reason = ask(suggester, name).reason;
+
+	return reason == NC_TAKEN || reason == NC_HELD || reason == NC_TOO_SIMILAR;
 }
 
 static char *
@@ -208,7 +210,7 @@ static void
 add_worded(Suggester *suggester, const char *name)
 {
 	char *respelled = nc_respell(&suggester->spelling, name);
-	int spaces = suggester->spelling.separator[0] == '\0' && strchr(name, ' ');
+	int spaces = suggester->spelling.separators == NIL && strchr(name, ' ');
 
 	if (length_of(respelled) == length_of(name) - spaces &&
 		length_of(respelled) <= suggester->max_length)
