@@ -36,6 +36,8 @@ failed=
 
 check clang-format '\.[ch]$' clang-format --dry-run --Werror
 check clang-tidy '\.c$' -P2 -I{} clang-tidy --quiet {} -- "${c_flags[@]}"
+nc_say "== includes"
+scripts/check-includes.sh || failed+=" check-includes"
 check shellcheck '\.sh$|^\.ci/run$' shellcheck --external-sources
 check perlcritic '\.p[lm]$' perlcritic --quiet --profile scripts/perlcriticrc
 

@@ -1,7 +1,6 @@
 /*
  * watch_options.c
- *		What the options "exclusive", "cooldown" and "lookalikes" need of a
- *table.
+ *		What a namespace's options need of each watched table.
  *
  * A cool-down needs the row trigger to fire on DELETE.  Look-alikes need a
  *second source on the column, whose key is the skeleton.  Both are installed

@@ -1,7 +1,6 @@
 /*
  * watch_options.h
- *		What the options "exclusive", "cooldown" and "lookalikes" need of a
- *table.
+ *		What a namespace's options need of each watched table.
  */
 #ifndef NC_WATCH_OPTIONS_H
 #define NC_WATCH_OPTIONS_H

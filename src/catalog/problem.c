@@ -59,7 +59,10 @@ cure_missing_index(const NcDefinition *definition)
 
 	/* Not a unique one, since two namespaces can reserve the same name. */
 	if (nc_definition_is_our_own(definition))
-		return psprintf("Create it again. Run: CREATE INDEX %s ON %s (%s);", quote_identifier(index), nc_relation_name(definition->table), NameStr(definition->column));
+		return psprintf("Create it again. Run: CREATE INDEX %s ON %s (%s);",
+						quote_identifier(index),
+						nc_relation_name(definition->table),
+						NameStr(definition->column));
 	return psprintf(
 		"Create one, or pass another kind of index to namecheck_watch() as index_name. Run: CREATE UNIQUE INDEX %s%s%sON %s (%s);",
 		get_rel_relkind(definition->table) == RELKIND_RELATION ?

@@ -22,6 +22,7 @@
 
 #include "key/allow_list.h"
 #include "key/constraint.h"
+#include "key/read_keys.h"
 
 /* The key of the cache. */
 typedef struct TableId

@@ -122,10 +122,6 @@ typedef struct NcKey
 	bool running;			/* a user's function of it is being called */
 } NcKey;
 
-extern List *nc_keys_on(NcCacheEntry *entry, Oid table, const NcColumn *column);
-extern NcKey *nc_key_of_expressions(Oid table, const NcColumn *column,
-									List *parts, Expr *condition);
-
 static inline uint64
 nc_input_bit(int input)
 {

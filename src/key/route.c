@@ -24,6 +24,7 @@
 #include "catalog/identity.h"
 #include "key/allow_list.h"
 #include "key/prune.h"
+#include "key/read_keys.h"
 #include "key/route.h"
 
 /* The key of the cache. */

@@ -105,8 +105,9 @@ nc_is_maybe_held(NcNamespace *ns, List *sources, NcName name, Jsonb *scope)
 		NcHeldName held = nc_held_name(holds, lfirst(cell), name, scope);
 
 		if (held.has_key && nc_holds_maybe_have(holds, held.key) &&
-nc_rival_hold(holds, &held, &(NcClaimant){{false}}, true).verdict.reason != NC_AVAILABLE)
-return true;
+			nc_rival_hold(holds, &held, &(NcClaimant){{false}}, true)
+					.verdict.reason != NC_AVAILABLE)
+			return true;
 	}
 	return false;
 }

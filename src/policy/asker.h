@@ -6,7 +6,7 @@
 #define NC_ASKER_H
 
 #include "policy/holds.h"
-#include "policy/verdict.h"
+#include "policy/question.h"
 
 /* One check.  Who is asking is worked out only if it comes to matter. */
 typedef struct NcAsker

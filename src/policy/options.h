@@ -22,10 +22,10 @@
 /* All zero where none is set. */
 typedef struct NcOptions
 {
-	List *owners;		/* role names; only their tables can be sources */
-	bool exclusive;		/* a name can be in only one of the tables */
-	Interval *cooldown; /* how long a row keeps a name that it gives up */
-	bool lookalikes;	/* a new name may not resemble one that is in use */
+	List *owners;		   /* role names; only their tables can be sources */
+	bool exclusive;		   /* a name can be in only one of the tables */
+	Interval *cooldown;	   /* how long a row keeps a name that it gives up */
+	bool lookalikes;	   /* a new name may not resemble one that is in use */
 	NcPattern *pattern;	   /* the whole of a new name must match it */
 	const char *complaint; /* what is wrong with a value, if its parser says */
 } NcOptions;

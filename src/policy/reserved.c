@@ -117,8 +117,7 @@ nc_reservations_load(NcReservations *reservations, NcCacheEntry *entry,
 		reservations->has_exact || reservations->patterns != NIL;
 
 	if (reservations->has_exact)
-		reservations->trigger =
-			get_trigger_oid(table, NC_FILTER_TRIGGER, true);
+		reservations->trigger = get_trigger_oid(table, NC_FILTER_TRIGGER, true);
 	else
 		nc_change_depend_on(entry, nc_name_of_string(ns), NC_NAME_RESERVED);
 }

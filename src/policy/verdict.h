@@ -5,17 +5,8 @@
 #ifndef NC_VERDICT_H
 #define NC_VERDICT_H
 
+#include "policy/question.h"
 #include "policy/settings.h"
-
-/* The arguments of an exact check. */
-typedef struct NcQuestion
-{
-	NcName name;
-	const text *ns;
-	Datum scope;				/* a jsonb */
-	const NcName *current_name; /* the asker's own, or NULL */
-	const NcHolder *holder;		/* NULL for the session's */
-} NcQuestion;
 
 extern NcVerdict nc_judge_stored_name(NcSettings *settings,
 									  const NcColumn *column, NcName name,

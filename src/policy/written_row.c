@@ -114,7 +114,7 @@ claim_elsewhere(Version *version, List *scope_row)
 			nc_claims_add(&version->claims, other, scope_row, NC_OTHER_ROWS);
 		else if (exclusive &&
 				 other->definition.table != own->definition.table &&
-				 
+
 				 nc_keys_have_same_scope(own->hold_key, other->hold_key))
 			nc_claims_add(&version->claims, other, scope_row, NC_ALL_ROWS);
 	}

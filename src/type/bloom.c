@@ -13,6 +13,7 @@
 #include "compat.h"
 #include "type/bloom.h"
 #include "type/element.h"
+#include "type/validate.h"
 
 void
 nc_require_valid_capacity(int64 capacity)

@@ -34,9 +34,6 @@ extern NcHeader nc_bloom_header(const NcBloom *bloom);
 /* A view of the value's own bits. */
 extern NcFilter nc_bloom_filter(NcBloom *bloom);
 
-/* The header of a value of that length, from its first bytes alone. */
-extern NcHeader nc_bloom_read_header(const uint8 *stored, size_t length);
-
 /* These change "into", and raise an error unless the parameters agree. */
 extern void nc_bloom_unite(NcBloom *into, NcBloom *other);
 extern void nc_bloom_narrow(NcBloom *into, NcBloom *other);

@@ -14,6 +14,7 @@
 #include "filter/positions.h"
 #include "type/bloom.h"
 #include "type/element.h"
+#include "type/validate.h"
 
 /* One probe by slices takes about as long as detoasting this many bytes. */
 #define SLICE_COST 16384

@@ -15,6 +15,7 @@
 
 #include "key/choose.h"
 #include "key/compare.h"
+#include "key/read_keys.h"
 #include "shmem/redo.h"
 #include "watch/source.h"
 

@@ -16,6 +16,7 @@
 #include "catalog/identity.h"
 #include "key/compare.h"
 #include "key/prune.h"
+#include "key/read_keys.h"
 #include "watch/taken.h"
 
 /* The key of the cache below. */

@@ -1,5 +1,5 @@
 /*
- * key.c
+ * read_keys.c
  *		Reading the keys of a table's indexes from the catalog.
  *
  * We read pg_index and not the relcache, for two reasons.  A check must not
@@ -24,6 +24,7 @@
 
 #include "key/allow_list.h"
 #include "key/operators.h"
+#include "key/read_keys.h"
 #include "key/signature.h"
 
 /* The table whose indexes are being read. */

@@ -1,0 +1,19 @@
+/*
+ * question.h
+ *		The arguments of an exact check.
+ */
+#ifndef NC_QUESTION_H
+#define NC_QUESTION_H
+
+#include "policy/hold_table.h"
+
+typedef struct NcQuestion
+{
+	NcName name;
+	const text *ns;
+	Datum scope;				/* a jsonb */
+	const NcName *current_name; /* the asker's own, or NULL */
+	const NcHolder *holder;		/* NULL for the session's */
+} NcQuestion;
+
+#endif
