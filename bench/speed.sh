@@ -116,3 +116,7 @@ section_filter() {
 		"$NC_WORK/filter" "${KEYS:-$names}"
 	fi
 }
+
+section_lists() {
+	run_file lists
+}

@@ -3,15 +3,7 @@
 CREATE TABLE users (username text UNIQUE, visits int);
 INSERT INTO users VALUES ('root');
 SELECT namecheck_watch('users', 'username');
-
--- "agreed": the INSERT meets the same, and a reserved name is never called free.
-CREATE FUNCTION ask(VARIADIC names text[]) RETURNS TABLE (name text, reason text, agreed boolean)
-LANGUAGE sql AS $$
-    SELECT name, reason,
-           reason = outcome(format('INSERT INTO users VALUES (%L)', name)) AND
-           (available OR (username_maybe_taken(name) AND (usernames_maybe_taken(ARRAY[name]))[1]))
-    FROM unnest(names) name, username_check(name)
-$$;
+\i sql/include/ask.sql
 
 -- A list as it comes out of a file: capitals, repeats, line ends, a byte order mark.
 SELECT namecheck_reserve(ARRAY[U&'\FEFFAdmin', E'admin\r', ' ROOT ', U&'jose\0301']);
@@ -99,6 +91,42 @@ SELECT team, reason FROM generate_series(1, 2) team,
 CREATE TABLE codes (code char(8) UNIQUE);
 SELECT namecheck_watch('codes', 'code', 'codes'), namecheck_reserve('{admin}', 'codes');
 SELECT reason, username_maybe_taken('admin  ', 'codes') FROM username_check('admin  ', 'codes');
+
+-- Case is folded in full, whatever the locale.
+SELECT namecheck_reserve('{Straße, ΟΔΟΣ, Über*}');
+SELECT * FROM ask('STRASSE', 'straße', 'οδος', 'οδοσ', 'ÜBERALL', 'uberall');
+
+-- A row that is not stored folded counts, and is replaced or removed by any spelling.
+INSERT INTO namecheck_reservation VALUES ('default', 'fuß'), ('default', 'Maß*'), ('default', 'Ölberg');
+SELECT * FROM ask('FUSS', 'fuß', 'fussy', 'massive', 'ölberg');
+SELECT namecheck_unreserve('{FUSS, mass*}'), namecheck_reserve('{ÖLBERG}', expires_at => now() - interval '1 second');
+SELECT * FROM ask('fuß', 'maße', 'Ölberg');
+
+-- With look-alikes, they match loosely.
+SELECT namecheck_reserve('{admin, no-reply, مدیر, support*, *_bot, team1*, *__*, shop*sale}');
+CREATE VIEW lookalikes AS
+SELECT * FROM ask('adm1n', '4dmin', 'ad.min', 'аdmin', 'ÁDMIN', 'noreply', 'no_reply', U&'مد\200Cیر', 'supp0rt2',
+                  'my.b0t', 'team.1.x', 'sh0p_on_s4le', 'admins', 'robots', 'teamlead', 'a_b');
+SELECT count(*) FROM lookalikes WHERE reason = 'available';
+SELECT namecheck_set_option('lookalikes', 'on'), namecheck_unreserve('{*bot}');
+SELECT name = ANY ('{admins, robots, teamlead, a_b}') AS innocent, reason, agreed, count(*)
+FROM lookalikes GROUP BY 1, 2, 3 ORDER BY 1, 2, 3;
+SELECT * FROM ask('robot', 'a__b');
+BEGIN;
+SELECT namecheck_unreserve('{admin}'), namecheck_reserve('{owner}');
+SELECT * FROM ask('adm1n', '0wner');
+ROLLBACK;
+SELECT * FROM ask('adm1n', '0wner');
+SELECT namecheck_unreserve('{adm1n}');
+SELECT namecheck_set_option('lookalikes', NULL);
+
+-- Entries that are unlikely to do what was meant get a warning.
+SELECT namecheck_set_rules('warned');
+SELECT namecheck_reserve(ARRAY['admin,staff', '"root"', 'help # keep', U&'www\200F', '# comment', 'a;b', 'bad word',
+                               'josé', 'café*', 'me', 'Fine', 'a.b*'], 'warned');
+SELECT namecheck_reserve('{f**k, ***, *, *a*, a*, *ab*}', 'warned');
+SELECT namecheck_reserve('{fine, newer, a.b*}', 'warned', now() + interval '1 day');
+SELECT namecheck_reserve('{fine}', 'warned', now() + interval '2 days');
 
 -- A bad list reserves nothing.
 CALL fails('22004', $$SELECT namecheck_reserve('{fine, NULL}')$$);

@@ -3,3 +3,4 @@ SET client_min_messages = warning;
 DROP SCHEMA app CASCADE;
 DELETE FROM namecheck_rule;
 DELETE FROM namecheck_reservation;
+DELETE FROM namecheck_word;

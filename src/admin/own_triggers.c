@@ -88,16 +88,22 @@ static void
 send_change(NcTable which, Relation table, HeapTuple row, bool is_new)
 {
 	NcName ns;
+	NcName name;
 
 	if (row == NULL)
 		return;
 
 	ns = nc_name_of_text(read_text(table, row, NAMESPACE_COLUMN));
-	if (which != NC_RESERVATIONS || nc_has_wildcard(nc_name_of_text(read_text(
-										table, row, NC_RESERVED_NAME_COLUMN))))
+	name = nc_name_of_text(which == NC_RESERVATIONS ?
+							   read_text(table, row, NC_RESERVED_NAME_COLUMN) :
+							   cstring_to_text(""));
+	if (which != NC_RESERVATIONS || nc_has_wildcard(name) ||
+		!nc_is_case_folded(name))
 		nc_change_send(ns, NC_SETTINGS_CHANGED);
-	else if (is_new)
-		nc_change_send(ns, NC_NAME_RESERVED);
+	if (which == NC_RESERVATIONS && is_new && !nc_has_wildcard(name))
+		nc_reserved_set_announce(ns, &row->t_self);
+	if (which == NC_WORDS)
+		nc_change_send(ns, NC_WORDS_CHANGED);
 }
 
 /* AFTER any change, for each row: logical replication fires no other kind. */

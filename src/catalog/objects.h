@@ -18,6 +18,7 @@
 #define NC_TRIGGER_FUNCTION "namecheck_trigger"
 #define NC_RULES_TABLE "namecheck_rule"
 #define NC_RESERVATIONS_TABLE "namecheck_reservation"
+#define NC_WORDS_TABLE "namecheck_word"
 #define NC_OPTIONS_TABLE "namecheck_option"
 
 extern List *nc_catalog_rows(Oid catalog, Oid index, AttrNumber column,

@@ -117,6 +117,8 @@ typedef struct NcKey
 	MemoryContext compiled; /* a child of that, for the states */
 	ExprContext *context;	/* NULL unless the states are fit for use */
 	bool running;			/* a user's function of it is being called */
+
+	struct NcKeyTraits *traits; /* set on first use, by policy/reserved_key.c */
 } NcKey;
 
 extern List *nc_keys_on(NcCacheEntry *entry, Oid table, const NcColumn *column);

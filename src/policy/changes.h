@@ -11,11 +11,19 @@
 typedef enum NcChange
 {
 	NC_SETTINGS_CHANGED, /* a rule, an option or a wildcard */
-	NC_NAME_RESERVED	 /* matters only where none was before */
+	NC_WORDS_CHANGED,	 /* comes with the former */
+	NC_NAME_RESERVED,	 /* an exact one */
+
+	/* Where its row is; see reserved_set.c.  The last is the first of many. */
+	NC_ANY_BLOCK_CHANGED,
+	NC_BLOCK_GROUP_CHANGED
 } NcChange;
 
 extern void nc_change_send(NcName ns, NcChange change);
 extern void nc_change_depend_on(NcCacheEntry *entry, NcName ns,
 								NcChange change);
+extern void nc_change_recheck_on(NcCacheEntry *entry, NcName ns,
+								 NcChange change, NcCacheRecheck recheck,
+								 void *arg);
 
 #endif

@@ -24,6 +24,12 @@ parse_owners(NcOptions *options, const char *value)
 		   options->owners != NIL;
 }
 
+static bool
+parse_lookalikes(NcOptions *options, const char *value)
+{
+	return parse_bool(value, &options->lookalikes);
+}
+
 static const struct
 {
 	const char *name;
@@ -32,6 +38,7 @@ static const struct
 } known_options[] = {
 	{NC_OWNERS_OPTION, parse_owners,
 	 "Give role names with commas between, and double quotes around any that has capitals or spaces."},
+	{"lookalikes", parse_lookalikes, "Give on or off."},
 };
 
 static const NcErrorText *

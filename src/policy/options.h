@@ -16,7 +16,8 @@
 /* All zero where none is set. */
 typedef struct NcOptions
 {
-	List *owners; /* role names; only their tables can be sources */
+	List *owners;	 /* role names; only their tables can be sources */
+	bool lookalikes; /* a new name may not resemble another */
 } NcOptions;
 
 extern const NcErrorText *

@@ -15,6 +15,7 @@ nc_reason_name(NcReason reason)
 		[NC_AVAILABLE] = "available",
 		[NC_TAKEN] = "taken",
 		[NC_RESERVED] = "reserved",
+		[NC_BLOCKED] = "blocked",
 		[NC_TOO_SHORT] = "too_short",
 		[NC_TOO_LONG] = "too_long",
 		[NC_BAD_CHARACTER] = "bad_character",
@@ -75,6 +76,8 @@ nc_verdict_message(const NcVerdict *verdict)
 			return "That name is taken.";
 		case NC_RESERVED:
 			return "That name is reserved.";
+		case NC_BLOCKED:
+			return "That name has a word that is not allowed.";
 		case NC_TOO_SHORT:
 			return length_message("least", verdict->limit);
 		case NC_TOO_LONG:

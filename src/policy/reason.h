@@ -12,6 +12,7 @@ typedef enum NcReason
 	NC_AVAILABLE,
 	NC_TAKEN,
 	NC_RESERVED,
+	NC_BLOCKED,
 	NC_TOO_SHORT,
 	NC_TOO_LONG,
 	NC_BAD_CHARACTER,
@@ -34,6 +35,7 @@ typedef struct NcVerdict
 	int limit;				/* the length that was missed, if it is known */
 	NcCharacter character;	/* the bad one; with no text, a placeholder */
 	const char *separators; /* for NC_BAD_SEPARATOR */
+	const char *entry;		/* the reservation or blocked word that matched */
 } NcVerdict;
 
 extern const char *nc_reason_name(NcReason reason);

@@ -2,195 +2,300 @@
  * reserved.c
  *		Names that nobody may take.
  *
- * Reservations are stored folded.  Those with a wildcard are few, and each
- * backend keeps them.  Exact ones can be many, so their table is a source like
- * any other, and only the maybes of its filter are looked up.  The answer is
- * therefore exact in every state of that filter.
+ * Each backend compiles the wildcards.  Exact reservations can be many, so
+ * their table is a source like any other, and only the maybes of its filter are
+ * looked up.  The answer is therefore exact in every state of that filter.
  */
 #include "postgres.h"
 
-#include "catalog/pg_collation.h"
 #include "commands/trigger.h"
-#include "miscadmin.h"
-#include "utils/builtins.h"
-#include "utils/fmgroids.h"
-#include "utils/formatting.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "policy/changes.h"
 #include "policy/reserved.h"
-#include "policy/tables.h"
-#include "text/characters.h"
+#include "text/case.h"
 #include "text/wildcard.h"
+#include "text/wildcard_list.h"
 #include "watch/ask_filter.h"
 
-#define PRIMARY_KEY NC_RESERVATIONS_TABLE "_pkey"
-#define PATTERN_INDEX NC_RESERVATIONS_TABLE "_pattern"
+/* After so many wildcards we stop looking for an exact name, and assume one. */
+#define MAX_ROWS_SAMPLED 32
 
-/* A reservation with a wildcard. */
-typedef struct Pattern
+typedef struct PatternsId
 {
-	NcName text;
-	TimestampTz expires_at;
-} Pattern;
+	NameData ns;
+	Oid table;
+} PatternsId;
 
-/*
- * Lowers and composes a name, as reservations are stored and compared.  ASCII
- * is lowered first, so that "ADMIN" is "admin" in Turkish too.
- */
-NcName
-nc_reservation_fold(NcName name)
+/* A namespace's wildcards.  Unfolded rows count, as the filter misses them. */
+typedef struct NcPatterns
 {
-	char *lowered = palloc(name.length + 1);
+	MemoryContext memory; /* the cache entry's */
+	List *wildcards;	  /* of NcWildcard */
+	NcWildcardList *folded;
+	NcWildcardList *loose;
+	bool loose_is_compiled;
+} NcPatterns;
 
-	if (nc_name_lower_ascii(name, lowered))
-		return (NcName){lowered, name.length};
-	return nc_compose(nc_name_of_string(
-		str_tolower(lowered, name.length, DEFAULT_COLLATION_OID)));
-}
-
-static TimestampTz
-row_expiry(const NcTableScan *scan)
-{
-	bool isnull;
-	Datum value = nc_table_scan_value(scan, NC_RESERVED_UNTIL_COLUMN, &isnull);
-
-	return isnull ? DT_NOEND : DatumGetTimestampTz(value);
-}
-
-/* Reads the wildcards that are still in force, and counts all of them. */
-static List *
-load_patterns(Oid table, const char *ns, int *count)
-{
-	NcTableScan scan =
-		nc_table_scan_begin(table, PATTERN_INDEX, NULL, ns, NULL);
-	TimestampTz now = GetCurrentTimestamp();
-	List *patterns = NIL;
-
-	while (nc_table_scan_next(&scan))
-	{
-		bool isnull;
-		NcName name = nc_name_of_text(DatumGetTextPP(
-			nc_table_scan_value(&scan, NC_RESERVED_NAME_COLUMN, &isnull)));
-		Pattern *pattern;
-
-		*count += nc_has_wildcard(name);
-		if (!nc_has_wildcard(name) || row_expiry(&scan) <= now)
-			continue;
-		pattern = palloc(sizeof(Pattern));
-		*pattern = (Pattern){{pnstrdup(name.bytes, name.length), name.length},
-							 row_expiry(&scan)};
-		patterns = lappend(patterns, pattern);
-	}
-	nc_table_scan_end(&scan);
-	return patterns;
-}
-
-/*
- * Has the namespace more than so many rows?  Dead ones count too.  Erring that
- * way is harmless, and skipping them could take long under an old snapshot.
- */
+/* Ends a scan, and returns whether it had a row. */
 static bool
-has_more_rows_than(Oid table, const char *ns, int count)
+has_row(NcTableScan scan)
 {
-	NcTableScan scan =
-		nc_table_scan_begin(table, PRIMARY_KEY, SnapshotAny, ns, NULL);
+	bool found = nc_table_scan_next(&scan);
 
-	while (count >= 0 && nc_table_scan_next(&scan))
-		count--;
 	nc_table_scan_end(&scan);
-	return count < 0;
+	return found;
 }
 
-/* Reads a namespace's reservations for a cache entry, which "ns" is part of. */
+/* Might the namespace have a row with no wildcard? */
+static bool
+may_have_exact(Oid table, const char *ns)
+{
+	NcTableScan all =
+		nc_table_scan_begin(table, NC_RESERVATIONS_KEY, SnapshotAny, ns, NULL);
+	bool found = false;
+
+	for (int i = 0; !found && nc_table_scan_next(&all); i++)
+		found =
+			i == MAX_ROWS_SAMPLED || HeapTupleHasExternal(all.row) ||
+			!nc_has_wildcard(nc_table_scan_text(&all, NC_RESERVED_NAME_COLUMN));
+	nc_table_scan_end(&all);
+	return found;
+}
+
+/*
+ * Finds out what kinds of reservation a namespace has, for a cache entry which
+ * "ns" and "exceptions" are part of.  Dead rows count too.  Erring that way is
+ * harmless, and skipping them could take long under an old snapshot.
+ */
 void
 nc_reservations_load(NcReservations *reservations, NcCacheEntry *entry,
-					 Oid table, const char *ns)
+					 Oid table, const NameData *ns, NcBlocklist *exceptions)
 {
-	int npatterns = 0;
+	const char *name = NameStr(*ns);
 
-	*reservations = (NcReservations){.ns = ns, .table = table};
-	reservations->patterns = load_patterns(table, ns, &npatterns);
-	reservations->has_exact = has_more_rows_than(table, ns, npatterns);
-	reservations->any =
-		reservations->has_exact || reservations->patterns != NIL;
+	*reservations = (NcReservations){ns, table, exceptions};
+	reservations->has_exact = may_have_exact(table, name);
+	reservations->has_patterns =
+		has_row(nc_table_scan_begin(table, NC_WILDCARD_INDEX, SnapshotAny, name,
+									NULL)) ||
+		(reservations->has_exact &&
+		 has_row(nc_unfolded_scan_begin(table, SnapshotAny, name)));
+	reservations->any = reservations->has_exact || reservations->has_patterns;
 
 	if (reservations->has_exact)
 		reservations->trigger =
 			get_trigger_oid(table, NC_RESERVATIONS_TRIGGER, true);
 	else
-		nc_change_depend_on(entry, nc_name_of_string(ns), NC_NAME_RESERVED);
+		nc_change_depend_on(entry, nc_name_of_string(name), NC_NAME_RESERVED);
 }
 
-static bool
-matches_pattern(List *patterns, NcName folded)
+/* Runs a scan, and appends the wildcards in force, or else the unfolded rows.
+ */
+static List *
+read_patterns(List *wildcards, NcTableScan scan, bool starred)
 {
-	ListCell *cell;
+	TimestampTz now = GetCurrentTimestamp();
 
-	foreach(cell, patterns)
+	while (nc_table_scan_next(&scan))
 	{
-		const Pattern *pattern = lfirst(cell);
+		NcName name = nc_table_scan_text(&scan, NC_RESERVED_NAME_COLUMN);
+		NcWildcard *wildcard;
 
-		CHECK_FOR_INTERRUPTS();
-		if (nc_wildcard_matches(pattern->text, folded) &&
-			GetCurrentTimestamp() < pattern->expires_at)
-			return true;
+		if (nc_has_wildcard(name) != starred ||
+			nc_reservation_expiry(&scan) <= now ||
+			(!starred && nc_is_case_folded(name)))
+			continue;
+		wildcard = palloc(sizeof(NcWildcard));
+		*wildcard =
+			(NcWildcard){pnstrdup(name.bytes, name.length), nc_case_fold(name),
+						 nc_reservation_expiry(&scan)};
+		wildcards = lappend(wildcards, wildcard);
 	}
-	return false;
+	nc_table_scan_end(&scan);
+	return wildcards;
+}
+
+static void *
+load_patterns(NcCacheEntry *entry, const void *key)
+{
+	const PatternsId *id = key;
+	const char *ns = NameStr(id->ns);
+	NcPatterns *patterns = palloc0(sizeof(NcPatterns));
+
+	nc_cache_depend_on(entry, id->table);
+	nc_change_depend_on(entry, nc_name_of_string(ns), NC_SETTINGS_CHANGED);
+
+	patterns->memory = CurrentMemoryContext;
+	patterns->wildcards = read_patterns(
+		NIL, nc_table_scan_begin(id->table, NC_WILDCARD_INDEX, NULL, ns, NULL),
+		true);
+	patterns->wildcards =
+		read_patterns(patterns->wildcards,
+					  nc_unfolded_scan_begin(id->table, NULL, ns), false);
+	patterns->folded = nc_wildcard_list_compile(patterns->wildcards, false);
+	return patterns;
+}
+
+static NcCache all_patterns = {"namecheck wildcards", sizeof(PatternsId),
+							   load_patterns};
+
+/* Forgets the pointers to other entries of the cache, if any may be stale. */
+static inline void
+forget_if_stale(NcReservations *reservations)
+{
+	if (likely(reservations->fetched_at == nc_cache_version))
+		return;
+	reservations->source = NULL;
+	reservations->patterns = NULL;
+	reservations->loose_set = NULL;
+	reservations->fetched_at = nc_cache_version;
+}
+
+static NcPatterns *
+get_patterns(NcReservations *reservations)
+{
+	forget_if_stale(reservations);
+	if (unlikely(reservations->patterns == NULL))
+		reservations->patterns =
+			nc_cache_get(&all_patterns,
+						 &(PatternsId){*reservations->ns, reservations->table});
+	return reservations->patterns;
+}
+
+/* Matches a case-folded name against the wildcards and the unfolded rows. */
+const char *
+nc_reservations_match_pattern(NcReservations *reservations, NcName folded)
+{
+	if (!reservations->has_patterns)
+		return NULL;
+	return nc_wildcard_list_match(get_patterns(reservations)->folded,
+								  (NcLoose){folded},
+								  nc_blocklist_words(reservations->exceptions));
 }
 
 /* Might any namespace have reserved exactly this? */
 static bool
-filter_maybe_has(NcReservations *reservations, NcName folded)
+filter_maybe_has(NcReservations *reservations, NcName stored)
 {
 	NcValues no_scope;
 
-	if (unlikely(reservations->source_at != nc_cache_version))
-	{
-		uint64 version = nc_cache_version;
-
+	forget_if_stale(reservations);
+	if (unlikely(reservations->source == NULL) &&
+		OidIsValid(reservations->trigger))
 		reservations->source = nc_source_get(reservations->trigger);
-		reservations->source_at = version;
-	}
 	return reservations->source == NULL ||
-		   nc_source_maybe_has(reservations->source, folded, &no_scope);
+		   nc_source_maybe_has(reservations->source, stored, &no_scope);
 }
 
-static bool
-table_has(const NcReservations *reservations, NcName folded)
+/* Matches one spelling of a name, byte for byte. */
+static const char *
+match_spelling(NcReservations *reservations, NcName spelling)
 {
-	ScanKeyData key;
-	NcTableScan scan;
-	bool found;
-
-	ScanKeyInit(
-		&key, NC_RESERVED_NAME_COLUMN, BTEqualStrategyNumber, F_TEXTEQ,
-		PointerGetDatum(cstring_to_text_with_len(folded.bytes, folded.length)));
-	scan = nc_table_scan_begin(reservations->table, PRIMARY_KEY, NULL,
-							   reservations->ns, &key);
-	found =
-		nc_table_scan_next(&scan) && GetCurrentTimestamp() < row_expiry(&scan);
-	nc_table_scan_end(&scan);
-	return found;
+	if (reservations->has_exact && filter_maybe_has(reservations, spelling) &&
+		nc_is_reserved_as(reservations->table, NameStr(*reservations->ns),
+						  spelling))
+		return pnstrdup(spelling.bytes, spelling.length);
+	return nc_reservations_match_pattern(reservations, spelling);
 }
 
 /*
- * Is the name reserved?  For a short ASCII name that is not, nothing is
- * allocated.
+ * Matches a name in any case.  For a short ASCII name that is not reserved,
+ * nothing is allocated.
+ *
+ * Any other is also tried as the database's locale lowers it.  That is how
+ * citext compares, and how release 1.0 stored its rows.
  */
-bool
+const char *
 nc_reservations_match(NcReservations *reservations, NcName name)
 {
 	char lowered[NC_SHORT_NAME_BYTES];
+	const char *entry;
+	NcName folded;
+	NcName local;
 
 	if (name.length <= NC_SHORT_NAME_BYTES &&
 		nc_name_lower_ascii(name, lowered))
-		name.bytes = lowered;
-	else
-		name = nc_reservation_fold(name);
+		return match_spelling(reservations, (NcName){lowered, name.length});
 
-	return matches_pattern(reservations->patterns, name) ||
-		   (reservations->has_exact && filter_maybe_has(reservations, name) &&
-			table_has(reservations, name));
+	folded = nc_case_fold(name);
+	entry = match_spelling(reservations, folded);
+	if (entry != NULL)
+		return entry;
+	local = nc_fold_by_locale(name);
+	return nc_name_equal(local, folded) ? NULL :
+										  match_spelling(reservations, local);
+}
+
+static void
+hash_loosely(void *arg, NcSetMember *members, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		NcLooseBuffer buffer;
+		NcName loose = nc_loose_in(members[i].name, &buffer).text;
+
+		members[i].hash = nc_hash(loose.bytes, loose.length);
+		members[i].has_hash = loose.length > 0;
+	}
+}
+
+static const char *
+match_exact_loosely(NcReservations *reservations, NcName loose)
+{
+	ListCell *cell;
+
+	forget_if_stale(reservations);
+	if (unlikely(reservations->loose_set == NULL))
+		reservations->loose_set = nc_reserved_set_get(
+			&(NcSetId){*reservations->ns, reservations->table});
+
+	foreach(cell, nc_reserved_set_find(reservations->loose_set,
+									   nc_hash(loose.bytes, loose.length),
+									   hash_loosely, NULL))
+	{
+		NcName stored = nc_name_of_string(lfirst(cell));
+
+		if (nc_name_equal(nc_loose(stored).text, loose) &&
+			nc_is_reserved_as(reservations->table, NameStr(*reservations->ns),
+							  stored))
+			return stored.bytes;
+	}
+	return NULL;
+}
+
+static const char *
+match_pattern_loosely(NcReservations *reservations, NcLoose name)
+{
+	NcPatterns *patterns = get_patterns(reservations);
+
+	if (unlikely(!patterns->loose_is_compiled))
+	{
+		/* The memory goes with the caller's should we be cancelled. */
+		MemoryContext memory = AllocSetContextCreate(
+			CurrentMemoryContext, "namecheck wildcards", ALLOCSET_SMALL_SIZES);
+		MemoryContext caller = MemoryContextSwitchTo(memory);
+
+		patterns->loose = nc_wildcard_list_compile(patterns->wildcards, true);
+		patterns->loose_is_compiled = true;
+		MemoryContextSwitchTo(caller);
+		MemoryContextSetParent(memory, patterns->memory);
+	}
+	return nc_wildcard_list_match(patterns->loose, name,
+								  nc_blocklist_words(reservations->exceptions));
+}
+
+/* Matches what a name looks like. */
+const char *
+nc_reservations_match_loosely(NcReservations *reservations, NcLoose name)
+{
+	const char *entry = NULL;
+
+	if (reservations->has_exact)
+		entry = match_exact_loosely(reservations, name.text);
+	if (entry == NULL && reservations->has_patterns)
+		entry = match_pattern_loosely(reservations, name);
+	return entry;
 }

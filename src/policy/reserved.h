@@ -1,44 +1,46 @@
 /*
  * reserved.h
  *		Names that nobody may take.
+ *
+ * The functions that match return the entry that did, as it is stored, or NULL.
  */
 #ifndef NC_RESERVED_H
 #define NC_RESERVED_H
 
+#include "policy/blocklist.h"
+#include "policy/reserved_row.h"
+#include "policy/reserved_set.h"
 #include "watch/source.h"
 
-/* The columns of namecheck_reservation, after the namespace. */
-#define NC_RESERVED_NAME_COLUMN 2
-#define NC_RESERVED_UNTIL_COLUMN 3
-
-/* The name of the row trigger that makes that table a source. */
+/* The name of the row trigger that makes their table a source. */
 #define NC_RESERVATIONS_TRIGGER "filter"
 
 /* What a backend keeps of one namespace's reservations. */
 typedef struct NcReservations
 {
-	const char *ns;
+	const NameData *ns;
 	Oid table;
-	bool any;		/* either of the next two is set */
-	List *patterns; /* those with a wildcard */
-	bool has_exact; /* there may be some without */
+	NcBlocklist *exceptions; /* its allowed words excuse wildcards */
+	bool any;				 /* either of the next two is set */
+	bool has_patterns;		 /* there may be wildcards, or unfolded rows */
+	bool has_exact;			 /* there may be rows with no wildcard */
+	Oid trigger; /* of the exact names' filter, which all namespaces share */
 
-	/* The filter of the exact names, which all namespaces share. */
-	Oid trigger;
+	/* Other entries of the cache.  Each is NULL until it is needed. */
+	uint64 fetched_at; /* they are good while nc_cache_version is this */
 	NcSource *source;
-	uint64 source_at; /* nc_cache_version when it was fetched */
+	struct NcPatterns *patterns;
+	NcReservedSet *loose_set;
 } NcReservations;
 
 extern void nc_reservations_load(NcReservations *reservations,
 								 NcCacheEntry *entry, Oid table,
-								 const char *ns);
-extern NcName nc_reservation_fold(NcName name);
-extern bool nc_reservations_match(NcReservations *reservations, NcName name);
-
-static inline bool
-nc_is_reserved(NcReservations *reservations, NcName name)
-{
-	return reservations->any && nc_reservations_match(reservations, name);
-}
+								 const NameData *ns, NcBlocklist *exceptions);
+extern const char *nc_reservations_match(NcReservations *reservations,
+										 NcName name);
+extern const char *nc_reservations_match_loosely(NcReservations *reservations,
+												 NcLoose name);
+extern const char *nc_reservations_match_pattern(NcReservations *reservations,
+												 NcName folded);
 
 #endif

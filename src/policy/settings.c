@@ -60,12 +60,15 @@ load_settings(NcCacheEntry *entry, const void *key)
 
 	settings->rules = load_rules(tables[NC_RULES], ns);
 	nc_reservations_load(&settings->reservations, entry,
-						 tables[NC_RESERVATIONS], ns);
+						 tables[NC_RESERVATIONS], &settings->ns,
+						 &settings->blocklist);
+	nc_blocklist_load(&settings->blocklist, tables[NC_WORDS], &settings->ns);
 	problem = nc_options_load(&settings->options, tables[NC_OPTIONS], ns);
 	if (problem != NULL)
 		settings->problem = problem;
 
-	if (settings->rules == NULL && !settings->reservations.any)
+	if (settings->rules == NULL && !settings->reservations.any &&
+		!settings->blocklist.any)
 		nc_cache_keep_few(entry);
 	return settings;
 }

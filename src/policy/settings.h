@@ -15,6 +15,7 @@ typedef struct NcSettings
 	const NcErrorText *problem; /* why some could not be read, or NULL */
 	NcRules *rules;				/* NULL if none are set */
 	NcReservations reservations;
+	NcBlocklist blocklist;
 	NcOptions options;
 } NcSettings;
 

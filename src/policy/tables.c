@@ -58,6 +58,11 @@ static const struct
 						 {{"namespace", TEXTOID, true},
 						  {"name", TEXTOID, true},
 						  {"expires_at", TIMESTAMPTZOID}}},
+	[NC_WORDS] = {NC_WORDS_TABLE,
+				  false,
+				  {{"namespace", TEXTOID, true},
+				   {"word", TEXTOID},
+				   {"kind", TEXTOID}}},
 	[NC_OPTIONS] = {NC_OPTIONS_TABLE,
 					false,
 					{{"namespace", TEXTOID, true},
@@ -256,6 +261,16 @@ nc_table_scan_value(const NcTableScan *scan, AttrNumber column, bool *isnull)
 {
 	return heap_getattr(scan->row, column, RelationGetDescr(scan->table),
 						isnull);
+}
+
+/* Reads a text column of the current row.  A null is empty. */
+NcName
+nc_table_scan_text(const NcTableScan *scan, AttrNumber column)
+{
+	bool isnull;
+	Datum value = nc_table_scan_value(scan, column, &isnull);
+
+	return isnull ? (NcName){"", 0} : nc_name_of_text(DatumGetTextPP(value));
 }
 
 void

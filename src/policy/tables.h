@@ -15,6 +15,7 @@ typedef enum NcTable
 {
 	NC_RULES,
 	NC_RESERVATIONS,
+	NC_WORDS,
 	NC_OPTIONS,
 	NC_TABLES
 } NcTable;
@@ -48,6 +49,7 @@ extern bool nc_table_scan_previous(NcTableScan *scan);
 extern bool nc_table_scan_row_is_visible(const NcTableScan *scan);
 extern Datum nc_table_scan_value(const NcTableScan *scan, AttrNumber column,
 								 bool *isnull);
+extern NcName nc_table_scan_text(const NcTableScan *scan, AttrNumber column);
 extern void nc_table_scan_end(NcTableScan *scan);
 
 extern void nc_table_write(NcTable table, const char *statement,

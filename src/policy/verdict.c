@@ -10,6 +10,7 @@
 
 #include "storage/lmgr.h"
 
+#include "policy/lists.h"
 #include "policy/privileges.h"
 #include "policy/row_security.h"
 #include "policy/scope.h"
@@ -30,23 +31,12 @@ apply_rules(const NcSettings *settings, const NcColumn *column, NcName name)
 	return nc_rules_judge(settings->rules, name, column->fold != NC_FOLD_NONE);
 }
 
-/* Whoever has a name that is reserved may keep it, in any case. */
-static bool
-is_reserved_from(NcSettings *settings, NcName name, const NcName *current_name)
-{
-	return nc_is_reserved(&settings->reservations, name) &&
-		   !(current_name != NULL &&
-			 current_name->length <= NC_MAX_NAME_BYTES &&
-			 nc_name_equal(nc_reservation_fold(name),
-						   nc_reservation_fold(*current_name)));
-}
-
 /*
- * Applies the rules and the reservations to a name as a column stores it.
+ * Applies the rules and the lists to a name as a column stores it.
  * "current_name" is what the row has now, or NULL; that always passes.
  */
 NcVerdict
-nc_judge_stored_name(NcSettings *settings, const NcColumn *column, NcName name,
+nc_judge_stored_name(NcSettings *settings, NcSource *source, NcName name,
 					 const NcName *current_name)
 {
 	NcVerdict verdict;
@@ -54,10 +44,9 @@ nc_judge_stored_name(NcSettings *settings, const NcColumn *column, NcName name,
 	if (current_name != NULL && nc_name_equal(name, *current_name))
 		return available;
 
-	verdict = apply_rules(settings, column, name);
-	if (verdict.reason == NC_AVAILABLE &&
-		is_reserved_from(settings, name, current_name))
-		return (NcVerdict){NC_RESERVED, NC_BY_RESERVED};
+	verdict = apply_rules(settings, &source->column, name);
+	if (verdict.reason == NC_AVAILABLE && nc_has_lists(settings))
+		return nc_judge_by_lists(settings, source, name, current_name);
 	return verdict;
 }
 
@@ -79,9 +68,9 @@ too_long(const NcNamespace *ns, NcName name)
  * by.
  */
 static NcVerdict
-judge_typed_name(NcNamespace *ns, const NcColumn *column,
-				 const NcQuestion *question)
+judge_typed_name(NcNamespace *ns, NcSource *source, const NcQuestion *question)
 {
+	const NcColumn *column = &source->column;
 	NcName typed = question->name;
 	NcName stored = nc_column_fold(column, typed);
 	bool fits = nc_column_fit(column, &stored);
@@ -95,7 +84,7 @@ judge_typed_name(NcNamespace *ns, const NcColumn *column,
 	if (!fits || column->fold != NC_FOLD_NONE)
 		verdict = apply_rules(ns->settings, column, typed);
 	if (fits && verdict.reason == NC_AVAILABLE)
-		verdict = nc_judge_stored_name(ns->settings, column, stored,
+		verdict = nc_judge_stored_name(ns->settings, source, stored,
 									   question->current_name);
 
 	if (verdict.reason == NC_TOO_LONG ||
@@ -210,7 +199,7 @@ judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)
 		NcSource *source = lfirst(cell);
 
 		nc_source_require_exact(source);
-		*verdict = judge_typed_name(ns, &source->column, question);
+		*verdict = judge_typed_name(ns, source, question);
 		if (verdict->reason != NC_AVAILABLE)
 			return true;
 	}

@@ -16,9 +16,8 @@ typedef struct NcQuestion
 	const NcName *current_name; /* the asker's own, or NULL */
 } NcQuestion;
 
-extern NcVerdict nc_judge_stored_name(NcSettings *settings,
-									  const NcColumn *column, NcName name,
-									  const NcName *current_name);
+extern NcVerdict nc_judge_stored_name(NcSettings *settings, NcSource *source,
+									  NcName name, const NcName *current_name);
 extern NcVerdict nc_check(const NcQuestion *question);
 
 #endif

@@ -49,6 +49,15 @@ nc_name_equal(NcName a, NcName b)
 	return a.length == b.length && memcmp(a.bytes, b.bytes, a.length) == 0;
 }
 
+/* Orders names by their bytes, as strcmp() would. */
+static inline int
+nc_name_compare(NcName a, NcName b)
+{
+	int order = memcmp(a.bytes, b.bytes, Min(a.length, b.length));
+
+	return order != 0 ? order : a.length - b.length;
+}
+
 /* Lowers A to Z into "lowered", and returns whether all of it was ASCII. */
 static inline bool
 nc_name_lower_ascii(NcName name, char *lowered)

@@ -9,6 +9,7 @@
 #include "utils/array.h"
 #include "utils/memutils.h"
 
+#include "policy/lists.h"
 #include "policy/privileges.h"
 #include "policy/row_security.h"
 #include "policy/scope.h"
@@ -81,35 +82,6 @@ passes_policies(const NcNamespace *ns, const NcName *name, Jsonb *scope)
 		   nc_row_security_apply(ns->policies, name, scope);
 }
 
-static inline bool
-is_reserved_or_padded(const NcNamespace *ns, NcName name)
-{
-	NcName unpadded = nc_name_unpadded(name);
-
-	return nc_is_reserved(&ns->settings->reservations, name) ||
-		   (unpadded.length < name.length &&
-			nc_is_reserved(&ns->settings->reservations, unpadded));
-}
-
-/* Is it reserved as some column would store it?  Too many maybes do no harm. */
-static bool
-is_reserved(const NcNamespace *ns, NcName name)
-{
-	ListCell *cell;
-
-	if (name.length > NC_MAX_NAME_BYTES || is_reserved_or_padded(ns, name))
-		return true;
-	foreach(cell, ns->sources)
-	{
-		const NcColumn *column = &((NcSource *) lfirst(cell))->column;
-
-		if (unlikely(column->fold != NC_FOLD_NONE) &&
-			is_reserved_or_padded(ns, nc_column_fold(column, name)))
-			return true;
-	}
-	return false;
-}
-
 Datum
 username_maybe_taken(PG_FUNCTION_ARGS)
 {
@@ -121,11 +93,11 @@ username_maybe_taken(PG_FUNCTION_ARGS)
 	if (!can_answer(ns) || !passes_policies(ns, &name, scope))
 		PG_RETURN_BOOL(true);
 
-	/* The reservations take less time than a large filter's cache miss. */
-	if (ns->settings->reservations.any)
+	/* The lists take less time than a large filter's cache miss. */
+	if (nc_has_lists(ns->settings))
 	{
 		nc_source_prefetch(linitial(ns->sources), name);
-		if (is_reserved(ns, name))
+		if (nc_is_listed(ns, name))
 			PG_RETURN_BOOL(true);
 	}
 
@@ -158,8 +130,8 @@ check_batch(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
 		nc_scope_inputs(source->key, scope, &inputs);
 		nc_source_maybe_has_many(source, names, count, &inputs, maybes);
 	}
-	for (int i = 0; ns->settings->reservations.any && i < count; i++)
-		maybes[i] = maybes[i] || is_reserved(ns, names[i]);
+	for (int i = 0; nc_has_lists(ns->settings) && i < count; i++)
+		maybes[i] = maybes[i] || nc_is_listed(ns, names[i]);
 }
 
 /* Makes a boolean array with the same bounds and nulls, its values not set. */

@@ -17,6 +17,7 @@
 #include "nodes/value.h"
 #include "utils/builtins.h"
 
+#include "policy/lists.h"
 #include "policy/privileges.h"
 #include "policy/row_security.h"
 #include "policy/scope.h"
@@ -148,8 +149,7 @@ make_suggester(NcNamespace *ns, NcName typed)
 	add_worded(&suggester, base);
 
 	/* "hey_support" would only be a way round the reservation. */
-	if (nc_is_reserved(&ns->settings->reservations,
-					   nc_name_of_string(suggester.stem)))
+	if (nc_is_listed(ns, nc_name_of_string(suggester.stem)))
 		return suggester;
 
 	add_rearrangements(&suggester, suggester.stem);

@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "policy/lists.h"
 #include "policy/verdict.h"
 #include "username/trigger.h"
 #include "watch/add_row.h"
@@ -63,7 +64,7 @@ warn_of(const NcSource *source, NcProblem problem, const char *detail)
 static bool
 has_anything_to_enforce(const NcSettings *settings)
 {
-	return settings->rules != NULL || settings->reservations.any;
+	return settings->rules != NULL || nc_has_lists(settings);
 }
 
 /*
@@ -136,10 +137,11 @@ refuse(const NcSource *source, Relation table, NcVerdict verdict)
 	ereport(
 		ERROR,
 		(errcode(ERRCODE_CHECK_VIOLATION),
-		 verdict.reason == NC_RESERVED ?
+		 verdict.reason == NC_RESERVED || verdict.reason == NC_BLOCKED ?
 			 errmsg(
-				 "name in column \"%s\" of relation \"%s\" is reserved in namespace \"%s\"",
-				 column, RelationGetRelationName(table), ns) :
+				 "name in column \"%s\" of relation \"%s\" is %s in namespace \"%s\"",
+				 column, RelationGetRelationName(table),
+				 nc_reason_name(verdict.reason), ns) :
 			 errmsg(
 				 "name in column \"%s\" of relation \"%s\" breaks the rules of namespace \"%s\"",
 				 column, RelationGetRelationName(table), ns),
@@ -168,7 +170,7 @@ enforce(const NcRowTrigger *trigger, const TriggerData *event)
 		return;
 
 	verdict = nc_judge_stored_name(
-		settings, &source->column, name,
+		settings, source, name,
 		updating && read_name(trigger, event->tg_trigslot, &old_name) ?
 			&old_name :
 			NULL);

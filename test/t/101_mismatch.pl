@@ -66,7 +66,8 @@ sub is_loud
 	return;
 }
 
-my %columns = (namecheck_rule => 'separators', namecheck_reservation => 'expires_at', namecheck_option => 'value');
+my %columns = (namecheck_rule => 'separators', namecheck_reservation => 'expires_at', namecheck_option => 'value',
+	namecheck_word => 'kind');
 
 for my $table (sort keys %columns)
 {

@@ -1,0 +1,47 @@
+-- Exact checks of free names, under short lists and long ones.  The entries are
+-- made from the table's own names, so they share letters with those asked about.
+
+CREATE TEMP TABLE word AS
+SELECT word, row_number() OVER (ORDER BY md5(word)) AS n
+FROM (SELECT DISTINCT substring(lower(username) FROM '[a-z]{4,7}') || 'q' AS word FROM users) words
+WHERE word IS NOT NULL;
+
+CREATE FUNCTION pg_temp.words(count int) RETURNS text[] LANGUAGE sql
+RETURN (SELECT array_agg(word) FROM word WHERE n <= count);
+
+-- A quarter each of prefixes, suffixes, parts, and two pieces.
+CREATE FUNCTION pg_temp.wildcards(count int) RETURNS text[] LANGUAGE sql
+RETURN (SELECT array_agg(CASE n % 4 WHEN 0 THEN word || '*' WHEN 1 THEN '*' || word WHEN 2 THEN '*' || word || '*'
+                                    ELSE left(word, 2) || '*' || substr(word, 3) || '*' END)
+        FROM word WHERE n <= count);
+
+CREATE TEMP VIEW list AS
+SELECT kind || ' ' || count AS ns, kind, count
+FROM unnest('{word, anywhere, wildcard}'::text[]) kind, unnest('{10, 10000}'::int[]) count;
+
+SELECT namecheck_watch('users', 'username', ns), namecheck_rebuild(ns)
+FROM (SELECT ns FROM list UNION ALL SELECT 'everything') namespaces;
+SELECT CASE kind WHEN 'wildcard' THEN namecheck_reserve(pg_temp.wildcards(count), ns)
+                 ELSE namecheck_block(pg_temp.words(count), ns, kind) END
+FROM list;
+
+SELECT namecheck_set_option('lookalikes', 'on', 'everything'),
+       namecheck_set_rules('everything', max_length => 60),
+       namecheck_block(pg_temp.words(2000), 'everything'),
+       namecheck_reserve(ARRAY(SELECT 'kept' || generate_series(1, 100000)), 'everything');
+SELECT namecheck_rebuild('namecheck_reservation');
+
+INSERT INTO fact (fact, value) SELECT 'Entries in each long list', cardinality(pg_temp.words(10000));
+
+SELECT array_agg(part ORDER BY ns, place) AS contenders
+FROM (SELECT ns FROM list UNION ALL SELECT 'everything') namespaces,
+     unnest(ARRAY[ns, format('SELECT count(*) FROM free WHERE username_available(name, %L)', ns)])
+         WITH ORDINALITY AS parts (part, place) \gset
+SELECT count(*) AS asked FROM free \gset
+CALL race('lists', :rounds, :asked, VARIADIC :'contenders'::text[] || ARRAY[
+    'exists', 'SELECT count(*) FROM free WHERE NOT EXISTS (SELECT FROM users WHERE username = name)']);
+
+-- The other sections write to this table, and must not pay for these.
+SELECT namecheck_unwatch('users', 'username', ns) FROM (SELECT ns FROM list UNION ALL SELECT 'everything') namespaces;
+DELETE FROM namecheck_word;
+DELETE FROM namecheck_reservation WHERE namespace = 'everything' OR namespace IN (SELECT ns FROM list);

@@ -1,0 +1,48 @@
+-- A name is reserved if the index would not tell it from a reserved one.
+\i sql/include/setup.sql
+CREATE TABLE users (name text, team int DEFAULT 7);
+\i sql/include/ask.sql
+CREATE UNIQUE INDEX key ON users (replace(lower(normalize(name, NFKC)), '.', ''));
+SELECT namecheck_watch('users', 'name'), namecheck_reserve('{admin, no.reply, staff*, 42, a*f}');
+SELECT * FROM ask('ad.min', 'AD.MIN', U&'\FF41dmin', 'noreply', 'st.aff1', 'ad_min', 'ad.mins');
+
+-- Changes are followed, and a rollback undoes them.
+BEGIN;
+SELECT namecheck_reserve('{root}'), namecheck_unreserve('{admin}');
+SELECT * FROM ask('ro.ot', 'ad.min');
+ROLLBACK;
+SELECT * FROM ask('ro.ot', 'ad.min');
+
+CREATE PROCEDURE use_key(key text) LANGUAGE plpgsql AS $$
+BEGIN
+    DROP INDEX key;
+    EXECUTE 'CREATE UNIQUE INDEX key ON users ' || key;
+END $$;
+
+-- Case is ignored even if the key minds it.
+CALL use_key($$(replace(name, '-', ''))$$);
+SELECT * FROM ask('Ad-min', 'ad.min');
+
+-- A wildcard is not matched against a digest, though some fit "a*f".
+CALL use_key($$(md5(replace(name, '-', '')))$$);
+SELECT count(*) > 0 AS some, bool_and(username_available('name' || i)) AS available
+FROM generate_series(1, 2000) i WHERE md5('name' || i) LIKE 'a%f';
+SELECT * FROM ask('ad-min');
+
+-- A reservation that the key fails on, or makes null, has no key.
+CALL use_key($$((name::int))$$);
+SELECT * FROM ask('042', '43');
+CALL use_key($$(substring(name FROM '[0-9]+')) NULLS NOT DISTINCT$$);
+SELECT * FROM ask('x42', 'bob');
+
+-- They apply in every scope, also where one expression has both.
+CREATE FUNCTION scoped(VARIADIC names text[]) RETURNS TABLE (name text, reason text, write text)
+LANGUAGE sql AS $$
+    SELECT name, reason, outcome(format('INSERT INTO users VALUES (%L)', name))
+    FROM unnest(names) name, username_check(name, scope => '{"team": 7}')
+$$;
+CALL use_key($$(team, replace(name, '.', '')) WHERE team > 5$$);
+SELECT * FROM scoped('ad.min', 'bo.b');
+CALL use_key($$((team::text || '/' || replace(name, '.', '')))$$);
+SELECT * FROM scoped('ad.min', 'bo.b');
+\i sql/include/cleanup.sql
