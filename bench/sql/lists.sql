@@ -1,5 +1,9 @@
 -- Exact checks of free names, under short lists and long ones.  The entries are
--- made from the table's own names, so they share letters with those asked about.
+-- made from the table's own names, with a letter added.  So they start as the
+-- names that are asked about do, but seldom match.
+
+CREATE TABLE asked AS SELECT name FROM free LIMIT 100000;
+VACUUM (FREEZE, ANALYZE) asked;
 
 CREATE TEMP TABLE word AS
 SELECT word, row_number() OVER (ORDER BY md5(word)) AS n
@@ -35,11 +39,10 @@ INSERT INTO fact (fact, value) SELECT 'Entries in each long list', cardinality(p
 
 SELECT array_agg(part ORDER BY ns, place) AS contenders
 FROM (SELECT ns FROM list UNION ALL SELECT 'everything') namespaces,
-     unnest(ARRAY[ns, format('SELECT count(*) FROM free WHERE username_available(name, %L)', ns)])
+     unnest(ARRAY[ns, format('SELECT count(*) FROM asked WHERE username_available(name, %L)', ns)])
          WITH ORDINALITY AS parts (part, place) \gset
-SELECT count(*) AS asked FROM free \gset
-CALL race('lists', :rounds, :asked, VARIADIC :'contenders'::text[] || ARRAY[
-    'exists', 'SELECT count(*) FROM free WHERE NOT EXISTS (SELECT FROM users WHERE username = name)']);
+CALL race('lists', 3 * :rounds, 1e5, VARIADIC :'contenders'::text[] || ARRAY[
+    'exists', 'SELECT count(*) FROM asked WHERE NOT EXISTS (SELECT FROM users WHERE username = name)']);
 
 -- The other sections write to this table, and must not pay for these.
 SELECT namecheck_unwatch('users', 'username', ns) FROM (SELECT ns FROM list UNION ALL SELECT 'everything') namespaces;

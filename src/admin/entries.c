@@ -260,7 +260,18 @@ nc_warn_of_reservations(List *entries, const NcSettings *settings)
 		"Spell them as a name would be. With the option lookalikes, spaces, separators and accents do not matter.");
 }
 
-/* The same for blocked or allowed words. */
+/* Is it one or two Latin letters?  Some are longer in the loose form. */
+static bool
+is_tiny(NcLoose word)
+{
+	int letters = 0;
+
+	for (int i = 0; i < word.text.length; i++)
+		letters += word.edges[i] != NC_NO_EDGE;
+	return letters <= 2 && nc_is_ascii(word.text);
+}
+
+/* Warns of the words that are unlikely to do what was meant. */
 void
 nc_warn_of_words(List *entries, NcWordKind kind)
 {
@@ -273,16 +284,16 @@ nc_warn_of_words(List *entries, NcWordKind kind)
 	foreach(cell, entries)
 	{
 		NcEntry *entry = lfirst(cell);
-		NcName loose = nc_loose(entry->stored).text;
+		NcLoose loose = nc_loose(entry->stored);
 
 		CHECK_FOR_INTERRUPTS();
-		if (loose.length == 0 && kind != NC_ALLOWED_WORD)
+		if (loose.text.length == 0 && kind != NC_ALLOWED_WORD)
 			idle = lappend(idle, entry);
 		else if (nc_has_wildcard(entry->stored))
 			starred = lappend(starred, entry);
 		else if (is_raw_line(entry->given))
 			raw = lappend(raw, entry);
-		else if (kind == NC_ANYWHERE && loose.length <= 2 && nc_is_ascii(loose))
+		else if (kind == NC_ANYWHERE && is_tiny(loose))
 			wide = lappend(wide, entry);
 	}
 	nc_warn_of_entries(

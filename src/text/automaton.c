@@ -6,17 +6,26 @@
  * some string, and states are numbered shortest first.  Most steps are among
  * the short ones, so those have a full table, which makes a step one load.  The
  * others list their children, which keeps a long list small.
+ *
+ * Each step must wait for the last, and in a long list many miss the CPU's
+ * cache.  So a small Bloom filter of the strings' endings comes first.  Its
+ * loads overlap, and it shows that most texts have no string at all.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 #include "utils/memutils.h"
 
 #include "text/automaton.h"
 
 #define MAX_TABLE_CELLS (128 * 1024)
+#define MAX_FILTER_WORDS (1024 * 1024)
 #define NO_STRING (-1)
 #define ROOT 0
+
+/* A string's ending has the most bytes of these that it can. */
+static const int ending_lengths[] = {7, 5, 4, 3, 2, 1};
 
 typedef struct State
 {
@@ -29,6 +38,12 @@ typedef struct State
 
 struct NcAutomaton
 {
+	/* The filter has two bits in one of its words for each ending. */
+	uint64 *filter;
+	uint32 filter_mask; /* the number of words, less one */
+	int nmasks;			/* one for each length of ending that occurs */
+	uint64 ending_masks[lengthof(ending_lengths)];
+
 	uint8 classes[256]; /* the bytes that are in no string share one */
 	int nclasses;
 	int nstates;
@@ -52,6 +67,74 @@ typedef struct Run
 	int end;
 	int depth; /* the prefix's length */
 } Run;
+
+/* Returns the filter's word for an ending, and sets *bits to its bits there. */
+static inline uint64 *
+filter_word(const NcAutomaton *automaton, uint64 ending, uint64 *bits)
+{
+	uint64 hash = (ending ^ (ending >> 29)) * UINT64CONST(0x9E3779B97F4A7C15);
+
+	*bits = (UINT64CONST(1) << (hash >> 58)) |
+			(UINT64CONST(1) << ((hash >> 52) & 63));
+	return &automaton->filter[(hash >> 30) & automaton->filter_mask];
+}
+
+static void
+add_ending(NcAutomaton *automaton, NcName string)
+{
+	const int *length = ending_lengths;
+	uint64 ending = 0;
+	uint64 *word;
+	uint64 bits;
+	uint64 mask;
+
+	while (*length > string.length)
+		length++;
+	for (int i = string.length - *length; i < string.length; i++)
+		ending = (ending << BITS_PER_BYTE) | (uint8) string.bytes[i];
+	word = filter_word(automaton, ending, &bits);
+	*word |= bits;
+
+	mask = (UINT64CONST(1) << (*length * BITS_PER_BYTE)) - 1;
+	for (int i = 0; i < automaton->nmasks; i++)
+	{
+		if (automaton->ending_masks[i] == mask)
+			return;
+	}
+	automaton->ending_masks[automaton->nmasks++] = mask;
+}
+
+/* Returns the text's byte that ends at an offset, or a zero byte around it. */
+static inline uint8
+byte_before(NcName text, int end)
+{
+	return end > 0 && end <= text.length ? text.bytes[end - 1] : 0;
+}
+
+/* Might some string end somewhere in the text? */
+static bool
+may_have_string(const NcAutomaton *automaton, NcName text)
+{
+	bool found = false;
+
+	for (int i = 0; i < automaton->nmasks && !found; i++)
+	{
+		uint64 mask = automaton->ending_masks[i];
+		uint64 ending = 0;
+
+		for (int end = 1; end <= text.length + 1; end++)
+		{
+			const uint64 *word;
+			uint64 bits;
+
+			ending =
+				((ending << BITS_PER_BYTE) | byte_before(text, end)) & mask;
+			word = filter_word(automaton, ending, &bits);
+			found |= (*word & bits) == bits;
+		}
+	}
+	return found;
+}
 
 static inline int
 step(const NcAutomaton *automaton, int from, uint8 class)
@@ -164,8 +247,14 @@ nc_automaton_build(const NcName *strings, int count)
 	Run *runs;
 	int nstates;
 
+	automaton->filter_mask =
+		pg_nextpower2_32(Min(Max(count, 64), MAX_FILTER_WORDS)) - 1;
+	automaton->filter = palloc0((automaton->filter_mask + 1) * sizeof(uint64));
 	for (int i = 0; i < count; i++)
+	{
+		add_ending(automaton, strings[i]);
 		sorted[i] = (Sorted){strings[i], i};
+	}
 	qsort(sorted, count, sizeof(Sorted), compare_sorted);
 	nstates = survey_strings(automaton, sorted, count);
 
@@ -201,11 +290,13 @@ nc_automaton_search(const NcAutomaton *automaton, NcName text, NcFound found,
 {
 	int state = ROOT;
 
+	if (!may_have_string(automaton, text))
+		return false;
+
 	for (int end = 0; end <= text.length + 1; end++)
 	{
-		uint8 byte = end > 0 && end <= text.length ? text.bytes[end - 1] : 0;
-
-		state = step(automaton, state, automaton->classes[byte]);
+		state =
+			step(automaton, state, automaton->classes[byte_before(text, end)]);
 		for (int string = automaton->states[state].string; string != NO_STRING;
 			 string = automaton->next_string[string])
 		{
