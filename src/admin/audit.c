@@ -211,8 +211,8 @@ make_leaf(NcSource *source, int place, Relation table)
 static NcVerdict
 judge_row(Audit *audit, Leaf *leaf, TupleTableSlot *row, NcName name)
 {
-	NcVerdict verdict = nc_judge_stored_name(audit->ns->settings,
-											 &leaf->source->column, name, NULL);
+	NcVerdict verdict =
+		nc_judge_stored_name(audit->ns->settings, leaf->source, name, NULL);
 	ListCell *cell;
 
 	foreach(cell,

@@ -27,8 +27,6 @@
 
 #define WRITES (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE)
 
-PG_FUNCTION_INFO_V1(namecheck_create_own_triggers);
-
 /* What a trigger is to be. */
 typedef struct TriggerSpec
 {
@@ -213,17 +211,4 @@ nc_mend_own_triggers(void)
 			mend(oid, filter_trigger(NC_HOLDS_TABLE, "key",
 									 "index=namecheck_hold_key"));
 	}
-}
-
-/*
- * The update script calls this, since it must name no existing object.  It runs
- * as a superuser, and the schema's owner could make a name mean a decoy.
- */
-Datum
-namecheck_create_own_triggers(PG_FUNCTION_ARGS)
-{
-	for (NcTable table = 0; table < NC_TABLES; table++)
-		nc_table_require(table);
-	nc_mend_own_triggers();
-	PG_RETURN_VOID();
 }

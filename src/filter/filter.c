@@ -198,8 +198,8 @@ nc_filter_intersect(const NcFilter *into, const NcFilter *other)
 		target[i] &= source[i];
 }
 
-NcCensus
-nc_filter_census(const NcFilter *filter)
+NcBitCount
+nc_filter_count_bits(const NcFilter *filter)
 {
 	NcShape shape = filter->shape;
 	uint64_t block_words = nc_shape_block_bytes(shape) / sizeof(uint64_t);
@@ -216,6 +216,6 @@ nc_filter_census(const NcFilter *filter)
 		bits_set += set;
 		rates += pow(set / (64 * (double) block_words), shape.probes);
 	}
-	return (NcCensus){.keys = nc_shape_keys(shape, bits_set),
-					  .rate = rates / (double) shape.blocks};
+	return (NcBitCount){.keys = nc_shape_keys(shape, bits_set),
+						.rate = rates / (double) shape.blocks};
 }

@@ -20,11 +20,11 @@ typedef struct NcFilter
 } NcFilter;
 
 /* What a pass over the bits reveals. */
-typedef struct NcCensus
+typedef struct NcBitCount
 {
 	double keys; /* estimated; infinite once every bit is set */
 	double rate; /* the false-positive rate of these very bits */
-} NcCensus;
+} NcBitCount;
 
 /* These may run beside nc_filter_add_shared(). */
 extern void nc_filter_prefetch(const NcFilter *filter, uint64_t hash);
@@ -32,7 +32,7 @@ extern bool nc_filter_contains(const NcFilter *filter, uint64_t hash);
 extern void nc_filter_contains_many(const NcFilter *filter,
 									const uint64_t *hashes, size_t n,
 									bool *found);
-extern NcCensus nc_filter_census(const NcFilter *filter);
+extern NcBitCount nc_filter_count_bits(const NcFilter *filter);
 
 /*
  * Adds atomically, and returns how many hashes found one of their bits clear.

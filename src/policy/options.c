@@ -79,7 +79,7 @@ parse_cooldown(NcOptions *options, const char *value)
 static bool
 parse_pattern(NcOptions *options, const char *value)
 {
-	options->pattern = nc_pattern_compile(value, &options->complaint);
+	options->pattern = nc_pattern_compile(value, &options->why_invalid);
 	return options->pattern != NULL;
 }
 
@@ -129,10 +129,11 @@ nc_option_parse(NcOptions *options, const char *option, const char *value)
 				known_options[i].hint);
 		if (value != NULL && !known_options[i].parse(options, value))
 			return bad_option(
-				psprintf(
-					"invalid value for option \"%s\": \"%s\"%s", option, value,
-					options->complaint ? psprintf(" (%s)", options->complaint) :
-										 ""),
+				psprintf("invalid value for option \"%s\": \"%s\"%s", option,
+						 value,
+						 options->why_invalid ?
+							 psprintf(" (%s)", options->why_invalid) :
+							 ""),
 				known_options[i].hint);
 		return NULL;
 	}

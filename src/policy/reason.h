@@ -14,6 +14,7 @@ typedef enum NcReason
 	NC_AVAILABLE,
 	NC_TAKEN,
 	NC_RESERVED,
+	NC_BLOCKED,
 	NC_TOO_SHORT,
 	NC_TOO_LONG,
 	NC_BAD_CHARACTER,
@@ -44,6 +45,7 @@ typedef struct NcVerdict
 	const char *separators; /* for NC_BAD_SEPARATOR */
 	TimestampTz until;		/* when a hold ends; 0 if there is none */
 	const char *constraint; /* for NC_BAD_FORMAT; NULL if it is the pattern */
+	const char *entry;		/* the reservation or blocked word that matched */
 } NcVerdict;
 
 extern const char *nc_reason_name(NcReason reason);

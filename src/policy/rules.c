@@ -272,7 +272,7 @@ nc_rules_classify(const NcRules *rules, pg_wchar code)
 
 /* The code point's other case if that is a letter of the alphabet, else 0. */
 pg_wchar
-nc_rules_allowed_twin(const NcRules *rules, pg_wchar code)
+nc_rules_allowed_case(const NcRules *rules, pg_wchar code)
 {
 	pg_wchar twin = nc_code_lower_twin(code);
 
@@ -306,7 +306,7 @@ search_lookalike(const NcRules *rules, pg_wchar code)
 	/* A full-width "1" is nearer to "1" than to "l". */
 	if (nc_code_nfkd(code, plain) == 1 &&
 		(nc_rules_classify(rules, plain[0]) != NC_FOREIGN ||
-		 nc_rules_allowed_twin(rules, plain[0]) != 0))
+		 nc_rules_allowed_case(rules, plain[0]) != 0))
 		return plain[0];
 
 	while (nc_next_character(&rest, &separator))
@@ -339,7 +339,7 @@ pg_wchar
 nc_rules_lookalike(const NcRules *rules, pg_wchar code)
 {
 	if ((code < HIGHBIT && pg_is_ascii(rules->alphabet)) ||
-		nc_is_invisible(code) || nc_rules_allowed_twin(rules, code) != 0)
+		nc_is_invisible(code) || nc_rules_allowed_case(rules, code) != 0)
 		return 0;
 	return search_lookalike(rules, code);
 }
@@ -372,7 +372,7 @@ nc_rules_judge(const NcRules *rules, NcName name, bool ignore_case)
 		NcClass kind = nc_rules_classify(rules, character.code);
 
 		if (kind == NC_FOREIGN &&
-			!(ignore_case && nc_rules_allowed_twin(rules, character.code) != 0))
+			!(ignore_case && nc_rules_allowed_case(rules, character.code) != 0))
 			return bad_character(rules, character);
 		misplaced |= kind == NC_SEPARATOR && previous == NC_SEPARATOR;
 		previous = kind;

@@ -41,7 +41,7 @@ extern NcRules *nc_rules_compile(int min_length, int max_length,
 								 const text *alphabet, const text *separators);
 extern NcRules *nc_rules_from_row(HeapTuple row, TupleDesc desc);
 extern NcClass nc_rules_classify(const NcRules *rules, pg_wchar code);
-extern pg_wchar nc_rules_allowed_twin(const NcRules *rules, pg_wchar code);
+extern pg_wchar nc_rules_allowed_case(const NcRules *rules, pg_wchar code);
 extern pg_wchar nc_rules_lookalike(const NcRules *rules, pg_wchar code);
 extern NcVerdict nc_rules_judge(const NcRules *rules, NcName name,
 								bool ignore_case);

@@ -8,9 +8,8 @@
 #include "policy/question.h"
 #include "policy/settings.h"
 
-extern NcVerdict nc_judge_stored_name(NcSettings *settings,
-									  const NcColumn *column, NcName name,
-									  const NcName *current_name);
+extern NcVerdict nc_judge_stored_name(NcSettings *settings, NcSource *source,
+									  NcName name, const NcName *current_name);
 extern NcVerdict nc_check(const NcQuestion *question);
 
 #endif

@@ -10,7 +10,7 @@
 typedef struct NcPattern NcPattern;
 
 extern NcPattern *nc_pattern_compile(const char *source,
-									 const char **complaint);
+									 const char **why_invalid);
 extern bool nc_pattern_matches(NcPattern *pattern, NcName name);
 
 #endif

@@ -39,7 +39,7 @@ in_some_case(const NcRules *rules, pg_wchar code)
 {
 	return nc_rules_classify(rules, code) == NC_LETTER ?
 			   code :
-			   nc_rules_allowed_twin(rules, code);
+			   nc_rules_allowed_case(rules, code);
 }
 
 static bool

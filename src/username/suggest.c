@@ -17,6 +17,7 @@
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
 
+#include "policy/lists.h"
 #include "policy/privileges.h"
 #include "policy/row_security.h"
 #include "policy/scope.h"
@@ -91,9 +92,8 @@ is_forbidden(const Suggester *suggester, const char *name)
 
 	/* The verdict stops at the length, but "me" gets past that as "me42". */
 	if (reason == NC_TOO_SHORT)
-		return nc_is_reserved(&suggester->ns->settings->reservations,
-							  nc_name_of_string(name));
-	return reason == NC_RESERVED;
+		return nc_is_listed(suggester->ns, nc_name_of_string(name));
+	return reason == NC_RESERVED || reason == NC_BLOCKED;
 }
 
 static bool

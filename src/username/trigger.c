@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "policy/lists.h"
 #include "policy/verdict.h"
 #include "policy/written_row.h"
 #include "username/trigger.h"
@@ -64,7 +65,7 @@ warn_of(const NcSource *source, NcProblem problem, const char *detail)
 static bool
 has_anything_to_enforce(const NcSettings *settings)
 {
-	return settings->rules != NULL || settings->reservations.any ||
+	return settings->rules != NULL || nc_has_lists(settings) ||
 		   settings->options.pattern != NULL;
 }
 
@@ -135,6 +136,8 @@ what_is_wrong(NcReason reason)
 	{
 		case NC_RESERVED:
 			return "is reserved in";
+		case NC_BLOCKED:
+			return "is blocked in";
 		case NC_HELD:
 			return "is held for someone else in";
 		case NC_TAKEN:
@@ -183,7 +186,7 @@ judge_row(const NcRowTrigger *trigger, const TriggerData *event,
 		return (NcVerdict){NC_AVAILABLE};
 
 	return nc_judge_stored_name(
-		settings, &trigger->source->column, name,
+		settings, trigger->source, name,
 		updating && read_name(trigger, event->tg_trigslot, &old_name) ?
 			&old_name :
 			NULL);

@@ -29,15 +29,15 @@ use(NcHeader header, const uint8_t *stored, size_t size)
 	NcFilter filter = {header.shape, malloc(bytes)};
 	uint64_t hashes[] = {0, UINT64_MAX, nc_hash(stored, size)};
 	uint8_t rewritten[NC_HEADER_BYTES];
-	NcCensus census;
+	NcBitCount count;
 
 	nc_format_write(&header, rewritten);
 	require(memcmp(rewritten, stored, NC_HEADER_BYTES) == 0);
 	require(bytes == nc_shape_bytes(header.shape));
 
 	memcpy(filter.data, stored + NC_HEADER_BYTES, bytes);
-	census = nc_filter_census(&filter);
-	require(census.keys >= 0 && census.rate >= 0 && census.rate <= 1);
+	count = nc_filter_count_bits(&filter);
+	require(count.keys >= 0 && count.rate >= 0 && count.rate <= 1);
 	nc_filter_add_many(&filter, hashes, 3);
 	for (int i = 0; i < 3; i++)
 		require(nc_filter_contains(&filter, hashes[i]));

@@ -71,7 +71,7 @@ run_trial(Names names, NcShape shape, uint64_t keys, uint64_t probes)
 
 	for (uint64_t f = 0; f < filters; f++)
 	{
-		NcCensus census;
+		NcBitCount count;
 
 		memset(filter.data, 0, nc_shape_bytes(shape));
 		for (uint64_t i = 0; i < keys; i++)
@@ -81,10 +81,10 @@ run_trial(Names names, NcShape shape, uint64_t keys, uint64_t probes)
 		for (uint64_t i = 0; i < probes / filters; i++)
 			maybes += nc_filter_contains(&filter, names(next++));
 
-		census = nc_filter_census(&filter);
-		trial.census_rate += census.rate / (double) filters;
+		count = nc_filter_count_bits(&filter);
+		trial.census_rate += count.rate / (double) filters;
 		trial.worst_count =
-			fmax(trial.worst_count, fabs(census.keys / (double) keys - 1));
+			fmax(trial.worst_count, fabs(count.keys / (double) keys - 1));
 	}
 	trial.rate = (double) maybes / (double) probes;
 	free_filter(filter);
@@ -115,7 +115,7 @@ test_target(const char *kind, Names names, uint64_t capacity, double target)
 			  agrees(trial.rate, expected, probes) &&
 			  fabs(trial.census_rate / expected - 1) < 0.05,
 		  "%" PRIu64
-		  " %s names at %g: expected %.3g, measured %.3g, census %.3g",
+		  " %s names at %g: expected %.3g, measured %.3g, count %.3g",
 		  capacity, kind, target, expected, trial.rate, trial.census_rate);
 }
 
