@@ -56,7 +56,7 @@ typedef struct Trial
 {
 	uint64_t misses;
 	double rate;		/* measured on free names */
-	double census_rate; /* as the bits imply */
+	double counted_rate; /* as the bits imply */
 	double worst_count; /* the largest relative error of the estimate */
 } Trial;
 
@@ -82,7 +82,7 @@ run_trial(Names names, NcShape shape, uint64_t keys, uint64_t probes)
 			maybes += nc_filter_contains(&filter, names(next++));
 
 		count = nc_filter_count_bits(&filter);
-		trial.census_rate += count.rate / (double) filters;
+		trial.counted_rate += count.rate / (double) filters;
 		trial.worst_count =
 			fmax(trial.worst_count, fabs(count.keys / (double) keys - 1));
 	}
@@ -113,10 +113,10 @@ test_target(const char *kind, Names names, uint64_t capacity, double target)
 
 	check(trial.misses == 0 && on_target &&
 			  agrees(trial.rate, expected, probes) &&
-			  fabs(trial.census_rate / expected - 1) < 0.05,
+			  fabs(trial.counted_rate / expected - 1) < 0.05,
 		  "%" PRIu64
 		  " %s names at %g: expected %.3g, measured %.3g, count %.3g",
-		  capacity, kind, target, expected, trial.rate, trial.census_rate);
+		  capacity, kind, target, expected, trial.rate, trial.counted_rate);
 }
 
 static void
@@ -143,7 +143,7 @@ test_estimates(double target)
 		worst = fmax(worst, run_trial(real_name, shape, keys, 1).worst_count);
 	check(worst <= 0.02, "counts at %g are off by at most %.2f%%", target,
 		  100 * worst);
-	check(agrees(overfull.rate, overfull.census_rate, 400000) &&
+	check(agrees(overfull.rate, overfull.counted_rate, 400000) &&
 			  agrees(overfull.rate, nc_shape_rate(shape, 80000), 400000),
 		  "four times overfull, the rate of %.3g is foreseen and reported",
 		  overfull.rate);
