@@ -84,10 +84,7 @@ open_namespace(const NameData *name)
 
 	nc_cache_refresh();
 	ns = nc_namespace_get(name);
-	if (ns->problem != NULL)
-		nc_raise(*ns->problem);
-	if (ns->sources == NIL)
-		nc_raise(nc_explain_empty_namespace(NameStr(*name)));
+	nc_namespace_require_sources(ns);
 	foreach(cell, ns->sources)
 		require_readable(lfirst(cell));
 	return ns;

@@ -119,5 +119,5 @@ nc_report_pair(ReturnSetInfo *result, const NcStoredName *stored,
 			  DatumGetCString(DirectFunctionCall1(regclassout, table)));
 	add_field(detail, "other_column",
 			  NameStr(other->source->definition.column));
-	report(result, stored, "too_similar", detail);
+	report(result, stored, nc_reason_name(NC_TOO_SIMILAR), detail);
 }
