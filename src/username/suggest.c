@@ -487,6 +487,7 @@ username_suggest(PG_FUNCTION_ARGS)
 											  ns->settings->rules->min_length :
 											  1,
 							.max_length = nc_namespace_max_length(ns),
+							.spelling.separator = "",
 							.stem = ""};
 	nc_cache_pin();
 	prepare(&suggester, NC_GETARG_NAME(0));
