@@ -5,15 +5,20 @@
  * Where it can be done, older versions get the newer spelling.
  *
  * The branches for 19 follow what other extensions report, and have never been
- * compiled.  That version also drops the type bits8 and changes
- * table_beginscan(), so use uint8 and systable_beginscan().
+ * compiled.  That version also drops the type bits8, so use uint8.
  */
 #ifndef NC_COMPAT_H
 #define NC_COMPAT_H
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
+#define nc_define_index(table, statement)                                      \
+	DefineIndex(table, statement, InvalidOid, InvalidOid, InvalidOid, -1,      \
+				false, false, true, false, true)
 #else
+#define nc_define_index(table, statement)                                      \
+	DefineIndex(table, statement, InvalidOid, InvalidOid, InvalidOid, false,   \
+				false, true, false, true)
 /* There are no soft errors before 16. */
 #define ereturn(context, dummy_value, ...)                                     \
 	do                                                                         \
@@ -40,7 +45,9 @@
 #define NC_NORETURN pg_noreturn
 #define nc_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0)
 #define NC_BTREE_MAX_ITEM_SIZE BTMaxItemSize
+#define nc_constraint_is_enforced(row) ((row)->conenforced)
 #else
+#define nc_constraint_is_enforced(row) true
 #define NC_NORETURN pg_attribute_noreturn()
 #define nc_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, true)
 #define NC_BTREE_MAX_ITEM_SIZE                                                 \
@@ -58,7 +65,11 @@
 	index_beginscan(table, index, snapshot, nkeys, 0)
 #endif
 
-#if PG_VERSION_NUM < 190000
+#if PG_VERSION_NUM >= 190000
+#define nc_table_beginscan_tidrange(table, snapshot, first, last)              \
+	table_beginscan_tidrange(table, snapshot, first, last, 0)
+#else
+#define nc_table_beginscan_tidrange table_beginscan_tidrange
 #define TupleDescFinalize(desc) ((void) (desc))
 #endif
 

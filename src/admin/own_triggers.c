@@ -94,6 +94,8 @@ send_change(NcTable which, Relation table, HeapTuple row, bool is_new)
 		return;
 
 	ns = nc_name_of_text(read_text(table, row, NAMESPACE_COLUMN));
+	if (which == NC_HOLDS && !nc_hold_row_marks_use(table, row))
+		return;
 	name = nc_name_of_text(which == NC_RESERVATIONS ?
 							   read_text(table, row, NC_RESERVED_NAME_COLUMN) :
 							   cstring_to_text(""));

@@ -18,6 +18,8 @@
 static const char *
 watch_again(const NcDefinition *definition)
 {
+	if (nc_definition_is_our_own(definition))
+		return "Repeat the namecheck_watch() call of any watched column, which also restores the extension's own triggers.";
 	return psprintf("Run: SELECT %s;", nc_watch_call(definition));
 }
 
@@ -55,6 +57,12 @@ cure_missing_index(const NcDefinition *definition)
 {
 	const char *index = NameStr(definition->index);
 
+	/* Not a unique one, since two namespaces can reserve the same name. */
+	if (nc_definition_is_our_own(definition))
+		return psprintf("Create it again. Run: CREATE INDEX %s ON %s (%s);",
+						quote_identifier(index),
+						nc_relation_name(definition->table),
+						NameStr(definition->column));
 	return psprintf(
 		"Create one, or pass another kind of index to namecheck_watch() as index_name. Run: CREATE UNIQUE INDEX %s%s%sON %s (%s);",
 		get_rel_relkind(definition->table) == RELKIND_RELATION ?
@@ -107,7 +115,8 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 				ERRCODE_UNDEFINED_OBJECT,
 				psprintf("\"%s\" is not a valid index on %s",
 						 NameStr(definition->index), column),
-				OidIsValid(problem.relation) ?
+				OidIsValid(problem.relation) &&
+						!nc_definition_is_our_own(definition) ?
 					watch_with_index(definition, problem.relation) :
 					cure_missing_index(definition)};
 		case NC_SEVERAL_INDEXES:
@@ -126,6 +135,15 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 				unwatch(
 					definition,
 					"Pass another index to namecheck_watch() as index_name")};
+		case NC_NO_SKELETON_INDEX:
+			return (NcErrorText){
+				ERRCODE_UNDEFINED_OBJECT,
+				psprintf(
+					"%s has no valid index on its skeleton, which the option \"lookalikes\" needs",
+					column),
+				psprintf(
+					"Turn the option off, or create the index. This gives the command: SELECT %s;",
+					nc_watch_call(definition))};
 		case NC_NO_TRIGGER:
 			return (NcErrorText){
 				not_ready,
@@ -146,6 +164,13 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 						 problem.reason),
 				unwatch(definition,
 						"Keep the names in ordinary or partitioned tables")};
+		case NC_KEYS_DISAGREE:
+			return (NcErrorText){
+				not_ready,
+				psprintf(
+					"namespace \"%s\" cannot be exclusive, because %s and table %s compare names differently",
+					NameStr(definition->ns), column, relation),
+				"Give both tables a unique index on the same expression of the name, such as lower(), with scope columns of the same names and types."};
 		case NC_OWNER_NOT_LISTED:
 			return (NcErrorText){
 				ERRCODE_INSUFFICIENT_PRIVILEGE,

@@ -204,6 +204,24 @@ set_var_types(Node *node, NcKey *key)
 	return expression_tree_walker(node, set_var_types, key);
 }
 
+/* Is an expression a call of this function, with the name as first argument? */
+static bool
+is_call_on_name(Expr *expression, Oid function)
+{
+	FuncExpr *call = (FuncExpr *) expression;
+
+	return IsA(call, FuncExpr) && call->funcid == function &&
+		   bare_input(linitial(call->args)) == NC_NAME_INPUT;
+}
+
+static bool
+is_skeleton(Expr *expression)
+{
+	return IsA(expression, FuncExpr) &&
+		   ((FuncExpr *) expression)->funcid ==
+			   nc_own_function(NC_SKELETON_FUNCTION);
+}
+
 static void
 read_parts(NcKey *key, Oid table, List *expressions)
 {
@@ -217,6 +235,8 @@ read_parts(NcKey *key, Oid table, List *expressions)
 		part->reads = renumber(key, table, part->expression);
 		part->input = bare_input(part->expression);
 		set_var_types((Node *) part->expression, key);
+		part->lowers_name = is_call_on_name(part->expression, F_LOWER_TEXT);
+		key->of_skeleton |= is_skeleton(part->expression);
 	}
 	key->nasked = key->ninputs;
 }
@@ -289,8 +309,7 @@ recognize_form(NcKey *key, const NcColumn *column)
 		key->form = NC_KEY_BARE;
 		key->shortcut = NC_SHORTCUT_BYTES;
 	}
-	else if (IsA(call, FuncExpr) && call->funcid == F_LOWER_TEXT &&
-			 bare_input(linitial(call->args)) == NC_NAME_INPUT)
+	else if (part->lowers_name)
 	{
 		key->form = NC_KEY_LOWER;
 		if (nc_collation_lowers_ascii(call->inputcollid))
@@ -393,4 +412,32 @@ nc_keys_on(NcCacheEntry *entry, Oid table_oid, const NcColumn *column)
 	keys = list_copy(keys);
 	MemoryContextDelete(scratch);
 	return keys;
+}
+
+/*
+ * Makes a key that no index has, so that other expressions on a table can be
+ * evaluated as an index's are.  It cannot be hashed or searched, and is not
+ * plain unless the caller says so.  Returns NULL if the expressions read more
+ * than ordinary columns, or if the table has gone.
+ */
+NcKey *
+nc_key_of_expressions(Oid table_oid, const NcColumn *column, List *parts,
+					  Expr *condition)
+{
+	Table table = {table_oid, column};
+	NcKey *key = palloc0(sizeof(NcKey));
+
+	key->table = table_oid;
+	key->owner = nc_relation_owner(table_oid);
+	key->memory = CurrentMemoryContext;
+	key->inputs = palloc(sizeof(NcKeyInput));
+
+	input_for(key, table_oid, column->attnum);
+	if (key->unsupported != NULL || !OidIsValid(key->owner))
+		return NULL;
+	read_parts(key, table_oid,
+			   (List *) expand_generated((Node *) parts, &table));
+	read_conditions(key, table_oid,
+					expand_generated((Node *) condition, &table));
+	return key->unsupported == NULL ? key : NULL;
 }

@@ -5,6 +5,8 @@
 #ifndef NC_REASON_H
 #define NC_REASON_H
 
+#include "datatype/timestamp.h"
+
 #include "text/characters.h"
 
 typedef enum NcReason
@@ -16,7 +18,10 @@ typedef enum NcReason
 	NC_TOO_SHORT,
 	NC_TOO_LONG,
 	NC_BAD_CHARACTER,
-	NC_BAD_SEPARATOR
+	NC_BAD_SEPARATOR,
+	NC_BAD_FORMAT,
+	NC_HELD,
+	NC_TOO_SIMILAR
 } NcReason;
 
 /* What decided, as username_check() reports it. */
@@ -24,6 +29,7 @@ typedef enum NcLayer
 {
 	NC_BY_RULES,
 	NC_BY_RESERVED,
+	NC_BY_HOLDS,
 	NC_BY_FILTER,
 	NC_BY_INDEX
 } NcLayer;
@@ -33,13 +39,20 @@ typedef struct NcVerdict
 	NcReason reason;
 	NcLayer layer;
 	int limit;				/* the length that was missed, if it is known */
+	pg_wchar resembles;		/* what the bad character looks like, or 0 */
 	NcCharacter character;	/* the bad one; with no text, a placeholder */
+	const char *allowed;	/* what may be used instead, in words, or NULL */
 	const char *separators; /* for NC_BAD_SEPARATOR */
 	const char *entry;		/* the reservation or blocked word that matched */
+	TimestampTz until;		/* when a hold ends; 0 if there is none */
+	const char *constraint; /* for NC_BAD_FORMAT; NULL if it is the pattern */
 } NcVerdict;
 
 extern const char *nc_reason_name(NcReason reason);
 extern const char *nc_layer_name(NcLayer layer);
 extern const char *nc_verdict_message(const NcVerdict *verdict);
+
+extern const char *nc_invisible_message(const char *character,
+										const char *allowed);
 
 #endif

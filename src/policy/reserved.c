@@ -86,8 +86,7 @@ nc_reservations_load(NcReservations *reservations, NcCacheEntry *entry,
 	reservations->any = reservations->has_exact || reservations->has_patterns;
 
 	if (reservations->has_exact)
-		reservations->trigger =
-			get_trigger_oid(table, NC_RESERVATIONS_TRIGGER, true);
+		reservations->trigger = get_trigger_oid(table, NC_FILTER_TRIGGER, true);
 	else
 		nc_change_depend_on(entry, nc_name_of_string(name), NC_NAME_RESERVED);
 }

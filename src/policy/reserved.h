@@ -12,9 +12,6 @@
 #include "policy/reserved_set.h"
 #include "watch/source.h"
 
-/* The name of the row trigger that makes their table a source. */
-#define NC_RESERVATIONS_TRIGGER "filter"
-
 /* What a backend keeps of one namespace's reservations. */
 typedef struct NcReservations
 {

@@ -62,26 +62,6 @@ reads_name(const NcKeyPart *part)
 	return (part->reads & nc_input_bit(NC_NAME_INPUT)) != 0;
 }
 
-/* Is this expression the name, give or take a relabelling? */
-static bool
-is_name(const Node *node)
-{
-	while (IsA(node, RelabelType))
-		node = (Node *) ((const RelabelType *) node)->arg;
-	return IsA(node, Var) &&
-		   ((const Var *) node)->varattno - 1 == NC_NAME_INPUT;
-}
-
-/* Is this citext's "=", which compares by the database's lower()? */
-static bool
-compares_as_citext(const NcKeyPart *part)
-{
-	const char *equality = get_func_name(nc_part_equality(part));
-
-	return equality != NULL && strcmp(equality, "citext_eq") == 0 &&
-		   nc_part_functions_are_plain(part);
-}
-
 /*
  * Is some part of the key the name itself, or its lower()?  *lowered_in is then
  * the collation of that lower(), or InvalidOid.
@@ -104,10 +84,9 @@ is_common_key(const NcKey *key, Oid *lowered_in)
 			return true;
 		}
 
-		if (part->method == NC_HASH_BYTES && IsA(call, FuncExpr) &&
-			call->funcid == F_LOWER_TEXT && is_name(linitial(call->args)))
+		if (part->method == NC_HASH_BYTES && part->lowers_name)
 			*lowered_in = call->inputcollid;
-		else if (part->input == NC_NAME_INPUT && compares_as_citext(part))
+		else if (part->input == NC_NAME_INPUT && part->is_citext)
 			*lowered_in = DEFAULT_COLLATION_OID;
 	}
 	return OidIsValid(*lowered_in);

@@ -63,12 +63,13 @@ load_settings(NcCacheEntry *entry, const void *key)
 						 tables[NC_RESERVATIONS], &settings->ns,
 						 &settings->blocklist);
 	nc_blocklist_load(&settings->blocklist, tables[NC_WORDS], &settings->ns);
+	nc_holds_load(&settings->holds, tables[NC_HOLDS], ns);
 	problem = nc_options_load(&settings->options, tables[NC_OPTIONS], ns);
 	if (problem != NULL)
 		settings->problem = problem;
 
 	if (settings->rules == NULL && !settings->reservations.any &&
-		!settings->blocklist.any)
+		!settings->blocklist.any && !nc_settings_have_races(settings))
 		nc_cache_keep_few(entry);
 	return settings;
 }

@@ -26,7 +26,8 @@ typedef struct NcSource
 	NcColumn column;
 	NcKey *key;	  /* the filter's; NULL if there is a problem */
 	List *chosen; /* keys whose scope a check must give; see nc_key_choose() */
-	List *all_keys; /* on the source's own table */
+	NcKey *hold_key; /* the first of those, if it can be hashed */
+	List *all_keys;	 /* on the source's own table */
 	NcSlotRef slot;
 
 	/* Writers seldom need the tree, and partitions can be many. */
@@ -36,6 +37,11 @@ typedef struct NcSource
 	/* Set by taken.c: does "key" cover every other, on partitions too? */
 	bool key_covers_all;
 	uint64 key_covers_all_at; /* nc_cache_version when that was found */
+
+	/* Set by constraints.c: can a name and a scope decide any constraint? */
+	bool table_has_constraints;
+	bool partitions_have_constraints;
+	uint64 constraints_at; /* nc_cache_version when that was found */
 
 	uint64 doubted_generation; /* the last that made us read the tree again */
 	TimestampTz next_request;  /* no worker is asked for before this */
@@ -50,6 +56,8 @@ extern void nc_source_forget_tree(NcSource *source);
 extern const NcTableTree *nc_source_tree(NcSource *source);
 extern NcProblem nc_source_problem(NcSource *source);
 extern bool nc_source_trusts(NcSource *source, const NcGeneration *generation);
+extern bool nc_sources_agree(const NcSource *a, const NcSource *b);
+extern bool nc_sources_share_column(const NcSource *a, const NcSource *b);
 extern bool nc_source_has_blocks(NcSource *source);
 extern bool nc_source_is_being_written(NcSource *source);
 

@@ -8,14 +8,6 @@ use Test::More;
 
 use Namecheck qw(start_node session);
 
-# A query's output, or the SQLSTATE that it fails with.
-sub outcome
-{
-	my ($session, $sql) = @_;
-
-	return eval { $session->query($sql) } // ($session->messages =~ /ERROR:\s+(\w{5})/x)[0] // $@;
-}
-
 my $node = start_node(
 	'other_indexes',
 	init => [ extra => [qw(--encoding=UTF8 --locale=C)] ],
@@ -39,20 +31,31 @@ sub insert
 	return "INSERT INTO users (tenant, name) VALUES (" . ($tenant // 0) . ", '$name')";
 }
 
-# What each function says.  The filter may say "maybe" to a free name.
+# Was it the watched index, or a partition's part of it, that refused the last INSERT?
+sub key_has_refused
+{
+	my ($index) = $app->messages =~ /^CONSTRAINT[ ]NAME:\s+(\w+)/mx;
+
+	return $app->query("SELECT coalesce(pg_partition_root('$index'), '$index') = 'key'::regclass") eq 't';
+}
+
+# What each function says.  The filter may say "maybe" to a free name, and knows
+# only of the watched index.
 sub verdict
 {
 	my ($candidate) = @_;
 	my $arguments = arguments($candidate);
 	my $array = $arguments =~ s/\A('[^']*')/ARRAY[$1]/xr;
-	my $answers = outcome(
-		$app, "SELECT username_available($arguments), (username_check($arguments)).reason,
+	my $answers = $app->outcome(
+		"SELECT username_available($arguments), (username_check($arguments)).reason,
 				   username_maybe_taken($arguments), (usernames_maybe_taken($array))[1]");
 
 	# This comes last, as it can add the name to the filter.
-	my $inserted = outcome($app, 'BEGIN; SET CONSTRAINTS ALL IMMEDIATE;' . insert($candidate) . '; ROLLBACK');
+	my $inserted = $app->outcome('BEGIN; SET CONSTRAINTS ALL IMMEDIATE;' . insert($candidate) . '; ROLLBACK');
 
-	return 'taken' if $inserted =~ /\A23(?:505|P01)\z/x && $answers eq 'f|taken|t|t';
+	return 'taken'
+	  if $inserted =~ /\A23(?:505|P01)\z/x
+	  && ($answers eq 'f|taken|t|t' || $answers eq 'f|taken|f|f' && !key_has_refused());
 	return 'free' if $inserted eq '' && $answers =~ /\At[|]available[|]/x;
 	return "INSERT gives <$inserted>, the checks $answers";
 }
@@ -144,11 +147,6 @@ my @cases = (
 	],
 	[ 'an index with a narrower scope', "$by_tenant $unique (name)", '1/bob', '1/bob 2/bob', '2/ann' ],
 	[
-		'an index of the scope alone',
-		"$by_tenant $unique (tenant) WHERE tenant > 1",
-		'1/bob 2/bob', '2/ann', '1/ann 3/ann'
-	],
-	[
 		'a predicate on the scope',
 		"$by_tenant $unique (lower(name)) WHERE tenant < 3",
 		'1/bob 3/ann', '2/BOB', '3/BOB 1/ANN'
@@ -189,7 +187,7 @@ my @cases = (
 
 push @cases,
   [ 'another collation', "$by_name $unique (name COLLATE blind)", 'bob', 'BOB', 'ann' ]
-  if outcome($dba, q{CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level1', deterministic = false)}) eq '';
+  if $dba->outcome(q{CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level1', deterministic = false)}) eq '';
 
 sub create_users
 {
@@ -213,6 +211,12 @@ for my $case (@cases)
 	  if $covered;
 	agrees("$label, with a filter", $taken, $free);
 }
+
+# An index that does not read the name has no say, as no other name would do better.
+create_users("$by_tenant $unique (tenant) WHERE tenant > 1", '1/bob 2/bob');
+$dba->query('SELECT namecheck_rebuild()');
+agrees('beside an index of the scope alone', '1/bob 2/bob', '1/ann 3/ann');
+is(verdict('2/ann'), 'INSERT gives <23505>, the checks t|available|f|f', 'that index takes no name');
 
 # Left to choose, namecheck_watch must not take an expression to cover the column.
 $dba->query(
