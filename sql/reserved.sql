@@ -108,6 +108,7 @@ CREATE VIEW lookalikes AS
 SELECT * FROM ask('adm1n', '4dmin', 'ad.min', 'аdmin', 'ÁDMIN', 'noreply', 'no_reply', U&'مد\200Cیر', 'supp0rt2',
                   'my.b0t', 'team.1.x', 'sh0p_on_s4le', 'admins', 'robots', 'teamlead', 'a_b');
 SELECT count(*) FROM lookalikes WHERE reason = 'available';
+CREATE INDEX ON users (username_skeleton(username));
 SELECT namecheck_set_option('lookalikes', 'on'), namecheck_unreserve('{*bot}');
 SELECT name = ANY ('{admins, robots, teamlead, a_b}') AS innocent, reason, agreed, count(*)
 FROM lookalikes GROUP BY 1, 2, 3 ORDER BY 1, 2, 3;

@@ -29,11 +29,12 @@ SELECT CASE kind WHEN 'wildcard' THEN namecheck_reserve(pg_temp.wildcards(count)
                  ELSE namecheck_block(pg_temp.words(count), ns, kind) END
 FROM list;
 
+CREATE INDEX users_skeleton ON users (username_skeleton(username));
 SELECT namecheck_set_option('lookalikes', 'on', 'everything'),
        namecheck_set_rules('everything', max_length => 60),
        namecheck_block(pg_temp.words(2000), 'everything'),
        namecheck_reserve(ARRAY(SELECT 'kept' || generate_series(1, 100000)), 'everything');
-SELECT namecheck_rebuild('namecheck_reservation');
+SELECT namecheck_rebuild('namecheck_reservation'), namecheck_rebuild('everything');
 
 INSERT INTO fact (fact, value) SELECT 'Entries in each long list', cardinality(pg_temp.words(10000));
 
@@ -48,3 +49,4 @@ CALL race('lists', 3 * :rounds, 1e5, VARIADIC :'contenders'::text[] || ARRAY[
 SELECT namecheck_unwatch('users', 'username', ns) FROM (SELECT ns FROM list UNION ALL SELECT 'everything') namespaces;
 DELETE FROM namecheck_word;
 DELETE FROM namecheck_reservation WHERE namespace = 'everything' OR namespace IN (SELECT ns FROM list);
+DROP INDEX users_skeleton;

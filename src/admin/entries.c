@@ -191,7 +191,6 @@ static bool
 rules_allow(const NcRules *rules, NcName spelling)
 {
 	NcCharacter character;
-	NcCharacter twin;
 
 	if (!nc_has_wildcard(spelling))
 		return nc_rules_judge(rules, spelling, true).reason == NC_AVAILABLE;
@@ -201,7 +200,7 @@ rules_allow(const NcRules *rules, NcName spelling)
 	{
 		if (character.code != '*' &&
 			nc_rules_classify(rules, character.code) == NC_FOREIGN &&
-			!nc_rules_allowed_twin(rules, character, &twin))
+			!nc_rules_allowed_twin(rules, character.code))
 			return false;
 	}
 	return true;

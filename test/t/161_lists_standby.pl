@@ -11,7 +11,7 @@ my $primary = start_primary('primary', 'autovacuum = off');
 my $dba = session($primary);
 
 $dba->query(
-	q{CREATE TABLE loose (name text UNIQUE);
+	q{CREATE TABLE loose (name text UNIQUE); CREATE INDEX ON loose (username_skeleton(name));
 	  CREATE TABLE keyed (name text); CREATE UNIQUE INDEX ON keyed (replace(name, '.', ''));
 	  SELECT namecheck_watch(ns::regclass, 'name', ns), namecheck_reserve(ARRAY(SELECT 'kept' || generate_series(1, 20000)), ns)
 	  FROM unnest('{loose, keyed}'::text[]) AS ns;
