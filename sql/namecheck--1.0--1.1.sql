@@ -97,10 +97,16 @@ COMMENT ON FUNCTION username_skeleton(text, text) IS
 -- Reservations in any case
 --
 
-CREATE FUNCTION namecheck_case_fold(name text) RETURNS text
+-- The index runs this, so it starts where only a superuser can put a namesake.
+CREATE FUNCTION pg_catalog.namecheck_case_fold(name text) RETURNS text
     AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 10;
-COMMENT ON FUNCTION namecheck_case_fold(text) IS
+COMMENT ON FUNCTION pg_catalog.namecheck_case_fold(text) IS
     'folds case by Unicode''s rules, as reservations and words are stored';
+
+CREATE INDEX namecheck_reservation_unfolded ON namecheck_reservation (namespace)
+    WHERE name OPERATOR(pg_catalog.<>) pg_catalog.namecheck_case_fold(name);
+COMMENT ON INDEX namecheck_reservation_unfolded IS
+    'finds the names that are not stored case-folded';
 
 --
 -- Blocked and allowed words
@@ -152,19 +158,19 @@ COMMENT ON FUNCTION namecheck_audit(text) IS
     'lists the existing names that would be refused today, and those that look alike';
 
 --
--- The triggers of our tables, old and new, and an index of the reservations
+-- Move namecheck_case_fold, and create the triggers of our tables, old and new
 --
 
 -- Only a superuser can put a namesake in pg_catalog.
-CREATE FUNCTION pg_catalog.namecheck_create_own_triggers() RETURNS void
+CREATE FUNCTION pg_catalog.namecheck_finish_update() RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c;
-SELECT pg_catalog.namecheck_create_own_triggers();
-DROP FUNCTION pg_catalog.namecheck_create_own_triggers();
+SELECT pg_catalog.namecheck_finish_update();
+DROP FUNCTION pg_catalog.namecheck_finish_update();
 
 COMMENT ON TRIGGER guard ON namecheck_option IS 'checks the right to insert';
 COMMENT ON TRIGGER invalidate ON namecheck_option IS 'tells all sessions';
+COMMENT ON TRIGGER guard ON namecheck_word IS 'checks the right to insert';
+COMMENT ON TRIGGER invalidate ON namecheck_word IS 'tells all sessions';
 COMMENT ON TRIGGER guard ON namecheck_hold IS 'checks the right to insert';
 COMMENT ON TRIGGER invalidate ON namecheck_hold IS 'tells all sessions';
 COMMENT ON TRIGGER filter ON namecheck_hold IS 'keeps the keys'' filter current';
-COMMENT ON TRIGGER guard ON namecheck_word IS 'checks the right to insert';
-COMMENT ON TRIGGER invalidate ON namecheck_word IS 'tells all sessions';

@@ -12,13 +12,7 @@
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
-#define nc_define_index(table, statement)                                      \
-	DefineIndex(table, statement, InvalidOid, InvalidOid, InvalidOid, -1,      \
-				false, false, true, false, true)
 #else
-#define nc_define_index(table, statement)                                      \
-	DefineIndex(table, statement, InvalidOid, InvalidOid, InvalidOid, false,   \
-				false, true, false, true)
 /* There are no soft errors before 16. */
 #define ereturn(context, dummy_value, ...)                                     \
 	do                                                                         \

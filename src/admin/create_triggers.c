@@ -22,13 +22,10 @@
 #include "utils/rel.h"
 
 #include "admin/create_triggers.h"
-#include "admin/unfolded_index.h"
 #include "catalog/identity.h"
 #include "policy/tables.h"
 
 #define WRITES (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE)
-
-PG_FUNCTION_INFO_V1(namecheck_create_own_triggers);
 
 /* What a trigger is to be. */
 typedef struct TriggerSpec
@@ -214,18 +211,4 @@ nc_mend_own_triggers(void)
 			mend(oid, filter_trigger(NC_HOLDS_TABLE, "key",
 									 "index=namecheck_hold_key"));
 	}
-}
-
-/*
- * The update script calls this, since it must name no existing object.  It runs
- * as a superuser, and the schema's owner could make a name mean a decoy.
- */
-Datum
-namecheck_create_own_triggers(PG_FUNCTION_ARGS)
-{
-	for (NcTable table = 0; table < NC_TABLES; table++)
-		nc_table_require(table);
-	nc_mend_own_triggers();
-	nc_create_unfolded_index();
-	PG_RETURN_VOID();
 }

@@ -200,7 +200,7 @@ rules_allow(const NcRules *rules, NcName spelling)
 	{
 		if (character.code != '*' &&
 			nc_rules_classify(rules, character.code) == NC_FOREIGN &&
-			!nc_rules_allowed_twin(rules, character.code))
+			nc_rules_allowed_case(rules, character.code) == 0)
 			return false;
 	}
 	return true;

@@ -43,9 +43,9 @@ typedef struct NcVerdict
 	NcCharacter character;	/* the bad one; with no text, a placeholder */
 	const char *allowed;	/* what may be used instead, in words, or NULL */
 	const char *separators; /* for NC_BAD_SEPARATOR */
-	const char *entry;		/* the reservation or blocked word that matched */
 	TimestampTz until;		/* when a hold ends; 0 if there is none */
 	const char *constraint; /* for NC_BAD_FORMAT; NULL if it is the pattern */
+	const char *entry;		/* the reservation or blocked word that matched */
 } NcVerdict;
 
 extern const char *nc_reason_name(NcReason reason);

@@ -100,22 +100,22 @@ free_regex(void *regex)
  * is no good, returns NULL and says why.
  */
 NcPattern *
-nc_pattern_compile(const char *source, const char **complaint)
+nc_pattern_compile(const char *source, const char **why_invalid)
 {
 	NcPattern *pattern = palloc0(sizeof(NcPattern));
 	const char *anchored;
 
 	/* It must be valid alone, or "a)|(b" would break out of our parentheses. */
-	*complaint =
+	*why_invalid =
 		source[0] == '\0' ? "it is empty" : compile(&pattern->regex, source);
-	if (*complaint != NULL)
+	if (*why_invalid != NULL)
 		return NULL;
 	pg_regfree(&pattern->regex);
 
 	anchored = anchor(source);
-	*complaint = anchored == NULL ? "only the advanced syntax is supported" :
-									compile(&pattern->regex, anchored);
-	if (*complaint != NULL)
+	*why_invalid = anchored == NULL ? "only the advanced syntax is supported" :
+									  compile(&pattern->regex, anchored);
+	if (*why_invalid != NULL)
 		return NULL;
 
 	pattern->on_free =

@@ -184,13 +184,13 @@ nc_bloom_info(PG_FUNCTION_ARGS)
 {
 	NcBloom *bloom = NC_GETARG_BLOOM(0);
 	NcFilter filter = nc_bloom_filter(bloom);
-	NcCensus census = nc_filter_census(&filter);
-	bool countless = isinf(census.keys);
+	NcBitCount count = nc_filter_count_bits(&filter);
+	bool countless = isinf(count.keys);
 	Datum values[] = {Int64GetDatum((int64) nc_shape_bytes(filter.shape)),
 					  Int32GetDatum((int32) filter.shape.probes),
 					  Int64GetDatum((int64) nc_bloom_header(bloom).capacity),
-					  Int64GetDatum(countless ? 0 : llround(census.keys)),
-					  Float8GetDatum(census.rate)};
+					  Int64GetDatum(countless ? 0 : llround(count.keys)),
+					  Float8GetDatum(count.rate)};
 	bool nulls[] = {false, false, false, countless, false};
 	TupleDesc columns;
 

@@ -72,10 +72,12 @@ username_explain(PG_FUNCTION_ARGS)
 	NcQuestion question;
 	NcVerdict verdict;
 	StringInfoData json;
+	char *entry;
 
 	if (!nc_question_arguments(fcinfo, &question))
 		PG_RETURN_NULL();
 	verdict = nc_check(&question);
+	entry = verdict.entry != NULL ? pstrdup(verdict.entry) : NULL;
 
 	initStringInfo(&json);
 	appendStringInfo(&json, "{\"available\": %s",
@@ -84,6 +86,9 @@ username_explain(PG_FUNCTION_ARGS)
 	add_text(&json, "message", nc_verdict_message(&verdict));
 	add_text(&json, "decided_by", nc_layer_name(verdict.layer));
 	add_particulars(&json, &verdict, question.name);
+	if (entry != NULL &&
+		nc_owns_all_tables(nc_namespace_for_check(question.ns)))
+		add_text(&json, "entry", entry);
 	appendStringInfoChar(&json, '}');
 	return DirectFunctionCall1(jsonb_in, CStringGetDatum(json.data));
 }

@@ -23,7 +23,7 @@ is_allowed_in_some_case(const NcRules *rules, NcName name)
 	while (nc_next_character(&name, &character))
 	{
 		if (nc_rules_classify(rules, character.code) == NC_FOREIGN &&
-			nc_rules_allowed_twin(rules, character.code) == 0)
+			nc_rules_allowed_case(rules, character.code) == 0)
 			return false;
 	}
 	return true;
