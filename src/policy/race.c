@@ -5,14 +5,14 @@
  * Holds, exclusive namespaces and look-alikes all work as exclusion constraints
  * do.  First make your claim visible: write the row, and add it to the filter.
  * Then look for rivals, uncommitted ones too, and wait for those to end.  Of
- *two claims at least one sees the other, at every isolation level, and no lock
- *is taken for a name, so a bulk load cannot run out of them.
+ * two claims at least one sees the other, at every isolation level, and no lock
+ * is taken for a name, so a bulk load cannot run out of them.
  *
  * If each sees the other, both wait, which for a constraint is a deadlock.  So
  * we wait in short spells, and between them ask whether the rival is waiting
- *for us.  If so, we have lost.  The rival cannot conclude the same, because by
- *then we are not waiting, and never will again.  That also ends a cycle through
- *any other lock, such as the rival's INSERT waiting for our entry in the index.
+ * for us.  If so, we have lost.  The rival cannot conclude the same, because we
+ * do not wait again until we have withdrawn.  That also ends a cycle through
+ * any other lock, such as the rival's INSERT waiting for our index entry.
  */
 #include "postgres.h"
 
@@ -26,6 +26,7 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/timeout.h"
 #include "utils/timestamp.h"
 
 #include "catalog/subtransaction.h"
@@ -40,12 +41,31 @@ static void
 wait_for_transaction(void *xid)
 {
 	XactLockTableWait(*(TransactionId *) xid, NULL, NULL, XLTW_None);
+
+	/* The spell may have run out as we got the lock.  That error is ours. */
+	CHECK_FOR_INTERRUPTS();
+}
+
+/*
+ * When two timeouts expire together, the server reports one and forgets the
+ * other.  Call this after a spell, if statement_timeout was running before it.
+ */
+static void
+obey_statement_timeout(void)
+{
+	if (get_timeout_active(STATEMENT_TIMEOUT))
+		return;
+
+	CHECK_FOR_INTERRUPTS();
+	ereport(ERROR, (errcode(ERRCODE_QUERY_CANCELED),
+					errmsg("canceling statement due to statement timeout")));
 }
 
 /* Waits for a transaction's end, or for so long.  False means a deadlock. */
 static bool
 wait_a_spell(TransactionId xid, int milliseconds)
 {
+	bool is_timed = get_timeout_active(STATEMENT_TIMEOUT);
 	int lock_timeout = LockTimeout;
 	ErrorData *volatile error = NULL;
 
@@ -60,6 +80,8 @@ wait_a_spell(TransactionId xid, int milliseconds)
 	}
 	PG_END_TRY();
 
+	if (is_timed)
+		obey_statement_timeout();
 	if (error == NULL || error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
 		return true;
 	if (error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED)
@@ -71,9 +93,12 @@ wait_a_spell(TransactionId xid, int milliseconds)
 static bool
 waits_for_us(TransactionId xid)
 {
-	List *pids =
-		list_make1_int(BackendXidGetPid(SubTransGetTopmostTransaction(xid)));
+	List *pids;
 
+	if (!TransactionIdIsInProgress(xid))
+		return false;
+
+	pids = list_make1_int(BackendXidGetPid(SubTransGetTopmostTransaction(xid)));
 	for (int i = 0; i < list_length(pids); i++)
 	{
 		ArrayType *blockers = DatumGetArrayTypeP(DirectFunctionCall1(
@@ -108,13 +133,16 @@ wait_for_rivals(NcRival rival, NcLookForRival look, void *arg)
 	TimestampTz since = GetCurrentTimestamp();
 	int spell = FIRST_SPELL_MS;
 
-	while (TransactionIdIsValid(rival.pending) &&
-		   wait_a_spell(rival.pending, spell))
+	for (;;)
 	{
-		/* Look first: the rival may have withdrawn, and wait for us still. */
+		TransactionId awaited = rival.pending;
+		bool is_cycle = !wait_a_spell(awaited, spell) || waits_for_us(awaited);
+
+		/* Look last: the rival may have withdrawn, and then come to wait. */
 		MemoryContextReset(scratch);
 		rival = look(arg);
-		if (!TransactionIdIsValid(rival.pending) || waits_for_us(rival.pending))
+		if (!TransactionIdIsValid(rival.pending) ||
+			(is_cycle && rival.pending == awaited))
 			break;
 
 		/* At random, lest two rivals always pause together. */
