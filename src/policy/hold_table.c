@@ -199,7 +199,11 @@ find_rows(const NcHolds *holds, int column, const char *index_name,
 		before = dead;
 		found = scan_once(holds, table, index, key, &dead);
 	} while (dead != before);
-	table_close(table, AccessShareLock);
+
+	/* A writer may delete a holder's rows by place, which a rewrite changes. */
+	table_close(table, column == HOLDER && found != NIL && !XactReadOnly ?
+						   NoLock :
+						   AccessShareLock);
 	return found;
 }
 
