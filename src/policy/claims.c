@@ -3,7 +3,7 @@
  *		One person's wish for one name, as each source of a namespace sees it.
  *
  * A hold, a grant and a write all start here, so they agree on which keys a
- *name has, and on who else could have them.
+ * name has, and on who else could have them.
  */
 #include "postgres.h"
 
@@ -76,7 +76,7 @@ rival_hold(NcClaims *claims, const NcClaim *claim)
 {
 	NcHolds *holds = &claims->settings->holds;
 
-	if (!nc_settings_use_holds(claims->settings) ||
+	if (claims->has_hold || !nc_settings_use_holds(claims->settings) ||
 		!nc_holds_maybe_have(holds, claim->held.key))
 		return (NcRival){{NC_AVAILABLE}};
 	return nc_rival_hold(holds, &claim->held, &claims->claimant, true);
@@ -96,7 +96,7 @@ rival_in_source(NcClaims *claims, const NcClaim *claim)
 		return rival;
 
 	rival = nc_rival_row(claim->source, claims->name, claim->scope_row,
-						 claim->rivals == NC_OTHER_ROWS);
+						 claim->rivals == NC_OTHER_ROWS, claims->has_hold);
 	if (nc_rival_found(&rival) || claims->settings->options.cooldown == NULL)
 		return rival;
 	return rival_hold(claims, claim);
@@ -122,7 +122,13 @@ look_for_rival(void *arg)
 	return pending;
 }
 
-/* Settles claims that a row or a hold of ours has made visible. */
+/*
+ * Settles claims that a row or a hold of ours has made visible.
+ *
+ * Whoever has a hold has won before, so a claim that is not committed is a
+ * latecomer's, and will lose.  But a row can get past a hold, if it is the same
+ * holder's or was not enforced, and that one still counts.
+ */
 NcVerdict
 nc_claims_race(NcClaims *claims)
 {

@@ -32,6 +32,7 @@ typedef struct NcClaims
 	NcName name;
 	NcClaimant claimant;
 	List *list; /* of NcClaim; those on skeletons come last */
+	bool has_hold; /* the claimant has just used up a hold on the name */
 } NcClaims;
 
 extern void nc_claims_add(NcClaims *claims, NcSource *source, List *scope_row,

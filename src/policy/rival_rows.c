@@ -20,44 +20,66 @@
 #include "policy/scope.h"
 #include "watch/ask_filter.h"
 
-/* Passes over one row of our own transaction, if *arg says so. */
-static bool
-is_not_ours(Relation table, TupleTableSlot *row, void *arg)
+#define MAX_DIRTY_SCANS 10
+
+/* One scan for a rival. */
+typedef struct Scan
 {
-	bool *skip_ours = arg;
+	bool skip_ours;		/* we have yet to pass over the row that we wrote */
+	bool skip_newcomers; /* rows that others have not committed do not count */
+	SnapshotData dirty; /* tells who is inserting or deleting the current row */
+} Scan;
+
+static bool
+is_rival(Relation table, TupleTableSlot *row, void *arg)
+{
+	Scan *scan = arg;
 	bool isnull;
 
-	if (*skip_ours &&
+	if (scan->skip_ours &&
 		TransactionIdIsCurrentTransactionId(DatumGetTransactionId(
 			slot_getsysattr(row, MinTransactionIdAttributeNumber, &isnull))))
 	{
-		*skip_ours = false;
+		scan->skip_ours = false;
 		return false;
 	}
-	return true;
+	return !scan->skip_newcomers || !TransactionIdIsValid(scan->dirty.xmin);
 }
 
-/* Searches a source's index, whose table is locked. */
-static bool
-search(NcSource *source, List *row, bool has_our_row, TransactionId *pending)
+static uint64
+transactions_ended(void)
 {
-	Relation table = table_open(source->definition.table, NoLock);
-	bool skip_ours = has_our_row;
-	SnapshotData dirty = {0};
-	bool found;
+	return GetLatestSnapshot()->snapXactCompletionCount;
+}
 
-	InitDirtySnapshot(dirty);
-	found = nc_index_search(table, source->hold_key, row, &dirty, is_not_ours,
-							&skip_ours);
-	if (found)
-		*pending = TransactionIdIsValid(dirty.xmin) ? dirty.xmin : dirty.xmax;
+/*
+ * Searches a source's index for a rival.
+ *
+ * A dirty scan misses a row whose UPDATE commits in the middle of it, so one
+ * that finds nothing counts only if no transaction has ended meanwhile.  An
+ * MVCC scan misses no such row, but is the last resort: its predicate locks
+ * make serializable transactions fail for writing names that are merely close.
+ */
+static bool
+search(Relation table, NcKey *key, List *row, Scan start,
+	   TransactionId *pending)
+{
+	InitDirtySnapshot(start.dirty);
+	for (int i = 0; i < MAX_DIRTY_SCANS; i++)
+	{
+		uint64 ended = transactions_ended();
+		Scan scan = start;
 
-	/* A dirty scan misses a row whose UPDATE commits in the middle of it. */
-	skip_ours = has_our_row;
-	found = found || nc_index_search(table, source->hold_key, row, NULL,
-									 is_not_ours, &skip_ours);
-	table_close(table, NoLock);
-	return found;
+		if (nc_index_search(table, key, row, &scan.dirty, is_rival, &scan))
+		{
+			*pending = TransactionIdIsValid(scan.dirty.xmin) ? scan.dirty.xmin :
+															   scan.dirty.xmax;
+			return true;
+		}
+		if (transactions_ended() == ended)
+			return false;
+	}
+	return nc_index_search(table, key, row, NULL, is_rival, &start);
 }
 
 /*
@@ -82,10 +104,11 @@ lock_source(const NcSource *known, NcName name, List *scope_row, List **row)
 /*
  * Looks in one source for a row with this name, in the scope of a known row.
  * "has_our_row" says that we have just written one there, which is no rival.
- * The cache must be pinned.
+ * With "has_hold", nor is one that another has yet to commit.  The cache must be pinned.
  */
 NcRival
-nc_rival_row(NcSource *known, NcName name, List *scope_row, bool has_our_row)
+nc_rival_row(NcSource *known, NcName name, List *scope_row, bool has_our_row,
+			 bool has_hold)
 {
 	Oid table = known->definition.table;
 	NcRival rival = {{NC_AVAILABLE}};
@@ -102,11 +125,17 @@ nc_rival_row(NcSource *known, NcName name, List *scope_row, bool has_our_row)
 	}
 
 	source = lock_source(known, name, scope_row, &row);
-	if (source != NULL && row != NIL &&
-		search(source, row, has_our_row, &rival.pending))
-		rival.verdict = (NcVerdict){
-			source->definition.of_skeletons ? NC_TOO_SIMILAR : NC_TAKEN,
-			NC_BY_INDEX};
+	if (source != NULL && row != NIL)
+	{
+		Relation opened = table_open(table, NoLock);
+
+		if (search(opened, source->hold_key, row, (Scan){has_our_row, has_hold},
+				   &rival.pending))
+			rival.verdict = (NcVerdict){
+				source->definition.of_skeletons ? NC_TOO_SIMILAR : NC_TAKEN,
+				NC_BY_INDEX};
+		table_close(opened, NoLock);
+	}
 	UnlockRelationOid(table, AccessShareLock);
 	return rival;
 }

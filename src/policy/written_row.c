@@ -268,7 +268,8 @@ take_name(Version *new, Version *old, NcVerdict so_far, bool enforce)
 		return so_far;
 
 	wanted = claims_only_of(new, old);
-	if (!use_hold(claims) && enforce)
+	wanted.has_hold = use_hold(claims);
+	if (enforce)
 		verdict = nc_claims_race(&wanted);
 	if (verdict.reason != NC_AVAILABLE)
 		return verdict;
@@ -298,7 +299,7 @@ is_still_taken(const Version *old)
 {
 	const NcClaim *own = linitial(old->claims.list);
 	NcRival rival =
-		nc_rival_row(own->source, old->claims.name, own->scope_row, false);
+		nc_rival_row(own->source, old->claims.name, own->scope_row, false, false);
 
 	return nc_rival_found(&rival) && !TransactionIdIsValid(rival.pending);
 }
