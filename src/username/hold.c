@@ -67,7 +67,8 @@ look_for_other_request(void *arg)
 		const NcHold *hold = lfirst(cell);
 
 		if (hold->kind == NC_HOLD && hold->scope == first->held.scope &&
-			TransactionIdIsValid(hold->pending))
+			TransactionIdIsValid(hold->pending) &&
+			hold->expires_at > GetCurrentTimestamp())
 			return (NcRival){{NC_HELD}, hold->pending};
 	}
 	return (NcRival){{NC_AVAILABLE}};
