@@ -31,7 +31,7 @@ typedef struct NcClaims
 	NcSettings *settings;
 	NcName name;
 	NcClaimant claimant;
-	List *list; /* of NcClaim; those on skeletons come last */
+	List *list;	   /* of NcClaim; those on skeletons come last */
 	bool has_hold; /* the claimant has just used up a hold on the name */
 } NcClaims;
 

@@ -23,17 +23,17 @@
 #define MAX_DIRTY_SCANS 10
 
 /* One scan for a rival. */
-typedef struct Scan
+typedef struct RivalScan
 {
-	bool skip_ours;		/* we have yet to pass over the row that we wrote */
+	bool skip_ours;		 /* we have yet to pass over the row that we wrote */
 	bool skip_newcomers; /* rows that others have not committed do not count */
 	SnapshotData dirty; /* tells who is inserting or deleting the current row */
-} Scan;
+} RivalScan;
 
 static bool
 is_rival(Relation table, TupleTableSlot *row, void *arg)
 {
-	Scan *scan = arg;
+	RivalScan *scan = arg;
 	bool isnull;
 
 	if (scan->skip_ours &&
@@ -61,14 +61,14 @@ transactions_ended(void)
  * make serializable transactions fail for writing names that are merely close.
  */
 static bool
-search(Relation table, NcKey *key, List *row, Scan start,
+search(Relation table, NcKey *key, List *row, RivalScan start,
 	   TransactionId *pending)
 {
 	InitDirtySnapshot(start.dirty);
 	for (int i = 0; i < MAX_DIRTY_SCANS; i++)
 	{
 		uint64 ended = transactions_ended();
-		Scan scan = start;
+		RivalScan scan = start;
 
 		if (nc_index_search(table, key, row, &scan.dirty, is_rival, &scan))
 		{
@@ -104,7 +104,8 @@ lock_source(const NcSource *known, NcName name, List *scope_row, List **row)
 /*
  * Looks in one source for a row with this name, in the scope of a known row.
  * "has_our_row" says that we have just written one there, which is no rival.
- * With "has_hold", nor is one that another has yet to commit.  The cache must be pinned.
+ * With "has_hold", nor is one that another has yet to commit.  The cache must
+ * be pinned.
  */
 NcRival
 nc_rival_row(NcSource *known, NcName name, List *scope_row, bool has_our_row,
@@ -129,8 +130,8 @@ nc_rival_row(NcSource *known, NcName name, List *scope_row, bool has_our_row,
 	{
 		Relation opened = table_open(table, NoLock);
 
-		if (search(opened, source->hold_key, row, (Scan){has_our_row, has_hold},
-				   &rival.pending))
+		if (search(opened, source->hold_key, row,
+				   (RivalScan){has_our_row, has_hold}, &rival.pending))
 			rival.verdict = (NcVerdict){
 				source->definition.of_skeletons ? NC_TOO_SIMILAR : NC_TAKEN,
 				NC_BY_INDEX};
