@@ -135,6 +135,39 @@ nc_claims_race(NcClaims *claims)
 	return nc_race(look_for_rival, claims);
 }
 
+/* Looks for a hold of the claimant's that another transaction is changing. */
+static NcRival
+look_for_renewal(void *arg)
+{
+	const NcClaims *claims = arg;
+	const NcClaim *first = linitial(claims->list);
+	ListCell *cell;
+
+	foreach(cell,
+			nc_holds_of(&claims->settings->holds, &claims->claimant.holder))
+	{
+		const NcHold *hold = lfirst(cell);
+
+		if (hold->kind == NC_HOLD && hold->key == first->held.key &&
+			TransactionIdIsValid(hold->pending) &&
+			hold->expires_at > GetCurrentTimestamp())
+			return (NcRival){{NC_HELD}, hold->pending};
+	}
+	return (NcRival){{NC_AVAILABLE}};
+}
+
+/*
+ * Waits until the claimant's own hold on the name is settled.  False if there
+ * can be none to use.  A write that went ahead without it could lose to a
+ * latecomer, or win and leave the hold to be used again.
+ */
+bool
+nc_claims_await_renewal(NcClaims *claims)
+{
+	return claims->claimant.holder.is_somebody &&
+		   nc_race(look_for_renewal, claims).reason == NC_AVAILABLE;
+}
+
 static bool
 has_key(List *holds, uint64 key)
 {

@@ -41,6 +41,7 @@ extern NcClaims nc_claims_in_scope(NcNamespace *ns, NcName name, Jsonb *scope,
 								   NcHolder holder);
 extern bool nc_claims_are_granted(const NcClaims *claims);
 extern NcVerdict nc_claims_race(NcClaims *claims);
+extern bool nc_claims_await_renewal(NcClaims *claims);
 extern List *nc_claims_store(const NcClaims *claims, NcHoldKind kind,
 							 TimestampTz expires_at);
 extern int nc_claims_drop(const NcClaims *claims, const NcHolder *holder,

@@ -268,7 +268,8 @@ take_name(Version *new, Version *old, NcVerdict so_far, bool enforce)
 		return so_far;
 
 	wanted = claims_only_of(new, old);
-	wanted.has_hold = use_hold(claims);
+	wanted.has_hold = use_hold(claims) ||
+					  (nc_claims_await_renewal(claims) && use_hold(claims));
 	if (enforce)
 		verdict = nc_claims_race(&wanted);
 	if (verdict.reason != NC_AVAILABLE)

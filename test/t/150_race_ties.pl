@@ -149,6 +149,17 @@ for my $late (qw(sibling alike))
 }
 
 {
+	my $name = new_name();
+	my $hold = "SELECT username_hold('$name', '" . $ann->pid . q{')};
+
+	$bob->query("$hold; BEGIN; $hold");
+	start_and_block($ann, "BEGIN; $AS_HOLDER; " . $claim{insert}->($name) . '; COMMIT');
+	$bob->query('COMMIT');
+	is(result($ann), 'won', "a holder's INSERT waits for a renewal");
+	is($ann->query("SELECT username_release('$name', pg_backend_pid()::text)"), 'f', 'and uses it up');
+}
+
+{
 	my ($one, $two) = (new_name(), new_name());
 
 	$ann->query('BEGIN; ' . $claim{insert}->($one));
