@@ -61,8 +61,8 @@ obey_statement_timeout(void)
 					errmsg("canceling statement due to statement timeout")));
 }
 
-/* Waits for a transaction's end, or for so long.  False means a deadlock. */
-static bool
+/* Waits for a transaction's end, for so long, or until a deadlock is found. */
+static void
 wait_a_spell(TransactionId xid, int milliseconds)
 {
 	bool is_timed = get_timeout_active(STATEMENT_TIMEOUT);
@@ -82,11 +82,9 @@ wait_a_spell(TransactionId xid, int milliseconds)
 
 	if (is_timed)
 		obey_statement_timeout();
-	if (error == NULL || error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
-		return true;
-	if (error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED)
+	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
+		error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED)
 		ReThrowError(error);
-	return false;
 }
 
 /* Is a transaction's process waiting for us, directly or through others? */
@@ -136,13 +134,18 @@ wait_for_rivals(NcRival rival, NcLookForRival look, void *arg)
 	for (;;)
 	{
 		TransactionId awaited = rival.pending;
-		bool is_cycle = !wait_a_spell(awaited, spell) || waits_for_us(awaited);
+		bool was_cycle;
 
-		/* Look last: the rival may have withdrawn, and then come to wait. */
+		/*
+		 * Ask before the look, since a rival may withdraw and then wait for us.
+		 * Ask after it too, since the look may itself have waited for a lock.
+		 */
+		wait_a_spell(awaited, spell);
+		was_cycle = waits_for_us(awaited);
 		MemoryContextReset(scratch);
 		rival = look(arg);
 		if (!TransactionIdIsValid(rival.pending) ||
-			(is_cycle && rival.pending == awaited))
+			(was_cycle && rival.pending == awaited && waits_for_us(awaited)))
 			break;
 
 		/* At random, lest two rivals always pause together. */
