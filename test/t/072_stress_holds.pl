@@ -72,8 +72,11 @@ $dba->query(<<~"EOT");
 		WHERE client = me AND state IN ('ended', 'cooling') AND kept > started
 			AND family(name) = family(new_name);
 
+		-- A short hold may run out before its row commits, which leaves a gap.
+		UPDATE spans SET state = 'released', kept = least(kept, started)
+		WHERE client = me AND state = 'hold' AND name = new_name AND kept < started + '1 minute';
 		UPDATE spans SET state = 'row', kept = 'infinity', gone = 'infinity'
-		WHERE client = me AND state = 'hold' AND name = new_name AND kept > clock_timestamp();
+		WHERE client = me AND state = 'hold' AND name = new_name;
 		IF NOT FOUND AND new_name IS NOT NULL THEN
 			INSERT INTO spans
 			VALUES (me, new_name, 'row', started, clock_timestamp(), NULL, 'infinity', 'infinity');
@@ -196,7 +199,7 @@ do
 	# The pauses leave the clients the processor; nothing depends on them.
 	$dba->query("$_; SELECT pg_sleep(0.03)")
 	  for q{SELECT namecheck_rebuild('default')}, q{SELECT namecheck_rebuild('namecheck_hold')},
-	  'VACUUM (TRUNCATE off) users, orgs, namecheck_hold, spans';
+	  'VACUUM FULL namecheck_hold', 'VACUUM (TRUNCATE off) users, orgs, namecheck_hold, spans';
 	$twice .= $dba->query('SELECT array_agg(name) FROM accounts GROUP BY family(name) HAVING count(*) > 1');
 	$not_free += $dba->query(
 		q{SELECT count(*) FROM generate_series(1, 20) AS i WHERE NOT username_available('free' || i)});
