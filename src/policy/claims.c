@@ -3,7 +3,7 @@
  *		One person's wish for one name, as each source of a namespace sees it.
  *
  * A hold, a grant and a write all start here, so they agree on which keys a
- *name has, and on who else could have them.
+ * name has, and on who else could have them.
  */
 #include "postgres.h"
 
@@ -76,7 +76,7 @@ rival_hold(NcClaims *claims, const NcClaim *claim)
 {
 	NcHolds *holds = &claims->settings->holds;
 
-	if (!nc_settings_use_holds(claims->settings) ||
+	if (claims->has_hold || !nc_settings_use_holds(claims->settings) ||
 		!nc_holds_maybe_have(holds, claim->held.key))
 		return (NcRival){{NC_AVAILABLE}};
 	return nc_rival_hold(holds, &claim->held, &claims->claimant, true);
@@ -96,7 +96,7 @@ rival_in_source(NcClaims *claims, const NcClaim *claim)
 		return rival;
 
 	rival = nc_rival_row(claim->source, claims->name, claim->scope_row,
-						 claim->rivals == NC_OTHER_ROWS);
+						 claim->rivals == NC_OTHER_ROWS, claims->has_hold);
 	if (nc_rival_found(&rival) || claims->settings->options.cooldown == NULL)
 		return rival;
 	return rival_hold(claims, claim);
@@ -122,11 +122,50 @@ look_for_rival(void *arg)
 	return pending;
 }
 
-/* Settles claims that a row or a hold of ours has made visible. */
+/*
+ * Settles claims that a row or a hold of ours has made visible.
+ *
+ * Whoever has a hold has won before, so a claim that is not committed is a
+ * latecomer's, and will lose.  But a row can get past a hold, if it is the same
+ * holder's or was not enforced, and that one still counts.
+ */
 NcVerdict
 nc_claims_race(NcClaims *claims)
 {
 	return nc_race(look_for_rival, claims);
+}
+
+/* Looks for a hold of the claimant's that another transaction is changing. */
+static NcRival
+look_for_renewal(void *arg)
+{
+	const NcClaims *claims = arg;
+	const NcClaim *first = linitial(claims->list);
+	ListCell *cell;
+
+	foreach(cell,
+			nc_holds_of(&claims->settings->holds, &claims->claimant.holder))
+	{
+		const NcHold *hold = lfirst(cell);
+
+		if (hold->kind == NC_HOLD && hold->key == first->held.key &&
+			TransactionIdIsValid(hold->pending) &&
+			hold->expires_at > GetCurrentTimestamp())
+			return (NcRival){{NC_HELD}, hold->pending};
+	}
+	return (NcRival){{NC_AVAILABLE}};
+}
+
+/*
+ * Waits until the claimant's own hold on the name is settled.  False if there
+ * can be none to use.  A write that went ahead without it could lose to a
+ * latecomer, or win and leave the hold to be used again.
+ */
+bool
+nc_claims_await_renewal(NcClaims *claims)
+{
+	return claims->claimant.holder.is_somebody &&
+		   nc_race(look_for_renewal, claims).reason == NC_AVAILABLE;
 }
 
 static bool

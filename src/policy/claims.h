@@ -31,7 +31,8 @@ typedef struct NcClaims
 	NcSettings *settings;
 	NcName name;
 	NcClaimant claimant;
-	List *list; /* of NcClaim; those on skeletons come last */
+	List *list;	   /* of NcClaim; those on skeletons come last */
+	bool has_hold; /* the claimant has just used up a hold on the name */
 } NcClaims;
 
 extern void nc_claims_add(NcClaims *claims, NcSource *source, List *scope_row,
@@ -40,6 +41,7 @@ extern NcClaims nc_claims_in_scope(NcNamespace *ns, NcName name, Jsonb *scope,
 								   NcHolder holder);
 extern bool nc_claims_are_granted(const NcClaims *claims);
 extern NcVerdict nc_claims_race(NcClaims *claims);
+extern bool nc_claims_await_renewal(NcClaims *claims);
 extern List *nc_claims_store(const NcClaims *claims, NcHoldKind kind,
 							 TimestampTz expires_at);
 extern int nc_claims_drop(const NcClaims *claims, const NcHolder *holder,
