@@ -4,3 +4,5 @@ DROP SCHEMA app CASCADE;
 DELETE FROM namecheck_rule;
 DELETE FROM namecheck_reservation;
 DELETE FROM namecheck_word;
+DELETE FROM namecheck_option;
+DELETE FROM namecheck_hold;

@@ -1,0 +1,101 @@
+-- In an exclusive namespace a name can be in only one of the tables.
+\i sql/include/setup.sql
+\i sql/include/verdicts.sql
+CREATE EXTENSION citext SCHEMA app;
+CREATE TABLE users (id serial PRIMARY KEY, name varchar(30), note text, gone boolean DEFAULT false);
+CREATE UNIQUE INDEX users_lower ON users (lower(name)) WHERE NOT gone;
+CREATE TABLE orgs (name text CONSTRAINT orgs_exact UNIQUE);
+SELECT namecheck_watch('users', 'name'), namecheck_watch('orgs', 'name');
+INSERT INTO users (name) VALUES ('ann'), ('both');
+INSERT INTO orgs VALUES ('acme'), ('both');
+
+-- The keys must agree, and the cure works.
+CALL fails('22023', $$SELECT namecheck_set_option('exclusive', 'maybe')$$);
+CALL fails('55000', $$SELECT namecheck_set_option('exclusive', 'on')$$);
+CREATE UNIQUE INDEX orgs_lower ON orgs (lower(name));
+SELECT namecheck_set_option('exclusive', 'on');
+
+CREATE TABLE teams (name citext UNIQUE) PARTITION BY HASH (name);
+CREATE TABLE teams_0 PARTITION OF teams FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE teams_1 PARTITION OF teams FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+CREATE TABLE bots (name text UNIQUE);
+CALL fails('55000', $$SELECT namecheck_watch('bots', 'name')$$);
+SELECT namecheck_watch('bots', 'name', fold => 'lower', counting => true), namecheck_watch('teams', 'name');
+INSERT INTO teams VALUES ('Red');
+INSERT INTO bots VALUES ('hal');
+
+-- With no filter yet, and with one
+CREATE VIEW everywhere AS
+SELECT n, verdict('users', n) AS users, verdict('orgs', n) AS orgs, verdict('teams', n) AS teams,
+       verdict('bots', n, fold => 'lower') AS bots, verdict('users', n, 'ann') AS rename
+FROM unnest('{ANN, Acme, red, HAL, nobody}'::text[]) n;
+TABLE everywhere;
+SELECT namecheck_rebuild();
+TABLE everywhere;
+CALL fails('23505', $$INSERT INTO users (name) VALUES ('acme')$$);
+SELECT outcome(statement) FROM unnest(ARRAY[
+    $$INSERT INTO users (name) VALUES ('one'), ('acme')$$,
+    $$INSERT INTO users (name) VALUES ('acme') ON CONFLICT DO NOTHING$$,
+    $$MERGE INTO users USING (SELECT) s ON name = 'ann' WHEN MATCHED THEN UPDATE SET name = 'acme'$$,
+    $$INSERT INTO teams_0 SELECT 'acme' WHERE satisfies_hash_partition('teams'::regclass, 2, 0, 'acme'::citext);
+      INSERT INTO teams_1 VALUES ('acme')$$,
+    $$WITH w AS (INSERT INTO orgs VALUES ('new')) INSERT INTO users (name) VALUES ('new')$$,
+    $$INSERT INTO orgs VALUES ('new'); INSERT INTO users (name) VALUES ('new')$$]) statement;
+
+-- Names that were in both stay, and their rows can be updated.
+UPDATE users SET note = 'still here' WHERE name = 'both';
+SELECT verdict('users', 'BOTH', 'both'), verdict('orgs', 'Both', 'both');
+
+-- A name can move to another table, once it has left the first.
+SELECT outcome($$WITH d AS (DELETE FROM orgs WHERE name = 'acme' RETURNING name)
+                 INSERT INTO users (name) TABLE d$$) AS moved;
+UPDATE users SET gone = true WHERE name = 'ann';
+INSERT INTO orgs VALUES ('ann');
+SELECT outcome($$UPDATE users SET gone = false WHERE name = 'ann'$$) AS undeleted,
+       outcome($$INSERT INTO users (name, gone) VALUES ('acme', true)$$) AS outside_the_index;
+BEGIN;
+SAVEPOINT s;
+INSERT INTO orgs VALUES ('undone');
+ROLLBACK TO s;
+INSERT INTO users (name) VALUES ('undone');
+COMMIT;
+
+-- Holds and cool-downs reach every table.
+SELECT available, namecheck_set_option('cooldown', '1 day') FROM username_hold('Kept', 'k');
+UPDATE orgs SET name = 'acme2' WHERE name = 'acme';
+SELECT t, verdict(t, 'kept'), verdict(t, 'kept', holder => 'k') AS holder, verdict(t, 'acme') AS given_up
+FROM unnest('{users, orgs, teams, bots}'::regclass[]) t;
+SELECT verdict('orgs', 'acme', 'acme2');
+
+-- A load is let through.  Even so, a hold does not put its name in a second table.
+SET namecheck.enforce = off;
+INSERT INTO orgs VALUES ('kept'), ('hal');
+RESET namecheck.enforce;
+SELECT verdict('users', 'kept', holder => 'k');
+
+-- After a migration that makes the keys differ, writes warn and go on.
+BEGIN;
+SELECT namecheck_unwatch('teams', 'name'), namecheck_unwatch('bots', 'name');
+DROP INDEX orgs_lower;
+INSERT INTO users (name) VALUES ('acme2');
+CREATE UNIQUE INDEX ON orgs (lower(name));
+SELECT verdict('orgs', 'undone');
+ROLLBACK;
+
+SELECT namecheck_set_option('exclusive', 'off');
+SELECT outcome($$INSERT INTO users (name) VALUES ('acme2')$$);
+
+-- Scopes must agree too, in any order.
+CREATE TABLE people (tenant int, site text, name text, UNIQUE (tenant, site, name));
+CREATE TABLE rooms (name text, site text, tenant int, UNIQUE (name, site, tenant));
+CREATE TABLE others (name text, site text, UNIQUE (name, site));
+SELECT namecheck_set_option('exclusive', 'on', 'scoped'), namecheck_watch('people', 'name', 'scoped'),
+       namecheck_watch('rooms', 'name', 'scoped'), namecheck_rebuild('scoped');
+CALL fails('55000', $$SELECT namecheck_watch('others', 'name', 'scoped')$$);
+INSERT INTO people VALUES (1, 'a', 'lobby');
+SELECT scope, verdict('rooms', 'lobby', scope => scope, ns => 'scoped'),
+       verdict('rooms', 'Lobby', scope => scope, ns => 'scoped') AS other_case
+FROM unnest(ARRAY['{"tenant": 1, "site": "a"}', '{"tenant": 2, "site": "a"}', '{"tenant": 1, "site": "b"}']::jsonb[]) scope;
+INSERT INTO rooms VALUES ('lobby', 'a', 2);
+SELECT outcome('UPDATE rooms SET tenant = 1');
+\i sql/include/cleanup.sql

@@ -1,0 +1,96 @@
+-- A grant gives one holder a name that is kept from everyone else.
+\i sql/include/setup.sql
+\i sql/include/verdicts.sql
+CREATE TABLE users (id serial PRIMARY KEY, name text CONSTRAINT not_root CHECK (name <> 'root'));
+CREATE UNIQUE INDEX ON users (lower(name));
+INSERT INTO users (name) VALUES ('ann'), ('bob'), ('paypal');
+SELECT namecheck_watch('users', 'name'), namecheck_set_rules(alphabet => 'a-zA-Z0-9'),
+       namecheck_reserve('{admin, brand, root, sys_*}'), namecheck_rebuild();
+
+SELECT namecheck_grant(n, 'g') FROM unnest('{Admin, plain, ann, x, root}'::text[]) n;
+SELECT n, verdict('users', n) AS anyone, verdict('users', n, holder => 'h') AS other_holder,
+       verdict('users', n, holder => 'g') AS holder, verdict('users', n, 'bob', 'g') AS holders_rename
+FROM unnest('{admin, ADMIN, plain, brand, x, nobody}'::text[]) n;
+
+-- It lifts neither a row nor a CHECK, and current_name does not claim it.
+SELECT verdict('users', 'ann', holder => 'g'), verdict('users', 'ANN', 'ann') AS own_row,
+       (username_check('plain', current_name => 'plain')).reason AS pretender;
+SET namecheck.holder = 'g';
+SELECT username_explain('root') - 'message';
+RESET namecheck.holder;
+SELECT username_explain('plain') - 'message';
+SELECT (username_check('admin', current_name => 'admin')).reason AS pretender;
+SELECT (username_check('ann')).reason AS taken_and_granted;
+
+-- The holder may hold it too.  The write uses both up, and a rollback restores them.
+SELECT available, username_release('plain', 'g') FROM username_hold('admin', 'g');
+BEGIN;
+CALL as_holder('g', $$INSERT INTO users (name) VALUES ('admin')$$);
+TABLE kept;
+ROLLBACK;
+TABLE kept;
+CALL as_holder('g', $$INSERT INTO users (name) VALUES ('admin')$$);
+UPDATE users SET name = 'Admin' WHERE name = 'admin';
+DELETE FROM users WHERE name = 'Admin';
+SELECT verdict('users', 'admin', holder => 'g');
+
+-- One with a wildcard stays, and keeps nothing from others.
+SELECT namecheck_grant('SYS_*', 's'), namecheck_grant('bot*', 's');
+CALL as_holder('s', $$INSERT INTO users (name) VALUES ('sys_1'), ('Sys_2')$$);
+SELECT n, verdict('users', n) AS anyone, verdict('users', n, holder => 's') AS holder
+FROM unnest('{sys_3, sys_, bot1, brand}'::text[]) n;
+SELECT verdict('users', 'sys_1', holder => 's');
+
+-- It gives way to another's hold, and to another's grant of the very name.
+SELECT available, namecheck_grant('bot2', 'g'), namecheck_grant('bot3', 'g') FROM username_hold('bot2', 'h');
+SELECT n, verdict('users', n, holder => 's') AS wildcard, verdict('users', n, holder => 'g') AS exact,
+       verdict('users', n, holder => 'h') AS hold
+FROM unnest('{bot2, bot3}'::text[]) n;
+
+-- Granting again replaces it, so an expiry that is past revokes it.
+SELECT namecheck_grant('brand', 'g'), namecheck_grant('BRAND', 'g', expires_at => '2999-01-01 00:00Z'),
+       namecheck_grant('plain', 'g', expires_at => '2999-01-01 00:00Z');
+SELECT verdict('users', 'brand', holder => 'g'),
+       (username_explain('plain') ->> 'until')::timestamptz = '2999-01-01 00:00Z' AS until;
+SELECT namecheck_grant('brand', 'g', expires_at => '-infinity'), namecheck_grant('sys_*', 's', expires_at => now()),
+       namecheck_grant('plain', 'g', expires_at => clock_timestamp() + '20 ms');
+CALL await_expiry();
+SELECT verdict('users', 'brand', holder => 'g'), verdict('users', 'sys_3', holder => 's'), verdict('users', 'plain');
+
+-- It lifts a cool-down and a look-alike, for its holder alone.
+CREATE INDEX ON users (username_skeleton(name, '._-'));
+SELECT namecheck_set_option('cooldown', '1 day'), namecheck_set_option('lookalikes', 'on'), namecheck_rebuild();
+DELETE FROM users WHERE name = 'bob';
+SELECT namecheck_grant('bob', 'g'), namecheck_grant('paypa1', 'g');
+SELECT n, verdict('users', n) AS anyone, verdict('users', n, holder => 'g') AS holder
+FROM unnest('{bob, paypa1, pay.pal}'::text[]) n;
+
+-- Bad arguments
+CALL fails('22004', $$SELECT namecheck_grant(NULL, 'g')$$);
+CALL fails('22004', $$SELECT namecheck_grant('x', NULL)$$);
+CALL fails('22004', $$SELECT namecheck_grant('x', 'g', NULL)$$);
+CALL fails('22023', $$SELECT namecheck_grant('', 'g')$$);
+CALL fails('22023', $$SELECT namecheck_grant('x', '')$$);
+CALL fails('22023', $$SELECT namecheck_grant('x', 'g', scope => '{"org": 1}')$$);
+CALL fails('22001', $$SELECT namecheck_grant(repeat('x', 2000000), 'g')$$);
+CALL fails('22001', $$SELECT namecheck_grant(noise(20000) || '*', 'g')$$);
+CALL fails('42704', $$SELECT namecheck_grant('x', 'g', 'nowhere')$$);
+BEGIN READ ONLY;
+CALL fails('25006', $$SELECT namecheck_grant('x', 'g')$$);
+COMMIT;
+
+-- The same life in each kind of table.  The last scope is another, where there are several.
+\i sql/include/schemas.sql
+\i sql/include/verdicts_of_sources.sql
+CREATE FUNCTION life(s sources) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM namecheck_reserve('{kim, sys*}', s.ns), namecheck_grant('kim', 'g', s.ns, s.scopes -> 0),
+            namecheck_grant('sys*x', 'g', s.ns, s.scopes -> 0);
+    RETURN concat_ws(' ', verdict_in(s, 'kim'), verdict_in(s, 'kim', holder => 'g'),
+        verdict_in(s, 'sysx', holder => 'g'), verdict_in(s, 'sysy', holder => 'g'),
+        CASE WHEN jsonb_array_length(s.scopes) > 1 THEN
+            verdict(s.tab, 'kim', NULL, 'g', s.scopes -> -1, s.ns, s.col) || ' ' ||
+            verdict(s.tab, 'sysx', NULL, 'g', s.scopes -> -1, s.ns, s.col) END);
+END $$;
+SELECT life(s), count(*), CASE WHEN count(*) < 9 THEN array_agg(ns) END FROM sources s GROUP BY 1 ORDER BY 2 DESC, 1;
+\i sql/include/cleanup.sql
