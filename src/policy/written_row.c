@@ -3,12 +3,11 @@
  *		What a write means for holds, cool-downs and other tables.
  *
  * A row takes the keys that its new version has and its old one lacks, and
- *gives up those that only the old one has.  So a row whose name stays is never
+ * gives up those that only the old one has.  So a row whose name stays is never
  * refused, whatever it resembles and whichever other table has the name.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/xact.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
@@ -20,11 +19,8 @@
 #include "policy/claims.h"
 #include "policy/holder.h"
 #include "policy/rival_rows.h"
+#include "policy/row_move.h"
 #include "policy/written_row.h"
-#include "text/case.h"
-
-/* How many sources of one table can follow a row to another partition. */
-#define MAX_MOVES 8
 
 /* The old or the new version of a row. */
 typedef struct Version
@@ -35,44 +31,8 @@ typedef struct Version
 	NcValues inputs;	  /* of the source's hold_key */
 	NcClaims claims;	  /* none if the index leaves the row out */
 	NcHolder row;		  /* set only with "cooldown" */
+	const NcRowMove *move; /* in place of claims, if in another partition */
 } Version;
-
-/*
- * An UPDATE that moves a row to another partition fires our trigger as a
- * DELETE, and then as an INSERT.  This is what the first leaves for the second.
- */
-typedef struct Move
-{
-	Oid trigger;
-	TransactionId subtransaction;
-	NcHolder row;
-} Move;
-
-static Move moves[MAX_MOVES];
-static unsigned int moves_made;
-
-static void
-begin_move(const Version *old)
-{
-	moves[moves_made++ % MAX_MOVES] = (Move){
-		old->trigger->source_trigger, GetCurrentTransactionId(), old->row};
-}
-
-/* Returns who an inserted row was in its last partition, or nobody. */
-static NcHolder
-end_move(const Version *new)
-{
-	for (int i = 0; i < MAX_MOVES; i++)
-	{
-		if (moves[i].trigger == new->trigger->source_trigger &&
-			moves[i].subtransaction == GetCurrentTransactionId())
-		{
-			moves[i].trigger = InvalidOid;
-			return moves[i].row;
-		}
-	}
-	return (NcHolder){false};
-}
 
 /* Can a write work out its name's key in another source?  That must not fail.
  */
@@ -180,6 +140,7 @@ start_version(Version *version, NcNamespace *ns, const NcRowTrigger *trigger,
 	version->slot = slot;
 	version->claims = (NcClaims){ns->settings};
 	version->row = (NcHolder){false};
+	version->move = NULL;
 	if (slot != NULL)
 		nc_key_read_slot(trigger->source->hold_key, &trigger->map, slot,
 						 &version->inputs);
@@ -221,6 +182,8 @@ claims_only_of(const Version *version, const Version *other)
 	{
 		const NcClaim *claim = lfirst(cell);
 
+		if (other->move != NULL && nc_row_move_has(other->move, claim))
+			only.list = list_delete_ptr(only.list, lfirst(cell));
 		foreach(theirs, other->claims.list)
 		{
 			const NcClaim *their = lfirst(theirs);
@@ -284,13 +247,8 @@ static bool
 differs_only_in_case(const Version *old, const Version *new)
 {
 	return new->claims.list != NIL &&
-		   ((NcClaim *) linitial(old->claims.list))->held.scope ==
-			   ((NcClaim *) linitial(new->claims.list))->held.scope &&
-		   old->claims.name.length <=
-			   NC_MAX_NAME_BYTES &&new->claims.name.length <=
-			   NC_MAX_NAME_BYTES &&nc_name_equal(
-				   nc_case_fold(old->claims.name),
-				   nc_case_fold(new->claims.name));
+		   nc_caseless_hash(&new->claims) ==
+			   (old->move != NULL ? old->move->caseless : nc_caseless_hash(&old->claims));
 }
 
 /* Has some row the old name still, as after a statement that swaps two? */
@@ -329,21 +287,30 @@ identify(Version *old, Version *new, Relation table)
 
 	if (new->slot != NULL)
 		new->row = nc_holder_of_row(source, table, new->slot);
-	old->row = old->slot != NULL ? nc_holder_of_row(source, table, old->slot) :
-								   end_move(new);
+	if (old->slot != NULL)
+		old->row = nc_holder_of_row(source, table, old->slot);
+	else if (old->move != NULL)
+		old->row = old->move->row;
+}
+
+/* Ends the cool-downs that a move began before it knew the new name. */
+static void
+cancel_cooldown(const Version *old)
+{
+	for (int i = 0; i < old->move->nkeys; i++)
+		nc_holds_drop(&old->ns->settings->holds, &old->row, NC_COOLDOWN,
+					  &(NcHeldName){true, old->move->keys[i]}, NIL);
 }
 
 static void
-start_cooldown(Version *old, Version *new, const TriggerData *event)
+start_cooldown(Version *old, Version *new, bool is_leaving)
 {
-	bool is_moving =
-		TRIGGER_FIRED_BY_DELETE(event->tg_event) &&
-		HeapTupleHeaderIndicatesMovedPartitions(event->tg_trigtuple->t_data);
+	if (old->move == NULL)
+		give_up_name(old, new, is_leaving ? old->row : new->row);
+	else if (differs_only_in_case(old, new))
+		cancel_cooldown(old);
 
-	give_up_name(old, new, is_moving ? old->row : new->row);
-	if (is_moving)
-		begin_move(old);
-	else if (new->slot != NULL && !nc_same_holder(&old->row, &new->row))
+	if (new->slot != NULL && !nc_same_holder(&old->row, &new->row))
 		nc_holds_hand_over(&old->ns->settings->holds, &old->row, &new->row);
 }
 
@@ -360,9 +327,14 @@ nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
 {
 	bool inserting = TRIGGER_FIRED_BY_INSERT(event->tg_event);
 	bool cools_down = ns->settings->options.cooldown != NULL;
+	bool is_leaving = nc_row_is_leaving(event);
 	NcVerdict verdict = so_far;
+	NcRowMove move;
 	Version old;
 	Version new;
+
+	if (TRIGGER_FIRED_BY_DELETE(event->tg_event) && !cools_down && !is_leaving)
+		return verdict;
 
 	start_version(&old, ns, trigger, inserting ? NULL : event->tg_trigslot);
 	start_version(&new, ns, trigger,
@@ -370,6 +342,8 @@ nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
 	if (has_same_inputs(&old, &new, event->tg_relation))
 		return verdict;
 
+	if (inserting && nc_row_move_end(trigger->source_trigger, event, &move))
+		old.move = &move;
 	read_claims(&old);
 	read_claims(&new);
 	if (cools_down)
@@ -377,6 +351,8 @@ nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
 	if (new.claims.list != NIL)
 		verdict = take_name(&new, &old, so_far, enforce);
 	if (cools_down && verdict.reason == NC_AVAILABLE)
-		start_cooldown(&old, &new, event);
+		start_cooldown(&old, &new, is_leaving);
+	if (is_leaving)
+		nc_row_move_begin(trigger->source_trigger, event, &old.claims, old.row);
 	return verdict;
 }
