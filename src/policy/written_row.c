@@ -27,10 +27,10 @@ typedef struct Version
 {
 	NcNamespace *ns;
 	const NcRowTrigger *trigger;
-	TupleTableSlot *slot; /* NULL if there is no such version */
-	NcValues inputs;	  /* of the source's hold_key */
-	NcClaims claims;	  /* none if the index leaves the row out */
-	NcHolder row;		  /* set only with "cooldown" */
+	TupleTableSlot *slot;  /* NULL if there is no such version */
+	NcValues inputs;	   /* of the source's hold_key */
+	NcClaims claims;	   /* none if the index leaves the row out */
+	NcHolder row;		   /* set only with "cooldown" */
 	const NcRowMove *move; /* in place of claims, if in another partition */
 } Version;
 
@@ -247,9 +247,9 @@ take_name(Version *new, Version *old, NcVerdict so_far, bool enforce)
 static bool
 differs_only_in_case(const Version *old, const Version *new)
 {
-	return new->claims.list != NIL &&
-		   nc_caseless_hash(&new->claims) ==
-			   (old->move != NULL ? old->move->caseless : nc_caseless_hash(&old->claims));
+	return new->claims.list != NIL &&nc_caseless_hash(&new->claims) ==
+		   (old->move != NULL ? old->move->caseless :
+								nc_caseless_hash(&old->claims));
 }
 
 /* Has some row the old name still, as after a statement that swaps two? */
@@ -257,8 +257,8 @@ static bool
 is_still_taken(const Version *old)
 {
 	const NcClaim *own = linitial(old->claims.list);
-	NcRival rival =
-		nc_rival_row(own->source, old->claims.name, own->scope_row, false, false);
+	NcRival rival = nc_rival_row(own->source, old->claims.name, own->scope_row,
+								 false, false);
 
 	return nc_rival_found(&rival) && !TransactionIdIsValid(rival.pending);
 }

@@ -55,9 +55,9 @@ sequential_name(uint64_t n)
 typedef struct Trial
 {
 	uint64_t misses;
-	double rate;		/* measured on free names */
+	double rate;		 /* measured on free names */
 	double counted_rate; /* as the bits imply */
-	double worst_count; /* the largest relative error of the estimate */
+	double worst_count;	 /* the largest relative error of the estimate */
 } Trial;
 
 /* Small filters vary a lot, so this averages over as many as it takes. */
