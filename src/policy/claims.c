@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "utils/timestamp.h"
+
 #include "policy/claims.h"
 #include "policy/rival_rows.h"
 #include "policy/scope.h"
