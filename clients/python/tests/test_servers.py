@@ -1,0 +1,109 @@
+"""Poolers, standbys, restarts, failovers and load balancers."""
+
+import itertools
+from contextlib import contextmanager
+
+import pytest
+from mirrors import USERS, answers, assert_noticed, sign_up
+from servers import Balancer, Server, pgbouncer, wait_until
+
+
+@pytest.fixture(scope="module")
+def pair():
+    """A primary and its standby. The failover comes last, as it ends that."""
+    primary = Server()
+    database = primary.new_database()
+    database.sql("CREATE EXTENSION namecheck;" + USERS)
+    standby = Server(primary)
+    yield primary, standby, database, database.at(standby.folder)
+    standby.stop()
+    primary.stop()
+
+
+def replicate(on_primary, on_standby, statement):
+    on_primary.sql(statement)
+    position = on_primary.value("SELECT pg_current_wal_lsn()")
+    wait_until(lambda: on_standby.value("SELECT pg_last_wal_replay_lsn() >= %s", position))
+
+
+class AlternatingPool:
+    """Sends each query to the next server."""
+
+    closed = False
+
+    def __init__(self, *databases):
+        self._databases = itertools.cycle(databases)
+
+    @contextmanager
+    def connection(self):
+        with next(self._databases).connect() as connection:
+            yield connection
+
+
+def test_pgbouncer(db, mirror):
+    with pgbouncer(db) as pooled:
+        names = mirror(pooled)
+        sign_up(pooled, names, "bob")
+        assert names.hold("carol", "one")
+        assert_noticed(names, "carol")
+        for _ in range(10):
+            assert names.check("carol", holder="one")
+            assert names.check("carol").reason == "held"
+        assert pooled.value("SELECT count(*) FROM pg_prepared_statements") == 0
+        assert pooled.value("SHOW lock_timeout") == "0"
+
+
+def test_a_standby(pair, mirror):
+    *_, on_primary, on_standby = pair
+    names = mirror(on_standby)
+    for name, change in {
+        "bob": "INSERT INTO users VALUES ('bob')",
+        "carol": "SELECT username_hold('carol', 'one')",
+        "admin": "SELECT namecheck_reserve('{admin}')",
+    }.items():
+        answers(names, name)
+        replicate(on_primary, on_standby, change)
+        assert_noticed(names, name)
+
+
+@pytest.mark.parametrize("per", ["query", "connection"])
+def test_alternating_servers(pair, mirror, per):
+    primary, standby, on_primary, on_standby = pair
+    mirror(on_primary).close()
+    mirror(on_standby).close()
+    with Balancer(primary.folder, standby.folder) as balancer:
+        by_query = AlternatingPool(on_primary, on_standby)
+        names = mirror(by_query if per == "query" else on_primary.at(balancer.folder))
+        downloads = names.stats().downloads
+        for number in range(4):
+            name = f"{per}{number}"
+            answers(names, name)
+            balancer.cut()
+            replicate(on_primary, on_standby, f"INSERT INTO users VALUES ('{name}')")
+            assert_noticed(names, name)
+
+        replicate(on_primary, on_standby, f"SELECT namecheck_block('{{{per}}}')")
+        assert_noticed(names, f"my.{per}")
+        assert names.stats().downloads == downloads
+
+
+def test_a_restart(pair, mirror):
+    primary, _, on_primary, _ = pair
+    names = mirror(on_primary)
+    assert names.check("alice").reason == "taken"
+    primary.control("restart")
+    on_primary.sql("INSERT INTO users VALUES ('dave')")
+    assert_noticed(names, "dave")
+    assert names.check("dave").reason == "taken"
+
+
+def test_a_failover(pair, mirror):
+    primary, standby, on_primary, on_standby = pair
+    with Balancer(primary.folder) as address:
+        names = mirror(on_primary.at(address.folder))
+        primary.stop()
+        standby.control("promote")
+        address.folders[0] = standby.folder
+        on_standby.sql("INSERT INTO users VALUES ('erin')")
+        assert_noticed(names, "erin")
+        sign_up(on_standby, names, "frank")
