@@ -33,6 +33,18 @@ SELECT reason, detail FROM namecheck_audit() WHERE name IN ('x', 'bob') ORDER BY
 ROLLBACK;
 SELECT count(*) FROM audit();
 
+-- Blocked words, of both kinds.  A reservation comes first, and an allowed word excuses.
+BEGIN;
+DELETE FROM users;
+INSERT INTO users VALUES ('toad'), ('mr.t0ad99'), ('toadstool'), ('mynewt'), ('newtonian'), ('swamp_rat'), ('newt');
+SELECT namecheck_block('{toad, "swamp rat"}'), namecheck_block('{newt}', match => 'anywhere'),
+       namecheck_allow('{newton}'), namecheck_reserve('{newt}'), namecheck_block('{toadstool}', 'elsewhere');
+SELECT * FROM audit();
+SELECT detail FROM namecheck_audit() WHERE name = 'toad';
+SELECT namecheck_unblock('{toad, newton}');
+SELECT * FROM audit();
+ROLLBACK;
+
 -- Scopes compare as the index does.  A table with fewer scope columns is in all of them.
 CREATE TABLE members (org citext, team int, name text, UNIQUE (org, team, name)) PARTITION BY LIST (team);
 CREATE TABLE members_1 (name text, team int, org citext);

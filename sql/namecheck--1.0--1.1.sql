@@ -42,7 +42,9 @@ CREATE TABLE namecheck_hold (
 COMMENT ON TABLE namecheck_hold IS 'holds, cool-downs and grants, as hashes';
 
 CREATE INDEX namecheck_hold_key ON namecheck_hold (key);
+COMMENT ON INDEX namecheck_hold_key IS 'finds the holds on a name';
 CREATE INDEX namecheck_hold_holder ON namecheck_hold (holder);
+COMMENT ON INDEX namecheck_hold_holder IS 'finds the holds of a holder';
 
 -- With no identity, a publication of all tables would make deletes fail.
 ALTER TABLE namecheck_hold REPLICA IDENTITY FULL;

@@ -49,8 +49,7 @@ drop_takes(const DropStmt *drop, Form_pg_extension extension)
 	return false;
 }
 
-/* Likewise for DROP OWNED, which needs the rights of each role that it names.
- */
+/* Likewise for DROP OWNED, which needs the rights of each role it names. */
 static bool
 drop_owned_takes(const DropOwnedStmt *drop, Form_pg_extension extension)
 {

@@ -227,14 +227,16 @@ nc_relation_was_altered(Oid relation)
 										 ClassOidIndexId, Anum_pg_class_oid,
 										 relation))
 	{
-		Form_pg_class new = (Form_pg_class) GETSTRUCT((HeapTuple) lfirst(cell));
+		Form_pg_class altered =
+			(Form_pg_class) GETSTRUCT((HeapTuple) lfirst(cell));
 
-		if (new->relkind == RELKIND_INDEX ||
-			new->relkind == RELKIND_PARTITIONED_INDEX)
+		if (altered->relkind == RELKIND_INDEX ||
+			altered->relkind == RELKIND_PARTITIONED_INDEX)
 			follow_rename(IndexGetRelation(relation, true), true,
-						  NameStr(old->relname), NameStr(new->relname));
-		else if (new->relkind == RELKIND_RELATION &&new->relam != old->relam &&
-				 !is_heap_underneath(new->relam))
+						  NameStr(old->relname), NameStr(altered->relname));
+		else if (altered->relkind == RELKIND_RELATION &&
+				 altered->relam != old->relam &&
+				 !is_heap_underneath(altered->relam))
 			disable_row_triggers(relation);
 	}
 }

@@ -56,8 +56,7 @@ grant_name(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder,
 		nc_claims_store(&claims, NC_GRANT, expires_at);
 }
 
-/* Grants the names that a wildcard matches, in each source's idea of the scope.
- */
+/* Grants the names that a wildcard matches, in each source's scope. */
 static void
 grant_wildcard(NcNamespace *ns, NcName wildcard, Jsonb *scope, NcHolder holder,
 			   TimestampTz expires_at)

@@ -111,8 +111,7 @@ sentences(NcErrorText text)
 	return detail;
 }
 
-/* Says what is being done about a filter that needs a build, and asks for one.
- */
+/* Asks for a build that is due, and says what is being done about it. */
 static const char *
 outlook(NcSource *source, const NcSlotCopy *slot)
 {

@@ -159,8 +159,7 @@ note_if(bool dropped, StringInfo list, const char *argument)
 		appendStringInfo(list, "%s%s", list->len > 0 ? ", " : "", argument);
 }
 
-/* Warns of the options that an earlier call set, and that this one leaves out.
- */
+/* Warns of the options that an earlier call set and this one leaves out. */
 static void
 warn_of_dropped_options(const NcDefinition *old, const NcDefinition *new)
 {
@@ -205,8 +204,7 @@ prepare_for_change(const NcDefinition *definition)
 	}
 }
 
-/* It never scans, since its lock blocks sign-ups until the migration commits.
- */
+/* It never scans: its lock blocks sign-ups until the migration commits. */
 Datum
 namecheck_watch(PG_FUNCTION_ARGS)
 {

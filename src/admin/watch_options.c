@@ -3,8 +3,8 @@
  *		What a namespace's options need of each watched table.
  *
  * A cool-down needs the row trigger to fire on DELETE.  Look-alikes need a
- *second source on the column, whose key is the skeleton.  Both are installed
- *only with their option, so that they cost nothing without it.
+ * second source on the column, whose key is the skeleton.  Both are installed
+ * only with their option, so that they cost nothing without it.
  */
 #include "postgres.h"
 

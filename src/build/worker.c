@@ -64,8 +64,7 @@ connect_to(Oid database)
 	MemoryContextSwitchTo(TopMemoryContext);
 }
 
-/* Logs the error that a step has raised, and notes it as the build's failure.
- */
+/* Logs the error that a step raised, and notes it as the build's failure. */
 static void
 recover_from_error(NcBuild *build)
 {
@@ -245,8 +244,7 @@ start_builds(void)
 	return progress;
 }
 
-/* Gives a turn to the first build that no lock stops.  False if there is none.
- */
+/* Gives a turn to the first build that no lock stops; false if none. */
 static bool
 continue_a_build(void)
 {

@@ -473,8 +473,7 @@ follow_next_change(void)
 	followed_count = next;
 }
 
-/* Drops the entry of the first changed dependency, unless a recheck saves it.
- */
+/* Drops the first changed dependency's entry, unless a recheck saves it. */
 static void
 settle_next_dependency(void)
 {

@@ -35,8 +35,7 @@ is_citus_table(Oid table)
 						   table) != NIL;
 }
 
-/* Finds TimescaleDB's list of hypertables.  Only a superuser's is the real one.
- */
+/* Finds TimescaleDB's list of hypertables.  Only a superuser's is real. */
 static Oid
 hypertable_catalog(void)
 {

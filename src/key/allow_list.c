@@ -5,8 +5,7 @@
  * A built-in function or node can still reach a user's code, through a domain's
  * constraint, a partition key or a container's elements, and each release adds
  * more ways.  So we list the few that cannot, and call an expression made of
- * those "plain".  Anything else runs as the table's owner, which is only
- *slower.
+ * those "plain".  Anything else runs as the table's owner, and is only slower.
  */
 #include "postgres.h"
 

@@ -58,8 +58,7 @@ hash_part(NcKeyPart *part, Datum value)
 	return nc_hash(bytes.bytes, bytes.length);
 }
 
-/* A sum, so each part but the name's is told apart by a column that it reads.
- */
+/* A sum, so each part but the name's is told apart by a column it reads. */
 static uint64
 hash_parts(NcKey *key, const NcValues *parts)
 {
@@ -104,8 +103,7 @@ nc_key_lasting_hash(NcKey *key, const NcValues *inputs, uint64 known,
 	return true;
 }
 
-/* Appends bytes that stand for a value, calling none of its type's functions.
- */
+/* Appends bytes that stand for a value, calling no function of its type. */
 void
 nc_append_lasting_value(StringInfo bytes, Datum value, bool isnull, Oid type)
 {

@@ -39,8 +39,7 @@ nc_type_is_container(Oid type)
 		   type_is_range(type) || type_is_multirange(type);
 }
 
-/* An exclusion constraint's operator for each key column; NULL if it is gone.
- */
+/* An exclusion constraint's operator for each column; NULL if it is gone. */
 static const Oid *
 exclusion_operators(Oid index)
 {

@@ -220,8 +220,7 @@ follow(NcRoute *route, const NcValues *inputs)
 	return list_length(partitions) == 1 ? linitial_oid(partitions) : InvalidOid;
 }
 
-/* Returns the partition, one level down, or InvalidOid if none takes the row.
- */
+/* Returns the partition one level down; InvalidOid if none takes the row. */
 Oid
 nc_route_follow(NcRoute *route, const NcValues *inputs)
 {

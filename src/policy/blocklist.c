@@ -35,8 +35,7 @@ nc_word_kind_name(NcWordKind kind)
 	return names[kind];
 }
 
-/* Finds out whether a namespace has words.  "ns" must last as the result does.
- */
+/* Finds out whether a namespace has words.  "ns" must outlast the result. */
 void
 nc_blocklist_load(NcBlocklist *blocklist, Oid table, const NameData *ns)
 {

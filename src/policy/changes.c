@@ -32,8 +32,7 @@ number_for(NcName ns, NcChange change)
 void
 nc_change_send(NcName ns, NcChange change)
 {
-	/* The server takes the OID from a row of pg_class; any local one will do.
-	 */
+	/* The server takes the OID from a pg_class row; any local one will do. */
 	HeapTuple row =
 		SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(RelationRelationId));
 

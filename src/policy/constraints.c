@@ -124,8 +124,7 @@ first_violated(NcSource *source, Oid table, List *row)
 	return NULL;
 }
 
-/* Returns the partition that the row goes to, or InvalidOid if we cannot tell.
- */
+/* Returns the partition that the row goes to; InvalidOid if unknown. */
 static Oid
 next_table(NcSource *source, Oid table, List *row)
 {

@@ -77,8 +77,7 @@ nc_judge_by_lists(NcSettings *settings, NcSource *source, NcName name,
 	return (NcVerdict){found.reason, NC_BY_RESERVED, .entry = found.entry};
 }
 
-/* Is a name as it was typed reserved or blocked, as some column would store it?
- */
+/* Is a typed name reserved or blocked, as some column would store it? */
 bool
 nc_is_listed(const NcNamespace *ns, NcName name)
 {

@@ -91,8 +91,7 @@ nc_reservations_load(NcReservations *reservations, NcCacheEntry *entry,
 		nc_change_depend_on(entry, nc_name_of_string(name), NC_NAME_RESERVED);
 }
 
-/* Runs a scan, and appends the wildcards in force, or else the unfolded rows.
- */
+/* Runs a scan, and appends the wildcards in force or the unfolded rows. */
 static List *
 read_patterns(List *wildcards, NcTableScan scan, bool starred)
 {

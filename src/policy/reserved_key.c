@@ -129,8 +129,7 @@ traits_of(NcKey *key)
 	return key->traits;
 }
 
-/* Some value for a scope column, as its type spells it; NULL if we know none.
- */
+/* Some value for a scope column, as its type spells it; NULL if unknown. */
 static char *
 any_value(Oid type)
 {

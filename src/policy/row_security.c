@@ -8,10 +8,10 @@
  * user's way, since the user chooses the rest of the row.
  *
  * Policies are read from the catalog, since a check must not wait for a lock on
- * the table.  A write runs them as the caller, but a writer has named the
- *table, and a check only a namespace, which a stranger's table may have joined.
- *So a policy that could reach the owner's code runs as the owner, unless the
- *owner could act as the caller anyway.
+ * the table.  A write runs them as the caller, who has named the table.  But a
+ * check names only a namespace, which a stranger's table may have joined.  So a
+ * policy that could reach the owner's code runs as the owner, unless the owner
+ * could act as the caller anyway.
  */
 #include "postgres.h"
 

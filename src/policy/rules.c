@@ -84,8 +84,7 @@ is_dash(pg_wchar code)
 	return (code >= 0x2010 && code <= 0x2015) || code == 0x2212;
 }
 
-/* Habits from regular expressions and lists would quietly allow the wrong
- * things. */
+/* Refuses the syntax of patterns and lists, which would allow wrong things. */
 static void
 reject_lookalike_syntax(const char *alphabet)
 {

@@ -4,9 +4,9 @@
  *
  * The leader offers one table at a time, and each process claims one range at a
  * time.  A claim ends only when its names have been added, or by passing to the
- * leader.  So the scan is whole once nothing is on offer or claimed.  The
- *leader thus needs nothing from a helper that is stuck or dead: scanning a
- *range twice does no harm.
+ * leader.  So the scan is whole once nothing is on offer or claimed, and the
+ * leader needs nothing from a helper that is stuck or dead: scanning a range
+ * twice does no harm.
  */
 #include "postgres.h"
 

@@ -1,7 +1,6 @@
 /*
  * wal.c
- *		Logging the hashes of new rows, for standbys, where triggers do not
- *fire.
+ *		Logging new rows' hashes for standbys, where triggers do not fire.
  *
  * A hash is logged after its row and before its transaction's commit or
  * prepare record.  That needs no shared memory, so a primary that is not

@@ -107,8 +107,7 @@ nc_compose(NcName name)
 		CStringGetTextDatum("NFC"))));
 }
 
-/* Control characters, odd spaces, fillers, and marks that reorder a sentence.
- */
+/* Control characters, odd spaces, fillers, and marks that reorder text. */
 bool
 nc_is_invisible(pg_wchar code)
 {

@@ -23,8 +23,7 @@ is_one_of(pg_wchar code, const char *letters)
 	return code != 0 && code < HIGHBIT && strchr(letters, (int) code) != NULL;
 }
 
-/* Looks up the small form of a letter, or else its parts, less unknown marks.
- */
+/* Looks up a letter's small form, or else its parts, less unknown marks. */
 static bool
 look_up(pg_wchar code, NcCodes *spelling)
 {

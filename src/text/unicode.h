@@ -64,8 +64,7 @@ typedef struct NcCodes
 	int capacity;
 } NcCodes;
 
-/* Stores what a code point becomes, and returns how many code points that is.
- */
+/* Stores what a code point becomes, and returns the length of that. */
 typedef int (*NcCodeMapping)(pg_wchar code,
 							 pg_wchar result[NC_MAX_MAPPED_CODES]);
 

@@ -43,8 +43,7 @@ static const ErrorText error_texts[] = {
 	[NC_FORMAT_PADDED] = {0, "The value has extra bytes at its end.",
 						  HINT_DAMAGED}};
 
-/* Raises an error for any status but OK, unless escontext asks for a soft one.
- */
+/* Raises an error for any status but OK; a soft one if escontext asks. */
 bool
 nc_bloom_accept_status(NcFormatStatus status, int sqlstate,
 					   struct Node *escontext)

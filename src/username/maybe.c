@@ -23,8 +23,7 @@ PG_FUNCTION_INFO_V1(usernames_maybe_taken);
 #define ALL_MAYBE "Every name there is reported as maybe taken."
 #define MAX_REMEMBERED_WARNINGS 1000
 
-/* Is this the session's first warning about a namespace, or its first lately?
- */
+/* Is this the session's first warning about a namespace, at least lately? */
 static bool
 is_first_warning(const NameData *ns)
 {

@@ -322,8 +322,7 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 		nc_definition_is_our_own(&trigger->source->definition))
 		return PointerGetDatum(NULL);
 
-	/* Either we hear of a namespace's first hold now, or it has seen our row.
-	 */
+	/* Either we hear of a namespace's first hold now, or it saw our row. */
 	trigger = nc_row_trigger_get(event);
 	if (trigger->source != NULL)
 		enforce(trigger, event);

@@ -36,8 +36,7 @@ find_shortcut(const NcKey *key, NcFold fold)
 	return NC_NO_SHORTCUT;
 }
 
-/* Turns from the key that decides a name to the matching one on its skeleton.
- */
+/* Turns from the key that decides a name to the one on its skeleton. */
 static void
 follow_skeleton(NcSource *source)
 {

@@ -70,8 +70,7 @@ keys_of_partition(NcSource *source, Oid partition)
 	return *(List **) nc_cache_get(&own_keys, &id);
 }
 
-/* A source of skeletons asks its one index, and leaves the rest to the first.
- */
+/* A source of skeletons asks one index, and leaves the rest to the first. */
 static List *
 partitions_with_own_keys(NcSource *source)
 {

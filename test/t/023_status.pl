@@ -107,7 +107,9 @@ $checker->query(
 	q{CREATE FUNCTION canonical(text) RETURNS text IMMUTABLE PARALLEL SAFE LANGUAGE plpgsql
 		  AS 'BEGIN RETURN lower($1); END';
 	  CREATE UNIQUE INDEX ON users (canonical(name)); SELECT namecheck_rebuild()});
-is($checker->query($parallel), 100, "they can run a user's key function");
+is($checker->query($parallel), 300, "they do not run a user's key on reservations, even dead ones");
+$checker->query('TRUNCATE namecheck_reservation');
+is($checker->query($parallel), 100, 'but they run it on the names asked about');
 
 $_->quit for $observer, $checker;
 done_testing();

@@ -59,7 +59,7 @@ sub is_loud
 }
 
 my %columns = (namecheck_rule => 'separators', namecheck_reservation => 'expires_at', namecheck_option => 'value',
-	namecheck_word => 'kind');
+	namecheck_word => 'word', namecheck_hold => 'pattern');
 
 for my $table (sort keys %columns)
 {

@@ -5,7 +5,7 @@ use warnings FATAL => 'all';
 
 use Test::More;
 
-use Namecheck qw(start_node session);
+use Namecheck qw(start_node session phrase);
 
 my $node = start_node('policies', conf => 'namecheck.auto_rebuild = off');
 my $dba = session($node);
@@ -13,10 +13,10 @@ my $dba = session($node);
 $dba->query(
 	q{CREATE ROLE alice; CREATE ROLE bob; CREATE ROLE staff; CREATE ROLE acme LOGIN IN ROLE staff;
 	  CREATE TABLE memberships AS SELECT 'acme' AS member, 'acme' AS tenant; GRANT SELECT ON memberships TO PUBLIC;
-	  CREATE FUNCTION is_mine(tenant text) RETURNS boolean STABLE LANGUAGE plpgsql AS $$
+	  CREATE FUNCTION is_mine(tenant text, who text) RETURNS boolean STABLE LANGUAGE plpgsql AS $$
 	  BEGIN
 		  RAISE NOTICE 'policy runs as <%>', current_user;
-		  RETURN tenant = current_user;
+		  RETURN tenant = who;
 	  END$$});
 
 my $acme = session($node, 'postgres', -U => 'acme');
@@ -92,7 +92,7 @@ my @cases = (
 	[ $none, policies => ['FOR SELECT USING (true)'] ],
 	[ $none, policies => [q{USING (tenant = current_setting('app.unset', true))}] ],
 	[ $own, policies => [q{USING (tenant = current_setting('app.tenant'))}] ],
-	[ $own, policies => ['USING (is_mine(tenant))'] ],
+	[ $own, policies => ['USING (is_mine(tenant, current_user))'] ],
 	[ $own, policies => ["USING (tenant IN (SELECT m.tenant $member))"] ],
 	[ $own, policies => ["USING (EXISTS (SELECT $member AND m.tenant = users.tenant))"] ],
 	[ $own, policies => ['USING (tenant = (SELECT current_user))'] ],
@@ -168,22 +168,76 @@ is($acme->outcome(q{SELECT username_available('free')}), 't', 'a policy that doe
 is($acme->outcome("SELECT $_"), 42501, "and refuses $_")
   for q{username_available('secret')}, q{username_maybe_taken('other')}, q{usernames_maybe_taken('{free,secret}')};
 
-# A policy runs as the caller, so the caller must have reason to trust its author.
-create_users(policies => ['USING (is_mine(tenant))']);
-ask($available, 'acme', 'free');
-like($acme->messages, qr/runs[ ]as[ ]<acme>/x, 'a policy runs as the caller');
-unlike($acme->messages, qr/runs[ ]as[ ]<(?!acme>)/x, 'and as nobody else');
+# A scope column of another unique index is judged like one of the key's own.
+create_users(key => 'name', policies => ["USING $mine"]);
+is($acme->outcome($both), 'f|t', 'a session has found no scope to judge');
+$dba->query(
+	q{CREATE UNIQUE INDEX ON users (tenant, lower(name));
+	  TRUNCATE users; INSERT INTO users VALUES (true, 'globex', 'Secret'), (true, 'acme', 'SECRET');
+	  SELECT namecheck_watch('users', 'name', index_name => 'users_name_key'), namecheck_rebuild()});
+is_deeply([ answers(\&insertable), answers(\&ask, $available) ], [ $own, $own ], 'the scope of another index');
+is(ask($_, 'globex', 'secret'), 42501, "$_ refuses it too") for @calls[ 1 .. $#calls ];
+
+# Who ran is_mine() for a check of a name of acme's, and with which outcome.
+sub run_by
+{
+	my ($call) = @_;
+	my $outcome = ask($call // $available, 'acme', 'free');
+	my %roles = map { $_ => 1 } $acme->messages =~ /runs[ ]as[ ]<(\w+)>/gx;
+
+	return join ' ', sort(keys %roles), $outcome;
+}
+
+# The owner's code runs as the owner, though the policy itself sees the checker.
+for my $user (qw(current_user current_role user "current_user"()))
+{
+	create_users(policies => ["USING (is_mine(tenant, $user))"]);
+	is(run_by(), 'alice t', "a function runs as the table's owner, and $user is the checker");
+}
+is(run_by($_), 'alice t', "so it is with $_") for @calls[ 1 .. $#calls ];
+is($acme->query('SELECT current_user'), 'acme', 'the checker is itself again');
+
+$dba->query(q{SELECT namecheck_set_option('owners', 'alice')});
+is(run_by(), 'alice t', "a listed owner's function gets no more rights");
 
 $dba->query(
-	q{CREATE TABLE teams (name text UNIQUE); ALTER TABLE teams OWNER TO bob; GRANT INSERT ON teams TO acme;
-	  SELECT namecheck_watch('teams', 'name'), namecheck_rebuild()});
-is(ask($_, 'acme', 'free') . ($acme->messages =~ /runs[ ]as/x ? ' ran' : ''),
-	42501, "in an open namespace with two owners, $_ runs no function of a policy")
-  for @calls;
-$dba->query(q{ALTER POLICY p0 ON users USING (tenant = 'acme')});
-is(answers(\&ask, $available), $own, 'a plain comparison is still applied there');
-$dba->query(q{ALTER POLICY p0 ON users USING (is_mine(tenant)); SELECT namecheck_set_option('owners', 'alice, bob')});
-is(answers(\&ask, $available), $own, 'and the function, once both owners are listed');
+	q{CREATE VIEW vetted AS SELECT * FROM memberships WHERE is_mine(tenant, member); GRANT SELECT ON vetted TO PUBLIC;
+	  CREATE TABLE diary AS SELECT 'acme' AS tenant; GRANT SELECT ON diary TO acme;
+	  CREATE FUNCTION is_current(tenant text) RETURNS boolean STABLE RETURN tenant = current_user;
+	  CREATE FUNCTION change_role() RETURNS boolean RETURN set_config('role', 'none', false) IS NOT NULL;
+	  GRANT SELECT ON memberships TO PUBLIC; DELETE FROM memberships WHERE tenant <> 'acme'});
+create_users(policies => ['USING (tenant IN (SELECT v.tenant FROM vetted v WHERE member = current_user))']);
+is(run_by(), 'alice t', "a subquery runs as the table's owner");
+create_users(policies => ['USING (tenant IN (TABLE diary))']);
+like($acme->error('SELECT ' . sprintf $available, 'free', q{scope => '{"tenant": "acme"}'}),
+	phrase('42501', 'for table diary'), 'and cannot read what only the checker may');
+create_users(policies => ['USING (change_role())']);
+is(answers(\&ask, $available), $none, "a function cannot go back to the session's role");
+create_users(policies => ['USING (is_current(tenant))']);
+is(answers(\&ask, $available), $none, 'inside a function, current_user is the owner');
+like($acme->messages, phrase('HINT', "table's owner as current_user"), 'as the hint says');
+
+# An owner who could act as the checker anyway gains nothing by it.
+create_users(policies => ['USING (is_mine(tenant, current_user))']);
+my $superuser = $dba->query('SELECT quote_ident(current_user)');
+
+for my $trust (
+	[ 'ALTER ROLE alice SUPERUSER', 'ALTER ROLE alice NOSUPERUSER' ],
+	[ 'GRANT acme TO alice', 'REVOKE acme FROM alice' ],
+	[ 'ALTER DATABASE postgres OWNER TO alice', "ALTER DATABASE postgres OWNER TO $superuser" ])
+{
+	my ($give, $take) = @$trust;
+
+	$dba->query($give);
+	is(run_by(), 'acme t', "after $give, a policy runs as the checker");
+	$dba->query($take);
+	is(run_by(), 'alice t', "but not after $take");
+}
+
+$dba->query('DROP EXTENSION namecheck CASCADE; GRANT CREATE ON DATABASE postgres TO alice');
+$dba->query('SET ROLE alice; CREATE EXTENSION namecheck; RESET ROLE');
+create_users(policies => ['USING (is_mine(tenant, current_user))']);
+is(run_by(), 'acme t', "a policy of the extension's owner runs as the checker");
 
 $_->quit for $dba, $acme;
 done_testing();

@@ -218,6 +218,21 @@ $dba->query('SELECT namecheck_rebuild()');
 agrees('beside an index of the scope alone', '1/bob 2/bob', '1/ann 3/ann');
 is(verdict('2/ann'), 'INSERT gives <23505>, the checks t|available|f|f', 'that index takes no name');
 
+# Values that are equal in one index can still differ in the key, which then does
+# not cover it.  char(n) ignores trailing spaces.
+for my $tables (
+	"$by_name $unique (name bpchar_ops)",
+	"$by_name $unique (name bpchar_pattern_ops)",
+	"CREATE TABLE users (tenant int, name varchar(20)); $key (lower(name)); $unique (name bpchar_ops)")
+{
+	create_users($tables, 'bob');
+	$dba->query('SELECT namecheck_rebuild()');
+	is(verdict('bob ') . ' ' . verdict('ann '), 'taken free', "a trailing space: $tables");
+}
+create_users("CREATE TABLE users (tenant numeric, name text); $key (scale(tenant), name); $unique (tenant, name)", '1/bob');
+$dba->query('SELECT namecheck_rebuild()');
+agrees("a scope's trailing zero", '1/bob 1.0/bob', '2.0/bob 1.0/ann');
+
 # Left to choose, namecheck_watch must not take an expression to cover the column.
 $dba->query(
 	qq{DROP TABLE users; $by_name $unique (substring(name FROM '^[a-z]+\$')); INSERT INTO users (name) VALUES ('bob1');

@@ -10,7 +10,7 @@ use Namecheck qw(start_node session);
 
 my $node = start_node('engines', conf => "namecheck.auto_rebuild = off\nallow_system_table_mods = on");
 
-$node->safe_psql('postgres', 'CREATE ROLE app LOGIN; CREATE EXTENSION citext; CREATE SCHEMA other');
+$node->safe_psql('postgres', 'CREATE ROLE app LOGIN; CREATE SCHEMA other');
 
 my $dba = session($node);
 my $app = session($node, 'postgres', -U => 'app');
@@ -52,32 +52,31 @@ my $citus_columns = '(logicalrelid regclass NOT NULL, partmethod "char", partkey
 
 $dba->query(
 	qq{CREATE TABLE public.pg_dist_partition $citus_columns; INSERT INTO public.pg_dist_partition VALUES ('users');
-	   CREATE SCHEMA _timescaledb_catalog;
+	   CREATE SCHEMA _timescaledb_catalog AUTHORIZATION app; SET ROLE app;
 	   CREATE TABLE _timescaledb_catalog.hypertable (id serial PRIMARY KEY, schema_name name, table_name name);
-	   CREATE TABLE _timescaledb_catalog.chunk (id serial PRIMARY KEY, hypertable_id int, schema_name name, table_name name);
-	   INSERT INTO _timescaledb_catalog.hypertable VALUES (1, 'public', 'users')});
-is($node->safe_psql('postgres', "$watch; $check"), "|1\n{t,f}|f|t", 'catalogs that belong to no extension are ignored');
+	   INSERT INTO _timescaledb_catalog.hypertable VALUES (1, 'public', 'users'); RESET ROLE});
+$app->query('BEGIN; LOCK _timescaledb_catalog.hypertable');
+is( ($node->psql('postgres', "SET lock_timeout = '10s'; $watch; $check"))[1],
+	"|1\n{t,f}|f|t", "an ordinary role's catalogs are ignored, and not waited for");
+$app->query('ROLLBACK');
 
 $dba->query(
 	qq{DROP TABLE public.pg_dist_partition; TRUNCATE _timescaledb_catalog.hypertable;
 	   CREATE TABLE pg_catalog.pg_dist_partition $citus_columns;
 	   CREATE UNIQUE INDEX pg_dist_partition_logical_relid_index ON pg_dist_partition (logicalrelid);
-	   ALTER EXTENSION citext ADD TABLE pg_dist_partition;
-	   ALTER EXTENSION citext ADD TABLE _timescaledb_catalog.hypertable;
-	   ALTER EXTENSION citext ADD TABLE _timescaledb_catalog.chunk;
+	   ALTER TABLE _timescaledb_catalog.hypertable OWNER TO CURRENT_USER;
 	   CREATE TABLE other.users (name text)});
 
 # Both engines invalidate a table's relcache entry when they take it over.
 my $invalidate = 'ALTER TABLE users SET (fillfactor = 100)';
 my $hypertable = 'INSERT INTO _timescaledb_catalog.hypertable VALUES';
-my $forget = 'DELETE FROM pg_dist_partition; DELETE FROM _timescaledb_catalog.hypertable; DELETE FROM _timescaledb_catalog.chunk';
+my $forget = 'DELETE FROM pg_dist_partition; DELETE FROM _timescaledb_catalog.hypertable';
 my %kinds = (
 	'a distributed table' => q{INSERT INTO pg_dist_partition VALUES ('users', 'h', 'name', 1, 's')},
 	'a reference table' => q{INSERT INTO pg_dist_partition VALUES ('users', 'n', NULL, 2, 't')},
 	'a local Citus table' => q{INSERT INTO pg_dist_partition VALUES ('users', 'n', NULL, 0, 's')},
 	'a hypertable' => "$hypertable (1, 'other', 'users'), (2, 'public', 'users')",
-	'a chunk' => "$hypertable (1, 'other', 'users'); ALTER TABLE users INHERIT other.users;
-				  INSERT INTO _timescaledb_catalog.chunk VALUES (1, 1, 'public', 'users')");
+	'a chunk' => "$hypertable (1, 'other', 'users'); ALTER TABLE users INHERIT other.users");
 
 for my $kind (sort keys %kinds)
 {

@@ -174,6 +174,33 @@ ok($rebuilt, 'a worker rebuilds a renamed source');
 is($admin->query(q{SELECT usernames_maybe_taken('{ann, nobody}')}), '{t,f}', 'with its names');
 $admin->query('RESET namecheck.auto_rebuild');
 
+# ALTER INDEX rewrites the triggers, so it waits for whoever else changes them.
+my $other = session($node, 'calls');
+my $watch_racing = q{SELECT namecheck_watch('racing', 'name', 'racing', index_name => '%s', capacity => %d)};
+
+$admin->query(
+	'CREATE TABLE racing (name text CONSTRAINT first UNIQUE, id int); CREATE INDEX unnamed ON racing (id);'
+	  . sprintf $watch_racing, 'first', 5000);
+$admin->query('BEGIN;' . sprintf $watch_racing, 'first', 7000);
+is($other->outcome(q{SET lock_timeout = '10s'; ALTER INDEX unnamed RENAME TO still_unnamed; RESET lock_timeout}),
+	'', 'renaming an index that no watch names waits for nobody');
+$other->start('ALTER INDEX first RENAME TO second');
+$admin->wait_until_blocked($other);
+is($admin->query(q{SELECT relation::regclass, mode FROM pg_locks WHERE NOT granted}),
+	'racing|RowExclusiveLock', "renaming a watch's index waits for the table");
+$admin->query('COMMIT');
+is($other->finish_outcome, '', 'and then succeeds');
+$admin->query(q{SELECT namecheck_rebuild('racing')});
+is($admin->status('state, capacity >= 7000', 'racing'), 'ready|t', 'both changes are kept');
+
+$admin->query(q{BEGIN; INSERT INTO racing VALUES ('ann')});
+is($other->outcome(q{BEGIN; SET LOCAL lock_timeout = '10s'; ALTER INDEX second RENAME TO third}),
+	'', 'it does not wait for a writer');
+is($admin->outcome(q{COMMIT; SET lock_timeout = '10s'; INSERT INTO racing VALUES ('bob'); RESET lock_timeout}),
+	'', 'nor does a writer wait for it');
+$other->query('COMMIT');
+$other->quit;
+
 # Lapses.
 my %lapses = (
 	dropped => 'ALTER TABLE %t DROP name',

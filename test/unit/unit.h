@@ -97,8 +97,7 @@ new_hashes(size_t count)
 	return hashes;
 }
 
-/* Runs work(0), work(1)... in PROCESSES processes; true if all returned true.
- */
+/* Runs work(0), work(1)... in PROCESSES processes; true if all succeed. */
 static inline bool
 in_processes(bool (*work)(int))
 {
