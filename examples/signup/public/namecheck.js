@@ -30,13 +30,16 @@
  * @property {'idle' | 'waiting' | 'checking' | 'available' | 'taken' | 'invalid' | 'unknown'} status
  *   "waiting" is the pause, "checking" a request in flight, "unknown" a check that failed.
  * @property {string} name What was typed, normalized.
- * @property {Answer} [answer] With "available", "taken" (reserved names too) and "invalid".
+ * @property {Answer} [answer] With "available", "taken" and "invalid".
  * @property {number} [ms] How long the answer took, without the pause.
  */
 
 /** Rules of any other version are left to the server. */
 export const RULES_VERSION = 1;
 const MAX_NORMALIZED_BYTES = 4096;
+
+/** The reasons for which a well-formed name cannot be had. Any other refusal is "invalid". */
+const TAKEN = ['taken', 'reserved', 'held', 'too_similar'];
 
 /** Controls, blanks, fillers and direction marks, which a message gives by number alone. */
 const INVISIBLE = /(?! )[\p{Control}\s\p{Default_Ignorable_Code_Point}\u2800]/u;
@@ -159,7 +162,7 @@ async function fetchAnswer(url, name, signal) {
  * @returns {State}
  */
 export function stateOf(name, answer, start) {
-  const refusal = ['taken', 'reserved'].includes(answer.reason) ? 'taken' : 'invalid';
+  const refusal = TAKEN.includes(answer.reason) ? 'taken' : 'invalid';
   return { status: answer.available ? 'available' : refusal, name, answer, ms: performance.now() - start };
 }
 

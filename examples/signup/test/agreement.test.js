@@ -2,6 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { stateOf } from '../public/namecheck.js';
 import { createDatabase, launchBrowser, serve } from './support.js';
 
 const NAMES_PER_RULE_SET = 3000;
@@ -89,5 +90,25 @@ test('the browser and the database agree', async (t) => {
       const outcomes = new Set(expected.map(({ verdict }) => verdict?.[0]));
       assert.equal(outcomes.size, rules ? 5 : 1, 'the names must meet every rule, and some must pass');
     });
+  }
+});
+
+test('each reason that only the database knows has its status', async () => {
+  const { sql } = await createDatabase('reasons', ['maria']);
+  await sql(`
+    CREATE INDEX IF NOT EXISTS users_skeleton ON users (username_skeleton(username, '._-'));
+    SELECT namecheck_set_option('lookalikes', 'on'), namecheck_set_option('pattern', '[a-z].*'), namecheck_block('{scam}');
+    SELECT username_hold('kept', 'a rival')`);
+  for (const [name, reason, status] of [
+    ['quillfox', 'available', 'available'],
+    ['maria', 'taken', 'taken'],
+    ['admin', 'reserved', 'taken'],
+    ['kept', 'held', 'taken'],
+    ['rnaria', 'too_similar', 'taken'],
+    ['scam', 'blocked', 'invalid'],
+    ['1337', 'bad_format', 'invalid'],
+  ]) {
+    const [answer] = await sql('SELECT * FROM username_check($1)', [name]);
+    assert.deepEqual([answer.reason, stateOf(name, answer, 0).status], [reason, status]);
   }
 });
