@@ -43,8 +43,9 @@ def sign_up(database, names, name):
 def wrap(database, function, body):
     """Replaces a function of the protocol by an expression, in which `reply` is the real reply."""
     signature, result = database.sql(
-        "SELECT pg_get_function_identity_arguments(%s::regproc), pg_get_function_result(%s::regproc)",
-        *[f"namecheck_mirror_{function}"] * 2,
+        "SELECT pg_get_function_identity_arguments(oid), pg_get_function_result(oid)"
+        " FROM pg_proc WHERE proname = %s",
+        f"namecheck_mirror_{function}",
     )[0]
     arguments = ", ".join(f"${number + 1}" for number in range(signature.count(",") + 1))
     database.sql(f"""

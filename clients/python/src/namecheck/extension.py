@@ -30,6 +30,7 @@ class Extension:
 
     def _find_schema(self) -> str:
         """Returns the schema's name, quoted for both the server and the driver."""
+        self._schema = None
         rows = self._database.query(_FIND_SCHEMA, {})
         if not rows:
             raise NotInstalledError(
