@@ -158,6 +158,23 @@ COMMENT ON FUNCTION namecheck_audit(text) IS
     'lists the existing names that would be refused today, and those that look alike';
 
 --
+-- Counts of checks
+--
+
+CREATE FUNCTION namecheck_checks_rows(
+    OUT namespace text, OUT reason text, OUT decided_by text, OUT checks bigint)
+    RETURNS SETOF record
+    AS 'MODULE_PATHNAME'
+    LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE COST 1000 ROWS 14;
+COMMENT ON FUNCTION namecheck_checks_rows() IS
+    'the rows of the view namecheck_checks';
+
+CREATE VIEW namecheck_checks AS SELECT * FROM namecheck_checks_rows();
+COMMENT ON VIEW namecheck_checks IS
+    'how many checks ended in each way, for the tables'' owners and pg_monitor';
+GRANT SELECT ON namecheck_checks TO PUBLIC;
+
+--
 -- Move namecheck_case_fold, and create the triggers of our tables, old and new
 --
 

@@ -18,6 +18,7 @@
 #include "build/reclaim.h"
 #include "build/step.h"
 #include "policy/holder.h"
+#include "shmem/namespace_counts.h"
 #include "shmem/redo.h"
 #include "shmem/remove_at_commit.h"
 #include "shmem/wal.h"
@@ -80,6 +81,7 @@ request_memory(void)
 
 	nc_shmem_request();
 	nc_trigger_list_request();
+	nc_namespace_counts_request();
 }
 
 static void
@@ -91,6 +93,7 @@ attach_memory(void)
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	nc_shmem_attach();
 	nc_trigger_list_attach();
+	nc_namespace_counts_attach();
 	LWLockRelease(AddinShmemInitLock);
 }
 

@@ -324,7 +324,7 @@ namecheck_status_rows(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	nc_check_stats_flush();
+	nc_pending_counts_flush();
 	nc_reclaim_all();
 
 	nc_cache_refresh();

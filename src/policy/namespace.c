@@ -141,6 +141,7 @@ assemble(const NameData *name, List *triggers, uint64 version)
 	ns->name_length = (int) strlen(NameStr(*name));
 	ns->version = version;
 	ns->memory = memory;
+	nc_outcomes_init(&ns->outcomes, &ns->name);
 	ns->settings = nc_settings_get(name);
 	foreach(cell, triggers)
 	{

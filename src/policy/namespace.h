@@ -7,6 +7,7 @@
 #ifndef NC_NAMESPACE_H
 #define NC_NAMESPACE_H
 
+#include "policy/outcomes.h"
 #include "policy/settings.h"
 
 typedef struct NcNamespace
@@ -26,6 +27,8 @@ typedef struct NcNamespace
 	/* Set by privileges.c. */
 	Oid admitted_user; /* who was last found to be allowed to check */
 	List *policies;	   /* of NcRowSecurity, for that user */
+
+	NcOutcomeCounts outcomes; /* of the checks made in it */
 } NcNamespace;
 
 extern NameData nc_namespace_name(const text *ns);

@@ -265,8 +265,11 @@ nc_check(const NcQuestion *question)
 		nc_cache_pin();
 		done = judge(ns, question, &verdict);
 		nc_cache_unpin();
-		if (done)
-			return verdict;
+		if (!done)
+			continue;
+		if (!question->uncounted)
+			nc_outcomes_count(&ns->outcomes, &verdict);
+		return verdict;
 	}
 	ereport(ERROR,
 			(errcode(ERRCODE_OBJECT_IN_USE),

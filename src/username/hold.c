@@ -113,6 +113,16 @@ hold(NcClaims *claims, TimestampTz until)
 	return verdict;
 }
 
+/* Makes a hold's result, and counts it as a check now that its race is over. */
+static Datum
+counted_row(FunctionCallInfo fcinfo, const text *ns, const NcVerdict *verdict)
+{
+	Datum row = nc_verdict_row(fcinfo, verdict);
+
+	nc_outcomes_count(&nc_namespace_for_check(ns)->outcomes, verdict);
+	return row;
+}
+
 /* Strict in the name, the namespace and the scope, as a check is. */
 Datum
 username_hold(PG_FUNCTION_ARGS)
@@ -130,12 +140,12 @@ username_hold(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("username_hold()");
 
 	question = (NcQuestion){NC_GETARG_NAME(0), NC_GETARG_TEXT(3),
-							PG_GETARG_DATUM(4), .holder = &holder};
+							PG_GETARG_DATUM(4), .holder = &holder, .uncounted = true};
 	ns = namespace_for_holding(question.ns);
 	holder = nc_holder_of_secret(&ns->settings->holds, secret);
 	verdict = nc_check(&question);
 	if (verdict.reason != NC_AVAILABLE)
-		return nc_verdict_row(fcinfo, &verdict);
+		return counted_row(fcinfo, question.ns, &verdict);
 
 	ns = namespace_for_holding(question.ns);
 	nc_cache_pin();
@@ -149,7 +159,7 @@ username_hold(PG_FUNCTION_ARGS)
 			verdict = raced;
 	}
 	nc_cache_unpin();
-	return nc_verdict_row(fcinfo, &verdict);
+	return counted_row(fcinfo, question.ns, &verdict);
 }
 
 /* Returns whether the holder had a hold on the name. */

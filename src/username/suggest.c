@@ -81,6 +81,7 @@ ask(const Suggester *suggester, const char *name)
 
 	CHECK_FOR_INTERRUPTS();
 	question.name = nc_name_of_string(name);
+	question.uncounted = true;
 	return nc_check(&question);
 }
 

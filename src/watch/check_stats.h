@@ -1,38 +1,33 @@
 /*
  * check_stats.h
- *		Counting checks without writing to shared memory for each.
+ *		Counting the names that a source's filter is asked about.
  */
 #ifndef NC_CHECK_STATS_H
 #define NC_CHECK_STATS_H
 
-#include "lib/ilist.h"
-
 #include "shmem/slot.h"
+#include "watch/pending_counts.h"
 
 /* One source's counts that this backend has yet to hand in. */
 typedef struct NcCheckStats
 {
 	uint64 checks;
 	uint64 maybes;
-	dlist_node in_pending; /* it is on that list while checks > 0 */
+	NcPendingCounts pending;
 	NcSlotRef slot;
-	MemoryContextCallback on_free; /* hands them in when the source goes */
 
 	/* As the last check found them, to tell when a rebuild is due. */
 	bool trusted;
 	double row_estimate;
 } NcCheckStats;
 
-extern dlist_head nc_pending_check_stats;
-
 extern void nc_check_stats_init(NcCheckStats *stats, NcSourceId source);
-extern void nc_check_stats_flush(void);
+extern NcCheckStats *nc_check_stats_of(NcPendingCounts *pending);
 
 static inline void
 nc_check_stats_count(NcCheckStats *stats, uint64 checks, uint64 maybes)
 {
-	if (unlikely(stats->checks == 0) && checks > 0)
-		dlist_push_head(&nc_pending_check_stats, &stats->in_pending);
+	nc_pending_counts_mark(&stats->pending);
 	stats->checks += checks;
 	stats->maybes += maybes;
 }

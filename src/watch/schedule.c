@@ -181,32 +181,49 @@ flush_stats_if_due(TimestampTz now)
 	static TimestampTz last_flush;
 	dlist_iter iter;
 
-	if (dlist_is_empty(&nc_pending_check_stats) ||
+	if (dlist_is_empty(&nc_pending_counts) ||
 		!TimestampDifferenceExceeds(last_flush, now, FLUSH_INTERVAL_MS))
 		return;
 
 	last_flush = now;
-	dlist_foreach(iter, &nc_pending_check_stats)
-		schedule_replacement(
-			dlist_container(NcCheckStats, in_pending, iter.cur));
-	nc_check_stats_flush();
+	dlist_foreach(iter, &nc_pending_counts)
+	{
+		NcCheckStats *stats = nc_check_stats_of(
+			dlist_container(NcPendingCounts, in_list, iter.cur));
+
+		if (stats != NULL)
+			schedule_replacement(stats);
+	}
+	nc_pending_counts_flush();
 }
 
-/* After a commit no catalog can be read, and no error raised. */
+static void
+forget_requests(void)
+{
+	at_commit.count = 0;
+	at_commit.everything = false;
+}
+
+/*
+ * Hands in counts and makes the requests that waited for a commit.  Some pools
+ * end every read with a rollback, so that hands in counts too.  By now no
+ * catalog can be read, and no error raised.
+ */
 static void
 at_transaction_event(XactEvent event, void *arg)
 {
 	if (event == XACT_EVENT_PRE_COMMIT)
 		return;
 
-	if (event == XACT_EVENT_COMMIT)
+	if (event == XACT_EVENT_ABORT)
+		forget_requests();
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT)
 	{
 		flush_stats_if_due(GetCurrentStatementStartTimestamp());
 		if (at_commit.count > 0)
 			request(&at_commit);
 	}
-	at_commit.count = 0;
-	at_commit.everything = false;
+	forget_requests();
 }
 
 void
