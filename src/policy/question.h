@@ -14,7 +14,7 @@ typedef struct NcQuestion
 	Datum scope;				/* a jsonb */
 	const NcName *current_name; /* the asker's own, or NULL */
 	const NcHolder *holder;		/* NULL for the session's */
-	bool uncounted; /* namecheck_checks is to leave it out */
+	bool uncounted;				/* namecheck_checks is to leave it out */
 } NcQuestion;
 
 #endif

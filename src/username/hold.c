@@ -139,8 +139,9 @@ username_hold(PG_FUNCTION_ARGS)
 		PG_RETURN_NULL();
 	PreventCommandIfReadOnly("username_hold()");
 
-	question = (NcQuestion){NC_GETARG_NAME(0), NC_GETARG_TEXT(3),
-							PG_GETARG_DATUM(4), .holder = &holder, .uncounted = true};
+	question =
+		(NcQuestion){NC_GETARG_NAME(0), NC_GETARG_TEXT(3), PG_GETARG_DATUM(4),
+					 .holder = &holder, .uncounted = true};
 	ns = namespace_for_holding(question.ns);
 	holder = nc_holder_of_secret(&ns->settings->holds, secret);
 	verdict = nc_check(&question);
