@@ -79,7 +79,7 @@ namecheck_export(PG_FUNCTION_ARGS)
 	if (nc_source_problem(source).kind != NC_NO_PROBLEM)
 		nc_raise(
 			nc_explain_problem(&source->definition, nc_source_problem(source)));
-	if (source->key->form == NC_KEY_GENERAL)
+	if (source->key->form != NC_KEY_BARE && source->key->form != NC_KEY_LOWER)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),

@@ -2,9 +2,10 @@
  * hash_rows.c
  *		Hashing a step's worth of a table's rows, within time and memory.
  *
- * A step can end after any row, and the next goes on from that offset.  Rows
- * keep their offsets, and one that appears before it meanwhile is added by its
- * own trigger.
+ * The first step to reach a page does all its quick rows, since an UPDATE may
+ * move one within the page and tell nobody.  A step can end after any other
+ * row, and the next goes on from that offset.  Rows keep their offsets, and a
+ * slow one that appears before it meanwhile is added by its own trigger.
  *
  * A plain key is evaluated on the page.  A user's function can take any time,
  * so for other keys we copy the rows out, and let go of the table first.
@@ -28,6 +29,7 @@ typedef struct Hashing
 	NcKey *key;
 	TimestampTz deadline;
 	bool time_is_up;
+	int left_on_page; /* the rows that there was no time for */
 	MemoryContext row_memory; /* reset after each row that needs it */
 	NcPageHashes page;
 } Hashing;
@@ -77,21 +79,38 @@ hash_row(Hashing *hashing, const NcValues *inputs, NcRowId row)
 		page->rows[page->count++] = row;
 }
 
-/* Hashes the reader's rows until time is up.  Returns how many it has done. */
-static int
-hash_in_place(Hashing *hashing, const NcPageReader *reader)
+/*
+ * Hashes the reader's quick rows, unless an earlier step has, and its slow ones
+ * until time is up, but at least one.  Returns the first that is left, or NULL.
+ */
+static const NcRowId *
+hash_in_place(Hashing *hashing, const NcPageReader *reader, bool resuming)
 {
-	int done = 0;
+	const NcRowId *next = NULL;
+	bool has_progress = false;
 
-	hashing->page.count = 0;
-	for (; done < reader->count && !hashing->time_is_up; done++)
+	hashing->page.count = hashing->left_on_page = 0;
+	for (int row = 0; row < reader->count; row++)
 	{
 		NcValues inputs;
 
-		nc_page_reader_inputs(reader, done, &inputs);
-		hash_row(hashing, &inputs, reader->rows[done]);
+		nc_page_reader_inputs(reader, row, &inputs);
+		if (likely(nc_row_is_quick(hashing->key, &inputs)))
+		{
+			if (resuming)
+				continue;
+		}
+		else if (has_progress && hashing->time_is_up)
+		{
+			if (hashing->left_on_page++ == 0)
+				next = &reader->rows[row];
+			continue;
+		}
+		else
+			has_progress = true;
+		hash_row(hashing, &inputs, reader->rows[row]);
 	}
-	return done;
+	return next;
 }
 
 /*
@@ -121,13 +140,11 @@ hash_pages(Hashing *hashing, NcPageReader *reader, NcCursor *cursor,
 
 	while (wanted && !hashing->time_is_up && !nc_cursor_is_done(cursor))
 	{
-		int done;
+		const NcRowId *next;
 
 		nc_page_reader_read(reader, cursor->left.start, cursor->offset);
-		done = hash_in_place(hashing, reader);
-		wanted = advance(hashing, cursor,
-						 done < reader->count ? &reader->rows[done] : NULL,
-						 take, arg);
+		next = hash_in_place(hashing, reader, cursor->offset > FirstOffsetNumber);
+		wanted = advance(hashing, cursor, next, take, arg);
 		look_at_clock(hashing);
 	}
 	nc_step_close(reader);
@@ -242,8 +259,6 @@ count_names(const NcPageReader *reader)
 static double
 sample_page(Hashing *hashing, const NcPageReader *reader)
 {
-	int done;
-
 	if (!hashing->key->plain || hashing->key->nconditions == 0 ||
 		reader->count == 0)
 		return count_names(reader);
@@ -251,8 +266,9 @@ sample_page(Hashing *hashing, const NcPageReader *reader)
 	hashing->deadline =
 		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), STEP_MS);
 	hashing->time_is_up = false;
-	done = hash_in_place(hashing, reader);
-	return (double) hashing->page.count * reader->count / done;
+	hash_in_place(hashing, reader, false);
+	return (double) hashing->page.count * reader->count /
+		   (reader->count - hashing->left_on_page);
 }
 
 /*

@@ -6,14 +6,18 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_collation.h"
+#include "common/hashfn.h"
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_relation.h"
+#include "utils/formatting.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "catalog/identity.h"
 #include "key/evaluate.h"
+#include "text/loose.h"
 
 /*
  * Finds a key's inputs in a table; false if one is missing.  Partitions have
@@ -105,18 +109,63 @@ store_inputs(NcKey *key, const NcValues *inputs, uint64 known)
 	ExecStoreVirtualTuple(slot);
 }
 
+uint64
+nc_hash_loosely(NcName name)
+{
+	NcLooseBuffer buffer;
+	NcName loose = nc_loose_in(name, &buffer).text;
+
+	return nc_hash(loose.bytes, loose.length);
+}
+
+/* Reads lower-case hexadecimal digits.  Any other text gives some number. */
+uint64
+nc_hash_given(NcName digits)
+{
+	uint64 hash = 0;
+
+	for (int i = 0; i < digits.length; i++)
+		hash = hash << 4 | ((digits.bytes[i] + (digits.bytes[i] > '9') * 9) & 15);
+	return hash;
+}
+
+/*
+ * Has a bare key hashed by NC_HASH_LOOSELY or NC_HASH_GIVEN.  Equal values
+ * still hash alike, so the filter still answers for the index.
+ */
+void
+nc_key_set_method(NcKey *key, NcHashMethod method)
+{
+	Assert(key->form == NC_KEY_BARE);
+	key->parts[0].method = method;
+	key->form = NC_KEY_GENERAL;
+	key->shortcut =
+		method == NC_HASH_LOOSELY ? NC_SHORTCUT_LOOSE : NC_SHORTCUT_GIVEN;
+	key->signature = hash_combine64(key->signature, key->shortcut) | 1;
+}
+
+/* Hashes a part of a string type.  A client can reproduce all of these. */
+static uint64
+hash_string(const NcKeyPart *part, NcName bytes)
+{
+	if (part->method == NC_HASH_LOOSELY)
+		return nc_hash_loosely(bytes);
+	if (part->method == NC_HASH_GIVEN)
+		return nc_hash_given(bytes);
+	if (part->is_citext)
+		bytes = nc_name_of_string(
+			str_tolower(bytes.bytes, bytes.length, DEFAULT_COLLATION_OID));
+	return nc_hash(bytes.bytes, bytes.length);
+}
+
 /* Hashes one part's value, so that values that conflict hash alike. */
 uint64
 nc_hash_part(NcKeyPart *part, Datum value)
 {
 	uint64 hash;
 
-	if (part->method == NC_HASH_BYTES)
-	{
-		NcName bytes = nc_name_of_text(DatumGetTextPP(value));
-
-		return nc_hash(bytes.bytes, bytes.length);
-	}
+	if (part->method != NC_HASH_FUNCTION || part->is_citext)
+		return hash_string(part, nc_name_of_text(DatumGetTextPP(value)));
 
 	/* The filter needs better mixing than a hash table does. */
 	hash = DatumGetUInt64(FunctionCall2Coll(&part->hash, part->collation, value,

@@ -11,6 +11,7 @@
 
 #include "filter/hash.h"
 #include "key/key.h"
+#include "text/encoding.h"
 
 /* Values for a key's inputs, or for its parts. */
 typedef struct NcValues
@@ -35,6 +36,9 @@ extern void nc_key_read_slot(const NcKey *key, const NcInputMap *map,
 extern bool nc_key_evaluate(NcKey *key, const NcValues *inputs, uint64 known,
 							NcValues *parts, uint64 *hash);
 extern uint64 nc_hash_part(NcKeyPart *part, Datum value);
+extern uint64 nc_hash_loosely(NcName name);
+extern uint64 nc_hash_given(NcName digits);
+extern void nc_key_set_method(NcKey *key, NcHashMethod method);
 
 /*
  * Hashes a name as nc_key_evaluate() would, but with no executor.  Returns
@@ -51,20 +55,48 @@ nc_hash_by_shortcut(NcShortcut shortcut, NcName name, uint64 *hash)
 			 name.length <= NC_SHORT_NAME_BYTES &&
 			 nc_name_lower_ascii(name, lowered))
 		*hash = nc_hash(lowered, name.length);
+	else if (shortcut == NC_SHORTCUT_LOOSE &&
+			 name.length <= NC_SHORT_NAME_BYTES && nc_is_ascii(name))
+		*hash = nc_hash_loosely(name);
+	else if (shortcut == NC_SHORTCUT_GIVEN)
+		*hash = nc_hash_given(name);
 	else
 		return false;
 	return true;
 }
 
-/* The same for a row, whose name may be null or toasted. */
+static inline bool
+nc_is_toasted(Datum value)
+{
+	return VARATT_IS_EXTERNAL(DatumGetPointer(value)) ||
+		   VARATT_IS_COMPRESSED(DatumGetPointer(value));
+}
+
+/*
+ * Is a row so cheap to hash that a scan can do all such rows of a page in one
+ * step?  src/README.md says, under "Updates", what depends on that.
+ */
+static inline bool
+nc_row_is_quick(const NcKey *key, const NcValues *inputs)
+{
+	for (int i = 0; i < key->ninputs; i++)
+	{
+		if (key->inputs[i].is_varlena && !inputs->nulls[i] &&
+			nc_is_toasted(inputs->values[i]))
+			return false;
+	}
+	return key->plain;
+}
+
+/* Like nc_hash_by_shortcut(), for a row, whose name may be null or toasted. */
 static inline bool
 nc_hash_row_by_shortcut(const NcKey *key, const NcValues *inputs, uint64 *hash)
 {
 	const text *value = (text *) DatumGetPointer(inputs->values[NC_NAME_INPUT]);
 
 	return key->shortcut != NC_NO_SHORTCUT && key->nconditions == 0 &&
-		   !inputs->nulls[NC_NAME_INPUT] && !VARATT_IS_EXTERNAL(value) &&
-		   !VARATT_IS_COMPRESSED(value) &&
+		   !inputs->nulls[NC_NAME_INPUT] &&
+		   !nc_is_toasted(PointerGetDatum(value)) &&
 		   nc_hash_by_shortcut(key->shortcut, nc_name_of_text(value), hash);
 }
 

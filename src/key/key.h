@@ -27,13 +27,18 @@ typedef struct NcKeyInput
 	AttrNumber attnum; /* in the index's own table */
 	Oid type;
 	int32 typmod;
+	bool is_varlena;
 } NcKeyInput;
 
 typedef enum NcHashMethod
 {
 	NC_HASH_NONE,
 	NC_HASH_BYTES,
-	NC_HASH_FUNCTION /* the type's, where equal values can differ in bytes */
+	NC_HASH_FUNCTION, /* the type's, where equal values can differ in bytes */
+
+	/* For the extension's own tables; see nc_key_set_method(). */
+	NC_HASH_LOOSELY, /* the bytes of the loose form */
+	NC_HASH_GIVEN	 /* the value is a hash already, in hexadecimal */
 } NcHashMethod;
 
 /* An operator that the index can be searched with. */
@@ -75,7 +80,8 @@ typedef enum NcKeyForm
 {
 	NC_KEY_GENERAL,
 	NC_KEY_BARE, /* the column's bytes */
-	NC_KEY_LOWER /* the bytes of lower(column) */
+	NC_KEY_LOWER, /* the bytes of lower(column) */
+	NC_KEY_CITEXT /* the same, lowered by the database's collation */
 } NcKeyForm;
 
 /* How to hash a short name without the executor. */
@@ -83,7 +89,9 @@ typedef enum NcShortcut
 {
 	NC_NO_SHORTCUT,
 	NC_SHORTCUT_BYTES, /* hash it as it is */
-	NC_SHORTCUT_LOWER  /* if it is ASCII, lower it and hash that */
+	NC_SHORTCUT_LOWER, /* if it is ASCII, lower it and hash that */
+	NC_SHORTCUT_LOOSE, /* as NC_HASH_LOOSELY */
+	NC_SHORTCUT_GIVEN  /* as NC_HASH_GIVEN */
 } NcShortcut;
 
 typedef struct NcKey

@@ -3,20 +3,17 @@
  *		Hashes of keys and rows that can be stored, dumped and restored.
  *
  * A filter's hash depends on an index's column order and on enums' OIDs, which
- * is fine for memory.  These do not, and they are the same for lower(name) and
- * citext, so that tables with either agree.  For one bytewise part the two
- * kinds are equal, which lets a check use its shortcut.
+ * is fine for memory.  These do not.  For one bytewise or citext part the two
+ * kinds are equal, which lets a check use its shortcut, and a mirror one hash.
  *
  * They are a stored format, in namecheck_hold.
  */
 #include "postgres.h"
 
-#include "catalog/pg_collation.h"
 #include "port/pg_bitutils.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
-#include "utils/formatting.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/identity.h"
@@ -37,13 +34,9 @@ hash_part(NcKeyPart *part, Datum value)
 	uint64 hash;
 
 	if (part->method == NC_HASH_BYTES || part->is_citext)
-	{
-		bytes = nc_name_of_text(DatumGetTextPP(value));
-		if (part->is_citext)
-			bytes = nc_name_of_string(
-				str_tolower(bytes.bytes, bytes.length, DEFAULT_COLLATION_OID));
-	}
-	else if (nc_part_equality(part) == F_ENUM_EQ)
+		return nc_hash_part(part, value);
+
+	if (nc_part_equality(part) == F_ENUM_EQ)
 		bytes = nc_name_of_string(enum_label(value));
 	else if (nc_part_equality(part) == F_BPCHAREQ &&
 			 get_collation_isdeterministic(part->collation))

@@ -11,6 +11,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_attrdef.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_index.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -69,7 +70,8 @@ input_for(NcKey *key, Oid table, AttrNumber attnum)
 	key->inputs =
 		repalloc(key->inputs, (key->ninputs + 1) * sizeof(NcKeyInput));
 	key->inputs[key->ninputs] = (NcKeyInput){
-		attribute->attname, attnum, attribute->atttypid, attribute->atttypmod};
+		attribute->attname, attnum, attribute->atttypid, attribute->atttypmod,
+		attribute->attlen == -1};
 	heap_freetuple(tuple);
 	return key->ninputs++;
 }
@@ -294,15 +296,23 @@ classify_code(NcKey *key)
 	key->plain &= nc_expression_is_plain((Node *) expressions);
 }
 
-/* Sets the form and the shortcut, if it is one of the two common keys. */
+/* Sets the form and the shortcut, if it is one of the common keys. */
 static void
 recognize_form(NcKey *key, const NcColumn *column)
 {
 	NcKeyPart *part = &key->parts[0];
 	FuncExpr *call = (FuncExpr *) part->expression;
 
-	if (key->nparts > 1 || part->method != NC_HASH_BYTES ||
-		column->storage != NC_STORED_AS_TEXT)
+	if (key->nparts > 1 || column->storage != NC_STORED_AS_TEXT)
+		return;
+
+	if (part->is_citext && part->input == NC_NAME_INPUT)
+	{
+		key->form = NC_KEY_CITEXT;
+		if (nc_collation_lowers_ascii(DEFAULT_COLLATION_OID))
+			key->shortcut = NC_SHORTCUT_LOWER;
+	}
+	if (part->method != NC_HASH_BYTES)
 		return;
 
 	if (part->input == NC_NAME_INPUT)

@@ -6,7 +6,8 @@
  * leave out the same rows.  It does not depend on which index has the key, so
  * REINDEX CONCURRENTLY keeps it, and it is the same on a standby.
  *
- * It travels in the WAL, so the text that is hashed must stay as it is.
+ * It travels in the WAL, so the text that is hashed may change only where the
+ * hashes do.
  */
 #include "postgres.h"
 
@@ -114,6 +115,11 @@ nc_key_compute_signature(NcKey *key, NcCacheEntry *entry)
 		{
 			appendStringInfo(&signature.text, " hash %u", part->hash.fn_oid);
 			add_collation(&signature, part->collation);
+		}
+		if (part->is_citext)
+		{
+			appendStringInfoString(&signature.text, " lowered");
+			add_collation(&signature, DEFAULT_COLLATION_OID);
 		}
 	}
 	for (int i = 0; i < key->nconditions; i++)

@@ -259,8 +259,9 @@ nc_holds_load(NcHolds *holds, Oid table, const char *ns)
 	}
 }
 
-static NcSource *
-filter_source(NcHolds *holds)
+/* Returns the source that has the filter of the keys, or NULL. */
+NcSource *
+nc_holds_source(NcHolds *holds)
 {
 	if (unlikely(holds->source_at != nc_cache_version))
 	{
@@ -279,12 +280,8 @@ filter_source(NcHolds *holds)
 bool
 nc_holds_maybe_have(NcHolds *holds, uint64 key)
 {
-	NcSource *source = filter_source(holds);
-	char digits[KEY_DIGITS];
-	NcValues no_scope;
-
-	return source == NULL ||
-		   nc_source_maybe_has(source, spell_key(key, digits), &no_scope);
+	return nc_own_source_maybe_has(nc_holds_source(holds), NC_SHORTCUT_GIVEN,
+								   key);
 }
 
 /* Opens the table's indexes, which must all be on plain columns. */
@@ -367,12 +364,12 @@ nc_hold_insert(NcHolds *holds, NcHold *hold)
 	if (!holds->announced)
 	{
 		insert_row(
-			holds, table, filter_source(holds),
+			holds, table, nc_holds_source(holds),
 			&(NcHold){NC_IN_USE, in_use_key(holds), .expires_at = DT_NOEND});
 		nc_change_send_now(nc_name_of_string(holds->ns), NC_SETTINGS_CHANGED);
 		holds->any = holds->announced = true;
 	}
-	insert_row(holds, table, filter_source(holds), hold);
+	insert_row(holds, table, nc_holds_source(holds), hold);
 	table_close(table, NoLock);
 
 	/* Or this command could not delete the row again. */

@@ -59,6 +59,7 @@ typedef struct NcHolds
 extern void nc_holds_load(NcHolds *holds, Oid table, const char *ns);
 extern uint64 nc_hold_key(const NcHolds *holds, uint64 lasting_hash,
 						  bool of_skeleton);
+extern NcSource *nc_holds_source(NcHolds *holds);
 extern bool nc_holds_maybe_have(NcHolds *holds, uint64 key);
 extern List *nc_holds_with_key(const NcHolds *holds, uint64 key);
 extern List *nc_holds_of(const NcHolds *holds, const NcHolder *holder);

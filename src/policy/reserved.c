@@ -175,25 +175,39 @@ nc_reservations_match_pattern(NcReservations *reservations, NcName folded)
 								  nc_blocklist_words(reservations->exceptions));
 }
 
-/* Might any namespace have reserved exactly this? */
-static bool
-filter_maybe_has(NcReservations *reservations, NcName stored)
+/* Returns the cache's list of NcWildcard, some of which may have expired. */
+List *
+nc_reservations_wildcards(NcReservations *reservations)
 {
-	NcValues no_scope;
+	return reservations->has_patterns ? get_patterns(reservations)->wildcards :
+										NIL;
+}
 
+/* Returns the source that has the exact names' filter, or NULL. */
+NcSource *
+nc_reservations_source(NcReservations *reservations)
+{
 	forget_if_stale(reservations);
 	if (unlikely(reservations->source == NULL) &&
 		OidIsValid(reservations->trigger))
 		reservations->source = nc_source_get(reservations->trigger);
-	return reservations->source == NULL ||
-		   nc_source_maybe_has(reservations->source, stored, &no_scope);
+	return reservations->source;
+}
+
+/* Might any namespace have reserved a name whose loose form has this hash? */
+static bool
+filter_maybe_has(NcReservations *reservations, uint64 hash)
+{
+	return nc_own_source_maybe_has(nc_reservations_source(reservations),
+								   NC_SHORTCUT_LOOSE, hash);
 }
 
 /* Matches one spelling of a name, byte for byte. */
 static const char *
 match_spelling(NcReservations *reservations, NcName spelling)
 {
-	if (reservations->has_exact && filter_maybe_has(reservations, spelling) &&
+	if (reservations->has_exact && 
+ filter_maybe_has(reservations, nc_hash_loosely(spelling)) &&
 		nc_is_reserved_as(reservations->table, NameStr(*reservations->ns),
 						  spelling))
 		return pnstrdup(spelling.bytes, spelling.length);
@@ -244,7 +258,11 @@ hash_loosely(void *arg, NcSetMember *members, int count)
 static const char *
 match_exact_loosely(NcReservations *reservations, NcName loose)
 {
+	uint64 hash = nc_hash(loose.bytes, loose.length);
 	ListCell *cell;
+
+	if (likely(!filter_maybe_has(reservations, hash)))
+		return NULL;
 
 	forget_if_stale(reservations);
 	if (unlikely(reservations->loose_set == NULL))
@@ -252,8 +270,7 @@ match_exact_loosely(NcReservations *reservations, NcName loose)
 			&(NcSetId){*reservations->ns, reservations->table});
 
 	foreach(cell, nc_reserved_set_find(reservations->loose_set,
-									   nc_hash(loose.bytes, loose.length),
-									   hash_loosely, NULL))
+hash, hash_loosely, NULL))
 	{
 		NcName stored = nc_name_of_string(lfirst(cell));
 

@@ -33,6 +33,8 @@ typedef struct NcReservations
 extern void nc_reservations_load(NcReservations *reservations,
 								 NcCacheEntry *entry, Oid table,
 								 const NameData *ns, NcBlocklist *exceptions);
+extern NcSource *nc_reservations_source(NcReservations *reservations);
+extern List *nc_reservations_wildcards(NcReservations *reservations);
 extern const char *nc_reservations_match(NcReservations *reservations,
 										 NcName name);
 extern const char *nc_reservations_match_loosely(NcReservations *reservations,

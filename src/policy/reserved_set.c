@@ -2,7 +2,7 @@
  * reserved_set.c
  *		A namespace's exact reservations, by a hash of the caller's choosing.
  *
- * The table's index and filter find a reservation only by its stored form.  To
+ * The table's index finds a reservation only by its stored form.  To
  * find one by its loose form, or by an index's key, a backend hashes them all.
  *
  * A set may have too much, since the caller asks the table about each name that

@@ -65,7 +65,10 @@ drop_most_spare(void)
 
 	bytes = nc_generation_bytes(drop_live ? &loser->live : &loser->next);
 	if (drop_live)
+	{
 		nc_slot_drop_live(loser);
+		nc_slot_drop_ring(loser);
+	}
 	else
 		nc_slot_drop_build(loser);
 	return nc_whole_pages(bytes) - most;

@@ -7,6 +7,7 @@
 #include "utils/timestamp.h"
 
 #include "shmem/generation.h"
+#include "shmem/ring.h"
 
 /* Discards that are further apart than this are not counted together. */
 #define DISCARD_MEMORY_MS (10 * 60 * 1000)
@@ -102,6 +103,12 @@ either_has_other_key(const NcSlot *slot, uint64 signature)
 		   has_other_key(&slot->next, signature);
 }
 
+static bool
+ring_has_other_key(const NcSlot *slot, uint64 signature)
+{
+	return slot->ring.id != 0 && slot->ring.signature != signature;
+}
+
 /* Adds to a generation that can take the hashes, and counts the names. */
 static void
 add_if_same_key(const NcGeneration *generation, pg_atomic_uint64 *names,
@@ -122,6 +129,8 @@ add_if_same_key(const NcGeneration *generation, pg_atomic_uint64 *names,
 static void
 discard_other_keys(NcSlot *slot, uint64 signature, TimestampTz now)
 {
+	if (ring_has_other_key(slot, signature))
+		nc_slot_drop_ring(slot);
 	if (!either_has_other_key(slot, signature))
 		return;
 
@@ -141,16 +150,17 @@ discard_other_keys(NcSlot *slot, uint64 signature, TimestampTz now)
 
 /*
  * Makes every generation of a source hold these hashes, or cease to exist.
- * Their rows must be in the heap already.  "inserted" says that they are new
- * rows; otherwise only a hash that sets a bit counts as one more name.
+ * Likewise its ring.  Their rows must be in the heap already.  Unless they are
+ * new rows, only a hash that sets a bit counts as one more name.
  *
  * Returns true if the source is left with no generation, or an overfull one.
  * Never raises an error, allocates or reads a catalog: replay calls it too.
  */
 bool
 nc_slot_add_hashes(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
-				   int count, bool inserted)
+				   int count, NcWrite write)
 {
+	bool inserted = write == NC_INSERTED;
 	NcSlot *slot;
 	bool missed = false;
 	bool wants_build = true;
@@ -167,7 +177,11 @@ nc_slot_add_hashes(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
 						count, inserted);
 		add_if_same_key(&slot->next, &slot->next_names, signature, hashes,
 						count, inserted);
-		missed = either_has_other_key(slot, signature);
+		if (slot->ring.id != 0 && slot->ring.signature == signature &&
+			write != NC_MOVED)
+			nc_ring_append(&slot->ring, hashes, count);
+		missed = either_has_other_key(slot, signature) ||
+				 ring_has_other_key(slot, signature);
 		wants_build = slot->live.id == 0 ||
 					  nc_slot_live_names(slot) > slot->live.overfull_at;
 	}

@@ -13,6 +13,14 @@
 /* The key signature of a writer that cannot hash.  No generation has it. */
 #define NC_NO_SIGNATURE UINT64CONST(0)
 
+/* What brought some hashes about. */
+typedef enum NcWrite
+{
+	NC_INSERTED, /* new rows */
+	NC_CHANGED,	 /* new versions, whose key may be new */
+	NC_MOVED	 /* new versions with the key of the old, which mirrors have */
+} NcWrite;
+
 /* A backend's copy of a live generation.  The bits themselves are shared. */
 typedef struct NcGenerationCopy
 {
@@ -40,7 +48,7 @@ extern void nc_generation_fetch(NcSlotRef *ref, NcGenerationCopy *copy);
 extern void nc_slot_fetch(NcSlotRef *ref, NcSlotCopy *copy);
 extern void nc_slot_count_checks(NcSlotRef *ref, uint64 checks, uint64 maybes);
 extern bool nc_slot_add_hashes(NcSlotRef *ref, uint64 signature,
-							   const uint64 *hashes, int count, bool inserted);
+							   const uint64 *hashes, int count, NcWrite write);
 extern void nc_generations_discard_all(void);
 
 /* Needs the lock.  Returns how many of the hashes were new. */

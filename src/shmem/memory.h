@@ -90,6 +90,19 @@ typedef struct NcHistory
 	TimestampTz retry_at;		   /* no worker tries again before this */
 } NcHistory;
 
+/* A source's latest hashes, for mirrors.  See ring.c. */
+typedef struct NcRing
+{
+	uint64 id;		  /* never reused; 0 if there is no ring */
+	uint64 signature; /* of the key that they were made by */
+	uint64 *hashes;	  /* the one at position p is at p % size */
+	uint64 size;	  /* a power of two */
+	uint64 saved_head; /* its head when the server last stopped, if it was saved */
+
+	slock_t mutex; /* protects the rest, under the shared lock */
+	uint64 head;   /* the position of the next hash */
+} NcRing;
+
 /* A source's entry in shared memory. */
 typedef struct NcSlot
 {
@@ -104,6 +117,7 @@ typedef struct NcSlot
 	pg_atomic_uint64 maybes;	 /* those of them that got a "maybe" */
 	int discards;				 /* by writers, each soon after the last */
 	TimestampTz discarded_at;	 /* the latest of those */
+	NcRing ring;				 /* once a mirror has asked for it */
 	NcProgress build;			 /* of "next" */
 	NcHistory history;			 /* of earlier builds */
 } NcSlot;
@@ -135,7 +149,9 @@ typedef struct NcShmem
 	char padding[PG_CACHE_LINE_SIZE - sizeof(pg_atomic_uint64)];
 
 	LWLock *lock;					  /* see memory.c */
-	uint64 last_id;					  /* of any generation */
+	uint64 last_id;					  /* of any generation or ring */
+	uint64 server;					  /* random; tells this run from others */
+	uint64 saved_by;				  /* the run whose rings we have, or 0 */
 	pg_atomic_uint32 redo_seen;		  /* our redo function has run */
 	NcWorker workers[NC_MAX_WORKERS]; /* at most one for each database */
 	FreePageManager free_pages;		  /* those that hold no generation */

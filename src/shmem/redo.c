@@ -35,7 +35,7 @@ static Redo previous_xact_redo;
 static Redo previous_database_redo;
 
 static void
-replay_hashes(const NcWalHeader *header, const char *data, Size count)
+replay_hashes(const NcWalHeader *header, const char *data, Size count, NcWrite write)
 {
 	NcSlotRef slot = {.source = header->source};
 	uint64 signature =
@@ -48,7 +48,7 @@ replay_hashes(const NcWalHeader *header, const char *data, Size count)
 		Size chunk = Min(count - done, CHUNK_HASHES);
 
 		memcpy(aligned, data + done * sizeof(uint64), chunk * sizeof(uint64));
-		nc_slot_add_hashes(&slot, signature, aligned, (int) chunk, false);
+		nc_slot_add_hashes(&slot, signature, aligned, (int) chunk, write);
 		done += chunk;
 	} while (done < count);
 }
@@ -61,6 +61,7 @@ static void
 replay_noop(const char *data, Size length)
 {
 	NcWalHeader header = {0};
+	uint32 version;
 
 	if (length < sizeof(header.magic_and_version))
 		return;
@@ -68,13 +69,15 @@ replay_noop(const char *data, Size length)
 	if ((header.magic_and_version & ~NC_WAL_VERSION_MASK) != NC_WAL_MAGIC)
 		return;
 
-	if ((header.magic_and_version & NC_WAL_VERSION_MASK) != NC_WAL_VERSION ||
+	version = header.magic_and_version & NC_WAL_VERSION_MASK;
+	if ((version != NC_WAL_VERSION && version != NC_WAL_VERSION_MOVED) ||
 		length < sizeof(header) ||
 		(length - sizeof(header)) % sizeof(uint64) != 0)
 		nc_generations_discard_all();
 	else
 		replay_hashes(&header, data + sizeof(header),
-					  (length - sizeof(header)) / sizeof(uint64));
+					  (length - sizeof(header)) / sizeof(uint64),
+					  version == NC_WAL_VERSION ? NC_CHANGED : NC_MOVED);
 }
 
 static void

@@ -39,6 +39,7 @@ nc_slot_find_or_create(NcSlotRef *ref)
 	pg_atomic_init_u64(&slot->checks, 0);
 	pg_atomic_init_u64(&slot->maybes, 0);
 	SpinLockInit(&slot->build.mutex);
+	SpinLockInit(&slot->ring.mutex);
 	ref->slot = slot;
 	return slot;
 }
@@ -68,9 +69,21 @@ nc_slot_drop_build(NcSlot *slot)
 	slot->build.id = 0;
 }
 
+/* Frees the ring.  Mirrors find out at their next poll. */
+void
+nc_slot_drop_ring(NcSlot *slot)
+{
+	NcRing *ring = &slot->ring;
+
+	if (ring->id != 0)
+		nc_shmem_free(ring->hashes, ring->size * sizeof(uint64));
+	ring->id = 0;
+}
+
 static void
 free_slot(NcSlot *slot)
 {
+	nc_slot_drop_ring(slot);
 	nc_slot_drop_live(slot);
 	nc_slot_drop_build(slot);
 	hash_search(nc_slots, &slot->source, HASH_REMOVE, NULL);

@@ -33,6 +33,7 @@ extern NcSlot *nc_slot_find(NcSlotRef *ref);
 extern NcSlot *nc_slot_find_or_create(NcSlotRef *ref);
 extern void nc_slot_drop_live(NcSlot *slot);
 extern void nc_slot_drop_build(NcSlot *slot);
+extern void nc_slot_drop_ring(NcSlot *slot);
 
 /* The count is approximate, and may have gone a little below zero. */
 static inline uint64

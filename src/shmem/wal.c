@@ -1,7 +1,6 @@
 /*
  * wal.c
- *		Logging the hashes of new rows, for standbys, where triggers do not
- *fire.
+ *		Logging the hashes of new rows for standbys, where no trigger fires.
  *
  * A hash is logged after its row and before its transaction's commit or
  * prepare record.  That needs no shared memory, so a primary that is not
@@ -25,6 +24,7 @@ typedef struct Batch
 {
 	NcSourceId source;
 	uint64 signature;
+	uint32 version; /* of the record */
 	int count;
 	uint64 hashes[BATCH_HASHES];
 } Batch;
@@ -37,20 +37,35 @@ static int batches_used;
 static bool committing;
 
 static void
-log_batch(Batch *batch)
+log_record(uint32 version, NcSourceId source, uint64 signature, uint64 *hashes,
+		   int count)
 {
-	NcWalHeader header = {.magic_and_version = NC_WAL_MAGIC | NC_WAL_VERSION,
-						  .source = batch->source,
-						  .signature_high = (uint32) (batch->signature >> 32),
-						  .signature_low = (uint32) batch->signature};
+	NcWalHeader header = {.magic_and_version = NC_WAL_MAGIC | version,
+						  .source = source,
+						  .signature_high = (uint32) (signature >> 32),
+						  .signature_low = (uint32) signature};
 
 	XLogBeginInsert();
 	XLogRegisterData((char *) &header, sizeof(header));
-	if (batch->count > 0)
-		XLogRegisterData((char *) batch->hashes,
-						 batch->count * (int) sizeof(uint64));
+	if (count > 0)
+		XLogRegisterData((char *) hashes, count * (int) sizeof(uint64));
 	XLogInsert(RM_XLOG_ID, XLOG_NOOP);
+}
+
+static void
+log_batch(Batch *batch)
+{
+	log_record(batch->version, batch->source, batch->signature, batch->hashes,
+			   batch->count);
 	batch->count = 0;
+}
+
+/* Logs a key signature at once, so that a rollback does not lose it. */
+void
+nc_wal_log_signature(NcSourceId source, uint64 signature)
+{
+	if (XLogStandbyInfoActive())
+		log_record(NC_WAL_VERSION, source, signature, NULL, 0);
 }
 
 static void
@@ -63,14 +78,14 @@ log_all_batches(void)
 
 /* Finds or starts the batch for a source and key. */
 static Batch *
-get_batch(NcSourceId source, uint64 signature)
+get_batch(NcSourceId source, uint64 signature, uint32 version)
 {
 	Batch *batch;
 
 	for (batch = batches; batch < batches + batches_used; batch++)
 	{
 		if (nc_same_source(batch->source, source) &&
-			batch->signature == signature)
+			batch->signature == signature && batch->version == version)
 			return batch;
 	}
 
@@ -79,6 +94,7 @@ get_batch(NcSourceId source, uint64 signature)
 	batch = &batches[batches_used++];
 	batch->source = source;
 	batch->signature = signature;
+	batch->version = version;
 	batch->count = 0;
 	return batch;
 }
@@ -88,14 +104,14 @@ get_batch(NcSourceId source, uint64 signature)
  * stay, as a counting filter counts each.
  */
 void
-nc_wal_add_hash(NcSourceId source, uint64 signature, const uint64 *hash)
+nc_wal_add_hash(NcSourceId source, uint64 signature, const uint64 *hash, NcWrite write)
 {
 	Batch *batch;
 
 	if (!XLogStandbyInfoActive())
 		return;
 
-	batch = get_batch(source, signature);
+	batch = get_batch(source, signature, write == NC_MOVED ? NC_WAL_VERSION_MOVED : NC_WAL_VERSION);
 	if (batch->count == BATCH_HASHES)
 		log_batch(batch);
 	if (hash != NULL)

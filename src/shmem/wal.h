@@ -5,10 +5,11 @@
 #ifndef NC_WAL_H
 #define NC_WAL_H
 
-#include "shmem/memory.h"
+#include "shmem/generation.h"
 
 #define NC_WAL_MAGIC 0x4E434B00 /* "NCK", and the version in the low byte */
 #define NC_WAL_VERSION 1
+#define NC_WAL_VERSION_MOVED 2	/* the same layout, for NC_MOVED */
 #define NC_WAL_VERSION_MASK 0xFF
 
 /*
@@ -19,7 +20,7 @@
  */
 typedef struct NcWalHeader
 {
-	uint32 magic_and_version; /* NC_WAL_MAGIC | NC_WAL_VERSION */
+	uint32 magic_and_version; /* NC_WAL_MAGIC and a version */
 	NcSourceId source;		  /* whose names these are */
 	uint32 signature_high;	  /* the writer's key signature, in two halves */
 	uint32 signature_low;
@@ -27,6 +28,7 @@ typedef struct NcWalHeader
 
 extern void nc_wal_install_hooks(void);
 extern void nc_wal_add_hash(NcSourceId source, uint64 signature,
-							const uint64 *hash);
+							const uint64 *hash, NcWrite write);
+extern void nc_wal_log_signature(NcSourceId source, uint64 signature);
 
 #endif

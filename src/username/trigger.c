@@ -316,8 +316,7 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 	if (trigger->source == NULL)
 		return PointerGetDatum(NULL);
 
-	nc_add_row(trigger, event);
-	if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA ||
+	if (!nc_add_row(trigger, event) || SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA ||
 		trigger->source->definition.of_skeletons ||
 		nc_definition_is_our_own(&trigger->source->definition))
 		return PointerGetDatum(NULL);

@@ -2,15 +2,18 @@
  * add_row.c
  *		Adding a row that was just written to the filters, here and on standbys.
  *
- * Every new row version is added, even if its name has not changed: an UPDATE
- * can move a row from ahead of a build's scan to behind it.  A writer that
- * cannot hash a row says so instead, which discards the filters.  Either way
- * the write goes on.
+ * A new row version is added even if its name has not changed, as an UPDATE can
+ * move a row from ahead of a build's scan to behind it.  Only one that stays on
+ * its page is passed over; see "Updates" in src/README.md.
+ *
+ * A writer that cannot hash a row says so instead, which discards the filters.
+ * Either way the write goes on.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "parser/parse_relation.h"
+#include "utils/datum.h"
 #include "utils/rel.h"
 
 #include "catalog/subtransaction.h"
@@ -56,6 +59,24 @@ load_row_trigger(NcCacheEntry *entry, const void *key)
 static NcCache row_triggers = {"namecheck row triggers", sizeof(Oid),
 							   load_row_trigger};
 
+/* Finds the source's key columns in this table.  Returns their number, or 0. */
+static int
+map_key_columns(NcRowTrigger *trigger, Relation table)
+{
+	List *names = trigger->source->key_columns;
+	int count = 0;
+
+	for (; count < Min(list_length(names), NC_MAX_INPUTS); count++)
+	{
+		int attnum = attnameAttNum(table, strVal(list_nth(names, count)), false);
+
+		if (attnum == InvalidAttrNumber)
+			break;
+		trigger->key_columns[count] = (AttrNumber) attnum;
+	}
+	return count == list_length(names) ? count : 0;
+}
+
 /* Finds a trigger's source, and where that one's columns are in this table. */
 static void
 resolve(NcRowTrigger *trigger, Relation table)
@@ -71,6 +92,9 @@ resolve(NcRowTrigger *trigger, Relation table)
 	trigger->is_mapped =
 		source != NULL && source->hold_key != NULL &&
 		nc_key_map_inputs(source->hold_key, table, &trigger->map);
+	trigger->nkey_columns = trigger->is_mapped && source->key != NULL ?
+								map_key_columns(trigger, table) :
+								0;
 	trigger->resolved_at = version;
 }
 
@@ -161,7 +185,7 @@ hash_row(NcRowTrigger *trigger, TupleTableSlot *row, uint64 *hash)
 
 static void
 add_hash(NcSource *source, Relation table, HashResult result, uint64 hash,
-		 bool inserted)
+		 NcWrite write)
 {
 	uint64 signature =
 		result == FAILED ? NC_NO_SIGNATURE : source->key->signature;
@@ -170,19 +194,19 @@ add_hash(NcSource *source, Relation table, HashResult result, uint64 hash,
 	/* Even with no name: a generation of another key may see one there. */
 	if (RelationIsPermanent(table))
 		nc_wal_add_hash(source->slot.source, signature,
-						count > 0 ? &hash : NULL);
-	if (nc_slot_add_hashes(&source->slot, signature, &hash, count, inserted))
+						count > 0 ? &hash : NULL, write);
+	if (nc_slot_add_hashes(&source->slot, signature, &hash, count, write))
 		nc_schedule_for_write(source);
 }
 
 static void
 add_row(NcRowTrigger *trigger, Relation table, TupleTableSlot *row,
-		bool inserted)
+		NcWrite write)
 {
 	uint64 hash = 0;
 	HashResult result = hash_row(trigger, row, &hash);
 
-	add_hash(trigger->source, table, result, hash, inserted);
+	add_hash(trigger->source, table, result, hash, write);
 }
 
 /* Does the trigger's work for a row that we have put straight into a table. */
@@ -193,7 +217,7 @@ nc_source_add_name(NcSource *source, Relation table, NcName name)
 	bool hashed = source->key != NULL &&
 				  nc_hash_by_shortcut(source->key->shortcut, name, &hash);
 
-	add_hash(source, table, hashed ? HASHED : FAILED, hash, true);
+	add_hash(source, table, hashed ? HASHED : FAILED, hash, NC_INSERTED);
 }
 
 /*
@@ -217,18 +241,102 @@ remove_row(NcRowTrigger *trigger, TupleTableSlot *row)
 		nc_remove_at_commit(source->slot, live.generation.id, hash);
 }
 
-/* Brings the filters in line with an AFTER ROW event of a source's trigger. */
-void
+/*
+ * Has an UPDATE left these columns as they were, byte for byte?  If so,
+ * *toasted is set if one of them is.
+ */
+static bool
+keeps_columns(const TriggerData *event, const AttrNumber *attnums, int count,
+			  bool *toasted)
+{
+	for (int i = 0; i < count; i++)
+	{
+		Form_pg_attribute column =
+			TupleDescAttr(RelationGetDescr(event->tg_relation), attnums[i] - 1);
+		bool was_null;
+		bool is_null;
+		Datum old = slot_getattr(event->tg_trigslot, attnums[i], &was_null);
+		Datum new = slot_getattr(event->tg_newslot, attnums[i], &is_null);
+
+		if (was_null != is_null ||
+			(!is_null &&
+			 !datumIsEqual(old, new, column->attbyval, column->attlen)))
+			return false;
+		*toasted |= !is_null && column->attlen == -1 && nc_is_toasted(new);
+	}
+	return true;
+}
+
+/* Can no filter of any key, nor any scan, tell that this UPDATE happened? */
+static bool
+can_pass_over(const NcRowTrigger *trigger, const TriggerData *event)
+{
+	bool toasted = false;
+
+	return trigger->nkey_columns > 0 &&
+		   ItemPointerGetBlockNumberNoCheck(&event->tg_trigslot->tts_tid) ==
+			   ItemPointerGetBlockNumberNoCheck(&event->tg_newslot->tts_tid) &&
+		   keeps_columns(event, trigger->key_columns, trigger->nkey_columns,
+						 &toasted) &&
+		   !toasted;
+}
+
+/*
+ * Discards the generations of other keys, here and on standbys.  One may be of
+ * an index that was dropped, whose columns we did not compare.  It would be
+ * trusted again if that index came back.
+ */
+static pg_noinline void
+make_signature_known(NcSource *source, Relation table)
+{
+	if (RelationIsPermanent(table))
+		nc_wal_log_signature(source->slot.source, source->key->signature);
+	if (nc_slot_add_hashes(&source->slot, source->key->signature, NULL, 0,
+						   NC_MOVED))
+		nc_schedule_for_write(source);
+	source->signature_known = true;
+}
+
+static NcWrite
+kind_of_update(const NcRowTrigger *trigger, const TriggerData *event)
+{
+	const NcKey *key = trigger->source->key;
+	bool toasted = false;
+
+	return key != NULL && trigger->is_mapped &&
+				   keeps_columns(event, trigger->map.attnums, key->ninputs,
+								 &toasted) ?
+			   NC_MOVED :
+			   NC_CHANGED;
+}
+
+/*
+ * Brings the filters in line with an AFTER ROW event of a source's trigger.
+ * Returns false for an UPDATE that is known to have left the key as it was.
+ */
+bool
 nc_add_row(NcRowTrigger *trigger, const TriggerData *event)
 {
+	NcWrite write = NC_CHANGED;
+
 	if (TRIGGER_FIRED_BY_INSERT(event->tg_event))
 	{
-		add_row(trigger, event->tg_relation, event->tg_trigslot, true);
-		return;
+		add_row(trigger, event->tg_relation, event->tg_trigslot, NC_INSERTED);
+		return true;
 	}
 
 	if (TRIGGER_FIRED_BY_UPDATE(event->tg_event))
-		add_row(trigger, event->tg_relation, event->tg_newslot, false);
+	{
+		if (can_pass_over(trigger, event))
+		{
+			if (unlikely(!trigger->source->signature_known))
+				make_signature_known(trigger->source, event->tg_relation);
+			return false;
+		}
+		write = kind_of_update(trigger, event);
+		add_row(trigger, event->tg_relation, event->tg_newslot, write);
+	}
 	if (trigger->source->definition.counting)
 		remove_row(trigger, event->tg_trigslot);
+	return write != NC_MOVED;
 }

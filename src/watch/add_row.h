@@ -22,10 +22,14 @@ typedef struct NcRowTrigger
 	AttrNumber column;	/* in this table; invalid if it does not resolve */
 	bool is_mapped;		/* the source has a hold_key, and "map" is set */
 	NcInputMap map;		/* of that key, which is the filter's if there is one */
+
+	/* Where the source's key_columns are in this table; none if one is not. */
+	int nkey_columns;
+	AttrNumber key_columns[NC_MAX_INPUTS];
 } NcRowTrigger;
 
 extern NcRowTrigger *nc_row_trigger_get(const TriggerData *event);
 extern void nc_source_add_name(NcSource *source, Relation table, NcName name);
-extern void nc_add_row(NcRowTrigger *trigger, const TriggerData *event);
+extern bool nc_add_row(NcRowTrigger *trigger, const TriggerData *event);
 
 #endif

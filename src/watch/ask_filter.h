@@ -73,6 +73,22 @@ nc_source_maybe_has_hash(NcSource *source, uint64 hash)
 	return true;
 }
 
+/*
+ * Asks the filter of one of our own tables about a hash that the caller has
+ * made as "shortcut" would.  The source may be NULL.  The check is counted.
+ */
+static inline bool
+nc_own_source_maybe_has(NcSource *source, NcShortcut shortcut, uint64 hash)
+{
+	bool maybe;
+
+	if (unlikely(source == NULL || source->shortcut != shortcut))
+		return true;
+	maybe = nc_source_maybe_has_hash(source, hash);
+	nc_check_stats_count(&source->stats, 1, maybe);
+	return maybe;
+}
+
 /* Might a row have this name?  The check is counted. */
 static inline bool
 nc_source_maybe_has(NcSource *source, NcName name, NcValues *inputs)

@@ -15,6 +15,7 @@
 
 #include "key/choose.h"
 #include "key/compare.h"
+#include "key/evaluate.h"
 #include "key/read_keys.h"
 #include "shmem/redo.h"
 #include "watch/source.h"
@@ -50,6 +51,45 @@ follow_skeleton(NcSource *source)
 }
 
 /*
+ * Lists the columns that a filter's key could read, whichever index is chosen.
+ * Returns NIL if one of those keys is not plain.
+ */
+static List *
+list_key_columns(List *keys)
+{
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach(cell, keys)
+	{
+		NcKey *key = lfirst(cell);
+
+		if (key->unsupported != NULL)
+			continue;
+		if (!key->plain)
+			return NIL;
+		for (int i = 0; i < key->ninputs; i++)
+			columns = list_append_unique(
+				columns, makeString(NameStr(key->inputs[i].name)));
+	}
+	return columns;
+}
+
+/*
+ * Chooses the hashes for one of our own tables.  A reservation goes by its
+ * loose form, so that one filter serves with "lookalikes" and without.
+ */
+static void
+set_own_method(NcSource *source)
+{
+	bool of_holds = strcmp(NameStr(source->definition.ns), NC_HOLDS_TABLE) == 0;
+
+	if (source->key->form == NC_KEY_BARE && source->key->nconditions == 0)
+		nc_key_set_method(source->key,
+						  of_holds ? NC_HASH_GIVEN : NC_HASH_LOOSELY);
+}
+
+/*
  * Looks up a definition's column and keys, into the current memory context.
  * "entry" is the cache's for the source, or NULL if it will not be cached.
  */
@@ -69,6 +109,7 @@ nc_source_resolve(NcCacheEntry *entry, const NcDefinition *definition)
 		return source;
 
 	source->all_keys = nc_keys_on(entry, definition->table, &source->column);
+	source->key_columns = list_key_columns(source->all_keys);
 	source->problem =
 		nc_key_choose(definition, source->all_keys, &source->chosen);
 	if (definition->of_skeletons && source->chosen != NIL)
@@ -79,6 +120,8 @@ nc_source_resolve(NcCacheEntry *entry, const NcDefinition *definition)
 	if (source->problem.kind == NC_NO_PROBLEM)
 	{
 		source->key = linitial(source->chosen);
+		if (nc_definition_is_our_own(definition))
+			set_own_method(source);
 		source->shortcut = find_shortcut(source->key, definition->fold);
 		source->shortcut_bytes =
 			Min(source->column.max_characters, NC_SHORT_NAME_BYTES);

@@ -30,6 +30,10 @@ typedef struct NcSource
 	List *all_keys;	 /* on the source's own table */
 	NcSlotRef slot;
 
+	/* For updates of other columns; see add_row.c. */
+	List *key_columns;	  /* of String; NIL if no update may be passed over */
+	bool signature_known; /* generations of other keys have been discarded */
+
 	/* Writers seldom need the tree, and partitions can be many. */
 	NcTableTree *tree;
 	uint64 tree_at; /* nc_cache_version when it was fetched */

@@ -1,0 +1,162 @@
+/*
+ * ring.c
+ *		The latest hashes of a source, which keep mirrors current.
+ *
+ * A ring is kept as a generation is: a writer adds to it before committing, or
+ * drops it if the key is another.  It is added to after the bits, so whoever
+ * takes a position first and the bits second misses nothing.  It outlives
+ * generations, which is why a rebuild costs mirrors no download.
+ */
+#include "postgres.h"
+
+#include "port/pg_bitutils.h"
+
+#include "shmem/ring.h"
+
+#define MIN_BYTES ((uint64) 8 * 1024)
+#define MAX_BYTES ((uint64) 4 * 1024 * 1024)
+
+/* Far behind, a download is no dearer than catching up. */
+#define FILTER_BYTES_PER_BYTE 8
+
+void
+nc_ring_append(NcRing *ring, const uint64 *hashes, int count)
+{
+	Assert(LWLockHeldByMe(nc_shmem->lock));
+	SpinLockAcquire(&ring->mutex);
+	for (int i = 0; i < count; i++)
+		ring->hashes[ring->head++ & (ring->size - 1)] = hashes[i];
+	SpinLockRelease(&ring->mutex);
+}
+
+static uint64
+read_head(NcRing *ring)
+{
+	uint64 head;
+
+	SpinLockAcquire(&ring->mutex);
+	head = ring->head;
+	SpinLockRelease(&ring->mutex);
+	return head;
+}
+
+/*
+ * Gives a slot a ring that suits its live generation, if there is room.  One
+ * that is merely a little small stays, as its mirrors would have to download.
+ */
+static void
+provide_ring(NcSlot *slot)
+{
+	NcRing *ring = &slot->ring;
+	uint64 share = nc_shape_bytes(slot->live.filter.shape) / FILTER_BYTES_PER_BYTE;
+	uint64 bytes = pg_prevpower2_64(Min(Max(share, MIN_BYTES), MAX_BYTES));
+	uint64 *hashes;
+
+	if (ring->signature != slot->live.signature)
+		nc_slot_drop_ring(slot);
+	if (ring->id != 0 && ring->size * sizeof(uint64) * 4 > bytes)
+		return;
+
+	hashes = nc_shmem_allocate(bytes);
+	if (hashes == NULL)
+		return;
+	nc_slot_drop_ring(slot);
+	ring->id = ++nc_shmem->last_id;
+	ring->signature = slot->live.signature;
+	ring->hashes = hashes;
+	ring->size = bytes / sizeof(uint64);
+	ring->head = ring->saved_head = 0;
+}
+
+/*
+ * Sets *place for a mirror that is about to copy a generation.  Returns false
+ * if that is no longer live, or there is no memory for a ring.
+ */
+bool
+nc_ring_join(NcSlotRef *ref, uint64 generation, NcRingPlace *place)
+{
+	bool joined = false;
+	NcSlot *slot;
+
+	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
+	slot = nc_slot_find(ref);
+	if (slot != NULL && slot->live.id == generation)
+	{
+		/* Some room is always allowed, or downloads could follow each other. */
+		uint64 limit = slot->live.overfull_at;
+		uint64 room = limit - Min(nc_slot_live_names(slot), limit - limit / 8);
+
+		provide_ring(slot);
+		joined = slot->ring.id != 0;
+		*place = (NcRingPlace){slot->ring.id, slot->ring.head, generation,
+							   slot->ring.head + room};
+	}
+	LWLockRelease(nc_shmem->lock);
+	return joined;
+}
+
+/* Is a mirror's copy too full, while the server has better bits to offer? */
+static bool
+is_worth_replacing(NcSlot *slot, const NcRingPlace *place)
+{
+	return place->position > place->full_at && slot->live.id != 0 &&
+		   nc_slot_live_names(slot) <= slot->live.overfull_at;
+}
+
+/*
+ * Returns how many hashes a mirror lacks, or -1 if it must download anew.
+ *
+ * "from_last_run" says that the place is from before a clean restart.  A copy
+ * of the stopped server has the same rings, so such a place can be trusted only
+ * up to where they were saved.
+ */
+int64
+nc_ring_count_since(NcSlotRef *ref, uint64 signature, const NcRingPlace *place,
+					bool from_last_run)
+{
+	int64 count = -1;
+	NcSlot *slot;
+
+	LWLockAcquire(nc_shmem->lock, LW_SHARED);
+	slot = nc_slot_find(ref);
+	if (slot != NULL && slot->ring.id != 0 && slot->ring.id == place->ring &&
+		slot->ring.signature == signature && !is_worth_replacing(slot, place))
+	{
+		uint64 head = read_head(&slot->ring);
+
+		if (place->position <= (from_last_run ? slot->ring.saved_head : head) &&
+			head - place->position <= slot->ring.size)
+			count = (int64) (head - place->position);
+	}
+	LWLockRelease(nc_shmem->lock);
+	return count;
+}
+
+/*
+ * Copies hashes that nc_ring_count_since() has counted, to memory of any
+ * alignment.  Returns false if writers have overwritten some.
+ */
+bool
+nc_ring_copy(NcSlotRef *ref, const NcRingPlace *place, int64 count,
+			 char *hashes)
+{
+	bool intact = false;
+	NcSlot *slot;
+
+	LWLockAcquire(nc_shmem->lock, LW_SHARED);
+	slot = nc_slot_find(ref);
+	if (slot != NULL && slot->ring.id == place->ring)
+	{
+		NcRing *ring = &slot->ring;
+		uint64 first = place->position & (ring->size - 1);
+		uint64 to_end = Min((uint64) count, ring->size - first);
+
+		memcpy(hashes, ring->hashes + first, to_end * sizeof(uint64));
+		memcpy(hashes + to_end * sizeof(uint64), ring->hashes,
+			   (count - to_end) * sizeof(uint64));
+		pg_read_barrier();
+		intact = read_head(ring) - place->position <= ring->size;
+	}
+	LWLockRelease(nc_shmem->lock);
+	return intact;
+}

@@ -1,0 +1,28 @@
+/*
+ * ring.h
+ *		The latest hashes of a source, which keep mirrors current.
+ */
+#ifndef NC_RING_H
+#define NC_RING_H
+
+#include "shmem/slot.h"
+
+/* How far a mirror has followed one source.  It has no padding. */
+typedef struct NcRingPlace
+{
+	uint64 ring;	   /* its id */
+	uint64 position;   /* of the first hash that the mirror may lack */
+	uint64 generation; /* whose bits the mirror began with */
+	uint64 full_at;	   /* past this position, the mirror's copy is too full */
+} NcRingPlace;
+
+extern bool nc_ring_join(NcSlotRef *ref, uint64 generation, NcRingPlace *place);
+extern int64 nc_ring_count_since(NcSlotRef *ref, uint64 signature,
+								 const NcRingPlace *place, bool from_last_run);
+extern bool nc_ring_copy(NcSlotRef *ref, const NcRingPlace *place, int64 count,
+						 char *hashes);
+
+/* Needs the lock. */
+extern void nc_ring_append(NcRing *ring, const uint64 *hashes, int count);
+
+#endif
