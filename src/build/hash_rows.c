@@ -29,7 +29,7 @@ typedef struct Hashing
 	NcKey *key;
 	TimestampTz deadline;
 	bool time_is_up;
-	int left_on_page; /* the rows that there was no time for */
+	int left_on_page;		  /* the rows that there was no time for */
 	MemoryContext row_memory; /* reset after each row that needs it */
 	NcPageHashes page;
 } Hashing;
@@ -143,7 +143,8 @@ hash_pages(Hashing *hashing, NcPageReader *reader, NcCursor *cursor,
 		const NcRowId *next;
 
 		nc_page_reader_read(reader, cursor->left.start, cursor->offset);
-		next = hash_in_place(hashing, reader, cursor->offset > FirstOffsetNumber);
+		next =
+			hash_in_place(hashing, reader, cursor->offset > FirstOffsetNumber);
 		wanted = advance(hashing, cursor, next, take, arg);
 		look_at_clock(hashing);
 	}

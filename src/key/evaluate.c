@@ -125,7 +125,8 @@ nc_hash_given(NcName digits)
 	uint64 hash = 0;
 
 	for (int i = 0; i < digits.length; i++)
-		hash = hash << 4 | ((digits.bytes[i] + (digits.bytes[i] > '9') * 9) & 15);
+		hash =
+			hash << 4 | ((digits.bytes[i] + (digits.bytes[i] > '9') * 9) & 15);
 	return hash;
 }
 

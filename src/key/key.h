@@ -79,7 +79,7 @@ typedef struct NcKeyCondition
 typedef enum NcKeyForm
 {
 	NC_KEY_GENERAL,
-	NC_KEY_BARE, /* the column's bytes */
+	NC_KEY_BARE,  /* the column's bytes */
 	NC_KEY_LOWER, /* the bytes of lower(column) */
 	NC_KEY_CITEXT /* the same, lowered by the database's collation */
 } NcKeyForm;

@@ -69,9 +69,9 @@ input_for(NcKey *key, Oid table, AttrNumber attnum)
 	attribute = (Form_pg_attribute) GETSTRUCT(tuple);
 	key->inputs =
 		repalloc(key->inputs, (key->ninputs + 1) * sizeof(NcKeyInput));
-	key->inputs[key->ninputs] = (NcKeyInput){
-		attribute->attname, attnum, attribute->atttypid, attribute->atttypmod,
-		attribute->attlen == -1};
+	key->inputs[key->ninputs] =
+		(NcKeyInput){attribute->attname, attnum, attribute->atttypid,
+					 attribute->atttypmod, attribute->attlen == -1};
 	heap_freetuple(tuple);
 	return key->ninputs++;
 }

@@ -48,7 +48,7 @@
 enum
 {
 	NAMESPACE,
-	KEY,
+	KEY = NC_HOLD_KEY_COLUMN - 1,
 	KIND,
 	SCOPE,
 	HOLDER,

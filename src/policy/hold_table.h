@@ -8,6 +8,7 @@
 #include "watch/source.h"
 
 #define NC_HOLDER_BYTES 16
+#define NC_HOLD_KEY_COLUMN 2
 
 /* These are stored. */
 typedef enum NcHoldKind

@@ -24,8 +24,11 @@ typedef struct NcNamespace
 	bool takes_scope; /* some source's key has one */
 
 	/* Set by privileges.c. */
-	Oid admitted_user; /* who was last found to be allowed to check */
-	List *policies;	   /* of NcRowSecurity, for that user */
+	Oid admitted_user;	/* who was last found to be allowed to check */
+	List *policies;		/* of NcRowSecurity, for that user */
+	Oid mirroring_user; /* who was last found to be allowed to mirror */
+
+	struct NcDescription *description; /* for mirrors; set on first use */
 } NcNamespace;
 
 extern NameData nc_namespace_name(const text *ns);

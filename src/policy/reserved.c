@@ -91,8 +91,7 @@ nc_reservations_load(NcReservations *reservations, NcCacheEntry *entry,
 		nc_change_depend_on(entry, nc_name_of_string(name), NC_NAME_RESERVED);
 }
 
-/* Runs a scan, and appends the wildcards in force, or else the unfolded rows.
- */
+/* Runs a scan, and appends the wildcards in force or the unfolded rows. */
 static List *
 read_patterns(List *wildcards, NcTableScan scan, bool starred)
 {
@@ -206,8 +205,8 @@ filter_maybe_has(NcReservations *reservations, uint64 hash)
 static const char *
 match_spelling(NcReservations *reservations, NcName spelling)
 {
-	if (reservations->has_exact && 
- filter_maybe_has(reservations, nc_hash_loosely(spelling)) &&
+	if (reservations->has_exact &&
+		filter_maybe_has(reservations, nc_hash_loosely(spelling)) &&
 		nc_is_reserved_as(reservations->table, NameStr(*reservations->ns),
 						  spelling))
 		return pnstrdup(spelling.bytes, spelling.length);
@@ -269,8 +268,8 @@ match_exact_loosely(NcReservations *reservations, NcName loose)
 		reservations->loose_set = nc_reserved_set_get(
 			&(NcSetId){*reservations->ns, reservations->table});
 
-	foreach(cell, nc_reserved_set_find(reservations->loose_set,
-hash, hash_loosely, NULL))
+	foreach(cell, nc_reserved_set_find(reservations->loose_set, hash,
+									   hash_loosely, NULL))
 	{
 		NcName stored = nc_name_of_string(lfirst(cell));
 

@@ -30,6 +30,20 @@ nc_generation_fetch(NcSlotRef *ref, NcGenerationCopy *copy)
 	LWLockRelease(nc_shmem->lock);
 }
 
+/*
+ * Copies some bytes of a generation's bits, or of the bits that its counters
+ * stand for.  They count only if it is still live afterwards.
+ */
+void
+nc_generation_copy_bits(const NcGeneration *generation, uint64 start,
+						uint64 length, char *bits)
+{
+	if (generation->counting)
+		nc_counting_to_bits(&generation->filter, bits, start, length);
+	else
+		memcpy(bits, (char *) generation->filter.data + start, length);
+}
+
 /* Copies what the status, and the decision to build, need of a slot. */
 void
 nc_slot_fetch(NcSlotRef *ref, NcSlotCopy *copy)

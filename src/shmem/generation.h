@@ -49,6 +49,8 @@ extern void nc_slot_fetch(NcSlotRef *ref, NcSlotCopy *copy);
 extern void nc_slot_count_checks(NcSlotRef *ref, uint64 checks, uint64 maybes);
 extern bool nc_slot_add_hashes(NcSlotRef *ref, uint64 signature,
 							   const uint64 *hashes, int count, NcWrite write);
+extern void nc_generation_copy_bits(const NcGeneration *generation,
+									uint64 start, uint64 length, char *bits);
 extern void nc_generations_discard_all(void);
 
 /* Needs the lock.  Returns how many of the hashes were new. */

@@ -97,7 +97,8 @@ typedef struct NcRing
 	uint64 signature; /* of the key that they were made by */
 	uint64 *hashes;	  /* the one at position p is at p % size */
 	uint64 size;	  /* a power of two */
-	uint64 saved_head; /* its head when the server last stopped, if it was saved */
+	uint64
+		saved_head; /* its head when the server last stopped, if it was saved */
 
 	slock_t mutex; /* protects the rest, under the shared lock */
 	uint64 head;   /* the position of the next hash */

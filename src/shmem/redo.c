@@ -35,7 +35,8 @@ static Redo previous_xact_redo;
 static Redo previous_database_redo;
 
 static void
-replay_hashes(const NcWalHeader *header, const char *data, Size count, NcWrite write)
+replay_hashes(const NcWalHeader *header, const char *data, Size count,
+			  NcWrite write)
 {
 	NcSlotRef slot = {.source = header->source};
 	uint64 signature =

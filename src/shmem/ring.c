@@ -48,7 +48,8 @@ static void
 provide_ring(NcSlot *slot)
 {
 	NcRing *ring = &slot->ring;
-	uint64 share = nc_shape_bytes(slot->live.filter.shape) / FILTER_BYTES_PER_BYTE;
+	uint64 share =
+		nc_shape_bytes(slot->live.filter.shape) / FILTER_BYTES_PER_BYTE;
 	uint64 bytes = pg_prevpower2_64(Min(Max(share, MIN_BYTES), MAX_BYTES));
 	uint64 *hashes;
 

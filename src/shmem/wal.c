@@ -104,14 +104,17 @@ get_batch(NcSourceId source, uint64 signature, uint32 version)
  * stay, as a counting filter counts each.
  */
 void
-nc_wal_add_hash(NcSourceId source, uint64 signature, const uint64 *hash, NcWrite write)
+nc_wal_add_hash(NcSourceId source, uint64 signature, const uint64 *hash,
+				NcWrite write)
 {
 	Batch *batch;
 
 	if (!XLogStandbyInfoActive())
 		return;
 
-	batch = get_batch(source, signature, write == NC_MOVED ? NC_WAL_VERSION_MOVED : NC_WAL_VERSION);
+	batch =
+		get_batch(source, signature,
+				  write == NC_MOVED ? NC_WAL_VERSION_MOVED : NC_WAL_VERSION);
 	if (batch->count == BATCH_HASHES)
 		log_batch(batch);
 	if (hash != NULL)

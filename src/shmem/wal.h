@@ -9,7 +9,7 @@
 
 #define NC_WAL_MAGIC 0x4E434B00 /* "NCK", and the version in the low byte */
 #define NC_WAL_VERSION 1
-#define NC_WAL_VERSION_MOVED 2	/* the same layout, for NC_MOVED */
+#define NC_WAL_VERSION_MOVED 2 /* the same layout, for NC_MOVED */
 #define NC_WAL_VERSION_MASK 0xFF
 
 /*

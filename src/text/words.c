@@ -26,6 +26,7 @@ typedef struct Finder
 {
 	NcAutomaton *automaton; /* NULL if there are none */
 	Sought *words;
+	int count;
 	int longest;
 } Finder;
 
@@ -83,6 +84,7 @@ compile_finder(List *words, bool allowed, bool loosely)
 	MemoryContextSwitchTo(caller);
 	if (count > 0)
 	{
+		finder.count = count;
 		finder.automaton = nc_automaton_build(forms, count);
 		finder.words = memcpy(palloc(count * sizeof(Sought)), sought,
 							  count * sizeof(Sought));
@@ -181,4 +183,18 @@ nc_words_find_blocked(const NcWords *words, NcLoose name)
 		nc_automaton_search(words->blocked.automaton, name.text, found_blocked,
 							&search);
 	return search.found;
+}
+
+/* Returns a new list of the texts of one kind of blocked word. */
+List *
+nc_words_blocked(const NcWords *words, NcWordKind kind)
+{
+	List *texts = NIL;
+
+	for (int i = 0; words != NULL && i < words->blocked.count; i++)
+	{
+		if (words->blocked.words[i].kind == kind)
+			texts = lappend(texts, (char *) words->blocked.words[i].text);
+	}
+	return texts;
 }

@@ -37,5 +37,6 @@ extern const char *nc_words_find_blocked(const NcWords *words, NcLoose name);
 
 /* "words" may be NULL.  A name with no edges is case-folded, and not loose. */
 extern bool nc_words_allow(const NcWords *words, NcLoose name, NcSpan match);
+extern List *nc_words_blocked(const NcWords *words, NcWordKind kind);
 
 #endif

@@ -316,13 +316,13 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 	if (trigger->source == NULL)
 		return PointerGetDatum(NULL);
 
-	if (!nc_add_row(trigger, event) || SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA ||
+	if (!nc_add_row(trigger, event) ||
+		SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA ||
 		trigger->source->definition.of_skeletons ||
 		nc_definition_is_our_own(&trigger->source->definition))
 		return PointerGetDatum(NULL);
 
-	/* Either we hear of a namespace's first hold now, or it has seen our row.
-	 */
+	/* Either we hear of a namespace's first hold now, or it saw our row. */
 	trigger = nc_row_trigger_get(event);
 	if (trigger->source != NULL)
 		enforce(trigger, event);

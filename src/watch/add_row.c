@@ -68,7 +68,8 @@ map_key_columns(NcRowTrigger *trigger, Relation table)
 
 	for (; count < Min(list_length(names), NC_MAX_INPUTS); count++)
 	{
-		int attnum = attnameAttNum(table, strVal(list_nth(names, count)), false);
+		int attnum =
+			attnameAttNum(table, strVal(list_nth(names, count)), false);
 
 		if (attnum == InvalidAttrNumber)
 			break;
