@@ -53,10 +53,7 @@ copy_generation(NcSource *source)
 		uint64 chunk = Min(COPY_CHUNK_BYTES, bytes - done);
 
 		CHECK_FOR_INTERRUPTS();
-		if (live.counting)
-			nc_counting_to_bits(&live.filter, bits, done, chunk);
-		else
-			memcpy(bits + done, (char *) live.filter.data + done, chunk);
+		nc_generation_copy_bits(&live, done, chunk, bits + done);
 	}
 
 	/* A generation that is live now and was before has been all along. */
@@ -79,7 +76,7 @@ namecheck_export(PG_FUNCTION_ARGS)
 	if (nc_source_problem(source).kind != NC_NO_PROBLEM)
 		nc_raise(
 			nc_explain_problem(&source->definition, nc_source_problem(source)));
-	if (source->key->form == NC_KEY_GENERAL)
+	if (source->key->form != NC_KEY_BARE && source->key->form != NC_KEY_LOWER)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),

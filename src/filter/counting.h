@@ -26,7 +26,7 @@ extern size_t nc_counting_add(const NcFilter *filter, const uint64_t *hashes,
 extern size_t nc_counting_remove(const NcFilter *filter, const uint64_t *hashes,
 								 size_t n);
 
-/* Writes a stretch of the equal plain filter, at bits + first_byte. */
+/* Writes a stretch of the equal plain filter, to the start of "bits". */
 extern void nc_counting_to_bits(const NcFilter *counters, void *bits,
 								uint64_t first_byte, uint64_t bytes);
 

@@ -23,6 +23,7 @@ typedef struct NcSettings
 
 /* Call nc_cache_refresh() first.  The name must be padded with zeros. */
 extern NcSettings *nc_settings_get(const NameData *ns);
+extern void nc_settings_forget(const NameData *ns);
 extern NcSettings *nc_settings_require(const NameData *ns);
 
 /* Might there be holds?  A cool-down can begin at any moment. */
