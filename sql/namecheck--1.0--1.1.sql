@@ -160,6 +160,49 @@ COMMENT ON FUNCTION namecheck_audit(text) IS
     'lists the existing names that would be refused today, and those that look alike';
 
 --
+-- Counts of checks
+--
+
+CREATE FUNCTION namecheck_checks_rows(
+    OUT namespace text, OUT reason text, OUT decided_by text, OUT checks bigint)
+    RETURNS SETOF record
+    AS 'MODULE_PATHNAME'
+    LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE COST 1000 ROWS 14;
+COMMENT ON FUNCTION namecheck_checks_rows() IS
+    'the rows of the view namecheck_checks';
+
+CREATE VIEW namecheck_checks AS SELECT * FROM namecheck_checks_rows();
+COMMENT ON VIEW namecheck_checks IS
+    'how many checks ended in each way, for the tables'' owners and pg_monitor';
+GRANT SELECT ON namecheck_checks TO PUBLIC;
+
+--
+-- Mirrors
+--
+
+CREATE FUNCTION namecheck_mirror_describe(
+    protocol int, namespace text DEFAULT 'default', cursor bytea DEFAULT NULL,
+    unfinished int[] DEFAULT '{}')
+    RETURNS jsonb
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 1000;
+COMMENT ON FUNCTION namecheck_mirror_describe(int, text, bytea, int[]) IS
+    'tells a mirror what to test, and gives it a cursor';
+
+CREATE FUNCTION namecheck_mirror_read(
+    cursor bytea, filter int, start bigint, length int,
+    namespace text DEFAULT 'default')
+    RETURNS bytea
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE COST 1000;
+COMMENT ON FUNCTION namecheck_mirror_read(bytea, int, bigint, int, text) IS
+    'gives a mirror a piece of a filter';
+
+CREATE FUNCTION namecheck_mirror_poll(cursor bytea, namespace text DEFAULT 'default')
+    RETURNS bytea
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE COST 10;
+COMMENT ON FUNCTION namecheck_mirror_poll(bytea, text) IS
+    'gives a mirror the hashes added since its cursor';
+
+--
 -- Move namecheck_case_fold, and create the triggers of our tables, old and new
 --
 

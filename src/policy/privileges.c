@@ -134,6 +134,63 @@ nc_namespace_admit_user(const text *name)
 	return ns;
 }
 
+/* May the user read a column of every row?  Not if the table has just gone. */
+static bool
+may_read_all(Oid table, AttrNumber column)
+{
+	Oid schema;
+
+	if (!nc_may_use_column(table, column, ACL_SELECT) ||
+		check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
+		return false;
+	schema = get_rel_namespace(table);
+	return OidIsValid(schema) &&
+		   object_aclcheck(NamespaceRelationId, schema, GetUserId(),
+						   ACL_USAGE) == ACLCHECK_OK;
+}
+
+static void
+require_to_mirror(const NcNamespace *ns, Oid table, AttrNumber column)
+{
+	if (!may_read_all(table, column))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("permission denied to mirror namespace \"%s\"",
+					NameStr(ns->name)),
+			 errdetail(
+				 "A copy of a filter can be asked about any number of names."),
+			 errhint(
+				 "The role needs SELECT on the names in table %s, with no row security in force. It can check names without a mirror.",
+				 nc_relation_name(table))));
+}
+
+/* Raises an error unless the user could read all that a mirror is made from. */
+void
+nc_require_may_mirror(NcNamespace *ns)
+{
+	const NcSettings *settings = ns->settings;
+	ListCell *cell;
+
+	if (ns->mirroring_user == GetUserId())
+		return;
+
+	foreach(cell, ns->sources)
+	{
+		const NcSource *source = lfirst(cell);
+
+		require_to_mirror(ns, source->definition.table, source->column.attnum);
+	}
+	if (settings->reservations.any)
+		require_to_mirror(ns, settings->reservations.table,
+						  NC_RESERVED_NAME_COLUMN);
+	if (settings->blocklist.any)
+		require_to_mirror(ns, settings->blocklist.table, NC_WORD_COLUMN);
+	if (settings->holds.any)
+		require_to_mirror(ns, settings->holds.table, NC_HOLD_KEY_COLUMN);
+	ns->mirroring_user = GetUserId();
+}
+
 /* Raises an error unless the user could take a name in one of the tables. */
 void
 nc_require_may_write(const NcNamespace *ns)

@@ -93,7 +93,14 @@ nc_settings_get(const NameData *ns)
 	return last;
 }
 
-/* The same, but a problem is raised. */
+/* Has them read again after the next refresh. */
+void
+nc_settings_forget(const NameData *ns)
+{
+	nc_cache_forget(&all_settings, ns);
+}
+
+/* Like nc_settings_get(), but a problem is raised. */
 NcSettings *
 nc_settings_require(const NameData *ns)
 {

@@ -7,6 +7,7 @@
 #include "utils/timestamp.h"
 
 #include "shmem/generation.h"
+#include "shmem/ring.h"
 
 /* Discards that are further apart than this are not counted together. */
 #define DISCARD_MEMORY_MS (10 * 60 * 1000)
@@ -27,6 +28,20 @@ nc_generation_fetch(NcSlotRef *ref, NcGenerationCopy *copy)
 	if (slot != NULL)
 		copy->generation = slot->live;
 	LWLockRelease(nc_shmem->lock);
+}
+
+/*
+ * Copies some bytes of a generation's bits, or of the bits that its counters
+ * stand for.  They count only if it is still live afterwards.
+ */
+void
+nc_generation_copy_bits(const NcGeneration *generation, uint64 start,
+						uint64 length, char *bits)
+{
+	if (generation->counting)
+		nc_counting_to_bits(&generation->filter, bits, start, length);
+	else
+		memcpy(bits, (char *) generation->filter.data + start, length);
 }
 
 /* Copies what the status, and the decision to build, need of a slot. */
@@ -102,6 +117,12 @@ either_has_other_key(const NcSlot *slot, uint64 signature)
 		   has_other_key(&slot->next, signature);
 }
 
+static bool
+ring_has_other_key(const NcSlot *slot, uint64 signature)
+{
+	return slot->ring.id != 0 && slot->ring.signature != signature;
+}
+
 /* Adds to a generation that can take the hashes, and counts the names. */
 static void
 add_if_same_key(const NcGeneration *generation, pg_atomic_uint64 *names,
@@ -122,6 +143,8 @@ add_if_same_key(const NcGeneration *generation, pg_atomic_uint64 *names,
 static void
 discard_other_keys(NcSlot *slot, uint64 signature, TimestampTz now)
 {
+	if (ring_has_other_key(slot, signature))
+		nc_slot_drop_ring(slot);
 	if (!either_has_other_key(slot, signature))
 		return;
 
@@ -141,16 +164,17 @@ discard_other_keys(NcSlot *slot, uint64 signature, TimestampTz now)
 
 /*
  * Makes every generation of a source hold these hashes, or cease to exist.
- * Their rows must be in the heap already.  "inserted" says that they are new
- * rows; otherwise only a hash that sets a bit counts as one more name.
+ * Likewise its ring.  Their rows must be in the heap already.  Unless they are
+ * new rows, only a hash that sets a bit counts as one more name.
  *
  * Returns true if the source is left with no generation, or an overfull one.
  * Never raises an error, allocates or reads a catalog: replay calls it too.
  */
 bool
 nc_slot_add_hashes(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
-				   int count, bool inserted)
+				   int count, NcWrite write)
 {
+	bool inserted = write == NC_INSERTED;
 	NcSlot *slot;
 	bool missed = false;
 	bool wants_build = true;
@@ -167,7 +191,11 @@ nc_slot_add_hashes(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
 						count, inserted);
 		add_if_same_key(&slot->next, &slot->next_names, signature, hashes,
 						count, inserted);
-		missed = either_has_other_key(slot, signature);
+		if (slot->ring.id != 0 && slot->ring.signature == signature &&
+			write != NC_MOVED)
+			nc_ring_append(&slot->ring, hashes, count);
+		missed = either_has_other_key(slot, signature) ||
+				 ring_has_other_key(slot, signature);
 		wants_build = slot->live.id == 0 ||
 					  nc_slot_live_names(slot) > slot->live.overfull_at;
 	}

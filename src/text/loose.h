@@ -43,6 +43,7 @@ extern NcLoose nc_loose_in(NcName name, NcLooseBuffer *buffer);
 
 /* Is it an accent, an invisible character, a space or punctuation? */
 extern bool nc_loose_drops(pg_wchar code);
+extern int nc_loose_ascii_class(char character);
 
 static inline bool
 nc_loose_is_word_edge(NcLoose loose, int offset)

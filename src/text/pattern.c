@@ -19,6 +19,7 @@
 
 struct NcPattern
 {
+	const char *source; /* as it was given */
 	regex_t regex;
 	MemoryContextCallback on_free; /* before 16, the engine uses malloc() */
 };
@@ -105,6 +106,8 @@ nc_pattern_compile(const char *source, const char **why_invalid)
 	NcPattern *pattern = palloc0(sizeof(NcPattern));
 	const char *anchored;
 
+	pattern->source = pstrdup(source);
+
 	/* It must be valid alone, or "a)|(b" would break out of our parentheses. */
 	*why_invalid =
 		source[0] == '\0' ? "it is empty" : compile(&pattern->regex, source);
@@ -151,4 +154,10 @@ nc_pattern_matches(NcPattern *pattern, NcName name)
 			 errhint("Set a simpler one with namecheck_set_option().")));
 	}
 	return code == REG_OKAY;
+}
+
+const char *
+nc_pattern_source(const NcPattern *pattern)
+{
+	return pattern->source;
 }

@@ -8,7 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/json.h"
 
-#include "policy/namespace.h"
+#include "username/rules_json.h"
 
 #define FORMAT_VERSION 1
 
@@ -60,19 +60,12 @@ append_messages(StringInfo json, const NcRules *rules, int max_length)
 	appendStringInfoChar(json, '}');
 }
 
-Datum
-namecheck_rules(PG_FUNCTION_ARGS)
+/* Returns the text of a namespace's rules, which it must have. */
+char *
+nc_rules_json(NcNamespace *ns)
 {
-	NameData name = nc_namespace_name(PG_GETARG_TEXT_PP(0));
-	const NcRules *rules;
+	const NcRules *rules = ns->settings->rules;
 	StringInfoData json;
-	NcNamespace *ns;
-
-	nc_cache_refresh();
-	ns = nc_namespace_get(&name);
-	rules = nc_settings_require(&name)->rules;
-	if (rules == NULL)
-		PG_RETURN_NULL();
 
 	initStringInfo(&json);
 	appendStringInfo(
@@ -88,5 +81,17 @@ namecheck_rules(PG_FUNCTION_ARGS)
 	append_ranges(&json, rules);
 	append_messages(&json, rules, nc_namespace_max_length(ns));
 	appendStringInfoChar(&json, '}');
-	return DirectFunctionCall1(jsonb_in, CStringGetDatum(json.data));
+	return json.data;
+}
+
+Datum
+namecheck_rules(PG_FUNCTION_ARGS)
+{
+	NameData name = nc_namespace_name(PG_GETARG_TEXT_PP(0));
+
+	nc_cache_refresh();
+	if (nc_settings_require(&name)->rules == NULL)
+		PG_RETURN_NULL();
+	return DirectFunctionCall1(
+		jsonb_in, CStringGetDatum(nc_rules_json(nc_namespace_get(&name))));
 }

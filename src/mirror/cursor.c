@@ -1,0 +1,84 @@
+/*
+ * cursor.c
+ *		What a mirror has, as it hands that back to us with each call.
+ *
+ * The server keeps nothing for a mirror.  A cursor grants nothing either: each
+ * call checks its caller's rights, and a forged one misleads only its forger.
+ */
+#include "postgres.h"
+
+#include "mirror/cursor.h"
+
+#define HEADER_BYTES offsetof(NcMirrorCursor, filters)
+
+void
+nc_require_protocol(int protocol)
+{
+	if (protocol != NC_MIRROR_PROTOCOL)
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("mirror protocol %d is not supported", protocol),
+						errhint("This server speaks protocol %d.",
+								NC_MIRROR_PROTOCOL)));
+}
+
+/* Returns a cursor of this server, whose filters the caller must fill in. */
+NcMirrorCursor *
+nc_mirror_cursor_create(uint64 version, int nfilters)
+{
+	Size size = HEADER_BYTES + nfilters * sizeof(NcMirroredFilter);
+	NcMirrorCursor *cursor = palloc0(size);
+
+	SET_VARSIZE(cursor, size);
+	cursor->protocol = NC_MIRROR_PROTOCOL;
+	cursor->server = nc_shmem->server;
+	cursor->version = version;
+	return cursor;
+}
+
+/* Returns an aligned copy of an argument, or raises an error. */
+NcMirrorCursor *
+nc_mirror_cursor_read(Datum value)
+{
+	NcMirrorCursor *cursor = (NcMirrorCursor *) PG_DETOAST_DATUM_COPY(value);
+
+	if (VARSIZE(cursor) > VARHDRSZ)
+		nc_require_protocol(cursor->protocol);
+	if (VARSIZE(cursor) <= HEADER_BYTES ||
+		(VARSIZE(cursor) - HEADER_BYTES) % sizeof(NcMirroredFilter) != 0)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("malformed mirror cursor"),
+			 errhint(
+				 "Pass the bytes that the last description or poll gave.")));
+	return cursor;
+}
+
+/* Is it from this run of this server, or from the run whose rings we have? */
+bool
+nc_mirror_cursor_is_ours(const NcMirrorCursor *cursor)
+{
+	return nc_shmem != NULL && cursor->server != 0 &&
+		   (cursor->server == nc_shmem->server ||
+			cursor->server == nc_shmem->saved_by);
+}
+
+/*
+ * Returns how many hashes a mirror's copy of a source's filter lacks, or -1 if
+ * it cannot be brought up to date.  This is nc_source_trusts() for mirrors, and
+ * their promise rests on it.  The source must have no problem.
+ */
+int64
+nc_mirror_cursor_lacks(const NcMirrorCursor *cursor, int number,
+					   NcSource *source)
+{
+	const NcMirroredFilter *filter = &cursor->filters[number];
+
+	if (!nc_mirror_cursor_is_ours(cursor) ||
+		filter->trigger != source->definition.trigger ||
+		filter->stamp != nc_source_tree(source)->stamp)
+		return -1;
+	return nc_ring_count_since(&source->slot, source->key->signature,
+							   &filter->place,
+							   cursor->server != nc_shmem->server);
+}
