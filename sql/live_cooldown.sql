@@ -52,6 +52,13 @@ UPDATE users SET name = NULL WHERE name = 'eve';
 SELECT verdict('users', 'dan'), verdict('users', 'dan', 'heir') AS same_id, verdict('users', 'eve'),
        outcome($$UPDATE users SET name = 'eve' WHERE id = 5$$) AS own_row;
 
+-- Nor does the key bring the names that the row had before.
+INSERT INTO users VALUES (3, 'next'), (100, 'first');
+UPDATE users SET name = 'second' WHERE id = 100;
+DELETE FROM users WHERE id = 100;
+INSERT INTO users VALUES (100, 'third');
+SELECT verdict('users', 'first', 'third') AS renamed, verdict('users', 'cat', 'next') AS purged;
+
 -- Other ways to give a name up
 INSERT INTO users (name) VALUES ('upserted'), ('merged'), ('purged'), ('loaded'), ('replayed');
 INSERT INTO users (name) VALUES ('upserted') ON CONFLICT (lower(name)) WHERE NOT gone DO UPDATE SET name = 'u2';
@@ -109,6 +116,17 @@ SELECT verdict('spread', 'old' || i, ns => 'spread') AS newcomer,
        verdict('spread', 'old' || i, 'NEW' || i % 20 + 1, ns => 'spread') AS other_row,
        verdict('spread', 'new' || i, ns => 'spread') AS other_case, count(*)
 FROM generate_series(1, 20) i GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4;
+
+-- A row that is known by its name keeps them through a rename while the option is off.
+CREATE TABLE keyless (name text UNIQUE);
+INSERT INTO keyless VALUES ('one');
+SELECT namecheck_watch('keyless', 'name', 'keyless'), namecheck_set_option('cooldown', '1 day', 'keyless');
+UPDATE keyless SET name = 'two';
+SELECT namecheck_set_option('cooldown', NULL, 'keyless');
+UPDATE keyless SET name = 'three';
+INSERT INTO keyless VALUES ('two');
+SELECT verdict('keyless', 'one', 'three', ns => 'keyless') AS own_row,
+       verdict('keyless', 'one', 'two', ns => 'keyless') AS successor;
 
 -- A move to another scope gives the name up in the first.
 CREATE TABLE regional (id serial, region text, name text, PRIMARY KEY (id, region), UNIQUE (region, name))

@@ -46,6 +46,18 @@ SELECT outcome(statement) FROM unnest(ARRAY[
 UPDATE users SET note = 'still here' WHERE name = 'both';
 SELECT verdict('users', 'BOTH', 'both'), verdict('orgs', 'Both', 'both');
 
+-- That holds for a row which changes partition too.
+CREATE TABLE old_users (name text UNIQUE);
+CREATE TABLE zoned (name text, zone int) PARTITION BY LIST (zone);
+CREATE TABLE zoned_1 PARTITION OF zoned FOR VALUES IN (1);
+CREATE TABLE zoned_2 PARTITION OF zoned FOR VALUES IN (2);
+CREATE INDEX zoned_name ON zoned (name);
+INSERT INTO old_users VALUES ('both'), ('single');
+INSERT INTO zoned VALUES ('both', 1);
+SELECT namecheck_watch('old_users', 'name', 'zoned'), namecheck_watch('zoned', 'name', 'zoned', 'zoned_name'),
+       namecheck_set_option('exclusive', 'on', 'zoned');
+SELECT outcome('UPDATE zoned SET zone = 2') AS moved, outcome($$UPDATE zoned SET zone = 2, name = 'single'$$) AS renamed;
+
 -- A name can move to another table, once it has left the first.
 SELECT outcome($$WITH d AS (DELETE FROM orgs WHERE name = 'acme' RETURNING name)
                  INSERT INTO users (name) TABLE d$$) AS moved;

@@ -47,6 +47,12 @@ SELECT n, verdict('users', n, holder => 's') AS wildcard, verdict('users', n, ho
        verdict('users', n, holder => 'h') AS hold
 FROM unnest('{bot2, bot3}'::text[]) n;
 
+-- Of two who are granted the very name, the first to write gets it.
+SELECT namecheck_grant('bot3', 'second');
+SELECT verdict('users', 'bot3', holder => 'g') AS first, verdict('users', 'bot3', holder => 'second') AS second;
+CALL as_holder('second', $$INSERT INTO users (name) VALUES ('bot3')$$);
+SELECT verdict('users', 'bot3', holder => 'g');
+
 -- Granting again replaces it, so an expiry that is past revokes it.
 SELECT namecheck_grant('brand', 'g'), namecheck_grant('BRAND', 'g', expires_at => '2999-01-01 00:00Z'),
        namecheck_grant('plain', 'g', expires_at => '2999-01-01 00:00Z');
@@ -57,13 +63,13 @@ SELECT namecheck_grant('brand', 'g', expires_at => '-infinity'), namecheck_grant
 CALL await_expiry();
 SELECT verdict('users', 'brand', holder => 'g'), verdict('users', 'sys_3', holder => 's'), verdict('users', 'plain');
 
--- It lifts a cool-down and a look-alike, for its holder alone.
+-- It lifts a cool-down, a look-alike and a blocked word, for its holder alone.
 CREATE INDEX ON users (username_skeleton(name, '._-'));
 SELECT namecheck_set_option('cooldown', '1 day'), namecheck_set_option('lookalikes', 'on'), namecheck_rebuild();
 DELETE FROM users WHERE name = 'bob';
-SELECT namecheck_grant('bob', 'g'), namecheck_grant('paypa1', 'g');
+SELECT namecheck_block('{darn}'), namecheck_grant('bob', 'g'), namecheck_grant('paypa1', 'g'), namecheck_grant('darn', 'g');
 SELECT n, verdict('users', n) AS anyone, verdict('users', n, holder => 'g') AS holder
-FROM unnest('{bob, paypa1, pay.pal}'::text[]) n;
+FROM unnest('{bob, paypa1, pay.pal, darn}'::text[]) n;
 
 -- Bad arguments
 CALL fails('22004', $$SELECT namecheck_grant(NULL, 'g')$$);
@@ -72,7 +78,7 @@ CALL fails('22004', $$SELECT namecheck_grant('x', 'g', NULL)$$);
 CALL fails('22023', $$SELECT namecheck_grant('', 'g')$$);
 CALL fails('22023', $$SELECT namecheck_grant('x', '')$$);
 CALL fails('22023', $$SELECT namecheck_grant('x', 'g', scope => '{"org": 1}')$$);
-CALL fails('22001', $$SELECT namecheck_grant(repeat('x', 2000000), 'g')$$);
+CALL fails('22001', $$SELECT namecheck_grant(repeat('x', 1001), 'g')$$);
 CALL fails('22001', $$SELECT namecheck_grant(noise(20000) || '*', 'g')$$);
 CALL fails('42704', $$SELECT namecheck_grant('x', 'g', 'nowhere')$$);
 BEGIN READ ONLY;
@@ -93,4 +99,13 @@ BEGIN
             verdict(s.tab, 'sysx', NULL, 'g', s.scopes -> -1, s.ns, s.col) END);
 END $$;
 SELECT life(s), count(*), CASE WHEN count(*) < 9 THEN array_agg(ns) END FROM sources s GROUP BY 1 ORDER BY 2 DESC, 1;
+
+-- Scopes compare as the index compares them.
+SELECT ns, scope, verdict(tab, 'kim', NULL, 'g', scope, ns), verdict(tab, 'sysx', NULL, 'g', scope, ns) AS wildcard
+FROM sources, jsonb_array_elements(scopes) scope WHERE ns IN ('loose_scope', 'mastodon');
+
+-- A name that the index leaves out cannot be granted, by a wildcard either.
+CALL fails('22023', $$SELECT namecheck_grant('boss', 'g', 'name_predicate')$$);
+SELECT namecheck_reserve('{boss}', 'name_predicate'), namecheck_grant('b*', 'g', 'name_predicate');
+SELECT verdict('name_predicate', 'boss', holder => 'g', ns => 'name_predicate');
 \i sql/include/cleanup.sql

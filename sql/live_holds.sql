@@ -121,8 +121,22 @@ FROM unnest('{acme, ACME, zenith, other}'::text[]) org;
 SELECT * FROM verdicts('users', '{gus, eve}');
 SELECT available FROM username_hold('gus', 'f', '1 hour', 'members', '{"org": "Acme"}');
 SELECT count(*) FROM namecheck_hold WHERE namespace = 'members' AND kind = 'h';
-SELECT username_release('gus', 'f', 'members', '{"org": "ACME"}'),
-       verdict('members', 'gus', scope => '{"org": "acme"}', ns => 'members');
+SELECT available FROM username_hold('guy', 'f', '1 hour', 'members', '{"org": "aCME"}');
+SELECT * FROM verdicts('members', '{gus, guy}', scope => '{"org": "acme"}', ns => 'members');
+SELECT username_release('guy', 'f', 'members', '{"org": "ACME"}'),
+       verdict('members', 'guy', scope => '{"org": "acme"}', ns => 'members'),
+       verdict('members', 'gus', scope => '{"org": "zenith"}', ns => 'members') AS other_scope;
+
+-- Once the holds have a filter, a free name is not looked up among them.
+SELECT namecheck_rebuild('namecheck_hold') > 0 AS built, username_available('warm');
+BEGIN;
+\set scans 'pg_stat_get_xact_numscans(''namecheck_hold_key''::regclass)'
+SELECT :scans AS before \gset
+SELECT bool_and(username_available('free' || i)) FROM generate_series(1, 100) i;
+INSERT INTO users (name) SELECT 'free' || i FROM generate_series(1, 100) i;
+SELECT :scans - :before AS for_free_names;
+SELECT username_available('eve'), :scans > :before AS for_a_held_one;
+ROLLBACK;
 
 -- Bad arguments
 CALL fails('22004', $$SELECT username_hold('x', NULL)$$);
@@ -135,10 +149,11 @@ CALL fails('22023', $$SELECT username_hold('x', 'h', '0')$$);
 CALL fails('22023', $$SELECT username_hold('x', 'h', '-1 minute')$$);
 CALL fails('22023', $$SELECT username_hold('x', 'h', '30 days 1 second')$$);
 CALL fails('22023', $$SELECT username_hold('x', 'h', '1 month -30 days')$$);
+CALL fails('22023', $$SELECT username_hold('x', 'h', '1 day -24 hours')$$);
 CALL fails('22023', $$SELECT username_hold('x', 'h', namespace => 'members')$$);
 CALL fails('42704', $$SELECT username_hold('x', 'h', namespace => 'nowhere')$$);
-SELECT d, (username_hold('longest', repeat('h', 1000), d)).available
-FROM unnest('{30 days, 1 day -1 hour}'::interval[]) d;
+SELECT extract(epoch FROM d)::int / 3600 AS hours, (username_hold('longest', repeat('h', 1000), d)).available
+FROM unnest('{30 days, 1 day -1 hour, -1 day +25 hours}'::interval[]) d;
 SELECT username_hold(NULL, 'h'), username_hold('x', 'h', namespace => NULL),
        username_hold('x', 'h', scope => NULL), username_release(NULL, 'h'), username_explain(NULL);
 SELECT reason FROM unnest(ARRAY[noise(9000), repeat('x', 2000000)]) n, username_hold(n, 'h');
@@ -149,16 +164,17 @@ COMMIT;
 
 -- The particulars of each refusal.  The rules come before a hold.
 SELECT namecheck_set_rules(max_length => 8, alphabet => 'a-zé0-9');
+SELECT namecheck_reserve('{root, sys*}'), namecheck_block('{darn}'), namecheck_set_option('pattern', '.*[^9]');
 ALTER TABLE users ADD CONSTRAINT no_digit_first CHECK (name !~ '^[0-9]') NOT VALID;
 SELECT n, username_explain(n) - '{message, until}'::text[] AS explained, username_explain(n) ? 'until' AS until,
        (username_hold(n, 'h')).reason AS hold
-FROM unnest(ARRAY['free', 'ann', 'eve', 'x', 'muchtoolong', 'éé!é!', 'ab"', 'ab\', 'a..b', '1abc']) n;
+FROM unnest(ARRAY['free', 'ann', 'eve', 'x', 'muchtoolong', 'éé!é!', 'ab"', 'ab\', 'a..b', '1abc',
+                  'abc9', 'root', 'system', 'darn.it']) n;
 SELECT username_explain('a b') ->> 'character' = ' ' AS space, username_explain(E'ab\n') -> 'position' AS newline;
 
 -- The same life in each kind of table
 \i sql/include/schemas.sql
 \i sql/include/verdicts_of_sources.sql
-DELETE FROM namecheck_rule;
 CREATE FUNCTION life(s sources) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     seen text;

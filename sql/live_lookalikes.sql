@@ -19,7 +19,7 @@ TABLE asked;
 SELECT namecheck_rebuild();
 TABLE asked;
 SELECT key, state FROM namecheck_status WHERE namespace = 'default' ORDER BY 1;
-SELECT username_explain('paypals') ->> 'decided_by' AS free_name, username_explain('paypa1') - 'message' AS similar;
+SELECT username_explain('nobody') ->> 'decided_by' AS free_name, username_explain('paypa1') - 'message' AS similar;
 CALL fails('23514', $$INSERT INTO users (name) VALUES ('paypa1')$$);
 
 SELECT outcome(statement) FROM unnest(ARRAY[
@@ -56,7 +56,11 @@ SELECT available FROM username_hold('solo', 's');
 CALL as_holder('s', $$INSERT INTO users (name) VALUES ('so1o')$$);
 SELECT verdict('users', 'solo', holder => 's');
 
--- So do names that are cooling down, except against their row.
+-- A hold on one spelling gives no right to another, which resembles someone else's.
+SELECT available FROM unnest('{kai, kal}'::text[]) n, username_hold(n, n);
+SELECT verdict('users', 'KAI', holder => 'kai'), verdict('users', 'Kai', holder => 'kai') AS alike_as_held;
+
+-- Names that are cooling down count too, except against their row.
 SELECT namecheck_set_option('cooldown', '1 day');
 UPDATE users SET name = 'light' WHERE name = 'lumen';
 SELECT verdict('users', '1umen'), verdict('users', '1umen', 'ann') AS other_row, verdict('users', '1umen', 'light') AS own_row;

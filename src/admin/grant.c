@@ -17,6 +17,9 @@
 #include "text/wildcard.h"
 #include "watch/taken.h"
 
+/* As for a reservation. */
+#define MAX_GRANT_BYTES 1000
+
 PG_FUNCTION_INFO_V1(namecheck_grant);
 
 static NcName
@@ -24,13 +27,13 @@ name_argument(FunctionCallInfo fcinfo)
 {
 	NcName name = nc_name_of_text(PG_GETARG_TEXT_PP(0));
 
-	if (name.length == 0 || name.length > NC_MAX_NAME_BYTES)
+	if (name.length == 0 || name.length > MAX_GRANT_BYTES)
 		ereport(
 			ERROR,
 			(errcode(name.length == 0 ? ERRCODE_INVALID_PARAMETER_VALUE :
 										ERRCODE_STRING_DATA_RIGHT_TRUNCATION),
 			 errmsg("a granted name must have between 1 and %d bytes",
-					NC_MAX_NAME_BYTES),
+					MAX_GRANT_BYTES),
 			 errhint("Pass a name, in which * stands for any characters.")));
 	return name;
 }
@@ -78,7 +81,7 @@ grant_wildcard(NcNamespace *ns, NcName wildcard, Jsonb *scope, NcHolder holder,
 		grant.key = held.key;
 		grant.scope = held.scope;
 		nc_holds_drop(holds, &holder, NC_GRANT, &held, NIL);
-		if (expires_at > GetCurrentTimestamp())
+		if (held.has_key && expires_at > GetCurrentTimestamp())
 			nc_hold_insert(holds, &grant);
 	}
 }

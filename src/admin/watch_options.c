@@ -2,9 +2,10 @@
  * watch_options.c
  *		What a namespace's options need of each watched table.
  *
- * A cool-down needs the row trigger to fire on DELETE.  Look-alikes need a
- *second source on the column, whose key is the skeleton.  Both are installed
- *only with their option, so that they cost nothing without it.
+ * A cool-down needs the row trigger to fire on DELETE, and so does following a
+ * row to another partition.  Look-alikes need a second source on the column,
+ * whose key is the skeleton.  Both are installed only with their option, so
+ * that they cost nothing without it.
  */
 #include "postgres.h"
 
@@ -24,7 +25,10 @@ source_of_names(const NcDefinition *definition, const NcOptions *options)
 {
 	NcDefinition result = *definition;
 
-	result.sees_deletes = options->cooldown != NULL;
+	result.sees_deletes =
+		options->cooldown != NULL ||
+		((options->exclusive || options->lookalikes) &&
+		 get_rel_relkind(definition->table) == RELKIND_PARTITIONED_TABLE);
 	return result;
 }
 

@@ -32,7 +32,7 @@ typedef struct NcDefinition
 	bool counting;
 
 	/* Set for the namespace's options. */
-	bool sees_deletes; /* for "cooldown" */
+	bool sees_deletes; /* for "cooldown", and rows that change partition */
 	bool of_skeletons; /* it is the column's second source, for "lookalikes" */
 
 	/* What the column and the index were called before, the latest first. */

@@ -165,6 +165,9 @@ run(NcKey *key, const NcValues *inputs, uint64 known, NcValues *parts,
 	{
 		NcKeyPart *part = &key->parts[i];
 
+		parts->nulls[i] = true;
+		if ((part->reads & ~known & nc_input_bit(NC_NAME_INPUT)) != 0)
+			continue;
 		parts->values[i] =
 			ExecEvalExpr(part->state, key->context, &parts->nulls[i]);
 		if (parts->nulls[i] && key->nulls_distinct &&
@@ -223,7 +226,8 @@ run_as_owner(NcKey *key, const NcValues *inputs, uint64 known, NcValues *parts,
  * name comes out null.
  *
  * "known" has a bit for each input that is given, which must include all that
- * the parts read.  A condition on any other input is taken to hold.
+ * the parts read.  A condition on any other input is taken to hold.  To compute
+ * the scope alone, leave out the name; the parts that read it come out null.
  */
 bool
 nc_key_evaluate(NcKey *key, const NcValues *inputs, uint64 known,

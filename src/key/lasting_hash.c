@@ -58,12 +58,31 @@ hash_part(NcKeyPart *part, Datum value)
 	return nc_hash(bytes.bytes, bytes.length);
 }
 
-/* A sum, so each part but the name's is told apart by a column that it reads.
- */
+/* Hashes one of a key's inputs as it is spelled, with its column's name. */
 static uint64
-hash_parts(NcKey *key, const NcValues *parts)
+hash_input(const NcKey *key, const NcValues *inputs, int input)
 {
-	uint64 sum = 0;
+	StringInfoData bytes;
+	uint64 hash;
+
+	initStringInfo(&bytes);
+	appendStringInfoString(&bytes, NameStr(key->inputs[input].name));
+	nc_append_lasting_value(&bytes, inputs->values[input], inputs->nulls[input],
+							key->inputs[input].type);
+	hash = nc_hash(bytes.data, bytes.len);
+	pfree(bytes.data);
+	return hash;
+}
+
+/*
+ * Adds up the hashes of a key's parts.  A sum has no order, so each part of the
+ * scope is hashed together with the name of a column that it reads.
+ */
+static NcLastingHash
+hash_parts(NcKey *key, const NcValues *inputs, const NcValues *parts)
+{
+	NcLastingHash sum = {0};
+	uint64 read_with_name = 0;
 
 	for (int i = 0; i < key->nparts; i++)
 	{
@@ -75,20 +94,29 @@ hash_parts(NcKey *key, const NcValues *parts)
 		if (part->reads == 0 ||
 			(part->reads & nc_input_bit(NC_NAME_INPUT)) != 0)
 		{
-			sum += pair[0];
+			sum.key += pair[0];
+			read_with_name |= part->reads;
 			continue;
 		}
 		column = NameStr(key->inputs[pg_rightmost_one_pos64(part->reads)].name);
 		pair[1] = nc_hash(column, strlen(column));
-		sum += nc_hash(pair, sizeof(pair));
+		sum.scope += nc_hash(pair, sizeof(pair));
+	}
+	sum.key += sum.scope;
+
+	/* As in lower(name || host), some scope may have no part of its own. */
+	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
+	{
+		if ((read_with_name & nc_input_bit(i)) != 0)
+			sum.scope += hash_input(key, inputs, i);
 	}
 	return sum;
 }
 
-/* Like nc_key_evaluate(), but it gives only a hash that can be stored. */
+/* Like nc_key_evaluate(), but it gives only hashes that can be stored. */
 bool
 nc_key_lasting_hash(NcKey *key, const NcValues *inputs, uint64 known,
-					uint64 *hash)
+					NcLastingHash *hash)
 {
 	NcIdentity identity = {0};
 	NcValues parts;
@@ -98,7 +126,7 @@ nc_key_lasting_hash(NcKey *key, const NcValues *inputs, uint64 known,
 
 	if (!key->plain)
 		identity = nc_identity_assume(key->owner);
-	*hash = hash_parts(key, &parts);
+	*hash = hash_parts(key, inputs, &parts);
 	if (!key->plain)
 		nc_identity_restore(identity);
 	return true;
@@ -131,24 +159,4 @@ nc_append_lasting_value(StringInfo bytes, Datum value, bool isnull, Oid type)
 
 	appendBinaryStringInfo(bytes, (const char *) &data.length, sizeof(int));
 	appendBinaryStringInfo(bytes, data.bytes, Max(data.length, 0));
-}
-
-/* Hashes the scope among a key's inputs.  With none it is 0. */
-uint64
-nc_scope_lasting_hash(const NcKey *key, const NcValues *inputs)
-{
-	uint64 sum = 0;
-
-	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
-	{
-		StringInfoData bytes;
-
-		initStringInfo(&bytes);
-		appendStringInfoString(&bytes, NameStr(key->inputs[i].name));
-		nc_append_lasting_value(&bytes, inputs->values[i], inputs->nulls[i],
-								key->inputs[i].type);
-		sum += nc_hash(bytes.data, bytes.len);
-		pfree(bytes.data);
-	}
-	return sum;
 }

@@ -9,9 +9,14 @@
 
 #include "key/new_row.h"
 
+typedef struct NcLastingHash
+{
+	uint64 key;	  /* of the name in its scope */
+	uint64 scope; /* of the scope alone, or 0 if there is none */
+} NcLastingHash;
+
 extern bool nc_key_lasting_hash(NcKey *key, const NcValues *inputs,
-								uint64 known, uint64 *hash);
-extern uint64 nc_scope_lasting_hash(const NcKey *key, const NcValues *inputs);
+								uint64 known, NcLastingHash *hash);
 extern void nc_append_lasting_value(StringInfo bytes, Datum value, bool isnull,
 									Oid type);
 

@@ -78,7 +78,7 @@ rival_hold(NcClaims *claims, const NcClaim *claim)
 {
 	NcHolds *holds = &claims->settings->holds;
 
-	if (claims->has_hold || !nc_settings_use_holds(claims->settings) ||
+	if (claim->was_held || !nc_settings_use_holds(claims->settings) ||
 		!nc_holds_maybe_have(holds, claim->held.key))
 		return (NcRival){{NC_AVAILABLE}};
 	return nc_rival_hold(holds, &claim->held, &claims->claimant, true);
@@ -98,7 +98,7 @@ rival_in_source(NcClaims *claims, const NcClaim *claim)
 		return rival;
 
 	rival = nc_rival_row(claim->source, claims->name, claim->scope_row,
-						 claim->rivals == NC_OTHER_ROWS, claims->has_hold);
+						 claim->rivals == NC_OTHER_ROWS, claim->was_held);
 	if (nc_rival_found(&rival) || claims->settings->options.cooldown == NULL)
 		return rival;
 	return rival_hold(claims, claim);
@@ -127,9 +127,10 @@ look_for_rival(void *arg)
 /*
  * Settles claims that a row or a hold of ours has made visible.
  *
- * Whoever has a hold has won before, so a claim that is not committed is a
- * latecomer's, and will lose.  But a row can get past a hold, if it is the same
- * holder's or was not enforced, and that one still counts.
+ * Whoever held a key has won it before, so another claim to it that is not
+ * committed is a latecomer's, and will lose.  But a committed row still counts,
+ * as a write that is not enforced gets past a hold.  This goes key by key: two
+ * spellings of one name can have different skeletons.
  */
 NcVerdict
 nc_claims_race(NcClaims *claims)
@@ -137,37 +138,81 @@ nc_claims_race(NcClaims *claims)
 	return nc_race(look_for_rival, claims);
 }
 
-/* Looks for a hold of the claimant's that another transaction is changing. */
+/* Looks for an unused hold of ours that another transaction is changing. */
 static NcRival
 look_for_renewal(void *arg)
 {
 	const NcClaims *claims = arg;
-	const NcClaim *first = linitial(claims->list);
+	ListCell *row;
 	ListCell *cell;
 
-	foreach(cell,
+	foreach(row,
 			nc_holds_of(&claims->settings->holds, &claims->claimant.holder))
 	{
-		const NcHold *hold = lfirst(cell);
+		const NcHold *hold = lfirst(row);
 
-		if (hold->kind == NC_HOLD && hold->key == first->held.key &&
-			TransactionIdIsValid(hold->pending) &&
-			hold->expires_at > GetCurrentTimestamp())
-			return (NcRival){{NC_HELD}, hold->pending};
+		if (hold->kind != NC_HOLD || !TransactionIdIsValid(hold->pending) ||
+			hold->expires_at <= GetCurrentTimestamp())
+			continue;
+		foreach(cell, claims->list)
+		{
+			const NcClaim *claim = lfirst(cell);
+
+			if (!claim->was_held && claim->held.key == hold->key)
+				return (NcRival){{NC_HELD}, hold->pending};
+		}
 	}
 	return (NcRival){{NC_AVAILABLE}};
 }
 
-/*
- * Waits until the claimant's own hold on the name is settled.  False if there
- * can be none to use.  A write that went ahead without it could lose to a
- * latecomer, or win and leave the hold to be used again.
- */
-bool
-nc_claims_await_renewal(NcClaims *claims)
+/* Deletes what holds the claimant has on the keys.  True if it had them all. */
+static bool
+use_holds_now(NcClaims *claims)
 {
-	return claims->claimant.holder.is_somebody &&
-		   nc_race(look_for_renewal, claims).reason == NC_AVAILABLE;
+	const NcHolds *holds = &claims->settings->holds;
+	List *rows = nc_holds_of(holds, &claims->claimant.holder);
+	List *used = NIL;
+	bool had_all = true;
+	ListCell *cell;
+
+	foreach(cell, claims->list)
+	{
+		NcClaim *claim = lfirst(cell);
+		NcHold *hold = nc_hold_on_key(rows, claim->held.key);
+
+		/* Sources that compare alike share one row. */
+		if (hold != NULL &&
+			(list_member_ptr(used, hold) || nc_hold_delete(holds, hold)))
+		{
+			used = lappend(used, hold);
+			claim->was_held = true;
+		}
+		had_all = had_all && claim->was_held;
+	}
+	return had_all;
+}
+
+/*
+ * Uses up the claimant's holds on the keys of a row that it has written.  Only
+ * one transaction can delete each, so of two writes by one holder only one gets
+ * ahead of the race.  If the name itself was held, the rest of that hold ends.
+ *
+ * We wait for a hold that is being renewed.  A write that went ahead without it
+ * could lose to a latecomer, or win and leave the hold to be used again.
+ */
+void
+nc_claims_use_holds(NcClaims *claims)
+{
+	const NcClaim *own = linitial(claims->list);
+
+	if (!claims->claimant.holder.is_somebody)
+		return;
+
+	if (!use_holds_now(claims) &&
+		nc_race(look_for_renewal, claims).reason == NC_AVAILABLE)
+		use_holds_now(claims);
+	if (own->was_held)
+		nc_claims_drop(claims, &claims->claimant.holder, NC_HOLD, NIL);
 }
 
 static bool
@@ -183,8 +228,7 @@ has_key(List *holds, uint64 key)
 	return false;
 }
 
-/* Keeps each of the keys for the claimant's holder.  Returns the new NcHolds.
- */
+/* Keeps each key for the claimant's holder.  Returns the new NcHold rows. */
 List *
 nc_claims_store(const NcClaims *claims, NcHoldKind kind, TimestampTz expires_at)
 {

@@ -24,6 +24,7 @@ typedef struct NcClaim
 	List *scope_row; /* see key/new_row.h */
 	NcHeldName held;
 	NcRivalRows rivals;
+	bool was_held; /* the claimant had a hold on this key already */
 } NcClaim;
 
 typedef struct NcClaims
@@ -31,8 +32,7 @@ typedef struct NcClaims
 	NcSettings *settings;
 	NcName name;
 	NcClaimant claimant;
-	List *list;	   /* of NcClaim; those on skeletons come last */
-	bool has_hold; /* the claimant has just used up a hold on the name */
+	List *list; /* of NcClaim; those on skeletons come last */
 } NcClaims;
 
 extern void nc_claims_add(NcClaims *claims, NcSource *source, List *scope_row,
@@ -41,7 +41,7 @@ extern NcClaims nc_claims_in_scope(NcNamespace *ns, NcName name, Jsonb *scope,
 								   NcHolder holder);
 extern bool nc_claims_are_granted(const NcClaims *claims);
 extern NcVerdict nc_claims_race(NcClaims *claims);
-extern bool nc_claims_await_renewal(NcClaims *claims);
+extern void nc_claims_use_holds(NcClaims *claims);
 extern List *nc_claims_store(const NcClaims *claims, NcHoldKind kind,
 							 TimestampTz expires_at);
 extern int nc_claims_drop(const NcClaims *claims, const NcHolder *holder,

@@ -99,8 +99,7 @@ text_at(TupleTableSlot *row, int column)
 			   nc_name_of_text(DatumGetTextPP(row->tts_values[column]));
 }
 
-/* Reads what a row that is not dead says.  NULL if it is another namespace's.
- */
+/* Reads a row that is not dead.  NULL if it is another namespace's. */
 static NcHold *
 read_hold(const NcHolds *holds, TupleTableSlot *row)
 {

@@ -30,7 +30,7 @@ typedef struct NcHold
 {
 	NcHoldKind kind;
 	uint64 key;	  /* see nc_hold_key() */
-	uint64 scope; /* see nc_scope_lasting_hash() */
+	uint64 scope; /* see NcLastingHash */
 	NcHolder holder;
 	TimestampTz expires_at; /* DT_NOEND for never */
 	const char *pattern;	/* for a grant with a wildcard, in place of a key */

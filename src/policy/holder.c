@@ -17,8 +17,7 @@
 
 char *nc_holder_setting;
 
-/* Starts the bytes to hash, so that no two kinds or namespaces share a holder.
- */
+/* Starts the bytes to hash, so that kinds and namespaces share no holder. */
 static void
 start(StringInfo bytes, const char *kind, const char *ns)
 {

@@ -25,12 +25,11 @@ nc_held_name_of_inputs(const NcHolds *holds, NcSource *source,
 					   const NcValues *inputs, uint64 known)
 {
 	NcHeldName held = {.of_skeleton = source->definition.of_skeletons};
-	NcKey *key = source->hold_key;
-	uint64 hash = 0;
+	NcLastingHash hash = {0};
 
-	held.has_key = nc_key_lasting_hash(key, inputs, known, &hash);
-	held.key = nc_hold_key(holds, hash, held.of_skeleton);
-	held.scope = nc_scope_lasting_hash(key, inputs);
+	held.has_key = nc_key_lasting_hash(source->hold_key, inputs, known, &hash);
+	held.key = nc_hold_key(holds, hash.key, held.of_skeleton);
+	held.scope = hash.scope;
 	return held;
 }
 
@@ -59,16 +58,22 @@ nc_held_wildcard(const NcHolds *holds, NcSource *source, NcName wildcard,
 				 Jsonb *scope)
 {
 	NcValues inputs;
-	uint64 scope_hash;
+	NcHeldName held;
 
 	nc_scope_inputs(source->hold_key, scope, &inputs);
-	scope_hash = nc_scope_lasting_hash(source->hold_key, &inputs);
-	return (NcHeldName){
-		true,
-		~nc_hold_key(holds,
-					 nc_hash(wildcard.bytes, wildcard.length) + scope_hash,
-					 false),
-		scope_hash};
+	held = nc_held_name_of_inputs(holds, source, &inputs,
+								  nc_first_inputs(source->hold_key->nasked) &
+									  ~nc_input_bit(NC_NAME_INPUT));
+	held.key = ~nc_hold_key(
+		holds, nc_hash(wildcard.bytes, wildcard.length) + held.scope, false);
+	return held;
+}
+
+static bool
+is_in_force(const NcHold *hold, NcHoldKind kind)
+{
+	return hold->kind == kind && hold->is_live &&
+		   hold->expires_at > GetCurrentTimestamp();
 }
 
 /* Has the holder a grant for this name, by its key or by a wildcard? */
@@ -78,15 +83,14 @@ nc_has_grant(const NcHolds *holds, const NcHolder *holder,
 {
 	ListCell *cell;
 
-	foreach(cell, nc_holds_of(holds, holder))
+	foreach(cell, held->has_key ? nc_holds_of(holds, holder) : NIL)
 	{
 		const NcHold *grant = lfirst(cell);
 
-		if (grant->kind != NC_GRANT || !grant->is_live ||
-			grant->expires_at <= GetCurrentTimestamp())
+		if (!is_in_force(grant, NC_GRANT))
 			continue;
 		if (grant->pattern == NULL ?
-				held->has_key && grant->key == held->key :
+				grant->key == held->key :
 				grant->scope == held->scope &&
 					name.length <= NC_MAX_NAME_BYTES &&
 					nc_wildcard_matches(nc_name_of_string(grant->pattern),
@@ -109,15 +113,35 @@ is_own(const NcHold *hold, const NcClaimant *claimant)
 	return nc_same_holder(&hold->holder, &claimant->holder);
 }
 
-/* A grant lifts all but another's hold on the very name. */
+/* Is one of a key's rows the claimant's own, of this kind and in force? */
 static bool
-is_lifted(const NcHold *hold, const NcHeldName *held,
+has_own(List *rows, NcHoldKind kind, const NcClaimant *claimant)
+{
+	ListCell *cell;
+
+	foreach(cell, rows)
+	{
+		if (is_in_force(lfirst(cell), kind) && is_own(lfirst(cell), claimant))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * May the claimant pass over another's row, which is one of the key's "rows"?
+ * Any grant lifts a cool-down, and whatever is only a look-alike.  Of several
+ * holders who are granted the very name, the first to write gets it.
+ */
+static bool
+is_lifted(const NcHold *hold, List *rows, const NcHeldName *held,
 		  const NcClaimant *claimant)
 {
 	if (claimant->has_the_key &&
 		(hold->kind == NC_HOLD || claimant->rows != NIL))
 		return true;
-	return claimant->is_granted && (hold->kind != NC_HOLD || held->of_skeleton);
+	return claimant->is_granted &&
+		   (held->of_skeleton || hold->kind == NC_COOLDOWN ||
+			(hold->kind == NC_GRANT && has_own(rows, NC_GRANT, claimant)));
 }
 
 /*
@@ -134,6 +158,10 @@ nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
 	NcRival pending = {{NC_AVAILABLE}};
 	ListCell *cell;
 
+	/* Whatever came after the claimant's hold has no say. */
+	if (!in_race && has_own(rows, NC_HOLD, claimant))
+		return standing;
+
 	foreach(cell, rows)
 	{
 		const NcHold *hold = lfirst(cell);
@@ -141,14 +169,8 @@ nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
 						  NC_BY_HOLDS, .until = hold->expires_at},
 						 in_race ? hold->pending : InvalidTransactionId};
 
-		if (hold->kind == NC_IN_USE || hold->expires_at <= now)
-			continue;
-
-		/* Whatever came after the claimant's hold has no say. */
-		if (!in_race && hold->kind == NC_HOLD && hold->is_live &&
-			is_own(hold, claimant))
-			return (NcRival){{NC_AVAILABLE}};
-		if (is_own(hold, claimant) || is_lifted(hold, held, claimant))
+		if (hold->kind == NC_IN_USE || hold->expires_at <= now ||
+			is_own(hold, claimant) || is_lifted(hold, rows, held, claimant))
 			continue;
 		if (TransactionIdIsValid(rival.pending))
 			pending = rival;
@@ -172,20 +194,32 @@ is_among(const NcHold *hold, List *holds)
 	return false;
 }
 
-/* Finds a holder's hold on this key, which has not expired, or returns NULL. */
-NcHold *
-nc_own_hold(const NcHolds *holds, const NcHolder *holder,
-			const NcHeldName *held, List *other_than)
+/* Lists a holder's rows that are live or pending, other than these. */
+List *
+nc_other_holds_of(const NcHolds *holds, const NcHolder *holder, List *these)
 {
+	List *others = NIL;
 	ListCell *cell;
 
 	foreach(cell, nc_holds_of(holds, holder))
 	{
+		if (!is_among(lfirst(cell), these))
+			others = lappend(others, lfirst(cell));
+	}
+	return others;
+}
+
+/* Finds among a holder's rows its hold on a key, or returns NULL. */
+NcHold *
+nc_hold_on_key(List *rows, uint64 key)
+{
+	ListCell *cell;
+
+	foreach(cell, rows)
+	{
 		NcHold *hold = lfirst(cell);
 
-		if (hold->kind == NC_HOLD && hold->is_live && hold->key == held->key &&
-			hold->expires_at > GetCurrentTimestamp() &&
-			!is_among(hold, other_than))
+		if (hold->key == key && is_in_force(hold, NC_HOLD))
 			return hold;
 	}
 	return NULL;
@@ -205,11 +239,11 @@ nc_holds_drop(const NcHolds *holds, const NcHolder *holder, NcHoldKind kind,
 	int dropped = 0;
 	ListCell *cell;
 
-	foreach(cell, nc_holds_of(holds, holder))
+	foreach(cell, nc_other_holds_of(holds, holder, kept))
 	{
 		const NcHold *hold = lfirst(cell);
 
-		if (hold->kind == kind && hold->is_live && !is_among(hold, kept) &&
+		if (hold->kind == kind && hold->is_live &&
 			(kind == NC_HOLD ? hold->scope == held->scope :
 							   hold->key == held->key) &&
 			nc_hold_delete(holds, hold))
@@ -218,7 +252,7 @@ nc_holds_drop(const NcHolds *holds, const NcHolder *holder, NcHoldKind kind,
 	return dropped;
 }
 
-/* Gives a row's cool-downs to the same row under another identity. */
+/* Gives a row's cool-downs to its new identity, which may be nobody's. */
 void
 nc_holds_hand_over(NcHolds *holds, const NcHolder *from, const NcHolder *to)
 {

@@ -39,8 +39,9 @@ extern bool nc_has_grant(const NcHolds *holds, const NcHolder *holder,
 						 const NcHeldName *held, NcName name);
 extern NcRival nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
 							 const NcClaimant *claimant, bool in_race);
-extern NcHold *nc_own_hold(const NcHolds *holds, const NcHolder *holder,
-						   const NcHeldName *held, List *other_than);
+extern List *nc_other_holds_of(const NcHolds *holds, const NcHolder *holder,
+							   List *these);
+extern NcHold *nc_hold_on_key(List *rows, uint64 key);
 extern int nc_holds_drop(const NcHolds *holds, const NcHolder *holder,
 						 NcHoldKind kind, const NcHeldName *held, List *kept);
 extern void nc_holds_hand_over(NcHolds *holds, const NcHolder *from,

@@ -38,12 +38,20 @@ parse_lookalikes(NcOptions *options, const char *value)
 	return parse_bool(value, &options->lookalikes);
 }
 
-/* Is it longer than zero, and no longer than the limit? */
+/*
+ * Is it longer than zero, and no longer than the limit?  Its parts may differ
+ * in sign, as after a subtraction, but for months, whose length varies.
+ */
 bool
 nc_interval_is_within(const Interval *interval, const Interval *limit)
 {
-	return interval->month >= 0 && interval->day >= 0 && interval->time >= 0 &&
-		   (interval->month > 0 || interval->day > 0 || interval->time > 0) &&
+	Interval days_and_time = {interval->time, interval->day};
+	int sign = DatumGetInt32(
+		DirectFunctionCall2(interval_cmp, PointerGetDatum(&days_and_time),
+							PointerGetDatum(&(Interval){0})));
+
+	return interval->month >= 0 && sign >= 0 &&
+		   (interval->month > 0 || sign > 0) &&
 		   DatumGetBool(DirectFunctionCall2(
 			   interval_le, PointerGetDatum(interval), PointerGetDatum(limit)));
 }

@@ -104,12 +104,12 @@ lock_source(const NcSource *known, NcName name, List *scope_row, List **row)
 /*
  * Looks in one source for a row with this name, in the scope of a known row.
  * "has_our_row" says that we have just written one there, which is no rival.
- * With "has_hold", nor is one that another has yet to commit.  The cache must
+ * With "was_held", nor is one that another has yet to commit.  The cache must
  * be pinned.
  */
 NcRival
 nc_rival_row(NcSource *known, NcName name, List *scope_row, bool has_our_row,
-			 bool has_hold)
+			 bool was_held)
 {
 	Oid table = known->definition.table;
 	NcRival rival = {{NC_AVAILABLE}};
@@ -131,7 +131,7 @@ nc_rival_row(NcSource *known, NcName name, List *scope_row, bool has_our_row,
 		Relation opened = table_open(table, NoLock);
 
 		if (search(opened, source->hold_key, row,
-				   (RivalScan){has_our_row, has_hold}, &rival.pending))
+				   (RivalScan){has_our_row, was_held}, &rival.pending))
 			rival.verdict = (NcVerdict){
 				source->definition.of_skeletons ? NC_TOO_SIMILAR : NC_TAKEN,
 				NC_BY_INDEX};
@@ -162,8 +162,7 @@ note_row(Relation table, TupleTableSlot *row, void *arg)
 	return true;
 }
 
-/* Returns the NcHolder of the committed row that has a name, in a list, or NIL.
- */
+/* Lists the NcHolder of the committed row that has a name, if there is one. */
 List *
 nc_rows_with_name(NcSource *known, NcName name, List *scope_row)
 {

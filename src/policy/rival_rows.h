@@ -9,7 +9,7 @@
 #include "watch/source.h"
 
 extern NcRival nc_rival_row(NcSource *known, NcName name, List *scope_row,
-							bool has_our_row, bool has_hold);
+							bool has_our_row, bool was_held);
 extern List *nc_rows_with_name(NcSource *known, NcName name, List *scope_row);
 
 #endif

@@ -15,7 +15,7 @@
 /* What a row was in the partition that it has left. */
 typedef struct NcRowMove
 {
-	NcHolder row;	 /* set only with "cooldown" */
+	NcHolder row;	 /* set only where cool-downs can matter */
 	uint64 caseless; /* see nc_caseless_hash() */
 	int nkeys;
 	Oid sources[NC_MAX_MOVED_KEYS]; /* the trigger of each key's source */

@@ -30,12 +30,11 @@ typedef struct Version
 	TupleTableSlot *slot;  /* NULL if there is no such version */
 	NcValues inputs;	   /* of the source's hold_key */
 	NcClaims claims;	   /* none if the index leaves the row out */
-	NcHolder row;		   /* set only with "cooldown" */
+	NcHolder row;		   /* set only where cool-downs can matter */
 	const NcRowMove *move; /* in place of claims, if in another partition */
 } Version;
 
-/* Can a write work out its name's key in another source?  That must not fail.
- */
+/* Can a write work out its name's key in another source, without failing? */
 static bool
 can_claim_in(const NcSource *own, const NcSource *other)
 {
@@ -74,7 +73,6 @@ claim_elsewhere(Version *version, List *scope_row)
 			nc_claims_add(&version->claims, other, scope_row, NC_OTHER_ROWS);
 		else if (exclusive &&
 				 other->definition.table != own->definition.table &&
-
 				 nc_keys_have_same_scope(own->hold_key, other->hold_key))
 			nc_claims_add(&version->claims, other, scope_row, NC_ALL_ROWS);
 	}
@@ -196,21 +194,6 @@ claims_only_of(const Version *version, const Version *other)
 	return only;
 }
 
-/* Deletes the writer's hold on the name.  False if it has none to delete. */
-static bool
-use_hold(const NcClaims *claims)
-{
-	const NcHolds *holds = &claims->settings->holds;
-	const NcHolder *holder = &claims->claimant.holder;
-	const NcClaim *own = linitial(claims->list);
-	NcHold *hold = nc_own_hold(holds, holder, &own->held, NIL);
-
-	if (hold == NULL || !nc_hold_delete(holds, hold))
-		return false;
-	nc_claims_drop(claims, holder, NC_HOLD, NIL);
-	return true;
-}
-
 /*
  * Takes the new version's name, unless somebody has a better claim.  One who
  * has a hold has won the race before, and must not lose it now to a latecomer.
@@ -230,9 +213,8 @@ take_name(Version *new, Version *old, NcVerdict so_far, bool enforce)
 	if (so_far.reason != NC_AVAILABLE && !claimant->is_granted)
 		return so_far;
 
+	nc_claims_use_holds(claims);
 	wanted = claims_only_of(new, old);
-	wanted.has_hold = use_hold(claims) ||
-					  (nc_claims_await_renewal(claims) && use_hold(claims));
 	if (enforce)
 		verdict = nc_claims_race(&wanted);
 	if (verdict.reason != NC_AVAILABLE)
@@ -247,7 +229,9 @@ take_name(Version *new, Version *old, NcVerdict so_far, bool enforce)
 static bool
 differs_only_in_case(const Version *old, const Version *new)
 {
-	return new->claims.list != NIL &&nc_caseless_hash(&new->claims) ==
+	if (new->claims.list == NIL)
+		return false;
+	return nc_caseless_hash(&new->claims) ==
 		   (old->move != NULL ? old->move->caseless :
 								nc_caseless_hash(&old->claims));
 }
@@ -303,6 +287,7 @@ cancel_cooldown(const Version *old)
 					  &(NcHeldName){true, old->move->keys[i]}, NIL);
 }
 
+/* A row that is leaving for another partition keeps its name for itself. */
 static void
 start_cooldown(Version *old, Version *new, bool is_leaving)
 {
@@ -310,9 +295,6 @@ start_cooldown(Version *old, Version *new, bool is_leaving)
 		give_up_name(old, new, is_leaving ? old->row : new->row);
 	else if (differs_only_in_case(old, new))
 		cancel_cooldown(old);
-
-	if (new->slot != NULL && !nc_same_holder(&old->row, &new->row))
-		nc_holds_hand_over(&old->ns->settings->holds, &old->row, &new->row);
 }
 
 /*
@@ -347,13 +329,20 @@ nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
 		old.move = &move;
 	read_claims(&old);
 	read_claims(&new);
-	if (cools_down)
+
+	/* Cool-downs that have begun go on, even if the option is off by now. */
+	if (cools_down || (ns->settings->holds.any && (!inserting || old.move)))
 		identify(&old, &new, event->tg_relation);
 	if (new.claims.list != NIL)
 		verdict = take_name(&new, &old, so_far, enforce);
-	if (cools_down && verdict.reason == NC_AVAILABLE)
+	if (verdict.reason != NC_AVAILABLE)
+		return verdict;
+
+	if (cools_down)
 		start_cooldown(&old, &new, is_leaving);
 	if (is_leaving)
 		nc_row_move_begin(trigger->source_trigger, event, &old.claims, old.row);
+	else if (!nc_same_holder(&old.row, &new.row))
+		nc_holds_hand_over(&ns->settings->holds, &old.row, &new.row);
 	return verdict;
 }

@@ -11,6 +11,7 @@
 #include "policy/claims.h"
 #include "policy/holder.h"
 #include "policy/privileges.h"
+#include "policy/row_security.h"
 #include "policy/scope.h"
 #include "policy/tables.h"
 #include "username/arguments.h"
@@ -74,6 +75,21 @@ look_for_other_request(void *arg)
 	return (NcRival){{NC_AVAILABLE}};
 }
 
+/* Notes which keys the holder has already, among its "earlier" rows. */
+static void
+note_earlier_rows(NcClaims *claims, List *earlier)
+{
+	ListCell *cell;
+
+	foreach(cell, claims->list)
+	{
+		NcClaim *claim = lfirst(cell);
+
+		claim->was_held = nc_hold_on_key(earlier, claim->held.key) != NULL;
+	}
+	claims->claimant.is_granted = nc_claims_are_granted(claims);
+}
+
 /*
  * Deletes the holder's earlier holds in the scope.  Of two requests at once,
  * one waits for the other and then replaces its hold, so that typing hoards
@@ -87,28 +103,30 @@ replace_earlier_holds(NcClaims *claims, List *new_rows)
 }
 
 /*
- * Holds a name that has passed a check, unless a rival came at the same time. A
- * renewal has no rival: one that it found would be about to lose.
+ * Holds a name that has passed a check, unless a rival came at the same time.
+ * The new rows come first, so that a renewal leaves no gap, and so that of two
+ * requests by one holder at least one sees the other.
  */
 static NcVerdict
 hold(NcClaims *claims, TimestampTz until)
 {
 	NcHolds *holds = &claims->settings->holds;
 	List *rows = nc_claims_store(claims, NC_HOLD, until);
-	const NcClaim *first = linitial(claims->list);
-	NcVerdict verdict = {NC_AVAILABLE};
+	List *earlier = nc_other_holds_of(holds, &claims->claimant.holder, rows);
+	NcVerdict verdict;
 	ListCell *cell;
 
-	if (!nc_own_hold(holds, &claims->claimant.holder, &first->held, rows))
-	{
-		claims->claimant.is_granted = nc_claims_are_granted(claims);
-		verdict = nc_claims_race(claims);
-	}
+	if (earlier != NIL)
+		note_earlier_rows(claims, earlier);
+	verdict = nc_claims_race(claims);
 
-	if (verdict.reason == NC_AVAILABLE)
+	if (verdict.reason != NC_AVAILABLE)
+	{
+		foreach(cell, rows)
+			nc_hold_delete(holds, lfirst(cell));
+	}
+	else if (earlier != NIL)
 		replace_earlier_holds(claims, rows);
-	foreach(cell, verdict.reason == NC_AVAILABLE ? NIL : rows)
-		nc_hold_delete(holds, lfirst(cell));
 	nc_holds_sweep(holds);
 	return verdict;
 }
@@ -152,14 +170,31 @@ username_hold(PG_FUNCTION_ARGS)
 	return nc_verdict_row(fcinfo, &verdict);
 }
 
-/* Returns whether the holder had a hold on the name. */
+/* Ends a holder's hold, if it is on this name.  False if it is not. */
+static bool
+release(NcNamespace *ns, NcName name, Jsonb *scope, NcName secret)
+{
+	const NcHolds *holds = &ns->settings->holds;
+	NcHolder holder = nc_holder_of_secret(holds, secret);
+	const NcClaim *first;
+	NcClaims claims;
+
+	if (!nc_row_security_apply(ns->policies, &name, scope))
+		elog(ERROR, "cannot release a name in a parallel query");
+
+	claims = nc_claims_in_scope(ns, name, scope, holder);
+	if (claims.list == NIL)
+		return false;
+	first = linitial(claims.list);
+	return nc_hold_on_key(nc_holds_of(holds, &holder), first->held.key) &&
+		   nc_claims_drop(&claims, &holder, NC_HOLD, NIL) > 0;
+}
+
 Datum
 username_release(PG_FUNCTION_ARGS)
 {
 	NcName secret = nc_secret_argument(fcinfo, 1);
-	const NcHolds *holds;
 	NcNamespace *ns;
-	NcClaims claims;
 	bool released;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(2) || PG_ARGISNULL(3))
@@ -167,16 +202,9 @@ username_release(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("username_release()");
 
 	ns = namespace_for_holding(NC_GETARG_TEXT(2));
-	holds = &ns->settings->holds;
 	nc_cache_pin();
-	claims = nc_claims_in_scope(ns, NC_GETARG_NAME(0),
-								nc_scope_argument(ns, PG_GETARG_DATUM(3)),
-								nc_holder_of_secret(holds, secret));
-	released =
-		claims.list != NIL &&
-		nc_own_hold(holds, &claims.claimant.holder,
-					&((NcClaim *) linitial(claims.list))->held, NIL) &&
-		nc_claims_drop(&claims, &claims.claimant.holder, NC_HOLD, NIL) > 0;
+	released = release(ns, NC_GETARG_NAME(0),
+					   nc_scope_argument(ns, PG_GETARG_DATUM(3)), secret);
 	nc_cache_unpin();
 	PG_RETURN_BOOL(released);
 }

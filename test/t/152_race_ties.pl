@@ -159,6 +159,20 @@ for my $late (qw(sibling alike))
 	is($ann->query("SELECT username_release('$name', pg_backend_pid()::text)"), 'f', 'and uses it up');
 }
 
+# One holder writes the held name and a look-alike of it, in two requests at once.
+for ([qw(alike insert)], [qw(insert alike)], [qw(insert sibling)])
+{
+	my ($first, $second) = @{$_};
+	my $name = new_name();
+	my $begin = q{BEGIN; SET LOCAL namecheck.holder = 'eager';};
+
+	$dba->query("SELECT username_hold('$name', 'eager')");
+	$ann->query($begin . $claim{$first}->($name));
+	start_and_block($bob, $begin . $claim{$second}->($name) . '; COMMIT');
+	$ann->query('COMMIT');
+	is(result($bob), 'lost', "a holder's $second loses to its own $first");
+}
+
 {
 	my ($one, $two) = (new_name(), new_name());
 
