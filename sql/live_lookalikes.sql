@@ -55,6 +55,8 @@ TABLE kept;
 SELECT available FROM username_hold('solo', 's');
 CALL as_holder('s', $$INSERT INTO users (name) VALUES ('so1o')$$);
 SELECT verdict('users', 'solo', holder => 's');
+DELETE FROM users WHERE name = 'so1o';
+SELECT verdict('users', 'so.lo') AS still_held, verdict('users', 'solo', holder => 's');
 
 -- A hold on one spelling gives no right to another, which resembles someone else's.
 SELECT available FROM unnest('{kai, kal}'::text[]) n, username_hold(n, n);

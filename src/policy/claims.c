@@ -165,56 +165,6 @@ look_for_renewal(void *arg)
 	return (NcRival){{NC_AVAILABLE}};
 }
 
-/* Deletes what holds the claimant has on the keys.  True if it had them all. */
-static bool
-use_holds_now(NcClaims *claims)
-{
-	const NcHolds *holds = &claims->settings->holds;
-	List *rows = nc_holds_of(holds, &claims->claimant.holder);
-	List *used = NIL;
-	bool had_all = true;
-	ListCell *cell;
-
-	foreach(cell, claims->list)
-	{
-		NcClaim *claim = lfirst(cell);
-		NcHold *hold = nc_hold_on_key(rows, claim->held.key);
-
-		/* Sources that compare alike share one row. */
-		if (hold != NULL &&
-			(list_member_ptr(used, hold) || nc_hold_delete(holds, hold)))
-		{
-			used = lappend(used, hold);
-			claim->was_held = true;
-		}
-		had_all = had_all && claim->was_held;
-	}
-	return had_all;
-}
-
-/*
- * Uses up the claimant's holds on the keys of a row that it has written.  Only
- * one transaction can delete each, so of two writes by one holder only one gets
- * ahead of the race.  If the name itself was held, the rest of that hold ends.
- *
- * We wait for a hold that is being renewed.  A write that went ahead without it
- * could lose to a latecomer, or win and leave the hold to be used again.
- */
-void
-nc_claims_use_holds(NcClaims *claims)
-{
-	const NcClaim *own = linitial(claims->list);
-
-	if (!claims->claimant.holder.is_somebody)
-		return;
-
-	if (!use_holds_now(claims) &&
-		nc_race(look_for_renewal, claims).reason == NC_AVAILABLE)
-		use_holds_now(claims);
-	if (own->was_held)
-		nc_claims_drop(claims, &claims->claimant.holder, NC_HOLD, NIL);
-}
-
 static bool
 has_key(List *holds, uint64 key)
 {
@@ -226,6 +176,65 @@ has_key(List *holds, uint64 key)
 			return true;
 	}
 	return false;
+}
+
+/*
+ * Deletes what holds the claimant has on the keys, and adds them to *used.
+ * Returns true if each key has had one.
+ */
+static bool
+use_holds_now(NcClaims *claims, List **used)
+{
+	const NcHolds *holds = &claims->settings->holds;
+	List *rows = nc_holds_of(holds, &claims->claimant.holder);
+	bool had_all = true;
+	ListCell *cell;
+
+	foreach(cell, claims->list)
+	{
+		NcClaim *claim = lfirst(cell);
+		NcHold *hold = nc_hold_on_key(rows, claim->held.key);
+
+		/* Sources that compare alike share one row. */
+		if (hold != NULL && !has_key(*used, hold->key) &&
+			nc_hold_delete(holds, hold))
+			*used = lappend(*used, hold);
+		claim->was_held = has_key(*used, claim->held.key);
+		had_all = had_all && claim->was_held;
+	}
+	return had_all;
+}
+
+/*
+ * Uses up the claimant's hold on the name of a row that it has written.  A hold
+ * on a look-alike stays, but its row for the skeleton is deleted and put back.
+ * Only one transaction can do that at a time, so two writes by one holder
+ * cannot both get ahead of the race.
+ *
+ * We wait for a hold that is being renewed.  A write that went ahead without it
+ * could lose to a latecomer, or win and leave the hold to be used again.
+ */
+void
+nc_claims_use_holds(NcClaims *claims)
+{
+	const NcClaim *own = linitial(claims->list);
+	List *used = NIL;
+	ListCell *cell;
+
+	if (!claims->claimant.holder.is_somebody)
+		return;
+
+	if (!use_holds_now(claims, &used) &&
+		nc_race(look_for_renewal, claims).reason == NC_AVAILABLE)
+		use_holds_now(claims, &used);
+
+	if (own->was_held)
+		nc_claims_drop(claims, &claims->claimant.holder, NC_HOLD, NIL);
+	else
+	{
+		foreach(cell, used)
+			nc_hold_insert(&claims->settings->holds, lfirst(cell));
+	}
 }
 
 /* Keeps each key for the claimant's holder.  Returns the new NcHold rows. */
