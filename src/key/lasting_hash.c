@@ -132,8 +132,7 @@ nc_key_lasting_hash(NcKey *key, const NcValues *inputs, uint64 known,
 	return true;
 }
 
-/* Appends bytes that stand for a value, calling none of its type's functions.
- */
+/* Appends bytes that stand for a value, calling no function of its type. */
 void
 nc_append_lasting_value(StringInfo bytes, Datum value, bool isnull, Oid type)
 {
