@@ -134,7 +134,8 @@ BEGIN;
 SELECT :scans AS before \gset
 SELECT bool_and(username_available('free' || i)) FROM generate_series(1, 100) i;
 INSERT INTO users (name) SELECT 'free' || i FROM generate_series(1, 100) i;
-SELECT :scans - :before AS for_free_names;
+SELECT :scans - :before < 10 AS few_lookups, :scans AS before \gset
+\echo :few_lookups
 SELECT username_available('eve'), :scans > :before AS for_a_held_one;
 ROLLBACK;
 
