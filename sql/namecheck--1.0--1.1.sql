@@ -160,6 +160,32 @@ COMMENT ON FUNCTION namecheck_audit(text) IS
     'lists the existing names that would be refused today, and those that look alike';
 
 --
+-- Mirrors
+--
+
+CREATE FUNCTION namecheck_mirror_describe(
+    protocol int, namespace text DEFAULT 'default', cursor bytea DEFAULT NULL,
+    unfinished int[] DEFAULT '{}')
+    RETURNS jsonb
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 1000;
+COMMENT ON FUNCTION namecheck_mirror_describe(int, text, bytea, int[]) IS
+    'tells a mirror what to test, and gives it a cursor';
+
+CREATE FUNCTION namecheck_mirror_read(
+    cursor bytea, filter int, start bigint, length int,
+    namespace text DEFAULT 'default')
+    RETURNS bytea
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE COST 1000;
+COMMENT ON FUNCTION namecheck_mirror_read(bytea, int, bigint, int, text) IS
+    'gives a mirror a piece of a filter';
+
+CREATE FUNCTION namecheck_mirror_poll(cursor bytea, namespace text DEFAULT 'default')
+    RETURNS bytea
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE COST 10;
+COMMENT ON FUNCTION namecheck_mirror_poll(bytea, text) IS
+    'gives a mirror the hashes added since its cursor';
+
+--
 -- Move namecheck_case_fold, and create the triggers of our tables, old and new
 --
 

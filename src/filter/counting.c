@@ -133,6 +133,6 @@ nc_counting_to_bits(const NcFilter *counters, void *bits, uint64_t first_byte,
 
 			byte |= (counter_in(pair, bit) != 0) << bit;
 		}
-		((uint8_t *) bits)[i] = byte;
+		((uint8_t *) bits)[i - first_byte] = byte;
 	}
 }

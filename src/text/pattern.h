@@ -12,5 +12,6 @@ typedef struct NcPattern NcPattern;
 extern NcPattern *nc_pattern_compile(const char *source,
 									 const char **why_invalid);
 extern bool nc_pattern_matches(NcPattern *pattern, NcName name);
+extern const char *nc_pattern_source(const NcPattern *pattern);
 
 #endif
