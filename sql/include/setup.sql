@@ -42,9 +42,9 @@ EXCEPTION
         RETURN substring(broken FROM '^namecheck_(.*)');
 END $$;
 
--- The status of the test's own sources, without that of the reservations.
+-- The status of the test's own sources, without those of the extension's tables.
 CREATE VIEW watched AS
-SELECT * FROM namecheck_status WHERE namespace <> 'namecheck_reservation';
+SELECT * FROM namecheck_status WHERE namespace NOT IN ('namecheck_reservation', 'namecheck_hold');
 
 -- A name that does not compress.
 CREATE FUNCTION noise(length int) RETURNS text LANGUAGE sql
