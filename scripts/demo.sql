@@ -64,4 +64,22 @@ WHERE EXISTS (SELECT FROM users WHERE username = name OFFSET 0);
 \echo
 SELECT count(*) AS maybe_taken FROM wishes
 WHERE username_maybe_taken(name);
+\timing off
 \echo '\n-- The filter leaves only those maybes for the index.'
+
+\echo '\n-- 10. A hold keeps a name for one person, known by a secret, through a sign-up.\n'
+SELECT available FROM username_hold('mad.hatter.1865', 'secret-1', '10 minutes');
+SELECT reason, message FROM username_check('mad.hatter.1865');
+BEGIN;
+SET LOCAL namecheck.holder = 'secret-1';
+INSERT INTO users VALUES ('mad.hatter.1865');
+COMMIT;
+
+\echo '\n-- 11. Refuse names that only look new: "rn" for "m", or other separators.\n'
+CREATE INDEX ON users (username_skeleton(username, '._-'));
+\o /dev/null
+SELECT namecheck_set_option('lookalikes', 'on');
+\o
+SELECT name, reason
+FROM unnest('{mad.hatter.1865, rnad.hatter.1865, madhatter_1865, march.hare.1865}'::text[]) AS name,
+     username_check(name);
