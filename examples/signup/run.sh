@@ -17,13 +17,14 @@ install_node_packages
 start_database
 
 nc_say "Loading names"
-# The word list has some of the reserved names.
+# The word list has some reserved and blocked names, which are left out, and a few
+# pairs of look-alikes, which only get in while nothing is enforced.
 nc_names 100000 | psql -Xq -v ON_ERROR_STOP=1 -d signup \
 	-c 'CREATE TEMP TABLE words (word text)' \
 	-c 'COPY words FROM STDIN' \
-	-c "INSERT INTO users (username)
-		SELECT word FROM (TABLE words UNION VALUES ('maria')) AS names
-		WHERE username_available(word)" \
+	-c 'SET namecheck.enforce = off' \
+	-c 'DELETE FROM words WHERE NOT username_available(word)' \
+	-c "INSERT INTO users (username) TABLE words UNION VALUES ('maria')" \
 	-c 'ANALYZE users' \
 	-c 'SELECT namecheck_rebuild()' >/dev/null
 

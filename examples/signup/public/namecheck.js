@@ -21,6 +21,8 @@
  * @property {string} reason
  * @property {string} message
  * @property {string} decided_by "browser" when no request was needed.
+ * @property {string} [name] The name as the server would save it.
+ * @property {string} [retyped] If an invisible character was refused: the name without any such.
  * @property {string[]} [suggestions]
  * @property {boolean} [cached]
  */
@@ -32,6 +34,7 @@
  * @property {string} name What was typed, normalized.
  * @property {Answer} [answer] With "available", "taken" and "invalid".
  * @property {number} [ms] How long the answer took, without the pause.
+ * @property {number} [retryAfter] With "unknown", past a rate limit: the seconds until the next check.
  */
 
 /** Rules of any other version are left to the server. */
@@ -40,6 +43,12 @@ const MAX_NORMALIZED_BYTES = 4096;
 
 /** The reasons for which a well-formed name cannot be had. Any other refusal is "invalid". */
 const TAKEN = ['taken', 'reserved', 'held', 'too_similar'];
+
+/** @type {Answer} For what is too large to send. */
+const TOO_LONG = { available: false, reason: 'too_long', message: 'That name is too long.', decided_by: 'browser' };
+
+/** Scripts whose keyboards spell a syllable in steps, each of which could be somebody's name. */
+const SYLLABIC = /[\p{sc=Hangul}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Han}\p{sc=Bopomofo}]/u;
 
 /** Controls, blanks, fillers and direction marks, which a message gives by number alone. */
 const INVISIBLE = /(?! )[\p{Control}\s\p{Default_Ignorable_Code_Point}\u2800]/u;
@@ -53,15 +62,20 @@ const INVISIBLE = /(?! )[\p{Control}\s\p{Default_Ignorable_Code_Point}\u2800]/u;
  * @param {string} [options.url]
  * @param {number} [options.pauseMs]
  * @param {number} [options.timeoutMs]
+ * @param {(url: URL, init: RequestInit) => Promise<Response>} [options.send] Stands in for fetch(), to add headers.
  */
-export function attach(input, { onChange, rules = null, url = '/api/check', pauseMs = 250, timeoutMs = 5000 }) {
-  const knownRules = rules?.version === RULES_VERSION ? rules : null;
-  const currentName = () => normalize(input.value, knownRules);
+export function attach(input, options) {
+  const { onChange, url = '/api/check', pauseMs = 250, timeoutMs = 5000, send = (to, init) => fetch(to, init) } = options;
+  let rules = ifKnown(options.rules);
+  const currentName = () => normalize(input.value, rules);
   const listeners = new AbortController();
   /** @type {AbortController | undefined} */
   let request;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   let pause;
+  let composing = false;
+  /** The input's value when its check began, or null if that check must be repeated when composing ends. */
+  let checked = /** @type {string | null} */ (null);
 
   function cancel() {
     clearTimeout(pause);
@@ -69,58 +83,84 @@ export function attach(input, { onChange, rules = null, url = '/api/check', paus
     request = undefined;
   }
 
-  /** @param {string} name */
-  async function ask(name) {
-    onChange({ status: 'checking', name });
-    const mine = (request = new AbortController());
-    const timeout = setTimeout(() => mine.abort(), timeoutMs);
-    const start = performance.now();
-    const answer = await fetchAnswer(url, name, mine.signal).catch(() => null);
-    clearTimeout(timeout);
-    if (request === mine) onChange(answer ? stateOf(name, answer, start) : { status: 'unknown', name });
+  /**
+   * Passes a state on, unless it would find fault with a word that the keyboard has not finished.
+   * @param {State} state
+   */
+  function report(state) {
+    const { status, name } = state;
+    const premature = composing && (status === 'invalid' || (status === 'taken' && SYLLABIC.test(name)));
+    if (premature) checked = null;
+    onChange(premature ? { status: 'idle', name } : state);
   }
 
   /**
-   * Replaces our refusal with the server's, which alone can tell that a character is a look-alike.
+   * @param {string} name
+   * @returns {Promise<State | null>} Null if the check was cancelled meanwhile.
+   */
+  async function fetchState(name) {
+    const mine = (request = new AbortController());
+    const timeout = setTimeout(() => mine.abort(), timeoutMs);
+    const start = performance.now();
+    const address = new URL(url, document.baseURI);
+    address.searchParams.set('name', name);
+    const state = await send(address, { signal: mine.signal })
+      .then((response) => stateOfResponse(name, response, start))
+      .catch(() => /** @type {State} */ ({ status: 'unknown', name }));
+    clearTimeout(timeout);
+    return request === mine ? state : null;
+  }
+
+  /** @param {string} name */
+  async function ask(name) {
+    report({ status: 'checking', name });
+    const state = await fetchState(name);
+    if (state?.retryAfter) pause = setTimeout(() => ask(name), state.retryAfter * 1000);
+    if (state) report(state);
+  }
+
+  /**
+   * Replaces our refusal with the server's, which alone can name a look-alike, or respell the name.
    * @param {string} name
    * @param {Answer} refusal
    */
   async function explain(name, refusal) {
-    const mine = (request = new AbortController());
-    const start = performance.now();
-    const answer = await fetchAnswer(url, name, mine.signal).catch(() => null);
-    if (request === mine && answer && answer.message !== refusal.message) onChange(stateOf(name, answer, start));
+    const state = await fetchState(name);
+    if (state?.answer && (state.answer.message !== refusal.message || state.answer.suggestions?.length)) report(state);
   }
 
   /** @param {number} delayMs */
   function check(delayMs) {
     cancel();
+    checked = input.value;
     const start = performance.now();
     const name = currentName();
-    if (name === '') return onChange({ status: 'idle', name });
+    if (name === '') return report({ status: 'idle', name });
+    if (isOversize(name)) return report(stateOf(name, judge(name, rules) ?? TOO_LONG, start));
 
-    const refusal = judge(name, knownRules);
+    const refusal = judge(name, rules);
     const refused = refusal && stateOf(name, refusal, start);
     // "jo" and "jo_" are on the way to "jo_ann", so those two complaints wait for the pause.
     if (refused && !['too_short', 'bad_separator'].includes(refusal.reason)) {
-      if (refusal.reason === 'bad_character' && mayBeLookalike(name, knownRules)) {
+      if (refusal.reason === 'bad_character' && !refusal.retyped && !composing && mayBeLookalike(name, rules)) {
         pause = setTimeout(() => explain(name, refusal), delayMs);
       }
-      return onChange(refused);
+      return report(refused);
     }
 
-    onChange({ status: 'waiting', name });
-    pause = setTimeout(() => (refused ? onChange(refused) : ask(name)), delayMs);
+    report({ status: 'waiting', name });
+    pause = setTimeout(() => (refused ? report(refused) : ask(name)), delayMs);
   }
 
-  /** @param {Event} event */
+  /**
+   * Checks the new value. A composition that ends unchanged keeps its verdict: a tap on a suggestion ends
+   * one, and the suggestion must still be there when the finger lifts.
+   * @param {Event} event
+   */
   function onEdit(event) {
-    if (event instanceof InputEvent && event.isComposing) {
-      cancel();
-      onChange({ status: 'idle', name: currentName() });
-    } else {
-      check(pauseMs);
-    }
+    composing = event instanceof InputEvent && event.isComposing;
+    const onlyComposed = (composing || event.type === 'compositionend') && input.value === checked;
+    if (!onlyComposed) check(pauseMs);
   }
 
   input.addEventListener('input', onEdit, { signal: listeners.signal });
@@ -131,7 +171,14 @@ export function attach(input, { onChange, rules = null, url = '/api/check', paus
     /** The name to submit. */
     currentName,
     /** Checks without a pause. Call it after setting the input's value from code. */
-    checkNow: () => check(0),
+    checkNow() {
+      composing = false;
+      check(0);
+    },
+    /** Applies these rules from the next check on, so that a form need not wait for them. */
+    setRules(/** @type {Rules | null} */ loaded) {
+      rules = ifKnown(loaded);
+    },
     /** Drops the check that is under way. */
     cancel,
     detach() {
@@ -141,18 +188,28 @@ export function attach(input, { onChange, rules = null, url = '/api/check', paus
   };
 }
 
+/** @type {(rules?: Rules | null) => Rules | null} */
+function ifKnown(rules) {
+  return rules?.version === RULES_VERSION ? rules : null;
+}
+
 /**
- * @param {string} url
+ * Reads the reply to a check, or the refusal of a sign-up. All else is "unknown", so that no failure reads as "taken".
  * @param {string} name
- * @param {AbortSignal} signal
- * @returns {Promise<Answer | null>} Null for anything but a verdict, so that no failure reads as "taken".
+ * @param {Response} response
+ * @param {number} start When the request was sent, by performance.now().
+ * @returns {Promise<State>} Rejects if the reply is cut short, or is not JSON.
  */
-async function fetchAnswer(url, name, signal) {
-  const address = new URL(url, document.baseURI);
-  address.searchParams.set('name', name);
-  const response = await fetch(address, { signal });
+export async function stateOfResponse(name, response, start) {
+  if (response.status === 413) return stateOf(name, TOO_LONG, start);
+  if (response.status === 429) {
+    return { status: 'unknown', name, retryAfter: Number(response.headers.get('Retry-After')) || 60 };
+  }
   const body = await response.json();
-  return response.ok && typeof body.available === 'boolean' ? body : null;
+  const isRefusal = [400, 409].includes(response.status) && typeof body.message === 'string';
+  const isVerdict = response.ok && typeof body.available === 'boolean';
+  if (!isRefusal && !isVerdict) return { status: 'unknown', name };
+  return stateOf(body.name ?? name, { available: false, reason: 'refused', decided_by: 'rules', ...body }, start);
 }
 
 /**
@@ -174,12 +231,17 @@ export function stateOf(name, answer, start) {
  */
 export function normalize(typed, rules) {
   const trimmed = typed.trim();
-  if (new TextEncoder().encode(trimmed).length > MAX_NORMALIZED_BYTES) return trimmed;
+  if (isOversize(trimmed)) return trimmed;
   if (!rules) return trimmed.normalize('NFC');
 
   const disguised = [...trimmed].some((char) => isDisguised(char, rules));
   const compose = (/** @type {string} */ name) => (disguised ? name : name.normalize('NFC'));
   return rules.lowercase ? compose(lower(compose(trimmed), rules)) : compose(trimmed);
+}
+
+/** @type {(name: string) => boolean} */
+function isOversize(name) {
+  return new TextEncoder().encode(name).length > MAX_NORMALIZED_BYTES;
 }
 
 /**
@@ -214,8 +276,9 @@ export function judge(name, rules) {
   const chars = [...name];
   const stranger = chars.find((char) => !isAllowed(char, rules) && !(rules.ignore_case && isLetter(twin(char), rules)));
   if (stranger !== undefined) {
-    const template = INVISIBLE.test(stranger) ? rules.messages.invisible_character : undefined;
-    return refuse('bad_character', describe(stranger), template);
+    if (!INVISIBLE.test(stranger)) return refuse('bad_character', describe(stranger));
+    const retyped = chars.filter((char) => isAllowed(char, rules) || !INVISIBLE.test(char)).join('');
+    return { ...refuse('bad_character', describe(stranger), rules.messages.invisible_character), retyped };
   }
 
   if (chars.length < rules.min_length) return refuse('too_short');

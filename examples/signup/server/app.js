@@ -4,11 +4,11 @@ import { fileURLToPath } from 'node:url';
 import express from 'express';
 import { rateLimit } from 'express-rate-limit';
 import { LRUCache } from 'lru-cache';
-import { Unavailable } from './database.js';
+import { IN_USE, Unavailable } from './database.js';
 
-/** @import { Check, Database } from './database.js' */
+/** @import { Database, Outcome, Verdict } from './database.js' */
 
-class BadName extends Error {
+class BadRequest extends Error {
   status = 400;
   expose = true;
 }
@@ -19,8 +19,9 @@ class BadName extends Error {
  */
 export function createApp(database, { checksPerMinute = 120, signUpsPerMinute = 20, takenCacheMs = 5000 } = {}) {
   // A stale "taken" costs someone a moment; a stale "available" is a false green tick, so it is never kept.
-  /** @type {LRUCache<string, Check>} */
+  /** @type {LRUCache<string, Verdict>} */
   const taken = new LRUCache({ max: 10_000, ttl: takenCacheMs });
+  const smallJson = express.json({ limit: '1kb' });
   const app = express().disable('x-powered-by').disable('etag');
 
   app.use((_request, response, next) => {
@@ -39,15 +40,22 @@ export function createApp(database, { checksPerMinute = 120, signUpsPerMinute = 
   app.get('/api/check', perMinute(checksPerMinute), async (request, response) => {
     const name = requireName(request.query.name);
     const cached = taken.get(name);
-    const answer = cached ?? (await database.check(name));
-    if (!cached && answer.reason === 'taken') taken.set(name, answer);
-    response.json({ ...answer, cached: Boolean(cached) });
+    const verdict = cached ?? (await database.verdict(name, holderOf(request)));
+    if (!cached && verdict.reason === 'taken') taken.set(name, verdict);
+    // A suggestion says "available" too, so it is never kept either.
+    response.json({ ...verdict, suggestions: await database.suggestions(verdict), cached: Boolean(cached) });
   });
 
-  app.post('/api/signup', perMinute(signUpsPerMinute), express.json({ limit: '1kb' }), async (request, response) => {
-    const result = await database.signUp(requireName(request.body?.name));
-    const refusal = result.reason === 'taken' ? 409 : 400;
-    response.status(result.reason ? refusal : 201).json(result);
+  app.post('/api/hold', perMinute(signUpsPerMinute), smallJson, async (request, response) => {
+    const name = requireName(request.body?.name);
+    const holder = holderOf(request);
+    if (!holder) throw new BadRequest('A hold needs the header Namecheck-Holder.');
+    if (await database.hasHolders()) sendOutcome(response, await database.hold(name, holder));
+    else response.status(501).json({ message: 'Holds need the function sign_up() of schema.sql.' });
+  });
+
+  app.post('/api/signup', perMinute(signUpsPerMinute), smallJson, async (request, response) => {
+    sendOutcome(response, await database.signUp(requireName(request.body?.name), holderOf(request)));
   });
 
   app.use(express.static(fileURLToPath(new URL('../public', import.meta.url))));
@@ -68,10 +76,29 @@ function perMinute(limit) {
  * @returns {string}
  */
 function requireName(name) {
-  if (typeof name !== 'string') throw new BadName('Give one "name", as text.');
+  if (typeof name !== 'string') throw new BadRequest('Give one "name", as text.');
   // PostgreSQL's text can hold neither.
-  if (/[\0\p{Surrogate}]/u.test(name)) throw new BadName('A name cannot contain NUL or an unpaired surrogate.');
+  if (/[\0\p{Surrogate}]/u.test(name)) throw new BadRequest('A name cannot contain NUL or an unpaired surrogate.');
   return name;
+}
+
+/**
+ * The visitor's secret, if the request has one. It is in a header, since addresses end up in logs.
+ * @param {express.Request} request
+ */
+function holderOf(request) {
+  const holder = request.get('Namecheck-Holder');
+  if (holder === undefined || /^[\w-]{16,200}$/.test(holder)) return holder;
+  throw new BadRequest('Namecheck-Holder must be 16 to 200 random letters, digits, "_" or "-".');
+}
+
+/**
+ * @param {express.Response} response
+ * @param {Outcome} outcome
+ */
+function sendOutcome(response, outcome) {
+  const refusal = IN_USE.includes(outcome.reason ?? '') ? 409 : 400;
+  response.status(outcome.reason ? refusal : 201).json(outcome);
 }
 
 /**

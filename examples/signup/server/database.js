@@ -3,23 +3,26 @@
 import pg from 'pg';
 
 /**
- * @typedef {object} Check The fields of username_check(), for the normalized name.
+ * @typedef {object} Verdict The fields of username_check(), for the normalized name.
  * @property {string} name
  * @property {boolean} available
  * @property {string} reason
  * @property {string} message
  * @property {string} decided_by
- * @property {string[]} suggestions Empty unless the name is taken.
  */
 
 /**
- * @typedef {object} SignUp
+ * @typedef {object} Outcome Of a hold or a sign-up.
  * @property {string} name
  * @property {string} [reason] Why the name was refused, if it was.
  * @property {string} [message]
  * @property {string[]} [suggestions]
  */
 
+/** The reasons that come of somebody else having the name, or one like it. */
+export const IN_USE = ['taken', 'held', 'too_similar'];
+
+const HOLD_MINUTES = 10;
 const SUGGESTIONS = 4;
 const TIMEOUT_MS = 3000;
 const UNIQUE_VIOLATION = '23505';
@@ -36,6 +39,8 @@ export class Unavailable extends Error {}
 export class Database {
   #primary;
   #replica;
+  /** @type {boolean | undefined} */
+  #hasHolders;
 
   /**
    * @param {string} url
@@ -52,37 +57,80 @@ export class Database {
     return rules;
   }
 
+  /** Whether the database has sign_up(). Without it nobody could use a hold, so holders are ignored. */
+  async hasHolders() {
+    const text = "SELECT to_regprocedure('sign_up(text, text)') IS NOT NULL AS found";
+    this.#hasHolders ??= Boolean((await query(this.#replica, text))[0].found);
+    return this.#hasHolders;
+  }
+
   /**
    * @param {string} typed
-   * @returns {Promise<Check>}
+   * @param {string} [holder]
+   * @returns {Promise<Verdict>}
    */
-  async check(typed) {
+  async verdict(typed, holder) {
+    const asHolder = holder && (await this.hasHolders());
     const [verdict] = await query(
       this.#replica,
-      'SELECT * FROM username_normalize($1) AS name, username_check(name)',
-      [typed],
+      `SELECT name, verdict.* FROM ${asHolder ? "set_config('namecheck.holder', $2, true)," : ''}
+       username_normalize($1) AS name, username_check(name${asHolder ? ' || left(set_config, 0)' : ''}) AS verdict`,
+      asHolder ? [typed, holder] : [typed],
     );
-    return { ...verdict, suggestions: verdict.reason === 'taken' ? await suggest(this.#replica, verdict.name) : [] };
+    return verdict;
+  }
+
+  /** @param {Verdict} verdict */
+  suggestions(verdict) {
+    return suggest(this.#replica, verdict);
+  }
+
+  /**
+   * The verdict with its suggestions.
+   * @param {string} typed
+   */
+  async check(typed) {
+    const verdict = await this.verdict(typed);
+    return { ...verdict, suggestions: await this.suggestions(verdict) };
+  }
+
+  /**
+   * @param {string} typed
+   * @param {string} holder
+   * @returns {Promise<Outcome>}
+   */
+  async hold(typed, holder) {
+    const [{ name, available, reason, message }] = await query(
+      this.#primary,
+      'SELECT * FROM username_normalize($1) AS name, username_hold(name, $2, $3)',
+      [typed, holder, `${HOLD_MINUTES} minutes`],
+    );
+    return available ? { name } : this.#refuse(name, reason, message);
+  }
+
+  /** @type {(name: string, reason: string, message?: string) => Promise<Outcome>} */
+  async #refuse(name, reason, message) {
+    if (!IN_USE.includes(reason)) return { name, reason, message };
+    return { name, reason, message, suggestions: await suggest(this.#primary, { name, reason }) };
   }
 
   /**
    * Inserts without checking first: the triggers apply the rules, and the index settles a race.
    * @param {string} typed
-   * @returns {Promise<SignUp>}
+   * @param {string} [holder]
+   * @returns {Promise<Outcome>}
    */
-  async signUp(typed) {
+  async signUp(typed, holder) {
     const [{ name }] = await query(this.#primary, 'SELECT username_normalize($1) AS name', [typed]);
     try {
-      await query(this.#primary, 'INSERT INTO users (username) VALUES ($1)', [name]);
+      if (holder && (await this.hasHolders())) await query(this.#primary, 'SELECT sign_up($1, $2)', [name, holder]);
+      else await query(this.#primary, 'INSERT INTO users (username) VALUES ($1)', [name]);
       return { name };
     } catch (error) {
       if (!(error instanceof pg.DatabaseError)) throw error;
-      if (error.code === UNIQUE_VIOLATION) {
-        const suggestions = await suggest(this.#primary, name);
-        return { name, reason: 'taken', message: 'That name is taken.', suggestions };
-      }
+      if (error.code === UNIQUE_VIOLATION) return this.#refuse(name, 'taken', 'That name is taken.');
       if (error.constraint?.startsWith(RULE_PREFIX)) {
-        return { name, reason: error.constraint.slice(RULE_PREFIX.length), message: error.detail };
+        return this.#refuse(name, error.constraint.slice(RULE_PREFIX.length), error.detail);
       }
       // The table's own limits: a varchar(n), or a CHECK constraint.
       if (error.code === STRING_TOO_LONG) return { name, reason: 'too_long', message: 'That name is too long.' };
@@ -97,11 +145,13 @@ export class Database {
 }
 
 /**
+ * Other names in place of one that is in use, or respellings of one with a bad character.
  * @param {pg.Pool} pool
- * @param {string} name
+ * @param {{ name: string, reason: string }} verdict
  * @returns {Promise<string[]>}
  */
-async function suggest(pool, name) {
+async function suggest(pool, { name, reason }) {
+  if (!IN_USE.includes(reason) && reason !== 'bad_character') return [];
   const rows = await query(pool, 'SELECT username_suggest($1, $2) AS name', [name, SUGGESTIONS]);
   return rows.map((row) => row.name);
 }

@@ -95,10 +95,7 @@ test('the browser and the database agree', async (t) => {
 
 test('each reason that only the database knows has its status', async () => {
   const { sql } = await createDatabase('reasons', ['maria']);
-  await sql(`
-    CREATE INDEX IF NOT EXISTS users_skeleton ON users (username_skeleton(username, '._-'));
-    SELECT namecheck_set_option('lookalikes', 'on'), namecheck_set_option('pattern', '[a-z].*'), namecheck_block('{scam}');
-    SELECT username_hold('kept', 'a rival')`);
+  await sql("SELECT namecheck_set_option('pattern', '[a-z].*'), username_hold('kept', 'a rival')");
   for (const [name, reason, status] of [
     ['quillfox', 'available', 'available'],
     ['maria', 'taken', 'taken'],

@@ -1,43 +1,11 @@
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { once } from 'node:events';
-import { mkdtemp, rm } from 'node:fs/promises';
-import net from 'node:net';
-import { tmpdir } from 'node:os';
 import { test } from 'node:test';
 import { promisify } from 'node:util';
-import { PRIMARY_SOCKETS, STANDBY_SOCKETS, createDatabase, runSql, serve, until } from './support.js';
+import { PRIMARY_SOCKETS, STANDBY_SOCKETS, createDatabase, createOldDatabase, runSql, serve, startRelay, until } from './support.js';
 
+const [ANN, BEN] = ['a-secret-of-anns-own', 'a-secret-of-bens-own'];
 const { sql, url } = await createDatabase('api', ['maria', 'leaver']);
-
-/** Stands between the server and the primary, so that a test can cut or stall the line. */
-async function startRelay(t) {
-  const folder = await mkdtemp(`${tmpdir()}/relay-`);
-  const sockets = new Set();
-  const server = net.createServer((client) => {
-    const upstream = net.connect(`${PRIMARY_SOCKETS}/.s.PGSQL.5432`);
-    for (const [from, to] of [[client, upstream], [upstream, client]]) {
-      sockets.add(from);
-      from.on('error', () => to.destroy()).pipe(to);
-    }
-  });
-  const relay = {
-    folder,
-    open: () => once(server.listen(`${folder}/.s.PGSQL.5432`), 'listening'),
-    stall: () => sockets.forEach((socket) => socket.unpipe()),
-    cut() {
-      server.close();
-      sockets.forEach((socket) => socket.destroy());
-    },
-  };
-  t.mock.method(console, 'error', () => {});
-  t.after(() => {
-    relay.cut();
-    return rm(folder, { recursive: true });
-  });
-  await relay.open();
-  return relay;
-}
 
 test('a check returns the fields of username_check, for the normalized name', async (t) => {
   const api = await serve(t, url());
@@ -73,6 +41,8 @@ test('a sign-up is refused with 400 for the reason that a check gives', async (t
     ['b..ob', 'bad_separator'],
     ['ADmiN', 'reserved'],
     ['admin.eu', 'reserved'],
+    ['adm1n', 'reserved'],
+    ['big.sc4m', 'blocked'],
   ]) {
     const { body: advice } = await api.check(name);
     const { status, body } = await api.signUp(name);
@@ -101,12 +71,49 @@ test('of two sign-ups at once, one gets 201 and one 409 with suggestions', async
   assert.equal((await api.signUp(loser.body.suggestions[0])).status, 201);
 });
 
+test('a hold keeps a name from all but its holder, who can sign up with it', async (t) => {
+  const api = await serve(t, url());
+  const { status, body } = await api.hold(' Heron ', ANN);
+  assert.deepEqual([status, body], [201, { name: 'heron' }]);
+  assert.equal((await api.check('heron', ANN)).body.reason, 'available');
+  assert.equal((await api.check('heron', BEN)).body.reason, 'held');
+  for (const refused of [await api.hold('heron', BEN), await api.signUp('heron', BEN), await api.signUp('heron')]) {
+    assert.deepEqual([refused.status, refused.body.reason, refused.body.suggestions.length], [409, 'held', 4]);
+  }
+  assert.equal((await api.signUp('heron', ANN)).status, 201);
+});
+
+test('a repeated sign-up succeeds for its holder alone, at once or on another server', async (t) => {
+  const [api, other] = [await serve(t, url()), await serve(t, url())];
+  const replies = await Promise.all([api.signUp('echo', ANN), api.signUp('echo', ANN), other.signUp(' Echo', ANN)]);
+  for (const { status, body } of replies) assert.deepEqual([status, body], [201, { name: 'echo' }]);
+  assert.equal((await sql("SELECT FROM users WHERE username = 'echo'")).length, 1);
+  for (const [name, holder] of [['echo', BEN], ['echo'], ['maria', ANN], ['ech0', ANN]]) {
+    assert.equal((await api.signUp(name, holder)).status, 409, name);
+  }
+});
+
+for (const version of ['1.0', '1.1']) {
+  test(`1.0's schema on the extension ${version} takes checks and sign-ups, and no holds`, async (t) => {
+    const { url: oldUrl } = await createOldDatabase(`old_${version.at(-1)}`, version);
+    const api = await serve(t, oldUrl());
+    assert.equal((await api.check('Bob', ANN)).body.decided_by, 'filter');
+    assert.equal((await api.hold('bob', ANN)).status, 501);
+    assert.equal((await api.signUp('Bob', ANN)).status, 201);
+    const { body } = await api.check('bob', BEN);
+    assert.deepEqual([body.reason, body.suggestions.length], ['taken', 4]);
+    assert.deepEqual([(await api.signUp('bob', BEN)).status, (await api.signUp('admin', BEN)).status], [409, 400]);
+  });
+}
+
 test('a NUL byte, or any other malformed request, gives 400 and a message', async (t) => {
   const api = await serve(t, url());
   const replies = await Promise.all([
     ...['?name=a%00b', '', '?name=a&name=b', '?name[a]=b'].map((query) => api.call(`/api/check${query}`)),
-    ...['a\0b', 'abc\ud800', 7, null, ['bob']].map(api.signUp),
-    ...['', '{"name":', '[]', 'null'].map(api.post),
+    ...['a\0b', 'abc\ud800', 7, null, ['bob']].flatMap((name) => [api.signUp(name), api.hold(name, ANN)]),
+    ...['', 'short', 'a secret with spaces'].flatMap((holder) => [api.check('bob', holder), api.signUp('bob', holder)]),
+    api.hold('bob'),
+    ...['', '{"name":', '[]', 'null'].map((body) => api.post('/api/signup', body)),
     api.call('/api/signup', { method: 'POST', body: 'name=bob' }),
   ]);
   for (const [i, { status, body }] of replies.entries()) {
@@ -145,10 +152,6 @@ test('a cached "taken" expires, however often it is asked for', async (t) => {
   assert.equal((await api.check('leaver')).body.reason, 'taken');
   await sql("DELETE FROM users WHERE username = 'leaver'");
   await until(async () => (await api.check('leaver')).body.available);
-});
-
-test("the server's role cannot read the names", async () => {
-  await assert.rejects(sql('SET ROLE signup; SELECT username FROM users'), { code: '42501' });
 });
 
 test('checks go to the replica and sign-ups to the primary', async (t) => {

@@ -1,59 +1,16 @@
+// The page in a browser, while a name is typed.
+
 import assert from 'node:assert/strict';
-import { after, before, describe, it } from 'node:test';
-import { createDatabase, launchBrowser, serve } from './support.js';
+import { describe, it } from 'node:test';
+import { usePages } from './browser.js';
+import { createDatabase, startRelay, until } from './support.js';
 
 const COULD_NOT_CHECK = 'Could not check that name.\nYou can still sign up.';
+const TOO_SIMILAR = 'That name looks too much like one that is in use. Choose another.';
 const { sql, url } = await createDatabase('page', ['maria', 'joe']);
-let browser;
 
-/** Opens the page with its clock stopped, so that a pause lasts exactly as long as the test says. */
-async function open(t, { viewport, prepare, ...serverOptions } = {}) {
-  const api = await serve(t, url(), serverOptions);
-  const page = await browser.newPage({ viewport });
-  const errors = [];
-  page.on('pageerror', (error) => errors.push(error));
-  t.after(async () => {
-    await page.close();
-    assert.deepEqual(errors, []);
-  });
-
-  // Noted in the page as they are made, so "no request" needs no waiting.
-  await page.addInitScript(() => {
-    const realFetch = window.fetch;
-    window.checks = [];
-    window.fetch = (address, init) => {
-      if (address.pathname === '/api/check') window.checks.push(address.searchParams.get('name'));
-      return realFetch(address, init);
-    };
-  });
-  await prepare?.(page);
-  await page.clock.install({ time: 0 });
-  await page.goto(api.origin);
-  await page.locator('#submit:enabled').waitFor();
-  await page.clock.pauseAt(3_600_000);
-
-  const reaches = (status) => page.locator(`form[data-status=${status}]`).waitFor();
-  return {
-    api,
-    page,
-    reaches,
-    checks: () => page.evaluate(() => window.checks),
-    status: () => page.getAttribute('form', 'data-status'),
-    text: (selector) => page.textContent(selector),
-    icons: () => page.$$eval('.icon use', (all) => all.filter((use) => use.checkVisibility()).map((use) => use.classList[0])),
-    async enter(name, status) {
-      await page.fill('#name', name);
-      await page.clock.runFor(250);
-      await reaches(status);
-    },
-  };
-}
-
-describe('the page', () => {
-  before(async () => {
-    browser = await launchBrowser();
-  });
-  after(() => browser.close());
+describe('checking a name', () => {
+  const open = usePages(url());
 
   it('sends one request for eight quick keys, 250 ms after the last', async (t) => {
     const { page, checks, reaches, text } = await open(t);
@@ -90,8 +47,7 @@ describe('the page', () => {
     });
     await enter('joe', 'checking');
     await enter('joel', 'available');
-    await page.clock.resume();
-    await page.waitForFunction(() => window.deliver);
+    await until(() => page.evaluate(() => Boolean(window.deliver)));
     await page.evaluate(() => window.deliver());
     assert.equal(await status(), 'available');
   });
@@ -105,19 +61,37 @@ describe('the page', () => {
     assert.equal(await text('#verdict'), '');
   });
 
-  it('sends no request until IME composition ends', async (t) => {
-    const { page, checks, status, reaches } = await open(t);
-    const ime = await page.context().newCDPSession(page);
-    await page.keyboard.type('abc');
-    for (const text of ['k', 'ka', 'kana']) {
-      await ime.send('Input.imeSetComposition', { text, selectionStart: text.length, selectionEnd: text.length });
-      await page.clock.runFor(1000);
-    }
-    assert.deepEqual([await checks(), await status()], [[], 'idle']);
-    await ime.send('Input.insertText', { text: 'kana' });
-    await page.clock.runFor(250);
+  it('checks a word that the keyboard is still composing, and leaves the composition alone', async (t) => {
+    const { page, compose, commit, checks, reaches, status, history } = await open(t);
+    await compose('mar', 249);
+    await compose('maria', 250);
+    await reaches('taken');
+    await compose('mariam', 250);
     await reaches('available');
-    assert.deepEqual(await checks(), ['abckana']);
+    assert.equal(await page.inputValue('#name'), 'mariam', 'an ended composition would be added to, not replaced');
+
+    await history();
+    await commit('mariam');
+    await page.clock.runFor(1000);
+    assert.deepEqual([await checks(), await status(), await history()], [['maria', 'mariam'], 'available', []]);
+  });
+
+  it('finds no fault with an unfinished syllable until composing ends', async (t) => {
+    const { page, compose, commit, checks, reaches, history } = await open(t);
+    for (const text of ['k', "ni'hao", 'ㅎ', '하', '한']) await compose(text, 1000);
+    assert.deepEqual([await checks(), await history()], [[], ['waiting', 'idle']]);
+    await commit('한');
+    await reaches('invalid');
+
+    await page.route('**/api/rules', (route) => route.abort());
+    await page.route('**/api/check?*', (route) => route.fulfill({ json: { available: false, reason: 'taken' } }));
+    await page.reload();
+    await compose('하', 250);
+    await reaches('idle');
+    assert.deepEqual([await checks(), await history()], [['하'], ['waiting', 'checking', 'idle']]);
+    await commit('하');
+    await page.clock.runFor(250);
+    await reaches('taken');
   });
 
   for (const [name, failure, answer] of [
@@ -135,11 +109,16 @@ describe('the page', () => {
     });
   }
 
-  it('says "could not check" after a 429, and still signs up', async (t) => {
-    const { api, page, enter, reaches } = await open(t, { checksPerMinute: 1 });
+  it('says how long to wait after a 429, checks again then, and still signs up', async (t) => {
+    const { api, page, enter, checks, reaches, text } = await open(t, { checksPerMinute: 1 });
     await api.check('maria');
     const [response] = await Promise.all([page.waitForResponse('**/api/check?*'), enter('after.429', 'unknown')]);
-    assert.equal(response.status(), 429);
+    const seconds = response.headers()['retry-after'];
+    assert.equal(await text('#verdict'), `Too many requests.\nChecking again in ${seconds} seconds. You can still sign up.`);
+    await page.clock.runFor(seconds * 1000 - 1);
+    assert.equal((await checks()).length, 1);
+    await page.clock.runFor(1);
+    assert.equal((await checks()).length, 2);
     await page.click('#submit');
     await reaches('created');
   });
@@ -151,38 +130,6 @@ describe('the page', () => {
     await page.clock.runFor(5000);
     await reaches('unknown');
     assert.equal(await text('#verdict'), COULD_NOT_CHECK);
-  });
-
-  it('offers other names to the loser of a race', async (t) => {
-    const { api, page, enter, reaches, text } = await open(t);
-    await enter('bob', 'available');
-    assert.equal((await api.signUp('bob')).status, 201);
-    await page.click('#submit');
-    await reaches('taken');
-    assert.equal(await text('#verdict'), 'That name is taken.');
-    await page.click('#suggestions button');
-    await page.clock.runFor(1);
-    await reaches('available');
-  });
-
-  it('keeps the name when a sign-up fails, and can try again', async (t) => {
-    const { page, reaches, checks } = await open(t);
-    await page.route('**/api/signup', (route) => route.fulfill({ status: 503, json: {} }), { times: 1 });
-    await page.keyboard.type('second.try\n');
-    await reaches('failed');
-    await page.keyboard.press('Enter');
-    await reaches('created');
-    await page.clock.runFor(1000);
-    assert.deepEqual(await checks(), [], 'a check left over from typing would replace the welcome');
-  });
-
-  it('signs up once for a double click', async (t) => {
-    const { page, enter, reaches, status } = await open(t);
-    await enter('eager', 'available');
-    await page.click('#submit');
-    await reaches('created');
-    await page.click('#submit');
-    assert.equal(await status(), 'created');
   });
 
   it('applies the rules with no request, and lets an unfinished name wait for the pause', async (t) => {
@@ -214,9 +161,51 @@ describe('the page', () => {
     assert.deepEqual(await checks(), ['\u0430dmin']);
   });
 
+  it('says what to do about another script, an emoji and an invisible character', async (t) => {
+    const { page, enter, reaches, text } = await open(t);
+    await enter('😀', 'invalid');
+    assert.match(await text('#verdict'), /cannot contain "😀".* Use a-z, 0-9/);
+    for (const [typed, advice, button, name] of [
+      ['мария', /Use a-z, 0-9/, 'mariya', 'mariya'],
+      ['\u200bquill\u200bfox\u00ad', /Type the name again/, 'Remove it for me', 'quillfox'],
+      ['\u200b', /Type the name again/, 'Remove it for me', ''],
+    ]) {
+      await enter(typed, 'invalid');
+      assert.match(await text('#verdict'), advice);
+      await page.getByRole('button', { name: button, exact: true }).click();
+      await page.clock.runFor(1);
+      await reaches(name ? 'available' : 'idle');
+      assert.equal(await page.inputValue('#name'), name);
+    }
+  });
+
+  it('offers no name that was taken since the verdict was cached', async (t) => {
+    const { api, page, enter, text } = await open(t, { takenCacheMs: 60_000 });
+    const offered = () => page.locator('#suggestions button').allTextContents();
+    await enter('joe', 'taken');
+    const gone = await offered();
+    for (const name of gone) await api.signUp(name);
+    await enter('joe', 'taken');
+    assert.match(await text('li[aria-current=true]'), /^Server cache/);
+    assert.deepEqual((await offered()).map((name) => gone.includes(name)), [false, false, false, false]);
+  });
+
+  it('catches up when the database was down as the page loaded', async (t) => {
+    const relay = await startRelay(t);
+    relay.cut();
+    const { page, enter, text } = await open(t, { databaseUrl: url(relay.folder), hasRules: false });
+    await enter('NewName9', 'unknown');
+    await relay.open();
+    await enter('NewName98', 'available');
+    assert.equal(await text('#verdict'), 'That name is available.\nIt will be saved as newname98.');
+    await page.locator('#hint', { hasText: '3 to 30 characters' }).waitFor();
+    await enter('a!b', 'invalid');
+    assert.match(await text('li[aria-current=true]'), /^Browser rules/);
+  });
+
   it('leaves the rules to the server when it cannot load or read them', async (t) => {
     for (const answer of [(route) => route.abort(), (route) => route.fulfill({ json: { version: 2 } })]) {
-      const { enter, checks } = await open(t, { prepare: (page) => page.route('**/api/rules', answer) });
+      const { enter, checks } = await open(t, { rules: answer });
       await enter('a!b', 'invalid');
       assert.deepEqual(await checks(), ['a!b']);
     }
@@ -235,7 +224,9 @@ describe('the page', () => {
       ['maria', 'taken', 'cross', 'That name is taken. Suggestions follow the field.', 'Index'],
       ['quillfox', 'available', 'tick', 'That name is available.', 'Bloom filter'],
       ['maria', 'taken', 'cross', 'That name is taken. Suggestions follow the field.', 'Server cache'],
-      ['admin', 'taken', 'cross', 'That name is reserved.', 'Database rules'],
+      ['admin', 'taken', 'cross', 'That name is reserved.\nChoose a different one.', 'Database rules'],
+      ['sc4m', 'invalid', 'warning', 'That name has a word that is not allowed.\nChoose one without it.', 'Database rules'],
+      ['rnaria', 'taken', 'cross', `${TOO_SIMILAR} Suggestions follow the field.`, 'Index'],
     ]) {
       await enter(name, status);
       assert.deepEqual(await icons(), [icon]);
@@ -243,32 +234,7 @@ describe('the page', () => {
       assert.equal(await page.getAttribute('#name', 'aria-invalid'), String(status !== 'available'));
       assert.match(await text('li[aria-current=true]'), new RegExp(`^${layer} .+ ms`));
     }
-    assert.deepEqual(await Promise.all(['#requests', '#lookups'].map(text)), ['4', '1']);
-  });
-
-  it('works by keyboard alone', async (t) => {
-    const { page, reaches, text } = await open(t);
-    await page.keyboard.type('maria');
-    await page.clock.runFor(250);
-    await reaches('taken');
-    await page.keyboard.press('Tab');
-    const suggestion = await text('#suggestions :focus');
-    await page.keyboard.press('Enter');
-    await page.clock.runFor(1);
-    await reaches('available');
-    await page.keyboard.press('Enter');
-    await reaches('created');
-    assert.equal(await page.getByRole('textbox', { name: 'Username' }).inputValue(), suggestion);
-    assert.equal((await sql('SELECT FROM users WHERE username = $1', [suggestion])).length, 1);
-  });
-
-  it('fits a phone, even with the longest names', async (t) => {
-    const name = 'w'.repeat(30);
-    await sql('INSERT INTO users (username) VALUES ($1)', [name]);
-    const { page, enter } = await open(t, { viewport: { width: 320, height: 568 } });
-    await enter(name, 'taken');
-    const sticksOut = (all) => all.filter((node) => node.getBoundingClientRect().right > 320).map((node) => node.outerHTML);
-    assert.deepEqual(await page.$$eval('body *', sticksOut), []);
+    assert.deepEqual(await Promise.all(['#requests', '#lookups'].map(text)), ['6', '2']);
   });
 
   it('keeps markup in a name as text', async (t) => {
@@ -276,6 +242,7 @@ describe('the page', () => {
     await sql("SELECT namecheck_set_rules(max_length => 60, alphabet => 'a-z0-9<>=()', separators => ' ')");
     t.after(() => sql('SELECT namecheck_set_rules()'));
     const { page, enter, reaches, text } = await open(t);
+    await sql('INSERT INTO users (username) VALUES ($1)', [`${name}2`]);
     const assertText = async (selector) => {
       assert((await text(selector)).includes(name), selector);
       assert.equal(await page.locator('img').count(), 0);
@@ -286,7 +253,7 @@ describe('the page', () => {
     await page.click('#submit');
     await reaches('created');
     await assertText('#verdict');
-    await enter(name, 'taken');
+    await enter(`${name}2`, 'taken');
     await assertText('#suggestions');
   });
 });

@@ -2,6 +2,9 @@
 
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import { mkdtemp, rm } from 'node:fs/promises';
+import net from 'node:net';
+import { tmpdir } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { chromium } from 'playwright-core';
@@ -22,13 +25,33 @@ export async function runSql(host, database, text, values) {
   }
 }
 
+async function copyDatabase(name, template) {
+  await runSql(PRIMARY_SOCKETS, 'postgres', `CREATE DATABASE ${name} TEMPLATE ${template}`);
+  return {
+    sql: (text, values) => runSql(PRIMARY_SOCKETS, name, text, values),
+    url: (host = PRIMARY_SOCKETS) => `postgresql://signup@/${name}?host=${host}`,
+  };
+}
+
 /** Copies schema.sql's database and signs up the given names. */
 export async function createDatabase(name, usernames) {
-  await runSql(PRIMARY_SOCKETS, 'postgres', `CREATE DATABASE ${name} TEMPLATE signup`);
-  const sql = (text, values) => runSql(PRIMARY_SOCKETS, name, text, values);
-  await sql('INSERT INTO users (username) SELECT unnest($1::text[])', [usernames]);
-  await sql('SELECT namecheck_rebuild()');
-  return { sql, url: (host = PRIMARY_SOCKETS) => `postgresql://signup@/${name}?host=${host}` };
+  const database = await copyDatabase(name, 'signup');
+  await database.sql('INSERT INTO users (username) SELECT unnest($1::text[])', [usernames]);
+  await database.sql('SELECT namecheck_rebuild()');
+  return database;
+}
+
+/** Sets a database up as 1.0's schema.sql did, with the given version of the extension. */
+export async function createOldDatabase(name, version) {
+  const database = await copyDatabase(name, 'template0');
+  await database.sql(`
+    CREATE EXTENSION namecheck VERSION '${version}';
+    CREATE TABLE users (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, username text NOT NULL);
+    CREATE UNIQUE INDEX ON users (lower(username));
+    SELECT namecheck_watch('users', 'username'), namecheck_set_rules(), namecheck_reserve('{admin}');
+    GRANT INSERT ON users TO signup`);
+  await database.sql('SELECT namecheck_rebuild()');
+  return database;
 }
 
 /** Serves the example until the test ends. */
@@ -47,14 +70,45 @@ export async function serve(t, url, { replicaUrl, ...options } = {}) {
     const response = await fetch(origin + path, init);
     return { status: response.status, headers: response.headers, body: await response.json() };
   }
-  const post = (body) => call('/api/signup', { method: 'POST', headers: { 'Content-Type': 'application/json' }, body });
+  const as = (holder) => (holder === undefined ? {} : { 'Namecheck-Holder': holder });
+  const post = (path, body, holder) => call(path, { method: 'POST', headers: { 'Content-Type': 'application/json', ...as(holder) }, body });
   return {
     origin,
     call,
     post,
-    check: (name) => call(`/api/check?${new URLSearchParams({ name })}`),
-    signUp: (name) => post(JSON.stringify({ name })),
+    check: (name, holder) => call(`/api/check?${new URLSearchParams({ name })}`, { headers: as(holder) }),
+    hold: (name, holder) => post('/api/hold', JSON.stringify({ name }), holder),
+    signUp: (name, holder) => post('/api/signup', JSON.stringify({ name }), holder),
   };
+}
+
+/** Stands between the server and the primary, so that a test can cut or stall the line. */
+export async function startRelay(t) {
+  const folder = await mkdtemp(`${tmpdir()}/relay-`);
+  const sockets = new Set();
+  const server = net.createServer((client) => {
+    const upstream = net.connect(`${PRIMARY_SOCKETS}/.s.PGSQL.5432`);
+    for (const [from, to] of [[client, upstream], [upstream, client]]) {
+      sockets.add(from);
+      from.on('error', () => to.destroy()).pipe(to);
+    }
+  });
+  const relay = {
+    folder,
+    open: () => once(server.listen(`${folder}/.s.PGSQL.5432`), 'listening'),
+    stall: () => sockets.forEach((socket) => socket.unpipe()),
+    cut() {
+      server.close();
+      sockets.forEach((socket) => socket.destroy());
+    },
+  };
+  t.mock.method(console, 'error', () => {});
+  t.after(() => {
+    relay.cut();
+    return rm(folder, { recursive: true });
+  });
+  await relay.open();
+  return relay;
 }
 
 export function launchBrowser() {
