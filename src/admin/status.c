@@ -111,8 +111,7 @@ sentences(NcErrorText text)
 	return detail;
 }
 
-/* Says what is being done about a filter that needs a build, and asks for one.
- */
+/* Asks for a build that is due, and says what is being done about it. */
 static const char *
 outlook(NcSource *source, const NcSlotCopy *slot)
 {
@@ -324,7 +323,7 @@ namecheck_status_rows(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	nc_check_stats_flush();
+	nc_pending_counts_flush();
 	nc_reclaim_all();
 
 	nc_cache_refresh();

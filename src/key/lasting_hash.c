@@ -3,20 +3,17 @@
  *		Hashes of keys and rows that can be stored, dumped and restored.
  *
  * A filter's hash depends on an index's column order and on enums' OIDs, which
- * is fine for memory.  These do not, and they are the same for lower(name) and
- * citext, so that tables with either agree.  For one bytewise part the two
- * kinds are equal, which lets a check use its shortcut.
+ * is fine for memory.  These do not.  For one bytewise or citext part the two
+ * kinds are equal, which lets a check use its shortcut, and a mirror one hash.
  *
  * They are a stored format, in namecheck_hold.
  */
 #include "postgres.h"
 
-#include "catalog/pg_collation.h"
 #include "port/pg_bitutils.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
-#include "utils/formatting.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/identity.h"
@@ -37,13 +34,9 @@ hash_part(NcKeyPart *part, Datum value)
 	uint64 hash;
 
 	if (part->method == NC_HASH_BYTES || part->is_citext)
-	{
-		bytes = nc_name_of_text(DatumGetTextPP(value));
-		if (part->is_citext)
-			bytes = nc_name_of_string(
-				str_tolower(bytes.bytes, bytes.length, DEFAULT_COLLATION_OID));
-	}
-	else if (nc_part_equality(part) == F_ENUM_EQ)
+		return nc_hash_part(part, value);
+
+	if (nc_part_equality(part) == F_ENUM_EQ)
 		bytes = nc_name_of_string(enum_label(value));
 	else if (nc_part_equality(part) == F_BPCHAREQ &&
 			 get_collation_isdeterministic(part->collation))
@@ -58,8 +51,7 @@ hash_part(NcKeyPart *part, Datum value)
 	return nc_hash(bytes.bytes, bytes.length);
 }
 
-/* A sum, so each part but the name's is told apart by a column that it reads.
- */
+/* A sum, so each part but the name's is told apart by a column it reads. */
 static uint64
 hash_parts(NcKey *key, const NcValues *parts)
 {
@@ -104,8 +96,7 @@ nc_key_lasting_hash(NcKey *key, const NcValues *inputs, uint64 known,
 	return true;
 }
 
-/* Appends bytes that stand for a value, calling none of its type's functions.
- */
+/* Appends bytes that stand for a value, calling no function of its type. */
 void
 nc_append_lasting_value(StringInfo bytes, Datum value, bool isnull, Oid type)
 {

@@ -172,3 +172,10 @@ nc_loose_drops(pg_wchar code)
 {
 	return class_of(code) == IGNORED || class_of(code) == SEPARATOR;
 }
+
+/* A word ends between two ASCII characters if this differs for them. */
+int
+nc_loose_ascii_class(char character)
+{
+	return ascii_classes[character & ~HIGHBIT];
+}
