@@ -9,7 +9,7 @@
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/../scripts/lib/common.sh"
 
-all_sections=(query rebuild trips writes keys capacity evicted filter lists
+all_sections=(query rebuild trips writes keys capacity evicted filter lists holds
 	tenants partitions growth crowd expired unknown)
 names=${NAMES:-2000000}
 names=${names//[,_ ]/}

@@ -10,6 +10,13 @@ need_numbers() {
 	have_numbers=yes
 }
 
+# A copy of that table, to write to without namecheck.
+need_unwatched() {
+	need_numbers
+	[[ -n ${have_unwatched:-} ]] || run_file unwatched
+	have_unwatched=yes
+}
+
 # trips WORK STATISTIC SCRIPT... [-- PGBENCH_OPTION...]
 #
 # A client draws a script at random for each transaction, so that all meet the
@@ -35,15 +42,22 @@ trips() {
 	done
 }
 
-# trips_beside SCRIPT ...: the same, while another client repeats that script.
-trips_beside() {
-	PGOPTIONS='-c max_parallel_maintenance_workers=0' pgbench -n -T 3600 \
-		-f "$NC_ROOT/bench/pgbench/$1.sql" >/dev/null &
-	local background=$!
+# beside SCRIPT [PGBENCH_OPTION...] -- COMMAND...: run the command while another
+# client repeats the script.
+beside() {
+	local options=(-f "$NC_ROOT/bench/pgbench/$1.sql") background
+	shift
+	while [[ $1 != -- ]]; do
+		options+=("$1")
+		shift
+	done
 	shift
 
+	PGOPTIONS='-c max_parallel_maintenance_workers=0' pgbench -n -T 3600 \
+		"${options[@]}" >/dev/null &
+	background=$!
 	nc_on_exit "kill $background 2>/dev/null"
-	trips "$@"
+	"$@"
 	kill "$background"
 	wait "$background" || true
 }
@@ -62,12 +76,12 @@ section_trips() {
 	trips 'round trip' avg nothing maybe_free available_free exists_free \
 		available_taken exists_taken available_mixed exists_mixed -- -c2 -j2
 	trips 'new connection' avg available_free exists_free -- --connect
-	trips_beside count 'p99 beside a scan' p99 available_free
-	trips_beside rebuild 'p99 beside a rebuild' p99 available_free
+	beside count -- trips 'p99 beside a scan' p99 available_free
+	beside rebuild -- trips 'p99 beside a rebuild' p99 available_free
 }
 
 section_writes() {
-	need_numbers
+	need_unwatched
 	run_file writes
 	trips 'sign-up' avg insert_watched insert_unwatched -- -c2 -j2
 }
@@ -119,4 +133,13 @@ section_filter() {
 
 section_lists() {
 	run_file lists
+}
+
+section_holds() {
+	need_unwatched
+	run_file holds
+	beside hold -M prepared --rate=1000 -- run_file holds_checks
+	trips 'hold' avg hold insert_unwatched -- -c2 -j2
+	sql -o /dev/null -c "SELECT namecheck_unwatch('users', 'username', 'holds')" \
+		-c 'TRUNCATE namecheck_hold'
 }

@@ -36,6 +36,8 @@ FROM (VALUES
     (22.2, '10,000 words blocked anywhere / 10', 'lists', 'anywhere 10000', 'lists', 'anywhere 10'),
     (22.3, '10,000 wildcards / 10', 'lists', 'wildcard 10000', 'lists', 'wildcard 10'),
     (22.4, 'Rules, look-alikes and long lists: exact', 'lists', 'everything', 'lists', 'exists'),
+    (22.5, 'In a query: exact, with holds / none', 'holds', 'holds', 'holds', 'none'),
+    (22.6, 'username_hold / unwatched INSERT', 'hold', 'hold', 'hold', 'insert_unwatched'),
     (23, '900 tenants: INSERT, watched / unwatched', 'beside nothing', 'watched', 'beside nothing', 'unwatched'),
     (24, 'The same, beside reservations', 'beside reservations', 'watched', 'beside reservations', 'unwatched'),
     (25, 'The same, beside temporary functions', 'beside functions', 'watched', 'beside functions', 'unwatched'),

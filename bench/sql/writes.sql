@@ -1,9 +1,6 @@
 -- Both tables get the same rows from a file, in many short turns.
 
-CREATE TABLE unwatched AS TABLE numbers;
-CREATE UNIQUE INDEX unwatched_username ON unwatched (username);
-VACUUM (FREEZE, ANALYZE) unwatched;
-SELECT pg_prewarm('unwatched_username'), pg_prewarm('numbers_username');
+SELECT pg_prewarm('numbers_username');
 
 -- Room for all that is to come, so that no worker disturbs the timing.
 SELECT namecheck_rebuild('numbers', capacity => :names + :names / 4 + 2000000);
