@@ -122,5 +122,8 @@ nc_source_install(const NcDefinition *definition)
 		nc_create_source_trigger(definition, true, found.row);
 	if (!has_arguments_of(found.truncate, definition))
 		nc_create_source_trigger(definition, false, found.truncate);
-	nc_schedule_at_commit(find_triggers(definition).row->oid);
+
+	found = find_triggers(definition);
+	if (found.row != NULL)
+		nc_schedule_at_commit(found.row->oid);
 }

@@ -33,7 +33,7 @@ typedef struct NcPageReader
 extern NcPageReader *nc_page_reader_open(NcKey *key, Relation table);
 extern void nc_page_reader_read(NcPageReader *reader, BlockNumber block,
 								OffsetNumber first);
-extern bool nc_page_reader_is_live(NcPageReader *reader, NcRowId row);
+extern bool nc_page_reader_is_live(NcPageReader *reader, NcRowId id);
 extern void nc_page_reader_close(NcPageReader *reader);
 
 /* Fetches the key's inputs from one of the rows.  They point into the page. */

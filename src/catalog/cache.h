@@ -16,13 +16,12 @@
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 
+#include "catalog/invalidations.h"
+
 typedef struct NcCacheEntry NcCacheEntry;
 
 /* Reads a value into the current memory context, which is the entry's. */
 typedef void *(*NcCacheLoad)(NcCacheEntry *entry, const void *key);
-
-/* Says whether an entry is still right after a relation's invalidation. */
-typedef bool (*NcCacheRecheck)(void *arg);
 
 /* One kind of entry. */
 typedef struct NcCache
@@ -36,9 +35,6 @@ typedef struct NcCache
 /* Moves when any entry is dropped, and when roles or schemas change. */
 extern uint64 nc_cache_version;
 
-/* True if nc_cache_refresh() has work to do. */
-extern bool nc_cache_in_doubt;
-
 extern void *nc_cache_get(NcCache *cache, const void *key);
 extern void nc_cache_forget(NcCache *cache, const void *key);
 extern void nc_cache_forget_all(NcCache *cache);
@@ -46,12 +42,11 @@ extern void nc_cache_free_later(MemoryContext memory);
 extern void nc_cache_pin(void);
 extern void nc_cache_unpin(void);
 extern void nc_cache_catch_up(void);
-extern void nc_cache_follow_relations(void (*changed)(Oid relation));
 
 /* For a cache's load function. */
 extern void nc_cache_depend_on(NcCacheEntry *entry, Oid relation);
 extern void nc_cache_recheck_on(NcCacheEntry *entry, Oid relation,
-								NcCacheRecheck recheck, void *arg);
+								NcRecheck recheck, void *arg);
 extern void nc_cache_depend_on_function(NcCacheEntry *entry, Oid function);
 extern void nc_cache_depend_on_row(NcCacheEntry *entry, int syscache, Oid oid);
 extern void nc_cache_keep_few(NcCacheEntry *entry);

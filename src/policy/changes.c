@@ -62,7 +62,7 @@ nc_change_depend_on(NcCacheEntry *entry, NcName ns, NcChange change)
 /* The same, unless "recheck" says that the entry can stay. */
 void
 nc_change_recheck_on(NcCacheEntry *entry, NcName ns, NcChange change,
-					 NcCacheRecheck recheck, void *arg)
+					 NcRecheck recheck, void *arg)
 {
 	nc_cache_recheck_on(entry, number_for(ns, change), recheck, arg);
 }

@@ -24,7 +24,6 @@ extern void nc_change_send_now(NcName ns, NcChange change);
 extern void nc_change_depend_on(NcCacheEntry *entry, NcName ns,
 								NcChange change);
 extern void nc_change_recheck_on(NcCacheEntry *entry, NcName ns,
-								 NcChange change, NcCacheRecheck recheck,
-								 void *arg);
+								 NcChange change, NcRecheck recheck, void *arg);
 
 #endif

@@ -68,7 +68,7 @@ load_members(NcCacheEntry *entry, const void *key)
 	List *definitions;
 	ListCell *cell;
 
-	nc_cache_follow_relations(relation_changed);
+	nc_follow_relations(relation_changed);
 	members->memory = MemoryContextSwitchTo(scratch);
 	definitions = nc_definitions_in(NameStr(*(const NameData *) key));
 	MemoryContextSwitchTo(members->memory);
