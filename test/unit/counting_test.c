@@ -36,7 +36,8 @@ holds_exactly(NcFilter counters, const uint64_t *keys, size_t n)
 
 	nc_filter_add_many(&plain, keys, n);
 	memset(converted.data, 0x55, bytes);
-	nc_counting_to_bits(&counters, converted.data, 13, bytes - 13);
+	nc_counting_to_bits(&counters, (char *) converted.data + 13, 13,
+						bytes - 13);
 	nc_counting_to_bits(&counters, converted.data, 0, 13);
 	same = same_bits(plain, converted);
 	for (size_t i = 0; i < KEYS; i++)
@@ -114,7 +115,8 @@ test_large_filter(void)
 	NcFilter plain = new_filter(counters.shape);
 
 	nc_counting_add(&counters, &last, 1);
-	nc_counting_to_bits(&counters, plain.data, bytes - 64, 64);
+	nc_counting_to_bits(&counters, (char *) plain.data + bytes - 64, bytes - 64,
+						64);
 	check(nc_counting_contains(&counters, last) &&
 			  nc_filter_contains(&plain, last),
 		  "counters past 2^32 bytes");
