@@ -132,7 +132,10 @@ suite_tap() {
 	[[ -d $modules ]] || nc_die "this PostgreSQL was built without --enable-tap-tests"
 
 	cd "$tree"
+	nc_as_server mkdir bin
+	nc_as_server ln -s ../test/lib/initdb.sh bin/initdb
 	tally count_prove nc_as_server env LANG=C.UTF-8 TMPDIR="$NC_RUN" \
+		PATH="$tree/bin:$PATH" REAL_INITDB="$NC_BINDIR/initdb" \
 		TESTDIR="$tree" TESTDATADIR="$tree/tmp_check" TESTLOGDIR="$tree/tmp_check/log" \
 		PG_REGRESS="$pgxs_tests/regress/pg_regress" PERL5LIB="$tree/test/lib:$modules" \
 		prove -j2 --timer "${picked[@]}" ||

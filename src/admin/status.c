@@ -158,6 +158,7 @@ state_if_ready(NcSource *source, const NcSlotCopy *slot)
 	return (State){"ready", detail};
 }
 
+/* Names the state of a source that has no trusted filter, and its cause. */
 static State
 state_if_not_ready(NcSource *source, const NcSlotCopy *slot)
 {
@@ -242,6 +243,7 @@ describe_generation(Row *row, const NcSlotCopy *slot)
 	set(row, BUILT_AT, TimestampTzGetDatum(live->built_at));
 }
 
+/* Fills in a source's row of the status. */
 static void
 describe_source(Row *row, NcSource *source)
 {

@@ -42,6 +42,7 @@ source_arguments(FunctionCallInfo fcinfo)
 	return definition;
 }
 
+/* Puts the index, the fold, the sizing and "counting" into a definition. */
 static void
 option_arguments(FunctionCallInfo fcinfo, NcDefinition *definition)
 {

@@ -225,6 +225,7 @@ add_domains(Loading *loading)
 	}
 }
 
+/* The cache's loader: the conditions of a table's CHECKs and domains. */
 static void *
 load_constraints(NcCacheEntry *entry, const void *key)
 {

@@ -272,7 +272,7 @@ read_group(Reading *reading, Relation table, int group)
 		CHECK_FOR_INTERRUPTS();
 		ItemPointerSet(&first, (BlockNumber) block, FirstOffsetNumber);
 		ItemPointerSet(&last, (BlockNumber) block, MaxOffsetNumber);
-		scan = table_beginscan_tidrange(table, SnapshotAny, &first, &last);
+		scan = nc_table_beginscan_tidrange(table, SnapshotAny, &first, &last);
 		while (table_scan_getnextslot_tidrange(scan, ForwardScanDirection, row))
 			read_row(reading, row);
 		table_endscan(scan);

@@ -39,6 +39,7 @@ reject(const char *what, const char *hint)
 					errmsg("%s", what), errhint("%s", hint)));
 }
 
+/* Returns an alphabet or separators in NFC, or raises an error. */
 static char *
 read_characters(const text *given, const char *what)
 {
@@ -293,6 +294,7 @@ resembled_case(pg_wchar code, pg_wchar letter)
 																	 0;
 }
 
+/* Finds an allowed character that this one resembles, or returns 0. */
 static pg_wchar
 search_lookalike(const NcRules *rules, pg_wchar code)
 {

@@ -111,6 +111,7 @@ add_code(Builder *builder, pg_wchar code, NcEdge edge, bool among_ascii)
 		appendStringInfoCharMacro(&builder->edges, NC_NO_EDGE);
 }
 
+/* Works out the loose form of any name, and the edges of its words. */
 static NcLoose
 loosen(NcName name)
 {

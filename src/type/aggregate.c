@@ -81,6 +81,7 @@ absorb(FunctionCallInfo fcinfo, BloomState *state, NcBloom *bloom)
 	return state;
 }
 
+/* bloom_agg's transition: hashes one value, to be added with its batch. */
 static inline Datum
 accumulate_element(FunctionCallInfo fcinfo, NcElementHash hash)
 {

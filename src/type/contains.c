@@ -32,6 +32,7 @@ typedef struct ProbeCache
 	NcFilter filter;
 } ProbeCache;
 
+/* Returns the call site's cache, emptied if it was for another value. */
 static ProbeCache *
 cache_for(FmgrInfo *flinfo, struct varlena *toasted)
 {
