@@ -21,7 +21,7 @@
 #include "username/rules_json.h"
 #include "watch/taken.h"
 
-#define HEX_FORMAT "\"%016" INT64_MODIFIER "x\""
+#define HEX_FORMAT "\"%016llx\""
 
 /* One way to spell the name, with its tests. */
 typedef struct Form
@@ -67,9 +67,9 @@ add_filter(Draft *draft, Form *form, NcSource *source, uint64 mask)
 	draft->sources = list_append_unique_ptr(draft->sources, source);
 	while (list_nth(draft->sources, number) != source)
 		number++;
-	form->filters = lappend(
-		form->filters,
-		psprintf("{\"filter\":%d,\"xor\":" HEX_FORMAT "}", number, mask));
+	form->filters = lappend(form->filters,
+							psprintf("{\"filter\":%d,\"xor\":" HEX_FORMAT "}",
+									 number, (unsigned long long) mask));
 }
 
 /* Says why a miss in a source's filter would not settle a name, or NULL. */
@@ -246,7 +246,9 @@ draft_json(const Draft *draft, NcNamespace *ns)
 		&json, "\"max_length\":%d,\"rules\":%s,\"conditions\":%s,\"message\":",
 		Min(nc_namespace_max_length(ns), NC_SHORT_NAME_BYTES),
 		ns->settings->rules != NULL ? nc_rules_json(ns) : "null",
-		conditions != 0 ? psprintf(HEX_FORMAT, conditions) : "null");
+		conditions != 0 ?
+			psprintf(HEX_FORMAT, (unsigned long long) conditions) :
+			"null");
 	escape_json(&json, nc_verdict_message(&(NcVerdict){NC_AVAILABLE}));
 	foreach(cell, draft->forms)
 		forms = lappend(forms, form_json(lfirst(cell)));
