@@ -7,6 +7,7 @@
 #ifndef NC_NAMESPACE_H
 #define NC_NAMESPACE_H
 
+#include "policy/outcomes.h"
 #include "policy/settings.h"
 
 typedef struct NcNamespace
@@ -29,6 +30,8 @@ typedef struct NcNamespace
 	Oid mirroring_user; /* who was last found to be allowed to mirror */
 
 	struct NcDescription *description; /* for mirrors; set on first use */
+
+	NcOutcomeCounts outcomes; /* of the checks made in it */
 } NcNamespace;
 
 extern NameData nc_namespace_name(const text *ns);
