@@ -8,7 +8,11 @@ CREATE TABLE parted_1 PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 
 INSERT INTO users VALUES ('bob'), ('gone');
 INSERT INTO users SELECT 'max' || i FROM generate_series(1, 9999) i;
 INSERT INTO parted VALUES ('staff');
-SELECT namecheck_set_rules(), namecheck_reserve('{root*}');
+
+-- Names that earlier tests reserved would still be maybes, and cost a probe.
+TRUNCATE namecheck_reservation;
+SELECT namecheck_set_rules(), namecheck_reserve('{root*, admin}');
+SELECT namecheck_rebuild('namecheck_reservation');
 
 CREATE VIEW counters AS
 SELECT relname::text, pg_stat_get_xact_numscans(oid) AS scans, pg_stat_get_xact_blocks_fetched(oid) AS blocks
@@ -41,7 +45,7 @@ SELECT * FROM cost_of_check('eve');
 COMMIT;
 SELECT namecheck_rebuild(false_positive_rate => 1e-6);
 DELETE FROM users WHERE name = 'gone';
-SELECT * FROM cost_of_check('a!', 'rooted', 'eve', 'bob', 'gone');
+SELECT * FROM cost_of_check('a!', 'rooted', 'admin', 'eve', 'bob', 'gone');
 SELECT call, cost.*
 FROM unnest(ARRAY[$$username_available('eve')$$, $$username_available('bob')$$,
                   $$username_maybe_taken('bob')$$, $$usernames_maybe_taken('{bob, eve}')$$]) call, cost(call);
