@@ -3,7 +3,7 @@
 PG_CONFIG ?= pg_config
 
 # These are scripts, which install what they lack and so cannot count on PGXS.
-TASKS = help demo test example test-example bench fuzz lint format dist deb
+TASKS = help demo test example test-example test-node bench fuzz lint format dist deb
 
 ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
 
@@ -71,6 +71,9 @@ example: ## serve the sign-up form in examples/signup
 
 test-example: ## test that form in a browser
 	@examples/signup/test.sh
+
+test-node: ## lint and test the Node client; TESTS=... picks files
+	@clients/node/test.sh
 
 bench: ## run the benchmarks; NAMES=... sets the table's size
 	@bench/run.sh

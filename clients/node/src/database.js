@@ -1,0 +1,111 @@
+// Calls of the extension's functions, in whichever schema it is. None depends on a session, so a pooler may come between.
+
+/** @import { Connection, Pool } from './index.js' */
+
+/**
+ * @callback Statement
+ * @param {string} schema The extension's, quoted.
+ * @returns {string} SQL.
+ */
+
+const FIND_SCHEMA = `SELECT extnamespace::pg_catalog.regnamespace::text AS schema
+  FROM pg_catalog.pg_extension WHERE extname = 'namecheck'`;
+
+/** undefined_function and invalid_schema_name, as after the extension has moved. */
+const NOT_THERE = ['42883', '3F000'];
+
+export class Database {
+  #pool;
+  /** @type {string | undefined} */
+  #schema;
+
+  /** @param {Pool} pool */
+  constructor(pool) {
+    this.#pool = pool;
+  }
+
+  get isEnding() {
+    return this.#pool.ending === true;
+  }
+
+  /**
+   * Runs a statement and returns its rows.
+   * @param {Statement} statement
+   * @param {unknown[]} values
+   * @param {Pool | Connection} via
+   * @returns {Promise<any[]>}
+   */
+  async query(statement, values, via = this.#pool) {
+    const schema = this.#schema ?? (await this.#findSchema(via));
+    try {
+      return (await via.query({ text: statement(schema), values })).rows;
+    } catch (error) {
+      if (!NOT_THERE.includes(codeOf(error)) || (await this.#findSchema(via)) === schema) throw error;
+      return this.query(statement, values, via);
+    }
+  }
+
+  /**
+   * Lends one connection to `work`, but gives up as soon as the signal aborts. The connection is then closed, since
+   * it may hang. So is one that `work` fails on, or whose result `isUnwanted`.
+   * @template T
+   * @param {AbortSignal} signal
+   * @param {(connection: Connection) => Promise<T>} work
+   * @param {(result: T) => boolean} isUnwanted
+   * @returns {Promise<T>}
+   */
+  async borrow(signal, work, isUnwanted) {
+    const connecting = this.#pool.connect();
+    const connection = await unlessAborted(connecting, signal).catch((error) => {
+      connecting.then((late) => late.release(), ignore);
+      throw error;
+    });
+
+    let destroy = true;
+    // A lost connection fails the query, and also emits an event that would end the process if nobody listened.
+    connection.on('error', ignore);
+    try {
+      const result = await unlessAborted(work(connection), signal);
+      destroy = isUnwanted(result);
+      return result;
+    } finally {
+      connection.off('error', ignore);
+      connection.release(destroy);
+    }
+  }
+
+  /** @param {Pool | Connection} via */
+  async #findSchema(via) {
+    const { rows } = await via.query({ text: FIND_SCHEMA });
+    if (rows.length === 0) {
+      const message = 'the extension "namecheck" is not in this database; run CREATE EXTENSION namecheck';
+      throw Object.assign(new Error(message), { code: '42883' });
+    }
+    return (this.#schema = String(rows[0].schema));
+  }
+}
+
+/**
+ * An error's SQLSTATE, or its system error code.
+ * @param {unknown} error
+ */
+export function codeOf(error) {
+  return error instanceof Error && 'code' in error ? String(error.code) : '';
+}
+
+/**
+ * @template T
+ * @param {Promise<T>} promise
+ * @param {AbortSignal} signal
+ * @returns {Promise<T>}
+ */
+function unlessAborted(promise, signal) {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort);
+    promise.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
+}
+
+function ignore() {}

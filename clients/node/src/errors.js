@@ -1,0 +1,87 @@
+// From a refused write's error to the verdict that a check would have given.
+
+import { refuseUnknown } from './arguments.js';
+
+/** @import { ErrorOptions, Reason, Verdict } from './index.js' */
+
+/**
+ * @typedef {object} Violation What is known of an error, under node-postgres's names.
+ * @property {string} code
+ * @property {string} [constraint]
+ * @property {string} [column]
+ * @property {string} [detail]
+ */
+
+const CHECK_VIOLATION = '23514';
+const VIOLATIONS = [CHECK_VIOLATION, '23505', '23P01'];
+const MAX_CAUSES = 10;
+
+/** @type {Map<Reason, Verdict['decidedBy']>} */
+const DECIDED_BY = new Map([
+  ['too_short', 'rules'],
+  ['too_long', 'rules'],
+  ['bad_character', 'rules'],
+  ['bad_separator', 'rules'],
+  ['bad_format', 'rules'],
+  ['reserved', 'reserved'],
+  ['blocked', 'reserved'],
+  ['held', 'held'],
+  ['taken', 'index'],
+  ['too_similar', 'index'],
+]);
+
+/** The key in a duplicate's detail, such as `Key (lower(name::text))=(bob) already exists.` */
+const KEY = /\((.*?)\)=\(/s;
+/** Its strings, casts and functions, which are passed over, and its columns, quoted or not. */
+const KEY_PARTS = /'[^']*'|::[\w ]+|(?:\w+|"[^"]*")\(|"((?:[^"]|"")+)"|([\w$]+)/g;
+
+/**
+ * A table's own indexes and checks may be about anything, such as an e-mail address, so the options must name them.
+ * @param {unknown} error
+ * @param {ErrorOptions} options
+ * @returns {Verdict | null}
+ */
+export function verdictFromError(error, { column, constraints = [], ...rest } = {}) {
+  refuseUnknown(rest);
+  const violation = findViolation(error);
+  if (violation === null) return null;
+
+  const { constraint = '', detail = '' } = violation;
+  const reason = [...DECIDED_BY.keys()].find((each) => constraint === `namecheck_${each}`);
+  if (reason !== undefined) {
+    return column === undefined || column === (violation.column ?? column) ? refusal(reason, detail) : null;
+  }
+
+  const isNamed = [constraints].flat().includes(constraint);
+  if (violation.code === CHECK_VIOLATION) {
+    return isNamed ? refusal('bad_format', 'That name is not in a format that is allowed. Try another.') : null;
+  }
+  return isNamed || keyColumns(detail).some((each) => each === column) ? refusal('taken', 'That name is taken.') : null;
+}
+
+/**
+ * Looks through an error and its causes, where Drizzle puts the driver's.
+ * @param {any} error
+ * @returns {Violation | null}
+ */
+function findViolation(error) {
+  for (let depth = 0; error && depth < MAX_CAUSES; depth++, error = error.cause) {
+    if (VIOLATIONS.includes(error.code)) return error;
+  }
+  return null;
+}
+
+/** @param {string} detail */
+function keyColumns(detail) {
+  const parts = [...(KEY.exec(detail)?.[1] ?? '').matchAll(KEY_PARTS)];
+  return parts.flatMap(([, quoted, plain]) => quoted?.replaceAll('""', '"') ?? plain ?? []);
+}
+
+/**
+ * @param {Reason} reason
+ * @param {string} message
+ * @returns {Verdict}
+ */
+function refusal(reason, message) {
+  return { available: false, reason, message, decidedBy: DECIDED_BY.get(reason) ?? 'index' };
+}

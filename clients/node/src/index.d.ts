@@ -1,0 +1,139 @@
+/** What is used of a node-postgres `Pool`. */
+export interface Pool {
+  query(query: Query): Promise<{ rows: any[] }>;
+  connect(): Promise<Connection>;
+  readonly ending?: boolean;
+}
+
+export interface Connection {
+  query(query: Query): Promise<{ rows: any[] }>;
+  release(destroy?: boolean): void;
+  on(event: 'error', listener: (error: Error) => void): unknown;
+  off(event: 'error', listener: (error: Error) => void): unknown;
+}
+
+export interface Query {
+  text: string;
+  values?: any[];
+}
+
+export interface Options {
+  /** Default: `'default'`. */
+  namespace?: string;
+  /** Keep a copy of the filter in this process. Default: false. */
+  mirror?: boolean;
+  /** The most by which an answer from the mirror or the cache can be out of date. Default: 1000. */
+  maxLagMs?: number;
+  /** The most that the mirror's filters may take. Default: 2 GiB. */
+  maxMemoryBytes?: number;
+  /** True only for names that meet the namespace's `pattern` and the tables' CHECK constraints. */
+  predicate?: (name: string) => boolean;
+  /** Told why the mirror does not answer, once for each cause. Default: `process.emitWarning`. */
+  onWarning?: (warning: Error) => void;
+}
+
+export type Reason =
+  | 'available'
+  | 'taken'
+  | 'held'
+  | 'too_similar'
+  | 'reserved'
+  | 'blocked'
+  | 'too_short'
+  | 'too_long'
+  | 'bad_character'
+  | 'bad_separator'
+  | 'bad_format';
+
+export interface Verdict {
+  available: boolean;
+  reason: Reason;
+  /** A sentence for the person. It can quote a character of the name, so escape it. */
+  message: string;
+  decidedBy: 'mirror' | 'cache' | 'rules' | 'reserved' | 'held' | 'filter' | 'index';
+}
+
+/** The values of a composite index's other columns, such as a tenant. */
+export type Scope = Record<string, string | number | bigint | boolean | null>;
+
+export interface CheckOptions {
+  scope?: Scope | null;
+  /** The name of the asker's own row or hold. */
+  currentName?: string | null;
+  /** Check as this holder. */
+  holder?: string | null;
+}
+
+export interface SuggestOptions {
+  /** Default: 5. */
+  count?: number;
+  scope?: Scope | null;
+}
+
+export interface HoldOptions {
+  /** Milliseconds, or a PostgreSQL interval such as `'15 minutes'`. Default: 10 minutes. */
+  duration?: number | string;
+  scope?: Scope | null;
+}
+
+export type State =
+  | 'off'
+  | 'starting'
+  | 'waiting'
+  | 'downloading'
+  | 'ready'
+  | 'stale'
+  | 'denied'
+  | 'unsupported'
+  | 'over_memory'
+  | 'closed';
+
+export interface Stats {
+  /** The mirror answers only while this is `ready`. */
+  state: State;
+  /** Why the mirror does not answer, if that is known. */
+  detail: string | null;
+  /** The age of the last poll that confirmed the copy. Null while the copy cannot be used at all. */
+  lagMs: number | null;
+  memoryBytes: number;
+  /** Filters that have been downloaded whole. */
+  downloads: number;
+  /** Calls of `check` and `certainlyAvailable`. */
+  checks: number;
+  fromMirror: number;
+  fromCache: number;
+  /** The share of `checks` that the mirror or the cache answered. */
+  localShare: number;
+}
+
+export class Namecheck {
+  constructor(pool: Pool, options?: Options);
+  /** Resolves once the mirror answers. Rejects after `timeoutMs` (30,000), or at once if waiting cannot help. */
+  ready(options?: { timeoutMs?: number }): Promise<void>;
+  /** Whether inserting this very string would succeed now. */
+  check(name: string, options?: CheckOptions): Promise<Verdict>;
+  /** True if the mirror knows that the name is available. False means "ask the database". Does no I/O. */
+  certainlyAvailable(name: string): boolean;
+  /** Available names that resemble this one. */
+  suggest(name: string, options?: SuggestOptions): Promise<string[]>;
+  /** Checks the name and, if it is available, keeps it for the holder. */
+  hold(name: string, holder: string, options?: HoldOptions): Promise<Verdict>;
+  /** Ends the holder's hold on the name, and says whether there was one. */
+  release(name: string, holder: string, options?: { scope?: Scope | null }): Promise<boolean>;
+  /** What a person typed, trimmed, composed and lowered as the rules suggest. */
+  normalize(name: string): Promise<string>;
+  stats(): Stats;
+  /** Stops the mirror and frees its memory. The pool stays open, and later checks go to the database. */
+  close(): Promise<void>;
+}
+
+/** Which of a table's own errors are about the name. */
+export interface ErrorOptions {
+  /** The name's column, as the database spells it. A duplicate in an index that reads it is `taken`. */
+  column?: string;
+  /** Unique indexes and exclusion constraints (`taken`), and CHECK constraints (`bad_format`), by name. */
+  constraints?: string[];
+}
+
+/** The verdict for a write that was refused for its name, or null for any other error. */
+export function verdictFromError(error: unknown, options?: ErrorOptions): Verdict | null;

@@ -1,0 +1,2 @@
+export { verdictFromError } from './errors.js';
+export { Namecheck } from './namecheck.js';

@@ -1,0 +1,33 @@
+// A policy for users.name, and a name that it refuses for each reason. The table must have "alice".
+
+export const EVERY_POLICY = `
+  CREATE TABLE teams (name text); CREATE UNIQUE INDEX ON teams (lower(name));
+  INSERT INTO teams VALUES ('editors'); SELECT namecheck_watch('teams', 'name');
+  CREATE INDEX ON users (username_skeleton(name));
+  CREATE INDEX ON teams (username_skeleton(name));
+  ALTER TABLE users ADD CONSTRAINT no_xn CHECK (name !~ '^xn');
+  SELECT namecheck_set_rules(), namecheck_reserve('{admin}'), namecheck_block('{toad}'),
+         namecheck_set_option('exclusive', 'on'), namecheck_set_option('lookalikes', 'on'),
+         namecheck_set_option('pattern', '[^0-9].*');
+  SELECT username_hold('bob', 'one');`;
+
+export const REASONS = {
+  al: 'too_short',
+  ['a'.repeat(31)]: 'too_long',
+  'bo!b': 'bad_character',
+  'bo"b': 'bad_character',
+  'bo\\b': 'bad_character',
+  'bo\nb': 'bad_character',
+  'bo\u200bb': 'bad_character',
+  'bo\u0301b': 'bad_character',
+  'bo😀b': 'bad_character',
+  'bob.': 'bad_separator',
+  '1bob': 'bad_format',
+  xnbob: 'bad_format',
+  admin: 'reserved',
+  'mr.toad': 'blocked',
+  bob: 'held',
+  alice: 'taken',
+  editors: 'taken',
+  a1ice: 'too_similar',
+};
