@@ -23,5 +23,5 @@ install_client() {
 	cp -r "$client"/{pyproject.toml,README.md,src} "$NC_WORK/source"
 	"$tools/bin/python" -m pip install -q --no-index --no-deps --no-build-isolation \
 		--root-user-action=ignore --target "$NC_WORK/site" "$NC_WORK/source"
-	export PYTHONPATH=$NC_WORK/site PYTHONPYCACHEPREFIX=$NC_ROOT/build/pycache
+	export PYTHONPATH=$NC_WORK/site PYTHONDONTWRITEBYTECODE=1
 }

@@ -49,6 +49,7 @@ class Server:
         if primary:
             source = f"host={primary.folder} user=postgres"
             run("pg_basebackup", "-D", self.folder, "-d", source, "-RN", "--checkpoint=fast")
+            (self.folder / f"{SOCKET}.lock").unlink()
         else:
             run("initdb", "-D", self.folder, "-N", "-Atrust", "-Upostgres", "--locale=C.UTF-8")
         with open(self.folder / "postgresql.conf", "a") as settings:

@@ -57,9 +57,11 @@ def test_a_damaged_cursor(db, mirror):
     names = mirror(db)
     downloads = names.stats().downloads
     wrap(db, "poll", "'\\x01000100000001'::bytea || substr(reply, 7 + get_byte(reply, 2))")
-    wait_until(lambda: names.stats().downloads > downloads)
+    complains_of(names, "malformed mirror cursor")
+    db.sql("INSERT INTO users VALUES ('bob')")
     unwrap(db, "poll")
-    answers(names)
+    assert_noticed(names, "bob")
+    assert names.stats().downloads > downloads
 
 
 def test_bad_pieces(db, client):
