@@ -5,13 +5,18 @@
 # shellcheck source=scripts/lib/common.sh
 source ../../scripts/lib/common.sh
 
-# Install the locked packages, unless they are there already.
+# Install the locked packages, unless they are there already.  The client is
+# copied from this checkout, so a change in it counts too.
 install_node_packages() {
+	local wanted
+
 	nc_require node:nodejs npm:npm
-	if ! cmp -s package-lock.json node_modules/.installed; then
+	wanted=$(find package-lock.json ../../clients/node/{package.json,src} -type f |
+		sort | xargs cat | cksum)
+	if ! grep -qsxF "$wanted" node_modules/.installed; then
 		nc_say "Installing the example's npm packages"
 		npm ci --include=dev --no-audit --no-fund --loglevel=error >&2
-		cp package-lock.json node_modules/.installed
+		echo "$wanted" >node_modules/.installed
 	fi
 }
 

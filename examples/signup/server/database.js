@@ -1,5 +1,7 @@
-// Every query that the server makes.
+// All that the server asks of the database, through the namecheck client.
 
+import { LRUCache } from 'lru-cache';
+import { Namecheck, verdictFromError } from 'namecheck';
 import pg from 'pg';
 
 /**
@@ -22,45 +24,64 @@ import pg from 'pg';
 /** The reasons that come of somebody else having the name, or one like it. */
 export const IN_USE = ['taken', 'held', 'too_similar'];
 
-const HOLD_MINUTES = 10;
+const HOLD_DURATION = '10 minutes';
 const SUGGESTIONS = 4;
 const TIMEOUT_MS = 3000;
 const UNIQUE_VIOLATION = '23505';
 const CHECK_VIOLATION = '23514';
 const STRING_TOO_LONG = '22001';
-const RULE_PREFIX = 'namecheck_';
 
 /** SQLSTATE classes that pass: connection lost, recovery conflict, out of resources, shutdown or timeout. */
 const TRANSIENT = /^(08|40|53|57)/;
+
+/** Names that username_normalize() leaves as they are, whatever the rules. */
+const ALREADY_NORMAL = /^[a-z0-9._-]*$/;
 
 /** The database cannot answer now, but may later. */
 export class Unavailable extends Error {}
 
 export class Database {
+  #primaryPool;
+  #replicaPool;
   #primary;
   #replica;
   /** @type {boolean | undefined} */
   #hasHolders;
+  /** @type {LRUCache<string, true>} Names that this server wrote too lately for the mirror to know. */
+  #justWritten;
 
   /**
    * @param {string} url
    * @param {string} [replicaUrl] Takes the checks. A lagging replica can only give advice that INSERT overrules.
+   * @param {{ mirror?: boolean, maxLagMs?: number }} [options]
    */
-  constructor(url, replicaUrl) {
-    this.#primary = createPool(url);
-    this.#replica = createPool(replicaUrl || url);
+  constructor(url, replicaUrl, { mirror = true, maxLagMs = 1000 } = {}) {
+    this.#primaryPool = createPool(url);
+    this.#replicaPool = createPool(replicaUrl || url);
+    this.#primary = new Namecheck(this.#primaryPool);
+    this.#replica = new Namecheck(this.#replicaPool, {
+      mirror,
+      maxLagMs,
+      onWarning: (warning) => console.error(warning.message),
+    });
+    this.#justWritten = new LRUCache({ max: 10_000, ttl: maxLagMs });
+  }
+
+  /** Resolves once the mirror answers. Until then the database does. */
+  ready() {
+    return this.#replica.ready();
   }
 
   /** @returns {Promise<object | null>} */
   async rules() {
-    const [{ rules }] = await query(this.#replica, 'SELECT namecheck_rules() AS rules');
-    return rules;
+    const { rows } = await orUnavailable(this.#replicaPool.query('SELECT namecheck_rules() AS rules'));
+    return rows[0].rules;
   }
 
   /** Whether the database has sign_up(). Without it nobody could use a hold, so holders are ignored. */
   async hasHolders() {
-    const text = "SELECT to_regprocedure('sign_up(text, text)') IS NOT NULL AS found";
-    this.#hasHolders ??= Boolean((await query(this.#replica, text))[0].found);
+    const text = "SELECT FROM pg_proc WHERE oid = to_regprocedure('sign_up(text, text)')";
+    this.#hasHolders ??= (await orUnavailable(this.#replicaPool.query(text))).rowCount === 1;
     return this.#hasHolders;
   }
 
@@ -70,90 +91,92 @@ export class Database {
    * @returns {Promise<Verdict>}
    */
   async verdict(typed, holder) {
-    const asHolder = holder && (await this.hasHolders());
-    const [verdict] = await query(
-      this.#replica,
-      `SELECT name, verdict.* FROM ${asHolder ? "set_config('namecheck.holder', $2, true)," : ''}
-       username_normalize($1) AS name, username_check(name${asHolder ? ' || left(set_config, 0)' : ''}) AS verdict`,
-      asHolder ? [typed, holder] : [typed],
-    );
-    return verdict;
-  }
-
-  /** @param {Verdict} verdict */
-  suggestions(verdict) {
-    return suggest(this.#replica, verdict);
+    const name = await normalize(this.#replica, typed);
+    const client = this.#justWritten.has(name) ? this.#primary : this.#replica;
+    const asker = holder && (await this.hasHolders()) ? { holder } : {};
+    const { decidedBy, ...verdict } = await orUnavailable(client.check(name, asker));
+    return { name, ...verdict, decided_by: decidedBy };
   }
 
   /**
-   * The verdict with its suggestions.
-   * @param {string} typed
+   * Other names in place of one that is in use, or respellings of one with a bad character.
+   * @param {Verdict} verdict
    */
-  async check(typed) {
-    const verdict = await this.verdict(typed);
-    return { ...verdict, suggestions: await this.suggestions(verdict) };
+  async suggestions({ name, reason }) {
+    return IN_USE.includes(reason) || reason === 'bad_character' ? suggest(this.#replica, name) : [];
   }
 
   /**
    * @param {string} typed
    * @param {string} holder
-   * @returns {Promise<Outcome>}
    */
   async hold(typed, holder) {
-    const [{ name, available, reason, message }] = await query(
-      this.#primary,
-      'SELECT * FROM username_normalize($1) AS name, username_hold(name, $2, $3)',
-      [typed, holder, `${HOLD_MINUTES} minutes`],
-    );
-    return available ? { name } : this.#refuse(name, reason, message);
-  }
-
-  /** @type {(name: string, reason: string, message?: string) => Promise<Outcome>} */
-  async #refuse(name, reason, message) {
-    if (!IN_USE.includes(reason)) return { name, reason, message };
-    return { name, reason, message, suggestions: await suggest(this.#primary, { name, reason }) };
+    const name = await normalize(this.#primary, typed);
+    const verdict = await orUnavailable(this.#primary.hold(name, holder, { duration: HOLD_DURATION }));
+    return this.#outcome(name, verdict.available ? null : verdict);
   }
 
   /**
    * Inserts without checking first: the triggers apply the rules, and the index settles a race.
    * @param {string} typed
    * @param {string} [holder]
-   * @returns {Promise<Outcome>}
    */
   async signUp(typed, holder) {
-    const [{ name }] = await query(this.#primary, 'SELECT username_normalize($1) AS name', [typed]);
-    try {
-      if (holder && (await this.hasHolders())) await query(this.#primary, 'SELECT sign_up($1, $2)', [name, holder]);
-      else await query(this.#primary, 'INSERT INTO users (username) VALUES ($1)', [name]);
-      return { name };
-    } catch (error) {
-      if (!(error instanceof pg.DatabaseError)) throw error;
-      if (error.code === UNIQUE_VIOLATION) return this.#refuse(name, 'taken', 'That name is taken.');
-      if (error.constraint?.startsWith(RULE_PREFIX)) {
-        return this.#refuse(name, error.constraint.slice(RULE_PREFIX.length), error.detail);
-      }
-      // The table's own limits: a varchar(n), or a CHECK constraint.
-      if (error.code === STRING_TOO_LONG) return { name, reason: 'too_long', message: 'That name is too long.' };
-      if (error.code === CHECK_VIOLATION) return { name, reason: 'refused', message: 'That name is not allowed.' };
-      throw error;
-    }
+    const name = await normalize(this.#primary, typed);
+    const insert =
+      holder && (await this.hasHolders())
+        ? this.#primaryPool.query('SELECT sign_up($1, $2)', [name, holder])
+        : this.#primaryPool.query('INSERT INTO users (username) VALUES ($1)', [name]);
+    return this.#outcome(name, await orUnavailable(insert).then(() => null, refusalOf));
   }
 
   async close() {
-    await Promise.all([this.#primary.end(), this.#replica.end()]);
+    await Promise.all([this.#primary.close(), this.#replica.close()]);
+    await Promise.all([this.#primaryPool.end(), this.#replicaPool.end()]);
+  }
+
+  /**
+   * Finishes a hold or a sign-up: notes a name that was written, or finds others for one that is in use.
+   * @param {string} name
+   * @param {{ reason: string, message: string } | null} refusal
+   * @returns {Promise<Outcome>}
+   */
+  async #outcome(name, refusal) {
+    if (!refusal) {
+      this.#justWritten.set(name, true);
+      return { name };
+    }
+    const { reason, message } = refusal;
+    if (!IN_USE.includes(reason)) return { name, reason, message };
+    return { name, reason, message, suggestions: await suggest(this.#primary, name) };
   }
 }
 
 /**
- * Other names in place of one that is in use, or respellings of one with a bad character.
- * @param {pg.Pool} pool
- * @param {{ name: string, reason: string }} verdict
- * @returns {Promise<string[]>}
+ * Says why an INSERT refused the name, or throws an error that is not about the name.
+ * @param {pg.DatabaseError} error
  */
-async function suggest(pool, { name, reason }) {
-  if (!IN_USE.includes(reason) && reason !== 'bad_character') return [];
-  const rows = await query(pool, 'SELECT username_suggest($1, $2) AS name', [name, SUGGESTIONS]);
-  return rows.map((row) => row.name);
+function refusalOf(error) {
+  const verdict = verdictFromError(error);
+  if (verdict) return verdict;
+  // The table's own limits, all of which are on the name: its unique index, a varchar(n), or a CHECK constraint.
+  if (error.code === UNIQUE_VIOLATION) return { reason: 'taken', message: 'That name is taken.' };
+  if (error.code === STRING_TOO_LONG) return { reason: 'too_long', message: 'That name is too long.' };
+  if (error.code === CHECK_VIOLATION) return { reason: 'refused', message: 'That name is not allowed.' };
+  throw error;
+}
+
+/**
+ * Normalizes a name, with no query where that would change nothing. A check that the mirror answers then makes none.
+ * @type {(client: Namecheck, typed: string) => Promise<string>}
+ */
+async function normalize(client, typed) {
+  return ALREADY_NORMAL.test(typed) ? typed : orUnavailable(client.normalize(typed));
+}
+
+/** @type {(client: Namecheck, name: string) => Promise<string[]>} */
+function suggest(client, name) {
+  return orUnavailable(client.suggest(name, { count: SUGGESTIONS }));
 }
 
 /** @param {string} connectionString */
@@ -165,16 +188,16 @@ function createPool(connectionString) {
 }
 
 /**
- * @param {pg.Pool} pool
- * @param {string} text
- * @param {unknown[]} [values]
+ * Awaits a query, and turns a failure that may pass into Unavailable.
+ * @template T
+ * @param {Promise<T>} query
  */
-async function query(pool, text, values) {
+async function orUnavailable(query) {
   try {
-    return (await pool.query(text, values)).rows;
+    return await query;
   } catch (cause) {
     if (cause instanceof pg.DatabaseError && !TRANSIENT.test(cause.code ?? '')) throw cause;
     const { message, code } = /** @type {NodeJS.ErrnoException} */ (cause);
-    throw new Unavailable(`the database did not answer (${message || code})`, { cause });
+    throw new Unavailable(`the database is unavailable (${message || code})`, { cause });
   }
 }

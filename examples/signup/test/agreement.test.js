@@ -68,7 +68,7 @@ const DATABASE_VERDICTS = `
 
 test('the browser and the database agree', async (t) => {
   const { sql, url } = await createDatabase('agreement', []);
-  const { origin } = await serve(t, url());
+  const { origin } = await serve(t, url(), { mirror: false });
   const browser = await launchBrowser();
   t.after(() => browser.close());
   const page = await browser.newPage();

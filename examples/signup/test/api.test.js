@@ -2,13 +2,24 @@ import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { test } from 'node:test';
 import { promisify } from 'node:util';
-import { PRIMARY_SOCKETS, STANDBY_SOCKETS, createDatabase, createOldDatabase, runSql, serve, startRelay, until } from './support.js';
+import pg from 'pg';
+import {
+  PRIMARY_SOCKETS,
+  STANDBY_SOCKETS,
+  STEADY_MIRROR,
+  createDatabase,
+  createOldDatabase,
+  runSql,
+  serve,
+  startRelay,
+  until,
+} from './support.js';
 
 const [ANN, BEN] = ['a-secret-of-anns-own', 'a-secret-of-bens-own'];
 const { sql, url } = await createDatabase('api', ['maria', 'leaver']);
 
 test('a check returns the fields of username_check, for the normalized name', async (t) => {
-  const api = await serve(t, url());
+  const api = await serve(t, url(), STEADY_MIRROR);
   const { status, headers, body } = await api.check(' Quill.Otter ');
   assert.equal(status, 200);
   assert.equal(headers.get('cache-control'), 'no-store');
@@ -17,7 +28,7 @@ test('a check returns the fields of username_check, for the normalized name', as
     available: true,
     reason: 'available',
     message: 'That name is available.',
-    decided_by: 'filter',
+    decided_by: 'mirror',
     suggestions: [],
     cached: false,
   });
@@ -54,7 +65,7 @@ test('a sign-up is refused with 400 for the reason that a check gives', async (t
 test("a name that the table's own limits refuse gives 400", async (t) => {
   const narrow = await createDatabase('narrow', []);
   await narrow.sql("ALTER TABLE users ALTER username TYPE varchar(8), ADD CHECK (username <> 'nobody')");
-  const api = await serve(t, narrow.url());
+  const api = await serve(t, narrow.url(), { mirror: false });
   for (const [name, reason] of [['ninechars', 'too_long'], ['nobody', 'refused']]) {
     const { status, body } = await api.signUp(name);
     assert.deepEqual([status, body.reason], [400, reason]);
@@ -96,7 +107,9 @@ test('a repeated sign-up succeeds for its holder alone, at once or on another se
 for (const version of ['1.0', '1.1']) {
   test(`1.0's schema on the extension ${version} takes checks and sign-ups, and no holds`, async (t) => {
     const { url: oldUrl } = await createOldDatabase(`old_${version.at(-1)}`, version);
-    const api = await serve(t, oldUrl());
+    const log = t.mock.method(console, 'error', () => {});
+    const api = await serve(t, oldUrl(), { awaitMirror: false });
+    await until(() => log.mock.calls.some((call) => /mirror leaves checks to the database/.test(call.arguments[0])));
     assert.equal((await api.check('Bob', ANN)).body.decided_by, 'filter');
     assert.equal((await api.hold('bob', ANN)).status, 501);
     assert.equal((await api.signUp('Bob', ANN)).status, 201);
@@ -136,7 +149,7 @@ test('checks and sign-ups have separate rate limits', async (t) => {
 });
 
 test('"available" is never cached, and "taken" is', async (t) => {
-  const api = await serve(t, url(), { takenCacheMs: 60_000 });
+  const api = await serve(t, url(), { takenCacheMs: 60_000, mirror: false });
   const look = async () => {
     const { body } = await api.check('fleeting');
     return [body.reason, body.cached];
@@ -147,6 +160,32 @@ test('"available" is never cached, and "taken" is', async (t) => {
   assert.deepEqual(await look(), ['taken', true]);
 });
 
+test("the mirror learns of another server's sign-up", async (t) => {
+  const [api, other] = [await serve(t, url()), await serve(t, url())];
+  await until(async () => (await api.check('wren')).body.decided_by === 'mirror');
+  await other.signUp('wren');
+  await until(async () => (await api.check('wren')).body.reason === 'taken');
+  await until(async () => (await api.check('wagtail')).body.decided_by === 'mirror');
+});
+
+test('a server knows of its own sign-ups and holds before its mirror does', async (t) => {
+  const api = await serve(t, url(), STEADY_MIRROR);
+  await api.signUp('Finch');
+  await api.hold('Swift', ANN);
+  const replies = await Promise.all(['finch', 'swift', 'plover'].map((name) => api.check(name, BEN)));
+  assert.deepEqual(replies.map(({ body }) => body.decided_by), ['index', 'held', 'mirror']);
+});
+
+test('the mirror answers with no query', async (t) => {
+  const api = await serve(t, url(), STEADY_MIRROR);
+  await api.check('quillfox', ANN);
+  const query = t.mock.method(pg.Pool.prototype, 'query');
+  assert.equal((await api.check('quillfox', ANN)).body.decided_by, 'mirror');
+  assert.equal(query.mock.callCount(), 0);
+  await api.check('maria', ANN);
+  assert(query.mock.callCount() > 0);
+});
+
 test('a cached "taken" expires, however often it is asked for', async (t) => {
   const api = await serve(t, url(), { takenCacheMs: 200 });
   assert.equal((await api.check('leaver')).body.reason, 'taken');
@@ -155,15 +194,16 @@ test('a cached "taken" expires, however often it is asked for', async (t) => {
 });
 
 test('checks go to the replica and sign-ups to the primary', async (t) => {
-  const api = await serve(t, url(), { replicaUrl: url(STANDBY_SOCKETS) });
+  const api = await serve(t, url(), { replicaUrl: url(STANDBY_SOCKETS), awaitMirror: false });
   const onStandby = (text) => runSql(STANDBY_SOCKETS, 'postgres', text);
-  await until(async () => (await api.check('latecomer')).body.decided_by === 'filter');
+  await until(async () => (await api.check('latecomer')).body.decided_by === 'mirror');
 
   await onStandby('SELECT pg_wal_replay_pause()');
   await until(async () => (await onStandby('SELECT pg_get_wal_replay_pause_state() AS state'))[0].state === 'paused');
-  assert.equal((await api.signUp('latecomer')).status, 201);
-  assert.equal((await api.check('latecomer')).body.reason, 'available');
+  await sql("INSERT INTO users (username) VALUES ('latecomer')");
+  assert.equal((await api.check(' Latecomer')).body.reason, 'available');
   assert.equal((await api.signUp('latecomer')).status, 409);
+  assert.equal((await api.signUp('latercomer')).status, 201);
 
   await onStandby('SELECT pg_wal_replay_resume()');
   await until(async () => (await api.check('latecomer')).body.reason === 'taken');
@@ -175,18 +215,20 @@ test('a lost database gives 503, and the server recovers', async (t) => {
   assert.equal((await api.check('phoenix')).status, 200);
 
   relay.cut();
+  await until(async () => (await api.check('phoenix')).body.decided_by !== 'mirror');
   for (const { status, body } of [await api.check('phoenix'), await api.signUp('phoenix')]) {
     assert.deepEqual([status, body], [503, { message: 'The database is unavailable. Try again in a moment.' }]);
   }
 
   await relay.open();
   assert.equal((await api.check('phoenix')).body.available, true);
+  await until(async () => (await api.check('phoenix')).body.decided_by === 'mirror');
   assert.equal((await api.signUp('phoenix')).status, 201);
 });
 
 test('a database that goes silent gives 503, and the server recovers', async (t) => {
   const relay = await startRelay(t);
-  const api = await serve(t, url(relay.folder));
+  const api = await serve(t, url(relay.folder), { mirror: false });
   assert.equal((await api.check('patient')).status, 200);
   relay.stall();
   assert.equal((await api.check('patient')).status, 503);

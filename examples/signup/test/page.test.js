@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { usePages } from './browser.js';
-import { createDatabase, startRelay, until } from './support.js';
+import { STEADY_MIRROR, createDatabase, startRelay, until } from './support.js';
 
 const COULD_NOT_CHECK = 'Could not check that name.\nYou can still sign up.';
 const TOO_SIMILAR = 'That name looks too much like one that is in use. Choose another.';
@@ -193,7 +193,7 @@ describe('checking a name', () => {
   it('catches up when the database was down as the page loaded', async (t) => {
     const relay = await startRelay(t);
     relay.cut();
-    const { page, enter, text } = await open(t, { databaseUrl: url(relay.folder), hasRules: false });
+    const { page, enter, text } = await open(t, { databaseUrl: url(relay.folder), hasRules: false, awaitMirror: false });
     await enter('NewName9', 'unknown');
     await relay.open();
     await enter('NewName98', 'available');
@@ -211,18 +211,19 @@ describe('checking a name', () => {
     }
   });
 
-  it('says how a name with spaces and capitals will be saved', async (t) => {
-    const { enter, text } = await open(t);
+  it('says how a name with spaces and capitals will be saved, and shows the filter if there is no mirror', async (t) => {
+    const { enter, text } = await open(t, { mirror: false });
     await enter(' Quillfox ', 'available');
     assert.equal(await text('#verdict'), 'That name is available.\nIt will be saved as quillfox.');
+    assert.match(await text('li[aria-current=true]'), /^Bloom filter/);
   });
 
   it('shows each verdict by icon, words and layer, and counts what it cost', async (t) => {
-    const { page, enter, icons, text } = await open(t, { takenCacheMs: 60_000 });
+    const { page, enter, icons, text } = await open(t, { ...STEADY_MIRROR, takenCacheMs: 60_000 });
     for (const [name, status, icon, message, layer] of [
       ['a b', 'invalid', 'warning', 'A name cannot contain spaces. Use a-z, 0-9, ".", "_" or "-".', 'Browser rules'],
       ['maria', 'taken', 'cross', 'That name is taken. Suggestions follow the field.', 'Index'],
-      ['quillfox', 'available', 'tick', 'That name is available.', 'Bloom filter'],
+      ['quillfox', 'available', 'tick', 'That name is available.', 'Mirror'],
       ['maria', 'taken', 'cross', 'That name is taken. Suggestions follow the field.', 'Server cache'],
       ['admin', 'taken', 'cross', 'That name is reserved.\nChoose a different one.', 'Database rules'],
       ['sc4m', 'invalid', 'warning', 'That name has a word that is not allowed.\nChoose one without it.', 'Database rules'],
@@ -241,8 +242,8 @@ describe('checking a name', () => {
     const name = '<img src=x onerror=alert(1)>';
     await sql("SELECT namecheck_set_rules(max_length => 60, alphabet => 'a-z0-9<>=()', separators => ' ')");
     t.after(() => sql('SELECT namecheck_set_rules()'));
-    const { page, enter, reaches, text } = await open(t);
     await sql('INSERT INTO users (username) VALUES ($1)', [`${name}2`]);
+    const { page, enter, reaches, text } = await open(t);
     const assertText = async (selector) => {
       assert((await text(selector)).includes(name), selector);
       assert.equal(await page.locator('img').count(), 0);

@@ -54,9 +54,12 @@ export async function createOldDatabase(name, version) {
   return database;
 }
 
-/** Serves the example until the test ends. */
-export async function serve(t, url, { replicaUrl, ...options } = {}) {
-  const database = new Database(url, replicaUrl);
+/** Options for a test that expects the mirror's answer, which a busy machine would otherwise let go stale. */
+export const STEADY_MIRROR = { maxLagMs: 600_000 };
+
+/** Serves the example until the test ends. Waits for the mirror, unless it is off or the test expects none. */
+export async function serve(t, url, { replicaUrl, mirror = true, awaitMirror = mirror, maxLagMs, ...options } = {}) {
+  const database = new Database(url, replicaUrl, { mirror, maxLagMs });
   const server = createApp(database, { checksPerMinute: 10_000, ...options }).listen(0, '127.0.0.1');
   await once(server, 'listening');
   t.after(async () => {
@@ -64,6 +67,7 @@ export async function serve(t, url, { replicaUrl, ...options } = {}) {
     server.closeAllConnections();
     await database.close();
   });
+  if (awaitMirror) await database.ready();
 
   const origin = `http://127.0.0.1:${server.address().port}`;
   async function call(path, init) {
