@@ -3,7 +3,7 @@
 PG_CONFIG ?= pg_config
 
 # These are scripts, which install what they lack and so cannot count on PGXS.
-TASKS = help demo test example test-example test-node bench fuzz lint format dist deb
+TASKS = help demo test example test-example test-node test-python bench-python bench fuzz lint format dist deb
 
 ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
 
@@ -77,6 +77,12 @@ test-node: ## lint and test the Node client; TESTS=... picks files
 
 bench: ## run the benchmarks; NAMES=... sets the table's size
 	@bench/run.sh
+
+test-python: ## lint and test the Python client; TESTS=... picks tests
+	@clients/python/test.sh
+
+bench-python: ## measure the Python client's mirror
+	@clients/python/bench.sh
 
 fuzz: ## fuzz the parsers; FUZZ_SECONDS=... for each
 	@scripts/fuzz.sh

@@ -35,7 +35,7 @@ if [[ -z $blocklist ]]; then
 fi
 
 nc_names "$names" >"$NC_WORK/taken"
-nc_names 100000 "$names" >"$NC_WORK/free"
+nc_names 20000 "$names" >"$NC_WORK/free"
 nc_start main "namecheck.memory = $((memory_mb + names / 125000))MB" 'shared_buffers = 1GB' \
 	'maintenance_work_mem = 512MB' 'max_wal_size = 8GB' 'fsync = off' 'autovacuum = off'
 

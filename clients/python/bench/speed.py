@@ -8,8 +8,8 @@ from table import Connection, blocked_words, free_names, load_users
 
 from namecheck import Namecheck
 
-ROUNDS = 7
-DATABASE_NAMES = 3000
+ROUNDS = 9
+DATABASE_NAMES = 1000
 
 
 def microseconds(check: Callable[[str], object], names: list[str]) -> float:

@@ -20,4 +20,6 @@ def test_the_examples(server):
     )
     assert checked > 5
     environment = os.environ | {"DATABASE_URL": database.conninfo}
-    subprocess.run([sys.executable, "-c", program], env=environment, check=True)
+    command = [sys.executable, "-c", program]
+    ended = subprocess.run(command, env=environment, capture_output=True, check=False)
+    assert (ended.returncode, ended.stderr.decode()) == (0, "")

@@ -14,7 +14,7 @@ class TakenCache:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._reset()
-        fork.call_in_child(self._reset)
+        fork.call_in_child(self, TakenCache._reset)
 
     def _reset(self) -> None:
         self._lock = threading.Lock()

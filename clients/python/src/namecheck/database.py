@@ -73,7 +73,7 @@ class TimedDatabase(PooledDatabase):
         super().__init__(source, connections=1)
         self.timeout = timeout
         self._forget_socket()
-        fork.call_in_child(self._forget_socket)
+        fork.call_in_child(self, TimedDatabase._forget_socket)
 
     def _forget_socket(self) -> None:
         self._lock = threading.Lock()

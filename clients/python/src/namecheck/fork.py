@@ -6,16 +6,19 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 _LONGEST_DELAY = 1.0
 
-_repairs: dict[weakref.WeakMethod[Callable[[], None]], None] = {}
+_repairs: weakref.WeakKeyDictionary[Any, Callable[[Any], None]] = weakref.WeakKeyDictionary()
 _unfinished: set[threading.Event] = set()
 
 
-def call_in_child(method: Callable[[], None]) -> None:
-    """Calls a method after each fork while its object lives, in the order of these calls."""
-    _repairs[weakref.WeakMethod(method, _repairs.pop)] = None
+def call_in_child(owner: T, repair: Callable[[T], None]) -> None:
+    """Repairs an object after each fork while it lives, in the order of these calls."""
+    _repairs[owner] = repair
 
 
 @contextmanager
@@ -40,9 +43,8 @@ def _before_fork() -> None:
 
 def _after_fork() -> None:
     _unfinished.clear()
-    for reference in _repairs.copy():
-        if method := reference():
-            method()
+    for owner, repair in list(_repairs.items()):
+        repair(owner)
 
 
 if sys.platform != "win32":

@@ -83,7 +83,7 @@ class BorrowedPool:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._is_parents = False
-        fork.call_in_child(self._after_fork)
+        fork.call_in_child(self, BorrowedPool._after_fork)
 
     def _after_fork(self) -> None:
         self._is_parents = not self._pool.closed

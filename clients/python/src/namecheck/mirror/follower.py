@@ -74,7 +74,7 @@ class Mirror:
         self.downloads = self.downloaded_bytes = 0
 
         self._start()
-        fork.call_in_child(self._start)
+        fork.call_in_child(self, Mirror._start)
 
     def answer(self, name: str) -> Verdict | None:
         """Returns "available" if that is certain, or else None."""
