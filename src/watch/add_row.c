@@ -283,19 +283,24 @@ can_pass_over(const NcRowTrigger *trigger, const TriggerData *event)
 }
 
 /*
- * Discards the generations of other keys, here and on standbys.  One may be of
- * an index that was dropped, whose columns we did not compare.  It would be
- * trusted again if that index came back.
+ * Discards the generations of other keys, in place of adding a row.  One may be
+ * of an index whose columns we did not compare, and would be trusted again if
+ * that index came back.
+ *
+ * A transaction that was rolled back can have left one here at any time.  A
+ * standby knows only committed indexes, so it is told once for each change.
  */
-static pg_noinline void
-make_signature_known(NcSource *source, Relation table)
+static void
+pass_over(NcSource *source, Relation table)
 {
-	if (RelationIsPermanent(table))
+	if (unlikely(!source->signature_logged) && RelationIsPermanent(table))
+	{
 		nc_wal_log_signature(source->slot.source, source->key->signature);
+		source->signature_logged = true;
+	}
 	if (nc_slot_add_hashes(&source->slot, source->key->signature, NULL, 0,
 						   NC_MOVED))
 		nc_schedule_for_write(source);
-	source->signature_known = true;
 }
 
 static NcWrite
@@ -330,8 +335,7 @@ nc_add_row(NcRowTrigger *trigger, const TriggerData *event)
 	{
 		if (can_pass_over(trigger, event))
 		{
-			if (unlikely(!trigger->source->signature_known))
-				make_signature_known(trigger->source, event->tg_relation);
+			pass_over(trigger->source, event->tg_relation);
 			return false;
 		}
 		write = kind_of_update(trigger, event);

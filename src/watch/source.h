@@ -31,8 +31,8 @@ typedef struct NcSource
 	NcSlotRef slot;
 
 	/* For updates of other columns; see add_row.c. */
-	List *key_columns;	  /* of String; NIL if no update may be passed over */
-	bool signature_known; /* generations of other keys have been discarded */
+	List *key_columns;	   /* of String; NIL if no update may be passed over */
+	bool signature_logged; /* standbys have been told which key is in use */
 
 	/* Writers seldom need the tree, and partitions can be many. */
 	NcTableTree *tree;
