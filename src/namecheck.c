@@ -15,6 +15,7 @@
 #include "utils/guc.h"
 
 #include "admin/ddl_hooks.h"
+#include "build/new_columns.h"
 #include "build/reclaim.h"
 #include "build/step.h"
 #include "policy/holder.h"
@@ -118,4 +119,5 @@ _PG_init(void)
 	nc_redo_install_hooks();
 	nc_remove_install_hooks();
 	nc_reclaim_install_hooks();
+	nc_new_columns_install_hooks();
 }

@@ -13,6 +13,7 @@
 
 #include "build/build.h"
 #include "build/manual.h"
+#include "build/new_columns.h"
 #include "build/step.h"
 
 /*
@@ -34,6 +35,7 @@ nc_build_manually(Oid trigger, NcSizing requested)
 						 ADVISORY_LOCK_KIND);
 	PG_TRY();
 	{
+		nc_new_columns_note_build(trigger);
 		while (result == NC_BUILD_LOCKED)
 		{
 			LockAcquire(&turn, ExclusiveLock, false, false);
