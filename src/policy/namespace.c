@@ -127,6 +127,23 @@ add_source(NcNamespace *ns, NcSource *source)
 		ns->left_out = lappend(ns->left_out, source);
 }
 
+/*
+ * Is a skeleton's column still watched?  Its other triggers may have been
+ * dropped by hand, and then nobody's right to ask about it would be checked.
+ */
+static bool
+has_source_for(const NcNamespace *ns, const NcSource *skeleton)
+{
+	ListCell *cell;
+
+	foreach(cell, ns->sources)
+	{
+		if (nc_sources_share_column(lfirst(cell), skeleton))
+			return true;
+	}
+	return false;
+}
+
 /* Puts a namespace together, in memory that goes with the caller's on error. */
 static NcNamespace *
 assemble(const NameData *name, List *triggers, uint64 version)
@@ -149,6 +166,11 @@ assemble(const NameData *name, List *triggers, uint64 version)
 
 		if (source != NULL)
 			add_source(ns, source);
+	}
+	foreach(cell, ns->skeletons)
+	{
+		if (!has_source_for(ns, lfirst(cell)))
+			ns->skeletons = foreach_delete_current(ns->skeletons, cell);
 	}
 	ns->problem = ns->settings->problem != NULL ? ns->settings->problem :
 												  doubt_about_owners(ns);

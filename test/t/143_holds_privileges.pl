@@ -79,6 +79,25 @@ is($app->outcome("SELECT available FROM username_hold('kim', 'k', $in_app)"), 't
 is($as{inserter}->outcome("SELECT $_, $in_app)"), '42501', "another is refused $_)")
   for q{username_hold('lee', 'l'}, q{username_release('kim', 'k'}, q{username_explain('kim'};
 
+# A table whose own triggers were dropped by hand has left, with its skeletons.
+$alice->query(<<~'EOT');
+	CREATE TABLE shown (name text UNIQUE);
+	CREATE TABLE secret (name text UNIQUE);
+	CREATE INDEX ON shown (username_skeleton(name, '._-'));
+	CREATE INDEX ON secret (username_skeleton(name, '._-'));
+	INSERT INTO shown VALUES ('public');
+	INSERT INTO secret VALUES ('hidden');
+	GRANT SELECT ON shown TO stranger;
+	SELECT namecheck_watch('shown', 'name', 'left'), namecheck_watch('secret', 'name', 'left');
+	SELECT namecheck_set_option('lookalikes', 'on', 'left'), namecheck_rebuild('left');
+	DROP TRIGGER namecheck_secret_name_row ON secret;
+	DROP TRIGGER namecheck_secret_name_truncate ON secret
+	EOT
+is($stranger->query(q{SELECT username_available('hidden', 'left'), username_available('pub1ic', 'left')}),
+	't|f', 'checks do not ask a table that has left');
+is($stranger->query(q{SELECT jsonb_array_length(namecheck_mirror_describe(1, 'left') -> 'filters')}),
+	2, 'nor is its filter mirrored');
+
 $_->quit for values %as;
 $node->stop;
 done_testing();
