@@ -139,6 +139,21 @@ SELECT :scans - :before < 10 AS few_lookups, :scans AS before \gset
 SELECT username_available('eve'), :scans > :before AS for_a_held_one;
 ROLLBACK;
 
+-- A namespace that has none does not look, even for a holder and a held name.
+BEGIN;
+CREATE TABLE plain (name text UNIQUE);
+SELECT namecheck_watch('plain', 'name', 'plain');
+SELECT username_available('warm', 'plain') FROM set_config('namecheck.holder', 'f', true);
+INSERT INTO plain VALUES ('warm');
+\set scans 'pg_stat_get_xact_numscans(''namecheck_hold_key''::regclass) + pg_stat_get_xact_numscans(''namecheck_hold_holder''::regclass)'
+SELECT :scans AS before \gset
+SELECT bool_and(username_available(n, 'plain')) FROM unnest('{eve, free}'::text[]) n;
+INSERT INTO plain VALUES ('eve'), ('free');
+UPDATE plain SET name = name || 'x';
+DELETE FROM plain;
+SELECT :scans - (:before) AS lookups;
+ROLLBACK;
+
 -- Bad arguments
 CALL fails('22004', $$SELECT username_hold('x', NULL)$$);
 CALL fails('22023', $$SELECT username_hold('x', '')$$);
