@@ -108,7 +108,7 @@ nc_row_trigger_get(const TriggerData *event)
 	Oid oid = event->tg_trigger->tgoid;
 
 	nc_cache_refresh();
-	if (last_at != nc_cache_version || last->oid != oid)
+	if (last == NULL || last_at != nc_cache_version || last->oid != oid)
 	{
 		uint64 version = nc_cache_version;
 

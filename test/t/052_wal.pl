@@ -46,7 +46,8 @@ for (
 	[ 'a long name', 56, q{INSERT INTO users VALUES (repeat('a', 500))} ],
 	[ 'two sign-ups', 64, add_names('users', 'pair', 2) ],
 	[ 'two statements', 64, q{INSERT INTO users VALUES ('x') \; INSERT INTO users VALUES ('y')} ],
-	[ 'an update of another column', 56, q{UPDATE users SET visits = 1 WHERE username = 'alice'} ],
+	[ 'a first update of another column', 48, q{UPDATE users SET visits = 1 WHERE username = 'alice'} ],
+	[ 'the next', 0, q{UPDATE users SET visits = 2 WHERE username = 'alice'} ],
 	[ 'a sign-up with counting', 56, q{INSERT INTO counted VALUES ('alice')} ],
 	[ 'a delete', 0, q{DELETE FROM users WHERE username = 'alice'} ],
 	[ 'a delete with counting', 0, q{DELETE FROM counted WHERE username = 'alice'} ],
@@ -142,7 +143,7 @@ is($reader->query(q{SELECT namecheck_verify('users')}),
 	1, 'so the name that it hid is missing, as namecheck_verify reports');
 
 $reader->query(q{SELECT namecheck_rebuild('users')});
-replay_with_magic('future', 0x4E434B02);
+replay_with_magic('future', 0x4E434BFF);
 is($reader->count_free('TABLE users', 'users'), 0, 'a record of an unknown version loses no name');
 is($reader->status('state', $_), 'stale', "it makes $_ stale") for qw(users teams);
 $reader->build_by_worker('users');
