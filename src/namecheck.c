@@ -21,6 +21,7 @@
 #include "shmem/namespace_counts.h"
 #include "shmem/redo.h"
 #include "shmem/remove_at_commit.h"
+#include "shmem/saved.h"
 #include "shmem/wal.h"
 #include "username/trigger.h"
 #include "watch/schedule.h"
@@ -57,7 +58,7 @@ define_settings(void)
 		NULL);
 }
 
-/* These size shared memory, so they exist only when we are preloaded. */
+/* These are about shared memory, so they exist only when we are preloaded. */
 static void
 define_memory_settings(void)
 {
@@ -71,6 +72,10 @@ define_memory_settings(void)
 		"Sets how many watched columns can have a filter, in all databases together.",
 		NULL, &nc_max_sources, 16384, 4, 1024 * 1024, PGC_POSTMASTER, 0, NULL,
 		NULL, NULL);
+
+	DefineCustomBoolVariable(
+		"namecheck.save", "Keeps the filters across a clean restart.", NULL,
+		&nc_save_filters, true, PGC_SIGHUP, 0, NULL, NULL, NULL);
 }
 
 static void
@@ -95,6 +100,7 @@ attach_memory(void)
 	nc_trigger_list_attach();
 	nc_namespace_counts_attach();
 	LWLockRelease(AddinShmemInitLock);
+	nc_saved_load();
 }
 
 void

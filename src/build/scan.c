@@ -71,9 +71,11 @@ read_step(void *arg)
 {
 	NcScanner *scanner = arg;
 	NcBuildRef *build = &scanner->scan.build;
-	NcBuildResult result =
-		scanner->may_pause ? nc_step_debug_pause(&scanner->scan) : NC_BUILD_OK;
+	bool inside_page = scanner->cursor.offset > FirstOffsetNumber;
+	NcBuildResult result = NC_BUILD_OK;
 
+	if (scanner->may_pause || inside_page)
+		result = nc_step_debug_pause(&scanner->scan, inside_page);
 	if (result != NC_BUILD_OK)
 		return result;
 

@@ -205,14 +205,18 @@ nc_step_close(NcPageReader *reader)
 	table_close(table, AccessShareLock);
 }
 
-/* Lets a test hold a build between two ranges, with pg_advisory_lock(). */
+/*
+ * Lets a test hold a build with pg_advisory_lock(): between two ranges with the
+ * setting as the key, and inside a page with 2^32 more.
+ */
 NcBuildResult
-nc_step_debug_pause(const NcScan *scan)
+nc_step_debug_pause(const NcScan *scan, bool inside_page)
 {
 	if (scan->range_lock == 0)
 		return NC_BUILD_OK;
 
-	SET_LOCKTAG_ADVISORY(wanted_tag, MyDatabaseId, 0, scan->range_lock, 1);
+	SET_LOCKTAG_ADVISORY(wanted_tag, MyDatabaseId, inside_page,
+						 scan->range_lock, 1);
 	wanted_mode = ShareLock;
 	return is_available(&wanted_tag, wanted_mode) ? NC_BUILD_OK :
 													NC_BUILD_LOCKED;

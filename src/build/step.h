@@ -38,6 +38,6 @@ extern NcSource *nc_step_source(const NcScan *scan);
 extern NcBuildResult nc_step_open(const NcScan *scan, Oid table,
 								  NcPageReader **reader);
 extern void nc_step_close(NcPageReader *reader);
-extern NcBuildResult nc_step_debug_pause(const NcScan *scan);
+extern NcBuildResult nc_step_debug_pause(const NcScan *scan, bool inside_page);
 
 #endif

@@ -97,8 +97,7 @@ typedef struct NcRing
 	uint64 signature; /* of the key that they were made by */
 	uint64 *hashes;	  /* the one at position p is at p % size */
 	uint64 size;	  /* a power of two */
-	uint64
-		saved_head; /* its head when the server last stopped, if it was saved */
+	uint64 saved_head; /* at the last clean shutdown, or 0 */
 
 	slock_t mutex; /* protects the rest, under the shared lock */
 	uint64 head;   /* the position of the next hash */
@@ -170,6 +169,7 @@ extern HTAB *nc_slots;
 extern void nc_shmem_request(void);
 extern void nc_shmem_attach(void);
 extern bool nc_shmem_has_room(uint64 bytes);
+extern void nc_shmem_ask_for_huge_pages(void *pages, uint64 bytes);
 
 /* These need the lock, exclusively. */
 extern void *nc_shmem_allocate(uint64 bytes);

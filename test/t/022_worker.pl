@@ -7,7 +7,7 @@ use warnings FATAL => 'all';
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Namecheck qw(start_quiet_node restart_node session observer phrase);
+use Namecheck qw(start_quiet_node session observer phrase);
 use Namecheck::Tables qw(users);
 
 my $node = start_quiet_node(
@@ -93,9 +93,10 @@ $observer->expect('after VACUUM FULL pg_trigger');
 for my $asker ($check, q{INSERT INTO users VALUES (0, 'first')})
 {
 	$observer->quit;
-	restart_node($node);
+	$node->stop('immediate');
+	$node->start;
 	$observer = observer($node);
-	$observer->expect('after a restart', state => 'building', detail => $by_hand);
+	$observer->expect('after a crash', state => 'building', detail => $by_hand);
 	is_rebuilt_by($asker, $asker);
 }
 

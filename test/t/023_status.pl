@@ -5,7 +5,7 @@ use warnings FATAL => 'all';
 
 use Test::More;
 
-use Namecheck qw(start_quiet_node restart_node session observer);
+use Namecheck qw(start_quiet_node session observer);
 use Namecheck::Tables qw(users);
 
 my $node = start_quiet_node('status');
@@ -31,8 +31,11 @@ sub watch
 
 sub restart
 {
+	my ($mode) = @_;
+
 	$observer->quit;
-	restart_node($node);
+	$node->stop($mode);
+	$node->start;
 	$observer = observer($node);
 	return;
 }
@@ -55,12 +58,14 @@ size_is('SELECT namecheck_rebuild()', '20000|0.001', "a rebuild's sizes last thr
 size_is('VACUUM FULL users', '20000|0.001', "and through a worker's");
 size_is(watch(''), '20000|0.001', 'and through a namecheck_watch() that changes nothing');
 size_is('SELECT namecheck_rebuild(capacity => 50000)', '50000|0.001', 'each can be set alone');
-restart();
-size_is('', '25000|0.01', 'a restart ends them');
+restart('fast');
+size_is('SELECT namecheck_rebuild()', '50000|0.001', 'they last through a clean restart');
+restart('immediate');
+size_is('', '25000|0.01', 'a crash ends them');
 
 size_is('SELECT namecheck_rebuild(capacity => 70000);' . watch(', false_positive_rate => 0.02, capacity => 40000'),
 	'40000|0.02', 'so does a new definition');
-restart();
+restart('immediate');
 size_is('', '40000|0.02', "namecheck_watch()'s sizes are permanent");
 size_is(watch(', capacity => 100'), '25000|0.01', 'until the table has outgrown the capacity');
 $observer->expect('an outgrown capacity', exact => 0);

@@ -75,8 +75,15 @@ for my $crash (sort keys %crashes)
 
 	reconnect();
 	is($observer->query("SELECT count(*) >= $goal FROM users"), 't', 'the sign-ups are there');
-	$observer->expect("after $crash", %unbuilt);
-	$observer->recover($crash);
+	if ($crash eq 'a fast stop')
+	{
+		$observer->expect("after $crash, the saved filter", verify => 1);
+	}
+	else
+	{
+		$observer->expect("after $crash", %unbuilt);
+		$observer->recover($crash);
+	}
 	$observer->query(q{COMMIT PREPARED 'signup'});
 	$observer->expect('the prepared sign-up');
 	$observer->commit;
