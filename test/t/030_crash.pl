@@ -77,7 +77,8 @@ for my $crash (sort keys %crashes)
 	is($observer->query("SELECT count(*) >= $goal FROM users"), 't', 'the sign-ups are there');
 	if ($crash eq 'a fast stop')
 	{
-		$observer->expect("after $crash, the saved filter", verify => 1);
+		$observer->expect("after $crash, the saved filter", verify => 1, detail => phrase('overfull'));
+		$observer->query('SELECT namecheck_rebuild(capacity => 50000)');
 	}
 	else
 	{
