@@ -75,8 +75,16 @@ for my $crash (sort keys %crashes)
 
 	reconnect();
 	is($observer->query("SELECT count(*) >= $goal FROM users"), 't', 'the sign-ups are there');
-	$observer->expect("after $crash", %unbuilt);
-	$observer->recover($crash);
+	if ($crash eq 'a fast stop')
+	{
+		$observer->expect("after $crash, the saved filter", verify => 1, detail => phrase('overfull'));
+		$observer->query('SELECT namecheck_rebuild(capacity => 50000)');
+	}
+	else
+	{
+		$observer->expect("after $crash", %unbuilt);
+		$observer->recover($crash);
+	}
 	$observer->query(q{COMMIT PREPARED 'signup'});
 	$observer->expect('the prepared sign-up');
 	$observer->commit;
