@@ -88,10 +88,9 @@ export function attach(input, options) {
    * @param {State} state
    */
   function report(state) {
-    const { status, name } = state;
-    const premature = composing && (status === 'invalid' || (status === 'taken' && SYLLABIC.test(name)));
+    const premature = composing && mayBeUnfinished(state);
     if (premature) checked = null;
-    onChange(premature ? { status: 'idle', name } : state);
+    onChange(premature ? { status: 'idle', name: state.name } : state);
   }
 
   /**
@@ -186,6 +185,15 @@ export function attach(input, options) {
       listeners.abort();
     },
   };
+}
+
+/**
+ * Whether a refusal may go away as the keyboard finishes the word: it is of the name's form, or of half a syllable.
+ * @param {State} state
+ */
+function mayBeUnfinished({ name, answer }) {
+  if (!answer || answer.available) return false;
+  return ![...TAKEN, 'blocked'].includes(answer.reason) || SYLLABIC.test(name);
 }
 
 /** @type {(rules?: Rules | null) => Rules | null} */

@@ -81,7 +81,8 @@ async function perform(action) {
 
   const state = await (action === SIGN_UP ? signUp(name) : post(action, name));
   field.cancel();
-  show(state.status === 'unknown' ? { ...state, status: 'failed', failure: `Could not ${action.aim}.\nTry again in a moment.` } : state);
+  const failure = `Could not ${action.aim}.\nTry again in a moment.`;
+  show(state.status === 'unknown' ? { ...state, status: 'failed', failure } : state);
   input.readOnly = false;
   input.focus();
 }

@@ -63,6 +63,8 @@ describe('checking a name', () => {
 
   it('checks a word that the keyboard is still composing, and leaves the composition alone', async (t) => {
     const { page, compose, commit, checks, reaches, status, history } = await open(t);
+    await compose('spam', 250);
+    await reaches('invalid');
     await compose('mar', 249);
     await compose('maria', 250);
     await reaches('taken');
@@ -73,7 +75,7 @@ describe('checking a name', () => {
     await history();
     await commit('mariam');
     await page.clock.runFor(1000);
-    assert.deepEqual([await checks(), await status(), await history()], [['maria', 'mariam'], 'available', []]);
+    assert.deepEqual([await checks(), await status(), await history()], [['spam', 'maria', 'mariam'], 'available', []]);
   });
 
   it('finds no fault with an unfinished syllable until composing ends', async (t) => {
