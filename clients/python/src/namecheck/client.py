@@ -118,11 +118,15 @@ class Namecheck:
 
     def certainly_available(self, name: str) -> bool:
         """Asks the mirror alone, and never blocks. False means "ask the database"."""
-        if self._mirror and self._mirror.answer(name) is not None:
+        return self.ask_mirror(name) is not None
+
+    def ask_mirror(self, name: str) -> Verdict | None:
+        """The same, with the verdict for an available name, and None for "ask the database"."""
+        if self._mirror and (verdict := self._mirror.answer(name)) is not None:
             self._mirror_answers += 1
-            return True
+            return verdict
         self._other_answers += 1
-        return False
+        return None
 
     def check(
         self,

@@ -19,16 +19,16 @@ class Extension:
 
     def query(self, statement: str, **parameters: object) -> Rows:
         """Runs a statement in which `{schema}` stands for the extension's schema."""
-        schema = self._schema or self._find_schema()
+        schema = self._schema or self.find_schema()
         try:
             return self._database.query(statement.format(schema=schema), parameters)
         except Exception as error:
             cause = driver_error(error)
-            if cause is None or cause.sqlstate not in _MOVED or self._find_schema() == schema:
+            if cause is None or cause.sqlstate not in _MOVED or self.find_schema() == schema:
                 raise
         return self.query(statement, **parameters)
 
-    def _find_schema(self) -> str:
+    def find_schema(self) -> str:
         """Returns the schema's name, quoted for both the server and the driver."""
         self._schema = None
         rows = self._database.query(_FIND_SCHEMA, {})

@@ -1,0 +1,1 @@
+"""Adapters and views for django-allauth, in modules named after its apps."""

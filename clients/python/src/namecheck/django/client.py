@@ -1,0 +1,75 @@
+"""A client on Django's own connections, so that it sees the transaction and the test database."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from django.core.exceptions import ImproperlyConfigured
+from django.db import DEFAULT_DB_ALIAS, connections, transaction
+
+from ..client import Namecheck, Scope
+from ..database import Database, Parameters, Rows
+from ..verdict import Verdict
+
+_GET_HOLDER = "SELECT pg_catalog.current_setting('namecheck.holder', true)"
+_SET_HOLDER = "SELECT pg_catalog.set_config('namecheck.holder', %(holder)s, true)"
+
+
+class DjangoDatabase(Database):
+    def __init__(self, using: str) -> None:
+        self._using = using
+
+    def query(self, statement: str, parameters: Parameters) -> Rows:
+        connection = connections[self._using]
+        if connection.vendor != "postgresql":
+            raise ImproperlyConfigured(
+                f"namecheck needs PostgreSQL, and the database {self._using!r} is"
+                f" {connection.display_name}"
+            )
+        with connection.cursor() as cursor:
+            cursor.execute(statement, parameters)
+            return list(cursor.fetchall())
+
+    def close(self) -> None:
+        """Leaves the connection to Django."""
+
+
+class _DjangoClient(Namecheck):
+    def __init__(self, namespace: str, using: str) -> None:
+        # No cache, since a name that a transaction took is free again once that rolls back.
+        super().__init__(DjangoDatabase(using), namespace=namespace, cache_ttl=0)
+        self._using = using
+
+    def check(
+        self,
+        name: str,
+        *,
+        scope: Scope | None = None,
+        current_name: str | None = None,
+        holder: str | None = None,
+    ) -> Verdict:
+        """Checks a name, and keeps the holder from lasting to the end of an atomic block."""
+        if not holder:
+            return super().check(name, scope=scope, current_name=current_name)
+        with acting_as(None, self._using):
+            return super().check(name, scope=scope, current_name=current_name, holder=holder)
+
+
+@cache
+def get_client(namespace: str = "default", using: str = DEFAULT_DB_ALIAS) -> Namecheck:
+    """Returns a client that asks through the calling thread's connection."""
+    return _DjangoClient(namespace, using)
+
+
+@contextmanager
+def acting_as(holder: str | None, using: str = DEFAULT_DB_ALIAS) -> Iterator[None]:
+    """An atomic block whose checks and writes act as the holder. None keeps the present one."""
+    database = DjangoDatabase(using)
+    with transaction.atomic(using):
+        ((before,),) = database.query(_GET_HOLDER, {})
+        if holder is not None:
+            database.query(_SET_HOLDER, {"holder": holder})
+        yield
+        # After an error, the rollback does this.
+        if not transaction.get_rollback(using):
+            database.query(_SET_HOLDER, {"holder": before or ""})

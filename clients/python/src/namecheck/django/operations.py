@@ -1,0 +1,314 @@
+"""Migration operations. Going back restores what the earlier migrations had set.
+
+No argument is keyword-only, because squashmigrations leaves those out.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.apps.registry import Apps
+from django.db import router
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor as SchemaEditor
+from django.db.migrations.operations.base import Operation, OperationCategory
+from django.db.migrations.state import ProjectState
+
+from ..errors import NotInstalledError
+from ..extension import Extension
+from .client import DjangoDatabase
+from .history import (
+    Arguments,
+    Column,
+    Configuration,
+    ListCall,
+    Recorded,
+    configuration_after,
+    steps_before,
+)
+
+__all__ = [
+    "Allow",
+    "Block",
+    "DropRules",
+    "Reserve",
+    "SetOption",
+    "SetRules",
+    "Unblock",
+    "Unreserve",
+    "Unwatch",
+    "Watch",
+]
+
+# A function's name without "namecheck_", and its arguments other than the namespace.
+Call = tuple[str, Arguments]
+
+
+class _Operation(Operation, Recorded):
+    """Sets one part of a namespace's configuration: forwards to its own value, back to the last."""
+
+    category = OperationCategory.ALTERATION
+
+    def __init__(self, namespace: str) -> None:
+        self.namespace = namespace
+
+    @abstractmethod
+    def calls(self, app_label: str, apps: Apps, wanted: Configuration) -> Iterable[Call]:
+        """Returns the calls that give this operation's part the value that it has in `wanted`."""
+
+    def state_forwards(self, app_label: str, state: ProjectState) -> None:
+        """Changes no model."""
+
+    def database_forwards(
+        self, app_label: str, editor: SchemaEditor, from_state: ProjectState, to_state: ProjectState
+    ) -> None:
+        if _applies(app_label, editor):
+            wanted = configuration_after([(self, app_label)])
+            self._run(editor, self.calls(app_label, to_state.apps, wanted))
+
+    def database_backwards(
+        self, app_label: str, editor: SchemaEditor, from_state: ProjectState, to_state: ProjectState
+    ) -> None:
+        if _applies(app_label, editor):
+            wanted = configuration_after(steps_before(self))
+            self._run(editor, self.calls(app_label, to_state.apps, wanted))
+
+    def _run(self, editor: SchemaEditor, calls: Iterable[Call]) -> None:
+        _create_deferred_indexes(editor)
+        prefix = _schema_prefix(editor)
+        for function, others in calls:
+            arguments = others | {"namespace": self.namespace}
+            listed = ", ".join(f"{name} => %s" for name in arguments)
+            editor.execute(f"SELECT {prefix}namecheck_{function}({listed})", [*arguments.values()])
+
+
+def _applies(app_label: str, editor: SchemaEditor) -> bool:
+    """Passes over the same databases as CreateExtension does."""
+    connection = editor.connection
+    return connection.vendor == "postgresql" and router.allow_migrate(connection.alias, app_label)
+
+
+def _create_deferred_indexes(editor: SchemaEditor) -> None:
+    """Creates a new table's indexes, which Django would leave to the end of the migration."""
+    for statement in [each for each in editor.deferred_sql if "FOREIGN KEY" not in str(each)]:
+        editor.deferred_sql.remove(statement)
+        editor.execute(statement, None)
+
+
+def _schema_prefix(editor: SchemaEditor) -> str:
+    try:
+        return Extension(DjangoDatabase(editor.connection.alias)).find_schema() + "."
+    except NotInstalledError:
+        # sqlmigrate has only printed the CREATE EXTENSION.
+        if editor.collect_sql:
+            return ""
+        raise NotInstalledError(
+            "namecheck is not installed in this database; put CreateExtension('namecheck') first"
+        ) from None
+
+
+def _given(**arguments: object) -> Arguments:
+    """Leaves out what is None, so that the extension's defaults apply."""
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+class _ColumnOperation(_Operation):
+    def __init__(self, model: str, field: str, namespace: str, arguments: Arguments | None) -> None:
+        super().__init__(namespace)
+        self.model, self.field, self.arguments = model, field, arguments
+
+    def _column(self, app_label: str) -> Column:
+        app, _, model = self.model.rpartition(".")
+        return Column(self.namespace, f"{app or app_label}.{model.lower()}", self.field)
+
+    def record(self, app_label: str, configuration: Configuration) -> None:
+        configuration.watches[self._column(app_label)] = self.arguments
+
+    def calls(self, app_label: str, apps: Apps, wanted: Configuration) -> Iterable[Call]:
+        column = self._column(app_label)
+        table_name, column_name = locate(apps, column)
+        place = {"table_name": table_name, "column_name": column_name}
+        arguments = wanted.watches.get(column)
+        if arguments is None:
+            return [("unwatch", place)]
+        index = {"index_name": _quote(arguments["index_name"])} if "index_name" in arguments else {}
+        return [("watch", place | arguments | index)]
+
+    def describe(self) -> str:
+        return f"{type(self).__name__} {self.model}.{self.field} in namespace {self.namespace}"
+
+
+def locate(apps: Apps, column: Column) -> tuple[str, str]:
+    """Returns the quoted table and the column that hold a field, which may be a parent's."""
+    field = apps.get_model(column.model)._meta.get_field(column.field)
+    return _quote(field.model._meta.db_table), field.column
+
+
+def _quote(name: str) -> str:
+    """Quotes as Django does, which leaves a name such as `"schema"."table"` as it is."""
+    return name if name.startswith('"') and name.endswith('"') else f'"{name}"'
+
+
+class Watch(_ColumnOperation):
+    """Watches a field. `model` is one of this app, or a label such as AUTH_USER_MODEL."""
+
+    def __init__(
+        self,
+        model: str,
+        field: str,
+        namespace: str = "default",
+        index_name: str | None = None,
+        fold: str | None = None,
+        false_positive_rate: float | None = None,
+        capacity: int | None = None,
+        counting: bool | None = None,
+    ) -> None:
+        arguments = _given(
+            index_name=index_name,
+            fold=fold,
+            false_positive_rate=false_positive_rate,
+            capacity=capacity,
+            counting=counting,
+        )
+        super().__init__(model, field, namespace, arguments)
+
+
+class Unwatch(_ColumnOperation):
+    def __init__(self, model: str, field: str, namespace: str = "default") -> None:
+        super().__init__(model, field, namespace, None)
+
+
+class _RulesOperation(_Operation):
+    def __init__(self, namespace: str, arguments: Arguments | None) -> None:
+        super().__init__(namespace)
+        self.arguments = arguments
+
+    def record(self, app_label: str, configuration: Configuration) -> None:
+        configuration.rules[self.namespace] = self.arguments
+
+    def calls(self, app_label: str, apps: Apps, wanted: Configuration) -> Iterable[Call]:
+        arguments = wanted.rules.get(self.namespace)
+        return [("drop_rules", {}) if arguments is None else ("set_rules", arguments)]
+
+    def describe(self) -> str:
+        verb = "Drop" if self.arguments is None else "Set"
+        return f"{verb} the rules of namespace {self.namespace}"
+
+
+class SetRules(_RulesOperation):
+    """Replaces all of the rules. Those that are not given get their defaults."""
+
+    def __init__(
+        self,
+        namespace: str = "default",
+        min_length: int | None = None,
+        max_length: int | None = None,
+        alphabet: str | None = None,
+        separators: str | None = None,
+    ) -> None:
+        arguments = _given(
+            min_length=min_length, max_length=max_length, alphabet=alphabet, separators=separators
+        )
+        super().__init__(namespace, arguments)
+
+
+class DropRules(_RulesOperation):
+    def __init__(self, namespace: str = "default") -> None:
+        super().__init__(namespace, None)
+
+
+class SetOption(_Operation):
+    """Sets an option, or with None resets it."""
+
+    def __init__(
+        self, option: str, value: str | bool | timedelta | None, namespace: str = "default"
+    ) -> None:
+        super().__init__(namespace)
+        self.option = option
+        if isinstance(value, timedelta):
+            value = f"{value.total_seconds():f} seconds"
+        self.value = None if value is None else str(value)
+
+    def record(self, app_label: str, configuration: Configuration) -> None:
+        configuration.options[self.namespace, self.option] = self.value
+
+    def calls(self, app_label: str, apps: Apps, wanted: Configuration) -> Iterable[Call]:
+        value = wanted.options.get((self.namespace, self.option))
+        return [("set_option", {"option": self.option, "value": value})]
+
+    def describe(self) -> str:
+        return f"Set the option {self.option} of namespace {self.namespace}"
+
+
+class _ListOperation(_Operation):
+    """Gives entries to one of the functions for reservations or for words."""
+
+    # The function that takes entries off the list, and what the list's functions call them.
+    remove: str
+    parameter: str
+
+    def __init__(self, entries: list[str], namespace: str, function: str, **others: Any) -> None:
+        if not isinstance(entries, list | tuple | set) or not all(
+            isinstance(entry, str) for entry in entries
+        ):
+            raise TypeError(f"{type(self).__name__} takes a list of strings, not {entries!r}")
+        super().__init__(namespace)
+        self.entries = list(entries)
+        self.call = (function, tuple(_given(**others).items()))
+
+    def _key(self, entry: str) -> tuple[str, str, str]:
+        """The extension trims entries and folds their case, so `Admin` replaces `admin`."""
+        return self.namespace, self.parameter, entry.strip().casefold()
+
+    def record(self, app_label: str, configuration: Configuration) -> None:
+        configuration.entries.update(dict.fromkeys(map(self._key, self.entries), self.call))
+
+    def calls(self, app_label: str, apps: Apps, wanted: Configuration) -> Iterable[Call]:
+        grouped: dict[ListCall, list[str]] = {}
+        for entry in self.entries:
+            call = wanted.entries.get(self._key(entry), (self.remove, ()))
+            grouped.setdefault(call, []).append(entry)
+        return [
+            (function, {self.parameter: entries, **dict(others)})
+            for (function, others), entries in grouped.items()
+        ]
+
+    def describe(self) -> str:
+        count = len(self.entries)
+        noun = self.parameter.removesuffix("s" * (count == 1))
+        return f"{type(self).__name__} {count} {noun} in namespace {self.namespace}"
+
+
+class _ReservationOperation(_ListOperation):
+    remove, parameter = "unreserve", "names"
+
+
+class Reserve(_ReservationOperation):
+    def __init__(
+        self, names: list[str], namespace: str = "default", expires_at: datetime | None = None
+    ) -> None:
+        super().__init__(names, namespace, "reserve", expires_at=expires_at)
+
+
+class Unreserve(_ReservationOperation):
+    def __init__(self, names: list[str], namespace: str = "default") -> None:
+        super().__init__(names, namespace, self.remove)
+
+
+class _WordOperation(_ListOperation):
+    remove, parameter = "unblock", "words"
+
+
+class Block(_WordOperation):
+    def __init__(self, words: list[str], namespace: str = "default", match: str = "word") -> None:
+        super().__init__(words, namespace, "block", match=match)
+
+
+class Allow(_WordOperation):
+    def __init__(self, words: list[str], namespace: str = "default") -> None:
+        super().__init__(words, namespace, "allow")
+
+
+class Unblock(_WordOperation):
+    def __init__(self, words: list[str], namespace: str = "default") -> None:
+        super().__init__(words, namespace, self.remove)

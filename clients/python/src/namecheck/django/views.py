@@ -1,0 +1,106 @@
+"""The view that a page asks while a person types, and a mixin for the view that saves."""
+
+import logging
+import re
+from typing import Any
+
+from django.core.cache import DEFAULT_CACHE_ALIAS, caches
+from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, transaction
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils.cache import add_never_cache_headers
+from django.views import View
+from django.views.generic.edit import FormMixin
+
+from ..client import Namecheck, Scope
+from ..verdict import Verdict
+from .client import get_client
+from .forms import NameRefused
+from .rate_limit import seconds_to_wait
+
+_LONGEST_NAME = 1000
+_REASONS_TO_SUGGEST = ("taken", "held", "too_similar")
+# Printable ASCII with no space or capital, which normalizing never changes.
+_TIDY = re.compile(r"[!-@\[-~]+")
+
+_log = logging.getLogger("namecheck")
+
+
+class UsernameViewMixin(FormMixin):
+    """For a FormView, CreateView or UpdateView. Shows the form again after a lost race."""
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        # Not in form_valid(), which the view itself may override to save the form.
+        try:
+            return super().post(request, *args, **kwargs)
+        except NameRefused as refusal:
+            return self.form_invalid(refusal.form)
+
+
+class CheckView(View):
+    """Answers `GET ?name=` with the tidied name, its verdict and suggestions, as JSON."""
+
+    namespace = "default"
+    using = DEFAULT_DB_ALIAS
+    suggestions = 3
+    checks_per_minute: int | None = 120
+    cache = DEFAULT_CACHE_ALIAS
+    mirror: Namecheck | None = None
+
+    @classmethod
+    def as_view(cls, **options: Any) -> Any:
+        view = super().as_view(**options)
+        # What login_not_required does, whose module cannot be imported before the models are.
+        view.login_required = False
+        # ATOMIC_REQUESTS would cost a round trip, even when the mirror or the limit answers.
+        return transaction.non_atomic_requests(options.get("using", cls.using))(view)
+
+    def get_rate_limit_key(self) -> str:
+        """Returns whom the request counts against. Behind a proxy, override it."""
+        return str(self.request.META.get("REMOTE_ADDR", ""))
+
+    def get_scope(self) -> Scope | None:
+        return None
+
+    def get_current_name(self) -> str | None:
+        return None
+
+    def get_holder(self) -> str | None:
+        return None
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        response = self._respond(request.GET.get("name"))
+        add_never_cache_headers(response)
+        return response
+
+    def _respond(self, typed: str | None) -> HttpResponse:
+        if self.checks_per_minute is not None and (
+            wait := seconds_to_wait(
+                caches[self.cache], self.get_rate_limit_key(), self.checks_per_minute
+            )
+        ):
+            message = f"Too many requests. Try again in {wait} second{'s' * (wait > 1)}."
+            return JsonResponse({"message": message}, status=429, headers={"Retry-After": wait})
+        if typed is None:
+            return JsonResponse({"message": "Give the name as ?name=."}, status=400)
+        if len(typed) > _LONGEST_NAME:
+            return JsonResponse({"message": "That is far too long for a name."}, status=400)
+
+        try:
+            name, verdict, suggestions = self._check(typed)
+        except (OperationalError, InterfaceError):
+            _log.exception("could not check a name")
+            return JsonResponse({"message": "Could not check that name. Try again."}, status=503)
+        return JsonResponse({"name": name, **verdict._asdict(), "suggestions": suggestions})
+
+    def _check(self, typed: str) -> tuple[str, Verdict, list[str]]:
+        client, scope = get_client(self.namespace, self.using), self.get_scope()
+        name = typed if _TIDY.fullmatch(typed) else client.normalize(typed)
+        if self.mirror and not scope and (verdict := self.mirror.ask_mirror(name)):
+            return name, verdict, []
+
+        verdict = client.check(
+            name, scope=scope, current_name=self.get_current_name(), holder=self.get_holder()
+        )
+        if self.suggestions and verdict.reason in _REASONS_TO_SUGGEST:
+            return name, verdict, client.suggest(name, count=self.suggestions, scope=scope)
+        return name, verdict, []
