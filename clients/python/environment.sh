@@ -5,7 +5,7 @@
 client=$NC_ROOT/clients/python
 tools=$NC_ROOT/build/conda/python
 packages=(python=3.13 psycopg=3 psycopg-pool python-xxhash pip setuptools
-	ruff=0.16 mypy=1.20 pytest gunicorn django=6.0 django-allauth=65)
+	ruff=0.16 mypy=1.20 pytest gunicorn django=6.0 django-allauth=65 tblib)
 
 # Install Python and its tools from conda-forge, unless these are there already.
 install_tools() {

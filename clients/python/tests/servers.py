@@ -58,6 +58,7 @@ class Server:
                 f"unix_socket_directories = '{self.folder}'",
                 "shared_preload_libraries = 'namecheck'",
                 "fsync = off",
+                "wal_retrieve_retry_interval = 100ms",
                 sep="\n",
                 file=settings,
             )
@@ -127,6 +128,7 @@ class Balancer:
     def __init__(self, *folders):
         self.folder = new_folder()
         self.folders = list(folders)
+        self._turns = itertools.count()
         self._peers = {}
         self._frozen = set()
         self.swallowed = threading.Event()
@@ -163,8 +165,7 @@ class Balancer:
 
     def _accept(self):
         client, server = self._listener.accept()[0], socket.socket(socket.AF_UNIX)
-        self.folders.append(self.folders.pop(0))
-        server.connect_ex(str(self.folders[-1] / SOCKET))
+        server.connect_ex(str(self.folders[next(self._turns) % len(self.folders)] / SOCKET))
         self._peers |= {client: server, server: client}
 
     def _pass_on(self, sender):

@@ -151,6 +151,16 @@ def test_a_paused_process(db):
         assert process.stdout.read() == "False\n"
 
 
+def test_the_lag_that_is_reported(db, mirror):
+    with Balancer(db.folder) as network:
+        started = time.monotonic()
+        names = mirror(db.at(network.folder))
+        assert 0 < names.stats().lag < time.monotonic() - started + 1
+        network.freeze()
+        wait_until(lambda: names.stats().lag > MAX_LAG)
+        wait_until(lambda: names.stats().lag < MAX_LAG)
+
+
 def test_no_download_for_a_rebuild_or_other_columns(db, mirror):
     names = mirror(db)
     downloaded = names.stats().downloaded_bytes

@@ -87,14 +87,46 @@ def test_alternating_servers(pair, mirror, per):
         assert names.stats().downloads == downloads
 
 
-def test_a_restart(pair, mirror):
+def test_a_clean_restart_needs_no_download(pair, mirror):
     primary, _, on_primary, _ = pair
     names = mirror(on_primary)
     assert names.check("alice").reason == "taken"
+    sign_up(on_primary, names, "before")
+    downloaded = names.stats().downloaded_bytes
+
     primary.control("restart")
-    on_primary.sql("INSERT INTO users VALUES ('dave')")
-    assert_noticed(names, "dave")
-    assert names.check("dave").reason == "taken"
+    on_primary.sql("INSERT INTO users VALUES ('after')")
+    assert_noticed(names, "after")
+    assert names.check("before").reason == names.check("after").reason == "taken"
+    assert names.stats().downloaded_bytes == downloaded
+
+
+@pytest.mark.parametrize("mode", ["fast", "immediate"])
+def test_a_name_that_no_poll_saw_before_a_restart(pair, mirror, mode):
+    primary, _, on_primary, _ = pair
+    with Balancer(primary.folder) as network:
+        names = mirror(on_primary.at(network.folder))
+        network.folders[0] = network.folder / "nowhere"
+        network.cut()
+        wait_until(lambda: names.stats().detail)
+        on_primary.sql("INSERT INTO users VALUES (%s)", mode)
+        primary.control("restart", "-m", mode)
+        network.folders[0] = primary.folder
+        assert_noticed(names, mode)
+
+
+@pytest.mark.parametrize("event", ["crash", "standby"])
+def test_a_restart_with_no_saved_filter_needs_a_download(pair, mirror, event):
+    primary, standby, on_primary, on_standby = pair
+    names = mirror(on_primary if event == "crash" else on_standby)
+    downloads = names.stats().downloads
+    if event == "crash":
+        primary.control("restart", "-m", "immediate")
+    else:
+        standby.control("restart")
+    replicate(on_primary, on_standby, f"INSERT INTO users VALUES ('{event}')")
+    assert_noticed(names, event)
+    assert names.stats().downloads > downloads
 
 
 def test_a_failover(pair, mirror):

@@ -60,9 +60,13 @@ class OwnPool:
             try:
                 yield connection
             finally:
-                idle.append(connection)
+                is_usable = connection.pgconn.transaction_status == TransactionStatus.IDLE
+                if is_usable:
+                    idle.append(connection)
+                else:
+                    connection.close()
                 # If the server has dropped one connection, it has likely dropped them all.
-                if self._closed or connection.pgconn.transaction_status != TransactionStatus.IDLE:
+                if self._closed or not is_usable:
                     self.disconnect()
 
     def disconnect(self) -> None:

@@ -24,7 +24,10 @@ class UsernameAdminMixin(ModelAdmin):
             "username_field": self.username_field,
             "username_namespace": self.username_namespace,
         }
-        return type(form.__name__, (UsernameFormMixin, form), names)
+        checked: Any = type(form.__name__, (UsernameFormMixin, form), names)
+        # A subclass gets new fields, which would lack what the ModelAdmin has done to these.
+        checked.base_fields = form.base_fields
+        return checked
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         """After a lost race, which rolls the view back, runs it again so that the form says so."""

@@ -20,7 +20,13 @@ _UNAVAILABLE = """
     SELECT table_name::text, column_name, detail FROM {schema}.namecheck_status
     WHERE state = 'unavailable' AND namespace NOT IN ('namecheck_reservation', 'namecheck_hold')"""
 
-_ANY_WATCHED = "SELECT FROM {schema}.namecheck_status LIMIT 1"
+# From the catalog, which unlike the status shows every role the same.
+_ANY_WATCHED = """
+    SELECT FROM pg_catalog.pg_trigger
+    JOIN pg_catalog.pg_proc function ON function.oid = tgfoid
+    JOIN pg_catalog.pg_class relation ON relation.oid = tgrelid
+    WHERE proname = 'namecheck_trigger'
+      AND relname NOT IN ('namecheck_reservation', 'namecheck_hold')"""
 
 # Whether the status has a column, and whether it would show it to this role.
 _IS_WATCHED = """

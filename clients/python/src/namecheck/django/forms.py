@@ -33,6 +33,12 @@ class UsernameFormMixin(forms.BaseModelForm):
     username_field = "username"
     username_namespace = "default"
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # Read now, since validation writes the form's name to the instance.
+        is_new = self.instance._state.adding
+        self._current_name = None if is_new else getattr(self.instance, self.username_field)
+
     def get_username_scope(self) -> Scope | None:
         """Returns the other columns of the unique index, by column name, if it has any."""
         return None
@@ -43,7 +49,6 @@ class UsernameFormMixin(forms.BaseModelForm):
 
     def clean(self) -> Any:
         field = self.username_field
-        self._current_name = None if self.instance._state.adding else getattr(self.instance, field)
         typed = self.cleaned_data.get(field)
         if typed and typed != self._current_name:
             client = get_client(self.username_namespace, self._database_alias())

@@ -85,7 +85,8 @@ class _Operation(Operation, Recorded):
 def _applies(app_label: str, editor: SchemaEditor) -> bool:
     """Passes over the same databases as CreateExtension does."""
     connection = editor.connection
-    return connection.vendor == "postgresql" and router.allow_migrate(connection.alias, app_label)
+    is_allowed: bool = router.allow_migrate(connection.alias, app_label)
+    return is_allowed and connection.vendor == "postgresql"
 
 
 def _create_deferred_indexes(editor: SchemaEditor) -> None:

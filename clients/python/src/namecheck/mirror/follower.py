@@ -35,6 +35,8 @@ _LASTING_ERRORS = {
 _BAD_CURSOR = ("22023", "0A000")
 _UNSEEN = object()
 
+# Not the module's own generator: an application may seed that, and alike in all its processes.
+_random = random.SystemRandom()
 _log = logging.getLogger("namecheck")
 
 
@@ -74,7 +76,7 @@ class Mirror:
         self.downloads = self.downloaded_bytes = 0
 
         self._start()
-        fork.call_in_child(self, Mirror._start)
+        fork.call_in_child(self, Mirror._start_in_child)
 
     def answer(self, name: str) -> Verdict | None:
         """Returns "available" if that is certain, or else None."""
@@ -90,15 +92,17 @@ class Mirror:
         return None
 
     def wait_until_ready(self, timeout: float | None) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: self.state in ("ready", "failed", "closed"), timeout)
+        def is_ready() -> bool:
             state, problem = self.state, self._problem
-        if state == "closed":
-            raise NamecheckError("the client is closed")
-        if isinstance(problem, MirrorError):
-            raise MirrorError(str(problem), problem.sqlstate)
-        if state != "ready":
-            raise TimeoutError(f"the mirror is not ready: {problem or state}")
+            if state == "closed":
+                raise NamecheckError("the client is closed")
+            if isinstance(problem, MirrorError):
+                raise MirrorError(str(problem), problem.sqlstate)
+            return state == "ready"
+
+        with self._changed:
+            if not self._changed.wait_for(is_ready, timeout):
+                raise TimeoutError(f"the mirror is not ready: {self._problem or self.state}")
 
     def close(self) -> None:
         with self._changed:
@@ -136,8 +140,13 @@ class Mirror:
         copy = self._copy
         return copy.size if copy else 0
 
+    def _start_in_child(self) -> None:
+        """Goes on with the parent's copy. If that lacks pieces, each child picks its own time."""
+        if self._copy and self._copy.unfinished():
+            self._download_at = _time_to_download(self._copy.new_bytes)
+        self._start()
+
     def _start(self) -> None:
-        """Starts the thread. A forked child does so again, and goes on with the parent's copy."""
         self._changed = threading.Condition()
         if not self._closed:
             self._thread = threading.Thread(target=self._run, name="namecheck", daemon=True)
@@ -184,8 +193,7 @@ class Mirror:
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise BadReply(f"a description is malformed: {error!r}") from None
 
-        spread = random.uniform(0, min(copy.new_bytes / _SPREAD_BYTES, _LONGEST_SPREAD))
-        self._download_at = max(self._download_at, clock.now() + spread)
+        self._download_at = max(self._download_at, _time_to_download(copy.new_bytes))
         self._poll_at = self._misses = 0
         self._problem = None
         self._must_describe = False
@@ -255,7 +263,11 @@ class Mirror:
 
         longest = min(_FIRST_BACK_OFF * 2 ** min(self._failures, 16), 5 * self._max_lag)
         self._failures += 1
-        return random.uniform(longest / 2, longest)
+        return _random.uniform(longest / 2, longest)
+
+
+def _time_to_download(size: int) -> float:
+    return clock.now() + _random.uniform(0, min(size / _SPREAD_BYTES, _LONGEST_SPREAD))
 
 
 def _problem_of(error: Exception, sqlstate: str | None) -> NamecheckError:

@@ -1,0 +1,1 @@
+"""Tests that Django's runner runs, in the project that test_django.py makes."""
