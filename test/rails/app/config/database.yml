@@ -1,0 +1,4 @@
+# libpq's variables name the server and the role.
+test:
+  adapter: postgresql
+  database: <%= ENV.fetch('DATABASE') %>
