@@ -3,7 +3,7 @@
 PG_CONFIG ?= pg_config
 
 # These are scripts, which install what they lack and so cannot count on PGXS.
-TASKS = help demo test example test-example test-node bench fuzz lint format dist deb
+TASKS = help demo test example test-example test-node test-rails bench fuzz lint format dist deb
 
 ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
 
@@ -74,6 +74,9 @@ test-example: ## test that form in a browser
 
 test-node: ## lint and test the Node client; TESTS=... picks files
 	@clients/node/test.sh
+
+test-rails: ## run the manual's Rails recipe
+	@test/rails/run.sh
 
 bench: ## run the benchmarks; NAMES=... sets the table's size
 	@bench/run.sh
