@@ -16,9 +16,10 @@ begin() {
 	nc_copy_postgres
 }
 
+# make_and_install FOLDER [VARIABLE=VALUE...]
 make_and_install() {
-	make -s -j2 -C "$1"
-	make -s -C "$1" install DESTDIR="$NC_WORK/pg"
+	make -s -j2 -C "$@"
+	make -s -C "$@" install DESTDIR="$NC_WORK/pg"
 }
 
 check_names() {
@@ -68,7 +69,8 @@ nc_stop server
 begin "archive, and installcheck"
 unzip -q "clone/$(make -s -C clone dist)" -d archive
 (cd archive/namecheck-* && check_meta)
-make_and_install archive/namecheck-*
+# The clone has shown that the usual flags work, and these compile faster.
+make_and_install archive/namecheck-* with_llvm=no COPT=-O0
 check_names
 make -s -C archive/namecheck-* installcheck || { cat archive/*/regression.diffs && exit 1; }
 nc_stop server

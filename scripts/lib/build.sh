@@ -33,7 +33,8 @@ nc_build() {
 	fi
 
 	nc_say "Building namecheck for $("$PG_CONFIG" --version)"
-	nc_make -j2 all || nc_die "the build failed"
+	# Tasks that run side by side share the objects, so they take turns.
+	{ flock 9 && nc_make -j2 all; } 9<"$NC_BUILD" || nc_die "the build failed"
 }
 
 # Copy the installation under NC_WORK, and put the copy first on PATH.
