@@ -38,12 +38,14 @@ SHOP = """
     ),"""
 WATCH = 'Watch("Shop", "slug", "shops"),'
 
-# All that the operations can set. A watch's arguments are those of its triggers.
-CONFIGURATION = """
+# All that the operations can set. A watch's arguments are those of its triggers, less the
+# format's version and the names that the column once had.
+CONFIGURATION = r"""
     SELECT r::text FROM namecheck_rule r UNION ALL SELECT r::text FROM namecheck_reservation r
     UNION ALL SELECT w::text FROM namecheck_word w UNION ALL SELECT o::text FROM namecheck_option o
-    UNION ALL SELECT regexp_replace(pg_get_triggerdef(oid), 'TRIGGER .* AFTER', '') FROM pg_trigger
-              WHERE NOT tgisinternal
+    UNION ALL SELECT tgrelid::regclass || regexp_replace(
+        encode(tgargs, 'escape'), '^\d+|\\000former_column=\w+', '', 'g')
+    FROM pg_trigger WHERE NOT tgisinternal
     ORDER BY 1"""
 
 
