@@ -9,8 +9,8 @@
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/../scripts/lib/common.sh"
 
-all_sections=(query rebuild trips writes keys capacity evicted filter lists holds
-	tenants partitions growth crowd expired unknown)
+all_sections=(query rebuild trips writes triggers keys capacity evicted restart
+	filter lists holds tenants partitions growth crowd expired unknown)
 names=${NAMES:-2000000}
 names=${names//[,_ ]/}
 rounds=${ROUNDS:-7}

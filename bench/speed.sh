@@ -68,6 +68,7 @@ section_query() {
 
 section_rebuild() {
 	run_file rebuild
+	run_file wide
 }
 
 # Two clients keep two cores busy.  One would mostly time their waking up.
@@ -86,12 +87,32 @@ section_writes() {
 	trips 'sign-up' avg insert_watched insert_unwatched -- -c2 -j2
 }
 
+section_triggers() {
+	local library=$NC_RUN/idle_trigger.so cursor
+
+	gcc -O2 -shared -fPIC -I"$("$PG_CONFIG" --includedir-server)" -o "$library" \
+		"$NC_ROOT/bench/idle_trigger.c"
+	sql -o /dev/null -v library="$library" -f "$NC_ROOT/bench/sql/profiles.sql"
+
+	cursor=$(sql -At -c "SELECT namecheck_mirror_describe(1, 'mirrored') ->> 'cursor'")
+	trips 'poll' avg poll nothing -- -c2 -j2 -D "cursor=\\x$cursor"
+	trips 'update' avg update_idle update_watched -- -c2 -j2
+	run_file updates
+	trips 'small sign-up' avg signup_idle signup_watched signup_mirrored -- -c2 -j2
+	sql -c 'DROP TABLE idle, watched, mirrored'
+}
+
 section_keys() {
 	run_file keys
 }
 
 section_capacity() {
 	run_file capacity
+}
+
+drop_from_cache() {
+	sync "$1"
+	dd if="$1" iflag=nocache count=0 status=none
 }
 
 # Restart, which empties shared buffers, and have the kernel drop the index.
@@ -101,11 +122,9 @@ evict_index() {
 	path=$(sql -At -c "SELECT pg_relation_filepath('users_username')")
 	nc_stop main
 	for file in "$PGHOST/$path"*; do
-		sync "$file"
-		dd if="$file" iflag=nocache count=0 status=none
+		drop_from_cache "$file"
 	done
 	nc_start main
-	sql -o /dev/null -c 'SELECT namecheck_rebuild()'
 }
 
 section_evicted() {
@@ -118,6 +137,37 @@ section_evicted() {
 				-f "$NC_ROOT/bench/sql/evicted.sql"
 		done
 	done
+}
+
+start_until_ready() {
+	nc_start main
+	[[ $(sql -At -c "SELECT state FROM namecheck_status WHERE namespace = 'billion'") == ready ]] ||
+		nc_die "the saved filter was not loaded"
+}
+
+# Times a whole start of the server beside reading its saved filters, with that
+# file in the kernel's cache and in none.
+section_restart() {
+	local file=$PGHOST/pg_stat/namecheck.filters round cache began read_ns
+
+	sql -o /dev/null -c "SELECT namecheck_watch('users', 'username', 'billion', capacity => 1000000000)" \
+		-c "SELECT namecheck_rebuild('billion')"
+	for ((round = 1; round <= rounds && round <= 3; round++)); do
+		for cache in warm cold; do
+			nc_stop main
+			[[ $cache == warm ]] || drop_from_cache "$file"
+			began=$(date +%s%N)
+			dd if="$file" of=/dev/null bs=1M status=none
+			read_ns=$(($(date +%s%N) - began))
+
+			[[ $cache == warm ]] || drop_from_cache "$file"
+			began=$(date +%s%N)
+			start_until_ready
+			sql -c "INSERT INTO sample VALUES ('$cache restart', 'read', $round, $read_ns),
+				('$cache restart', 'start', $round, $(($(date +%s%N) - began)))"
+		done
+	done
+	sql -o /dev/null -c "SELECT namecheck_unwatch('users', 'username', 'billion')"
 }
 
 section_filter() {

@@ -1,0 +1,1 @@
+SELECT namecheck_mirror_poll(:cursor, 'mirrored');
