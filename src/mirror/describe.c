@@ -123,6 +123,8 @@ append_filters(StringInfo json, const NcDescription *description,
 		else
 			missing = start_filter(lfirst(cell), filter);
 		awaited = awaited != NULL ? awaited : missing;
+		if (awaited != NULL)
+			continue;
 		if (foreach_current_index(cell) > 0)
 			appendStringInfoChar(json, ',');
 		append_filter(json, lfirst(cell), good != NULL);

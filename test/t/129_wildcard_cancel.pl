@@ -21,7 +21,25 @@ $session->query(
 	q{CREATE TABLE users (name text UNIQUE); SELECT namecheck_watch('users', 'name'), namecheck_rebuild()});
 
 # The lock is taken as soon as the call returns, and outlives an error.  A call
-# that overran the timeout and still returned did not look for the cancel.
+# that overran the timeout and still returned did not look for the cancel, unless
+# the timeout came at its very end.  That cannot be so of several timeouts.
+sub heeds_cancel
+{
+	my ($call) = @_;
+
+	for my $timeout (100, 150, 220, 330)
+	{
+		my $answer = $session->outcome(
+			"SET statement_timeout = $timeout;
+			 SELECT CASE WHEN $call THEN pg_try_advisory_lock(1) END;
+			 RESET statement_timeout");
+		my $returned = $session->query('SELECT pg_advisory_unlock(1)');
+
+		return 1 if "$answer $returned" =~ /\A(?:57014[ ]f|t[ ]t)\z/x;
+	}
+	return 0;
+}
+
 for my $place (sort keys %wildcards)
 {
 	$session->query("SELECT namecheck_reserve(ARRAY[$wildcards{$place}])");
@@ -30,13 +48,7 @@ for my $place (sort keys %wildcards)
 
 	for my $call ("username_maybe_taken($name)", "NOT username_available($name)")
 	{
-		my $answer = $session->outcome(
-			"SET statement_timeout = '100ms';
-			 SELECT CASE WHEN $call THEN pg_try_advisory_lock(1) END;
-			 RESET statement_timeout");
-		my $returned = $session->query('SELECT pg_advisory_unlock(1)');
-
-		like("$answer $returned", qr/\A(?:57014[ ]f|t[ ]t)\z/x, "a long part $place: $call is quick, or is cancelled");
+		ok(heeds_cancel($call), "a long part $place: $call is quick, or is cancelled");
 	}
 	$session->query("SELECT namecheck_unreserve(ARRAY[$wildcards{$place}])");
 }
