@@ -212,9 +212,9 @@ for my $first (qw(hold sibling))
 	is($bob->outcome("SET statement_timeout = 80; $insert; RESET ALL"), '57014', 'so does statement_timeout');
 
 	# The backend wakes to find that a spell and the statement have both run out.
-	start_and_block($bob, "SET statement_timeout = 500; $insert; RESET ALL");
+	start_and_block($bob, "SET statement_timeout = 1500; $insert; RESET ALL");
 	kill 'STOP', $bob->pid;
-	$dba->query('SELECT pg_sleep(0.5)');
+	$dba->query('SELECT pg_sleep(1.5)');
 	kill 'CONT', $bob->pid;
 	is($bob->finish_outcome, '57014', 'even if a spell ends with it');
 
