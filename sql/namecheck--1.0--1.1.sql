@@ -86,6 +86,24 @@ COMMENT ON FUNCTION username_explain(text, text, jsonb, text) IS
     'the answer of username_check with its particulars';
 
 --
+-- Suggestions with a bigint count, as Prisma sends whole numbers
+--
+
+-- With text for the name, a count that is untyped or a smallint would fit both
+-- functions equally.  A domain is always the worse fit, so the older one wins.
+CREATE DOMAIN namecheck_text AS text;
+COMMENT ON DOMAIN namecheck_text IS 'text, in a function that should be the second choice';
+
+CREATE FUNCTION username_suggest(
+    name namecheck_text, count bigint, namespace text DEFAULT 'default',
+    scope jsonb DEFAULT '{}')
+    RETURNS SETOF text
+    AS 'MODULE_PATHNAME', 'username_suggest_bigint'
+    LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE COST 500 ROWS 5;
+COMMENT ON FUNCTION username_suggest(namecheck_text, bigint, text, jsonb) IS
+    'available names that resemble this one';
+
+--
 -- Skeletons
 --
 

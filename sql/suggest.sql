@@ -116,4 +116,28 @@ SELECT ns, (SELECT count(*) FROM username_suggest('pat', 5, ns)) FROM unnest('{e
 
 CALL fails('22023', $$SELECT username_suggest('alice', 101)$$);
 CALL fails('22023', $$SELECT username_suggest('alice', -1)$$);
+
+-- The count may be a bigint. Every other call still means the function with an integer.
+SELECT count(*) FROM username_suggest('alice'::text, 3::bigint);
+SELECT count(*) FROM username_suggest('eve', count => 2::bigint, namespace => 'members', scope => '{"team": 1}');
+CALL fails('22023', $$SELECT username_suggest('alice', 4294967297)$$);
+CREATE FUNCTION count_type(arguments text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('CREATE OR REPLACE TEMP VIEW call AS SELECT FROM username_suggest(%s)', arguments);
+    RETURN CASE WHEN pg_get_viewdef('call') LIKE '%namecheck_text%' THEN 'bigint' ELSE 'integer' END;
+END $$;
+SELECT count, string_agg(DISTINCT count_type(name || count), ' ') AS chosen
+FROM unnest($${'a', 'a'::text, 'a'::varchar, 'a'::char(3), 'a'::name, "NULL"}$$::text[]) AS name,
+     unnest(ARRAY['', ', 3', ', ''3''', ', NULL', ', 3::smallint', ', count => ''3''', ', namespace => ''x''',
+                  ', ''3'', ''x''::varchar', ', 3::bigint']) WITH ORDINALITY AS counts (count, place)
+GROUP BY count, place ORDER BY place;
+SELECT count_type($$count => NULL, name => 'a'$$), count_type($$scope => '{}', count => 3::smallint, name => NULL$$);
+DROP VIEW call;
+
+-- So do a driver's untyped parameters.
+PREPARE untyped AS SELECT count(*) FROM username_suggest($1, $2, $3, $4);
+PREPARE named AS SELECT count(*) FROM username_suggest(count => $1, name => $2);
+PREPARE typed (text, bigint) AS SELECT count(*) FROM username_suggest($1, $2);
+SELECT name, parameter_types FROM pg_prepared_statements WHERE name IN ('untyped', 'named', 'typed') ORDER BY name;
+EXECUTE typed('alice', 3);
 \i sql/include/cleanup.sql

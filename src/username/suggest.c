@@ -9,13 +9,17 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "common/string.h"
 #include "funcapi.h"
 #include "lib/stringinfo.h"
 #include "nodes/value.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "policy/lists.h"
 #include "policy/privileges.h"
@@ -37,6 +41,7 @@
 #define MAX_VARIANTS 64
 
 PG_FUNCTION_INFO_V1(username_suggest);
+PG_FUNCTION_INFO_V1(username_suggest_bigint);
 
 /* Before and after the stem.  None says that the account is the true one. */
 static const char *const affixes[][2] = {
@@ -461,19 +466,20 @@ suggest(Suggester *suggester, int count, ReturnSetInfo *result)
 	}
 }
 
-Datum
-username_suggest(PG_FUNCTION_ARGS)
+/* Does the work of both SQL functions, which differ in the count's type. */
+static Datum
+return_suggestions(FunctionCallInfo fcinfo, int64 count)
 {
-	int count = PG_GETARG_INT32(1);
 	NcQuestion question = {.ns = NC_GETARG_TEXT(2),
 						   .scope = PG_GETARG_DATUM(3)};
 	NcNamespace *ns = nc_namespace_for_check(question.ns);
 	Suggester suggester;
 
 	if (count < 0 || count > MAX_SUGGESTIONS)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("cannot make %d suggestions", count),
-						errhint("Ask for between 0 and %d.", MAX_SUGGESTIONS)));
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("cannot make %lld suggestions", (long long) count),
+				 errhint("Ask for between 0 and %d.", MAX_SUGGESTIONS)));
 	if (ns->problem != NULL)
 		nc_raise(*ns->problem);
 	if (ns->sources == NIL)
@@ -492,7 +498,34 @@ username_suggest(PG_FUNCTION_ARGS)
 							.stem = ""};
 	nc_cache_pin();
 	prepare(&suggester, NC_GETARG_NAME(0));
-	suggest(&suggester, count, (ReturnSetInfo *) fcinfo->resultinfo);
+	suggest(&suggester, (int) count, (ReturnSetInfo *) fcinfo->resultinfo);
 	nc_cache_unpin();
 	return (Datum) 0;
+}
+
+Datum
+username_suggest(PG_FUNCTION_ARGS)
+{
+	return return_suggestions(fcinfo, PG_GETARG_INT32(1));
+}
+
+/*
+ * Also needs the right to run the function with an integer count, since a DBA
+ * may have revoked that before this one existed.
+ */
+Datum
+username_suggest_bigint(PG_FUNCTION_ARGS)
+{
+	const char *name = "username_suggest";
+	Oid types[] = {TEXTOID, INT4OID, TEXTOID, JSONBOID};
+	Oid original = GetSysCacheOid3(
+		PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+		PointerGetDatum(buildoidvector(types, lengthof(types))),
+		ObjectIdGetDatum(get_func_namespace(fcinfo->flinfo->fn_oid)));
+
+	if (!DatumGetBool(DirectFunctionCall2(has_function_privilege_id,
+										  ObjectIdGetDatum(original),
+										  CStringGetTextDatum("EXECUTE"))))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, name);
+	return return_suggestions(fcinfo, PG_GETARG_INT64(1));
 }

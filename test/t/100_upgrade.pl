@@ -25,8 +25,8 @@ $node->safe_psql(
 my $superuser = session($node, 'old');
 my ($alice, $app, $bob) = map { session($node, 'old', -U => $_) } qw(alice app bob);
 my $grants = q{
-	REVOKE EXECUTE ON FUNCTION username_suggest, namecheck_export FROM PUBLIC;
-	GRANT EXECUTE ON FUNCTION username_suggest TO app;
+	REVOKE EXECUTE ON FUNCTION username_suggest(text, int, text, jsonb), namecheck_export FROM PUBLIC;
+	GRANT EXECUTE ON FUNCTION username_suggest(text, int, text, jsonb) TO app;
 	GRANT EXECUTE ON FUNCTION namecheck_export TO alice WITH GRANT OPTION;
 	GRANT DELETE ON namecheck_reservation TO app};
 
@@ -102,6 +102,8 @@ my @before = split /\n/x, $superuser->query($functions);
 is($bob->outcome('ALTER EXTENSION namecheck UPDATE'), 42501, 'a stranger cannot update the extension');
 is($alice->outcome("ALTER EXTENSION namecheck UPDATE; $version"), '1.1', 'its owner can, beside an open transaction');
 works('after the update');
+is_deeply([ map { $_->outcome(q{SELECT count(*) FROM username_suggest('taken', 2::bigint)}) } $app, $bob ],
+	[ 2, 42501 ], 'a bigint count is no way around a revoked right');
 
 my %after = map { $_ => 1 } split /\n/x, $superuser->query($functions);
 
