@@ -1,6 +1,7 @@
 // From a refused write's error to the verdict that a check would have given.
 
 import { refuseUnknown } from './arguments.js';
+import { readPrismaError } from './prisma.js';
 
 /** @import { ErrorOptions, Reason, Verdict } from './index.js' */
 
@@ -15,6 +16,9 @@ import { refuseUnknown } from './arguments.js';
 const CHECK_VIOLATION = '23514';
 const VIOLATIONS = [CHECK_VIOLATION, '23505', '23P01'];
 const MAX_CAUSES = 10;
+
+const TAKEN = 'That name is taken.';
+const BAD_FORMAT = 'That name is not in a format that is allowed. Try another.';
 
 /** @type {Map<Reason, Verdict['decidedBy']>} */
 const DECIDED_BY = new Map([
@@ -46,17 +50,19 @@ export function verdictFromError(error, { column, constraints = [], ...rest } = 
   const violation = findViolation(error);
   if (violation === null) return null;
 
-  const { constraint = '', detail = '' } = violation;
+  const constraint = violation.constraint ?? '';
+  const detail = violation.detail ?? '';
   const reason = [...DECIDED_BY.keys()].find((each) => constraint === `namecheck_${each}`);
   if (reason !== undefined) {
-    return column === undefined || column === (violation.column ?? column) ? refusal(reason, detail) : null;
+    if (column !== undefined && column !== (violation.column ?? column)) return null;
+    return refusal(reason, reason === 'taken' ? TAKEN : detail);
   }
 
   const isNamed = [constraints].flat().includes(constraint);
   if (violation.code === CHECK_VIOLATION) {
-    return isNamed ? refusal('bad_format', 'That name is not in a format that is allowed. Try another.') : null;
+    return isNamed ? refusal('bad_format', BAD_FORMAT) : null;
   }
-  return isNamed || keyColumns(detail).some((each) => each === column) ? refusal('taken', 'That name is taken.') : null;
+  return isNamed || keyColumns(detail).some((each) => each === column) ? refusal('taken', TAKEN) : null;
 }
 
 /**
@@ -66,7 +72,8 @@ export function verdictFromError(error, { column, constraints = [], ...rest } = 
  */
 function findViolation(error) {
   for (let depth = 0; error && depth < MAX_CAUSES; depth++, error = error.cause) {
-    if (VIOLATIONS.includes(error.code)) return error;
+    const violation = readPrismaError(error) ?? error;
+    if (VIOLATIONS.includes(violation.code)) return violation;
   }
   return null;
 }

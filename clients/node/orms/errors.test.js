@@ -1,0 +1,101 @@
+// verdictFromError, on every way in which Prisma and Drizzle report a refused write.
+
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { before, test } from 'node:test';
+
+import { PrismaPg } from '@prisma/adapter-pg';
+import { drizzle } from 'drizzle-orm/node-postgres';
+import { pgTable, text } from 'drizzle-orm/pg-core';
+import { verdictFromError } from 'namecheck';
+
+import { defer, newDatabase, USERS } from './test/databases.js';
+import { EVERY_POLICY, REASONS } from './test/refusals.js';
+
+const SCHEMA = `
+  datasource db {
+    provider = "postgresql"
+    url      = "postgresql://unused"
+  }
+  generator client {
+    provider   = "prisma-client-js"
+    engineType = "client"
+    output     = "generated"
+  }
+  model users {
+    name  String
+    email String @unique
+  }`;
+
+/** Loads the Rust query engine as WebAssembly, which is in Prisma's npm package. The native one would be a download. */
+const RUST_ENGINE = `
+  config.generator.config.engineType = 'library';
+  config.engineWasm = {
+    getRuntime: async () => require('@prisma/client/runtime/query_engine_bg.postgresql.js'),
+    getQueryEngineWasmModule: () =>
+      WebAssembly.compile(Buffer.from(require('@prisma/client/runtime/query_engine_bg.postgresql.wasm-base64.js').wasm, 'base64')),
+  };
+  exports.PrismaClient = require('@prisma/client/runtime/wasm-engine-edge.js').getPrismaClient(config);`;
+
+before(() => {
+  writeFileSync('errors.prisma', SCHEMA);
+  execFileSync('npx', ['prisma', 'generate', '--schema', 'errors.prisma'], { stdio: 'pipe' });
+  writeFileSync('generated/rust.js', readFileSync('generated/wasm.js', 'utf8') + RUST_ENGINE);
+});
+
+async function prismaWrites(t, db, file) {
+  const { PrismaClient } = await import(`./generated/${file}`);
+  const prisma = new PrismaClient({ adapter: new PrismaPg(db.settings) });
+  defer(t, () => prisma.$disconnect());
+  return {
+    create: (data) => prisma.users.create({ data }),
+    createMany: (data) => prisma.users.createMany({ data: [data] }),
+    transaction: (data) => prisma.$transaction((tx) => tx.users.create({ data })),
+    raw: ({ name, email }) => prisma.$executeRaw`INSERT INTO users VALUES (${name}, ${email})`,
+  };
+}
+
+const WRITES = {
+  "Prisma's Rust engine": (t, db) => prismaWrites(t, db, 'rust.js'),
+  'Prisma with no Rust engine': (t, db) => prismaWrites(t, db, 'index.js'),
+  Drizzle(t, db) {
+    const users = pgTable('users', { name: text(), email: text() });
+    return {
+      insert: (row) => drizzle(db.pool).insert(users).values(row),
+      transaction: (row) => drizzle(db.pool).transaction((tx) => tx.insert(users).values(row)),
+    };
+  },
+};
+
+/** An address that reads like a refusal, for a row that an error quotes. */
+const MISLEADING = 'name in column "name" of relation "users" is reserved in namespace "default"';
+
+for (const [title, connect] of Object.entries(WRITES)) {
+  test(title, async (t) => {
+    const db = await newDatabase(t, `${USERS} ${EVERY_POLICY} ALTER TABLE users ADD CHECK (length(email) < 50)`);
+
+    for (const [method, write] of Object.entries(await connect(t, db))) {
+      const errorOf = (name, email) => write({ name, email }).then(assert.fail, (error) => error);
+      const options = { column: 'name', constraints: method === 'raw' ? ['no_xn', 'users_name'] : ['no_xn'] };
+
+      for (const name of Object.keys(REASONS)) {
+        const verdict = verdictFromError(await errorOf(name, 'new@example.org'), options);
+        assert.deepEqual(verdict, await db.client({ pool: db.pool }).check(name), `${method}: ${name}`);
+      }
+      for (const email of ['alice@example.org', MISLEADING]) {
+        assert.equal(verdictFromError(await errorOf('carol', email), options), null, `${method}: ${email}`);
+      }
+      assert.equal(verdictFromError(await errorOf('admin', 'new@example.org'), { column: 'email' }), null);
+    }
+  });
+}
+
+// The native engine is not in the npm packages, so this error is made up, in the form that its source gives.
+test("a raw query's duplicate, which Prisma's own driver reports by its detail alone", async (t) => {
+  const db = await newDatabase(t);
+  const { code, detail } = await db.refusal("INSERT INTO users VALUES ('ALICE')");
+  const error = { code: 'P2010', meta: { code, message: detail } };
+  assert.equal(verdictFromError(error, { column: 'name' }).reason, 'taken');
+  assert.equal(verdictFromError(error, { column: 'email' }), null);
+});
