@@ -3,7 +3,8 @@
 PG_CONFIG ?= pg_config
 
 # These are scripts, which install what they lack and so cannot count on PGXS.
-TASKS = help demo test example test-example test-node test-python test-rails bench-python bench fuzz lint format dist deb
+TASKS = help demo test example test-example test-node test-orms test-python test-rails \
+	bench bench-node bench-python fuzz lint format dist deb
 
 ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
 
@@ -75,11 +76,17 @@ test-example: ## test that form in a browser
 test-node: ## lint and test the Node client; TESTS=... picks files
 	@clients/node/test.sh
 
+test-orms: ## run the recipes for Prisma and Drizzle
+	@clients/node/orms/test.sh
+
 test-rails: ## run the manual's Rails recipe
 	@test/rails/run.sh
 
 bench: ## run the benchmarks; NAMES=... sets the table's size
 	@bench/run.sh
+
+bench-node: ## measure the Node client and its mirror; SECTIONS=... picks some
+	@clients/node/bench.sh
 
 test-python: ## lint and test the Python client; TESTS=... picks tests
 	@clients/python/test.sh

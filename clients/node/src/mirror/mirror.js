@@ -252,7 +252,10 @@ export class Mirror {
     if (error instanceof BadReply) this.#confirmed = null;
     if (state !== undefined || code === BAD_CURSOR) this.#dropCopy();
 
-    const detail = (error instanceof Error && error.message) || code;
+    const message = (error instanceof Error && error.message) || code;
+    // The server's own, for a function of the protocol that is missing.
+    const isOutdated = code === '42883' && message.includes('namecheck_mirror_');
+    const detail = isOutdated ? 'the extension is older than 1.1; run ALTER EXTENSION namecheck UPDATE' : message;
     this.#problem = error instanceof Problem ? error : new Problem(state ?? 'stale', detail, error);
     if (this.#problem.state !== 'waiting') this.#warnOnce(this.#problem);
     this.#setbacks++;

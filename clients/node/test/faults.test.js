@@ -1,0 +1,178 @@
+// Replies that cannot be used, and mirrors that cannot be had.
+
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+
+import { bareDatabase, newDatabase, USERS, waitUntil } from './databases.js';
+import { answers, assertNoticed, complainsOf, tamperingPool } from './mirrors.js';
+
+const BAD_BYTES = [
+  [(reply) => reply.subarray(0, -1), /cut short/],
+  [(reply) => Buffer.concat([reply, Buffer.of(0)]), /longer than it says/],
+  [(reply) => reply.subarray(0, 1), /cut short/],
+  [(reply) => reply.fill(2, 0, 1), /in protocol 2/],
+  [() => null, /cut short/],
+  [(reply) => reply.fill(9, 1, 2), /unknown status 9/],
+  [(reply) => reply.fill(2, 1, 2), /longer than it says/],
+];
+
+/** Each spoils a description, or returns one to use in its place. */
+const BAD_DESCRIPTIONS = [
+  () => [],
+  (reply) => JSON.stringify(reply).slice(0, -1),
+  (reply) => ({ ...reply, protocol: 2 }),
+  (reply) => ({ ...reply, state: 'unheard of' }),
+  (reply) => ({ ...reply, cursor: undefined }),
+  (reply) => ({ ...reply, conditions: undefined }),
+  (reply) => ({ ...reply, forms: [] }),
+  (reply) => void reply.forms[0].characters.pop(),
+  (reply) => void (reply.forms[0].filters[0].filter = -1),
+  (reply) => void (reply.forms[0].patterns = ['a*b']),
+  (reply) => void (reply.filters[0].keep = true),
+  (reply) => void (reply.filters[0].bytes += 64),
+  (reply) => void (reply.filters[0].probes = 0),
+  (reply) => void (reply.rules.version = 2),
+];
+
+/** Makes the retries quick. */
+const HASTY = { maxLagMs: 60 };
+
+test('bad polls stop the answers at once, and cost no download', async (t) => {
+  const db = await newDatabase(t);
+  const pool = tamperingPool(db, 'poll');
+  const names = await db.mirror({ pool });
+  const { downloads } = names.stats();
+  const hugeCount = [(reply) => reply.fill(255, 2, 6), /cut short/];
+
+  for (const [number, [spoil, complaint]] of [...BAD_BYTES, hugeCount].entries()) {
+    pool.change = (send) => send().then(spoil);
+    await db.sql('INSERT INTO users VALUES ($1)', `user${number}`);
+    await complainsOf(names, complaint);
+    assert.equal(names.stats().lagMs, null);
+    assert.equal((await names.check('unused')).decidedBy, 'filter');
+    pool.change = null;
+    await assertNoticed(names, `user${number}`);
+  }
+  assert.equal(names.stats().downloads, downloads);
+});
+
+test('a cursor that the server refuses is replaced', async (t) => {
+  const db = await newDatabase(t);
+  const pool = tamperingPool(db, 'poll');
+  const names = await db.mirror({ pool });
+  const { downloads } = names.stats();
+
+  pool.change = async (send) => {
+    pool.change = null;
+    const reply = await send();
+    return Buffer.concat([Buffer.of(1, 0, 1, 0, 0, 0, 1), reply.subarray(6 + reply.readUInt32LE(2))]);
+  };
+  await waitUntil(() => names.stats().downloads > downloads);
+  await assertNoticed(names, 'alice');
+});
+
+test('bad pieces', async (t) => {
+  const db = await newDatabase(t);
+  for (const [spoil, complaint] of BAD_BYTES) {
+    const pool = tamperingPool(db, 'read', (send) => send().then(spoil));
+    const names = db.startMirror({ pool, ...HASTY });
+    await complainsOf(names, complaint);
+    assert(!names.certainlyAvailable('unused'));
+    pool.change = null;
+    await answers(names);
+    assert(!names.certainlyAvailable('alice'));
+    await names.close();
+  }
+});
+
+test('bad descriptions', async (t) => {
+  const db = await newDatabase(t, `${USERS} SELECT namecheck_set_rules()`);
+  await (await db.mirror()).close();
+  for (const spoil of BAD_DESCRIPTIONS) {
+    const pool = tamperingPool(db, 'describe', (send) => send().then((reply) => spoil(reply) ?? reply));
+    const names = db.startMirror({ pool, ...HASTY });
+    await complainsOf(names, /the server's reply/);
+    await assert.rejects(names.ready({ timeoutMs: 1 }), { code: 'timeout', message: /the server's reply/ });
+    pool.change = null;
+    await answers(names);
+    await names.close();
+  }
+});
+
+test('past the memory limit it says so once, and uses the database', async (t) => {
+  const db = await newDatabase(t);
+  let descriptions = 0;
+  const pool = tamperingPool(db, 'describe', (send) => send().finally(() => descriptions++));
+  const names = db.startMirror({ pool, maxMemoryBytes: 1000, ...HASTY });
+  await assert.rejects(names.ready(), { code: 'over_memory', message: /maxMemoryBytes is 1000/ });
+
+  const before = descriptions;
+  await waitUntil(() => descriptions > before + 2);
+  assert.equal((await names.check('bob')).decidedBy, 'filter');
+  assert.equal(names.stats().memoryBytes, 0);
+  assert.equal(db.warnings.filter(({ code }) => code === 'over_memory').length, 1);
+});
+
+test('an old filter is freed before the next is allocated', async (t) => {
+  const watch = "SELECT namecheck_watch('users', 'name', capacity => 10000000);";
+  const db = await newDatabase(t, USERS + watch);
+  await db.sql('SELECT namecheck_rebuild()');
+  const pool = tamperingPool(db, 'read');
+  const names = await db.mirror({ pool });
+  const { memoryBytes } = names.stats();
+  const before = process.memoryUsage().arrayBuffers;
+
+  const atFirstPiece = new Promise((resolve) => {
+    pool.change = (send) => (resolve(process.memoryUsage().arrayBuffers), send());
+  });
+  await db.sql(`ALTER TABLE users DISABLE TRIGGER ALL; ${watch}`);
+  assert((await atFirstPiece) - before < memoryBytes / 2);
+});
+
+test('clients that must download together spread out', async (t) => {
+  const db = await newDatabase(t, `${USERS} SELECT namecheck_watch('users', 'name', capacity => 10000000)`);
+  await db.sql('SELECT namecheck_rebuild()');
+
+  // For these 12 MB, the unluckiest waits over half a second.
+  const random = t.mock.method(Math, 'random', () => 0.999);
+  const started = performance.now();
+  const firstRead = await new Promise((resolve) => {
+    db.startMirror({ pool: tamperingPool(db, 'read', (send) => (resolve(performance.now()), send())) });
+  });
+  random.mock.restore();
+  assert(firstRead - started > 500);
+});
+
+test('a role that may not mirror', async (t) => {
+  const db = await newDatabase(t, `${USERS} CREATE ROLE clerk LOGIN; GRANT INSERT ON users TO clerk`);
+  const names = db.via({ user: 'clerk' }).startMirror(HASTY);
+  await assert.rejects(names.ready(), { code: '42501', message: /may not mirror|permission denied/ });
+  assert((await names.check('bob')).available);
+
+  await db.sql('GRANT SELECT (name) ON users TO clerk');
+  await answers(names);
+  await db.sql('REVOKE SELECT (name) ON users FROM clerk');
+  await waitUntil(() => names.stats().state === 'denied');
+  assert.equal(names.stats().memoryBytes, 0);
+});
+
+test('what cannot be mirrored', async (t) => {
+  const db = await bareDatabase(t);
+  await assert.rejects(db.mirror(), /run CREATE EXTENSION/);
+  await db.sql(`CREATE EXTENSION namecheck VERSION '1.0';
+    CREATE TABLE users (name text); CREATE UNIQUE INDEX ON users (reverse(name));
+    SELECT namecheck_watch('users', 'name')`);
+  await assert.rejects(db.mirror(), /ALTER EXTENSION namecheck UPDATE/);
+  await db.sql('ALTER EXTENSION namecheck UPDATE');
+  await assert.rejects(db.mirror(), { code: 'unsupported' });
+});
+
+test('no server', async (t) => {
+  const db = (await bareDatabase(t)).via({ host: `${process.env.NC_RUN}/nothing` });
+  const names = db.startMirror();
+  await complainsOf(names, /ENOENT/);
+  await assert.rejects(names.ready({ timeoutMs: 1 }), { code: 'timeout', message: /ENOENT/ });
+  await assert.rejects(names.check('bob'), { code: 'ENOENT' });
+  await names.close();
+  await assert.rejects(names.ready(), { code: 'closed' });
+});
