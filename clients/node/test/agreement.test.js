@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 
 import { newDatabase } from './databases.js';
+import { Random } from './random.js';
 
 const WATCH = "SELECT namecheck_watch('users', 'name');";
 const LOWER = `CREATE TABLE users (name text); CREATE UNIQUE INDEX ON users (lower(name)); ${WATCH}`;
@@ -38,21 +39,7 @@ const LISTED = `admin no-reply staff staff.x my_bot topsecrets mod.a.team toad s
   Kept kept.two granted Editors`.split(/\s+/);
 const ALIKE = ['Il1|!i', '0oO', '4a@A', '3eE', '5s$S', '7t+', '._- '];
 
-/** Names from a seed, by the Park-Miller generator. */
-class Names {
-  constructor(seed) {
-    this.state = seed;
-  }
-
-  below(limit) {
-    this.state = (this.state * 48271) % 2147483647;
-    return this.state % limit;
-  }
-
-  pick(choices) {
-    return choices[this.below(choices.length)];
-  }
-
+class Names extends Random {
   words(count) {
     const word = () => Array.from({ length: 6 + this.below(6) }, () => this.pick('abcdefghijklmnopqrstuvwxy')).join('');
     return Array.from({ length: count }, word);
@@ -110,7 +97,7 @@ for (const [number, [key, setup]] of Object.entries(KEYS).entries()) {
       await db.sql(policy);
       const names = await db.mirror(PATIENT);
       const near = Array.from({ length: 2000 }, () => random.vary(random.pick(random.pick([taken, LISTED]))));
-      assert((await compare(db, names, ['', 'abc', 'x'.repeat(5000), ...taken, ...LISTED, ...near])) > 0.3);
+      assert((await compare(db, names, ['', '.', '._-', 'abc', 'x'.repeat(5000), ...taken, ...LISTED, ...near])) > 0.3);
       assert((await compare(db, names, random.words(300))) > 0.95);
       await names.close();
     }

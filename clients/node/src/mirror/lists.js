@@ -1,85 +1,109 @@
-// A form's patterns and words, in one trie, so that a test takes no longer for a longer list.
+// A form's patterns and words, in tries, so that a test takes no longer for a longer list.
 
-// How an entry that ends at a node must lie in the text. A pattern's kind is 1 << (2 × leading * + trailing *).
-const WHOLE = 1;
-const PREFIX = 2;
-const SUFFIX = 4;
-const ANYWHERE = 8;
-const WORD = 16;
+/** The roots of the tries, by how an entry must lie in the text. Suffixes are stored and read backwards. */
+const [WHOLE, PREFIX, SUFFIX, ANYWHERE, WORD] = [0, 1, 2, 3, 4];
+const ROOTS = 5;
 
 export class Lists {
-  /** @type {Map<number, number>} From node × 128 + character to the next node. The root is node 0. */
+  /** @type {Map<number, number>} From node × 128 + character to the next node. */
   #next = new Map();
-  /** For each node, the kinds of the entries that end there. */
-  #kinds = [0];
-  #allKinds = 0;
-  #form;
+  /** @type {boolean[]} For each node, whether an entry ends there. */
+  #isEnd = Array(ROOTS).fill(false);
+  /** @type {boolean[]} For each root, whether it has entries. */
+  #has = Array(ROOTS).fill(false);
+  #lengths;
+  #classes;
+  /** For each place in the text that is being tested, whether it is an edge. */
+  #isEdge;
 
-  /** @param {import('./description.js').Form} form */
-  constructor(form) {
-    this.#form = form;
-    for (const word of form.words) this.#add(word, WORD);
-    for (const pattern of form.patterns) {
-      const stars = (pattern.startsWith('*') ? 2 : 0) + (pattern.endsWith('*') ? 1 : 0);
-      this.#add(pattern.replaceAll('*', ''), 1 << stars);
+  /**
+   * @param {import('./description.js').Form} form
+   * @param {number} longestText
+   */
+  constructor({ characters, classes, patterns, words }, longestText) {
+    this.#lengths = Int32Array.from(characters, (entry) => entry?.length ?? 0);
+    this.#classes = Uint16Array.from(words.length > 0 ? characters : [], (_, code) => classes.charCodeAt(code));
+    this.#isEdge = new Uint8Array(longestText + 1);
+
+    for (const word of words) this.#add(WORD, word);
+    for (const pattern of patterns) {
+      const entry = pattern.replaceAll('*', '');
+      if (!pattern.startsWith('*')) this.#add(pattern.endsWith('*') ? PREFIX : WHOLE, entry);
+      else if (pattern.endsWith('*')) this.#add(ANYWHERE, entry);
+      else this.#add(SUFFIX, [...entry].reverse().join(''));
     }
   }
 
   /**
-   * @param {string} name
-   * @param {string} text The name as the form spells it.
+   * @param {Uint8Array} text The name as the form spells it.
+   * @param {Uint8Array} codes The name as it was given.
+   * @param {number} count How many of those it has.
    */
-  matches(name, text) {
-    if (this.#allKinds === 0) return false;
-
-    const lastStart = this.#allKinds & (SUFFIX | ANYWHERE | WORD) ? text.length : 0;
-    for (let start = 0; start <= lastStart; start++) {
-      /** @type {number | undefined} */
-      let node = 0;
-      for (let end = start; node !== undefined; end++) {
-        const kinds = this.#kinds[node];
-        if (kinds !== 0) {
-          const first = start === 0;
-          const last = end === text.length;
-          if (kinds & (ANYWHERE | (first ? PREFIX : 0) | (last ? SUFFIX : 0) | (first && last ? WHOLE : 0))) return true;
-          if (kinds & WORD && (first || this.#isEdge(name, start)) && (last || this.#isEdge(name, end))) return true;
-        }
-        node = end < text.length ? this.#next.get(node * 128 + text.charCodeAt(end)) : undefined;
+  matches(text, codes, count) {
+    const has = this.#has;
+    if (has[WHOLE] && this.#hasEntryAt(WHOLE, text, 0)) return true;
+    if (has[PREFIX] && this.#hasEntryAt(PREFIX, text, 0)) return true;
+    if (has[SUFFIX] && this.#hasEntryAt(SUFFIX, text, text.length - 1)) return true;
+    if (has[ANYWHERE]) {
+      for (let start = 0; start <= text.length; start++) if (this.#hasEntryAt(ANYWHERE, text, start)) return true;
+    }
+    if (has[WORD]) {
+      const isEdge = this.#markEdges(text.length, codes, count);
+      for (let start = 0; start <= text.length; start++) {
+        if (isEdge[start] === 1 && this.#hasEntryAt(WORD, text, start)) return true;
       }
     }
     return false;
   }
 
   /**
-   * Does the class of the name's characters change at this place in its text?
-   * @param {string} name
-   * @param {number} place
+   * Does one of a trie's entries begin at this place in the text, and end where its kind must?
+   * @param {number} root
+   * @param {Uint8Array} text
+   * @param {number} start
    */
-  #isEdge(name, place) {
-    const { characters, classes } = this.#form;
-    for (let i = 1, at = 0; i < name.length && at <= place; i++) {
-      const before = name.charCodeAt(i - 1);
-      at += characters[before]?.length ?? 0;
-      if (at === place && classes[before] !== classes[name.charCodeAt(i)]) return true;
+  #hasEntryAt(root, text, start) {
+    const step = root === SUFFIX ? -1 : 1;
+    /** @type {number | undefined} */
+    let node = root;
+    for (let at = start; node !== undefined; at += step) {
+      if (this.#isEnd[node] && (root === WHOLE ? at === text.length : root !== WORD || this.#isEdge[at] === 1)) return true;
+      node = at >= 0 && at < text.length ? this.#next.get(node * 128 + text[at]) : undefined;
     }
     return false;
   }
 
   /**
-   * @param {string} entry
-   * @param {number} kind
+   * Marks both ends of a name's text, and each place where the class of the name's characters changes.
+   * @param {number} textLength
+   * @param {Uint8Array} codes
+   * @param {number} count
    */
-  #add(entry, kind) {
+  #markEdges(textLength, codes, count) {
+    const isEdge = this.#isEdge;
+    for (let at = 1; at < textLength; at++) isEdge[at] = 0;
+    isEdge[0] = isEdge[textLength] = 1;
+    for (let i = 1, at = 0; i < count; i++) {
+      at += this.#lengths[codes[i - 1]];
+      if (this.#classes[codes[i - 1]] !== this.#classes[codes[i]]) isEdge[at] = 1;
+    }
+    return isEdge;
+  }
+
+  /**
+   * @param {number} root
+   * @param {string} entry
+   */
+  #add(root, entry) {
     // Text is ASCII, so no other entry can match.
     if (/\P{ASCII}/u.test(entry)) return;
 
-    let node = 0;
+    let node = root;
     for (let i = 0; i < entry.length; i++) {
       const step = node * 128 + entry.charCodeAt(i);
-      node = this.#next.get(step) ?? this.#kinds.push(0) - 1;
+      node = this.#next.get(step) ?? this.#isEnd.push(false) - 1;
       this.#next.set(step, node);
     }
-    this.#kinds[node] |= kind;
-    this.#allKinds |= kind;
+    this.#isEnd[node] = this.#has[root] = true;
   }
 }

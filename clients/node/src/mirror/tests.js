@@ -9,14 +9,20 @@ import { Lists } from './lists.js';
 /** @import { Description, Form, Rules } from './description.js' */
 /** @import { Filter } from './filter.js' */
 
+/** Longer names go to the database, whatever the server allows. */
+const MAX_LENGTH = 1024;
+
 const REFUSED = 0;
 const ALLOWED = 1;
 const SEPARATOR = 2;
 
 // Storing a hash in the one and reading the other splits it with no arithmetic on BigInts.
 const hash = new BigUint64Array(1);
-const halves = new Uint32Array(hash.buffer);
+const halves = new Int32Array(hash.buffer);
 const [LOW, HIGH] = endianness() === 'LE' ? [0, 1] : [1, 0];
+
+/** The characters of the name that is being tested. Reading them from a string in each test would be slower. */
+const codes = new Uint8Array(MAX_LENGTH);
 
 export class Tests {
   #minLength;
@@ -30,21 +36,24 @@ export class Tests {
    */
   constructor({ max_length, rules, forms }, filters) {
     this.#minLength = Math.max(1, rules?.min_length ?? 1);
-    this.#maxLength = Math.min(max_length, rules?.max_length ?? Infinity);
+    this.#maxLength = Math.min(max_length, rules?.max_length ?? Infinity, MAX_LENGTH);
     this.#kinds = Uint8Array.from({ length: 128 }, (_, code) =>
       code === 0 || forms.some((form) => form.characters[code] === null) ? REFUSED : kindOf(code, rules),
     );
-    this.#forms = forms.map((form) => new FormTests(form, filters));
+    this.#forms = forms.map((form) => new FormTests(form, filters, this.#maxLength));
   }
 
   /** @param {string} name */
   pass(name) {
     if (!this.#meetsRules(name)) return false;
-    for (const form of this.#forms) if (!form.pass(name)) return false;
+    for (const form of this.#forms) if (!form.pass(name.length)) return false;
     return true;
   }
 
-  /** @param {string} name */
+  /**
+   * Also fills in `codes`.
+   * @param {string} name
+   */
   #meetsRules(name) {
     if (name.length < this.#minLength || name.length > this.#maxLength) return false;
 
@@ -54,6 +63,7 @@ export class Tests {
       const kind = code < 128 ? this.#kinds[code] : REFUSED;
       if (kind === REFUSED || (kind === SEPARATOR && previous === SEPARATOR)) return false;
       previous = kind;
+      codes[i] = code;
     }
     return previous !== SEPARATOR;
   }
@@ -61,51 +71,63 @@ export class Tests {
 
 /** One way to spell a name, with the filters and lists that the result must not be in. */
 class FormTests {
-  #characters;
-  #changes;
+  /** The characters' entries, their lengths, and their first bytes, which are nearly always all there is. */
+  #entries;
+  #lengths;
+  #firstBytes;
+  /** Every name is spelt into this, so that a test allocates no text. */
+  #buffer;
+  /** @type {(Uint8Array | undefined)[]} Views of the buffer's start, by their length. */
+  #texts;
   #filters;
   #lists;
 
   /**
    * @param {Form} form
    * @param {Filter[]} filters
+   * @param {number} maxLength Of a name.
    */
-  constructor(form, filters) {
-    this.#characters = form.characters;
-    this.#changes = Uint8Array.from(form.characters, (entry, code) => Number(entry !== String.fromCharCode(code)));
-    this.#lists = new Lists(form);
+  constructor(form, filters, maxLength) {
+    this.#entries = form.characters.map((entry) => Buffer.from(entry ?? ''));
+    this.#lengths = Int32Array.from(this.#entries, (entry) => entry.length);
+    this.#firstBytes = Uint8Array.from(this.#entries, (entry) => entry[0]);
+    const longestText = maxLength * Math.max(...this.#lengths);
+    this.#buffer = new Uint8Array(longestText + 1);
+    this.#texts = Array(longestText + 1).fill(undefined);
+    this.#lists = new Lists(form, longestText);
     this.#filters = form.filters.map(({ filter, xor }) => ({
       filter: filters[filter],
-      xorHigh: parseInt(xor.slice(0, 8), 16),
-      xorLow: parseInt(xor.slice(8), 16),
+      xorHigh: parseInt(xor.slice(0, 8), 16) | 0,
+      xorLow: parseInt(xor.slice(8), 16) | 0,
     }));
   }
 
-  /** @param {string} name */
-  pass(name) {
-    const text = this.#spell(name);
+  /** @param {number} count Of the name's characters, in `codes`. */
+  pass(count) {
+    const text = this.#spell(count);
     if (this.#filters.length > 0) hash[0] = xxh3.xxh64(text);
     for (const { filter, xorHigh, xorLow } of this.#filters) {
-      if (filter.mayContain((halves[HIGH] ^ xorHigh) >>> 0, (halves[LOW] ^ xorLow) >>> 0)) return false;
+      if (filter.mayContain(halves[HIGH] ^ xorHigh, halves[LOW] ^ xorLow)) return false;
     }
-    return !this.#lists.matches(name, text);
+    return !this.#lists.matches(text, codes, count);
   }
 
   /**
-   * Replaces each character by its entry. Most stay as they are, so those are copied in runs.
-   * @param {string} name
+   * Replaces each character by its entry. The result lasts until the next call.
+   * @param {number} count
    */
-  #spell(name) {
-    let text = '';
-    let copied = 0;
-    for (let i = 0; i < name.length; i++) {
-      const code = name.charCodeAt(i);
-      if (this.#changes[code]) {
-        text += name.slice(copied, i) + this.#characters[code];
-        copied = i + 1;
-      }
+  #spell(count) {
+    const buffer = this.#buffer;
+    const lengths = this.#lengths;
+    const firstBytes = this.#firstBytes;
+    let length = 0;
+    for (let i = 0; i < count; i++) {
+      const code = codes[i];
+      buffer[length] = firstBytes[code];
+      for (let j = 1; j < lengths[code]; j++) buffer[length + j] = this.#entries[code][j];
+      length += lengths[code];
     }
-    return copied === 0 ? name : text + name.slice(copied);
+    return (this.#texts[length] ??= buffer.subarray(0, length));
   }
 }
 
