@@ -21,10 +21,20 @@ const writes = [];
 let timed = [];
 /** @type {number[]} For a timed write and a mirror, how long the name took to stop being called available. */
 const lags = [];
-const counts = { queries: 0, pastLag: 0, stale: 0, free: 0, freeAnswered: 0 };
+const counts = { queries: 0, bytesRead: 0, pastLag: 0, stale: 0, free: 0, freeAnswered: 0 };
+
+/** Counts the mirrors' queries, and the bytes of filters that they ask for. */
+class CountingClient extends pg.Client {
+  /** @type {(statement: any) => any} */
+  query = (statement) => {
+    counts.queries++;
+    if (statement.text.includes('namecheck_mirror_read')) counts.bytesRead += statement.values[3];
+    return super.query(statement);
+  };
+}
 
 function startMirror() {
-  const pool = new pg.Pool({ max: 1, application_name: 'mirror' }).on('acquire', () => counts.queries++);
+  const pool = new pg.Pool({ max: 1, application_name: 'mirror', Client: CountingClient });
   return { pool, names: new Namecheck(pool, { mirror: true, maxLagMs: MAX_LAG_MS }) };
 }
 
@@ -95,10 +105,6 @@ async function serverSeconds() {
   return rows.reduce((sum, { pid }) => sum + parseInt(readFileSync(`/proc/${pid}/schedstat`, 'utf8')), 0) / 1e9;
 }
 
-function downloads() {
-  return mirrors.reduce((sum, names) => sum + names.stats().downloads, 0);
-}
-
 await owner.query(`
   SELECT namecheck_watch('users', 'name'), namecheck_set_rules(), namecheck_reserve('{admin}');
   SELECT username_hold('held', 'holder', '1 day')`);
@@ -115,7 +121,7 @@ console.log(
     `${((performance.now() - launched) / 1000).toFixed(1)} s`,
 );
 
-const before = { seconds: await serverSeconds(), queries: counts.queries, downloads: downloads() };
+const before = { seconds: await serverSeconds(), ...counts };
 const started = performance.now();
 const ends = started + 1000 * setting('DURATION');
 let isWriting = true;
@@ -124,8 +130,9 @@ await Promise.all([write().then(() => (isWriting = false)), rebuild(), question(
 const elapsed = (performance.now() - started) / 1000;
 const queries = counts.queries - before.queries;
 const busy = (await serverSeconds()) - before.seconds;
+const kilobytes = (counts.bytesRead - before.bytesRead) / mirrors.length / 1000;
 const lagAt = (/** @type {number} */ share) => `${quantile(lags, share).toFixed(0)} ms`;
-console.log(`Writes: ${writes.length} in ${setting('DURATION')} s, and a rebuild; new downloads of any filter: ${downloads() - before.downloads}
+console.log(`Writes: ${writes.length} in ${setting('DURATION')} s, and a rebuild; each mirror downloaded another ${kilobytes.toFixed(1)} kB
 Lag from a write to a mirror's knowing, probed every ${TICK_MS} ms: median ${lagAt(0.5)}, p99 ${lagAt(0.99)}, greatest ${lagAt(1)}
 The mirrors' load on the server: ${(queries / elapsed).toFixed(0)} queries a second at ${((busy / queries) * 1e6).toFixed(0)} us each, ${percent(busy / elapsed)} of a core
 Free names answered locally: ${percent(counts.freeAnswered / counts.free)}
