@@ -28,10 +28,12 @@ if [[ ${1:-} == --format ]]; then
 fi
 
 nc_require_postgres clang-tidy:clang-tidy shellcheck:shellcheck \
-	perlcritic:libperl-critic-perl bloom.h:libbloom-dev unicode/uspoof.h:libicu-dev
+	perlcritic:libperl-critic-perl bloom.h:libbloom-dev unicode/uspoof.h:libicu-dev \
+	/usr/bin/python3-config:python3-dev
 c_flags=(-std=gnu11 -D_GNU_SOURCE -DUSE_ASSERT_CHECKING -Isrc -Wall -Wshadow
 	-Wmissing-prototypes -fno-caret-diagnostics
-	-isystem "$("$PG_CONFIG" --includedir-server)" -isystem "$("$PG_CONFIG" --includedir)")
+	-isystem "$("$PG_CONFIG" --includedir-server)" -isystem "$("$PG_CONFIG" --includedir)"
+	-isystem "$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')")
 failed=
 
 check clang-format '\.[ch]$' clang-format --dry-run --Werror

@@ -20,7 +20,7 @@ install_tools() {
 # Build the wheel, install it outside the checkout, and have Python find it there.
 install_client() {
 	mkdir "$NC_WORK/source"
-	cp -r "$client"/{pyproject.toml,README.md,src} "$NC_WORK/source"
+	cp -r "$client"/{pyproject.toml,setup.py,README.md,src} "$NC_WORK/source"
 	"$tools/bin/python" -m pip install -q --no-index --no-deps --no-build-isolation \
 		--root-user-action=ignore --target "$NC_WORK/site" "$NC_WORK/source"
 	export PYTHONPATH=$NC_WORK/site PYTHONDONTWRITEBYTECODE=1

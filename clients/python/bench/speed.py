@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
+from unittest.mock import patch
 
 from table import Connection, blocked_words, free_names, load_users
 
@@ -64,6 +65,9 @@ def main() -> None:
     words = blocked_words(owner)
     owner.execute("SELECT namecheck_block(%s)", [words])
     after = measure("+ blocklist", owner, names)
+
+    with patch("namecheck.mirror.forms.compile_in_c", None):
+        measure("The same, without C", owner, names)
 
     query = "SELECT count(*) FROM unnest(%s::text[]) n, username_check(n) WHERE reason = 'blocked'"
     blocked = owner.execute(query, [names]).fetchall()[0][0]

@@ -4,6 +4,8 @@ import random
 
 import pytest
 
+from namecheck.mirror import forms
+
 TABLE = "CREATE TABLE users (name text); "
 WATCH = "SELECT namecheck_watch('users', 'name'); "
 LOWER = TABLE + "CREATE UNIQUE INDEX ON users (lower(name)); " + WATCH
@@ -64,8 +66,27 @@ def vary(rng, name):
     return name
 
 
-def compare(database, names, candidates):
-    """Asserts agreement, and returns the share of available names that the mirror answered for."""
+@pytest.fixture
+def mirrors(mirror, monkeypatch):
+    """Makes a mirror that tests names in C, and one that does so in Python."""
+
+    def make(database):
+        assert forms.compile_in_c is not None, "the C module was not built"
+        # With so long a lag, a busy machine does not make a mirror pass names on.
+        in_c = mirror(database, max_lag=600)
+        with monkeypatch.context() as patch:
+            patch.setattr(forms, "compile_in_c", None)
+            return in_c, mirror(database, max_lag=600)
+
+    return make
+
+
+def compare(database, pair, candidates):
+    """Asserts agreement, and returns the share of available names that the mirrors answered for."""
+    names, in_python = pair
+    for name in candidates:
+        assert names.certainly_available(name) == in_python.certainly_available(name), name
+
     query = (
         "SELECT n, c.available, c.reason, c.message FROM unnest(%s::text[]) n, username_check(n) c"
     )
@@ -77,7 +98,7 @@ def compare(database, names, candidates):
 
 
 @pytest.mark.parametrize("key", KEYS)
-def test_agreement(empty, mirror, key):
+def test_agreement(empty, mirrors, key):
     rng = random.Random(key)
     taken = [rng.choice([str.lower, str.upper, str.title])(word(rng)) for _ in range(400)]
     empty.sql(KEYS[key])
@@ -86,15 +107,15 @@ def test_agreement(empty, mirror, key):
 
     for policy in ["SELECT", LISTS, RULES]:
         empty.sql(policy)
-        # With so long a lag, a busy machine does not make the mirror pass names on.
-        names = mirror(empty, max_lag=600)
+        pair = mirrors(empty)
         near = [vary(rng, rng.choice(rng.choice([taken, LISTED]))) for _ in range(2000)]
-        assert compare(empty, names, ["", "abc", "x" * 5000, *taken, *LISTED, *near]) > 0.3
-        assert compare(empty, names, [word(rng) for _ in range(300)]) > 0.95
-        names.close()
+        assert compare(empty, pair, ["", "abc", "x" * 5000, *taken, *LISTED, *near]) > 0.3
+        assert compare(empty, pair, [word(rng) for _ in range(300)]) > 0.95
+        for names in pair:
+            names.close()
 
 
-def test_a_filter_of_several_pieces_and_many_probes(empty, mirror):
+def test_a_filter_of_several_pieces_and_many_probes(empty, mirrors):
     rng = random.Random(1)
     taken, later = [word(rng) for _ in range(2000)], [word(rng) for _ in range(300)]
     empty.sql(UNIQUE)
@@ -103,6 +124,6 @@ def test_a_filter_of_several_pieces_and_many_probes(empty, mirror):
         "SELECT namecheck_watch('users', 'name', capacity => 700000, false_positive_rate => 1e-6)"
     )
     empty.sql("SELECT namecheck_rebuild()")
-    names = mirror(empty, max_lag=600)
-    assert names.stats().memory_bytes > 2 << 20
-    assert compare(empty, names, taken + later) == 1
+    pair = mirrors(empty)
+    assert pair[0].stats().memory_bytes > 2 << 20
+    assert compare(empty, pair, taken + later) == 1

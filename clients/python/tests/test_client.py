@@ -1,10 +1,14 @@
 """The client without a mirror."""
 
 import os
+import shutil
+import subprocess
+import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from importlib.resources import files
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -19,6 +23,21 @@ from namecheck import Namecheck, NamecheckError, Verdict, cache
 def test_the_package_is_the_installed_one():
     assert namecheck.__file__.startswith(os.environ["PYTHONPATH"])
     assert (files("namecheck") / "py.typed").is_file()
+
+
+def test_it_installs_and_mirrors_with_no_compiler(db, tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(Path(__file__).parents[1], source, ignore=shutil.ignore_patterns("build"))
+    environment = os.environ | {"CC": "false", "PYTHONPATH": str(site)}
+    options = ["-q", "--no-index", "--no-deps", "--no-build-isolation", "--target", site]
+    program = f"""if True:
+        from namecheck import Namecheck
+        names = Namecheck({db.conninfo!r}, mirror=True, max_lag=600)
+        names.ready(60)
+        assert names.certainly_available("bob") and not names.certainly_available("alice")"""
+    for arguments in [["-m", "pip", "install", *options, source], ["-c", program]]:
+        subprocess.run([sys.executable, *arguments], env=environment, check=True)
+    assert not list(site.rglob("*.so"))
 
 
 def test_checks_suggestions_and_normalizing(db, client):

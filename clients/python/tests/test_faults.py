@@ -25,6 +25,7 @@ BAD_DESCRIPTIONS = [
     "reply #- '{forms, 0, characters, 127}'",
     "jsonb_set(reply, '{forms, 0, filters, 0, filter}', '-1')",
     """jsonb_set(reply, '{forms, 0, patterns}', '["a*b"]')""",
+    """jsonb_set(jsonb_set(reply, '{forms, 0, words}', '["a"]'), '{forms, 0, classes}', '"0"')""",
     "jsonb_set(reply, '{filters, 0, keep}', 'true')",
     "jsonb_set(reply, '{filters, 0, bytes}', '64')",
     "jsonb_set(reply, '{filters, 0, probes}', '0')",

@@ -56,9 +56,7 @@ def test_a_child_goes_on_with_connections_of_its_own(db, mirror):
 
 def test_a_child_does_not_share_the_bits(db, mirror):
     names = mirror(db, max_lag=600)
-    in_child(
-        lambda: [each._bits.write(b"\xff" * each.size) for each in names._mirror._copy.filters]
-    )
+    in_child(lambda: [each.bits.write(b"\xff" * each.size) for each in names._mirror._copy.filters])
     assert names.certainly_available("bob")
 
 

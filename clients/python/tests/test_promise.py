@@ -1,10 +1,12 @@
 """A name that stopped being available more than the maximum lag ago is never called so."""
 
+import gc
 import os
 import signal
 import subprocess
 import sys
 import time
+import weakref
 
 import pytest
 from mirrors import MAX_LAG, answers, assert_noticed, sign_up, unwrap, wrap
@@ -187,6 +189,19 @@ def test_a_load_that_overruns_the_ring(db, mirror):
     assert_noticed(names, "user1")
     assert not any(names.certainly_available(f"user{n}") for n in range(1, 20001))
     assert names.stats().downloads > downloads
+
+
+def test_an_old_filter_is_freed_before_the_next_download(db, mirror):
+    names = mirror(db)
+    old = weakref.ref(names._mirror._copy.filters[0].bits)
+    wrap(db, "read", "NULL::bytea")
+    gc.disable()
+    try:
+        db.sql(BYPASS + "; SELECT namecheck_watch('users', 'name')")
+        wait_until(lambda: "no status" in (names.stats().detail or ""))
+        assert old() is None
+    finally:
+        gc.enable()
 
 
 def test_names_that_come_during_a_download(db, client):

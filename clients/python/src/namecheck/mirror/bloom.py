@@ -14,14 +14,14 @@ class Filter:
     def __init__(self, shift: int, probes: int, blocks: int) -> None:
         if not (9 <= shift <= 15 and 1 <= probes <= 32 and blocks >= 1):
             raise ValueError("a filter has an impossible shape")
-        self._shift = shift
-        self._probes = probes
+        self.shift = shift
+        self.probes = probes
         self._blocks = blocks
         self.size = blocks << shift >> 3
         self.received = 0
         # Unlike a bytearray, this takes no memory or time until it is written. It must be private:
         # forked processes that shared it would overwrite each other's bits.
-        self._bits = mmap.mmap(-1, self.size, access=mmap.ACCESS_COPY)
+        self.bits = mmap.mmap(-1, self.size, access=mmap.ACCESS_COPY)
 
     @property
     def is_whole(self) -> bool:
@@ -30,15 +30,15 @@ class Filter:
     def add_piece(self, piece: memoryview) -> None:
         """Joins the next piece of the download with what polls have brought meanwhile."""
         start, end = self.received, self.received + len(piece)
-        joined = int.from_bytes(piece) | int.from_bytes(self._bits[start:end])
-        self._bits[start:end] = joined.to_bytes(len(piece))
+        joined = int.from_bytes(piece) | int.from_bytes(self.bits[start:end])
+        self.bits[start:end] = joined.to_bytes(len(piece))
         self.received = end
 
     def add(self, hashed: int) -> None:
-        bits, drop = self._bits, 32 - self._shift
-        block = hashed * self._blocks >> 64 << self._shift
+        bits, drop = self.bits, 32 - self.shift
+        block = hashed * self._blocks >> 64 << self.shift
         seed = 0
-        for probe in range(self._probes):
+        for probe in range(self.probes):
             if probe % _ROUND_PROBES:
                 seed = seed * _PROBE_MULTIPLIER & 0xFFFFFFFF
             else:
@@ -49,8 +49,8 @@ class Filter:
 
     def prober(self, xor: int) -> Callable[[int], bool]:
         """Returns a function that says whether a hash, exclusive-or `xor`, may be present."""
-        bits, blocks, shift, drop = self._bits, self._blocks, self._shift, 32 - self._shift
-        starts_round = [probe % _ROUND_PROBES == 0 for probe in range(self._probes)]
+        bits, blocks, shift, drop = self.bits, self._blocks, self.shift, 32 - self.shift
+        starts_round = [probe % _ROUND_PROBES == 0 for probe in range(self.probes)]
 
         def may_contain(hashed: int) -> bool:
             hashed ^= xor

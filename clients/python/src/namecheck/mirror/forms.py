@@ -9,6 +9,11 @@ from xxhash import xxh3_64_intdigest
 from .bloom import Filter
 from .lists import Words, pattern_searches
 
+try:
+    from ._speedups import compile_form as compile_in_c
+except ImportError:
+    compile_in_c = None  # type: ignore[assignment]
+
 Json = dict[str, Any]
 
 _ASCII = 128
@@ -71,10 +76,25 @@ def _one_of(codes: Iterable[int]) -> str:
 
 def _compile_form(form: Json, codes: list[int], filters: list[Filter]) -> Callable[[bytes], bool]:
     """Returns a function that applies a form's tests to a name made of these characters."""
-    spell = _compile_spelling({code: form["characters"][code].encode("ascii") for code in codes})
+    entries = {code: form["characters"][code].encode("ascii") for code in codes}
     numbered = dict(enumerate(filters))
-    probers = [numbered[use["filter"]].prober(int(use["xor"], 16)) for use in form["filters"]]
+    uses = [(numbered[use["filter"]], int(use["xor"], 16)) for use in form["filters"]]
     searches = pattern_searches(form["patterns"])
+
+    if compile_in_c is not None:
+        listed = frozenset(word.encode() for word in form["words"])
+        return compile_in_c(
+            xxh3_64_intdigest,
+            tuple(entries.get(code, b"") for code in range(_ASCII)),
+            tuple((each.bits, each.shift, each.probes, xor) for each, xor in uses),
+            tuple(searches),
+            listed,
+            max(map(len, listed), default=0),
+            form["classes"].encode() if listed else b"",
+        )
+
+    spell = _compile_spelling(entries)
+    probers = [each.prober(xor) for each, xor in uses]
     words = Words(form["words"], form["classes"], spell) if form["words"] else None
 
     def passes(name: bytes) -> bool:

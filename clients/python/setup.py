@@ -1,0 +1,9 @@
+"""Adds the C module. If it cannot be compiled, the package installs without it."""
+
+from setuptools import Extension, setup
+
+SPEEDUPS = Extension(
+    "namecheck.mirror._speedups", ["src/namecheck/mirror/_speedups.c"], optional=True
+)
+
+setup(ext_modules=[SPEEDUPS])
