@@ -79,6 +79,5 @@ nc_mirror_cursor_lacks(const NcMirrorCursor *cursor, int number,
 		filter->stamp != nc_source_tree(source)->stamp)
 		return -1;
 	return nc_ring_count_since(&source->slot, source->key->signature,
-							   &filter->place,
-							   cursor->server != nc_shmem->server);
+							   &filter->place);
 }

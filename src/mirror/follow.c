@@ -186,13 +186,14 @@ namecheck_mirror_poll(PG_FUNCTION_ARGS)
 	extend(reply, cursor_bytes);
 	foreach(cell, sources)
 	{
-		/* With mirrors answering, a poll may be all that notices a lost filter.
-		 */
+		/* A poll may be all that is left to notice a lost filter. */
 		nc_source_is_ready(lfirst(cell));
 		if (!append_hashes(reply, cursor, foreach_current_index(cell),
 						   lfirst(cell)))
 			return end_reply(start_reply(OUT_OF_DATE));
 	}
+
+	/* A copy of the stopped server takes the last run's cursors too. */
 	cursor->server = nc_shmem->server;
 	memcpy(reply->data + cursor_offset, VARDATA(cursor), cursor_bytes);
 	return end_reply(reply);

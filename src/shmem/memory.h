@@ -93,11 +93,10 @@ typedef struct NcHistory
 /* A source's latest hashes, for mirrors.  See ring.c. */
 typedef struct NcRing
 {
-	uint64 id;		   /* never reused; 0 if there is no ring */
-	uint64 signature;  /* of the key that they were made by */
-	uint64 *hashes;	   /* the one at position p is at p % size */
-	uint64 size;	   /* a power of two */
-	uint64 saved_head; /* at the last clean shutdown, or 0 */
+	uint64 id;		  /* never reused; 0 if there is no ring */
+	uint64 signature; /* of the key that they were made by */
+	uint64 *hashes;	  /* the one at position p is at p % size */
+	uint64 size;	  /* a power of two */
 
 	slock_t mutex; /* protects the rest, under the shared lock */
 	uint64 head;   /* the position of the next hash */

@@ -66,7 +66,7 @@ provide_ring(NcSlot *slot)
 	ring->signature = slot->live.signature;
 	ring->hashes = hashes;
 	ring->size = bytes / sizeof(uint64);
-	ring->head = ring->saved_head = 0;
+	ring->head = 0;
 }
 
 /*
@@ -104,16 +104,9 @@ is_worth_replacing(NcSlot *slot, const NcRingPlace *place)
 		   nc_slot_live_names(slot) <= slot->live.overfull_at;
 }
 
-/*
- * Returns how many hashes a mirror lacks, or -1 if it must download anew.
- *
- * "from_last_run" says that the place is from before a clean restart.  A copy
- * of the stopped server has the same rings, so such a place can be trusted only
- * up to where they were saved.
- */
+/* Returns how many hashes a mirror lacks, or -1 if it must download anew. */
 int64
-nc_ring_count_since(NcSlotRef *ref, uint64 signature, const NcRingPlace *place,
-					bool from_last_run)
+nc_ring_count_since(NcSlotRef *ref, uint64 signature, const NcRingPlace *place)
 {
 	int64 count = -1;
 	NcSlot *slot;
@@ -125,7 +118,7 @@ nc_ring_count_since(NcSlotRef *ref, uint64 signature, const NcRingPlace *place,
 	{
 		uint64 head = read_head(&slot->ring);
 
-		if (place->position <= (from_last_run ? slot->ring.saved_head : head) &&
+		if (place->position <= head &&
 			head - place->position <= slot->ring.size)
 			count = (int64) (head - place->position);
 	}

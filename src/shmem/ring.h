@@ -18,7 +18,7 @@ typedef struct NcRingPlace
 
 extern bool nc_ring_join(NcSlotRef *ref, uint64 generation, NcRingPlace *place);
 extern int64 nc_ring_count_since(NcSlotRef *ref, uint64 signature,
-								 const NcRingPlace *place, bool from_last_run);
+								 const NcRingPlace *place);
 extern bool nc_ring_copy(NcSlotRef *ref, const NcRingPlace *place, int64 count,
 						 char *hashes);
 

@@ -231,7 +231,7 @@ read_ring(SavedFile *file, const Record *record, NcRing *ring)
 	ring->id = record->ring_id;
 	ring->signature = record->live.signature;
 	ring->size = record->ring_size;
-	ring->head = ring->saved_head = record->ring_head;
+	ring->head = record->ring_head;
 	return read_pieces(file, ring->hashes, bytes);
 }
 

@@ -87,15 +87,16 @@ $dba->query(q{UPDATE users SET active = true WHERE name = 'asleep'});
 expect_both('a row that joins a partial index');
 
 # A build stops in mid-page after a slow row.  A quick row behind that then moves
-# to a free place before it.  The key takes milliseconds on a long name.
+# to a free place before it.  The key is plain, as the update must be passed
+# over, and takes milliseconds on a long name.
 $dba->query(
 	q{DROP TABLE users;
 	  CREATE TABLE users (name text, seen int DEFAULT 0);
-	  CREATE INDEX ON users (md5(name));
+	  CREATE INDEX short ON users (translate(name, 'ab', ''));
 	  INSERT INTO users VALUES ('gap'), (repeat('a', 5000000)), (repeat('b', 5000000)), ('quick');
 	  DELETE FROM users WHERE name = 'gap';
 	  VACUUM (INDEX_CLEANUP on) users;
-	  SELECT namecheck_watch('users', 'name', index_name => 'users_md5_idx')});
+	  SELECT namecheck_watch('users', 'name', index_name => 'short')});
 my $builder = session($node);
 $dba->query('SELECT pg_advisory_lock((1::int8 << 32) + 1)');
 $builder->start('SET namecheck.debug_range_lock = 1; SELECT namecheck_rebuild()');
