@@ -1,6 +1,7 @@
 /*
  * filter.c
- *		The filter alone, beside libbloom at the same rate.
+ *		The filter alone, beside libbloom at the same rate, and beside
+ *		Boost.Bloom at the same size if that is linked in.
  *
  *		cc -O2 -Isrc bench/filter.c src/filter/[a-z]*.c -lbloom -lm -o filter
  *		./filter KEYS [--no-libbloom]
@@ -16,11 +17,13 @@
 #include <string.h>
 #include <time.h>
 
+#include "boost.h"
 #include "filter/filter.h"
 #include "filter/hash.h"
 
 #define RATE 0.01
 #define SLICE 100000
+#define PAGE 4096
 #define BATCH 1000
 #define FREE_KEYS 20000000
 #define MAX_LIBBLOOM_KEYS 200000000 /* it counts bits in an int */
@@ -44,20 +47,37 @@ typedef struct Contender
 static NcFilter private_filter;
 static NcFilter shared_filter;
 static struct bloom libbloom;
-static bool with_libbloom;
+
+/* These are NULL in a program that was built without boost.cpp. */
+#pragma weak boost_create
+#pragma weak boost_add
+#pragma weak boost_count_found
 
 static void *
 allocate(size_t bytes)
 {
 	void *memory;
 
-	if (posix_memalign(&memory, 4096, bytes) != 0)
+	if (posix_memalign(&memory, PAGE, bytes) != 0)
 	{
 		fprintf(stderr, "could not allocate %zu bytes\n", bytes);
 		exit(1);
 	}
-	explicit_bzero(memory, bytes);
 	return memory;
+}
+
+/*
+ * Makes three filters' worth of zeroed memory.  Its pages are touched in turn,
+ * since those that the kernel hands out later can be much slower to reach.
+ */
+static void
+allocate_alike(size_t bytes, char *areas[3])
+{
+	for (int i = 0; i < 3; i++)
+		areas[i] = allocate(bytes + PAGE);
+	for (size_t at = 0; at < bytes; at += PAGE)
+		for (int i = 0; i < 3; i++)
+			explicit_bzero(areas[i] + at, PAGE);
 }
 
 static double
@@ -115,6 +135,13 @@ add_libbloom(const Key *keys, size_t n)
 }
 
 static size_t
+add_boost(const Key *keys, size_t n)
+{
+	boost_add(hash_keys(keys, n), n);
+	return 0;
+}
+
+static size_t
 add_batched(const Key *keys, size_t n)
 {
 	nc_filter_add_many(&private_filter, hash_keys(keys, n), n);
@@ -135,6 +162,12 @@ probe_libbloom(const Key *keys, size_t n)
 	for (size_t i = 0; i < n; i++)
 		found += bloom_check(&libbloom, keys[i].text, keys[i].length);
 	return found;
+}
+
+static size_t
+probe_boost(const Key *keys, size_t n)
+{
+	return boost_count_found(hash_keys(keys, n), n);
 }
 
 static size_t
@@ -161,13 +194,17 @@ probe_singly(const Key *keys, size_t n)
 	return found;
 }
 
+/* The rivals come first. */
 enum
 {
 	LIBBLOOM,
+	BOOST,
 	BATCHED,
 	OTHER,
 	CONTENDERS
 };
+
+static bool absent[CONTENDERS];
 
 static double
 time_per_key(Contender *contender, const Key *keys, size_t n)
@@ -187,7 +224,6 @@ race(const char *task, Contender *contenders, uint64_t first, uint64_t count)
 	size_t slices = (count + SLICE - 1) / SLICE;
 	double(*times)[CONTENDERS] = allocate(slices * sizeof(*times));
 	double *column = allocate(slices * sizeof(double));
-	int from = with_libbloom ? LIBBLOOM : BATCHED;
 
 	for (size_t slice = 0; slice < slices; slice++)
 	{
@@ -196,21 +232,31 @@ race(const char *task, Contender *contenders, uint64_t first, uint64_t count)
 
 		for (size_t i = 0; i < n; i++)
 			keys[i] = make_key(first + done + i);
-		for (int c = from; c < CONTENDERS; c++)
-			times[slice][c] = time_per_key(&contenders[c], keys, n);
+		for (size_t turn = 0; turn < CONTENDERS; turn++)
+		{
+			size_t c = (slice + turn) % CONTENDERS;
+
+			if (!absent[c])
+				times[slice][c] = time_per_key(&contenders[c], keys, n);
+		}
 	}
 
-	for (int c = from; c < CONTENDERS; c++)
+	for (int c = 0; c < CONTENDERS; c++)
 	{
+		if (absent[c])
+			continue;
 		for (size_t slice = 0; slice < slices; slice++)
 			column[slice] = times[slice][c];
 		printf("%-12s %-20s %7.1f ns a key", task, contenders[c].name,
 			   median(column, slices));
-		if (with_libbloom && c != LIBBLOOM)
+		for (int rival = 0; rival < BATCHED && c >= BATCHED; rival++)
 		{
+			if (absent[rival])
+				continue;
 			for (size_t slice = 0; slice < slices; slice++)
-				column[slice] = times[slice][LIBBLOOM] / times[slice][c];
-			printf("  %5.1fx libbloom", median(column, slices));
+				column[slice] = times[slice][rival] / times[slice][c];
+			printf("  %5.2fx %s", median(column, slices),
+				   contenders[rival].name);
 		}
 		printf("\n");
 	}
@@ -233,17 +279,22 @@ int
 main(int argc, char **argv)
 {
 	Contender adding[] = {{"libbloom", add_libbloom, 0},
+						  {"Boost", add_boost, 0},
 						  {"namecheck, batched", add_batched, 0},
 						  {"namecheck, atomic", add_atomic, 0}};
 	Contender held[] = {{"libbloom", probe_libbloom, 0},
+						{"Boost", probe_boost, 0},
 						{"namecheck, batched", probe_batched, 0},
 						{"namecheck, singly", probe_singly, 0}};
-	Contender unheld[] = {held[LIBBLOOM], held[BATCHED], held[OTHER]};
+	Contender unheld[] = {held[LIBBLOOM], held[BOOST], held[BATCHED],
+						  held[OTHER]};
 	char *end = NULL;
 	uint64_t keys = argc > 1 ? strtoull(argv[1], &end, 10) : 0;
 	NcShape shape;
+	char *areas[3];
 
-	with_libbloom = argc == 2;
+	absent[LIBBLOOM] = argc != 2;
+	absent[BOOST] = boost_create == NULL;
 	if (keys < 1000 || keys > NC_MAX_CAPACITY || *end != '\0' || argc > 3 ||
 		(argc == 3 && strcmp(argv[2], "--no-libbloom") != 0))
 	{
@@ -253,7 +304,7 @@ main(int argc, char **argv)
 			argv[0]);
 		return 2;
 	}
-	if (with_libbloom)
+	if (!absent[LIBBLOOM])
 	{
 		if (keys > MAX_LIBBLOOM_KEYS ||
 			bloom_init(&libbloom, (int) keys, RATE) != 0)
@@ -265,17 +316,23 @@ main(int argc, char **argv)
 		bloom_reset(&libbloom);
 	}
 	shape = nc_shape_for(keys, RATE);
-	private_filter = (NcFilter){shape, allocate(nc_shape_bytes(shape))};
-	shared_filter = (NcFilter){shape, allocate(nc_shape_bytes(shape))};
+	allocate_alike(nc_shape_bytes(shape), areas);
+	private_filter = (NcFilter){shape, areas[0]};
+	shared_filter = (NcFilter){shape, areas[1]};
+	if (!absent[BOOST])
+		boost_create(areas[2], nc_shape_bytes(shape));
 
 	printf("%" PRIu64 " keys at a target rate of %g%%\n\n", keys, 100 * RATE);
 	race("add", adding, 0, keys);
 	race("probe held", held, 0, keys);
 	race("probe free", unheld, keys, FREE_KEYS);
 	printf("\n");
-	if (with_libbloom)
+	if (!absent[LIBBLOOM])
 		report("libbloom", keys, libbloom.bytes, held[LIBBLOOM].found,
 			   unheld[LIBBLOOM].found);
+	if (!absent[BOOST])
+		report("Boost", keys, nc_shape_bytes(shape), held[BOOST].found,
+			   unheld[BOOST].found);
 	report("namecheck", keys, nc_shape_bytes(shape), held[BATCHED].found,
 		   unheld[BATCHED].found);
 	return held[BATCHED].found == keys && held[OTHER].found == keys ? 0 : 1;

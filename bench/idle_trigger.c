@@ -1,7 +1,6 @@
 /*
  * idle_trigger.c
- *		A row trigger that does nothing, which is the least that a watch can
- *cost.
+ *		A row trigger that does nothing: the least that a watch can cost.
  */
 #include "postgres.h"
 

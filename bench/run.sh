@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 #
-# make bench [NAMES=2000000] [KEYS=NAMES] [ROUNDS=7] [SECTIONS='...']
+# make bench [NAMES=2000000] [KEYS=NAMES] [ROUNDS=7] [SECTIONS='...'] [BOOST=FOLDER]
 #
 # Measures namecheck beside the index, and beside doing nothing, on a throwaway
 # server.  Contenders take turns, and a result is the median of the ratios of
-# all rounds.  docs/performance.md says what each section does.
+# all rounds.  docs/performance.md says what each section does.  BOOST is where
+# the headers of Boost 1.90 or later are, for one more rival to the filter.
 
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/../scripts/lib/common.sh"

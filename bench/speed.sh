@@ -170,9 +170,17 @@ section_restart() {
 	sql -o /dev/null -c "SELECT namecheck_unwatch('users', 'username', 'billion')"
 }
 
+# Only Boost is compiled for this very processor.
 section_filter() {
+	local boost=()
+
+	if [[ -n ${BOOST:-} ]]; then
+		nc_require g++:g++
+		g++ -O3 -march=native -DNDEBUG -I"$BOOST" -c -o "$NC_WORK/boost.o" "$NC_ROOT/bench/boost.cpp"
+		boost=("$NC_WORK/boost.o" -lstdc++)
+	fi
 	gcc -O2 -I"$NC_ROOT/src" -o "$NC_WORK/filter" "$NC_ROOT/bench/filter.c" \
-		"$NC_ROOT"/src/filter/*.c -lbloom -lm
+		"$NC_ROOT"/src/filter/*.c "${boost[@]}" -lbloom -lm
 	if ((${KEYS:-$names} > 200000000)); then
 		# libbloom counts its bits in an int.
 		"$NC_WORK/filter" "${KEYS:-$names}" --no-libbloom

@@ -23,7 +23,7 @@ check() {
 
 nc_require clang-format:clang-format
 if [[ ${1:-} == --format ]]; then
-	each '\.[ch]$' clang-format -i
+	each '\.([ch]|cpp)$' clang-format -i
 	exit
 fi
 
@@ -32,10 +32,13 @@ nc_require_postgres clang-tidy:clang-tidy shellcheck:shellcheck \
 c_flags=(-std=gnu11 -D_GNU_SOURCE -DUSE_ASSERT_CHECKING -Isrc -Wall -Wshadow
 	-Wmissing-prototypes -fno-caret-diagnostics
 	-isystem "$("$PG_CONFIG" --includedir-server)" -isystem "$("$PG_CONFIG" --includedir)")
+# At its default depth, the analyzer alone would take ten minutes.
+c_flags+=(-Xclang -analyzer-config -Xclang max-nodes=30000)
 failed=
 
-check clang-format '\.[ch]$' clang-format --dry-run --Werror
+check clang-format '\.([ch]|cpp)$' clang-format --dry-run --Werror
 check clang-tidy '\.c$' -P2 -I{} clang-tidy --quiet {} -- "${c_flags[@]}"
+[[ -z ${BOOST:-} ]] || check clang-tidy '\.cpp$' -I{} clang-tidy --quiet {} -- -isystem "$BOOST"
 nc_say "== includes"
 scripts/check-includes.sh || failed+=" check-includes"
 check shellcheck '\.sh$|^\.ci/run$' shellcheck --external-sources

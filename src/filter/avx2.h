@@ -5,6 +5,7 @@
 #ifndef NC_FILTER_AVX2_H
 #define NC_FILTER_AVX2_H
 
+#include "filter/filter.h"
 #include "filter/positions.h"
 
 #if defined(__x86_64__) && !defined(NC_PORTABLE)
@@ -18,7 +19,13 @@ nc_avx2_suits(NcShape shape)
 		   shape.probes <= NC_ROUND_PROBES && __builtin_cpu_supports("avx2");
 }
 
-extern bool nc_avx2_contains(const void *block, uint64_t hash, uint32_t probes);
+/* Each does the same as its namesake in filter.h, for a shape that suits. */
+extern bool nc_avx2_contains(const NcFilter *filter, uint64_t hash);
+extern void nc_avx2_contains_many(const NcFilter *filter,
+								  const uint64_t *hashes, size_t n,
+								  bool *found);
+extern void nc_avx2_add_many(const NcFilter *filter, const uint64_t *hashes,
+							 size_t n);
 
 #endif
 #endif

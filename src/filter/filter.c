@@ -77,18 +77,10 @@ walk(NcFilter filter, uint64_t hash, Action action)
 INLINE void
 prefetch(NcFilter filter, uint64_t hash)
 {
-	const char *block = (const char *) block_of(filter, hash);
-
-	if (filter.shape.block_shift != NC_MIN_BLOCK_SHIFT)
-	{
+	if (filter.shape.block_shift == NC_MIN_BLOCK_SHIFT)
+		nc_prefetch_block(block_of(filter, hash));
+	else
 		walk(filter, hash, PREFETCH);
-		return;
-	}
-	__builtin_prefetch(block);
-
-	/* A datum's blocks straddle cache lines. */
-	if ((uintptr_t) filter.data % NC_CACHE_LINE != 0)
-		__builtin_prefetch(block + NC_CACHE_LINE - 1);
 }
 
 /* Call before working on hashes[i], for each i in turn. */
@@ -107,8 +99,7 @@ contains(NcFilter filter, uint64_t hash)
 {
 #ifdef NC_HAVE_AVX2
 	if (nc_avx2_suits(filter.shape))
-		return nc_avx2_contains(block_of(filter, hash), hash,
-								filter.shape.probes);
+		return nc_avx2_contains(&filter, hash);
 #endif
 	return walk(filter, hash, TEST);
 }
@@ -132,10 +123,17 @@ nc_filter_contains_many(const NcFilter *filter, const uint64_t *hashes,
 	/* A copy stays in registers; stores might alias the original. */
 	NcFilter view = *filter;
 
+#ifdef NC_HAVE_AVX2
+	if (nc_avx2_suits(view.shape))
+	{
+		nc_avx2_contains_many(filter, hashes, n, found);
+		return;
+	}
+#endif
 	for (size_t i = 0; i < n; i++)
 	{
 		prefetch_ahead(view, hashes, i, n);
-		found[i] = contains(view, hashes[i]);
+		found[i] = walk(view, hashes[i], TEST);
 	}
 }
 
@@ -150,6 +148,13 @@ nc_filter_add_many(const NcFilter *filter, const uint64_t *hashes, size_t n)
 {
 	NcFilter view = *filter;
 
+#ifdef NC_HAVE_AVX2
+	if (nc_avx2_suits(view.shape))
+	{
+		nc_avx2_add_many(filter, hashes, n);
+		return;
+	}
+#endif
 	for (size_t i = 0; i < n; i++)
 	{
 		prefetch_ahead(view, hashes, i, n);

@@ -26,6 +26,15 @@
 /* How many keys a batch prefetches ahead of the one it works on. */
 #define NC_LOOKAHEAD 16
 
+/* Prefetches a block of the least size.  In a datum, it straddles two lines. */
+static inline void
+nc_prefetch_block(const void *block)
+{
+	__builtin_prefetch(block);
+	if ((uintptr_t) block % NC_CACHE_LINE != 0)
+		__builtin_prefetch((const char *) block + NC_CACHE_LINE - 1);
+}
+
 typedef struct NcProbe
 {
 	uint64_t round;

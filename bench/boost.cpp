@@ -1,0 +1,66 @@
+/*
+ * boost.cpp
+ *		One Boost.Bloom filter, worked through its bulk operations.
+ */
+extern "C"
+{
+#include "boost.h"
+}
+
+#include <boost/bloom.hpp>
+
+/* The keys are hashes already, so Boost is told not to mix them again. */
+struct Identity
+{
+	using is_avalanching = std::true_type;
+
+	uint64_t operator()(uint64_t hash) const
+	{
+		return hash;
+	}
+};
+
+/* Hands the filter the memory that the caller has made ready. */
+template <typename T> struct Given
+{
+	using value_type = T;
+
+	void *memory;
+
+	T *allocate(size_t) const
+	{
+		return static_cast<T *>(memory);
+	}
+
+	void deallocate(T *, size_t) const
+	{
+	}
+};
+
+using Block = boost::bloom::block<uint64_t[8], 6>;
+using Filter =
+	boost::bloom::filter<uint64_t, 1, Block, 0, Identity, Given<unsigned char>>;
+
+static Filter *filter;
+
+void
+boost_create(void *memory, uint64_t bytes)
+{
+	filter = new Filter(8 * bytes, Given<unsigned char>{memory});
+}
+
+void
+boost_add(const uint64_t *hashes, size_t n)
+{
+	filter->insert(hashes, hashes + n);
+}
+
+size_t
+boost_count_found(const uint64_t *hashes, size_t n)
+{
+	size_t found = 0;
+
+	filter->may_contain(hashes, hashes + n,
+						[&](uint64_t, bool answer) { found += answer; });
+	return found;
+}
