@@ -19,19 +19,12 @@
 #include "postgres.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
-#include "miscadmin.h"
 #include "storage/pg_shmem.h"
 #include "storage/shmem.h"
 
 #include "shmem/memory.h"
-
-#define HUGE_PAGE_BYTES ((Size) 2 * 1024 * 1024)
-
-/* Linux has had this since 6.1, which is longer than some C libraries have. */
-#if defined(__linux__) && !defined(MADV_COLLAPSE)
-#define MADV_COLLAPSE 25
-#endif
 
 int nc_memory_kb;
 int nc_max_sources;
@@ -67,6 +60,20 @@ nc_shmem_request(void)
 	RequestNamedLWLockTranche("namecheck", 1);
 }
 
+/*
+ * Asks for transparent huge pages, which spare most checks a miss in the TLB.
+ * The kernel is free to say no.
+ */
+static void
+ask_for_huge_pages(char *pages)
+{
+#ifdef MADV_HUGEPAGE
+	pages = (char *) TYPEALIGN_DOWN(sysconf(_SC_PAGESIZE), pages);
+	if (huge_pages != HUGE_PAGES_OFF)
+		(void) madvise(pages, total_pages() * FPM_PAGE_SIZE, MADV_HUGEPAGE);
+#endif
+}
+
 static void
 initialize(NcShmem *shmem)
 {
@@ -84,6 +91,7 @@ initialize(NcShmem *shmem)
 	shmem->free_bytes = (uint64) total_pages() * FPM_PAGE_SIZE;
 	FreePageManagerInitialize(&shmem->free_pages, base);
 	FreePageManagerPut(&shmem->free_pages, first_page, total_pages());
+	ask_for_huge_pages(base);
 }
 
 /* Finds or creates the memory.  The caller holds AddinShmemInitLock. */
@@ -123,30 +131,6 @@ nc_shmem_free(void *pages, uint64 bytes)
 					   fpm_pointer_to_page(nc_shmem->pages, pages),
 					   pages_for(bytes));
 	nc_shmem->free_bytes += nc_whole_pages(bytes);
-}
-
-/*
- * Asks Linux to back some allocated bytes with huge pages, which spares most
- * checks a miss in the TLB.  It is a mere wish, needs no lock, and can sleep.
- */
-void
-nc_shmem_ask_for_huge_pages(void *pages, uint64 bytes)
-{
-#ifdef __linux__
-	char *end =
-		(char *) TYPEALIGN_DOWN(HUGE_PAGE_BYTES, (char *) pages + bytes);
-
-	for (char *page = (char *) TYPEALIGN(HUGE_PAGE_BYTES, pages);
-		 page < end && huge_pages != HUGE_PAGES_OFF; page += HUGE_PAGE_BYTES)
-	{
-		CHECK_FOR_INTERRUPTS();
-
-		/* The kernel passes over a stretch that has never been touched. */
-		(void) *(volatile char *) page;
-		if (madvise(page, HUGE_PAGE_BYTES, MADV_COLLAPSE) != 0)
-			break;
-	}
-#endif
 }
 
 /* The most bytes that one allocation could get. */

@@ -168,7 +168,6 @@ extern HTAB *nc_slots;
 extern void nc_shmem_request(void);
 extern void nc_shmem_attach(void);
 extern bool nc_shmem_has_room(uint64 bytes);
-extern void nc_shmem_ask_for_huge_pages(void *pages, uint64 bytes);
 
 /* These need the lock, exclusively. */
 extern void *nc_shmem_allocate(uint64 bytes);

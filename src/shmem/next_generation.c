@@ -202,7 +202,6 @@ nc_next_allocate(NcBuildRef *build, NcGeneration plan, uint64 total_blocks)
 	if (result != NC_BUILD_OK)
 		return result;
 
-	nc_shmem_ask_for_huge_pages(plan.filter.data, nc_generation_bytes(&plan));
 	return clear(build, nc_generation_bytes(&plan)) ? NC_BUILD_OK :
 													  NC_BUILD_LOST;
 }

@@ -258,7 +258,6 @@ read_slot(SavedFile *file)
 	slot->history.used = record.used;
 	slot->history.defined = record.defined;
 	pg_atomic_write_u64(&slot->live_names, record.names);
-	nc_shmem_ask_for_huge_pages(slot->live.filter.data, bytes);
 	return read_pieces(file, slot->live.filter.data, bytes) &&
 		   (record.ring_id == 0 || read_ring(file, &record, &slot->ring));
 }

@@ -16,6 +16,13 @@ my $node = start_quiet_node(
 my $observer = observer($node);
 my $dba = session($node);
 
+SKIP:
+{
+	skip 'the kernel has no transparent huge pages', 1 if !-d '/sys/kernel/mm/transparent_hugepage';
+	is($dba->query(q{SELECT pg_read_file('/proc/self/smaps') ~ '(?n)^VmFlags:.* sh .* hg '}),
+		't', 'the shared memory asks for huge pages');
+}
+
 # Each round leaves a whole filter behind, unless it is reclaimed: there is
 # room for 256 of them.  The rounds end in four ways.
 $dba->query(
