@@ -16,6 +16,6 @@ typedef struct NcDescription
 	uint64 version;			 /* a hash of both */
 } NcDescription;
 
-extern const NcDescription *nc_description_get(const text *ns, bool afresh);
+extern const NcDescription *nc_description_get(const text *name, bool afresh);
 
 #endif

@@ -85,7 +85,8 @@ nc_settings_get(const NameData *ns)
 	static uint64 last_at;
 	uint64 version = nc_cache_version;
 
-	if (last_at != version || memcmp(&last->ns, ns, sizeof(NameData)) != 0)
+	if (last == NULL || last_at != version ||
+		memcmp(&last->ns, ns, sizeof(NameData)) != 0)
 	{
 		last = nc_cache_get(&all_settings, ns);
 		last_at = version;

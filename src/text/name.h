@@ -64,6 +64,7 @@ nc_name_lower_ascii(NcName name, char *lowered)
 {
 	unsigned char seen = 0;
 
+	Assert(name.length >= 0);
 	for (int i = 0; i < name.length; i++)
 	{
 		unsigned char c = name.bytes[i];

@@ -37,7 +37,7 @@ nc_bloom_in(PG_FUNCTION_ARGS)
 	size_t length;
 	NcFormatStatus status =
 		nc_format_unhex(input, start, sizeof(start), &length);
-	NcHeader header;
+	NcHeader header = {0};
 	NcBloom *bloom;
 
 	if (status == NC_FORMAT_OK)

@@ -32,7 +32,8 @@ sub stop_with_file
 	$dba->query('SELECT namecheck_rebuild()');
 	$dba->quit;
 	$node->stop($mode // 'fast');
-	copy($file, $kept) or die "no saved file: $!" if !defined $mode;
+	return if defined $mode;
+	copy($file, $kept) or die "no saved file: $!";
 	return;
 }
 
