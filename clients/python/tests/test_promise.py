@@ -1,10 +1,12 @@
 """A name that stopped being available more than the maximum lag ago is never called so."""
 
+import gc
 import os
 import signal
 import subprocess
 import sys
 import time
+import weakref
 
 import pytest
 from mirrors import MAX_LAG, answers, assert_noticed, sign_up, unwrap, wrap
@@ -151,6 +153,16 @@ def test_a_paused_process(db):
         assert process.stdout.read() == "False\n"
 
 
+def test_the_lag_that_is_reported(db, mirror):
+    with Balancer(db.folder) as network:
+        started = time.monotonic()
+        names = mirror(db.at(network.folder))
+        assert 0 < names.stats().lag < time.monotonic() - started + 1
+        network.freeze()
+        wait_until(lambda: names.stats().lag > MAX_LAG)
+        wait_until(lambda: names.stats().lag < MAX_LAG)
+
+
 def test_no_download_for_a_rebuild_or_other_columns(db, mirror):
     names = mirror(db)
     downloaded = names.stats().downloaded_bytes
@@ -177,6 +189,19 @@ def test_a_load_that_overruns_the_ring(db, mirror):
     assert_noticed(names, "user1")
     assert not any(names.certainly_available(f"user{n}") for n in range(1, 20001))
     assert names.stats().downloads > downloads
+
+
+def test_an_old_filter_is_freed_before_the_next_download(db, mirror):
+    names = mirror(db)
+    old = weakref.ref(names._mirror._copy.filters[0].bits)
+    wrap(db, "read", "NULL::bytea")
+    gc.disable()
+    try:
+        db.sql(BYPASS + "; SELECT namecheck_watch('users', 'name')")
+        wait_until(lambda: "no status" in (names.stats().detail or ""))
+        assert old() is None
+    finally:
+        gc.enable()
 
 
 def test_names_that_come_during_a_download(db, client):
