@@ -231,7 +231,7 @@ read_ring(SavedFile *file, const Record *record, NcRing *ring)
 	ring->id = record->ring_id;
 	ring->signature = record->live.signature;
 	ring->size = record->ring_size;
-	ring->head = ring->saved_head = record->ring_head;
+	ring->head = record->ring_head;
 	return read_pieces(file, ring->hashes, bytes);
 }
 
@@ -258,7 +258,6 @@ read_slot(SavedFile *file)
 	slot->history.used = record.used;
 	slot->history.defined = record.defined;
 	pg_atomic_write_u64(&slot->live_names, record.names);
-	nc_shmem_ask_for_huge_pages(slot->live.filter.data, bytes);
 	return read_pieces(file, slot->live.filter.data, bytes) &&
 		   (record.ring_id == 0 || read_ring(file, &record, &slot->ring));
 }
