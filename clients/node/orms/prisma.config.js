@@ -13,9 +13,9 @@ pg.Result.prototype.addFields = function (fields) {
   addFields.call(this, fields);
 };
 
-// The engine never cancels its one-minute timeout for a lock, which would keep each command from ending.
+// The engine never cancels its timeouts, which would keep each command from ending for up to a minute.
 const { setTimeout } = globalThis;
-globalThis.setTimeout = (...args) => (args[1] === 60_000 ? setTimeout(...args).unref() : setTimeout(...args));
+globalThis.setTimeout = (...args) => (args[1] >= 10_000 ? setTimeout(...args).unref() : setTimeout(...args));
 
 // The adapter can swap the database for a shadow one only if it is given apart from the address. It drops
 // the shadow before closing its connections, so none is kept.
