@@ -20,16 +20,16 @@ struct Identity
 	}
 };
 
+static void *given_memory;
+
 /* Hands the filter the memory that the caller has made ready. */
 template <typename T> struct Given
 {
 	using value_type = T;
 
-	void *memory;
-
 	T *allocate(size_t) const
 	{
-		return static_cast<T *>(memory);
+		return static_cast<T *>(given_memory);
 	}
 
 	void deallocate(T *, size_t) const
@@ -46,7 +46,8 @@ static Filter *filter;
 void
 boost_create(void *memory, uint64_t bytes)
 {
-	filter = new Filter(8 * bytes, Given<unsigned char>{memory});
+	given_memory = memory;
+	filter = new Filter(8 * bytes);
 }
 
 void

@@ -8,8 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The memory must have a cache line to spare, which Boost uses for alignment.
- */
+/* The memory must have a cache line to spare, for Boost to align it. */
 extern void boost_create(void *memory, uint64_t bytes);
 extern void boost_add(const uint64_t *hashes, size_t n);
 extern size_t boost_count_found(const uint64_t *hashes, size_t n);

@@ -319,7 +319,7 @@ main(int argc, char **argv)
 	allocate_alike(nc_shape_bytes(shape), areas);
 	private_filter = (NcFilter){shape, areas[0]};
 	shared_filter = (NcFilter){shape, areas[1]};
-	if (!absent[BOOST])
+	if (boost_create != NULL)
 		boost_create(areas[2], nc_shape_bytes(shape));
 
 	printf("%" PRIu64 " keys at a target rate of %g%%\n\n", keys, 100 * RATE);

@@ -5,7 +5,8 @@
 #ifndef NC_FILTER_AVX2_H
 #define NC_FILTER_AVX2_H
 
-#include "filter/filter.h"
+#include <stddef.h>
+
 #include "filter/positions.h"
 
 #if defined(__x86_64__) && !defined(NC_PORTABLE)

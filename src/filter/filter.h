@@ -13,12 +13,6 @@
 
 #include "filter/shape.h"
 
-typedef struct NcFilter
-{
-	NcShape shape;
-	void *data; /* 8-aligned; fastest when aligned to a cache line */
-} NcFilter;
-
 /* What a pass over the bits reveals. */
 typedef struct NcBitCount
 {

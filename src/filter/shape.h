@@ -24,6 +24,13 @@ typedef struct NcShape
 	uint32_t probes;	  /* bits a key sets, all in one block */
 } NcShape;
 
+/* Memory of such a shape.  filter.h has what can be done with it. */
+typedef struct NcFilter
+{
+	NcShape shape;
+	void *data; /* 8-aligned; fastest when aligned to a cache line */
+} NcFilter;
+
 /* The shape for a capacity from 1 and a rate within the limits above. */
 extern NcShape nc_shape_for(uint64_t capacity, double rate);
 
