@@ -9,6 +9,7 @@
 
 #include "build/hash_rows.h"
 #include "build/verify.h"
+#include "shmem/ring.h"
 #include "watch/ask_filter.h"
 
 typedef struct Verification
@@ -126,6 +127,8 @@ nc_verify(Oid trigger, int64 *missing)
 	state.scan = nc_scan_of(source);
 	foreach(cell, list_copy(nc_source_tree(source)->leaves))
 		ready = ready && verify_table(&state, lfirst_oid(cell));
+	if (state.missing > 0)
+		nc_ring_note_misses(&state.scan.build.slot);
 	*missing += state.missing;
 	return ready;
 }

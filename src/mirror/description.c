@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 
 #include "key/constraint.h"
+#include "key/signature.h"
 #include "mirror/characters.h"
 #include "mirror/description.h"
 #include "mirror/lists.h"
@@ -168,7 +169,9 @@ hash_string(const char *string)
 	return nc_hash(string, strlen(string));
 }
 
-/* Adds up the hashes of the pattern and the constraints; 0 if there are none.
+/*
+ * Adds up the hashes of the pattern and the constraints; 0 if there are none.
+ * A constraint's signature also changes when a function in it is replaced.
  */
 static uint64
 hash_conditions(NcNamespace *ns)
@@ -192,8 +195,12 @@ hash_conditions(NcNamespace *ns)
 				nc_source_constraints(source, lfirst_oid(partition)));
 	}
 	foreach(cell, constraints)
-		sum += hash_string(nodeToString(
-			((NcConstraint *) lfirst(cell))->key->stored_predicate));
+	{
+		NcKey *key = ((NcConstraint *) lfirst(cell))->key;
+
+		nc_key_compute_signature(key, NULL);
+		sum += key->signature;
+	}
 	return sum;
 }
 

@@ -118,6 +118,11 @@ namecheck_mirror_read(PG_FUNCTION_ARGS)
 	if (status != CURRENT)
 		return end_reply(start_reply(status));
 
+	/* Until a poll renews the last run's cursor, we may be one of two copies.
+	 */
+	if (cursor->server != nc_shmem->server)
+		return end_reply(start_reply(OTHER_SERVER));
+
 	source = list_nth(sources, number);
 	if (!has_generation(source, &cursor->filters[number]))
 		return end_reply(start_reply(OUT_OF_DATE));
@@ -135,8 +140,7 @@ namecheck_mirror_read(PG_FUNCTION_ARGS)
 						 start_reply(OUT_OF_DATE));
 }
 
-/* Appends the hashes that a filter lacks, and moves it on.  False if too late.
- */
+/* Appends the hashes that a filter lacks, and moves on.  False if too late. */
 static bool
 append_hashes(StringInfo reply, NcMirrorCursor *cursor, int number,
 			  NcSource *source)

@@ -46,6 +46,7 @@ typedef struct NcGeneration
 	uint64 expected_names; /* what a sample of the table promised */
 	double row_estimate;   /* the planner's, before the scan */
 	TimestampTz built_at;  /* when it went live */
+	bool has_misses;	   /* namecheck_verify() found names that it lacks */
 } NcGeneration;
 
 /* Some consecutive blocks of a table or partition. */

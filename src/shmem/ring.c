@@ -96,6 +96,25 @@ nc_ring_join(NcSlotRef *ref, uint64 generation, NcRingPlace *place)
 	return joined;
 }
 
+/*
+ * Ends the copies of a filter that is found to lack names, which no ring will
+ * bring them.  Those that are made before it is rebuilt end with it.
+ */
+void
+nc_ring_note_misses(NcSlotRef *ref)
+{
+	NcSlot *slot;
+
+	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
+	slot = nc_slot_find(ref);
+	if (slot != NULL)
+	{
+		slot->live.has_misses = true;
+		nc_slot_drop_ring(slot);
+	}
+	LWLockRelease(nc_shmem->lock);
+}
+
 /* Is a mirror's copy too full, while the server has better bits to offer? */
 static bool
 is_worth_replacing(NcSlot *slot, const NcRingPlace *place)

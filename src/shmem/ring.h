@@ -17,6 +17,7 @@ typedef struct NcRingPlace
 } NcRingPlace;
 
 extern bool nc_ring_join(NcSlotRef *ref, uint64 generation, NcRingPlace *place);
+extern void nc_ring_note_misses(NcSlotRef *ref);
 extern int64 nc_ring_count_since(NcSlotRef *ref, uint64 signature,
 								 const NcRingPlace *place);
 extern bool nc_ring_copy(NcSlotRef *ref, const NcRingPlace *place, int64 count,

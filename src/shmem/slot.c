@@ -58,6 +58,8 @@ nc_slot_drop_live(NcSlot *slot)
 {
 	/* A full barrier: the version has moved before any page is reused. */
 	pg_atomic_fetch_add_u64(&nc_shmem->version, 1);
+	if (slot->live.has_misses)
+		nc_slot_drop_ring(slot);
 	free_generation(&slot->live);
 }
 

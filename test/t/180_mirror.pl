@@ -20,6 +20,13 @@ sub rebuild
 		q{SELECT namecheck_rebuild(namespace) FROM namecheck_status WHERE state <> 'ready'});
 }
 
+sub define_valid
+{
+	my ($refused) = @_;
+
+	return "CREATE OR REPLACE FUNCTION valid(name text) RETURNS bool IMMUTABLE RETURN name <> '$refused';";
+}
+
 like($mirror->describe, phrase('unsupported: ', 'default'), 'no source');
 $dba->query(users(1000) . q{SELECT namecheck_watch('users', 'name')});
 like($mirror->describe, phrase('waiting: ', 'users', 'namecheck_rebuild()'), 'no filter yet');
@@ -55,6 +62,11 @@ for (
 	[ 'a pattern', q{SELECT namecheck_set_option('pattern', '[a-z].*')}, 'keep' ],
 	[ 'another pattern', q{SELECT namecheck_set_option('pattern', '[a-y].*')}, 'keep' ],
 	[ 'a constraint', q{ALTER TABLE users ADD CHECK (name <> 'x')}, 'keep' ],
+	[
+		'a constraint with a function',
+		define_valid('y') . 'ALTER TABLE users ADD CHECK (valid(name))', 'keep'
+	],
+	[ 'another body for that function', define_valid('z'), 'keep' ],
 	[ 'a shorter column', q{SELECT namecheck_set_rules(max_length => 20)}, 'keep' ],
 	[ 'a first reservation', q{SELECT namecheck_reserve('{root}')}, 'keep new' ],
 	[ 'a first hold', q{SELECT username_hold('dave', 'token')}, 'keep new keep' ],
@@ -128,6 +140,20 @@ $counted->describe;
 is( $counted->piece(0, 0, 64) . $counted->piece(0, 64, $counted->{description}{filters}[0]{bytes} - 64),
 	$dba->query($export =~ s/'users',[ ]'name'/'counted', 'name', 'counted'/xr),
 	'a counting filter is read as bits');
+
+# A direct UPDATE of the catalog can hide a row from the filter and the ring alike.
+my $has_triggers = q{UPDATE pg_class SET relhastriggers = %s WHERE relname = 'counted';};
+my $verify = q{SELECT namecheck_verify('counted')};
+is($dba->query($verify) . ', ' . $counted->poll, '0, current: 0', 'a copy outlasts a verification');
+$dba->query($_)
+  for sprintf($has_triggers, 'false'), q{INSERT INTO counted VALUES ('hidden')},
+  sprintf($has_triggers, 'true');
+is($dba->query($verify) . ', ' . $counted->poll, '1, out of date', 'but not one that finds a miss');
+is($counted->describe, 'ready: new', 'the bits are copied again');
+$dba->query(q{SELECT namecheck_rebuild('counted')});
+is($counted->describe, 'ready: new', 'and once more when a rebuild has mended them');
+$dba->query(q{SELECT namecheck_rebuild('counted')});
+is($counted->describe, 'ready: keep', 'but not at the next');
 
 my $cursor = $mirror->cursor;
 for (

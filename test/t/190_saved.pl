@@ -78,7 +78,10 @@ ok(!-e $file, 'the file is removed at the start');
 is($dba->status('names, capacity, bytes, built_at'), $before, 'the filter is the same');
 $dba->query(q{COMMIT PREPARED 'pending';} . late_row());
 $dba->expect('after a clean restart', verify => 1);
-is($mirror->poll($dba), 'current: 3 0', 'a mirror goes on where it was');
+$mirror->{session} = $dba;
+is($mirror->piece(0, 0, 1), 'other server', q{the last run's cursor reads no bits, which may be a copy's});
+is($mirror->poll, 'current: 3 0', 'a mirror goes on where it was');
+like($mirror->piece(0, 0, 1), qr/\A[[:xdigit:]]{2}\z/x, 'and so does its download');
 
 # A copy of the stopped server has the same rings, and then other hashes in them.
 $twin->init_from_backup($node, 'cold');
