@@ -235,6 +235,10 @@ judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)
 		NcSource *source = lfirst(cell);
 
 		nc_source_require_exact(source);
+
+		/* These stages have cache misses of their own, to overlap with. */
+		if (ns->settings->holds.any || nc_has_lists(ns->settings))
+			nc_source_prefetch(source, question->name);
 		*verdict = judge_typed_name(ns, source, question);
 		nc_judge_constraints(source, question->name, scope, verdict);
 		if (verdict->reason != NC_AVAILABLE &&
