@@ -16,7 +16,7 @@ FROM typed;
 
 SELECT namecheck_watch('users', 'username', 'reserving');
 SELECT namecheck_reserve(array_agg('reserved' || n), 'reserving') FROM generate_series(1, 100000) n;
-SELECT namecheck_rebuild('reserving');
+SELECT namecheck_rebuild('reserving'), namecheck_rebuild('namecheck_reservation');
 
 CALL race('query', :rounds, 1e6,
     'exists', 'SELECT count(*) FROM free WHERE EXISTS (SELECT FROM users WHERE username = name)',

@@ -9,7 +9,7 @@ VACUUM (FREEZE, ANALYZE) parted;
 
 CALL add_tenants(1);
 SELECT namecheck_watch('parted', 'username', 'parted');
-SELECT namecheck_reserve('{admin}', 'parted');
+SELECT namecheck_reserve('{admin}', 'parted'), namecheck_rebuild('namecheck_reservation');
 SELECT namecheck_rebuild('parted');
 CALL connect_to('other');
 SELECT setseed(0);

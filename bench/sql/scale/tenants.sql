@@ -4,7 +4,7 @@
 CALL add_tenants(900);
 CALL create_table('unwatched');
 SELECT namecheck_set_rules('tenant1', max_length => 40), namecheck_reserve('{admin}', 'tenant1');
-SELECT namecheck_rebuild('tenant1', capacity => 100000 * (:rounds + 1));
+SELECT namecheck_rebuild('tenant1', capacity => 100000 * (:rounds + 1)), namecheck_rebuild('namecheck_reservation');
 CALL connect_to('other');
 
 CREATE PROCEDURE race_inserts(work text, rounds int, statement text, rate int)
