@@ -55,22 +55,19 @@ export class Database {
    * @returns {Promise<T>}
    */
   async borrow(signal, work, isUnwanted) {
-    const connecting = this.#pool.connect();
+    const connecting = take(this.#pool);
     const connection = await unlessAborted(connecting, signal).catch((error) => {
-      connecting.then((late) => late.release(), ignore);
+      connecting.then((late) => giveBack(late, false), ignore);
       throw error;
     });
 
     let destroy = true;
-    // A lost connection fails the query, and also emits an event that would end the process if nobody listened.
-    connection.on('error', ignore);
     try {
       const result = await unlessAborted(work(connection), signal);
       destroy = isUnwanted(result);
       return result;
     } finally {
-      connection.off('error', ignore);
-      connection.release(destroy);
+      giveBack(connection, destroy);
     }
   }
 
@@ -83,6 +80,31 @@ export class Database {
     }
     return (this.#schema = String(rows[0].schema));
   }
+}
+
+/**
+ * Takes a connection from a pool. A lost one fails its query, and also emits an event that ends the process if nobody
+ * listens. That can come before a promise would settle, hence the callback.
+ * @param {Pool} pool
+ * @returns {Promise<Connection>}
+ */
+function take(pool) {
+  return new Promise((resolve, reject) => {
+    pool.connect((error, connection) => {
+      if (!connection) return reject(error);
+      connection.on('error', ignore);
+      resolve(connection);
+    });
+  });
+}
+
+/**
+ * @param {Connection} connection
+ * @param {boolean} destroy
+ */
+function giveBack(connection, destroy) {
+  connection.off('error', ignore);
+  connection.release(destroy);
 }
 
 /**

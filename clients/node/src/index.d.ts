@@ -1,7 +1,7 @@
 /** What is used of a node-postgres `Pool`. */
 export interface Pool {
   query(query: Query): Promise<{ rows: any[] }>;
-  connect(): Promise<Connection>;
+  connect(callback: (error: Error | undefined, connection: Connection | undefined) => void): void;
   readonly ending?: boolean;
 }
 

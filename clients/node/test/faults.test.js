@@ -3,6 +3,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 
+import pg from 'pg';
+
 import { bareDatabase, newDatabase, USERS, waitUntil } from './databases.js';
 import { answers, assertNoticed, complainsOf, tamperingPool } from './mirrors.js';
 
@@ -175,4 +177,20 @@ test('no server', async (t) => {
   await assert.rejects(names.check('bob'), { code: 'ENOENT' });
   await names.close();
   await assert.rejects(names.ready(), { code: 'closed' });
+});
+
+test('a connection that is lost as the pool hands it over does not end the process', async (t) => {
+  const db = await newDatabase(t);
+  let losses = 0;
+
+  // A server that is stopping can send its last message in the same packet as its greeting.
+  class Doomed extends pg.Client {
+    constructor(settings) {
+      super(settings);
+      this.once('connect', () => losses++ === 0 && this.connection.emit('errorMessage', new Error('terminating')));
+    }
+  }
+  const names = await db.mirror({ pool: db.newPool({ Client: Doomed }) });
+  await answers(names);
+  assert(losses > 1);
 });

@@ -60,18 +60,17 @@ export function tamperingPool(db, call, change = null) {
     return { rows: [{ ...row, reply }] };
   }
 
+  const wrap = (connection) => ({
+    query: (statement) => query(connection, statement),
+    release: (destroy) => connection.release(destroy),
+    on: (...args) => connection.on(...args),
+    off: (...args) => connection.off(...args),
+  });
+
   const pool = {
     change,
     query: (statement) => real.query(statement),
-    async connect() {
-      const connection = await real.connect();
-      return {
-        query: (statement) => query(connection, statement),
-        release: (destroy) => connection.release(destroy),
-        on: (...args) => connection.on(...args),
-        off: (...args) => connection.off(...args),
-      };
-    },
+    connect: (done) => real.connect((error, connection) => done(error, connection && wrap(connection))),
   };
   return pool;
 }

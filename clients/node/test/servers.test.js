@@ -49,7 +49,7 @@ test('a primary and its standby', async (t) => {
   const pools = [onPrimary.pool, onStandby.pool];
   const nextPool = () => pools.reverse()[0];
   const alternating = {
-    query: { query: (statement) => nextPool().query(statement), connect: () => nextPool().connect() },
+    query: { query: (statement) => nextPool().query(statement), connect: (done) => nextPool().connect(done) },
     connection: onPrimary.newPool({ host: balancer.host }),
   };
 
