@@ -4,7 +4,7 @@
  *
  * The server keeps nothing for a mirror.  A cursor grants nothing either: each
  * call checks its caller's rights.  A forged one can mislead its forger, or
- *reach back to the oldest hash in a ring.
+ * reach back to the oldest hash in a ring.
  */
 #include "postgres.h"
 

@@ -118,8 +118,7 @@ namecheck_mirror_read(PG_FUNCTION_ARGS)
 	if (status != CURRENT)
 		return end_reply(start_reply(status));
 
-	/* Until a poll renews the last run's cursor, we may be one of two copies.
-	 */
+	/* A copy of the stopped server would take the last run's cursor too. */
 	if (cursor->server != nc_shmem->server)
 		return end_reply(start_reply(OTHER_SERVER));
 
