@@ -7,7 +7,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../src"
 
 # From the bottom up, as in src/README.md.
-layers=(filter text type shmem catalog key watch build policy username mirror admin)
+layers=(filter text type shmem catalog key watch build policy username mirror admin citus)
 
 declare -A height
 for i in "${!layers[@]}"; do

@@ -221,6 +221,65 @@ COMMENT ON FUNCTION namecheck_mirror_poll(bytea, text) IS
     'gives a mirror the hashes added since its cursor';
 
 --
+-- What one node of a Citus cluster asks of another
+--
+
+CREATE FUNCTION namecheck_shard_check(
+    name text, namespace text, scope jsonb, current_name text, holder text,
+    hold_for interval)
+    RETURNS bytea
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 100;
+COMMENT ON FUNCTION namecheck_shard_check(text, text, jsonb, text, text, interval)
+    IS 'for other nodes: checks or holds a name whose shard is here';
+
+CREATE FUNCTION namecheck_shard_maybe(names text[], namespace text, scope jsonb)
+    RETURNS bytea
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE COST 10;
+COMMENT ON FUNCTION namecheck_shard_maybe(text[], text, jsonb) IS
+    'for other nodes: asks the filters of the shards that are here';
+
+CREATE FUNCTION namecheck_shard_maintain(
+    namespace text, false_positive_rate float8, capacity bigint,
+    verify boolean, shard bigint)
+    RETURNS bigint[]
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 100000;
+COMMENT ON FUNCTION namecheck_shard_maintain(text, float8, bigint, boolean, bigint)
+    IS 'for other nodes: rebuilds or verifies the shards that are here';
+
+CREATE FUNCTION namecheck_shard_mirror(namespace text, request bytea)
+    RETURNS bytea
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE COST 100;
+COMMENT ON FUNCTION namecheck_shard_mirror(text, bytea) IS
+    'for other nodes: serves a mirror from the shards that are here';
+
+CREATE FUNCTION namecheck_shard_status(
+    OUT namespace text, OUT table_name regclass, OUT column_name name,
+    OUT key text, OUT state text, OUT detail text, OUT names bigint,
+    OUT capacity bigint, OUT bytes bigint, OUT target_fpr float8,
+    OUT estimated_fpr float8, OUT checks bigint, OUT maybes bigint,
+    OUT built_at timestamptz, OUT progress float8, OUT shard bigint,
+    OUT of_skeletons boolean)
+    RETURNS SETOF record
+    AS 'MODULE_PATHNAME'
+    LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE COST 1000 ROWS 16;
+COMMENT ON FUNCTION namecheck_shard_status() IS
+    'the rows of namecheck_status for the shards that are on this node';
+
+CREATE FUNCTION namecheck_copy_hold(
+    name text, holder text, duration interval, namespace text, scope jsonb)
+    RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE COST 1000;
+COMMENT ON FUNCTION namecheck_copy_hold(text, text, interval, text, jsonb) IS
+    'for other nodes: stores a hold that was settled there';
+
+CREATE FUNCTION namecheck_store_rows(
+    namespace text, keys text[], rows json, table_name text)
+    RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 1000;
+COMMENT ON FUNCTION namecheck_store_rows(text, text[], json, text) IS
+    'for the coordinator: stores its rows of one of the extension''s tables';
+
+--
 -- Move namecheck_case_fold, and create the triggers of our tables, old and new
 --
 

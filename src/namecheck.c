@@ -18,6 +18,7 @@
 #include "build/new_columns.h"
 #include "build/reclaim.h"
 #include "build/step.h"
+#include "citus/hooks.h"
 #include "policy/holder.h"
 #include "shmem/namespace_counts.h"
 #include "shmem/redo.h"
@@ -111,6 +112,7 @@ _PG_init(void)
 	nc_wal_install_hooks();
 	nc_schedule_install_hooks();
 	nc_ddl_install_hooks();
+	nc_citus_install_hooks();
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 

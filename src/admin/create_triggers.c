@@ -22,6 +22,7 @@
 #include "utils/rel.h"
 
 #include "admin/create_triggers.h"
+#include "catalog/cluster.h"
 #include "catalog/identity.h"
 #include "policy/tables.h"
 
@@ -145,7 +146,10 @@ nc_create_source_trigger(const NcDefinition *definition, bool row,
 		nc_definition_args(definition)};
 	ListCell *cell;
 
-	create_trigger(definition->table, spec, old != NULL);
+	if (nc_table_is_sharded(definition->table))
+		nc_cluster->create_trigger(definition, spec.name, row);
+	else
+		create_trigger(definition->table, spec, old != NULL);
 	foreach(cell, opened)
 		table_close(lfirst(cell), NoLock);
 }

@@ -9,6 +9,7 @@
 #include "utils/timestamp.h"
 
 #include "admin/arguments.h"
+#include "catalog/cluster.h"
 #include "policy/claims.h"
 #include "policy/holder.h"
 #include "policy/privileges.h"
@@ -101,6 +102,8 @@ namecheck_grant(PG_FUNCTION_ARGS)
 	name = name_argument(fcinfo);
 	ns_name = nc_namespace_name(PG_GETARG_TEXT_PP(2));
 	nc_require_may_configure(PG_GETARG_TEXT_PP(2), false);
+	if (nc_cluster != NULL)
+		nc_cluster->lock_for_holds(PG_GETARG_TEXT_PP(2));
 
 	ns = nc_namespace_get(&ns_name);
 	nc_namespace_require_sources(ns);
@@ -109,5 +112,7 @@ namecheck_grant(PG_FUNCTION_ARGS)
 		ns, name, nc_scope_argument(ns, PG_GETARG_DATUM(3)),
 		nc_holder_of_secret(&ns->settings->holds, secret), expires_at);
 	nc_cache_unpin();
+	if (nc_cluster != NULL)
+		nc_cluster->repeat_call(fcinfo, PG_GETARG_TEXT_PP(2));
 	PG_RETURN_VOID();
 }

@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
+#include "catalog/cluster.h"
 #include "policy/changes.h"
 #include "policy/privileges.h"
 #include "policy/tables.h"
@@ -123,6 +124,15 @@ namecheck_invalidate(PG_FUNCTION_ARGS)
 		send_change(which, table, event->tg_trigtuple,
 					TRIGGER_FIRED_BY_INSERT(event->tg_event));
 		send_change(which, table, event->tg_newtuple, true);
+	}
+	if (nc_cluster != NULL)
+	{
+		nc_cluster->note_row(table, event->tg_trigtuple);
+		nc_cluster->note_row(table, event->tg_newtuple);
+
+		/* nc_table_write() has them copied at its end, with the user's rights. */
+		if (!InSecurityRestrictedOperation())
+			nc_cluster->copy_rows();
 	}
 	return PointerGetDatum(NULL);
 }

@@ -5,23 +5,20 @@
 #include "postgres.h"
 
 #include "admin/arguments.h"
+#include "admin/rebuild.h"
 #include "admin/status.h"
 #include "build/manual.h"
 #include "build/verify.h"
+#include "catalog/cluster.h"
 #include "policy/privileges.h"
 
 PG_FUNCTION_INFO_V1(namecheck_rebuild);
 PG_FUNCTION_INFO_V1(namecheck_verify);
 
-/*
- * Returns the definitions of the sources in the first argument's namespace.
- * There must be some, and all the caller's.  They are copies, which outlast the
- * cache's entries, except for the lists and strings that they point to.
- */
-static List *
-namespace_argument(FunctionCallInfo fcinfo)
+/* Finds the first argument's namespace, whose tables must be the caller's. */
+NcNamespace *
+nc_namespace_to_maintain(FunctionCallInfo fcinfo)
 {
-	List *definitions = NIL;
 	NcNamespace *ns;
 	NameData name;
 	ListCell *cell;
@@ -30,16 +27,31 @@ namespace_argument(FunctionCallInfo fcinfo)
 	name = nc_namespace_name(PG_GETARG_TEXT_PP(0));
 	nc_cache_refresh();
 	ns = nc_namespace_get(&name);
+	if (ns->sources == NIL)
+		nc_raise(nc_explain_empty_namespace(NameStr(name)));
+	foreach(cell, ns->sources)
+		nc_require_owner(((NcSource *) lfirst(cell))->definition.table);
+	return ns;
+}
+
+/*
+ * Returns the definitions of a namespace's sources.  They are copies, which
+ * outlast the cache's entries, except for the lists and strings that they point
+ * to.
+ */
+List *
+nc_copy_definitions(const NcNamespace *ns)
+{
+	List *definitions = NIL;
+	ListCell *cell;
+
 	foreach(cell, list_concat_copy(ns->sources, ns->skeletons))
 	{
 		NcDefinition *definition = palloc(sizeof(NcDefinition));
 
 		*definition = ((NcSource *) lfirst(cell))->definition;
-		nc_require_owner(definition->table);
 		definitions = lappend(definitions, definition);
 	}
-	if (definitions == NIL)
-		nc_raise(nc_explain_empty_namespace(NameStr(name)));
 	return definitions;
 }
 
@@ -54,11 +66,10 @@ warn_if_too_small(Oid trigger)
 		nc_warn(nc_explain_small_filter(&slot), NULL);
 }
 
-Datum
-namecheck_rebuild(PG_FUNCTION_ARGS)
+/* Builds each of these sources, and returns the number of names read. */
+int64
+nc_rebuild_sources(List *definitions, NcSizing requested)
 {
-	List *definitions = namespace_argument(fcinfo);
-	NcSizing requested = nc_sizing_arguments(fcinfo, 1, 2);
 	uint64 names = 0;
 	ListCell *cell;
 
@@ -70,17 +81,31 @@ namecheck_rebuild(PG_FUNCTION_ARGS)
 		names += definition->of_skeletons ? 0 : found;
 		warn_if_too_small(definition->trigger);
 	}
-	PG_RETURN_INT64((int64) names);
+	return (int64) names;
+}
+
+Datum
+namecheck_rebuild(PG_FUNCTION_ARGS)
+{
+	NcNamespace *ns = nc_namespace_to_maintain(fcinfo);
+	NcSizing requested = nc_sizing_arguments(fcinfo, 1, 2);
+
+	PG_RETURN_INT64(ns->is_sharded ?
+						nc_cluster->maintain(fcinfo, false) :
+						nc_rebuild_sources(nc_copy_definitions(ns), requested));
 }
 
 Datum
 namecheck_verify(PG_FUNCTION_ARGS)
 {
-	List *definitions = namespace_argument(fcinfo);
+	NcNamespace *ns = nc_namespace_to_maintain(fcinfo);
 	int64 missing = 0;
 	ListCell *cell;
 
-	foreach(cell, definitions)
+	if (ns->is_sharded)
+		PG_RETURN_INT64(nc_cluster->maintain(fcinfo, true));
+
+	foreach(cell, nc_copy_definitions(ns))
 	{
 		NcDefinition *definition = lfirst(cell);
 

@@ -11,6 +11,7 @@
 
 #include "admin/create_triggers.h"
 #include "admin/source_triggers.h"
+#include "catalog/cluster.h"
 #include "policy/privileges.h"
 #include "watch/schedule.h"
 
@@ -70,7 +71,10 @@ nc_source_uninstall(const NcDefinition *definition)
 		ObjectAddress address;
 
 		ObjectAddressSet(address, TriggerRelationId, trigger->oid);
-		performDeletion(&address, DROP_RESTRICT, 0);
+		if (nc_table_is_sharded(trigger->table))
+			nc_cluster->drop_trigger(trigger);
+		else
+			performDeletion(&address, DROP_RESTRICT, 0);
 		CommandCounterIncrement();
 		dropped = true;
 	}

@@ -21,8 +21,9 @@
 #include "admin/status.h"
 #include "build/build.h"
 #include "build/reclaim.h"
+#include "catalog/cluster.h"
 #include "catalog/commands.h"
-#include "policy/settings.h"
+#include "policy/namespace.h"
 #include "watch/schedule.h"
 
 /* After so many failures in a row, waiting is no longer the cure. */
@@ -47,13 +48,18 @@ enum StatusColumn
 	MAYBES,
 	BUILT_AT,
 	PROGRESS,
-	STATUS_COLUMNS
+	STATUS_COLUMNS,
+
+	/* Only in the rows for shards. */
+	SHARD = STATUS_COLUMNS,
+	OF_SKELETONS,
+	ALL_COLUMNS
 };
 
 typedef struct Row
 {
-	Datum values[STATUS_COLUMNS];
-	bool nulls[STATUS_COLUMNS];
+	Datum values[ALL_COLUMNS];
+	bool nulls[ALL_COLUMNS];
 } Row;
 
 /* The columns "state" and "detail". */
@@ -193,6 +199,24 @@ state_if_not_ready(NcSource *source, const NcSlotCopy *slot)
 	return state;
 }
 
+/* Says why a sharded source's filters do not matter, or returns no name. */
+static State
+state_if_sharded(NcSource *source)
+{
+	const NcErrorText *problem =
+		nc_namespace_get(&source->definition.ns)->problem;
+	NcProblem own = source->problem.kind != NC_NO_PROBLEM ?
+						source->problem :
+						nc_source_tree(source)->problem;
+
+	if (problem != NULL)
+		return (State){"unavailable", sentences(*problem)};
+	if (own.kind != NC_NO_PROBLEM)
+		return (State){"unavailable",
+					   sentences(nc_explain_problem(&source->definition, own))};
+	return (State){NULL};
+}
+
 static State
 find_state(NcSource *source, const NcSlotCopy *slot)
 {
@@ -204,6 +228,8 @@ find_state(NcSource *source, const NcSlotCopy *slot)
 		problem = (NcProblem){NC_OWNER_NOT_LISTED};
 	if (settings->problem != NULL)
 		return (State){"unavailable", sentences(*settings->problem)};
+	if (problem.kind == NC_IN_SHARDS)
+		return state_if_sharded(source);
 	if (problem.kind != NC_NO_PROBLEM)
 		return (State){
 			problem.kind == NC_REDO_NOT_SEEN ? "building" : "unavailable",
@@ -243,9 +269,9 @@ describe_generation(Row *row, const NcSlotCopy *slot)
 	set(row, BUILT_AT, TimestampTzGetDatum(live->built_at));
 }
 
-/* Fills in a source's row of the status. */
+/* Fills in a source's row of the status.  "gathered" is the cluster's. */
 static void
-describe_source(Row *row, NcSource *source)
+describe_source(Row *row, NcSource *source, Datum *gathered)
 {
 	const NcDefinition *definition = &source->definition;
 	State state;
@@ -264,6 +290,11 @@ describe_source(Row *row, NcSource *source)
 	set(row, TARGET_FPR, Float8GetDatum(definition->sizing.rate));
 	set(row, CHECKS, Int64GetDatum((int64) slot.checks));
 	set(row, MAYBES, Int64GetDatum((int64) slot.maybes));
+	set(row, SHARD, Int64GetDatum((int64) definition->shard));
+	set(row, OF_SKELETONS, BoolGetDatum(definition->of_skeletons));
+	if (state.name == NULL)
+		nc_cluster->describe_filters(source, gathered, &row->values[STATE],
+									 &row->nulls[STATE]);
 	if (slot.live.id != 0)
 		describe_generation(row, &slot);
 	if (slot.build_id != 0)
@@ -288,7 +319,7 @@ may_see(const NcDefinition *definition)
  * left in the cache, as there can be thousands.
  */
 static void
-add_row(ReturnSetInfo *result, Oid trigger)
+add_row(ReturnSetInfo *result, Oid trigger, Datum *gathered)
 {
 	NcSource *source = nc_source_reload(trigger);
 	Row row = {0};
@@ -297,7 +328,9 @@ add_row(ReturnSetInfo *result, Oid trigger)
 		return;
 	if (!nc_source_is_unused(source))
 	{
-		describe_source(&row, source);
+		nc_cache_pin();
+		describe_source(&row, source, gathered);
+		nc_cache_unpin();
 		tuplestore_putvalues(result->setResult, result->setDesc, row.values,
 							 row.nulls);
 	}
@@ -316,11 +349,13 @@ compare_own_last(const ListCell *first, const ListCell *second)
 						(a->trigger > b->trigger) - (a->trigger < b->trigger);
 }
 
+/* Returns the rows for this server's shards, or those for all else. */
 Datum
-namecheck_status_rows(PG_FUNCTION_ARGS)
+nc_status_rows(FunctionCallInfo fcinfo, bool of_shards)
 {
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "namecheck status", ALLOCSET_DEFAULT_SIZES);
+	Datum gathered = 0;
 	List *definitions;
 	ListCell *cell;
 
@@ -337,10 +372,17 @@ namecheck_status_rows(PG_FUNCTION_ARGS)
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 		CHECK_FOR_INTERRUPTS();
-		if (may_see(definition))
-			add_row((ReturnSetInfo *) fcinfo->resultinfo, definition->trigger);
+		if (may_see(definition) && (definition->shard != 0) == of_shards)
+			add_row((ReturnSetInfo *) fcinfo->resultinfo, definition->trigger,
+					&gathered);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}
 	return (Datum) 0;
+}
+
+Datum
+namecheck_status_rows(PG_FUNCTION_ARGS)
+{
+	return nc_status_rows(fcinfo, false);
 }

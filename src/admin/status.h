@@ -7,6 +7,7 @@
 
 #include "watch/source.h"
 
+extern Datum nc_status_rows(FunctionCallInfo fcinfo, bool of_shards);
 extern NcErrorText nc_explain_small_filter(const NcSlotCopy *slot);
 
 #endif

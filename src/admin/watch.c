@@ -14,6 +14,7 @@
 #include "admin/create_triggers.h"
 #include "admin/source_triggers.h"
 #include "admin/watch_options.h"
+#include "catalog/cluster.h"
 #include "catalog/commands.h"
 #include "policy/privileges.h"
 #include "type/bloom.h"
@@ -225,6 +226,8 @@ namecheck_watch(PG_FUNCTION_ARGS)
 	options = nc_settings_get(&definition.ns)->options;
 	nc_watch_install(&definition, &options);
 	nc_mend_own_triggers();
+	if (nc_cluster != NULL)
+		nc_cluster->copy_namespace(&definition.ns);
 
 	if (!key->unique)
 		ereport(

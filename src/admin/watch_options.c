@@ -16,6 +16,7 @@
 
 #include "admin/source_triggers.h"
 #include "admin/watch_options.h"
+#include "catalog/cluster.h"
 #include "watch/taken.h"
 
 #define USUAL_SEPARATORS "._-"
@@ -108,6 +109,8 @@ nc_require_fit_for_options(const NcNamespace *ns, NcSource *source)
 	const NcOptions *options = &ns->settings->options;
 	ListCell *cell;
 
+	if (nc_cluster != NULL)
+		nc_cluster->require_fit(ns, source);
 	if (options->exclusive || options->cooldown != NULL || options->lookalikes)
 		nc_source_require_hold_key(source);
 	foreach(cell, options->exclusive ? ns->sources : NIL)

@@ -10,6 +10,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "lib/ilist.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
@@ -18,6 +20,7 @@
 #include "build/build.h"
 #include "build/reclaim.h"
 #include "build/scan.h"
+#include "catalog/cluster.h"
 #include "shmem/fair_share.h"
 #include "watch/schedule.h"
 
@@ -50,6 +53,7 @@ struct NcBuild
 
 	/* Set by the planning. */
 	Oid owner;
+	double share; /* of its table's names: 1, unless it is a shard */
 	NcScanner leader;
 	NcGeneration generation; /* what is to be allocated */
 	NcHistory history;		 /* what the slot is to remember */
@@ -136,14 +140,18 @@ choose_sizing(NcSizing requested, NcSizing defined, const NcHistory *history)
 	return sizing;
 }
 
-/* Chooses a capacity.  One set earlier holds until the table outgrows it. */
+/*
+ * Chooses a capacity.  One set earlier holds until the table outgrows it.  It
+ * is for the whole table, so a shard gets its share.
+ */
 static uint64
 choose_capacity(const NcBuild *build, uint64 names)
 {
 	NcSizing sizing = build->history.used;
 
-	if (build->requested.capacity != 0 ||
-		(sizing.capacity != 0 &&
+	sizing.capacity = (uint64) ceil((double) sizing.capacity * build->share);
+	if (sizing.capacity != 0 &&
+		(build->requested.capacity != 0 ||
 		 names <= nc_overfull_at(sizing.capacity, sizing.rate)))
 		return sizing.capacity;
 	return Max(nc_capacity_for(names), MIN_CAPACITY);
@@ -185,6 +193,9 @@ make_plan(NcBuild *build, NcSource *source)
 
 	nc_slot_fetch(&source->slot, &slot);
 	build->owner = source->key->owner;
+	build->share = source->definition.shard != 0 ?
+					   nc_cluster->share_of_names(source->definition.shard) :
+					   1;
 	build->history = (NcHistory){
 		.defined = defined,
 		.used = choose_sizing(build->requested, defined, &slot.history)};

@@ -26,6 +26,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/cluster.h"
 #include "catalog/definition.h"
 #include "type/bloom.h"
 
@@ -233,7 +234,7 @@ nc_definition_read(const NcTrigger *trigger)
 	{
 		definition->unknown_argument = version;
 		definition->unknown_version = true;
-		return definition;
+		args = NIL;
 	}
 
 	for (int i = NC_FIXED_ARGS; i < list_length(args); i++)
@@ -241,6 +242,8 @@ nc_definition_read(const NcTrigger *trigger)
 		if (!read_option(list_nth(args, i), definition))
 			definition->unknown_argument = list_nth(args, i);
 	}
+	if (nc_cluster != NULL)
+		nc_cluster->recognize_shard(definition);
 	return_to_former_names(definition);
 	return definition;
 }

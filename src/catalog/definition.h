@@ -23,6 +23,7 @@ typedef struct NcDefinition
 	Oid trigger; /* InvalidOid until namecheck_watch() has created one */
 	NameData trigger_name;
 	Oid table;
+	uint64 shard; /* its number, if the table is one; see cluster.h */
 	bool from_truncate_trigger; /* not from the row trigger */
 	NameData ns;				/* padded with zeros, to be a hash key */
 	NameData column;

@@ -2,38 +2,25 @@
  * other_engines.c
  *		Recognizing tables whose rows another extension keeps elsewhere.
  *
- * Citus and TimescaleDB leave an ordinary, empty heap in place, and redirect
- * queries to other tables.  Only their own catalogs tell, which we read without
- * needing their headers or libraries.
+ * TimescaleDB leaves an ordinary, empty heap in place, and redirects queries to
+ * other tables.  Only its own catalog tells, which we read without needing its
+ * headers or library.  For tables in shards, see cluster.h.
  */
 #include "postgres.h"
 
 #include "access/genam.h"
 #include "access/table.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/cluster.h"
 #include "catalog/other_engines.h"
 
-/* Citus lists every table that it manages, whether distributed or not. */
-static bool
-is_citus_table(Oid table)
-{
-	Oid catalog = get_relname_relid("pg_dist_partition", PG_CATALOG_NAMESPACE);
-	Oid index;
-
-	if (!OidIsValid(catalog))
-		return false;
-	index = get_relname_relid("pg_dist_partition_logical_relid_index",
-							  PG_CATALOG_NAMESPACE);
-	return nc_catalog_rows(catalog, index, get_attnum(catalog, "logicalrelid"),
-						   table) != NIL;
-}
+const NcCluster *nc_cluster;
 
 /* Finds TimescaleDB's list of hypertables.  Only a superuser's is real. */
 static Oid
@@ -95,8 +82,6 @@ nc_why_rows_are_elsewhere(Form_pg_class table)
 	Oid catalog = hypertable_catalog();
 	ListCell *cell;
 
-	if (is_citus_table(table->oid))
-		return "Citus keeps its rows in shards";
 	if (!OidIsValid(catalog))
 		return NULL;
 

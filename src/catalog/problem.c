@@ -20,6 +20,8 @@ watch_again(const NcDefinition *definition)
 {
 	if (nc_definition_is_our_own(definition))
 		return "Repeat the namecheck_watch() call of any watched column, which also restores the extension's own triggers.";
+	if (definition->shard != 0)
+		return "Call namecheck_unwatch() and then namecheck_watch() for the table that this shard is part of.";
 	return psprintf("Run: SELECT %s;", nc_watch_call(definition));
 }
 
@@ -180,6 +182,13 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 					NameStr(definition->ns)),
 				unwatch(definition,
 						"Have the option changed, or use another namespace")};
+		case NC_IN_SHARDS:
+			return (NcErrorText){
+				ERRCODE_FEATURE_NOT_SUPPORTED,
+				psprintf(
+					"this function is not supported for table %s, whose rows are in shards",
+					nc_relation_name(definition->table)),
+				"Use it on a copy of the names in an ordinary table."};
 		case NC_NOT_PRELOADED:
 			return (NcErrorText){
 				not_ready, "namecheck is not preloaded, so it has no filter",

@@ -32,6 +32,7 @@ typedef enum NcProblemKind
 	NC_OWNER_NOT_LISTED,
 
 	/* This server cannot keep a filter. */
+	NC_IN_SHARDS,
 	NC_NOT_PRELOADED,
 	NC_UNLOGGED_ON_STANDBY,
 	NC_UNTESTED_STANDBY,

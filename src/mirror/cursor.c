@@ -55,30 +55,10 @@ nc_mirror_cursor_read(Datum value)
 	return cursor;
 }
 
-/* Is it from this run of this server, or from the run whose rings we have? */
+/* Is it this run of this server, or the run whose rings we have? */
 bool
-nc_mirror_cursor_is_ours(const NcMirrorCursor *cursor)
+nc_is_our_server(uint64 server)
 {
-	return nc_shmem != NULL && cursor->server != 0 &&
-		   (cursor->server == nc_shmem->server ||
-			cursor->server == nc_shmem->saved_by);
-}
-
-/*
- * Returns how many hashes a mirror's copy of a source's filter lacks, or -1 if
- * it cannot be brought up to date.  This is nc_source_trusts() for mirrors, and
- * their promise rests on it.  The source must have no problem.
- */
-int64
-nc_mirror_cursor_lacks(const NcMirrorCursor *cursor, int number,
-					   NcSource *source)
-{
-	const NcMirroredFilter *filter = &cursor->filters[number];
-
-	if (!nc_mirror_cursor_is_ours(cursor) ||
-		filter->trigger != source->definition.trigger ||
-		filter->stamp != nc_source_tree(source)->stamp)
-		return -1;
-	return nc_ring_count_since(&source->slot, source->key->signature,
-							   &filter->place);
+	return nc_shmem != NULL && server != 0 &&
+		   (server == nc_shmem->server || server == nc_shmem->saved_by);
 }

@@ -13,7 +13,9 @@
 /* A mirror's copy of one filter. */
 typedef struct NcMirroredFilter
 {
-	uint64 trigger; /* the source's */
+	uint64 id;		/* see nc_mirrored_id() */
+	uint64 server;	/* that has the filter; for a shard, maybe not the cursor's */
+	uint64 trigger; /* of its source there */
 	uint64 stamp;	/* of its table */
 	NcRingPlace place;
 } NcMirroredFilter;
@@ -32,9 +34,7 @@ typedef struct NcMirrorCursor
 extern void nc_require_protocol(int protocol);
 extern NcMirrorCursor *nc_mirror_cursor_create(uint64 version, int nfilters);
 extern NcMirrorCursor *nc_mirror_cursor_read(Datum value);
-extern bool nc_mirror_cursor_is_ours(const NcMirrorCursor *cursor);
-extern int64 nc_mirror_cursor_lacks(const NcMirrorCursor *cursor, int number,
-									NcSource *source);
+extern bool nc_is_our_server(uint64 server);
 
 static inline int
 nc_mirror_cursor_filters(const NcMirrorCursor *cursor)

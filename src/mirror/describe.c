@@ -9,10 +9,7 @@
 #include "utils/builtins.h"
 #include "utils/json.h"
 
-#include "catalog/commands.h"
-#include "mirror/cursor.h"
-#include "mirror/description.h"
-#include "watch/ask_filter.h"
+#include "mirror/filter_step.h"
 
 PG_FUNCTION_INFO_V1(namecheck_mirror_describe);
 
@@ -38,57 +35,34 @@ is_unfinished(const Copy *copy, int number)
 	return false;
 }
 
-/* Finds the client's copy of a source's filter, if it can go on with that. */
-static const NcMirroredFilter *
-find_good_filter(const Copy *copy, NcSource *source)
+/* Makes the step that starts a filter, from the client's copy if it has one. */
+static NcFilterStep
+first_step(const Copy *copy, const NcMirrored *filter)
 {
+	NcFilterStep step = {NC_START_COPY, {nc_mirrored_id(filter)},
+						 .data = makeStringInfo()};
 	int count =
 		copy->cursor != NULL ? nc_mirror_cursor_filters(copy->cursor) : 0;
 
 	for (int i = 0; i < count; i++)
 	{
-		const NcMirroredFilter *filter = &copy->cursor->filters[i];
-
-		if (filter->trigger != source->definition.trigger)
+		if (copy->cursor->filters[i].id != step.filter.id)
 			continue;
-		if (nc_mirror_cursor_lacks(copy->cursor, i, source) < 0 ||
-			(is_unfinished(copy, i) &&
-			 !(nc_source_is_ready(source) &&
-			   source->live.generation.id == filter->place.generation)))
-			break;
-		return filter;
+		step.filter = copy->cursor->filters[i];
+		step.is_unfinished = is_unfinished(copy, i);
+		break;
 	}
-	return NULL;
-}
-
-/* Starts a copy of the live generation.  Returns what to wait for, or NULL. */
-static const char *
-start_filter(NcSource *source, NcMirroredFilter *filter)
-{
-	const NcGeneration *live = &source->live.generation;
-
-	while (nc_source_is_ready(source))
-	{
-		*filter = (NcMirroredFilter){source->definition.trigger, live->stamp};
-		if (nc_ring_join(&source->slot, live->id, &filter->place))
-			return NULL;
-		if (nc_generation_is_current(&source->live))
-			return "there is no room in namecheck.memory for the latest hashes";
-	}
-	return psprintf(
-		"the filter of table %s is not ready; a worker builds it, or else %s",
-		nc_relation_name(source->definition.table),
-		nc_rebuild_call(&source->definition));
+	return step;
 }
 
 static void
-append_filter(StringInfo json, const NcSource *source, bool keep)
+append_filter(StringInfo json, const NcFilterStep *step)
 {
-	NcShape shape = source->live.generation.filter.shape;
+	NcShape shape = step->shape;
 
-	appendStringInfo(json, "{\"id\":\"%u\",\"keep\":%s",
-					 source->definition.trigger, keep ? "true" : "false");
-	if (!keep)
+	appendStringInfo(json, "{\"id\":\"" UINT64_FORMAT "\",\"keep\":%s",
+					 step->filter.id, step->keep ? "true" : "false");
+	if (!step->keep)
 		appendStringInfo(json,
 						 ",\"shift\":%u,\"probes\":%u,\"blocks\":" UINT64_FORMAT
 						 ",\"bytes\":" UINT64_FORMAT,
@@ -98,36 +72,31 @@ append_filter(StringInfo json, const NcSource *source, bool keep)
 }
 
 /*
- * Appends the filters and the cursor.  Returns what to wait for, or NULL.  It
- * goes through all in any case, so that each missing build is asked for.
+ * Appends the filters and the cursor.  Returns what to wait for, or NULL.  All
+ * are started in any case, so that each missing build is asked for.
  */
 static const char *
 append_filters(StringInfo json, const NcDescription *description,
 			   const Copy *copy)
 {
-	NcMirrorCursor *cursor = nc_mirror_cursor_create(
-		description->version, list_length(description->sources));
-	const char *awaited = NULL;
-	ListCell *cell;
+	int count = list_length(description->filters);
+	NcMirrorCursor *cursor = nc_mirror_cursor_create(description->version, count);
+	NcFilterStep *steps = palloc(count * sizeof(NcFilterStep));
+
+	for (int i = 0; i < count; i++)
+		steps[i] = first_step(copy, list_nth(description->filters, i));
+	nc_take_steps(description, description->filters, steps);
 
 	appendStringInfoString(json, "\"filters\":[");
-	foreach(cell, description->sources)
+	for (int i = 0; i < count; i++)
 	{
-		NcMirroredFilter *filter =
-			&cursor->filters[foreach_current_index(cell)];
-		const NcMirroredFilter *good = find_good_filter(copy, lfirst(cell));
-		const char *missing = NULL;
-
-		if (good != NULL)
-			*filter = *good;
-		else
-			missing = start_filter(lfirst(cell), filter);
-		awaited = awaited != NULL ? awaited : missing;
-		if (awaited != NULL)
-			continue;
-		if (foreach_current_index(cell) > 0)
+		if (steps[i].status != NC_CURRENT)
+			return steps[i].data->len > 0 ? steps[i].data->data :
+											"a shard could not be reached";
+		if (i > 0)
 			appendStringInfoChar(json, ',');
-		append_filter(json, lfirst(cell), good != NULL);
+		append_filter(json, &steps[i]);
+		cursor->filters[i] = steps[i].filter;
 	}
 
 	appendStringInfoString(json, "],\"cursor\":\"");
@@ -135,7 +104,7 @@ append_filters(StringInfo json, const NcDescription *description,
 	json->len += (int) hex_encode(VARDATA(cursor), VARSIZE(cursor) - VARHDRSZ,
 								  json->data + json->len);
 	appendStringInfoChar(json, '"');
-	return awaited;
+	return NULL;
 }
 
 static Datum

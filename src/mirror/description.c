@@ -12,6 +12,7 @@
 #include "utils/json.h"
 #include "utils/memutils.h"
 
+#include "catalog/cluster.h"
 #include "key/constraint.h"
 #include "key/signature.h"
 #include "mirror/characters.h"
@@ -36,7 +37,8 @@ typedef struct Form
 /* A description in the making. */
 typedef struct Draft
 {
-	List *sources;
+	NcNamespace *ns;
+	List *filters; /* of NcMirrored */
 	List *forms;
 } Draft;
 
@@ -59,25 +61,77 @@ get_form(Draft *draft, const char *characters)
 	return form;
 }
 
-/* Has a form's hash, exclusive-or "mask", looked up in a source's filter. */
+static uint64
+hash_string(const char *string)
+{
+	return nc_hash(string, strlen(string));
+}
+
+uint64
+nc_hash_of_characters(NcSource *source, const NcNamespace *ns)
+{
+	return hash_string(nc_characters_of_key(source, ns->settings->rules));
+}
+
+/* Adds a source's filter, or those of its shards, unless it has them already. */
+static void
+include_source(Draft *draft, NcSource *source)
+{
+	NcMirrored *filter;
+	uint64 characters;
+	ListCell *cell;
+
+	foreach(cell, draft->filters)
+	{
+		if (((NcMirrored *) lfirst(cell))->source == source)
+			return;
+	}
+	if (!source->is_sharded)
+	{
+		filter = palloc0(sizeof(NcMirrored));
+		filter->source = source;
+		draft->filters = lappend(draft->filters, filter);
+		return;
+	}
+
+	characters = nc_hash_of_characters(source, draft->ns);
+	foreach(cell, nc_cluster->mirrored_shards(source))
+	{
+		filter = lfirst(cell);
+		filter->characters = characters;
+		draft->filters = lappend(draft->filters, filter);
+	}
+}
+
+/* Has a form's hash, exclusive-or "mask", looked up in a source's filters. */
 static void
 add_filter(Draft *draft, Form *form, NcSource *source, uint64 mask)
 {
-	int number = 0;
+	ListCell *cell;
 
-	draft->sources = list_append_unique_ptr(draft->sources, source);
-	while (list_nth(draft->sources, number) != source)
-		number++;
-	form->filters = lappend(form->filters,
-							psprintf("{\"filter\":%d,\"xor\":" HEX_FORMAT "}",
-									 number, (unsigned long long) mask));
+	include_source(draft, source);
+	foreach(cell, draft->filters)
+	{
+		const NcMirrored *filter = lfirst(cell);
+
+		if (filter->source == source)
+			form->filters = lappend(
+				form->filters,
+				psprintf("{\"filter\":%d,\"xor\":" HEX_FORMAT "%s}",
+						 foreach_current_index(cell), (unsigned long long) mask,
+						 filter->has_range ?
+							 psprintf(",\"range\":[%d,%d]", filter->first_hash,
+									  filter->last_hash) :
+							 ""));
+	}
 }
 
 /* Says why a miss in a source's filter would not settle a name, or NULL. */
-static const char *
-why_not_mirrored(NcSource *source)
+const char *
+nc_why_not_mirrored(NcSource *source)
 {
-	NcProblem problem = nc_source_problem(source);
+	NcProblem problem =
+		source->is_sharded ? source->problem : nc_source_problem(source);
 	const char *table = nc_relation_name(source->definition.table);
 
 	if (problem.kind != NC_NO_PROBLEM)
@@ -114,7 +168,7 @@ add_sources(Draft *draft, NcNamespace *ns)
 	foreach(cell, list_concat_copy(ns->sources, ns->skeletons))
 	{
 		NcSource *source = lfirst(cell);
-		const char *why_not = why_not_mirrored(source);
+		const char *why_not = nc_why_not_mirrored(source);
 		Form *form;
 
 		if (why_not == NULL && holds->any)
@@ -158,15 +212,10 @@ add_lists(Draft *draft, NcSettings *settings)
 
 		why_not = why_own_not_mirrored(source, NC_SHORTCUT_LOOSE,
 									   NC_RESERVATIONS_TABLE);
-		add_filter(draft, loose, source, 0);
+		if (why_not == NULL)
+			add_filter(draft, loose, source, 0);
 	}
 	return why_not;
-}
-
-static uint64
-hash_string(const char *string)
-{
-	return nc_hash(string, strlen(string));
 }
 
 /*
@@ -267,12 +316,14 @@ draft_json(const Draft *draft, NcNamespace *ns)
 static NcDescription
 describe(NcNamespace *ns)
 {
-	NcDescription result = {0};
-	Draft draft = {0};
+	NcDescription result = {ns};
+	Draft draft = {ns};
 	ListCell *cell;
 
 	if (ns->problem != NULL)
 		result.unsupported = ns->problem->cause;
+	else if (ns->is_sharded && nc_shmem == NULL)
+		result.unsupported = "namecheck is not preloaded on this node";
 	else if (ns->sources == NIL)
 		result.unsupported =
 			nc_explain_empty_namespace(NameStr(ns->name)).cause;
@@ -281,12 +332,12 @@ describe(NcNamespace *ns)
 	if (result.unsupported != NULL)
 		return result;
 
-	result.sources = draft.sources;
+	result.filters = draft.filters;
 	result.json = draft_json(&draft, ns);
 	result.version = hash_string(result.json);
-	foreach(cell, result.sources)
-		result.version = hash_combine64(
-			result.version, ((NcSource *) lfirst(cell))->definition.trigger);
+	foreach(cell, result.filters)
+		result.version =
+			hash_combine64(result.version, nc_mirrored_id(lfirst(cell)));
 	return result;
 }
 
@@ -295,12 +346,17 @@ copy_description(NcDescription description, MemoryContext memory)
 {
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 	NcDescription *copy = palloc(sizeof(NcDescription));
+	ListCell *cell;
 
 	*copy = (NcDescription){
+		description.ns,
 		description.unsupported ? pstrdup(description.unsupported) : NULL,
-		list_copy(description.sources),
+		list_copy(description.filters),
 		description.json ? pstrdup(description.json) : NULL,
 		description.version};
+	foreach(cell, copy->filters)
+		lfirst(cell) =
+			memcpy(palloc(sizeof(NcMirrored)), lfirst(cell), sizeof(NcMirrored));
 	MemoryContextSwitchTo(caller);
 	return copy;
 }

@@ -24,8 +24,9 @@ identify(NcAsker *asker)
 	if (asker->is_known)
 		return;
 	asker->is_known = true;
-	claimant->holder =
-		question->holder != NULL ? *question->holder : nc_session_holder(holds);
+	claimant->holder = question->secret != NULL ?
+						   nc_holder_of_secret(holds, *question->secret) :
+						   nc_session_holder(holds);
 
 	foreach(cell, asker->ns->sources)
 	{

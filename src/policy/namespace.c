@@ -10,6 +10,7 @@
 
 #include "utils/memutils.h"
 
+#include "catalog/cluster.h"
 #include "policy/namespace.h"
 
 /* A namespace's entry in the cache. */
@@ -77,6 +78,8 @@ load_members(NcCacheEntry *entry, const void *key)
 	{
 		NcDefinition *definition = lfirst(cell);
 
+		if (definition->shard != 0)
+			continue;
 		members->triggers = lappend_oid(members->triggers, definition->trigger);
 		nc_cache_depend_on(entry, definition->table);
 	}
@@ -121,6 +124,7 @@ add_source(NcNamespace *ns, NcSource *source)
 	else if (admitted)
 	{
 		ns->sources = lappend(ns->sources, source);
+		ns->is_sharded |= source->is_sharded;
 		ns->takes_scope |= source->key != NULL && source->key->nasked > 1;
 	}
 	else
@@ -174,6 +178,8 @@ assemble(const NameData *name, List *triggers, uint64 version)
 	}
 	ns->problem = ns->settings->problem != NULL ? ns->settings->problem :
 												  doubt_about_owners(ns);
+	if (ns->is_sharded && ns->problem == NULL)
+		ns->problem = nc_cluster->find_problem(ns);
 	MemoryContextSwitchTo(caller);
 	return ns;
 }

@@ -22,6 +22,7 @@ typedef struct NcNamespace
 	List *sources;				/* the oldest first */
 	List *skeletons;  /* the sources for "lookalikes" that have their index */
 	List *left_out;	  /* sources that the option "owners" keeps out */
+	bool is_sharded;  /* some source is; see cluster.h */
 	bool takes_scope; /* some source's key has one */
 
 	/* Set by privileges.c. */

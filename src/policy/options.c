@@ -13,6 +13,7 @@
 #include "utils/timestamp.h"
 #include "utils/varlena.h"
 
+#include "catalog/cluster.h"
 #include "policy/options.h"
 #include "policy/tables.h"
 
@@ -122,6 +123,12 @@ const NcErrorText *
 nc_option_parse(NcOptions *options, const char *option, const char *value)
 {
 	StringInfoData names;
+
+	if (strcmp(option, NC_COPIED_OPTION) == 0)
+	{
+		options->is_copy = true;
+		return NULL;
+	}
 
 	initStringInfo(&names);
 	for (int i = 0; i < (int) lengthof(known_options); i++)

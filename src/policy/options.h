@@ -26,6 +26,7 @@ typedef struct NcOptions
 	bool exclusive;		/* a name can be in only one of the tables */
 	Interval *cooldown; /* how long a row keeps a name that it gives up */
 	bool lookalikes;	/* a new name may not resemble one that is in use */
+	bool is_copy;		/* of another node's; see catalog/cluster.h */
 	NcPattern *pattern; /* the whole of a new name must match it */
 	const char
 		*why_invalid; /* what is wrong with a value, if its parser says */

@@ -13,7 +13,7 @@ typedef struct NcQuestion
 	const text *ns;
 	Datum scope;				/* a jsonb */
 	const NcName *current_name; /* the asker's own, or NULL */
-	const NcHolder *holder;		/* NULL for the session's */
+	const NcName *secret;		/* the holder's; NULL for the session's */
 	bool uncounted;				/* namecheck_checks is to leave it out */
 } NcQuestion;
 

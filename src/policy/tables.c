@@ -28,6 +28,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "catalog/cluster.h"
 #include "catalog/identity.h"
 #include "policy/tables.h"
 
@@ -79,6 +80,33 @@ static const struct
 				   {"expires_at", TIMESTAMPTZOID},
 				   {"pattern", TEXTOID}}},
 };
+
+const char *
+nc_table_name(NcTable table)
+{
+	return tables[table].name;
+}
+
+const char *
+nc_table_column_name(NcTable table, AttrNumber column)
+{
+	return tables[table].columns[column - 1].name;
+}
+
+/* Spells out a table's columns, with commas between. */
+char *
+nc_table_columns(NcTable table, bool with_types)
+{
+	const Column *columns = tables[table].columns;
+	StringInfoData list;
+
+	initStringInfo(&list);
+	for (int i = 0; i < MAX_COLUMNS && columns[i].name != NULL; i++)
+		appendStringInfo(
+			&list, "%s%s %s", i > 0 ? ", " : "", columns[i].name,
+			with_types ? format_type_be_qualified(columns[i].type) : "");
+	return list.data;
+}
 
 static bool
 has_column(Oid table, AttrNumber attnum, const Column *expected)
@@ -327,14 +355,17 @@ require_only_table(SPIPlanPtr plan, Oid table)
 	}
 }
 
-static void
+/* Returns the first value of the result, or 0.  A query sees the latest rows. */
+static Datum
 execute(Oid table, const char *statement, const NcParameter *parameters,
 		int count)
 {
 	Oid types[MAX_COLUMNS];
 	Datum values[MAX_COLUMNS];
 	char nulls[MAX_COLUMNS];
+	Datum result = 0;
 	SPIPlanPtr plan;
+	bool isnull;
 
 	Assert(count <= MAX_COLUMNS);
 	for (int i = 0; i < count; i++)
@@ -349,9 +380,30 @@ execute(Oid table, const char *statement, const NcParameter *parameters,
 	if (plan == NULL)
 		elog(ERROR, "could not prepare \"%s\"", statement);
 	require_only_table(plan, table);
-	if (SPI_execute_plan(plan, values, nulls, false, 0) < 0)
+	if (SPI_execute_snapshot(plan, values, nulls,
+							 SPI_is_cursor_plan(plan) ? GetLatestSnapshot() :
+														InvalidSnapshot,
+							 InvalidSnapshot, false, true, 0) < 0)
 		elog(ERROR, "could not execute \"%s\"", statement);
+	if (SPI_tuptable != NULL && SPI_processed > 0)
+		result = heap_getattr(SPI_copytuple(SPI_tuptable->vals[0]), 1,
+							  SPI_tuptable->tupdesc, &isnull);
 	SPI_finish();
+	return result;
+}
+
+/* Runs a query for one value, as the table's owner.  %1$s is the table. */
+Datum
+nc_table_read(NcTable table, const char *query, const NcParameter *parameters,
+			  int count)
+{
+	Oid oid = nc_table_require(table);
+	NcIdentity identity = nc_identity_assume(nc_relation_owner(oid));
+	Datum result =
+		execute(oid, psprintf(query, nc_relation_name(oid)), parameters, count);
+
+	nc_identity_restore(identity);
+	return result;
 }
 
 /*
@@ -384,4 +436,6 @@ nc_table_write(NcTable table, const char *statement,
 	}
 	PG_END_TRY();
 	nc_identity_restore(identity);
+	if (nc_cluster != NULL)
+		nc_cluster->copy_rows();
 }

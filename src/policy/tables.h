@@ -44,6 +44,9 @@ extern const NcErrorText *nc_table_find(NcTable table, Oid *oid);
 extern bool nc_catalog_is_1_0(void);
 extern Oid nc_table_require(NcTable table);
 extern NcTable nc_which_table(Relation relation);
+extern const char *nc_table_name(NcTable table);
+extern const char *nc_table_column_name(NcTable table, AttrNumber column);
+extern char *nc_table_columns(NcTable table, bool with_types);
 
 extern Oid nc_table_index(Relation table, const char *name);
 extern NcTableScan nc_table_scan_begin(Oid table, const char *index,
@@ -57,6 +60,8 @@ extern Datum nc_table_scan_value(const NcTableScan *scan, AttrNumber column,
 extern NcName nc_table_scan_text(const NcTableScan *scan, AttrNumber column);
 extern void nc_table_scan_end(NcTableScan *scan);
 
+extern Datum nc_table_read(NcTable table, const char *query,
+						   const NcParameter *parameters, int count);
 extern void nc_table_write(NcTable table, const char *statement,
 						   const NcParameter *parameters, int count);
 

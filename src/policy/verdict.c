@@ -11,6 +11,7 @@
 
 #include "storage/lmgr.h"
 
+#include "catalog/cluster.h"
 #include "policy/asker.h"
 #include "policy/constraints.h"
 #include "policy/lists.h"
@@ -217,9 +218,12 @@ ask_skeletons(NcAsker *asker, NcVerdict *verdict)
 	return true;
 }
 
-/* Takes a question through all the stages.  False means "start again". */
-static bool
-judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)
+/*
+ * Takes a question through all the stages, with this server's tables.  False
+ * means "start again".  The cache must be pinned.
+ */
+bool
+nc_judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)
 {
 	Jsonb *scope = nc_scope_argument(ns, question->scope);
 	NcAsker asker = {ns, question, scope};
@@ -267,7 +271,9 @@ nc_check(const NcQuestion *question)
 		bool done;
 
 		nc_cache_pin();
-		done = judge(ns, question, &verdict);
+		done = unlikely(ns->is_sharded) ?
+				   nc_cluster->judge(ns, question, &verdict) :
+				   nc_judge(ns, question, &verdict);
 		nc_cache_unpin();
 		if (!done)
 			continue;

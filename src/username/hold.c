@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "catalog/cluster.h"
 #include "policy/claims.h"
 #include "policy/holder.h"
 #include "policy/privileges.h"
@@ -16,14 +17,16 @@
 #include "policy/tables.h"
 #include "username/arguments.h"
 #include "username/check.h"
+#include "username/hold.h"
 
 #define MAX_HOLD_DAYS 30
 
 PG_FUNCTION_INFO_V1(username_hold);
 PG_FUNCTION_INFO_V1(username_release);
 
-static Interval *
-duration_argument(FunctionCallInfo fcinfo, int argument)
+/* Unpacks how long a hold is to last. */
+Interval *
+nc_duration_argument(FunctionCallInfo fcinfo, int argument)
 {
 	Interval limit = {.day = MAX_HOLD_DAYS};
 	bool isnull = PG_ARGISNULL(argument);
@@ -42,8 +45,8 @@ duration_argument(FunctionCallInfo fcinfo, int argument)
 }
 
 /* Finds a namespace in which the user may hold names. */
-static NcNamespace *
-namespace_for_holding(const text *name)
+NcNamespace *
+nc_namespace_for_holding(const text *name)
 {
 	NcNamespace *ns = nc_namespace_for_check(name);
 
@@ -91,24 +94,13 @@ note_earlier_rows(NcClaims *claims, List *earlier)
 }
 
 /*
- * Deletes the holder's earlier holds in the scope.  Of two requests at once,
- * one waits for the other and then replaces its hold, so that typing hoards
- * nothing.
- */
-static void
-replace_earlier_holds(NcClaims *claims, List *new_rows)
-{
-	nc_race(look_for_other_request, claims);
-	nc_claims_drop(claims, &claims->claimant.holder, NC_HOLD, new_rows);
-}
-
-/*
  * Holds a name that has passed a check, unless a rival came at the same time.
  * The new rows come first, so that a renewal leaves no gap, and so that of two
- * requests by one holder at least one sees the other.
+ * requests by one holder at least one sees the other.  With "in_turn" it waits
+ * for that one and then replaces its hold, so that typing hoards nothing.
  */
 static NcVerdict
-hold(NcClaims *claims, TimestampTz until)
+hold(NcClaims *claims, TimestampTz until, bool in_turn)
 {
 	NcHolds *holds = &claims->settings->holds;
 	List *rows = nc_claims_store(claims, NC_HOLD, until);
@@ -126,8 +118,51 @@ hold(NcClaims *claims, TimestampTz until)
 			nc_hold_delete(holds, lfirst(cell));
 	}
 	else if (earlier != NIL)
-		replace_earlier_holds(claims, rows);
+	{
+		if (in_turn)
+			nc_race(look_for_other_request, claims);
+		nc_claims_drop(claims, &claims->claimant.holder, NC_HOLD, rows);
+	}
 	nc_holds_sweep(holds);
+	return verdict;
+}
+
+/* Makes the claims of a question's holder.  The cache must be pinned. */
+NcClaims
+nc_claims_of_question(NcNamespace *ns, const NcQuestion *question)
+{
+	return nc_claims_in_scope(
+		ns, question->name, nc_scope_argument(ns, question->scope),
+		nc_holder_of_secret(&ns->settings->holds, *question->secret));
+}
+
+/* Takes a hold on claims that passed a check.  If it loses, sets *verdict. */
+void
+nc_take_hold(NcClaims claims, const Interval *duration, bool in_turn,
+			 NcVerdict *verdict)
+{
+	NcVerdict raced;
+
+	if (claims.list == NIL)
+		return;
+	raced = hold(&claims, nc_time_from_now(duration), in_turn);
+	if (raced.reason != NC_AVAILABLE)
+		*verdict = raced;
+}
+
+static NcVerdict
+check_and_hold(const NcQuestion *question, const Interval *duration)
+{
+	NcVerdict verdict = nc_check(question);
+	NcNamespace *ns;
+
+	if (verdict.reason != NC_AVAILABLE)
+		return verdict;
+
+	ns = nc_namespace_for_holding(question->ns);
+	nc_cache_pin();
+	nc_take_hold(nc_claims_of_question(ns, question), duration, true, &verdict);
+	nc_cache_unpin();
 	return verdict;
 }
 
@@ -145,13 +180,10 @@ counted_row(FunctionCallInfo fcinfo, const text *ns, const NcVerdict *verdict)
 Datum
 username_hold(PG_FUNCTION_ARGS)
 {
-	Interval *duration = duration_argument(fcinfo, 2);
+	Interval *duration = nc_duration_argument(fcinfo, 2);
 	NcName secret = nc_secret_argument(fcinfo, 1);
 	NcQuestion question;
 	NcVerdict verdict;
-	NcNamespace *ns;
-	NcHolder holder;
-	NcClaims claims;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(3) || PG_ARGISNULL(4))
 		PG_RETURN_NULL();
@@ -159,25 +191,13 @@ username_hold(PG_FUNCTION_ARGS)
 
 	question =
 		(NcQuestion){NC_GETARG_NAME(0), NC_GETARG_TEXT(3), PG_GETARG_DATUM(4),
-					 .holder = &holder, .uncounted = true};
-	ns = namespace_for_holding(question.ns);
-	holder = nc_holder_of_secret(&ns->settings->holds, secret);
-	verdict = nc_check(&question);
-	if (verdict.reason != NC_AVAILABLE)
-		return counted_row(fcinfo, question.ns, &verdict);
-
-	ns = namespace_for_holding(question.ns);
-	nc_cache_pin();
-	claims = nc_claims_in_scope(ns, question.name,
-								nc_scope_argument(ns, question.scope), holder);
-	if (claims.list != NIL)
-	{
-		NcVerdict raced = hold(&claims, nc_time_from_now(duration));
-
-		if (raced.reason != NC_AVAILABLE)
-			verdict = raced;
-	}
-	nc_cache_unpin();
+					 .secret = &secret, .uncounted = true};
+	if (nc_cluster != NULL)
+		nc_cluster->lock_for_holds(question.ns);
+	if (nc_namespace_for_holding(question.ns)->is_sharded)
+		nc_cluster->hold(&question, duration, &verdict);
+	else
+		verdict = check_and_hold(&question, duration);
 	return counted_row(fcinfo, question.ns, &verdict);
 }
 
@@ -212,10 +232,14 @@ username_release(PG_FUNCTION_ARGS)
 		PG_RETURN_NULL();
 	PreventCommandIfReadOnly("username_release()");
 
-	ns = namespace_for_holding(NC_GETARG_TEXT(2));
+	if (nc_cluster != NULL)
+		nc_cluster->lock_for_holds(NC_GETARG_TEXT(2));
+	ns = nc_namespace_for_holding(NC_GETARG_TEXT(2));
 	nc_cache_pin();
 	released = release(ns, NC_GETARG_NAME(0),
 					   nc_scope_argument(ns, PG_GETARG_DATUM(3)), secret);
 	nc_cache_unpin();
+	if (released && nc_cluster != NULL)
+		nc_cluster->repeat_call(fcinfo, NC_GETARG_TEXT(2));
 	PG_RETURN_BOOL(released);
 }

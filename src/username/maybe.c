@@ -9,12 +9,14 @@
 #include "utils/array.h"
 #include "utils/memutils.h"
 
+#include "catalog/cluster.h"
 #include "policy/asker.h"
 #include "policy/lists.h"
 #include "policy/privileges.h"
 #include "policy/row_security.h"
 #include "policy/scope.h"
 #include "username/arguments.h"
+#include "username/maybe.h"
 #include "watch/ask_filter.h"
 
 PG_FUNCTION_INFO_V1(username_maybe_taken);
@@ -114,6 +116,15 @@ maybe_held_or_similar(NcNamespace *ns, NcName name, Jsonb *scope)
 	return maybe;
 }
 
+static pg_noinline bool
+maybe_in_shards(NcNamespace *ns, NcName name, Jsonb *scope)
+{
+	bool maybe;
+
+	nc_cluster->maybe_taken(ns, scope, &name, 1, &maybe);
+	return maybe;
+}
+
 Datum
 username_maybe_taken(PG_FUNCTION_ARGS)
 {
@@ -123,6 +134,8 @@ username_maybe_taken(PG_FUNCTION_ARGS)
 
 	if (!can_answer(ns) || !passes_policies(ns, &name, scope))
 		PG_RETURN_BOOL(true);
+	if (unlikely(ns->is_sharded))
+		PG_RETURN_BOOL(maybe_in_shards(ns, name, scope));
 
 	/* The lists take less time than a large filter's cache miss. */
 	if (nc_has_lists(ns->settings))
@@ -137,9 +150,9 @@ username_maybe_taken(PG_FUNCTION_ARGS)
 					maybe_held_or_similar(ns, name, scope)));
 }
 
-/* Sets maybes[i] for each of up to NC_BATCH_NAMES names. */
-static void
-check_batch(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
+/* Sets maybes[i] for up to NC_BATCH_NAMES names, by this server's tables. */
+void
+nc_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
 			bool *maybes)
 {
 	ListCell *cell;
@@ -224,7 +237,7 @@ usernames_maybe_taken(PG_FUNCTION_ARGS)
 			names[i] = nc_name_of_text((const text *) next);
 			next += INTALIGN(VARSIZE_ANY(next));
 		}
-		check_batch(ns, scope, names, count,
+		(ns->is_sharded ? nc_cluster->maybe_taken : nc_maybe_taken)(ns, scope, names, count,
 					(bool *) ARR_DATA_PTR(result) + done);
 		if (scratch != NULL)
 			MemoryContextReset(scratch);

@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "catalog/cluster.h"
 #include "policy/lists.h"
 #include "policy/verdict.h"
 #include "policy/written_row.h"
@@ -244,9 +245,22 @@ settle(const NcRowTrigger *trigger, const TriggerData *event, NcVerdict so_far)
 								nc_relation_owner(source->definition.table)))
 		return so_far;
 
+	if (source->definition.shard != 0)
+		ns = nc_cluster->beside_shard(ns, source);
 	if (nc_enforce && check_function_bodies)
 		warn_of_lapsed_options(ns, source);
 	return nc_settle_write(ns, trigger, event, so_far, nc_enforce);
+}
+
+/* Warns if this node cannot hold a shard's rows to all of the policy. */
+static void
+warn_of_cluster(const NcSource *shard)
+{
+	const NcErrorText *problem = nc_cluster->problem_of_shard(
+		nc_namespace_get(&shard->definition.ns), shard);
+
+	if (problem != NULL && is_first_warning(shard))
+		nc_warn(*problem, "The write may not be held to all of the policy.");
 }
 
 /* Refuses a row if its name may not be had, and keeps the holds in step. */
@@ -257,6 +271,12 @@ enforce(const NcRowTrigger *trigger, const TriggerData *event)
 	NcSettings *settings = nc_settings_get(&source->definition.ns);
 	NcVerdict verdict = {NC_AVAILABLE};
 
+	if (unlikely(source->definition.shard != 0))
+	{
+		if (nc_cluster->is_being_filled(event->tg_relation))
+			return;
+		warn_of_cluster(source);
+	}
 	if (nc_enforce && !TRIGGER_FIRED_BY_DELETE(event->tg_event))
 		verdict = judge_row(trigger, event, settings);
 	if (unlikely(nc_settings_have_races(settings)) &&

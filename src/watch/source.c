@@ -13,6 +13,7 @@
 #include "storage/lmgr.h"
 #include "utils/rel.h"
 
+#include "catalog/cluster.h"
 #include "key/choose.h"
 #include "key/compare.h"
 #include "key/evaluate.h"
@@ -98,6 +99,7 @@ nc_source_resolve(NcCacheEntry *entry, const NcDefinition *definition)
 	NcSource *source = palloc0(sizeof(NcSource));
 
 	source->definition = *definition;
+	source->is_sharded = nc_table_is_sharded(definition->table);
 	source->slot.source = (NcSourceId){MyDatabaseId, definition->trigger};
 	nc_check_stats_init(&source->stats, source->slot.source);
 
@@ -223,6 +225,8 @@ nc_source_problem(NcSource *source)
 {
 	const NcTableTree *tree;
 
+	if (source->is_sharded)
+		return (NcProblem){NC_IN_SHARDS};
 	if (nc_shmem == NULL)
 		return (NcProblem){NC_NOT_PRELOADED};
 	if (source->problem.kind != NC_NO_PROBLEM)

@@ -22,6 +22,7 @@ typedef struct NcSource
 	NcCheckStats stats;
 
 	NcDefinition definition;
+	bool is_sharded;   /* its table's rows are in shards; see cluster.h */
 	NcProblem problem; /* with its column or its indexes */
 	NcColumn column;
 	NcKey *key;	  /* the filter's; NULL if there is a problem */

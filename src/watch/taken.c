@@ -130,6 +130,9 @@ nc_source_require_exact(NcSource *source)
 
 	if (source->chosen == NIL)
 		nc_raise(nc_explain_problem(&source->definition, source->problem));
+	if (source->is_sharded)
+		nc_raise(
+			nc_explain_problem(&source->definition, nc_source_problem(source)));
 	if (nc_source_tree(source)->elsewhere.kind == NC_NO_PROBLEM)
 		return;
 
@@ -143,7 +146,8 @@ nc_source_require_exact(NcSource *source)
 void
 nc_source_require_hold_key(NcSource *source)
 {
-	nc_source_require_exact(source);
+	if (!source->is_sharded)
+		nc_source_require_exact(source);
 	if (source->hold_key == NULL)
 		nc_raise(nc_explain_problem(&source->definition, source->problem));
 }

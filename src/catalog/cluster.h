@@ -1,0 +1,85 @@
+/*
+ * cluster.h
+ *		Where the rest of the code hands over to a cluster of several servers.
+ *
+ * A cluster keeps a table's rows in shards, which are ordinary tables on some
+ * of its nodes.  The triggers are on the table and on each shard.  The table's
+ * source gives the namespace its keys and privileges, but has no filter and no
+ * exact answer.  A shard's source has both, and belongs to no namespace.
+ *
+ * So code that does not come here answers "maybe" or raises an error.
+ * citus/hooks.c fills the functions in.
+ */
+#ifndef NC_CLUSTER_H
+#define NC_CLUSTER_H
+
+#include "fmgr.h"
+#include "lib/stringinfo.h"
+#include "utils/jsonb.h"
+#include "utils/relcache.h"
+
+#include "catalog/problem.h"
+#include "text/name.h"
+
+/* A namespace's row in namecheck_option that marks it as copied to a node. */
+#define NC_COPIED_OPTION "copied"
+
+struct NcFilterStep;
+struct NcNamespace;
+struct NcQuestion;
+struct NcSource;
+struct NcVerdict;
+
+typedef struct NcCluster
+{
+	/* Tables and shards. */
+	bool (*is_sharded)(Oid table);
+	void (*recognize_shard)(NcDefinition *definition);
+	double (*share_of_names)(uint64 shard);
+	const NcErrorText *(*find_problem)(const struct NcNamespace *ns);
+
+	/* In place of the functions for one server. */
+	bool (*judge)(struct NcNamespace *ns, const struct NcQuestion *question,
+				  struct NcVerdict *verdict);
+	void (*maybe_taken)(struct NcNamespace *ns, Jsonb *scope,
+						const NcName *names, int count, bool *maybes);
+	void (*hold)(const struct NcQuestion *question, const Interval *duration,
+				 struct NcVerdict *verdict);
+	int64 (*maintain)(FunctionCallInfo fcinfo, bool verify);
+	void (*describe_filters)(struct NcSource *source, Datum *gathered,
+							 Datum *values, bool *nulls);
+
+	/* For a row that is written to a shard. */
+	bool (*is_being_filled)(Relation shard);
+	const NcErrorText *(*problem_of_shard)(const struct NcNamespace *ns,
+										   const struct NcSource *shard);
+	struct NcNamespace *(*beside_shard)(const struct NcNamespace *ns,
+										struct NcSource *shard);
+
+	/* Keeping all nodes alike. */
+	void (*require_fit)(const struct NcNamespace *ns, struct NcSource *source);
+	void (*create_trigger)(const NcDefinition *definition, const char *name,
+						   bool row);
+	void (*drop_trigger)(const NcTrigger *trigger);
+	void (*copy_namespace)(const NameData *ns);
+	void (*note_row)(Relation own_table, HeapTuple row);
+	void (*copy_rows)(void);
+	void (*lock_for_holds)(const text *ns);
+	void (*repeat_call)(FunctionCallInfo fcinfo, const text *ns);
+
+	/* For mirrors; see mirror/description.h and mirror/filter_step.h. */
+	List *(*mirrored_shards)(struct NcSource *source);
+	void (*step_on_shards)(struct NcNamespace *ns, List *filters,
+						   struct NcFilterStep *steps);
+} NcCluster;
+
+/* NULL on a server that can be part of none. */
+extern const NcCluster *nc_cluster;
+
+static inline bool
+nc_table_is_sharded(Oid table)
+{
+	return nc_cluster != NULL && nc_cluster->is_sharded(table);
+}
+
+#endif

@@ -1,0 +1,26 @@
+/*
+ * copy_policy.h
+ *		Sending the rows of the extension's tables from the coordinator to all.
+ */
+#ifndef NC_CITUS_COPY_POLICY_H
+#define NC_CITUS_COPY_POLICY_H
+
+#include "access/htup.h"
+#include "utils/relcache.h"
+
+extern void nc_copy_policy_install_hooks(void);
+
+/* Some rows have changed. */
+extern void nc_note_row(Relation own_table, HeapTuple row);
+extern void nc_copy_noted_rows(void);
+
+/* A namespace's tables have. */
+extern void nc_note_table(Oid table);
+extern void nc_note_namespace(const NameData *ns);
+extern void nc_copy_noted_namespaces(void);
+extern void nc_copy_namespace(const NameData *ns);
+
+/* The nodes have. */
+extern void nc_copy_all_namespaces(void);
+
+#endif

@@ -1,0 +1,226 @@
+/*
+ * holds.c
+ *		Keeping holds and grants on every node.
+ *
+ * A hold is settled where its name's shard is.  But the shard can move and would
+ * leave the hold behind, so all other nodes get a copy in the same transaction.
+ * A copy looks for no rival.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/subtransaction.h"
+#include "citus/check.h"
+#include "citus/holds.h"
+#include "citus/layout.h"
+#include "citus/remote.h"
+#include "citus/shards.h"
+#include "policy/holder.h"
+#include "policy/privileges.h"
+#include "policy/row_security.h"
+#include "policy/scope.h"
+#include "username/arguments.h"
+#include "username/hold.h"
+
+#define MAX_TRIES 10
+
+PG_FUNCTION_INFO_V1(namecheck_copy_hold);
+
+/* The argument and the result of try_to_hold(). */
+typedef struct Request
+{
+	const NcQuestion *question;
+	const Interval *duration;
+	NcVerdict verdict;
+} Request;
+
+static NcNamespace *
+find_namespace(const text *name)
+{
+	NameData padded = nc_namespace_name(name);
+
+	nc_cache_refresh();
+	return nc_namespace_get(&padded);
+}
+
+/*
+ * Keeps a change of holds apart from the copying of a whole namespace, which
+ * would miss it.  That is done on the coordinator, when a node is added or with
+ * the tables locked against writers.  So there we take a writer's locks.
+ */
+void
+nc_citus_lock_for_holds(const text *name)
+{
+	ListCell *cell;
+
+	if (nc_citus_local_group() != NC_COORDINATOR)
+		return;
+
+	/* Before any lock, so that a stranger holds up nobody. */
+	nc_namespace_for_holding(name);
+	nc_cache_pin();
+	foreach(cell, find_namespace(name)->sources)
+		LockRelationOid(((NcSource *) lfirst(cell))->definition.table,
+						RowExclusiveLock);
+	nc_cache_unpin();
+	if (nc_needs_copies(find_namespace(name)))
+		nc_citus_lock_nodes();
+}
+
+static void
+require_same_nodes(List *before)
+{
+	if (!equal(before, nc_citus_active_groups()))
+		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+						errmsg("a node was added or removed at the same time"),
+						errhint("Try again.")));
+}
+
+/*
+ * Makes a call on all other nodes.  A worker may not have heard of a node that
+ * is being added, but its call waits for that on the coordinator.
+ */
+static void
+call_on_all_others(NcCall call)
+{
+	List *groups = nc_citus_active_groups();
+
+	if (nc_citus_local_group() != NC_COORDINATOR &&
+		!list_member_int(groups, NC_COORDINATOR))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("a worker cannot change holds without the coordinator"),
+			 errhint(
+				 "Connect to the coordinator, or give the workers its address with citus_set_coordinator_host().")));
+
+	nc_call_on_other_nodes(call, GetUserId());
+	if (nc_citus_local_group() != NC_COORDINATOR)
+		require_same_nodes(groups);
+}
+
+/* Repeats a release or a grant on the other nodes, unless this is one. */
+void
+nc_citus_repeat_call(FunctionCallInfo fcinfo, const text *ns)
+{
+	NcParameter *arguments = palloc(PG_NARGS() * sizeof(NcParameter));
+	Oid *types;
+	int count;
+
+	/* Citus turns this off around a command that it passes on. */
+	if (!nc_needs_copies(find_namespace(ns)) ||
+		strcmp(GetConfigOption("citus.enable_metadata_sync", false, false),
+			   "off") == 0)
+		return;
+
+	get_func_signature(fcinfo->flinfo->fn_oid, &types, &count);
+	for (int i = 0; i < count; i++)
+		arguments[i] =
+			(NcParameter){PG_GETARG_DATUM(i), types[i], PG_ARGISNULL(i)};
+	call_on_all_others(
+		(NcCall){get_func_name(fcinfo->flinfo->fn_oid), arguments, count});
+}
+
+/* Stores a hold in place of the holder's earlier ones.  Pin the cache. */
+static void
+store_copy(NcNamespace *ns, const NcQuestion *question,
+		   const Interval *duration)
+{
+	NcClaims claims = nc_claims_of_question(ns, question);
+	List *rows = nc_claims_store(&claims, NC_HOLD, nc_time_from_now(duration));
+
+	nc_claims_drop(&claims, &claims.claimant.holder, NC_HOLD, rows);
+	nc_holds_sweep(&ns->settings->holds);
+}
+
+/* The far end of copy_hold(). */
+Datum
+namecheck_copy_hold(PG_FUNCTION_ARGS)
+{
+	NcName secret = nc_secret_argument(fcinfo, 1);
+	Interval *duration = nc_duration_argument(fcinfo, 2);
+	NcQuestion question = {NC_GETARG_NAME(0), NC_GETARG_TEXT(3),
+						   PG_GETARG_DATUM(4), .secret = &secret};
+	NcNamespace *ns;
+
+	PreventCommandIfReadOnly("username_hold()");
+	nc_require_can_answer(nc_namespace_for_holding(question.ns));
+	nc_citus_lock_for_holds(question.ns);
+	ns = nc_namespace_for_holding(question.ns);
+	nc_cache_pin();
+	nc_row_security_apply(ns->policies, &question.name,
+						  nc_scope_argument(ns, question.scope));
+	store_copy(ns, &question, duration);
+	nc_cache_unpin();
+	PG_RETURN_VOID();
+}
+
+static void
+copy_hold(NcNamespace *ns, const NcQuestion *question, const Interval *duration)
+{
+	NcParameter arguments[] = {nc_name_parameter(&question->name),
+							   nc_name_parameter(question->secret),
+							   {PointerGetDatum(duration), INTERVALOID},
+							   {PointerGetDatum(question->ns), TEXTOID},
+							   {question->scope, JSONBOID}};
+
+	call_on_all_others(
+		(NcCall){"namecheck_copy_hold", arguments, lengthof(arguments)});
+	store_copy(ns, question, duration);
+}
+
+NC_NORETURN static void
+start_again(void)
+{
+	ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
+					errmsg("the name's shard kept moving during the hold"),
+					errhint("Try again when the move has finished.")));
+}
+
+/*
+ * If the shard has moved before its new node had the copy, a row may have taken
+ * the name there.  Then we raise an error, which undoes everything.
+ */
+static void
+try_to_hold(void *arg)
+{
+	Request *request = arg;
+	const NcQuestion *question = request->question;
+	NcNamespace *ns = nc_namespace_for_holding(question->ns);
+	const NcSource *source = nc_routing_source(ns);
+	const NcCitusTable *table = nc_table_of(source);
+	NcShard shard = table->shards[nc_place_of_value(
+		source, nc_routed_value(source, question->name))];
+
+	nc_cache_pin();
+	if (!nc_citus_decide(ns, question, request->duration, &request->verdict))
+		start_again();
+	if (request->verdict.reason == NC_AVAILABLE && nc_is_on_workers(table))
+	{
+		copy_hold(ns, question, request->duration);
+		if (!nc_shard_is_settled_on(shard.id, shard.group, true))
+			start_again();
+	}
+	nc_cache_unpin();
+}
+
+/* In a subtransaction, Citus also makes the deciding node's part wait for us. */
+void
+nc_citus_hold(const NcQuestion *question, const Interval *duration,
+			  NcVerdict *verdict)
+{
+	Request request = {question, duration};
+	ErrorData *error;
+
+	for (int tries = 1; (error = nc_try(try_to_hold, &request)) != NULL; tries++)
+	{
+		if (error->sqlerrcode != ERRCODE_OBJECT_IN_USE || tries == MAX_TRIES)
+			ReThrowError(error);
+	}
+	*verdict = request.verdict;
+}

@@ -1,0 +1,272 @@
+/*
+ * layout.c
+ *		Which tables and options can work in a cluster.
+ *
+ * One node decides about a name, so it must have every row that could be in the
+ * way, and the whole policy.  What is listed here gives it that.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/lsyscache.h"
+
+#include "citus/layout.h"
+#include "citus/remote.h"
+#include "citus/settings.h"
+#include "citus/shards.h"
+#include "policy/tables.h"
+
+static const NcErrorText *
+unsupported(const char *cause, const char *cure)
+{
+	return nc_error_text(ERRCODE_FEATURE_NOT_SUPPORTED, cause, cure);
+}
+
+static const char *
+table_name(const NcSource *source)
+{
+	return nc_relation_name(source->definition.table);
+}
+
+/* Are two names that conflict in this key always in the same shard? */
+static bool
+conflicts_share_a_shard(const NcKey *key, const NcColumn *column)
+{
+	bool is_text = column->base_type == TEXTOID || column->base_type == VARCHAROID;
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		const NcKeyPart *part = &key->parts[i];
+
+		if (part->input == NC_NAME_INPUT &&
+			(part->method == NC_HASH_BYTES ||
+			 (part->collation == column->collation &&
+			  part->is_citext != is_text)))
+			return true;
+	}
+	return false;
+}
+
+static const NcErrorText *
+problem_of_hashed(const NcSource *source)
+{
+	ListCell *cell;
+
+	if (source->column.attnum != nc_table_of(source)->column ||
+		source->column.storage != NC_STORED_AS_TEXT)
+		return unsupported(
+			psprintf(
+				"table %s is not distributed by a column \"%s\" of type text, varchar or citext",
+				table_name(source), NameStr(source->definition.column)),
+			"Keep the names in a table of their own that is distributed by name, and watch that.");
+
+	foreach(cell, source->chosen)
+	{
+		const NcKey *key = lfirst(cell);
+
+		if (!conflicts_share_a_shard(key, &source->column))
+			return unsupported(
+				psprintf(
+					"index %s compares names that can be in different shards",
+					nc_relation_name(key->index)),
+				"Use an index on the bare column. To ignore case, make the column citext, or store it lowered and watch it with fold.");
+	}
+	return NULL;
+}
+
+static const NcErrorText *
+problem_of_option(const NcSource *source, const char *option, const char *why)
+{
+	return unsupported(
+		psprintf("the option \"%s\" is not supported for table %s, because %s",
+				 option, table_name(source), why),
+		"Leave the option off, or reset it with namecheck_set_option() and a null value.");
+}
+
+static const NcErrorText *
+problem_of_source(const NcSource *source, const NcOptions *options)
+{
+	const NcCitusTable *table = nc_table_of(source);
+
+	if (table->kind == NC_CITUS_UNSUPPORTED)
+		return unsupported(
+			psprintf("table %s is a kind of Citus table that is not supported",
+					 table_name(source)),
+			"Distribute it by its name column with citus.shard_replication_factor at 1, or make it a reference table.");
+	if (table->kind == NC_CITUS_LOCAL && table->local_group != NC_COORDINATOR)
+		return unsupported(
+			psprintf("only the coordinator can answer for table %s",
+					 table_name(source)),
+			"Connect to the coordinator, or make it a reference table.");
+	if (nc_is_on_workers(table) && options->cooldown != NULL)
+		return problem_of_option(
+			source, NC_COOLDOWN_OPTION,
+			"a cool-down would not follow its shard to another node");
+	if (table->kind != NC_CITUS_HASHED)
+		return NULL;
+	if (options->lookalikes)
+		return problem_of_option(
+			source, NC_LOOKALIKES_OPTION,
+			"names that look alike are in different shards");
+	return problem_of_hashed(source);
+}
+
+/* Ordinary tables are on the coordinator, as are those with no colocation. */
+static int32
+colocation_of(const NcSource *source)
+{
+	return source->is_sharded ? nc_table_of(source)->colocation : 0;
+}
+
+/* Is a name on the same node, and in shards that move together, for all? */
+bool
+nc_tables_stay_together(List *sources)
+{
+	const NcSource *first = linitial(sources);
+	ListCell *cell;
+
+	foreach(cell, sources)
+	{
+		const NcSource *source = lfirst(cell);
+
+		if (colocation_of(source) != colocation_of(first) ||
+			(source->is_sharded &&
+			 nc_table_of(source)->kind == NC_CITUS_HASHED &&
+			 source->definition.fold != first->definition.fold))
+			return false;
+	}
+	return true;
+}
+
+static const NcErrorText *
+problem_of_sources(const NcNamespace *ns, List *sources)
+{
+	ListCell *cell;
+
+	if (nc_catalog_is_1_0())
+		return unsupported("version 1.0 of the extension does not support Citus",
+						   "Run: ALTER EXTENSION namecheck UPDATE;");
+	foreach(cell, sources)
+	{
+		const NcSource *source = lfirst(cell);
+		const NcErrorText *problem =
+			source->is_sharded ?
+				problem_of_source(source, &ns->settings->options) :
+				NULL;
+
+		if (problem != NULL)
+			return problem;
+		if (source->is_sharded && nc_is_on_workers(nc_table_of(source)) &&
+			!nc_citus_can_reach_all_nodes())
+			return unsupported("this version of Citus is not supported",
+							   "Use Citus 13.1 or later.");
+	}
+	if (!nc_tables_stay_together(sources))
+		return unsupported(
+			psprintf(
+				"the tables of namespace \"%s\" would have the same name on different nodes",
+				NameStr(ns->name)),
+			"Distribute them all with colocate_with and watch them with the same fold, or make them all reference tables, or use separate namespaces.");
+	return NULL;
+}
+
+static const NcErrorText *
+missing_copy(const NcNamespace *ns)
+{
+	return nc_error_text(
+		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+		psprintf("this node does not have all of namespace \"%s\"",
+				 NameStr(ns->name)),
+		"See namecheck_status on the coordinator, and repeat the namecheck_watch() call there. If this transaction distributes the table, begin it with SET LOCAL citus.multi_shard_modify_mode = 'sequential'.");
+}
+
+/* Says why this node cannot answer for a sharded namespace, or returns NULL. */
+const NcErrorText *
+nc_layout_problem(const NcNamespace *ns)
+{
+	const NcErrorText *problem = problem_of_sources(ns, ns->sources);
+
+	if (problem == NULL && !ns->settings->options.is_copy &&
+		nc_table_of(nc_routing_source(ns))->local_group != NC_COORDINATOR)
+		return missing_copy(ns);
+	return problem;
+}
+
+/* The same for a call from another node, which has found no problem there. */
+const NcErrorText *
+nc_why_cannot_answer(const NcNamespace *ns)
+{
+	if (!ns->is_sharded)
+		return missing_copy(ns);
+	return ns->problem != NULL ? ns->problem : nc_unseen_changes();
+}
+
+void
+nc_require_can_answer(const NcNamespace *ns)
+{
+	const NcErrorText *problem = nc_why_cannot_answer(ns);
+
+	if (problem != NULL)
+		nc_raise(*problem);
+}
+
+/* Says why a write to a shard may escape part of the policy, or returns NULL. */
+const NcErrorText *
+nc_problem_of_shard(const NcNamespace *ns, const NcSource *shard)
+{
+	if (!ns->is_sharded &&
+		!nc_options_admit_owner(&ns->settings->options,
+								nc_relation_owner(shard->definition.table)))
+		return NULL;
+	return nc_why_cannot_answer(ns);
+}
+
+/* Raises an error on the coordinator, and on a server that is in no cluster. */
+void
+nc_require_worker(void)
+{
+	if (nc_citus_local_group() == NC_COORDINATOR)
+		nc_raise(*unsupported("only a Citus worker takes a copy of a policy",
+							  "Use namecheck_set_rules() and its kin."));
+}
+
+/* Raises an error unless a source can be in a namespace with these options. */
+void
+nc_require_fit_for_cluster(const NcNamespace *ns, NcSource *source)
+{
+	const NcErrorText *problem = NULL;
+	List *sources = list_make1(source);
+	ListCell *cell;
+
+	foreach(cell, ns->sources)
+	{
+		if (!nc_definition_same_source(&((NcSource *) lfirst(cell))->definition,
+									   &source->definition))
+			sources = lappend(sources, lfirst(cell));
+	}
+
+	if (nc_is_shard(source->definition.table))
+		problem = unsupported(
+			psprintf("table %s is only a shard", table_name(source)),
+			"Watch the table that it is part of, on the coordinator.");
+	else if (source->is_sharded || ns->is_sharded)
+		problem = problem_of_sources(ns, sources);
+	if (problem != NULL)
+		nc_raise(*problem);
+}
+
+/* Must every node have this namespace's policy and holds? */
+bool
+nc_needs_copies(const NcNamespace *ns)
+{
+	ListCell *cell;
+
+	foreach(cell, ns->is_sharded ? ns->sources : NIL)
+	{
+		const NcSource *source = lfirst(cell);
+
+		if (source->is_sharded && nc_is_on_workers(nc_table_of(source)))
+			return !nc_catalog_is_1_0() && nc_citus_can_reach_all_nodes();
+	}
+	return false;
+}

@@ -1,0 +1,164 @@
+/*
+ * maybe.c
+ *		username_maybe_taken(), answered by the nodes that have the shards.
+ *
+ * Each name is looked for in its own shard's filter alone, or the false
+ * positives of all would add up.  A shard that is on the move gives "maybe".
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+
+#include "citus/check.h"
+#include "citus/layout.h"
+#include "citus/maybe.h"
+#include "citus/remote.h"
+#include "citus/settings.h"
+#include "citus/shards.h"
+#include "policy/privileges.h"
+#include "policy/scope.h"
+#include "username/arguments.h"
+#include "watch/ask_filter.h"
+
+PG_FUNCTION_INFO_V1(namecheck_shard_maybe);
+
+/* Names that are answered together. */
+typedef struct Batch
+{
+	int place; /* of the first name's shard */
+	int count;
+	NcName names[NC_BATCH_NAMES];
+	int positions[NC_BATCH_NAMES]; /* in the caller's array */
+	bool maybes[NC_BATCH_NAMES];
+} Batch;
+
+static void
+ask_here(NcNamespace *ns, Jsonb *scope, Batch *batch)
+{
+	NcNamespace *here = nc_namespace_at(ns, batch->place, false);
+
+	if (here != NULL)
+		nc_maybe_taken(here, scope, batch->names, batch->count, batch->maybes);
+}
+
+static void
+ask_elsewhere(NcNamespace *ns, Jsonb *scope, Batch *batch)
+{
+	const NcSource *source = nc_routing_source(ns);
+	Datum names[NC_BATCH_NAMES];
+	NcParameter arguments[] = {{0, TEXTARRAYOID},
+							   {CStringGetTextDatum(NameStr(ns->name)), TEXTOID},
+							   {PointerGetDatum(scope), JSONBOID}};
+	Datum result;
+
+	/* Citus runs no query from a parallel one, or from within a shard's. */
+	if (IsInParallelMode() || nc_serves_another_node())
+		return;
+
+	for (int i = 0; i < batch->count; i++)
+		names[i] = nc_name_parameter(&batch->names[i]).value;
+	arguments[0].value = PointerGetDatum(
+		construct_array(names, batch->count, TEXTOID, -1, false, TYPALIGN_INT));
+	if (scope == NULL)
+		arguments[2].value = DirectFunctionCall1(jsonb_in, CStringGetDatum("{}"));
+
+	if (nc_call_at_shard(
+			source, nc_routed_value(source, batch->names[0]),
+			(NcCall){"namecheck_shard_maybe", arguments, lengthof(arguments)},
+			&result) &&
+		VARSIZE_ANY_EXHDR(DatumGetPointer(result)) == batch->count)
+	{
+		for (int i = 0; i < batch->count; i++)
+			batch->maybes[i] = VARDATA_ANY(DatumGetPointer(result))[i] != 0;
+	}
+}
+
+/*
+ * Answers for names a batch at a time.  With "here_only" no other node is asked.
+ * A batch is one shard's names, or one other node's while the transaction has
+ * written nothing, as its writes to two shards may be on two connections.
+ */
+static void
+answer(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
+	   bool here_only, bool *maybes)
+{
+	const NcSource *source = nc_routing_source(ns);
+	const NcShard *shards = nc_table_of(source)->shards;
+	bool directly = here_only || nc_may_read_shards_directly();
+	Batch *batch = palloc(sizeof(Batch));
+	int places[NC_BATCH_NAMES];
+
+	for (int i = 0; i < count; i++)
+		places[i] = nc_place_of_value(source, nc_routed_value(source, names[i]));
+
+	for (int first = 0; first < count; first++)
+	{
+		const NcShard *shard;
+
+		if (places[first] < 0)
+			continue;
+		batch->place = places[first];
+		batch->count = 0;
+		shard = &shards[batch->place];
+		for (int i = first; i < count; i++)
+		{
+			if (places[i] != batch->place &&
+				(places[i] < 0 || shard->is_here || !directly ||
+				 shards[places[i]].group != shard->group))
+				continue;
+			places[i] = -1;
+			batch->names[batch->count] = names[i];
+			batch->maybes[batch->count] = true;
+			batch->positions[batch->count++] = i;
+		}
+
+		if (shard->is_here && directly)
+			ask_here(ns, scope, batch);
+		else if (!here_only)
+			ask_elsewhere(ns, scope, batch);
+		for (int i = 0; i < batch->count; i++)
+			maybes[batch->positions[i]] = batch->maybes[i];
+	}
+	pfree(batch);
+}
+
+/* Sets maybes[i] for each of up to NC_BATCH_NAMES names. */
+void
+nc_citus_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names,
+					 int count, bool *maybes)
+{
+	nc_cache_pin();
+	answer(ns, scope, names, count, false, maybes);
+	nc_cache_unpin();
+}
+
+/* The far end of ask_elsewhere(): a byte for each name, or null for "maybe". */
+Datum
+namecheck_shard_maybe(PG_FUNCTION_ARGS)
+{
+	NcNamespace *ns = nc_namespace_for_check(NC_GETARG_TEXT(1));
+	NcName names[NC_BATCH_NAMES];
+	bool maybes[NC_BATCH_NAMES];
+	Datum *elements;
+	int count;
+
+	deconstruct_array(PG_GETARG_ARRAYTYPE_P(0), TEXTOID, -1, false,
+					  TYPALIGN_INT, &elements, NULL, &count);
+	if (count > NC_BATCH_NAMES)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("cannot take more than %d names", NC_BATCH_NAMES),
+						errhint("Call usernames_maybe_taken().")));
+	if (nc_why_cannot_answer(ns) != NULL)
+		PG_RETURN_NULL();
+
+	for (int i = 0; i < count; i++)
+		names[i] = nc_name_of_text(DatumGetTextPP(elements[i]));
+	nc_cache_pin();
+	answer(ns, nc_scope_argument(ns, PG_GETARG_DATUM(2)), names, count, true,
+		   maybes);
+	nc_cache_unpin();
+	PG_RETURN_BYTEA_P(cstring_to_text_with_len((const char *) maybes, count));
+}

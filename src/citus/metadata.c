@@ -1,0 +1,362 @@
+/*
+ * metadata.c
+ *		What Citus's catalogs say of tables, shards and nodes.
+ *
+ * Every node has a copy of them.  We find their columns by name, and so need
+ * none of Citus's headers.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_namespace.h"
+#include "nodes/primnodes.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/cache.h"
+#include "citus/metadata.h"
+
+/* A scan of one of the catalogs. */
+typedef struct Scan
+{
+	Relation catalog; /* NULL if this database does not have Citus */
+	SysScanDesc scan;
+	HeapTuple row; /* the current one */
+} Scan;
+
+/* Where to look, and for what.  Without an index, it is every row. */
+typedef struct Search
+{
+	const char *catalog;
+	const char *index;
+	const char *column;
+	RegProcedure equals;
+	Datum value;
+} Search;
+
+static Oid
+catalog_oid(const char *name)
+{
+	return get_relname_relid(name, PG_CATALOG_NAMESPACE);
+}
+
+/* A NULL snapshot is the latest. */
+static Scan
+begin(Search search, Snapshot snapshot)
+{
+	Oid catalog = catalog_oid(search.catalog);
+	Oid index = search.index != NULL ? catalog_oid(search.index) : InvalidOid;
+	Scan scan = {OidIsValid(catalog) ? table_open(catalog, AccessShareLock) :
+									   NULL};
+	ScanKeyData key;
+
+	if (scan.catalog == NULL)
+		return scan;
+	if (search.index != NULL)
+		ScanKeyInit(&key, get_attnum(catalog, search.column),
+					BTEqualStrategyNumber, search.equals, search.value);
+	scan.scan = systable_beginscan(scan.catalog, index, OidIsValid(index),
+								   snapshot, search.index != NULL, &key);
+	return scan;
+}
+
+/* Moves to the next row.  After the last, it ends the scan and returns false. */
+static bool
+next(Scan *scan)
+{
+	if (scan->catalog == NULL)
+		return false;
+	scan->row = systable_getnext(scan->scan);
+	if (HeapTupleIsValid(scan->row))
+		return true;
+	systable_endscan(scan->scan);
+	table_close(scan->catalog, AccessShareLock);
+	return false;
+}
+
+/* Reads a column of the current row.  A null is 0. */
+static Datum
+field(const Scan *scan, const char *column)
+{
+	AttrNumber attnum = get_attnum(RelationGetRelid(scan->catalog), column);
+	bool isnull;
+
+	if (attnum <= 0)
+		elog(ERROR, "catalog \"%s\" has no column \"%s\"",
+			 RelationGetRelationName(scan->catalog), column);
+	return heap_getattr(scan->row, attnum, RelationGetDescr(scan->catalog),
+						&isnull);
+}
+
+static Search
+for_table(Oid table)
+{
+	return (Search){"pg_dist_partition",
+					"pg_dist_partition_logical_relid_index", "logicalrelid",
+					F_OIDEQ, ObjectIdGetDatum(table)};
+}
+
+static Search
+for_shard(uint64 shard)
+{
+	return (Search){"pg_dist_shard", "pg_dist_shard_shardid_index", "shardid",
+					F_INT8EQ, UInt64GetDatum(shard)};
+}
+
+static Search
+for_placements(uint64 shard)
+{
+	return (Search){"pg_dist_placement", "pg_dist_placement_shardid_index",
+					"shardid", F_INT8EQ, UInt64GetDatum(shard)};
+}
+
+bool
+nc_is_citus_table(Oid table)
+{
+	Scan scan = begin(for_table(table), NULL);
+	bool found = false;
+
+	while (next(&scan))
+		found = true;
+	return found;
+}
+
+/* Lists the OIDs of the tables that this transaction has distributed. */
+List *
+nc_citus_tables_just_changed(void)
+{
+	Scan scan = begin((Search){"pg_dist_partition"}, NULL);
+	List *tables = NIL;
+
+	while (next(&scan))
+	{
+		if (TransactionIdIsCurrentTransactionId(
+				HeapTupleHeaderGetXmin(scan.row->t_data)))
+			tables = lappend_oid(
+				tables, DatumGetObjectId(field(&scan, "logicalrelid")));
+	}
+	return tables;
+}
+
+int32
+nc_citus_local_group(void)
+{
+	Scan scan = begin((Search){"pg_dist_local_group"}, NULL);
+	int32 group = NC_COORDINATOR;
+
+	while (next(&scan))
+		group = DatumGetInt32(field(&scan, "groupid"));
+	return group;
+}
+
+/* Lists, in order, the groups that have an active node. */
+List *
+nc_citus_active_groups(void)
+{
+	Scan scan = begin((Search){"pg_dist_node"}, NULL);
+	List *groups = NIL;
+
+	while (next(&scan))
+	{
+		if (DatumGetBool(field(&scan, "isactive")))
+			groups = list_append_unique_int(
+				groups, DatumGetInt32(field(&scan, "groupid")));
+	}
+	list_sort(groups, list_int_cmp);
+	return groups;
+}
+
+/* Waits for a node that is being added, and holds off the next until commit. */
+void
+nc_citus_lock_nodes(void)
+{
+	LockRelationOid(catalog_oid("pg_dist_node"), RowShareLock);
+}
+
+/* The bounds are stored as text, and are null where there is only one shard. */
+static int32
+read_bound(const Scan *scan, const char *column, int32 otherwise)
+{
+	Datum bound = field(scan, column);
+
+	return bound != 0 ? pg_strtoint32(TextDatumGetCString(bound)) : otherwise;
+}
+
+static NcShard
+read_shard(const Scan *scan)
+{
+	return (NcShard){DatumGetUInt64(field(scan, "shardid")),
+					 read_bound(scan, "shardminvalue", PG_INT32_MIN),
+					 read_bound(scan, "shardmaxvalue", PG_INT32_MAX),
+					 PG_INT32_MAX};
+}
+
+/* Returns the table that a shard is part of, or InvalidOid. */
+Oid
+nc_shard_owner_table(uint64 shard)
+{
+	Scan scan = begin(for_shard(shard), NULL);
+	Oid table = InvalidOid;
+
+	while (next(&scan))
+		table = DatumGetObjectId(field(&scan, "logicalrelid"));
+	return table;
+}
+
+/* Returns the part of its table's names that a shard gets; 0 if unknown. */
+double
+nc_shard_share(uint64 shard)
+{
+	const NcCitusTable *table = nc_citus_table(nc_shard_owner_table(shard));
+
+	for (int i = 0; i < table->nshards; i++)
+	{
+		const NcShard *found = &table->shards[i];
+
+		if (found->id == shard)
+			return ((double) found->last_hash - found->first_hash + 1) /
+				   ((double) PG_UINT32_MAX + 1);
+	}
+	return 0;
+}
+
+/*
+ * Is a shard on this group's node, with no move or split about to commit?
+ * Promise 1 rests on this.
+ *
+ * Citus blocks no reads for a move, and leaves the old shard behind for a
+ * while.  It commits on one node after another, so writes may reach the new
+ * shard while our snapshot still has the old.  But by then every node has at
+ * least an uncommitted change to the placement, which a dirty scan sees.  With
+ * "wait", we then return only after that transaction has ended.
+ */
+bool
+nc_shard_is_settled_on(uint64 shard, int32 group, bool wait)
+{
+	TransactionId pending = InvalidTransactionId;
+	bool found = false;
+	SnapshotData dirty;
+	Scan scan;
+
+	InitDirtySnapshot(dirty);
+	scan = begin(for_placements(shard), &dirty);
+	while (next(&scan))
+	{
+		if (TransactionIdIsValid(dirty.xmin) || TransactionIdIsValid(dirty.xmax))
+			pending = TransactionIdIsValid(dirty.xmin) ? dirty.xmin : dirty.xmax;
+		found |= DatumGetInt32(field(&scan, "groupid")) == group;
+	}
+	if (wait && TransactionIdIsValid(pending))
+		XactLockTableWait(pending, NULL, NULL, XLTW_None);
+	return found && !TransactionIdIsValid(pending);
+}
+
+static void
+read_placements(NcShard *shard, int32 local_group)
+{
+	Scan scan = begin(for_placements(shard->id), NULL);
+
+	while (next(&scan))
+	{
+		int32 group = DatumGetInt32(field(&scan, "groupid"));
+
+		shard->group = Min(shard->group, group);
+		shard->is_here |= group == local_group;
+	}
+}
+
+static int
+compare_shards(const void *a, const void *b)
+{
+	int32 first = ((const NcShard *) a)->first_hash;
+	int32 second = ((const NcShard *) b)->first_hash;
+
+	return (first > second) - (first < second);
+}
+
+static void
+read_shards(NcCitusTable *table)
+{
+	Scan scan =
+		begin((Search){"pg_dist_shard", "pg_dist_shard_logical_relid_index",
+					   "logicalrelid", F_OIDEQ, ObjectIdGetDatum(table->oid)},
+			  NULL);
+	StringInfoData shards;
+
+	initStringInfo(&shards);
+	while (next(&scan))
+	{
+		NcShard shard = read_shard(&scan);
+
+		read_placements(&shard, table->local_group);
+		appendBinaryStringInfo(&shards, (char *) &shard, sizeof(NcShard));
+		table->nshards++;
+	}
+	table->shards = (NcShard *) shards.data;
+	qsort(table->shards, table->nshards, sizeof(NcShard), compare_shards);
+}
+
+/* Sets what a row of pg_dist_partition says.  The letters are Citus's. */
+static void
+read_partitioning(NcCitusTable *table, const Scan *scan)
+{
+	char method = DatumGetChar(field(scan, "partmethod"));
+	char replication = DatumGetChar(field(scan, "repmodel"));
+
+	table->colocation = DatumGetInt32(field(scan, "colocationid"));
+	if (method == 'h' && replication == 's')
+	{
+		table->kind = NC_CITUS_HASHED;
+		table->column =
+			castNode(Var,
+					 stringToNode(TextDatumGetCString(field(scan, "partkey"))))
+				->varattno;
+	}
+	else if (method == 'n' && replication == 't')
+		table->kind = NC_CITUS_REFERENCE;
+	else if (method == 'n' && table->colocation == 0)
+		table->kind = NC_CITUS_LOCAL;
+}
+
+/* Citus invalidates a table whenever its shards or their places change. */
+static void *
+load_table(NcCacheEntry *entry, const void *key)
+{
+	NcCitusTable *table = palloc(sizeof(NcCitusTable));
+	Scan scan = begin(for_table(*(const Oid *) key), NULL);
+
+	*table = (NcCitusTable){*(const Oid *) key,
+							.local_group = nc_citus_local_group(),
+							.memory = CurrentMemoryContext};
+	if (OidIsValid(table->oid))
+		nc_cache_depend_on(entry, table->oid);
+	while (next(&scan))
+		read_partitioning(table, &scan);
+	if (table->kind != NC_CITUS_UNSUPPORTED)
+		read_shards(table);
+	if (table->nshards == 0)
+		table->kind = NC_CITUS_UNSUPPORTED;
+	return table;
+}
+
+static NcCache tables = {"namecheck Citus tables", sizeof(Oid), load_table};
+
+/* Never NULL.  A table that is not Citus's is unsupported, and has no shards. */
+NcCitusTable *
+nc_citus_table(Oid table)
+{
+	return nc_cache_get(&tables, &table);
+}
+
+void
+nc_citus_forget_table(Oid table)
+{
+	nc_cache_forget(&tables, &table);
+}

@@ -1,0 +1,312 @@
+/*
+ * mirror.c
+ *		Serving a mirror the filters of all shards, from any node.
+ *
+ * The node that the mirror asks has the policy and the holds itself.  For the
+ * shards' filters it makes one call to each node.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "libpq/pqformat.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "citus/layout.h"
+#include "citus/mirror.h"
+#include "citus/remote.h"
+#include "citus/shards.h"
+#include "policy/privileges.h"
+
+/* It also shows that two nodes have the same byte order and alignment. */
+#define FORMAT ((uint32) (1 << 24 | sizeof(Message)))
+
+PG_FUNCTION_INFO_V1(namecheck_shard_mirror);
+
+/* A step on its way to a shard's node, or back and then followed by its data. */
+typedef struct Message
+{
+	uint32 format;
+	uint32 data_bytes;
+	uint64 shard;
+	NameData column;
+	bool of_skeletons;
+	uint64 characters; /* see NcMirrored */
+	NcFilterStep step;
+} Message;
+
+/* Is the value that Citus hashes the very text that a client makes of a name? */
+static bool
+client_can_route(const NcSource *source)
+{
+#ifdef WORDS_BIGENDIAN
+	return false;
+#else
+	Oid type = source->column.base_type;
+
+	return nc_table_of(source)->nshards > 1 &&
+		   (source->key->form == NC_KEY_CITEXT ||
+			(source->key->form == NC_KEY_BARE &&
+			 (type == TEXTOID || type == VARCHAROID) &&
+			 get_collation_isdeterministic(source->column.collation)));
+#endif
+}
+
+/* Lists an NcMirrored for each of a source's shards. */
+List *
+nc_citus_mirrored_shards(NcSource *source)
+{
+	const NcCitusTable *table = nc_table_of(source);
+	bool has_range = client_can_route(source);
+	List *filters = NIL;
+
+	for (int place = 0; place < table->nshards; place++)
+	{
+		const NcShard *shard = &table->shards[place];
+		NcMirrored *filter = palloc(sizeof(NcMirrored));
+
+		*filter = (NcMirrored){source, shard->id, has_range, shard->first_hash,
+							   shard->last_hash};
+		filters = lappend(filters, filter);
+	}
+	return filters;
+}
+
+static Message
+read_message(StringInfo bytes)
+{
+	Message message = {0};
+
+	if (bytes->len - bytes->cursor >= (int) sizeof(Message))
+		pq_copymsgbytes(bytes, (char *) &message, sizeof(Message));
+	if (message.format != FORMAT)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("a mirror's request or reply is in an unknown format"),
+				 errhint("Install the same namecheck on every node.")));
+	NameStr(message.column)[NAMEDATALEN - 1] = '\0';
+	return message;
+}
+
+static void
+write_message(StringInfo bytes, Message *message, const StringInfoData *data)
+{
+	message->format = FORMAT;
+	message->data_bytes = data != NULL ? data->len : 0;
+	message->step.data = NULL;
+	pq_sendbytes(bytes, (const char *) message, sizeof(Message));
+	if (data != NULL)
+		pq_sendbytes(bytes, data->data, data->len);
+}
+
+static StringInfoData
+bytes_of(Datum value)
+{
+	bytea *given = DatumGetByteaPP(value);
+
+	return (StringInfoData){VARDATA_ANY(given), (int) VARSIZE_ANY_EXHDR(given)};
+}
+
+/* Finds the source that a message is for, or NULL if its shard is not here. */
+static NcSource *
+addressee(const NcNamespace *ns, const Message *message)
+{
+	ListCell *cell;
+
+	foreach(cell, message->of_skeletons ? ns->skeletons : ns->sources)
+	{
+		NcSource *source = lfirst(cell);
+		int place = source->is_sharded ?
+						nc_place_of_shard(nc_table_of(source), message->shard) :
+						-1;
+
+		if (place >= 0 && strcmp(NameStr(source->definition.column),
+								 NameStr(message->column)) == 0)
+			return nc_namespace_at(ns, place, false) != NULL ?
+					   nc_shard_source(source, place) :
+					   NULL;
+	}
+	return NULL;
+}
+
+/* Says why a shard's filter is not one for the sender's tests, or NULL. */
+static const char *
+why_not_served(const NcNamespace *ns, NcSource *shard, const Message *message)
+{
+	const NcErrorText *problem = nc_why_cannot_answer(ns);
+	const char *why_not;
+
+	if (problem != NULL)
+		return problem->cause;
+	if (shard == NULL)
+		return "a shard is moving, or has lost its trigger";
+	if ((why_not = nc_why_not_mirrored(shard)) != NULL)
+		return why_not;
+	if (message->step.kind == NC_START_COPY &&
+		message->characters != nc_hash_of_characters(shard, ns))
+		return "a shard's key is not yet that of its table";
+	return NULL;
+}
+
+/* Takes the steps in a request, and returns the reply. */
+static Datum
+serve(const NcNamespace *ns, Datum request)
+{
+	StringInfoData bytes = bytes_of(request);
+	StringInfoData reply;
+	StringInfoData data;
+
+	pq_begintypsend(&reply);
+	initStringInfo(&data);
+	while (bytes.cursor < bytes.len)
+	{
+		Message message = read_message(&bytes);
+		NcSource *shard = addressee(ns, &message);
+		const char *why_not = why_not_served(ns, shard, &message);
+
+		CHECK_FOR_INTERRUPTS();
+		resetStringInfo(&data);
+		message.step.data = &data;
+		if (why_not == NULL)
+			nc_take_step(shard, &message.step);
+		else
+			appendStringInfoString(&data, why_not);
+
+		/* The mirror has not changed servers, whatever a shard's node has done. */
+		if (why_not != NULL || message.step.status != NC_CURRENT)
+			message.step.status = NC_OUT_OF_DATE;
+		write_message(&reply, &message, &data);
+	}
+	return PointerGetDatum(pq_endtypsend(&reply));
+}
+
+/* The far end of step_on_node(). */
+Datum
+namecheck_shard_mirror(PG_FUNCTION_ARGS)
+{
+	NameData name = nc_namespace_name(PG_GETARG_TEXT_PP(0));
+	NcNamespace *ns;
+	Datum reply;
+
+	nc_cache_refresh();
+	ns = nc_namespace_get(&name);
+	nc_require_may_mirror(ns);
+	nc_cache_pin();
+	reply = serve(ns, PG_GETARG_DATUM(1));
+	nc_cache_unpin();
+	return reply;
+}
+
+/* Returns the group to ask about a filter, or -1 if it is no shard's now. */
+static int32
+group_of(const NcMirrored *filter)
+{
+	const NcCitusTable *table = nc_table_of(filter->source);
+	int place = nc_place_of_shard(table, filter->shard);
+
+	if (place < 0)
+		return -1;
+	return table->shards[place].is_here ? table->local_group :
+										  table->shards[place].group;
+}
+
+/* Sends a request to a group's node, by way of any shard that it has. */
+static bool
+ask_node(NcNamespace *ns, int32 group, Datum request, Datum *reply)
+{
+	const NcSource *source = nc_routing_source(ns);
+	const NcCitusTable *table = nc_table_of(source);
+	NcParameter arguments[] = {{CStringGetTextDatum(NameStr(ns->name)), TEXTOID},
+							   {request, BYTEAOID}};
+
+	if (group == table->local_group)
+	{
+		*reply = serve(ns, request);
+		return true;
+	}
+	for (int place = 0; place < table->nshards; place++)
+	{
+		const text *value = table->shards[place].group == group ?
+								nc_shard_route(source, place) :
+								NULL;
+
+		if (value != NULL)
+			return nc_call_at_shard(source, value,
+									(NcCall){"namecheck_shard_mirror", arguments,
+											 lengthof(arguments)},
+									reply);
+	}
+	return false;
+}
+
+/* Takes the steps for the filters at these positions, which are one group's. */
+static void
+step_on_node(NcNamespace *ns, int32 group, List *positions, List *filters,
+			 NcFilterStep *steps)
+{
+	StringInfoData bytes;
+	Datum reply;
+	ListCell *cell;
+
+	pq_begintypsend(&bytes);
+	foreach(cell, positions)
+	{
+		const NcMirrored *filter = list_nth(filters, lfirst_int(cell));
+		Message message;
+
+		memset(&message, 0, sizeof(Message));
+		message.shard = filter->shard;
+		message.column = filter->source->definition.column;
+		message.of_skeletons = filter->source->definition.of_skeletons;
+		message.characters = filter->characters;
+		message.step = steps[lfirst_int(cell)];
+		write_message(&bytes, &message, NULL);
+	}
+	if (!ask_node(ns, group, PointerGetDatum(pq_endtypsend(&bytes)), &reply))
+		return;
+
+	bytes = bytes_of(reply);
+	foreach(cell, positions)
+	{
+		NcFilterStep *step = &steps[lfirst_int(cell)];
+		Message message = read_message(&bytes);
+
+		message.step.data = step->data;
+		*step = message.step;
+		appendBinaryStringInfo(step->data,
+							   pq_getmsgbytes(&bytes, (int) message.data_bytes),
+							   (int) message.data_bytes);
+	}
+}
+
+/* Takes the steps for those filters that are shards'.  Pin the cache. */
+void
+nc_citus_step_on_shards(NcNamespace *ns, List *filters, NcFilterStep *steps)
+{
+	int32 *groups = palloc(list_length(filters) * sizeof(int32));
+	List *all_groups = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < list_length(filters); i++)
+	{
+		const NcMirrored *filter = list_nth(filters, i);
+
+		groups[i] = filter->shard != 0 ? group_of(filter) : -1;
+		if (filter->shard != 0)
+			steps[i].status = NC_OUT_OF_DATE;
+		if (groups[i] >= 0)
+			all_groups = list_append_unique_int(all_groups, groups[i]);
+	}
+
+	foreach(cell, all_groups)
+	{
+		List *positions = NIL;
+
+		for (int i = 0; i < list_length(filters); i++)
+		{
+			if (groups[i] == lfirst_int(cell))
+				positions = lappend_int(positions, i);
+		}
+		step_on_node(ns, lfirst_int(cell), positions, filters, steps);
+	}
+}

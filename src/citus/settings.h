@@ -1,0 +1,28 @@
+/*
+ * settings.h
+ *		What Citus's connections to other nodes must know of this transaction.
+ */
+#ifndef NC_CITUS_SETTINGS_H
+#define NC_CITUS_SETTINGS_H
+
+#include "utils/relcache.h"
+
+#include "catalog/problem.h"
+
+/* To go in front of a command that changes the policy or the holds. */
+#define NC_MARK_CHANGES "SET LOCAL namecheck.has_changes = on;"
+
+extern void nc_citus_define_settings(void);
+extern int nc_set_for_now(const char *name, const char *value);
+extern bool nc_settings_need_sending(void);
+extern void nc_send_settings(void);
+
+extern void nc_note_changes_sent(void);
+extern const NcErrorText *nc_unseen_changes(void);
+extern void nc_note_write(void);
+extern bool nc_may_read_shards_directly(void);
+extern bool nc_serves_another_node(void);
+extern void nc_note_distributing(bool distributing);
+extern bool nc_shard_is_being_filled(Relation shard);
+
+#endif
