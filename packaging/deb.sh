@@ -38,8 +38,7 @@ Depends: postgresql-$NC_MAJOR, ${libraries#shlibs:Depends=}
 Section: database
 Priority: optional
 Description: $(control_field comment)
- A PostgreSQL extension that tells a sign-up form whether a name is free.
- Triggers keep its filter current, so most checks never reach the index.
+$(fold -s -w 78 <<<"$description" | sed 's/^/ /; s/ $//')
 CONTROL
 
 dpkg-deb --root-owner-group --build "$root" "${package}_${version}_$architecture.deb" >/dev/null

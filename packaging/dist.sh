@@ -10,20 +10,21 @@ git diff --quiet HEAD -- namecheck.control ||
 	nc_die "commit namecheck.control first, since it names the archive"
 git diff --quiet HEAD || nc_say "warning: uncommitted changes are left out"
 
-perl -MJSON::PP - "$version" "$(control_field comment)" "$maintainer" \
+perl -MJSON::PP - "$version" "$(control_field comment)" "$description" "$maintainer" \
 	sql/namecheck--1.0.sql >"$NC_WORK/META.json" <<'PERL'
-my ($version, $abstract, $maintainer, $script) = @ARGV;
+my ($version, $abstract, $description, $maintainer, $script) = @ARGV;
 print JSON::PP->new->pretty->canonical->encode({
 	name => 'namecheck',
 	version => $version,
 	abstract => $abstract,
+	description => $description,
 	maintainer => $maintainer,
 	license => 'unknown',
 	provides => {
 		namecheck => { file => $script, docfile => 'README.md', version => $version },
 	},
 	prereqs => { runtime => { requires => { PostgreSQL => '15.0.0' } } },
-	tags => [ 'bloom filter', 'username', 'shared memory' ],
+	tags => [ 'bloom filter', 'username', 'sign-up', 'reserved names', 'confusables' ],
 	'meta-spec' => { version => '1.0.0' },
 });
 PERL

@@ -15,6 +15,11 @@ control_field() {
 version=$(control_field default_version)
 [[ $version == *.*.* ]] || version+=.0
 
+description="A PostgreSQL extension that says whether someone may have a name, alike in a sign-up \
+form's checks and at the write: taken names, rules, reserved names, blocked words, look-alikes, \
+holds and cool-downs. Triggers keep a Bloom filter current, so most free names never reach the index."
+export description
+
 # Whoever builds the package, or else whoever made the last commit.
 if git config user.name >/dev/null && git config user.email >/dev/null; then
 	maintainer="$(git config user.name) <$(git config user.email)>"
