@@ -1,7 +1,8 @@
 #!/usr/bin/perl
 #
-# Clients insert, rename, delete and check, beside rebuilds and VACUUM.
-# Namecheck::Load has the workload, and the settings for a longer run.
+# Clients insert, rename, delete and check, beside rebuilds, VACUUM, mirrors and
+# clean restarts.  Namecheck::Load has the workload, and the settings for a
+# longer run.
 
 use strict;
 use warnings FATAL => 'all';
@@ -13,20 +14,23 @@ use Namecheck::Load qw(create_users);
 
 my $node = start_primary('primary',
 	"namecheck.auto_rebuild = on\ndeadlock_timeout = 50ms");
-my $session = session($node);
 
 for ([ plain => 'false' ], [ counting => 'true' ])
 {
 	my ($kind, $counting) = @{$_};
+	my $session = session($node);
 
 	$session->query(create_users($counting));
 	$session->build_by_worker('users');
+	$session->quit;
 
-	my $load = Namecheck::Load->start($node, $kind);
-	do { $load->maintain } while $load->is_running;
+	my $load = Namecheck::Load->start($node, $kind, restarts => 1);
+	do { $load->maintain } while $load->is_running || $load->restart;
 	$load->finish;
+
+	$session = session($node);
 	$session->is_sound('users', "$kind: sound at the end");
+	$session->quit;
 }
 
-$session->quit;
 done_testing();

@@ -1,7 +1,7 @@
 #!/usr/bin/perl
 #
-# A standby is checked and rebuilt while it follows a primary under load.  Then
-# it is promoted, and takes that load itself with the filter that it had.
+# A standby is checked, rebuilt and mirrored while it follows a primary under load.
+# Then it is promoted, and takes that load itself with the filter that it had.
 
 use strict;
 use warnings FATAL => 'all';

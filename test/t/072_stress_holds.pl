@@ -5,6 +5,9 @@
 # with at most one row and one hold, and notes what it had and when.  The notes
 # are compared afterwards, so the model takes no lock that could calm a race.
 #
+# They also add names that last, and try a word that is blocked and unblocked.
+# Mirrors are asked about all of these, and the server is restarted between legs.
+#
 #	NAMECHECK_STRESS_SECONDS	the load's length (default 4)
 #	NAMECHECK_STRESS_SEED		seeds the clients' choices (default 1)
 
@@ -15,7 +18,9 @@ use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Namecheck qw(start_primary session);
+use Namecheck qw(start_primary restart_node session);
+use Namecheck::Copy;
+use Namecheck::Load qw(legs);
 
 my $SECONDS = $ENV{NAMECHECK_STRESS_SECONDS} // 4;
 my $SEED = $ENV{NAMECHECK_STRESS_SEED} // 1;
@@ -169,8 +174,63 @@ $dba->query(<<~"EOT");
 	END \$\$
 	EOT
 
+$dba->query(<<~'EOT');
+	-- Names that nobody contests or gives up.  Their ids are above the clients'.
+	CREATE TABLE lasting (id int GENERATED ALWAYS AS IDENTITY (START 1000) PRIMARY KEY);
+
+	CREATE FUNCTION add_lasting(dice int) RETURNS void
+	LANGUAGE plpgsql AS $$
+	DECLARE
+		number int;
+	BEGIN
+		PERFORM set_config('model.pause', '0', true);
+		INSERT INTO lasting DEFAULT VALUES RETURNING id INTO number;
+		CASE dice % 3
+		WHEN 0 THEN INSERT INTO users VALUES (number, 'k' || number);
+		WHEN 1 THEN INSERT INTO orgs VALUES (number, 'k' || number);
+		ELSE ASSERT (username_hold('k' || number, 'k' || number, '1 day')).available;
+		END CASE;
+	END $$;
+
+	-- The times for which the word was blocked, and the clients' tries of it.
+	CREATE TABLE blocks (
+		id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+		asked timestamptz, won timestamptz, kept timestamptz, gone timestamptz);
+	CREATE TABLE word_attempts (outcome text, during tstzrange);
+
+	CREATE FUNCTION try_word(me int, dice int) RETURNS void
+	LANGUAGE plpgsql AS $$
+	DECLARE
+		wanted text := 't0ad.' || chr(97 + me);
+		started timestamptz := clock_timestamp();
+		outcome text;
+	BEGIN
+		PERFORM set_config('model.pause', '0', true);
+		BEGIN
+			IF dice % 2 = 0 THEN
+				outcome := (username_check(wanted)).reason;
+			ELSE
+				INSERT INTO users VALUES (100 + me, wanted);
+				RAISE transaction_rollback;
+			END IF;
+		EXCEPTION
+			WHEN transaction_rollback THEN outcome := 'available';
+			WHEN check_violation THEN
+				GET STACKED DIAGNOSTICS outcome := CONSTRAINT_NAME;
+				outcome := replace(outcome, 'namecheck_', '');
+		END;
+		INSERT INTO word_attempts VALUES (outcome, tstzrange(started, clock_timestamp(), '[]'));
+	END $$
+	EOT
+
 my $folder = PostgreSQL::Test::Utils::tempdir;
-my %weights = (check => 6, hold => 4, renew => 1, release => 3, write => 5, use => 3, delete => 4);
+my %weights = (
+	check => 6, hold => 4, renew => 1, release => 3, write => 5, use => 3, delete => 4,
+	lasting => 2, word => 2);
+my %calls = (
+	(map { $_ => "act(:client_id, '$_', :number, :dice)" } keys %weights),
+	lasting => 'add_lasting(:dice)',
+	word => 'try_word(:client_id, :dice)');
 
 append_to_file("$folder/$_", <<~"EOT") for keys %weights;
 	\\set number random(0, 23)
@@ -181,33 +241,128 @@ append_to_file("$folder/$_", <<~"EOT") for keys %weights;
 	\\else
 	BEGIN;
 	\\endif
-	SELECT act(:client_id, '$_', :number, :dice);
+	SELECT $calls{$_};
 	\\sleep :linger ms
 	COMMIT;
 	EOT
-my $pgbench = IPC::Run::start(
-	[
-		'pgbench', '--no-vacuum', '--client=6', "--time=$SECONDS", "--random-seed=$SEED",
-		(map { "--file=$folder/$_\@$weights{$_}" } sort keys %weights),
-		$node->connstr('postgres')
-	],
-	'>&', "$folder/output");
 
-my ($rounds, $twice, $not_free) = (0, '', 0);
-do
+my @CONTESTED = map { ("lumen$_", "Iumen$_", "1umen$_") } 'a' .. 'h';
+my @FREE = map { "free$_" } 1 .. 20;
+my ($rounds, $twice, $not_free, $is_blocked) = (0, '', 0, 0);
+my ($mirror_asked, $mirror_free, @mirror_faults, @client_faults, @restart_faults) = (0, 0);
+
+# The old mirror follows throughout, but soon has every contested name.  The new
+# one is replaced in each round.
+my ($old_mirror, $new_mirror) = map { Namecheck::Copy->new($dba) } 1 .. 2;
+
+# Its answers for contested names go to the model, as one more client's checks.
+sub ask_mirror
 {
-	# The pauses leave the clients the processor; nothing depends on them.
-	$dba->query("$_; SELECT pg_sleep(0.03)")
-	  for q{SELECT namecheck_rebuild('default')}, q{SELECT namecheck_rebuild('namecheck_hold')},
-	  'VACUUM FULL namecheck_hold', 'VACUUM (TRUNCATE off) users, orgs, namecheck_hold, spans';
-	$twice .= $dba->query('SELECT array_agg(name) FROM accounts GROUP BY family(name) HAVING count(*) > 1');
+	my ($mirror) = @_;
+	my $started = $dba->query('SELECT clock_timestamp()');
+	my @ids = split /\n/x, $dba->query('SELECT id FROM lasting ORDER BY id DESC LIMIT 20');
+
+	return if !$mirror->catch_up;
+
+	my $won = join ',', $mirror->available(@CONTESTED);
+
+	$dba->query(<<~"EOT");
+		INSERT INTO attempts
+		SELECT -1, 'mirror', name, 'won', false, tstzrange('$started', clock_timestamp(), '[]')
+		FROM unnest('{$won}'::text[]) AS name
+		EOT
+	push @mirror_faults, $mirror->available((map { ("k$_", "k.$_") } @ids), ('t0ad.z') x $is_blocked);
+	$mirror_asked += @FREE;
+	$mirror_free += $mirror->available(@FREE);
+	return;
+}
+
+sub toggle_word
+{
+	my $latest = 'WHERE id = (SELECT max(id) FROM blocks)';
+
+	$is_blocked = 1 - $is_blocked;
+	return $is_blocked
+	  ? "INSERT INTO blocks (asked) VALUES (clock_timestamp()); SELECT namecheck_block('{toad}');
+		 UPDATE blocks SET won = clock_timestamp() $latest"
+	  : "UPDATE blocks SET kept = clock_timestamp() $latest; SELECT namecheck_unblock('{toad}');
+		 UPDATE blocks SET gone = clock_timestamp() $latest";
+}
+
+# One round of what a DBA might do meanwhile.
+sub maintain
+{
+	$new_mirror = Namecheck::Copy->new($dba);
+	for my $step (
+		'VACUUM FULL namecheck_hold',
+		q{SELECT namecheck_rebuild('namecheck_hold')},
+		q{SELECT namecheck_rebuild('default')},
+		\&toggle_word,
+		'VACUUM (TRUNCATE off) users, orgs, namecheck_hold, spans')
+	{
+		# The pauses leave the clients the processor; nothing depends on them.
+		$dba->query((ref $step ? $step->() : $step) . '; SELECT pg_sleep(0.03)');
+		ask_mirror($_) for $old_mirror, $new_mirror;
+	}
+	$twice .= $dba->query(
+		'SELECT array_agg(name) FROM accounts WHERE id < 100 GROUP BY family(name) HAVING count(*) > 1');
 	$not_free += $dba->query(
 		q{SELECT count(*) FROM generate_series(1, 20) AS i WHERE NOT username_available('free' || i)});
 	$rounds++;
-	$pgbench->reap_nb;
-} while ($pgbench->pumpable);
+	return;
+}
 
-ok($pgbench->finish, 'the clients ran to the end') or diag slurp_file("$folder/output");
+# The clients have left, as a shutdown would lose the notes of their last acts.
+# No build may stand in for a saved filter, and no download for a mirror's copy.
+sub restart
+{
+	$dba->query('SET namecheck.auto_rebuild = off');
+	$dba->wait_for_no;
+	ask_mirror($old_mirror);
+
+	my $downloads = $old_mirror->downloads;
+
+	$dba->quit;
+	restart_node($node);
+	$dba = session($node);
+	$dba->query('SET namecheck.auto_rebuild = off');
+
+	my $filters = $dba->query(
+		q{SELECT count(*) FILTER (WHERE state = 'ready'), namecheck_verify(), namecheck_verify('namecheck_hold')
+		  FROM namecheck_status WHERE namespace IN ('default', 'namecheck_hold')});
+
+	push @restart_faults, "ready and missing: $filters" if $filters ne '5|0|0';
+	$old_mirror->connect_by($dba);
+	push @restart_faults, 'a mirror lost its copy'
+	  if !$old_mirror->catch_up || $old_mirror->downloads != $downloads;
+	ask_mirror($old_mirror);
+	$dba->query('RESET namecheck.auto_rebuild');
+	return;
+}
+
+my @legs = legs($SECONDS);
+
+for my $leg (0 .. $#legs)
+{
+	restart() if $leg > 0;
+
+	my $pgbench = IPC::Run::start(
+		[
+			'pgbench', '--no-vacuum', '--client=6', "--time=$legs[$leg]",
+			'--random-seed=' . ($SEED + 1000 * $leg),
+			(map { "--file=$folder/$_\@$weights{$_}" } sort keys %weights),
+			$node->connstr('postgres')
+		],
+		'>&', "$folder/output");
+
+	do { maintain(); $pgbench->reap_nb } while $pgbench->pumpable;
+	push @client_faults, slurp_file("$folder/output") if !$pgbench->finish;
+}
+
+is_deeply(\@client_faults, [], 'the clients ran to the end');
+is_deeply(\@restart_faults, [], 'each restart kept the filters, and a mirror its copy');
+is_deeply(\@mirror_faults, [], 'no mirror called a taken, held, similar or blocked name available');
+cmp_ok($mirror_free, '>', $mirror_asked / 2, 'mirrors answered for free names');
 is($twice, '', 'no name or look-alike was in two rows');
 is($not_free, 0, 'free names were available');
 cmp_ok($dba->count_free(q{SELECT 'free' || generate_series(1, 100) AS username}, 'default'),
@@ -242,10 +397,20 @@ never('nobody got past the row, hold or cool-down of another', <<~'EOT');
 	SELECT * FROM had a JOIN had b ON a.family = b.family AND a.client < b.client AND a.surely && b.surely
 	EOT
 never('no write of a holder was refused', q{SELECT * FROM attempts WHERE had_hold AND outcome = 'lost'});
-never('no check called a name available that another had throughout', <<~'EOT');
+never('no check or mirror called a name available that another had throughout', <<~'EOT');
 	SELECT * FROM attempts a JOIN had h ON family(name) = family AND a.client <> h.client AND visibly @> during
-	WHERE action = 'check' AND outcome = 'won'
+	WHERE action IN ('check', 'mirror') AND outcome = 'won'
 	EOT
+never('the word was refused while it was blocked', <<~'EOT');
+	SELECT * FROM word_attempts
+	WHERE outcome <> 'blocked' AND during <@ (SELECT range_agg(tstzrange(won, kept)) FROM blocks)
+	EOT
+never('and only then', <<~'EOT');
+	SELECT * FROM word_attempts
+	WHERE outcome <> 'available' AND NOT during && (SELECT range_agg(tstzrange(asked, gone, '[]')) FROM blocks)
+	EOT
+is($dba->query('SELECT array_agg(DISTINCT outcome) FROM word_attempts'),
+	'{available,blocked}', 'it was tried at both times');
 
 # One who gives way may do so to one who loses later, so overlapping losers go together.
 never('every contested name had a winner', <<~'EOT');
@@ -256,10 +421,13 @@ never('every contested name had a winner', <<~'EOT');
 is($dba->query(q{SELECT count(DISTINCT outcome) FROM attempts WHERE outcome IN ('won', 'lost')}),
 	2, 'names were both won and lost');
 
-diag "seed $SEED, $SECONDS s, $rounds rounds of rebuilds: " . $dba->query(<<~'EOT');
+diag "seed $SEED, $SECONDS s, $#legs restarts, $rounds rounds of rebuilds; mirrors answered for "
+  . "$mirror_free of $mirror_asked free names; " . $dba->query(<<~'EOT');
 	SELECT string_agg(format('%s %s of %s', action, won, tried), ', ' ORDER BY action)
 	FROM (SELECT action, count(*) FILTER (WHERE outcome = 'won') AS won, count(*) AS tried
-		  FROM attempts GROUP BY 1) AS counts
+		  FROM attempts WHERE action <> 'mirror' GROUP BY 1
+		  UNION ALL
+		  SELECT 'word', count(*) FILTER (WHERE outcome = 'available'), count(*) FROM word_attempts) AS counts
 	EOT
 
 $dba->quit;
