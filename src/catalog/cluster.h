@@ -37,6 +37,7 @@ typedef struct NcCluster
 	void (*recognize_shard)(NcDefinition *definition);
 	double (*share_of_names)(uint64 shard);
 	const NcErrorText *(*find_problem)(const struct NcNamespace *ns);
+	const NcErrorText *(*why_no_policy)(const struct NcNamespace *ns);
 
 	/* In place of the functions for one server. */
 	bool (*judge)(struct NcNamespace *ns, const struct NcQuestion *question,

@@ -63,6 +63,7 @@ static const NcCluster citus = {
 	.recognize_shard = nc_recognize_shard,
 	.share_of_names = nc_shard_share,
 	.find_problem = nc_layout_problem,
+	.why_no_policy = nc_why_no_policy,
 	.judge = nc_citus_judge,
 	.maybe_taken = nc_citus_maybe_taken,
 	.hold = nc_citus_hold,

@@ -180,16 +180,23 @@ missing_copy(const NcNamespace *ns)
 		"See namecheck_status on the coordinator, and repeat the namecheck_watch() call there. If this transaction distributes the table, begin it with SET LOCAL citus.multi_shard_modify_mode = 'sequential'.");
 }
 
+/* Says so if this is a worker that has not got a sharded namespace's policy. */
+const NcErrorText *
+nc_why_no_policy(const NcNamespace *ns)
+{
+	if (ns->settings->options.is_copy ||
+		nc_table_of(nc_routing_source(ns))->local_group == NC_COORDINATOR)
+		return NULL;
+	return missing_copy(ns);
+}
+
 /* Says why this node cannot answer for a sharded namespace, or returns NULL. */
 const NcErrorText *
 nc_layout_problem(const NcNamespace *ns)
 {
 	const NcErrorText *problem = problem_of_sources(ns, ns->sources);
 
-	if (problem == NULL && !ns->settings->options.is_copy &&
-		nc_table_of(nc_routing_source(ns))->local_group != NC_COORDINATOR)
-		return missing_copy(ns);
-	return problem;
+	return problem != NULL ? problem : nc_why_no_policy(ns);
 }
 
 /* The same for a call from another node, which has found no problem there. */

@@ -7,6 +7,7 @@
 
 #include "policy/namespace.h"
 
+extern const NcErrorText *nc_why_no_policy(const NcNamespace *ns);
 extern const NcErrorText *nc_layout_problem(const NcNamespace *ns);
 extern void nc_require_fit_for_cluster(const NcNamespace *ns, NcSource *source);
 extern const NcErrorText *nc_problem_of_shard(const NcNamespace *ns,

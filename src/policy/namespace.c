@@ -213,6 +213,19 @@ nc_namespace_require_sources(const NcNamespace *ns)
 		nc_raise(nc_explain_empty_namespace(NameStr(ns->name)));
 }
 
+/* Returns a namespace's rules or NULL, and raises an error if we cannot tell. */
+const NcRules *
+nc_namespace_require_rules(const NameData *name)
+{
+	const NcNamespace *ns = nc_cluster != NULL ? nc_namespace_get(name) : NULL;
+	const NcErrorText *problem =
+		ns != NULL && ns->is_sharded ? nc_cluster->why_no_policy(ns) : NULL;
+
+	if (problem != NULL)
+		nc_raise(*problem);
+	return nc_settings_require(name)->rules;
+}
+
 /* The most characters that the rules and every column allow. */
 int
 nc_namespace_max_length(const NcNamespace *ns)

@@ -103,6 +103,6 @@ username_normalize(PG_FUNCTION_ARGS)
 	NcName name = nc_name_of_text(PG_GETARG_TEXT_PP(0));
 
 	nc_cache_refresh();
-	name = nc_normalize(nc_settings_require(&ns)->rules, name);
+	name = nc_normalize(nc_namespace_require_rules(&ns), name);
 	PG_RETURN_TEXT_P(cstring_to_text_with_len(name.bytes, name.length));
 }

@@ -90,7 +90,7 @@ namecheck_rules(PG_FUNCTION_ARGS)
 	NameData name = nc_namespace_name(PG_GETARG_TEXT_PP(0));
 
 	nc_cache_refresh();
-	if (nc_settings_require(&name)->rules == NULL)
+	if (nc_namespace_require_rules(&name) == NULL)
 		PG_RETURN_NULL();
 	return DirectFunctionCall1(
 		jsonb_in, CStringGetDatum(nc_rules_json(nc_namespace_get(&name))));

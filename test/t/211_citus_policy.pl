@@ -1,0 +1,220 @@
+# Every node of a Citus cluster has the same policy and holds, also one that comes later.
+
+use strict;
+use warnings FATAL => 'all';
+
+use Test::More;
+
+use Namecheck qw(session phrase);
+use Namecheck::Citus qw(start_cluster start_spare address shard_of node_of move_call);
+
+my @nodes = start_cluster(2, 'citus.distributed_deadlock_detection_factor = 1');
+my @sessions = map { session($_) } @nodes;
+my ($dba, $first, $second) = @sessions;
+
+sub everywhere
+{
+	my ($sql, $expected, $label) = @_;
+
+	return is_deeply([ map { $_->outcome($sql) } @sessions ], [ ($expected) x @sessions ], $label);
+}
+
+# A check and a write agree on each name, from every node.
+sub judged
+{
+	my ($label, %reasons) = @_;
+
+	for my $name (sort keys %reasons)
+	{
+		my $reason = $reasons{$name};
+		my $state = { available => '', taken => 23505 }->{$reason} // 23514;
+
+		everywhere("SELECT reason FROM username_check('$name')", $reason, "$label: $name is $reason");
+		is_deeply([ map { rolled_back($_, "INSERT INTO users VALUES ('$name')") } @sessions ],
+			[ ($state) x @sessions ], 'and a write agrees');
+	}
+	return;
+}
+
+sub rolled_back
+{
+	my ($session, $sql) = @_;
+	my $outcome = $session->outcome("BEGIN; $sql");
+
+	$session->query('ROLLBACK');
+	return $outcome;
+}
+
+$dba->query(q{CREATE ROLE owner LOGIN; CREATE ROLE app LOGIN; CREATE ROLE stranger LOGIN; GRANT ALL ON SCHEMA public TO owner});
+my $owner = session($nodes[0], 'postgres', '--username=owner');
+
+# Names that the policy would refuse are there before the table is distributed.
+$owner->query(
+	q{CREATE TABLE users (name text PRIMARY KEY CHECK (name !~ '^0')); INSERT INTO users VALUES ('alice'), ('admin'), ('X');
+	  SELECT namecheck_watch('users', 'name'), namecheck_set_rules(), namecheck_reserve('{admin, root, sys*}'),
+			 namecheck_set_option('owners', 'owner'), username_hold('early', 'early bird');
+	  SET citus.enable_unsafe_triggers = on; SELECT create_distributed_table('users', 'name')});
+unlike($owner->messages, qr/WARNING/x, 'an ordinary role distributes its table');
+$owner->query(q{SELECT namecheck_block('{darn}'), namecheck_allow('{system}'), namecheck_set_option('pattern', '[^q].*'),
+					   namecheck_reserve('{soon}', expires_at => now() + '1 day'), namecheck_rebuild()});
+
+my %policy = (
+	alice => 'taken', root => 'reserved', soon => 'reserved', sysop => 'reserved', system => 'available',
+	darn_it => 'blocked', ab => 'too_short', Bob => 'bad_character', quux => 'bad_format', '007' => 'bad_format',
+	early => 'held', bob => 'available');
+judged('policy', %policy);
+everywhere(q{SELECT usernames_maybe_taken('{root, sysop, darn_it, early, unused}')}, '{t,t,t,t,f}', 'the fast check knows it');
+everywhere(q{SELECT username_explain('aé b') ->> 'position', username_explain('007') ->> 'constraint' ~ '^users_name_check',
+					username_explain('sysop') ->> 'entry', username_explain('early') ? 'until',
+					username_normalize(' Bob '), namecheck_rules() ->> 'min_length'},
+	'2|t|sys*|t|bob|3', 'so do the particulars');
+
+$owner->query(q{SELECT namecheck_unreserve('{root}'), namecheck_unblock('{darn}'), namecheck_set_rules(min_length => 2)});
+judged('changed', root => 'available', darn_it => 'available', ab => 'available');
+$owner->query(q{SELECT namecheck_reserve('{root}'), namecheck_block('{darn}'), namecheck_set_rules()});
+
+is(rolled_back($owner, q{SELECT namecheck_reserve('{brief}'); SELECT reason FROM username_check('brief')}),
+	"\nreserved", 'a transaction sees its own change');
+is(rolled_back($owner, q{SELECT namecheck_reserve('{brief}'); INSERT INTO users VALUES ('brief'), ('one'), ('two')}),
+	23514, 'so do its writes');
+$owner->query(q{BEGIN; SELECT namecheck_reserve('{kept}'); SAVEPOINT s; SELECT namecheck_reserve('{brief}'); ROLLBACK TO s; COMMIT});
+$dba->query(q{INSERT INTO namecheck_reservation VALUES ('default', 'by.hand'); DELETE FROM namecheck_reservation WHERE name = 'soon'});
+judged('rollbacks and plain writes', brief => 'available', kept => 'reserved', 'by.hand' => 'reserved', soon => 'available');
+delete $policy{soon};
+
+is( rolled_back(
+		$dba, q{SET LOCAL citus.force_max_query_parallelization = on; UPDATE users SET name = name WHERE length(name) = 0;
+				SELECT namecheck_reserve(array_agg('late' || n)) FROM generate_series(1, 20) n;
+				SELECT bool_or(username_available('late' || n)) FROM generate_series(1, 20) n}),
+	'0A000', 'a connection that cannot see a change gives no answer');
+is($first->outcome(q{SELECT namecheck_reserve('{x}')}), '0A000', 'a worker changes no policy');
+is($owner->outcome("SELECT namecheck_set_option($_)"), '0A000', "$_ is refused") for q{'lookalikes', 'on'}, q{'cooldown', '1 day'};
+
+everywhere(q{SET namecheck.enforce = off; INSERT INTO users VALUES ('root'); RESET namecheck.enforce;
+			 DELETE FROM users WHERE name = 'root' RETURNING name}, 'root', 'namecheck.enforce reaches the shards');
+
+# Holds
+is($first->query(q{SELECT available FROM username_hold('carol', 'token')}), 't', 'a worker takes a hold');
+judged('held', carol => 'held');
+everywhere(q{SELECT reason FROM username_hold('carol', 'another')}, 'held', 'nobody else gets it');
+is($second->query(q{SELECT available FROM username_hold('caroline', 'token')}), 't', 'the holder types on');
+judged('replaced', carol => 'available', caroline => 'held');
+is(rolled_back($dba, q{SELECT username_release('caroline', 'token'), available FROM username_hold('dave', 'dave')}), 't|t', 'a rollback');
+judged('rolled back', caroline => 'held', dave => 'available');
+
+for my $write (
+	q{SELECT set_config('namecheck.holder', 'token', true); INSERT INTO users VALUES ('caroline')},
+	q{SET LOCAL namecheck.holder = 'token'; SAVEPOINT s; INSERT INTO users VALUES ('other'); RELEASE s; INSERT INTO users VALUES ('caroline')},
+	q{SET LOCAL namecheck.holder = 'token'; INSERT INTO users SELECT 'caroline' UNION SELECT 'many' || n FROM generate_series(1, 9) n},
+	qq{SET LOCAL namecheck.holder = 'token'; COPY users FROM STDIN;\ncaroline\n\\.\nSELECT})
+{
+	unlike(rolled_back($_, $write), qr/23514/x, 'the holder can write the name') for @sessions;
+}
+is(rolled_back($dba, q{SET LOCAL namecheck.holder = 'token'; INSERT INTO users VALUES ('other');
+					   SET LOCAL namecheck.holder = ''; INSERT INTO users VALUES ('caroline')}), 23514, 'but not once it is nobody');
+is($dba->outcome(q{SET namecheck.holder = 'token'; INSERT INTO users VALUES ('caroline'); RESET namecheck.holder}),
+	'', 'also in a statement of its own');
+is($second->query(q{SELECT username_release('early', 'early bird')}), 't', 'a hold is released');
+judged('used and released', caroline => 'taken', early => 'available');
+$dba->query(q{SELECT username_hold('early', 'early bird')});
+
+$owner->query(q{SELECT namecheck_grant('root', 'invited')});
+everywhere(q{BEGIN; SET LOCAL namecheck.holder = 'invited'; SELECT username_available('root');
+			 INSERT INTO users VALUES ('root'); ROLLBACK}, 't', 'a grant');
+
+for my $race ([ q{SELECT available FROM username_hold('raced', 'a')}, q{SELECT reason FROM username_hold('raced', 'b')}, 'held' ],
+	[ q{SELECT available FROM username_hold('raced2', 'a')}, q{INSERT INTO users VALUES ('raced2')}, 23514 ],
+	[ q{INSERT INTO users VALUES ('raced3')}, q{SELECT reason FROM username_hold('raced3', 'b')}, 'taken' ])
+{
+	my ($earlier, $later, $outcome) = @{$race};
+
+	$first->query("BEGIN; $earlier");
+	$second->start($later);
+	$dba->wait_until(q{EXISTS (SELECT FROM run_command_on_all_nodes(
+		$$SELECT bool_or(NOT granted) FROM pg_locks WHERE locktype = 'transactionid'$$) WHERE result = 't')});
+	$first->query('COMMIT');
+	is($second->finish_outcome, $outcome, "the later of two loses: $later");
+}
+
+# Rights
+$owner->query('GRANT INSERT ON users TO app');
+my $app = session($nodes[0], 'postgres', '--username=app');
+like($app->error(q{SELECT username_available('bob')}), phrase('42501', 'needs SELECT'), 'routing needs SELECT');
+$owner->query('GRANT SELECT (name) ON users TO app');
+is($app->query(q{SELECT available, username_explain('sysop') ? 'entry' FROM username_hold('apps', 'app')}),
+	't|f', 'an application holds names, and sees no entry');
+
+my $stranger = session($nodes[1], 'postgres', '--username=stranger');
+is($stranger->outcome("SELECT namecheck_$_"), 42501, "a stranger may not call $_")
+  for q{shard_check('a', 'default', '{}', NULL, '', NULL)}, q{shard_maybe('{a}', 'default', '{}')},
+  q{shard_maintain('default', NULL, NULL, false, NULL)}, q{shard_mirror('default', '')},
+  q{copy_hold('a', 'b', '1 hour', 'default', '{}')}, q{store_rows('default', NULL, '[]', 'namecheck_reservation')};
+is($stranger->query('SELECT count(*) FROM namecheck_shard_status()'), 0, 'nor see a shard');
+is( rolled_back(
+		$app, q{SET LOCAL namecheck.distributing = on; INSERT INTO users VALUES ('admin2'), ('sysop')}),
+	23514, 'claiming to distribute the table lifts nothing');
+
+$first->query(q{SET citus.enable_ddl_propagation = off; ALTER SCHEMA public RENAME TO real; CREATE SCHEMA public;
+				CREATE FUNCTION public.namecheck_store_rows(text, text[], json, text) RETURNS void
+				LANGUAGE plpgsql AS $$ BEGIN RAISE LOG 'decoy' USING ERRCODE = 'P0001'; RAISE 'the decoy ran'; END $$});
+$dba->error(q{SELECT namecheck_reserve('{never}')});
+unlike($dba->messages, qr/decoy/x, 'a namesake on a worker is not run');
+$first->query('DROP SCHEMA public CASCADE; ALTER SCHEMA real RENAME TO public; RESET ALL');
+judged('nor is anything changed', never => 'available');
+
+# A later node, which then gets every shard.
+push @nodes, start_spare('later');
+$dba->query('SELECT citus_add_node(' . address($nodes[-1]) . ')');
+push @sessions, session($nodes[-1]);
+everywhere(q{SELECT namecheck_rules() ->> 'min_length', (SELECT count(*) FROM username_suggest('alice'))}, '3|5', 'a new node has the rules');
+for my $name (sort keys %policy, 'caroline')
+{
+	my $from = node_of($dba, $name, @nodes);
+
+	$dba->query(move_call(shard_of($name), $from, $nodes[-1], 'block_writes')) if $from != $nodes[-1];
+}
+judged('on the new node', %policy, caroline => 'taken');
+
+# One that was away, and missed a change.
+$dba->query('SELECT citus_disable_node(' . address($nodes[1]) . ', synchronous => true)');
+$owner->query(q{SELECT namecheck_reserve('{meanwhile}'), namecheck_unreserve('{kept}')});
+$dba->query('SELECT citus_activate_node(' . address($nodes[1]) . ')');
+is($first->query(q{SELECT array_agg(name) FROM namecheck_reservation WHERE name IN ('meanwhile', 'kept')}),
+	'{meanwhile}', 'a node that is activated again catches up');
+
+# One that lacks its copy does not guess.
+$sessions[-1]->query(q{SELECT namecheck_store_rows('default', NULL, '[]', 'namecheck_option')});
+everywhere(q{SELECT username_maybe_taken('bob')}, 't', 'a node with no copy gives maybes');
+everywhere(q{SELECT username_available('bob')}, 55000, 'and errors');
+is($sessions[-1]->outcome("SELECT $_"), 55000, "also for $_") for 'namecheck_rules()', q{username_normalize('A')};
+rolled_back($dba, q{INSERT INTO users VALUES ('bob')});
+$dba->query(q{INSERT INTO users VALUES ('bob')});
+like($dba->messages, phrase('WARNING', 'does not have all of namespace'), 'writes go on with a warning');
+$owner->query(q{DELETE FROM users WHERE name = 'bob'; SELECT namecheck_watch('users', 'name')});
+judged('watching again mends it', %policy);
+
+# Two tables
+$owner->query(
+	q{CREATE TABLE orgs (slug text PRIMARY KEY); INSERT INTO orgs VALUES ('acme'), ('alice'), ('root');
+	  SELECT create_distributed_table('orgs', 'slug', colocate_with => 'users');
+	  SELECT namecheck_watch('orgs', 'slug'), namecheck_set_option('exclusive', 'on'), namecheck_rebuild()});
+judged('exclusive', acme => 'taken', bob => 'available');
+$owner->query(q{SELECT undistribute_table('orgs')});
+everywhere(q{SELECT username_maybe_taken('acme')}, 't', 'a table that leaves the workers is not forgotten there');
+$owner->query(q{SELECT create_distributed_table('orgs', 'slug', colocate_with => 'users')});
+judged('old names do not stop its return', acme => 'taken', bob => 'available');
+$owner->query('DROP TABLE orgs');
+judged('and it can be dropped', acme => 'available');
+
+# A reference table has all names on each node, so look-alikes work.
+$owner->query(
+	q{DROP TABLE users; CREATE TABLE users (name text PRIMARY KEY); CREATE INDEX ON users (username_skeleton(name, '._-'));
+	  INSERT INTO users VALUES ('modern'); SELECT create_reference_table('users');
+	  SELECT namecheck_watch('users', 'name'), namecheck_set_option('lookalikes', 'on'), namecheck_rebuild()});
+$second->query(q{SELECT username_hold('lumen', 'lamp')});
+judged('reference', modern => 'taken', rnodern => 'too_similar', lumen => 'held', '1umen' => 'too_similar',
+	root => 'reserved', bob => 'available');
+is($first->outcome(q{BEGIN; SET LOCAL namecheck.holder = 'lamp'; INSERT INTO users VALUES ('lumen'); COMMIT}), '', 'its holder writes');
+
+$_->quit for @sessions, $owner, $app, $stranger;
+done_testing();
