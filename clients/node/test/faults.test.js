@@ -18,6 +18,17 @@ const BAD_BYTES = [
   [(reply) => reply.fill(2, 1, 2), /longer than it says/],
 ];
 
+const [FIRST, LAST] = [-(2 ** 31), 2 ** 31 - 1];
+const BAD_RANGES = [null, 0, '01', {}, [], [0], [0, 1, 2], [1, 0], [0, '1'], [0, 1.5], [false, true], [FIRST - 1, 0], [0, LAST + 1]];
+
+/** Each leaves one hash out. */
+const GAPS = [[[FIRST + 1, LAST]], [[FIRST, LAST - 1]], [[FIRST, -1], [1, LAST]]];
+
+/** Makes a spoiler that lists the first form's first filter once for each range. */
+function withRanges(ranges) {
+  return ({ forms: [form] }) => void (form.filters = ranges.map((range) => ({ ...form.filters[0], range })));
+}
+
 /** Each spoils a description, or returns one to use in its place. */
 const BAD_DESCRIPTIONS = [
   () => [],
@@ -34,6 +45,8 @@ const BAD_DESCRIPTIONS = [
   (reply) => void (reply.filters[0].bytes += 64),
   (reply) => void (reply.filters[0].probes = 0),
   (reply) => void (reply.rules.version = 2),
+  ...BAD_RANGES.map((range) => withRanges([[FIRST, LAST], range])),
+  ...GAPS.map(withRanges),
 ];
 
 /** Makes the retries quick. */

@@ -23,13 +23,22 @@
  *
  * @typedef {object} Form
  * @property {(string | null)[]} characters
- * @property {{ filter: number, xor: string }[]} filters
+ * @property {FilterUse[]} filters
  * @property {string[]} patterns
  * @property {string[]} words
  * @property {string} classes
+ *
+ * @typedef {object} FilterUse
+ * @property {number} filter
+ * @property {string} xor
+ * @property {[number, number]} [range] The first and last routing hash of the names that the filter may have.
  */
 
 export const VERSION = 1;
+
+/** The least and the greatest routing hash. */
+export const FIRST_HASH = -(2 ** 31);
+export const LAST_HASH = 2 ** 31 - 1;
 
 /** A reply that is cut short, malformed, or of an unknown version. */
 export class BadReply extends Error {
@@ -106,11 +115,41 @@ function isForm(form, filterCount) {
   return (
     every(form?.characters, (entry) => entry === null || matches(entry, /^\p{ASCII}*$/u)) &&
     form.characters.length === 128 &&
-    every(form.filters, (use) => isWithin(use?.filter, 0, filterCount - 1) && matches(use.xor, /^[0-9a-f]{16}$/i)) &&
+    every(form.filters, (use) => isFilterUse(use, filterCount)) &&
+    leavesNoGap(form.filters) &&
     every(form.patterns, (pattern) => matches(pattern, /^\*?[^*]*\*?$/)) &&
     every(form.words, isString) &&
     (form.words.length === 0 || (isString(form.classes) && form.classes.length === 128))
   );
+}
+
+/**
+ * @param {any} use
+ * @param {number} filterCount
+ */
+function isFilterUse(use, filterCount) {
+  return (
+    isWithin(use?.filter, 0, filterCount - 1) &&
+    matches(use.xor, /^[0-9a-f]{16}$/i) &&
+    (use.range === undefined || isRange(use.range))
+  );
+}
+
+/** @param {any} range */
+function isRange(range) {
+  return every(range, (end) => isWithin(end, FIRST_HASH, LAST_HASH)) && range.length === 2 && range[0] <= range[1];
+}
+
+/**
+ * Says whether the ranges, if there are any, cover every hash. A name in a gap would be looked up in no table's filter,
+ * and so pass as free.
+ * @param {FilterUse[]} uses
+ */
+function leavesNoGap(uses) {
+  const ranges = uses.flatMap(({ range }) => (range ? [range] : [])).sort((a, b) => a[0] - b[0]);
+  let uncovered = FIRST_HASH;
+  for (const [first, last] of ranges) if (first <= uncovered) uncovered = Math.max(uncovered, last + 1);
+  return ranges.length === 0 || uncovered > LAST_HASH;
 }
 
 /**

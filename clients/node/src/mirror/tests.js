@@ -5,6 +5,7 @@ import { endianness } from 'node:os';
 import { xxh3 } from '@node-rs/xxhash';
 
 import { Lists } from './lists.js';
+import { Routes } from './routes.js';
 
 /** @import { Description, Form, Rules } from './description.js' */
 /** @import { Filter } from './filter.js' */
@@ -79,7 +80,7 @@ class FormTests {
   #buffer;
   /** @type {(Uint8Array | undefined)[]} Views of the buffer's start, by their length. */
   #texts;
-  #filters;
+  #routes;
   #lists;
 
   /**
@@ -95,7 +96,7 @@ class FormTests {
     this.#buffer = new Uint8Array(longestText + 1);
     this.#texts = Array(longestText + 1).fill(undefined);
     this.#lists = new Lists(form, longestText);
-    this.#filters = form.filters.map(({ filter, xor }) => ({
+    this.#routes = new Routes(form.filters, ({ filter, xor }) => ({
       filter: filters[filter],
       xorHigh: parseInt(xor.slice(0, 8), 16) | 0,
       xorLow: parseInt(xor.slice(8), 16) | 0,
@@ -105,8 +106,9 @@ class FormTests {
   /** @param {number} count Of the name's characters, in `codes`. */
   pass(count) {
     const text = this.#spell(count);
-    if (this.#filters.length > 0) hash[0] = xxh3.xxh64(text);
-    for (const { filter, xorHigh, xorLow } of this.#filters) {
+    const targets = this.#routes.targetsOf(text);
+    if (targets.length > 0) hash[0] = xxh3.xxh64(text);
+    for (const { filter, xorHigh, xorLow } of targets) {
       if (filter.mayContain(halves[HIGH] ^ xorHigh, halves[LOW] ^ xorLow)) return false;
     }
     return !this.#lists.matches(text, codes, count);
