@@ -3,7 +3,10 @@
 from setuptools import Extension, setup
 
 SPEEDUPS = Extension(
-    "namecheck.mirror._speedups", ["src/namecheck/mirror/_speedups.c"], optional=True
+    "namecheck.mirror._speedups",
+    ["src/namecheck/mirror/_speedups.c"],
+    depends=["src/namecheck/mirror/_hashtext.h"],
+    optional=True,
 )
 
 setup(ext_modules=[SPEEDUPS])

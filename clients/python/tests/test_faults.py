@@ -1,5 +1,7 @@
 """Replies that cannot be used, and mirrors that cannot be had."""
 
+import json
+
 import pytest
 from mirrors import MAX_LAG, answers, assert_noticed, unwrap, wrap
 from servers import wait_until
@@ -31,6 +33,20 @@ BAD_DESCRIPTIONS = [
     "jsonb_set(reply, '{filters, 0, probes}', '0')",
     "jsonb_set(reply, '{rules, version}', '2')",
 ]
+
+FIRST, LAST = -(2**31), 2**31 - 1
+BAD_RANGES = [
+    *[None, 0, "01", {}, [], [0], [0, 1, 2], [1, 0], [0, "1"], [0, 1.5], [False, True]],
+    *[[FIRST - 1, 0], [0, LAST + 1]],
+]
+# Each leaves one hash out.
+GAPS = [[[FIRST + 1, LAST]], [[FIRST, LAST - 1]], [[FIRST, -1], [1, LAST]]]
+
+
+def with_ranges(ranges: list[object]) -> str:
+    """Returns a description whose first form lists the first filter once for each range."""
+    uses = [{"filter": 0, "xor": "0" * 16, "range": each} for each in ranges]
+    return f"jsonb_set(reply, '{{forms, 0, filters}}', '{json.dumps(uses)}')"
 
 
 def complains_of(names, *phrases):
@@ -80,7 +96,8 @@ def test_bad_pieces(db, client):
 def test_bad_descriptions(db, mirror, client):
     db.sql("SELECT namecheck_set_rules()")
     mirror(db).close()
-    for reply in BAD_DESCRIPTIONS:
+    bad_ranges = [[[FIRST, LAST], each] for each in BAD_RANGES]
+    for reply in [*BAD_DESCRIPTIONS, *map(with_ranges, bad_ranges + GAPS)]:
         wrap(db, "describe", reply)
         names = client(db, mirror=True, max_lag=MAX_LAG)
         complains_of(names, "a description is")

@@ -11,6 +11,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "_hashtext.h"
+
 #define ASCII 128
 
 /* These are from the stored format, in docs/bloom.md. */
@@ -27,6 +29,14 @@ typedef struct Filter
 	uint64_t salt; /* the form's "xor" */
 } Filter;
 
+/* Routing hashes that need the same filters, up to the next span's start. */
+typedef struct Span
+{
+	int start; /* the first of them */
+	Py_ssize_t filter_count;
+	const Filter **filters; /* each is one of the form's */
+} Span;
+
 typedef struct Form
 {
 	PyObject *arguments;		/* keeps alive all that is borrowed below */
@@ -37,6 +47,8 @@ typedef struct Form
 	PyObject *words;			/* frozenset of bytes */
 	Py_ssize_t longest_word;	/* 0 if there is none */
 	const char *classes;		/* each character's, if there are words */
+	Py_ssize_t span_count;		/* at least 1 */
+	Span *spans;				/* in ascending order */
 	Py_ssize_t filter_count;
 	Filter filters[];
 } Form;
@@ -92,10 +104,39 @@ spell(const Form *form, const uint8_t *name, Py_ssize_t length)
 	return text;
 }
 
+/*
+ * Find the last span that starts at or before a text's routing hash.  With no
+ * ranges there is one span, and the text is not hashed.
+ */
+static const Span *
+find_span(const Form *form, PyObject *text)
+{
+	Py_ssize_t low = 0;
+	Py_ssize_t high = form->span_count - 1;
+	int32_t hash;
+
+	if (high == 0)
+		return form->spans;
+
+	hash =
+		hashtext((uint8_t *) PyBytes_AS_STRING(text), PyBytes_GET_SIZE(text));
+	while (low < high)
+	{
+		Py_ssize_t middle = (low + high + 1) / 2;
+
+		if (form->spans[middle].start <= hash)
+			low = middle;
+		else
+			high = middle - 1;
+	}
+	return &form->spans[low];
+}
+
 /* Is the text in a filter?  This and the next two give 1, 0, or -1 on error. */
 static int
 is_in_filter(const Form *form, PyObject *text)
 {
+	const Span *span = find_span(form, text);
 	PyObject *number = PyObject_CallOneArg(form->hash, text);
 	uint64_t hash;
 
@@ -106,8 +147,8 @@ is_in_filter(const Form *form, PyObject *text)
 	if (PyErr_Occurred())
 		return -1;
 
-	for (Py_ssize_t i = 0; i < form->filter_count; i++)
-		if (may_contain(&form->filters[i], hash))
+	for (Py_ssize_t i = 0; i < span->filter_count; i++)
+		if (may_contain(span->filters[i], hash))
 			return 1;
 	return 0;
 }
@@ -201,6 +242,9 @@ free_form(PyObject *capsule)
 
 	for (Py_ssize_t i = 0; i < form->filter_count; i++)
 		PyBuffer_Release(&form->filters[i].bits);
+	for (Py_ssize_t i = 0; i < form->span_count; i++)
+		PyMem_Free((void *) form->spans[i].filters);
+	PyMem_Free(form->spans);
 	Py_XDECREF(form->arguments);
 	PyMem_Free(form);
 }
@@ -222,6 +266,59 @@ add_filter(Form *form, PyObject *fields)
 	if (filter->blocks == 0)
 		PyErr_SetString(PyExc_ValueError, "a filter has an impossible shape");
 	return filter->blocks > 0;
+}
+
+/* Fill in a span, whose filters must be among those that the form has. */
+static bool
+fill_span(const Form *form, Span *span, PyObject *fields)
+{
+	PyObject *places;
+
+	if (!PyArg_ParseTuple(fields, "iO!", &span->start, &PyTuple_Type, &places))
+		return false;
+	span->filter_count = PyTuple_GET_SIZE(places);
+	span->filters = PyMem_New(const Filter *, span->filter_count);
+	if (span->filters == NULL)
+	{
+		PyErr_NoMemory();
+		return false;
+	}
+
+	for (Py_ssize_t i = 0; i < span->filter_count; i++)
+	{
+		Py_ssize_t place = PyLong_AsSsize_t(PyTuple_GET_ITEM(places, i));
+
+		if (place < 0 || place >= form->filter_count)
+		{
+			PyErr_SetString(PyExc_ValueError, "a span has an unknown filter");
+			return false;
+		}
+		span->filters[i] = &form->filters[place];
+	}
+	return true;
+}
+
+/* Give a form its spans, after its filters. */
+static bool
+add_spans(Form *form, PyObject *spans)
+{
+	if (PyTuple_GET_SIZE(spans) == 0)
+	{
+		PyErr_SetString(PyExc_ValueError, "a form has no spans");
+		return false;
+	}
+	form->spans = PyMem_Calloc(PyTuple_GET_SIZE(spans), sizeof(Span));
+	if (form->spans == NULL)
+	{
+		PyErr_NoMemory();
+		return false;
+	}
+
+	form->span_count = PyTuple_GET_SIZE(spans);
+	for (Py_ssize_t i = 0; i < form->span_count; i++)
+		if (!fill_span(form, &form->spans[i], PyTuple_GET_ITEM(spans, i)))
+			return false;
+	return true;
 }
 
 static bool
@@ -251,14 +348,16 @@ compile_form(PyObject *module, PyObject *arguments)
 	Form *form;
 	PyObject *entries;
 	PyObject *filters;
+	PyObject *spans;
 	PyObject *capsule;
 	PyObject *function = NULL;
 	Py_ssize_t class_count;
 
-	if (!PyArg_ParseTuple(arguments, "OO!O!O!O!ny#", &head.hash, &PyTuple_Type,
-						  &entries, &PyTuple_Type, &filters, &PyTuple_Type,
-						  &head.searches, &PyFrozenSet_Type, &head.words,
-						  &head.longest_word, &head.classes, &class_count))
+	if (!PyArg_ParseTuple(arguments, "OO!O!O!O!O!ny#", &head.hash,
+						  &PyTuple_Type, &entries, &PyTuple_Type, &filters,
+						  &PyTuple_Type, &spans, &PyTuple_Type, &head.searches,
+						  &PyFrozenSet_Type, &head.words, &head.longest_word,
+						  &head.classes, &class_count))
 		return NULL;
 	if (head.longest_word > 0 && class_count != ASCII)
 		return PyErr_Format(PyExc_ValueError,
@@ -277,10 +376,22 @@ compile_form(PyObject *module, PyObject *arguments)
 
 	*form = head;
 	form->arguments = Py_NewRef(arguments);
-	if (fill_form(form, entries, filters))
+	if (fill_form(form, entries, filters) && add_spans(form, spans))
 		function = PyCFunction_New(&method, capsule);
 	Py_DECREF(capsule);
 	return function;
+}
+
+/* Return the routing hash of some bytes, for tests to compare. */
+static PyObject *
+hashtext_of_bytes(PyObject *module, PyObject *argument)
+{
+	char *text;
+	Py_ssize_t length;
+
+	if (PyBytes_AsStringAndSize(argument, &text, &length) < 0)
+		return NULL;
+	return PyLong_FromLong(hashtext((uint8_t *) text, length));
 }
 
 PyMODINIT_FUNC PyInit__speedups(void);
@@ -290,6 +401,7 @@ PyInit__speedups(void)
 {
 	static PyMethodDef methods[] = {
 		{"compile_form", compile_form, METH_VARARGS, NULL},
+		{"hashtext", hashtext_of_bytes, METH_O, NULL},
 		{NULL},
 	};
 	static PyModuleDef module = {

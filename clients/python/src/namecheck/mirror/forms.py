@@ -1,13 +1,16 @@
 """Turns a description's rules and forms into one function that tests a name."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from xxhash import xxh3_64_intdigest
 
 from .bloom import Filter
+from .hashtext import hashtext
 from .lists import Words, pattern_searches
+from .routes import split_into_spans
 
 try:
     from ._speedups import compile_form as compile_in_c
@@ -79,6 +82,7 @@ def _compile_form(form: Json, codes: list[int], filters: list[Filter]) -> Callab
     entries = {code: form["characters"][code].encode("ascii") for code in codes}
     numbered = dict(enumerate(filters))
     uses = [(numbered[use["filter"]], int(use["xor"], 16)) for use in form["filters"]]
+    spans = split_into_spans(form["filters"])
     searches = pattern_searches(form["patterns"])
 
     if compile_in_c is not None:
@@ -87,6 +91,7 @@ def _compile_form(form: Json, codes: list[int], filters: list[Filter]) -> Callab
             xxh3_64_intdigest,
             tuple(entries.get(code, b"") for code in range(_ASCII)),
             tuple((each.bits, each.shift, each.probes, xor) for each, xor in uses),
+            tuple((start, tuple(places)) for start, places in spans.items()),
             tuple(searches),
             listed,
             max(map(len, listed), default=0),
@@ -95,12 +100,15 @@ def _compile_form(form: Json, codes: list[int], filters: list[Filter]) -> Callab
 
     spell = _compile_spelling(entries)
     probers = [each.prober(xor) for each, xor in uses]
+    by_span = [[probers[place] for place in places] for places in spans.values()]
+    later_starts = list(spans)[1:]
     words = Words(form["words"], form["classes"], spell) if form["words"] else None
 
     def passes(name: bytes) -> bool:
         text = spell(name)
         hashed = xxh3_64_intdigest(text)
-        for may_contain in probers:
+        span = bisect_right(later_starts, hashtext(text)) if later_starts else 0
+        for may_contain in by_span[span]:
             if may_contain(hashed):
                 return False
         for search in searches:
