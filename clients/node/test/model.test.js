@@ -29,7 +29,7 @@ for (const shape of [
   test(`a filter of ${bytes} bytes, for a billion names`, (t) => {
     const random = new Random(shape.probes);
     const filter = new Filter({ ...shape, bytes });
-    t.after(() => filter.free());
+    t.after(() => Filter.free([filter]));
 
     for (let n = 0; n < 2000; n++) {
       const written = Buffer.from(Array.from({ length: 8 }, () => random.below(256)));

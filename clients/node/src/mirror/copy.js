@@ -20,16 +20,25 @@ export class Copy {
   filters = [];
   /** @type {Map<string, Filter>} */
   #byId = new Map();
+  /** @type {number[]} The numbers of the filters that are not whole, the smallest filter last. */
+  #unfinished = [];
 
   get bytes() {
     return this.filters.reduce((sum, filter) => sum + filter.bytes, 0);
   }
 
-  /** The numbers of the filters that are not whole, the smallest filter first. */
+  /** The numbers of the filters that are not whole. */
   get unfinished() {
-    return [...this.filters.keys()]
-      .filter((number) => !this.filters[number].isWhole)
-      .sort((a, b) => this.filters[a].bytes - this.filters[b].bytes);
+    return [...this.#unfinished];
+  }
+
+  get isWhole() {
+    return this.#unfinished.length === 0;
+  }
+
+  /** The number of the filter to download next, unless the copy is whole. */
+  get nextToDownload() {
+    return this.#unfinished[this.#unfinished.length - 1];
   }
 
   /**
@@ -46,15 +55,29 @@ export class Copy {
    */
   adopt(description) {
     const kept = description.filters.map((filter) => (filter.keep ? this.#kept(filter.id) : null));
-    this.filters = this.filters.filter((filter) => !kept.includes(filter));
+    const spared = new Set(kept);
+    this.filters = this.filters.filter((filter) => !spared.has(filter));
     this.clear();
 
     this.filters = description.filters.map((filter, number) =>
       filter.keep ? /** @type {Filter} */ (kept[number]) : new Filter(filter),
     );
     this.#byId = new Map(description.filters.map(({ id }, number) => [id, this.filters[number]]));
+    this.#unfinished = [...this.filters.keys()]
+      .filter((number) => !this.filters[number].isWhole)
+      .sort((a, b) => this.filters[b].bytes - this.filters[a].bytes);
     this.tests = new Tests(description, this.filters);
     this.cursor = Buffer.from(description.cursor, 'hex');
+  }
+
+  /**
+   * Adds a piece to the filter that is next to download.
+   * @param {Uint8Array} piece
+   */
+  append(piece) {
+    const filter = this.filters[this.nextToDownload];
+    filter.append(piece);
+    if (filter.isWhole) this.#unfinished.pop();
   }
 
   /**
@@ -62,10 +85,16 @@ export class Copy {
    * @param {{ cursor: Buffer, hashes: Buffer[] }} reply
    */
   async advance({ cursor, hashes }) {
+    let bytesThisTurn = 0;
     for (const [number, added] of hashes.entries()) {
       for (let start = 0; start < added.length; start += SLICE_BYTES) {
-        if (start > 0) await nextTurn();
-        this.filters[number].addAll(added.subarray(start, start + SLICE_BYTES));
+        const slice = added.subarray(start, start + SLICE_BYTES);
+        bytesThisTurn += slice.length;
+        if (bytesThisTurn > SLICE_BYTES) {
+          await nextTurn();
+          bytesThisTurn = slice.length;
+        }
+        this.filters[number].addAll(slice);
       }
     }
     this.cursor = cursor;
@@ -73,8 +102,9 @@ export class Copy {
 
   clear() {
     this.cursor = this.tests = null;
-    for (const filter of this.filters) filter.free();
+    Filter.free(this.filters);
     this.filters = [];
+    this.#unfinished = [];
     this.#byId.clear();
   }
 

@@ -49,11 +49,15 @@ export class Filter {
     this.loaded += length;
   }
 
-  /** Frees the bits now, by transferring them to a closed port. The garbage collector might wait until there are two copies. */
-  free() {
+  /**
+   * Frees the bits now, by transferring them to a closed port. The garbage collector might wait until there are two
+   * copies. All share one port, as making it costs more than a transfer.
+   * @param {Filter[]} filters
+   */
+  static free(filters) {
     const { port1 } = new MessageChannel();
     port1.close();
-    port1.postMessage(null, [this.#bits.buffer]);
+    for (const filter of filters) port1.postMessage(null, [filter.#bits.buffer]);
   }
 
   /**

@@ -59,7 +59,7 @@ export class Mirror {
 
   /** @type {Moment | null} When the last poll that confirmed the whole copy was sent. Null while it must not answer. */
   #confirmed = null;
-  /** @type {Moment | null} When the last poll that brought hashes, or none, was sent. */
+  /** @type {Moment | null} What the wait for the next poll counts from. Null if one is due at once. */
   #polled = null;
   #mustDescribe = true;
   #download = { decided: new Moment(), waitMs: 0 };
@@ -144,7 +144,7 @@ export class Mirror {
   get #state() {
     if (this.#isCurrent) return 'ready';
     if (this.#problem !== null) return this.#problem.state;
-    if (this.#copy.unfinished.length > 0) return 'downloading';
+    if (!this.#copy.isWhole) return 'downloading';
     return this.#downloads === 0 ? 'starting' : 'stale';
   }
 
@@ -162,12 +162,12 @@ export class Mirror {
 
   /** Makes the call that is due, if any. Returns the milliseconds to pause for, as the methods that it calls do. */
   async #step() {
-    const { cursor, unfinished } = this.#copy;
+    const { cursor, isWhole } = this.#copy;
     if (cursor === null || this.#mustDescribe) return this.#describe();
 
     const pollInMs = this.#polled === null ? 0 : this.#pollIntervalMs - this.#polled.ageMs;
     if (pollInMs <= 0) return this.#poll(cursor);
-    if (unfinished.length === 0) return pollInMs;
+    if (isWhole) return pollInMs;
 
     const readInMs = this.#download.waitMs - this.#download.decided.ageMs;
     return readInMs > 0 ? Math.min(readInMs, pollInMs) : this.#readPiece(cursor);
@@ -198,33 +198,30 @@ export class Mirror {
     if (typeof reply === 'number') return this.#heed(reply);
 
     await this.#copy.advance(reply);
-    this.#polled = sent;
     this.#problem = null;
-    const { unfinished } = this.#copy;
-    if (unfinished.length === 0) {
-      this.#confirmed = sent;
+    if (this.#copy.isWhole) {
+      this.#polled = this.#confirmed = sent;
       this.#setbacks = 0;
       this.#warned.clear();
       return 0;
     }
 
-    // On a slow link a poll is always due, so the download gets its turn here.
-    return this.#download.decided.ageMs < this.#download.waitMs ? 0 : this.#readPiece(reply.cursor);
+    // The download gets a whole interval. Counted from the sending, a slow poll would always be due again.
+    this.#polled = new Moment();
+    return 0;
   }
 
   /** @param {Buffer} cursor */
   async #readPiece(cursor) {
-    const [number] = this.#copy.unfinished;
+    const number = this.#copy.nextToDownload;
     const filter = this.#copy.filters[number];
     const length = Math.min(PIECE_BYTES, filter.bytes - filter.loaded);
     const piece = await this.#protocol.read(cursor, number, filter.loaded, length);
     if (typeof piece === 'number') return this.#heed(piece);
 
-    filter.append(piece);
-    if (filter.isWhole) {
-      this.#downloads++;
-      this.#polled = null;
-    }
+    this.#copy.append(piece);
+    if (filter.isWhole) this.#downloads++;
+    if (this.#copy.isWhole) this.#polled = null;
     return 0;
   }
 
