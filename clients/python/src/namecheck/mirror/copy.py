@@ -31,14 +31,31 @@ class Copy:
         self.by_id: dict[str, Filter] = {
             shape["id"]: each for shape, each in zip(shapes, self.filters, strict=True)
         }
+        # The filters' numbers in the order of download, and how many are known to be whole.
+        self._order = sorted(range(len(shapes)), key=lambda number: self.filters[number].size)
+        self._whole = 0
         self.cursor = bytes.fromhex(description["cursor"])
         self.verdict = Verdict(True, "available", description["message"], "mirror")
         self.is_available = compile_test(description, self.filters)
 
     def unfinished(self) -> list[int]:
-        """Returns the numbers of the filters that lack pieces, the smallest filter first."""
-        numbers = [number for number, each in enumerate(self.filters) if not each.is_whole]
-        return sorted(numbers, key=lambda number: self.filters[number].size)
+        """Returns the numbers of the filters that lack pieces."""
+        return [number for number, each in enumerate(self.filters) if not each.is_whole]
+
+    def next_to_download(self) -> int | None:
+        """Returns the number of the smallest filter that lacks pieces, if there is one.
+
+        Any thread may call this: a race can only set the count back, which is harmless.
+        """
+        for place in range(self._whole, len(self._order)):
+            if not self.filters[self._order[place]].is_whole:
+                return self._order[place]
+            self._whole = place + 1
+        return None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.next_to_download() is None
 
     def apply_poll(self, body: memoryview) -> None:
         cursor, hashes = split_poll(body, len(self.filters))

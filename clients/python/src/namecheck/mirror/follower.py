@@ -124,7 +124,7 @@ class Mirror:
             return "failed" if isinstance(self._problem, MirrorError) else "waiting"
         if copy is None:
             return "starting"
-        return "downloading" if copy.unfinished() else "waiting"
+        return "waiting" if copy.is_whole else "downloading"
 
     @property
     def detail(self) -> str | None:
@@ -142,7 +142,7 @@ class Mirror:
 
     def _start_in_child(self) -> None:
         """Goes on with the parent's copy. If that lacks pieces, each child picks its own time."""
-        if self._copy and self._copy.unfinished():
+        if self._copy and not self._copy.is_whole:
             self._download_at = _time_to_download(self._copy.new_bytes)
         self._start()
 
@@ -171,11 +171,12 @@ class Mirror:
         copy = self._copy
         if clock.now() >= self._poll_at:
             self._poll(copy)
-        if not copy.unfinished() or self._misses:
+        number = copy.next_to_download()
+        if number is None or self._misses:
             return self._poll_at - clock.now()
         if clock.now() < self._download_at:
             return min(self._poll_at, self._download_at) - clock.now()
-        self._read_piece(copy)
+        self._read_piece(copy, number)
         return 0
 
     def _describe(self) -> None:
@@ -215,7 +216,7 @@ class Mirror:
         if not self._is_current(status):
             return
         copy.apply_poll(body)
-        if not copy.unfinished():
+        if copy.is_whole:
             predicate = self._predicate if self._needs_predicate else None
             self._problem = self._warned_of = None
             self._failures = 0
@@ -223,9 +224,11 @@ class Mirror:
             with self._changed:
                 if not self._closed:
                     self._confirmed = (copy, predicate, asked_at + self._max_lag)
+        else:
+            # The download gets a whole interval, or a slow poll would be due again at once.
+            self._poll_at = clock.now() + self._max_lag / _POLLS_PER_LAG
 
-    def _read_piece(self, copy: Copy) -> None:
-        number = copy.unfinished()[0]
+    def _read_piece(self, copy: Copy, number: int) -> None:
         wanted = copy.filters[number]
         length = min(_PIECE_BYTES, wanted.size - wanted.received)
         status, piece = self._server.read(copy.cursor, number, wanted.received, length)
@@ -235,6 +238,7 @@ class Mirror:
         self.downloaded_bytes += length
         if wanted.is_whole:
             self.downloads += 1
+        if copy.is_whole:
             self._poll_at = 0
 
     def _is_current(self, status: Status) -> bool:
