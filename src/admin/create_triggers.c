@@ -135,7 +135,7 @@ void
 nc_create_source_trigger(const NcDefinition *definition, bool row,
 						 const NcTrigger *old)
 {
-	List *opened = open_partitioned_tables(definition->table);
+	List *opened;
 	TriggerSpec spec = {
 		old != NULL ? NameStr(old->name) :
 					  choose_name(definition, row ? "row" : "truncate"),
@@ -147,9 +147,13 @@ nc_create_source_trigger(const NcDefinition *definition, bool row,
 	ListCell *cell;
 
 	if (nc_table_is_sharded(definition->table))
+	{
 		nc_cluster->create_trigger(definition, spec.name, row);
-	else
-		create_trigger(definition->table, spec, old != NULL);
+		return;
+	}
+
+	opened = open_partitioned_tables(definition->table);
+	create_trigger(definition->table, spec, old != NULL);
 	foreach(cell, opened)
 		table_close(lfirst(cell), NoLock);
 }

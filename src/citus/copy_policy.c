@@ -2,9 +2,9 @@
  * copy_policy.c
  *		Sending the rows of the extension's tables from the coordinator to all.
  *
- * A shard's trigger cannot query another node, and any node may get a shard.  So
- * each has its own copy of a sharded namespace's rows.  We send rows as they now
- * are, and not what was done to them; sending one too often does no harm.
+ * A shard's trigger cannot query another node, and any node may get a shard. So
+ * each has its own copy of a sharded namespace's rows.  We send rows as they
+ *now are, and not what was done to them; sending one too often does no harm.
  *
  * A node answers only if its copy has the option NC_COPIED_OPTION.  That comes
  * with the whole namespace, unless the coordinator has a table in it that the
@@ -85,7 +85,8 @@ rows_for(NcTable table, const NameData *ns)
 	foreach(cell, noted_rows)
 	{
 		rows = lfirst(cell);
-		if (rows->table == table && strcmp(NameStr(rows->ns), NameStr(*ns)) == 0)
+		if (rows->table == table &&
+			strcmp(NameStr(rows->ns), NameStr(*ns)) == 0)
 			return rows;
 	}
 	rows = palloc(sizeof(Rows));
@@ -241,8 +242,9 @@ nc_copy_noted_namespaces(void)
 		namestrcpy(&name, list_nth(noted_namespaces, namespaces_copied++));
 		ns = find_namespace(&name);
 		if (ns->is_sharded && ns->problem != NULL)
-			nc_warn(*ns->problem,
-					"Until that changes, the namespace gives no answer but \"maybe\".");
+			nc_warn(
+				*ns->problem,
+				"Until that changes, the namespace gives no answer but \"maybe\".");
 		if (ns->settings->problem == NULL && nc_needs_copies(ns))
 		{
 			lock_namespace(&name);

@@ -2,9 +2,9 @@
  * holds.c
  *		Keeping holds and grants on every node.
  *
- * A hold is settled where its name's shard is.  But the shard can move and would
- * leave the hold behind, so all other nodes get a copy in the same transaction.
- * A copy looks for no rival.
+ * A hold is settled where its name's shard is.  But the shard can move and
+ *would leave the hold behind, so all other nodes get a copy in the same
+ *transaction. A copy looks for no rival.
  */
 #include "postgres.h"
 
@@ -209,7 +209,8 @@ try_to_hold(void *arg)
 	nc_cache_unpin();
 }
 
-/* In a subtransaction, Citus also makes the deciding node's part wait for us. */
+/* In a subtransaction, Citus also makes the deciding node's part wait for us.
+ */
 void
 nc_citus_hold(const NcQuestion *question, const Interval *duration,
 			  NcVerdict *verdict)
@@ -217,7 +218,8 @@ nc_citus_hold(const NcQuestion *question, const Interval *duration,
 	Request request = {question, duration};
 	ErrorData *error;
 
-	for (int tries = 1; (error = nc_try(try_to_hold, &request)) != NULL; tries++)
+	for (int tries = 1; (error = nc_try(try_to_hold, &request)) != NULL;
+		 tries++)
 	{
 		if (error->sqlerrcode != ERRCODE_OBJECT_IN_USE || tries == MAX_TRIES)
 			ReThrowError(error);

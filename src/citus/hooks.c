@@ -29,6 +29,7 @@
 #include "citus/maintain.h"
 #include "citus/maybe.h"
 #include "citus/mirror.h"
+#include "citus/planner.h"
 #include "citus/settings.h"
 #include "citus/shards.h"
 #include "citus/status.h"
@@ -131,7 +132,8 @@ around_function(FmgrHookEventType event, FmgrInfo *function, Datum *arg)
 
 	if (previous_function_hook)
 		previous_function_hook(event, function, arg);
-	if (event == FHET_ABORT || (purpose = purpose_of(function->fn_oid)) == OTHER ||
+	if (event == FHET_ABORT ||
+		(purpose = purpose_of(function->fn_oid)) == OTHER ||
 		!OidIsValid(nc_trigger_function()))
 		return;
 
@@ -160,7 +162,8 @@ at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
 	foreach(cell, nc_catalog_rows_in(SnapshotSelf, catalog, TriggerOidIndexId,
 									 Anum_pg_trigger_oid, object))
 	{
-		Form_pg_trigger row = (Form_pg_trigger) GETSTRUCT((HeapTuple) lfirst(cell));
+		Form_pg_trigger row =
+			(Form_pg_trigger) GETSTRUCT((HeapTuple) lfirst(cell));
 		NcTrigger *trigger;
 		NcDefinition *definition;
 
@@ -180,9 +183,9 @@ static void
 query_nothing(void *table)
 {
 	SPI_connect();
-	SPI_execute(
-		psprintf("SELECT FROM %s WHERE false", nc_relation_name(*(Oid *) table)),
-		true, 0);
+	SPI_execute(psprintf("SELECT FROM %s WHERE false",
+						 nc_relation_name(*(Oid *) table)),
+				true, 0);
 	SPI_finish();
 }
 
@@ -228,10 +231,10 @@ process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 				QueryCompletion *completion)
 {
 	Node *tree = statement->utilityStmt;
-	DropStmt *drop =
-		IsA(tree, DropStmt) && ((DropStmt *) tree)->removeType == OBJECT_TRIGGER ?
-			(DropStmt *) copyObject(tree) :
-			NULL;
+	DropStmt *drop = IsA(tree, DropStmt) &&
+							 ((DropStmt *) tree)->removeType == OBJECT_TRIGGER ?
+						 (DropStmt *) copyObject(tree) :
+						 NULL;
 
 	if (!IsA(tree, ExplainStmt) && GetCommandLogLevel(tree) != LOGSTMT_ALL)
 		nc_note_write();
@@ -260,6 +263,7 @@ nc_citus_install_hooks(void)
 	nc_cluster = &citus;
 	nc_citus_define_settings();
 	nc_copy_policy_install_hooks();
+	nc_citus_install_planner_hook();
 
 	previous_needs_hook = needs_fmgr_hook;
 	needs_fmgr_hook = needs_function_hook;

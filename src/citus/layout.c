@@ -32,7 +32,8 @@ table_name(const NcSource *source)
 static bool
 conflicts_share_a_shard(const NcKey *key, const NcColumn *column)
 {
-	bool is_text = column->base_type == TEXTOID || column->base_type == VARCHAROID;
+	bool is_text =
+		column->base_type == TEXTOID || column->base_type == VARCHAROID;
 
 	for (int i = 0; i < key->nparts; i++)
 	{
@@ -144,8 +145,9 @@ problem_of_sources(const NcNamespace *ns, List *sources)
 	ListCell *cell;
 
 	if (nc_catalog_is_1_0())
-		return unsupported("version 1.0 of the extension does not support Citus",
-						   "Run: ALTER EXTENSION namecheck UPDATE;");
+		return unsupported(
+			"version 1.0 of the extension does not support Citus",
+			"Run: ALTER EXTENSION namecheck UPDATE;");
 	foreach(cell, sources)
 	{
 		const NcSource *source = lfirst(cell);
@@ -217,7 +219,8 @@ nc_require_can_answer(const NcNamespace *ns)
 		nc_raise(*problem);
 }
 
-/* Says why a write to a shard may escape part of the policy, or returns NULL. */
+/* Says why a write to a shard may escape part of the policy, or returns NULL.
+ */
 const NcErrorText *
 nc_problem_of_shard(const NcNamespace *ns, const NcSource *shard)
 {

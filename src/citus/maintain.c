@@ -2,8 +2,8 @@
  * maintain.c
  *		namecheck_rebuild() and namecheck_verify() for all shards.
  *
- * All nodes work at once, each on its own shards.  But that takes connections of
- * its own, which would not see a watch that our transaction has just made.  So
+ * All nodes work at once, each on its own shards.  But that takes connections
+ *of its own, which would not see a watch that our transaction has just made. So
  * after a write we go from shard to shard.
  */
 #include "postgres.h"
@@ -26,9 +26,9 @@ PG_FUNCTION_INFO_V1(namecheck_shard_maintain);
 /* The elements of that function's result. */
 enum
 {
-	NAMES,		/* that were read, or that a filter lacks */
-	PLACES,		/* that were done */
-	NOT_READY,	/* filters that could not be verified */
+	NAMES,	   /* that were read, or that a filter lacks */
+	PLACES,	   /* that were done */
+	NOT_READY, /* filters that could not be verified */
 	RESULTS
 };
 
@@ -94,7 +94,8 @@ namecheck_shard_maintain(PG_FUNCTION_ARGS)
 	nc_cache_unpin();
 
 	foreach(cell, places)
-		maintain_place(lfirst(cell), requested, PG_GETARG_BOOL(VERIFY), results);
+		maintain_place(lfirst(cell), requested, PG_GETARG_BOOL(VERIFY),
+					   results);
 	for (int i = 0; i < RESULTS; i++)
 		elements[i] = Int64GetDatum(results[i]);
 	PG_RETURN_ARRAYTYPE_P(construct_array(elements, RESULTS, INT8OID,
@@ -109,7 +110,8 @@ add_results(int64 *results, Datum array)
 	int count;
 
 	deconstruct_array(DatumGetArrayTypeP(array), INT8OID, sizeof(int64),
-					  FLOAT8PASSBYVAL, TYPALIGN_DOUBLE, &elements, NULL, &count);
+					  FLOAT8PASSBYVAL, TYPALIGN_DOUBLE, &elements, NULL,
+					  &count);
 	for (int i = 0; i < Min(count, RESULTS); i++)
 		results[i] += DatumGetInt64(elements[i]);
 }
@@ -125,11 +127,12 @@ on_all_nodes(NcCall call, int64 *results)
 	nc_query_row(SUM_OF_NODES, &(NcParameter){answers, JSONBOID}, 1, values,
 				 nulls);
 	if (!nulls[1])
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("not every node could go through its shards"),
-				 errdetail_internal("%s", TextDatumGetCString(values[1])),
-				 errhint("The other nodes have finished. See namecheck_status.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("not every node could go through its shards"),
+			 errdetail_internal("%s", TextDatumGetCString(values[1])),
+			 errhint("The other nodes have finished. See namecheck_status.")));
 	add_results(results, values[0]);
 }
 
@@ -144,7 +147,8 @@ shard_by_shard(const NcSource *source, NcCall call, NcParameter *shard,
 		const text *value = nc_shard_route(source, place);
 		Datum result;
 
-		*shard = (NcParameter){UInt64GetDatum(table->shards[place].id), INT8OID};
+		*shard =
+			(NcParameter){UInt64GetDatum(table->shards[place].id), INT8OID};
 		if (value != NULL && nc_call_at_shard(source, value, call, &result))
 			add_results(results, result);
 	}

@@ -49,9 +49,10 @@ ask_elsewhere(NcNamespace *ns, Jsonb *scope, Batch *batch)
 {
 	const NcSource *source = nc_routing_source(ns);
 	Datum names[NC_BATCH_NAMES];
-	NcParameter arguments[] = {{0, TEXTARRAYOID},
-							   {CStringGetTextDatum(NameStr(ns->name)), TEXTOID},
-							   {PointerGetDatum(scope), JSONBOID}};
+	NcParameter arguments[] = {
+		{0, TEXTARRAYOID},
+		{CStringGetTextDatum(NameStr(ns->name)), TEXTOID},
+		{PointerGetDatum(scope), JSONBOID}};
 	Datum result;
 
 	/* Citus runs no query from a parallel one, or from within a shard's. */
@@ -63,7 +64,8 @@ ask_elsewhere(NcNamespace *ns, Jsonb *scope, Batch *batch)
 	arguments[0].value = PointerGetDatum(
 		construct_array(names, batch->count, TEXTOID, -1, false, TYPALIGN_INT));
 	if (scope == NULL)
-		arguments[2].value = DirectFunctionCall1(jsonb_in, CStringGetDatum("{}"));
+		arguments[2].value =
+			DirectFunctionCall1(jsonb_in, CStringGetDatum("{}"));
 
 	if (nc_call_at_shard(
 			source, nc_routed_value(source, batch->names[0]),
@@ -77,9 +79,10 @@ ask_elsewhere(NcNamespace *ns, Jsonb *scope, Batch *batch)
 }
 
 /*
- * Answers for names a batch at a time.  With "here_only" no other node is asked.
- * A batch is one shard's names, or one other node's while the transaction has
- * written nothing, as its writes to two shards may be on two connections.
+ * Answers for names a batch at a time.  With "here_only" no other node is
+ * asked. A batch is one shard's names, or one other node's while the
+ * transaction has written nothing, as its writes to two shards may be on two
+ * connections.
  */
 static void
 answer(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
@@ -92,7 +95,8 @@ answer(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
 	int places[NC_BATCH_NAMES];
 
 	for (int i = 0; i < count; i++)
-		places[i] = nc_place_of_value(source, nc_routed_value(source, names[i]));
+		places[i] =
+			nc_place_of_value(source, nc_routed_value(source, names[i]));
 
 	for (int first = 0; first < count; first++)
 	{
@@ -148,9 +152,10 @@ namecheck_shard_maybe(PG_FUNCTION_ARGS)
 	deconstruct_array(PG_GETARG_ARRAYTYPE_P(0), TEXTOID, -1, false,
 					  TYPALIGN_INT, &elements, NULL, &count);
 	if (count > NC_BATCH_NAMES)
-		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-						errmsg("cannot take more than %d names", NC_BATCH_NAMES),
-						errhint("Call usernames_maybe_taken().")));
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("cannot take more than %d names", NC_BATCH_NAMES),
+				 errhint("Call usernames_maybe_taken().")));
 	if (nc_why_cannot_answer(ns) != NULL)
 		PG_RETURN_NULL();
 

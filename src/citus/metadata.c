@@ -67,7 +67,8 @@ begin(Search search, Snapshot snapshot)
 	return scan;
 }
 
-/* Moves to the next row.  After the last, it ends the scan and returns false. */
+/* Moves to the next row.  After the last, it ends the scan and returns false.
+ */
 static bool
 next(Scan *scan)
 {
@@ -249,8 +250,10 @@ nc_shard_is_settled_on(uint64 shard, int32 group, bool wait)
 	scan = begin(for_placements(shard), &dirty);
 	while (next(&scan))
 	{
-		if (TransactionIdIsValid(dirty.xmin) || TransactionIdIsValid(dirty.xmax))
-			pending = TransactionIdIsValid(dirty.xmin) ? dirty.xmin : dirty.xmax;
+		if (TransactionIdIsValid(dirty.xmin) ||
+			TransactionIdIsValid(dirty.xmax))
+			pending =
+				TransactionIdIsValid(dirty.xmin) ? dirty.xmin : dirty.xmax;
 		found |= DatumGetInt32(field(&scan, "groupid")) == group;
 	}
 	if (wait && TransactionIdIsValid(pending))
@@ -348,7 +351,8 @@ load_table(NcCacheEntry *entry, const void *key)
 
 static NcCache tables = {"namecheck Citus tables", sizeof(Oid), load_table};
 
-/* Never NULL.  A table that is not Citus's is unsupported, and has no shards. */
+/* Never NULL.  A table that is not Citus's is unsupported, and has no shards.
+ */
 NcCitusTable *
 nc_citus_table(Oid table)
 {

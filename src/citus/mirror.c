@@ -23,7 +23,8 @@
 
 PG_FUNCTION_INFO_V1(namecheck_shard_mirror);
 
-/* A step on its way to a shard's node, or back and then followed by its data. */
+/* A step on its way to a shard's node, or back and then followed by its data.
+ */
 typedef struct Message
 {
 	uint32 format;
@@ -35,7 +36,8 @@ typedef struct Message
 	NcFilterStep step;
 } Message;
 
-/* Is the value that Citus hashes the very text that a client makes of a name? */
+/* Is the value that Citus hashes the very text that a client makes of a name?
+ */
 static bool
 client_can_route(const NcSource *source)
 {
@@ -172,7 +174,8 @@ serve(const NcNamespace *ns, Datum request)
 		else
 			appendStringInfoString(&data, why_not);
 
-		/* The mirror has not changed servers, whatever a shard's node has done. */
+		/* The mirror has not changed servers, whatever a shard's node has done.
+		 */
 		if (why_not != NULL || message.step.status != NC_CURRENT)
 			message.step.status = NC_OUT_OF_DATE;
 		write_message(&reply, &message, &data);
@@ -216,8 +219,8 @@ ask_node(NcNamespace *ns, int32 group, Datum request, Datum *reply)
 {
 	const NcSource *source = nc_routing_source(ns);
 	const NcCitusTable *table = nc_table_of(source);
-	NcParameter arguments[] = {{CStringGetTextDatum(NameStr(ns->name)), TEXTOID},
-							   {request, BYTEAOID}};
+	NcParameter arguments[] = {
+		{CStringGetTextDatum(NameStr(ns->name)), TEXTOID}, {request, BYTEAOID}};
 
 	if (group == table->local_group)
 	{
@@ -232,8 +235,8 @@ ask_node(NcNamespace *ns, int32 group, Datum request, Datum *reply)
 
 		if (value != NULL)
 			return nc_call_at_shard(source, value,
-									(NcCall){"namecheck_shard_mirror", arguments,
-											 lengthof(arguments)},
+									(NcCall){"namecheck_shard_mirror",
+											 arguments, lengthof(arguments)},
 									reply);
 	}
 	return false;

@@ -18,6 +18,7 @@
 #include "executor/spi.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
@@ -49,6 +50,9 @@ typedef struct SavedPlan
 	MemoryContextCallback on_free;
 } SavedPlan;
 
+/* The text that nc_call_at_shard() made last. */
+static char *sent_query;
+
 static void
 bind_more(Bound *bound, const NcParameter *parameters, int count)
 {
@@ -71,7 +75,8 @@ finish_with_row(int status, Datum *values, bool *nulls)
 		elog(ERROR, "a query on the cluster returned no row");
 
 	desc = SPI_tuptable->tupdesc;
-	heap_deform_tuple(SPI_copytuple(SPI_tuptable->vals[0]), desc, values, nulls);
+	heap_deform_tuple(SPI_copytuple(SPI_tuptable->vals[0]), desc, values,
+					  nulls);
 	SPI_finish();
 }
 
@@ -124,8 +129,8 @@ nc_spell_call(NcCall call)
 		appendStringInfo(&text, "%s%s::%s", i > 0 ? ", " : "",
 						 argument->isnull ?
 							 "NULL" :
-							 quote_literal_cstr(
-								 OidOutputFunctionCall(output, argument->value)),
+							 quote_literal_cstr(OidOutputFunctionCall(
+								 output, argument->value)),
 						 format_type_be_qualified(argument->type));
 	}
 	appendStringInfoChar(&text, ')');
@@ -140,8 +145,8 @@ append_route(StringInfo query, Bound *bound, const NcSource *source,
 {
 	Oid equals =
 		lookup_type_cache(source->column.base_type, TYPECACHE_EQ_OPR)->eq_opr;
-	Form_pg_operator operator = (Form_pg_operator) GETSTRUCT(
-		SearchSysCacheCopy1(OPEROID, ObjectIdGetDatum(equals)));
+	Form_pg_operator operator=(Form_pg_operator)
+		GETSTRUCT(SearchSysCacheCopy1(OPEROID, ObjectIdGetDatum(equals)));
 
 	bind_more(bound,
 			  &(NcParameter){PointerGetDatum(value), operator->oprright}, 1);
@@ -187,17 +192,34 @@ plan_for(NcCitusTable *table, const char *query, Bound *bound)
 }
 
 static void
+remember_query(const char *query)
+{
+	char *before = sent_query;
+
+	sent_query = MemoryContextStrdup(TopMemoryContext, query);
+	if (before != NULL)
+		pfree(before);
+}
+
+/* Is this the text of our own query?  It may be NULL. */
+bool
+nc_is_sent_query(const char *query)
+{
+	return query != NULL && sent_query != NULL &&
+		   strcmp(query, sent_query) == 0;
+}
+
+static void
 require_may_route(const NcSource *source)
 {
 	if (!nc_may_use_column(source->definition.table, source->column.attnum,
 						   ACL_SELECT))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			 errmsg("permission denied to ask the shards of table %s",
-					nc_relation_name(source->definition.table)),
-			 errhint("Under Citus the role needs SELECT on column \"%s\".",
-					 NameStr(source->definition.column))));
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied to ask the shards of table %s",
+						nc_relation_name(source->definition.table)),
+				 errhint("Under Citus the role needs SELECT on column \"%s\".",
+						 NameStr(source->definition.column))));
 }
 
 /*
@@ -221,7 +243,8 @@ nc_call_at_shard(const NcSource *source, const text *value, NcCall call,
 	require_may_route(source);
 	bind_more(&bound, call.arguments, call.count);
 	initStringInfo(&query);
-	appendStringInfo(&query, "SELECT %s(", nc_qualified_function(call.function));
+	appendStringInfo(&query, "SELECT %s(",
+					 nc_qualified_function(call.function));
 	for (int i = 1; i <= call.count; i++)
 		appendStringInfo(&query, "%s$%d", i > 1 ? ", " : "", i);
 	appendStringInfo(&query, ") FROM %s", nc_relation_name(table->oid));
@@ -229,11 +252,14 @@ nc_call_at_shard(const NcSource *source, const text *value, NcCall call,
 		append_route(&query, &bound, source, value);
 	appendStringInfoString(&query, " HAVING true");
 
+	remember_query(query.data);
+
 	/* Within a query on a shard this is right only in the session's backend. */
 	nc_send_settings();
-	level = nc_serves_another_node() ?
-				NewGUCNestLevel() :
-				nc_set_for_now("citus.allow_nested_distributed_execution", "on");
+	level =
+		nc_serves_another_node() ?
+			NewGUCNestLevel() :
+			nc_set_for_now("citus.allow_nested_distributed_execution", "on");
 	SPI_connect();
 	finish_with_row(SPI_execute_plan(plan_for(table, query.data, &bound),
 									 bound.values, bound.nulls, true, 0),
@@ -281,7 +307,8 @@ nc_citus_can_reach_all_nodes(void)
 /*
  * Spells out a statement that fails unless a name means our function.  A
  * schema's owner could have put another schema in its place on one node, to get
- * code run by whoever adds a node.  A superuser also keeps it from doing so now.
+ * code run by whoever adds a node.  A superuser also keeps it from doing so
+ * now.
  */
 static char *
 guard_against_namesakes(const char *function, Oid user)

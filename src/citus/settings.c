@@ -120,7 +120,8 @@ value_of(Setting setting)
 																	   "off";
 }
 
-/* A role that may not set "enforce" has it from where the other nodes do too. */
+/* A role that may not set "enforce" has it from where the other nodes do too.
+ */
 static bool
 needs_sending(Setting setting)
 {
@@ -129,9 +130,10 @@ needs_sending(Setting setting)
 			strcmp(value_of(setting), settings[setting].usual) != 0 :
 			sent_is_doubtful || strcmp(value_of(setting), sent[setting]) != 0;
 
-	return differs && (setting != ENFORCE ||
-					   pg_parameter_aclcheck(settings[ENFORCE].name,
-											 GetUserId(), ACL_SET) == ACLCHECK_OK);
+	return differs &&
+		   (setting != ENFORCE ||
+			pg_parameter_aclcheck(settings[ENFORCE].name, GetUserId(),
+								  ACL_SET) == ACLCHECK_OK);
 }
 
 bool
@@ -234,7 +236,8 @@ nc_note_distributing(bool distributing)
 	nc_send_settings();
 }
 
-/* Are the rows old ones, which Citus is copying to a shard that it just made? */
+/* Are the rows old ones, which Citus is copying to a shard that it just made?
+ */
 bool
 nc_shard_is_being_filled(Relation shard)
 {

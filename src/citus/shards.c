@@ -109,7 +109,8 @@ nc_is_shard(Oid table)
 		   shard_relation(nc_shard_owner_table(shard), shard) == table;
 }
 
-/* Returns the source by whose table a sharded namespace's queries are routed. */
+/* Returns the source by whose table a sharded namespace's queries are routed.
+ */
 NcSource *
 nc_routing_source(const NcNamespace *ns)
 {
@@ -288,7 +289,8 @@ NcNamespace *
 nc_namespace_at(const NcNamespace *ns, int place, bool exact)
 {
 	const NcCitusTable *table = nc_table_of(nc_routing_source(ns));
-	const NcShard *shard = place < table->nshards ? &table->shards[place] : NULL;
+	const NcShard *shard =
+		place < table->nshards ? &table->shards[place] : NULL;
 	NcNamespace *here;
 
 	if (shard == NULL ||

@@ -14,9 +14,9 @@
 
 /*
  * Adds up the filters of a table ($2) for a namespace, a column and a kind of
- * key ($3 to $5), from what the nodes have said ($1).  A shard of which its node
- * says nothing is unavailable, and the worst shard gives the state.  The copies
- * of a reference table have the same names, so those count once.
+ * key ($3 to $5), from what the nodes have said ($1).  A shard of which its
+ * node says nothing is unavailable, and the worst shard gives the state.  The
+ * copies of a reference table have the same names, so those count once.
  */
 #define SUM_OF_SHARDS                                                          \
 	"WITH nodes AS (SELECT * FROM jsonb_to_recordset($1)"                      \
@@ -89,5 +89,6 @@ nc_citus_describe_filters(NcSource *source, Datum *gathered, Datum *values,
 			nc_qualified_function("namecheck_shard_status")));
 		MemoryContextSwitchTo(caller);
 	}
-	nc_query_row(SUM_OF_SHARDS, parameters, lengthof(parameters), values, nulls);
+	nc_query_row(SUM_OF_SHARDS, parameters, lengthof(parameters), values,
+				 nulls);
 }

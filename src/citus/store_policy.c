@@ -25,10 +25,10 @@ static bool is_storing;
 static char *
 selected_rows(NcTable table, bool all)
 {
-	return psprintf("FROM %%1$s WHERE namespace = $1%s",
-					all ? "" :
-						  psprintf(" AND %s = ANY ($2)",
-								   nc_table_column_name(table, 2)));
+	return psprintf(
+		"FROM %%1$s WHERE namespace = $1%s",
+		all ? "" :
+			  psprintf(" AND %s = ANY ($2)", nc_table_column_name(table, 2)));
 }
 
 /* Reads the rows that $1 and $2 select. */
@@ -40,7 +40,8 @@ nc_rows_as_json(NcTable table, const NcParameter *selection, bool mark_as_copy)
 		psprintf("SELECT coalesce(json_agg(r), '[]') FROM (SELECT %s %s%s) r",
 				 nc_table_columns(table, false),
 				 selected_rows(table, selection[1].isnull),
-				 mark_as_copy ? " UNION SELECT $1, '" NC_COPIED_OPTION "', 'on'" :
+				 mark_as_copy ? " UNION SELECT $1, '" NC_COPIED_OPTION
+								"', 'on'" :
 								""),
 		selection, 2);
 }
@@ -89,7 +90,8 @@ table_argument(FunctionCallInfo fcinfo, int argument)
 					errhint("Install the same namecheck on every node.")));
 }
 
-/* The far end of copy_policy.c.  It needs the right to set the policy by hand. */
+/* The far end of copy_policy.c.  It needs the right to set the policy by hand.
+ */
 Datum
 namecheck_store_rows(PG_FUNCTION_ARGS)
 {

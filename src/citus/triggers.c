@@ -2,18 +2,21 @@
  * triggers.c
  *		Creating and dropping our triggers on a Citus table and its shards.
  *
- * Citus passes on only DDL that it sees as SQL.  It then also gives the triggers
- * to each shard that it makes later, once that has its rows.
+ * Citus passes on only DDL that it sees as SQL.  It then also gives the
+ *triggers to each shard that it makes later, once that has its rows.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_partitioned_table.h"
 #include "catalog/pg_trigger.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/syscache.h"
 
 #include "admin/source_triggers.h"
 #include "citus/remote.h"
@@ -38,16 +41,36 @@ run_ddl(const char *command)
 	AtEOXact_GUC(true, level);
 }
 
+/* Each node would run a partition key's functions with the caller's rights. */
+static void
+refuse_key_expressions(Oid table)
+{
+	HeapTuple row = SearchSysCacheCopy1(PARTRELID, ObjectIdGetDatum(table));
+
+	if (HeapTupleIsValid(row) &&
+		!heap_attisnull(row, Anum_pg_partitioned_table_partexprs, NULL))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg(
+				 "cannot watch Citus table %s, which is partitioned by an expression",
+				 nc_relation_name(table)),
+			 errhint(
+				 "Keep the names in a table of their own, and watch that.")));
+}
+
 /* Creates or replaces a trigger, as nc_create_source_trigger() has them. */
 void
 nc_citus_create_trigger(const NcDefinition *definition, const char *name,
 						bool row)
 {
 	const char *table = nc_relation_name(definition->table);
-	bool deletes = (nc_definition_events(definition) & TRIGGER_TYPE_DELETE) != 0;
+	bool deletes =
+		(nc_definition_events(definition) & TRIGGER_TYPE_DELETE) != 0;
 	StringInfoData arguments;
 	ListCell *cell;
 
+	refuse_key_expressions(definition->table);
 	initStringInfo(&arguments);
 	foreach(cell, nc_definition_args(definition))
 		appendStringInfo(&arguments, "%s%s", arguments.len > 0 ? ", " : "",

@@ -66,10 +66,9 @@ nc_verdict_from_bytes(Datum value)
 	const char *character;
 
 	if (pq_getmsgbyte(&bytes) != VERSION)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("another node's answer is in an unknown format"),
-				 errhint("Install the same namecheck on every node.")));
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("another node's answer is in an unknown format"),
+						errhint("Install the same namecheck on every node.")));
 
 	verdict.reason = pq_getmsgbyte(&bytes);
 	verdict.layer = pq_getmsgbyte(&bytes);

@@ -13,8 +13,9 @@
 /* A mirror's copy of one filter. */
 typedef struct NcMirroredFilter
 {
-	uint64 id;		/* see nc_mirrored_id() */
-	uint64 server;	/* that has the filter; for a shard, maybe not the cursor's */
+	uint64 id; /* see nc_mirrored_id() */
+	uint64
+		server; /* that has the filter; for a shard, maybe not the cursor's */
 	uint64 trigger; /* of its source there */
 	uint64 stamp;	/* of its table */
 	NcRingPlace place;

@@ -39,8 +39,8 @@ is_unfinished(const Copy *copy, int number)
 static NcFilterStep
 first_step(const Copy *copy, const NcMirrored *filter)
 {
-	NcFilterStep step = {NC_START_COPY, {nc_mirrored_id(filter)},
-						 .data = makeStringInfo()};
+	NcFilterStep step = {
+		NC_START_COPY, {nc_mirrored_id(filter)}, .data = makeStringInfo()};
 	int count =
 		copy->cursor != NULL ? nc_mirror_cursor_filters(copy->cursor) : 0;
 
@@ -80,7 +80,8 @@ append_filters(StringInfo json, const NcDescription *description,
 			   const Copy *copy)
 {
 	int count = list_length(description->filters);
-	NcMirrorCursor *cursor = nc_mirror_cursor_create(description->version, count);
+	NcMirrorCursor *cursor =
+		nc_mirror_cursor_create(description->version, count);
 	NcFilterStep *steps = palloc(count * sizeof(NcFilterStep));
 
 	for (int i = 0; i < count; i++)

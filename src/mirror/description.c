@@ -73,7 +73,8 @@ nc_hash_of_characters(NcSource *source, const NcNamespace *ns)
 	return hash_string(nc_characters_of_key(source, ns->settings->rules));
 }
 
-/* Adds a source's filter, or those of its shards, unless it has them already. */
+/* Adds a source's filter, or those of its shards, unless it has them already.
+ */
 static void
 include_source(Draft *draft, NcSource *source)
 {
@@ -355,8 +356,8 @@ copy_description(NcDescription description, MemoryContext memory)
 		description.json ? pstrdup(description.json) : NULL,
 		description.version};
 	foreach(cell, copy->filters)
-		lfirst(cell) =
-			memcpy(palloc(sizeof(NcMirrored)), lfirst(cell), sizeof(NcMirrored));
+		lfirst(cell) = memcpy(palloc(sizeof(NcMirrored)), lfirst(cell),
+							  sizeof(NcMirrored));
 	MemoryContextSwitchTo(caller);
 	return copy;
 }

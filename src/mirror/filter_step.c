@@ -91,8 +91,9 @@ start_copy(NcSource *source, NcFilterStep *step)
 {
 	const char *awaited;
 
-	step->keep = count_lacking(source, &step->filter) >= 0 &&
-				 (!step->is_unfinished || has_generation(source, &step->filter));
+	step->keep =
+		count_lacking(source, &step->filter) >= 0 &&
+		(!step->is_unfinished || has_generation(source, &step->filter));
 	step->filter.server = nc_shmem->server;
 	if (step->keep || (awaited = join_ring(source, step)) == NULL)
 		return NC_CURRENT;

@@ -68,7 +68,8 @@ namecheck_mirror_read(PG_FUNCTION_ARGS)
 	{
 		step.filter = cursor->filters[number];
 		nc_take_steps(description,
-					  list_make1(list_nth(description->filters, number)), &step);
+					  list_make1(list_nth(description->filters, number)),
+					  &step);
 	}
 	return end_reply(step.status == NC_CURRENT ? step.data :
 												 start_reply(step.status));

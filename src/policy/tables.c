@@ -355,7 +355,8 @@ require_only_table(SPIPlanPtr plan, Oid table)
 	}
 }
 
-/* Returns the first value of the result, or 0.  A query sees the latest rows. */
+/* Returns the first value of the result, or 0.  A query sees the latest rows.
+ */
 static Datum
 execute(Oid table, const char *statement, const NcParameter *parameters,
 		int count)

@@ -153,7 +153,7 @@ username_maybe_taken(PG_FUNCTION_ARGS)
 /* Sets maybes[i] for up to NC_BATCH_NAMES names, by this server's tables. */
 void
 nc_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
-			bool *maybes)
+			   bool *maybes)
 {
 	ListCell *cell;
 
@@ -237,8 +237,8 @@ usernames_maybe_taken(PG_FUNCTION_ARGS)
 			names[i] = nc_name_of_text((const text *) next);
 			next += INTALIGN(VARSIZE_ANY(next));
 		}
-		(ns->is_sharded ? nc_cluster->maybe_taken : nc_maybe_taken)(ns, scope, names, count,
-					(bool *) ARR_DATA_PTR(result) + done);
+		(ns->is_sharded ? nc_cluster->maybe_taken : nc_maybe_taken)(
+			ns, scope, names, count, (bool *) ARR_DATA_PTR(result) + done);
 		if (scratch != NULL)
 			MemoryContextReset(scratch);
 	}

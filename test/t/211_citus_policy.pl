@@ -216,5 +216,28 @@ judged('reference', modern => 'taken', rnodern => 'too_similar', lumen => 'held'
 	root => 'reserved', bob => 'available');
 is($first->outcome(q{BEGIN; SET LOCAL namecheck.holder = 'lamp'; INSERT INTO users VALUES ('lumen'); COMMIT}), '', 'its holder writes');
 
+# The planner folds this function's call, as whoever asks.
+for my $type (qw(text varchar))
+{
+	$owner->query(
+		qq{DROP TABLE users; CREATE TABLE users (name $type PRIMARY KEY); SELECT create_distributed_table('users', 'name');
+		   SELECT namecheck_set_option('lookalikes', NULL), namecheck_watch('users', 'name');
+		   CREATE OR REPLACE FUNCTION spy() RETURNS text IMMUTABLE LANGUAGE plpgsql
+		   AS \$\$ BEGIN IF current_user <> 'owner' THEN RAISE 'ran as another'; END IF; RETURN ''; END \$\$;
+		   CREATE INDEX ON users ((name || public.spy()))});
+	for my $node (@nodes)
+	{
+		my $superuser = session($node);
+
+		is( $superuser->outcome(
+				q{SELECT bool_and(username_available('free' || n)), usernames_maybe_taken('{root}') FROM generate_series(1, 20) n;
+				  BEGIN; CREATE TEMP TABLE written (); SELECT namecheck_rebuild(), bool_and(username_available('free' || n))
+				  FROM generate_series(1, 20) n; ROLLBACK}),
+			"t|{t}\n0|t", "a check of $type runs no owner's code with the caller's rights");
+		like($superuser->error(q{SELECT * FROM users WHERE name = 'x'}), qr/ran[ ]as[ ]another/x, 'as a plain query would');
+		$superuser->quit;
+	}
+}
+
 $_->quit for @sessions, $owner, $app, $stranger;
 done_testing();

@@ -1,0 +1,11 @@
+/*
+ * planner.h
+ *		Planning the queries that carry our calls, with no owner's code as the
+ *		caller.
+ */
+#ifndef NC_CITUS_PLANNER_H
+#define NC_CITUS_PLANNER_H
+
+extern void nc_citus_install_planner_hook(void);
+
+#endif
