@@ -292,9 +292,6 @@ describe_source(Row *row, NcSource *source, Datum *gathered)
 	set(row, MAYBES, Int64GetDatum((int64) slot.maybes));
 	set(row, SHARD, Int64GetDatum((int64) definition->shard));
 	set(row, OF_SKELETONS, BoolGetDatum(definition->of_skeletons));
-	if (state.name == NULL)
-		nc_cluster->describe_filters(source, gathered, &row->values[STATE],
-									 &row->nulls[STATE]);
 	if (slot.live.id != 0)
 		describe_generation(row, &slot);
 	if (slot.build_id != 0)
@@ -302,6 +299,9 @@ describe_source(Row *row, NcSource *source, Datum *gathered)
 			Float8GetDatum(Min((double) slot.done_blocks /
 								   (double) Max(slot.total_blocks, 1),
 							   1.0)));
+	if (state.name == NULL)
+		nc_cluster->describe_filters(source, gathered, &row->values[STATE],
+									 &row->nulls[STATE]);
 }
 
 /* The 1.0 catalog's source of the reservations has no namespace, nor a row. */

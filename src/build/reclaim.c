@@ -18,7 +18,7 @@
 #include "utils/snapmgr.h"
 
 #include "build/reclaim.h"
-#include "catalog/objects.h"
+#include "catalog/cluster.h"
 #include "shmem/generation.h"
 #include "shmem/trigger_list.h"
 
@@ -48,14 +48,25 @@ database_exists(Oid database)
 					  Anum_pg_database_oid, database);
 }
 
+/* A table that has been split into shards has no more use for its own filter.
+ */
+static bool
+source_exists(Oid trigger)
+{
+	const NcTrigger *row =
+		nc_cluster != NULL ? nc_trigger_fetch(trigger) : NULL;
+
+	return row != NULL ? !nc_table_is_sharded(row->table) :
+						 row_exists(TriggerRelationId, TriggerOidIndexId,
+									Anum_pg_trigger_oid, trigger);
+}
+
 static void
 free_if_gone(NcSourceId source)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (source.database == MyDatabaseId ?
-			!row_exists(TriggerRelationId, TriggerOidIndexId,
-						Anum_pg_trigger_oid, source.trigger) :
-			!database_exists(source.database))
+	if (source.database == MyDatabaseId ? !source_exists(source.trigger) :
+										  !database_exists(source.database))
 		nc_slot_free(source);
 }
 

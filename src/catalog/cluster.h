@@ -77,6 +77,9 @@ typedef struct NcCluster
 /* NULL on a server that can be part of none. */
 extern const NcCluster *nc_cluster;
 
+/* Only then: says so if a table was sharded all the same, or returns NULL. */
+extern const char *(*nc_why_shards_are_lost)(Oid table);
+
 static inline bool
 nc_table_is_sharded(Oid table)
 {

@@ -21,6 +21,7 @@
 #include "catalog/other_engines.h"
 
 const NcCluster *nc_cluster;
+const char *(*nc_why_shards_are_lost)(Oid table);
 
 /* Finds TimescaleDB's list of hypertables.  Only a superuser's is real. */
 static Oid
@@ -79,11 +80,13 @@ is_hypertable(Oid catalog, Oid table)
 const char *
 nc_why_rows_are_elsewhere(Form_pg_class table)
 {
+	const char *reason =
+		nc_cluster == NULL ? nc_why_shards_are_lost(table->oid) : NULL;
 	Oid catalog = hypertable_catalog();
 	ListCell *cell;
 
-	if (!OidIsValid(catalog))
-		return NULL;
+	if (reason != NULL || !OidIsValid(catalog))
+		return reason;
 
 	if (is_hypertable(catalog, table->oid))
 		return "TimescaleDB keeps its rows in chunks";

@@ -188,7 +188,7 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 				psprintf(
 					"this function is not supported for table %s, whose rows are in shards",
 					nc_relation_name(definition->table)),
-				"Use it on a copy of the names in an ordinary table."};
+				"Run username_check() or bloom_agg() over the table's names in a query."};
 		case NC_NOT_PRELOADED:
 			return (NcErrorText){
 				not_ready, "namecheck is not preloaded, so it has no filter",

@@ -19,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "build/reclaim.h"
 #include "catalog/cluster.h"
 #include "catalog/subtransaction.h"
 #include "citus/check.h"
@@ -123,6 +124,7 @@ after_distributing(void)
 	foreach(cell, nc_citus_tables_just_changed())
 		nc_note_table(lfirst_oid(cell));
 	nc_copy_noted_namespaces();
+	nc_reclaim_all();
 }
 
 static void
@@ -251,11 +253,20 @@ process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 		nc_after_drop_trigger(drop);
 }
 
+static const char *
+why_shards_are_lost(Oid table)
+{
+	return nc_is_citus_table(table) ?
+			   "Citus keeps its rows in shards, and is not preloaded" :
+			   NULL;
+}
+
 void
 nc_citus_install_hooks(void)
 {
 	const char *setting = "citus.enable_unsafe_triggers";
 
+	nc_why_shards_are_lost = why_shards_are_lost;
 	if (GetConfigOption(setting, true, false) == NULL ||
 		(GetConfigOptionFlags(setting, false) & GUC_CUSTOM_PLACEHOLDER) != 0)
 		return;

@@ -20,6 +20,7 @@
 #include "citus/remote.h"
 #include "citus/settings.h"
 #include "citus/shards.h"
+#include "citus/store_policy.h"
 
 PG_FUNCTION_INFO_V1(namecheck_shard_maintain);
 
@@ -29,6 +30,7 @@ enum
 	NAMES,	   /* that were read, or that a filter lacks */
 	PLACES,	   /* that were done */
 	NOT_READY, /* filters that could not be verified */
+	CHECKSUM,  /* of the node's policy, when verifying */
 	RESULTS
 };
 
@@ -43,10 +45,11 @@ enum
 	ARGUMENTS
 };
 
-/* Adds up the results of all nodes ($1), and picks one node's error. */
+/* Adds up the results of all nodes ($1), picks an error, compares checksums. */
 #define SUM_OF_NODES                                                           \
 	"SELECT ARRAY[sum((result->>0)::bigint), sum((result->>1)::bigint),"       \
-	"  sum((result->>2)::bigint)]::bigint[], min(node || ': ' || error)"       \
+	"  sum((result->>2)::bigint)]::bigint[], min(node || ': ' || error),"      \
+	"  count(DISTINCT result->>3) > 1"                                         \
 	" FROM jsonb_to_recordset($1) AS n (node text, result jsonb, error text)"
 
 static void
@@ -91,6 +94,8 @@ namecheck_shard_maintain(PG_FUNCTION_ARGS)
 		if (here != NULL)
 			places = lappend(places, nc_copy_definitions(here));
 	}
+	if (PG_GETARG_BOOL(VERIFY) && PG_ARGISNULL(SHARD))
+		results[CHECKSUM] = nc_policy_checksum(&ns->name);
 	nc_cache_unpin();
 
 	foreach(cell, places)
@@ -121,8 +126,8 @@ on_all_nodes(NcCall call, int64 *results)
 {
 	Datum answers = nc_ask_all_nodes(
 		psprintf("SELECT pg_catalog.to_json(%s)", nc_spell_call(call)));
-	Datum values[2];
-	bool nulls[2];
+	Datum values[3];
+	bool nulls[3];
 
 	nc_query_row(SUM_OF_NODES, &(NcParameter){answers, JSONBOID}, 1, values,
 				 nulls);
@@ -133,6 +138,13 @@ on_all_nodes(NcCall call, int64 *results)
 			 errmsg("not every node could go through its shards"),
 			 errdetail_internal("%s", TextDatumGetCString(values[1])),
 			 errhint("The other nodes have finished. See namecheck_status.")));
+	if (DatumGetBool(values[2]))
+		ereport(
+			WARNING,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("the nodes' copies of the policy differ"),
+			 errhint(
+				 "Unless it is being changed just now, repeat the namecheck_watch() call.")));
 	add_results(results, values[0]);
 }
 

@@ -10,10 +10,12 @@
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 
 #include "admin/arguments.h"
 #include "catalog/cluster.h"
 #include "citus/layout.h"
+#include "citus/settings.h"
 #include "citus/store_policy.h"
 #include "policy/privileges.h"
 
@@ -44,6 +46,32 @@ nc_rows_as_json(NcTable table, const NcParameter *selection, bool mark_as_copy)
 								"', 'on'" :
 								""),
 		selection, 2);
+}
+
+/* Hashes a namespace's rules, lists and options alike on every node. */
+int64
+nc_policy_checksum(const NameData *ns)
+{
+	NcParameter name = {CStringGetTextDatum(NameStr(*ns)), TEXTOID};
+	int level = nc_set_for_now("timezone", "UTC");
+	int64 checksum = 0;
+
+	for (NcTable table = 0; table < NC_TABLES; table++)
+	{
+		if (table == NC_HOLDS)
+			continue;
+		checksum ^= DatumGetInt64(nc_table_read(
+			table,
+			psprintf("SELECT coalesce(bit_xor(hashtextextended("
+					 "to_json(ROW(%s))::text COLLATE \"C\", 0)), 0) %s%s",
+					 nc_table_columns(table, false), selected_rows(table, true),
+					 table == NC_OPTIONS ? " AND option <> '" NC_COPIED_OPTION
+										   "'" :
+										   ""),
+			&name, 1));
+	}
+	AtEOXact_GUC(true, level);
+	return checksum;
 }
 
 /* Writes only what differs, so that a row which stays disturbs nobody. */

@@ -9,6 +9,7 @@
 
 extern Datum nc_rows_as_json(NcTable table, const NcParameter *selection,
 							 bool mark_as_copy);
+extern int64 nc_policy_checksum(const NameData *ns);
 extern bool nc_is_storing_rows(void);
 
 #endif

@@ -1,5 +1,6 @@
 # Tables whose rows Citus or TimescaleDB keep elsewhere, as told by stand-ins for
-# the catalogs of both.  Other files try the engines themselves, where installed.
+# the catalogs of both.  So it is on a server that has not preloaded Citus.  Other
+# files try the engines themselves, where installed.
 
 use strict;
 use warnings FATAL => 'all';

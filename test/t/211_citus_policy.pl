@@ -182,6 +182,12 @@ $dba->query('SELECT citus_activate_node(' . address($nodes[1]) . ')');
 is($first->query(q{SELECT array_agg(name) FROM namecheck_reservation WHERE name IN ('meanwhile', 'kept')}),
 	'{meanwhile}', 'a node that is activated again catches up');
 
+$owner->query('SELECT namecheck_verify()');
+unlike($owner->messages, qr/differ/x, 'all copies are alike');
+$first->query(q{TRUNCATE namecheck_word});
+$owner->query('SELECT namecheck_verify()');
+like($owner->messages, phrase('WARNING', 'copies of the policy differ'), 'one that is not is found');
+
 # One that lacks its copy does not guess.
 $sessions[-1]->query(q{SELECT namecheck_store_rows('default', NULL, '[]', 'namecheck_option')});
 everywhere(q{SELECT username_maybe_taken('bob')}, 't', 'a node with no copy gives maybes');
@@ -192,6 +198,8 @@ $dba->query(q{INSERT INTO users VALUES ('bob')});
 like($dba->messages, phrase('WARNING', 'does not have all of namespace'), 'writes go on with a warning');
 $owner->query(q{DELETE FROM users WHERE name = 'bob'; SELECT namecheck_watch('users', 'name')});
 judged('watching again mends it', %policy);
+$owner->query('SELECT namecheck_verify()');
+unlike($owner->messages, qr/differ/x, 'on all nodes');
 
 # Two tables
 $owner->query(

@@ -4,10 +4,11 @@ use strict;
 use warnings FATAL => 'all';
 
 use IPC::Run;
+use List::Util qw(first);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Namecheck qw(session phrase restart_node);
+use Namecheck qw(session phrase);
 use Namecheck::Citus qw(start_cluster start_spare address shard_of node_of move_call);
 use Namecheck::Copy;
 
@@ -154,6 +155,7 @@ cmp_ok($sessions[-1]->query('SELECT count(*) FROM namecheck_shard_status()'), '>
 # A worker that is down
 my $down = node_of($dba, 'old1000', @nodes);
 my ($index) = grep { $nodes[$_] == $down } 0 .. $#nodes;
+my $elsewhere = first { node_of($dba, $_, @nodes) != $down } @free;
 
 $_->quit for $source, $target, $mover;
 for my $mode (qw(fast immediate))
@@ -165,6 +167,8 @@ for my $mode (qw(fast immediate))
 	like($dba->query(q{SELECT state, detail FROM namecheck_status WHERE namespace = 'default'}),
 		phrase('unavailable|Shard', $down->port, 'did not answer'), 'the status names it');
 	is($dba->outcome("SELECT namecheck_$_()"), 55000, "$_ fails") for qw(verify rebuild);
+	is($dba->outcome(q{SELECT username_hold('any', 'one')}) =~ /^\w{5}$/x, 1, 'so does a hold');
+	is($dba->query("SELECT username_available('$elsewhere')"), 't', "another worker's names are still checked");
 	ok(!eval { $mirror->catch_up }, 'and so does a poll');
 
 	$down->start;
