@@ -45,6 +45,12 @@ nc_copy_postgres() {
 		# Its paths are patched into its programs, so only conda can move it.
 		micromamba create -q -y -p "$copy" --clone "${PG_CONFIG%/bin/*}" >&2
 		NC_BINDIR=$copy/bin
+
+		# A clone has only conda's packages, and no extension that was built for it.
+		for option in --sharedir --pkglibdir; do
+			tar -C "$("$PG_CONFIG" "$option")" --exclude='namecheck*' -cf - . |
+				tar -C "$("$NC_BINDIR/pg_config" "$option")" --skip-old-files -xf -
+		done
 	else
 		for option in --bindir --sharedir --pkglibdir; do
 			folder=$("$PG_CONFIG" "$option")

@@ -76,7 +76,7 @@ static void
 require_same_nodes(List *before)
 {
 	if (!equal(before, nc_citus_active_groups()))
-		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
 						errmsg("a node was added or removed at the same time"),
 						errhint("Try again.")));
 }

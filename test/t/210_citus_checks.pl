@@ -85,11 +85,14 @@ for my $kind (sort keys %kinds)
 	is($which[-1]->query('SELECT namecheck_rebuild()'), 401, 'it is rebuilt');
 	answers('and answers', @which);
 
-	everywhere(
-		q{BEGIN; INSERT INTO users SELECT 'mine' || n FROM generate_series(1, 50) n;
-		  SELECT bool_or(username_available('mine' || n)), bool_and(username_maybe_taken('mine' || n)),
-				 true = ALL (usernames_maybe_taken(array_agg('mine' || n))), username_maybe_taken('free')
-		  FROM generate_series(1, 50) n; ROLLBACK}, 'f|t|t|f', 'a transaction sees its own rows', @which);
+	for my $setting ('enable_local_execution = on', 'enable_local_execution = off', 'force_max_query_parallelization = on')
+	{
+		everywhere(
+			qq{BEGIN; SET LOCAL citus.$setting; INSERT INTO users SELECT 'mine' || n FROM generate_series(1, 50) n;
+			   SELECT bool_or(username_available('mine' || n)), bool_and(username_maybe_taken('mine' || n)),
+					  true = ALL (usernames_maybe_taken(array_agg('mine' || n))), username_maybe_taken('free')
+			   FROM generate_series(1, 50) n; ROLLBACK}, 'f|t|t|f', "a transaction sees its own rows, with $setting", @which);
+	}
 	everywhere(q{SELECT count(*), bool_and(username_available(s)) FROM username_suggest('taken1') s},
 		'5|t', 'suggestions are available', @which);
 

@@ -164,7 +164,12 @@ judged('nor is anything changed', never => 'available');
 
 # A later node, which then gets every shard.
 push @nodes, start_spare('later');
-$dba->query('SELECT citus_add_node(' . address($nodes[-1]) . ')');
+$dba->query('BEGIN; SELECT citus_add_node(' . address($nodes[-1]) . ')');
+$first->start(q{SELECT available FROM username_hold('between', 'a worker that has not heard')});
+$owner->wait_until(q{EXISTS (SELECT FROM pg_locks WHERE relation = 'pg_dist_node'::regclass AND NOT granted)});
+$dba->query('COMMIT');
+is($first->finish, 't', 'a hold waits for a node that is being added');
+$policy{between} = 'held';
 push @sessions, session($nodes[-1]);
 everywhere(q{SELECT namecheck_rules() ->> 'min_length', (SELECT count(*) FROM username_suggest('alice'))}, '3|5', 'a new node has the rules');
 for my $name (sort keys %policy, 'caroline')

@@ -86,6 +86,17 @@ my $downloads = $mirror->downloads;
 all_is_well('after a move');
 is($mirror->downloads, $downloads + 1, 'the mirror has read that shard alone again');
 
+# A hold is settled on one node, and the shard moves to another before that has its copy.
+$target->query(q{DELETE FROM users WHERE name = 'sneaky'});
+$source->query('BEGIN; LOCK namecheck_hold IN EXCLUSIVE MODE');
+$mover->start(q{SELECT reason FROM username_hold('sneaky', 'too late')});
+session($from)->wait_until(q{EXISTS (SELECT FROM pg_locks WHERE relation = 'namecheck_hold'::regclass AND NOT granted)});
+$dba->query('CALL citus_cleanup_orphaned_resources(); ' . move_call(shard_of('sneaky'), $to, $from, 'block_writes'));
+$dba->query(q{INSERT INTO users VALUES ('sneaky')});
+$source->query('COMMIT');
+is($mover->finish_outcome, 'taken', 'a hold that a move overtakes starts again');
+$dba->query('CALL citus_cleanup_orphaned_resources(); ' . move_call(shard_of('sneaky'), $from, $to, 'block_writes'));
+
 # Each client writes a name or holds it, and at once asks another node about it.
 my $script = PostgreSQL::Test::Utils::tempdir() . '/signup.sql';
 append_to_file($script, <<~'EOT');
