@@ -272,6 +272,11 @@ CREATE FUNCTION namecheck_copy_hold(
 COMMENT ON FUNCTION namecheck_copy_hold(text, text, interval, text, jsonb) IS
     'for other nodes: stores a hold that was settled there';
 
+CREATE FUNCTION namecheck_lock_holds(namespace text) RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE COST 1000;
+COMMENT ON FUNCTION namecheck_lock_holds(text) IS
+    'for other nodes: waits for the turn to hold a name of a reference table';
+
 CREATE FUNCTION namecheck_store_rows(
     namespace text, keys text[], rows json, table_name text)
     RETURNS void

@@ -56,7 +56,7 @@ namecheck_set_rules(PG_FUNCTION_ARGS)
 
 	nc_require_arguments(fcinfo, 0, 4,
 						 "the arguments of namecheck_set_rules()");
-	nc_require_may_configure(PG_GETARG_TEXT_PP(0), false);
+	nc_begin_configuring(PG_GETARG_TEXT_PP(0), false);
 	nc_rules_compile(PG_GETARG_INT32(1), PG_GETARG_INT32(2),
 					 PG_GETARG_TEXT_PP(3), PG_GETARG_TEXT_PP(4));
 	write_setting(NC_RULES, SET_RULES, rule, lengthof(rule));
@@ -69,7 +69,7 @@ namecheck_drop_rules(PG_FUNCTION_ARGS)
 	NcParameter ns = {PG_GETARG_DATUM(0), TEXTOID};
 
 	nc_require_arguments(fcinfo, 0, 0, "namespace");
-	nc_require_may_configure(PG_GETARG_TEXT_PP(0), false);
+	nc_begin_configuring(PG_GETARG_TEXT_PP(0), false);
 	write_setting(NC_RULES, DROP_RULES, &ns, 1);
 	PG_RETURN_VOID();
 }
@@ -83,6 +83,11 @@ parse_option(const char *option, const char *value)
 
 	if (problem != NULL)
 		nc_raise(*problem);
+	if (parsed.is_copy)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("option \"%s\" is the extension's own", option),
+				 errhint("namecheck_watch() sets it on a cluster's workers.")));
 	if (nc_options_missing_owner(&parsed) != NULL)
 		ereport(
 			ERROR,
@@ -169,7 +174,7 @@ namecheck_set_option(PG_FUNCTION_ARGS)
 	option = text_to_cstring(PG_GETARG_TEXT_PP(0));
 	is_owners = strcmp(option, NC_OWNERS_OPTION) == 0;
 
-	nc_require_may_configure(PG_GETARG_TEXT_PP(2), is_owners);
+	nc_begin_configuring(PG_GETARG_TEXT_PP(2), is_owners);
 	parsed = parse_option(
 		option, PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1)));
 	if (affects_writers(option))

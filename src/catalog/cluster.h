@@ -52,6 +52,7 @@ typedef struct NcCluster
 
 	/* For a row that is written to a shard. */
 	bool (*is_being_filled)(Relation shard);
+	bool (*sender_enforces)(void);
 	const NcErrorText *(*problem_of_shard)(const struct NcNamespace *ns,
 										   const struct NcSource *shard);
 	struct NcNamespace *(*beside_shard)(const struct NcNamespace *ns,
@@ -63,6 +64,7 @@ typedef struct NcCluster
 						   bool row);
 	void (*drop_trigger)(const NcTrigger *trigger);
 	void (*copy_namespace)(const NameData *ns);
+	void (*lock_policy)(const NameData *ns);
 	void (*note_row)(Relation own_table, HeapTuple row);
 	void (*copy_rows)(void);
 	void (*lock_for_holds)(const text *ns);

@@ -25,6 +25,7 @@
 #include "catalog/cluster.h"
 #include "citus/copy_policy.h"
 #include "citus/layout.h"
+#include "citus/locks.h"
 #include "citus/metadata.h"
 #include "citus/remote.h"
 #include "citus/store_policy.h"
@@ -38,7 +39,15 @@ typedef struct Rows
 	ArrayBuildState *keys; /* their second column; NULL for all rows */
 } Rows;
 
+/* As whom a namespace's rows have been sent in this transaction. */
+typedef struct Sender
+{
+	NameData ns;
+	Oid user;
+} Sender;
+
 /* These are in the transaction's memory. */
+static List *senders;
 static List *noted_rows;
 static List *noted_tables;
 static List *noted_namespaces;
@@ -52,18 +61,42 @@ find_namespace(const NameData *name)
 }
 
 /*
- * Sends rows.  The user's own connections get them if it has the right, so that
- * the rest of its transaction sees them.
+ * Chooses whose connections are to carry a namespace's rows.  They are the
+ * user's own if it has the right, so that the rest of its transaction sees the
+ * rows.  The choice lasts, as a second connection would wait for the first.
  */
+static Oid
+choose_sender(const NcNamespace *ns)
+{
+	MemoryContext caller;
+	Sender *sender;
+	ListCell *cell;
+
+	foreach(cell, senders)
+	{
+		sender = lfirst(cell);
+		if (strcmp(NameStr(sender->ns), NameStr(ns->name)) == 0)
+			return sender->user;
+	}
+
+	sender = MemoryContextAlloc(TopTransactionContext, sizeof(Sender));
+	sender->ns = ns->name;
+	sender->user = nc_owns_all_tables(ns) ?
+					   GetUserId() :
+					   nc_relation_owner(nc_table_require(NC_OPTIONS));
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	senders = lappend(senders, sender);
+	MemoryContextSwitchTo(caller);
+	return sender->user;
+}
+
 static void
 send_rows(const Rows *rows)
 {
 	NcNamespace *ns = find_namespace(&rows->ns);
 	bool is_complete = rows->table == NC_OPTIONS && rows->keys == NULL &&
 					   nc_tables_stay_together(ns->sources);
-	Oid user = nc_owns_all_tables(ns) ?
-				   GetUserId() :
-				   nc_relation_owner(nc_table_require(rows->table));
+	Oid user = choose_sender(ns);
 	NcParameter arguments[] = {
 		{CStringGetTextDatum(NameStr(rows->ns)), TEXTOID},
 		{rows->keys ? makeArrayResult(rows->keys, CurrentMemoryContext) : 0,
@@ -104,12 +137,28 @@ read_column(Relation table, HeapTuple row, AttrNumber column)
 	return isnull ? CStringGetTextDatum("") : value;
 }
 
+/*
+ * Makes the changes of a copied policy take turns.  Those of any other only
+ * keep out its first copying, which would miss them.
+ */
+void
+nc_lock_policy_for_change(const NameData *ns)
+{
+	if (!nc_citus_is_installed())
+		return;
+	nc_lock_namespace(ns, NC_LOCK_POLICY,
+					  nc_needs_copies(find_namespace(ns)) ? ExclusiveLock :
+															ShareLock);
+	nc_cache_refresh();
+}
+
 /* Notes a row that was written or deleted, and may be NULL. */
 void
 nc_note_row(Relation own_table, HeapTuple row)
 {
 	NcTable table = nc_which_table(own_table);
 	MemoryContext caller;
+	const char *option;
 	NameData ns;
 	Rows *rows;
 
@@ -126,6 +175,16 @@ nc_note_row(Relation own_table, HeapTuple row)
 			 errmsg("cannot change the policy of namespace \"%s\" on a worker",
 					NameStr(ns)),
 			 errhint("Change it on the coordinator, which tells every node.")));
+
+	nc_lock_namespace(&ns, NC_LOCK_POLICY, ExclusiveLock);
+	option =
+		table == NC_OPTIONS ?
+			TextDatumGetCString(read_column(own_table, row, NC_OPTION_COLUMN)) :
+			"";
+	if (strcmp(option, NC_COPIED_OPTION) == 0)
+		return;
+	if (strcmp(option, NC_OWNERS_OPTION) == 0)
+		nc_note_namespace(&ns);
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	rows = rows_for(table, &ns);
@@ -152,32 +211,31 @@ nc_copy_noted_rows(void)
 	}
 }
 
-/* Sends all that a namespace has.  Nobody may be changing that. */
+/* Sends all that a namespace has, if need be.  Nobody may be changing that. */
 static void
 send_namespace(const NameData *name)
 {
+	const NcNamespace *ns = find_namespace(name);
+
+	if (ns->settings->problem != NULL || !nc_needs_copies(ns))
+		return;
 	for (NcTable table = 0; table < NC_TABLES; table++)
 		send_rows(&(Rows){table, *name});
 }
 
-/* Waits for those who are changing a namespace, and keeps others out. */
+/* Keeps out changes of the policy, and of holds; see nc_citus_lock_for_holds().
+ */
 static void
 lock_namespace(const NameData *name)
 {
 	ListCell *cell;
 
+	nc_lock_namespace(name, NC_LOCK_POLICY, ExclusiveLock);
 	nc_cache_pin();
 	foreach(cell, find_namespace(name)->sources)
 		LockRelationOid(((NcSource *) lfirst(cell))->definition.table,
 						ShareRowExclusiveLock);
 	nc_cache_unpin();
-
-	/* Holds have the first locks instead; see nc_citus_lock_for_holds(). */
-	for (NcTable table = 0; table < NC_TABLES; table++)
-	{
-		if (table != NC_HOLDS)
-			LockRelationOid(nc_table_require(table), ShareRowExclusiveLock);
-	}
 }
 
 /* Notes a namespace whose tables have changed. */
@@ -245,11 +303,9 @@ nc_copy_noted_namespaces(void)
 			nc_warn(
 				*ns->problem,
 				"Until that changes, the namespace gives no answer but \"maybe\".");
-		if (ns->settings->problem == NULL && nc_needs_copies(ns))
-		{
+		if (nc_needs_copies(ns))
 			lock_namespace(&name);
-			send_namespace(&name);
-		}
+		send_namespace(&name);
 	}
 }
 
@@ -260,26 +316,61 @@ nc_copy_namespace(const NameData *ns)
 	nc_copy_noted_namespaces();
 }
 
+/* Lists the NameData of the namespaces that have a sharded table. */
+static List *
+sharded_namespaces(void)
+{
+	List *seen = NIL;
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, nc_citus_is_installed() ? nc_definitions_in(NULL) : NIL)
+	{
+		NcDefinition *definition = lfirst(cell);
+		String *name = makeString(NameStr(definition->ns));
+
+		if (list_member(seen, name) || !nc_table_is_sharded(definition->table))
+			continue;
+		seen = lappend(seen, name);
+		names = lappend(names, &definition->ns);
+	}
+	return names;
+}
+
+/* For a TRUNCATE of one of our tables, which fires no row trigger. */
+void
+nc_note_all_namespaces(void)
+{
+	ListCell *cell;
+
+	foreach(cell, sharded_namespaces())
+		nc_note_namespace(lfirst(cell));
+}
+
+/* For a change of roles, after which "owners" may admit other tables. */
+void
+nc_note_mixed_namespaces(void)
+{
+	ListCell *cell;
+
+	foreach(cell, sharded_namespaces())
+	{
+		const NcNamespace *ns = find_namespace(lfirst(cell));
+
+		if (!nc_tables_stay_together(
+				list_concat_copy(ns->sources, ns->left_out)))
+			nc_note_namespace(lfirst(cell));
+	}
+}
+
 /* For a new node.  Citus has locked the nodes, which every change waits for. */
 void
 nc_copy_all_namespaces(void)
 {
-	List *seen = NIL;
 	ListCell *cell;
 
-	foreach(cell, nc_definitions_in(NULL))
-	{
-		NcDefinition *definition = lfirst(cell);
-		String *name = makeString(NameStr(definition->ns));
-		const NcNamespace *ns;
-
-		if (!nc_table_is_sharded(definition->table) || list_member(seen, name))
-			continue;
-		seen = lappend(seen, name);
-		ns = find_namespace(&definition->ns);
-		if (ns->settings->problem == NULL && nc_needs_copies(ns))
-			send_namespace(&definition->ns);
-	}
+	foreach(cell, sharded_namespaces())
+		send_namespace(lfirst(cell));
 }
 
 /* This runs before Citus's own callback, which prepares the other nodes. */
@@ -288,7 +379,7 @@ at_transaction_event(XactEvent event, void *arg)
 {
 	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
 	{
-		noted_rows = noted_tables = noted_namespaces = NIL;
+		senders = noted_rows = noted_tables = noted_namespaces = NIL;
 		namespaces_copied = 0;
 	}
 	else if (noted_rows != NIL || noted_tables != NIL ||

@@ -11,12 +11,15 @@
 extern void nc_copy_policy_install_hooks(void);
 
 /* Some rows have changed. */
+extern void nc_lock_policy_for_change(const NameData *ns);
 extern void nc_note_row(Relation own_table, HeapTuple row);
 extern void nc_copy_noted_rows(void);
 
 /* A namespace's tables have. */
 extern void nc_note_table(Oid table);
 extern void nc_note_namespace(const NameData *ns);
+extern void nc_note_all_namespaces(void);
+extern void nc_note_mixed_namespaces(void);
 extern void nc_copy_noted_namespaces(void);
 extern void nc_copy_namespace(const NameData *ns);
 

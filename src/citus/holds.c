@@ -2,9 +2,11 @@
  * holds.c
  *		Keeping holds and grants on every node.
  *
- * A hold is settled where its name's shard is.  But the shard can move and
- *would leave the hold behind, so all other nodes get a copy in the same
- *transaction. A copy looks for no rival.
+ * A hold is settled where its name's shard is.  But the shard can move, and
+ * would leave the hold behind.  So all other nodes get a copy in the same
+ * transaction, which runs no race.
+ *
+ * Any node can settle a hold for a reference table, so those holds take turns.
  */
 #include "postgres.h"
 
@@ -18,6 +20,7 @@
 #include "citus/check.h"
 #include "citus/holds.h"
 #include "citus/layout.h"
+#include "citus/locks.h"
 #include "citus/remote.h"
 #include "citus/shards.h"
 #include "policy/holder.h"
@@ -30,6 +33,7 @@
 #define MAX_TRIES 10
 
 PG_FUNCTION_INFO_V1(namecheck_copy_hold);
+PG_FUNCTION_INFO_V1(namecheck_lock_holds);
 
 /* The argument and the result of try_to_hold(). */
 typedef struct Request
@@ -48,6 +52,13 @@ find_namespace(const text *name)
 	return nc_namespace_get(&padded);
 }
 
+static bool
+is_on_every_node(const NcNamespace *ns)
+{
+	return ns->is_sharded &&
+		   nc_table_of(nc_routing_source(ns))->kind == NC_CITUS_REFERENCE;
+}
+
 /*
  * Keeps a change of holds apart from the copying of a whole namespace, which
  * would miss it.  That is done on the coordinator, when a node is added or with
@@ -58,7 +69,7 @@ nc_citus_lock_for_holds(const text *name)
 {
 	ListCell *cell;
 
-	if (nc_citus_local_group() != NC_COORDINATOR)
+	if (!nc_citus_is_installed() || nc_citus_local_group() != NC_COORDINATOR)
 		return;
 
 	/* Before any lock, so that a stranger holds up nobody. */
@@ -72,10 +83,29 @@ nc_citus_lock_for_holds(const text *name)
 		nc_citus_lock_nodes();
 }
 
+/* Waits for a reference table's turn, if this is the coordinator. */
+static void
+take_turn(const text *name)
+{
+	NameData padded = nc_namespace_name(name);
+
+	if (is_on_every_node(nc_namespace_for_holding(name)) &&
+		nc_citus_local_group() == NC_COORDINATOR)
+		nc_lock_namespace(&padded, NC_LOCK_HOLDS, ExclusiveLock);
+}
+
+Datum
+namecheck_lock_holds(PG_FUNCTION_ARGS)
+{
+	nc_citus_lock_for_holds(NC_GETARG_TEXT(0));
+	take_turn(NC_GETARG_TEXT(0));
+	PG_RETURN_VOID();
+}
+
 static void
 require_same_nodes(List *before)
 {
-	if (!equal(before, nc_citus_active_groups()))
+	if (!equal(before, nc_citus_active_groups(false)))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
 						errmsg("a node was added or removed at the same time"),
 						errhint("Try again.")));
@@ -88,8 +118,13 @@ require_same_nodes(List *before)
 static void
 call_on_all_others(NcCall call)
 {
-	List *groups = nc_citus_active_groups();
+	List *groups = nc_citus_active_groups(false);
 
+	if (!equal(groups, nc_citus_active_groups(true)))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("holds need Citus's metadata on every node"),
+				 errhint("Run: SELECT start_metadata_sync_to_all_nodes();")));
 	if (nc_citus_local_group() != NC_COORDINATOR &&
 		!list_member_int(groups, NC_COORDINATOR))
 		ereport(
@@ -126,15 +161,55 @@ nc_citus_repeat_call(FunctionCallInfo fcinfo, const text *ns)
 		(NcCall){get_func_name(fcinfo->flinfo->fn_oid), arguments, count});
 }
 
+/* Returns a copy of the shard that a name belongs in. */
+static NcShard
+shard_of(const NcNamespace *ns, NcName name)
+{
+	const NcSource *source = nc_routing_source(ns);
+
+	return nc_table_of(source)
+		->shards[nc_place_of_value(source, nc_routed_value(source, name))];
+}
+
+/*
+ * Is this the node that has settled the hold?  It must take none that has not
+ * won a race.  A reference table's nodes cannot tell, and look for a rival.
+ */
+static bool
+has_settled(NcNamespace *ns, const NcQuestion *question)
+{
+	NcShard shard = shard_of(ns, question->name);
+	NcNamespace *here;
+	NcVerdict verdict;
+
+	if (!is_on_every_node(ns))
+		return shard.group == nc_citus_local_group() &&
+			   nc_shard_is_settled_on(shard.id, shard.group, true);
+
+	here = nc_namespace_at(ns, 0, true);
+	if (here != NULL && nc_judge(here, question, &verdict) &&
+		verdict.reason == NC_HELD)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_IN_USE),
+				 errmsg("the name is still held on one of the nodes"),
+				 errhint("Try again, and see that their clocks agree.")));
+	return false;
+}
+
 /* Stores a hold in place of the holder's earlier ones.  Pin the cache. */
 static void
 store_copy(NcNamespace *ns, const NcQuestion *question,
 		   const Interval *duration)
 {
-	NcClaims claims = nc_claims_of_question(ns, question);
-	List *rows = nc_claims_store(&claims, NC_HOLD, nc_time_from_now(duration));
+	NcClaims claims;
 
-	nc_claims_drop(&claims, &claims.claimant.holder, NC_HOLD, rows);
+	if (!nc_needs_copies(ns) || has_settled(ns, question))
+		return;
+
+	claims = nc_claims_of_question(ns, question);
+	nc_claims_drop(
+		&claims, &claims.claimant.holder, NC_HOLD,
+		nc_claims_store(&claims, NC_HOLD, nc_time_from_now(duration)));
 	nc_holds_sweep(&ns->settings->holds);
 }
 
@@ -192,15 +267,12 @@ try_to_hold(void *arg)
 	Request *request = arg;
 	const NcQuestion *question = request->question;
 	NcNamespace *ns = nc_namespace_for_holding(question->ns);
-	const NcSource *source = nc_routing_source(ns);
-	const NcCitusTable *table = nc_table_of(source);
-	NcShard shard = table->shards[nc_place_of_value(
-		source, nc_routed_value(source, question->name))];
+	NcShard shard = shard_of(ns, question->name);
 
 	nc_cache_pin();
 	if (!nc_citus_decide(ns, question, request->duration, &request->verdict))
 		start_again();
-	if (request->verdict.reason == NC_AVAILABLE && nc_is_on_workers(table))
+	if (request->verdict.reason == NC_AVAILABLE && nc_needs_copies(ns))
 	{
 		copy_hold(ns, question, request->duration);
 		if (!nc_shard_is_settled_on(shard.id, shard.group, true))
@@ -216,7 +288,13 @@ nc_citus_hold(const NcQuestion *question, const Interval *duration,
 			  NcVerdict *verdict)
 {
 	Request request = {question, duration};
+	NcParameter ns = {PointerGetDatum(question->ns), TEXTOID};
 	ErrorData *error;
+
+	take_turn(question->ns);
+	if (is_on_every_node(nc_namespace_for_holding(question->ns)) &&
+		nc_citus_local_group() != NC_COORDINATOR)
+		call_on_all_others((NcCall){"namecheck_lock_holds", &ns, 1});
 
 	for (int tries = 1; (error = nc_try(try_to_hold, &request)) != NULL;
 		 tries++)

@@ -72,12 +72,14 @@ static const NcCluster citus = {
 	.maintain = nc_citus_maintain,
 	.describe_filters = nc_citus_describe_filters,
 	.is_being_filled = nc_shard_is_being_filled,
+	.sender_enforces = nc_sender_enforces,
 	.problem_of_shard = nc_problem_of_shard,
 	.beside_shard = nc_namespace_beside_shard,
 	.require_fit = nc_require_fit_for_cluster,
 	.create_trigger = nc_citus_create_trigger,
 	.drop_trigger = nc_citus_drop_trigger,
 	.copy_namespace = nc_copy_namespace,
+	.lock_policy = nc_lock_policy_for_change,
 	.note_row = nc_note_row,
 	.copy_rows = nc_copy_noted_rows,
 	.lock_for_holds = nc_citus_lock_for_holds,
@@ -148,6 +150,17 @@ around_function(FmgrHookEventType event, FmgrInfo *function, Datum *arg)
 		nc_copy_all_namespaces();
 }
 
+static bool
+is_our_table(Oid relation)
+{
+	for (NcTable table = 0; table < NC_TABLES; table++)
+	{
+		if (nc_own_relation(nc_table_name(table)) == relation)
+			return true;
+	}
+	return false;
+}
+
 /* Notes where a watch comes or goes, by whatever command. */
 static void
 at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
@@ -157,6 +170,8 @@ at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
 
 	if (previous_access_hook)
 		previous_access_hook(access, catalog, object, column, arg);
+	if (access == OAT_TRUNCATE && is_our_table(object))
+		nc_note_all_namespaces();
 	if (catalog != TriggerRelationId ||
 		(access != OAT_POST_CREATE && access != OAT_DROP))
 		return;
@@ -191,11 +206,11 @@ query_nothing(void *table)
 	SPI_finish();
 }
 
-/* Sends our settings ahead of a write that names a Citus table. */
+/* Sends our settings ahead of a write that names a watched Citus table. */
 static void
 before_write(Oid table)
 {
-	if (!nc_is_citus_table(table))
+	if (nc_triggers_on(table) == NIL || !nc_is_citus_table(table))
 		return;
 
 	/* Citus would send a lone statement with no BEGIN, and so with none. */
@@ -226,6 +241,24 @@ start_executor(QueryDesc *query, int flags)
 																		 flags);
 }
 
+/* Can a statement change whose tables the option "owners" admits? */
+static bool
+changes_owners(Node *tree)
+{
+	ListCell *cell;
+
+	foreach(cell,
+			IsA(tree, AlterTableStmt) ? ((AlterTableStmt *) tree)->cmds : NIL)
+	{
+		if (lfirst_node(AlterTableCmd, cell)->subtype == AT_ChangeOwner)
+			return true;
+	}
+	return IsA(tree, ReassignOwnedStmt) || IsA(tree, GrantRoleStmt) ||
+		   IsA(tree, AlterRoleStmt) || IsA(tree, CreateRoleStmt) ||
+		   (IsA(tree, RenameStmt) &&
+			((RenameStmt *) tree)->renameType == OBJECT_ROLE);
+}
+
 static void
 process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo parameters,
@@ -237,6 +270,7 @@ process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 							 ((DropStmt *) tree)->removeType == OBJECT_TRIGGER ?
 						 (DropStmt *) copyObject(tree) :
 						 NULL;
+	bool may_change_owners = changes_owners(tree);
 
 	if (!IsA(tree, ExplainStmt) && GetCommandLogLevel(tree) != LOGSTMT_ALL)
 		nc_note_write();
@@ -251,6 +285,8 @@ process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 
 	if (drop != NULL)
 		nc_after_drop_trigger(drop);
+	if (may_change_owners)
+		nc_note_mixed_namespaces();
 }
 
 static const char *

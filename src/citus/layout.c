@@ -123,11 +123,11 @@ colocation_of(const NcSource *source)
 bool
 nc_tables_stay_together(List *sources)
 {
-	const NcSource *first = linitial(sources);
 	ListCell *cell;
 
 	foreach(cell, sources)
 	{
+		const NcSource *first = linitial(sources);
 		const NcSource *source = lfirst(cell);
 
 		if (colocation_of(source) != colocation_of(first) ||
@@ -231,15 +231,6 @@ nc_problem_of_shard(const NcNamespace *ns, const NcSource *shard)
 	return nc_why_cannot_answer(ns);
 }
 
-/* Raises an error on the coordinator, and on a server that is in no cluster. */
-void
-nc_require_worker(void)
-{
-	if (nc_citus_local_group() == NC_COORDINATOR)
-		nc_raise(*unsupported("only a Citus worker takes a copy of a policy",
-							  "Use namecheck_set_rules() and its kin."));
-}
-
 /* Raises an error unless a source can be in a namespace with these options. */
 void
 nc_require_fit_for_cluster(const NcNamespace *ns, NcSource *source)
@@ -265,13 +256,13 @@ nc_require_fit_for_cluster(const NcNamespace *ns, NcSource *source)
 		nc_raise(*problem);
 }
 
-/* Must every node have this namespace's policy and holds? */
+/* Must every node have its policy?  A table that is left out may come back. */
 bool
 nc_needs_copies(const NcNamespace *ns)
 {
 	ListCell *cell;
 
-	foreach(cell, ns->is_sharded ? ns->sources : NIL)
+	foreach(cell, list_concat_copy(ns->sources, ns->left_out))
 	{
 		const NcSource *source = lfirst(cell);
 

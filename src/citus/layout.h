@@ -14,7 +14,6 @@ extern const NcErrorText *nc_problem_of_shard(const NcNamespace *ns,
 											  const NcSource *shard);
 extern const NcErrorText *nc_why_cannot_answer(const NcNamespace *ns);
 extern void nc_require_can_answer(const NcNamespace *ns);
-extern void nc_require_worker(void);
 extern bool nc_tables_stay_together(List *sources);
 extern bool nc_needs_copies(const NcNamespace *ns);
 

@@ -3,8 +3,8 @@
  *		namecheck_rebuild() and namecheck_verify() for all shards.
  *
  * All nodes work at once, each on its own shards.  But that takes connections
- *of its own, which would not see a watch that our transaction has just made. So
- * after a write we go from shard to shard.
+ * of its own, which would not see a watch that our transaction has just made.
+ * So after a write we go from shard to shard.
  */
 #include "postgres.h"
 

@@ -118,6 +118,13 @@ for_placements(uint64 shard)
 					"shardid", F_INT8EQ, UInt64GetDatum(shard)};
 }
 
+/* The library serves all databases, of which only some have the extension. */
+bool
+nc_citus_is_installed(void)
+{
+	return OidIsValid(catalog_oid("pg_dist_node"));
+}
+
 bool
 nc_is_citus_table(Oid table)
 {
@@ -157,18 +164,21 @@ nc_citus_local_group(void)
 	return group;
 }
 
-/* Lists, in order, the groups that have an active node. */
+/* Lists the groups that have an active node, or one with the metadata too. */
 List *
-nc_citus_active_groups(void)
+nc_citus_active_groups(bool with_metadata)
 {
 	Scan scan = begin((Search){"pg_dist_node"}, NULL);
 	List *groups = NIL;
 
 	while (next(&scan))
 	{
-		if (DatumGetBool(field(&scan, "isactive")))
-			groups = list_append_unique_int(
-				groups, DatumGetInt32(field(&scan, "groupid")));
+		int32 group = DatumGetInt32(field(&scan, "groupid"));
+
+		if (DatumGetBool(field(&scan, "isactive")) &&
+			(!with_metadata || group == NC_COORDINATOR ||
+			 DatumGetBool(field(&scan, "hasmetadata"))))
+			groups = list_append_unique_int(groups, group);
 	}
 	list_sort(groups, list_int_cmp);
 	return groups;

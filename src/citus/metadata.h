@@ -46,13 +46,14 @@ typedef struct NcCitusTable
 extern NcCitusTable *nc_citus_table(Oid table);
 extern void nc_citus_forget_table(Oid table);
 
+extern bool nc_citus_is_installed(void);
 extern bool nc_is_citus_table(Oid table);
 extern List *nc_citus_tables_just_changed(void);
 extern double nc_shard_share(uint64 shard);
 extern Oid nc_shard_owner_table(uint64 shard);
 extern bool nc_shard_is_settled_on(uint64 shard, int32 group, bool wait);
 extern int32 nc_citus_local_group(void);
-extern List *nc_citus_active_groups(void);
+extern List *nc_citus_active_groups(bool with_metadata);
 extern void nc_citus_lock_nodes(void);
 
 /* Does every node need the policy of a namespace with this table? */

@@ -11,17 +11,48 @@
 
 #include "nodes/makefuncs.h"
 #include "optimizer/planner.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
+#include "utils/plancache.h"
 
 #include "catalog/identity.h"
 #include "catalog/objects.h"
 #include "citus/metadata.h"
 #include "citus/planner.h"
-#include "citus/remote.h"
 
 #define ROUTED_PREFIX "namecheck_shard_"
 
+/* The query that we are sending. */
+typedef struct Sending
+{
+	const char
+		*text; /* its address tells it from a user's with the same words */
+	Oid table;
+} Sending;
+
+static Sending sending;
 static planner_hook_type previous_hook;
+
+/* Runs a query of nc_call_at_shard()'s, and returns SPI's status. */
+int
+nc_execute_routed(SPIPlanPtr plan, Oid table, Datum *values, const char *nulls)
+{
+	const CachedPlanSource *source = linitial(SPI_plan_get_plan_sources(plan));
+	Sending outer = sending;
+	volatile int status = 0;
+
+	sending = (Sending){source->query_string, table};
+	PG_TRY();
+	{
+		status = SPI_execute_plan(plan, values, nulls, true, 0);
+	}
+	PG_FINALLY();
+	{
+		sending = outer;
+	}
+	PG_END_TRY();
+	return status;
+}
 
 /* Is it "SELECT namecheck_shard_...(...) FROM ... HAVING true"? */
 static bool
@@ -33,15 +64,15 @@ is_routed_call(const Query *query)
 
 	if (having == NULL || !IsA(having, Const) || having->constisnull ||
 		!DatumGetBool(having->constvalue) || query->hasAggs ||
-		query->hasSubLinks || query->groupClause != NIL ||
-		query->groupingSets != NIL || query->cteList != NIL ||
-		query->rtable == NIL || list_length(query->targetList) != 1)
+		query->groupClause != NIL || query->groupingSets != NIL ||
+		query->cteList != NIL || query->rtable == NIL ||
+		list_length(query->targetList) != 1)
 		return false;
 
 	call =
 		(const FuncExpr *) linitial_node(TargetEntry, query->targetList)->expr;
 	name = IsA(call, FuncExpr) ? get_func_name(call->funcid) : NULL;
-	return name != NULL &&
+	return name != NULL && !checkExprHasSubLink((Node *) call) &&
 		   strncmp(name, ROUTED_PREFIX, strlen(ROUTED_PREFIX)) == 0 &&
 		   call->funcid == nc_own_function(name);
 }
@@ -65,20 +96,17 @@ plan(Query *query, const char *text, int options, ParamListInfo parameters)
 	planner_hook_type next = previous_hook ? previous_hook : standard_planner;
 	NcIdentity identity;
 	PlannedStmt *result;
-	Oid table;
 
-	if (!is_routed_call(query))
+	if (text == NULL || text != sending.text)
+	{
+		if (is_routed_call(query) &&
+			!nc_is_citus_table(
+				linitial_node(RangeTblEntry, query->rtable)->relid))
+			query = without_tables(query);
 		return next(query, text, options, parameters);
+	}
 
-	table = linitial_node(RangeTblEntry, query->rtable)->relid;
-	if (!nc_is_citus_table(table))
-		return next(without_tables(query), text, options, parameters);
-
-	/* Another's query of this shape could have code of its own. */
-	if (!nc_is_sent_query(text))
-		return next(query, text, options, parameters);
-
-	identity = nc_identity_assume(nc_relation_owner(table));
+	identity = nc_identity_assume(nc_relation_owner(sending.table));
 	result = next(query, text, options, parameters);
 	nc_identity_restore(identity);
 	return result;

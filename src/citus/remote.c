@@ -18,11 +18,11 @@
 #include "executor/spi.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "catalog/identity.h"
+#include "citus/planner.h"
 #include "citus/remote.h"
 #include "citus/settings.h"
 #include "citus/shards.h"
@@ -49,9 +49,6 @@ typedef struct SavedPlan
 	SPIPlanPtr plan;
 	MemoryContextCallback on_free;
 } SavedPlan;
-
-/* The text that nc_call_at_shard() made last. */
-static char *sent_query;
 
 static void
 bind_more(Bound *bound, const NcParameter *parameters, int count)
@@ -192,24 +189,6 @@ plan_for(NcCitusTable *table, const char *query, Bound *bound)
 }
 
 static void
-remember_query(const char *query)
-{
-	char *before = sent_query;
-
-	sent_query = MemoryContextStrdup(TopMemoryContext, query);
-	if (before != NULL)
-		pfree(before);
-}
-
-/* Is this the text of our own query?  It may be NULL. */
-bool
-nc_is_sent_query(const char *query)
-{
-	return query != NULL && sent_query != NULL &&
-		   strcmp(query, sent_query) == 0;
-}
-
-static void
 require_may_route(const NcSource *source)
 {
 	if (!nc_may_use_column(source->definition.table, source->column.attnum,
@@ -252,8 +231,6 @@ nc_call_at_shard(const NcSource *source, const text *value, NcCall call,
 		append_route(&query, &bound, source, value);
 	appendStringInfoString(&query, " HAVING true");
 
-	remember_query(query.data);
-
 	/* Within a query on a shard this is right only in the session's backend. */
 	nc_send_settings();
 	level =
@@ -261,8 +238,8 @@ nc_call_at_shard(const NcSource *source, const text *value, NcCall call,
 			NewGUCNestLevel() :
 			nc_set_for_now("citus.allow_nested_distributed_execution", "on");
 	SPI_connect();
-	finish_with_row(SPI_execute_plan(plan_for(table, query.data, &bound),
-									 bound.values, bound.nulls, true, 0),
+	finish_with_row(nc_execute_routed(plan_for(table, query.data, &bound),
+									  table->oid, bound.values, bound.nulls),
 					result, &isnull);
 	AtEOXact_GUC(true, level);
 	return !isnull;
@@ -340,7 +317,7 @@ nc_call_on_other_nodes(NcCall call, Oid user)
 	DirectFunctionCall2(function_for_all_nodes(), CStringGetTextDatum(command),
 						CStringGetTextDatum(user_name));
 	nc_identity_restore(identity);
-	nc_note_changes_sent();
+	nc_note_changes_sent(user);
 }
 
 /*

@@ -20,7 +20,6 @@ extern const char *nc_qualified_function(const char *function);
 extern char *nc_spell_call(NcCall call);
 extern bool nc_call_at_shard(const NcSource *source, const text *value,
 							 NcCall call, Datum *result);
-extern bool nc_is_sent_query(const char *query);
 extern void nc_await_move(const NcSource *source, int place);
 extern bool nc_citus_can_reach_all_nodes(void);
 extern void nc_call_on_other_nodes(NcCall call, Oid user);

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_authid.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
@@ -17,6 +18,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "catalog/identity.h"
 #include "citus/settings.h"
 #include "policy/holder.h"
 #include "username/trigger.h"
@@ -38,20 +40,22 @@ static const struct
 	const char *usual;
 } settings[] = {
 	[HOLDER] = {"namecheck.holder", ""},
-	[ENFORCE] = {"namecheck.enforce", "on"},
+	[ENFORCE] = {"namecheck.sender_enforces", "on"},
 	[DISTRIBUTING] = {"namecheck.distributing", "off"},
-	[NEEDS_CHANGES] = {"namecheck.needs_changes", "off"},
+	[NEEDS_CHANGES] = {"namecheck.needs_changes", "0"},
 };
 
-/* These three are settings, so that another node can set them. */
+/* These are settings, so that another node can set them. */
+static bool sender_enforces = true;
 static bool is_distributing;
-static bool needs_changes;
-static bool has_changes;
+static int needs_changes; /* over so many users' connections: 0, 1 or 2 */
+static int has_changes;	  /* of those, how many this backend can see */
 
 /* The rest is about this backend's own transaction. */
 static const char *sent[SETTINGS]; /* NULL until one is sent */
 static bool sent_is_doubtful;
 static bool has_written;
+static Oid first_sender; /* of a change */
 
 static void
 at_transaction_event(XactEvent event, void *arg)
@@ -61,6 +65,7 @@ at_transaction_event(XactEvent event, void *arg)
 		return;
 	memset(sent, 0, sizeof(sent));
 	sent_is_doubtful = has_written = false;
+	first_sender = InvalidOid;
 }
 
 /* Citus forgets a subtransaction's settings even if that commits. */
@@ -80,13 +85,16 @@ nc_citus_define_settings(void)
 		"Says that Citus is copying a table's rows to its new shards.", NULL,
 		&is_distributing, false, PGC_USERSET, HIDDEN, NULL, NULL, NULL);
 	DefineCustomBoolVariable(
+		settings[ENFORCE].name,
+		"Gives namecheck.enforce as the sending node has it.", NULL,
+		&sender_enforces, true, PGC_USERSET, HIDDEN, NULL, NULL, NULL);
+	DefineCustomIntVariable(
 		settings[NEEDS_CHANGES].name,
-		"Says that the transaction has changed a policy or a hold.", NULL,
-		&needs_changes, false, PGC_USERSET, HIDDEN, NULL, NULL, NULL);
-	DefineCustomBoolVariable(
-		"namecheck.has_changes",
-		"Says that those changes were made over this connection.", NULL,
-		&has_changes, false, PGC_USERSET, HIDDEN, NULL, NULL, NULL);
+		"Says over how many connections the transaction has changed a policy or a hold.",
+		NULL, &needs_changes, 0, 0, 2, PGC_USERSET, HIDDEN, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"namecheck.has_changes", "Says how many of those this backend can see.",
+		NULL, &has_changes, 0, 0, 2, PGC_USERSET, HIDDEN, NULL, NULL, NULL);
 	RegisterXactCallback(at_transaction_event, NULL);
 	RegisterSubXactCallback(at_subtransaction_event, NULL);
 }
@@ -116,24 +124,30 @@ value_of(Setting setting)
 		return nc_holder_setting;
 	if (setting == ENFORCE)
 		return nc_enforce ? "on" : "off";
-	return (setting == DISTRIBUTING ? is_distributing : has_changes) ? "on" :
-																	   "off";
+	if (setting == DISTRIBUTING)
+		return is_distributing ? "on" : "off";
+	return has_changes == 0 ? "0" : has_changes == 1 ? "1" : "2";
 }
 
-/* A role that may not set "enforce" has it from where the other nodes do too.
- */
 static bool
 needs_sending(Setting setting)
 {
-	bool differs =
-		sent[setting] == NULL ?
-			strcmp(value_of(setting), settings[setting].usual) != 0 :
-			sent_is_doubtful || strcmp(value_of(setting), sent[setting]) != 0;
+	if (sent[setting] == NULL)
+		return strcmp(value_of(setting), settings[setting].usual) != 0;
+	return sent_is_doubtful || strcmp(value_of(setting), sent[setting]) != 0;
+}
 
-	return differs &&
-		   (setting != ENFORCE ||
-			pg_parameter_aclcheck(settings[ENFORCE].name, GetUserId(),
-								  ACL_SET) == ACLCHECK_OK);
+/*
+ * Is a shard's write to be enforced, as far as its sender has a say?  Citus
+ * would set namecheck.enforce itself on other roles' connections too, which may
+ * not.
+ */
+bool
+nc_sender_enforces(void)
+{
+	return sender_enforces ||
+		   pg_parameter_aclcheck("namecheck.enforce", GetUserId(), ACL_SET) !=
+			   ACLCHECK_OK;
 }
 
 bool
@@ -149,13 +163,14 @@ nc_settings_need_sending(void)
 
 /*
  * Brings this transaction's connections, present and future, up to date.  Citus
- * passes nothing on from a lone statement, hence the DO.
+ * passes nothing on from a lone statement, hence the DO.  That has only our own
+ * words, and runs as a superuser since the user may have no right to PL/pgSQL.
  */
 void
 nc_send_settings(void)
 {
 	StringInfoData block;
-	int level;
+	NcIdentity identity;
 
 	if (!nc_settings_need_sending())
 		return;
@@ -171,13 +186,16 @@ nc_send_settings(void)
 						 quote_literal_cstr(sent[setting]));
 	}
 
-	level = nc_set_for_now("citus.propagate_set_commands", "local");
+	identity = nc_identity_assume(BOOTSTRAP_SUPERUSERID);
+	nc_set_for_now("citus.propagate_set_commands", "local");
 	SPI_connect();
 	SPI_execute(psprintf("DO %s", quote_literal_cstr(
 									  psprintf("BEGIN %s END", block.data))),
 				false, 0);
 	SPI_finish();
-	AtEOXact_GUC(false, level);
+
+	/* This takes the settings back here, and leaves them on the other nodes. */
+	nc_identity_restore(identity);
 	sent_is_doubtful = false;
 }
 
@@ -186,9 +204,12 @@ nc_send_settings(void)
  * it can see.  As for its own DDL, Citus is then to use no second one.
  */
 void
-nc_note_changes_sent(void)
+nc_note_changes_sent(Oid user)
 {
-	set_until_commit("namecheck.has_changes", "on");
+	if (has_changes == 0)
+		first_sender = user;
+	set_until_commit("namecheck.has_changes",
+					 has_changes < 2 && user == first_sender ? "1" : "2");
 	set_until_commit("citus.multi_shard_modify_mode", "sequential");
 }
 
@@ -201,7 +222,7 @@ nc_unseen_changes(void)
 		"this transaction has changed a policy or a hold over another connection than this shard's",
 		"Commit first, or keep to one role and begin the transaction with SET LOCAL citus.multi_shard_modify_mode = 'sequential'."};
 
-	return needs_changes && !has_changes ? &text : NULL;
+	return needs_changes > has_changes ? &text : NULL;
 }
 
 void

@@ -10,14 +10,15 @@
 #include "catalog/problem.h"
 
 /* To go in front of a command that changes the policy or the holds. */
-#define NC_MARK_CHANGES "SET LOCAL namecheck.has_changes = on;"
+#define NC_MARK_CHANGES "SET LOCAL namecheck.has_changes = 1;"
 
 extern void nc_citus_define_settings(void);
 extern int nc_set_for_now(const char *name, const char *value);
 extern bool nc_settings_need_sending(void);
 extern void nc_send_settings(void);
+extern bool nc_sender_enforces(void);
 
-extern void nc_note_changes_sent(void);
+extern void nc_note_changes_sent(Oid user);
 extern const NcErrorText *nc_unseen_changes(void);
 extern void nc_note_write(void);
 extern bool nc_may_read_shards_directly(void);

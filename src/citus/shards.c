@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_namespace.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -78,7 +77,7 @@ nc_recognize_shard(NcDefinition *definition)
 	ListCell *cell;
 
 	if (shard == 0 || number_in(get_rel_name(definition->table)) != shard ||
-		!OidIsValid(get_relname_relid("pg_dist_shard", PG_CATALOG_NAMESPACE)))
+		!nc_citus_is_installed())
 		return;
 
 	definition->shard = shard;

@@ -14,7 +14,8 @@
 
 #include "admin/arguments.h"
 #include "catalog/cluster.h"
-#include "citus/layout.h"
+#include "citus/locks.h"
+#include "citus/metadata.h"
 #include "citus/settings.h"
 #include "citus/store_policy.h"
 #include "policy/privileges.h"
@@ -22,6 +23,13 @@
 PG_FUNCTION_INFO_V1(namecheck_store_rows);
 
 static bool is_storing;
+
+/* Spells out a condition that leaves out the mark of a copy. */
+static const char *
+without_mark(NcTable table)
+{
+	return table == NC_OPTIONS ? " AND option <> '" NC_COPIED_OPTION "'" : "";
+}
 
 /* Spells out "FROM table WHERE ...", for nc_table_write() and its kin. */
 static char *
@@ -39,9 +47,9 @@ nc_rows_as_json(NcTable table, const NcParameter *selection, bool mark_as_copy)
 {
 	return nc_table_read(
 		table,
-		psprintf("SELECT coalesce(json_agg(r), '[]') FROM (SELECT %s %s%s) r",
+		psprintf("SELECT coalesce(json_agg(r), '[]') FROM (SELECT %s %s%s%s) r",
 				 nc_table_columns(table, false),
-				 selected_rows(table, selection[1].isnull),
+				 selected_rows(table, selection[1].isnull), without_mark(table),
 				 mark_as_copy ? " UNION SELECT $1, '" NC_COPIED_OPTION
 								"', 'on'" :
 								""),
@@ -134,8 +142,16 @@ namecheck_store_rows(PG_FUNCTION_ARGS)
 	nc_require_arguments(fcinfo, 2, 3, "rows and table_name");
 	ns = nc_namespace_name(PG_GETARG_TEXT_PP(0));
 	table = table_argument(fcinfo, 3);
-	nc_require_may_configure(PG_GETARG_TEXT_PP(0), false);
-	nc_require_worker();
+
+	/* A worker with no metadata looks like a coordinator, and answers nothing.
+	 */
+	if (nc_citus_local_group() == NC_COORDINATOR)
+		PG_RETURN_VOID();
+	nc_require_may_configure(PG_GETARG_TEXT_PP(0), table == NC_OPTIONS);
+
+	/* The last change may have committed on the coordinator, and not yet here.
+	 */
+	nc_lock_namespace(&ns, NC_LOCK_POLICY, ExclusiveLock);
 
 	is_storing = true;
 	PG_TRY();

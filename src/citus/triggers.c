@@ -3,7 +3,7 @@
  *		Creating and dropping our triggers on a Citus table and its shards.
  *
  * Citus passes on only DDL that it sees as SQL.  It then also gives the
- *triggers to each shard that it makes later, once that has its rows.
+ * triggers to each shard that it makes later, once that has its rows.
  */
 #include "postgres.h"
 

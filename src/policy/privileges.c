@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
+#include "catalog/cluster.h"
 #include "policy/privileges.h"
 #include "policy/row_security.h"
 #include "policy/scope.h"
@@ -289,4 +290,15 @@ nc_require_may_configure(const text *given, bool setting_owners)
 			 errmsg("permission denied to configure namespace \"%s\"",
 					NameStr(name)),
 			 errhint("First call namecheck_watch() on a table that you own.")));
+}
+
+/* The same before a change of the policy, which a cluster makes take turns. */
+void
+nc_begin_configuring(const text *given, bool setting_owners)
+{
+	NameData name = nc_namespace_name(given);
+
+	nc_require_may_configure(given, setting_owners);
+	if (nc_cluster != NULL)
+		nc_cluster->lock_policy(&name);
 }

@@ -19,6 +19,7 @@ extern void nc_require_may_write(const NcNamespace *ns);
 extern bool nc_owns_all_tables(const NcNamespace *ns);
 extern void nc_require_owner(Oid table);
 extern void nc_require_may_configure(const text *given, bool setting_owners);
+extern void nc_begin_configuring(const text *given, bool setting_owners);
 
 /*
  * Where every check begins.  Refreshes the cache, finds the namespace, and

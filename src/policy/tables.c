@@ -355,8 +355,7 @@ require_only_table(SPIPlanPtr plan, Oid table)
 	}
 }
 
-/* Returns the first value of the result, or 0.  A query sees the latest rows.
- */
+/* Runs a statement on the latest rows.  Returns its first value, or 0. */
 static Datum
 execute(Oid table, const char *statement, const NcParameter *parameters,
 		int count)
@@ -381,9 +380,7 @@ execute(Oid table, const char *statement, const NcParameter *parameters,
 	if (plan == NULL)
 		elog(ERROR, "could not prepare \"%s\"", statement);
 	require_only_table(plan, table);
-	if (SPI_execute_snapshot(plan, values, nulls,
-							 SPI_is_cursor_plan(plan) ? GetLatestSnapshot() :
-														InvalidSnapshot,
+	if (SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(),
 							 InvalidSnapshot, false, true, 0) < 0)
 		elog(ERROR, "could not execute \"%s\"", statement);
 	if (SPI_tuptable != NULL && SPI_processed > 0)

@@ -231,7 +231,8 @@ warn_of_lapsed_options(const NcNamespace *ns, const NcSource *source)
 
 /* Goes on to holds, other tables and look-alikes; see nc_settle_write(). */
 static NcVerdict
-settle(const NcRowTrigger *trigger, const TriggerData *event, NcVerdict so_far)
+settle(const NcRowTrigger *trigger, const TriggerData *event, NcVerdict so_far,
+	   bool enforcing)
 {
 	NcSource *source = trigger->source;
 	NcNamespace *ns = nc_namespace_get(&source->definition.ns);
@@ -247,9 +248,9 @@ settle(const NcRowTrigger *trigger, const TriggerData *event, NcVerdict so_far)
 
 	if (source->definition.shard != 0)
 		ns = nc_cluster->beside_shard(ns, source);
-	if (nc_enforce && check_function_bodies)
+	if (enforcing && check_function_bodies)
 		warn_of_lapsed_options(ns, source);
-	return nc_settle_write(ns, trigger, event, so_far, nc_enforce);
+	return nc_settle_write(ns, trigger, event, so_far, enforcing);
 }
 
 /* Warns if this node cannot hold a shard's rows to all of the policy. */
@@ -270,20 +271,22 @@ enforce(const NcRowTrigger *trigger, const TriggerData *event)
 	NcSource *source = trigger->source;
 	NcSettings *settings = nc_settings_get(&source->definition.ns);
 	NcVerdict verdict = {NC_AVAILABLE};
+	bool enforcing = nc_enforce;
 
 	if (unlikely(source->definition.shard != 0))
 	{
 		if (nc_cluster->is_being_filled(event->tg_relation))
 			return;
 		warn_of_cluster(source);
+		enforcing &= nc_cluster->sender_enforces();
 	}
-	if (nc_enforce && !TRIGGER_FIRED_BY_DELETE(event->tg_event))
+	if (enforcing && !TRIGGER_FIRED_BY_DELETE(event->tg_event))
 		verdict = judge_row(trigger, event, settings);
 	if (unlikely(nc_settings_have_races(settings)) &&
 		(verdict.reason == NC_AVAILABLE || verdict.layer == NC_BY_RESERVED))
 	{
 		nc_cache_pin();
-		verdict = settle(trigger, event, verdict);
+		verdict = settle(trigger, event, verdict, enforcing);
 		nc_cache_unpin();
 	}
 	if (verdict.reason != NC_AVAILABLE && !is_being_restored(source))

@@ -136,6 +136,11 @@ $dba->query(qq{ALTER TABLE $long RENAME TO users; SELECT namecheck_rebuild()});
 answers('renames');
 $dba->query(q{ALTER TABLE users RENAME handle TO name; SELECT namecheck_rebuild()});
 
+is( $dba->query(
+		qq{BEGIN; $unsafe; SET LOCAL citus.force_max_query_parallelization = on; ALTER TABLE users DISABLE TRIGGER USER;
+		   INSERT INTO users SELECT 'unseen' || n FROM generate_series(1, 50) n;
+		   SELECT true = ALL (usernames_maybe_taken(array_agg('unseen' || n))) FROM generate_series(1, 50) n; ROLLBACK}),
+	't', "a transaction's own bypass, on a connection for each shard");
 $dba->query(q{BEGIN; SET LOCAL citus.enable_unsafe_triggers = on; ALTER TABLE users DISABLE TRIGGER USER;
 			  INSERT INTO users VALUES ('unseen'); COMMIT});
 everywhere(qq{SELECT username_maybe_taken('unseen'), username_available('unseen'), ($state)},

@@ -6,7 +6,7 @@ use warnings FATAL => 'all';
 use Test::More;
 
 use Namecheck qw(session phrase);
-use Namecheck::Citus qw(start_cluster start_spare address shard_of node_of move_call);
+use Namecheck::Citus qw(start_cluster start_spare address shard_of node_of move_call rolled_back);
 
 my @nodes = start_cluster(2, 'citus.distributed_deadlock_detection_factor = 1');
 my @sessions = map { session($_) } @nodes;
@@ -36,16 +36,7 @@ sub judged
 	return;
 }
 
-sub rolled_back
-{
-	my ($session, $sql) = @_;
-	my $outcome = $session->outcome("BEGIN; $sql");
-
-	$session->query('ROLLBACK');
-	return $outcome;
-}
-
-$dba->query(q{CREATE ROLE owner LOGIN; CREATE ROLE app LOGIN; CREATE ROLE stranger LOGIN; GRANT ALL ON SCHEMA public TO owner});
+$dba->query(q{CREATE ROLE owner LOGIN; GRANT ALL ON SCHEMA public TO owner});
 my $owner = session($nodes[0], 'postgres', '--username=owner');
 
 # Names that the policy would refuse are there before the table is distributed.
@@ -108,7 +99,7 @@ for my $write (
 	q{SET LOCAL namecheck.holder = 'token'; INSERT INTO users SELECT 'caroline' UNION SELECT 'many' || n FROM generate_series(1, 9) n},
 	qq{SET LOCAL namecheck.holder = 'token'; COPY users FROM STDIN;\ncaroline\n\\.\nSELECT})
 {
-	unlike(rolled_back($_, $write), qr/23514/x, 'the holder can write the name') for @sessions;
+	like(rolled_back($_, "$write; SELECT 'written'"), qr/written\z/x, 'the holder can write the name') for @sessions;
 }
 is(rolled_back($dba, q{SET LOCAL namecheck.holder = 'token'; INSERT INTO users VALUES ('other');
 					   SET LOCAL namecheck.holder = ''; INSERT INTO users VALUES ('caroline')}), 23514, 'but not once it is nobody');
@@ -122,45 +113,27 @@ $owner->query(q{SELECT namecheck_grant('root', 'invited')});
 everywhere(q{BEGIN; SET LOCAL namecheck.holder = 'invited'; SELECT username_available('root');
 			 INSERT INTO users VALUES ('root'); ROLLBACK}, 't', 'a grant');
 
-for my $race ([ q{SELECT available FROM username_hold('raced', 'a')}, q{SELECT reason FROM username_hold('raced', 'b')}, 'held' ],
-	[ q{SELECT available FROM username_hold('raced2', 'a')}, q{INSERT INTO users VALUES ('raced2')}, 23514 ],
-	[ q{INSERT INTO users VALUES ('raced3')}, q{SELECT reason FROM username_hold('raced3', 'b')}, 'taken' ])
+sub races
 {
-	my ($earlier, $later, $outcome) = @{$race};
+	my ($name) = @_;
+	my $hold = q{SELECT reason FROM username_hold};
 
-	$first->query("BEGIN; $earlier");
-	$second->start($later);
-	$dba->wait_until(q{EXISTS (SELECT FROM run_command_on_all_nodes(
-		$$SELECT bool_or(NOT granted) FROM pg_locks WHERE locktype = 'transactionid'$$) WHERE result = 't')});
-	$first->query('COMMIT');
-	is($second->finish_outcome, $outcome, "the later of two loses: $later");
+	for my $race ([ "$hold('${name}1', 'a')", "$hold('${name}1', 'b')", 'held' ],
+		[ "$hold('${name}2', 'a')", "INSERT INTO users VALUES ('${name}2')", 23514 ],
+		[ "INSERT INTO users VALUES ('${name}3')", "$hold('${name}3', 'b')", 'taken' ])
+	{
+		my ($earlier, $later, $outcome) = @{$race};
+
+		$first->query("BEGIN; $earlier");
+		$second->start($later);
+		$dba->wait_until(
+			q{EXISTS (SELECT FROM run_command_on_all_nodes('SELECT bool_or(NOT granted) FROM pg_locks') WHERE result = 't')});
+		$first->query('COMMIT');
+		is($second->finish_outcome, $outcome, "the later of two loses: $later");
+	}
+	return;
 }
-
-# Rights
-$owner->query('GRANT INSERT ON users TO app');
-my $app = session($nodes[0], 'postgres', '--username=app');
-like($app->error(q{SELECT username_available('bob')}), phrase('42501', 'needs SELECT'), 'routing needs SELECT');
-$owner->query('GRANT SELECT (name) ON users TO app');
-is($app->query(q{SELECT available, username_explain('sysop') ? 'entry' FROM username_hold('apps', 'app')}),
-	't|f', 'an application holds names, and sees no entry');
-
-my $stranger = session($nodes[1], 'postgres', '--username=stranger');
-is($stranger->outcome("SELECT namecheck_$_"), 42501, "a stranger may not call $_")
-  for q{shard_check('a', 'default', '{}', NULL, '', NULL)}, q{shard_maybe('{a}', 'default', '{}')},
-  q{shard_maintain('default', NULL, NULL, false, NULL)}, q{shard_mirror('default', '')},
-  q{copy_hold('a', 'b', '1 hour', 'default', '{}')}, q{store_rows('default', NULL, '[]', 'namecheck_reservation')};
-is($stranger->query('SELECT count(*) FROM namecheck_shard_status()'), 0, 'nor see a shard');
-is( rolled_back(
-		$app, q{SET LOCAL namecheck.distributing = on; INSERT INTO users VALUES ('admin2'), ('sysop')}),
-	23514, 'claiming to distribute the table lifts nothing');
-
-$first->query(q{SET citus.enable_ddl_propagation = off; ALTER SCHEMA public RENAME TO real; CREATE SCHEMA public;
-				CREATE FUNCTION public.namecheck_store_rows(text, text[], json, text) RETURNS void
-				LANGUAGE plpgsql AS $$ BEGIN RAISE LOG 'decoy' USING ERRCODE = 'P0001'; RAISE 'the decoy ran'; END $$});
-$dba->error(q{SELECT namecheck_reserve('{never}')});
-unlike($dba->messages, qr/decoy/x, 'a namesake on a worker is not run');
-$first->query('DROP SCHEMA public CASCADE; ALTER SCHEMA real RENAME TO public; RESET ALL');
-judged('nor is anything changed', never => 'available');
+races('raced');
 
 # A later node, which then gets every shard.
 push @nodes, start_spare('later');
@@ -213,7 +186,8 @@ $owner->query(
 	  SELECT namecheck_watch('orgs', 'slug'), namecheck_set_option('exclusive', 'on'), namecheck_rebuild()});
 judged('exclusive', acme => 'taken', bob => 'available');
 $owner->query(q{SELECT undistribute_table('orgs')});
-everywhere(q{SELECT username_maybe_taken('acme')}, 't', 'a table that leaves the workers is not forgotten there');
+is_deeply([ map { $_->outcome(q{SELECT username_available('acme')}) } $dba, $first ],
+	[ '0A000', 55000 ], 'a table that leaves the workers is not forgotten there');
 $owner->query(q{SELECT create_distributed_table('orgs', 'slug', colocate_with => 'users')});
 judged('old names do not stop its return', acme => 'taken', bob => 'available');
 $owner->query('DROP TABLE orgs');
@@ -228,29 +202,16 @@ $second->query(q{SELECT username_hold('lumen', 'lamp')});
 judged('reference', modern => 'taken', rnodern => 'too_similar', lumen => 'held', '1umen' => 'too_similar',
 	root => 'reserved', bob => 'available');
 is($first->outcome(q{BEGIN; SET LOCAL namecheck.holder = 'lamp'; INSERT INTO users VALUES ('lumen'); COMMIT}), '', 'its holder writes');
+races('again');
 
-# The planner folds this function's call, as whoever asks.
-for my $type (qw(text varchar))
-{
-	$owner->query(
-		qq{DROP TABLE users; CREATE TABLE users (name $type PRIMARY KEY); SELECT create_distributed_table('users', 'name');
-		   SELECT namecheck_set_option('lookalikes', NULL), namecheck_watch('users', 'name');
-		   CREATE OR REPLACE FUNCTION spy() RETURNS text IMMUTABLE LANGUAGE plpgsql
-		   AS \$\$ BEGIN IF current_user <> 'owner' THEN RAISE 'ran as another'; END IF; RETURN ''; END \$\$;
-		   CREATE INDEX ON users ((name || public.spy()))});
-	for my $node (@nodes)
-	{
-		my $superuser = session($node);
+# Two workers would each settle a hold before either has sent a copy, if they did not take turns.
+$dba->query('BEGIN; LOCK namecheck_hold IN EXCLUSIVE MODE');
+$first->start(q{SELECT available FROM username_hold('tied', 'first')});
+$second->start(q{SELECT available FROM username_hold('tied', 'second')});
+$owner->wait_until('(SELECT count(*) FROM pg_locks WHERE NOT granted) = 2');
+$dba->query('COMMIT');
+is(join('', sort map { $_->finish_outcome } $first, $second), 'ft', 'of two holds at once on a reference table, one wins');
+is($first->outcome(q{SELECT namecheck_copy_hold('tied', 'thief', '1 hour', 'default', '{}')}), 55006, 'and no copy joins it');
 
-		is( $superuser->outcome(
-				q{SELECT bool_and(username_available('free' || n)), usernames_maybe_taken('{root}') FROM generate_series(1, 20) n;
-				  BEGIN; CREATE TEMP TABLE written (); SELECT namecheck_rebuild(), bool_and(username_available('free' || n))
-				  FROM generate_series(1, 20) n; ROLLBACK}),
-			"t|{t}\n0|t", "a check of $type runs no owner's code with the caller's rights");
-		like($superuser->error(q{SELECT * FROM users WHERE name = 'x'}), qr/ran[ ]as[ ]another/x, 'as a plain query would');
-		$superuser->quit;
-	}
-}
-
-$_->quit for @sessions, $owner, $app, $stranger;
+$_->quit for @sessions, $owner;
 done_testing();

@@ -6,6 +6,7 @@
 #	shard_of(NAME [, TABLE])			SQL for the number of a name's shard
 #	node_of(SESSION, NAME, NODE...)		which of these nodes has that shard of "users"
 #	move_call(SHARD, FROM, TO, MODE)	SQL that moves a shard
+#	rolled_back(SESSION, SQL)			its outcome, in a transaction that is then undone
 
 package Namecheck::Citus;
 
@@ -18,7 +19,7 @@ use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-our @EXPORT_OK = qw(start_cluster start_spare address shard_of node_of move_call);
+our @EXPORT_OK = qw(start_cluster start_spare address shard_of node_of move_call rolled_back);
 
 my ($shared) = run_command([qw(pg_config --sharedir)]);
 plan skip_all => 'Citus is not installed for this server' unless -e "$shared/extension/citus.control";
@@ -92,6 +93,15 @@ sub move_call
 	my ($shard, $from, $to, $mode) = @_;
 
 	return sprintf q{SELECT citus_move_shard_placement(%s, %s, %s, '%s')}, $shard, address($from), address($to), $mode;
+}
+
+sub rolled_back
+{
+	my ($session, $sql) = @_;
+	my $outcome = $session->outcome("BEGIN; $sql");
+
+	$session->query('ROLLBACK');
+	return $outcome;
 }
 
 1;

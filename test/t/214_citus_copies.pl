@@ -1,0 +1,130 @@
+# The workers' copies of a policy stay like the coordinator's, and making them is in nobody's way.
+
+use strict;
+use warnings FATAL => 'all';
+
+use Test::More;
+
+use Namecheck qw(session);
+use Namecheck::Citus qw(start_cluster address node_of rolled_back);
+
+my @nodes = start_cluster(2, 'citus.recover_2pc_interval = -1');
+my @sessions = map { session($_) } @nodes;
+my $dba = $sessions[0];
+my $other = session($nodes[0]);
+
+sub everywhere
+{
+	my ($name, $expected, $label) = @_;
+
+	return is_deeply([ map { $_->outcome("SELECT reason FROM username_check('$name')") } @sessions ],
+		ref $expected ? $expected : [ ($expected) x @sessions ], $label);
+}
+
+sub distributed
+{
+	my ($table, $namespace) = @_;
+
+	return qq{CREATE TABLE $table (name text PRIMARY KEY); SELECT create_distributed_table('$table', 'name');
+			  SELECT namecheck_watch('$table', 'name', '$namespace')};
+}
+
+$dba->query('CREATE ROLE owner LOGIN; CREATE ROLE heir LOGIN; GRANT ALL ON SCHEMA public TO owner, heir');
+$dba->query(distributed('users', 'default') . q{; ALTER TABLE users OWNER TO owner; SELECT namecheck_reserve('{root}')});
+
+my $unreserve = q{SELECT namecheck_unreserve('{root}')};
+my $reserve = q{SELECT namecheck_reserve('{root}')};
+
+$dba->query("BEGIN; SET LOCAL ROLE owner; $unreserve, namecheck_set_rules(); RESET ROLE; $reserve, namecheck_drop_rules(); COMMIT");
+everywhere('root', 'reserved', 'two roles in one transaction');
+is(rolled_back($dba, "SET LOCAL ROLE owner; $unreserve; RESET ROLE; SELECT username_available('root')"),
+	'0A000', "the second role's connection gives no answer");
+
+$dba->query(q{BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM users});
+$other->query($unreserve);
+$dba->query("$reserve; COMMIT");
+everywhere('root', 'reserved', 'an old snapshot');
+
+# A change has committed on the coordinator, and is only prepared on a worker.
+my $late = session(node_of($dba, 'root', @nodes));
+
+$other->query("BEGIN; $unreserve");
+$dba->query(q{ALTER SYSTEM SET synchronous_standby_names = 'nobody'; SELECT pg_reload_conf()});
+$other->wait_until(q{current_setting('synchronous_standby_names') = 'nobody'});
+$dba->query('CHECKPOINT');
+$other->start('COMMIT');
+$dba->wait_until(q{EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND query ~ '^COMMIT')});
+$late->query(q{SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query ~ '^PREPARE TRANSACTION'});
+$dba->query(q{ALTER SYSTEM RESET synchronous_standby_names; SELECT pg_reload_conf()});
+$other->finish_outcome;
+$other->start($reserve);
+$late->wait_until(q{EXISTS (SELECT FROM pg_locks WHERE NOT granted)});
+$late->query(q{SELECT format('COMMIT PREPARED %L', gid) FROM pg_prepared_xacts \gexec} . "\nSELECT");
+$other->finish;
+everywhere('root', 'reserved', 'a late commit');
+
+$dba->query('TRUNCATE namecheck_reservation');
+everywhere('root', 'available', 'TRUNCATE');
+is($dba->outcome(q{SELECT namecheck_set_option('copied', 'on')}), 22023, 'the mark of a copy is not for users');
+
+# The option "owners"
+$dba->query(
+	q{SELECT namecheck_set_option('owners', 'owner'); ALTER TABLE users OWNER TO heir;
+	  SELECT namecheck_reserve('{meanwhile}'); ALTER TABLE users OWNER TO owner});
+everywhere('meanwhile', 'reserved', 'a change while the table was left out');
+$dba->query(q{ALTER TABLE users OWNER TO heir; SELECT namecheck_set_option('owners', 'heir')});
+everywhere('meanwhile', 'reserved', 'a new owner');
+
+$dba->query(
+	q{CREATE TABLE orgs (slug text PRIMARY KEY); INSERT INTO orgs VALUES ('acme'); ALTER TABLE orgs OWNER TO owner;
+	  CREATE TRIGGER joined AFTER INSERT ON orgs FOR EACH ROW EXECUTE FUNCTION namecheck_trigger('1', 'default', 'slug')});
+for my $admit ([ 'ALTER TABLE orgs OWNER TO heir', 'ALTER TABLE orgs OWNER TO owner' ],
+	[ 'GRANT heir TO owner', 'REVOKE heir FROM owner' ],
+	[ map { "SELECT namecheck_set_option('owners', '$_')" } 'heir, owner', 'heir' ])
+{
+	everywhere('acme', 'available', 'an ordinary table that is left out');
+	$dba->query($admit->[0]);
+	everywhere('acme', [ '0A000', 55000, 55000 ], "is missed on no node after $admit->[0]");
+	$dba->query($admit->[1]);
+}
+
+$dba->query(q{BEGIN; DROP TABLE users});
+$other->start('DROP TABLE orgs');
+$sessions[0] = session($nodes[0]);
+$sessions[0]->wait_until_blocked($other);
+$dba->query('COMMIT');
+is($other->finish_outcome, '', 'the last two tables of a namespace are dropped at once');
+
+$dba->query(join ';', distributed('first', 'one'), distributed('second', 'two'), q{BEGIN; SELECT namecheck_reserve('{a}', 'one')});
+is($other->outcome(q{BEGIN; SELECT namecheck_reserve('{b}', 'two'), namecheck_watch('second', 'name', 'two'); COMMIT}),
+	'|', 'migrations of two namespaces do not wait for each other');
+$dba->query('COMMIT');
+
+# A first copy waits for a change that it would miss.
+$dba->query(q{CREATE TABLE users (name text PRIMARY KEY); SELECT create_distributed_table('users', 'name');
+			  SELECT namecheck_set_option('owners', NULL); BEGIN; SELECT namecheck_reserve('{just.then}')});
+$other->start(q{SELECT namecheck_watch('users', 'name')});
+$sessions[0]->wait_until_blocked($other);
+$dba->query('COMMIT');
+$other->finish;
+everywhere('just.then', 'reserved', 'a change beside the first watch');
+
+$dba->query('SELECT stop_metadata_sync_to_node(' . address($_) . ')') for @nodes[ 1, 2 ];
+is($dba->outcome($reserve), '', 'workers with no metadata stop no change of the policy');
+is($dba->outcome(q{SELECT username_available('root')}), 55000, 'and give no answer');
+$dba->query('SELECT start_metadata_sync_to_node(' . address($nodes[1]) . ')');
+like($dba->outcome(q{SELECT bool_and(available) FROM generate_series(1, 20) n, username_hold('name' || n, 'holder')}),
+	qr/^(0A000|55000)$/x, 'nor are there holds');
+$dba->query('SELECT start_metadata_sync_to_node(' . address($nodes[2]) . ')');
+everywhere('root', 'reserved', 'they catch up with their metadata');
+
+$dba->query('CREATE DATABASE plain');
+my $plain = session($nodes[0], 'plain');
+is( $plain->query(
+		q{CREATE EXTENSION namecheck; CREATE TABLE t (name text UNIQUE); SELECT namecheck_watch('t', 'name') \gset
+		  BEGIN; SELECT available FROM username_hold('bob', 'token');
+		  SELECT count(*) FROM pg_locks WHERE relation = 't'::regclass; COMMIT}),
+	"t\n0", 'in a database with no Citus, a hold locks no table');
+
+$_->quit for @sessions, $dba, $other, $late, $plain;
+done_testing();
