@@ -1,7 +1,9 @@
 // From a refused write's error to the verdict that a check would have given.
 
 import { refuseUnknown } from './arguments.js';
+import { CHECK_VIOLATION, EXCLUSION_VIOLATION, fromText, UNIQUE_VIOLATION } from './error-text.js';
 import { readPrismaError } from './prisma.js';
+import { isShardsConstraint } from './shard-names.js';
 
 /** @import { ErrorOptions, Reason, Verdict } from './index.js' */
 
@@ -9,12 +11,12 @@ import { readPrismaError } from './prisma.js';
  * @typedef {object} Violation What is known of an error, under node-postgres's names.
  * @property {string} code
  * @property {string} [constraint]
+ * @property {string} [table]
  * @property {string} [column]
  * @property {string} [detail]
  */
 
-const CHECK_VIOLATION = '23514';
-const VIOLATIONS = [CHECK_VIOLATION, '23505', '23P01'];
+const VIOLATIONS = [CHECK_VIOLATION, UNIQUE_VIOLATION, EXCLUSION_VIOLATION];
 const MAX_CAUSES = 10;
 
 const TAKEN = 'That name is taken.';
@@ -58,7 +60,7 @@ export function verdictFromError(error, { column, constraints = [], ...rest } = 
     return refusal(reason, reason === 'taken' ? TAKEN : detail);
   }
 
-  const isNamed = [constraints].flat().includes(constraint);
+  const isNamed = [constraints].flat().some((each) => each === constraint || isShardsConstraint(violation, each));
   if (violation.code === CHECK_VIOLATION) {
     return isNamed ? refusal('bad_format', BAD_FORMAT) : null;
   }
@@ -72,10 +74,19 @@ export function verdictFromError(error, { column, constraints = [], ...rest } = 
  */
 function findViolation(error) {
   for (let depth = 0; error && depth < MAX_CAUSES; depth++, error = error.cause) {
-    const violation = readPrismaError(error) ?? error;
+    const violation = readPrismaError(error) ?? readDriverError(error);
     if (VIOLATIONS.includes(violation.code)) return violation;
   }
   return null;
+}
+
+/**
+ * Takes node-postgres's fields, or reads the text if there is no constraint. Citus drops that from a worker's error.
+ * @param {any} error
+ * @returns {Violation}
+ */
+function readDriverError(error) {
+  return error.constraint || typeof error.message !== 'string' ? error : fromText(error.code, error.message, error.detail);
 }
 
 /** @param {string} detail */

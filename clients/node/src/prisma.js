@@ -1,7 +1,8 @@
 // Prisma drops an error's constraint, and often keeps the rest only as text. This recovers what node-postgres would give.
 
+import { fromText, UNIQUE_VIOLATION } from './error-text.js';
+
 /** @import { Violation } from './errors.js' */
-/** @import { Reason } from './index.js' */
 
 /** How Prisma's Rust engine prints an error that it has no code for. */
 const RUST_STRING = String.raw`"((?:[^"\\]|\\.)*)"`;
@@ -11,24 +12,6 @@ const RUST_ERROR = RegExp(
 /** @type {Record<string, string | undefined>} */
 const RUST_ESCAPES = { n: '\n', r: '\r', t: '\t' };
 
-/** The message of the extension's trigger, which is never translated. */
-const REFUSAL = /^name in column "(.*?)" of relation ".*?" ((?:is|looks|breaks) [a-z ]+) namespace "/s;
-
-/** @type {[RegExp, Reason][]} The first to match the refusal's phrase, a colon and its detail gives the reason. */
-const REASONS = [
-  [/^is reserved/, 'reserved'],
-  [/^is blocked/, 'blocked'],
-  [/^is held/, 'held'],
-  [/^is taken/, 'taken'],
-  [/^looks/, 'too_similar'],
-  [/: Use at least/, 'too_short'],
-  [/: (Use at most|That name is too long)/, 'too_long'],
-  [/: A name cannot contain/, 'bad_character'],
-  [/: A name cannot start or end/, 'bad_separator'],
-  [/^breaks/, 'bad_format'],
-];
-
-const UNIQUE_VIOLATION = '23505';
 const TAKEN_ELSEWHERE = { code: UNIQUE_VIOLATION, constraint: 'namecheck_taken' };
 
 /**
@@ -54,25 +37,12 @@ export function readPrismaError(error) {
   if (code === 'P2010' && typeof meta?.message === 'string') {
     const text = meta.message;
     if (text === 'That name is taken.') return TAKEN_ELSEWHERE;
-    const [, message = text, detail = text] = /^\S+: (.*?)\nDETAIL: (.*?)(?:\nHINT: .*)?$/s.exec(text) ?? [];
+    const [, message = text, detail = text] = /^\S+: (.*?)(?:\nDETAIL: (.*?))?(?:\nHINT: .*)?$/s.exec(text) ?? [];
     return fromText(meta.code, message, detail);
   }
 
   const printed = name === 'PrismaClientUnknownRequestError' ? RUST_ERROR.exec(error.message) : null;
   return printed && fromText(printed[1], unescapeRust(printed[2]), unescapeRust(printed[3] ?? ''));
-}
-
-/**
- * @param {string} code
- * @param {string} message
- * @param {string | undefined} detail
- * @returns {Violation}
- */
-function fromText(code, message, detail) {
-  const [, column, phrase] = REFUSAL.exec(message) ?? [];
-  const reason = phrase && REASONS.find(([sign]) => sign.test(`${phrase}: ${detail}`))?.[1];
-  if (reason) return { code, column, detail, constraint: `namecheck_${reason}` };
-  return { code, detail, constraint: / constraint "(.*)"$/s.exec(message)?.[1] };
 }
 
 /**

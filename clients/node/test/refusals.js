@@ -31,3 +31,19 @@ export const REASONS = {
   editors: 'taken',
   a1ice: 'too_similar',
 };
+
+/** What a watched table that Citus distributes can have of that, and "alice". Citus needs each statement sent alone. */
+export const SHARDED_POLICY = [
+  "ALTER TABLE users ADD CONSTRAINT no_xn CHECK (name !~ '^xn')",
+  "INSERT INTO users VALUES ('alice')",
+  `SELECT namecheck_set_rules(alphabet => 'a-zA-Z0-9'), namecheck_reserve('{admin}'), namecheck_block('{toad}'),
+          namecheck_set_option('pattern', '[^0-9].*')`,
+  "SELECT username_hold('bob', 'one', '1 hour')",
+];
+
+export const SHARDED_REASONS = Object.fromEntries(
+  Object.entries(REASONS).filter(([name]) => !['editors', 'a1ice'].includes(name)),
+);
+
+/** A value that reads like a refusal, for a row that an error quotes. */
+export const MISLEADING = 'name in column "name" of relation "users" is reserved in namespace "default"';
