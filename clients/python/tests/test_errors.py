@@ -1,44 +1,14 @@
 """From a refused write to a verdict."""
 
-import psycopg
-import pytest
+from refusals import EVERY_POLICY, REASONS, refusal
 
 from namecheck import verdict_from_error
 
 
-def refusal(database, statement, *parameters):
-    with pytest.raises(psycopg.Error) as caught:
-        database.sql(statement, *parameters)
-    return caught.value
-
-
 def test_a_refusal_has_the_checks_verdict(db, client):
-    db.sql("""
-        CREATE TABLE teams (name text); CREATE UNIQUE INDEX ON teams (lower(name));
-        INSERT INTO teams VALUES ('editors'); SELECT namecheck_watch('teams', 'name');
-        CREATE INDEX ON users (username_skeleton(name));
-        CREATE INDEX ON teams (username_skeleton(name));
-        ALTER TABLE users ADD CONSTRAINT no_xn CHECK (name !~ '^xn');
-        SELECT namecheck_set_rules(), namecheck_reserve('{admin}'), namecheck_block('{toad}'),
-               namecheck_set_option('exclusive', 'on'), namecheck_set_option('lookalikes', 'on'),
-               namecheck_set_option('pattern', '[^0-9].*');
-        SELECT username_hold('bob', 'one')""")
+    db.sql(EVERY_POLICY)
     names = client(db)
-    reasons = {
-        "al": "too_short",
-        "a" * 31: "too_long",
-        "bo!b": "bad_character",
-        "bob.": "bad_separator",
-        "1bob": "bad_format",
-        "xnbob": "bad_format",
-        "admin": "reserved",
-        "mr.toad": "blocked",
-        "bob": "held",
-        "alice": "taken",
-        "editors": "taken",
-        "a1ice": "too_similar",
-    }
-    for name, reason in reasons.items():
+    for name, reason in REASONS.items():
         error = refusal(db, "INSERT INTO users VALUES (%s)", name)
         verdict = verdict_from_error(error, column="name", constraints=["no_xn"])
         assert verdict == names.check(name)

@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 import psycopg
 
+from .shard_names import is_shards_constraint
+from .violation import CHECK_VIOLATION, read_violation
+
 
 class Verdict(NamedTuple):
     """Whether a name may be had. `message` is a sentence for the person who typed it."""
@@ -36,8 +39,6 @@ _DECIDED_BY = {
     "taken": "index",
     "too_similar": "index",
 }
-_CHECK_VIOLATION = "23514"
-_DUPLICATES = ("23505", "23P01")
 
 _UNSENDABLE = re.compile(r"[\x00\ud800-\udfff]")
 
@@ -74,21 +75,23 @@ def verdict_from_error(
     count only if they are among `constraints`, or if a duplicate's key has the `column`.
     """
     cause = driver_error(error)
-    if cause is None or cause.sqlstate not in (_CHECK_VIOLATION, *_DUPLICATES):
+    violation = None if cause is None else read_violation(cause)
+    if violation is None:
         return None
 
-    constraint = cause.diag.constraint_name or ""
-    detail = cause.diag.message_detail or ""
-    prefix, _, reason = constraint.partition("_")
+    prefix, _, reason = violation.constraint.partition("_")
     if prefix == "namecheck" and reason in _DECIDED_BY:
-        if column is not None and cause.diag.column_name not in (None, column):
+        if column is not None and violation.column not in (None, column):
             return None
-        return Verdict(False, reason, detail, _DECIDED_BY[reason])
+        return Verdict(False, reason, violation.detail, _DECIDED_BY[reason])
 
-    is_named = constraint in ([constraints] if isinstance(constraints, str) else constraints)
-    if cause.sqlstate == _CHECK_VIOLATION:
+    is_named = any(
+        each == violation.constraint or is_shards_constraint(violation, each)
+        for each in ([constraints] if isinstance(constraints, str) else constraints)
+    )
+    if violation.sqlstate == CHECK_VIOLATION:
         return _BAD_FORMAT if is_named else None
-    return _TAKEN if is_named or column in _key_columns(detail) else None
+    return _TAKEN if is_named or column in _key_columns(violation.detail) else None
 
 
 def _key_columns(detail: str) -> set[str]:
