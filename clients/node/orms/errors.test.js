@@ -10,8 +10,9 @@ import { drizzle } from 'drizzle-orm/node-postgres';
 import { pgTable, text } from 'drizzle-orm/pg-core';
 import { verdictFromError } from 'namecheck';
 
+import { NEEDS_CITUS, startCluster } from './test/clusters.js';
 import { defer, newDatabase, USERS } from './test/databases.js';
-import { EVERY_POLICY, REASONS } from './test/refusals.js';
+import { EVERY_POLICY, MISLEADING, REASONS, SHARDED_POLICY, SHARDED_REASONS } from './test/refusals.js';
 
 const SCHEMA = `
   datasource db {
@@ -68,9 +69,6 @@ const WRITES = {
   },
 };
 
-/** An address that reads like a refusal, for a row that an error quotes. */
-const MISLEADING = 'name in column "name" of relation "users" is reserved in namespace "default"';
-
 for (const [title, connect] of Object.entries(WRITES)) {
   test(title, async (t) => {
     const db = await newDatabase(t, `${USERS} ${EVERY_POLICY} ALTER TABLE users ADD CHECK (length(email) < 50)`);
@@ -90,6 +88,27 @@ for (const [title, connect] of Object.entries(WRITES)) {
     }
   });
 }
+
+test('on Citus', NEEDS_CITUS, async (t) => {
+  const [db] = await startCluster(t);
+  await db.sql(`
+    CREATE TABLE users (name text PRIMARY KEY, email text CHECK (length(email) < 50));
+    SELECT create_distributed_table('users', 'name'); SELECT namecheck_watch('users', 'name')`);
+  for (const statement of SHARDED_POLICY) await db.sql(statement);
+
+  for (const [title, connect] of Object.entries(WRITES)) {
+    for (const [method, write] of Object.entries(await connect(t, db))) {
+      const names = db.client({ pool: db.pool });
+      const options = { column: 'name', constraints: ['no_xn', 'users_pkey'] };
+      const verdictOf = (name, email) => write({ name, email }).then(assert.fail, (error) => verdictFromError(error, options));
+
+      for (const name of Object.keys(SHARDED_REASONS)) {
+        assert.deepEqual(await verdictOf(name, 'new@example.org'), await names.check(name), `${title}, ${method}: ${name}`);
+      }
+      assert.equal(await verdictOf('carol', MISLEADING), null, `${title}, ${method}`);
+    }
+  }
+});
 
 // The native engine is not in the npm packages, so this error is made up, in the form that its source gives.
 test("a raw query's duplicate, which Prisma's own driver reports by its detail alone", async (t) => {

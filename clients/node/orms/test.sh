@@ -17,5 +17,5 @@ createuser --createdb app
 cd "$app"
 # Keep Prisma from fetching native engines or news of a version, and npx from fetching a package.
 export PRISMA_ENGINES_MIRROR=file:///nowhere CHECKPOINT_DISABLE=1 npm_config_yes=false
-node --test --test-reporter=spec ./*.test.js
+NC_RUN=$NC_RUN node --test --test-reporter=spec ./*.test.js
 echo "The recipes work"

@@ -27,14 +27,14 @@ export class Server {
   host = newFolder();
   data = `${this.host}/data`;
 
-  /** A new server, or a standby of another. */
-  constructor(t, primary) {
+  /** A new server, or a standby of another. `settings` are further lines for postgresql.conf. */
+  constructor(t, primary, settings = '') {
     if (primary) run('pg_basebackup', '-D', this.data, '-h', primary.host, '-U', 'postgres', '-RN', '--checkpoint=fast');
     else run('initdb', '-D', this.data, '-N', '-Atrust', '-Upostgres', '--locale=C.UTF-8');
     appendFileSync(
       `${this.data}/postgresql.conf`,
       `listen_addresses = ''\nunix_socket_directories = '${this.host}'\nshared_preload_libraries = namecheck\n` +
-        'fsync = off\nwal_retrieve_retry_interval = 100ms\n',
+        `fsync = off\nwal_retrieve_retry_interval = 100ms\n${settings}\n`,
     );
     this.control('start');
     defer(t, () => existsSync(`${this.data}/postmaster.pid`) && this.control('stop', '-m', 'immediate'));
