@@ -1,6 +1,7 @@
 from contextlib import ExitStack
 
 import pytest
+from clusters import citus_cluster
 from mirrors import MAX_LAG, USERS
 from servers import Database, Server
 
@@ -12,6 +13,13 @@ def server():
     server = Server()
     yield server
     server.stop()
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """The databases of a Citus coordinator and its two workers."""
+    with citus_cluster() as nodes:
+        yield nodes
 
 
 @pytest.fixture

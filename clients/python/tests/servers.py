@@ -42,9 +42,9 @@ def new_folder():
 
 
 class Server:
-    """A new server, or a standby of another."""
+    """A new server, or a standby of another. `more` are further lines for postgresql.conf."""
 
-    def __init__(self, primary=None):
+    def __init__(self, primary=None, more=()):
         self.folder = new_folder()
         if primary:
             source = f"host={primary.folder} user=postgres"
@@ -59,6 +59,7 @@ class Server:
                 "shared_preload_libraries = 'namecheck'",
                 "fsync = off",
                 "wal_retrieve_retry_interval = 100ms",
+                *more,
                 sep="\n",
                 file=settings,
             )

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from servers import Database, numbers
+from servers import Database, Server, numbers
 
 HERE = Path(__file__).parent
 PAGE = (HERE.parents[2] / "docs" / "frameworks.md").read_text()
@@ -120,3 +120,26 @@ def test_djangos_runner_in_parallel(tmp_path, server):
     assert "Cloning test database" in printed
     assert "no issues" in printed
     assert int(re.search(r"Ran (\d+) tests", printed)[1]) > 30
+
+
+def test_lost_races_on_citus(tmp_path: Path, server: Server, cluster: list[Database]) -> None:
+    coordinator = cluster[0]
+    project = Project(tmp_path, server, with_allauth=True)
+    project.environment |= {
+        "PGHOST": str(coordinator.folder),
+        "PGUSER": "postgres",
+        "PGDATABASE": coordinator.name,
+    }
+    project.append("mysite/settings.py", 'DATABASES["default"]["TEST"] = {"NAME": "postgres"}')
+    project.run("python manage.py migrate")
+    # Citus needs the bare name in every unique index, and an identity column to be a bigint.
+    coordinator.sql("""
+        SELECT namecheck_unwatch('auth_user', 'username');
+        DROP INDEX auth_user_username_lower;
+        ALTER TABLE auth_user DROP CONSTRAINT auth_user_pkey CASCADE, ALTER id TYPE bigint""")
+    coordinator.sql("SELECT create_distributed_table('auth_user', 'username')")
+    coordinator.sql("SELECT namecheck_watch('auth_user', 'username')")
+
+    shutil.copytree(HERE / "django_tests", tmp_path / "django_tests")
+    printed = project.run("python manage.py test django_tests.test_late_refusals --keepdb")
+    assert "Ran 4 tests" in printed
