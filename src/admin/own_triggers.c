@@ -130,8 +130,7 @@ namecheck_invalidate(PG_FUNCTION_ARGS)
 		nc_cluster->note_row(table, event->tg_trigtuple);
 		nc_cluster->note_row(table, event->tg_newtuple);
 
-		/* nc_table_write() has them copied at its end, with the user's rights.
-		 */
+		/* nc_table_write() copies them at its end, as the user. */
 		if (!InSecurityRestrictedOperation())
 			nc_cluster->copy_rows();
 	}

@@ -48,8 +48,7 @@ database_exists(Oid database)
 					  Anum_pg_database_oid, database);
 }
 
-/* A table that has been split into shards has no more use for its own filter.
- */
+/* A table that has been split into shards has no use for its own filter. */
 static bool
 source_exists(Oid trigger)
 {

@@ -4,7 +4,7 @@
  *
  * A shard's trigger cannot query another node, and any node may get a shard. So
  * each has its own copy of a sharded namespace's rows.  We send rows as they
- *now are, and not what was done to them; sending one too often does no harm.
+ * now are, and not what was done to them.
  *
  * A node answers only if its copy has the option NC_COPIED_OPTION.  That comes
  * with the whole namespace, unless the coordinator has a table in it that the
@@ -223,8 +223,7 @@ send_namespace(const NameData *name)
 		send_rows(&(Rows){table, *name});
 }
 
-/* Keeps out changes of the policy, and of holds; see nc_citus_lock_for_holds().
- */
+/* Keeps out changes of the policy, and of holds; see holds.c. */
 static void
 lock_namespace(const NameData *name)
 {
@@ -322,17 +321,24 @@ sharded_namespaces(void)
 {
 	List *seen = NIL;
 	List *names = NIL;
+	ListCell *table;
 	ListCell *cell;
 
-	foreach(cell, nc_citus_is_installed() ? nc_definitions_in(NULL) : NIL)
+	if (!nc_citus_is_installed())
+		return NIL;
+	foreach(table, nc_tables_with_trigger(NC_BY_NAMESPACE, NULL))
 	{
-		NcDefinition *definition = lfirst(cell);
-		String *name = makeString(NameStr(definition->ns));
-
-		if (list_member(seen, name) || !nc_table_is_sharded(definition->table))
+		if (!nc_is_citus_table(lfirst_oid(table)))
 			continue;
-		seen = lappend(seen, name);
-		names = lappend(names, &definition->ns);
+		foreach(cell, nc_definitions_on(lfirst_oid(table)))
+		{
+			NcDefinition *definition = lfirst(cell);
+			String *name = makeString(NameStr(definition->ns));
+
+			if (!list_member(seen, name))
+				names = lappend(names, &definition->ns);
+			seen = list_append_unique(seen, name);
+		}
 	}
 	return names;
 }

@@ -281,8 +281,7 @@ try_to_hold(void *arg)
 	nc_cache_unpin();
 }
 
-/* In a subtransaction, Citus also makes the deciding node's part wait for us.
- */
+/* In a subtransaction, the deciding node's part can be undone with ours. */
 void
 nc_citus_hold(const NcQuestion *question, const Interval *duration,
 			  NcVerdict *verdict)

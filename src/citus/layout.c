@@ -219,8 +219,7 @@ nc_require_can_answer(const NcNamespace *ns)
 		nc_raise(*problem);
 }
 
-/* Says why a write to a shard may escape part of the policy, or returns NULL.
- */
+/* Says why a write to a shard may escape some of the policy, or NULL. */
 const NcErrorText *
 nc_problem_of_shard(const NcNamespace *ns, const NcSource *shard)
 {

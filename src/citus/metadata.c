@@ -67,8 +67,7 @@ begin(Search search, Snapshot snapshot)
 	return scan;
 }
 
-/* Moves to the next row.  After the last, it ends the scan and returns false.
- */
+/* Moves to the next row.  After the last, ends the scan and returns false. */
 static bool
 next(Scan *scan)
 {
@@ -361,8 +360,7 @@ load_table(NcCacheEntry *entry, const void *key)
 
 static NcCache tables = {"namecheck Citus tables", sizeof(Oid), load_table};
 
-/* Never NULL.  A table that is not Citus's is unsupported, and has no shards.
- */
+/* Never NULL.  A table that is not Citus's is unsupported, with no shards. */
 NcCitusTable *
 nc_citus_table(Oid table)
 {

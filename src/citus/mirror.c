@@ -23,8 +23,7 @@
 
 PG_FUNCTION_INFO_V1(namecheck_shard_mirror);
 
-/* A step on its way to a shard's node, or back and then followed by its data.
- */
+/* A step on its way to a shard's node, or back with its data behind it. */
 typedef struct Message
 {
 	uint32 format;
@@ -36,8 +35,7 @@ typedef struct Message
 	NcFilterStep step;
 } Message;
 
-/* Is the value that Citus hashes the very text that a client makes of a name?
- */
+/* Does Citus hash the very text that a client makes of a name? */
 static bool
 client_can_route(const NcSource *source)
 {
@@ -174,8 +172,7 @@ serve(const NcNamespace *ns, Datum request)
 		else
 			appendStringInfoString(&data, why_not);
 
-		/* The mirror has not changed servers, whatever a shard's node has done.
-		 */
+		/* Even if this node has restarted, the mirror's has not. */
 		if (why_not != NULL || message.step.status != NC_CURRENT)
 			message.step.status = NC_OUT_OF_DATE;
 		write_message(&reply, &message, &data);

@@ -257,8 +257,7 @@ nc_note_distributing(bool distributing)
 	nc_send_settings();
 }
 
-/* Are the rows old ones, which Citus is copying to a shard that it just made?
- */
+/* Is Citus copying old rows to a shard that it has just made? */
 bool
 nc_shard_is_being_filled(Relation shard)
 {

@@ -108,8 +108,7 @@ nc_is_shard(Oid table)
 		   shard_relation(nc_shard_owner_table(shard), shard) == table;
 }
 
-/* Returns the source by whose table a sharded namespace's queries are routed.
- */
+/* Returns the source by whose table a namespace's queries are routed. */
 NcSource *
 nc_routing_source(const NcNamespace *ns)
 {

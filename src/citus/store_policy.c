@@ -126,8 +126,7 @@ table_argument(FunctionCallInfo fcinfo, int argument)
 					errhint("Install the same namecheck on every node.")));
 }
 
-/* The far end of copy_policy.c.  It needs the right to set the policy by hand.
- */
+/* The far end of copy_policy.c.  It needs the right to set the policy. */
 Datum
 namecheck_store_rows(PG_FUNCTION_ARGS)
 {
@@ -143,14 +142,12 @@ namecheck_store_rows(PG_FUNCTION_ARGS)
 	ns = nc_namespace_name(PG_GETARG_TEXT_PP(0));
 	table = table_argument(fcinfo, 3);
 
-	/* A worker with no metadata looks like a coordinator, and answers nothing.
-	 */
+	/* A worker with no metadata looks like a coordinator.  It needs none. */
 	if (nc_citus_local_group() == NC_COORDINATOR)
 		PG_RETURN_VOID();
 	nc_require_may_configure(PG_GETARG_TEXT_PP(0), table == NC_OPTIONS);
 
-	/* The last change may have committed on the coordinator, and not yet here.
-	 */
+	/* The last change may have committed elsewhere, and not yet here. */
 	nc_lock_namespace(&ns, NC_LOCK_POLICY, ExclusiveLock);
 
 	is_storing = true;

@@ -73,8 +73,7 @@ nc_hash_of_characters(NcSource *source, const NcNamespace *ns)
 	return hash_string(nc_characters_of_key(source, ns->settings->rules));
 }
 
-/* Adds a source's filter, or those of its shards, unless it has them already.
- */
+/* Adds a source's filter, or its shards', unless the draft has them. */
 static void
 include_source(Draft *draft, NcSource *source)
 {

@@ -213,8 +213,7 @@ nc_namespace_require_sources(const NcNamespace *ns)
 		nc_raise(nc_explain_empty_namespace(NameStr(ns->name)));
 }
 
-/* Returns a namespace's rules or NULL, and raises an error if we cannot tell.
- */
+/* Returns a namespace's rules or NULL, or an error if we cannot tell. */
 const NcRules *
 nc_namespace_require_rules(const NameData *name)
 {
