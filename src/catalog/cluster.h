@@ -13,17 +13,19 @@
 #ifndef NC_CLUSTER_H
 #define NC_CLUSTER_H
 
+#include "datatype/timestamp.h"
 #include "fmgr.h"
-#include "lib/stringinfo.h"
 #include "utils/jsonb.h"
 #include "utils/relcache.h"
 
-#include "catalog/problem.h"
+#include "catalog/triggers.h"
 #include "text/name.h"
 
 /* A namespace's row in namecheck_option that marks it as copied to a node. */
 #define NC_COPIED_OPTION "copied"
 
+struct NcDefinition;
+struct NcErrorText;
 struct NcFilterStep;
 struct NcNamespace;
 struct NcQuestion;
@@ -34,10 +36,10 @@ typedef struct NcCluster
 {
 	/* Tables and shards. */
 	bool (*is_sharded)(Oid table);
-	void (*recognize_shard)(NcDefinition *definition);
+	void (*recognize_shard)(struct NcDefinition *definition);
 	double (*share_of_names)(uint64 shard);
-	const NcErrorText *(*find_problem)(const struct NcNamespace *ns);
-	const NcErrorText *(*why_no_policy)(const struct NcNamespace *ns);
+	const struct NcErrorText *(*find_problem)(const struct NcNamespace *ns);
+	const struct NcErrorText *(*why_no_policy)(const struct NcNamespace *ns);
 
 	/* In place of the functions for one server. */
 	bool (*judge)(struct NcNamespace *ns, const struct NcQuestion *question,
@@ -53,15 +55,15 @@ typedef struct NcCluster
 	/* For a row that is written to a shard. */
 	bool (*is_being_filled)(Relation shard);
 	bool (*sender_enforces)(void);
-	const NcErrorText *(*problem_of_shard)(const struct NcNamespace *ns,
-										   const struct NcSource *shard);
+	const struct NcErrorText *(*problem_of_shard)(const struct NcNamespace *ns,
+												  const struct NcSource *shard);
 	struct NcNamespace *(*beside_shard)(const struct NcNamespace *ns,
 										struct NcSource *shard);
 
 	/* Keeping all nodes alike. */
 	void (*require_fit)(const struct NcNamespace *ns, struct NcSource *source);
-	void (*create_trigger)(const NcDefinition *definition, const char *name,
-						   bool row);
+	void (*create_trigger)(const struct NcDefinition *definition,
+						   const char *name, bool row);
 	void (*drop_trigger)(const NcTrigger *trigger);
 	void (*copy_namespace)(const NameData *ns);
 	void (*lock_policy)(const NameData *ns);

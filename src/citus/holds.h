@@ -7,7 +7,7 @@
 
 #include "policy/verdict.h"
 
-extern void nc_citus_lock_for_holds(const text *ns);
+extern void nc_citus_lock_for_holds(const text *name);
 extern void nc_citus_hold(const NcQuestion *question, const Interval *duration,
 						  NcVerdict *verdict);
 extern void nc_citus_repeat_call(FunctionCallInfo fcinfo, const text *ns);

@@ -214,5 +214,5 @@ nc_citus_maintain(FunctionCallInfo fcinfo, bool verify)
 
 	/* Each node has read all of a reference table's names. */
 	return verify || shards > 1 ? results[NAMES] :
-								  results[NAMES] / results[PLACES];
+								  results[NAMES] / Max(results[PLACES], 1);
 }

@@ -8,6 +8,6 @@
 #include "policy/reason.h"
 
 extern Datum nc_verdict_to_bytes(const NcVerdict *verdict);
-extern NcVerdict nc_verdict_from_bytes(Datum bytes);
+extern NcVerdict nc_verdict_from_bytes(Datum value);
 
 #endif
