@@ -222,7 +222,14 @@ find_state(NcSource *source, const NcSlotCopy *slot)
 {
 	const NcSettings *settings = nc_settings_get(&source->definition.ns);
 	NcProblem problem = nc_source_problem(source);
+	const NcErrorText *of_node =
+		source->definition.shard != 0 ?
+			nc_cluster->problem_of_shard(
+				nc_namespace_get(&source->definition.ns), source) :
+			NULL;
 
+	if (of_node != NULL)
+		return (State){"unavailable", sentences(*of_node)};
 	if (!nc_options_admit_owner(&settings->options,
 								nc_relation_owner(source->definition.table)))
 		problem = (NcProblem){NC_OWNER_NOT_LISTED};

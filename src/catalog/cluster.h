@@ -70,6 +70,7 @@ typedef struct NcCluster
 	void (*note_row)(Relation own_table, HeapTuple row);
 	void (*copy_rows)(void);
 	void (*lock_for_holds)(const text *ns);
+	bool (*is_repeating)(void);
 	void (*repeat_call)(FunctionCallInfo fcinfo, const text *ns);
 
 	/* For mirrors; see mirror/description.h and mirror/filter_step.h. */

@@ -76,12 +76,14 @@ decide_here(NcNamespace *ns, int place, const NcQuestion *question,
 		return false;
 	if (verdict->reason == NC_HELD)
 		return prefer_taken(*here, question, verdict);
+	if (verdict->reason != NC_AVAILABLE || hold_for == NULL)
+		return true;
 
 	/* Waiting in turn could be a deadlock with a request on another node. */
-	if (verdict->reason == NC_AVAILABLE && hold_for != NULL)
-		nc_take_hold(nc_claims_of_question(here, question), hold_for,
-					 !nc_is_on_workers(nc_table_of(nc_routing_source(ns))),
-					 verdict);
+	nc_note_change_here();
+	nc_take_hold(nc_claims_of_question(here, question), hold_for,
+				 !nc_is_on_workers(nc_table_of(nc_routing_source(ns))),
+				 verdict);
 	return true;
 }
 

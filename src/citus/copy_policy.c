@@ -28,6 +28,7 @@
 #include "citus/locks.h"
 #include "citus/metadata.h"
 #include "citus/remote.h"
+#include "citus/settings.h"
 #include "citus/store_policy.h"
 #include "policy/privileges.h"
 
@@ -152,6 +153,29 @@ nc_lock_policy_for_change(const NameData *ns)
 	nc_cache_refresh();
 }
 
+static void
+require_coordinator(const NameData *ns)
+{
+	if (nc_citus_local_group() != NC_COORDINATOR)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot change the policy of namespace \"%s\" on a worker",
+					NameStr(*ns)),
+			 errhint("Change it on the coordinator, which tells every node.")));
+}
+
+/* Must a change in a namespace go to other nodes?  If not, that is noted. */
+bool
+nc_change_needs_copying(const NcNamespace *ns)
+{
+	if (nc_needs_copies(ns))
+		return true;
+	if (ns->is_sharded)
+		nc_note_change_here();
+	return false;
+}
+
 /* Notes a row that was written or deleted, and may be NULL. */
 void
 nc_note_row(Relation own_table, HeapTuple row)
@@ -165,17 +189,10 @@ nc_note_row(Relation own_table, HeapTuple row)
 	if (row == NULL || table == NC_TABLES || nc_is_storing_rows())
 		return;
 	namestrcpy(&ns, TextDatumGetCString(read_column(own_table, row, 1)));
-	if (!nc_needs_copies(find_namespace(&ns)))
+	if (!nc_change_needs_copying(find_namespace(&ns)))
 		return;
 
-	if (nc_citus_local_group() != NC_COORDINATOR)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("cannot change the policy of namespace \"%s\" on a worker",
-					NameStr(ns)),
-			 errhint("Change it on the coordinator, which tells every node.")));
-
+	require_coordinator(&ns);
 	nc_lock_namespace(&ns, NC_LOCK_POLICY, ExclusiveLock);
 	option =
 		table == NC_OPTIONS ?
@@ -350,7 +367,12 @@ nc_note_all_namespaces(void)
 	ListCell *cell;
 
 	foreach(cell, sharded_namespaces())
+	{
+		if (!nc_change_needs_copying(find_namespace(lfirst(cell))))
+			continue;
+		require_coordinator(lfirst(cell));
 		nc_note_namespace(lfirst(cell));
+	}
 }
 
 /* For a change of roles, after which "owners" may admit other tables. */

@@ -5,13 +5,13 @@
 #ifndef NC_CITUS_COPY_POLICY_H
 #define NC_CITUS_COPY_POLICY_H
 
-#include "access/htup.h"
-#include "utils/relcache.h"
+#include "policy/namespace.h"
 
 extern void nc_copy_policy_install_hooks(void);
 
 /* Some rows have changed. */
 extern void nc_lock_policy_for_change(const NameData *ns);
+extern bool nc_change_needs_copying(const NcNamespace *ns);
 extern void nc_note_row(Relation own_table, HeapTuple row);
 extern void nc_copy_noted_rows(void);
 

@@ -18,6 +18,7 @@
 
 #include "catalog/subtransaction.h"
 #include "citus/check.h"
+#include "citus/copy_policy.h"
 #include "citus/holds.h"
 #include "citus/layout.h"
 #include "citus/locks.h"
@@ -139,7 +140,15 @@ call_on_all_others(NcCall call)
 		require_same_nodes(groups);
 }
 
-/* Repeats a release or a grant on the other nodes, unless this is one. */
+/* Is this call another node's?  Citus turns the setting off around those. */
+bool
+nc_citus_is_repeating(void)
+{
+	return strcmp(GetConfigOption("citus.enable_metadata_sync", false, false),
+				  "off") == 0;
+}
+
+/* Repeats a release or a grant on the other nodes. */
 void
 nc_citus_repeat_call(FunctionCallInfo fcinfo, const text *ns)
 {
@@ -147,10 +156,7 @@ nc_citus_repeat_call(FunctionCallInfo fcinfo, const text *ns)
 	Oid *types;
 	int count;
 
-	/* Citus turns this off around a command that it passes on. */
-	if (!nc_needs_copies(find_namespace(ns)) ||
-		strcmp(GetConfigOption("citus.enable_metadata_sync", false, false),
-			   "off") == 0)
+	if (!nc_change_needs_copying(find_namespace(ns)) || nc_citus_is_repeating())
 		return;
 
 	get_func_signature(fcinfo->flinfo->fn_oid, &types, &count);

@@ -10,6 +10,7 @@
 extern void nc_citus_lock_for_holds(const text *name);
 extern void nc_citus_hold(const NcQuestion *question, const Interval *duration,
 						  NcVerdict *verdict);
+extern bool nc_citus_is_repeating(void);
 extern void nc_citus_repeat_call(FunctionCallInfo fcinfo, const text *ns);
 
 #endif

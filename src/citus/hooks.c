@@ -49,6 +49,7 @@ static const NcCluster citus = {
 	.note_row = nc_note_row,
 	.copy_rows = nc_copy_noted_rows,
 	.lock_for_holds = nc_citus_lock_for_holds,
+	.is_repeating = nc_citus_is_repeating,
 	.repeat_call = nc_citus_repeat_call,
 	.mirrored_shards = nc_citus_mirrored_shards,
 	.step_on_shards = nc_citus_step_on_shards,

@@ -147,7 +147,7 @@ problem_of_sources(const NcNamespace *ns, List *sources)
 	if (nc_catalog_is_1_0())
 		return unsupported(
 			"version 1.0 of the extension does not support Citus",
-			"Run: ALTER EXTENSION namecheck UPDATE;");
+			"Update it, and then repeat the namecheck_watch() call. Run: ALTER EXTENSION namecheck UPDATE;");
 	foreach(cell, sources)
 	{
 		const NcSource *source = lfirst(cell);

@@ -19,11 +19,15 @@
 #include "utils/rel.h"
 
 #include "catalog/identity.h"
+#include "citus/metadata.h"
 #include "citus/settings.h"
 #include "policy/holder.h"
 #include "username/trigger.h"
 
 #define HIDDEN (GUC_NOT_IN_SAMPLE | GUC_NO_SHOW_ALL | GUC_DISALLOW_IN_FILE)
+
+/* Changes that no connection has, as they are for the coordinator alone. */
+#define ONLY_HERE (-1)
 
 typedef enum Setting
 {
@@ -48,13 +52,14 @@ static const struct
 /* These are settings, so that another node can set them. */
 static bool sender_enforces = true;
 static bool is_distributing;
-static int needs_changes; /* over so many users' connections: 0, 1 or 2 */
+static int needs_changes; /* over 0, 1 or 2 users' connections, or ONLY_HERE */
 static int has_changes;	  /* of those, how many this backend can see */
 
 /* The rest is about this backend's own transaction. */
 static const char *sent[SETTINGS]; /* NULL until one is sent */
 static bool sent_is_doubtful;
 static bool has_written;
+static bool has_changed_here;
 static Oid first_sender; /* of a change */
 
 static void
@@ -64,7 +69,7 @@ at_transaction_event(XactEvent event, void *arg)
 		event != XACT_EVENT_PREPARE)
 		return;
 	memset(sent, 0, sizeof(sent));
-	sent_is_doubtful = has_written = false;
+	sent_is_doubtful = has_written = has_changed_here = false;
 	first_sender = InvalidOid;
 }
 
@@ -91,7 +96,8 @@ nc_citus_define_settings(void)
 	DefineCustomIntVariable(
 		settings[NEEDS_CHANGES].name,
 		"Says over how many connections the transaction has changed a policy or a hold.",
-		NULL, &needs_changes, 0, 0, 2, PGC_USERSET, HIDDEN, NULL, NULL, NULL);
+		NULL, &needs_changes, 0, ONLY_HERE, 2, PGC_USERSET, HIDDEN, NULL, NULL,
+		NULL);
 	DefineCustomIntVariable(
 		"namecheck.has_changes", "Says how many of those this backend can see.",
 		NULL, &has_changes, 0, 0, 2, PGC_USERSET, HIDDEN, NULL, NULL, NULL);
@@ -126,7 +132,9 @@ value_of(Setting setting)
 		return nc_enforce ? "on" : "off";
 	if (setting == DISTRIBUTING)
 		return is_distributing ? "on" : "off";
-	return has_changes == 0 ? "0" : has_changes == 1 ? "1" : "2";
+	if (has_changes == 0)
+		return has_changed_here ? psprintf("%d", ONLY_HERE) : "0";
+	return has_changes == 1 ? "1" : "2";
 }
 
 static bool
@@ -201,7 +209,8 @@ nc_send_settings(void)
 
 /*
  * Notes that each node has an uncommitted change, which only one connection to
- * it can see.  As for its own DDL, Citus is then to use no second one.
+ * it can see.  Citus is then to open no second one.  Its sequential mode would
+ * do that too, but makes it refuse some DDL.
  */
 void
 nc_note_changes_sent(Oid user)
@@ -210,7 +219,14 @@ nc_note_changes_sent(Oid user)
 		first_sender = user;
 	set_until_commit("namecheck.has_changes",
 					 has_changes < 2 && user == first_sender ? "1" : "2");
-	set_until_commit("citus.multi_shard_modify_mode", "sequential");
+	set_until_commit("citus.max_adaptive_executor_pool_size", "1");
+}
+
+/* The same for a change that stays here, where Citus may connect to itself. */
+void
+nc_note_change_here(void)
+{
+	has_changed_here = true;
 }
 
 /* Says so if this is such a second connection all the same, or returns NULL. */
@@ -222,6 +238,8 @@ nc_unseen_changes(void)
 		"this transaction has changed a policy or a hold over another connection than this shard's",
 		"Commit first, or keep to one role and begin the transaction with SET LOCAL citus.multi_shard_modify_mode = 'sequential'."};
 
+	if (needs_changes == ONLY_HERE)
+		return nc_citus_local_group() == NC_COORDINATOR ? &text : NULL;
 	return needs_changes > has_changes ? &text : NULL;
 }
 

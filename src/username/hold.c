@@ -234,6 +234,13 @@ username_release(PG_FUNCTION_ARGS)
 
 	if (nc_cluster != NULL)
 		nc_cluster->lock_for_holds(NC_GETARG_TEXT(2));
+
+	/* This fails if the shard's connection has a hold that we could not end. */
+	if (nc_namespace_for_holding(NC_GETARG_TEXT(2))->is_sharded &&
+		!nc_cluster->is_repeating())
+		nc_check(&(NcQuestion){NC_GETARG_NAME(0), NC_GETARG_TEXT(2),
+							   PG_GETARG_DATUM(3), .uncounted = true});
+
 	ns = nc_namespace_for_holding(NC_GETARG_TEXT(2));
 	nc_cache_pin();
 	released = release(ns, NC_GETARG_NAME(0),

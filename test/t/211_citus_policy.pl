@@ -162,7 +162,8 @@ is($first->query(q{SELECT array_agg(name) FROM namecheck_reservation WHERE name 
 
 $owner->query('SELECT namecheck_verify()');
 unlike($owner->messages, qr/differ/x, 'all copies are alike');
-$first->query(q{TRUNCATE namecheck_word});
+is($first->outcome('TRUNCATE namecheck_word'), '0A000', 'a worker empties no table');
+$first->query(q{SELECT namecheck_store_rows('default', NULL, '[]', 'namecheck_word')});
 $owner->query('SELECT namecheck_verify()');
 like($owner->messages, phrase('WARNING', 'copies of the policy differ'), 'one that is not is found');
 
@@ -170,6 +171,8 @@ like($owner->messages, phrase('WARNING', 'copies of the policy differ'), 'one th
 $sessions[-1]->query(q{SELECT namecheck_store_rows('default', NULL, '[]', 'namecheck_option')});
 everywhere(q{SELECT username_maybe_taken('bob')}, 't', 'a node with no copy gives maybes');
 everywhere(q{SELECT username_available('bob')}, 55000, 'and errors');
+like($dba->query(q{SELECT state, detail FROM namecheck_status WHERE namespace = 'default'}),
+	phrase('unavailable|Shard', 'does not have all'), 'the status says so');
 is($sessions[-1]->outcome("SELECT $_"), 55000, "also for $_") for 'namecheck_rules()', q{username_normalize('A')};
 rolled_back($dba, q{INSERT INTO users VALUES ('bob')});
 $dba->query(q{INSERT INTO users VALUES ('bob')});

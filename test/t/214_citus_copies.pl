@@ -109,6 +109,29 @@ $dba->query('COMMIT');
 $other->finish;
 everywhere('just.then', 'reserved', 'a change beside the first watch');
 
+for my $before (distributed('made', 'three'), qq{SELECT count(*) FROM users; $reserve},
+	q{SET LOCAL citus.enable_unsafe_triggers = on; CREATE TABLE made (name text PRIMARY KEY);
+	  SELECT namecheck_watch('made', 'name', 'three'), create_distributed_table('made', 'name')})
+{
+	like(rolled_back($dba, qq{$before; CREATE TABLE more (id int); SELECT create_distributed_table('more', 'id'); SELECT 'done'}),
+		qr/done\z/x, 'a migration goes on to distribute another table');
+}
+
+my @released = map {
+	rolled_back(
+		$dba, qq{SET LOCAL citus.force_max_query_parallelization = on; SELECT count(*) FROM users \\gset
+				 SELECT username_hold('name$_', 'me') \\gset
+				 SELECT username_release('name$_', 'me')})
+} 1 .. 8;
+like("@released", qr/0A000/x, 'a release that would miss its hold is refused');
+
+$dba->query(
+	q{CREATE TABLE kinds (id int PRIMARY KEY); SELECT create_reference_table('kinds');
+	  CREATE TABLE near (name text PRIMARY KEY, kind int REFERENCES kinds); SELECT namecheck_watch('near', 'name', 'near')});
+my $near = q{SELECT namecheck_reserve('{x}', 'near') \gset} . qq{\nSELECT username_available('x', 'near'), username_available('y')};
+is(rolled_back($dba, $near), 'f|t', "a change for a table on the coordinator is seen, and disturbs no other");
+is(rolled_back($dba, "SET LOCAL citus.enable_local_execution = off; $near"), '0A000', 'but not over a connection to itself');
+
 $dba->query('SELECT stop_metadata_sync_to_node(' . address($_) . ')') for @nodes[ 1, 2 ];
 is($dba->outcome($reserve), '', 'workers with no metadata stop no change of the policy');
 is($dba->outcome(q{SELECT username_available('root')}), 55000, 'and give no answer');
