@@ -135,6 +135,15 @@ sub races
 }
 races('raced');
 
+# Each waits on its own node for the other, which only Citus can see.
+my %name_on = map { node_of($dba, $_, @nodes)->name => $_ } map { "cross$_" } 1 .. 20;
+$first->query("BEGIN; SELECT username_hold('$name_on{worker2}', 'first')");
+$second->query("BEGIN; SELECT username_hold('$name_on{worker1}', 'second')");
+$first->start("INSERT INTO users VALUES ('$name_on{worker1}')");
+$second->start("INSERT INTO users VALUES ('$name_on{worker2}')");
+is(join(' ', sort map { $_->finish_outcome } $first, $second), ' 40P01', 'a deadlock across nodes is ended');
+$_->query('ROLLBACK') for $first, $second;
+
 # A later node, which then gets every shard.
 push @nodes, start_spare('later');
 $dba->query('BEGIN; SELECT citus_add_node(' . address($nodes[-1]) . ')');
