@@ -82,8 +82,7 @@ open_namespace(const NameData *name)
 	NcNamespace *ns;
 	ListCell *cell;
 
-	nc_cache_refresh();
-	ns = nc_namespace_get(name);
+	ns = nc_namespace_latest(name);
 	nc_namespace_require_sources(ns);
 	foreach(cell, ns->sources)
 		require_readable(lfirst(cell));

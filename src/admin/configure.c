@@ -106,8 +106,7 @@ warn_of_tables_left_out(const text *ns)
 	NameData name = nc_namespace_name(ns);
 	ListCell *cell;
 
-	nc_cache_refresh();
-	foreach(cell, nc_namespace_get(&name)->left_out)
+	foreach(cell, nc_namespace_latest(&name)->left_out)
 		nc_warn(nc_explain_problem(&((NcSource *) lfirst(cell))->definition,
 								   (NcProblem){NC_OWNER_NOT_LISTED}),
 				"Checks no longer ask that table.");
@@ -135,8 +134,7 @@ follow_options(const text *ns_name, bool turning_on)
 	NcNamespace *ns;
 	ListCell *cell;
 
-	nc_cache_refresh();
-	ns = nc_namespace_get(&name);
+	ns = nc_namespace_latest(&name);
 	nc_cache_pin();
 	foreach(cell, ns->sources)
 	{

@@ -21,8 +21,7 @@ find_source(Oid table, const char *column, const NameData *ns)
 {
 	ListCell *cell;
 
-	nc_cache_refresh();
-	foreach(cell, nc_namespace_get(ns)->sources)
+	foreach(cell, nc_namespace_latest(ns)->sources)
 	{
 		NcSource *source = lfirst(cell);
 

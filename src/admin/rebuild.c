@@ -25,8 +25,7 @@ nc_namespace_to_maintain(FunctionCallInfo fcinfo)
 
 	nc_require_arguments(fcinfo, 0, 0, "namespace");
 	name = nc_namespace_name(PG_GETARG_TEXT_PP(0));
-	nc_cache_refresh();
-	ns = nc_namespace_get(&name);
+	ns = nc_namespace_latest(&name);
 	if (ns->sources == NIL)
 		nc_raise(nc_explain_empty_namespace(NameStr(name)));
 	foreach(cell, ns->sources)

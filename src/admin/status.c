@@ -48,10 +48,9 @@ enum StatusColumn
 	MAYBES,
 	BUILT_AT,
 	PROGRESS,
-	STATUS_COLUMNS,
 
 	/* Only in the rows for shards. */
-	SHARD = STATUS_COLUMNS,
+	SHARD,
 	OF_SKELETONS,
 	ALL_COLUMNS
 };

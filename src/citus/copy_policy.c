@@ -54,13 +54,6 @@ static List *noted_tables;
 static List *noted_namespaces;
 static int namespaces_copied; /* so many of those, from the start */
 
-static NcNamespace *
-find_namespace(const NameData *name)
-{
-	nc_cache_refresh();
-	return nc_namespace_get(name);
-}
-
 /*
  * Chooses whose connections are to carry a namespace's rows.  They are the
  * user's own if it has the right, so that the rest of its transaction sees the
@@ -94,7 +87,7 @@ choose_sender(const NcNamespace *ns)
 static void
 send_rows(const Rows *rows)
 {
-	NcNamespace *ns = find_namespace(&rows->ns);
+	NcNamespace *ns = nc_namespace_latest(&rows->ns);
 	bool is_complete = rows->table == NC_OPTIONS && rows->keys == NULL &&
 					   nc_tables_stay_together(ns->sources);
 	Oid user = choose_sender(ns);
@@ -148,8 +141,8 @@ nc_lock_policy_for_change(const NameData *ns)
 	if (!nc_citus_is_installed())
 		return;
 	nc_lock_namespace(ns, NC_LOCK_POLICY,
-					  nc_needs_copies(find_namespace(ns)) ? ExclusiveLock :
-															ShareLock);
+					  nc_needs_copies(nc_namespace_latest(ns)) ? ExclusiveLock :
+																 ShareLock);
 	nc_cache_refresh();
 }
 
@@ -189,7 +182,7 @@ nc_note_row(Relation own_table, HeapTuple row)
 	if (row == NULL || table == NC_TABLES || nc_is_storing_rows())
 		return;
 	namestrcpy(&ns, TextDatumGetCString(read_column(own_table, row, 1)));
-	if (!nc_change_needs_copying(find_namespace(&ns)))
+	if (!nc_change_needs_copying(nc_namespace_latest(&ns)))
 		return;
 
 	require_coordinator(&ns);
@@ -223,7 +216,7 @@ nc_copy_noted_rows(void)
 	{
 		const Rows *rows = lfirst(cell);
 
-		if (nc_needs_copies(find_namespace(&rows->ns)))
+		if (nc_needs_copies(nc_namespace_latest(&rows->ns)))
 			send_rows(rows);
 	}
 }
@@ -232,7 +225,7 @@ nc_copy_noted_rows(void)
 static void
 send_namespace(const NameData *name)
 {
-	const NcNamespace *ns = find_namespace(name);
+	const NcNamespace *ns = nc_namespace_latest(name);
 
 	if (ns->settings->problem != NULL || !nc_needs_copies(ns))
 		return;
@@ -248,7 +241,7 @@ lock_namespace(const NameData *name)
 
 	nc_lock_namespace(name, NC_LOCK_POLICY, ExclusiveLock);
 	nc_cache_pin();
-	foreach(cell, find_namespace(name)->sources)
+	foreach(cell, nc_namespace_latest(name)->sources)
 		LockRelationOid(((NcSource *) lfirst(cell))->definition.table,
 						ShareRowExclusiveLock);
 	nc_cache_unpin();
@@ -314,7 +307,7 @@ nc_copy_noted_namespaces(void)
 		NameData name;
 
 		namestrcpy(&name, list_nth(noted_namespaces, namespaces_copied++));
-		ns = find_namespace(&name);
+		ns = nc_namespace_latest(&name);
 		if (ns->is_sharded && ns->problem != NULL)
 			nc_warn(
 				*ns->problem,
@@ -368,7 +361,7 @@ nc_note_all_namespaces(void)
 
 	foreach(cell, sharded_namespaces())
 	{
-		if (!nc_change_needs_copying(find_namespace(lfirst(cell))))
+		if (!nc_change_needs_copying(nc_namespace_latest(lfirst(cell))))
 			continue;
 		require_coordinator(lfirst(cell));
 		nc_note_namespace(lfirst(cell));
@@ -383,7 +376,7 @@ nc_note_mixed_namespaces(void)
 
 	foreach(cell, sharded_namespaces())
 	{
-		const NcNamespace *ns = find_namespace(lfirst(cell));
+		const NcNamespace *ns = nc_namespace_latest(lfirst(cell));
 
 		if (!nc_tables_stay_together(
 				list_concat_copy(ns->sources, ns->left_out)))

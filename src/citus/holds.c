@@ -49,8 +49,7 @@ find_namespace(const text *name)
 {
 	NameData padded = nc_namespace_name(name);
 
-	nc_cache_refresh();
-	return nc_namespace_get(&padded);
+	return nc_namespace_latest(&padded);
 }
 
 static bool

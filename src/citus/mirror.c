@@ -188,8 +188,7 @@ namecheck_shard_mirror(PG_FUNCTION_ARGS)
 	NcNamespace *ns;
 	Datum reply;
 
-	nc_cache_refresh();
-	ns = nc_namespace_get(&name);
+	ns = nc_namespace_latest(&name);
 	nc_require_may_mirror(ns);
 	nc_cache_pin();
 	reply = serve(ns, PG_GETARG_DATUM(1));

@@ -25,8 +25,7 @@
 /* The query that we are sending. */
 typedef struct Sending
 {
-	const char
-		*text; /* its address tells it from a user's with the same words */
+	const char *text; /* only its address tells it from a user's */
 	Oid table;
 } Sending;
 

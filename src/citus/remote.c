@@ -28,19 +28,8 @@
 #include "citus/shards.h"
 #include "policy/scope.h"
 
-#define MAX_PARAMETERS 8
-
 /* For the news of a commit, which comes just after the commit itself. */
 #define MOVE_PAUSE_MICROSECONDS 5000
-
-/* Arguments as SPI takes them. */
-typedef struct Bound
-{
-	Oid types[MAX_PARAMETERS];
-	Datum values[MAX_PARAMETERS];
-	char nulls[MAX_PARAMETERS];
-	int count;
-} Bound;
 
 /* A prepared query, which lasts as long as its table's entry in the cache. */
 typedef struct SavedPlan
@@ -49,18 +38,6 @@ typedef struct SavedPlan
 	SPIPlanPtr plan;
 	MemoryContextCallback on_free;
 } SavedPlan;
-
-static void
-bind_more(Bound *bound, const NcParameter *parameters, int count)
-{
-	Assert(bound->count + count <= MAX_PARAMETERS);
-	for (int i = 0; i < count; i++, bound->count++)
-	{
-		bound->types[bound->count] = parameters[i].type;
-		bound->values[bound->count] = parameters[i].value;
-		bound->nulls[bound->count] = parameters[i].isnull ? 'n' : ' ';
-	}
-}
 
 /* Copies the first row of SPI's result out, and finishes with SPI. */
 static void
@@ -83,9 +60,9 @@ nc_query_row(const char *query, const NcParameter *parameters, int count,
 			 Datum *values, bool *nulls)
 {
 	int level = nc_set_for_now("search_path", "pg_catalog, pg_temp");
-	Bound bound = {0};
+	NcBound bound = {0};
 
-	bind_more(&bound, parameters, count);
+	nc_bind(&bound, parameters, count);
 	SPI_connect();
 	finish_with_row(SPI_execute_with_args(query, count, bound.types,
 										  bound.values, bound.nulls, false, 0),
@@ -137,21 +114,19 @@ nc_spell_call(NcCall call)
 
 /* Appends "WHERE name = $n", by which Citus finds the shard, and binds $n. */
 static void
-append_route(StringInfo query, Bound *bound, const NcSource *source,
+append_route(StringInfo query, NcBound *bound, const NcSource *source,
 			 const text *value)
 {
 	Oid equals =
 		lookup_type_cache(source->column.base_type, TYPECACHE_EQ_OPR)->eq_opr;
-	Form_pg_operator operator=(Form_pg_operator)
-		GETSTRUCT(SearchSysCacheCopy1(OPEROID, ObjectIdGetDatum(equals)));
+	Form_pg_operator row = (Form_pg_operator) GETSTRUCT(
+		SearchSysCacheCopy1(OPEROID, ObjectIdGetDatum(equals)));
 
-	bind_more(bound,
-			  &(NcParameter){PointerGetDatum(value), operator->oprright}, 1);
-	appendStringInfo(
-		query, " WHERE %s OPERATOR(%s.%s) $%d",
-		quote_identifier(NameStr(source->definition.column)),
-		quote_identifier(get_namespace_name(operator->oprnamespace)),
-		NameStr(operator->oprname), bound->count);
+	nc_bind(bound, &(NcParameter){PointerGetDatum(value), row->oprright}, 1);
+	appendStringInfo(query, " WHERE %s OPERATOR(%s.%s) $%d",
+					 quote_identifier(NameStr(source->definition.column)),
+					 quote_identifier(get_namespace_name(row->oprnamespace)),
+					 NameStr(row->oprname), bound->count);
 }
 
 static void
@@ -161,7 +136,7 @@ free_plan(void *arg)
 }
 
 static SPIPlanPtr
-plan_for(NcCitusTable *table, const char *query, Bound *bound)
+plan_for(NcCitusTable *table, const char *query, NcBound *bound)
 {
 	MemoryContext caller;
 	SPIPlanPtr plan;
@@ -215,12 +190,12 @@ nc_call_at_shard(const NcSource *source, const text *value, NcCall call,
 {
 	NcCitusTable *table = nc_table_of(source);
 	StringInfoData query;
-	Bound bound = {0};
+	NcBound bound = {0};
 	bool isnull;
 	int level;
 
 	require_may_route(source);
-	bind_more(&bound, call.arguments, call.count);
+	nc_bind(&bound, call.arguments, call.count);
 	initStringInfo(&query);
 	appendStringInfo(&query, "SELECT %s(",
 					 nc_qualified_function(call.function));
@@ -231,8 +206,9 @@ nc_call_at_shard(const NcSource *source, const text *value, NcCall call,
 		append_route(&query, &bound, source, value);
 	appendStringInfoString(&query, " HAVING true");
 
-	/* Within a query on a shard this is right only in the session's backend. */
 	nc_send_settings();
+
+	/* Within a query on a shard this is right only in the session's backend. */
 	level =
 		nc_serves_another_node() ?
 			NewGUCNestLevel() :

@@ -73,9 +73,7 @@ nc_policy_checksum(const NameData *ns)
 			psprintf("SELECT coalesce(bit_xor(hashtextextended("
 					 "to_json(ROW(%s))::text COLLATE \"C\", 0)), 0) %s%s",
 					 nc_table_columns(table, false), selected_rows(table, true),
-					 table == NC_OPTIONS ? " AND option <> '" NC_COPIED_OPTION
-										   "'" :
-										   ""),
+					 without_mark(table)),
 			&name, 1));
 	}
 	AtEOXact_GUC(true, level);

@@ -377,8 +377,7 @@ nc_description_get(const text *name, bool afresh)
 
 	if (afresh)
 		nc_settings_forget(&padded);
-	nc_cache_refresh();
-	ns = nc_namespace_get(&padded);
+	ns = nc_namespace_latest(&padded);
 	nc_require_may_mirror(ns);
 	if (ns->description == NULL)
 	{

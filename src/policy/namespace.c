@@ -203,6 +203,14 @@ nc_namespace_get(const NameData *name)
 	return members->latest;
 }
 
+/* The same, but it refreshes the cache first. */
+NcNamespace *
+nc_namespace_latest(const NameData *name)
+{
+	nc_cache_refresh();
+	return nc_namespace_get(name);
+}
+
 /* Raises an error if a namespace can give no exact answer. */
 void
 nc_namespace_require_sources(const NcNamespace *ns)

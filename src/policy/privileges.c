@@ -273,8 +273,7 @@ nc_require_may_configure(const text *given, bool setting_owners)
 	NcNamespace *ns;
 	ListCell *cell;
 
-	nc_cache_refresh();
-	ns = nc_namespace_get(&name);
+	ns = nc_namespace_latest(&name);
 	if (ns->settings->problem != NULL)
 		nc_raise(*ns->settings->problem);
 	if (setting_owners && owns_extension())

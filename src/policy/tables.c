@@ -355,33 +355,38 @@ require_only_table(SPIPlanPtr plan, Oid table)
 	}
 }
 
+/* Adds parameters to those that are bound already. */
+void
+nc_bind(NcBound *bound, const NcParameter *parameters, int count)
+{
+	Assert(bound->count + count <= NC_MAX_PARAMETERS);
+	for (int i = 0; i < count; i++, bound->count++)
+	{
+		bound->types[bound->count] = parameters[i].type;
+		bound->values[bound->count] = parameters[i].value;
+		bound->nulls[bound->count] = parameters[i].isnull ? 'n' : ' ';
+	}
+}
+
 /* Runs a statement on the latest rows.  Returns its first value, or 0. */
 static Datum
 execute(Oid table, const char *statement, const NcParameter *parameters,
 		int count)
 {
-	Oid types[MAX_COLUMNS];
-	Datum values[MAX_COLUMNS];
-	char nulls[MAX_COLUMNS];
+	NcBound bound = {0};
 	Datum result = 0;
 	SPIPlanPtr plan;
 	bool isnull;
 
-	Assert(count <= MAX_COLUMNS);
-	for (int i = 0; i < count; i++)
-	{
-		types[i] = parameters[i].type;
-		values[i] = parameters[i].value;
-		nulls[i] = parameters[i].isnull ? 'n' : ' ';
-	}
-
+	nc_bind(&bound, parameters, count);
 	SPI_connect();
-	plan = SPI_prepare(statement, count, types);
+	plan = SPI_prepare(statement, count, bound.types);
 	if (plan == NULL)
 		elog(ERROR, "could not prepare \"%s\"", statement);
 	require_only_table(plan, table);
-	if (SPI_execute_snapshot(plan, values, nulls, GetLatestSnapshot(),
-							 InvalidSnapshot, false, true, 0) < 0)
+	if (SPI_execute_snapshot(plan, bound.values, bound.nulls,
+							 GetLatestSnapshot(), InvalidSnapshot, false, true,
+							 0) < 0)
 		elog(ERROR, "could not execute \"%s\"", statement);
 	if (SPI_tuptable != NULL && SPI_processed > 0)
 		result = heap_getattr(SPI_copytuple(SPI_tuptable->vals[0]), 1,

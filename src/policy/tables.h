@@ -13,6 +13,8 @@
 /* The name of the row trigger that makes one of them a source. */
 #define NC_FILTER_TRIGGER "filter"
 
+#define NC_MAX_PARAMETERS 8
+
 /* The first column of each is the namespace. */
 typedef enum NcTable
 {
@@ -40,6 +42,15 @@ typedef struct NcParameter
 	bool isnull;
 } NcParameter;
 
+/* Parameters as SPI takes them. */
+typedef struct NcBound
+{
+	Oid types[NC_MAX_PARAMETERS];
+	Datum values[NC_MAX_PARAMETERS];
+	char nulls[NC_MAX_PARAMETERS];
+	int count;
+} NcBound;
+
 extern const NcErrorText *nc_table_find(NcTable table, Oid *oid);
 extern bool nc_catalog_is_1_0(void);
 extern Oid nc_table_require(NcTable table);
@@ -60,6 +71,7 @@ extern Datum nc_table_scan_value(const NcTableScan *scan, AttrNumber column,
 extern NcName nc_table_scan_text(const NcTableScan *scan, AttrNumber column);
 extern void nc_table_scan_end(NcTableScan *scan);
 
+extern void nc_bind(NcBound *bound, const NcParameter *parameters, int count);
 extern Datum nc_table_read(NcTable table, const char *query,
 						   const NcParameter *parameters, int count);
 extern void nc_table_write(NcTable table, const char *statement,
