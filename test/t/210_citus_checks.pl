@@ -95,6 +95,12 @@ for my $kind (sort keys %kinds)
 	}
 	everywhere(q{SELECT count(*), bool_and(username_available(s)) FROM username_suggest('taken1') s},
 		'5|t', 'suggestions are available', @which);
+	everywhere(
+		q{BEGIN; SELECT setseed(0.5) \gset
+		  INSERT INTO users SELECT unnest(ARRAY(SELECT username_suggest('taken1')));
+		  SELECT setseed(0.5) \gset
+		  SELECT count(*), bool_and(username_available(s)) FROM username_suggest('taken1') s; ROLLBACK},
+		'5|t', 'and leave out what their own transaction has written', @which);
 
 	$dba->query(q{SELECT namecheck_unwatch('users', 'name')});
 	everywhere($our_triggers, 0, 'unwatching leaves no trigger on any node');
@@ -222,6 +228,14 @@ is($worker->outcome("SELECT namecheck_watch('$shard', 'name', 'other')"), '0A000
 
 $dba->query('DROP EXTENSION namecheck CASCADE');
 everywhere($our_triggers, 0, 'dropping the extension leaves no trigger');
+
+$dba->query(q{CREATE EXTENSION namecheck VERSION '1.0'});
+create_users();
+$dba->query("$watch, namecheck_reserve('{root}'), namecheck_rebuild()");
+answers('under the 1.0 catalog, an ordinary table answers', $dba);
+$dba->query("BEGIN; $unsafe; $distribute; COMMIT; INSERT INTO users VALUES ('newcomer')");
+everywhere(qq{SELECT username_maybe_taken('newcomer'), ($state)}, 't|unavailable', 'a distributed one gives maybes');
+is($dba->outcome($_), '0A000', 'and is refused') for $watch, q{SELECT username_available('free')};
 
 $_->quit for @sessions;
 done_testing();
