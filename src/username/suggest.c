@@ -5,7 +5,7 @@
  * Candidates are the name rearranged, or with a small word or a number added.
  * The numbers are random, so that two people are seldom offered the same name,
  * and they grow longer as tries fail, so that a crowded name needs few more
- * tries than a rare one.
+ * tries than a rare one.  vetting.c says which of them may be offered.
  */
 #include "postgres.h"
 
@@ -17,28 +17,22 @@
 #include "nodes/value.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/formatting.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "policy/lists.h"
 #include "policy/privileges.h"
 #include "policy/row_security.h"
 #include "policy/scope.h"
-#include "policy/verdict.h"
 #include "text/unicode.h"
 #include "username/arguments.h"
 #include "username/normalize.h"
-#include "username/spelling.h"
+#include "username/vetting.h"
 
 #define MAX_SUGGESTIONS 100
 #define MAX_TRIES(count) (60 + 6 * (count))
 #define MAX_STEM_CHARACTERS 64
 #define FAILURES_PER_DIGIT 3
 #define MAX_DIGITS 9
-
-/* Beyond so many ways to put separators, the remaining joints vary as one. */
-#define MAX_VARIANTS 64
 
 PG_FUNCTION_INFO_V1(username_suggest);
 PG_FUNCTION_INFO_V1(username_suggest_bigint);
@@ -55,8 +49,7 @@ static const char *const loaded_numbers[] = {"14", "18",  "69",
 
 typedef struct Suggester
 {
-	NcNamespace *ns;
-	NcQuestion question; /* with no name */
+	NcVetting vetting;
 	NcSpelling spelling;
 	int min_length;
 	int max_length;
@@ -77,138 +70,6 @@ static int
 length_of(const char *name)
 {
 	return nc_count_characters(nc_name_of_string(name));
-}
-
-static NcVerdict
-ask(const Suggester *suggester, const char *name)
-{
-	NcQuestion question = suggester->question;
-
-	CHECK_FOR_INTERRUPTS();
-	question.name = nc_name_of_string(name);
-	question.uncounted = true;
-	return nc_check(&question);
-}
-
-/* Is the name one that nobody may have, as opposed to one that is in use? */
-static bool
-is_forbidden(const Suggester *suggester, const char *name)
-{
-	NcReason reason = ask(suggester, name).reason;
-
-	/* The verdict stops at the length, but "me" gets past that as "me42". */
-	if (reason == NC_TOO_SHORT)
-		return nc_is_listed(suggester->ns, nc_name_of_string(name));
-	return reason == NC_RESERVED || reason == NC_BLOCKED;
-}
-
-static bool
-is_in_use(const Suggester *suggester, const char *name)
-{
-	NcReason reason = ask(suggester, name).reason;
-
-	return reason == NC_TAKEN || reason == NC_HELD || reason == NC_TOO_SIMILAR;
-}
-
-static char *
-join(const List *parts)
-{
-	StringInfoData joined;
-	ListCell *cell;
-
-	initStringInfo(&joined);
-	foreach(cell, parts)
-		appendStringInfoString(&joined, lfirst(cell));
-	return joined.data;
-}
-
-/* "hey_support" and "support1_42" would only be ways round a reservation. */
-static bool
-is_forbidden_stem(const Suggester *suggester, const char *stem)
-{
-	const char *bare = nc_without_number(&suggester->spelling, stem);
-	const char *joined = join(nc_split_parts(&suggester->spelling, bare));
-
-	return is_forbidden(suggester, stem) ||
-		   (strcmp(bare, stem) != 0 && is_forbidden(suggester, bare)) ||
-		   (strcmp(joined, bare) != 0 && is_forbidden(suggester, joined));
-}
-
-/*
- * Is a name in use that has these parts, with any separators between them or
- * none?  Each variant's number has a digit for each joint.
- */
-static bool
-is_variant_in_use(const Suggester *suggester, const List *parts)
-{
-	List *joints = lcons("", list_copy(suggester->spelling.separators));
-	int choices = list_length(joints);
-	int variants = 1;
-	StringInfoData name;
-
-	for (int i = 1; i < list_length(parts) &&
-					(i == 1 || variants * choices <= MAX_VARIANTS);
-		 i++)
-		variants *= choices;
-
-	initStringInfo(&name);
-	for (int variant = 0; variant < variants; variant++)
-	{
-		int place = 1;
-
-		resetStringInfo(&name);
-		appendStringInfoString(&name, linitial(parts));
-		for (int i = 1; i < list_length(parts); i++)
-		{
-			appendStringInfo(
-				&name, "%s%s",
-				(char *) list_nth(joints, variant / place % choices),
-				(char *) list_nth(parts, i));
-			if (place * choices < variants)
-				place *= choices;
-		}
-		if (is_in_use(suggester, name.data))
-			return true;
-	}
-	return false;
-}
-
-/* Is "john.smith" in use, given "johnsmith"?  Tries a split at each place. */
-static bool
-is_in_use_when_split(const Suggester *suggester, const char *joined)
-{
-	NcName rest = nc_name_of_string(joined);
-	NcCharacter character;
-
-	while (nc_next_character(&rest, &character) && rest.length > 0)
-	{
-		if (is_variant_in_use(suggester,
-							  list_make2(pnstrdup(joined, rest.bytes - joined),
-										 pstrdup(rest.bytes))))
-			return true;
-	}
-	return false;
-}
-
-/*
- * Is the name free, and not another's but for separators?  Where we added a
- * word or a number, only the joints that show are worth trying.
- */
-static bool
-is_worth_offering(const Suggester *suggester, const char *name)
-{
-	List *parts;
-
-	if (ask(suggester, name).reason != NC_AVAILABLE)
-		return false;
-	if (suggester->stem[0] == '\0')
-		return true;
-	parts = nc_split_parts(&suggester->spelling, name);
-	if (is_variant_in_use(suggester, parts))
-		return false;
-	return strcmp(join(parts), join(nc_split_parts(&suggester->spelling,
-												   suggester->stem))) != 0 ||
-		   !is_in_use_when_split(suggester, join(parts));
 }
 
 /* A word that is cut short would look like a mistake. */
@@ -263,45 +124,11 @@ add_affixes(Suggester *suggester)
 	}
 }
 
-static bool
-is_named_for_email(const NcSource *source)
-{
-	char *name =
-		get_attname(source->definition.table, source->column.attnum, true);
-
-	if (name == NULL)
-		return false;
-	name = asc_tolower(name, strlen(name));
-	return strstr(name, "email") != NULL || strstr(name, "e_mail") != NULL ||
-		   strcmp(name, "mail") == 0;
-}
-
-/* Does the namespace hold e-mail addresses, going by a column or this name? */
-static bool
-holds_addresses(const Suggester *suggester, const char *name, bool is_address)
-{
-	const NcRules *rules = suggester->ns->settings->rules;
-	NcVerdict verdict;
-	ListCell *cell;
-
-	if (rules != NULL && nc_rules_classify(rules, '@') == NC_FOREIGN)
-		return false;
-	foreach(cell, suggester->ns->sources)
-	{
-		if (is_named_for_email(lfirst(cell)))
-			return true;
-	}
-	if (!is_address)
-		return false;
-	verdict = ask(suggester, name);
-	return verdict.reason == NC_AVAILABLE || verdict.layer != NC_BY_RULES;
-}
-
 /* Chooses the stem, and the candidates that need no number. */
 static void
 prepare(Suggester *suggester, NcName typed)
 {
-	const NcRules *rules = suggester->ns->settings->rules;
+	const NcRules *rules = suggester->vetting.ns->settings->rules;
 	char *at_sign;
 	char *name;
 
@@ -313,7 +140,7 @@ prepare(Suggester *suggester, NcName typed)
 	at_sign = name[0] != '@' ? strchr(name, '@') : NULL;
 
 	/* Any address but the one that was typed is somebody else's. */
-	if (holds_addresses(suggester, name, at_sign != NULL))
+	if (nc_is_for_addresses(&suggester->vetting, name, at_sign != NULL))
 	{
 		if (at_sign != NULL && at_sign[1] != '\0')
 			suggester->worded = list_make1(name);
@@ -328,7 +155,7 @@ prepare(Suggester *suggester, NcName typed)
 	name =
 		nc_shorten(&suggester->spelling, nc_respell(&suggester->spelling, name),
 				   Min(suggester->max_length, MAX_STEM_CHARACTERS));
-	if (name[0] == '\0' || is_forbidden_stem(suggester, name))
+	if (name[0] == '\0' || nc_is_forbidden_stem(&suggester->vetting, name))
 		return;
 
 	suggester->stem = name;
@@ -406,7 +233,7 @@ with_number(const Suggester *suggester, bool apart)
 	separator = apart ? spelling->separator : "";
 	stem = nc_shorten(spelling, suggester->stem, room - length_of(separator));
 	if (strcmp(stem, suggester->stem) != 0 &&
-		is_forbidden_stem(suggester, stem))
+		nc_is_forbidden_stem(&suggester->vetting, stem))
 		return NULL;
 	return psprintf("%s%s%s", stem, separator, number);
 }
@@ -454,7 +281,8 @@ suggest(Suggester *suggester, int count, ReturnSetInfo *result)
 		bool isnull = false;
 		Datum value;
 
-		if (name == NULL || !is_worth_offering(suggester, name))
+		if (name == NULL ||
+			!nc_is_worth_offering(&suggester->vetting, suggester->stem, name))
 		{
 			suggester->failures++;
 			continue;
@@ -488,13 +316,12 @@ return_suggestions(FunctionCallInfo fcinfo, int64 count)
 						  nc_scope_argument(ns, question.scope));
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-	suggester = (Suggester){.ns = ns,
-							.question = question,
+	suggester = (Suggester){.vetting = {ns, question, &suggester.spelling},
+							.spelling.separator = "",
 							.min_length = ns->settings->rules != NULL ?
 											  ns->settings->rules->min_length :
 											  1,
 							.max_length = nc_namespace_max_length(ns),
-							.spelling.separator = "",
 							.stem = ""};
 	nc_cache_pin();
 	prepare(&suggester, NC_GETARG_NAME(0));
