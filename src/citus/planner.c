@@ -53,19 +53,28 @@ nc_execute_routed(SPIPlanPtr plan, Oid table, Datum *values, const char *nulls)
 	return status;
 }
 
+/* Does it give just one row, computed without any of its tables' rows? */
+static bool
+ignores_its_tables(const Query *query)
+{
+	const Const *having = (const Const *) query->havingQual;
+
+	return having != NULL && IsA(having, Const) && !having->constisnull &&
+		   DatumGetBool(having->constvalue) && !query->hasAggs &&
+		   !query->hasWindowFuncs && !query->hasTargetSRFs &&
+		   query->groupClause == NIL && query->groupingSets == NIL &&
+		   query->limitCount == NULL && query->limitOffset == NULL &&
+		   query->cteList == NIL && query->rtable != NIL;
+}
+
 /* Is it "SELECT namecheck_shard_...(...) FROM ... HAVING true"? */
 static bool
 is_routed_call(const Query *query)
 {
-	const Const *having = (const Const *) query->havingQual;
 	const FuncExpr *call;
 	const char *name;
 
-	if (having == NULL || !IsA(having, Const) || having->constisnull ||
-		!DatumGetBool(having->constvalue) || query->hasAggs ||
-		query->groupClause != NIL || query->groupingSets != NIL ||
-		query->cteList != NIL || query->rtable == NIL ||
-		list_length(query->targetList) != 1)
+	if (!ignores_its_tables(query) || list_length(query->targetList) != 1)
 		return false;
 
 	call =

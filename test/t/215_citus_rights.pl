@@ -36,6 +36,14 @@ is($stranger->outcome("SELECT namecheck_$_"), 42501, "a stranger may not call $_
 is($stranger->query('SELECT count(*) FROM namecheck_shard_status()'), 0, 'nor see a shard');
 is($app->outcome(q{SELECT namecheck_shard_mirror('default', 'nonsense')}), '0A000', 'a malformed request is refused');
 
+# The planner drops the table from a routed call, and must leave these alone.
+my %result_of = (
+	q{('{a}', 'default', '{}') FROM pg_class HAVING true LIMIT 0} => '',
+	q{('{a}', 'default', '{}') FROM pg_class HAVING true OFFSET 1} => '',
+	q{('{a}', max('default') OVER (), '{}') FROM pg_class HAVING true} => '\x01',
+	q{(ARRAY[unnest('{a, b}'::text[])], 'default', '{}') FROM pg_class HAVING true} => "\\x01\n\\x01");
+is($app->outcome("SELECT namecheck_shard_maybe$_"), $result_of{$_}, "planned as usual: $_") for sort keys %result_of;
+
 $owner->query(q{SELECT username_hold('carol', 'rightful')});
 $app->query(q{SELECT namecheck_copy_hold('carol', 'thief', '1 hour', 'default', '{}') FROM users WHERE name = 'carol' HAVING true});
 is(rolled_back($app, q{SET LOCAL namecheck.holder = 'thief'; INSERT INTO users VALUES ('carol')}),
