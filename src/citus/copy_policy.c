@@ -233,18 +233,25 @@ send_namespace(const NameData *name)
 		send_rows(&(Rows){table, *name});
 }
 
+/* Locks a namespace's tables on this node, but not their shards. */
+void
+nc_lock_tables_of(const NameData *ns, LOCKMODE mode)
+{
+	ListCell *cell;
+
+	nc_cache_pin();
+	foreach(cell, nc_namespace_latest(ns)->sources)
+		LockRelationOid(((NcSource *) lfirst(cell))->definition.table, mode);
+	nc_cache_unpin();
+}
+
 /* Keeps out changes of the policy, and of holds; see holds.c. */
 static void
 lock_namespace(const NameData *name)
 {
-	ListCell *cell;
-
 	nc_lock_namespace(name, NC_LOCK_POLICY, ExclusiveLock);
-	nc_cache_pin();
-	foreach(cell, nc_namespace_latest(name)->sources)
-		LockRelationOid(((NcSource *) lfirst(cell))->definition.table,
-						ShareRowExclusiveLock);
-	nc_cache_unpin();
+	nc_lock_tables_of(name, ShareRowExclusiveLock);
+	nc_lock_namespace(name, NC_LOCK_COPYING, ExclusiveLock);
 }
 
 /* Notes a namespace whose tables have changed. */

@@ -8,6 +8,7 @@
 #include "policy/namespace.h"
 
 extern void nc_copy_policy_install_hooks(void);
+extern void nc_lock_tables_of(const NameData *ns, LOCKMODE mode);
 
 /* Some rows have changed. */
 extern void nc_lock_policy_for_change(const NameData *ns);

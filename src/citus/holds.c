@@ -11,7 +11,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -61,25 +60,30 @@ is_on_every_node(const NcNamespace *ns)
 
 /*
  * Keeps a change of holds apart from the copying of a whole namespace, which
- * would miss it.  That is done on the coordinator, when a node is added or with
- * the tables locked against writers.  So there we take a writer's locks.
+ * would miss it.  The coordinator does that when a node is added, or with the
+ * tables locked against writers.
+ *
+ * The node that was asked takes a writer's locks, and the others lock no table.
+ * DDL locks it on one node after another, and so would be in a deadlock with
+ * us.  For a worker's change, the coordinator has an advisory lock instead.
  */
 void
 nc_citus_lock_for_holds(const text *name)
 {
-	ListCell *cell;
+	NameData padded = nc_namespace_name(name);
+	bool on_coordinator;
 
-	if (!nc_citus_is_installed() || nc_citus_local_group() != NC_COORDINATOR)
+	if (!nc_citus_is_installed())
 		return;
+	on_coordinator = nc_citus_local_group() == NC_COORDINATOR;
 
-	/* Before any lock, so that a stranger holds up nobody. */
-	nc_namespace_for_holding(name);
-	nc_cache_pin();
-	foreach(cell, find_namespace(name)->sources)
-		LockRelationOid(((NcSource *) lfirst(cell))->definition.table,
-						RowExclusiveLock);
-	nc_cache_unpin();
-	if (nc_needs_copies(find_namespace(name)))
+	/* The rights come before any lock, so that a stranger holds up nobody. */
+	if (!nc_needs_copies(nc_namespace_for_holding(name)) ||
+		!nc_citus_is_repeating())
+		nc_lock_tables_of(&padded, RowExclusiveLock);
+	else if (on_coordinator)
+		nc_lock_namespace(&padded, NC_LOCK_COPYING, ShareLock);
+	if (on_coordinator && nc_needs_copies(find_namespace(name)))
 		nc_citus_lock_nodes();
 }
 
