@@ -59,8 +59,8 @@ static int has_changes;	  /* of those, how many this backend can see */
 static const char *sent[SETTINGS]; /* NULL until one is sent */
 static bool sent_is_doubtful;
 static bool has_written;
-static bool has_changed_here;
-static Oid first_sender; /* of a change */
+static SubTransactionId changed_here_in; /* the first change's, if any */
+static Oid first_sender;				 /* of a change */
 
 static void
 at_transaction_event(XactEvent event, void *arg)
@@ -69,7 +69,8 @@ at_transaction_event(XactEvent event, void *arg)
 		event != XACT_EVENT_PREPARE)
 		return;
 	memset(sent, 0, sizeof(sent));
-	sent_is_doubtful = has_written = has_changed_here = false;
+	sent_is_doubtful = has_written = false;
+	changed_here_in = InvalidSubTransactionId;
 	first_sender = InvalidOid;
 }
 
@@ -79,6 +80,8 @@ at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 						SubTransactionId parent, void *arg)
 {
 	sent_is_doubtful = true;
+	if (event == SUBXACT_EVENT_ABORT_SUB && changed_here_in >= subtransaction)
+		changed_here_in = InvalidSubTransactionId;
 }
 
 /* Anyone can set these, and gains nothing by it. */
@@ -133,7 +136,9 @@ value_of(Setting setting)
 	if (setting == DISTRIBUTING)
 		return is_distributing ? "on" : "off";
 	if (has_changes == 0)
-		return has_changed_here ? psprintf("%d", ONLY_HERE) : "0";
+		return changed_here_in != InvalidSubTransactionId ?
+				   psprintf("%d", ONLY_HERE) :
+				   "0";
 	return has_changes == 1 ? "1" : "2";
 }
 
@@ -222,11 +227,19 @@ nc_note_changes_sent(Oid user)
 	set_until_commit("citus.max_adaptive_executor_pool_size", "1");
 }
 
-/* The same for a change that stays here, where Citus may connect to itself. */
+/* Has this transaction changed a policy or a hold on the other nodes? */
+bool
+nc_has_sent_changes(void)
+{
+	return has_changes > 0;
+}
+
+/* Notes a change that stays here, where Citus may connect to itself. */
 void
 nc_note_change_here(void)
 {
-	has_changed_here = true;
+	if (changed_here_in == InvalidSubTransactionId)
+		changed_here_in = GetCurrentSubTransactionId();
 }
 
 /* Says so if this is such a second connection all the same, or returns NULL. */

@@ -19,6 +19,7 @@ extern void nc_send_settings(void);
 extern bool nc_sender_enforces(void);
 
 extern void nc_note_changes_sent(Oid user);
+extern bool nc_has_sent_changes(void);
 extern void nc_note_change_here(void);
 extern const NcErrorText *nc_unseen_changes(void);
 extern void nc_note_write(void);

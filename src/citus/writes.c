@@ -1,6 +1,8 @@
 /*
  * writes.c
- *		Hearing of each write, to tell the other nodes our settings first.
+ *		Hearing of each write, so that the shards' triggers know what we do.
+ *
+ * They need our settings, and to see our uncommitted holds and policy.
  */
 #include "postgres.h"
 
@@ -9,6 +11,7 @@
 #include "executor/executor.h"
 #include "executor/spi.h"
 #include "tcop/utility.h"
+#include "utils/guc.h"
 
 #include "catalog/subtransaction.h"
 #include "citus/metadata.h"
@@ -16,7 +19,39 @@
 #include "citus/writes.h"
 
 static ExecutorStart_hook_type previous_start_hook;
+static ExecutorRun_hook_type previous_run_hook;
 static ProcessUtility_hook_type previous_utility_hook;
+
+static bool
+is_watched_citus_table(Oid table)
+{
+	return nc_triggers_on(table) != NIL && nc_is_citus_table(table);
+}
+
+static bool
+writes_rows(const QueryDesc *query)
+{
+	return (query->operation != CMD_SELECT ||
+			query->plannedstmt->hasModifyingCTE) &&
+		   !IsInParallelMode();
+}
+
+/* Returns a watched Citus table that a statement names, or InvalidOid. */
+static Oid
+watched_table_in(const QueryDesc *query)
+{
+	ListCell *cell;
+
+	foreach(cell, query->plannedstmt->rtable)
+	{
+		const RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->rtekind == RTE_RELATION &&
+			is_watched_citus_table(entry->relid))
+			return entry->relid;
+	}
+	return InvalidOid;
+}
 
 /* Any query in a subtransaction makes Citus begin one on the other nodes. */
 static void
@@ -29,11 +64,11 @@ query_nothing(void *table)
 	SPI_finish();
 }
 
-/* Sends our settings ahead of a write that names a watched Citus table. */
+/* Sends our settings ahead of a write, if it names a watched Citus table. */
 static void
 before_write(Oid table)
 {
-	if (nc_triggers_on(table) == NIL || !nc_is_citus_table(table))
+	if (!OidIsValid(table))
 		return;
 
 	/* Citus would send a lone statement with no BEGIN, and so with none. */
@@ -45,23 +80,53 @@ before_write(Oid table)
 static void
 start_executor(QueryDesc *query, int flags)
 {
-	const PlannedStmt *plan = query->plannedstmt;
-	ListCell *cell;
-
-	if ((query->operation != CMD_SELECT || plan->hasModifyingCTE) &&
-		(flags & EXEC_FLAG_EXPLAIN_ONLY) == 0 && !IsInParallelMode())
+	if (writes_rows(query) && (flags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
 	{
 		nc_note_write();
-		foreach(cell, plan->rtable)
-		{
-			const RangeTblEntry *entry = lfirst(cell);
-
-			if (entry->rtekind == RTE_RELATION && nc_settings_need_sending())
-				before_write(entry->relid);
-		}
+		if (nc_settings_need_sending())
+			before_write(watched_table_in(query));
 	}
 	(previous_start_hook ? previous_start_hook : standard_ExecutorStart)(query,
 																		 flags);
+}
+
+/*
+ * Keeps a write on the connections that have our changes, until the result is
+ * given to AtEOXact_GUC().  For COPY, and so for INSERT ... SELECT, Citus would
+ * open one that has touched no other shard, whatever its pool's size.
+ */
+static int
+keep_to_one_connection(void)
+{
+	return nc_set_for_now("citus.multi_shard_modify_mode", "sequential");
+}
+
+static void
+run_executor(QueryDesc *query, ScanDirection direction,
+			 uint64 count NC_EXECUTE_ONCE(bool once))
+{
+	int level = 0;
+
+	if (nc_has_sent_changes() && writes_rows(query) &&
+		OidIsValid(watched_table_in(query)))
+		level = keep_to_one_connection();
+	(previous_run_hook ? previous_run_hook : standard_ExecutorRun)(
+		query, direction, count NC_EXECUTE_ONCE(once));
+	if (level > 0)
+		AtEOXact_GUC(true, level);
+}
+
+/* Returns the watched Citus table that a COPY fills, or InvalidOid. */
+static Oid
+watched_table_filled_by(const Node *tree)
+{
+	Oid table = IsA(tree, CopyStmt) && ((const CopyStmt *) tree)->is_from ?
+					RangeVarGetRelid(((const CopyStmt *) tree)->relation,
+									 NoLock, true) :
+					InvalidOid;
+
+	return OidIsValid(table) && is_watched_citus_table(table) ? table :
+																InvalidOid;
 }
 
 static void
@@ -71,17 +136,20 @@ process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 				QueryCompletion *completion)
 {
 	Node *tree = statement->utilityStmt;
+	int level = 0;
 
 	if (!IsA(tree, ExplainStmt) && GetCommandLogLevel(tree) != LOGSTMT_ALL)
 		nc_note_write();
-	if (IsA(tree, CopyStmt) && ((CopyStmt *) tree)->is_from &&
-		nc_settings_need_sending())
-		before_write(
-			RangeVarGetRelid(((CopyStmt *) tree)->relation, NoLock, true));
+	if (nc_settings_need_sending())
+		before_write(watched_table_filled_by(tree));
+	if (nc_has_sent_changes() && OidIsValid(watched_table_filled_by(tree)))
+		level = keep_to_one_connection();
 
 	(previous_utility_hook ? previous_utility_hook : standard_ProcessUtility)(
 		statement, query, read_only_tree, context, parameters, environment,
 		destination, completion);
+	if (level > 0)
+		AtEOXact_GUC(true, level);
 }
 
 void
@@ -89,6 +157,8 @@ nc_citus_install_write_hooks(void)
 {
 	previous_start_hook = ExecutorStart_hook;
 	ExecutorStart_hook = start_executor;
+	previous_run_hook = ExecutorRun_hook;
+	ExecutorRun_hook = run_executor;
 	previous_utility_hook = ProcessUtility_hook;
 	ProcessUtility_hook = process_utility;
 }
