@@ -20,7 +20,6 @@
 #include "citus/events.h"
 #include "citus/metadata.h"
 #include "citus/settings.h"
-#include "citus/triggers.h"
 #include "policy/tables.h"
 
 typedef enum Purpose
@@ -177,19 +176,12 @@ process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 				QueryEnvironment *environment, DestReceiver *destination,
 				QueryCompletion *completion)
 {
-	Node *tree = statement->utilityStmt;
-	DropStmt *drop = IsA(tree, DropStmt) &&
-							 ((DropStmt *) tree)->removeType == OBJECT_TRIGGER ?
-						 (DropStmt *) copyObject(tree) :
-						 NULL;
-	bool may_change_owners = changes_owners(tree);
+	bool may_change_owners = changes_owners(statement->utilityStmt);
 
 	(previous_utility_hook ? previous_utility_hook : standard_ProcessUtility)(
 		statement, query, read_only_tree, context, parameters, environment,
 		destination, completion);
 
-	if (drop != NULL)
-		nc_after_drop_trigger(drop);
 	if (may_change_owners)
 		nc_note_mixed_namespaces();
 }

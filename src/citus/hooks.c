@@ -78,5 +78,6 @@ nc_citus_install_hooks(void)
 	nc_copy_policy_install_hooks();
 	nc_citus_install_planner_hook();
 	nc_citus_install_event_hooks();
+	nc_citus_install_trigger_hook();
 	nc_citus_install_write_hooks();
 }

@@ -3,7 +3,8 @@
  *		Creating and dropping our triggers on a Citus table and its shards.
  *
  * Citus passes on only DDL that it sees as SQL.  It then also gives the
- * triggers to each shard that it makes later, once that has its rows.
+ * triggers to each shard that it makes later, once that has its rows.  A
+ * restore sends the same DDL, so one hook clears the way for both.
  */
 #include "postgres.h"
 
@@ -13,32 +14,28 @@
 #include "catalog/pg_trigger.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
+#include "parser/parse_func.h"
+#include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/syscache.h"
 
 #include "admin/source_triggers.h"
+#include "citus/metadata.h"
 #include "citus/remote.h"
 #include "citus/settings.h"
 #include "citus/triggers.h"
 
-/*
- * Citus calls triggers unsafe because one may query other shards, which ours do
- * not.  With one connection to each node, the rest of the transaction sees all.
- */
+static ProcessUtility_hook_type previous_utility_hook;
+
 static void
 run_ddl(const char *command)
 {
-	int level = nc_set_for_now("citus.enable_unsafe_triggers", "on");
-
-	nc_set_for_now("citus.multi_shard_modify_mode", "sequential");
-	nc_note_write();
 	SPI_connect();
 	if (SPI_execute(command, false, 0) != SPI_OK_UTILITY)
 		elog(ERROR, "could not execute \"%s\"", command);
 	SPI_finish();
-	AtEOXact_GUC(true, level);
 }
 
 /* Each node would run a partition key's functions with the caller's rights. */
@@ -95,19 +92,90 @@ nc_citus_drop_trigger(const NcTrigger *trigger)
 					 nc_relation_name(trigger->table)));
 }
 
+/* Finds the table whose trigger a statement drops, or returns InvalidOid. */
+static Oid
+table_losing_trigger(const Node *tree, const char **trigger)
+{
+	const DropStmt *drop = (const DropStmt *) tree;
+	List *names;
+
+	if (!IsA(tree, DropStmt) || drop->removeType != OBJECT_TRIGGER)
+		return InvalidOid;
+	names = list_copy(linitial(drop->objects));
+	*trigger = strVal(llast(names));
+	return RangeVarGetRelid(makeRangeVarFromNameList(list_delete_last(names)),
+							NoLock, true);
+}
+
+/* The same for a trigger that it sets to ENABLE ALWAYS, as ours must be. */
+static Oid
+table_enabling_trigger(const Node *tree, const char **trigger)
+{
+	const AlterTableStmt *alter = (const AlterTableStmt *) tree;
+	const AlterTableCmd *command =
+		IsA(tree, AlterTableStmt) && list_length(alter->cmds) == 1 ?
+			linitial(alter->cmds) :
+			NULL;
+
+	if (command == NULL || command->subtype != AT_EnableAlwaysTrig)
+		return InvalidOid;
+	*trigger = command->name;
+	return RangeVarGetRelid(alter->relation, NoLock, true);
+}
+
+/* Does a statement create, enable or drop one of ours on a Citus table? */
+static bool
+is_about_our_trigger(const Node *tree)
+{
+	const CreateTrigStmt *create = (const CreateTrigStmt *) tree;
+	const NcTrigger *trigger;
+	const char *name;
+	Oid table;
+
+	if (IsA(tree, CreateTrigStmt))
+		return nc_is_citus_table(
+				   RangeVarGetRelid(create->relation, NoLock, true)) &&
+			   OidIsValid(nc_trigger_function()) &&
+			   LookupFuncName(create->funcname, 0, NULL, true) ==
+				   nc_trigger_function();
+
+	table = table_losing_trigger(tree, &name);
+	if (!OidIsValid(table))
+		table = table_enabling_trigger(tree, &name);
+	trigger = OidIsValid(table) && nc_is_citus_table(table) ?
+				  nc_trigger_named(table, name) :
+				  NULL;
+	return trigger != NULL && trigger->function == nc_trigger_function();
+}
+
+/*
+ * Leaves a statement with only its own part of the query's text.  Citus sends
+ * all the text to each shard, and pg_restore has two statements in it.
+ */
+static PlannedStmt *
+with_own_text(const PlannedStmt *statement, const char **query)
+{
+	PlannedStmt *alone = palloc(sizeof(PlannedStmt));
+
+	*alone = *statement;
+	if (statement->stmt_location > 0)
+		*query += statement->stmt_location;
+	if (statement->stmt_location >= 0 && statement->stmt_len > 0)
+		*query = pnstrdup(*query, statement->stmt_len);
+	alone->stmt_location = alone->stmt_len = 0;
+	return alone;
+}
+
 /*
  * Drops a shard's TRUNCATE trigger after its row trigger.  Citus copies both to
  * a new shard, but drops only the row trigger there.
  */
-void
-nc_after_drop_trigger(const DropStmt *drop)
+static void
+after_dropping_trigger(Oid table)
 {
-	List *names = list_copy(linitial(drop->objects));
-	Oid table = RangeVarGetRelid(
-		makeRangeVarFromNameList(list_delete_last(names)), NoLock, true);
 	ListCell *cell;
 
-	foreach(cell, OidIsValid(table) ? nc_definitions_on(table) : NIL)
+	foreach(cell, nc_definitions_on(table))
 	{
 		const NcDefinition *definition = lfirst(cell);
 
@@ -115,4 +183,44 @@ nc_after_drop_trigger(const DropStmt *drop)
 			object_ownercheck(RelationRelationId, table, GetUserId()))
 			nc_source_uninstall(definition);
 	}
+}
+
+/*
+ * Has Citus accept our triggers.  It calls any unsafe because one may query
+ * other shards, which ours do not.  With one connection to each node, the rest
+ * of the transaction sees them all.
+ */
+static void
+process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo parameters,
+				QueryEnvironment *environment, DestReceiver *destination,
+				QueryCompletion *completion)
+{
+	const char *name;
+	Oid dropping_from = table_losing_trigger(statement->utilityStmt, &name);
+	int level = 0;
+
+	if (context != PROCESS_UTILITY_SUBCOMMAND &&
+		is_about_our_trigger(statement->utilityStmt))
+	{
+		level = nc_set_for_now("citus.enable_unsafe_triggers", "on");
+		nc_set_for_now("citus.multi_shard_modify_mode", "sequential");
+		statement = with_own_text(statement, &query);
+	}
+
+	(previous_utility_hook ? previous_utility_hook : standard_ProcessUtility)(
+		statement, query, read_only_tree, context, parameters, environment,
+		destination, completion);
+
+	if (level > 0)
+		AtEOXact_GUC(true, level);
+	if (OidIsValid(dropping_from))
+		after_dropping_trigger(dropping_from);
+}
+
+void
+nc_citus_install_trigger_hook(void)
+{
+	previous_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = process_utility;
 }

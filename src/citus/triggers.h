@@ -5,13 +5,11 @@
 #ifndef NC_CITUS_TRIGGERS_H
 #define NC_CITUS_TRIGGERS_H
 
-#include "nodes/parsenodes.h"
-
 #include "catalog/definition.h"
 
 extern void nc_citus_create_trigger(const NcDefinition *definition,
 									const char *name, bool row);
 extern void nc_citus_drop_trigger(const NcTrigger *trigger);
-extern void nc_after_drop_trigger(const DropStmt *drop);
+extern void nc_citus_install_trigger_hook(void);
 
 #endif
