@@ -61,6 +61,15 @@ problem_of_hashed(const NcSource *source)
 				table_name(source), NameStr(source->definition.column)),
 			"Keep the names in a table of their own that is distributed by name, and watch that.");
 
+	/* Once it has a constraint, Citus sends a query for a name to no shard. */
+	if (get_atttype(source->definition.table, source->column.attnum) !=
+		source->column.base_type)
+		return unsupported(
+			psprintf(
+				"table %s is distributed by a column whose type is a domain",
+				table_name(source)),
+			"Give the column the domain's base type and a CHECK constraint, before you distribute the table.");
+
 	foreach(cell, source->chosen)
 	{
 		const NcKey *key = lfirst(cell);
