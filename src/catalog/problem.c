@@ -15,6 +15,15 @@
 #include "catalog/commands.h"
 #include "catalog/problem.h"
 
+/* Offers a command to paste, unless it would be run on a single shard. */
+static const char *
+offer(const NcDefinition *definition, const char *lead, const char *command)
+{
+	if (definition->shard != 0)
+		return "Do that on the coordinator, for the table that this shard is part of.";
+	return psprintf("%s: %s;", lead, command);
+}
+
 static const char *
 watch_again(const NcDefinition *definition)
 {
@@ -41,8 +50,9 @@ unwatch(const NcDefinition *definition, const char *otherwise)
 {
 	if (!OidIsValid(definition->trigger))
 		return psprintf("%s.", otherwise);
-	return psprintf("%s, or stop watching the column. Run: SELECT %s;",
-					otherwise, nc_unwatch_call(definition));
+	return psprintf("%s, or stop watching the column. %s", otherwise,
+					offer(definition, "Run",
+						  psprintf("SELECT %s", nc_unwatch_call(definition))));
 }
 
 static const char *
@@ -58,6 +68,7 @@ static const char *
 cure_missing_index(const NcDefinition *definition)
 {
 	const char *index = NameStr(definition->index);
+	const char *command;
 
 	/* Not a unique one, since two namespaces can reserve the same name. */
 	if (nc_definition_is_our_own(definition))
@@ -65,14 +76,17 @@ cure_missing_index(const NcDefinition *definition)
 						quote_identifier(index),
 						nc_relation_name(definition->table),
 						NameStr(definition->column));
+	command = psprintf("CREATE UNIQUE INDEX %s%s%sON %s (%s)",
+					   get_rel_relkind(definition->table) == RELKIND_RELATION ?
+						   "CONCURRENTLY " :
+						   "",
+					   index[0] != '\0' ? quote_identifier(index) : "",
+					   index[0] != '\0' ? " " : "",
+					   nc_relation_name(definition->table),
+					   quote_identifier(NameStr(definition->column)));
 	return psprintf(
-		"Create one, or pass another kind of index to namecheck_watch() as index_name. Run: CREATE UNIQUE INDEX %s%s%sON %s (%s);",
-		get_rel_relkind(definition->table) == RELKIND_RELATION ?
-			"CONCURRENTLY " :
-			"",
-		index[0] != '\0' ? quote_identifier(index) : "",
-		index[0] != '\0' ? " " : "", nc_relation_name(definition->table),
-		quote_identifier(NameStr(definition->column)));
+		"Create one, or pass another kind of index to namecheck_watch() as index_name. %s",
+		offer(definition, "Run", command));
 }
 
 /* Says what is wrong with a source, and what to do about it. */
@@ -144,8 +158,9 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 					"%s has no valid index on its skeleton, which the option \"lookalikes\" needs",
 					column),
 				psprintf(
-					"Turn the option off, or create the index. This gives the command: SELECT %s;",
-					nc_watch_call(definition))};
+					"Turn the option off, or create the index. %s",
+					offer(definition, "This gives the command",
+						  psprintf("SELECT %s", nc_watch_call(definition))))};
 		case NC_NO_TRIGGER:
 			return (NcErrorText){
 				not_ready,
@@ -200,8 +215,9 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 					"table %s is unlogged, so a standby does not have its rows",
 					relation),
 				psprintf(
-					"Send checks to the primary, or make the table logged there. Run: ALTER TABLE %s SET LOGGED;",
-					relation)};
+					"Send checks to the primary, or make the table logged there. %s",
+					offer(definition, "Run",
+						  psprintf("ALTER TABLE %s SET LOGGED", relation)))};
 		case NC_UNTESTED_STANDBY:
 			return (NcErrorText){
 				ERRCODE_FEATURE_NOT_SUPPORTED,
