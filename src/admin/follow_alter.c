@@ -33,6 +33,7 @@
 
 #include "admin/follow_alter.h"
 #include "catalog/commands.h"
+#include "policy/namespace.h"
 #include "watch/schedule.h"
 
 #define MAX_FORMER_NAMES 4
@@ -215,6 +216,28 @@ is_heap_underneath(Oid access_method)
 			   GetHeapamTableAmRoutine();
 }
 
+/* Warns if a table's new owner takes it out of one of its namespaces. */
+static void
+warn_of_new_owner(Oid table, Oid old_owner, Oid new_owner)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_definitions_on(table))
+	{
+		const NcDefinition *definition = lfirst(cell);
+		const NcOptions *options;
+
+		if (definition->shard != 0 || definition->of_skeletons ||
+			nc_definition_is_our_own(definition))
+			continue;
+		nc_cache_refresh();
+		options = &nc_settings_get(&definition->ns)->options;
+		if (nc_options_admit_owner(options, old_owner) &&
+			!nc_options_admit_owner(options, new_owner))
+			nc_warn_of_table_left_out(definition);
+	}
+}
+
 void
 nc_relation_was_altered(Oid relation)
 {
@@ -238,5 +261,7 @@ nc_relation_was_altered(Oid relation)
 				 altered->relam != old->relam &&
 				 !is_heap_underneath(altered->relam))
 			disable_row_triggers(relation);
+		else if (altered->relowner != old->relowner)
+			warn_of_new_owner(relation, old->relowner, altered->relowner);
 	}
 }

@@ -27,7 +27,7 @@ nc_namespace_to_maintain(FunctionCallInfo fcinfo)
 	name = nc_namespace_name(PG_GETARG_TEXT_PP(0));
 	ns = nc_namespace_latest(&name);
 	if (ns->sources == NIL)
-		nc_raise(nc_explain_empty_namespace(NameStr(name)));
+		nc_raise(nc_explain_empty_namespace(ns));
 	foreach(cell, ns->sources)
 		nc_require_owner(((NcSource *) lfirst(cell))->definition.table);
 	return ns;
@@ -101,6 +101,8 @@ namecheck_verify(PG_FUNCTION_ARGS)
 	int64 missing = 0;
 	ListCell *cell;
 
+	foreach(cell, ns->left_out)
+		nc_warn_of_table_left_out(&((NcSource *) lfirst(cell))->definition);
 	if (ns->is_sharded)
 		PG_RETURN_INT64(nc_cluster->maintain(fcinfo, true));
 

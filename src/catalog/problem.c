@@ -232,15 +232,6 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 	elog(ERROR, "unexpected problem kind %d", (int) problem.kind);
 }
 
-NcErrorText
-nc_explain_empty_namespace(const char *ns)
-{
-	return (NcErrorText){
-		ERRCODE_UNDEFINED_OBJECT,
-		psprintf("no column is watched in namespace \"%s\"", ns),
-		"Call namecheck_watch() on the column that holds the names."};
-}
-
 /* Allocates the words, for functions that return NULL when all is well. */
 const NcErrorText *
 nc_error_text(int sqlstate, const char *cause, const char *cure)

@@ -56,7 +56,6 @@ typedef struct NcErrorText
 
 extern NcErrorText nc_explain_problem(const NcDefinition *definition,
 									  NcProblem problem);
-extern NcErrorText nc_explain_empty_namespace(const char *ns);
 extern const NcErrorText *nc_error_text(int sqlstate, const char *cause,
 										const char *cure);
 NC_NORETURN extern void nc_raise(NcErrorText text);

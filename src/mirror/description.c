@@ -325,8 +325,7 @@ describe(NcNamespace *ns)
 	else if (ns->is_sharded && nc_shmem == NULL)
 		result.unsupported = "namecheck is not preloaded on this node";
 	else if (ns->sources == NIL)
-		result.unsupported =
-			nc_explain_empty_namespace(NameStr(ns->name)).cause;
+		result.unsupported = nc_explain_empty_namespace(ns).cause;
 	else if ((result.unsupported = add_sources(&draft, ns)) == NULL)
 		result.unsupported = add_lists(&draft, ns->settings);
 	if (result.unsupported != NULL)

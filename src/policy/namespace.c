@@ -211,6 +211,31 @@ nc_namespace_latest(const NameData *name)
 	return nc_namespace_get(name);
 }
 
+/* Says that the option "owners" keeps a watched table out of its namespace. */
+void
+nc_warn_of_table_left_out(const NcDefinition *definition)
+{
+	nc_warn(nc_explain_problem(definition, (NcProblem){NC_OWNER_NOT_LISTED}),
+			"Checks do not ask that table, and can call its names available.");
+}
+
+/* Says why a namespace has no source. */
+NcErrorText
+nc_explain_empty_namespace(const NcNamespace *ns)
+{
+	if (ns->left_out != NIL)
+		return (NcErrorText){
+			ERRCODE_UNDEFINED_OBJECT,
+			psprintf(
+				"the option \"owners\" of namespace \"%s\" lists the owner of none of its watched tables",
+				NameStr(ns->name)),
+			"Set the option again with namecheck_set_option(), or give the tables to a role that it lists."};
+	return (NcErrorText){
+		ERRCODE_UNDEFINED_OBJECT,
+		psprintf("no column is watched in namespace \"%s\"", NameStr(ns->name)),
+		"Call namecheck_watch() on the column that holds the names."};
+}
+
 /* Raises an error if a namespace can give no exact answer. */
 void
 nc_namespace_require_sources(const NcNamespace *ns)
@@ -218,7 +243,7 @@ nc_namespace_require_sources(const NcNamespace *ns)
 	if (ns->problem != NULL)
 		nc_raise(*ns->problem);
 	if (ns->sources == NIL)
-		nc_raise(nc_explain_empty_namespace(NameStr(ns->name)));
+		nc_raise(nc_explain_empty_namespace(ns));
 }
 
 /* Returns a namespace's rules or NULL, or an error if we cannot tell. */

@@ -38,6 +38,8 @@ typedef struct NcNamespace
 extern NameData nc_namespace_name(const text *ns);
 extern NcNamespace *nc_namespace_get(const NameData *name);
 extern NcNamespace *nc_namespace_latest(const NameData *name);
+extern void nc_warn_of_table_left_out(const NcDefinition *definition);
+extern NcErrorText nc_explain_empty_namespace(const NcNamespace *ns);
 extern void nc_namespace_require_sources(const NcNamespace *ns);
 extern const NcRules *nc_namespace_require_rules(const NameData *name);
 extern int nc_namespace_max_length(const NcNamespace *ns);

@@ -58,7 +58,7 @@ warn_of_no_answer(const NcNamespace *ns)
 	static TimestampTz last_statement;
 
 	if (ns->problem == NULL && is_first_warning(&ns->name))
-		nc_warn(nc_explain_empty_namespace(NameStr(ns->name)), ALL_MAYBE);
+		nc_warn(nc_explain_empty_namespace(ns), ALL_MAYBE);
 	if (ns->problem != NULL &&
 		last_statement != GetCurrentStatementStartTimestamp())
 	{

@@ -311,7 +311,7 @@ return_suggestions(FunctionCallInfo fcinfo, int64 count)
 	if (ns->problem != NULL)
 		nc_raise(*ns->problem);
 	if (ns->sources == NIL)
-		nc_raise(nc_explain_empty_namespace(NameStr(ns->name)));
+		nc_raise(nc_explain_empty_namespace(ns));
 	nc_row_security_apply(ns->policies, NULL,
 						  nc_scope_argument(ns, question.scope));
 

@@ -98,6 +98,7 @@ sub is_left_out
 						  namecheck_unreserve('{x}'), namecheck_rebuild(), namecheck_verify()}),
 		'||||1|0',
 		"$label: it does not keep the owner from her namespace");
+	like($alice->messages, phrase('WARNING', 'bobs', 'can call its names available'), "$label: verifying warns of it");
 	is($bob->outcome(q{BEGIN; SELECT namecheck_reserve('{*}'); ROLLBACK}), 42501, "$label: nor let its own owner in");
 	return;
 }
@@ -119,7 +120,20 @@ is_left_out('a table whose owner has left the group');
 $dba->query('ALTER TABLE bobs OWNER TO alice');
 is($dba->query(q{SELECT username_maybe_taken('bobs'), username_available('bobs')}), 't|f', 'so does a new owner');
 $dba->query('ALTER TABLE bobs OWNER TO bob');
+like($dba->messages, phrase('WARNING', 'bobs', 'does not list its owner'), 'giving a table away warns');
 is_left_out('a table that was given away');
+
+$dba->query('BEGIN; ALTER TABLE users OWNER TO team; ALTER TABLE bobs OWNER TO app; ROLLBACK');
+is($dba->messages, '', 'a change of owner that leaves out no more is silent');
+set_owners($installer, q{'alice'});
+$dba->query('BEGIN; ALTER TABLE users OWNER TO team; ROLLBACK');
+like($dba->messages, phrase('does not list its owner'), 'it goes by the latest option');
+set_owners($installer, q{'alice, team'});
+$dba->query('BEGIN; REASSIGN OWNED BY alice TO bob');
+is(join(' ', sort $dba->messages =~ /WARNING:.*public[.](\w+)/gx), 'teams users', 'REASSIGN OWNED warns once of each table');
+like($dba->error(q{SELECT username_available('taken')}), phrase('42704', 'owners', 'none of its watched tables'),
+	'with every table left out, checks say why');
+$dba->query('ROLLBACK');
 
 $bob->query(
 	q{SELECT namecheck_unwatch('bobs', 'name');
