@@ -9,7 +9,9 @@ UPDATE users SET name = 'late' WHERE name = 'early';
 
 CALL fails('22023', $$SELECT namecheck_set_option('cool_down', '1 day')$$);
 CALL fails('22023', $$SELECT namecheck_set_option('cooldown', 'soon')$$);
-CALL fails('22023', $$SELECT namecheck_set_option('cooldown', '0')$$);
+CALL fails('22023', $$SELECT namecheck_set_option('cooldown', '0 days')$$);
+CALL fails('22023', $$SELECT namecheck_set_option('cooldown', '30')$$);
+CALL fails('22023', $$SELECT namecheck_set_option('cooldown', ' 1.5 ')$$);
 CALL fails('22023', $$SELECT namecheck_set_option('cooldown', '-1 day')$$);
 CALL fails('22023', $$SELECT namecheck_set_option('cooldown', '101 years')$$);
 SELECT namecheck_set_option('cooldown', '30 days'), namecheck_rebuild();

@@ -34,6 +34,12 @@ UPDATE users SET name = 'Admin' WHERE name = 'admin';
 DELETE FROM users WHERE name = 'Admin';
 SELECT verdict('users', 'admin', holder => 'g');
 
+-- It is trimmed, as a reservation is.
+BEGIN;
+SELECT namecheck_grant(E' brand\r\n', 'padded');
+SELECT verdict('users', 'brand') AS anyone, verdict('users', 'brand', holder => 'padded') AS holder;
+ROLLBACK;
+
 -- One with a wildcard stays, and keeps nothing from others.
 SELECT namecheck_grant('SYS_*', 's'), namecheck_grant('bot*', 's');
 CALL as_holder('s', $$INSERT INTO users (name) VALUES ('sys_1'), ('Sys_2')$$);

@@ -26,6 +26,10 @@ SELECT pattern, t.*
 FROM unnest(ARRAY['a', '^a$', 'a|b', 'a|ab', 'a+?', '(?i)a', '***:(?i)a', '(?n)^a$', '(?w)a$', '(?x) a b # two',
                   '(?xt)a', '(.)\1', '.', '(?:a|b)']) pattern, try(pattern) t;
 
+-- As people save it: with a file's line ending, or between JavaScript's slashes.
+SELECT t.* FROM unnest(ARRAY[E'^[ab]$\n', E'^[ab]$\r\n']) pattern, try(pattern) t;
+SELECT t.* FROM unnest(ARRAY['/^[ab]$/', '/a/i', '/a|b']) pattern, try(pattern) t;
+
 -- It comes after the rules and before the reservations.
 SELECT namecheck_set_option('pattern', '[a-z]+'), namecheck_set_rules(), namecheck_reserve('{root,r00t}');
 SELECT name, reason FROM unnest('{1,r00t,root,bob}'::text[]) name, username_check(name);

@@ -16,6 +16,7 @@
 #include "policy/changes.h"
 #include "policy/privileges.h"
 #include "policy/tables.h"
+#include "text/pattern.h"
 
 #define SET_RULES                                                              \
 	"INSERT INTO %1$s VALUES ($1, $2, $3, $4, $5)"                             \
@@ -99,6 +100,22 @@ parse_option(const char *option, const char *value)
 	return parsed;
 }
 
+/* Warns of a pattern that is written as in JavaScript, such as /^[a-z]+$/i. */
+static void
+warn_of_slashes(const char *pattern)
+{
+	const char *last = strrchr(pattern, '/');
+
+	if (pattern[0] == '/' && last > pattern &&
+		last[1 + strspn(last + 1, "gimsuvxy")] == '\0')
+		ereport(
+			WARNING,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("the pattern matches only names that begin with a slash"),
+			 errhint(
+				 "Leave out the slashes around it. To ignore case, begin it with (?i).")));
+}
+
 /* Warns of each watched table that the option "owners" now keeps out. */
 static void
 warn_of_tables_left_out(const text *ns)
@@ -107,9 +124,7 @@ warn_of_tables_left_out(const text *ns)
 	ListCell *cell;
 
 	foreach(cell, nc_namespace_latest(&name)->left_out)
-		nc_warn(nc_explain_problem(&((NcSource *) lfirst(cell))->definition,
-								   (NcProblem){NC_OWNER_NOT_LISTED}),
-				"Checks no longer ask that table.");
+		nc_warn_of_table_left_out(&((NcSource *) lfirst(cell))->definition);
 }
 
 /* Keeps writers out of a namespace's tables, so none goes by the old option. */
@@ -183,6 +198,8 @@ namecheck_set_option(PG_FUNCTION_ARGS)
 		follow_options(PG_GETARG_TEXT_PP(2), parsed.exclusive ||
 												 parsed.cooldown != NULL ||
 												 parsed.lookalikes);
+	if (parsed.pattern != NULL)
+		warn_of_slashes(nc_pattern_source(parsed.pattern));
 	if (is_owners)
 		warn_of_tables_left_out(PG_GETARG_TEXT_PP(2));
 	PG_RETURN_VOID();

@@ -15,6 +15,7 @@
 #include "policy/privileges.h"
 #include "policy/scope.h"
 #include "text/case.h"
+#include "text/characters.h"
 #include "text/wildcard.h"
 #include "watch/taken.h"
 
@@ -26,7 +27,7 @@ PG_FUNCTION_INFO_V1(namecheck_grant);
 static NcName
 name_argument(FunctionCallInfo fcinfo)
 {
-	NcName name = nc_name_of_text(PG_GETARG_TEXT_PP(0));
+	NcName name = nc_trim(nc_name_of_text(PG_GETARG_TEXT_PP(0)));
 
 	if (name.length == 0 || name.length > MAX_GRANT_BYTES)
 		ereport(

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "common/string.h"
 #include "lib/stringinfo.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -64,6 +65,10 @@ parse_cooldown(NcOptions *options, const char *value)
 	MemoryContext caller = CurrentMemoryContext;
 	Interval limit = {.month = MAX_COOLDOWN_YEARS * MONTHS_PER_YEAR};
 
+	/* It would read a bare number as seconds, which nobody means here. */
+	if (value[strspn(value, "0123456789.+ \t\r\n")] == '\0')
+		return false;
+
 	PG_TRY();
 	{
 		options->cooldown = DatumGetIntervalP(DirectFunctionCall3(
@@ -85,10 +90,14 @@ parse_cooldown(NcOptions *options, const char *value)
 	return options->cooldown != NULL;
 }
 
+/* One that was read from a file ends in a line break, which no name has. */
 static bool
 parse_pattern(NcOptions *options, const char *value)
 {
-	options->pattern = nc_pattern_compile(value, &options->why_invalid);
+	char *source = pstrdup(value);
+
+	pg_strip_crlf(source);
+	options->pattern = nc_pattern_compile(source, &options->why_invalid);
 	return options->pattern != NULL;
 }
 
@@ -102,7 +111,7 @@ static const struct
 	 "Give role names with commas between, and double quotes around any that has capitals or spaces."},
 	{NC_EXCLUSIVE_OPTION, parse_exclusive, "Give on or off."},
 	{NC_COOLDOWN_OPTION, parse_cooldown,
-	 "Give an interval above zero and up to " CppAsString2(
+	 "Give an interval with its unit, above zero and up to " CppAsString2(
 		 MAX_COOLDOWN_YEARS) " years, such as '30 days', or null for none."},
 	{NC_LOOKALIKES_OPTION, parse_lookalikes, "Give on or off."},
 	{"pattern", parse_pattern,
