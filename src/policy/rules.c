@@ -348,9 +348,14 @@ nc_rules_lookalike(const NcRules *rules, pg_wchar code)
 static pg_noinline NcVerdict
 bad_character(const NcRules *rules, NcCharacter character)
 {
+	pg_wchar resembles = nc_rules_lookalike(rules, character.code);
+	int digit = nc_code_digit_value(character.code);
+
+	/* Whoever types a Persian 5 means the number, and not an "o". */
+	if (digit >= 0 && nc_code_digit_value(resembles) != digit)
+		resembles = 0;
 	return (NcVerdict){NC_BAD_CHARACTER, NC_BY_RULES, .character = character,
-					   .resembles = nc_rules_lookalike(rules, character.code),
-					   .allowed = rules->allowed};
+					   .resembles = resembles, .allowed = rules->allowed};
 }
 
 /*

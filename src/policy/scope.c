@@ -219,6 +219,15 @@ value_text(JsonbValue *value, Oid type, const char *column)
 	}
 }
 
+/* Names the column, when its type's input function has refused a value. */
+static void
+hint_at_column(void *column)
+{
+	if (ERRCODE_TO_CATEGORY(geterrcode()) == ERRCODE_DATA_EXCEPTION)
+		errhint("Give scope column \"%s\" a value of its type, or null.",
+				(const char *) column);
+}
+
 /*
  * Converts a JSON value to a column's type.  For a domain that is its base
  * type, so that none of the table owner's code runs.
@@ -230,15 +239,22 @@ convert(JsonbValue *value, const NcKeyInput *input, bool *isnull)
 	Oid type;
 	Oid function;
 	Oid parameter;
+	ErrorContextCallback on_error = {error_context_stack, hint_at_column,
+									 (void *) NameStr(input->name)};
+	char *text;
+	Datum result;
 
 	*isnull = value->type == jbvNull;
 	if (*isnull)
 		return 0;
 	type = getBaseTypeAndTypmod(input->type, &typmod);
 	getTypeInputInfo(type, &function, &parameter);
-	return OidInputFunctionCall(function,
-								value_text(value, type, NameStr(input->name)),
-								parameter, typmod);
+	text = value_text(value, type, NameStr(input->name));
+
+	error_context_stack = &on_error;
+	result = OidInputFunctionCall(function, text, parameter, typmod);
+	error_context_stack = on_error.previous;
+	return result;
 }
 
 /* The part of nc_scope_inputs() that is not inline. */
