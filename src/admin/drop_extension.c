@@ -17,16 +17,13 @@
 #include "catalog/pg_namespace.h"
 #include "miscadmin.h"
 #include "nodes/parsenodes.h"
-#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
 #include "admin/drop_extension.h"
+#include "catalog/lock_all.h"
 #include "catalog/triggers.h"
 #include "policy/tables.h"
-
-/* After so many rounds we leave it to the server, lest writers starve us. */
-#define MAX_ROUNDS 100
 
 /* Does DROP name the extension or its schema, and may the user drop that? */
 static bool
@@ -109,41 +106,6 @@ tables_to_lock(void)
 	return tables;
 }
 
-/*
- * Locks all the tables without waiting, and returns InvalidOid.  If one is in
- * use, it locks none, and returns that one.
- */
-static Oid
-try_to_lock_all(List *tables)
-{
-	for (int i = 0; i < list_length(tables); i++)
-	{
-		Oid table = list_nth_oid(tables, i);
-
-		if (ConditionalLockRelationOid(table, AccessExclusiveLock))
-			continue;
-		while (i-- > 0)
-			UnlockRelationOid(list_nth_oid(tables, i), AccessExclusiveLock);
-		return table;
-	}
-	return InvalidOid;
-}
-
-static void
-lock_all(List *tables)
-{
-	Oid wanted = try_to_lock_all(tables);
-
-	for (int round = 0; OidIsValid(wanted) && round < MAX_ROUNDS; round++)
-	{
-		Oid held = wanted;
-
-		LockRelationOid(held, AccessExclusiveLock);
-		wanted = try_to_lock_all(tables);
-		UnlockRelationOid(held, AccessExclusiveLock);
-	}
-}
-
 /* Takes the locks, if this statement is about to drop the extension. */
 void
 nc_before_utility_statement(Node *statement)
@@ -161,5 +123,5 @@ nc_before_utility_statement(Node *statement)
 	if (IsA(statement, DropStmt) ?
 			drop_takes((DropStmt *) statement, extension) :
 			drop_owned_takes((DropOwnedStmt *) statement, extension))
-		lock_all(tables_to_lock());
+		nc_lock_all(tables_to_lock(), AccessExclusiveLock);
 }
