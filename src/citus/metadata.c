@@ -12,8 +12,10 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_namespace.h"
+#include "miscadmin.h"
 #include "nodes/primnodes.h"
 #include "storage/lmgr.h"
+#include "storage/procarray.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -22,6 +24,9 @@
 
 #include "catalog/cache.h"
 #include "citus/metadata.h"
+
+/* How many milliseconds a DROP has to show itself; see await_move(). */
+#define LOOKS_FOR_DROP 200
 
 /* A scan of one of the catalogs. */
 typedef struct Scan
@@ -237,6 +242,41 @@ nc_shard_share(uint64 shard)
 	return 0;
 }
 
+static bool
+is_being_dropped(Oid table)
+{
+	SnapshotData dirty;
+	bool dropped = false;
+	Scan scan;
+
+	InitDirtySnapshot(dirty);
+	scan = begin(for_table(table), &dirty);
+	while (next(&scan))
+		dropped = TransactionIdIsValid(dirty.xmax);
+	return dropped;
+}
+
+/*
+ * Waits for a transaction that is changing a shard's placement, unless it is
+ * dropping the table.  That one goes on to wait for whoever asked us, in a
+ * deadlock that Citus would not see.  It deletes the table's row just after the
+ * placements.
+ */
+static void
+await_move(uint64 shard, TransactionId mover)
+{
+	Oid table = nc_shard_owner_table(shard);
+
+	for (int i = 0; i < LOOKS_FOR_DROP && TransactionIdIsInProgress(mover); i++)
+	{
+		if (is_being_dropped(table))
+			return;
+		pg_usleep(1000);
+		CHECK_FOR_INTERRUPTS();
+	}
+	XactLockTableWait(mover, NULL, NULL, XLTW_None);
+}
+
 /*
  * Is a shard on this group's node, with no move or split about to commit?
  * Promise 1 rests on this.
@@ -245,7 +285,7 @@ nc_shard_share(uint64 shard)
  * while.  It commits on one node after another, so writes may reach the new
  * shard while our snapshot still has the old.  But by then every node has at
  * least an uncommitted change to the placement, which a dirty scan sees.  With
- * "wait", we then return only after that transaction has ended.
+ * "wait", we then return only after the move has ended.
  */
 bool
 nc_shard_is_settled_on(uint64 shard, int32 group, bool wait)
@@ -266,7 +306,7 @@ nc_shard_is_settled_on(uint64 shard, int32 group, bool wait)
 		found |= DatumGetInt32(field(&scan, "groupid")) == group;
 	}
 	if (wait && TransactionIdIsValid(pending))
-		XactLockTableWait(pending, NULL, NULL, XLTW_None);
+		await_move(shard, pending);
 	return found && !TransactionIdIsValid(pending);
 }
 
