@@ -226,10 +226,10 @@ COMMENT ON FUNCTION namecheck_mirror_poll(bytea, text) IS
 
 CREATE FUNCTION namecheck_shard_check(
     name text, namespace text, scope jsonb, current_name text, holder text,
-    hold_for interval)
+    hold_until bigint)
     RETURNS bytea
     AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 100;
-COMMENT ON FUNCTION namecheck_shard_check(text, text, jsonb, text, text, interval)
+COMMENT ON FUNCTION namecheck_shard_check(text, text, jsonb, text, text, bigint)
     IS 'for other nodes: checks or holds a name whose shard is here';
 
 CREATE FUNCTION namecheck_shard_maybe(names text[], namespace text, scope jsonb)
@@ -266,10 +266,10 @@ COMMENT ON FUNCTION namecheck_shard_status() IS
     'the rows of namecheck_status for the shards that are on this node';
 
 CREATE FUNCTION namecheck_copy_hold(
-    name text, holder text, duration interval, namespace text, scope jsonb)
+    name text, holder text, hold_until bigint, namespace text, scope jsonb)
     RETURNS void
     AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE COST 1000;
-COMMENT ON FUNCTION namecheck_copy_hold(text, text, interval, text, jsonb) IS
+COMMENT ON FUNCTION namecheck_copy_hold(text, text, bigint, text, jsonb) IS
     'for other nodes: stores a hold that was settled there';
 
 CREATE FUNCTION namecheck_lock_holds(namespace text) RETURNS void

@@ -227,7 +227,7 @@ namecheck_watch(PG_FUNCTION_ARGS)
 	nc_watch_install(&definition, &options);
 	nc_mend_own_triggers();
 	if (nc_cluster != NULL)
-		nc_cluster->copy_namespace(&definition.ns);
+		nc_cluster->after_watch(&definition);
 
 	if (!key->unique)
 		ereport(

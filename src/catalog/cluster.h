@@ -65,7 +65,7 @@ typedef struct NcCluster
 	void (*create_trigger)(const struct NcDefinition *definition,
 						   const char *name, bool row);
 	void (*drop_trigger)(const NcTrigger *trigger);
-	void (*copy_namespace)(const NameData *ns);
+	void (*after_watch)(const struct NcDefinition *definition);
 	void (*lock_policy)(const NameData *ns);
 	void (*note_row)(Relation own_table, HeapTuple row);
 	void (*copy_rows)(void);

@@ -10,6 +10,7 @@
 #include "catalog/pg_type.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
+#include "utils/timestamp.h"
 
 #include "citus/check.h"
 #include "citus/layout.h"
@@ -23,7 +24,30 @@
 #include "username/check.h"
 #include "username/hold.h"
 
+/* In place of a hold's end, for a plain check. */
+#define NO_HOLD DT_NOBEGIN
+
 PG_FUNCTION_INFO_V1(namecheck_shard_check);
+
+/*
+ * Unpacks the end of a hold, by the sender's clock, which may be ahead of ours.
+ * It comes as a number, since Citus would write a time in the session's style.
+ */
+TimestampTz
+nc_expiry_argument(FunctionCallInfo fcinfo, int argument)
+{
+	TimestampTz until = PG_GETARG_INT64(argument);
+
+	if (until <= 0 ||
+		until > GetCurrentTimestamp() + (NC_MAX_HOLD_DAYS + 1) * USECS_PER_DAY)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("a hold cannot end at that time"),
+			 errhint(
+				 "Call username_hold(), and see that the nodes' clocks agree.")));
+	return until;
+}
 
 /* Makes a text argument, or a null.  A huge name is cut to what shows that. */
 NcParameter
@@ -68,7 +92,7 @@ prefer_taken(NcNamespace here, const NcQuestion *question, NcVerdict *verdict)
 /* Decides with this node's shards.  False if they are not here after all. */
 static bool
 decide_here(NcNamespace *ns, int place, const NcQuestion *question,
-			const Interval *hold_for, NcVerdict *verdict)
+			TimestampTz hold_until, NcVerdict *verdict)
 {
 	NcNamespace *here = nc_namespace_at(ns, place, true);
 
@@ -76,12 +100,12 @@ decide_here(NcNamespace *ns, int place, const NcQuestion *question,
 		return false;
 	if (verdict->reason == NC_HELD)
 		return prefer_taken(*here, question, verdict);
-	if (verdict->reason != NC_AVAILABLE || hold_for == NULL)
+	if (verdict->reason != NC_AVAILABLE || hold_until == NO_HOLD)
 		return true;
 
 	/* Waiting in turn could be a deadlock with a request on another node. */
 	nc_note_change_here();
-	nc_take_hold(nc_claims_of_question(here, question), hold_for,
+	nc_take_hold(nc_claims_of_question(here, question), hold_until,
 				 !nc_is_on_workers(nc_table_of(nc_routing_source(ns))),
 				 verdict);
 	return true;
@@ -89,7 +113,7 @@ decide_here(NcNamespace *ns, int place, const NcQuestion *question,
 
 static bool
 decide_elsewhere(const NcSource *source, const text *value,
-				 const NcQuestion *question, const Interval *hold_for,
+				 const NcQuestion *question, TimestampTz hold_until,
 				 NcVerdict *verdict)
 {
 	NcName session = nc_name_of_string(nc_holder_setting);
@@ -99,7 +123,7 @@ decide_elsewhere(const NcSource *source, const text *value,
 		{question->scope, JSONBOID},
 		nc_name_parameter(question->current_name),
 		nc_name_parameter(question->secret ? question->secret : &session),
-		{PointerGetDatum(hold_for), INTERVALOID, hold_for == NULL}};
+		{Int64GetDatum(hold_until), INT8OID, hold_until == NO_HOLD}};
 	Datum bytes;
 
 	if (!nc_call_at_shard(
@@ -112,12 +136,12 @@ decide_elsewhere(const NcSource *source, const text *value,
 }
 
 /*
- * Has a name checked, and unless "hold_for" is NULL, held on the deciding node.
+ * Has a name checked, and held until that time on the deciding node.
  * False means "start again".  The cache must be pinned.
  */
 bool
 nc_citus_decide(NcNamespace *ns, const NcQuestion *question,
-				const Interval *hold_for, NcVerdict *verdict)
+				TimestampTz hold_until, NcVerdict *verdict)
 {
 	NcSource *source = nc_routing_source(ns);
 	const NcCitusTable *table = nc_table_of(source);
@@ -128,8 +152,8 @@ nc_citus_decide(NcNamespace *ns, const NcQuestion *question,
 	value = nc_routed_value(source, question->name);
 	place = nc_place_of_value(source, value);
 	if (table->shards[place].is_here && nc_may_read_shards_directly() ?
-			decide_here(ns, place, question, hold_for, verdict) :
-			decide_elsewhere(source, value, question, hold_for, verdict))
+			decide_here(ns, place, question, hold_until, verdict) :
+			decide_elsewhere(source, value, question, hold_until, verdict))
 		return true;
 	nc_await_move(source, place);
 	return false;
@@ -138,7 +162,7 @@ nc_citus_decide(NcNamespace *ns, const NcQuestion *question,
 bool
 nc_citus_judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)
 {
-	return nc_citus_decide(ns, question, NULL, verdict);
+	return nc_citus_decide(ns, question, NO_HOLD, verdict);
 }
 
 /*
@@ -148,8 +172,8 @@ nc_citus_judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)
 Datum
 namecheck_shard_check(PG_FUNCTION_ARGS)
 {
-	const Interval *hold_for =
-		PG_ARGISNULL(5) ? NULL : nc_duration_argument(fcinfo, 5);
+	TimestampTz hold_until =
+		PG_ARGISNULL(5) ? NO_HOLD : nc_expiry_argument(fcinfo, 5);
 	NcQuestion question;
 	NcVerdict verdict;
 	NcNamespace *ns;
@@ -159,21 +183,22 @@ namecheck_shard_check(PG_FUNCTION_ARGS)
 
 	if (!nc_question_arguments(fcinfo, &question) || PG_ARGISNULL(4))
 		PG_RETURN_NULL();
-	secret = hold_for ? nc_secret_argument(fcinfo, 4) : NC_GETARG_NAME(4);
+	secret = hold_until != NO_HOLD ? nc_secret_argument(fcinfo, 4) :
+									 NC_GETARG_NAME(4);
 	question.secret = &secret;
-	if (hold_for != NULL)
+	if (hold_until != NO_HOLD)
 		PreventCommandIfReadOnly("username_hold()");
 
 	ns = nc_namespace_for_check(question.ns);
 	nc_require_can_answer(ns);
-	if (hold_for != NULL)
+	if (hold_until != NO_HOLD)
 		nc_require_may_write(ns);
 
 	source = nc_routing_source(ns);
 	nc_cache_pin();
 	decided = decide_here(
 		ns, nc_place_of_value(source, nc_routed_value(source, question.name)),
-		&question, hold_for, &verdict);
+		&question, hold_until, &verdict);
 	nc_cache_unpin();
 	if (!decided)
 	{

@@ -11,7 +11,8 @@
 extern bool nc_citus_judge(NcNamespace *ns, const NcQuestion *question,
 						   NcVerdict *verdict);
 extern bool nc_citus_decide(NcNamespace *ns, const NcQuestion *question,
-							const Interval *hold_for, NcVerdict *verdict);
+							TimestampTz hold_until, NcVerdict *verdict);
+extern TimestampTz nc_expiry_argument(FunctionCallInfo fcinfo, int argument);
 extern NcParameter nc_name_parameter(const NcName *name);
 
 #endif

@@ -15,7 +15,6 @@
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/pg_type.h"
-#include "storage/lmgr.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -233,24 +232,14 @@ send_namespace(const NameData *name)
 		send_rows(&(Rows){table, *name});
 }
 
-/* Locks a namespace's tables on this node, but not their shards. */
-void
-nc_lock_tables_of(const NameData *ns, LOCKMODE mode)
-{
-	ListCell *cell;
-
-	nc_cache_pin();
-	foreach(cell, nc_namespace_latest(ns)->sources)
-		LockRelationOid(((NcSource *) lfirst(cell))->definition.table, mode);
-	nc_cache_unpin();
-}
-
-/* Keeps out changes of the policy, and of holds; see holds.c. */
+/*
+ * Keeps out changes of the policy, and of holds; see holds.c.  It locks no
+ * table, since a writer that has one may be waiting for our caller.
+ */
 static void
 lock_namespace(const NameData *name)
 {
 	nc_lock_namespace(name, NC_LOCK_POLICY, ExclusiveLock);
-	nc_lock_tables_of(name, ShareRowExclusiveLock);
 	nc_lock_namespace(name, NC_LOCK_COPYING, ExclusiveLock);
 }
 
@@ -325,10 +314,24 @@ nc_copy_noted_namespaces(void)
 	}
 }
 
+/*
+ * Copies a table's namespace, even if the watch has changed nothing.  The table
+ * is locked on every node first, as by any DDL.  Otherwise a worker's hold
+ * could have it while waiting for the copy, and the migration's next step wait
+ * for that.
+ */
 void
-nc_copy_namespace(const NameData *ns)
+nc_copy_after_watch(const NcDefinition *definition)
 {
-	nc_note_namespace(ns);
+	if (nc_citus_local_group() == NC_COORDINATOR &&
+		nc_needs_copies(nc_namespace_latest(&definition->ns)))
+	{
+		nc_lock_namespace(&definition->ns, NC_LOCK_POLICY, ExclusiveLock);
+		nc_run_utility(
+			psprintf("LOCK TABLE ONLY %s IN SHARE ROW EXCLUSIVE MODE",
+					 nc_relation_name(definition->table)));
+	}
+	nc_note_namespace(&definition->ns);
 	nc_copy_noted_namespaces();
 }
 

@@ -8,7 +8,6 @@
 #include "policy/namespace.h"
 
 extern void nc_copy_policy_install_hooks(void);
-extern void nc_lock_tables_of(const NameData *ns, LOCKMODE mode);
 
 /* Some rows have changed. */
 extern void nc_lock_policy_for_change(const NameData *ns);
@@ -22,7 +21,7 @@ extern void nc_note_namespace(const NameData *ns);
 extern void nc_note_all_namespaces(void);
 extern void nc_note_mixed_namespaces(void);
 extern void nc_copy_noted_namespaces(void);
-extern void nc_copy_namespace(const NameData *ns);
+extern void nc_copy_after_watch(const NcDefinition *definition);
 
 /* The nodes have. */
 extern void nc_copy_all_namespaces(void);

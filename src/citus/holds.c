@@ -15,6 +15,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/lock_all.h"
 #include "catalog/subtransaction.h"
 #include "citus/check.h"
 #include "citus/copy_policy.h"
@@ -22,6 +23,7 @@
 #include "citus/layout.h"
 #include "citus/locks.h"
 #include "citus/remote.h"
+#include "citus/settings.h"
 #include "citus/shards.h"
 #include "policy/holder.h"
 #include "policy/privileges.h"
@@ -39,7 +41,8 @@ PG_FUNCTION_INFO_V1(namecheck_lock_holds);
 typedef struct Request
 {
 	const NcQuestion *question;
-	const Interval *duration;
+	TimestampTz
+		until; /* the same on every node, so that the copies are equal */
 	NcVerdict verdict;
 } Request;
 
@@ -58,32 +61,44 @@ is_on_every_node(const NcNamespace *ns)
 		   nc_table_of(nc_routing_source(ns))->kind == NC_CITUS_REFERENCE;
 }
 
+static void
+lock_tables(const text *name)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach(cell, find_namespace(name)->sources)
+		tables =
+			lappend_oid(tables, ((NcSource *) lfirst(cell))->definition.table);
+	nc_lock_all(tables, RowExclusiveLock);
+}
+
 /*
  * Keeps a change of holds apart from the copying of a whole namespace, which
- * would miss it.  The coordinator does that when a node is added, or with the
- * tables locked against writers.
+ * would miss it.  The coordinator does that under an advisory lock, or with the
+ * nodes locked.
  *
- * The node that was asked takes a writer's locks, and the others lock no table.
- * DDL locks it on one node after another, and so would be in a deadlock with
- * us.  For a worker's change, the coordinator has an advisory lock instead.
+ * The node that was asked first takes a writer's locks, so that DDL waits for
+ * us, or we for it, before either has anything else.  The others lock no table:
+ * DDL locks it on one node after another, and would be in a deadlock with us.
  */
 void
 nc_citus_lock_for_holds(const text *name)
 {
 	NameData padded = nc_namespace_name(name);
-	bool on_coordinator;
 
 	if (!nc_citus_is_installed())
 		return;
-	on_coordinator = nc_citus_local_group() == NC_COORDINATOR;
 
-	/* The rights come before any lock, so that a stranger holds up nobody. */
-	if (!nc_needs_copies(nc_namespace_for_holding(name)) ||
-		!nc_citus_is_repeating())
-		nc_lock_tables_of(&padded, RowExclusiveLock);
-	else if (on_coordinator)
-		nc_lock_namespace(&padded, NC_LOCK_COPYING, ShareLock);
-	if (on_coordinator && nc_needs_copies(find_namespace(name)))
+	/* Before any lock, so that a stranger holds up nobody. */
+	nc_namespace_for_holding(name);
+	if (!nc_citus_is_repeating())
+		lock_tables(name);
+	if (nc_citus_local_group() != NC_COORDINATOR)
+		return;
+
+	nc_lock_namespace(&padded, NC_LOCK_COPYING, ShareLock);
+	if (nc_needs_copies(find_namespace(name)))
 		nc_citus_lock_nodes();
 }
 
@@ -147,7 +162,8 @@ call_on_all_others(NcCall call)
 bool
 nc_citus_is_repeating(void)
 {
-	return strcmp(GetConfigOption("citus.enable_metadata_sync", false, false),
+	return nc_serves_another_node() &&
+		   strcmp(GetConfigOption("citus.enable_metadata_sync", false, false),
 				  "off") == 0;
 }
 
@@ -207,8 +223,7 @@ has_settled(NcNamespace *ns, const NcQuestion *question)
 
 /* Stores a hold in place of the holder's earlier ones.  Pin the cache. */
 static void
-store_copy(NcNamespace *ns, const NcQuestion *question,
-		   const Interval *duration)
+store_copy(NcNamespace *ns, const NcQuestion *question, TimestampTz until)
 {
 	NcClaims claims;
 
@@ -216,9 +231,8 @@ store_copy(NcNamespace *ns, const NcQuestion *question,
 		return;
 
 	claims = nc_claims_of_question(ns, question);
-	nc_claims_drop(
-		&claims, &claims.claimant.holder, NC_HOLD,
-		nc_claims_store(&claims, NC_HOLD, nc_time_from_now(duration)));
+	nc_claims_drop(&claims, &claims.claimant.holder, NC_HOLD,
+				   nc_claims_store(&claims, NC_HOLD, until));
 	nc_holds_sweep(&ns->settings->holds);
 }
 
@@ -227,7 +241,7 @@ Datum
 namecheck_copy_hold(PG_FUNCTION_ARGS)
 {
 	NcName secret = nc_secret_argument(fcinfo, 1);
-	Interval *duration = nc_duration_argument(fcinfo, 2);
+	TimestampTz until = nc_expiry_argument(fcinfo, 2);
 	NcQuestion question = {NC_GETARG_NAME(0), NC_GETARG_TEXT(3),
 						   PG_GETARG_DATUM(4), .secret = &secret};
 	NcNamespace *ns;
@@ -239,23 +253,23 @@ namecheck_copy_hold(PG_FUNCTION_ARGS)
 	nc_cache_pin();
 	nc_row_security_apply(ns->policies, &question.name,
 						  nc_scope_argument(ns, question.scope));
-	store_copy(ns, &question, duration);
+	store_copy(ns, &question, until);
 	nc_cache_unpin();
 	PG_RETURN_VOID();
 }
 
 static void
-copy_hold(NcNamespace *ns, const NcQuestion *question, const Interval *duration)
+copy_hold(NcNamespace *ns, const NcQuestion *question, TimestampTz until)
 {
 	NcParameter arguments[] = {nc_name_parameter(&question->name),
 							   nc_name_parameter(question->secret),
-							   {PointerGetDatum(duration), INTERVALOID},
+							   {Int64GetDatum(until), INT8OID},
 							   {PointerGetDatum(question->ns), TEXTOID},
 							   {question->scope, JSONBOID}};
 
 	call_on_all_others(
 		(NcCall){"namecheck_copy_hold", arguments, lengthof(arguments)});
-	store_copy(ns, question, duration);
+	store_copy(ns, question, until);
 }
 
 NC_NORETURN static void
@@ -279,11 +293,11 @@ try_to_hold(void *arg)
 	NcShard shard = shard_of(ns, question->name);
 
 	nc_cache_pin();
-	if (!nc_citus_decide(ns, question, request->duration, &request->verdict))
+	if (!nc_citus_decide(ns, question, request->until, &request->verdict))
 		start_again();
 	if (request->verdict.reason == NC_AVAILABLE && nc_needs_copies(ns))
 	{
-		copy_hold(ns, question, request->duration);
+		copy_hold(ns, question, request->until);
 		if (!nc_shard_is_settled_on(shard.id, shard.group, true))
 			start_again();
 	}
@@ -295,7 +309,7 @@ void
 nc_citus_hold(const NcQuestion *question, const Interval *duration,
 			  NcVerdict *verdict)
 {
-	Request request = {question, duration};
+	Request request = {question, nc_time_from_now(duration)};
 	NcParameter ns = {PointerGetDatum(question->ns), TEXTOID};
 	ErrorData *error;
 

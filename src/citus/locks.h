@@ -14,7 +14,7 @@ typedef enum NcNamespaceLock
 {
 	NC_LOCK_POLICY = 0x4E44, /* the rules, lists and options */
 	NC_LOCK_HOLDS = 0x4E45,	 /* a reference table's turn to take one */
-	NC_LOCK_COPYING = 0x4E46 /* shared by changes of holds from workers */
+	NC_LOCK_COPYING = 0x4E46 /* changes of holds share it */
 } NcNamespaceLock;
 
 /* It lasts until the transaction ends, also if that is prepared first. */

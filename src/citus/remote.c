@@ -16,6 +16,7 @@
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -68,6 +69,16 @@ nc_query_row(const char *query, const NcParameter *parameters, int count,
 										  bound.values, bound.nulls, false, 0),
 					values, nulls);
 	AtEOXact_GUC(true, level);
+}
+
+/* Runs DDL or the like as SQL, so that Citus passes it on to other nodes. */
+void
+nc_run_utility(const char *command)
+{
+	SPI_connect();
+	if (SPI_execute(command, false, 0) != SPI_OK_UTILITY)
+		elog(ERROR, "could not execute \"%s\"", command);
+	SPI_finish();
 }
 
 static char *
@@ -195,6 +206,12 @@ nc_call_at_shard(const NcSource *source, const text *value, NcCall call,
 	int level;
 
 	require_may_route(source);
+
+	/* As the query will, but before we spell out a name that may be gone. */
+	LockRelationOid(table->oid, AccessShareLock);
+	if (get_rel_name(table->oid) == NULL)
+		return false;
+
 	nc_bind(&bound, call.arguments, call.count);
 	initStringInfo(&query);
 	appendStringInfo(&query, "SELECT %s(",
@@ -229,6 +246,10 @@ nc_await_move(const NcSource *source, int place)
 
 	if (place < table->nshards)
 		nc_shard_is_settled_on(table->shards[place].id, NC_COORDINATOR, true);
+
+	/* Or the table is being replaced, and then we wait as a query would. */
+	LockRelationOid(table->oid, AccessShareLock);
+	UnlockRelationOid(table->oid, AccessShareLock);
 	nc_citus_forget_table(source->definition.table);
 	pg_usleep(MOVE_PAUSE_MICROSECONDS);
 	CHECK_FOR_INTERRUPTS();

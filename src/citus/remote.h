@@ -16,6 +16,7 @@ typedef struct NcCall
 	int count;
 } NcCall;
 
+extern void nc_run_utility(const char *command);
 extern const char *nc_qualified_function(const char *function);
 extern char *nc_spell_call(NcCall call);
 extern bool nc_call_at_shard(const NcSource *source, const text *value,

@@ -80,7 +80,10 @@ nc_policy_checksum(const NameData *ns)
 	return checksum;
 }
 
-/* Writes only what differs, so that a row which stays disturbs nobody. */
+/*
+ * Writes only what differs, so that a row which stays disturbs nobody.  A hold
+ * that another is deleting is left to that one, who may be waiting for us.
+ */
 static void
 store(NcTable table, const NcParameter *parameters)
 {
@@ -89,12 +92,15 @@ store(NcTable table, const NcParameter *parameters)
 	const char *wanted =
 		psprintf("FROM json_to_recordset($3) AS r (%s) WHERE namespace = $1",
 				 nc_table_columns(table, true));
+	const char *unwanted =
+		psprintf("%s AND ROW(%s)::text NOT IN (SELECT r::text %s)", present,
+				 columns, wanted);
 
-	nc_table_write(
-		table,
-		psprintf("DELETE %s AND ROW(%s)::text NOT IN (SELECT r::text %s)",
-				 present, columns, wanted),
-		parameters, 3);
+	if (table == NC_HOLDS)
+		unwanted = psprintf(
+			"FROM %%1$s WHERE ctid = ANY (ARRAY(SELECT ctid %s FOR UPDATE SKIP LOCKED))",
+			unwanted);
+	nc_table_write(table, psprintf("DELETE %s", unwanted), parameters, 3);
 	nc_table_write(table,
 				   psprintf("INSERT INTO %%1$s SELECT * %s EXCEPT SELECT %s %s",
 							wanted, columns, present),

@@ -12,7 +12,6 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_partitioned_table.h"
 #include "catalog/pg_trigger.h"
-#include "executor/spi.h"
 #include "miscadmin.h"
 #include "parser/parse_func.h"
 #include "tcop/utility.h"
@@ -28,15 +27,6 @@
 #include "citus/triggers.h"
 
 static ProcessUtility_hook_type previous_utility_hook;
-
-static void
-run_ddl(const char *command)
-{
-	SPI_connect();
-	if (SPI_execute(command, false, 0) != SPI_OK_UTILITY)
-		elog(ERROR, "could not execute \"%s\"", command);
-	SPI_finish();
-}
 
 /* Each node would run a partition key's functions with the caller's rights. */
 static void
@@ -73,23 +63,23 @@ nc_citus_create_trigger(const NcDefinition *definition, const char *name,
 		appendStringInfo(&arguments, "%s%s", arguments.len > 0 ? ", " : "",
 						 quote_literal_cstr(lfirst(cell)));
 
-	run_ddl(psprintf(
+	nc_run_utility(psprintf(
 		"CREATE OR REPLACE TRIGGER %s AFTER %s%s ON %s FOR EACH %s EXECUTE FUNCTION %s(%s)",
 		quote_identifier(name), row ? "INSERT OR UPDATE" : "TRUNCATE",
 		row && deletes ? " OR DELETE" : "", table, row ? "ROW" : "STATEMENT",
 		nc_qualified_function(NC_TRIGGER_FUNCTION), arguments.data));
 	if (row)
-		run_ddl(psprintf("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s", table,
-						 quote_identifier(name)));
+		nc_run_utility(psprintf("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s",
+								table, quote_identifier(name)));
 }
 
 /* A shard may have lost the trigger already. */
 void
 nc_citus_drop_trigger(const NcTrigger *trigger)
 {
-	run_ddl(psprintf("DROP TRIGGER IF EXISTS %s ON %s",
-					 quote_identifier(NameStr(trigger->name)),
-					 nc_relation_name(trigger->table)));
+	nc_run_utility(psprintf("DROP TRIGGER IF EXISTS %s ON %s",
+							quote_identifier(NameStr(trigger->name)),
+							nc_relation_name(trigger->table)));
 }
 
 /* Finds the table whose trigger a statement drops, or returns InvalidOid. */

@@ -19,16 +19,14 @@
 #include "username/check.h"
 #include "username/hold.h"
 
-#define MAX_HOLD_DAYS 30
-
 PG_FUNCTION_INFO_V1(username_hold);
 PG_FUNCTION_INFO_V1(username_release);
 
 /* Unpacks how long a hold is to last. */
-Interval *
-nc_duration_argument(FunctionCallInfo fcinfo, int argument)
+static Interval *
+duration_argument(FunctionCallInfo fcinfo, int argument)
 {
-	Interval limit = {.day = MAX_HOLD_DAYS};
+	Interval limit = {.day = NC_MAX_HOLD_DAYS};
 	bool isnull = PG_ARGISNULL(argument);
 
 	if (isnull ||
@@ -38,7 +36,7 @@ nc_duration_argument(FunctionCallInfo fcinfo, int argument)
 			(errcode(isnull ? ERRCODE_NULL_VALUE_NOT_ALLOWED :
 							  ERRCODE_INVALID_PARAMETER_VALUE),
 			 errmsg("a hold must last longer than zero, and at most %d days",
-					MAX_HOLD_DAYS),
+					NC_MAX_HOLD_DAYS),
 			 errhint(
 				 "Pass a duration such as '10 minutes'. Holding the name again renews the hold.")));
 	return PG_GETARG_INTERVAL_P(argument);
@@ -138,14 +136,14 @@ nc_claims_of_question(NcNamespace *ns, const NcQuestion *question)
 
 /* Takes a hold on claims that passed a check.  If it loses, sets *verdict. */
 void
-nc_take_hold(NcClaims claims, const Interval *duration, bool in_turn,
+nc_take_hold(NcClaims claims, TimestampTz until, bool in_turn,
 			 NcVerdict *verdict)
 {
 	NcVerdict raced;
 
 	if (claims.list == NIL)
 		return;
-	raced = hold(&claims, nc_time_from_now(duration), in_turn);
+	raced = hold(&claims, until, in_turn);
 	if (raced.reason != NC_AVAILABLE)
 		*verdict = raced;
 }
@@ -161,7 +159,8 @@ check_and_hold(const NcQuestion *question, const Interval *duration)
 
 	ns = nc_namespace_for_holding(question->ns);
 	nc_cache_pin();
-	nc_take_hold(nc_claims_of_question(ns, question), duration, true, &verdict);
+	nc_take_hold(nc_claims_of_question(ns, question),
+				 nc_time_from_now(duration), true, &verdict);
 	nc_cache_unpin();
 	return verdict;
 }
@@ -180,7 +179,7 @@ counted_row(FunctionCallInfo fcinfo, const text *ns, const NcVerdict *verdict)
 Datum
 username_hold(PG_FUNCTION_ARGS)
 {
-	Interval *duration = nc_duration_argument(fcinfo, 2);
+	Interval *duration = duration_argument(fcinfo, 2);
 	NcName secret = nc_secret_argument(fcinfo, 1);
 	NcQuestion question;
 	NcVerdict verdict;

@@ -8,11 +8,12 @@
 #include "policy/claims.h"
 #include "policy/question.h"
 
-extern Interval *nc_duration_argument(FunctionCallInfo fcinfo, int argument);
+#define NC_MAX_HOLD_DAYS 30
+
 extern NcNamespace *nc_namespace_for_holding(const text *name);
 extern NcClaims nc_claims_of_question(NcNamespace *ns,
 									  const NcQuestion *question);
-extern void nc_take_hold(NcClaims claims, const Interval *duration,
-						 bool in_turn, NcVerdict *verdict);
+extern void nc_take_hold(NcClaims claims, TimestampTz until, bool in_turn,
+						 NcVerdict *verdict);
 
 #endif

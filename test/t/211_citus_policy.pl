@@ -223,7 +223,7 @@ $second->start(q{SELECT available FROM username_hold('tied', 'second')});
 $owner->wait_until('(SELECT count(*) FROM pg_locks WHERE NOT granted) = 2');
 $dba->query('COMMIT');
 is(join('', sort map { $_->finish_outcome } $first, $second), 'ft', 'of two holds at once on a reference table, one wins');
-is($first->outcome(q{SELECT namecheck_copy_hold('tied', 'thief', '1 hour', 'default', '{}')}), 55006, 'and no copy joins it');
+is($first->outcome(q{SELECT namecheck_copy_hold('tied', 'thief', 1, 'default', '{}')}), 55006, 'and no copy joins it');
 
 $_->quit for @sessions, $owner;
 done_testing();

@@ -89,11 +89,8 @@ for my $admit ([ 'ALTER TABLE orgs OWNER TO heir', 'ALTER TABLE orgs OWNER TO ow
 }
 
 $dba->query(q{BEGIN; DROP TABLE users});
-$other->start('DROP TABLE orgs');
+is($other->outcome('DROP TABLE orgs') . $dba->outcome('COMMIT'), '', 'the last two tables of a namespace are dropped at once');
 $sessions[0] = session($nodes[0]);
-$sessions[0]->wait_until_blocked($other);
-$dba->query('COMMIT');
-is($other->finish_outcome, '', 'the last two tables of a namespace are dropped at once');
 
 $dba->query(join ';', distributed('first', 'one'), distributed('second', 'two'), q{BEGIN; SELECT namecheck_reserve('{a}', 'one')});
 is($other->outcome(q{BEGIN; SELECT namecheck_reserve('{b}', 'two'), namecheck_watch('second', 'name', 'two'); COMMIT}),

@@ -32,7 +32,7 @@ my $stranger = session($nodes[1], 'postgres', '--username=stranger');
 is($stranger->outcome("SELECT namecheck_$_"), 42501, "a stranger may not call $_")
   for q{shard_check('a', 'default', '{}', NULL, '', NULL)}, q{shard_maybe('{a}', 'default', '{}')},
   q{shard_maintain('default', NULL, NULL, false, NULL)}, q{shard_mirror('default', '')},
-  q{lock_holds('default')}, q{copy_hold('a', 'b', '1 hour', 'default', '{}')}, q{store_rows('default', NULL, '[]', 'namecheck_reservation')};
+  q{lock_holds('default')}, q{copy_hold('a', 'b', 1, 'default', '{}')}, q{store_rows('default', NULL, '[]', 'namecheck_reservation')};
 is($stranger->query('SELECT count(*) FROM namecheck_shard_status()'), 0, 'nor see a shard');
 is($app->outcome(q{SELECT namecheck_shard_mirror('default', 'nonsense')}), '0A000', 'a malformed request is refused');
 
@@ -45,7 +45,11 @@ my %result_of = (
 is($app->outcome("SELECT namecheck_shard_maybe$_"), $result_of{$_}, "planned as usual: $_") for sort keys %result_of;
 
 $owner->query(q{SELECT username_hold('carol', 'rightful')});
-$app->query(q{SELECT namecheck_copy_hold('carol', 'thief', '1 hour', 'default', '{}') FROM users WHERE name = 'carol' HAVING true});
+my ($in_an_hour, $in_a_year) =
+  map { $app->query("SELECT (extract(epoch FROM now() + '$_' - '2000-01-01 UTC') * 1e6)::bigint") } '1 hour', '1 year';
+$app->query(qq{SELECT namecheck_copy_hold('carol', 'thief', $in_an_hour, 'default', '{}') FROM users WHERE name = 'carol' HAVING true});
+is($app->outcome("SELECT namecheck_$_"), 22023, 'no hold lasts longer than username_hold allows')
+  for "copy_hold('dave', 'thief', $in_a_year, 'default', '{}')", "shard_check('dave', 'default', '{}', NULL, 'thief', $in_a_year)";
 is(rolled_back($app, q{SET LOCAL namecheck.holder = 'thief'; INSERT INTO users VALUES ('carol')}),
 	23514, 'the deciding node takes no copy of a hold');
 

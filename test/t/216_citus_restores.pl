@@ -1,4 +1,4 @@
-# On Citus too, namecheck is in the way of no migration or restore, and keeps up with bulk writes.
+# On Citus, a watch survives a restore, and a transaction's bulk writes see its own policy.
 
 use strict;
 use warnings FATAL => 'all';
@@ -14,48 +14,11 @@ my @nodes = start_cluster(2);
 my ($coordinator, @workers) = @nodes;
 my @sessions = map { session($_) } @nodes;
 my ($dba, @on_workers) = @sessions;
-my $onlooker = session($coordinator);
-my $waits = q{(SELECT bool_or(result::boolean) FROM run_command_on_all_nodes('SELECT bool_or(NOT granted) FROM pg_locks'))};
 my $distribute = q{SELECT create_distributed_table('users', 'name'), create_reference_table('teams')};
 
 $dba->query(
 	qq{CREATE TABLE users (name text PRIMARY KEY, age int); CREATE TABLE teams (name text PRIMARY KEY, age int); $distribute;
 	   SELECT namecheck_watch(t, 'name', t::text), namecheck_reserve('{root}', t::text) FROM unnest('{users, teams}'::regclass[]) t});
-
-# DDL has the coordinator's table, and waits for a worker's transaction that goes on to need the coordinator.
-for my $table (qw(users teams))
-{
-	my $hold = "SELECT available FROM username_hold('bob', 'token', namespace => '$table')";
-	my $write = "SET LOCAL namecheck.holder = 'token'; INSERT INTO $table VALUES ('bob')";
-	my $read = "SELECT count(*) FROM $table WHERE name = 'bob'";
-	my @cases = (
-		[ 'a hold', $read, $hold, 't' ],
-		[ 'a release', $read, "$hold; SELECT username_release('bob', 'token', '$table')", "t\nt" ],
-		[ 'a grant', $read, "SELECT namecheck_grant('root', 'token', '$table')", '' ],
-		[ 'a write after a hold', $hold, $write, '' ]);
-
-	for my $worker (@on_workers)
-	{
-		for (@cases)
-		{
-			my ($label, $before, $after, $result) = @{$_};
-
-			$worker->query("BEGIN; $before");
-			$dba->start("ALTER TABLE $table ALTER age SET DEFAULT 1");
-			$onlooker->wait_until($waits);
-			my $outcome = $worker->outcome($after);
-			$worker->query('ROLLBACK');
-			is_deeply([ $outcome, $dba->finish_outcome ], [ $result, '' ], "$table: $label on a worker lets a migration finish");
-		}
-	}
-}
-
-$on_workers[0]->query(q{BEGIN; SELECT username_hold('carol', 'hers', '1 day', 'users')});
-$dba->start(q{SELECT namecheck_watch('users', 'name', 'users')});
-$onlooker->wait_until_blocked($dba);
-$on_workers[0]->query('COMMIT');
-$dba->finish;
-is($_->query(q{SELECT count(*) FROM namecheck_hold WHERE kind = 'h'}), 1, "copying a namespace waits for a worker's hold") for @sessions;
 
 $on_workers[0]->query(
 	q{BEGIN; SAVEPOINT s; SELECT username_hold('undone', 'token', namespace => 'teams'); ROLLBACK TO s;
@@ -118,6 +81,7 @@ $dba->query(q{CREATE FUNCTION idle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN 
 like($dba->error('CREATE TRIGGER other AFTER INSERT ON users FOR EACH ROW EXECUTE FUNCTION idle()'),
 	phrase('triggers are not supported'), 'Citus still refuses other triggers');
 
+$dba->query(q{SELECT username_hold('any', 'token', namespace => 'users')});
 $dba->query('BEGIN; ALTER TABLE users DROP CONSTRAINT users_pkey');
 $dba->query(q{INSERT INTO users VALUES ('unchecked')});
 like($dba->messages, phrase('no valid unique index', 'for the table that this shard is part of'), "a shard's warning offers no command for the shard");
@@ -135,5 +99,5 @@ is(rolled_back($dba, 'DROP EXTENSION namecheck CASCADE'), '', 'the extension can
 $dba->query(q{SELECT namecheck_unwatch(t, 'name', t::text) FROM unnest('{users, teams}'::regclass[]) t});
 is($dba->outcome('CALL citus_cleanup_orphaned_resources(); DROP EXTENSION namecheck'), '', 'or with no CASCADE, once the shard has gone');
 
-$_->quit for @sessions, $onlooker;
+$_->quit for @sessions;
 done_testing();
