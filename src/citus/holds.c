@@ -61,8 +61,8 @@ is_on_every_node(const NcNamespace *ns)
 		   nc_table_of(nc_routing_source(ns))->kind == NC_CITUS_REFERENCE;
 }
 
-static void
-lock_tables(const text *name)
+static List *
+list_tables(const text *name)
 {
 	List *tables = NIL;
 	ListCell *cell;
@@ -70,7 +70,20 @@ lock_tables(const text *name)
 	foreach(cell, find_namespace(name)->sources)
 		tables =
 			lappend_oid(tables, ((NcSource *) lfirst(cell))->definition.table);
-	nc_lock_all(tables, RowExclusiveLock);
+	return tables;
+}
+
+/* Citus may put a new table in an old one's place while we wait for that. */
+static void
+lock_tables(const text *name)
+{
+	List *tables;
+
+	do
+	{
+		tables = list_tables(name);
+		nc_lock_all(tables, RowExclusiveLock);
+	} while (!equal(tables, list_tables(name)));
 }
 
 /*

@@ -144,6 +144,16 @@ for my $order ([qw(users orgs)], [qw(orgs users)])
 		't', "a hold lets a migration alter @{$order}");
 }
 
+$dba->query(q{BEGIN; SET LOCAL citus.enable_unsafe_triggers = on; SELECT undistribute_table('teams')});
+$onlooker->start(q{BEGIN; SELECT available FROM username_hold('blue', 'token', namespace => 'teams')});
+$on_workers[0]->wait_until($waits);
+$dba->query('COMMIT');
+is($onlooker->finish_outcome, 't', 'a hold waits for a table to be replaced');
+$dba->start(q{SET citus.enable_unsafe_triggers = on; SELECT create_reference_table('teams')});
+$on_workers[0]->wait_until($waits);
+is($onlooker->outcome(q{SET LOCAL namecheck.holder = 'token'; INSERT INTO teams VALUES ('blue'); COMMIT}) . $dba->finish_outcome,
+	'', 'and then goes before a migration of the new one');
+
 # Writers wait for this one with their table locked.
 my $script = PostgreSQL::Test::Utils::tempdir() . '/signup.sql';
 
