@@ -315,10 +315,9 @@ nc_copy_noted_namespaces(void)
 }
 
 /*
- * Copies a table's namespace, even if the watch has changed nothing.  The table
- * is locked on every node first, as by any DDL.  Otherwise a worker's hold
- * could have it while waiting for the copy, and the migration's next step wait
- * for that.
+ * Copies a table's namespace, even if the watch has changed nothing.  It first
+ * locks the table on every node, as DDL does.  Or a worker's hold could lock it
+ * and wait for the copy, in a deadlock with the migration's next statement.
  */
 void
 nc_copy_after_watch(const NcDefinition *definition)

@@ -41,8 +41,7 @@ PG_FUNCTION_INFO_V1(namecheck_lock_holds);
 typedef struct Request
 {
 	const NcQuestion *question;
-	TimestampTz
-		until; /* the same on every node, so that the copies are equal */
+	TimestampTz until; /* one for all nodes, so that the copies are equal */
 	NcVerdict verdict;
 } Request;
 
