@@ -111,8 +111,8 @@ is($checker->query("ALTER TABLE users DISABLE TRIGGER ALL; $parallel; ROLLBACK")
 $checker->query(
 	q{CREATE FUNCTION canonical(text) RETURNS text IMMUTABLE PARALLEL SAFE LANGUAGE plpgsql
 		  AS 'BEGIN RETURN lower($1); END';
-	  CREATE UNIQUE INDEX ON users (canonical(name)); SELECT namecheck_rebuild()});
-is($checker->query($parallel), 300, "they do not run a user's key on reservations, even dead ones");
+	  CREATE UNIQUE INDEX ON users (canonical(name)); SELECT namecheck_rebuild(), namecheck_reserve('{root}')});
+is($checker->query($parallel), 300, "they do not run a user's key on reservations");
 $checker->query('TRUNCATE namecheck_reservation');
 is($checker->query($parallel), 100, 'but they run it on the names asked about');
 
