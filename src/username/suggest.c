@@ -308,10 +308,7 @@ return_suggestions(FunctionCallInfo fcinfo, int64 count)
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("cannot make %lld suggestions", (long long) count),
 				 errhint("Ask for between 0 and %d.", MAX_SUGGESTIONS)));
-	if (ns->problem != NULL)
-		nc_raise(*ns->problem);
-	if (ns->sources == NIL)
-		nc_raise(nc_explain_empty_namespace(ns));
+	nc_namespace_require_sources(ns);
 	nc_row_security_apply(ns->policies, NULL,
 						  nc_scope_argument(ns, question.scope));
 
