@@ -119,6 +119,13 @@ nc_set_for_now(const char *name, const char *value)
 	return level;
 }
 
+/* The same, to have Citus use one connection to each node. */
+int
+nc_use_one_connection(void)
+{
+	return nc_set_for_now("citus.multi_shard_modify_mode", "sequential");
+}
+
 static void
 set_until_commit(const char *name, const char *value)
 {

@@ -14,6 +14,7 @@
 
 extern void nc_citus_define_settings(void);
 extern int nc_set_for_now(const char *name, const char *value);
+extern int nc_use_one_connection(void);
 extern bool nc_settings_need_sending(void);
 extern void nc_send_settings(void);
 extern bool nc_sender_enforces(void);

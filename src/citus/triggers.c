@@ -194,7 +194,7 @@ process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 		is_about_our_trigger(statement->utilityStmt))
 	{
 		level = nc_set_for_now("citus.enable_unsafe_triggers", "on");
-		nc_set_for_now("citus.multi_shard_modify_mode", "sequential");
+		nc_use_one_connection();
 		statement = with_own_text(statement, &query);
 	}
 

@@ -91,16 +91,10 @@ start_executor(QueryDesc *query, int flags)
 }
 
 /*
- * Keeps a write on the connections that have our changes, until the result is
- * given to AtEOXact_GUC().  For COPY, and so for INSERT ... SELECT, Citus would
- * open one that has touched no other shard, whatever its pool's size.
+ * Keeps a write on the connections that have our changes.  For COPY, and so for
+ * INSERT ... SELECT, Citus would open one that has touched no other shard,
+ * whatever its pool's size.
  */
-static int
-keep_to_one_connection(void)
-{
-	return nc_set_for_now("citus.multi_shard_modify_mode", "sequential");
-}
-
 static void
 run_executor(QueryDesc *query, ScanDirection direction,
 			 uint64 count NC_EXECUTE_ONCE(bool once))
@@ -109,7 +103,7 @@ run_executor(QueryDesc *query, ScanDirection direction,
 
 	if (nc_has_sent_changes() && writes_rows(query) &&
 		OidIsValid(watched_table_in(query)))
-		level = keep_to_one_connection();
+		level = nc_use_one_connection();
 	(previous_run_hook ? previous_run_hook : standard_ExecutorRun)(
 		query, direction, count NC_EXECUTE_ONCE(once));
 	if (level > 0)
@@ -136,14 +130,15 @@ process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 				QueryCompletion *completion)
 {
 	Node *tree = statement->utilityStmt;
+	Oid filled = watched_table_filled_by(tree);
 	int level = 0;
 
 	if (!IsA(tree, ExplainStmt) && GetCommandLogLevel(tree) != LOGSTMT_ALL)
 		nc_note_write();
-	if (nc_settings_need_sending())
-		before_write(watched_table_filled_by(tree));
-	if (nc_has_sent_changes() && OidIsValid(watched_table_filled_by(tree)))
-		level = keep_to_one_connection();
+	if (OidIsValid(filled) && nc_settings_need_sending())
+		before_write(filled);
+	if (OidIsValid(filled) && nc_has_sent_changes())
+		level = nc_use_one_connection();
 
 	(previous_utility_hook ? previous_utility_hook : standard_ProcessUtility)(
 		statement, query, read_only_tree, context, parameters, environment,
