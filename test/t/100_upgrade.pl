@@ -50,6 +50,8 @@ $alice->query(
 	  END;
 	  GRANT SELECT ON verdicts TO app});
 $superuser->query($grants);
+is($superuser->outcome('BEGIN; ALTER TABLE users OWNER TO bob; ROLLBACK') . $superuser->messages,
+	'', 'under the 1.0 catalog, which has no "owners", a change of owner is silent');
 
 sub works
 {

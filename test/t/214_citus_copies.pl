@@ -6,7 +6,7 @@ use warnings FATAL => 'all';
 use Test::More;
 
 use Namecheck qw(session);
-use Namecheck::Citus qw(start_cluster address node_of rolled_back);
+use Namecheck::Citus qw(start_cluster address distributed node_of rolled_back);
 
 my @nodes = start_cluster(2, 'citus.recover_2pc_interval = -1');
 my @sessions = map { session($_) } @nodes;
@@ -19,14 +19,6 @@ sub everywhere
 
 	return is_deeply([ map { $_->outcome("SELECT reason FROM username_check('$name')") } @sessions ],
 		ref $expected ? $expected : [ ($expected) x @sessions ], $label);
-}
-
-sub distributed
-{
-	my ($table, $namespace) = @_;
-
-	return qq{CREATE TABLE $table (name text PRIMARY KEY); SELECT create_distributed_table('$table', 'name');
-			  SELECT namecheck_watch('$table', 'name', '$namespace')};
 }
 
 $dba->query('CREATE ROLE owner LOGIN; CREATE ROLE heir LOGIN; GRANT ALL ON SCHEMA public TO owner, heir');

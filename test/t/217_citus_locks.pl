@@ -8,7 +8,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 use Namecheck qw(session);
-use Namecheck::Citus qw(start_cluster start_spare address node_of);
+use Namecheck::Citus qw(start_cluster start_spare address distributed node_of);
 
 my @nodes = start_cluster(2);
 my ($coordinator, @workers) = @nodes;
@@ -17,14 +17,6 @@ my ($dba, @on_workers) = @sessions;
 my $onlooker = session($coordinator);
 my $waits = q{(SELECT bool_or(result::boolean) FROM run_command_on_all_nodes('SELECT bool_or(NOT granted) FROM pg_locks'))};
 my $watch_again = q{SELECT namecheck_watch('users', 'name', 'users')};
-
-sub distributed
-{
-	my ($table, $namespace) = @_;
-
-	return qq{CREATE TABLE $table (name text PRIMARY KEY, age int); SELECT create_distributed_table('$table', 'name');
-			  SELECT namecheck_watch('$table', 'name', '$namespace')};
-}
 
 sub hold
 {

@@ -3,6 +3,7 @@
 #	start_cluster(WORKERS [, SETTINGS])	the coordinator and its workers, with the extension
 #	start_spare(NAME [, SETTINGS])		a node with Citus that is in no cluster yet
 #	address(NODE)						its host and port, as arguments for Citus's functions
+#	distributed(TABLE, NAMESPACE)		SQL for a new table that is distributed by name, and watched
 #	shard_of(NAME [, TABLE])			SQL for the number of a name's shard
 #	node_of(SESSION, NAME, NODE...)		which of these nodes has that shard of "users"
 #	move_call(SHARD, FROM, TO, MODE)	SQL that moves a shard
@@ -19,7 +20,7 @@ use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-our @EXPORT_OK = qw(start_cluster start_spare address shard_of node_of move_call rolled_back);
+our @EXPORT_OK = qw(start_cluster start_spare address distributed shard_of node_of move_call rolled_back);
 
 my ($shared) = run_command([qw(pg_config --sharedir)]);
 plan skip_all => 'Citus is not installed for this server' unless -e "$shared/extension/citus.control";
@@ -71,6 +72,14 @@ sub start_cluster
 	$coordinator->safe_psql('postgres', 'CREATE EXTENSION namecheck');
 	note $coordinator->safe_psql('postgres', 'SELECT citus_version(), version()');
 	return ($coordinator, @workers);
+}
+
+sub distributed
+{
+	my ($table, $namespace) = @_;
+
+	return qq{CREATE TABLE $table (name text PRIMARY KEY, age int); SELECT create_distributed_table('$table', 'name');
+			  SELECT namecheck_watch('$table', 'name', '$namespace')};
 }
 
 sub shard_of
