@@ -101,21 +101,27 @@ SELECT username_available('bob', 'functions'), username_available('maple', 'func
 ALTER DOMAIN word DROP CONSTRAINT short;
 SELECT * FROM compare('functions');
 
--- One that cannot run as we run it is left to the INSERT, with one warning.
+-- None is left out: it has the caller's search_path, and the check raises its errors.
 CREATE TABLE log (name text);
 CREATE FUNCTION unqualified(name text) RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN RETURN allowed(name); END $$;
 CREATE FUNCTION writes(name text) RETURNS boolean LANGUAGE sql AS $$ INSERT INTO app.log VALUES (name) RETURNING true $$;
 CREATE TABLE awkward (name text UNIQUE CHECK (unqualified(name)) CHECK (writes(name)));
 CALL watch('awkward');
-SELECT username_available('maple', 'awkward'), username_available('bob', 'awkward'), (SELECT count(*) FROM log);
-ALTER FUNCTION unqualified SET search_path = app;
+SELECT username_available('zed', 'awkward');
+SELECT count(*) FROM log;
 ALTER TABLE awkward DROP CONSTRAINT awkward_name_check1;
 SELECT * FROM compare('awkward');
 
 CREATE TABLE unset (name text UNIQUE CHECK (name <> current_setting('app.banned')));
 CALL watch('unset');
-SELECT username_available('maple', 'unset'), username_available('bob', 'unset');
+CALL fails('42704', $$ SELECT username_available('maple', 'unset') $$);
+CALL fails('42704', $$ SELECT username_available('maple', 'unset') $$);
 SET app.banned = 'bob';
+SELECT * FROM compare('unset');
+
+-- One that reads no column decides every name.
+ALTER TABLE unset ADD CHECK (current_setting('app.banned') <> 'all') NOT VALID;
+SET app.banned = 'all';
 SELECT * FROM compare('unset');
 
 -- Any other error is raised.
@@ -165,6 +171,29 @@ CREATE TABLE year_1 PARTITION OF length_rest (CHECK (name = 'nobody')) FOR VALUE
 CREATE TABLE year_2 PARTITION OF length_rest FOR VALUES IN (2);
 SELECT namecheck_watch('by_length', 'name', 'by_length', 'by_length_name_idx');
 SELECT * FROM compare('by_length');
+
+-- A row that no partition takes is refused, at any level.
+CREATE TABLE gaps (tenant int, name text, UNIQUE (tenant, name)) PARTITION BY LIST (tenant);
+CREATE TABLE gaps_1 PARTITION OF gaps FOR VALUES IN (1) PARTITION BY RANGE (name);
+CREATE TABLE gaps_1_low PARTITION OF gaps_1 FOR VALUES FROM (MINVALUE) TO ('m');
+CREATE TABLE gaps_2 PARTITION OF gaps FOR VALUES IN (2) PARTITION BY HASH (name);
+CREATE TABLE gaps_2_0 PARTITION OF gaps_2 FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE gaps_3 PARTITION OF gaps FOR VALUES IN (3) PARTITION BY LIST (name);
+CALL watch('gaps');
+SELECT tenant, c.* FROM unnest('{1,2,3,4,NULL}'::int[]) tenant, compare('gaps', jsonb_build_object('tenant', tenant)) c;
+CREATE TABLE gaps_1_high PARTITION OF gaps_1 FOR VALUES FROM ('m') TO (MAXVALUE);
+SELECT * FROM compare('gaps', '{"tenant": 1}');
+
+CREATE TABLE ranges (name text UNIQUE) PARTITION BY RANGE (name);
+CREATE TABLE ranges_low PARTITION OF ranges FOR VALUES FROM (MINVALUE) TO ('m');
+CREATE TABLE ranges_high PARTITION OF ranges FOR VALUES FROM ('n') TO (MAXVALUE);
+CALL watch('ranges');
+SELECT * FROM compare('ranges');
+
+CREATE TABLE all_tenants (tenant int, name text, UNIQUE (tenant, name)) PARTITION BY RANGE (tenant);
+CREATE TABLE any_tenant PARTITION OF all_tenants FOR VALUES FROM (MINVALUE) TO (MAXVALUE);
+CALL watch('all_tenants');
+SELECT tenant, c.* FROM unnest('{1,NULL}'::int[]) tenant, compare('all_tenants', jsonb_build_object('tenant', tenant)) c;
 
 -- A name must suit every table of its namespace.
 SELECT namecheck_watch('users', 'name', 'both'), namecheck_watch('generated', 'name', 'both');

@@ -35,6 +35,7 @@ SELECT username_available('kate', 'soft_delete'), username_maybe_taken('kate', '
 CREATE ROLE regress_namecheck_visitor;
 GRANT USAGE ON SCHEMA app TO regress_namecheck_visitor;
 GRANT SELECT, INSERT ON supabase TO regress_namecheck_visitor;
+CREATE POLICY sign_up ON supabase FOR INSERT WITH CHECK (true);
 SET ROLE regress_namecheck_visitor;
 SELECT count(*) AS visible, username_available('kate', 'supabase') FROM supabase;
 RESET ROLE;

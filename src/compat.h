@@ -13,6 +13,9 @@
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #else
+#include "catalog/pg_database_d.h"
+#include "catalog/pg_proc_d.h"
+
 /* There are no soft errors before 16. */
 #define ereturn(context, dummy_value, ...)                                     \
 	do                                                                         \
@@ -26,6 +29,8 @@
 #define object_aclcheck(class, object, role, mode)                             \
 	((class) == DatabaseRelationId ?                                           \
 		 pg_database_aclcheck(object, role, mode) :                            \
+	 (class) == ProcedureRelationId ?                                          \
+		 pg_proc_aclcheck(object, role, mode) :                                \
 		 pg_namespace_aclcheck(object, role, mode))
 #endif
 

@@ -100,6 +100,12 @@ choose_name(const NcDefinition *definition, const char *label)
 	return name;
 }
 
+static void
+fetch_partition_key(void *table)
+{
+	RelationGetPartitionKey(table);
+}
+
 /*
  * Opens the partitioned tables of a tree, and fetches the partition key of each
  * as its owner.  That runs the key's functions, which creating a row trigger
@@ -117,14 +123,11 @@ open_partitioned_tables(Oid root)
 	foreach(cell, find_all_inheritors(root, ShareRowExclusiveLock, NULL))
 	{
 		Relation table;
-		NcIdentity identity;
 
 		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_PARTITIONED_TABLE)
 			continue;
 		table = table_open(lfirst_oid(cell), NoLock);
-		identity = nc_identity_assume(table->rd_rel->relowner);
-		RelationGetPartitionKey(table);
-		nc_identity_restore(identity);
+		nc_run_table_code(table->rd_rel->relowner, fetch_partition_key, table);
 		opened = lappend(opened, table);
 	}
 	return opened;
@@ -158,12 +161,26 @@ nc_create_source_trigger(const NcDefinition *definition, bool row,
 		table_close(lfirst(cell), NoLock);
 }
 
+/* The arguments of replace_trigger(). */
+typedef struct Replacement
+{
+	Oid table;
+	TriggerSpec spec;
+} Replacement;
+
+static void
+replace_trigger(void *arg)
+{
+	Replacement *replacement = arg;
+
+	create_trigger(replacement->table, replacement->spec, true);
+}
+
 /* Creates one of the triggers of our own tables again, unless it is sound. */
 static void
 mend(Oid table, TriggerSpec spec)
 {
 	NcTrigger *trigger = nc_trigger_named(table, spec.name);
-	NcIdentity identity;
 
 	if (trigger != NULL && trigger->enabled == spec.enabled &&
 		trigger->function == nc_own_function(spec.function) &&
@@ -171,9 +188,8 @@ mend(Oid table, TriggerSpec spec)
 		nc_trigger_has_args(trigger, spec.args))
 		return;
 
-	identity = nc_identity_assume(nc_relation_owner(table));
-	create_trigger(table, spec, true);
-	nc_identity_restore(identity);
+	nc_run_as(nc_relation_owner(table), replace_trigger,
+			  &(Replacement){table, spec});
 }
 
 /* The trigger that makes one of our own tables a source. */

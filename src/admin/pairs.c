@@ -22,7 +22,6 @@
 #include "utils/typcache.h"
 
 #include "admin/pairs.h"
-#include "catalog/identity.h"
 #include "text/skeleton.h"
 
 /* As namecheck_set_rules() has them. */
@@ -55,6 +54,16 @@ typedef struct Placement
 	uint64 inputs; /* of the source's key: the level's columns */
 	bool is_guest; /* the key has more */
 } Placement;
+
+/* The arguments and the result of hash_scope(). */
+typedef struct ScopeHash
+{
+	NcKey *key;
+	const Placement *placement;
+	const NcValues *inputs;
+	const NcValues *parts;
+	uint64 sum;
+} ScopeHash;
 
 struct NcPairs
 {
@@ -209,35 +218,26 @@ hash_column(NcKey *key, int input, const NcValues *inputs,
 }
 
 /*
- * Hashes a row's scope at a level, running the key's hash functions as its
- * owner.  It is a sum, as tables may have the columns in any order.
+ * Hashes a row's scope at a level.  It is a sum, as tables may have the columns
+ * in any order.
  */
-static uint64
-hash_scope(NcKey *key, const Placement *placement, const NcValues *inputs,
-		   const NcValues *parts)
+static void
+hash_scope(void *arg)
 {
-	uint64 sum = placement->level;
-	NcIdentity identity = {0};
+	ScopeHash *call = arg;
 
-	if (placement->inputs == 0)
-		return sum;
-
-	if (!key->plain)
-		identity = nc_identity_assume(key->owner);
-	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
+	call->sum = call->placement->level;
+	for (int i = NC_NAME_INPUT + 1; i < call->key->nasked; i++)
 	{
-		const char *column = NameStr(key->inputs[i].name);
+		const char *column = NameStr(call->key->inputs[i].name);
 		uint64 both[2];
 
-		if ((placement->inputs & nc_input_bit(i)) == 0)
+		if ((call->placement->inputs & nc_input_bit(i)) == 0)
 			continue;
 		both[0] = nc_hash(column, strlen(column));
-		both[1] = hash_column(key, i, inputs, parts);
-		sum += nc_hash(both, sizeof(both));
+		both[1] = hash_column(call->key, i, call->inputs, call->parts);
+		call->sum += nc_hash(both, sizeof(both));
 	}
-	if (!key->plain)
-		nc_identity_restore(identity);
-	return sum;
 }
 
 static Datum
@@ -278,9 +278,10 @@ nc_pairs_add(NcPairs *pairs, int source, NcName name, const NcValues *inputs,
 	foreach(cell, pairs->placements[source])
 	{
 		const Placement *placement = lfirst(cell);
+		ScopeHash scope_hash = {key, placement, inputs, &parts};
 
-		values[SCOPE_HASH] =
-			UInt64GetDatum(hash_scope(key, placement, inputs, &parts));
+		nc_key_run_code(key, hash_scope, &scope_hash);
+		values[SCOPE_HASH] = UInt64GetDatum(scope_hash.sum);
 		values[IS_GUEST] = BoolGetDatum(placement->is_guest);
 		tuplesort_puttupleslot(pairs->sort, ExecStoreVirtualTuple(pairs->slot));
 		ExecClearTuple(pairs->slot);

@@ -18,7 +18,6 @@
 
 #include "build/hash_rows.h"
 #include "build/watchdog.h"
-#include "catalog/identity.h"
 
 #define STEP_MS 2
 #define MAX_COPIED_BYTES ((Size) 1024 * 1024)
@@ -33,6 +32,25 @@ typedef struct Hashing
 	MemoryContext row_memory; /* reset after each row that needs it */
 	NcPageHashes page;
 } Hashing;
+
+/* The arguments and the result of hash_step(). */
+typedef struct StepCall
+{
+	NcPageReader *reader;
+	NcCursor *cursor;
+	NcTakeHashes take;
+	void *arg;
+	bool wanted;
+} StepCall;
+
+/* The arguments and the result of sample_table(). */
+typedef struct SampleCall
+{
+	NcPageReader *reader;
+	BlockNumber blocks;
+	uint64 stretches;
+	double found;
+} SampleCall;
 
 static Hashing *
 start_hashing(NcKey *key)
@@ -58,7 +76,7 @@ static bool
 hash_with_executor(Hashing *hashing, const NcValues *inputs, uint64 *hash)
 {
 	MemoryContext caller = MemoryContextSwitchTo(hashing->row_memory);
-	bool has_name = nc_hash_row(hashing->key, inputs, hash);
+	bool has_name = nc_key_hash(hashing->key, inputs, NC_ALL_INPUTS, hash);
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(hashing->row_memory);
@@ -206,6 +224,19 @@ hash_copies(Hashing *hashing, NcPageReader *reader, NcCursor *cursor,
 				   arg);
 }
 
+static void
+hash_step(void *arg)
+{
+	StepCall *call = arg;
+	Hashing *hashing = start_hashing(call->reader->key);
+
+	call->wanted = hashing->key->plain || nc_cursor_is_done(call->cursor) ?
+					   hash_pages(hashing, call->reader, call->cursor,
+								  call->take, call->arg) :
+					   hash_copies(hashing, call->reader, call->cursor,
+								   call->take, call->arg);
+}
+
 /*
  * Inside a step, hashes some rows from the cursor on, and gives them to "take"
  * a page at a time.  It makes some progress unless a lock is in the way.
@@ -213,12 +244,10 @@ hash_copies(Hashing *hashing, NcPageReader *reader, NcCursor *cursor,
 NcBuildResult
 nc_hash_rows(const NcScan *scan, NcCursor *cursor, NcTakeHashes take, void *arg)
 {
-	NcPageReader *reader;
+	NcPageReader *reader = NULL;
 	NcBuildResult result = nc_step_open(scan, cursor->left.table, &reader);
 	BlockNumber blocks;
-	NcIdentity identity;
-	Hashing *hashing;
-	bool wanted;
+	StepCall call = {reader, cursor, take, arg};
 
 	if (result != NC_BUILD_OK)
 		return result;
@@ -228,13 +257,8 @@ nc_hash_rows(const NcScan *scan, NcCursor *cursor, NcTakeHashes take, void *arg)
 	cursor->left.end = Min(cursor->left.end, blocks);
 
 	/* A worker is a superuser, so it does not even rely on "plain". */
-	identity = nc_identity_assume(reader->key->owner);
-	hashing = start_hashing(reader->key);
-	wanted = hashing->key->plain || nc_cursor_is_done(cursor) ?
-				 hash_pages(hashing, reader, cursor, take, arg) :
-				 hash_copies(hashing, reader, cursor, take, arg);
-	nc_identity_restore(identity);
-	return wanted ? NC_BUILD_OK : NC_BUILD_LOST;
+	nc_run_as(nc_role_for_table_code(reader->key->owner), hash_step, &call);
+	return call.wanted ? NC_BUILD_OK : NC_BUILD_LOST;
 }
 
 /* Counts the reader's rows whose name is not null. */
@@ -272,6 +296,21 @@ sample_page(Hashing *hashing, const NcPageReader *reader)
 		   (reader->count - hashing->left_on_page);
 }
 
+static void
+sample_table(void *arg)
+{
+	SampleCall *call = arg;
+	Hashing *hashing = start_hashing(call->reader->key);
+
+	for (uint64 i = 0; i < call->stretches; i++)
+	{
+		nc_page_reader_read(call->reader,
+							(2 * i + 1) * call->blocks / (2 * call->stretches),
+							FirstOffsetNumber);
+		call->found += sample_page(hashing, call->reader);
+	}
+}
+
 /*
  * Inside a step, measures a table and estimates its names, from the middle
  * block of each of so many equal stretches.  The planner's statistics will not
@@ -283,27 +322,17 @@ nc_estimate_names(const NcScan *scan, Oid table, BlockNumber sample_blocks,
 {
 	NcPageReader *reader;
 	NcBuildResult result = nc_step_open(scan, table, &reader);
-	NcIdentity identity;
-	Hashing *hashing;
-	uint64 stretches;
-	double found = 0;
+	SampleCall call;
 
 	if (result != NC_BUILD_OK)
 		return result;
 
-	identity = nc_identity_assume(reader->key->owner);
-	hashing = start_hashing(reader->key);
 	*blocks = RelationGetNumberOfBlocks(reader->table);
-	stretches = Min(*blocks, sample_blocks);
-	for (uint64 i = 0; i < stretches; i++)
-	{
-		nc_page_reader_read(reader, (2 * i + 1) * *blocks / (2 * stretches),
-							FirstOffsetNumber);
-		found += sample_page(hashing, reader);
-	}
-	*names =
-		stretches > 0 ? (uint64) (found * *blocks / (double) stretches) : 0;
-	nc_identity_restore(identity);
+	call = (SampleCall){reader, *blocks, Min(*blocks, sample_blocks)};
+	nc_run_as(nc_role_for_table_code(reader->key->owner), sample_table, &call);
+	*names = call.stretches > 0 ?
+				 (uint64) (call.found * *blocks / (double) call.stretches) :
+				 0;
 	nc_step_close(reader);
 	return NC_BUILD_OK;
 }

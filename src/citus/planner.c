@@ -98,12 +98,31 @@ without_tables(const Query *query)
 	return bare;
 }
 
+/* The arguments and the result of call_planner(). */
+typedef struct Planning
+{
+	planner_hook_type planner;
+	Query *query;
+	const char *text;
+	int options;
+	ParamListInfo parameters;
+	PlannedStmt *result;
+} Planning;
+
+static void
+call_planner(void *arg)
+{
+	Planning *call = arg;
+
+	call->result =
+		call->planner(call->query, call->text, call->options, call->parameters);
+}
+
 static PlannedStmt *
 plan(Query *query, const char *text, int options, ParamListInfo parameters)
 {
 	planner_hook_type next = previous_hook ? previous_hook : standard_planner;
-	NcIdentity identity;
-	PlannedStmt *result;
+	Planning call = {next, query, text, options, parameters};
 
 	if (text == NULL || text != sending.text)
 	{
@@ -114,10 +133,8 @@ plan(Query *query, const char *text, int options, ParamListInfo parameters)
 		return next(query, text, options, parameters);
 	}
 
-	identity = nc_identity_assume(nc_relation_owner(sending.table));
-	result = next(query, text, options, parameters);
-	nc_identity_restore(identity);
-	return result;
+	nc_run_as(nc_relation_owner(sending.table), call_planner, &call);
+	return call.result;
 }
 
 void

@@ -296,6 +296,17 @@ guard_against_namesakes(const char *function, Oid user)
 		ClanguageId, superuser_arg(user) ? " FOR KEY SHARE OF n" : "");
 }
 
+/* The argument is an array of the command and the name of its user. */
+static void
+send_to_other_nodes(void *arg)
+{
+	char **strings = arg;
+
+	DirectFunctionCall2(function_for_all_nodes(),
+						CStringGetTextDatum(strings[0]),
+						CStringGetTextDatum(strings[1]));
+}
+
 /*
  * Makes a call that changes something on every other node, as a user.  If it
  * fails there, Citus warns, and the transaction cannot commit.
@@ -309,11 +320,8 @@ nc_call_on_other_nodes(NcCall call, Oid user)
 	char *user_name = GetUserNameFromId(user, false);
 
 	/* It is for superusers, but only sends the command.  No code runs here. */
-	NcIdentity identity = nc_identity_assume(BOOTSTRAP_SUPERUSERID);
-
-	DirectFunctionCall2(function_for_all_nodes(), CStringGetTextDatum(command),
-						CStringGetTextDatum(user_name));
-	nc_identity_restore(identity);
+	nc_run_as(BOOTSTRAP_SUPERUSERID, send_to_other_nodes,
+			  (char *[]){command, user_name});
 	nc_note_changes_sent(user);
 }
 

@@ -181,6 +181,17 @@ nc_settings_need_sending(void)
 	return false;
 }
 
+static void
+propagate_settings(void *commands)
+{
+	nc_set_for_now("citus.propagate_set_commands", "local");
+	SPI_connect();
+	SPI_execute(psprintf("DO %s", quote_literal_cstr(psprintf(
+									  "BEGIN %s END", (char *) commands))),
+				false, 0);
+	SPI_finish();
+}
+
 /*
  * Brings this transaction's connections, present and future, up to date.  Citus
  * passes nothing on from a lone statement, hence the DO.  That has only our own
@@ -190,7 +201,6 @@ void
 nc_send_settings(void)
 {
 	StringInfoData block;
-	NcIdentity identity;
 
 	if (!nc_settings_need_sending())
 		return;
@@ -206,16 +216,8 @@ nc_send_settings(void)
 						 quote_literal_cstr(sent[setting]));
 	}
 
-	identity = nc_identity_assume(BOOTSTRAP_SUPERUSERID);
-	nc_set_for_now("citus.propagate_set_commands", "local");
-	SPI_connect();
-	SPI_execute(psprintf("DO %s", quote_literal_cstr(
-									  psprintf("BEGIN %s END", block.data))),
-				false, 0);
-	SPI_finish();
-
-	/* This takes the settings back here, and leaves them on the other nodes. */
-	nc_identity_restore(identity);
+	/* Its return undoes the settings here, but not on the other nodes. */
+	nc_run_as(BOOTSTRAP_SUPERUSERID, propagate_settings, block.data);
 	sent_is_doubtful = false;
 }
 

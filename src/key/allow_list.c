@@ -5,21 +5,31 @@
  * A built-in function or node can still reach a user's code, through a domain's
  * constraint, a partition key or a container's elements, and each release adds
  * more ways.  So we list the few that cannot, and call an expression made of
- * those "plain".  Anything else runs as the table's owner, and is only slower.
+ * those "plain".  All that a plain expression is spared is the change of role
+ * in catalog/identity.c.
+ *
+ * The stored expression is judged without planning it, since planning runs
+ * functions.  evaluate.c plans it after the change of role, and has the result
+ * judged again.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/transam.h"
 #include "catalog/pg_language.h"
+#include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "catalog/objects.h"
+#include "compat.h"
 #include "key/allow_list.h"
 
 /* clang-format off */
@@ -28,10 +38,14 @@ static const Oid plain_functions[] = {
 	F_LOWER_TEXT, F_UPPER_TEXT, F_BTRIM_TEXT, F_BTRIM_TEXT_TEXT, F_REPLACE,
 	F_TRANSLATE, F_TEXTCAT, F_TEXT_BPCHAR, F_TEXT_NAME,
 
-	/* The conditions of partial indexes and of policies */
-	F_TEXTEQ, F_TEXTNE, F_TEXTEQNAME, F_NAMEEQTEXT, F_NAMEEQ, F_BOOLEQ,
-	F_BOOLNE, F_INT2EQ, F_INT24EQ, F_INT4EQ, F_INT4NE, F_INT8EQ, F_INT84EQ,
-	F_UUID_EQ, F_ENUM_EQ, F_CURRENT_SETTING_TEXT, F_CURRENT_SETTING_TEXT_BOOL,
+	/* The conditions of partial indexes, each with its negator */
+	F_TEXTEQ, F_TEXTNE, F_TEXTEQNAME, F_TEXTNENAME, F_NAMEEQTEXT, F_NAMENETEXT,
+	F_NAMEEQ, F_NAMENE, F_BOOLEQ, F_BOOLNE, F_INT2EQ, F_INT2NE, F_INT24EQ,
+	F_INT24NE, F_INT4EQ, F_INT4NE, F_INT8EQ, F_INT8NE, F_INT84EQ, F_INT84NE,
+	F_UUID_EQ, F_UUID_NE, F_ENUM_EQ, F_ENUM_NE,
+
+	/* The conditions of policies */
+	F_CURRENT_SETTING_TEXT, F_CURRENT_SETTING_TEXT_BOOL,
 
 	/* For casting a setting to a tenant's id */
 	F_TEXTOUT, F_INT4IN, F_INT8IN, F_UUID_IN};
@@ -52,9 +66,9 @@ static const Oid constraint_functions[] = {
 	F_NORMALIZE, F_IS_NORMALIZED, F_VARCHAR_VARCHAR_INT4_BOOL,
 
 	/* Comparing */
-	F_INT4LT, F_INT4LE, F_INT4GT, F_INT4GE, F_INT84NE, F_INT84LT, F_INT84LE,
+	F_INT4LT, F_INT4LE, F_INT4GT, F_INT4GE, F_INT84LT, F_INT84LE,
 	F_INT84GT, F_INT84GE, F_TEXT_LT, F_TEXT_LE, F_TEXT_GT, F_TEXT_GE,
-	F_BPCHAREQ, F_BPCHARNE, F_NAMENE, F_STARTS_WITH,
+	F_BPCHAREQ, F_BPCHARNE, F_STARTS_WITH,
 
 	/* Matching */
 	F_TEXTLIKE, F_TEXTNLIKE, F_TEXTICLIKE, F_TEXTICNLIKE, F_BPCHARLIKE,
@@ -97,7 +111,8 @@ function_text(HeapTuple function, AttrNumber column)
 
 /*
  * Is this a listed built-in under another name, as citext's "~" is, or a part
- * of citext's library?  Only a superuser can create either.
+ * of citext's library?  Only a superuser can create either.  A default argument
+ * could call anything.
  */
 static bool
 is_harmless_addition(Oid function)
@@ -105,7 +120,8 @@ is_harmless_addition(Oid function)
 	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
 	Oid language;
 
-	if (!HeapTupleIsValid(tuple))
+	if (!HeapTupleIsValid(tuple) ||
+		((Form_pg_proc) GETSTRUCT(tuple))->pronargdefaults > 0)
 		return false;
 	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
 	if (language == INTERNALlanguageId)
@@ -163,41 +179,115 @@ is_listed_node(Node *node)
 	}
 }
 
-/* Looks for a node that is not listed, or a function that *objects to. */
+/* Returns the operator that a node applies, or InvalidOid. */
+static Oid
+operator_of(Node *node)
+{
+	if (IsA(node, OpExpr) || IsA(node, DistinctExpr) || IsA(node, NullIfExpr))
+		return ((OpExpr *) node)->opno;
+	return IsA(node, ScalarArrayOpExpr) ? ((ScalarArrayOpExpr *) node)->opno :
+										  InvalidOid;
+}
+
+/* True for a built-in operator, or for a superuser's, such as citext's. */
 static bool
-has_objection(Node *node, check_function_callback *objects)
+is_trusted_operator(Oid operator)
+{
+	return operator<FirstNormalObjectId || superuser_arg(GetSysCacheOid1(
+		OPEROID, Anum_pg_operator_oprowner, ObjectIdGetDatum(operator)));
+}
+
+/*
+ * True if the planner could turn an operator into a function that is not
+ * listed.  It replaces NOT by the negator, and any role can give a negator to a
+ * boolean operator that has none, even to a built-in one.
+ */
+static bool
+is_unlisted_operator(Oid operator, check_function_callback is_unlisted_function)
+{
+	Oid negator = get_negator(operator);
+
+	if (!is_trusted_operator(operator))
+		return true;
+	if (!OidIsValid(negator))
+		return get_op_rettype(operator) == BOOLOID;
+	return !is_trusted_operator(negator) ||
+		   get_negator(negator) != operator||
+			   is_unlisted_function(get_opcode(negator), NULL);
+}
+
+/* Looks for a node, a function or an operator that is not listed. */
+static bool
+has_unlisted(Node *node, check_function_callback *is_unlisted_function)
 {
 	if (node == NULL)
 		return false;
 	return !is_listed_node(node) ||
-		   check_functions_in_node(node, *objects, NULL) ||
-		   expression_tree_walker(node, has_objection, objects);
+		   check_functions_in_node(node, *is_unlisted_function, NULL) ||
+		   (OidIsValid(operator_of(node)) &&
+			is_unlisted_operator(operator_of(node), *is_unlisted_function)) ||
+		   expression_tree_walker(node, has_unlisted, is_unlisted_function);
 }
 
 bool
 nc_expression_is_plain(Node *expression)
 {
-	check_function_callback objects = is_unlisted;
+	check_function_callback test = is_unlisted;
 
-	return !has_objection(expression, &objects);
+	return !has_unlisted(expression, &test);
 }
 
-/* The same for a constraint's expression, which may be slow or may fail. */
+/* The same for an expression that may be slow or may fail. */
 bool
 nc_constraint_is_plain(Node *expression)
 {
-	check_function_callback objects = is_unlisted_for_constraints;
+	check_function_callback test = is_unlisted_for_constraints;
 
-	return !has_objection(expression, &objects);
+	return !has_unlisted(expression, &test);
+}
+
+static bool
+has_parallel_hazard(Node *node, void *context)
+{
+	Oid negator;
+
+	if (node == NULL)
+		return false;
+	negator = get_negator(operator_of(node));
+	return !is_listed_node(node) ||
+		   check_functions_in_node(node, is_parallel_unsafe, NULL) ||
+		   (OidIsValid(get_opcode(negator)) &&
+			is_parallel_unsafe(get_opcode(negator), NULL)) ||
+		   expression_tree_walker(node, has_parallel_hazard, context);
 }
 
 /* May the expression be evaluated inside a parallel query? */
 bool
 nc_expression_is_parallel_safe(Node *expression)
 {
-	check_function_callback objects = is_parallel_unsafe;
+	return !has_parallel_hazard(expression, NULL);
+}
 
-	return !has_objection(expression, &objects);
+static bool
+is_denied(Oid function, void *role)
+{
+	return object_aclcheck(ProcedureRelationId, function, *(Oid *) role,
+						   ACL_EXECUTE) != ACLCHECK_OK;
+}
+
+static bool
+has_denied_function(Node *node, Oid *role)
+{
+	return node != NULL &&
+		   (check_functions_in_node(node, is_denied, role) ||
+			expression_tree_walker(node, has_denied_function, role));
+}
+
+/* True if a role has EXECUTE on each function that an expression names. */
+bool
+nc_expression_is_executable(Node *expression, Oid role)
+{
+	return !has_denied_function(expression, &role);
 }
 
 /*

@@ -10,6 +10,7 @@
 extern bool nc_expression_is_plain(Node *expression);
 extern bool nc_constraint_is_plain(Node *expression);
 extern bool nc_expression_is_parallel_safe(Node *expression);
+extern bool nc_expression_is_executable(Node *expression, Oid role);
 extern bool nc_support_function_is_plain(Oid function);
 
 #endif

@@ -15,7 +15,6 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
@@ -147,7 +146,7 @@ add_condition(Loading *loading, const NameData *name, Expr *condition)
 	}
 }
 
-/* Adds those of a constraint's conditions that read some column. */
+/* Adds each of the conditions that a constraint joins with AND. */
 static void
 add_conditions(Loading *loading, const NameData *name, Node *expression)
 {
@@ -159,7 +158,7 @@ add_conditions(Loading *loading, const NameData *name, Node *expression)
 		foreach(cell, ((BoolExpr *) expression)->args)
 			add_conditions(loading, name, lfirst(cell));
 	}
-	else if (contain_var_clause(expression))
+	else if (expression != NULL)
 		add_condition(loading, name, (Expr *) expression);
 }
 

@@ -10,10 +10,8 @@
 /* One of the conditions that a constraint joins with AND. */
 typedef struct NcConstraint
 {
-	NameData name;		/* the whole constraint's */
-	NcKey *key;			/* has that condition, and no parts */
-	uint64 compiled_at; /* see violation.c */
-	bool has_warned;	/* that it cannot be evaluated */
+	NameData name; /* the whole constraint's */
+	NcKey *key;	   /* has that condition, and no parts */
 } NcConstraint;
 
 extern List *nc_constraints_on(Oid table, const NameData *column,

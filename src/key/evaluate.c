@@ -2,10 +2,13 @@
  * evaluate.c
  *		From a row or a name to a key's value, and on to its hash.
  *
- * Whoever asks, a key runs as its table's owner, unless it is plain.
+ * A key is its table's code, and catalog/identity.c chooses the role that runs
+ * it.  A plain key is only compiled as that role, and then runs as the caller.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_collation.h"
 #include "common/hashfn.h"
 #include "executor/executor.h"
@@ -14,10 +17,27 @@
 #include "utils/formatting.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
-#include "catalog/identity.h"
+#include "catalog/subtransaction.h"
+#include "key/allow_list.h"
 #include "key/evaluate.h"
 #include "text/loose.h"
+
+/* The arguments and the result of compile_and_run(). */
+typedef struct Evaluation
+{
+	NcKey *key;
+	NcKeyStates *states;
+	const NcValues *inputs;
+	uint64 known;
+	NcValues *parts;
+	uint64 *hash;
+	bool result;
+} Evaluation;
+
+/* Counts changes to functions, operators and types, once a key needs that. */
+static uint64 code_changes;
 
 /*
  * Finds a key's inputs in a table; false if one is missing.  Partitions have
@@ -50,29 +70,76 @@ nc_key_read_slot(const NcKey *key, const NcInputMap *map, TupleTableSlot *row,
 			slot_getattr(row, map->attnums[i], &inputs->nulls[i]);
 }
 
-static ExprState *
-compile_expression(Expr *expression)
+static void
+count_code_change(Datum arg, int cache, uint32 hash)
 {
-	return ExecInitExpr(expression_planner(expression), NULL);
+	code_changes++;
 }
 
 /*
- * Prepares a key's expressions for the executor.  That is done as the owner
- * even for a plain key, since it checks the right to call each function.
+ * Returns a number that changes when a key must be compiled again.  A user's
+ * code takes in the bodies of SQL functions, the results of immutable ones and
+ * the constraints of domains, at depths that the expression does not show.
  */
-static void
-compile(NcKey *key)
+static uint64
+catalog_version(const NcKey *key)
 {
-	NcIdentity identity = nc_identity_assume(key->owner);
+	if (!key->plain && code_changes == 0)
+	{
+		CacheRegisterSyscacheCallback(PROCOID, count_code_change, 0);
+		CacheRegisterSyscacheCallback(OPEROID, count_code_change, 0);
+		CacheRegisterSyscacheCallback(TYPEOID, count_code_change, 0);
+		code_changes++;
+	}
+	return nc_cache_version + code_changes;
+}
+
+/*
+ * True if the key's states are what compiling it now would give.  Compiling
+ * checks EXECUTE rights, and resolves the names in inlined SQL functions.
+ */
+static bool
+is_compiled(const NcKey *key, const NcKeyStates *states)
+{
+	return states->context != NULL && states->role == GetUserId() &&
+		   states->version == catalog_version(key) &&
+		   strcmp(states->search_path, namespace_search_path) == 0;
+}
+
+/* The planner can bring in functions that the stored expression lacks. */
+static ExprState *
+compile_expression(NcKeyStates *states, Expr *expression)
+{
+	Expr *planned = expression_planner(expression);
+
+	states->plain = states->plain && nc_constraint_is_plain((Node *) planned);
+	return ExecInitExpr(planned, NULL);
+}
+
+/* Prepares a key's expressions for the executor. */
+static void
+compile(NcKey *key, NcKeyStates *states)
+{
 	MemoryContext caller;
 	ExprContext *context;
 	TupleDesc desc;
 
-	if (key->compiled == NULL)
-		key->compiled = AllocSetContextCreate(key->memory, "namecheck key",
-											  ALLOCSET_SMALL_SIZES);
-	MemoryContextReset(key->compiled);
-	caller = MemoryContextSwitchTo(key->compiled);
+	/* A caller may still hold a result that is a constant of the old states. */
+	if (states->context != NULL)
+		nc_cache_free_later(states->memory);
+	else if (states->memory != NULL)
+		MemoryContextDelete(states->memory);
+	*states = (NcKeyStates){.role = GetUserId(),
+							.version = catalog_version(key),
+							.plain = key->plain};
+	key->ready_for = InvalidOid;
+
+	states->memory = AllocSetContextCreate(key->memory, "namecheck key",
+										   ALLOCSET_SMALL_SIZES);
+	caller = MemoryContextSwitchTo(states->memory);
+	states->search_path = pstrdup(namespace_search_path);
+	states->parts = palloc(key->nparts * sizeof(ExprState *));
+	states->conditions = palloc(key->nconditions * sizeof(ExprState *));
 	context = CreateStandaloneExprContext();
 	desc = CreateTemplateTupleDesc(key->ninputs);
 
@@ -83,22 +150,20 @@ compile(NcKey *key)
 	context->ecxt_scantuple = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
 
 	for (int i = 0; i < key->nparts; i++)
-		key->parts[i].state = compile_expression(key->parts[i].expression);
+		states->parts[i] = compile_expression(states, key->parts[i].expression);
 	for (int i = 0; i < key->nconditions; i++)
-		key->conditions[i].state =
-			compile_expression(key->conditions[i].expression);
+		states->conditions[i] =
+			compile_expression(states, key->conditions[i].expression);
 
-	nc_identity_restore(identity);
 	MemoryContextSwitchTo(caller);
-	key->context = context;
+	states->context = context;
 }
 
 /* Puts the inputs where the compiled expressions will look for them. */
 static void
-store_inputs(NcKey *key, const NcValues *inputs, uint64 known)
+store_inputs(NcKey *key, TupleTableSlot *slot, const NcValues *inputs,
+			 uint64 known)
 {
-	TupleTableSlot *slot = key->context->ecxt_scantuple;
-
 	ExecClearTuple(slot);
 	for (int i = 0; i < key->ninputs; i++)
 	{
@@ -189,14 +254,12 @@ hash_parts(NcKey *key, const NcValues *parts)
 							  nc_hash(hashes, key->nparts * sizeof(uint64));
 }
 
-/* nc_key_evaluate(), as whoever we are now. */
+/* Evaluates a compiled key as the current user. */
 static bool
-run(NcKey *key, const NcValues *inputs, uint64 known, NcValues *parts,
-	uint64 *hash)
+run(NcKey *key, const NcKeyStates *states, const NcValues *inputs, uint64 known,
+	NcValues *parts, uint64 *hash)
 {
-	if (key->context == NULL)
-		compile(key);
-	store_inputs(key, inputs, known);
+	store_inputs(key, states->context->ecxt_scantuple, inputs, known);
 
 	/* The conditions come first: they may be what makes the parts safe. */
 	for (int i = 0; i < key->nconditions; i++)
@@ -205,8 +268,8 @@ run(NcKey *key, const NcValues *inputs, uint64 known, NcValues *parts,
 		bool isnull;
 
 		if ((condition->reads & ~known) == 0 &&
-			(!DatumGetBool(
-				 ExecEvalExpr(condition->state, key->context, &isnull)) ||
+			(!DatumGetBool(ExecEvalExpr(states->conditions[i], states->context,
+										&isnull)) ||
 			 isnull))
 			return false;
 	}
@@ -216,10 +279,10 @@ run(NcKey *key, const NcValues *inputs, uint64 known, NcValues *parts,
 		NcKeyPart *part = &key->parts[i];
 
 		parts->nulls[i] = true;
-		if ((part->reads & ~known & nc_input_bit(NC_NAME_INPUT)) != 0)
+		if ((part->reads & ~known) != 0)
 			continue;
 		parts->values[i] =
-			ExecEvalExpr(part->state, key->context, &parts->nulls[i]);
+			ExecEvalExpr(states->parts[i], states->context, &parts->nulls[i]);
 		if (parts->nulls[i] && key->nulls_distinct &&
 			(part->reads & nc_input_bit(NC_NAME_INPUT)) != 0)
 			return false;
@@ -229,16 +292,27 @@ run(NcKey *key, const NcValues *inputs, uint64 known, NcValues *parts,
 	return true;
 }
 
-/*
- * The same, as the owner.  An error can leave a SQL function's state half run,
- * so after one the key is compiled anew.
- */
-static bool
-run_as_owner(NcKey *key, const NcValues *inputs, uint64 known, NcValues *parts,
-			 uint64 *hash)
+/* Compiles a key if need be, and evaluates it unless it is plain. */
+static void
+compile_and_run(void *arg)
 {
-	volatile bool result = false;
-	NcIdentity identity;
+	Evaluation *call = arg;
+
+	if (!is_compiled(call->key, call->states))
+		compile(call->key, call->states);
+	if (!call->states->plain)
+		call->result = run(call->key, call->states, call->inputs, call->known,
+						   call->parts, call->hash);
+}
+
+/*
+ * Evaluates a key that is not ready.  An error can leave a SQL function's state
+ * half run, so after an error the key is compiled again.
+ */
+static pg_noinline bool
+run_guarded(Evaluation *call)
+{
+	NcKey *key = call->key;
 
 	if (key->running)
 		ereport(
@@ -249,16 +323,20 @@ run_as_owner(NcKey *key, const NcValues *inputs, uint64 known, NcValues *parts,
 			 errhint(
 				 "An index's functions must depend on their arguments alone.")));
 
-	identity = nc_identity_assume(key->owner);
 	nc_cache_pin();
 	key->running = true;
 	PG_TRY();
 	{
-		result = run(key, inputs, known, parts, hash);
+		if (call->states == &key->filter_states)
+			nc_run_as(nc_role_for_table_code(key->owner), compile_and_run,
+					  call);
+		else
+			nc_run_table_code(key->owner, compile_and_run, call);
 	}
 	PG_CATCH();
 	{
-		key->context = NULL;
+		call->states->context = NULL;
+		key->ready_for = InvalidOid;
 		key->running = false;
 		nc_cache_unpin();
 		PG_RE_THROW();
@@ -266,8 +344,13 @@ run_as_owner(NcKey *key, const NcValues *inputs, uint64 known, NcValues *parts,
 	PG_END_TRY();
 	key->running = false;
 	nc_cache_unpin();
-	nc_identity_restore(identity);
-	return result;
+	if (!call->states->plain)
+		return call->result;
+
+	key->ready_for = GetUserId();
+	key->ready_at = nc_cache_version;
+	return run(key, call->states, call->inputs, call->known, call->parts,
+			   call->hash);
 }
 
 /*
@@ -275,15 +358,75 @@ run_as_owner(NcKey *key, const NcValues *inputs, uint64 known, NcValues *parts,
  * the index would let any number of such rows in: a condition fails, or the
  * name comes out null.
  *
- * "known" has a bit for each input that is given, which must include all that
- * the parts read.  A condition on any other input is taken to hold.  To compute
- * the scope alone, leave out the name; the parts that read it come out null.
+ * "known" has a bit for each input that is given.  A condition on any other
+ * input is taken to hold, and a part that reads one comes out null.
  */
 bool
 nc_key_evaluate(NcKey *key, const NcValues *inputs, uint64 known,
 				NcValues *parts, uint64 *hash)
 {
+	if (likely(nc_key_is_ready(key)))
+		return run(key, &key->states, inputs, known, parts, hash);
+	return run_guarded(
+		&(Evaluation){key, &key->states, inputs, known, parts, hash});
+}
+
+/*
+ * Like nc_key_evaluate(), but computes only the hash, for a filter.
+ *
+ * Builds, writers and checks must all get one hash for one name, so a user's
+ * function has the fixed search_path of a build here.  With the caller's it
+ * might find citext's replace(), say, where the build found the built-in one.
+ */
+bool
+nc_key_hash(NcKey *key, const NcValues *inputs, uint64 known, uint64 *hash)
+{
+	NcValues parts;
+
 	if (key->plain)
-		return run(key, inputs, known, parts, hash);
-	return run_as_owner(key, inputs, known, parts, hash);
+		return nc_key_evaluate(key, inputs, known, &parts, hash);
+	return run_guarded(
+		&(Evaluation){key, &key->filter_states, inputs, known, &parts, hash});
+}
+
+/* True if the role that runs a key may call each function that it names. */
+static bool
+may_execute(const NcKey *key)
+{
+	List *expressions = NIL;
+
+	for (int i = 0; i < key->nparts; i++)
+		expressions = lappend(expressions, key->parts[i].expression);
+	for (int i = 0; i < key->nconditions; i++)
+		expressions = lappend(expressions, key->conditions[i].expression);
+	return nc_expression_is_executable((Node *) expressions,
+									   nc_role_for_table_code(key->owner));
+}
+
+/*
+ * Calls a function that evaluates a key.  Returns false if the caller cannot
+ * compute the key: it lacks a right, or a user's function fails.
+ *
+ * A parallel query cannot catch an error, so there we test the rights first.
+ */
+bool
+nc_key_try(NcKey *key, NcCallback callback, void *arg)
+{
+	if (!IsInParallelMode() && !nc_key_is_ready(key))
+		return nc_try(callback, arg) == NULL;
+	if (IsInParallelMode() &&
+		!(key->parallel_safe && (nc_key_is_ready(key) || may_execute(key))))
+		return false;
+	callback(arg);
+	return true;
+}
+
+/* Calls a function that uses a key's operators or its hash functions. */
+void
+nc_key_run_code(const NcKey *key, NcCallback callback, void *arg)
+{
+	if (key->plain)
+		callback(arg);
+	else
+		nc_run_table_code(key->owner, callback, arg);
 }

@@ -7,8 +7,10 @@
 #ifndef NC_EVALUATE_H
 #define NC_EVALUATE_H
 
+#include "miscadmin.h"
 #include "utils/relcache.h"
 
+#include "catalog/identity.h"
 #include "filter/hash.h"
 #include "key/key.h"
 #include "text/encoding.h"
@@ -35,10 +37,24 @@ extern void nc_key_read_slot(const NcKey *key, const NcInputMap *map,
 							 TupleTableSlot *row, NcValues *inputs);
 extern bool nc_key_evaluate(NcKey *key, const NcValues *inputs, uint64 known,
 							NcValues *parts, uint64 *hash);
+extern bool nc_key_hash(NcKey *key, const NcValues *inputs, uint64 known,
+						uint64 *hash);
+extern bool nc_key_try(NcKey *key, NcCallback callback, void *arg);
+extern void nc_key_run_code(const NcKey *key, NcCallback callback, void *arg);
 extern uint64 nc_hash_part(NcKeyPart *part, Datum value);
 extern uint64 nc_hash_loosely(NcName name);
 extern uint64 nc_hash_given(NcName digits);
 extern void nc_key_set_method(NcKey *key, NcHashMethod method);
+
+/*
+ * True if the key is plain and has been compiled for the current user, so that
+ * evaluating it needs no change of role and cannot fail for lack of a right.
+ */
+static inline bool
+nc_key_is_ready(const NcKey *key)
+{
+	return key->ready_for == GetUserId() && key->ready_at == nc_cache_version;
+}
 
 /*
  * Hashes a name as nc_key_evaluate() would, but with no executor.  Returns
@@ -98,15 +114,6 @@ nc_hash_row_by_shortcut(const NcKey *key, const NcValues *inputs, uint64 *hash)
 		   !inputs->nulls[NC_NAME_INPUT] &&
 		   !nc_is_toasted(PointerGetDatum(value)) &&
 		   nc_hash_by_shortcut(key->shortcut, nc_name_of_text(value), hash);
-}
-
-/* Hashes a row with the executor.  False if the index sees no name in it. */
-static inline bool
-nc_hash_row(NcKey *key, const NcValues *inputs, uint64 *hash)
-{
-	NcValues parts;
-
-	return nc_key_evaluate(key, inputs, NC_ALL_INPUTS, &parts, hash);
 }
 
 #endif

@@ -20,10 +20,10 @@
 #include "storage/bufmgr.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/identity.h"
 #include "catalog/subtransaction.h"
 #include "key/index_lookup.h"
 #include "key/prune.h"
@@ -32,14 +32,26 @@
 typedef struct Search
 {
 	NcKey *key;
-	NcValues parts;	   /* the new row's */
-	List *present_row; /* the asker's own, if the scan must pass over it */
+	bool any_scope;	   /* see nc_index_search_any_scope() */
+	NcValues inputs;   /* the new row's */
+	uint64 known;	   /* a bit for each of the inputs that is set */
+	NcValues parts;	   /* null where they read an input that is not known */
+	List *present_row; /* the caller's own, if the scan must pass over it */
 
 	/* See nc_index_search(). */
 	Snapshot snapshot;
 	NcRowTest test;
 	void *arg;
 } Search;
+
+/* The arguments and the result of scan_leaf(). */
+typedef struct LeafScan
+{
+	Search *search;
+	Relation table;
+	Relation index;
+	bool found;
+} LeafScan;
 
 /* The argument and the result of measure_tuple(). */
 typedef struct Measurement
@@ -94,6 +106,13 @@ is_oversize(Relation index, Search *search)
 	return error != NULL || measurement.size > NC_BTREE_MAX_ITEM_SIZE;
 }
 
+/* True if the new row lacks some of the key's scope columns. */
+static bool
+lacks_scope(const Search *search)
+{
+	return (nc_first_inputs(search->key->nasked) & ~search->known) != 0;
+}
+
 /* Returns the number of scan keys.  Null matches null. */
 static int
 init_scan_keys(Search *search, ScanKey keys)
@@ -105,6 +124,8 @@ init_scan_keys(Search *search, ScanKey keys)
 		NcKeyPart *part = &search->key->parts[i];
 		AttrNumber attnum = (AttrNumber) (i + 1);
 
+		if ((part->reads & ~search->known) != 0)
+			continue;
 		if (search->parts.nulls[i])
 			ScanKeyEntryInitialize(&keys[count++], SK_ISNULL | SK_SEARCHNULL,
 								   attnum, InvalidStrategy, InvalidOid,
@@ -118,11 +139,11 @@ init_scan_keys(Search *search, ScanKey keys)
 	return count;
 }
 
-/* Does the key of a row with these inputs conflict with the one we look for? */
+/* Does the key of a row with these inputs conflict with the "wanted" parts? */
 static bool
-conflicts(Search *search, const NcValues *inputs, uint64 known)
+conflicts(NcKey *key, const NcValues *inputs, uint64 known,
+		  const NcValues *wanted)
 {
-	NcKey *key = search->key;
 	NcValues parts;
 
 	if (!nc_key_evaluate(key, inputs, known, &parts, NULL))
@@ -132,13 +153,13 @@ conflicts(Search *search, const NcValues *inputs, uint64 known)
 	{
 		NcKeyPart *part = &key->parts[i];
 
-		if (parts.nulls[i] != search->parts.nulls[i])
+		if (parts.nulls[i] != wanted->nulls[i])
 			return false;
 		for (int j = 0; j < part->noperators && !parts.nulls[i]; j++)
 		{
 			if (!DatumGetBool(FunctionCall2Coll(
 					&part->operators[j].function, part->collation,
-					parts.values[i], search->parts.values[i])))
+					parts.values[i], wanted->values[i])))
 				return false;
 		}
 	}
@@ -158,6 +179,27 @@ is_askers_row(Search *search, const NcValues *stored)
 						  get_typlen(name->type));
 }
 
+/* Would the new row conflict with a stored row if it had that row's scope? */
+static bool
+conflicts_in_stored_scope(Search *search, const NcValues *stored)
+{
+	NcKey *key = search->key;
+	NcValues inputs = *stored;
+	NcValues parts;
+
+	for (int i = 0; i < key->ninputs; i++)
+	{
+		if ((search->known & nc_input_bit(i)) == 0)
+			continue;
+		inputs.values[i] = search->inputs.values[i];
+		inputs.nulls[i] = search->inputs.nulls[i];
+	}
+	return nc_key_evaluate(key, &inputs,
+						   search->known | nc_first_inputs(key->nasked), &parts,
+						   NULL) &&
+		   conflicts(key, stored, NC_ALL_INPUTS, &parts);
+}
+
 static bool
 stored_row_conflicts(Search *search, Relation table, TupleTableSlot *row)
 {
@@ -168,8 +210,22 @@ stored_row_conflicts(Search *search, Relation table, TupleTableSlot *row)
 		elog(ERROR, "table \"%s\" lacks a column of its index",
 			 RelationGetRelationName(table));
 	nc_key_read_slot(search->key, &map, row, &inputs);
+	if (lacks_scope(search))
+		return conflicts_in_stored_scope(search, &inputs);
 	return !is_askers_row(search, &inputs) &&
-		   conflicts(search, &inputs, NC_ALL_INPUTS);
+		   conflicts(search->key, &inputs, NC_ALL_INPUTS, &search->parts);
+}
+
+static bool
+passes_test(Search *search, Relation table, TupleTableSlot *row)
+{
+	return search->test == NULL || search->test(table, row, search->arg);
+}
+
+static Snapshot
+snapshot_of(const Search *search)
+{
+	return search->snapshot != NULL ? search->snapshot : GetActiveSnapshot();
 }
 
 /*
@@ -188,7 +244,7 @@ heap_has_row(Relation table, IndexScanDesc scan, Search *search)
 	while (!found && index_fetch_heap(scan, row))
 	{
 		found = (is_certain || stored_row_conflicts(search, table, row)) &&
-				(search->test == NULL || search->test(table, row, search->arg));
+				passes_test(search, table, row);
 		if (!scan->xs_heap_continue)
 			break;
 	}
@@ -207,10 +263,8 @@ index_has_row(Relation table, Relation index, Search *search)
 {
 	ScanKeyData keys[2 * INDEX_MAX_KEYS];
 	int nkeys = init_scan_keys(search, keys);
-	IndexScanDesc scan = nc_index_beginscan(
-		table, index,
-		search->snapshot != NULL ? search->snapshot : GetActiveSnapshot(),
-		nkeys);
+	IndexScanDesc scan =
+		nc_index_beginscan(table, index, snapshot_of(search), nkeys);
 	Buffer map = InvalidBuffer;
 	bool found = false;
 
@@ -232,6 +286,61 @@ index_has_row(Relation table, Relation index, Search *search)
 		ReleaseBuffer(map);
 	index_endscan(scan);
 	return found;
+}
+
+/* Reads a whole table for a conflicting row. */
+static bool
+table_has_row(Relation table, Search *search)
+{
+	SysScanDesc scan = systable_beginscan(table, InvalidOid, false,
+										  snapshot_of(search), 0, NULL);
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck scanned row", ALLOCSET_DEFAULT_SIZES);
+	bool found = false;
+
+	while (!found && HeapTupleIsValid(systable_getnext(scan)))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		CHECK_FOR_INTERRUPTS();
+		found = stored_row_conflicts(search, table, scan->slot);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+		found = found && passes_test(search, table, scan->slot);
+	}
+	MemoryContextDelete(scratch);
+	systable_endscan(scan);
+	return found;
+}
+
+/*
+ * True if the index can find the rows.  A B-tree can do without its columns
+ * that read only unknown inputs, but not without one that also reads a known
+ * input, such as lower(name || host).
+ */
+static bool
+can_use_index(Relation index, const Search *search)
+{
+	for (int i = 0; i < search->key->nparts; i++)
+	{
+		uint64 reads = search->key->parts[i].reads;
+
+		if ((reads & ~search->known) != 0 &&
+			((reads & search->known) != 0 ||
+			 index->rd_rel->relam != BTREE_AM_OID))
+			return false;
+	}
+	return true;
+}
+
+static void
+scan_leaf(void *arg)
+{
+	LeafScan *leaf = arg;
+
+	leaf->found = can_use_index(leaf->index, leaf->search) ?
+					  index_has_row(leaf->table, leaf->index, leaf->search) :
+					  table_has_row(leaf->table, leaf->search);
 }
 
 /*
@@ -257,13 +366,15 @@ search_leaf(Relation table, Oid index_oid, Search *search)
 	index = index_open(index_oid, AccessShareLock);
 	if (!is_oversize(index, search))
 	{
+		LeafScan leaf = {search, table, index};
+
 		/* After the locks: a rewrite hides its rows from older snapshots. */
 		PushCopiedSnapshot(GetLatestSnapshot());
 
 		/* A unique index sees the running command's rows, so we must too. */
 		GetActiveSnapshot()->curcid++;
-		result = index_has_row(table, index, search) ? NC_LOOKUP_FOUND :
-													   NC_LOOKUP_ABSENT;
+		nc_key_run_code(search->key, scan_leaf, &leaf);
+		result = leaf.found ? NC_LOOKUP_FOUND : NC_LOOKUP_ABSENT;
 		PopActiveSnapshot();
 	}
 	index_close(index, AccessShareLock);
@@ -275,15 +386,14 @@ static NcLookup
 search_table(Relation table, Oid index, Search *search)
 {
 	NcLookup result = NC_LOOKUP_ABSENT;
-	NcIdentity identity;
 	ListCell *cell;
 
 	check_stack_depth();
 	if (table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
 		return search_leaf(table, index, search);
 
-	identity = nc_identity_assume(table->rd_rel->relowner);
-	foreach(cell, nc_partitions_for_key(table, search->key, &search->parts))
+	foreach(cell, nc_partitions_for_key(table, search->key, &search->parts,
+										search->known))
 	{
 		Relation partition = try_table_open(lfirst_oid(cell), AccessShareLock);
 		Oid partition_index;
@@ -306,46 +416,41 @@ search_table(Relation table, Oid index, Search *search)
 		if (result != NC_LOOKUP_ABSENT)
 			break;
 	}
-	nc_identity_restore(identity);
 	return result;
 }
 
-/* Computes a new row's key and searches for it, as whoever we are now. */
+/* Forgets the caller's present row, unless it has the key that is sought. */
+static void
+compare_present_row(void *arg)
+{
+	Search *search = arg;
+	NcValues inputs;
+	uint64 known = nc_row_inputs(search->present_row, search->key, &inputs);
+
+	if (!conflicts(search->key, &inputs, known, &search->parts))
+		search->present_row = NIL;
+}
+
+/* Computes a new row's key and searches for it. */
 static NcLookup
 look_up(Relation table, Search *search, List *row)
 {
 	NcKey *key = search->key;
-	NcValues inputs;
-	uint64 known = nc_row_inputs(row, key, &inputs);
 
-	if (!key->searchable || (nc_first_inputs(key->nasked) & ~known) != 0 ||
-		!nc_key_evaluate(key, &inputs, known, &search->parts, NULL))
+	search->known = nc_row_inputs(row, key, &search->inputs);
+	if (!key->searchable || (lacks_scope(search) && !search->any_scope) ||
+		!nc_key_evaluate(key, &search->inputs, search->known, &search->parts,
+						 NULL))
 		return NC_LOOKUP_NO_KEY;
 
-	/* With "=", no third row can have the key that the asker's own row has. */
+	/* With "=", no third row can have the key that the caller's own row has. */
 	if (search->present_row != NIL && key->compares_by_equality)
 	{
-		known = nc_row_inputs(search->present_row, key, &inputs);
-		if (conflicts(search, &inputs, known))
+		nc_key_run_code(key, compare_present_row, search);
+		if (search->present_row != NIL)
 			return NC_LOOKUP_NO_KEY;
-		search->present_row = NIL;
 	}
 	return search_table(table, key->index, search);
-}
-
-static NcLookup
-look_up_as_owner(Relation table, Search *search, List *row)
-{
-	NcIdentity identity;
-	NcLookup result;
-
-	if (search->key->plain)
-		return look_up(table, search, row);
-
-	identity = nc_identity_assume(search->key->owner);
-	result = look_up(table, search, row);
-	nc_identity_restore(identity);
-	return result;
 }
 
 /*
@@ -360,7 +465,7 @@ nc_index_lookup(Relation table, NcKey *key, List *row, List *present_row)
 {
 	Search search = {key, .present_row = present_row};
 
-	return look_up_as_owner(table, &search, row);
+	return look_up(table, &search, row);
 }
 
 /*
@@ -373,5 +478,19 @@ nc_index_search(Relation table, NcKey *key, List *row, Snapshot snapshot,
 {
 	Search search = {key, .snapshot = snapshot, .test = test, .arg = arg};
 
-	return look_up_as_owner(table, &search, row) == NC_LOOKUP_FOUND;
+	return look_up(table, &search, row) == NC_LOOKUP_FOUND;
+}
+
+/*
+ * The same, but a scope column that the new row lacks matches any value.  This
+ * may read the whole index or the whole table, in every partition.
+ */
+bool
+nc_index_search_any_scope(Relation table, NcKey *key, List *row,
+						  Snapshot snapshot, NcRowTest test, void *arg)
+{
+	Search search = {key, .any_scope = true, .snapshot = snapshot, .test = test,
+					 .arg = arg};
+
+	return look_up(table, &search, row) == NC_LOOKUP_FOUND;
 }

@@ -26,6 +26,9 @@ typedef bool (*NcRowTest)(Relation table, TupleTableSlot *row, void *arg);
 
 extern bool nc_index_search(Relation table, NcKey *key, List *row,
 							Snapshot snapshot, NcRowTest test, void *arg);
+extern bool nc_index_search_any_scope(Relation table, NcKey *key, List *row,
+									  Snapshot snapshot, NcRowTest test,
+									  void *arg);
 
 static inline bool
 nc_lookup_refuses(NcLookup lookup)

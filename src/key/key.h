@@ -61,18 +61,17 @@ typedef struct NcKeyPart
 	/* Two values conflict if all of these hold.  It is usually just "=". */
 	int noperators;
 	NcOperator operators[2];
+	Oid search_function; /* the index's own comparison or hash function */
 
 	NcHashMethod method; /* gives conflicting values the same hash */
 	FmgrInfo hash;		 /* for NC_HASH_FUNCTION */
-	ExprState *state;	 /* compiled by evaluate.c */
 } NcKeyPart;
 
 /* One of the conditions that a partial index joins with AND. */
 typedef struct NcKeyCondition
 {
 	Expr *expression;
-	uint64 reads;	  /* a bit for each input in the expression */
-	ExprState *state; /* compiled by evaluate.c */
+	uint64 reads; /* a bit for each input in the expression */
 } NcKeyCondition;
 
 /* The common keys, which need no executor. */
@@ -93,6 +92,19 @@ typedef enum NcShortcut
 	NC_SHORTCUT_LOOSE, /* as NC_HASH_LOOSELY */
 	NC_SHORTCUT_GIVEN  /* as NC_HASH_GIVEN */
 } NcShortcut;
+
+/* A key's expressions, compiled by evaluate.c. */
+typedef struct NcKeyStates
+{
+	MemoryContext memory; /* a child of the key's */
+	ExprContext *context; /* NULL unless the states are fit for use */
+	ExprState **parts;
+	ExprState **conditions;
+	Oid role;		   /* whose EXECUTE rights were checked */
+	uint64 version;	   /* see catalog_version() */
+	char *search_path; /* that inlining used */
+	bool plain;		   /* the key is plain, and still so after planning */
+} NcKeyStates;
 
 typedef struct NcKey
 {
@@ -120,14 +132,16 @@ typedef struct NcKey
 
 	NcKeyForm form;
 	NcShortcut shortcut; /* for a row that meets the conditions */
-	bool plain;			 /* it may run as anyone; see allow_list.c */
+	bool plain;			 /* it runs no user's code; see allow_list.c */
 	bool parallel_safe;	 /* it may run in a parallel query */
 
 	/* Set up on first use, by evaluate.c. */
-	MemoryContext memory;	/* holds the key */
-	MemoryContext compiled; /* a child of that, for the states */
-	ExprContext *context;	/* NULL unless the states are fit for use */
-	bool running;			/* a user's function of it is being called */
+	MemoryContext memory; /* holds the key */
+	NcKeyStates states;
+	NcKeyStates filter_states; /* see nc_key_hash() */
+	Oid ready_for;			   /* the role that may run "states" directly */
+	uint64 ready_at;		   /* nc_cache_version when that was set */
+	bool running;			   /* a user's function of it is being called */
 
 	struct NcKeyTraits *traits; /* set on first use, by policy/reserved_key.c */
 } NcKey;

@@ -16,9 +16,17 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/identity.h"
 #include "key/lasting_hash.h"
 #include "key/operators.h"
+
+/* The arguments and the result of call_hash_parts(). */
+typedef struct HashCall
+{
+	NcKey *key;
+	const NcValues *inputs;
+	const NcValues *parts;
+	NcLastingHash *hash;
+} HashCall;
 
 static char *
 enum_label(Datum value)
@@ -106,22 +114,26 @@ hash_parts(NcKey *key, const NcValues *inputs, const NcValues *parts)
 	return sum;
 }
 
+static void
+call_hash_parts(void *arg)
+{
+	HashCall *call = arg;
+
+	*call->hash = hash_parts(call->key, call->inputs, call->parts);
+}
+
 /* Like nc_key_evaluate(), but it gives only hashes that can be stored. */
 bool
 nc_key_lasting_hash(NcKey *key, const NcValues *inputs, uint64 known,
 					NcLastingHash *hash)
 {
-	NcIdentity identity = {0};
 	NcValues parts;
 
 	if (!nc_key_evaluate(key, inputs, known, &parts, NULL))
 		return false;
 
-	if (!key->plain)
-		identity = nc_identity_assume(key->owner);
-	*hash = hash_parts(key, inputs, &parts);
-	if (!key->plain)
-		nc_identity_restore(identity);
+	nc_key_run_code(key, call_hash_parts,
+					&(HashCall){key, inputs, &parts, hash});
 	return true;
 }
 

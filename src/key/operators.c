@@ -6,6 +6,7 @@
 
 #include "access/hash.h"
 #include "access/htup_details.h"
+#include "access/nbtree.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_amop.h"
@@ -154,6 +155,9 @@ read_part(NcKeyPart *part, Oid method, Oid opclass, const Oid *exclusion)
 		return "it is neither a B-tree nor a hash index";
 	}
 
+	part->search_function = get_opfamily_proc(
+		family, type, type,
+		method == BTREE_AM_OID ? BTORDER_PROC : HASHSTANDARD_PROC);
 	equality = get_opfamily_member(
 		family, type, type,
 		method == BTREE_AM_OID ? BTEqualStrategyNumber : HTEqualStrategyNumber);
@@ -206,6 +210,8 @@ nc_key_read_operators(NcKey *key, HeapTuple index_row)
 bool
 nc_part_functions_are_plain(const NcKeyPart *part)
 {
+	if (!nc_support_function_is_plain(part->search_function))
+		return false;
 	for (int i = 0; i < part->noperators; i++)
 	{
 		if (!nc_support_function_is_plain(part->operators[i].function.fn_oid))

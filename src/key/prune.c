@@ -1,6 +1,9 @@
 /*
  * prune.c
  *		Which partitions of a table are worth searching.
+ *
+ * Pruning is the table's code.  Merely fetching a partition key simplifies its
+ * expressions, and so runs their functions.
  */
 #include "postgres.h"
 
@@ -14,6 +17,17 @@
 
 #include "key/operators.h"
 #include "key/prune.h"
+
+/* The arguments and the result of prune_by_key() and prune_by_row(). */
+typedef struct Pruning
+{
+	Relation table;
+	List *row;
+	const NcKey *key;
+	const NcValues *parts;
+	uint64 known;
+	List *partitions;
+} Pruning;
 
 static StrategyNumber
 equality_strategy(PartitionKey partitioning)
@@ -124,31 +138,48 @@ matching_part(Relation table, int column, const NcKey *key)
 	return -1;
 }
 
-/*
- * Lists the partitions that can hold a row with this key.  A unique index has
- * all the partitioning columns, so for one of those this finds one.
- */
-List *
-nc_partitions_for_key(Relation table, const NcKey *key, const NcValues *parts)
+static void
+prune_by_key(void *arg)
 {
+	Pruning *call = arg;
+	Relation table = call->table;
 	NcValues values;
 
 	for (int i = 0; i < RelationGetPartitionKey(table)->partnatts; i++)
 	{
-		int part = matching_part(table, i, key);
+		int part = matching_part(table, i, call->key);
 
-		if (part < 0)
-			return matching_partitions(table, NULL);
-		values.values[i] = parts->values[part];
-		values.nulls[i] = parts->nulls[part];
+		if (part < 0 || (call->key->parts[part].reads & ~call->known) != 0)
+		{
+			call->partitions = matching_partitions(table, NULL);
+			return;
+		}
+		values.values[i] = call->parts->values[part];
+		values.nulls[i] = call->parts->nulls[part];
 	}
-	return matching_partitions(table, &values);
+	call->partitions = matching_partitions(table, &values);
 }
 
-/* Lists the partitions that a new row could go to. */
+/*
+ * Lists the partitions that can hold a row with this key, computed from the
+ * "known" inputs.  A unique index has all the partitioning columns, so if all
+ * its inputs are known this finds one partition.
+ */
 List *
-nc_partitions_for_row(Relation table, List *row)
+nc_partitions_for_key(Relation table, const NcKey *key, const NcValues *parts,
+					  uint64 known)
 {
+	Pruning call = {table, .key = key, .parts = parts, .known = known};
+
+	nc_run_table_code(table->rd_rel->relowner, prune_by_key, &call);
+	return call.partitions;
+}
+
+static void
+prune_by_row(void *arg)
+{
+	Pruning *call = arg;
+	Relation table = call->table;
 	PartitionKey partitioning = RelationGetPartitionKey(table);
 	int next_expression = 0;
 	NcValues values = {0};
@@ -164,12 +195,25 @@ nc_partitions_for_row(Relation table, List *row)
 		Const *value;
 
 		expression =
-			nc_row_substitute(row, RelationGetRelid(table), expression);
+			nc_row_substitute(call->row, RelationGetRelid(table), expression);
 		if (expression == NULL)
-			return matching_partitions(table, NULL);
+		{
+			call->partitions = matching_partitions(table, NULL);
+			return;
+		}
 		value = nc_evaluate_constant(expression);
 		values.values[i] = value->constvalue;
 		values.nulls[i] = value->constisnull;
 	}
-	return matching_partitions(table, &values);
+	call->partitions = matching_partitions(table, &values);
+}
+
+/* Lists the partitions that a new row could go to. */
+List *
+nc_partitions_for_row(Relation table, List *row)
+{
+	Pruning call = {table, row};
+
+	nc_run_table_code(table->rd_rel->relowner, prune_by_row, &call);
+	return call.partitions;
 }

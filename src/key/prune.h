@@ -1,9 +1,6 @@
 /*
  * prune.h
  *		Which partitions of a table are worth searching.
- *
- * Call these as the table's owner.  Merely fetching a partition key simplifies
- * its expressions, and so runs their functions.
  */
 #ifndef NC_PRUNE_H
 #define NC_PRUNE_H
@@ -16,7 +13,7 @@ extern List *nc_partitions_for_values(PartitionKey partitioning,
 									  PartitionDesc desc,
 									  const NcValues *values);
 extern List *nc_partitions_for_key(Relation table, const NcKey *key,
-								   const NcValues *parts);
+								   const NcValues *parts, uint64 known);
 extern List *nc_partitions_for_row(Relation table, List *row);
 
 #endif

@@ -16,6 +16,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -171,6 +172,29 @@ expand_generated(Node *node, Table *table)
 		return reads_name(expression, table) ? expression : node;
 	}
 	return expression_tree_mutator(node, expand_generated, table);
+}
+
+static Node *
+generated_or_column(Var *var, replace_rte_variables_context *context)
+{
+	Node *expression =
+		generation_expression(*(Oid *) context->callback_arg, var->varattno);
+
+	if (expression == NULL)
+		return (Node *) copyObject(var);
+	IncrementVarSublevelsUp(expression, (int) var->varlevelsup, 0);
+	return expression;
+}
+
+/*
+ * Copies an expression on a table, which may have subqueries, with each
+ * generated column replaced by its generation expression.
+ */
+Node *
+nc_expand_generated(Node *expression, Oid table)
+{
+	return replace_rte_variables(expression, 1, 0, generated_or_column, &table,
+								 NULL);
 }
 
 /* Returns an expression for each key column of an index, plain ones too. */

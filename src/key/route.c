@@ -21,7 +21,6 @@
 #include "utils/partcache.h"
 #include "utils/syscache.h"
 
-#include "catalog/identity.h"
 #include "key/allow_list.h"
 #include "key/prune.h"
 #include "key/read_keys.h"
@@ -39,7 +38,24 @@ struct NcRoute
 	NcKey *key; /* its parts are the partition key; NULL if there is no route */
 	PartitionKeyData partitioning;
 	PartitionDescData partitions;
+	uint64 gaps; /* see nc_route_gaps() */
 };
+
+/* The arguments of sort_bounds(). */
+typedef struct Sorting
+{
+	NcRoute *route;
+	PartitionBoundSpec **bounds;
+	int *places; /* the result: where each bound went */
+} Sorting;
+
+/* The arguments and the result of follow(). */
+typedef struct Routing
+{
+	NcRoute *route;
+	const NcValues *inputs;
+	Oid partition;
+} Routing;
 
 /* Fetches a column of pg_partitioned_table that is an oidvector. */
 static Oid *
@@ -75,12 +91,41 @@ read_expressions(HeapTuple row)
 	return expressions;
 }
 
-/* Describes the partition key, and works out whether it is plain. */
+/* Returns the function that compares or hashes a column of a partition key. */
+static Oid
+support_function(HeapTuple row, int column)
+{
+	Oid class = oids_in(row, Anum_pg_partitioned_table_partclass)[column];
+	Oid type = get_opclass_input_type(class);
+	bool by_hash = ((Form_pg_partitioned_table) GETSTRUCT(row))->partstrat ==
+				   PARTITION_STRATEGY_HASH;
+
+	return get_opfamily_proc(get_opclass_family(class), type, type,
+							 by_hash ? HASHEXTENDED_PROC : BTORDER_PROC);
+}
+
+/* True unless a table's partition key could run a user's code. */
+bool
+nc_partition_key_is_plain(Oid table)
+{
+	HeapTuple row = SearchSysCacheCopy1(PARTRELID, ObjectIdGetDatum(table));
+	ListCell *cell;
+
+	foreach(cell, HeapTupleIsValid(row) ? read_expressions(row) : NIL)
+	{
+		if (!nc_constraint_is_plain(lfirst(cell)) ||
+			!nc_support_function_is_plain(
+				support_function(row, foreach_current_index(cell))))
+			return false;
+	}
+	return true;
+}
+
+/* Describes the partition key as the relcache does. */
 static void
 read_partitioning(NcRoute *route, HeapTuple row)
 {
 	PartitionKey partitioning = &route->partitioning;
-	const Oid *classes = oids_in(row, Anum_pg_partitioned_table_partclass);
 	int count = route->key->nparts;
 
 	*partitioning = (PartitionKeyData){
@@ -93,24 +138,16 @@ read_partitioning(NcRoute *route, HeapTuple row)
 		.parttyplen = palloc(count * sizeof(int16)),
 		.parttypbyval = palloc(count * sizeof(bool))};
 
-	route->key->plain = true;
+	route->key->plain = nc_partition_key_is_plain(route->key->table);
 	for (int i = 0; i < count; i++)
 	{
 		Node *expression = (Node *) route->key->parts[i].expression;
-		Oid type = get_opclass_input_type(classes[i]);
-		Oid function = get_opfamily_proc(
-			get_opclass_family(classes[i]), type, type,
-			partitioning->strategy == PARTITION_STRATEGY_HASH ?
-				HASHEXTENDED_PROC :
-				BTORDER_PROC);
 
-		fmgr_info(function, &partitioning->partsupfunc[i]);
+		fmgr_info(support_function(row, i), &partitioning->partsupfunc[i]);
 		partitioning->parttypid[i] = exprType(expression);
 		partitioning->parttypcoll[i] = partitioning->partcollation[i];
 		get_typlenbyval(exprType(expression), &partitioning->parttyplen[i],
 						&partitioning->parttypbyval[i]);
-		route->key->plain &= nc_constraint_is_plain(expression) &&
-							 nc_support_function_is_plain(function);
 	}
 }
 
@@ -128,6 +165,48 @@ read_bound(Oid partition)
 	return isnull ? NULL : stringToNode(TextDatumGetCString(tree));
 }
 
+static void
+sort_bounds(void *arg)
+{
+	Sorting *call = arg;
+	NcRoute *route = call->route;
+
+	route->partitions.boundinfo =
+		partition_bounds_create(call->bounds, route->partitions.nparts,
+								&route->partitioning, &call->places);
+}
+
+/* True if every row has a partition. */
+static bool
+takes_every_row(const NcRoute *route)
+{
+	PartitionBoundInfo bounds = route->partitions.boundinfo;
+
+	if (bounds == NULL)
+		return false;
+	if (partition_bound_has_default(bounds))
+		return true;
+
+	/* No range takes a null, and of all columns only the name is never null. */
+	if (bounds->strategy == PARTITION_STRATEGY_LIST ||
+		(bounds->strategy == PARTITION_STRATEGY_RANGE &&
+		 (route->key->ninputs > 1 || !route->key->plain)))
+		return false;
+
+	/* Each remainder, or each range between two bounds, has an index. */
+	for (int i = 0; i < bounds->nindexes; i++)
+	{
+		bool is_beyond_limit =
+			bounds->strategy == PARTITION_STRATEGY_RANGE &&
+			(i == 0 ? bounds->kind[0][0] == PARTITION_RANGE_DATUM_MINVALUE :
+					  bounds->kind[i - 1][0] == PARTITION_RANGE_DATUM_MAXVALUE);
+
+		if (bounds->indexes[i] < 0 && !is_beyond_limit)
+			return false;
+	}
+	return true;
+}
+
 /*
  * Reads and sorts the partitions' bounds.  Returns false if a partition came or
  * went meanwhile, as the bounds might then overlap or be another table's.
@@ -138,29 +217,30 @@ read_partitions(NcRoute *route, Oid table)
 	List *children = nc_relation_children(table);
 	int count = list_length(children);
 	PartitionBoundSpec **bounds = palloc(count * sizeof(PartitionBoundSpec *));
-	NcIdentity identity;
-	int *places;
+	Sorting sorting = {route, bounds};
+	uint64 hash = 0;
 
 	for (int i = 0; i < count; i++)
 	{
+		char *text;
+
 		bounds[i] = read_bound(list_nth_oid(children, i));
 		if (bounds[i] == NULL)
 			return false;
+		text = nodeToString(bounds[i]);
+		hash += nc_hash(text, strlen(text));
+		pfree(text);
 	}
 	if (!equal(children, nc_relation_children(table)))
 		return false;
-	if (count == 0)
-		return true;
-
-	identity = nc_identity_assume(route->key->owner);
-	route->partitions.boundinfo =
-		partition_bounds_create(bounds, count, &route->partitioning, &places);
-	nc_identity_restore(identity);
 
 	route->partitions.nparts = count;
 	route->partitions.oids = palloc(count * sizeof(Oid));
+	if (count > 0)
+		nc_key_run_code(route->key, sort_bounds, &sorting);
 	for (int i = 0; i < count; i++)
-		route->partitions.oids[places[i]] = list_nth_oid(children, i);
+		route->partitions.oids[sorting.places[i]] = list_nth_oid(children, i);
+	route->gaps = takes_every_row(route) ? 0 : hash | 1;
 	return true;
 }
 
@@ -208,30 +288,33 @@ nc_route_key(const NcRoute *route)
 	return route->key;
 }
 
-static Oid
-follow(NcRoute *route, const NcValues *inputs)
+/* Returns 0 if every row has a partition, or else a hash of the bounds. */
+uint64
+nc_route_gaps(const NcRoute *route)
 {
+	return route->gaps;
+}
+
+static void
+follow(void *arg)
+{
+	Routing *call = arg;
+	NcRoute *route = call->route;
 	NcValues parts;
 	List *partitions;
 
-	nc_key_evaluate(route->key, inputs, NC_ALL_INPUTS, &parts, NULL);
+	nc_key_evaluate(route->key, call->inputs, NC_ALL_INPUTS, &parts, NULL);
 	partitions = nc_partitions_for_values(&route->partitioning,
 										  &route->partitions, &parts);
-	return list_length(partitions) == 1 ? linitial_oid(partitions) : InvalidOid;
+	call->partition = partitions != NIL ? linitial_oid(partitions) : InvalidOid;
 }
 
 /* Returns the partition one level down; InvalidOid if none takes the row. */
 Oid
 nc_route_follow(NcRoute *route, const NcValues *inputs)
 {
-	NcIdentity identity;
-	Oid partition;
+	Routing call = {route, inputs};
 
-	if (route->key->plain)
-		return follow(route, inputs);
-
-	identity = nc_identity_assume(route->key->owner);
-	partition = follow(route, inputs);
-	nc_identity_restore(identity);
-	return partition;
+	nc_key_run_code(route->key, follow, &call);
+	return call.partition;
 }

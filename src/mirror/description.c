@@ -229,19 +229,14 @@ hash_conditions(NcNamespace *ns)
 	uint64 sum = pattern != NULL ? hash_string(nc_pattern_source(pattern)) : 0;
 	List *constraints = NIL;
 	ListCell *cell;
-	ListCell *partition;
 
 	foreach(cell, ns->sources)
 	{
 		NcSource *source = lfirst(cell);
 
-		constraints = list_concat(
-			constraints,
-			nc_source_constraints(source, source->definition.table));
-		foreach(partition, nc_source_tree(source)->with_own_checks)
-			constraints = list_concat(
-				constraints,
-				nc_source_constraints(source, lfirst_oid(partition)));
+		constraints =
+			list_concat(constraints, nc_source_all_constraints(source));
+		sum += nc_source_partition_gaps(source);
 	}
 	foreach(cell, constraints)
 	{

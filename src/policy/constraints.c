@@ -4,7 +4,8 @@
  *
  * A condition has a say if the name and the scope give every column that it
  * reads.  The new row is taken to meet the others.  A partition's own have a
- * say if the name and the scope send the row there.
+ * say if the name and the scope send the row there.  A row that no partition
+ * takes is refused too.
  *
  * The trigger needs none of this, as the constraints speak for themselves.
  */
@@ -79,19 +80,52 @@ nc_source_constraints(NcSource *source, Oid table)
 	return constraints;
 }
 
+/* The same for a source's table together with all its partitions. */
+List *
+nc_source_all_constraints(NcSource *source)
+{
+	List *constraints = nc_source_constraints(source, source->definition.table);
+	ListCell *cell;
+
+	foreach(cell, nc_source_tree(source)->with_own_checks)
+		constraints = list_concat(
+			constraints, nc_source_constraints(source, lfirst_oid(cell)));
+	return constraints;
+}
+
+/*
+ * Returns 0 unless a name and a scope can show that no partition takes a row.
+ * Otherwise the result is a hash of the partition bounds that leave a gap.
+ */
+uint64
+nc_source_partition_gaps(NcSource *source)
+{
+	uint64 sum = 0;
+	ListCell *cell;
+
+	foreach(cell, nc_source_tree(source)->partitioned)
+	{
+		NcRoute *route =
+			nc_route_get(lfirst_oid(cell), &source->definition.column);
+
+		if (route != NULL && can_be_decided(source, nc_route_key(route)))
+			sum += nc_route_gaps(route);
+	}
+	return sum;
+}
+
 /* Notes where a source has constraints, so that others pay nothing. */
 static void
 find_constraints(NcSource *source)
 {
 	uint64 version = nc_cache_version;
-	bool below = false;
-	ListCell *cell;
+	int own =
+		list_length(nc_source_constraints(source, source->definition.table));
 
-	foreach(cell, nc_source_tree(source)->with_own_checks)
-		below = below || nc_source_constraints(source, lfirst_oid(cell)) != NIL;
-	source->table_has_constraints =
-		nc_source_constraints(source, source->definition.table) != NIL;
-	source->partitions_have_constraints = below;
+	source->table_has_constraints = own > 0;
+	source->partitions_have_constraints =
+		list_length(nc_source_all_constraints(source)) > own ||
+		nc_source_partition_gaps(source) != 0;
 	source->constraints_at = version;
 }
 
@@ -124,17 +158,22 @@ first_violated(NcSource *source, Oid table, List *row)
 	return NULL;
 }
 
-/* Returns the partition that the row goes to; InvalidOid if unknown. */
-static Oid
-next_table(NcSource *source, Oid table, List *row)
+/*
+ * Moves *table to the partition that the row goes to, or to InvalidOid if that
+ * is not known.  Returns false if no partition takes the row.
+ */
+static bool
+descend(NcSource *source, Oid *table, List *row)
 {
-	NcRoute *route = nc_route_get(table, &source->definition.column);
+	NcRoute *route = nc_route_get(*table, &source->definition.column);
 	NcValues inputs;
 
+	*table = InvalidOid;
 	if (route == NULL ||
 		!read_inputs(source, row, nc_route_key(route), &inputs))
-		return InvalidOid;
-	return nc_route_follow(route, &inputs);
+		return true;
+	*table = nc_route_follow(route, &inputs);
+	return OidIsValid(*table);
 }
 
 /* The part of nc_judge_constraints() that is not inline. */
@@ -155,14 +194,13 @@ nc_constraints_apply(NcSource *source, NcName name, Jsonb *scope,
 	{
 		const char *violated = first_violated(source, table, row);
 
-		if (violated != NULL)
+		if (violated == NULL && !source->partitions_have_constraints)
+			return;
+		if (violated != NULL || !descend(source, &table, row))
 		{
 			*verdict =
 				(NcVerdict){NC_BAD_FORMAT, NC_BY_RULES, .constraint = violated};
 			return;
 		}
-		table = source->partitions_have_constraints ?
-					next_table(source, table, row) :
-					InvalidOid;
 	}
 }

@@ -11,6 +11,8 @@
 #include "watch/source.h"
 
 extern List *nc_source_constraints(NcSource *source, Oid table);
+extern List *nc_source_all_constraints(NcSource *source);
+extern uint64 nc_source_partition_gaps(NcSource *source);
 extern void nc_constraints_apply(NcSource *source, NcName name, Jsonb *scope,
 								 NcVerdict *verdict);
 

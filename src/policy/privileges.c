@@ -37,68 +37,6 @@ nc_require_owner(Oid table)
 					   nc_relation_name(table));
 }
 
-/*
- * May the user read the name and the scope?  With the name alone, it could not
- * tell in which scope a name is taken.
- */
-static bool
-may_select_keys(const NcSource *source)
-{
-	Oid table = source->definition.table;
-	ListCell *cell;
-
-	foreach(cell, source->chosen)
-	{
-		const NcKey *key = lfirst(cell);
-
-		for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
-		{
-			if (!nc_may_use_column(table, key->inputs[i].attnum, ACL_SELECT))
-				return false;
-		}
-	}
-	return nc_may_use_column(table, source->column.attnum, ACL_SELECT);
-}
-
-NC_NORETURN static void
-refuse_check(const NcSource *source)
-{
-	ereport(
-		ERROR,
-		(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-		 errmsg("permission denied to check names in namespace \"%s\"",
-				NameStr(source->definition.ns)),
-		 errhint(
-			 "The role needs INSERT or UPDATE on column \"%s\" of table %s, or SELECT with no row security in force.",
-			 NameStr(source->definition.column),
-			 nc_relation_name(source->definition.table))));
-}
-
-/*
- * Raises an error unless the user may check names against a source.  Returns
- * the policies that each check must then pass, or NULL.
- */
-static NcRowSecurity *
-admit_to_source(const NcNamespace *ns, NcSource *source)
-{
-	Oid table = source->definition.table;
-	Oid schema = get_rel_namespace(table);
-	bool has_row_security;
-
-	/* If the table has just gone, so has the source. */
-	if (!OidIsValid(schema))
-		return NULL;
-
-	has_row_security = check_enable_rls(table, InvalidOid, true) == RLS_ENABLED;
-	if (object_aclcheck(NamespaceRelationId, schema, GetUserId(), ACL_USAGE) !=
-			ACLCHECK_OK ||
-		!(nc_may_use_column(table, source->column.attnum,
-							ACL_INSERT | ACL_UPDATE) ||
-		  (may_select_keys(source) && !has_row_security)))
-		refuse_check(source);
-	return has_row_security ? nc_row_security_load(ns, source) : NULL;
-}
-
 /* The part of nc_namespace_for_check() that is not inline. */
 NcNamespace *
 nc_namespace_admit_user(const text *name)
@@ -120,7 +58,7 @@ nc_namespace_admit_user(const text *name)
 	{
 		foreach(cell, ns->sources)
 		{
-			NcRowSecurity *found = admit_to_source(ns, lfirst(cell));
+			NcRowSecurity *found = nc_source_admit_user(ns, lfirst(cell));
 
 			if (found != NULL)
 				policies = lappend(policies, found);

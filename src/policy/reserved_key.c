@@ -20,7 +20,6 @@
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/identity.h"
 #include "catalog/subtransaction.h"
 #include "key/evaluate.h"
 #include "key/operators.h"
@@ -45,6 +44,10 @@ typedef struct Call
 	NcKey *key;
 	NcValues inputs;
 	uint64 known; /* a bit for each of the inputs that is set */
+
+	/* For compare_parts(). */
+	const NcValues *compared[2];
+	bool same;
 
 	/* For match_name(). */
 	NcName name;
@@ -166,6 +169,8 @@ set_scope(Call *call)
 
 		if ((needed & nc_input_bit(i)) == 0)
 			continue;
+		call->inputs.nulls[i] = true;
+		call->known |= nc_input_bit(i);
 		type = getBaseType(key->inputs[i].type);
 		if (any_value(type) == NULL)
 			continue;
@@ -173,7 +178,6 @@ set_scope(Call *call)
 		call->inputs.values[i] =
 			OidInputFunctionCall(function, any_value(type), parameter, -1);
 		call->inputs.nulls[i] = false;
-		call->known |= nc_input_bit(i);
 	}
 }
 
@@ -194,36 +198,45 @@ evaluate(Call *call, NcName name, NcValues *parts, uint64 *hash)
 	return true;
 }
 
+static void
+compare_parts(void *arg)
+{
+	Call *call = arg;
+
+	call->same = true;
+	for (int i = 0; i < call->key->nparts && call->same; i++)
+	{
+		NcKeyPart *part = &call->key->parts[i];
+
+		call->same =
+			!reads_name(part) ||
+			DatumGetBool(FunctionCall2Coll(
+				&part->operators[0].function, part->collation,
+				call->compared[0]->values[i], call->compared[1]->values[i]));
+	}
+}
+
 /* Has another name the key with these parts?  The operators may be a user's. */
 static bool
 has_key(Call *call, NcName other, const NcValues *parts)
 {
-	NcKey *key = call->key;
 	NcValues others;
-	bool same = evaluate(call, other, &others, NULL);
-	NcIdentity identity = nc_identity_assume(key->owner);
 
-	for (int i = 0; i < key->nparts && same; i++)
-	{
-		NcKeyPart *part = &key->parts[i];
-
-		same = !reads_name(part) ||
-			   DatumGetBool(FunctionCall2Coll(&part->operators[0].function,
-											  part->collation, parts->values[i],
-											  others.values[i]));
-	}
-	nc_identity_restore(identity);
-	return same;
+	if (!evaluate(call, other, &others, NULL))
+		return false;
+	call->compared[0] = parts;
+	call->compared[1] = &others;
+	nc_key_run_code(call->key, compare_parts, call);
+	return call->same;
 }
 
 /* Calls a function that runs the key.  Returns false if that failed. */
 static bool
-attempt(void (*function)(void *arg), Call *call)
+attempt(NcCallback function, Call *call)
 {
 	if (call->key->traits->can_fail)
 		return nc_try(function, call) == NULL;
-	function(call);
-	return true;
+	return nc_key_try(call->key, function, call);
 }
 
 static void

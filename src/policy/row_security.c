@@ -1,17 +1,19 @@
 /*
  * row_security.c
- *		Keeping a check from telling what a table's policies hide.
+ *		Keeping a check from telling what a table's privileges and policies
+ *hide.
  *
- * A write learns that a name is taken only if its row passes the policies
- * first.  So a check is refused unless some INSERT or UPDATE with that name and
- * scope could pass them.  A condition on any other column is taken to go the
- * user's way, since the user chooses the rest of the row.
+ * A role may check a name if it could learn the answer anyway, by reading or by
+ * a write that fails.  A write learns that a name is taken only if its row
+ * passes the policies first.  So under row security a check is refused unless
+ * some INSERT or UPDATE with that name and scope could pass them.
+ *
+ * A condition that the name and the scope decide is evaluated.  One that reads
+ * only other columns is assumed to pass, since the user chooses the rest of the
+ * row.  One that reads both kinds of column is assumed to fail.
  *
  * Policies are read from the catalog, since a check must not wait for a lock on
- * the table.  A write runs them as the caller, who has named the table.  But a
- * check names only a namespace, which a stranger's table may have joined.  So a
- * policy that could reach the owner's code runs as the owner, unless the owner
- * could act as the caller anyway.
+ * the table.
  */
 #include "postgres.h"
 
@@ -19,9 +21,8 @@
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/pg_authid.h"
 #include "catalog/pg_collation.h"
-#include "catalog/pg_extension.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_policy.h"
 #include "executor/executor.h"
 #include "executor/tstoreReceiver.h"
@@ -36,13 +37,15 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/rls.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/identity.h"
 #include "key/allow_list.h"
 #include "key/new_row.h"
+#include "key/read_keys.h"
 #include "policy/row_security.h"
 #include "policy/scope.h"
 
@@ -62,16 +65,28 @@ struct NcRowSecurity
 	Expr *updatable; /* what a row must meet before an UPDATE */
 	Expr *updated;	 /* and after it */
 
-	Oid run_as; /* the table's owner, or invalid for the user */
 	bool reads_name;
-	bool parallel_safe;
 
 	/* The last scope that passed, for the rest of that statement. */
 	MemoryContext memory;
-	Jsonb *passed_scope;
+	Jsonb *passed_scope; /* NULL for none */
 	TimestampTz passed_in;
 	CommandId passed_command;
 };
+
+/* The state of decide(). */
+typedef struct Decision
+{
+	const NcSource *source;
+	bool has_mixed; /* a condition reads both known and unknown columns */
+} Decision;
+
+/* The argument and the result of evaluate(). */
+typedef struct Evaluation
+{
+	Expr *condition;
+	bool is_true;
+} Evaluation;
 
 static bool
 applies_to_user(Datum roles)
@@ -87,13 +102,17 @@ applies_to_user(Datum roles)
 	return false;
 }
 
+/* Reads an expression of a policy.  The scope may decide a generated column. */
 static Expr *
 read_expression(HeapTuple row, AttrNumber column, TupleDesc desc)
 {
 	bool isnull;
 	Datum value = heap_getattr(row, column, desc, &isnull);
 
-	return isnull ? NULL : stringToNode(TextDatumGetCString(value));
+	return isnull ? NULL :
+					(Expr *) nc_expand_generated(
+						stringToNode(TextDatumGetCString(value)),
+						((Form_pg_policy) GETSTRUCT(row))->polrelid);
 }
 
 static void
@@ -116,6 +135,37 @@ join_conditions(Conditions conditions, bool has_right)
 		lcons(make_orclause(conditions.permissive), conditions.restrictive));
 }
 
+static List *
+policy_rows(Oid table)
+{
+	return nc_catalog_rows(PolicyRelationId, PolicyPolrelidPolnameIndexId,
+						   Anum_pg_policy_polrelid, table);
+}
+
+/* True unless row security could run a user's code, for any role. */
+bool
+nc_policies_are_plain(Oid table)
+{
+	Form_pg_class class = nc_class_row(table);
+	Relation catalog = table_open(PolicyRelationId, AccessShareLock);
+	TupleDesc desc = RelationGetDescr(catalog);
+	List *expressions = NIL;
+	ListCell *cell;
+
+	foreach(cell,
+			class != NULL && class->relrowsecurity ? policy_rows(table) : NIL)
+	{
+		expressions =
+			lappend(expressions, read_expression(lfirst(cell),
+												 Anum_pg_policy_polqual, desc));
+		expressions = lappend(
+			expressions,
+			read_expression(lfirst(cell), Anum_pg_policy_polwithcheck, desc));
+	}
+	table_close(catalog, AccessShareLock);
+	return nc_constraint_is_plain((Node *) expressions);
+}
+
 /* Reads the table's policies for the current user. */
 static void
 read_policies(NcRowSecurity *security)
@@ -123,16 +173,13 @@ read_policies(NcRowSecurity *security)
 	Relation catalog = table_open(PolicyRelationId, AccessShareLock);
 	TupleDesc desc = RelationGetDescr(catalog);
 	Oid table = security->source->definition.table;
-	AttrNumber column = security->source->column.attnum;
-	bool may_update = nc_may_use_column(table, column, ACL_UPDATE);
+	bool may_update = nc_may_use_key(security->source, ACL_UPDATE);
 	Conditions inserted = {0};
 	Conditions updatable = {0};
 	Conditions updated = {0};
 	ListCell *cell;
 
-	foreach(cell,
-			nc_catalog_rows(PolicyRelationId, PolicyPolrelidPolnameIndexId,
-							Anum_pg_policy_polrelid, table))
+	foreach(cell, policy_rows(table))
 	{
 		HeapTuple row = lfirst(cell);
 		Form_pg_policy policy = (Form_pg_policy) GETSTRUCT(row);
@@ -154,22 +201,9 @@ read_policies(NcRowSecurity *security)
 	table_close(catalog, AccessShareLock);
 
 	security->inserted =
-		join_conditions(inserted, nc_may_use_column(table, column, ACL_INSERT));
+		join_conditions(inserted, nc_may_use_key(security->source, ACL_INSERT));
 	security->updatable = join_conditions(updatable, may_update);
 	security->updated = join_conditions(updated, may_update);
-}
-
-/* Has a role the user's rights, or the run of the database, as it is? */
-static bool
-may_act_as_user(Oid role)
-{
-	HeapTuple extension = nc_own_extension_row();
-
-	return has_privs_of_role(role, GetUserId()) ||
-		   has_privs_of_role(role, ROLE_PG_DATABASE_OWNER) ||
-		   (HeapTupleIsValid(extension) &&
-			has_privs_of_role(
-				role, ((Form_pg_extension) GETSTRUCT(extension))->extowner));
 }
 
 static bool
@@ -201,47 +235,34 @@ with_user_named(Node *node, void *context)
 	return expression_tree_mutator(node, with_user_named, context);
 }
 
-static bool
-reads_column(List *expressions, AttrNumber attnum)
+/* Lists the numbers of the columns that a condition reads; 0 is the row. */
+static List *
+columns_of(Node *condition)
 {
+	List *columns = NIL;
 	ListCell *cell;
 
-	foreach(cell, pull_vars_of_level((Node *) expressions, 0))
+	foreach(cell, pull_vars_of_level(condition, 0))
 	{
-		if (IsA(lfirst(cell), Var) &&
-			lfirst_node(Var, cell)->varattno == attnum)
-			return true;
+		if (IsA(lfirst(cell), Var))
+			columns = lappend_int(columns, lfirst_node(Var, cell)->varattno);
 	}
-	return false;
+	return columns;
 }
 
-/*
- * Reads a source's policies into the namespace's memory.  Returns NULL if there
- * is nothing to apply: with no scope, only a policy on the name could set one
- * check apart from another.
- */
-NcRowSecurity *
-nc_row_security_load(const NcNamespace *ns, NcSource *source)
+/* Reads a source's policies into the namespace's memory. */
+static NcRowSecurity *
+load_policies(const NcNamespace *ns, NcSource *source)
 {
 	NcRowSecurity found = {source, .memory = ns->memory};
 	NcRowSecurity *security;
 	MemoryContext caller;
-	List *all;
-	Oid owner;
 
 	read_policies(&found);
-	all = list_make3(found.inserted, found.updatable, found.updated);
-	found.reads_name = reads_column(all, source->column.attnum);
-	found.parallel_safe = nc_expression_is_parallel_safe((Node *) all);
-	if (!found.reads_name && !nc_source_has_scope(source))
-		return NULL;
-
-	owner = nc_relation_owner(source->definition.table);
-	if (!nc_expression_is_plain((Node *) all) && !may_act_as_user(owner))
-	{
-		found.run_as = owner;
-		found.parallel_safe = false;
-	}
+	found.reads_name =
+		list_member_int(columns_of((Node *) list_make3(
+							found.inserted, found.updatable, found.updated)),
+						source->column.attnum);
 
 	caller = MemoryContextSwitchTo(ns->memory);
 	security = memcpy(palloc(sizeof(found)), &found, sizeof(found));
@@ -253,11 +274,73 @@ nc_row_security_load(const NcNamespace *ns, NcSource *source)
 }
 
 /*
+ * Raises an error unless the user may check names against a source.  Returns
+ * the policies that each check must then pass, or NULL.
+ */
+NcRowSecurity *
+nc_source_admit_user(const NcNamespace *ns, NcSource *source)
+{
+	Oid table = source->definition.table;
+	Oid schema = get_rel_namespace(table);
+
+	/* If the table has just gone, so has the source. */
+	if (!OidIsValid(schema))
+		return NULL;
+
+	if (object_aclcheck(NamespaceRelationId, schema, GetUserId(), ACL_USAGE) !=
+			ACLCHECK_OK ||
+		!(nc_may_use_key(source, ACL_INSERT) ||
+		  nc_may_use_key(source, ACL_UPDATE) ||
+		  nc_may_use_key(source, ACL_SELECT)))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("permission denied to check names in namespace \"%s\"",
+					NameStr(source->definition.ns)),
+			 errhint(
+				 "The role needs INSERT or UPDATE on column \"%s\" of table %s and on any scope columns, or SELECT with no row security in force.",
+				 NameStr(source->definition.column), nc_relation_name(table))));
+
+	if (check_enable_rls(table, InvalidOid, true) != RLS_ENABLED)
+		return NULL;
+	return load_policies(ns, source);
+}
+
+/*
+ * True if a condition reads both a column that the row has and one that it
+ * lacks.  A missing name does not count: it is a row's previous name, or one
+ * that will be judged when it is known.
+ */
+static bool
+is_mixed(Expr *condition, const NcSource *source, List *row)
+{
+	bool reads_known = false;
+	bool reads_unknown = false;
+	ListCell *cell;
+
+	foreach(cell, columns_of((Node *) condition))
+	{
+		AttrNumber attnum = (AttrNumber) lfirst_int(cell);
+		const char *column =
+			get_attname(source->definition.table, attnum, true);
+
+		/* A reference to the whole row reads every column. */
+		if (column == NULL)
+			return true;
+		if (nc_row_column(row, column) != NULL)
+			reads_known = true;
+		else if (attnum != source->column.attnum)
+			reads_unknown = true;
+	}
+	return reads_known && reads_unknown;
+}
+
+/*
  * Puts the row's values into a condition.  A part that reads an unknown column
- * becomes "wanted", the value that would help the row to pass.
+ * becomes a constant.  "wanted" is the value that would help the row to pass.
  */
 static Expr *
-decide(Expr *condition, Oid table, List *row, bool wanted)
+decide(Decision *decision, Expr *condition, List *row, bool wanted)
 {
 	BoolExpr *joined = (BoolExpr *) condition;
 	List *parts = NIL;
@@ -266,12 +349,18 @@ decide(Expr *condition, Oid table, List *row, bool wanted)
 	check_stack_depth();
 	if (!IsA(condition, BoolExpr))
 	{
-		condition = nc_row_substitute(row, table, condition);
-		return condition ? condition : (Expr *) makeBoolConst(wanted, false);
+		Expr *decided = nc_row_substitute(
+			row, decision->source->definition.table, condition);
+		bool mixed =
+			decided == NULL && is_mixed(condition, decision->source, row);
+
+		decision->has_mixed |= mixed;
+		return decided != NULL ? decided :
+								 (Expr *) makeBoolConst(wanted != mixed, false);
 	}
 
 	foreach(cell, joined->args)
-		parts = lappend(parts, decide(lfirst(cell), table, row,
+		parts = lappend(parts, decide(decision, lfirst(cell), row,
 									  wanted != (joined->boolop == NOT_EXPR)));
 	return makeBoolExpr(joined->boolop, parts, -1);
 }
@@ -302,68 +391,103 @@ is_true_in_query(Expr *condition)
 	return found;
 }
 
-static bool
-is_true(Expr *condition)
+static void
+evaluate(void *arg)
 {
-	Const *result;
+	Evaluation *call = arg;
 
-	if (checkExprHasSubLink((Node *) condition))
-		return is_true_in_query(condition);
-	result = nc_evaluate_constant(condition);
-	return !result->constisnull && DatumGetBool(result->constvalue);
+	if (checkExprHasSubLink((Node *) call->condition))
+		call->is_true = is_true_in_query(call->condition);
+	else
+	{
+		Const *result = nc_evaluate_constant(call->condition);
+
+		call->is_true =
+			!result->constisnull && DatumGetBool(result->constvalue);
+	}
 }
 
-/* Could some write with this name and scope pass the policies? */
+/*
+ * Evaluates a decided condition as a table's code.  FORCE ROW LEVEL SECURITY
+ * subjects the owner's members to policies, and they drop to the owner, so
+ * CURRENT_USER is replaced first.
+ */
 static bool
-could_pass(NcRowSecurity *security, const NcName *name, Jsonb *scope)
+is_true(Expr *condition, Oid table)
 {
-	NcSource *source = security->source;
-	Oid table = source->definition.table;
-	List *any_name = nc_scope_row(source, scope);
-	List *row = name != NULL ? nc_row_with_name(any_name, source, *name) : NIL;
-	NcIdentity identity;
-	Expr *condition;
-	bool passes;
+	Evaluation call = {(Expr *) with_user_named((Node *) condition, NULL)};
+
+	if (nc_constraint_is_plain((Node *) call.condition))
+		evaluate(&call);
+	else
+		nc_run_table_code(nc_relation_owner(table), evaluate, &call);
+	return call.is_true;
+}
+
+/* Returns the condition for some write with this name and scope to pass. */
+static Expr *
+write_condition(NcRowSecurity *security, Decision *decision, const NcName *name,
+				Jsonb *scope)
+{
+	List *any_name = nc_scope_row(security->source, scope);
+	List *row = name != NULL ?
+					nc_row_with_name(any_name, security->source, *name) :
+					NIL;
 
 	if (row == NIL)
 		row = any_name;
-	condition = make_orclause(
-		list_make2(decide(security->inserted, table, row, true),
+	return make_orclause(
+		list_make2(decide(decision, security->inserted, row, true),
 				   make_andclause(list_make2(
-					   decide(security->updatable, table, any_name, true),
-					   decide(security->updated, table, row, true)))));
-	if (!OidIsValid(security->run_as))
-		return is_true(condition);
+					   decide(decision, security->updatable, any_name, true),
+					   decide(decision, security->updated, row, true)))));
+}
 
-	condition = (Expr *) with_user_named((Node *) condition, NULL);
-	identity = nc_identity_assume(security->run_as);
-	passes = is_true(condition);
-	nc_identity_restore(identity);
-	return passes;
+NC_NORETURN static void
+refuse(const Decision *decision)
+{
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		 errmsg(
+			 "permission denied to check a name that the row-level security policies of table %s would not let you write",
+			 nc_relation_name(decision->source->definition.table)),
+		 decision->has_mixed ?
+			 errdetail(
+				 "A condition reads the name or the scope together with another column, so a check cannot evaluate it.") :
+			 0,
+		 errhint(
+			 "Ask in a scope that is your own, or wrap the check in a SECURITY DEFINER function that sets its search_path.")));
 }
 
 /* Has this scope passed earlier in this very statement, whatever the name? */
 static bool
 has_passed(const NcRowSecurity *security, const Jsonb *scope)
 {
-	return security->passed_scope != NULL && scope != NULL &&
-		   security->passed_in == GetCurrentStatementStartTimestamp() &&
-		   security->passed_command == GetCurrentCommandId(false) &&
-		   VARSIZE(scope) == VARSIZE(security->passed_scope) &&
-		   memcmp(scope, security->passed_scope, VARSIZE(scope)) == 0;
+	const Jsonb *passed = security->passed_scope;
+
+	if (security->passed_in != GetCurrentStatementStartTimestamp() ||
+		security->passed_command != GetCurrentCommandId(false))
+		return false;
+	if (scope == NULL || passed == NULL)
+		return scope == passed;
+	return VARSIZE(scope) == VARSIZE(passed) &&
+		   memcmp(scope, passed, VARSIZE(scope)) == 0;
 }
 
 static void
 remember_pass(NcRowSecurity *security, const Jsonb *scope)
 {
-	Jsonb *copy;
+	Jsonb *copy = NULL;
 
-	if (security->reads_name || scope == NULL)
+	if (security->reads_name)
 		return;
-	copy = MemoryContextAlloc(security->memory, VARSIZE(scope));
+	if (scope != NULL)
+		copy = memcpy(MemoryContextAlloc(security->memory, VARSIZE(scope)),
+					  scope, VARSIZE(scope));
 	if (security->passed_scope != NULL)
 		pfree(security->passed_scope);
-	security->passed_scope = memcpy(copy, scope, VARSIZE(scope));
+	security->passed_scope = copy;
 	security->passed_in = GetCurrentStatementStartTimestamp();
 	security->passed_command = GetCurrentCommandId(false);
 }
@@ -381,27 +505,20 @@ nc_row_security_apply(List *policies, const NcName *name, Jsonb *scope)
 	foreach(cell, policies)
 	{
 		NcRowSecurity *security = lfirst(cell);
-		bool passes;
+		Decision decision = {security->source};
+		Expr *condition;
 
-		if (!security->parallel_safe && IsInParallelMode())
-			return false;
 		if (has_passed(security, scope))
 			continue;
+		condition = write_condition(security, &decision, name, scope);
+		if (IsInParallelMode() &&
+			!nc_expression_is_parallel_safe((Node *) condition))
+			return false;
 
 		nc_cache_pin();
-		passes = could_pass(security, name, scope);
+		if (!is_true(condition, security->source->definition.table))
+			refuse(&decision);
 		nc_cache_unpin();
-		if (!passes)
-			ereport(
-				ERROR,
-				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg(
-					 "permission denied to check a name that the row-level security policies of table %s would not let you write",
-					 nc_relation_name(security->source->definition.table)),
-				 errhint(
-					 security->run_as ?
-						 "Ask in a scope that is your own. Functions that these policies call see the table's owner as current_user, unless that role is a member of yours." :
-						 "Ask in a scope that is your own.")));
 		remember_pass(security, scope);
 	}
 	return true;

@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/json.h"
 #include "utils/lsyscache.h"
+#include "utils/rls.h"
 
 #include "policy/scope.h"
 #include "watch/taken.h"
@@ -37,18 +38,41 @@ nc_may_use_column(Oid table, AttrNumber column, AclMode mode)
 		   missing;
 }
 
-/* Can a check of this source give a scope? */
-bool
-nc_source_has_scope(NcSource *source)
+/*
+ * True if the user can choose a scope column's value in a command, which is
+ * ACL_INSERT, ACL_UPDATE or ACL_SELECT.  An UPDATE can also choose its row.
+ */
+static bool
+may_choose(Oid table, AttrNumber column, AclMode command)
 {
+	return nc_may_use_column(table, column,
+							 command == ACL_UPDATE ? ACL_UPDATE | ACL_SELECT :
+													 command);
+}
+
+/*
+ * True if such a command could tell the user whether a name is taken in a scope
+ * of the user's choice.  A SELECT cannot while row security hides rows.
+ */
+bool
+nc_may_use_key(const NcSource *source, AclMode command)
+{
+	Oid table = source->definition.table;
 	ListCell *cell;
 
-	foreach(cell, list_concat(nc_source_other_keys(source), source->chosen))
+	foreach(cell, source->chosen)
 	{
-		if (((NcKey *) lfirst(cell))->nasked > 1)
-			return true;
+		const NcKey *key = lfirst(cell);
+
+		for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
+		{
+			if (!may_choose(table, key->inputs[i].attnum, command))
+				return false;
+		}
 	}
-	return false;
+	return nc_may_use_column(table, source->column.attnum, command) &&
+		   (command != ACL_SELECT ||
+			check_enable_rls(table, InvalidOid, true) != RLS_ENABLED);
 }
 
 /* Finds a column in the scope of one of these keys. */
@@ -74,6 +98,7 @@ find_input(List *keys, const char *column)
 static const NcKeyInput *
 find_scope_column(NcSource *source, const char *column)
 {
+	static const AclMode commands[] = {ACL_INSERT, ACL_UPDATE, ACL_SELECT};
 	Oid table = source->definition.table;
 	const NcKeyInput *input = find_input(source->chosen, column);
 
@@ -82,10 +107,12 @@ find_scope_column(NcSource *source, const char *column)
 
 	/* The right to check names covers only the chosen keys' columns. */
 	input = find_input(nc_source_other_keys(source), column);
-	if (input != NULL &&
-		nc_may_use_column(table, get_attnum(table, column),
-						  ACL_SELECT | ACL_INSERT | ACL_UPDATE))
-		return input;
+	for (int i = 0; input != NULL && i < (int) lengthof(commands); i++)
+	{
+		if (nc_may_use_key(source, commands[i]) &&
+			may_choose(table, get_attnum(table, column), commands[i]))
+			return input;
+	}
 	return NULL;
 }
 

@@ -15,7 +15,7 @@ extern Jsonb *nc_scope_validate(NcNamespace *ns, Datum scope);
 extern void nc_scope_fill(const NcKey *key, Jsonb *scope, NcValues *inputs);
 extern List *nc_scope_row(NcSource *source, Jsonb *scope);
 extern List *nc_row_with_name(List *row, const NcSource *source, NcName name);
-extern bool nc_source_has_scope(NcSource *source);
+extern bool nc_may_use_key(const NcSource *source, AclMode command);
 extern bool nc_may_use_column(Oid table, AttrNumber column, AclMode mode);
 
 /* Checks the argument.  Returns NULL if nothing is given or needed. */

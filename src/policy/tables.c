@@ -395,18 +395,35 @@ execute(Oid table, const char *statement, const NcParameter *parameters,
 	return result;
 }
 
+/* The arguments and the result of execute_call(). */
+typedef struct Call
+{
+	Oid table;
+	const char *format; /* of the statement; %1$s is the table */
+	const NcParameter *parameters;
+	int count;
+	Datum result;
+} Call;
+
+static void
+execute_call(void *arg)
+{
+	Call *call = arg;
+
+	call->result = execute(
+		call->table, psprintf(call->format, nc_relation_name(call->table)),
+		call->parameters, call->count);
+}
+
 /* Runs a query for one value, as the table's owner.  %1$s is the table. */
 Datum
 nc_table_read(NcTable table, const char *query, const NcParameter *parameters,
 			  int count)
 {
-	Oid oid = nc_table_require(table);
-	NcIdentity identity = nc_identity_assume(nc_relation_owner(oid));
-	Datum result =
-		execute(oid, psprintf(query, nc_relation_name(oid)), parameters, count);
+	Call call = {nc_table_require(table), query, parameters, count};
 
-	nc_identity_restore(identity);
-	return result;
+	nc_run_as(nc_relation_owner(call.table), execute_call, &call);
+	return call.result;
 }
 
 /*
@@ -423,22 +440,19 @@ void
 nc_table_write(NcTable table, const char *statement,
 			   const NcParameter *parameters, int count)
 {
-	Oid oid = nc_table_require(table);
-	NcIdentity identity = nc_identity_assume(nc_relation_owner(oid));
+	Call call = {nc_table_require(table), statement, parameters, count};
 	int replication_role = SessionReplicationRole;
 
 	SessionReplicationRole = SESSION_REPLICATION_ROLE_REPLICA;
 	PG_TRY();
 	{
-		execute(oid, psprintf(statement, nc_relation_name(oid)), parameters,
-				count);
+		nc_run_as(nc_relation_owner(call.table), execute_call, &call);
 	}
 	PG_FINALLY();
 	{
 		SessionReplicationRole = replication_role;
 	}
 	PG_END_TRY();
-	nc_identity_restore(identity);
 	if (nc_cluster != NULL)
 		nc_cluster->copy_rows();
 }

@@ -127,13 +127,15 @@ hash_with_executor(void *arg)
 	HashCall *call = arg;
 
 	call->result =
-		nc_hash_row(call->key, &call->inputs, &call->hash) ? HASHED : NO_NAME;
+		nc_key_hash(call->key, &call->inputs, NC_ALL_INPUTS, &call->hash) ?
+			HASHED :
+			NO_NAME;
 }
 
 /*
  * Hashes a row, and logs any error in place of raising it.  A user's function
- * that has just worked for the index can still fail for us, with another user
- * and another search_path.
+ * that has just worked for the index can still fail for us, with another
+ * search_path and perhaps another user.
  */
 static void
 hash_or_log(NcRowTrigger *trigger, HashCall *call)
@@ -157,7 +159,7 @@ hash_or_log(NcRowTrigger *trigger, HashCall *call)
 				nc_relation_name(call->key->index), error->message),
 		 errdetail("The write goes on, and the filter is discarded."),
 		 errhint(
-			 "The key's functions run as the table's owner, with only pg_catalog on the search path.")));
+			 "For the filter, the key's functions run with only pg_catalog on the search path, as the writer or else as the table's owner.")));
 }
 
 static HashResult
@@ -173,10 +175,10 @@ hash_row(NcRowTrigger *trigger, TupleTableSlot *row, uint64 *hash)
 	if (nc_hash_row_by_shortcut(call.key, &call.inputs, hash))
 		return HASHED;
 
-	/* A plain key can fail only to compile, if the owner lacks some right. */
+	/* A plain key can fail only to compile, for lack of some right. */
 	call.result = FAILED;
 	call.hash = 0;
-	if (call.key->plain && call.key->context != NULL)
+	if (nc_key_is_ready(call.key))
 		hash_with_executor(&call);
 	else
 		hash_or_log(trigger, &call);

@@ -4,11 +4,19 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "miscadmin.h"
 
 #include "watch/ask_filter.h"
 #include "watch/schedule.h"
+
+/* The arguments and the result of hash_name(). */
+typedef struct HashCall
+{
+	NcKey *key;
+	const NcValues *inputs;
+	uint64 *hash;
+	bool has_hash;
+} HashCall;
 
 /*
  * Brings source->live up to date, and returns whether it can be trusted.  If
@@ -47,23 +55,30 @@ nc_source_fetch_generation(NcSource *source)
 	return trusted;
 }
 
-/* Hashes a name with the executor.  Returns false if it has no hash. */
+static void
+hash_name(void *arg)
+{
+	HashCall *call = arg;
+
+	call->has_hash =
+		nc_key_hash(call->key, call->inputs, nc_first_inputs(call->key->nasked),
+					call->hash);
+}
+
+/*
+ * Hashes a name with the executor.  Returns false if it has no hash, or if the
+ * caller cannot compute one; an exact check then asks the index.
+ */
 bool
 nc_source_hash_slowly(NcSource *source, NcName name, NcValues *inputs,
 					  uint64 *hash)
 {
-	NcKey *key = source->key;
-	NcValues parts;
-
-	/* Our callers are marked PARALLEL SAFE, which the key need not be. */
-	if (!key->parallel_safe && IsInParallelMode())
-		return false;
+	HashCall call = {source->key, inputs, hash};
 
 	inputs->nulls[NC_NAME_INPUT] = false;
 	return nc_column_value(&source->column, name,
 						   &inputs->values[NC_NAME_INPUT]) &&
-		   nc_key_evaluate(key, inputs, nc_first_inputs(key->nasked), &parts,
-						   hash);
+		   nc_key_try(source->key, hash_name, &call) && call.has_hash;
 }
 
 /* Reads many hashes' bits from one generation.  False if none is trusted. */

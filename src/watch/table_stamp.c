@@ -271,6 +271,8 @@ add_table(Table found)
 		result->elsewhere = found.problem;
 	if (found.is_leaf)
 		result->leaves = lappend_oid(result->leaves, found.oid);
+	else
+		result->partitioned = lappend_oid(result->partitioned, found.oid);
 	if (found.is_leaf && found.is_unlogged)
 		result->unlogged = found.oid;
 	if (found.has_own_keys)

@@ -13,6 +13,7 @@ typedef struct NcTableTree
 	uint64 stamp;		 /* changes whenever rows may have got past */
 	NcProblem problem;	 /* why they can get past now, if they can */
 	NcProblem elsewhere; /* another extension has the rows of some table */
+	List *partitioned;	 /* OIDs of the partitioned tables */
 	List *leaves;		 /* OIDs of the tables that hold rows */
 	List
 		*with_own_keys; /* of the partitions with unique indexes of their own */

@@ -13,7 +13,6 @@
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
-#include "catalog/identity.h"
 #include "key/compare.h"
 #include "key/prune.h"
 #include "key/read_keys.h"
@@ -181,19 +180,13 @@ static NcLookup
 ask_partitions(Check *check, Relation table)
 {
 	NcLookup result = NC_LOOKUP_ABSENT;
-	NcIdentity identity;
-	List *partitions;
 	ListCell *cell;
 
 	check_stack_depth();
 	if (table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
 		return result;
 
-	identity = nc_identity_assume(table->rd_rel->relowner);
-	partitions = nc_partitions_for_row(table, check->row);
-	nc_identity_restore(identity);
-
-	foreach(cell, partitions)
+	foreach(cell, nc_partitions_for_row(table, check->row))
 	{
 		Relation partition = try_table_open(lfirst_oid(cell), AccessShareLock);
 

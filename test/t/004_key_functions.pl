@@ -174,9 +174,9 @@ $writer->query(
 like($writer->error(q{SELECT username_available('', 'choosy')}), qr/22012/x, 'a key function fails');
 is( $writer->query(
 		q{ROLLBACK TO s;
-		  SELECT username_maybe_taken('bob', 'choosy'), username_maybe_taken('eve', 'choosy');
+		  SELECT username_maybe_taken('', 'choosy'), username_maybe_taken('bob', 'choosy'), username_maybe_taken('eve', 'choosy');
 		  COMMIT}),
-	't|f', 'and works again after the error');
+	't|t|f', 'the filter says maybe for that name, and works again after the error');
 
 # This one works for a writer, but not in the trigger that follows.
 $writer->query(

@@ -72,6 +72,7 @@ my @rights = (
 	[ 'ALTER ROLE visitor BYPASSRLS', 'ALTER ROLE visitor NOBYPASSRLS' ],
 	[ 'GRANT INSERT ON users TO visitor', 'REVOKE USAGE ON SCHEMA app FROM PUBLIC' ]);
 
+$alice->query('CREATE POLICY sign_up ON users FOR INSERT WITH CHECK (true)');
 $visitor->query('BEGIN; SAVEPOINT s');
 for my $right (@rights)
 {
@@ -173,14 +174,14 @@ sub check_with_spy
 
 	$alice->query(
 		"CREATE OR REPLACE FUNCTION spy(value text) RETURNS text IMMUTABLE LANGUAGE plpgsql
-			 AS \$\$BEGIN $body; RETURN value; END\$\$; SELECT namecheck_rebuild()");
-	return q{SELECT username_maybe_taken('free1')};
+			 AS \$\$BEGIN $body; RETURN value; END\$\$");
+	return q{SELECT username_available('user1')};
 }
 
 like($superuser->error(check_with_spy($escapes{$_})), phrase('42501', 'cannot'), "a key cannot use $_")
   for sort keys %escapes;
 is( $superuser->query(check_with_spy(q{PERFORM set_config('search_path', 'lair', false)}) . '; SHOW search_path'),
-	"f\napp, public",
+	"t\napp, public",
 	'and its settings do not last');
 
 $_->quit for $observer, $superuser, $alice, $app, $visitor, $monitor;

@@ -17,7 +17,12 @@ $dba->query(
 	  BEGIN
 		  RAISE NOTICE 'policy runs as <%>', current_user;
 		  RETURN tenant = who;
-	  END$$});
+	  END$$;
+	  CREATE FUNCTION is_current(tenant text) RETURNS boolean STABLE RETURN tenant = current_user;
+	  CREATE TABLE diary AS SELECT 'acme' AS tenant; GRANT SELECT ON diary TO acme;
+	  CREATE TABLE guarded AS SELECT unnest('{acme,globex}'::text[]) AS tenant; GRANT SELECT ON guarded TO acme;
+	  ALTER TABLE guarded OWNER TO alice, ENABLE ROW LEVEL SECURITY;
+	  CREATE POLICY own ON guarded USING (tenant = current_user)});
 
 my $acme = session($node, 'postgres', -U => 'acme');
 
@@ -32,7 +37,8 @@ sub create_users
 
 	$dba->query(
 		qq{DROP TABLE IF EXISTS users;
-		   CREATE TABLE users (gone int, active boolean DEFAULT true, tenant text, name text, UNIQUE ($key))}
+		   CREATE TABLE users (gone int, active boolean DEFAULT true, tenant text, name text,
+			   shouted text GENERATED ALWAYS AS (upper(tenant)) STORED, UNIQUE ($key))}
 		  . ($case{partitioned} ? 'PARTITION BY LIST (tenant); CREATE TABLE rest PARTITION OF users DEFAULT' : '')
 		  . qq{; ALTER TABLE users DROP gone, OWNER TO alice, ENABLE ROW LEVEL SECURITY;
 			   INSERT INTO users VALUES (true, 'globex', 'secret'), (true, 'acme', 'secret') ON CONFLICT DO NOTHING;
@@ -74,6 +80,7 @@ my @calls = (
 	q{NOT (usernames_maybe_taken('{%s}', %s))[1]}, q{(username_check('%s', %s)).available});
 my ($own, $all, $none) = ('f t 42501 42501', 'f t f t', '42501 42501 42501 42501');
 my $mine = '(tenant = current_user)';
+my $mixed = 'is_mine(tenant, CASE WHEN active THEN current_user END)';
 my $member = 'FROM memberships m WHERE member = current_user';
 
 my @cases = (
@@ -96,6 +103,13 @@ my @cases = (
 	[ $own, policies => ["USING (tenant IN (SELECT m.tenant $member))"] ],
 	[ $own, policies => ["USING (EXISTS (SELECT $member AND m.tenant = users.tenant))"] ],
 	[ $own, policies => ['USING (tenant = (SELECT current_user))'] ],
+	[ $own, policies => ['USING (is_current(tenant))'] ],
+	[ $own, policies => ['USING (tenant IN (SELECT tenant FROM guarded))'] ],
+	[ $own, policies => ['USING (tenant IN (TABLE diary))'] ],
+	[ $own, policies => ['USING (shouted = upper(current_user))'] ],
+	[ $own, policies => ['USING (EXISTS (SELECT FROM diary WHERE upper(diary.tenant) = shouted))'] ],
+	[ $own, policies => ["USING ($mine OR $mixed)"] ],
+	[ $none, policies => [q{USING (current_user = 'bob')}] ],
 	[ $all, policies => ['USING (active)'] ],
 	[ $own, policies => ["USING ($mine AND active)"] ],
 	[ $all, policies => ["USING ($mine OR active)"] ],
@@ -160,9 +174,11 @@ for my $change (@changes)
 my $both = q{SELECT username_available('secret'), username_available('free')};
 
 create_users(key => 'name', policies => []);
-is($acme->outcome($both), 'f|t', 'a key with no scope is checked where there is no policy');
+is($acme->outcome($both), 42501, 'a key with no scope is refused where there is no policy');
 create_users(key => 'name', policies => [ "USING $mine", 'AS RESTRICTIVE USING (false)' ]);
-is($acme->outcome($both), 'f|t', 'and where no policy reads the name');
+is($acme->outcome($both), 42501, 'and where no row could pass');
+create_users(key => 'name', policies => ['USING (is_current(tenant))']);
+is($acme->outcome($both), 'f|t', 'but not for a policy on other columns');
 create_users(key => 'name', policies => [q{USING (name LIKE 'f%')}]);
 is($acme->outcome(q{SELECT username_available('free')}), 't', 'a policy that does lets its names through');
 is($acme->outcome("SELECT $_"), 42501, "and refuses $_")
@@ -178,66 +194,71 @@ $dba->query(
 is_deeply([ answers(\&insertable), answers(\&ask, $available) ], [ $own, $own ], 'the scope of another index');
 is(ask($_, 'globex', 'secret'), 42501, "$_ refuses it too") for @calls[ 1 .. $#calls ];
 
+# Each way to ask, with a taken and a free name, is refused in a scope.
+sub is_refused
+{
+	my ($tenant, $label) = @_;
+	my @all = (@calls, q{count(*) FROM username_suggest('%s', %s)}, q{username_hold('%s', 'holder', %s)});
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return is_deeply([ map { (ask($_, $tenant, 'secret'), ask($_, $tenant, 'free')) } @all ], [ (42501) x (2 * @all) ], $label);
+}
+
+$dba->query('CREATE FUNCTION is_my_row(r anyelement) RETURNS boolean LANGUAGE plpgsql AS $$BEGIN RETURN r.tenant = current_user; END$$');
+for my $policy (undef, 'tenant IN (SELECT tenant FROM guarded)', $mixed, "NOT (NOT $mixed)", "NOT is_mine(tenant, active::text)",
+	'is_my_row(users)', 'EXISTS (SELECT FROM diary d WHERE d.tenant = users.tenant AND active)')
+{
+	create_users(policies => [ defined $policy ? "USING ($policy)" : () ], rights => 'SELECT, INSERT, UPDATE');
+	is_refused('globex', 'nothing tells of another scope under ' . ($policy // 'no policy'));
+}
+like($acme->messages, phrase('DETAIL', 'another column', 'HINT', 'SECURITY DEFINER'), 'a mixed condition is explained');
+$dba->query(
+	q{CREATE FUNCTION is_free(name text) RETURNS boolean SECURITY DEFINER SET search_path = public, pg_temp
+		  RETURN username_available(name, scope => '{"tenant": "acme"}');
+	  ALTER FUNCTION is_free OWNER TO alice});
+is($acme->query(q{SELECT is_free('secret'), is_free('free')}), 'f|t', 'and the cure works');
+
+# With no row security, a role that cannot choose the scope cannot ask about one.
+my $open = 'ALTER TABLE users DISABLE ROW LEVEL SECURITY';
+
+for my $rights ('INSERT (name)', 'UPDATE (name)', 'INSERT (name), SELECT (tenant)', 'INSERT (tenant), UPDATE (name)')
+{
+	create_users(policies => [], rights => $rights, then => $open);
+	is_refused('globex', "$rights is not enough");
+}
+for my $rights ('INSERT (name, tenant)', 'UPDATE (name, tenant)', 'UPDATE (name), SELECT (tenant)', 'SELECT (name, tenant)')
+{
+	create_users(policies => [], rights => $rights, then => $open);
+	is(answers(\&ask, $available), $all, "$rights is enough");
+}
+create_users(policies => ['USING (true)'], rights => 'INSERT (name), SELECT');
+is_refused('globex', 'SELECT adds nothing under row security');
+create_users(key => 'name', policies => [], rights => 'INSERT (name), SELECT (tenant)',
+	then => "$open; CREATE UNIQUE INDEX ON users (tenant, lower(name));
+			 SELECT namecheck_watch('users', 'name', index_name => 'users_name_key')");
+is(ask($available, 'globex', 'SECRET'), 22023, "nor can the role give another index's scope");
+
 # Who ran is_mine() for a check of a name of acme's, and with which outcome.
 sub run_by
 {
 	my ($call) = @_;
-	my $outcome = ask($call // $available, 'acme', 'free');
+	my $outcome = ask($call, 'acme', 'free');
 	my %roles = map { $_ => 1 } $acme->messages =~ /runs[ ]as[ ]<(\w+)>/gx;
 
 	return join ' ', sort(keys %roles), $outcome;
 }
 
-# The owner's code runs as the owner, though the policy itself sees the checker.
+create_users(policies => ['USING (is_mine(tenant, current_user))']);
+is(run_by($_), 'acme t', "a policy runs as the caller of $_") for @calls;
+
+# A member of the owner drops to it, though the policy itself still sees the member.
+$dba->query('GRANT alice TO acme');
 for my $user (qw(current_user current_role user "current_user"()))
 {
-	create_users(policies => ["USING (is_mine(tenant, $user))"]);
-	is(run_by(), 'alice t', "a function runs as the table's owner, and $user is the checker");
+	create_users(policies => ["USING (is_mine(tenant, $user))"], then => 'ALTER TABLE users FORCE ROW LEVEL SECURITY');
+	is(run_by($available), 'alice t', "a member runs a policy as the owner, and $user is the member");
 }
-is(run_by($_), 'alice t', "so it is with $_") for @calls[ 1 .. $#calls ];
-is($acme->query('SELECT current_user'), 'acme', 'the checker is itself again');
-
-$dba->query(q{SELECT namecheck_set_option('owners', 'alice')});
-is(run_by(), 'alice t', "a listed owner's function gets no more rights");
-
-$dba->query(
-	q{CREATE VIEW vetted AS SELECT * FROM memberships WHERE is_mine(tenant, member); GRANT SELECT ON vetted TO PUBLIC;
-	  CREATE TABLE diary AS SELECT 'acme' AS tenant; GRANT SELECT ON diary TO acme;
-	  CREATE FUNCTION is_current(tenant text) RETURNS boolean STABLE RETURN tenant = current_user;
-	  CREATE FUNCTION change_role() RETURNS boolean RETURN set_config('role', 'none', false) IS NOT NULL;
-	  GRANT SELECT ON memberships TO PUBLIC; DELETE FROM memberships WHERE tenant <> 'acme'});
-create_users(policies => ['USING (tenant IN (SELECT v.tenant FROM vetted v WHERE member = current_user))']);
-is(run_by(), 'alice t', "a subquery runs as the table's owner");
-create_users(policies => ['USING (tenant IN (TABLE diary))']);
-like($acme->error('SELECT ' . sprintf $available, 'free', q{scope => '{"tenant": "acme"}'}),
-	phrase('42501', 'for table diary'), 'and cannot read what only the checker may');
-create_users(policies => ['USING (change_role())']);
-is(answers(\&ask, $available), $none, "a function cannot go back to the session's role");
-create_users(policies => ['USING (is_current(tenant))']);
-is(answers(\&ask, $available), $none, 'inside a function, current_user is the owner');
-like($acme->messages, phrase('HINT', "table's owner as current_user"), 'as the hint says');
-
-# An owner who could act as the checker anyway gains nothing by it.
-create_users(policies => ['USING (is_mine(tenant, current_user))']);
-my $superuser = $dba->query('SELECT quote_ident(current_user)');
-
-for my $trust (
-	[ 'ALTER ROLE alice SUPERUSER', 'ALTER ROLE alice NOSUPERUSER' ],
-	[ 'GRANT acme TO alice', 'REVOKE acme FROM alice' ],
-	[ 'ALTER DATABASE postgres OWNER TO alice', "ALTER DATABASE postgres OWNER TO $superuser" ])
-{
-	my ($give, $take) = @$trust;
-
-	$dba->query($give);
-	is(run_by(), 'acme t', "after $give, a policy runs as the checker");
-	$dba->query($take);
-	is(run_by(), 'alice t', "but not after $take");
-}
-
-$dba->query('DROP EXTENSION namecheck CASCADE; GRANT CREATE ON DATABASE postgres TO alice');
-$dba->query('SET ROLE alice; CREATE EXTENSION namecheck; RESET ROLE');
-create_users(policies => ['USING (is_mine(tenant, current_user))']);
-is(run_by(), 'acme t', "a policy of the extension's owner runs as the checker");
+is($acme->query('SELECT current_user'), 'acme', 'the member is itself again');
 
 $_->quit for $dba, $acme;
 done_testing();

@@ -74,12 +74,12 @@ my @others = (
 		 CREATE ROLE %n_other; ALTER TABLE %n.teams OWNER TO %n_other",
 		q{SELECT namecheck_set_option('owners', '%n', '%n')}, 'taken', 'available'
 	],
-	[ 'an attached partition', $PARTED, $ATTACH, 'available', 'taken' ],
+	[ 'an attached partition', $PARTED, $ATTACH, 'bad_format', 'taken' ],
 	[
 		'a new partition', $PARTED,
-		q{CREATE TABLE %n.ann PARTITION OF %n.early DEFAULT; INSERT INTO %n.ann VALUES ('ann')}, 'available', 'taken'
+		q{CREATE TABLE %n.ann PARTITION OF %n.early DEFAULT; INSERT INTO %n.ann VALUES ('ann')}, 'bad_format', 'taken'
 	],
-	[ 'a detached partition', "$PARTED $ATTACH", 'ALTER TABLE %n.early DETACH PARTITION %n.teams', 'taken', 'available' ],
+	[ 'a detached partition', "$PARTED $ATTACH", 'ALTER TABLE %n.early DETACH PARTITION %n.teams', 'taken', 'bad_format' ],
 	[
 		'a write round a partition\'s trigger', "$PARTED $ATTACH DELETE FROM %n.teams",
 		q{ALTER TABLE %n.teams DISABLE TRIGGER ALL; INSERT INTO %n.teams VALUES ('ann');

@@ -1,0 +1,66 @@
+/*
+ * user_code.c
+ *		Whether a check could run code that a table's owner chose.
+ */
+#include "postgres.h"
+
+#include "key/constraint.h"
+#include "key/route.h"
+#include "policy/constraints.h"
+#include "policy/row_security.h"
+#include "policy/user_code.h"
+#include "watch/taken.h"
+
+static bool
+has_user_key(NcSource *source)
+{
+	ListCell *cell;
+
+	foreach(cell, list_concat(nc_source_other_keys(source), source->all_keys))
+	{
+		const NcKey *key = lfirst(cell);
+
+		if (!key->plain && (key->unique || key->of_skeleton ||
+							list_member_ptr(source->chosen, key)))
+			return true;
+	}
+	return false;
+}
+
+static bool
+has_user_constraint(NcSource *source)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_source_all_constraints(source))
+	{
+		if (!((NcConstraint *) lfirst(cell))->key->plain)
+			return true;
+	}
+	return false;
+}
+
+static bool
+has_user_partition_key(NcSource *source)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_source_tree(source)->partitioned)
+	{
+		if (!nc_partition_key_is_plain(lfirst_oid(cell)))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * True if checking a name against a source could run anything that is not on
+ * the allow-list, for any role.  This only reads the catalog.
+ */
+bool
+nc_source_has_user_code(NcSource *source)
+{
+	return has_user_key(source) || has_user_constraint(source) ||
+		   has_user_partition_key(source) ||
+		   !nc_policies_are_plain(source->definition.table);
+}
