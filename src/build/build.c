@@ -52,7 +52,7 @@ struct NcBuild
 	int restarts;
 
 	/* Set by the planning. */
-	Oid owner;
+	NcOwner owner;
 	double share; /* of its table's names: 1, unless it is a shard */
 	NcScanner leader;
 	NcGeneration generation; /* what is to be allocated */
@@ -192,7 +192,7 @@ make_plan(NcBuild *build, NcSource *source)
 	NcSlotCopy slot;
 
 	nc_slot_fetch(&source->slot, &slot);
-	build->owner = source->key->owner;
+	build->owner = nc_owner_of_table(source->definition.table);
 	build->share = source->definition.shard != 0 ?
 					   nc_cluster->share_of_names(source->definition.shard) :
 					   1;
@@ -294,7 +294,7 @@ start_generation(NcBuild *build)
 		result = nc_next_begin(&scan->build, build->owner, build->blocks > 0,
 							   build->manual);
 	if (result == NC_BUILD_OK)
-		result = nc_next_allocate(&scan->build, *generation, build->blocks);
+		result = nc_next_allocate(&scan->build, build->owner, *generation, build->blocks);
 	if (result == NC_BUILD_OK)
 	{
 		nc_scan_launch_helpers(scan, build->blocks);

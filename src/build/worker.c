@@ -3,8 +3,9 @@
  *		What the background processes do: a database's worker, and helpers.
  *
  * A worker builds what it is asked for, and exits when nothing is left.  It
- * takes turns among its builds, so that one that is slow, large or locked out
- * does not keep the others waiting.
+ * takes turns among the owners of tables, and among each owner's builds.  So a
+ * build that is slow, large or locked out does not keep the others waiting, and
+ * neither does an owner with thousands of sources.
  */
 #include "postgres.h"
 
@@ -22,9 +23,13 @@
 #include "build/scan.h"
 #include "build/watchdog.h"
 #include "shmem/workers.h"
+#include "watch/schedule.h"
 
 #define TURN_MS 100
 #define LOCK_POLL_MS 10
+
+/* A busy worker lists the database's sources at most this often. */
+#define LIST_INTERVAL_MS 5000
 
 /* How long a worker stays for builds that are locked out from the start. */
 #define LOCK_PATIENCE_MS 10000
@@ -42,12 +47,23 @@ typedef struct Running
 	NcBuild *build;
 } Running;
 
+/* The work that there is for one owner. */
+typedef struct Queue
+{
+	NcOwner owner;
+	List *requested; /* triggers that were asked for by name */
+	List *others;	 /* the rest of the owner's, the last first */
+	List *running;	 /* of Running */
+} Queue;
+
 /* All in TopMemoryContext. */
-static List *requested;		 /* triggers that were asked for by name */
-static List *others;		 /* the rest of the database's, the last first */
-static bool wants_others;	 /* they are to be listed, once those are done */
-static List *running;		 /* of Running */
-static NcBuild *taking_turn; /* the one whose step is under way */
+static List *queues;		 /* none is empty; the next in turn is first */
+static List *unsorted;		 /* requested triggers that are in no queue yet */
+static bool wants_others;	 /* the database's sources are to be listed */
+static TimestampTz listed_at; /* when they last were */
+static NcOwner culprit;		 /* see NcRequests */
+static Queue *serving;		 /* the queue whose turn it is */
+static NcBuild *taking_turn; /* the build whose step is under way */
 
 static void
 connect_to(Oid database)
@@ -90,7 +106,8 @@ recover_from_error(NcBuild *build)
 
 /*
  * If the watchdog is ending this process, marks the build that is to blame, and
- * has a new worker go on with the rest.
+ * has a new worker go on with the rest.  That one leaves the same owner's other
+ * sources until last, since they might end it too.
  */
 static void
 hand_over_at_exit(int code, Datum arg)
@@ -98,7 +115,7 @@ hand_over_at_exit(int code, Datum arg)
 	if (taking_turn == NULL || !nc_watchdog_stop())
 		return;
 	nc_build_note_failure(taking_turn, NC_WATCHDOG_MESSAGE, false);
-	nc_worker_request(&(NcRequests){.everything = true});
+	nc_worker_request(&(NcRequests){.everything = true, .culprit = serving->owner}, serving->owner);
 }
 
 /*
@@ -148,7 +165,7 @@ run(Running *next, TimestampTz deadline)
 	NcBuildResult result = take_turn(next->build, deadline);
 
 	if (result == NC_BUILD_UNFINISHED || result == NC_BUILD_LOCKED)
-		running = lappend(running, next);
+		serving->running = lappend(serving->running, next);
 	else
 	{
 		nc_build_free(next->build);
@@ -160,51 +177,102 @@ run(Running *next, TimestampTz deadline)
 static bool
 is_running(Oid trigger)
 {
+	ListCell *in_queues;
 	ListCell *cell;
 
-	foreach(cell, running)
+	foreach(in_queues, queues)
 	{
-		if (((Running *) lfirst(cell))->trigger == trigger)
-			return true;
+		foreach(cell, ((Queue *) lfirst(in_queues))->running)
+		{
+			if (((Running *) lfirst(cell))->trigger == trigger)
+				return true;
+		}
 	}
 	return false;
 }
 
-/* A step that lists all the database's sources. */
+/* Finds or adds an owner's queue, in the current memory context. */
+static Queue *
+queue_of(NcOwner owner)
+{
+	Queue *queue;
+	ListCell *cell;
+
+	foreach(cell, queues)
+	{
+		queue = lfirst(cell);
+		if (nc_owners_common_levels(queue->owner, owner) == NC_OWNER_LEVELS)
+			return queue;
+	}
+	queue = palloc0(sizeof(Queue));
+	queue->owner = owner;
+	queues = lappend(queues, queue);
+	return queue;
+}
+
+/* A step that puts each requested source in its owner's queue. */
+static NcBuildResult
+sort_step(void *arg)
+{
+	while (unsorted != NIL)
+	{
+		Oid trigger = linitial_oid(unsorted);
+		NcOwner owner = nc_owner_of_trigger(trigger);
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+		Queue *queue = queue_of(owner);
+
+		queue->requested = list_append_unique_oid(queue->requested, trigger);
+		unsorted = list_delete_first(unsorted);
+		MemoryContextSwitchTo(caller);
+	}
+	return NC_BUILD_OK;
+}
+
+/*
+ * A step that puts all the database's sources in their owners' queues.  A queue
+ * that is not through its previous list keeps that, and gets a new one later.
+ */
 static NcBuildResult
 list_step(void *arg)
 {
 	List *definitions = nc_definitions_in(NULL);
-	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	List *unfinished = NIL;
+	ListCell *cell;
 
+	foreach(cell, queues)
+	{
+		if (((Queue *) lfirst(cell))->others != NIL)
+			unfinished = lappend(unfinished, lfirst(cell));
+	}
 	for (int i = list_length(definitions) - 1; i >= 0; i--)
-		others = lappend_oid(
-			others, ((NcDefinition *) list_nth(definitions, i))->trigger);
-	MemoryContextSwitchTo(caller);
-	wants_others = false;
+	{
+		const NcDefinition *definition = list_nth(definitions, i);
+		NcOwner owner = nc_owner_of_table(definition->table);
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+		Queue *queue = queue_of(owner);
+
+		if (!list_member_ptr(unfinished, queue))
+			queue->others = lappend_oid(queue->others, definition->trigger);
+		MemoryContextSwitchTo(caller);
+	}
+	wants_others = unfinished != NIL;
+	listed_at = GetCurrentTimestamp();
 	return NC_BUILD_OK;
 }
 
-/* Returns the next source to look at, or InvalidOid if there is none. */
-static Oid
-next_trigger(void)
+static bool
+any_source_is_waiting(void)
 {
-	Oid trigger = InvalidOid;
+	ListCell *cell;
 
-	if (requested == NIL && others == NIL && wants_others)
-		nc_step_run(list_step, NULL);
+	foreach(cell, queues)
+	{
+		const Queue *queue = lfirst(cell);
 
-	if (requested != NIL)
-	{
-		trigger = linitial_oid(requested);
-		requested = list_delete_first(requested);
+		if (queue->requested != NIL || queue->others != NIL)
+			return true;
 	}
-	else if (others != NIL)
-	{
-		trigger = llast_oid(others);
-		others = list_delete_last(others);
-	}
-	return trigger;
+	return false;
 }
 
 static void
@@ -213,9 +281,37 @@ take_requests(void)
 	NcRequests requests;
 
 	nc_worker_take_requests(&requests);
+	culprit = requests.culprit;
 	wants_others |= requests.everything;
 	for (int i = 0; i < requests.count; i++)
-		requested = list_append_unique_oid(requested, requests.triggers[i]);
+		unsorted = lappend_oid(unsorted, requests.triggers[i]);
+
+	if (unsorted != NIL)
+		nc_step_run(sort_step, NULL);
+	if (wants_others &&
+		(!any_source_is_waiting() ||
+		 TimestampDifferenceExceeds(listed_at, GetCurrentTimestamp(),
+									LIST_INTERVAL_MS)))
+		nc_step_run(list_step, NULL);
+}
+
+/* Returns a queue's next source to look at, or InvalidOid if there is none. */
+static Oid
+next_trigger(Queue *queue)
+{
+	Oid trigger = InvalidOid;
+
+	if (queue->requested != NIL)
+	{
+		trigger = linitial_oid(queue->requested);
+		queue->requested = list_delete_first(queue->requested);
+	}
+	else if (queue->others != NIL)
+	{
+		trigger = llast_oid(queue->others);
+		queue->others = list_delete_last(queue->others);
+	}
+	return trigger;
 }
 
 /*
@@ -229,9 +325,8 @@ start_builds(void)
 	bool progress = false;
 	Oid trigger;
 
-	take_requests();
 	while (GetCurrentTimestamp() < deadline &&
-		   OidIsValid(trigger = next_trigger()))
+		   OidIsValid(trigger = next_trigger(serving)))
 	{
 		Running *started;
 
@@ -248,13 +343,76 @@ start_builds(void)
 static bool
 continue_a_build(void)
 {
-	for (int left = list_length(running); left > 0; left--)
+	for (int left = list_length(serving->running); left > 0; left--)
 	{
-		Running *next = linitial(running);
+		Running *next = linitial(serving->running);
 
-		running = list_delete_first(running);
+		serving->running = list_delete_first(serving->running);
 		if (run(next, end_of_turn()))
 			return true;
+	}
+	return false;
+}
+
+/*
+ * Moves an owner's queue to the back, and the queues of related roles just
+ * before it, so that roles with one administrator share that role's turns.
+ */
+static void
+send_to_back(NcOwner owner)
+{
+	List *reordered = NIL;
+	ListCell *cell;
+
+	for (int levels = 0; levels <= NC_OWNER_LEVELS; levels++)
+	{
+		foreach(cell, queues)
+		{
+			Queue *queue = lfirst(cell);
+
+			if (nc_owners_common_levels(queue->owner, owner) == levels)
+				reordered = lappend(reordered, queue);
+		}
+	}
+	list_free(queues);
+	queues = reordered;
+}
+
+/*
+ * Gives a turn to the first queue that can use one; false if none can.  The
+ * more an owner has in common with the culprit, the later it is tried.
+ */
+static bool
+serve_a_queue(void)
+{
+	ListCell *cell;
+
+	for (int levels = 0; levels <= NC_OWNER_LEVELS; levels++)
+	{
+		foreach(cell, queues)
+		{
+			NcOwner owner = ((Queue *) lfirst(cell))->owner;
+			bool progress;
+
+			if (nc_owners_common_levels(owner, culprit) != levels)
+				continue;
+
+			serving = lfirst(cell);
+			nc_worker_charge_to(owner);
+			progress = start_builds();
+			progress |= continue_a_build();
+			if (serving->requested == NIL && serving->others == NIL &&
+				serving->running == NIL)
+			{
+				queues = foreach_delete_current(queues, cell);
+				pfree(serving);
+			}
+			if (progress)
+			{
+				send_to_back(owner);
+				return true;
+			}
+		}
 	}
 	return false;
 }
@@ -263,12 +421,16 @@ continue_a_build(void)
 static bool
 has_work_to_lose(void)
 {
+	ListCell *in_queues;
 	ListCell *cell;
 
-	foreach(cell, running)
+	foreach(in_queues, queues)
 	{
-		if (nc_build_has_generation(((Running *) lfirst(cell))->build))
-			return true;
+		foreach(cell, ((Queue *) lfirst(in_queues))->running)
+		{
+			if (nc_build_has_generation(((Running *) lfirst(cell))->build))
+				return true;
+		}
 	}
 	return false;
 }
@@ -285,24 +447,19 @@ nc_worker_main(Datum database)
 	connect_to(DatumGetObjectId(database));
 
 	/* A long migration must not keep our place from other databases. */
-	while (locked_ms < LOCK_PATIENCE_MS || has_work_to_lose())
+	while ((locked_ms < LOCK_PATIENCE_MS || has_work_to_lose()) &&
+		   !nc_worker_must_make_way())
 	{
-		bool started = start_builds();
-
-		if (continue_a_build() || started)
-		{
+		take_requests();
+		if (serve_a_queue())
 			locked_ms = 0;
-			continue;
-		}
-		if (running == NIL && requested == NIL && others == NIL &&
-			!wants_others)
+		else if (queues != NIL || unsorted != NIL || wants_others)
 		{
-			if (nc_worker_leave_unless_asked())
-				return;
-			continue;
+			locked_ms += LOCK_POLL_MS;
+			nc_nap(LOCK_POLL_MS);
 		}
-		locked_ms += LOCK_POLL_MS;
-		nc_nap(LOCK_POLL_MS);
+		else if (nc_worker_leave_unless_asked())
+			return;
 	}
 }
 

@@ -59,6 +59,7 @@ nc_slot_fetch(NcSlotRef *ref, NcSlotCopy *copy)
 	if (slot != NULL)
 	{
 		copy->has_slot = true;
+		copy->owner = slot->owner;
 		copy->live = slot->live;
 		copy->names = nc_slot_live_names(slot);
 		copy->checks = pg_atomic_read_u64(&slot->checks);

@@ -32,6 +32,7 @@ typedef struct NcGenerationCopy
 typedef struct NcSlotCopy
 {
 	bool has_slot;
+	NcOwner owner;
 	NcGeneration live;
 	uint64 names; /* in "live" */
 	uint64 checks;

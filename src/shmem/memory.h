@@ -17,6 +17,7 @@
 #include "utils/hsearch.h"
 
 #include "filter/counting.h"
+#include "shmem/owner.h"
 
 #define NC_MAX_WORKERS 4		/* databases that build at one time */
 #define NC_MAX_SCAN_PROCESSES 8 /* a build's leader and its helpers */
@@ -107,7 +108,7 @@ typedef struct NcRing
 typedef struct NcSlot
 {
 	NcSourceId source;			 /* the hash key; zero once the slot is freed */
-	Oid owner;					 /* of the table, at the last build */
+	NcOwner owner;					 /* of the table, at the last build */
 	bool had_rows;				 /* the table had blocks then */
 	NcGeneration live;			 /* what checks read */
 	NcGeneration next;			 /* what a build is filling */
@@ -128,6 +129,7 @@ typedef struct NcRequests
 	bool everything;			   /* whatever needs it, in the database */
 	int count;					   /* of triggers */
 	Oid triggers[NC_MAX_REQUESTS]; /* of the sources to begin with */
+	NcOwner culprit; /* whose key function ended the last worker, or zeros */
 } NcRequests;
 
 /* A worker that is running or starting. */
@@ -137,6 +139,9 @@ typedef struct NcWorker
 	int pid;				 /* 0 until the process has started */
 	TimestampTz launched_at; /* when the postmaster was asked for it */
 	NcRequests requests;	 /* those that it has not yet taken */
+	NcOwner owner; /* of the source that it is building */
+	Oid successor; /* the database that it must make way for, if any */
+	NcOwner successor_owner;
 } NcWorker;
 
 typedef struct NcShmem
@@ -154,6 +159,7 @@ typedef struct NcShmem
 	uint64 saved_by;				  /* the run whose rings we have, or 0 */
 	pg_atomic_uint32 redo_seen;		  /* our redo function has run */
 	NcWorker workers[NC_MAX_WORKERS]; /* at most one for each database */
+	TimestampTz crowded_at; /* when a worker last found no process free */
 	FreePageManager free_pages;		  /* those that hold no generation */
 	uint64 free_bytes;				  /* in those, however scattered */
 	char *pages;					  /* where page 0 would be */

@@ -5,7 +5,8 @@
  * They are not in the slots, since checks are answered while a source has none.
  * There is room for as many namespaces as sources.  Beyond that, the one that
  * has gone longest without a check makes way, which is also how those that were
- * dropped leave.
+ * dropped leave.  But a role that has created many of the entries replaces one
+ * of its own, so that it cannot wipe out the counts of other roles.
  *
  * The table has a lock of its own, and no other is taken under it.
  */
@@ -20,6 +21,9 @@
 
 #define LOCK_NAME "namecheck counts"
 
+/* A role with more than one in so many entries replaces its own. */
+#define LARGE_SHARE 16
+
 typedef struct Key
 {
 	Oid database;
@@ -29,6 +33,7 @@ typedef struct Key
 typedef struct Entry
 {
 	Key key;
+	Oid creator; /* the session user of the first check */
 	dlist_node in_order;
 	NcNamespaceCounts counts;
 } Entry;
@@ -61,7 +66,30 @@ nc_namespace_counts_attach(void)
 							HASH_ELEM | HASH_BLOBS);
 }
 
-/* Adds an entry of zeros, in place of the oldest if the table is full. */
+/* Chooses the entry that makes way for a new one of this role's. */
+static Entry *
+entry_to_replace(Oid role)
+{
+	Entry *oldest = dlist_tail_element(Entry, in_order, order);
+	Entry *oldest_own = NULL;
+	int own = 0;
+	dlist_iter iter;
+
+	dlist_reverse_foreach(iter, order)
+	{
+		Entry *entry = dlist_container(Entry, in_order, iter.cur);
+
+		if (entry->creator != role)
+			continue;
+		if (oldest_own == NULL)
+			oldest_own = entry;
+		if (++own > Max(nc_max_sources / LARGE_SHARE, 1))
+			return oldest_own;
+	}
+	return oldest;
+}
+
+/* Adds an entry of zeros, in place of another if the table is full. */
 static Entry *
 create_entry(const Key *key)
 {
@@ -69,7 +97,7 @@ create_entry(const Key *key)
 
 	if (hash_get_num_entries(entries) >= nc_max_sources)
 	{
-		entry = dlist_tail_element(Entry, in_order, order);
+		entry = entry_to_replace(GetSessionUserId());
 		dlist_delete(&entry->in_order);
 		hash_search(entries, &entry->key, HASH_REMOVE, NULL);
 	}
@@ -77,6 +105,7 @@ create_entry(const Key *key)
 	entry = hash_search(entries, key, HASH_ENTER_NULL, NULL);
 	if (entry != NULL)
 	{
+		entry->creator = GetSessionUserId();
 		entry->counts = (NcNamespaceCounts){0};
 		dlist_push_head(order, &entry->in_order);
 	}

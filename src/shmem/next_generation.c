@@ -38,7 +38,7 @@ nc_next_exists(NcBuildRef *build)
 }
 
 static NcBuildResult
-try_to_begin(NcBuildRef *build, Oid owner, bool has_rows, bool take_over)
+try_to_begin(NcBuildRef *build, NcOwner owner, bool has_rows, bool take_over)
 {
 	NcBuildResult result = NC_BUILD_OK;
 	NcSlot *slot;
@@ -71,7 +71,7 @@ try_to_begin(NcBuildRef *build, Oid owner, bool has_rows, bool take_over)
  * build->id.  If no slot is free, it takes another source's where that is fair.
  */
 NcBuildResult
-nc_next_begin(NcBuildRef *build, Oid owner, bool has_rows, bool take_over)
+nc_next_begin(NcBuildRef *build, NcOwner owner, bool has_rows, bool take_over)
 {
 	NcBuildResult result;
 	NcSourceId loser;
@@ -173,7 +173,7 @@ shrink(NcGeneration *plan, uint64 room)
  * the scan may start.
  */
 NcBuildResult
-nc_next_allocate(NcBuildRef *build, NcGeneration plan, uint64 total_blocks)
+nc_next_allocate(NcBuildRef *build, NcOwner owner, NcGeneration plan, uint64 total_blocks)
 {
 	NcBuildResult result;
 	uint64 wanted;
@@ -186,7 +186,7 @@ nc_next_allocate(NcBuildRef *build, NcGeneration plan, uint64 total_blocks)
 	result = try_to_allocate(build, &plan, total_blocks);
 	if (result == NC_BUILD_NO_MEMORY)
 	{
-		uint64 room = nc_make_room(nc_needed_bytes(&plan, plan.expected_names));
+		uint64 room = nc_make_room(owner, nc_needed_bytes(&plan, plan.expected_names));
 
 		if (room == 0)
 			return result;
@@ -262,7 +262,7 @@ nc_next_abandon(NcBuildRef *build)
  * from the source for a while, twice as long each time.
  */
 void
-nc_slot_note_failure(NcSlotRef *ref, Oid owner, uint64 failed_for,
+nc_slot_note_failure(NcSlotRef *ref, NcOwner owner, uint64 failed_for,
 					 const char *message, bool out_of_memory)
 {
 	TimestampTz now = GetCurrentTimestamp();

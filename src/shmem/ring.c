@@ -11,6 +11,7 @@
 
 #include "port/pg_bitutils.h"
 
+#include "shmem/fair_share.h"
 #include "shmem/ring.h"
 
 #define MIN_BYTES ((uint64) 8 * 1024)
@@ -41,8 +42,9 @@ read_head(NcRing *ring)
 }
 
 /*
- * Gives a slot a ring that suits its live generation, if there is room.  One
- * that is merely a little small stays, as its mirrors would have to download.
+ * Gives a slot a ring that suits its live generation, or the largest that fits.
+ * One that is merely a little small stays, as its mirrors would have to
+ * download.
  */
 static void
 provide_ring(NcSlot *slot)
@@ -50,7 +52,8 @@ provide_ring(NcSlot *slot)
 	NcRing *ring = &slot->ring;
 	uint64 share =
 		nc_shape_bytes(slot->live.filter.shape) / FILTER_BYTES_PER_BYTE;
-	uint64 bytes = pg_prevpower2_64(Min(Max(share, MIN_BYTES), MAX_BYTES));
+	uint64 fitting = Min(share, nc_shmem_largest_free());
+	uint64 bytes = pg_prevpower2_64(Min(Max(fitting, MIN_BYTES), MAX_BYTES));
 	uint64 *hashes;
 
 	if (ring->signature != slot->live.signature)
@@ -69,6 +72,23 @@ provide_ring(NcSlot *slot)
 	ring->head = 0;
 }
 
+/* Takes the least memory that a ring needs from a role with more, if need be. */
+static void
+make_room_for_ring(NcSlotRef *ref)
+{
+	NcOwner owner = {{InvalidOid}};
+	NcSlot *slot;
+
+	LWLockAcquire(nc_shmem->lock, LW_SHARED);
+	slot = nc_slot_find(ref);
+	if (slot != NULL && slot->ring.id == 0 &&
+		nc_shmem_largest_free() < MIN_BYTES)
+		owner = slot->owner;
+	LWLockRelease(nc_shmem->lock);
+	if (OidIsValid(owner.roles[0]))
+		nc_take_from_rival(owner, MIN_BYTES, 0);
+}
+
 /*
  * Sets *place for a mirror that is about to copy a generation.  Returns false
  * if that is no longer live, or there is no memory for a ring.
@@ -79,6 +99,7 @@ nc_ring_join(NcSlotRef *ref, uint64 generation, NcRingPlace *place)
 	bool joined = false;
 	NcSlot *slot;
 
+	make_room_for_ring(ref);
 	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
 	slot = nc_slot_find(ref);
 	if (slot != NULL && slot->live.id == generation)

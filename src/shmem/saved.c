@@ -41,7 +41,7 @@
 #define SAVED_MAGIC 0x4E43534C /* "NCSL" */
 
 /* Raise this with any change in the layout, or in how a key is hashed. */
-#define SAVED_VERSION 1
+#define SAVED_VERSION 2
 
 /* Small enough to be still in the CPU's cache for its checksum. */
 #define PIECE_BYTES ((uint64) 256 * 1024)
@@ -61,7 +61,7 @@ typedef struct Header
 typedef struct Record
 {
 	NcSourceId source;
-	Oid owner;
+	NcOwner owner;
 	bool had_rows;
 	NcGeneration live;
 	uint64 names;

@@ -134,6 +134,18 @@ nc_slots_are_full(void)
 	return full;
 }
 
+static uint64
+slot_bytes(const NcSlot *slot)
+{
+	uint64 bytes = slot->ring.id != 0 ? slot->ring.size * sizeof(uint64) : 0;
+
+	if (slot->live.id != 0)
+		bytes += nc_whole_pages(nc_generation_bytes(&slot->live));
+	if (slot->next.id != 0)
+		bytes += nc_whole_pages(nc_generation_bytes(&slot->next));
+	return bytes;
+}
+
 /* Returns a new array of the slots in use, in all databases. */
 NcSlotSummary *
 nc_slots_list(int *count)
@@ -150,7 +162,7 @@ nc_slots_list(int *count)
 		uint64 names = nc_slot_live_names(slot);
 
 		list[(*count)++] = (NcSlotSummary){slot->source, slot->owner,
-										   slot->had_rows || names > 0, names};
+										   slot->had_rows || names > 0, names, slot_bytes(slot), slot->live.filter.data};
 	}
 	LWLockRelease(nc_shmem->lock);
 	return list;

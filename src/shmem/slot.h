@@ -18,9 +18,11 @@ typedef struct NcSlotRef
 typedef struct NcSlotSummary
 {
 	NcSourceId source;
-	Oid owner;	   /* of the table */
+	NcOwner owner;	   /* of the table */
 	bool has_rows; /* as far as shared memory knows */
 	uint64 names;  /* in the live generation */
+	uint64 bytes; /* of its generations and its ring */
+	const void *pages; /* of the live generation, or NULL */
 } NcSlotSummary;
 
 extern NcSlotSummary *nc_slots_list(int *count);

@@ -4,6 +4,8 @@
  *
  * Each database has one worker at most, and few have one at a time, so that
  * builds leave background processes to parallel queries and to replication.
+ * When none is free, a role that keeps at least two more workers busy than the
+ * one that waits must give one up.
  */
 #include "postgres.h"
 
@@ -22,6 +24,9 @@
 
 /* A worker that has not shown up by then never will: fork() can fail. */
 #define LAUNCH_TIMEOUT_MS 10000
+
+/* Helpers stay away for so long after a worker has found no process free. */
+#define CROWDED_MS 10000
 
 #define EXIT_POLL_MS 5
 #define EXIT_PATIENCE_MS 5000
@@ -57,6 +62,19 @@ describe_process(const char *type, const char *function, Datum arg)
 	return worker;
 }
 
+/* Should helpers leave their processes to workers, which matter more? */
+bool
+nc_helpers_are_in_the_way(void)
+{
+	TimestampTz crowded_at;
+
+	LWLockAcquire(nc_shmem->lock, LW_SHARED);
+	crowded_at = nc_shmem->crowded_at;
+	LWLockRelease(nc_shmem->lock);
+	return !TimestampDifferenceExceeds(crowded_at, GetCurrentTimestamp(),
+									   CROWDED_MS);
+}
+
 /* Starts a helper for a scan.  Returns false if no process is free. */
 bool
 nc_helper_launch(int number, const void *extra, Size size)
@@ -65,7 +83,7 @@ nc_helper_launch(int number, const void *extra, Size size)
 		describe_process(HELPER_TYPE, "nc_helper_main", Int32GetDatum(number));
 
 	memcpy(helper.bgw_extra, extra, size);
-	return RegisterDynamicBackgroundWorker(&helper, NULL);
+	return !nc_helpers_are_in_the_way() && RegisterDynamicBackgroundWorker(&helper, NULL);
 }
 
 /* Adds a source to a list of requests.  A full list asks for everything. */
@@ -96,12 +114,12 @@ find_entry(Oid database)
 
 /* Takes an entry for a new worker of this database; NULL if none is free. */
 static NcWorker *
-claim_entry(TimestampTz now)
+claim_entry(NcOwner owner, TimestampTz now)
 {
 	NcWorker *entry = find_entry(InvalidOid);
 
 	if (entry != NULL)
-		*entry = (NcWorker){.database = MyDatabaseId, .launched_at = now};
+		*entry = (NcWorker){.database = MyDatabaseId, .launched_at = now, .owner = owner};
 	return entry;
 }
 
@@ -120,27 +138,69 @@ free_entries_never_started(TimestampTz now)
 
 /* Starts the worker for a claimed entry, or gives the entry up. */
 static bool
-launch_worker(NcWorker *entry)
+launch_worker(NcWorker *entry, Oid database)
 {
 	BackgroundWorker worker = describe_process(WORKER_TYPE, "nc_worker_main",
-											   ObjectIdGetDatum(MyDatabaseId));
+											   ObjectIdGetDatum(database));
+	TimestampTz now;
 
 	if (RegisterDynamicBackgroundWorker(&worker, NULL))
 		return true;
 
+	now = GetCurrentTimestamp();
 	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
-	if (entry->database == MyDatabaseId && entry->pid == 0)
+	nc_shmem->crowded_at = now;
+	if (entry->database == database && entry->pid == 0)
 		entry->database = InvalidOid;
 	LWLockRelease(nc_shmem->lock);
 	return false;
 }
 
 /*
- * Passes requests to this database's worker, starting one if need be.  Returns
- * false if none can be had.
+ * Tells a worker of a role that has too many to make way for this database.
+ * Returns false if no role has too many.
+ */
+static bool
+displace_a_worker(NcOwner owner)
+{
+	NcShare shares[NC_MAX_WORKERS];
+	NcShareGroup rival;
+	bool displaced = false;
+	int count = 0;
+
+	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
+	for (int i = 0; i < NC_MAX_WORKERS; i++)
+	{
+		const NcWorker *entry = &nc_shmem->workers[i];
+
+		if (!OidIsValid(entry->database))
+			continue;
+		displaced |= entry->successor == MyDatabaseId;
+
+		/* The youngest goes first, as it has the least work to lose. */
+		shares[count++] = (NcShare){
+			OidIsValid(entry->successor) ? entry->successor_owner : entry->owner,
+			1, PG_INT64_MAX - entry->launched_at, i};
+	}
+	if (!displaced && nc_shares_find_rival(shares, count, owner, &rival) >= 2)
+	{
+		NcWorker *loser =
+			&nc_shmem->workers[nc_shares_largest_owner(rival).shares[0].item];
+
+		loser->successor = MyDatabaseId;
+		loser->successor_owner = owner;
+		displaced = true;
+	}
+	LWLockRelease(nc_shmem->lock);
+	return displaced;
+}
+
+/*
+ * Passes requests to this database's worker, starting one if need be.  "owner"
+ * is that of a source among them.  Returns false if no worker can be had.
  */
 bool
-nc_worker_request(const NcRequests *requests)
+nc_worker_request(const NcRequests *requests, NcOwner owner)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	NcWorker *entry;
@@ -151,32 +211,51 @@ nc_worker_request(const NcRequests *requests)
 	entry = find_entry(MyDatabaseId);
 	is_new = entry == NULL;
 	if (is_new)
-		entry = claim_entry(now);
+		entry = claim_entry(owner, now);
 	if (entry != NULL)
 	{
 		entry->requests.everything |= requests->everything;
 		for (int i = 0; i < requests->count; i++)
 			nc_requests_add(&entry->requests, requests->triggers[i]);
+		if (OidIsValid(requests->culprit.roles[0]))
+			entry->requests.culprit = requests->culprit;
 	}
 	LWLockRelease(nc_shmem->lock);
-	return entry != NULL && (!is_new || launch_worker(entry));
+	return (entry != NULL && (!is_new || launch_worker(entry, MyDatabaseId))) ||
+		   displace_a_worker(owner);
 }
 
-/* Frees this worker's entry.  Returns false if requests keep it from that. */
+/*
+ * Frees this worker's entry, or passes it on to its successor, so that no other
+ * database can take it first.  Returns false if requests keep it from leaving.
+ */
 static bool
 leave(bool even_if_asked)
 {
-	if (my_entry == NULL)
+	TimestampTz now = GetCurrentTimestamp();
+	NcWorker *entry = my_entry;
+	Oid successor = InvalidOid;
+
+	if (entry == NULL)
 		return true;
 
 	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
 	if (even_if_asked ||
-		(!my_entry->requests.everything && my_entry->requests.count == 0))
+		(!entry->requests.everything && entry->requests.count == 0))
 	{
-		memset(my_entry, 0, sizeof(NcWorker));
+		NcOwner owner = entry->successor_owner;
+
+		if (find_entry(entry->successor) == NULL)
+			successor = entry->successor;
+		*entry = (NcWorker){.database = successor,
+							.launched_at = now,
+							.requests.everything = true,
+							.owner = owner};
 		my_entry = NULL;
 	}
 	LWLockRelease(nc_shmem->lock);
+	if (OidIsValid(successor))
+		launch_worker(entry, successor);
 	return my_entry == NULL;
 }
 
@@ -214,6 +293,27 @@ nc_worker_take_requests(NcRequests *requests)
 	my_entry->requests.everything = false;
 	my_entry->requests.count = 0;
 	LWLockRelease(nc_shmem->lock);
+}
+
+/* Says whose source this worker is building. */
+void
+nc_worker_charge_to(NcOwner owner)
+{
+	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
+	my_entry->owner = owner;
+	LWLockRelease(nc_shmem->lock);
+}
+
+/* Must this worker exit, because another database is to have its place? */
+bool
+nc_worker_must_make_way(void)
+{
+	bool result;
+
+	LWLockAcquire(nc_shmem->lock, LW_SHARED);
+	result = OidIsValid(my_entry->successor);
+	LWLockRelease(nc_shmem->lock);
+	return result;
 }
 
 /* Looks for requests and leaves as one act, so that none falls in between. */

@@ -8,10 +8,16 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/pg_auth_members.h"
+#include "catalog/pg_authid.h"
 #include "miscadmin.h"
+#include "utils/catcache.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
+#include "catalog/triggers.h"
 #include "shmem/fair_share.h"
 #include "shmem/next_generation.h"
 #include "shmem/workers.h"
@@ -27,29 +33,101 @@
 bool nc_auto_rebuild = true;
 
 static NcRequests at_commit;
+static NcOwner at_commit_owner; /* of the last source added to those */
+
+/*
+ * Returns the member of a role that stands for whoever is behind the role, or
+ * InvalidOid.  Superusers do not count.  From PostgreSQL 16 on, a role's
+ * creator is a member by a grant of the bootstrap superuser, with ADMIN OPTION,
+ * and cannot revoke that.  So such a member goes first, and then the oldest.
+ */
+static Oid
+administrator_of(Oid role)
+{
+	CatCList *members =
+		SearchSysCacheList1(AUTHMEMROLEMEM, ObjectIdGetDatum(role));
+	Oid best = InvalidOid;
+	bool best_is_creator = false;
+
+	for (int i = 0; i < members->n_members; i++)
+	{
+		Form_pg_auth_members row =
+			(Form_pg_auth_members) GETSTRUCT(&members->members[i]->tuple);
+		bool is_creator =
+			row->admin_option && row->grantor == BOOTSTRAP_SUPERUSERID;
+
+		if (superuser_arg(row->member))
+			continue;
+		if (!OidIsValid(best) ||
+			(is_creator == best_is_creator ? row->member < best : is_creator))
+		{
+			best = row->member;
+			best_is_creator = is_creator;
+		}
+	}
+	ReleaseSysCacheList(members);
+	return best;
+}
+
+/* Returns the roles that a table's filters are charged to. */
+NcOwner
+nc_owner_of_table(Oid table)
+{
+	Oid role = nc_relation_owner(table);
+	List *seen = NIL;
+	NcOwner owner;
+
+	/* The table has just been dropped, so any role will do. */
+	if (!OidIsValid(role))
+		role = GetUserId();
+	for (int level = 0; level < NC_OWNER_LEVELS; level++)
+		owner.roles[level] = role;
+
+	/* Concurrent grants can make a circle of memberships. */
+	while (OidIsValid(role = administrator_of(role)) &&
+		   !list_member_oid(seen, role))
+	{
+		CHECK_FOR_INTERRUPTS();
+		seen = lappend_oid(seen, role);
+		memmove(&owner.roles[1], &owner.roles[0],
+				(NC_OWNER_LEVELS - 1) * sizeof(Oid));
+		owner.roles[0] = role;
+	}
+	list_free(seen);
+	return owner;
+}
+
+NcOwner
+nc_owner_of_trigger(Oid trigger)
+{
+	const NcTrigger *row = nc_trigger_fetch(trigger);
+
+	return nc_owner_of_table(row != NULL ? row->table : InvalidOid);
+}
 
 static bool
-request(const NcRequests *requests)
+request(const NcRequests *requests, NcOwner owner)
 {
 	return nc_shmem != NULL && nc_auto_rebuild && !IsBinaryUpgrade &&
-		   nc_worker_request(requests);
+		   nc_worker_request(requests, owner);
 }
 
 /*
  * Asks for a build of this source, and then of any other that is due: whatever
  * cost one its filter, such as a restart, has often done so to all.  Returns
- * false if no worker could be had.  Never raises an error.
+ * false if no worker could be had.
  */
 bool
 nc_schedule_now(Oid trigger)
 {
-	return request(&(NcRequests){true, 1, {trigger}});
+	return request(&(NcRequests){true, 1, {trigger}}, nc_owner_of_trigger(trigger));
 }
 
 /* Asks for a build after a change that a worker could not see yet. */
 void
 nc_schedule_at_commit(Oid trigger)
 {
+	at_commit_owner = nc_owner_of_trigger(trigger);
 	nc_requests_add(&at_commit, trigger);
 }
 
@@ -95,7 +173,7 @@ nc_source_can_get_slot(NcSource *source)
 	NcSourceId loser;
 
 	return !nc_slots_are_full() ||
-		   nc_choose_slot_to_take(nc_relation_owner(source->definition.table),
+		   nc_choose_slot_to_take(nc_owner_of_table(source->definition.table),
 								  nc_source_has_blocks(source), &loser);
 }
 
@@ -168,7 +246,10 @@ schedule_replacement(NcCheckStats *stats)
 		nc_generation_needs_replacing(&slot, stats->row_estimate) &&
 		worker_could_start(
 			&slot, nc_source_version(slot.live.signature, slot.live.stamp)))
-		nc_schedule_at_commit(stats->slot.source.trigger);
+	{
+		at_commit_owner = slot.owner;
+		nc_requests_add(&at_commit, stats->slot.source.trigger);
+	}
 }
 
 /*
@@ -221,7 +302,7 @@ at_transaction_event(XactEvent event, void *arg)
 	{
 		flush_stats_if_due(GetCurrentStatementStartTimestamp());
 		if (at_commit.count > 0)
-			request(&at_commit);
+			request(&at_commit, at_commit_owner);
 	}
 	forget_requests();
 }

@@ -10,6 +10,8 @@
 extern bool nc_auto_rebuild;
 
 extern void nc_schedule_install_hooks(void);
+extern NcOwner nc_owner_of_table(Oid table);
+extern NcOwner nc_owner_of_trigger(Oid trigger);
 extern bool nc_schedule_now(Oid trigger);
 extern void nc_schedule_at_commit(Oid trigger);
 extern void nc_schedule_for_check(NcSource *source);
