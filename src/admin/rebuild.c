@@ -99,6 +99,7 @@ namecheck_verify(PG_FUNCTION_ARGS)
 {
 	NcNamespace *ns = nc_namespace_to_maintain(fcinfo);
 	int64 missing = 0;
+	bool complete = true;
 	ListCell *cell;
 
 	foreach(cell, ns->left_out)
@@ -110,16 +111,22 @@ namecheck_verify(PG_FUNCTION_ARGS)
 	{
 		NcDefinition *definition = lfirst(cell);
 
-		if (!nc_verify(definition->trigger, &missing))
-			ereport(
-				WARNING,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg(
-					 "the filter for column \"%s\" of table %s is not ready, so it was not verified",
-					 NameStr(definition->column),
-					 nc_relation_name(definition->table)),
-				 errdetail("Until it is ready it calls no name free."),
-				 errhint("See the view namecheck_status.")));
+		if (nc_verify(definition->trigger, &missing))
+			continue;
+		complete = false;
+		ereport(
+			WARNING,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg(
+				 "the filter for column \"%s\" of table %s is not ready, so it was not verified",
+				 NameStr(definition->column),
+				 nc_relation_name(definition->table)),
+			 errdetail("Until it is ready it calls no name free."),
+			 errhint("See the view namecheck_status.")));
 	}
+
+	/* Zero must mean that every filter was verified. */
+	if (!complete && missing == 0)
+		PG_RETURN_NULL();
 	PG_RETURN_INT64(missing);
 }

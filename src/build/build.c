@@ -294,7 +294,8 @@ start_generation(NcBuild *build)
 		result = nc_next_begin(&scan->build, build->owner, build->blocks > 0,
 							   build->manual);
 	if (result == NC_BUILD_OK)
-		result = nc_next_allocate(&scan->build, build->owner, *generation, build->blocks);
+		result = nc_next_allocate(&scan->build, build->owner, *generation,
+								  build->blocks);
 	if (result == NC_BUILD_OK)
 	{
 		nc_scan_launch_helpers(scan, build->blocks);

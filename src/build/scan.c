@@ -143,7 +143,8 @@ nc_scan_help(NcScanner *helper)
 {
 	int idle_ms = 0;
 
-	while (idle_ms < HELPER_PATIENCE_MS && nc_next_exists(&helper->scan.build) && !nc_helpers_are_in_the_way())
+	while (idle_ms < HELPER_PATIENCE_MS &&
+		   nc_next_exists(&helper->scan.build) && !nc_helpers_are_in_the_way())
 	{
 		NcBuildResult result;
 

@@ -57,13 +57,13 @@ typedef struct Queue
 } Queue;
 
 /* All in TopMemoryContext. */
-static List *queues;		 /* none is empty; the next in turn is first */
-static List *unsorted;		 /* requested triggers that are in no queue yet */
-static bool wants_others;	 /* the database's sources are to be listed */
+static List *queues;		  /* none is empty; the next in turn is first */
+static List *unsorted;		  /* requested triggers that are in no queue yet */
+static bool wants_others;	  /* the database's sources are to be listed */
 static TimestampTz listed_at; /* when they last were */
-static NcOwner culprit;		 /* see NcRequests */
-static Queue *serving;		 /* the queue whose turn it is */
-static NcBuild *taking_turn; /* the build whose step is under way */
+static NcOwner culprit;		  /* see NcRequests */
+static Queue *serving;		  /* the queue whose turn it is */
+static NcBuild *taking_turn;  /* the build whose step is under way */
 
 static void
 connect_to(Oid database)
@@ -115,7 +115,9 @@ hand_over_at_exit(int code, Datum arg)
 	if (taking_turn == NULL || !nc_watchdog_stop())
 		return;
 	nc_build_note_failure(taking_turn, NC_WATCHDOG_MESSAGE, false);
-	nc_worker_request(&(NcRequests){.everything = true, .culprit = serving->owner}, serving->owner);
+	nc_worker_request(
+		&(NcRequests){.everything = true, .culprit = serving->owner},
+		serving->owner);
 }
 
 /*

@@ -212,6 +212,9 @@ nc_citus_maintain(FunctionCallInfo fcinfo, bool verify)
 				 errdetail("Until a filter is ready it calls no name free."),
 				 errhint("See the view namecheck_status.")));
 
+	/* Zero must mean that every filter was verified. */
+	fcinfo->isnull = results[NOT_READY] > 0 && results[NAMES] == 0;
+
 	/* Each node has read all of a reference table's names. */
 	return verify || shards > 1 ? results[NAMES] :
 								  results[NAMES] / Max(results[PLACES], 1);

@@ -21,6 +21,7 @@
 #include "utils/syscache.h"
 
 #include "filter/hash.h"
+#include "key/collation.h"
 #include "key/signature.h"
 #include "shmem/generation.h"
 
@@ -30,7 +31,10 @@ typedef struct Signature
 	NcCacheEntry *entry; /* to depend on the functions met; may be NULL */
 } Signature;
 
-/* Adds a collation with its library's version, not the catalog's record. */
+/*
+ * Adds a collation with its library's version, not the catalog's record, and
+ * with a fingerprint for the changes that come with no new version.
+ */
 static void
 add_collation(Signature *signature, Oid collation)
 {
@@ -48,8 +52,10 @@ add_collation(Signature *signature, Oid collation)
 	call->args[0].isnull = false;
 	version = is_default ? pg_database_collation_actual_version(call) :
 						   pg_collation_actual_version(call);
-	appendStringInfo(&signature->text, " collation %u %s", collation,
-					 call->isnull ? "" : TextDatumGetCString(version));
+	appendStringInfo(&signature->text, " collation %u %s " UINT64_FORMAT,
+					 collation,
+					 call->isnull ? "" : TextDatumGetCString(version),
+					 nc_collation_fingerprint(collation));
 }
 
 /* Adds a user's function by its row, as CREATE OR REPLACE keeps the OID. */

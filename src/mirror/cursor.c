@@ -3,8 +3,8 @@
  *		What a mirror has, as it hands that back to us with each call.
  *
  * The server keeps nothing for a mirror.  A cursor grants nothing either: each
- * call checks its caller's rights.  A forged one can mislead its forger, or
- * reach back to the oldest hash in a ring.
+ * call checks its caller's rights.  A forged one can only mislead its forger,
+ * since its places in rings are sealed.
  */
 #include "postgres.h"
 

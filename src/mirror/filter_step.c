@@ -9,6 +9,7 @@
 #include "catalog/cluster.h"
 #include "catalog/commands.h"
 #include "mirror/filter_step.h"
+#include "mirror/own_rows.h"
 #include "watch/ask_filter.h"
 
 #define MAX_PIECE_BYTES (16 * 1024 * 1024)
@@ -75,7 +76,8 @@ join_ring(NcSource *source, NcFilterStep *step)
 		step->filter.trigger = source->definition.trigger;
 		step->filter.stamp = live->stamp;
 		step->shape = live->filter.shape;
-		if (nc_ring_join(&source->slot, live->id, &step->filter.place))
+		if (nc_ring_join(&source->slot, live->id, source->is_tagged,
+						 &step->filter.place))
 			return NULL;
 		if (nc_generation_is_current(&source->live))
 			return "there is no room in namecheck.memory for the latest hashes";
@@ -102,8 +104,10 @@ start_copy(NcSource *source, NcFilterStep *step)
 }
 
 static NcMirrorStatus
-read_bits(NcSource *source, NcFilterStep *step)
+read_bits(NcSource *source, const char *ns, NcFilterStep *step)
 {
+	char *bits;
+
 	nc_require_piece(step->start >= 0 && step->length >= 1 &&
 					 step->length <= MAX_PIECE_BYTES);
 
@@ -115,19 +119,23 @@ read_bits(NcSource *source, NcFilterStep *step)
 
 	nc_require_piece((uint64) step->start + step->length <=
 					 nc_shape_bytes(source->live.generation.filter.shape));
-	nc_generation_copy_bits(&source->live.generation, step->start, step->length,
-							extend(step->data, step->length));
+	bits = extend(step->data, step->length);
+	if (source->is_tagged)
+		nc_copy_bits_of_namespace(source, ns, step->start, step->length, bits);
+	else
+		nc_generation_copy_bits(&source->live.generation, step->start,
+								step->length, bits);
 
 	/* A generation that is live now and was before has been all along. */
 	return has_generation(source, &step->filter) ? NC_CURRENT : NC_OUT_OF_DATE;
 }
 
 static NcMirrorStatus
-poll_hashes(NcSource *source, NcFilterStep *step)
+poll_hashes(NcSource *source, const char *ns, NcFilterStep *step)
 {
 	NcRingPlace *place = &step->filter.place;
 	int64 count;
-	char *hashes;
+	uint64 *hashes;
 
 	/* A poll may be all that is left to notice a lost filter. */
 	nc_source_is_ready(source);
@@ -135,35 +143,46 @@ poll_hashes(NcSource *source, NcFilterStep *step)
 	if (count < 0)
 		return NC_OUT_OF_DATE;
 
-	nc_append_count(step->data, (uint32) count);
-	hashes = extend(step->data, count * (int64) sizeof(uint64));
+	hashes = palloc(count * sizeof(uint64));
 	if (count > 0 && !nc_ring_copy(&source->slot, place, count, hashes))
 		return NC_OUT_OF_DATE;
 	place->position += count;
+	if (count > 0)
+		place->seal = nc_ring_seal(place);
+	if (source->is_tagged)
+		count = nc_keep_hashes_of_namespace(ns, hashes, count);
 
 	/* A copy of the stopped server takes the last run's cursors too. */
 	step->filter.server = nc_shmem->server;
 
 #ifdef WORDS_BIGENDIAN
-	for (; count > 0; count--, hashes += sizeof(uint64))
-	{
-		uint64 hash;
-
-		memcpy(&hash, hashes, sizeof(uint64));
-		hash = pg_bswap64(hash);
-		memcpy(hashes, &hash, sizeof(uint64));
-	}
+	for (int64 i = 0; i < count; i++)
+		hashes[i] = pg_bswap64(hashes[i]);
 #endif
+	nc_append_count(step->data, (uint32) count);
+	appendBinaryStringInfo(step->data, (char *) hashes,
+						   (int) (count * sizeof(uint64)));
+	pfree(hashes);
 	return NC_CURRENT;
+}
+
+/* "ns" is the mirrored namespace, which a tagged source is not part of. */
+static void
+take_step(NcSource *source, const char *ns, NcFilterStep *step)
+{
+	if (step->kind == NC_START_COPY)
+		step->status = start_copy(source, step);
+	else if (step->kind == NC_READ_BITS)
+		step->status = read_bits(source, ns, step);
+	else
+		step->status = poll_hashes(source, ns, step);
 }
 
 /* Takes a step with a source of this server's, which must have no problem. */
 void
 nc_take_step(NcSource *source, NcFilterStep *step)
 {
-	step->status = (step->kind == NC_START_COPY ? start_copy :
-					step->kind == NC_READ_BITS	? read_bits :
-												  poll_hashes)(source, step);
+	take_step(source, NameStr(source->definition.ns), step);
 }
 
 /* Takes a step for each of some NcMirrored, wherever their filters are. */
@@ -179,7 +198,8 @@ nc_take_steps(const NcDescription *description, List *filters,
 		const NcMirrored *filter = lfirst(cell);
 
 		if (filter->shard == 0)
-			nc_take_step(filter->source, &steps[foreach_current_index(cell)]);
+			take_step(filter->source, NameStr(description->ns->name),
+					  &steps[foreach_current_index(cell)]);
 	}
 	if (description->ns->is_sharded)
 		nc_cluster->step_on_shards(description->ns, filters, steps);

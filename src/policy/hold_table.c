@@ -335,7 +335,8 @@ insert_row(const NcHolds *holds, Relation table, NcSource *source, NcHold *hold)
 	CatalogCloseIndexes(indexes);
 	hold->place = tuple->t_self;
 	if (source != NULL)
-		nc_source_add_name(source, table, spell_key(hold->key, digits));
+		nc_source_add_name(source, table, holds->ns,
+						   spell_key(hold->key, digits));
 }
 
 /*

@@ -76,7 +76,8 @@ drop_most_spare(void)
 	return nc_whole_pages(bytes) - most;
 }
 
-/* The most that can be allocated while "owed" bytes stay free.  Needs the lock. */
+/* The most that can be allocated while "owed" bytes stay free.  Needs the lock.
+ */
 static uint64
 room_beyond(uint64 owed)
 {

@@ -128,16 +128,24 @@ ring_has_other_key(const NcSlot *slot, uint64 signature)
 static void
 add_if_same_key(const NcGeneration *generation, pg_atomic_uint64 *names,
 				uint64 signature, const uint64 *hashes, int count,
-				bool inserted)
+				NcWrite write)
 {
-	uint64 added;
+	uint64 added = 0;
 
 	if (generation->id == 0 || generation->signature != signature)
 		return;
 
-	added = nc_generation_add(generation, hashes, count);
-	if (inserted || added > 0)
-		pg_atomic_fetch_add_u64(names, inserted ? count : (int64) added);
+	if (write == NC_TAGGED)
+	{
+		for (int i = 1; i < count; i += 2)
+			added += nc_generation_add(generation, &hashes[i], 1);
+	}
+	else
+		added = nc_generation_add(generation, hashes, count);
+	if (write == NC_INSERTED)
+		added = count;
+	if (added > 0)
+		pg_atomic_fetch_add_u64(names, (int64) added);
 }
 
 /* Drops the generations of another key, which have missed a name for good. */
@@ -175,7 +183,6 @@ bool
 nc_slot_add_hashes(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
 				   int count, NcWrite write)
 {
-	bool inserted = write == NC_INSERTED;
 	NcSlot *slot;
 	bool missed = false;
 	bool wants_build = true;
@@ -189,9 +196,9 @@ nc_slot_add_hashes(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
 	if (slot != NULL)
 	{
 		add_if_same_key(&slot->live, &slot->live_names, signature, hashes,
-						count, inserted);
+						count, write);
 		add_if_same_key(&slot->next, &slot->next_names, signature, hashes,
-						count, inserted);
+						count, write);
 		if (slot->ring.id != 0 && slot->ring.signature == signature &&
 			write != NC_MOVED)
 			nc_ring_append(&slot->ring, hashes, count);

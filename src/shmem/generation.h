@@ -18,7 +18,8 @@ typedef enum NcWrite
 {
 	NC_INSERTED, /* new rows */
 	NC_CHANGED,	 /* new versions, whose key may be new */
-	NC_MOVED	 /* new versions with the key of the old, which mirrors have */
+	NC_MOVED,	 /* new versions with the key of the old, which mirrors have */
+	NC_TAGGED /* rows of our own tables: each hash follows its nc_ring_tag() */
 } NcWrite;
 
 /* A backend's copy of a live generation.  The bits themselves are shared. */

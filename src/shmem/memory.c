@@ -86,7 +86,8 @@ initialize(NcShmem *shmem)
 	pg_atomic_init_u32(&shmem->redo_seen, 0);
 	shmem->lock = &GetNamedLWLockTranche("namecheck")->lock;
 	shmem->pages = base;
-	if (!pg_strong_random(&shmem->server, sizeof(shmem->server)))
+	if (!pg_strong_random(&shmem->server, sizeof(shmem->server)) ||
+		!pg_strong_random(shmem->secret, sizeof(shmem->secret)))
 		elog(FATAL, "could not generate a random number");
 	shmem->free_bytes = (uint64) total_pages() * FPM_PAGE_SIZE;
 	FreePageManagerInitialize(&shmem->free_pages, base);

@@ -108,7 +108,7 @@ typedef struct NcRing
 typedef struct NcSlot
 {
 	NcSourceId source;			 /* the hash key; zero once the slot is freed */
-	NcOwner owner;					 /* of the table, at the last build */
+	NcOwner owner;				 /* of the table, at the last build */
 	bool had_rows;				 /* the table had blocks then */
 	NcGeneration live;			 /* what checks read */
 	NcGeneration next;			 /* what a build is filling */
@@ -139,7 +139,7 @@ typedef struct NcWorker
 	int pid;				 /* 0 until the process has started */
 	TimestampTz launched_at; /* when the postmaster was asked for it */
 	NcRequests requests;	 /* those that it has not yet taken */
-	NcOwner owner; /* of the source that it is building */
+	NcOwner owner;			 /* of the source that it is building */
 	Oid successor; /* the database that it must make way for, if any */
 	NcOwner successor_owner;
 } NcWorker;
@@ -153,16 +153,17 @@ typedef struct NcShmem
 	pg_atomic_uint64 version;
 	char padding[PG_CACHE_LINE_SIZE - sizeof(pg_atomic_uint64)];
 
-	LWLock *lock;					  /* see memory.c */
-	uint64 last_id;					  /* of any generation or ring */
-	uint64 server;					  /* random; tells this run from others */
-	uint64 saved_by;				  /* the run whose rings we have, or 0 */
-	pg_atomic_uint32 redo_seen;		  /* our redo function has run */
+	LWLock *lock;				/* see memory.c */
+	uint64 last_id;				/* of any generation or ring */
+	uint64 server;				/* random; tells this run from others */
+	uint64 secret[2];			/* random; for the seals of mirrors' cursors */
+	uint64 saved_by;			/* the run whose rings we have, or 0 */
+	pg_atomic_uint32 redo_seen; /* our redo function has run */
 	NcWorker workers[NC_MAX_WORKERS]; /* at most one for each database */
-	TimestampTz crowded_at; /* when a worker last found no process free */
-	FreePageManager free_pages;		  /* those that hold no generation */
-	uint64 free_bytes;				  /* in those, however scattered */
-	char *pages;					  /* where page 0 would be */
+	TimestampTz crowded_at;		/* when a worker last found no process free */
+	FreePageManager free_pages; /* those that hold no generation */
+	uint64 free_bytes;			/* in those, however scattered */
+	char *pages;				/* where page 0 would be */
 } NcShmem;
 
 extern int nc_memory_kb;

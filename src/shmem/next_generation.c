@@ -173,7 +173,8 @@ shrink(NcGeneration *plan, uint64 room)
  * the scan may start.
  */
 NcBuildResult
-nc_next_allocate(NcBuildRef *build, NcOwner owner, NcGeneration plan, uint64 total_blocks)
+nc_next_allocate(NcBuildRef *build, NcOwner owner, NcGeneration plan,
+				 uint64 total_blocks)
 {
 	NcBuildResult result;
 	uint64 wanted;
@@ -186,7 +187,8 @@ nc_next_allocate(NcBuildRef *build, NcOwner owner, NcGeneration plan, uint64 tot
 	result = try_to_allocate(build, &plan, total_blocks);
 	if (result == NC_BUILD_NO_MEMORY)
 	{
-		uint64 room = nc_make_room(owner, nc_needed_bytes(&plan, plan.expected_names));
+		uint64 room =
+			nc_make_room(owner, nc_needed_bytes(&plan, plan.expected_names));
 
 		if (room == 0)
 			return result;

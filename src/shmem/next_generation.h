@@ -29,17 +29,18 @@ typedef enum NcBuildResult
 	NC_BUILD_NO_MEMORY
 } NcBuildResult;
 
-extern NcBuildResult nc_next_begin(NcBuildRef *build, NcOwner owner, bool has_rows,
-								   bool take_over);
-extern NcBuildResult nc_next_allocate(NcBuildRef *build, NcOwner owner, NcGeneration plan,
-									  uint64 total_blocks);
+extern NcBuildResult nc_next_begin(NcBuildRef *build, NcOwner owner,
+								   bool has_rows, bool take_over);
+extern NcBuildResult nc_next_allocate(NcBuildRef *build, NcOwner owner,
+									  NcGeneration plan, uint64 total_blocks);
 extern bool nc_next_exists(NcBuildRef *build);
 extern bool nc_next_add(NcBuildRef *build, const uint64 *hashes, int count);
 extern bool nc_next_make_live(NcBuildRef *build, const NcHistory *history,
 							  uint64 *scanned_names);
 extern void nc_next_abandon(NcBuildRef *build);
-extern void nc_slot_note_failure(NcSlotRef *ref, NcOwner owner, uint64 failed_for,
-								 const char *message, bool out_of_memory);
+extern void nc_slot_note_failure(NcSlotRef *ref, NcOwner owner,
+								 uint64 failed_for, const char *message,
+								 bool out_of_memory);
 extern uint64 nc_overfull_at(uint64 capacity, double rate);
 
 /* For the files of shmem/: takes the lock, and keeps it only on success. */

@@ -26,7 +26,7 @@
 #include "shmem/trigger_list.h"
 #include "shmem/wal.h"
 
-#define CHUNK_HASHES 256
+#define CHUNK_HASHES 256 /* even, so that no NC_TAGGED pair is split */
 
 typedef void (*Redo)(XLogReaderState *record);
 
@@ -71,14 +71,16 @@ replay_noop(const char *data, Size length)
 		return;
 
 	version = header.magic_and_version & NC_WAL_VERSION_MASK;
-	if ((version != NC_WAL_VERSION && version != NC_WAL_VERSION_MOVED) ||
+	if (version < NC_WAL_VERSION || version > NC_WAL_VERSION_TAGGED ||
 		length < sizeof(header) ||
 		(length - sizeof(header)) % sizeof(uint64) != 0)
 		nc_generations_discard_all();
 	else
 		replay_hashes(&header, data + sizeof(header),
 					  (length - sizeof(header)) / sizeof(uint64),
-					  version == NC_WAL_VERSION ? NC_CHANGED : NC_MOVED);
+					  version == NC_WAL_VERSION_MOVED  ? NC_MOVED :
+					  version == NC_WAL_VERSION_TAGGED ? NC_TAGGED :
+														 NC_CHANGED);
 }
 
 static void

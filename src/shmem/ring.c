@@ -9,6 +9,9 @@
  */
 #include "postgres.h"
 
+#include "common/cryptohash.h"
+#include "common/sha2.h"
+#include "miscadmin.h"
 #include "port/pg_bitutils.h"
 
 #include "shmem/fair_share.h"
@@ -19,6 +22,57 @@
 
 /* Far behind, a download is no dearer than catching up. */
 #define FILTER_BYTES_PER_BYTE 8
+
+/* Returns 64 bits of SHA-256.  XXH3 would let a role choose the result. */
+static uint64
+digest(const void *data, Size length)
+{
+	pg_cryptohash_ctx *context = pg_cryptohash_create(PG_SHA256);
+	uint64 result[PG_SHA256_DIGEST_LENGTH / sizeof(uint64)];
+
+	if (pg_cryptohash_init(context) < 0 ||
+		pg_cryptohash_update(context, data, length) < 0 ||
+		pg_cryptohash_final(context, (uint8 *) result, sizeof(result)) < 0)
+		elog(ERROR, "could not compute SHA-256: %s",
+			 pg_cryptohash_error(context));
+	pg_cryptohash_free(context);
+	return result[0];
+}
+
+/*
+ * Returns the number that marks a namespace's hashes in the rings of holds and
+ * of reservations, which all namespaces share.
+ */
+uint64
+nc_ring_tag(NcName ns)
+{
+	static char last_name[NAMEDATALEN];
+	static int last_length = -1;
+	static uint64 last_tag;
+	int length = Min(ns.length, NAMEDATALEN);
+
+	if (length != last_length || memcmp(ns.bytes, last_name, length) != 0)
+	{
+		last_tag = digest(ns.bytes, length);
+		last_length = length;
+		memcpy(last_name, ns.bytes, length);
+	}
+	return last_tag;
+}
+
+/*
+ * Returns the proof that this server gave a place to the current user.  Without
+ * it a mirror could move its place back, and read hashes that were written
+ * before it had the right to.
+ */
+uint64
+nc_ring_seal(const NcRingPlace *place)
+{
+	uint64 message[] = {nc_shmem->secret[0], nc_shmem->secret[1], GetUserId(),
+						place->ring, place->position};
+
+	return digest(message, sizeof(message));
+}
 
 void
 nc_ring_append(NcRing *ring, const uint64 *hashes, int count)
@@ -72,7 +126,8 @@ provide_ring(NcSlot *slot)
 	ring->head = 0;
 }
 
-/* Takes the least memory that a ring needs from a role with more, if need be. */
+/* Takes the least memory that a ring needs from a role with more, if need be.
+ */
 static void
 make_room_for_ring(NcSlotRef *ref)
 {
@@ -91,10 +146,11 @@ make_room_for_ring(NcSlotRef *ref)
 
 /*
  * Sets *place for a mirror that is about to copy a generation.  Returns false
- * if that is no longer live, or there is no memory for a ring.
+ * if that is no longer live, or there is no memory for a ring.  "tagged" says
+ * that each name takes two positions.
  */
 bool
-nc_ring_join(NcSlotRef *ref, uint64 generation, NcRingPlace *place)
+nc_ring_join(NcSlotRef *ref, uint64 generation, bool tagged, NcRingPlace *place)
 {
 	bool joined = false;
 	NcSlot *slot;
@@ -108,12 +164,15 @@ nc_ring_join(NcSlotRef *ref, uint64 generation, NcRingPlace *place)
 		uint64 limit = slot->live.overfull_at;
 		uint64 room = limit - Min(nc_slot_live_names(slot), limit - limit / 8);
 
+		if (tagged)
+			room *= 2;
 		provide_ring(slot);
 		joined = slot->ring.id != 0;
 		*place = (NcRingPlace){slot->ring.id, slot->ring.head, generation,
 							   slot->ring.head + room};
 	}
 	LWLockRelease(nc_shmem->lock);
+	place->seal = nc_ring_seal(place);
 	return joined;
 }
 
@@ -151,6 +210,9 @@ nc_ring_count_since(NcSlotRef *ref, uint64 signature, const NcRingPlace *place)
 	int64 count = -1;
 	NcSlot *slot;
 
+	if (place->seal != nc_ring_seal(place))
+		return -1;
+
 	LWLockAcquire(nc_shmem->lock, LW_SHARED);
 	slot = nc_slot_find(ref);
 	if (slot != NULL && slot->ring.id != 0 && slot->ring.id == place->ring &&
@@ -167,12 +229,12 @@ nc_ring_count_since(NcSlotRef *ref, uint64 signature, const NcRingPlace *place)
 }
 
 /*
- * Copies hashes that nc_ring_count_since() has counted, to memory of any
- * alignment.  Returns false if writers have overwritten some.
+ * Copies hashes that nc_ring_count_since() has counted.  Returns false if
+ * writers have overwritten some.
  */
 bool
 nc_ring_copy(NcSlotRef *ref, const NcRingPlace *place, int64 count,
-			 char *hashes)
+			 uint64 *hashes)
 {
 	bool intact = false;
 	NcSlot *slot;
@@ -186,7 +248,7 @@ nc_ring_copy(NcSlotRef *ref, const NcRingPlace *place, int64 count,
 		uint64 to_end = Min((uint64) count, ring->size - first);
 
 		memcpy(hashes, ring->hashes + first, to_end * sizeof(uint64));
-		memcpy(hashes + to_end * sizeof(uint64), ring->hashes,
+		memcpy(hashes + to_end, ring->hashes,
 			   (count - to_end) * sizeof(uint64));
 		pg_read_barrier();
 		intact = read_head(ring) - place->position <= ring->size;

@@ -6,6 +6,7 @@
 #define NC_RING_H
 
 #include "shmem/slot.h"
+#include "text/name.h"
 
 /* How far a mirror has followed one source.  It has no padding. */
 typedef struct NcRingPlace
@@ -14,14 +15,18 @@ typedef struct NcRingPlace
 	uint64 position;   /* of the first hash that the mirror may lack */
 	uint64 generation; /* whose bits the mirror began with */
 	uint64 full_at;	   /* past this position, the mirror's copy is too full */
+	uint64 seal;	   /* see nc_ring_seal() */
 } NcRingPlace;
 
-extern bool nc_ring_join(NcSlotRef *ref, uint64 generation, NcRingPlace *place);
+extern uint64 nc_ring_tag(NcName ns);
+extern uint64 nc_ring_seal(const NcRingPlace *place);
+extern bool nc_ring_join(NcSlotRef *ref, uint64 generation, bool tagged,
+						 NcRingPlace *place);
 extern void nc_ring_note_misses(NcSlotRef *ref);
 extern int64 nc_ring_count_since(NcSlotRef *ref, uint64 signature,
 								 const NcRingPlace *place);
 extern bool nc_ring_copy(NcSlotRef *ref, const NcRingPlace *place, int64 count,
-						 char *hashes);
+						 uint64 *hashes);
 
 /* Needs the lock. */
 extern void nc_ring_append(NcRing *ring, const uint64 *hashes, int count);

@@ -9,6 +9,9 @@
  * cluster.  So the file counts only beside the very control file that it was
  * saved with, which must show a clean shutdown.
  *
+ * A locale may change during the restart.  Key signatures cover that, as they
+ * have a fingerprint of each collation.
+ *
  * Standbys are left out.  One can open for queries at an earlier point than it
  * stopped at, where rows are live that its filters never had.
  *
@@ -52,7 +55,8 @@ typedef struct Header
 	uint32 version;
 	uint64 cluster; /* see identify_cluster() */
 	uint64 memory_kb;
-	uint64 server; /* see NcShmem */
+	uint64 server;	  /* see NcShmem */
+	uint64 secret[2]; /* likewise */
 	uint64 last_id;
 	uint64 count; /* of the records */
 } Header;
@@ -193,6 +197,7 @@ save_at_exit(int code, Datum arg)
 					 slots != NIL ? identify_cluster() : 0,
 					 nc_memory_kb,
 					 nc_shmem->server,
+					 {nc_shmem->secret[0], nc_shmem->secret[1]},
 					 nc_shmem->last_id,
 					 list_length(slots)};
 	SavedFile file = {0};
@@ -295,6 +300,7 @@ read_file(SavedFile *file)
 
 	nc_shmem->last_id = header.last_id;
 	nc_shmem->saved_by = header.server;
+	memcpy(nc_shmem->secret, header.secret, sizeof(header.secret));
 	return NULL;
 }
 

@@ -161,8 +161,9 @@ nc_slots_list(int *count)
 	{
 		uint64 names = nc_slot_live_names(slot);
 
-		list[(*count)++] = (NcSlotSummary){slot->source, slot->owner,
-										   slot->had_rows || names > 0, names, slot_bytes(slot), slot->live.filter.data};
+		list[(*count)++] = (NcSlotSummary){
+			slot->source, slot->owner,		slot->had_rows || names > 0,
+			names,		  slot_bytes(slot), slot->live.filter.data};
 	}
 	LWLockRelease(nc_shmem->lock);
 	return list;

@@ -19,9 +19,9 @@ typedef struct NcSlotSummary
 {
 	NcSourceId source;
 	NcOwner owner;	   /* of the table */
-	bool has_rows; /* as far as shared memory knows */
-	uint64 names;  /* in the live generation */
-	uint64 bytes; /* of its generations and its ring */
+	bool has_rows;	   /* as far as shared memory knows */
+	uint64 names;	   /* in the live generation */
+	uint64 bytes;	   /* of its generations and its ring */
 	const void *pages; /* of the live generation, or NULL */
 } NcSlotSummary;
 

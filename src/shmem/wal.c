@@ -100,25 +100,26 @@ get_batch(NcSourceId source, uint64 signature, uint32 version)
 }
 
 /*
- * Queues a hash for the WAL, or with NULL just the key signature.  Duplicates
- * stay, as a counting filter counts each.
+ * Queues one row's hashes for the WAL, or with none just the key signature.
+ * Duplicates stay, as a counting filter counts each.
  */
 void
-nc_wal_add_hash(NcSourceId source, uint64 signature, const uint64 *hash,
-				NcWrite write)
+nc_wal_add_hashes(NcSourceId source, uint64 signature, const uint64 *hashes,
+				  int count, NcWrite write)
 {
 	Batch *batch;
 
 	if (!XLogStandbyInfoActive())
 		return;
 
-	batch =
-		get_batch(source, signature,
-				  write == NC_MOVED ? NC_WAL_VERSION_MOVED : NC_WAL_VERSION);
-	if (batch->count == BATCH_HASHES)
+	batch = get_batch(source, signature,
+					  write == NC_MOVED	 ? NC_WAL_VERSION_MOVED :
+					  write == NC_TAGGED ? NC_WAL_VERSION_TAGGED :
+										   NC_WAL_VERSION);
+	if (batch->count + count > BATCH_HASHES)
 		log_batch(batch);
-	if (hash != NULL)
-		batch->hashes[batch->count++] = *hash;
+	for (int i = 0; i < count; i++)
+		batch->hashes[batch->count++] = hashes[i];
 	if (committing)
 		log_all_batches();
 }

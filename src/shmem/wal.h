@@ -9,7 +9,8 @@
 
 #define NC_WAL_MAGIC 0x4E434B00 /* "NCK", and the version in the low byte */
 #define NC_WAL_VERSION 1
-#define NC_WAL_VERSION_MOVED 2 /* the same layout, for NC_MOVED */
+#define NC_WAL_VERSION_MOVED 2	/* the same layout, for NC_MOVED */
+#define NC_WAL_VERSION_TAGGED 3 /* and for NC_TAGGED, with whole pairs */
 #define NC_WAL_VERSION_MASK 0xFF
 
 /*
@@ -27,8 +28,8 @@ typedef struct NcWalHeader
 } NcWalHeader;
 
 extern void nc_wal_install_hooks(void);
-extern void nc_wal_add_hash(NcSourceId source, uint64 signature,
-							const uint64 *hash, NcWrite write);
+extern void nc_wal_add_hashes(NcSourceId source, uint64 signature,
+							  const uint64 *hashes, int count, NcWrite write);
 extern void nc_wal_log_signature(NcSourceId source, uint64 signature);
 
 #endif

@@ -83,7 +83,8 @@ nc_helper_launch(int number, const void *extra, Size size)
 		describe_process(HELPER_TYPE, "nc_helper_main", Int32GetDatum(number));
 
 	memcpy(helper.bgw_extra, extra, size);
-	return !nc_helpers_are_in_the_way() && RegisterDynamicBackgroundWorker(&helper, NULL);
+	return !nc_helpers_are_in_the_way() &&
+		   RegisterDynamicBackgroundWorker(&helper, NULL);
 }
 
 /* Adds a source to a list of requests.  A full list asks for everything. */
@@ -119,7 +120,8 @@ claim_entry(NcOwner owner, TimestampTz now)
 	NcWorker *entry = find_entry(InvalidOid);
 
 	if (entry != NULL)
-		*entry = (NcWorker){.database = MyDatabaseId, .launched_at = now, .owner = owner};
+		*entry = (NcWorker){
+			.database = MyDatabaseId, .launched_at = now, .owner = owner};
 	return entry;
 }
 
@@ -178,9 +180,10 @@ displace_a_worker(NcOwner owner)
 		displaced |= entry->successor == MyDatabaseId;
 
 		/* The youngest goes first, as it has the least work to lose. */
-		shares[count++] = (NcShare){
-			OidIsValid(entry->successor) ? entry->successor_owner : entry->owner,
-			1, PG_INT64_MAX - entry->launched_at, i};
+		shares[count++] =
+			(NcShare){OidIsValid(entry->successor) ? entry->successor_owner :
+													 entry->owner,
+					  1, PG_INT64_MAX - entry->launched_at, i};
 	}
 	if (!displaced && nc_shares_find_rival(shares, count, owner, &rival) >= 2)
 	{

@@ -12,12 +12,14 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_type.h"
 #include "parser/parse_relation.h"
 #include "utils/datum.h"
 #include "utils/rel.h"
 
 #include "catalog/subtransaction.h"
 #include "shmem/remove_at_commit.h"
+#include "shmem/ring.h"
 #include "shmem/wal.h"
 #include "watch/add_row.h"
 #include "watch/schedule.h"
@@ -186,41 +188,67 @@ hash_row(NcRowTrigger *trigger, TupleTableSlot *row, uint64 *hash)
 	return call.result;
 }
 
+/* "ns" is the row's namespace if the source is tagged, and otherwise unused. */
 static void
 add_hash(NcSource *source, Relation table, HashResult result, uint64 hash,
-		 NcWrite write)
+		 NcWrite write, NcName ns)
 {
 	uint64 signature =
 		result == FAILED ? NC_NO_SIGNATURE : source->key->signature;
-	int count = result == HASHED ? 1 : 0;
+	uint64 hashes[2];
+	int count = 0;
+
+	if (result == HASHED && source->is_tagged)
+	{
+		hashes[count++] = nc_ring_tag(ns);
+		write = NC_TAGGED;
+	}
+	if (result == HASHED)
+		hashes[count++] = hash;
 
 	/* Even with no name: a generation of another key may see one there. */
 	if (RelationIsPermanent(table))
-		nc_wal_add_hash(source->slot.source, signature,
-						count > 0 ? &hash : NULL, write);
-	if (nc_slot_add_hashes(&source->slot, signature, &hash, count, write))
+		nc_wal_add_hashes(source->slot.source, signature, hashes, count, write);
+	if (nc_slot_add_hashes(&source->slot, signature, hashes, count, write))
 		nc_schedule_for_write(source);
+}
+
+static NcName
+namespace_of_row(TupleTableSlot *row)
+{
+	bool isnull;
+	Datum ns = slot_getattr(row, NC_NAMESPACE_COLUMN, &isnull);
+
+	if (isnull ||
+		TupleDescAttr(row->tts_tupleDescriptor, NC_NAMESPACE_COLUMN - 1)
+				->atttypid != TEXTOID)
+		return (NcName){""};
+	return nc_name_of_text(DatumGetTextPP(ns));
 }
 
 static void
 add_row(NcRowTrigger *trigger, Relation table, TupleTableSlot *row,
 		NcWrite write)
 {
+	NcSource *source = trigger->source;
 	uint64 hash = 0;
 	HashResult result = hash_row(trigger, row, &hash);
 
-	add_hash(trigger->source, table, result, hash, write);
+	add_hash(source, table, result, hash, write,
+			 source->is_tagged ? namespace_of_row(row) : (NcName){""});
 }
 
 /* Does the trigger's work for a row that we have put straight into a table. */
 void
-nc_source_add_name(NcSource *source, Relation table, NcName name)
+nc_source_add_name(NcSource *source, Relation table, const char *ns,
+				   NcName name)
 {
 	uint64 hash = 0;
 	bool hashed = source->key != NULL &&
 				  nc_hash_by_shortcut(source->key->shortcut, name, &hash);
 
-	add_hash(source, table, hashed ? HASHED : FAILED, hash, NC_INSERTED);
+	add_hash(source, table, hashed ? HASHED : FAILED, hash, NC_INSERTED,
+			 nc_name_of_string(ns));
 }
 
 /*

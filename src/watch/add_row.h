@@ -29,7 +29,8 @@ typedef struct NcRowTrigger
 } NcRowTrigger;
 
 extern NcRowTrigger *nc_row_trigger_get(const TriggerData *event);
-extern void nc_source_add_name(NcSource *source, Relation table, NcName name);
+extern void nc_source_add_name(NcSource *source, Relation table, const char *ns,
+							   NcName name);
 extern bool nc_add_row(NcRowTrigger *trigger, const TriggerData *event);
 
 #endif

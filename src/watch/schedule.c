@@ -120,7 +120,8 @@ request(const NcRequests *requests, NcOwner owner)
 bool
 nc_schedule_now(Oid trigger)
 {
-	return request(&(NcRequests){true, 1, {trigger}}, nc_owner_of_trigger(trigger));
+	return request(&(NcRequests){true, 1, {trigger}},
+				   nc_owner_of_trigger(trigger));
 }
 
 /* Asks for a build after a change that a worker could not see yet. */

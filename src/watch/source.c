@@ -8,6 +8,7 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_collation.h"
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
@@ -84,9 +85,17 @@ set_own_method(NcSource *source)
 {
 	bool of_holds = strcmp(NameStr(source->definition.ns), NC_HOLDS_TABLE) == 0;
 
-	if (source->key->form == NC_KEY_BARE && source->key->nconditions == 0)
-		nc_key_set_method(source->key,
-						  of_holds ? NC_HASH_GIVEN : NC_HASH_LOOSELY);
+	if (source->key->form != NC_KEY_BARE || source->key->nconditions > 0)
+		return;
+	nc_key_set_method(source->key, of_holds ? NC_HASH_GIVEN : NC_HASH_LOOSELY);
+
+	/* A ring must not mix tagged hashes with those of a primary on 1.1. */
+	source->key->signature =
+		hash_combine64(source->key->signature, NC_TAGGED) | 1;
+	source->is_tagged = true;
+
+	/* No UPDATE is passed over, as it may change the row's namespace. */
+	source->key_columns = NIL;
 }
 
 /*

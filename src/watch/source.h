@@ -12,6 +12,9 @@
 #include "watch/check_stats.h"
 #include "watch/table_stamp.h"
 
+/* In the tables of holds and of reservations. */
+#define NC_NAMESPACE_COLUMN 1
+
 typedef struct NcSource
 {
 	/* What a repeated check touches.  See ask_filter.h. */
@@ -22,6 +25,7 @@ typedef struct NcSource
 	NcCheckStats stats;
 
 	NcDefinition definition;
+	bool is_tagged;	   /* its table is one of ours; see NC_TAGGED */
 	bool is_sharded;   /* its table's rows are in shards; see cluster.h */
 	NcProblem problem; /* with its column or its indexes */
 	NcColumn column;

@@ -20,6 +20,14 @@ is( $dba->query(
 		  SELECT state, username_maybe_taken('eve'), username_available('eve')
 		  FROM namecheck_status WHERE namespace = 'default'}),
 	'unavailable|t|t', 'and one more source goes by its index');
+is($dba->query('SELECT namecheck_verify() IS NULL'), 't', 'with no filter, nothing is verified');
+$dba->query(q{SELECT namecheck_watch('users', 'name', 'table4')});
+is($dba->query(q{SELECT namecheck_verify('table4') IS NULL}), 't', 'nor does a partly verified namespace give zero');
+$dba->query($_)
+  for q{UPDATE pg_class SET relhastriggers = false WHERE relname = 'table4'}, q{INSERT INTO table4 VALUES ('hidden')},
+  q{UPDATE pg_class SET relhastriggers = true WHERE relname = 'table4'};
+is($dba->query(q{SELECT namecheck_verify('table4')}), 1, 'but names that are found missing are counted');
+$dba->query(q{SELECT namecheck_unwatch('users', 'name', 'table4')});
 $dba->query('DROP TABLE table1');
 $dba->ask_for_worker;
 $dba->wait_until_ready;

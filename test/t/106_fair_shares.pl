@@ -6,6 +6,7 @@ use warnings FATAL => 'all';
 use Test::More;
 
 use Namecheck qw(start_node session);
+use Namecheck::Mirror;
 
 my $node = start_node('shares', conf => "namecheck.memory = 1MB\nnamecheck.auto_rebuild = off\nautovacuum = off");
 
@@ -130,6 +131,53 @@ is($alice->query('SELECT built_at, bytes FROM namecheck_status'), $built, 'room 
 is(health($alice, 'users'), $sound, 'so that source goes on working');
 drop_tables();
 
+# Bob's rows need all the memory, at the rate that he has asked for.
+sub need_all_memory
+{
+	my ($rows, @owners) = @_;
+
+	for my $place (0 .. $#owners)
+	{
+		$bob->query("SET ROLE $owners[$place]");
+		create_watched($bob, "needy$place", $rows, 'false_positive_rate => 1e-9, counting => true, capacity => ' . $rows);
+		$bob->outcome("SELECT namecheck_rebuild('needy$place'); RESET ROLE");
+	}
+	return;
+}
+
+$node->safe_psql('bobs', "CREATE ROLE bob$_ ADMIN bob; GRANT CREATE ON SCHEMA public TO bob$_") for 1 .. 30;
+for my $case (
+	[ 'one large filter', 40_000, 'bob' ],
+	[ 'many small filters', 1400, ('bob') x 30 ],
+	[ 'the filters of many roles', 1400, map { "bob$_" } 1 .. 30 ])
+{
+	my ($label, @need) = @$case;
+
+	need_all_memory(@need);
+	create_watched($alice, 'users', 100_000);
+	is(build($alice, 'users'), $sound, "a source takes its share from $label");
+	is($alice->query('SELECT detail FROM namecheck_status'), '', "$label: it has all the room that it needs");
+
+	$built = $alice->query('SELECT built_at FROM namecheck_status');
+	$bob->outcome("SELECT namecheck_rebuild('needy$_')") for 0 .. $#need - 1;
+	is($alice->query('SELECT built_at FROM namecheck_status'), $built, "$label: it is not taken back");
+	like(Namecheck::Mirror->new($alice, 'users')->describe, qr/\Aready/x, "$label: a mirror gets a ring");
+	$bob->query(q{SELECT format('DROP TABLE %I', tablename) FROM pg_tables WHERE schemaname = 'public' AND tablename ^@ 'needy' \gexec});
+	drop_tables();
+}
+
+need_all_memory(40_000, 'bob');
+create_watched($alice, 'users', 40_000, 'false_positive_rate => 1e-9, counting => true');
+for (1 .. 2)
+{
+	build($alice, 'users');
+	build($bob, 'needy0');
+}
+is($_->query(q{SELECT state, bytes BETWEEN 400000 AND 600000 FROM namecheck_status}),
+	'ready|t', 'two roles that each need all the memory settle on half')
+  for $alice, $bob;
+drop_tables();
+
 $_->quit for $alice, $bob;
 $node->stop;
 $node->append_conf('postgresql.conf', 'namecheck.max_sources = 4');
@@ -185,6 +233,16 @@ for my $case (
 	is(shares(@$alices), $expected, $label);
 	drop_tables();
 }
+
+for my $place (1 .. 4)
+{
+	$bob->query("SET ROLE bob$place");
+	create_watched($bob, "slot$place", 10);
+	$bob->query("SELECT namecheck_rebuild('slot$place'); RESET ROLE");
+}
+is(shares(10, 10, 10), '2:2', 'roles that one role administers share its slots');
+$bob->query('DROP TABLE slot1, slot2, slot3, slot4');
+drop_tables();
 
 # Triggers made by hand, many on one table, count against their owner all the same.
 $bob->query('CREATE TABLE crowd (name text UNIQUE)');

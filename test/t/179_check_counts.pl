@@ -143,6 +143,13 @@ is(counts($dba, 't' . ($ROOM - 1)), 'taken/index/1', 'and leaves nothing to its 
 
 $dba->query('DROP TABLE t1');
 is(total('t1'), '', 'a namespace that has gone has no rows');
+
+$dba->query('CREATE ROLE greedy LOGIN; GRANT CREATE ON SCHEMA public TO greedy');
+$dba->query(q{SELECT username_available('user1')});
+$before = total('default');
+$node->safe_psql('postgres', create_watched("g$_", 1) . "SELECT username_available('old1', 'g$_'); TABLE namecheck_checks",
+	extra_params => [ -U => 'greedy' ]) for 1 .. 2 * $ROOM;
+is(total('default') . ' ' . total('g' . 2 * $ROOM), "$before 1", 'a role with many namespaces replaces its own counts');
 $dba->quit;
 
 restart_node($node, q{shared_preload_libraries = ''});

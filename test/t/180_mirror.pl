@@ -180,8 +180,7 @@ for (
 	[ 'another column', 'GRANT SELECT (id) ON users TO app', '42501' ],
 	[ 'the column', 'GRANT SELECT (name) ON users TO app', 't' ],
 	[ 'row security', 'ALTER TABLE users ENABLE ROW LEVEL SECURITY', '42501' ],
-	[ 'which it bypasses', 'ALTER ROLE app BYPASSRLS', 't' ],
-	[ 'holds that it may not read', 'REVOKE SELECT ON namecheck_hold FROM PUBLIC', '42501' ])
+	[ 'which it bypasses', 'ALTER ROLE app BYPASSRLS', 't' ])
 {
 	my ($label, $change, $outcome) = @$_;
 

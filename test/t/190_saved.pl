@@ -130,8 +130,8 @@ for my $preload ('', 'namecheck')
 for (
 	[ 'an empty file', sub { $_ = '' } ],
 	[ 'a file that lacks its last byte', sub { chop } ],
-	[ 'a newer file', sub { substr $_, 4, 1, "\x02" } ],
-	[ 'a damaged record', sub { substr $_, 80, 8, "\xff" x 8 } ],
+	[ 'a newer file', sub { substr $_, 4, 1, "\x03" } ],
+	[ 'a damaged record', sub { substr $_, 96, 8, "\xff" x 8 } ],
 	[ 'lost bits', sub { substr $_, 1000, 1000, "\0" x 1000 } ])
 {
 	my ($label, $change) = @$_;
