@@ -127,8 +127,8 @@ nc_take_from_rival(NcOwner owner, uint64 needed, uint64 owed)
 	for (int i = 0; i < count; i++)
 	{
 		if (slots[i].bytes > 0)
-			shares[used++] = (NcShare){slots[i].owner, slots[i].bytes,
-									   (uintptr_t) slots[i].pages, i};
+			shares[used++] = (NcShare){slots[i].owner, i, slots[i].bytes,
+									   (uintptr_t) slots[i].pages};
 	}
 	LWLockAcquire(nc_shmem->lock, LW_SHARED);
 	room = room_beyond(owed);
@@ -209,7 +209,7 @@ nc_choose_slot_to_take(NcOwner owner, bool has_rows, NcSourceId *loser)
 	for (int i = 0; i < count; i++)
 	{
 		if (slots[i].has_rows == all_have_rows)
-			shares[used++] = (NcShare){slots[i].owner, 1, slots[i].names, i};
+			shares[used++] = (NcShare){slots[i].owner, i, 1, slots[i].names};
 	}
 
 	found = nc_shares_find_rival(shares, used, owner, &rival) >= 2;

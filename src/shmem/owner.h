@@ -22,9 +22,9 @@ typedef struct NcOwner
 typedef struct NcShare
 {
 	NcOwner owner;
+	int item; /* the caller's number for it */
 	uint64 amount;
 	uint64 order; /* among one owner's shares, the lowest is given up first */
-	int item;	  /* the caller's number for it */
 } NcShare;
 
 /* Consecutive shares whose owners agree in their first "level" roles. */

@@ -183,7 +183,7 @@ displace_a_worker(NcOwner owner)
 		shares[count++] =
 			(NcShare){OidIsValid(entry->successor) ? entry->successor_owner :
 													 entry->owner,
-					  1, PG_INT64_MAX - entry->launched_at, i};
+					  i, 1, PG_INT64_MAX - entry->launched_at};
 	}
 	if (!displaced && nc_shares_find_rival(shares, count, owner, &rival) >= 2)
 	{

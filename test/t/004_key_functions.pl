@@ -91,7 +91,7 @@ is($observer->query('SELECT namecheck_rebuild(); SELECT namecheck_verify()'),
 	"106\n0", 'a rebuild mends that');
 
 $observer->query('VACUUM FULL users');
-is($writer->query('SELECT namecheck_verify()'), 0, 'a stale filter misses nothing');
+is($writer->query('SELECT namecheck_verify() IS NULL'), 't', 'a stale filter is not verified');
 like($writer->messages, qr/WARNING.*not[ ]verified/x, 'and verify says why');
 
 # A key can hold a build at the last of its 100 rows, where only the swap is

@@ -116,7 +116,7 @@ is( $dba->query(
 like($dba->error(q{INSERT INTO users VALUES (0, 'admin')}), qr/23514/x, 'reservations are still enforced');
 like($dba->error($_), phrase('55000', 'not preloaded', 'shared_preload_libraries'), "$_ says what to set")
   for 'SELECT namecheck_rebuild()', q{SELECT namecheck_export('users', 'name')};
-is($dba->query('SELECT namecheck_verify()'), 0, 'nothing is missing');
+is($dba->query('SELECT namecheck_verify() IS NULL'), 't', 'nothing is verified');
 
 $_->quit for $observer, $dba;
 restart_node($node, "shared_preload_libraries = 'namecheck'\nnamecheck.auto_rebuild = off");
