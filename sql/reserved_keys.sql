@@ -29,6 +29,28 @@ SELECT count(*) > 0 AS some, bool_and(username_available('name' || i)) AS availa
 FROM generate_series(1, 2000) i WHERE md5('name' || i) LIKE 'a%f';
 SELECT * FROM ask('ad-min');
 
+-- A wildcard matches what the key equates with one of its matches, whatever the kind of key.
+BEGIN;
+SELECT namecheck_reserve('{no.reply*, *.bot, x.y*m.m*z.z, *to.ad*, .*}'), namecheck_allow('{toadstool}');
+CREATE VIEW wildcards AS
+SELECT * FROM ask('noreply1', 'N.oReply', 'chatbot', 'xy1mm2zz', 'xymmzz', 'bigtoads', 'toadstool', 'anoreply', 'bots', 'xyzz');
+CALL use_key($$(replace(name, '.', ''))$$);
+TABLE wildcards;
+CREATE TABLE expected AS TABLE wildcards;
+CREATE VIEW differences AS TABLE wildcards EXCEPT TABLE expected;
+CALL use_key($$(regexp_replace(upper(name), '[^A-Z0-9]', '', 'g'))$$);
+TABLE differences;
+CALL use_key($$(md5(replace(name, '.', '')))$$);
+TABLE differences;
+CALL use_key($$(reverse(replace(name, '.', '')))$$);
+TABLE differences;
+CALL use_key($$(translate(name, 'e.', U&'\00E9'))$$);
+TABLE differences;
+SELECT * FROM ask(U&'nor\00E9ply\00F6', U&'\00F6bot', U&'nor\00E8ply');
+SELECT namecheck_unreserve('{no.reply*}'), namecheck_reserve('{ro.ot*}');
+SELECT * FROM ask('noreply1', 'root1');
+ROLLBACK;
+
 -- A reservation that the key fails on, or makes null, has no key.
 CALL use_key($$((name::int))$$);
 SELECT * FROM ask('042', '43');
@@ -44,5 +66,5 @@ $$;
 CALL use_key($$(team, replace(name, '.', '')) WHERE team > 5$$);
 SELECT * FROM scoped('ad.min', 'bo.b');
 CALL use_key($$((team::text || '/' || replace(name, '.', '')))$$);
-SELECT * FROM scoped('ad.min', 'bo.b');
+SELECT * FROM scoped('ad.min', 'st.aff1', 'bo.b');
 \i sql/include/cleanup.sql

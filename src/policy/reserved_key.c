@@ -6,19 +6,27 @@
  * already covers the common keys.  For the others, a backend runs the key on
  * each reservation, and keeps the hashes.
  *
+ * For a wildcard it runs the key on each piece between the stars.  Where it
+ * finds those pieces in a name, it puts the wildcard's own spelling in their
+ * place: "noreply1" and "no.reply*" give "no.reply1".  The name is reserved if
+ * that respelled name has the same key, so no key can cause a false match.
+ *
  * A key is the owner's code, which may fail on a string that no row has.  Such
  * a string has no key, and the check or the write goes on.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
 #include "utils/fmgroids.h"
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "catalog/subtransaction.h"
 #include "key/evaluate.h"
@@ -26,6 +34,29 @@
 #include "policy/reserved_key.h"
 #include "text/case.h"
 #include "text/encoding.h"
+#include "text/wildcard_list.h"
+
+/*
+ * A search by hash runs the key on substrings of the name, so it is bounded: a
+ * piece may be spelled with up to four times its bytes and some padding, and
+ * one in the middle of a wildcard must start early in the name.
+ */
+#define MAX_PADDING_BYTES 32
+#define MAX_PIECE_OFFSET 256
+
+/* A run of a wildcard's characters before, between or after its stars. */
+typedef struct Piece
+{
+	NcName text;  /* may be empty */
+	NcName keyed; /* the key's text for it, if the key has a text_part() */
+	uint64 hash;  /* of its key */
+} Piece;
+
+typedef struct KeyedWildcard
+{
+	List *pieces;	/* at least two */
+	bool respelled; /* the key's text differs from some piece, beyond case */
+} KeyedWildcard;
 
 /* What decides how a key is applied to reservations. */
 typedef struct NcKeyTraits
@@ -34,7 +65,32 @@ typedef struct NcKeyTraits
 	Oid lowered_in;	   /* the collation of that lower(), or InvalidOid */
 	bool lowers_ascii; /* as case folding does */
 	bool can_fail;	   /* running it may raise an error */
+
+	/* Set by keyed_wildcards(). */
+	MemoryContext memory;
+	List *wildcards;
+	List *respelled;  /* those of them that the key spells differently */
+	uint64 version;	  /* nc_cache_version when they were made */
+	uint64 signature; /* hash_signature() at that time */
 } NcKeyTraits;
+
+/* A name in which pieces are sought. */
+typedef struct Subject
+{
+	NcName text;
+	bool by_hash; /* it is the name itself, not its key's text */
+	HTAB *hashes; /* of Substring; made on first use */
+
+	/* Set by respell(). */
+	StringInfoData respelled; /* the text, with the wildcard's spelling */
+	StringInfoData pattern;	  /* the wildcard, with the text's spelling */
+} Subject;
+
+typedef struct Substring
+{
+	int bounds[2]; /* its start and its end; the key of the hash table */
+	uint64 hash;   /* 0 if it has no key */
+} Substring;
 
 /* A question to one key. */
 typedef struct Call
@@ -57,6 +113,10 @@ typedef struct Call
 	NcSetMember *members;
 	int count;
 	int next;
+
+	/* For run_key_on_pieces(). */
+	KeyedWildcard *wildcard;
+	bool is_usable;
 } Call;
 
 static bool
@@ -267,13 +327,26 @@ hash_members(void *arg, NcSetMember *members, int count)
 		call->next++;
 }
 
+/* Hashes what decides a key's hashes.  A user's function has our search_path.
+ */
+static uint64
+hash_signature(const Call *call)
+{
+	uint64 signature = call->key->signature + call->column->fold;
+
+	if (call->key->plain)
+		return signature;
+	return signature + GetUserId() +
+		   nc_hash(namespace_search_path, strlen(namespace_search_path));
+}
+
 /* Finds an exact reservation with this key. */
 static const char *
 match_exact(Call *call, const NcValues *parts, uint64 hash)
 {
 	const NcReservations *reservations = call->reservations;
 	NcSetId id = {*reservations->ns, reservations->table, call->key->index,
-				  call->key->signature + call->column->fold};
+				  hash_signature(call)};
 	ListCell *cell;
 
 	foreach(cell, nc_reserved_set_find(nc_reserved_set_get(&id), hash,
@@ -288,28 +361,288 @@ match_exact(Call *call, const NcValues *parts, uint64 hash)
 	return NULL;
 }
 
+/* Returns the first part that makes bytewise text of the name, or -1. */
+static int
+text_part(const NcKey *key)
+{
+	for (int i = 0; i < key->nparts; i++)
+	{
+		if (reads_name(&key->parts[i]) && key->parts[i].method == NC_HASH_BYTES)
+			return i;
+	}
+	return -1;
+}
+
+static NcName
+substring(NcName text, int start, int end)
+{
+	return (NcName){text.bytes + start, end - start};
+}
+
+static List *
+split_at_stars(NcName pattern)
+{
+	List *pieces = NIL;
+	int start = 0;
+
+	for (int i = 0; i <= pattern.length; i++)
+	{
+		Piece *piece;
+
+		if (i < pattern.length && pattern.bytes[i] != '*')
+			continue;
+		piece = palloc(sizeof(Piece));
+		*piece = (Piece){substring(pattern, start, i), {"", 0}};
+		pieces = lappend(pieces, piece);
+		start = i + 1;
+	}
+	return pieces;
+}
+
 /*
- * Finds a wildcard that matches the key's text.  That counts only if the text
- * is itself a name with this key, which a digest is not.
+ * Computes the keys of a wildcard's pieces.  The wildcard is not usable if one
+ * has no key, or if the key drops them all, as it would then match every name.
+ */
+static void
+run_key_on_pieces(void *arg)
+{
+	Call *call = arg;
+	int part = text_part(call->key);
+	bool keeps_some = part < 0;
+	ListCell *cell;
+
+	foreach(cell, call->wildcard->pieces)
+	{
+		Piece *piece = lfirst(cell);
+		NcValues parts;
+
+		if (piece->text.length == 0)
+			continue;
+		if (!evaluate(call, piece->text, &parts, &piece->hash))
+			return;
+		if (part < 0)
+			continue;
+		piece->keyed = nc_name_of_text(DatumGetTextPCopy(parts.values[part]));
+		keeps_some |= piece->keyed.length > 0;
+		call->wildcard->respelled |=
+			!nc_name_equal(nc_case_fold(piece->keyed), piece->text);
+	}
+	call->is_usable = keeps_some;
+}
+
+/* Brings the wildcards in a key's traits up to date, and returns the traits. */
+static const NcKeyTraits *
+keyed_wildcards(Call *call)
+{
+	NcKeyTraits *traits = call->key->traits;
+	NcKeyTraits made = *traits;
+	MemoryContext caller;
+	ListCell *cell;
+
+	made.version = nc_cache_version;
+	made.signature = hash_signature(call);
+	if (traits->version == made.version && traits->signature == made.signature)
+		return traits;
+
+	/* The memory goes with the caller's should we be cancelled. */
+	made.memory =
+		AllocSetContextCreate(CurrentMemoryContext, "namecheck keyed wildcards",
+							  ALLOCSET_SMALL_SIZES);
+	made.wildcards = made.respelled = NIL;
+	caller = MemoryContextSwitchTo(made.memory);
+	foreach(cell, nc_reservations_wildcards(call->reservations))
+	{
+		KeyedWildcard *wildcard = palloc0(sizeof(KeyedWildcard));
+
+		CHECK_FOR_INTERRUPTS();
+		wildcard->pieces =
+			split_at_stars(((NcWildcard *) lfirst(cell))->pattern);
+		call->wildcard = wildcard;
+		call->is_usable = false;
+		if (list_length(wildcard->pieces) > 1)
+			attempt(run_key_on_pieces, call);
+		if (call->is_usable)
+			made.wildcards = lappend(made.wildcards, wildcard);
+		if (call->is_usable && wildcard->respelled)
+			made.respelled = lappend(made.respelled, wildcard);
+	}
+	MemoryContextSwitchTo(caller);
+
+	if (traits->memory != NULL)
+		nc_cache_free_later(traits->memory);
+	MemoryContextSetParent(made.memory, call->key->memory);
+	*traits = made;
+	return traits;
+}
+
+/* Returns the hash of a substring's key, which is computed only once. */
+static uint64
+hash_substring(Call *call, Subject *subject, int start, int end)
+{
+	Substring *entry;
+	NcValues parts;
+	bool found;
+
+	if (subject->hashes == NULL)
+		subject->hashes =
+			hash_create("namecheck substrings", 32,
+						&(HASHCTL){.keysize = sizeof(entry->bounds),
+								   .entrysize = sizeof(Substring),
+								   .hcxt = CurrentMemoryContext},
+						HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	entry =
+		hash_search(subject->hashes, (int[]){start, end}, HASH_ENTER, &found);
+	if (!found && !evaluate(call, substring(subject->text, start, end), &parts,
+							&entry->hash))
+		entry->hash = 0;
+	return entry->hash;
+}
+
+/* Returns the offset of the next character; past the end, one more. */
+static int
+next_character(NcName text, int offset)
+{
+	return offset +
+		   (offset < text.length ?
+				pg_encoding_mblen(GetDatabaseEncoding(), text.bytes + offset) :
+				1);
+}
+
+/*
+ * Returns where a piece ends if it starts at this offset of the subject, or
+ * else -1.  A wildcard's last piece must end where the subject does.
+ */
+static int
+piece_end(Call *call, Subject *subject, const Piece *piece, int start,
+		  bool is_last)
+{
+	NcName text = subject->text;
+	int limit = start + 4 * piece->text.length + MAX_PADDING_BYTES;
+	int end = start + piece->keyed.length;
+
+	if (!subject->by_hash || piece->text.length == 0)
+		return (is_last ? end == text.length : end <= text.length) &&
+					   nc_name_equal(substring(text, start, end),
+									 piece->keyed) ?
+				   end :
+				   -1;
+
+	if (!is_last && start > MAX_PIECE_OFFSET)
+		return -1;
+	for (end = is_last ? text.length : next_character(text, start);
+		 end > start && end <= Min(limit, text.length);
+		 end = next_character(text, end))
+	{
+		if (hash_substring(call, subject, start, end) == piece->hash)
+			return end;
+	}
+	return -1;
+}
+
+/* Finds a wildcard's pieces in the subject, each as early as it can be. */
+static bool
+respell(Call *call, Subject *subject, List *pieces)
+{
+	const char *text = subject->text.bytes;
+	int done = 0;
+	ListCell *cell;
+
+	resetStringInfo(&subject->respelled);
+	resetStringInfo(&subject->pattern);
+	foreach(cell, pieces)
+	{
+		const Piece *piece = lfirst(cell);
+		bool is_last = lnext(pieces, cell) == NULL;
+		int start = done;
+		int end;
+
+		while ((end = piece_end(call, subject, piece, start, is_last)) < 0)
+		{
+			CHECK_FOR_INTERRUPTS();
+			start = next_character(subject->text, start);
+			if (cell == list_head(pieces) || start > subject->text.length)
+				return false;
+		}
+		appendBinaryStringInfo(&subject->respelled, text + done, start - done);
+		appendBinaryStringInfo(&subject->respelled, piece->text.bytes,
+							   piece->text.length);
+		appendBinaryStringInfo(&subject->pattern, text + start, end - start);
+		if (!is_last)
+			appendStringInfoChar(&subject->pattern, '*');
+		done = end;
+	}
+	return true;
+}
+
+/*
+ * Returns the wildcard that a respelled subject matches, or NULL.  An allowed
+ * word excuses the match in either spelling.
+ */
+static const char *
+match_respelled(Call *call, const Subject *subject, const NcValues *parts)
+{
+	NcName respelled = {subject->respelled.data, subject->respelled.len};
+	NcWildcard wildcard = {
+		NULL,
+		nc_case_fold((NcName){subject->pattern.data, subject->pattern.len}),
+		DT_NOEND};
+
+	if (has_key(call, respelled, parts))
+		wildcard.entry = nc_reservations_match_pattern(call->reservations,
+													   nc_case_fold(respelled));
+	if (wildcard.entry == NULL)
+		return NULL;
+	return nc_wildcard_list_match(
+		nc_wildcard_list_compile(list_make1(&wildcard), false),
+		(NcLoose){nc_case_fold(subject->text)},
+		nc_blocklist_words(call->reservations->exceptions));
+}
+
+/*
+ * Finds a wildcard that matches some name with this key.
+ *
+ * If the key's text is itself a name with this key, we search that text.  A
+ * digest is not, and a collation gives no text, so then we compare the keys of
+ * the name's substrings with those of the pieces.
  */
 static const char *
 match_pattern(Call *call, const NcValues *parts)
 {
-	for (int i = 0; i < call->key->nparts; i++)
-	{
-		const NcKeyPart *part = &call->key->parts[i];
-		const char *entry;
-		NcName keyed;
+	const NcKeyTraits *traits = keyed_wildcards(call);
+	int part = text_part(call->key);
+	Subject subject = {call->name, true};
+	List *wildcards = traits->wildcards;
+	const char *entry = NULL;
 
-		if (!reads_name(part) || part->method != NC_HASH_BYTES)
-			continue;
-		keyed = nc_name_of_text(DatumGetTextPP(parts->values[i]));
-		entry = nc_reservations_match_pattern(call->reservations,
-											  nc_case_fold(keyed));
-		if (entry != NULL && has_key(call, keyed, parts))
-			return entry;
+	if (part >= 0)
+	{
+		NcName keyed = nc_name_of_text(DatumGetTextPP(parts->values[part]));
+
+		if (nc_name_equal(keyed, call->name) || has_key(call, keyed, parts))
+		{
+			subject = (Subject){keyed, false};
+			wildcards = traits->respelled;
+			entry = nc_reservations_match_pattern(call->reservations,
+												  nc_case_fold(keyed));
+		}
 	}
-	return NULL;
+
+	if (entry != NULL || wildcards == NIL)
+		return entry;
+
+	initStringInfo(&subject.respelled);
+	initStringInfo(&subject.pattern);
+	for (int i = 0; i < list_length(wildcards) && entry == NULL; i++)
+	{
+		const KeyedWildcard *wildcard = list_nth(wildcards, i);
+
+		if (respell(call, &subject, wildcard->pieces))
+			entry = match_respelled(call, &subject, parts);
+	}
+	pfree(subject.respelled.data);
+	pfree(subject.pattern.data);
+	hash_destroy(subject.hashes);
+	return entry;
 }
 
 static void

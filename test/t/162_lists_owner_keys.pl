@@ -43,7 +43,7 @@ sub add_table
 	return $alice->query(
 		"CREATE TABLE $table (name $type); CREATE UNIQUE INDEX ON $table ($key);
 		 SELECT namecheck_watch('$table', 'name', '$table'), namecheck_rebuild('$table');
-		 SELECT namecheck_reserve(U&'{aardvark, admin, bad!, l\\0131k, zebra}', '$table')");
+		 SELECT namecheck_reserve(U&'{aardvark, admin, bad!, l\\0131k, zebra, no.reply*, *bot, oh!*}', '$table')");
 }
 
 # The index itself runs it as the writer, but never on a name that is reserved.
@@ -58,6 +58,7 @@ add_table('custom', 'text', 'undotted(name)');
 $superuser->query(q{SELECT username_available('bob', 'custom')});
 is_deeply([ $superuser->messages =~ /run[ ]by[ ](\w+)/gx ], ['alice'], 'the key runs on a reservation once, as its owner');
 is_reserved('custom', 'ze.bra', 'ze-bra');
+is_reserved('custom', 'noreply1', 'no-reply1');
 
 add_table('plain', 'text', q{replace(name, '.', '')});
 my $parallel = $superuser->query(q{SELECT name FROM pg_settings WHERE name IN ('force_parallel_mode', 'debug_parallel_query')});
@@ -80,11 +81,13 @@ is_reserved('padded', 'ADMIN  ', 'ad.min');
 
 SKIP:
 {
-	skip 'the server has no ICU', 4 if !$superuser->query(q{SELECT count(*) FROM pg_collation WHERE collprovider = 'i' AND collname = 'tr-x-icu'});
+	skip 'the server has no ICU', 8 if !$superuser->query(q{SELECT count(*) FROM pg_collation WHERE collprovider = 'i' AND collname = 'tr-x-icu'});
 
 	$alice->query(q{CREATE COLLATION letters (provider = icu, locale = 'und-u-ka-shifted-ks-level1', deterministic = false)});
 	add_table('collated', 'text COLLATE letters', 'name');
 	is_reserved('collated', '\00C1d-min', 'admins');
+	is_reserved('collated', 'N\00D6-reply1', 'norepl1');
+	is_reserved('collated', 'chatb\00F3t', 'b\00F3ts');
 	add_table('turkish', 'text COLLATE "tr-x-icu"', 'lower(name)');
 	is_reserved('turkish', 'LIK', 'lik');
 }
