@@ -40,7 +40,7 @@ CALL fails('23514', $$UPDATE users SET username = 'old_toad2'$$);
 -- A word is of one kind, the latest.  Unblocking removes any kind.
 SELECT namecheck_block('{toad}', match => 'anywhere'), namecheck_allow('{ant}'), namecheck_unblock('{NEWTON, ЖАБА, other}');
 SELECT * FROM ask('toads', 'ants', 'newton', 'жаба');
-SELECT word, kind FROM namecheck_word ORDER BY word;
+SELECT word, kind FROM namecheck_data.namecheck_word ORDER BY word;
 
 -- Changes are transactional, belong to one namespace, and may be plain SQL.
 BEGIN;
@@ -48,8 +48,8 @@ SELECT namecheck_block('{frog}'), namecheck_unblock('{toad}'), namecheck_block('
 SELECT * FROM ask('frog', 'toad', 'eel');
 ROLLBACK;
 SELECT * FROM ask('frog', 'toad');
-INSERT INTO namecheck_word VALUES ('default', 'FROG', 'word');
-DELETE FROM namecheck_word WHERE word = 'toad';
+INSERT INTO namecheck_data.namecheck_word VALUES ('default', 'FROG', 'word');
+DELETE FROM namecheck_data.namecheck_word WHERE word = 'toad';
 SELECT * FROM ask('frog', 'toad');
 
 -- Doubtful words are stored with a warning, and bad arguments store nothing.
@@ -59,6 +59,6 @@ CALL fails('22004', $$SELECT namecheck_block('{fine}', match => NULL)$$);
 CALL fails('22004', $$SELECT namecheck_allow('{fine, null}')$$);
 CALL fails('22023', $$SELECT namecheck_block('{fine, ""}')$$);
 CALL fails('22004', $$SELECT namecheck_unblock(NULL)$$);
-CALL fails('23514', $$INSERT INTO namecheck_word VALUES ('default', 'fine', 'sometimes')$$);
+CALL fails('23514', $$INSERT INTO namecheck_data.namecheck_word VALUES ('default', 'fine', 'sometimes')$$);
 SELECT * FROM ask('fine');
 \i sql/include/cleanup.sql

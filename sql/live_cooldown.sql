@@ -102,7 +102,7 @@ INSERT INTO pairs VALUES (1, 'left'), (2, 'right'), (3, 'Case');
 SELECT namecheck_set_option('cooldown', '1 day', 'pairs'), namecheck_watch('pairs', 'name', 'pairs');
 UPDATE pairs SET name = CASE id WHEN 1 THEN 'right' WHEN 2 THEN 'left' ELSE 'case' END;
 SELECT * FROM verdicts('pairs', '{left, right, Case}', ns => 'pairs');
-SELECT count(*) FROM namecheck_hold WHERE namespace = 'pairs';
+SELECT count(*) FROM namecheck_data.namecheck_hold WHERE namespace = 'pairs';
 
 -- Rows that move to other partitions, many in one statement, each keep their own.
 CREATE TABLE spread (name text PRIMARY KEY) PARTITION BY HASH (name);

@@ -10,7 +10,7 @@ INSERT INTO users SELECT 'max' || i FROM generate_series(1, 9999) i;
 INSERT INTO parted VALUES ('staff');
 
 -- Names that earlier tests reserved would still be maybes, and cost a probe.
-TRUNCATE namecheck_reservation;
+TRUNCATE namecheck_data.namecheck_reservation;
 SELECT namecheck_set_rules(), namecheck_reserve('{root*, admin}');
 SELECT namecheck_rebuild('namecheck_reservation');
 

@@ -120,7 +120,7 @@ SELECT org, verdict('members', 'gus', scope => jsonb_build_object('org', org), n
 FROM unnest('{acme, ACME, zenith, other}'::text[]) org;
 SELECT * FROM verdicts('users', '{gus, eve}');
 SELECT available FROM username_hold('gus', 'f', '1 hour', 'members', '{"org": "Acme"}');
-SELECT count(*) FROM namecheck_hold WHERE namespace = 'members' AND kind = 'h';
+SELECT count(*) FROM namecheck_data.namecheck_hold WHERE namespace = 'members' AND kind = 'h';
 SELECT available FROM username_hold('guy', 'f', '1 hour', 'members', '{"org": "aCME"}');
 SELECT * FROM verdicts('members', '{gus, guy}', scope => '{"org": "acme"}', ns => 'members');
 SELECT username_release('guy', 'f', 'members', '{"org": "ACME"}'),
@@ -217,5 +217,5 @@ BEGIN
 END $$;
 SELECT ns, held, taken FROM sources s, held_and_taken(s)
 WHERE ns <> 'discourse' AND (held <> taken OR held::text ~ 'WRONG' OR held[1] <> 'taken');
-SELECT count(*) AS left_over FROM namecheck_hold WHERE kind = 'h' AND namespace IN (SELECT ns FROM sources);
+SELECT count(*) AS left_over FROM namecheck_data.namecheck_hold WHERE kind = 'h' AND namespace IN (SELECT ns FROM sources);
 \i sql/include/cleanup.sql

@@ -8,7 +8,7 @@ SELECT namecheck_watch('users', 'username');
 -- A list as it comes out of a file: capitals, repeats, line ends, a byte order mark.
 SELECT namecheck_reserve(ARRAY[U&'\FEFFAdmin', E'admin\r', ' ROOT ', U&'jose\0301']);
 SELECT namecheck_reserve('{admin}'), namecheck_reserve('{}'), namecheck_reserve('{{www}, {mail}}');
-SELECT * FROM namecheck_reservation ORDER BY name;
+SELECT * FROM namecheck_data.namecheck_reservation ORDER BY name;
 SELECT * FROM ask('admin', 'ADMIN', 'admins', 'admi', 'josé', 'jose', 'mail');
 SELECT reason, agreed FROM ask(U&'jose\0301');
 SELECT * FROM username_check('admin');
@@ -79,7 +79,7 @@ COMMIT;
 
 -- What has expired is swept out by the next reservation.
 SELECT namecheck_reserve('{www}');
-SELECT count(*) FROM namecheck_reservation WHERE expires_at IS NOT NULL;
+SELECT count(*) FROM namecheck_data.namecheck_reservation WHERE expires_at IS NOT NULL;
 
 -- They apply in every scope.
 CREATE TABLE members (team int, handle text, UNIQUE (team, handle));
@@ -97,7 +97,7 @@ SELECT namecheck_reserve('{Straße, ΟΔΟΣ, Über*}');
 SELECT * FROM ask('STRASSE', 'straße', 'οδος', 'οδοσ', 'ÜBERALL', 'uberall');
 
 -- A row that is not stored folded counts, and is replaced or removed by any spelling.
-INSERT INTO namecheck_reservation VALUES ('default', 'fuß'), ('default', 'Maß*'), ('default', 'Ölberg');
+INSERT INTO namecheck_data.namecheck_reservation VALUES ('default', 'fuß'), ('default', 'Maß*'), ('default', 'Ölberg');
 SELECT * FROM ask('FUSS', 'fuß', 'fussy', 'massive', 'ölberg');
 SELECT namecheck_unreserve('{FUSS, mass*}'), namecheck_reserve('{ÖLBERG}', expires_at => now() - interval '1 second');
 SELECT * FROM ask('fuß', 'maße', 'Ölberg');

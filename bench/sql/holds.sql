@@ -8,5 +8,5 @@ SELECT 'live holds', count(*)
 FROM generate_series(1, least(:names / 2, 1000000)) n, username_hold('held' || n, 'holder' || n, '1 day', 'holds')
 WHERE available;
 
-VACUUM (FREEZE, ANALYZE) namecheck_hold;
+VACUUM (FREEZE, ANALYZE) namecheck_data.namecheck_hold;
 SELECT namecheck_rebuild('namecheck_hold');

@@ -47,6 +47,6 @@ CALL race('lists', 3 * :rounds, 1e5, VARIADIC :'contenders'::text[] || ARRAY[
 
 -- The other sections write to this table, and must not pay for these.
 SELECT namecheck_unwatch('users', 'username', ns) FROM (SELECT ns FROM list UNION ALL SELECT 'everything') namespaces;
-DELETE FROM namecheck_word;
-DELETE FROM namecheck_reservation WHERE namespace = 'everything' OR namespace IN (SELECT ns FROM list);
+DELETE FROM namecheck_data.namecheck_word;
+DELETE FROM namecheck_data.namecheck_reservation WHERE namespace = 'everything' OR namespace IN (SELECT ns FROM list);
 DROP INDEX users_skeleton;

@@ -92,11 +92,11 @@ END $$;
 CREATE VIEW kept AS
 SELECT count(*) FILTER (WHERE kind = 'h') AS holds, count(*) FILTER (WHERE kind = 'c') AS cooldowns,
        count(*) FILTER (WHERE kind = 'g') AS grants
-FROM namecheck_hold WHERE namespace = 'default' AND coalesce(expires_at > clock_timestamp(), true);
+FROM namecheck_data.namecheck_hold WHERE namespace = 'default' AND coalesce(expires_at > clock_timestamp(), true);
 
 -- Waits until all that would expire within a second has.
 CREATE PROCEDURE await_expiry() LANGUAGE sql AS $$
-    SELECT pg_sleep_until(max(expires_at) + '1 ms') FROM namecheck_hold
+    SELECT pg_sleep_until(max(expires_at) + '1 ms') FROM namecheck_data.namecheck_hold
     WHERE expires_at < clock_timestamp() + '1 s';
 $$;
 \set ECHO all

@@ -16,19 +16,15 @@
 
 PG_FUNCTION_INFO_V1(namecheck_checks_rows);
 
-/*
- * Does this source entitle the user to its namespace's counts?  It does not if
- * the option "owners" keeps it out of the namespace.
- */
+/* Does this source, if admitted, entitle the user to its namespace's counts? */
 static bool
 may_see(const NcDefinition *definition)
 {
-	Oid owner = nc_relation_owner(definition->table);
-
 	return has_privs_of_role(GetUserId(), ROLE_PG_MONITOR) ||
-		   (has_privs_of_role(GetUserId(), owner) &&
-			nc_options_admit_owner(&nc_settings_get(&definition->ns)->options,
-								   owner));
+		   (has_privs_of_role(GetUserId(),
+							  nc_relation_owner(definition->table)) &&
+			nc_ownership_admits(&nc_settings_get(&definition->ns)->ownership,
+								definition));
 }
 
 /* Zeros get a row too, so that a monitor sees the first check as a rise. */

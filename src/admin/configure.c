@@ -10,10 +10,12 @@
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 
+#include "admin/admission.h"
 #include "admin/arguments.h"
 #include "admin/source_triggers.h"
 #include "admin/watch_options.h"
 #include "policy/changes.h"
+#include "policy/derived_keys.h"
 #include "policy/privileges.h"
 #include "policy/tables.h"
 #include "text/pattern.h"
@@ -54,12 +56,14 @@ namecheck_set_rules(PG_FUNCTION_ARGS)
 						  {PG_GETARG_DATUM(2), INT4OID},
 						  {PG_GETARG_DATUM(3), TEXTOID},
 						  {PG_GETARG_DATUM(4), TEXTOID}};
+	const NcNamespace *ns;
 
 	nc_require_arguments(fcinfo, 0, 4,
 						 "the arguments of namecheck_set_rules()");
-	nc_begin_configuring(PG_GETARG_TEXT_PP(0), false);
+	ns = nc_begin_configuring(PG_GETARG_TEXT_PP(0));
 	nc_rules_compile(PG_GETARG_INT32(1), PG_GETARG_INT32(2),
 					 PG_GETARG_TEXT_PP(3), PG_GETARG_TEXT_PP(4));
+	nc_warn_if_unwatched(ns);
 	write_setting(NC_RULES, SET_RULES, rule, lengthof(rule));
 	PG_RETURN_VOID();
 }
@@ -70,7 +74,7 @@ namecheck_drop_rules(PG_FUNCTION_ARGS)
 	NcParameter ns = {PG_GETARG_DATUM(0), TEXTOID};
 
 	nc_require_arguments(fcinfo, 0, 0, "namespace");
-	nc_begin_configuring(PG_GETARG_TEXT_PP(0), false);
+	nc_warn_if_unwatched(nc_begin_configuring(PG_GETARG_TEXT_PP(0)));
 	write_setting(NC_RULES, DROP_RULES, &ns, 1);
 	PG_RETURN_VOID();
 }
@@ -79,22 +83,19 @@ namecheck_drop_rules(PG_FUNCTION_ARGS)
 static NcOptions
 parse_option(const char *option, const char *value)
 {
-	NcOptions parsed = {0};
-	const NcErrorText *problem = nc_option_parse(&parsed, option, value);
+	NcOptions parsed = nc_option_require(option, value);
 
-	if (problem != NULL)
-		nc_raise(*problem);
 	if (parsed.is_copy)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("option \"%s\" is the extension's own", option),
 				 errhint("namecheck_watch() sets it on a cluster's workers.")));
-	if (nc_options_missing_owner(&parsed) != NULL)
+	if (nc_missing_role(parsed.owners) != NULL)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_UNDEFINED_OBJECT),
 			 errmsg("role \"%s\" does not exist",
-					nc_options_missing_owner(&parsed)),
+					nc_missing_role(parsed.owners)),
 			 errhint(
 				 "Put commas between the roles, and double quotes around any that has capitals.")));
 	return parsed;
@@ -116,26 +117,14 @@ warn_of_slashes(const char *pattern)
 				 "Leave out the slashes around it. To ignore case, begin it with (?i).")));
 }
 
-/* Warns of each watched table that the option "owners" now keeps out. */
-static void
-warn_of_tables_left_out(const text *ns)
-{
-	NameData name = nc_namespace_name(ns);
-	ListCell *cell;
-
-	foreach(cell, nc_namespace_latest(&name)->left_out)
-		nc_warn_of_table_left_out(&((NcSource *) lfirst(cell))->definition);
-}
-
 /* Keeps writers out of a namespace's tables, so none goes by the old option. */
 static void
-lock_tables(const text *ns)
+lock_tables(const NcNamespace *ns)
 {
-	NameData name = nc_namespace_name(ns);
 	ListCell *cell;
 
 	nc_cache_pin();
-	foreach(cell, nc_namespace_get(&name)->sources)
+	foreach(cell, ns->sources)
 		nc_lock_own_table(((NcSource *) lfirst(cell))->definition.table,
 						  ShareRowExclusiveLock);
 	nc_cache_unpin();
@@ -143,13 +132,11 @@ lock_tables(const text *ns)
 
 /* Brings each table's triggers in line with the options. */
 static void
-follow_options(const text *ns_name, bool turning_on)
+follow_options(const NameData *name, bool turning_on)
 {
-	NameData name = nc_namespace_name(ns_name);
-	NcNamespace *ns;
+	NcNamespace *ns = nc_namespace_latest(name);
 	ListCell *cell;
 
-	ns = nc_namespace_latest(&name);
 	nc_cache_pin();
 	foreach(cell, ns->sources)
 	{
@@ -159,9 +146,10 @@ follow_options(const text *ns_name, bool turning_on)
 		if (turning_on)
 			nc_require_fit_for_options(ns, source);
 		if (source->definition.unknown_argument == NULL)
-			nc_watch_install(&source->definition, &ns->settings->options);
+			nc_watch_install(&source->definition, ns);
 	}
 	nc_cache_unpin();
+	nc_rekey_holds(name);
 }
 
 static bool
@@ -172,6 +160,61 @@ affects_writers(const char *option)
 		   strcmp(option, NC_LOOKALIKES_OPTION) == 0;
 }
 
+/*
+ * Sets "owners".  A superuser who lists other roles for a new namespace is
+ * setting it up for them, so the first one owns it.
+ */
+static void
+set_owners(const NameData *name, const NcParameter *parameters, List *roles)
+{
+	NcNamespace *ns = nc_namespace_latest(name);
+
+	if (superuser() && roles != NIL && !list_member_oid(roles, GetUserId()) &&
+		ns->sources == NIL && ns->left_out == NIL)
+		nc_record_owner(name, linitial_oid(roles), InvalidOid, false);
+
+	ns = nc_begin_configuring(DatumGetTextPP(parameters[0].value));
+	if (nc_ownership_is_recorded(&ns->settings->ownership))
+		nc_ownership_set_owners(name, roles);
+	else
+	{
+		write_setting(NC_OPTIONS, roles == NIL ? RESET_OPTION : SET_OPTION,
+					  parameters, 3);
+		nc_record_owner(name, GetUserId(), InvalidOid, false);
+	}
+}
+
+static void
+set_owner(const text *ns, List *roles)
+{
+	nc_table_require(NC_NAMESPACES);
+	if (roles == NIL)
+		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+						errmsg("a namespace must have an owner"),
+						errhint("Name the role that is to own it.")));
+	nc_hand_over(nc_begin_configuring(ns), linitial_oid(roles));
+}
+
+/* Sets one of the options that are rows of namecheck_option. */
+static void
+set_policy_option(const NameData *name, const NcParameter *parameters,
+				  const char *option, const NcOptions *parsed)
+{
+	const NcNamespace *ns =
+		nc_begin_configuring(DatumGetTextPP(parameters[0].value));
+
+	nc_warn_if_unwatched(ns);
+	if (affects_writers(option))
+		lock_tables(ns);
+	write_setting(NC_OPTIONS, parameters[2].isnull ? RESET_OPTION : SET_OPTION,
+				  parameters, 3);
+	if (affects_writers(option))
+		follow_options(name, parsed->exclusive || parsed->cooldown != NULL ||
+								 parsed->lookalikes);
+	if (parsed->pattern != NULL)
+		warn_of_slashes(nc_pattern_source(parsed->pattern));
+}
+
 Datum
 namecheck_set_option(PG_FUNCTION_ARGS)
 {
@@ -180,27 +223,20 @@ namecheck_set_option(PG_FUNCTION_ARGS)
 								{PG_GETARG_DATUM(1), TEXTOID, PG_ARGISNULL(1)}};
 	const char *option;
 	NcOptions parsed;
-	bool is_owners;
+	NameData name;
 
 	nc_require_arguments(fcinfo, 0, 0, "option");
 	nc_require_arguments(fcinfo, 2, 2, "namespace");
 	option = text_to_cstring(PG_GETARG_TEXT_PP(0));
-	is_owners = strcmp(option, NC_OWNERS_OPTION) == 0;
-
-	nc_begin_configuring(PG_GETARG_TEXT_PP(2), is_owners);
+	name = nc_namespace_name(PG_GETARG_TEXT_PP(2));
 	parsed = parse_option(
 		option, PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1)));
-	if (affects_writers(option))
-		lock_tables(PG_GETARG_TEXT_PP(2));
-	write_setting(NC_OPTIONS, PG_ARGISNULL(1) ? RESET_OPTION : SET_OPTION,
-				  parameters, lengthof(parameters));
-	if (affects_writers(option))
-		follow_options(PG_GETARG_TEXT_PP(2), parsed.exclusive ||
-												 parsed.cooldown != NULL ||
-												 parsed.lookalikes);
-	if (parsed.pattern != NULL)
-		warn_of_slashes(nc_pattern_source(parsed.pattern));
-	if (is_owners)
-		warn_of_tables_left_out(PG_GETARG_TEXT_PP(2));
+
+	if (strcmp(option, NC_OWNER_OPTION) == 0)
+		set_owner(PG_GETARG_TEXT_PP(2), nc_find_roles(parsed.owners));
+	else if (strcmp(option, NC_OWNERS_OPTION) == 0)
+		set_owners(&name, parameters, nc_find_roles(parsed.owners));
+	else
+		set_policy_option(&name, parameters, option, &parsed);
 	PG_RETURN_VOID();
 }

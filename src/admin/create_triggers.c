@@ -26,6 +26,7 @@
 #include "catalog/identity.h"
 #include "policy/tables.h"
 
+#define BEFORE_ROW (TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_ROW)
 #define WRITES (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE)
 
 /* What a trigger is to be. */
@@ -202,37 +203,68 @@ filter_trigger(char *ns, char *column, char *index)
 }
 
 /*
+ * Keeps a doorway's trigger enabled, or does nothing for another table.
+ * pg_restore --disable-triggers would otherwise make a restore fail.
+ */
+void
+nc_mend_doorway(Oid oid)
+{
+	const char *name = get_rel_name(oid);
+
+	for (NcTable table = 0; name != NULL && table < NC_POLICY_TABLES; table++)
+	{
+		if (strcmp(name, nc_table_name(table)) == 0 &&
+			nc_catalog() >= NC_CATALOG_1_2 && oid == nc_public_relation(name) &&
+			nc_table_verify(table, oid, nc_catalog()) == NULL)
+			mend(oid, (TriggerSpec){"restore", "namecheck_restore_row",
+									BEFORE_ROW | TRIGGER_TYPE_INSERT,
+									TRIGGER_FIRES_ALWAYS});
+	}
+}
+
+static void
+mend_policy_table(NcTable table, Oid oid)
+{
+	NcCatalog catalog = nc_catalog();
+
+	if (catalog >= NC_CATALOG_1_2)
+		nc_mend_doorway(nc_public_relation(nc_table_name(table)));
+	else
+		mend(oid, (TriggerSpec){"guard", "namecheck_guard_insert",
+								BEFORE_ROW | (catalog == NC_CATALOG_1_0 ?
+												  TRIGGER_TYPE_INSERT :
+												  WRITES),
+								TRIGGER_FIRES_ON_ORIGIN});
+
+	mend(oid, (TriggerSpec){"invalidate", "namecheck_invalidate",
+							TRIGGER_TYPE_ROW | WRITES | TRIGGER_TYPE_DELETE,
+							TRIGGER_FIRES_ALWAYS});
+	if (table == NC_RESERVATIONS)
+		mend(oid, filter_trigger(
+					  catalog == NC_CATALOG_1_0 ? "" : NC_RESERVATIONS_TABLE,
+					  "name", "index=namecheck_reservation_name"));
+	if (table == NC_HOLDS)
+		mend(oid,
+			 filter_trigger(NC_HOLDS_TABLE, "key", "index=namecheck_hold_key"));
+}
+
+/*
  * Creates the triggers of the extension's tables, or puts them back as they
- * were. pg_restore --disable-triggers and Rails fixtures leave them enabled,
- * but no longer ALWAYS.
+ * were.  Rails fixtures leave them enabled, but no longer ALWAYS.
  */
 void
 nc_mend_own_triggers(void)
 {
-	bool is_1_0 = nc_catalog_is_1_0();
-	TriggerSpec guard = {"guard", "namecheck_guard_insert",
-						 TRIGGER_TYPE_ROW | TRIGGER_TYPE_BEFORE |
-							 (is_1_0 ? TRIGGER_TYPE_INSERT : WRITES),
-						 TRIGGER_FIRES_ON_ORIGIN};
-	TriggerSpec invalidate = {"invalidate", "namecheck_invalidate",
-							  TRIGGER_TYPE_ROW | WRITES | TRIGGER_TYPE_DELETE,
-							  TRIGGER_FIRES_ALWAYS};
-
 	for (NcTable table = 0; table < NC_TABLES; table++)
 	{
 		Oid oid;
 
 		nc_table_find(table, &oid);
-		if (!OidIsValid(oid))
-			continue;
-		mend(oid, guard);
-		mend(oid, invalidate);
-		if (table == NC_RESERVATIONS)
-			mend(oid,
-				 filter_trigger(is_1_0 ? "" : NC_RESERVATIONS_TABLE, "name",
-								"index=namecheck_reservation_name"));
-		if (table == NC_HOLDS)
-			mend(oid, filter_trigger(NC_HOLDS_TABLE, "key",
-									 "index=namecheck_hold_key"));
+		if (OidIsValid(oid) && table < NC_POLICY_TABLES)
+			mend_policy_table(table, oid);
+		else if (OidIsValid(oid))
+			mend(oid, (TriggerSpec){"local", "namecheck_skip_replicated",
+									BEFORE_ROW | WRITES | TRIGGER_TYPE_DELETE,
+									TRIGGER_FIRES_ALWAYS});
 	}
 }

@@ -13,6 +13,7 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 
+#include "admin/admission.h"
 #include "admin/arguments.h"
 #include "admin/entries.h"
 #include "policy/privileges.h"
@@ -82,7 +83,7 @@ nc_entries_argument(FunctionCallInfo fcinfo, const char *noun)
 	int count;
 
 	nc_require_arguments(fcinfo, 0, 1, psprintf("%ss and namespace", noun));
-	nc_begin_configuring(PG_GETARG_TEXT_PP(1), false);
+	nc_warn_if_unwatched(nc_begin_configuring(PG_GETARG_TEXT_PP(1)));
 	deconstruct_array(PG_GETARG_ARRAYTYPE_P(0), TEXTOID, -1, false,
 					  TYPALIGN_INT, &values, &nulls, &count);
 	for (int i = 0; i < count; i++)

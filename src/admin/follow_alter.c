@@ -18,6 +18,7 @@
 #include "access/tableam.h"
 #include "catalog/index.h"
 #include "catalog/indexing.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_trigger.h"
@@ -33,6 +34,7 @@
 
 #include "admin/follow_alter.h"
 #include "catalog/commands.h"
+#include "policy/derived_keys.h"
 #include "policy/namespace.h"
 #include "watch/schedule.h"
 
@@ -70,6 +72,17 @@ update_trigger(const NcTrigger *trigger)
 	}
 	table_close(catalog, RowExclusiveLock);
 	CacheInvalidateRelcacheByRelid(trigger->table);
+}
+
+/* Marks a stranger's trigger as such; see nc_admit_created_trigger(). */
+void
+nc_mark_as_refused(NcTrigger *trigger)
+{
+	NcDefinition *definition = nc_definition_read(trigger);
+
+	definition->was_refused = true;
+	trigger->args = nc_definition_args(definition);
+	update_trigger(trigger);
 }
 
 /* Gives *name a new value, and adds the old one to its former names. */
@@ -162,16 +175,31 @@ nc_column_was_altered(Oid table, AttrNumber attnum)
 	}
 }
 
-/* Says how to stop watching the source that a trigger, or its clone, is for. */
-static const char *
-unwatch_call(NcTrigger *trigger)
+/* Returns the source that a trigger, or its clone, is for; or NULL. */
+static NcDefinition *
+definition_of(NcTrigger *trigger)
 {
-	NcDefinition *definition;
-
 	while (trigger != NULL && OidIsValid(trigger->parent))
 		trigger = nc_trigger_fetch(trigger->parent);
-	definition = trigger != NULL ? nc_definition_read(trigger) : NULL;
-	return definition ? nc_unwatch_call(definition) : "namecheck_unwatch(...)";
+	return trigger != NULL ? nc_definition_read(trigger) : NULL;
+}
+
+/* Refuses to let a table's writes escape a policy, as a constraint would. */
+static void
+require_no_policy(const NcDefinition *definition, Oid table)
+{
+	const NcNamespace *ns = nc_namespace_latest(&definition->ns);
+
+	if (nc_ownership_admits(&ns->settings->ownership, definition) &&
+		(nc_settings_judge_names(ns->settings) || nc_namespace_has_races(ns)))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg(
+				 "cannot apply the policy of namespace \"%s\" to table %s without heap storage",
+				 NameStr(ns->name), nc_relation_name(table)),
+			 errhint("Stop watching the column first. Run: SELECT %s;",
+					 nc_unwatch_call(definition))));
 }
 
 /*
@@ -187,10 +215,13 @@ disable_row_triggers(Oid table)
 	foreach(cell, nc_triggers_on(table))
 	{
 		NcTrigger *trigger = lfirst(cell);
+		NcDefinition *definition = definition_of(trigger);
 
 		if (!TRIGGER_FOR_ROW(trigger->type) ||
 			trigger->enabled == TRIGGER_DISABLED)
 			continue;
+		if (definition != NULL)
+			require_no_policy(definition, table);
 		trigger->enabled = TRIGGER_DISABLED;
 		update_trigger(trigger);
 		ereport(
@@ -198,11 +229,11 @@ disable_row_triggers(Oid table)
 			(errmsg(
 				 "namecheck has disabled its trigger \"%s\", because table %s no longer has heap storage",
 				 NameStr(trigger->name), nc_relation_name(table)),
-			 errdetail(
-				 "The table has no filter, and its writes are not held to the rules or reservations."),
+			 errdetail("The table has no filter."),
 			 errhint(
 				 "Go back to the heap access method and call namecheck_watch() again, or stop watching the column. Run: SELECT %s;",
-				 unwatch_call(trigger))));
+				 definition != NULL ? nc_unwatch_call(definition) :
+									  "namecheck_unwatch(...)")));
 	}
 }
 
@@ -214,28 +245,6 @@ is_heap_underneath(Oid access_method)
 	return !HeapTupleIsValid(row) ||
 		   GetTableAmRoutine(((Form_pg_am) GETSTRUCT(row))->amhandler) ==
 			   GetHeapamTableAmRoutine();
-}
-
-/* Warns if a table's new owner takes it out of one of its namespaces. */
-static void
-warn_of_new_owner(Oid table, Oid old_owner, Oid new_owner)
-{
-	ListCell *cell;
-
-	foreach(cell, nc_definitions_on(table))
-	{
-		const NcDefinition *definition = lfirst(cell);
-		const NcOptions *options;
-
-		if (definition->shard != 0 || definition->of_skeletons ||
-			nc_definition_is_our_own(definition))
-			continue;
-		nc_cache_refresh();
-		options = &nc_settings_get(&definition->ns)->options;
-		if (nc_options_admit_owner(options, old_owner) &&
-			!nc_options_admit_owner(options, new_owner))
-			nc_warn_of_table_left_out(definition);
-	}
 }
 
 void
@@ -261,7 +270,68 @@ nc_relation_was_altered(Oid relation)
 				 altered->relam != old->relam &&
 				 !is_heap_underneath(altered->relam))
 			disable_row_triggers(relation);
-		else if (altered->relowner != old->relowner)
-			warn_of_new_owner(relation, old->relowner, altered->relowner);
+	}
+}
+
+/* Finds the table that a statement names, or whose index it names. */
+static List *
+add_table(List *tables, const RangeVar *name)
+{
+	Oid oid = name != NULL ? RangeVarGetRelid(name, NoLock, true) : InvalidOid;
+	Oid indexed = IndexGetRelation(oid, true);
+
+	return OidIsValid(oid) ?
+			   lappend_oid(tables, OidIsValid(indexed) ? indexed : oid) :
+			   tables;
+}
+
+/* Lists the tables whose keys a statement may change.  Call it beforehand. */
+List *
+nc_tables_altered_by(Node *statement)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	if (IsA(statement, IndexStmt))
+		return add_table(NIL, ((IndexStmt *) statement)->relation);
+	if (IsA(statement, AlterTableStmt))
+		return add_table(NIL, ((AlterTableStmt *) statement)->relation);
+	if (IsA(statement, RenameStmt))
+		return add_table(NIL, ((RenameStmt *) statement)->relation);
+	if (IsA(statement, CreateTrigStmt))
+		return add_table(NIL, ((CreateTrigStmt *) statement)->relation);
+	if (IsA(statement, DropStmt) &&
+		((DropStmt *) statement)->removeType == OBJECT_INDEX)
+	{
+		foreach(cell, ((DropStmt *) statement)->objects)
+			tables = add_table(tables, makeRangeVarFromNameList(lfirst(cell)));
+	}
+	return tables;
+}
+
+/* Brings the holds of a table's namespaces in line with a finished statement.
+ */
+void
+nc_follow_keys_of(Oid table, Node *statement)
+{
+	const RenameStmt *rename = (RenameStmt *) statement;
+	List *done = NIL;
+	ListCell *cell;
+
+	foreach(cell, nc_definitions_on(table))
+	{
+		NcDefinition *definition = lfirst(cell);
+		String *name = makeString(NameStr(definition->ns));
+
+		if (nc_definition_is_our_own(definition) || list_member(done, name) ||
+			!nc_ownership_admits(
+				&nc_namespace_latest(&definition->ns)->settings->ownership,
+				definition))
+			continue;
+		done = lappend(done, name);
+		if (IsA(statement, RenameStmt) && rename->renameType == OBJECT_COLUMN)
+			nc_rename_column_in_holds(&definition->ns, table, rename->subname,
+									  rename->newname);
+		nc_rekey_holds(&definition->ns);
 	}
 }

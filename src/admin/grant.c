@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "admin/admission.h"
 #include "admin/arguments.h"
 #include "catalog/cluster.h"
 #include "policy/claims.h"
@@ -70,11 +71,17 @@ grant_wildcard(NcNamespace *ns, NcName wildcard, Jsonb *scope, NcHolder holder,
 	NcName folded = nc_case_fold(wildcard);
 	ListCell *cell;
 
+	nc_holds_follow_keys(ns);
 	foreach(cell, ns->sources)
 	{
 		NcSource *source = lfirst(cell);
-		NcHold grant = {NC_GRANT, .holder = holder, .expires_at = expires_at,
-						.pattern = pnstrdup(folded.bytes, folded.length)};
+		NcHold grant = {NC_GRANT,
+						.holder = holder,
+						.expires_at = expires_at,
+						.pattern = pnstrdup(folded.bytes, folded.length),
+						.name = folded,
+						.scope_values = scope,
+						.layout = ns->layout};
 		NcHeldName held;
 
 		nc_source_require_hold_key(source);
@@ -102,7 +109,7 @@ namecheck_grant(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("namecheck_grant()");
 	name = name_argument(fcinfo);
 	ns_name = nc_namespace_name(PG_GETARG_TEXT_PP(2));
-	nc_require_may_configure(PG_GETARG_TEXT_PP(2), false);
+	nc_begin_granting(PG_GETARG_TEXT_PP(2));
 	if (nc_cluster != NULL)
 		nc_cluster->lock_for_holds(PG_GETARG_TEXT_PP(2));
 

@@ -1,14 +1,11 @@
 /*
  * own_triggers.c
  *		The trigger functions of the extension's own tables.
- *
- * A restore cannot call namecheck_set_rules() and its kin, and need not be a
- * superuser's.  So anyone may try to INSERT into the tables, and a trigger
- * makes the same checks as those functions.  Another tells all sessions.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "replication/logicalworker.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
@@ -22,7 +19,7 @@
 
 #define NAMESPACE_COLUMN 1
 
-PG_FUNCTION_INFO_V1(namecheck_guard_insert);
+PG_FUNCTION_INFO_V1(namecheck_skip_replicated);
 PG_FUNCTION_INFO_V1(namecheck_invalidate);
 
 /* Reads a text column.  A null, which the table will refuse, is empty. */
@@ -35,53 +32,20 @@ read_text(Relation table, HeapTuple row, AttrNumber column)
 	return isnull ? cstring_to_text("") : DatumGetTextPP(value);
 }
 
-/* Raises an error for a row that would make its namespace unreadable. */
-static void
-require_readable(NcTable which, Relation table, HeapTuple row)
-{
-	NcOptions options = {0};
-	const NcErrorText *problem = NULL;
-
-	if (which == NC_RULES)
-		nc_rules_from_row(row, RelationGetDescr(table));
-	if (which == NC_OPTIONS)
-		problem = nc_option_parse(
-			&options, text_to_cstring(read_text(table, row, NC_OPTION_COLUMN)),
-			text_to_cstring(read_text(table, row, NC_VALUE_COLUMN)));
-	if (problem != NULL)
-		nc_raise(*problem);
-}
-
 /*
- * BEFORE INSERT OR UPDATE, for each row.  Nobody has the right to UPDATE unless
- * it was granted, so for that only the row is checked.
+ * BEFORE any change of a row that has OIDs.  A publication of all tables sends
+ * such rows, but here they would name other roles and tables.
  */
 Datum
-namecheck_guard_insert(PG_FUNCTION_ARGS)
+namecheck_skip_replicated(PG_FUNCTION_ARGS)
 {
 	TriggerData *event = nc_trigger_event(fcinfo);
-	Relation table = event->tg_relation;
-	NcTable which = nc_which_table(table);
-	HeapTuple row = TRIGGER_FIRED_BY_UPDATE(event->tg_event) ?
-						event->tg_newtuple :
-						event->tg_trigtuple;
-	bool must_configure =
-		TRIGGER_FIRED_BY_INSERT(event->tg_event) &&
-		!has_privs_of_role(GetUserId(), table->rd_rel->relowner);
 
-	if (row == NULL)
+	if (IsLogicalWorker())
 		return PointerGetDatum(NULL);
-	if (which == NC_TABLES && must_configure)
-		nc_require_owner(RelationGetRelid(table));
-	else if (must_configure)
-		nc_require_may_configure(
-			read_text(table, row, NAMESPACE_COLUMN),
-			which == NC_OPTIONS &&
-				strcmp(text_to_cstring(read_text(table, row, NC_OPTION_COLUMN)),
-					   NC_OWNERS_OPTION) == 0);
-
-	require_readable(which, table, row);
-	return PointerGetDatum(row);
+	return PointerGetDatum(TRIGGER_FIRED_BY_UPDATE(event->tg_event) ?
+							   event->tg_newtuple :
+							   event->tg_trigtuple);
 }
 
 /* Tells the sessions that use a row's namespace.  The row may be NULL. */

@@ -10,6 +10,7 @@
 #include "build/manual.h"
 #include "build/verify.h"
 #include "catalog/cluster.h"
+#include "policy/derived_keys.h"
 #include "policy/privileges.h"
 
 PG_FUNCTION_INFO_V1(namecheck_rebuild);
@@ -88,10 +89,14 @@ namecheck_rebuild(PG_FUNCTION_ARGS)
 {
 	NcNamespace *ns = nc_namespace_to_maintain(fcinfo);
 	NcSizing requested = nc_sizing_arguments(fcinfo, 1, 2);
+	NameData name = ns->name;
+	int64 names;
 
-	PG_RETURN_INT64(ns->is_sharded ?
-						nc_cluster->maintain(fcinfo, false) :
-						nc_rebuild_sources(nc_copy_definitions(ns), requested));
+	if (ns->is_sharded)
+		PG_RETURN_INT64(nc_cluster->maintain(fcinfo, false));
+	names = nc_rebuild_sources(nc_copy_definitions(ns), requested);
+	nc_rekey_holds(&name);
+	PG_RETURN_INT64(names);
 }
 
 Datum
@@ -102,8 +107,6 @@ namecheck_verify(PG_FUNCTION_ARGS)
 	bool complete = true;
 	ListCell *cell;
 
-	foreach(cell, ns->left_out)
-		nc_warn_of_table_left_out(&((NcSource *) lfirst(cell))->definition);
 	if (ns->is_sharded)
 		PG_RETURN_INT64(nc_cluster->maintain(fcinfo, true));
 

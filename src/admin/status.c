@@ -229,9 +229,8 @@ find_state(NcSource *source, const NcSlotCopy *slot)
 
 	if (of_node != NULL)
 		return (State){"unavailable", sentences(*of_node)};
-	if (!nc_options_admit_owner(&settings->options,
-								nc_relation_owner(source->definition.table)))
-		problem = (NcProblem){NC_OWNER_NOT_LISTED};
+	if (!nc_ownership_admits(&settings->ownership, &source->definition))
+		problem = (NcProblem){NC_NOT_ADMITTED};
 	if (settings->problem != NULL)
 		return (State){"unavailable", sentences(*settings->problem)};
 	if (problem.kind == NC_IN_SHARDS)

@@ -10,19 +10,21 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "admin/admission.h"
 #include "admin/arguments.h"
 #include "admin/create_triggers.h"
 #include "admin/source_triggers.h"
 #include "admin/watch_options.h"
 #include "catalog/cluster.h"
 #include "catalog/commands.h"
+#include "policy/derived_keys.h"
 #include "policy/privileges.h"
 #include "type/bloom.h"
 
 PG_FUNCTION_INFO_V1(namecheck_watch);
 PG_FUNCTION_INFO_V1(namecheck_unwatch);
 
-/* Unpacks the table, the column and the namespace, and checks the owner. */
+/* Unpacks the table, the column and the namespace. */
 static NcDefinition
 source_arguments(FunctionCallInfo fcinfo)
 {
@@ -32,80 +34,16 @@ source_arguments(FunctionCallInfo fcinfo)
 	definition.table = PG_GETARG_OID(0);
 	namestrcpy(&definition.column, NameStr(*PG_GETARG_NAME(1)));
 	definition.ns = nc_namespace_name(PG_GETARG_TEXT_PP(2));
-	if (nc_definition_is_our_own(&definition))
-		ereport(ERROR, (errcode(ERRCODE_RESERVED_NAME),
-						errmsg("namespace \"%s\" is the extension's own",
-							   NameStr(definition.ns)),
-						errhint("Choose another name.")));
-
-	/* Before any lock, so that a stranger cannot hold up the table. */
-	nc_require_owner(definition.table);
 	return definition;
 }
 
-/* Puts the index, the fold, the sizing and "counting" into a definition. */
-static void
-option_arguments(FunctionCallInfo fcinfo, NcDefinition *definition)
-{
-	nc_require_arguments(fcinfo, 5, 5, "false_positive_rate");
-	nc_require_arguments(fcinfo, 7, 7, "counting");
-	definition->sizing = nc_sizing_arguments(fcinfo, 5, 6);
-	definition->counting = PG_GETARG_BOOL(7);
-
-	if (!PG_ARGISNULL(3))
-	{
-		Oid index = PG_GETARG_OID(3);
-
-		if (IndexGetRelation(index, true) != definition->table)
-			ereport(
-				ERROR,
-				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				 errmsg("%s is not an index of table %s",
-						nc_relation_name(index),
-						nc_relation_name(definition->table)),
-				 errhint(
-					 "Name one of the table's indexes, or leave index_name out.")));
-		namestrcpy(&definition->index, get_rel_name(index));
-	}
-
-	if (!PG_ARGISNULL(4) &&
-		!nc_fold_parse(text_to_cstring(PG_GETARG_TEXT_PP(4)),
-					   &definition->fold))
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("unknown fold \"%s\"",
-							   text_to_cstring(PG_GETARG_TEXT_PP(4))),
-						errhint("Use 'lower' or 'upper', or leave fold out.")));
-}
-
-/* Raises an error if the definition cannot work; otherwise returns its key. */
-static NcKey *
-validate(const NcDefinition *definition)
-{
-	NcNamespace *ns = nc_namespace_get(&definition->ns);
-	const NcOptions *options = &ns->settings->options;
-	NcProblem problem = nc_table_tree_problem(definition);
-	NcSource *source = NULL;
-
-	if (!nc_options_admit_owner(options, nc_relation_owner(definition->table)))
-		problem = (NcProblem){NC_OWNER_NOT_LISTED};
-	if (problem.kind == NC_NO_PROBLEM)
-	{
-		source = nc_source_resolve(NULL, definition);
-		problem = source->problem;
-	}
-	if (problem.kind != NC_NO_PROBLEM)
-		nc_raise(nc_explain_problem(definition, problem));
-	nc_require_fit_for_options(ns, source);
-	return source->key;
-}
-
 /*
- * Drops the table's watch on a column that is gone, if there is just one such.
+ * Finds the table's watch on a column that is gone, if there is just one such.
  * A migration that replaces a column, and watches the new one, means to move
  * it.
  */
-static void
-drop_watch_on_missing_column(const NcDefinition *definition)
+static NcDefinition *
+watch_on_missing_column(const NcDefinition *definition)
 {
 	List *missing = NIL;
 	ListCell *cell;
@@ -120,38 +58,80 @@ drop_watch_on_missing_column(const NcDefinition *definition)
 				InvalidAttrNumber)
 			missing = lappend(missing, other);
 	}
-	if (list_length(missing) != 1)
-		return;
-
-	ereport(NOTICE,
-			(errmsg("no longer watching column \"%s\", which does not exist",
-					NameStr(((NcDefinition *) linitial(missing))->column))));
-	nc_watch_uninstall(linitial(missing));
+	return list_length(missing) == 1 ? linitial(missing) : NULL;
 }
 
-/* Warns if another role's table shares the namespace, and nobody chose that. */
+/* Unpacks index_name.  The regclass '-' asks for the default index again. */
 static void
-warn_of_other_owners(const NcDefinition *definition)
+index_argument(Oid index, NcDefinition *definition)
+{
+	if (OidIsValid(index) && IndexGetRelation(index, true) != definition->table)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			 errmsg("%s is not an index of table %s", nc_relation_name(index),
+					nc_relation_name(definition->table)),
+			 errhint(
+				 "Name one of the table's indexes, or pass '-' to have one chosen.")));
+	namestrcpy(&definition->index,
+			   OidIsValid(index) ? get_rel_name(index) : "");
+}
+
+static void
+fold_argument(const char *fold, NcDefinition *definition)
+{
+	if (!nc_fold_parse(fold, &definition->fold) &&
+		pg_strcasecmp(fold, "none") != 0)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("unknown fold \"%s\"", fold),
+						errhint("Use 'lower', 'upper' or 'none'.")));
+}
+
+/*
+ * Puts the index, the fold, the sizing and "counting" into a definition.  The
+ * first two decide answers, so where they are left out they stay as they are.
+ */
+static void
+option_arguments(FunctionCallInfo fcinfo, NcDefinition *definition)
+{
+	const NcDefinition *old = nc_installed_definition(definition);
+
+	nc_require_arguments(fcinfo, 5, 5, "false_positive_rate");
+	nc_require_arguments(fcinfo, 7, 7, "counting");
+	definition->sizing = nc_sizing_arguments(fcinfo, 5, 6);
+	definition->counting = PG_GETARG_BOOL(7);
+
+	if (old == NULL)
+		old = watch_on_missing_column(definition);
+	if (old != NULL)
+	{
+		definition->fold = old->fold;
+		if (strcmp(NameStr(old->column), NameStr(definition->column)) == 0)
+			definition->index = old->index;
+	}
+	if (!PG_ARGISNULL(3))
+		index_argument(PG_GETARG_OID(3), definition);
+	if (!PG_ARGISNULL(4))
+		fold_argument(text_to_cstring(PG_GETARG_TEXT_PP(4)), definition);
+}
+
+/* Raises an error if the definition cannot work; otherwise returns its key. */
+static NcKey *
+validate(const NcDefinition *definition)
 {
 	NcNamespace *ns = nc_namespace_get(&definition->ns);
-	ListCell *cell;
+	NcProblem problem = nc_table_tree_problem(definition);
+	NcSource *source = NULL;
 
-	foreach(cell, ns->settings->options.owners == NIL ? ns->sources : NIL)
+	if (problem.kind == NC_NO_PROBLEM)
 	{
-		Oid table = ((NcSource *) lfirst(cell))->definition.table;
-
-		if (nc_relation_owner(table) == nc_relation_owner(definition->table))
-			continue;
-		ereport(
-			WARNING,
-			(errmsg("namespace \"%s\" also has table %s, of another owner",
-					NameStr(definition->ns), nc_relation_name(table)),
-			 errdetail(
-				 "Each owner's key functions see every name that is checked there."),
-			 errhint(
-				 "Use a namespace of your own, or say whose tables belong with namecheck_set_option('owners', ...).")));
-		return;
+		source = nc_source_resolve(NULL, definition);
+		problem = source->problem;
 	}
+	if (problem.kind != NC_NO_PROBLEM)
+		nc_raise(nc_explain_problem(definition, problem));
+	nc_require_fit_for_options(ns, source);
+	return source->key;
 }
 
 static void
@@ -161,17 +141,13 @@ note_if(bool dropped, StringInfo list, const char *argument)
 		appendStringInfo(list, "%s%s", list->len > 0 ? ", " : "", argument);
 }
 
-/* Warns of the options that an earlier call set and this one leaves out. */
+/* Warns of the sizing that an earlier call set and this one leaves out. */
 static void
 warn_of_dropped_options(const NcDefinition *old, const NcDefinition *new)
 {
 	StringInfoData list;
 
 	initStringInfo(&list);
-	note_if(NameStr(old->index)[0] != '\0' && NameStr(new->index)[0] == '\0',
-			&list, "index_name");
-	note_if(old->fold != NC_FOLD_NONE && new->fold == NC_FOLD_NONE, &list,
-			"fold");
 	note_if(old->sizing.rate != NC_DEFAULT_RATE &&
 				new->sizing.rate == NC_DEFAULT_RATE,
 			&list, "false_positive_rate");
@@ -185,24 +161,28 @@ warn_of_dropped_options(const NcDefinition *old, const NcDefinition *new)
 					NameStr(new->column), list.data),
 			 errdetail("It was set up by %s.", nc_watch_call(old)),
 			 errhint(
-				 "Each call replaces all the options, so repeat those that you want to keep.")));
+				 "Each call replaces false_positive_rate, capacity and counting, so repeat those that you want to keep.")));
 }
 
 /* Locks out writers, and says what a change of the triggers will mean. */
 static void
-prepare_for_change(const NcDefinition *definition)
+prepare_for_change(FunctionCallInfo fcinfo, NcDefinition *definition)
 {
 	NcDefinition *old;
 
 	nc_lock_own_table(definition->table, ShareRowExclusiveLock);
+	option_arguments(fcinfo, definition);
 	validate(definition);
 	old = nc_installed_definition(definition);
 	if (old != NULL)
 		warn_of_dropped_options(old, definition);
-	else
+	else if ((old = watch_on_missing_column(definition)) != NULL)
 	{
-		warn_of_other_owners(definition);
-		drop_watch_on_missing_column(definition);
+		ereport(
+			NOTICE,
+			(errmsg("no longer watching column \"%s\", which does not exist",
+					NameStr(old->column))));
+		nc_watch_uninstall(old);
 	}
 }
 
@@ -211,20 +191,22 @@ Datum
 namecheck_watch(PG_FUNCTION_ARGS)
 {
 	NcDefinition definition = source_arguments(fcinfo);
-	NcOptions options;
 	NcKey *key;
 
+	/* Before any lock, so that a stranger cannot hold up the table. */
+	nc_require_owner(definition.table);
 	PreventCommandIfReadOnly("namecheck_watch()");
 	nc_lock_own_table(definition.table, AccessShareLock);
 	option_arguments(fcinfo, &definition);
+	nc_admit_watched_table(&definition);
 	key = validate(&definition);
 
 	/* If there is nothing to change, writers need not wait at all. */
-	if (!nc_watch_is_installed(&definition,
-							   &nc_settings_get(&definition.ns)->options))
-		prepare_for_change(&definition);
-	options = nc_settings_get(&definition.ns)->options;
-	nc_watch_install(&definition, &options);
+	if (!nc_watch_is_installed(&definition, nc_namespace_get(&definition.ns)))
+		prepare_for_change(fcinfo, &definition);
+	nc_watch_install(&definition, nc_namespace_latest(&definition.ns));
+	nc_follow_exclusive(&definition.ns);
+	nc_rekey_holds(&definition.ns);
 	nc_mend_own_triggers();
 	if (nc_cluster != NULL)
 		nc_cluster->after_watch(&definition);
@@ -267,6 +249,10 @@ namecheck_unwatch(PG_FUNCTION_ARGS)
 	NcDefinition definition = source_arguments(fcinfo);
 
 	PreventCommandIfReadOnly("namecheck_unwatch()");
+	if (nc_expel_table(&definition))
+		PG_RETURN_VOID();
+
+	nc_require_owner(definition.table);
 	if (nc_installed_definition(&definition) == NULL)
 		follow_rename(&definition);
 	if (nc_installed_definition(&definition) != NULL)
@@ -278,5 +264,7 @@ namecheck_unwatch(PG_FUNCTION_ARGS)
 				"column \"%s\" of table %s is not watched in namespace \"%s\", skipping",
 				NameStr(definition.column), nc_relation_name(definition.table),
 				NameStr(definition.ns))));
+	nc_end_admission(&definition);
+	nc_rekey_holds(&definition.ns);
 	PG_RETURN_VOID();
 }

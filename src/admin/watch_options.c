@@ -10,6 +10,8 @@
 #include "postgres.h"
 
 #include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
@@ -22,13 +24,14 @@
 #define USUAL_SEPARATORS "._-"
 
 static NcDefinition
-source_of_names(const NcDefinition *definition, const NcOptions *options)
+source_of_names(const NcDefinition *definition, const NcNamespace *ns)
 {
+	const NcOptions *options = &ns->settings->options;
 	NcDefinition result = *definition;
 
 	result.sees_deletes =
 		options->cooldown != NULL ||
-		((options->exclusive || options->lookalikes) &&
+		((ns->is_exclusive || options->lookalikes) &&
 		 get_rel_relkind(definition->table) == RELKIND_PARTITIONED_TABLE);
 	return result;
 }
@@ -92,61 +95,72 @@ require_skeleton_index(const NcSource *source, const NcRules *rules)
 			 errhint("First run: %s;", skeleton_index_command(source, rules))));
 }
 
-static void
-require_agreement(const NcSource *source, const NcSource *other)
-{
-	if (other->definition.table != source->definition.table &&
-		!nc_sources_agree(source, other))
-		nc_raise(nc_explain_problem(
-			&source->definition,
-			(NcProblem){NC_KEYS_DISAGREE, other->definition.table}));
-}
-
 /* Raises an error unless a source can do what the namespace's options ask. */
 void
 nc_require_fit_for_options(const NcNamespace *ns, NcSource *source)
 {
 	const NcOptions *options = &ns->settings->options;
-	ListCell *cell;
 
 	if (nc_cluster != NULL)
 		nc_cluster->require_fit(ns, source);
 	if (options->exclusive || options->cooldown != NULL || options->lookalikes)
 		nc_source_require_hold_key(source);
-	foreach(cell, options->exclusive ? ns->sources : NIL)
-	{
-		nc_source_require_hold_key(lfirst(cell));
-		require_agreement(source, lfirst(cell));
-	}
 	if (options->lookalikes)
 		require_skeleton_index(source, ns->settings->rules);
 }
 
 /* Are a column's triggers as its definition and the options want them? */
 bool
-nc_watch_is_installed(const NcDefinition *definition, const NcOptions *options)
+nc_watch_is_installed(const NcDefinition *definition, const NcNamespace *ns)
 {
-	NcDefinition names = source_of_names(definition, options);
+	NcDefinition names = source_of_names(definition, ns);
 	NcDefinition skeletons = source_of_skeletons(definition);
 
 	return nc_source_is_installed(&names) &&
-		   (options->lookalikes ? nc_source_is_installed(&skeletons) :
-								  nc_installed_definition(&skeletons) == NULL);
+		   (ns->settings->options.lookalikes ?
+				nc_source_is_installed(&skeletons) :
+				nc_installed_definition(&skeletons) == NULL);
 }
 
 /* Makes them so.  The caller has locked out writers. */
 void
-nc_watch_install(const NcDefinition *definition, const NcOptions *options)
+nc_watch_install(const NcDefinition *definition, const NcNamespace *ns)
 {
-	NcDefinition names = source_of_names(definition, options);
+	NcDefinition names = source_of_names(definition, ns);
 	NcDefinition skeletons = source_of_skeletons(definition);
-	bool lookalikes = options->lookalikes;
+	bool lookalikes = ns->settings->options.lookalikes;
 
 	nc_source_install(&names);
 	if (lookalikes)
 		nc_source_install(&skeletons);
 	else
 		nc_source_uninstall(&skeletons);
+}
+
+/*
+ * Has the caller's partitioned tables follow rows that move, once a second
+ * source has made their namespace exclusive.
+ */
+void
+nc_follow_exclusive(const NameData *name)
+{
+	const NcNamespace *ns = nc_namespace_latest(name);
+	ListCell *cell;
+
+	nc_cache_pin();
+	foreach(cell, ns->sources)
+	{
+		const NcDefinition *old = &((NcSource *) lfirst(cell))->definition;
+		NcDefinition names = source_of_names(old, ns);
+
+		if (!names.sees_deletes || old->sees_deletes ||
+			old->unknown_argument != NULL ||
+			!has_privs_of_role(GetUserId(), nc_relation_owner(old->table)))
+			continue;
+		nc_lock_own_table(old->table, ShareRowExclusiveLock);
+		nc_source_install(&names);
+	}
+	nc_cache_unpin();
 }
 
 /* Drops all of a column's triggers.  Returns false if it had none. */

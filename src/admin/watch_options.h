@@ -9,9 +9,10 @@
 
 extern void nc_require_fit_for_options(const NcNamespace *ns, NcSource *source);
 extern bool nc_watch_is_installed(const NcDefinition *definition,
-								  const NcOptions *options);
+								  const NcNamespace *ns);
 extern void nc_watch_install(const NcDefinition *definition,
-							 const NcOptions *options);
+							 const NcNamespace *ns);
+extern void nc_follow_exclusive(const NameData *name);
 extern bool nc_watch_uninstall(const NcDefinition *definition);
 
 #endif

@@ -9,9 +9,9 @@
  * Every version keeps the first three, so that an older library can at least
  * tell which namespace not to vouch for.  Version 1 has the options index,
  * fold, rate, capacity and counting.  Version 2 adds deletes, skeletons,
- * former_column and former_index, and is written only where one is needed.
- * Defaults are left out.  There is no OID or column number, which a restore
- * would change.
+ * former_column and former_index, and version 3 adds refused.  The lowest
+ * version that will do is written.  Defaults are left out.  There is no OID or
+ *column number, which a restore would change.
  */
 #include "postgres.h"
 
@@ -28,10 +28,12 @@
 
 #include "catalog/cluster.h"
 #include "catalog/definition.h"
+#include "catalog/version.h"
 #include "type/bloom.h"
 
 #define FIRST_VERSION "1"
 #define SECOND_VERSION "2"
+#define THIRD_VERSION "3"
 
 const char *
 nc_fold_name(NcFold fold)
@@ -91,6 +93,8 @@ read_option(char *option, NcDefinition *definition)
 		definition->sees_deletes = true;
 	else if (strcmp(option, "skeletons=on") == 0)
 		definition->of_skeletons = true;
+	else if (strcmp(option, "refused=on") == 0)
+		definition->was_refused = true;
 	else if (is_option(option, "rate=", &value))
 		sizing.rate = strtod(value, &end);
 	else if (is_option(option, "capacity=", &value) &&
@@ -179,14 +183,12 @@ return_to_former_names(NcDefinition *definition)
 }
 
 /*
- * Is this a source on one of the extension's own tables?  Its namespace is the
+ * True for the namespace of a source on one of the extension's own tables: the
  * table's name, or empty for the reservations under the 1.0 catalog.
  */
 bool
-nc_definition_is_our_own(const NcDefinition *definition)
+nc_namespace_is_our_own(const char *ns)
 {
-	const char *ns = NameStr(definition->ns);
-
 	return ns[0] == '\0' || strcmp(ns, NC_RESERVATIONS_TABLE) == 0 ||
 		   strcmp(ns, NC_HOLDS_TABLE) == 0;
 }
@@ -230,7 +232,8 @@ nc_definition_read(const NcTrigger *trigger)
 
 	version = list_nth(args, NC_VERSION_ARG);
 	if (strcmp(version, FIRST_VERSION) != 0 &&
-		strcmp(version, SECOND_VERSION) != 0)
+		strcmp(version, SECOND_VERSION) != 0 &&
+		strcmp(version, THIRD_VERSION) != 0)
 	{
 		definition->unknown_argument = version;
 		definition->unknown_version = true;
@@ -334,9 +337,11 @@ nc_definition_args(const NcDefinition *definition)
 	bool needs_second = definition->sees_deletes || definition->of_skeletons ||
 						definition->former_columns != NIL ||
 						definition->former_indexes != NIL;
-	List *args = list_make3(
-		pstrdup(needs_second ? SECOND_VERSION : FIRST_VERSION),
-		pstrdup(NameStr(definition->ns)), pstrdup(NameStr(definition->column)));
+	List *args = list_make3(pstrdup(definition->was_refused ? THIRD_VERSION :
+									needs_second			? SECOND_VERSION :
+															  FIRST_VERSION),
+							pstrdup(NameStr(definition->ns)),
+							pstrdup(NameStr(definition->column)));
 	ListCell *cell;
 
 	if (NameStr(definition->index)[0] != '\0')
@@ -356,6 +361,8 @@ nc_definition_args(const NcDefinition *definition)
 		args = lappend(args, pstrdup("deletes=on"));
 	if (definition->of_skeletons)
 		args = lappend(args, pstrdup("skeletons=on"));
+	if (definition->was_refused)
+		args = lappend(args, pstrdup("refused=on"));
 	foreach(cell, definition->former_columns)
 		args =
 			lappend(args, psprintf("former_column=%s", (char *) lfirst(cell)));

@@ -36,6 +36,8 @@ typedef struct NcDefinition
 	bool sees_deletes; /* for "cooldown", and rows that change partition */
 	bool of_skeletons; /* it is the column's second source, for "lookalikes" */
 
+	bool was_refused; /* a stranger created the trigger; see admission.c */
+
 	/* What the column and the index were called before, the latest first. */
 	List *former_columns;
 	List *former_indexes;
@@ -52,8 +54,14 @@ extern List *nc_definition_args(const NcDefinition *definition);
 extern int16 nc_definition_events(const NcDefinition *definition);
 extern bool nc_definition_same_source(const NcDefinition *a,
 									  const NcDefinition *b);
-extern bool nc_definition_is_our_own(const NcDefinition *definition);
+extern bool nc_namespace_is_our_own(const char *ns);
 extern bool nc_fold_parse(const char *name, NcFold *fold);
 extern const char *nc_fold_name(NcFold fold);
+
+static inline bool
+nc_definition_is_our_own(const NcDefinition *definition)
+{
+	return nc_namespace_is_our_own(NameStr(definition->ns));
+}
 
 #endif

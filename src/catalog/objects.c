@@ -162,18 +162,6 @@ nc_own_function(const char *name)
 	return result;
 }
 
-/*
- * Finds a relation by its name in the extension's schema.  Others can create
- * relations there too; policy/tables.c makes sure that a table is ours.
- */
-Oid
-nc_own_relation(const char *name)
-{
-	Oid schema = get_func_namespace(nc_trigger_function());
-
-	return OidIsValid(schema) ? get_relname_relid(name, schema) : InvalidOid;
-}
-
 /* A copy of our row in pg_extension, or NULL if we are not installed. */
 HeapTuple
 nc_own_extension_row(void)

@@ -22,6 +22,8 @@
 #define NC_RESERVATIONS_TABLE "namecheck_reservation"
 #define NC_WORDS_TABLE "namecheck_word"
 #define NC_OPTIONS_TABLE "namecheck_option"
+#define NC_NAMESPACES_TABLE "namecheck_namespace"
+#define NC_SOURCES_TABLE "namecheck_source"
 
 extern List *nc_catalog_rows(Oid catalog, Oid index, AttrNumber column,
 							 Oid value);
@@ -36,7 +38,6 @@ extern List *nc_index_rows(Oid table);
 extern Node *nc_index_tree(HeapTuple index_row, AttrNumber attnum);
 
 extern Oid nc_own_function(const char *name);
-extern Oid nc_own_relation(const char *name);
 extern HeapTuple nc_own_extension_row(void);
 
 static inline Oid

@@ -153,7 +153,7 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 					"Pass another index to namecheck_watch() as index_name")};
 		case NC_NO_SKELETON_INDEX:
 			return (NcErrorText){
-				ERRCODE_UNDEFINED_OBJECT,
+				not_ready,
 				psprintf(
 					"%s has no valid index on its skeleton, which the option \"lookalikes\" needs",
 					column),
@@ -181,22 +181,14 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 						 problem.reason),
 				unwatch(definition,
 						"Keep the names in ordinary or partitioned tables")};
-		case NC_KEYS_DISAGREE:
-			return (NcErrorText){
-				not_ready,
-				psprintf(
-					"namespace \"%s\" cannot be exclusive, because %s and table %s compare names differently",
-					NameStr(definition->ns), column, relation),
-				"Give both tables a unique index on the same expression of the name, such as lower(), with scope columns of the same names and types."};
-		case NC_OWNER_NOT_LISTED:
+		case NC_NOT_ADMITTED:
 			return (NcErrorText){
 				ERRCODE_INSUFFICIENT_PRIVILEGE,
 				psprintf(
-					"table %s cannot be a source of namespace \"%s\", because the option \"owners\" does not list its owner",
-					nc_relation_name(definition->table),
-					NameStr(definition->ns)),
-				unwatch(definition,
-						"Have the option changed, or use another namespace")};
+					"namespace \"%s\" belongs to another role, which has not admitted table %s",
+					NameStr(definition->ns),
+					nc_relation_name(definition->table)),
+				"Use a namespace of your own, or have its owner list the table's owner in the option \"owners\" and then call namecheck_watch(). A superuser can clear it with namecheck_take_over()."};
 		case NC_IN_SHARDS:
 			return (NcErrorText){
 				ERRCODE_FEATURE_NOT_SUPPORTED,

@@ -27,9 +27,7 @@ typedef enum NcProblemKind
 	NC_ALTERED_TRIGGER,	  /* "reason" says how */
 	NC_UNSUPPORTED_TABLE, /* for "reason" */
 
-	/* The namespace does not admit it. */
-	NC_KEYS_DISAGREE, /* with those of table "relation", in an exclusive one */
-	NC_OWNER_NOT_LISTED,
+	NC_NOT_ADMITTED, /* the namespace is another role's */
 
 	/* This server cannot keep a filter. */
 	NC_IN_SHARDS,

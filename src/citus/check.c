@@ -206,7 +206,7 @@ namecheck_shard_check(PG_FUNCTION_ARGS)
 		PG_RETURN_NULL();
 	}
 
-	if (!nc_owns_all_tables(ns))
+	if (!nc_owns_namespace(ns))
 		verdict.entry = NULL;
 	return nc_verdict_to_bytes(&verdict);
 }

@@ -74,7 +74,7 @@ choose_sender(const NcNamespace *ns)
 
 	sender = MemoryContextAlloc(TopTransactionContext, sizeof(Sender));
 	sender->ns = ns->name;
-	sender->user = nc_owns_all_tables(ns) ?
+	sender->user = nc_owns_namespace(ns) ?
 					   GetUserId() :
 					   nc_relation_owner(nc_table_require(NC_OPTIONS));
 	caller = MemoryContextSwitchTo(TopTransactionContext);
@@ -178,7 +178,7 @@ nc_note_row(Relation own_table, HeapTuple row)
 	NameData ns;
 	Rows *rows;
 
-	if (row == NULL || table == NC_TABLES || nc_is_storing_rows())
+	if (row == NULL || table >= NC_POLICY_TABLES || nc_is_storing_rows())
 		return;
 	namestrcpy(&ns, TextDatumGetCString(read_column(own_table, row, 1)));
 	if (!nc_change_needs_copying(nc_namespace_latest(&ns)))
@@ -228,7 +228,7 @@ send_namespace(const NameData *name)
 
 	if (ns->settings->problem != NULL || !nc_needs_copies(ns))
 		return;
-	for (NcTable table = 0; table < NC_TABLES; table++)
+	for (NcTable table = 0; table < NC_POLICY_TABLES; table++)
 		send_rows(&(Rows){table, *name});
 }
 

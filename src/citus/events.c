@@ -110,7 +110,7 @@ around_function(FmgrHookEventType event, FmgrInfo *function, Datum *arg)
 static bool
 is_our_table(Oid relation)
 {
-	for (NcTable table = 0; table < NC_TABLES; table++)
+	for (NcTable table = 0; table < NC_POLICY_TABLES; table++)
 	{
 		if (nc_own_relation(nc_table_name(table)) == relation)
 			return true;

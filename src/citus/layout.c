@@ -10,6 +10,7 @@
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/version.h"
 #include "citus/layout.h"
 #include "citus/remote.h"
 #include "citus/settings.h"
@@ -153,7 +154,7 @@ problem_of_sources(const NcNamespace *ns, List *sources)
 {
 	ListCell *cell;
 
-	if (nc_catalog_is_1_0())
+	if (nc_catalog() == NC_CATALOG_1_0)
 		return unsupported(
 			"version 1.0 of the extension does not support Citus",
 			"Update it, and then repeat the namecheck_watch() call. Run: ALTER EXTENSION namecheck UPDATE;");
@@ -233,8 +234,7 @@ const NcErrorText *
 nc_problem_of_shard(const NcNamespace *ns, const NcSource *shard)
 {
 	if (!ns->is_sharded &&
-		!nc_options_admit_owner(&ns->settings->options,
-								nc_relation_owner(shard->definition.table)))
+		!nc_ownership_admits(&ns->settings->ownership, &shard->definition))
 		return NULL;
 	return nc_why_cannot_answer(ns);
 }
@@ -275,7 +275,8 @@ nc_needs_copies(const NcNamespace *ns)
 		const NcSource *source = lfirst(cell);
 
 		if (source->is_sharded && nc_is_on_workers(nc_table_of(source)))
-			return !nc_catalog_is_1_0() && nc_citus_can_reach_all_nodes();
+			return nc_catalog() > NC_CATALOG_1_0 &&
+				   nc_citus_can_reach_all_nodes();
 	}
 	return false;
 }

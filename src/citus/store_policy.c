@@ -64,7 +64,7 @@ nc_policy_checksum(const NameData *ns)
 	int level = nc_set_for_now("timezone", "UTC");
 	int64 checksum = 0;
 
-	for (NcTable table = 0; table < NC_TABLES; table++)
+	for (NcTable table = 0; table < NC_POLICY_TABLES; table++)
 	{
 		if (table == NC_HOLDS)
 			continue;
@@ -119,7 +119,7 @@ table_argument(FunctionCallInfo fcinfo, int argument)
 {
 	const char *name = text_to_cstring(PG_GETARG_TEXT_PP(argument));
 
-	for (NcTable table = 0; table < NC_TABLES; table++)
+	for (NcTable table = 0; table < NC_POLICY_TABLES; table++)
 	{
 		if (strcmp(name, nc_table_name(table)) == 0 &&
 			(table != NC_RULES || PG_ARGISNULL(1)))
@@ -149,7 +149,7 @@ namecheck_store_rows(PG_FUNCTION_ARGS)
 	/* A worker with no metadata looks like a coordinator.  It needs none. */
 	if (nc_citus_local_group() == NC_COORDINATOR)
 		PG_RETURN_VOID();
-	nc_require_may_configure(PG_GETARG_TEXT_PP(0), table == NC_OPTIONS);
+	nc_require_owns_namespace(nc_namespace_latest(&ns));
 
 	/* The last change may have committed elsewhere, and not yet here. */
 	nc_lock_namespace(&ns, NC_LOCK_POLICY, ExclusiveLock);

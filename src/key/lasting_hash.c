@@ -137,6 +137,40 @@ nc_key_lasting_hash(NcKey *key, const NcValues *inputs, uint64 known,
 	return true;
 }
 
+/*
+ * Returns a number that changes with anything that decides a key's lasting
+ * hashes.  For a key of bare columns and lower(), it survives a restore.
+ */
+uint64
+nc_key_layout(const NcKey *key, NcFold fold)
+{
+	uint64 sum = fold;
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		const NcKeyPart *part = &key->parts[i];
+		bool is_simple = part->input != NC_NOT_AN_INPUT || part->lowers_name;
+		uint64 traits[] = {part->method, part->is_citext, part->lowers_name,
+						   part->lowers_name ||
+								   part->method == NC_HASH_FUNCTION ?
+							   part->collation :
+							   InvalidOid,
+						   is_simple ? 0 : key->signature};
+
+		sum += nc_hash(traits, sizeof(traits));
+	}
+	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
+	{
+		const char *column = NameStr(key->inputs[i].name);
+		uint64 traits[] = {nc_hash(column, strlen(column)),
+						   getBaseType(key->inputs[i].type),
+						   key->inputs[i].typmod};
+
+		sum += nc_hash(traits, sizeof(traits));
+	}
+	return sum;
+}
+
 /* Appends bytes that stand for a value, calling no function of its type. */
 void
 nc_append_lasting_value(StringInfo bytes, Datum value, bool isnull, Oid type)

@@ -17,6 +17,7 @@ typedef struct NcLastingHash
 
 extern bool nc_key_lasting_hash(NcKey *key, const NcValues *inputs,
 								uint64 known, NcLastingHash *hash);
+extern uint64 nc_key_layout(const NcKey *key, NcFold fold);
 extern void nc_append_lasting_value(StringInfo bytes, Datum value, bool isnull,
 									Oid type);
 

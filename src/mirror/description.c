@@ -19,6 +19,7 @@
 #include "mirror/description.h"
 #include "mirror/lists.h"
 #include "policy/constraints.h"
+#include "policy/derived_keys.h"
 #include "policy/privileges.h"
 #include "username/rules_json.h"
 #include "watch/taken.h"
@@ -164,6 +165,10 @@ add_sources(Draft *draft, NcNamespace *ns)
 {
 	NcHolds *holds = &ns->settings->holds;
 	ListCell *cell;
+
+	nc_holds_follow_keys(ns);
+	if (holds->derived != NULL)
+		return "some holds were hashed for other keys, until namecheck_rebuild() or their expiry";
 
 	foreach(cell, list_concat_copy(ns->sources, ns->skeletons))
 	{

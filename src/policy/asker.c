@@ -24,6 +24,7 @@ identify(NcAsker *asker)
 	if (asker->is_known)
 		return;
 	asker->is_known = true;
+	nc_holds_follow_keys(asker->ns);
 	claimant->holder = question->secret != NULL ?
 						   nc_holder_of_secret(holds, *question->secret) :
 						   nc_session_holder(holds);
@@ -40,7 +41,7 @@ identify(NcAsker *asker)
 		if (question->current_name != NULL)
 			claimant->rows = list_concat(
 				claimant->rows,
-				nc_rows_with_name(source, *question->current_name,
+				nc_rows_with_name(holds, source, *question->current_name,
 								  nc_scope_row(source, asker->scope)));
 	}
 }
@@ -76,13 +77,14 @@ nc_is_held_from(NcAsker *asker, List *sources, NcVerdict *verdict)
 	NcHolds *holds = &asker->ns->settings->holds;
 	ListCell *cell;
 
+	nc_holds_follow_keys(asker->ns);
 	foreach(cell, sources)
 	{
 		NcHeldName held = nc_held_name(holds, lfirst(cell),
 									   asker->question->name, asker->scope);
 		NcVerdict found;
 
-		if (likely(!held.has_key || !nc_holds_maybe_have(holds, held.key)))
+		if (likely(!nc_may_be_held(holds, &held)))
 			continue;
 		found = ask_table(asker, lfirst(cell), &held);
 		if (found.reason != NC_AVAILABLE)
@@ -101,11 +103,13 @@ nc_is_maybe_held(NcNamespace *ns, List *sources, NcName name, Jsonb *scope)
 	NcHolds *holds = &ns->settings->holds;
 	ListCell *cell;
 
+	if (!nc_holds_follow_keys(ns))
+		return true;
 	foreach(cell, sources)
 	{
 		NcHeldName held = nc_held_name(holds, lfirst(cell), name, scope);
 
-		if (held.has_key && nc_holds_maybe_have(holds, held.key) &&
+		if (nc_may_be_held(holds, &held) &&
 			nc_rival_hold(holds, &held, &(NcClaimant){{false}}, true)
 					.verdict.reason != NC_AVAILABLE)
 			return true;

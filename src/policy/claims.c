@@ -9,6 +9,7 @@
 
 #include "utils/timestamp.h"
 
+#include "policy/changes.h"
 #include "policy/claims.h"
 #include "policy/rival_rows.h"
 #include "policy/scope.h"
@@ -16,42 +17,51 @@
 
 /* Adds the name's key in one source, if it has one there. */
 void
-nc_claims_add(NcClaims *claims, NcSource *source, List *scope_row,
-			  NcRivalRows rivals)
+nc_claims_add(NcClaims *claims, NcRowSearch search)
 {
-	List *row = nc_row_with_name(scope_row, source, claims->name);
-	NcClaim *claim;
+	NcSource *source = search.source;
+	List *row = nc_row_with_name(search.scope_row, source, claims->name);
+	const NcHolds *holds = nc_claims_holds(claims);
+	NcClaim claim = {.search = search};
 	NcValues inputs;
-	uint64 known;
 
 	if (row == NIL || source->hold_key == NULL)
 		return;
 
-	known = nc_row_inputs(row, source->hold_key, &inputs);
-	claim = palloc(sizeof(NcClaim));
-	*claim = (NcClaim){source, scope_row,
-					   nc_held_name_of_inputs(&claims->settings->holds, source,
-											  &inputs, known),
-					   rivals};
-	if (claim->held.has_key)
-		claims->list = lappend(claims->list, claim);
+	if (search.in_any_scope)
+		claim.held = nc_held_name_in_any_scope(holds, source, claims->name);
+	else
+	{
+		uint64 known = nc_row_inputs(row, source->hold_key, &inputs);
+
+		claim.held = nc_held_name_of_inputs(holds, source, &inputs, known);
+	}
+
+	/* An expression that mixes the name with the scope has no key alone. */
+	if (search.in_any_scope && !claim.held.has_key)
+		claim.held.key = nc_hash(claims->name.bytes, claims->name.length);
+	if (search.in_any_scope || claim.held.has_key)
+		claims->list = lappend(
+			claims->list, memcpy(palloc(sizeof(claim)), &claim, sizeof(claim)));
 }
 
 /* Makes the claims for a function's arguments, in every source. */
 NcClaims
 nc_claims_in_scope(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder)
 {
-	NcClaims claims = {ns->settings, name, {holder}};
+	NcClaims claims = {ns, name, {holder}, scope};
 	ListCell *cell;
 
 	nc_namespace_require_sources(ns);
+	nc_holds_follow_keys(ns);
 	foreach(cell, list_concat_copy(ns->sources, ns->skeletons))
 	{
 		NcSource *source = lfirst(cell);
 
 		nc_source_require_hold_key(source);
-		nc_claims_add(&claims, source, nc_scope_row(source, scope),
-					  NC_ALL_ROWS);
+		nc_claims_add(
+			&claims,
+			(NcRowSearch){source, nc_scope_row(source, scope), NC_ALL_ROWS});
 	}
 	return claims;
 }
@@ -66,7 +76,7 @@ nc_claims_are_granted(const NcClaims *claims)
 		const NcClaim *claim = lfirst(cell);
 
 		if (!claim->held.of_skeleton &&
-			nc_has_grant(&claims->settings->holds, &claims->claimant.holder,
+			nc_has_grant(nc_claims_holds(claims), &claims->claimant.holder,
 						 &claim->held, claims->name))
 			return true;
 	}
@@ -76,10 +86,11 @@ nc_claims_are_granted(const NcClaims *claims)
 static NcRival
 rival_hold(NcClaims *claims, const NcClaim *claim)
 {
-	NcHolds *holds = &claims->settings->holds;
+	NcHolds *holds = nc_claims_holds(claims);
 
-	if (claim->was_held || !nc_settings_use_holds(claims->settings) ||
-		!nc_holds_maybe_have(holds, claim->held.key))
+	if (claim->search.was_held || claim->search.in_any_scope ||
+		!nc_settings_use_holds(claims->ns->settings) ||
+		!nc_may_be_held(holds, &claim->held))
 		return (NcRival){{NC_AVAILABLE}};
 	return nc_rival_hold(holds, &claim->held, &claims->claimant, true);
 }
@@ -93,13 +104,13 @@ rival_in_source(NcClaims *claims, const NcClaim *claim)
 {
 	NcRival rival = rival_hold(claims, claim);
 
-	if (nc_rival_found(&rival) || claim->rivals == NC_NO_ROWS ||
+	if (nc_rival_found(&rival) || claim->search.rivals == NC_NO_ROWS ||
 		(claim->held.of_skeleton && claims->claimant.is_granted))
 		return rival;
 
-	rival = nc_rival_row(claim->source, claims->name, claim->scope_row,
-						 claim->rivals == NC_OTHER_ROWS, claim->was_held);
-	if (nc_rival_found(&rival) || claims->settings->options.cooldown == NULL)
+	rival = nc_rival_row(&claim->search, claims->name);
+	if (nc_rival_found(&rival) ||
+		claims->ns->settings->options.cooldown == NULL)
 		return rival;
 	return rival_hold(claims, claim);
 }
@@ -146,8 +157,7 @@ look_for_renewal(void *arg)
 	ListCell *row;
 	ListCell *cell;
 
-	foreach(row,
-			nc_holds_of(&claims->settings->holds, &claims->claimant.holder))
+	foreach(row, nc_holds_of(nc_claims_holds(claims), &claims->claimant.holder))
 	{
 		const NcHold *hold = lfirst(row);
 
@@ -158,24 +168,11 @@ look_for_renewal(void *arg)
 		{
 			const NcClaim *claim = lfirst(cell);
 
-			if (!claim->was_held && claim->held.key == hold->key)
+			if (!claim->search.was_held && nc_hold_is_on(hold, &claim->held))
 				return (NcRival){{NC_HELD}, hold->pending};
 		}
 	}
 	return (NcRival){{NC_AVAILABLE}};
-}
-
-static bool
-has_key(List *holds, uint64 key)
-{
-	ListCell *cell;
-
-	foreach(cell, holds)
-	{
-		if (((NcHold *) lfirst(cell))->key == key)
-			return true;
-	}
-	return false;
 }
 
 /*
@@ -185,7 +182,7 @@ has_key(List *holds, uint64 key)
 static bool
 use_holds_now(NcClaims *claims, List **used)
 {
-	const NcHolds *holds = &claims->settings->holds;
+	const NcHolds *holds = nc_claims_holds(claims);
 	List *rows = nc_holds_of(holds, &claims->claimant.holder);
 	bool had_all = true;
 	ListCell *cell;
@@ -193,14 +190,15 @@ use_holds_now(NcClaims *claims, List **used)
 	foreach(cell, claims->list)
 	{
 		NcClaim *claim = lfirst(cell);
-		NcHold *hold = nc_hold_on_key(rows, claim->held.key);
+		NcHold *hold = nc_find_hold(rows, &claim->held);
 
 		/* Sources that compare alike share one row. */
-		if (hold != NULL && !has_key(*used, hold->key) &&
+		if (hold != NULL && nc_find_hold(*used, &claim->held) == NULL &&
 			nc_hold_delete(holds, hold))
 			*used = lappend(*used, hold);
-		claim->was_held = has_key(*used, claim->held.key);
-		had_all = had_all && claim->was_held;
+		claim->search.was_held = nc_find_hold(*used, &claim->held) != NULL;
+		had_all =
+			had_all && (claim->search.was_held || claim->search.in_any_scope);
 	}
 	return had_all;
 }
@@ -228,37 +226,76 @@ nc_claims_use_holds(NcClaims *claims)
 		nc_race(look_for_renewal, claims).reason == NC_AVAILABLE)
 		use_holds_now(claims, &used);
 
-	if (own->was_held)
+	if (own->search.was_held)
 		nc_claims_drop(claims, &claims->claimant.holder, NC_HOLD, NIL);
 	else
 	{
 		foreach(cell, used)
-			nc_hold_insert(&claims->settings->holds, lfirst(cell));
+			nc_hold_insert(nc_claims_holds(claims), lfirst(cell));
 	}
 }
 
-/* Keeps each key for the claimant's holder.  Returns the new NcHold rows. */
-List *
-nc_claims_store(const NcClaims *claims, NcHoldKind kind, TimestampTz expires_at)
+static bool
+has_key(List *holds, uint64 key)
 {
-	NcHolds *holds = &claims->settings->holds;
+	ListCell *cell;
+
+	foreach(cell, holds)
+	{
+		if (((NcHold *) lfirst(cell))->key == key)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Tells all sessions if the keys changed while we computed ours.  One that has
+ * derived the stale rows' keys already would otherwise miss these.
+ */
+static void
+announce_if_stale(const NcNamespace *ns)
+{
+	nc_cache_refresh();
+	if (unlikely(ns->version != nc_cache_version) &&
+		nc_namespace_get(&ns->name)->layout != ns->layout)
+		nc_change_send_now(nc_name_of_string(NameStr(ns->name)),
+						   NC_SETTINGS_CHANGED);
+}
+
+/* Stores a row like the model for each key.  Returns the new NcHold rows. */
+List *
+nc_claims_store_as(const NcClaims *claims, NcHold model)
+{
 	List *stored = NIL;
 	ListCell *cell;
 
+	model.name = claims->name;
+	model.scope_values = claims->scope;
+	model.layout = claims->ns->layout;
 	foreach(cell, claims->list)
 	{
-		const NcHeldName *held = &((NcClaim *) lfirst(cell))->held;
+		const NcClaim *claim = lfirst(cell);
 		NcHold *hold;
 
-		if (has_key(stored, held->key))
+		if (claim->search.in_any_scope || has_key(stored, claim->held.key))
 			continue;
-		hold = palloc(sizeof(NcHold));
-		*hold = (NcHold){kind, held->key, held->scope, claims->claimant.holder,
-						 expires_at};
-		nc_hold_insert(holds, hold);
+		hold = memcpy(palloc(sizeof(NcHold)), &model, sizeof(NcHold));
+		hold->key = claim->held.key;
+		hold->scope = claim->held.scope;
+		nc_hold_insert(nc_claims_holds(claims), hold);
 		stored = lappend(stored, hold);
 	}
+	announce_if_stale(claims->ns);
 	return stored;
+}
+
+/* Keeps each key for the claimant's holder. */
+List *
+nc_claims_store(const NcClaims *claims, NcHoldKind kind, TimestampTz expires_at)
+{
+	return nc_claims_store_as(claims,
+							  (NcHold){kind, .holder = claims->claimant.holder,
+									   .expires_at = expires_at});
 }
 
 /* Calls nc_holds_drop() for each claim. */
@@ -270,7 +307,12 @@ nc_claims_drop(const NcClaims *claims, const NcHolder *holder, NcHoldKind kind,
 	ListCell *cell;
 
 	foreach(cell, claims->list)
-		dropped += nc_holds_drop(&claims->settings->holds, holder, kind,
-								 &((NcClaim *) lfirst(cell))->held, kept);
+	{
+		const NcClaim *claim = lfirst(cell);
+
+		if (!claim->search.in_any_scope)
+			dropped += nc_holds_drop(nc_claims_holds(claims), holder, kind,
+									 &claim->held, kept);
+	}
 	return dropped;
 }

@@ -8,35 +8,25 @@
 #define NC_CLAIMS_H
 
 #include "policy/holds.h"
-
-/* Which of a source's rows are rivals? */
-typedef enum NcRivalRows
-{
-	NC_NO_ROWS,	   /* none; only holds are */
-	NC_OTHER_ROWS, /* all but the one that we have just written */
-	NC_ALL_ROWS
-} NcRivalRows;
+#include "policy/rival_rows.h"
 
 /* The name in one source. */
 typedef struct NcClaim
 {
-	NcSource *source;
-	List *scope_row; /* see key/new_row.h */
 	NcHeldName held;
-	NcRivalRows rivals;
-	bool was_held; /* the claimant had a hold on this key already */
+	NcRowSearch search; /* for rows that are rivals */
 } NcClaim;
 
 typedef struct NcClaims
 {
-	NcSettings *settings;
+	NcNamespace *ns;
 	NcName name;
 	NcClaimant claimant;
-	List *list; /* of NcClaim; those on skeletons come last */
+	Jsonb *scope; /* for storing; NULL if there is none */
+	List *list;	  /* of NcClaim; those on skeletons come last */
 } NcClaims;
 
-extern void nc_claims_add(NcClaims *claims, NcSource *source, List *scope_row,
-						  NcRivalRows rivals);
+extern void nc_claims_add(NcClaims *claims, NcRowSearch search);
 extern NcClaims nc_claims_in_scope(NcNamespace *ns, NcName name, Jsonb *scope,
 								   NcHolder holder);
 extern bool nc_claims_are_granted(const NcClaims *claims);
@@ -44,7 +34,14 @@ extern NcVerdict nc_claims_race(NcClaims *claims);
 extern void nc_claims_use_holds(NcClaims *claims);
 extern List *nc_claims_store(const NcClaims *claims, NcHoldKind kind,
 							 TimestampTz expires_at);
+extern List *nc_claims_store_as(const NcClaims *claims, NcHold model);
 extern int nc_claims_drop(const NcClaims *claims, const NcHolder *holder,
 						  NcHoldKind kind, List *kept);
+
+static inline NcHolds *
+nc_claims_holds(const NcClaims *claims)
+{
+	return &claims->ns->settings->holds;
+}
 
 #endif

@@ -2,9 +2,8 @@
  * hold_table.c
  *		The rows of namecheck_hold: holds, cool-downs and grants.
  *
- * Any role must be able to dump the table, so it has hashes in place of names
- * and holders.  It is a source like any other, whose filter spares a free name
- * the lookup.
+ * A row is found by the hash of its name's key, or of its holder.  The table is
+ * a source like any other, whose filter spares a free name the lookup.
  *
  * Holds come at the rate of sign-ups.  So rows are written as a catalog's are,
  * with no executor, no trigger and no change of identity, and only the first in
@@ -33,6 +32,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/row_state.h"
+#include "catalog/version.h"
 #include "policy/changes.h"
 #include "policy/hold_table.h"
 #include "policy/tables.h"
@@ -53,8 +53,93 @@ enum
 	SCOPE,
 	HOLDER,
 	EXPIRES_AT,
-	PATTERN
+	PATTERN,
+
+	/* The older catalogs lack these. */
+	NAME,
+	SCOPE_VALUES,
+	ROW_TRIGGER,
+	ROW_KEY,
+	LAYOUT
 };
+
+NcSalt
+nc_salt_generate(void)
+{
+	NcSalt salt = {true};
+
+	if (!pg_strong_random(salt.bytes, sizeof(salt.bytes)))
+		elog(ERROR, "could not generate a random salt");
+	return salt;
+}
+
+NcSalt
+nc_salt_of_bytes(NcName bytes)
+{
+	NcSalt salt = {bytes.length == NC_HOLDER_BYTES};
+
+	memcpy(salt.bytes, bytes.bytes, Min(bytes.length, NC_HOLDER_BYTES));
+	return salt;
+}
+
+Datum
+nc_salt_datum(const NcSalt *salt)
+{
+	return PointerGetDatum(
+		cstring_to_text_with_len((const char *) salt->bytes, NC_HOLDER_BYTES));
+}
+
+static NcHolder
+truncated_sha256(const void *bytes, int length)
+{
+	text *input = cstring_to_text_with_len(bytes, length);
+	bytea *digest = DatumGetByteaP(
+		DirectFunctionCall1(sha256_bytea, PointerGetDatum(input)));
+	NcHolder holder = {true};
+
+	memcpy(holder.hash, VARDATA(digest), NC_HOLDER_BYTES);
+	pfree(input);
+	pfree(digest);
+	return holder;
+}
+
+/* The salt is added to a finished hash, so that older rows can get it too. */
+static NcHolder
+add_salt(NcHolder holder, const NcSalt *salt)
+{
+	uint8 both[2][NC_HOLDER_BYTES];
+
+	if (!holder.is_somebody || !salt->is_set)
+		return holder;
+	memcpy(both[0], salt->bytes, NC_HOLDER_BYTES);
+	memcpy(both[1], holder.hash, NC_HOLDER_BYTES);
+	return truncated_sha256(both, sizeof(both));
+}
+
+/* Hashes the bytes that identify a holder.  This is a stored format. */
+NcHolder
+nc_holder_of_bytes(NcName bytes, const NcSalt *salt)
+{
+	return add_salt(truncated_sha256(bytes.bytes, bytes.length), salt);
+}
+
+/* Reads a hash as it is stored.  An empty one is nobody's. */
+static NcHolder
+stored_holder(NcName bytes)
+{
+	NcHolder holder = {bytes.length == NC_HOLDER_BYTES};
+
+	memcpy(holder.hash, bytes.bytes, Min(bytes.length, NC_HOLDER_BYTES));
+	return holder;
+}
+
+/* The "holder" of an NC_IN_USE row is the salt. */
+static NcHolder
+holder_for_salt(const NcSalt *salt)
+{
+	return stored_holder((NcName){(const char *) salt->bytes,
+								  salt->is_set ? NC_HOLDER_BYTES : 0});
+}
 
 /*
  * Makes the key under which a namespace keeps a name, from the name's lasting
@@ -99,46 +184,92 @@ text_at(TupleTableSlot *row, int column)
 			   nc_name_of_text(DatumGetTextPP(row->tts_values[column]));
 }
 
+static const char *
+string_at(TupleTableSlot *row, int column)
+{
+	return row->tts_isnull[column] ?
+			   NULL :
+			   TextDatumGetCString(row->tts_values[column]);
+}
+
+/* A restore can have stored any JSON; all but an object count as null. */
+static Jsonb *
+object_at(TupleTableSlot *row, int column)
+{
+	Jsonb *json = row->tts_isnull[column] ?
+					  NULL :
+					  DatumGetJsonbPCopy(row->tts_values[column]);
+
+	return json != NULL && JB_ROOT_IS_OBJECT(json) ? json : NULL;
+}
+
+static void
+read_values(NcHold *hold, TupleTableSlot *row)
+{
+	if (row->tts_isnull[NAME] || row->tts_isnull[LAYOUT])
+		return;
+	hold->name = nc_name_of_string(string_at(row, NAME));
+	hold->scope_values = object_at(row, SCOPE_VALUES);
+	hold->row_trigger = string_at(row, ROW_TRIGGER);
+	hold->row_key = object_at(row, ROW_KEY);
+	hold->layout = DatumGetInt64(row->tts_values[LAYOUT]);
+}
+
 /* Reads a row that is not dead.  NULL if it is another namespace's. */
 static NcHold *
 read_hold(const NcHolds *holds, TupleTableSlot *row)
 {
 	NcHold *hold;
 	NcName key;
-	NcName holder;
 
 	slot_getallattrs(row);
 	if (!nc_name_equal(text_at(row, NAMESPACE), nc_name_of_string(holds->ns)))
 		return NULL;
 
 	key = text_at(row, KEY);
-	holder = text_at(row, HOLDER);
 	hold = palloc0(sizeof(NcHold));
 	hold->kind = DatumGetChar(row->tts_values[KIND]);
 	hold->key = strtou64(pnstrdup(key.bytes, key.length), NULL, 16);
 	hold->scope = DatumGetUInt64(row->tts_values[SCOPE]);
-	hold->holder.is_somebody = holder.length == NC_HOLDER_BYTES;
-	memcpy(hold->holder.hash, holder.bytes,
-		   Min(holder.length, NC_HOLDER_BYTES));
+	hold->holder = stored_holder(text_at(row, HOLDER));
 	hold->expires_at = row->tts_isnull[EXPIRES_AT] ?
 						   DT_NOEND :
 						   DatumGetTimestampTz(row->tts_values[EXPIRES_AT]);
-	if (!row->tts_isnull[PATTERN])
-		hold->pattern = TextDatumGetCString(row->tts_values[PATTERN]);
+	hold->pattern = string_at(row, PATTERN);
+	if (holds->has_values)
+		read_values(hold, row);
 	hold->place = row->tts_tid;
 	return hold;
 }
 
+/* Conditions on the columns of one index. */
+typedef struct Search
+{
+	const char *index;
+	bool may_delete; /* the caller may go on to delete the rows */
+	int nkeys;
+	ScanKeyData keys[3];
+} Search;
+
+static void
+add_condition(Search *search, int column, StrategyNumber strategy,
+			  RegProcedure function, Datum value)
+{
+	ScanKeyInit(&search->keys[search->nkeys++], (AttrNumber) (column + 1),
+				strategy, function, value);
+}
+
 /*
- * Lists the namespace's rows that match a scan key, and are live or pending.
+ * Lists the namespace's rows that match a search, and are live or pending.
  * *dead gets a hash of the places of those that are dead, or 0 for none.
  */
 static List *
-scan_once(const NcHolds *holds, Relation table, Oid index, ScanKeyData key,
+scan_once(const NcHolds *holds, Relation table, Oid index, Search search,
 		  uint64 *dead)
 {
-	SysScanDesc scan = systable_beginscan(table, index, OidIsValid(index),
-										  SnapshotAny, 1, &key);
+	SysScanDesc scan =
+		systable_beginscan(table, index, OidIsValid(index), SnapshotAny,
+						   search.nkeys, search.keys);
 	List *found = NIL;
 	HeapTuple tuple;
 
@@ -172,56 +303,110 @@ scan_once(const NcHolds *holds, Relation table, Oid index, ScanKeyData key,
 }
 
 /*
- * The same, for a value of one column.  A renewal can commit between our
+ * The same, safe from renewals.  One can commit between our
  * reading the index and the heap; then we would see the old row dead, and not
  * the new one at all.  So we scan until the dead rows are the same twice.
  */
 static List *
-find_rows(const NcHolds *holds, int column, const char *index_name,
-		  RegProcedure equals, Datum value)
+find_rows(const NcHolds *holds, const Search *search)
 {
 	Relation table = try_table_open(holds->table, AccessShareLock);
 	uint64 dead = 0;
 	uint64 before;
-	ScanKeyData key;
 	List *found;
 	Oid index;
 
 	if (table == NULL)
 		return NIL;
 
-	index = nc_table_index(table, index_name);
-	ScanKeyInit(&key, (AttrNumber) (column + 1), BTEqualStrategyNumber, equals,
-				value);
+	index = nc_table_index(table, search->index);
 	do
 	{
 		before = dead;
-		found = scan_once(holds, table, index, key, &dead);
+		found = scan_once(holds, table, index, *search, &dead);
 	} while (dead != before);
 
-	/* A writer may delete a holder's rows by place, which a rewrite changes. */
-	table_close(table, column == HOLDER && found != NIL && !XactReadOnly ?
+	/* Rows are deleted by TID, which a rewrite of the table would change. */
+	table_close(table, search->may_delete && found != NIL && !XactReadOnly ?
 						   NoLock :
 						   AccessShareLock);
 	return found;
 }
 
-/* Lists the rows for a key that are live or pending, expired ones too. */
+/* Lists the rows with a stored key that are live or pending, even if expired.
+ */
 List *
 nc_holds_with_key(const NcHolds *holds, uint64 key)
 {
-	return find_rows(holds, KEY, NC_HOLDS_TABLE "_key", F_TEXTEQ,
-					 key_datum(key));
+	Search search = {NC_HOLDS_TABLE "_key"};
+
+	add_condition(&search, KEY, BTEqualStrategyNumber, F_TEXTEQ,
+				  key_datum(key));
+	return find_rows(holds, &search);
 }
 
 /* Likewise, a holder's. */
 List *
-nc_holds_of(const NcHolds *holds, const NcHolder *holder)
+nc_holds_with_holder(const NcHolds *holds, const NcHolder *holder)
 {
+	Search search = {NC_HOLDS_TABLE "_holder", .may_delete = true};
+
 	if (!holds->any || !holder->is_somebody)
 		return NIL;
-	return find_rows(holds, HOLDER, NC_HOLDS_TABLE "_holder", F_BYTEAEQ,
-					 holder_datum(holder));
+	add_condition(&search, HOLDER, BTEqualStrategyNumber, F_BYTEAEQ,
+				  holder_datum(holder));
+	return find_rows(holds, &search);
+}
+
+static Search
+search_namespace(const NcHolds *holds)
+{
+	Search search = {NC_HOLDS_TABLE "_layout", .may_delete = true};
+
+	add_condition(&search, NAMESPACE, BTEqualStrategyNumber, F_TEXTEQ,
+				  CStringGetTextDatum(holds->ns));
+	return search;
+}
+
+/* Likewise, those that have their values, and a layout in this range. */
+List *
+nc_holds_with_layouts(const NcHolds *holds, int64 first, int64 last)
+{
+	Search search = search_namespace(holds);
+	List *rows;
+	ListCell *cell;
+
+	if (!holds->any || !holds->has_values)
+		return NIL;
+	add_condition(&search, LAYOUT, BTGreaterEqualStrategyNumber, F_INT8GE,
+				  Int64GetDatum(first));
+	add_condition(&search, LAYOUT, BTLessEqualStrategyNumber, F_INT8LE,
+				  Int64GetDatum(last));
+	rows = find_rows(holds, &search);
+	foreach(cell, rows)
+	{
+		if (((NcHold *) lfirst(cell))->name.bytes == NULL)
+			rows = foreach_delete_current(rows, cell);
+	}
+	return rows;
+}
+
+/* True if the namespace keeps any name now.  This reads all of its rows. */
+bool
+nc_holds_are_in_force(const NcHolds *holds)
+{
+	Search search = search_namespace(holds);
+	TimestampTz now = GetCurrentTimestamp();
+	ListCell *cell;
+
+	foreach(cell, holds->any ? find_rows(holds, &search) : NIL)
+	{
+		const NcHold *hold = lfirst(cell);
+
+		if (hold->kind != NC_IN_USE && hold->expires_at > now)
+			return true;
+	}
+	return false;
 }
 
 /* The key of a namespace's NC_IN_USE rows. */
@@ -241,20 +426,32 @@ nc_hold_row_marks_use(Relation table, HeapTuple row)
 	return !isnull && DatumGetChar(kind) == NC_IN_USE;
 }
 
-/* Finds out whether a namespace uses holds.  "ns" must outlast *holds. */
+/*
+ * Finds out whether a namespace uses holds.  "ns" must outlast *holds.
+ *
+ * The salt is in the NC_IN_USE row, so that it is dumped and replicated with
+ * the hashes that need it.  Until there is such a row it is "new_salt".
+ */
 void
-nc_holds_load(NcHolds *holds, Oid table, const char *ns)
+nc_holds_load(NcHolds *holds, Oid table, const char *ns, const NcSalt *new_salt)
 {
 	ListCell *cell;
 
-	*holds = (NcHolds){ns, nc_hash(ns, strlen(ns)), table};
+	*holds = (NcHolds){ns, nc_hash(ns, strlen(ns)), table, .salt = *new_salt,
+					   .memory = CurrentMemoryContext};
 	if (!OidIsValid(table))
 		return;
 
+	holds->has_values = nc_catalog() >= NC_CATALOG_1_2;
 	foreach(cell, nc_holds_with_key(holds, in_use_key(holds)))
 	{
+		const NcHold *in_use = lfirst(cell);
+
 		holds->any = true;
-		holds->announced |= ((NcHold *) lfirst(cell))->is_live;
+		holds->announced |= in_use->is_live;
+		holds->salt = nc_salt_of_bytes(
+			(NcName){(const char *) in_use->holder.hash,
+					 in_use->holder.is_somebody ? NC_HOLDER_BYTES : 0});
 	}
 }
 
@@ -307,12 +504,37 @@ open_indexes(Relation table)
 	return indexes;
 }
 
+/* Sets a column of a row that is being formed.  NULL leaves it null. */
+static void
+set_pointer(Datum *values, bool *nulls, int column, const void *value)
+{
+	values[column] = PointerGetDatum(value);
+	nulls[column] = value == NULL;
+}
+
+static void
+set_values(Datum *values, bool *nulls, const NcHold *hold)
+{
+	values[LAYOUT] = Int64GetDatum(hold->layout);
+	nulls[LAYOUT] = false;
+	if (hold->name.bytes == NULL)
+		return;
+	set_pointer(values, nulls, NAME,
+				cstring_to_text_with_len(hold->name.bytes, hold->name.length));
+	set_pointer(values, nulls, SCOPE_VALUES, hold->scope_values);
+	set_pointer(values, nulls, ROW_KEY, hold->row_key);
+	if (hold->row_trigger != NULL)
+		set_pointer(values, nulls, ROW_TRIGGER,
+					cstring_to_text(hold->row_trigger));
+}
+
 /* Puts a row in the heap, the indexes and the filter. */
 static void
 insert_row(const NcHolds *holds, Relation table, NcSource *source, NcHold *hold)
 {
 	Datum values[MaxHeapAttributeNumber];
 	bool nulls[MaxHeapAttributeNumber];
+	const NcHold *stored = hold->stored != NULL ? hold->stored : hold;
 	CatalogIndexState indexes = open_indexes(table);
 	char digits[KEY_DIGITS];
 	HeapTuple tuple;
@@ -320,15 +542,17 @@ insert_row(const NcHolds *holds, Relation table, NcSource *source, NcHold *hold)
 	memset(nulls, true, RelationGetNumberOfAttributes(table));
 	nulls[NAMESPACE] = nulls[KEY] = nulls[KIND] = nulls[SCOPE] = false;
 	values[NAMESPACE] = CStringGetTextDatum(holds->ns);
-	values[KEY] = key_datum(hold->key);
+	values[KEY] = key_datum(stored->key);
 	values[KIND] = CharGetDatum((char) hold->kind);
-	values[SCOPE] = UInt64GetDatum(hold->scope);
+	values[SCOPE] = UInt64GetDatum(stored->scope);
 	nulls[HOLDER] = !hold->holder.is_somebody;
 	values[HOLDER] = holder_datum(&hold->holder);
 	nulls[EXPIRES_AT] = hold->expires_at == DT_NOEND;
 	values[EXPIRES_AT] = TimestampTzGetDatum(hold->expires_at);
 	nulls[PATTERN] = hold->pattern == NULL;
 	values[PATTERN] = nulls[PATTERN] ? 0 : CStringGetTextDatum(hold->pattern);
+	if (holds->has_values)
+		set_values(values, nulls, hold);
 
 	tuple = heap_form_tuple(RelationGetDescr(table), values, nulls);
 	CatalogTupleInsertWithInfo(table, tuple, indexes);
@@ -336,16 +560,30 @@ insert_row(const NcHolds *holds, Relation table, NcSource *source, NcHold *hold)
 	hold->place = tuple->t_self;
 	if (source != NULL)
 		nc_source_add_name(source, table, holds->ns,
-						   spell_key(hold->key, digits));
+						   spell_key(stored->key, digits));
 }
 
 /*
- * Inserts a row, and sets its place.  The cache must be pinned.
- *
  * Where a namespace has no holds, writers do not look for any.  So the first
  * tells all sessions at once, before it looks for writers itself.  A row that
  * is never deleted tells those that load the namespace later.
  */
+static void
+insert_rows(NcHolds *holds, Relation table, NcHold *hold)
+{
+	if (!holds->announced)
+	{
+		insert_row(holds, table, nc_holds_source(holds),
+				   &(NcHold){NC_IN_USE, in_use_key(holds),
+							 .holder = holder_for_salt(&holds->salt),
+							 .expires_at = DT_NOEND});
+		nc_change_send_now(nc_name_of_string(holds->ns), NC_SETTINGS_CHANGED);
+		holds->any = holds->announced = true;
+	}
+	insert_row(holds, table, nc_holds_source(holds), hold);
+}
+
+/* Inserts a row, and sets its place.  The cache must be pinned. */
 void
 nc_hold_insert(NcHolds *holds, NcHold *hold)
 {
@@ -361,15 +599,17 @@ nc_hold_insert(NcHolds *holds, NcHold *hold)
 		holds->trigger = InvalidOid;
 	}
 
-	if (!holds->announced)
+	/* So may the catalog, whose update has salted every other holder. */
+	if (unlikely(!holds->has_values) && nc_catalog() >= NC_CATALOG_1_2)
 	{
-		insert_row(
-			holds, table, nc_holds_source(holds),
-			&(NcHold){NC_IN_USE, in_use_key(holds), .expires_at = DT_NOEND});
-		nc_change_send_now(nc_name_of_string(holds->ns), NC_SETTINGS_CHANGED);
-		holds->any = holds->announced = true;
+		NcHolds updated;
+
+		nc_holds_load(&updated, holds->table, holds->ns, &holds->salt);
+		hold->holder = add_salt(hold->holder, &updated.salt);
+		insert_rows(&updated, table, hold);
 	}
-	insert_row(holds, table, nc_holds_source(holds), hold);
+	else
+		insert_rows(holds, table, hold);
 	table_close(table, NoLock);
 
 	/* Or this command could not delete the row again. */
@@ -439,4 +679,59 @@ nc_holds_sweep(const NcHolds *holds)
 	if (blocks > 0)
 		sweep_page(table, pg_prng_uint32(&pg_global_prng_state) % blocks);
 	table_close(table, NoLock);
+}
+
+/* Returns the holder of a row of release 1.1 as it is stored today. */
+static NcHolder
+salted_holder(NcHoldKind kind, NcHolder holder, const NcSalt *salt)
+{
+	return kind == NC_IN_USE ? holder_for_salt(salt) : add_salt(holder, salt);
+}
+
+/* Converts a row of a dump of release 1.1, which has no layout. */
+HeapTuple
+nc_hold_row_salted(HeapTuple row, TupleDesc desc, const NcSalt *salt)
+{
+	Datum values[MaxHeapAttributeNumber];
+	bool nulls[MaxHeapAttributeNumber];
+	NcHolder holder;
+
+	heap_deform_tuple(row, desc, values, nulls);
+	if (!nulls[LAYOUT])
+		return row;
+
+	holder = salted_holder(
+		DatumGetChar(values[KIND]),
+		stored_holder(nulls[HOLDER] ?
+						  (NcName){""} :
+						  nc_name_of_text(DatumGetTextPP(values[HOLDER]))),
+		salt);
+	values[HOLDER] = holder_datum(&holder);
+	nulls[HOLDER] = !holder.is_somebody;
+	values[LAYOUT] = Int64GetDatum(NC_LAYOUT_UNKNOWN);
+	nulls[LAYOUT] = false;
+	return heap_form_tuple(desc, values, nulls);
+}
+
+/* Converts a namespace's rows in the update from 1.1.  Pin the cache. */
+void
+nc_holds_add_salt(Oid table, const char *ns)
+{
+	NcSalt salt = nc_salt_generate();
+	NcHolds holds;
+	Search search;
+	ListCell *cell;
+
+	nc_holds_load(&holds, table, ns, &salt);
+	search = search_namespace(&holds);
+	foreach(cell, find_rows(&holds, &search))
+	{
+		NcHold *hold = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		hold->holder = salted_holder(hold->kind, hold->holder, &salt);
+		if (nc_hold_delete(&holds, hold) &&
+			hold->expires_at > GetCurrentTimestamp())
+			nc_hold_insert(&holds, hold);
+	}
 }

@@ -2,18 +2,21 @@
  * holder.c
  *		Whom a name can be kept for: the owner of a secret, or a row.
  *
- * Anyone can read the table of holds, so a holder is stored as a cryptographic
- * hash.  What is hashed is a stored format.
+ * A holder is stored as a salted hash, so that no dump gives a secret away.
+ * What is hashed is a stored format.
  */
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "commands/trigger.h"
 #include "parser/parse_relation.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/rel.h"
 
 #include "key/lasting_hash.h"
 #include "policy/holder.h"
+#include "policy/stored_values.h"
 
 char *nc_holder_setting;
 
@@ -22,20 +25,15 @@ static void
 start(StringInfo bytes, const char *kind, const char *ns)
 {
 	initStringInfo(bytes);
-	appendStringInfoSpaces(bytes, VARHDRSZ);
 	appendStringInfo(bytes, "%s %zu %s", kind, strlen(ns), ns);
 }
 
 static NcHolder
-finish(StringInfo bytes)
+finish(StringInfo bytes, const NcHolds *holds)
 {
-	NcHolder holder = {true};
+	NcHolder holder =
+		nc_holder_of_bytes((NcName){bytes->data, bytes->len}, &holds->salt);
 
-	SET_VARSIZE(bytes->data, bytes->len);
-	memcpy(holder.hash,
-		   VARDATA(DatumGetPointer(DirectFunctionCall1(
-			   sha256_bytea, PointerGetDatum(bytes->data)))),
-		   NC_HOLDER_BYTES);
 	pfree(bytes->data);
 	return holder;
 }
@@ -50,7 +48,7 @@ nc_holder_of_secret(const NcHolds *holds, NcName secret)
 		return (NcHolder){false};
 	start(&bytes, "secret", holds->ns);
 	appendBinaryStringInfo(&bytes, secret.bytes, secret.length);
-	return finish(&bytes);
+	return finish(&bytes, holds);
 }
 
 /* Unpacks a function's holder, which must be somebody. */
@@ -87,13 +85,14 @@ identifying_columns(const NcSource *source, Relation table)
 {
 	Bitmapset *key =
 		RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_PRIMARY_KEY);
+	int nasked = source->hold_key != NULL ? source->hold_key->nasked : 0;
 	List *names = NIL;
 
 	for (int i = bms_next_member(key, -1); i >= 0; i = bms_next_member(key, i))
 		names = lappend(names,
 						pstrdup(NameStr(*attnumAttName(
 							table, i + FirstLowInvalidHeapAttributeNumber))));
-	for (int i = 0; key == NULL && i < source->hold_key->nasked; i++)
+	for (int i = 0; key == NULL && i < nasked; i++)
 		names = lappend(names, NameStr(source->hold_key->inputs[i].name));
 	return names;
 }
@@ -105,30 +104,86 @@ compare_names(const ListCell *a, const ListCell *b)
 }
 
 /*
- * Returns the holder that a row is, in the source's table or a partition of it.
- * The trigger's name stands for the table, since it outlasts both a rename and
- * a restore.
+ * Identifies a row of the source's table, or of a partition of it.  The
+ * trigger's name stands for the table, since it outlasts both a rename and a
+ * restore.
  */
-NcHolder
-nc_holder_of_row(const NcSource *source, Relation table, TupleTableSlot *row)
+NcRow
+nc_identify_row(const NcHolds *holds, const NcSource *source, Relation table,
+				TupleTableSlot *slot)
 {
-	List *columns = identifying_columns(source, table);
+	NcRow row = {{false}, source, identifying_columns(source, table), slot};
 	StringInfoData bytes;
 	ListCell *cell;
+
+	if (row.key_columns == NIL)
+		return row;
 
 	start(&bytes, "row", NameStr(source->definition.ns));
 	appendStringInfoString(&bytes, NameStr(source->definition.trigger_name));
 
 	/* Partitions may have their columns in any order. */
-	list_sort(columns, compare_names);
-	foreach(cell, columns)
+	list_sort(row.key_columns, compare_names);
+	foreach(cell, row.key_columns)
 	{
 		int attnum = attnameAttNum(table, lfirst(cell), false);
 		bool isnull;
-		Datum value = slot_getattr(row, attnum, &isnull);
+		Datum value = slot_getattr(slot, attnum, &isnull);
 
 		nc_append_lasting_value(&bytes, value, isnull,
 								attnumTypeId(table, attnum));
 	}
-	return finish(&bytes);
+	row.holder = finish(&bytes, holds);
+	return row;
+}
+
+bool
+nc_primary_key_changed(Relation table, TupleTableSlot *old, TupleTableSlot *new)
+{
+	Bitmapset *key =
+		RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_PRIMARY_KEY);
+
+	for (int i = bms_next_member(key, -1); i >= 0; i = bms_next_member(key, i))
+	{
+		int attnum = i + FirstLowInvalidHeapAttributeNumber;
+		Form_pg_attribute column =
+			TupleDescAttr(RelationGetDescr(table), attnum - 1);
+		bool isnull;
+
+		if (!datum_image_eq(slot_getattr(old, attnum, &isnull),
+							slot_getattr(new, attnum, &isnull),
+							column->attbyval, column->attlen))
+			return true;
+	}
+	return false;
+}
+
+/* Makes a row, which may be nobody, the holder of a cool-down. */
+void
+nc_hold_keep_for_row(NcHold *hold, const NcRow *row)
+{
+	hold->holder = row->holder;
+	hold->row_trigger = NULL;
+	hold->row_key = NULL;
+	if (!row->holder.is_somebody)
+		return;
+	hold->row_trigger = NameStr(row->source->definition.trigger_name);
+	hold->row_key = nc_columns_as_json(row->slot, row->key_columns);
+}
+
+/*
+ * True if a cool-down is this row's.  The hashes differ if the primary key has
+ * since got other columns or types, or if the name is going to another column
+ * of the row; then the stored values decide.
+ */
+bool
+nc_hold_is_for_row(const NcHold *hold, const NcRow *row)
+{
+	if (nc_same_holder(&hold->holder, &row->holder))
+		return true;
+	return row->slot != NULL && hold->row_key != NULL &&
+		   hold->row_trigger != NULL &&
+		   OidIsValid(get_trigger_oid(row->source->definition.table,
+									  hold->row_trigger, true)) &&
+		   nc_row_has_values(row->slot, hold->row_key);
 }

@@ -12,62 +12,9 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "key/lasting_hash.h"
 #include "policy/holds.h"
-#include "policy/scope.h"
 #include "text/case.h"
 #include "text/wildcard.h"
-#include "watch/ask_filter.h"
-
-/* Works out a name's key and scope from the inputs of a source's hold_key. */
-NcHeldName
-nc_held_name_of_inputs(const NcHolds *holds, NcSource *source,
-					   const NcValues *inputs, uint64 known)
-{
-	NcHeldName held = {.of_skeleton = source->definition.of_skeletons};
-	NcLastingHash hash = {0};
-
-	held.has_key = nc_key_lasting_hash(source->hold_key, inputs, known, &hash);
-	held.key = nc_hold_key(holds, hash.key, held.of_skeleton);
-	held.scope = hash.scope;
-	return held;
-}
-
-/* The same for a name that is asked about. */
-NcHeldName
-nc_held_name(const NcHolds *holds, NcSource *source, NcName name, Jsonb *scope)
-{
-	NcValues inputs;
-	uint64 hash;
-
-	if (likely(nc_source_hash_by_shortcut(source, name, &hash)))
-		return (NcHeldName){true, nc_hold_key(holds, hash, false)};
-
-	inputs.nulls[NC_NAME_INPUT] = false;
-	if (source->hold_key == NULL ||
-		!nc_column_value(&source->column, name, &inputs.values[NC_NAME_INPUT]))
-		return (NcHeldName){false};
-	nc_scope_inputs(source->hold_key, scope, &inputs);
-	return nc_held_name_of_inputs(holds, source, &inputs,
-								  nc_first_inputs(source->hold_key->nasked));
-}
-
-/* Likewise for a granted wildcard, whose key is no name's. */
-NcHeldName
-nc_held_wildcard(const NcHolds *holds, NcSource *source, NcName wildcard,
-				 Jsonb *scope)
-{
-	NcValues inputs;
-	NcHeldName held;
-
-	nc_scope_inputs(source->hold_key, scope, &inputs);
-	held = nc_held_name_of_inputs(holds, source, &inputs,
-								  nc_first_inputs(source->hold_key->nasked) &
-									  ~nc_input_bit(NC_NAME_INPUT));
-	held.key = ~nc_hold_key(
-		holds, nc_hash(wildcard.bytes, wildcard.length) + held.scope, false);
-	return held;
-}
 
 static bool
 is_in_force(const NcHold *hold, NcHoldKind kind)
@@ -90,8 +37,8 @@ nc_has_grant(const NcHolds *holds, const NcHolder *holder,
 		if (!is_in_force(grant, NC_GRANT))
 			continue;
 		if (grant->pattern == NULL ?
-				grant->key == held->key :
-				grant->scope == held->scope &&
+				nc_hold_is_on(grant, held) :
+				nc_hold_is_in_scope(grant, held) &&
 					name.length <= NC_MAX_NAME_BYTES &&
 					nc_wildcard_matches(nc_name_of_string(grant->pattern),
 										nc_case_fold(name)))
@@ -107,7 +54,7 @@ is_own(const NcHold *hold, const NcClaimant *claimant)
 
 	foreach(cell, claimant->rows)
 	{
-		if (nc_same_holder(&hold->holder, lfirst(cell)))
+		if (nc_hold_is_for_row(hold, lfirst(cell)))
 			return true;
 	}
 	return nc_same_holder(&hold->holder, &claimant->holder);
@@ -152,7 +99,7 @@ NcRival
 nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
 			  const NcClaimant *claimant, bool in_race)
 {
-	List *rows = nc_holds_with_key(holds, held->key);
+	List *rows = nc_holds_on(holds, held);
 	TimestampTz now = GetCurrentTimestamp();
 	NcRival standing = {{NC_AVAILABLE}};
 	NcRival pending = {{NC_AVAILABLE}};
@@ -209,9 +156,9 @@ nc_other_holds_of(const NcHolds *holds, const NcHolder *holder, List *these)
 	return others;
 }
 
-/* Finds among a holder's rows its hold on a key, or returns NULL. */
+/* Finds among a holder's rows its hold on a name, or returns NULL. */
 NcHold *
-nc_hold_on_key(List *rows, uint64 key)
+nc_find_hold(List *rows, const NcHeldName *held)
 {
 	ListCell *cell;
 
@@ -219,7 +166,7 @@ nc_hold_on_key(List *rows, uint64 key)
 	{
 		NcHold *hold = lfirst(cell);
 
-		if (hold->key == key && is_in_force(hold, NC_HOLD))
+		if (nc_hold_is_on(hold, held) && is_in_force(hold, NC_HOLD))
 			return hold;
 	}
 	return NULL;
@@ -244,8 +191,8 @@ nc_holds_drop(const NcHolds *holds, const NcHolder *holder, NcHoldKind kind,
 		const NcHold *hold = lfirst(cell);
 
 		if (hold->kind == kind && hold->is_live &&
-			(kind == NC_HOLD ? hold->scope == held->scope :
-							   hold->key == held->key) &&
+			(kind == NC_HOLD ? nc_hold_is_in_scope(hold, held) :
+							   nc_hold_is_on(hold, held)) &&
 			nc_hold_delete(holds, hold))
 			dropped += hold->expires_at > GetCurrentTimestamp();
 	}
@@ -254,15 +201,15 @@ nc_holds_drop(const NcHolds *holds, const NcHolder *holder, NcHoldKind kind,
 
 /* Gives a row's cool-downs to its new identity, which may be nobody's. */
 void
-nc_holds_hand_over(NcHolds *holds, const NcHolder *from, const NcHolder *to)
+nc_holds_hand_over(NcHolds *holds, const NcHolder *from, const NcRow *to)
 {
 	ListCell *cell;
 
-	foreach(cell, nc_holds_of(holds, from))
+	foreach(cell, nc_holds_with_holder(holds, from))
 	{
 		NcHold *hold = lfirst(cell);
 
-		hold->holder = *to;
+		nc_hold_keep_for_row(hold, to);
 		if (hold->is_live && nc_hold_delete(holds, hold) &&
 			hold->expires_at > GetCurrentTimestamp())
 			nc_hold_insert(holds, hold);

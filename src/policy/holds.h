@@ -8,44 +8,31 @@
 #include "utils/jsonb.h"
 
 #include "key/evaluate.h"
+#include "policy/derived_keys.h"
+#include "policy/holder.h"
 #include "policy/namespace.h"
 #include "policy/race.h"
-
-/* A name as one source compares it, in the terms of namecheck_hold. */
-typedef struct NcHeldName
-{
-	bool has_key; /* false if the index lets in any number of such rows */
-	uint64 key;
-	uint64 scope;
-	bool of_skeleton;
-} NcHeldName;
 
 /* Someone who wants a name. */
 typedef struct NcClaimant
 {
 	NcHolder holder;  /* for holds and grants */
-	List *rows;		  /* of NcHolder: the asker's own row, for cool-downs */
+	List *rows;		  /* of NcRow: the asker's own row, for cool-downs */
 	bool is_granted;  /* the holder has a grant for this name */
 	bool has_the_key; /* by its own word, as a row or as a hold */
 } NcClaimant;
 
-extern NcHeldName nc_held_name_of_inputs(const NcHolds *holds, NcSource *source,
-										 const NcValues *inputs, uint64 known);
-extern NcHeldName nc_held_name(const NcHolds *holds, NcSource *source,
-							   NcName name, Jsonb *scope);
-extern NcHeldName nc_held_wildcard(const NcHolds *holds, NcSource *source,
-								   NcName wildcard, Jsonb *scope);
 extern bool nc_has_grant(const NcHolds *holds, const NcHolder *holder,
 						 const NcHeldName *held, NcName name);
 extern NcRival nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
 							 const NcClaimant *claimant, bool in_race);
 extern List *nc_other_holds_of(const NcHolds *holds, const NcHolder *holder,
 							   List *these);
-extern NcHold *nc_hold_on_key(List *rows, uint64 key);
+extern NcHold *nc_find_hold(List *rows, const NcHeldName *held);
 extern int nc_holds_drop(const NcHolds *holds, const NcHolder *holder,
 						 NcHoldKind kind, const NcHeldName *held, List *kept);
 extern void nc_holds_hand_over(NcHolds *holds, const NcHolder *from,
-							   const NcHolder *to);
+							   const NcRow *to);
 extern TimestampTz nc_time_from_now(const Interval *duration);
 
 #endif

@@ -11,7 +11,9 @@
 #include "utils/memutils.h"
 
 #include "catalog/cluster.h"
+#include "key/lasting_hash.h"
 #include "policy/namespace.h"
+#include "policy/user_code.h"
 
 /* A namespace's entry in the cache. */
 typedef struct Members
@@ -90,15 +92,18 @@ load_members(NcCacheEntry *entry, const void *key)
 }
 
 /*
- * Says why we cannot tell which tables belong, or returns NULL.  If a listed
- * owner has been renamed, a table that we leave out may be that role's.
+ * Says why we cannot tell which tables belong, or returns NULL.  An older
+ * catalog has "owners" by name, so a table that we leave out may be that of a
+ * listed role which has been renamed.
  */
-static const NcErrorText *
-doubt_about_owners(const NcNamespace *ns)
+const NcErrorText *
+nc_doubt_about_owners(const NcNamespace *ns)
 {
-	const char *missing = nc_options_missing_owner(&ns->settings->options);
+	const char *missing = nc_missing_role(ns->settings->options.owners);
 
-	if (ns->left_out == NIL || missing == NULL)
+	if (missing == NULL || nc_ownership_is_recorded(&ns->settings->ownership) ||
+		(ns->left_out == NIL && ns->settings->ownership.owners != NIL) ||
+		(ns->left_out == NIL && ns->sources == NIL))
 		return NULL;
 
 	return nc_error_text(
@@ -109,12 +114,54 @@ doubt_about_owners(const NcNamespace *ns)
 		"Set the option again with namecheck_set_option().");
 }
 
+/* True if tables of several owners share a namespace, and nobody chose that. */
+static bool
+is_shared_by_chance(const NcNamespace *ns)
+{
+	const NcOwnership *ownership = &ns->settings->ownership;
+	ListCell *cell;
+
+	if (nc_ownership_is_recorded(ownership) || ownership->owners != NIL)
+		return false;
+	foreach(cell, ns->sources)
+	{
+		const NcSource *first = linitial(ns->sources);
+
+		if (nc_relation_owner(((NcSource *) lfirst(cell))->definition.table) !=
+			nc_relation_owner(first->definition.table))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A check runs a table's code as the caller.  So it is refused if such a table
+ * could be a stranger's, as it can until the namespace's owner is recorded.
+ */
+static const NcErrorText *
+doubt_about_code(const NcNamespace *ns)
+{
+	ListCell *cell;
+
+	foreach(cell, is_shared_by_chance(ns) ? ns->sources : NIL)
+	{
+		if (nc_source_has_user_code(lfirst(cell)))
+			return nc_error_text(
+				ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+				psprintf(
+					"namespace \"%s\" has no owner yet, and has tables of several roles",
+					NameStr(ns->name)),
+				"Run ALTER EXTENSION namecheck UPDATE, or list the roles that belong in the option \"owners\".");
+	}
+	return NULL;
+}
+
 static void
 add_source(NcNamespace *ns, NcSource *source)
 {
 	const NcOptions *options = &ns->settings->options;
-	bool admitted = nc_options_admit_owner(
-		options, nc_relation_owner(source->definition.table));
+	bool admitted =
+		nc_ownership_admits(&ns->settings->ownership, &source->definition);
 
 	if (source->definition.of_skeletons)
 	{
@@ -131,21 +178,75 @@ add_source(NcNamespace *ns, NcSource *source)
 		ns->left_out = lappend(ns->left_out, source);
 }
 
-/*
- * Is a skeleton's column still watched?  Its other triggers may have been
- * dropped by hand, and then nobody's right to ask about it would be checked.
- */
+/* True if one of a list's sources is on the same column as this one. */
 static bool
-has_source_for(const NcNamespace *ns, const NcSource *skeleton)
+has_column_of(List *sources, const NcSource *source)
 {
 	ListCell *cell;
 
-	foreach(cell, ns->sources)
+	foreach(cell, sources)
 	{
-		if (nc_sources_share_column(lfirst(cell), skeleton))
+		if (nc_sources_share_column(lfirst(cell), source))
 			return true;
 	}
 	return false;
+}
+
+/* Says so if "lookalikes" is on and some column's skeletons cannot be asked. */
+static const NcErrorText *
+missing_skeletons(const NcNamespace *ns)
+{
+	ListCell *cell;
+
+	foreach(cell, ns->settings->options.lookalikes ? ns->sources : NIL)
+	{
+		const NcSource *source = lfirst(cell);
+		NcErrorText text;
+
+		if (source->hold_key == NULL || has_column_of(ns->skeletons, source))
+			continue;
+		text = nc_explain_problem(&source->definition,
+								  (NcProblem){NC_NO_SKELETON_INDEX});
+		return nc_error_text(text.sqlstate, text.cause, text.cure);
+	}
+	return NULL;
+}
+
+static const NcErrorText *
+find_problem(const NcNamespace *ns)
+{
+	const NcErrorText *problem = ns->settings->problem;
+
+	if (problem == NULL)
+		problem = nc_doubt_about_owners(ns);
+	if (problem == NULL)
+		problem = doubt_about_code(ns);
+	if (problem == NULL && ns->is_sharded)
+		problem = nc_cluster->find_problem(ns);
+	return problem != NULL ? problem : missing_skeletons(ns);
+}
+
+/* Combines the layouts of the distinct keys, in any order. */
+static int64
+find_layout(const NcNamespace *ns)
+{
+	List *layouts = NIL;
+	uint64 sum = 0;
+	ListCell *cell;
+
+	foreach(cell, list_concat_copy(ns->sources, ns->skeletons))
+	{
+		const NcSource *source = lfirst(cell);
+		uint64 layout =
+			source->hold_key == NULL ?
+				1 :
+				nc_key_layout(source->hold_key, source->definition.fold);
+
+		if (!list_member_int(layouts, (int) layout))
+			sum += layout;
+		layouts = lappend_int(layouts, (int) layout);
+	}
+	return (int64) (sum >> 2) + NC_NO_LAYOUT + 1;
 }
 
 /* Puts a namespace together, in memory that goes with the caller's on error. */
@@ -171,15 +272,19 @@ assemble(const NameData *name, List *triggers, uint64 version)
 		if (source != NULL)
 			add_source(ns, source);
 	}
+
+	/* Nobody's right to ask about a column that has only these is checked. */
 	foreach(cell, ns->skeletons)
 	{
-		if (!has_source_for(ns, lfirst(cell)))
+		if (!has_column_of(ns->sources, lfirst(cell)))
 			ns->skeletons = foreach_delete_current(ns->skeletons, cell);
 	}
-	ns->problem = ns->settings->problem != NULL ? ns->settings->problem :
-												  doubt_about_owners(ns);
-	if (ns->is_sharded && ns->problem == NULL)
-		ns->problem = nc_cluster->find_problem(ns);
+	ns->is_exclusive = list_length(ns->sources) > 1 &&
+					   (ns->settings->options.exclusive_is_set ?
+							ns->settings->options.exclusive :
+							!is_shared_by_chance(ns));
+	ns->layout = find_layout(ns);
+	ns->problem = find_problem(ns);
 	MemoryContextSwitchTo(caller);
 	return ns;
 }
@@ -188,9 +293,16 @@ assemble(const NameData *name, List *triggers, uint64 version)
 NcNamespace *
 nc_namespace_get(const NameData *name)
 {
+	static NcNamespace *last;
+	static uint64 last_at;
 	uint64 version = nc_cache_version;
-	Members *members = nc_cache_get(&all_members, name);
+	Members *members;
 
+	if (last_at == version && last->version == version &&
+		memcmp(&last->name, name, sizeof(NameData)) == 0)
+		return last;
+
+	members = nc_cache_get(&all_members, name);
 	if (members->latest == NULL || members->latest->version != version)
 	{
 		NcNamespace *ns = assemble(name, members->triggers, version);
@@ -200,7 +312,9 @@ nc_namespace_get(const NameData *name)
 		MemoryContextSetParent(ns->memory, members->memory);
 		members->latest = ns;
 	}
-	return members->latest;
+	last = members->latest;
+	last_at = version;
+	return last;
 }
 
 /* The same, but it refreshes the cache first. */
@@ -211,14 +325,6 @@ nc_namespace_latest(const NameData *name)
 	return nc_namespace_get(name);
 }
 
-/* Says that the option "owners" keeps a watched table out of its namespace. */
-void
-nc_warn_of_table_left_out(const NcDefinition *definition)
-{
-	nc_warn(nc_explain_problem(definition, (NcProblem){NC_OWNER_NOT_LISTED}),
-			"Checks do not ask that table, and can call its names available.");
-}
-
 /* Says why a namespace has no source. */
 NcErrorText
 nc_explain_empty_namespace(const NcNamespace *ns)
@@ -227,9 +333,9 @@ nc_explain_empty_namespace(const NcNamespace *ns)
 		return (NcErrorText){
 			ERRCODE_UNDEFINED_OBJECT,
 			psprintf(
-				"the option \"owners\" of namespace \"%s\" lists the owner of none of its watched tables",
+				"namespace \"%s\" admits none of the tables that have its trigger",
 				NameStr(ns->name)),
-			"Set the option again with namecheck_set_option(), or give the tables to a role that it lists."};
+			"See namecheck_status for the cause."};
 	return (NcErrorText){
 		ERRCODE_UNDEFINED_OBJECT,
 		psprintf("no column is watched in namespace \"%s\"", NameStr(ns->name)),

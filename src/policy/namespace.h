@@ -20,8 +20,11 @@ typedef struct NcNamespace
 	NcSettings *settings;
 	const NcErrorText *problem; /* why no check can be answered, or NULL */
 	List *sources;				/* the oldest first */
-	List *skeletons;  /* the sources for "lookalikes" that have their index */
-	List *left_out;	  /* sources that the option "owners" keeps out */
+	List *skeletons; /* the sources for "lookalikes" that have their index */
+	List *left_out;	 /* strangers' triggers, which have no effect */
+	bool
+		is_exclusive; /* there are several sources, and a write asks them all */
+	int64 layout;	  /* stands for all their keys; see derived_keys.c */
 	bool is_sharded;  /* some source is; see cluster.h */
 	bool takes_scope; /* some source's key has one */
 
@@ -38,10 +41,17 @@ typedef struct NcNamespace
 extern NameData nc_namespace_name(const text *ns);
 extern NcNamespace *nc_namespace_get(const NameData *name);
 extern NcNamespace *nc_namespace_latest(const NameData *name);
-extern void nc_warn_of_table_left_out(const NcDefinition *definition);
+extern const NcErrorText *nc_doubt_about_owners(const NcNamespace *ns);
 extern NcErrorText nc_explain_empty_namespace(const NcNamespace *ns);
 extern void nc_namespace_require_sources(const NcNamespace *ns);
 extern const NcRules *nc_namespace_require_rules(const NameData *name);
 extern int nc_namespace_max_length(const NcNamespace *ns);
+
+/* Has a write more to settle than its own table's indexes do? */
+static inline bool
+nc_namespace_has_races(const NcNamespace *ns)
+{
+	return ns->is_exclusive || nc_settings_compare_beyond_rows(ns->settings);
+}
 
 #endif

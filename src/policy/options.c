@@ -2,13 +2,14 @@
  * options.c
  *		A namespace's options, as namecheck_set_option() sets them.
  *
- * A value is stored as text.  Roles are stored by name and not by OID, so that
- * a dump restores on any server.
+ * A value is stored as text, except that ownership.c stores "owner" and
+ * "owners".
  */
 #include "postgres.h"
 
 #include "common/string.h"
 #include "lib/stringinfo.h"
+#include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
@@ -29,8 +30,15 @@ parse_owners(NcOptions *options, const char *value)
 }
 
 static bool
+parse_owner(NcOptions *options, const char *value)
+{
+	return parse_owners(options, value) && list_length(options->owners) == 1;
+}
+
+static bool
 parse_exclusive(NcOptions *options, const char *value)
 {
+	options->exclusive_is_set = true;
 	return parse_bool(value, &options->exclusive);
 }
 
@@ -107,6 +115,8 @@ static const struct
 	bool (*parse)(NcOptions *options, const char *value);
 	const char *hint; /* for a value that it refuses */
 } known_options[] = {
+	{NC_OWNER_OPTION, parse_owner,
+	 "Give one role's name, in double quotes if it has capitals or spaces."},
 	{NC_OWNERS_OPTION, parse_owners,
 	 "Give role names with commas between, and double quotes around any that has capitals or spaces."},
 	{NC_EXCLUSIVE_OPTION, parse_exclusive, "Give on or off."},
@@ -165,6 +175,18 @@ nc_option_parse(NcOptions *options, const char *option, const char *value)
 					  psprintf("The options are: %s.", names.data));
 }
 
+/* Parses one option alone, and raises an error if it is unknown or invalid. */
+NcOptions
+nc_option_require(const char *option, const char *value)
+{
+	NcOptions parsed = {0};
+	const NcErrorText *problem = nc_option_parse(&parsed, option, value);
+
+	if (problem != NULL)
+		nc_raise(*problem);
+	return parsed;
+}
+
 static char *
 read_text(const NcTableScan *scan, AttrNumber column)
 {
@@ -198,39 +220,59 @@ nc_options_load(NcOptions *options, Oid table, const char *ns)
 			psprintf(
 				"namespace \"%s\" has a setting that this version of namecheck cannot follow: %s",
 				ns, found->cause),
-			"Install the namecheck library that set it, or delete its row from " NC_OPTIONS_TABLE
+			"Install the namecheck library that set it, or have a superuser delete its row from namecheck_data." NC_OPTIONS_TABLE
 			".");
 	}
 	nc_table_scan_end(&scan);
 	return problem;
 }
 
-/* May a table of this role be a source?  Membership of a listed role counts. */
-bool
-nc_options_admit_owner(const NcOptions *options, Oid role)
+/* Returns the OIDs of the roles with these names, as far as they exist. */
+List *
+nc_find_roles(List *names)
 {
+	List *roles = NIL;
 	ListCell *cell;
 
-	foreach(cell, options->owners)
+	foreach(cell, names)
 	{
-		Oid listed = get_role_oid(lfirst(cell), true);
+		Oid role = get_role_oid(lfirst(cell), true);
 
-		if (OidIsValid(listed) && has_privs_of_role(role, listed))
-			return true;
+		if (OidIsValid(role))
+			roles = list_append_unique_oid(roles, role);
 	}
-	return options->owners == NIL;
+	return roles;
 }
 
-/* Returns a listed owner that is no role, or NULL. */
+/* Returns one of these names that is no role's, or NULL. */
 const char *
-nc_options_missing_owner(const NcOptions *options)
+nc_missing_role(List *names)
 {
 	ListCell *cell;
 
-	foreach(cell, options->owners)
+	foreach(cell, names)
 	{
 		if (!OidIsValid(get_role_oid(lfirst(cell), true)))
 			return lfirst(cell);
 	}
 	return NULL;
+}
+
+/* Spells out the roles that still exist, as the option "owners" takes them. */
+char *
+nc_spell_roles(List *roles)
+{
+	StringInfoData list;
+	ListCell *cell;
+
+	initStringInfo(&list);
+	foreach(cell, roles)
+	{
+		const char *name = GetUserNameFromId(lfirst_oid(cell), true);
+
+		if (name != NULL)
+			appendStringInfo(&list, "%s%s", list.len > 0 ? ", " : "",
+							 quote_identifier(name));
+	}
+	return list.data;
 }

@@ -14,6 +14,7 @@
 #define NC_OPTION_COLUMN 2
 #define NC_VALUE_COLUMN 3
 
+#define NC_OWNER_OPTION "owner"
 #define NC_OWNERS_OPTION "owners"
 #define NC_EXCLUSIVE_OPTION "exclusive"
 #define NC_COOLDOWN_OPTION "cooldown"
@@ -22,12 +23,13 @@
 /* All zero where none is set. */
 typedef struct NcOptions
 {
-	List *owners;		/* role names; only their tables can be sources */
-	bool exclusive;		/* a name can be in only one of the tables */
-	Interval *cooldown; /* how long a row keeps a name that it gives up */
-	bool lookalikes;	/* a new name may not resemble one that is in use */
-	bool is_copy;		/* of another node's; see catalog/cluster.h */
-	NcPattern *pattern; /* the whole of a new name must match it */
+	List *owners; /* role names; see ownership.h for those in force */
+	bool exclusive;
+	bool exclusive_is_set; /* if not, see NcNamespace */
+	Interval *cooldown;	   /* how long a row keeps a name that it gives up */
+	bool lookalikes;	   /* a new name may not resemble one that is in use */
+	bool is_copy;		   /* of another node's; see catalog/cluster.h */
+	NcPattern *pattern;	   /* the whole of a new name must match it */
 	const char
 		*why_invalid; /* what is wrong with a value, if its parser says */
 } NcOptions;
@@ -38,7 +40,9 @@ extern const NcErrorText *nc_options_load(NcOptions *options, Oid table,
 										  const char *ns);
 extern bool nc_interval_is_within(const Interval *interval,
 								  const Interval *limit);
-extern bool nc_options_admit_owner(const NcOptions *options, Oid role);
-extern const char *nc_options_missing_owner(const NcOptions *options);
+extern NcOptions nc_option_require(const char *option, const char *value);
+extern List *nc_find_roles(List *names);
+extern const char *nc_missing_role(List *names);
+extern char *nc_spell_roles(List *roles);
 
 #endif

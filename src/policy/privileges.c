@@ -7,10 +7,9 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "catalog/objectaddress.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_database.h"
-#include "catalog/pg_extension.h"
 #include "catalog/pg_namespace.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
@@ -104,11 +103,10 @@ require_to_mirror(const NcNamespace *ns, Oid table, AttrNumber column)
 				 nc_relation_name(table))));
 }
 
-/* Raises an error unless the user could read all that a mirror is made from. */
+/* Raises an error unless the user could read all of the names. */
 void
 nc_require_may_mirror(NcNamespace *ns)
 {
-	const NcSettings *settings = ns->settings;
 	ListCell *cell;
 
 	if (ns->mirroring_user == GetUserId())
@@ -120,13 +118,6 @@ nc_require_may_mirror(NcNamespace *ns)
 
 		require_to_mirror(ns, source->definition.table, source->column.attnum);
 	}
-	if (settings->reservations.any)
-		require_to_mirror(ns, settings->reservations.table,
-						  NC_RESERVED_NAME_COLUMN);
-	if (settings->blocklist.any)
-		require_to_mirror(ns, settings->blocklist.table, NC_WORD_COLUMN);
-	if (settings->holds.any)
-		require_to_mirror(ns, settings->holds.table, NC_HOLD_KEY_COLUMN);
 	ns->mirroring_user = GetUserId();
 }
 
@@ -156,42 +147,42 @@ nc_require_may_write(const NcNamespace *ns)
 			 nc_relation_name(source->definition.table))));
 }
 
-bool
-nc_owns_all_tables(const NcNamespace *ns)
+static bool
+owns_all(List *sources)
 {
 	ListCell *cell;
 
-	foreach(cell, ns->sources)
+	foreach(cell, sources)
 	{
 		Oid table = ((NcSource *) lfirst(cell))->definition.table;
 
 		if (!has_privs_of_role(GetUserId(), nc_relation_owner(table)))
 			return false;
 	}
-	return ns->sources != NIL;
+	return true;
 }
 
-static bool
-owns_extension(void)
+/* Until a namespace's owner is recorded, it is whoever owns all its tables. */
+bool
+nc_owns_namespace(const NcNamespace *ns)
 {
-	HeapTuple row = nc_own_extension_row();
+	const NcOwnership *ownership = &ns->settings->ownership;
 
-	return HeapTupleIsValid(row) &&
-		   has_privs_of_role(GetUserId(),
-							 ((Form_pg_extension) GETSTRUCT(row))->extowner);
+	if (nc_ownership_is_recorded(ownership))
+		return has_privs_of_role(GetUserId(), ownership->owner);
+	return superuser() || (ns->sources != NIL && owns_all(ns->sources));
 }
 
 /*
- * May the user configure a namespace that has no source?  A migration or a
- * restore may come to that first.  Unless the namespace lists its owners, it is
- * enough to be one that could have installed the extension or put objects
- * beside it.
+ * May the user claim a namespace that has neither an owner nor a source?  A
+ * migration or a restore may come to its policy first.  It is enough to be one
+ * that could have installed the extension or put objects beside it.
  */
 static bool
-may_configure_empty(const NcOptions *options)
+may_claim(const NcOwnership *ownership)
 {
-	if (options->owners != NIL)
-		return nc_options_admit_owner(options, GetUserId()) || owns_extension();
+	if (ownership->owners != NIL)
+		return nc_ownership_admits_role(ownership, GetUserId());
 	return object_aclcheck(DatabaseRelationId, MyDatabaseId, GetUserId(),
 						   ACL_CREATE) == ACLCHECK_OK ||
 		   object_aclcheck(NamespaceRelationId,
@@ -199,43 +190,47 @@ may_configure_empty(const NcOptions *options)
 						   GetUserId(), ACL_CREATE) == ACLCHECK_OK;
 }
 
-/*
- * Raises an error unless the user may change a namespace's settings, which are
- * for whoever owns all its tables.  The extension's owner may also say who the
- * owners are, or a stranger who joined first could never be put out.
- */
+/* Raises an error unless the user owns a namespace, or may claim it. */
 void
-nc_require_may_configure(const text *given, bool setting_owners)
+nc_require_owns_namespace(const NcNamespace *ns)
 {
-	NameData name = nc_namespace_name(given);
-	NcNamespace *ns;
-	ListCell *cell;
+	const NcOwnership *ownership = &ns->settings->ownership;
+	bool is_free = !nc_ownership_is_recorded(ownership) && ns->sources == NIL;
 
-	ns = nc_namespace_latest(&name);
-	if (ns->settings->problem != NULL)
-		nc_raise(*ns->settings->problem);
-	if (setting_owners && owns_extension())
+	if (nc_owns_namespace(ns) || (is_free && may_claim(ownership)))
 		return;
-
-	foreach(cell, ns->sources)
-		nc_require_owner(((NcSource *) lfirst(cell))->definition.table);
-
-	if (ns->sources == NIL && !may_configure_empty(&ns->settings->options))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			 errmsg("permission denied to configure namespace \"%s\"",
-					NameStr(name)),
-			 errhint("First call namecheck_watch() on a table that you own.")));
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		 errmsg("permission denied to configure namespace \"%s\"",
+				NameStr(ns->name)),
+		 errhint(
+			 is_free ?
+				 "First call namecheck_watch() on a table that you own." :
+				 "It belongs to another role. Act as that role, or use a namespace of your own.")));
 }
 
-/* The same before a change of the policy, which a cluster makes take turns. */
-void
-nc_begin_configuring(const text *given, bool setting_owners)
+/*
+ * May the user read a namespace's lists and holds?  One that could dump all of
+ * its tables may, since that dump would otherwise lack them.
+ */
+bool
+nc_may_read_namespace(const NcNamespace *ns)
 {
-	NameData name = nc_namespace_name(given);
+	ListCell *cell;
 
-	nc_require_may_configure(given, setting_owners);
-	if (nc_cluster != NULL)
-		nc_cluster->lock_policy(&name);
+	if (nc_owns_namespace(ns) ||
+		has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_DATA))
+		return true;
+
+	foreach(cell, ns->sources)
+	{
+		const NcSource *source = lfirst(cell);
+		Oid table = source->definition.table;
+
+		if (!may_read_all(table, source->column.attnum) ||
+			pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+			return false;
+	}
+	return ns->sources != NIL;
 }

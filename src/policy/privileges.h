@@ -16,10 +16,10 @@ extern uint64 nc_last_namespace_at;
 extern NcNamespace *nc_namespace_admit_user(const text *name);
 extern void nc_require_may_mirror(NcNamespace *ns);
 extern void nc_require_may_write(const NcNamespace *ns);
-extern bool nc_owns_all_tables(const NcNamespace *ns);
+extern bool nc_owns_namespace(const NcNamespace *ns);
+extern void nc_require_owns_namespace(const NcNamespace *ns);
+extern bool nc_may_read_namespace(const NcNamespace *ns);
 extern void nc_require_owner(Oid table);
-extern void nc_require_may_configure(const text *given, bool setting_owners);
-extern void nc_begin_configuring(const text *given, bool setting_owners);
 
 /*
  * Where every check begins.  Refreshes the cache, finds the namespace, and

@@ -9,8 +9,14 @@
 
 #include "access/sysattr.h"
 #include "access/table.h"
+#include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/rls.h"
 #include "utils/snapmgr.h"
 
 #include "key/compare.h"
@@ -19,31 +25,51 @@
 #include "policy/rival_rows.h"
 #include "policy/scope.h"
 #include "watch/ask_filter.h"
+#include "watch/taken.h"
 
 #define MAX_DIRTY_SCANS 10
 
 /* One scan for a rival. */
 typedef struct RivalScan
 {
-	bool skip_ours;		 /* we have yet to pass over the row that we wrote */
-	bool skip_newcomers; /* rows that others have not committed do not count */
+	const NcRowSearch *search;
+	bool skip_ours;		/* we have yet to pass over the row that we wrote */
 	SnapshotData dirty; /* tells who is inserting or deleting the current row */
 } RivalScan;
+
+/* True if a tuple is this version of a row, or the latest that follows it. */
+static bool
+is_same_row(Relation table, const TupleTableSlot *found,
+			const TupleTableSlot *own)
+{
+	ItemPointerData latest = own->tts_tid;
+	ItemPointerData place = found->tts_tid;
+	TableScanDesc scan;
+
+	if (RelationGetRelid(table) != own->tts_tableOid)
+		return false;
+	scan = table_beginscan_tid(table, SnapshotSelf);
+	table_tuple_get_latest_tid(scan, &latest);
+	table_endscan(scan);
+	return ItemPointerEquals(&latest, &place);
+}
 
 static bool
 is_rival(Relation table, TupleTableSlot *row, void *arg)
 {
 	RivalScan *scan = arg;
 	bool isnull;
+	bool is_ours = TransactionIdIsCurrentTransactionId(DatumGetTransactionId(
+		slot_getsysattr(row, MinTransactionIdAttributeNumber, &isnull)));
 
-	if (scan->skip_ours &&
-		TransactionIdIsCurrentTransactionId(DatumGetTransactionId(
-			slot_getsysattr(row, MinTransactionIdAttributeNumber, &isnull))))
+	if (is_ours && scan->skip_ours)
 	{
 		scan->skip_ours = false;
 		return false;
 	}
-	return !scan->skip_newcomers || !TransactionIdIsValid(scan->dirty.xmin);
+	if (is_ours && scan->search->own_row != NULL)
+		return !is_same_row(table, row, scan->search->own_row);
+	return !scan->search->was_held || !TransactionIdIsValid(scan->dirty.xmin);
 }
 
 static uint64
@@ -61,16 +87,20 @@ transactions_ended(void)
  * make serializable transactions fail for writing names that are merely close.
  */
 static bool
-search(Relation table, NcKey *key, List *row, RivalScan start,
-	   TransactionId *pending)
+search_index(Relation table, NcKey *key, List *row, RivalScan start,
+			 TransactionId *pending)
 {
+	bool (*find)(Relation, NcKey *, List *, Snapshot, NcRowTest, void *) =
+		start.search->in_any_scope ? nc_index_search_any_scope :
+									 nc_index_search;
+
 	InitDirtySnapshot(start.dirty);
 	for (int i = 0; i < MAX_DIRTY_SCANS; i++)
 	{
 		uint64 ended = transactions_ended();
 		RivalScan scan = start;
 
-		if (nc_index_search(table, key, row, &scan.dirty, is_rival, &scan))
+		if (find(table, key, row, &scan.dirty, is_rival, &scan))
 		{
 			*pending = TransactionIdIsValid(scan.dirty.xmin) ? scan.dirty.xmin :
 															   scan.dirty.xmax;
@@ -79,7 +109,7 @@ search(Relation table, NcKey *key, List *row, RivalScan start,
 		if (transactions_ended() == ended)
 			return false;
 	}
-	return nc_index_search(table, key, row, NULL, is_rival, &start);
+	return find(table, key, row, NULL, is_rival, &start);
 }
 
 /*
@@ -101,37 +131,33 @@ lock_source(const NcSource *known, NcName name, List *scope_row, List **row)
 	return source;
 }
 
-/*
- * Looks in one source for a row with this name, in the scope of a known row.
- * "has_our_row" says that we have just written one there, which is no rival.
- * With "was_held", nor is one that another has yet to commit.  The cache must
- * be pinned.
- */
+/* Looks in one source for a row with a name.  The cache must be pinned. */
 NcRival
-nc_rival_row(NcSource *known, NcName name, List *scope_row, bool has_our_row,
-			 bool was_held)
+nc_rival_row(const NcRowSearch *search, NcName name)
 {
+	NcSource *known = search->source;
 	Oid table = known->definition.table;
+	bool has_our_row = search->rivals == NC_OTHER_ROWS;
 	NcRival rival = {{NC_AVAILABLE}};
 	NcSource *source;
 	NcValues inputs;
 	List *row;
 
-	if (known->key != NULL && !has_our_row)
+	if (known->key != NULL && !has_our_row && !search->in_any_scope)
 	{
-		nc_row_inputs(scope_row, known->key, &inputs);
+		nc_row_inputs(search->scope_row, known->key, &inputs);
 		if (!nc_source_maybe_has(known, name, &inputs) &&
 			!nc_source_is_being_written(known))
 			return rival;
 	}
 
-	source = lock_source(known, name, scope_row, &row);
+	source = lock_source(known, name, search->scope_row, &row);
 	if (source != NULL && row != NIL)
 	{
 		Relation opened = table_open(table, NoLock);
 
-		if (search(opened, source->hold_key, row,
-				   (RivalScan){has_our_row, was_held}, &rival.pending))
+		if (search_index(opened, source->hold_key, row,
+						 (RivalScan){search, has_our_row}, &rival.pending))
 			rival.verdict = (NcVerdict){
 				source->definition.of_skeletons ? NC_TOO_SIMILAR : NC_TAKEN,
 				NC_BY_INDEX};
@@ -141,42 +167,103 @@ nc_rival_row(NcSource *known, NcName name, List *scope_row, bool has_our_row,
 	return rival;
 }
 
-/* The argument of note_row(). */
-typedef struct FoundRows
+/*
+ * Asks a source's other unique indexes, as a check does.  No filter follows
+ * them, so only committed rows and our own are found.
+ */
+bool
+nc_is_taken_in_other_index(const NcRowSearch *search, NcName name)
 {
+	NcSource *source;
+	List *row;
+	bool taken;
+
+	if (search->rivals != NC_ALL_ROWS || search->own_row != NULL ||
+		search->in_any_scope || nc_source_key_covers_all(search->source))
+		return false;
+
+	source = lock_source(search->source, name, search->scope_row, &row);
+	taken = source != NULL && row != NIL &&
+			nc_source_look_up(source, row, NIL, false) == NC_LOOKUP_FOUND;
+	UnlockRelationOid(search->source->definition.table, AccessShareLock);
+	return taken;
+}
+
+/* The argument of copy_row(). */
+typedef struct FoundRow
+{
+	const NcHolds *holds;
 	const NcSource *source;
 	MemoryContext memory;
-	List *holders;
-} FoundRows;
+	NcRow *row;
+	Oid leaf; /* the table or partition that has it */
+	ItemPointerData place;
+} FoundRow;
 
 static bool
-note_row(Relation table, TupleTableSlot *row, void *arg)
+copy_row(Relation table, TupleTableSlot *row, void *arg)
 {
-	FoundRows *found = arg;
+	FoundRow *found = arg;
 	MemoryContext search = MemoryContextSwitchTo(found->memory);
-	NcHolder *holder = palloc(sizeof(NcHolder));
+	TupleTableSlot *copy = MakeSingleTupleTableSlot(
+		CreateTupleDescCopy(RelationGetDescr(table)), &TTSOpsVirtual);
 
-	*holder = nc_holder_of_row(found->source, table, row);
-	found->holders = lappend(found->holders, holder);
+	found->row = palloc(sizeof(NcRow));
+	*found->row = nc_identify_row(found->holds, found->source, table,
+								  ExecCopySlot(copy, row));
+	found->leaf = RelationGetRelid(table);
+	found->place = row->tts_tid;
 	MemoryContextSwitchTo(search);
 	return true;
 }
 
-/* Lists the NcHolder of the committed row that has a name, if there is one. */
+/* True if the caller's own SELECT would show a row. */
+static bool
+may_see(const FoundRow *found)
+{
+	Oid table = found->source->definition.table;
+	Oid types[] = {OIDOID, TIDOID};
+	Datum values[] = {ObjectIdGetDatum(found->leaf),
+					  PointerGetDatum(&found->place)};
+	bool visible;
+
+	if (check_enable_rls(table, InvalidOid, true) != RLS_ENABLED)
+		return nc_may_use_column(table, found->source->column.attnum,
+								 ACL_SELECT);
+	if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+		return false;
+
+	SPI_connect();
+	visible =
+		SPI_execute_with_args(
+			psprintf("SELECT FROM %s WHERE tableoid OPERATOR(pg_catalog.=) $1"
+					 " AND ctid OPERATOR(pg_catalog.=) $2",
+					 nc_relation_name(table)),
+			lengthof(types), types, values, NULL, true, 1) == SPI_OK_SELECT &&
+		SPI_processed > 0;
+	SPI_finish();
+	return visible;
+}
+
+/*
+ * Lists the NcRow of the committed row that has a name, if the caller can read
+ * it.  Otherwise a check could tell whose old name is cooling down.
+ */
 List *
-nc_rows_with_name(NcSource *known, NcName name, List *scope_row)
+nc_rows_with_name(const NcHolds *holds, NcSource *known, NcName name,
+				  List *scope_row)
 {
 	List *row;
 	NcSource *source = lock_source(known, name, scope_row, &row);
-	FoundRows found = {source, CurrentMemoryContext};
+	FoundRow found = {holds, source, CurrentMemoryContext};
 
 	if (source != NULL && row != NIL)
 	{
 		Relation table = table_open(source->definition.table, NoLock);
 
-		nc_index_search(table, source->hold_key, row, NULL, note_row, &found);
+		nc_index_search(table, source->hold_key, row, NULL, copy_row, &found);
 		table_close(table, NoLock);
 	}
 	UnlockRelationOid(known->definition.table, AccessShareLock);
-	return found.holders;
+	return found.row != NULL && may_see(&found) ? list_make1(found.row) : NIL;
 }

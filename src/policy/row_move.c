@@ -76,7 +76,7 @@ nc_row_move_begin(Oid trigger, const TriggerData *event, const NcClaims *claims,
 	{
 		const NcClaim *claim = list_nth(claims->list, i);
 
-		move->sources[i] = claim->source->definition.trigger;
+		move->sources[i] = claim->search.source->definition.trigger;
 		move->keys[i] = claim->held.key;
 	}
 }
@@ -110,7 +110,7 @@ nc_row_move_has(const NcRowMove *move, const NcClaim *claim)
 {
 	for (int i = 0; i < move->nkeys; i++)
 	{
-		if (move->sources[i] == claim->source->definition.trigger &&
+		if (move->sources[i] == claim->search.source->definition.trigger &&
 			move->keys[i] == claim->held.key)
 			return true;
 	}

@@ -3,7 +3,7 @@
  *		All that is set for a namespace: rules, reservations and options.
  *
  * What cannot be read is never taken for "not set".  It becomes the settings'
- * problem, which a check raises and a write warns of.
+ * problem, which a check raises, and so does a write of a new name.
  */
 #include "postgres.h"
 
@@ -63,13 +63,20 @@ load_settings(NcCacheEntry *entry, const void *key)
 						 tables[NC_RESERVATIONS], &settings->ns,
 						 &settings->blocklist);
 	nc_blocklist_load(&settings->blocklist, tables[NC_WORDS], &settings->ns);
-	nc_holds_load(&settings->holds, tables[NC_HOLDS], ns);
+	nc_ownership_load(&settings->ownership, tables[NC_NAMESPACES],
+					  tables[NC_SOURCES], ns);
+	nc_holds_load(&settings->holds, tables[NC_HOLDS], ns,
+				  &settings->ownership.salt);
 	problem = nc_options_load(&settings->options, tables[NC_OPTIONS], ns);
 	if (problem != NULL)
 		settings->problem = problem;
 
+	/* With no owner, "owners" is still a row, as older catalogs have it. */
+	if (nc_ownership_is_recorded(&settings->ownership))
+		return settings;
+	settings->ownership.owners = nc_find_roles(settings->options.owners);
 	if (settings->rules == NULL && !settings->reservations.any &&
-		!settings->blocklist.any && !nc_settings_have_races(settings))
+		!settings->blocklist.any && !nc_settings_compare_beyond_rows(settings))
 		nc_cache_keep_few(entry);
 	return settings;
 }

@@ -7,6 +7,7 @@
 
 #include "policy/hold_table.h"
 #include "policy/options.h"
+#include "policy/ownership.h"
 #include "policy/reserved.h"
 #include "policy/rules.h"
 
@@ -14,7 +15,8 @@ typedef struct NcSettings
 {
 	NameData ns;
 	const NcErrorText *problem; /* why some could not be read, or NULL */
-	NcRules *rules;				/* NULL if none are set */
+	NcOwnership ownership;
+	NcRules *rules; /* NULL if none are set */
 	NcReservations reservations;
 	NcBlocklist blocklist;
 	NcOptions options;
@@ -26,6 +28,14 @@ extern NcSettings *nc_settings_get(const NameData *ns);
 extern void nc_settings_forget(const NameData *ns);
 extern NcSettings *nc_settings_require(const NameData *ns);
 
+/* Are there rules, a pattern or lists? */
+static inline bool
+nc_settings_judge_names(const NcSettings *settings)
+{
+	return settings->rules != NULL || settings->options.pattern != NULL ||
+		   settings->reservations.any || settings->blocklist.any;
+}
+
 /* Might there be holds?  A cool-down can begin at any moment. */
 static inline bool
 nc_settings_use_holds(const NcSettings *settings)
@@ -33,12 +43,11 @@ nc_settings_use_holds(const NcSettings *settings)
 	return settings->holds.any || settings->options.cooldown != NULL;
 }
 
-/* Has a write more to settle than its own table's indexes do? */
+/* Can more than an equal name in a row stand in a name's way? */
 static inline bool
-nc_settings_have_races(const NcSettings *settings)
+nc_settings_compare_beyond_rows(const NcSettings *settings)
 {
-	return nc_settings_use_holds(settings) || settings->options.exclusive ||
-		   settings->options.lookalikes;
+	return nc_settings_use_holds(settings) || settings->options.lookalikes;
 }
 
 #endif

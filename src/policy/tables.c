@@ -11,12 +11,15 @@
 #include "access/relscan.h"
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/index.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_type.h"
+#include "commands/extension.h"
 #include "commands/trigger.h"
+#include "executor/executor.h"
 #include "executor/spi.h"
 #include "storage/bufmgr.h"
 #include "storage/smgr.h"
@@ -32,53 +35,67 @@
 #include "catalog/identity.h"
 #include "policy/tables.h"
 
-#define MAX_COLUMNS 7
-
 /* A column as the scripts create it.  Those that we search by are in "C". */
 typedef struct Column
 {
 	const char *name;
 	Oid type;
 	bool is_searched;
+	NcCatalog since; /* if it is later than its table */
 } Column;
 
 static const struct
 {
 	const char *name;
-	bool is_in_1_0;
-	Column columns[MAX_COLUMNS];
+	NcCatalog since;
+	Column columns[NC_MAX_COLUMNS];
 } tables[] = {
 	[NC_RULES] = {NC_RULES_TABLE,
-				  true,
+				  NC_CATALOG_1_0,
 				  {{"namespace", TEXTOID, true},
 				   {"min_length", INT4OID},
 				   {"max_length", INT4OID},
 				   {"alphabet", TEXTOID},
 				   {"separators", TEXTOID}}},
 	[NC_RESERVATIONS] = {NC_RESERVATIONS_TABLE,
-						 true,
+						 NC_CATALOG_1_0,
 						 {{"namespace", TEXTOID, true},
 						  {"name", TEXTOID, true},
 						  {"expires_at", TIMESTAMPTZOID}}},
 	[NC_WORDS] = {NC_WORDS_TABLE,
-				  false,
+				  NC_CATALOG_1_1,
 				  {{"namespace", TEXTOID, true},
 				   {"word", TEXTOID},
 				   {"kind", TEXTOID}}},
 	[NC_OPTIONS] = {NC_OPTIONS_TABLE,
-					false,
+					NC_CATALOG_1_1,
 					{{"namespace", TEXTOID, true},
 					 {"option", TEXTOID},
 					 {"value", TEXTOID}}},
 	[NC_HOLDS] = {NC_HOLDS_TABLE,
-				  false,
+				  NC_CATALOG_1_1,
 				  {{"namespace", TEXTOID},
 				   {"key", TEXTOID, true},
 				   {"kind", CHAROID},
 				   {"scope", INT8OID},
 				   {"holder", BYTEAOID},
 				   {"expires_at", TIMESTAMPTZOID},
-				   {"pattern", TEXTOID}}},
+				   {"pattern", TEXTOID},
+				   {"name", TEXTOID, .since = NC_CATALOG_1_2},
+				   {"scope_values", JSONBOID, .since = NC_CATALOG_1_2},
+				   {"row_trigger", TEXTOID, .since = NC_CATALOG_1_2},
+				   {"row_key", JSONBOID, .since = NC_CATALOG_1_2},
+				   {"layout", INT8OID, .since = NC_CATALOG_1_2}}},
+	[NC_NAMESPACES] = {NC_NAMESPACES_TABLE,
+					   NC_CATALOG_1_2,
+					   {{"namespace", TEXTOID, true},
+						{"owner", OIDOID},
+						{"owners", OIDARRAYOID},
+						{"is_provisional", BOOLOID},
+						{"salt", BYTEAOID}}},
+	[NC_SOURCES] = {NC_SOURCES_TABLE,
+					NC_CATALOG_1_2,
+					{{"namespace", TEXTOID, true}, {"relation", OIDOID}}},
 };
 
 const char *
@@ -93,15 +110,29 @@ nc_table_column_name(NcTable table, AttrNumber column)
 	return tables[table].columns[column - 1].name;
 }
 
+/* Counts the columns that a table has in a version of the catalog. */
+static int
+count_columns(NcTable table, NcCatalog catalog)
+{
+	const Column *columns = tables[table].columns;
+	int count = 0;
+
+	while (count < NC_MAX_COLUMNS && columns[count].name != NULL &&
+		   columns[count].since <= catalog)
+		count++;
+	return count;
+}
+
 /* Spells out a table's columns, with commas between. */
 char *
 nc_table_columns(NcTable table, bool with_types)
 {
 	const Column *columns = tables[table].columns;
+	int count = count_columns(table, nc_catalog());
 	StringInfoData list;
 
 	initStringInfo(&list);
-	for (int i = 0; i < MAX_COLUMNS && columns[i].name != NULL; i++)
+	for (int i = 0; i < count; i++)
 		appendStringInfo(
 			&list, "%s%s %s", i > 0 ? ", " : "", columns[i].name,
 			with_types ? format_type_be_qualified(columns[i].type) : "");
@@ -128,32 +159,17 @@ has_column(Oid table, AttrNumber attnum, const Column *expected)
 
 /* Returns a column that is not as the scripts made it, or NULL. */
 static const char *
-altered_column(NcTable table, Oid oid)
+altered_column(NcTable table, Oid oid, NcCatalog catalog)
 {
 	const Column *columns = tables[table].columns;
+	int count = count_columns(table, catalog);
 
-	for (int i = 0; i < MAX_COLUMNS && columns[i].name != NULL; i++)
+	for (int i = 0; i < count; i++)
 	{
 		if (!has_column(oid, (AttrNumber) (i + 1), &columns[i]))
 			return columns[i].name;
 	}
 	return NULL;
-}
-
-/* Is the catalog still that of release 1.0? */
-bool
-nc_catalog_is_1_0(void)
-{
-	HeapTuple extension = nc_own_extension_row();
-	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
-	bool isnull = true;
-	Datum version = HeapTupleIsValid(extension) ?
-						heap_getattr(extension, Anum_pg_extension_extversion,
-									 RelationGetDescr(catalog), &isnull) :
-						0;
-
-	table_close(catalog, AccessShareLock);
-	return !isnull && strcmp(TextDatumGetCString(version), "1.0") == 0;
 }
 
 static const NcErrorText *
@@ -164,6 +180,28 @@ mismatch(const char *cause)
 		"Undo the change to the table, or install the namecheck library that matches the extension's version.");
 }
 
+/* Checks that a relation is one of our tables, as a catalog's version has it.
+ */
+const NcErrorText *
+nc_table_verify(NcTable table, Oid oid, NcCatalog catalog)
+{
+	const char *name = tables[table].name;
+	const char *column;
+
+	if (get_rel_relkind(oid) != RELKIND_RELATION ||
+		getExtensionOfObject(RelationRelationId, oid) !=
+			get_extension_oid("namecheck", true))
+		return mismatch(
+			psprintf("the extension's table \"%s\" is missing", name));
+
+	column = altered_column(table, oid, catalog);
+	if (column != NULL)
+		return mismatch(psprintf(
+			"column \"%s\" of table \"%s\" is not as this version of namecheck expects",
+			column, name));
+	return NULL;
+}
+
 /*
  * Finds one of our tables.  *oid is invalid if the installed version has no
  * such table, or if something is wrong with it; then the result says what.
@@ -171,30 +209,19 @@ mismatch(const char *cause)
 const NcErrorText *
 nc_table_find(NcTable table, Oid *oid)
 {
-	HeapTuple extension = nc_own_extension_row();
-	const char *name = tables[table].name;
-	Oid found = nc_own_relation(name);
-	const char *column;
+	NcCatalog catalog = nc_catalog();
+	const NcErrorText *problem;
 
 	*oid = InvalidOid;
-	if (!HeapTupleIsValid(extension) ||
-		(!tables[table].is_in_1_0 && nc_catalog_is_1_0()))
+	if (catalog < tables[table].since ||
+		!OidIsValid(get_extension_oid("namecheck", true)))
 		return NULL;
 
-	if (get_rel_relkind(found) != RELKIND_RELATION ||
-		getExtensionOfObject(RelationRelationId, found) !=
-			((Form_pg_extension) GETSTRUCT(extension))->oid)
-		return mismatch(
-			psprintf("the extension's table \"%s\" is missing", name));
-
-	column = altered_column(table, found);
-	if (column != NULL)
-		return mismatch(psprintf(
-			"column \"%s\" of table \"%s\" is not as this version of namecheck expects",
-			column, name));
-
-	*oid = found;
-	return NULL;
+	*oid = nc_own_relation(tables[table].name);
+	problem = nc_table_verify(table, *oid, catalog);
+	if (problem != NULL)
+		*oid = InvalidOid;
+	return problem;
 }
 
 /* The same, but it raises an error in place of finding nothing. */
@@ -226,7 +253,8 @@ nc_which_table(Relation relation)
 	{
 		if (strcmp(RelationGetRelationName(relation), tables[table].name) ==
 				0 &&
-			altered_column(table, RelationGetRelid(relation)) == NULL)
+			altered_column(table, RelationGetRelid(relation), nc_catalog()) ==
+				NULL)
 			return table;
 	}
 	return NC_TABLES;
@@ -280,6 +308,19 @@ nc_table_scan_begin(Oid table, const char *index, Snapshot snapshot,
 	return scan;
 }
 
+/* Starts a scan of all namespaces' rows.  The table may be invalid. */
+NcTableScan
+nc_table_scan_all(Oid table, Snapshot snapshot)
+{
+	NcTableScan scan = {
+		OidIsValid(table) ? try_table_open(table, AccessShareLock) : NULL};
+
+	if (scan.table != NULL)
+		scan.scan = systable_beginscan(scan.table, InvalidOid, false, snapshot,
+									   0, NULL);
+	return scan;
+}
+
 /* Moves to the next row.  Returns false at the end. */
 bool
 nc_table_scan_next(NcTableScan *scan)
@@ -325,6 +366,17 @@ nc_table_scan_text(const NcTableScan *scan, AttrNumber column)
 	return isnull ? (NcName){"", 0} : nc_name_of_text(DatumGetTextPP(value));
 }
 
+/* Returns a copy of the current row's namespace, padded with zeros. */
+NameData *
+nc_table_scan_namespace(const NcTableScan *scan)
+{
+	NcName stored = nc_table_scan_text(scan, 1);
+	NameData *name = palloc0(sizeof(NameData));
+
+	memcpy(NameStr(*name), stored.bytes, Min(stored.length, NAMEDATALEN - 1));
+	return name;
+}
+
 void
 nc_table_scan_end(NcTableScan *scan)
 {
@@ -336,8 +388,9 @@ nc_table_scan_end(NcTableScan *scan)
 
 /*
  * Makes sure that a statement reads and writes no other table.  It names ours,
- * and a schema's owner can make a name mean something else while we wait for a
- * lock.  A plan that is not saved is never parsed again, so this is what runs.
+ * and under an older catalog the schema's owner can make a name mean something
+ * else while we wait for a lock.  A plan that is not saved is never parsed
+ * again, so this is what runs.
  */
 static void
 require_only_table(SPIPlanPtr plan, Oid table)
@@ -455,4 +508,41 @@ nc_table_write(NcTable table, const char *statement,
 	PG_END_TRY();
 	if (nc_cluster != NULL)
 		nc_cluster->copy_rows();
+}
+
+/*
+ * Inserts a restored row of the same columns, as a logical replication worker
+ * would.  That is several times as fast as a statement.
+ */
+void
+nc_table_insert(Oid oid, HeapTuple row, TupleDesc desc)
+{
+	Relation table = table_open(oid, RowExclusiveLock);
+	EState *estate = CreateExecutorState();
+	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	ResultRelInfo *target = makeNode(ResultRelInfo);
+	TupleTableSlot *slot =
+		ExecInitExtraTupleSlot(estate, RelationGetDescr(table), &TTSOpsVirtual);
+
+	for (int i = 0; i < slot->tts_tupleDescriptor->natts; i++)
+	{
+		slot->tts_isnull[i] = true;
+		if (i < desc->natts)
+			slot->tts_values[i] =
+				heap_getattr(row, i + 1, desc, &slot->tts_isnull[i]);
+	}
+
+	InitResultRelInfo(target, table, 0, NULL, 0);
+	estate->es_opened_result_relations = list_make1(target);
+	estate->es_output_cid = GetCurrentCommandId(true);
+	ExecOpenIndices(target, false);
+	AfterTriggerBeginQuery();
+	ExecSimpleRelationInsert(target, estate, ExecStoreVirtualTuple(slot));
+	AfterTriggerEndQuery(estate);
+
+	ExecCloseResultRelations(estate);
+	ExecResetTupleTable(estate->es_tupleTable, false);
+	MemoryContextSwitchTo(caller);
+	FreeExecutorState(estate);
+	table_close(table, NoLock);
 }

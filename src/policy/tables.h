@@ -8,12 +8,14 @@
 #include "access/genam.h"
 
 #include "catalog/problem.h"
+#include "catalog/version.h"
 #include "text/name.h"
 
 /* The name of the row trigger that makes one of them a source. */
 #define NC_FILTER_TRIGGER "filter"
 
 #define NC_MAX_PARAMETERS 8
+#define NC_MAX_COLUMNS 12
 
 /* The first column of each is the namespace. */
 typedef enum NcTable
@@ -23,8 +25,14 @@ typedef enum NcTable
 	NC_WORDS,
 	NC_OPTIONS,
 	NC_HOLDS,
+	NC_NAMESPACES,
+	NC_SOURCES,
 	NC_TABLES
 } NcTable;
+
+/* So many have a doorway, and mean the same on any server; the rest have OIDs.
+ */
+#define NC_POLICY_TABLES (NC_HOLDS + 1)
 
 /* A scan of one namespace's rows. */
 typedef struct NcTableScan
@@ -52,7 +60,8 @@ typedef struct NcBound
 } NcBound;
 
 extern const NcErrorText *nc_table_find(NcTable table, Oid *oid);
-extern bool nc_catalog_is_1_0(void);
+extern const NcErrorText *nc_table_verify(NcTable table, Oid oid,
+										  NcCatalog catalog);
 extern Oid nc_table_require(NcTable table);
 extern NcTable nc_which_table(Relation relation);
 extern const char *nc_table_name(NcTable table);
@@ -63,6 +72,8 @@ extern Oid nc_table_index(Relation table, const char *name);
 extern NcTableScan nc_table_scan_begin(Oid table, const char *index,
 									   Snapshot snapshot, const char *ns,
 									   ScanKey second_key);
+extern NcTableScan nc_table_scan_all(Oid table, Snapshot snapshot);
+extern NameData *nc_table_scan_namespace(const NcTableScan *scan);
 extern bool nc_table_scan_next(NcTableScan *scan);
 extern bool nc_table_scan_previous(NcTableScan *scan);
 extern bool nc_table_scan_row_is_visible(const NcTableScan *scan);
@@ -76,5 +87,6 @@ extern Datum nc_table_read(NcTable table, const char *query,
 						   const NcParameter *parameters, int count);
 extern void nc_table_write(NcTable table, const char *statement,
 						   const NcParameter *parameters, int count);
+extern void nc_table_insert(Oid oid, HeapTuple row, TupleDesc desc);
 
 #endif

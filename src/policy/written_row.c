@@ -11,15 +11,18 @@
 #include "access/xact.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "catalog/subtransaction.h"
 #include "key/compare.h"
 #include "key/new_row.h"
+#include "policy/changes.h"
 #include "policy/claims.h"
 #include "policy/holder.h"
 #include "policy/rival_rows.h"
 #include "policy/row_move.h"
+#include "policy/stored_values.h"
 #include "policy/written_row.h"
 
 /* The old or the new version of a row. */
@@ -30,51 +33,96 @@ typedef struct Version
 	TupleTableSlot *slot;  /* NULL if there is no such version */
 	NcValues inputs;	   /* of the source's hold_key */
 	NcClaims claims;	   /* none if the index leaves the row out */
-	NcHolder row;		   /* set only where cool-downs can matter */
+	NcRow row;			   /* set only where cool-downs can matter */
 	const NcRowMove *move; /* in place of claims, if in another partition */
 } Version;
 
-/* Can a write work out its name's key in another source, without failing? */
-static bool
-can_claim_in(const NcSource *own, const NcSource *other)
+/* The argument of convert_value(). */
+typedef struct Conversion
 {
-	return other->hold_key != NULL &&
-		   nc_keys_have_same_scope(own->hold_key, other->hold_key) &&
-		   (other->hold_key->form != NC_KEY_GENERAL ||
-			nc_sources_agree(own, other));
+	const char *text;
+	const NcKeyInput *to;
+	Datum value;
+} Conversion;
+
+static void
+convert_value(void *arg)
+{
+	Conversion *conversion = arg;
+	int32 typmod = conversion->to->typmod;
+	Oid function;
+	Oid parameter;
+
+	getTypeInputInfo(getBaseTypeAndTypmod(conversion->to->type, &typmod),
+					 &function, &parameter);
+	conversion->value = OidInputFunctionCall(
+		function, (char *) conversion->text, parameter, typmod);
+}
+
+/*
+ * Gives a search the written row's values for another source's scope.  Where
+ * the row has no column of that name, as a global name has no tenant, any value
+ * counts.  Returns false if a value cannot be in that source at all.
+ */
+static bool
+take_scope(NcRowSearch *search, TupleTableSlot *row)
+{
+	const NcKey *key = search->source->hold_key;
+
+	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
+	{
+		const char *column = NameStr(key->inputs[i].name);
+		AttrNumber attnum = nc_slot_column(row, column);
+		Conversion conversion = {.to = &key->inputs[i]};
+		bool isnull;
+
+		if (!AttributeNumberIsValid(attnum))
+		{
+			search->in_any_scope = true;
+			continue;
+		}
+		conversion.value = slot_getattr(row, attnum, &isnull);
+		if (!isnull &&
+			TupleDescAttr(row->tts_tupleDescriptor, attnum - 1)->atttypid !=
+				key->inputs[i].type)
+		{
+			conversion.text = nc_column_as_text(row, attnum);
+			if (nc_try(convert_value, &conversion) != NULL)
+				return false;
+		}
+		search->scope_row =
+			nc_row_with(search->scope_row, column, conversion.value, isnull);
+	}
+	return true;
 }
 
 /* Adds the claims in the other sources, and then those on skeletons. */
 static void
-claim_elsewhere(Version *version, List *scope_row)
+claim_elsewhere(Version *version)
 {
 	const NcSource *own = version->trigger->source;
-	bool exclusive = version->ns->settings->options.exclusive;
+	NcNamespace *ns = version->ns;
 	ListCell *cell;
 
-	foreach(cell, version->ns->sources)
+	foreach(cell, list_concat_copy(ns->sources, ns->skeletons))
 	{
 		NcSource *other = lfirst(cell);
-		bool is_rival = exclusive &&
-						other->definition.table != own->definition.table &&
-						nc_sources_agree(own, other);
-		NcRivalRows rivals = is_rival ? NC_ALL_ROWS : NC_NO_ROWS;
+		NcRowSearch search = {other, .rivals = ns->is_exclusive ? NC_ALL_ROWS :
+																  NC_NO_ROWS};
 
-		if (other->definition.trigger != own->definition.trigger &&
-			can_claim_in(own, other))
-			nc_claims_add(&version->claims, other, scope_row, rivals);
-	}
+		if (other->definition.trigger == own->definition.trigger ||
+			other->hold_key == NULL)
+			continue;
+		if (other->definition.of_skeletons &&
+			nc_sources_share_column(own, other))
+			search.rivals = NC_OTHER_ROWS;
+		else if (other->definition.of_skeletons && !ns->is_exclusive)
+			continue;
+		else if (other->definition.table == own->definition.table)
+			search.own_row = version->slot;
 
-	foreach(cell, version->ns->skeletons)
-	{
-		NcSource *other = lfirst(cell);
-
-		if (nc_sources_share_column(own, other))
-			nc_claims_add(&version->claims, other, scope_row, NC_OTHER_ROWS);
-		else if (exclusive &&
-				 other->definition.table != own->definition.table &&
-				 nc_keys_have_same_scope(own->hold_key, other->hold_key))
-			nc_claims_add(&version->claims, other, scope_row, NC_ALL_ROWS);
+		if (take_scope(&search, version->slot))
+			nc_claims_add(&version->claims, search);
 	}
 }
 
@@ -84,49 +132,55 @@ find_claims(void *arg)
 {
 	Version *version = arg;
 	NcSource *source = version->trigger->source;
-	const NcKey *key = source->hold_key;
-	const NcValues *inputs = &version->inputs;
-	NcClaim *own = palloc0(sizeof(NcClaim));
-
-	own->source = source;
-	own->held = nc_held_name_of_inputs(&version->ns->settings->holds, source,
-									   inputs, NC_ALL_INPUTS);
-	if (!own->held.has_key)
-		return;
-
-	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
-		own->scope_row =
-			nc_row_with(own->scope_row, NameStr(key->inputs[i].name),
-						inputs->values[i], inputs->nulls[i]);
-	version->claims.name =
-		nc_column_name(&source->column, inputs->values[NC_NAME_INPUT]);
-	version->claims.list = list_make1(own);
-	claim_elsewhere(version, own->scope_row);
-}
-
-/* A user's key function can fail for us, though it has worked for the index. */
-static void
-read_claims(Version *version)
-{
-	ErrorData *error = NULL;
+	NcClaim *own;
 
 	if (version->slot == NULL || version->inputs.nulls[NC_NAME_INPUT])
 		return;
 
-	if (version->trigger->source->hold_key->plain)
-		find_claims(version);
-	else
-		error = nc_try(find_claims, version);
-	if (error == NULL)
+	own = palloc0(sizeof(NcClaim));
+	own->search.source = source;
+	own->held = nc_held_name_of_inputs(&version->ns->settings->holds, source,
+									   &version->inputs, NC_ALL_INPUTS);
+	if (!own->held.has_key)
 		return;
 
-	version->claims.list = NIL;
-	ereport(
-		WARNING,
-		(errcode(error->sqlerrcode),
-		 errmsg(
-			 "could not compare a name in namespace \"%s\" with its holds and other tables: %s",
-			 NameStr(version->ns->name), error->message)));
+	take_scope(&own->search, version->slot);
+	version->claims.name =
+		nc_column_name(&source->column, version->inputs.values[NC_NAME_INPUT]);
+	version->claims.list = list_make1(own);
+	claim_elsewhere(version);
+}
+
+static bool
+all_keys_are_plain(const NcNamespace *ns)
+{
+	ListCell *cell;
+
+	foreach(cell, ns->sources)
+	{
+		const NcKey *key = ((NcSource *) lfirst(cell))->hold_key;
+
+		if (key != NULL && !key->plain)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * The same, but an error in a key's code is not raised.  That is for a name
+ * which the write is not asking for, and so cannot be refused.
+ */
+static bool
+try_to_find_claims(Version *version)
+{
+	if (all_keys_are_plain(version->ns))
+		find_claims(version);
+	else if (nc_try(find_claims, version) != NULL)
+	{
+		version->claims.list = NIL;
+		return false;
+	}
+	return true;
 }
 
 static void
@@ -136,10 +190,10 @@ start_version(Version *version, NcNamespace *ns, const NcRowTrigger *trigger,
 	version->ns = ns;
 	version->trigger = trigger;
 	version->slot = slot;
-	version->claims = (NcClaims){ns->settings};
-	version->row = (NcHolder){false};
+	version->claims = (NcClaims){ns};
+	version->row = (NcRow){{false}};
 	version->move = NULL;
-	if (slot != NULL)
+	if (slot != NULL && trigger->is_mapped)
 		nc_key_read_slot(trigger->source->hold_key, &trigger->map, slot,
 						 &version->inputs);
 }
@@ -186,7 +240,7 @@ claims_only_of(const Version *version, const Version *other)
 		{
 			const NcClaim *their = lfirst(theirs);
 
-			if (their->source == claim->source &&
+			if (their->search.source == claim->search.source &&
 				their->held.key == claim->held.key)
 				only.list = list_delete_ptr(only.list, lfirst(cell));
 		}
@@ -205,9 +259,10 @@ take_name(Version *new, Version *old, NcVerdict so_far, bool enforce)
 	NcClaimant *claimant = &claims->claimant;
 	NcVerdict verdict = {NC_AVAILABLE};
 	NcClaims wanted;
+	ListCell *cell;
 
-	if (claims->settings->holds.any)
-		claimant->holder = nc_session_holder(&claims->settings->holds);
+	if (nc_claims_holds(claims)->any)
+		claimant->holder = nc_session_holder(nc_claims_holds(claims));
 	claimant->is_granted = nc_claims_are_granted(claims);
 	claimant->rows = list_make1(&old->row);
 	if (so_far.reason != NC_AVAILABLE && !claimant->is_granted)
@@ -217,12 +272,19 @@ take_name(Version *new, Version *old, NcVerdict so_far, bool enforce)
 	wanted = claims_only_of(new, old);
 	if (enforce)
 		verdict = nc_claims_race(&wanted);
+	foreach(cell, enforce ? wanted.list : NIL)
+	{
+		if (verdict.reason == NC_AVAILABLE &&
+			nc_is_taken_in_other_index(&((NcClaim *) lfirst(cell))->search,
+									   claims->name))
+			verdict = (NcVerdict){NC_TAKEN, NC_BY_INDEX};
+	}
 	if (verdict.reason != NC_AVAILABLE)
 		return verdict;
 
 	if (claimant->is_granted)
 		nc_claims_drop(claims, &claimant->holder, NC_GRANT, NIL);
-	nc_claims_drop(claims, &old->row, NC_COOLDOWN, NIL);
+	nc_claims_drop(claims, &old->row.holder, NC_COOLDOWN, NIL);
 	return verdict;
 }
 
@@ -241,27 +303,75 @@ static bool
 is_still_taken(const Version *old)
 {
 	const NcClaim *own = linitial(old->claims.list);
-	NcRival rival = nc_rival_row(own->source, old->claims.name, own->scope_row,
-								 false, false);
+	NcRival rival = nc_rival_row(&own->search, old->claims.name);
 
 	return nc_rival_found(&rival) && !TransactionIdIsValid(rival.pending);
 }
 
+/* Makes a cool-down that begins now, for a row or for nobody. */
+static NcHold
+new_cooldown(const NcNamespace *ns, const NcRow *keeper)
+{
+	NcHold cooldown = {NC_COOLDOWN, .expires_at = nc_time_from_now(
+										ns->settings->options.cooldown)};
+
+	nc_hold_keep_for_row(&cooldown, keeper);
+	return cooldown;
+}
+
+/* Returns a version's values for all the scope columns of its claims. */
+static Jsonb *
+scope_of(const Version *version)
+{
+	List *names = NIL;
+	ListCell *claim;
+	ListCell *cell;
+
+	foreach(claim, version->claims.list)
+	{
+		foreach(cell, ((NcClaim *) lfirst(claim))->search.scope_row)
+			names =
+				lappend(names, (void *) ((NcKnownColumn *) lfirst(cell))->name);
+	}
+	return names != NIL ? nc_columns_as_json(version->slot, names) : NULL;
+}
+
 /* Keeps the old version's name for a row, or for nobody. */
 static void
-give_up_name(Version *old, Version *new, NcHolder keeper)
+give_up_name(Version *old, Version *new, const NcRow *keeper)
 {
-	NcSettings *settings = old->ns->settings;
 	NcClaims given_up = claims_only_of(old, new);
 
 	if (given_up.list == NIL || differs_only_in_case(old, new) ||
 		is_still_taken(old))
 		return;
 
-	given_up.claimant.holder = keeper;
-	nc_claims_store(&given_up, NC_COOLDOWN,
-					nc_time_from_now(settings->options.cooldown));
-	nc_holds_sweep(&settings->holds);
+	given_up.scope = scope_of(old);
+	nc_claims_store_as(&given_up, new_cooldown(old->ns, keeper));
+	nc_holds_sweep(&old->ns->settings->holds);
+}
+
+/*
+ * The same where the old name's keys cannot be computed, as while the index is
+ * gone.  They are derived later, for every scope.
+ */
+static void
+give_up_name_with_no_key(Version *old, const Version *new, const NcRow *keeper)
+{
+	NcHolds *holds = &old->ns->settings->holds;
+	NcHold cooldown = new_cooldown(old->ns, keeper);
+	NcName new_name;
+
+	if (!nc_row_trigger_name(old->trigger, old->slot, &cooldown.name) ||
+		(nc_row_trigger_name(new->trigger, new->slot, &new_name) &&
+		 nc_caseless_key(holds, new_name) ==
+			 nc_caseless_key(holds, cooldown.name)))
+		return;
+
+	cooldown.key = nc_caseless_key(holds, cooldown.name);
+	cooldown.layout = NC_NO_LAYOUT;
+	nc_hold_insert(holds, &cooldown);
+	nc_change_send(nc_name_of_string(holds->ns), NC_SETTINGS_CHANGED);
 }
 
 /* Works out which row each version is. */
@@ -269,13 +379,14 @@ static void
 identify(Version *old, Version *new, Relation table)
 {
 	const NcSource *source = old->trigger->source;
+	const NcHolds *holds = &old->ns->settings->holds;
 
 	if (new->slot != NULL)
-		new->row = nc_holder_of_row(source, table, new->slot);
+		new->row = nc_identify_row(holds, source, table, new->slot);
 	if (old->slot != NULL)
-		old->row = nc_holder_of_row(source, table, old->slot);
+		old->row = nc_identify_row(holds, source, table, old->slot);
 	else if (old->move != NULL)
-		old->row = old->move->row;
+		old->row.holder = old->move->row;
 }
 
 /* Ends the cool-downs that a move began before it knew the new name. */
@@ -283,18 +394,51 @@ static void
 cancel_cooldown(const Version *old)
 {
 	for (int i = 0; i < old->move->nkeys; i++)
-		nc_holds_drop(&old->ns->settings->holds, &old->row, NC_COOLDOWN,
+		nc_holds_drop(&old->ns->settings->holds, &old->row.holder, NC_COOLDOWN,
 					  &(NcHeldName){true, old->move->keys[i]}, NIL);
 }
 
 /* A row that is leaving for another partition keeps its name for itself. */
 static void
-start_cooldown(Version *old, Version *new, bool is_leaving)
+start_cooldown(Version *old, Version *new, bool has_keys, bool is_leaving)
 {
-	if (old->move == NULL)
-		give_up_name(old, new, is_leaving ? old->row : new->row);
+	const NcRow *keeper = is_leaving ? &old->row : &new->row;
+
+	if (!has_keys)
+		give_up_name_with_no_key(old, new, keeper);
+	else if (old->move == NULL)
+		give_up_name(old, new, keeper);
 	else if (differs_only_in_case(old, new))
 		cancel_cooldown(old);
+}
+
+/* Gives a row's cool-downs to its new version, if that has another identity. */
+static void
+hand_over(Version *old, const Version *new)
+{
+	if (!nc_same_holder(&old->row.holder, &new->row.holder))
+		nc_holds_hand_over(&old->ns->settings->holds, &old->row.holder,
+						   &new->row);
+}
+
+/* Does the same for an UPDATE that has left the name and the scope alone. */
+void
+nc_follow_primary_key(NcNamespace *ns, const NcRowTrigger *trigger,
+					  const TriggerData *event)
+{
+	Version old;
+	Version new;
+
+	if (!nc_primary_key_changed(event->tg_relation, event->tg_trigslot,
+								event->tg_newslot))
+		return;
+
+	nc_cache_pin();
+	start_version(&old, ns, trigger, event->tg_trigslot);
+	start_version(&new, ns, trigger, event->tg_newslot);
+	identify(&old, &new, event->tg_relation);
+	hand_over(&old, &new);
+	nc_cache_unpin();
 }
 
 /*
@@ -302,7 +446,8 @@ start_cooldown(Version *old, Version *new, bool is_leaving)
  * and keeps the holds in step with it.  "so_far" is a refusal that a grant can
  * lift, or none.  Without "enforce" there is no race.
  *
- * The cache must be pinned, and the trigger mapped.
+ * The cache must be pinned.  If the trigger is not mapped, the caller has made
+ * sure that the row takes no new name, or may take any.
  */
 NcVerdict
 nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
@@ -312,6 +457,7 @@ nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
 	bool cools_down = ns->settings->options.cooldown != NULL;
 	bool is_leaving = nc_row_is_leaving(event);
 	NcVerdict verdict = so_far;
+	bool has_keys = trigger->is_mapped;
 	NcRowMove move;
 	Version old;
 	Version new;
@@ -322,13 +468,20 @@ nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
 	start_version(&old, ns, trigger, inserting ? NULL : event->tg_trigslot);
 	start_version(&new, ns, trigger,
 				  inserting ? event->tg_trigslot : event->tg_newslot);
-	if (has_same_inputs(&old, &new, event->tg_relation))
+	if (has_keys && has_same_inputs(&old, &new, event->tg_relation))
+	{
+		nc_follow_primary_key(ns, trigger, event);
 		return verdict;
+	}
 
 	if (inserting && nc_row_move_end(trigger->source_trigger, event, &move))
 		old.move = &move;
-	read_claims(&old);
-	read_claims(&new);
+	nc_holds_follow_keys(ns);
+	if (has_keys && enforce)
+		find_claims(&new);
+	else if (has_keys)
+		has_keys = try_to_find_claims(&new);
+	has_keys = has_keys && try_to_find_claims(&old);
 
 	/* Cool-downs that have begun go on, even if the option is off by now. */
 	if (cools_down || (ns->settings->holds.any && (!inserting || old.move)))
@@ -339,10 +492,11 @@ nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
 		return verdict;
 
 	if (cools_down)
-		start_cooldown(&old, &new, is_leaving);
+		start_cooldown(&old, &new, has_keys, is_leaving);
 	if (is_leaving)
-		nc_row_move_begin(trigger->source_trigger, event, &old.claims, old.row);
-	else if (!nc_same_holder(&old.row, &new.row))
-		nc_holds_hand_over(&ns->settings->holds, &old.row, &new.row);
+		nc_row_move_begin(trigger->source_trigger, event, &old.claims,
+						  old.row.holder);
+	else
+		hand_over(&old, &new);
 	return verdict;
 }

@@ -86,8 +86,7 @@ username_explain(PG_FUNCTION_ARGS)
 	add_text(&json, "message", nc_verdict_message(&verdict));
 	add_text(&json, "decided_by", nc_layer_name(verdict.layer));
 	add_particulars(&json, &verdict, question.name);
-	if (entry != NULL &&
-		nc_owns_all_tables(nc_namespace_for_check(question.ns)))
+	if (entry != NULL && nc_owns_namespace(nc_namespace_for_check(question.ns)))
 		add_text(&json, "entry", entry);
 	appendStringInfoChar(&json, '}');
 	return DirectFunctionCall1(jsonb_in, CStringGetDatum(json.data));

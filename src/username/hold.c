@@ -64,11 +64,11 @@ look_for_other_request(void *arg)
 	ListCell *cell;
 
 	foreach(cell,
-			nc_holds_of(&claims->settings->holds, &claims->claimant.holder))
+			nc_holds_of(nc_claims_holds(claims), &claims->claimant.holder))
 	{
 		const NcHold *hold = lfirst(cell);
 
-		if (hold->kind == NC_HOLD && hold->scope == first->held.scope &&
+		if (hold->kind == NC_HOLD && nc_hold_is_in_scope(hold, &first->held) &&
 			TransactionIdIsValid(hold->pending) &&
 			hold->expires_at > GetCurrentTimestamp())
 			return (NcRival){{NC_HELD}, hold->pending};
@@ -86,7 +86,7 @@ note_earlier_rows(NcClaims *claims, List *earlier)
 	{
 		NcClaim *claim = lfirst(cell);
 
-		claim->was_held = nc_hold_on_key(earlier, claim->held.key) != NULL;
+		claim->search.was_held = nc_find_hold(earlier, &claim->held) != NULL;
 	}
 	claims->claimant.is_granted = nc_claims_are_granted(claims);
 }
@@ -100,7 +100,7 @@ note_earlier_rows(NcClaims *claims, List *earlier)
 static NcVerdict
 hold(NcClaims *claims, TimestampTz until, bool in_turn)
 {
-	NcHolds *holds = &claims->settings->holds;
+	NcHolds *holds = nc_claims_holds(claims);
 	List *rows = nc_claims_store(claims, NC_HOLD, until);
 	List *earlier = nc_other_holds_of(holds, &claims->claimant.holder, rows);
 	NcVerdict verdict;
@@ -216,7 +216,7 @@ release(NcNamespace *ns, NcName name, Jsonb *scope, NcName secret)
 	if (claims.list == NIL)
 		return false;
 	first = linitial(claims.list);
-	return nc_hold_on_key(nc_holds_of(holds, &holder), first->held.key) &&
+	return nc_find_hold(nc_holds_of(holds, &holder), &first->held) &&
 		   nc_claims_drop(&claims, &holder, NC_HOLD, NIL) > 0;
 }
 

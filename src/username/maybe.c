@@ -146,7 +146,7 @@ username_maybe_taken(PG_FUNCTION_ARGS)
 	}
 
 	PG_RETURN_BOOL(maybe_in_any(ns->sources, name, scope) ||
-				   (unlikely(nc_settings_have_races(ns->settings)) &&
+				   (unlikely(nc_settings_compare_beyond_rows(ns->settings)) &&
 					maybe_held_or_similar(ns, name, scope)));
 }
 
@@ -169,7 +169,8 @@ nc_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
 	}
 	for (int i = 0; nc_has_lists(ns->settings) && i < count; i++)
 		maybes[i] = maybes[i] || nc_is_listed(ns, names[i]);
-	for (int i = 0; nc_settings_have_races(ns->settings) && i < count; i++)
+	for (int i = 0; nc_settings_compare_beyond_rows(ns->settings) && i < count;
+		 i++)
 		maybes[i] = maybes[i] || maybe_held_or_similar(ns, names[i], scope);
 }
 

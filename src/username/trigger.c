@@ -7,6 +7,9 @@
  * what a bulk load pays, in time and in queued events.  Only the enforcing can
  * refuse a write, and it behaves like an ordinary trigger: replica-role
  * sessions, such as logical replication's, are left alone.
+ *
+ * A filter fails open, but a policy fails closed: if we lack the means to apply
+ * one, a new name is refused.
  */
 #include "postgres.h"
 
@@ -26,78 +29,9 @@
 #include "watch/add_row.h"
 #include "watch/schedule.h"
 
-#define NOT_ENFORCED                                                           \
-	"The write is not held to the namespace's rules, lists or holds."
-
 PG_FUNCTION_INFO_V1(namecheck_trigger);
 
 bool nc_enforce = true;
-
-/* Is this the first warning about a source in this transaction? */
-static bool
-is_first_warning(const NcSource *source)
-{
-	static TimestampTz transaction;
-	static List *warned;
-	MemoryContext caller;
-
-	if (transaction != GetCurrentTransactionStartTimestamp())
-	{
-		transaction = GetCurrentTransactionStartTimestamp();
-		list_free(warned);
-		warned = NIL;
-	}
-	if (list_member_oid(warned, source->definition.trigger))
-		return false;
-
-	caller = MemoryContextSwitchTo(TopMemoryContext);
-	warned = lappend_oid(warned, source->definition.trigger);
-	MemoryContextSwitchTo(caller);
-	return true;
-}
-
-static void
-warn_of(const NcSource *source, NcProblem problem, const char *detail)
-{
-	if (is_first_warning(source))
-		nc_warn(nc_explain_problem(&source->definition, problem), detail);
-}
-
-static bool
-has_anything_to_enforce(const NcSettings *settings)
-{
-	return settings->rules != NULL || nc_has_lists(settings) ||
-		   settings->options.pattern != NULL;
-}
-
-/*
- * Can the settings be applied to this trigger's rows?  Whatever keeps them from
- * that in whole or in part gets a warning, since the write must go on.
- */
-static bool
-can_enforce(const NcRowTrigger *trigger, const NcSettings *settings)
-{
-	const NcSource *source = trigger->source;
-	bool can = !source->definition.unknown_version &&
-			   AttributeNumberIsValid(trigger->column);
-
-	if (settings->problem != NULL && is_first_warning(source))
-		nc_warn(*settings->problem,
-				"The write is held only to the settings that could be read.");
-
-	if (source->definition.unknown_argument != NULL)
-		warn_of(source, source->problem, can ? NULL : NOT_ENFORCED);
-	else if (!can && source->problem.kind != NC_NO_PROBLEM &&
-			 has_anything_to_enforce(settings))
-		warn_of(source, source->problem, NOT_ENFORCED);
-	else if (settings->options.owners != NIL &&
-			 !nc_options_admit_owner(
-				 &settings->options,
-				 nc_relation_owner(source->definition.table)))
-		warn_of(source, (NcProblem){NC_OWNER_NOT_LISTED},
-				"Checks do not ask this table.");
-	return can;
-}
 
 /*
  * Is this row part of a full restore?  pg_restore -j can create a partitioned
@@ -118,18 +52,6 @@ is_being_restored(const NcSource *source)
 		   object_ownercheck(RelationRelationId, table, GetOuterUserId());
 }
 
-/* Fetches a row's name.  Returns false if it is null. */
-static bool
-read_name(const NcRowTrigger *trigger, TupleTableSlot *row, NcName *name)
-{
-	bool isnull;
-	Datum value = slot_getattr(row, trigger->column, &isnull);
-
-	if (!isnull)
-		*name = nc_column_name(&trigger->source->column, value);
-	return !isnull;
-}
-
 static const char *
 what_is_wrong(NcReason reason)
 {
@@ -142,7 +64,7 @@ what_is_wrong(NcReason reason)
 		case NC_HELD:
 			return "is held for someone else in";
 		case NC_TAKEN:
-			return "is taken in another table of";
+			return "is taken in another table or column of";
 		case NC_TOO_SIMILAR:
 			return "looks too much like another in";
 		default:
@@ -172,124 +94,148 @@ refuse(const NcSource *source, Relation table, NcVerdict verdict)
 		 err_generic_string(PG_DIAG_COLUMN_NAME, column)));
 }
 
-/* Applies the rules and the lists to an inserted or updated row. */
-static NcVerdict
-judge_row(const NcRowTrigger *trigger, const TriggerData *event,
-		  NcSettings *settings)
-{
-	bool updating = TRIGGER_FIRED_BY_UPDATE(event->tg_event);
-	NcName old_name;
-	NcName name;
-
-	if (!can_enforce(trigger, settings) || !has_anything_to_enforce(settings) ||
-		!read_name(trigger, updating ? event->tg_newslot : event->tg_trigslot,
-				   &name))
-		return (NcVerdict){NC_AVAILABLE};
-
-	return nc_judge_stored_name(
-		settings, trigger->source, name,
-		updating && read_name(trigger, event->tg_trigslot, &old_name) ?
-			&old_name :
-			NULL);
-}
-
+/*
+ * True if a source's column has been dropped, or no longer holds strings.  A
+ * preloaded library follows every rename; otherwise we cannot tell one from a
+ * drop.
+ */
 static bool
-has_skeletons(const NcNamespace *ns, const NcSource *source)
+has_no_names(const NcSource *source)
 {
-	ListCell *cell;
-
-	foreach(cell, ns->skeletons)
-	{
-		if (nc_sources_share_column(source, lfirst(cell)))
-			return true;
-	}
-	return false;
+	return source->problem.kind == NC_NOT_A_STRING ||
+		   (source->problem.kind == NC_NO_COLUMN && nc_shmem != NULL);
 }
 
-/* Warns if a migration has left "exclusive" or "lookalikes" without effect. */
-static void
-warn_of_lapsed_options(const NcNamespace *ns, const NcSource *source)
+static const NcErrorText *
+explain(const NcSource *source)
+{
+	NcErrorText text = nc_explain_problem(&source->definition, source->problem);
+
+	return nc_error_text(text.sqlstate, text.cause, text.cure);
+}
+
+/* Says why a new name cannot be compared with holds and rows, or NULL. */
+static const NcErrorText *
+why_no_race(const NcNamespace *ns, const NcRowTrigger *trigger)
 {
 	const NcOptions *options = &ns->settings->options;
 	ListCell *cell;
 
-	if (options->lookalikes && !has_skeletons(ns, source))
-		warn_of(source, (NcProblem){NC_NO_SKELETON_INDEX},
-				"The write is not compared with the names that it resembles.");
+	if (!trigger->is_mapped &&
+		(ns->is_exclusive || options->lookalikes || options->cooldown != NULL ||
+		 nc_holds_are_in_force(&ns->settings->holds)))
+		return explain(trigger->source);
 
-	foreach(cell, options->exclusive ? ns->sources : NIL)
+	foreach(cell, ns->is_exclusive ? ns->sources : NIL)
 	{
 		const NcSource *other = lfirst(cell);
 
-		if (other->definition.table != source->definition.table &&
-			!nc_sources_agree(source, other))
-			warn_of(source,
-					(NcProblem){NC_KEYS_DISAGREE, other->definition.table},
-					"The write is not compared with that table's names.");
+		if (other->hold_key == NULL && !has_no_names(other))
+			return explain(other);
 	}
+	return ns->problem;
 }
 
-/* Goes on to holds, other tables and look-alikes; see nc_settle_write(). */
-static NcVerdict
-settle(const NcRowTrigger *trigger, const TriggerData *event, NcVerdict so_far,
-	   bool enforcing)
+/* Says why the namespace's policy cannot be applied to a row, or NULL. */
+static const NcErrorText *
+why_not_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger)
 {
-	NcSource *source = trigger->source;
+	const NcSource *source = trigger->source;
+	bool has_races = nc_namespace_has_races(ns);
+
+	if (ns->settings->problem != NULL)
+		return ns->settings->problem;
+	if (!has_races && !nc_settings_judge_names(ns->settings))
+		return NULL;
+	if (source->definition.unknown_argument != NULL ||
+		!AttributeNumberIsValid(trigger->column))
+		return explain(source);
+	return has_races ? why_no_race(ns, trigger) : NULL;
+}
+
+NC_NORETURN static void
+refuse_unenforceable(const NcSource *source, const NcErrorText *problem)
+{
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		 errmsg("cannot apply the policy of namespace \"%s\" to a new name: %s",
+				NameStr(source->definition.ns), problem->cause),
+		 errdetail(
+			 "New names are refused until this is mended, unless namecheck.enforce is off."),
+		 errhint("%s", problem->cure)));
+}
+
+/* Applies the rules and the lists to an inserted or updated row. */
+static NcVerdict
+judge_row(const NcRowTrigger *trigger, const TriggerData *event,
+		  const NcNamespace *ns, const NcErrorText *problem)
+{
+	bool updating = TRIGGER_FIRED_BY_UPDATE(event->tg_event);
+	NcName old_name;
+	NcName name;
+	bool had_name;
+	bool has_name;
+
+	if (problem == NULL && !nc_settings_judge_names(ns->settings))
+		return (NcVerdict){NC_AVAILABLE};
+
+	had_name =
+		updating && nc_row_trigger_name(trigger, event->tg_trigslot, &old_name);
+	has_name = nc_row_trigger_name(
+		trigger, updating ? event->tg_newslot : event->tg_trigslot, &name);
+	if (has_name ? had_name && nc_name_equal(name, old_name) :
+				   AttributeNumberIsValid(trigger->column))
+		return (NcVerdict){NC_AVAILABLE};
+
+	if (problem != NULL)
+		refuse_unenforceable(trigger->source, problem);
+	return nc_judge_stored_name(ns->settings, trigger->source, name,
+								had_name ? &old_name : NULL);
+}
+
+/* Returns the namespace that admits a source's table, or NULL. */
+static NcNamespace *
+namespace_of(const NcSource *source)
+{
 	NcNamespace *ns = nc_namespace_get(&source->definition.ns);
 
-	if (!trigger->is_mapped && source->problem.kind != NC_NO_PROBLEM &&
-		!is_being_restored(source))
-		warn_of(source, source->problem,
-				"The write is not compared with holds or other tables.");
-	if (!trigger->is_mapped ||
-		!nc_options_admit_owner(&ns->settings->options,
-								nc_relation_owner(source->definition.table)))
-		return so_far;
-
-	if (source->definition.shard != 0)
-		ns = nc_cluster->beside_shard(ns, source);
-	if (enforcing && check_function_bodies)
-		warn_of_lapsed_options(ns, source);
-	return nc_settle_write(ns, trigger, event, so_far, enforcing);
-}
-
-/* Warns if this node cannot hold a shard's rows to all of the policy. */
-static void
-warn_of_cluster(const NcSource *shard)
-{
-	const NcErrorText *problem = nc_cluster->problem_of_shard(
-		nc_namespace_get(&shard->definition.ns), shard);
-
-	if (problem != NULL && is_first_warning(shard))
-		nc_warn(*problem, "The write may not be held to all of the policy.");
+	if (unlikely(ns->left_out != NIL || source->definition.shard != 0) &&
+		!nc_ownership_admits(&ns->settings->ownership, &source->definition))
+		return NULL;
+	return ns;
 }
 
 /* Refuses a row if its name may not be had, and keeps the holds in step. */
 static void
-enforce(const NcRowTrigger *trigger, const TriggerData *event)
+enforce(const NcRowTrigger *trigger, const TriggerData *event, NcNamespace *ns)
 {
 	NcSource *source = trigger->source;
-	NcSettings *settings = nc_settings_get(&source->definition.ns);
+	const NcErrorText *problem = NULL;
 	NcVerdict verdict = {NC_AVAILABLE};
-	bool enforcing = nc_enforce;
+	bool enforcing = nc_enforce && !is_being_restored(source);
 
 	if (unlikely(source->definition.shard != 0))
 	{
 		if (nc_cluster->is_being_filled(event->tg_relation))
 			return;
-		warn_of_cluster(source);
+		problem = nc_cluster->problem_of_shard(ns, source);
 		enforcing &= nc_cluster->sender_enforces();
 	}
 	if (enforcing && !TRIGGER_FIRED_BY_DELETE(event->tg_event))
-		verdict = judge_row(trigger, event, settings);
-	if (unlikely(nc_settings_have_races(settings)) &&
+		verdict = judge_row(trigger, event, ns,
+							problem != NULL ? problem :
+											  why_not_enforceable(ns, trigger));
+	if (unlikely(nc_namespace_has_races(ns)) &&
 		(verdict.reason == NC_AVAILABLE || verdict.layer == NC_BY_RESERVED))
 	{
 		nc_cache_pin();
-		verdict = settle(trigger, event, verdict, enforcing);
+		if (source->definition.shard != 0)
+			ns = nc_cluster->beside_shard(ns, source);
+		verdict = nc_settle_write(ns, trigger, event, verdict, enforcing);
 		nc_cache_unpin();
 	}
-	if (verdict.reason != NC_AVAILABLE && !is_being_restored(source))
+	if (verdict.reason != NC_AVAILABLE)
 		refuse(source, event->tg_relation, verdict);
 }
 
@@ -322,6 +268,8 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 {
 	TriggerData *event = nc_trigger_event(fcinfo);
 	NcRowTrigger *trigger;
+	bool key_may_differ;
+	NcNamespace *ns;
 
 	if (!TRIGGER_FIRED_FOR_ROW(event->tg_event))
 	{
@@ -339,15 +287,21 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 	if (trigger->source == NULL)
 		return PointerGetDatum(NULL);
 
-	if (!nc_add_row(trigger, event) ||
-		SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA ||
+	key_may_differ = nc_add_row(trigger, event);
+	if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA ||
 		trigger->source->definition.of_skeletons ||
 		nc_definition_is_our_own(&trigger->source->definition))
 		return PointerGetDatum(NULL);
 
 	/* Either we hear of a namespace's first hold now, or it saw our row. */
-	trigger = nc_row_trigger_get(event);
-	if (trigger->source != NULL)
-		enforce(trigger, event);
+	if (key_may_differ)
+		trigger = nc_row_trigger_get(event);
+	ns = trigger->source != NULL && !has_no_names(trigger->source) ?
+			 namespace_of(trigger->source) :
+			 NULL;
+	if (ns != NULL && key_may_differ)
+		enforce(trigger, event, ns);
+	else if (ns != NULL && unlikely(ns->settings->holds.any))
+		nc_follow_primary_key(ns, trigger, event);
 	return PointerGetDatum(NULL);
 }

@@ -257,15 +257,6 @@ nc_source_trusts(NcSource *source, const NcGeneration *generation)
 		   generation->stamp == nc_source_tree(source)->stamp;
 }
 
-/* Do two names conflict in one source just when they do in the other? */
-bool
-nc_sources_agree(const NcSource *a, const NcSource *b)
-{
-	return a->hold_key != NULL && b->hold_key != NULL &&
-		   nc_keys_agree(a->hold_key, a->definition.fold, b->hold_key,
-						 b->definition.fold);
-}
-
 bool
 nc_sources_share_column(const NcSource *a, const NcSource *b)
 {

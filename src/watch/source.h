@@ -65,7 +65,6 @@ extern void nc_source_forget_tree(NcSource *source);
 extern const NcTableTree *nc_source_tree(NcSource *source);
 extern NcProblem nc_source_problem(NcSource *source);
 extern bool nc_source_trusts(NcSource *source, const NcGeneration *generation);
-extern bool nc_sources_agree(const NcSource *a, const NcSource *b);
 extern bool nc_sources_share_column(const NcSource *a, const NcSource *b);
 extern bool nc_source_has_blocks(NcSource *source);
 extern bool nc_source_is_being_written(NcSource *source);

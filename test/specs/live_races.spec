@@ -51,7 +51,7 @@ teardown
 	DROP TABLE users, orgs;
 	DROP SEQUENCE round;
 	DROP PROCEDURE claim;
-	DELETE FROM namecheck_hold WHERE namespace = 'races';
+	DELETE FROM namecheck_data.namecheck_hold WHERE namespace = 'races';
 	DO $$ BEGIN
 		PERFORM namecheck_set_option('exclusive', NULL, 'races');
 		PERFORM namecheck_set_option('lookalikes', NULL, 'races');

@@ -33,8 +33,8 @@ $stranger->query(
 is($dba->query($answers), $right, 'a temporary table does not join a namespace');
 $stranger->quit;
 
-$dba->query('BEGIN; ALTER TABLE namecheck_rule OWNER TO landlord;
-			 ALTER TABLE namecheck_reservation OWNER TO landlord');
+$dba->query('BEGIN; ALTER TABLE namecheck_data.namecheck_rule OWNER TO landlord;
+			 ALTER TABLE namecheck_data.namecheck_reservation OWNER TO landlord');
 is($dba->query("$answers; ROLLBACK"), $right, 'rules and reservations outlast a change of owner');
 
 # The schema's owner swaps in a table of its own while we wait for the lock.

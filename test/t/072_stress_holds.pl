@@ -298,7 +298,7 @@ sub maintain
 		q{SELECT namecheck_rebuild('namecheck_hold')},
 		q{SELECT namecheck_rebuild('default')},
 		\&toggle_word,
-		'VACUUM (TRUNCATE off) users, orgs, namecheck_hold, spans')
+		'VACUUM (TRUNCATE off) users, orgs, namecheck_data.namecheck_hold, spans')
 	{
 		# The pauses leave the clients the processor; nothing depends on them.
 		$dba->query((ref $step ? $step->() : $step) . '; SELECT pg_sleep(0.03)');

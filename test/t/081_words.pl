@@ -54,7 +54,7 @@ is($asker->query('SELECT count(*) FROM (TABLE reserved LIMIT 5000) r WHERE usern
 
 # The worker has to enlarge the reservations' filter first.
 ok( $node->poll_query_until('postgres', <<~'SQL'), 'other names seldom reach their table');
-	SELECT pg_stat_get_xact_numscans('namecheck_reservation_pkey'::regclass) < 50 AND free > 9800
+	SELECT pg_stat_get_xact_numscans('namecheck_data.namecheck_reservation_pkey'::regclass) < 50 AND free > 9800
 	FROM (SELECT count(*) AS free FROM unreserved WHERE NOT username_maybe_taken(name)) f
 	SQL
 is($asker->query('SELECT count(*) FROM reserved WHERE username_maybe_taken(name)'),

@@ -83,7 +83,7 @@ $writer->query(<<~'SQL');
 	       namecheck_reserve('{root, staff*}'),
 	       namecheck_reserve('{cooling}', expires_at => now() + interval '1 day');
 	SQL
-my $settings = 'SELECT namecheck_rules(); SELECT * FROM namecheck_reservation ORDER BY name';
+my $settings = 'SELECT namecheck_rules(); SELECT * FROM namecheck_data.namecheck_reservation ORDER BY name';
 my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
 
 $node->safe_psql('postgres', 'CREATE DATABASE restored');

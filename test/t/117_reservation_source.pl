@@ -34,7 +34,7 @@ is($alice->query($check), '{t,t,t,f}', 'checks go by it');
 
 for my $case (
 	[ 'VACUUM FULL namecheck_reservation', 'stale' ],
-	[ 'ALTER TABLE namecheck_reservation DISABLE TRIGGER ALL', 'unavailable' ])
+	[ 'ALTER TABLE namecheck_data.namecheck_reservation DISABLE TRIGGER ALL', 'unavailable' ])
 {
 	my ($change, $state) = @$case;
 

@@ -49,9 +49,9 @@ my @additions = (
 	[ 'a first wildcard', '', q{SELECT namecheck_reserve('{an*}', '%n')}, 'available', 'reserved' ],
 	[
 		'a wildcard that is renewed', q{SELECT namecheck_reserve('{an*}', '%n', now() + interval '1 microsecond')},
-		q{UPDATE namecheck_reservation SET expires_at = NULL WHERE namespace = '%n'}, 'available', 'reserved'
+		q{UPDATE namecheck_data.namecheck_reservation SET expires_at = NULL WHERE namespace = '%n'}, 'available', 'reserved'
 	],
-	[ 'an inserted reservation', '', q{INSERT INTO namecheck_reservation VALUES ('%n', 'ann')}, 'available', 'reserved' ],
+	[ 'an inserted reservation', '', q{INSERT INTO namecheck_data.namecheck_reservation VALUES ('%n', 'ann')}, 'available', 'reserved' ],
 	[ 'first rules', '', q{SELECT namecheck_set_rules('%n', min_length => 4)}, 'available', 'too_short' ]);
 
 my @others = (
@@ -59,11 +59,11 @@ my @others = (
 	[ 'a dropped source', $WATCH, 'DROP TABLE %n.teams', 'taken', 'available' ],
 	[
 		'a wildcard moved in', q{SELECT namecheck_reserve('{an*}', '%n_other')},
-		q{UPDATE namecheck_reservation SET namespace = '%n' WHERE namespace = '%n_other'}, 'available', 'reserved'
+		q{UPDATE namecheck_data.namecheck_reservation SET namespace = '%n' WHERE namespace = '%n_other'}, 'available', 'reserved'
 	],
 	[
 		'a wildcard moved out', q{SELECT namecheck_reserve('{an*}', '%n')},
-		q{UPDATE namecheck_reservation SET namespace = '%n_other' WHERE namespace = '%n'}, 'reserved', 'available'
+		q{UPDATE namecheck_data.namecheck_reservation SET namespace = '%n_other' WHERE namespace = '%n'}, 'reserved', 'available'
 	],
 	[
 		'dropped rules', q{SELECT namecheck_set_rules('%n', min_length => 4)},

@@ -83,8 +83,8 @@ sub is_cured
 	# As logical replication would write them.
 	$admin->query(
 		"SET session_replication_role = replica;
-		 INSERT INTO namecheck_reservation VALUES ('default', 'kept$n'), ('default', 'wild$n*');
-		 UPDATE namecheck_rule SET min_length = 1;
+		 INSERT INTO namecheck_data.namecheck_reservation VALUES ('default', 'kept$n'), ('default', 'wild$n*');
+		 UPDATE namecheck_data.namecheck_rule SET min_length = 1;
 		 RESET session_replication_role");
 	is($application->query($verdicts), 'reserved reserved available', "$label: and it hears of changes");
 	is($application->query("SELECT usernames_maybe_taken('{kept$n, ann, nobody}')"), '{t,t,f}', "$label: as does its filter");

@@ -12,7 +12,7 @@ use Namecheck::Holds qw(kept_names are_kept);
 my $node = start_quiet_node('dump');
 my $folder = PostgreSQL::Test::Utils::tempdir;
 my $contents = q{SELECT count(*), sum(hashtext(line)) FROM (
-	SELECT u::text FROM users u UNION ALL SELECT o::text FROM orgs o UNION ALL SELECT h::text FROM namecheck_hold h
+	SELECT u::text FROM users u UNION ALL SELECT o::text FROM orgs o UNION ALL SELECT h::text FROM namecheck_data.namecheck_hold h
 ) AS lines (line)};
 
 $node->safe_psql('postgres', 'CREATE ROLE alice LOGIN; CREATE DATABASE origin OWNER alice');

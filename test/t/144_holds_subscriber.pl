@@ -11,7 +11,7 @@ use Namecheck::Holds qw(reasons);
 my $publisher = start_quiet_node('publisher', '', allows_streaming => 'logical');
 my $subscriber = start_quiet_node('subscriber', 'wal_retrieve_retry_interval = 50ms');
 my ($writer, $reader) = map { session($_) } $publisher, $subscriber;
-my $holds = 'SELECT count(*), sum(hashtext(h::text)) FROM namecheck_hold h';
+my $holds = 'SELECT count(*), sum(hashtext(h::text)) FROM namecheck_data.namecheck_hold h';
 
 $_->query(q{CREATE TABLE users (id int PRIMARY KEY, name text UNIQUE); SELECT namecheck_watch('users', 'name')})
   for $writer, $reader;

@@ -30,12 +30,12 @@ are_kept($dba, 'among many');
 
 # Sweeping is by chance: one hold in eight clears a page.
 $dba->query(
-	q{DELETE FROM namecheck_hold WHERE xmin = (SELECT xmin FROM namecheck_hold GROUP BY 1 HAVING count(*) > 1000);
-	  VACUUM FULL namecheck_hold;
+	q{DELETE FROM namecheck_data.namecheck_hold WHERE xmin = (SELECT xmin FROM namecheck_data.namecheck_hold GROUP BY 1 HAVING count(*) > 1000);
+	  VACUUM FULL namecheck_data.namecheck_hold;
 	  SELECT count(username_hold('brief' || i, 'h' || i, '100 ms')) FROM generate_series(1, 100) AS i});
 $dba->wait_until(q{username_available('brief100')});
 
-my $expired = 'SELECT count(*) FROM namecheck_hold WHERE expires_at < clock_timestamp()';
+my $expired = 'SELECT count(*) FROM namecheck_data.namecheck_hold WHERE expires_at < clock_timestamp()';
 
 cmp_ok($dba->query($expired), '>', 0, 'expired holds linger');
 $dba->wait_until("($expired) = 0 AND bool_and((username_hold('steady', 's')).available) FROM generate_series(1, 20)");

@@ -49,19 +49,19 @@ cmp_ok(after(@$_), '<', 2000, 'and the next reads few')
   for [ 'SELECT', 'ad.min', 'available' ],
   [ q{SELECT namecheck_reserve('{admin}', '%n')}, 'ad.min', 'reserved' ],
   [ q{SELECT namecheck_reserve('{admin}', '%n', '2000-01-01')}, 'ad.min', 'available' ],
-  [ q{UPDATE namecheck_reservation SET expires_at = NULL WHERE namespace = '%n' AND name = 'admin'}, 'ad.min', 'reserved' ],
+  [ q{UPDATE namecheck_data.namecheck_reservation SET expires_at = NULL WHERE namespace = '%n' AND name = 'admin'}, 'ad.min', 'reserved' ],
   [ q{SELECT namecheck_unreserve('{admin}', '%n')}, 'ad.min', 'available' ],
-  [ q{INSERT INTO namecheck_reservation VALUES ('%n', 'Root')}, 'ro.ot', 'reserved' ],
+  [ q{INSERT INTO namecheck_data.namecheck_reservation VALUES ('%n', 'Root')}, 'ro.ot', 'reserved' ],
   [ q{SELECT namecheck_reserve('{staff*}', '%n')}, 'st.aff2', 'reserved' ],
   [ q{SELECT namecheck_allow('{stafford}', '%n')}, 'st.afford', 'available' ],
   [ q{SELECT namecheck_block('{toad}', '%n')}, 'mr_t0ad', 'blocked' ],
   [ q{SELECT namecheck_set_rules('%n')}, 'ke.pt17', 'reserved' ],
-  [ q{DELETE FROM namecheck_word WHERE namespace = '%n'}, 'mr_t0ad', 'available' ];
+  [ q{DELETE FROM namecheck_data.namecheck_word WHERE namespace = '%n'}, 'mr_t0ad', 'available' ];
 
 after(q{SELECT namecheck_reserve(ARRAY(SELECT 'more' || generate_series(1, 25000)), '%n')}, 'mo.re24999', 'reserved');
-after(q{SELECT namecheck_reserve('{moved}', '%n'); VACUUM FULL namecheck_reservation}, 'mo.ved', 'reserved');
+after(q{SELECT namecheck_reserve('{moved}', '%n'); VACUUM FULL namecheck_data.namecheck_reservation}, 'mo.ved', 'reserved');
 after(
-	q{ALTER TABLE namecheck_reservation DISABLE TRIGGER invalidate}, 'un.heard', 'available');
+	q{ALTER TABLE namecheck_data.namecheck_reservation DISABLE TRIGGER invalidate}, 'un.heard', 'available');
 after(q{SELECT namecheck_reserve('{unheard}', '%n')}, 'un.heard', 'reserved');
 
 $_->quit for $dba, values %sessions;

@@ -1,0 +1,193 @@
+\echo Use "ALTER EXTENSION namecheck UPDATE" to load this file. \quit
+
+-- This script runs as a superuser, and the owner of the extension's schema can
+-- change what a name there means.  So the steps that could run a namesake's
+-- code are C functions, which find each object by OID.
+
+CREATE SCHEMA namecheck_data;
+COMMENT ON SCHEMA namecheck_data IS 'namecheck''s private tables and internal functions';
+GRANT USAGE ON SCHEMA namecheck_data TO PUBLIC;
+
+-- Move the five tables here, without what other roles have attached to them.
+CREATE FUNCTION namecheck_data.begin_update() RETURNS void
+    AS 'MODULE_PATHNAME', 'namecheck_begin_update_1_2' LANGUAGE c;
+SELECT namecheck_data.begin_update();
+DROP FUNCTION namecheck_data.begin_update();
+DROP FUNCTION namecheck_guard_insert();
+
+--
+-- Holds keep the values from which their hashes can be computed again
+--
+
+ALTER TABLE namecheck_data.namecheck_hold
+    ADD name text, ADD scope_values jsonb, ADD row_trigger text, ADD row_key jsonb,
+    ADD layout bigint;
+COMMENT ON TABLE namecheck_data.namecheck_hold IS 'holds, cool-downs and grants';
+
+CREATE INDEX namecheck_hold_layout ON namecheck_data.namecheck_hold (namespace, layout);
+COMMENT ON INDEX namecheck_data.namecheck_hold_layout IS
+    'finds the holds that were hashed for other keys';
+
+--
+-- Owners
+--
+
+CREATE TABLE namecheck_data.namecheck_namespace (
+    namespace text COLLATE "C" PRIMARY KEY,
+    owner oid NOT NULL,
+    owners oid[] NOT NULL,
+    is_provisional boolean NOT NULL,
+    salt bytea NOT NULL
+);
+COMMENT ON TABLE namecheck_data.namecheck_namespace IS
+    'each namespace''s owner, and the further roles that it admits';
+
+CREATE TABLE namecheck_data.namecheck_source (
+    namespace text COLLATE "C",
+    relation oid,
+    PRIMARY KEY (namespace, relation)
+);
+COMMENT ON TABLE namecheck_data.namecheck_source IS
+    'the tables that each namespace has admitted';
+
+CREATE FUNCTION namecheck_data.namecheck_skip_replicated() RETURNS trigger
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION namecheck_data.namecheck_skip_replicated() IS
+    'keeps a publisher''s OIDs out of a subscriber''s tables';
+REVOKE ALL ON FUNCTION namecheck_data.namecheck_skip_replicated() FROM PUBLIC;
+
+CREATE FUNCTION namecheck_take_over(namespace text, owner regrole DEFAULT NULL)
+    RETURNS void
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 1000;
+COMMENT ON FUNCTION namecheck_take_over(text, regrole) IS
+    'for a superuser: clears a namespace and gives it a new owner';
+
+--
+-- Dump and restore
+--
+-- pg_dump fails on a configuration table that its role cannot read whole.  So
+-- the configuration tables are doorways, which stay empty.  Their dump filter
+-- appends the rows that the role may read, and their trigger passes a restored
+-- row on to the private table.  They have the names that older dumps COPY into.
+--
+
+CREATE FUNCTION namecheck_data.rules()
+    RETURNS TABLE (namespace text, min_length integer, max_length integer,
+                   alphabet text, separators text)
+    AS 'MODULE_PATHNAME', 'namecheck_readable_rules' LANGUAGE c STABLE;
+CREATE FUNCTION namecheck_data.reservations()
+    RETURNS TABLE (namespace text, name text, expires_at timestamptz)
+    AS 'MODULE_PATHNAME', 'namecheck_readable_reservations' LANGUAGE c STABLE;
+CREATE FUNCTION namecheck_data.words()
+    RETURNS TABLE (namespace text, word text, kind text)
+    AS 'MODULE_PATHNAME', 'namecheck_readable_words' LANGUAGE c STABLE;
+CREATE FUNCTION namecheck_data.options()
+    RETURNS TABLE (namespace text, option text, value text)
+    AS 'MODULE_PATHNAME', 'namecheck_readable_options' LANGUAGE c STABLE;
+CREATE FUNCTION namecheck_data.holds()
+    RETURNS TABLE (namespace text, key text, kind "char", scope bigint, holder bytea,
+                   expires_at timestamptz, pattern text, name text, scope_values jsonb,
+                   row_trigger text, row_key jsonb, layout bigint)
+    AS 'MODULE_PATHNAME', 'namecheck_readable_holds' LANGUAGE c STABLE;
+
+COMMENT ON FUNCTION namecheck_data.rules() IS 'the rules that the caller may read';
+COMMENT ON FUNCTION namecheck_data.reservations() IS 'the reservations that the caller may read';
+COMMENT ON FUNCTION namecheck_data.words() IS 'the words that the caller may read';
+COMMENT ON FUNCTION namecheck_data.options() IS
+    'the options, owners and admitted tables that the caller may read';
+COMMENT ON FUNCTION namecheck_data.holds() IS 'the holds that the caller may read';
+GRANT EXECUTE ON FUNCTION namecheck_data.rules(), namecheck_data.reservations(),
+    namecheck_data.words(), namecheck_data.options(), namecheck_data.holds() TO PUBLIC;
+
+CREATE FUNCTION namecheck_data.namecheck_restore_row() RETURNS trigger
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION namecheck_data.namecheck_restore_row() IS
+    'stores a restored row, if the caller owns its namespace';
+REVOKE ALL ON FUNCTION namecheck_data.namecheck_restore_row() FROM PUBLIC;
+
+-- The constraint keeps a row from being stranded where nothing would read it.
+CREATE TABLE namecheck_rule (
+    LIKE namecheck_data.namecheck_rule, CONSTRAINT triggers_must_be_enabled CHECK (false));
+CREATE TABLE namecheck_reservation (
+    LIKE namecheck_data.namecheck_reservation, CONSTRAINT triggers_must_be_enabled CHECK (false));
+CREATE TABLE namecheck_word (
+    LIKE namecheck_data.namecheck_word, CONSTRAINT triggers_must_be_enabled CHECK (false));
+CREATE TABLE namecheck_option (
+    LIKE namecheck_data.namecheck_option, CONSTRAINT triggers_must_be_enabled CHECK (false));
+CREATE TABLE namecheck_hold (
+    LIKE namecheck_data.namecheck_hold, CONSTRAINT triggers_must_be_enabled CHECK (false));
+
+COMMENT ON TABLE namecheck_rule IS 'always empty; see namecheck_data.rules()';
+COMMENT ON TABLE namecheck_reservation IS 'always empty; see namecheck_data.reservations()';
+COMMENT ON TABLE namecheck_word IS 'always empty; see namecheck_data.words()';
+COMMENT ON TABLE namecheck_option IS 'always empty; see namecheck_data.options()';
+COMMENT ON TABLE namecheck_hold IS 'always empty; see namecheck_data.holds()';
+GRANT SELECT, INSERT
+    ON namecheck_rule, namecheck_reservation, namecheck_word, namecheck_option, namecheck_hold
+    TO PUBLIC;
+
+SELECT pg_catalog.pg_extension_config_dump(
+    'namecheck_rule', 'UNION ALL SELECT * FROM namecheck_data.rules()');
+SELECT pg_catalog.pg_extension_config_dump(
+    'namecheck_reservation', 'UNION ALL SELECT * FROM namecheck_data.reservations()');
+SELECT pg_catalog.pg_extension_config_dump(
+    'namecheck_word', 'UNION ALL SELECT * FROM namecheck_data.words()');
+SELECT pg_catalog.pg_extension_config_dump(
+    'namecheck_option', 'UNION ALL SELECT * FROM namecheck_data.options()');
+SELECT pg_catalog.pg_extension_config_dump(
+    'namecheck_hold', 'UNION ALL SELECT * FROM namecheck_data.holds()');
+
+--
+-- From here on, names mean only what is in pg_catalog
+--
+
+SELECT pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
+
+-- Close the private tables, also to default privileges.  Row security with no
+-- policy stops pg_read_all_data, pg_write_all_data and a later GRANT as well.
+DO $$
+DECLARE
+    private regclass;
+    role text;
+BEGIN
+    FOR private IN
+        SELECT oid FROM pg_class
+        WHERE relnamespace = 'namecheck_data'::regnamespace AND relkind = 'r' ORDER BY oid
+    LOOP
+        FOR role IN
+            SELECT DISTINCT coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC')
+            FROM (SELECT relacl FROM pg_class WHERE oid = private
+                  UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = private) a (acl),
+                 aclexplode(acl)
+            WHERE grantee <> (SELECT relowner FROM pg_class WHERE oid = private)
+        LOOP
+            EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', private, role);
+        END LOOP;
+        EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', private);
+
+        -- Only leaving the extension ends a table's being a configuration table.
+        EXECUTE format('ALTER EXTENSION namecheck DROP TABLE %s', private);
+        EXECUTE format('ALTER EXTENSION namecheck ADD TABLE %s', private);
+    END LOOP;
+END $$;
+
+DO $$
+DECLARE
+    publication name;
+BEGIN
+    FOR publication IN
+        SELECT pubname FROM pg_publication p
+        JOIN pg_publication_namespace ON pnpubid = p.oid
+        JOIN pg_extension ON extnamespace = pnnspid AND extname = 'namecheck'
+    LOOP
+        RAISE WARNING 'publication "%" no longer has namecheck''s policies and holds', publication
+            USING HINT = format('Run: ALTER PUBLICATION %I ADD TABLES IN SCHEMA namecheck_data;',
+                                publication);
+    END LOOP;
+END $$;
+
+-- Create our tables' triggers, record each namespace's owner, and salt the holders.
+CREATE FUNCTION namecheck_data.finish_update() RETURNS void
+    AS 'MODULE_PATHNAME', 'namecheck_finish_update_1_2' LANGUAGE c;
+SELECT namecheck_data.finish_update();
+DROP FUNCTION namecheck_data.finish_update();

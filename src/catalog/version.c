@@ -1,0 +1,68 @@
+/*
+ * version.c
+ *		Which version of the extension's catalog a database has.
+ *
+ * This library serves an older catalog from a restart until ALTER EXTENSION
+ * UPDATE.  Older catalogs have fewer tables and columns (see policy/tables.c),
+ * and keep them in the extension's schema.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_extension.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "catalog/objects.h"
+#include "catalog/version.h"
+
+/* Returns the installed version.  One that we do not know counts as ours. */
+NcCatalog
+nc_catalog(void)
+{
+	HeapTuple extension = nc_own_extension_row();
+	const char *version;
+	Relation catalog;
+	bool isnull;
+
+	if (!HeapTupleIsValid(extension))
+		return NC_CATALOG_1_2;
+
+	catalog = table_open(ExtensionRelationId, AccessShareLock);
+	version = TextDatumGetCString(
+		heap_getattr(extension, Anum_pg_extension_extversion,
+					 RelationGetDescr(catalog), &isnull));
+	table_close(catalog, AccessShareLock);
+
+	if (strcmp(version, "1.0") == 0)
+		return NC_CATALOG_1_0;
+	return strcmp(version, "1.1") == 0 ? NC_CATALOG_1_1 : NC_CATALOG_1_2;
+}
+
+static Oid
+relation_in(Oid schema, const char *name)
+{
+	return OidIsValid(schema) ? get_relname_relid(name, schema) : InvalidOid;
+}
+
+/*
+ * Finds a relation by name in the extension's schema.  Other roles can create
+ * relations there too; policy/tables.c makes sure that a table is ours.
+ */
+Oid
+nc_public_relation(const char *name)
+{
+	return relation_in(get_func_namespace(nc_trigger_function()), name);
+}
+
+/* Finds one of the tables that hold the policies and the holds. */
+Oid
+nc_own_relation(const char *name)
+{
+	if (nc_catalog() < NC_CATALOG_1_2)
+		return nc_public_relation(name);
+	return relation_in(get_namespace_oid(NC_PRIVATE_SCHEMA, true), name);
+}

@@ -1,0 +1,213 @@
+/*
+ * ownership.c
+ *		A namespace's owner, and the roles and tables that it admits.
+ *
+ * Any table's owner can create our trigger, so a trigger alone does not make a
+ * table a source.  An admitted table stays so until it is unwatched, whatever
+ * becomes of its owner; otherwise a REVOKE could make its names "available".
+ *
+ * Roles and tables are stored by OID, so that renames do not matter.  A dump
+ * has them by name; see admin/doorway.c.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+
+#include "catalog/objects.h"
+#include "policy/changes.h"
+#include "policy/ownership.h"
+#include "policy/tables.h"
+
+/* The columns of namecheck_namespace, after the namespace. */
+enum
+{
+	OWNER = 2,
+	OWNERS,
+	IS_PROVISIONAL,
+	SALT
+};
+
+/* The column of namecheck_source, after the namespace. */
+#define RELATION 2
+
+static Datum
+column(const NcTableScan *scan, AttrNumber attnum)
+{
+	bool isnull;
+	Datum value = nc_table_scan_value(scan, attnum, &isnull);
+
+	if (isnull)
+		elog(ERROR, "unexpected null in column %d", attnum);
+	return value;
+}
+
+static List *
+list_of_array(ArrayType *array)
+{
+	int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+	List *oids = NIL;
+
+	for (int i = 0; i < count; i++)
+		oids = lappend_oid(oids, ((Oid *) ARR_DATA_PTR(array))[i]);
+	return oids;
+}
+
+static NcParameter
+array_of_list(List *oids)
+{
+	ArrayBuildState *array =
+		initArrayResult(OIDOID, CurrentMemoryContext, false);
+	ListCell *cell;
+
+	foreach(cell, oids)
+		accumArrayResult(array, ObjectIdGetDatum(lfirst_oid(cell)), false,
+						 OIDOID, CurrentMemoryContext);
+	return (NcParameter){makeArrayResult(array, CurrentMemoryContext),
+						 OIDARRAYOID};
+}
+
+/* Reads a namespace's rows.  Under an older catalog both OIDs are invalid. */
+void
+nc_ownership_load(NcOwnership *ownership, Oid namespaces, Oid sources,
+				  const char *ns)
+{
+	NcTableScan scan = nc_table_scan_begin(
+		namespaces, NC_NAMESPACES_TABLE "_pkey", NULL, ns, NULL);
+
+	*ownership = (NcOwnership){InvalidOid};
+	if (nc_table_scan_next(&scan))
+	{
+		ownership->owner = DatumGetObjectId(column(&scan, OWNER));
+		ownership->owners =
+			list_of_array(DatumGetArrayTypeP(column(&scan, OWNERS)));
+		ownership->is_provisional = DatumGetBool(column(&scan, IS_PROVISIONAL));
+		ownership->salt = nc_salt_of_bytes(nc_table_scan_text(&scan, SALT));
+	}
+	nc_table_scan_end(&scan);
+
+	scan =
+		nc_table_scan_begin(sources, NC_SOURCES_TABLE "_pkey", NULL, ns, NULL);
+	while (nc_table_scan_next(&scan))
+		ownership->tables = lappend_oid(
+			ownership->tables, DatumGetObjectId(column(&scan, RELATION)));
+	nc_table_scan_end(&scan);
+}
+
+/*
+ * True if a role has another's privileges through membership, or if both are
+ * superusers.  Being a superuser is not enough: a namespace's tables run code
+ * in each other's checks, so a superuser's table must not drift into a
+ * namespace that an ordinary role happened to claim first.
+ */
+bool
+nc_role_stands_for(Oid role, Oid other)
+{
+	return has_privs_of_role(role, other) &&
+		   (superuser_arg(other) || is_member_of_role_nosuper(role, other));
+}
+
+/* True if a table of this role may join the namespace. */
+bool
+nc_ownership_admits_role(const NcOwnership *ownership, Oid role)
+{
+	ListCell *cell;
+
+	foreach(cell, ownership->owners)
+	{
+		if (nc_role_stands_for(role, lfirst_oid(cell)))
+			return true;
+	}
+	if (nc_ownership_is_recorded(ownership))
+		return nc_role_stands_for(role, ownership->owner);
+	return ownership->owners == NIL || superuser_arg(role);
+}
+
+/*
+ * True if a trigger makes its table a source.  A trigger that was created while
+ * this library was not loaded has no row, and goes by the table's owner.
+ */
+bool
+nc_ownership_admits(const NcOwnership *ownership,
+					const NcDefinition *definition)
+{
+	return list_member_oid(ownership->tables, definition->table) ||
+		   (!definition->was_refused &&
+			nc_ownership_admits_role(ownership,
+									 nc_relation_owner(definition->table)));
+}
+
+/* Runs a statement whose $1 is the namespace, and whose $2 on are given. */
+static void
+write_rows(NcTable table, const NameData *ns, const char *statement,
+		   const NcParameter *given, int count)
+{
+	NcParameter parameters[NC_MAX_PARAMETERS] = {
+		{CStringGetTextDatum(NameStr(*ns)), TEXTOID}};
+
+	memcpy(&parameters[1], given, count * sizeof(NcParameter));
+	nc_table_write(table, statement, parameters, count + 1);
+	nc_change_send(nc_name_of_string(NameStr(*ns)), NC_SETTINGS_CHANGED);
+	CommandCounterIncrement();
+}
+
+/*
+ * Records a namespace's first owner.  If another transaction is doing the same,
+ * this waits for it and may do nothing, so check the owner afterwards.
+ */
+void
+nc_ownership_create(const NameData *ns, Oid owner, List *owners,
+					bool is_provisional)
+{
+	NcSalt salt = nc_salt_generate();
+	NcParameter row[] = {{ObjectIdGetDatum(owner), OIDOID},
+						 array_of_list(owners),
+						 {BoolGetDatum(is_provisional), BOOLOID},
+						 {nc_salt_datum(&salt), BYTEAOID}};
+
+	write_rows(
+		NC_NAMESPACES, ns,
+		"INSERT INTO %1$s VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+		row, lengthof(row));
+}
+
+void
+nc_ownership_set_owner(const NameData *ns, Oid owner, bool is_provisional)
+{
+	NcParameter values[] = {{ObjectIdGetDatum(owner), OIDOID},
+							{BoolGetDatum(is_provisional), BOOLOID}};
+
+	write_rows(
+		NC_NAMESPACES, ns,
+		"UPDATE %1$s SET owner = $2, is_provisional = $3 WHERE namespace = $1",
+		values, lengthof(values));
+}
+
+void
+nc_ownership_set_owners(const NameData *ns, List *owners)
+{
+	NcParameter array = array_of_list(owners);
+
+	write_rows(NC_NAMESPACES, ns,
+			   "UPDATE %1$s SET owners = $2 WHERE namespace = $1", &array, 1);
+}
+
+void
+nc_ownership_admit_table(const NameData *ns, Oid table)
+{
+	write_rows(NC_SOURCES, ns,
+			   "INSERT INTO %1$s VALUES ($1, $2) ON CONFLICT DO NOTHING",
+			   &(NcParameter){ObjectIdGetDatum(table), OIDOID}, 1);
+}
+
+void
+nc_ownership_expel_table(const NameData *ns, Oid table)
+{
+	write_rows(NC_SOURCES, ns,
+			   "DELETE FROM %1$s WHERE namespace = $1 AND relation = $2",
+			   &(NcParameter){ObjectIdGetDatum(table), OIDOID}, 1);
+}
