@@ -437,7 +437,8 @@ nc_rekey_holds(const NameData *name)
 	NcNamespace *ns = nc_namespace_latest(name);
 	NcHolds *holds = &ns->settings->holds;
 
-	if (XactReadOnly || ns->problem != NULL || ns->is_sharded)
+	if (XactReadOnly || ns->problem != NULL || ns->is_shared_by_chance ||
+		ns->is_sharded)
 		return;
 
 	nc_cache_pin();

@@ -13,9 +13,10 @@
 #define NC_HOLD_KEY_COLUMN 2
 
 /* Layouts, as derived_keys.c explains them.  Real ones are higher. */
-#define NC_LAYOUT_UNKNOWN 0 /* the row is from release 1.1, and has no values  \
-							 */
-#define NC_NO_LAYOUT 1		/* no key could be computed when it was written */
+#define NC_LAYOUT_UNKNOWN                                                      \
+	0				   /* the row is from release 1.1, and has no values       \
+						*/
+#define NC_NO_LAYOUT 1 /* no key could be computed when it was written */
 
 /* These are stored. */
 typedef enum NcHoldKind

@@ -13,7 +13,6 @@
 #include "catalog/cluster.h"
 #include "key/lasting_hash.h"
 #include "policy/namespace.h"
-#include "policy/user_code.h"
 
 /* A namespace's entry in the cache. */
 typedef struct Members
@@ -134,28 +133,6 @@ is_shared_by_chance(const NcNamespace *ns)
 	return false;
 }
 
-/*
- * A check runs a table's code as the caller.  So it is refused if such a table
- * could be a stranger's, as it can until the namespace's owner is recorded.
- */
-static const NcErrorText *
-doubt_about_code(const NcNamespace *ns)
-{
-	ListCell *cell;
-
-	foreach(cell, is_shared_by_chance(ns) ? ns->sources : NIL)
-	{
-		if (nc_source_has_user_code(lfirst(cell)))
-			return nc_error_text(
-				ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-				psprintf(
-					"namespace \"%s\" has no owner yet, and has tables of several roles",
-					NameStr(ns->name)),
-				"Run ALTER EXTENSION namecheck UPDATE, or list the roles that belong in the option \"owners\".");
-	}
-	return NULL;
-}
-
 static void
 add_source(NcNamespace *ns, NcSource *source)
 {
@@ -219,8 +196,6 @@ find_problem(const NcNamespace *ns)
 
 	if (problem == NULL)
 		problem = nc_doubt_about_owners(ns);
-	if (problem == NULL)
-		problem = doubt_about_code(ns);
 	if (problem == NULL && ns->is_sharded)
 		problem = nc_cluster->find_problem(ns);
 	return problem != NULL ? problem : missing_skeletons(ns);
@@ -279,10 +254,11 @@ assemble(const NameData *name, List *triggers, uint64 version)
 		if (!has_column_of(ns->sources, lfirst(cell)))
 			ns->skeletons = foreach_delete_current(ns->skeletons, cell);
 	}
+	ns->is_shared_by_chance = is_shared_by_chance(ns);
 	ns->is_exclusive = list_length(ns->sources) > 1 &&
 					   (ns->settings->options.exclusive_is_set ?
 							ns->settings->options.exclusive :
-							!is_shared_by_chance(ns));
+							!ns->is_shared_by_chance);
 	ns->layout = find_layout(ns);
 	ns->problem = find_problem(ns);
 	MemoryContextSwitchTo(caller);

@@ -25,8 +25,9 @@ typedef struct NcNamespace
 	bool
 		is_exclusive; /* there are several sources, and a write asks them all */
 	int64 layout;	  /* stands for all their keys; see derived_keys.c */
-	bool is_sharded;  /* some source is; see cluster.h */
-	bool takes_scope; /* some source's key has one */
+	bool is_shared_by_chance; /* by several owners, with none recorded yet */
+	bool is_sharded;		  /* some source is; see cluster.h */
+	bool takes_scope;		  /* some source's key has one */
 
 	/* Set by privileges.c. */
 	Oid admitted_user;	/* who was last found to be allowed to check */

@@ -19,6 +19,7 @@
 #include "policy/privileges.h"
 #include "policy/row_security.h"
 #include "policy/scope.h"
+#include "policy/user_code.h"
 
 NcNamespace *nc_last_namespace;
 uint64 nc_last_namespace_at;
@@ -55,6 +56,7 @@ nc_namespace_admit_user(const text *name)
 
 	if (ns->admitted_user != GetUserId())
 	{
+		nc_distrust_user_code(ns);
 		foreach(cell, ns->sources)
 		{
 			NcRowSecurity *found = nc_source_admit_user(ns, lfirst(cell));

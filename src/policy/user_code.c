@@ -57,10 +57,36 @@ has_user_partition_key(NcSource *source)
  * True if checking a name against a source could run anything that is not on
  * the allow-list, for any role.  This only reads the catalog.
  */
-bool
-nc_source_has_user_code(NcSource *source)
+static bool
+has_user_code(NcSource *source)
 {
 	return has_user_key(source) || has_user_constraint(source) ||
 		   has_user_partition_key(source) ||
 		   !nc_policies_are_plain(source->definition.table);
+}
+
+/*
+ * Gives a namespace a problem if one of its tables has such code, and could be
+ * a stranger's.  Call this before running any table's code as the caller.
+ */
+void
+nc_distrust_user_code(NcNamespace *ns)
+{
+	ListCell *cell;
+
+	foreach(cell, ns->is_shared_by_chance ? ns->sources : NIL)
+	{
+		MemoryContext caller;
+
+		if (ns->problem != NULL || !has_user_code(lfirst(cell)))
+			continue;
+		caller = MemoryContextSwitchTo(ns->memory);
+		ns->problem = nc_error_text(
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			psprintf(
+				"namespace \"%s\" has no owner yet, and has tables of several roles",
+				NameStr(ns->name)),
+			"Run ALTER EXTENSION namecheck UPDATE, or list the roles that belong in the option \"owners\".");
+		MemoryContextSwitchTo(caller);
+	}
 }

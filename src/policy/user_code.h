@@ -5,8 +5,9 @@
 #ifndef NC_USER_CODE_H
 #define NC_USER_CODE_H
 
+#include "policy/namespace.h"
 #include "watch/source.h"
 
-extern bool nc_source_has_user_code(NcSource *source);
+extern void nc_distrust_user_code(NcNamespace *ns);
 
 #endif

@@ -457,7 +457,8 @@ nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
 	bool cools_down = ns->settings->options.cooldown != NULL;
 	bool is_leaving = nc_row_is_leaving(event);
 	NcVerdict verdict = so_far;
-	bool has_keys = trigger->is_mapped;
+	bool has_keys =
+		trigger->is_mapped && !(ns->is_shared_by_chance && ns->problem != NULL);
 	NcRowMove move;
 	Version old;
 	Version new;
@@ -476,7 +477,8 @@ nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
 
 	if (inserting && nc_row_move_end(trigger->source_trigger, event, &move))
 		old.move = &move;
-	nc_holds_follow_keys(ns);
+	if (has_keys)
+		nc_holds_follow_keys(ns);
 	if (has_keys && enforce)
 		find_claims(&new);
 	else if (has_keys)

@@ -23,6 +23,7 @@
 
 #include "catalog/cluster.h"
 #include "policy/lists.h"
+#include "policy/user_code.h"
 #include "policy/verdict.h"
 #include "policy/written_row.h"
 #include "username/trigger.h"
@@ -222,6 +223,8 @@ enforce(const NcRowTrigger *trigger, const TriggerData *event, NcNamespace *ns)
 		problem = nc_cluster->problem_of_shard(ns, source);
 		enforcing &= nc_cluster->sender_enforces();
 	}
+	if (unlikely(ns->is_shared_by_chance) && nc_namespace_has_races(ns))
+		nc_distrust_user_code(ns);
 	if (enforcing && !TRIGGER_FIRED_BY_DELETE(event->tg_event))
 		verdict = judge_row(trigger, event, ns,
 							problem != NULL ? problem :
