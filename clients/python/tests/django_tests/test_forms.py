@@ -1,13 +1,15 @@
 """Forms, the views that save them, the admin site and signing in."""
 
+import tempfile
 from unittest.mock import patch
 
 from accounts.views import SignUpForm
 from django import forms
 from django.contrib.auth import aauthenticate, authenticate
 from django.contrib.auth.models import User
-from django.db import IntegrityError, connection, transaction
+from django.db import DatabaseError, IntegrityError, connection, transaction
 from django.test import TestCase, TransactionTestCase, override_settings
+from django.test.utils import CaptureQueriesContext
 
 from namecheck.django import (
     NameRefused,
@@ -108,6 +110,26 @@ class FormTests(TestCase):
                 self.assertFalse(names.check("carol"))
             ProfileForm({"username": "carol"}).save()
         self.assertEqual(usernames(), ["alice", "bob", "carol"])
+
+    def test_a_holder_is_in_no_statement(self):
+        names = get_client()
+        with tempfile.TemporaryFile("w+") as sent, CaptureQueriesContext(connection) as logged:
+            connection.connection.pgconn.trace(sent.fileno())
+            try:
+                names.hold("bob", "s3cret")
+                names.check("bob", holder="s3cret")
+                with acting_as("s3cret"), acting_as("another"):
+                    names.release("bob", "s3cret")
+            finally:
+                connection.connection.pgconn.untrace()
+            sent.seek(0)
+            messages = {tuple(line.split("\t")[1:4:2]) for line in sent if "s3cret" in line}
+        self.assertEqual(messages, {("F", "Bind"), ("B", "DataRow")})
+        self.assertNotIn("s3cret", str(logged.captured_queries))
+
+    def test_an_error_with_a_holder_is_djangos(self):
+        with self.assertRaises(DatabaseError), transaction.atomic():
+            get_client("nowhere").hold("bob", "token")
 
     def test_a_scope_in_another_namespace(self):
         sql("""

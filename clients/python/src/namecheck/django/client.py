@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
+import psycopg
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
 
@@ -27,8 +28,15 @@ class DjangoDatabase(Database):
                 f" {connection.display_name}"
             )
         with connection.cursor() as cursor:
-            cursor.execute(statement, parameters)
-            return list(cursor.fetchall())
+            if parameters.get("holder") is None:
+                cursor.execute(statement, parameters)
+                return list(cursor.fetchall())
+
+            # A holder is a secret. Django's cursor would write it into the statement's text, and
+            # so into pg_stat_activity, the server's log of errors, and Django's own log of queries.
+            connection.validate_no_broken_transaction()
+            with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as bound:
+                return bound.execute(statement, parameters, prepare=False).fetchall()
 
     def close(self) -> None:
         """Leaves the connection to Django."""
