@@ -405,14 +405,14 @@ may_execute(const NcKey *key)
 
 /*
  * Calls a function that evaluates a key.  Returns false if the caller cannot
- * compute the key: it lacks a right, or a user's function fails.
+ * compute the key: it lacks a right, or a function or a cast fails.
  *
  * A parallel query cannot catch an error, so there we test the rights first.
  */
 bool
 nc_key_try(NcKey *key, NcCallback callback, void *arg)
 {
-	if (!IsInParallelMode() && !nc_key_is_ready(key))
+	if (!IsInParallelMode() && (key->can_fail || !nc_key_is_ready(key)))
 		return nc_try(callback, arg) == NULL;
 	if (IsInParallelMode() &&
 		!(key->parallel_safe && (nc_key_is_ready(key) || may_execute(key))))

@@ -133,6 +133,7 @@ typedef struct NcKey
 	NcKeyForm form;
 	NcShortcut shortcut; /* for a row that meets the conditions */
 	bool plain;			 /* it runs no user's code; see allow_list.c */
+	bool can_fail;		 /* some name may make it raise an error */
 	bool parallel_safe;	 /* it may run in a parallel query */
 
 	/* Set up on first use, by evaluate.c. */

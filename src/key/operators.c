@@ -155,9 +155,8 @@ read_part(NcKeyPart *part, Oid method, Oid opclass, const Oid *exclusion)
 		return "it is neither a B-tree nor a hash index";
 	}
 
-	part->search_function = get_opfamily_proc(
-		family, type, type,
-		method == BTREE_AM_OID ? BTORDER_PROC : HASHSTANDARD_PROC);
+	StaticAssertStmt(BTORDER_PROC == HASHSTANDARD_PROC, "one number for both");
+	part->search_function = get_opfamily_proc(family, type, type, BTORDER_PROC);
 	equality = get_opfamily_member(
 		family, type, type,
 		method == BTREE_AM_OID ? BTEqualStrategyNumber : HTEqualStrategyNumber);

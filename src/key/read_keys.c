@@ -300,6 +300,15 @@ has_container_in_scope(const NcKey *key)
 	return false;
 }
 
+/* Finds a cast through text, the only plain code that can refuse a value. */
+static bool
+has_text_cast(Node *node, void *context)
+{
+	return node != NULL &&
+		   (IsA(node, CoerceViaIO) ||
+			expression_tree_walker(node, has_text_cast, context));
+}
+
 /* Works out who may evaluate the key, and where. */
 static void
 classify_code(NcKey *key)
@@ -318,6 +327,7 @@ classify_code(NcKey *key)
 	key->parallel_safe =
 		key->plain && nc_expression_is_parallel_safe((Node *) expressions);
 	key->plain &= nc_expression_is_plain((Node *) expressions);
+	key->can_fail = !key->plain || has_text_cast((Node *) expressions, NULL);
 }
 
 /* Sets the form and the shortcut, if it is one of the common keys. */

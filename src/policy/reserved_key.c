@@ -21,14 +21,12 @@
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
-#include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
 #include "utils/fmgroids.h"
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "catalog/subtransaction.h"
 #include "key/evaluate.h"
 #include "key/operators.h"
 #include "policy/reserved_key.h"
@@ -64,7 +62,6 @@ typedef struct NcKeyTraits
 	bool is_common;	   /* some part is the name itself, or its lower() */
 	Oid lowered_in;	   /* the collation of that lower(), or InvalidOid */
 	bool lowers_ascii; /* as case folding does */
-	bool can_fail;	   /* running it may raise an error */
 
 	/* Set by keyed_wildcards(). */
 	MemoryContext memory;
@@ -155,33 +152,12 @@ is_common_key(const NcKey *key, Oid *lowered_in)
 	return OidIsValid(*lowered_in);
 }
 
-/* Finds a cast through text, the only plain code that can refuse a value. */
-static bool
-has_text_cast(Node *node, void *context)
-{
-	return node != NULL &&
-		   (IsA(node, CoerceViaIO) ||
-			expression_tree_walker(node, has_text_cast, context));
-}
-
-static bool
-can_fail(const NcKey *key)
-{
-	bool found = !key->plain;
-
-	for (int i = 0; i < key->nparts && !found; i++)
-		found = has_text_cast((Node *) key->parts[i].expression, NULL);
-	for (int i = 0; i < key->nconditions && !found; i++)
-		found = has_text_cast((Node *) key->conditions[i].expression, NULL);
-	return found;
-}
-
 static const NcKeyTraits *
 traits_of(NcKey *key)
 {
 	if (unlikely(key->traits == NULL))
 	{
-		NcKeyTraits traits = {.can_fail = can_fail(key)};
+		NcKeyTraits traits = {0};
 
 		traits.is_common = is_common_key(key, &traits.lowered_in);
 		traits.lowers_ascii = OidIsValid(traits.lowered_in) &&
@@ -290,15 +266,6 @@ has_key(Call *call, NcName other, const NcValues *parts)
 	return call->same;
 }
 
-/* Calls a function that runs the key.  Returns false if that failed. */
-static bool
-attempt(NcCallback function, Call *call)
-{
-	if (call->key->traits->can_fail)
-		return nc_try(function, call) == NULL;
-	return nc_key_try(call->key, function, call);
-}
-
 static void
 hash_remaining(void *arg)
 {
@@ -323,7 +290,7 @@ hash_members(void *arg, NcSetMember *members, int count)
 	call->members = members;
 	call->count = count;
 	call->next = 0;
-	while (!attempt(hash_remaining, call))
+	while (!nc_key_try(call->key, hash_remaining, call))
 		call->next++;
 }
 
@@ -460,7 +427,7 @@ keyed_wildcards(Call *call)
 		call->wildcard = wildcard;
 		call->is_usable = false;
 		if (list_length(wildcard->pieces) > 1)
-			attempt(run_key_on_pieces, call);
+			nc_key_try(call->key, run_key_on_pieces, call);
 		if (call->is_usable)
 			made.wildcards = lappend(made.wildcards, wildcard);
 		if (call->is_usable && wildcard->respelled)
@@ -672,15 +639,15 @@ match_by_running(NcReservations *reservations, const NcColumn *column,
 		return NULL;
 
 	/* No error can be caught here.  Only the inexact checks run in parallel. */
-	if (IsInParallelMode() && (key->traits->can_fail || !key->parallel_safe))
+	if (IsInParallelMode() && (key->can_fail || !key->parallel_safe))
 		return "";
 
 	nc_cache_pin();
 	set_scope(&call);
-	attempt(match_name, &call);
+	nc_key_try(key, match_name, &call);
 	call.name = nc_case_fold(name);
 	if (call.entry == NULL && !nc_name_equal(call.name, name))
-		attempt(match_name, &call);
+		nc_key_try(key, match_name, &call);
 	nc_cache_unpin();
 	return call.entry;
 }

@@ -99,6 +99,11 @@ for my $function (qw(spy inlined btrim))
 	$dba->query("RESET ROLE; GRANT ALL ON FUNCTION $function(text) TO PUBLIC");
 }
 
+create_users("$key ((nullif(nullif(name, 'taken'), 'free')::int))");
+is($dba->outcome(q{SELECT username_maybe_taken(name) FROM unnest('{1,one,2}'::text[]) AS name}),
+	"f\nt\nf", 'a name that a cast refuses is a maybe');
+is($dba->outcome(q{SELECT username_available('one')}), '22P02', "and an exact check raises the cast's error");
+
 # Unqualified names mean what they would in the caller's INSERT.
 create_users(
 	q{CREATE TABLE banned AS SELECT 'evil' AS word; GRANT SELECT ON banned TO PUBLIC;
@@ -173,6 +178,16 @@ for my $table (
 		"f|t\nt|f\n0|0 alice", "a superuser drops to the owner for $table");
 	$superuser->quit;
 }
+
+# A mirror cannot route a row, so it must be told of names that no partition takes.
+my $conditions = q{SELECT namecheck_mirror_describe(1) ->> 'conditions' IS NOT NULL};
+
+create_users(
+	"$plain) PARTITION BY RANGE (name); CREATE INDEX ON users (name);
+	 CREATE TABLE late PARTITION OF users FOR VALUES FROM ('m') TO (MAXVALUE)");
+is($dba->query($conditions), 't', 'a gap between partitions is a condition of a mirror');
+$dba->query(q{CREATE TABLE early PARTITION OF users FOR VALUES FROM (MINVALUE) TO ('m'); SELECT namecheck_rebuild()});
+is($dba->query($conditions), 'f', 'until it is closed');
 
 $dba->quit;
 done_testing();
