@@ -51,7 +51,8 @@ for my $call (
 	'rebuild()', 'verify()', q{watch('users', 'name')}, q{unwatch('users', 'name')},
 	'set_rules()', 'drop_rules()', q{reserve('{x}')}, q{unreserve('{x}')})
 {
-	like($app->error("SELECT namecheck_$call"), phrase('42501', 'must be owner'), "namecheck_$call is for the owner");
+	like($app->error("SELECT namecheck_$call"), qr/42501.*(?:must[ ]be[ ]owner|denied[ ]to[ ]configure)/x,
+		"namecheck_$call is for the owner");
 }
 is_deeply(
 	[ map { $_->query('SELECT count(*) FROM namecheck_status') } $alice, $monitor, $app, $visitor ],
