@@ -199,5 +199,5 @@ section_holds() {
 	beside hold -M prepared --rate=1000 -- run_file holds_checks
 	trips 'hold' avg hold insert_unwatched -- -c2 -j2
 	sql -o /dev/null -c "SELECT namecheck_unwatch('users', 'username', 'holds')" \
-		-c 'TRUNCATE namecheck_hold'
+		-c 'TRUNCATE namecheck_data.namecheck_hold'
 }

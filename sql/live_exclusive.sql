@@ -1,25 +1,23 @@
--- In an exclusive namespace a name can be in only one of the tables.
+-- Unless "exclusive" is off, a name can be in only one of a namespace's tables.
 \i sql/include/setup.sql
 \i sql/include/verdicts.sql
 CREATE EXTENSION citext SCHEMA app;
 CREATE TABLE users (id serial PRIMARY KEY, name varchar(30), note text, gone boolean DEFAULT false);
 CREATE UNIQUE INDEX users_lower ON users (lower(name)) WHERE NOT gone;
 CREATE TABLE orgs (name text CONSTRAINT orgs_exact UNIQUE);
-SELECT namecheck_watch('users', 'name'), namecheck_watch('orgs', 'name');
 INSERT INTO users (name) VALUES ('ann'), ('both');
 INSERT INTO orgs VALUES ('acme'), ('both');
+SELECT namecheck_watch('users', 'name'), namecheck_watch('orgs', 'name');
 
--- The keys must agree, and the cure works.
+-- Each table compares names in its own way, for a write as for a check.
 CALL fails('22023', $$SELECT namecheck_set_option('exclusive', 'maybe')$$);
-CALL fails('55000', $$SELECT namecheck_set_option('exclusive', 'on')$$);
+SELECT n, verdict('users', n) AS users, verdict('orgs', n) AS orgs FROM unnest('{ann, ANN, acme, ACME}'::text[]) n;
 CREATE UNIQUE INDEX orgs_lower ON orgs (lower(name));
-SELECT namecheck_set_option('exclusive', 'on');
 
 CREATE TABLE teams (name citext UNIQUE) PARTITION BY HASH (name);
 CREATE TABLE teams_0 PARTITION OF teams FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 CREATE TABLE teams_1 PARTITION OF teams FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 CREATE TABLE bots (name text UNIQUE);
-CALL fails('55000', $$SELECT namecheck_watch('bots', 'name')$$);
 SELECT namecheck_watch('bots', 'name', fold => 'lower', counting => true), namecheck_watch('teams', 'name');
 INSERT INTO teams VALUES ('Red');
 INSERT INTO bots VALUES ('hal');
@@ -30,7 +28,7 @@ SELECT n, verdict('users', n) AS users, verdict('orgs', n) AS orgs, verdict('tea
        verdict('bots', n, fold => 'lower') AS bots, verdict('users', n, 'ann') AS rename
 FROM unnest('{ANN, Acme, red, HAL, nobody}'::text[]) n;
 TABLE everywhere;
-SELECT namecheck_rebuild();
+SELECT namecheck_rebuild() > 0 AS built;
 TABLE everywhere;
 CALL fails('23505', $$INSERT INTO users (name) VALUES ('acme')$$);
 SELECT outcome(statement) FROM unnest(ARRAY[
@@ -54,8 +52,7 @@ CREATE TABLE zoned_2 PARTITION OF zoned FOR VALUES IN (2);
 CREATE INDEX zoned_name ON zoned (name);
 INSERT INTO old_users VALUES ('both'), ('single');
 INSERT INTO zoned VALUES ('both', 1);
-SELECT namecheck_watch('old_users', 'name', 'zoned'), namecheck_watch('zoned', 'name', 'zoned', 'zoned_name'),
-       namecheck_set_option('exclusive', 'on', 'zoned');
+SELECT namecheck_watch('old_users', 'name', 'zoned'), namecheck_watch('zoned', 'name', 'zoned', 'zoned_name');
 SELECT outcome('UPDATE zoned SET zone = 2') AS moved, outcome($$UPDATE zoned SET zone = 2, name = 'single'$$) AS renamed;
 
 -- A name can move to another table, once it has left the first.
@@ -85,11 +82,11 @@ INSERT INTO orgs VALUES ('kept'), ('hal');
 RESET namecheck.enforce;
 SELECT verdict('users', 'kept', holder => 'k');
 
--- After a migration that makes the keys differ, writes warn and go on.
+-- A migration that makes the keys differ lets no name in.
 BEGIN;
 SELECT namecheck_unwatch('teams', 'name'), namecheck_unwatch('bots', 'name');
 DROP INDEX orgs_lower;
-INSERT INTO users (name) VALUES ('acme2');
+SELECT verdict('users', 'acme2'), verdict('users', 'ACME2') AS other_case;
 CREATE UNIQUE INDEX ON orgs (lower(name));
 SELECT verdict('orgs', 'undone');
 ROLLBACK;
@@ -97,13 +94,11 @@ ROLLBACK;
 SELECT namecheck_set_option('exclusive', 'off');
 SELECT outcome($$INSERT INTO users (name) VALUES ('acme2')$$);
 
--- Scopes must agree too, in any order.
+-- Scope columns go by name, in any order.
 CREATE TABLE people (tenant int, site text, name text, UNIQUE (tenant, site, name));
 CREATE TABLE rooms (name text, site text, tenant int, UNIQUE (name, site, tenant));
-CREATE TABLE others (name text, site text, UNIQUE (name, site));
-SELECT namecheck_set_option('exclusive', 'on', 'scoped'), namecheck_watch('people', 'name', 'scoped'),
-       namecheck_watch('rooms', 'name', 'scoped'), namecheck_rebuild('scoped');
-CALL fails('55000', $$SELECT namecheck_watch('others', 'name', 'scoped')$$);
+SELECT namecheck_watch('people', 'name', 'scoped'), namecheck_watch('rooms', 'name', 'scoped'),
+       namecheck_rebuild('scoped');
 INSERT INTO people VALUES (1, 'a', 'lobby');
 SELECT scope, verdict('rooms', 'lobby', scope => scope, ns => 'scoped'),
        verdict('rooms', 'Lobby', scope => scope, ns => 'scoped') AS other_case

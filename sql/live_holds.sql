@@ -130,7 +130,7 @@ SELECT username_release('guy', 'f', 'members', '{"org": "ACME"}'),
 -- Once the holds have a filter, a free name is not looked up among them.
 SELECT namecheck_rebuild('namecheck_hold') > 0 AS built, username_available('warm');
 BEGIN;
-\set scans 'pg_stat_get_xact_numscans(''namecheck_hold_key''::regclass)'
+\set scans 'pg_stat_get_xact_numscans(''namecheck_data.namecheck_hold_key''::regclass)'
 SELECT :scans AS before \gset
 SELECT bool_and(username_available('free' || i)) FROM generate_series(1, 100) i;
 INSERT INTO users (name) SELECT 'free' || i FROM generate_series(1, 100) i;
@@ -145,7 +145,7 @@ CREATE TABLE plain (name text UNIQUE);
 SELECT namecheck_watch('plain', 'name', 'plain');
 SELECT username_available('warm', 'plain') FROM set_config('namecheck.holder', 'f', true);
 INSERT INTO plain VALUES ('warm');
-\set scans 'pg_stat_get_xact_numscans(''namecheck_hold_key''::regclass) + pg_stat_get_xact_numscans(''namecheck_hold_holder''::regclass)'
+\set scans 'pg_stat_get_xact_numscans(''namecheck_data.namecheck_hold_key''::regclass) + pg_stat_get_xact_numscans(''namecheck_data.namecheck_hold_holder''::regclass)'
 SELECT :scans AS before \gset
 SELECT bool_and(username_available(n, 'plain')) FROM unnest('{eve, free}'::text[]) n;
 INSERT INTO plain VALUES ('eve'), ('free');

@@ -74,21 +74,22 @@ INSERT INTO users (name) SELECT '.' || n FROM unnest(:'offered'::text[]) n;
 SELECT suggestions('ann') && :'offered' AS similar_are_offered, verdict('users', n), count(*)
 FROM unnest(suggestions('ann')) n GROUP BY 1, 2;
 
--- Another table needs its index too.  Writes are compared across tables if they are exclusive.
+-- Another table needs its index too.  Writes are compared across tables, unless "exclusive" is off.
 CREATE TABLE orgs (name text);
 CREATE UNIQUE INDEX ON orgs (lower(name));
 SELECT cure($$SELECT namecheck_watch('orgs', 'name')$$) \gexec
 SELECT namecheck_watch('orgs', 'name'), namecheck_rebuild() > 0 AS built;
-SELECT (username_check('paypa1')).reason, outcome($$INSERT INTO orgs VALUES ('paypa1')$$);
-SELECT namecheck_set_option('exclusive', 'on');
 SELECT * FROM verdicts('orgs', '{paypal, paypa1, nobody}');
+SELECT namecheck_set_option('exclusive', 'off');
+SELECT (username_check('paypa1')).reason, outcome($$INSERT INTO orgs VALUES ('paypa1')$$);
 DROP TABLE orgs;
 
--- Without the index writes warn and go on, and the status has the cure.
+-- Without the index new names are refused, and the status has the cure.
 SELECT indexrelid::regclass AS skeletons FROM pg_index
 WHERE indrelid = 'users'::regclass AND NOT indisunique \gset
 DROP INDEX :skeletons;
-SELECT verdict('users', 'paypa1');
+CALL fails('55000', $$SELECT username_check('paypa1')$$);
+CALL fails('55000', $$INSERT INTO users (name) VALUES ('paypa1')$$);
 SELECT state, detail FROM namecheck_status WHERE namespace = 'default' AND key IS NULL;
 SELECT cure(:'turn_on') \gexec
 SELECT verdict('users', 'paypa1');

@@ -8,7 +8,7 @@ DO $$
 DECLARE
     source sources;
 BEGIN
-    FOR source IN SELECT * FROM sources LOOP
+    FOR source IN SELECT * FROM sources WHERE tab <> 'discourse_groups'::regclass LOOP
         EXECUTE insert_of(source, 'kate', source.scopes -> 0);
     END LOOP;
 END $$;
