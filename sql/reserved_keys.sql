@@ -49,6 +49,10 @@ TABLE differences;
 SELECT * FROM ask(U&'nor\00E9ply\00F6', U&'\00F6bot', U&'nor\00E8ply');
 SELECT namecheck_unreserve('{no.reply*}'), namecheck_reserve('{ro.ot*}');
 SELECT * FROM ask('noreply1', 'root1');
+-- This key drops a dot only at the end of a name.
+SELECT namecheck_reserve('{mod.*}');
+CALL use_key($$(rtrim(name, '.'))$$);
+SELECT * FROM ask('mod', 'modern');
 ROLLBACK;
 
 -- A reservation that the key fails on, or makes null, has no key.
