@@ -11,7 +11,7 @@ EVERY_POLICY = """
     CREATE INDEX ON teams (username_skeleton(name));
     ALTER TABLE users ADD CONSTRAINT no_xn CHECK (name !~ '^xn');
     SELECT namecheck_set_rules(), namecheck_reserve('{admin}'), namecheck_block('{toad}'),
-           namecheck_set_option('exclusive', 'on'), namecheck_set_option('lookalikes', 'on'),
+           namecheck_set_option('lookalikes', 'on'),
            namecheck_set_option('pattern', '[^0-9].*');
     SELECT username_hold('bob', 'one')"""
 

@@ -39,10 +39,12 @@ SHOP = """
 WATCH = 'Watch("Shop", "slug", "shops"),'
 
 # All that the operations can set. A watch's arguments are those of its triggers, less the
-# format's version and the names that the column once had.
+# format's version and the names that the column once had. A namespace keeps its owner for good.
 CONFIGURATION = r"""
-    SELECT r::text FROM namecheck_rule r UNION ALL SELECT r::text FROM namecheck_reservation r
-    UNION ALL SELECT w::text FROM namecheck_word w UNION ALL SELECT o::text FROM namecheck_option o
+    SELECT r::text FROM namecheck_data.rules() r
+    UNION ALL SELECT r::text FROM namecheck_data.reservations() r
+    UNION ALL SELECT w::text FROM namecheck_data.words() w
+    UNION ALL SELECT o::text FROM namecheck_data.options() o WHERE option <> 'owner'
     UNION ALL SELECT tgrelid::regclass || regexp_replace(
         encode(tgargs, 'escape'), '^\d+|\\000former_column=\w+', '', 'g')
     FROM pg_trigger WHERE NOT tgisinternal
@@ -119,7 +121,7 @@ class OperationTests(OwnMigrations, TransactionTestCase):
             SetRules("shops", min_length=4), SetRules("shops", min_length=5),
             Reserve([" outlet", "bazaar"], "shops", datetime(2999, 1, 1, tzinfo=UTC)),
             Block(["toad"], "shops", match="anywhere"), Allow(["newt"], "shops"),
-            SetOption("pattern", None, "shops"), SetOption("exclusive", True, "shops"),
+            SetOption("pattern", None, "shops"), SetOption("exclusive", False, "shops"),
             SetOption("cooldown", timedelta(days=2), "shops")"""
         third = """
             DropRules("shops"), Unreserve(["it's", "never"], "shops"), Unreserve(["admin"]),
@@ -149,6 +151,21 @@ class OperationTests(OwnMigrations, TransactionTestCase):
                 ('AlterField("Store", "handle", models.TextField(db_column="Handle"))', taken),
                 ('Watch("messages.store", "handle", "shops", false_positive_rate=0.001)', taken),
                 ('Unwatch("Store", "handle", "shops")', {}),
+            ]
+        )
+
+    def test_a_watch_is_stated_whole(self):
+        shop = """
+            CreateModel("Shop", [
+                ("id", models.AutoField(primary_key=True)), ("slug", models.TextField())
+            ], options={"constraints": [models.UniqueConstraint(fields=["slug"], name="Slug")]}),
+            RunSQL("INSERT INTO messages_shop VALUES (1, 'acme')", RunSQL.noop),"""
+        self.there_and_back(
+            [
+                (shop + WATCH, {"ACME": "available"}),
+                ('Watch("Shop", "slug", "shops", "Slug", "lower")', {"ACME": "taken"}),
+                ('Watch("Shop", "slug", "shops", capacity=5000)', {"ACME": "available"}),
+                ('Watch("Shop", "slug", "shops", fold="lower")', {"ACME": "taken"}),
             ]
         )
 

@@ -132,8 +132,10 @@ class _ColumnOperation(_Operation):
         arguments = wanted.watches.get(column)
         if arguments is None:
             return [("unwatch", place)]
-        index = {"index_name": _quote(arguments["index_name"])} if "index_name" in arguments else {}
-        return [("watch", place | arguments | index)]
+        # namecheck_watch keeps a fold or an index that is left out, so these are always stated.
+        index = _quote(arguments["index_name"]) if "index_name" in arguments else "-"
+        stated = {"index_name": index, "fold": arguments.get("fold", "none")}
+        return [("watch", place | arguments | stated)]
 
     def describe(self) -> str:
         return f"{type(self).__name__} {self.model}.{self.field} in namespace {self.namespace}"
@@ -151,7 +153,10 @@ def _quote(name: str) -> str:
 
 
 class Watch(_ColumnOperation):
-    """Watches a field. `model` is one of this app, or a label such as AUTH_USER_MODEL."""
+    """Watches a field. `model` is one of this app, or a label such as AUTH_USER_MODEL.
+
+    It states the whole watch, so what it leaves out goes back to its default.
+    """
 
     def __init__(
         self,
