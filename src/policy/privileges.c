@@ -133,8 +133,8 @@ nc_require_may_write(const NcNamespace *ns)
 	foreach(cell, ns->sources)
 	{
 		source = lfirst(cell);
-		if (nc_may_use_column(source->definition.table, source->column.attnum,
-							  ACL_INSERT | ACL_UPDATE))
+		if (nc_may_use_key(source, ACL_INSERT) ||
+			nc_may_use_key(source, ACL_UPDATE))
 			return;
 	}
 	source = linitial(ns->sources);
@@ -144,7 +144,7 @@ nc_require_may_write(const NcNamespace *ns)
 		 errmsg("permission denied to hold names in namespace \"%s\"",
 				NameStr(ns->name)),
 		 errhint(
-			 "The role needs INSERT or UPDATE on column \"%s\" of table %s.",
+			 "The role needs INSERT or UPDATE on column \"%s\" of table %s, and on its scope.",
 			 NameStr(source->definition.column),
 			 nc_relation_name(source->definition.table))));
 }
