@@ -41,7 +41,7 @@ for my $case ([ 'one role', ('alice') x 5 ], [ 'roles that one role administers'
 
 	for my $place (0 .. 4)
 	{
-		$busy[$place]->query(as($roles[$place], create_watched('held', 3000)));
+		$busy[$place]->query(as($roles[$place], create_watched($roles[$place], 3000)));
 		$busy[$place]->hold_builds;
 	}
 	for my $session (@busy[ 0 .. 3 ])
@@ -53,7 +53,7 @@ for my $case ([ 'one role', ('alice') x 5 ], [ 'roles that one role administers'
 	shop_is_served("$label had all workers");
 	is(scalar(grep { $_->status('progress > 0') eq 't' } @busy), 3, "$label: the other builds go on");
 
-	$_->query('DROP TABLE held; SELECT pg_advisory_unlock_all()') for @busy;
+	$busy[$_]->query("DROP TABLE $roles[$_]; SELECT pg_advisory_unlock_all()") for 0 .. 4;
 	$dba->wait_for_no;
 	$dba->query('VACUUM FULL shop');
 }

@@ -138,6 +138,7 @@ sub need_all_memory
 
 	for my $place (0 .. $#owners)
 	{
+		$node->safe_psql('bobs', "SELECT namecheck_take_over('needy$place', '$owners[$place]')");
 		$bob->query("SET ROLE $owners[$place]");
 		create_watched($bob, "needy$place", $rows, 'false_positive_rate => 1e-9, counting => true, capacity => ' . $rows);
 		$bob->outcome("SELECT namecheck_rebuild('needy$place'); RESET ROLE");
@@ -237,11 +238,11 @@ for my $case (
 for my $place (1 .. 4)
 {
 	$bob->query("SET ROLE bob$place");
-	create_watched($bob, "slot$place", 10);
-	$bob->query("SELECT namecheck_rebuild('slot$place'); RESET ROLE");
+	create_watched($bob, "own$place", 10);
+	$bob->query("SELECT namecheck_rebuild('own$place'); RESET ROLE");
 }
 is(shares(10, 10, 10), '2:2', 'roles that one role administers share its slots');
-$bob->query('DROP TABLE slot1, slot2, slot3, slot4');
+$bob->query('DROP TABLE own1, own2, own3, own4');
 drop_tables();
 
 # Triggers made by hand, many on one table, count against their owner all the same.
