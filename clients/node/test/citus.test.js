@@ -52,6 +52,8 @@ async function insertAs(db, holder, name) {
 async function createUsers(coordinator, kind) {
   const [type, watchArguments] = KINDS[kind];
   await coordinator.sql('DROP TABLE IF EXISTS users');
+  // Holds outlast a table, and those that were hashed for another key would keep mirrors off.
+  await coordinator.sql("SELECT namecheck_take_over('default')");
   await coordinator.sql(`CREATE TABLE users (name ${type} PRIMARY KEY, email text CHECK (length(email) < 50))`);
   await coordinator.sql("SELECT create_distributed_table('users', 'name')");
   await insertAll(coordinator, kind, TAKEN);

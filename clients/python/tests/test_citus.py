@@ -58,6 +58,8 @@ def kind(request: pytest.FixtureRequest, cluster: list[Database]) -> str:
     coordinator = cluster[0]
     column_type, arguments = KINDS[request.param]
     coordinator.sql("DROP TABLE IF EXISTS users")
+    # Holds outlast a table, and those that were hashed for another key would keep mirrors off.
+    coordinator.sql("SELECT namecheck_take_over('default')")
     coordinator.sql(
         f"CREATE TABLE users (name {column_type} PRIMARY KEY, email text CHECK (email !~ ' '))"
     )
