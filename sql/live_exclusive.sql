@@ -105,4 +105,43 @@ SELECT scope, verdict('rooms', 'lobby', scope => scope, ns => 'scoped'),
 FROM unnest(ARRAY['{"tenant": 1, "site": "a"}', '{"tenant": 2, "site": "a"}', '{"tenant": 1, "site": "b"}']::jsonb[]) scope;
 INSERT INTO rooms VALUES ('lobby', 'a', 2);
 SELECT outcome('UPDATE rooms SET tenant = 1');
+
+-- Scopes need not be alike.  Where a row has no such column, a name in any scope counts.
+CREATE TABLE labels (tenant text, name text, UNIQUE (tenant, name));
+CREATE TABLE globals (name text UNIQUE);
+SELECT namecheck_watch('labels', 'name', 'scoped'), namecheck_watch('globals', 'name', 'scoped'),
+       namecheck_rebuild('scoped') > 0 AS built;
+INSERT INTO labels VALUES ('7', 'Zoë'), ('none', 'Åke');
+INSERT INTO globals VALUES ('Émile');
+SELECT statement, outcome(statement) FROM unnest(ARRAY[
+    $$INSERT INTO people VALUES (7, 'a', 'Zoë')$$,
+    $$INSERT INTO people VALUES (8, 'a', 'Zoë')$$,
+    $$INSERT INTO people VALUES (8, 'a', 'Émile')$$,
+    $$INSERT INTO labels VALUES ('1', 'lobby')$$,
+    $$INSERT INTO labels VALUES ('3', 'lobby')$$,
+    $$INSERT INTO labels VALUES ('no number', 'lobby')$$,
+    $$INSERT INTO globals VALUES ('lobby')$$,
+    $$INSERT INTO globals VALUES ('Åke')$$,
+    $$INSERT INTO globals VALUES ('nobody')$$]) statement;
+
+-- Another column of the same table is asked too, but one row may have a name in both.
+CREATE TABLE aliased (id serial PRIMARY KEY, name text UNIQUE, alias text UNIQUE);
+INSERT INTO aliased (name, alias) VALUES ('Zoë', 'zed'), ('twin', NULL), (NULL, 'twin');
+SELECT namecheck_watch('aliased', 'name', 'aliased'), namecheck_watch('aliased', 'alias', 'aliased'),
+       namecheck_set_option('cooldown', '1 day', 'aliased'), namecheck_rebuild('aliased') > 0 AS built;
+SELECT statement, outcome(statement) FROM unnest(ARRAY[
+    $$INSERT INTO aliased (alias) VALUES ('Zoë')$$,
+    $$INSERT INTO aliased (name) VALUES ('zed')$$,
+    $$INSERT INTO aliased (name, alias) VALUES ('a', 'b'), ('b', 'c')$$,
+    $$UPDATE aliased SET alias = 'Zoë' WHERE id = 2$$,
+    $$INSERT INTO aliased (name, alias) VALUES ('same', 'same')$$,
+    $$UPDATE aliased SET alias = name WHERE id = 1$$,
+    $$UPDATE aliased SET alias = name, name = alias WHERE id = 1$$,
+    $$UPDATE aliased SET name = 'new' WHERE id = 1; UPDATE aliased SET alias = 'Zoë' WHERE id = 1$$,
+    $$UPDATE aliased SET id = -id$$]) statement;
+
+-- A check of a row's own name in the other column agrees.
+SELECT verdict('aliased', 'zed', 'Zoë', ns => 'aliased') AS own_row,
+       verdict('aliased', 'zed', 'twin', ns => 'aliased') AS other_row,
+       verdict('aliased', 'twin', 'Zoë', ns => 'aliased') AS in_other_rows;
 \i sql/include/cleanup.sql

@@ -21,7 +21,7 @@ DROP FUNCTION namecheck_guard_insert();
 
 ALTER TABLE namecheck_data.namecheck_hold
     ADD name text, ADD scope_values jsonb, ADD row_trigger text, ADD row_key jsonb,
-    ADD layout bigint;
+    ADD layout bigint, ADD row_values jsonb;
 COMMENT ON TABLE namecheck_data.namecheck_hold IS 'holds, cool-downs and grants';
 
 CREATE INDEX namecheck_hold_layout ON namecheck_data.namecheck_hold (namespace, layout);
@@ -87,7 +87,7 @@ CREATE FUNCTION namecheck_data.options()
 CREATE FUNCTION namecheck_data.holds()
     RETURNS TABLE (namespace text, key text, kind "char", scope bigint, holder bytea,
                    expires_at timestamptz, pattern text, name text, scope_values jsonb,
-                   row_trigger text, row_key jsonb, layout bigint)
+                   row_trigger text, row_key jsonb, layout bigint, row_values jsonb)
     AS 'MODULE_PATHNAME', 'namecheck_readable_holds' LANGUAGE c STABLE;
 
 COMMENT ON FUNCTION namecheck_data.rules() IS 'the rules that the caller may read';

@@ -34,8 +34,7 @@
 
 #include "admin/follow_alter.h"
 #include "catalog/commands.h"
-#include "policy/derived_keys.h"
-#include "policy/namespace.h"
+#include "policy/holds.h"
 #include "watch/schedule.h"
 
 #define MAX_FORMER_NAMES 4
@@ -309,12 +308,48 @@ nc_tables_altered_by(Node *statement)
 	return tables;
 }
 
-/* Brings the holds of a table's namespaces in line with a finished statement.
- */
+static bool
+has_primary_key(List *constraints)
+{
+	ListCell *cell;
+
+	foreach(cell, constraints)
+	{
+		if (lfirst_node(Constraint, cell)->contype == CONSTR_PRIMARY)
+			return true;
+	}
+	return false;
+}
+
+/* True if an ALTER TABLE can drop, add or retype a primary key. */
+static bool
+may_change_primary_key(const AlterTableStmt *statement)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->cmds)
+	{
+		const AlterTableCmd *command = lfirst(cell);
+		AlterTableType type = command->subtype;
+
+		if (type == AT_AlterColumnType || type == AT_DropColumn ||
+			type == AT_DropConstraint ||
+			(type == AT_AddConstraint &&
+			 has_primary_key(list_make1(command->def))) ||
+			(type == AT_AddColumn &&
+			 has_primary_key(((ColumnDef *) command->def)->constraints)))
+			return true;
+	}
+	return false;
+}
+
+/* Updates the holds of a table's namespaces after a statement on it. */
 void
 nc_follow_keys_of(Oid table, Node *statement)
 {
 	const RenameStmt *rename = (RenameStmt *) statement;
+	bool renames_column =
+		IsA(statement, RenameStmt) && rename->renameType == OBJECT_COLUMN;
 	List *done = NIL;
 	ListCell *cell;
 
@@ -329,9 +364,13 @@ nc_follow_keys_of(Oid table, Node *statement)
 				definition))
 			continue;
 		done = lappend(done, name);
-		if (IsA(statement, RenameStmt) && rename->renameType == OBJECT_COLUMN)
+		if (renames_column)
 			nc_rename_column_in_holds(&definition->ns, table, rename->subname,
 									  rename->newname);
+		if (renames_column ||
+			(IsA(statement, AlterTableStmt) &&
+			 may_change_primary_key((AlterTableStmt *) statement)))
+			nc_follow_primary_key_of(&definition->ns, table);
 		nc_rekey_holds(&definition->ns);
 	}
 }

@@ -102,8 +102,8 @@ namecheck_grant(PG_FUNCTION_ARGS)
 	TimestampTz expires_at =
 		PG_ARGISNULL(4) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(4);
 	NameData ns_name;
-	NcNamespace *ns;
 	NcName name;
+	bool again;
 
 	nc_require_arguments(fcinfo, 0, 3, "name, namespace and scope");
 	PreventCommandIfReadOnly("namecheck_grant()");
@@ -113,13 +113,19 @@ namecheck_grant(PG_FUNCTION_ARGS)
 	if (nc_cluster != NULL)
 		nc_cluster->lock_for_holds(PG_GETARG_TEXT_PP(2));
 
-	ns = nc_namespace_get(&ns_name);
-	nc_namespace_require_sources(ns);
-	nc_cache_pin();
-	(nc_has_wildcard(name) ? grant_wildcard : grant_name)(
-		ns, name, nc_scope_argument(ns, PG_GETARG_DATUM(3)),
-		nc_holder_of_secret(&ns->settings->holds, secret), expires_at);
-	nc_cache_unpin();
+	do
+	{
+		NcNamespace *ns = nc_namespace_get(&ns_name);
+		NcHolder holder = nc_holder_of_secret(&ns->settings->holds, secret);
+
+		nc_namespace_require_sources(ns);
+		nc_cache_pin();
+		(nc_has_wildcard(name) ? grant_wildcard : grant_name)(
+			ns, name, nc_scope_argument(ns, PG_GETARG_DATUM(3)), holder,
+			expires_at);
+		again = nc_holds_were_rekeyed(ns, &holder);
+		nc_cache_unpin();
+	} while (again);
 	if (nc_cluster != NULL)
 		nc_cluster->repeat_call(fcinfo, PG_GETARG_TEXT_PP(2));
 	PG_RETURN_VOID();

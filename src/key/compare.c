@@ -13,14 +13,6 @@
 #include "key/compare.h"
 #include "key/operators.h"
 
-/* How a key compares names, where that has several spellings. */
-typedef enum Comparison
-{
-	EXACTLY,
-	WITHOUT_CASE, /* lower(), citext, or a column that is stored lowered */
-	OTHERWISE
-} Comparison;
-
 /* Other inputs than the name go by column name, as the tables may differ. */
 static bool
 same_column(const NcKey *a, int a_input, const NcKey *b, int b_input)
@@ -172,52 +164,4 @@ nc_keys_have_same_scope(const NcKey *a, const NcKey *b)
 											   getBaseType(b->inputs[j].type);
 	}
 	return a->nasked == b->nasked && matched == a->nasked - 1;
-}
-
-static Comparison
-comparison_of(const NcKeyPart *part, NcFold fold)
-{
-	if (part->lowers_name ? part->method == NC_HASH_BYTES :
-							part->input == NC_NAME_INPUT && part->is_citext)
-		return WITHOUT_CASE;
-	if (part->input != NC_NAME_INPUT || !compares_exactly(part) ||
-		fold == NC_FOLD_UPPER)
-		return OTHERWISE;
-	return fold == NC_FOLD_LOWER ? WITHOUT_CASE : EXACTLY;
-}
-
-/* Does "b" have a part that makes the same distinctions as this one of "a"? */
-static bool
-has_part_like(const NcKey *a, NcFold a_fold, const NcKeyPart *part,
-			  const NcKey *b, NcFold b_fold)
-{
-	Comparison comparison = comparison_of(part, a_fold);
-	bool reads_name = (part->reads & nc_input_bit(NC_NAME_INPUT)) != 0;
-
-	for (int i = 0; i < b->nparts; i++)
-	{
-		if (comparison != OTHERWISE ?
-				comparison == comparison_of(&b->parts[i], b_fold) :
-				(a_fold == b_fold || !reads_name) &&
-					same_part(a, part, b, &b->parts[i]))
-			return true;
-	}
-	return false;
-}
-
-/* Do the keys of two tables agree on which names, in which scopes, are one? */
-bool
-nc_keys_agree(const NcKey *a, NcFold a_fold, const NcKey *b, NcFold b_fold)
-{
-	for (int i = 0; i < a->nparts; i++)
-	{
-		if (!has_part_like(a, a_fold, &a->parts[i], b, b_fold))
-			return false;
-	}
-	for (int i = 0; i < b->nparts; i++)
-	{
-		if (!has_part_like(b, b_fold, &b->parts[i], a, a_fold))
-			return false;
-	}
-	return nc_keys_have_same_scope(a, b);
 }

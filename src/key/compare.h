@@ -9,7 +9,5 @@
 
 extern bool nc_key_covers(const NcKey *wide, const NcKey *narrow);
 extern bool nc_keys_have_same_scope(const NcKey *a, const NcKey *b);
-extern bool nc_keys_agree(const NcKey *a, NcFold a_fold, const NcKey *b,
-						  NcFold b_fold);
 
 #endif

@@ -144,7 +144,7 @@ nc_key_lasting_hash(NcKey *key, const NcValues *inputs, uint64 known,
 uint64
 nc_key_layout(const NcKey *key, NcFold fold)
 {
-	uint64 sum = fold;
+	uint64 sum = nc_hash(&fold, sizeof(fold));
 
 	for (int i = 0; i < key->nparts; i++)
 	{

@@ -12,6 +12,7 @@
 #include "policy/holder.h"
 #include "policy/rival_rows.h"
 #include "policy/scope.h"
+#include "watch/taken.h"
 
 static void
 identify(NcAsker *asker)
@@ -34,15 +35,16 @@ identify(NcAsker *asker)
 		NcSource *source = lfirst(cell);
 		NcHeldName held =
 			nc_held_name(holds, source, question->name, asker->scope);
+		NcRow *row = question->current_name == NULL ?
+						 NULL :
+						 nc_row_by_name(holds, source, *question->current_name,
+										asker->scope, true);
 
 		claimant->is_granted =
 			claimant->is_granted ||
 			nc_has_grant(holds, &claimant->holder, &held, question->name);
-		if (question->current_name != NULL)
-			claimant->rows = list_concat(
-				claimant->rows,
-				nc_rows_with_name(holds, source, *question->current_name,
-								  nc_scope_row(source, asker->scope)));
+		if (row != NULL)
+			claimant->rows = lappend(claimant->rows, row);
 	}
 }
 
@@ -53,6 +55,34 @@ nc_asker_is_granted(NcAsker *asker)
 		return false;
 	identify(asker);
 	return asker->claimant.is_granted;
+}
+
+/*
+ * True if the only row that has the name in a source is the one that has
+ * current_name in another column, since one row may have a name in both.
+ */
+bool
+nc_only_asker_has(NcAsker *asker, NcSource *source)
+{
+	ListCell *cell;
+
+	if (list_length(asker->ns->sources) == 1 ||
+		!nc_source_key_covers_all(source))
+		return false;
+
+	identify(asker);
+	foreach(cell, asker->claimant.rows)
+	{
+		const NcRow *row = lfirst(cell);
+		NcRowSearch search = {source, nc_scope_row(source, asker->scope),
+							  NC_ALL_ROWS, .own_row = row->slot};
+
+		if (row->source->definition.table == source->definition.table &&
+			!nc_sources_share_column(row->source, source))
+			return nc_rival_row(&search, asker->question->name)
+					   .verdict.reason == NC_AVAILABLE;
+	}
+	return false;
 }
 
 /* The slow part of nc_is_held_from(), for a key that the filter may have. */

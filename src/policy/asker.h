@@ -18,6 +18,7 @@ typedef struct NcAsker
 	NcClaimant claimant;
 } NcAsker;
 
+extern bool nc_only_asker_has(NcAsker *asker, NcSource *source);
 extern bool nc_asker_is_granted(NcAsker *asker);
 extern bool nc_is_held_from(NcAsker *asker, List *sources, NcVerdict *verdict);
 extern bool nc_is_maybe_held(NcNamespace *ns, List *sources, NcName name,

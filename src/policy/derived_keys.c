@@ -17,8 +17,10 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -52,9 +54,10 @@ typedef struct NcDerivedKeys
 /* The arguments and the result of derive_in_scope() and derive_unscoped(). */
 typedef struct Derivation
 {
-	const NcHolds *holds;
+	NcHolds *holds;
 	const NcHold *hold;
 	NcSource *source;
+	NcCallback function; /* one of those two */
 	NcHeldName held;
 } Derivation;
 
@@ -92,6 +95,55 @@ derive_unscoped(void *arg)
 		nc_held_name_in_any_scope(call->holds, call->source, call->hold->name);
 }
 
+static void
+derive_quietly(void *arg)
+{
+	/* debug_print_plan, for one, would show the name as a parameter. */
+	set_config_option("client_min_messages", "error", PGC_USERSET,
+					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	((Derivation *) arg)->function(arg);
+}
+
+static void
+derive_with_fixed_settings(void *arg)
+{
+	nc_run_as(GetUserId(), derive_quietly, arg);
+}
+
+/*
+ * Runs a source's key on a stored name.  Returns false if that fails.
+ *
+ * The name is someone else's, and the key runs as the caller.  So unless the
+ * caller has the table owner's rights, it must have no way to steer the key to
+ * code of its own: not by search_path, nor by a temporary view or domain, which
+ * no search_path hides.
+ */
+static bool
+try_to_derive(Derivation *call, NcCallback function)
+{
+	const NcKey *key = call->source->hold_key;
+	bool is_owner;
+	Oid temp_schema;
+	Oid temp_toast_schema;
+	ErrorData *error;
+
+	if (key == NULL)
+		return false;
+
+	is_owner = nc_role_for_table_code(key->owner) == key->owner;
+	GetTempNamespaceState(&temp_schema, &temp_toast_schema);
+	if (is_owner || key->plain || !OidIsValid(temp_schema))
+	{
+		call->function = function;
+		error = nc_try(is_owner ? function : derive_with_fixed_settings, call);
+		if (error == NULL ||
+			ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_DATA_EXCEPTION)
+			return error == NULL;
+	}
+	call->holds->derived_by = GetUserId();
+	return false;
+}
+
 static List *
 add_key(List *keys, DerivedKey key)
 {
@@ -118,8 +170,7 @@ derive(const NcNamespace *ns, const NcHold *hold)
 					  list_concat_copy(ns->sources, ns->skeletons))
 	{
 		call.source = lfirst(cell);
-		if (call.source->hold_key != NULL &&
-			nc_try(derive_in_scope, &call) == NULL)
+		if (try_to_derive(&call, derive_in_scope))
 		{
 			if (call.held.has_key)
 				keys =
@@ -130,7 +181,7 @@ derive(const NcNamespace *ns, const NcHold *hold)
 		keys =
 			add_key(keys, (DerivedKey){nc_caseless_key(call.holds, hold->name),
 									   .in_any_scope = true});
-		if (hold->pattern == NULL && nc_try(derive_unscoped, &call) == NULL &&
+		if (hold->pattern == NULL && try_to_derive(&call, derive_unscoped) &&
 			call.held.has_key)
 			keys = add_key(keys,
 						   (DerivedKey){call.held.key, .in_any_scope = true});
@@ -223,6 +274,7 @@ forget_derived_keys(NcHolds *holds)
 	holds->derived = NULL;
 	holds->some_in_any_scope = false;
 	holds->followed_at = 0;
+	holds->derived_by = InvalidOid;
 }
 
 /* The part of nc_holds_follow_keys() that is not inline. */
@@ -236,6 +288,9 @@ nc_derive_keys(NcNamespace *ns)
 	MemoryContext scratch;
 	List *rows;
 	ListCell *cell;
+
+	if (IsInParallelMode() && holds->stale_at == ns->version)
+		return false;
 
 	forget_derived_keys(holds);
 	holds->layout = ns->layout;
@@ -251,7 +306,10 @@ nc_derive_keys(NcNamespace *ns)
 		return true;
 	}
 	if (IsInParallelMode())
+	{
+		holds->stale_at = ns->version;
 		return false;
+	}
 
 	scratch = AllocSetContextCreate(CurrentMemoryContext, "namecheck hold",
 									ALLOCSET_DEFAULT_SIZES);
@@ -399,10 +457,9 @@ rekey_row(NcNamespace *ns, NcHold *hold, const void *arg)
 }
 
 /* Calls a function for each live row of a list, and tells all sessions. */
-static void
-rewrite_rows(NcNamespace *ns, List *rows,
-			 void (*rewrite)(NcNamespace *ns, NcHold *hold, const void *arg),
-			 const void *arg)
+void
+nc_rewrite_holds(NcNamespace *ns, List *rows, NcRewriteHold rewrite,
+				 const void *arg)
 {
 	MemoryContext scratch;
 	ListCell *cell;
@@ -444,7 +501,7 @@ nc_rekey_holds(const NameData *name)
 	nc_cache_pin();
 	forget_derived_keys(holds);
 	holds->layout = ns->layout;
-	rewrite_rows(ns, stale_rows(holds), rekey_row, NULL);
+	nc_rewrite_holds(ns, stale_rows(holds), rekey_row, NULL);
 	nc_cache_unpin();
 }
 
@@ -470,11 +527,16 @@ rename_in_row(NcNamespace *ns, NcHold *hold, const void *arg)
 						   rename->new_name, rename->keep_old_scope);
 	if (hold->row_trigger != NULL &&
 		OidIsValid(get_trigger_oid(rename->table, hold->row_trigger, true)))
+	{
 		renamed.row_key = nc_json_rename(hold->row_key, rename->old_name,
 										 rename->new_name, false);
+		renamed.row_values = nc_json_rename(hold->row_values, rename->old_name,
+											rename->new_name, false);
+	}
 
 	if ((renamed.scope_values != hold->scope_values ||
-		 renamed.row_key != hold->row_key) &&
+		 renamed.row_key != hold->row_key ||
+		 renamed.row_values != hold->row_values) &&
 		nc_hold_delete(&ns->settings->holds, hold))
 		nc_hold_insert(&ns->settings->holds, &renamed);
 }
@@ -512,7 +574,7 @@ nc_rename_column_in_holds(const NameData *name, Oid table, const char *old_name,
 	}
 
 	nc_cache_pin();
-	rewrite_rows(
+	nc_rewrite_holds(
 		ns,
 		nc_holds_with_layouts(&ns->settings->holds, NC_NO_LAYOUT, PG_INT64_MAX),
 		rename_in_row, &rename);

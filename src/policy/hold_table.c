@@ -60,7 +60,8 @@ enum
 	SCOPE_VALUES,
 	ROW_TRIGGER,
 	ROW_KEY,
-	LAYOUT
+	LAYOUT,
+	ROW_VALUES
 };
 
 NcSalt
@@ -212,6 +213,7 @@ read_values(NcHold *hold, TupleTableSlot *row)
 	hold->scope_values = object_at(row, SCOPE_VALUES);
 	hold->row_trigger = string_at(row, ROW_TRIGGER);
 	hold->row_key = object_at(row, ROW_KEY);
+	hold->row_values = object_at(row, ROW_VALUES);
 	hold->layout = DatumGetInt64(row->tts_values[LAYOUT]);
 }
 
@@ -333,8 +335,7 @@ find_rows(const NcHolds *holds, const Search *search)
 	return found;
 }
 
-/* Lists the rows with a stored key that are live or pending, even if expired.
- */
+/* Lists the live or pending rows with a stored key, even if expired. */
 List *
 nc_holds_with_key(const NcHolds *holds, uint64 key)
 {
@@ -523,6 +524,7 @@ set_values(Datum *values, bool *nulls, const NcHold *hold)
 				cstring_to_text_with_len(hold->name.bytes, hold->name.length));
 	set_pointer(values, nulls, SCOPE_VALUES, hold->scope_values);
 	set_pointer(values, nulls, ROW_KEY, hold->row_key);
+	set_pointer(values, nulls, ROW_VALUES, hold->row_values);
 	if (hold->row_trigger != NULL)
 		set_pointer(values, nulls, ROW_TRIGGER,
 					cstring_to_text(hold->row_trigger));

@@ -13,10 +13,8 @@
 #define NC_HOLD_KEY_COLUMN 2
 
 /* Layouts, as derived_keys.c explains them.  Real ones are higher. */
-#define NC_LAYOUT_UNKNOWN                                                      \
-	0				   /* the row is from release 1.1, and has no values       \
-						*/
-#define NC_NO_LAYOUT 1 /* no key could be computed when it was written */
+#define NC_LAYOUT_UNKNOWN 0 /* a row of release 1.1, which has no values */
+#define NC_NO_LAYOUT 1		/* no key could be computed when it was written */
 
 /* These are stored. */
 typedef enum NcHoldKind
@@ -56,6 +54,7 @@ typedef struct NcHold
 	Jsonb *scope_values;
 	const char *row_trigger; /* stands for the table of a cool-down's row */
 	Jsonb *row_key;			 /* that row's primary key */
+	Jsonb *row_values;		 /* and its present name and scope */
 	int64 layout;
 
 	/* Set in a copy that has a derived key; see derived_keys.c. */
@@ -85,6 +84,8 @@ typedef struct NcHolds
 	int64 layout;
 	struct NcDerivedKeys *derived; /* NULL if no row is stale */
 	bool some_in_any_scope;
+	Oid derived_by;	 /* set if another role might derive other keys */
+	uint64 stale_at; /* a version for which a parallel query found stale rows */
 
 	/* The filter of the keys, which all namespaces share. */
 	Oid trigger;

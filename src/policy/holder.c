@@ -79,21 +79,32 @@ nc_session_holder(const NcHolds *holds)
 	return nc_holder_of_secret(holds, nc_name_of_string(nc_holder_setting));
 }
 
+/* Lists the names of a source's column and of its scope columns. */
+static List *
+name_and_scope_columns(const NcSource *source)
+{
+	List *names = list_make1((void *) NameStr(source->definition.column));
+	NcKey *key = source->hold_key;
+
+	for (int i = NC_NAME_INPUT + 1; key != NULL && i < key->nasked; i++)
+		names = lappend(names, NameStr(key->inputs[i].name));
+	return names;
+}
+
 /* The columns of a table's primary key, or failing that, the name and scope. */
 static List *
 identifying_columns(const NcSource *source, Relation table)
 {
 	Bitmapset *key =
 		RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_PRIMARY_KEY);
-	int nasked = source->hold_key != NULL ? source->hold_key->nasked : 0;
 	List *names = NIL;
 
+	if (key == NULL && source->hold_key != NULL)
+		return name_and_scope_columns(source);
 	for (int i = bms_next_member(key, -1); i >= 0; i = bms_next_member(key, i))
 		names = lappend(names,
 						pstrdup(NameStr(*attnumAttName(
 							table, i + FirstLowInvalidHeapAttributeNumber))));
-	for (int i = 0; key == NULL && i < nasked; i++)
-		names = lappend(names, NameStr(source->hold_key->inputs[i].name));
 	return names;
 }
 
@@ -164,17 +175,19 @@ nc_hold_keep_for_row(NcHold *hold, const NcRow *row)
 {
 	hold->holder = row->holder;
 	hold->row_trigger = NULL;
-	hold->row_key = NULL;
+	hold->row_key = hold->row_values = NULL;
 	if (!row->holder.is_somebody)
 		return;
 	hold->row_trigger = NameStr(row->source->definition.trigger_name);
 	hold->row_key = nc_columns_as_json(row->slot, row->key_columns);
+	hold->row_values =
+		nc_columns_as_json(row->slot, name_and_scope_columns(row->source));
 }
 
 /*
- * True if a cool-down is this row's.  The hashes differ if the primary key has
- * since got other columns or types, or if the name is going to another column
- * of the row; then the stored values decide.
+ * True if a cool-down is this row's.  The hashes differ if the name is going to
+ * another column of the row, or if a change of the primary key's columns or
+ * types was not followed; then the stored values decide.
  */
 bool
 nc_hold_is_for_row(const NcHold *hold, const NcRow *row)

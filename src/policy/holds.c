@@ -12,7 +12,10 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "catalog/subtransaction.h"
 #include "policy/holds.h"
+#include "policy/rival_rows.h"
+#include "policy/stored_values.h"
 #include "text/case.h"
 #include "text/wildcard.h"
 
@@ -199,21 +202,120 @@ nc_holds_drop(const NcHolds *holds, const NcHolder *holder, NcHoldKind kind,
 	return dropped;
 }
 
-/* Gives a row's cool-downs to its new identity, which may be nobody's. */
+/* Makes a cool-down that of a row, which may be nobody, as the row is now. */
 void
-nc_holds_hand_over(NcHolds *holds, const NcHolder *from, const NcRow *to)
+nc_hold_hand_over(NcHolds *holds, const NcHold *hold, const NcRow *to)
 {
+	NcHold changed = *hold;
+
+	nc_hold_keep_for_row(&changed, to);
+	if (nc_same_holder(&changed.holder, &hold->holder) &&
+		nc_json_equal(changed.row_key, hold->row_key) &&
+		nc_json_equal(changed.row_values, hold->row_values))
+		return;
+	if (hold->is_live && nc_hold_delete(holds, hold) &&
+		hold->expires_at > GetCurrentTimestamp())
+		nc_hold_insert(holds, &changed);
+}
+
+/* The arguments and the result of find_keeper(). */
+typedef struct KeeperSearch
+{
+	const NcHolds *holds;
+	NcSource *source;
+	Jsonb *row_values;
+	NcRow *row;
+} KeeperSearch;
+
+static void
+find_keeper(void *arg)
+{
+	KeeperSearch *search = arg;
+	const char *name = nc_json_member(
+		search->row_values, NameStr(search->source->definition.column));
+
+	if (name != NULL)
+		search->row =
+			nc_row_by_name(search->holds, search->source,
+						   nc_name_of_string(name), search->row_values, false);
+}
+
+static void
+identify_keeper_again(NcNamespace *ns, NcHold *hold, const void *source)
+{
+	NcHolds *holds = &ns->settings->holds;
+	KeeperSearch search = {holds, (NcSource *) source, hold->row_values};
+
+	if (hold->row_values != NULL && hold->row_trigger != NULL &&
+		strcmp(hold->row_trigger,
+			   NameStr(search.source->definition.trigger_name)) == 0 &&
+		nc_try(find_keeper, &search) == NULL && search.row != NULL)
+		nc_hold_hand_over(holds, hold, search.row);
+}
+
+/*
+ * Follows a change of a table's primary key in the cool-downs of its rows.  The
+ * old key's columns may be gone, so each row is found by its present name.
+ */
+void
+nc_follow_primary_key_of(const NameData *name, Oid table)
+{
+	NcNamespace *ns = nc_namespace_latest(name);
 	ListCell *cell;
 
-	foreach(cell, nc_holds_with_holder(holds, from))
+	nc_cache_pin();
+	foreach(cell, ns->is_sharded ? NIL : ns->sources)
 	{
-		NcHold *hold = lfirst(cell);
+		const NcSource *source = lfirst(cell);
 
-		nc_hold_keep_for_row(hold, to);
-		if (hold->is_live && nc_hold_delete(holds, hold) &&
-			hold->expires_at > GetCurrentTimestamp())
-			nc_hold_insert(holds, hold);
+		if (source->definition.table == table && source->hold_key != NULL &&
+			source->hold_key->unique)
+			nc_rewrite_holds(ns,
+							 nc_holds_with_layouts(&ns->settings->holds,
+												   NC_NO_LAYOUT, PG_INT64_MAX),
+							 identify_keeper_again, source);
 	}
+	nc_cache_unpin();
+}
+
+/* The argument of look_for_rekeying(). */
+typedef struct HolderRows
+{
+	const NcNamespace *ns;
+	const NcHolder *holder;
+} HolderRows;
+
+static NcRival
+look_for_rekeying(void *arg)
+{
+	const HolderRows *rows = arg;
+	ListCell *cell;
+
+	foreach(cell,
+			nc_holds_with_holder(&rows->ns->settings->holds, rows->holder))
+	{
+		const NcHold *hold = lfirst(cell);
+
+		if (TransactionIdIsValid(hold->pending) && hold->name.bytes != NULL &&
+			hold->layout != rows->ns->layout)
+			return (NcRival){{NC_HELD}, hold->pending};
+	}
+	return (NcRival){{NC_AVAILABLE}};
+}
+
+/*
+ * Waits for any migration that is rewriting a holder's rows for new keys, and
+ * returns true if there was one.  A release or a revocation must then be
+ * repeated, since nc_holds_drop() cannot delete those rows.
+ */
+bool
+nc_holds_were_rekeyed(const NcNamespace *ns, const NcHolder *holder)
+{
+	HolderRows rows = {ns, holder};
+	bool waited = TransactionIdIsValid(look_for_rekeying(&rows).pending) &&
+				  nc_race(look_for_rekeying, &rows).reason == NC_AVAILABLE;
+
+	return waited || nc_namespace_latest(&ns->name)->layout != ns->layout;
 }
 
 /* Holds go by the clock, and not by the start of the transaction. */

@@ -31,8 +31,11 @@ extern List *nc_other_holds_of(const NcHolds *holds, const NcHolder *holder,
 extern NcHold *nc_find_hold(List *rows, const NcHeldName *held);
 extern int nc_holds_drop(const NcHolds *holds, const NcHolder *holder,
 						 NcHoldKind kind, const NcHeldName *held, List *kept);
-extern void nc_holds_hand_over(NcHolds *holds, const NcHolder *from,
-							   const NcRow *to);
+extern void nc_hold_hand_over(NcHolds *holds, const NcHold *hold,
+							  const NcRow *to);
+extern void nc_follow_primary_key_of(const NameData *name, Oid table);
+extern bool nc_holds_were_rekeyed(const NcNamespace *ns,
+								  const NcHolder *holder);
 extern TimestampTz nc_time_from_now(const Interval *duration);
 
 #endif

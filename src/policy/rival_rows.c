@@ -67,8 +67,9 @@ is_rival(Relation table, TupleTableSlot *row, void *arg)
 		scan->skip_ours = false;
 		return false;
 	}
-	if (is_ours && scan->search->own_row != NULL)
-		return !is_same_row(table, row, scan->search->own_row);
+	if (scan->search->own_row != NULL &&
+		is_same_row(table, row, scan->search->own_row))
+		return false;
 	return !scan->search->was_held || !TransactionIdIsValid(scan->dirty.xmin);
 }
 
@@ -196,8 +197,6 @@ typedef struct FoundRow
 	const NcSource *source;
 	MemoryContext memory;
 	NcRow *row;
-	Oid leaf; /* the table or partition that has it */
-	ItemPointerData place;
 } FoundRow;
 
 static bool
@@ -211,25 +210,24 @@ copy_row(Relation table, TupleTableSlot *row, void *arg)
 	found->row = palloc(sizeof(NcRow));
 	*found->row = nc_identify_row(found->holds, found->source, table,
 								  ExecCopySlot(copy, row));
-	found->leaf = RelationGetRelid(table);
-	found->place = row->tts_tid;
+	copy->tts_tableOid = RelationGetRelid(table);
+	copy->tts_tid = row->tts_tid;
 	MemoryContextSwitchTo(search);
 	return true;
 }
 
 /* True if the caller's own SELECT would show a row. */
 static bool
-may_see(const FoundRow *found)
+may_see(const NcRow *row)
 {
-	Oid table = found->source->definition.table;
+	Oid table = row->source->definition.table;
 	Oid types[] = {OIDOID, TIDOID};
-	Datum values[] = {ObjectIdGetDatum(found->leaf),
-					  PointerGetDatum(&found->place)};
+	Datum values[] = {ObjectIdGetDatum(row->slot->tts_tableOid),
+					  PointerGetDatum(&row->slot->tts_tid)};
 	bool visible;
 
 	if (check_enable_rls(table, InvalidOid, true) != RLS_ENABLED)
-		return nc_may_use_column(table, found->source->column.attnum,
-								 ACL_SELECT);
+		return nc_may_use_column(table, row->source->column.attnum, ACL_SELECT);
 	if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
 		return false;
 
@@ -246,15 +244,16 @@ may_see(const FoundRow *found)
 }
 
 /*
- * Lists the NcRow of the committed row that has a name, if the caller can read
- * it.  Otherwise a check could tell whose old name is cooling down.
+ * Returns the committed row that has a name, or NULL.  A check passes
+ * "if_visible", or it could tell whose old name is cooling down.
  */
-List *
-nc_rows_with_name(const NcHolds *holds, NcSource *known, NcName name,
-				  List *scope_row)
+NcRow *
+nc_row_by_name(const NcHolds *holds, NcSource *known, NcName name, Jsonb *scope,
+			   bool if_visible)
 {
 	List *row;
-	NcSource *source = lock_source(known, name, scope_row, &row);
+	NcSource *source =
+		lock_source(known, name, nc_scope_row(known, scope), &row);
 	FoundRow found = {holds, source, CurrentMemoryContext};
 
 	if (source != NULL && row != NIL)
@@ -265,5 +264,6 @@ nc_rows_with_name(const NcHolds *holds, NcSource *known, NcName name,
 		table_close(table, NoLock);
 	}
 	UnlockRelationOid(known->definition.table, AccessShareLock);
-	return found.row != NULL && may_see(&found) ? list_make1(found.row) : NIL;
+	return found.row != NULL && if_visible && !may_see(found.row) ? NULL :
+																	found.row;
 }

@@ -31,7 +31,7 @@ typedef struct NcRowSearch
 
 extern NcRival nc_rival_row(const NcRowSearch *search, NcName name);
 extern bool nc_is_taken_in_other_index(const NcRowSearch *search, NcName name);
-extern List *nc_rows_with_name(const NcHolds *holds, NcSource *known,
-							   NcName name, List *scope_row);
+extern NcRow *nc_row_by_name(const NcHolds *holds, NcSource *known, NcName name,
+							 Jsonb *scope, bool if_visible);
 
 #endif

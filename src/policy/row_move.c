@@ -23,6 +23,7 @@ typedef struct Note
 	Oid trigger; /* invalid once it is used */
 	TransactionId subtransaction;
 	CommandId command;
+	uint64 name; /* the hash of the row's name, or 0 if that is null */
 	NcRowMove move;
 } Note;
 
@@ -60,13 +61,17 @@ nc_row_is_leaving(const TriggerData *event)
 
 /* Notes what a row that is leaving was. */
 void
-nc_row_move_begin(Oid trigger, const TriggerData *event, const NcClaims *claims,
-				  NcHolder row)
+nc_row_move_begin(const NcRowTrigger *trigger, const TriggerData *event,
+				  const NcClaims *claims, NcHolder row)
 {
 	Note *note = &notes[notes_made++ % MAX_NOTES];
 	NcRowMove *move = &note->move;
+	NcName name;
 
-	note->trigger = trigger;
+	note->trigger = trigger->source_trigger;
+	note->name = nc_row_trigger_name(trigger, event->tg_trigslot, &name) ?
+					 nc_hash(name.bytes, name.length) :
+					 0;
 	note->subtransaction = GetCurrentTransactionId();
 	note->command = HeapTupleHeaderGetCmax(event->tg_trigtuple->t_data);
 	move->row = row;
@@ -81,27 +86,47 @@ nc_row_move_begin(Oid trigger, const TriggerData *event, const NcClaims *claims,
 	}
 }
 
-/* Is this INSERT the end of a move?  If so, sets *move from the latest note. */
-bool
-nc_row_move_end(Oid trigger, const TriggerData *event, NcRowMove *move)
+/* Returns the latest note if this INSERT is the end of a move, or NULL. */
+static Note *
+find_note(const NcRowTrigger *trigger, const TriggerData *event)
 {
 	HeapTupleHeader inserted = event->tg_trigtuple->t_data;
 
-	for (unsigned int age = 1; age <= MAX_NOTES; age++)
+	for (unsigned int age = 1; age <= Min(notes_made, MAX_NOTES); age++)
 	{
 		Note *note = &notes[(notes_made - age) % MAX_NOTES];
 
-		if (note->trigger == trigger && is_stored_here(event) &&
+		if (note->trigger == trigger->source_trigger && is_stored_here(event) &&
 			note->subtransaction == GetCurrentTransactionId() &&
 			note->subtransaction == HeapTupleHeaderGetXmin(inserted) &&
 			note->command == HeapTupleHeaderGetCmin(inserted))
-		{
-			note->trigger = InvalidOid;
-			*move = note->move;
-			return true;
-		}
+			return note;
 	}
-	return false;
+	return NULL;
+}
+
+/* True if this INSERT ends a move, and the row had this name before. */
+bool
+nc_row_moved_with_name(const NcRowTrigger *trigger, const TriggerData *event,
+					   NcName name)
+{
+	const Note *note = find_note(trigger, event);
+
+	return note != NULL && note->name == nc_hash(name.bytes, name.length);
+}
+
+/* If this INSERT ends a move, uses up its note to set *move. */
+bool
+nc_row_move_end(const NcRowTrigger *trigger, const TriggerData *event,
+				NcRowMove *move)
+{
+	Note *note = find_note(trigger, event);
+
+	if (note == NULL)
+		return false;
+	note->trigger = InvalidOid;
+	*move = note->move;
+	return true;
 }
 
 /* Did the row have this key before it moved? */

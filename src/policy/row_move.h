@@ -8,6 +8,7 @@
 #include "commands/trigger.h"
 
 #include "policy/claims.h"
+#include "watch/add_row.h"
 
 /* Keys beyond these count as new to the row. */
 #define NC_MAX_MOVED_KEYS 64
@@ -24,10 +25,28 @@ typedef struct NcRowMove
 
 extern uint64 nc_caseless_hash(const NcClaims *claims);
 extern bool nc_row_is_leaving(const TriggerData *event);
-extern void nc_row_move_begin(Oid trigger, const TriggerData *event,
-							  const NcClaims *claims, NcHolder row);
-extern bool nc_row_move_end(Oid trigger, const TriggerData *event,
-							NcRowMove *move);
+extern void nc_row_move_begin(const NcRowTrigger *trigger,
+							  const TriggerData *event, const NcClaims *claims,
+							  NcHolder row);
+extern bool nc_row_move_end(const NcRowTrigger *trigger,
+							const TriggerData *event, NcRowMove *move);
+extern bool nc_row_moved_with_name(const NcRowTrigger *trigger,
+								   const TriggerData *event, NcName name);
 extern bool nc_row_move_has(const NcRowMove *move, const NcClaim *claim);
+
+/* Fetches the name of a row, which may be NULL.  False if it has none. */
+static inline bool
+nc_row_trigger_name(const NcRowTrigger *trigger, TupleTableSlot *row,
+					NcName *name)
+{
+	bool isnull = true;
+	Datum value = row != NULL && AttributeNumberIsValid(trigger->column) ?
+					  slot_getattr(row, trigger->column, &isnull) :
+					  0;
+
+	if (!isnull)
+		*name = nc_column_name(&trigger->source->column, value);
+	return !isnull;
+}
 
 #endif

@@ -132,8 +132,26 @@ nc_row_has_values(TupleTableSlot *row, Jsonb *values)
 	return JB_ROOT_COUNT(values) > 0;
 }
 
-/* Renames a member.  Returns its argument, which may be NULL, if it has none.
- */
+/* Returns an object's member as text, or NULL if it is null or absent. */
+char *
+nc_json_member(Jsonb *values, const char *name)
+{
+	JsonbValue *value = getKeyJsonValueFromContainer(&values->root, name,
+													 (int) strlen(name), NULL);
+
+	return value != NULL ? value_as_text(value) : NULL;
+}
+
+/* Compares two objects, either of which may be NULL. */
+bool
+nc_json_equal(Jsonb *a, Jsonb *b)
+{
+	return a == NULL || b == NULL ?
+			   a == b :
+			   compareJsonbContainers(&a->root, &b->root) == 0;
+}
+
+/* Renames a member.  If there is none, returns "values", which may be NULL. */
 Jsonb *
 nc_json_rename(Jsonb *values, const char *old_name, const char *new_name,
 			   bool keep_old)

@@ -15,7 +15,7 @@
 #define NC_FILTER_TRIGGER "filter"
 
 #define NC_MAX_PARAMETERS 8
-#define NC_MAX_COLUMNS 12
+#define NC_MAX_COLUMNS 13
 
 /* The first column of each is the namespace. */
 typedef enum NcTable

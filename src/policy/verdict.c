@@ -159,7 +159,7 @@ ask_indexes(NcSource *known, const NcQuestion *question, Jsonb *scope,
 
 /* Finds out whether any of these has the name.  False means "start again". */
 static inline bool
-ask_sources(const NcAsker *asker, List *sources, NcVerdict *verdict)
+ask_sources(NcAsker *asker, List *sources, NcVerdict *verdict)
 {
 	const NcQuestion *question = asker->question;
 	ListCell *cell;
@@ -176,7 +176,9 @@ ask_sources(const NcAsker *asker, List *sources, NcVerdict *verdict)
 			return false;
 
 		verdict->layer = NC_BY_INDEX;
-		if (nc_lookup_refuses(lookup))
+		if (nc_lookup_refuses(lookup) &&
+			!(lookup == NC_LOOKUP_FOUND && question->current_name != NULL &&
+			  nc_only_asker_has(asker, source)))
 		{
 			verdict->reason = lookup != NC_LOOKUP_FOUND		  ? NC_TOO_LONG :
 							  source->definition.of_skeletons ? NC_TOO_SIMILAR :

@@ -253,7 +253,8 @@ claims_only_of(const Version *version, const Version *other)
  * has a hold has won the race before, and must not lose it now to a latecomer.
  */
 static NcVerdict
-take_name(Version *new, Version *old, NcVerdict so_far, bool enforce)
+take_name(Version *new, Version *old, NcVerdict so_far, bool enforce,
+		  bool *takes_key)
 {
 	NcClaims *claims = &new->claims;
 	NcClaimant *claimant = &claims->claimant;
@@ -270,6 +271,7 @@ take_name(Version *new, Version *old, NcVerdict so_far, bool enforce)
 
 	nc_claims_use_holds(claims);
 	wanted = claims_only_of(new, old);
+	*takes_key = wanted.list != NIL;
 	if (enforce)
 		verdict = nc_claims_race(&wanted);
 	foreach(cell, enforce ? wanted.list : NIL)
@@ -412,13 +414,16 @@ start_cooldown(Version *old, Version *new, bool has_keys, bool is_leaving)
 		cancel_cooldown(old);
 }
 
-/* Gives a row's cool-downs to its new version, if that has another identity. */
+/* Gives a row's cool-downs to its new version, or to nobody if there is none.
+ */
 static void
 hand_over(Version *old, const Version *new)
 {
-	if (!nc_same_holder(&old->row.holder, &new->row.holder))
-		nc_holds_hand_over(&old->ns->settings->holds, &old->row.holder,
-						   &new->row);
+	NcHolds *holds = &old->ns->settings->holds;
+	ListCell *cell;
+
+	foreach(cell, nc_holds_with_holder(holds, &old->row.holder))
+		nc_hold_hand_over(holds, lfirst(cell), &new->row);
 }
 
 /* Does the same for an UPDATE that has left the name and the scope alone. */
@@ -444,14 +449,16 @@ nc_follow_primary_key(NcNamespace *ns, const NcRowTrigger *trigger,
 /*
  * Finishes the verdict on a written row, whose name is in the filters by now,
  * and keeps the holds in step with it.  "so_far" is a refusal that a grant can
- * lift, or none.  Without "enforce" there is no race.
+ * lift, or none.  Without "enforce" there is no race.  Sets *takes_key if the
+ * row has a key that it lacked before.
  *
  * The cache must be pinned.  If the trigger is not mapped, the caller has made
  * sure that the row takes no new name, or may take any.
  */
 NcVerdict
 nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
-				const TriggerData *event, NcVerdict so_far, bool enforce)
+				const TriggerData *event, NcVerdict so_far, bool enforce,
+				bool *takes_key)
 {
 	bool inserting = TRIGGER_FIRED_BY_INSERT(event->tg_event);
 	bool cools_down = ns->settings->options.cooldown != NULL;
@@ -475,7 +482,7 @@ nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
 		return verdict;
 	}
 
-	if (inserting && nc_row_move_end(trigger->source_trigger, event, &move))
+	if (inserting && nc_row_move_end(trigger, event, &move))
 		old.move = &move;
 	if (has_keys)
 		nc_holds_follow_keys(ns);
@@ -489,15 +496,14 @@ nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
 	if (cools_down || (ns->settings->holds.any && (!inserting || old.move)))
 		identify(&old, &new, event->tg_relation);
 	if (new.claims.list != NIL)
-		verdict = take_name(&new, &old, so_far, enforce);
+		verdict = take_name(&new, &old, so_far, enforce, takes_key);
 	if (verdict.reason != NC_AVAILABLE)
 		return verdict;
 
 	if (cools_down)
 		start_cooldown(&old, &new, has_keys, is_leaving);
 	if (is_leaving)
-		nc_row_move_begin(trigger->source_trigger, event, &old.claims,
-						  old.row.holder);
+		nc_row_move_begin(trigger, event, &old.claims, old.row.holder);
 	else
 		hand_over(&old, &new);
 	return verdict;

@@ -202,10 +202,9 @@ username_hold(PG_FUNCTION_ARGS)
 
 /* Ends a holder's hold, if it is on this name.  False if it is not. */
 static bool
-release(NcNamespace *ns, NcName name, Jsonb *scope, NcName secret)
+release(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder)
 {
 	const NcHolds *holds = &ns->settings->holds;
-	NcHolder holder = nc_holder_of_secret(holds, secret);
 	const NcClaim *first;
 	NcClaims claims;
 
@@ -224,8 +223,8 @@ Datum
 username_release(PG_FUNCTION_ARGS)
 {
 	NcName secret = nc_secret_argument(fcinfo, 1);
-	NcNamespace *ns;
-	bool released;
+	bool released = false;
+	bool again;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(2) || PG_ARGISNULL(3))
 		PG_RETURN_NULL();
@@ -240,11 +239,17 @@ username_release(PG_FUNCTION_ARGS)
 		nc_check(&(NcQuestion){NC_GETARG_NAME(0), NC_GETARG_TEXT(2),
 							   PG_GETARG_DATUM(3), .uncounted = true});
 
-	ns = nc_namespace_for_holding(NC_GETARG_TEXT(2));
-	nc_cache_pin();
-	released = release(ns, NC_GETARG_NAME(0),
-					   nc_scope_argument(ns, PG_GETARG_DATUM(3)), secret);
-	nc_cache_unpin();
+	do
+	{
+		NcNamespace *ns = nc_namespace_for_holding(NC_GETARG_TEXT(2));
+		NcHolder holder = nc_holder_of_secret(&ns->settings->holds, secret);
+
+		nc_cache_pin();
+		released |= release(ns, NC_GETARG_NAME(0),
+							nc_scope_argument(ns, PG_GETARG_DATUM(3)), holder);
+		again = nc_holds_were_rekeyed(ns, &holder);
+		nc_cache_unpin();
+	} while (again);
 	if (released && nc_cluster != NULL)
 		nc_cluster->repeat_call(fcinfo, NC_GETARG_TEXT(2));
 	PG_RETURN_BOOL(released);

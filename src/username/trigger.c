@@ -15,7 +15,9 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "parser/parse_coerce.h"
 #include "utils/acl.h"
+#include "utils/datum.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -154,20 +156,52 @@ why_not_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger)
 	return has_races ? why_no_race(ns, trigger) : NULL;
 }
 
-NC_NORETURN static void
-refuse_unenforceable(const NcSource *source, const NcErrorText *problem)
+/* Refuses a new name if there is that or another problem. */
+static void
+require_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger,
+					const NcErrorText *problem)
 {
-	ereport(
-		ERROR,
-		(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		 errmsg("cannot apply the policy of namespace \"%s\" to a new name: %s",
-				NameStr(source->definition.ns), problem->cause),
-		 errdetail(
-			 "New names are refused until this is mended, unless namecheck.enforce is off."),
-		 errhint("%s", problem->cure)));
+	if (problem == NULL)
+		problem = why_not_enforceable(ns, trigger);
+	if (problem != NULL)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg(
+				 "cannot apply the policy of namespace \"%s\" to a new name: %s",
+				 NameStr(ns->name), problem->cause),
+			 errdetail(
+				 "New names are refused until this is mended, unless namecheck.enforce is off."),
+			 errhint("%s", problem->cure)));
 }
 
-/* Applies the rules and the lists to an inserted or updated row. */
+/* True if an UPDATE has changed any column of a string type. */
+static bool
+changes_a_string(const TriggerData *event)
+{
+	TupleDesc desc = RelationGetDescr(event->tg_relation);
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(desc, i);
+		bool was_null;
+		bool is_null;
+		Datum old = slot_getattr(event->tg_trigslot, i + 1, &was_null);
+		Datum new = slot_getattr(event->tg_newslot, i + 1, &is_null);
+
+		if (!column->attisdropped && !is_null &&
+			TypeCategory(column->atttypid) == TYPCATEGORY_STRING &&
+			(was_null ||
+			 !datum_image_eq(old, new, column->attbyval, column->attlen)))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Applies the rules and the lists to an inserted or updated row, if its name is
+ * new.  "problem" is the shard's, if any.
+ */
 static NcVerdict
 judge_row(const NcRowTrigger *trigger, const TriggerData *event,
 		  const NcNamespace *ns, const NcErrorText *problem)
@@ -175,22 +209,24 @@ judge_row(const NcRowTrigger *trigger, const TriggerData *event,
 	bool updating = TRIGGER_FIRED_BY_UPDATE(event->tg_event);
 	NcName old_name;
 	NcName name;
-	bool had_name;
-	bool has_name;
-
-	if (problem == NULL && !nc_settings_judge_names(ns->settings))
-		return (NcVerdict){NC_AVAILABLE};
-
-	had_name =
+	bool had_name =
 		updating && nc_row_trigger_name(trigger, event->tg_trigslot, &old_name);
-	has_name = nc_row_trigger_name(
-		trigger, updating ? event->tg_newslot : event->tg_trigslot, &name);
-	if (has_name ? had_name && nc_name_equal(name, old_name) :
-				   AttributeNumberIsValid(trigger->column))
-		return (NcVerdict){NC_AVAILABLE};
+	bool is_new;
 
-	if (problem != NULL)
-		refuse_unenforceable(trigger->source, problem);
+	/* If the column cannot be found, any string may be the name. */
+	if (!nc_row_trigger_name(
+			trigger, updating ? event->tg_newslot : event->tg_trigslot, &name))
+		is_new = !AttributeNumberIsValid(trigger->column) &&
+				 (!updating || changes_a_string(event));
+	else if (updating)
+		is_new = !had_name || !nc_name_equal(name, old_name);
+	else
+		is_new = !nc_row_moved_with_name(trigger, event, name);
+
+	if (is_new)
+		require_enforceable(ns, trigger, problem);
+	if (!is_new || !nc_settings_judge_names(ns->settings))
+		return (NcVerdict){NC_AVAILABLE};
 	return nc_judge_stored_name(ns->settings, trigger->source, name,
 								had_name ? &old_name : NULL);
 }
@@ -205,6 +241,14 @@ namespace_of(const NcSource *source)
 		!nc_ownership_admits(&ns->settings->ownership, &source->definition))
 		return NULL;
 	return ns;
+}
+
+/* True if writes have, or may have, anything to obey. */
+static inline bool
+has_policy(const NcNamespace *ns)
+{
+	return nc_settings_judge_names(ns->settings) ||
+		   nc_namespace_has_races(ns) || ns->settings->problem != NULL;
 }
 
 /* Refuses a row if its name may not be had, and keeps the holds in step. */
@@ -226,16 +270,23 @@ enforce(const NcRowTrigger *trigger, const TriggerData *event, NcNamespace *ns)
 	if (unlikely(ns->is_shared_by_chance) && nc_namespace_has_races(ns))
 		nc_distrust_user_code(ns);
 	if (enforcing && !TRIGGER_FIRED_BY_DELETE(event->tg_event))
-		verdict = judge_row(trigger, event, ns,
-							problem != NULL ? problem :
-											  why_not_enforceable(ns, trigger));
+		verdict = judge_row(trigger, event, ns, problem);
 	if (unlikely(nc_namespace_has_races(ns)) &&
 		(verdict.reason == NC_AVAILABLE || verdict.layer == NC_BY_RESERVED))
 	{
+		bool takes_key = false;
+
 		nc_cache_pin();
-		if (source->definition.shard != 0)
-			ns = nc_cluster->beside_shard(ns, source);
-		verdict = nc_settle_write(ns, trigger, event, verdict, enforcing);
+		verdict =
+			nc_settle_write(source->definition.shard != 0 ?
+								nc_cluster->beside_shard(ns, source) :
+								ns,
+							trigger, event, verdict, enforcing, &takes_key);
+
+		/* A name is also new to a scope, or to a partial index, that it enters.
+		 */
+		if (enforcing && takes_key)
+			require_enforceable(ns, trigger, problem);
 		nc_cache_unpin();
 	}
 	if (verdict.reason != NC_AVAILABLE)
@@ -302,9 +353,12 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 	ns = trigger->source != NULL && !has_no_names(trigger->source) ?
 			 namespace_of(trigger->source) :
 			 NULL;
-	if (ns != NULL && key_may_differ)
+	if (ns == NULL ||
+		(!has_policy(ns) && trigger->source->definition.shard == 0))
+		return PointerGetDatum(NULL);
+	if (key_may_differ)
 		enforce(trigger, event, ns);
-	else if (ns != NULL && unlikely(ns->settings->holds.any))
+	else if (ns->settings->holds.any)
 		nc_follow_primary_key(ns, trigger, event);
 	return PointerGetDatum(NULL);
 }

@@ -1,0 +1,74 @@
+-- Where a policy cannot be applied, a new name is refused, and nothing else is.
+\i sql/include/setup.sql
+\i sql/include/verdicts.sql
+CREATE TABLE users (id serial PRIMARY KEY, tenant int DEFAULT 1, name text, note text, gone boolean DEFAULT false);
+CREATE UNIQUE INDEX users_name ON users (tenant, lower(name)) WHERE NOT gone;
+CREATE INDEX users_skeleton ON users (tenant, username_skeleton(name)) WHERE NOT gone;
+CREATE TABLE orgs (name text CONSTRAINT orgs_name UNIQUE);
+INSERT INTO users (name, gone) VALUES ('Zoë', false), ('left', true);
+SELECT namecheck_watch('users', 'name');
+
+-- The SQLSTATE of a statement after a migration.  Both are undone.
+CREATE FUNCTION after(migration text, statement text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE migration;
+    EXECUTE statement;
+    RAISE SQLSTATE 'UNDO0';
+EXCEPTION
+    WHEN SQLSTATE 'UNDO0' THEN RETURN 'ok';
+    WHEN OTHERS THEN RETURN SQLSTATE;
+END $$;
+CREATE TABLE migrations (label text, sql text);
+INSERT INTO migrations VALUES
+    ('no policy', 'DROP INDEX users_name'),
+    ('rules alone', $$SELECT namecheck_reserve('{admin}'); DROP INDEX users_name$$),
+    ('a hold', $$SELECT username_hold('kept', 'k', scope => '{"tenant": 1}'); DROP INDEX users_name$$),
+    ('a released hold', $$SELECT username_hold('kept', 'k', scope => '{"tenant": 1}'),
+                                 username_release('kept', 'k', scope => '{"tenant": 1}'); DROP INDEX users_name$$),
+    ('cooldown', $$SELECT namecheck_set_option('cooldown', '1 day'); DROP INDEX users_name$$),
+    ('lookalikes', $$SELECT namecheck_set_option('lookalikes', 'on'); DROP INDEX users_skeleton$$),
+    ('own index', $$SELECT namecheck_watch('orgs', 'name'); DROP INDEX users_name$$),
+    ('other index', $$SELECT namecheck_watch('orgs', 'name'); ALTER TABLE orgs DROP CONSTRAINT orgs_name$$),
+    ('not exclusive', $$SELECT namecheck_watch('orgs', 'name'), namecheck_set_option('exclusive', 'off');
+                        ALTER TABLE orgs DROP CONSTRAINT orgs_name$$),
+    ('other column', $$SELECT namecheck_watch('orgs', 'name'); ALTER TABLE orgs DROP name$$),
+    ('bad setting', $$INSERT INTO namecheck_data.namecheck_option VALUES ('default', 'cooldown', 'soon')$$);
+
+-- A name that enters a scope or a partial index is new there, if an index is left to tell.
+SELECT label, after(sql, $$INSERT INTO users (name) VALUES ('Émile')$$) AS insert,
+       after(sql, $$UPDATE users SET name = 'Émile' WHERE id = 1$$) AS rename,
+       after(sql, 'UPDATE users SET tenant = 2') AS rescope,
+       after(sql, 'UPDATE users SET gone = false') AS undelete
+FROM migrations;
+SELECT statement, array_agg(DISTINCT after(sql, statement))
+FROM migrations, unnest(ARRAY[
+    $$UPDATE users SET note = 'x', name = name, id = -id$$,
+    'UPDATE users SET gone = true',
+    'UPDATE users SET name = NULL',
+    'INSERT INTO users (name) VALUES (NULL)',
+    'DELETE FROM users',
+    $$SET namecheck.enforce = off; INSERT INTO users (name) VALUES ('new')$$,
+    $$SET session_replication_role = replica; INSERT INTO users (name) VALUES ('new')$$]) WITH ORDINALITY s (statement, n)
+GROUP BY n, statement ORDER BY n;
+
+-- The error has the cure.  A name that is given up meanwhile cools down, in every scope.
+SELECT namecheck_set_option('cooldown', '1 day');
+DROP INDEX users_name;
+CALL fails('55000', $$INSERT INTO users (name) VALUES ('Émile')$$);
+DELETE FROM users WHERE name = 'Zoë';
+CREATE UNIQUE INDEX users_name ON users (tenant, lower(name));
+SELECT n, verdict('users', n, scope => '{"tenant": 1}'), verdict('users', n, scope => '{"tenant": 2}') AS elsewhere
+FROM unnest('{Zoë, zoë, Émile}'::text[]) n;
+
+-- A row that moves to another partition keeps its name, even one that is now reserved.
+CREATE TABLE zoned (name text, zone int) PARTITION BY LIST (zone);
+CREATE TABLE zoned_1 PARTITION OF zoned FOR VALUES IN (1);
+CREATE TABLE zoned_2 PARTITION OF zoned FOR VALUES IN (2);
+CREATE INDEX zoned_name ON zoned (name);
+INSERT INTO zoned VALUES ('ädmin', 1), ('Zoë', 1);
+SELECT namecheck_watch('zoned', 'name', 'zoned', 'zoned_name'), namecheck_watch('orgs', 'name', 'zoned'),
+       namecheck_reserve('{ädmin}', 'zoned');
+SELECT after(sql, 'UPDATE zoned SET zone = 2') AS moved,
+       after(sql, $$UPDATE zoned SET zone = 2, name = 'Ädmin' WHERE name = 'Zoë'$$) AS renamed
+FROM unnest('{SELECT, DROP INDEX zoned_name, ALTER TABLE orgs DROP CONSTRAINT orgs_name}'::text[]) sql;
+\i sql/include/cleanup.sql
