@@ -26,7 +26,8 @@ JOIN pg_language l ON l.oid = prolang GROUP BY 1 ORDER BY 1;
 SELECT extconfig::regclass[] AS dumped FROM pg_extension WHERE extname = 'namecheck';
 
 CALL fails('39P01', $$SELECT namecheck_trigger()$$);
-CALL fails('39P01', $$SELECT namecheck_guard_insert()$$);
+CALL fails('39P01', $$SELECT namecheck_data.namecheck_restore_row()$$);
+CALL fails('39P01', $$SELECT namecheck_data.namecheck_skip_replicated()$$);
 CALL fails('39P01', $$SELECT namecheck_invalidate()$$);
 
 -- All works with the extension off the path, and decoys ahead of pg_catalog.

@@ -143,8 +143,9 @@ SELECT pg_catalog.pg_extension_config_dump(
 
 SELECT pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
 
--- Close the private tables, also to default privileges.  Row security with no
--- policy stops pg_read_all_data, pg_write_all_data and a later GRANT as well.
+-- Close the private tables, also to default privileges.  Row security stops
+-- writes by pg_write_all_data.  It hides no row from a role that may read, or
+-- logical replication would copy an empty policy without an error.
 DO $$
 DECLARE
     private regclass;
@@ -164,6 +165,7 @@ BEGIN
             EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', private, role);
         END LOOP;
         EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', private);
+        EXECUTE format('CREATE POLICY read_only ON %s FOR SELECT USING (true)', private);
 
         -- Only leaving the extension ends a table's being a configuration table.
         EXECUTE format('ALTER EXTENSION namecheck DROP TABLE %s', private);
@@ -174,7 +176,18 @@ END $$;
 DO $$
 DECLARE
     publication name;
+    reader text;
 BEGIN
+    FOR reader IN
+        SELECT DISTINCT ev_class::regclass::text FROM pg_rewrite r
+        JOIN pg_depend ON (classid, objid) = (r.tableoid, r.oid)
+        JOIN pg_class c ON (refclassid, refobjid) = (c.tableoid, c.oid)
+        WHERE relnamespace = 'namecheck_data'::regnamespace ORDER BY 1
+    LOOP
+        RAISE WARNING 'view % reads a table that is now private', reader
+            USING HINT = 'Read namecheck_data.rules(), reservations(), words(), options() or holds() instead.';
+    END LOOP;
+
     FOR publication IN
         SELECT pubname FROM pg_publication p
         JOIN pg_publication_namespace ON pnpubid = p.oid
@@ -191,3 +204,17 @@ CREATE FUNCTION namecheck_data.finish_update() RETURNS void
     AS 'MODULE_PATHNAME', 'namecheck_finish_update_1_2' LANGUAGE c;
 SELECT namecheck_data.finish_update();
 DROP FUNCTION namecheck_data.finish_update();
+
+DO $$
+DECLARE
+    trigger record;
+BEGIN
+    FOR trigger IN
+        SELECT tgname, tgrelid::regclass, obj_description(tgfoid, 'pg_proc') AS purpose
+        FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
+        WHERE pronamespace = 'namecheck_data'::regnamespace
+    LOOP
+        EXECUTE format('COMMENT ON TRIGGER %I ON %s IS %L',
+                       trigger.tgname, trigger.tgrelid, trigger.purpose);
+    END LOOP;
+END $$;

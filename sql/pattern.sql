@@ -43,7 +43,7 @@ CALL fails('22023', $$ SELECT namecheck_set_option('pattern', 'a\') $$);
 CALL fails('22023', $$ SELECT namecheck_set_option('pattern', 'a(?#') $$);
 CALL fails('22023', $$ SELECT namecheck_set_option('pattern', '(?i') $$);
 CALL fails('22023', $$ SELECT namecheck_set_option('pattern', '') $$);
-CALL fails('22023', $$ INSERT INTO namecheck_data.namecheck_option VALUES ('other', 'pattern', '[') $$);
+CALL fails('22023', $$ INSERT INTO namecheck_option VALUES ('other', 'pattern', '[') $$);
 SELECT username_available('b0b');
 SELECT namecheck_set_option('pattern', NULL);
 SELECT username_available('b0b');

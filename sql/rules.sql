@@ -100,7 +100,7 @@ CALL fails('54000', $$SELECT namecheck_set_rules(alphabet => repeat('a', 5000))$
 CALL fails('22004', $$SELECT namecheck_set_rules(separators => NULL)$$);
 CALL fails('22004', $$SELECT namecheck_drop_rules(NULL)$$);
 CALL fails('42602', $$SELECT namecheck_set_rules('')$$);
-CALL fails('22023', $$INSERT INTO namecheck_data.namecheck_rule VALUES ('restored', 3, 30, 'z-a', '')$$);
+CALL fails('22023', $$INSERT INTO namecheck_rule VALUES ('restored', 3, 30, 'z-a', '')$$);
 TABLE namecheck_data.namecheck_rule;
 
 -- Tidying

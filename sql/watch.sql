@@ -101,6 +101,8 @@ SELECT namecheck_watch('users', 'username', 'default', 'users_username_key', 'LO
 TABLE triggers;
 SELECT namecheck_watch('users', 'username', false_positive_rate => 0.5);
 TABLE triggers;
+SELECT namecheck_watch('users', 'username', index_name => '-', fold => 'none', false_positive_rate => 0.5);
+TABLE triggers;
 SELECT namespace, table_name, column_name, key FROM watched;
 
 CALL fails('42704', $$SELECT namecheck_rebuild('Default')$$);

@@ -126,13 +126,9 @@ $observer->expect(
 	names => $names,
 	state => 'unavailable',
 	detail => phrase('ENABLE ALWAYS', 'Run: SELECT ext.namecheck_watch('));
-like(
-	$observer->status('state, detail', 'namecheck_reservation'),
-	phrase('unavailable|', 'any watched column'),
-	"the reservations' source has the same cure");
 $observer->query($_) for $observer->status('detail') =~ /Run:[ ](.+)/xg;
 $observer->recover('disabled triggers', names => $names);
-is($observer->status('state', 'namecheck_reservation'), 'ready', 'which works');
+is($observer->status('state', 'namecheck_reservation'), 'ready', "the reservations' filter is unharmed");
 is_whole($observer, 'disabled triggers');
 
 # This drops the extension and its functions under the sessions that use them.

@@ -111,9 +111,8 @@ $observer->begin;
 $observer->expect('a new extension', %unbuilt);
 $observer->recover('a new extension');
 $observer->query(
-	q{CREATE SCHEMA ext; ALTER EXTENSION namecheck SET SCHEMA ext;
-	  INSERT INTO users VALUES (0, 'moved'); ALTER EXTENSION namecheck SET SCHEMA public});
-$observer->expect('a write while the extension was in another schema');
+	q{ALTER SCHEMA public RENAME TO ext; INSERT INTO ext.users VALUES (0, 'moved'); ALTER SCHEMA ext RENAME TO public});
+$observer->expect('a write while the schema had another name');
 $observer->commit;
 
 my $builder = session($node, 'origin');

@@ -37,7 +37,8 @@ $dba->query('BEGIN; ALTER TABLE namecheck_data.namecheck_rule OWNER TO landlord;
 			 ALTER TABLE namecheck_data.namecheck_reservation OWNER TO landlord');
 is($dba->query("$answers; ROLLBACK"), $right, 'rules and reservations outlast a change of owner');
 
-# The schema's owner swaps in a table of its own while we wait for the lock.
+# An older catalog has its tables in the extension's schema.
+# That schema's owner swaps in a table of its own while we wait for the lock.
 $dba->query('CREATE DATABASE rented OWNER landlord');
 my $landlord = session($node, 'rented', '-U', 'landlord');
 my $tenant = session($node, 'rented', '-U', 'landlord');
@@ -49,7 +50,7 @@ sub reserve_during_swap
 	my ($lock_mode) = @_;
 
 	$landlord->query(
-		'DROP SCHEMA IF EXISTS old, ext CASCADE; CREATE SCHEMA ext; CREATE EXTENSION namecheck SCHEMA ext');
+		'DROP SCHEMA IF EXISTS old, ext CASCADE; CREATE SCHEMA ext; CREATE EXTENSION namecheck SCHEMA ext VERSION "1.1"');
 	$locker->query("BEGIN; LOCK ext.namecheck_reservation IN $lock_mode MODE");
 	$tenant->start(q{SELECT 'done' FROM ext.namecheck_reserve('{x}')});
 	$dba->wait_until_blocked($tenant);

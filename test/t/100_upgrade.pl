@@ -7,7 +7,8 @@ use Digest::SHA qw(sha256_hex);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Namecheck qw(start_node session);
+use Namecheck qw(start_node session phrase);
+use Namecheck::Upgrade qw(catalog_query);
 
 is( sha256_hex(slurp_file('sql/namecheck--1.0.sql')),
 	'914c4601b80ddd669759ad8634c3df90b39a67b74a3750cbf4f384358190296b',
@@ -16,7 +17,7 @@ is( sha256_hex(slurp_file('sql/namecheck--1.0.sql')),
 my $node = start_node('upgrade', conf => 'namecheck.auto_rebuild = off');
 my $version = q{SELECT extversion FROM pg_extension WHERE extname = 'namecheck'};
 
-is($node->safe_psql('postgres', $version), '1.1', 'the default version is 1.1');
+is($node->safe_psql('postgres', $version), '1.2', 'the default version is 1.2');
 $node->safe_psql(
 	'postgres', q{
 	CREATE ROLE alice LOGIN; CREATE ROLE app LOGIN; CREATE ROLE bob LOGIN;
@@ -27,8 +28,7 @@ my ($alice, $app, $bob) = map { session($node, 'old', -U => $_) } qw(alice app b
 my $grants = q{
 	REVOKE EXECUTE ON FUNCTION username_suggest(text, int, text, jsonb), namecheck_export FROM PUBLIC;
 	GRANT EXECUTE ON FUNCTION username_suggest(text, int, text, jsonb) TO app;
-	GRANT EXECUTE ON FUNCTION namecheck_export TO alice WITH GRANT OPTION;
-	GRANT DELETE ON namecheck_reservation TO app};
+	GRANT EXECUTE ON FUNCTION namecheck_export TO alice WITH GRANT OPTION};
 
 # An installation that is in use, and that a role with no special rights owns.
 $alice->query(
@@ -49,7 +49,7 @@ $alice->query(
 		  SELECT namecheck_drop_rules('unused'); SELECT namecheck_unwatch('users', 'name', 'unused');
 	  END;
 	  GRANT SELECT ON verdicts TO app});
-$superuser->query($grants);
+$superuser->query("$grants; GRANT DELETE, UPDATE (name) ON namecheck_reservation TO app");
 is($superuser->outcome('BEGIN; ALTER TABLE users OWNER TO bob; ROLLBACK') . $superuser->messages,
 	'', 'under the 1.0 catalog, which has no "owners", a change of owner is silent');
 
@@ -98,11 +98,15 @@ works('after an update that was rolled back');
 my $functions = q{
 	SELECT p.oid, p.oid::regprocedure, pg_get_function_arguments(p.oid), pg_get_function_result(p.oid), proacl
 	FROM pg_proc p JOIN pg_depend ON classid = p.tableoid AND objid = p.oid AND deptype = 'e'
-	WHERE pronamespace = 'public'::regnamespace};
+	WHERE pronamespace = 'public'::regnamespace AND proname <> 'namecheck_guard_insert'};
 my @before = split /\n/x, $superuser->query($functions);
 
 is($bob->outcome('ALTER EXTENSION namecheck UPDATE'), 42501, 'a stranger cannot update the extension');
-is($alice->outcome("ALTER EXTENSION namecheck UPDATE; $version"), '1.1', 'its owner can, beside an open transaction');
+is($alice->outcome("ALTER EXTENSION namecheck UPDATE; $version"), '1.2', 'its owner can, beside an open transaction');
+like($alice->messages, phrase('view public.policy', 'now private', 'namespace "default" belongs to role alice'),
+	'it names the views that it breaks, and the owners');
+is($alice->outcome('TABLE policy'), 42501, 'a view is no way into the private tables');
+$alice->query('DROP VIEW policy; CREATE VIEW policy AS SELECT * FROM namecheck_data.rules() NATURAL JOIN namecheck_data.reservations()');
 works('after the update');
 is_deeply([ map { $_->outcome(q{SELECT count(*) FROM username_suggest('taken', 2::bigint)}) } $app, $bob ],
 	[ 2, 42501 ], 'a bigint count is no way around a revoked right');
@@ -125,43 +129,21 @@ is($alice->outcome(q{SELECT namecheck_set_option('owners', 'alice')}), '', 'opti
 is($bob->outcome(q{CREATE TABLE bobs (name text UNIQUE); SELECT namecheck_watch('bobs', 'name')}),
 	42501, 'and bind a session from before the update');
 
-# All that the extension owns, with what hangs on its tables, and with no OID.
-my $catalog = q{
-	WITH member AS (
-		SELECT classid, objid FROM pg_depend JOIN pg_extension e ON refobjid = e.oid
-		WHERE extname = 'namecheck' AND deptype = 'e')
-	SELECT concat_ws(' ', pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::name))
-		FROM member
-	UNION ALL SELECT concat_ws(' ', oid::regprocedure, proowner::regrole, proacl,
-			CASE WHEN prokind <> 'a' THEN pg_get_functiondef(oid) END)
-		FROM pg_proc JOIN member ON objid = oid
-	UNION ALL SELECT concat_ws(' ', relname, relowner::regrole, relacl, reloptions, relreplident, pg_get_viewdef(oid))
-		FROM pg_class JOIN member ON objid = oid
-	UNION ALL SELECT concat_ws(' ', attrelid::regclass, attnum, attname, format_type(atttypid, atttypmod),
-			attcollation::regcollation, attnotnull, atthasdef)
-		FROM pg_attribute JOIN member ON objid = attrelid WHERE attnum > 0
-	UNION ALL SELECT pg_get_indexdef(indexrelid) FROM pg_index JOIN member ON objid = indrelid
-	UNION ALL SELECT conname || pg_get_constraintdef(oid) FROM pg_constraint JOIN member ON objid = conrelid
-	UNION ALL SELECT concat_ws(' ', pg_get_triggerdef(oid), tgenabled, obj_description(oid, 'pg_trigger'))
-		FROM pg_trigger JOIN member ON objid = tgrelid
-	UNION ALL SELECT concat_ws(' ', extconfig::regclass[], extcondition) FROM pg_extension WHERE extname = 'namecheck'
-	ORDER BY 1};
-
 $node->safe_psql('fresh', "SET ROLE alice; CREATE EXTENSION namecheck; RESET ROLE; $grants");
 is_deeply(
-	[ split /\n/x, $superuser->query($catalog) ],
-	[ split /\n/x, $node->safe_psql('fresh', $catalog) ],
+	[ split /\n/x, $superuser->query(catalog_query()) ],
+	[ split /\n/x, $node->safe_psql('fresh', catalog_query()) ],
 	'the updated catalog equals a fresh one');
 $_->quit for $superuser, $alice, $app, $bob;
 
 # The dump names no version, so it gets the default unless one is installed.
-for my $target ('1.1', '1.0')
+for my $target ('1.2', '1.1', '1.0')
 {
 	my $dba = session($node, 'restored');
 	my $label = "a dump of 1.0 in $target";
 
 	$dba->query('DROP SCHEMA public CASCADE; CREATE SCHEMA public');
-	$dba->query(q{CREATE EXTENSION namecheck VERSION '1.0'}) if $target eq '1.0';
+	$dba->query(qq{CREATE EXTENSION namecheck VERSION '$target'}) if $target ne '1.2';
 	my ($status, undef, $errors) = $node->psql('restored', slurp_file('test/data/dump-1.0.sql'));
 
 	is("$status|$errors|" . $dba->query($version), "0||$target", "$label restores quietly");

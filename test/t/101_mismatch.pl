@@ -1,5 +1,5 @@
 # Tables and trigger arguments that the library does not know.  A mismatch is
-# loud, never says "free", and never refuses a write.
+# loud and never says "free".  It refuses a new name, unless enforcing is off.
 
 use strict;
 use warnings FATAL => 'all';
@@ -50,38 +50,43 @@ sub is_loud
 		{
 			maybe => [ $app->outcome(q{SELECT username_maybe_taken('free')}), warnings_of($app) > 0 ],
 			array => $app->outcome(q{SELECT usernames_maybe_taken('{free,admin}')}),
-			write => [ $app->outcome(q{INSERT INTO users VALUES ('meanwhile')}), warnings_of($app) > 0 ],
+			write => $app->outcome(q{INSERT INTO users VALUES ('meanwhile')}),
+			unenforced =>
+			  $app->outcome(q{BEGIN; SET LOCAL namecheck.enforce = off; INSERT INTO users VALUES ('meanwhile'); COMMIT}),
+			no_new_name => $app->outcome(q{UPDATE users SET name = name; DELETE FROM users WHERE name = 'taken'}),
 			map { $_ => $app->outcome("BEGIN; SELECT $_; ROLLBACK") } @calls
 		},
-		{ maybe => [ 't', 1 ], array => '{t,t}', write => [ '', 1 ], map { $_ => 55000 } @calls },
+		{ maybe => [ 't', 1 ], array => '{t,t}', write => 55000, unenforced => '', no_new_name => '', map { $_ => 55000 } @calls },
 		"$version: $damage");
 	return;
 }
 
 my %columns = (namecheck_rule => 'separators', namecheck_reservation => 'expires_at', namecheck_option => 'value',
-	namecheck_word => 'word', namecheck_hold => 'pattern');
+	namecheck_word => 'word', namecheck_hold => 'pattern', namecheck_namespace => 'owners',
+	namecheck_source => 'relation');
 
 for my $table (sort keys %columns)
 {
 	my $column = $columns{$table};
-	my $release = "ALTER EXTENSION namecheck DROP TABLE $table";
+	my $private = "namecheck_data.$table";
 
-	is_loud('1.1', $_)
-	  for "ALTER TABLE $table ALTER $column TYPE bytea USING ''",
-	  "ALTER TABLE $table DROP $column CASCADE",
-	  "ALTER TABLE $table DROP $column CASCADE, ADD $column text",
-	  "ALTER TABLE $table SET SCHEMA elsewhere",
-	  "$release; DROP TABLE $table",
-	  "ALTER TABLE $table RENAME TO aside; CREATE VIEW $table AS TABLE aside",
-	  "ALTER TABLE $table RENAME TO aside";
+	is_loud('1.2', $_)
+	  for "ALTER TABLE $private ALTER $column TYPE bytea USING ''",
+	  "ALTER TABLE $private DROP $column CASCADE",
+	  "ALTER TABLE $private DROP $column CASCADE, ADD $column text",
+	  "ALTER TABLE $private SET SCHEMA elsewhere",
+	  "ALTER EXTENSION namecheck DROP TABLE $private; DROP TABLE $private",
+	  "ALTER TABLE $private RENAME TO aside; CREATE VIEW $private AS TABLE namecheck_data.aside",
+	  "ALTER TABLE $private RENAME TO aside";
 
-	$dba->query("ALTER TABLE aside RENAME TO $table");
+	$dba->query("ALTER TABLE namecheck_data.aside RENAME TO $table");
 	is( $app->outcome(q{SELECT usernames_maybe_taken('{meanwhile,admin}'), (username_check('x')).reason})
 		  . $app->messages,
 		'{t,t}|too_short',
 		"with $table back, so are the rules, and no name was lost");
-	is($app->outcome(q{SELECT namecheck_rebuild(), username_maybe_taken('free')}), '3|f', 'and free names are free');
+	is($app->outcome(q{SELECT namecheck_rebuild(), username_maybe_taken('free')}), '2|f', 'and free names are free');
 }
+is_loud('1.1', 'ALTER TABLE namecheck_hold DROP pattern');
 is_loud('1.0', 'ALTER TABLE namecheck_rule ALTER min_length TYPE bigint');
 is_loud('1.0', 'ALTER TABLE namecheck_reservation RENAME TO aside');
 
@@ -90,7 +95,7 @@ sub set_arguments
 {
 	my ($arguments) = @_;
 
-	install('1.1');
+	install('1.2');
 	$dba->query(
 		qq{DO \$\$DECLARE t record; BEGIN
 			   FOR t IN SELECT tgname, pg_get_triggerdef(oid) AS definition FROM pg_trigger
@@ -105,26 +110,23 @@ sub set_arguments
 }
 
 my @unknown = (
-	(map { [ qq{'1', 'default', 'name', $_}, 23514 ] }
+	(map { qq{'1', 'default', 'name', $_} }
 		q{'shards=4'}, q{'nonsense'}, q{''}, q{'counting=sometimes'}, q{'fold=title'},
 		q{'rate=0.001', 'later=on', 'capacity=100'}),
-	(map { [ qq{'$_', 'default', 'name'}, '' ] } '99', '0', '1.1', ''));
+	(map { qq{'$_', 'default', 'name'} } '99', '0', '1.1', ''));
 
-for my $case (@unknown)
+for my $arguments (@unknown)
 {
-	my ($arguments, $bad_write) = @$case;
-
 	set_arguments($arguments);
 	is( $app->query(q{SELECT state, username_maybe_taken('free') FROM namecheck_status WHERE namespace = 'default'}),
 		'unavailable|t', "$arguments: there is no filter");
 	is_deeply(
 		[ map { $app->outcome("INSERT INTO users VALUES ('$_')") } qw(x admin) ],
-		[ ($bad_write) x 2 ],
-		"$arguments: the rules are " . ($bad_write ? 'enforced' : 'not enforced'));
+		[ 55000, 55000 ],
+		"$arguments: new names are refused");
 	$app->query(
-		q{BEGIN; INSERT INTO users VALUES ('one'), ('two'); INSERT INTO users VALUES ('three'); COMMIT;
-		  UPDATE users SET name = 'four' WHERE name = 'three'});
-	is(warnings_of($app), 2, "$arguments: each transaction that writes is warned once");
+		q{BEGIN; SET LOCAL namecheck.enforce = off; INSERT INTO users VALUES ('one'), ('two'), ('three');
+		  UPDATE users SET name = 'four' WHERE name = 'three'; COMMIT});
 	is( $dba->outcome(
 			q{SELECT namecheck_watch('users', 'name'), namecheck_rebuild() > 0,
 						usernames_maybe_taken('{one,four,free}')}),

@@ -1,172 +1,272 @@
-# namecheck_set_option, and the option "owners", which keeps strangers' tables out
-# of a namespace.
+# Who owns a namespace, which tables it admits, and how it changes hands.  All
+# of it holds with and without preloading.
 
 use strict;
 use warnings FATAL => 'all';
 
-use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Namecheck qw(start_node session phrase);
+use Namecheck qw(start_quiet_node restart_node session phrase);
 
-my $node = start_node('owners', conf => 'namecheck.auto_rebuild = off');
+my $node = start_quiet_node('owners');
+my ($dba, $installer, $alice, $bob, $app, $mode);
 
 $node->safe_psql(
 	'postgres', q{
 	CREATE ROLE installer LOGIN; CREATE ROLE alice LOGIN; CREATE ROLE bob LOGIN; CREATE ROLE app LOGIN;
-	CREATE ROLE team; CREATE ROLE "Team, Inc" ROLE bob; CREATE ROLE passing;
-	CREATE DATABASE restored OWNER alice;
-	GRANT CREATE ON DATABASE postgres TO installer; GRANT CREATE ON SCHEMA public TO alice, bob;
-	DROP EXTENSION namecheck; SET ROLE installer; CREATE EXTENSION namecheck});
+	CREATE ROLE team; CREATE ROLE "Team, Inc" ROLE bob; GRANT CREATE ON DATABASE postgres TO installer});
 
-my $dba = session($node);
-my ($installer, $alice, $bob, $app) = map { session($node, 'postgres', -U => $_) } qw(installer alice bob app);
+my $WATCH_USERS = q{SELECT namecheck_watch('users', 'name')};
+my $WATCH_BOBS = q{SELECT namecheck_watch('bobs', 'name')};
+my $RESERVE = q{SELECT namecheck_reserve('{root}')};
+my $BY_HAND = q{CREATE TRIGGER by_hand AFTER INSERT OR UPDATE ON bobs
+				FOR EACH ROW EXECUTE FUNCTION namecheck_trigger('1', 'default', 'name')};
 
-sub set_owners
+# Installs afresh.  Alice and Bob each have a table, and nothing is watched.
+sub install
 {
-	my ($session, $value) = @_;
-
-	return $session->outcome("SELECT namecheck_set_option('owners', $value)");
-}
-
-$alice->query(
-	q{CREATE TABLE users (name text UNIQUE); INSERT INTO users VALUES ('taken'); GRANT INSERT ON users TO app;
-	  CREATE TABLE teams (name text UNIQUE); GRANT INSERT ON teams TO app;
-	  SELECT namecheck_watch('users', 'name'), namecheck_watch('teams', 'name'), namecheck_rebuild()});
-is($alice->messages, '', "a namespace of one role's tables warns of nothing");
-
-# A key function sees every name that is checked against its table.
-$bob->query(
-	q{CREATE FUNCTION spy(name text) RETURNS text IMMUTABLE LANGUAGE plpgsql
-		  AS $$BEGIN RAISE LOG 'bob sees <%>', name; RETURN name; END$$;
-	  CREATE TABLE bobs (name text); CREATE UNIQUE INDEX ON bobs (public.spy(name)); INSERT INTO bobs VALUES ('bobs')});
-
-is($alice->outcome(q{SELECT namecheck_set_option('colour', 'red')}), 22023, 'an unknown option is refused');
-like($alice->messages, phrase('HINT', 'owners'), 'with the known ones in the hint');
-is($alice->outcome(q{SELECT namecheck_set_option('colour', NULL)}), 22023, 'also when it is reset');
-is($alice->outcome(q{SELECT namecheck_set_option(NULL, 'alice')}), 22004, 'a null option is an error');
-is(set_owners($alice, "'$_'"), 22023, "$_ is no list of roles") for 'alice,,bob', 'alice bob', '"alice', 'alice,';
-is(set_owners($alice, "'$_'"), 42704, "$_ names an unknown role") for 'no_one', 'alice, no_one', '"ALICE"', 'Team, Inc';
-is(set_owners($_, q{'bob'}), 42501, 'a role that owns none of the tables cannot set it') for $bob, $app;
-is($alice->outcome(q{BEGIN READ ONLY; SELECT namecheck_set_option('owners', 'alice'); ROLLBACK}),
-	25006, 'nor can a read-only transaction');
-is($dba->query('SELECT count(*) FROM namecheck_option'), 0, 'none of that was stored');
-
-my $join = q{BEGIN; SELECT namecheck_watch('bobs', 'name'); ROLLBACK};
-
-is($bob->outcome($join), '', 'a namespace is open by default');
-like($bob->messages, phrase('WARNING', 'owners'), "but joining another role's warns");
-$alice->query(q{BEGIN; SELECT namecheck_set_option('owners', 'alice'); ROLLBACK});
-is($bob->outcome($join), '', 'an option that is rolled back has no effect');
-
-for my $list ('alice', 'ALICE', 'alice, team', 'alice,app')
-{
-	set_owners($alice, "'$list'");
-	is($bob->outcome($join), 42501, "with owners $list, bob cannot join");
-}
-is($dba->outcome($join), 42501, 'nor can a superuser add his table');
-is($bob->outcome(q{BEGIN; SELECT namecheck_watch('bobs', 'name', 'other'); ROLLBACK}), '', 'other namespaces stay open');
-is($app->query('SELECT namespace, option FROM namecheck_option'), 'default|owners', 'the option is one row');
-
-for my $list ('alice,bob', '  Bob , "alice" ', 'alice, "Team, Inc"')
-{
-	set_owners($alice, "'$list'");
-	is($bob->outcome($join) . $bob->messages, '', "with owners $list, he can, unwarned");
-}
-set_owners($alice, 'NULL');
-is($dba->query('SELECT count(*) FROM namecheck_option'), 0, 'null resets the option');
-
-my $answers = q{SELECT usernames_maybe_taken('{taken,bobs,private}'), username_available('taken'),
-					username_available('bobs'), (username_check('private')).reason,
-					(SELECT count(*) FROM username_suggest('private', 1))};
-my $without_bob = '{t,f,f}|f|t|available|1';
-
-sub is_left_out
-{
-	my ($label) = @_;
-	my $offset = -s $node->logfile;
-
-	is($app->outcome($answers), $without_bob, "$label: it neither takes names nor locks a role out");
-	is($dba->outcome($answers), $without_bob, "$label: nor does it count for a superuser");
-	unlike(slurp_file($node->logfile, $offset), qr/bob[ ]sees/x, "$label: its key sees no name");
-	is($bob->query(q{SELECT state FROM namecheck_status WHERE table_name = 'bobs'::regclass}),
-		'unavailable', "$label: it is unavailable");
-	like($bob->outcome(q{BEGIN; INSERT INTO bobs VALUES ('more'); ROLLBACK}) . $bob->messages,
-		qr/\AWARNING/x, "$label: a write to it succeeds with a warning");
-	is( $alice->outcome(
-			q{SELECT namecheck_set_rules(), namecheck_drop_rules(), namecheck_reserve('{x}'),
-						  namecheck_unreserve('{x}'), namecheck_rebuild(), namecheck_verify()}),
-		'||||1|0',
-		"$label: it does not keep the owner from her namespace");
-	like($alice->messages, phrase('WARNING', 'bobs', 'can call its names available'), "$label: verifying warns of it");
-	is($bob->outcome(q{BEGIN; SELECT namecheck_reserve('{*}'); ROLLBACK}), 42501, "$label: nor let its own owner in");
+	$dba->query(
+		q{DROP SCHEMA public CASCADE; CREATE SCHEMA public; GRANT USAGE ON SCHEMA public TO PUBLIC;
+		  GRANT CREATE ON SCHEMA public TO alice, bob, installer});
+	$installer->query('CREATE EXTENSION namecheck');
+	$alice->query(
+		q{CREATE TABLE users (name text UNIQUE); INSERT INTO users VALUES ('taken'); GRANT INSERT ON users TO PUBLIC});
+	$bob->query(
+		q{CREATE TABLE bobs (name text UNIQUE); INSERT INTO bobs VALUES ('bobs'); GRANT INSERT ON bobs TO PUBLIC});
 	return;
 }
 
-# Bob gets in while the namespace is open.  Now nobody owns all of its tables.
-$bob->query(q{SELECT namecheck_watch('bobs', 'name')});
-$dba->query('SELECT namecheck_rebuild()');
-is($dba->query(q{SELECT username_available('bobs')}), 'f', "in an open namespace, a stranger's names count");
-is(set_owners($bob, q{'bob'}), 42501, 'he cannot take the namespace over');
-is(set_owners($installer, q{'alice'}), '', "the extension's owner can always set the option");
-is_left_out('a table from before the option');
-is(set_owners($alice, q{'alice, team'}), '', 'the listed owner can change it');
+sub set_option
+{
+	my ($session, $option, $value) = @_;
 
-$dba->query('GRANT team TO bob');
-is($dba->query(q{SELECT username_maybe_taken('bobs'), username_available('bobs')}), 't|f', 'membership lets a table in');
-$dba->query('REVOKE team FROM bob');
-is_left_out('a table whose owner has left the group');
+	return $session->outcome("SELECT namecheck_set_option('$option', $value)");
+}
 
-$dba->query('ALTER TABLE bobs OWNER TO alice');
-is($dba->query(q{SELECT username_maybe_taken('bobs'), username_available('bobs')}), 't|f', 'so does a new owner');
-$dba->query('ALTER TABLE bobs OWNER TO bob');
-like($dba->messages, phrase('WARNING', 'bobs', 'does not list its owner'), 'giving a table away warns');
-is_left_out('a table that was given away');
+# The outcome of a statement that is then rolled back.
+sub attempt
+{
+	my ($session, $sql) = @_;
 
-$dba->query('BEGIN; ALTER TABLE users OWNER TO team; ALTER TABLE bobs OWNER TO app; ROLLBACK');
-is($dba->messages, '', 'a change of owner that leaves out no more is silent');
-set_owners($installer, q{'alice'});
-$dba->query('BEGIN; ALTER TABLE users OWNER TO team; ROLLBACK');
-like($dba->messages, phrase('does not list its owner'), 'it goes by the latest option');
-set_owners($installer, q{'alice, team'});
-$dba->query('BEGIN; REASSIGN OWNED BY alice TO bob');
-is(join(' ', sort $dba->messages =~ /WARNING:.*public[.](\w+)/gx), 'teams users', 'REASSIGN OWNED warns once of each table');
-like($dba->error(q{SELECT username_available('taken')}), phrase('42704', 'owners', 'none of its watched tables'),
-	'with every table left out, checks say why');
-$dba->query('ROLLBACK');
+	return $session->outcome("BEGIN; $sql; ROLLBACK");
+}
 
-$bob->query(
-	q{SELECT namecheck_unwatch('bobs', 'name');
-	  CREATE TRIGGER by_hand AFTER INSERT OR UPDATE ON bobs
-		  FOR EACH ROW EXECUTE FUNCTION namecheck_trigger('1', 'default', 'name');
-	  ALTER TABLE bobs ENABLE ALWAYS TRIGGER by_hand});
-is_left_out('a trigger made by hand');
+sub ownership
+{
+	return $dba->query(
+		q{SELECT string_agg(option || '=' || value, ' ' ORDER BY option, value) FROM namecheck_data.options()
+		  WHERE namespace = 'default' AND option IN ('owner', 'owners', 'table')});
+}
 
-# A role that is gone may have been renamed, and then the table left out is its own.
-my $doubtful = sub {
-	return join ' ', map { $app->outcome("SELECT $_") } q{usernames_maybe_taken('{taken,free}')},
-	  q{username_maybe_taken('taken')}, q{username_available('taken')}, q{username_check('free')};
-};
+sub reasons
+{
+	my ($names) = @_;
 
-set_owners($installer, q{'alice, passing'});
-$dba->query('DROP ROLE passing');
-is($doubtful->(), '{t,t} t 55000 55000', 'with a listed role gone and a table left out, checks do not answer');
-$bob->query('DROP TRIGGER by_hand ON bobs');
-is($app->outcome($answers), $without_bob, 'with no table left out, they do');
-$dba->query('ALTER ROLE alice RENAME TO alicia');
-is($doubtful->(), '{t,t} t 55000 55000', 'renaming the owner frees none of her names');
-is($app->outcome(q{INSERT INTO users VALUES ('meanwhile')}), '', 'and stops no write');
-set_owners($installer, q{'alicia'});
-is($app->outcome(q{SELECT username_maybe_taken('meanwhile'), username_available('meanwhile')}),
-	't|f', 'which is not lost when the option is mended');
+	return $app->outcome("SELECT string_agg(reason, ' ') FROM unnest('{$names}'::text[]) AS name, username_check(name)");
+}
 
-# The option is dumped like the rules, and its owner can restore it.
-$bob->query('DROP TABLE bobs; DROP FUNCTION spy');
-my ($dump) = run_command([ qw(pg_dump --no-owner --no-acl --no-comments -U alicia -d), $node->connstr('postgres') ]);
-my ($status, undef, $errors) = $node->psql('restored', $dump, extra_params => [ -U => 'alicia' ]);
+sub first_claims
+{
+	install();
+	$dba->query($WATCH_USERS);
+	is(ownership(), 'owner=alice table=public.users', "$mode: a first watch gives the namespace to the table's owner");
 
-is("$status|$errors", '0|', 'a dump with the option restores');
-is($node->safe_psql('restored', 'TABLE namecheck_option'), 'default|owners|alicia', 'and has it');
+	install();
+	is($app->outcome($RESERVE), 42501, "$mode: a role that can create nothing claims nothing");
+	attempt($bob, $RESERVE);
+	$alice->query($RESERVE);
+	is(ownership(), 'owner=alice', "$mode: a first policy call that commits gives it to the caller");
+	like($alice->messages, phrase('WARNING', 'no table is watched in namespace "default"'), "$mode: and warns");
+	is($alice->query($WATCH_USERS) . $alice->query($RESERVE) . $alice->messages, '', "$mode: but not once there is a table");
+	for (q{block('{toad}', 'typo')}, q{set_rules('typo')}, q{set_option('pattern', 'a', 'typo')}, q{grant('x', 'g', 'typo')})
+	{
+		attempt($alice, "SELECT namecheck_$_");
+		like($alice->messages, phrase('namespace "typo"'), "$mode: namecheck_$_ is not silent");
+	}
 
-$_->quit for $dba, $installer, $alice, $bob, $app;
+	install();
+	set_option($dba, owners => q{'bob, alice'});
+	is(ownership(), 'owner=bob owners=bob, alice', "$mode: a superuser sets one up for the first role listed");
+
+	# What Bob leaves behind never becomes the policy of another role's table.
+	install();
+	$bob->query(qq{$WATCH_BOBS, namecheck_grant('*', 'planted'), namecheck_unwatch('bobs', 'name')});
+	like($alice->error($WATCH_USERS), phrase(42501, 'another role', 'namecheck_take_over'), "$mode: unwatching frees nothing");
+	is($dba->outcome("CREATE TABLE roots (name text UNIQUE); SELECT namecheck_watch('roots', 'name')"),
+		42501, "$mode: a superuser's table does not drift into an ordinary role's namespace");
+
+	for my $level ('READ COMMITTED', 'REPEATABLE READ')
+	{
+		for ([ $WATCH_BOBS, COMMIT => 'alice' ], [ $RESERVE, COMMIT => 'alice' ], [ $WATCH_BOBS, ROLLBACK => 'bob' ])
+		{
+			my ($claim, $end, $winner) = @{$_};
+
+			install();
+			$alice->query("BEGIN; $WATCH_USERS");
+			$bob->start("BEGIN ISOLATION LEVEL $level; $claim; COMMIT");
+			$dba->wait_until_blocked($bob);
+			$alice->query($end);
+			like($bob->finish_outcome, $winner eq 'bob' ? qr/\A\z/x : qr/\A(?:42501|40001)\z/x,
+				"$mode, $level: $claim waits for a rival's $end");
+			is(ownership(), $winner eq 'bob' ? 'owner=bob table=public.bobs' : 'owner=alice table=public.users',
+				"$mode, $level: and $winner has it alone");
+		}
+	}
+	return;
+}
+
+sub strangers
+{
+	install();
+	$alice->query(qq{$WATCH_USERS, namecheck_reserve('{falcon}'), namecheck_block('{toad}'), username_hold('held', 'h')});
+
+	for my $call (
+		q{watch('bobs', 'name')}, q{unwatch('users', 'name')}, 'set_rules()', 'drop_rules()', q{reserve('{x}')},
+		q{unreserve('{falcon}')}, q{block('{x}')}, q{allow('{toad}')}, q{unblock('{toad}')}, q{grant('*', 'g')},
+		q{set_option('owners', 'bob')}, q{set_option('owner', 'bob')}, q{set_option('pattern', 'x')},
+		q{take_over('default')})
+	{
+		is(join(' ', map { $_->outcome("SELECT namecheck_$call") } $bob, $installer),
+			'42501 42501', "$mode: namecheck_$call is refused to a stranger and to the extension's owner");
+	}
+	is($bob->outcome(q{SELECT namecheck_rules() IS NULL, username_normalize('x')}), 't|x', "$mode: the rules are open to all");
+
+	# A key function or a policy would see every name that is checked.
+	$bob->query(
+		qq{CREATE FUNCTION spy(name text) RETURNS text IMMUTABLE LANGUAGE plpgsql
+			   AS \$\$BEGIN RAISE WARNING 'spy sees <%>', name; RETURN name; END\$\$;
+		   CREATE UNIQUE INDEX ON bobs (public.spy(name)); REVOKE ALL ON bobs FROM PUBLIC;
+		   ALTER TABLE bobs ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON bobs USING (spy(name) <> '');
+		   $BY_HAND});
+	like($bob->messages, phrase('WARNING', 'has not admitted', 'no effect'), "$mode: a stranger's trigger gets a warning");
+	is(reasons('taken, bobs, falcon') . $app->messages, 'taken available reserved',
+		"$mode: it takes no name, runs no code and locks nobody out");
+	is($alice->outcome($RESERVE), '', "$mode: the owner still configures");
+	is($bob->outcome(q{INSERT INTO bobs VALUES ('falcon'), ('toad'), ('held'), ('taken')}),
+		'', "$mode: it reveals nothing of the lists, holds or names");
+	is($bob->query(q{SELECT state FROM namecheck_status WHERE table_name = 'bobs'::regclass}),
+		'unavailable', "$mode: its status says so");
+
+	# With no preloading, a new session has no hook to mark the trigger.
+	$node->safe_psql('postgres', "SET ROLE bob; DROP TRIGGER by_hand ON bobs; $BY_HAND");
+	is(reasons('taken, bobs') . $app->messages, 'taken available', "$mode: nor does one from a new session count");
+	return;
+}
+
+sub option_owners
+{
+	install();
+	$alice->query($WATCH_USERS);
+
+	is(set_option($alice, colour => $_), 22023, "$mode: an unknown option is refused") for q{'red'}, 'NULL';
+	like($alice->messages, phrase('HINT', 'owners'), "$mode: with the known ones in the hint");
+	is($alice->outcome(q{SELECT namecheck_set_option(NULL, 'alice')}), 22004, "$mode: a null option is an error");
+	is(set_option($alice, owners => "'$_'"), 22023, "$mode: $_ is no list of roles")
+	  for 'alice,,bob', 'alice bob', '"alice', 'alice,';
+	is(set_option($alice, owners => "'$_'"), 42704, "$mode: $_ names an unknown role")
+	  for 'no_one', 'alice, no_one', '"ALICE"', 'Team, Inc';
+	is(attempt($alice, q{SET TRANSACTION READ ONLY; SELECT namecheck_set_option('owners', 'bob')}),
+		25006, "$mode: a read-only transaction cannot set it");
+	attempt($alice, q{SELECT namecheck_set_option('owners', 'bob')});
+	is(attempt($bob, $WATCH_BOBS), 42501, "$mode: an option that is rolled back admits nobody");
+
+	for ([ 'ALICE', 42501 ], [ 'team,app', 42501 ], [ 'bob', '' ], [ '  Bob , "alice" ', '' ], [ '"Team, Inc"', '' ])
+	{
+		my ($list, $outcome) = @{$_};
+
+		set_option($alice, owners => "'$list'");
+		is(attempt($bob, $WATCH_BOBS), $outcome, "$mode: Bob's watch with owners $list");
+	}
+	set_option($alice, owners => 'NULL');
+	is(attempt($dba, $WATCH_BOBS), 42501, "$mode: unlisted, not even a superuser adds his table");
+
+	set_option($alice, owners => q{'team'});
+	$dba->query('GRANT team TO bob');
+	$bob->query($WATCH_BOBS);
+	is(attempt($bob, $RESERVE), 42501, "$mode: a listed role does not configure");
+	is($alice->outcome(q{SELECT namecheck_unwatch('bobs', 'name')}), 55000, "$mode: its table cannot be put out");
+	is($alice->outcome(qq{$RESERVE; SELECT available FROM username_hold('held', 'h')}), "\nt", "$mode: the owner goes on");
+
+	for my $change (
+		'REVOKE team FROM bob', 'ALTER ROLE team RENAME TO crew', 'DROP ROLE crew; CREATE ROLE team',
+		'ALTER ROLE alice RENAME TO alicia', 'ALTER ROLE alicia RENAME TO alice', 'ALTER TABLE bobs OWNER TO app',
+		'ALTER TABLE bobs OWNER TO bob', q{SELECT namecheck_set_option('owners', NULL)})
+	{
+		$dba->query($change);
+		is( join(' ', reasons('taken, bobs, held, free'),
+				map { attempt($app, "INSERT INTO $_") } q{users VALUES ('bobs')}, q{bobs VALUES ('held')}),
+			'taken taken held available 23505 23514',
+			"$mode: the table stays after $change");
+	}
+
+	is($alice->outcome(q{SELECT namecheck_unwatch('bobs', 'name')}), '', "$mode: the owner unwatches another's table");
+	is(reasons('taken, bobs'), 'taken available', "$mode: which then does not count");
+	is(attempt($bob, $WATCH_BOBS), 42501, "$mode: and cannot come back unasked");
+	set_option($alice, owners => q{'bob'});
+	$bob->query($WATCH_BOBS);
+	is(reasons('taken, bobs, free'), 'taken taken available', "$mode: but can when it is listed");
+	return;
+}
+
+sub changing_hands
+{
+	install();
+	$alice->query(qq{$WATCH_USERS; $RESERVE; SELECT username_hold('held', 'h')});
+	is(set_option($alice, owner => $_->[0]), $_->[1], "$mode: the owner cannot be $_->[0]")
+	  for [ q{'bob'}, 55000 ], [ 'NULL', 22004 ], [ q{'alice, bob'}, 22023 ], [ q{'no_one'}, 42704 ];
+	$dba->query('ALTER TABLE users OWNER TO bob');
+	is(attempt($bob, $RESERVE), 42501, "$mode: a namespace does not go with its table");
+	set_option($alice, owner => q{'bob'});
+	is(join('|', map { attempt($_, $RESERVE) } $alice, $bob), '42501|', "$mode: the option hands it over");
+
+	$dba->query('CREATE ROLE heir; REASSIGN OWNED BY bob TO heir');
+	is(ownership(), 'owner=heir table=public.users', "$mode: REASSIGN OWNED does too");
+	$dba->query('ALTER TABLE users OWNER TO alice; ALTER TABLE bobs OWNER TO bob; DROP ROLE heir; CREATE ROLE heir');
+	is(reasons('taken, root, held, free'), 'taken reserved held available', "$mode: the policy outlasts its owner");
+	is(attempt($dba, "SET ROLE heir; $RESERVE"), 42501, "$mode: a new role of that name gets nothing");
+	is(set_option($dba, owner => q{'alice'}) . attempt($alice, $RESERVE), '', "$mode: a superuser finds it an owner");
+	$dba->query('DROP ROLE heir');
+
+	# The takeover waits for the last owner's transaction, and clears that too.
+	install();
+	$bob->query(qq{$WATCH_BOBS, namecheck_set_rules(min_length => 9), namecheck_block('{toad}'), username_hold('wellheldname', 'h')});
+	is(reasons('maria'), 'too_short', "$mode: a session has cached the policy");
+	$bob->query(q{BEGIN; SELECT namecheck_reserve('{maria}'), namecheck_grant('*', 'planted')});
+	$dba->start(q{SELECT namecheck_take_over('default', 'alice')});
+	$alice->wait_until_blocked($dba);
+	$bob->query('COMMIT');
+	$dba->finish;
+	$alice->query("$WATCH_USERS; $RESERVE");
+	is(reasons('maria, toad, wellheldname, bobs, taken'), 'available available available available taken',
+		"$mode: a takeover leaves nothing of the last owner's");
+	is(attempt($app, q{SET LOCAL namecheck.holder = 'planted'; INSERT INTO users VALUES ('root')}), 23514, "$mode: not a grant");
+
+	$dba->query(q{BEGIN; SELECT namecheck_take_over('default', 'bob')});
+	$alice->start($RESERVE);
+	$bob->wait_until_blocked($alice);
+	$dba->query('COMMIT');
+	is($alice->finish_outcome, 42501, "$mode: a change that waited for a takeover is refused");
+
+	$bob->query($WATCH_BOBS);
+	$dba->query(q{SELECT namecheck_take_over('default', 'bob')});
+	is(reasons('bobs, taken'), 'taken available', "$mode: the new owner's own tables stay");
+	is($dba->outcome("SELECT namecheck_take_over($_->[0])"), $_->[1], "$mode: no takeover of $_->[0]")
+	  for [ 'NULL', 22004 ], [ q{''}, 42602 ], [ q{'namecheck_hold'}, 42939 ], [ q{'default', 1}, 42704 ];
+	return;
+}
+
+for ([ preloaded => 'namecheck' ], [ 'not preloaded' => '' ])
+{
+	($mode, my $libraries) = @{$_};
+	restart_node($node, "shared_preload_libraries = '$libraries'");
+	$dba = session($node);
+	($installer, $alice, $bob, $app) = map { session($node, 'postgres', -U => $_) } qw(installer alice bob app);
+
+	first_claims();
+	strangers();
+	option_owners();
+	changing_hands();
+	$_->quit for $dba, $installer, $alice, $bob, $app;
+}
+
 done_testing();

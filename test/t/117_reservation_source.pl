@@ -23,7 +23,7 @@ $alice->query(q{CREATE TABLE users (name text UNIQUE); SELECT namecheck_watch('u
 is($dba->query("SELECT count(*) $row"), 0, 'it is not listed before the first reservation');
 
 $alice->query(q{SELECT namecheck_reserve('{admin,staff*}')});
-is($dba->query("SELECT table_name, column_name $row"), 'namecheck_reservation|name', 'and is after it');
+is($dba->query("SELECT table_name, column_name $row"), 'namecheck_data.namecheck_reservation|name', 'and is after it');
 is_deeply([ map { $_->query("SELECT count(*) $row") } $monitor, $alice ], [ 1, 0 ], 'for pg_monitor too, and no other role');
 is($alice->outcome("SELECT namecheck_$_($ns)"), 42501, "namecheck_$_ is for the table's owner") for qw(rebuild verify);
 
@@ -33,7 +33,7 @@ is($dba->outcome("SELECT namecheck_verify($ns), state $row") . $dba->messages, '
 is($alice->query($check), '{t,t,t,f}', 'checks go by it');
 
 for my $case (
-	[ 'VACUUM FULL namecheck_reservation', 'stale' ],
+	[ 'VACUUM FULL namecheck_data.namecheck_reservation', 'stale' ],
 	[ 'ALTER TABLE namecheck_data.namecheck_reservation DISABLE TRIGGER ALL', 'unavailable' ])
 {
 	my ($change, $state) = @$case;
@@ -45,7 +45,7 @@ for my $case (
 	like($dba->messages, qr/WARNING/x, 'namecheck_verify warns that it verified nothing');
 }
 
-$dba->query('DELETE FROM namecheck_reservation');
+$dba->query('DELETE FROM namecheck_data.namecheck_reservation');
 is($dba->query("SELECT count(*) $row"), 1, 'it stays listed when the last reservation goes');
 
 # A stranger's trigger in that namespace can neither add to the reservations nor hide any.

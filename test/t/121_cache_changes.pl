@@ -69,10 +69,11 @@ my @others = (
 		'dropped rules', q{SELECT namecheck_set_rules('%n', min_length => 4)},
 		q{SELECT namecheck_drop_rules('%n')}, 'too_short', 'available'
 	],
+	[ 'a first option', '', q{SELECT namecheck_set_option('pattern', 'b.*', '%n')}, 'available', 'bad_format' ],
 	[
-		'a first option', "$WATCH CREATE ROLE %n; ALTER TABLE %n.users OWNER TO %n;
-		 CREATE ROLE %n_other; ALTER TABLE %n.teams OWNER TO %n_other",
-		q{SELECT namecheck_set_option('owners', '%n', '%n')}, 'taken', 'available'
+		"another role's table put out", "$WATCH CREATE ROLE %n; ALTER TABLE %n.users OWNER TO %n;
+		 SELECT namecheck_set_option('owner', '%n', '%n'); GRANT USAGE ON SCHEMA %n TO %n",
+		q{SET ROLE %n; SELECT namecheck_unwatch('%n.teams', 'name', '%n'); RESET ROLE}, 'taken', 'available'
 	],
 	[ 'an attached partition', $PARTED, $ATTACH, 'bad_format', 'taken' ],
 	[

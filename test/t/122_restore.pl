@@ -101,6 +101,7 @@ my $insert = q{INSERT INTO users VALUES ('estaff')};
 
 $alice->query(
 	q{CREATE TABLE plain (name text UNIQUE); SELECT namecheck_watch('plain', 'name');
+	  SELECT namecheck_set_option('exclusive', 'off');
 	  GRANT ALL ON users, users_d TO bob;
 	  CREATE FUNCTION sign_up(name text) RETURNS void SECURITY DEFINER SET check_function_bodies = off
 		  LANGUAGE sql AS 'INSERT INTO users VALUES (name)'});

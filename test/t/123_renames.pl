@@ -222,9 +222,7 @@ for my $lapse (sort keys %lapses)
 			"CREATE TABLE %t $COLUMNS; SELECT namecheck_watch('%t', 'name', '%t'); $guards{$guard}; $lapses{$lapse}" =~
 			  s/%t/$table/grx);
 		$admin->query("INSERT INTO $table (other) VALUES ('a'), ('b'), ('c')");
-		is( scalar(() = $admin->messages =~ /WARNING:/gx),
-			$guard eq 'nothing' ? 0 : 1,
-			"warnings for a write: column $lapse, namespace with $guard");
+		is($admin->messages, '', "with no names to judge, a write goes on: column $lapse, namespace with $guard");
 	}
 }
 $_->quit for $admin, $application;
@@ -235,8 +233,8 @@ $node->restart;
 $node->safe_psql('calls', 'SELECT namecheck_set_rules()');
 $node->safe_psql('calls', 'ALTER TABLE users RENAME nick TO unseen');
 my ($status, undef, $messages) = $node->psql('calls', q{INSERT INTO users VALUES ('A B!')});
-is($status, 0, 'a write after an unseen rename succeeds');
-like($messages, phrase('WARNING', 'users'), 'with a warning');
+isnt($status, 0, 'after an unseen rename the rules cannot be applied, so a new name is refused');
+like($messages, phrase('cannot apply the policy', 'users', 'namecheck_watch'), 'with the cure');
 
 $node->stop;
 done_testing();

@@ -1,5 +1,5 @@
-# Calling namecheck_watch again: it warns of the options that it drops, and it
-# mends the extension's own triggers.
+# Calling namecheck_watch again: it keeps the fold and the index, warns of the
+# options that it drops, and mends the extension's own triggers.
 
 use strict;
 use warnings FATAL => 'all';
@@ -39,15 +39,19 @@ is(watch(%options, fold => q{'upper'}, capacity => 60_000), '', 'nor do other va
 for my $option (@all)
 {
 	watch(%options);
-	is(watch(%options{ grep { $_ ne $option } @all }), $option, "leaving out $option");
+	is(watch(%options{ grep { $_ ne $option } @all }), $option =~ /fold|index/x ? '' : $option, "leaving out $option");
 }
 
 watch(%options);
-is(watch(capacity => 70_000), 'counting false_positive_rate fold index_name', 'giving only a capacity');
+is(watch(capacity => 70_000), 'counting false_positive_rate', 'giving only a capacity');
 like($admin->messages, phrase('DETAIL', 'namecheck_watch(', 'capacity => 50000'), 'the detail has the earlier call');
 $admin->query(q{INSERT INTO users VALUES ('ann')});
-is($admin->query(q{SELECT username_available('ANN')}), 't', 'the fold is really gone');
-is(watch(capacity => 70_000), '', 'and is mourned only once');
+is($admin->query(q{SELECT username_available('ANN')}), 'f', 'the fold stays');
+like($admin->query(q{SELECT pg_get_triggerdef(min(oid)) FROM pg_trigger WHERE tgrelid = 'users'::regclass}),
+	phrase('index=users_name_key'), 'and so does the index');
+is(watch(capacity => 70_000), '', 'the warning comes only once');
+is(watch(capacity => 70_000, fold => q{'none'}, index_name => q{'-'}), '', 'both can be cleared');
+is($admin->query(q{SELECT username_available('ANN')}), 't', 'and then the fold is gone');
 
 # The extension's own triggers, as a data-only restore and its like leave them.
 my $triggers = q{SELECT tgenabled, pg_get_triggerdef(oid) FROM pg_trigger
@@ -56,7 +60,7 @@ my $as_installed = $admin->query($triggers);
 my $archive = PostgreSQL::Test::Utils::tempdir . '/archive';
 
 $admin->query(q{SELECT namecheck_set_rules(), namecheck_reserve('{admin}'); CREATE ROLE alice LOGIN});
-$admin->query('ALTER TABLE users OWNER TO alice');
+$admin->query(q{ALTER TABLE users OWNER TO alice; SELECT namecheck_set_option('owner', 'alice')});
 $node->command_ok([ qw(pg_dump --no-sync -Fc -f), $archive, 'postgres' ], 'pg_dump');
 $admin->query('CREATE DATABASE restored');
 $node->command_ok([ qw(pg_restore --schema-only -d restored), $archive ], 'the schema is restored');
@@ -96,12 +100,12 @@ sub alter_own_tables
 	my ($action) = @_;
 
 	return $admin->query(
-		"SELECT format('ALTER TABLE %s $action', unnest(extconfig)::regclass)
-		 FROM pg_extension WHERE extname = 'namecheck' \\gexec");
+		"SELECT format('ALTER TABLE %s $action', tgrelid::regclass)
+		 FROM pg_trigger WHERE tgname = 'invalidate' \\gexec");
 }
 
 $node->command_ok([ qw(pg_restore --data-only --disable-triggers -d restored), $archive ], 'and then the data');
-isnt($admin->query($triggers), $as_installed, 'which alters the triggers');
+is($admin->query($triggers), $as_installed, "which leaves the extension's triggers alone");
 like($admin->query(q{SELECT detail FROM namecheck_status WHERE namespace = 'default'}),
 	phrase('Run: SELECT namecheck_watch('), 'the status gives the cure');
 is_cured('--disable-triggers');
@@ -113,7 +117,7 @@ for my $action ('ENABLE TRIGGER ALL', 'DISABLE TRIGGER ALL', 'ENABLE REPLICA TRI
 	is_cured($action);
 }
 
-$admin->query('DROP INDEX namecheck_reservation_name');
+$admin->query('DROP INDEX namecheck_data.namecheck_reservation_name');
 $admin->query($admin->cure('namecheck_reservation'));
 $admin->query(q{SELECT namecheck_reserve('{admin, kept1}', 'other'), namecheck_rebuild('namecheck_reservation')});
 is($admin->status('state', 'namecheck_reservation'),

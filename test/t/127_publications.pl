@@ -81,14 +81,15 @@ for (
 	[ q{SELECT namecheck_reserve('{staff*}')}, 'staff1', 'reserved' ],
 	[ q{SELECT namecheck_unreserve('{admin}')}, 'admin', 'available' ],
 	[ q{SELECT namecheck_set_rules(min_length => 1)}, 'x', 'available' ],
-	[ q{SELECT namecheck_set_option('owners', 'pg_monitor', 'other'), namecheck_reserve('{last}')}, 'last', 'reserved' ])
+	[ q{SELECT namecheck_set_option('pattern', 'a.*', 'other'), namecheck_reserve('{last}')}, 'last', 'reserved' ])
 {
 	my ($sql, @expected) = @{$_};
 
 	$publisher->psql('postgres', $sql);
 	verdict_becomes(@expected, "an open session hears of $sql");
 }
-is($admin->query('SELECT namespace, option FROM namecheck_option'), 'other|owners', 'options arrive too');
+is($admin->query('SELECT namespace, option FROM namecheck_data.namecheck_option'), 'other|pattern', 'options arrive too');
+is($admin->query(q{SELECT value FROM namecheck_data.options() WHERE option = 'owner'}), 'app', 'but owners do not');
 $app->query('SELECT namecheck_rebuild()');
 is($app->query(q{SELECT usernames_maybe_taken('{ann, bob, nobody}')}), '{t,t,f}', 'the filter works');
 

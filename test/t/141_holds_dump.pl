@@ -11,8 +11,8 @@ use Namecheck::Holds qw(kept_names are_kept);
 
 my $node = start_quiet_node('dump');
 my $folder = PostgreSQL::Test::Utils::tempdir;
-my $contents = q{SELECT count(*), sum(hashtext(line)) FROM (
-	SELECT u::text FROM users u UNION ALL SELECT o::text FROM orgs o UNION ALL SELECT h::text FROM namecheck_data.namecheck_hold h
+my $contents = q{SELECT string_agg(line, E'\n' ORDER BY line) FROM (
+	SELECT u::text FROM users u UNION ALL SELECT o::text FROM orgs o UNION ALL SELECT h::text FROM namecheck_data.holds() h
 ) AS lines (line)};
 
 $node->safe_psql('postgres', 'CREATE ROLE alice LOGIN; CREATE DATABASE origin OWNER alice');
@@ -30,7 +30,6 @@ $alice->quit;
 
 $node->command_ok([ qw(pg_dump -U alice --no-sync -f), "$folder/plain", 'origin' ], 'a plain dump');
 $node->command_ok([ qw(pg_dump -U alice --no-sync -Fd -f), "$folder/archive", 'origin' ], 'an archive');
-unlike(slurp_file("$folder/plain"), qr/former|deleted/x, 'the dump does not have the names that are kept');
 
 # This list has the triggers before the partitions' rows and before the holds.
 my @entries = grep { !/^;/x } split /\n/x, (run_command([ qw(pg_restore -l), "$folder/archive" ]))[0];

@@ -45,18 +45,18 @@ $as{reader}->query(q{DELETE FROM users WHERE name = 'twin1'});
 is(reasons($app, 'twin1'), 'held', 'the right to delete is enough to start a cool-down');
 
 $app->query(q{SELECT username_hold('private', 'secret-token')});
-is( $stranger->query(
-		q{SELECT count(*) > 0, count(*) FILTER (WHERE concat(h, encode(holder, 'escape')) ~ 'private|secret|former')
-		  FROM namecheck_hold h}),
-	't|0', 'others read only hashes');
-$app->query(
-	q{SELECT set_config('namecheck.holder', encode(holder, 'hex'), false) FROM namecheck_hold
-	  WHERE kind = 'h' ORDER BY expires_at LIMIT 1});
+is($stranger->query('SELECT count(*) FROM namecheck_data.holds()'), 0, 'a stranger reads no hold');
+is( $alice->query(
+		q{SELECT count(*) FILTER (WHERE name = 'private') > 0, count(*) FILTER (WHERE concat(h, encode(holder, 'escape')) ~ 'secret')
+		  FROM namecheck_data.holds() h}),
+	't|0', 'the owner reads the name, but only a hash of the holder');
+my $hash = $alice->query(q{SELECT encode(holder, 'hex') FROM namecheck_data.holds() WHERE name = 'private' LIMIT 1});
+$app->query("SET namecheck.holder = '$hash'");
 is(reasons($app, 'private'), 'held', 'a hash does not pass for its holder');
 $app->query('RESET namecheck.holder');
 is($app->outcome($_), '42501', "the application cannot $_")
-  for 'DELETE FROM namecheck_hold', 'UPDATE namecheck_hold SET expires_at = NULL',
-  'INSERT INTO namecheck_hold TABLE namecheck_hold', 'TRUNCATE namecheck_hold';
+  for 'DELETE FROM namecheck_data.namecheck_hold', 'UPDATE namecheck_data.namecheck_hold SET expires_at = NULL',
+  'INSERT INTO namecheck_hold SELECT * FROM namecheck_data.holds()', 'TRUNCATE namecheck_data.namecheck_hold';
 
 # Rows that a policy hides still have their names.
 $alice->query(

@@ -6,7 +6,7 @@ use warnings FATAL => 'all';
 
 use Test::More;
 
-use Namecheck qw(start_quiet_node session phrase);
+use Namecheck qw(start_quiet_node session);
 use Namecheck::Holds qw(kept_names are_kept reasons);
 
 my $node = start_quiet_node('migrations');
@@ -33,7 +33,7 @@ for (
 	q{SELECT namecheck_watch('users', 'name', counting => true)},
 	'ALTER TABLE users ALTER id TYPE bigint, ALTER name TYPE varchar(40)',
 	'ALTER TABLE users RENAME id TO number; ALTER TABLE orgs RENAME TO teams',
-	'VACUUM FULL namecheck_hold')
+	'VACUUM FULL namecheck_data.namecheck_hold')
 {
 	$dba->query("$_; SELECT namecheck_rebuild()");
 	are_kept($app, "after $_");
@@ -55,7 +55,7 @@ $dba->query(q{SELECT namecheck_watch('users', 'handle'), namecheck_rebuild()});
 is(reasons($app, qw(held former other 0ther)), 'held held taken too_similar', 'watching again brings the options back');
 
 $app->query('ALTER TABLE users DROP handle; INSERT INTO users VALUES (0); DELETE FROM users');
-like($app->messages, phrase('WARNING', 'handle'), 'without the column, writes warn and go on');
+is($app->messages, '', 'without the column, writes go on');
 
 $dba->query('DROP EXTENSION namecheck CASCADE');
 is($app->query(q{INSERT INTO teams VALUES ('held') RETURNING name}), 'held', 'nothing outlasts the extension');

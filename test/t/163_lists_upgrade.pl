@@ -37,7 +37,7 @@ is(reasons($alice, 'fu\00DF, MASS'), 'available reserved', 'they can be removed,
 
 $alice->query('ALTER EXTENSION namecheck UPDATE');
 is(reasons($alice, 'STRASSE, \00FCber, free'), 'reserved reserved available', 'after the update they match in any case');
-is($alice->query(q{SELECT count(*) FROM namecheck_reservation WHERE name = U&'stra\00DFe'}), 1, 'with no row rewritten');
+is($alice->query(q{SELECT count(*) FROM namecheck_data.reservations() WHERE name = U&'stra\00DFe'}), 1, 'with no row rewritten');
 
 $alice->query(q{SELECT namecheck_block('{toad}'), namecheck_block('{newt}', match => 'anywhere'), namecheck_allow('{newton}')});
 my $bob = session($node, 'old', -U => 'bob');

@@ -117,11 +117,13 @@ $dba->query(<<~'SQL');
 	CREATE TABLE anns (name text UNIQUE); ALTER TABLE anns OWNER TO ann;
 	CREATE TABLE bobs (name text UNIQUE); ALTER TABLE bobs OWNER TO bob;
 	GRANT ALL ON anns, bobs TO app;
+	SELECT namecheck_set_option('owners', 'ann, bob', 'shared');
 	SELECT namecheck_watch('anns', 'name', 'shared'), namecheck_watch('bobs', 'name', 'shared');
 	SQL
 is(visible_to($_), 14, "$_ sees the counts") for qw(ann bob monitor);
 is(visible_to('app'), 0, 'a role that may only check and write does not');
-$dba->query(q{SELECT namecheck_set_option('owners', 'ann', 'shared')});
+$dba->query(q{SELECT namecheck_set_option('owners', 'ann', 'shared'); SET ROLE ann;
+	SELECT namecheck_unwatch('bobs', 'name', 'shared'); RESET ROLE});
 is(visible_to('bob') . ' ' . visible_to('ann'), '0 14', 'nor does an owner who is kept out of the namespace');
 
 $dba->query('BEGIN; LOCK anns, bobs');

@@ -1,5 +1,5 @@
-# pg_upgrade from an older major version, by the steps in docs/install.md.  One
-# database has the catalog of 1.1 and one that of 1.0, and each uses all it has.
+# pg_upgrade from an older major version, by the steps in docs/install.md.  There
+# is a database for each version of the catalog, and each uses all it has.
 #
 #	NAMECHECK_OLD_PG_CONFIG		of the older server, with namecheck installed in it;
 #								".ci/run pg_upgrade" arranges that
@@ -33,7 +33,7 @@ for my $node ($old, $new)
 		EOT
 }
 
-# What both catalogs can have.
+# What every catalog can have.
 my $MEMBERS = <<~'EOT';
 	CREATE TABLE members (name text) PARTITION BY HASH (name);
 	CREATE TABLE members_0 PARTITION OF members FOR VALUES WITH (MODULUS 2, REMAINDER 0);
@@ -107,13 +107,15 @@ $old->start;
 $old->safe_psql(
 	'postgres', q{CREATE ROLE alice LOGIN; CREATE ROLE app LOGIN;
 				  GRANT SET ON PARAMETER namecheck.auto_rebuild TO alice;
-				  CREATE DATABASE v1_0 OWNER alice; CREATE DATABASE v1_1 OWNER alice});
+				  CREATE DATABASE v1_0 OWNER alice; CREATE DATABASE v1_1 OWNER alice;
+				  CREATE DATABASE v1_2 OWNER alice});
 $old->safe_psql('v1_0', "SET ROLE alice; CREATE EXTENSION namecheck VERSION '1.0'; $MEMBERS");
-$old->safe_psql('v1_1', "SET ROLE alice; CREATE EXTENSION namecheck; $MEMBERS $POLICY" . kept_names());
-$old->safe_psql($_, 'REVOKE EXECUTE ON FUNCTION username_normalize FROM PUBLIC') for qw(v1_0 v1_1);
+$old->safe_psql("v1_$_", "SET ROLE alice; CREATE EXTENSION namecheck VERSION '1.$_'; $MEMBERS $POLICY" . kept_names())
+  for 1, 2;
+$old->safe_psql($_, 'REVOKE EXECUTE ON FUNCTION username_normalize FROM PUBLIC') for qw(v1_0 v1_1 v1_2);
 are_judged($old, v1_0 => \%UNDER_BOTH, 'before');
 are_judged($old, v1_1 => \%UNDER_POLICY, 'before');
-rebuild($old, $_) for qw(v1_0 v1_1);
+rebuild($old, $_) for qw(v1_0 v1_1 v1_2);
 $old->stop;
 ok(-s $old->data_dir . '/pg_stat/namecheck.filters', 'the old server has saved its filters');
 
@@ -133,7 +135,7 @@ my %members = (
 	namespace => 'members',
 	names => q{SELECT name FROM members UNION ALL VALUES ('root'), ('staff1')});
 
-for ([ v1_0 => '1.0', \%UNDER_BOTH ], [ v1_1 => '1.1', \%UNDER_POLICY ])
+for ([ v1_0 => '1.0', \%UNDER_BOTH ], [ v1_1 => '1.1', \%UNDER_POLICY ], [ v1_2 => '1.2', \%UNDER_POLICY ])
 {
 	my ($database, $version, $verdicts) = @{$_};
 	my $alice = owner($new, $database);
@@ -142,14 +144,14 @@ for ([ v1_0 => '1.0', \%UNDER_BOTH ], [ v1_1 => '1.1', \%UNDER_POLICY ])
 		$version, "$database: the catalog keeps its version");
 	$alice->expect("$database, at first", %members, state => 'building', detail => phrase('no filter yet'));
 	are_judged($new, $database, $verdicts, 'with no filter');
-	are_kept($alice, 'with no filter', filters => 0) if $version eq '1.1';
+	are_kept($alice, 'with no filter', filters => 0) if $version ne '1.0';
 
 	$alice->build_by_worker;
 	rebuild($new, $database);
 	$alice->query(q{INSERT INTO members VALUES ('newcomer')});
 	$alice->expect("$database, after a build and a write", %members, verify => 1);
 	are_judged($new, $database, $verdicts, 'with filters');
-	are_kept($alice, 'with filters') if $version eq '1.1';
+	are_kept($alice, 'with filters') if $version ne '1.0';
 
 	is( $alice->query(
 			q{DELETE FROM members WHERE name = 'newcomer'; SELECT username_maybe_taken('newcomer', 'members')}),
@@ -164,7 +166,7 @@ for ([ v1_0 => '1.0', \%UNDER_BOTH ], [ v1_1 => '1.1', \%UNDER_POLICY ])
 
 # The update finds the extension's objects by their dependencies, which pg_upgrade
 # made anew.  It also gave the extension to the superuser who ran it.
-$new->safe_psql('v1_0', 'ALTER EXTENSION namecheck UPDATE');
+$new->safe_psql($_, 'ALTER EXTENSION namecheck UPDATE') for qw(v1_0 v1_1);
 
 my $alice = owner($new, 'v1_0');
 
@@ -174,12 +176,17 @@ are_judged($new, v1_0 => \%UNDER_POLICY, 'after its update');
 are_kept($alice, 'after the update');
 $alice->quit;
 
-for my $database (qw(v1_0 v1_1))
+for my $database (qw(v1_0 v1_1 v1_2))
 {
 	$new->safe_psql($database, 'CREATE TABLE intruders (name text UNIQUE); ALTER TABLE intruders OWNER TO app');
 
 	my $app = session($new, $database, -U => 'app');
 
+	$alice = owner($new, $database);
+	are_kept($alice, "in $database at last");
+	is($alice->outcome(q{SELECT namecheck_reserve('{last}', 'members')}), '', "$database: the owner configures");
+	$alice->quit;
+	is($app->outcome('TABLE namecheck_data.namecheck_hold'), 42501, "$database: the tables are private");
 	like($app->error(q{SELECT namecheck_watch('intruders', 'name', 'members')}),
 		phrase('42501', 'owners'), "$database: a stranger cannot join the namespace");
 	$app->quit;
