@@ -12,7 +12,8 @@ use Namecheck::Holds qw(kept_names are_kept);
 my $node = start_quiet_node('dump');
 my $folder = PostgreSQL::Test::Utils::tempdir;
 my $contents = q{SELECT string_agg(line, E'\n' ORDER BY line) FROM (
-	SELECT u::text FROM users u UNION ALL SELECT o::text FROM orgs o UNION ALL SELECT h::text FROM namecheck_data.holds() h
+	SELECT u::text FROM users u UNION ALL SELECT o::text FROM orgs o UNION ALL
+	SELECT (to_jsonb(h) - 'layout')::text FROM namecheck_data.holds() h
 ) AS lines (line)};
 
 $node->safe_psql('postgres', 'CREATE ROLE alice LOGIN; CREATE DATABASE origin OWNER alice');
