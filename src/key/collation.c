@@ -25,21 +25,39 @@ typedef struct Fingerprint
 	uint64 hash;
 } Fingerprint;
 
-/*
- * The blocks of Unicode with letters that have a case, and their neighbours,
- * where new scripts are added.  All of Unicode would slow each new session.
- */
-static const pg_wchar sampled_ranges[][2] = {
-	{0x0001, 0x30FF},	{0xA4D0, 0xABFF},	{0xFB00, 0xFB4F},
-	{0xFE00, 0xFFEF},	{0x10400, 0x10DFF}, {0x11800, 0x11DFF},
-	{0x16D00, 0x16FFF}, {0x1DF00, 0x1E0FF}, {0x1E900, 0x1E9FF}};
+typedef struct Range
+{
+	pg_wchar first;
+	pg_wchar last; /* 0 ends a list */
+} Range;
 
 /*
- * Returns the sample in the database's encoding.  In a multibyte encoding other
+ * The blocks of Unicode that have letters with a case.  Each new session pays
+ * for these, if a key calls lower().  A release of Unicode that gives a case to
+ * a new script has so far always added to these too.
+ */
+static const Range cased_ranges[] = {
+	{0x0001, 0x058F},	{0x10A0, 0x10FF},	{0x13A0, 0x13FF},
+	{0x1C80, 0x1CBF},	{0x1D70, 0x1D8F},	{0x1E00, 0x1FFF},
+	{0x2120, 0x218F},	{0x24B0, 0x24EF},	{0x2C00, 0x2D2F},
+	{0xA640, 0xA69F},	{0xA720, 0xA7FF},	{0xAB30, 0xABBF},
+	{0xFB00, 0xFB1F},	{0xFF20, 0xFF5F},	{0x10400, 0x104FF},
+	{0x10570, 0x105BF}, {0x10C80, 0x10D8F}, {0x118A0, 0x118DF},
+	{0x16E40, 0x16EDF}, {0x1E900, 0x1E95F}, {0}};
+
+/* A nondeterministic collation can also equate letters that have no case. */
+static const Range collated_ranges[] = {{0x0001, 0x30FF},	{0xA4D0, 0xABFF},
+										{0xFB00, 0xFB4F},	{0xFE00, 0xFFEF},
+										{0x10400, 0x10DFF}, {0x11800, 0x11DFF},
+										{0x16D00, 0x16FFF}, {0x1DF00, 0x1E0FF},
+										{0x1E900, 0x1E9FF}, {0}};
+
+/*
+ * Returns a sample in the database's encoding.  In a multibyte encoding other
  * than UTF-8 it is ASCII, since a locale may reject any unassigned character.
  */
 static StringInfo
-make_sample(void)
+make_sample(const Range *ranges)
 {
 	StringInfo sample = makeStringInfo();
 
@@ -52,13 +70,11 @@ make_sample(void)
 		return sample;
 	}
 
-	for (size_t i = 0; i < lengthof(sampled_ranges); i++)
+	for (const Range *range = ranges; range->last != 0; range++)
 	{
-		const pg_wchar *range = sampled_ranges[i];
-
-		enlargeStringInfo(sample, (int) (range[1] - range[0] + 1) *
+		enlargeStringInfo(sample, (int) (range->last - range->first + 1) *
 									  MAX_MULTIBYTE_CHAR_LEN);
-		for (pg_wchar code = range[0]; code <= range[1]; code++)
+		for (pg_wchar code = range->first; code <= range->last; code++)
 		{
 			unsigned char *end = (unsigned char *) sample->data + sample->len;
 
@@ -72,7 +88,7 @@ make_sample(void)
 static uint64
 compute_fingerprint(Oid collation)
 {
-	StringInfo sample = make_sample();
+	StringInfo sample = make_sample(cased_ranges);
 	const char *lower = str_tolower(sample->data, sample->len, collation);
 	const char *upper = str_toupper(sample->data, sample->len, collation);
 	uint64 hashes[3] = {nc_hash(lower, strlen(lower)),
@@ -80,7 +96,8 @@ compute_fingerprint(Oid collation)
 
 	if (!get_collation_isdeterministic(collation))
 		hashes[2] = DatumGetUInt64(DirectFunctionCall2Coll(
-			hashtextextended, collation, CStringGetTextDatum(sample->data),
+			hashtextextended, collation,
+			CStringGetTextDatum(make_sample(collated_ranges)->data),
 			UInt64GetDatum(0)));
 	return nc_hash(hashes, sizeof(hashes));
 }
