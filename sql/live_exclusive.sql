@@ -124,6 +124,12 @@ SELECT statement, outcome(statement) FROM unnest(ARRAY[
     $$INSERT INTO globals VALUES ('Åke')$$,
     $$INSERT INTO globals VALUES ('nobody')$$]) statement;
 
+-- A row's scope counts even if its own index leaves that column out.
+CREATE TABLE loose (tenant text, name text UNIQUE);
+SELECT namecheck_watch('loose', 'name', 'scoped'), namecheck_rebuild('scoped') > 0 AS built;
+INSERT INTO loose VALUES ('8', 'Zoë');
+SELECT outcome($$UPDATE loose SET tenant = '7'$$) AS taken_there, outcome($$UPDATE loose SET tenant = '9'$$) AS free_there;
+
 -- Another column of the same table is asked too, but one row may have a name in both.
 CREATE TABLE aliased (id serial PRIMARY KEY, name text UNIQUE, alias text UNIQUE);
 INSERT INTO aliased (name, alias) VALUES ('Zoë', 'zed'), ('twin', NULL), (NULL, 'twin');

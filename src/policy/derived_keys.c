@@ -131,17 +131,19 @@ try_to_derive(Derivation *call, NcCallback function)
 		return false;
 
 	is_owner = nc_role_for_table_code(key->owner) == key->owner;
-	GetTempNamespaceState(&temp_schema, &temp_toast_schema);
-	if (is_owner || key->plain || !OidIsValid(temp_schema))
+	if (!is_owner && !key->plain)
 	{
-		call->function = function;
-		error = nc_try(is_owner ? function : derive_with_fixed_settings, call);
-		if (error == NULL ||
-			ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_DATA_EXCEPTION)
-			return error == NULL;
+		call->holds->derived_by = GetUserId();
+		GetTempNamespaceState(&temp_schema, &temp_toast_schema);
+		if (OidIsValid(temp_schema))
+			return false;
 	}
-	call->holds->derived_by = GetUserId();
-	return false;
+
+	call->function = function;
+	error = nc_try(is_owner ? function : derive_with_fixed_settings, call);
+	if (error != NULL && error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE)
+		call->holds->derived_by = GetUserId();
+	return error == NULL;
 }
 
 static List *
@@ -443,7 +445,10 @@ rekey_row(NcNamespace *ns, NcHold *hold, const void *arg)
 		if (((DerivedKey *) lfirst(cell))->in_any_scope)
 			return;
 	}
-	if ((keys == NIL && !has_expired) || !nc_hold_delete(holds, hold))
+
+	/* Keys that another role might compute differently are not stored. */
+	if (OidIsValid(holds->derived_by) || (keys == NIL && !has_expired) ||
+		!nc_hold_delete(holds, hold))
 		return;
 
 	foreach(cell, keys)

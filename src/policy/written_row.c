@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
@@ -198,27 +199,82 @@ start_version(Version *version, NcNamespace *ns, const NcRowTrigger *trigger,
 						 &version->inputs);
 }
 
-/* Is this an UPDATE that leaves alone all that the key reads? */
+/* True if an UPDATE has changed a column, which may be invalid. */
 static bool
-has_same_inputs(const Version *old, const Version *new, Relation table)
+changes_column(const TriggerData *event, AttrNumber attnum)
 {
-	const NcRowTrigger *trigger = old->trigger;
+	Form_pg_attribute column;
+	bool was_null;
+	bool is_null;
+	Datum old;
+	Datum new;
 
-	if (old->slot == NULL || new->slot == NULL)
+	if (!AttributeNumberIsValid(attnum))
+		return false;
+	column = TupleDescAttr(RelationGetDescr(event->tg_relation), attnum - 1);
+	old = slot_getattr(event->tg_trigslot, attnum, &was_null);
+	new = slot_getattr(event->tg_newslot, attnum, &is_null);
+	return was_null || is_null ?
+			   was_null != is_null :
+			   !datum_image_eq(old, new, column->attbyval, column->attlen);
+}
+
+/* True if an UPDATE has changed any column of a string type. */
+bool
+nc_changes_a_string(const TriggerData *event)
+{
+	TupleDesc desc = RelationGetDescr(event->tg_relation);
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(desc, i);
+
+		if (!column->attisdropped &&
+			TypeCategory(column->atttypid) == TYPCATEGORY_STRING &&
+			changes_column(event, column->attnum))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * True if an UPDATE has changed a column that gives the row's scope in some
+ * source.  The row's own key need not have that column; see take_scope().
+ */
+bool
+nc_changes_a_scope(const NcNamespace *ns, const TriggerData *event)
+{
+	ListCell *cell;
+
+	foreach(cell, list_length(ns->sources) > 1 ? ns->sources : NIL)
+	{
+		const NcKey *key = ((NcSource *) lfirst(cell))->hold_key;
+
+		for (int i = NC_NAME_INPUT + 1; key != NULL && i < key->nasked; i++)
+		{
+			if (changes_column(event,
+							   nc_slot_column(event->tg_newslot,
+											  NameStr(key->inputs[i].name))))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* True for an UPDATE that leaves alone all that the row's claims depend on. */
+static bool
+keeps_claims(const NcNamespace *ns, const NcRowTrigger *trigger,
+			 const TriggerData *event)
+{
+	if (!TRIGGER_FIRED_BY_UPDATE(event->tg_event))
 		return false;
 
 	for (int i = 0; i < trigger->source->hold_key->ninputs; i++)
 	{
-		Form_pg_attribute column =
-			TupleDescAttr(RelationGetDescr(table), trigger->map.attnums[i] - 1);
-
-		if (old->inputs.nulls[i] != new->inputs.nulls[i] ||
-			(!old->inputs.nulls[i] &&
-			 !datum_image_eq(old->inputs.values[i], new->inputs.values[i],
-							 column->attbyval, column->attlen)))
+		if (changes_column(event, trigger->map.attnums[i]))
 			return false;
 	}
-	return true;
+	return !nc_changes_a_scope(ns, event);
 }
 
 /* Returns those of one version's claims whose keys another does not have. */
@@ -358,7 +414,7 @@ give_up_name(Version *old, Version *new, const NcRow *keeper)
  * gone.  They are derived later, for every scope.
  */
 static void
-give_up_name_with_no_key(Version *old, const Version *new, const NcRow *keeper)
+give_up_name_with_no_key(Version *old, Version *new, const NcRow *keeper)
 {
 	NcHolds *holds = &old->ns->settings->holds;
 	NcHold cooldown = new_cooldown(old->ns, keeper);
@@ -398,20 +454,6 @@ cancel_cooldown(const Version *old)
 	for (int i = 0; i < old->move->nkeys; i++)
 		nc_holds_drop(&old->ns->settings->holds, &old->row.holder, NC_COOLDOWN,
 					  &(NcHeldName){true, old->move->keys[i]}, NIL);
-}
-
-/* A row that is leaving for another partition keeps its name for itself. */
-static void
-start_cooldown(Version *old, Version *new, bool has_keys, bool is_leaving)
-{
-	const NcRow *keeper = is_leaving ? &old->row : &new->row;
-
-	if (!has_keys)
-		give_up_name_with_no_key(old, new, keeper);
-	else if (old->move == NULL)
-		give_up_name(old, new, keeper);
-	else if (differs_only_in_case(old, new))
-		cancel_cooldown(old);
 }
 
 /* Gives a row's cool-downs to its new version, or to nobody if there is none.
@@ -476,7 +518,7 @@ nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
 	start_version(&old, ns, trigger, inserting ? NULL : event->tg_trigslot);
 	start_version(&new, ns, trigger,
 				  inserting ? event->tg_trigslot : event->tg_newslot);
-	if (has_keys && has_same_inputs(&old, &new, event->tg_relation))
+	if (has_keys && keeps_claims(ns, trigger, event))
 	{
 		nc_follow_primary_key(ns, trigger, event);
 		return verdict;
@@ -493,18 +535,23 @@ nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
 	has_keys = has_keys && try_to_find_claims(&old);
 
 	/* Cool-downs that have begun go on, even if the option is off by now. */
-	if (cools_down || (ns->settings->holds.any && (!inserting || old.move)))
+	if (nc_settings_use_holds(ns->settings) && (!inserting || old.move))
 		identify(&old, &new, event->tg_relation);
 	if (new.claims.list != NIL)
 		verdict = take_name(&new, &old, so_far, enforce, takes_key);
 	if (verdict.reason != NC_AVAILABLE)
 		return verdict;
 
-	if (cools_down)
-		start_cooldown(&old, &new, has_keys, is_leaving);
+	if (cools_down && old.move != NULL && differs_only_in_case(&old, &new))
+		cancel_cooldown(&old);
 	if (is_leaving)
 		nc_row_move_begin(trigger, event, &old.claims, old.row.holder);
 	else
 		hand_over(&old, &new);
+
+	/* A row that is leaving for another partition keeps its name for itself. */
+	if (cools_down && !inserting)
+		(has_keys ? give_up_name : give_up_name_with_no_key)(
+			&old, &new, is_leaving ? &old.row : &new.row);
 	return verdict;
 }

@@ -10,6 +10,8 @@
 extern NcVerdict nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
 								 const TriggerData *event, NcVerdict so_far,
 								 bool enforce, bool *takes_key);
+extern bool nc_changes_a_string(const TriggerData *event);
+extern bool nc_changes_a_scope(const NcNamespace *ns, const TriggerData *event);
 extern void nc_follow_primary_key(NcNamespace *ns, const NcRowTrigger *trigger,
 								  const TriggerData *event);
 

@@ -15,9 +15,7 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "parser/parse_coerce.h"
 #include "utils/acl.h"
-#include "utils/datum.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -175,29 +173,6 @@ require_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger,
 			 errhint("%s", problem->cure)));
 }
 
-/* True if an UPDATE has changed any column of a string type. */
-static bool
-changes_a_string(const TriggerData *event)
-{
-	TupleDesc desc = RelationGetDescr(event->tg_relation);
-
-	for (int i = 0; i < desc->natts; i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(desc, i);
-		bool was_null;
-		bool is_null;
-		Datum old = slot_getattr(event->tg_trigslot, i + 1, &was_null);
-		Datum new = slot_getattr(event->tg_newslot, i + 1, &is_null);
-
-		if (!column->attisdropped && !is_null &&
-			TypeCategory(column->atttypid) == TYPCATEGORY_STRING &&
-			(was_null ||
-			 !datum_image_eq(old, new, column->attbyval, column->attlen)))
-			return true;
-	}
-	return false;
-}
-
 /*
  * Applies the rules and the lists to an inserted or updated row, if its name is
  * new.  "problem" is the shard's, if any.
@@ -217,7 +192,7 @@ judge_row(const NcRowTrigger *trigger, const TriggerData *event,
 	if (!nc_row_trigger_name(
 			trigger, updating ? event->tg_newslot : event->tg_trigslot, &name))
 		is_new = !AttributeNumberIsValid(trigger->column) &&
-				 (!updating || changes_a_string(event));
+				 (!updating || nc_changes_a_string(event));
 	else if (updating)
 		is_new = !had_name || !nc_name_equal(name, old_name);
 	else
@@ -356,7 +331,7 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 	if (ns == NULL ||
 		(!has_policy(ns) && trigger->source->definition.shard == 0))
 		return PointerGetDatum(NULL);
-	if (key_may_differ)
+	if (key_may_differ || nc_changes_a_scope(ns, event))
 		enforce(trigger, event, ns);
 	else if (ns->settings->holds.any)
 		nc_follow_primary_key(ns, trigger, event);

@@ -58,6 +58,26 @@ for (
 	$eve->quit;
 }
 
+# Only a table's owner gets a user's key stored.
+my $stale = q{SELECT key, layout FROM namecheck_data.namecheck_hold WHERE name = 'secret' AND namespace = 'shared'};
+
+$dba->query(<<~'EOT');
+	CREATE TABLE shared (name text UNIQUE);
+	CREATE UNIQUE INDEX ON shared (by_function(name));
+	ALTER TABLE shared DROP CONSTRAINT shared_name_key;
+	SELECT namecheck_watch('shared', 'name', 'shared'),
+		   namecheck_set_option('owners', 'eve', 'shared'), username_hold('secret', 'h', '1 day', 'shared');
+	EOT
+my $before = $dba->query("RESET ROLE; $stale");
+
+$node->safe_psql(
+	'postgres',
+	q{CREATE TABLE eve.t (name text UNIQUE); SELECT namecheck_watch('eve.t', 'name', 'shared')},
+	extra_params => [qw(-U eve)]);
+is($dba->query($stale), $before, q{another table's owner does not rewrite the holds with that key});
+$dba->query(q{SELECT namecheck_rebuild('shared')});
+isnt($dba->query($stale), $before, 'a superuser does');
+
 # What one role could not derive is derived again for the next.
 my $check = q{SELECT reason FROM username_check('sec.ret', 'function', '{"tenant": 1}')};
 my $pooled = session($node);
