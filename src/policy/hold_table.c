@@ -110,11 +110,27 @@ add_salt(NcHolder holder, const NcSalt *salt)
 {
 	uint8 both[2][NC_HOLDER_BYTES];
 
-	if (!holder.is_somebody || !salt->is_set)
+	if (!holder.is_somebody || holder.salt.is_set || !salt->is_set)
 		return holder;
 	memcpy(both[0], salt->bytes, NC_HOLDER_BYTES);
 	memcpy(both[1], holder.hash, NC_HOLDER_BYTES);
-	return truncated_sha256(both, sizeof(both));
+	holder = truncated_sha256(both, sizeof(both));
+	holder.salt = *salt;
+	return holder;
+}
+
+/*
+ * True if both are the same somebody.  One may have been hashed just before the
+ * update from 1.1, and lack the other's salt.
+ */
+bool
+nc_same_holder(const NcHolder *a, const NcHolder *b)
+{
+	NcHolder first = add_salt(*a, &b->salt);
+	NcHolder second = add_salt(*b, &a->salt);
+
+	return a->is_somebody && b->is_somebody &&
+		   memcmp(first.hash, second.hash, NC_HOLDER_BYTES) == 0;
 }
 
 /* Hashes the bytes that identify a holder.  This is a stored format. */
@@ -234,6 +250,7 @@ read_hold(const NcHolds *holds, TupleTableSlot *row)
 	hold->key = strtou64(pnstrdup(key.bytes, key.length), NULL, 16);
 	hold->scope = DatumGetUInt64(row->tts_values[SCOPE]);
 	hold->holder = stored_holder(text_at(row, HOLDER));
+	hold->holder.salt = holds->salt;
 	hold->expires_at = row->tts_isnull[EXPIRES_AT] ?
 						   DT_NOEND :
 						   DatumGetTimestampTz(row->tts_values[EXPIRES_AT]);
@@ -248,7 +265,8 @@ read_hold(const NcHolds *holds, TupleTableSlot *row)
 typedef struct Search
 {
 	const char *index;
-	bool may_delete; /* the caller may go on to delete the rows */
+	bool may_delete;		/* the caller may go on to delete the rows */
+	const NcHolder *holder; /* if set, the only condition */
 	int nkeys;
 	ScanKeyData keys[3];
 } Search;
@@ -310,10 +328,12 @@ scan_once(const NcHolds *holds, Relation table, Oid index, Search search,
  * the new one at all.  So we scan until the dead rows are the same twice.
  */
 static List *
-find_rows(const NcHolds *holds, const Search *search)
+find_rows(const NcHolds *holds, const Search *given)
 {
 	Relation table = try_table_open(holds->table, AccessShareLock);
 	uint64 dead = 0;
+	Search search = *given;
+	NcHolds updated;
 	uint64 before;
 	List *found;
 	Oid index;
@@ -321,15 +341,29 @@ find_rows(const NcHolds *holds, const Search *search)
 	if (table == NULL)
 		return NIL;
 
-	index = nc_table_index(table, search->index);
+	/* The update from 1.1 may have salted the rows before we had the lock. */
+	if (unlikely(!holds->has_values) && nc_catalog() >= NC_CATALOG_1_2)
+	{
+		nc_holds_load(&updated, holds->table, holds->ns, &holds->salt);
+		holds = &updated;
+	}
+	if (search.holder != NULL)
+	{
+		NcHolder holder = add_salt(*search.holder, &holds->salt);
+
+		add_condition(&search, HOLDER, BTEqualStrategyNumber, F_BYTEAEQ,
+					  holder_datum(&holder));
+	}
+
+	index = nc_table_index(table, search.index);
 	do
 	{
 		before = dead;
-		found = scan_once(holds, table, index, *search, &dead);
+		found = scan_once(holds, table, index, search, &dead);
 	} while (dead != before);
 
 	/* Rows are deleted by TID, which a rewrite of the table would change. */
-	table_close(table, search->may_delete && found != NIL && !XactReadOnly ?
+	table_close(table, search.may_delete && found != NIL && !XactReadOnly ?
 						   NoLock :
 						   AccessShareLock);
 	return found;
@@ -350,13 +384,10 @@ nc_holds_with_key(const NcHolds *holds, uint64 key)
 List *
 nc_holds_with_holder(const NcHolds *holds, const NcHolder *holder)
 {
-	Search search = {NC_HOLDS_TABLE "_holder", .may_delete = true};
+	Search search = {NC_HOLDS_TABLE "_holder", .may_delete = true,
+					 .holder = holder};
 
-	if (!holds->any || !holder->is_somebody)
-		return NIL;
-	add_condition(&search, HOLDER, BTEqualStrategyNumber, F_BYTEAEQ,
-				  holder_datum(holder));
-	return find_rows(holds, &search);
+	return holds->any && holder->is_somebody ? find_rows(holds, &search) : NIL;
 }
 
 static Search

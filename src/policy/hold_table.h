@@ -25,19 +25,20 @@ typedef enum NcHoldKind
 	NC_IN_USE = 'n' /* no hold; it shows that the namespace has had some */
 } NcHoldKind;
 
-/* Whom a name is kept for. */
-typedef struct NcHolder
-{
-	bool is_somebody;
-	uint8 hash[NC_HOLDER_BYTES]; /* of a secret, or of a row's primary key */
-} NcHolder;
-
 /* A namespace's secret, which is mixed into its holders' hashes. */
 typedef struct NcSalt
 {
 	bool is_set; /* not under an older catalog */
 	uint8 bytes[NC_HOLDER_BYTES];
 } NcSalt;
+
+/* Whom a name is kept for. */
+typedef struct NcHolder
+{
+	bool is_somebody;
+	uint8 hash[NC_HOLDER_BYTES]; /* of a secret, or of a row's primary key */
+	NcSalt salt;				 /* that the hash includes */
+} NcHolder;
 
 /* One row. */
 typedef struct NcHold
@@ -117,11 +118,6 @@ extern HeapTuple nc_hold_row_salted(HeapTuple row, TupleDesc desc,
 									const NcSalt *salt);
 extern void nc_holds_add_salt(Oid table, const char *ns);
 
-static inline bool
-nc_same_holder(const NcHolder *a, const NcHolder *b)
-{
-	return a->is_somebody && b->is_somebody &&
-		   memcmp(a->hash, b->hash, NC_HOLDER_BYTES) == 0;
-}
+extern bool nc_same_holder(const NcHolder *a, const NcHolder *b);
 
 #endif
