@@ -257,9 +257,8 @@ restore_admits(const NcOwnership *ownership, Oid table)
 }
 
 /*
- * Admits the table of a trigger that CREATE TRIGGER has made, as in a restore.
- * A stranger's trigger is marked, or a dump of the schema alone would pass it
- * off as the restoring superuser's choice.
+ * Admits the table of a trigger that CREATE TRIGGER has made, as in a restore,
+ * or marks the trigger as a stranger's.
  */
 void
 nc_admit_created_trigger(Oid oid)
@@ -293,7 +292,7 @@ nc_admit_created_trigger(Oid oid)
 	{
 		nc_warn(nc_explain_problem(definition, (NcProblem){NC_NOT_ADMITTED}),
 				"The trigger has no effect.");
-		nc_mark_as_refused(trigger);
+		nc_mark_as_refused(definition);
 		return;
 	}
 	record_table(nc_namespace_latest(&definition->ns), definition->table);
@@ -322,6 +321,7 @@ nc_expel_table(const NcDefinition *definition)
 					NameStr(ns->name), GetUserNameFromId(role, false)),
 			 errhint("First take that role out of the option \"owners\".")));
 	nc_ownership_expel_table(&definition->ns, definition->table);
+	nc_mark_as_refused(definition);
 	return true;
 }
 

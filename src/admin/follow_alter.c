@@ -16,6 +16,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
@@ -73,15 +74,30 @@ update_trigger(const NcTrigger *trigger)
 	CacheInvalidateRelcacheByRelid(trigger->table);
 }
 
-/* Marks a stranger's trigger as such; see nc_admit_created_trigger(). */
+/*
+ * Marks the triggers that a table has for a namespace which does not admit it.
+ * A dump that does not list the admitted tables, such as one of the schema
+ * alone, would otherwise pass them off as the restoring role's choice.
+ */
 void
-nc_mark_as_refused(NcTrigger *trigger)
+nc_mark_as_refused(const NcDefinition *refused)
 {
-	NcDefinition *definition = nc_definition_read(trigger);
+	ListCell *cell;
 
-	definition->was_refused = true;
-	trigger->args = nc_definition_args(definition);
-	update_trigger(trigger);
+	foreach(cell, nc_triggers_on(refused->table))
+	{
+		NcTrigger *trigger = lfirst(cell);
+		NcDefinition *definition = nc_definition_read(trigger);
+
+		if (definition == NULL || definition->was_refused ||
+			OidIsValid(trigger->parent) ||
+			strcmp(NameStr(definition->ns), NameStr(refused->ns)) != 0)
+			continue;
+		definition->was_refused = true;
+		trigger->args = nc_definition_args(definition);
+		update_trigger(trigger);
+	}
+	CommandCounterIncrement();
 }
 
 /* Gives *name a new value, and adds the old one to its former names. */

@@ -23,6 +23,7 @@
 
 #include "admin/admission.h"
 #include "admin/create_triggers.h"
+#include "admin/follow_alter.h"
 #include "admin/watch_options.h"
 #include "catalog/lock_all.h"
 #include "policy/changes.h"
@@ -176,7 +177,10 @@ all_namespaces(void)
 	return names;
 }
 
-/* Says who has a namespace now, so that a DBA can notice a stranger. */
+/*
+ * Says who has a namespace now, so that a DBA can notice a stranger, and marks
+ * the triggers that it leaves out.  The cache must be pinned.
+ */
 static void
 report_ownership(const NcNamespace *ns)
 {
@@ -192,10 +196,14 @@ report_ownership(const NcNamespace *ns)
 				nc_spell_roles(list_make1_oid(ownership->owner)),
 				others != NIL ? ", and admits " : "", nc_spell_roles(others))));
 	foreach(cell, ns->left_out)
+	{
+		const NcDefinition *left_out = &((NcSource *) lfirst(cell))->definition;
+
 		nc_warn(
-			nc_explain_problem(&((NcSource *) lfirst(cell))->definition,
-							   (NcProblem){NC_NOT_ADMITTED}),
+			nc_explain_problem(left_out, (NcProblem){NC_NOT_ADMITTED}),
 			"The option \"owners\" left it out, and its trigger has no effect.");
+		nc_mark_as_refused(left_out);
+	}
 }
 
 static void
@@ -206,13 +214,13 @@ update_namespace(const NameData *name)
 	const NcNamespace *ns =
 		nc_record_owner(name, extension->extowner, InvalidOid, false);
 
+	nc_cache_pin();
 	if (nc_ownership_is_recorded(&ns->settings->ownership))
 		report_ownership(ns);
 	else if (nc_doubt_about_owners(ns) != NULL)
 		nc_warn(*nc_doubt_about_owners(ns),
 				"Until then the namespace has no owner, and gives no answer.");
 
-	nc_cache_pin();
 	nc_holds_add_salt(nc_table_require(NC_HOLDS), NameStr(*name));
 	nc_cache_unpin();
 	nc_change_send(nc_name_of_string(NameStr(*name)), NC_SETTINGS_CHANGED);
