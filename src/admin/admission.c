@@ -205,6 +205,14 @@ record_table(const NcNamespace *ns, Oid table)
 	}
 }
 
+/* Puts a table out of a namespace, though it keeps its triggers. */
+static void
+expel(const NcDefinition *definition)
+{
+	nc_ownership_expel_table(&definition->ns, definition->table);
+	nc_mark_as_refused(definition);
+}
+
 /* True if the caller, who owns a table, may bring it into a namespace. */
 static bool
 may_join(const NcNamespace *ns, Oid table)
@@ -299,6 +307,37 @@ nc_admit_created_trigger(Oid oid)
 }
 
 /*
+ * Restores the option "owners".  In an older dump it alone says which tables
+ * belong, so those that were admitted before it arrived are judged again.
+ */
+void
+nc_restore_owners(const NameData *name, List *roles)
+{
+	const NcNamespace *ns;
+	Oid owner = InvalidOid;
+	ListCell *cell;
+
+	nc_ownership_set_owners(name, roles);
+	ns = nc_namespace_latest(name);
+	if (!ns->settings->ownership.is_provisional || ns->sources == NIL)
+		return;
+
+	nc_cache_pin();
+	foreach(cell, ns->sources)
+	{
+		Oid role = nc_relation_owner(table_of(cell));
+
+		if (role != GetUserId() &&
+			!restore_admits(&ns->settings->ownership, table_of(cell)))
+			expel(&((NcSource *) lfirst(cell))->definition);
+		else if (!OidIsValid(owner) && has_privs_of_role(GetUserId(), role))
+			owner = role;
+	}
+	nc_cache_unpin();
+	nc_ownership_set_owner(name, OidIsValid(owner) ? owner : GetUserId(), true);
+}
+
+/*
  * Lets a namespace's owner unwatch another role's table, whose triggers it
  * cannot drop.  Returns false if the caller is not in that position.
  */
@@ -320,8 +359,7 @@ nc_expel_table(const NcDefinition *definition)
 			 errmsg("namespace \"%s\" admits every table of role \"%s\"",
 					NameStr(ns->name), GetUserNameFromId(role, false)),
 			 errhint("First take that role out of the option \"owners\".")));
-	nc_ownership_expel_table(&definition->ns, definition->table);
-	nc_mark_as_refused(definition);
+	expel(definition);
 	return true;
 }
 

@@ -251,9 +251,9 @@ restore_ownership(const NameData *name, const char *option, char *value)
 			nc_namespace_latest(name)->settings->ownership.is_provisional;
 
 		/* In an older dump this decides which tables belong, if it is whole. */
-		nc_ownership_set_owners(name, is_provisional && nc_missing_role(names) ?
-										  NIL :
-										  nc_find_roles(names));
+		nc_restore_owners(name, is_provisional && nc_missing_role(names) ?
+									NIL :
+									nc_find_roles(names));
 	}
 	else
 		return false;

@@ -104,6 +104,8 @@ for my $code (
 	$eve->query('DROP TABLE lures; DROP FUNCTION spy');
 }
 
+# A restore now comes to the stranger's trigger first.
+$eve->query('ALTER TABLE decoys RENAME TO a_decoy');
 my $before = dump_of_old('before');
 
 # The update, beside an open transaction and traffic
@@ -133,7 +135,7 @@ $dba->wait_until('last_value > 130 FROM ids');
 is($alice->outcome('ALTER EXTENSION namecheck UPDATE'), '', "the extension's owner updates it");
 like(
 	$alice->messages,
-	phrase('"default" belongs to role alice', '"game" belongs to role alice', '"shared" belongs to role', ', and admits ', 'decoys'),
+	phrase('"default" belongs to role alice', '"game" belongs to role alice', '"shared" belongs to role', ', and admits ', 'a_decoy'),
 	'and is told who owns what, and what is left out');
 $dba->wait_until('last_value > ' . $dba->query('SELECT last_value + 30 FROM ids') . ' FROM ids');
 $alice->query(q{INSERT INTO stop VALUES ('stopped on request')});
@@ -204,8 +206,15 @@ for (
 	$dba->quit;
 }
 
+# An older dump says which tables belong only in "owners", which may come after the triggers.
+$dba = restored('rows_last', undef, qw(pg_restore --schema-only), $before);
+$node->command_ok([ 'env', 'PGOPTIONS=-c namecheck.enforce=off', qw(pg_restore --data-only -d rows_last), $before ], 'then its rows');
+is_as_set_up($dba, 'in an older dump whose rows come last', filters => 0);
+like($dba->query($OWNERS), qr/shared[ ](?:alice|bob)\z/x, 'and a listed role owns the namespace');
+$dba->quit;
+
 $dba = restored('no_rows', undef, qw(pg_restore --schema-only), $after);
-is($dba->query(q{INSERT INTO decoys VALUES ('eves'); SELECT username_available('eves', 'shared')}),
+is($dba->query(q{INSERT INTO a_decoy VALUES ('eves'); SELECT username_available('eves', 'shared')}),
 	't', 'a table that 1.1 left out stays out in a dump of the schema');
 $dba->quit;
 
