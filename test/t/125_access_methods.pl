@@ -1,4 +1,5 @@
 # A watched table that is moved to another access method still takes writes.
+# Where its names must obey a policy, the move is refused.
 
 use strict;
 use warnings FATAL => 'all';
@@ -29,13 +30,14 @@ my @cases = (
 # Returns the name of a new table, and of its namespace, and the move for it.
 sub set_up
 {
-	my ($case) = @_;
+	my ($case, $reserved) = @_;
 	my $table = 't' . ++$tables;
 	my (undef, $create, $options, $move) = map { s/%t/$table/grx } @{$case};
 
+	$reserved //= '{admin}';
 	$admin->query(
 		"$create; SELECT namecheck_watch('$table', 'name', '$table' $options);
-		 SELECT namecheck_reserve('{admin}', '$table'), namecheck_rebuild('$table')");
+		 SELECT namecheck_reserve('$reserved', '$table'), namecheck_rebuild('$table')");
 	$application->query("INSERT INTO $table VALUES ('ann')");
 	return ($table, sub { $admin->query($move =~ s/%m/$_[0]/rx); return $admin->messages });
 }
@@ -80,6 +82,12 @@ SKIP:
 		my ($table, $move) = set_up($case);
 		my $label = "$case->[0], columnar";
 
+		like(
+			eval { $move->('columnar') } // $@,
+			phrase('ERROR:  55000', $table, 'namecheck_unwatch'),
+			"$label: refused while there is a policy");
+
+		($table, $move) = set_up($case, '{}');
 		like($move->('columnar'), phrase('WARNING', $table, 'namecheck_'), "$label: a warning with the cure");
 		is($application->outcome("INSERT INTO $table VALUES ('bob'); SELECT count(*) FROM $table"),
 			2, "$label: an INSERT works");
@@ -89,7 +97,7 @@ SKIP:
 			"$label: the filter is not trusted");
 
 		$move->('heap');
-		$admin->query("SELECT namecheck_watch('$table', 'name', '$table')");
+		$admin->query("SELECT namecheck_watch('$table', 'name', '$table'), namecheck_reserve('{admin}', '$table')");
 		is_watched($table, "$label: back on heap, it can be watched again");
 	}
 
