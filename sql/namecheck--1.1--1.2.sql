@@ -199,6 +199,40 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Citus nodes make all their requests through one function.  It can check a
+-- name, so it goes to the roles that could run the function that did that.
+CREATE FUNCTION namecheck_data.namecheck_node_call(namespace text, request bytea)
+    RETURNS bytea
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE COST 100;
+COMMENT ON FUNCTION namecheck_data.namecheck_node_call(text, bytea) IS
+    'serves a request from another node of a Citus cluster';
+REVOKE ALL ON FUNCTION namecheck_data.namecheck_node_call(text, bytea) FROM PUBLIC;
+
+DO $$
+DECLARE
+    role text;
+    replaced regprocedure;
+BEGIN
+    FOR role IN
+        SELECT coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC')
+        FROM pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner)))
+        WHERE prosrc = 'namecheck_shard_check' AND probin IS NOT NULL
+    LOOP
+        EXECUTE format(
+            'GRANT EXECUTE ON FUNCTION namecheck_data.namecheck_node_call(text, bytea) TO %s', role);
+    END LOOP;
+
+    FOR replaced IN
+        SELECT oid FROM pg_proc
+        WHERE probin IS NOT NULL AND prosrc IN (
+            'namecheck_shard_check', 'namecheck_shard_maybe', 'namecheck_shard_maintain',
+            'namecheck_shard_mirror', 'namecheck_copy_hold', 'namecheck_lock_holds',
+            'namecheck_store_rows')
+    LOOP
+        EXECUTE format('DROP FUNCTION %s', replaced);
+    END LOOP;
+END $$;
+
 -- Create our tables' triggers, record each namespace's owner, and salt the holders.
 CREATE FUNCTION namecheck_data.finish_update() RETURNS void
     AS 'MODULE_PATHNAME', 'namecheck_finish_update_1_2' LANGUAGE c;

@@ -12,7 +12,11 @@
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
+#define nc_first_table_rights(query)                                           \
+	linitial_node(RTEPermissionInfo, (query)->rteperminfos)
 #else
+#define nc_first_table_rights(query)                                           \
+	linitial_node(RangeTblEntry, (query)->rtable)
 #include "catalog/pg_database_d.h"
 #include "catalog/pg_proc_d.h"
 

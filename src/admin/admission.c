@@ -281,6 +281,7 @@ nc_admit_created_trigger(Oid oid)
 	Oid role;
 
 	if (definition == NULL || definition->shard != 0 ||
+		(nc_cluster != NULL && nc_cluster->follows_coordinator()) ||
 		definition->was_refused || nc_definition_is_our_own(definition) ||
 		nc_namespace_latest(&definition->ns)->settings->problem != NULL)
 		return;

@@ -127,6 +127,6 @@ namecheck_grant(PG_FUNCTION_ARGS)
 		nc_cache_unpin();
 	} while (again);
 	if (nc_cluster != NULL)
-		nc_cluster->repeat_call(fcinfo, PG_GETARG_TEXT_PP(2));
+		nc_cluster->copy_holds(PG_GETARG_TEXT_PP(2));
 	PG_RETURN_VOID();
 }

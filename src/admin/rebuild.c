@@ -16,22 +16,26 @@
 PG_FUNCTION_INFO_V1(namecheck_rebuild);
 PG_FUNCTION_INFO_V1(namecheck_verify);
 
-/* Finds the first argument's namespace, whose tables must be the caller's. */
+/* Finds a namespace, whose tables must be the caller's. */
 NcNamespace *
-nc_namespace_to_maintain(FunctionCallInfo fcinfo)
+nc_namespace_to_maintain(const text *given)
 {
-	NcNamespace *ns;
-	NameData name;
+	NameData name = nc_namespace_name(given);
+	NcNamespace *ns = nc_namespace_latest(&name);
 	ListCell *cell;
 
-	nc_require_arguments(fcinfo, 0, 0, "namespace");
-	name = nc_namespace_name(PG_GETARG_TEXT_PP(0));
-	ns = nc_namespace_latest(&name);
 	if (ns->sources == NIL)
 		nc_raise(nc_explain_empty_namespace(ns));
 	foreach(cell, ns->sources)
 		nc_require_owner(((NcSource *) lfirst(cell))->definition.table);
 	return ns;
+}
+
+static NcNamespace *
+namespace_argument(FunctionCallInfo fcinfo)
+{
+	nc_require_arguments(fcinfo, 0, 0, "namespace");
+	return nc_namespace_to_maintain(PG_GETARG_TEXT_PP(0));
 }
 
 /*
@@ -87,14 +91,15 @@ nc_rebuild_sources(List *definitions, NcSizing requested)
 Datum
 namecheck_rebuild(PG_FUNCTION_ARGS)
 {
-	NcNamespace *ns = nc_namespace_to_maintain(fcinfo);
+	NcNamespace *ns = namespace_argument(fcinfo);
 	NcSizing requested = nc_sizing_arguments(fcinfo, 1, 2);
 	NameData name = ns->name;
 	int64 names;
 
 	if (ns->is_sharded)
-		PG_RETURN_INT64(nc_cluster->maintain(fcinfo, false));
-	names = nc_rebuild_sources(nc_copy_definitions(ns), requested);
+		nc_cluster->maintain(ns, &requested, &names);
+	else
+		names = nc_rebuild_sources(nc_copy_definitions(ns), requested);
 	nc_rekey_holds(&name);
 	PG_RETURN_INT64(names);
 }
@@ -102,15 +107,15 @@ namecheck_rebuild(PG_FUNCTION_ARGS)
 Datum
 namecheck_verify(PG_FUNCTION_ARGS)
 {
-	NcNamespace *ns = nc_namespace_to_maintain(fcinfo);
+	NcNamespace *ns = namespace_argument(fcinfo);
 	int64 missing = 0;
 	bool complete = true;
 	ListCell *cell;
 
 	if (ns->is_sharded)
-		PG_RETURN_INT64(nc_cluster->maintain(fcinfo, true));
+		complete = nc_cluster->maintain(ns, NULL, &missing);
 
-	foreach(cell, nc_copy_definitions(ns))
+	foreach(cell, ns->is_sharded ? NIL : nc_copy_definitions(ns))
 	{
 		NcDefinition *definition = lfirst(cell);
 

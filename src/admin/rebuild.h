@@ -7,7 +7,7 @@
 
 #include "policy/namespace.h"
 
-extern NcNamespace *nc_namespace_to_maintain(FunctionCallInfo fcinfo);
+extern NcNamespace *nc_namespace_to_maintain(const text *given);
 extern List *nc_copy_definitions(const NcNamespace *ns);
 extern int64 nc_rebuild_sources(List *definitions, NcSizing requested);
 

@@ -27,8 +27,11 @@
 struct NcDefinition;
 struct NcErrorText;
 struct NcFilterStep;
+struct NcHold;
+struct NcHolds;
 struct NcNamespace;
 struct NcQuestion;
+struct NcSizing;
 struct NcSource;
 struct NcVerdict;
 
@@ -37,6 +40,7 @@ typedef struct NcCluster
 	/* Tables and shards. */
 	bool (*is_sharded)(Oid table);
 	void (*recognize_shard)(struct NcDefinition *definition);
+	Oid (*table_of_shard)(const struct NcDefinition *definition);
 	double (*share_of_names)(uint64 shard);
 	const struct NcErrorText *(*find_problem)(const struct NcNamespace *ns);
 	const struct NcErrorText *(*why_no_policy)(const struct NcNamespace *ns);
@@ -48,7 +52,8 @@ typedef struct NcCluster
 						const NcName *names, int count, bool *maybes);
 	void (*hold)(const struct NcQuestion *question, const Interval *duration,
 				 struct NcVerdict *verdict);
-	int64 (*maintain)(FunctionCallInfo fcinfo, bool verify);
+	bool (*maintain)(struct NcNamespace *ns, const struct NcSizing *requested,
+					 int64 *names);
 	void (*describe_filters)(struct NcSource *source, Datum *gathered,
 							 Datum *values, bool *nulls);
 
@@ -57,6 +62,8 @@ typedef struct NcCluster
 	bool (*sender_enforces)(void);
 	const struct NcErrorText *(*problem_of_shard)(const struct NcNamespace *ns,
 												  const struct NcSource *shard);
+	const struct NcErrorText *(*why_not_enforceable)(
+		const struct NcNamespace *ns);
 	struct NcNamespace *(*beside_shard)(const struct NcNamespace *ns,
 										struct NcSource *shard);
 
@@ -67,11 +74,16 @@ typedef struct NcCluster
 	void (*drop_trigger)(const NcTrigger *trigger);
 	void (*after_watch)(const struct NcDefinition *definition);
 	void (*lock_policy)(const NameData *ns);
+	bool (*follows_coordinator)(void);
+	bool (*note_ownership)(const NameData *ns);
 	void (*note_row)(Relation own_table, HeapTuple row);
 	void (*copy_rows)(void);
+
+	/* The holds that change between the first and the last are copied. */
 	void (*lock_for_holds)(const text *ns);
-	bool (*is_repeating)(void);
-	void (*repeat_call)(FunctionCallInfo fcinfo, const text *ns);
+	void (*note_hold)(const struct NcHolds *holds, const struct NcHold *hold,
+					  bool inserted);
+	void (*copy_holds)(const text *ns);
 
 	/* For mirrors; see mirror/description.h and mirror/filter_step.h. */
 	List *(*mirrored_shards)(struct NcSource *source);

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
@@ -17,55 +16,58 @@
 #include "citus/remote.h"
 #include "citus/settings.h"
 #include "citus/shards.h"
-#include "citus/verdict_bytes.h"
 #include "policy/holder.h"
 #include "policy/privileges.h"
-#include "username/arguments.h"
-#include "username/check.h"
 #include "username/hold.h"
 
 /* In place of a hold's end, for a plain check. */
 #define NO_HOLD DT_NOBEGIN
 
-PG_FUNCTION_INFO_V1(namecheck_shard_check);
-
-/*
- * Unpacks the end of a hold, by the sender's clock, which may be ahead of ours.
- * It comes as a number, since Citus would write a time in the session's style.
- */
-TimestampTz
-nc_expiry_argument(FunctionCallInfo fcinfo, int argument)
+/* Appends a name.  A huge one is replaced by the shortest that is too long. */
+void
+nc_put_asked_name(StringInfo request, NcName name)
 {
-	TimestampTz until = PG_GETARG_INT64(argument);
-
-	if (until <= 0 ||
-		until > GetCurrentTimestamp() + (NC_MAX_HOLD_DAYS + 1) * USECS_PER_DAY)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			 errmsg("a hold cannot end at that time"),
-			 errhint(
-				 "Call username_hold(), and see that the nodes' clocks agree.")));
-	return until;
+	if (name.length > NC_MAX_NAME_BYTES)
+	{
+		name.length = NC_MAX_NAME_BYTES + 1;
+		name.bytes = memset(palloc(name.length), ' ', name.length);
+	}
+	nc_put_name(request, name);
 }
 
-/* Makes a text argument, or a null.  A huge name is cut to what shows that. */
-NcParameter
-nc_name_parameter(const NcName *name)
+static void
+put_verdict(StringInfo reply, const NcVerdict *verdict)
 {
-	StringInfoData filler;
+	nc_put_int(reply, verdict->reason);
+	nc_put_int(reply, verdict->layer);
+	nc_put_int(reply, verdict->limit);
+	nc_put_int(reply, verdict->resembles);
+	nc_put_int(reply, verdict->until);
+	nc_put_int(reply, verdict->character.code);
+	nc_put_name(reply, verdict->character.text);
+	nc_put_string(reply, verdict->allowed);
+	nc_put_string(reply, verdict->separators);
+	nc_put_string(reply, verdict->constraint);
+	nc_put_string(reply, verdict->entry);
+}
 
-	if (name == NULL)
-		return (NcParameter){0, TEXTOID, true};
-	if (name->length <= NC_MAX_NAME_BYTES)
-		return (NcParameter){PointerGetDatum(cstring_to_text_with_len(
-								 name->bytes, name->length)),
-							 TEXTOID};
+static NcVerdict
+get_verdict(StringInfo reply)
+{
+	NcVerdict verdict = {0};
 
-	/* Its own bytes may end inside a character. */
-	initStringInfo(&filler);
-	appendStringInfoSpaces(&filler, NC_MAX_NAME_BYTES + 1);
-	return (NcParameter){CStringGetTextDatum(filler.data), TEXTOID};
+	verdict.reason = (NcReason) nc_get_int(reply);
+	verdict.layer = (NcLayer) nc_get_int(reply);
+	verdict.limit = (int) nc_get_int(reply);
+	verdict.resembles = (pg_wchar) nc_get_int(reply);
+	verdict.until = nc_get_int(reply);
+	verdict.character.code = (pg_wchar) nc_get_int(reply);
+	verdict.character.text = nc_get_name(reply);
+	verdict.allowed = nc_get_string(reply);
+	verdict.separators = nc_get_string(reply);
+	verdict.constraint = nc_get_string(reply);
+	verdict.entry = nc_get_string(reply);
+	return verdict;
 }
 
 /*
@@ -112,27 +114,29 @@ decide_here(NcNamespace *ns, int place, const NcQuestion *question,
 }
 
 static bool
-decide_elsewhere(const NcSource *source, const text *value,
+decide_elsewhere(const NcNamespace *ns, const text *value,
 				 const NcQuestion *question, TimestampTz hold_until,
 				 NcVerdict *verdict)
 {
-	NcName session = nc_name_of_string(nc_holder_setting);
-	NcParameter arguments[] = {
-		nc_name_parameter(&question->name),
-		{PointerGetDatum(question->ns), TEXTOID},
-		{question->scope, JSONBOID},
-		nc_name_parameter(question->current_name),
-		nc_name_parameter(question->secret ? question->secret : &session),
-		{Int64GetDatum(hold_until), INT8OID, hold_until == NO_HOLD}};
-	Datum bytes;
+	StringInfo request = nc_request_begin(NC_REQUEST_CHECK);
+	StringInfo reply;
 
-	if (!nc_call_at_shard(
-			source, value,
-			(NcCall){"namecheck_shard_check", arguments, lengthof(arguments)},
-			&bytes))
-		return false;
-	*verdict = nc_verdict_from_bytes(bytes);
-	return true;
+	nc_put_asked_name(request, question->name);
+	nc_put_json(request, DatumGetJsonbP(question->scope));
+	nc_put_asked_name(request, question->current_name != NULL ?
+								   *question->current_name :
+								   (NcName){NULL});
+	nc_put_string(request,
+				  nc_holder_token(list_make1(&ns->settings->holds),
+								  question->secret != NULL ?
+									  *question->secret :
+									  nc_name_of_string(nc_holder_setting)));
+	nc_put_int(request, hold_until);
+
+	reply = nc_call_at_shard(nc_routing_source(ns), value, request);
+	if (reply != NULL)
+		*verdict = get_verdict(reply);
+	return reply != NULL;
 }
 
 /*
@@ -153,7 +157,7 @@ nc_citus_decide(NcNamespace *ns, const NcQuestion *question,
 	place = nc_place_of_value(source, value);
 	if (table->shards[place].is_here && nc_may_read_shards_directly() ?
 			decide_here(ns, place, question, hold_until, verdict) :
-			decide_elsewhere(source, value, question, hold_until, verdict))
+			decide_elsewhere(ns, value, question, hold_until, verdict))
 		return true;
 	nc_await_move(source, place);
 	return false;
@@ -165,34 +169,49 @@ nc_citus_judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)
 	return nc_citus_decide(ns, question, NO_HOLD, verdict);
 }
 
-/*
- * The far end of decide_elsewhere().  Returns null if the shard is not here.
- * Anyone can call it, so it checks the same rights as the usual functions.
- */
-Datum
-namecheck_shard_check(PG_FUNCTION_ARGS)
+/* The end of a hold is by the sender's clock, which may be ahead of ours. */
+static void
+require_may_hold(const NcNamespace *ns, TimestampTz until)
 {
-	TimestampTz hold_until =
-		PG_ARGISNULL(5) ? NO_HOLD : nc_expiry_argument(fcinfo, 5);
-	NcQuestion question;
+	PreventCommandIfReadOnly("username_hold()");
+	nc_require_may_write(ns);
+	if (until <= 0 ||
+		until > GetCurrentTimestamp() + (NC_MAX_HOLD_DAYS + 1) * USECS_PER_DAY)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("a hold cannot end at that time"),
+			 errhint(
+				 "Call username_hold(), and see that the nodes' clocks agree.")));
+}
+
+/* Serves decide_elsewhere(), with the rights that the usual functions need. */
+bool
+nc_serve_check(const text *name, StringInfo request, StringInfo reply)
+{
+	NcNamespace *ns = nc_namespace_for_check(name);
+	NcQuestion question = {nc_get_name(request), name};
+	Jsonb *scope = nc_get_json(request);
+	NcName current_name = nc_get_name(request);
+	NcName secret = nc_get_name(request);
+	TimestampTz hold_until = nc_get_int(request);
 	NcVerdict verdict;
-	NcNamespace *ns;
 	NcSource *source;
-	NcName secret;
 	bool decided;
 
-	if (!nc_question_arguments(fcinfo, &question) || PG_ARGISNULL(4))
-		PG_RETURN_NULL();
-	secret = hold_until != NO_HOLD ? nc_secret_argument(fcinfo, 4) :
-									 NC_GETARG_NAME(4);
+	nc_require_well_formed(question.name.bytes != NULL && scope != NULL &&
+						   secret.bytes != NULL);
+	question.scope = JsonbPGetDatum(scope);
+	question.current_name = current_name.bytes != NULL ? &current_name : NULL;
 	question.secret = &secret;
-	if (hold_until != NO_HOLD)
-		PreventCommandIfReadOnly("username_hold()");
 
-	ns = nc_namespace_for_check(question.ns);
 	nc_require_can_answer(ns);
 	if (hold_until != NO_HOLD)
-		nc_require_may_write(ns);
+	{
+		require_may_hold(ns, hold_until);
+		nc_require_well_formed(
+			nc_holder_of_secret(&ns->settings->holds, secret).is_somebody);
+	}
 
 	source = nc_routing_source(ns);
 	nc_cache_pin();
@@ -203,10 +222,11 @@ namecheck_shard_check(PG_FUNCTION_ARGS)
 	if (!decided)
 	{
 		nc_citus_forget_table(source->definition.table);
-		PG_RETURN_NULL();
+		return false;
 	}
 
 	if (!nc_owns_namespace(ns))
 		verdict.entry = NULL;
-	return nc_verdict_to_bytes(&verdict);
+	put_verdict(reply, &verdict);
+	return true;
 }

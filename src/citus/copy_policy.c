@@ -14,14 +14,14 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "catalog/pg_type.h"
-#include "utils/array.h"
+#include "commands/extension.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/cluster.h"
+#include "citus/broadcast.h"
 #include "citus/copy_policy.h"
 #include "citus/layout.h"
 #include "citus/locks.h"
@@ -36,7 +36,7 @@ typedef struct Rows
 {
 	NcTable table;
 	NameData ns;
-	ArrayBuildState *keys; /* their second column; NULL for all rows */
+	List *keys; /* their second column, as strings; NIL for all rows */
 } Rows;
 
 /* As whom a namespace's rows have been sent in this transaction. */
@@ -55,11 +55,11 @@ static int namespaces_copied; /* so many of those, from the start */
 
 /*
  * Chooses whose connections are to carry a namespace's rows.  They are the
- * user's own if it has the right, so that the rest of its transaction sees the
- * rows.  The choice lasts, as a second connection would wait for the first.
+ * user's own if it may see the rows, so that the rest of its transaction does.
+ * The choice lasts, as a second connection would wait for the first.
  */
 static Oid
-choose_sender(const NcNamespace *ns)
+choose_sender(const NameData *ns, bool user_may_see)
 {
 	MemoryContext caller;
 	Sender *sender;
@@ -68,38 +68,36 @@ choose_sender(const NcNamespace *ns)
 	foreach(cell, senders)
 	{
 		sender = lfirst(cell);
-		if (strcmp(NameStr(sender->ns), NameStr(ns->name)) == 0)
+		if (strcmp(NameStr(sender->ns), NameStr(*ns)) == 0)
 			return sender->user;
 	}
 
-	sender = MemoryContextAlloc(TopTransactionContext, sizeof(Sender));
-	sender->ns = ns->name;
-	sender->user = nc_owns_namespace(ns) ?
-					   GetUserId() :
-					   nc_relation_owner(nc_table_require(NC_OPTIONS));
 	caller = MemoryContextSwitchTo(TopTransactionContext);
+	sender = palloc(sizeof(Sender));
+	*sender = (Sender){*ns, user_may_see ? GetUserId() : nc_citus_superuser()};
 	senders = lappend(senders, sender);
 	MemoryContextSwitchTo(caller);
 	return sender->user;
 }
 
 static void
+send_request(const NameData *ns, const StringInfoData *request)
+{
+	Oid user = choose_sender(ns, nc_owns_namespace(nc_namespace_latest(ns)));
+
+	nc_broadcast(ns, request, user);
+	nc_note_changes_sent(user);
+}
+
+static void
 send_rows(const Rows *rows)
 {
-	NcNamespace *ns = nc_namespace_latest(&rows->ns);
-	bool is_complete = rows->table == NC_OPTIONS && rows->keys == NULL &&
-					   nc_tables_stay_together(ns->sources);
-	Oid user = choose_sender(ns);
-	NcParameter arguments[] = {
-		{CStringGetTextDatum(NameStr(rows->ns)), TEXTOID},
-		{rows->keys ? makeArrayResult(rows->keys, CurrentMemoryContext) : 0,
-		 TEXTARRAYOID, rows->keys == NULL},
-		{0, JSONOID},
-		{CStringGetTextDatum(nc_table_name(rows->table)), TEXTOID}};
+	bool is_complete =
+		rows->table == NC_OPTIONS && rows->keys == NIL &&
+		nc_tables_stay_together(nc_namespace_latest(&rows->ns)->sources);
 
-	arguments[2].value = nc_rows_as_json(rows->table, arguments, is_complete);
-	nc_call_on_other_nodes(
-		(NcCall){"namecheck_store_rows", arguments, lengthof(arguments)}, user);
+	send_request(&rows->ns, nc_request_for_rows(rows->table, &rows->ns,
+												rows->keys, is_complete));
 }
 
 static Rows *
@@ -121,13 +119,13 @@ rows_for(NcTable table, const NameData *ns)
 	return rows;
 }
 
-static Datum
+static char *
 read_column(Relation table, HeapTuple row, AttrNumber column)
 {
 	bool isnull;
 	Datum value = heap_getattr(row, column, RelationGetDescr(table), &isnull);
 
-	return isnull ? CStringGetTextDatum("") : value;
+	return isnull ? "" : TextDatumGetCString(value);
 }
 
 /*
@@ -168,6 +166,39 @@ nc_change_needs_copying(const NcNamespace *ns)
 	return false;
 }
 
+/* Notes a namespace that is to be copied whole. */
+static void
+note_namespace(const NameData *ns)
+{
+	MemoryContext caller;
+	ListCell *cell;
+
+	for_each_from(cell, noted_namespaces, namespaces_copied)
+	{
+		if (strcmp(lfirst(cell), NameStr(*ns)) == 0)
+			return;
+	}
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	noted_namespaces = lappend(noted_namespaces, pstrdup(NameStr(*ns)));
+	MemoryContextSwitchTo(caller);
+}
+
+/*
+ * Notes that a namespace's owner, or what it admits, is about to change.
+ * Returns false on a worker that is to wait for the coordinator's copy instead.
+ */
+bool
+nc_note_ownership(const NameData *ns)
+{
+	if (!nc_needs_copies(nc_namespace_latest(ns)))
+		return true;
+	if (nc_follows_coordinator())
+		return false;
+	require_coordinator(ns);
+	note_namespace(ns);
+	return true;
+}
+
 /* Notes a row that was written or deleted, and may be NULL. */
 void
 nc_note_row(Relation own_table, HeapTuple row)
@@ -178,29 +209,28 @@ nc_note_row(Relation own_table, HeapTuple row)
 	NameData ns;
 	Rows *rows;
 
-	if (row == NULL || table >= NC_POLICY_TABLES || nc_is_storing_rows())
+	/* After an update script, nc_copy_after_update() sends everything. */
+	if (row == NULL || table >= NC_POLICY_TABLES || nc_is_storing_rows() ||
+		creating_extension)
 		return;
-	namestrcpy(&ns, TextDatumGetCString(read_column(own_table, row, 1)));
+	namestrcpy(&ns, read_column(own_table, row, 1));
 	if (!nc_change_needs_copying(nc_namespace_latest(&ns)))
 		return;
 
 	require_coordinator(&ns);
 	nc_lock_namespace(&ns, NC_LOCK_POLICY, ExclusiveLock);
-	option =
-		table == NC_OPTIONS ?
-			TextDatumGetCString(read_column(own_table, row, NC_OPTION_COLUMN)) :
-			"";
+	option = table == NC_OPTIONS ?
+				 read_column(own_table, row, NC_OPTION_COLUMN) :
+				 "";
 	if (strcmp(option, NC_COPIED_OPTION) == 0)
 		return;
 	if (strcmp(option, NC_OWNERS_OPTION) == 0)
-		nc_note_namespace(&ns);
+		note_namespace(&ns);
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	rows = rows_for(table, &ns);
 	if (table != NC_RULES)
-		rows->keys =
-			accumArrayResult(rows->keys, read_column(own_table, row, 2), false,
-							 TEXTOID, TopTransactionContext);
+		rows->keys = lappend(rows->keys, read_column(own_table, row, 2));
 	MemoryContextSwitchTo(caller);
 }
 
@@ -228,6 +258,8 @@ send_namespace(const NameData *name)
 
 	if (ns->settings->problem != NULL || !nc_needs_copies(ns))
 		return;
+	if (nc_ownership_is_recorded(&ns->settings->ownership))
+		send_request(name, nc_request_for_ownership(ns));
 	for (NcTable table = 0; table < NC_POLICY_TABLES; table++)
 		send_rows(&(Rows){table, *name});
 }
@@ -243,21 +275,14 @@ lock_namespace(const NameData *name)
 	nc_lock_namespace(name, NC_LOCK_COPYING, ExclusiveLock);
 }
 
-/* Notes a namespace whose tables have changed. */
+/* Notes a watch that comes or goes.  A stranger's trigger changes nothing. */
 void
-nc_note_namespace(const NameData *ns)
+nc_note_watch(const NcDefinition *definition)
 {
-	MemoryContext caller;
-	ListCell *cell;
-
-	for_each_from(cell, noted_namespaces, namespaces_copied)
-	{
-		if (strcmp(lfirst(cell), NameStr(*ns)) == 0)
-			return;
-	}
-	caller = MemoryContextSwitchTo(TopTransactionContext);
-	noted_namespaces = lappend(noted_namespaces, pstrdup(NameStr(*ns)));
-	MemoryContextSwitchTo(caller);
+	if (definition->shard == 0 && !nc_definition_is_our_own(definition) &&
+		nc_ownership_admits(&nc_settings_get(&definition->ns)->ownership,
+							definition))
+		note_namespace(&definition->ns);
 }
 
 /* The same for all of a table's, as they will be when they are copied. */
@@ -276,15 +301,11 @@ note_namespaces_of_tables(void)
 	ListCell *table;
 	ListCell *cell;
 
+	nc_cache_refresh();
 	foreach(table, noted_tables)
 	{
 		foreach(cell, nc_definitions_on(lfirst_oid(table)))
-		{
-			const NcDefinition *definition = lfirst(cell);
-
-			if (definition->shard == 0 && !nc_definition_is_our_own(definition))
-				nc_note_namespace(&definition->ns);
-		}
+			nc_note_watch(lfirst(cell));
 	}
 	noted_tables = NIL;
 }
@@ -307,7 +328,9 @@ nc_copy_noted_namespaces(void)
 		if (ns->is_sharded && ns->problem != NULL)
 			nc_warn(
 				*ns->problem,
-				"Until that changes, the namespace gives no answer but \"maybe\".");
+				nc_has_policy(ns) ?
+					"Until that changes, the namespace gives no answer but \"maybe\", and new names are refused." :
+					"Until that changes, the namespace gives no answer but \"maybe\".");
 		if (nc_needs_copies(ns))
 			lock_namespace(&name);
 		send_namespace(&name);
@@ -330,7 +353,7 @@ nc_copy_after_watch(const NcDefinition *definition)
 			psprintf("LOCK TABLE ONLY %s IN SHARE ROW EXCLUSIVE MODE",
 					 nc_relation_name(definition->table)));
 	}
-	nc_note_namespace(&definition->ns);
+	note_namespace(&definition->ns);
 	nc_copy_noted_namespaces();
 }
 
@@ -373,11 +396,33 @@ nc_note_all_namespaces(void)
 		if (!nc_change_needs_copying(nc_namespace_latest(lfirst(cell))))
 			continue;
 		require_coordinator(lfirst(cell));
-		nc_note_namespace(lfirst(cell));
+		note_namespace(lfirst(cell));
 	}
 }
 
-/* For a change of roles, after which "owners" may admit other tables. */
+/*
+ * True if a change of roles could change which tables a worker admits.  It goes
+ * by role for a table that the coordinator has not recorded, and for another
+ * role's table that was not yet visible to it when the namespace was copied.
+ */
+static bool
+admission_depends_on_roles(const NcNamespace *ns)
+{
+	const NcOwnership *ownership = &ns->settings->ownership;
+	ListCell *cell;
+
+	foreach(cell, ns->sources)
+	{
+		Oid table = ((NcSource *) lfirst(cell))->definition.table;
+
+		if (!list_member_oid(ownership->tables, table) ||
+			nc_relation_owner(table) != ownership->owner)
+			return true;
+	}
+	return false;
+}
+
+/* For a change of roles, or of a table's owner. */
 void
 nc_note_mixed_namespaces(void)
 {
@@ -385,11 +430,8 @@ nc_note_mixed_namespaces(void)
 
 	foreach(cell, sharded_namespaces())
 	{
-		const NcNamespace *ns = nc_namespace_latest(lfirst(cell));
-
-		if (!nc_tables_stay_together(
-				list_concat_copy(ns->sources, ns->left_out)))
-			nc_note_namespace(lfirst(cell));
+		if (admission_depends_on_roles(nc_namespace_latest(lfirst(cell))))
+			note_namespace(lfirst(cell));
 	}
 }
 
@@ -401,6 +443,23 @@ nc_copy_all_namespaces(void)
 
 	foreach(cell, sharded_namespaces())
 		send_namespace(lfirst(cell));
+}
+
+/*
+ * Each node's update script has chosen salts of its own.  Only the user's
+ * connections can replace those, as they have locked the tables.
+ */
+void
+nc_copy_after_update(void)
+{
+	ListCell *cell;
+
+	foreach(cell, sharded_namespaces())
+	{
+		choose_sender(lfirst(cell), true);
+		note_namespace(lfirst(cell));
+	}
+	nc_copy_noted_namespaces();
 }
 
 /* This runs before Citus's own callback, which prepares the other nodes. */

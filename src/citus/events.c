@@ -11,6 +11,7 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_trigger.h"
+#include "commands/extension.h"
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -146,13 +147,12 @@ at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
 		if (access == OAT_POST_CREATE)
 			nc_note_table(row->tgrelid);
 		else if ((trigger = nc_trigger_fetch(object)) != NULL &&
-				 (definition = nc_definition_read(trigger)) != NULL &&
-				 definition->shard == 0)
-			nc_note_namespace(&definition->ns);
+				 (definition = nc_definition_read(trigger)) != NULL)
+			nc_note_watch(definition);
 	}
 }
 
-/* Can a statement change whose tables the option "owners" admits? */
+/* Can a statement change which tables a namespace admits by role? */
 static bool
 changes_owners(Node *tree)
 {
@@ -170,6 +170,13 @@ changes_owners(Node *tree)
 			((RenameStmt *) tree)->renameType == OBJECT_ROLE);
 }
 
+static bool
+updates_extension(Node *tree)
+{
+	return IsA(tree, AlterExtensionStmt) &&
+		   strcmp(((AlterExtensionStmt *) tree)->extname, "namecheck") == 0;
+}
+
 static void
 process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo parameters,
@@ -177,13 +184,16 @@ process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 				QueryCompletion *completion)
 {
 	bool may_change_owners = changes_owners(statement->utilityStmt);
+	bool updates = updates_extension(statement->utilityStmt);
 
 	(previous_utility_hook ? previous_utility_hook : standard_ProcessUtility)(
 		statement, query, read_only_tree, context, parameters, environment,
 		destination, completion);
 
-	if (may_change_owners)
+	if (may_change_owners && !creating_extension)
 		nc_note_mixed_namespaces();
+	if (updates)
+		nc_copy_after_update();
 }
 
 void

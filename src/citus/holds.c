@@ -3,20 +3,22 @@
  *		Keeping holds and grants on every node.
  *
  * A hold is settled where its name's shard is.  But the shard can move, and
- * would leave the hold behind.  So all other nodes get a copy in the same
- * transaction, which runs no race.
+ * would leave the hold behind.  So the node that was asked keeps a journal of
+ * the rows that it inserts and deletes, which all other nodes replay in the
+ * same transaction.  They run no race, and never see the holder's secret.
  *
  * Any node can settle a hold for a reference table, so those holds take turns.
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
+#include "access/xact.h"
 #include "tcop/utility.h"
-#include "utils/guc.h"
-#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "catalog/lock_all.h"
 #include "catalog/subtransaction.h"
+#include "citus/broadcast.h"
 #include "citus/check.h"
 #include "citus/copy_policy.h"
 #include "citus/holds.h"
@@ -26,24 +28,42 @@
 #include "citus/settings.h"
 #include "citus/shards.h"
 #include "policy/holder.h"
-#include "policy/privileges.h"
-#include "policy/row_security.h"
-#include "policy/scope.h"
-#include "username/arguments.h"
 #include "username/hold.h"
 
 #define MAX_TRIES 10
 
-PG_FUNCTION_INFO_V1(namecheck_copy_hold);
-PG_FUNCTION_INFO_V1(namecheck_lock_holds);
+/* What a journal is of. */
+typedef enum Purpose
+{
+	CHANGE, /* a hold, a release or a grant */
+	CLEANUP /* deleting the copies of rows that a write has used up */
+} Purpose;
+
+/* A request that is being built.  It is in the transaction's memory. */
+typedef struct Journal
+{
+	NameData ns;
+	StringInfo request;
+	int entries;
+	bool has_insertion;
+} Journal;
+
+/* A row that a write may use up. */
+typedef struct UsableHold
+{
+	NameData ns;
+	NcHold *hold;
+} UsableHold;
 
 /* The argument and the result of try_to_hold(). */
-typedef struct Request
+typedef struct Attempt
 {
 	const NcQuestion *question;
 	TimestampTz until; /* one for all nodes, so that the copies are equal */
 	NcVerdict verdict;
-} Request;
+} Attempt;
+
+static Journal *journal; /* NULL unless one is being kept */
 
 static NcNamespace *
 find_namespace(const text *name)
@@ -88,7 +108,55 @@ lock_tables(const text *name)
 /*
  * Keeps a change of holds apart from the copying of a whole namespace, which
  * would miss it.  The coordinator does that under an advisory lock, or with the
- * nodes locked.
+ * nodes locked.  A worker takes that lock only for a namespace of its own.
+ */
+static void
+lock_out_copying(const NameData *name)
+{
+	bool is_coordinator = nc_citus_local_group() == NC_COORDINATOR;
+
+	if (is_coordinator || !nc_needs_copies(nc_namespace_latest(name)))
+		nc_lock_namespace(name, NC_LOCK_COPYING, ShareLock);
+	if (is_coordinator && nc_needs_copies(nc_namespace_latest(name)))
+		nc_citus_lock_nodes();
+}
+
+static void
+begin_journal(const NameData *name, Purpose purpose)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	journal = palloc(sizeof(Journal));
+	*journal = (Journal){*name, nc_request_begin(NC_REQUEST_STORE_HOLDS)};
+	nc_put_int(journal->request, purpose);
+	MemoryContextSwitchTo(caller);
+}
+
+static Journal
+end_journal(void)
+{
+	Journal *ended = journal;
+
+	if (ended == NULL)
+		elog(ERROR, "cannot change holds while another change is under way");
+	journal = NULL;
+	return *ended;
+}
+
+static void
+at_transaction_event(XactEvent event, void *arg)
+{
+	journal = NULL;
+}
+
+void
+nc_citus_install_hold_hook(void)
+{
+	RegisterXactCallback(at_transaction_event, NULL);
+}
+
+/*
+ * Takes the locks for a change of holds, and begins its journal.
  *
  * The node that was asked first takes a writer's locks, so that DDL waits for
  * us, or we for it, before either has anything else.  The others lock no table:
@@ -104,14 +172,158 @@ nc_citus_lock_for_holds(const text *name)
 
 	/* Before any lock, so that a stranger holds up nobody. */
 	nc_namespace_for_holding(name);
-	if (!nc_citus_is_repeating())
-		lock_tables(name);
-	if (nc_citus_local_group() != NC_COORDINATOR)
-		return;
-
-	nc_lock_namespace(&padded, NC_LOCK_COPYING, ShareLock);
+	lock_tables(name);
+	lock_out_copying(&padded);
 	if (nc_needs_copies(find_namespace(name)))
-		nc_citus_lock_nodes();
+		begin_journal(&padded, CHANGE);
+}
+
+/* Appends a row.  Cool-downs, which have more columns, are never copied. */
+static void
+put_hold(StringInfo request, const NcHold *hold)
+{
+	const NcHold *stored = hold->stored != NULL ? hold->stored : hold;
+
+	nc_put_int(request, hold->kind);
+	nc_put_int(request, (int64) stored->key);
+	nc_put_int(request, (int64) stored->scope);
+	nc_put_bytes(request, hold->holder.hash, NC_HOLDER_BYTES);
+	nc_put_int(request, hold->expires_at);
+	nc_put_string(request, hold->pattern);
+	nc_put_name(request, hold->name);
+	nc_put_json(request, hold->scope_values);
+}
+
+/* A layout's number can differ between nodes, though the keys do not. */
+static NcHold
+get_hold(StringInfo request, const NcNamespace *ns)
+{
+	NcHold hold = {.holder = {true, .salt = ns->settings->holds.salt},
+				   .layout = ns->layout};
+
+	hold.kind = (NcHoldKind) nc_get_int(request);
+	hold.key = nc_get_int(request);
+	hold.scope = nc_get_int(request);
+	memcpy(hold.holder.hash, nc_get_bytes(request, NC_HOLDER_BYTES),
+		   NC_HOLDER_BYTES);
+	hold.expires_at = nc_get_int(request);
+	hold.pattern = nc_get_string(request);
+	hold.name = nc_get_name(request);
+	hold.scope_values = nc_get_json(request);
+	return hold;
+}
+
+/* Adds a row that was inserted or deleted to the journal, if one is kept. */
+void
+nc_citus_note_hold(const NcHolds *holds, const NcHold *hold, bool inserted)
+{
+	if (journal == NULL || strcmp(holds->ns, NameStr(journal->ns)) != 0)
+		return;
+	nc_put_int(journal->request, inserted);
+	put_hold(journal->request, hold);
+	journal->entries++;
+	journal->has_insertion |= inserted;
+}
+
+/* Lists this node's copies of a row, which are live or pending. */
+static List *
+copies_of(const NcHolds *holds, const NcHold *hold)
+{
+	List *copies = NIL;
+	ListCell *cell;
+
+	foreach(cell, nc_holds_with_holder(holds, &hold->holder))
+	{
+		NcHold *row = lfirst(cell);
+
+		if (row->kind == hold->kind && row->key == hold->key &&
+			row->expires_at == hold->expires_at)
+			copies = lappend(copies, row);
+	}
+	return copies;
+}
+
+static void
+delete_copies(const NcHolds *holds, const NcHold *hold)
+{
+	ListCell *cell;
+
+	foreach(cell, copies_of(holds, hold))
+	{
+		if (((NcHold *) lfirst(cell))->is_live)
+			nc_hold_delete(holds, lfirst(cell));
+	}
+}
+
+/*
+ * Inserts a row, unless this backend has it already from settling the hold.  If
+ * another of the transaction's connections settled it, we add a second row, as
+ * only this connection is sure to commit in two phases.
+ */
+static void
+insert_copy(NcHolds *holds, NcHold *hold)
+{
+	ListCell *cell;
+
+	foreach(cell, copies_of(holds, hold))
+	{
+		const NcHold *row = lfirst(cell);
+
+		if (row->is_live && !TransactionIdIsValid(row->pending))
+			return;
+	}
+	nc_hold_insert(holds, hold);
+}
+
+/* A hold has won where the name's shard is, so any other on it is stale. */
+static void
+delete_rival_copies(const NcHolds *holds, const NcHold *hold)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_holds_with_key(holds, hold->key))
+	{
+		const NcHold *row = lfirst(cell);
+
+		if (row->kind == NC_HOLD && row->is_live &&
+			!nc_same_holder(&row->holder, &hold->holder))
+			delete_copies(holds, row);
+	}
+}
+
+/* Replays a journal. */
+bool
+nc_serve_store_holds(const text *name, StringInfo request, StringInfo reply)
+{
+	NameData padded = nc_namespace_name(name);
+	NcNamespace *ns;
+
+	PreventCommandIfReadOnly("username_hold()");
+	if (nc_get_int(request) == CHANGE)
+	{
+		lock_out_copying(&padded);
+		nc_require_can_answer(nc_namespace_latest(&padded));
+		nc_note_changes_received();
+	}
+
+	ns = nc_namespace_latest(&padded);
+	nc_cache_pin();
+	while (nc_message_has_more(request))
+	{
+		bool inserted = nc_get_int(request) != 0;
+		NcHold hold = get_hold(request, ns);
+
+		CHECK_FOR_INTERRUPTS();
+		if (inserted && hold.kind == NC_HOLD && !is_on_every_node(ns))
+			delete_rival_copies(&ns->settings->holds, &hold);
+		if (inserted)
+			insert_copy(&ns->settings->holds, &hold);
+		else
+			delete_copies(&ns->settings->holds, &hold);
+	}
+	nc_holds_sweep(&ns->settings->holds);
+	nc_cache_unpin();
+	return true;
 }
 
 /* Waits for a reference table's turn, if this is the coordinator. */
@@ -120,17 +332,19 @@ take_turn(const text *name)
 {
 	NameData padded = nc_namespace_name(name);
 
-	if (is_on_every_node(nc_namespace_for_holding(name)) &&
+	if (is_on_every_node(find_namespace(name)) &&
 		nc_citus_local_group() == NC_COORDINATOR)
 		nc_lock_namespace(&padded, NC_LOCK_HOLDS, ExclusiveLock);
 }
 
-Datum
-namecheck_lock_holds(PG_FUNCTION_ARGS)
+bool
+nc_serve_take_turn(const text *name, StringInfo request, StringInfo reply)
 {
-	nc_citus_lock_for_holds(NC_GETARG_TEXT(0));
-	take_turn(NC_GETARG_TEXT(0));
-	PG_RETURN_VOID();
+	NameData padded = nc_namespace_name(name);
+
+	lock_out_copying(&padded);
+	take_turn(name);
+	return true;
 }
 
 static void
@@ -143,11 +357,11 @@ require_same_nodes(List *before)
 }
 
 /*
- * Makes a call on all other nodes.  A worker may not have heard of a node that
- * is being added, but its call waits for that on the coordinator.
+ * Sends a request to all other nodes.  A worker may not have heard of a node
+ * that is being added, but its request waits for that on the coordinator.
  */
 static void
-call_on_all_others(NcCall call)
+send_to_all(const NameData *name, const StringInfoData *request)
 {
 	List *groups = nc_citus_active_groups(false);
 
@@ -165,37 +379,27 @@ call_on_all_others(NcCall call)
 			 errhint(
 				 "Connect to the coordinator, or give the workers its address with citus_set_coordinator_host().")));
 
-	nc_call_on_other_nodes(call, GetUserId());
+	nc_broadcast(name, request, GetUserId());
 	if (nc_citus_local_group() != NC_COORDINATOR)
 		require_same_nodes(groups);
 }
 
-/* Is this call another node's?  Citus turns the setting off around those. */
-bool
-nc_citus_is_repeating(void)
-{
-	return nc_serves_another_node() &&
-		   strcmp(GetConfigOption("citus.enable_metadata_sync", false, false),
-				  "off") == 0;
-}
-
-/* Repeats a release or a grant on the other nodes. */
+/* Ends the journal of nc_citus_lock_for_holds(), and sends it to all nodes. */
 void
-nc_citus_repeat_call(FunctionCallInfo fcinfo, const text *ns)
+nc_citus_copy_holds(const text *name)
 {
-	NcParameter *arguments = palloc(PG_NARGS() * sizeof(NcParameter));
-	Oid *types;
-	int count;
+	Journal ended;
 
-	if (!nc_change_needs_copying(find_namespace(ns)) || nc_citus_is_repeating())
+	if (!nc_change_needs_copying(find_namespace(name)))
 		return;
 
-	get_func_signature(fcinfo->flinfo->fn_oid, &types, &count);
-	for (int i = 0; i < count; i++)
-		arguments[i] =
-			(NcParameter){PG_GETARG_DATUM(i), types[i], PG_ARGISNULL(i)};
-	call_on_all_others(
-		(NcCall){get_func_name(fcinfo->flinfo->fn_oid), arguments, count});
+	ended = end_journal();
+	if (ended.entries > 0)
+	{
+		send_to_all(&ended.ns, ended.request);
+		nc_note_changes_sent(GetUserId());
+	}
+	pfree(ended.request->data);
 }
 
 /* Returns a copy of the shard that a name belongs in. */
@@ -208,80 +412,18 @@ shard_of(const NcNamespace *ns, NcName name)
 		->shards[nc_place_of_value(source, nc_routed_value(source, name))];
 }
 
-/*
- * Is this the node that has settled the hold?  It must take none that has not
- * won a race.  A reference table's nodes cannot tell, and look for a rival.
- */
-static bool
-has_settled(NcNamespace *ns, const NcQuestion *question)
-{
-	NcShard shard = shard_of(ns, question->name);
-	NcNamespace *here;
-	NcVerdict verdict;
-
-	if (!is_on_every_node(ns))
-		return shard.group == nc_citus_local_group() &&
-			   nc_shard_is_settled_on(shard.id, shard.group, true);
-
-	here = nc_namespace_at(ns, 0, true);
-	if (here != NULL && nc_judge(here, question, &verdict) &&
-		verdict.reason == NC_HELD)
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_IN_USE),
-				 errmsg("the name is still held on one of the nodes"),
-				 errhint("Try again, and see that their clocks agree.")));
-	return false;
-}
-
-/* Stores a hold in place of the holder's earlier ones.  Pin the cache. */
+/* Stores a hold that another node has settled, in place of earlier ones. */
 static void
 store_copy(NcNamespace *ns, const NcQuestion *question, TimestampTz until)
 {
-	NcClaims claims;
+	NcClaims claims = nc_claims_of_question(ns, question);
+	List *rows = nc_claims_store(&claims, NC_HOLD, until);
+	ListCell *cell;
 
-	if (!nc_needs_copies(ns) || has_settled(ns, question))
-		return;
-
-	claims = nc_claims_of_question(ns, question);
-	nc_claims_drop(&claims, &claims.claimant.holder, NC_HOLD,
-				   nc_claims_store(&claims, NC_HOLD, until));
+	nc_claims_drop(&claims, &claims.claimant.holder, NC_HOLD, rows);
+	foreach(cell, is_on_every_node(ns) ? NIL : rows)
+		delete_rival_copies(&ns->settings->holds, lfirst(cell));
 	nc_holds_sweep(&ns->settings->holds);
-}
-
-/* The far end of copy_hold(). */
-Datum
-namecheck_copy_hold(PG_FUNCTION_ARGS)
-{
-	NcName secret = nc_secret_argument(fcinfo, 1);
-	TimestampTz until = nc_expiry_argument(fcinfo, 2);
-	NcQuestion question = {NC_GETARG_NAME(0), NC_GETARG_TEXT(3),
-						   PG_GETARG_DATUM(4), .secret = &secret};
-	NcNamespace *ns;
-
-	PreventCommandIfReadOnly("username_hold()");
-	nc_require_can_answer(nc_namespace_for_holding(question.ns));
-	nc_citus_lock_for_holds(question.ns);
-	ns = nc_namespace_for_holding(question.ns);
-	nc_cache_pin();
-	nc_row_security_apply(ns->policies, &question.name,
-						  nc_scope_argument(ns, question.scope));
-	store_copy(ns, &question, until);
-	nc_cache_unpin();
-	PG_RETURN_VOID();
-}
-
-static void
-copy_hold(NcNamespace *ns, const NcQuestion *question, TimestampTz until)
-{
-	NcParameter arguments[] = {nc_name_parameter(&question->name),
-							   nc_name_parameter(question->secret),
-							   {Int64GetDatum(until), INT8OID},
-							   {PointerGetDatum(question->ns), TEXTOID},
-							   {question->scope, JSONBOID}};
-
-	call_on_all_others(
-		(NcCall){"namecheck_copy_hold", arguments, lengthof(arguments)});
-	store_copy(ns, question, until);
 }
 
 NC_NORETURN static void
@@ -299,20 +441,25 @@ start_again(void)
 static void
 try_to_hold(void *arg)
 {
-	Request *request = arg;
-	const NcQuestion *question = request->question;
+	Attempt *attempt = arg;
+	const NcQuestion *question = attempt->question;
 	NcNamespace *ns = nc_namespace_for_holding(question->ns);
 	NcShard shard = shard_of(ns, question->name);
 
 	nc_cache_pin();
-	if (!nc_citus_decide(ns, question, request->until, &request->verdict))
+	if (nc_needs_copies(ns))
+		begin_journal(&ns->name, CHANGE);
+	if (!nc_citus_decide(ns, question, attempt->until, &attempt->verdict))
 		start_again();
-	if (request->verdict.reason == NC_AVAILABLE && nc_needs_copies(ns))
+	if (attempt->verdict.reason == NC_AVAILABLE && nc_needs_copies(ns))
 	{
-		copy_hold(ns, question, request->until);
+		if (journal != NULL && !journal->has_insertion)
+			store_copy(ns, question, attempt->until);
+		nc_citus_copy_holds(question->ns);
 		if (!nc_shard_is_settled_on(shard.id, shard.group, true))
 			start_again();
 	}
+	journal = NULL;
 	nc_cache_unpin();
 }
 
@@ -321,20 +468,149 @@ void
 nc_citus_hold(const NcQuestion *question, const Interval *duration,
 			  NcVerdict *verdict)
 {
-	Request request = {question, nc_time_from_now(duration)};
-	NcParameter ns = {PointerGetDatum(question->ns), TEXTOID};
+	Attempt attempt = {question, nc_time_from_now(duration)};
+	NameData name = nc_namespace_name(question->ns);
 	ErrorData *error;
 
 	take_turn(question->ns);
 	if (is_on_every_node(nc_namespace_for_holding(question->ns)) &&
 		nc_citus_local_group() != NC_COORDINATOR)
-		call_on_all_others((NcCall){"namecheck_lock_holds", &ns, 1});
+		send_to_all(&name, nc_request_begin(NC_REQUEST_TAKE_TURN));
 
-	for (int tries = 1; (error = nc_try(try_to_hold, &request)) != NULL;
+	for (int tries = 1; (error = nc_try(try_to_hold, &attempt)) != NULL;
 		 tries++)
 	{
 		if (error->sqlerrcode != ERRCODE_OBJECT_IN_USE || tries == MAX_TRIES)
 			ReThrowError(error);
 	}
-	*verdict = request.verdict;
+	*verdict = attempt.verdict;
+}
+
+/*
+ * Lists the UsableHold for each of a holder's rows that a write could use up on
+ * one node alone.  Rows from release 1.1 have no name to find that node by.
+ */
+List *
+nc_list_usable_holds(NcNamespace *ns, NcName secret)
+{
+	const NcHolds *holds = &ns->settings->holds;
+	NcHolder holder = nc_holder_of_secret(holds, secret);
+	List *usable = NIL;
+	ListCell *cell;
+
+	/* Citus lets no function that it has sent to a worker reach other nodes. */
+	if (!holder.is_somebody || ns->problem != NULL || !nc_needs_copies(ns) ||
+		is_on_every_node(ns) || nc_serves_another_node())
+		return NIL;
+
+	foreach(cell, nc_holds_with_holder(holds, &holder))
+	{
+		NcHold *hold = lfirst(cell);
+		UsableHold *item;
+
+		if (!hold->is_live || hold->name.bytes == NULL ||
+			hold->pattern != NULL || hold->expires_at <= GetCurrentTimestamp())
+			continue;
+		item = palloc(sizeof(UsableHold));
+		*item = (UsableHold){ns->name, hold};
+		usable = lappend(usable, item);
+	}
+	return usable;
+}
+
+/*
+ * Replies with a byte for each row: whether this node has it.  That needs no
+ * right, as the request has the hash of the holder's secret.
+ */
+bool
+nc_serve_find_hold(const text *name, StringInfo request, StringInfo reply)
+{
+	const NcNamespace *ns = find_namespace(name);
+
+	if (!ns->is_sharded || ns->problem != NULL)
+		return false;
+
+	nc_cache_pin();
+	while (nc_message_has_more(request))
+	{
+		NcHold hold = get_hold(request, ns);
+		bool found = copies_of(&ns->settings->holds, &hold) != NIL;
+
+		CHECK_FOR_INTERRUPTS();
+		nc_put_bytes(reply, &found, 1);
+	}
+	nc_cache_unpin();
+	return true;
+}
+
+/*
+ * Asks a shard's node about some rows on its names, and deletes on every node
+ * those that it no longer has.  The cache must be pinned.
+ */
+static void
+drop_used_in_shard(NcNamespace *ns, List *rows)
+{
+	const NcSource *source = nc_routing_source(ns);
+	const NcHold *first = linitial(rows);
+	StringInfo request = nc_request_begin(NC_REQUEST_FIND_HOLD);
+	StringInfo reply;
+	Journal ended;
+	ListCell *cell;
+
+	foreach(cell, rows)
+		put_hold(request, lfirst(cell));
+	reply =
+		nc_call_at_shard(source, nc_routed_value(source, first->name), request);
+	if (reply == NULL)
+		return;
+
+	begin_journal(&ns->name, CLEANUP);
+	foreach(cell, rows)
+	{
+		if (*nc_get_bytes(reply, 1) == 0)
+			nc_citus_note_hold(&ns->settings->holds, lfirst(cell), false);
+		else
+			rows = foreach_delete_current(rows, cell);
+	}
+	ended = end_journal();
+
+	foreach(cell, rows)
+		delete_copies(&ns->settings->holds, lfirst(cell));
+	if (ended.entries > 0)
+		nc_broadcast(&ended.ns, ended.request, GetUserId());
+	pfree(ended.request->data);
+}
+
+/*
+ * After a write, deletes the copies of the holds and grants that it has used
+ * up.  Otherwise a move of the shard would bring them back.
+ */
+void
+nc_drop_used_holds(List *usable)
+{
+	while (usable != NIL)
+	{
+		const UsableHold *first = linitial(usable);
+		NcNamespace *ns = nc_namespace_latest(&first->ns);
+		List *rows = NIL;
+		ListCell *cell;
+
+		if (!ns->is_sharded)
+			return;
+
+		nc_cache_pin();
+		foreach(cell, usable)
+		{
+			const UsableHold *item = lfirst(cell);
+
+			if (strcmp(NameStr(item->ns), NameStr(first->ns)) != 0 ||
+				shard_of(ns, item->hold->name).id !=
+					shard_of(ns, first->hold->name).id)
+				continue;
+			rows = lappend(rows, item->hold);
+			usable = foreach_delete_current(usable, cell);
+		}
+		drop_used_in_shard(ns, rows);
+		nc_cache_unpin();
+	}
 }

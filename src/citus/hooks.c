@@ -10,6 +10,7 @@
 #include "utils/guc.h"
 
 #include "catalog/cluster.h"
+#include "citus/broadcast.h"
 #include "citus/check.h"
 #include "citus/copy_policy.h"
 #include "citus/events.h"
@@ -29,6 +30,7 @@
 static const NcCluster citus = {
 	.is_sharded = nc_is_citus_table,
 	.recognize_shard = nc_recognize_shard,
+	.table_of_shard = nc_table_of_shard,
 	.share_of_names = nc_shard_share,
 	.find_problem = nc_layout_problem,
 	.why_no_policy = nc_why_no_policy,
@@ -40,17 +42,20 @@ static const NcCluster citus = {
 	.is_being_filled = nc_shard_is_being_filled,
 	.sender_enforces = nc_sender_enforces,
 	.problem_of_shard = nc_problem_of_shard,
+	.why_not_enforceable = nc_why_shard_is_not_enforceable,
 	.beside_shard = nc_namespace_beside_shard,
 	.require_fit = nc_require_fit_for_cluster,
 	.create_trigger = nc_citus_create_trigger,
 	.drop_trigger = nc_citus_drop_trigger,
 	.after_watch = nc_copy_after_watch,
 	.lock_policy = nc_lock_policy_for_change,
+	.follows_coordinator = nc_follows_coordinator,
+	.note_ownership = nc_note_ownership,
 	.note_row = nc_note_row,
 	.copy_rows = nc_copy_noted_rows,
 	.lock_for_holds = nc_citus_lock_for_holds,
-	.is_repeating = nc_citus_is_repeating,
-	.repeat_call = nc_citus_repeat_call,
+	.note_hold = nc_citus_note_hold,
+	.copy_holds = nc_citus_copy_holds,
 	.mirrored_shards = nc_citus_mirrored_shards,
 	.step_on_shards = nc_citus_step_on_shards,
 };
@@ -75,6 +80,8 @@ nc_citus_install_hooks(void)
 
 	nc_cluster = &citus;
 	nc_citus_define_settings();
+	nc_broadcast_install_hooks();
+	nc_citus_install_hold_hook();
 	nc_copy_policy_install_hooks();
 	nc_citus_install_planner_hook();
 	nc_citus_install_event_hooks();

@@ -11,8 +11,8 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/version.h"
+#include "citus/broadcast.h"
 #include "citus/layout.h"
-#include "citus/remote.h"
 #include "citus/settings.h"
 #include "citus/shards.h"
 #include "policy/tables.h"
@@ -189,7 +189,7 @@ missing_copy(const NcNamespace *ns)
 		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
 		psprintf("this node does not have all of namespace \"%s\"",
 				 NameStr(ns->name)),
-		"See namecheck_status on the coordinator, and repeat the namecheck_watch() call there. If this transaction distributes the table, begin it with SET LOCAL citus.multi_shard_modify_mode = 'sequential'.");
+		"See namecheck_status on the coordinator, and repeat the namecheck_watch() call there. Every node needs Citus's metadata. If this transaction distributes the table, begin it with SET LOCAL citus.multi_shard_modify_mode = 'sequential'.");
 }
 
 /* Says so if this is a worker that has not got a sharded namespace's policy. */
@@ -229,14 +229,57 @@ nc_require_can_answer(const NcNamespace *ns)
 		nc_raise(*problem);
 }
 
-/* Says why a write to a shard may escape some of the policy, or NULL. */
+/* Says why this node cannot answer for a shard's names, or returns NULL. */
 const NcErrorText *
 nc_problem_of_shard(const NcNamespace *ns, const NcSource *shard)
 {
-	if (!ns->is_sharded &&
-		!nc_ownership_admits(&ns->settings->ownership, &shard->definition))
-		return NULL;
-	return nc_why_cannot_answer(ns);
+	return nc_ownership_admits(&ns->settings->ownership, &shard->definition) ?
+			   nc_why_cannot_answer(ns) :
+			   NULL;
+}
+
+/* The settings' own flag also counts rows that have been deleted. */
+static bool
+has_reservations(const NcSettings *settings)
+{
+	NcTableScan scan = nc_table_scan_begin(
+		settings->reservations.any ? settings->reservations.table : InvalidOid,
+		NC_RESERVATIONS_KEY, NULL, NameStr(settings->ns), NULL);
+	bool found = nc_table_scan_next(&scan);
+
+	nc_table_scan_end(&scan);
+	return found;
+}
+
+/* True if anything but a table's own indexes can refuse a name. */
+bool
+nc_has_policy(const NcNamespace *ns)
+{
+	NcSettings but_reservations = *ns->settings;
+
+	but_reservations.reservations.any = false;
+	return nc_settings_judge_names(&but_reservations) ||
+		   nc_namespace_has_races(ns) || has_reservations(ns->settings);
+}
+
+/*
+ * Says why a new name in a shard cannot be held to the policy, or returns NULL.
+ * Without a policy there is nothing to refuse.  But a backend that lacks the
+ * namespace's copy, or cannot see its transaction's changes, must have the
+ * sender's word that there is none.
+ */
+const NcErrorText *
+nc_why_shard_is_not_enforceable(const NcNamespace *ns)
+{
+	const NcErrorText *problem = nc_why_cannot_answer(ns);
+	bool knows_policy;
+
+	if (problem == NULL || nc_has_policy(ns))
+		return problem;
+	knows_policy = nc_unseen_changes() == NULL &&
+				   (ns->settings->options.is_copy ||
+					(ns->is_sharded && nc_why_no_policy(ns) == NULL));
+	return knows_policy || nc_sender_has_no_policy() ? NULL : problem;
 }
 
 /* Raises an error unless a source can be in a namespace with these options. */
@@ -264,17 +307,20 @@ nc_require_fit_for_cluster(const NcNamespace *ns, NcSource *source)
 		nc_raise(*problem);
 }
 
-/* Must every node have its policy?  A table that is left out may come back. */
+/*
+ * True if every node must have a copy of the namespace.  The shards of an
+ * unsupported table need it too, to know whether there is a policy.
+ */
 bool
 nc_needs_copies(const NcNamespace *ns)
 {
 	ListCell *cell;
 
-	foreach(cell, list_concat_copy(ns->sources, ns->left_out))
+	foreach(cell, ns->sources)
 	{
 		const NcSource *source = lfirst(cell);
 
-		if (source->is_sharded && nc_is_on_workers(nc_table_of(source)))
+		if (source->is_sharded && nc_table_of(source)->kind != NC_CITUS_LOCAL)
 			return nc_catalog() > NC_CATALOG_1_0 &&
 				   nc_citus_can_reach_all_nodes();
 	}

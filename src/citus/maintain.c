@@ -9,10 +9,8 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 
-#include "admin/arguments.h"
 #include "admin/rebuild.h"
 #include "build/verify.h"
 #include "citus/layout.h"
@@ -21,10 +19,9 @@
 #include "citus/settings.h"
 #include "citus/shards.h"
 #include "citus/store_policy.h"
+#include "type/bloom.h"
 
-PG_FUNCTION_INFO_V1(namecheck_shard_maintain);
-
-/* The elements of that function's result. */
+/* The integers of a reply. */
 enum
 {
 	NAMES,	   /* that were read, or that a filter lacks */
@@ -34,51 +31,75 @@ enum
 	RESULTS
 };
 
-/* Its arguments.  The first three are namecheck_rebuild()'s. */
-enum
-{
-	NAMESPACE,
-	RATE,
-	CAPACITY,
-	VERIFY,
-	SHARD, /* null for all that the node has */
-	ARGUMENTS
-};
+/* Stands for all the shards that a node has. */
+#define ALL_SHARDS 0
 
-/* Adds up the results of all nodes ($1), picks an error, compares checksums. */
-#define SUM_OF_NODES                                                           \
-	"SELECT ARRAY[sum((result->>0)::bigint), sum((result->>1)::bigint),"       \
-	"  sum((result->>2)::bigint)]::bigint[], min(node || ': ' || error),"      \
-	"  count(DISTINCT result->>3) > 1"                                         \
-	" FROM jsonb_to_recordset($1) AS n (node text, result jsonb, error text)"
+/* Joins the replies of all nodes ($1), and picks one of their errors. */
+#define JOIN_REPLIES                                                           \
+	"SELECT string_agg(decode(result, 'hex'), ''), min(node || ': ' || error)" \
+	" FROM jsonb_to_recordset($1) AS n (node text, result text, error text)"
+
+/* What a request asks for. */
+typedef struct Task
+{
+	NcSizing requested;
+	bool verify;
+} Task;
+
+static StringInfo
+make_request(const Task *task, uint64 shard)
+{
+	StringInfo request = nc_request_begin(NC_REQUEST_MAINTAIN);
+
+	nc_put_string(request, psprintf("%.17g", task->requested.rate));
+	nc_put_int(request, (int64) task->requested.capacity);
+	nc_put_int(request, task->verify);
+	nc_put_int(request, (int64) shard);
+	return request;
+}
+
+static Task
+get_task(StringInfo request)
+{
+	const char *rate = nc_get_string(request);
+	int64 capacity = nc_get_int(request);
+	Task task = {.verify = nc_get_int(request) != 0};
+
+	nc_require_well_formed(rate != NULL);
+	task.requested.rate = strtod(rate, NULL);
+	task.requested.capacity = capacity;
+	if (task.requested.rate != 0)
+		nc_require_valid_rate(task.requested.rate);
+	if (capacity != 0)
+		nc_require_valid_capacity(capacity);
+	return task;
+}
 
 static void
-maintain_place(List *definitions, NcSizing requested, bool verify,
-			   int64 *results)
+maintain_place(List *definitions, const Task *task, int64 *results)
 {
 	ListCell *cell;
 
 	results[PLACES]++;
-	if (!verify)
-		results[NAMES] += nc_rebuild_sources(definitions, requested);
-	foreach(cell, verify ? definitions : NIL)
+	if (!task->verify)
+		results[NAMES] += nc_rebuild_sources(definitions, task->requested);
+	foreach(cell, task->verify ? definitions : NIL)
 		results[NOT_READY] += !nc_verify(
 			((NcDefinition *) lfirst(cell))->trigger, &results[NAMES]);
 }
 
 /* Rebuilds or verifies shards that are on this node. */
-Datum
-namecheck_shard_maintain(PG_FUNCTION_ARGS)
+bool
+nc_serve_maintain(const text *name, StringInfo request, StringInfo reply)
 {
-	NcNamespace *ns = nc_namespace_to_maintain(fcinfo);
-	NcSizing requested = nc_sizing_arguments(fcinfo, RATE, CAPACITY);
+	NcNamespace *ns = nc_namespace_to_maintain(name);
+	Task task = get_task(request);
+	uint64 wanted = nc_get_int(request);
 	int64 results[RESULTS] = {0};
-	Datum elements[RESULTS];
 	const NcCitusTable *table;
 	List *places = NIL;
 	ListCell *cell;
 
-	nc_require_arguments(fcinfo, VERIFY, VERIFY, "verify");
 	nc_require_can_answer(ns);
 	table = nc_table_of(nc_routing_source(ns));
 	nc_cache_pin();
@@ -86,50 +107,46 @@ namecheck_shard_maintain(PG_FUNCTION_ARGS)
 	{
 		const NcShard *shard = &table->shards[place];
 		const NcNamespace *here =
-			shard->is_here && (PG_ARGISNULL(SHARD) ||
-							   shard->id == (uint64) PG_GETARG_INT64(SHARD)) ?
+			shard->is_here && (wanted == ALL_SHARDS || wanted == shard->id) ?
 				nc_namespace_at(ns, place, true) :
 				NULL;
 
 		if (here != NULL)
 			places = lappend(places, nc_copy_definitions(here));
 	}
-	if (PG_GETARG_BOOL(VERIFY) && PG_ARGISNULL(SHARD))
+	if (task.verify && wanted == ALL_SHARDS)
 		results[CHECKSUM] = nc_policy_checksum(&ns->name);
 	nc_cache_unpin();
 
 	foreach(cell, places)
-		maintain_place(lfirst(cell), requested, PG_GETARG_BOOL(VERIFY),
-					   results);
+		maintain_place(lfirst(cell), &task, results);
 	for (int i = 0; i < RESULTS; i++)
-		elements[i] = Int64GetDatum(results[i]);
-	PG_RETURN_ARRAYTYPE_P(construct_array(elements, RESULTS, INT8OID,
-										  sizeof(int64), FLOAT8PASSBYVAL,
-										  TYPALIGN_DOUBLE));
+		nc_put_int(reply, results[i]);
+	return true;
 }
 
-static void
-add_results(int64 *results, Datum array)
+/* Adds a reply to the results, and returns its checksum. */
+static int64
+add_results(int64 *results, StringInfo reply)
 {
-	Datum *elements;
-	int count;
-
-	deconstruct_array(DatumGetArrayTypeP(array), INT8OID, sizeof(int64),
-					  FLOAT8PASSBYVAL, TYPALIGN_DOUBLE, &elements, NULL,
-					  &count);
-	for (int i = 0; i < Min(count, RESULTS); i++)
-		results[i] += DatumGetInt64(elements[i]);
+	for (int i = 0; i < CHECKSUM; i++)
+		results[i] += nc_get_int(reply);
+	return nc_get_int(reply);
 }
 
 static void
-on_all_nodes(NcCall call, int64 *results)
+on_all_nodes(const NameData *ns, const Task *task, int64 *results)
 {
 	Datum answers = nc_ask_all_nodes(
-		psprintf("SELECT pg_catalog.to_json(%s)", nc_spell_call(call)));
-	Datum values[3];
-	bool nulls[3];
+		psprintf("SELECT pg_catalog.to_json(pg_catalog.encode(%s, 'hex'))",
+				 nc_spell_call(ns, make_request(task, ALL_SHARDS))));
+	bool copies_differ = false;
+	StringInfo replies;
+	int64 checksum;
+	Datum values[2];
+	bool nulls[2];
 
-	nc_query_row(SUM_OF_NODES, &(NcParameter){answers, JSONBOID}, 1, values,
+	nc_query_row(JOIN_REPLIES, &(NcParameter){answers, JSONBOID}, 1, values,
 				 nulls);
 	if (!nulls[1])
 		ereport(
@@ -138,62 +155,58 @@ on_all_nodes(NcCall call, int64 *results)
 			 errmsg("not every node could go through its shards"),
 			 errdetail_internal("%s", TextDatumGetCString(values[1])),
 			 errhint("The other nodes have finished. See namecheck_status.")));
-	if (DatumGetBool(values[2]))
+
+	nc_require_well_formed(!nulls[0]);
+	replies = nc_message_of_bytea(values[0]);
+	checksum = add_results(results, replies);
+	while (nc_message_has_more(replies))
+		copies_differ |= add_results(results, replies) != checksum;
+	if (copies_differ)
 		ereport(
 			WARNING,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			 errmsg("the nodes' copies of the policy differ"),
 			 errhint(
 				 "Unless it is being changed just now, repeat the namecheck_watch() call.")));
-	add_results(results, values[0]);
 }
 
 static void
-shard_by_shard(const NcSource *source, NcCall call, NcParameter *shard,
-			   int64 *results)
+shard_by_shard(const NcSource *source, const Task *task, int64 *results)
 {
 	const NcCitusTable *table = nc_table_of(source);
 
 	for (int place = 0; place < table->nshards; place++)
 	{
 		const text *value = nc_shard_route(source, place);
-		Datum result;
+		StringInfo request = make_request(task, table->shards[place].id);
+		StringInfo reply =
+			value != NULL ? nc_call_at_shard(source, value, request) : NULL;
 
-		*shard =
-			(NcParameter){UInt64GetDatum(table->shards[place].id), INT8OID};
-		if (value != NULL && nc_call_at_shard(source, value, call, &result))
-			add_results(results, result);
+		if (reply != NULL)
+			add_results(results, reply);
 	}
 }
 
-/* Takes namecheck_rebuild()'s or namecheck_verify()'s arguments and place. */
-int64
-nc_citus_maintain(FunctionCallInfo fcinfo, bool verify)
+/*
+ * Rebuilds all shards, or verifies them if "requested" is NULL.  Returns false
+ * if a filter was not ready to be verified.
+ */
+bool
+nc_citus_maintain(NcNamespace *ns, const NcSizing *requested, int64 *names)
 {
-	NcNamespace *ns = nc_namespace_to_maintain(fcinfo);
 	const NcSource *source = nc_routing_source(ns);
 	const NcCitusTable *table = nc_table_of(source);
-	NcParameter arguments[ARGUMENTS] = {{PG_GETARG_DATUM(NAMESPACE), TEXTOID},
-										{0, FLOAT8OID, true},
-										{0, INT8OID, true},
-										{BoolGetDatum(verify), BOOLOID},
-										{0, INT8OID, true}};
-	NcCall call = {"namecheck_shard_maintain", arguments, ARGUMENTS};
+	Task task = {requested != NULL ? *requested : (NcSizing){0},
+				 .verify = requested == NULL};
 	int64 results[RESULTS] = {0};
 	int shards = table->nshards;
 
 	nc_namespace_require_sources(ns);
-	for (int i = RATE; i < PG_NARGS(); i++)
-	{
-		arguments[i].value = PG_GETARG_DATUM(i);
-		arguments[i].isnull = PG_ARGISNULL(i);
-	}
-
 	nc_cache_pin();
 	if (nc_is_on_workers(table) && nc_may_read_shards_directly())
-		on_all_nodes(call, results);
+		on_all_nodes(&ns->name, &task, results);
 	else
-		shard_by_shard(source, call, &arguments[SHARD], results);
+		shard_by_shard(source, &task, results);
 	nc_cache_unpin();
 
 	if (results[PLACES] < shards)
@@ -212,10 +225,9 @@ nc_citus_maintain(FunctionCallInfo fcinfo, bool verify)
 				 errdetail("Until a filter is ready it calls no name free."),
 				 errhint("See the view namecheck_status.")));
 
-	/* Zero must mean that every filter was verified. */
-	fcinfo->isnull = results[NOT_READY] > 0 && results[NAMES] == 0;
-
 	/* Each node has read all of a reference table's names. */
-	return verify || shards > 1 ? results[NAMES] :
-								  results[NAMES] / Max(results[PLACES], 1);
+	*names = task.verify || shards > 1 ?
+				 results[NAMES] :
+				 results[NAMES] / Max(results[PLACES], 1);
+	return results[NOT_READY] == 0;
 }

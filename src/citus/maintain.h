@@ -5,8 +5,11 @@
 #ifndef NC_CITUS_MAINTAIN_H
 #define NC_CITUS_MAINTAIN_H
 
-#include "fmgr.h"
+#include "citus/request.h"
+#include "policy/namespace.h"
 
-extern int64 nc_citus_maintain(FunctionCallInfo fcinfo, bool verify);
+extern bool nc_citus_maintain(NcNamespace *ns, const NcSizing *requested,
+							  int64 *names);
+extern NcHandler nc_serve_maintain;
 
 #endif

@@ -8,9 +8,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_type.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
 
 #include "citus/check.h"
 #include "citus/layout.h"
@@ -20,10 +17,7 @@
 #include "citus/shards.h"
 #include "policy/privileges.h"
 #include "policy/scope.h"
-#include "username/arguments.h"
 #include "watch/ask_filter.h"
-
-PG_FUNCTION_INFO_V1(namecheck_shard_maybe);
 
 /* Names that are answered together. */
 typedef struct Batch
@@ -48,34 +42,25 @@ static void
 ask_elsewhere(NcNamespace *ns, Jsonb *scope, Batch *batch)
 {
 	const NcSource *source = nc_routing_source(ns);
-	Datum names[NC_BATCH_NAMES];
-	NcParameter arguments[] = {
-		{0, TEXTARRAYOID},
-		{CStringGetTextDatum(NameStr(ns->name)), TEXTOID},
-		{PointerGetDatum(scope), JSONBOID}};
-	Datum result;
+	StringInfo request;
+	StringInfo reply;
 
 	/* Citus runs no query from a parallel one, or from within a shard's. */
 	if (IsInParallelMode() || nc_serves_another_node())
 		return;
 
+	request = nc_request_begin(NC_REQUEST_MAYBE);
+	if (scope != NULL)
+		nc_put_json(request, scope);
+	else
+		nc_put_string(request, "{}");
 	for (int i = 0; i < batch->count; i++)
-		names[i] = nc_name_parameter(&batch->names[i]).value;
-	arguments[0].value = PointerGetDatum(
-		construct_array(names, batch->count, TEXTOID, -1, false, TYPALIGN_INT));
-	if (scope == NULL)
-		arguments[2].value =
-			DirectFunctionCall1(jsonb_in, CStringGetDatum("{}"));
+		nc_put_asked_name(request, batch->names[i]);
 
-	if (nc_call_at_shard(
-			source, nc_routed_value(source, batch->names[0]),
-			(NcCall){"namecheck_shard_maybe", arguments, lengthof(arguments)},
-			&result) &&
-		VARSIZE_ANY_EXHDR(DatumGetPointer(result)) == batch->count)
-	{
-		for (int i = 0; i < batch->count; i++)
-			batch->maybes[i] = VARDATA_ANY(DatumGetPointer(result))[i] != 0;
-	}
+	reply = nc_call_at_shard(source, nc_routed_value(source, batch->names[0]),
+							 request);
+	for (int i = 0; reply != NULL && i < batch->count; i++)
+		batch->maybes[i] = *nc_get_bytes(reply, 1) != 0;
 }
 
 /*
@@ -139,31 +124,29 @@ nc_citus_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names,
 	nc_cache_unpin();
 }
 
-/* The far end of ask_elsewhere(): a byte for each name, or null for "maybe". */
-Datum
-namecheck_shard_maybe(PG_FUNCTION_ARGS)
+/* Serves ask_elsewhere(), with a byte for each name. */
+bool
+nc_serve_maybe(const text *name, StringInfo request, StringInfo reply)
 {
-	NcNamespace *ns = nc_namespace_for_check(NC_GETARG_TEXT(1));
+	NcNamespace *ns = nc_namespace_for_check(name);
+	Jsonb *scope = nc_get_json(request);
 	NcName names[NC_BATCH_NAMES];
 	bool maybes[NC_BATCH_NAMES];
-	Datum *elements;
-	int count;
+	int count = 0;
 
-	deconstruct_array(PG_GETARG_ARRAYTYPE_P(0), TEXTOID, -1, false,
-					  TYPALIGN_INT, &elements, NULL, &count);
-	if (count > NC_BATCH_NAMES)
-		ereport(ERROR,
-				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				 errmsg("cannot take more than %d names", NC_BATCH_NAMES),
-				 errhint("Call usernames_maybe_taken().")));
+	for (; count < NC_BATCH_NAMES && nc_message_has_more(request); count++)
+	{
+		names[count] = nc_get_name(request);
+		nc_require_well_formed(names[count].bytes != NULL);
+	}
+	nc_require_well_formed(scope != NULL && !nc_message_has_more(request));
 	if (nc_why_cannot_answer(ns) != NULL)
-		PG_RETURN_NULL();
+		return false;
 
-	for (int i = 0; i < count; i++)
-		names[i] = nc_name_of_text(DatumGetTextPP(elements[i]));
 	nc_cache_pin();
-	answer(ns, nc_scope_argument(ns, PG_GETARG_DATUM(2)), names, count, true,
+	answer(ns, nc_scope_argument(ns, JsonbPGetDatum(scope)), names, count, true,
 		   maybes);
 	nc_cache_unpin();
-	PG_RETURN_BYTEA_P(cstring_to_text_with_len((const char *) maybes, count));
+	nc_put_bytes(reply, maybes, count);
+	return true;
 }

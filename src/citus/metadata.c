@@ -23,6 +23,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/cache.h"
+#include "catalog/objects.h"
 #include "citus/metadata.h"
 
 /* How many milliseconds a DROP has to show itself; see await_move(). */
@@ -127,6 +128,13 @@ bool
 nc_citus_is_installed(void)
 {
 	return OidIsValid(catalog_oid("pg_dist_node"));
+}
+
+/* Returns the role as which Citus's own maintenance connects to other nodes. */
+Oid
+nc_citus_superuser(void)
+{
+	return nc_relation_owner(catalog_oid("pg_dist_node"));
 }
 
 bool

@@ -47,6 +47,7 @@ extern NcCitusTable *nc_citus_table(Oid table);
 extern void nc_citus_forget_table(Oid table);
 
 extern bool nc_citus_is_installed(void);
+extern Oid nc_citus_superuser(void);
 extern bool nc_is_citus_table(Oid table);
 extern List *nc_citus_tables_just_changed(void);
 extern double nc_shard_share(uint64 shard);
@@ -56,7 +57,7 @@ extern int32 nc_citus_local_group(void);
 extern List *nc_citus_active_groups(bool with_metadata);
 extern void nc_citus_lock_nodes(void);
 
-/* Does every node need the policy of a namespace with this table? */
+/* True for the supported kinds whose shards can be on any node. */
 static inline bool
 nc_is_on_workers(const NcCitusTable *table)
 {

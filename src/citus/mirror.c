@@ -8,8 +8,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "libpq/pqformat.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "citus/layout.h"
@@ -18,10 +16,8 @@
 #include "citus/shards.h"
 #include "policy/privileges.h"
 
-/* It also shows that two nodes have the same byte order and alignment. */
+/* Shows that two nodes have the same byte order and alignment. */
 #define FORMAT ((uint32) (1 << 24 | sizeof(Message)))
-
-PG_FUNCTION_INFO_V1(namecheck_shard_mirror);
 
 /* A step on its way to a shard's node, or back with its data behind it. */
 typedef struct Message
@@ -75,15 +71,10 @@ nc_citus_mirrored_shards(NcSource *source)
 static Message
 read_message(StringInfo bytes)
 {
-	Message message = {0};
+	Message message;
 
-	if (bytes->len - bytes->cursor >= (int) sizeof(Message))
-		pq_copymsgbytes(bytes, (char *) &message, sizeof(Message));
-	if (message.format != FORMAT)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("a mirror's request or reply is in an unknown format"),
-				 errhint("Install the same namecheck on every node.")));
+	memcpy(&message, nc_get_bytes(bytes, sizeof(Message)), sizeof(Message));
+	nc_require_well_formed(message.format == FORMAT);
 	NameStr(message.column)[NAMEDATALEN - 1] = '\0';
 	return message;
 }
@@ -94,17 +85,9 @@ write_message(StringInfo bytes, Message *message, const StringInfoData *data)
 	message->format = FORMAT;
 	message->data_bytes = data != NULL ? data->len : 0;
 	message->step.data = NULL;
-	pq_sendbytes(bytes, (const char *) message, sizeof(Message));
+	nc_put_bytes(bytes, message, sizeof(Message));
 	if (data != NULL)
-		pq_sendbytes(bytes, data->data, data->len);
-}
-
-static StringInfoData
-bytes_of(Datum value)
-{
-	bytea *given = DatumGetByteaPP(value);
-
-	return (StringInfoData){VARDATA_ANY(given), (int) VARSIZE_ANY_EXHDR(given)};
+		nc_put_bytes(bytes, data->data, data->len);
 }
 
 /* Finds the source that a message is for, or NULL if its shard is not here. */
@@ -148,19 +131,16 @@ why_not_served(const NcNamespace *ns, NcSource *shard, const Message *message)
 	return NULL;
 }
 
-/* Takes the steps in a request, and returns the reply. */
-static Datum
-serve(const NcNamespace *ns, Datum request)
+/* Takes the steps in a request. */
+static void
+serve(const NcNamespace *ns, StringInfo request, StringInfo reply)
 {
-	StringInfoData bytes = bytes_of(request);
-	StringInfoData reply;
 	StringInfoData data;
 
-	pq_begintypsend(&reply);
 	initStringInfo(&data);
-	while (bytes.cursor < bytes.len)
+	while (nc_message_has_more(request))
 	{
-		Message message = read_message(&bytes);
+		Message message = read_message(request);
 		NcSource *shard = addressee(ns, &message);
 		const char *why_not = why_not_served(ns, shard, &message);
 
@@ -175,25 +155,22 @@ serve(const NcNamespace *ns, Datum request)
 		/* Even if this node has restarted, the mirror's has not. */
 		if (why_not != NULL || message.step.status != NC_CURRENT)
 			message.step.status = NC_OUT_OF_DATE;
-		write_message(&reply, &message, &data);
+		write_message(reply, &message, &data);
 	}
-	return PointerGetDatum(pq_endtypsend(&reply));
 }
 
-/* The far end of step_on_node(). */
-Datum
-namecheck_shard_mirror(PG_FUNCTION_ARGS)
+/* Serves step_on_node(). */
+bool
+nc_serve_mirror(const text *name, StringInfo request, StringInfo reply)
 {
-	NameData name = nc_namespace_name(PG_GETARG_TEXT_PP(0));
-	NcNamespace *ns;
-	Datum reply;
+	NameData padded = nc_namespace_name(name);
+	NcNamespace *ns = nc_namespace_latest(&padded);
 
-	ns = nc_namespace_latest(&name);
 	nc_require_may_mirror(ns);
 	nc_cache_pin();
-	reply = serve(ns, PG_GETARG_DATUM(1));
+	serve(ns, request, reply);
 	nc_cache_unpin();
-	return reply;
+	return true;
 }
 
 /* Returns the group to ask about a filter, or -1 if it is no shard's now. */
@@ -209,19 +186,21 @@ group_of(const NcMirrored *filter)
 										  table->shards[place].group;
 }
 
-/* Sends a request to a group's node, by way of any shard that it has. */
-static bool
-ask_node(NcNamespace *ns, int32 group, Datum request, Datum *reply)
+/* Asks a group's node, by way of any shard that it has.  Can return NULL. */
+static StringInfo
+ask_node(NcNamespace *ns, int32 group, StringInfo request)
 {
 	const NcSource *source = nc_routing_source(ns);
 	const NcCitusTable *table = nc_table_of(source);
-	NcParameter arguments[] = {
-		{CStringGetTextDatum(NameStr(ns->name)), TEXTOID}, {request, BYTEAOID}};
 
 	if (group == table->local_group)
 	{
-		*reply = serve(ns, request);
-		return true;
+		StringInfo reply = makeStringInfo();
+
+		/* Skip the header, as namecheck_node_call() would. */
+		nc_request_kind(request);
+		serve(ns, request, reply);
+		return reply;
 	}
 	for (int place = 0; place < table->nshards; place++)
 	{
@@ -230,12 +209,9 @@ ask_node(NcNamespace *ns, int32 group, Datum request, Datum *reply)
 								NULL;
 
 		if (value != NULL)
-			return nc_call_at_shard(source, value,
-									(NcCall){"namecheck_shard_mirror",
-											 arguments, lengthof(arguments)},
-									reply);
+			return nc_call_at_shard(source, value, request);
 	}
-	return false;
+	return NULL;
 }
 
 /* Takes the steps for the filters at these positions, which are one group's. */
@@ -243,11 +219,10 @@ static void
 step_on_node(NcNamespace *ns, int32 group, List *positions, List *filters,
 			 NcFilterStep *steps)
 {
-	StringInfoData bytes;
-	Datum reply;
+	StringInfo request = nc_request_begin(NC_REQUEST_MIRROR);
+	StringInfo reply;
 	ListCell *cell;
 
-	pq_begintypsend(&bytes);
 	foreach(cell, positions)
 	{
 		const NcMirrored *filter = list_nth(filters, lfirst_int(cell));
@@ -259,21 +234,21 @@ step_on_node(NcNamespace *ns, int32 group, List *positions, List *filters,
 		message.of_skeletons = filter->source->definition.of_skeletons;
 		message.characters = filter->characters;
 		message.step = steps[lfirst_int(cell)];
-		write_message(&bytes, &message, NULL);
+		write_message(request, &message, NULL);
 	}
-	if (!ask_node(ns, group, PointerGetDatum(pq_endtypsend(&bytes)), &reply))
+	reply = ask_node(ns, group, request);
+	if (reply == NULL)
 		return;
 
-	bytes = bytes_of(reply);
 	foreach(cell, positions)
 	{
 		NcFilterStep *step = &steps[lfirst_int(cell)];
-		Message message = read_message(&bytes);
+		Message message = read_message(reply);
 
 		message.step.data = step->data;
 		*step = message.step;
 		appendBinaryStringInfo(step->data,
-							   pq_getmsgbytes(&bytes, (int) message.data_bytes),
+							   nc_get_bytes(reply, message.data_bytes),
 							   (int) message.data_bytes);
 	}
 }

@@ -5,10 +5,12 @@
 #ifndef NC_CITUS_MIRROR_H
 #define NC_CITUS_MIRROR_H
 
+#include "citus/request.h"
 #include "mirror/filter_step.h"
 
 extern List *nc_citus_mirrored_shards(NcSource *source);
 extern void nc_citus_step_on_shards(NcNamespace *ns, List *filters,
 									NcFilterStep *steps);
+extern NcHandler nc_serve_mirror;
 
 #endif

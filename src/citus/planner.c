@@ -1,26 +1,24 @@
 /*
  * planner.c
- *		Planning the queries that carry our calls, with no owner's code as the
- *		caller.
+ *		Planning the queries that carry our requests.
  *
- * nc_call_at_shard() names a table only to be routed.  But the planner runs
- * functions from a table's indexes, constraints and policies, as whoever asks.
- * So the sender plans as the table's owner, and the receiver without the shard.
+ * nc_call_at_shard() names a table only to be routed, and reads none of it.  So
+ * the sender needs no privilege on the table, and the receiver plans without
+ * the shard.  The sender's planner still runs functions from the table's
+ * indexes, constraints and policies; see catalog/identity.c for the role.
  */
 #include "postgres.h"
 
 #include "nodes/makefuncs.h"
 #include "optimizer/planner.h"
 #include "rewrite/rewriteManip.h"
-#include "utils/lsyscache.h"
 #include "utils/plancache.h"
 
 #include "catalog/identity.h"
 #include "catalog/objects.h"
 #include "citus/metadata.h"
 #include "citus/planner.h"
-
-#define ROUTED_PREFIX "namecheck_shard_"
+#include "citus/request.h"
 
 /* The query that we are sending. */
 typedef struct Sending
@@ -67,22 +65,19 @@ ignores_its_tables(const Query *query)
 		   query->cteList == NIL && query->rtable != NIL;
 }
 
-/* Is it "SELECT namecheck_shard_...(...) FROM ... HAVING true"? */
+/* Is it "SELECT namecheck_node_call(...) FROM ... HAVING true"? */
 static bool
 is_routed_call(const Query *query)
 {
 	const FuncExpr *call;
-	const char *name;
 
 	if (!ignores_its_tables(query) || list_length(query->targetList) != 1)
 		return false;
 
 	call =
 		(const FuncExpr *) linitial_node(TargetEntry, query->targetList)->expr;
-	name = IsA(call, FuncExpr) ? get_func_name(call->funcid) : NULL;
-	return name != NULL && !checkExprHasSubLink((Node *) call) &&
-		   strncmp(name, ROUTED_PREFIX, strlen(ROUTED_PREFIX)) == 0 &&
-		   call->funcid == nc_own_function(name);
+	return IsA(call, FuncExpr) && call->funcid == nc_node_function() &&
+		   !checkExprHasSubLink((Node *) call);
 }
 
 /* Returns a query with the same result and no FROM. */
@@ -133,7 +128,8 @@ plan(Query *query, const char *text, int options, ParamListInfo parameters)
 		return next(query, text, options, parameters);
 	}
 
-	nc_run_as(nc_relation_owner(sending.table), call_planner, &call);
+	nc_first_table_rights(query)->requiredPerms = ACL_NO_RIGHTS;
+	nc_run_table_code(nc_relation_owner(sending.table), call_planner, &call);
 	return call.result;
 }
 

@@ -21,10 +21,7 @@
 #include "catalog/identity.h"
 #include "citus/metadata.h"
 #include "citus/settings.h"
-#include "policy/holder.h"
 #include "username/trigger.h"
-
-#define HIDDEN (GUC_NOT_IN_SAMPLE | GUC_NO_SHOW_ALL | GUC_DISALLOW_IN_FILE)
 
 /* Changes that no connection has, as they are for the coordinator alone. */
 #define ONLY_HERE (-1)
@@ -33,6 +30,7 @@ typedef enum Setting
 {
 	HOLDER,
 	ENFORCE,
+	NO_POLICY,
 	DISTRIBUTING,
 	NEEDS_CHANGES,
 	SETTINGS
@@ -45,18 +43,22 @@ static const struct
 } settings[] = {
 	[HOLDER] = {"namecheck.holder", ""},
 	[ENFORCE] = {"namecheck.sender_enforces", "on"},
+	[NO_POLICY] = {"namecheck.sender_has_no_policy", "off"},
 	[DISTRIBUTING] = {"namecheck.distributing", "off"},
 	[NEEDS_CHANGES] = {"namecheck.needs_changes", "0"},
 };
 
 /* These are settings, so that another node can set them. */
 static bool sender_enforces = true;
+static bool sender_has_no_policy;
 static bool is_distributing;
 static int needs_changes; /* over 0, 1 or 2 users' connections, or ONLY_HERE */
 static int has_changes;	  /* of those, how many this backend can see */
 
 /* The rest is about this backend's own transaction. */
 static const char *sent[SETTINGS]; /* NULL until one is sent */
+static const char *holder_token = "";
+static bool writes_without_policy;
 static bool sent_is_doubtful;
 static bool has_written;
 static SubTransactionId changed_here_in; /* the first change's, if any */
@@ -69,7 +71,8 @@ at_transaction_event(XactEvent event, void *arg)
 		event != XACT_EVENT_PREPARE)
 		return;
 	memset(sent, 0, sizeof(sent));
-	sent_is_doubtful = has_written = false;
+	holder_token = "";
+	sent_is_doubtful = has_written = writes_without_policy = false;
 	changed_here_in = InvalidSubTransactionId;
 	first_sender = InvalidOid;
 }
@@ -84,26 +87,37 @@ at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 		changed_here_in = InvalidSubTransactionId;
 }
 
-/* Anyone can set these, and gains nothing by it. */
+/*
+ * Any role can set these.  It gains nothing, except that a worker which has
+ * lost its copy of a namespace must take its word that there is no policy.
+ */
 void
 nc_citus_define_settings(void)
 {
 	DefineCustomBoolVariable(
 		settings[DISTRIBUTING].name,
 		"Says that Citus is copying a table's rows to its new shards.", NULL,
-		&is_distributing, false, PGC_USERSET, HIDDEN, NULL, NULL, NULL);
+		&is_distributing, false, PGC_USERSET, NC_HIDDEN_SETTING, NULL, NULL,
+		NULL);
 	DefineCustomBoolVariable(
 		settings[ENFORCE].name,
 		"Gives namecheck.enforce as the sending node has it.", NULL,
-		&sender_enforces, true, PGC_USERSET, HIDDEN, NULL, NULL, NULL);
+		&sender_enforces, true, PGC_USERSET, NC_HIDDEN_SETTING, NULL, NULL,
+		NULL);
+	DefineCustomBoolVariable(
+		settings[NO_POLICY].name,
+		"Says that no policy applies to the tables that are being written.",
+		NULL, &sender_has_no_policy, false, PGC_USERSET, NC_HIDDEN_SETTING,
+		NULL, NULL, NULL);
 	DefineCustomIntVariable(
 		settings[NEEDS_CHANGES].name,
 		"Says over how many connections the transaction has changed a policy or a hold.",
-		NULL, &needs_changes, 0, ONLY_HERE, 2, PGC_USERSET, HIDDEN, NULL, NULL,
-		NULL);
-	DefineCustomIntVariable(
-		"namecheck.has_changes", "Says how many of those this backend can see.",
-		NULL, &has_changes, 0, 0, 2, PGC_USERSET, HIDDEN, NULL, NULL, NULL);
+		NULL, &needs_changes, 0, ONLY_HERE, 2, PGC_USERSET, NC_HIDDEN_SETTING,
+		NULL, NULL, NULL);
+	DefineCustomIntVariable("namecheck.has_changes",
+							"Says how many of those this backend can see.",
+							NULL, &has_changes, 0, 0, 2, PGC_USERSET,
+							NC_HIDDEN_SETTING, NULL, NULL, NULL);
 	RegisterXactCallback(at_transaction_event, NULL);
 	RegisterSubXactCallback(at_subtransaction_event, NULL);
 }
@@ -133,11 +147,22 @@ set_until_commit(const char *name, const char *value)
 					  true, 0, false);
 }
 
+/* Sets what nc_send_settings() is to tell the shards of the next write. */
+void
+nc_describe_write(const char *token, bool has_no_policy)
+{
+	if (strcmp(token, holder_token) != 0)
+		holder_token = MemoryContextStrdup(TopTransactionContext, token);
+	writes_without_policy = has_no_policy;
+}
+
 static const char *
 value_of(Setting setting)
 {
 	if (setting == HOLDER)
-		return nc_holder_setting;
+		return holder_token;
+	if (setting == NO_POLICY)
+		return writes_without_policy ? "on" : "off";
 	if (setting == ENFORCE)
 		return nc_enforce ? "on" : "off";
 	if (setting == DISTRIBUTING)
@@ -168,6 +193,12 @@ nc_sender_enforces(void)
 	return sender_enforces ||
 		   pg_parameter_aclcheck("namecheck.enforce", GetUserId(), ACL_SET) !=
 			   ACLCHECK_OK;
+}
+
+bool
+nc_sender_has_no_policy(void)
+{
+	return sender_has_no_policy;
 }
 
 bool
@@ -236,6 +267,13 @@ nc_note_changes_sent(Oid user)
 	set_until_commit("citus.max_adaptive_executor_pool_size", "1");
 }
 
+/* Notes that this backend is the one that has such a change. */
+void
+nc_note_changes_received(void)
+{
+	set_until_commit("namecheck.has_changes", "1");
+}
+
 /* Has this transaction changed a policy or a hold on the other nodes? */
 bool
 nc_has_sent_changes(void)
@@ -278,6 +316,13 @@ nc_serves_another_node(void)
 	const char *prefix = "citus_internal";
 
 	return strncmp(application_name, prefix, strlen(prefix)) == 0;
+}
+
+/* True if this is a worker that is repeating another node's statement. */
+bool
+nc_follows_coordinator(void)
+{
+	return nc_serves_another_node() && nc_citus_local_group() != NC_COORDINATOR;
 }
 
 /*

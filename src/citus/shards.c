@@ -98,6 +98,20 @@ shard_relation(Oid table, uint64 shard)
 						  InvalidOid;
 }
 
+/*
+ * Returns the table that a shard's definition is part of, or InvalidOid.  Any
+ * role can give a table a shard's name, so the two must have the same owner.
+ */
+Oid
+nc_table_of_shard(const NcDefinition *definition)
+{
+	Oid table = nc_shard_owner_table(definition->shard);
+
+	return nc_relation_owner(table) == nc_relation_owner(definition->table) ?
+			   table :
+			   InvalidOid;
+}
+
 /* Does the metadata have this table as a shard?  It need have no trigger. */
 bool
 nc_is_shard(Oid table)

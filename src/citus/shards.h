@@ -12,6 +12,7 @@
 #include "policy/namespace.h"
 
 extern void nc_recognize_shard(NcDefinition *definition);
+extern Oid nc_table_of_shard(const NcDefinition *definition);
 extern bool nc_is_shard(Oid table);
 
 extern NcSource *nc_routing_source(const NcNamespace *ns);

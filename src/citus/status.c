@@ -86,7 +86,7 @@ nc_citus_describe_filters(NcSource *source, Datum *gathered, Datum *values,
 
 		parameters[0].value = *gathered = nc_ask_all_nodes(psprintf(
 			"SELECT coalesce(pg_catalog.json_agg(s), '[]') FROM %s() s",
-			nc_qualified_function("namecheck_shard_status")));
+			nc_qualified_function(nc_own_function("namecheck_shard_status"))));
 		MemoryContextSwitchTo(caller);
 	}
 	nc_query_row(SUM_OF_SHARDS, parameters, lengthof(parameters), values,

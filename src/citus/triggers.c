@@ -67,7 +67,7 @@ nc_citus_create_trigger(const NcDefinition *definition, const char *name,
 		"CREATE OR REPLACE TRIGGER %s AFTER %s%s ON %s FOR EACH %s EXECUTE FUNCTION %s(%s)",
 		quote_identifier(name), row ? "INSERT OR UPDATE" : "TRUNCATE",
 		row && deletes ? " OR DELETE" : "", table, row ? "ROW" : "STATEMENT",
-		nc_qualified_function(NC_TRIGGER_FUNCTION), arguments.data));
+		nc_qualified_function(nc_trigger_function()), arguments.data));
 	if (row)
 		nc_run_utility(psprintf("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s",
 								table, quote_identifier(name)));

@@ -31,6 +31,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/cluster.h"
 #include "catalog/row_state.h"
 #include "catalog/version.h"
 #include "policy/changes.h"
@@ -105,8 +106,8 @@ truncated_sha256(const void *bytes, int length)
 }
 
 /* The salt is added to a finished hash, so that older rows can get it too. */
-static NcHolder
-add_salt(NcHolder holder, const NcSalt *salt)
+NcHolder
+nc_holder_add_salt(NcHolder holder, const NcSalt *salt)
 {
 	uint8 both[2][NC_HOLDER_BYTES];
 
@@ -126,8 +127,8 @@ add_salt(NcHolder holder, const NcSalt *salt)
 bool
 nc_same_holder(const NcHolder *a, const NcHolder *b)
 {
-	NcHolder first = add_salt(*a, &b->salt);
-	NcHolder second = add_salt(*b, &a->salt);
+	NcHolder first = nc_holder_add_salt(*a, &b->salt);
+	NcHolder second = nc_holder_add_salt(*b, &a->salt);
 
 	return a->is_somebody && b->is_somebody &&
 		   memcmp(first.hash, second.hash, NC_HOLDER_BYTES) == 0;
@@ -137,7 +138,8 @@ nc_same_holder(const NcHolder *a, const NcHolder *b)
 NcHolder
 nc_holder_of_bytes(NcName bytes, const NcSalt *salt)
 {
-	return add_salt(truncated_sha256(bytes.bytes, bytes.length), salt);
+	return nc_holder_add_salt(truncated_sha256(bytes.bytes, bytes.length),
+							  salt);
 }
 
 /* Reads a hash as it is stored.  An empty one is nobody's. */
@@ -349,7 +351,7 @@ find_rows(const NcHolds *holds, const Search *given)
 	}
 	if (search.holder != NULL)
 	{
-		NcHolder holder = add_salt(*search.holder, &holds->salt);
+		NcHolder holder = nc_holder_add_salt(*search.holder, &holds->salt);
 
 		add_condition(&search, HOLDER, BTEqualStrategyNumber, F_BYTEAEQ,
 					  holder_datum(&holder));
@@ -638,12 +640,14 @@ nc_hold_insert(NcHolds *holds, NcHold *hold)
 		NcHolds updated;
 
 		nc_holds_load(&updated, holds->table, holds->ns, &holds->salt);
-		hold->holder = add_salt(hold->holder, &updated.salt);
+		hold->holder = nc_holder_add_salt(hold->holder, &updated.salt);
 		insert_rows(&updated, table, hold);
 	}
 	else
 		insert_rows(holds, table, hold);
 	table_close(table, NoLock);
+	if (nc_cluster != NULL)
+		nc_cluster->note_hold(holds, hold, true);
 
 	/* Or this command could not delete the row again. */
 	CommandCounterIncrement();
@@ -667,6 +671,8 @@ nc_hold_delete(const NcHolds *holds, const NcHold *hold)
 	bool deleted = delete_row(table, hold->place);
 
 	table_close(table, NoLock);
+	if (deleted && nc_cluster != NULL)
+		nc_cluster->note_hold(holds, hold, false);
 	return deleted;
 }
 
@@ -718,7 +724,8 @@ nc_holds_sweep(const NcHolds *holds)
 static NcHolder
 salted_holder(NcHoldKind kind, NcHolder holder, const NcSalt *salt)
 {
-	return kind == NC_IN_USE ? holder_for_salt(salt) : add_salt(holder, salt);
+	return kind == NC_IN_USE ? holder_for_salt(salt) :
+							   nc_holder_add_salt(holder, salt);
 }
 
 /* Converts a row of a dump of release 1.1, which has no layout. */

@@ -97,6 +97,7 @@ typedef struct NcHolds
 extern NcSalt nc_salt_generate(void);
 extern NcSalt nc_salt_of_bytes(NcName bytes);
 extern Datum nc_salt_datum(const NcSalt *salt);
+extern NcHolder nc_holder_add_salt(NcHolder holder, const NcSalt *salt);
 extern NcHolder nc_holder_of_bytes(NcName bytes, const NcSalt *salt);
 
 extern void nc_holds_load(NcHolds *holds, Oid table, const char *ns,

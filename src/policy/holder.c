@@ -18,6 +18,20 @@
 #include "policy/holder.h"
 #include "policy/stored_values.h"
 
+/* Begins a token; see nc_holder_token().  A Proof in hexadecimal follows. */
+#define TOKEN_PREFIX "namecheck token "
+#define PROOF_DIGITS ((int) (2 * sizeof(Proof)))
+
+/*
+ * Shows that a node was given a holder's secret.  One hash would not do: dumps
+ * have the salted one, and any role could read the other in release 1.1.
+ */
+typedef struct Proof
+{
+	uint8 unsalted[NC_HOLDER_BYTES];
+	uint8 salted[NC_HOLDER_BYTES];
+} Proof;
+
 char *nc_holder_setting;
 
 /* Starts the bytes to hash, so that kinds and namespaces share no holder. */
@@ -29,26 +43,104 @@ start(StringInfo bytes, const char *kind, const char *ns)
 }
 
 static NcHolder
-finish(StringInfo bytes, const NcHolds *holds)
+finish(StringInfo bytes, const NcSalt *salt)
 {
 	NcHolder holder =
-		nc_holder_of_bytes((NcName){bytes->data, bytes->len}, &holds->salt);
+		nc_holder_of_bytes((NcName){bytes->data, bytes->len}, salt);
 
 	pfree(bytes->data);
 	return holder;
+}
+
+static void
+spell_proof(const NcHolds *holds, NcHolder unsalted, char *digits)
+{
+	NcHolder salted = nc_holder_add_salt(unsalted, &holds->salt);
+	Proof proof;
+
+	memcpy(proof.unsalted, unsalted.hash, NC_HOLDER_BYTES);
+	memcpy(proof.salted, salted.hash, NC_HOLDER_BYTES);
+	hex_encode((const char *) &proof, sizeof(proof), digits);
+}
+
+/* Finds a namespace's proof in a token.  False if it is no such token. */
+static bool
+read_token(const NcHolds *holds, NcName token, NcHolder *unsalted)
+{
+	int at = (int) strlen(TOKEN_PREFIX);
+
+	if (!holds->salt.is_set || token.length < at ||
+		memcmp(token.bytes, TOKEN_PREFIX, at) != 0)
+		return false;
+
+	for (; at + PROOF_DIGITS <= token.length; at += PROOF_DIGITS)
+	{
+		const char *digits = pnstrdup(token.bytes + at, PROOF_DIGITS);
+		char expected[PROOF_DIGITS];
+		Proof proof;
+
+		if (strspn(digits, "0123456789abcdef") < PROOF_DIGITS)
+			return false;
+		hex_decode(digits, PROOF_DIGITS, (char *) &proof);
+		*unsalted = (NcHolder){true};
+		memcpy(unsalted->hash, proof.unsalted, NC_HOLDER_BYTES);
+		spell_proof(holds, *unsalted, expected);
+		if (memcmp(digits, expected, PROOF_DIGITS) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* Hashes a secret, or takes the hash from a token that stands for one. */
+static NcHolder
+unsalted_holder(const NcHolds *holds, NcName secret)
+{
+	StringInfoData bytes;
+	NcHolder holder;
+
+	if (read_token(holds, secret, &holder))
+		return holder;
+	start(&bytes, "secret", holds->ns);
+	appendBinaryStringInfo(&bytes, secret.bytes, secret.length);
+	return finish(&bytes, &(NcSalt){false});
 }
 
 /* An empty secret is nobody's. */
 NcHolder
 nc_holder_of_secret(const NcHolds *holds, NcName secret)
 {
-	StringInfoData bytes;
-
 	if (secret.length == 0)
 		return (NcHolder){false};
-	start(&bytes, "secret", holds->ns);
-	appendBinaryStringInfo(&bytes, secret.bytes, secret.length);
-	return finish(&bytes, holds);
+	return nc_holder_add_salt(unsalted_holder(holds, secret), &holds->salt);
+}
+
+/*
+ * Returns what to send to another node in place of a secret, since that node
+ * may log it.  The token acts as the secret for a list of NcHolds, and is of no
+ * other use.  Under an older catalog there is no salt, and so no token.
+ */
+const char *
+nc_holder_token(List *all_holds, NcName secret)
+{
+	StringInfoData token;
+	ListCell *cell;
+
+	if (secret.length == 0 || all_holds == NIL)
+		return "";
+
+	initStringInfo(&token);
+	appendStringInfoString(&token, TOKEN_PREFIX);
+	foreach(cell, all_holds)
+	{
+		const NcHolds *holds = lfirst(cell);
+		char digits[PROOF_DIGITS];
+
+		if (!holds->salt.is_set)
+			return pnstrdup(secret.bytes, secret.length);
+		spell_proof(holds, unsalted_holder(holds, secret), digits);
+		appendBinaryStringInfo(&token, digits, PROOF_DIGITS);
+	}
+	return token.data;
 }
 
 /* Unpacks a function's holder, which must be somebody. */
@@ -144,7 +236,7 @@ nc_identify_row(const NcHolds *holds, const NcSource *source, Relation table,
 		nc_append_lasting_value(&bytes, value, isnull,
 								attnumTypeId(table, attnum));
 	}
-	row.holder = finish(&bytes, holds);
+	row.holder = finish(&bytes, &holds->salt);
 	return row;
 }
 

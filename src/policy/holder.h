@@ -24,6 +24,7 @@ typedef struct NcRow
 } NcRow;
 
 extern NcHolder nc_holder_of_secret(const NcHolds *holds, NcName secret);
+extern const char *nc_holder_token(List *all_holds, NcName secret);
 extern NcName nc_secret_argument(FunctionCallInfo fcinfo, int argument);
 extern NcHolder nc_session_holder(const NcHolds *holds);
 extern NcRow nc_identify_row(const NcHolds *holds, const NcSource *source,

@@ -18,6 +18,7 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 
+#include "catalog/cluster.h"
 #include "catalog/objects.h"
 #include "policy/changes.h"
 #include "policy/ownership.h"
@@ -129,21 +130,26 @@ nc_ownership_admits_role(const NcOwnership *ownership, Oid role)
 
 /*
  * True if a trigger makes its table a source.  A trigger that was created while
- * this library was not loaded has no row, and goes by the table's owner.
+ * this library was not loaded has no row, and goes by the table's owner.  A
+ * shard goes by the table that it is part of.
  */
 bool
 nc_ownership_admits(const NcOwnership *ownership,
 					const NcDefinition *definition)
 {
-	return list_member_oid(ownership->tables, definition->table) ||
-		   (!definition->was_refused &&
-			nc_ownership_admits_role(ownership,
-									 nc_relation_owner(definition->table)));
+	if (list_member_oid(ownership->tables, definition->table) ||
+		(!definition->was_refused &&
+		 nc_ownership_admits_role(ownership,
+								  nc_relation_owner(definition->table))))
+		return true;
+	return definition->shard != 0 &&
+		   list_member_oid(ownership->tables,
+						   nc_cluster->table_of_shard(definition));
 }
 
 /* Runs a statement whose $1 is the namespace, and whose $2 on are given. */
 static void
-write_rows(NcTable table, const NameData *ns, const char *statement,
+write_here(NcTable table, const NameData *ns, const char *statement,
 		   const NcParameter *given, int count)
 {
 	NcParameter parameters[NC_MAX_PARAMETERS] = {
@@ -153,6 +159,34 @@ write_rows(NcTable table, const NameData *ns, const char *statement,
 	nc_table_write(table, statement, parameters, count + 1);
 	nc_change_send(nc_name_of_string(NameStr(*ns)), NC_SETTINGS_CHANGED);
 	CommandCounterIncrement();
+}
+
+/* The same for a change that a cluster's other nodes must hear of. */
+static void
+write_rows(NcTable table, const NameData *ns, const char *statement,
+		   const NcParameter *given, int count)
+{
+	if (nc_cluster == NULL || nc_cluster->note_ownership(ns))
+		write_here(table, ns, statement, given, count);
+}
+
+/* Replaces a namespace's rows with what a cluster's coordinator has. */
+void
+nc_ownership_store_copy(const NameData *ns, const NcOwnership *copy)
+{
+	NcParameter row[] = {{ObjectIdGetDatum(copy->owner), OIDOID},
+						 array_of_list(copy->owners),
+						 {nc_salt_datum(&copy->salt), BYTEAOID}};
+	NcParameter tables = array_of_list(copy->tables);
+
+	write_here(NC_NAMESPACES, ns, "DELETE FROM %1$s WHERE namespace = $1", row,
+			   0);
+	write_here(NC_NAMESPACES, ns,
+			   "INSERT INTO %1$s VALUES ($1, $2, $3, false, $4)", row,
+			   lengthof(row));
+	write_here(NC_SOURCES, ns, "DELETE FROM %1$s WHERE namespace = $1", row, 0);
+	write_here(NC_SOURCES, ns, "INSERT INTO %1$s SELECT $1, unnest($2)",
+			   &tables, 1);
 }
 
 /*

@@ -32,6 +32,8 @@ extern void nc_ownership_create(const NameData *ns, Oid owner, List *owners,
 extern void nc_ownership_set_owner(const NameData *ns, Oid owner,
 								   bool is_provisional);
 extern void nc_ownership_set_owners(const NameData *ns, List *owners);
+extern void nc_ownership_store_copy(const NameData *ns,
+									const NcOwnership *copy);
 extern void nc_ownership_admit_table(const NameData *ns, Oid table);
 extern void nc_ownership_expel_table(const NameData *ns, Oid table);
 

@@ -234,8 +234,7 @@ username_release(PG_FUNCTION_ARGS)
 		nc_cluster->lock_for_holds(NC_GETARG_TEXT(2));
 
 	/* This fails if the shard's connection has a hold that we could not end. */
-	if (nc_namespace_for_holding(NC_GETARG_TEXT(2))->is_sharded &&
-		!nc_cluster->is_repeating())
+	if (nc_namespace_for_holding(NC_GETARG_TEXT(2))->is_sharded)
 		nc_check(&(NcQuestion){NC_GETARG_NAME(0), NC_GETARG_TEXT(2),
 							   PG_GETARG_DATUM(3), .uncounted = true});
 
@@ -250,7 +249,7 @@ username_release(PG_FUNCTION_ARGS)
 		again = nc_holds_were_rekeyed(ns, &holder);
 		nc_cache_unpin();
 	} while (again);
-	if (released && nc_cluster != NULL)
-		nc_cluster->repeat_call(fcinfo, NC_GETARG_TEXT(2));
+	if (nc_cluster != NULL)
+		nc_cluster->copy_holds(NC_GETARG_TEXT(2));
 	PG_RETURN_BOOL(released);
 }

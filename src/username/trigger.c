@@ -239,7 +239,7 @@ enforce(const NcRowTrigger *trigger, const TriggerData *event, NcNamespace *ns)
 	{
 		if (nc_cluster->is_being_filled(event->tg_relation))
 			return;
-		problem = nc_cluster->problem_of_shard(ns, source);
+		problem = nc_cluster->why_not_enforceable(ns);
 		enforcing &= nc_cluster->sender_enforces();
 	}
 	if (unlikely(ns->is_shared_by_chance) && nc_namespace_has_races(ns))

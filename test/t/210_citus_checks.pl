@@ -213,7 +213,12 @@ for my $case (sort keys %refused)
 	$dba->query("$prepare; $call, namecheck_rebuild()");
 	$dba->query("BEGIN; $unsafe; $convert; COMMIT");
 	like($dba->messages, phrase('WARNING', 'no answer but "maybe"'), 'distributing a watched table warns');
-	is($dba->outcome(q{INSERT INTO users VALUES ('newcomer', 'x')}), '', 'writes go on');
+	$dba->query(q{SELECT namecheck_reserve('{root}')});
+	is($dba->outcome(q{INSERT INTO users VALUES ('newcomer', 'x')}), 55000, 'with a policy, new names are refused');
+	is($worker->outcome(q{INSERT INTO users VALUES ('newcomer', 'x')}), 55000, 'also through a worker');
+	is($dba->outcome(q{UPDATE users SET name = name; DELETE FROM users WHERE name = 'taken1'}), '', 'but no other write');
+	$dba->query(q{SELECT namecheck_unreserve('{root}'), namecheck_set_option('exclusive', 'off')});
+	is($dba->outcome(q{INSERT INTO users VALUES ('newcomer', 'x')}), '', 'with none, writes go on');
 	my $scope = $case =~ /another/x ? q{'{"country": "x"}'} : q{'{}'};
 	everywhere(qq{SELECT username_maybe_taken('newcomer', scope => $scope), ($state)}, 't|unavailable', 'with maybes');
 	is($dba->outcome(qq{SELECT username_available('free', scope => $scope)}), '0A000', 'and no exact answer');
@@ -233,8 +238,10 @@ $dba->query(q{CREATE EXTENSION namecheck VERSION '1.0'});
 create_users();
 $dba->query("$watch, namecheck_reserve('{root}'), namecheck_rebuild()");
 answers('under the 1.0 catalog, an ordinary table answers', $dba);
-$dba->query("BEGIN; $unsafe; $distribute; COMMIT; INSERT INTO users VALUES ('newcomer')");
-everywhere(qq{SELECT username_maybe_taken('newcomer'), ($state)}, 't|unavailable', 'a distributed one gives maybes');
+$dba->query("BEGIN; $unsafe; $distribute; COMMIT");
+like($dba->error(q{INSERT INTO users VALUES ('newcomer')}), phrase('55000', 'ALTER EXTENSION'), 'a distributed one takes no new name');
+$dba->query(q{SELECT namecheck_unreserve('{root}'); INSERT INTO users VALUES ('newcomer')});
+everywhere(qq{SELECT username_maybe_taken('newcomer'), ($state)}, 't|unavailable', 'without a policy it does, and gives maybes');
 is($dba->outcome($_), '0A000', 'and is refused') for $watch, q{SELECT username_available('free')};
 
 $_->quit for @sessions;

@@ -6,7 +6,7 @@ use warnings FATAL => 'all';
 use Test::More;
 
 use Namecheck qw(session phrase);
-use Namecheck::Citus qw(start_cluster start_spare address shard_of node_of move_call rolled_back);
+use Namecheck::Citus qw(start_cluster start_spare address shard_of node_of move_call node_call rolled_back);
 
 my @nodes = start_cluster(2, 'citus.distributed_deadlock_detection_factor = 1');
 my @sessions = map { session($_) } @nodes;
@@ -69,7 +69,7 @@ is(rolled_back($owner, q{SELECT namecheck_reserve('{brief}'); SELECT reason FROM
 is(rolled_back($owner, q{SELECT namecheck_reserve('{brief}'); INSERT INTO users VALUES ('brief'), ('one'), ('two')}),
 	23514, 'so do its writes');
 $owner->query(q{BEGIN; SELECT namecheck_reserve('{kept}'); SAVEPOINT s; SELECT namecheck_reserve('{brief}'); ROLLBACK TO s; COMMIT});
-$dba->query(q{INSERT INTO namecheck_reservation VALUES ('default', 'by.hand'); DELETE FROM namecheck_reservation WHERE name = 'soon'});
+$dba->query(q{INSERT INTO namecheck_reservation VALUES ('default', 'by.hand'); DELETE FROM namecheck_data.namecheck_reservation WHERE name = 'soon'});
 judged('rollbacks and plain writes', brief => 'available', kept => 'reserved', 'by.hand' => 'reserved', soon => 'available');
 delete $policy{soon};
 
@@ -78,7 +78,11 @@ is( rolled_back(
 				SELECT namecheck_reserve(array_agg('late' || n)) FROM generate_series(1, 20) n;
 				SELECT bool_or(username_available('late' || n)) FROM generate_series(1, 20) n}),
 	'0A000', 'a connection that cannot see a change gives no answer');
-is($first->outcome(q{SELECT namecheck_reserve('{x}')}), '0A000', 'a worker changes no policy');
+is( rolled_back(
+		$dba, q{SET LOCAL citus.force_max_query_parallelization = on; UPDATE users SET name = name WHERE length(name) = 0;
+				SELECT namecheck_reserve('{late}');} . join '', map {"INSERT INTO users VALUES ('other$_');"} 1 .. 20),
+	55000, 'and takes no new name');
+is($first->outcome("SELECT namecheck_$_"), '0A000', "a worker refuses $_") for q{reserve('{x}')}, q{set_option('owners', NULL)};
 is($owner->outcome("SELECT namecheck_set_option($_)"), '0A000', "$_ is refused") for q{'lookalikes', 'on'}, q{'cooldown', '1 day'};
 
 everywhere(q{SET namecheck.enforce = off; INSERT INTO users VALUES ('root'); RESET namecheck.enforce;
@@ -135,13 +139,13 @@ sub races
 }
 races('raced');
 
-# Each waits on its own node for the other, which only Citus can see.
+# Each waits on its own node for the other, which only Citus can see.  Each node may choose its own victim.
 my %name_on = map { node_of($dba, $_, @nodes)->name => $_ } map { "cross$_" } 1 .. 20;
 $first->query("BEGIN; SELECT username_hold('$name_on{worker2}', 'first')");
 $second->query("BEGIN; SELECT username_hold('$name_on{worker1}', 'second')");
 $first->start("INSERT INTO users VALUES ('$name_on{worker1}')");
 $second->start("INSERT INTO users VALUES ('$name_on{worker2}')");
-is(join(' ', sort map { $_->finish_outcome } $first, $second), ' 40P01', 'a deadlock across nodes is ended');
+like(join(' ', sort map { $_->finish_outcome } $first, $second), qr/^(40P01)?[ ]40P01$/x, 'a deadlock across nodes is ended');
 $_->query('ROLLBACK') for $first, $second;
 
 # A later node, which then gets every shard.
@@ -166,27 +170,30 @@ judged('on the new node', %policy, caroline => 'taken');
 $dba->query('SELECT citus_disable_node(' . address($nodes[1]) . ', synchronous => true)');
 $owner->query(q{SELECT namecheck_reserve('{meanwhile}'), namecheck_unreserve('{kept}')});
 $dba->query('SELECT citus_activate_node(' . address($nodes[1]) . ')');
-is($first->query(q{SELECT array_agg(name) FROM namecheck_reservation WHERE name IN ('meanwhile', 'kept')}),
+is($first->query(q{SELECT array_agg(name) FROM namecheck_data.namecheck_reservation WHERE name IN ('meanwhile', 'kept')}),
 	'{meanwhile}', 'a node that is activated again catches up');
 
 $owner->query('SELECT namecheck_verify()');
 unlike($owner->messages, qr/differ/x, 'all copies are alike');
-is($first->outcome('TRUNCATE namecheck_word'), '0A000', 'a worker empties no table');
-$first->query(q{SELECT namecheck_store_rows('default', NULL, '[]', 'namecheck_word')});
+is($first->outcome('TRUNCATE namecheck_data.namecheck_word'), '0A000', 'a worker empties no table');
+$first->query('SELECT ' . node_call('store_rows', \2, '[]'));
 $owner->query('SELECT namecheck_verify()');
 like($owner->messages, phrase('WARNING', 'copies of the policy differ'), 'one that is not is found');
 
 # One that lacks its copy does not guess.
-$sessions[-1]->query(q{SELECT namecheck_store_rows('default', NULL, '[]', 'namecheck_option')});
+$sessions[-1]->query('SELECT ' . node_call('store_rows', \3, '[]'));
 everywhere(q{SELECT username_maybe_taken('bob')}, 't', 'a node with no copy gives maybes');
 everywhere(q{SELECT username_available('bob')}, 55000, 'and errors');
 like($dba->query(q{SELECT state, detail FROM namecheck_status WHERE namespace = 'default'}),
 	phrase('unavailable|Shard', 'does not have all'), 'the status says so');
 is($sessions[-1]->outcome("SELECT $_"), 55000, "also for $_") for 'namecheck_rules()', q{username_normalize('A')};
-rolled_back($dba, q{INSERT INTO users VALUES ('bob')});
-$dba->query(q{INSERT INTO users VALUES ('bob')});
-like($dba->messages, phrase('WARNING', 'does not have all of namespace'), 'writes go on with a warning');
-$owner->query(q{DELETE FROM users WHERE name = 'bob'; SELECT namecheck_watch('users', 'name')});
+like($dba->error(q{INSERT INTO users VALUES ('bob')}),
+	phrase('55000', 'does not have all of namespace', 'repeat the namecheck_watch()'), 'a new name is refused, with the cure');
+is(rolled_back($dba, q{SET LOCAL citus.propagate_set_commands = local;
+					   SET LOCAL namecheck.sender_has_no_policy = on; INSERT INTO users VALUES ('bob')}),
+	55000, "whatever the sender says, if what is left shows a policy");
+is(rolled_back($dba, q{SET LOCAL namecheck.enforce = off; INSERT INTO users VALUES ('bob')}), '', 'unless nothing is enforced');
+$owner->query(q{SELECT namecheck_watch('users', 'name')});
 judged('watching again mends it', %policy);
 $owner->query('SELECT namecheck_verify()');
 unlike($owner->messages, qr/differ/x, 'on all nodes');
@@ -217,13 +224,12 @@ is($first->outcome(q{BEGIN; SET LOCAL namecheck.holder = 'lamp'; INSERT INTO use
 races('again');
 
 # Two workers would each settle a hold before either has sent a copy, if they did not take turns.
-$dba->query('BEGIN; LOCK namecheck_hold IN EXCLUSIVE MODE');
+$dba->query('BEGIN; LOCK namecheck_data.namecheck_hold IN EXCLUSIVE MODE');
 $first->start(q{SELECT available FROM username_hold('tied', 'first')});
 $second->start(q{SELECT available FROM username_hold('tied', 'second')});
 $owner->wait_until('(SELECT count(*) FROM pg_locks WHERE NOT granted) = 2');
 $dba->query('COMMIT');
 is(join('', sort map { $_->finish_outcome } $first, $second), 'ft', 'of two holds at once on a reference table, one wins');
-is($first->outcome(q{SELECT namecheck_copy_hold('tied', 'thief', 1, 'default', '{}')}), 55006, 'and no copy joins it');
 
 $_->quit for @sessions, $owner;
 done_testing();

@@ -88,9 +88,9 @@ is($mirror->downloads, $downloads + 1, 'the mirror has read that shard alone aga
 
 # A hold is settled on one node, and the shard moves to another before that has its copy.
 $target->query(q{DELETE FROM users WHERE name = 'sneaky'});
-$source->query('BEGIN; LOCK namecheck_hold IN EXCLUSIVE MODE');
+$source->query('BEGIN; LOCK namecheck_data.namecheck_hold IN EXCLUSIVE MODE');
 $mover->start(q{SELECT reason FROM username_hold('sneaky', 'too late')});
-session($from)->wait_until(q{EXISTS (SELECT FROM pg_locks WHERE relation = 'namecheck_hold'::regclass AND NOT granted)});
+session($from)->wait_until(q{EXISTS (SELECT FROM pg_locks WHERE relation = 'namecheck_data.namecheck_hold'::regclass AND NOT granted)});
 $dba->query('CALL citus_cleanup_orphaned_resources(); ' . move_call(shard_of('sneaky'), $to, $from, 'block_writes'));
 $dba->query(q{INSERT INTO users VALUES ('sneaky')});
 $source->query('COMMIT');

@@ -21,8 +21,8 @@ sub everywhere
 		ref $expected ? $expected : [ ($expected) x @sessions ], $label);
 }
 
-$dba->query('CREATE ROLE owner LOGIN; CREATE ROLE heir LOGIN; GRANT ALL ON SCHEMA public TO owner, heir');
-$dba->query(distributed('users', 'default') . q{; ALTER TABLE users OWNER TO owner; SELECT namecheck_reserve('{root}')});
+$dba->query('CREATE ROLE owner LOGIN; CREATE ROLE heir LOGIN; CREATE ROLE stranger LOGIN; GRANT ALL ON SCHEMA public TO PUBLIC');
+$dba->query('SET ROLE owner;' . distributed('users', 'default') . q{; RESET ROLE; SELECT namecheck_reserve('{root}')});
 
 my $unreserve = q{SELECT namecheck_unreserve('{root}')};
 my $reserve = q{SELECT namecheck_reserve('{root}')};
@@ -55,30 +55,39 @@ $late->query(q{SELECT format('COMMIT PREPARED %L', gid) FROM pg_prepared_xacts \
 $other->finish;
 everywhere('root', 'reserved', 'a late commit');
 
-$dba->query('TRUNCATE namecheck_reservation');
+$dba->query('TRUNCATE namecheck_data.namecheck_reservation');
 everywhere('root', 'available', 'TRUNCATE');
 is($dba->outcome(q{SELECT namecheck_set_option('copied', 'on')}), 22023, 'the mark of a copy is not for users');
 
-# The option "owners"
-$dba->query(
-	q{SELECT namecheck_set_option('owners', 'owner'); ALTER TABLE users OWNER TO heir;
-	  SELECT namecheck_reserve('{meanwhile}'); ALTER TABLE users OWNER TO owner});
-everywhere('meanwhile', 'reserved', 'a change while the table was left out');
-$dba->query(q{ALTER TABLE users OWNER TO heir; SELECT namecheck_set_option('owners', 'heir')});
-everywhere('meanwhile', 'reserved', 'a new owner');
+# Owners
+$dba->query(q{ALTER TABLE users OWNER TO heir; SELECT namecheck_reserve('{meanwhile}')});
+everywhere('meanwhile', 'reserved', 'a table stays admitted under a new owner');
+is($dba->outcome(q{INSERT INTO users VALUES ('meanwhile')}), 23514, 'and so do its shards');
+
+my $ownership = q{SELECT array_agg(option || '=' || value ORDER BY option, value) FROM namecheck_data.options() WHERE option <> 'copied'};
+for my $change (
+	[ q{SELECT namecheck_set_option('owner', 'heir')}, '{owner=heir,table=public.users}' ],
+	[ 'REASSIGN OWNED BY heir TO owner', '{owner=owner,table=public.users}' ],
+	[ q{SELECT namecheck_set_option('owners', 'heir')}, '{owner=owner,owners=heir,table=public.users}' ],
+	[ q{SELECT namecheck_take_over('default', 'owner')}, '{owner=owner,table=public.users}' ])
+{
+	$dba->query($change->[0]);
+	is_deeply([ map { $_->query($ownership) } @sessions ], [ ($change->[1]) x @sessions ], "every node follows $change->[0]");
+}
+everywhere('meanwhile', 'available', 'a takeover clears every node');
 
 $dba->query(
-	q{CREATE TABLE orgs (slug text PRIMARY KEY); INSERT INTO orgs VALUES ('acme'); ALTER TABLE orgs OWNER TO owner;
-	  CREATE TRIGGER joined AFTER INSERT ON orgs FOR EACH ROW EXECUTE FUNCTION namecheck_trigger('1', 'default', 'slug')});
-for my $admit ([ 'ALTER TABLE orgs OWNER TO heir', 'ALTER TABLE orgs OWNER TO owner' ],
-	[ 'GRANT heir TO owner', 'REVOKE heir FROM owner' ],
-	[ map { "SELECT namecheck_set_option('owners', '$_')" } 'heir, owner', 'heir' ])
-{
-	everywhere('acme', 'available', 'an ordinary table that is left out');
-	$dba->query($admit->[0]);
-	everywhere('acme', [ '0A000', 55000, 55000 ], "is missed on no node after $admit->[0]");
-	$dba->query($admit->[1]);
-}
+	q{SELECT namecheck_set_option('owners', 'heir'); SET ROLE heir;
+	  CREATE TABLE orgs (slug text PRIMARY KEY); INSERT INTO orgs VALUES ('acme');
+	  BEGIN; SET LOCAL citus.multi_shard_modify_mode = 'sequential';
+	  CREATE TABLE bots (name text PRIMARY KEY); INSERT INTO bots VALUES ('robot'); SELECT create_distributed_table('bots', 'name');
+	  SELECT namecheck_watch('bots', 'name'); COMMIT; RESET ROLE; ALTER TABLE bots OWNER TO stranger});
+everywhere('robot', 'taken', "an admitted role's table, made in one transaction, stays admitted too");
+$dba->query(
+	q{DROP TABLE bots; ALTER TABLE orgs OWNER TO stranger;
+	  SET ROLE stranger;
+	  CREATE TRIGGER joined AFTER INSERT ON orgs FOR EACH ROW EXECUTE FUNCTION namecheck_trigger('1', 'default', 'slug'); RESET ROLE});
+everywhere('acme', 'available', "a stranger's trigger on an ordinary table disturbs no node");
 
 $dba->query(q{BEGIN; DROP TABLE users});
 is($other->outcome('DROP TABLE orgs') . $dba->outcome('COMMIT'), '', 'the last two tables of a namespace are dropped at once');
@@ -91,7 +100,7 @@ $dba->query('COMMIT');
 
 # A first copy waits for a change that it would miss.
 $dba->query(q{CREATE TABLE users (name text PRIMARY KEY); SELECT create_distributed_table('users', 'name');
-			  SELECT namecheck_set_option('owners', NULL); BEGIN; SELECT namecheck_reserve('{just.then}')});
+			  SELECT namecheck_take_over('default'); BEGIN; SELECT namecheck_reserve('{just.then}')});
 $other->start(q{SELECT namecheck_watch('users', 'name')});
 $sessions[0]->wait_until_blocked($other);
 $dba->query('COMMIT');
@@ -124,6 +133,9 @@ is(rolled_back($dba, "SET LOCAL citus.enable_local_execution = off; $near"), '0A
 $dba->query('SELECT stop_metadata_sync_to_node(' . address($_) . ')') for @nodes[ 1, 2 ];
 is($dba->outcome($reserve), '', 'workers with no metadata stop no change of the policy');
 is($dba->outcome(q{SELECT username_available('root')}), 55000, 'and give no answer');
+is($dba->outcome(q{INSERT INTO users VALUES ('root')}), 55000, 'nor take a new name');
+$dba->query(q{SELECT namecheck_unreserve('{a}', 'one')});
+is($dba->outcome(q{INSERT INTO first VALUES ('a')}), '', 'except where there is no policy');
 $dba->query('SELECT start_metadata_sync_to_node(' . address($nodes[1]) . ')');
 like($dba->outcome(q{SELECT bool_and(available) FROM generate_series(1, 20) n, username_hold('name' || n, 'holder')}),
 	qr/^(0A000|55000)$/x, 'nor are there holds');

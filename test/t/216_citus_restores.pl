@@ -83,8 +83,8 @@ like($dba->error('CREATE TRIGGER other AFTER INSERT ON users FOR EACH ROW EXECUT
 
 $dba->query(q{SELECT username_hold('any', 'token', namespace => 'users')});
 $dba->query('BEGIN; ALTER TABLE users DROP CONSTRAINT users_pkey');
-$dba->query(q{INSERT INTO users VALUES ('unchecked')});
-like($dba->messages, phrase('no valid unique index', 'for the table that this shard is part of'), "a shard's warning offers no command for the shard");
+like($dba->error(q{INSERT INTO users VALUES ('unchecked')}),
+	phrase('55000', 'no valid unique index', 'for the table that this shard is part of'), "a shard's error offers no command for the shard");
 $dba->query('ROLLBACK');
 
 $dba->query(q{CREATE DOMAIN handle AS text CHECK (value <> ''); CREATE TABLE typed (name handle PRIMARY KEY)});

@@ -93,7 +93,7 @@ for my $copy ($watch_again, q{SELECT namecheck_set_option('owners', quote_ident(
 }
 $dba->query(hold('fresh'));
 is( $dba->query(
-		q{SELECT count(DISTINCT result) FROM run_command_on_all_nodes($$SELECT sum(extract(epoch FROM expires_at)) FROM namecheck_hold$$)}),
+		q{SELECT count(DISTINCT result) FROM run_command_on_all_nodes($$SELECT sum(extract(epoch FROM expires_at)) FROM namecheck_data.namecheck_hold$$)}),
 	1, "a hold's copies are equal, so that copying leaves them alone");
 
 for my $worker (@on_workers)
@@ -106,20 +106,19 @@ for my $worker (@on_workers)
 	everywhere('brief', 'available', 'is not lost');
 }
 
-$dba->query(hold('brief') . q{; SET citus.enable_metadata_sync = off; SELECT username_release('brief', 'for brief', 'users'); RESET ALL});
-everywhere('brief', 'available', "nor is one under the setting of Citus's own calls");
-
 # A sign-up has used up a hold and locked a stray one, and may yet need the coordinator.
 my $spare = start_spare('spare');
 my $signup = session(node_of($dba, 'eager', @workers));
 
 $dba->query(hold('eager'));
 $signup->query(
-	q{SELECT namecheck_copy_hold('stray' || n, 'holder' || n, (extract(epoch FROM now() + '1 hour' - '2000-01-01 UTC') * 1e6)::bigint, 'users', '{}')
-	  FROM generate_series(1, 20) n});
-cmp_ok($signup->query('SELECT count(*) FROM namecheck_hold'), '>', $dba->query('SELECT count(*) FROM namecheck_hold'),
+	q{BEGIN; SET LOCAL citus.enable_ddl_propagation = off; ALTER TABLE namecheck_data.namecheck_hold DISABLE TRIGGER invalidate;
+	  INSERT INTO namecheck_data.namecheck_hold (namespace, key, kind, scope, holder, expires_at, layout)
+	  SELECT 'users', to_hex(n), 'h', 0, 'stray', now() + '1 hour', 0 FROM generate_series(1, 20) n;
+	  ALTER TABLE namecheck_data.namecheck_hold ENABLE ALWAYS TRIGGER invalidate; COMMIT});
+cmp_ok($signup->query('SELECT count(*) FROM namecheck_data.namecheck_hold'), '>', $dba->query('SELECT count(*) FROM namecheck_data.namecheck_hold'),
 	'a worker has holds that the coordinator lacks');
-$signup->query(q{BEGIN; SET LOCAL namecheck.holder = 'for eager'; INSERT INTO users VALUES ('eager'); SELECT FROM namecheck_hold FOR UPDATE});
+$signup->query(q{BEGIN; SET LOCAL namecheck.holder = 'for eager'; INSERT INTO users VALUES ('eager'); SELECT FROM namecheck_data.namecheck_hold FOR UPDATE});
 is($dba->outcome('SELECT citus_add_node(' . address($spare) . ') > 0'), 't', 'a new node does not wait for them');
 $signup->query('COMMIT');
 push @sessions, session($spare);

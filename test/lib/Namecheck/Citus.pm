@@ -7,6 +7,8 @@
 #	shard_of(NAME [, TABLE])			SQL for the number of a name's shard
 #	node_of(SESSION, NAME, NODE...)		which of these nodes has that shard of "users"
 #	move_call(SHARD, FROM, TO, MODE)	SQL that moves a shard
+#	request(KIND, ARGUMENT...)			a request between nodes, as a bytea literal; see src/citus/request.c
+#	node_call(KIND, ARGUMENT...)		SQL that makes it, for the namespace "default"
 #	rolled_back(SESSION, SQL)			its outcome, in a transaction that is then undone
 
 package Namecheck::Citus;
@@ -20,7 +22,7 @@ use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-our @EXPORT_OK = qw(start_cluster start_spare address distributed shard_of node_of move_call rolled_back);
+our @EXPORT_OK = qw(start_cluster start_spare address distributed shard_of node_of move_call request node_call rolled_back);
 
 my ($shared) = run_command([qw(pg_config --sharedir)]);
 plan skip_all => 'Citus is not installed for this server' unless -e "$shared/extension/citus.control";
@@ -102,6 +104,24 @@ sub move_call
 	my ($shard, $from, $to, $mode) = @_;
 
 	return sprintf q{SELECT citus_move_shard_placement(%s, %s, %s, '%s')}, $shard, address($from), address($to), $mode;
+}
+
+# A reference stands for an integer, undef for a null, and anything else for a string.
+sub request
+{
+	my ($kind, @arguments) = @_;
+	my @kinds = qw(check maybe mirror maintain find_hold store_rows store_ownership store_holds take_turn);
+	my $bytes = pack 'CC', 2, first { $kinds[$_] eq $kind } 0 .. $#kinds;
+
+	$bytes .= ref ? pack('q>', ${$_}) : defined ? pack('q>/a*', $_) : pack('q>', -1) for @arguments;
+	return sprintf q{'\x%s'}, unpack 'H*', $bytes;
+}
+
+sub node_call
+{
+	my (@request) = @_;
+
+	return sprintf q{namecheck_data.namecheck_node_call('default', %s)}, request(@request);
 }
 
 sub rolled_back
