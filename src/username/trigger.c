@@ -183,7 +183,7 @@ judge_row(const NcRowTrigger *trigger, const TriggerData *event,
 {
 	bool updating = TRIGGER_FIRED_BY_UPDATE(event->tg_event);
 	NcName old_name;
-	NcName name;
+	NcName name = {""};
 	bool had_name =
 		updating && nc_row_trigger_name(trigger, event->tg_trigslot, &old_name);
 	bool is_new;
