@@ -57,22 +57,31 @@ nc_spell_call(const NameData *ns, const StringInfoData *request)
 }
 
 void
-nc_require_well_formed(bool is_well_formed)
+nc_refuse_message(void)
 {
-	if (!is_well_formed)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("a message between nodes is in an unknown format"),
-				 errhint("Install the same namecheck on every node.")));
+	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("a message between nodes is in an unknown format"),
+					errhint("Install the same namecheck on every node.")));
 }
 
+/*
+ * A broadcast gets a nonce.  Without one, a role could search in advance for a
+ * request that it may make whose ticket also fits one that it may not.
+ */
 StringInfo
 nc_request_begin(NcRequestKind kind)
 {
 	StringInfo request = makeStringInfo();
+	int64 nonce;
 
 	pq_sendbyte(request, VERSION);
 	pq_sendbyte(request, kind);
+	if (kind < NC_FIRST_BROADCAST)
+		return request;
+
+	if (!pg_strong_random(&nonce, sizeof(nonce)))
+		elog(ERROR, "could not generate a random nonce");
+	nc_put_int(request, nonce);
 	return request;
 }
 
@@ -84,6 +93,8 @@ nc_request_kind(StringInfo request)
 
 	nc_require_well_formed(header[0] == VERSION &&
 						   header[1] < NC_REQUEST_KINDS);
+	if (header[1] >= NC_FIRST_BROADCAST)
+		nc_get_int(request);
 	return header[1];
 }
 

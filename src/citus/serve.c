@@ -26,6 +26,7 @@ static NcHandler *const handlers[NC_REQUEST_KINDS] = {
 };
 
 PG_FUNCTION_INFO_V1(namecheck_node_call);
+PG_FUNCTION_INFO_V1(namecheck_shard_mirror);
 
 /* Returns the reply, or null if the request's shard is not on this node. */
 Datum
@@ -51,25 +52,24 @@ namecheck_node_call(PG_FUNCTION_ARGS)
 	return nc_message_to_bytea(reply);
 }
 
-/* The script of release 1.1 declares these, so their symbols must exist. */
-#define DECLARED_BY_1_1(function, result)                                      \
+/* The 1.1 catalog's name for it; see nc_node_function(). */
+Datum
+namecheck_shard_mirror(PG_FUNCTION_ARGS)
+{
+	return namecheck_node_call(fcinfo);
+}
+
+/* The script of release 1.1 declares these too, so their symbols must exist. */
+#define RETIRED(function)                                                      \
 	PG_FUNCTION_INFO_V1(function);                                             \
 	Datum function(PG_FUNCTION_ARGS)                                           \
 	{                                                                          \
-		return result;                                                         \
+		nc_refuse_message();                                                   \
 	}
 
-static Datum
-refuse_old_call(void)
-{
-	nc_require_well_formed(false);
-	return (Datum) 0;
-}
-
-DECLARED_BY_1_1(namecheck_shard_mirror, namecheck_node_call(fcinfo))
-DECLARED_BY_1_1(namecheck_shard_check, refuse_old_call())
-DECLARED_BY_1_1(namecheck_shard_maybe, refuse_old_call())
-DECLARED_BY_1_1(namecheck_shard_maintain, refuse_old_call())
-DECLARED_BY_1_1(namecheck_copy_hold, refuse_old_call())
-DECLARED_BY_1_1(namecheck_lock_holds, refuse_old_call())
-DECLARED_BY_1_1(namecheck_store_rows, refuse_old_call())
+RETIRED(namecheck_shard_check)
+RETIRED(namecheck_shard_maybe)
+RETIRED(namecheck_shard_maintain)
+RETIRED(namecheck_copy_hold)
+RETIRED(namecheck_lock_holds)
+RETIRED(namecheck_store_rows)

@@ -113,6 +113,7 @@ sub request
 	my @kinds = qw(check maybe mirror maintain find_hold store_rows store_ownership store_holds take_turn);
 	my $bytes = pack 'CC', 2, first { $kinds[$_] eq $kind } 0 .. $#kinds;
 
+	unshift @arguments, \0 if $kind =~ /^(?:store|take)_/x;    # the nonce
 	$bytes .= ref ? pack('q>', ${$_}) : defined ? pack('q>/a*', $_) : pack('q>', -1) for @arguments;
 	return sprintf q{'\x%s'}, unpack 'H*', $bytes;
 }
