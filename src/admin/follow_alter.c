@@ -359,6 +359,34 @@ may_change_primary_key(const AlterTableStmt *statement)
 	return false;
 }
 
+/* True for ALTER COLUMN TYPE with a USING that is more than a cast. */
+static bool
+changes_values(const AlterTableCmd *command)
+{
+	Node *using = command->subtype == AT_AlterColumnType ?
+					  castNode(ColumnDef, command->def)->raw_default :
+					  NULL;
+
+	while (using != NULL && IsA(using, TypeCast))
+		using = ((TypeCast *) using)->arg;
+	return using != NULL && !(IsA(using, ColumnRef) &&
+							  equal(llast(((ColumnRef *) using)->fields),
+									makeString(command->name)));
+}
+
+static void
+forget_changed_columns(const NameData *ns, const AlterTableStmt *statement)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->cmds)
+	{
+		if (changes_values(lfirst(cell)))
+			nc_forget_column_in_holds(ns,
+									  ((AlterTableCmd *) lfirst(cell))->name);
+	}
+}
+
 /* Updates the holds of a table's namespaces after a statement on it. */
 void
 nc_follow_keys_of(Oid table, Node *statement)
@@ -383,6 +411,9 @@ nc_follow_keys_of(Oid table, Node *statement)
 		if (renames_column)
 			nc_rename_column_in_holds(&definition->ns, table, rename->subname,
 									  rename->newname);
+		if (IsA(statement, AlterTableStmt))
+			forget_changed_columns(&definition->ns,
+								   (AlterTableStmt *) statement);
 		if (renames_column ||
 			(IsA(statement, AlterTableStmt) &&
 			 may_change_primary_key((AlterTableStmt *) statement)))

@@ -132,9 +132,12 @@ listen_to(int syscache)
 void
 nc_invalidations_listen(void)
 {
-	/* All that decides who may check names, other than a table's own rows. */
+	/*
+	 * All that decides who may check names, other than a table's own rows; and
+	 * enum labels, which decide the hashes of holds.
+	 */
 	static const int rights[] = {AUTHOID, AUTHMEMROLEMEM, DATABASEOID,
-								 NAMESPACEOID};
+								 NAMESPACEOID, ENUMOID};
 	HASHCTL control = {.keysize = sizeof(Object),
 					   .entrysize = sizeof(Dependents)};
 

@@ -10,12 +10,15 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "catalog/pg_enum.h"
 #include "port/pg_bitutils.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/objects.h"
 #include "key/lasting_hash.h"
 #include "key/operators.h"
 
@@ -137,6 +140,23 @@ nc_key_lasting_hash(NcKey *key, const NcValues *inputs, uint64 known,
 	return true;
 }
 
+/* Hashes an enum type's labels, which its values are hashed by; else 0. */
+static uint64
+hash_labels(Oid type)
+{
+	uint64 sum = 0;
+	ListCell *cell;
+
+	if (!type_is_enum(type))
+		return 0;
+	foreach(cell, nc_catalog_rows(EnumRelationId, EnumTypIdLabelIndexId,
+								  Anum_pg_enum_enumtypid, type))
+		sum += nc_hash(
+			&((Form_pg_enum) GETSTRUCT((HeapTuple) lfirst(cell)))->enumlabel,
+			NAMEDATALEN);
+	return sum;
+}
+
 /*
  * Returns a number that changes with anything that decides a key's lasting
  * hashes.  For a key of bare columns and lower(), it survives a restore.
@@ -164,7 +184,8 @@ nc_key_layout(const NcKey *key, NcFold fold)
 		const char *column = NameStr(key->inputs[i].name);
 		uint64 traits[] = {nc_hash(column, strlen(column)),
 						   getBaseType(key->inputs[i].type),
-						   key->inputs[i].typmod};
+						   key->inputs[i].typmod,
+						   hash_labels(getBaseType(key->inputs[i].type))};
 
 		sum += nc_hash(traits, sizeof(traits));
 	}

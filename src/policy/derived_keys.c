@@ -585,3 +585,33 @@ nc_rename_column_in_holds(const NameData *name, Oid table, const char *old_name,
 		rename_in_row, &rename);
 	nc_cache_unpin();
 }
+
+static void
+forget_in_row(NcNamespace *ns, NcHold *hold, const void *column)
+{
+	Jsonb *scope = nc_json_rename(hold->scope_values, column, NULL, false);
+
+	if (scope == hold->scope_values ||
+		!nc_hold_delete(&ns->settings->holds, hold))
+		return;
+	hold->scope_values = scope;
+	hold->layout = NC_NO_LAYOUT;
+	nc_hold_insert(&ns->settings->holds, hold);
+}
+
+/*
+ * Removes a column from the stored scopes, after ALTER TYPE ... USING has given
+ * it other values.  Those rows then hold their names in every scope.
+ */
+void
+nc_forget_column_in_holds(const NameData *name, const char *column)
+{
+	NcNamespace *ns = nc_namespace_latest(name);
+
+	nc_cache_pin();
+	nc_rewrite_holds(
+		ns,
+		nc_holds_with_layouts(&ns->settings->holds, NC_NO_LAYOUT, PG_INT64_MAX),
+		forget_in_row, column);
+	nc_cache_unpin();
+}

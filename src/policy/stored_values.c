@@ -151,7 +151,10 @@ nc_json_equal(Jsonb *a, Jsonb *b)
 			   compareJsonbContainers(&a->root, &b->root) == 0;
 }
 
-/* Renames a member.  If there is none, returns "values", which may be NULL. */
+/*
+ * Renames a member, or with no new name removes it.  Returns its argument,
+ * which may be NULL, if there is no such member.
+ */
 Jsonb *
 nc_json_rename(Jsonb *values, const char *old_name, const char *new_name,
 			   bool keep_old)
@@ -169,8 +172,11 @@ nc_json_rename(Jsonb *values, const char *old_name, const char *new_name,
 
 	initStringInfo(&member);
 	appendStringInfoChar(&member, '{');
-	begin_member(&member, new_name);
-	JsonbToCString(&member, &JsonbValueToJsonb(value)->root, 0);
+	if (new_name != NULL)
+	{
+		begin_member(&member, new_name);
+		JsonbToCString(&member, &JsonbValueToJsonb(value)->root, 0);
+	}
 	appendStringInfoChar(&member, '}');
 	if (!keep_old)
 		rest = DirectFunctionCall2(jsonb_delete, rest,

@@ -103,6 +103,11 @@ my @cases = (
 		sql => 'CREATE TYPE %t_box AS ENUM ($$(1)$$, $$(2)$$); ALTER TABLE %t ALTER tenant DROP DEFAULT,
 				ALTER tenant TYPE %t_box USING $$(1)$$'
 	},
+	{ label => 'a scope that is cast', sql => 'ALTER TABLE %t ALTER tenant TYPE text USING tenant::text', %TENANT },
+	{
+		label => 'a scope with other values', sql => 'ALTER TABLE %t ALTER tenant TYPE int USING tenant * 10',
+		scope => '{"tenant": 10}', widened => '{"tenant": 20}', only_with_hook => 1
+	},
 	{
 		label => 'one more scope column', sql => "CREATE UNIQUE INDEX ON %t (site, tenant, lower(name)); $DROP",
 		scope => '{"tenant": 1, "site": 1}', widened => '{"tenant": 1, "site": 2}', also => $CASELESS{also}
@@ -125,6 +130,9 @@ my @cases = (
 sub migrates
 {
 	my ($case) = @_;
+
+	return if $case->{only_with_hook} && !$is_preloaded;
+
 	my $t = set_up();
 	my $sql = $case->{sql} =~ s/%t/$t/grx;
 	my $label = $case->{label} . ($is_preloaded ? '' : ', not preloaded');
@@ -168,6 +176,13 @@ sub migrates
 
 $writer->query(q{CREATE TABLE kept_names AS SELECT unnest('{Zoël, Åke}'::text[]) AS name});
 migrates($_) for @cases;
+
+$writer->query(
+	q{CREATE TYPE realm AS ENUM ('a', 'b'); CREATE TABLE realms (realm realm, name text, UNIQUE (realm, name));
+	  SELECT namecheck_watch('realms', 'name', 'realms'), username_hold('Zoël', 'h', '1 day', 'realms', '{"realm": "a"}')});
+$primary->safe_psql('postgres', q{ALTER TYPE realm RENAME VALUE 'a' TO 'c'});
+is( $writer->query(q{SELECT reason FROM unnest('{Zoël, nobody}'::text[]) n, username_check(n, 'realms', '{"realm": "c"}')}),
+	"held\navailable", 'a hold outlasts the label of its scope');
 
 # A mirror
 
