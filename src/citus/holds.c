@@ -488,7 +488,8 @@ nc_citus_hold(const NcQuestion *question, const Interval *duration,
 
 /*
  * Lists the UsableHold for each of a holder's rows that a write could use up on
- * one node alone.  Rows from release 1.1 have no name to find that node by.
+ * one node alone.  A hold from release 1.1 is left to expire, as it has no name
+ * by which to find that node.
  */
 List *
 nc_list_usable_holds(NcNamespace *ns, NcName secret)
@@ -508,7 +509,8 @@ nc_list_usable_holds(NcNamespace *ns, NcName secret)
 		NcHold *hold = lfirst(cell);
 		UsableHold *item;
 
-		if (!hold->is_live || hold->name.bytes == NULL ||
+		if (!hold->is_live ||
+			(hold->name.bytes == NULL && hold->kind != NC_GRANT) ||
 			hold->pattern != NULL || hold->expires_at <= GetCurrentTimestamp())
 			continue;
 		item = palloc(sizeof(UsableHold));
@@ -544,41 +546,75 @@ nc_serve_find_hold(const text *name, StringInfo request, StringInfo reply)
 }
 
 /*
- * Asks a shard's node about some rows on its names, and deletes on every node
- * those that it no longer has.  The cache must be pinned.
+ * Asks the node of a value's shard about some rows, and deletes on every node
+ * those that it no longer has.  Returns the rest.  The cache must be pinned.
  */
-static void
-drop_used_in_shard(NcNamespace *ns, List *rows)
+static List *
+drop_used_in_shard(NcNamespace *ns, const text *value, List *rows)
 {
-	const NcSource *source = nc_routing_source(ns);
-	const NcHold *first = linitial(rows);
 	StringInfo request = nc_request_begin(NC_REQUEST_FIND_HOLD);
+	List *unused = NIL;
+	List *used = NIL;
 	StringInfo reply;
 	Journal ended;
 	ListCell *cell;
 
 	foreach(cell, rows)
 		put_hold(request, lfirst(cell));
-	reply =
-		nc_call_at_shard(source, nc_routed_value(source, first->name), request);
-	if (reply == NULL)
-		return;
-
-	begin_journal(&ns->name, CLEANUP);
+	reply = nc_call_at_shard(nc_routing_source(ns), value, request);
 	foreach(cell, rows)
 	{
-		if (*nc_get_bytes(reply, 1) == 0)
-			nc_citus_note_hold(&ns->settings->holds, lfirst(cell), false);
+		if (reply != NULL && *nc_get_bytes(reply, 1) == 0)
+			used = lappend(used, lfirst(cell));
 		else
-			rows = foreach_delete_current(rows, cell);
+			unused = lappend(unused, lfirst(cell));
 	}
+	if (used == NIL)
+		return unused;
+
+	begin_journal(&ns->name, CLEANUP);
+	foreach(cell, used)
+		nc_citus_note_hold(&ns->settings->holds, lfirst(cell), false);
 	ended = end_journal();
 
-	foreach(cell, rows)
+	foreach(cell, used)
 		delete_copies(&ns->settings->holds, lfirst(cell));
-	if (ended.entries > 0)
-		nc_broadcast(&ended.ns, ended.request, GetUserId());
+	nc_broadcast(&ended.ns, ended.request, GetUserId());
 	pfree(ended.request->data);
+	return unused;
+}
+
+/* Returns the ID of the shard that a row's name belongs in, or 0 for no name.
+ */
+static uint64
+shard_of_row(const NcNamespace *ns, const NcHold *hold)
+{
+	return hold->name.bytes != NULL ? shard_of(ns, hold->name).id : 0;
+}
+
+/*
+ * Does that for rows that have the same shard_of_row().  A grant from release
+ * 1.1 has no name, so we ask every shard.
+ */
+static void
+drop_used(NcNamespace *ns, List *rows)
+{
+	const NcSource *source = nc_routing_source(ns);
+	const NcHold *first = linitial(rows);
+	int shards = nc_table_of(source)->nshards;
+
+	if (first->name.bytes != NULL)
+	{
+		drop_used_in_shard(ns, nc_routed_value(source, first->name), rows);
+		return;
+	}
+	for (int place = 0; place < shards && rows != NIL; place++)
+	{
+		const text *value = nc_shard_route(source, place);
+
+		if (value != NULL)
+			rows = drop_used_in_shard(ns, value, rows);
+	}
 }
 
 /*
@@ -592,25 +628,25 @@ nc_drop_used_holds(List *usable)
 	{
 		const UsableHold *first = linitial(usable);
 		NcNamespace *ns = nc_namespace_latest(&first->ns);
-		List *rows = NIL;
+		List *rows = list_make1(first->hold);
 		ListCell *cell;
 
 		if (!ns->is_sharded)
 			return;
 
+		usable = list_delete_first(usable);
 		nc_cache_pin();
 		foreach(cell, usable)
 		{
 			const UsableHold *item = lfirst(cell);
 
 			if (strcmp(NameStr(item->ns), NameStr(first->ns)) != 0 ||
-				shard_of(ns, item->hold->name).id !=
-					shard_of(ns, first->hold->name).id)
+				shard_of_row(ns, item->hold) != shard_of_row(ns, first->hold))
 				continue;
 			rows = lappend(rows, item->hold);
 			usable = foreach_delete_current(usable, cell);
 		}
-		drop_used_in_shard(ns, rows);
+		drop_used(ns, rows);
 		nc_cache_unpin();
 	}
 }

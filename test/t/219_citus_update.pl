@@ -83,5 +83,9 @@ $dba->query('SELECT citus_add_node(' . address($nodes[-1]) . q{); SELECT rebalan
 push @sessions, session($nodes[-1], 'postgres', '--username=owner');
 all_is_well('with a new node');
 
+$owner->query(q{SELECT namecheck_grant('new', 'token', 'users'); SET namecheck.holder = 'token'; INSERT INTO users VALUES ('granted')});
+everywhere(q{SELECT array_agg(name) FROM namecheck_data.holds() WHERE (namespace, kind) = ('users', 'g')},
+	'{new}', 'a grant from 1.1 is used up on every node');
+
 $_->quit for @sessions, $dba, $installer;
 done_testing();
