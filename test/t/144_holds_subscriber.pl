@@ -47,6 +47,15 @@ is($reader->query(q{SELECT usernames_maybe_taken('{anna, brand, nobody}')}), '{t
 is($reader->query(q{SELECT available FROM username_check('anna', current_name => 'ann')}),
 	't', 'a cool-down is for the same row there');
 
+# Owners and tables are stored by OID, so they stay on their own server.
+$writer->query(
+	q{CREATE ROLE blog; CREATE TABLE posts (name text UNIQUE); ALTER TABLE posts OWNER TO blog;
+	  SELECT namecheck_watch('posts', 'name', 'posts'), namecheck_set_option('owners', 'blog');
+	  SELECT namecheck_take_over('default'), namecheck_reserve('{last}')});
+$reader->wait_until(q{reason = 'reserved' FROM username_check('last')});
+is( $reader->query(q{SELECT namespace, option FROM namecheck_data.options() ORDER BY 1, 2}),
+	"default|owner\ndefault|table", "the publisher's owners do not replace the subscriber's");
+
 $_->quit for $writer, $reader;
 $subscriber->stop;
 $publisher->stop;
