@@ -115,6 +115,23 @@ nc_record_owner(const NameData *name, Oid claimant, Oid newcomer,
 	return nc_namespace_latest(name);
 }
 
+/*
+ * Makes the jobs of a parallel restore take turns until a namespace's owner is
+ * settled.  Each would otherwise miss the tables or the "owners" that another
+ * has not committed, and they would claim namespaces in different orders.
+ */
+static NcNamespace *
+lock_if_unsettled(const NameData *name)
+{
+	NcNamespace *ns = nc_namespace_latest(name);
+	const NcOwnership *ownership = &ns->settings->ownership;
+
+	if (nc_catalog() >= NC_CATALOG_1_2 &&
+		(!nc_ownership_is_recorded(ownership) || ownership->is_provisional))
+		return lock_namespace(name, ShareUpdateExclusiveLock);
+	return ns;
+}
+
 /* Raises an error unless the caller owns a namespace, or can claim it now. */
 static NcNamespace *
 claim(const text *given, bool is_provisional)
@@ -123,14 +140,11 @@ claim(const text *given, bool is_provisional)
 	NcNamespace *ns = lock_namespace(&name, RowShareLock);
 
 	nc_require_owns_namespace(ns);
+	if (is_provisional)
+		ns = lock_if_unsettled(&name);
 	if (!nc_ownership_is_recorded(&ns->settings->ownership))
-	{
-		/* A parallel restore would claim several in different orders. */
-		if (is_provisional && nc_catalog() >= NC_CATALOG_1_2)
-			lock_namespace(&name, ShareUpdateExclusiveLock);
 		ns = nc_record_owner(&name, GetUserId(), InvalidOid, is_provisional);
-		nc_require_owns_namespace(ns);
-	}
+	nc_require_owns_namespace(ns);
 	return ns;
 }
 
@@ -286,6 +300,7 @@ nc_admit_created_trigger(Oid oid)
 		nc_namespace_latest(&definition->ns)->settings->problem != NULL)
 		return;
 
+	lock_if_unsettled(&definition->ns);
 	role = nc_relation_owner(definition->table);
 	ns = nc_record_owner(&definition->ns, role, definition->table, true);
 	ownership = &ns->settings->ownership;
