@@ -113,7 +113,7 @@ $checker->query(
 		  AS 'BEGIN RETURN lower($1); END';
 	  CREATE UNIQUE INDEX ON users (canonical(name)); SELECT namecheck_rebuild(), namecheck_reserve('{root}')});
 is($checker->query($parallel), 300, "they do not run a user's key on reservations");
-$checker->query('TRUNCATE namecheck_reservation');
+$checker->query('TRUNCATE namecheck_data.namecheck_reservation');
 is($checker->query($parallel), 100, 'but they run it on the names asked about');
 
 $_->quit for $observer, $checker;

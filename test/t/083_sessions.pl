@@ -67,7 +67,8 @@ for my $level ('READ COMMITTED', 'REPEATABLE READ', 'SERIALIZABLE', 'SERIALIZABL
 	$asker->query('COMMIT');
 }
 
-# Both see the tick.  One index picks a winner, and two indexes cannot.
+# Both see the tick.  One index picks a winner; without "exclusive", two cannot.
+$writer->query(q{SELECT namecheck_set_option('exclusive', 'off')});
 $_->query('BEGIN') for $asker, $writer;
 $writer->query(q{INSERT INTO users VALUES ('bob'), ('eve')});
 is(reasons($asker, qw(bob eve)), 'available available', 'a rival is told that the names are free');
