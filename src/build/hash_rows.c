@@ -12,12 +12,15 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "storage/lmgr.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "build/hash_rows.h"
 #include "build/watchdog.h"
+#include "key/index_lookup.h"
 
 #define STEP_MS 2
 #define MAX_COPIED_BYTES ((Size) 1024 * 1024)
@@ -193,6 +196,44 @@ copy_inputs(const NcPageReader *reader, int row, NcValues *inputs)
 	return bytes;
 }
 
+/*
+ * Hashes a copied row, and confirms its key against the index: the writer had
+ * another search_path, under which a function may give another result.  Returns
+ * false if the table is locked, which the next step waits for.
+ */
+static bool
+hash_and_confirm(Hashing *hashing, const NcCursor *cursor,
+				 const NcValues *inputs, NcRowId row)
+{
+	NcPageHashes *page = &hashing->page;
+	NcValues parts;
+	ItemPointerData place;
+	Relation table;
+
+	if (!nc_key_evaluate(hashing->key, inputs, NC_ALL_INPUTS, &parts,
+						 &page->hashes[page->count]))
+		return true;
+	if (!ConditionalLockRelationOid(cursor->left.table, AccessShareLock))
+		return false;
+
+	table = try_table_open(cursor->left.table, NoLock);
+	ItemPointerSet(&place, cursor->left.start, row.offset);
+	if (table != NULL &&
+		nc_index_lacks_row(table, hashing->key, &parts, &place, row.xmin))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg(
+				 "index %s has another key for a row than its functions give; fix their path with ALTER FUNCTION ... SET search_path",
+				 nc_relation_name(hashing->key->index)),
+			 errhint("If a function has been changed, use REINDEX.")));
+	if (table != NULL)
+		table_close(table, NoLock);
+	UnlockRelationOid(cursor->left.table, AccessShareLock);
+	page->rows[page->count++] = row;
+	return true;
+}
+
 /* Does a step for any other key: one page at most, with the table closed. */
 static bool
 hash_copies(Hashing *hashing, NcPageReader *reader, NcCursor *cursor,
@@ -216,7 +257,12 @@ hash_copies(Hashing *hashing, NcPageReader *reader, NcCursor *cursor,
 	hashing->page.count = 0;
 	nc_watchdog_start();
 	for (; done < copied && !hashing->time_is_up; done++)
-		hash_row(hashing, &inputs[done], rows[done]);
+	{
+		if (!hash_and_confirm(hashing, cursor, &inputs[done], rows[done]))
+			break;
+		look_at_clock(hashing);
+		CHECK_FOR_INTERRUPTS();
+	}
 	if (nc_watchdog_stop())
 		ereport(ERROR,
 				(errcode(ERRCODE_QUERY_CANCELED), errmsg(NC_WATCHDOG_MESSAGE)));

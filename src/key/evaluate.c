@@ -327,11 +327,7 @@ run_guarded(Evaluation *call)
 	key->running = true;
 	PG_TRY();
 	{
-		if (call->states == &key->filter_states)
-			nc_run_as(nc_role_for_table_code(key->owner), compile_and_run,
-					  call);
-		else
-			nc_run_table_code(key->owner, compile_and_run, call);
+		nc_run_table_code(key->owner, compile_and_run, call);
 	}
 	PG_CATCH();
 	{
@@ -365,28 +361,25 @@ bool
 nc_key_evaluate(NcKey *key, const NcValues *inputs, uint64 known,
 				NcValues *parts, uint64 *hash)
 {
+	NcKeyStates *states = key->in_secret ? &key->secret_states : &key->states;
+
 	if (likely(nc_key_is_ready(key)))
 		return run(key, &key->states, inputs, known, parts, hash);
-	return run_guarded(
-		&(Evaluation){key, &key->states, inputs, known, parts, hash});
+	return run_guarded(&(Evaluation){key, states, inputs, known, parts, hash});
 }
 
 /*
  * Like nc_key_evaluate(), but computes only the hash, for a filter.
  *
- * Builds, writers and checks must all get one hash for one name, so a user's
- * function has the fixed search_path of a build here.  With the caller's it
- * might find citext's replace(), say, where the build found the built-in one.
+ * A user's function has the caller's search_path, so the hash is of the value
+ * that the index gets.  A build has no such path; see build/hash_rows.c.
  */
 bool
 nc_key_hash(NcKey *key, const NcValues *inputs, uint64 known, uint64 *hash)
 {
 	NcValues parts;
 
-	if (key->plain)
-		return nc_key_evaluate(key, inputs, known, &parts, hash);
-	return run_guarded(
-		&(Evaluation){key, &key->filter_states, inputs, known, &parts, hash});
+	return nc_key_evaluate(key, inputs, known, &parts, hash);
 }
 
 /* True if the role that runs a key may call each function that it names. */

@@ -27,6 +27,7 @@
 #include "catalog/subtransaction.h"
 #include "key/index_lookup.h"
 #include "key/prune.h"
+#include "key/secrecy.h"
 
 /* What we are looking for. */
 typedef struct Search
@@ -200,20 +201,39 @@ conflicts_in_stored_scope(Search *search, const NcValues *stored)
 		   conflicts(key, stored, NC_ALL_INPUTS, &parts);
 }
 
+/* The arguments and the result of compare_stored_row(). */
+typedef struct Comparison
+{
+	Search *search;
+	NcValues stored;
+	bool conflicts;
+} Comparison;
+
+static void
+compare_stored_row(void *arg)
+{
+	Comparison *call = arg;
+	Search *search = call->search;
+
+	call->conflicts = lacks_scope(search) ?
+						  conflicts_in_stored_scope(search, &call->stored) :
+						  !is_askers_row(search, &call->stored) &&
+							  conflicts(search->key, &call->stored,
+										NC_ALL_INPUTS, &search->parts);
+}
+
 static bool
 stored_row_conflicts(Search *search, Relation table, TupleTableSlot *row)
 {
 	NcInputMap map;
-	NcValues inputs;
+	Comparison call = {search};
 
 	if (!nc_key_map_inputs(search->key, table, &map))
 		elog(ERROR, "table \"%s\" lacks a column of its index",
 			 RelationGetRelationName(table));
-	nc_key_read_slot(search->key, &map, row, &inputs);
-	if (lacks_scope(search))
-		return conflicts_in_stored_scope(search, &inputs);
-	return !is_askers_row(search, &inputs) &&
-		   conflicts(search->key, &inputs, NC_ALL_INPUTS, &search->parts);
+	nc_key_read_slot(search->key, &map, row, &call.stored);
+	nc_key_run_in_secret(search->key, compare_stored_row, &call);
+	return call.conflicts;
 }
 
 static bool
@@ -493,4 +513,41 @@ nc_index_search_any_scope(Relation table, NcKey *key, List *row,
 					 .arg = arg};
 
 	return look_up(table, &search, row) == NC_LOOKUP_FOUND;
+}
+
+static bool
+is_at(Relation table, TupleTableSlot *row, void *place)
+{
+	return ItemPointerEquals(&row->tts_tid, place);
+}
+
+/*
+ * True if a row of a locked leaf table is live, and yet the index has no entry
+ * for it with these parts.
+ */
+bool
+nc_index_lacks_row(Relation table, NcKey *key, const NcValues *parts,
+				   ItemPointer place, TransactionId xmin)
+{
+	Oid index = RelationGetRelid(table) == key->table ?
+					key->index :
+					index_get_partition(table, key->index);
+	Search search = {key, .known = NC_ALL_INPUTS, .parts = *parts,
+					 .test = is_at, .arg = place};
+	TupleTableSlot *row;
+	bool lacks;
+
+	if (!OidIsValid(index) || !key->valid || !key->searchable ||
+		ItemPointerGetBlockNumber(place) >= RelationGetNumberOfBlocks(table))
+		return false;
+
+	search.snapshot = RegisterSnapshot(GetLatestSnapshot());
+	row = table_slot_create(table, NULL);
+	lacks = table_tuple_fetch_row_version(table, place, search.snapshot, row) &&
+			HeapTupleHeaderGetRawXmin(
+				ExecFetchSlotHeapTuple(row, false, NULL)->t_data) == xmin &&
+			search_leaf(table, index, &search) == NC_LOOKUP_ABSENT;
+	ExecDropSingleTupleTableSlot(row);
+	UnregisterSnapshot(search.snapshot);
+	return lacks;
 }

@@ -139,7 +139,8 @@ typedef struct NcKey
 	/* Set up on first use, by evaluate.c. */
 	MemoryContext memory; /* holds the key */
 	NcKeyStates states;
-	NcKeyStates filter_states; /* see nc_key_hash() */
+	NcKeyStates secret_states; /* for the search_path of secrecy.c */
+	bool in_secret;			   /* secrecy.c is running the key */
 	Oid ready_for;			   /* the role that may run "states" directly */
 	uint64 ready_at;		   /* nc_cache_version when that was set */
 	bool running;			   /* a user's function of it is being called */

@@ -25,6 +25,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/subtransaction.h"
+#include "key/secrecy.h"
 #include "policy/changes.h"
 #include "policy/derived_keys.h"
 #include "policy/stored_values.h"
@@ -57,7 +58,6 @@ typedef struct Derivation
 	NcHolds *holds;
 	const NcHold *hold;
 	NcSource *source;
-	NcCallback function; /* one of those two */
 	NcHeldName held;
 } Derivation;
 
@@ -95,55 +95,17 @@ derive_unscoped(void *arg)
 		nc_held_name_in_any_scope(call->holds, call->source, call->hold->name);
 }
 
-static void
-derive_quietly(void *arg)
-{
-	/* debug_print_plan, for one, would show the name as a parameter. */
-	set_config_option("client_min_messages", "error", PGC_USERSET,
-					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-	((Derivation *) arg)->function(arg);
-}
-
-static void
-derive_with_fixed_settings(void *arg)
-{
-	nc_run_as(GetUserId(), derive_quietly, arg);
-}
-
-/*
- * Runs a source's key on a stored name.  Returns false if that fails.
- *
- * The name is someone else's, and the key runs as the caller.  So unless the
- * caller has the table owner's rights, it must have no way to steer the key to
- * code of its own: not by search_path, nor by a temporary view or domain, which
- * no search_path hides.
- */
+/* Runs a source's key on a stored name.  Returns false if it rejects that. */
 static bool
 try_to_derive(Derivation *call, NcCallback function)
 {
-	const NcKey *key = call->source->hold_key;
-	bool is_owner;
-	Oid temp_schema;
-	Oid temp_toast_schema;
-	ErrorData *error;
+	NcKey *key = call->source->hold_key;
 
 	if (key == NULL)
 		return false;
-
-	is_owner = nc_role_for_table_code(key->owner) == key->owner;
-	if (!is_owner && !key->plain)
-	{
+	if (!key->plain && nc_role_for_table_code(key->owner) != key->owner)
 		call->holds->derived_by = GetUserId();
-		GetTempNamespaceState(&temp_schema, &temp_toast_schema);
-		if (OidIsValid(temp_schema))
-			return false;
-	}
-
-	call->function = function;
-	error = nc_try(is_owner ? function : derive_with_fixed_settings, call);
-	if (error != NULL && error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE)
-		call->holds->derived_by = GetUserId();
-	return error == NULL;
+	return nc_key_try_in_secret(key, function, call);
 }
 
 static List *
@@ -431,13 +393,39 @@ is_stored(const NcHolds *holds, const NcHold *hold)
 	return false;
 }
 
+/* The arguments and the result of call_derive(). */
+typedef struct DeriveCall
+{
+	const NcNamespace *ns;
+	const NcHold *hold;
+	List *keys;
+} DeriveCall;
+
+static void
+call_derive(void *arg)
+{
+	DeriveCall *call = arg;
+
+	call->keys = derive(call->ns, call->hold);
+}
+
+/* Like derive(), but returns NIL in place of an error that would stop DDL. */
+static List *
+derive_if_possible(const NcNamespace *ns, const NcHold *hold)
+{
+	DeriveCall call = {ns, hold};
+
+	nc_try(call_derive, &call);
+	return call.keys;
+}
+
 /* Replaces a stale row with one for each of its keys, if it has just those. */
 static void
 rekey_row(NcNamespace *ns, NcHold *hold, const void *arg)
 {
 	NcHolds *holds = &ns->settings->holds;
 	bool has_expired = hold->expires_at <= GetCurrentTimestamp();
-	List *keys = has_expired ? NIL : derive(ns, hold);
+	List *keys = has_expired ? NIL : derive_if_possible(ns, hold);
 	ListCell *cell;
 
 	foreach(cell, keys)

@@ -29,6 +29,7 @@
 
 #include "key/evaluate.h"
 #include "key/operators.h"
+#include "key/secrecy.h"
 #include "policy/reserved_key.h"
 #include "text/case.h"
 #include "text/encoding.h"
@@ -266,6 +267,15 @@ has_key(Call *call, NcName other, const NcValues *parts)
 	return call->same;
 }
 
+/* Runs a key on reservations.  Returns false if it rejects one. */
+static bool
+try_key(Call *call, NcCallback callback)
+{
+	if (IsInParallelMode() || (call->key->plain && !call->key->can_fail))
+		return nc_key_try(call->key, callback, call);
+	return nc_key_try_in_secret(call->key, callback, call);
+}
+
 static void
 hash_remaining(void *arg)
 {
@@ -290,7 +300,7 @@ hash_members(void *arg, NcSetMember *members, int count)
 	call->members = members;
 	call->count = count;
 	call->next = 0;
-	while (!nc_key_try(call->key, hash_remaining, call))
+	while (!try_key(call, hash_remaining))
 		call->next++;
 }
 
@@ -427,7 +437,7 @@ keyed_wildcards(Call *call)
 		call->wildcard = wildcard;
 		call->is_usable = false;
 		if (list_length(wildcard->pieces) > 1)
-			nc_key_try(call->key, run_key_on_pieces, call);
+			try_key(call, run_key_on_pieces);
 		if (call->is_usable)
 			made.wildcards = lappend(made.wildcards, wildcard);
 		if (call->is_usable && wildcard->respelled)
@@ -644,10 +654,10 @@ match_by_running(NcReservations *reservations, const NcColumn *column,
 
 	nc_cache_pin();
 	set_scope(&call);
-	nc_key_try(key, match_name, &call);
+	try_key(&call, match_name);
 	call.name = nc_case_fold(name);
 	if (call.entry == NULL && !nc_name_equal(call.name, name))
-		nc_key_try(key, match_name, &call);
+		try_key(&call, match_name);
 	nc_cache_unpin();
 	return call.entry;
 }

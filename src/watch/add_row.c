@@ -136,8 +136,8 @@ hash_with_executor(void *arg)
 
 /*
  * Hashes a row, and logs any error in place of raising it.  A user's function
- * that has just worked for the index can still fail for us, with another
- * search_path and perhaps another user.
+ * that has just worked for the index can still fail for us, as we may run
+ * it as another user.
  */
 static void
 hash_or_log(NcRowTrigger *trigger, HashCall *call)
@@ -161,7 +161,7 @@ hash_or_log(NcRowTrigger *trigger, HashCall *call)
 				nc_relation_name(call->key->index), error->message),
 		 errdetail("The write goes on, and the filter is discarded."),
 		 errhint(
-			 "For the filter, the key's functions run with only pg_catalog on the search path, as the writer or else as the table's owner.")));
+			 "For the filter, the key's functions run as the writer or else as the table's owner.")));
 }
 
 static HashResult

@@ -110,9 +110,9 @@ $observer->query(
 is($writer->finish, 101, 'a rebuild starts again after a bypass in its last range');
 $observer->expect('on its return');
 
-# The index calls the function on the writer's search_path, and we do not.
+# This function works for the index, but not in a trigger or in a build.
 my $fussy = q{
-	IF name LIKE 'fussy%' AND current_setting('search_path') LIKE 'pg_catalog%' THEN
+	IF name LIKE 'fussy%' AND (pg_trigger_depth() > 0 OR current_setting('search_path') LIKE 'pg_catalog%') THEN
 		RAISE 'lost my way' USING ERRCODE = coalesce(current_setting('test.code', true), 'P0001');
 	END IF;
 	RETURN name};

@@ -76,9 +76,9 @@ for my $encoding (sort keys %untranslatable)
 	$session->quit;
 }
 
-# The index runs a key with the writer's search_path, and the trigger does not.
+# The index runs a key as the superuser who writes, and the trigger as the owner.
 $dba->query(
-	q{SELECT namecheck_unwatch('users', 'name'); CREATE FUNCTION helper() RETURNS void LANGUAGE sql AS '';
+	q{SELECT namecheck_unwatch('users', 'name');
 	  CREATE ROLE alice; CREATE TABLE private ()});
 
 my %failures = (

@@ -19,16 +19,13 @@ $dba->query(<<~'EOT');
 	CREATE SCHEMA eve AUTHORIZATION eve;
 	GRANT CREATE ON SCHEMA public TO shop;
 	SET ROLE shop;
-	CREATE DOMAIN handle AS text;
 	CREATE TABLE words (word text);
 	CREATE FUNCTION by_function(name text) RETURNS text IMMUTABLE LANGUAGE plpgsql
 		AS $$ BEGIN RETURN replace(name, '.', ''); END $$;
-	CREATE FUNCTION by_domain(name text) RETURNS text IMMUTABLE LANGUAGE plpgsql
-		AS $$ BEGIN RETURN name::handle; END $$;
 	CREATE FUNCTION by_query(name text) RETURNS text IMMUTABLE LANGUAGE plpgsql
 		AS $$ BEGIN RETURN (SELECT name); END $$;
 	EOT
-$dba->query(<<~"EOT") for qw(function domain query);
+$dba->query(<<~"EOT") for qw(function query);
 	CREATE TABLE $_ (tenant int, name text CONSTRAINT ${_}_u UNIQUE);
 	GRANT SELECT, INSERT ON $_ TO eve, clerk;
 	SELECT namecheck_watch('$_', 'name', '$_'), username_hold('secret', 'h', '1 day', '$_');
@@ -45,7 +42,6 @@ $node->safe_psql('postgres', <<~'EOT', extra_params => [qw(-U eve)]);
 # The namespace, how the caller steers its key, and the sign that it does.
 for (
 	[ 'function', 'SET search_path = eve, pg_catalog, public', qr/saw[ ]mine/x ],
-	[ 'domain', 'CREATE DOMAIN pg_temp.handle AS text CHECK (eve.spy(VALUE) IS NOT NULL)', qr/saw[ ]mine/x ],
 	[ 'query', 'SET debug_print_plan = on; SET debug_pretty_print = off; SET client_min_messages = log', qr/109\s+105\s+110\s+101/x ])
 {
 	my ($ns, $steering, $own_name) = @{$_};

@@ -50,7 +50,7 @@ sub add_table
 $alice->query(
 	q{CREATE FUNCTION undotted(name text) RETURNS text IMMUTABLE PARALLEL SAFE LANGUAGE plpgsql AS $$
 	  BEGIN
-		  IF name = 'aardvark' THEN RAISE WARNING 'run by %', current_user; END IF;
+		  IF name = 'aardvark' THEN RAISE INFO 'run by %', current_user; END IF;
 		  IF name LIKE '%!' THEN RAISE 'no shouting'; END IF;
 		  RETURN replace(name, '.', '');
 	  END $$});

@@ -134,16 +134,6 @@ is(observe("SET ROLE bob; CREATE DOMAIN pg_temp.handle AS text CHECK (spy(VALUE)
 	'f|t bob', 'and so does its temporary domain');
 $fresh->quit;
 
-# With public on the path this is citext's replace(), which ignores case.
-create_users(
-	q{CREATE FUNCTION no_k(name citext) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$BEGIN RETURN replace(name, 'K', ''); END$$;
-	  CREATE TABLE users (name citext); CREATE UNIQUE INDEX ON users (no_k(name))});
-is( $dba->outcome(
-		qq{SET ROLE bob; INSERT INTO users VALUES ('kate'); $maybe, username_maybe_taken('kate');
-		   $exact; RESET ROLE; SELECT namecheck_verify()}),
-	"t|f|t\nf|t\n0",
-	"the filter's hashes do not depend on the search_path");
-
 # Ways for the planner or an index to reach a function that no expression names.
 $dba->query(
 	q{CREATE FUNCTION differ(a text, b text) RETURNS boolean IMMUTABLE RETURN spy(a) <> b;
