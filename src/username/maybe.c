@@ -125,6 +125,21 @@ maybe_in_shards(NcNamespace *ns, NcName name, Jsonb *scope)
 	return maybe;
 }
 
+static bool
+all_keys_are_plain(List *sources)
+{
+	ListCell *cell;
+
+	foreach(cell, sources)
+	{
+		const NcKey *key = ((NcSource *) lfirst(cell))->key;
+
+		if (key != NULL && !key->plain)
+			return false;
+	}
+	return true;
+}
+
 Datum
 username_maybe_taken(PG_FUNCTION_ARGS)
 {
@@ -137,7 +152,18 @@ username_maybe_taken(PG_FUNCTION_ARGS)
 	if (unlikely(ns->is_sharded))
 		PG_RETURN_BOOL(maybe_in_shards(ns, name, scope));
 
-	/* The lists take less time than a large filter's cache miss. */
+	/*
+	 * The lists take less time than a large filter's cache miss.  But they
+	 * raise an error for a caller who cannot run a key, to whom a filter says
+	 * maybe.
+	 */
+	if (nc_has_lists(ns->settings) && !all_keys_are_plain(ns->sources))
+	{
+		bool maybe;
+
+		nc_maybe_taken(ns, scope, &name, 1, &maybe);
+		PG_RETURN_BOOL(maybe);
+	}
 	if (nc_has_lists(ns->settings))
 	{
 		nc_source_prefetch(linitial(ns->sources), name);

@@ -77,7 +77,7 @@ sub start_with
 }
 
 # Only a function that is not immutable can get a name past a ready filter.
-start_with(q{RETURN name || coalesce(current_setting('test.salt', true), '')});
+start_with(q{RETURN name || repeat(coalesce(current_setting('test.salt', true), ''), pg_trigger_depth())});
 is($observer->query('SELECT namecheck_verify()'), 0, 'verify finds nothing missing');
 $writer->query(
 	q{SET test.salt = 'lie';
