@@ -73,21 +73,21 @@ COMMENT ON FUNCTION namecheck_take_over(text, regrole) IS
 
 CREATE FUNCTION namecheck_data.rules()
     RETURNS TABLE (namespace text, min_length integer, max_length integer,
-                   alphabet text, separators text)
+                   alphabet text, separators text, owner text)
     AS 'MODULE_PATHNAME', 'namecheck_readable_rules' LANGUAGE c STABLE;
 CREATE FUNCTION namecheck_data.reservations()
-    RETURNS TABLE (namespace text, name text, expires_at timestamptz)
+    RETURNS TABLE (namespace text, name text, expires_at timestamptz, owner text)
     AS 'MODULE_PATHNAME', 'namecheck_readable_reservations' LANGUAGE c STABLE;
 CREATE FUNCTION namecheck_data.words()
-    RETURNS TABLE (namespace text, word text, kind text)
+    RETURNS TABLE (namespace text, word text, kind text, owner text)
     AS 'MODULE_PATHNAME', 'namecheck_readable_words' LANGUAGE c STABLE;
 CREATE FUNCTION namecheck_data.options()
-    RETURNS TABLE (namespace text, option text, value text)
+    RETURNS TABLE (namespace text, option text, value text, owner text)
     AS 'MODULE_PATHNAME', 'namecheck_readable_options' LANGUAGE c STABLE;
 CREATE FUNCTION namecheck_data.holds()
     RETURNS TABLE (namespace text, key text, kind "char", scope bigint, holder bytea,
                    expires_at timestamptz, pattern text, name text, scope_values jsonb,
-                   row_trigger text, row_key jsonb, layout bigint, row_values jsonb)
+                   row_trigger text, row_key jsonb, layout bigint, row_values jsonb, owner text)
     AS 'MODULE_PATHNAME', 'namecheck_readable_holds' LANGUAGE c STABLE;
 
 COMMENT ON FUNCTION namecheck_data.rules() IS 'the rules that the caller may read';
@@ -107,15 +107,20 @@ REVOKE ALL ON FUNCTION namecheck_data.namecheck_restore_row() FROM PUBLIC;
 
 -- The constraint keeps a row from being stranded where nothing would read it.
 CREATE TABLE namecheck_rule (
-    LIKE namecheck_data.namecheck_rule, CONSTRAINT triggers_must_be_enabled CHECK (false));
+    LIKE namecheck_data.namecheck_rule, owner text,
+    CONSTRAINT triggers_must_be_enabled CHECK (false));
 CREATE TABLE namecheck_reservation (
-    LIKE namecheck_data.namecheck_reservation, CONSTRAINT triggers_must_be_enabled CHECK (false));
+    LIKE namecheck_data.namecheck_reservation, owner text,
+    CONSTRAINT triggers_must_be_enabled CHECK (false));
 CREATE TABLE namecheck_word (
-    LIKE namecheck_data.namecheck_word, CONSTRAINT triggers_must_be_enabled CHECK (false));
+    LIKE namecheck_data.namecheck_word, owner text,
+    CONSTRAINT triggers_must_be_enabled CHECK (false));
 CREATE TABLE namecheck_option (
-    LIKE namecheck_data.namecheck_option, CONSTRAINT triggers_must_be_enabled CHECK (false));
+    LIKE namecheck_data.namecheck_option, owner text,
+    CONSTRAINT triggers_must_be_enabled CHECK (false));
 CREATE TABLE namecheck_hold (
-    LIKE namecheck_data.namecheck_hold, CONSTRAINT triggers_must_be_enabled CHECK (false));
+    LIKE namecheck_data.namecheck_hold, owner text,
+    CONSTRAINT triggers_must_be_enabled CHECK (false));
 
 COMMENT ON TABLE namecheck_rule IS 'always empty; see namecheck_data.rules()';
 COMMENT ON TABLE namecheck_reservation IS 'always empty; see namecheck_data.reservations()';
@@ -144,8 +149,8 @@ SELECT pg_catalog.pg_extension_config_dump(
 SELECT pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
 
 -- Close the private tables, also to default privileges.  Row security stops
--- writes by pg_write_all_data.  It hides no row from a role that may read, or
--- logical replication would copy an empty policy without an error.
+-- pg_write_all_data and a later GRANT.  It lets through the roles that can read
+-- everything anyway, or logical replication would copy an empty policy.
 DO $$
 DECLARE
     private regclass;
@@ -165,7 +170,11 @@ BEGIN
             EXECUTE format('REVOKE ALL ON %s FROM %s CASCADE', private, role);
         END LOOP;
         EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', private);
-        EXECUTE format('CREATE POLICY read_only ON %s FOR SELECT USING (true)', private);
+        EXECUTE format(
+            $policy$CREATE POLICY read_only ON %s FOR SELECT USING (
+                pg_has_role('pg_read_all_data', 'USAGE')
+                OR (SELECT rolreplication FROM pg_roles WHERE rolname = current_user))$policy$,
+            private);
 
         -- Only leaving the extension ends a table's being a configuration table.
         EXECUTE format('ALTER EXTENSION namecheck DROP TABLE %s', private);

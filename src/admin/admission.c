@@ -28,6 +28,7 @@
 #include "policy/changes.h"
 #include "policy/privileges.h"
 #include "policy/tables.h"
+#include "policy/user_code.h"
 
 #define DELETE_NAMESPACE "DELETE FROM %1$s WHERE namespace = $1"
 
@@ -68,7 +69,7 @@ lock_namespace(const NameData *name, LOCKMODE mode)
  * oldest one's owner owns it.  With no such table the claimant does.
  *
  * Nothing is recorded under an older catalog, nor while we cannot tell which
- * tables belong.
+ * tables belong.  Admitting a stranger's code would let it run in every check.
  */
 NcNamespace *
 nc_record_owner(const NameData *name, Oid claimant, Oid newcomer,
@@ -78,13 +79,17 @@ nc_record_owner(const NameData *name, Oid claimant, Oid newcomer,
 	List *owners = list_copy(ns->settings->ownership.owners);
 	NcParameter parameter = {CStringGetTextDatum(NameStr(*name)), TEXTOID};
 	bool has_owners_row = ns->settings->options.owners != NIL;
+	bool has_row = nc_ownership_is_recorded(&ns->settings->ownership);
 	Oid owner = InvalidOid;
 	List *tables = NIL;
 	ListCell *cell;
 
-	if (nc_ownership_is_recorded(&ns->settings->ownership) ||
+	if (!nc_ownership_is_vacant(&ns->settings->ownership) ||
 		nc_namespace_is_our_own(NameStr(*name)) ||
 		nc_catalog() < NC_CATALOG_1_2 || nc_doubt_about_owners(ns) != NULL)
+		return ns;
+	nc_distrust_user_code(ns);
+	if (ns->is_shared_by_chance && ns->problem != NULL)
 		return ns;
 
 	foreach(cell, ns->sources)
@@ -99,10 +104,15 @@ nc_record_owner(const NameData *name, Oid claimant, Oid newcomer,
 			owners = list_append_unique_oid(owners, role);
 		tables = list_append_unique_oid(tables, table_of(cell));
 	}
+	if (has_row && !OidIsValid(owner))
+		return ns;
 	if (!OidIsValid(owner))
 		owner = owners != NIL ? linitial_oid(owners) : claimant;
 
-	nc_ownership_create(name, owner, owners, is_provisional);
+	if (has_row)
+		nc_ownership_set_owner(name, owner, is_provisional);
+	else
+		nc_ownership_create(name, owner, owners, is_provisional);
 	if (nc_namespace_latest(name)->settings->ownership.owner == owner)
 	{
 		foreach(cell, tables)
@@ -120,7 +130,7 @@ nc_record_owner(const NameData *name, Oid claimant, Oid newcomer,
  * settled.  Each would otherwise miss the tables or the "owners" that another
  * has not committed, and they would claim namespaces in different orders.
  */
-static NcNamespace *
+static void
 lock_if_unsettled(const NameData *name)
 {
 	NcNamespace *ns = nc_namespace_latest(name);
@@ -128,8 +138,7 @@ lock_if_unsettled(const NameData *name)
 
 	if (nc_catalog() >= NC_CATALOG_1_2 &&
 		(!nc_ownership_is_recorded(ownership) || ownership->is_provisional))
-		return lock_namespace(name, ShareUpdateExclusiveLock);
-	return ns;
+		lock_namespace(name, ShareUpdateExclusiveLock);
 }
 
 /* Raises an error unless the caller owns a namespace, or can claim it now. */
@@ -141,9 +150,8 @@ claim(const text *given, bool is_provisional)
 
 	nc_require_owns_namespace(ns);
 	if (is_provisional)
-		ns = lock_if_unsettled(&name);
-	if (!nc_ownership_is_recorded(&ns->settings->ownership))
-		ns = nc_record_owner(&name, GetUserId(), InvalidOid, is_provisional);
+		lock_if_unsettled(&name);
+	ns = nc_record_owner(&name, GetUserId(), InvalidOid, is_provisional);
 	nc_require_owns_namespace(ns);
 	return ns;
 }
@@ -300,6 +308,7 @@ nc_admit_created_trigger(Oid oid)
 		nc_namespace_latest(&definition->ns)->settings->problem != NULL)
 		return;
 
+	lock_namespace(&definition->ns, RowShareLock);
 	lock_if_unsettled(&definition->ns);
 	role = nc_relation_owner(definition->table);
 	ns = nc_record_owner(&definition->ns, role, definition->table, true);
@@ -379,20 +388,25 @@ nc_expel_table(const NcDefinition *definition)
 	return true;
 }
 
-/* Forgets a table once its last column in a namespace is unwatched. */
-void
+/*
+ * Forgets a table once its last column in a namespace is unwatched.  Returns
+ * false if the namespace had no record of the table.
+ */
+bool
 nc_end_admission(const NcDefinition *definition)
 {
 	const NcNamespace *ns = nc_namespace_latest(&definition->ns);
 	ListCell *cell;
 
+	if (!list_member_oid(ns->settings->ownership.tables, definition->table))
+		return false;
 	foreach(cell, ns->sources)
 	{
 		if (table_of(cell) == definition->table)
-			return;
+			return true;
 	}
-	if (list_member_oid(ns->settings->ownership.tables, definition->table))
-		nc_ownership_expel_table(&definition->ns, definition->table);
+	nc_ownership_expel_table(&definition->ns, definition->table);
+	return true;
 }
 
 /*

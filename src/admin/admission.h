@@ -19,7 +19,7 @@ extern void nc_admit_watched_table(const NcDefinition *definition);
 extern void nc_admit_created_trigger(Oid oid);
 extern void nc_restore_owners(const NameData *name, List *roles);
 extern bool nc_expel_table(const NcDefinition *definition);
-extern void nc_end_admission(const NcDefinition *definition);
+extern bool nc_end_admission(const NcDefinition *definition);
 extern void nc_hand_over(const NcNamespace *ns, Oid role);
 extern void nc_follow_reassign_owned(const ReassignOwnedStmt *statement);
 

@@ -24,6 +24,7 @@
 #include "admin/create_triggers.h"
 #include "catalog/cluster.h"
 #include "catalog/identity.h"
+#include "policy/privileges.h"
 #include "policy/tables.h"
 
 #define BEFORE_ROW (TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_ROW)
@@ -202,6 +203,21 @@ filter_trigger(char *ns, char *column, char *index)
 						 list_make5("1", ns, column, index, "rate=0.001")};
 }
 
+static bool
+is_doorway(Oid oid)
+{
+	const char *name = get_rel_name(oid);
+
+	for (NcTable table = 0; name != NULL && table < NC_POLICY_TABLES; table++)
+	{
+		if (strcmp(name, nc_table_name(table)) == 0)
+			return nc_catalog() >= NC_CATALOG_1_2 &&
+				   oid == nc_public_relation(name) &&
+				   nc_table_verify(table, oid, nc_catalog()) == NULL;
+	}
+	return false;
+}
+
 /*
  * Keeps a doorway's trigger enabled, or does nothing for another table.
  * pg_restore --disable-triggers would otherwise make a restore fail.
@@ -209,17 +225,21 @@ filter_trigger(char *ns, char *column, char *index)
 void
 nc_mend_doorway(Oid oid)
 {
-	const char *name = get_rel_name(oid);
+	if (is_doorway(oid))
+		mend(oid, (TriggerSpec){"restore", "namecheck_restore_row",
+								BEFORE_ROW | TRIGGER_TYPE_INSERT,
+								TRIGGER_FIRES_ALWAYS});
+}
 
-	for (NcTable table = 0; name != NULL && table < NC_POLICY_TABLES; table++)
-	{
-		if (strcmp(name, nc_table_name(table)) == 0 &&
-			nc_catalog() >= NC_CATALOG_1_2 && oid == nc_public_relation(name) &&
-			nc_table_verify(table, oid, nc_catalog()) == NULL)
-			mend(oid, (TriggerSpec){"restore", "namecheck_restore_row",
-									BEFORE_ROW | TRIGGER_TYPE_INSERT,
-									TRIGGER_FIRES_ALWAYS});
-	}
+/*
+ * Lets only a doorway's owner put a trigger on it.  GRANT ALL ON ALL TABLES
+ * would let any role see, and run code in, the restore of every namespace.
+ */
+void
+nc_protect_doorway(Oid oid)
+{
+	if (is_doorway(oid))
+		nc_require_owner(oid);
 }
 
 static void

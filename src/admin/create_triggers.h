@@ -10,6 +10,7 @@
 extern void nc_create_source_trigger(const NcDefinition *definition, bool row,
 									 const NcTrigger *old);
 extern void nc_mend_doorway(Oid oid);
+extern void nc_protect_doorway(Oid oid);
 extern void nc_mend_own_triggers(void);
 
 #endif

@@ -82,21 +82,25 @@ process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 					   (context != PROCESS_UTILITY_SUBCOMMAND ||
 						IsA(statement, CreateTrigStmt));
 	List *tables = is_followed ? nc_tables_altered_by(statement) : NIL;
+
+	/* Ask now: a CALL that rolls back can free its own statement. */
+	bool reassigns = IsA(statement, ReassignOwnedStmt);
 	ListCell *cell;
 
+	if (IsA(statement, CreateTrigStmt) && tables != NIL)
+		nc_protect_doorway(linitial_oid(tables));
 	nc_before_utility_statement(statement);
 	(previous_utility_hook ? previous_utility_hook : standard_ProcessUtility)(
 		planned, query, read_only_tree, context, parameters, environment,
 		destination, completion);
 
-	if ((tables == NIL && !IsA(statement, ReassignOwnedStmt)) ||
-		!OidIsValid(nc_trigger_function()))
+	if ((tables == NIL && !reassigns) || !OidIsValid(nc_trigger_function()))
 		return;
 
 	/* A CONCURRENTLY command leaves no snapshot. */
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetTransactionSnapshot());
-	if (IsA(statement, ReassignOwnedStmt))
+	if (reassigns)
 		nc_follow_reassign_owned((ReassignOwnedStmt *) statement);
 	foreach(cell, tables)
 		follow_table(lfirst_oid(cell), statement);

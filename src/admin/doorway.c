@@ -9,12 +9,15 @@
  * restored row on.
  *
  * A namespace's ownership travels by name, as extra rows of namecheck_option:
- * "owner", then "owners", then a "table" for each admitted table.
+ * "owner", then "owners", then a "table" for each admitted table.  Every row
+ * also names the owner in its last column, so that it is not restored into a
+ * namespace that a stranger has claimed.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
@@ -86,16 +89,29 @@ dump(ReturnSetInfo *result, NcTable table, DumpRow dump_row)
 	MemoryContextDelete(scratch);
 }
 
+/* Returns a row, after setting its last column to the namespace's owner. */
+static void
+put_row(ReturnSetInfo *result, const NcNamespace *ns, Datum *values,
+		bool *nulls)
+{
+	const char *owner = GetUserNameFromId(ns->settings->ownership.owner, true);
+	int last = result->setDesc->natts - 1;
+
+	nulls[last] = owner == NULL;
+	values[last] = owner != NULL ? CStringGetTextDatum(owner) : 0;
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
 static void
 dump_as_it_is(ReturnSetInfo *result, const NcTableScan *scan,
 			  const NcNamespace *ns)
 {
-	Datum values[NC_MAX_COLUMNS];
-	bool nulls[NC_MAX_COLUMNS];
+	Datum values[NC_MAX_COLUMNS + 1];
+	bool nulls[NC_MAX_COLUMNS + 1];
 
-	for (int i = 0; i < result->setDesc->natts; i++)
+	for (int i = 0; i < result->setDesc->natts - 1; i++)
 		values[i] = nc_table_scan_value(scan, i + 1, &nulls[i]);
-	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	put_row(result, ns, values, nulls);
 }
 
 static void
@@ -103,11 +119,12 @@ dump_option(ReturnSetInfo *result, const NcNamespace *ns, const char *option,
 			const char *value)
 {
 	Datum values[] = {CStringGetTextDatum(NameStr(ns->name)),
-					  CStringGetTextDatum(option), CStringGetTextDatum(value)};
+					  CStringGetTextDatum(option), CStringGetTextDatum(value),
+					  0};
 	bool nulls[lengthof(values)] = {0};
 
 	if (value[0] != '\0')
-		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+		put_row(result, ns, values, nulls);
 }
 
 static void
@@ -192,27 +209,54 @@ validate(NcTable which, Relation table, HeapTuple row)
 						  read_text(table, row, NC_VALUE_COLUMN));
 }
 
+/* True if a namespace has no policy or holds that a stranger could have left.
+ */
+static bool
+is_blank(const NcSettings *settings)
+{
+	return !nc_settings_judge_names(settings) &&
+		   !nc_settings_compare_beyond_rows(settings) &&
+		   !settings->options.exclusive_is_set &&
+		   settings->ownership.owners == NIL;
+}
+
 /*
  * Replaces a provisional owner with the dump's, if the restoring role could act
- * as that one.  Only the dump's own tables are admitted from then on.
+ * as that one.  Only the dump's own tables are admitted from then on.  "role"
+ * is invalid if this server lacks the dump's owner.
  */
 static void
-restore_owner(const NameData *name, List *roles)
+restore_owner(const NcNamespace *ns, Oid role)
 {
-	NcOwnership ownership = nc_namespace_latest(name)->settings->ownership;
+	NcOwnership ownership = ns->settings->ownership;
+	bool is_restorers = nc_role_stands_for(GetUserId(), ownership.owner);
 	List *tables = list_copy(ownership.tables);
+	NameData name = ns->name;
 	ListCell *cell;
+
+	if (OidIsValid(role) && !is_restorers &&
+		!(ownership.is_provisional && is_blank(ns->settings)) &&
+		!has_privs_of_role(ownership.owner, role) &&
+		!nc_role_stands_for(role, ownership.owner))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg(
+				 "namespace \"%s\" belongs to role \"%s\" in the dump, but to another role here",
+				 NameStr(name), GetUserNameFromId(role, false)),
+			 errhint(
+				 "Restore as its present owner, or clear it first with namecheck_take_over().")));
 
 	if (!ownership.is_provisional)
 		return;
-	if (roles == NIL || !has_privs_of_role(GetUserId(), linitial_oid(roles)))
+	if (!OidIsValid(role) || !has_privs_of_role(GetUserId(), role))
 	{
-		nc_ownership_set_owner(name, ownership.owner, false);
+		nc_ownership_set_owner(&name, ownership.owner, false);
 		return;
 	}
-	nc_ownership_set_owner(name, linitial_oid(roles), false);
+	nc_ownership_set_owner(&name, role, false);
 	foreach(cell, tables)
-		nc_ownership_expel_table(name, lfirst_oid(cell));
+		nc_ownership_expel_table(&name, lfirst_oid(cell));
 }
 
 /* Admits a table by its qualified name, if the restoring role owns one such. */
@@ -241,9 +285,6 @@ restore_ownership(const NameData *name, const char *option, char *value)
 {
 	if (strcmp(option, TABLE_OPTION) == 0)
 		restore_table(name, value);
-	else if (strcmp(option, NC_OWNER_OPTION) == 0)
-		restore_owner(name,
-					  nc_find_roles(nc_option_require(option, value).owners));
 	else if (strcmp(option, NC_OWNERS_OPTION) == 0)
 	{
 		List *names = nc_option_require(option, value).owners;
@@ -256,7 +297,7 @@ restore_ownership(const NameData *name, const char *option, char *value)
 									nc_find_roles(names));
 	}
 	else
-		return false;
+		return strcmp(option, NC_OWNER_OPTION) == 0;
 	return true;
 }
 
@@ -299,9 +340,16 @@ namecheck_restore_row(PG_FUNCTION_ARGS)
 	if (ns[0] == '\0' || strcmp(ns, NameStr(restore->ns)) != 0)
 	{
 		const NcNamespace *owned = nc_begin_restoring(cstring_to_text(ns));
+		AttrNumber column = get_attnum(RelationGetRelid(doorway), "owner");
+		const char *owner =
+			get_atttype(RelationGetRelid(doorway), column) == TEXTOID ?
+				read_text(doorway, row, column) :
+				"";
 
 		restore->ns = owned->name;
 		restore->salt = owned->settings->holds.salt;
+		if (owner[0] != '\0')
+			restore_owner(owned, get_role_oid(owner, true));
 	}
 
 	if (restore->table == NC_OPTIONS &&

@@ -217,8 +217,8 @@ update_namespace(const NameData *name)
 	nc_cache_pin();
 	if (nc_ownership_is_recorded(&ns->settings->ownership))
 		report_ownership(ns);
-	else if (nc_doubt_about_owners(ns) != NULL)
-		nc_warn(*nc_doubt_about_owners(ns),
+	else if (ns->problem != NULL)
+		nc_warn(*ns->problem,
 				"Until then the namespace has no owner, and gives no answer.");
 
 	nc_holds_add_salt(nc_table_require(NC_HOLDS), NameStr(*name));

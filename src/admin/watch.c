@@ -264,7 +264,7 @@ namecheck_unwatch(PG_FUNCTION_ARGS)
 				"column \"%s\" of table %s is not watched in namespace \"%s\", skipping",
 				NameStr(definition.column), nc_relation_name(definition.table),
 				NameStr(definition.ns))));
-	nc_end_admission(&definition);
-	nc_rekey_holds(&definition.ns);
+	if (nc_end_admission(&definition))
+		nc_rekey_holds(&definition.ns);
 	PG_RETURN_VOID();
 }

@@ -120,7 +120,8 @@ is_shared_by_chance(const NcNamespace *ns)
 	const NcOwnership *ownership = &ns->settings->ownership;
 	ListCell *cell;
 
-	if (nc_ownership_is_recorded(ownership) || ownership->owners != NIL)
+	if (ownership->owners != NIL || (nc_ownership_is_recorded(ownership) &&
+									 !nc_ownership_awaits_tables(ownership)))
 		return false;
 	foreach(cell, ns->sources)
 	{

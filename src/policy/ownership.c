@@ -129,6 +129,25 @@ nc_ownership_admits_role(const NcOwnership *ownership, Oid role)
 }
 
 /*
+ * True if an older dump's rows have been restored, and none of its triggers was
+ * seen.  That happens when this library was not loaded as they were created.
+ */
+bool
+nc_ownership_awaits_tables(const NcOwnership *ownership)
+{
+	return ownership->is_provisional && ownership->tables == NIL &&
+		   superuser_arg(ownership->owner);
+}
+
+/* True if the namespace is for the owner of its tables to claim. */
+bool
+nc_ownership_is_vacant(const NcOwnership *ownership)
+{
+	return GetUserNameFromId(ownership->owner, true) == NULL ||
+		   nc_ownership_awaits_tables(ownership);
+}
+
+/*
  * True if a trigger makes its table a source.  A trigger that was created while
  * this library was not loaded has no row, and goes by the table's owner.  A
  * shard goes by the table that it is part of.
@@ -137,10 +156,13 @@ bool
 nc_ownership_admits(const NcOwnership *ownership,
 					const NcDefinition *definition)
 {
-	if (list_member_oid(ownership->tables, definition->table) ||
-		(!definition->was_refused &&
-		 nc_ownership_admits_role(ownership,
-								  nc_relation_owner(definition->table))))
+	Oid role = nc_relation_owner(definition->table);
+
+	if (list_member_oid(ownership->tables, definition->table))
+		return true;
+	if (!definition->was_refused &&
+		(nc_ownership_admits_role(ownership, role) ||
+		 (ownership->owners == NIL && nc_ownership_awaits_tables(ownership))))
 		return true;
 	return definition->shard != 0 &&
 		   list_member_oid(ownership->tables,
@@ -209,16 +231,17 @@ nc_ownership_create(const NameData *ns, Oid owner, List *owners,
 		row, lengthof(row));
 }
 
+/* A guess never replaces an owner that a concurrent restore has just named. */
 void
 nc_ownership_set_owner(const NameData *ns, Oid owner, bool is_provisional)
 {
 	NcParameter values[] = {{ObjectIdGetDatum(owner), OIDOID},
 							{BoolGetDatum(is_provisional), BOOLOID}};
 
-	write_rows(
-		NC_NAMESPACES, ns,
-		"UPDATE %1$s SET owner = $2, is_provisional = $3 WHERE namespace = $1",
-		values, lengthof(values));
+	write_rows(NC_NAMESPACES, ns,
+			   "UPDATE %1$s SET owner = $2, is_provisional = $3"
+			   " WHERE namespace = $1 AND (is_provisional OR NOT $3)",
+			   values, lengthof(values));
 }
 
 void

@@ -23,6 +23,8 @@ extern void nc_ownership_load(NcOwnership *ownership, Oid namespaces,
 							  Oid sources, const char *ns);
 extern bool nc_role_stands_for(Oid role, Oid other);
 extern bool nc_ownership_admits_role(const NcOwnership *ownership, Oid role);
+extern bool nc_ownership_awaits_tables(const NcOwnership *ownership);
+extern bool nc_ownership_is_vacant(const NcOwnership *ownership);
 extern bool nc_ownership_admits(const NcOwnership *ownership,
 								const NcDefinition *definition);
 

@@ -164,13 +164,13 @@ owns_all(List *sources)
 	return true;
 }
 
-/* Until a namespace's owner is recorded, it is whoever owns all its tables. */
+/* A namespace that has no owner belongs to whoever owns all its tables. */
 bool
 nc_owns_namespace(const NcNamespace *ns)
 {
 	const NcOwnership *ownership = &ns->settings->ownership;
 
-	if (nc_ownership_is_recorded(ownership))
+	if (!nc_ownership_is_vacant(ownership))
 		return has_privs_of_role(GetUserId(), ownership->owner);
 	return superuser() || (ns->sources != NIL && owns_all(ns->sources));
 }

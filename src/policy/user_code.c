@@ -86,7 +86,7 @@ nc_distrust_user_code(NcNamespace *ns)
 			psprintf(
 				"namespace \"%s\" has no owner yet, and has tables of several roles",
 				NameStr(ns->name)),
-			"Run ALTER EXTENSION namecheck UPDATE, or list the roles that belong in the option \"owners\".");
+			"Have a superuser list the roles that belong there in the option \"owners\".");
 		MemoryContextSwitchTo(caller);
 	}
 }

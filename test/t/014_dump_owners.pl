@@ -140,6 +140,27 @@ for (
 	$dba->quit;
 }
 
+# A superuser's restore gives nothing to a role that has claimed the namespace.
+for my $claim (
+	q{SELECT namecheck_watch('squat', 'name')},
+	q{CREATE TRIGGER t AFTER INSERT ON squat FOR EACH ROW EXECUTE FUNCTION public.namecheck_trigger('1', 'default', 'name');
+	  INSERT INTO namecheck_word VALUES ('default', 'planted', 'word')})
+{
+	my $errors;
+
+	$dba = restore('an empty database');
+	$dba->query(
+		"CREATE EXTENSION namecheck; GRANT CREATE ON SCHEMA public TO eve;
+		 SET ROLE eve; CREATE TABLE squat (name text UNIQUE); $claim");
+	$node->psql('copy', slurp_file($alices), on_error_stop => 0, stderr => \$errors);
+	like($errors, qr/belongs[ ]to[ ]role[ ]"alice"[ ]in[ ]the[ ]dump/x, 'a restore says that the namespace is taken');
+	is( $dba->query(
+			q{SELECT (SELECT count(*) FROM namecheck_data.holds()) + (SELECT count(*) FROM namecheck_data.reservations()),
+					 (SELECT string_agg(value, ' ') FROM namecheck_data.options() WHERE option = 'table')}),
+		'0|public.squat', 'and the squatter gets no hold, list or table');
+	$dba->quit;
+}
+
 # A restore by one role takes nothing from a namespace that another has.
 $dba = restore('beside an owner', psql_of($alices));
 for (q{option VALUES ('default', 'owner', 'eve')}, q{option VALUES ('default', 'table', 'public.users')},

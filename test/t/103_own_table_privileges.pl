@@ -107,16 +107,23 @@ sub is_private
 install('1.2');
 is_private('a fresh installation');
 
-# The right to create a trigger is also the right to replace the doorway's, and
-# a table of the same shape can have our function.
+# A table of the same shape can have our function.
 $blog->query(
 	q{CREATE TEMP TABLE namecheck_reservation (LIKE public.namecheck_reservation);
 	  CREATE TRIGGER decoy BEFORE INSERT ON pg_temp.namecheck_reservation
 		  FOR EACH ROW EXECUTE FUNCTION namecheck_data.namecheck_restore_row()});
 is($blog->outcome(q{INSERT INTO pg_temp.namecheck_reservation VALUES ('default', '*')}), 42501, 'a decoy is no doorway for a stranger');
-$blog->query(
-	q{DISCARD TEMP;
-	  CREATE OR REPLACE TRIGGER restore BEFORE INSERT ON namecheck_reservation FOR EACH ROW EXECUTE FUNCTION spy_trigger()});
+$blog->query('DISCARD TEMP');
+
+my $REPLACE =
+  'CREATE OR REPLACE TRIGGER restore BEFORE INSERT ON namecheck_reservation FOR EACH ROW EXECUTE FUNCTION spy_trigger()';
+
+is($blog->outcome($REPLACE), 42501, "GRANT ALL does not let a role into others' restores");
+is( $dba->query(
+		q{BEGIN; GRANT ALL ON ALL TABLES IN SCHEMA namecheck_data TO blog; SET LOCAL ROLE blog;
+		  SELECT count(*) FROM namecheck_data.namecheck_reservation; ROLLBACK}),
+	0, 'a GRANT on the private tables shows no row');
+$dba->query($REPLACE);
 is($shop->outcome(q{INSERT INTO namecheck_reservation VALUES ('default', 'lost')}), 23514, 'no row is stranded in a doorway');
 
 # Under the catalog of 1.1, GRANT ALL lets a role attach things to the tables.

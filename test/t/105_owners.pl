@@ -224,8 +224,19 @@ sub changing_hands
 	$dba->query('ALTER TABLE users OWNER TO alice; ALTER TABLE bobs OWNER TO bob; DROP ROLE heir; CREATE ROLE heir');
 	is(reasons('taken, root, held, free'), 'taken reserved held available', "$mode: the policy outlasts its owner");
 	is(attempt($dba, "SET ROLE heir; $RESERVE"), 42501, "$mode: a new role of that name gets nothing");
-	is(set_option($dba, owner => q{'alice'}) . attempt($alice, $RESERVE), '', "$mode: a superuser finds it an owner");
+	is(attempt($bob, $RESERVE), 42501, "$mode: nor does a stranger");
+	is($alice->outcome($RESERVE) . ownership(), 'owner=alice table=public.users', "$mode: its table's owner inherits it");
 	$dba->query('DROP ROLE heir');
+
+	# The takeover waits for a trigger that the last owner is creating.
+	install();
+	$bob->query("$RESERVE; BEGIN; $BY_HAND");
+	$dba->start(q{SELECT namecheck_take_over('default', 'alice')});
+	$app->wait_until_blocked($dba);
+	$bob->query('COMMIT');
+	$dba->finish;
+	$alice->query($WATCH_USERS);
+	is(reasons('bobs, taken'), 'available taken', "$mode: a table that was joining does not stay");
 
 	# The takeover waits for the last owner's transaction, and clears that too.
 	install();

@@ -101,6 +101,8 @@ for my $code (
 		}
 	}
 	is($messages, '', "a stranger's code never runs as the caller: $code");
+	is( $dba->outcome(q{BEGIN; ALTER EXTENSION namecheck UPDATE; SELECT username_available('ann', 'open'); ROLLBACK}),
+		55000, 'and the update does not admit it unasked');
 	$eve->query('DROP TABLE lures; DROP FUNCTION spy');
 }
 
