@@ -36,7 +36,7 @@ CREATE TABLE namecheck_data.namecheck_namespace (
     namespace text COLLATE "C" PRIMARY KEY,
     owner oid NOT NULL,
     owners oid[] NOT NULL,
-    is_provisional boolean NOT NULL,
+    restorer oid NOT NULL,
     salt bytea NOT NULL
 );
 COMMENT ON TABLE namecheck_data.namecheck_namespace IS

@@ -280,7 +280,7 @@ nc_admit_watched_table(const NcDefinition *definition)
 static bool
 restore_admits(const NcOwnership *ownership, Oid table)
 {
-	return ownership->is_provisional &&
+	return nc_ownership_is_callers_guess(ownership) &&
 		   has_privs_of_role(GetUserId(), ownership->owner) &&
 		   nc_ownership_admits_role(&(NcOwnership){.owners = ownership->owners},
 									nc_relation_owner(table));
@@ -344,7 +344,8 @@ nc_restore_owners(const NameData *name, List *roles)
 
 	nc_ownership_set_owners(name, roles);
 	ns = nc_namespace_latest(name);
-	if (!ns->settings->ownership.is_provisional || ns->sources == NIL)
+	if (!nc_ownership_is_callers_guess(&ns->settings->ownership) ||
+		ns->sources == NIL)
 		return;
 
 	nc_cache_pin();
@@ -468,7 +469,7 @@ nc_follow_reassign_owned(const ReassignOwnedStmt *statement)
 			nc_ownership_set_owners(name,
 									list_append_unique_oid(owners, new_role));
 		if (list_member_oid(old_roles, ownership.owner))
-			nc_ownership_set_owner(name, new_role, ownership.is_provisional);
+			nc_ownership_set_owner(name, new_role, false);
 	}
 }
 

@@ -209,17 +209,6 @@ validate(NcTable which, Relation table, HeapTuple row)
 						  read_text(table, row, NC_VALUE_COLUMN));
 }
 
-/* True if a namespace has no policy or holds that a stranger could have left.
- */
-static bool
-is_blank(const NcSettings *settings)
-{
-	return !nc_settings_judge_names(settings) &&
-		   !nc_settings_compare_beyond_rows(settings) &&
-		   !settings->options.exclusive_is_set &&
-		   settings->ownership.owners == NIL;
-}
-
 /*
  * Replaces a provisional owner with the dump's, if the restoring role could act
  * as that one.  Only the dump's own tables are admitted from then on.  "role"
@@ -230,12 +219,12 @@ restore_owner(const NcNamespace *ns, Oid role)
 {
 	NcOwnership ownership = ns->settings->ownership;
 	bool is_restorers = nc_role_stands_for(GetUserId(), ownership.owner);
+	bool is_guess = nc_ownership_is_callers_guess(&ownership);
 	List *tables = list_copy(ownership.tables);
 	NameData name = ns->name;
 	ListCell *cell;
 
-	if (OidIsValid(role) && !is_restorers &&
-		!(ownership.is_provisional && is_blank(ns->settings)) &&
+	if (OidIsValid(role) && !is_restorers && !is_guess &&
 		!has_privs_of_role(ownership.owner, role) &&
 		!nc_role_stands_for(role, ownership.owner))
 		ereport(
@@ -247,7 +236,7 @@ restore_owner(const NcNamespace *ns, Oid role)
 			 errhint(
 				 "Restore as its present owner, or clear it first with namecheck_take_over().")));
 
-	if (!ownership.is_provisional)
+	if (!is_guess)
 		return;
 	if (!OidIsValid(role) || !has_privs_of_role(GetUserId(), role))
 	{

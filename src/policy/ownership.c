@@ -29,7 +29,7 @@ enum
 {
 	OWNER = 2,
 	OWNERS,
-	IS_PROVISIONAL,
+	RESTORER,
 	SALT
 };
 
@@ -86,7 +86,8 @@ nc_ownership_load(NcOwnership *ownership, Oid namespaces, Oid sources,
 		ownership->owner = DatumGetObjectId(column(&scan, OWNER));
 		ownership->owners =
 			list_of_array(DatumGetArrayTypeP(column(&scan, OWNERS)));
-		ownership->is_provisional = DatumGetBool(column(&scan, IS_PROVISIONAL));
+		ownership->restorer = DatumGetObjectId(column(&scan, RESTORER));
+		ownership->is_provisional = OidIsValid(ownership->restorer);
 		ownership->salt = nc_salt_of_bytes(nc_table_scan_text(&scan, SALT));
 	}
 	nc_table_scan_end(&scan);
@@ -126,6 +127,17 @@ nc_ownership_admits_role(const NcOwnership *ownership, Oid role)
 	if (nc_ownership_is_recorded(ownership))
 		return nc_role_stands_for(role, ownership->owner);
 	return ownership->owners == NIL || superuser_arg(role);
+}
+
+/*
+ * True if the owner is a guess that the caller's own restore has made.  Any
+ * role can make one, so another's must not pass for a superuser's.
+ */
+bool
+nc_ownership_is_callers_guess(const NcOwnership *ownership)
+{
+	return ownership->is_provisional &&
+		   nc_role_stands_for(GetUserId(), ownership->restorer);
 }
 
 /*
@@ -211,6 +223,13 @@ nc_ownership_store_copy(const NameData *ns, const NcOwnership *copy)
 			   &tables, 1);
 }
 
+static NcParameter
+restorer(bool is_provisional)
+{
+	return (NcParameter){
+		ObjectIdGetDatum(is_provisional ? GetUserId() : InvalidOid), OIDOID};
+}
+
 /*
  * Records a namespace's first owner.  If another transaction is doing the same,
  * this waits for it and may do nothing, so check the owner afterwards.
@@ -222,7 +241,7 @@ nc_ownership_create(const NameData *ns, Oid owner, List *owners,
 	NcSalt salt = nc_salt_generate();
 	NcParameter row[] = {{ObjectIdGetDatum(owner), OIDOID},
 						 array_of_list(owners),
-						 {BoolGetDatum(is_provisional), BOOLOID},
+						 restorer(is_provisional),
 						 {nc_salt_datum(&salt), BYTEAOID}};
 
 	write_rows(
@@ -236,11 +255,11 @@ void
 nc_ownership_set_owner(const NameData *ns, Oid owner, bool is_provisional)
 {
 	NcParameter values[] = {{ObjectIdGetDatum(owner), OIDOID},
-							{BoolGetDatum(is_provisional), BOOLOID}};
+							restorer(is_provisional)};
 
 	write_rows(NC_NAMESPACES, ns,
-			   "UPDATE %1$s SET owner = $2, is_provisional = $3"
-			   " WHERE namespace = $1 AND (is_provisional OR NOT $3)",
+			   "UPDATE %1$s SET owner = $2, restorer = $3"
+			   " WHERE namespace = $1 AND (restorer <> 0 OR $3 = 0)",
 			   values, lengthof(values));
 }
 

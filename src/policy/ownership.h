@@ -16,13 +16,15 @@ typedef struct NcOwnership
 
 	/* A restore has guessed the owner, and may yet learn better. */
 	bool is_provisional;
-	NcSalt salt; /* for the namespace's first hold; see nc_holds_load() */
+	Oid restorer; /* the role that runs that restore */
+	NcSalt salt;  /* for the namespace's first hold; see nc_holds_load() */
 } NcOwnership;
 
 extern void nc_ownership_load(NcOwnership *ownership, Oid namespaces,
 							  Oid sources, const char *ns);
 extern bool nc_role_stands_for(Oid role, Oid other);
 extern bool nc_ownership_admits_role(const NcOwnership *ownership, Oid role);
+extern bool nc_ownership_is_callers_guess(const NcOwnership *ownership);
 extern bool nc_ownership_awaits_tables(const NcOwnership *ownership);
 extern bool nc_ownership_is_vacant(const NcOwnership *ownership);
 extern bool nc_ownership_admits(const NcOwnership *ownership,

@@ -92,7 +92,7 @@ static const struct
 					   {{"namespace", TEXTOID, true},
 						{"owner", OIDOID},
 						{"owners", OIDARRAYOID},
-						{"is_provisional", BOOLOID},
+						{"restorer", OIDOID},
 						{"salt", BYTEAOID}}},
 	[NC_SOURCES] = {NC_SOURCES_TABLE,
 					NC_CATALOG_1_2,

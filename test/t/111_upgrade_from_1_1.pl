@@ -9,7 +9,7 @@ use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-use Namecheck qw(start_quiet_node session phrase);
+use Namecheck qw(restart_node start_quiet_node session phrase);
 use Namecheck::Upgrade qw(catalog_query is_as_set_up);
 
 is( sha256_hex(slurp_file('sql/namecheck--1.0--1.1.sql')),
@@ -218,6 +218,14 @@ $dba->quit;
 $dba = restored('no_rows', undef, qw(pg_restore --schema-only), $after);
 is($dba->query(q{INSERT INTO a_decoy VALUES ('eves'); SELECT username_available('eves', 'shared')}),
 	't', 'a table that 1.1 left out stays out in a dump of the schema');
+$dba->quit;
+
+# Unless the library is preloaded, no hook sees the triggers being restored.
+restart_node($node, q{shared_preload_libraries = ''});
+$dba = restored('unseen', undef, qw(pg_restore --section=pre-data), $before);
+$node->command_ok([ 'pg_restore', "--section=$_", qw(-d unseen), $before ], "not preloaded: $_") for qw(data post-data);
+is_as_set_up($dba, 'in an older dump whose triggers no hook saw', filters => 0);
+is($dba->outcome(q{SET ROLE alice; SELECT namecheck_reserve('{more}')}), '', "and its tables' owner can go on");
 $dba->quit;
 
 done_testing();
