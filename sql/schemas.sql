@@ -1,5 +1,5 @@
 -- Real schemas, unchanged: the key that each gets, and answers worth spelling
--- out.  test/t/080_property.pl compares them all with real writes.
+-- out.  test/t/141_check_property.pl compares them all with real writes.
 \i sql/include/setup.sql
 \i sql/include/schemas.sql
 SELECT namespace, key FROM watched ORDER BY namespace COLLATE "C", key COLLATE "C";

@@ -1,7 +1,7 @@
 # Of two claims to one name, exactly one wins.  The first is made and left open.
 # The second must wait for it, then lose if it commits and win if it rolls back.
 # Each permutation is one ordered pair, at the three isolation levels.  Ties, in
-# which either may win, are in t/152_race_ties.pl.
+# which either may win, are in t/161_holds_races.pl.
 
 setup
 {
