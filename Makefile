@@ -4,7 +4,7 @@ PG_CONFIG ?= pg_config
 
 # These are scripts, which install what they lack and so cannot count on PGXS.
 TASKS = help demo test example test-example test-node test-orms test-python test-rails \
-	bench bench-node bench-python fuzz lint format dist deb
+	test-wasm bench bench-node bench-python fuzz lint format dist deb
 
 ifneq ($(filter-out $(TASKS),$(or $(MAKECMDGOALS),all)),)
 
@@ -45,7 +45,7 @@ endif
 
 include $(PGXS)
 
-$(OBJS) $(OBJS:.o=.bc): $(wildcard $(srcdir)/src/*.h $(srcdir)/src/*/*.h)
+$(OBJS) $(OBJS:.o=.bc): $(wildcard $(srcdir)/src/*.h $(srcdir)/src/*/*.h $(srcdir)/src/*/*/*.h)
 
 endif
 
@@ -82,6 +82,9 @@ test-orms: ## run the recipes for Prisma and Drizzle
 test-rails: ## run the manual's Rails recipe
 	@test/rails/run.sh
 
+test-wasm: ## build src/core to WebAssembly, and test it from Node
+	@test/wasm/run.sh
+
 bench: ## run the benchmarks; NAMES=... sets the table's size
 	@bench/run.sh
 
@@ -94,7 +97,7 @@ test-python: ## lint and test the Python client; TESTS=... picks tests
 bench-python: ## measure the Python client's mirror
 	@clients/python/bench.sh
 
-fuzz: ## fuzz the parsers; FUZZ_SECONDS=... for each
+fuzz: ## fuzz the core; FUZZ_SECONDS=... for each
 	@scripts/fuzz.sh
 
 lint: ## run clang-format, clang-tidy, shellcheck and perlcritic

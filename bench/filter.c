@@ -3,7 +3,7 @@
  *		The filter alone, beside libbloom at the same rate, and beside
  *		Boost.Bloom at the same size if that is linked in.
  *
- *		cc -O2 -Isrc bench/filter.c src/filter/[a-z]*.c -lbloom -lm -o filter
+ *		cc -O2 -Isrc bench/filter.c src/core/{filter,shape}.c -lbloom -lm
  *		./filter KEYS [--no-libbloom]
  *
  * The contenders take turns on each slice of keys, so a busy moment slows them
@@ -18,8 +18,8 @@
 #include <time.h>
 
 #include "boost.h"
-#include "filter/filter.h"
-#include "filter/hash.h"
+#include "core/filter.h"
+#include "core/hash.h"
 
 #define RATE 0.01
 #define SLICE 100000

@@ -180,7 +180,7 @@ section_filter() {
 		boost=("$NC_WORK/boost.o" -lstdc++)
 	fi
 	gcc -O2 -I"$NC_ROOT/src" -o "$NC_WORK/filter" "$NC_ROOT/bench/filter.c" \
-		"$NC_ROOT"/src/filter/*.c "${boost[@]}" -lbloom -lm
+		"$NC_ROOT"/src/core/{filter,counting,shape}.c "${boost[@]}" -lbloom -lm
 	if ((${KEYS:-$names} > 200000000)); then
 		# libbloom counts its bits in an int.
 		"$NC_WORK/filter" "${KEYS:-$names}" --no-libbloom

@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
 #
 # Fails if a file of src/ includes from a folder above its own, or if modules
-# include each other in a circle.  A module is a C file and its header.
+# include each other in a circle.  A module is a C file and its header.  The core
+# may include nothing of the server's, nor anything else from outside itself.
 
 set -euo pipefail
 cd "$(dirname "$0")/../src"
 
 # From the bottom up, as in src/README.md.
-layers=(filter text type shmem catalog key watch build policy username mirror admin citus)
+layers=(core type shmem catalog key watch build policy username mirror admin citus)
 
 declare -A height
 for i in "${!layers[@]}"; do
@@ -33,6 +34,11 @@ while read -r module included; do
 		status=1
 	fi
 done < <(includes)
+
+if grep -n '^#include "' core/*.[ch] | grep -v '"core/' >&2; then
+	echo "src/core includes the above from outside itself" >&2
+	status=1
+fi
 
 includes | tsort >/dev/null || status=1
 exit $status

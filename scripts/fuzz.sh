@@ -14,7 +14,7 @@ for source in test/fuzz/*.c; do
 	program=build/fuzz/$(basename "$source" .c)
 	mkdir -p "$program.corpus"
 	clang -std=gnu11 -O1 -g -Isrc -fsanitize=fuzzer,address,undefined \
-		-fno-sanitize-recover=all -o "$program" "$source" src/filter/*.c -lm
+		-fno-sanitize-recover=all -o "$program" "$source" src/core/*.c test/unit/host.c -lm
 	"$program" -seed="${FUZZ_SEED:-1}" -max_total_time="${FUZZ_SECONDS:-15}" \
 		-artifact_prefix="$program." "$program.corpus" 2>"$program.log" || {
 		tail -n 60 "$program.log"

@@ -63,18 +63,23 @@ show_tail() {
 }
 
 suite_unit() {
-	local source program programs=() flags
+	local source product objects=() programs=() flags
 
 	pick test/unit/*_test.c || return 0
 	read -ra flags <<<"-std=gnu11 -O2 -g -Wall -Wextra -Isrc $NC_COPT"
 	mkdir -p "$NC_BUILD/unit"
-	for source in "${picked[@]}"; do
-		program=$NC_BUILD/unit/$(basename "$source" .c)
-		if [[ ! -e $program || -n $(find src/filter test/unit -newer "$program") ]]; then
-			gcc "${flags[@]}" -o "$program" "$source" src/filter/*.c -lm ||
-				nc_die "could not build $source"
+	# The core is compiled again, to show that it needs no header of the server's.
+	for source in src/core/*.c test/unit/host.c "${picked[@]}"; do
+		product=$NC_BUILD/unit/$(basename "$source" .c)
+		if [[ ! -e $product.o || -n $(find src/core test/unit -newer "$product.o") ]]; then
+			gcc "${flags[@]}" -c -o "$product.o" "$source" || nc_die "could not build $source"
 		fi
-		programs+=("${program#"$NC_ROOT"/}")
+		if [[ $source == *_test.c ]]; then
+			gcc "${flags[@]}" -o "$product" "$product.o" "${objects[@]}" -lm || nc_die "could not link $source"
+			programs+=("${product#"$NC_ROOT"/}")
+		else
+			objects+=("$product.o")
+		fi
 	done
 	tally count_prove prove -j2 --exec '' "${programs[@]}" || true
 }

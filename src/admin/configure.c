@@ -17,8 +17,8 @@
 #include "policy/changes.h"
 #include "policy/derived_keys.h"
 #include "policy/privileges.h"
+#include "policy/rules.h"
 #include "policy/tables.h"
-#include "text/pattern.h"
 
 #define SET_RULES                                                              \
 	"INSERT INTO %1$s VALUES ($1, $2, $3, $4, $5)"                             \
@@ -62,7 +62,8 @@ namecheck_set_rules(PG_FUNCTION_ARGS)
 						 "the arguments of namecheck_set_rules()");
 	ns = nc_begin_configuring(PG_GETARG_TEXT_PP(0));
 	nc_rules_compile(PG_GETARG_INT32(1), PG_GETARG_INT32(2),
-					 PG_GETARG_TEXT_PP(3), PG_GETARG_TEXT_PP(4));
+					 nc_name_of_text(PG_GETARG_TEXT_PP(3)),
+					 nc_name_of_text(PG_GETARG_TEXT_PP(4)));
 	nc_warn_if_unwatched(ns);
 	write_setting(NC_RULES, SET_RULES, rule, lengthof(rule));
 	PG_RETURN_VOID();

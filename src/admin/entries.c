@@ -16,11 +16,9 @@
 #include "admin/admission.h"
 #include "admin/arguments.h"
 #include "admin/entries.h"
+#include "core/lists.h"
+#include "core_host.h"
 #include "policy/privileges.h"
-#include "text/case.h"
-#include "text/encoding.h"
-#include "text/list_file.h"
-#include "text/wildcard.h"
 
 #define MAX_ENTRY_BYTES 1000
 #define MAX_SHOWN_ENTRIES 5

@@ -5,8 +5,8 @@
 #ifndef NC_FINDINGS_H
 #define NC_FINDINGS_H
 
+#include "core/rules.h"
 #include "key/evaluate.h"
-#include "policy/reason.h"
 #include "watch/source.h"
 
 /* A name that a row of a source has. */

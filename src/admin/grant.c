@@ -11,13 +11,12 @@
 #include "admin/admission.h"
 #include "admin/arguments.h"
 #include "catalog/cluster.h"
+#include "core/lists.h"
+#include "core_host.h"
 #include "policy/claims.h"
 #include "policy/holder.h"
 #include "policy/privileges.h"
 #include "policy/scope.h"
-#include "text/case.h"
-#include "text/characters.h"
-#include "text/wildcard.h"
 #include "watch/taken.h"
 
 /* As for a reservation. */

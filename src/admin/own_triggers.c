@@ -11,10 +11,10 @@
 #include "utils/rel.h"
 
 #include "catalog/cluster.h"
+#include "core/lists.h"
 #include "policy/changes.h"
 #include "policy/privileges.h"
 #include "policy/tables.h"
-#include "text/wildcard.h"
 #include "username/trigger.h"
 
 #define NAMESPACE_COLUMN 1

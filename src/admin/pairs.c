@@ -22,7 +22,7 @@
 #include "utils/typcache.h"
 
 #include "admin/pairs.h"
-#include "text/skeleton.h"
+#include "core/unicode.h"
 
 /* As namecheck_set_rules() has them. */
 #define DEFAULT_SEPARATORS "._-"

@@ -10,7 +10,8 @@
 #include "utils/builtins.h"
 
 #include "admin/arguments.h"
-#include "text/list_file.h"
+#include "core/lists.h"
+#include "core_host.h"
 
 #define MAX_QUOTED_BYTES 60
 

@@ -19,10 +19,9 @@
 
 #include "admin/entries.h"
 #include "catalog/triggers.h"
+#include "core/lists.h"
+#include "core_host.h"
 #include "policy/changes.h"
-#include "text/case.h"
-#include "text/encoding.h"
-#include "text/wildcard.h"
 
 #define MAX_DEAD_ROWS 100
 

@@ -19,7 +19,7 @@
 #include "utils/relcache.h"
 
 #include "catalog/triggers.h"
-#include "text/name.h"
+#include "core_host.h"
 
 /* A namespace's row in namecheck_option that marks it as copied to a node. */
 #define NC_COPIED_OPTION "copied"

@@ -8,7 +8,7 @@
 #include "lib/stringinfo.h"
 #include "utils/jsonb.h"
 
-#include "text/name.h"
+#include "core_host.h"
 
 /* serve.c has a handler for each. */
 typedef enum NcRequestKind

@@ -16,7 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "filter/hash.h"
+#include "core/hash.h"
 #include "key/collation.h"
 
 typedef struct Fingerprint

@@ -6,7 +6,7 @@
 #define NC_COLUMN_H
 
 #include "catalog/problem.h"
-#include "text/name.h"
+#include "core_host.h"
 
 typedef enum NcStorage
 {

@@ -20,9 +20,9 @@
 #include "utils/syscache.h"
 
 #include "catalog/subtransaction.h"
+#include "core/lists.h"
 #include "key/allow_list.h"
 #include "key/evaluate.h"
-#include "text/loose.h"
 
 /* The arguments and the result of compile_and_run(). */
 typedef struct Evaluation

@@ -11,9 +11,9 @@
 #include "utils/relcache.h"
 
 #include "catalog/identity.h"
-#include "filter/hash.h"
+#include "core/hash.h"
+#include "core_host.h"
 #include "key/key.h"
-#include "text/encoding.h"
 
 /* Values for a key's inputs, or for its parts. */
 typedef struct NcValues

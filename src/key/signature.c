@@ -20,7 +20,7 @@
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 
-#include "filter/hash.h"
+#include "core/hash.h"
 #include "key/collation.h"
 #include "key/signature.h"
 #include "shmem/generation.h"

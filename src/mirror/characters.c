@@ -15,9 +15,9 @@
 #include "utils/json.h"
 
 #include "catalog/objects.h"
+#include "core/lists.h"
 #include "key/evaluate.h"
 #include "mirror/characters.h"
-#include "text/loose.h"
 
 /* Says what a character becomes.  Returns false if we cannot vouch for it. */
 typedef bool (*Translate)(void *arg, char character, NcName *result);

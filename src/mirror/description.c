@@ -21,7 +21,7 @@
 #include "policy/constraints.h"
 #include "policy/derived_keys.h"
 #include "policy/privileges.h"
-#include "username/rules_json.h"
+#include "username/rules.h"
 #include "watch/taken.h"
 
 #define HEX_FORMAT "\"%016llx\""

@@ -10,9 +10,9 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
+#include "core/lists.h"
+#include "core_host.h"
 #include "mirror/lists.h"
-#include "text/encoding.h"
-#include "text/wildcard_list.h"
 
 /*
  * Appends the longest piece of a wildcard, with a star at each side where it
@@ -69,10 +69,12 @@ nc_list_tests(NcSettings *settings)
 {
 	const NcWords *words = nc_blocklist_words(&settings->blocklist);
 	TimestampTz now = GetCurrentTimestamp();
-	NcListTests tests = {.loose_patterns = append_loosely(
-							 NIL, nc_words_blocked(words, NC_ANYWHERE), "*"),
-						 .loose_words = append_loosely(
-							 NIL, nc_words_blocked(words, NC_WHOLE_WORD), "")};
+	NcListTests tests = {
+		.loose_patterns = append_loosely(
+			NIL, nc_list_of_vector(nc_words_blocked(words, NC_ANYWHERE)), "*"),
+		.loose_words = append_loosely(
+			NIL, nc_list_of_vector(nc_words_blocked(words, NC_WHOLE_WORD)),
+			"")};
 	ListCell *cell;
 
 	foreach(cell, nc_reservations_wildcards(&settings->reservations))

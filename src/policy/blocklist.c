@@ -9,10 +9,10 @@
 
 #include "utils/builtins.h"
 
+#include "core/unicode.h"
 #include "policy/blocklist.h"
 #include "policy/changes.h"
 #include "policy/tables.h"
-#include "text/case.h"
 
 #define PRIMARY_KEY NC_WORDS_TABLE "_pkey"
 
@@ -82,7 +82,7 @@ load_words(NcCacheEntry *entry, const void *key)
 		words = lappend(words, read_word(&scan));
 	nc_table_scan_end(&scan);
 
-	compiled = nc_words_compile(words);
+	compiled = nc_words_compile(nc_vector_of_list(words));
 	list_free_deep(words);
 	return compiled;
 }

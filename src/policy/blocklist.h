@@ -5,7 +5,7 @@
 #ifndef NC_BLOCKLIST_H
 #define NC_BLOCKLIST_H
 
-#include "text/words.h"
+#include "core/lists.h"
 
 /* The columns of namecheck_word, after the namespace. */
 #define NC_WORD_COLUMN 2

@@ -6,7 +6,7 @@
 #define NC_CHANGES_H
 
 #include "catalog/cache.h"
-#include "text/name.h"
+#include "core_host.h"
 
 typedef enum NcChange
 {

@@ -7,7 +7,7 @@
 
 #include "utils/jsonb.h"
 
-#include "policy/reason.h"
+#include "core/rules.h"
 #include "watch/source.h"
 
 extern List *nc_source_constraints(NcSource *source, Oid table);

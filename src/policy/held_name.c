@@ -4,10 +4,10 @@
  */
 #include "postgres.h"
 
+#include "core/unicode.h"
 #include "key/lasting_hash.h"
 #include "policy/held_name.h"
 #include "policy/scope.h"
-#include "text/case.h"
 #include "watch/ask_filter.h"
 
 /* Returns a key for a name that depends on no index, and is no index's. */

@@ -13,11 +13,10 @@
 #include "utils/timestamp.h"
 
 #include "catalog/subtransaction.h"
+#include "core/lists.h"
 #include "policy/holds.h"
 #include "policy/rival_rows.h"
 #include "policy/stored_values.h"
-#include "text/case.h"
-#include "text/wildcard.h"
 
 static bool
 is_in_force(const NcHold *hold, NcHoldKind kind)

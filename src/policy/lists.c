@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
+#include "core/unicode.h"
 #include "policy/lists.h"
 #include "policy/reserved_key.h"
-#include "text/case.h"
 
 /* What a name matched.  It is small, so that it is returned in registers. */
 typedef struct Match

@@ -8,7 +8,7 @@
 #include "datatype/timestamp.h"
 
 #include "catalog/problem.h"
-#include "text/pattern.h"
+#include "policy/rules.h"
 
 /* The columns of namecheck_option, after the namespace. */
 #define NC_OPTION_COLUMN 2

@@ -5,7 +5,7 @@
 #ifndef NC_OUTCOMES_H
 #define NC_OUTCOMES_H
 
-#include "policy/reason.h"
+#include "core/rules.h"
 #include "shmem/namespace_counts.h"
 #include "watch/pending_counts.h"
 

@@ -5,7 +5,7 @@
 #ifndef NC_RACE_H
 #define NC_RACE_H
 
-#include "policy/reason.h"
+#include "core/rules.h"
 
 /* The best claim to a name that one look has found, other than our own. */
 typedef struct NcRival

@@ -13,11 +13,9 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "core/lists.h"
 #include "policy/changes.h"
 #include "policy/reserved.h"
-#include "text/case.h"
-#include "text/wildcard.h"
-#include "text/wildcard_list.h"
 #include "watch/ask_filter.h"
 
 /* After so many wildcards we stop looking for an exact name, and assume one. */
@@ -133,7 +131,8 @@ load_patterns(NcCacheEntry *entry, const void *key)
 	patterns->wildcards =
 		read_patterns(patterns->wildcards,
 					  nc_unfolded_scan_begin(id->table, NULL, ns), false);
-	patterns->folded = nc_wildcard_list_compile(patterns->wildcards, false);
+	patterns->folded =
+		nc_wildcard_list_compile(nc_vector_of_list(patterns->wildcards), false);
 	return patterns;
 }
 
@@ -293,7 +292,8 @@ match_pattern_loosely(NcReservations *reservations, NcLoose name)
 			CurrentMemoryContext, "namecheck wildcards", ALLOCSET_SMALL_SIZES);
 		MemoryContext caller = MemoryContextSwitchTo(memory);
 
-		patterns->loose = nc_wildcard_list_compile(patterns->wildcards, true);
+		patterns->loose = nc_wildcard_list_compile(
+			nc_vector_of_list(patterns->wildcards), true);
 		patterns->loose_is_compiled = true;
 		MemoryContextSwitchTo(caller);
 		MemoryContextSetParent(memory, patterns->memory);

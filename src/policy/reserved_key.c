@@ -27,13 +27,12 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "core/lists.h"
+#include "core_host.h"
 #include "key/evaluate.h"
 #include "key/operators.h"
 #include "key/secrecy.h"
 #include "policy/reserved_key.h"
-#include "text/case.h"
-#include "text/encoding.h"
-#include "text/wildcard_list.h"
 
 /*
  * A search by hash runs the key on substrings of the name, so it is bounded: a
@@ -570,7 +569,8 @@ match_respelled(Call *call, const Subject *subject, const NcValues *parts)
 	if (wildcard.entry == NULL)
 		return NULL;
 	return nc_wildcard_list_match(
-		nc_wildcard_list_compile(list_make1(&wildcard), false),
+		nc_wildcard_list_compile(nc_vector_of_list(list_make1(&wildcard)),
+								 false),
 		(NcLoose){nc_case_fold(subject->text)},
 		nc_blocklist_words(call->reservations->exceptions));
 }

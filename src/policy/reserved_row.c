@@ -14,9 +14,8 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "core_host.h"
 #include "policy/reserved_row.h"
-#include "text/case.h"
-#include "text/characters.h"
 
 PG_FUNCTION_INFO_V1(namecheck_case_fold);
 

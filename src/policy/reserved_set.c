@@ -23,10 +23,10 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "core/lists.h"
 #include "policy/changes.h"
 #include "policy/reserved_row.h"
 #include "policy/reserved_set.h"
-#include "text/wildcard.h"
 
 #define BLOCK_GROUPS 256
 #define BATCH_NAMES 256

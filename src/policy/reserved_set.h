@@ -8,7 +8,7 @@
 #include "nodes/pg_list.h"
 #include "storage/itemptr.h"
 
-#include "text/name.h"
+#include "core_host.h"
 
 /* Tells one set from another.  It is compared as bytes, and has no padding. */
 typedef struct NcSetId

@@ -11,8 +11,8 @@
 #include "access/xact.h"
 #include "utils/rel.h"
 
+#include "core/unicode.h"
 #include "policy/row_move.h"
-#include "text/case.h"
 
 /* How many sources of one table can follow a row. */
 #define MAX_NOTES 8

@@ -1,6 +1,6 @@
 /*
  * rules.h
- *		Which strings are names at all.
+ *		The parts of a namespace's rules that need the server.
  */
 #ifndef NC_RULES_H
 #define NC_RULES_H
@@ -8,42 +8,16 @@
 #include "access/htup.h"
 #include "access/tupdesc.h"
 
-#include "policy/reason.h"
+#include "core/rules.h"
+#include "core_host.h"
 
-typedef enum NcClass
-{
-	NC_FOREIGN,
-	NC_LETTER, /* of the alphabet, so digits too */
-	NC_SEPARATOR
-} NcClass;
+/* A regular expression that the whole of a name must match. */
+typedef struct NcPattern NcPattern;
 
-typedef struct NcCodeRange
-{
-	pg_wchar first;
-	pg_wchar last;
-} NcCodeRange;
-
-typedef struct NcRules
-{
-	int min_length;
-	int max_length;
-	char *alphabet;
-	char *separators;
-	char *allowed; /* both, in words; NULL if that would be too long */
-
-	int nranges;
-	NcCodeRange *ranges;
-	bool has_capitals;
-	uint8 ascii_class[HIGHBIT];
-} NcRules;
-
-extern NcRules *nc_rules_compile(int min_length, int max_length,
-								 const text *alphabet, const text *separators);
 extern NcRules *nc_rules_from_row(HeapTuple row, TupleDesc desc);
-extern NcClass nc_rules_classify(const NcRules *rules, pg_wchar code);
-extern pg_wchar nc_rules_allowed_case(const NcRules *rules, pg_wchar code);
-extern pg_wchar nc_rules_lookalike(const NcRules *rules, pg_wchar code);
-extern NcVerdict nc_rules_judge(const NcRules *rules, NcName name,
-								bool ignore_case);
+extern NcPattern *nc_pattern_compile(const char *source,
+									 const char **why_invalid);
+extern bool nc_pattern_matches(NcPattern *pattern, NcName name);
+extern const char *nc_pattern_source(const NcPattern *pattern);
 
 #endif

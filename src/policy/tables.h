@@ -9,7 +9,7 @@
 
 #include "catalog/problem.h"
 #include "catalog/version.h"
-#include "text/name.h"
+#include "core_host.h"
 
 /* The name of the row trigger that makes one of them a source. */
 #define NC_FILTER_TRIGGER "filter"

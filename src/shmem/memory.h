@@ -16,7 +16,7 @@
 #include "utils/freepage.h"
 #include "utils/hsearch.h"
 
-#include "filter/counting.h"
+#include "core/filter.h"
 #include "shmem/owner.h"
 
 #define NC_MAX_WORKERS 4		/* databases that build at one time */

@@ -5,8 +5,8 @@
 #ifndef NC_RING_H
 #define NC_RING_H
 
+#include "core_host.h"
 #include "shmem/slot.h"
-#include "text/name.h"
 
 /* How far a mirror has followed one source.  It has no padding. */
 typedef struct NcRingPlace

@@ -36,7 +36,7 @@
 #include "storage/fd.h"
 #include "storage/ipc.h"
 
-#include "filter/hash.h"
+#include "core/hash.h"
 #include "shmem/saved.h"
 #include "shmem/slot.h"
 

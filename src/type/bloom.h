@@ -7,8 +7,7 @@
 
 #include "fmgr.h"
 
-#include "filter/filter.h"
-#include "filter/format.h"
+#include "core/filter.h"
 
 #define NC_DEFAULT_RATE 0.01
 

@@ -11,7 +11,7 @@
 #include "access/detoast.h"
 
 #include "compat.h"
-#include "filter/positions.h"
+#include "core/filter.h"
 #include "type/bloom.h"
 #include "type/element.h"
 #include "type/validate.h"

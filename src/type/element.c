@@ -8,7 +8,7 @@
 #include "utils/uuid.h"
 
 #include "compat.h"
-#include "filter/hash.h"
+#include "core/hash.h"
 #include "type/element.h"
 
 uint64

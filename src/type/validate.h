@@ -5,7 +5,7 @@
 #ifndef NC_VALIDATE_H
 #define NC_VALIDATE_H
 
-#include "filter/format.h"
+#include "core/filter.h"
 
 struct Node;
 

@@ -5,7 +5,7 @@
 #ifndef NC_USERNAME_ARGUMENTS_H
 #define NC_USERNAME_ARGUMENTS_H
 
-#include "text/name.h"
+#include "core_host.h"
 
 /*
  * Detoasts a text argument.  Of a huge one we fetch only enough to see that it

@@ -12,8 +12,8 @@
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
 
+#include "core/unicode.h"
 #include "policy/lists.h"
-#include "text/unicode.h"
 #include "username/vetting.h"
 
 /* Beyond so many ways to put separators, the remaining joints vary as one. */
@@ -68,7 +68,8 @@ bool
 nc_is_forbidden_stem(const NcVetting *vetting, const char *stem)
 {
 	const char *bare = nc_without_number(vetting->spelling, stem);
-	const char *joined = join(nc_split_parts(vetting->spelling, bare));
+	const char *joined =
+		join(nc_list_of_vector(nc_split_parts(vetting->spelling, bare)));
 
 	return is_forbidden(vetting, stem) ||
 		   (strcmp(bare, stem) != 0 && is_forbidden(vetting, bare)) ||
@@ -82,7 +83,7 @@ nc_is_forbidden_stem(const NcVetting *vetting, const char *stem)
 static bool
 is_variant_in_use(const NcVetting *vetting, const List *parts)
 {
-	List *joints = lcons("", list_copy(vetting->spelling->separators));
+	List *joints = lcons("", nc_list_of_vector(vetting->spelling->separators));
 	int choices = list_length(joints);
 	int variants = 1;
 	StringInfoData name;
@@ -146,10 +147,11 @@ nc_is_worth_offering(const NcVetting *vetting, const char *stem,
 		return false;
 	if (stem[0] == '\0')
 		return true;
-	parts = nc_split_parts(vetting->spelling, name);
+	parts = nc_list_of_vector(nc_split_parts(vetting->spelling, name));
 	if (is_variant_in_use(vetting, parts))
 		return false;
-	joined_stem = join(nc_split_parts(vetting->spelling, stem));
+	joined_stem =
+		join(nc_list_of_vector(nc_split_parts(vetting->spelling, stem)));
 	return strcmp(join(parts), joined_stem) != 0 ||
 		   !is_in_use_when_split(vetting, joined_stem);
 }

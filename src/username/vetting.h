@@ -7,8 +7,8 @@
 #ifndef NC_VETTING_H
 #define NC_VETTING_H
 
+#include "core/suggest.h"
 #include "policy/verdict.h"
-#include "username/spelling.h"
 
 typedef struct NcVetting
 {

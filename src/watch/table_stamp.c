@@ -27,7 +27,7 @@
 
 #include "catalog/cache.h"
 #include "catalog/other_engines.h"
-#include "filter/hash.h"
+#include "core/hash.h"
 #include "key/constraint.h"
 #include "watch/table_stamp.h"
 

@@ -9,9 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "filter/filter.h"
-#include "filter/format.h"
-#include "filter/hash.h"
+#include "core/filter.h"
+#include "core/hash.h"
 
 extern int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,7 +2,7 @@
  * counting_test.c
  *		Removing keys frees them, and never frees another.
  */
-#include "filter/counting.h"
+#include "core/filter.h"
 #include "unit.h"
 
 #define KEYS 20000

@@ -2,7 +2,7 @@
  * filter_test.c
  *		Every path sets and tests the bits that docs/bloom.md specifies.
  */
-#include "filter/avx2.h"
+#include "core/filter.h"
 #include "unit.h"
 
 #define KEYS 2000
@@ -118,10 +118,6 @@ test_every_shape(void)
 		check(adds, "adding, with blocks of %u bits", 1U << shift);
 		check(probes, "probing, with blocks of %u bits", 1U << shift);
 	}
-#ifdef NC_HAVE_AVX2
-	if (nc_avx2_suits(nc_shape_for(KEYS, 0.01)))
-		printf("# AVX2 was in use\n");
-#endif
 }
 
 static void

@@ -2,7 +2,7 @@
  * format_test.c
  *		The hash, the header and the text form.
  */
-#include "filter/format.h"
+#include "core/filter.h"
 #include "unit.h"
 
 /* XXH3 has a different method for each of these lengths of 0, 1, 2... */

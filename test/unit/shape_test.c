@@ -4,7 +4,7 @@
  */
 #include <math.h>
 
-#include "filter/shape.h"
+#include "core/filter.h"
 #include "unit.h"
 
 static double

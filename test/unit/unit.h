@@ -14,8 +14,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "filter/filter.h"
-#include "filter/hash.h"
+#include "core/filter.h"
+#include "core/hash.h"
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define PROCESSES 4

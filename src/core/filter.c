@@ -1,0 +1,354 @@
+/*
+ * filter.c
+ *		Setting and testing bits.
+ *
+ * A large filter's cost is its cache misses, so batches prefetch, and a test
+ * reads all its bits rather than branch on each.
+ */
+#include "core/filter.h"
+
+#include <math.h>
+
+#define INLINE static inline __attribute__((always_inline))
+
+typedef enum Action
+{
+	PREFETCH,
+	TEST,
+	SET,
+	SET_ATOMICALLY
+} Action;
+
+INLINE uint32_t *
+block_of(NcFilter filter, uint64_t hash)
+{
+	return (uint32_t *) filter.data + (nc_probe_block(filter.shape, hash)
+									   << (filter.shape.block_shift - 5));
+}
+
+/* Where a position lies in its 32-bit word, given that bytes are in order. */
+INLINE uint32_t
+bit_in_word(uint32_t position)
+{
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+	position ^= 24;
+#endif
+	return position % 32;
+}
+
+/*
+ * Does one thing to each of a key's bits.  Unrolled by rounds and with the
+ * action a constant, it compiles to straight code.  Returns false if TEST found
+ * a clear bit.
+ */
+INLINE bool
+walk(NcFilter filter, uint64_t hash, Action action)
+{
+	uint32_t *block = block_of(filter, hash);
+	NcProbe probe = nc_probe_start(hash);
+	uint32_t all = 1;
+
+	for (uint32_t left = filter.shape.probes;; left -= NC_ROUND_PROBES)
+	{
+#pragma GCC unroll 8
+		for (uint32_t i = 0; i < NC_ROUND_PROBES; i++)
+		{
+			uint32_t position = nc_probe_next(&probe, filter.shape, i);
+			uint32_t *word = &block[position / 32];
+			uint32_t bit = bit_in_word(position);
+
+			if (action == PREFETCH)
+				__builtin_prefetch(word);
+			else if (action == TEST)
+				all &= __atomic_load_n(word, __ATOMIC_RELAXED) >> bit;
+			else if (action == SET)
+				*word |= 1U << bit;
+			else
+				__atomic_fetch_or(word, 1U << bit, __ATOMIC_RELAXED);
+			if (i + 1 >= left)
+				return all;
+		}
+	}
+}
+
+INLINE void
+prefetch(NcFilter filter, uint64_t hash)
+{
+	if (filter.shape.block_shift == NC_MIN_BLOCK_SHIFT)
+		nc_prefetch_block(block_of(filter, hash));
+	else
+		walk(filter, hash, PREFETCH);
+}
+
+/* Call before working on hashes[i], for each i in turn. */
+INLINE void
+prefetch_ahead(NcFilter filter, const uint64_t *hashes, size_t i, size_t n)
+{
+	if (i == 0)
+		for (size_t j = 0; j < n && j < NC_LOOKAHEAD; j++)
+			prefetch(filter, hashes[j]);
+	if (i + NC_LOOKAHEAD < n)
+		prefetch(filter, hashes[i + NC_LOOKAHEAD]);
+}
+
+/*
+ * The vector path, chosen at run time, makes all of a key's probes at once, one
+ * in each 32-bit lane.  It has its own loops over batches, because the fewer
+ * instructions a key takes, the more cache misses can be pending at once.
+ */
+#if defined(__x86_64__) && !defined(NC_PORTABLE)
+#define HAVE_AVX2
+
+#include <immintrin.h>
+
+#define AVX2 __attribute__((target("avx2")))
+
+#define M1 NC_PROBE_MULTIPLIER
+#define M2 (M1 * M1)
+#define M4 (M2 * M2)
+
+static const uint32_t powers[NC_ROUND_PROBES] = {
+	1, M1, M2, (M2 * M1), M4, (M4 * M1), (M4 * M2), (M4 * M2 * M1)};
+
+/* The block must fit two registers, and the probes one. */
+static inline bool
+avx2_suits(NcShape shape)
+{
+	return shape.block_shift == NC_MIN_BLOCK_SHIFT &&
+		   shape.probes <= NC_ROUND_PROBES && __builtin_cpu_supports("avx2");
+}
+
+/* The two halves of a hash's block. */
+static inline __m256i *
+halves_of(NcFilter filter, uint64_t hash)
+{
+	return (__m256i *) filter.data + 2 * nc_probe_block(filter.shape, hash);
+}
+
+/* From the top, a seed has 1 bit of half, 3 of word and 5 of bit. */
+AVX2 static inline __m256i
+seeds_of(uint64_t hash)
+{
+	return _mm256_mullo_epi32(
+		_mm256_set1_epi32((int) ((hash * NC_ROUND_MULTIPLIER) >> 32)),
+		_mm256_loadu_si256((const __m256i *) powers));
+}
+
+AVX2 static inline bool
+avx2_test(NcFilter filter, uint64_t hash)
+{
+	const __m256i *halves = halves_of(filter, hash);
+	__m256i seeds = seeds_of(hash);
+	__m256i word = _mm256_srli_epi32(seeds, 28);
+	__m256i low = _mm256_permutevar8x32_epi32(_mm256_loadu_si256(halves), word);
+	__m256i high =
+		_mm256_permutevar8x32_epi32(_mm256_loadu_si256(halves + 1), word);
+	__m256i words = _mm256_castps_si256(
+		_mm256_blendv_ps(_mm256_castsi256_ps(low), _mm256_castsi256_ps(high),
+						 _mm256_castsi256_ps(seeds)));
+
+	/* Shifting by 31 - bit moves each probed bit to its lane's sign. */
+	__m256i shifts = _mm256_andnot_si256(_mm256_srli_epi32(seeds, 23),
+										 _mm256_set1_epi32(31));
+	uint32_t set = (uint32_t) _mm256_movemask_ps(
+		_mm256_castsi256_ps(_mm256_sllv_epi32(words, shifts)));
+
+	return (~set << (32 - filter.shape.probes)) == 0;
+}
+
+AVX2 static inline void
+avx2_set(NcFilter filter, uint64_t hash)
+{
+	__m256i *halves = halves_of(filter, hash);
+	__m256i low = _mm256_loadu_si256(halves);
+	__m256i high = _mm256_loadu_si256(halves + 1);
+	__m256i one = _mm256_set1_epi32(1);
+	__m256i low_starts = _mm256_setr_epi32(0, 32, 64, 96, 128, 160, 192, 224);
+	__m256i high_starts = _mm256_add_epi32(low_starts, _mm256_set1_epi32(256));
+	__m256i positions = _mm256_srli_epi32(seeds_of(hash), 23);
+
+	/* Only in the position's own word is the shift below 32; others give 0. */
+#pragma GCC unroll 8
+	for (uint32_t i = 0; i < NC_ROUND_PROBES; i++)
+	{
+		__m256i position =
+			_mm256_permutevar8x32_epi32(positions, _mm256_set1_epi32((int) i));
+
+		low |= _mm256_sllv_epi32(one, position ^ low_starts);
+		high |= _mm256_sllv_epi32(one, position ^ high_starts);
+		if (i + 1 == filter.shape.probes)
+			break;
+	}
+	_mm256_storeu_si256(halves, low);
+	_mm256_storeu_si256(halves + 1, high);
+}
+
+AVX2 static bool
+avx2_contains(const NcFilter *filter, uint64_t hash)
+{
+	return avx2_test(*filter, hash);
+}
+
+AVX2 static void
+avx2_contains_many(const NcFilter *filter, const uint64_t *hashes, size_t n,
+				   bool *found)
+{
+	NcFilter view = *filter;
+
+	for (size_t i = 0; i < n && i < NC_LOOKAHEAD; i++)
+		nc_prefetch_block(halves_of(view, hashes[i]));
+	for (size_t i = 0; i < n; i++)
+	{
+		if (i + NC_LOOKAHEAD < n)
+			nc_prefetch_block(halves_of(view, hashes[i + NC_LOOKAHEAD]));
+		found[i] = avx2_test(view, hashes[i]);
+	}
+}
+
+AVX2 static void
+avx2_add_many(const NcFilter *filter, const uint64_t *hashes, size_t n)
+{
+	NcFilter view = *filter;
+
+	for (size_t i = 0; i < n && i < NC_LOOKAHEAD; i++)
+		nc_prefetch_block(halves_of(view, hashes[i]));
+	for (size_t i = 0; i < n; i++)
+	{
+		if (i + NC_LOOKAHEAD < n)
+			nc_prefetch_block(halves_of(view, hashes[i + NC_LOOKAHEAD]));
+		avx2_set(view, hashes[i]);
+	}
+}
+
+#endif
+
+INLINE bool
+contains(NcFilter filter, uint64_t hash)
+{
+#ifdef HAVE_AVX2
+	if (avx2_suits(filter.shape))
+		return avx2_contains(&filter, hash);
+#endif
+	return walk(filter, hash, TEST);
+}
+
+void
+nc_filter_prefetch(const NcFilter *filter, uint64_t hash)
+{
+	prefetch(*filter, hash);
+}
+
+bool
+nc_filter_contains(const NcFilter *filter, uint64_t hash)
+{
+	return contains(*filter, hash);
+}
+
+void
+nc_filter_contains_many(const NcFilter *filter, const uint64_t *hashes,
+						size_t n, bool *found)
+{
+	/* A copy stays in registers; stores might alias the original. */
+	NcFilter view = *filter;
+
+#ifdef HAVE_AVX2
+	if (avx2_suits(view.shape))
+	{
+		avx2_contains_many(filter, hashes, n, found);
+		return;
+	}
+#endif
+	for (size_t i = 0; i < n; i++)
+	{
+		prefetch_ahead(view, hashes, i, n);
+		found[i] = walk(view, hashes[i], TEST);
+	}
+}
+
+void
+nc_filter_add(const NcFilter *filter, uint64_t hash)
+{
+	walk(*filter, hash, SET);
+}
+
+void
+nc_filter_add_many(const NcFilter *filter, const uint64_t *hashes, size_t n)
+{
+	NcFilter view = *filter;
+
+#ifdef HAVE_AVX2
+	if (avx2_suits(view.shape))
+	{
+		avx2_add_many(filter, hashes, n);
+		return;
+	}
+#endif
+	for (size_t i = 0; i < n; i++)
+	{
+		prefetch_ahead(view, hashes, i, n);
+		walk(view, hashes[i], SET);
+	}
+}
+
+size_t
+nc_filter_add_shared(const NcFilter *filter, const uint64_t *hashes, size_t n)
+{
+	NcFilter view = *filter;
+	size_t added = 0;
+
+	for (size_t i = 0; i < n; i++)
+	{
+		prefetch_ahead(view, hashes, i, n);
+
+		/* A known key must not take the cache line away from readers. */
+		if (contains(view, hashes[i]))
+			continue;
+		walk(view, hashes[i], SET_ATOMICALLY);
+		added++;
+	}
+	return added;
+}
+
+void
+nc_filter_union(const NcFilter *into, const NcFilter *other)
+{
+	uint64_t words = nc_shape_bytes(into->shape) / sizeof(uint64_t);
+	uint64_t *target = into->data;
+	const uint64_t *source = other->data;
+
+	for (uint64_t i = 0; i < words; i++)
+		target[i] |= source[i];
+}
+
+void
+nc_filter_intersect(const NcFilter *into, const NcFilter *other)
+{
+	uint64_t words = nc_shape_bytes(into->shape) / sizeof(uint64_t);
+	uint64_t *target = into->data;
+	const uint64_t *source = other->data;
+
+	for (uint64_t i = 0; i < words; i++)
+		target[i] &= source[i];
+}
+
+NcBitCount
+nc_filter_count_bits(const NcFilter *filter)
+{
+	NcShape shape = filter->shape;
+	uint64_t block_words = nc_shape_block_bytes(shape) / sizeof(uint64_t);
+	const uint64_t *word = filter->data;
+	uint64_t bits_set = 0;
+	double rates = 0;
+
+	for (uint64_t block = 0; block < shape.blocks; block++)
+	{
+		int set = 0;
+
+		for (uint64_t i = 0; i < block_words; i++)
+			set += __builtin_popcountll(*word++);
+		bits_set += set;
+		rates += pow(set / (64 * (double) block_words), shape.probes);
+	}
+	return (NcBitCount){.keys = nc_shape_keys(shape, bits_set),
+						.rate = rates / (double) shape.blocks};
+}

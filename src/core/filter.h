@@ -1,0 +1,277 @@
+/*
+ * filter.h
+ *		A blocked Bloom filter over memory that the caller owns.
+ *
+ * Bit p of the filter is bit p % 8 of byte p / 8, on every machine.  Which
+ * addresses are touched depends on the shape and the hash alone, so probing
+ * memory that is being reused gives a worthless answer but does no harm.
+ */
+#ifndef NC_CORE_FILTER_H
+#define NC_CORE_FILTER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define NC_MIN_RATE 1e-9
+#define NC_MAX_RATE 0.5
+#define NC_MAX_CAPACITY INT64_C(1000000000000)
+
+#define NC_MIN_BLOCK_SHIFT 9 /* one cache line */
+#define NC_MAX_BLOCK_SHIFT 15
+#define NC_MAX_PROBES 32
+
+/* Has no padding, so it can be copied and compared as bytes. */
+typedef struct NcShape
+{
+	uint64_t blocks;	  /* any number from 1 up */
+	uint32_t block_shift; /* a block has 2^block_shift bits */
+	uint32_t probes;	  /* bits a key sets, all in one block */
+} NcShape;
+
+/* A filter is its shape, and memory of that size. */
+typedef struct NcFilter
+{
+	NcShape shape;
+	void *data; /* 8-aligned; fastest when aligned to a cache line */
+} NcFilter;
+
+/*
+ * shape.c: how large a filter is, and what false-positive rate that buys.
+ */
+
+/* The shape for a capacity from 1 and a rate within the limits above. */
+extern NcShape nc_shape_for(uint64_t capacity, double rate);
+
+/* The best shape for so many keys in at most so many bytes (64 or more). */
+extern NcShape nc_shape_within(uint64_t bytes, uint64_t keys);
+
+/* The expected false-positive rate with so many distinct keys. */
+extern double nc_shape_rate(NcShape shape, uint64_t keys);
+
+/* The most keys that keep the expected rate, which is at most 0.99. */
+extern uint64_t nc_shape_capacity(NcShape shape, double rate);
+
+/* How many keys are expected to set so many bits; infinite for all bits. */
+extern double nc_shape_keys(NcShape shape, uint64_t bits_set);
+
+/* False for NaN too. */
+static inline bool
+nc_rate_is_valid(double rate)
+{
+	return rate >= NC_MIN_RATE && rate <= NC_MAX_RATE;
+}
+
+static inline bool
+nc_capacity_is_valid(int64_t capacity)
+{
+	return capacity >= 1 && capacity <= NC_MAX_CAPACITY;
+}
+
+static inline uint64_t
+nc_shape_block_bytes(NcShape shape)
+{
+	return UINT64_C(1) << (shape.block_shift - 3);
+}
+
+static inline uint64_t
+nc_shape_bytes(NcShape shape)
+{
+	return shape.blocks * nc_shape_block_bytes(shape);
+}
+
+static inline bool
+nc_shape_equal(NcShape a, NcShape b)
+{
+	return a.blocks == b.blocks && a.block_shift == b.block_shift &&
+		   a.probes == b.probes;
+}
+
+/*
+ * Which bits belong to a hash.  This is part of the stored format, and
+ * docs/bloom.md specifies it.
+ *
+ * The hash's high bits pick the block.  Probes come in rounds of eight: a round
+ * draws a 32-bit seed from the whole hash, and each probe takes the top bits of
+ * that seed times a power of one multiplier.  So a round is a single vector
+ * multiplication, and yet low rates are not limited by a 32-bit seed.
+ *
+ * Both multipliers are from Steele and Vigna's tables of multipliers with good
+ * spectral scores.
+ */
+
+#define NC_ROUND_PROBES 8
+#define NC_ROUND_MULTIPLIER UINT64_C(0xf1357aea2e62a9c5)
+#define NC_PROBE_MULTIPLIER UINT32_C(0x93d765dd)
+
+#define NC_CACHE_LINE 64
+
+/* How many keys a batch prefetches ahead of the one it works on. */
+#define NC_LOOKAHEAD 16
+
+/* Prefetches a block of the least size.  In a datum, it straddles two lines. */
+static inline void
+nc_prefetch_block(const void *block)
+{
+	__builtin_prefetch(block);
+	if ((uintptr_t) block % NC_CACHE_LINE != 0)
+		__builtin_prefetch((const char *) block + NC_CACHE_LINE - 1);
+}
+
+typedef struct NcProbe
+{
+	uint64_t round;
+	uint32_t seed;
+} NcProbe;
+
+/* floor(hash * blocks / 2^64), which allows any number of blocks. */
+static inline uint64_t
+nc_probe_block(NcShape shape, uint64_t hash)
+{
+#ifdef __SIZEOF_INT128__
+	return (uint64_t) (((__uint128_t) hash * shape.blocks) >> 64);
+#else
+	uint64_t low = (uint32_t) hash, high = hash >> 32;
+	uint64_t blocks_low = (uint32_t) shape.blocks;
+	uint64_t blocks_high = shape.blocks >> 32;
+	uint64_t middle = high * blocks_low + (low * blocks_low >> 32);
+
+	return high * blocks_high + (middle >> 32) +
+		   ((low * blocks_high + (uint32_t) middle) >> 32);
+#endif
+}
+
+static inline NcProbe
+nc_probe_start(uint64_t hash)
+{
+	return (NcProbe){.round = hash};
+}
+
+/* Position i within the block; call for each i in turn.  They may repeat. */
+static inline uint32_t
+nc_probe_next(NcProbe *probe, NcShape shape, uint32_t i)
+{
+	if (i % NC_ROUND_PROBES == 0)
+	{
+		probe->round *= NC_ROUND_MULTIPLIER;
+		probe->seed = (uint32_t) (probe->round >> 32);
+	}
+	else
+		probe->seed *= NC_PROBE_MULTIPLIER;
+	return probe->seed >> (32 - shape.block_shift);
+}
+
+/*
+ * filter.c: setting and testing bits.
+ */
+
+/* What a pass over the bits reveals. */
+typedef struct NcBitCount
+{
+	double keys; /* estimated; infinite once every bit is set */
+	double rate; /* the false-positive rate of these very bits */
+} NcBitCount;
+
+/* These may run beside nc_filter_add_shared(). */
+extern void nc_filter_prefetch(const NcFilter *filter, uint64_t hash);
+extern bool nc_filter_contains(const NcFilter *filter, uint64_t hash);
+extern void nc_filter_contains_many(const NcFilter *filter,
+									const uint64_t *hashes, size_t n,
+									bool *found);
+extern NcBitCount nc_filter_count_bits(const NcFilter *filter);
+
+/*
+ * Adds atomically, and returns how many hashes found one of their bits clear.
+ * It is no memory barrier: the caller's commit or unlock publishes the bits.
+ */
+extern size_t nc_filter_add_shared(const NcFilter *filter,
+								   const uint64_t *hashes, size_t n);
+
+/* These are for memory with one writer.  Two filters must agree in shape. */
+extern void nc_filter_add(const NcFilter *filter, uint64_t hash);
+extern void nc_filter_add_many(const NcFilter *filter, const uint64_t *hashes,
+							   size_t n);
+extern void nc_filter_union(const NcFilter *into, const NcFilter *other);
+extern void nc_filter_intersect(const NcFilter *into, const NcFilter *other);
+
+/*
+ * counting.c: a filter that can forget, with a 4-bit counter for each bit.
+ *
+ * The shape and positions are the plain filter's, and the data takes
+ * NC_COUNTER_BITS * nc_shape_bytes() bytes.  Any number of processes may call
+ * these functions at once.  None is a memory barrier.
+ */
+
+#define NC_COUNTER_BITS 4
+
+extern bool nc_counting_contains(const NcFilter *filter, uint64_t hash);
+
+/* Returns how many hashes raised some counter from zero. */
+extern size_t nc_counting_add(const NcFilter *filter, const uint64_t *hashes,
+							  size_t n);
+
+/*
+ * Returns how many hashes brought some counter to zero.  Each removal must pair
+ * with a finished add to this very filter, or other keys go missing.
+ */
+extern size_t nc_counting_remove(const NcFilter *filter, const uint64_t *hashes,
+								 size_t n);
+
+/* Writes a stretch of the equal plain filter, to the start of "bits". */
+extern void nc_counting_to_bits(const NcFilter *counters, void *bits,
+								uint64_t first_byte, uint64_t bytes);
+
+/*
+ * format.c: the stored form, a header and then the bits, as docs/bloom.md
+ * specifies it.
+ */
+
+/* Behind a varlena's 4-byte length, this leaves the bits aligned. */
+#define NC_HEADER_BYTES 28
+
+/*
+ * The most bytes of bits.  The text form stays below 2^29 bytes, the longest
+ * literal that the server's lexer takes, so every kind of dump restores.
+ */
+#define NC_MAX_STORED_BYTES 250000000
+
+typedef struct NcHeader
+{
+	NcShape shape;
+	uint64_t capacity; /* these two record what the shape was chosen for */
+	double rate;
+} NcHeader;
+
+typedef enum NcFormatStatus
+{
+	NC_FORMAT_OK,
+	NC_FORMAT_NOT_HEX,
+	NC_FORMAT_BAD_MAGIC,
+	NC_FORMAT_UNKNOWN_VERSION,
+	NC_FORMAT_UNKNOWN_HASH,
+	NC_FORMAT_BAD_SHAPE,
+	NC_FORMAT_BAD_CAPACITY,
+	NC_FORMAT_BAD_RATE,
+	NC_FORMAT_TOO_LARGE,
+	NC_FORMAT_TRUNCATED,
+	NC_FORMAT_PADDED
+} NcFormatStatus;
+
+extern void nc_format_write(const NcHeader *header, uint8_t *bytes);
+
+/*
+ * Validates a value of the given whole length.  Reads only its header, so
+ * "bytes" need hold no more than that.
+ */
+extern NcFormatStatus nc_format_read(const uint8_t *bytes, size_t length,
+									 NcHeader *header);
+
+/*
+ * Decodes the text form: hexadecimal digits, with or without bytea's prefix and
+ * with white space anywhere.  Stores the first "room" bytes, and counts them
+ * all in *length.
+ */
+extern NcFormatStatus nc_format_unhex(const char *text, uint8_t *bytes,
+									  size_t room, size_t *length);
+
+#endif

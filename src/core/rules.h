@@ -1,0 +1,101 @@
+/*
+ * rules.h
+ *		Which strings are valid names, and the verdict on a name with its
+ *message.
+ */
+#ifndef NC_CORE_RULES_H
+#define NC_CORE_RULES_H
+
+#include "core/unicode.h"
+
+/* A wider range, such as Han, is not searched letter by letter. */
+#define NC_MAX_SEARCHED_RANGE 512
+
+typedef enum NcClass
+{
+	NC_FOREIGN,
+	NC_LETTER, /* any member of the alphabet, so digits too */
+	NC_SEPARATOR
+} NcClass;
+
+typedef struct NcCodeRange
+{
+	NcCode first;
+	NcCode last;
+} NcCodeRange;
+
+typedef struct NcRules
+{
+	int min_length; /* in characters */
+	int max_length;
+	char *alphabet;
+	char *separators;
+	const char *allowed; /* both, in words; NULL if that would be too long */
+
+	int nranges;
+	NcCodeRange *ranges;
+	NcCodes separator_codes;
+	bool has_capitals;
+	uint8_t ascii_class[NC_ASCII_CODES];
+} NcRules;
+
+typedef enum NcReason
+{
+	NC_AVAILABLE,
+	NC_TAKEN,
+	NC_RESERVED,
+	NC_BLOCKED,
+	NC_TOO_SHORT,
+	NC_TOO_LONG,
+	NC_BAD_CHARACTER,
+	NC_BAD_SEPARATOR,
+	NC_BAD_FORMAT,
+	NC_HELD,
+	NC_TOO_SIMILAR
+} NcReason;
+
+/* What decided, as username_check() reports it. */
+typedef enum NcLayer
+{
+	NC_BY_RULES,
+	NC_BY_RESERVED,
+	NC_BY_HOLDS,
+	NC_BY_FILTER,
+	NC_BY_INDEX
+} NcLayer;
+
+typedef struct NcVerdict
+{
+	NcReason reason;
+	NcLayer layer;
+	int limit;				/* the length that was missed, if it is known */
+	NcCode resembles;		/* what the bad character looks like, or 0 */
+	NcCharacter character;	/* the bad one; with no text, a placeholder */
+	const char *allowed;	/* what may be used instead, in words, or NULL */
+	const char *separators; /* for NC_BAD_SEPARATOR */
+	int64_t until;			/* a hold's end by nc_host_now(), or 0 */
+	const char *constraint; /* for NC_BAD_FORMAT; NULL if it is the pattern */
+	const char *entry;		/* the reservation or blocked word that matched */
+} NcVerdict;
+
+/* rules.c */
+extern NcRules *nc_rules_compile(int min_length, int max_length,
+								 NcName alphabet, NcName separators);
+extern NcClass nc_rules_classify(const NcRules *rules, NcCode code);
+extern NcCode nc_rules_allowed_case(const NcRules *rules, NcCode code);
+extern NcCode nc_rules_lookalike(const NcRules *rules, NcCode code);
+extern NcVerdict nc_rules_judge(const NcRules *rules, NcName name,
+								bool ignore_case);
+extern NcName nc_normalize(const NcRules *rules, NcName typed);
+
+/* messages.c */
+extern const char *nc_reason_name(NcReason reason);
+extern const char *nc_layer_name(NcLayer layer);
+extern const char *nc_describe_character(NcCharacter character);
+extern const char *nc_describe_range(NcCharacter first, NcCharacter last);
+extern const char *nc_describe_allowed(NcVector ranges, const char *separators);
+extern const char *nc_invisible_message(const char *character,
+										const char *allowed);
+extern const char *nc_verdict_message(const NcVerdict *verdict);
+
+#endif

@@ -1,0 +1,240 @@
+/*
+ * shape.c
+ *		Sizing of blocked Bloom filters.
+ *
+ * Keeping a key's bits in one block saves cache misses and costs accuracy,
+ * because some blocks draw more keys than others.  The loss grows as the rate
+ * falls and shrinks as blocks grow, so we take the smallest block that keeps
+ * the filter close to the size of an unblocked one.
+ *
+ * Keys are taken to have distinct hashes.  Equal hashes add keys / 2^64 to the
+ * rate, and no shape can help that.
+ */
+#include "core/filter.h"
+
+#include <math.h>
+
+#define LN2 0.693147180559945309417
+
+/* The size we accept, relative to the textbook's unblocked filter. */
+#define ALLOWANCE 1.04
+
+/* A term this small, relative to its sum, ends the summation. */
+#define NEGLIGIBLE 1e-10
+
+/* With this many probes for each bit, no bit is left clear. */
+#define SATURATED 30
+
+static double
+block_bits(NcShape shape)
+{
+	return (double) (UINT64_C(1) << shape.block_shift);
+}
+
+static double
+total_bits(NcShape shape)
+{
+	return (double) shape.blocks * block_bits(shape);
+}
+
+/*
+ * The rate of one block that holds so many keys: the mean of fill^probes.  The
+ * usual formula raises the mean fill instead, which is 1% too hopeful for a
+ * cache line, so we correct it by the fill's variance.
+ */
+static double
+block_rate(NcShape shape, uint64_t keys)
+{
+	double bits = block_bits(shape);
+	double probes = shape.probes;
+	double throws = (double) keys * probes;
+	double clear, both_clear, fill, variance;
+
+	if (keys == 0)
+		return 0;
+	clear = exp(throws * log1p(-1 / bits));
+	both_clear = exp(throws * log1p(-2 / bits));
+	fill = 1 - clear;
+	variance = both_clear - clear * clear + (clear - both_clear) / bits;
+	return fmin(1, pow(fill, probes) * (1 + probes * (probes - 1) / 2 *
+												variance / (fill * fill)));
+}
+
+/*
+ * Averages block_rate() over a block's load.  That is binomial: Poisson in a
+ * large filter, but narrower in one of a few blocks.  Weights are relative to
+ * the likeliest load, so no factorial is needed.
+ */
+double
+nc_shape_rate(NcShape shape, uint64_t keys)
+{
+	double others = (double) (shape.blocks - 1);
+	uint64_t likeliest = keys / shape.blocks;
+	double weight = 1;
+	double weights = 1;
+	double sum = block_rate(shape, likeliest);
+
+	if (shape.blocks == 1)
+		return sum;
+	if ((double) keys * shape.probes > SATURATED * total_bits(shape))
+		return 1;
+
+	for (uint64_t load = likeliest; load > 0 && weight > NEGLIGIBLE; load--)
+	{
+		weight *= (double) load * others / (double) (keys - load + 1);
+		weights += weight;
+		sum += weight * block_rate(shape, load - 1);
+	}
+
+	/* Crowded blocks are rare, but at low rates they make most mistakes. */
+	weight = 1;
+	for (uint64_t load = likeliest; load < keys; load++)
+	{
+		double term;
+
+		weight *= (double) (keys - load) / ((double) (load + 1) * others);
+		term = weight * block_rate(shape, load + 1);
+		weights += weight;
+		sum += term;
+		if (term <= NEGLIGIBLE * sum)
+			break;
+	}
+	return sum / weights;
+}
+
+/*
+ * Sets shape->probes and returns the resulting rate.  The best number is at or
+ * below the textbook's.  We go lower still while the rate stays below "enough",
+ * since fewer probes are faster.
+ */
+static double
+choose_probes(NcShape *shape, uint64_t keys, double enough)
+{
+	double textbook = ceil(LN2 * total_bits(*shape) / (double) keys);
+	double rate;
+
+	shape->probes = (uint32_t) fmin(textbook, NC_MAX_PROBES);
+	rate = nc_shape_rate(*shape, keys);
+	while (shape->probes > 1)
+	{
+		NcShape fewer = {shape->blocks, shape->block_shift, shape->probes - 1};
+		double fewer_rate = nc_shape_rate(fewer, keys);
+
+		if (fewer_rate > fmax(rate, enough))
+			break;
+		*shape = fewer;
+		rate = fewer_rate;
+	}
+	return rate;
+}
+
+/*
+ * Takes away the blocks that the rate does not need.  Shards must arrive at the
+ * same shape if they are to merge, so the search stops at 1 part in 4,096, long
+ * before the last digits of a maths library could sway it.
+ */
+static NcShape
+trim_blocks(NcShape shape, uint64_t keys, double rate)
+{
+	uint64_t too_few = shape.blocks - shape.blocks / 8 - 1;
+
+	while (shape.blocks - too_few > 1 + shape.blocks / 4096)
+	{
+		NcShape middle = shape;
+
+		middle.blocks = too_few + (shape.blocks - too_few) / 2;
+		if (nc_shape_rate(middle, keys) <= rate)
+			shape = middle;
+		else
+			too_few = middle.blocks;
+	}
+	return shape;
+}
+
+NcShape
+nc_shape_for(uint64_t capacity, double rate)
+{
+	double bits = ALLOWANCE * (double) capacity * -log(rate) / (LN2 * LN2);
+	NcShape shape = {.block_shift = NC_MIN_BLOCK_SHIFT};
+
+	for (;;)
+	{
+		shape.blocks = (uint64_t) ceil(bits / block_bits(shape));
+		if (choose_probes(&shape, capacity, 0) <= rate)
+			break;
+		if (shape.block_shift < NC_MAX_BLOCK_SHIFT)
+			shape.block_shift++;
+		else
+			bits *= ALLOWANCE;
+	}
+	shape = trim_blocks(shape, capacity, rate);
+	choose_probes(&shape, capacity, rate);
+	return shape;
+}
+
+NcShape
+nc_shape_within(uint64_t bytes, uint64_t keys)
+{
+	NcShape shape = {.block_shift = NC_MIN_BLOCK_SHIFT};
+	NcShape best = shape;
+	double best_rate = INFINITY;
+	double allowed;
+
+	if (keys == 0)
+		keys = 1;
+	allowed = exp(-LN2 * LN2 * 8 * (double) bytes / ALLOWANCE / (double) keys);
+
+	/* From one half up, a single probe is best and blocking costs nothing. */
+	allowed = allowed > NC_MAX_RATE ? 1 : fmax(allowed, NC_MIN_RATE);
+
+	for (; shape.block_shift <= NC_MAX_BLOCK_SHIFT; shape.block_shift++)
+	{
+		double rate;
+
+		shape.blocks = bytes / nc_shape_block_bytes(shape);
+		if (shape.blocks == 0)
+			break;
+		rate = choose_probes(&shape, keys, 0);
+		if (rate < best_rate)
+		{
+			best = shape;
+			best_rate = rate;
+		}
+		if (rate <= allowed)
+			break;
+	}
+	return best;
+}
+
+uint64_t
+nc_shape_capacity(NcShape shape, double rate)
+{
+	uint64_t keys = 0;
+	uint64_t too_many = nc_shape_bytes(shape);
+
+	while (nc_shape_rate(shape, too_many) <= rate)
+	{
+		keys = too_many;
+		too_many *= 2;
+	}
+	while (too_many - keys > 1)
+	{
+		uint64_t middle = keys + (too_many - keys) / 2;
+
+		if (nc_shape_rate(shape, middle) <= rate)
+			keys = middle;
+		else
+			too_many = middle;
+	}
+	return keys;
+}
+
+double
+nc_shape_keys(NcShape shape, uint64_t bits_set)
+{
+	/* The chance that one key sets a given bit. */
+	double hit = -expm1(shape.probes * log1p(-1 / block_bits(shape))) /
+				 (double) shape.blocks;
+
+	return log1p(-(double) bits_set / total_bits(shape)) / log1p(-hit);
+}

@@ -1,0 +1,204 @@
+/*
+ * text.h
+ *		Strings, characters and growing arrays.
+ *
+ * Text is in UTF-8, unless the host has another encoding, and never contains a
+ * zero byte.  Characters are compared by code point in every encoding, so that
+ * a range in an alphabet means the same as it does to a browser.
+ */
+#ifndef NC_CORE_TEXT_H
+#define NC_CORE_TEXT_H
+
+#include <string.h>
+
+#include "core/host.h"
+
+#define NC_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define NC_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define NC_LENGTHOF(array) ((int) (sizeof(array) / sizeof((array)[0])))
+
+/* A longer name is "too long" or "maybe" without being looked at. */
+#define NC_MAX_NAME_BYTES (1024 * 1024)
+
+/* ASCII names up to this size are processed on the stack. */
+#define NC_SHORT_NAME_BYTES 128
+
+#define NC_ASCII_CODES 0x80
+
+/*
+ * Some characters have no code point, such as 0x81 in WIN1252, or a byte that
+ * is not valid UTF-8.  They get a code above this one, which is in no table.
+ */
+#define NC_LAST_CODE_POINT 0x10FFFF
+
+typedef uint32_t NcCode;
+
+typedef struct NcName
+{
+	const char *bytes; /* not terminated */
+	int length;		   /* in bytes */
+} NcName;
+
+typedef struct NcCharacter
+{
+	NcName text;
+	NcCode code;
+} NcCharacter;
+
+/* Three arrays that grow as needed.  A struct of zeros is an empty array. */
+typedef struct NcBuffer
+{
+	char *bytes;
+	int length;
+	int capacity;
+} NcBuffer;
+
+typedef struct NcCodes
+{
+	NcCode *codes;
+	int length;
+	int capacity;
+} NcCodes;
+
+typedef struct NcVector
+{
+	void **items;
+	int length;
+	int capacity;
+} NcVector;
+
+extern void *nc_alloc(size_t count, size_t size);
+extern void nc_free(const void *memory);
+extern void *nc_grow(void *items, int *capacity, size_t needed, size_t size);
+extern void nc_sort(void *items, int count, size_t size,
+					int (*compare)(const void *, const void *));
+extern void nc_vector_append(NcVector *vector, const void *item);
+extern void nc_buffer_append(NcBuffer *buffer, NcName text);
+extern NcName nc_buffer_finish(NcBuffer *buffer);
+extern char *nc_string_of(NcName name);
+extern char *nc_sprintf(const char *format, ...)
+	__attribute__((format(__printf__, 1, 2)));
+
+extern bool nc_is_ascii(NcName name);
+extern NcCharacter nc_decode_character(NcName name);
+extern bool nc_character_of(NcCode code, NcCharacter *character);
+extern int nc_count_characters(NcName name);
+extern NcName nc_clip(NcName name, int max_bytes);
+extern NcCodes nc_decode(NcName name);
+extern NcName nc_encode(NcCodes string);
+extern bool nc_append_code(NcBuffer *buffer, NcCode code);
+extern void nc_append_key_code(NcBuffer *key, NcCode code);
+extern bool nc_is_white_space(NcCode code);
+extern NcName nc_trim(NcName name);
+
+/* Lets the host cancel a loop whose iterations are too cheap to check each. */
+static inline void
+nc_allow_cancel(int iteration)
+{
+	if (__builtin_expect((iteration & 1023) == 1023, false))
+		nc_host_check_interrupts();
+}
+
+static inline void
+nc_buffer_append_byte(NcBuffer *buffer, char byte)
+{
+	if (buffer->length == buffer->capacity)
+		buffer->bytes =
+			nc_grow(buffer->bytes, &buffer->capacity, buffer->length + 1, 1);
+	buffer->bytes[buffer->length++] = byte;
+}
+
+static inline void
+nc_codes_append(NcCodes *string, const NcCode *codes, int count)
+{
+	if (string->codes == NULL || count > string->capacity - string->length)
+		string->codes = nc_grow(string->codes, &string->capacity,
+								string->length + count, sizeof(NcCode));
+	for (int i = 0; i < count; i++)
+		string->codes[string->length++] = codes[i];
+}
+
+static inline NcName
+nc_name_of_string(const char *string)
+{
+	return (NcName){string, (int) strlen(string)};
+}
+
+/* Returns a name without its first "bytes" bytes. */
+static inline NcName
+nc_name_after(NcName name, int bytes)
+{
+	return (NcName){name.bytes + bytes, name.length - bytes};
+}
+
+/* Cuts off trailing spaces, as char(n) does. */
+static inline NcName
+nc_name_unpadded(NcName name)
+{
+	while (name.length > 0 && name.bytes[name.length - 1] == ' ')
+		name.length--;
+	return name;
+}
+
+static inline bool
+nc_name_equal(NcName a, NcName b)
+{
+	return a.length == b.length && memcmp(a.bytes, b.bytes, a.length) == 0;
+}
+
+/* Orders names by their bytes, as strcmp() would. */
+static inline int
+nc_name_compare(NcName a, NcName b)
+{
+	int order = memcmp(a.bytes, b.bytes, NC_MIN(a.length, b.length));
+
+	return order != 0 ? order : a.length - b.length;
+}
+
+/* Lowers A to Z into "lowered".  Returns true if the whole name is ASCII. */
+static inline bool
+nc_name_lower_ascii(NcName name, char *lowered)
+{
+	unsigned char seen = 0;
+
+	if (name.length < 0)
+		__builtin_unreachable();
+	for (int i = 0; i < name.length; i++)
+	{
+		unsigned char c = name.bytes[i];
+
+		seen |= c;
+		lowered[i] = (char) (c + ((unsigned char) (c - 'A') < 26 ? 32 : 0));
+	}
+	return seen < NC_ASCII_CODES;
+}
+
+/* Takes the first character off "rest".  Returns false if "rest" is empty. */
+static inline bool
+nc_next_character(NcName *rest, NcCharacter *character)
+{
+	if (rest->length == 0)
+		return false;
+
+	if ((unsigned char) rest->bytes[0] >= NC_ASCII_CODES)
+		*character = nc_decode_character(*rest);
+	else
+		*character = (NcCharacter){{rest->bytes, 1}, rest->bytes[0]};
+	*rest = nc_name_after(*rest, character->text.length);
+	return true;
+}
+
+static inline bool
+nc_code_between(NcCode code, NcCode first, NcCode last)
+{
+	return code >= first && code <= last;
+}
+
+/* True if the code point is one of the characters of an ASCII string. */
+static inline bool
+nc_code_in(NcCode code, const char *ascii)
+{
+	return code != 0 && code < NC_ASCII_CODES && strchr(ascii, (int) code);
+}
+
+#endif

@@ -1,0 +1,97 @@
+/*
+ * unicode.h
+ *		Unicode's properties, normal forms and case, and the skeleton.
+ *
+ * The data is Unicode 15.0's, in tables of our own.  The server's tables and
+ * its locale differ between installations, and skeletons must not.
+ */
+#ifndef NC_CORE_UNICODE_H
+#define NC_CORE_UNICODE_H
+
+#include "core/text.h"
+
+/* The longest result of a mapping, which is NFKD's of U+FDFA. */
+#define NC_MAX_MAPPED_CODES 18
+
+/* A longer name is not put in NFC, since nobody would type it. */
+#define NC_MAX_NFC_BYTES 4096
+
+/*
+ * A row of a generated table gives a value to a run of code points.  In a
+ * mapping, the value is what the first becomes, and the others count up from
+ * it.  With the top bit set, it is instead a length (bits 16 to 23) and an
+ * offset (bits 0 to 15) in the table's sequences.
+ */
+typedef struct NcUnicodeRow
+{
+	NcCode first;
+	NcCode last;
+	uint32_t value;
+} NcUnicodeRow;
+
+typedef struct NcUnicodeTable
+{
+	const NcUnicodeRow *rows; /* in order */
+	int nrows;
+	const NcCode *sequences;
+} NcUnicodeTable;
+
+/* For a file that includes one of the headers in generated/. */
+#define NC_UNICODE_TABLE(rows)                                                 \
+	(&(NcUnicodeTable){rows, NC_LENGTHOF(rows), sequences})
+
+/* What an ASCII character becomes.  Four bytes, to be copied in one move. */
+typedef struct NcAsciiForm
+{
+	char bytes[3];
+	uint8_t length;
+} NcAsciiForm;
+
+typedef enum NcProperty
+{
+	NC_DEFAULT_IGNORABLE = 1 << 0,
+	NC_CASED = 1 << 1,
+	NC_CASE_IGNORABLE = 1 << 2,
+	NC_CATEGORY_LETTER = 1 << 3,
+	NC_CATEGORY_MARK = 1 << 4,
+	NC_CATEGORY_DIGIT = 1 << 5
+} NcProperty;
+
+/* Stores the code points that one maps to, and returns their number. */
+typedef int (*NcCodeMapping)(NcCode code, NcCode result[NC_MAX_MAPPED_CODES]);
+
+/* Picks code points.  "argument" is passed through from the caller. */
+typedef bool (*NcCodeTest)(NcCode code, const void *argument);
+
+/* unicode.c */
+extern uint32_t nc_table_value(const NcUnicodeTable *table, NcCode code);
+extern int nc_table_map(const NcUnicodeTable *table, NcCode code,
+						NcCode *result);
+
+extern bool nc_code_has(NcCode code, int any_of_properties);
+extern bool nc_is_invisible(NcCode code);
+extern int nc_code_combining_class(NcCode code);
+extern int nc_code_digit_value(NcCode code);
+extern NcCode nc_code_next_zero(NcCode after);
+extern NcCode nc_code_lower_twin(NcCode code);
+extern NcCode nc_code_upper_twin(NcCode code);
+extern int nc_code_nfd(NcCode code, NcCode *result);
+extern int nc_code_nfkd(NcCode code, NcCode *result);
+extern int nc_code_fold(NcCode code, NcCode *result);
+extern int nc_code_lower(NcCode code, NcCode *result);
+
+extern void nc_codes_map(NcCodes *string, NcCodeMapping mapping);
+extern void nc_codes_order_marks(NcCodes *string);
+extern void nc_codes_to_nfc(NcCodes *string);
+
+extern NcName nc_to_nfc(NcName name);
+extern NcName nc_case_fold(NcName name);
+extern NcName nc_lower_except(NcName name, NcCodeTest keep,
+							  const void *argument);
+
+/* skeleton.c */
+extern NcName nc_skeleton(NcName name, NcName ignore);
+extern bool nc_codes_look_alike(NcCode a, NcCode b);
+extern NcCode nc_code_prototype(NcCode code);
+
+#endif

@@ -1,0 +1,121 @@
+/*
+ * core_host.c
+ *		The server as the core's host: what core/host.h asks for.
+ *
+ * The core allocates in the current memory context, raises ordinary errors,
+ * and works in the database's encoding.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_conversion.h"
+#include "catalog/pg_namespace.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "core_host.h"
+
+/* Allows more than 1 GB, which the automaton of a very long list can need. */
+void *
+nc_host_realloc(void *memory, size_t size)
+{
+	return memory != NULL ? repalloc_huge(memory, size) :
+							MemoryContextAllocHuge(CurrentMemoryContext, size);
+}
+
+void
+nc_host_free(void *memory)
+{
+	pfree(memory);
+}
+
+void
+nc_host_raise(NcError error, const char *message, const char *hint)
+{
+	ereport(ERROR, (errcode(error == NC_LIMIT_EXCEEDED ?
+								ERRCODE_PROGRAM_LIMIT_EXCEEDED :
+								ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("%s", message), errhint("%s", hint)));
+}
+
+void
+nc_host_check_interrupts(void)
+{
+	CHECK_FOR_INTERRUPTS();
+}
+
+int64_t
+nc_host_now(void)
+{
+	return GetCurrentTimestamp();
+}
+
+static int
+character_length(const char *character)
+{
+	return pg_encoding_mblen(GetDatabaseEncoding(), character);
+}
+
+/* Uses only pg_catalog's conversions, so that search_path cannot matter. */
+static bool
+convert(const char *character, int length, bool to_utf8,
+		char result[NC_CONVERTED_BYTES])
+{
+	int from = to_utf8 ? GetDatabaseEncoding() : PG_UTF8;
+	int to = to_utf8 ? PG_UTF8 : GetDatabaseEncoding();
+	Oid conversion = FindDefaultConversion(PG_CATALOG_NAMESPACE, from, to);
+
+	StaticAssertStmt(NC_CONVERTED_BYTES >
+						 MAX_MULTIBYTE_CHAR_LEN * MAX_CONVERSION_GROWTH,
+					 "a converted character must fit");
+	return OidIsValid(conversion) &&
+		   pg_do_encoding_conversion_buf(
+			   conversion, from, to, (unsigned char *) character, length,
+			   (unsigned char *) result, NC_CONVERTED_BYTES, true) == length;
+}
+
+const NcEncoding *
+nc_host_encoding(void)
+{
+	static const NcEncoding sql_ascii = {character_length, convert, true};
+	static const NcEncoding other = {character_length, convert, false};
+	int encoding = GetDatabaseEncoding();
+
+	if (encoding == PG_UTF8)
+		return NULL;
+	return encoding == PG_SQL_ASCII ? &sql_ascii : &other;
+}
+
+/*
+ * Like nc_to_nfc(), but with the server's own version of Unicode, by which
+ * release 1.0 stored its reservations.
+ */
+NcName
+nc_compose(NcName name)
+{
+	if (GetDatabaseEncoding() != PG_UTF8 || name.length > NC_MAX_NFC_BYTES)
+		return name;
+	return nc_name_of_text(DatumGetTextPP(DirectFunctionCall2(
+		unicode_normalize_func,
+		PointerGetDatum(cstring_to_text_with_len(name.bytes, name.length)),
+		CStringGetTextDatum("NFC"))));
+}
+
+/* Returns a read-only view of a list of pointers, without copying it. */
+NcVector
+nc_vector_of_list(const List *list)
+{
+	StaticAssertStmt(sizeof(ListCell) == sizeof(void *),
+					 "a list's cells must be an array of pointers");
+	return (NcVector){(void **) list_head(list), list_length(list)};
+}
+
+List *
+nc_list_of_vector(NcVector vector)
+{
+	List *list = NIL;
+
+	for (int i = 0; i < vector.length; i++)
+		list = lappend(list, vector.items[i]);
+	return list;
+}

@@ -1,0 +1,149 @@
+/*
+ * text.c
+ *		libFuzzer target for everything in the core that reads text.
+ *
+ * The input is a list file.  Its first entry is also a name, and the next two
+ * are also an alphabet and separators.  None need be valid UTF-8.
+ */
+#include <setjmp.h>
+#include <stdlib.h>
+
+#include "../unit/host.h"
+#include "../unit/model.h"
+#include "core/suggest.h"
+
+extern int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static jmp_buf on_error;
+
+static void
+require(bool condition)
+{
+	if (!condition)
+		abort();
+}
+
+static void
+catch_error(const char *message)
+{
+	longjmp(on_error, 1);
+}
+
+static bool
+is_valid_utf8(NcName text)
+{
+	NcCharacter character;
+
+	while (nc_next_character(&text, &character))
+	{
+		if (character.code > NC_LAST_CODE_POINT)
+			return false;
+	}
+	return true;
+}
+
+static void
+try_lists(NcVector entries, const char *name, bool is_valid)
+{
+	NcVector wildcards = {0}, words = {0};
+	NcLoose loose = nc_loose(nc_name_of_string(name));
+	NcWildcardList *folded;
+	NcWords *compiled;
+
+	for (int i = 1; i < entries.length; i++)
+	{
+		add_wildcard(&wildcards, entries.items[i], NC_NEVER_EXPIRES);
+		add_word(&words, entries.items[i], i % NC_WORD_KINDS);
+	}
+	compiled = nc_words_compile(words);
+	folded = nc_wildcard_list_compile(wildcards, false);
+	require(words_agree(words, compiled, name));
+	require(!is_valid || wildcards_agree(wildcards, folded, name));
+	nc_wildcard_list_match(folded, (NcLoose){nc_name_of_string(name), NULL},
+						   compiled);
+	nc_wildcard_list_match(nc_wildcard_list_compile(wildcards, true), loose,
+						   compiled);
+}
+
+static int
+middle(int limit)
+{
+	return limit / 2;
+}
+
+static bool
+is_for_addresses(void *rules, const char *name, bool is_address)
+{
+	return false;
+}
+
+static bool
+is_forbidden_stem(void *rules, const char *stem)
+{
+	return false;
+}
+
+static bool
+is_worth_offering(void *rules, const char *stem, const char *name)
+{
+	require(nc_count_characters(nc_name_of_string(name)) <= 20);
+	return true;
+}
+
+static void
+try_rules(NcName name, NcName alphabet, NcName separators)
+{
+	NcVetter vetter = {NULL, middle, is_for_addresses, is_forbidden_stem,
+					   is_worth_offering};
+	NcSpelling spelling = {nc_rules_compile(2, 20, alphabet, separators)};
+	NcVerdict verdict;
+
+	host.on_error = NULL;
+	verdict = nc_rules_judge(spelling.rules, nc_normalize(spelling.rules, name),
+							 true);
+	require(nc_verdict_message(&verdict)[0] != '\0');
+	nc_suggest(&spelling, &vetter, name, 20, 3);
+}
+
+static void
+try_text(NcName text)
+{
+	NcName rest = text;
+	NcVector entries = {0};
+	NcName line;
+
+	require(nc_name_equal(nc_encode(nc_decode(text)), text));
+	while (nc_next_line(&rest, &line))
+	{
+		NcName entry = nc_line_entry(line);
+
+		if (entry.length > 0 && nc_line_form(entry) != NC_GARBLED_LINE)
+			nc_vector_append(&entries, nc_string_of(entry));
+	}
+	if (entries.length < 3)
+		return;
+
+	line = nc_name_of_string(entries.items[0]);
+	require(!is_valid_utf8(line) || is_valid_utf8(nc_case_fold(line)));
+	nc_skeleton(line, nc_name_of_string(entries.items[2]));
+	try_lists(entries, line.bytes, is_valid_utf8(text));
+
+	/* Only compiling the rules may raise an error. */
+	host.on_error = catch_error;
+	try_rules(line, nc_name_of_string(entries.items[1]),
+			  nc_name_of_string(entries.items[2]));
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	/* The core's text has no zero byte, and the models are slow. */
+	NcName text = {(const char *) data,
+				   (int) strnlen((const char *) data, NC_MIN(size, 300))};
+
+	if (setjmp(on_error) == 0)
+		try_text(text);
+	host.on_error = NULL;
+	host_reset();
+	return 0;
+}

@@ -1,0 +1,141 @@
+/*
+ * module.c
+ *		A small sign-up policy on the core, exported from WebAssembly.
+ *
+ * Strings are UTF-8 with a terminating zero, in the module's memory.
+ */
+#include "../unit/host.h"
+#include "../unit/model.h"
+#include "core/filter.h"
+#include "core/hash.h"
+#include "core/suggest.h"
+
+#define EXPORT(type, name, parameters)                                         \
+	__attribute__((visibility("default"))) type name parameters;               \
+	type name parameters
+
+/* Imported from JavaScript.  The first throws an exception. */
+extern void raise_error(const char *message);
+extern int random_below(int limit);
+
+static NcRules *rules;
+static NcWildcardList *reserved;
+static NcWords *blocked;
+static NcFilter taken; /* of skeletons */
+
+static uint64_t
+hash_of(NcName name)
+{
+	NcName skeleton = nc_skeleton(name, nc_name_of_string(rules->separators));
+
+	return nc_hash(skeleton.bytes, skeleton.length);
+}
+
+static NcVerdict
+judge(NcName name)
+{
+	NcVerdict verdict = nc_rules_judge(rules, name, false);
+
+	if (verdict.reason != NC_AVAILABLE)
+		return verdict;
+	if (nc_wildcard_list_match(reserved, nc_loose(name), blocked) != NULL)
+		verdict.reason = NC_RESERVED;
+	else if (nc_words_find_blocked(blocked, nc_loose(name)) != NULL)
+		verdict.reason = NC_BLOCKED;
+	else if (nc_filter_contains(&taken, hash_of(name)))
+		verdict.reason = NC_TAKEN;
+	return verdict;
+}
+
+static bool
+is_for_addresses(void *arg, const char *name, bool is_address)
+{
+	return false;
+}
+
+static bool
+is_forbidden_stem(void *arg, const char *stem)
+{
+	NcReason reason = judge(nc_name_of_string(stem)).reason;
+
+	return reason == NC_RESERVED || reason == NC_BLOCKED;
+}
+
+static bool
+is_worth_offering(void *arg, const char *stem, const char *name)
+{
+	return judge(nc_name_of_string(name)).reason == NC_AVAILABLE;
+}
+
+EXPORT(void *, allocate, (size_t bytes))
+{
+	return nc_alloc(bytes, 1);
+}
+
+/* "list" is a list file: wildcards are reserved, and other entries blocked. */
+EXPORT(void, configure, (const char *alphabet, const char *list))
+{
+	NcVector wildcards = {0}, words = {0};
+	NcName rest = nc_name_of_string(list);
+	NcName line;
+
+	host.on_error = raise_error;
+	rules = nc_rules_compile(3, 30, nc_name_of_string(alphabet),
+							 nc_name_of_string("._"));
+	while (nc_next_line(&rest, &line))
+	{
+		NcName entry = nc_case_fold(nc_line_entry(line));
+
+		if (nc_has_wildcard(entry))
+			add_wildcard(&wildcards, entry.bytes, NC_NEVER_EXPIRES);
+		else
+			add_word(&words, entry.bytes, NC_WHOLE_WORD);
+	}
+	reserved = nc_wildcard_list_compile(wildcards, true);
+	blocked = nc_words_compile(words);
+	taken.shape = nc_shape_for(20000, 0.01);
+	taken.data = nc_alloc(nc_shape_bytes(taken.shape), 1);
+}
+
+EXPORT(void, take, (const char *name))
+{
+	nc_filter_add(&taken, hash_of(nc_name_of_string(name)));
+}
+
+EXPORT(const char *, check, (const char *typed))
+{
+	NcVerdict verdict = judge(nc_normalize(rules, nc_name_of_string(typed)));
+
+	return nc_verdict_message(&verdict);
+}
+
+/* Returns one suggestion, or an empty string. */
+EXPORT(const char *, suggest, (const char *typed))
+{
+	NcSpelling spelling = {.rules = rules};
+	NcVetter vetter = {NULL, random_below, is_for_addresses, is_forbidden_stem,
+					   is_worth_offering};
+	NcVector names = nc_suggest(&spelling, &vetter, nc_name_of_string(typed),
+								rules->max_length, 1);
+
+	return names.length > 0 ? names.items[0] : "";
+}
+
+/* The digest that test/unit/unicode_test.c computes.  Frees the policy. */
+EXPORT(uint64_t, digest_skeletons, (void) )
+{
+	uint64_t digest = 0;
+
+	for (NcCode code = 1; code <= NC_LAST_CODE_POINT; code++)
+	{
+		NcCharacter character;
+		NcName key;
+
+		if (!nc_character_of(code, &character))
+			continue;
+		key = nc_skeleton(character.text, nc_name_of_string(""));
+		digest = digest * 31 + nc_hash(key.bytes, key.length);
+		host_reset();
+	}
+	return digest;
+}
