@@ -113,7 +113,8 @@ my %uncommitted = (
 	'a new source' => q{SELECT namecheck_unwatch('users', 'name');
 						SELECT namecheck_watch('users', 'name', index_name => 'by_name')},
 	'a replaced key function' => q{CREATE OR REPLACE FUNCTION gated(name text) RETURNS text
-								   IMMUTABLE LANGUAGE sql AS 'SELECT reverse(name)'});
+								   IMMUTABLE LANGUAGE sql AS 'SELECT reverse(name)';
+								   REINDEX TABLE early; REINDEX TABLE late});
 
 for my $change (sort keys %uncommitted)
 {
