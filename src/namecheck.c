@@ -9,24 +9,10 @@
 
 #include <limits.h>
 
-#include "fmgr.h"
-#include "miscadmin.h"
 #include "storage/ipc.h"
-#include "utils/guc.h"
 
-#include "admin/ddl_hooks.h"
-#include "build/new_columns.h"
-#include "build/reclaim.h"
-#include "build/step.h"
-#include "citus/hooks.h"
-#include "policy/holder.h"
-#include "shmem/namespace_counts.h"
-#include "shmem/redo.h"
-#include "shmem/remove_at_commit.h"
-#include "shmem/saved.h"
-#include "shmem/wal.h"
-#include "username/trigger.h"
-#include "watch/schedule.h"
+#include "citus/citus.h"
+#include "ddl.h"
 
 PG_MODULE_MAGIC;
 
@@ -111,6 +97,7 @@ _PG_init(void)
 	define_settings();
 	nc_wal_install_hooks();
 	nc_schedule_install_hooks();
+	nc_keys_changed_hook = nc_rekey_holds;
 	nc_ddl_install_hooks();
 	nc_citus_install_hooks();
 	if (!process_shared_preload_libraries_in_progress)

@@ -12,17 +12,9 @@
 
 #include <math.h>
 
-#include "lib/ilist.h"
-#include "miscadmin.h"
 #include "storage/ipc.h"
-#include "utils/memutils.h"
 
 #include "build/build.h"
-#include "build/reclaim.h"
-#include "build/scan.h"
-#include "catalog/cluster.h"
-#include "shmem/fair_share.h"
-#include "watch/schedule.h"
 
 /* At the default rate this fills most of a page, the least we can allocate. */
 #define MIN_CAPACITY 3000

@@ -12,15 +12,9 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
-#include "storage/lmgr.h"
 #include "utils/datum.h"
-#include "utils/memutils.h"
-#include "utils/timestamp.h"
 
-#include "build/hash_rows.h"
-#include "build/watchdog.h"
-#include "key/index_lookup.h"
+#include "build/build.h"
 
 #define STEP_MS 2
 #define MAX_COPIED_BYTES ((Size) 1024 * 1024)

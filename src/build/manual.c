@@ -8,13 +8,7 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_trigger.h"
-#include "miscadmin.h"
-
 #include "build/build.h"
-#include "build/manual.h"
-#include "build/new_columns.h"
-#include "build/step.h"
 
 /*
  * The lock is an advisory one, as a standby grants no other exclusively.  The

@@ -9,13 +9,7 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/xact.h"
-#include "utils/memutils.h"
-#include "utils/syscache.h"
-
-#include "build/new_columns.h"
-#include "watch/source.h"
+#include "build/build.h"
 
 /* A build whose key reads a column that is not committed. */
 typedef struct Build

@@ -7,11 +7,7 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "utils/memutils.h"
-
-#include "build/page_reader.h"
-#include "catalog/row_state.h"
+#include "build/build.h"
 
 /* Returns NULL if the table lacks the key's columns. */
 NcPageReader *

@@ -10,17 +10,9 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/pg_database.h"
-#include "catalog/pg_trigger.h"
-#include "miscadmin.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
-#include "build/reclaim.h"
-#include "catalog/cluster.h"
-#include "shmem/generation.h"
-#include "shmem/trigger_list.h"
+#include "build/build.h"
 
 /* What this transaction has dropped, in TopTransactionContext. */
 static List *dropped_triggers;

@@ -9,12 +9,9 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "optimizer/paths.h"
 
-#include "build/scan.h"
-#include "shmem/ranges.h"
-#include "shmem/workers.h"
+#include "build/build.h"
 
 #define RANGE_BLOCKS 256
 #define DEBUG_RANGE_BLOCKS 4

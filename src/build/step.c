@@ -12,18 +12,11 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
-#include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_database.h"
-#include "miscadmin.h"
 #include "storage/ipc.h"
-#include "storage/lmgr.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
-#include "build/step.h"
-#include "build/watchdog.h"
+#include "build/build.h"
 
 int nc_debug_range_lock = 0;
 

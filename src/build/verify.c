@@ -7,10 +7,7 @@
  */
 #include "postgres.h"
 
-#include "build/hash_rows.h"
-#include "build/verify.h"
-#include "shmem/ring.h"
-#include "watch/ask_filter.h"
+#include "build/build.h"
 
 typedef struct Verification
 {

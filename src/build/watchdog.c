@@ -11,11 +11,9 @@
 
 #include <signal.h>
 
-#include "miscadmin.h"
 #include "utils/timeout.h"
-#include "utils/timestamp.h"
 
-#include "build/watchdog.h"
+#include "build/build.h"
 
 #define LIMIT_MS 1000
 

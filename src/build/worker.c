@@ -9,21 +9,12 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
 #include "storage/ipc.h"
 #include "tcop/tcopprot.h"
-#include "utils/guc.h"
-#include "utils/memutils.h"
-#include "utils/timestamp.h"
 
 #include "build/build.h"
-#include "build/scan.h"
-#include "build/watchdog.h"
-#include "shmem/workers.h"
-#include "watch/schedule.h"
 
 #define TURN_MS 100
 #define LOCK_POLL_MS 10

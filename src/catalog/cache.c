@@ -4,12 +4,7 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "lib/ilist.h"
-#include "utils/memutils.h"
-#include "utils/syscache.h"
-
-#include "catalog/cache.h"
+#include "catalog/catalog.h"
 
 #define FEW_ENTRIES 1000
 

@@ -4,14 +4,9 @@
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
 #include "common/shortest_dec.h"
-#include "lib/stringinfo.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
-#include "catalog/commands.h"
-#include "type/bloom.h"
+#include "catalog/catalog.h"
 
 static bool
 in_default_namespace(const NcDefinition *definition)

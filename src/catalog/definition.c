@@ -15,21 +15,12 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/sysattr.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_index.h"
-#include "catalog/pg_trigger.h"
 #include "common/shortest_dec.h"
-#include "miscadmin.h"
 #include "optimizer/optimizer.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
-#include "catalog/cluster.h"
-#include "catalog/definition.h"
-#include "catalog/version.h"
-#include "type/bloom.h"
+#include "catalog/catalog.h"
 
 #define FIRST_VERSION "1"
 #define SECOND_VERSION "2"

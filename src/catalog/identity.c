@@ -12,17 +12,10 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
-#include "utils/builtins.h"
-#include "utils/guc.h"
-#include "utils/syscache.h"
 #include "utils/varlena.h"
 
-#include "catalog/identity.h"
+#include "catalog/catalog.h"
 
 /*
  * Calls a function as another role, under SECURITY_RESTRICTED_OPERATION, so

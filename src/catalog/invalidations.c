@@ -8,11 +8,7 @@
  */
 #include "postgres.h"
 
-#include "utils/hsearch.h"
-#include "utils/inval.h"
-#include "utils/syscache.h"
-
-#include "catalog/invalidations.h"
+#include "catalog/catalog.h"
 
 #define RECENT_CHANGES 1024
 

@@ -6,9 +6,7 @@
  */
 #include "postgres.h"
 
-#include "storage/lmgr.h"
-
-#include "catalog/lock_all.h"
+#include "catalog/catalog.h"
 
 /* After so many rounds we give up, lest others starve us. */
 #define MAX_ROUNDS 100

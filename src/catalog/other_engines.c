@@ -8,17 +8,7 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/table.h"
-#include "catalog/namespace.h"
-#include "catalog/pg_type.h"
-#include "miscadmin.h"
-#include "utils/builtins.h"
-#include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
-
-#include "catalog/cluster.h"
-#include "catalog/other_engines.h"
+#include "catalog/catalog.h"
 
 const NcCluster *nc_cluster;
 const char *(*nc_why_shards_are_lost)(Oid table);

@@ -8,12 +8,7 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_class.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
-
-#include "catalog/commands.h"
-#include "catalog/problem.h"
+#include "catalog/catalog.h"
 
 /* Offers a command to paste, unless it would be run on a single shard. */
 static const char *

@@ -11,10 +11,9 @@
 #include "postgres.h"
 
 #include "access/transam.h"
-#include "access/xact.h"
 #include "storage/procarray.h"
 
-#include "catalog/row_state.h"
+#include "catalog/catalog.h"
 
 typedef enum Fate
 {

@@ -4,10 +4,9 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "utils/resowner.h"
 
-#include "catalog/subtransaction.h"
+#include "catalog/catalog.h"
 
 /*
  * Calls a function in a subtransaction, and returns its error or NULL.  A

@@ -4,19 +4,9 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "catalog/pg_trigger.h"
-#include "commands/trigger.h"
 #include "common/hashfn.h"
-#include "miscadmin.h"
-#include "utils/memutils.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 
-#include "catalog/triggers.h"
-#include "compat.h"
+#include "catalog/catalog.h"
 
 /* Splits tgargs into a list of C strings. */
 static List *
@@ -242,4 +232,19 @@ nc_trigger_has_args(const NcTrigger *trigger, List *args)
 			return false;
 	}
 	return true;
+}
+
+/* Returns what a trigger function was called for, or raises an error. */
+TriggerData *
+nc_trigger_event(FunctionCallInfo fcinfo)
+{
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+			 errmsg("function %s() can only be called as a trigger",
+					get_func_name(fcinfo->flinfo->fn_oid)),
+			 errhint(
+				 "Use namecheck_watch(), namecheck_set_rules() and namecheck_reserve().")));
+	return (TriggerData *) fcinfo->context;
 }

@@ -3,21 +3,14 @@
  *		Which version of the extension's catalog a database has.
  *
  * This library serves an older catalog from a restart until ALTER EXTENSION
- * UPDATE.  Older catalogs have fewer tables and columns (see policy/tables.c),
- * and keep them in the extension's schema.
+ * UPDATE.  Older catalogs have fewer tables and columns (see
+ *namespace/tables.c), and keep them in the extension's schema.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_extension.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
 
-#include "catalog/objects.h"
-#include "catalog/version.h"
+#include "catalog/catalog.h"
 
 /* Returns the installed version.  One that we do not know counts as ours. */
 NcCatalog
@@ -50,7 +43,7 @@ relation_in(Oid schema, const char *name)
 
 /*
  * Finds a relation by name in the extension's schema.  Other roles can create
- * relations there too; policy/tables.c makes sure that a table is ours.
+ * relations there too; namespace/tables.c makes sure that a table is ours.
  */
 Oid
 nc_public_relation(const char *name)

@@ -18,27 +18,12 @@
 #include "postgres.h"
 
 #include "access/twophase.h"
-#include "access/xact.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_language.h"
-#include "catalog/pg_type.h"
 #include "common/sha2.h"
 #include "common/string.h"
-#include "storage/lock.h"
-#include "tcop/utility.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
-#include "utils/guc.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
-#include "catalog/identity.h"
-#include "catalog/objects.h"
-#include "citus/broadcast.h"
-#include "citus/metadata.h"
-#include "citus/remote.h"
-#include "citus/settings.h"
+#include "citus/citus.h"
 
 /* Only a superuser can set this, which issues a ticket. */
 #define TICKET_SETTING "namecheck.ticket"

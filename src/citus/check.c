@@ -7,18 +7,7 @@
  */
 #include "postgres.h"
 
-#include "tcop/utility.h"
-#include "utils/builtins.h"
-#include "utils/timestamp.h"
-
-#include "citus/check.h"
-#include "citus/layout.h"
-#include "citus/remote.h"
-#include "citus/settings.h"
-#include "citus/shards.h"
-#include "policy/holder.h"
-#include "policy/privileges.h"
-#include "username/hold.h"
+#include "citus/citus.h"
 
 /* In place of a hold's end, for a plain check. */
 #define NO_HOLD DT_NOBEGIN

@@ -12,24 +12,9 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/xact.h"
 #include "commands/extension.h"
-#include "utils/builtins.h"
-#include "utils/memutils.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 
-#include "catalog/cluster.h"
-#include "citus/broadcast.h"
-#include "citus/copy_policy.h"
-#include "citus/layout.h"
-#include "citus/locks.h"
-#include "citus/metadata.h"
-#include "citus/remote.h"
-#include "citus/settings.h"
-#include "citus/store_policy.h"
-#include "policy/privileges.h"
+#include "citus/citus.h"
 
 /* Rows of one table and namespace that have changed. */
 typedef struct Rows

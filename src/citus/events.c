@@ -6,22 +6,11 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/xact.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_namespace.h"
-#include "catalog/pg_trigger.h"
 #include "commands/extension.h"
-#include "tcop/utility.h"
-#include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 
-#include "build/reclaim.h"
-#include "citus/copy_policy.h"
-#include "citus/events.h"
-#include "citus/metadata.h"
-#include "citus/settings.h"
-#include "policy/tables.h"
+#include "citus/citus.h"
 
 typedef enum Purpose
 {

@@ -11,24 +11,7 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "tcop/utility.h"
-#include "utils/memutils.h"
-#include "utils/timestamp.h"
-
-#include "catalog/lock_all.h"
-#include "catalog/subtransaction.h"
-#include "citus/broadcast.h"
-#include "citus/check.h"
-#include "citus/copy_policy.h"
-#include "citus/holds.h"
-#include "citus/layout.h"
-#include "citus/locks.h"
-#include "citus/remote.h"
-#include "citus/settings.h"
-#include "citus/shards.h"
-#include "policy/holder.h"
-#include "username/hold.h"
+#include "citus/citus.h"
 
 #define MAX_TRIES 10
 

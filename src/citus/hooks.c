@@ -7,25 +7,7 @@
  */
 #include "postgres.h"
 
-#include "utils/guc.h"
-
-#include "catalog/cluster.h"
-#include "citus/broadcast.h"
-#include "citus/check.h"
-#include "citus/copy_policy.h"
-#include "citus/events.h"
-#include "citus/holds.h"
-#include "citus/hooks.h"
-#include "citus/layout.h"
-#include "citus/maintain.h"
-#include "citus/maybe.h"
-#include "citus/mirror.h"
-#include "citus/planner.h"
-#include "citus/settings.h"
-#include "citus/shards.h"
-#include "citus/status.h"
-#include "citus/triggers.h"
-#include "citus/writes.h"
+#include "citus/citus.h"
 
 static const NcCluster citus = {
 	.is_sharded = nc_is_citus_table,

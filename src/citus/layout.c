@@ -7,15 +7,7 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "utils/lsyscache.h"
-
-#include "catalog/version.h"
-#include "citus/broadcast.h"
-#include "citus/layout.h"
-#include "citus/settings.h"
-#include "citus/shards.h"
-#include "policy/tables.h"
+#include "citus/citus.h"
 
 static const NcErrorText *
 unsupported(const char *cause, const char *cure)

@@ -8,18 +8,7 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "utils/builtins.h"
-
-#include "admin/rebuild.h"
-#include "build/verify.h"
-#include "citus/layout.h"
-#include "citus/maintain.h"
-#include "citus/remote.h"
-#include "citus/settings.h"
-#include "citus/shards.h"
-#include "citus/store_policy.h"
-#include "type/bloom.h"
+#include "citus/citus.h"
 
 /* The integers of a reply. */
 enum

@@ -7,17 +7,7 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-
-#include "citus/check.h"
-#include "citus/layout.h"
-#include "citus/maybe.h"
-#include "citus/remote.h"
-#include "citus/settings.h"
-#include "citus/shards.h"
-#include "policy/privileges.h"
-#include "policy/scope.h"
-#include "watch/ask_filter.h"
+#include "citus/citus.h"
 
 /* Names that are answered together. */
 typedef struct Batch

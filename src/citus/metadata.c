@@ -7,35 +7,22 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "access/xact.h"
 #include "catalog/pg_namespace.h"
-#include "miscadmin.h"
 #include "nodes/primnodes.h"
-#include "storage/lmgr.h"
 #include "storage/procarray.h"
-#include "utils/builtins.h"
-#include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 
-#include "catalog/cache.h"
-#include "catalog/objects.h"
-#include "citus/metadata.h"
+#include "citus/citus.h"
 
 /* How many milliseconds a DROP has to show itself; see await_move(). */
 #define LOOKS_FOR_DROP 200
 
 /* A scan of one of the catalogs. */
-typedef struct Scan
+typedef struct MetadataScan
 {
 	Relation catalog; /* NULL if this database does not have Citus */
 	SysScanDesc scan;
 	HeapTuple row; /* the current one */
-} Scan;
+} MetadataScan;
 
 /* Where to look, and for what.  Without an index, it is every row. */
 typedef struct Search
@@ -54,13 +41,13 @@ catalog_oid(const char *name)
 }
 
 /* A NULL snapshot is the latest. */
-static Scan
+static MetadataScan
 begin(Search search, Snapshot snapshot)
 {
 	Oid catalog = catalog_oid(search.catalog);
 	Oid index = search.index != NULL ? catalog_oid(search.index) : InvalidOid;
-	Scan scan = {OidIsValid(catalog) ? table_open(catalog, AccessShareLock) :
-									   NULL};
+	MetadataScan scan = {
+		OidIsValid(catalog) ? table_open(catalog, AccessShareLock) : NULL};
 	ScanKeyData key;
 
 	if (scan.catalog == NULL)
@@ -75,7 +62,7 @@ begin(Search search, Snapshot snapshot)
 
 /* Moves to the next row.  After the last, ends the scan and returns false. */
 static bool
-next(Scan *scan)
+next(MetadataScan *scan)
 {
 	if (scan->catalog == NULL)
 		return false;
@@ -89,7 +76,7 @@ next(Scan *scan)
 
 /* Reads a column of the current row.  A null is 0. */
 static Datum
-field(const Scan *scan, const char *column)
+field(const MetadataScan *scan, const char *column)
 {
 	AttrNumber attnum = get_attnum(RelationGetRelid(scan->catalog), column);
 	bool isnull;
@@ -140,7 +127,7 @@ nc_citus_superuser(void)
 bool
 nc_is_citus_table(Oid table)
 {
-	Scan scan = begin(for_table(table), NULL);
+	MetadataScan scan = begin(for_table(table), NULL);
 	bool found = false;
 
 	while (next(&scan))
@@ -152,7 +139,7 @@ nc_is_citus_table(Oid table)
 List *
 nc_citus_tables_just_changed(void)
 {
-	Scan scan = begin((Search){"pg_dist_partition"}, NULL);
+	MetadataScan scan = begin((Search){"pg_dist_partition"}, NULL);
 	List *tables = NIL;
 
 	while (next(&scan))
@@ -168,7 +155,7 @@ nc_citus_tables_just_changed(void)
 int32
 nc_citus_local_group(void)
 {
-	Scan scan = begin((Search){"pg_dist_local_group"}, NULL);
+	MetadataScan scan = begin((Search){"pg_dist_local_group"}, NULL);
 	int32 group = NC_COORDINATOR;
 
 	while (next(&scan))
@@ -180,7 +167,7 @@ nc_citus_local_group(void)
 List *
 nc_citus_active_groups(bool with_metadata)
 {
-	Scan scan = begin((Search){"pg_dist_node"}, NULL);
+	MetadataScan scan = begin((Search){"pg_dist_node"}, NULL);
 	List *groups = NIL;
 
 	while (next(&scan))
@@ -205,7 +192,7 @@ nc_citus_lock_nodes(void)
 
 /* The bounds are stored as text, and are null where there is only one shard. */
 static int32
-read_bound(const Scan *scan, const char *column, int32 otherwise)
+read_bound(const MetadataScan *scan, const char *column, int32 otherwise)
 {
 	Datum bound = field(scan, column);
 
@@ -213,7 +200,7 @@ read_bound(const Scan *scan, const char *column, int32 otherwise)
 }
 
 static NcShard
-read_shard(const Scan *scan)
+read_shard(const MetadataScan *scan)
 {
 	return (NcShard){DatumGetUInt64(field(scan, "shardid")),
 					 read_bound(scan, "shardminvalue", PG_INT32_MIN),
@@ -225,7 +212,7 @@ read_shard(const Scan *scan)
 Oid
 nc_shard_owner_table(uint64 shard)
 {
-	Scan scan = begin(for_shard(shard), NULL);
+	MetadataScan scan = begin(for_shard(shard), NULL);
 	Oid table = InvalidOid;
 
 	while (next(&scan))
@@ -255,7 +242,7 @@ is_being_dropped(Oid table)
 {
 	SnapshotData dirty;
 	bool dropped = false;
-	Scan scan;
+	MetadataScan scan;
 
 	InitDirtySnapshot(dirty);
 	scan = begin(for_table(table), &dirty);
@@ -301,7 +288,7 @@ nc_shard_is_settled_on(uint64 shard, int32 group, bool wait)
 	TransactionId pending = InvalidTransactionId;
 	bool found = false;
 	SnapshotData dirty;
-	Scan scan;
+	MetadataScan scan;
 
 	InitDirtySnapshot(dirty);
 	scan = begin(for_placements(shard), &dirty);
@@ -321,7 +308,7 @@ nc_shard_is_settled_on(uint64 shard, int32 group, bool wait)
 static void
 read_placements(NcShard *shard, int32 local_group)
 {
-	Scan scan = begin(for_placements(shard->id), NULL);
+	MetadataScan scan = begin(for_placements(shard->id), NULL);
 
 	while (next(&scan))
 	{
@@ -344,7 +331,7 @@ compare_shards(const void *a, const void *b)
 static void
 read_shards(NcCitusTable *table)
 {
-	Scan scan =
+	MetadataScan scan =
 		begin((Search){"pg_dist_shard", "pg_dist_shard_logical_relid_index",
 					   "logicalrelid", F_OIDEQ, ObjectIdGetDatum(table->oid)},
 			  NULL);
@@ -365,7 +352,7 @@ read_shards(NcCitusTable *table)
 
 /* Sets what a row of pg_dist_partition says.  The letters are Citus's. */
 static void
-read_partitioning(NcCitusTable *table, const Scan *scan)
+read_partitioning(NcCitusTable *table, const MetadataScan *scan)
 {
 	char method = DatumGetChar(field(scan, "partmethod"));
 	char replication = DatumGetChar(field(scan, "repmodel"));
@@ -390,7 +377,7 @@ static void *
 load_table(NcCacheEntry *entry, const void *key)
 {
 	NcCitusTable *table = palloc(sizeof(NcCitusTable));
-	Scan scan = begin(for_table(*(const Oid *) key), NULL);
+	MetadataScan scan = begin(for_table(*(const Oid *) key), NULL);
 
 	*table = (NcCitusTable){*(const Oid *) key,
 							.local_group = nc_citus_local_group(),

@@ -7,14 +7,7 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "utils/lsyscache.h"
-
-#include "citus/layout.h"
-#include "citus/mirror.h"
-#include "citus/remote.h"
-#include "citus/shards.h"
-#include "policy/privileges.h"
+#include "citus/citus.h"
 
 /* Shows that two nodes have the same byte order and alignment. */
 #define FORMAT ((uint32) (1 << 24 | sizeof(Message)))

@@ -14,11 +14,7 @@
 #include "rewrite/rewriteManip.h"
 #include "utils/plancache.h"
 
-#include "catalog/identity.h"
-#include "catalog/objects.h"
-#include "citus/metadata.h"
-#include "citus/planner.h"
-#include "citus/request.h"
+#include "citus/citus.h"
 
 /* The query that we are sending. */
 typedef struct Sending

@@ -9,22 +9,10 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "catalog/pg_operator.h"
-#include "catalog/pg_type.h"
-#include "executor/spi.h"
-#include "miscadmin.h"
-#include "storage/lmgr.h"
-#include "utils/builtins.h"
-#include "utils/guc.h"
-#include "utils/lsyscache.h"
-#include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "citus/planner.h"
-#include "citus/remote.h"
-#include "citus/settings.h"
-#include "citus/shards.h"
+#include "citus/citus.h"
 
 /* For the news of a commit, which comes just after the commit itself. */
 #define MOVE_PAUSE_MICROSECONDS 5000

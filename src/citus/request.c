@@ -11,11 +11,8 @@
 
 #include "libpq/pqformat.h"
 #include "mb/pg_wchar.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
-#include "catalog/objects.h"
-#include "citus/request.h"
+#include "citus/citus.h"
 
 /* Nodes are upgraded one by one.  Raise this when any message changes. */
 #define VERSION 2

@@ -4,14 +4,7 @@
  */
 #include "postgres.h"
 
-#include "catalog/cluster.h"
-#include "citus/broadcast.h"
-#include "citus/check.h"
-#include "citus/holds.h"
-#include "citus/maintain.h"
-#include "citus/maybe.h"
-#include "citus/mirror.h"
-#include "citus/store_policy.h"
+#include "citus/citus.h"
 
 static NcHandler *const handlers[NC_REQUEST_KINDS] = {
 	[NC_REQUEST_CHECK] = nc_serve_check,

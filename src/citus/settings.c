@@ -8,20 +8,9 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/pg_authid.h"
-#include "executor/spi.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
-#include "utils/builtins.h"
-#include "utils/guc.h"
-#include "utils/memutils.h"
-#include "utils/rel.h"
 
-#include "catalog/identity.h"
-#include "citus/metadata.h"
-#include "citus/settings.h"
-#include "username/trigger.h"
+#include "citus/citus.h"
 
 /* Changes that no connection has, as they are for the coordinator alone. */
 #define ONLY_HERE (-1)

@@ -7,13 +7,9 @@
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
-#include "miscadmin.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "citus/shards.h"
+#include "citus/citus.h"
 
 /* How many names we try, to find one that belongs in a given shard. */
 #define MAX_ROUTE_TRIES 1000000

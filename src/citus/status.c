@@ -4,13 +4,7 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "utils/builtins.h"
-#include "utils/memutils.h"
-
-#include "admin/status.h"
-#include "citus/remote.h"
-#include "citus/status.h"
+#include "citus/citus.h"
 
 /*
  * Adds up the filters of a table ($2) for a namespace, a column and a kind of

@@ -8,21 +8,7 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "catalog/namespace.h"
-#include "catalog/pg_type.h"
-#include "common/hashfn.h"
-#include "storage/lmgr.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
-#include "utils/guc.h"
-#include "utils/lsyscache.h"
-
-#include "catalog/cluster.h"
-#include "citus/locks.h"
-#include "citus/metadata.h"
-#include "citus/settings.h"
-#include "citus/store_policy.h"
+#include "citus/citus.h"
 
 static bool is_storing;
 

@@ -8,23 +8,10 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_partitioned_table.h"
-#include "catalog/pg_trigger.h"
-#include "miscadmin.h"
 #include "parser/parse_func.h"
-#include "tcop/utility.h"
-#include "utils/acl.h"
-#include "utils/builtins.h"
-#include "utils/guc.h"
-#include "utils/syscache.h"
 
-#include "admin/source_triggers.h"
-#include "citus/metadata.h"
-#include "citus/remote.h"
-#include "citus/settings.h"
-#include "citus/triggers.h"
+#include "citus/citus.h"
 
 static ProcessUtility_hook_type previous_utility_hook;
 

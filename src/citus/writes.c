@@ -7,20 +7,9 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "catalog/namespace.h"
 #include "executor/executor.h"
-#include "executor/spi.h"
-#include "tcop/utility.h"
-#include "utils/guc.h"
 
-#include "catalog/subtransaction.h"
-#include "citus/holds.h"
-#include "citus/layout.h"
-#include "citus/metadata.h"
-#include "citus/settings.h"
-#include "citus/writes.h"
-#include "policy/holder.h"
+#include "citus/citus.h"
 
 static ExecutorRun_hook_type previous_run_hook;
 static ProcessUtility_hook_type previous_utility_hook;

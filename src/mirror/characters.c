@@ -9,15 +9,10 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_collation.h"
-#include "utils/fmgroids.h"
 #include "utils/formatting.h"
 #include "utils/json.h"
 
-#include "catalog/objects.h"
-#include "core/lists.h"
-#include "key/evaluate.h"
-#include "mirror/characters.h"
+#include "mirror/mirror.h"
 
 /* Says what a character becomes.  Returns false if we cannot vouch for it. */
 typedef bool (*Translate)(void *arg, char character, NcName *result);

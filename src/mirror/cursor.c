@@ -8,7 +8,7 @@
  */
 #include "postgres.h"
 
-#include "mirror/cursor.h"
+#include "mirror/mirror.h"
 
 #define HEADER_BYTES offsetof(NcMirrorCursor, filters)
 

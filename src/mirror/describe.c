@@ -4,12 +4,9 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
 #include "utils/json.h"
 
-#include "mirror/filter_step.h"
+#include "mirror/mirror.h"
 
 PG_FUNCTION_INFO_V1(namecheck_mirror_describe);
 

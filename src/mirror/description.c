@@ -2,7 +2,7 @@
  * description.c
  *		What a mirror must test before it calls a name available.
  *
- * This follows the stages of policy/verdict.c, and must change with them.  A
+ * This follows the stages of check/verdict.c, and must change with them.  A
  * mirror's calls can each reach another backend.  So every backend works the
  * description out for itself, and they compare hashes.
  */
@@ -10,19 +10,8 @@
 
 #include "common/hashfn.h"
 #include "utils/json.h"
-#include "utils/memutils.h"
 
-#include "catalog/cluster.h"
-#include "key/constraint.h"
-#include "key/signature.h"
-#include "mirror/characters.h"
-#include "mirror/description.h"
-#include "mirror/lists.h"
-#include "policy/constraints.h"
-#include "policy/derived_keys.h"
-#include "policy/privileges.h"
-#include "username/rules.h"
-#include "watch/taken.h"
+#include "mirror/mirror.h"
 
 #define HEX_FORMAT "\"%016llx\""
 

@@ -6,11 +6,7 @@
 
 #include "port/pg_bswap.h"
 
-#include "catalog/cluster.h"
-#include "catalog/commands.h"
-#include "mirror/filter_step.h"
-#include "mirror/own_rows.h"
-#include "watch/ask_filter.h"
+#include "mirror/mirror.h"
 
 #define MAX_PIECE_BYTES (16 * 1024 * 1024)
 

@@ -6,7 +6,7 @@
  */
 #include "postgres.h"
 
-#include "mirror/filter_step.h"
+#include "mirror/mirror.h"
 
 PG_FUNCTION_INFO_V1(namecheck_mirror_read);
 PG_FUNCTION_INFO_V1(namecheck_mirror_poll);

@@ -7,12 +7,7 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "utils/timestamp.h"
-
-#include "core/lists.h"
-#include "core_host.h"
-#include "mirror/lists.h"
+#include "mirror/mirror.h"
 
 /*
  * Appends the longest piece of a wildcard, with a star at each side where it

@@ -12,20 +12,9 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/relscan.h"
-#include "access/table.h"
-#include "miscadmin.h"
-#include "storage/bufmgr.h"
-#include "utils/builtins.h"
-#include "utils/fmgroids.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
-#include "catalog/row_state.h"
-#include "key/evaluate.h"
-#include "mirror/own_rows.h"
-#include "shmem/ring.h"
+#include "mirror/mirror.h"
 
 static bool
 is_dead(SysScanDesc scan, HeapTuple tuple)

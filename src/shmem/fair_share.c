@@ -11,9 +11,7 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
-#include "shmem/fair_share.h"
+#include "shmem/shmem.h"
 
 /* The memory that so many names need, at a generation's rate. */
 uint64

@@ -4,10 +4,7 @@
  */
 #include "postgres.h"
 
-#include "utils/timestamp.h"
-
-#include "shmem/generation.h"
-#include "shmem/ring.h"
+#include "shmem/shmem.h"
 
 /* Discards that are further apart than this are not counted together. */
 #define DISCARD_MEMORY_MS (10 * 60 * 1000)

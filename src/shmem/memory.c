@@ -24,7 +24,7 @@
 #include "storage/pg_shmem.h"
 #include "storage/shmem.h"
 
-#include "shmem/memory.h"
+#include "shmem/shmem.h"
 
 int nc_memory_kb;
 int nc_max_sources;

@@ -13,11 +13,9 @@
 #include "postgres.h"
 
 #include "lib/ilist.h"
-#include "miscadmin.h"
 #include "storage/shmem.h"
 
-#include "shmem/memory.h"
-#include "shmem/namespace_counts.h"
+#include "shmem/shmem.h"
 
 #define LOCK_NAME "namecheck counts"
 

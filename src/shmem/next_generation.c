@@ -5,12 +5,8 @@
 #include "postgres.h"
 
 #include "mb/pg_wchar.h"
-#include "miscadmin.h"
-#include "utils/timestamp.h"
 
-#include "shmem/fair_share.h"
-#include "shmem/generation.h"
-#include "shmem/next_generation.h"
+#include "shmem/shmem.h"
 
 #define CLEAR_CHUNK_BYTES ((uint64) 256 * 1024)
 

@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "shmem/owner.h"
+#include "shmem/shmem.h"
 
 /* Returns the number of leading roles that two owners have in common. */
 int

@@ -10,7 +10,7 @@
  */
 #include "postgres.h"
 
-#include "shmem/ranges.h"
+#include "shmem/shmem.h"
 
 static bool
 is_empty(NcRange range)

@@ -16,15 +16,11 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "access/xlog_internal.h"
 #include "catalog/pg_control.h"
 #include "commands/dbcommands_xlog.h"
 
-#include "shmem/generation.h"
-#include "shmem/redo.h"
-#include "shmem/trigger_list.h"
-#include "shmem/wal.h"
+#include "shmem/shmem.h"
 
 #define CHUNK_HASHES 256 /* even, so that no NC_TAGGED pair is split */
 

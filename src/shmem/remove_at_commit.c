@@ -16,10 +16,7 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "utils/memutils.h"
-
-#include "shmem/remove_at_commit.h"
+#include "shmem/shmem.h"
 
 #define CHUNK_HASHES 254
 #define MAX_CHUNKS 32768 /* about 64MB, or 8 million names */

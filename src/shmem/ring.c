@@ -11,11 +11,9 @@
 
 #include "common/cryptohash.h"
 #include "common/sha2.h"
-#include "miscadmin.h"
 #include "port/pg_bitutils.h"
 
-#include "shmem/fair_share.h"
-#include "shmem/ring.h"
+#include "shmem/shmem.h"
 
 #define MIN_BYTES ((uint64) 8 * 1024)
 #define MAX_BYTES ((uint64) 4 * 1024 * 1024)

@@ -23,6 +23,8 @@
  */
 #include "postgres.h"
 
+#include "shmem/shmem.h"
+
 #include <unistd.h>
 #ifdef __GLIBC__
 #include <gnu/libc-version.h>
@@ -37,8 +39,6 @@
 #include "storage/ipc.h"
 
 #include "core/hash.h"
-#include "shmem/saved.h"
-#include "shmem/slot.h"
 
 #define SAVED_FILE PGSTAT_STAT_PERMANENT_DIRECTORY "/namecheck.filters"
 #define SAVED_MAGIC 0x4E43534C /* "NCSL" */

@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "shmem/slot.h"
+#include "shmem/shmem.h"
 
 /* Returns NULL if the source has no slot. */
 NcSlot *

@@ -20,11 +20,9 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
-#include "miscadmin.h"
 #include "storage/shmem.h"
 
-#include "shmem/memory.h"
-#include "shmem/trigger_list.h"
+#include "shmem/shmem.h"
 
 #define LOCK_NAME "namecheck triggers"
 

@@ -9,12 +9,11 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "catalog/pg_control.h"
 
-#include "shmem/wal.h"
+#include "shmem/shmem.h"
 
 #define MAX_BATCHES 16
 #define BATCH_HASHES 2048

@@ -9,15 +9,13 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "postmaster/bgworker.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
 #include "storage/proc.h"
-#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "shmem/workers.h"
+#include "shmem/shmem.h"
 
 #define WORKER_TYPE "namecheck worker"
 #define HELPER_TYPE "namecheck helper"

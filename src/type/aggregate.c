@@ -5,9 +5,7 @@
  */
 #include "postgres.h"
 
-#include "compat.h"
-#include "type/bloom.h"
-#include "type/element.h"
+#include "type/type.h"
 
 /* A hash waits in a batch while its block is fetched and the scan goes on. */
 #define BATCH 64

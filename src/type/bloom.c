@@ -6,14 +6,10 @@
 
 #include <math.h>
 
-#include "access/htup_details.h"
 #include "funcapi.h"
 #include "utils/float.h"
 
-#include "compat.h"
-#include "type/bloom.h"
-#include "type/element.h"
-#include "type/validate.h"
+#include "type/type.h"
 
 void
 nc_require_valid_capacity(int64 capacity)

@@ -10,11 +10,7 @@
 
 #include "access/detoast.h"
 
-#include "compat.h"
-#include "core/filter.h"
-#include "type/bloom.h"
-#include "type/element.h"
-#include "type/validate.h"
+#include "type/type.h"
 
 /* One probe by slices takes about as long as detoasting this many bytes. */
 #define SLICE_COST 16384

@@ -4,12 +4,10 @@
  */
 #include "postgres.h"
 
-#include "utils/builtins.h"
 #include "utils/uuid.h"
 
-#include "compat.h"
 #include "core/hash.h"
-#include "type/element.h"
+#include "type/type.h"
 
 uint64
 nc_element_hash_bytes(Datum value)

@@ -8,11 +8,8 @@
 #include "postgres.h"
 
 #include "libpq/pqformat.h"
-#include "utils/builtins.h"
 
-#include "compat.h"
-#include "type/bloom.h"
-#include "type/validate.h"
+#include "type/type.h"
 
 static NcBloom *
 from_binary(const char *bytes, size_t length)

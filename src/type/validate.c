@@ -4,8 +4,7 @@
  */
 #include "postgres.h"
 
-#include "compat.h"
-#include "type/validate.h"
+#include "type/type.h"
 
 typedef struct ErrorText
 {

@@ -11,18 +11,10 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "catalog/pg_type.h"
 #include "parser/parse_relation.h"
 #include "utils/datum.h"
-#include "utils/rel.h"
 
-#include "catalog/subtransaction.h"
-#include "shmem/remove_at_commit.h"
-#include "shmem/ring.h"
-#include "shmem/wal.h"
-#include "watch/add_row.h"
-#include "watch/schedule.h"
+#include "watch/watch.h"
 
 typedef enum HashResult
 {

@@ -4,10 +4,7 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
-#include "watch/ask_filter.h"
-#include "watch/schedule.h"
+#include "watch/watch.h"
 
 /* The arguments and the result of hash_name(). */
 typedef struct HashCall

@@ -4,8 +4,7 @@
  */
 #include "postgres.h"
 
-#include "shmem/generation.h"
-#include "watch/check_stats.h"
+#include "watch/watch.h"
 
 static void
 hand_in(NcPendingCounts *pending)

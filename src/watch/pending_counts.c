@@ -9,7 +9,7 @@
 
 #include "storage/ipc.h"
 
-#include "watch/pending_counts.h"
+#include "watch/watch.h"
 
 dlist_head nc_pending_counts = DLIST_STATIC_INIT(nc_pending_counts);
 

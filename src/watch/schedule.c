@@ -8,20 +8,11 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/xact.h"
 #include "catalog/pg_auth_members.h"
 #include "catalog/pg_authid.h"
-#include "miscadmin.h"
 #include "utils/catcache.h"
-#include "utils/syscache.h"
-#include "utils/timestamp.h"
 
-#include "catalog/triggers.h"
-#include "shmem/fair_share.h"
-#include "shmem/next_generation.h"
-#include "shmem/workers.h"
-#include "watch/schedule.h"
+#include "watch/watch.h"
 
 #define REQUEST_INTERVAL_MS 1000
 #define FLUSH_INTERVAL_MS 1000

@@ -4,23 +4,11 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
-#include "access/xact.h"
 #include "access/xlog.h"
-#include "catalog/pg_collation.h"
 #include "common/hashfn.h"
-#include "miscadmin.h"
 #include "storage/bufmgr.h"
-#include "storage/lmgr.h"
-#include "utils/rel.h"
 
-#include "catalog/cluster.h"
-#include "key/choose.h"
-#include "key/compare.h"
-#include "key/evaluate.h"
-#include "key/read_keys.h"
-#include "shmem/redo.h"
-#include "watch/source.h"
+#include "watch/watch.h"
 
 /* Works out how a name that is asked about can be hashed with no executor. */
 static NcShortcut

@@ -15,21 +15,10 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/xact.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_index.h"
-#include "catalog/pg_trigger.h"
-#include "commands/trigger.h"
-#include "miscadmin.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
 
-#include "catalog/cache.h"
-#include "catalog/other_engines.h"
-#include "core/hash.h"
-#include "key/constraint.h"
-#include "watch/table_stamp.h"
+#include "watch/watch.h"
 
 /* The key of the cache. */
 typedef struct TreeId

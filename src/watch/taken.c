@@ -9,14 +9,7 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
-#include "utils/builtins.h"
-#include "utils/rel.h"
-
-#include "key/compare.h"
-#include "key/prune.h"
-#include "key/read_keys.h"
-#include "watch/taken.h"
+#include "watch/watch.h"
 
 /* The key of the cache below. */
 typedef struct PartitionColumn

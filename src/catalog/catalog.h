@@ -1,0 +1,482 @@
+/*
+ * catalog.h
+ *		Reading the system catalogs, and the backend's cache of them.
+ */
+#ifndef NC_CATALOG_H
+#define NC_CATALOG_H
+
+#include "access/attnum.h"
+#include "access/htup.h"
+#include "catalog/pg_class.h"
+#include "lib/ilist.h"
+#include "nodes/nodes.h"
+#include "storage/lockdefs.h"
+#include "utils/inval.h"
+#include "utils/jsonb.h"
+#include "utils/relcache.h"
+#include "utils/snapshot.h"
+
+#include "shmem/shmem.h"
+#include "type/type.h"
+
+/*
+ * invalidations.c: hearing of changes to the catalog, and finding whom they
+ * concern.
+ *
+ * cache.c decides what to do about them.
+ */
+
+/* Says whether something is still right after a relation's invalidation. */
+typedef bool (*NcRecheck)(void *arg);
+
+/* Something that is read from the catalog, and can be outdated. */
+typedef struct NcDependent
+{
+	MemoryContext memory; /* holds it and its dependencies */
+	slist_head dependencies;
+	uint64 changes_at_start; /* invalidations heard when reading began */
+} NcDependent;
+
+/* A dependent's interest in one object of the catalog. */
+typedef struct NcDependency
+{
+	NcDependent *dependent;
+	NcRecheck recheck; /* NULL if any invalidation outdates the dependent */
+	void *arg;		   /* for that */
+} NcDependency;
+
+/* True if nc_cache_refresh() has work to do.  The callbacks here set it. */
+extern bool nc_cache_in_doubt;
+
+extern void nc_invalidations_listen(void);
+extern void nc_dependent_init(NcDependent *dependent, MemoryContext memory);
+extern void nc_dependent_detach(NcDependent *dependent);
+extern void nc_depend_on_relation(NcDependency dependency, Oid relation);
+extern void nc_depend_on_row(NcDependent *dependent, int syscache, Oid oid);
+extern void nc_follow_relations(void (*function)(Oid relation));
+
+/* Each of these takes one piece of news, if there is any. */
+extern const NcDependency *nc_next_changed_dependency(void);
+extern bool nc_tell_follower(void);
+extern bool nc_rights_have_changed(void);
+
+/*
+ * cache.c: what a backend remembers from the catalog, and when it must forget.
+ *
+ * Each entry has a memory context, and a list of what it was read from.  When
+ * one of those changes, the next nc_cache_refresh() drops that entry alone.
+ *
+ * A pointer to an entry is good until the next refresh.  To keep it longer,
+ * pin the cache; do so too around a user's code, which may well check a name.
+ * A pointer from one entry to another is good while nc_cache_version stays as
+ * it was when the pointer was fetched.
+ */
+
+typedef struct NcCacheEntry NcCacheEntry;
+
+/* Reads a value into the current memory context, which is the entry's. */
+typedef void *(*NcCacheLoad)(NcCacheEntry *entry, const void *key);
+
+/* One kind of entry. */
+typedef struct NcCache
+{
+	const char *name; /* for its memory contexts */
+	Size key_size;	  /* keys are compared as bytes */
+	NcCacheLoad load;
+	HTAB *entries; /* made on first use */
+} NcCache;
+
+/* Moves when any entry is dropped, and when roles or schemas change. */
+extern uint64 nc_cache_version;
+
+extern void *nc_cache_get(NcCache *cache, const void *key);
+extern void nc_cache_forget(NcCache *cache, const void *key);
+extern void nc_cache_forget_all(NcCache *cache);
+extern void nc_cache_free_later(MemoryContext memory);
+extern void nc_cache_pin(void);
+extern void nc_cache_unpin(void);
+extern void nc_cache_catch_up(void);
+
+/* For a cache's load function. */
+extern void nc_cache_depend_on(NcCacheEntry *entry, Oid relation);
+extern void nc_cache_recheck_on(NcCacheEntry *entry, Oid relation,
+								NcRecheck recheck, void *arg);
+extern void nc_cache_depend_on_function(NcCacheEntry *entry, Oid function);
+extern void nc_cache_depend_on_row(NcCacheEntry *entry, int syscache, Oid oid);
+extern void nc_cache_keep_few(NcCacheEntry *entry);
+extern void nc_cache_keep_briefly(NcCacheEntry *entry);
+
+/*
+ * Catches up with every catalog change whose COMMIT has returned.  A check
+ * takes no lock, so it would not hear of them otherwise.
+ */
+static inline void
+nc_cache_refresh(void)
+{
+	AcceptInvalidationMessages();
+	if (unlikely(nc_cache_in_doubt))
+		nc_cache_catch_up();
+}
+
+/*
+ * objects.c: looking things up in the catalog, the extension's own objects
+ * included.
+ *
+ * Nothing here locks a user's table, so anything may be gone by the time it is
+ * looked up.  That is never an error.
+ */
+
+#define NC_TRIGGER_FUNCTION "namecheck_trigger"
+#define NC_SKELETON_FUNCTION "username_skeleton"
+#define NC_HOLDS_TABLE "namecheck_hold"
+#define NC_RULES_TABLE "namecheck_rule"
+#define NC_RESERVATIONS_TABLE "namecheck_reservation"
+#define NC_WORDS_TABLE "namecheck_word"
+#define NC_OPTIONS_TABLE "namecheck_option"
+#define NC_NAMESPACES_TABLE "namecheck_namespace"
+#define NC_SOURCES_TABLE "namecheck_source"
+
+extern List *nc_catalog_rows(Oid catalog, Oid index, AttrNumber column,
+							 Oid value);
+extern List *nc_catalog_rows_in(Snapshot snapshot, Oid catalog, Oid index,
+								AttrNumber column, Oid value);
+extern Form_pg_class nc_class_row(Oid relation);
+extern char *nc_relation_name(Oid relation);
+extern Oid nc_relation_owner(Oid relation);
+extern List *nc_relation_children(Oid relation);
+extern List *nc_relation_parents(Oid relation);
+extern List *nc_index_rows(Oid table);
+extern Node *nc_index_tree(HeapTuple index_row, AttrNumber attnum);
+
+extern Oid nc_own_function(const char *name);
+extern HeapTuple nc_own_extension_row(void);
+
+static inline Oid
+nc_trigger_function(void)
+{
+	return nc_own_function(NC_TRIGGER_FUNCTION);
+}
+
+/*
+ * triggers.c: reading pg_trigger, and finding the tables that have our
+ * triggers.
+ *
+ * As in objects.h, no user's table is locked, and what is gone is no error.
+ */
+
+/* The first arguments of our triggers, which every format version keeps. */
+enum
+{
+	NC_VERSION_ARG,
+	NC_NAMESPACE_ARG,
+	NC_COLUMN_ARG,
+	NC_FIXED_ARGS
+};
+
+/* A row of pg_trigger. */
+typedef struct NcTrigger
+{
+	Oid oid;
+	Oid table;
+	Oid function;
+	Oid parent; /* the trigger that it is a partition's clone of, if any */
+	NameData name;
+	int16 type;			/* TRIGGER_TYPE_* bits */
+	char enabled;		/* TRIGGER_FIRES_* or TRIGGER_DISABLED */
+	bool unconditional; /* no UPDATE OF, no WHEN, never deferred */
+	List *args;			/* of C strings */
+	TransactionId xmin; /* these two tell the row's versions apart */
+	ItemPointerData ctid;
+} NcTrigger;
+
+extern NcTrigger *nc_trigger_fetch(Oid oid);
+extern NcTrigger *nc_trigger_named(Oid table, const char *name);
+extern List *nc_triggers_on(Oid table);
+extern List *nc_tables_with_trigger(NcTriggerField field, const char *value);
+extern void nc_trigger_was_created(Oid oid);
+extern bool nc_trigger_has_args(const NcTrigger *trigger, List *args);
+extern TriggerData *nc_trigger_event(FunctionCallInfo fcinfo);
+
+/*
+ * Where the rest of the code hands over to a cluster of several servers.
+ *
+ * A cluster keeps a table's rows in shards, which are ordinary tables on some
+ * of its nodes.  The triggers are on the table and on each shard.  The table's
+ * source gives the namespace its keys and privileges, but has no filter and no
+ * exact answer.  A shard's source has both, and belongs to no namespace.
+ *
+ * So code that does not come here answers "maybe" or raises an error.
+ * citus/hooks.c fills the functions in.
+ */
+
+/* A namespace's row in namecheck_option that marks it as copied to a node. */
+#define NC_COPIED_OPTION "copied"
+
+struct NcDefinition;
+struct NcErrorText;
+struct NcFilterStep;
+struct NcHold;
+struct NcHolds;
+struct NcNamespace;
+struct NcQuestion;
+struct NcSizing;
+struct NcSource;
+struct NcVerdict;
+
+typedef struct NcCluster
+{
+	/* Tables and shards. */
+	bool (*is_sharded)(Oid table);
+	void (*recognize_shard)(struct NcDefinition *definition);
+	Oid (*table_of_shard)(const struct NcDefinition *definition);
+	double (*share_of_names)(uint64 shard);
+	const struct NcErrorText *(*find_problem)(const struct NcNamespace *ns);
+	const struct NcErrorText *(*why_no_policy)(const struct NcNamespace *ns);
+
+	/* In place of the functions for one server. */
+	bool (*judge)(struct NcNamespace *ns, const struct NcQuestion *question,
+				  struct NcVerdict *verdict);
+	void (*maybe_taken)(struct NcNamespace *ns, Jsonb *scope,
+						const NcName *names, int count, bool *maybes);
+	void (*hold)(const struct NcQuestion *question, const Interval *duration,
+				 struct NcVerdict *verdict);
+	bool (*maintain)(struct NcNamespace *ns, const struct NcSizing *requested,
+					 int64 *names);
+	void (*describe_filters)(struct NcSource *source, Datum *gathered,
+							 Datum *values, bool *nulls);
+
+	/* For a row that is written to a shard. */
+	bool (*is_being_filled)(Relation shard);
+	bool (*sender_enforces)(void);
+	const struct NcErrorText *(*problem_of_shard)(const struct NcNamespace *ns,
+												  const struct NcSource *shard);
+	const struct NcErrorText *(*why_not_enforceable)(
+		const struct NcNamespace *ns);
+	struct NcNamespace *(*beside_shard)(const struct NcNamespace *ns,
+										struct NcSource *shard);
+
+	/* Keeping all nodes alike. */
+	void (*require_fit)(const struct NcNamespace *ns, struct NcSource *source);
+	void (*create_trigger)(const struct NcDefinition *definition,
+						   const char *name, bool row);
+	void (*drop_trigger)(const NcTrigger *trigger);
+	void (*after_watch)(const struct NcDefinition *definition);
+	void (*lock_policy)(const NameData *ns);
+	bool (*follows_coordinator)(void);
+	bool (*note_ownership)(const NameData *ns);
+	void (*note_row)(Relation own_table, HeapTuple row);
+	void (*copy_rows)(void);
+
+	/* The holds that change between the first and the last are copied. */
+	void (*lock_for_holds)(const text *ns);
+	void (*note_hold)(const struct NcHolds *holds, const struct NcHold *hold,
+					  bool inserted);
+	void (*copy_holds)(const text *ns);
+
+	/* For mirrors; see mirror/description.h and mirror/filter_step.h. */
+	List *(*mirrored_shards)(struct NcSource *source);
+	void (*step_on_shards)(struct NcNamespace *ns, List *filters,
+						   struct NcFilterStep *steps);
+} NcCluster;
+
+/* NULL on a server that can be part of none. */
+extern const NcCluster *nc_cluster;
+
+/* Only then: says so if a table was sharded all the same, or returns NULL. */
+extern const char *(*nc_why_shards_are_lost)(Oid table);
+
+static inline bool
+nc_table_is_sharded(Oid table)
+{
+	return nc_cluster != NULL && nc_cluster->is_sharded(table);
+}
+
+/*
+ * definition.c: what namecheck_watch() was told, as its triggers store it.
+ */
+
+#define NC_DEFAULT_NAMESPACE "default"
+
+/* What the application does to a name before it stores it. */
+typedef enum NcFold
+{
+	NC_FOLD_NONE,
+	NC_FOLD_LOWER,
+	NC_FOLD_UPPER
+} NcFold;
+
+typedef struct NcDefinition
+{
+	Oid trigger; /* InvalidOid until namecheck_watch() has created one */
+	NameData trigger_name;
+	Oid table;
+	uint64 shard; /* its number, if the table is one; see cluster.h */
+	bool from_truncate_trigger; /* not from the row trigger */
+	NameData ns;				/* padded with zeros, to be a hash key */
+	NameData column;
+	NameData index; /* empty unless one was named */
+	NcFold fold;
+	NcSizing sizing;
+	bool counting;
+
+	/* Set for the namespace's options. */
+	bool sees_deletes; /* for "cooldown", and rows that change partition */
+	bool of_skeletons; /* it is the column's second source, for "lookalikes" */
+
+	bool was_refused; /* a stranger created the trigger; see admission.c */
+
+	/* What the column and the index were called before, the latest first. */
+	List *former_columns;
+	List *former_indexes;
+
+	/* An argument that this library does not understand, or NULL. */
+	const char *unknown_argument;
+	bool unknown_version; /* so only the namespace and the column are known */
+} NcDefinition;
+
+extern NcDefinition *nc_definition_read(const NcTrigger *trigger);
+extern List *nc_definitions_on(Oid table);
+extern List *nc_definitions_in(const char *ns);
+extern List *nc_definition_args(const NcDefinition *definition);
+extern int16 nc_definition_events(const NcDefinition *definition);
+extern bool nc_definition_same_source(const NcDefinition *a,
+									  const NcDefinition *b);
+extern bool nc_namespace_is_our_own(const char *ns);
+extern bool nc_fold_parse(const char *name, NcFold *fold);
+extern const char *nc_fold_name(NcFold fold);
+
+static inline bool
+nc_definition_is_our_own(const NcDefinition *definition)
+{
+	return nc_namespace_is_our_own(NameStr(definition->ns));
+}
+
+/*
+ * commands.c: spelling out calls of our functions, for messages that give a
+ * cure.
+ */
+
+/* Each returns the call for this source, with all the arguments it needs. */
+extern char *nc_watch_call(const NcDefinition *definition);
+extern char *nc_unwatch_call(const NcDefinition *definition);
+extern char *nc_rebuild_call(const NcDefinition *definition);
+
+/*
+ * identity.c: choosing the role that code runs as.
+ */
+
+typedef void (*NcCallback)(void *arg);
+
+extern void nc_run_as(Oid role, NcCallback callback, void *arg);
+extern Oid nc_role_for_table_code(Oid owner);
+extern void nc_run_table_code(Oid owner, NcCallback callback, void *arg);
+
+/*
+ * lock_all.c: locking several tables without waiting for one while holding
+ * another.
+ */
+
+extern void nc_lock_all(List *tables, LOCKMODE mode);
+
+/*
+ * other_engines.c: recognizing tables whose rows another extension keeps
+ * elsewhere.
+ */
+
+extern const char *nc_why_rows_are_elsewhere(Form_pg_class table);
+
+/*
+ * problem.c: why a source can have no filter until something changes.
+ */
+
+typedef enum NcProblemKind
+{
+	NC_NO_PROBLEM,
+
+	/* The definition does not resolve. */
+	NC_UNKNOWN_ARGUMENT,
+	NC_NO_COLUMN,
+	NC_NOT_A_STRING,
+	NC_NO_INDEX,
+	NC_NAMED_INDEX_UNUSABLE, /* "relation" is another index, if any would do */
+	NC_SEVERAL_INDEXES,		 /* "relation" is one, "reason" lists them */
+	NC_UNSUPPORTED_INDEX,	 /* "relation", for "reason" */
+	NC_NO_SKELETON_INDEX,
+
+	/* Rows of "relation" could get past the trigger. */
+	NC_NO_TRIGGER,
+	NC_ALTERED_TRIGGER,	  /* "reason" says how */
+	NC_UNSUPPORTED_TABLE, /* for "reason" */
+
+	NC_NOT_ADMITTED, /* the namespace is another role's */
+
+	/* This server cannot keep a filter. */
+	NC_IN_SHARDS,
+	NC_NOT_PRELOADED,
+	NC_UNLOGGED_ON_STANDBY,
+	NC_UNTESTED_STANDBY,
+	NC_REDO_NOT_SEEN
+} NcProblemKind;
+
+typedef struct NcProblem
+{
+	NcProblemKind kind;
+	Oid relation;		/* a table or an index, as the kind says */
+	const char *reason; /* some words for the message, likewise */
+} NcProblem;
+
+/* Words that can be raised as an error, sent as a warning or shown. */
+typedef struct NcErrorText
+{
+	int sqlstate;
+	const char *cause; /* in the style of errmsg() */
+	const char *cure;  /* in the style of errhint() */
+} NcErrorText;
+
+extern NcErrorText nc_explain_problem(const NcDefinition *definition,
+									  NcProblem problem);
+extern const NcErrorText *nc_error_text(int sqlstate, const char *cause,
+										const char *cure);
+NC_NORETURN extern void nc_raise(NcErrorText text);
+extern void nc_warn(NcErrorText text, const char *detail);
+
+/*
+ * row_state.c: whether a row version is live, found without writing to its
+ * page.
+ */
+
+typedef enum NcRowState
+{
+	NC_ROW_DEAD,	 /* for good */
+	NC_ROW_IN_DOUBT, /* it is not live for us now, but may yet be */
+	NC_ROW_LIVE		 /* committed or our own, and not deleted by either */
+} NcRowState;
+
+extern NcRowState nc_row_state(HeapTupleHeader row);
+extern TransactionId nc_row_pending_transaction(HeapTupleHeader row);
+
+/*
+ * subtransaction.c: calling a function whose error must not end the
+ * transaction.
+ */
+
+extern ErrorData *nc_try(void (*function)(void *arg), void *arg);
+
+/*
+ * version.c: which version of the extension's catalog a database has.
+ */
+
+#define NC_PRIVATE_SCHEMA "namecheck_data"
+
+typedef enum NcCatalog
+{
+	NC_CATALOG_1_0,
+	NC_CATALOG_1_1,
+	NC_CATALOG_1_2
+} NcCatalog;
+
+extern NcCatalog nc_catalog(void);
+extern Oid nc_own_relation(const char *name);
+extern Oid nc_public_relation(const char *name);
+
+#endif

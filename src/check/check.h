@@ -1,0 +1,141 @@
+/*
+ * check.h
+ *		The verdict on a name, for checks, writes and the audit.
+ */
+#ifndef NC_CHECK_H
+#define NC_CHECK_H
+
+#include "core/suggest.h"
+#include "holds/holds.h"
+
+/*
+ * Unpacking a name or a namespace, which a caller can make any size.
+ */
+
+/*
+ * Detoasts a text argument.  Of a huge one we fetch only enough to see that it
+ * is, which may end inside a character; so look at the length first.
+ */
+static inline const text *
+nc_text_argument(Datum value)
+{
+	if (likely(!VARATT_IS_COMPRESSED(DatumGetPointer(value)) &&
+			   !VARATT_IS_EXTERNAL(DatumGetPointer(value))))
+		return (const text *) DatumGetPointer(value);
+	return DatumGetTextPSlice(value, 0, NC_MAX_NAME_BYTES + 1);
+}
+
+#define NC_GETARG_TEXT(n) nc_text_argument(PG_GETARG_DATUM(n))
+#define NC_GETARG_NAME(n) nc_name_of_text(NC_GETARG_TEXT(n))
+
+/*
+ * verdict.c: the one answer to "may I have this name?", for checks and for
+ * writes.
+ */
+
+extern NcVerdict nc_judge_stored_name(NcSettings *settings, NcSource *source,
+									  NcName name, const NcName *current_name);
+extern bool nc_judge(NcNamespace *ns, const NcQuestion *question,
+					 NcVerdict *verdict);
+extern NcVerdict nc_check(const NcQuestion *question);
+
+/*
+ * check.c: the arguments and the result that username_check() shares with its
+ * kin.
+ */
+
+extern bool nc_question_arguments(FunctionCallInfo fcinfo,
+								  NcQuestion *question);
+extern Datum nc_verdict_row(FunctionCallInfo fcinfo, const NcVerdict *verdict);
+
+/*
+ * findings.c: the rows that namecheck_audit() returns.
+ */
+
+/* A name that a row of a source has. */
+typedef struct NcStoredName
+{
+	const NcSource *source;
+	NcName name;
+	const char *scope; /* a JSON object, or NULL if the key has no scope */
+} NcStoredName;
+
+extern const char *nc_scope_as_json(const NcKey *key, const NcValues *inputs);
+extern char *nc_input_as_text(const NcKey *key, const NcValues *inputs,
+							  int input);
+extern void nc_report_refused(ReturnSetInfo *result, const NcStoredName *stored,
+							  const NcVerdict *verdict);
+extern void nc_report_pair(ReturnSetInfo *result, const NcStoredName *stored,
+						   const NcStoredName *other);
+
+/*
+ * hold.c: the parts of username_hold(), for a cluster to put together its own
+ * way.
+ */
+
+#define NC_MAX_HOLD_DAYS 30
+
+extern NcNamespace *nc_namespace_for_holding(const text *name);
+extern NcClaims nc_claims_of_question(NcNamespace *ns,
+									  const NcQuestion *question);
+extern void nc_take_hold(NcClaims claims, TimestampTz until, bool in_turn,
+						 NcVerdict *verdict);
+
+/*
+ * maybe.c: username_maybe_taken(), for one name and for an array.
+ */
+
+extern void nc_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names,
+						   int count, bool *maybes);
+
+/*
+ * pairs.c: finding the names of a namespace that look alike, by sorting them.
+ */
+
+typedef struct NcPairs NcPairs;
+
+extern NcPairs *nc_pairs_begin(const NcNamespace *ns);
+extern void nc_pairs_add(NcPairs *pairs, int source, NcName name,
+						 const NcValues *inputs, const TupleTableSlot *row);
+extern void nc_pairs_finish(NcPairs *pairs, ReturnSetInfo *result);
+
+/* The key that gives an audited source its scope, and says which rows count. */
+static inline NcKey *
+nc_audited_key(const NcSource *source)
+{
+	return linitial(source->chosen);
+}
+
+/*
+ * rules.c: a namespace's rules, for browsers and mirrors.
+ */
+
+extern char *nc_rules_json(NcNamespace *ns);
+
+/*
+ * trigger.c: the trigger function of a watched table.
+ */
+
+extern bool nc_enforce;
+
+/*
+ * vetting.c: which names username_suggest() may build on, and which it may
+ * offer.
+ *
+ * Keep the cache pinned while using these.
+ */
+
+typedef struct NcVetting
+{
+	NcNamespace *ns;
+	NcQuestion question; /* with no name */
+	const NcSpelling *spelling;
+} NcVetting;
+
+extern bool nc_is_for_addresses(const NcVetting *vetting, const char *name,
+								bool is_address);
+extern bool nc_is_forbidden_stem(const NcVetting *vetting, const char *stem);
+extern bool nc_is_worth_offering(const NcVetting *vetting, const char *stem,
+								 const char *name);
+
+#endif

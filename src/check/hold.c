@@ -1,0 +1,242 @@
+/*
+ * hold.c
+ *		username_hold() and username_release().
+ */
+#include "postgres.h"
+
+#include "check/check.h"
+
+PG_FUNCTION_INFO_V1(username_hold);
+PG_FUNCTION_INFO_V1(username_release);
+
+/* Unpacks how long a hold is to last. */
+static Interval *
+duration_argument(FunctionCallInfo fcinfo, int argument)
+{
+	Interval limit = {.day = NC_MAX_HOLD_DAYS};
+	bool isnull = PG_ARGISNULL(argument);
+
+	if (isnull ||
+		!nc_interval_is_within(PG_GETARG_INTERVAL_P(argument), &limit))
+		ereport(
+			ERROR,
+			(errcode(isnull ? ERRCODE_NULL_VALUE_NOT_ALLOWED :
+							  ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("a hold must last longer than zero, and at most %d days",
+					NC_MAX_HOLD_DAYS),
+			 errhint(
+				 "Pass a duration such as '10 minutes'. Holding the name again renews the hold.")));
+	return PG_GETARG_INTERVAL_P(argument);
+}
+
+/* Finds a namespace in which the user may hold names. */
+NcNamespace *
+nc_namespace_for_holding(const text *name)
+{
+	NcNamespace *ns = nc_namespace_for_check(name);
+
+	nc_namespace_require_sources(ns);
+	nc_require_may_write(ns);
+	if (!OidIsValid(ns->settings->holds.table))
+		nc_table_require(NC_HOLDS);
+	return ns;
+}
+
+/* Looks for a request of the same holder that has not committed yet. */
+static NcRival
+look_for_other_request(void *arg)
+{
+	const NcClaims *claims = arg;
+	const NcClaim *first = linitial(claims->list);
+	ListCell *cell;
+
+	foreach(cell,
+			nc_holds_of(nc_claims_holds(claims), &claims->claimant.holder))
+	{
+		const NcHold *hold = lfirst(cell);
+
+		if (hold->kind == NC_HOLD && nc_hold_is_in_scope(hold, &first->held) &&
+			TransactionIdIsValid(hold->pending) &&
+			hold->expires_at > GetCurrentTimestamp())
+			return (NcRival){{NC_HELD}, hold->pending};
+	}
+	return (NcRival){{NC_AVAILABLE}};
+}
+
+/* Notes which keys the holder has already, among its "earlier" rows. */
+static void
+note_earlier_rows(NcClaims *claims, List *earlier)
+{
+	ListCell *cell;
+
+	foreach(cell, claims->list)
+	{
+		NcClaim *claim = lfirst(cell);
+
+		claim->search.was_held = nc_find_hold(earlier, &claim->held) != NULL;
+	}
+	claims->claimant.is_granted = nc_claims_are_granted(claims);
+}
+
+/*
+ * Holds a name that has passed a check, unless a rival came at the same time.
+ * The new rows come first, so that a renewal leaves no gap, and so that of two
+ * requests by one holder at least one sees the other.  With "in_turn" it waits
+ * for that one and then replaces its hold, so that typing hoards nothing.
+ */
+static NcVerdict
+hold(NcClaims *claims, TimestampTz until, bool in_turn)
+{
+	NcHolds *holds = nc_claims_holds(claims);
+	List *rows = nc_claims_store(claims, NC_HOLD, until);
+	List *earlier = nc_other_holds_of(holds, &claims->claimant.holder, rows);
+	NcVerdict verdict;
+	ListCell *cell;
+
+	if (earlier != NIL)
+		note_earlier_rows(claims, earlier);
+	verdict = nc_claims_race(claims);
+
+	if (verdict.reason != NC_AVAILABLE)
+	{
+		foreach(cell, rows)
+			nc_hold_delete(holds, lfirst(cell));
+	}
+	else if (earlier != NIL)
+	{
+		if (in_turn)
+			nc_race(look_for_other_request, claims);
+		nc_claims_drop(claims, &claims->claimant.holder, NC_HOLD, rows);
+	}
+	nc_holds_sweep(holds);
+	return verdict;
+}
+
+/* Makes the claims of a question's holder.  The cache must be pinned. */
+NcClaims
+nc_claims_of_question(NcNamespace *ns, const NcQuestion *question)
+{
+	return nc_claims_in_scope(
+		ns, question->name, nc_scope_argument(ns, question->scope),
+		nc_holder_of_secret(&ns->settings->holds, *question->secret));
+}
+
+/* Takes a hold on claims that passed a check.  If it loses, sets *verdict. */
+void
+nc_take_hold(NcClaims claims, TimestampTz until, bool in_turn,
+			 NcVerdict *verdict)
+{
+	NcVerdict raced;
+
+	if (claims.list == NIL)
+		return;
+	raced = hold(&claims, until, in_turn);
+	if (raced.reason != NC_AVAILABLE)
+		*verdict = raced;
+}
+
+static NcVerdict
+check_and_hold(const NcQuestion *question, const Interval *duration)
+{
+	NcVerdict verdict = nc_check(question);
+	NcNamespace *ns;
+
+	if (verdict.reason != NC_AVAILABLE)
+		return verdict;
+
+	ns = nc_namespace_for_holding(question->ns);
+	nc_cache_pin();
+	nc_take_hold(nc_claims_of_question(ns, question),
+				 nc_time_from_now(duration), true, &verdict);
+	nc_cache_unpin();
+	return verdict;
+}
+
+/* Makes a hold's result, and counts it as a check now that its race is over. */
+static Datum
+counted_row(FunctionCallInfo fcinfo, const text *ns, const NcVerdict *verdict)
+{
+	Datum row = nc_verdict_row(fcinfo, verdict);
+
+	nc_outcomes_count(&nc_namespace_for_check(ns)->outcomes, verdict);
+	return row;
+}
+
+/* Strict in the name, the namespace and the scope, as a check is. */
+Datum
+username_hold(PG_FUNCTION_ARGS)
+{
+	Interval *duration = duration_argument(fcinfo, 2);
+	NcName secret = nc_secret_argument(fcinfo, 1);
+	NcQuestion question;
+	NcVerdict verdict;
+
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(3) || PG_ARGISNULL(4))
+		PG_RETURN_NULL();
+	PreventCommandIfReadOnly("username_hold()");
+
+	question =
+		(NcQuestion){NC_GETARG_NAME(0), NC_GETARG_TEXT(3), PG_GETARG_DATUM(4),
+					 .secret = &secret, .uncounted = true};
+	if (nc_cluster != NULL)
+		nc_cluster->lock_for_holds(question.ns);
+	if (nc_namespace_for_holding(question.ns)->is_sharded)
+		nc_cluster->hold(&question, duration, &verdict);
+	else
+		verdict = check_and_hold(&question, duration);
+	return counted_row(fcinfo, question.ns, &verdict);
+}
+
+/* Ends a holder's hold, if it is on this name.  False if it is not. */
+static bool
+release(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder)
+{
+	const NcHolds *holds = &ns->settings->holds;
+	const NcClaim *first;
+	NcClaims claims;
+
+	if (!nc_row_security_apply(ns->policies, &name, scope))
+		elog(ERROR, "cannot release a name in a parallel query");
+
+	claims = nc_claims_in_scope(ns, name, scope, holder);
+	if (claims.list == NIL)
+		return false;
+	first = linitial(claims.list);
+	return nc_find_hold(nc_holds_of(holds, &holder), &first->held) &&
+		   nc_claims_drop(&claims, &holder, NC_HOLD, NIL) > 0;
+}
+
+Datum
+username_release(PG_FUNCTION_ARGS)
+{
+	NcName secret = nc_secret_argument(fcinfo, 1);
+	bool released = false;
+	bool again;
+
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(2) || PG_ARGISNULL(3))
+		PG_RETURN_NULL();
+	PreventCommandIfReadOnly("username_release()");
+
+	if (nc_cluster != NULL)
+		nc_cluster->lock_for_holds(NC_GETARG_TEXT(2));
+
+	/* This fails if the shard's connection has a hold that we could not end. */
+	if (nc_namespace_for_holding(NC_GETARG_TEXT(2))->is_sharded)
+		nc_check(&(NcQuestion){NC_GETARG_NAME(0), NC_GETARG_TEXT(2),
+							   PG_GETARG_DATUM(3), .uncounted = true});
+
+	do
+	{
+		NcNamespace *ns = nc_namespace_for_holding(NC_GETARG_TEXT(2));
+		NcHolder holder = nc_holder_of_secret(&ns->settings->holds, secret);
+
+		nc_cache_pin();
+		released |= release(ns, NC_GETARG_NAME(0),
+							nc_scope_argument(ns, PG_GETARG_DATUM(3)), holder);
+		again = nc_holds_were_rekeyed(ns, &holder);
+		nc_cache_unpin();
+	} while (again);
+	if (nc_cluster != NULL)
+		nc_cluster->copy_holds(NC_GETARG_TEXT(2));
+	PG_RETURN_BOOL(released);
+}

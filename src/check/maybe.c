@@ -1,0 +1,264 @@
+/*
+ * maybe.c
+ *		username_maybe_taken(), for one name and for an array.
+ */
+#include "postgres.h"
+
+#include "check/check.h"
+
+PG_FUNCTION_INFO_V1(username_maybe_taken);
+PG_FUNCTION_INFO_V1(usernames_maybe_taken);
+
+#define ALL_MAYBE "Every name there is reported as maybe taken."
+#define MAX_REMEMBERED_WARNINGS 1000
+
+/* Is this the session's first warning about a namespace, at least lately? */
+static bool
+is_first_warning(const NameData *ns)
+{
+	static HTAB *warned;
+	bool found;
+
+	if (warned == NULL ||
+		hash_get_num_entries(warned) >= MAX_REMEMBERED_WARNINGS)
+	{
+		HASHCTL control = {.keysize = sizeof(NameData),
+						   .entrysize = sizeof(NameData)};
+
+		hash_destroy(warned);
+		warned = NULL;
+		warned = hash_create("namecheck warnings", 8, &control,
+							 HASH_ELEM | HASH_BLOBS);
+	}
+	hash_search(warned, ns, HASH_ENTER, &found);
+	return !found;
+}
+
+/*
+ * Warns that a namespace can give no answer but "maybe".  That is no error,
+ * since a test database loaded from a schema file has no triggers, and must
+ * work.
+ */
+static pg_noinline void
+warn_of_no_answer(const NcNamespace *ns)
+{
+	static TimestampTz last_statement;
+
+	if (ns->problem == NULL && is_first_warning(&ns->name))
+		nc_warn(nc_explain_empty_namespace(ns), ALL_MAYBE);
+	if (ns->problem != NULL &&
+		last_statement != GetCurrentStatementStartTimestamp())
+	{
+		last_statement = GetCurrentStatementStartTimestamp();
+		nc_warn(*ns->problem, ALL_MAYBE);
+	}
+}
+
+static inline bool
+can_answer(const NcNamespace *ns)
+{
+	if (likely(ns->sources != NIL && ns->problem == NULL))
+		return true;
+	warn_of_no_answer(ns);
+	return false;
+}
+
+/* Raises an error if row security forbids the question; false if unsure. */
+static inline bool
+passes_policies(const NcNamespace *ns, const NcName *name, Jsonb *scope)
+{
+	return likely(ns->policies == NIL) ||
+		   nc_row_security_apply(ns->policies, name, scope);
+}
+
+static inline bool
+maybe_in_any(List *sources, NcName name, Jsonb *scope)
+{
+	ListCell *cell;
+
+	foreach(cell, sources)
+	{
+		NcSource *source = lfirst(cell);
+		NcValues inputs;
+
+		nc_scope_inputs(source->key, scope, &inputs);
+		if (nc_source_maybe_has(source, name, &inputs))
+			return true;
+	}
+	return false;
+}
+
+/* Might the name be held, or look like one that is held or taken? */
+static bool
+maybe_held_or_similar(NcNamespace *ns, NcName name, Jsonb *scope)
+{
+	bool maybe;
+
+	nc_cache_pin();
+	maybe = maybe_in_any(ns->skeletons, name, scope) ||
+			(nc_settings_use_holds(ns->settings) &&
+			 (nc_is_maybe_held(ns, ns->sources, name, scope) ||
+			  nc_is_maybe_held(ns, ns->skeletons, name, scope)));
+	nc_cache_unpin();
+	return maybe;
+}
+
+static pg_noinline bool
+maybe_in_shards(NcNamespace *ns, NcName name, Jsonb *scope)
+{
+	bool maybe;
+
+	nc_cluster->maybe_taken(ns, scope, &name, 1, &maybe);
+	return maybe;
+}
+
+static bool
+all_keys_are_plain(List *sources)
+{
+	ListCell *cell;
+
+	foreach(cell, sources)
+	{
+		const NcKey *key = ((NcSource *) lfirst(cell))->key;
+
+		if (key != NULL && !key->plain)
+			return false;
+	}
+	return true;
+}
+
+Datum
+username_maybe_taken(PG_FUNCTION_ARGS)
+{
+	NcName name = NC_GETARG_NAME(0);
+	NcNamespace *ns = nc_namespace_for_check(NC_GETARG_TEXT(1));
+	Jsonb *scope = nc_scope_argument(ns, PG_GETARG_DATUM(2));
+
+	if (!can_answer(ns) || !passes_policies(ns, &name, scope))
+		PG_RETURN_BOOL(true);
+	if (unlikely(ns->is_sharded))
+		PG_RETURN_BOOL(maybe_in_shards(ns, name, scope));
+
+	/*
+	 * The lists take less time than a large filter's cache miss.  But they
+	 * raise an error for a caller who cannot run a key, to whom a filter says
+	 * maybe.
+	 */
+	if (nc_has_lists(ns->settings) && !all_keys_are_plain(ns->sources))
+	{
+		bool maybe;
+
+		nc_maybe_taken(ns, scope, &name, 1, &maybe);
+		PG_RETURN_BOOL(maybe);
+	}
+	if (nc_has_lists(ns->settings))
+	{
+		nc_source_prefetch(linitial(ns->sources), name);
+		if (nc_is_listed(ns, name))
+			PG_RETURN_BOOL(true);
+	}
+
+	PG_RETURN_BOOL(maybe_in_any(ns->sources, name, scope) ||
+				   (unlikely(nc_settings_compare_beyond_rows(ns->settings)) &&
+					maybe_held_or_similar(ns, name, scope)));
+}
+
+/* Sets maybes[i] for up to NC_BATCH_NAMES names, by this server's tables. */
+void
+nc_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
+			   bool *maybes)
+{
+	ListCell *cell;
+
+	for (int i = 0; i < count; i++)
+		maybes[i] = !passes_policies(ns, &names[i], scope);
+	foreach(cell, ns->sources)
+	{
+		NcSource *source = lfirst(cell);
+		NcValues inputs;
+
+		nc_scope_inputs(source->key, scope, &inputs);
+		nc_source_maybe_has_many(source, names, count, &inputs, maybes);
+	}
+	for (int i = 0; nc_has_lists(ns->settings) && i < count; i++)
+		maybes[i] = maybes[i] || nc_is_listed(ns, names[i]);
+	for (int i = 0; nc_settings_compare_beyond_rows(ns->settings) && i < count;
+		 i++)
+		maybes[i] = maybes[i] || maybe_held_or_similar(ns, names[i], scope);
+}
+
+/* Makes a boolean array with the same bounds and nulls, its values not set. */
+static ArrayType *
+array_like(ArrayType *names, int values)
+{
+	int header = ARR_DATA_OFFSET(names);
+	ArrayType *result = palloc(header + values);
+
+	memcpy(result, names, header);
+	SET_VARSIZE(result, header + values);
+	result->elemtype = BOOLOID;
+	return result;
+}
+
+/* Counts the elements that are not null. */
+static int
+count_values(ArrayType *array)
+{
+	int items = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+	const uint8 *present = ARR_NULLBITMAP(array);
+	int values = 0;
+
+	if (present == NULL)
+		return items;
+	for (int i = 0; i < items; i++)
+		values += (present[i / BITS_PER_BYTE] >> (i % BITS_PER_BYTE)) & 1;
+	return values;
+}
+
+/* Nulls take no room in either array, so the values pair off in order. */
+Datum
+usernames_maybe_taken(PG_FUNCTION_ARGS)
+{
+	ArrayType *array = PG_GETARG_ARRAYTYPE_P(0);
+	NcNamespace *ns = nc_namespace_for_check(NC_GETARG_TEXT(1));
+	Jsonb *scope = nc_scope_argument(ns, PG_GETARG_DATUM(2));
+	int values = count_values(array);
+	ArrayType *result = array_like(array, values);
+	const char *next = ARR_DATA_PTR(array);
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext scratch = NULL;
+
+	if (!can_answer(ns))
+	{
+		memset(ARR_DATA_PTR(result), true, values);
+		PG_RETURN_ARRAYTYPE_P(result);
+	}
+	if (values > NC_BATCH_NAMES)
+	{
+		scratch = AllocSetContextCreate(caller, "namecheck batch",
+										ALLOCSET_DEFAULT_SIZES);
+		MemoryContextSwitchTo(scratch);
+	}
+
+	for (int done = 0; done < values; done += NC_BATCH_NAMES)
+	{
+		NcName names[NC_BATCH_NAMES];
+		int count = Min(values - done, NC_BATCH_NAMES);
+
+		CHECK_FOR_INTERRUPTS();
+		for (int i = 0; i < count; i++)
+		{
+			names[i] = nc_name_of_text((const text *) next);
+			next += INTALIGN(VARSIZE_ANY(next));
+		}
+		(ns->is_sharded ? nc_cluster->maybe_taken : nc_maybe_taken)(
+			ns, scope, names, count, (bool *) ARR_DATA_PTR(result) + done);
+		if (scratch != NULL)
+			MemoryContextReset(scratch);
+	}
+
+	MemoryContextSwitchTo(caller);
+	if (scratch != NULL)
+		MemoryContextDelete(scratch);
+	PG_RETURN_ARRAYTYPE_P(result);
+}

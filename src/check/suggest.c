@@ -1,0 +1,117 @@
+/*
+ * suggest.c
+ *		username_suggest(): free names near one that is not.
+ *
+ * core/suggest.c makes the candidates, and vetting.c checks them against the
+ * database.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_proc.h"
+#include "funcapi.h"
+
+#include "check/check.h"
+
+#define MAX_SUGGESTIONS 100
+
+PG_FUNCTION_INFO_V1(username_suggest);
+PG_FUNCTION_INFO_V1(username_suggest_bigint);
+
+/* Uses the session's random(), so that setseed() makes suggestions repeat. */
+static int
+random_below(int limit)
+{
+	return (int) (DatumGetFloat8(DirectFunctionCall1(drandom, 0)) * limit);
+}
+
+static bool
+is_for_addresses(void *vetting, const char *name, bool is_address)
+{
+	return nc_is_for_addresses(vetting, name, is_address);
+}
+
+static bool
+is_forbidden_stem(void *vetting, const char *stem)
+{
+	return nc_is_forbidden_stem(vetting, stem);
+}
+
+static bool
+is_worth_offering(void *vetting, const char *stem, const char *name)
+{
+	return nc_is_worth_offering(vetting, stem, name);
+}
+
+/* Puts up to "count" suggestions in the function's result. */
+static void
+suggest(NcNamespace *ns, NcQuestion question, NcName typed, int count,
+		ReturnSetInfo *result)
+{
+	NcSpelling spelling = {ns->settings->rules};
+	NcVetting vetting = {ns, question, &spelling};
+	NcVetter vetter = {&vetting, random_below, is_for_addresses,
+					   is_forbidden_stem, is_worth_offering};
+	NcVector names = nc_suggest(&spelling, &vetter, typed,
+								nc_namespace_max_length(ns), count);
+
+	for (int i = 0; i < names.length; i++)
+	{
+		Datum value = CStringGetTextDatum(names.items[i]);
+		bool isnull = false;
+
+		tuplestore_putvalues(result->setResult, result->setDesc, &value,
+							 &isnull);
+	}
+}
+
+/* Does the work of both SQL functions, which differ in the count's type. */
+static Datum
+return_suggestions(FunctionCallInfo fcinfo, int64 count)
+{
+	NcQuestion question = {.ns = NC_GETARG_TEXT(2),
+						   .scope = PG_GETARG_DATUM(3)};
+	NcNamespace *ns = nc_namespace_for_check(question.ns);
+
+	if (count < 0 || count > MAX_SUGGESTIONS)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("cannot make %lld suggestions", (long long) count),
+				 errhint("Ask for between 0 and %d.", MAX_SUGGESTIONS)));
+	nc_namespace_require_sources(ns);
+	nc_row_security_apply(ns->policies, NULL,
+						  nc_scope_argument(ns, question.scope));
+
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	nc_cache_pin();
+	suggest(ns, question, NC_GETARG_NAME(0), (int) count,
+			(ReturnSetInfo *) fcinfo->resultinfo);
+	nc_cache_unpin();
+	return (Datum) 0;
+}
+
+Datum
+username_suggest(PG_FUNCTION_ARGS)
+{
+	return return_suggestions(fcinfo, PG_GETARG_INT32(1));
+}
+
+/*
+ * Also needs the right to run the function with an integer count, since a DBA
+ * may have revoked that before this one existed.
+ */
+Datum
+username_suggest_bigint(PG_FUNCTION_ARGS)
+{
+	const char *name = "username_suggest";
+	Oid types[] = {TEXTOID, INT4OID, TEXTOID, JSONBOID};
+	Oid original = GetSysCacheOid3(
+		PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+		PointerGetDatum(buildoidvector(types, lengthof(types))),
+		ObjectIdGetDatum(get_func_namespace(fcinfo->flinfo->fn_oid)));
+
+	if (!DatumGetBool(DirectFunctionCall2(has_function_privilege_id,
+										  ObjectIdGetDatum(original),
+										  CStringGetTextDatum("EXECUTE"))))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, name);
+	return return_suggestions(fcinfo, PG_GETARG_INT64(1));
+}

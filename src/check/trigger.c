@@ -1,0 +1,309 @@
+/*
+ * trigger.c
+ *		The trigger function of a watched table.
+ *
+ * It adds each row to the filters, and then refuses a new name that a check
+ * would refuse.  One trigger does both because a second would double
+ * what a bulk load pays, in time and in queued events.  Only the enforcing can
+ * refuse a write, and it behaves like an ordinary trigger: replica-role
+ * sessions, such as logical replication's, are left alone.
+ *
+ * A filter fails open, but a policy fails closed: if we lack the means to apply
+ * one, a new name is refused.
+ */
+#include "postgres.h"
+
+#include "check/check.h"
+
+PG_FUNCTION_INFO_V1(namecheck_trigger);
+
+bool nc_enforce = true;
+
+/*
+ * Is this row part of a full restore?  pg_restore -j can create a partitioned
+ * table's trigger before it has loaded the partitions, whose names may be older
+ * than the rules.  But the table has no valid index until all are loaded, and
+ * every dump turns check_function_bodies off.
+ *
+ * Anyone can set that, so the session's own role must also own the table.  Such
+ * a role could disable the trigger anyway.
+ */
+static bool
+is_being_restored(const NcSource *source)
+{
+	Oid table = source->definition.table;
+
+	return !check_function_bodies && source->chosen == NIL &&
+		   get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE &&
+		   object_ownercheck(RelationRelationId, table, GetOuterUserId());
+}
+
+static const char *
+what_is_wrong(NcReason reason)
+{
+	switch (reason)
+	{
+		case NC_RESERVED:
+			return "is reserved in";
+		case NC_BLOCKED:
+			return "is blocked in";
+		case NC_HELD:
+			return "is held for someone else in";
+		case NC_TAKEN:
+			return "is taken in another table or column of";
+		case NC_TOO_SIMILAR:
+			return "looks too much like another in";
+		default:
+			return "breaks the rules of";
+	}
+}
+
+/* Refuses the write.  The constraint's name tells an application the reason. */
+NC_NORETURN static void
+refuse(const NcSource *source, Relation table, NcVerdict verdict)
+{
+	const char *column = NameStr(source->definition.column);
+	const char *ns = NameStr(source->definition.ns);
+
+	ereport(
+		ERROR,
+		(errcode(verdict.reason == NC_TAKEN ? ERRCODE_UNIQUE_VIOLATION :
+											  ERRCODE_CHECK_VIOLATION),
+		 errmsg("name in column \"%s\" of relation \"%s\" %s namespace \"%s\"",
+				column, RelationGetRelationName(table),
+				what_is_wrong(verdict.reason), ns),
+		 errdetail_internal("%s", nc_verdict_message(&verdict)),
+		 errhint(
+			 "Choose another name. To load names that already exist, set namecheck.enforce to off."),
+		 errtableconstraint(
+			 table, psprintf("namecheck_%s", nc_reason_name(verdict.reason))),
+		 err_generic_string(PG_DIAG_COLUMN_NAME, column)));
+}
+
+/*
+ * True if a source's column has been dropped, or no longer holds strings.  A
+ * preloaded library follows every rename; otherwise we cannot tell one from a
+ * drop.
+ */
+static bool
+has_no_names(const NcSource *source)
+{
+	return source->problem.kind == NC_NOT_A_STRING ||
+		   (source->problem.kind == NC_NO_COLUMN && nc_shmem != NULL);
+}
+
+static const NcErrorText *
+explain(const NcSource *source)
+{
+	NcErrorText text = nc_explain_problem(&source->definition, source->problem);
+
+	return nc_error_text(text.sqlstate, text.cause, text.cure);
+}
+
+/* Says why a new name cannot be compared with holds and rows, or NULL. */
+static const NcErrorText *
+why_no_race(const NcNamespace *ns, const NcRowTrigger *trigger)
+{
+	const NcOptions *options = &ns->settings->options;
+	ListCell *cell;
+
+	if (!trigger->is_mapped &&
+		(ns->is_exclusive || options->lookalikes || options->cooldown != NULL ||
+		 nc_holds_are_in_force(&ns->settings->holds)))
+		return explain(trigger->source);
+
+	foreach(cell, ns->is_exclusive ? ns->sources : NIL)
+	{
+		const NcSource *other = lfirst(cell);
+
+		if (other->hold_key == NULL && !has_no_names(other))
+			return explain(other);
+	}
+	return ns->problem;
+}
+
+/* Says why the namespace's policy cannot be applied to a row, or NULL. */
+static const NcErrorText *
+why_not_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger)
+{
+	const NcSource *source = trigger->source;
+	bool has_races = nc_namespace_has_races(ns);
+
+	if (ns->settings->problem != NULL)
+		return ns->settings->problem;
+	if (!has_races && !nc_settings_judge_names(ns->settings))
+		return NULL;
+	if (source->definition.unknown_argument != NULL ||
+		!AttributeNumberIsValid(trigger->column))
+		return explain(source);
+	return has_races ? why_no_race(ns, trigger) : NULL;
+}
+
+/* Refuses a new name if there is that or another problem. */
+static void
+require_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger,
+					const NcErrorText *problem)
+{
+	if (problem == NULL)
+		problem = why_not_enforceable(ns, trigger);
+	if (problem != NULL)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg(
+				 "cannot apply the policy of namespace \"%s\" to a new name: %s",
+				 NameStr(ns->name), problem->cause),
+			 errdetail(
+				 "New names are refused until this is mended, unless namecheck.enforce is off."),
+			 errhint("%s", problem->cure)));
+}
+
+/*
+ * Applies the rules and the lists to an inserted or updated row, if its name is
+ * new.  "problem" is the shard's, if any.
+ */
+static NcVerdict
+judge_row(const NcRowTrigger *trigger, const TriggerData *event,
+		  const NcNamespace *ns, const NcErrorText *problem)
+{
+	bool updating = TRIGGER_FIRED_BY_UPDATE(event->tg_event);
+	NcName old_name;
+	NcName name = {""};
+	bool had_name =
+		updating && nc_row_trigger_name(trigger, event->tg_trigslot, &old_name);
+	bool is_new;
+
+	/* If the column cannot be found, any string may be the name. */
+	if (!nc_row_trigger_name(
+			trigger, updating ? event->tg_newslot : event->tg_trigslot, &name))
+		is_new = !AttributeNumberIsValid(trigger->column) &&
+				 (!updating || nc_changes_a_string(event));
+	else if (updating)
+		is_new = !had_name || !nc_name_equal(name, old_name);
+	else
+		is_new = !nc_row_moved_with_name(trigger, event, name);
+
+	if (is_new)
+		require_enforceable(ns, trigger, problem);
+	if (!is_new || !nc_settings_judge_names(ns->settings))
+		return (NcVerdict){NC_AVAILABLE};
+	return nc_judge_stored_name(ns->settings, trigger->source, name,
+								had_name ? &old_name : NULL);
+}
+
+/* Returns the namespace that admits a source's table, or NULL. */
+static NcNamespace *
+namespace_of(const NcSource *source)
+{
+	NcNamespace *ns = nc_namespace_get(&source->definition.ns);
+
+	if (unlikely(ns->left_out != NIL || source->definition.shard != 0) &&
+		!nc_ownership_admits(&ns->settings->ownership, &source->definition))
+		return NULL;
+	return ns;
+}
+
+/* True if writes have, or may have, anything to obey. */
+static inline bool
+has_policy(const NcNamespace *ns)
+{
+	return nc_settings_judge_names(ns->settings) ||
+		   nc_namespace_has_races(ns) || ns->settings->problem != NULL;
+}
+
+/* Refuses a row if its name may not be had, and keeps the holds in step. */
+static void
+enforce(const NcRowTrigger *trigger, const TriggerData *event, NcNamespace *ns)
+{
+	NcSource *source = trigger->source;
+	const NcErrorText *problem = NULL;
+	NcVerdict verdict = {NC_AVAILABLE};
+	bool enforcing = nc_enforce && !is_being_restored(source);
+
+	if (unlikely(source->definition.shard != 0))
+	{
+		if (nc_cluster->is_being_filled(event->tg_relation))
+			return;
+		problem = nc_cluster->why_not_enforceable(ns);
+		enforcing &= nc_cluster->sender_enforces();
+	}
+	if (unlikely(ns->is_shared_by_chance) && nc_namespace_has_races(ns))
+		nc_distrust_user_code(ns);
+	if (enforcing && !TRIGGER_FIRED_BY_DELETE(event->tg_event))
+		verdict = judge_row(trigger, event, ns, problem);
+	if (unlikely(nc_namespace_has_races(ns)) &&
+		(verdict.reason == NC_AVAILABLE || verdict.layer == NC_BY_RESERVED))
+	{
+		bool takes_key = false;
+
+		nc_cache_pin();
+		verdict =
+			nc_settle_write(source->definition.shard != 0 ?
+								nc_cluster->beside_shard(ns, source) :
+								ns,
+							trigger, event, verdict, enforcing, &takes_key);
+
+		/* A name is also new to a scope, or to a partial index, that it enters.
+		 */
+		if (enforcing && takes_key)
+			require_enforceable(ns, trigger, problem);
+		nc_cache_unpin();
+	}
+	if (verdict.reason != NC_AVAILABLE)
+		refuse(source, event->tg_relation, verdict);
+}
+
+static void
+rebuild_after_truncate(Oid table)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_definitions_on(table))
+		nc_schedule_at_commit(((NcDefinition *) lfirst(cell))->trigger);
+}
+
+Datum
+namecheck_trigger(PG_FUNCTION_ARGS)
+{
+	TriggerData *event = nc_trigger_event(fcinfo);
+	NcRowTrigger *trigger;
+	bool key_may_differ;
+	NcNamespace *ns;
+
+	if (!TRIGGER_FIRED_FOR_ROW(event->tg_event))
+	{
+		rebuild_after_truncate(RelationGetRelid(event->tg_relation));
+		return PointerGetDatum(NULL);
+	}
+
+	/* Somebody recreated us wrongly, as the status says.  Let the row by. */
+	if (!TRIGGER_FIRED_AFTER(event->tg_event))
+		return PointerGetDatum(TRIGGER_FIRED_BY_UPDATE(event->tg_event) ?
+								   event->tg_newtuple :
+								   event->tg_trigtuple);
+
+	trigger = nc_row_trigger_get(event);
+	if (trigger->source == NULL)
+		return PointerGetDatum(NULL);
+
+	key_may_differ = nc_add_row(trigger, event);
+	if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA ||
+		trigger->source->definition.of_skeletons ||
+		nc_definition_is_our_own(&trigger->source->definition))
+		return PointerGetDatum(NULL);
+
+	/* Either we hear of a namespace's first hold now, or it saw our row. */
+	if (key_may_differ)
+		trigger = nc_row_trigger_get(event);
+	ns = trigger->source != NULL && !has_no_names(trigger->source) ?
+			 namespace_of(trigger->source) :
+			 NULL;
+	if (ns == NULL ||
+		(!has_policy(ns) && trigger->source->definition.shard == 0))
+		return PointerGetDatum(NULL);
+	if (key_may_differ || nc_changes_a_scope(ns, event))
+		enforce(trigger, event, ns);
+	else if (ns->settings->holds.any)
+		nc_follow_primary_key(ns, trigger, event);
+	return PointerGetDatum(NULL);
+}

@@ -1,0 +1,406 @@
+/*
+ * citus.h
+ *		All that knows of Citus.
+ */
+#ifndef NC_CITUS_H
+#define NC_CITUS_H
+
+#include "common/hashfn.h"
+#include "executor/spi.h"
+
+#include "mirror/mirror.h"
+
+/*
+ * request.c: what one node asks of another, and how it is encoded.
+ */
+
+/* serve.c has a handler for each. */
+typedef enum NcRequestKind
+{
+	/* Any role can send these, so their handlers check its rights. */
+	NC_REQUEST_CHECK,
+	NC_REQUEST_MAYBE,
+	NC_REQUEST_MIRROR,
+	NC_REQUEST_MAINTAIN,
+	NC_REQUEST_FIND_HOLD,
+
+	/* These are accepted only from nc_broadcast(). */
+	NC_REQUEST_STORE_ROWS,
+	NC_REQUEST_STORE_OWNERSHIP,
+	NC_REQUEST_STORE_HOLDS,
+	NC_REQUEST_TAKE_TURN,
+	NC_REQUEST_KINDS
+} NcRequestKind;
+
+#define NC_FIRST_BROADCAST NC_REQUEST_STORE_ROWS
+
+/*
+ * Reads a request's arguments and appends to the reply.  Returns false if the
+ * shard that the request is for is not on this node.
+ */
+typedef bool NcHandler(const text *ns, StringInfo request, StringInfo reply);
+
+extern Oid nc_node_function(void);
+extern const char *nc_qualified_function(Oid function);
+extern char *nc_spell_call(const NameData *ns, const StringInfoData *request);
+
+extern StringInfo nc_request_begin(NcRequestKind kind);
+extern NcRequestKind nc_request_kind(StringInfo request);
+extern Datum nc_message_to_bytea(const StringInfoData *message);
+extern StringInfo nc_message_of_bytea(Datum value);
+
+extern void nc_put_bytes(StringInfo message, const void *bytes, int length);
+extern void nc_put_int(StringInfo message, int64 value);
+extern void nc_put_name(StringInfo message, NcName name);
+extern void nc_put_string(StringInfo message, const char *string);
+extern void nc_put_json(StringInfo message, Jsonb *json);
+
+extern const char *nc_get_bytes(StringInfo message, int64 length);
+extern int64 nc_get_int(StringInfo message);
+extern NcName nc_get_name(StringInfo message);
+extern Jsonb *nc_get_json(StringInfo message);
+NC_NORETURN extern void nc_refuse_message(void);
+
+static inline void
+nc_require_well_formed(bool is_well_formed)
+{
+	if (!is_well_formed)
+		nc_refuse_message();
+}
+
+static inline const char *
+nc_get_string(StringInfo message)
+{
+	return nc_get_name(message).bytes;
+}
+
+static inline bool
+nc_message_has_more(const StringInfoData *message)
+{
+	return message->cursor < message->len;
+}
+
+/*
+ * broadcast.c: sending a change to all other nodes, authenticated and
+ * atomically.
+ */
+
+extern void nc_broadcast_install_hooks(void);
+extern bool nc_citus_can_reach_all_nodes(void);
+extern void nc_broadcast(const NameData *ns, const StringInfoData *request,
+						 Oid user);
+extern void nc_require_ticket(const NameData *ns,
+							  const StringInfoData *request);
+
+/*
+ * check.c: exact checks and holds, decided by the node that has the name's
+ * shard.
+ */
+
+extern bool nc_citus_judge(NcNamespace *ns, const NcQuestion *question,
+						   NcVerdict *verdict);
+extern bool nc_citus_decide(NcNamespace *ns, const NcQuestion *question,
+							TimestampTz hold_until, NcVerdict *verdict);
+extern NcHandler nc_serve_check;
+extern void nc_put_asked_name(StringInfo request, NcName name);
+
+/*
+ * copy_policy.c: sending the rows of the extension's tables from the
+ * coordinator to all.
+ */
+
+extern void nc_copy_policy_install_hooks(void);
+
+/* Some rows have changed. */
+extern void nc_lock_policy_for_change(const NameData *ns);
+extern bool nc_change_needs_copying(const NcNamespace *ns);
+extern bool nc_note_ownership(const NameData *ns);
+extern void nc_note_row(Relation own_table, HeapTuple row);
+extern void nc_copy_noted_rows(void);
+
+/* A namespace's tables have. */
+extern void nc_note_table(Oid table);
+extern void nc_note_watch(const NcDefinition *definition);
+extern void nc_note_all_namespaces(void);
+extern void nc_note_mixed_namespaces(void);
+extern void nc_copy_noted_namespaces(void);
+extern void nc_copy_after_watch(const NcDefinition *definition);
+
+/* The nodes have, or the extension's version. */
+extern void nc_copy_all_namespaces(void);
+extern void nc_copy_after_update(void);
+
+/*
+ * events.c: hearing of new nodes, and of changes to a namespace's tables.
+ */
+
+extern void nc_citus_install_event_hooks(void);
+
+/*
+ * holds.c: keeping holds and grants on every node.
+ */
+
+extern void nc_citus_install_hold_hook(void);
+extern void nc_citus_lock_for_holds(const text *name);
+extern void nc_citus_hold(const NcQuestion *question, const Interval *duration,
+						  NcVerdict *verdict);
+extern void nc_citus_note_hold(const NcHolds *holds, const NcHold *hold,
+							   bool inserted);
+extern void nc_citus_copy_holds(const text *name);
+
+extern List *nc_list_usable_holds(NcNamespace *ns, NcName secret);
+extern void nc_drop_used_holds(List *usable);
+
+extern NcHandler nc_serve_store_holds;
+extern NcHandler nc_serve_take_turn;
+extern NcHandler nc_serve_find_hold;
+
+/*
+ * hooks.c: joining a Citus cluster, on a server that has loaded Citus.
+ */
+
+extern void nc_citus_install_hooks(void);
+
+/*
+ * layout.c: which tables and options can work in a cluster.
+ */
+
+extern const NcErrorText *nc_why_no_policy(const NcNamespace *ns);
+extern const NcErrorText *nc_layout_problem(const NcNamespace *ns);
+extern void nc_require_fit_for_cluster(const NcNamespace *ns, NcSource *source);
+extern const NcErrorText *nc_problem_of_shard(const NcNamespace *ns,
+											  const NcSource *shard);
+extern const NcErrorText *
+nc_why_shard_is_not_enforceable(const NcNamespace *ns);
+extern bool nc_has_policy(const NcNamespace *ns);
+extern const NcErrorText *nc_why_cannot_answer(const NcNamespace *ns);
+extern void nc_require_can_answer(const NcNamespace *ns);
+extern bool nc_tables_stay_together(List *sources);
+extern bool nc_needs_copies(const NcNamespace *ns);
+
+/*
+ * Locking part of a namespace, on this node.
+ */
+
+/* Kinds of advisory lock.  The server's SQL functions take only 1 and 2. */
+typedef enum NcNamespaceLock
+{
+	NC_LOCK_POLICY = 0x4E44, /* the rules, lists and options */
+	NC_LOCK_HOLDS = 0x4E45,	 /* a reference table's turn to take one */
+	NC_LOCK_COPYING = 0x4E46 /* changes of holds share it */
+} NcNamespaceLock;
+
+/* It lasts until the transaction ends, also if that is prepared first. */
+static inline void
+nc_lock_namespace(const NameData *ns, NcNamespaceLock kind, LOCKMODE mode)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, 0,
+						 string_hash(NameStr(*ns), NAMEDATALEN), kind);
+	LockAcquire(&tag, mode, false, false);
+}
+
+/*
+ * maintain.c: namecheck_rebuild() and namecheck_verify() for all shards.
+ */
+
+extern bool nc_citus_maintain(NcNamespace *ns, const NcSizing *requested,
+							  int64 *names);
+extern NcHandler nc_serve_maintain;
+
+/*
+ * maybe.c: username_maybe_taken(), answered by the nodes that have the shards.
+ */
+
+extern void nc_citus_maybe_taken(NcNamespace *ns, Jsonb *scope,
+								 const NcName *names, int count, bool *maybes);
+extern NcHandler nc_serve_maybe;
+
+/*
+ * metadata.c: what Citus's catalogs say of tables, shards and nodes.
+ */
+
+/* Citus numbers each primary together with its standbys, as a group. */
+#define NC_COORDINATOR 0
+
+typedef enum NcCitusKind
+{
+	NC_CITUS_UNSUPPORTED,
+	NC_CITUS_HASHED,	/* by one column, with each shard on one node */
+	NC_CITUS_REFERENCE, /* one shard, which every node has */
+	NC_CITUS_LOCAL		/* one shard, on the coordinator */
+} NcCitusKind;
+
+typedef struct NcShard
+{
+	uint64 id;
+	int32 first_hash; /* of the values that it has */
+	int32 last_hash;
+	int32 group;	  /* where it is; of several, the lowest */
+	bool is_here;	  /* on this node, when this was read */
+	const text *name; /* any that belongs in it; see nc_shard_route() */
+} NcShard;
+
+typedef struct NcCitusTable
+{
+	Oid oid;
+	NcCitusKind kind;
+	AttrNumber column; /* that it is hashed by */
+	int32 colocation;  /* if two have the same, their shards stay together */
+	int nshards;
+	NcShard *shards; /* in the order of their hashes */
+	int32 local_group;
+	MemoryContext memory; /* holds all this */
+	List *plans;		  /* for remote.c */
+} NcCitusTable;
+
+/* These two return what is the cache's. */
+extern NcCitusTable *nc_citus_table(Oid table);
+extern void nc_citus_forget_table(Oid table);
+
+extern bool nc_citus_is_installed(void);
+extern Oid nc_citus_superuser(void);
+extern bool nc_is_citus_table(Oid table);
+extern List *nc_citus_tables_just_changed(void);
+extern double nc_shard_share(uint64 shard);
+extern Oid nc_shard_owner_table(uint64 shard);
+extern bool nc_shard_is_settled_on(uint64 shard, int32 group, bool wait);
+extern int32 nc_citus_local_group(void);
+extern List *nc_citus_active_groups(bool with_metadata);
+extern void nc_citus_lock_nodes(void);
+
+/* True for the supported kinds whose shards can be on any node. */
+static inline bool
+nc_is_on_workers(const NcCitusTable *table)
+{
+	return table->kind == NC_CITUS_HASHED || table->kind == NC_CITUS_REFERENCE;
+}
+
+/*
+ * mirror.c: serving a mirror the filters of all shards, from any node.
+ */
+
+extern List *nc_citus_mirrored_shards(NcSource *source);
+extern void nc_citus_step_on_shards(NcNamespace *ns, List *filters,
+									NcFilterStep *steps);
+extern NcHandler nc_serve_mirror;
+
+/*
+ * planner.c: planning the queries that carry our calls, with no owner's code as
+ * the caller.
+ */
+
+extern int nc_execute_routed(SPIPlanPtr plan, Oid table, Datum *values,
+							 const char *nulls);
+extern void nc_citus_install_planner_hook(void);
+
+/*
+ * remote.c: running our functions on other nodes, over Citus's connections.
+ */
+
+extern void nc_run_utility(const char *command);
+extern StringInfo nc_call_at_shard(const NcSource *source, const text *value,
+								   const StringInfoData *request);
+extern void nc_await_move(const NcSource *source, int place);
+extern Datum nc_ask_all_nodes(const char *query);
+extern void nc_query_row(const char *query, const NcParameter *parameters,
+						 int count, Datum *values, bool *nulls);
+
+/*
+ * settings.c: what Citus's connections to other nodes must know of this
+ * transaction.
+ */
+
+/* The flags of a setting that only other nodes set. */
+#define NC_HIDDEN_SETTING                                                      \
+	(GUC_NOT_IN_SAMPLE | GUC_NO_SHOW_ALL | GUC_DISALLOW_IN_FILE)
+
+extern void nc_citus_define_settings(void);
+extern int nc_set_for_now(const char *name, const char *value);
+extern int nc_use_one_connection(void);
+extern void nc_describe_write(const char *token, bool has_no_policy);
+extern bool nc_settings_need_sending(void);
+extern void nc_send_settings(void);
+extern bool nc_sender_enforces(void);
+extern bool nc_sender_has_no_policy(void);
+
+extern void nc_note_changes_sent(Oid user);
+extern void nc_note_changes_received(void);
+extern bool nc_has_sent_changes(void);
+extern void nc_note_change_here(void);
+extern const NcErrorText *nc_unseen_changes(void);
+extern void nc_note_write(void);
+extern bool nc_may_read_shards_directly(void);
+extern bool nc_serves_another_node(void);
+extern bool nc_follows_coordinator(void);
+extern void nc_note_distributing(bool distributing);
+extern bool nc_shard_is_being_filled(Relation shard);
+
+/*
+ * shards.c: from a name to its shard, and from a shard to its source.
+ *
+ * A "place" is a shard's position in its NcCitusTable.  The tables of a
+ * namespace are colocated, so it is the same in all of them.
+ */
+
+extern void nc_recognize_shard(NcDefinition *definition);
+extern Oid nc_table_of_shard(const NcDefinition *definition);
+extern bool nc_is_shard(Oid table);
+
+extern NcSource *nc_routing_source(const NcNamespace *ns);
+extern const text *nc_routed_value(const NcSource *source, NcName name);
+extern int nc_place_of_value(const NcSource *source, const text *value);
+extern int nc_place_of_shard(const NcCitusTable *table, uint64 shard);
+extern const text *nc_shard_route(const NcSource *source, int place);
+
+extern NcSource *nc_shard_source(const NcSource *source, int place);
+extern NcNamespace *nc_namespace_at(const NcNamespace *ns, int place,
+									bool exact);
+extern NcNamespace *nc_namespace_beside_shard(const NcNamespace *ns,
+											  NcSource *shard);
+
+static inline NcCitusTable *
+nc_table_of(const NcSource *source)
+{
+	return nc_citus_table(source->definition.table);
+}
+
+/*
+ * status.c: a sharded table's row in namecheck_status, from those of its
+ * shards.
+ */
+
+extern void nc_citus_describe_filters(NcSource *source, Datum *gathered,
+									  Datum *values, bool *nulls);
+
+/*
+ * store_policy.c: putting a namespace's rows in a request, and storing such a
+ * copy.
+ */
+
+extern StringInfo nc_request_for_rows(NcTable table, const NameData *ns,
+									  List *keys, bool mark_as_copy);
+extern StringInfo nc_request_for_ownership(const NcNamespace *ns);
+extern NcHandler nc_serve_store_rows;
+extern NcHandler nc_serve_store_ownership;
+extern int64 nc_policy_checksum(const NameData *ns);
+extern bool nc_is_storing_rows(void);
+
+/*
+ * triggers.c: creating and dropping our triggers on a Citus table and its
+ * shards.
+ */
+
+extern void nc_citus_create_trigger(const NcDefinition *definition,
+									const char *name, bool row);
+extern void nc_citus_drop_trigger(const NcTrigger *trigger);
+extern void nc_citus_install_trigger_hook(void);
+
+/*
+ * writes.c: hearing of each write, to tell the other nodes our settings first.
+ */
+
+extern void nc_citus_install_write_hooks(void);
+
+#endif

@@ -1,0 +1,10 @@
+/*
+ * ddl.h
+ *		Where we hear of other people's DDL.
+ */
+#ifndef NC_DDL_H
+#define NC_DDL_H
+
+extern void nc_ddl_install_hooks(void);
+
+#endif

@@ -1,0 +1,319 @@
+/*
+ * holds.c
+ *		What holds, cool-downs and grants mean for someone who wants a name.
+ *
+ * Each keeps a key from everyone but its holder, until it expires.  A name has
+ * a row for each source, as they may compare differently, and with "lookalikes"
+ * one for each skeleton too.
+ */
+#include "postgres.h"
+
+#include "holds/holds.h"
+
+static bool
+is_in_force(const NcHold *hold, NcHoldKind kind)
+{
+	return hold->kind == kind && hold->is_live &&
+		   hold->expires_at > GetCurrentTimestamp();
+}
+
+/* Has the holder a grant for this name, by its key or by a wildcard? */
+bool
+nc_has_grant(const NcHolds *holds, const NcHolder *holder,
+			 const NcHeldName *held, NcName name)
+{
+	ListCell *cell;
+
+	foreach(cell, held->has_key ? nc_holds_of(holds, holder) : NIL)
+	{
+		const NcHold *grant = lfirst(cell);
+
+		if (!is_in_force(grant, NC_GRANT))
+			continue;
+		if (grant->pattern == NULL ?
+				nc_hold_is_on(grant, held) :
+				nc_hold_is_in_scope(grant, held) &&
+					name.length <= NC_MAX_NAME_BYTES &&
+					nc_wildcard_matches(nc_name_of_string(grant->pattern),
+										nc_case_fold(name)))
+			return true;
+	}
+	return false;
+}
+
+static bool
+is_own(const NcHold *hold, const NcClaimant *claimant)
+{
+	ListCell *cell;
+
+	foreach(cell, claimant->rows)
+	{
+		if (nc_hold_is_for_row(hold, lfirst(cell)))
+			return true;
+	}
+	return nc_same_holder(&hold->holder, &claimant->holder);
+}
+
+/* Is one of a key's rows the claimant's own, of this kind and in force? */
+static bool
+has_own(List *rows, NcHoldKind kind, const NcClaimant *claimant)
+{
+	ListCell *cell;
+
+	foreach(cell, rows)
+	{
+		if (is_in_force(lfirst(cell), kind) && is_own(lfirst(cell), claimant))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * May the claimant pass over another's row, which is one of the key's "rows"?
+ * Any grant lifts a cool-down, and whatever is only a look-alike.  Of several
+ * holders who are granted the very name, the first to write gets it.
+ */
+static bool
+is_lifted(const NcHold *hold, List *rows, const NcHeldName *held,
+		  const NcClaimant *claimant)
+{
+	if (claimant->has_the_key &&
+		(hold->kind == NC_HOLD || claimant->rows != NIL))
+		return true;
+	return claimant->is_granted &&
+		   (held->of_skeleton || hold->kind == NC_COOLDOWN ||
+			(hold->kind == NC_GRANT && has_own(rows, NC_GRANT, claimant)));
+}
+
+/*
+ * Finds the row that keeps a key from a claimant the longest.  In a race, a row
+ * that is not committed counts as well.
+ */
+NcRival
+nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
+			  const NcClaimant *claimant, bool in_race)
+{
+	List *rows = nc_holds_on(holds, held);
+	TimestampTz now = GetCurrentTimestamp();
+	NcRival standing = {{NC_AVAILABLE}};
+	NcRival pending = {{NC_AVAILABLE}};
+	ListCell *cell;
+
+	/* Whatever came after the claimant's hold has no say. */
+	if (!in_race && has_own(rows, NC_HOLD, claimant))
+		return standing;
+
+	foreach(cell, rows)
+	{
+		const NcHold *hold = lfirst(cell);
+		NcRival rival = {{held->of_skeleton ? NC_TOO_SIMILAR : NC_HELD,
+						  NC_BY_HOLDS, .until = hold->expires_at},
+						 in_race ? hold->pending : InvalidTransactionId};
+
+		if (hold->kind == NC_IN_USE || hold->expires_at <= now ||
+			is_own(hold, claimant) || is_lifted(hold, rows, held, claimant))
+			continue;
+		if (TransactionIdIsValid(rival.pending))
+			pending = rival;
+		else if (hold->is_live && hold->expires_at > standing.verdict.until)
+			standing = rival;
+	}
+	return nc_rival_found(&standing) ? standing : pending;
+}
+
+static bool
+is_among(const NcHold *hold, List *holds)
+{
+	ListCell *cell;
+
+	foreach(cell, holds)
+	{
+		if (memcmp(&hold->place, &((NcHold *) lfirst(cell))->place,
+				   sizeof(ItemPointerData)) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* Lists a holder's rows that are live or pending, other than these. */
+List *
+nc_other_holds_of(const NcHolds *holds, const NcHolder *holder, List *these)
+{
+	List *others = NIL;
+	ListCell *cell;
+
+	foreach(cell, nc_holds_of(holds, holder))
+	{
+		if (!is_among(lfirst(cell), these))
+			others = lappend(others, lfirst(cell));
+	}
+	return others;
+}
+
+/* Finds among a holder's rows its hold on a name, or returns NULL. */
+NcHold *
+nc_find_hold(List *rows, const NcHeldName *held)
+{
+	ListCell *cell;
+
+	foreach(cell, rows)
+	{
+		NcHold *hold = lfirst(cell);
+
+		if (nc_hold_is_on(hold, held) && is_in_force(hold, NC_HOLD))
+			return hold;
+	}
+	return NULL;
+}
+
+/*
+ * Deletes a holder's rows of one kind, other than those in "kept", and returns
+ * how many had not expired.  A holder has one hold in a scope, so for holds
+ * that is all rows in the name's scope; otherwise only those for its key.
+ *
+ * A row that another transaction is deleting is left to that one.
+ */
+int
+nc_holds_drop(const NcHolds *holds, const NcHolder *holder, NcHoldKind kind,
+			  const NcHeldName *held, List *kept)
+{
+	int dropped = 0;
+	ListCell *cell;
+
+	foreach(cell, nc_other_holds_of(holds, holder, kept))
+	{
+		const NcHold *hold = lfirst(cell);
+
+		if (hold->kind == kind && hold->is_live &&
+			(kind == NC_HOLD ? nc_hold_is_in_scope(hold, held) :
+							   nc_hold_is_on(hold, held)) &&
+			nc_hold_delete(holds, hold))
+			dropped += hold->expires_at > GetCurrentTimestamp();
+	}
+	return dropped;
+}
+
+/* Makes a cool-down that of a row, which may be nobody, as the row is now. */
+void
+nc_hold_hand_over(NcHolds *holds, const NcHold *hold, const NcRow *to)
+{
+	NcHold changed = *hold;
+
+	nc_hold_keep_for_row(&changed, to);
+	if (nc_same_holder(&changed.holder, &hold->holder) &&
+		nc_json_equal(changed.row_key, hold->row_key) &&
+		nc_json_equal(changed.row_values, hold->row_values))
+		return;
+	if (hold->is_live && nc_hold_delete(holds, hold) &&
+		hold->expires_at > GetCurrentTimestamp())
+		nc_hold_insert(holds, &changed);
+}
+
+/* The arguments and the result of find_keeper(). */
+typedef struct KeeperSearch
+{
+	const NcHolds *holds;
+	NcSource *source;
+	Jsonb *row_values;
+	NcRow *row;
+} KeeperSearch;
+
+static void
+find_keeper(void *arg)
+{
+	KeeperSearch *search = arg;
+	const char *name = nc_json_member(
+		search->row_values, NameStr(search->source->definition.column));
+
+	if (name != NULL)
+		search->row =
+			nc_row_by_name(search->holds, search->source,
+						   nc_name_of_string(name), search->row_values, false);
+}
+
+static void
+identify_keeper_again(NcNamespace *ns, NcHold *hold, const void *source)
+{
+	NcHolds *holds = &ns->settings->holds;
+	KeeperSearch search = {holds, (NcSource *) source, hold->row_values};
+
+	if (hold->row_values != NULL && hold->row_trigger != NULL &&
+		strcmp(hold->row_trigger,
+			   NameStr(search.source->definition.trigger_name)) == 0 &&
+		nc_try(find_keeper, &search) == NULL && search.row != NULL)
+		nc_hold_hand_over(holds, hold, search.row);
+}
+
+/*
+ * Follows a change of a table's primary key in the cool-downs of its rows.  The
+ * old key's columns may be gone, so each row is found by its present name.
+ */
+void
+nc_follow_primary_key_of(const NameData *name, Oid table)
+{
+	NcNamespace *ns = nc_namespace_latest(name);
+	ListCell *cell;
+
+	nc_cache_pin();
+	foreach(cell, ns->is_sharded ? NIL : ns->sources)
+	{
+		const NcSource *source = lfirst(cell);
+
+		if (source->definition.table == table && source->hold_key != NULL &&
+			source->hold_key->unique)
+			nc_rewrite_holds(ns,
+							 nc_holds_with_layouts(&ns->settings->holds,
+												   NC_NO_LAYOUT, PG_INT64_MAX),
+							 identify_keeper_again, source);
+	}
+	nc_cache_unpin();
+}
+
+/* The argument of look_for_rekeying(). */
+typedef struct HolderRows
+{
+	const NcNamespace *ns;
+	const NcHolder *holder;
+} HolderRows;
+
+static NcRival
+look_for_rekeying(void *arg)
+{
+	const HolderRows *rows = arg;
+	ListCell *cell;
+
+	foreach(cell,
+			nc_holds_with_holder(&rows->ns->settings->holds, rows->holder))
+	{
+		const NcHold *hold = lfirst(cell);
+
+		if (TransactionIdIsValid(hold->pending) && hold->name.bytes != NULL &&
+			hold->layout != rows->ns->layout)
+			return (NcRival){{NC_HELD}, hold->pending};
+	}
+	return (NcRival){{NC_AVAILABLE}};
+}
+
+/*
+ * Waits for any migration that is rewriting a holder's rows for new keys, and
+ * returns true if there was one.  A release or a revocation must then be
+ * repeated, since nc_holds_drop() cannot delete those rows.
+ */
+bool
+nc_holds_were_rekeyed(const NcNamespace *ns, const NcHolder *holder)
+{
+	HolderRows rows = {ns, holder};
+	bool waited = TransactionIdIsValid(look_for_rekeying(&rows).pending) &&
+				  nc_race(look_for_rekeying, &rows).reason == NC_AVAILABLE;
+
+	return waited || nc_namespace_latest(&ns->name)->layout != ns->layout;
+}
+
+/* Holds go by the clock, and not by the start of the transaction. */
+TimestampTz
+nc_time_from_now(const Interval *duration)
+{
+	return DatumGetTimestampTz(DirectFunctionCall2(
+		timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()),
+		PointerGetDatum(duration)));
+}

@@ -1,0 +1,350 @@
+/*
+ * holds.h
+ *		Holds, cool-downs and grants, and the race for a name.
+ */
+#ifndef NC_HOLDS_H
+#define NC_HOLDS_H
+
+#include "executor/tuptable.h"
+
+#include "namespace/namespace.h"
+
+/*
+ * held_name.c: the hashes under which namecheck_hold keeps a name.
+ */
+
+/* A name as one source compares it. */
+typedef struct NcHeldName
+{
+	bool has_key; /* false if the index lets in any number of such rows */
+	uint64 key;
+	uint64 scope;
+	bool of_skeleton;
+
+	/* These find a hold whose scope is unknown; see derived_keys.c. */
+	uint64 unscoped; /* the key without its scope */
+	uint64
+		caseless; /* the case-folded name; set only if there are such holds */
+} NcHeldName;
+
+extern NcHeldName nc_held_name_of_inputs(const NcHolds *holds, NcSource *source,
+										 const NcValues *inputs, uint64 known);
+extern NcHeldName nc_held_name(const NcHolds *holds, NcSource *source,
+							   NcName name, Jsonb *scope);
+extern NcHeldName nc_held_name_in_any_scope(const NcHolds *holds,
+											NcSource *source, NcName name);
+extern NcHeldName nc_held_wildcard(const NcHolds *holds, NcSource *source,
+								   NcName wildcard, Jsonb *scope);
+extern uint64 nc_caseless_key(const NcHolds *holds, NcName name);
+
+/* True if a row of namecheck_hold is for this name. */
+static inline bool
+nc_hold_is_on(const NcHold *hold, const NcHeldName *held)
+{
+	return hold->key == held->key ||
+		   (hold->in_any_scope &&
+			(hold->key == held->unscoped || hold->key == held->caseless));
+}
+
+static inline bool
+nc_hold_is_in_scope(const NcHold *hold, const NcHeldName *held)
+{
+	return hold->scope == held->scope || hold->in_any_scope;
+}
+
+/*
+ * derived_keys.c: keeping holds in force when a namespace's keys change.
+ */
+
+typedef void (*NcRewriteHold)(NcNamespace *ns, NcHold *hold, const void *arg);
+
+extern bool nc_derive_keys(NcNamespace *ns);
+extern bool nc_has_derived_key(const NcHolds *holds, const NcHeldName *held);
+extern List *nc_holds_on(const NcHolds *holds, const NcHeldName *held);
+extern List *nc_holds_of(const NcHolds *holds, const NcHolder *holder);
+extern void nc_rewrite_holds(NcNamespace *ns, List *rows, NcRewriteHold rewrite,
+							 const void *arg);
+extern void nc_rekey_holds(const NameData *name);
+extern void nc_forget_column_in_holds(const NameData *name, const char *column);
+extern void nc_rename_column_in_holds(const NameData *name, Oid table,
+									  const char *old_name,
+									  const char *new_name);
+
+/*
+ * Call this, with the cache pinned, before looking at a namespace's holds.  It
+ * returns false only in a parallel query, if they cannot be found there.
+ */
+static inline bool
+nc_holds_follow_keys(NcNamespace *ns)
+{
+	const NcHolds *holds = &ns->settings->holds;
+
+	return likely(holds->followed_at == ns->version &&
+				  (!OidIsValid(holds->derived_by) ||
+				   holds->derived_by == GetUserId())) ||
+		   nc_derive_keys(ns);
+}
+
+/* Might there be a row for this name, committed or not? */
+static inline bool
+nc_may_be_held(NcHolds *holds, const NcHeldName *held)
+{
+	return held->has_key && (nc_holds_maybe_have(holds, held->key) ||
+							 (unlikely(holds->derived != NULL) &&
+							  nc_has_derived_key(holds, held)));
+}
+
+/*
+ * holder.c: whom a name can be kept for: the owner of a secret, or a row.
+ */
+
+#define NC_MAX_HOLDER_BYTES 1000
+
+/* The setting namecheck.holder. */
+extern char *nc_holder_setting;
+
+/* A version of a watched table's row, for which a name can be cooling down. */
+typedef struct NcRow
+{
+	NcHolder holder;
+	const NcSource *source;
+	List *key_columns;	  /* the names of those that identify it */
+	TupleTableSlot *slot; /* NULL if only the holder is known */
+} NcRow;
+
+extern NcHolder nc_holder_of_secret(const NcHolds *holds, NcName secret);
+extern const char *nc_holder_token(List *all_holds, NcName secret);
+extern NcName nc_secret_argument(FunctionCallInfo fcinfo, int argument);
+extern NcHolder nc_session_holder(const NcHolds *holds);
+extern NcRow nc_identify_row(const NcHolds *holds, const NcSource *source,
+							 Relation table, TupleTableSlot *slot);
+extern bool nc_primary_key_changed(Relation table, TupleTableSlot *old,
+								   TupleTableSlot *new);
+extern void nc_hold_keep_for_row(NcHold *hold, const NcRow *row);
+extern bool nc_hold_is_for_row(const NcHold *hold, const NcRow *row);
+
+/*
+ * race.c: one winner for a name, where no single index decides.
+ */
+
+/* The best claim to a name that one look has found, other than our own. */
+typedef struct NcRival
+{
+	NcVerdict verdict;	   /* ours if that claim stands; "available" for none */
+	TransactionId pending; /* whose end will tell; invalid if it stands now */
+} NcRival;
+
+typedef NcRival (*NcLookForRival)(void *arg);
+
+extern NcVerdict nc_race(NcLookForRival look, void *arg);
+
+static inline bool
+nc_rival_found(const NcRival *rival)
+{
+	return rival->verdict.reason != NC_AVAILABLE;
+}
+
+/*
+ * holds.c: what holds, cool-downs and grants mean for someone who wants a name.
+ */
+
+/* Someone who wants a name. */
+typedef struct NcClaimant
+{
+	NcHolder holder;  /* for holds and grants */
+	List *rows;		  /* of NcRow: the asker's own row, for cool-downs */
+	bool is_granted;  /* the holder has a grant for this name */
+	bool has_the_key; /* by its own word, as a row or as a hold */
+} NcClaimant;
+
+extern bool nc_has_grant(const NcHolds *holds, const NcHolder *holder,
+						 const NcHeldName *held, NcName name);
+extern NcRival nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
+							 const NcClaimant *claimant, bool in_race);
+extern List *nc_other_holds_of(const NcHolds *holds, const NcHolder *holder,
+							   List *these);
+extern NcHold *nc_find_hold(List *rows, const NcHeldName *held);
+extern int nc_holds_drop(const NcHolds *holds, const NcHolder *holder,
+						 NcHoldKind kind, const NcHeldName *held, List *kept);
+extern void nc_hold_hand_over(NcHolds *holds, const NcHold *hold,
+							  const NcRow *to);
+extern void nc_follow_primary_key_of(const NameData *name, Oid table);
+extern bool nc_holds_were_rekeyed(const NcNamespace *ns,
+								  const NcHolder *holder);
+extern TimestampTz nc_time_from_now(const Interval *duration);
+
+/*
+ * The arguments of an exact check.
+ */
+
+typedef struct NcQuestion
+{
+	NcName name;
+	const text *ns;
+	Datum scope;				/* a jsonb */
+	const NcName *current_name; /* the asker's own, or NULL */
+	const NcName *secret;		/* the holder's; NULL for the session's */
+	bool uncounted;				/* namecheck_checks is to leave it out */
+} NcQuestion;
+
+/*
+ * asker.c: what holds, cool-downs and grants mean for a check.
+ */
+
+/* One check.  Who is asking is worked out only if it comes to matter. */
+typedef struct NcAsker
+{
+	NcNamespace *ns;
+	const NcQuestion *question;
+	Jsonb *scope;
+	bool is_known;
+	NcClaimant claimant;
+} NcAsker;
+
+extern bool nc_only_asker_has(NcAsker *asker, NcSource *source);
+extern bool nc_asker_is_granted(NcAsker *asker);
+extern bool nc_is_held_from(NcAsker *asker, List *sources, NcVerdict *verdict);
+extern bool nc_is_maybe_held(NcNamespace *ns, List *sources, NcName name,
+							 Jsonb *scope);
+
+/*
+ * rival_rows.c: looking for a row that has a name, even if it is not committed
+ * yet.
+ */
+
+/* Which of a source's rows are rivals? */
+typedef enum NcRivalRows
+{
+	NC_NO_ROWS,	   /* none; only holds are */
+	NC_OTHER_ROWS, /* all but the one that we have just written with the name */
+	NC_ALL_ROWS
+} NcRivalRows;
+
+typedef struct NcRowSearch
+{
+	NcSource *source;
+	List *scope_row; /* see index/new_row.h */
+	NcRivalRows rivals;
+	bool in_any_scope; /* of the scope columns that scope_row lacks */
+	bool was_held;	   /* so rows that others have yet to commit will lose */
+
+	/* A row that has the name in another column, and may have it here too. */
+	const TupleTableSlot *own_row;
+} NcRowSearch;
+
+extern NcRival nc_rival_row(const NcRowSearch *search, NcName name);
+extern bool nc_is_taken_in_other_index(const NcRowSearch *search, NcName name);
+extern NcRow *nc_row_by_name(const NcHolds *holds, NcSource *known, NcName name,
+							 Jsonb *scope, bool if_visible);
+
+/*
+ * claims.c: one person's wish for one name, as each source of a namespace sees
+ * it.
+ *
+ * Keep the cache pinned while using these.
+ */
+
+/* The name in one source. */
+typedef struct NcClaim
+{
+	NcHeldName held;
+	NcRowSearch search; /* for rows that are rivals */
+} NcClaim;
+
+typedef struct NcClaims
+{
+	NcNamespace *ns;
+	NcName name;
+	NcClaimant claimant;
+	Jsonb *scope; /* for storing; NULL if there is none */
+	List *list;	  /* of NcClaim; those on skeletons come last */
+} NcClaims;
+
+extern void nc_claims_add(NcClaims *claims, NcRowSearch search);
+extern NcClaims nc_claims_in_scope(NcNamespace *ns, NcName name, Jsonb *scope,
+								   NcHolder holder);
+extern bool nc_claims_are_granted(const NcClaims *claims);
+extern NcVerdict nc_claims_race(NcClaims *claims);
+extern void nc_claims_use_holds(NcClaims *claims);
+extern List *nc_claims_store(const NcClaims *claims, NcHoldKind kind,
+							 TimestampTz expires_at);
+extern List *nc_claims_store_as(const NcClaims *claims, NcHold model);
+extern int nc_claims_drop(const NcClaims *claims, const NcHolder *holder,
+						  NcHoldKind kind, List *kept);
+
+static inline NcHolds *
+nc_claims_holds(const NcClaims *claims)
+{
+	return &claims->ns->settings->holds;
+}
+
+/*
+ * row_move.c: following a row that an UPDATE moves to another partition.
+ */
+
+/* Keys beyond these count as new to the row. */
+#define NC_MAX_MOVED_KEYS 64
+
+/* What a row was in the partition that it has left. */
+typedef struct NcRowMove
+{
+	NcHolder row;	 /* set only where cool-downs can matter */
+	uint64 caseless; /* see nc_caseless_hash() */
+	int nkeys;
+	Oid sources[NC_MAX_MOVED_KEYS]; /* the trigger of each key's source */
+	uint64 keys[NC_MAX_MOVED_KEYS];
+} NcRowMove;
+
+extern uint64 nc_caseless_hash(const NcClaims *claims);
+extern bool nc_row_is_leaving(const TriggerData *event);
+extern void nc_row_move_begin(const NcRowTrigger *trigger,
+							  const TriggerData *event, const NcClaims *claims,
+							  NcHolder row);
+extern bool nc_row_move_end(const NcRowTrigger *trigger,
+							const TriggerData *event, NcRowMove *move);
+extern bool nc_row_moved_with_name(const NcRowTrigger *trigger,
+								   const TriggerData *event, NcName name);
+extern bool nc_row_move_has(const NcRowMove *move, const NcClaim *claim);
+
+/* Fetches the name of a row, which may be NULL.  False if it has none. */
+static inline bool
+nc_row_trigger_name(const NcRowTrigger *trigger, TupleTableSlot *row,
+					NcName *name)
+{
+	bool isnull = true;
+	Datum value = row != NULL && AttributeNumberIsValid(trigger->column) ?
+					  slot_getattr(row, trigger->column, &isnull) :
+					  0;
+
+	if (!isnull)
+		*name = nc_column_name(&trigger->source->column, value);
+	return !isnull;
+}
+
+/*
+ * stored_values.c: some columns of a row as a JSON object, which outlasts their
+ * types.
+ */
+
+extern AttrNumber nc_slot_column(const TupleTableSlot *row, const char *name);
+extern char *nc_column_as_text(TupleTableSlot *row, AttrNumber attnum);
+extern Jsonb *nc_columns_as_json(TupleTableSlot *row, List *names);
+extern bool nc_row_has_values(TupleTableSlot *row, Jsonb *values);
+extern char *nc_json_member(Jsonb *values, const char *name);
+extern bool nc_json_equal(Jsonb *a, Jsonb *b);
+extern Jsonb *nc_json_rename(Jsonb *values, const char *old_name,
+							 const char *new_name, bool keep_old);
+
+/*
+ * written_row.c: what a write means for holds, cool-downs and other tables.
+ */
+
+extern NcVerdict nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
+								 const TriggerData *event, NcVerdict so_far,
+								 bool enforce, bool *takes_key);
+extern bool nc_changes_a_string(const TriggerData *event);
+extern bool nc_changes_a_scope(const NcNamespace *ns, const TriggerData *event);
+extern void nc_follow_primary_key(NcNamespace *ns, const NcRowTrigger *trigger,
+								  const TriggerData *event);
+
+#endif

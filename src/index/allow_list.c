@@ -1,0 +1,304 @@
+/*
+ * allow_list.c
+ *		Which expressions are known to run nobody's code.
+ *
+ * A built-in function or node can still reach a user's code, through a domain's
+ * constraint, a partition key or a container's elements, and each release adds
+ * more ways.  So we list the few that cannot, and call an expression made of
+ * those "plain".  All that a plain expression is spared is the change of role
+ * in catalog/identity.c.
+ *
+ * The stored expression is judged without planning it, since planning runs
+ * functions.  evaluate.c plans it after the change of role, and has the result
+ * judged again.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
+#include "nodes/nodeFuncs.h"
+
+#include "index/index.h"
+
+/* clang-format off */
+static const Oid plain_functions[] = {
+	/* Making a key from a name */
+	F_LOWER_TEXT, F_UPPER_TEXT, F_BTRIM_TEXT, F_BTRIM_TEXT_TEXT, F_REPLACE,
+	F_TRANSLATE, F_TEXTCAT, F_TEXT_BPCHAR, F_TEXT_NAME,
+
+	/* The conditions of partial indexes, each with its negator */
+	F_TEXTEQ, F_TEXTNE, F_TEXTEQNAME, F_TEXTNENAME, F_NAMEEQTEXT, F_NAMENETEXT,
+	F_NAMEEQ, F_NAMENE, F_BOOLEQ, F_BOOLNE, F_INT2EQ, F_INT2NE, F_INT24EQ,
+	F_INT24NE, F_INT4EQ, F_INT4NE, F_INT8EQ, F_INT8NE, F_INT84EQ, F_INT84NE,
+	F_UUID_EQ, F_UUID_NE, F_ENUM_EQ, F_ENUM_NE,
+
+	/* The conditions of policies */
+	F_CURRENT_SETTING_TEXT, F_CURRENT_SETTING_TEXT_BOOL,
+
+	/* For casting a setting to a tenant's id */
+	F_TEXTOUT, F_INT4IN, F_INT8IN, F_UUID_IN};
+
+/*
+ * These are harmless too, and common in constraints.  They do not make a key
+ * plain, since a write and a build count on a plain key to be quick and not to
+ * fail, which a regular expression need not be.
+ */
+static const Oid constraint_functions[] = {
+	/* Measuring and cutting */
+	F_LENGTH_TEXT, F_LENGTH_BPCHAR, F_CHAR_LENGTH_TEXT, F_CHAR_LENGTH_BPCHAR,
+	F_CHARACTER_LENGTH_TEXT, F_CHARACTER_LENGTH_BPCHAR, F_OCTET_LENGTH_TEXT,
+	F_OCTET_LENGTH_BPCHAR, F_TEXTLEN, F_ASCII, F_STRPOS, F_POSITION_TEXT_TEXT,
+	F_LEFT, F_RIGHT, F_SUBSTR_TEXT_INT4, F_SUBSTR_TEXT_INT4_INT4,
+	F_SUBSTRING_TEXT_INT4, F_SUBSTRING_TEXT_INT4_INT4, F_SPLIT_PART,
+	F_LTRIM_TEXT, F_LTRIM_TEXT_TEXT, F_RTRIM_TEXT, F_RTRIM_TEXT_TEXT,
+	F_NORMALIZE, F_IS_NORMALIZED, F_VARCHAR_VARCHAR_INT4_BOOL,
+
+	/* Comparing */
+	F_INT4LT, F_INT4LE, F_INT4GT, F_INT4GE, F_INT84LT, F_INT84LE,
+	F_INT84GT, F_INT84GE, F_TEXT_LT, F_TEXT_LE, F_TEXT_GT, F_TEXT_GE,
+	F_BPCHAREQ, F_BPCHARNE, F_STARTS_WITH,
+
+	/* Matching */
+	F_TEXTLIKE, F_TEXTNLIKE, F_TEXTICLIKE, F_TEXTICNLIKE, F_BPCHARLIKE,
+	F_BPCHARNLIKE, F_LIKE_ESCAPE_TEXT_TEXT, F_SIMILAR_TO_ESCAPE_TEXT,
+	F_SIMILAR_TO_ESCAPE_TEXT_TEXT, F_TEXTREGEXEQ, F_TEXTREGEXNE,
+	F_TEXTICREGEXEQ, F_TEXTICREGEXNE, F_BPCHARREGEXEQ, F_BPCHARREGEXNE,
+	F_REGEXP_LIKE_TEXT_TEXT, F_REGEXP_LIKE_TEXT_TEXT_TEXT};
+/* clang-format on */
+
+static bool
+is_unlisted(Oid function, void *context)
+{
+	for (int i = 0; i < (int) lengthof(plain_functions); i++)
+	{
+		if (plain_functions[i] == function)
+			return false;
+	}
+	return function != nc_own_function(NC_SKELETON_FUNCTION);
+}
+
+static bool
+is_listed_for_constraints(Oid function)
+{
+	for (int i = 0; i < (int) lengthof(constraint_functions); i++)
+	{
+		if (constraint_functions[i] == function)
+			return true;
+	}
+	return !is_unlisted(function, NULL);
+}
+
+static char *
+function_text(HeapTuple function, AttrNumber column)
+{
+	bool isnull;
+	Datum value = SysCacheGetAttr(PROCOID, function, column, &isnull);
+
+	return isnull ? "" : TextDatumGetCString(value);
+}
+
+/*
+ * Is this a listed built-in under another name, as citext's "~" is, or a part
+ * of citext's library?  Only a superuser can create either.  A default argument
+ * could call anything.
+ */
+static bool
+is_harmless_addition(Oid function)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+	Oid language;
+
+	if (!HeapTupleIsValid(tuple) ||
+		((Form_pg_proc) GETSTRUCT(tuple))->pronargdefaults > 0)
+		return false;
+	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
+	if (language == INTERNALlanguageId)
+		return is_listed_for_constraints(
+			fmgr_internal_function(function_text(tuple, Anum_pg_proc_prosrc)));
+	return language == ClanguageId &&
+		   strcmp(function_text(tuple, Anum_pg_proc_probin),
+				  "$libdir/citext") == 0;
+}
+
+static bool
+is_unlisted_for_constraints(Oid function, void *context)
+{
+	return !is_listed_for_constraints(function) &&
+		   !is_harmless_addition(function);
+}
+
+/* This one is marked safe, but simplifies another table's partition key. */
+static bool
+is_parallel_unsafe(Oid function, void *context)
+{
+	return function == F_SATISFIES_HASH_PARTITION ||
+		   func_parallel(function) != PROPARALLEL_SAFE;
+}
+
+/* Does this kind of node call only what check_functions_in_node() reports? */
+static bool
+is_listed_node(Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_List:
+		case T_Var:
+		case T_Const:
+		case T_RelabelType:
+		case T_CollateExpr:
+		case T_FuncExpr:
+		case T_OpExpr:
+		case T_DistinctExpr:
+		case T_NullIfExpr:
+		case T_ScalarArrayOpExpr:
+		case T_ArrayExpr:
+		case T_ArrayCoerceExpr:
+		case T_CoerceViaIO:
+		case T_BoolExpr:
+		case T_NullTest:
+		case T_BooleanTest:
+		case T_CoalesceExpr:
+		case T_CaseExpr:
+		case T_CaseTestExpr:
+		case T_SQLValueFunction:
+			return true;
+		default:
+			return false;
+	}
+}
+
+/* Returns the operator that a node applies, or InvalidOid. */
+static Oid
+operator_of(Node *node)
+{
+	if (IsA(node, OpExpr) || IsA(node, DistinctExpr) || IsA(node, NullIfExpr))
+		return ((OpExpr *) node)->opno;
+	return IsA(node, ScalarArrayOpExpr) ? ((ScalarArrayOpExpr *) node)->opno :
+										  InvalidOid;
+}
+
+/* True for a built-in operator, or for a superuser's, such as citext's. */
+static bool
+is_trusted_operator(Oid operator)
+{
+	return operator<FirstNormalObjectId || superuser_arg(GetSysCacheOid1(
+		OPEROID, Anum_pg_operator_oprowner, ObjectIdGetDatum(operator)));
+}
+
+/*
+ * True if the planner could turn an operator into a function that is not
+ * listed.  It replaces NOT by the negator, and any role can give a negator to a
+ * boolean operator that has none, even to a built-in one.
+ */
+static bool
+is_unlisted_operator(Oid operator, check_function_callback is_unlisted_function)
+{
+	Oid negator = get_negator(operator);
+
+	if (!is_trusted_operator(operator))
+		return true;
+	if (!OidIsValid(negator))
+		return get_op_rettype(operator) == BOOLOID;
+	return !is_trusted_operator(negator) ||
+		   get_negator(negator) != operator||
+			   is_unlisted_function(get_opcode(negator), NULL);
+}
+
+/* Looks for a node, a function or an operator that is not listed. */
+static bool
+has_unlisted(Node *node, check_function_callback *is_unlisted_function)
+{
+	if (node == NULL)
+		return false;
+	return !is_listed_node(node) ||
+		   check_functions_in_node(node, *is_unlisted_function, NULL) ||
+		   (OidIsValid(operator_of(node)) &&
+			is_unlisted_operator(operator_of(node), *is_unlisted_function)) ||
+		   expression_tree_walker(node, has_unlisted, is_unlisted_function);
+}
+
+bool
+nc_expression_is_plain(Node *expression)
+{
+	check_function_callback test = is_unlisted;
+
+	return !has_unlisted(expression, &test);
+}
+
+/* The same for an expression that may be slow or may fail. */
+bool
+nc_constraint_is_plain(Node *expression)
+{
+	check_function_callback test = is_unlisted_for_constraints;
+
+	return !has_unlisted(expression, &test);
+}
+
+static bool
+has_parallel_hazard(Node *node, void *context)
+{
+	Oid negator;
+
+	if (node == NULL)
+		return false;
+	negator = get_negator(operator_of(node));
+	return !is_listed_node(node) ||
+		   check_functions_in_node(node, is_parallel_unsafe, NULL) ||
+		   (OidIsValid(get_opcode(negator)) &&
+			is_parallel_unsafe(get_opcode(negator), NULL)) ||
+		   expression_tree_walker(node, has_parallel_hazard, context);
+}
+
+/* May the expression be evaluated inside a parallel query? */
+bool
+nc_expression_is_parallel_safe(Node *expression)
+{
+	return !has_parallel_hazard(expression, NULL);
+}
+
+static bool
+is_denied(Oid function, void *role)
+{
+	return object_aclcheck(ProcedureRelationId, function, *(Oid *) role,
+						   ACL_EXECUTE) != ACLCHECK_OK;
+}
+
+static bool
+has_denied_function(Node *node, Oid *role)
+{
+	return node != NULL &&
+		   (check_functions_in_node(node, is_denied, role) ||
+			expression_tree_walker(node, has_denied_function, role));
+}
+
+/* True if a role has EXECUTE on each function that an expression names. */
+bool
+nc_expression_is_executable(Node *expression, Oid role)
+{
+	return !has_denied_function(expression, &role);
+}
+
+/*
+ * Is this comparison or hash function of an operator class plain?  It must be
+ * written in C, which takes a superuser, and be for one type that is no
+ * container.  Those of text and citext are.
+ */
+bool
+nc_support_function_is_plain(Oid function)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Form_pg_proc form;
+	bool plain;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	form = (Form_pg_proc) GETSTRUCT(tuple);
+	plain =
+		(form->prolang == INTERNALlanguageId || form->prolang == ClanguageId) &&
+		(form->proargtypes.values[0] == ANYENUMOID ||
+		 get_typtype(form->proargtypes.values[0]) == TYPTYPE_BASE);
+	ReleaseSysCache(tuple);
+	return plain;
+}

@@ -1,0 +1,141 @@
+/*
+ * column.c
+ *		The watched column's type: between text and what a row would store.
+ *
+ * A domain counts as its base type.  For its constraints, and the table's, see
+ * constraint.c.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_attribute.h"
+#include "mb/pg_wchar.h"
+#include "parser/parse_coerce.h"
+#include "utils/formatting.h"
+
+#include "index/index.h"
+
+/* Looks up the column that a definition names. */
+NcProblem
+nc_column_resolve(const NcDefinition *definition, NcColumn *column)
+{
+	HeapTuple tuple = SearchSysCacheCopyAttName(definition->table,
+												NameStr(definition->column));
+	Form_pg_attribute attribute;
+	Oid type;
+
+	memset(column, 0, sizeof(NcColumn));
+	if (!HeapTupleIsValid(tuple))
+		return (NcProblem){NC_NO_COLUMN};
+
+	attribute = (Form_pg_attribute) GETSTRUCT(tuple);
+	column->typmod = attribute->atttypmod;
+	type = getBaseTypeAndTypmod(attribute->atttypid, &column->typmod);
+	if (TypeCategory(type) != TYPCATEGORY_STRING)
+		return (NcProblem){NC_NOT_A_STRING,
+						   .reason = format_type_be(attribute->atttypid)};
+
+	column->attnum = attribute->attnum;
+	column->base_type = type;
+	column->collation = attribute->attcollation;
+	column->fold = definition->fold;
+	if (type == BPCHAROID)
+		column->storage = NC_STORED_PADDED;
+	else if (!IsBinaryCoercible(type, TEXTOID))
+		column->storage = NC_STORED_OTHERWISE;
+
+	column->max_bytes = type == NAMEOID ? NAMEDATALEN - 1 : NC_MAX_NAME_BYTES;
+	column->max_characters = column->max_bytes;
+	if ((type == VARCHAROID || type == BPCHAROID) && column->typmod >= VARHDRSZ)
+		column->max_characters = column->typmod - VARHDRSZ;
+	return (NcProblem){NC_NO_PROBLEM};
+}
+
+/* Lowers or raises a name, as the application does before it stores it. */
+NcName
+nc_column_fold(const NcColumn *column, NcName name)
+{
+	if (column->fold == NC_FOLD_NONE || name.length > NC_MAX_NAME_BYTES)
+		return name;
+	return nc_name_of_string(
+		(column->fold == NC_FOLD_LOWER ? str_tolower : str_toupper)(
+			name.bytes, name.length, DEFAULT_COLLATION_OID));
+}
+
+/*
+ * Returns false if the name is too long for the column.  Otherwise it cuts off
+ * the spaces that an INSERT would: those past the limit, and all of char(n)'s.
+ */
+bool
+nc_column_fit(const NcColumn *column, NcName *name)
+{
+	int fitting;
+
+	if (name->length > column->max_bytes)
+		return false;
+	if (column->storage == NC_STORED_PADDED)
+		*name = nc_name_unpadded(*name);
+	if (name->length <= column->max_characters)
+		return true;
+
+	fitting =
+		pg_mbcharcliplen(name->bytes, name->length, column->max_characters);
+	if (nc_name_unpadded(*name).length > fitting)
+		return false;
+	name->length = fitting;
+	return true;
+}
+
+/* Makes the value that the application would store; false if too long. */
+bool
+nc_column_value(const NcColumn *column, NcName name, Datum *value)
+{
+	Oid input;
+	Oid parameter;
+
+	name = nc_column_fold(column, name);
+	if (!nc_column_fit(column, &name))
+		return false;
+
+	if (column->storage == NC_STORED_AS_TEXT)
+		*value =
+			PointerGetDatum(cstring_to_text_with_len(name.bytes, name.length));
+	else
+	{
+		getTypeInputInfo(column->base_type, &input, &parameter);
+		*value = OidInputFunctionCall(input, pnstrdup(name.bytes, name.length),
+									  parameter, column->typmod);
+	}
+	return true;
+}
+
+/* Returns the name that a row's value stands for. */
+NcName
+nc_column_name(const NcColumn *column, Datum value)
+{
+	Oid output;
+	bool is_varlena;
+
+	if (column->storage == NC_STORED_AS_TEXT)
+		return nc_name_of_text(DatumGetTextPP(value));
+	if (column->storage == NC_STORED_PADDED)
+		return nc_name_unpadded(nc_name_of_text(DatumGetTextPP(value)));
+
+	getTypeOutputInfo(column->base_type, &output, &is_varlena);
+	return nc_name_of_string(OidOutputFunctionCall(output, value));
+}
+
+/*
+ * Can nc_name_lower_ascii() stand in for lower(), which is many times slower?
+ * Not in Turkish, for one, so we ask the collation itself.
+ */
+bool
+nc_collation_lowers_ascii(Oid collation)
+{
+	char ascii[HIGHBIT - 1];
+	char lowered[HIGHBIT] = {0};
+
+	for (int i = 0; i < (int) sizeof(ascii); i++)
+		ascii[i] = (char) (i + 1);
+	nc_name_lower_ascii((NcName){ascii, sizeof(ascii)}, lowered);
+	return strcmp(str_tolower(ascii, sizeof(ascii), collation), lowered) == 0;
+}

@@ -1,0 +1,263 @@
+/*
+ * constraint.c
+ *		Reading a table's CHECK constraints, and those of its columns' domains.
+ *
+ * Like keys, they are read from the catalog, with no lock on the table.  Each
+ * is split at its ANDs, since one false condition refuses a row whatever the
+ * columns of the others hold.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_attribute.h"
+#include "catalog/pg_constraint.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+
+#include "index/index.h"
+
+/* The key of the cache. */
+typedef struct TableId
+{
+	Oid table;
+	NameData column; /* the watched one, padded with zeros */
+	int32 only_own;	 /* a boolean that leaves no padding */
+} TableId;
+
+/* An entry that is being loaded. */
+typedef struct Loading
+{
+	NcCacheEntry *entry;
+	MemoryContext memory; /* the entry's */
+	Oid table;
+	NcColumn column;
+	List *constraints;
+} Loading;
+
+static Form_pg_constraint
+form_of(const ListCell *cell)
+{
+	return (Form_pg_constraint) GETSTRUCT((HeapTuple) lfirst(cell));
+}
+
+static int
+compare_names(const ListCell *a, const ListCell *b)
+{
+	return strcmp(NameStr(form_of(a)->conname), NameStr(form_of(b)->conname));
+}
+
+/* Picks the CHECKs from rows of pg_constraint, in the order of a write. */
+static List *
+checks_among(List *rows, bool only_own)
+{
+	List *checks = NIL;
+	ListCell *cell;
+
+	foreach(cell, rows)
+	{
+		Form_pg_constraint row = form_of(cell);
+
+		if (row->contype == CONSTRAINT_CHECK &&
+			nc_constraint_is_enforced(row) &&
+			!(only_own && row->coninhcount > 0))
+			checks = lappend(checks, lfirst(cell));
+	}
+	list_sort(checks, compare_names);
+	return checks;
+}
+
+static List *
+checks_of_table(Oid table, bool only_own)
+{
+	return checks_among(nc_catalog_rows(ConstraintRelationId,
+										ConstraintRelidTypidNameIndexId,
+										Anum_pg_constraint_conrelid, table),
+						only_own);
+}
+
+/* Has a partition any CHECK that its parent has not? */
+bool
+nc_table_has_own_checks(Oid table)
+{
+	return checks_of_table(table, true) != NIL;
+}
+
+static Node *
+expression_of(HeapTuple row)
+{
+	bool isnull;
+	Datum value =
+		SysCacheGetAttr(CONSTROID, row, Anum_pg_constraint_conbin, &isnull);
+
+	return isnull ? NULL : stringToNode(TextDatumGetCString(value));
+}
+
+static bool
+depend_on_function(Oid function, void *entry)
+{
+	nc_cache_depend_on_function(entry, function);
+	return false;
+}
+
+static bool
+depend_on_functions(Node *node, NcCacheEntry *entry)
+{
+	if (node == NULL)
+		return false;
+	check_functions_in_node(node, depend_on_function, entry);
+	return expression_tree_walker(node, depend_on_functions, entry);
+}
+
+/* Adds one condition.  Unlike an index's, it lets a row in if it is null. */
+static void
+add_condition(Loading *loading, const NameData *name, Expr *condition)
+{
+	BooleanTest *test = makeNode(BooleanTest);
+	MemoryContext caller = MemoryContextSwitchTo(loading->memory);
+	NcConstraint *constraint;
+	NcKey *key;
+
+	test->arg = condition;
+	test->booltesttype = IS_NOT_FALSE;
+	test->location = -1;
+	key = nc_key_of_expressions(loading->table, &loading->column, NIL,
+								(Expr *) test);
+	if (key != NULL)
+	{
+		constraint = palloc(sizeof(NcConstraint));
+		*constraint = (NcConstraint){*name, key};
+		loading->constraints = lappend(loading->constraints, constraint);
+	}
+	MemoryContextSwitchTo(caller);
+
+	if (key != NULL)
+	{
+		Node *expanded = (Node *) key->conditions[0].expression;
+
+		key->plain = nc_constraint_is_plain(expanded);
+		depend_on_functions(expanded, loading->entry);
+	}
+}
+
+/* Adds each of the conditions that a constraint joins with AND. */
+static void
+add_conditions(Loading *loading, const NameData *name, Node *expression)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (is_andclause(expression))
+	{
+		foreach(cell, ((BoolExpr *) expression)->args)
+			add_conditions(loading, name, lfirst(cell));
+	}
+	else if (expression != NULL)
+		add_condition(loading, name, (Expr *) expression);
+}
+
+/* Puts a column in place of a domain constraint's VALUE. */
+static Node *
+replace_value(Node *node, Var *column)
+{
+	if (node != NULL && IsA(node, CoerceToDomainValue))
+		return (Node *) makeRelabelType(
+			(Expr *) copyObject(column), exprType(node), exprTypmod(node),
+			exprCollation(node), COERCE_IMPLICIT_CAST);
+	return expression_tree_mutator(node, replace_value, column);
+}
+
+/* Returns the type that a domain is over, or InvalidOid for any other type. */
+static Oid
+type_beneath(Oid type)
+{
+	return GetSysCacheOid1(TYPEOID, Anum_pg_type_typbasetype,
+						   ObjectIdGetDatum(type));
+}
+
+/* Adds the constraints of a column's domain, after those beneath it. */
+static void
+add_domain(Loading *loading, Oid type, Var *column)
+{
+	Oid beneath = type_beneath(type);
+	ListCell *cell;
+
+	check_stack_depth();
+	if (!OidIsValid(beneath))
+		return;
+	add_domain(loading, beneath, column);
+
+	/* ALTER DOMAIN invalidates the type, unless it only renames a CHECK. */
+	nc_cache_depend_on_row(loading->entry, TYPEOID, type);
+	foreach(cell, checks_among(nc_catalog_rows(
+								   ConstraintRelationId, ConstraintTypidIndexId,
+								   Anum_pg_constraint_contypid, type),
+							   false))
+	{
+		nc_cache_depend_on_row(loading->entry, CONSTROID, form_of(cell)->oid);
+		add_conditions(loading, &form_of(cell)->conname,
+					   replace_value(expression_of(lfirst(cell)), column));
+	}
+}
+
+static void
+add_domains(Loading *loading)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_catalog_rows(AttributeRelationId, AttributeRelidNumIndexId,
+								  Anum_pg_attribute_attrelid, loading->table))
+	{
+		Form_pg_attribute column =
+			(Form_pg_attribute) GETSTRUCT((HeapTuple) lfirst(cell));
+
+		if (column->attnum > 0 && !column->attisdropped)
+			add_domain(loading, column->atttypid,
+					   makeVar(1, column->attnum, column->atttypid,
+							   column->atttypmod, column->attcollation, 0));
+	}
+}
+
+/* The cache's loader: the conditions of a table's CHECKs and domains. */
+static void *
+load_constraints(NcCacheEntry *entry, const void *key)
+{
+	const TableId *id = key;
+	NcDefinition definition = {.table = id->table, .column = id->column};
+	Loading loading = {entry, CurrentMemoryContext, id->table};
+	List **constraints = palloc(sizeof(List *));
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "namecheck constraint rows",
+							  ALLOCSET_DEFAULT_SIZES);
+	ListCell *cell;
+
+	MemoryContextSwitchTo(scratch);
+	nc_cache_depend_on(entry, id->table);
+	if (nc_column_resolve(&definition, &loading.column).kind == NC_NO_PROBLEM)
+	{
+		/* A partition's columns have the types of its parent's. */
+		if (!id->only_own)
+			add_domains(&loading);
+		foreach(cell, checks_of_table(id->table, id->only_own))
+			add_conditions(&loading, &form_of(cell)->conname,
+						   expression_of(lfirst(cell)));
+	}
+	MemoryContextSwitchTo(loading.memory);
+	MemoryContextDelete(scratch);
+
+	*constraints = loading.constraints;
+	return constraints;
+}
+
+static NcCache all_constraints = {"namecheck constraints", sizeof(TableId),
+								  load_constraints};
+
+/*
+ * Returns the cache's list of NcConstraint for a table.  With "only_own" it has
+ * none that a partition shares with its parent.
+ */
+List *
+nc_constraints_on(Oid table, const NameData *column, bool only_own)
+{
+	TableId id = {table, *column, only_own};
+
+	return *(List **) nc_cache_get(&all_constraints, &id);
+}

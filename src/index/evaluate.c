@@ -1,0 +1,417 @@
+/*
+ * evaluate.c
+ *		From a row or a name to a key's value, and on to its hash.
+ *
+ * A key is its table's code, and catalog/identity.c chooses the role that runs
+ * it.  A plain key is only compiled as that role, and then runs as the caller.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "executor/executor.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_relation.h"
+#include "utils/formatting.h"
+
+#include "core/lists.h"
+#include "index/index.h"
+
+/* The arguments and the result of compile_and_run(). */
+typedef struct Evaluation
+{
+	NcKey *key;
+	NcKeyStates *states;
+	const NcValues *inputs;
+	uint64 known;
+	NcValues *parts;
+	uint64 *hash;
+	bool result;
+} Evaluation;
+
+/* Counts changes to functions, operators and types, once a key needs that. */
+static uint64 code_changes;
+
+/*
+ * Finds a key's inputs in a table; false if one is missing.  Partitions have
+ * their parent's column names, but not its numbers.
+ */
+bool
+nc_key_map_inputs(const NcKey *key, Relation table, NcInputMap *map)
+{
+	TupleDesc desc = RelationGetDescr(table);
+
+	for (int i = 0; i < key->ninputs; i++)
+	{
+		int attnum = attnameAttNum(table, NameStr(key->inputs[i].name), false);
+
+		if (attnum == InvalidAttrNumber ||
+			TupleDescAttr(desc, attnum - 1)->atttypid != key->inputs[i].type)
+			return false;
+		map->attnums[i] = (AttrNumber) attnum;
+	}
+	return true;
+}
+
+/* Takes a key's inputs from a row. */
+void
+nc_key_read_slot(const NcKey *key, const NcInputMap *map, TupleTableSlot *row,
+				 NcValues *inputs)
+{
+	for (int i = 0; i < key->ninputs; i++)
+		inputs->values[i] =
+			slot_getattr(row, map->attnums[i], &inputs->nulls[i]);
+}
+
+static void
+count_code_change(Datum arg, int cache, uint32 hash)
+{
+	code_changes++;
+}
+
+/*
+ * Returns a number that changes when a key must be compiled again.  A user's
+ * code takes in the bodies of SQL functions, the results of immutable ones and
+ * the constraints of domains, at depths that the expression does not show.
+ */
+static uint64
+catalog_version(const NcKey *key)
+{
+	if (!key->plain && code_changes == 0)
+	{
+		CacheRegisterSyscacheCallback(PROCOID, count_code_change, 0);
+		CacheRegisterSyscacheCallback(OPEROID, count_code_change, 0);
+		CacheRegisterSyscacheCallback(TYPEOID, count_code_change, 0);
+		code_changes++;
+	}
+	return nc_cache_version + code_changes;
+}
+
+/*
+ * True if the key's states are what compiling it now would give.  Compiling
+ * checks EXECUTE rights, and resolves the names in inlined SQL functions.
+ */
+static bool
+is_compiled(const NcKey *key, const NcKeyStates *states)
+{
+	return states->context != NULL && states->role == GetUserId() &&
+		   states->version == catalog_version(key) &&
+		   strcmp(states->search_path, namespace_search_path) == 0;
+}
+
+/* The planner can bring in functions that the stored expression lacks. */
+static ExprState *
+compile_expression(NcKeyStates *states, Expr *expression)
+{
+	Expr *planned = expression_planner(expression);
+
+	states->plain = states->plain && nc_constraint_is_plain((Node *) planned);
+	return ExecInitExpr(planned, NULL);
+}
+
+/* Prepares a key's expressions for the executor. */
+static void
+compile(NcKey *key, NcKeyStates *states)
+{
+	MemoryContext caller;
+	ExprContext *context;
+	TupleDesc desc;
+
+	/* A caller may still hold a result that is a constant of the old states. */
+	if (states->context != NULL)
+		nc_cache_free_later(states->memory);
+	else if (states->memory != NULL)
+		MemoryContextDelete(states->memory);
+	*states = (NcKeyStates){.role = GetUserId(),
+							.version = catalog_version(key),
+							.plain = key->plain};
+	key->ready_for = InvalidOid;
+
+	states->memory = AllocSetContextCreate(key->memory, "namecheck key",
+										   ALLOCSET_SMALL_SIZES);
+	caller = MemoryContextSwitchTo(states->memory);
+	states->search_path = pstrdup(namespace_search_path);
+	states->parts = palloc(key->nparts * sizeof(ExprState *));
+	states->conditions = palloc(key->nconditions * sizeof(ExprState *));
+	context = CreateStandaloneExprContext();
+	desc = CreateTemplateTupleDesc(key->ninputs);
+
+	for (int i = 0; i < key->ninputs; i++)
+		TupleDescInitEntry(desc, (AttrNumber) (i + 1), NULL,
+						   key->inputs[i].type, key->inputs[i].typmod, 0);
+	TupleDescFinalize(desc);
+	context->ecxt_scantuple = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
+
+	for (int i = 0; i < key->nparts; i++)
+		states->parts[i] = compile_expression(states, key->parts[i].expression);
+	for (int i = 0; i < key->nconditions; i++)
+		states->conditions[i] =
+			compile_expression(states, key->conditions[i].expression);
+
+	MemoryContextSwitchTo(caller);
+	states->context = context;
+}
+
+/* Puts the inputs where the compiled expressions will look for them. */
+static void
+store_inputs(NcKey *key, TupleTableSlot *slot, const NcValues *inputs,
+			 uint64 known)
+{
+	ExecClearTuple(slot);
+	for (int i = 0; i < key->ninputs; i++)
+	{
+		slot->tts_isnull[i] =
+			(known & nc_input_bit(i)) == 0 || inputs->nulls[i];
+		slot->tts_values[i] = slot->tts_isnull[i] ? 0 : inputs->values[i];
+	}
+	ExecStoreVirtualTuple(slot);
+}
+
+uint64
+nc_hash_loosely(NcName name)
+{
+	NcLooseBuffer buffer;
+	NcName loose = nc_loose_in(name, &buffer).text;
+
+	return nc_hash(loose.bytes, loose.length);
+}
+
+/* Reads lower-case hexadecimal digits.  Any other text gives some number. */
+uint64
+nc_hash_given(NcName digits)
+{
+	uint64 hash = 0;
+
+	for (int i = 0; i < digits.length; i++)
+		hash =
+			hash << 4 | ((digits.bytes[i] + (digits.bytes[i] > '9') * 9) & 15);
+	return hash;
+}
+
+/*
+ * Has a bare key hashed by NC_HASH_LOOSELY or NC_HASH_GIVEN.  Equal values
+ * still hash alike, so the filter still answers for the index.
+ */
+void
+nc_key_set_method(NcKey *key, NcHashMethod method)
+{
+	Assert(key->form == NC_KEY_BARE);
+	key->parts[0].method = method;
+	key->form = NC_KEY_GENERAL;
+	key->shortcut =
+		method == NC_HASH_LOOSELY ? NC_SHORTCUT_LOOSE : NC_SHORTCUT_GIVEN;
+	key->signature = hash_combine64(key->signature, key->shortcut) | 1;
+}
+
+/* Hashes a part of a string type.  A client can reproduce all of these. */
+static uint64
+hash_string(const NcKeyPart *part, NcName bytes)
+{
+	if (part->method == NC_HASH_LOOSELY)
+		return nc_hash_loosely(bytes);
+	if (part->method == NC_HASH_GIVEN)
+		return nc_hash_given(bytes);
+	if (part->is_citext)
+		bytes = nc_name_of_string(
+			str_tolower(bytes.bytes, bytes.length, DEFAULT_COLLATION_OID));
+	return nc_hash(bytes.bytes, bytes.length);
+}
+
+/* Hashes one part's value, so that values that conflict hash alike. */
+uint64
+nc_hash_part(NcKeyPart *part, Datum value)
+{
+	uint64 hash;
+
+	if (part->method != NC_HASH_FUNCTION || part->is_citext)
+		return hash_string(part, nc_name_of_text(DatumGetTextPP(value)));
+
+	/* The filter needs better mixing than a hash table does. */
+	hash = DatumGetUInt64(FunctionCall2Coll(&part->hash, part->collation, value,
+											UInt64GetDatum(0)));
+	return nc_hash(&hash, sizeof(hash));
+}
+
+/* Hashes a key's value.  One bytewise part hashes as in the bloom type. */
+static uint64
+hash_parts(NcKey *key, const NcValues *parts)
+{
+	uint64 hashes[INDEX_MAX_KEYS] = {0};
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		if (!parts->nulls[i])
+			hashes[i] = nc_hash_part(&key->parts[i], parts->values[i]);
+	}
+	return key->nparts == 1 ? hashes[0] :
+							  nc_hash(hashes, key->nparts * sizeof(uint64));
+}
+
+/* Evaluates a compiled key as the current user. */
+static bool
+run(NcKey *key, const NcKeyStates *states, const NcValues *inputs, uint64 known,
+	NcValues *parts, uint64 *hash)
+{
+	store_inputs(key, states->context->ecxt_scantuple, inputs, known);
+
+	/* The conditions come first: they may be what makes the parts safe. */
+	for (int i = 0; i < key->nconditions; i++)
+	{
+		NcKeyCondition *condition = &key->conditions[i];
+		bool isnull;
+
+		if ((condition->reads & ~known) == 0 &&
+			(!DatumGetBool(ExecEvalExpr(states->conditions[i], states->context,
+										&isnull)) ||
+			 isnull))
+			return false;
+	}
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		NcKeyPart *part = &key->parts[i];
+
+		parts->nulls[i] = true;
+		if ((part->reads & ~known) != 0)
+			continue;
+		parts->values[i] =
+			ExecEvalExpr(states->parts[i], states->context, &parts->nulls[i]);
+		if (parts->nulls[i] && key->nulls_distinct &&
+			(part->reads & nc_input_bit(NC_NAME_INPUT)) != 0)
+			return false;
+	}
+	if (hash != NULL)
+		*hash = hash_parts(key, parts);
+	return true;
+}
+
+/* Compiles a key if need be, and evaluates it unless it is plain. */
+static void
+compile_and_run(void *arg)
+{
+	Evaluation *call = arg;
+
+	if (!is_compiled(call->key, call->states))
+		compile(call->key, call->states);
+	if (!call->states->plain)
+		call->result = run(call->key, call->states, call->inputs, call->known,
+						   call->parts, call->hash);
+}
+
+/*
+ * Evaluates a key that is not ready.  An error can leave a SQL function's state
+ * half run, so after an error the key is compiled again.
+ */
+static pg_noinline bool
+run_guarded(Evaluation *call)
+{
+	NcKey *key = call->key;
+
+	if (key->running)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_RECURSION),
+			 errmsg("a function of index %s checks names against that index",
+					nc_relation_name(key->index)),
+			 errhint(
+				 "An index's functions must depend on their arguments alone.")));
+
+	nc_cache_pin();
+	key->running = true;
+	PG_TRY();
+	{
+		nc_run_table_code(key->owner, compile_and_run, call);
+	}
+	PG_CATCH();
+	{
+		call->states->context = NULL;
+		key->ready_for = InvalidOid;
+		key->running = false;
+		nc_cache_unpin();
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+	key->running = false;
+	nc_cache_unpin();
+	if (!call->states->plain)
+		return call->result;
+
+	key->ready_for = GetUserId();
+	key->ready_at = nc_cache_version;
+	return run(key, call->states, call->inputs, call->known, call->parts,
+			   call->hash);
+}
+
+/*
+ * Computes a key's parts, and its hash unless "hash" is NULL.  Returns false if
+ * the index would let any number of such rows in: a condition fails, or the
+ * name comes out null.
+ *
+ * "known" has a bit for each input that is given.  A condition on any other
+ * input is taken to hold, and a part that reads one comes out null.
+ */
+bool
+nc_key_evaluate(NcKey *key, const NcValues *inputs, uint64 known,
+				NcValues *parts, uint64 *hash)
+{
+	NcKeyStates *states = key->in_secret ? &key->secret_states : &key->states;
+
+	if (likely(nc_key_is_ready(key)))
+		return run(key, &key->states, inputs, known, parts, hash);
+	return run_guarded(&(Evaluation){key, states, inputs, known, parts, hash});
+}
+
+/*
+ * Like nc_key_evaluate(), but computes only the hash, for a filter.
+ *
+ * A user's function has the caller's search_path, so the hash is of the value
+ * that the index gets.  A build has no such path; see build/hash_rows.c.
+ */
+bool
+nc_key_hash(NcKey *key, const NcValues *inputs, uint64 known, uint64 *hash)
+{
+	NcValues parts;
+
+	return nc_key_evaluate(key, inputs, known, &parts, hash);
+}
+
+/* True if the role that runs a key may call each function that it names. */
+static bool
+may_execute(const NcKey *key)
+{
+	List *expressions = NIL;
+
+	for (int i = 0; i < key->nparts; i++)
+		expressions = lappend(expressions, key->parts[i].expression);
+	for (int i = 0; i < key->nconditions; i++)
+		expressions = lappend(expressions, key->conditions[i].expression);
+	return nc_expression_is_executable((Node *) expressions,
+									   nc_role_for_table_code(key->owner));
+}
+
+/*
+ * Calls a function that evaluates a key.  Returns false if the caller cannot
+ * compute the key: it lacks a right, or a function or a cast fails.
+ *
+ * A parallel query cannot catch an error, so there we test the rights first.
+ */
+bool
+nc_key_try(NcKey *key, NcCallback callback, void *arg)
+{
+	if (!IsInParallelMode() && (key->can_fail || !nc_key_is_ready(key)))
+		return nc_try(callback, arg) == NULL;
+	if (IsInParallelMode() &&
+		!(key->parallel_safe && (nc_key_is_ready(key) || may_execute(key))))
+		return false;
+	callback(arg);
+	return true;
+}
+
+/* Calls a function that uses a key's operators or its hash functions. */
+void
+nc_key_run_code(const NcKey *key, NcCallback callback, void *arg)
+{
+	if (key->plain)
+		callback(arg);
+	else
+		nc_run_table_code(key->owner, callback, arg);
+}

@@ -1,0 +1,500 @@
+/*
+ * index.h
+ *		What an index or a constraint computes, and searching by it.
+ */
+#ifndef NC_INDEX_H
+#define NC_INDEX_H
+
+#include "access/stratnum.h"
+#include "nodes/execnodes.h"
+#include "partitioning/partdefs.h"
+
+#include "catalog/catalog.h"
+#include "core/hash.h"
+
+/*
+ * allow_list.c: which expressions are known to run nobody's code.
+ */
+
+extern bool nc_expression_is_plain(Node *expression);
+extern bool nc_constraint_is_plain(Node *expression);
+extern bool nc_expression_is_parallel_safe(Node *expression);
+extern bool nc_expression_is_executable(Node *expression, Oid role);
+extern bool nc_support_function_is_plain(Oid function);
+
+/*
+ * column.c: the watched column's type: between text and what a row would store.
+ */
+
+typedef enum NcStorage
+{
+	NC_STORED_AS_TEXT, /* text, varchar, citext */
+	NC_STORED_PADDED,  /* char(n) */
+	NC_STORED_OTHERWISE
+} NcStorage;
+
+typedef struct NcColumn
+{
+	AttrNumber attnum;	/* invalid unless the column resolves */
+	Oid base_type;		/* for a domain, the type beneath it */
+	int32 typmod;		/* of that type */
+	Oid collation;		/* the column's own */
+	NcStorage storage;	/* how a value relates to a text datum */
+	int max_characters; /* that a value can have */
+	int max_bytes;		/* likewise */
+	NcFold fold;		/* from the definition */
+} NcColumn;
+
+extern NcProblem nc_column_resolve(const NcDefinition *definition,
+								   NcColumn *column);
+extern NcName nc_column_fold(const NcColumn *column, NcName name);
+extern bool nc_column_fit(const NcColumn *column, NcName *name);
+extern bool nc_column_value(const NcColumn *column, NcName name, Datum *value);
+extern NcName nc_column_name(const NcColumn *column, Datum value);
+extern bool nc_collation_lowers_ascii(Oid collation);
+
+/*
+ * What an index compares.
+ *
+ * A key is a function of a few of the table's columns, its inputs: first the
+ * watched column, then the scope, then those that only the predicate reads.
+ * Its expressions refer to inputs, not to a table, so one key serves the rows
+ * of every partition, and names that are in no row at all.
+ */
+
+#define NC_MAX_INPUTS 64 /* so that a set of them fits in a uint64 */
+#define NC_NAME_INPUT 0
+#define NC_NOT_AN_INPUT (-1)
+
+/* A column that a key reads. */
+typedef struct NcKeyInput
+{
+	NameData name;	   /* the same in every partition */
+	AttrNumber attnum; /* in the index's own table */
+	Oid type;
+	int32 typmod;
+	bool is_varlena;
+} NcKeyInput;
+
+typedef enum NcHashMethod
+{
+	NC_HASH_NONE,
+	NC_HASH_BYTES,
+	NC_HASH_FUNCTION, /* the type's, where equal values can differ in bytes */
+
+	/* For the extension's own tables; see nc_key_set_method(). */
+	NC_HASH_LOOSELY, /* the bytes of the loose form */
+	NC_HASH_GIVEN	 /* the value is a hash already, in hexadecimal */
+} NcHashMethod;
+
+/* An operator that the index can be searched with. */
+typedef struct NcOperator
+{
+	StrategyNumber strategy; /* in the index's operator family */
+	FmgrInfo function;
+} NcOperator;
+
+/* One key column of the index. */
+typedef struct NcKeyPart
+{
+	Expr *expression;
+	int input;	  /* if the expression is nothing but an input */
+	uint64 reads; /* a bit for each input in the expression */
+	Oid collation;
+	bool lowers_name; /* the expression is lower() of the name */
+	bool is_citext;	  /* it is compared as citext */
+
+	/* Two values conflict if all of these hold.  It is usually just "=". */
+	int noperators;
+	NcOperator operators[2];
+	Oid search_function; /* the index's own comparison or hash function */
+
+	NcHashMethod method; /* gives conflicting values the same hash */
+	FmgrInfo hash;		 /* for NC_HASH_FUNCTION */
+} NcKeyPart;
+
+/* One of the conditions that a partial index joins with AND. */
+typedef struct NcKeyCondition
+{
+	Expr *expression;
+	uint64 reads; /* a bit for each input in the expression */
+} NcKeyCondition;
+
+/* The common keys, which need no executor. */
+typedef enum NcKeyForm
+{
+	NC_KEY_GENERAL,
+	NC_KEY_BARE,  /* the column's bytes */
+	NC_KEY_LOWER, /* the bytes of lower(column) */
+	NC_KEY_CITEXT /* the same, lowered by the database's collation */
+} NcKeyForm;
+
+/* How to hash a short name without the executor. */
+typedef enum NcShortcut
+{
+	NC_NO_SHORTCUT,
+	NC_SHORTCUT_BYTES, /* hash it as it is */
+	NC_SHORTCUT_LOWER, /* if it is ASCII, lower it and hash that */
+	NC_SHORTCUT_LOOSE, /* as NC_HASH_LOOSELY */
+	NC_SHORTCUT_GIVEN  /* as NC_HASH_GIVEN */
+} NcShortcut;
+
+/* A key's expressions, compiled by evaluate.c. */
+typedef struct NcKeyStates
+{
+	MemoryContext memory; /* a child of the key's */
+	ExprContext *context; /* NULL unless the states are fit for use */
+	ExprState **parts;
+	ExprState **conditions;
+	Oid role;		   /* whose EXECUTE rights were checked */
+	uint64 version;	   /* see catalog_version() */
+	char *search_path; /* that inlining used */
+	bool plain;		   /* the key is plain, and still so after planning */
+} NcKeyStates;
+
+typedef struct NcKey
+{
+	Oid index;
+	Oid table;			 /* that the index is on */
+	Oid owner;			 /* of that table */
+	bool unique;		 /* it is a unique index or an exclusion constraint */
+	bool valid;			 /* it has all rows, and is not still being built */
+	bool nulls_distinct; /* a null conflicts with nothing */
+	bool compares_by_equality; /* an exclusion constraint need not */
+	bool direct;			   /* a part reads the watched column itself */
+	bool of_skeleton;		   /* and does so through username_skeleton() */
+	bool searchable;		   /* index_lookup.c can find a conflicting row */
+	const char *unsupported;   /* why no filter can follow it, or NULL */
+	uint64 signature;		   /* see signature.c; only if a filter can */
+
+	int ninputs;
+	int nasked; /* the name and the scope: all that the parts read */
+	NcKeyInput *inputs;
+	int nparts;
+	NcKeyPart *parts;
+	int nconditions;
+	NcKeyCondition *conditions;
+	Node *stored_predicate; /* as the catalog has it, to compare with others */
+
+	NcKeyForm form;
+	NcShortcut shortcut; /* for a row that meets the conditions */
+	bool plain;			 /* it runs no user's code; see allow_list.c */
+	bool can_fail;		 /* some name may make it raise an error */
+	bool parallel_safe;	 /* it may run in a parallel query */
+
+	/* Set up on first use, by evaluate.c. */
+	MemoryContext memory; /* holds the key */
+	NcKeyStates states;
+	NcKeyStates secret_states; /* for the search_path of secrecy.c */
+	bool in_secret;			   /* secrecy.c is running the key */
+	Oid ready_for;			   /* the role that may run "states" directly */
+	uint64 ready_at;		   /* nc_cache_version when that was set */
+	bool running;			   /* a user's function of it is being called */
+
+	struct NcKeyTraits
+		*traits; /* set on first use, by namespace/reserved_key.c */
+} NcKey;
+
+static inline uint64
+nc_input_bit(int input)
+{
+	return UINT64CONST(1) << input;
+}
+
+/* The set of the first so many inputs, from 1 up. */
+static inline uint64
+nc_first_inputs(int count)
+{
+	return PG_UINT64_MAX >> (NC_MAX_INPUTS - count);
+}
+
+/*
+ * choose.c: which of a column's indexes a filter follows.
+ */
+
+extern NcProblem nc_key_choose(const NcDefinition *definition, List *keys,
+							   List **chosen);
+extern NcKey *nc_key_choose_skeleton(List *keys, const NcKey *deciding);
+
+/*
+ * collation.c: a fingerprint of what a collation does to characters.
+ */
+
+extern uint64 nc_collation_fingerprint(Oid collation);
+
+/*
+ * compare.c: what one key says about another.
+ */
+
+extern bool nc_key_covers(const NcKey *wide, const NcKey *narrow);
+extern bool nc_keys_have_same_scope(const NcKey *a, const NcKey *b);
+
+/*
+ * evaluate.c: from a row or a name to a key's value, and on to its hash.
+ *
+ * These functions leave garbage in the current memory context.
+ */
+
+/* Values for a key's inputs, or for its parts. */
+typedef struct NcValues
+{
+	Datum values[NC_MAX_INPUTS];
+	bool nulls[NC_MAX_INPUTS];
+} NcValues;
+
+/* Where a key's inputs are in one table or partition. */
+typedef struct NcInputMap
+{
+	AttrNumber attnums[NC_MAX_INPUTS];
+} NcInputMap;
+
+/* For the argument "known": the inputs come from a row, so all are. */
+#define NC_ALL_INPUTS PG_UINT64_MAX
+
+extern bool nc_key_map_inputs(const NcKey *key, Relation table,
+							  NcInputMap *map);
+extern void nc_key_read_slot(const NcKey *key, const NcInputMap *map,
+							 TupleTableSlot *row, NcValues *inputs);
+extern bool nc_key_evaluate(NcKey *key, const NcValues *inputs, uint64 known,
+							NcValues *parts, uint64 *hash);
+extern bool nc_key_hash(NcKey *key, const NcValues *inputs, uint64 known,
+						uint64 *hash);
+extern bool nc_key_try(NcKey *key, NcCallback callback, void *arg);
+extern void nc_key_run_code(const NcKey *key, NcCallback callback, void *arg);
+extern uint64 nc_hash_part(NcKeyPart *part, Datum value);
+extern uint64 nc_hash_loosely(NcName name);
+extern uint64 nc_hash_given(NcName digits);
+extern void nc_key_set_method(NcKey *key, NcHashMethod method);
+
+/*
+ * True if the key is plain and has been compiled for the current user, so that
+ * evaluating it needs no change of role and cannot fail for lack of a right.
+ */
+static inline bool
+nc_key_is_ready(const NcKey *key)
+{
+	return key->ready_for == GetUserId() && key->ready_at == nc_cache_version;
+}
+
+/*
+ * Hashes a name as nc_key_evaluate() would, but with no executor.  Returns
+ * false if the shortcut does not reach this name.
+ */
+static inline bool
+nc_hash_by_shortcut(NcShortcut shortcut, NcName name, uint64 *hash)
+{
+	char lowered[NC_SHORT_NAME_BYTES];
+
+	if (shortcut == NC_SHORTCUT_BYTES)
+		*hash = nc_hash(name.bytes, name.length);
+	else if (shortcut == NC_SHORTCUT_LOWER &&
+			 name.length <= NC_SHORT_NAME_BYTES &&
+			 nc_name_lower_ascii(name, lowered))
+		*hash = nc_hash(lowered, name.length);
+	else if (shortcut == NC_SHORTCUT_LOOSE &&
+			 name.length <= NC_SHORT_NAME_BYTES && nc_is_ascii(name))
+		*hash = nc_hash_loosely(name);
+	else if (shortcut == NC_SHORTCUT_GIVEN)
+		*hash = nc_hash_given(name);
+	else
+		return false;
+	return true;
+}
+
+static inline bool
+nc_is_toasted(Datum value)
+{
+	return VARATT_IS_EXTERNAL(DatumGetPointer(value)) ||
+		   VARATT_IS_COMPRESSED(DatumGetPointer(value));
+}
+
+/*
+ * Is a row so cheap to hash that a scan can do all such rows of a page in one
+ * step?  src/README.md says, under "Updates", what depends on that.
+ */
+static inline bool
+nc_row_is_quick(const NcKey *key, const NcValues *inputs)
+{
+	for (int i = 0; i < key->ninputs; i++)
+	{
+		if (key->inputs[i].is_varlena && !inputs->nulls[i] &&
+			nc_is_toasted(inputs->values[i]))
+			return false;
+	}
+	return key->plain;
+}
+
+/* Like nc_hash_by_shortcut(), for a row, whose name may be null or toasted. */
+static inline bool
+nc_hash_row_by_shortcut(const NcKey *key, const NcValues *inputs, uint64 *hash)
+{
+	const text *value = (text *) DatumGetPointer(inputs->values[NC_NAME_INPUT]);
+
+	return key->shortcut != NC_NO_SHORTCUT && key->nconditions == 0 &&
+		   !inputs->nulls[NC_NAME_INPUT] &&
+		   !nc_is_toasted(PointerGetDatum(value)) &&
+		   nc_hash_by_shortcut(key->shortcut, nc_name_of_text(value), hash);
+}
+
+/*
+ * constraint.c: a table's CHECK constraints, and those of its columns' domains.
+ */
+
+/* One of the conditions that a constraint joins with AND. */
+typedef struct NcConstraint
+{
+	NameData name; /* the whole constraint's */
+	NcKey *key;	   /* has that condition, and no parts */
+} NcConstraint;
+
+extern List *nc_constraints_on(Oid table, const NameData *column,
+							   bool only_own);
+extern bool nc_table_has_own_checks(Oid table);
+
+/*
+ * new_row.c: the row that a check is about, as far as its name and scope tell.
+ */
+
+/* A column of the new row whose value we know.  A row is a List of these. */
+typedef struct NcKnownColumn
+{
+	const char *name; /* the same in every partition */
+	Datum value;
+	bool isnull;
+} NcKnownColumn;
+
+extern List *nc_row_with(List *row, const char *name, Datum value, bool isnull);
+extern const NcKnownColumn *nc_row_column(List *row, const char *name);
+extern uint64 nc_row_inputs(List *row, const NcKey *key, NcValues *inputs);
+extern Expr *nc_row_substitute(List *row, Oid table, Expr *expression);
+extern Const *nc_evaluate_constant(Expr *expression);
+
+/*
+ * index_lookup.c: searching one index for a row that a new row would conflict
+ * with.
+ */
+
+typedef enum NcLookup
+{
+	NC_LOOKUP_ABSENT,	/* no row has the new row's key */
+	NC_LOOKUP_NO_KEY,	/* the index has no say, and was not searched */
+	NC_LOOKUP_FOUND,	/* the index would refuse the row as a duplicate */
+	NC_LOOKUP_OVERSIZE, /* the index would refuse so large a key */
+} NcLookup;
+
+/* A shorter name is not worth a lookup merely to learn whether it fits. */
+#define NC_ALWAYS_FITS_BYTES 256
+
+extern NcLookup nc_index_lookup(Relation table, NcKey *key, List *row,
+								List *present_row);
+
+/* Says whether a row that has the key counts. */
+typedef bool (*NcRowTest)(Relation table, TupleTableSlot *row, void *arg);
+
+extern bool nc_index_search(Relation table, NcKey *key, List *row,
+							Snapshot snapshot, NcRowTest test, void *arg);
+extern bool nc_index_search_any_scope(Relation table, NcKey *key, List *row,
+									  Snapshot snapshot, NcRowTest test,
+									  void *arg);
+extern bool nc_index_lacks_row(Relation table, NcKey *key,
+							   const NcValues *parts, ItemPointer place,
+							   TransactionId xmin);
+
+static inline bool
+nc_lookup_refuses(NcLookup lookup)
+{
+	return lookup == NC_LOOKUP_FOUND || lookup == NC_LOOKUP_OVERSIZE;
+}
+
+/*
+ * lasting_hash.c: hashes of keys and rows that can be stored, dumped and
+ * restored.
+ */
+
+typedef struct NcLastingHash
+{
+	uint64 key;	  /* of the name in its scope */
+	uint64 scope; /* of the scope alone, or 0 if there is none */
+} NcLastingHash;
+
+extern bool nc_key_lasting_hash(NcKey *key, const NcValues *inputs,
+								uint64 known, NcLastingHash *hash);
+extern uint64 nc_key_layout(const NcKey *key, NcFold fold);
+extern void nc_append_lasting_value(StringInfo bytes, Datum value, bool isnull,
+									Oid type);
+
+/*
+ * operators.c: how an index tells that two values conflict, and a hash that
+ * agrees.
+ */
+
+#define NC_UNHASHABLE                                                          \
+	"it has a column that is an array, a range or a row, or that has no 64-bit hash function"
+
+extern void nc_key_read_operators(NcKey *key, HeapTuple index_row);
+extern bool nc_part_functions_are_plain(const NcKeyPart *part);
+extern const Oid *nc_index_oids(HeapTuple index_row, AttrNumber attnum);
+extern bool nc_type_is_container(Oid type);
+
+/* The function of a part's "=", or InvalidOid if it compares otherwise. */
+static inline Oid
+nc_part_equality(const NcKeyPart *part)
+{
+	return part->noperators == 1 ? part->operators[0].function.fn_oid :
+								   InvalidOid;
+}
+
+/*
+ * prune.c: which partitions of a table are worth searching.
+ */
+
+extern List *nc_partitions_for_values(PartitionKey partitioning,
+									  PartitionDesc desc,
+									  const NcValues *values);
+extern List *nc_partitions_for_key(Relation table, const NcKey *key,
+								   const NcValues *parts, uint64 known);
+extern List *nc_partitions_for_row(Relation table, List *row);
+
+/*
+ * read_keys.c: reading the keys of a table's indexes from the catalog.
+ */
+
+extern List *nc_keys_on(NcCacheEntry *entry, Oid table, const NcColumn *column);
+extern Node *nc_expand_generated(Node *expression, Oid table);
+extern NcKey *nc_key_of_expressions(Oid table, const NcColumn *column,
+									List *parts, Expr *condition);
+
+/*
+ * route.c: which partition a new row would go to, found with no lock on the
+ * table.
+ */
+
+typedef struct NcRoute NcRoute;
+
+extern bool nc_partition_key_is_plain(Oid table);
+extern NcRoute *nc_route_get(Oid table, const NameData *column);
+extern const NcKey *nc_route_key(const NcRoute *route);
+extern uint64 nc_route_gaps(const NcRoute *route);
+extern Oid nc_route_follow(NcRoute *route, const NcValues *inputs);
+
+/*
+ * secrecy.c: running a key on values that the caller may not see.
+ */
+
+extern bool nc_key_try_in_secret(NcKey *key, NcCallback callback, void *arg);
+extern void nc_key_run_in_secret(NcKey *key, NcCallback callback, void *arg);
+
+/*
+ * signature.c: one number for everything that decides a key's hashes.
+ */
+
+extern void nc_key_compute_signature(NcKey *key, NcCacheEntry *entry);
+
+/*
+ * violation.c: would a constraint refuse a row?
+ */
+
+extern const char *nc_constraint_violated(NcConstraint *constraint,
+										  const NcValues *inputs);
+
+#endif

@@ -1,0 +1,544 @@
+/*
+ * index_lookup.c
+ *		Searching one index for a row that a new row would conflict with.
+ *
+ * We scan the index ourselves, as the server does when it checks a constraint.
+ * That is cheaper than any plan, cannot turn into a sequential scan, and sees
+ * rows that row security hides.  The caller checks that the user may know.
+ */
+#include "postgres.h"
+
+#include "access/nbtree.h"
+#include "access/tableam.h"
+#include "access/visibilitymap.h"
+#include "access/xlog.h"
+#include "catalog/partition.h"
+#include "catalog/pg_am.h"
+#include "executor/tuptable.h"
+#include "storage/bufmgr.h"
+#include "utils/datum.h"
+
+#include "index/index.h"
+
+/* What we are looking for. */
+typedef struct Search
+{
+	NcKey *key;
+	bool any_scope;	   /* see nc_index_search_any_scope() */
+	NcValues inputs;   /* the new row's */
+	uint64 known;	   /* a bit for each of the inputs that is set */
+	NcValues parts;	   /* null where they read an input that is not known */
+	List *present_row; /* the caller's own, if the scan must pass over it */
+
+	/* See nc_index_search(). */
+	Snapshot snapshot;
+	NcRowTest test;
+	void *arg;
+} Search;
+
+/* The arguments and the result of scan_leaf(). */
+typedef struct LeafScan
+{
+	Search *search;
+	Relation table;
+	Relation index;
+	bool found;
+} LeafScan;
+
+/* The argument and the result of measure_tuple(). */
+typedef struct Measurement
+{
+	TupleDesc desc;
+	NcValues values;
+	Size size;
+} Measurement;
+
+static void
+measure_tuple(void *arg)
+{
+	Measurement *measurement = arg;
+
+	measurement->size = IndexTupleSize(
+		index_form_tuple(measurement->desc, measurement->values.values,
+						 measurement->values.nulls));
+}
+
+/*
+ * Would a B-tree refuse this key for its size?  A large one may compress, so we
+ * have the server make the index tuple, which fails if it is very large.
+ */
+static bool
+is_oversize(Relation index, Search *search)
+{
+	Measurement measurement;
+	TupleDesc desc = RelationGetDescr(index);
+	Size bytes = 0;
+	ErrorData *error;
+
+	for (int i = 0; i < search->key->nparts; i++)
+	{
+		if (!search->parts.nulls[i])
+			bytes = att_addlength_datum(bytes, TupleDescAttr(desc, i)->attlen,
+										search->parts.values[i]);
+	}
+	if (index->rd_rel->relam != BTREE_AM_OID ||
+		bytes < NC_BTREE_MAX_ITEM_SIZE / 2)
+		return false;
+
+	/* The values of INCLUDE columns are not known. */
+	measurement = (Measurement){CreateTemplateTupleDesc(search->key->nparts),
+								search->parts};
+	for (int i = 1; i <= search->key->nparts; i++)
+		TupleDescCopyEntry(measurement.desc, i, desc, i);
+	TupleDescFinalize(measurement.desc);
+
+	error = nc_try(measure_tuple, &measurement);
+	if (error != NULL && error->sqlerrcode != ERRCODE_PROGRAM_LIMIT_EXCEEDED)
+		ReThrowError(error);
+	return error != NULL || measurement.size > NC_BTREE_MAX_ITEM_SIZE;
+}
+
+/* True if the new row lacks some of the key's scope columns. */
+static bool
+lacks_scope(const Search *search)
+{
+	return (nc_first_inputs(search->key->nasked) & ~search->known) != 0;
+}
+
+/* Returns the number of scan keys.  Null matches null. */
+static int
+init_scan_keys(Search *search, ScanKey keys)
+{
+	int count = 0;
+
+	for (int i = 0; i < search->key->nparts; i++)
+	{
+		NcKeyPart *part = &search->key->parts[i];
+		AttrNumber attnum = (AttrNumber) (i + 1);
+
+		if ((part->reads & ~search->known) != 0)
+			continue;
+		if (search->parts.nulls[i])
+			ScanKeyEntryInitialize(&keys[count++], SK_ISNULL | SK_SEARCHNULL,
+								   attnum, InvalidStrategy, InvalidOid,
+								   InvalidOid, InvalidOid, 0);
+		for (int j = 0; j < part->noperators && !search->parts.nulls[i]; j++)
+			ScanKeyEntryInitializeWithInfo(
+				&keys[count++], 0, attnum, part->operators[j].strategy,
+				InvalidOid, part->collation, &part->operators[j].function,
+				search->parts.values[i]);
+	}
+	return count;
+}
+
+/* Does the key of a row with these inputs conflict with the "wanted" parts? */
+static bool
+conflicts(NcKey *key, const NcValues *inputs, uint64 known,
+		  const NcValues *wanted)
+{
+	NcValues parts;
+
+	if (!nc_key_evaluate(key, inputs, known, &parts, NULL))
+		return false;
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		NcKeyPart *part = &key->parts[i];
+
+		if (parts.nulls[i] != wanted->nulls[i])
+			return false;
+		for (int j = 0; j < part->noperators && !parts.nulls[i]; j++)
+		{
+			if (!DatumGetBool(FunctionCall2Coll(
+					&part->operators[j].function, part->collation,
+					parts.values[i], wanted->values[i])))
+				return false;
+		}
+	}
+	return true;
+}
+
+/* Does a stored row have the name that the asker has now? */
+static bool
+is_askers_row(Search *search, const NcValues *stored)
+{
+	const NcKeyInput *name = &search->key->inputs[NC_NAME_INPUT];
+	const NcKnownColumn *present =
+		nc_row_column(search->present_row, NameStr(name->name));
+
+	return present != NULL && !stored->nulls[NC_NAME_INPUT] &&
+		   datum_image_eq(present->value, stored->values[NC_NAME_INPUT], false,
+						  get_typlen(name->type));
+}
+
+/* Would the new row conflict with a stored row if it had that row's scope? */
+static bool
+conflicts_in_stored_scope(Search *search, const NcValues *stored)
+{
+	NcKey *key = search->key;
+	NcValues inputs = *stored;
+	NcValues parts;
+
+	for (int i = 0; i < key->ninputs; i++)
+	{
+		if ((search->known & nc_input_bit(i)) == 0)
+			continue;
+		inputs.values[i] = search->inputs.values[i];
+		inputs.nulls[i] = search->inputs.nulls[i];
+	}
+	return nc_key_evaluate(key, &inputs,
+						   search->known | nc_first_inputs(key->nasked), &parts,
+						   NULL) &&
+		   conflicts(key, stored, NC_ALL_INPUTS, &parts);
+}
+
+/* The arguments and the result of compare_stored_row(). */
+typedef struct Comparison
+{
+	Search *search;
+	NcValues stored;
+	bool conflicts;
+} Comparison;
+
+static void
+compare_stored_row(void *arg)
+{
+	Comparison *call = arg;
+	Search *search = call->search;
+
+	call->conflicts = lacks_scope(search) ?
+						  conflicts_in_stored_scope(search, &call->stored) :
+						  !is_askers_row(search, &call->stored) &&
+							  conflicts(search->key, &call->stored,
+										NC_ALL_INPUTS, &search->parts);
+}
+
+static bool
+stored_row_conflicts(Search *search, Relation table, TupleTableSlot *row)
+{
+	NcInputMap map;
+	Comparison call = {search};
+
+	if (!nc_key_map_inputs(search->key, table, &map))
+		elog(ERROR, "table \"%s\" lacks a column of its index",
+			 RelationGetRelationName(table));
+	nc_key_read_slot(search->key, &map, row, &call.stored);
+	nc_key_run_in_secret(search->key, compare_stored_row, &call);
+	return call.conflicts;
+}
+
+static bool
+passes_test(Search *search, Relation table, TupleTableSlot *row)
+{
+	return search->test == NULL || search->test(table, row, search->arg);
+}
+
+static Snapshot
+snapshot_of(const Search *search)
+{
+	return search->snapshot != NULL ? search->snapshot : GetActiveSnapshot();
+}
+
+/*
+ * Does the scan's index entry lead to a visible row that conflicts?  A lossy
+ * index only knows that it might.  Nor can we rely on one that is being built.
+ */
+static bool
+heap_has_row(Relation table, IndexScanDesc scan, Search *search)
+{
+	TupleTableSlot *row = table_slot_create(table, NULL);
+	bool is_certain =
+		!scan->xs_recheck && search->key->valid && search->present_row == NIL;
+	bool found = false;
+
+	/* A dirty snapshot can see several versions behind one entry. */
+	while (!found && index_fetch_heap(scan, row))
+	{
+		found = (is_certain || stored_row_conflicts(search, table, row)) &&
+				passes_test(search, table, row);
+		if (!scan->xs_heap_continue)
+			break;
+	}
+	ExecDropSingleTupleTableSlot(row);
+	return found;
+}
+
+/*
+ * Scans an index for a conflicting row.  A B-tree is scanned as an index-only
+ * scan does it.  Asking for the index tuple keeps its page pinned, so VACUUM
+ * cannot remove the row and mark the heap page all-visible before we have
+ * looked at the map.
+ */
+static bool
+index_has_row(Relation table, Relation index, Search *search)
+{
+	ScanKeyData keys[2 * INDEX_MAX_KEYS];
+	int nkeys = init_scan_keys(search, keys);
+	IndexScanDesc scan =
+		nc_index_beginscan(table, index, snapshot_of(search), nkeys);
+	Buffer map = InvalidBuffer;
+	bool found = false;
+
+	scan->xs_want_itup = index->rd_rel->relam == BTREE_AM_OID &&
+						 table->rd_rel->relam == HEAP_TABLE_AM_OID &&
+						 search->key->valid && search->test == NULL;
+	index_rescan(scan, keys, nkeys, NULL, 0);
+	while (!found && index_getnext_tid(scan, ForwardScanDirection) != NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		found =
+			(scan->xs_want_itup &&
+			 VM_ALL_VISIBLE(table, ItemPointerGetBlockNumber(&scan->xs_heaptid),
+							&map)) ||
+			heap_has_row(table, scan, search);
+	}
+
+	if (BufferIsValid(map))
+		ReleaseBuffer(map);
+	index_endscan(scan);
+	return found;
+}
+
+/* Reads a whole table for a conflicting row. */
+static bool
+table_has_row(Relation table, Search *search)
+{
+	SysScanDesc scan = systable_beginscan(table, InvalidOid, false,
+										  snapshot_of(search), 0, NULL);
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck scanned row", ALLOCSET_DEFAULT_SIZES);
+	bool found = false;
+
+	while (!found && HeapTupleIsValid(systable_getnext(scan)))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		CHECK_FOR_INTERRUPTS();
+		found = stored_row_conflicts(search, table, scan->slot);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+		found = found && passes_test(search, table, scan->slot);
+	}
+	MemoryContextDelete(scratch);
+	systable_endscan(scan);
+	return found;
+}
+
+/*
+ * True if the index can find the rows.  A B-tree can do without its columns
+ * that read only unknown inputs, but not without one that also reads a known
+ * input, such as lower(name || host).
+ */
+static bool
+can_use_index(Relation index, const Search *search)
+{
+	for (int i = 0; i < search->key->nparts; i++)
+	{
+		uint64 reads = search->key->parts[i].reads;
+
+		if ((reads & ~search->known) != 0 &&
+			((reads & search->known) != 0 ||
+			 index->rd_rel->relam != BTREE_AM_OID))
+			return false;
+	}
+	return true;
+}
+
+static void
+scan_leaf(void *arg)
+{
+	LeafScan *leaf = arg;
+
+	leaf->found = can_use_index(leaf->index, leaf->search) ?
+					  index_has_row(leaf->table, leaf->index, leaf->search) :
+					  table_has_row(leaf->table, leaf->search);
+}
+
+/*
+ * Searches a table that holds rows itself.  The snapshot is a fresh one at
+ * every isolation level, as an INSERT would be refused for a row that the
+ * transaction cannot see.
+ */
+static NcLookup
+search_leaf(Relation table, Oid index_oid, Search *search)
+{
+	Relation index;
+	NcLookup result = NC_LOOKUP_OVERSIZE;
+
+	if (!RelationIsPermanent(table) && RecoveryInProgress())
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg(
+				 "cannot check names in unlogged table \"%s\" during recovery",
+				 RelationGetRelationName(table)),
+			 errhint("Send the check to the primary.")));
+
+	index = index_open(index_oid, AccessShareLock);
+	if (!is_oversize(index, search))
+	{
+		LeafScan leaf = {search, table, index};
+
+		/* After the locks: a rewrite hides its rows from older snapshots. */
+		PushCopiedSnapshot(GetLatestSnapshot());
+
+		/* A unique index sees the running command's rows, so we must too. */
+		GetActiveSnapshot()->curcid++;
+		nc_key_run_code(search->key, scan_leaf, &leaf);
+		result = leaf.found ? NC_LOOKUP_FOUND : NC_LOOKUP_ABSENT;
+		PopActiveSnapshot();
+	}
+	index_close(index, AccessShareLock);
+	return result;
+}
+
+/* Searches a table, or those of its partitions that can hold the key. */
+static NcLookup
+search_table(Relation table, Oid index, Search *search)
+{
+	NcLookup result = NC_LOOKUP_ABSENT;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+		return search_leaf(table, index, search);
+
+	foreach(cell, nc_partitions_for_key(table, search->key, &search->parts,
+										search->known))
+	{
+		Relation partition = try_table_open(lfirst_oid(cell), AccessShareLock);
+		Oid partition_index;
+
+		if (partition == NULL)
+			continue;
+
+		/* It has none if it has been detached since we looked. */
+		partition_index = index_get_partition(partition, index);
+		if (OidIsValid(partition_index))
+			result = search_table(partition, partition_index, search);
+		else if (partition->rd_rel->relkind == RELKIND_FOREIGN_TABLE)
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot check names in foreign table \"%s\"",
+						RelationGetRelationName(partition)),
+				 errhint("Send the check to the server that holds its rows.")));
+		table_close(partition, AccessShareLock);
+		if (result != NC_LOOKUP_ABSENT)
+			break;
+	}
+	return result;
+}
+
+/* Forgets the caller's present row, unless it has the key that is sought. */
+static void
+compare_present_row(void *arg)
+{
+	Search *search = arg;
+	NcValues inputs;
+	uint64 known = nc_row_inputs(search->present_row, search->key, &inputs);
+
+	if (!conflicts(search->key, &inputs, known, &search->parts))
+		search->present_row = NIL;
+}
+
+/* Computes a new row's key and searches for it. */
+static NcLookup
+look_up(Relation table, Search *search, List *row)
+{
+	NcKey *key = search->key;
+
+	search->known = nc_row_inputs(row, key, &search->inputs);
+	if (!key->searchable || (lacks_scope(search) && !search->any_scope) ||
+		!nc_key_evaluate(key, &search->inputs, search->known, &search->parts,
+						 NULL))
+		return NC_LOOKUP_NO_KEY;
+
+	/* With "=", no third row can have the key that the caller's own row has. */
+	if (search->present_row != NIL && key->compares_by_equality)
+	{
+		nc_key_run_code(key, compare_present_row, search);
+		if (search->present_row != NIL)
+			return NC_LOOKUP_NO_KEY;
+	}
+	return search_table(table, key->index, search);
+}
+
+/*
+ * Would an index refuse a new row?  It has no say unless the row's known
+ * columns decide the key.  "present_row" is the asker's own row before a change
+ * of name, or NIL; a conflict with that one does not count.
+ *
+ * The caller has locked the table, and made sure since that the key is current.
+ */
+NcLookup
+nc_index_lookup(Relation table, NcKey *key, List *row, List *present_row)
+{
+	Search search = {key, .present_row = present_row};
+
+	return look_up(table, &search, row);
+}
+
+/*
+ * Likewise shows "test" each stored row that has a new row's key, until one
+ * counts.  A NULL snapshot is the latest.
+ */
+bool
+nc_index_search(Relation table, NcKey *key, List *row, Snapshot snapshot,
+				NcRowTest test, void *arg)
+{
+	Search search = {key, .snapshot = snapshot, .test = test, .arg = arg};
+
+	return look_up(table, &search, row) == NC_LOOKUP_FOUND;
+}
+
+/*
+ * The same, but a scope column that the new row lacks matches any value.  This
+ * may read the whole index or the whole table, in every partition.
+ */
+bool
+nc_index_search_any_scope(Relation table, NcKey *key, List *row,
+						  Snapshot snapshot, NcRowTest test, void *arg)
+{
+	Search search = {key, .any_scope = true, .snapshot = snapshot, .test = test,
+					 .arg = arg};
+
+	return look_up(table, &search, row) == NC_LOOKUP_FOUND;
+}
+
+static bool
+is_at(Relation table, TupleTableSlot *row, void *place)
+{
+	return ItemPointerEquals(&row->tts_tid, place);
+}
+
+/*
+ * True if a row of a locked leaf table is live, and yet the index has no entry
+ * for it with these parts.
+ */
+bool
+nc_index_lacks_row(Relation table, NcKey *key, const NcValues *parts,
+				   ItemPointer place, TransactionId xmin)
+{
+	Oid index = RelationGetRelid(table) == key->table ?
+					key->index :
+					index_get_partition(table, key->index);
+	Search search = {key, .known = NC_ALL_INPUTS, .parts = *parts,
+					 .test = is_at, .arg = place};
+	TupleTableSlot *row;
+	bool lacks;
+
+	if (!OidIsValid(index) || !key->valid || !key->searchable ||
+		ItemPointerGetBlockNumber(place) >= RelationGetNumberOfBlocks(table))
+		return false;
+
+	search.snapshot = RegisterSnapshot(GetLatestSnapshot());
+	row = table_slot_create(table, NULL);
+	lacks = table_tuple_fetch_row_version(table, place, search.snapshot, row) &&
+			HeapTupleHeaderGetRawXmin(
+				ExecFetchSlotHeapTuple(row, false, NULL)->t_data) == xmin &&
+			search_leaf(table, index, &search) == NC_LOOKUP_ABSENT;
+	ExecDropSingleTupleTableSlot(row);
+	UnregisterSnapshot(search.snapshot);
+	return lacks;
+}

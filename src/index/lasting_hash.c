@@ -1,0 +1,215 @@
+/*
+ * lasting_hash.c
+ *		Hashes of keys and rows that can be stored, dumped and restored.
+ *
+ * A filter's hash depends on an index's column order and on enums' OIDs, which
+ * is fine for memory.  These do not.  For one bytewise or citext part the two
+ * kinds are equal, which lets a check use its shortcut, and a mirror one hash.
+ *
+ * They are a stored format, in namecheck_hold.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_enum.h"
+#include "port/pg_bitutils.h"
+#include "utils/datum.h"
+
+#include "index/index.h"
+
+/* The arguments and the result of call_hash_parts(). */
+typedef struct HashCall
+{
+	NcKey *key;
+	const NcValues *inputs;
+	const NcValues *parts;
+	NcLastingHash *hash;
+} HashCall;
+
+static char *
+enum_label(Datum value)
+{
+	return DatumGetCString(DirectFunctionCall1(enum_out, value));
+}
+
+/* Hashes a part's value so that values which conflict have the same hash. */
+static uint64
+hash_part(NcKeyPart *part, Datum value)
+{
+	NcName bytes;
+	uint64 hash;
+
+	if (part->method == NC_HASH_BYTES || part->is_citext)
+		return nc_hash_part(part, value);
+
+	if (nc_part_equality(part) == F_ENUM_EQ)
+		bytes = nc_name_of_string(enum_label(value));
+	else if (nc_part_equality(part) == F_BPCHAREQ &&
+			 get_collation_isdeterministic(part->collation))
+		bytes = nc_name_unpadded(nc_name_of_text(DatumGetTextPP(value)));
+	else
+	{
+		/* These are stable too, as hash partitioning depends on them. */
+		hash = DatumGetUInt64(FunctionCall2Coll(&part->hash, part->collation,
+												value, UInt64GetDatum(0)));
+		bytes = (NcName){(const char *) &hash, sizeof(hash)};
+	}
+	return nc_hash(bytes.bytes, bytes.length);
+}
+
+/* Hashes one of a key's inputs as it is spelled, with its column's name. */
+static uint64
+hash_input(const NcKey *key, const NcValues *inputs, int input)
+{
+	StringInfoData bytes;
+	uint64 hash;
+
+	initStringInfo(&bytes);
+	appendStringInfoString(&bytes, NameStr(key->inputs[input].name));
+	nc_append_lasting_value(&bytes, inputs->values[input], inputs->nulls[input],
+							key->inputs[input].type);
+	hash = nc_hash(bytes.data, bytes.len);
+	pfree(bytes.data);
+	return hash;
+}
+
+/*
+ * Adds up the hashes of a key's parts.  A sum has no order, so each part of the
+ * scope is hashed together with the name of a column that it reads.
+ */
+static NcLastingHash
+hash_parts(NcKey *key, const NcValues *inputs, const NcValues *parts)
+{
+	NcLastingHash sum = {0};
+	uint64 read_with_name = 0;
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		NcKeyPart *part = &key->parts[i];
+		uint64 pair[2] = {parts->nulls[i] ? 0 :
+											hash_part(part, parts->values[i])};
+		const char *column;
+
+		if (part->reads == 0 ||
+			(part->reads & nc_input_bit(NC_NAME_INPUT)) != 0)
+		{
+			sum.key += pair[0];
+			read_with_name |= part->reads;
+			continue;
+		}
+		column = NameStr(key->inputs[pg_rightmost_one_pos64(part->reads)].name);
+		pair[1] = nc_hash(column, strlen(column));
+		sum.scope += nc_hash(pair, sizeof(pair));
+	}
+	sum.key += sum.scope;
+
+	/* As in lower(name || host), some scope may have no part of its own. */
+	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
+	{
+		if ((read_with_name & nc_input_bit(i)) != 0)
+			sum.scope += hash_input(key, inputs, i);
+	}
+	return sum;
+}
+
+static void
+call_hash_parts(void *arg)
+{
+	HashCall *call = arg;
+
+	*call->hash = hash_parts(call->key, call->inputs, call->parts);
+}
+
+/* Like nc_key_evaluate(), but it gives only hashes that can be stored. */
+bool
+nc_key_lasting_hash(NcKey *key, const NcValues *inputs, uint64 known,
+					NcLastingHash *hash)
+{
+	NcValues parts;
+
+	if (!nc_key_evaluate(key, inputs, known, &parts, NULL))
+		return false;
+
+	nc_key_run_code(key, call_hash_parts,
+					&(HashCall){key, inputs, &parts, hash});
+	return true;
+}
+
+/* Hashes an enum type's labels, which its values are hashed by; else 0. */
+static uint64
+hash_labels(Oid type)
+{
+	uint64 sum = 0;
+	ListCell *cell;
+
+	if (!type_is_enum(type))
+		return 0;
+	foreach(cell, nc_catalog_rows(EnumRelationId, EnumTypIdLabelIndexId,
+								  Anum_pg_enum_enumtypid, type))
+		sum += nc_hash(
+			&((Form_pg_enum) GETSTRUCT((HeapTuple) lfirst(cell)))->enumlabel,
+			NAMEDATALEN);
+	return sum;
+}
+
+/*
+ * Returns a number that changes with anything that decides a key's lasting
+ * hashes.  For a key of bare columns and lower(), it survives a restore.
+ */
+uint64
+nc_key_layout(const NcKey *key, NcFold fold)
+{
+	uint64 sum = nc_hash(&fold, sizeof(fold));
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		const NcKeyPart *part = &key->parts[i];
+		bool is_simple = part->input != NC_NOT_AN_INPUT || part->lowers_name;
+		uint64 traits[] = {part->method, part->is_citext, part->lowers_name,
+						   part->lowers_name ||
+								   part->method == NC_HASH_FUNCTION ?
+							   part->collation :
+							   InvalidOid,
+						   is_simple ? 0 : key->signature};
+
+		sum += nc_hash(traits, sizeof(traits));
+	}
+	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
+	{
+		const char *column = NameStr(key->inputs[i].name);
+		uint64 traits[] = {nc_hash(column, strlen(column)),
+						   getBaseType(key->inputs[i].type),
+						   key->inputs[i].typmod,
+						   hash_labels(getBaseType(key->inputs[i].type))};
+
+		sum += nc_hash(traits, sizeof(traits));
+	}
+	return sum;
+}
+
+/* Appends bytes that stand for a value, calling no function of its type. */
+void
+nc_append_lasting_value(StringInfo bytes, Datum value, bool isnull, Oid type)
+{
+	int64 number = (int64) value;
+	NcName data = {(const char *) &number, sizeof(number)};
+	int16 length;
+	bool by_value;
+
+	get_typlenbyval(type, &length, &by_value);
+	if (isnull)
+		data.length = -1;
+	else if (type_is_enum(getBaseType(type)))
+		data = nc_name_of_string(enum_label(value));
+	else if (length == -1)
+		data = nc_name_of_text(DatumGetTextPP(value));
+	else if (!by_value)
+		data = (NcName){DatumGetPointer(value),
+						(int) datumGetSize(value, false, length)};
+	else if (length == sizeof(int32))
+		number = DatumGetInt32(value);
+	else if (length == sizeof(int16))
+		number = DatumGetInt16(value);
+
+	appendBinaryStringInfo(bytes, (const char *) &data.length, sizeof(int));
+	appendBinaryStringInfo(bytes, data.bytes, Max(data.length, 0));
+}

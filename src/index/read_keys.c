@@ -1,0 +1,476 @@
+/*
+ * read_keys.c
+ *		Reading the keys of a table's indexes from the catalog.
+ *
+ * We read pg_index and not the relcache, for two reasons.  A check must not
+ * wait for a lock on the table.  And the relcache simplifies expressions, which
+ * runs their functions with the rights of whoever happens to be asking.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_index.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteManip.h"
+
+#include "index/index.h"
+
+/* The table whose indexes are being read. */
+typedef struct Table
+{
+	Oid oid;
+	const NcColumn *column; /* the watched one */
+} Table;
+
+/* The state of renumber_vars(). */
+typedef struct Renumbering
+{
+	NcKey *key;
+	Oid table;
+	uint64 reads; /* the inputs met so far */
+} Renumbering;
+
+/* Returns the input for a column, adding one if need be. */
+static int
+input_for(NcKey *key, Oid table, AttrNumber attnum)
+{
+	HeapTuple tuple;
+	Form_pg_attribute attribute;
+
+	for (int i = 0; i < key->ninputs; i++)
+	{
+		if (key->inputs[i].attnum == attnum)
+			return i;
+	}
+
+	tuple = attnum > 0 ? SearchSysCacheCopyAttNum(table, attnum) : NULL;
+	if (!HeapTupleIsValid(tuple) || key->ninputs == NC_MAX_INPUTS)
+	{
+		key->unsupported = HeapTupleIsValid(tuple) ?
+							   "it reads too many columns" :
+							   "it reads the whole row";
+		key->searchable = false;
+		return NC_NAME_INPUT;
+	}
+
+	attribute = (Form_pg_attribute) GETSTRUCT(tuple);
+	key->inputs =
+		repalloc(key->inputs, (key->ninputs + 1) * sizeof(NcKeyInput));
+	key->inputs[key->ninputs] =
+		(NcKeyInput){attribute->attname, attnum, attribute->atttypid,
+					 attribute->atttypmod, attribute->attlen == -1};
+	heap_freetuple(tuple);
+	return key->ninputs++;
+}
+
+/* Makes the Vars of an expression refer to inputs, in place. */
+static bool
+renumber_vars(Node *node, Renumbering *renumbering)
+{
+	if (node != NULL && IsA(node, Var))
+	{
+		Var *var = (Var *) node;
+		int input =
+			input_for(renumbering->key, renumbering->table, var->varattno);
+
+		var->varattno = var->varattnosyn = (AttrNumber) (input + 1);
+		renumbering->reads |= nc_input_bit(input);
+		return false;
+	}
+	return expression_tree_walker(node, renumber_vars, renumbering);
+}
+
+/* The same, and returns the inputs that the expression reads. */
+static uint64
+renumber(NcKey *key, Oid table, Expr *expression)
+{
+	Renumbering renumbering = {key, table};
+
+	renumber_vars((Node *) expression, &renumbering);
+	return renumbering.reads;
+}
+
+/* The input that an expression is, give or take a relabelling. */
+static int
+bare_input(Expr *expression)
+{
+	for (;;)
+	{
+		if (IsA(expression, RelabelType))
+			expression = ((RelabelType *) expression)->arg;
+		else if (IsA(expression, CollateExpr))
+			expression = ((CollateExpr *) expression)->arg;
+		else if (IsA(expression, Var))
+			return ((Var *) expression)->varattno - 1;
+		else
+			return NC_NOT_AN_INPUT;
+	}
+}
+
+/* Does an expression read the watched column, or the whole row? */
+static bool
+reads_name(Node *node, Table *table)
+{
+	if (node != NULL && IsA(node, Var))
+		return ((Var *) node)->varattno == table->column->attnum ||
+			   ((Var *) node)->varattno == InvalidAttrNumber;
+	return expression_tree_walker(node, reads_name, table);
+}
+
+/* The expression of a generated column; NULL for any other. */
+static Node *
+generation_expression(Oid table, AttrNumber attnum)
+{
+	HeapTuple attribute = SearchSysCacheCopyAttNum(table, attnum);
+	Node *expression = NULL;
+	Relation catalog;
+	ListCell *cell;
+
+	if (!HeapTupleIsValid(attribute) ||
+		!((Form_pg_attribute) GETSTRUCT(attribute))->attgenerated)
+		return NULL;
+
+	catalog = table_open(AttrDefaultRelationId, AccessShareLock);
+	foreach(cell, nc_catalog_rows(AttrDefaultRelationId, AttrDefaultIndexId,
+								  Anum_pg_attrdef_adrelid, table))
+	{
+		HeapTuple row = lfirst(cell);
+		bool isnull;
+
+		if (((Form_pg_attrdef) GETSTRUCT(row))->adnum == attnum)
+			expression = stringToNode(TextDatumGetCString(
+				heap_getattr(row, Anum_pg_attrdef_adbin,
+							 RelationGetDescr(catalog), &isnull)));
+	}
+	table_close(catalog, AccessShareLock);
+	return expression;
+}
+
+/* Puts its expression in place of each column generated from the name. */
+static Node *
+expand_generated(Node *node, Table *table)
+{
+	if (node != NULL && IsA(node, Var))
+	{
+		Node *expression =
+			generation_expression(table->oid, ((Var *) node)->varattno);
+
+		return reads_name(expression, table) ? expression : node;
+	}
+	return expression_tree_mutator(node, expand_generated, table);
+}
+
+static Node *
+generated_or_column(Var *var, replace_rte_variables_context *context)
+{
+	Node *expression =
+		generation_expression(*(Oid *) context->callback_arg, var->varattno);
+
+	if (expression == NULL)
+		return (Node *) copyObject(var);
+	IncrementVarSublevelsUp(expression, (int) var->varlevelsup, 0);
+	return expression;
+}
+
+/*
+ * Copies an expression on a table, which may have subqueries, with each
+ * generated column replaced by its generation expression.
+ */
+Node *
+nc_expand_generated(Node *expression, Oid table)
+{
+	return replace_rte_variables(expression, 1, 0, generated_or_column, &table,
+								 NULL);
+}
+
+/* Returns an expression for each key column of an index, plain ones too. */
+static List *
+key_expressions(HeapTuple index_row)
+{
+	Form_pg_index index = (Form_pg_index) GETSTRUCT(index_row);
+	List *stored = (List *) nc_index_tree(index_row, Anum_pg_index_indexprs);
+	List *expressions = NIL;
+	int next = 0;
+
+	for (int i = 0; i < index->indnkeyatts; i++)
+	{
+		AttrNumber attnum = index->indkey.values[i];
+
+		expressions = lappend(
+			expressions,
+			attnum == InvalidAttrNumber ?
+				list_nth(stored, next++) :
+				makeVar(1, attnum, InvalidOid, -1,
+						nc_index_oids(index_row, Anum_pg_index_indcollation)[i],
+						0));
+	}
+	return expressions;
+}
+
+/* Gives the Vars that key_expressions() made their column's type. */
+static bool
+set_var_types(Node *node, NcKey *key)
+{
+	if (node != NULL && IsA(node, Var) && !OidIsValid(((Var *) node)->vartype))
+		((Var *) node)->vartype =
+			key->inputs[((Var *) node)->varattno - 1].type;
+	return expression_tree_walker(node, set_var_types, key);
+}
+
+/* Is an expression a call of this function, with the name as first argument? */
+static bool
+is_call_on_name(Expr *expression, Oid function)
+{
+	FuncExpr *call = (FuncExpr *) expression;
+
+	return IsA(call, FuncExpr) && call->funcid == function &&
+		   bare_input(linitial(call->args)) == NC_NAME_INPUT;
+}
+
+static bool
+is_skeleton(Expr *expression)
+{
+	return IsA(expression, FuncExpr) &&
+		   ((FuncExpr *) expression)->funcid ==
+			   nc_own_function(NC_SKELETON_FUNCTION);
+}
+
+static void
+read_parts(NcKey *key, Oid table, List *expressions)
+{
+	key->nparts = list_length(expressions);
+	key->parts = palloc0(key->nparts * sizeof(NcKeyPart));
+	for (int i = 0; i < key->nparts; i++)
+	{
+		NcKeyPart *part = &key->parts[i];
+
+		part->expression = copyObject((Expr *) list_nth(expressions, i));
+		part->reads = renumber(key, table, part->expression);
+		part->input = bare_input(part->expression);
+		set_var_types((Node *) part->expression, key);
+		part->lowers_name = is_call_on_name(part->expression, F_LOWER_TEXT);
+		key->of_skeleton |= is_skeleton(part->expression);
+	}
+	key->nasked = key->ninputs;
+}
+
+static void
+read_conditions(NcKey *key, Oid table, Node *predicate)
+{
+	List *conjuncts = make_ands_implicit(copyObject((Expr *) predicate));
+
+	key->stored_predicate = copyObject(predicate);
+	key->nconditions = list_length(conjuncts);
+	key->conditions = palloc0(key->nconditions * sizeof(NcKeyCondition));
+	for (int i = 0; i < key->nconditions; i++)
+	{
+		NcKeyCondition *condition = &key->conditions[i];
+
+		condition->expression = list_nth(conjuncts, i);
+		condition->reads = renumber(key, table, condition->expression);
+	}
+}
+
+/*
+ * Is a scope column an array, a row or a range?  We take none from a caller, as
+ * reading one from text could run a domain's constraints.
+ */
+static bool
+has_container_in_scope(const NcKey *key)
+{
+	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
+	{
+		if (nc_type_is_container(key->inputs[i].type))
+			return true;
+	}
+	return false;
+}
+
+/* Finds a cast through text, the only plain code that can refuse a value. */
+static bool
+has_text_cast(Node *node, void *context)
+{
+	return node != NULL &&
+		   (IsA(node, CoerceViaIO) ||
+			expression_tree_walker(node, has_text_cast, context));
+}
+
+/* Works out who may evaluate the key, and where. */
+static void
+classify_code(NcKey *key)
+{
+	List *expressions = NIL;
+
+	key->plain = true;
+	for (int i = 0; i < key->nparts; i++)
+	{
+		expressions = lappend(expressions, key->parts[i].expression);
+		key->plain &= nc_part_functions_are_plain(&key->parts[i]);
+	}
+	for (int i = 0; i < key->nconditions; i++)
+		expressions = lappend(expressions, key->conditions[i].expression);
+
+	key->parallel_safe =
+		key->plain && nc_expression_is_parallel_safe((Node *) expressions);
+	key->plain &= nc_expression_is_plain((Node *) expressions);
+	key->can_fail = !key->plain || has_text_cast((Node *) expressions, NULL);
+}
+
+/* Sets the form and the shortcut, if it is one of the common keys. */
+static void
+recognize_form(NcKey *key, const NcColumn *column)
+{
+	NcKeyPart *part = &key->parts[0];
+	FuncExpr *call = (FuncExpr *) part->expression;
+
+	if (key->nparts > 1 || column->storage != NC_STORED_AS_TEXT)
+		return;
+
+	if (part->is_citext && part->input == NC_NAME_INPUT)
+	{
+		key->form = NC_KEY_CITEXT;
+		if (nc_collation_lowers_ascii(DEFAULT_COLLATION_OID))
+			key->shortcut = NC_SHORTCUT_LOWER;
+	}
+	if (part->method != NC_HASH_BYTES)
+		return;
+
+	if (part->input == NC_NAME_INPUT)
+	{
+		key->form = NC_KEY_BARE;
+		key->shortcut = NC_SHORTCUT_BYTES;
+	}
+	else if (part->lowers_name)
+	{
+		key->form = NC_KEY_LOWER;
+		if (nc_collation_lowers_ascii(call->inputcollid))
+			key->shortcut = NC_SHORTCUT_LOWER;
+	}
+}
+
+/* Builds a key in the current memory context. */
+static NcKey *
+make_key(HeapTuple index_row, Table *table, List *expressions, Node *predicate)
+{
+	Form_pg_index index = (Form_pg_index) GETSTRUCT(index_row);
+	NcKey *key = palloc0(sizeof(NcKey));
+
+	key->index = index->indexrelid;
+	key->table = table->oid;
+	key->owner = nc_relation_owner(table->oid);
+	key->unique = index->indisunique || index->indisexclusion;
+	key->valid = index->indisvalid;
+	key->nulls_distinct = !index->indnullsnotdistinct;
+	key->searchable = OidIsValid(key->owner);
+	key->memory = CurrentMemoryContext;
+	key->inputs = palloc(sizeof(NcKeyInput));
+
+	input_for(key, table->oid, table->column->attnum);
+	read_parts(key, table->oid, expressions);
+	read_conditions(key, table->oid, predicate);
+	nc_key_read_operators(key, index_row);
+	if (has_container_in_scope(key))
+	{
+		key->unsupported = NC_UNHASHABLE;
+		key->searchable = false;
+	}
+	classify_code(key);
+	return key;
+}
+
+/*
+ * Reads one index's key into "memory".  Returns NULL if the name has no bearing
+ * on it, or if it neither holds all rows nor refuses any.
+ */
+static NcKey *
+read_key(HeapTuple index_row, Table *table, MemoryContext memory)
+{
+	Form_pg_index index = (Form_pg_index) GETSTRUCT(index_row);
+	bool refuses_rows = (index->indisunique || index->indisexclusion) &&
+						index->indisready && index->indislive;
+	Node *expressions = (Node *) key_expressions(index_row);
+	Node *predicate = nc_index_tree(index_row, Anum_pg_index_indpred);
+	bool direct = reads_name(expressions, table);
+	MemoryContext caller;
+	NcKey *key;
+
+	if (!refuses_rows && !(direct && index->indisvalid))
+		return NULL;
+	if (!direct)
+	{
+		expressions = expand_generated(expressions, table);
+		predicate = expand_generated(predicate, table);
+		if (!reads_name(expressions, table) && !reads_name(predicate, table))
+			return NULL;
+	}
+
+	caller = MemoryContextSwitchTo(memory);
+	key = make_key(index_row, table, (List *) expressions, predicate);
+	MemoryContextSwitchTo(caller);
+	key->direct = direct;
+	return key;
+}
+
+/*
+ * Reads the keys of a table's indexes that the watched column has a bearing on.
+ * If "entry" is given, it is made to depend on all that they were read from.
+ */
+List *
+nc_keys_on(NcCacheEntry *entry, Oid table_oid, const NcColumn *column)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck keys", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	Table table = {table_oid, column};
+	List *keys = NIL;
+	ListCell *cell;
+
+	foreach(cell, nc_index_rows(table_oid))
+	{
+		NcKey *key = read_key(lfirst(cell), &table, caller);
+
+		if (key == NULL)
+			continue;
+		keys = lappend(keys, key);
+		nc_key_compute_signature(key, entry);
+		if (key->unsupported == NULL && key->direct)
+			recognize_form(key, column);
+		if (entry != NULL)
+			nc_cache_depend_on(entry, key->index);
+	}
+
+	MemoryContextSwitchTo(caller);
+	keys = list_copy(keys);
+	MemoryContextDelete(scratch);
+	return keys;
+}
+
+/*
+ * Makes a key that no index has, so that other expressions on a table can be
+ * evaluated as an index's are.  It cannot be hashed or searched, and is not
+ * plain unless the caller says so.  Returns NULL if the expressions read more
+ * than ordinary columns, or if the table has gone.
+ */
+NcKey *
+nc_key_of_expressions(Oid table_oid, const NcColumn *column, List *parts,
+					  Expr *condition)
+{
+	Table table = {table_oid, column};
+	NcKey *key = palloc0(sizeof(NcKey));
+
+	key->table = table_oid;
+	key->owner = nc_relation_owner(table_oid);
+	key->memory = CurrentMemoryContext;
+	key->inputs = palloc(sizeof(NcKeyInput));
+
+	input_for(key, table_oid, column->attnum);
+	if (key->unsupported != NULL || !OidIsValid(key->owner))
+		return NULL;
+	read_parts(key, table_oid,
+			   (List *) expand_generated((Node *) parts, &table));
+	read_conditions(key, table_oid,
+					expand_generated((Node *) condition, &table));
+	return key->unsupported == NULL ? key : NULL;
+}

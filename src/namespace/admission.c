@@ -1,0 +1,514 @@
+/*
+ * admission.c
+ *		Recording who owns a namespace, and admitting tables to it.
+ *
+ * The first watch or policy call records the owner.  A restore makes neither:
+ * it inserts rows and creates triggers, and a dump of an older release or of
+ * the schema alone does not name the owner.  The owner is then provisional: the
+ * restoring role at first, and the owner of the first table once one appears.
+ */
+#include "postgres.h"
+
+#include "commands/user.h"
+
+#include "namespace/namespace.h"
+
+#define DELETE_NAMESPACE "DELETE FROM %1$s WHERE namespace = $1"
+
+PG_FUNCTION_INFO_V1(namecheck_take_over);
+
+static Oid
+table_of(const ListCell *cell)
+{
+	return ((NcSource *) lfirst(cell))->definition.table;
+}
+
+/*
+ * Fetches a namespace that is about to be changed.  The lock keeps a takeover
+ * from coming between the check of the caller's rights and the commit.
+ */
+static NcNamespace *
+lock_namespace(const NameData *name, LOCKMODE mode)
+{
+	NcNamespace *ns;
+
+	if (nc_namespace_is_our_own(NameStr(*name)))
+		ereport(ERROR, (errcode(ERRCODE_RESERVED_NAME),
+						errmsg("namespace \"%s\" is the extension's own",
+							   NameStr(*name)),
+						errhint("Choose another name.")));
+	if (nc_catalog() >= NC_CATALOG_1_2)
+		LockRelationOid(nc_table_require(NC_NAMESPACES), mode);
+
+	ns = nc_namespace_latest(name);
+	if (ns->settings->problem != NULL)
+		nc_raise(*ns->settings->problem);
+	return ns;
+}
+
+/*
+ * Records the owner of a namespace that has none, and returns the namespace.
+ * The tables that it has already are admitted, but for "newcomer", and the
+ * oldest one's owner owns it.  With no such table the claimant does.
+ *
+ * Nothing is recorded under an older catalog, nor while we cannot tell which
+ * tables belong.  Admitting a stranger's code would let it run in every check.
+ */
+NcNamespace *
+nc_record_owner(const NameData *name, Oid claimant, Oid newcomer,
+				bool is_provisional)
+{
+	NcNamespace *ns = nc_namespace_latest(name);
+	List *owners = list_copy(ns->settings->ownership.owners);
+	NcParameter parameter = {CStringGetTextDatum(NameStr(*name)), TEXTOID};
+	bool has_owners_row = ns->settings->options.owners != NIL;
+	bool has_row = nc_ownership_is_recorded(&ns->settings->ownership);
+	Oid owner = InvalidOid;
+	List *tables = NIL;
+	ListCell *cell;
+
+	if (!nc_ownership_is_vacant(&ns->settings->ownership) ||
+		nc_namespace_is_our_own(NameStr(*name)) ||
+		nc_catalog() < NC_CATALOG_1_2 || nc_doubt_about_owners(ns) != NULL)
+		return ns;
+	nc_distrust_user_code(ns);
+	if (ns->is_shared_by_chance && ns->problem != NULL)
+		return ns;
+
+	foreach(cell, ns->sources)
+	{
+		Oid role = nc_relation_owner(table_of(cell));
+
+		if (table_of(cell) == newcomer)
+			continue;
+		if (!OidIsValid(owner))
+			owner = role;
+		else if (role != owner && !has_owners_row)
+			owners = list_append_unique_oid(owners, role);
+		tables = list_append_unique_oid(tables, table_of(cell));
+	}
+	if (has_row && !OidIsValid(owner))
+		return ns;
+	if (!OidIsValid(owner))
+		owner = owners != NIL ? linitial_oid(owners) : claimant;
+
+	if (has_row)
+		nc_ownership_set_owner(name, owner, is_provisional);
+	else
+		nc_ownership_create(name, owner, owners, is_provisional);
+	if (nc_namespace_latest(name)->settings->ownership.owner == owner)
+	{
+		foreach(cell, tables)
+			nc_ownership_admit_table(name, lfirst_oid(cell));
+	}
+	if (has_owners_row)
+		nc_table_write(NC_OPTIONS,
+					   DELETE_NAMESPACE " AND option = '" NC_OWNERS_OPTION "'",
+					   &parameter, 1);
+	return nc_namespace_latest(name);
+}
+
+/*
+ * Makes the jobs of a parallel restore take turns until a namespace's owner is
+ * settled.  Each would otherwise miss the tables or the "owners" that another
+ * has not committed, and they would claim namespaces in different orders.
+ */
+static void
+lock_if_unsettled(const NameData *name)
+{
+	NcNamespace *ns = nc_namespace_latest(name);
+	const NcOwnership *ownership = &ns->settings->ownership;
+
+	if (nc_catalog() >= NC_CATALOG_1_2 &&
+		(!nc_ownership_is_recorded(ownership) || ownership->is_provisional))
+		lock_namespace(name, ShareUpdateExclusiveLock);
+}
+
+/* Raises an error unless the caller owns a namespace, or can claim it now. */
+static NcNamespace *
+claim(const text *given, bool is_provisional)
+{
+	NameData name = nc_namespace_name(given);
+	NcNamespace *ns = lock_namespace(&name, RowShareLock);
+
+	nc_require_owns_namespace(ns);
+	if (is_provisional)
+		lock_if_unsettled(&name);
+	ns = nc_record_owner(&name, GetUserId(), InvalidOid, is_provisional);
+	nc_require_owns_namespace(ns);
+	return ns;
+}
+
+/*
+ * Where every change of a policy begins.  Raises an error unless the caller
+ * owns the namespace, which it does from now on if nobody did.
+ */
+NcNamespace *
+nc_begin_configuring(const text *given)
+{
+	NameData name = nc_namespace_name(given);
+
+	claim(given, false);
+	if (nc_cluster != NULL)
+		nc_cluster->lock_policy(&name);
+	return nc_namespace_latest(&name);
+}
+
+/* The same for a grant, which a cluster does not treat as policy. */
+void
+nc_begin_granting(const text *given)
+{
+	claim(given, false);
+}
+
+/* The same for a row of a dump. */
+NcNamespace *
+nc_begin_restoring(const text *given)
+{
+	return claim(given, true);
+}
+
+/* Warns, once for a run of calls, that a policy may be for a mistyped name. */
+void
+nc_warn_if_unwatched(const NcNamespace *ns)
+{
+	static TimestampTz last_statement;
+	static NameData last_name;
+
+	if (ns->sources != NIL ||
+		(last_statement == GetCurrentStatementStartTimestamp() &&
+		 strcmp(NameStr(last_name), NameStr(ns->name)) == 0))
+		return;
+	last_statement = GetCurrentStatementStartTimestamp();
+	last_name = ns->name;
+	ereport(
+		WARNING,
+		(errcode(ERRCODE_UNDEFINED_OBJECT),
+		 errmsg("no table is watched in namespace \"%s\"", NameStr(ns->name)),
+		 errdetail("The policy is stored, but applies to no name yet."),
+		 errhint(
+			 "Check the namespace's spelling against namecheck_status, or call namecheck_watch().")));
+}
+
+/* Records a table, and forgets those that have been dropped. */
+static void
+record_table(const NcNamespace *ns, Oid table)
+{
+	NameData name = ns->name;
+	List *tables = list_copy(ns->settings->ownership.tables);
+	ListCell *cell;
+
+	if (!nc_ownership_is_recorded(&ns->settings->ownership) ||
+		list_member_oid(tables, table))
+		return;
+
+	nc_ownership_admit_table(&name, table);
+	foreach(cell, tables)
+	{
+		if (!OidIsValid(nc_relation_owner(lfirst_oid(cell))))
+			nc_ownership_expel_table(&name, lfirst_oid(cell));
+	}
+}
+
+/* Puts a table out of a namespace, though it keeps its triggers. */
+static void
+expel(const NcDefinition *definition)
+{
+	nc_ownership_expel_table(&definition->ns, definition->table);
+	nc_mark_as_refused(definition);
+}
+
+/* True if the caller, who owns a table, may bring it into a namespace. */
+static bool
+may_join(const NcNamespace *ns, Oid table)
+{
+	const NcOwnership *ownership = &ns->settings->ownership;
+	Oid role = nc_relation_owner(table);
+	ListCell *cell;
+
+	if (nc_ownership_is_recorded(ownership))
+		return list_member_oid(ownership->tables, table) ||
+			   nc_ownership_admits_role(ownership, role) ||
+			   nc_role_stands_for(GetUserId(), ownership->owner);
+	if (ownership->owners != NIL)
+		return nc_ownership_admits_role(ownership, role);
+
+	foreach(cell, ns->sources)
+	{
+		if (has_privs_of_role(GetUserId(), nc_relation_owner(table_of(cell))))
+			return true;
+	}
+	return ns->sources == NIL;
+}
+
+/* Admits the table of a namecheck_watch() call, or raises an error. */
+void
+nc_admit_watched_table(const NcDefinition *definition)
+{
+	NcNamespace *ns;
+
+	lock_namespace(&definition->ns, RowShareLock);
+	ns = nc_record_owner(&definition->ns, nc_relation_owner(definition->table),
+						 InvalidOid, false);
+	if (!may_join(ns, definition->table))
+		nc_raise(nc_explain_problem(definition, (NcProblem){NC_NOT_ADMITTED}));
+	record_table(ns, definition->table);
+	nc_cache_refresh();
+}
+
+/*
+ * True if a restore can vouch for a table: its role has the rights of the
+ * provisional owner, and the option "owners", if restored, lists the table's.
+ */
+static bool
+restore_admits(const NcOwnership *ownership, Oid table)
+{
+	return nc_ownership_is_callers_guess(ownership) &&
+		   has_privs_of_role(GetUserId(), ownership->owner) &&
+		   nc_ownership_admits_role(&(NcOwnership){.owners = ownership->owners},
+									nc_relation_owner(table));
+}
+
+/*
+ * Admits the table of a trigger that CREATE TRIGGER has made, as in a restore,
+ * or marks the trigger as a stranger's.
+ */
+void
+nc_admit_created_trigger(Oid oid)
+{
+	NcTrigger *trigger = nc_trigger_fetch(oid);
+	NcDefinition *definition =
+		trigger != NULL && trigger->function == nc_trigger_function() ?
+			nc_definition_read(trigger) :
+			NULL;
+	const NcOwnership *ownership;
+	NcNamespace *ns;
+	Oid role;
+
+	if (definition == NULL || definition->shard != 0 ||
+		(nc_cluster != NULL && nc_cluster->follows_coordinator()) ||
+		definition->was_refused || nc_definition_is_our_own(definition) ||
+		nc_namespace_latest(&definition->ns)->settings->problem != NULL)
+		return;
+
+	lock_namespace(&definition->ns, RowShareLock);
+	lock_if_unsettled(&definition->ns);
+	role = nc_relation_owner(definition->table);
+	ns = nc_record_owner(&definition->ns, role, definition->table, true);
+	ownership = &ns->settings->ownership;
+	if (!nc_ownership_is_recorded(ownership))
+		return;
+
+	if (restore_admits(ownership, definition->table))
+	{
+		if (ownership->tables == NIL && has_privs_of_role(GetUserId(), role))
+			nc_ownership_set_owner(&definition->ns, role, true);
+	}
+	else if (!may_join(ns, definition->table))
+	{
+		nc_warn(nc_explain_problem(definition, (NcProblem){NC_NOT_ADMITTED}),
+				"The trigger has no effect.");
+		nc_mark_as_refused(definition);
+		return;
+	}
+	record_table(nc_namespace_latest(&definition->ns), definition->table);
+}
+
+/*
+ * Restores the option "owners".  In an older dump it alone says which tables
+ * belong, so those that were admitted before it arrived are judged again.
+ */
+void
+nc_restore_owners(const NameData *name, List *roles)
+{
+	const NcNamespace *ns;
+	Oid owner = InvalidOid;
+	ListCell *cell;
+
+	nc_ownership_set_owners(name, roles);
+	ns = nc_namespace_latest(name);
+	if (!nc_ownership_is_callers_guess(&ns->settings->ownership) ||
+		ns->sources == NIL)
+		return;
+
+	nc_cache_pin();
+	foreach(cell, ns->sources)
+	{
+		Oid role = nc_relation_owner(table_of(cell));
+
+		if (role != GetUserId() &&
+			!restore_admits(&ns->settings->ownership, table_of(cell)))
+			expel(&((NcSource *) lfirst(cell))->definition);
+		else if (!OidIsValid(owner) && has_privs_of_role(GetUserId(), role))
+			owner = role;
+	}
+	nc_cache_unpin();
+	nc_ownership_set_owner(name, OidIsValid(owner) ? owner : GetUserId(), true);
+}
+
+/*
+ * Lets a namespace's owner unwatch another role's table, whose triggers it
+ * cannot drop.  Returns false if the caller is not in that position.
+ */
+bool
+nc_expel_table(const NcDefinition *definition)
+{
+	const NcNamespace *ns = lock_namespace(&definition->ns, RowShareLock);
+	const NcOwnership *ownership = &ns->settings->ownership;
+	Oid role = nc_relation_owner(definition->table);
+
+	if (!list_member_oid(ownership->tables, definition->table) ||
+		has_privs_of_role(GetUserId(), role) || !nc_owns_namespace(ns))
+		return false;
+
+	if (nc_ownership_admits_role(ownership, role))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("namespace \"%s\" admits every table of role \"%s\"",
+					NameStr(ns->name), GetUserNameFromId(role, false)),
+			 errhint("First take that role out of the option \"owners\".")));
+	expel(definition);
+	return true;
+}
+
+/*
+ * Forgets a table once its last column in a namespace is unwatched.  Returns
+ * false if the namespace had no record of the table.
+ */
+bool
+nc_end_admission(const NcDefinition *definition)
+{
+	const NcNamespace *ns = nc_namespace_latest(&definition->ns);
+	ListCell *cell;
+
+	if (!list_member_oid(ns->settings->ownership.tables, definition->table))
+		return false;
+	foreach(cell, ns->sources)
+	{
+		if (table_of(cell) == definition->table)
+			return true;
+	}
+	nc_ownership_expel_table(&definition->ns, definition->table);
+	return true;
+}
+
+/*
+ * Gives the caller's namespace, with all that it has, to another role.  That
+ * role must own one of its tables, and so have accepted its policy already.
+ */
+void
+nc_hand_over(const NcNamespace *ns, Oid role)
+{
+	bool owns_a_table = role == ns->settings->ownership.owner;
+	NameData name = ns->name;
+	ListCell *cell;
+
+	foreach(cell, ns->sources)
+		owns_a_table |=
+			nc_role_stands_for(role, nc_relation_owner(table_of(cell)));
+	if (!owns_a_table)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("role \"%s\" owns no table of namespace \"%s\"",
+					GetUserNameFromId(role, false), NameStr(name)),
+			 errhint(
+				 "Give it the tables first. A superuser can also clear the namespace and give it away, with namecheck_take_over().")));
+	nc_ownership_set_owner(&name, role, false);
+}
+
+/* Lists the NameData of the namespaces that have an owner. */
+static List *
+recorded_namespaces(void)
+{
+	List *names = NIL;
+	NcTableScan scan;
+	Oid table;
+
+	nc_table_find(NC_NAMESPACES, &table);
+	scan = nc_table_scan_all(table, NULL);
+	while (nc_table_scan_next(&scan))
+		names = lappend(names, nc_table_scan_namespace(&scan));
+	nc_table_scan_end(&scan);
+	return names;
+}
+
+/* Passes namespaces on with their owners' other objects, once those are. */
+void
+nc_follow_reassign_owned(const ReassignOwnedStmt *statement)
+{
+	Oid new_role = get_rolespec_oid(statement->newrole, false);
+	List *old_roles = roleSpecsToIds(statement->roles);
+	ListCell *cell;
+
+	foreach(cell, recorded_namespaces())
+	{
+		const NameData *name = lfirst(cell);
+		NcOwnership ownership = nc_namespace_latest(name)->settings->ownership;
+		List *owners = list_difference_oid(ownership.owners, old_roles);
+
+		if (list_length(owners) < list_length(ownership.owners))
+			nc_ownership_set_owners(name,
+									list_append_unique_oid(owners, new_role));
+		if (list_member_oid(old_roles, ownership.owner))
+			nc_ownership_set_owner(name, new_role, false);
+	}
+}
+
+/* Unwatches the namespace's tables, but for those that a new owner admits. */
+static void
+keep_tables_of(Oid owner, const NameData *name)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_definitions_in(NameStr(*name)))
+	{
+		NcDefinition *definition = lfirst(cell);
+
+		if (definition->shard != 0 || definition->of_skeletons)
+			continue;
+		nc_lock_own_table(definition->table, AccessExclusiveLock);
+		if (nc_role_stands_for(nc_relation_owner(definition->table), owner))
+		{
+			definition->was_refused = false;
+			nc_ownership_admit_table(name, definition->table);
+			nc_watch_install(definition, nc_namespace_latest(name));
+			continue;
+		}
+		nc_watch_uninstall(definition);
+		ereport(NOTICE, (errmsg("no longer watching column \"%s\" of table %s",
+								NameStr(definition->column),
+								nc_relation_name(definition->table))));
+	}
+}
+
+/* It clears the namespace, so that nothing of the last owner's is inherited. */
+Datum
+namecheck_take_over(PG_FUNCTION_ARGS)
+{
+	NcParameter parameter = {PG_GETARG_DATUM(0), TEXTOID};
+	Oid owner = PG_ARGISNULL(1) ? GetUserId() : PG_GETARG_OID(1);
+	NameData name;
+
+	nc_require_arguments(fcinfo, 0, 0, "namespace");
+	name = nc_namespace_name(PG_GETARG_TEXT_PP(0));
+	if (!superuser())
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("permission denied to take over namespace \"%s\"",
+					NameStr(name)),
+			 errhint(
+				 "Only a superuser may. Its owner can pass it on with the option \"owner\".")));
+	PreventCommandIfReadOnly("namecheck_take_over()");
+	GetUserNameFromId(owner, false);
+
+	lock_namespace(&name, ExclusiveLock);
+	for (NcTable table = 0; table < NC_TABLES; table++)
+		nc_table_write(table, DELETE_NAMESPACE, &parameter, 1);
+	nc_change_send(nc_name_of_string(NameStr(name)), NC_WORDS_CHANGED);
+	nc_ownership_create(&name, owner, NIL, false);
+	keep_tables_of(owner, &name);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,358 @@
+/*
+ * doorway.c
+ *		Dumping and restoring the private tables.
+ *
+ * No role can read or write those tables, yet any owner must be able to dump
+ * and restore its namespaces.  So each has a doorway: an empty configuration
+ * table of the same name, in the extension's schema.  pg_dump appends the rows
+ * of a function here to the doorway's, and the doorway's trigger passes each
+ * restored row on.
+ *
+ * A namespace's ownership travels by name, as extra rows of namecheck_option:
+ * "owner", then "owners", then a "table" for each admitted table.  Every row
+ * also names the owner in its last column, so that it is not restored into a
+ * namespace that a stranger has claimed.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/tuplestore.h"
+#include "utils/varlena.h"
+
+#include "namespace/namespace.h"
+
+#define TABLE_OPTION "table"
+
+/* The namespace of the last row, which the caller was found to own. */
+typedef struct Restore
+{
+	NcTable table;
+	Oid target; /* the private table */
+	NameData ns;
+	NcSalt salt;
+} Restore;
+
+PG_FUNCTION_INFO_V1(namecheck_readable_rules);
+PG_FUNCTION_INFO_V1(namecheck_readable_reservations);
+PG_FUNCTION_INFO_V1(namecheck_readable_words);
+PG_FUNCTION_INFO_V1(namecheck_readable_options);
+PG_FUNCTION_INFO_V1(namecheck_readable_holds);
+PG_FUNCTION_INFO_V1(namecheck_restore_row);
+PG_FUNCTION_INFO_V1(namecheck_guard_insert);
+
+typedef void (*DumpRow)(ReturnSetInfo *result, const NcTableScan *scan,
+						const NcNamespace *ns);
+
+/* Calls a function for each row of a table that the caller may read. */
+static void
+dump(ReturnSetInfo *result, NcTable table, DumpRow dump_row)
+{
+	NcTableScan scan =
+		nc_table_scan_all(nc_table_require(table), GetActiveSnapshot());
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck dump", ALLOCSET_DEFAULT_SIZES);
+	const NcNamespace *ns = NULL;
+	bool may_read = false;
+
+	nc_cache_refresh();
+	nc_cache_pin();
+	while (nc_table_scan_next(&scan))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		const NameData *name = nc_table_scan_namespace(&scan);
+
+		if (ns == NULL || strcmp(NameStr(ns->name), NameStr(*name)) != 0)
+		{
+			ns = nc_namespace_get(name);
+			may_read = nc_may_read_namespace(ns);
+		}
+		if (may_read)
+			dump_row(result, &scan, ns);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	nc_cache_unpin();
+	nc_table_scan_end(&scan);
+	MemoryContextDelete(scratch);
+}
+
+/* Returns a row, after setting its last column to the namespace's owner. */
+static void
+put_row(ReturnSetInfo *result, const NcNamespace *ns, Datum *values,
+		bool *nulls)
+{
+	const char *owner = GetUserNameFromId(ns->settings->ownership.owner, true);
+	int last = result->setDesc->natts - 1;
+
+	nulls[last] = owner == NULL;
+	values[last] = owner != NULL ? CStringGetTextDatum(owner) : 0;
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+static void
+dump_as_it_is(ReturnSetInfo *result, const NcTableScan *scan,
+			  const NcNamespace *ns)
+{
+	Datum values[NC_MAX_COLUMNS + 1];
+	bool nulls[NC_MAX_COLUMNS + 1];
+
+	for (int i = 0; i < result->setDesc->natts - 1; i++)
+		values[i] = nc_table_scan_value(scan, i + 1, &nulls[i]);
+	put_row(result, ns, values, nulls);
+}
+
+static void
+dump_option(ReturnSetInfo *result, const NcNamespace *ns, const char *option,
+			const char *value)
+{
+	Datum values[] = {CStringGetTextDatum(NameStr(ns->name)),
+					  CStringGetTextDatum(option), CStringGetTextDatum(value),
+					  0};
+	bool nulls[lengthof(values)] = {0};
+
+	if (value[0] != '\0')
+		put_row(result, ns, values, nulls);
+}
+
+static void
+dump_ownership(ReturnSetInfo *result, const NcTableScan *scan,
+			   const NcNamespace *ns)
+{
+	const NcOwnership *ownership = &ns->settings->ownership;
+	ListCell *cell;
+
+	dump_option(result, ns, NC_OWNER_OPTION,
+				nc_spell_roles(list_make1_oid(ownership->owner)));
+	dump_option(result, ns, NC_OWNERS_OPTION,
+				nc_spell_roles(ownership->owners));
+	foreach(cell, ownership->tables)
+	{
+		if (OidIsValid(nc_relation_owner(lfirst_oid(cell))))
+			dump_option(result, ns, TABLE_OPTION,
+						nc_relation_name(lfirst_oid(cell)));
+	}
+}
+
+static Datum
+readable_rows(FunctionCallInfo fcinfo, NcTable table)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	InitMaterializedSRF(fcinfo, 0);
+	if (table == NC_OPTIONS)
+		dump(result, NC_NAMESPACES, dump_ownership);
+	dump(result, table, dump_as_it_is);
+	return (Datum) 0;
+}
+
+Datum
+namecheck_readable_rules(PG_FUNCTION_ARGS)
+{
+	return readable_rows(fcinfo, NC_RULES);
+}
+
+Datum
+namecheck_readable_reservations(PG_FUNCTION_ARGS)
+{
+	return readable_rows(fcinfo, NC_RESERVATIONS);
+}
+
+Datum
+namecheck_readable_words(PG_FUNCTION_ARGS)
+{
+	return readable_rows(fcinfo, NC_WORDS);
+}
+
+Datum
+namecheck_readable_options(PG_FUNCTION_ARGS)
+{
+	return readable_rows(fcinfo, NC_OPTIONS);
+}
+
+Datum
+namecheck_readable_holds(PG_FUNCTION_ARGS)
+{
+	return readable_rows(fcinfo, NC_HOLDS);
+}
+
+/* Reads a text column.  A null is empty. */
+static char *
+read_text(Relation table, HeapTuple row, AttrNumber column)
+{
+	bool isnull;
+	Datum value = heap_getattr(row, column, RelationGetDescr(table), &isnull);
+
+	return isnull ? "" : TextDatumGetCString(value);
+}
+
+/* Raises an error for a row that would make its namespace unreadable. */
+static void
+validate(NcTable which, Relation table, HeapTuple row)
+{
+	if (which == NC_RULES)
+		nc_rules_from_row(row, RelationGetDescr(table));
+	if (which == NC_OPTIONS)
+		nc_option_require(read_text(table, row, NC_OPTION_COLUMN),
+						  read_text(table, row, NC_VALUE_COLUMN));
+}
+
+/*
+ * Replaces a provisional owner with the dump's, if the restoring role could act
+ * as that one.  Only the dump's own tables are admitted from then on.  "role"
+ * is invalid if this server lacks the dump's owner.
+ */
+static void
+restore_owner(const NcNamespace *ns, Oid role)
+{
+	NcOwnership ownership = ns->settings->ownership;
+	bool is_restorers = nc_role_stands_for(GetUserId(), ownership.owner);
+	bool is_guess = nc_ownership_is_callers_guess(&ownership);
+	List *tables = list_copy(ownership.tables);
+	NameData name = ns->name;
+	ListCell *cell;
+
+	if (OidIsValid(role) && !is_restorers && !is_guess &&
+		!has_privs_of_role(ownership.owner, role) &&
+		!nc_role_stands_for(role, ownership.owner))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg(
+				 "namespace \"%s\" belongs to role \"%s\" in the dump, but to another role here",
+				 NameStr(name), GetUserNameFromId(role, false)),
+			 errhint(
+				 "Restore as its present owner, or clear it first with namecheck_take_over().")));
+
+	if (!is_guess)
+		return;
+	if (!OidIsValid(role) || !has_privs_of_role(GetUserId(), role))
+	{
+		nc_ownership_set_owner(&name, ownership.owner, false);
+		return;
+	}
+	nc_ownership_set_owner(&name, role, false);
+	foreach(cell, tables)
+		nc_ownership_expel_table(&name, lfirst_oid(cell));
+}
+
+/* Admits a table by its qualified name, if the restoring role owns one such. */
+static void
+restore_table(const NameData *name, char *qualified)
+{
+	List *parts;
+	Oid table;
+
+	if (!SplitIdentifierString(qualified, '.', &parts) ||
+		list_length(parts) != 2)
+		return;
+	table = get_relname_relid(lsecond(parts),
+							  get_namespace_oid(linitial(parts), true));
+	if (OidIsValid(table) &&
+		has_privs_of_role(GetUserId(), nc_relation_owner(table)))
+		nc_ownership_admit_table(name, table);
+}
+
+/*
+ * Restores a row of namecheck_option if it is about ownership, and otherwise
+ * returns false.  A role that this server lacks is left out.
+ */
+static bool
+restore_ownership(const NameData *name, const char *option, char *value)
+{
+	if (strcmp(option, TABLE_OPTION) == 0)
+		restore_table(name, value);
+	else if (strcmp(option, NC_OWNERS_OPTION) == 0)
+	{
+		List *names = nc_option_require(option, value).owners;
+		bool is_provisional =
+			nc_namespace_latest(name)->settings->ownership.is_provisional;
+
+		/* In an older dump this decides which tables belong, if it is whole. */
+		nc_restore_owners(name, is_provisional && nc_missing_role(names) ?
+									NIL :
+									nc_find_roles(names));
+	}
+	else
+		return strcmp(option, NC_OWNER_OPTION) == 0;
+	return true;
+}
+
+/* Returns which table's BEFORE ROW trigger has fired, or raises an error. */
+static NcTable
+table_of_event(const TriggerData *event)
+{
+	NcTable table = nc_which_table(event->tg_relation);
+
+	if (table >= NC_POLICY_TABLES || !TRIGGER_FIRED_FOR_ROW(event->tg_event))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("table \"%s\" is not as this version of namecheck expects",
+					RelationGetRelationName(event->tg_relation)),
+			 errhint("Undo the change to the table.")));
+	return table;
+}
+
+/* BEFORE INSERT on a doorway, for each row. */
+Datum
+namecheck_restore_row(PG_FUNCTION_ARGS)
+{
+	TriggerData *event = nc_trigger_event(fcinfo);
+	Relation doorway = event->tg_relation;
+	HeapTuple row = event->tg_trigtuple;
+	Restore *restore = fcinfo->flinfo->fn_extra;
+	const char *ns;
+
+	if (restore == NULL)
+	{
+		restore =
+			MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(Restore));
+		restore->table = table_of_event(event);
+		restore->target = nc_table_require(restore->table);
+		fcinfo->flinfo->fn_extra = restore;
+	}
+
+	ns = read_text(doorway, row, 1);
+	if (ns[0] == '\0' || strcmp(ns, NameStr(restore->ns)) != 0)
+	{
+		const NcNamespace *owned = nc_begin_restoring(cstring_to_text(ns));
+		AttrNumber column = get_attnum(RelationGetRelid(doorway), "owner");
+		const char *owner =
+			get_atttype(RelationGetRelid(doorway), column) == TEXTOID ?
+				read_text(doorway, row, column) :
+				"";
+
+		restore->ns = owned->name;
+		restore->salt = owned->settings->holds.salt;
+		if (owner[0] != '\0')
+			restore_owner(owned, get_role_oid(owner, true));
+	}
+
+	if (restore->table == NC_OPTIONS &&
+		restore_ownership(&restore->ns,
+						  read_text(doorway, row, NC_OPTION_COLUMN),
+						  read_text(doorway, row, NC_VALUE_COLUMN)))
+		return PointerGetDatum(NULL);
+
+	validate(restore->table, doorway, row);
+	if (restore->table == NC_HOLDS)
+		row =
+			nc_hold_row_salted(row, RelationGetDescr(doorway), &restore->salt);
+	nc_table_insert(restore->target, row, RelationGetDescr(doorway));
+	return PointerGetDatum(NULL);
+}
+
+/* BEFORE INSERT OR UPDATE on an older catalog's tables, which are public. */
+Datum
+namecheck_guard_insert(PG_FUNCTION_ARGS)
+{
+	TriggerData *event = nc_trigger_event(fcinfo);
+	NcTable table = table_of_event(event);
+	HeapTuple row = TRIGGER_FIRED_BY_UPDATE(event->tg_event) ?
+						event->tg_newtuple :
+						event->tg_trigtuple;
+
+	nc_begin_restoring(cstring_to_text(read_text(event->tg_relation, row, 1)));
+	validate(table, event->tg_relation, row);
+	return PointerGetDatum(row);
+}

@@ -1,0 +1,758 @@
+/*
+ * hold_table.c
+ *		The rows of namecheck_hold: holds, cool-downs and grants.
+ *
+ * A row is found by the hash of its name's key, or of its holder.  The table is
+ * a source like any other, whose filter spares a free name the lookup.
+ *
+ * Holds come at the rate of sign-ups.  So rows are written as a catalog's are,
+ * with no executor, no trigger and no change of identity, and only the first in
+ * a namespace invalidates anything.
+ */
+#include "postgres.h"
+
+#include "access/relscan.h"
+#include "access/tableam.h"
+#include "catalog/index.h"
+#include "catalog/indexing.h"
+#include "common/hashfn.h"
+#include "common/pg_prng.h"
+#include "storage/bufmgr.h"
+
+#include "namespace/namespace.h"
+
+#define KEY_DIGITS 16
+
+/* One write in so many sweeps a page, which has some 70 rows. */
+#define SWEEP_INTERVAL 8
+
+/* The columns, counted from 0. */
+enum
+{
+	NAMESPACE,
+	KEY = NC_HOLD_KEY_COLUMN - 1,
+	KIND,
+	SCOPE,
+	HOLDER,
+	EXPIRES_AT,
+	PATTERN,
+
+	/* The older catalogs lack these. */
+	NAME,
+	SCOPE_VALUES,
+	ROW_TRIGGER,
+	ROW_KEY,
+	LAYOUT,
+	ROW_VALUES
+};
+
+NcSalt
+nc_salt_generate(void)
+{
+	NcSalt salt = {true};
+
+	if (!pg_strong_random(salt.bytes, sizeof(salt.bytes)))
+		elog(ERROR, "could not generate a random salt");
+	return salt;
+}
+
+NcSalt
+nc_salt_of_bytes(NcName bytes)
+{
+	NcSalt salt = {bytes.length == NC_HOLDER_BYTES};
+
+	memcpy(salt.bytes, bytes.bytes, Min(bytes.length, NC_HOLDER_BYTES));
+	return salt;
+}
+
+Datum
+nc_salt_datum(const NcSalt *salt)
+{
+	return PointerGetDatum(
+		cstring_to_text_with_len((const char *) salt->bytes, NC_HOLDER_BYTES));
+}
+
+static NcHolder
+truncated_sha256(const void *bytes, int length)
+{
+	text *input = cstring_to_text_with_len(bytes, length);
+	bytea *digest = DatumGetByteaP(
+		DirectFunctionCall1(sha256_bytea, PointerGetDatum(input)));
+	NcHolder holder = {true};
+
+	memcpy(holder.hash, VARDATA(digest), NC_HOLDER_BYTES);
+	pfree(input);
+	pfree(digest);
+	return holder;
+}
+
+/* The salt is added to a finished hash, so that older rows can get it too. */
+NcHolder
+nc_holder_add_salt(NcHolder holder, const NcSalt *salt)
+{
+	uint8 both[2][NC_HOLDER_BYTES];
+
+	if (!holder.is_somebody || holder.salt.is_set || !salt->is_set)
+		return holder;
+	memcpy(both[0], salt->bytes, NC_HOLDER_BYTES);
+	memcpy(both[1], holder.hash, NC_HOLDER_BYTES);
+	holder = truncated_sha256(both, sizeof(both));
+	holder.salt = *salt;
+	return holder;
+}
+
+/*
+ * True if both are the same somebody.  One may have been hashed just before the
+ * update from 1.1, and lack the other's salt.
+ */
+bool
+nc_same_holder(const NcHolder *a, const NcHolder *b)
+{
+	NcHolder first = nc_holder_add_salt(*a, &b->salt);
+	NcHolder second = nc_holder_add_salt(*b, &a->salt);
+
+	return a->is_somebody && b->is_somebody &&
+		   memcmp(first.hash, second.hash, NC_HOLDER_BYTES) == 0;
+}
+
+/* Hashes the bytes that identify a holder.  This is a stored format. */
+NcHolder
+nc_holder_of_bytes(NcName bytes, const NcSalt *salt)
+{
+	return nc_holder_add_salt(truncated_sha256(bytes.bytes, bytes.length),
+							  salt);
+}
+
+/* Reads a hash as it is stored.  An empty one is nobody's. */
+static NcHolder
+stored_holder(NcName bytes)
+{
+	NcHolder holder = {bytes.length == NC_HOLDER_BYTES};
+
+	memcpy(holder.hash, bytes.bytes, Min(bytes.length, NC_HOLDER_BYTES));
+	return holder;
+}
+
+/* The "holder" of an NC_IN_USE row is the salt. */
+static NcHolder
+holder_for_salt(const NcSalt *salt)
+{
+	return stored_holder((NcName){(const char *) salt->bytes,
+								  salt->is_set ? NC_HOLDER_BYTES : 0});
+}
+
+/*
+ * Makes the key under which a namespace keeps a name, from the name's lasting
+ * hash.  A skeleton's key must differ from that of a name with the same bytes.
+ */
+uint64
+nc_hold_key(const NcHolds *holds, uint64 lasting_hash, bool of_skeleton)
+{
+	return lasting_hash ^ (holds->ns_hash + of_skeleton);
+}
+
+/* Writes a key as it is stored, in hexadecimal, since a source needs text. */
+static NcName
+spell_key(uint64 key, char *digits)
+{
+	for (int i = KEY_DIGITS - 1; i >= 0; i--, key >>= 4)
+		digits[i] = "0123456789abcdef"[key & 15];
+	return (NcName){digits, KEY_DIGITS};
+}
+
+static Datum
+key_datum(uint64 key)
+{
+	char digits[KEY_DIGITS];
+
+	return PointerGetDatum(
+		cstring_to_text_with_len(spell_key(key, digits).bytes, KEY_DIGITS));
+}
+
+static Datum
+holder_datum(const NcHolder *holder)
+{
+	return PointerGetDatum(
+		cstring_to_text_with_len((const char *) holder->hash, NC_HOLDER_BYTES));
+}
+
+static NcName
+text_at(TupleTableSlot *row, int column)
+{
+	return row->tts_isnull[column] ?
+			   (NcName){""} :
+			   nc_name_of_text(DatumGetTextPP(row->tts_values[column]));
+}
+
+static const char *
+string_at(TupleTableSlot *row, int column)
+{
+	return row->tts_isnull[column] ?
+			   NULL :
+			   TextDatumGetCString(row->tts_values[column]);
+}
+
+/* A restore can have stored any JSON; all but an object count as null. */
+static Jsonb *
+object_at(TupleTableSlot *row, int column)
+{
+	Jsonb *json = row->tts_isnull[column] ?
+					  NULL :
+					  DatumGetJsonbPCopy(row->tts_values[column]);
+
+	return json != NULL && JB_ROOT_IS_OBJECT(json) ? json : NULL;
+}
+
+static void
+read_values(NcHold *hold, TupleTableSlot *row)
+{
+	if (row->tts_isnull[NAME] || row->tts_isnull[LAYOUT])
+		return;
+	hold->name = nc_name_of_string(string_at(row, NAME));
+	hold->scope_values = object_at(row, SCOPE_VALUES);
+	hold->row_trigger = string_at(row, ROW_TRIGGER);
+	hold->row_key = object_at(row, ROW_KEY);
+	hold->row_values = object_at(row, ROW_VALUES);
+	hold->layout = DatumGetInt64(row->tts_values[LAYOUT]);
+}
+
+/* Reads a row that is not dead.  NULL if it is another namespace's. */
+static NcHold *
+read_hold(const NcHolds *holds, TupleTableSlot *row)
+{
+	NcHold *hold;
+	NcName key;
+
+	slot_getallattrs(row);
+	if (!nc_name_equal(text_at(row, NAMESPACE), nc_name_of_string(holds->ns)))
+		return NULL;
+
+	key = text_at(row, KEY);
+	hold = palloc0(sizeof(NcHold));
+	hold->kind = DatumGetChar(row->tts_values[KIND]);
+	hold->key = strtou64(pnstrdup(key.bytes, key.length), NULL, 16);
+	hold->scope = DatumGetUInt64(row->tts_values[SCOPE]);
+	hold->holder = stored_holder(text_at(row, HOLDER));
+	hold->holder.salt = holds->salt;
+	hold->expires_at = row->tts_isnull[EXPIRES_AT] ?
+						   DT_NOEND :
+						   DatumGetTimestampTz(row->tts_values[EXPIRES_AT]);
+	hold->pattern = string_at(row, PATTERN);
+	if (holds->has_values)
+		read_values(hold, row);
+	hold->place = row->tts_tid;
+	return hold;
+}
+
+/* Conditions on the columns of one index. */
+typedef struct Search
+{
+	const char *index;
+	bool may_delete;		/* the caller may go on to delete the rows */
+	const NcHolder *holder; /* if set, the only condition */
+	int nkeys;
+	ScanKeyData keys[3];
+} Search;
+
+static void
+add_condition(Search *search, int column, StrategyNumber strategy,
+			  RegProcedure function, Datum value)
+{
+	ScanKeyInit(&search->keys[search->nkeys++], (AttrNumber) (column + 1),
+				strategy, function, value);
+}
+
+/*
+ * Lists the namespace's rows that match a search, and are live or pending.
+ * *dead gets a hash of the places of those that are dead, or 0 for none.
+ */
+static List *
+scan_once(const NcHolds *holds, Relation table, Oid index, Search search,
+		  uint64 *dead)
+{
+	SysScanDesc scan =
+		systable_beginscan(table, index, OidIsValid(index), SnapshotAny,
+						   search.nkeys, search.keys);
+	List *found = NIL;
+	HeapTuple tuple;
+
+	*dead = 0;
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Buffer buffer = ((BufferHeapTupleTableSlot *) scan->slot)->buffer;
+		TransactionId pending;
+		NcRowState state;
+		NcHold *hold;
+
+		/* In this order, so that a commit in between is seen by one of them. */
+		LockBuffer(buffer, BUFFER_LOCK_SHARE);
+		pending = nc_row_pending_transaction(tuple->t_data);
+		state = nc_row_state(tuple->t_data);
+		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+
+		if (state == NC_ROW_DEAD)
+			*dead += nc_hash(&tuple->t_self, sizeof(ItemPointerData));
+		else if ((state == NC_ROW_LIVE || TransactionIdIsValid(pending)) &&
+				 (hold = read_hold(holds, scan->slot)) != NULL)
+		{
+			hold->is_live = state == NC_ROW_LIVE;
+			hold->pending = pending;
+			found = lappend(found, hold);
+		}
+		CHECK_FOR_INTERRUPTS();
+	}
+	systable_endscan(scan);
+	return found;
+}
+
+/*
+ * The same, safe from renewals.  One can commit between our
+ * reading the index and the heap; then we would see the old row dead, and not
+ * the new one at all.  So we scan until the dead rows are the same twice.
+ */
+static List *
+find_rows(const NcHolds *holds, const Search *given)
+{
+	Relation table = try_table_open(holds->table, AccessShareLock);
+	uint64 dead = 0;
+	Search search = *given;
+	NcHolds updated;
+	uint64 before;
+	List *found;
+	Oid index;
+
+	if (table == NULL)
+		return NIL;
+
+	/* The update from 1.1 may have salted the rows before we had the lock. */
+	if (unlikely(!holds->has_values) && nc_catalog() >= NC_CATALOG_1_2)
+	{
+		nc_holds_load(&updated, holds->table, holds->ns, &holds->salt);
+		holds = &updated;
+	}
+	if (search.holder != NULL)
+	{
+		NcHolder holder = nc_holder_add_salt(*search.holder, &holds->salt);
+
+		add_condition(&search, HOLDER, BTEqualStrategyNumber, F_BYTEAEQ,
+					  holder_datum(&holder));
+	}
+
+	index = nc_table_index(table, search.index);
+	do
+	{
+		before = dead;
+		found = scan_once(holds, table, index, search, &dead);
+	} while (dead != before);
+
+	/* Rows are deleted by TID, which a rewrite of the table would change. */
+	table_close(table, search.may_delete && found != NIL && !XactReadOnly ?
+						   NoLock :
+						   AccessShareLock);
+	return found;
+}
+
+/* Lists the live or pending rows with a stored key, even if expired. */
+List *
+nc_holds_with_key(const NcHolds *holds, uint64 key)
+{
+	Search search = {NC_HOLDS_TABLE "_key"};
+
+	add_condition(&search, KEY, BTEqualStrategyNumber, F_TEXTEQ,
+				  key_datum(key));
+	return find_rows(holds, &search);
+}
+
+/* Likewise, a holder's. */
+List *
+nc_holds_with_holder(const NcHolds *holds, const NcHolder *holder)
+{
+	Search search = {NC_HOLDS_TABLE "_holder", .may_delete = true,
+					 .holder = holder};
+
+	return holds->any && holder->is_somebody ? find_rows(holds, &search) : NIL;
+}
+
+static Search
+search_namespace(const NcHolds *holds)
+{
+	Search search = {NC_HOLDS_TABLE "_layout", .may_delete = true};
+
+	add_condition(&search, NAMESPACE, BTEqualStrategyNumber, F_TEXTEQ,
+				  CStringGetTextDatum(holds->ns));
+	return search;
+}
+
+/* Likewise, those that have their values, and a layout in this range. */
+List *
+nc_holds_with_layouts(const NcHolds *holds, int64 first, int64 last)
+{
+	Search search = search_namespace(holds);
+	List *rows;
+	ListCell *cell;
+
+	if (!holds->any || !holds->has_values)
+		return NIL;
+	add_condition(&search, LAYOUT, BTGreaterEqualStrategyNumber, F_INT8GE,
+				  Int64GetDatum(first));
+	add_condition(&search, LAYOUT, BTLessEqualStrategyNumber, F_INT8LE,
+				  Int64GetDatum(last));
+	rows = find_rows(holds, &search);
+	foreach(cell, rows)
+	{
+		if (((NcHold *) lfirst(cell))->name.bytes == NULL)
+			rows = foreach_delete_current(rows, cell);
+	}
+	return rows;
+}
+
+/* True if the namespace keeps any name now.  This reads all of its rows. */
+bool
+nc_holds_are_in_force(const NcHolds *holds)
+{
+	Search search = search_namespace(holds);
+	TimestampTz now = GetCurrentTimestamp();
+	ListCell *cell;
+
+	foreach(cell, holds->any ? find_rows(holds, &search) : NIL)
+	{
+		const NcHold *hold = lfirst(cell);
+
+		if (hold->kind != NC_IN_USE && hold->expires_at > now)
+			return true;
+	}
+	return false;
+}
+
+/* The key of a namespace's NC_IN_USE rows. */
+static uint64
+in_use_key(const NcHolds *holds)
+{
+	return holds->ns_hash;
+}
+
+/* Is this one of them?  Sessions cache no other kind. */
+bool
+nc_hold_row_marks_use(Relation table, HeapTuple row)
+{
+	bool isnull;
+	Datum kind = heap_getattr(row, KIND + 1, RelationGetDescr(table), &isnull);
+
+	return !isnull && DatumGetChar(kind) == NC_IN_USE;
+}
+
+/*
+ * Finds out whether a namespace uses holds.  "ns" must outlast *holds.
+ *
+ * The salt is in the NC_IN_USE row, so that it is dumped and replicated with
+ * the hashes that need it.  Until there is such a row it is "new_salt".
+ */
+void
+nc_holds_load(NcHolds *holds, Oid table, const char *ns, const NcSalt *new_salt)
+{
+	ListCell *cell;
+
+	*holds = (NcHolds){ns, nc_hash(ns, strlen(ns)), table, .salt = *new_salt,
+					   .memory = CurrentMemoryContext};
+	if (!OidIsValid(table))
+		return;
+
+	holds->has_values = nc_catalog() >= NC_CATALOG_1_2;
+	foreach(cell, nc_holds_with_key(holds, in_use_key(holds)))
+	{
+		const NcHold *in_use = lfirst(cell);
+
+		holds->any = true;
+		holds->announced |= in_use->is_live;
+		holds->salt = nc_salt_of_bytes(
+			(NcName){(const char *) in_use->holder.hash,
+					 in_use->holder.is_somebody ? NC_HOLDER_BYTES : 0});
+	}
+}
+
+/* Returns the source that has the filter of the keys, or NULL. */
+NcSource *
+nc_holds_source(NcHolds *holds)
+{
+	if (unlikely(holds->source_at != nc_cache_version))
+	{
+		uint64 version = nc_cache_version;
+
+		if (!OidIsValid(holds->trigger))
+			holds->trigger =
+				get_trigger_oid(holds->table, NC_FILTER_TRIGGER, true);
+		holds->source = nc_source_get(holds->trigger);
+		holds->source_at = version;
+	}
+	return holds->source;
+}
+
+/* Might there be a row for this key, committed or not? */
+bool
+nc_holds_maybe_have(NcHolds *holds, uint64 key)
+{
+	return nc_own_source_maybe_has(nc_holds_source(holds), NC_SHORTCUT_GIVEN,
+								   key);
+}
+
+/* Opens the table's indexes, which must all be on plain columns. */
+static CatalogIndexState
+open_indexes(Relation table)
+{
+	CatalogIndexState indexes = CatalogOpenIndexes(table);
+
+	for (int i = 0; i < indexes->ri_NumIndices; i++)
+	{
+		const IndexInfo *index = indexes->ri_IndexRelationInfo[i];
+
+		if (index->ii_Expressions != NIL || index->ii_Predicate != NIL ||
+			index->ii_ExclusionOps != NULL || index->ii_Unique)
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg(
+					 "namecheck cannot keep index \"%s\" of its table \"%s\" current",
+					 RelationGetRelationName(indexes->ri_IndexRelationDescs[i]),
+					 NC_HOLDS_TABLE),
+				 errhint("Drop the index.")));
+	}
+	return indexes;
+}
+
+/* Sets a column of a row that is being formed.  NULL leaves it null. */
+static void
+set_pointer(Datum *values, bool *nulls, int column, const void *value)
+{
+	values[column] = PointerGetDatum(value);
+	nulls[column] = value == NULL;
+}
+
+static void
+set_values(Datum *values, bool *nulls, const NcHold *hold)
+{
+	values[LAYOUT] = Int64GetDatum(hold->layout);
+	nulls[LAYOUT] = false;
+	if (hold->name.bytes == NULL)
+		return;
+	set_pointer(values, nulls, NAME,
+				cstring_to_text_with_len(hold->name.bytes, hold->name.length));
+	set_pointer(values, nulls, SCOPE_VALUES, hold->scope_values);
+	set_pointer(values, nulls, ROW_KEY, hold->row_key);
+	set_pointer(values, nulls, ROW_VALUES, hold->row_values);
+	if (hold->row_trigger != NULL)
+		set_pointer(values, nulls, ROW_TRIGGER,
+					cstring_to_text(hold->row_trigger));
+}
+
+/* Puts a row in the heap, the indexes and the filter. */
+static void
+insert_row(const NcHolds *holds, Relation table, NcSource *source, NcHold *hold)
+{
+	Datum values[MaxHeapAttributeNumber];
+	bool nulls[MaxHeapAttributeNumber];
+	const NcHold *stored = hold->stored != NULL ? hold->stored : hold;
+	CatalogIndexState indexes = open_indexes(table);
+	char digits[KEY_DIGITS];
+	HeapTuple tuple;
+
+	memset(nulls, true, RelationGetNumberOfAttributes(table));
+	nulls[NAMESPACE] = nulls[KEY] = nulls[KIND] = nulls[SCOPE] = false;
+	values[NAMESPACE] = CStringGetTextDatum(holds->ns);
+	values[KEY] = key_datum(stored->key);
+	values[KIND] = CharGetDatum((char) hold->kind);
+	values[SCOPE] = UInt64GetDatum(stored->scope);
+	nulls[HOLDER] = !hold->holder.is_somebody;
+	values[HOLDER] = holder_datum(&hold->holder);
+	nulls[EXPIRES_AT] = hold->expires_at == DT_NOEND;
+	values[EXPIRES_AT] = TimestampTzGetDatum(hold->expires_at);
+	nulls[PATTERN] = hold->pattern == NULL;
+	values[PATTERN] = nulls[PATTERN] ? 0 : CStringGetTextDatum(hold->pattern);
+	if (holds->has_values)
+		set_values(values, nulls, hold);
+
+	tuple = heap_form_tuple(RelationGetDescr(table), values, nulls);
+	CatalogTupleInsertWithInfo(table, tuple, indexes);
+	CatalogCloseIndexes(indexes);
+	hold->place = tuple->t_self;
+	if (source != NULL)
+		nc_source_add_name(source, table, holds->ns,
+						   spell_key(stored->key, digits));
+}
+
+/*
+ * Where a namespace has no holds, writers do not look for any.  So the first
+ * tells all sessions at once, before it looks for writers itself.  A row that
+ * is never deleted tells those that load the namespace later.
+ */
+static void
+insert_rows(NcHolds *holds, Relation table, NcHold *hold)
+{
+	if (!holds->announced)
+	{
+		insert_row(holds, table, nc_holds_source(holds),
+				   &(NcHold){NC_IN_USE, in_use_key(holds),
+							 .holder = holder_for_salt(&holds->salt),
+							 .expires_at = DT_NOEND});
+		nc_change_send_now(nc_name_of_string(holds->ns), NC_SETTINGS_CHANGED);
+		holds->any = holds->announced = true;
+	}
+	insert_row(holds, table, nc_holds_source(holds), hold);
+}
+
+/* Inserts a row, and sets its place.  The cache must be pinned. */
+void
+nc_hold_insert(NcHolds *holds, NcHold *hold)
+{
+	Relation table = table_open(
+		OidIsValid(holds->table) ? holds->table : nc_table_require(NC_HOLDS),
+		RowExclusiveLock);
+
+	/* The filter's trigger or key may have changed before we had the lock. */
+	nc_cache_refresh();
+	if (holds->source_at != nc_cache_version)
+	{
+		nc_table_require(NC_HOLDS);
+		holds->trigger = InvalidOid;
+	}
+
+	/* So may the catalog, whose update has salted every other holder. */
+	if (unlikely(!holds->has_values) && nc_catalog() >= NC_CATALOG_1_2)
+	{
+		NcHolds updated;
+
+		nc_holds_load(&updated, holds->table, holds->ns, &holds->salt);
+		hold->holder = nc_holder_add_salt(hold->holder, &updated.salt);
+		insert_rows(&updated, table, hold);
+	}
+	else
+		insert_rows(holds, table, hold);
+	table_close(table, NoLock);
+	if (nc_cluster != NULL)
+		nc_cluster->note_hold(holds, hold, true);
+
+	/* Or this command could not delete the row again. */
+	CommandCounterIncrement();
+}
+
+static bool
+delete_row(Relation table, ItemPointerData place)
+{
+	TM_FailureData failure;
+
+	return table_tuple_delete(table, &place, GetCurrentCommandId(true),
+							  SnapshotAny, InvalidSnapshot, false, &failure,
+							  false) == TM_Ok;
+}
+
+/* Deletes a live row, without waiting.  False if another got there first. */
+bool
+nc_hold_delete(const NcHolds *holds, const NcHold *hold)
+{
+	Relation table = table_open(holds->table, RowExclusiveLock);
+	bool deleted = delete_row(table, hold->place);
+
+	table_close(table, NoLock);
+	if (deleted && nc_cluster != NULL)
+		nc_cluster->note_hold(holds, hold, false);
+	return deleted;
+}
+
+static void
+sweep_page(Relation table, BlockNumber block)
+{
+	TupleTableSlot *row = table_slot_create(table, NULL);
+	TimestampTz now = GetCurrentTimestamp();
+	ItemPointerData first;
+	ItemPointerData last;
+	TableScanDesc scan;
+
+	ItemPointerSet(&first, block, FirstOffsetNumber);
+	ItemPointerSet(&last, block, MaxOffsetNumber);
+	scan = nc_table_beginscan_tidrange(table, SnapshotSelf, &first, &last);
+	while (table_scan_getnextslot_tidrange(scan, ForwardScanDirection, row))
+	{
+		bool isnull;
+		Datum expires_at = slot_getattr(row, EXPIRES_AT + 1, &isnull);
+
+		if (!isnull && DatumGetTimestampTz(expires_at) <= now)
+			delete_row(table, row->tts_tid);
+	}
+	table_endscan(scan);
+	ExecDropSingleTupleTableSlot(row);
+}
+
+/*
+ * Now and then deletes the expired rows, of any namespace, on a page chosen at
+ * random.  That looks at rows much faster than they come, and needs no index.
+ */
+void
+nc_holds_sweep(const NcHolds *holds)
+{
+	Relation table;
+	BlockNumber blocks;
+
+	if (pg_prng_uint32(&pg_global_prng_state) % SWEEP_INTERVAL != 0)
+		return;
+
+	table = table_open(holds->table, RowExclusiveLock);
+	blocks = RelationGetNumberOfBlocks(table);
+	if (blocks > 0)
+		sweep_page(table, pg_prng_uint32(&pg_global_prng_state) % blocks);
+	table_close(table, NoLock);
+}
+
+/* Returns the holder of a row of release 1.1 as it is stored today. */
+static NcHolder
+salted_holder(NcHoldKind kind, NcHolder holder, const NcSalt *salt)
+{
+	return kind == NC_IN_USE ? holder_for_salt(salt) :
+							   nc_holder_add_salt(holder, salt);
+}
+
+/* Converts a row of a dump of release 1.1, which has no layout. */
+HeapTuple
+nc_hold_row_salted(HeapTuple row, TupleDesc desc, const NcSalt *salt)
+{
+	Datum values[MaxHeapAttributeNumber];
+	bool nulls[MaxHeapAttributeNumber];
+	NcHolder holder;
+
+	heap_deform_tuple(row, desc, values, nulls);
+	if (!nulls[LAYOUT])
+		return row;
+
+	holder = salted_holder(
+		DatumGetChar(values[KIND]),
+		stored_holder(nulls[HOLDER] ?
+						  (NcName){""} :
+						  nc_name_of_text(DatumGetTextPP(values[HOLDER]))),
+		salt);
+	values[HOLDER] = holder_datum(&holder);
+	nulls[HOLDER] = !holder.is_somebody;
+	values[LAYOUT] = Int64GetDatum(NC_LAYOUT_UNKNOWN);
+	nulls[LAYOUT] = false;
+	return heap_form_tuple(desc, values, nulls);
+}
+
+/* Converts a namespace's rows in the update from 1.1.  Pin the cache. */
+void
+nc_holds_add_salt(Oid table, const char *ns)
+{
+	NcSalt salt = nc_salt_generate();
+	NcHolds holds;
+	Search search;
+	ListCell *cell;
+
+	nc_holds_load(&holds, table, ns, &salt);
+	search = search_namespace(&holds);
+	foreach(cell, find_rows(&holds, &search))
+	{
+		NcHold *hold = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		hold->holder = salted_holder(hold->kind, hold->holder, &salt);
+		if (nc_hold_delete(&holds, hold) &&
+			hold->expires_at > GetCurrentTimestamp())
+			nc_hold_insert(&holds, hold);
+	}
+}

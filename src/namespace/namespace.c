@@ -1,0 +1,359 @@
+/*
+ * namespace.c
+ *		The sources that share names, as a check or a DBA's function needs them.
+ *
+ * What is cached is the list of a namespace's triggers.  The NcNamespace points
+ * to other entries, and is put together again whenever any has been dropped.
+ * That reads no catalog for those that have not.
+ */
+#include "postgres.h"
+
+#include "namespace/namespace.h"
+
+/* A namespace's entry in the cache. */
+typedef struct Members
+{
+	List *triggers;		  /* one OID for each source */
+	MemoryContext memory; /* the entry's */
+	NcNamespace *latest;  /* NULL until it is asked for */
+} Members;
+
+void (*nc_keys_changed_hook)(const NameData *name);
+
+/* Checks a namespace's name, and pads it with zeros to be a hash key. */
+NameData
+nc_namespace_name(const text *ns)
+{
+	NcName given = nc_name_of_text(ns);
+	NameData name = {0};
+
+	if (given.length == 0 || given.length >= NAMEDATALEN)
+		ereport(ERROR,
+				(errcode(given.length == 0 ? ERRCODE_INVALID_NAME :
+											 ERRCODE_NAME_TOO_LONG),
+				 errmsg("a namespace must have between 1 and %d bytes",
+						NAMEDATALEN - 1),
+				 errhint("Leave the argument out to use the namespace \"%s\".",
+						 NC_DEFAULT_NAMESPACE)));
+	memcpy(NameStr(name), given.bytes, given.length);
+	return name;
+}
+
+static void *load_members(NcCacheEntry *entry, const void *key);
+
+static NcCache all_members = {"namecheck namespaces", sizeof(NameData),
+							  load_members};
+
+/* Forgets the namespaces that an invalidated table may just have joined. */
+static void
+relation_changed(Oid relation)
+{
+	ListCell *cell;
+
+	if (!OidIsValid(relation))
+	{
+		nc_cache_forget_all(&all_members);
+		return;
+	}
+	foreach(cell, nc_definitions_on(relation))
+		nc_cache_forget(&all_members, &((NcDefinition *) lfirst(cell))->ns);
+}
+
+static void *
+load_members(NcCacheEntry *entry, const void *key)
+{
+	Members *members = palloc0(sizeof(Members));
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck definitions", ALLOCSET_DEFAULT_SIZES);
+	List *definitions;
+	ListCell *cell;
+
+	nc_follow_relations(relation_changed);
+	members->memory = MemoryContextSwitchTo(scratch);
+	definitions = nc_definitions_in(NameStr(*(const NameData *) key));
+	MemoryContextSwitchTo(members->memory);
+
+	foreach(cell, definitions)
+	{
+		NcDefinition *definition = lfirst(cell);
+
+		if (definition->shard != 0)
+			continue;
+		members->triggers = lappend_oid(members->triggers, definition->trigger);
+		nc_cache_depend_on(entry, definition->table);
+	}
+	if (members->triggers == NIL)
+		nc_cache_keep_few(entry);
+	MemoryContextDelete(scratch);
+	return members;
+}
+
+/*
+ * Says why we cannot tell which tables belong, or returns NULL.  An older
+ * catalog has "owners" by name, so a table that we leave out may be that of a
+ * listed role which has been renamed.
+ */
+const NcErrorText *
+nc_doubt_about_owners(const NcNamespace *ns)
+{
+	const char *missing = nc_missing_role(ns->settings->options.owners);
+
+	if (missing == NULL || nc_ownership_is_recorded(&ns->settings->ownership) ||
+		(ns->left_out == NIL && ns->settings->ownership.owners != NIL) ||
+		(ns->left_out == NIL && ns->sources == NIL))
+		return NULL;
+
+	return nc_error_text(
+		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+		psprintf(
+			"the option \"owners\" of namespace \"%s\" lists role \"%s\", which does not exist",
+			NameStr(ns->name), missing),
+		"Set the option again with namecheck_set_option().");
+}
+
+/* True if tables of several owners share a namespace, and nobody chose that. */
+static bool
+is_shared_by_chance(const NcNamespace *ns)
+{
+	const NcOwnership *ownership = &ns->settings->ownership;
+	ListCell *cell;
+
+	if (ownership->owners != NIL || (nc_ownership_is_recorded(ownership) &&
+									 !nc_ownership_awaits_tables(ownership)))
+		return false;
+	foreach(cell, ns->sources)
+	{
+		const NcSource *first = linitial(ns->sources);
+
+		if (nc_relation_owner(((NcSource *) lfirst(cell))->definition.table) !=
+			nc_relation_owner(first->definition.table))
+			return true;
+	}
+	return false;
+}
+
+static void
+add_source(NcNamespace *ns, NcSource *source)
+{
+	const NcOptions *options = &ns->settings->options;
+	bool admitted =
+		nc_ownership_admits(&ns->settings->ownership, &source->definition);
+
+	if (source->definition.of_skeletons)
+	{
+		if (admitted && options->lookalikes && source->hold_key != NULL)
+			ns->skeletons = lappend(ns->skeletons, source);
+	}
+	else if (admitted)
+	{
+		ns->sources = lappend(ns->sources, source);
+		ns->is_sharded |= source->is_sharded;
+		ns->takes_scope |= source->key != NULL && source->key->nasked > 1;
+	}
+	else
+		ns->left_out = lappend(ns->left_out, source);
+}
+
+/* True if one of a list's sources is on the same column as this one. */
+static bool
+has_column_of(List *sources, const NcSource *source)
+{
+	ListCell *cell;
+
+	foreach(cell, sources)
+	{
+		if (nc_sources_share_column(lfirst(cell), source))
+			return true;
+	}
+	return false;
+}
+
+/* Says so if "lookalikes" is on and some column's skeletons cannot be asked. */
+static const NcErrorText *
+missing_skeletons(const NcNamespace *ns)
+{
+	ListCell *cell;
+
+	foreach(cell, ns->settings->options.lookalikes ? ns->sources : NIL)
+	{
+		const NcSource *source = lfirst(cell);
+		NcErrorText text;
+
+		if (source->hold_key == NULL || has_column_of(ns->skeletons, source))
+			continue;
+		text = nc_explain_problem(&source->definition,
+								  (NcProblem){NC_NO_SKELETON_INDEX});
+		return nc_error_text(text.sqlstate, text.cause, text.cure);
+	}
+	return NULL;
+}
+
+static const NcErrorText *
+find_problem(const NcNamespace *ns)
+{
+	const NcErrorText *problem = ns->settings->problem;
+
+	if (problem == NULL)
+		problem = nc_doubt_about_owners(ns);
+	if (problem == NULL && ns->is_sharded)
+		problem = nc_cluster->find_problem(ns);
+	return problem != NULL ? problem : missing_skeletons(ns);
+}
+
+/* Combines the layouts of the distinct keys, in any order. */
+static int64
+find_layout(const NcNamespace *ns)
+{
+	List *layouts = NIL;
+	uint64 sum = 0;
+	ListCell *cell;
+
+	foreach(cell, list_concat_copy(ns->sources, ns->skeletons))
+	{
+		const NcSource *source = lfirst(cell);
+		uint64 layout =
+			source->hold_key == NULL ?
+				1 :
+				nc_key_layout(source->hold_key, source->definition.fold);
+
+		if (!list_member_int(layouts, (int) layout))
+			sum += layout;
+		layouts = lappend_int(layouts, (int) layout);
+	}
+	return (int64) (sum >> 2) + NC_NO_LAYOUT + 1;
+}
+
+/* Puts a namespace together, in memory that goes with the caller's on error. */
+static NcNamespace *
+assemble(const NameData *name, List *triggers, uint64 version)
+{
+	MemoryContext memory = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck namespace", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	NcNamespace *ns = palloc0(sizeof(NcNamespace));
+	ListCell *cell;
+
+	ns->name = *name;
+	ns->name_length = (int) strlen(NameStr(*name));
+	ns->version = version;
+	ns->memory = memory;
+	nc_outcomes_init(&ns->outcomes, &ns->name);
+	ns->settings = nc_settings_get(name);
+	foreach(cell, triggers)
+	{
+		NcSource *source = nc_source_get(lfirst_oid(cell));
+
+		if (source != NULL)
+			add_source(ns, source);
+	}
+
+	/* Nobody's right to ask about a column that has only these is checked. */
+	foreach(cell, ns->skeletons)
+	{
+		if (!has_column_of(ns->sources, lfirst(cell)))
+			ns->skeletons = foreach_delete_current(ns->skeletons, cell);
+	}
+	ns->is_shared_by_chance = is_shared_by_chance(ns);
+	ns->is_exclusive = list_length(ns->sources) > 1 &&
+					   (ns->settings->options.exclusive_is_set ?
+							ns->settings->options.exclusive :
+							!ns->is_shared_by_chance);
+	ns->layout = find_layout(ns);
+	ns->problem = find_problem(ns);
+	MemoryContextSwitchTo(caller);
+	return ns;
+}
+
+/* Returns a namespace, which may have no sources.  The name must be padded. */
+NcNamespace *
+nc_namespace_get(const NameData *name)
+{
+	static NcNamespace *last;
+	static uint64 last_at;
+	uint64 version = nc_cache_version;
+	Members *members;
+
+	if (last_at == version && last->version == version &&
+		memcmp(&last->name, name, sizeof(NameData)) == 0)
+		return last;
+
+	members = nc_cache_get(&all_members, name);
+	if (members->latest == NULL || members->latest->version != version)
+	{
+		NcNamespace *ns = assemble(name, members->triggers, version);
+
+		if (members->latest != NULL)
+			nc_cache_free_later(members->latest->memory);
+		MemoryContextSetParent(ns->memory, members->memory);
+		members->latest = ns;
+	}
+	last = members->latest;
+	last_at = version;
+	return last;
+}
+
+/* The same, but it refreshes the cache first. */
+NcNamespace *
+nc_namespace_latest(const NameData *name)
+{
+	nc_cache_refresh();
+	return nc_namespace_get(name);
+}
+
+/* Says why a namespace has no source. */
+NcErrorText
+nc_explain_empty_namespace(const NcNamespace *ns)
+{
+	if (ns->left_out != NIL)
+		return (NcErrorText){
+			ERRCODE_UNDEFINED_OBJECT,
+			psprintf(
+				"namespace \"%s\" admits none of the tables that have its trigger",
+				NameStr(ns->name)),
+			"See namecheck_status for the cause."};
+	return (NcErrorText){
+		ERRCODE_UNDEFINED_OBJECT,
+		psprintf("no column is watched in namespace \"%s\"", NameStr(ns->name)),
+		"Call namecheck_watch() on the column that holds the names."};
+}
+
+/* Raises an error if a namespace can give no exact answer. */
+void
+nc_namespace_require_sources(const NcNamespace *ns)
+{
+	if (ns->problem != NULL)
+		nc_raise(*ns->problem);
+	if (ns->sources == NIL)
+		nc_raise(nc_explain_empty_namespace(ns));
+}
+
+/* Returns a namespace's rules or NULL, or an error if we cannot tell. */
+const NcRules *
+nc_namespace_require_rules(const NameData *name)
+{
+	const NcNamespace *ns = nc_cluster != NULL ? nc_namespace_get(name) : NULL;
+	const NcErrorText *problem =
+		ns != NULL && ns->is_sharded ? nc_cluster->why_no_policy(ns) : NULL;
+
+	if (problem != NULL)
+		nc_raise(*problem);
+	return nc_settings_require(name)->rules;
+}
+
+/* The most characters that the rules and every column allow. */
+int
+nc_namespace_max_length(const NcNamespace *ns)
+{
+	const NcRules *rules = ns->settings->rules;
+	int limit = rules != NULL ? rules->max_length : NC_MAX_NAME_BYTES;
+	ListCell *cell;
+
+	foreach(cell, ns->sources)
+	{
+		const NcColumn *column = &((NcSource *) lfirst(cell))->column;
+
+		if (AttributeNumberIsValid(column->attnum))
+			limit = Min(limit, column->max_characters);
+	}
+	return limit;
+}

@@ -1,0 +1,803 @@
+/*
+ * namespace.h
+ *		A namespace: its owner, its storage and its policy.
+ */
+#ifndef NC_NAMESPACE_H
+#define NC_NAMESPACE_H
+
+#include "access/tupdesc.h"
+#include "nodes/parsenodes.h"
+#include "storage/itemptr.h"
+
+#include "core/lists.h"
+#include "core/rules.h"
+#include "watch/watch.h"
+
+/*
+ * outcomes.c: counting a namespace's checks by their reason and deciding layer.
+ */
+
+typedef struct NcOutcome
+{
+	NcReason reason;
+	NcLayer layer;
+} NcOutcome;
+
+/* One namespace's counts that this backend has yet to hand in. */
+typedef struct NcOutcomeCounts
+{
+	NcPendingCounts pending;
+	const NameData *ns;
+	NcNamespaceCounts counts;
+} NcOutcomeCounts;
+
+/* What each of a namespace's counters counts. */
+extern const NcOutcome nc_outcomes[];
+
+extern void nc_outcomes_init(NcOutcomeCounts *outcomes, const NameData *ns);
+extern void nc_outcomes_count(NcOutcomeCounts *outcomes,
+							  const NcVerdict *verdict);
+
+/*
+ * hold_table.c: the rows of namecheck_hold: holds, cool-downs and grants.
+ */
+
+#define NC_HOLDER_BYTES 16
+#define NC_HOLD_KEY_COLUMN 2
+
+/* Layouts, as derived_keys.c explains them.  Real ones are higher. */
+#define NC_LAYOUT_UNKNOWN 0 /* a row of release 1.1, which has no values */
+#define NC_NO_LAYOUT 1		/* no key could be computed when it was written */
+
+/* These are stored. */
+typedef enum NcHoldKind
+{
+	NC_HOLD = 'h',
+	NC_COOLDOWN = 'c',
+	NC_GRANT = 'g',
+	NC_IN_USE = 'n' /* no hold; it shows that the namespace has had some */
+} NcHoldKind;
+
+/* A namespace's secret, which is mixed into its holders' hashes. */
+typedef struct NcSalt
+{
+	bool is_set; /* not under an older catalog */
+	uint8 bytes[NC_HOLDER_BYTES];
+} NcSalt;
+
+/* Whom a name is kept for. */
+typedef struct NcHolder
+{
+	bool is_somebody;
+	uint8 hash[NC_HOLDER_BYTES]; /* of a secret, or of a row's primary key */
+	NcSalt salt;				 /* that the hash includes */
+} NcHolder;
+
+/* One row. */
+typedef struct NcHold
+{
+	NcHoldKind kind;
+	uint64 key;	  /* see nc_hold_key() */
+	uint64 scope; /* see NcLastingHash */
+	NcHolder holder;
+	TimestampTz expires_at; /* DT_NOEND for never */
+	const char *pattern;	/* for a grant with a wildcard, in place of a key */
+
+	/* What the hashes were computed from.  Rows from release 1.1 have none. */
+	NcName name;
+	Jsonb *scope_values;
+	const char *row_trigger; /* stands for the table of a cool-down's row */
+	Jsonb *row_key;			 /* that row's primary key */
+	Jsonb *row_values;		 /* and its present name and scope */
+	int64 layout;
+
+	/* Set in a copy that has a derived key; see derived_keys.c. */
+	const struct NcHold *stored;
+	bool in_any_scope;
+
+	/* Set when it is read or written. */
+	ItemPointerData place;
+	bool is_live;		   /* committed or our own, and not deleted by either */
+	TransactionId pending; /* another that is inserting or deleting it */
+} NcHold;
+
+/* What a backend keeps of one namespace's holds. */
+typedef struct NcHolds
+{
+	const char *ns;
+	uint64 ns_hash;
+	Oid table;		 /* invalid under the 1.0 catalog */
+	bool any;		 /* the namespace has had some, perhaps uncommitted */
+	bool announced;	 /* and every session has been told so */
+	bool has_values; /* the table has the columns of the 1.2 catalog */
+	NcSalt salt;
+	MemoryContext memory; /* the cache entry's */
+
+	/* Set by derived_keys.c. */
+	uint64 followed_at; /* the version of the namespace that these are for */
+	int64 layout;
+	struct NcDerivedKeys *derived; /* NULL if no row is stale */
+	bool some_in_any_scope;
+	Oid derived_by;	 /* set if another role might derive other keys */
+	uint64 stale_at; /* a version for which a parallel query found stale rows */
+
+	/* The filter of the keys, which all namespaces share. */
+	Oid trigger;
+	NcSource *source;
+	uint64 source_at; /* nc_cache_version when it was fetched */
+} NcHolds;
+
+extern NcSalt nc_salt_generate(void);
+extern NcSalt nc_salt_of_bytes(NcName bytes);
+extern Datum nc_salt_datum(const NcSalt *salt);
+extern NcHolder nc_holder_add_salt(NcHolder holder, const NcSalt *salt);
+extern NcHolder nc_holder_of_bytes(NcName bytes, const NcSalt *salt);
+
+extern void nc_holds_load(NcHolds *holds, Oid table, const char *ns,
+						  const NcSalt *new_salt);
+extern uint64 nc_hold_key(const NcHolds *holds, uint64 lasting_hash,
+						  bool of_skeleton);
+extern NcSource *nc_holds_source(NcHolds *holds);
+extern bool nc_holds_maybe_have(NcHolds *holds, uint64 key);
+extern List *nc_holds_with_key(const NcHolds *holds, uint64 key);
+extern List *nc_holds_with_holder(const NcHolds *holds, const NcHolder *holder);
+extern List *nc_holds_with_layouts(const NcHolds *holds, int64 first,
+								   int64 last);
+extern bool nc_holds_are_in_force(const NcHolds *holds);
+extern void nc_hold_insert(NcHolds *holds, NcHold *hold);
+extern bool nc_hold_delete(const NcHolds *holds, const NcHold *hold);
+extern void nc_holds_sweep(const NcHolds *holds);
+extern bool nc_hold_row_marks_use(Relation table, HeapTuple row);
+extern HeapTuple nc_hold_row_salted(HeapTuple row, TupleDesc desc,
+									const NcSalt *salt);
+extern void nc_holds_add_salt(Oid table, const char *ns);
+
+extern bool nc_same_holder(const NcHolder *a, const NcHolder *b);
+
+/*
+ * rules.c: the parts of a namespace's rules that need the server.
+ */
+
+/* A regular expression that the whole of a name must match. */
+typedef struct NcPattern NcPattern;
+
+extern NcRules *nc_rules_from_row(HeapTuple row, TupleDesc desc);
+extern NcPattern *nc_pattern_compile(const char *source,
+									 const char **why_invalid);
+extern bool nc_pattern_matches(NcPattern *pattern, NcName name);
+extern const char *nc_pattern_source(const NcPattern *pattern);
+
+/*
+ * options.c: a namespace's options, as namecheck_set_option() sets them.
+ */
+
+/* The columns of namecheck_option, after the namespace. */
+#define NC_OPTION_COLUMN 2
+#define NC_VALUE_COLUMN 3
+
+#define NC_OWNER_OPTION "owner"
+#define NC_OWNERS_OPTION "owners"
+#define NC_EXCLUSIVE_OPTION "exclusive"
+#define NC_COOLDOWN_OPTION "cooldown"
+#define NC_LOOKALIKES_OPTION "lookalikes"
+
+/* All zero where none is set. */
+typedef struct NcOptions
+{
+	List *owners; /* role names; see ownership.h for those in force */
+	bool exclusive;
+	bool exclusive_is_set; /* if not, see NcNamespace */
+	Interval *cooldown;	   /* how long a row keeps a name that it gives up */
+	bool lookalikes;	   /* a new name may not resemble one that is in use */
+	bool is_copy;		   /* of another node's; see catalog/cluster.h */
+	NcPattern *pattern;	   /* the whole of a new name must match it */
+	const char
+		*why_invalid; /* what is wrong with a value, if its parser says */
+} NcOptions;
+
+extern const NcErrorText *
+nc_option_parse(NcOptions *options, const char *option, const char *value);
+extern const NcErrorText *nc_options_load(NcOptions *options, Oid table,
+										  const char *ns);
+extern bool nc_interval_is_within(const Interval *interval,
+								  const Interval *limit);
+extern NcOptions nc_option_require(const char *option, const char *value);
+extern List *nc_find_roles(List *names);
+extern const char *nc_missing_role(List *names);
+extern char *nc_spell_roles(List *roles);
+
+/*
+ * ownership.c: a namespace's owner, and the roles and tables that it admits.
+ */
+
+typedef struct NcOwnership
+{
+	Oid owner;	  /* invalid while none is recorded */
+	List *owners; /* OIDs of the roles in the option "owners" */
+	List *tables; /* OIDs of the admitted tables; some may be gone */
+
+	/* A restore has guessed the owner, and may yet learn better. */
+	bool is_provisional;
+	Oid restorer; /* the role that runs that restore */
+	NcSalt salt;  /* for the namespace's first hold; see nc_holds_load() */
+} NcOwnership;
+
+extern void nc_ownership_load(NcOwnership *ownership, Oid namespaces,
+							  Oid sources, const char *ns);
+extern bool nc_role_stands_for(Oid role, Oid other);
+extern bool nc_ownership_admits_role(const NcOwnership *ownership, Oid role);
+extern bool nc_ownership_is_callers_guess(const NcOwnership *ownership);
+extern bool nc_ownership_awaits_tables(const NcOwnership *ownership);
+extern bool nc_ownership_is_vacant(const NcOwnership *ownership);
+extern bool nc_ownership_admits(const NcOwnership *ownership,
+								const NcDefinition *definition);
+
+/* Each of these writes the tables, and tells all sessions. */
+extern void nc_ownership_create(const NameData *ns, Oid owner, List *owners,
+								bool is_provisional);
+extern void nc_ownership_set_owner(const NameData *ns, Oid owner,
+								   bool is_provisional);
+extern void nc_ownership_set_owners(const NameData *ns, List *owners);
+extern void nc_ownership_store_copy(const NameData *ns,
+									const NcOwnership *copy);
+extern void nc_ownership_admit_table(const NameData *ns, Oid table);
+extern void nc_ownership_expel_table(const NameData *ns, Oid table);
+
+static inline bool
+nc_ownership_is_recorded(const NcOwnership *ownership)
+{
+	return OidIsValid(ownership->owner);
+}
+
+/*
+ * blocklist.c: a namespace's blocked and allowed words.
+ */
+
+/* The columns of namecheck_word, after the namespace. */
+#define NC_WORD_COLUMN 2
+#define NC_WORD_KIND_COLUMN 3
+
+typedef struct NcBlocklist
+{
+	const NameData *ns;
+	Oid table;
+	bool any; /* the namespace has some word */
+
+	NcWords *words;	 /* read on first use */
+	uint64 words_at; /* nc_cache_version when they were fetched */
+} NcBlocklist;
+
+extern void nc_blocklist_load(NcBlocklist *blocklist, Oid table,
+							  const NameData *ns);
+extern const NcWords *nc_blocklist_words(NcBlocklist *blocklist);
+extern const char *nc_word_kind_name(NcWordKind kind);
+
+/*
+ * tables.c: reading and writing the extension's own tables.
+ */
+
+/* The name of the row trigger that makes one of them a source. */
+#define NC_FILTER_TRIGGER "filter"
+
+#define NC_MAX_PARAMETERS 8
+#define NC_MAX_COLUMNS 13
+
+/* The first column of each is the namespace. */
+typedef enum NcTable
+{
+	NC_RULES,
+	NC_RESERVATIONS,
+	NC_WORDS,
+	NC_OPTIONS,
+	NC_HOLDS,
+	NC_NAMESPACES,
+	NC_SOURCES,
+	NC_TABLES
+} NcTable;
+
+/* So many have a doorway, and mean the same on any server; the rest have OIDs.
+ */
+#define NC_POLICY_TABLES (NC_HOLDS + 1)
+
+/* A scan of one namespace's rows. */
+typedef struct NcTableScan
+{
+	Relation table; /* NULL if there is nothing to scan */
+	SysScanDesc scan;
+	HeapTuple row; /* the current one */
+} NcTableScan;
+
+/* A value for a statement's $1, $2 and so on. */
+typedef struct NcParameter
+{
+	Datum value;
+	Oid type;
+	bool isnull;
+} NcParameter;
+
+/* Parameters as SPI takes them. */
+typedef struct NcBound
+{
+	Oid types[NC_MAX_PARAMETERS];
+	Datum values[NC_MAX_PARAMETERS];
+	char nulls[NC_MAX_PARAMETERS];
+	int count;
+} NcBound;
+
+extern const NcErrorText *nc_table_find(NcTable table, Oid *oid);
+extern const NcErrorText *nc_table_verify(NcTable table, Oid oid,
+										  NcCatalog catalog);
+extern Oid nc_table_require(NcTable table);
+extern NcTable nc_which_table(Relation relation);
+extern const char *nc_table_name(NcTable table);
+extern const char *nc_table_column_name(NcTable table, AttrNumber column);
+extern char *nc_table_columns(NcTable table, bool with_types);
+
+extern Oid nc_table_index(Relation table, const char *name);
+extern NcTableScan nc_table_scan_begin(Oid table, const char *index,
+									   Snapshot snapshot, const char *ns,
+									   ScanKey second_key);
+extern NcTableScan nc_table_scan_all(Oid table, Snapshot snapshot);
+extern NameData *nc_table_scan_namespace(const NcTableScan *scan);
+extern bool nc_table_scan_next(NcTableScan *scan);
+extern bool nc_table_scan_previous(NcTableScan *scan);
+extern bool nc_table_scan_row_is_visible(const NcTableScan *scan);
+extern Datum nc_table_scan_value(const NcTableScan *scan, AttrNumber column,
+								 bool *isnull);
+extern NcName nc_table_scan_text(const NcTableScan *scan, AttrNumber column);
+extern void nc_table_scan_end(NcTableScan *scan);
+
+extern void nc_bind(NcBound *bound, const NcParameter *parameters, int count);
+extern Datum nc_table_read(NcTable table, const char *query,
+						   const NcParameter *parameters, int count);
+extern void nc_table_write(NcTable table, const char *statement,
+						   const NcParameter *parameters, int count);
+extern void nc_table_insert(Oid oid, HeapTuple row, TupleDesc desc);
+
+/*
+ * reserved_row.c: the rows of the table of reservations.
+ */
+
+/* The columns of namecheck_reservation, after the namespace. */
+#define NC_RESERVED_NAME_COLUMN 2
+#define NC_RESERVED_UNTIL_COLUMN 3
+
+/* Its indexes.  The 1.0 catalog lacks the last. */
+#define NC_RESERVATIONS_KEY NC_RESERVATIONS_TABLE "_pkey"
+#define NC_WILDCARD_INDEX NC_RESERVATIONS_TABLE "_pattern"
+#define NC_UNFOLDED_INDEX NC_RESERVATIONS_TABLE "_unfolded"
+
+extern NcName nc_fold_by_locale(NcName name);
+extern bool nc_is_case_folded(NcName name);
+extern TimestampTz nc_reservation_expiry(const NcTableScan *scan);
+extern TimestampTz nc_reserved_until(Oid table, const char *ns, NcName stored);
+extern bool nc_is_reserved_as(Oid table, const char *ns, NcName stored);
+extern NcTableScan nc_unfolded_scan_begin(Oid table, Snapshot snapshot,
+										  const char *ns);
+
+/*
+ * reserved_set.c: a namespace's exact reservations, by a hash of the caller's
+ * choosing.
+ */
+
+/* Tells one set from another.  It is compared as bytes, and has no padding. */
+typedef struct NcSetId
+{
+	NameData ns;
+	Oid table;		  /* of the reservations */
+	Oid index;		  /* whose key is hashed; InvalidOid for the loose form */
+	uint64 signature; /* of whatever else decides the hashes */
+} NcSetId;
+
+/* A reservation on its way into a set. */
+typedef struct NcSetMember
+{
+	NcName name; /* as it is stored */
+	uint64 hash;
+	bool has_hash; /* if not, it is left out */
+} NcSetMember;
+
+/* Hashes some reservations.  Its garbage is freed. */
+typedef void (*NcSetHasher)(void *arg, NcSetMember *members, int count);
+
+typedef struct NcReservedSet NcReservedSet;
+
+extern NcReservedSet *nc_reserved_set_get(const NcSetId *id);
+extern List *nc_reserved_set_find(NcReservedSet *set, uint64 hash,
+								  NcSetHasher hasher, void *arg);
+extern void nc_reserved_set_announce(NcName ns, const ItemPointerData *row);
+
+/*
+ * reserved.c: names that nobody may take.
+ *
+ * The functions that match return the entry that did, as it is stored, or NULL.
+ */
+
+/* What a backend keeps of one namespace's reservations. */
+typedef struct NcReservations
+{
+	const NameData *ns;
+	Oid table;
+	NcBlocklist *exceptions; /* its allowed words excuse wildcards */
+	bool any;				 /* either of the next two is set */
+	bool has_patterns;		 /* there may be wildcards, or unfolded rows */
+	bool has_exact;			 /* there may be rows with no wildcard */
+	Oid trigger; /* of the exact names' filter, which all namespaces share */
+
+	/* Other entries of the cache.  Each is NULL until it is needed. */
+	uint64 fetched_at; /* they are good while nc_cache_version is this */
+	NcSource *source;
+	struct NcPatterns *patterns;
+	NcReservedSet *loose_set;
+} NcReservations;
+
+extern void nc_reservations_load(NcReservations *reservations,
+								 NcCacheEntry *entry, Oid table,
+								 const NameData *ns, NcBlocklist *exceptions);
+extern NcSource *nc_reservations_source(NcReservations *reservations);
+extern List *nc_reservations_wildcards(NcReservations *reservations);
+extern const char *nc_reservations_match(NcReservations *reservations,
+										 NcName name);
+extern const char *nc_reservations_match_loosely(NcReservations *reservations,
+												 NcLoose name);
+extern const char *nc_reservations_match_pattern(NcReservations *reservations,
+												 NcName folded);
+
+/*
+ * settings.c: all that is set for a namespace: rules, reservations and options.
+ */
+
+typedef struct NcSettings
+{
+	NameData ns;
+	const NcErrorText *problem; /* why some could not be read, or NULL */
+	NcOwnership ownership;
+	NcRules *rules; /* NULL if none are set */
+	NcReservations reservations;
+	NcBlocklist blocklist;
+	NcOptions options;
+	NcHolds holds;
+} NcSettings;
+
+/* Call nc_cache_refresh() first.  The name must be padded with zeros. */
+extern NcSettings *nc_settings_get(const NameData *ns);
+extern void nc_settings_forget(const NameData *ns);
+extern NcSettings *nc_settings_require(const NameData *ns);
+
+/* Are there rules, a pattern or lists? */
+static inline bool
+nc_settings_judge_names(const NcSettings *settings)
+{
+	return settings->rules != NULL || settings->options.pattern != NULL ||
+		   settings->reservations.any || settings->blocklist.any;
+}
+
+/* Might there be holds?  A cool-down can begin at any moment. */
+static inline bool
+nc_settings_use_holds(const NcSettings *settings)
+{
+	return settings->holds.any || settings->options.cooldown != NULL;
+}
+
+/* Can more than an equal name in a row stand in a name's way? */
+static inline bool
+nc_settings_compare_beyond_rows(const NcSettings *settings)
+{
+	return nc_settings_use_holds(settings) || settings->options.lookalikes;
+}
+
+/*
+ * namespace.c: the sources that share names, as a check or a DBA's function
+ * needs them.
+ *
+ * Call nc_cache_refresh() first.  What these functions return is the cache's.
+ */
+
+typedef struct NcNamespace
+{
+	NameData name; /* padded with zeros */
+	int name_length;
+	uint64 version; /* all this is good while nc_cache_version is the same */
+	MemoryContext memory;
+
+	NcSettings *settings;
+	const NcErrorText *problem; /* why no check can be answered, or NULL */
+	List *sources;				/* the oldest first */
+	List *skeletons; /* the sources for "lookalikes" that have their index */
+	List *left_out;	 /* strangers' triggers, which have no effect */
+	bool
+		is_exclusive; /* there are several sources, and a write asks them all */
+	int64 layout;	  /* stands for all their keys; see derived_keys.c */
+	bool is_shared_by_chance; /* by several owners, with none recorded yet */
+	bool is_sharded;		  /* some source is; see cluster.h */
+	bool takes_scope;		  /* some source's key has one */
+
+	/* Set by privileges.c. */
+	Oid admitted_user;	/* who was last found to be allowed to check */
+	List *policies;		/* of NcRowSecurity, for that user */
+	Oid mirroring_user; /* who was last found to be allowed to mirror */
+
+	struct NcDescription *description; /* for mirrors; set on first use */
+
+	NcOutcomeCounts outcomes; /* of the checks made in it */
+} NcNamespace;
+
+/* Called after a watch or an option may have changed a namespace's keys. */
+extern void (*nc_keys_changed_hook)(const NameData *name);
+
+extern NameData nc_namespace_name(const text *ns);
+extern NcNamespace *nc_namespace_get(const NameData *name);
+extern NcNamespace *nc_namespace_latest(const NameData *name);
+extern const NcErrorText *nc_doubt_about_owners(const NcNamespace *ns);
+extern NcErrorText nc_explain_empty_namespace(const NcNamespace *ns);
+extern void nc_namespace_require_sources(const NcNamespace *ns);
+extern const NcRules *nc_namespace_require_rules(const NameData *name);
+extern int nc_namespace_max_length(const NcNamespace *ns);
+
+/* Has a write more to settle than its own table's indexes do? */
+static inline bool
+nc_namespace_has_races(const NcNamespace *ns)
+{
+	return ns->is_exclusive || nc_settings_compare_beyond_rows(ns->settings);
+}
+
+/*
+ * admission.c: recording who owns a namespace, and admitting tables to it.
+ */
+
+extern NcNamespace *nc_begin_configuring(const text *given);
+extern void nc_begin_granting(const text *given);
+extern NcNamespace *nc_begin_restoring(const text *given);
+extern void nc_warn_if_unwatched(const NcNamespace *ns);
+extern NcNamespace *nc_record_owner(const NameData *name, Oid claimant,
+									Oid newcomer, bool is_provisional);
+extern void nc_admit_watched_table(const NcDefinition *definition);
+extern void nc_admit_created_trigger(Oid oid);
+extern void nc_restore_owners(const NameData *name, List *roles);
+extern bool nc_expel_table(const NcDefinition *definition);
+extern bool nc_end_admission(const NcDefinition *definition);
+extern void nc_hand_over(const NcNamespace *ns, Oid role);
+extern void nc_follow_reassign_owned(const ReassignOwnedStmt *statement);
+
+/*
+ * arguments.c: unpacking the arguments that several of the DBA's functions
+ * take.
+ */
+
+extern void nc_require_arguments(FunctionCallInfo fcinfo, int first, int last,
+								 const char *names);
+extern NcSizing nc_sizing_arguments(FunctionCallInfo fcinfo, int rate_arg,
+									int capacity_arg);
+
+/*
+ * changes.c: telling all sessions that one namespace's settings have changed.
+ */
+
+typedef enum NcChange
+{
+	NC_SETTINGS_CHANGED, /* a rule, an option or a wildcard */
+	NC_WORDS_CHANGED,	 /* comes with the former */
+	NC_NAME_RESERVED,	 /* an exact one */
+
+	/* Where its row is; see reserved_set.c.  The last is the first of many. */
+	NC_ANY_BLOCK_CHANGED,
+	NC_BLOCK_GROUP_CHANGED
+} NcChange;
+
+extern void nc_change_send(NcName ns, NcChange change);
+extern void nc_change_send_now(NcName ns, NcChange change);
+extern void nc_change_depend_on(NcCacheEntry *entry, NcName ns,
+								NcChange change);
+extern void nc_change_recheck_on(NcCacheEntry *entry, NcName ns,
+								 NcChange change, NcRecheck recheck, void *arg);
+
+/*
+ * constraints.c: the verdict's stage for a table's own CHECK and domain
+ * constraints.
+ */
+
+extern List *nc_source_constraints(NcSource *source, Oid table);
+extern List *nc_source_all_constraints(NcSource *source);
+extern uint64 nc_source_partition_gaps(NcSource *source);
+extern void nc_constraints_apply(NcSource *source, NcName name, Jsonb *scope,
+								 NcVerdict *verdict);
+
+/* Has a verdict got past the rules and the pattern, which come first? */
+static inline bool
+nc_verdict_reaches_constraints(const NcVerdict *verdict)
+{
+	return verdict->reason == NC_AVAILABLE || verdict->layer != NC_BY_RULES;
+}
+
+/*
+ * Turns a verdict into NC_BAD_FORMAT if a constraint refuses the name, as it
+ * was typed, and no earlier stage has.  The caller has pinned the cache.
+ */
+static inline void
+nc_judge_constraints(NcSource *source, NcName name, Jsonb *scope,
+					 NcVerdict *verdict)
+{
+	if (unlikely(source->constraints_at != nc_cache_version ||
+				 source->table_has_constraints ||
+				 source->partitions_have_constraints) &&
+		nc_verdict_reaches_constraints(verdict))
+		nc_constraints_apply(source, name, scope, verdict);
+}
+
+/*
+ * create_triggers.c: creating our triggers, on watched tables and on the
+ * extension's own.
+ */
+
+extern void nc_create_source_trigger(const NcDefinition *definition, bool row,
+									 const NcTrigger *old);
+extern void nc_mend_doorway(Oid oid);
+extern void nc_protect_doorway(Oid oid);
+extern void nc_mend_own_triggers(void);
+
+/*
+ * drop_extension.c: taking the locks for dropping the extension in a safe
+ * order.
+ */
+
+extern void nc_before_utility_statement(Node *statement);
+
+/*
+ * entries.c: the arrays of names and words that the DBA's functions take.
+ */
+
+typedef struct NcEntry
+{
+	NcName given;  /* trimmed */
+	NcName stored; /* and case-folded */
+} NcEntry;
+
+extern List *nc_entries_argument(FunctionCallInfo fcinfo, const char *noun);
+extern NcParameter nc_entries_parameter(List *entries);
+extern NcSettings *nc_settings_argument(FunctionCallInfo fcinfo);
+
+extern void nc_warn_of_entries(List *entries, const char *what,
+							   const char *hint);
+extern void nc_warn_of_reservations(List *entries, const NcSettings *settings);
+extern void nc_warn_of_words(List *entries, NcWordKind kind);
+
+/*
+ * follow_alter.c: keeping a watch in step with ALTER TABLE and ALTER INDEX.
+ */
+
+extern void nc_column_was_altered(Oid table, AttrNumber attnum);
+extern void nc_relation_was_altered(Oid relation);
+extern void nc_mark_as_refused(const NcDefinition *refused);
+
+/*
+ * lists.c: the stages of the verdict that go by lists: reserved, then blocked.
+ */
+
+extern NcVerdict nc_judge_by_lists(NcSettings *settings, NcSource *source,
+								   NcName name, const NcName *current_name);
+extern bool nc_is_listed(const NcNamespace *ns, NcName name);
+
+static inline bool
+nc_has_lists(const NcSettings *settings)
+{
+	return settings->reservations.any || settings->blocklist.any;
+}
+
+/*
+ * privileges.c: who may check names in a namespace, and who may configure it.
+ */
+
+/* The one that was last checked in, and nc_cache_version at that time. */
+extern NcNamespace *nc_last_namespace;
+extern uint64 nc_last_namespace_at;
+
+extern NcNamespace *nc_namespace_admit_user(const text *name);
+extern void nc_require_may_mirror(NcNamespace *ns);
+extern void nc_require_may_write(const NcNamespace *ns);
+extern bool nc_owns_namespace(const NcNamespace *ns);
+extern void nc_require_owns_namespace(const NcNamespace *ns);
+extern bool nc_may_read_namespace(const NcNamespace *ns);
+extern void nc_require_owner(Oid table);
+
+/*
+ * Where every check begins.  Refreshes the cache, finds the namespace, and
+ * raises an error if the user may not check names in it.
+ */
+static inline NcNamespace *
+nc_namespace_for_check(const text *name)
+{
+	NcNamespace *last;
+
+	nc_cache_refresh();
+	last = nc_last_namespace;
+	if (likely(nc_last_namespace_at == nc_cache_version &&
+			   last->admitted_user == GetUserId() &&
+			   nc_name_equal(nc_name_of_text(name),
+							 (NcName){NameStr(last->name), last->name_length})))
+		return last;
+	return nc_namespace_admit_user(name);
+}
+
+/*
+ * reserved_key.c: names that a source's index would not tell from a reserved
+ * one.
+ */
+
+extern const char *nc_reservations_match_key(NcReservations *reservations,
+											 NcSource *source, NcName name);
+
+/*
+ * row_security.c: keeping a check from telling what a table's privileges and
+ *policies hide.
+ */
+
+/* The policies of one source, for one user. */
+typedef struct NcRowSecurity NcRowSecurity;
+
+extern NcRowSecurity *nc_source_admit_user(const NcNamespace *ns,
+										   NcSource *source);
+extern bool nc_policies_are_plain(Oid table);
+extern bool nc_row_security_apply(List *policies, const NcName *name,
+								  Jsonb *scope);
+
+/*
+ * scope.c: the other columns of a composite key, from a caller's JSON.
+ */
+
+extern Jsonb *nc_scope_validate(NcNamespace *ns, Datum scope);
+extern void nc_scope_fill(const NcKey *key, Jsonb *scope, NcValues *inputs);
+extern List *nc_scope_row(NcSource *source, Jsonb *scope);
+extern List *nc_row_with_name(List *row, const NcSource *source, NcName name);
+extern bool nc_may_use_key(const NcSource *source, AclMode command);
+extern bool nc_may_use_column(Oid table, AttrNumber column, AclMode mode);
+
+/* Checks the argument.  Returns NULL if nothing is given or needed. */
+static inline Jsonb *
+nc_scope_argument(NcNamespace *ns, Datum scope)
+{
+	const Jsonb *given = (const Jsonb *) DatumGetPointer(scope);
+
+	if (likely(!ns->takes_scope && !VARATT_IS_EXTENDED(given) &&
+			   given->root.header == JB_FOBJECT))
+		return NULL;
+	return nc_scope_validate(ns, scope);
+}
+
+/* Sets the inputs of a filter's key, other than the name.  It may be NULL. */
+static inline void
+nc_scope_inputs(const NcKey *key, Jsonb *scope, NcValues *inputs)
+{
+	if (unlikely(key != NULL && key->nasked > 1))
+		nc_scope_fill(key, scope, inputs);
+}
+
+/*
+ * source_triggers.c: finding, installing and dropping the two triggers that
+ * make a source.
+ */
+
+extern void nc_lock_own_table(Oid table, LOCKMODE mode);
+extern NcDefinition *nc_installed_definition(const NcDefinition *wanted);
+extern bool nc_source_is_installed(const NcDefinition *definition);
+extern void nc_source_install(const NcDefinition *definition);
+extern bool nc_source_uninstall(const NcDefinition *definition);
+
+/*
+ * user_code.c: whether a check could run code that a table's owner chose.
+ */
+
+extern void nc_distrust_user_code(NcNamespace *ns);
+
+/*
+ * watch_options.c: what a namespace's options need of each watched table.
+ */
+
+extern void nc_require_fit_for_options(const NcNamespace *ns, NcSource *source);
+extern bool nc_watch_is_installed(const NcDefinition *definition,
+								  const NcNamespace *ns);
+extern void nc_watch_install(const NcDefinition *definition,
+							 const NcNamespace *ns);
+extern void nc_follow_exclusive(const NameData *name);
+extern bool nc_watch_uninstall(const NcDefinition *definition);
+
+#endif

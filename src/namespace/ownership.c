@@ -1,0 +1,278 @@
+/*
+ * ownership.c
+ *		A namespace's owner, and the roles and tables that it admits.
+ *
+ * Any table's owner can create our trigger, so a trigger alone does not make a
+ * table a source.  An admitted table stays so until it is unwatched, whatever
+ * becomes of its owner; otherwise a REVOKE could make its names "available".
+ *
+ * Roles and tables are stored by OID, so that renames do not matter.  A dump
+ * has them by name; see namespace/doorway.c.
+ */
+#include "postgres.h"
+
+#include "namespace/namespace.h"
+
+/* The columns of namecheck_namespace, after the namespace. */
+enum
+{
+	OWNER = 2,
+	OWNERS,
+	RESTORER,
+	SALT
+};
+
+/* The column of namecheck_source, after the namespace. */
+#define RELATION 2
+
+static Datum
+column(const NcTableScan *scan, AttrNumber attnum)
+{
+	bool isnull;
+	Datum value = nc_table_scan_value(scan, attnum, &isnull);
+
+	if (isnull)
+		elog(ERROR, "unexpected null in column %d", attnum);
+	return value;
+}
+
+static List *
+list_of_array(ArrayType *array)
+{
+	int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+	List *oids = NIL;
+
+	for (int i = 0; i < count; i++)
+		oids = lappend_oid(oids, ((Oid *) ARR_DATA_PTR(array))[i]);
+	return oids;
+}
+
+static NcParameter
+array_of_list(List *oids)
+{
+	ArrayBuildState *array =
+		initArrayResult(OIDOID, CurrentMemoryContext, false);
+	ListCell *cell;
+
+	foreach(cell, oids)
+		accumArrayResult(array, ObjectIdGetDatum(lfirst_oid(cell)), false,
+						 OIDOID, CurrentMemoryContext);
+	return (NcParameter){makeArrayResult(array, CurrentMemoryContext),
+						 OIDARRAYOID};
+}
+
+/* Reads a namespace's rows.  Under an older catalog both OIDs are invalid. */
+void
+nc_ownership_load(NcOwnership *ownership, Oid namespaces, Oid sources,
+				  const char *ns)
+{
+	NcTableScan scan = nc_table_scan_begin(
+		namespaces, NC_NAMESPACES_TABLE "_pkey", NULL, ns, NULL);
+
+	*ownership = (NcOwnership){InvalidOid};
+	if (nc_table_scan_next(&scan))
+	{
+		ownership->owner = DatumGetObjectId(column(&scan, OWNER));
+		ownership->owners =
+			list_of_array(DatumGetArrayTypeP(column(&scan, OWNERS)));
+		ownership->restorer = DatumGetObjectId(column(&scan, RESTORER));
+		ownership->is_provisional = OidIsValid(ownership->restorer);
+		ownership->salt = nc_salt_of_bytes(nc_table_scan_text(&scan, SALT));
+	}
+	nc_table_scan_end(&scan);
+
+	scan =
+		nc_table_scan_begin(sources, NC_SOURCES_TABLE "_pkey", NULL, ns, NULL);
+	while (nc_table_scan_next(&scan))
+		ownership->tables = lappend_oid(
+			ownership->tables, DatumGetObjectId(column(&scan, RELATION)));
+	nc_table_scan_end(&scan);
+}
+
+/*
+ * True if a role has another's privileges through membership, or if both are
+ * superusers.  Being a superuser is not enough: a namespace's tables run code
+ * in each other's checks, so a superuser's table must not drift into a
+ * namespace that an ordinary role happened to claim first.
+ */
+bool
+nc_role_stands_for(Oid role, Oid other)
+{
+	return has_privs_of_role(role, other) &&
+		   (superuser_arg(other) || is_member_of_role_nosuper(role, other));
+}
+
+/* True if a table of this role may join the namespace. */
+bool
+nc_ownership_admits_role(const NcOwnership *ownership, Oid role)
+{
+	ListCell *cell;
+
+	foreach(cell, ownership->owners)
+	{
+		if (nc_role_stands_for(role, lfirst_oid(cell)))
+			return true;
+	}
+	if (nc_ownership_is_recorded(ownership))
+		return nc_role_stands_for(role, ownership->owner);
+	return ownership->owners == NIL || superuser_arg(role);
+}
+
+/*
+ * True if the owner is a guess that the caller's own restore has made.  Any
+ * role can make one, so another's must not pass for a superuser's.
+ */
+bool
+nc_ownership_is_callers_guess(const NcOwnership *ownership)
+{
+	return ownership->is_provisional &&
+		   nc_role_stands_for(GetUserId(), ownership->restorer);
+}
+
+/*
+ * True if an older dump's rows have been restored, and none of its triggers was
+ * seen.  That happens when this library was not loaded as they were created.
+ */
+bool
+nc_ownership_awaits_tables(const NcOwnership *ownership)
+{
+	return ownership->is_provisional && ownership->tables == NIL &&
+		   superuser_arg(ownership->owner);
+}
+
+/* True if the namespace is for the owner of its tables to claim. */
+bool
+nc_ownership_is_vacant(const NcOwnership *ownership)
+{
+	return GetUserNameFromId(ownership->owner, true) == NULL ||
+		   nc_ownership_awaits_tables(ownership);
+}
+
+/*
+ * True if a trigger makes its table a source.  A trigger that was created while
+ * this library was not loaded has no row, and goes by the table's owner.  A
+ * shard goes by the table that it is part of.
+ */
+bool
+nc_ownership_admits(const NcOwnership *ownership,
+					const NcDefinition *definition)
+{
+	Oid role = nc_relation_owner(definition->table);
+
+	if (list_member_oid(ownership->tables, definition->table))
+		return true;
+	if (!definition->was_refused &&
+		(nc_ownership_admits_role(ownership, role) ||
+		 (ownership->owners == NIL && nc_ownership_awaits_tables(ownership))))
+		return true;
+	return definition->shard != 0 &&
+		   list_member_oid(ownership->tables,
+						   nc_cluster->table_of_shard(definition));
+}
+
+/* Runs a statement whose $1 is the namespace, and whose $2 on are given. */
+static void
+write_here(NcTable table, const NameData *ns, const char *statement,
+		   const NcParameter *given, int count)
+{
+	NcParameter parameters[NC_MAX_PARAMETERS] = {
+		{CStringGetTextDatum(NameStr(*ns)), TEXTOID}};
+
+	memcpy(&parameters[1], given, count * sizeof(NcParameter));
+	nc_table_write(table, statement, parameters, count + 1);
+	nc_change_send(nc_name_of_string(NameStr(*ns)), NC_SETTINGS_CHANGED);
+	CommandCounterIncrement();
+}
+
+/* The same for a change that a cluster's other nodes must hear of. */
+static void
+write_rows(NcTable table, const NameData *ns, const char *statement,
+		   const NcParameter *given, int count)
+{
+	if (nc_cluster == NULL || nc_cluster->note_ownership(ns))
+		write_here(table, ns, statement, given, count);
+}
+
+/* Replaces a namespace's rows with what a cluster's coordinator has. */
+void
+nc_ownership_store_copy(const NameData *ns, const NcOwnership *copy)
+{
+	NcParameter row[] = {{ObjectIdGetDatum(copy->owner), OIDOID},
+						 array_of_list(copy->owners),
+						 {nc_salt_datum(&copy->salt), BYTEAOID}};
+	NcParameter tables = array_of_list(copy->tables);
+
+	write_here(NC_NAMESPACES, ns, "DELETE FROM %1$s WHERE namespace = $1", row,
+			   0);
+	write_here(NC_NAMESPACES, ns,
+			   "INSERT INTO %1$s VALUES ($1, $2, $3, false, $4)", row,
+			   lengthof(row));
+	write_here(NC_SOURCES, ns, "DELETE FROM %1$s WHERE namespace = $1", row, 0);
+	write_here(NC_SOURCES, ns, "INSERT INTO %1$s SELECT $1, unnest($2)",
+			   &tables, 1);
+}
+
+static NcParameter
+restorer(bool is_provisional)
+{
+	return (NcParameter){
+		ObjectIdGetDatum(is_provisional ? GetUserId() : InvalidOid), OIDOID};
+}
+
+/*
+ * Records a namespace's first owner.  If another transaction is doing the same,
+ * this waits for it and may do nothing, so check the owner afterwards.
+ */
+void
+nc_ownership_create(const NameData *ns, Oid owner, List *owners,
+					bool is_provisional)
+{
+	NcSalt salt = nc_salt_generate();
+	NcParameter row[] = {{ObjectIdGetDatum(owner), OIDOID},
+						 array_of_list(owners),
+						 restorer(is_provisional),
+						 {nc_salt_datum(&salt), BYTEAOID}};
+
+	write_rows(
+		NC_NAMESPACES, ns,
+		"INSERT INTO %1$s VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+		row, lengthof(row));
+}
+
+/* A guess never replaces an owner that a concurrent restore has just named. */
+void
+nc_ownership_set_owner(const NameData *ns, Oid owner, bool is_provisional)
+{
+	NcParameter values[] = {{ObjectIdGetDatum(owner), OIDOID},
+							restorer(is_provisional)};
+
+	write_rows(NC_NAMESPACES, ns,
+			   "UPDATE %1$s SET owner = $2, restorer = $3"
+			   " WHERE namespace = $1 AND (restorer <> 0 OR $3 = 0)",
+			   values, lengthof(values));
+}
+
+void
+nc_ownership_set_owners(const NameData *ns, List *owners)
+{
+	NcParameter array = array_of_list(owners);
+
+	write_rows(NC_NAMESPACES, ns,
+			   "UPDATE %1$s SET owners = $2 WHERE namespace = $1", &array, 1);
+}
+
+void
+nc_ownership_admit_table(const NameData *ns, Oid table)
+{
+	write_rows(NC_SOURCES, ns,
+			   "INSERT INTO %1$s VALUES ($1, $2) ON CONFLICT DO NOTHING",
+			   &(NcParameter){ObjectIdGetDatum(table), OIDOID}, 1);
+}
+
+void
+nc_ownership_expel_table(const NameData *ns, Oid table)
+{
+	write_rows(NC_SOURCES, ns,
+			   "DELETE FROM %1$s WHERE namespace = $1 AND relation = $2",
+			   &(NcParameter){ObjectIdGetDatum(table), OIDOID}, 1);
+}

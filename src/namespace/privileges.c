@@ -1,0 +1,232 @@
+/*
+ * privileges.c
+ *		Who may check names in a namespace, and who may configure it.
+ *
+ * A role may check a name if it could learn the answer anyway, by a write that
+ * fails or by reading.  Policies narrow that down; see row_security.c.
+ */
+#include "postgres.h"
+
+#include "catalog/objectaddress.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_database.h"
+#include "catalog/pg_namespace.h"
+#include "utils/rls.h"
+
+#include "namespace/namespace.h"
+
+NcNamespace *nc_last_namespace;
+uint64 nc_last_namespace_at;
+
+void
+nc_require_owner(Oid table)
+{
+	if (!OidIsValid(nc_relation_owner(table)))
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
+						errmsg("relation with OID %u does not exist", table),
+						errhint("It may have just been dropped.")));
+	if (!object_ownercheck(RelationRelationId, table, GetUserId()))
+		aclcheck_error(ACLCHECK_NOT_OWNER,
+					   get_relkind_objtype(get_rel_relkind(table)),
+					   nc_relation_name(table));
+}
+
+/* The part of nc_namespace_for_check() that is not inline. */
+NcNamespace *
+nc_namespace_admit_user(const text *name)
+{
+	NameData padded = nc_namespace_name(name);
+	NcNamespace *ns = nc_namespace_get(&padded);
+	List *policies = NIL;
+	MemoryContext caller;
+	ListCell *cell;
+
+	/* Policies are read for one user, so the next needs a fresh namespace. */
+	if (ns->admitted_user != GetUserId() && ns->policies != NIL)
+	{
+		ns->version = nc_last_namespace_at = 0;
+		ns = nc_namespace_get(&padded);
+	}
+
+	if (ns->admitted_user != GetUserId())
+	{
+		nc_distrust_user_code(ns);
+		foreach(cell, ns->sources)
+		{
+			NcRowSecurity *found = nc_source_admit_user(ns, lfirst(cell));
+
+			if (found != NULL)
+				policies = lappend(policies, found);
+		}
+		caller = MemoryContextSwitchTo(ns->memory);
+		ns->policies = list_copy(policies);
+		MemoryContextSwitchTo(caller);
+		ns->admitted_user = GetUserId();
+	}
+	nc_last_namespace = ns;
+	nc_last_namespace_at = ns->version;
+	return ns;
+}
+
+/* May the user read a column of every row?  Not if the table has just gone. */
+static bool
+may_read_all(Oid table, AttrNumber column)
+{
+	Oid schema;
+
+	if (!nc_may_use_column(table, column, ACL_SELECT) ||
+		check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
+		return false;
+	schema = get_rel_namespace(table);
+	return OidIsValid(schema) &&
+		   object_aclcheck(NamespaceRelationId, schema, GetUserId(),
+						   ACL_USAGE) == ACLCHECK_OK;
+}
+
+static void
+require_to_mirror(const NcNamespace *ns, Oid table, AttrNumber column)
+{
+	if (!may_read_all(table, column))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("permission denied to mirror namespace \"%s\"",
+					NameStr(ns->name)),
+			 errdetail(
+				 "A copy of a filter can be asked about any number of names."),
+			 errhint(
+				 "The role needs SELECT on the names in table %s, with no row security in force. It can check names without a mirror.",
+				 nc_relation_name(table))));
+}
+
+/* Raises an error unless the user could read all of the names. */
+void
+nc_require_may_mirror(NcNamespace *ns)
+{
+	ListCell *cell;
+
+	if (ns->mirroring_user == GetUserId())
+		return;
+
+	foreach(cell, ns->sources)
+	{
+		const NcSource *source = lfirst(cell);
+
+		require_to_mirror(ns, source->definition.table, source->column.attnum);
+	}
+	ns->mirroring_user = GetUserId();
+}
+
+/* Raises an error unless the user could take a name in one of the tables. */
+void
+nc_require_may_write(const NcNamespace *ns)
+{
+	const NcSource *source = NULL;
+	ListCell *cell;
+
+	foreach(cell, ns->sources)
+	{
+		source = lfirst(cell);
+		if (nc_may_use_key(source, ACL_INSERT) ||
+			nc_may_use_key(source, ACL_UPDATE))
+			return;
+	}
+	source = linitial(ns->sources);
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		 errmsg("permission denied to hold names in namespace \"%s\"",
+				NameStr(ns->name)),
+		 errhint(
+			 "The role needs INSERT or UPDATE on column \"%s\" of table %s, and on its scope.",
+			 NameStr(source->definition.column),
+			 nc_relation_name(source->definition.table))));
+}
+
+static bool
+owns_all(List *sources)
+{
+	ListCell *cell;
+
+	foreach(cell, sources)
+	{
+		Oid table = ((NcSource *) lfirst(cell))->definition.table;
+
+		if (!has_privs_of_role(GetUserId(), nc_relation_owner(table)))
+			return false;
+	}
+	return true;
+}
+
+/* A namespace that has no owner belongs to whoever owns all its tables. */
+bool
+nc_owns_namespace(const NcNamespace *ns)
+{
+	const NcOwnership *ownership = &ns->settings->ownership;
+
+	if (!nc_ownership_is_vacant(ownership))
+		return has_privs_of_role(GetUserId(), ownership->owner);
+	return superuser() || (ns->sources != NIL && owns_all(ns->sources));
+}
+
+/*
+ * May the user claim a namespace that has neither an owner nor a source?  A
+ * migration or a restore may come to its policy first.  It is enough to be one
+ * that could have installed the extension or put objects beside it.
+ */
+static bool
+may_claim(const NcOwnership *ownership)
+{
+	if (ownership->owners != NIL)
+		return nc_ownership_admits_role(ownership, GetUserId());
+	return object_aclcheck(DatabaseRelationId, MyDatabaseId, GetUserId(),
+						   ACL_CREATE) == ACLCHECK_OK ||
+		   object_aclcheck(NamespaceRelationId,
+						   get_func_namespace(nc_trigger_function()),
+						   GetUserId(), ACL_CREATE) == ACLCHECK_OK;
+}
+
+/* Raises an error unless the user owns a namespace, or may claim it. */
+void
+nc_require_owns_namespace(const NcNamespace *ns)
+{
+	const NcOwnership *ownership = &ns->settings->ownership;
+	bool is_free = !nc_ownership_is_recorded(ownership) && ns->sources == NIL;
+
+	if (nc_owns_namespace(ns) || (is_free && may_claim(ownership)))
+		return;
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		 errmsg("permission denied to configure namespace \"%s\"",
+				NameStr(ns->name)),
+		 errhint(
+			 is_free ?
+				 "First call namecheck_watch() on a table that you own." :
+				 "It belongs to another role. Act as that role, or use a namespace of your own.")));
+}
+
+/*
+ * May the user read a namespace's lists and holds?  One that could dump all of
+ * its tables may, since that dump would otherwise lack them.
+ */
+bool
+nc_may_read_namespace(const NcNamespace *ns)
+{
+	ListCell *cell;
+
+	if (nc_owns_namespace(ns) ||
+		has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_DATA))
+		return true;
+
+	foreach(cell, ns->sources)
+	{
+		const NcSource *source = lfirst(cell);
+		Oid table = source->definition.table;
+
+		if (!may_read_all(table, source->column.attnum) ||
+			pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+			return false;
+	}
+	return ns->sources != NIL;
+}

@@ -1,0 +1,308 @@
+/*
+ * reserved.c
+ *		Names that nobody may take.
+ *
+ * Each backend compiles the wildcards.  Exact reservations can be many, so
+ * their table is a source like any other, and only the maybes of its filter are
+ * looked up.  The answer is therefore exact in every state of that filter.
+ */
+#include "postgres.h"
+
+#include "namespace/namespace.h"
+
+/* After so many wildcards we stop looking for an exact name, and assume one. */
+#define MAX_ROWS_SAMPLED 32
+
+typedef struct PatternsId
+{
+	NameData ns;
+	Oid table;
+} PatternsId;
+
+/* A namespace's wildcards.  Unfolded rows count, as the filter misses them. */
+typedef struct NcPatterns
+{
+	MemoryContext memory; /* the cache entry's */
+	List *wildcards;	  /* of NcWildcard */
+	NcWildcardList *folded;
+	NcWildcardList *loose;
+	bool loose_is_compiled;
+} NcPatterns;
+
+/* Ends a scan, and returns whether it had a row. */
+static bool
+has_row(NcTableScan scan)
+{
+	bool found = nc_table_scan_next(&scan);
+
+	nc_table_scan_end(&scan);
+	return found;
+}
+
+/* Might the namespace have a row with no wildcard? */
+static bool
+may_have_exact(Oid table, const char *ns)
+{
+	NcTableScan all =
+		nc_table_scan_begin(table, NC_RESERVATIONS_KEY, SnapshotAny, ns, NULL);
+	bool found = false;
+
+	for (int i = 0; !found && nc_table_scan_next(&all); i++)
+		found =
+			i == MAX_ROWS_SAMPLED || HeapTupleHasExternal(all.row) ||
+			!nc_has_wildcard(nc_table_scan_text(&all, NC_RESERVED_NAME_COLUMN));
+	nc_table_scan_end(&all);
+	return found;
+}
+
+/*
+ * Finds out what kinds of reservation a namespace has, for a cache entry which
+ * "ns" and "exceptions" are part of.  Dead rows count too.  Erring that way is
+ * harmless, and skipping them could take long under an old snapshot.
+ */
+void
+nc_reservations_load(NcReservations *reservations, NcCacheEntry *entry,
+					 Oid table, const NameData *ns, NcBlocklist *exceptions)
+{
+	const char *name = NameStr(*ns);
+
+	*reservations = (NcReservations){ns, table, exceptions};
+	reservations->has_exact = may_have_exact(table, name);
+	reservations->has_patterns =
+		has_row(nc_table_scan_begin(table, NC_WILDCARD_INDEX, SnapshotAny, name,
+									NULL)) ||
+		(reservations->has_exact &&
+		 has_row(nc_unfolded_scan_begin(table, SnapshotAny, name)));
+	reservations->any = reservations->has_exact || reservations->has_patterns;
+
+	if (reservations->has_exact)
+		reservations->trigger = get_trigger_oid(table, NC_FILTER_TRIGGER, true);
+	else
+		nc_change_depend_on(entry, nc_name_of_string(name), NC_NAME_RESERVED);
+}
+
+/* Runs a scan, and appends the wildcards in force or the unfolded rows. */
+static List *
+read_patterns(List *wildcards, NcTableScan scan, bool starred)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	while (nc_table_scan_next(&scan))
+	{
+		NcName name = nc_table_scan_text(&scan, NC_RESERVED_NAME_COLUMN);
+		NcWildcard *wildcard;
+
+		if (nc_has_wildcard(name) != starred ||
+			nc_reservation_expiry(&scan) <= now ||
+			(!starred && nc_is_case_folded(name)))
+			continue;
+		wildcard = palloc(sizeof(NcWildcard));
+		*wildcard =
+			(NcWildcard){pnstrdup(name.bytes, name.length), nc_case_fold(name),
+						 nc_reservation_expiry(&scan)};
+		wildcards = lappend(wildcards, wildcard);
+	}
+	nc_table_scan_end(&scan);
+	return wildcards;
+}
+
+static void *
+load_patterns(NcCacheEntry *entry, const void *key)
+{
+	const PatternsId *id = key;
+	const char *ns = NameStr(id->ns);
+	NcPatterns *patterns = palloc0(sizeof(NcPatterns));
+
+	nc_cache_depend_on(entry, id->table);
+	nc_change_depend_on(entry, nc_name_of_string(ns), NC_SETTINGS_CHANGED);
+
+	patterns->memory = CurrentMemoryContext;
+	patterns->wildcards = read_patterns(
+		NIL, nc_table_scan_begin(id->table, NC_WILDCARD_INDEX, NULL, ns, NULL),
+		true);
+	patterns->wildcards =
+		read_patterns(patterns->wildcards,
+					  nc_unfolded_scan_begin(id->table, NULL, ns), false);
+	patterns->folded =
+		nc_wildcard_list_compile(nc_vector_of_list(patterns->wildcards), false);
+	return patterns;
+}
+
+static NcCache all_patterns = {"namecheck wildcards", sizeof(PatternsId),
+							   load_patterns};
+
+/* Forgets the pointers to other entries of the cache, if any may be stale. */
+static inline void
+forget_if_stale(NcReservations *reservations)
+{
+	if (likely(reservations->fetched_at == nc_cache_version))
+		return;
+	reservations->source = NULL;
+	reservations->patterns = NULL;
+	reservations->loose_set = NULL;
+	reservations->fetched_at = nc_cache_version;
+}
+
+static NcPatterns *
+get_patterns(NcReservations *reservations)
+{
+	forget_if_stale(reservations);
+	if (unlikely(reservations->patterns == NULL))
+		reservations->patterns =
+			nc_cache_get(&all_patterns,
+						 &(PatternsId){*reservations->ns, reservations->table});
+	return reservations->patterns;
+}
+
+/* Matches a case-folded name against the wildcards and the unfolded rows. */
+const char *
+nc_reservations_match_pattern(NcReservations *reservations, NcName folded)
+{
+	if (!reservations->has_patterns)
+		return NULL;
+	return nc_wildcard_list_match(get_patterns(reservations)->folded,
+								  (NcLoose){folded},
+								  nc_blocklist_words(reservations->exceptions));
+}
+
+/* Returns the cache's list of NcWildcard, some of which may have expired. */
+List *
+nc_reservations_wildcards(NcReservations *reservations)
+{
+	return reservations->has_patterns ? get_patterns(reservations)->wildcards :
+										NIL;
+}
+
+/* Returns the source that has the exact names' filter, or NULL. */
+NcSource *
+nc_reservations_source(NcReservations *reservations)
+{
+	forget_if_stale(reservations);
+	if (unlikely(reservations->source == NULL) &&
+		OidIsValid(reservations->trigger))
+		reservations->source = nc_source_get(reservations->trigger);
+	return reservations->source;
+}
+
+/* Might any namespace have reserved a name whose loose form has this hash? */
+static bool
+filter_maybe_has(NcReservations *reservations, uint64 hash)
+{
+	return nc_own_source_maybe_has(nc_reservations_source(reservations),
+								   NC_SHORTCUT_LOOSE, hash);
+}
+
+/* Matches one spelling of a name, byte for byte. */
+static const char *
+match_spelling(NcReservations *reservations, NcName spelling)
+{
+	if (reservations->has_exact &&
+		filter_maybe_has(reservations, nc_hash_loosely(spelling)) &&
+		nc_is_reserved_as(reservations->table, NameStr(*reservations->ns),
+						  spelling))
+		return pnstrdup(spelling.bytes, spelling.length);
+	return nc_reservations_match_pattern(reservations, spelling);
+}
+
+/*
+ * Matches a name in any case.  For a short ASCII name that is not reserved,
+ * nothing is allocated.
+ *
+ * Any other is also tried as the database's locale lowers it.  That is how
+ * citext compares, and how release 1.0 stored its rows.
+ */
+const char *
+nc_reservations_match(NcReservations *reservations, NcName name)
+{
+	char lowered[NC_SHORT_NAME_BYTES];
+	const char *entry;
+	NcName folded;
+	NcName local;
+
+	if (name.length <= NC_SHORT_NAME_BYTES &&
+		nc_name_lower_ascii(name, lowered))
+		return match_spelling(reservations, (NcName){lowered, name.length});
+
+	folded = nc_case_fold(name);
+	entry = match_spelling(reservations, folded);
+	if (entry != NULL)
+		return entry;
+	local = nc_fold_by_locale(name);
+	return nc_name_equal(local, folded) ? NULL :
+										  match_spelling(reservations, local);
+}
+
+static void
+hash_loosely(void *arg, NcSetMember *members, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		NcLooseBuffer buffer;
+		NcName loose = nc_loose_in(members[i].name, &buffer).text;
+
+		members[i].hash = nc_hash(loose.bytes, loose.length);
+		members[i].has_hash = loose.length > 0;
+	}
+}
+
+static const char *
+match_exact_loosely(NcReservations *reservations, NcName loose)
+{
+	uint64 hash = nc_hash(loose.bytes, loose.length);
+	ListCell *cell;
+
+	if (likely(!filter_maybe_has(reservations, hash)))
+		return NULL;
+
+	forget_if_stale(reservations);
+	if (unlikely(reservations->loose_set == NULL))
+		reservations->loose_set = nc_reserved_set_get(
+			&(NcSetId){*reservations->ns, reservations->table});
+
+	foreach(cell, nc_reserved_set_find(reservations->loose_set, hash,
+									   hash_loosely, NULL))
+	{
+		NcName stored = nc_name_of_string(lfirst(cell));
+
+		if (nc_name_equal(nc_loose(stored).text, loose) &&
+			nc_is_reserved_as(reservations->table, NameStr(*reservations->ns),
+							  stored))
+			return stored.bytes;
+	}
+	return NULL;
+}
+
+static const char *
+match_pattern_loosely(NcReservations *reservations, NcLoose name)
+{
+	NcPatterns *patterns = get_patterns(reservations);
+
+	if (unlikely(!patterns->loose_is_compiled))
+	{
+		/* The memory goes with the caller's should we be cancelled. */
+		MemoryContext memory = AllocSetContextCreate(
+			CurrentMemoryContext, "namecheck wildcards", ALLOCSET_SMALL_SIZES);
+		MemoryContext caller = MemoryContextSwitchTo(memory);
+
+		patterns->loose = nc_wildcard_list_compile(
+			nc_vector_of_list(patterns->wildcards), true);
+		patterns->loose_is_compiled = true;
+		MemoryContextSwitchTo(caller);
+		MemoryContextSetParent(memory, patterns->memory);
+	}
+	return nc_wildcard_list_match(patterns->loose, name,
+								  nc_blocklist_words(reservations->exceptions));
+}
+
+/* Matches what a name looks like. */
+const char *
+nc_reservations_match_loosely(NcReservations *reservations, NcLoose name)
+{
+	const char *entry = NULL;
+
+	if (reservations->has_exact)
+		entry = match_exact_loosely(reservations, name.text);
+	if (entry == NULL && reservations->has_patterns)
+		entry = match_pattern_loosely(reservations, name);
+	return entry;
+}

@@ -1,0 +1,368 @@
+/*
+ * reserved_set.c
+ *		A namespace's exact reservations, by a hash of the caller's choosing.
+ *
+ * The table's index finds a reservation only by its stored form.  To
+ * find one by its loose form, or by an index's key, a backend hashes them all.
+ *
+ * A set may have too much, since the caller asks the table about each name that
+ * it finds.  So it takes rows whether or not they are committed or deleted, and
+ * needs to hear only of new ones.  A writer announces which of a few hundred
+ * groups of blocks it wrote to, and a backend reads just those again.
+ */
+#include "postgres.h"
+
+#include "access/tableam.h"
+#include "executor/tuptable.h"
+#include "storage/bufmgr.h"
+
+#include "namespace/namespace.h"
+
+#define BLOCK_GROUPS 256
+#define BATCH_NAMES 256
+#define FIRST_SLOTS 8
+
+/* Up to this, reading all again costs no more than reading one group. */
+#define FEW_ROWS 200
+
+/* A place in the hash table. */
+typedef struct Slot
+{
+	uint32 hash;
+	uint32 name; /* an offset into "names"; 0 if the slot is free */
+} Slot;
+
+/* The blocks whose numbers leave one remainder. */
+typedef struct BlockGroup
+{
+	NcReservedSet *set;
+	bool has_changed;
+} BlockGroup;
+
+struct NcReservedSet
+{
+	bool is_current; /* no reservation has been made since it was read */
+	uint32 nslots;	 /* a power of two, at least twice "count" */
+	Slot *slots;
+	StringInfoData names; /* each is terminated */
+	uint32 count;
+
+	const NcSetId *id;
+	NcCacheEntry *entry;
+	MemoryContext memory; /* the entry's */
+	Oid file;			  /* the table's, when all was read; else InvalidOid */
+	uint32 limit;		  /* with a higher count, many names may be stale */
+	BlockGroup *groups;	  /* NULL while the namespace has few rows */
+};
+
+/* The state of reading some rows into a set. */
+typedef struct Reading
+{
+	NcReservedSet *set;
+	NcSetHasher hasher;
+	void *arg;
+	TimestampTz now;
+	MemoryContext batch_memory;
+	NcSetMember batch[BATCH_NAMES];
+	int nbatch;
+	int64 rows; /* that have been seen */
+} Reading;
+
+static NcChange
+group_change(BlockNumber block)
+{
+	return (NcChange) (NC_BLOCK_GROUP_CHANGED + block % BLOCK_GROUPS);
+}
+
+/* Tells all sessions where a new version of an exact reservation is. */
+void
+nc_reserved_set_announce(NcName ns, const ItemPointerData *row)
+{
+	nc_change_send(ns, NC_NAME_RESERVED);
+	nc_change_send(ns, group_change(ItemPointerGetBlockNumberNoCheck(row)));
+}
+
+static void
+make_empty(NcReservedSet *set)
+{
+	Slot *slots =
+		MemoryContextAllocZero(set->memory, FIRST_SLOTS * sizeof(Slot));
+
+	if (set->slots != NULL)
+		pfree(set->slots);
+	set->slots = slots;
+	set->nslots = FIRST_SLOTS;
+	set->count = 0;
+	set->names.len = 1;
+}
+
+static void
+double_slots(NcReservedSet *set)
+{
+	uint32 mask = 2 * set->nslots - 1;
+	Slot *slots = MemoryContextAllocExtended(set->memory,
+											 (mask + (Size) 1) * sizeof(Slot),
+											 MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+
+	for (uint32 old = 0; old < set->nslots; old++)
+	{
+		uint32 i = set->slots[old].hash & mask;
+
+		if (set->slots[old].name == 0)
+			continue;
+		while (slots[i].name != 0)
+			i = (i + 1) & mask;
+		slots[i] = set->slots[old];
+	}
+	pfree(set->slots);
+	set->slots = slots;
+	set->nslots *= 2;
+}
+
+/* Adds a terminated name, unless the set has it. */
+static void
+add_name(NcReservedSet *set, NcName name, uint32 hash)
+{
+	uint32 offset = set->names.len;
+	uint32 i;
+
+	CHECK_FOR_INTERRUPTS();
+	if (2 * set->count >= set->nslots)
+		double_slots(set);
+	for (i = hash & (set->nslots - 1); set->slots[i].name != 0;
+		 i = (i + 1) & (set->nslots - 1))
+	{
+		if (set->slots[i].hash == hash &&
+			strcmp(set->names.data + set->slots[i].name, name.bytes) == 0)
+			return;
+	}
+	appendBinaryStringInfo(&set->names, name.bytes, name.length + 1);
+	set->slots[i] = (Slot){hash, offset};
+	set->count++;
+}
+
+static void
+flush_batch(Reading *reading)
+{
+	MemoryContext caller = MemoryContextSwitchTo(reading->batch_memory);
+
+	if (reading->nbatch > 0)
+		reading->hasher(reading->arg, reading->batch, reading->nbatch);
+	for (int i = 0; i < reading->nbatch; i++)
+	{
+		if (reading->batch[i].has_hash)
+			add_name(reading->set, reading->batch[i].name,
+					 (uint32) reading->batch[i].hash);
+	}
+	reading->nbatch = 0;
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(reading->batch_memory);
+}
+
+/*
+ * Returns a column's text, or none if it is stored out of line.  For a dead row
+ * that may be gone, and namecheck_reserve() stores nothing so long.
+ */
+static NcName
+inline_text(TupleTableSlot *row, AttrNumber column)
+{
+	bool isnull;
+	Datum value = slot_getattr(row, column, &isnull);
+
+	if (isnull || VARATT_IS_EXTERNAL(DatumGetPointer(value)))
+		return (NcName){"", 0};
+	return nc_name_of_text(DatumGetTextPP(value));
+}
+
+/* Queues a row for hashing, if it is one of the set's and has not expired. */
+static void
+read_row(Reading *reading, TupleTableSlot *row)
+{
+	MemoryContext caller = MemoryContextSwitchTo(reading->batch_memory);
+	NcName name = inline_text(row, NC_RESERVED_NAME_COLUMN);
+	bool is_permanent;
+	Datum expiry = slot_getattr(row, NC_RESERVED_UNTIL_COLUMN, &is_permanent);
+
+	reading->rows++;
+	if (name.length > 0 && !nc_has_wildcard(name) &&
+		(is_permanent || DatumGetTimestampTz(expiry) > reading->now) &&
+		nc_name_equal(inline_text(row, 1),
+					  nc_name_of_string(NameStr(reading->set->id->ns))))
+		reading->batch[reading->nbatch++] =
+			(NcSetMember){{pnstrdup(name.bytes, name.length), name.length}};
+	MemoryContextSwitchTo(caller);
+	if (reading->nbatch == BATCH_NAMES)
+		flush_batch(reading);
+}
+
+static bool
+note_reservation(void *set)
+{
+	((NcReservedSet *) set)->is_current = false;
+	return true;
+}
+
+static bool
+note_group(void *arg)
+{
+	BlockGroup *group = arg;
+
+	group->has_changed = true;
+	return note_reservation(group->set);
+}
+
+/* Starts to listen for each group, which is too costly for every small set. */
+static void
+follow_groups(NcReservedSet *set)
+{
+	BlockGroup *groups =
+		MemoryContextAlloc(set->memory, BLOCK_GROUPS * sizeof(BlockGroup));
+
+	for (int i = 0; i < BLOCK_GROUPS; i++)
+	{
+		groups[i] = (BlockGroup){set};
+		nc_change_recheck_on(set->entry,
+							 nc_name_of_string(NameStr(set->id->ns)),
+							 group_change(i), note_group, &groups[i]);
+	}
+	set->groups = groups;
+}
+
+static void
+read_all(Reading *reading, Relation table)
+{
+	NcReservedSet *set = reading->set;
+	NcTableScan scan =
+		nc_table_scan_begin(set->id->table, NC_RESERVATIONS_KEY, SnapshotAny,
+							NameStr(set->id->ns), NULL);
+
+	make_empty(set);
+	while (nc_table_scan_next(&scan))
+		read_row(reading, scan.scan->slot);
+	nc_table_scan_end(&scan);
+	flush_batch(reading);
+
+	set->limit = 2 * set->count + FEW_ROWS;
+	if (reading->rows > FEW_ROWS && set->groups == NULL)
+		follow_groups(set);
+}
+
+static void
+read_group(Reading *reading, Relation table, int group)
+{
+	BlockNumber nblocks = RelationGetNumberOfBlocks(table);
+	TupleTableSlot *row = table_slot_create(table, NULL);
+
+	for (uint64 block = group; block < nblocks; block += BLOCK_GROUPS)
+	{
+		ItemPointerData first;
+		ItemPointerData last;
+		TableScanDesc scan;
+
+		CHECK_FOR_INTERRUPTS();
+		ItemPointerSet(&first, (BlockNumber) block, FirstOffsetNumber);
+		ItemPointerSet(&last, (BlockNumber) block, MaxOffsetNumber);
+		scan = nc_table_beginscan_tidrange(table, SnapshotAny, &first, &last);
+		while (table_scan_getnextslot_tidrange(scan, ForwardScanDirection, row))
+			read_row(reading, row);
+		table_endscan(scan);
+	}
+	ExecDropSingleTupleTableSlot(row);
+	flush_batch(reading);
+}
+
+/*
+ * Reads what has changed, or else all.  The hasher may run a user's code, and
+ * so bring in news; each flag is therefore cleared before its reading.
+ */
+static void
+read_changes(Reading *reading, Relation table)
+{
+	NcReservedSet *set = reading->set;
+	bool all = set->groups == NULL || set->count > set->limit ||
+			   set->file != table->rd_rel->relfilenode;
+
+	/* Should we fail half way, the next attempt must read all. */
+	set->file = InvalidOid;
+	for (int i = 0; set->groups != NULL && i < BLOCK_GROUPS; i++)
+	{
+		bool has_changed = set->groups[i].has_changed;
+
+		set->groups[i].has_changed = false;
+		if (has_changed && !all)
+			read_group(reading, table, i);
+	}
+	if (all)
+		read_all(reading, table);
+	set->file = table->rd_rel->relfilenode;
+}
+
+static pg_noinline void
+bring_up_to_date(NcReservedSet *set, NcSetHasher hasher, void *arg)
+{
+	Reading reading = {set, hasher, arg, GetCurrentTimestamp()};
+	Relation table = try_table_open(set->id->table, AccessShareLock);
+
+	if (table == NULL)
+		return;
+	reading.batch_memory = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck reservations", ALLOCSET_DEFAULT_SIZES);
+	set->is_current = true;
+	read_changes(&reading, table);
+	MemoryContextDelete(reading.batch_memory);
+	table_close(table, AccessShareLock);
+}
+
+static void *
+load_set(NcCacheEntry *entry, const void *key)
+{
+	NcReservedSet *set = palloc0(sizeof(NcReservedSet));
+	NcName ns;
+
+	set->id = key;
+	set->entry = entry;
+	set->memory = CurrentMemoryContext;
+	initStringInfo(&set->names);
+	make_empty(set);
+
+	ns = nc_name_of_string(NameStr(set->id->ns));
+	nc_change_recheck_on(entry, ns, NC_NAME_RESERVED, note_reservation, set);
+	nc_change_depend_on(entry, ns, NC_ANY_BLOCK_CHANGED);
+	nc_cache_depend_on(entry, set->id->table);
+	if (OidIsValid(set->id->index))
+		nc_cache_depend_on(entry, set->id->index);
+	return set;
+}
+
+static NcCache all_sets = {"namecheck reserved sets", sizeof(NcSetId),
+						   load_set};
+
+/* Returns the cache's set, which is read when it is first searched. */
+NcReservedSet *
+nc_reserved_set_get(const NcSetId *id)
+{
+	return nc_cache_get(&all_sets, id);
+}
+
+/*
+ * Returns copies of the stored names that may have this hash, and may still be
+ * reserved.  Pin the cache if the hasher can run a user's code.
+ */
+List *
+nc_reserved_set_find(NcReservedSet *set, uint64 hash, NcSetHasher hasher,
+					 void *arg)
+{
+	List *found = NIL;
+
+	if (unlikely(!set->is_current || !OidIsValid(set->file)))
+		bring_up_to_date(set, hasher, arg);
+
+	for (uint32 i = hash & (set->nslots - 1); set->slots[i].name != 0;
+		 i = (i + 1) & (set->nslots - 1))
+	{
+		if (set->slots[i].hash == (uint32) hash)
+			found =
+				lappend(found, pstrdup(set->names.data + set->slots[i].name));
+	}
+	return found;
+}

@@ -1,0 +1,508 @@
+/*
+ * row_security.c
+ *		Keeping a check from telling what a table's privileges and policies
+ *hide.
+ *
+ * A role may check a name if it could learn the answer anyway, by reading or by
+ * a write that fails.  A write learns that a name is taken only if its row
+ * passes the policies first.  So under row security a check is refused unless
+ * some INSERT or UPDATE with that name and scope could pass them.
+ *
+ * A condition that the name and the scope decide is evaluated.  One that reads
+ * only other columns is assumed to pass, since the user chooses the rest of the
+ * row.  One that reads both kinds of column is assumed to fail.
+ *
+ * Policies are read from the catalog, since a check must not wait for a lock on
+ * the table.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_policy.h"
+#include "executor/executor.h"
+#include "executor/tstoreReceiver.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
+#include "rewrite/rewriteManip.h"
+#include "tcop/tcopprot.h"
+#include "utils/rls.h"
+
+#include "namespace/namespace.h"
+
+/* What the policies demand of a row in one role: new, or to be updated. */
+typedef struct Conditions
+{
+	List *permissive;  /* one of these must hold */
+	List *restrictive; /* and all of these */
+} Conditions;
+
+struct NcRowSecurity
+{
+	NcSource *source;
+
+	/* Each is constant false if the user lacks the right to such a write. */
+	Expr *inserted;	 /* what a new row must meet */
+	Expr *updatable; /* what a row must meet before an UPDATE */
+	Expr *updated;	 /* and after it */
+
+	bool reads_name;
+
+	/* The last scope that passed, for the rest of that statement. */
+	MemoryContext memory;
+	Jsonb *passed_scope; /* NULL for none */
+	TimestampTz passed_in;
+	CommandId passed_command;
+};
+
+/* The state of decide(). */
+typedef struct Decision
+{
+	const NcSource *source;
+	bool has_mixed; /* a condition reads both known and unknown columns */
+} Decision;
+
+/* The argument and the result of evaluate(). */
+typedef struct Evaluation
+{
+	Expr *condition;
+	bool is_true;
+} Evaluation;
+
+static bool
+applies_to_user(Datum roles)
+{
+	ArrayType *array = DatumGetArrayTypeP(roles);
+	const Oid *oids = (const Oid *) ARR_DATA_PTR(array);
+
+	for (int i = 0; i < ARR_DIMS(array)[0]; i++)
+	{
+		if (oids[i] == ACL_ID_PUBLIC || has_privs_of_role(GetUserId(), oids[i]))
+			return true;
+	}
+	return false;
+}
+
+/* Reads an expression of a policy.  The scope may decide a generated column. */
+static Expr *
+read_expression(HeapTuple row, AttrNumber column, TupleDesc desc)
+{
+	bool isnull;
+	Datum value = heap_getattr(row, column, desc, &isnull);
+
+	return isnull ? NULL :
+					(Expr *) nc_expand_generated(
+						stringToNode(TextDatumGetCString(value)),
+						((Form_pg_policy) GETSTRUCT(row))->polrelid);
+}
+
+static void
+add_condition(Conditions *conditions, Form_pg_policy policy, Expr *expression)
+{
+	List **list = policy->polpermissive ? &conditions->permissive :
+										  &conditions->restrictive;
+
+	if (expression != NULL)
+		*list = lappend(*list, expression);
+}
+
+/* Joins conditions as the server does.  With no permissive one, none passes. */
+static Expr *
+join_conditions(Conditions conditions, bool has_right)
+{
+	if (!has_right || conditions.permissive == NIL)
+		return (Expr *) makeBoolConst(false, false);
+	return make_andclause(
+		lcons(make_orclause(conditions.permissive), conditions.restrictive));
+}
+
+static List *
+policy_rows(Oid table)
+{
+	return nc_catalog_rows(PolicyRelationId, PolicyPolrelidPolnameIndexId,
+						   Anum_pg_policy_polrelid, table);
+}
+
+/* True unless row security could run a user's code, for any role. */
+bool
+nc_policies_are_plain(Oid table)
+{
+	Form_pg_class class = nc_class_row(table);
+	Relation catalog = table_open(PolicyRelationId, AccessShareLock);
+	TupleDesc desc = RelationGetDescr(catalog);
+	List *expressions = NIL;
+	ListCell *cell;
+
+	foreach(cell,
+			class != NULL && class->relrowsecurity ? policy_rows(table) : NIL)
+	{
+		expressions =
+			lappend(expressions, read_expression(lfirst(cell),
+												 Anum_pg_policy_polqual, desc));
+		expressions = lappend(
+			expressions,
+			read_expression(lfirst(cell), Anum_pg_policy_polwithcheck, desc));
+	}
+	table_close(catalog, AccessShareLock);
+	return nc_constraint_is_plain((Node *) expressions);
+}
+
+/* Reads the table's policies for the current user. */
+static void
+read_policies(NcRowSecurity *security)
+{
+	Relation catalog = table_open(PolicyRelationId, AccessShareLock);
+	TupleDesc desc = RelationGetDescr(catalog);
+	Oid table = security->source->definition.table;
+	bool may_update = nc_may_use_key(security->source, ACL_UPDATE);
+	Conditions inserted = {0};
+	Conditions updatable = {0};
+	Conditions updated = {0};
+	ListCell *cell;
+
+	foreach(cell, policy_rows(table))
+	{
+		HeapTuple row = lfirst(cell);
+		Form_pg_policy policy = (Form_pg_policy) GETSTRUCT(row);
+		Expr *using = read_expression(row, Anum_pg_policy_polqual, desc);
+		Expr *check = read_expression(row, Anum_pg_policy_polwithcheck, desc);
+		bool isnull;
+
+		if (!applies_to_user(
+				heap_getattr(row, Anum_pg_policy_polroles, desc, &isnull)))
+			continue;
+		if (policy->polcmd == '*' || policy->polcmd == ACL_INSERT_CHR)
+			add_condition(&inserted, policy, check != NULL ? check : using);
+		if (policy->polcmd == '*' || policy->polcmd == ACL_UPDATE_CHR)
+		{
+			add_condition(&updatable, policy, using);
+			add_condition(&updated, policy, check != NULL ? check : using);
+		}
+	}
+	table_close(catalog, AccessShareLock);
+
+	security->inserted =
+		join_conditions(inserted, nc_may_use_key(security->source, ACL_INSERT));
+	security->updatable = join_conditions(updatable, may_update);
+	security->updated = join_conditions(updated, may_update);
+}
+
+static bool
+is_current_user(Node *node)
+{
+	if (IsA(node, FuncExpr))
+		return ((FuncExpr *) node)->funcid == F_CURRENT_USER;
+	return IsA(node, SQLValueFunction) &&
+		   (((SQLValueFunction *) node)->op == SVFOP_CURRENT_USER ||
+			((SQLValueFunction *) node)->op == SVFOP_CURRENT_ROLE ||
+			((SQLValueFunction *) node)->op == SVFOP_USER);
+}
+
+/* Copies an expression, with the user's name in place of CURRENT_USER. */
+static Node *
+with_user_named(Node *node, void *context)
+{
+	if (node == NULL)
+		return NULL;
+	if (is_current_user(node))
+		return (Node *) makeConst(
+			NAMEOID, -1, C_COLLATION_OID, NAMEDATALEN,
+			DirectFunctionCall1(
+				namein, CStringGetDatum(GetUserNameFromId(GetUserId(), false))),
+			false, false);
+	if (IsA(node, Query))
+		return (Node *) query_tree_mutator((Query *) node, with_user_named,
+										   context, 0);
+	return expression_tree_mutator(node, with_user_named, context);
+}
+
+/* Lists the numbers of the columns that a condition reads; 0 is the row. */
+static List *
+columns_of(Node *condition)
+{
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach(cell, pull_vars_of_level(condition, 0))
+	{
+		if (IsA(lfirst(cell), Var))
+			columns = lappend_int(columns, lfirst_node(Var, cell)->varattno);
+	}
+	return columns;
+}
+
+/* Reads a source's policies into the namespace's memory. */
+static NcRowSecurity *
+load_policies(const NcNamespace *ns, NcSource *source)
+{
+	NcRowSecurity found = {source, .memory = ns->memory};
+	NcRowSecurity *security;
+	MemoryContext caller;
+
+	read_policies(&found);
+	found.reads_name =
+		list_member_int(columns_of((Node *) list_make3(
+							found.inserted, found.updatable, found.updated)),
+						source->column.attnum);
+
+	caller = MemoryContextSwitchTo(ns->memory);
+	security = memcpy(palloc(sizeof(found)), &found, sizeof(found));
+	security->inserted = copyObject(found.inserted);
+	security->updatable = copyObject(found.updatable);
+	security->updated = copyObject(found.updated);
+	MemoryContextSwitchTo(caller);
+	return security;
+}
+
+/*
+ * Raises an error unless the user may check names against a source.  Returns
+ * the policies that each check must then pass, or NULL.
+ */
+NcRowSecurity *
+nc_source_admit_user(const NcNamespace *ns, NcSource *source)
+{
+	Oid table = source->definition.table;
+	Oid schema = get_rel_namespace(table);
+
+	/* If the table has just gone, so has the source. */
+	if (!OidIsValid(schema))
+		return NULL;
+
+	if (object_aclcheck(NamespaceRelationId, schema, GetUserId(), ACL_USAGE) !=
+			ACLCHECK_OK ||
+		!(nc_may_use_key(source, ACL_INSERT) ||
+		  nc_may_use_key(source, ACL_UPDATE) ||
+		  nc_may_use_key(source, ACL_SELECT)))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("permission denied to check names in namespace \"%s\"",
+					NameStr(source->definition.ns)),
+			 errhint(
+				 "The role needs INSERT or UPDATE on column \"%s\" of table %s and on any scope columns, or SELECT with no row security in force.",
+				 NameStr(source->definition.column), nc_relation_name(table))));
+
+	if (check_enable_rls(table, InvalidOid, true) != RLS_ENABLED)
+		return NULL;
+	return load_policies(ns, source);
+}
+
+/*
+ * True if a condition reads both a column that the row has and one that it
+ * lacks.  A missing name does not count: it is a row's previous name, or one
+ * that will be judged when it is known.
+ */
+static bool
+is_mixed(Expr *condition, const NcSource *source, List *row)
+{
+	bool reads_known = false;
+	bool reads_unknown = false;
+	ListCell *cell;
+
+	foreach(cell, columns_of((Node *) condition))
+	{
+		AttrNumber attnum = (AttrNumber) lfirst_int(cell);
+		const char *column =
+			get_attname(source->definition.table, attnum, true);
+
+		/* A reference to the whole row reads every column. */
+		if (column == NULL)
+			return true;
+		if (nc_row_column(row, column) != NULL)
+			reads_known = true;
+		else if (attnum != source->column.attnum)
+			reads_unknown = true;
+	}
+	return reads_known && reads_unknown;
+}
+
+/*
+ * Puts the row's values into a condition.  A part that reads an unknown column
+ * becomes a constant.  "wanted" is the value that would help the row to pass.
+ */
+static Expr *
+decide(Decision *decision, Expr *condition, List *row, bool wanted)
+{
+	BoolExpr *joined = (BoolExpr *) condition;
+	List *parts = NIL;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (!IsA(condition, BoolExpr))
+	{
+		Expr *decided = nc_row_substitute(
+			row, decision->source->definition.table, condition);
+		bool mixed =
+			decided == NULL && is_mixed(condition, decision->source, row);
+
+		decision->has_mixed |= mixed;
+		return decided != NULL ? decided :
+								 (Expr *) makeBoolConst(wanted != mixed, false);
+	}
+
+	foreach(cell, joined->args)
+		parts = lappend(parts, decide(decision, lfirst(cell), row,
+									  wanted != (joined->boolop == NOT_EXPR)));
+	return makeBoolExpr(joined->boolop, parts, -1);
+}
+
+/* Evaluates a condition with subqueries, by running SELECT WHERE condition. */
+static bool
+is_true_in_query(Expr *condition)
+{
+	Query *query = makeNode(Query);
+	QueryDesc *run;
+	bool found;
+
+	query->commandType = CMD_SELECT;
+	query->canSetTag = true;
+	query->hasSubLinks = true;
+	query->jointree = makeFromExpr(NIL, (Node *) condition);
+	AcquireRewriteLocks(query, true, false);
+
+	run = CreateQueryDesc(
+		pg_plan_query(linitial(QueryRewrite(query)), "", 0, NULL), "",
+		GetActiveSnapshot(), InvalidSnapshot, None_Receiver, NULL, NULL, 0);
+	ExecutorStart(run, 0);
+	nc_executor_run(run);
+	found = run->estate->es_processed > 0;
+	ExecutorFinish(run);
+	ExecutorEnd(run);
+	FreeQueryDesc(run);
+	return found;
+}
+
+static void
+evaluate(void *arg)
+{
+	Evaluation *call = arg;
+
+	if (checkExprHasSubLink((Node *) call->condition))
+		call->is_true = is_true_in_query(call->condition);
+	else
+	{
+		Const *result = nc_evaluate_constant(call->condition);
+
+		call->is_true =
+			!result->constisnull && DatumGetBool(result->constvalue);
+	}
+}
+
+/*
+ * Evaluates a decided condition as a table's code.  FORCE ROW LEVEL SECURITY
+ * subjects the owner's members to policies, and they drop to the owner, so
+ * CURRENT_USER is replaced first.
+ */
+static bool
+is_true(Expr *condition, Oid table)
+{
+	Evaluation call = {(Expr *) with_user_named((Node *) condition, NULL)};
+
+	if (nc_constraint_is_plain((Node *) call.condition))
+		evaluate(&call);
+	else
+		nc_run_table_code(nc_relation_owner(table), evaluate, &call);
+	return call.is_true;
+}
+
+/* Returns the condition for some write with this name and scope to pass. */
+static Expr *
+write_condition(NcRowSecurity *security, Decision *decision, const NcName *name,
+				Jsonb *scope)
+{
+	List *any_name = nc_scope_row(security->source, scope);
+	List *row = name != NULL ?
+					nc_row_with_name(any_name, security->source, *name) :
+					NIL;
+
+	if (row == NIL)
+		row = any_name;
+	return make_orclause(
+		list_make2(decide(decision, security->inserted, row, true),
+				   make_andclause(list_make2(
+					   decide(decision, security->updatable, any_name, true),
+					   decide(decision, security->updated, row, true)))));
+}
+
+NC_NORETURN static void
+refuse(const Decision *decision)
+{
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		 errmsg(
+			 "permission denied to check a name that the row-level security policies of table %s would not let you write",
+			 nc_relation_name(decision->source->definition.table)),
+		 decision->has_mixed ?
+			 errdetail(
+				 "A condition reads the name or the scope together with another column, so a check cannot evaluate it.") :
+			 0,
+		 errhint(
+			 "Ask in a scope that is your own, or wrap the check in a SECURITY DEFINER function that sets its search_path.")));
+}
+
+/* Has this scope passed earlier in this very statement, whatever the name? */
+static bool
+has_passed(const NcRowSecurity *security, const Jsonb *scope)
+{
+	const Jsonb *passed = security->passed_scope;
+
+	if (security->passed_in != GetCurrentStatementStartTimestamp() ||
+		security->passed_command != GetCurrentCommandId(false))
+		return false;
+	if (scope == NULL || passed == NULL)
+		return scope == passed;
+	return VARSIZE(scope) == VARSIZE(passed) &&
+		   memcmp(scope, passed, VARSIZE(scope)) == 0;
+}
+
+static void
+remember_pass(NcRowSecurity *security, const Jsonb *scope)
+{
+	Jsonb *copy = NULL;
+
+	if (security->reads_name)
+		return;
+	if (scope != NULL)
+		copy = memcpy(MemoryContextAlloc(security->memory, VARSIZE(scope)),
+					  scope, VARSIZE(scope));
+	if (security->passed_scope != NULL)
+		pfree(security->passed_scope);
+	security->passed_scope = copy;
+	security->passed_in = GetCurrentStatementStartTimestamp();
+	security->passed_command = GetCurrentCommandId(false);
+}
+
+/*
+ * Raises an error unless the user may ask about this name in this scope.  The
+ * name may be NULL for any.  Returns false if we cannot tell, because some
+ * policy is not fit to run in the parallel query that we are in.
+ */
+bool
+nc_row_security_apply(List *policies, const NcName *name, Jsonb *scope)
+{
+	ListCell *cell;
+
+	foreach(cell, policies)
+	{
+		NcRowSecurity *security = lfirst(cell);
+		Decision decision = {security->source};
+		Expr *condition;
+
+		if (has_passed(security, scope))
+			continue;
+		condition = write_condition(security, &decision, name, scope);
+		if (IsInParallelMode() &&
+			!nc_expression_is_parallel_safe((Node *) condition))
+			return false;
+
+		nc_cache_pin();
+		if (!is_true(condition, security->source->definition.table))
+			refuse(&decision);
+		nc_cache_unpin();
+		remember_pass(security, scope);
+	}
+	return true;
+}

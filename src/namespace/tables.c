@@ -1,0 +1,535 @@
+/*
+ * tables.c
+ *		Reading and writing the extension's own tables.
+ *
+ * They are read like catalogs: with the latest snapshot at every isolation
+ * level, with no planner, and with no lock kept.
+ */
+#include "postgres.h"
+
+#include "access/relscan.h"
+#include "access/tableam.h"
+#include "catalog/dependency.h"
+#include "catalog/index.h"
+#include "catalog/pg_extension.h"
+#include "commands/extension.h"
+#include "executor/executor.h"
+#include "executor/spi.h"
+#include "storage/bufmgr.h"
+#include "storage/smgr.h"
+#include "utils/plancache.h"
+
+#include "namespace/namespace.h"
+
+/* A column as the scripts create it.  Those that we search by are in "C". */
+typedef struct Column
+{
+	const char *name;
+	Oid type;
+	bool is_searched;
+	NcCatalog since; /* if it is later than its table */
+} Column;
+
+static const struct
+{
+	const char *name;
+	NcCatalog since;
+	Column columns[NC_MAX_COLUMNS];
+} tables[] = {
+	[NC_RULES] = {NC_RULES_TABLE,
+				  NC_CATALOG_1_0,
+				  {{"namespace", TEXTOID, true},
+				   {"min_length", INT4OID},
+				   {"max_length", INT4OID},
+				   {"alphabet", TEXTOID},
+				   {"separators", TEXTOID}}},
+	[NC_RESERVATIONS] = {NC_RESERVATIONS_TABLE,
+						 NC_CATALOG_1_0,
+						 {{"namespace", TEXTOID, true},
+						  {"name", TEXTOID, true},
+						  {"expires_at", TIMESTAMPTZOID}}},
+	[NC_WORDS] = {NC_WORDS_TABLE,
+				  NC_CATALOG_1_1,
+				  {{"namespace", TEXTOID, true},
+				   {"word", TEXTOID},
+				   {"kind", TEXTOID}}},
+	[NC_OPTIONS] = {NC_OPTIONS_TABLE,
+					NC_CATALOG_1_1,
+					{{"namespace", TEXTOID, true},
+					 {"option", TEXTOID},
+					 {"value", TEXTOID}}},
+	[NC_HOLDS] = {NC_HOLDS_TABLE,
+				  NC_CATALOG_1_1,
+				  {{"namespace", TEXTOID},
+				   {"key", TEXTOID, true},
+				   {"kind", CHAROID},
+				   {"scope", INT8OID},
+				   {"holder", BYTEAOID},
+				   {"expires_at", TIMESTAMPTZOID},
+				   {"pattern", TEXTOID},
+				   {"name", TEXTOID, .since = NC_CATALOG_1_2},
+				   {"scope_values", JSONBOID, .since = NC_CATALOG_1_2},
+				   {"row_trigger", TEXTOID, .since = NC_CATALOG_1_2},
+				   {"row_key", JSONBOID, .since = NC_CATALOG_1_2},
+				   {"layout", INT8OID, .since = NC_CATALOG_1_2},
+				   {"row_values", JSONBOID, .since = NC_CATALOG_1_2}}},
+	[NC_NAMESPACES] = {NC_NAMESPACES_TABLE,
+					   NC_CATALOG_1_2,
+					   {{"namespace", TEXTOID, true},
+						{"owner", OIDOID},
+						{"owners", OIDARRAYOID},
+						{"restorer", OIDOID},
+						{"salt", BYTEAOID}}},
+	[NC_SOURCES] = {NC_SOURCES_TABLE,
+					NC_CATALOG_1_2,
+					{{"namespace", TEXTOID, true}, {"relation", OIDOID}}},
+};
+
+const char *
+nc_table_name(NcTable table)
+{
+	return tables[table].name;
+}
+
+const char *
+nc_table_column_name(NcTable table, AttrNumber column)
+{
+	return tables[table].columns[column - 1].name;
+}
+
+/* Counts the columns that a table has in a version of the catalog. */
+static int
+count_columns(NcTable table, NcCatalog catalog)
+{
+	const Column *columns = tables[table].columns;
+	int count = 0;
+
+	while (count < NC_MAX_COLUMNS && columns[count].name != NULL &&
+		   columns[count].since <= catalog)
+		count++;
+	return count;
+}
+
+/* Spells out a table's columns, with commas between. */
+char *
+nc_table_columns(NcTable table, bool with_types)
+{
+	const Column *columns = tables[table].columns;
+	int count = count_columns(table, nc_catalog());
+	StringInfoData list;
+
+	initStringInfo(&list);
+	for (int i = 0; i < count; i++)
+		appendStringInfo(
+			&list, "%s%s %s", i > 0 ? ", " : "", columns[i].name,
+			with_types ? format_type_be_qualified(columns[i].type) : "");
+	return list.data;
+}
+
+static bool
+has_column(Oid table, AttrNumber attnum, const Column *expected)
+{
+	HeapTuple tuple = SearchSysCacheAttNum(table, attnum);
+	Form_pg_attribute column;
+	bool result;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	column = (Form_pg_attribute) GETSTRUCT(tuple);
+	result =
+		strcmp(NameStr(column->attname), expected->name) == 0 &&
+		column->atttypid == expected->type &&
+		(!expected->is_searched || column->attcollation == C_COLLATION_OID);
+	ReleaseSysCache(tuple);
+	return result;
+}
+
+/* Returns a column that is not as the scripts made it, or NULL. */
+static const char *
+altered_column(NcTable table, Oid oid, NcCatalog catalog)
+{
+	const Column *columns = tables[table].columns;
+	int count = count_columns(table, catalog);
+
+	for (int i = 0; i < count; i++)
+	{
+		if (!has_column(oid, (AttrNumber) (i + 1), &columns[i]))
+			return columns[i].name;
+	}
+	return NULL;
+}
+
+static const NcErrorText *
+mismatch(const char *cause)
+{
+	return nc_error_text(
+		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, cause,
+		"Undo the change to the table, or install the namecheck library that matches the extension's version.");
+}
+
+/* Checks that a relation is one of our tables, as a catalog's version has it.
+ */
+const NcErrorText *
+nc_table_verify(NcTable table, Oid oid, NcCatalog catalog)
+{
+	const char *name = tables[table].name;
+	const char *column;
+
+	if (get_rel_relkind(oid) != RELKIND_RELATION ||
+		getExtensionOfObject(RelationRelationId, oid) !=
+			get_extension_oid("namecheck", true))
+		return mismatch(
+			psprintf("the extension's table \"%s\" is missing", name));
+
+	column = altered_column(table, oid, catalog);
+	if (column != NULL)
+		return mismatch(psprintf(
+			"column \"%s\" of table \"%s\" is not as this version of namecheck expects",
+			column, name));
+	return NULL;
+}
+
+/*
+ * Finds one of our tables.  *oid is invalid if the installed version has no
+ * such table, or if something is wrong with it; then the result says what.
+ */
+const NcErrorText *
+nc_table_find(NcTable table, Oid *oid)
+{
+	NcCatalog catalog = nc_catalog();
+	const NcErrorText *problem;
+
+	*oid = InvalidOid;
+	if (catalog < tables[table].since ||
+		!OidIsValid(get_extension_oid("namecheck", true)))
+		return NULL;
+
+	*oid = nc_own_relation(tables[table].name);
+	problem = nc_table_verify(table, *oid, catalog);
+	if (problem != NULL)
+		*oid = InvalidOid;
+	return problem;
+}
+
+/* The same, but it raises an error in place of finding nothing. */
+Oid
+nc_table_require(NcTable table)
+{
+	Oid oid;
+	const NcErrorText *problem = nc_table_find(table, &oid);
+
+	if (problem != NULL)
+		nc_raise(*problem);
+	if (!OidIsValid(oid))
+		nc_raise((NcErrorText){
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			psprintf("this version of the extension has no table \"%s\"",
+					 tables[table].name),
+			"Run: ALTER EXTENSION namecheck UPDATE;"});
+	return oid;
+}
+
+/*
+ * Tells which of our tables has a relation's name and columns, or returns
+ * NC_TABLES.  That is enough for our triggers to read a row safely.
+ */
+NcTable
+nc_which_table(Relation relation)
+{
+	for (NcTable table = 0; table < NC_TABLES; table++)
+	{
+		if (strcmp(RelationGetRelationName(relation), tables[table].name) ==
+				0 &&
+			altered_column(table, RelationGetRelid(relation), nc_catalog()) ==
+				NULL)
+			return table;
+	}
+	return NC_TABLES;
+}
+
+/*
+ * Finds an index to scan one of our tables by.  Returns InvalidOid if it is
+ * gone, or if the table is empty: opening the indexes would then be most of the
+ * cost of a session's first check.
+ */
+Oid
+nc_table_index(Relation table, const char *name)
+{
+	BlockNumber target = RelationGetTargetBlock(table);
+	Oid index =
+		BlockNumberIsValid(target) || RelationGetNumberOfBlocks(table) > 0 ?
+			get_relname_relid(name, RelationGetNamespace(table)) :
+			InvalidOid;
+
+	return OidIsValid(index) &&
+				   IndexGetRelation(index, true) == RelationGetRelid(table) ?
+			   index :
+			   InvalidOid;
+}
+
+/*
+ * Starts a scan of a namespace's rows, by the named index if it is still there.
+ * A NULL snapshot is the latest.  "second_key", if given, has the table's
+ * column number, and must be for the index's second column.
+ */
+NcTableScan
+nc_table_scan_begin(Oid table, const char *index, Snapshot snapshot,
+					const char *ns, ScanKey second_key)
+{
+	NcTableScan scan = {
+		OidIsValid(table) ? try_table_open(table, AccessShareLock) : NULL};
+	ScanKeyData keys[2];
+	Oid index_oid;
+
+	if (scan.table == NULL)
+		return scan;
+
+	ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_TEXTEQ,
+				CStringGetTextDatum(ns));
+	if (second_key != NULL)
+		keys[1] = *second_key;
+
+	index_oid = nc_table_index(scan.table, index);
+	scan.scan = systable_beginscan(scan.table, index_oid, OidIsValid(index_oid),
+								   snapshot, second_key != NULL ? 2 : 1, keys);
+	return scan;
+}
+
+/* Starts a scan of all namespaces' rows.  The table may be invalid. */
+NcTableScan
+nc_table_scan_all(Oid table, Snapshot snapshot)
+{
+	NcTableScan scan = {
+		OidIsValid(table) ? try_table_open(table, AccessShareLock) : NULL};
+
+	if (scan.table != NULL)
+		scan.scan = systable_beginscan(scan.table, InvalidOid, false, snapshot,
+									   0, NULL);
+	return scan;
+}
+
+/* Moves to the next row.  Returns false at the end. */
+bool
+nc_table_scan_next(NcTableScan *scan)
+{
+	CHECK_FOR_INTERRUPTS();
+	scan->row = scan->table != NULL ? systable_getnext(scan->scan) : NULL;
+	return HeapTupleIsValid(scan->row);
+}
+
+/* The same, but from the end of the index backwards, if there is one. */
+bool
+nc_table_scan_previous(NcTableScan *scan)
+{
+	if (scan->table == NULL || scan->scan->irel == NULL)
+		return nc_table_scan_next(scan);
+	CHECK_FOR_INTERRUPTS();
+	scan->row = systable_getnext_ordered(scan->scan, BackwardScanDirection);
+	return HeapTupleIsValid(scan->row);
+}
+
+/* In a scan with SnapshotAny: would a query see the current row? */
+bool
+nc_table_scan_row_is_visible(const NcTableScan *scan)
+{
+	return table_tuple_satisfies_snapshot(scan->table, scan->scan->slot,
+										  GetActiveSnapshot());
+}
+
+Datum
+nc_table_scan_value(const NcTableScan *scan, AttrNumber column, bool *isnull)
+{
+	return heap_getattr(scan->row, column, RelationGetDescr(scan->table),
+						isnull);
+}
+
+/* Reads a text column of the current row.  A null is empty. */
+NcName
+nc_table_scan_text(const NcTableScan *scan, AttrNumber column)
+{
+	bool isnull;
+	Datum value = nc_table_scan_value(scan, column, &isnull);
+
+	return isnull ? (NcName){"", 0} : nc_name_of_text(DatumGetTextPP(value));
+}
+
+/* Returns a copy of the current row's namespace, padded with zeros. */
+NameData *
+nc_table_scan_namespace(const NcTableScan *scan)
+{
+	NcName stored = nc_table_scan_text(scan, 1);
+	NameData *name = palloc0(sizeof(NameData));
+
+	memcpy(NameStr(*name), stored.bytes, Min(stored.length, NAMEDATALEN - 1));
+	return name;
+}
+
+void
+nc_table_scan_end(NcTableScan *scan)
+{
+	if (scan->table == NULL)
+		return;
+	systable_endscan(scan->scan);
+	table_close(scan->table, AccessShareLock);
+}
+
+/*
+ * Makes sure that a statement reads and writes no other table.  It names ours,
+ * and under an older catalog the schema's owner can make a name mean something
+ * else while we wait for a lock.  A plan that is not saved is never parsed
+ * again, so this is what runs.
+ */
+static void
+require_only_table(SPIPlanPtr plan, Oid table)
+{
+	CachedPlanSource *source = linitial(SPI_plan_get_plan_sources(plan));
+	ListCell *cell;
+
+	foreach(cell, source->relationOids)
+	{
+		if (lfirst_oid(cell) != table)
+			ereport(ERROR,
+					(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					 errmsg("the extension's schema was renamed concurrently"),
+					 errhint("Try again.")));
+	}
+}
+
+/* Adds parameters to those that are bound already. */
+void
+nc_bind(NcBound *bound, const NcParameter *parameters, int count)
+{
+	Assert(bound->count + count <= NC_MAX_PARAMETERS);
+	for (int i = 0; i < count; i++, bound->count++)
+	{
+		bound->types[bound->count] = parameters[i].type;
+		bound->values[bound->count] = parameters[i].value;
+		bound->nulls[bound->count] = parameters[i].isnull ? 'n' : ' ';
+	}
+}
+
+/* Runs a statement on the latest rows.  Returns its first value, or 0. */
+static Datum
+execute(Oid table, const char *statement, const NcParameter *parameters,
+		int count)
+{
+	NcBound bound = {0};
+	Datum result = 0;
+	SPIPlanPtr plan;
+	bool isnull;
+
+	nc_bind(&bound, parameters, count);
+	SPI_connect();
+	plan = SPI_prepare(statement, count, bound.types);
+	if (plan == NULL)
+		elog(ERROR, "could not prepare \"%s\"", statement);
+	require_only_table(plan, table);
+	if (SPI_execute_snapshot(plan, bound.values, bound.nulls,
+							 GetLatestSnapshot(), InvalidSnapshot, false, true,
+							 0) < 0)
+		elog(ERROR, "could not execute \"%s\"", statement);
+	if (SPI_tuptable != NULL && SPI_processed > 0)
+		result = heap_getattr(SPI_copytuple(SPI_tuptable->vals[0]), 1,
+							  SPI_tuptable->tupdesc, &isnull);
+	SPI_finish();
+	return result;
+}
+
+/* The arguments and the result of execute_call(). */
+typedef struct Call
+{
+	Oid table;
+	const char *format; /* of the statement; %1$s is the table */
+	const NcParameter *parameters;
+	int count;
+	Datum result;
+} Call;
+
+static void
+execute_call(void *arg)
+{
+	Call *call = arg;
+
+	call->result = execute(
+		call->table, psprintf(call->format, nc_relation_name(call->table)),
+		call->parameters, call->count);
+}
+
+/* Runs a query for one value, as the table's owner.  %1$s is the table. */
+Datum
+nc_table_read(NcTable table, const char *query, const NcParameter *parameters,
+			  int count)
+{
+	Call call = {nc_table_require(table), query, parameters, count};
+
+	nc_run_as(nc_relation_owner(call.table), execute_call, &call);
+	return call.result;
+}
+
+/*
+ * Runs one statement as the table's owner, who is usually a superuser.  Each
+ * %1$s in it stands for the table.
+ *
+ * Any role with GRANT ALL can attach triggers and foreign keys to our tables,
+ * and must not get them run with those rights.  So we write as a replica would.
+ * Then only triggers set to ALWAYS or REPLICA fire, and only the owner can set
+ * one so.  The variable is set directly, since going through the setting would
+ * throw away all of the session's plans.
+ */
+void
+nc_table_write(NcTable table, const char *statement,
+			   const NcParameter *parameters, int count)
+{
+	Call call = {nc_table_require(table), statement, parameters, count};
+	int replication_role = SessionReplicationRole;
+
+	SessionReplicationRole = SESSION_REPLICATION_ROLE_REPLICA;
+	PG_TRY();
+	{
+		nc_run_as(nc_relation_owner(call.table), execute_call, &call);
+	}
+	PG_FINALLY();
+	{
+		SessionReplicationRole = replication_role;
+	}
+	PG_END_TRY();
+	if (nc_cluster != NULL)
+		nc_cluster->copy_rows();
+}
+
+/*
+ * Inserts a restored row of the same columns, as a logical replication worker
+ * would.  That is several times as fast as a statement.
+ */
+void
+nc_table_insert(Oid oid, HeapTuple row, TupleDesc desc)
+{
+	Relation table = table_open(oid, RowExclusiveLock);
+	EState *estate = CreateExecutorState();
+	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	ResultRelInfo *target = makeNode(ResultRelInfo);
+	TupleTableSlot *slot =
+		ExecInitExtraTupleSlot(estate, RelationGetDescr(table), &TTSOpsVirtual);
+
+	for (int i = 0; i < slot->tts_tupleDescriptor->natts; i++)
+	{
+		slot->tts_isnull[i] = true;
+		if (i < desc->natts)
+			slot->tts_values[i] =
+				heap_getattr(row, i + 1, desc, &slot->tts_isnull[i]);
+	}
+
+	InitResultRelInfo(target, table, 0, NULL, 0);
+	estate->es_opened_result_relations = list_make1(target);
+	estate->es_output_cid = GetCurrentCommandId(true);
+	ExecOpenIndices(target, false);
+	AfterTriggerBeginQuery();
+	ExecSimpleRelationInsert(target, estate, ExecStoreVirtualTuple(slot));
+	AfterTriggerEndQuery(estate);
+
+	ExecCloseResultRelations(estate);
+	ExecResetTupleTable(estate->es_tupleTable, false);
+	MemoryContextSwitchTo(caller);
+	FreeExecutorState(estate);
+	table_close(table, NoLock);
+}

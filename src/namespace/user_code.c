@@ -1,0 +1,87 @@
+/*
+ * user_code.c
+ *		Whether a check could run code that a table's owner chose.
+ */
+#include "postgres.h"
+
+#include "namespace/namespace.h"
+
+static bool
+has_user_key(NcSource *source)
+{
+	ListCell *cell;
+
+	foreach(cell, list_concat(nc_source_other_keys(source), source->all_keys))
+	{
+		const NcKey *key = lfirst(cell);
+
+		if (!key->plain && (key->unique || key->of_skeleton ||
+							list_member_ptr(source->chosen, key)))
+			return true;
+	}
+	return false;
+}
+
+static bool
+has_user_constraint(NcSource *source)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_source_all_constraints(source))
+	{
+		if (!((NcConstraint *) lfirst(cell))->key->plain)
+			return true;
+	}
+	return false;
+}
+
+static bool
+has_user_partition_key(NcSource *source)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_source_tree(source)->partitioned)
+	{
+		if (!nc_partition_key_is_plain(lfirst_oid(cell)))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * True if checking a name against a source could run anything that is not on
+ * the allow-list, for any role.  This only reads the catalog.
+ */
+static bool
+has_user_code(NcSource *source)
+{
+	return has_user_key(source) || has_user_constraint(source) ||
+		   has_user_partition_key(source) ||
+		   !nc_policies_are_plain(source->definition.table);
+}
+
+/*
+ * Gives a namespace a problem if one of its tables has such code, and could be
+ * a stranger's.  Call this before running any table's code as the caller.
+ */
+void
+nc_distrust_user_code(NcNamespace *ns)
+{
+	ListCell *cell;
+
+	foreach(cell, ns->is_shared_by_chance ? ns->sources : NIL)
+	{
+		MemoryContext caller;
+
+		if (ns->problem != NULL || !has_user_code(lfirst(cell)))
+			continue;
+		caller = MemoryContextSwitchTo(ns->memory);
+		ns->problem = nc_error_text(
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			psprintf(
+				"namespace \"%s\" has no owner yet, and has tables of several roles",
+				NameStr(ns->name)),
+			"Have a superuser list the roles that belong there in the option \"owners\".");
+		MemoryContextSwitchTo(caller);
+	}
+}

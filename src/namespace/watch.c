@@ -1,0 +1,257 @@
+/*
+ * watch.c
+ *		namecheck_watch() and namecheck_unwatch().
+ */
+#include "postgres.h"
+
+#include "catalog/index.h"
+
+#include "namespace/namespace.h"
+
+PG_FUNCTION_INFO_V1(namecheck_watch);
+PG_FUNCTION_INFO_V1(namecheck_unwatch);
+
+/* Unpacks the table, the column and the namespace. */
+static NcDefinition
+source_arguments(FunctionCallInfo fcinfo)
+{
+	NcDefinition definition = {0};
+
+	nc_require_arguments(fcinfo, 0, 2, "table_name, column_name and namespace");
+	definition.table = PG_GETARG_OID(0);
+	namestrcpy(&definition.column, NameStr(*PG_GETARG_NAME(1)));
+	definition.ns = nc_namespace_name(PG_GETARG_TEXT_PP(2));
+	return definition;
+}
+
+/*
+ * Finds the table's watch on a column that is gone, if there is just one such.
+ * A migration that replaces a column, and watches the new one, means to move
+ * it.
+ */
+static NcDefinition *
+watch_on_missing_column(const NcDefinition *definition)
+{
+	List *missing = NIL;
+	ListCell *cell;
+
+	foreach(cell, nc_definitions_on(definition->table))
+	{
+		NcDefinition *other = lfirst(cell);
+
+		if (!other->of_skeletons &&
+			strcmp(NameStr(other->ns), NameStr(definition->ns)) == 0 &&
+			get_attnum(other->table, NameStr(other->column)) ==
+				InvalidAttrNumber)
+			missing = lappend(missing, other);
+	}
+	return list_length(missing) == 1 ? linitial(missing) : NULL;
+}
+
+/* Unpacks index_name.  The regclass '-' asks for the default index again. */
+static void
+index_argument(Oid index, NcDefinition *definition)
+{
+	if (OidIsValid(index) && IndexGetRelation(index, true) != definition->table)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			 errmsg("%s is not an index of table %s", nc_relation_name(index),
+					nc_relation_name(definition->table)),
+			 errhint(
+				 "Name one of the table's indexes, or pass '-' to have one chosen.")));
+	namestrcpy(&definition->index,
+			   OidIsValid(index) ? get_rel_name(index) : "");
+}
+
+static void
+fold_argument(const char *fold, NcDefinition *definition)
+{
+	if (!nc_fold_parse(fold, &definition->fold) &&
+		pg_strcasecmp(fold, "none") != 0)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("unknown fold \"%s\"", fold),
+						errhint("Use 'lower', 'upper' or 'none'.")));
+}
+
+/*
+ * Puts the index, the fold, the sizing and "counting" into a definition.  The
+ * first two decide answers, so where they are left out they stay as they are.
+ */
+static void
+option_arguments(FunctionCallInfo fcinfo, NcDefinition *definition)
+{
+	const NcDefinition *old = nc_installed_definition(definition);
+
+	nc_require_arguments(fcinfo, 5, 5, "false_positive_rate");
+	nc_require_arguments(fcinfo, 7, 7, "counting");
+	definition->sizing = nc_sizing_arguments(fcinfo, 5, 6);
+	definition->counting = PG_GETARG_BOOL(7);
+
+	if (old == NULL)
+		old = watch_on_missing_column(definition);
+	if (old != NULL)
+	{
+		definition->fold = old->fold;
+		if (strcmp(NameStr(old->column), NameStr(definition->column)) == 0)
+			definition->index = old->index;
+	}
+	if (!PG_ARGISNULL(3))
+		index_argument(PG_GETARG_OID(3), definition);
+	if (!PG_ARGISNULL(4))
+		fold_argument(text_to_cstring(PG_GETARG_TEXT_PP(4)), definition);
+}
+
+/* Raises an error if the definition cannot work; otherwise returns its key. */
+static NcKey *
+validate(const NcDefinition *definition)
+{
+	NcNamespace *ns = nc_namespace_get(&definition->ns);
+	NcProblem problem = nc_table_tree_problem(definition);
+	NcSource *source = NULL;
+
+	if (problem.kind == NC_NO_PROBLEM)
+	{
+		source = nc_source_resolve(NULL, definition);
+		problem = source->problem;
+	}
+	if (problem.kind != NC_NO_PROBLEM)
+		nc_raise(nc_explain_problem(definition, problem));
+	nc_require_fit_for_options(ns, source);
+	return source->key;
+}
+
+static void
+note_if(bool dropped, StringInfo list, const char *argument)
+{
+	if (dropped)
+		appendStringInfo(list, "%s%s", list->len > 0 ? ", " : "", argument);
+}
+
+/* Warns of the sizing that an earlier call set and this one leaves out. */
+static void
+warn_of_dropped_options(const NcDefinition *old, const NcDefinition *new)
+{
+	StringInfoData list;
+
+	initStringInfo(&list);
+	note_if(old->sizing.rate != NC_DEFAULT_RATE &&
+				new->sizing.rate == NC_DEFAULT_RATE,
+			&list, "false_positive_rate");
+	note_if(old->sizing.capacity != 0 && new->sizing.capacity == 0, &list,
+			"capacity");
+	note_if(old->counting && !new->counting, &list, "counting");
+	if (list.len > 0)
+		ereport(
+			WARNING,
+			(errmsg("the watch on column \"%s\" no longer has: %s",
+					NameStr(new->column), list.data),
+			 errdetail("It was set up by %s.", nc_watch_call(old)),
+			 errhint(
+				 "Each call replaces false_positive_rate, capacity and counting, so repeat those that you want to keep.")));
+}
+
+/* Locks out writers, and says what a change of the triggers will mean. */
+static void
+prepare_for_change(FunctionCallInfo fcinfo, NcDefinition *definition)
+{
+	NcDefinition *old;
+
+	nc_lock_own_table(definition->table, ShareRowExclusiveLock);
+	option_arguments(fcinfo, definition);
+	validate(definition);
+	old = nc_installed_definition(definition);
+	if (old != NULL)
+		warn_of_dropped_options(old, definition);
+	else if ((old = watch_on_missing_column(definition)) != NULL)
+	{
+		ereport(
+			NOTICE,
+			(errmsg("no longer watching column \"%s\", which does not exist",
+					NameStr(old->column))));
+		nc_watch_uninstall(old);
+	}
+}
+
+/* It never scans: its lock blocks sign-ups until the migration commits. */
+Datum
+namecheck_watch(PG_FUNCTION_ARGS)
+{
+	NcDefinition definition = source_arguments(fcinfo);
+	NcKey *key;
+
+	/* Before any lock, so that a stranger cannot hold up the table. */
+	nc_require_owner(definition.table);
+	PreventCommandIfReadOnly("namecheck_watch()");
+	nc_lock_own_table(definition.table, AccessShareLock);
+	option_arguments(fcinfo, &definition);
+	nc_admit_watched_table(&definition);
+	key = validate(&definition);
+
+	/* If there is nothing to change, writers need not wait at all. */
+	if (!nc_watch_is_installed(&definition, nc_namespace_get(&definition.ns)))
+		prepare_for_change(fcinfo, &definition);
+	nc_watch_install(&definition, nc_namespace_latest(&definition.ns));
+	nc_follow_exclusive(&definition.ns);
+	nc_keys_changed_hook(&definition.ns);
+	nc_mend_own_triggers();
+	if (nc_cluster != NULL)
+		nc_cluster->after_watch(&definition);
+
+	if (!key->unique)
+		ereport(
+			WARNING,
+			(errmsg("index %s is not unique", nc_relation_name(key->index)),
+			 errdetail(
+				 "Nothing settles a race: two people who are told that a name is free can both take it.")));
+	PG_RETURN_VOID();
+}
+
+/* If the column is watched under a later name, puts that in the definition. */
+static void
+follow_rename(NcDefinition *definition)
+{
+	ListCell *cell;
+	ListCell *name;
+
+	foreach(cell, nc_definitions_on(definition->table))
+	{
+		NcDefinition *other = lfirst(cell);
+
+		foreach(name, other->former_columns)
+		{
+			if (strcmp(NameStr(other->ns), NameStr(definition->ns)) == 0 &&
+				strcmp(lfirst(name), NameStr(definition->column)) == 0)
+			{
+				definition->column = other->column;
+				return;
+			}
+		}
+	}
+}
+
+Datum
+namecheck_unwatch(PG_FUNCTION_ARGS)
+{
+	NcDefinition definition = source_arguments(fcinfo);
+
+	PreventCommandIfReadOnly("namecheck_unwatch()");
+	if (nc_expel_table(&definition))
+		PG_RETURN_VOID();
+
+	nc_require_owner(definition.table);
+	if (nc_installed_definition(&definition) == NULL)
+		follow_rename(&definition);
+	if (nc_installed_definition(&definition) != NULL)
+		nc_lock_own_table(definition.table, AccessExclusiveLock);
+	if (!nc_watch_uninstall(&definition))
+		ereport(
+			NOTICE,
+			(errmsg(
+				"column \"%s\" of table %s is not watched in namespace \"%s\", skipping",
+				NameStr(definition.column), nc_relation_name(definition.table),
+				NameStr(definition.ns))));
+	if (nc_end_admission(&definition))
+		nc_keys_changed_hook(&definition.ns);
+	PG_RETURN_VOID();
+}

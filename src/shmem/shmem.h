@@ -1,0 +1,614 @@
+/*
+ * shmem.h
+ *		Shared memory, WAL and saved filters.
+ */
+#ifndef NC_SHMEM_H
+#define NC_SHMEM_H
+
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+#include "port/atomics.h"
+#include "storage/block.h"
+#include "storage/lwlock.h"
+#include "storage/spin.h"
+#include "utils/freepage.h"
+#include "utils/hsearch.h"
+
+#include "core/filter.h"
+#include "core_host.h"
+#include "server.h"
+
+/*
+ * owner.c: the roles that a source's use of shared resources is charged to.
+ */
+
+#define NC_OWNER_LEVELS 3
+
+/*
+ * A table's owner and the roles that administer it, the highest first.  If the
+ * chain is short, the table's owner is repeated.  Resources are divided one
+ * level at a time, so a role gains nothing by creating more roles.  Roles
+ * belong to the whole cluster, so it gains nothing by more databases either.
+ */
+typedef struct NcOwner
+{
+	Oid roles[NC_OWNER_LEVELS];
+} NcOwner;
+
+/* Some amount of a resource that is in use. */
+typedef struct NcShare
+{
+	NcOwner owner;
+	int item; /* the caller's number for it */
+	uint64 amount;
+	uint64 order; /* among one owner's shares, the lowest is given up first */
+} NcShare;
+
+/* Consecutive shares whose owners agree in their first "level" roles. */
+typedef struct NcShareGroup
+{
+	NcShare *shares;
+	int count;
+	int level;
+} NcShareGroup;
+
+extern int nc_owners_common_levels(NcOwner a, NcOwner b);
+extern uint64 nc_shares_find_rival(NcShare *shares, int count, NcOwner wanting,
+								   NcShareGroup *rival);
+extern NcShareGroup nc_shares_largest_owner(NcShareGroup group);
+
+/*
+ * memory.c: the layout of our shared memory.  memory.c has the locking rules.
+ *
+ * Only the files of shmem/ touch these structs in place.  Other layers get
+ * copies: NcGenerationCopy and NcSlotCopy, in generation.h.
+ */
+
+#define NC_MAX_WORKERS 4		/* databases that build at one time */
+#define NC_MAX_SCAN_PROCESSES 8 /* a build's leader and its helpers */
+#define NC_MAX_REQUESTS 256		/* sources that wait for one worker */
+#define NC_FAILURE_SIZE 192
+
+/* Names a source in the whole server. */
+typedef struct NcSourceId
+{
+	Oid database; /* needed, since clones of a template share OIDs */
+	Oid trigger;  /* the row trigger on the source's own table */
+} NcSourceId;
+
+/* One bit array of a source, and what it was built for. */
+typedef struct NcGeneration
+{
+	uint64 id;			   /* never reused; 0 if there is no generation */
+	NcFilter filter;	   /* its shape, and its pages */
+	bool counting;		   /* it has counters in place of bits */
+	uint64 signature;	   /* of the key that its names were hashed by */
+	uint64 stamp;		   /* of the table, from before the scan */
+	uint64 capacity;	   /* the names that it was meant to hold */
+	double target_rate;	   /* of false positives, with that many names */
+	double bytes_per_name; /* what that rate takes */
+	uint64 missing_bytes;  /* how much smaller it is than was asked for */
+	uint64 overfull_at;	   /* with more names than this, a rebuild pays */
+	uint64 expected_names; /* what a sample of the table promised */
+	double row_estimate;   /* the planner's, before the scan */
+	TimestampTz built_at;  /* when it went live */
+	bool has_misses;	   /* namecheck_verify() found names that it lacks */
+} NcGeneration;
+
+/* Some consecutive blocks of a table or partition. */
+typedef struct NcRange
+{
+	Oid table;
+	BlockNumber start;
+	BlockNumber end; /* the first block beyond it */
+} NcRange;
+
+/* How far the build of a slot's next generation has come. */
+typedef struct NcProgress
+{
+	uint64 id;			 /* that of the generation; 0 if nobody builds */
+	uint64 total_blocks; /* in all the source's tables */
+
+	slock_t mutex;		  /* protects the rest, under the shared lock */
+	uint64 done_blocks;	  /* in the ranges that are complete */
+	uint64 scanned_names; /* found in those */
+	NcRange unclaimed;	  /* what is left of the table being scanned */
+	NcRange claimed[NC_MAX_SCAN_PROCESSES]; /* what each process is reading */
+} NcProgress;
+
+/* What decides the size of a generation. */
+typedef struct NcSizing
+{
+	double rate;	 /* of false positives */
+	uint64 capacity; /* in names; 0 to go by the table's size */
+} NcSizing;
+
+/* What a slot remembers from one generation to the next. */
+typedef struct NcHistory
+{
+	bool lost_generation; /* a writer has discarded one */
+	NcSizing used;		  /* by the last build, perhaps at a DBA's request */
+	NcSizing defined;	  /* "used" holds while the watch still says this */
+
+	int failures;				   /* builds in a row that failed */
+	uint64 failed_for;			   /* their nc_source_version() */
+	bool out_of_memory;			   /* the last one found no room */
+	char failure[NC_FAILURE_SIZE]; /* the last one's message */
+	TimestampTz retry_at;		   /* no worker tries again before this */
+} NcHistory;
+
+/* A source's latest hashes, for mirrors.  See ring.c. */
+typedef struct NcRing
+{
+	uint64 id;		  /* never reused; 0 if there is no ring */
+	uint64 signature; /* of the key that they were made by */
+	uint64 *hashes;	  /* the one at position p is at p % size */
+	uint64 size;	  /* a power of two */
+
+	slock_t mutex; /* protects the rest, under the shared lock */
+	uint64 head;   /* the position of the next hash */
+} NcRing;
+
+/* A source's entry in shared memory. */
+typedef struct NcSlot
+{
+	NcSourceId source;			 /* the hash key; zero once the slot is freed */
+	NcOwner owner;				 /* of the table, at the last build */
+	bool had_rows;				 /* the table had blocks then */
+	NcGeneration live;			 /* what checks read */
+	NcGeneration next;			 /* what a build is filling */
+	pg_atomic_uint64 live_names; /* roughly how many "live" holds */
+	pg_atomic_uint64 next_names; /* added by writers; a scan counts its own */
+	pg_atomic_uint64 checks;	 /* names asked about */
+	pg_atomic_uint64 maybes;	 /* those of them that got a "maybe" */
+	int discards;				 /* by writers, each soon after the last */
+	TimestampTz discarded_at;	 /* the latest of those */
+	NcRing ring;				 /* once a mirror has asked for it */
+	NcProgress build;			 /* of "next" */
+	NcHistory history;			 /* of earlier builds */
+} NcSlot;
+
+/* What a database's worker has been asked to build. */
+typedef struct NcRequests
+{
+	bool everything;			   /* whatever needs it, in the database */
+	int count;					   /* of triggers */
+	Oid triggers[NC_MAX_REQUESTS]; /* of the sources to begin with */
+	NcOwner culprit; /* whose key function ended the last worker, or zeros */
+} NcRequests;
+
+/* A worker that is running or starting. */
+typedef struct NcWorker
+{
+	Oid database;			 /* InvalidOid if the entry is free */
+	int pid;				 /* 0 until the process has started */
+	TimestampTz launched_at; /* when the postmaster was asked for it */
+	NcRequests requests;	 /* those that it has not yet taken */
+	NcOwner owner;			 /* of the source that it is building */
+	Oid successor; /* the database that it must make way for, if any */
+	NcOwner successor_owner;
+} NcWorker;
+
+typedef struct NcShmem
+{
+	/*
+	 * Moves whenever a live generation comes or goes.  It is all that a check
+	 * reads here, so it has a cache line to itself.
+	 */
+	pg_atomic_uint64 version;
+	char padding[PG_CACHE_LINE_SIZE - sizeof(pg_atomic_uint64)];
+
+	LWLock *lock;				/* see memory.c */
+	uint64 last_id;				/* of any generation or ring */
+	uint64 server;				/* random; tells this run from others */
+	uint64 secret[2];			/* random; for the seals of mirrors' cursors */
+	uint64 saved_by;			/* the run whose rings we have, or 0 */
+	pg_atomic_uint32 redo_seen; /* our redo function has run */
+	NcWorker workers[NC_MAX_WORKERS]; /* at most one for each database */
+	TimestampTz crowded_at;		/* when a worker last found no process free */
+	FreePageManager free_pages; /* those that hold no generation */
+	uint64 free_bytes;			/* in those, however scattered */
+	char *pages;				/* where page 0 would be */
+} NcShmem;
+
+extern int nc_memory_kb;
+extern int nc_max_sources;
+
+/* Both are NULL unless the library is preloaded. */
+extern NcShmem *nc_shmem;
+extern HTAB *nc_slots;
+
+extern void nc_shmem_request(void);
+extern void nc_shmem_attach(void);
+extern bool nc_shmem_has_room(uint64 bytes);
+
+/* These need the lock, exclusively. */
+extern void *nc_shmem_allocate(uint64 bytes);
+extern void nc_shmem_free(void *pages, uint64 bytes);
+extern uint64 nc_shmem_largest_free(void);
+
+static inline bool
+nc_same_source(NcSourceId a, NcSourceId b)
+{
+	return a.database == b.database && a.trigger == b.trigger;
+}
+
+static inline bool
+nc_same_sizing(NcSizing a, NcSizing b)
+{
+	return a.rate == b.rate && a.capacity == b.capacity;
+}
+
+static inline uint64
+nc_generation_bytes(const NcGeneration *generation)
+{
+	return nc_shape_bytes(generation->filter.shape) *
+		   (generation->counting ? NC_COUNTER_BITS : 1);
+}
+
+/* Rounds a size up to what the allocator would set aside for it. */
+static inline uint64
+nc_whole_pages(uint64 bytes)
+{
+	return TYPEALIGN64(FPM_PAGE_SIZE, bytes);
+}
+
+/*
+ * slot.c: finding, creating and freeing the slots of sources.
+ */
+
+/* A source's identity, with a hint that saves looking its slot up. */
+typedef struct NcSlotRef
+{
+	NcSourceId source;
+	NcSlot *slot; /* where it was last found, or NULL */
+} NcSlotRef;
+
+/* What is needed to choose among slots. */
+typedef struct NcSlotSummary
+{
+	NcSourceId source;
+	NcOwner owner;	   /* of the table */
+	bool has_rows;	   /* as far as shared memory knows */
+	uint64 names;	   /* in the live generation */
+	uint64 bytes;	   /* of its generations and its ring */
+	const void *pages; /* of the live generation, or NULL */
+} NcSlotSummary;
+
+extern NcSlotSummary *nc_slots_list(int *count);
+extern bool nc_slots_are_full(void);
+extern void nc_slot_free(NcSourceId source);
+extern void nc_slots_free_database(Oid database);
+
+/* These need the lock; all but the first need it exclusively. */
+extern NcSlot *nc_slot_find(NcSlotRef *ref);
+extern NcSlot *nc_slot_find_or_create(NcSlotRef *ref);
+extern void nc_slot_drop_live(NcSlot *slot);
+extern void nc_slot_drop_build(NcSlot *slot);
+extern void nc_slot_drop_ring(NcSlot *slot);
+
+/* The count is approximate, and may have gone a little below zero. */
+static inline uint64
+nc_slot_live_names(NcSlot *slot)
+{
+	return Max((int64) pg_atomic_read_u64(&slot->live_names), 0);
+}
+
+/*
+ * fair_share.c: who gives way when memory or slots run short.
+ */
+
+extern uint64 nc_needed_bytes(const NcGeneration *generation, uint64 names);
+extern uint64 nc_make_room(NcOwner owner, uint64 needed);
+extern uint64 nc_take_from_rival(NcOwner owner, uint64 needed, uint64 owed);
+extern bool nc_choose_slot_to_take(NcOwner owner, bool has_rows,
+								   NcSourceId *loser);
+
+/* The capacity that leaves a table some room to grow. */
+static inline uint64
+nc_capacity_for(uint64 names)
+{
+	return names + names / 4;
+}
+
+/*
+ * generation.c: reading and adding to a source's generations.
+ *
+ * The functions that are not inline do nothing, or find nothing, when the
+ * library is not preloaded.
+ */
+
+/* The key signature of a writer that cannot hash.  No generation has it. */
+#define NC_NO_SIGNATURE UINT64CONST(0)
+
+/* What brought some hashes about. */
+typedef enum NcWrite
+{
+	NC_INSERTED, /* new rows */
+	NC_CHANGED,	 /* new versions, whose key may be new */
+	NC_MOVED,	 /* new versions with the key of the old, which mirrors have */
+	NC_TAGGED /* rows of our own tables: each hash follows its nc_ring_tag() */
+} NcWrite;
+
+/* A backend's copy of a live generation.  The bits themselves are shared. */
+typedef struct NcGenerationCopy
+{
+	uint64 version; /* the copy is good while shared memory has this one */
+	NcGeneration generation;
+} NcGenerationCopy;
+
+/* A slot at one moment; all zero if the source has none.  See NcSlot. */
+typedef struct NcSlotCopy
+{
+	bool has_slot;
+	NcOwner owner;
+	NcGeneration live;
+	uint64 names; /* in "live" */
+	uint64 checks;
+	uint64 maybes;
+	uint64 build_id; /* 0 if nobody builds */
+	uint64 done_blocks;
+	uint64 total_blocks;
+	int discards;
+	TimestampTz discarded_at;
+	NcHistory history;
+} NcSlotCopy;
+
+extern void nc_generation_fetch(NcSlotRef *ref, NcGenerationCopy *copy);
+extern void nc_slot_fetch(NcSlotRef *ref, NcSlotCopy *copy);
+extern void nc_slot_count_checks(NcSlotRef *ref, uint64 checks, uint64 maybes);
+extern bool nc_slot_add_hashes(NcSlotRef *ref, uint64 signature,
+							   const uint64 *hashes, int count, NcWrite write);
+extern void nc_generation_copy_bits(const NcGeneration *generation,
+									uint64 start, uint64 length, char *bits);
+extern void nc_generations_discard_all(void);
+
+/* Needs the lock.  Returns how many of the hashes were new. */
+extern uint64 nc_generation_add(const NcGeneration *generation,
+								const uint64 *hashes, int count);
+
+/* Were all reads through this copy so far reads of a live generation? */
+static inline bool
+nc_generation_is_current(const NcGenerationCopy *copy)
+{
+	pg_read_barrier();
+	return pg_atomic_read_u64(&nc_shmem->version) == copy->version;
+}
+
+/* The answer counts only if nc_generation_is_current() is true afterwards. */
+static inline bool
+nc_generation_contains(const NcGenerationCopy *copy, uint64 hash)
+{
+	if (unlikely(copy->generation.counting))
+		return nc_counting_contains(&copy->generation.filter, hash);
+	return nc_filter_contains(&copy->generation.filter, hash);
+}
+
+/*
+ * namespace_counts.c: shared counters for each namespace in which names have
+ * been checked.
+ */
+
+/* namespace/outcomes.c says what each one counts. */
+#define NC_NAMESPACE_COUNTERS 14
+
+typedef struct NcNamespaceCounts
+{
+	uint64 counters[NC_NAMESPACE_COUNTERS];
+} NcNamespaceCounts;
+
+extern void nc_namespace_counts_request(void);
+extern void nc_namespace_counts_attach(void);
+
+/* These are for this database.  The name must be padded with zeros. */
+extern void nc_namespace_counts_add(const NameData *ns,
+									const NcNamespaceCounts *counts);
+extern bool nc_namespace_counts_read(const NameData *ns,
+									 NcNamespaceCounts *counts);
+
+/*
+ * next_generation.c: the life of a slot's next generation, from empty to live.
+ *
+ * A builder can lose its build at any moment: to another builder, to a writer
+ * with another key, or to a source that needs the memory.  From then on every
+ * call with its NcBuildRef does nothing and says so.
+ */
+
+/* Names one build of one source. */
+typedef struct NcBuildRef
+{
+	NcSlotRef slot;
+	uint64 id; /* of its generation; 0 until the build has begun */
+} NcBuildRef;
+
+typedef enum NcBuildResult
+{
+	NC_BUILD_OK,
+	NC_BUILD_UNFINISHED, /* all is well, and there are more steps to take */
+	NC_BUILD_LOCKED,	 /* the step needs a lock that someone else has */
+	NC_BUILD_BUSY,		 /* somebody else is building */
+	NC_BUILD_LOST,		 /* the build was dropped, or its source changed */
+	NC_BUILD_NO_SLOT,
+	NC_BUILD_NO_MEMORY
+} NcBuildResult;
+
+extern NcBuildResult nc_next_begin(NcBuildRef *build, NcOwner owner,
+								   bool has_rows, bool take_over);
+extern NcBuildResult nc_next_allocate(NcBuildRef *build, NcOwner owner,
+									  NcGeneration plan, uint64 total_blocks);
+extern bool nc_next_exists(NcBuildRef *build);
+extern bool nc_next_add(NcBuildRef *build, const uint64 *hashes, int count);
+extern bool nc_next_make_live(NcBuildRef *build, const NcHistory *history,
+							  uint64 *scanned_names);
+extern void nc_next_abandon(NcBuildRef *build);
+extern void nc_slot_note_failure(NcSlotRef *ref, NcOwner owner,
+								 uint64 failed_for, const char *message,
+								 bool out_of_memory);
+extern uint64 nc_overfull_at(uint64 capacity, double rate);
+
+/* For the files of shmem/: takes the lock, and keeps it only on success. */
+extern NcSlot *nc_next_lock(NcBuildRef *build, LWLockMode mode);
+
+/* How long to wait after a setback: from a second to about four minutes. */
+static inline int
+nc_back_off_ms(int earlier_setbacks)
+{
+	return 1000 << Min(earlier_setbacks, 8);
+}
+
+/*
+ * ranges.c: handing out the block ranges of a build's scan.
+ */
+
+/* The processes of a scan are numbered; helpers count from 1. */
+#define NC_LEADER 0
+
+extern void nc_ranges_offer(NcBuildRef *build, NcRange blocks);
+extern bool nc_ranges_claim(NcBuildRef *build, int process, BlockNumber length,
+							NcRange *range);
+extern void nc_ranges_complete(NcBuildRef *build, int process, uint64 names);
+extern bool nc_ranges_outstanding(NcBuildRef *build);
+extern bool nc_ranges_take_back(NcBuildRef *build, NcRange *range);
+
+/*
+ * redo.c: keeping a standby's shared memory current during replay.
+ */
+
+extern void nc_redo_install_hooks(void);
+extern bool nc_redo_has_run(void);
+
+/*
+ * remove_at_commit.c: taking deleted names out of a counting generation.
+ */
+
+extern void nc_remove_install_hooks(void);
+extern void nc_remove_at_commit(NcSlotRef slot, uint64 generation, uint64 hash);
+
+/*
+ * ring.c: the latest hashes of a source, which keep mirrors current.
+ */
+
+/* How far a mirror has followed one source.  It has no padding. */
+typedef struct NcRingPlace
+{
+	uint64 ring;	   /* its id */
+	uint64 position;   /* of the first hash that the mirror may lack */
+	uint64 generation; /* whose bits the mirror began with */
+	uint64 full_at;	   /* past this position, the mirror's copy is too full */
+	uint64 seal;	   /* see nc_ring_seal() */
+} NcRingPlace;
+
+extern uint64 nc_ring_tag(NcName ns);
+extern uint64 nc_ring_seal(const NcRingPlace *place);
+extern bool nc_ring_join(NcSlotRef *ref, uint64 generation, bool tagged,
+						 NcRingPlace *place);
+extern void nc_ring_note_misses(NcSlotRef *ref);
+extern int64 nc_ring_count_since(NcSlotRef *ref, uint64 signature,
+								 const NcRingPlace *place);
+extern bool nc_ring_copy(NcSlotRef *ref, const NcRingPlace *place, int64 count,
+						 uint64 *hashes);
+
+/* Needs the lock. */
+extern void nc_ring_append(NcRing *ring, const uint64 *hashes, int count);
+
+/*
+ * saved.c: keeping the filters across a clean restart.
+ */
+
+extern bool nc_save_filters;
+
+extern void nc_saved_load(void);
+
+/*
+ * trigger_list.c: a shared list of the tables that may have one of our
+ * triggers.
+ */
+
+/* What a trigger can be looked up by. */
+typedef enum NcTriggerField
+{
+	NC_BY_NAMESPACE,
+	NC_BY_TRIGGER_NAME,
+	NC_TRIGGER_FIELDS
+} NcTriggerField;
+
+/* As a hash in the list or in a search, this matches every other. */
+#define NC_ANY_HASH 0
+
+typedef struct NcListedTrigger
+{
+	Oid database;
+	Oid table;
+	uint32 hashes[NC_TRIGGER_FIELDS]; /* of the fields' strings */
+} NcListedTrigger;
+
+extern void nc_trigger_list_request(void);
+extern void nc_trigger_list_attach(void);
+
+/* These do nothing, or find nothing, when the library is not preloaded. */
+extern bool nc_trigger_list_search(NcTriggerField field, uint32 hash,
+								   List **tables, uint64 *resets);
+extern void nc_trigger_list_fill(List *triggers, uint64 resets);
+extern void nc_trigger_list_add(const NcListedTrigger *trigger);
+extern void nc_trigger_list_reset(Oid database);
+
+static inline bool
+nc_listed_trigger_matches(const NcListedTrigger *trigger, NcTriggerField field,
+						  uint32 hash)
+{
+	return hash == trigger->hashes[field] || hash == NC_ANY_HASH ||
+		   trigger->hashes[field] == NC_ANY_HASH;
+}
+
+/*
+ * wal.c: the WAL records that carry hashes to standbys.
+ */
+
+#define NC_WAL_MAGIC 0x4E434B00 /* "NCK", and the version in the low byte */
+#define NC_WAL_VERSION 1
+#define NC_WAL_VERSION_MOVED 2	/* the same layout, for NC_MOVED */
+#define NC_WAL_VERSION_TAGGED 3 /* and for NC_TAGGED, with whole pairs */
+#define NC_WAL_VERSION_MASK 0xFF
+
+/*
+ * The main data of an XLOG_NOOP record: this header and then 64-bit hashes, in
+ * the server's byte order and with no alignment.  It has no padding, which
+ * keeps the record of one sign-up at 56 bytes.  Even with no hashes, a record
+ * discards the generations that have another signature.
+ */
+typedef struct NcWalHeader
+{
+	uint32 magic_and_version; /* NC_WAL_MAGIC and a version */
+	NcSourceId source;		  /* whose names these are */
+	uint32 signature_high;	  /* the writer's key signature, in two halves */
+	uint32 signature_low;
+} NcWalHeader;
+
+extern void nc_wal_install_hooks(void);
+extern void nc_wal_add_hashes(NcSourceId source, uint64 signature,
+							  const uint64 *hashes, int count, NcWrite write);
+extern void nc_wal_log_signature(NcSourceId source, uint64 signature);
+
+/*
+ * workers.c: starting background processes, and passing requests to them.
+ *
+ * What they do once started is in build/worker.c.
+ */
+
+/* For any backend.  None raises an error; only the last waits. */
+extern void nc_requests_add(NcRequests *requests, Oid trigger);
+extern bool nc_worker_request(const NcRequests *requests, NcOwner owner);
+extern bool nc_helpers_are_in_the_way(void);
+extern bool nc_helper_launch(int number, const void *extra, Size size);
+extern void nc_workers_wait_for_exit(Oid database);
+
+/* For a worker. */
+extern bool nc_worker_register(Oid database);
+extern void nc_worker_take_requests(NcRequests *requests);
+extern void nc_worker_charge_to(NcOwner owner);
+extern bool nc_worker_must_make_way(void);
+extern bool nc_worker_leave_unless_asked(void);
+
+extern void nc_nap(int milliseconds);
+
+#endif

@@ -1,0 +1,236 @@
+/*
+ * update.c
+ *		The steps of the update scripts that must find objects by OID.
+ *
+ * A script runs as a superuser, and the owner of the extension's schema could
+ * make a name there mean a decoy, whose code would then run.
+ */
+#include "postgres.h"
+
+#include "catalog/dependency.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_proc.h"
+#include "commands/alter.h"
+#include "parser/parse_func.h"
+#include "parser/parser.h"
+
+#include "namespace/namespace.h"
+
+PG_FUNCTION_INFO_V1(namecheck_finish_update);
+PG_FUNCTION_INFO_V1(namecheck_begin_update_1_2);
+PG_FUNCTION_INFO_V1(namecheck_finish_update_1_2);
+
+/* Moves a function of one text from pg_catalog to the extension's schema. */
+static void
+move_home(char *function)
+{
+	Form_pg_extension extension =
+		(Form_pg_extension) GETSTRUCT(nc_own_extension_row());
+	Oid argument = TEXTOID;
+
+	AlterObjectNamespace_oid(
+		ProcedureRelationId,
+		LookupFuncName(SystemFuncName(function), 1, &argument, false),
+		extension->extnamespace, new_object_addresses());
+	CommandCounterIncrement();
+}
+
+/* The last step from 1.0 to 1.1. */
+Datum
+namecheck_finish_update(PG_FUNCTION_ARGS)
+{
+	for (NcTable table = 0; table < NC_POLICY_TABLES; table++)
+		nc_table_require(table);
+	move_home("namecheck_case_fold");
+	nc_mend_own_triggers();
+	PG_RETURN_VOID();
+}
+
+static void
+drop_object(Oid catalog, Oid oid)
+{
+	ObjectAddress address;
+
+	ObjectAddressSet(address, catalog, oid);
+	performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+	CommandCounterIncrement();
+}
+
+/*
+ * Drops the foreign keys that refer to one of our tables, and the triggers that
+ * it will not need.  With those, another role could go on reading it.
+ */
+static void
+drop_attachments(Oid table)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_catalog_rows(ConstraintRelationId, InvalidOid,
+								  Anum_pg_constraint_confrelid, table))
+	{
+		Form_pg_constraint key =
+			(Form_pg_constraint) GETSTRUCT((HeapTuple) lfirst(cell));
+
+		if (OidIsValid(key->conparentid))
+			continue;
+		ereport(
+			WARNING,
+			(errmsg("dropping foreign key \"%s\" of table %s",
+					NameStr(key->conname), nc_relation_name(key->conrelid)),
+			 errdetail("Table \"%s\" is now private.", get_rel_name(table))));
+		drop_object(ConstraintRelationId, key->oid);
+	}
+
+	foreach(cell, nc_catalog_rows(TriggerRelationId, TriggerRelidNameIndexId,
+								  Anum_pg_trigger_tgrelid, table))
+	{
+		Form_pg_trigger trigger =
+			(Form_pg_trigger) GETSTRUCT((HeapTuple) lfirst(cell));
+		const char *name = NameStr(trigger->tgname);
+
+		if (trigger->tgisinternal || strcmp(name, "invalidate") == 0 ||
+			strcmp(name, NC_FILTER_TRIGGER) == 0)
+			continue;
+		if (trigger->tgfoid != nc_own_function("namecheck_guard_insert"))
+			ereport(WARNING, (errmsg("dropping trigger \"%s\" of table \"%s\"",
+									 name, get_rel_name(table)),
+							  errdetail("The table is now private.")));
+		drop_object(TriggerRelationId, trigger->oid);
+	}
+}
+
+/* The first step from 1.1 to 1.2: moves our tables to the private schema. */
+Datum
+namecheck_begin_update_1_2(PG_FUNCTION_ARGS)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	for (NcTable table = 0; table < NC_POLICY_TABLES; table++)
+	{
+		Oid oid = nc_public_relation(nc_table_name(table));
+		const NcErrorText *problem =
+			nc_table_verify(table, oid, NC_CATALOG_1_1);
+
+		if (problem != NULL)
+			nc_raise(*problem);
+		tables = lappend_oid(tables, oid);
+	}
+
+	/* A writer that has one of them may be about to read another. */
+	nc_lock_all(tables, AccessExclusiveLock);
+	foreach(cell, tables)
+	{
+		drop_attachments(lfirst_oid(cell));
+		AlterObjectNamespace_oid(RelationRelationId, lfirst_oid(cell),
+								 get_namespace_oid(NC_PRIVATE_SCHEMA, false),
+								 new_object_addresses());
+		CommandCounterIncrement();
+	}
+	PG_RETURN_VOID();
+}
+
+static int
+compare_names(const ListCell *a, const ListCell *b)
+{
+	return strcmp(lfirst(a), lfirst(b));
+}
+
+/* Lists, in order and with repeats, the namespaces that have anything. */
+static List *
+all_namespaces(void)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, nc_definitions_in(NULL))
+		names = lappend(names, &((NcDefinition *) lfirst(cell))->ns);
+	for (NcTable table = 0; table < NC_POLICY_TABLES; table++)
+	{
+		NcTableScan scan = nc_table_scan_all(nc_table_require(table), NULL);
+
+		while (nc_table_scan_next(&scan))
+		{
+			NameData *name = nc_table_scan_namespace(&scan);
+
+			if (names != NIL && strcmp(llast(names), NameStr(*name)) == 0)
+				pfree(name);
+			else
+				names = lappend(names, name);
+		}
+		nc_table_scan_end(&scan);
+	}
+	list_sort(names, compare_names);
+	return names;
+}
+
+/*
+ * Says who has a namespace now, so that a DBA can notice a stranger, and marks
+ * the triggers that it leaves out.  The cache must be pinned.
+ */
+static void
+report_ownership(const NcNamespace *ns)
+{
+	const NcOwnership *ownership = &ns->settings->ownership;
+	List *others = list_difference_oid(ownership->owners,
+									   list_make1_oid(ownership->owner));
+	ListCell *cell;
+
+	/* An update script hides notices. */
+	ereport(
+		INFO,
+		(errmsg("namespace \"%s\" belongs to role %s%s%s", NameStr(ns->name),
+				nc_spell_roles(list_make1_oid(ownership->owner)),
+				others != NIL ? ", and admits " : "", nc_spell_roles(others))));
+	foreach(cell, ns->left_out)
+	{
+		const NcDefinition *left_out = &((NcSource *) lfirst(cell))->definition;
+
+		nc_warn(
+			nc_explain_problem(left_out, (NcProblem){NC_NOT_ADMITTED}),
+			"The option \"owners\" left it out, and its trigger has no effect.");
+		nc_mark_as_refused(left_out);
+	}
+}
+
+static void
+update_namespace(const NameData *name)
+{
+	Form_pg_extension extension =
+		(Form_pg_extension) GETSTRUCT(nc_own_extension_row());
+	const NcNamespace *ns =
+		nc_record_owner(name, extension->extowner, InvalidOid, false);
+
+	nc_cache_pin();
+	if (nc_ownership_is_recorded(&ns->settings->ownership))
+		report_ownership(ns);
+	else if (ns->problem != NULL)
+		nc_warn(*ns->problem,
+				"Until then the namespace has no owner, and gives no answer.");
+
+	nc_holds_add_salt(nc_table_require(NC_HOLDS), NameStr(*name));
+	nc_cache_unpin();
+	nc_change_send(nc_name_of_string(NameStr(*name)), NC_SETTINGS_CHANGED);
+	nc_follow_exclusive(name);
+}
+
+/* The last step from 1.1 to 1.2. */
+Datum
+namecheck_finish_update_1_2(PG_FUNCTION_ARGS)
+{
+	const char *last = "";
+	ListCell *cell;
+
+	nc_mend_own_triggers();
+	foreach(cell, all_namespaces())
+	{
+		const NameData *name = lfirst(cell);
+
+		if (strcmp(NameStr(*name), last) != 0 &&
+			!nc_namespace_is_our_own(NameStr(*name)))
+			update_namespace(name);
+		last = NameStr(*name);
+	}
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,322 @@
+/*
+ * watch.h
+ *		A source: one watched column and its filter.
+ */
+#ifndef NC_WATCH_H
+#define NC_WATCH_H
+
+#include "index/index.h"
+
+/*
+ * pending_counts.c: counting checks without writing to shared memory for each.
+ */
+
+/* Part of a struct with counts that this backend has yet to hand in. */
+typedef struct NcPendingCounts
+{
+	bool any;			/* there are some, and it is on the list */
+	dlist_node in_list; /* nc_pending_counts */
+
+	/* Adds the counts to shared memory, and clears them.  Raises no error. */
+	void (*hand_in)(struct NcPendingCounts *pending);
+	MemoryContextCallback on_free;
+} NcPendingCounts;
+
+extern dlist_head nc_pending_counts;
+
+extern void nc_pending_counts_init(NcPendingCounts *pending,
+								   void (*hand_in)(NcPendingCounts *));
+extern void nc_pending_counts_flush(void);
+
+/* Call with each addition to the counts. */
+static inline void
+nc_pending_counts_mark(NcPendingCounts *pending)
+{
+	if (unlikely(!pending->any))
+	{
+		pending->any = true;
+		dlist_push_head(&nc_pending_counts, &pending->in_list);
+	}
+}
+
+/*
+ * check_stats.c: counting the names that a source's filter is asked about.
+ */
+
+/* One source's counts that this backend has yet to hand in. */
+typedef struct NcCheckStats
+{
+	uint64 checks;
+	uint64 maybes;
+	NcPendingCounts pending;
+	NcSlotRef slot;
+
+	/* As the last check found them, to tell when a rebuild is due. */
+	bool trusted;
+	double row_estimate;
+} NcCheckStats;
+
+extern void nc_check_stats_init(NcCheckStats *stats, NcSourceId source);
+extern NcCheckStats *nc_check_stats_of(NcPendingCounts *pending);
+
+static inline void
+nc_check_stats_count(NcCheckStats *stats, uint64 checks, uint64 maybes)
+{
+	nc_pending_counts_mark(&stats->pending);
+	stats->checks += checks;
+	stats->maybes += maybes;
+}
+
+/*
+ * table_stamp.c: could a row have got past a source's trigger?
+ */
+
+/* A source's table with all its partitions, as the catalog has them now. */
+typedef struct NcTableTree
+{
+	uint64 stamp;		 /* changes whenever rows may have got past */
+	NcProblem problem;	 /* why they can get past now, if they can */
+	NcProblem elsewhere; /* another extension has the rows of some table */
+	List *partitioned;	 /* OIDs of the partitioned tables */
+	List *leaves;		 /* OIDs of the tables that hold rows */
+	List
+		*with_own_keys; /* of the partitions with unique indexes of their own */
+	List *with_own_checks; /* and of those with CHECK constraints */
+	Oid unlogged;		   /* a leaf that is unlogged, if any */
+	bool has_new_trigger;  /* one was written by the loading transaction */
+	double row_estimate;   /* the planner's; negative if it has none */
+} NcTableTree;
+
+extern NcTableTree *nc_table_tree_get(const NcDefinition *definition,
+									  Oid stamped_index);
+extern void nc_table_tree_forget(Oid trigger, Oid stamped_index);
+extern NcProblem nc_table_tree_problem(const NcDefinition *definition);
+
+/*
+ * source.c: a watched column, as one backend knows it.
+ *
+ * Call nc_cache_refresh() first.  What these functions return is the cache's.
+ */
+
+/* In the tables of holds and of reservations. */
+#define NC_NAMESPACE_COLUMN 1
+
+typedef struct NcSource
+{
+	/* What a repeated check touches.  See ask_filter.h. */
+	NcGenerationCopy live; /* the generation that was last fetched */
+	uint64 trusted_at;	   /* nc_cache_version when it was found trustworthy */
+	NcShortcut shortcut;   /* for a name that is asked about */
+	int shortcut_bytes;	   /* if it has no more than so many */
+	NcCheckStats stats;
+
+	NcDefinition definition;
+	bool is_tagged;	   /* its table is one of ours; see NC_TAGGED */
+	bool is_sharded;   /* its table's rows are in shards; see cluster.h */
+	NcProblem problem; /* with its column or its indexes */
+	NcColumn column;
+	NcKey *key;	  /* the filter's; NULL if there is a problem */
+	List *chosen; /* keys whose scope a check must give; see nc_key_choose() */
+	NcKey *hold_key; /* the first of those, if it can be hashed */
+	List *all_keys;	 /* on the source's own table */
+	NcSlotRef slot;
+
+	/* For updates of other columns; see add_row.c. */
+	List *key_columns;	   /* of String; NIL if no update may be passed over */
+	bool signature_logged; /* standbys have been told which key is in use */
+
+	/* Writers seldom need the tree, and partitions can be many. */
+	NcTableTree *tree;
+	uint64 tree_at; /* nc_cache_version when it was fetched */
+
+	/* Set by taken.c: does "key" cover every other, on partitions too? */
+	bool key_covers_all;
+	uint64 key_covers_all_at; /* nc_cache_version when that was found */
+
+	/* Set by constraints.c: can a name and a scope decide any constraint? */
+	bool table_has_constraints;
+	bool partitions_have_constraints;
+	uint64 constraints_at; /* nc_cache_version when that was found */
+
+	uint64 doubted_generation; /* the last that made us read the tree again */
+	TimestampTz next_request;  /* no worker is asked for before this */
+} NcSource;
+
+extern NcSource *nc_source_resolve(NcCacheEntry *entry,
+								   const NcDefinition *definition);
+extern NcSource *nc_source_get(Oid trigger);
+extern NcSource *nc_source_reload(Oid trigger);
+extern void nc_source_forget(NcSource *source);
+extern void nc_source_forget_tree(NcSource *source);
+extern const NcTableTree *nc_source_tree(NcSource *source);
+extern NcProblem nc_source_problem(NcSource *source);
+extern bool nc_source_trusts(NcSource *source, const NcGeneration *generation);
+extern bool nc_sources_share_column(const NcSource *a, const NcSource *b);
+extern bool nc_source_has_blocks(NcSource *source);
+extern bool nc_source_is_being_written(NcSource *source);
+
+/*
+ * add_row.c: adding a row that was just written to the filters, here and on
+ * standbys.
+ */
+
+/* A source, as its row trigger on the table or on one partition sees it. */
+typedef struct NcRowTrigger
+{
+	Oid oid;
+	Oid source_trigger;	   /* the same, or the one that it is a clone of */
+	TimestampTz failed_in; /* the start of a statement where the key failed */
+
+	uint64 resolved_at; /* nc_cache_version when the rest was set */
+	NcSource *source;	/* NULL if the trigger names none */
+	AttrNumber column;	/* in this table; invalid if it does not resolve */
+	bool is_mapped;		/* the source has a hold_key, and "map" is set */
+	NcInputMap map;		/* of that key, which is the filter's if there is one */
+
+	/* Where the source's key_columns are in this table; none if one is not. */
+	int nkey_columns;
+	AttrNumber key_columns[NC_MAX_INPUTS];
+} NcRowTrigger;
+
+extern NcRowTrigger *nc_row_trigger_get(const TriggerData *event);
+extern void nc_source_add_name(NcSource *source, Relation table, const char *ns,
+							   NcName name);
+extern bool nc_add_row(NcRowTrigger *trigger, const TriggerData *event);
+
+/*
+ * ask_filter.c: asking a source's filter about a name.
+ *
+ * Every function here answers "maybe" (true) unless it can prove otherwise.
+ * Call nc_cache_refresh() after the check has begun and before these.
+ *
+ * "inputs" has the scope of the source's key.  Its name is overwritten.
+ */
+
+/* The most names that nc_source_maybe_has_many() takes. */
+#define NC_BATCH_NAMES 256
+
+extern bool nc_source_fetch_generation(NcSource *source);
+extern bool nc_source_hash_slowly(NcSource *source, NcName name,
+								  NcValues *inputs, uint64 *hash);
+extern void nc_source_maybe_has_many(NcSource *source, const NcName *names,
+									 int count, NcValues *inputs, bool *maybes);
+
+/* Is source->live a generation that can be trusted?  It is fetched if not. */
+static inline bool
+nc_source_is_ready(NcSource *source)
+{
+	if (likely(source->trusted_at == nc_cache_version &&
+			   nc_generation_is_current(&source->live)))
+		return true;
+	return nc_source_fetch_generation(source);
+}
+
+static inline bool
+nc_source_hash_by_shortcut(const NcSource *source, NcName name, uint64 *hash)
+{
+	return likely(name.length <= source->shortcut_bytes) &&
+		   nc_hash_by_shortcut(source->shortcut, name, hash);
+}
+
+/* Hashes a name.  Returns false if it has no hash, and thus is a "maybe". */
+static inline bool
+nc_source_hash(NcSource *source, NcName name, NcValues *inputs, uint64 *hash)
+{
+	return nc_source_hash_by_shortcut(source, name, hash) ||
+		   nc_source_hash_slowly(source, name, inputs, hash);
+}
+
+/* Starts fetching a name's bits, for a caller with other work to do first. */
+static inline void
+nc_source_prefetch(const NcSource *source, NcName name)
+{
+	uint64 hash;
+
+	if (source->trusted_at == nc_cache_version &&
+		!source->live.generation.counting &&
+		nc_source_hash_by_shortcut(source, name, &hash))
+		nc_filter_prefetch(&source->live.generation.filter, hash);
+}
+
+/* Reads a hash's bits, and again if the generation was replaced meanwhile. */
+static inline bool
+nc_source_maybe_has_hash(NcSource *source, uint64 hash)
+{
+	while (nc_source_is_ready(source))
+	{
+		bool found = nc_generation_contains(&source->live, hash);
+
+		if (likely(nc_generation_is_current(&source->live)))
+			return found;
+	}
+	return true;
+}
+
+/*
+ * Asks the filter of one of our own tables about a hash that the caller has
+ * made as "shortcut" would.  The source may be NULL.  The check is counted.
+ */
+static inline bool
+nc_own_source_maybe_has(NcSource *source, NcShortcut shortcut, uint64 hash)
+{
+	bool maybe;
+
+	if (unlikely(source == NULL || source->shortcut != shortcut))
+		return true;
+	maybe = nc_source_maybe_has_hash(source, hash);
+	nc_check_stats_count(&source->stats, 1, maybe);
+	return maybe;
+}
+
+/* Might a row have this name?  The check is counted. */
+static inline bool
+nc_source_maybe_has(NcSource *source, NcName name, NcValues *inputs)
+{
+	uint64 hash;
+	bool maybe = !nc_source_is_ready(source) ||
+				 !nc_source_hash(source, name, inputs, &hash) ||
+				 nc_source_maybe_has_hash(source, hash);
+
+	nc_check_stats_count(&source->stats, 1, maybe);
+	return maybe;
+}
+
+/*
+ * schedule.c: when a source needs a build, and asking a worker for it.
+ */
+
+extern bool nc_auto_rebuild;
+
+extern void nc_schedule_install_hooks(void);
+extern NcOwner nc_owner_of_table(Oid table);
+extern NcOwner nc_owner_of_trigger(Oid trigger);
+extern bool nc_schedule_now(Oid trigger);
+extern void nc_schedule_at_commit(Oid trigger);
+extern void nc_schedule_for_check(NcSource *source);
+extern void nc_schedule_for_write(NcSource *source);
+extern bool nc_generation_needs_replacing(const NcSlotCopy *slot,
+										  double row_estimate);
+extern bool nc_builds_are_futile(const NcSlotCopy *slot);
+extern bool nc_source_can_get_slot(NcSource *source);
+extern bool nc_source_is_unused(NcSource *source);
+extern bool nc_source_is_due(NcSource *source);
+
+/* Tells a source's states apart: failures hold off builds only in the same. */
+static inline uint64
+nc_source_version(uint64 signature, uint64 stamp)
+{
+	return signature ^ stamp;
+}
+
+/*
+ * taken.c: the exact answer for one source: would its indexes refuse a new row?
+ */
+
+extern List *nc_source_other_keys(NcSource *source);
+extern bool nc_source_key_covers_all(NcSource *source);
+extern void nc_source_require_exact(NcSource *source);
+extern void nc_source_require_hold_key(NcSource *source);
+extern NcLookup nc_source_look_up(NcSource *source, List *row,
+								  List *present_row, bool filter_says_free);
+
+#endif
