@@ -11,6 +11,11 @@ read -ra wanted <<<"${TESTS:-}"
 tree=$NC_RUN/tree
 passed=0
 failed=0
+skipped=0
+
+# The TAP files that take longest.  They start first, so that both of prove's jobs
+# end together.
+slow=(worker_shares stress shmem cache build_steps replication_standby dump_owners)
 
 # Set "picked" to the wanted ones among the given files, and announce the suite
 # if there are any.
@@ -31,30 +36,34 @@ pick() {
 }
 
 # tally COUNTER COMMAND...: run a suite and add up its results.  COUNTER turns
-# its output into "passed failed"; a suite that dies has failed at least once.
+# its output into "passed failed skipped"; a suite that dies has failed at least
+# once.
 tally() {
-	local counter=$1 status=0 good bad
+	local counter=$1 status=0 good bad omitted
 	shift
 
 	"$@" 2>&1 | tee "$NC_WORK/output" || status=$?
-	read -r good bad < <("$counter" <"$NC_WORK/output")
+	read -r good bad omitted < <("$counter" <"$NC_WORK/output")
 	((status == 0 || bad > 0)) || bad=1
 	passed=$((passed + good))
 	failed=$((failed + bad))
+	skipped=$((skipped + omitted))
 	((bad == 0))
 }
 
+# Namecheck::Harness prints the "Skipped" line.  A skipped file counts once.
 count_prove() {
-	awk -F'Failed: |Tests=' '
+	awk -F'Failed: |Tests=|^Skipped: | assertions, ' '
 		/\(Wstat: .* Failed: / { wrong += $2; bad += ($2 + 0 > 0 ? $2 : 1) }
 		/^Files=/ { all = $2 }
-		END { print all - wrong, bad + 0 }'
+		/^Skipped: / { assertions = $2; files = $3 }
+		END { print all - wrong - assertions, bad + 0, assertions + files }'
 }
 
 # The second form of each pattern is PostgreSQL 15's.
 count_pg_regress() {
 	awk '/^ok |\.\.\. ok / { good++ } /^not ok |\.\.\. FAILED/ { bad++ }
-		END { print good + 0, bad + 0 }'
+		END { print good + 0, bad + 0, 0 }'
 }
 
 show_tail() {
@@ -81,7 +90,7 @@ suite_unit() {
 			objects+=("$product.o")
 		fi
 	done
-	tally count_prove prove -j2 --exec '' "${programs[@]}" || true
+	PERL5LIB=test/lib tally count_prove prove -j2 --harness Namecheck::Harness --exec '' "${programs[@]}" || true
 }
 
 # run_pg_regress SUITE DRIVER INPUT_FOLDER, for the picked files.
@@ -128,10 +137,19 @@ failed_tap_tests() {
 	} | sort -u
 }
 
+slow_first() {
+	local word
+
+	for word in "${slow[@]}" ''; do
+		printf '%s\n' "$@" | grep -F -- "$word" || true
+	done | awk '!seen[$0]++'
+}
+
 suite_tap() {
 	local modules=$pgxs_tests/perl name log
 
 	pick test/t/*.pl || return 0
+	mapfile -t picked < <(slow_first "${picked[@]}")
 	# conda ships no TAP modules; Debian's drive its servers too.
 	[[ -d $modules ]] || modules=$(/usr/bin/pg_config --pkglibdir)/pgxs/src/test/perl
 	[[ -d $modules ]] || nc_die "this PostgreSQL was built without --enable-tap-tests"
@@ -143,7 +161,7 @@ suite_tap() {
 		PATH="$tree/bin:$PATH" REAL_INITDB="$NC_BINDIR/initdb" \
 		TESTDIR="$tree" TESTDATADIR="$tree/tmp_check" TESTLOGDIR="$tree/tmp_check/log" \
 		PG_REGRESS="$pgxs_tests/regress/pg_regress" PERL5LIB="$tree/test/lib:$modules" \
-		prove -j2 --timer "${picked[@]}" ||
+		prove -j2 --harness Namecheck::Harness --timer "${picked[@]}" ||
 		failed_tap_tests | while read -r name; do
 			for log in tmp_check/log/*"$name"*; do
 				show_tail "$log"
@@ -191,7 +209,7 @@ done
 check_sanitizer_reports
 
 echo
-((passed + failed > 0)) || nc_die "no test matches SUITES='${suites[*]}' TESTS='${TESTS:-}'"
+((passed + failed + skipped > 0)) || nc_die "no test matches SUITES='${suites[*]}' TESTS='${TESTS:-}'"
 ((failed == 0)) || echo "Outputs, diffs and logs are in ${results#"$NC_ROOT"/} (also build/results)"
-echo "$passed passed, $failed failed"
+echo "$passed passed, $failed failed, $skipped skipped"
 ((failed == 0))
