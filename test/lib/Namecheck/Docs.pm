@@ -1,12 +1,14 @@
 # Runs the SQL of a page of the manual.
 #
 #	statements(PAGE)					those of its "sql" blocks, in order
-#	run_statement(SESSION, STATEMENT)	one test
+#	run_statement(SESSION, STATEMENT)	one test, if it makes a claim or fails
 #
 # A statement may be followed, on the line of its semicolon, by
 #
 #	-- => VALUE				what "psql -At" must print
 #	-- => ERROR SQLSTATE	how it must fail
+#
+# Any other statement must succeed.
 
 package Namecheck::Docs;
 
@@ -65,9 +67,9 @@ sub run_statement
 		is('ERROR ' . ($sqlstate // 'of psql'), $claim, $statement->{place})
 		  or diag($session->messages);
 	}
-	else
+	elsif (defined $claim)
 	{
-		is($output, $claim // $output, $statement->{place});
+		is($output, $claim, $statement->{place});
 	}
 	return;
 }
