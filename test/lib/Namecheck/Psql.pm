@@ -10,7 +10,7 @@
 #	$s->finish_outcome				as outcome
 #	$s->messages					all that the last query wrote to stderr
 #	$s->wait_until(CONDITION)		poll "SELECT CONDITION" until it is true
-#	$s->wait_until_blocked(OTHER)	until that session waits for a lock
+#	$s->wait_until_blocked(OTHER)	until that session waits for a lock; dies if its query ends
 #	$s->wait_for_replay(OTHER...)	until those sessions' standbys have caught up
 #	$s->memory_growth(SQL)			the bytes that it adds to the backend
 #	$s->pid							the backend's process id
@@ -126,10 +126,19 @@ sub outcome
 sub wait_until
 {
 	my ($self, $condition) = @_;
+
+	return $self->_poll($condition, sub { });
+}
+
+# ON_MISS is called each time that the condition is false, and may die.
+sub _poll
+{
+	my ($self, $condition, $on_miss) = @_;
 	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
 
 	while ($self->query("SELECT $condition") ne 't')
 	{
+		$on_miss->();
 		croak "timed out waiting for $condition\n" . $self->timeout_report if time > $deadline;
 		usleep 10_000;
 	}
@@ -146,7 +155,13 @@ sub wait_until_blocked
 {
 	my ($self, $other) = @_;
 
-	return $self->wait_until('cardinality(pg_blocking_pids(' . $other->pid . ')) > 0');
+	return $self->_poll(
+		'cardinality(pg_blocking_pids(' . $other->pid . ')) > 0',
+		sub {
+			$other->{run}->pump_nb;
+			croak "query ended without waiting for a lock: $other->{sql}\n$other->{err}"
+			  if index($other->{err}, $END_MARK) >= 0;
+		});
 }
 
 # The commit flushes all WAL so far, that of open transactions included.
