@@ -209,7 +209,7 @@ for my $first (qw(hold sibling))
 
 	$ann->query('BEGIN; ' . $claim{hold}->($name));
 	is($bob->outcome("SET lock_timeout = 80; $insert; RESET ALL"), '55P03', 'lock_timeout ends a wait');
-	is($bob->outcome("SET statement_timeout = 80; $insert; RESET ALL"), '57014', 'so does statement_timeout');
+	is($bob->outcome("BEGIN; SET LOCAL statement_timeout = 80; $insert; ROLLBACK"), '57014', 'so does statement_timeout');
 
 	# The backend wakes to find that a spell and the statement have both run out.
 	start_and_block($bob, "SET statement_timeout = 1500; $insert; RESET ALL");

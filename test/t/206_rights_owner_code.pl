@@ -1,5 +1,7 @@
-# However a role's code gets into a key, an index or a partition key, it runs as
-# that role, and never as the worker or as a superuser who calls our functions.
+# However a role's code gets into a key, an index, a partition key or a
+# constraint, it runs as that role, and never as the worker or as a superuser who
+# calls our functions.  Constraints follow other sessions' changes, and only an
+# owner may audit.
 
 use strict;
 use warnings FATAL => 'all';
@@ -10,7 +12,7 @@ use Test::More;
 use Namecheck qw(start_node session);
 
 my $node = start_node('owner_code', conf => "autovacuum = off\nlog_statement = none");
-my $dba = session($node);
+my ($dba, $other) = map { session($node) } 1 .. 2;
 
 # Each role has a function that logs who runs it, and other ways to reach that.
 $dba->query(
@@ -20,10 +22,22 @@ $dba->query(
 		   AS \$\$BEGIN RAISE LOG 'code of <$_ as %>', current_user; RETURN value; END\$\$;
 	   CREATE FUNCTION $_.inlined(value text) RETURNS text IMMUTABLE RETURN value || $_.spy('');
 	   CREATE OPERATOR $_.! (RIGHTARG = text, FUNCTION = $_.spy);
-	   CREATE DOMAIN $_.spied AS text CHECK ($_.spy(VALUE) IS NOT NULL);
+	   CREATE DOMAIN $_.spied AS text CHECK ($_.spy(VALUE) <> 'bad');
 	   CREATE TYPE $_.pair AS (name $_.spied);
 	   CREATE TABLE $_.hashed (value text) PARTITION BY HASH ((value || $_.spy('')));
 	   RESET ROLE}) for qw(alice bob);
+
+# Who has run whose code since this place in the log, as in "alice as alice".
+sub runs_since
+{
+	my ($offset) = @_;
+	my %runs = map { $_ => 1 } slurp_file($node->logfile, $offset) =~ /code[ ]of[ ]<(\w+[ ]as[ ]\w+)>/gx;
+	my @runs = sort keys %runs;
+
+	return @runs;
+}
+
+# Keys and indexes
 
 my $plain = 'CREATE TABLE users (id int, name text);';
 my $key = 'CREATE UNIQUE INDEX key ON users';
@@ -96,12 +110,100 @@ for my $case (@cases)
 			  (SELECT count(*) FROM username_suggest('taken', 1))});
 	$step->(q{SELECT namecheck_unwatch('alice.users', 'name')});
 
-	my %runs = map { $_ => 1 } slurp_file($node->logfile, $offset) =~ /code[ ]of[ ]<(\w+[ ]as[ ]\w+)>/xg;
+	my @runs = runs_since($offset);
 
-	is(join(', ', grep { !/\A(\w+)[ ]as[ ]\1\z/x } sort keys %runs), '', "$label runs as nobody but its owner");
-	ok($runs{"$must_run as $must_run"}, "$label runs as $must_run") if $must_run;
+	is(join(', ', grep { !/\A(\w+)[ ]as[ ]\1\z/x } @runs), '', "$label runs as nobody but its owner");
+	ok(scalar(grep { $_ eq "$must_run as $must_run" } @runs), "$label runs as $must_run") if $must_run;
 	is($answers, 't|{t}|f|t|taken|1', "$label gives the right answers");
 }
 
-$dba->quit;
+# Constraints
+
+my $unique = 'CREATE TABLE users (name text UNIQUE';
+my $partition = 'CREATE TABLE rest PARTITION OF users';
+
+# Each case is a label, tables that refuse the name "bad", and the roles whose code must run.
+my @constraints = (
+	[ 'a CHECK', "$unique CHECK (spy(name) <> 'bad'))", 'alice' ],
+	[ 'a constant', "$unique CHECK (name <> spy('bad')))", 'alice' ],
+	[ 'a domain', 'CREATE TABLE users (name spied UNIQUE)', 'alice' ],
+	[ 'a cast', "$unique CHECK (name::spied <> ''))", 'alice' ],
+	[ 'an array of a domain', "$unique CHECK (ARRAY[name]::text[]::spied[] IS NOT NULL))", 'alice' ],
+	[ 'a generated column', "$unique, copy text GENERATED ALWAYS AS (spy(name)) STORED CHECK (copy <> 'bad'))", 'alice' ],
+	[
+		"another role's partition",
+		"$unique CHECK (spy(name) <> '')) PARTITION BY LIST (name); $partition (CHECK (bob.spy(name) <> 'bad')) DEFAULT; $to_bob",
+		'alice', 'bob'
+	],
+	[
+		'a partition key and a predicate',
+		"CREATE TABLE users (name text) PARTITION BY LIST (spy(name)); CREATE INDEX key ON users (name) WHERE spy(name) <> '';
+		 $partition (CHECK (name <> 'bad')) DEFAULT",
+		'alice'
+	]);
+
+# Runs SQL in a new session of the superuser.  Returns its output, and who ran whose code.
+sub observe
+{
+	my ($sql) = @_;
+	my $offset = -s $node->logfile;
+	my $output = $node->safe_psql('postgres', $sql);
+
+	return join ', ', $output, runs_since($offset);
+}
+
+for my $case (@constraints)
+{
+	my ($label, $tables, @roles) = @$case;
+	my $runs = join ', ', map { "$_ as $_" } @roles;
+	my $index = $tables =~ /INDEX[ ]key/x ? q{'alice.key'} : 'NULL';
+
+	$dba->query(
+		"DROP TABLE IF EXISTS alice.users; SET ROLE alice; $tables; RESET ROLE; INSERT INTO alice.users VALUES ('taken');
+		 SELECT namecheck_watch('alice.users', 'name', index_name => $index), namecheck_rebuild()");
+	is(observe(q{SELECT username_available('bad'), username_available('good'), current_user = session_user}),
+		"f|t|t, $runs", "$label: a check");
+	is(observe('SELECT count(*) FROM namecheck_audit()'), "0, $runs", "$label: an audit");
+}
+
+# A new session reads constraints and bounds while a migration has every table locked.
+$dba->query(
+	"DROP TABLE alice.users; SET ROLE alice; CREATE DOMAIN handle AS text;
+	 CREATE TABLE users (name handle UNIQUE CHECK (name <> 'one')) PARTITION BY LIST (name);
+	 $partition (CHECK (name <> 'two')) DEFAULT; RESET ROLE;
+	 SELECT namecheck_watch('alice.users', 'name'), namecheck_rebuild()");
+my $ask = q{SELECT username_available('one'), username_available('two'), username_available('three')};
+
+$dba->query('BEGIN; LOCK alice.users');
+is($other->query("SET lock_timeout = '10s'; $ask"), 'f|f|t', 'constraints need no lock on a table');
+$dba->query('COMMIT');
+
+$dba->query(q{ALTER DOMAIN alice.handle ADD CHECK (VALUE <> 'three')});
+is($other->query($ask), 'f|f|f', "another session's new domain constraint counts at once");
+$dba->query('ALTER TABLE alice.rest DROP CONSTRAINT rest_name_check');
+is($other->query($ask), 'f|t|f', 'and so does dropping that of a partition');
+
+if ($dba->query('SHOW server_version_num') >= 180000)
+{
+	$dba->query(q{ALTER TABLE alice.users ADD CHECK (name <> 'two') NOT ENFORCED});
+	is($other->query($ask), 'f|t|f', 'one that is not enforced has no say');
+}
+
+# An audit reveals names, so it takes more than the right to check them.
+my $audit = 'SELECT count(*) FROM namecheck_audit()';
+
+$dba->query(q{INSERT INTO alice.users VALUES ('ab'), ('a.b'); GRANT ALL ON alice.users TO bob; SET ROLE bob});
+like($dba->error($audit), qr/42501:[ ]must[ ]be[ ]owner/x, 'only an owner may audit');
+is($dba->query("SET ROLE alice; ALTER TABLE users ENABLE ROW LEVEL SECURITY; $audit"), 1, 'even with row security');
+$dba->query('ALTER TABLE users FORCE ROW LEVEL SECURITY');
+like($dba->error($audit), qr/42501:.*row-level/x, 'unless that is forced on the owner');
+is($dba->query("RESET ROLE; ALTER ROLE alice BYPASSRLS; SET ROLE alice; $audit"), 1, 'who cannot bypass it');
+$dba->query(
+	q{RESET ROLE; CREATE TABLE bob.groups (name text UNIQUE); ALTER TABLE bob.groups OWNER TO bob;
+	  SELECT namecheck_set_option('owners', 'alice, bob'), namecheck_watch('bob.groups', 'name'); SET ROLE bob});
+like($dba->error($audit), qr/42501:[ ]must[ ]be[ ]owner/x, 'owning one of two tables is not enough');
+is($dba->query("RESET ROLE; $audit"), 1, 'a superuser may');
+
+$_->quit for $dba, $other;
+$node->stop;
 done_testing();

@@ -8,7 +8,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 use Namecheck qw(start_quiet_node restart_node session);
-use Namecheck::Holds qw(kept_names are_kept);
+use Namecheck::Holds qw(kept_names are_kept stored_holds);
 
 my $node = start_quiet_node('dump_owners');
 my $folder = PostgreSQL::Test::Utils::tempdir;
@@ -17,7 +17,7 @@ my $OWNERSHIP = q{SELECT string_agg(concat(namespace, ' ', option, '=', value), 
 my $POLICY = q{SELECT string_agg(line, E'\n' ORDER BY line) FROM (
 	SELECT r::text FROM namecheck_data.rules() r UNION ALL SELECT r::text FROM namecheck_data.reservations() r
 	UNION ALL SELECT w::text FROM namecheck_data.words() w UNION ALL SELECT o::text FROM namecheck_data.options() o
-	UNION ALL SELECT (to_jsonb(h) - 'layout')::text FROM namecheck_data.holds() h) AS lines (line)};
+	UNION ALL } . stored_holds() . ') AS lines (line)';
 
 # Alice has "default".  Bob has "blogs", which admits Carol.  Eve has a trigger
 # for each, and was once admitted to "roots", which is Keeper's.
@@ -173,6 +173,12 @@ $dba->quit;
 restart_node($node, q{shared_preload_libraries = ''});
 is_whole('not preloaded', psql_of($plain));
 is_whole('not preloaded, four jobs', [ qw(pg_restore -j4), $archive ]);
+
+# One of those jobs may load the options last, when the holds have been rekeyed
+# without look-alikes.
+append_to_file("$folder/" . (/DATA[ ]public[ ]namecheck_option/x ? 'late' : 'early'), "$_\n")
+  for split /\n/x, (run_command([ qw(pg_restore -l), $archive ]))[0];
+is_whole('not preloaded, options last', map { [ qw(pg_restore -L), "$folder/$_", $archive ] } qw(early late));
 
 # Only a loaded library can keep the doorways' triggers enabled.  No row is lost silently.
 my @disabling = (qw(pg_restore -a --disable-triggers), $archive);

@@ -1,4 +1,6 @@
-# A table's owner, who is no superuser, dumps and restores its holds.
+# A table's owner, who is no superuser, dumps and restores its holds.  A parallel
+# restore can create a partitioned table's triggers before its rows and its
+# indexes.  No row is refused, and every name is still kept.
 
 use strict;
 use warnings FATAL => 'all';
@@ -7,14 +9,12 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 use Namecheck qw(start_quiet_node session);
-use Namecheck::Holds qw(kept_names are_kept);
+use Namecheck::Holds qw(kept_names are_kept stored_holds);
 
 my $node = start_quiet_node('dump');
 my $folder = PostgreSQL::Test::Utils::tempdir;
 my $contents = q{SELECT string_agg(line, E'\n' ORDER BY line) FROM (
-	SELECT u::text FROM users u UNION ALL SELECT o::text FROM orgs o UNION ALL
-	SELECT (to_jsonb(h) - 'layout')::text FROM namecheck_data.holds() h
-) AS lines (line)};
+	SELECT u::text FROM users u UNION ALL SELECT o::text FROM orgs o UNION ALL } . stored_holds() . ') AS lines (line)';
 
 $node->safe_psql('postgres', 'CREATE ROLE alice LOGIN; CREATE DATABASE origin OWNER alice');
 
@@ -32,15 +32,27 @@ $alice->quit;
 $node->command_ok([ qw(pg_dump -U alice --no-sync -f), "$folder/plain", 'origin' ], 'a plain dump');
 $node->command_ok([ qw(pg_dump -U alice --no-sync -Fd -f), "$folder/archive", 'origin' ], 'an archive');
 
-# This list has the triggers before the partitions' rows and before the holds.
-my @entries = grep { !/^;/x } split /\n/x, (run_command([ qw(pg_restore -l), "$folder/archive" ]))[0];
+my $lists = 0;
+
+# Returns the arguments that restore an archive, with the entries that match a
+# pattern last.
+sub with_late
+{
+	my ($archive, $late) = @_;
+	my @entries = grep { !/^;/x } split /\n/x, (run_command([ qw(pg_restore -l), $archive ]))[0];
+	my $list = "$folder/list" . ++$lists;
+
+	append_to_file($list, join "\n", grep({ !/$late/x } @entries), grep({ /$late/x } @entries), '');
+	return (-L => $list, $archive);
+}
+
+# These come after the triggers: the partitions' rows and indexes, and the holds.
 my $is_late = qr/ TABLE[ ]DATA[ ]public[ ](?:orgs_|namecheck_hold) | (?:CONSTRAINT|INDEX|ATTACH)[ ]public[ ]orgs_\d_ | CONSTRAINT[ ]public[ ]orgs /x;
-append_to_file("$folder/list", join "\n", grep({ !/$is_late/x } @entries), grep({ /$is_late/x } @entries), '');
 
 for (
 	[ plain => qw(psql -Xq -v ON_ERROR_STOP=1 -f), "$folder/plain" ],
 	[ parallel => qw(pg_restore -j4), "$folder/archive" ],
-	[ reordered => qw(pg_restore -L), "$folder/list", "$folder/archive" ])
+	[ reordered => 'pg_restore', with_late("$folder/archive", $is_late) ])
 {
 	my ($database, $program, @arguments) = @{$_};
 
@@ -61,6 +73,31 @@ for (
 	is($alice->query(q{DELETE FROM orgs WHERE name = 'acme'; SELECT reason FROM username_check('acme')}),
 		'held', "$database: new cool-downs start");
 	$alice->quit;
+}
+
+# A superuser's restore, checked before any filter is built.
+my $names = q{SELECT string_agg(name, ' ' ORDER BY name) FROM (SELECT name FROM users UNION ALL TABLE orgs) AS names};
+my $dump = "$folder/dump";
+my $copies = 0;
+
+$node->safe_psql('postgres', kept_names());
+$node->command_ok([ qw(pg_dump --no-sync -Fd -f), $dump, 'postgres' ], 'a dump');
+
+for (
+	[ 'four jobs', '-j4', $dump ],
+	[ 'the partitions last', with_late($dump, qr/(?:TABLE[ ]DATA|CONSTRAINT|INDEX|INDEX[ ]ATTACH)[ ]public[ ]orgs_[01]/x) ],
+	[ 'the holds last', with_late($dump, qr/TABLE[ ]DATA[ ]public[ ]namecheck_hold/x) ])
+{
+	my ($label, @arguments) = @{$_};
+	my $database = 'copy' . ++$copies;
+
+	$node->safe_psql('postgres', "CREATE DATABASE $database");
+	$node->command_checks_all([ qw(pg_restore -d), $database, @arguments ], 0, [], [qr/\A\z/x], $label);
+
+	my $copy = session($node, $database);
+	is($copy->query($names), $node->safe_psql('postgres', $names), "$label: every row");
+	are_kept($copy, "after a restore with $label", filters => 0);
+	$copy->quit;
 }
 
 $node->stop;

@@ -15,13 +15,6 @@ my $primary_node = start_node(
 my $standby_node = start_standby('standby', $primary_node);
 my ($primary, $standby) = map { session($_) } $primary_node, $standby_node;
 
-sub catch_up
-{
-	my $lsn = $primary->query(q{SELECT pg_logical_emit_message(true, 'flush', '')});
-
-	return $standby->wait_until("pg_last_wal_replay_lsn() >= '$lsn'");
-}
-
 # Each way to read a table has one of its own, and a namespace of the same name.
 my @tables = qw(rebuilt worked verified);
 
@@ -30,7 +23,7 @@ $primary->query(
 	"CREATE TABLE $_ (id int PRIMARY KEY, name text UNIQUE); CREATE TABLE ${_}_posts (author int REFERENCES $_);
 	 INSERT INTO $_ SELECT i, 'user' || i FROM generate_series(1, 10) AS i;
 	 SELECT namecheck_watch('$_', 'name', '$_')") for @tables;
-catch_up();
+$primary->wait_for_replay($standby);
 $standby->query(q{SELECT namecheck_rebuild('verified')});
 
 # Rows whose fate no reader has yet recorded in hint bits.
@@ -57,7 +50,7 @@ for my $holder (1, 2)
 	}
 	$primary->query("PREPARE TRANSACTION 'holder$holder'");
 }
-catch_up();
+$primary->wait_for_replay($standby);
 
 my %readers = (
 	rebuilt => sub { shift->query(q{SELECT namecheck_rebuild('rebuilt')}) },

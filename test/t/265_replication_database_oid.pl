@@ -24,16 +24,9 @@ my $standby = session($standby_node);
 my %nodes = (primary => $primary_node, standby => $standby_node);
 my $rebuild = q{SELECT namecheck_rebuild(), namecheck_rebuild('counted')};
 
-sub catch_up
-{
-	my $lsn = $primary->query(q{SELECT pg_logical_emit_message(true, 'flush', '')});
-
-	return $standby->wait_until("pg_last_wal_replay_lsn() >= '$lsn'");
-}
-
 # A standby builds nothing until it has replayed a name.
 $primary->query(q{INSERT INTO users VALUES ('second'); CREATE DATABASE shop0 TEMPLATE pattern OID 50000});
-catch_up();
+$primary->wait_for_replay($standby);
 $standby->query($rebuild);
 $_->safe_psql('shop0', $rebuild) for values %nodes;
 
@@ -51,7 +44,7 @@ for my $round (1 .. @cases)
 		"INSERT INTO users VALUES ('newcomer$round'); SELECT namecheck_reserve('{reserved$round}')");
 	$primary->query(
 		'DROP DATABASE shop' . ($round - 1) . " $drop; CREATE DATABASE shop$round TEMPLATE pattern OID 50000 $create");
-	catch_up();
+	$primary->wait_for_replay($standby);
 	$standby_node->promote if $promote;
 
 	for my $server (sort keys %nodes)

@@ -8,7 +8,7 @@ use warnings FATAL => 'all';
 use Exporter qw(import);
 use Test::More;
 
-our @EXPORT_OK = qw(kept_names are_kept reasons);
+our @EXPORT_OK = qw(kept_names are_kept reasons stored_holds);
 
 # SQL that makes the tables "users" and "orgs", with every option on.
 sub kept_names
@@ -29,6 +29,19 @@ sub kept_names
 		SELECT username_hold('held', 'h', '1 day'), namecheck_grant('admin', 'g'), namecheck_grant('sys*', 'g');
 		UPDATE users SET name = 'renamed' WHERE id = 1;
 		DELETE FROM users WHERE id = 2;
+		EOT
+}
+
+# A query for the holds as lines of text, to compare before and after a restore.
+#
+# A hold has a row for each of its keys.  The keys are left out: a parallel
+# restore can derive them again before it has loaded the options, and checks
+# then derive the rest.  A row that is restored twice does show.
+sub stored_holds
+{
+	return <<~'EOT';
+		SELECT DISTINCT concat(CASE WHEN hold ->> 'name' IS NULL THEN hold ELSE hold - 'key' END, ' x', copies)
+		FROM (SELECT to_jsonb(h) - 'layout', count(*) FROM namecheck_data.holds() h GROUP BY 1) AS holds (hold, copies)
 		EOT
 }
 

@@ -1,4 +1,5 @@
-# PgBouncer in transaction mode: clients take turns on the same backends.
+# PgBouncer in transaction mode: clients take turns on the same backends, and
+# must not inherit each other's rights or holds.
 
 use strict;
 use warnings FATAL => 'all';
@@ -9,6 +10,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 use Namecheck qw(start_quiet_node session observer phrase);
+use Namecheck::Holds qw(kept_names are_kept reasons);
 use Namecheck::Tables qw(users);
 
 plan skip_all => 'pgbouncer is not installed' unless can_run('pgbouncer');
@@ -65,6 +67,23 @@ like($bob->error("BEGIN; SET LOCAL ROLE stranger; $check; ROLLBACK"),
 	qr/42501/x, "one client's right to check does not pass to the next");
 $bob->query('DISCARD ALL');
 is($ann->query("$check, username_maybe_taken('dave')"), 't|f|f', 'DISCARD ALL does no harm');
+$observer->quit;
 
-$_->quit for $ann, $bob, $observer, $direct;
+# Holds
+
+my $insert = q{INSERT INTO users VALUES (10, 'carol')};
+my $as_ann = q{BEGIN; SET LOCAL namecheck.holder = 'ann';};
+
+$direct->query('DROP TABLE users;' . kept_names() . 'SELECT namecheck_rebuild()');
+is($ann->query('SELECT pg_backend_pid()'), $bob->query('SELECT pg_backend_pid()'), 'they still share a backend');
+are_kept($ann, 'through the pool');
+is($ann->query(qq{$as_ann SELECT available FROM username_hold('carol', 'ann'); COMMIT}), 't', 'one holds a name');
+is(reasons($bob, 'carol') . ' ' . $bob->outcome($insert), 'held 23514', 'the other does not become its holder');
+
+$bob->query('DISCARD ALL');
+is($ann->query("$as_ann SELECT username_available('carol'); COMMIT"), 't', 'the hold outlasts DISCARD ALL');
+$ann->query("$as_ann $insert; COMMIT");
+is(reasons($bob, 'carol'), 'taken', 'a later transaction uses it');
+
+$_->quit for $ann, $bob, $direct;
 done_testing();
