@@ -1,16 +1,21 @@
 /*
  * ddl.c
- *		Where we hear of other people's DDL.
+ *		The hooks that react to users' DDL.
  *
- * Without preloading, a session that has not used the library hears nothing.
- * There is no shared memory then, and what else the hooks would have done is
- * either done later, or has a safe default.
+ * Without preloading, a backend that has not loaded the library runs no hook.
+ * There is no shared memory to update then, and the hooks' other work is either
+ * done later or has a safe default.
  */
 #include "postgres.h"
 
+#include "access/tableam.h"
 #include "catalog/index.h"
 #include "catalog/objectaccess.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_database.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_namespace.h"
 #include "commands/extension.h"
 
 #include "build/build.h"
@@ -18,6 +23,205 @@
 
 static object_access_hook_type previous_access_hook;
 static ProcessUtility_hook_type previous_utility_hook;
+
+/* Returns the source that a trigger, or its clone, is for; or NULL. */
+static NcDefinition *
+definition_of(NcTrigger *trigger)
+{
+	while (trigger != NULL && OidIsValid(trigger->parent))
+		trigger = nc_trigger_fetch(trigger->parent);
+	return trigger != NULL ? nc_definition_read(trigger) : NULL;
+}
+
+/* Refuses to let a table's writes escape a policy, as a constraint would. */
+static void
+require_no_policy(const NcDefinition *definition, Oid table)
+{
+	const NcNamespace *ns = nc_namespace_latest(&definition->ns);
+
+	if (nc_ownership_admits(&ns->settings->ownership, definition) &&
+		(nc_settings_judge_names(ns->settings) || nc_namespace_has_races(ns)))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg(
+				 "cannot apply the policy of namespace \"%s\" to table %s without heap storage",
+				 NameStr(ns->name), nc_relation_name(table)),
+			 errhint("Stop watching the column first. Run: SELECT %s;",
+					 nc_unwatch_call(definition))));
+}
+
+/*
+ * Disables our row triggers on a table that no longer has heap storage.  To
+ * fire an AFTER trigger the server fetches the row again, which not every
+ * access method can do; with Citus's columnar, every INSERT would fail.
+ */
+static void
+disable_row_triggers(Oid table)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_triggers_on(table))
+	{
+		NcTrigger *trigger = lfirst(cell);
+		NcDefinition *definition = definition_of(trigger);
+
+		if (!TRIGGER_FOR_ROW(trigger->type) ||
+			trigger->enabled == TRIGGER_DISABLED)
+			continue;
+		if (definition != NULL)
+			require_no_policy(definition, table);
+		trigger->enabled = TRIGGER_DISABLED;
+		nc_trigger_update(trigger);
+		ereport(
+			WARNING,
+			(errmsg(
+				 "namecheck has disabled its trigger \"%s\", because table %s no longer has heap storage",
+				 NameStr(trigger->name), nc_relation_name(table)),
+			 errdetail("The table has no filter."),
+			 errhint(
+				 "Go back to the heap access method and call namecheck_watch() again, or stop watching the column. Run: SELECT %s;",
+				 definition != NULL ? nc_unwatch_call(definition) :
+									  "namecheck_unwatch(...)")));
+	}
+}
+
+static bool
+is_heap_underneath(Oid access_method)
+{
+	HeapTuple row = SearchSysCacheCopy1(AMOID, ObjectIdGetDatum(access_method));
+
+	return !HeapTupleIsValid(row) ||
+		   GetTableAmRoutine(((Form_pg_am) GETSTRUCT(row))->amhandler) ==
+			   GetHeapamTableAmRoutine();
+}
+
+static void
+relation_was_altered(Oid relation)
+{
+	Form_pg_class old = nc_class_row(relation);
+	ListCell *cell;
+
+	foreach(cell, old == NULL ?
+					  NIL :
+					  nc_catalog_rows_in(SnapshotSelf, RelationRelationId,
+										 ClassOidIndexId, Anum_pg_class_oid,
+										 relation))
+	{
+		Form_pg_class altered =
+			(Form_pg_class) GETSTRUCT((HeapTuple) lfirst(cell));
+
+		if (altered->relkind == RELKIND_INDEX ||
+			altered->relkind == RELKIND_PARTITIONED_INDEX)
+			nc_follow_rename(IndexGetRelation(relation, true), true,
+							 NameStr(old->relname), NameStr(altered->relname));
+		else if (altered->relkind == RELKIND_RELATION &&
+				 altered->relam != old->relam &&
+				 !is_heap_underneath(altered->relam))
+			disable_row_triggers(relation);
+	}
+}
+
+/* Does DROP name the extension or its schema, and may the user drop that? */
+static bool
+drop_takes(const DropStmt *drop, Form_pg_extension extension)
+{
+	ListCell *cell;
+
+	foreach(cell, drop->objects)
+	{
+		const char *name = strVal(lfirst(cell));
+
+		if (drop->removeType == OBJECT_EXTENSION ?
+				strcmp(name, NameStr(extension->extname)) == 0 &&
+					has_privs_of_role(GetUserId(), extension->extowner) :
+				get_namespace_oid(name, true) == extension->extnamespace &&
+					object_ownercheck(NamespaceRelationId,
+									  extension->extnamespace, GetUserId()))
+			return true;
+	}
+	return false;
+}
+
+/* Likewise for DROP OWNED, which needs the rights of each role it names. */
+static bool
+drop_owned_takes(const DropOwnedStmt *drop, Form_pg_extension extension)
+{
+	bool takes = false;
+	ListCell *cell;
+
+	foreach(cell, drop->roles)
+	{
+		Oid role = get_rolespec_oid(lfirst(cell), false);
+
+		if (!has_privs_of_role(GetUserId(), role))
+			return false;
+		takes |= role == extension->extowner;
+	}
+	return takes;
+}
+
+static bool
+is_cascading_drop(Node *statement)
+{
+	const DropStmt *drop = (DropStmt *) statement;
+
+	if (IsA(statement, DropOwnedStmt))
+		return ((DropOwnedStmt *) statement)->behavior == DROP_CASCADE;
+	return IsA(statement, DropStmt) && drop->behavior == DROP_CASCADE &&
+		   (drop->removeType == OBJECT_EXTENSION ||
+			drop->removeType == OBJECT_SCHEMA);
+}
+
+/* Lists our own tables, and the watched ones with their partitions. */
+static List *
+tables_to_lock(void)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach(cell, nc_tables_with_trigger(NC_BY_NAMESPACE, NULL))
+	{
+		if (nc_triggers_on(lfirst_oid(cell)) != NIL)
+			tables = lappend_oid(tables, lfirst_oid(cell));
+	}
+	for (int i = 0; i < list_length(tables); i++)
+	{
+		Oid table = list_nth_oid(tables, i);
+
+		if (get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
+			tables = list_concat(tables, nc_relation_children(table));
+	}
+	for (NcTable table = 0; table < NC_TABLES; table++)
+	{
+		Oid oid;
+
+		nc_table_find(table, &oid);
+		if (OidIsValid(oid))
+			tables = lappend_oid(tables, oid);
+	}
+	return tables;
+}
+
+/* Takes the locks, if this statement is about to drop the extension. */
+static void
+lock_before_drop(Node *statement)
+{
+	HeapTuple row;
+	Form_pg_extension extension;
+
+	if (!is_cascading_drop(statement) || XactReadOnly)
+		return;
+	row = nc_own_extension_row();
+	if (!HeapTupleIsValid(row))
+		return;
+
+	extension = (Form_pg_extension) GETSTRUCT(row);
+	if (IsA(statement, DropStmt) ?
+			drop_takes((DropStmt *) statement, extension) :
+			drop_owned_takes((DropOwnedStmt *) statement, extension))
+		nc_lock_all(tables_to_lock(), AccessExclusiveLock);
+}
 
 static void
 at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
@@ -31,7 +235,7 @@ at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
 		if (column > 0)
 			nc_column_was_altered(object, (AttrNumber) column);
 		else
-			nc_relation_was_altered(object);
+			relation_was_altered(object);
 	}
 	if (nc_shmem == NULL)
 		return;
@@ -211,7 +415,7 @@ process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 
 	if (IsA(statement, CreateTrigStmt) && tables != NIL)
 		nc_protect_doorway(linitial_oid(tables));
-	nc_before_utility_statement(statement);
+	lock_before_drop(statement);
 	(previous_utility_hook ? previous_utility_hook : standard_ProcessUtility)(
 		planned, query, read_only_tree, context, parameters, environment,
 		destination, completion);

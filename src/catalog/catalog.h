@@ -148,6 +148,8 @@ extern List *nc_relation_parents(Oid relation);
 extern List *nc_index_rows(Oid table);
 extern Node *nc_index_tree(HeapTuple index_row, AttrNumber attnum);
 
+extern const char *nc_why_rows_are_elsewhere(Form_pg_class table);
+
 extern Oid nc_own_function(const char *name);
 extern HeapTuple nc_own_extension_row(void);
 
@@ -310,7 +312,7 @@ typedef struct NcDefinition
 	Oid trigger; /* InvalidOid until namecheck_watch() has created one */
 	NameData trigger_name;
 	Oid table;
-	uint64 shard; /* its number, if the table is one; see cluster.h */
+	uint64 shard; /* its number, if the table is one; see NcCluster */
 	bool from_truncate_trigger; /* not from the row trigger */
 	NameData ns;				/* padded with zeros, to be a hash key */
 	NameData column;
@@ -352,16 +354,6 @@ nc_definition_is_our_own(const NcDefinition *definition)
 }
 
 /*
- * commands.c: spelling out calls of our functions, for messages that give a
- * cure.
- */
-
-/* Each returns the call for this source, with all the arguments it needs. */
-extern char *nc_watch_call(const NcDefinition *definition);
-extern char *nc_unwatch_call(const NcDefinition *definition);
-extern char *nc_rebuild_call(const NcDefinition *definition);
-
-/*
  * identity.c: choosing the role that code runs as.
  */
 
@@ -370,20 +362,6 @@ typedef void (*NcCallback)(void *arg);
 extern void nc_run_as(Oid role, NcCallback callback, void *arg);
 extern Oid nc_role_for_table_code(Oid owner);
 extern void nc_run_table_code(Oid owner, NcCallback callback, void *arg);
-
-/*
- * lock_all.c: locking several tables without waiting for one while holding
- * another.
- */
-
-extern void nc_lock_all(List *tables, LOCKMODE mode);
-
-/*
- * other_engines.c: recognizing tables whose rows another extension keeps
- * elsewhere.
- */
-
-extern const char *nc_why_rows_are_elsewhere(Form_pg_class table);
 
 /*
  * problem.c: why a source can have no filter until something changes.
@@ -433,6 +411,11 @@ typedef struct NcErrorText
 	const char *cure;  /* in the style of errhint() */
 } NcErrorText;
 
+/* Each returns the call for this source, with all the arguments it needs. */
+extern char *nc_watch_call(const NcDefinition *definition);
+extern char *nc_unwatch_call(const NcDefinition *definition);
+extern char *nc_rebuild_call(const NcDefinition *definition);
+
 extern NcErrorText nc_explain_problem(const NcDefinition *definition,
 									  NcProblem problem);
 extern const NcErrorText *nc_error_text(int sqlstate, const char *cause,
@@ -453,8 +436,7 @@ extern void nc_json_add_bool(StringInfo json, const char *key, bool value);
 extern Datum nc_jsonb_datum(const char *json);
 
 /*
- * row_state.c: whether a row version is live, found without writing to its
- * page.
+ * transaction.c: tuple visibility, subtransactions and deadlock-free locking.
  */
 
 typedef enum NcRowState
@@ -467,12 +449,8 @@ typedef enum NcRowState
 extern NcRowState nc_row_state(HeapTupleHeader row);
 extern TransactionId nc_row_pending_transaction(HeapTupleHeader row);
 
-/*
- * subtransaction.c: calling a function whose error must not end the
- * transaction.
- */
-
 extern ErrorData *nc_try(void (*function)(void *arg), void *arg);
+extern void nc_lock_all(List *tables, LOCKMODE mode);
 
 /*
  * version.c: which version of the extension's catalog a database has.

@@ -33,7 +33,7 @@ refuse_key_expressions(Oid table)
 				 "Keep the names in a table of their own, and watch that.")));
 }
 
-/* Creates or replaces a trigger, as nc_create_source_trigger() has them. */
+/* Creates or replaces a trigger, as watch/install.c would. */
 void
 nc_citus_create_trigger(const NcDefinition *definition, const char *name,
 						bool row)

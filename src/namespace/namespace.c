@@ -273,7 +273,7 @@ nc_namespace_get(const NameData *name)
 	uint64 version = nc_cache_version;
 	Members *members;
 
-	if (last_at == version && last->version == version &&
+	if (last != NULL && last_at == version && last->version == version &&
 		memcmp(&last->name, name, sizeof(NameData)) == 0)
 		return last;
 

@@ -189,7 +189,7 @@ typedef struct NcOptions
 	bool exclusive_is_set; /* if not, see NcNamespace */
 	Interval *cooldown;	   /* how long a row keeps a name that it gives up */
 	bool lookalikes;	   /* a new name may not resemble one that is in use */
-	bool is_copy;		   /* of another node's; see catalog/cluster.h */
+	bool is_copy;		   /* of another node's; see NcCluster */
 	NcPattern *pattern;	   /* the whole of a new name must match it */
 	const char
 		*why_invalid; /* what is wrong with a value, if its parser says */
@@ -205,6 +205,12 @@ extern NcOptions nc_option_require(const char *option, const char *value);
 extern List *nc_find_roles(List *names);
 extern const char *nc_missing_role(List *names);
 extern char *nc_spell_roles(List *roles);
+
+/* For the arguments of the administrative SQL functions. */
+extern void nc_require_arguments(FunctionCallInfo fcinfo, int first, int last,
+								 const char *names);
+extern NcSizing nc_sizing_arguments(FunctionCallInfo fcinfo, int rate_arg,
+									int capacity_arg);
 
 /*
  * ownership.c: a namespace's owner, and the roles and tables that it admits.
@@ -509,7 +515,7 @@ typedef struct NcNamespace
 		is_exclusive; /* there are several sources, and a write asks them all */
 	int64 layout;	  /* stands for all their keys; see derived_keys.c */
 	bool is_shared_by_chance; /* by several owners, with none recorded yet */
-	bool is_sharded;		  /* some source is; see cluster.h */
+	bool is_sharded;		  /* some source is; see NcCluster */
 	bool takes_scope;		  /* some source's key has one */
 
 	/* Set by privileges.c. */
@@ -560,17 +566,7 @@ extern void nc_hand_over(const NcNamespace *ns, Oid role);
 extern void nc_follow_reassign_owned(const ReassignOwnedStmt *statement);
 
 /*
- * arguments.c: unpacking the arguments that several of the DBA's functions
- * take.
- */
-
-extern void nc_require_arguments(FunctionCallInfo fcinfo, int first, int last,
-								 const char *names);
-extern NcSizing nc_sizing_arguments(FunctionCallInfo fcinfo, int rate_arg,
-									int capacity_arg);
-
-/*
- * changes.c: telling all sessions that one namespace's settings have changed.
+ * settings.c: invalidating one namespace's settings in all backends.
  */
 
 typedef enum NcChange
@@ -625,24 +621,6 @@ nc_judge_constraints(NcSource *source, NcName name, Jsonb *scope,
 }
 
 /*
- * create_triggers.c: creating our triggers, on watched tables and on the
- * extension's own.
- */
-
-extern void nc_create_source_trigger(const NcDefinition *definition, bool row,
-									 const NcTrigger *old);
-extern void nc_mend_doorway(Oid oid);
-extern void nc_protect_doorway(Oid oid);
-extern void nc_mend_own_triggers(void);
-
-/*
- * drop_extension.c: taking the locks for dropping the extension in a safe
- * order.
- */
-
-extern void nc_before_utility_statement(Node *statement);
-
-/*
  * entries.c: the arrays of names and words that the DBA's functions take.
  */
 
@@ -662,14 +640,6 @@ extern void nc_warn_of_reservations(List *entries, const NcSettings *settings);
 extern void nc_warn_of_words(List *entries, NcWordKind kind);
 
 /*
- * follow_alter.c: keeping a watch in step with ALTER TABLE and ALTER INDEX.
- */
-
-extern void nc_column_was_altered(Oid table, AttrNumber attnum);
-extern void nc_relation_was_altered(Oid relation);
-extern void nc_mark_as_refused(const NcDefinition *refused);
-
-/*
  * lists.c: the stages of the verdict that go by lists: reserved, then blocked.
  */
 
@@ -682,6 +652,14 @@ nc_has_lists(const NcSettings *settings)
 {
 	return settings->reservations.any || settings->blocklist.any;
 }
+
+/*
+ * own_triggers.c: the triggers on the extension's own tables.
+ */
+
+extern void nc_mend_doorway(Oid oid);
+extern void nc_protect_doorway(Oid oid);
+extern void nc_mend_own_triggers(void);
 
 /*
  * privileges.c: who may check names in a namespace, and who may configure it.
@@ -697,7 +675,6 @@ extern void nc_require_may_write(const NcNamespace *ns);
 extern bool nc_owns_namespace(const NcNamespace *ns);
 extern void nc_require_owns_namespace(const NcNamespace *ns);
 extern bool nc_may_read_namespace(const NcNamespace *ns);
-extern void nc_require_owner(Oid table);
 
 /*
  * Where every check begins.  Refreshes the cache, finds the namespace, and
@@ -772,29 +749,16 @@ nc_scope_inputs(const NcKey *key, Jsonb *scope, NcValues *inputs)
 }
 
 /*
- * source_triggers.c: finding, installing and dropping the two triggers that
- * make a source.
- */
-
-extern void nc_lock_own_table(Oid table, LOCKMODE mode);
-extern NcDefinition *nc_installed_definition(const NcDefinition *wanted);
-extern bool nc_source_is_installed(const NcDefinition *definition);
-extern void nc_source_install(const NcDefinition *definition);
-extern bool nc_source_uninstall(const NcDefinition *definition);
-
-/*
  * user_code.c: whether a check could run code that a table's owner chose.
  */
 
 extern void nc_distrust_user_code(NcNamespace *ns);
 
 /*
- * watch_options.c: what a namespace's options need of each watched table.
+ * watch.c: watching a column, and the triggers that the options need.
  */
 
 extern void nc_require_fit_for_options(const NcNamespace *ns, NcSource *source);
-extern bool nc_watch_is_installed(const NcDefinition *definition,
-								  const NcNamespace *ns);
 extern void nc_watch_install(const NcDefinition *definition,
 							 const NcNamespace *ns);
 extern void nc_follow_exclusive(const NameData *name);

@@ -1,6 +1,7 @@
 /*
  * own_triggers.c
- *		The trigger functions of the extension's own tables.
+ *		The triggers on the extension's own tables: their functions and
+ *creation.
  */
 #include "postgres.h"
 
@@ -8,7 +9,8 @@
 
 #include "namespace/namespace.h"
 
-#define NAMESPACE_COLUMN 1
+#define BEFORE_ROW (TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_ROW)
+#define WRITES (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE)
 
 PG_FUNCTION_INFO_V1(namecheck_skip_replicated);
 PG_FUNCTION_INFO_V1(namecheck_invalidate);
@@ -49,7 +51,7 @@ send_change(NcTable which, Relation table, HeapTuple row, bool is_new)
 	if (row == NULL)
 		return;
 
-	ns = nc_name_of_text(read_text(table, row, NAMESPACE_COLUMN));
+	ns = nc_name_of_text(read_text(table, row, NC_NAMESPACE_COLUMN));
 	if (which == NC_HOLDS && !nc_hold_row_marks_use(table, row))
 		return;
 	name = nc_name_of_text(which == NC_RESERVATIONS ?
@@ -90,4 +92,130 @@ namecheck_invalidate(PG_FUNCTION_ARGS)
 			nc_cluster->copy_rows();
 	}
 	return PointerGetDatum(NULL);
+}
+
+/* The arguments of replace_trigger(). */
+typedef struct Replacement
+{
+	Oid table;
+	NcTriggerSpec spec;
+} Replacement;
+
+static void
+replace_trigger(void *arg)
+{
+	Replacement *replacement = arg;
+
+	nc_trigger_create(replacement->table, replacement->spec, true);
+}
+
+/* Creates one of the triggers of our own tables again, unless it is sound. */
+static void
+mend(Oid table, NcTriggerSpec spec)
+{
+	NcTrigger *trigger = nc_trigger_named(table, spec.name);
+
+	if (trigger != NULL && trigger->enabled == spec.enabled &&
+		trigger->function == nc_own_function(spec.function) &&
+		trigger->unconditional && trigger->type == spec.type &&
+		nc_trigger_has_args(trigger, spec.args))
+		return;
+
+	nc_run_as(nc_relation_owner(table), replace_trigger,
+			  &(Replacement){table, spec});
+}
+
+/* The trigger that makes one of our own tables a source. */
+static NcTriggerSpec
+filter_trigger(char *ns, char *column, char *index)
+{
+	return (NcTriggerSpec){NC_FILTER_TRIGGER, NC_TRIGGER_FUNCTION,
+						   TRIGGER_TYPE_ROW | WRITES, TRIGGER_FIRES_ALWAYS,
+						   list_make5("1", ns, column, index, "rate=0.001")};
+}
+
+static bool
+is_doorway(Oid oid)
+{
+	const char *name = get_rel_name(oid);
+
+	for (NcTable table = 0; name != NULL && table < NC_POLICY_TABLES; table++)
+	{
+		if (strcmp(name, nc_table_name(table)) == 0)
+			return nc_catalog() >= NC_CATALOG_1_2 &&
+				   oid == nc_public_relation(name) &&
+				   nc_table_verify(table, oid, nc_catalog()) == NULL;
+	}
+	return false;
+}
+
+/*
+ * Keeps a doorway's trigger enabled, or does nothing for another table.
+ * pg_restore --disable-triggers would otherwise make a restore fail.
+ */
+void
+nc_mend_doorway(Oid oid)
+{
+	if (is_doorway(oid))
+		mend(oid, (NcTriggerSpec){"restore", "namecheck_restore_row",
+								  BEFORE_ROW | TRIGGER_TYPE_INSERT,
+								  TRIGGER_FIRES_ALWAYS});
+}
+
+/*
+ * Lets only a doorway's owner put a trigger on it.  GRANT ALL ON ALL TABLES
+ * would let any role see, and run code in, the restore of every namespace.
+ */
+void
+nc_protect_doorway(Oid oid)
+{
+	if (is_doorway(oid))
+		nc_require_owner(oid);
+}
+
+static void
+mend_policy_table(NcTable table, Oid oid)
+{
+	NcCatalog catalog = nc_catalog();
+
+	if (catalog >= NC_CATALOG_1_2)
+		nc_mend_doorway(nc_public_relation(nc_table_name(table)));
+	else
+		mend(oid, (NcTriggerSpec){"guard", "namecheck_guard_insert",
+								  BEFORE_ROW | (catalog == NC_CATALOG_1_0 ?
+													TRIGGER_TYPE_INSERT :
+													WRITES),
+								  TRIGGER_FIRES_ON_ORIGIN});
+
+	mend(oid, (NcTriggerSpec){"invalidate", "namecheck_invalidate",
+							  TRIGGER_TYPE_ROW | WRITES | TRIGGER_TYPE_DELETE,
+							  TRIGGER_FIRES_ALWAYS});
+	if (table == NC_RESERVATIONS)
+		mend(oid, filter_trigger(
+					  catalog == NC_CATALOG_1_0 ? "" : NC_RESERVATIONS_TABLE,
+					  "name", "index=namecheck_reservation_name"));
+	if (table == NC_HOLDS)
+		mend(oid,
+			 filter_trigger(NC_HOLDS_TABLE, "key", "index=namecheck_hold_key"));
+}
+
+/*
+ * Creates the triggers of the extension's tables, or puts them back as they
+ * were.  Rails fixtures leave them enabled, but no longer ALWAYS.
+ */
+void
+nc_mend_own_triggers(void)
+{
+	for (NcTable table = 0; table < NC_TABLES; table++)
+	{
+		Oid oid;
+
+		nc_table_find(table, &oid);
+		if (OidIsValid(oid) && table < NC_POLICY_TABLES)
+			mend_policy_table(table, oid);
+		else if (OidIsValid(oid))
+			mend(oid, (NcTriggerSpec){"local", "namecheck_skip_replicated",
+									  BEFORE_ROW | WRITES | TRIGGER_TYPE_DELETE,
+									  TRIGGER_FIRES_ALWAYS});
+	}
 }

@@ -18,19 +18,6 @@
 NcNamespace *nc_last_namespace;
 uint64 nc_last_namespace_at;
 
-void
-nc_require_owner(Oid table)
-{
-	if (!OidIsValid(nc_relation_owner(table)))
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
-						errmsg("relation with OID %u does not exist", table),
-						errhint("It may have just been dropped.")));
-	if (!object_ownercheck(RelationRelationId, table, GetUserId()))
-		aclcheck_error(ACLCHECK_NOT_OWNER,
-					   get_relkind_objtype(get_rel_relkind(table)),
-					   nc_relation_name(table));
-}
-
 /* The part of nc_namespace_for_check() that is not inline. */
 NcNamespace *
 nc_namespace_admit_user(const text *name)

@@ -52,7 +52,7 @@ typedef struct Table
 	Oid trigger;	 /* our row trigger on it, if any */
 	Oid index;		 /* its part of the stamped index, if any */
 	NcProblem problem;
-	const char *elsewhere; /* see other_engines.c */
+	const char *elsewhere; /* see catalog/objects.c */
 	bool is_leaf;
 	bool is_unlogged;
 	bool has_own_keys;

@@ -112,7 +112,7 @@ typedef struct NcSource
 
 	NcDefinition definition;
 	bool is_tagged;	   /* its table is one of ours; see NC_TAGGED */
-	bool is_sharded;   /* its table's rows are in shards; see cluster.h */
+	bool is_sharded;   /* its table's rows are in shards; see NcCluster */
 	NcProblem problem; /* with its column or its indexes */
 	NcColumn column;
 	NcKey *key;	  /* the filter's; NULL if there is a problem */
@@ -318,5 +318,32 @@ extern void nc_source_require_exact(NcSource *source);
 extern void nc_source_require_hold_key(NcSource *source);
 extern NcLookup nc_source_look_up(NcSource *source, List *row,
 								  List *present_row, bool filter_says_free);
+
+/*
+ * install.c: creating, finding, rewriting and dropping a source's triggers.
+ */
+
+/* The properties of a trigger to create. */
+typedef struct NcTriggerSpec
+{
+	const char *name;
+	const char *function;
+	int16 type;	  /* TRIGGER_TYPE_* bits */
+	char enabled; /* TRIGGER_FIRES_* */
+	List *args;	  /* of C strings */
+} NcTriggerSpec;
+
+extern void nc_trigger_create(Oid table, NcTriggerSpec spec, bool replace);
+extern void nc_trigger_update(const NcTrigger *trigger);
+extern void nc_require_owner(Oid table);
+extern void nc_lock_own_table(Oid table, LOCKMODE mode);
+extern NcDefinition *nc_installed_definition(const NcDefinition *wanted);
+extern bool nc_source_is_installed(const NcDefinition *definition);
+extern void nc_source_install(const NcDefinition *definition);
+extern bool nc_source_uninstall(const NcDefinition *definition);
+extern void nc_mark_as_refused(const NcDefinition *refused);
+extern void nc_follow_rename(Oid table, bool is_index, const char *old_name,
+							 const char *new_name);
+extern void nc_column_was_altered(Oid table, AttrNumber attnum);
 
 #endif

@@ -1,0 +1,170 @@
+/*
+ * transaction.c
+ *		Tuple visibility for builds, subtransactions, and deadlock-free locking.
+ *
+ * Builds need a visibility test that no snapshot provides.  An MVCC snapshot
+ * hides inserts in progress, SnapshotDirty hides our own deletes, which may
+ *roll back, and SnapshotAny shows dead tuples, whose TOAST data may be gone.
+ * HeapTupleSatisfiesVacuum() would do, but it sets hint bits, and on a standby
+ *it mistakes live row locks for finished ones and erases them.  So we examine
+ *the tuple header ourselves.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "storage/procarray.h"
+#include "utils/resowner.h"
+
+#include "catalog/catalog.h"
+
+typedef enum Fate
+{
+	ABORTED, /* or crashed */
+	RUNNING,
+	OURS,
+	COMMITTED
+} Fate;
+
+/* The order matters: the commit log is written before a transaction ends. */
+static Fate
+fate_of(TransactionId xid)
+{
+	if (TransactionIdIsCurrentTransactionId(xid))
+		return OURS;
+	if (TransactionIdIsInProgress(xid))
+		return RUNNING;
+	return TransactionIdDidCommit(xid) ? COMMITTED : ABORTED;
+}
+
+static Fate
+fate_of_insert(HeapTupleHeader row)
+{
+	if (HeapTupleHeaderXminCommitted(row))
+		return COMMITTED;
+	if (HeapTupleHeaderXminInvalid(row))
+		return ABORTED;
+	return fate_of(HeapTupleHeaderGetRawXmin(row));
+}
+
+/* A row that nobody has deleted or updated counts as ABORTED. */
+static Fate
+fate_of_delete(HeapTupleHeader row)
+{
+	if ((row->t_infomask & HEAP_XMAX_INVALID) != 0 ||
+		HEAP_XMAX_IS_LOCKED_ONLY(row->t_infomask))
+		return ABORTED;
+	if ((row->t_infomask & (HEAP_XMAX_COMMITTED | HEAP_XMAX_IS_MULTI)) ==
+		HEAP_XMAX_COMMITTED)
+		return COMMITTED;
+	return fate_of(HeapTupleHeaderGetUpdateXid(row));
+}
+
+/* The caller holds a lock on the row's buffer. */
+NcRowState
+nc_row_state(HeapTupleHeader row)
+{
+	Fate inserted = fate_of_insert(row);
+	Fate deleted;
+
+	if (inserted == ABORTED)
+		return NC_ROW_DEAD;
+	if (inserted == RUNNING)
+		return NC_ROW_IN_DOUBT;
+
+	deleted = fate_of_delete(row);
+	if (deleted == COMMITTED)
+		return NC_ROW_DEAD;
+	return deleted == OURS ? NC_ROW_IN_DOUBT : NC_ROW_LIVE;
+}
+
+/*
+ * Returns another transaction whose end will decide whether the row is live, or
+ * InvalidTransactionId.  A row that its own inserter has deleted is decided.
+ */
+TransactionId
+nc_row_pending_transaction(HeapTupleHeader row)
+{
+	TransactionId inserter = HeapTupleHeaderGetRawXmin(row);
+	Fate inserted = fate_of_insert(row);
+	Fate deleted = inserted != ABORTED ? fate_of_delete(row) : ABORTED;
+
+	if (deleted == RUNNING && HeapTupleHeaderGetUpdateXid(row) == inserter)
+		return InvalidTransactionId;
+	if (inserted == RUNNING)
+		return inserter;
+	return deleted == RUNNING ? HeapTupleHeaderGetUpdateXid(row) :
+								InvalidTransactionId;
+}
+
+/*
+ * Calls a function in a subtransaction, and returns its error or NULL.  A
+ * cancel is raised again.  This cannot be done in a parallel query.
+ */
+ErrorData *
+nc_try(void (*function)(void *arg), void *arg)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(memory);
+	PG_TRY();
+	{
+		function(arg);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(memory);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+
+	MemoryContextSwitchTo(memory);
+	CurrentResourceOwner = owner;
+	if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ReThrowError(error);
+	return error;
+}
+
+/* After so many rounds we give up, lest others starve us. */
+#define MAX_ROUNDS 100
+
+/*
+ * Locks all the tables without waiting, and returns InvalidOid.  If one is in
+ * use, it locks none, and returns that one.
+ */
+static Oid
+try_to_lock_all(List *tables, LOCKMODE mode)
+{
+	for (int i = 0; i < list_length(tables); i++)
+	{
+		Oid table = list_nth_oid(tables, i);
+
+		if (ConditionalLockRelationOid(table, mode))
+			continue;
+		while (i-- > 0)
+			UnlockRelationOid(list_nth_oid(tables, i), mode);
+		return table;
+	}
+	return InvalidOid;
+}
+
+/* Takes a list of OIDs.  It has locked all or, after many rounds, none. */
+void
+nc_lock_all(List *tables, LOCKMODE mode)
+{
+	Oid wanted = try_to_lock_all(tables, mode);
+
+	for (int round = 0; OidIsValid(wanted) && round < MAX_ROUNDS; round++)
+	{
+		Oid held = wanted;
+
+		LockRelationOid(held, mode);
+		wanted = try_to_lock_all(tables, mode);
+		UnlockRelationOid(held, mode);
+	}
+}
