@@ -275,7 +275,7 @@ typedef struct NcCluster
 					  bool inserted);
 	void (*copy_holds)(const text *ns);
 
-	/* For mirrors; see mirror/description.h and mirror/filter_step.h. */
+	/* For mirrors; see mirror/mirror.h. */
 	List *(*mirrored_shards)(struct NcSource *source);
 	void (*step_on_shards)(struct NcNamespace *ns, List *filters,
 						   struct NcFilterStep *steps);

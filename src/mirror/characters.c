@@ -2,19 +2,18 @@
  * characters.c
  *		Tables that say what each ASCII character of a name becomes.
  *
- * They let a client compute a key without knowing of collations or Unicode.  We
- * run the real key on each character.  That stands for whole names only under
- * the functions that are listed here, which never look at an ASCII character's
- * neighbours.
+ * The tables let a client compute an index key without knowing about collations
+ * or Unicode.  We fill a table by evaluating the real key on each character.
+ * That predicts the key of a whole name only if the key's functions treat each
+ * ASCII character independently, so only a few known functions are accepted.
  */
 #include "postgres.h"
 
 #include "utils/formatting.h"
-#include "utils/json.h"
 
 #include "mirror/mirror.h"
 
-/* Says what a character becomes.  Returns false if we cannot vouch for it. */
+/* Computes what a character becomes.  Returns false if that is uncertain. */
 typedef bool (*Translate)(void *arg, char character, NcName *result);
 
 /* The argument of translate_by_key(). */
@@ -24,29 +23,27 @@ typedef struct KeyAndRules
 	const NcRules *rules;
 } KeyAndRules;
 
+/* Returns a JSON array with a string, or null, for each ASCII code. */
 static char *
 make_table(Translate translate, void *arg)
 {
-	StringInfoData json;
-
 	/* No name has a zero byte. */
-	initStringInfo(&json);
-	appendStringInfoString(&json, "[null");
+	StringInfo json = nc_json_begin("[null]");
+
 	for (int code = 1; code < HIGHBIT; code++)
 	{
 		NcName result;
 
-		appendStringInfoChar(&json, ',');
 		if (translate(arg, (char) code, &result) && nc_is_ascii(result))
-			escape_json(&json, pnstrdup(result.bytes, result.length));
+			nc_json_add_string(json, NULL,
+							   pnstrdup(result.bytes, result.length));
 		else
-			appendStringInfoString(&json, "null");
+			nc_json_add(json, NULL, NULL);
 	}
-	appendStringInfoChar(&json, ']');
-	return json.data;
+	return json->data;
 }
 
-/* Is an expression the name, under lower(), upper() and skeletons alone? */
+/* True if an expression applies only lower(), upper() or the skeleton. */
 static bool
 is_made_of_listed_calls(Expr *expression)
 {
@@ -71,15 +68,16 @@ is_made_of_listed_calls(Expr *expression)
 }
 
 /*
- * Can a table describe a source's key?  Where the key decides a name, it must
- * also be a common one, since any other is run on the reservations too.
+ * True if a character table can reproduce a source's key.  The key that decides
+ * whether a name is taken must not be NC_KEY_GENERAL, because the server also
+ * applies such a key to the reservations, and a mirror cannot.
  */
 bool
 nc_key_goes_by_character(const NcSource *source)
 {
 	const NcKey *key = source->key;
 
-	/* Such a condition could raise an error, in a check as in a write. */
+	/* An index predicate on the name, or on no column, could raise an error. */
 	for (int i = 0; i < key->nconditions; i++)
 	{
 		if ((key->conditions[i].reads & nc_input_bit(NC_NAME_INPUT)) != 0 ||
@@ -100,8 +98,11 @@ is_separator(const NcRules *rules, char character)
 }
 
 /*
- * The rules and the lists see a name after the source's fold, and a client sees
- * it before.  So we vouch only for a character that is the same to them both.
+ * Evaluates a source's key on one character.
+ *
+ * The server applies the rules and lists after the source's fold, but a client
+ * applies them to the name as typed.  So we give up on a character if folding
+ * changes more than its case, or changes whether it is a separator.
  */
 static bool
 translate_by_key(void *arg, char character, NcName *result)
@@ -131,7 +132,10 @@ translate_by_key(void *arg, char character, NcName *result)
 	return true;
 }
 
-/* For a source that nc_key_goes_by_character().  "rules" may be NULL. */
+/*
+ * Returns the table for a source's key, which must have passed
+ * nc_key_goes_by_character().  "rules" may be NULL.
+ */
 char *
 nc_characters_of_key(NcSource *source, const NcRules *rules)
 {
@@ -145,7 +149,7 @@ translate_to_lower(void *arg, char character, NcName *result)
 	return true;
 }
 
-/* As wildcards see a name. */
+/* Returns the table for matching wildcard reservations. */
 char *
 nc_characters_lowered(void)
 {
@@ -160,7 +164,7 @@ translate_to_loose(void *arg, char character, NcName *result)
 	return true;
 }
 
-/* As blocked words, and the filter of reservations, see a name. */
+/* Returns the table for blocked words and for the filter of reservations. */
 char *
 nc_characters_loosened(void)
 {

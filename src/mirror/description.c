@@ -2,29 +2,39 @@
  * description.c
  *		What a mirror must test before it calls a name available.
  *
- * This follows the stages of check/verdict.c, and must change with them.  A
- * mirror's calls can each reach another backend.  So every backend works the
- * description out for itself, and they compare hashes.
+ * The tests here correspond to the stages of a check, and must change with
+ * them.  Each call from a mirror can reach a different backend.  So every
+ * backend computes the description itself, and compares its hash with the hash
+ * in the mirror's cursor.
  */
 #include "postgres.h"
 
 #include "common/hashfn.h"
-#include "utils/json.h"
 
 #include "mirror/mirror.h"
 
-#define HEX_FORMAT "\"%016llx\""
+/*
+ * Wildcards and blocked words, simplified for a client.  These lists of strings
+ * match every ASCII name that the server would refuse, and some others: they
+ * keep only one piece of each wildcard, and ignore the allowed words.
+ */
+typedef struct ListTests
+{
+	List *lowered_patterns;
+	List *loose_patterns;
+	List *loose_words;
+} ListTests;
 
-/* One way to spell the name, with its tests. */
+/* One transformation of the name, and the tests to apply to the result. */
 typedef struct Form
 {
-	const char *characters; /* JSON */
-	List *filters;			/* of JSON objects */
+	const char *characters; /* the transformation; see characters.c */
+	StringInfo filters;		/* a JSON array */
 	List *patterns;			/* of strings */
-	List *words;			/* likewise */
+	List *words;			/* of strings */
 } Form;
 
-/* A description in the making. */
+/* A description while it is being computed. */
 typedef struct Draft
 {
 	NcNamespace *ns;
@@ -32,7 +42,97 @@ typedef struct Draft
 	List *forms;
 } Draft;
 
-/* Finds or adds a form.  Keys that agree share one, which saves a hash. */
+/*
+ * Appends the longest piece of a wildcard, with a star at each side where it
+ * was not at an end.  Nothing is appended if no ASCII name can have the piece.
+ */
+static List *
+append_best_piece(List *patterns, NcName wildcard, bool loosely)
+{
+	const char *end = wildcard.bytes + wildcard.length;
+	const char *best = loosely ? NULL : "*";
+	int best_length = 0;
+
+	for (const char *start = wildcard.bytes; start < end;)
+	{
+		const char *star = memchr(start, '*', end - start);
+		NcName piece = {start, (int) ((star != NULL ? star : end) - start)};
+
+		if (loosely)
+			piece = nc_loose(piece).text;
+		if (!nc_is_ascii(piece))
+			return patterns;
+		if (piece.length > best_length)
+		{
+			best = psprintf("%s%.*s%s", start > wildcard.bytes ? "*" : "",
+							piece.length, piece.bytes, star != NULL ? "*" : "");
+			best_length = piece.length;
+		}
+		start = star != NULL ? star + 1 : end;
+	}
+	return best != NULL ? lappend(patterns, (char *) best) : patterns;
+}
+
+/* Appends the loose forms that an ASCII name can have, each between "sides". */
+static List *
+append_loosely(List *tests, List *words, const char *sides)
+{
+	ListCell *cell;
+
+	foreach(cell, words)
+	{
+		NcName loose = nc_loose(nc_name_of_string(lfirst(cell))).text;
+
+		CHECK_FOR_INTERRUPTS();
+		if (nc_is_ascii(loose))
+			tests = lappend(tests, psprintf("%s%.*s%s", sides, loose.length,
+											loose.bytes, sides));
+	}
+	return tests;
+}
+
+/* Makes the tests for a namespace's lists.  The cache must be pinned. */
+static ListTests
+list_tests(NcSettings *settings)
+{
+	const NcWords *words = nc_blocklist_words(&settings->blocklist);
+	TimestampTz now = GetCurrentTimestamp();
+	ListTests tests = {
+		.loose_patterns = append_loosely(
+			NIL, nc_list_of_vector(nc_words_blocked(words, NC_ANYWHERE)), "*"),
+		.loose_words = append_loosely(
+			NIL, nc_list_of_vector(nc_words_blocked(words, NC_WHOLE_WORD)),
+			"")};
+	ListCell *cell;
+
+	foreach(cell, nc_reservations_wildcards(&settings->reservations))
+	{
+		const NcWildcard *wildcard = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		if (wildcard->expires_at <= now)
+			continue;
+		tests.lowered_patterns =
+			append_best_piece(tests.lowered_patterns, wildcard->pattern, false);
+		if (settings->options.lookalikes)
+			tests.loose_patterns = append_best_piece(tests.loose_patterns,
+													 wildcard->pattern, true);
+	}
+	return tests;
+}
+
+/* Returns the field "classes", by which a client finds the edges of words. */
+static char *
+loose_classes(void)
+{
+	char *classes = palloc0(HIGHBIT + 1);
+
+	for (int code = 0; code < HIGHBIT; code++)
+		classes[code] = (char) ('0' + nc_loose_ascii_class((char) code));
+	return classes;
+}
+
+/* Finds or adds a form.  Equal keys share a form, so a client hashes once. */
 static Form *
 get_form(Draft *draft, const char *characters)
 {
@@ -47,6 +147,7 @@ get_form(Draft *draft, const char *characters)
 	}
 	form = palloc0(sizeof(Form));
 	form->characters = characters;
+	form->filters = nc_json_begin("[]");
 	draft->forms = lappend(draft->forms, form);
 	return form;
 }
@@ -57,6 +158,14 @@ hash_string(const char *string)
 	return nc_hash(string, strlen(string));
 }
 
+/* Prints a 64-bit number, which a JSON number could not hold exactly. */
+static char *
+hex_string(uint64 number)
+{
+	return psprintf("%016llx", (unsigned long long) number);
+}
+
+/* Hashes a key's character table, to compare a shard's key with its table's. */
 uint64
 nc_hash_of_characters(NcSource *source, const NcNamespace *ns)
 {
@@ -93,7 +202,8 @@ include_source(Draft *draft, NcSource *source)
 	}
 }
 
-/* Has a form's hash, exclusive-or "mask", looked up in a source's filters. */
+/* Tells the client to look up a form's hash XOR "mask" in a source's filters.
+ */
 static void
 add_filter(Draft *draft, Form *form, NcSource *source, uint64 mask)
 {
@@ -103,20 +213,22 @@ add_filter(Draft *draft, Form *form, NcSource *source, uint64 mask)
 	foreach(cell, draft->filters)
 	{
 		const NcMirrored *filter = lfirst(cell);
+		StringInfo json;
 
-		if (filter->source == source)
-			form->filters = lappend(
-				form->filters,
-				psprintf("{\"filter\":%d,\"xor\":" HEX_FORMAT "%s}",
-						 foreach_current_index(cell), (unsigned long long) mask,
-						 filter->has_range ?
-							 psprintf(",\"range\":[%d,%d]", filter->first_hash,
-									  filter->last_hash) :
-							 ""));
+		if (filter->source != source)
+			continue;
+		json = nc_json_begin("{}");
+		nc_json_add_int(json, "filter", foreach_current_index(cell));
+		nc_json_add_string(json, "xor", hex_string(mask));
+		if (filter->has_range)
+			nc_json_add(
+				json, "range",
+				psprintf("[%d,%d]", filter->first_hash, filter->last_hash));
+		nc_json_add(form->filters, NULL, json->data);
 	}
 }
 
-/* Says why a miss in a source's filter would not settle a name, or NULL. */
+/* Returns why a client cannot rely on a miss in a source's filter, or NULL. */
 const char *
 nc_why_not_mirrored(NcSource *source)
 {
@@ -138,7 +250,7 @@ nc_why_not_mirrored(NcSource *source)
 	return NULL;
 }
 
-/* The same for one of our own tables.  Its source may be NULL. */
+/* Returns why our holds or reservations have no usable filter, or NULL. */
 static const char *
 why_own_not_mirrored(NcSource *source, NcShortcut shortcut, const char *table)
 {
@@ -181,12 +293,13 @@ add_sources(Draft *draft, NcNamespace *ns)
 	return NULL;
 }
 
-/* Likewise for reservations and blocked words. */
+/* Adds the tests for reservations and words.  Returns why it cannot, or NULL.
+ */
 static const char *
 add_lists(Draft *draft, NcSettings *settings)
 {
 	NcReservations *reservations = &settings->reservations;
-	NcListTests tests = nc_list_tests(settings);
+	ListTests tests = list_tests(settings);
 	const char *why_not = NULL;
 	Form *loose;
 
@@ -242,66 +355,57 @@ hash_conditions(NcNamespace *ns)
 	return sum;
 }
 
-/* Appends a field with an array of strings, or of pieces of JSON. */
-static void
-append_array(StringInfo json, const char *field, List *elements, bool quote)
+/* Returns a list of strings as a JSON array. */
+static char *
+strings_json(List *strings)
 {
+	StringInfo json = nc_json_begin("[]");
 	ListCell *cell;
 
-	appendStringInfo(json, ",\"%s\":[", field);
-	foreach(cell, elements)
-	{
-		if (foreach_current_index(cell) > 0)
-			appendStringInfoChar(json, ',');
-		if (quote)
-			escape_json(json, lfirst(cell));
-		else
-			appendStringInfoString(json, lfirst(cell));
-	}
-	appendStringInfoChar(json, ']');
+	foreach(cell, strings)
+		nc_json_add_string(json, NULL, lfirst(cell));
+	return json->data;
 }
 
+/* Returns one element of the description's "forms". */
 static char *
 form_json(const Form *form)
 {
-	StringInfoData json;
+	StringInfo json = nc_json_begin("{}");
 
-	initStringInfo(&json);
-	appendStringInfo(&json, "{\"characters\":%s", form->characters);
-	append_array(&json, "filters", form->filters, false);
-	append_array(&json, "patterns", form->patterns, true);
-	append_array(&json, "words", form->words, true);
+	nc_json_add(json, "characters", form->characters);
+	nc_json_add(json, "filters", form->filters->data);
+	nc_json_add(json, "patterns", strings_json(form->patterns));
+	nc_json_add(json, "words", strings_json(form->words));
 	if (form->words != NIL)
-		appendStringInfo(&json, ",\"classes\":\"%s\"", nc_loose_classes());
-	appendStringInfoChar(&json, '}');
-	return json.data;
+		nc_json_add_string(json, "classes", loose_classes());
+	return json->data;
 }
 
-/* Returns the fields of a finished draft, with no braces around them. */
+/* Returns a finished draft as a JSON object. */
 static char *
 draft_json(const Draft *draft, NcNamespace *ns)
 {
 	uint64 conditions = hash_conditions(ns);
-	List *forms = NIL;
-	StringInfoData json;
+	StringInfo json = nc_json_begin("{}");
+	StringInfo forms = nc_json_begin("[]");
 	ListCell *cell;
 
-	initStringInfo(&json);
-	appendStringInfo(
-		&json, "\"max_length\":%d,\"rules\":%s,\"conditions\":%s,\"message\":",
-		Min(nc_namespace_max_length(ns), NC_SHORT_NAME_BYTES),
-		ns->settings->rules != NULL ? nc_rules_json(ns) : "null",
-		conditions != 0 ?
-			psprintf(HEX_FORMAT, (unsigned long long) conditions) :
-			"null");
-	escape_json(&json, nc_verdict_message(&(NcVerdict){NC_AVAILABLE}));
+	nc_json_add_int(json, "max_length",
+					Min(nc_namespace_max_length(ns), NC_SHORT_NAME_BYTES));
+	nc_json_add(json, "rules",
+				ns->settings->rules != NULL ? nc_rules_json(ns) : NULL);
+	nc_json_add_string(json, "conditions",
+					   conditions != 0 ? hex_string(conditions) : NULL);
+	nc_json_add_string(json, "message",
+					   nc_verdict_message(&(NcVerdict){NC_AVAILABLE}));
 	foreach(cell, draft->forms)
-		forms = lappend(forms, form_json(lfirst(cell)));
-	append_array(&json, "forms", forms, false);
-	return json.data;
+		nc_json_add(forms, NULL, form_json(lfirst(cell)));
+	nc_json_add(json, "forms", forms->data);
+	return json->data;
 }
 
-/* Works a description out, into the current memory context. */
+/* Computes a description in the current memory context. */
 static NcDescription
 describe(NcNamespace *ns)
 {
@@ -329,6 +433,7 @@ describe(NcNamespace *ns)
 	return result;
 }
 
+/* Copies a description into the memory context of its cache entry. */
 static NcDescription *
 copy_description(NcDescription description, MemoryContext memory)
 {
@@ -353,9 +458,10 @@ copy_description(NcDescription description, MemoryContext memory)
  * Refreshes the cache, and returns a namespace's description.  Raises an error
  * if the user may not mirror it.
  *
- * A backend's settings may still have what has since gone, such as an expired
- * wildcard.  Checks do not mind, but two backends would differ for good.  So a
- * caller who meets another's version can have them read "afresh".
+ * A backend's cached settings may still hold something that has gone, such as
+ * an expired wildcard.  That does not affect checks, but two backends would
+ * disagree about the version indefinitely.  So a caller that finds a different
+ * version in a cursor passes "afresh", which reloads the settings first.
  */
 const NcDescription *
 nc_description_get(const text *name, bool afresh)

@@ -1,16 +1,36 @@
 /*
  * filter_step.c
- *		One step in keeping a mirror's copy of one filter.
+ *		Starting, downloading and updating a mirror's copy of one filter.
+ *
+ * A mirror first notes its position in the source's ring of recent hashes, then
+ * downloads the filter's bits in pieces, and polls the ring from then on.
+ *
+ * The filters of holds and of reservations are "tagged": all namespaces share
+ * them, and each hash in their rings follows its namespace's tag.  A mirror
+ * could test guesses against any bits or hashes that it receives.  So we send
+ * it only hashes with its own tag, and bits computed from its own rows.
  */
 #include "postgres.h"
 
+#include "access/relscan.h"
 #include "port/pg_bswap.h"
 
 #include "mirror/mirror.h"
 
 #define MAX_PIECE_BYTES (16 * 1024 * 1024)
 
-/* Adds room for so many bytes, and returns where they go. */
+/*
+ * One namespace's part of a tagged filter, which this backend keeps during a
+ * download so that it need not scan the table again for each piece.
+ */
+typedef struct NcNamespaceBits
+{
+	NcFilter filter;
+	bool is_complete;		/* false while it is being filled or updated */
+	NcMirroredFilter as_of; /* it has the hashes before this ring position */
+} NcNamespaceBits;
+
+/* Lengthens a buffer, and returns the address of the new bytes. */
 static char *
 extend(StringInfo data, int64 bytes)
 {
@@ -19,6 +39,7 @@ extend(StringInfo data, int64 bytes)
 	return data->data + data->len - bytes;
 }
 
+/* Appends a number in little-endian order. */
 void
 nc_append_count(StringInfo data, uint32 count)
 {
@@ -26,6 +47,7 @@ nc_append_count(StringInfo data, uint32 count)
 		appendStringInfoChar(data, (char) (count >> shift));
 }
 
+/* Raises an error unless the piece that a mirror asked for is valid. */
 void
 nc_require_piece(bool is_valid)
 {
@@ -39,9 +61,21 @@ nc_require_piece(bool is_valid)
 }
 
 /*
- * Returns how many hashes a mirror's copy of a source's filter lacks, or -1 if
- * it cannot be brought up to date.  This is nc_source_trusts() for mirrors, and
- * their promise rests on it.  The source must have no problem.
+ * True if an id names this run of this server, or the previous run, whose rings
+ * were loaded from disk at startup.
+ */
+bool
+nc_is_our_server(uint64 server)
+{
+	return nc_shmem != NULL && server != 0 &&
+		   (server == nc_shmem->server || server == nc_shmem->saved_by);
+}
+
+/*
+ * Returns how many ring entries a copy of a source's filter lacks, or -1 if the
+ * ring cannot bring the copy up to date.  This does for mirrors what
+ * nc_source_trusts() does for checks: it keeps a copy that may have missed a
+ * write from calling a taken name free.  The source must have no problem.
  */
 static int64
 count_lacking(NcSource *source, const NcMirroredFilter *filter)
@@ -54,6 +88,42 @@ count_lacking(NcSource *source, const NcMirroredFilter *filter)
 							   &filter->place);
 }
 
+/*
+ * Returns in *hashes what a copy of a filter lacks, and advances the copy's
+ * ring position.  Returns the number of hashes, or -1 if some have been lost.
+ */
+static int64
+take_new_hashes(NcSource *source, const char *ns, NcMirroredFilter *filter,
+				uint64 **hashes)
+{
+	NcRingPlace *place = &filter->place;
+	int64 count = count_lacking(source, filter);
+	int64 kept = 0;
+	uint64 *entries;
+	uint64 tag;
+
+	if (count < 0)
+		return -1;
+	*hashes = entries = palloc(count * sizeof(uint64));
+	if (count == 0)
+		return 0;
+	if (!nc_ring_copy(&source->slot, place, count, entries))
+		return -1;
+	place->position += count;
+	place->seal = nc_ring_seal(place);
+	if (!source->is_tagged)
+		return count;
+
+	tag = nc_ring_tag(nc_name_of_string(ns));
+	for (int64 i = 0; i + 1 < count; i += 2)
+	{
+		if (entries[i] == tag)
+			entries[kept++] = entries[i + 1];
+	}
+	return kept;
+}
+
+/* True if the generation that a copy was started from is still live. */
 static bool
 has_generation(NcSource *source, const NcMirroredFilter *filter)
 {
@@ -61,7 +131,10 @@ has_generation(NcSource *source, const NcMirroredFilter *filter)
 		   source->live.generation.id == filter->place.generation;
 }
 
-/* Starts a copy of the live generation.  Returns what to wait for, or NULL. */
+/*
+ * Records the ring position from which a new copy of the live generation must
+ * poll.  Returns NULL, or else a message that says what the mirror must await.
+ */
 static const char *
 join_ring(NcSource *source, NcFilterStep *step)
 {
@@ -84,6 +157,7 @@ join_ring(NcSource *source, NcFilterStep *step)
 		nc_rebuild_call(&source->definition));
 }
 
+/* Lets a mirror keep its copy of a filter if possible, or starts a new one. */
 static NcMirrorStatus
 start_copy(NcSource *source, NcFilterStep *step)
 {
@@ -99,15 +173,141 @@ start_copy(NcSource *source, NcFilterStep *step)
 	return NC_OUT_OF_DATE;
 }
 
-static NcMirrorStatus
-read_bits(NcSource *source, const char *ns, NcFilterStep *step)
+/* True if the scan's current tuple can never become visible again. */
+static bool
+is_dead(SysScanDesc scan, HeapTuple tuple)
 {
+	Buffer buffer = ((BufferHeapTupleTableSlot *) scan->slot)->buffer;
+	NcRowState state;
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	state = nc_row_state(tuple->t_data);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	return state == NC_ROW_DEAD;
+}
+
+/* Adds to a filter a namespace's tuples that are live or may yet commit. */
+static void
+add_rows(const NcFilter *filter, const NcSource *source, const char *ns)
+{
+	MemoryContext row_memory = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck row", ALLOCSET_SMALL_SIZES);
+	Relation table = table_open(source->definition.table, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, NC_NAMESPACE_COLUMN, BTEqualStrategyNumber, F_TEXTEQ,
+				CStringGetTextDatum(ns));
+	scan = systable_beginscan(table, InvalidOid, false, SnapshotAny, 1, &key);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(row_memory);
+		bool isnull;
+		Datum value = slot_getattr(scan->slot, source->column.attnum, &isnull);
+
+		if (!isnull && !is_dead(scan, tuple))
+		{
+			NcName name = nc_name_of_text(DatumGetTextPP(value));
+
+			nc_filter_add(filter, source->shortcut == NC_SHORTCUT_GIVEN ?
+									  nc_hash_given(name) :
+									  nc_hash_loosely(name));
+		}
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(row_memory);
+		CHECK_FOR_INTERRUPTS();
+	}
+	systable_endscan(scan);
+	table_close(table, AccessShareLock);
+	MemoryContextDelete(row_memory);
+}
+
+/*
+ * Adds to saved bits the hashes that have reached the ring since they were
+ * computed.  Returns false if the table must be scanned again instead.
+ *
+ * The bits may have been computed for another mirror.  A mirror that joined the
+ * ring later will never poll the hashes in between, so they must be added here.
+ */
+static bool
+update_saved_bits(NcNamespaceBits *saved, NcSource *source, const char *ns)
+{
+	uint64 *hashes;
+	int64 count;
+
+	if (!saved->is_complete ||
+		saved->as_of.place.generation != source->live.generation.id)
+		return false;
+
+	saved->is_complete = false;
+	count = take_new_hashes(source, ns, &saved->as_of, &hashes);
+	for (int64 i = 0; i < count; i++)
+		nc_filter_add(&saved->filter, hashes[i]);
+	return count >= 0;
+}
+
+static void
+forget_saved_bits(NcMirrored *mirrored)
+{
+	if (mirrored->saved == NULL)
+		return;
+	pfree(mirrored->saved);
+	mirrored->saved = NULL;
+}
+
+/*
+ * Copies a piece of the bits that a tagged filter would have if it held only
+ * one namespace's rows.  The whole filter is computed once, and saved until the
+ * last piece is read or the description leaves the cache.
+ *
+ * No row is missed.  The scan reads every tuple that is in the heap when it
+ * starts, unless the tuple is dead.  Any later tuple, even from an UPDATE that
+ * leaves the name alone, reaches the ring after the step's position.
+ */
+static void
+copy_namespace_bits(NcMirrored *mirrored, const char *ns,
+					const NcFilterStep *step, char *bits)
+{
+	NcSource *source = mirrored->source;
+	NcFilter live = source->live.generation.filter;
+	uint64 bytes = nc_shape_bytes(live.shape);
+	NcNamespaceBits *saved = mirrored->saved;
+
+	if (saved == NULL || !update_saved_bits(saved, source, ns))
+	{
+		forget_saved_bits(mirrored);
+		mirrored->saved = saved = MemoryContextAllocExtended(
+			GetMemoryChunkContext(mirrored),
+			MAXALIGN(sizeof(NcNamespaceBits)) + bytes,
+			MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+		saved->as_of = step->filter;
+		saved->filter = live;
+		saved->filter.data =
+			(void *) ((char *) saved + MAXALIGN(sizeof(NcNamespaceBits)));
+		add_rows(&saved->filter, source, ns);
+	}
+	saved->is_complete = true;
+
+	memcpy(bits, (char *) saved->filter.data + step->start, step->length);
+	if ((uint64) step->start + step->length == bytes)
+		forget_saved_bits(mirrored);
+}
+
+/* Appends one piece of a filter's bits to the step's data. */
+static NcMirrorStatus
+read_bits(NcMirrored *mirrored, const char *ns, NcFilterStep *step)
+{
+	NcSource *source = mirrored->source;
 	char *bits;
 
 	nc_require_piece(step->start >= 0 && step->length >= 1 &&
 					 step->length <= MAX_PIECE_BYTES);
 
-	/* A copy of the stopped server would take the last run's cursor too. */
+	/*
+	 * Refuse a cursor from before a restart.  Two clones of the stopped server
+	 * would both accept it, although their bits may differ by now.
+	 */
 	if (step->filter.server != nc_shmem->server)
 		return NC_OTHER_SERVER;
 	if (!has_generation(source, &step->filter))
@@ -117,38 +317,29 @@ read_bits(NcSource *source, const char *ns, NcFilterStep *step)
 					 nc_shape_bytes(source->live.generation.filter.shape));
 	bits = extend(step->data, step->length);
 	if (source->is_tagged)
-		nc_copy_bits_of_namespace(source, ns, step->start, step->length, bits);
+		copy_namespace_bits(mirrored, ns, step, bits);
 	else
 		nc_generation_copy_bits(&source->live.generation, step->start,
 								step->length, bits);
 
-	/* A generation that is live now and was before has been all along. */
+	/* The bits are valid if the generation was not replaced meanwhile. */
 	return has_generation(source, &step->filter) ? NC_CURRENT : NC_OUT_OF_DATE;
 }
 
+/* Appends a count, and the hashes that a copy lacks, to the step's data. */
 static NcMirrorStatus
 poll_hashes(NcSource *source, const char *ns, NcFilterStep *step)
 {
-	NcRingPlace *place = &step->filter.place;
 	int64 count;
 	uint64 *hashes;
 
-	/* A poll may be all that is left to notice a lost filter. */
+	/* Request a build if the filter is lost, since no check may come to. */
 	nc_source_is_ready(source);
-	count = count_lacking(source, &step->filter);
+	count = take_new_hashes(source, ns, &step->filter, &hashes);
 	if (count < 0)
 		return NC_OUT_OF_DATE;
 
-	hashes = palloc(count * sizeof(uint64));
-	if (count > 0 && !nc_ring_copy(&source->slot, place, count, hashes))
-		return NC_OUT_OF_DATE;
-	place->position += count;
-	if (count > 0)
-		place->seal = nc_ring_seal(place);
-	if (source->is_tagged)
-		count = nc_keep_hashes_of_namespace(ns, hashes, count);
-
-	/* A copy of the stopped server takes the last run's cursors too. */
+	/* Bind the cursor to this run, so that a clone of the server refuses it. */
 	step->filter.server = nc_shmem->server;
 
 #ifdef WORDS_BIGENDIAN
@@ -162,26 +353,30 @@ poll_hashes(NcSource *source, const char *ns, NcFilterStep *step)
 	return NC_CURRENT;
 }
 
-/* "ns" is the mirrored namespace, which a tagged source is not part of. */
+/*
+ * Takes one step.  "ns" is the mirrored namespace, which for a tagged source
+ * differs from the source's own.
+ */
 static void
-take_step(NcSource *source, const char *ns, NcFilterStep *step)
+take_step(NcMirrored *mirrored, const char *ns, NcFilterStep *step)
 {
 	if (step->kind == NC_START_COPY)
-		step->status = start_copy(source, step);
+		step->status = start_copy(mirrored->source, step);
 	else if (step->kind == NC_READ_BITS)
-		step->status = read_bits(source, ns, step);
+		step->status = read_bits(mirrored, ns, step);
 	else
-		step->status = poll_hashes(source, ns, step);
+		step->status = poll_hashes(mirrored->source, ns, step);
 }
 
-/* Takes a step with a source of this server's, which must have no problem. */
+/* Takes a step for a shard on this server.  The source must have no problem. */
 void
 nc_take_step(NcSource *source, NcFilterStep *step)
 {
-	take_step(source, NameStr(source->definition.ns), step);
+	Assert(!source->is_tagged);
+	take_step(&(NcMirrored){source}, NameStr(source->definition.ns), step);
 }
 
-/* Takes a step for each of some NcMirrored, wherever their filters are. */
+/* Takes steps[i] for the i'th NcMirrored, here or on the node of its shard. */
 void
 nc_take_steps(const NcDescription *description, List *filters,
 			  NcFilterStep *steps)
@@ -191,10 +386,10 @@ nc_take_steps(const NcDescription *description, List *filters,
 	nc_cache_pin();
 	foreach(cell, filters)
 	{
-		const NcMirrored *filter = lfirst(cell);
+		NcMirrored *filter = lfirst(cell);
 
 		if (filter->shard == 0)
-			take_step(filter->source, NameStr(description->ns->name),
+			take_step(filter, NameStr(description->ns->name),
 					  &steps[foreach_current_index(cell)]);
 	}
 	if (description->ns->is_sharded)

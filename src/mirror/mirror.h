@@ -19,46 +19,6 @@ extern char *nc_characters_lowered(void);
 extern char *nc_characters_loosened(void);
 
 /*
- * cursor.c: what a mirror has, as it hands that back to us with each call.
- */
-
-#define NC_MIRROR_PROTOCOL 1
-
-/* A mirror's copy of one filter. */
-typedef struct NcMirroredFilter
-{
-	uint64 id; /* see nc_mirrored_id() */
-	uint64
-		server; /* that has the filter; for a shard, maybe not the cursor's */
-	uint64 trigger; /* of its source there */
-	uint64 stamp;	/* of its table */
-	NcRingPlace place;
-} NcMirroredFilter;
-
-/* A bytea, in this server's byte order.  It has no padding. */
-typedef struct NcMirrorCursor
-{
-	int32 vl_len_;
-	uint8 protocol;
-	uint8 unused[3];
-	uint64 server;	/* see NcShmem */
-	uint64 version; /* of the description */
-	NcMirroredFilter filters[FLEXIBLE_ARRAY_MEMBER];
-} NcMirrorCursor;
-
-extern void nc_require_protocol(int protocol);
-extern NcMirrorCursor *nc_mirror_cursor_create(uint64 version, int nfilters);
-extern NcMirrorCursor *nc_mirror_cursor_read(Datum value);
-extern bool nc_is_our_server(uint64 server);
-
-static inline int
-nc_mirror_cursor_filters(const NcMirrorCursor *cursor)
-{
-	return (int) ((VARSIZE(cursor) - offsetof(NcMirrorCursor, filters)) /
-				  sizeof(NcMirroredFilter));
-}
-
-/*
  * description.c: what a mirror must test before it calls a name available.
  */
 
@@ -71,23 +31,24 @@ typedef struct NcMirrored
 	int32 first_hash;
 	int32 last_hash;
 	uint64 characters; /* nc_hash_of_characters(), which the shard must share */
+	struct NcNamespaceBits *saved; /* during a download; see filter_step.c */
 } NcMirrored;
 
-/* It lasts as long as its namespace in the cache. */
+/* A description lives in its namespace's cache entry. */
 typedef struct NcDescription
 {
 	NcNamespace *ns;
-	const char *unsupported; /* why there is none; else the rest is set */
+	const char *unsupported; /* why it cannot be mirrored, or NULL */
 	List *filters;			 /* of NcMirrored, by their numbers */
 	char *json;				 /* the fields that do not depend on a cursor */
-	uint64 version;			 /* a hash of both */
+	uint64 version;			 /* a hash of "filters" and "json" */
 } NcDescription;
 
 extern const NcDescription *nc_description_get(const text *name, bool afresh);
 extern const char *nc_why_not_mirrored(NcSource *source);
 extern uint64 nc_hash_of_characters(NcSource *source, const NcNamespace *ns);
 
-/* Names a filter from one description to the next. */
+/* Returns an id for a filter that stays the same across descriptions. */
 static inline uint64
 nc_mirrored_id(const NcMirrored *filter)
 {
@@ -95,10 +56,19 @@ nc_mirrored_id(const NcMirrored *filter)
 }
 
 /*
- * filter_step.c: one step in keeping a mirror's copy of one filter.
- *
- * A step has all that it needs in it, so that it can be taken on another node.
+ * filter_step.c: starting, downloading and updating a mirror's copy of one
+ * filter.
  */
+
+/* The state of a mirror's copy of one filter.  A cursor has one per filter. */
+typedef struct NcMirroredFilter
+{
+	uint64 id;		/* see nc_mirrored_id() */
+	uint64 server;	/* the server that has the filter, such as a shard's node */
+	uint64 trigger; /* OID of the source's trigger on that server */
+	uint64 stamp;	/* the table's stamp when the copy was started */
+	NcRingPlace place;
+} NcMirroredFilter;
 
 typedef enum NcStepKind
 {
@@ -115,50 +85,28 @@ typedef enum NcMirrorStatus
 	NC_OTHER_SERVER = 2
 } NcMirrorStatus;
 
+/* One request and its result.  It can be sent to another node as it is. */
 typedef struct NcFilterStep
 {
 	NcStepKind kind;
 	NcMirroredFilter filter; /* what the mirror has, if anything; is updated */
-	bool is_unfinished;		 /* for a start: it lacks some of those bits */
+	bool is_unfinished;		 /* for a start: the last download was cut short */
 	int64 start;			 /* for a read */
 	int32 length;
 
 	NcMirrorStatus status;
 	bool keep;	   /* for a start: the mirror's copy is still good */
-	NcShape shape; /* if not, that of the new one */
+	NcShape shape; /* otherwise, the shape of the new copy */
 
-	/* Gets the bits; a count and the hashes; or what a start must wait for. */
+	/* Receives a read's bits, a poll's hashes, or why a start must wait. */
 	StringInfo data;
 } NcFilterStep;
 
+extern bool nc_is_our_server(uint64 server);
 extern void nc_take_step(NcSource *source, NcFilterStep *step);
 extern void nc_take_steps(const NcDescription *description, List *filters,
 						  NcFilterStep *steps);
 extern void nc_require_piece(bool is_valid);
 extern void nc_append_count(StringInfo data, uint32 count);
-
-/*
- * lists.c: wildcards and blocked words, as tests that a client can make.
- */
-
-/* Lists of strings, for the fields of those names. */
-typedef struct NcListTests
-{
-	List *lowered_patterns;
-	List *loose_patterns;
-	List *loose_words;
-} NcListTests;
-
-extern NcListTests nc_list_tests(NcSettings *settings);
-extern char *nc_loose_classes(void);
-
-/*
- * own_rows.c: one namespace's part of the filters of holds and of reservations.
- */
-
-extern void nc_copy_bits_of_namespace(NcSource *source, const char *ns,
-									  uint64 start, uint64 length, char *bits);
-extern int64 nc_keep_hashes_of_namespace(const char *ns, uint64 *entries,
-										 int64 count);
 
 #endif

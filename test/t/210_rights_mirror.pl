@@ -95,6 +95,44 @@ $dba->query("UPDATE $reservations SET namespace = 'alice' WHERE name = 'king'");
 $copy->catch_up;
 is_deeply([ $copy->available(qw(king free)) ], ['free'], 'a row that comes from another namespace');
 
+# A download in pieces scans the table once, and the bits that the backend saves
+# meanwhile stay right for a mirror that starts later.
+my $reader = session($primary, 'postgres', -U => 'alice');
+
+sub in_pieces
+{
+	my ($mirror, $number) = @_;
+	my $quarter = $mirror->{description}{filters}[$number]{bytes} / 4;
+
+	return join '', map { $mirror->piece($number, $_ * $quarter, $quarter) } 0 .. 3;
+}
+
+for ([ 1, 'namecheck_hold', 'pear', 'plum' ], [ 2, 'namecheck_reservation', 'kiwi', 'lime' ])
+{
+	my ($number, $table, @names) = @$_;
+	my $early = Namecheck::Mirror->new($reader, 'alice');
+	my $scans = "SELECT pg_stat_get_xact_numscans(${\ $dba->status('table_name::oid', $table)})";
+
+	$early->describe;
+	$reader->query('BEGIN');
+	$early->piece($number, 0, 1);
+	my $after_first = $reader->query($scans);
+	my $bits = in_pieces($early, $number);
+	is($reader->query($scans), $after_first, "$table: only the first piece scans the table");
+	$reader->query('COMMIT');
+	is($bits, all_bits($as{alice})->[$number], "$table: the pieces make up the filter");
+
+	$early->piece($number, 0, 1);
+	keep_names('alice', @names);
+	keep_names('shop', map { "${_}s" } @names);
+	my $later = Namecheck::Mirror->new($as{alice}, 'alice');
+	$later->describe;
+	$later->{session} = $reader;
+	my $later_bits = in_pieces($later, $number);
+	isnt($later_bits, $bits, "$table: a later mirror gets a name that was added since the scan");
+	is($later_bits, all_bits($as{alice})->[$number], "$table: and nothing else");
+}
+
 # Names that were written before alice could read the table.
 my $owners = Namecheck::Mirror->new($as{shop}, 'shop');
 $owners->describe;
