@@ -195,7 +195,7 @@ static NcVerdict
 judge_row(Audit *audit, Leaf *leaf, TupleTableSlot *row, NcName name)
 {
 	NcVerdict verdict =
-		nc_judge_stored_name(audit->ns->settings, leaf->source, name, NULL);
+		nc_judge_existing_name(audit->ns, leaf->source, name, NULL, NULL);
 	ListCell *cell;
 
 	foreach(cell,

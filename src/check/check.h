@@ -33,8 +33,16 @@ nc_text_argument(Datum value)
  * writes.
  */
 
-extern NcVerdict nc_judge_stored_name(NcSettings *settings, NcSource *source,
-									  NcName name, const NcName *current_name);
+/* Returns the name of a constraint that an audited row violates, or NULL. */
+typedef const char *(*NcConstraintTest)(void *arg);
+
+extern NcVerdict nc_judge_existing_name(NcNamespace *ns, NcSource *source,
+										NcName name, NcConstraintTest test,
+										void *arg);
+extern NcVerdict nc_judge_write(NcNamespace *ns, NcWrittenRow *write,
+								const NcName *new_name, const NcName *old_name);
+extern bool nc_might_be_refused(NcNamespace *ns, NcName name, Jsonb *scope,
+								bool filters_missed);
 extern bool nc_judge(NcNamespace *ns, const NcQuestion *question,
 					 NcVerdict *verdict);
 extern NcVerdict nc_check(const NcQuestion *question);
@@ -76,9 +84,9 @@ extern void nc_report_pair(ReturnSetInfo *result, const NcStoredName *stored,
 #define NC_MAX_HOLD_DAYS 30
 
 extern NcNamespace *nc_namespace_for_holding(const text *name);
-extern NcClaims nc_claims_of_question(NcNamespace *ns,
-									  const NcQuestion *question);
-extern void nc_take_hold(NcClaims claims, TimestampTz until, bool in_turn,
+extern NcCandidate nc_claims_of_question(NcNamespace *ns,
+										 const NcQuestion *question);
+extern void nc_take_hold(NcCandidate candidate, TimestampTz until, bool in_turn,
 						 NcVerdict *verdict);
 
 /*

@@ -46,12 +46,11 @@ nc_namespace_for_holding(const text *name)
 static NcRival
 look_for_other_request(void *arg)
 {
-	const NcClaims *claims = arg;
-	const NcClaim *first = linitial(claims->list);
+	const NcCandidate *candidate = arg;
+	const NcClaim *first = linitial(candidate->claims);
 	ListCell *cell;
 
-	foreach(cell,
-			nc_holds_of(nc_claims_holds(claims), &claims->claimant.holder))
+	foreach(cell, nc_holds_of(nc_claims_holds(candidate), &candidate->holder))
 	{
 		const NcHold *hold = lfirst(cell);
 
@@ -65,17 +64,17 @@ look_for_other_request(void *arg)
 
 /* Notes which keys the holder has already, among its "earlier" rows. */
 static void
-note_earlier_rows(NcClaims *claims, List *earlier)
+note_earlier_rows(NcCandidate *candidate, List *earlier)
 {
 	ListCell *cell;
 
-	foreach(cell, claims->list)
+	foreach(cell, candidate->claims)
 	{
 		NcClaim *claim = lfirst(cell);
 
 		claim->search.was_held = nc_find_hold(earlier, &claim->held) != NULL;
 	}
-	claims->claimant.is_granted = nc_claims_are_granted(claims);
+	candidate->is_granted = nc_claims_are_granted(candidate);
 }
 
 /*
@@ -85,17 +84,17 @@ note_earlier_rows(NcClaims *claims, List *earlier)
  * for that one and then replaces its hold, so that typing hoards nothing.
  */
 static NcVerdict
-hold(NcClaims *claims, TimestampTz until, bool in_turn)
+hold(NcCandidate *candidate, TimestampTz until, bool in_turn)
 {
-	NcHolds *holds = nc_claims_holds(claims);
-	List *rows = nc_claims_store(claims, NC_HOLD, until);
-	List *earlier = nc_other_holds_of(holds, &claims->claimant.holder, rows);
+	NcHolds *holds = nc_claims_holds(candidate);
+	List *rows = nc_claims_store(candidate, NC_HOLD, until);
+	List *earlier = nc_other_holds_of(holds, &candidate->holder, rows);
 	NcVerdict verdict;
 	ListCell *cell;
 
 	if (earlier != NIL)
-		note_earlier_rows(claims, earlier);
-	verdict = nc_claims_race(claims);
+		note_earlier_rows(candidate, earlier);
+	verdict = nc_claims_race(candidate);
 
 	if (verdict.reason != NC_AVAILABLE)
 	{
@@ -105,15 +104,15 @@ hold(NcClaims *claims, TimestampTz until, bool in_turn)
 	else if (earlier != NIL)
 	{
 		if (in_turn)
-			nc_race(look_for_other_request, claims);
-		nc_claims_drop(claims, &claims->claimant.holder, NC_HOLD, rows);
+			nc_race(look_for_other_request, candidate);
+		nc_claims_drop(candidate, &candidate->holder, NC_HOLD, rows);
 	}
 	nc_holds_sweep(holds);
 	return verdict;
 }
 
 /* Makes the claims of a question's holder.  The cache must be pinned. */
-NcClaims
+NcCandidate
 nc_claims_of_question(NcNamespace *ns, const NcQuestion *question)
 {
 	return nc_claims_in_scope(
@@ -123,14 +122,14 @@ nc_claims_of_question(NcNamespace *ns, const NcQuestion *question)
 
 /* Takes a hold on claims that passed a check.  If it loses, sets *verdict. */
 void
-nc_take_hold(NcClaims claims, TimestampTz until, bool in_turn,
+nc_take_hold(NcCandidate candidate, TimestampTz until, bool in_turn,
 			 NcVerdict *verdict)
 {
 	NcVerdict raced;
 
-	if (claims.list == NIL)
+	if (candidate.claims == NIL)
 		return;
-	raced = hold(&claims, until, in_turn);
+	raced = hold(&candidate, until, in_turn);
 	if (raced.reason != NC_AVAILABLE)
 		*verdict = raced;
 }
@@ -193,17 +192,17 @@ release(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder)
 {
 	const NcHolds *holds = &ns->settings->holds;
 	const NcClaim *first;
-	NcClaims claims;
+	NcCandidate candidate;
 
 	if (!nc_row_security_apply(ns->policies, &name, scope))
 		elog(ERROR, "cannot release a name in a parallel query");
 
-	claims = nc_claims_in_scope(ns, name, scope, holder);
-	if (claims.list == NIL)
+	candidate = nc_claims_in_scope(ns, name, scope, holder);
+	if (candidate.claims == NIL)
 		return false;
-	first = linitial(claims.list);
+	first = linitial(candidate.claims);
 	return nc_find_hold(nc_holds_of(holds, &holder), &first->held) &&
-		   nc_claims_drop(&claims, &holder, NC_HOLD, NIL) > 0;
+		   nc_claims_drop(&candidate, &holder, NC_HOLD, NIL) > 0;
 }
 
 Datum

@@ -71,38 +71,6 @@ passes_policies(const NcNamespace *ns, const NcName *name, Jsonb *scope)
 		   nc_row_security_apply(ns->policies, name, scope);
 }
 
-static inline bool
-maybe_in_any(List *sources, NcName name, Jsonb *scope)
-{
-	ListCell *cell;
-
-	foreach(cell, sources)
-	{
-		NcSource *source = lfirst(cell);
-		NcValues inputs;
-
-		nc_scope_inputs(source->key, scope, &inputs);
-		if (nc_source_maybe_has(source, name, &inputs))
-			return true;
-	}
-	return false;
-}
-
-/* Might the name be held, or look like one that is held or taken? */
-static bool
-maybe_held_or_similar(NcNamespace *ns, NcName name, Jsonb *scope)
-{
-	bool maybe;
-
-	nc_cache_pin();
-	maybe = maybe_in_any(ns->skeletons, name, scope) ||
-			(nc_settings_use_holds(ns->settings) &&
-			 (nc_is_maybe_held(ns, ns->sources, name, scope) ||
-			  nc_is_maybe_held(ns, ns->skeletons, name, scope)));
-	nc_cache_unpin();
-	return maybe;
-}
-
 static pg_noinline bool
 maybe_in_shards(NcNamespace *ns, NcName name, Jsonb *scope)
 {
@@ -152,15 +120,8 @@ username_maybe_taken(PG_FUNCTION_ARGS)
 		PG_RETURN_BOOL(maybe);
 	}
 	if (nc_has_lists(ns->settings))
-	{
 		nc_source_prefetch(linitial(ns->sources), name);
-		if (nc_is_listed(ns, name))
-			PG_RETURN_BOOL(true);
-	}
-
-	PG_RETURN_BOOL(maybe_in_any(ns->sources, name, scope) ||
-				   (unlikely(nc_settings_compare_beyond_rows(ns->settings)) &&
-					maybe_held_or_similar(ns, name, scope)));
+	PG_RETURN_BOOL(nc_might_be_refused(ns, name, scope, false));
 }
 
 /* Sets maybes[i] for up to NC_BATCH_NAMES names, by this server's tables. */
@@ -180,11 +141,11 @@ nc_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
 		nc_scope_inputs(source->key, scope, &inputs);
 		nc_source_maybe_has_many(source, names, count, &inputs, maybes);
 	}
-	for (int i = 0; nc_has_lists(ns->settings) && i < count; i++)
-		maybes[i] = maybes[i] || nc_is_listed(ns, names[i]);
-	for (int i = 0; nc_settings_compare_beyond_rows(ns->settings) && i < count;
-		 i++)
-		maybes[i] = maybes[i] || maybe_held_or_similar(ns, names[i], scope);
+	if (!nc_has_lists(ns->settings) &&
+		!nc_settings_compare_beyond_rows(ns->settings))
+		return;
+	for (int i = 0; i < count; i++)
+		maybes[i] = maybes[i] || nc_might_be_refused(ns, names[i], scope, true);
 }
 
 /* Makes a boolean array with the same bounds and nulls, its values not set. */

@@ -159,36 +159,23 @@ require_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger,
 }
 
 /*
- * Applies the rules and the lists to an inserted or updated row, if its name is
- * new.  "problem" is the shard's, if any.
+ * True if an INSERT or UPDATE gives a row a name that it did not have, which is
+ * returned in *name.  "old_name" is NULL if the row had none.
  */
-static NcVerdict
-judge_row(const NcRowTrigger *trigger, const TriggerData *event,
-		  const NcNamespace *ns, const NcErrorText *problem)
+static bool
+has_new_name(const NcRowTrigger *trigger, const TriggerData *event,
+			 const NcName *old_name, NcName *name)
 {
 	bool updating = TRIGGER_FIRED_BY_UPDATE(event->tg_event);
-	NcName old_name;
-	NcName name = {""};
-	bool had_name =
-		updating && nc_row_trigger_name(trigger, event->tg_trigslot, &old_name);
-	bool is_new;
 
-	/* If the column cannot be found, any string may be the name. */
+	/* If the watched column cannot be found, any string may be the name. */
 	if (!nc_row_trigger_name(
-			trigger, updating ? event->tg_newslot : event->tg_trigslot, &name))
-		is_new = !AttributeNumberIsValid(trigger->column) &&
-				 (!updating || nc_changes_a_string(event));
-	else if (updating)
-		is_new = !had_name || !nc_name_equal(name, old_name);
-	else
-		is_new = !nc_row_moved_with_name(trigger, event, name);
-
-	if (is_new)
-		require_enforceable(ns, trigger, problem);
-	if (!is_new || !nc_settings_judge_names(ns->settings))
-		return (NcVerdict){NC_AVAILABLE};
-	return nc_judge_stored_name(ns->settings, trigger->source, name,
-								had_name ? &old_name : NULL);
+			trigger, updating ? event->tg_newslot : event->tg_trigslot, name))
+		return !AttributeNumberIsValid(trigger->column) &&
+			   (!updating || nc_changes_a_string(event));
+	if (updating)
+		return old_name == NULL || !nc_name_equal(*name, *old_name);
+	return !nc_row_moved_with_name(trigger, event, *name);
 }
 
 /* Returns the namespace that admits a source's table, or NULL. */
@@ -211,44 +198,51 @@ has_policy(const NcNamespace *ns)
 		   nc_namespace_has_races(ns) || ns->settings->problem != NULL;
 }
 
-/* Refuses a row if its name may not be had, and keeps the holds in step. */
+/* Runs the stages on a written row, and raises an error if one refuses it. */
 static void
 enforce(const NcRowTrigger *trigger, const TriggerData *event, NcNamespace *ns)
 {
 	NcSource *source = trigger->source;
+	bool is_shard = source->definition.shard != 0;
+	bool has_races = nc_namespace_has_races(ns);
+	NcWrittenRow write = {trigger, event,
+						  nc_enforce && !is_being_restored(source)};
 	const NcErrorText *problem = NULL;
-	NcVerdict verdict = {NC_AVAILABLE};
-	bool enforcing = nc_enforce && !is_being_restored(source);
+	const NcName *old_name = NULL;
+	NcName old;
+	NcName name = {""};
+	NcVerdict verdict;
+	bool is_new = false;
 
-	if (unlikely(source->definition.shard != 0))
+	if (unlikely(is_shard))
 	{
 		if (nc_cluster->is_being_filled(event->tg_relation))
 			return;
 		problem = nc_cluster->why_not_enforceable(ns);
-		enforcing &= nc_cluster->sender_enforces();
+		write.enforce &= nc_cluster->sender_enforces();
 	}
-	if (unlikely(ns->is_shared_by_chance) && nc_namespace_has_races(ns))
+	if (unlikely(ns->is_shared_by_chance) && has_races)
 		nc_distrust_user_code(ns);
-	if (enforcing && !TRIGGER_FIRED_BY_DELETE(event->tg_event))
-		verdict = judge_row(trigger, event, ns, problem);
-	if (unlikely(nc_namespace_has_races(ns)) &&
-		(verdict.reason == NC_AVAILABLE || verdict.layer == NC_BY_RESERVED))
+
+	if (write.enforce && !TRIGGER_FIRED_BY_DELETE(event->tg_event))
 	{
-		bool takes_key = false;
-
-		nc_cache_pin();
-		verdict =
-			nc_settle_write(source->definition.shard != 0 ?
-								nc_cluster->beside_shard(ns, source) :
-								ns,
-							trigger, event, verdict, enforcing, &takes_key);
-
-		/* A name is also new to a scope, or to a partial index, that it enters.
-		 */
-		if (enforcing && takes_key)
-			require_enforceable(ns, trigger, problem);
-		nc_cache_unpin();
+		if (TRIGGER_FIRED_BY_UPDATE(event->tg_event) &&
+			nc_row_trigger_name(trigger, event->tg_trigslot, &old))
+			old_name = &old;
+		is_new = has_new_name(trigger, event, old_name, &name);
 	}
+	if (is_new)
+		require_enforceable(ns, trigger, problem);
+
+	nc_cache_pin();
+	verdict = nc_judge_write(
+		is_shard && has_races ? nc_cluster->beside_shard(ns, source) : ns,
+		&write, is_new ? &name : NULL, old_name);
+
+	/* A name is also new when it enters another scope, or a partial index. */
+	if (write.enforce && write.takes_key)
+		require_enforceable(ns, trigger, problem);
+	nc_cache_unpin();
 	if (verdict.reason != NC_AVAILABLE)
 		refuse(source, event->tg_relation, verdict);
 }

@@ -1,57 +1,69 @@
 /*
  * verdict.c
- *		The one answer to "may I have this name?", for checks and for writes.
+ *		The stages that decide whether a name is available, in their one order.
  *
- * The stages are: rules, pattern and constraints, reserved and blocked names,
- * holds, rows, and look-alikes.  Each that reads a table asks a filter first. A
- * write goes through the first three here, and the rest in written_row.c.  In a
- * namespace of several tables the name must suit them all.
+ * Checks, username_maybe_taken(), writes and the audit all run the array
+ * "stages" below, each through its own column of functions.  The first stage to
+ * refuse the name gives the verdict.  In a namespace of several tables, the
+ * name must pass in every table.
  */
 #include "postgres.h"
 
 #include "check/check.h"
 
-/* How often a source may be dropped under one check before it gives up. */
+/* A check gives up after its tables have been altered this many times. */
 #define MAX_RESTARTS 10
 
 static const NcVerdict available = {NC_AVAILABLE, NC_BY_RULES};
 
-static NcVerdict
-apply_rules(const NcSettings *settings, const NcColumn *column, NcName name)
+/* The state of one candidate's pass through the stages. */
+typedef struct Pass
 {
-	if (settings->rules == NULL)
-		return available;
-	return nc_rules_judge(settings->rules, name, column->fold != NC_FOLD_NONE);
-}
-
-/*
- * Applies the rules and the lists to a name as a column stores it.
- * "current_name" is what the row has now, or NULL; that always passes.
- */
-NcVerdict
-nc_judge_stored_name(NcSettings *settings, NcSource *source, NcName name,
-					 const NcName *current_name)
-{
+	NcCandidate candidate;
 	NcVerdict verdict;
 
-	if (current_name != NULL && nc_name_equal(name, *current_name))
-		return available;
+	/* Set for each source in turn, for the stages that look at one column. */
+	NcSource *source;
+	NcName stored;	 /* the name as that column stores it */
+	bool fits;		 /* the name is short enough for that column */
+	bool keeps_name; /* the row has this name already, so no policy applies */
 
-	verdict = apply_rules(settings, &source->column, name);
-	if (verdict.reason == NC_AVAILABLE && settings->options.pattern != NULL &&
-		!nc_pattern_matches(settings->options.pattern, name))
-		return (NcVerdict){NC_BAD_FORMAT, NC_BY_RULES};
-	if (verdict.reason == NC_AVAILABLE && nc_has_lists(settings))
-		return nc_judge_by_lists(settings, source, name, current_name);
-	return verdict;
+	bool must_restart;	   /* a check found that a source had changed */
+	NcWrittenRow *write;   /* set for a write */
+	NcConstraintTest test; /* set for the audit */
+	void *test_arg;
+} Pass;
+
+/*
+ * Rules and pattern
+ */
+
+static NcVerdict
+apply_rules(const Pass *pass, NcName name)
+{
+	const NcRules *rules = pass->candidate.ns->settings->rules;
+
+	if (rules == NULL)
+		return available;
+	return nc_rules_judge(rules, name,
+						  pass->source->column.fold != NC_FOLD_NONE);
 }
 
+/* Applies the rules to the name as the column stores it. */
+static inline void
+judge_rules(Pass *pass)
+{
+	if (pass->candidate.ns->settings->rules != NULL && !pass->keeps_name)
+		pass->verdict = apply_rules(pass, pass->stored);
+}
+
+/* Makes the verdict on a name that the rules or a column find too long. */
 static NcVerdict
 too_long(const NcNamespace *ns, NcName name)
 {
 	int limit = nc_namespace_max_length(ns);
 
-	/* Some limits are in bytes, and of no use to a person. */
+	/* A limit in bytes would mean nothing to a person, so report none. */
 	if (limit == NC_MAX_NAME_BYTES || (name.length <= NC_MAX_NAME_BYTES &&
 									   nc_count_characters(name) <= limit))
 		limit = 0;
@@ -59,38 +71,105 @@ too_long(const NcNamespace *ns, NcName name)
 }
 
 /*
- * The same for a name as it was typed, which may be too long for the column.
- * The rules also see it before it is folded, or folding could let a look-alike
- * by.
+ * Applies the rules and the column's length limit to a name as it was typed.
+ * The rules see the name both before and after folding, since folding can turn
+ * a look-alike, such as the Kelvin sign, into an allowed letter.
  */
-static NcVerdict
-judge_typed_name(NcNamespace *ns, NcSource *source, const NcQuestion *question)
+static inline void
+check_rules(Pass *pass)
 {
-	const NcColumn *column = &source->column;
-	NcName typed = question->name;
-	NcName stored = nc_column_fold(column, typed);
-	bool fits = nc_column_fit(column, &stored);
-	NcVerdict verdict = available;
+	const NcColumn *column = &pass->source->column;
+	NcVerdict *verdict = &pass->verdict;
 
-	if (question->current_name != NULL && fits &&
-		nc_name_equal(stored, nc_column_fold(column, *question->current_name)))
-		return available;
+	if (pass->keeps_name)
+		return;
 
-	nc_column_fit(column, &typed);
-	if (!fits || column->fold != NC_FOLD_NONE)
-		verdict = apply_rules(ns->settings, column, typed);
-	if (fits && verdict.reason == NC_AVAILABLE)
-		verdict = nc_judge_stored_name(ns->settings, source, stored,
-									   question->current_name);
+	if (!pass->fits || column->fold != NC_FOLD_NONE)
+	{
+		NcName typed = pass->candidate.name;
 
-	if (verdict.reason == NC_TOO_LONG ||
-		(!fits && verdict.reason != NC_TOO_SHORT &&
-		 verdict.reason != NC_BAD_CHARACTER))
-		return too_long(ns, stored);
-	return verdict;
+		nc_column_fit(column, &typed);
+		*verdict = apply_rules(pass, typed);
+	}
+	if (pass->fits && verdict->reason == NC_AVAILABLE)
+		judge_rules(pass);
+
+	if (verdict->reason == NC_TOO_LONG ||
+		(!pass->fits && verdict->reason != NC_TOO_SHORT &&
+		 verdict->reason != NC_BAD_CHARACTER))
+		*verdict = too_long(pass->candidate.ns, pass->stored);
 }
 
-/* Does the filter show that no row has the name's key? */
+static inline void
+judge_pattern(Pass *pass)
+{
+	NcPattern *pattern = pass->candidate.ns->settings->options.pattern;
+
+	if (pattern != NULL && !pass->keeps_name &&
+		!nc_pattern_matches(pattern, pass->stored))
+		pass->verdict = (NcVerdict){NC_BAD_FORMAT, NC_BY_RULES};
+}
+
+/*
+ * The table's constraints
+ */
+
+static inline void
+check_constraints(Pass *pass)
+{
+	nc_judge_constraints(pass->source, pass->candidate.name,
+						 pass->candidate.scope, &pass->verdict);
+}
+
+static void
+audit_constraints(Pass *pass)
+{
+	const char *violated =
+		pass->test != NULL ? pass->test(pass->test_arg) : NULL;
+
+	if (violated != NULL)
+		pass->verdict =
+			(NcVerdict){NC_BAD_FORMAT, NC_BY_RULES, .constraint = violated};
+}
+
+/*
+ * Reserved and blocked names
+ */
+
+static inline void
+judge_lists(Pass *pass)
+{
+	NcSettings *settings = pass->candidate.ns->settings;
+
+	if (nc_has_lists(settings) && !pass->keeps_name)
+		pass->verdict = nc_judge_by_lists(settings, pass->source, pass->stored,
+										  pass->candidate.current_name);
+}
+
+/* Applies the lists, unless the holder has been granted the name. */
+static inline void
+judge_lists_and_grants(Pass *pass)
+{
+	judge_lists(pass);
+	if (pass->verdict.reason != NC_AVAILABLE &&
+		(pass->write != NULL ?
+			 nc_write_is_granted(pass->candidate.ns, pass->write) :
+			 nc_candidate_is_granted(&pass->candidate)))
+		pass->verdict = available;
+}
+
+static inline bool
+maybe_listed(NcCandidate *candidate, bool filters_missed)
+{
+	return nc_has_lists(candidate->ns->settings) &&
+		   nc_is_listed(candidate->ns, candidate->name);
+}
+
+/*
+ * Holds and rows
+ */
+
+/* True if the filter proves that no row of a source has the name's key. */
 static bool
 filter_says_free(NcSource *source, NcName name, Jsonb *scope)
 {
@@ -102,30 +181,31 @@ filter_says_free(NcSource *source, NcName name, Jsonb *scope)
 		   !nc_source_is_being_written(source);
 }
 
+/* Searches the indexes of a source, whose table the caller has locked. */
 static NcLookup
-look_up(NcSource *source, const NcQuestion *question, Jsonb *scope, bool free)
+look_up(NcSource *source, const NcCandidate *candidate, bool free)
 {
-	List *any_name = nc_scope_row(source, scope);
-	List *row = nc_row_with_name(any_name, source, question->name);
+	List *any_name = nc_scope_row(source, candidate->scope);
+	List *row = nc_row_with_name(any_name, source, candidate->name);
 
 	if (row == NIL)
 		return NC_LOOKUP_OVERSIZE;
 	return nc_source_look_up(
 		source, row,
-		question->current_name != NULL ?
-			nc_row_with_name(any_name, source, *question->current_name) :
+		candidate->current_name != NULL ?
+			nc_row_with_name(any_name, source, *candidate->current_name) :
 			NIL,
 		free);
 }
 
 /*
- * Asks a source's indexes.  Returns false if the source has gone, or watches
- * another column, by the time that we have its table's lock.  The lock is not
- * kept, so a transaction that has only checked holds up no migration.
+ * Locks a source's table and searches its indexes.  Returns false if the source
+ * was dropped, or moved to another column, before we got the lock.  The lock is
+ * released at once, so a transaction that has only checked blocks no migration.
  */
 static bool
-ask_indexes(NcSource *known, const NcQuestion *question, Jsonb *scope,
-			bool free, NcLookup *result)
+lock_and_look_up(NcSource *known, const NcCandidate *candidate, bool free,
+				 NcLookup *result)
 {
 	Oid table = known->definition.table;
 	NcSource *source;
@@ -140,117 +220,315 @@ ask_indexes(NcSource *known, const NcQuestion *question, Jsonb *scope,
 	if (same)
 	{
 		nc_source_require_exact(source);
-		*result = look_up(source, question, scope, free && source == known);
+		*result = look_up(source, candidate, free && source == known);
 	}
 	UnlockRelationOid(table, AccessShareLock);
 	return same;
 }
 
-/* Finds out whether any of these has the name.  False means "start again". */
-static inline bool
-ask_sources(NcAsker *asker, List *sources, NcVerdict *verdict)
+/* Refuses the name if it conflicts with a row in any of these sources. */
+static inline void
+check_rows(Pass *pass, List *sources)
 {
-	const NcQuestion *question = asker->question;
+	NcCandidate *candidate = &pass->candidate;
 	ListCell *cell;
 
 	foreach(cell, sources)
 	{
 		NcSource *source = lfirst(cell);
-		bool free = filter_says_free(source, question->name, asker->scope);
+		bool free = filter_says_free(source, candidate->name, candidate->scope);
 		NcLookup lookup;
 
 		if (free && nc_source_key_covers_all(source))
 			continue;
-		if (!ask_indexes(source, question, asker->scope, free, &lookup))
-			return false;
-
-		verdict->layer = NC_BY_INDEX;
-		if (nc_lookup_refuses(lookup) &&
-			!(lookup == NC_LOOKUP_FOUND && question->current_name != NULL &&
-			  nc_only_asker_has(asker, source)))
+		if (!lock_and_look_up(source, candidate, free, &lookup))
 		{
-			verdict->reason = lookup != NC_LOOKUP_FOUND		  ? NC_TOO_LONG :
-							  source->definition.of_skeletons ? NC_TOO_SIMILAR :
-																NC_TAKEN;
-			break;
+			pass->must_restart = true;
+			return;
 		}
+
+		pass->verdict.layer = NC_BY_INDEX;
+		if (nc_lookup_refuses(lookup) &&
+			!(lookup == NC_LOOKUP_FOUND && candidate->current_name != NULL &&
+			  nc_only_own_row_has_name(candidate, source)))
+		{
+			pass->verdict.reason = lookup != NC_LOOKUP_FOUND ? NC_TOO_LONG :
+								   source->definition.of_skeletons ?
+															   NC_TOO_SIMILAR :
+															   NC_TAKEN;
+			return;
+		}
+	}
+}
+
+/*
+ * Refuses the name if a hold or a row has its key in any of these sources.
+ * Another transaction can turn a hold into a row, or a row into a cool-down, at
+ * any moment.  Looking in that order ensures that we see one or the other.
+ */
+static inline void
+check_holds_and_rows(Pass *pass, List *sources)
+{
+	const NcSettings *settings = pass->candidate.ns->settings;
+
+	if (settings->holds.any &&
+		nc_is_held_for_another(&pass->candidate, sources, &pass->verdict))
+		return;
+	check_rows(pass, sources);
+	if (settings->options.cooldown != NULL && !pass->must_restart &&
+		pass->verdict.reason == NC_AVAILABLE)
+		nc_is_held_for_another(&pass->candidate, sources, &pass->verdict);
+}
+
+static inline void
+check_names(Pass *pass)
+{
+	pass->verdict = (NcVerdict){NC_AVAILABLE, NC_BY_FILTER};
+	check_holds_and_rows(pass, pass->candidate.ns->sources);
+}
+
+/* Races for all of a written row's keys at once, its skeletons included. */
+static inline void
+write_names(Pass *pass)
+{
+	if (unlikely(nc_namespace_has_races(pass->candidate.ns)))
+		pass->verdict = nc_settle_write(pass->candidate.ns, pass->write);
+}
+
+/* True if the filter of any of these sources may have the name. */
+static inline bool
+maybe_in_filters(const NcCandidate *candidate, List *sources)
+{
+	ListCell *cell;
+
+	foreach(cell, sources)
+	{
+		NcSource *source = lfirst(cell);
+		NcValues inputs;
+
+		nc_scope_inputs(source->key, candidate->scope, &inputs);
+		if (nc_source_maybe_has(source, candidate->name, &inputs))
+			return true;
+	}
+	return false;
+}
+
+static inline bool
+maybe_taken(NcCandidate *candidate, bool filters_missed)
+{
+	const NcNamespace *ns = candidate->ns;
+
+	return (!filters_missed && maybe_in_filters(candidate, ns->sources)) ||
+		   (unlikely(nc_settings_use_holds(ns->settings)) &&
+			nc_is_maybe_held(candidate, ns->sources));
+}
+
+/*
+ * Look-alikes
+ */
+
+/* Refuses a name whose skeleton is in use, unless the holder has a grant. */
+static inline void
+check_skeletons(Pass *pass)
+{
+	NcLayer layer = pass->verdict.layer;
+
+	if (likely(pass->candidate.ns->skeletons == NIL))
+		return;
+	check_holds_and_rows(pass, pass->candidate.ns->skeletons);
+	if (pass->verdict.reason == NC_TOO_SIMILAR &&
+		nc_candidate_is_granted(&pass->candidate))
+		pass->verdict = (NcVerdict){NC_AVAILABLE, layer};
+}
+
+static inline bool
+maybe_similar(NcCandidate *candidate, bool filters_missed)
+{
+	const NcNamespace *ns = candidate->ns;
+	bool maybe;
+
+	if (likely(ns->skeletons == NIL))
+		return false;
+
+	nc_cache_pin();
+	maybe = maybe_in_filters(candidate, ns->skeletons) ||
+			(nc_settings_use_holds(ns->settings) &&
+			 nc_is_maybe_held(candidate, ns->skeletons));
+	nc_cache_unpin();
+	return maybe;
+}
+
+/*
+ * The stages, and running them
+ */
+
+typedef enum Purpose
+{
+	CHECK,
+	WRITE,
+	AUDIT,
+	PURPOSES
+} Purpose;
+
+typedef enum Reach
+{
+	ONE_COLUMN, /* runs once for each source; such stages come first */
+	NAMESPACE	/* runs once */
+} Reach;
+
+typedef struct Stage
+{
+	Reach reach;
+
+	/* Sets pass->verdict.  NULL if the stage does not apply to the purpose. */
+	void (*judge[PURPOSES])(Pass *pass);
+
+	/* For username_maybe_taken(): true if the stage might refuse the name. */
+	bool (*maybe)(NcCandidate *candidate, bool filters_missed);
+} Stage;
+
+/*
+ * A write skips the constraints, which the executor has applied already, and
+ * settles look-alikes in write_names().  The audit finds look-alikes by
+ * sorting.
+ */
+static const Stage stages[] = {
+	{ONE_COLUMN, {check_rules, judge_rules, judge_rules}},
+	{ONE_COLUMN, {judge_pattern, judge_pattern, judge_pattern}},
+	{ONE_COLUMN, {check_constraints, NULL, audit_constraints}},
+	{ONE_COLUMN,
+	 {judge_lists_and_grants, judge_lists_and_grants, judge_lists},
+	 maybe_listed},
+	{NAMESPACE, {check_names, write_names, NULL}, maybe_taken},
+	{NAMESPACE, {check_skeletons, NULL, NULL}, maybe_similar},
+};
+
+/*
+ * Runs the stages of one reach, and returns true if none refused the name.
+ * Unrolling the loop lets the compiler call, or inline, each stage directly.
+ */
+static pg_attribute_always_inline bool
+run_stages(Pass *pass, Purpose purpose, Reach reach)
+{
+#pragma GCC unroll 8
+	for (int i = 0; i < (int) lengthof(stages); i++)
+	{
+		if (stages[i].reach != reach || stages[i].judge[purpose] == NULL)
+			continue;
+		stages[i].judge[purpose](pass);
+		if (pass->verdict.reason != NC_AVAILABLE || pass->must_restart)
+			return false;
 	}
 	return true;
 }
 
 /*
- * The same, with the holds on those sources' keys.  A hold can become a row at
- * any moment, and a row a cool-down, so we look in that order.
+ * True if some stage might refuse a name.  This searches no watched table.
+ * "filters_missed" says that the caller has asked the sources' filters already.
  */
-static inline bool
-ask_holds_and_sources(NcAsker *asker, List *sources, NcVerdict *verdict)
+bool
+nc_might_be_refused(NcNamespace *ns, NcName name, Jsonb *scope,
+					bool filters_missed)
 {
-	const NcSettings *settings = asker->ns->settings;
+	NcCandidate candidate = {ns, name, scope};
 
-	if (settings->holds.any && nc_is_held_from(asker, sources, verdict))
-		return true;
-	if (!ask_sources(asker, sources, verdict))
-		return false;
-	if (settings->options.cooldown != NULL && verdict->reason == NC_AVAILABLE)
-		nc_is_held_from(asker, sources, verdict);
-	return true;
+#pragma GCC unroll 8
+	for (int i = 0; i < (int) lengthof(stages); i++)
+	{
+		if (stages[i].maybe != NULL &&
+			stages[i].maybe(&candidate, filters_missed))
+			return true;
+	}
+	return false;
 }
 
-/* The last stage, which a grant lifts. */
-static bool
-ask_skeletons(NcAsker *asker, NcVerdict *verdict)
+/* Returns the verdict that a stored name would get if it were new. */
+NcVerdict
+nc_judge_existing_name(NcNamespace *ns, NcSource *source, NcName name,
+					   NcConstraintTest test, void *arg)
 {
-	NcVerdict before = *verdict;
+	Pass pass = {{ns, name}, available,	   source,
+				 name,		 .test = test, .test_arg = arg};
 
-	if (!ask_holds_and_sources(asker, asker->ns->skeletons, verdict))
-		return false;
-	if (verdict->reason == NC_TOO_SIMILAR && nc_asker_is_granted(asker))
-		*verdict = before;
-	return true;
+	run_stages(&pass, AUDIT, ONE_COLUMN);
+	return pass.verdict;
 }
 
 /*
- * Takes a question through all the stages, with this server's tables.  False
- * means "start again".  The cache must be pinned.
+ * Returns the verdict on a row that was just written, and updates the holds to
+ * match.  "new_name" is NULL if the row has no new name to judge.  The cache
+ * must be pinned if the namespace has races.
+ */
+NcVerdict
+nc_judge_write(NcNamespace *ns, NcWrittenRow *write, const NcName *new_name,
+			   const NcName *old_name)
+{
+	Pass pass = {{ns, .current_name = old_name},
+				 .source = write->trigger->source,
+				 .keeps_name = new_name == NULL,
+				 .write = write};
+
+	if (new_name != NULL)
+		pass.candidate.name = pass.stored = *new_name;
+	if (run_stages(&pass, WRITE, ONE_COLUMN))
+		run_stages(&pass, WRITE, NAMESPACE);
+	return pass.verdict;
+}
+
+/* Prepares a check for the stages that look at one source's column. */
+static inline void
+turn_to_source(Pass *pass, NcSource *source)
+{
+	const NcCandidate *candidate = &pass->candidate;
+	const NcSettings *settings = candidate->ns->settings;
+	const NcColumn *column = &source->column;
+
+	nc_source_require_exact(source);
+
+	/* Overlap the filter's CPU cache miss with those of the lists and holds. */
+	if (settings->holds.any || nc_has_lists(settings))
+		nc_source_prefetch(source, candidate->name);
+
+	pass->source = source;
+	pass->stored = nc_column_fold(column, candidate->name);
+	pass->fits = nc_column_fit(column, &pass->stored);
+	pass->keeps_name =
+		candidate->current_name != NULL && pass->fits &&
+		nc_name_equal(pass->stored,
+					  nc_column_fold(column, *candidate->current_name));
+}
+
+/*
+ * Runs a check against this server's tables.  Returns false if a source changed
+ * meanwhile, so that the caller must start again.  The cache must be pinned.
  */
 bool
 nc_judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)
 {
-	Jsonb *scope = nc_scope_argument(ns, question->scope);
-	NcAsker asker = {ns, question, scope};
-	ListCell *cell;
+	Pass pass = {{ns, question->name, nc_scope_argument(ns, question->scope),
+				  question->current_name, question->secret}};
+	bool passed = true;
 
 	nc_namespace_require_sources(ns);
 	if (ns->policies != NIL &&
-		!nc_row_security_apply(ns->policies, &question->name, scope))
+		!nc_row_security_apply(ns->policies, &question->name,
+							   pass.candidate.scope))
 		elog(ERROR, "cannot make an exact check in a parallel query");
 
-	foreach(cell, ns->sources)
+	for (int i = 0; passed && i < list_length(ns->sources); i++)
 	{
-		NcSource *source = lfirst(cell);
-
-		nc_source_require_exact(source);
-
-		/* These stages have cache misses of their own, to overlap with. */
-		if (ns->settings->holds.any || nc_has_lists(ns->settings))
-			nc_source_prefetch(source, question->name);
-		*verdict = judge_typed_name(ns, source, question);
-		nc_judge_constraints(source, question->name, scope, verdict);
-		if (verdict->reason != NC_AVAILABLE &&
-			!(verdict->layer == NC_BY_RESERVED && nc_asker_is_granted(&asker)))
-			return true;
+		turn_to_source(&pass, list_nth(ns->sources, i));
+		passed = run_stages(&pass, CHECK, ONE_COLUMN);
 	}
-
-	*verdict = (NcVerdict){NC_AVAILABLE, NC_BY_FILTER};
-	if (!ask_holds_and_sources(&asker, ns->sources, verdict))
-		return false;
-	return verdict->reason != NC_AVAILABLE || ns->skeletons == NIL ||
-		   ask_skeletons(&asker, verdict);
+	if (passed)
+		run_stages(&pass, CHECK, NAMESPACE);
+	*verdict = pass.verdict;
+	return !pass.must_restart;
 }
 
 /*
- * Would inserting this very string succeed now?  The verdict points into the
- * cache, so use it before the next refresh.
+ * Says whether inserting exactly this string would succeed now.  The verdict
+ * points into the cache, so use it before the next nc_cache_refresh().
  */
 NcVerdict
 nc_check(const NcQuestion *question)

@@ -399,11 +399,11 @@ shard_of(const NcNamespace *ns, NcName name)
 static void
 store_copy(NcNamespace *ns, const NcQuestion *question, TimestampTz until)
 {
-	NcClaims claims = nc_claims_of_question(ns, question);
+	NcCandidate claims = nc_claims_of_question(ns, question);
 	List *rows = nc_claims_store(&claims, NC_HOLD, until);
 	ListCell *cell;
 
-	nc_claims_drop(&claims, &claims.claimant.holder, NC_HOLD, rows);
+	nc_claims_drop(&claims, &claims.holder, NC_HOLD, rows);
 	foreach(cell, is_on_every_node(ns) ? NIL : rows)
 		delete_rival_copies(&ns->settings->holds, lfirst(cell));
 	nc_holds_sweep(&ns->settings->holds);

@@ -32,9 +32,9 @@ static void
 grant_name(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder,
 		   TimestampTz expires_at)
 {
-	NcClaims claims = nc_claims_in_scope(ns, name, scope, holder);
+	NcCandidate candidate = nc_claims_in_scope(ns, name, scope, holder);
 
-	if (claims.list == NIL)
+	if (candidate.claims == NIL)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -43,9 +43,9 @@ grant_name(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder,
 			 errhint(
 				 "See that it fits the column, and that no part of the scope is null.")));
 
-	nc_claims_drop(&claims, &holder, NC_GRANT, NIL);
+	nc_claims_drop(&candidate, &holder, NC_GRANT, NIL);
 	if (expires_at > GetCurrentTimestamp())
-		nc_claims_store(&claims, NC_GRANT, expires_at);
+		nc_claims_store(&candidate, NC_GRANT, expires_at);
 }
 
 /* Grants the names that a wildcard matches, in each source's scope. */

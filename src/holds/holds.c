@@ -42,56 +42,56 @@ nc_has_grant(const NcHolds *holds, const NcHolder *holder,
 }
 
 static bool
-is_own(const NcHold *hold, const NcClaimant *claimant)
+is_own(const NcHold *hold, const NcCandidate *candidate)
 {
 	ListCell *cell;
 
-	foreach(cell, claimant->rows)
+	foreach(cell, candidate->rows)
 	{
 		if (nc_hold_is_for_row(hold, lfirst(cell)))
 			return true;
 	}
-	return nc_same_holder(&hold->holder, &claimant->holder);
+	return nc_same_holder(&hold->holder, &candidate->holder);
 }
 
-/* Is one of a key's rows the claimant's own, of this kind and in force? */
+/* Is one of a key's rows the candidate's own, of this kind and in force? */
 static bool
-has_own(List *rows, NcHoldKind kind, const NcClaimant *claimant)
+has_own(List *rows, NcHoldKind kind, const NcCandidate *candidate)
 {
 	ListCell *cell;
 
 	foreach(cell, rows)
 	{
-		if (is_in_force(lfirst(cell), kind) && is_own(lfirst(cell), claimant))
+		if (is_in_force(lfirst(cell), kind) && is_own(lfirst(cell), candidate))
 			return true;
 	}
 	return false;
 }
 
 /*
- * May the claimant pass over another's row, which is one of the key's "rows"?
+ * May the candidate pass over another's row, which is one of the key's "rows"?
  * Any grant lifts a cool-down, and whatever is only a look-alike.  Of several
  * holders who are granted the very name, the first to write gets it.
  */
 static bool
 is_lifted(const NcHold *hold, List *rows, const NcHeldName *held,
-		  const NcClaimant *claimant)
+		  const NcCandidate *candidate)
 {
-	if (claimant->has_the_key &&
-		(hold->kind == NC_HOLD || claimant->rows != NIL))
+	if (candidate->has_the_key &&
+		(hold->kind == NC_HOLD || candidate->rows != NIL))
 		return true;
-	return claimant->is_granted &&
+	return candidate->is_granted &&
 		   (held->of_skeleton || hold->kind == NC_COOLDOWN ||
-			(hold->kind == NC_GRANT && has_own(rows, NC_GRANT, claimant)));
+			(hold->kind == NC_GRANT && has_own(rows, NC_GRANT, candidate)));
 }
 
 /*
- * Finds the row that keeps a key from a claimant the longest.  In a race, a row
- * that is not committed counts as well.
+ * Finds the row that keeps a key from a candidate the longest.  In a race, a
+ * row that is not committed counts as well.
  */
 NcRival
 nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
-			  const NcClaimant *claimant, bool in_race)
+			  const NcCandidate *candidate, bool in_race)
 {
 	List *rows = nc_holds_on(holds, held);
 	TimestampTz now = GetCurrentTimestamp();
@@ -99,8 +99,8 @@ nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
 	NcRival pending = {{NC_AVAILABLE}};
 	ListCell *cell;
 
-	/* Whatever came after the claimant's hold has no say. */
-	if (!in_race && has_own(rows, NC_HOLD, claimant))
+	/* Whatever came after the candidate's hold has no say. */
+	if (!in_race && has_own(rows, NC_HOLD, candidate))
 		return standing;
 
 	foreach(cell, rows)
@@ -111,7 +111,7 @@ nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
 						 in_race ? hold->pending : InvalidTransactionId};
 
 		if (hold->kind == NC_IN_USE || hold->expires_at <= now ||
-			is_own(hold, claimant) || is_lifted(hold, rows, held, claimant))
+			is_own(hold, candidate) || is_lifted(hold, rows, held, candidate))
 			continue;
 		if (TransactionIdIsValid(rival.pending))
 			pending = rival;

@@ -148,19 +148,32 @@ nc_rival_found(const NcRival *rival)
  * holds.c: what holds, cool-downs and grants mean for someone who wants a name.
  */
 
-/* Someone who wants a name. */
-typedef struct NcClaimant
+/*
+ * A name that someone wants, with all that the stages need to know about who
+ * wants it.  Checks, holds, grants and both versions of a written row use it.
+ */
+typedef struct NcCandidate
 {
-	NcHolder holder;  /* for holds and grants */
-	List *rows;		  /* of NcRow: the asker's own row, for cool-downs */
+	NcNamespace *ns;
+	NcName name;
+	Jsonb *scope;				/* NULL if there is none */
+	const NcName *current_name; /* the name that the row has now, or NULL */
+	const NcName *secret;		/* the holder's; NULL for namecheck.holder */
+
+	/* A check fills in the rest only if it meets a hold or a listed name. */
+	bool is_identified;
 	bool is_granted;  /* the holder has a grant for this name */
-	bool has_the_key; /* by its own word, as a row or as a hold */
-} NcClaimant;
+	bool has_the_key; /* current_name has the key that is being checked */
+	NcHolder holder;  /* for holds and grants */
+	List *rows;		  /* of NcRow: the row being renamed, for its cool-downs */
+
+	List *claims; /* of NcClaim, skeletons last; a check has none */
+} NcCandidate;
 
 extern bool nc_has_grant(const NcHolds *holds, const NcHolder *holder,
 						 const NcHeldName *held, NcName name);
 extern NcRival nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
-							 const NcClaimant *claimant, bool in_race);
+							 const NcCandidate *candidate, bool in_race);
 extern List *nc_other_holds_of(const NcHolds *holds, const NcHolder *holder,
 							   List *these);
 extern NcHold *nc_find_hold(List *rows, const NcHeldName *held);
@@ -186,26 +199,6 @@ typedef struct NcQuestion
 	const NcName *secret;		/* the holder's; NULL for the session's */
 	bool uncounted;				/* namecheck_checks is to leave it out */
 } NcQuestion;
-
-/*
- * asker.c: what holds, cool-downs and grants mean for a check.
- */
-
-/* One check.  Who is asking is worked out only if it comes to matter. */
-typedef struct NcAsker
-{
-	NcNamespace *ns;
-	const NcQuestion *question;
-	Jsonb *scope;
-	bool is_known;
-	NcClaimant claimant;
-} NcAsker;
-
-extern bool nc_only_asker_has(NcAsker *asker, NcSource *source);
-extern bool nc_asker_is_granted(NcAsker *asker);
-extern bool nc_is_held_from(NcAsker *asker, List *sources, NcVerdict *verdict);
-extern bool nc_is_maybe_held(NcNamespace *ns, List *sources, NcName name,
-							 Jsonb *scope);
 
 /*
  * rival_rows.c: looking for a row that has a name, even if it is not committed
@@ -238,8 +231,7 @@ extern NcRow *nc_row_by_name(const NcHolds *holds, NcSource *known, NcName name,
 							 Jsonb *scope, bool if_visible);
 
 /*
- * claims.c: one person's wish for one name, as each source of a namespace sees
- * it.
+ * candidate.c: comparing a candidate with holds and rows.
  *
  * Keep the cache pinned while using these.
  */
@@ -251,31 +243,28 @@ typedef struct NcClaim
 	NcRowSearch search; /* for rows that are rivals */
 } NcClaim;
 
-typedef struct NcClaims
-{
-	NcNamespace *ns;
-	NcName name;
-	NcClaimant claimant;
-	Jsonb *scope; /* for storing; NULL if there is none */
-	List *list;	  /* of NcClaim; those on skeletons come last */
-} NcClaims;
+extern bool nc_candidate_is_granted(NcCandidate *candidate);
+extern bool nc_only_own_row_has_name(NcCandidate *candidate, NcSource *source);
+extern bool nc_is_held_for_another(NcCandidate *candidate, List *sources,
+								   NcVerdict *verdict);
+extern bool nc_is_maybe_held(const NcCandidate *candidate, List *sources);
 
-extern void nc_claims_add(NcClaims *claims, NcRowSearch search);
-extern NcClaims nc_claims_in_scope(NcNamespace *ns, NcName name, Jsonb *scope,
-								   NcHolder holder);
-extern bool nc_claims_are_granted(const NcClaims *claims);
-extern NcVerdict nc_claims_race(NcClaims *claims);
-extern void nc_claims_use_holds(NcClaims *claims);
-extern List *nc_claims_store(const NcClaims *claims, NcHoldKind kind,
+extern void nc_claims_add(NcCandidate *candidate, NcRowSearch search);
+extern NcCandidate nc_claims_in_scope(NcNamespace *ns, NcName name,
+									  Jsonb *scope, NcHolder holder);
+extern bool nc_claims_are_granted(const NcCandidate *candidate);
+extern NcVerdict nc_claims_race(NcCandidate *candidate);
+extern void nc_claims_use_holds(NcCandidate *candidate);
+extern List *nc_claims_store(const NcCandidate *candidate, NcHoldKind kind,
 							 TimestampTz expires_at);
-extern List *nc_claims_store_as(const NcClaims *claims, NcHold model);
-extern int nc_claims_drop(const NcClaims *claims, const NcHolder *holder,
+extern List *nc_claims_store_as(const NcCandidate *candidate, NcHold model);
+extern int nc_claims_drop(const NcCandidate *candidate, const NcHolder *holder,
 						  NcHoldKind kind, List *kept);
 
 static inline NcHolds *
-nc_claims_holds(const NcClaims *claims)
+nc_claims_holds(const NcCandidate *candidate)
 {
-	return &claims->ns->settings->holds;
+	return &candidate->ns->settings->holds;
 }
 
 /*
@@ -295,11 +284,11 @@ typedef struct NcRowMove
 	uint64 keys[NC_MAX_MOVED_KEYS];
 } NcRowMove;
 
-extern uint64 nc_caseless_hash(const NcClaims *claims);
+extern uint64 nc_caseless_hash(const NcCandidate *candidate);
 extern bool nc_row_is_leaving(const TriggerData *event);
 extern void nc_row_move_begin(const NcRowTrigger *trigger,
-							  const TriggerData *event, const NcClaims *claims,
-							  NcHolder row);
+							  const TriggerData *event,
+							  const NcCandidate *candidate, NcHolder row);
 extern bool nc_row_move_end(const NcRowTrigger *trigger,
 							const TriggerData *event, NcRowMove *move);
 extern bool nc_row_moved_with_name(const NcRowTrigger *trigger,
@@ -339,9 +328,17 @@ extern Jsonb *nc_json_rename(Jsonb *values, const char *old_name,
  * written_row.c: what a write means for holds, cool-downs and other tables.
  */
 
-extern NcVerdict nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
-								 const TriggerData *event, NcVerdict so_far,
-								 bool enforce, bool *takes_key);
+/* A row event of a watched table's trigger. */
+typedef struct NcWrittenRow
+{
+	const NcRowTrigger *trigger;
+	const TriggerData *event;
+	bool enforce;	/* false if the row may have any name */
+	bool takes_key; /* set if the row has a key that it lacked before */
+} NcWrittenRow;
+
+extern bool nc_write_is_granted(NcNamespace *ns, const NcWrittenRow *write);
+extern NcVerdict nc_settle_write(NcNamespace *ns, NcWrittenRow *write);
 extern bool nc_changes_a_string(const TriggerData *event);
 extern bool nc_changes_a_scope(const NcNamespace *ns, const TriggerData *event);
 extern void nc_follow_primary_key(NcNamespace *ns, const NcRowTrigger *trigger,

@@ -28,16 +28,16 @@ static unsigned int notes_made;
 
 /* Hashes a row's name and scope, whatever the case.  0 if it claims nothing. */
 uint64
-nc_caseless_hash(const NcClaims *claims)
+nc_caseless_hash(const NcCandidate *candidate)
 {
-	NcName name = claims->name;
+	NcName name = candidate->name;
 
-	if (claims->list == NIL)
+	if (candidate->claims == NIL)
 		return 0;
 	if (name.length <= NC_MAX_NAME_BYTES)
 		name = nc_case_fold(name);
 	return nc_hash(name.bytes, name.length) +
-		   ((NcClaim *) linitial(claims->list))->held.scope;
+		   ((NcClaim *) linitial(candidate->claims))->held.scope;
 }
 
 /* A foreign partition's rows have no header to go by. */
@@ -58,7 +58,7 @@ nc_row_is_leaving(const TriggerData *event)
 /* Notes what a row that is leaving was. */
 void
 nc_row_move_begin(const NcRowTrigger *trigger, const TriggerData *event,
-				  const NcClaims *claims, NcHolder row)
+				  const NcCandidate *candidate, NcHolder row)
 {
 	Note *note = &notes[notes_made++ % MAX_NOTES];
 	NcRowMove *move = &note->move;
@@ -71,11 +71,11 @@ nc_row_move_begin(const NcRowTrigger *trigger, const TriggerData *event,
 	note->subtransaction = GetCurrentTransactionId();
 	note->command = HeapTupleHeaderGetCmax(event->tg_trigtuple->t_data);
 	move->row = row;
-	move->caseless = nc_caseless_hash(claims);
-	move->nkeys = Min(list_length(claims->list), NC_MAX_MOVED_KEYS);
+	move->caseless = nc_caseless_hash(candidate);
+	move->nkeys = Min(list_length(candidate->claims), NC_MAX_MOVED_KEYS);
 	for (int i = 0; i < move->nkeys; i++)
 	{
-		const NcClaim *claim = list_nth(claims->list, i);
+		const NcClaim *claim = list_nth(candidate->claims, i);
 
 		move->sources[i] = claim->search.source->definition.trigger;
 		move->keys[i] = claim->held.key;

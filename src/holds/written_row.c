@@ -20,7 +20,7 @@ typedef struct Version
 	const NcRowTrigger *trigger;
 	TupleTableSlot *slot;  /* NULL if there is no such version */
 	NcValues inputs;	   /* of the source's hold_key */
-	NcClaims claims;	   /* none if the index leaves the row out */
+	NcCandidate candidate; /* none if the index leaves the row out */
 	NcRow row;			   /* set only where cool-downs can matter */
 	const NcRowMove *move; /* in place of claims, if in another partition */
 } Version;
@@ -110,7 +110,7 @@ claim_elsewhere(Version *version)
 			search.own_row = version->slot;
 
 		if (take_scope(&search, version->slot))
-			nc_claims_add(&version->claims, search);
+			nc_claims_add(&version->candidate, search);
 	}
 }
 
@@ -133,9 +133,9 @@ find_claims(void *arg)
 		return;
 
 	take_scope(&own->search, version->slot);
-	version->claims.name =
+	version->candidate.name =
 		nc_column_name(&source->column, version->inputs.values[NC_NAME_INPUT]);
-	version->claims.list = list_make1(own);
+	version->candidate.claims = list_make1(own);
 	claim_elsewhere(version);
 }
 
@@ -165,7 +165,7 @@ try_to_find_claims(Version *version)
 		find_claims(version);
 	else if (nc_try(find_claims, version) != NULL)
 	{
-		version->claims.list = NIL;
+		version->candidate.claims = NIL;
 		return false;
 	}
 	return true;
@@ -178,7 +178,7 @@ start_version(Version *version, NcNamespace *ns, const NcRowTrigger *trigger,
 	version->ns = ns;
 	version->trigger = trigger;
 	version->slot = slot;
-	version->claims = (NcClaims){ns};
+	version->candidate = (NcCandidate){ns};
 	version->row = (NcRow){{false}};
 	version->move = NULL;
 	if (slot != NULL && trigger->is_mapped)
@@ -265,30 +265,67 @@ keeps_claims(const NcNamespace *ns, const NcRowTrigger *trigger,
 }
 
 /* Returns those of one version's claims whose keys another does not have. */
-static NcClaims
+static NcCandidate
 claims_only_of(const Version *version, const Version *other)
 {
-	NcClaims only = version->claims;
+	NcCandidate only = version->candidate;
 	ListCell *cell;
 	ListCell *theirs;
 
-	only.list = list_copy(only.list);
-	foreach(cell, version->claims.list)
+	only.claims = list_copy(only.claims);
+	foreach(cell, version->candidate.claims)
 	{
 		const NcClaim *claim = lfirst(cell);
 
 		if (other->move != NULL && nc_row_move_has(other->move, claim))
-			only.list = list_delete_ptr(only.list, lfirst(cell));
-		foreach(theirs, other->claims.list)
+			only.claims = list_delete_ptr(only.claims, lfirst(cell));
+		foreach(theirs, other->candidate.claims)
 		{
 			const NcClaim *their = lfirst(theirs);
 
 			if (their->search.source == claim->search.source &&
 				their->held.key == claim->held.key)
-				only.list = list_delete_ptr(only.list, lfirst(cell));
+				only.claims = list_delete_ptr(only.claims, lfirst(cell));
 		}
 	}
 	return only;
+}
+
+/* Sets a written row's holder from namecheck.holder, and looks for a grant. */
+static void
+identify_holder(NcCandidate *candidate)
+{
+	if (nc_claims_holds(candidate)->any)
+		candidate->holder = nc_session_holder(nc_claims_holds(candidate));
+	candidate->is_granted = nc_claims_are_granted(candidate);
+}
+
+/* False if the row's keys cannot be computed, or it is not safe to try. */
+static bool
+can_compute_keys(const NcNamespace *ns, const NcRowTrigger *trigger)
+{
+	return trigger->is_mapped &&
+		   !(ns->is_shared_by_chance && ns->problem != NULL);
+}
+
+/* True if the session's holder has a grant for a written row's new name. */
+bool
+nc_write_is_granted(NcNamespace *ns, const NcWrittenRow *write)
+{
+	const TriggerData *event = write->event;
+	Version new;
+
+	if (!ns->settings->holds.any || !can_compute_keys(ns, write->trigger))
+		return false;
+
+	start_version(&new, ns, write->trigger,
+				  TRIGGER_FIRED_BY_INSERT(event->tg_event) ?
+					  event->tg_trigslot :
+					  event->tg_newslot);
+	nc_holds_follow_keys(ns);
+	find_claims(&new);
+	identify_holder(&new.candidate);
+	return new.candidate.is_granted;
 }
 
 /*
@@ -296,59 +333,54 @@ claims_only_of(const Version *version, const Version *other)
  * has a hold has won the race before, and must not lose it now to a latecomer.
  */
 static NcVerdict
-take_name(Version *new, Version *old, NcVerdict so_far, bool enforce,
-		  bool *takes_key)
+take_name(Version *new, Version *old, NcWrittenRow *write)
 {
-	NcClaims *claims = &new->claims;
-	NcClaimant *claimant = &claims->claimant;
+	NcCandidate *candidate = &new->candidate;
+	bool enforce = write->enforce;
 	NcVerdict verdict = {NC_AVAILABLE};
-	NcClaims wanted;
+	NcCandidate wanted;
 	ListCell *cell;
 
-	if (nc_claims_holds(claims)->any)
-		claimant->holder = nc_session_holder(nc_claims_holds(claims));
-	claimant->is_granted = nc_claims_are_granted(claims);
-	claimant->rows = list_make1(&old->row);
-	if (so_far.reason != NC_AVAILABLE && !claimant->is_granted)
-		return so_far;
+	identify_holder(candidate);
+	candidate->rows = list_make1(&old->row);
 
-	nc_claims_use_holds(claims);
+	nc_claims_use_holds(candidate);
 	wanted = claims_only_of(new, old);
-	*takes_key = wanted.list != NIL;
+	write->takes_key = wanted.claims != NIL;
 	if (enforce)
 		verdict = nc_claims_race(&wanted);
-	foreach(cell, enforce ? wanted.list : NIL)
+	foreach(cell, enforce ? wanted.claims : NIL)
 	{
 		if (verdict.reason == NC_AVAILABLE &&
 			nc_is_taken_in_other_index(&((NcClaim *) lfirst(cell))->search,
-									   claims->name))
+									   candidate->name))
 			verdict = (NcVerdict){NC_TAKEN, NC_BY_INDEX};
 	}
 	if (verdict.reason != NC_AVAILABLE)
 		return verdict;
 
-	if (claimant->is_granted)
-		nc_claims_drop(claims, &claimant->holder, NC_GRANT, NIL);
-	nc_claims_drop(claims, &old->row.holder, NC_COOLDOWN, NIL);
+	if (candidate->is_granted)
+		nc_claims_drop(candidate, &candidate->holder, NC_GRANT, NIL);
+	nc_claims_drop(candidate, &old->row.holder, NC_COOLDOWN, NIL);
 	return verdict;
 }
 
 static bool
 differs_only_in_case(const Version *old, const Version *new)
 {
-	if (new->claims.list == NIL)
+	if (new->candidate.claims == NIL)
 		return false;
-	return nc_caseless_hash(&new->claims) ==
+	return nc_caseless_hash(&new->candidate) ==
 		   (old->move != NULL ? old->move->caseless :
-								nc_caseless_hash(&old->claims));
+								nc_caseless_hash(&old->candidate));
 }
 
 /* Has some row the old name still, as after a statement that swaps two? */
 static bool
 is_still_taken(const Version *old)
 {
-	const NcClaim *own = linitial(old->claims.list);
-	NcRival rival = nc_rival_row(&own->search, old->claims.name);
+	const NcClaim *own = linitial(old->candidate.claims);
+	NcRival rival = nc_rival_row(&own->search, old->candidate.name);
 
 	return nc_rival_found(&rival) && !TransactionIdIsValid(rival.pending);
 }
@@ -372,7 +404,7 @@ scope_of(const Version *version)
 	ListCell *claim;
 	ListCell *cell;
 
-	foreach(claim, version->claims.list)
+	foreach(claim, version->candidate.claims)
 	{
 		foreach(cell, ((NcClaim *) lfirst(claim))->search.scope_row)
 			names =
@@ -385,9 +417,9 @@ scope_of(const Version *version)
 static void
 give_up_name(Version *old, Version *new, const NcRow *keeper)
 {
-	NcClaims given_up = claims_only_of(old, new);
+	NcCandidate given_up = claims_only_of(old, new);
 
-	if (given_up.list == NIL || differs_only_in_case(old, new) ||
+	if (given_up.claims == NIL || differs_only_in_case(old, new) ||
 		is_still_taken(old))
 		return;
 
@@ -485,16 +517,15 @@ nc_follow_primary_key(NcNamespace *ns, const NcRowTrigger *trigger,
  * sure that the row takes no new name, or may take any.
  */
 NcVerdict
-nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
-				const TriggerData *event, NcVerdict so_far, bool enforce,
-				bool *takes_key)
+nc_settle_write(NcNamespace *ns, NcWrittenRow *write)
 {
+	const NcRowTrigger *trigger = write->trigger;
+	const TriggerData *event = write->event;
 	bool inserting = TRIGGER_FIRED_BY_INSERT(event->tg_event);
 	bool cools_down = ns->settings->options.cooldown != NULL;
 	bool is_leaving = nc_row_is_leaving(event);
-	NcVerdict verdict = so_far;
-	bool has_keys =
-		trigger->is_mapped && !(ns->is_shared_by_chance && ns->problem != NULL);
+	NcVerdict verdict = {NC_AVAILABLE};
+	bool has_keys = can_compute_keys(ns, trigger);
 	NcRowMove move;
 	Version old;
 	Version new;
@@ -515,7 +546,7 @@ nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
 		old.move = &move;
 	if (has_keys)
 		nc_holds_follow_keys(ns);
-	if (has_keys && enforce)
+	if (has_keys && write->enforce)
 		find_claims(&new);
 	else if (has_keys)
 		has_keys = try_to_find_claims(&new);
@@ -524,15 +555,15 @@ nc_settle_write(NcNamespace *ns, const NcRowTrigger *trigger,
 	/* Cool-downs that have begun go on, even if the option is off by now. */
 	if (nc_settings_use_holds(ns->settings) && (!inserting || old.move))
 		identify(&old, &new, event->tg_relation);
-	if (new.claims.list != NIL)
-		verdict = take_name(&new, &old, so_far, enforce, takes_key);
+	if (new.candidate.claims != NIL)
+		verdict = take_name(&new, &old, write);
 	if (verdict.reason != NC_AVAILABLE)
 		return verdict;
 
 	if (cools_down && old.move != NULL && differs_only_in_case(&old, &new))
 		cancel_cooldown(&old);
 	if (is_leaving)
-		nc_row_move_begin(trigger, event, &old.claims, old.row.holder);
+		nc_row_move_begin(trigger, event, &old.candidate, old.row.holder);
 	else
 		hand_over(&old, &new);
 

@@ -1,0 +1,450 @@
+/*
+ * candidate.c
+ *		Comparing a candidate with the holds and rows that could conflict with
+ *it.
+ *
+ * A hold, a grant and a write each make claims: one for every key that the name
+ * has in the namespace.  They share this code so that they agree on those keys.
+ * A check makes no claims and waits for nobody; it goes by committed holds.
+ */
+#include "postgres.h"
+
+#include "holds/holds.h"
+
+/* Adds the name's key in one source, if it has one there. */
+void
+nc_claims_add(NcCandidate *candidate, NcRowSearch search)
+{
+	NcSource *source = search.source;
+	List *row = nc_row_with_name(search.scope_row, source, candidate->name);
+	const NcHolds *holds = nc_claims_holds(candidate);
+	NcClaim claim = {.search = search};
+	NcValues inputs;
+
+	if (row == NIL || source->hold_key == NULL)
+		return;
+
+	if (search.in_any_scope)
+		claim.held = nc_held_name_in_any_scope(holds, source, candidate->name);
+	else
+	{
+		uint64 known = nc_row_inputs(row, source->hold_key, &inputs);
+
+		claim.held = nc_held_name_of_inputs(holds, source, &inputs, known);
+	}
+
+	/* An expression that mixes the name with the scope has no key alone. */
+	if (search.in_any_scope && !claim.held.has_key)
+		claim.held.key = nc_hash(candidate->name.bytes, candidate->name.length);
+	if (search.in_any_scope || claim.held.has_key)
+		candidate->claims =
+			lappend(candidate->claims,
+					memcpy(palloc(sizeof(claim)), &claim, sizeof(claim)));
+}
+
+/* Makes the claims for a function's arguments, in every source. */
+NcCandidate
+nc_claims_in_scope(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder)
+{
+	NcCandidate candidate = {ns, name, scope, .holder = holder};
+	ListCell *cell;
+
+	nc_namespace_require_sources(ns);
+	nc_holds_follow_keys(ns);
+	foreach(cell, list_concat_copy(ns->sources, ns->skeletons))
+	{
+		NcSource *source = lfirst(cell);
+
+		nc_source_require_hold_key(source);
+		nc_claims_add(
+			&candidate,
+			(NcRowSearch){source, nc_scope_row(source, scope), NC_ALL_ROWS});
+	}
+	return candidate;
+}
+
+bool
+nc_claims_are_granted(const NcCandidate *candidate)
+{
+	ListCell *cell;
+
+	foreach(cell, candidate->claims)
+	{
+		const NcClaim *claim = lfirst(cell);
+
+		if (!claim->held.of_skeleton &&
+			nc_has_grant(nc_claims_holds(candidate), &candidate->holder,
+						 &claim->held, candidate->name))
+			return true;
+	}
+	return false;
+}
+
+static NcRival
+rival_hold(NcCandidate *candidate, const NcClaim *claim)
+{
+	NcHolds *holds = nc_claims_holds(candidate);
+
+	if (claim->search.was_held || claim->search.in_any_scope ||
+		!nc_settings_use_holds(candidate->ns->settings) ||
+		!nc_may_be_held(holds, &claim->held))
+		return (NcRival){{NC_AVAILABLE}};
+	return nc_rival_hold(holds, &claim->held, candidate, true);
+}
+
+/*
+ * A hold can become a row at any moment, and a row a cool-down.  We look in
+ * that order, so that neither slips between two looks.
+ */
+static NcRival
+rival_in_source(NcCandidate *candidate, const NcClaim *claim)
+{
+	NcRival rival = rival_hold(candidate, claim);
+
+	if (nc_rival_found(&rival) || claim->search.rivals == NC_NO_ROWS ||
+		(claim->held.of_skeleton && candidate->is_granted))
+		return rival;
+
+	rival = nc_rival_row(&claim->search, candidate->name);
+	if (nc_rival_found(&rival) ||
+		candidate->ns->settings->options.cooldown == NULL)
+		return rival;
+	return rival_hold(candidate, claim);
+}
+
+/* There is no need to wait for one rival if another has won already. */
+static NcRival
+look_for_rival(void *arg)
+{
+	NcCandidate *candidate = arg;
+	NcRival pending = {{NC_AVAILABLE}};
+	ListCell *cell;
+
+	foreach(cell, candidate->claims)
+	{
+		NcRival rival = rival_in_source(candidate, lfirst(cell));
+
+		if (nc_rival_found(&rival) && !TransactionIdIsValid(rival.pending))
+			return rival;
+		if (!nc_rival_found(&pending))
+			pending = rival;
+	}
+	return pending;
+}
+
+/*
+ * Settles claims that a row or a hold of ours has made visible.
+ *
+ * Whoever held a key has won it before, so another claim to it that is not
+ * committed is a latecomer's, and will lose.  But a committed row still counts,
+ * as a write that is not enforced gets past a hold.  This goes key by key: two
+ * spellings of one name can have different skeletons.
+ */
+NcVerdict
+nc_claims_race(NcCandidate *candidate)
+{
+	return nc_race(look_for_rival, candidate);
+}
+
+/* Looks for an unused hold of ours that another transaction is changing. */
+static NcRival
+look_for_renewal(void *arg)
+{
+	const NcCandidate *candidate = arg;
+	ListCell *row;
+	ListCell *cell;
+
+	foreach(row, nc_holds_of(nc_claims_holds(candidate), &candidate->holder))
+	{
+		const NcHold *hold = lfirst(row);
+
+		if (hold->kind != NC_HOLD || !TransactionIdIsValid(hold->pending) ||
+			hold->expires_at <= GetCurrentTimestamp())
+			continue;
+		foreach(cell, candidate->claims)
+		{
+			const NcClaim *claim = lfirst(cell);
+
+			if (!claim->search.was_held && nc_hold_is_on(hold, &claim->held))
+				return (NcRival){{NC_HELD}, hold->pending};
+		}
+	}
+	return (NcRival){{NC_AVAILABLE}};
+}
+
+/*
+ * Deletes what holds the candidate has on the keys, and adds them to *used.
+ * Returns true if each key has had one.
+ */
+static bool
+use_holds_now(NcCandidate *candidate, List **used)
+{
+	const NcHolds *holds = nc_claims_holds(candidate);
+	List *rows = nc_holds_of(holds, &candidate->holder);
+	bool had_all = true;
+	ListCell *cell;
+
+	foreach(cell, candidate->claims)
+	{
+		NcClaim *claim = lfirst(cell);
+		NcHold *hold = nc_find_hold(rows, &claim->held);
+
+		/* Sources that compare alike share one row. */
+		if (hold != NULL && nc_find_hold(*used, &claim->held) == NULL &&
+			nc_hold_delete(holds, hold))
+			*used = lappend(*used, hold);
+		claim->search.was_held = nc_find_hold(*used, &claim->held) != NULL;
+		had_all =
+			had_all && (claim->search.was_held || claim->search.in_any_scope);
+	}
+	return had_all;
+}
+
+/*
+ * Uses up the candidate's hold on the name of a row that it has written.  A
+ * hold on a look-alike stays, but its row for the skeleton is deleted and put
+ * back. Only one transaction can do that at a time, so two writes by one holder
+ * cannot both get ahead of the race.
+ *
+ * We wait for a hold that is being renewed.  A write that went ahead without it
+ * could lose to a latecomer, or win and leave the hold to be used again.
+ */
+void
+nc_claims_use_holds(NcCandidate *candidate)
+{
+	const NcClaim *own = linitial(candidate->claims);
+	List *used = NIL;
+	ListCell *cell;
+
+	if (!candidate->holder.is_somebody)
+		return;
+
+	if (!use_holds_now(candidate, &used) &&
+		nc_race(look_for_renewal, candidate).reason == NC_AVAILABLE)
+		use_holds_now(candidate, &used);
+
+	if (own->search.was_held)
+		nc_claims_drop(candidate, &candidate->holder, NC_HOLD, NIL);
+	else
+	{
+		foreach(cell, used)
+			nc_hold_insert(nc_claims_holds(candidate), lfirst(cell));
+	}
+}
+
+static bool
+has_key(List *holds, uint64 key)
+{
+	ListCell *cell;
+
+	foreach(cell, holds)
+	{
+		if (((NcHold *) lfirst(cell))->key == key)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Tells all sessions if the keys changed while we computed ours.  One that has
+ * derived the stale rows' keys already would otherwise miss these.
+ */
+static void
+announce_if_stale(const NcNamespace *ns)
+{
+	nc_cache_refresh();
+	if (unlikely(ns->version != nc_cache_version) &&
+		nc_namespace_get(&ns->name)->layout != ns->layout)
+		nc_change_send_now(nc_name_of_string(NameStr(ns->name)),
+						   NC_SETTINGS_CHANGED);
+}
+
+/* Stores a row like the model for each key.  Returns the new NcHold rows. */
+List *
+nc_claims_store_as(const NcCandidate *candidate, NcHold model)
+{
+	List *stored = NIL;
+	ListCell *cell;
+
+	model.name = candidate->name;
+	model.scope_values = candidate->scope;
+	model.layout = candidate->ns->layout;
+	foreach(cell, candidate->claims)
+	{
+		const NcClaim *claim = lfirst(cell);
+		NcHold *hold;
+
+		if (claim->search.in_any_scope || has_key(stored, claim->held.key))
+			continue;
+		hold = memcpy(palloc(sizeof(NcHold)), &model, sizeof(NcHold));
+		hold->key = claim->held.key;
+		hold->scope = claim->held.scope;
+		nc_hold_insert(nc_claims_holds(candidate), hold);
+		stored = lappend(stored, hold);
+	}
+	announce_if_stale(candidate->ns);
+	return stored;
+}
+
+/* Keeps each key for the candidate's holder. */
+List *
+nc_claims_store(const NcCandidate *candidate, NcHoldKind kind,
+				TimestampTz expires_at)
+{
+	return nc_claims_store_as(
+		candidate,
+		(NcHold){kind, .holder = candidate->holder, .expires_at = expires_at});
+}
+
+/* Calls nc_holds_drop() for each claim. */
+int
+nc_claims_drop(const NcCandidate *candidate, const NcHolder *holder,
+			   NcHoldKind kind, List *kept)
+{
+	int dropped = 0;
+	ListCell *cell;
+
+	foreach(cell, candidate->claims)
+	{
+		const NcClaim *claim = lfirst(cell);
+
+		if (!claim->search.in_any_scope)
+			dropped += nc_holds_drop(nc_claims_holds(candidate), holder, kind,
+									 &claim->held, kept);
+	}
+	return dropped;
+}
+
+static void
+identify(NcCandidate *candidate)
+{
+	const NcHolds *holds = &candidate->ns->settings->holds;
+	ListCell *cell;
+
+	if (candidate->is_identified)
+		return;
+	candidate->is_identified = true;
+	nc_holds_follow_keys(candidate->ns);
+	candidate->holder = candidate->secret != NULL ?
+							nc_holder_of_secret(holds, *candidate->secret) :
+							nc_session_holder(holds);
+
+	foreach(cell, candidate->ns->sources)
+	{
+		NcSource *source = lfirst(cell);
+		NcHeldName held =
+			nc_held_name(holds, source, candidate->name, candidate->scope);
+		NcRow *row = candidate->current_name == NULL ?
+						 NULL :
+						 nc_row_by_name(holds, source, *candidate->current_name,
+										candidate->scope, true);
+
+		candidate->is_granted =
+			candidate->is_granted ||
+			nc_has_grant(holds, &candidate->holder, &held, candidate->name);
+		if (row != NULL)
+			candidate->rows = lappend(candidate->rows, row);
+	}
+}
+
+bool
+nc_candidate_is_granted(NcCandidate *candidate)
+{
+	if (!candidate->ns->settings->holds.any)
+		return false;
+	identify(candidate);
+	return candidate->is_granted;
+}
+
+/*
+ * True if the only row that has the name in a source is the one that has
+ * current_name in another column, since one row may have a name in both.
+ */
+bool
+nc_only_own_row_has_name(NcCandidate *candidate, NcSource *source)
+{
+	ListCell *cell;
+
+	if (list_length(candidate->ns->sources) == 1 ||
+		!nc_source_key_covers_all(source))
+		return false;
+
+	identify(candidate);
+	foreach(cell, candidate->rows)
+	{
+		const NcRow *row = lfirst(cell);
+		NcRowSearch search = {source, nc_scope_row(source, candidate->scope),
+							  NC_ALL_ROWS, .own_row = row->slot};
+
+		if (row->source->definition.table == source->definition.table &&
+			!nc_sources_share_column(row->source, source))
+			return nc_rival_row(&search, candidate->name).verdict.reason ==
+				   NC_AVAILABLE;
+	}
+	return false;
+}
+
+/* The slow part of nc_is_held_for_another(), for a key that the filter may
+ * have. */
+static pg_noinline NcVerdict
+ask_table(NcCandidate *candidate, NcSource *source, const NcHeldName *held)
+{
+	const NcName *current_name = candidate->current_name;
+	const NcHolds *holds = &candidate->ns->settings->holds;
+	NcHeldName current = {false};
+
+	identify(candidate);
+	if (current_name != NULL)
+		current = nc_held_name(holds, source, *current_name, candidate->scope);
+	candidate->has_the_key = current.has_key && current.key == held->key;
+	return nc_rival_hold(holds, held, candidate, false).verdict;
+}
+
+/* Is one of the name's keys kept for someone else?  If so, sets *verdict. */
+bool
+nc_is_held_for_another(NcCandidate *candidate, List *sources,
+					   NcVerdict *verdict)
+{
+	NcHolds *holds = &candidate->ns->settings->holds;
+	ListCell *cell;
+
+	nc_holds_follow_keys(candidate->ns);
+	foreach(cell, sources)
+	{
+		NcHeldName held = nc_held_name(holds, lfirst(cell), candidate->name,
+									   candidate->scope);
+		NcVerdict found;
+
+		if (likely(!nc_may_be_held(holds, &held)))
+			continue;
+		found = ask_table(candidate, lfirst(cell), &held);
+		if (found.reason != NC_AVAILABLE)
+		{
+			*verdict = found;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* True if the name is held for anyone in these sources, even uncommitted. */
+bool
+nc_is_maybe_held(const NcCandidate *candidate, List *sources)
+{
+	NcHolds *holds = nc_claims_holds(candidate);
+	bool maybe;
+
+	nc_cache_pin();
+	maybe = !nc_holds_follow_keys(candidate->ns);
+	for (int i = 0; !maybe && i < list_length(sources); i++)
+	{
+		NcHeldName held = nc_held_name(holds, list_nth(sources, i),
+									   candidate->name, candidate->scope);
+
+		maybe = nc_may_be_held(holds, &held) &&
+				nc_rival_hold(holds, &held, candidate, true).verdict.reason !=
+					NC_AVAILABLE;
+	}
+	nc_cache_unpin();
+	return maybe;
+}
