@@ -2,7 +2,8 @@
  * checks_view.c
  *		The view namecheck_checks.
  *
- * Reading it waits for no lock on a watched table, and loads no source.
+ * Reading the view waits for no lock on a watched table, and loads no source.
+ * watch/counters.c keeps the counts.
  */
 #include "postgres.h"
 
@@ -13,7 +14,10 @@
 
 PG_FUNCTION_INFO_V1(namecheck_checks_rows);
 
-/* Does this source, if admitted, entitle the user to its namespace's counts? */
+/*
+ * True if the user may see the counts of a source's namespace: as a member of
+ * pg_monitor, or as the owner of a table that the namespace has admitted.
+ */
 static bool
 may_see(const NcDefinition *definition)
 {
@@ -22,27 +26,6 @@ may_see(const NcDefinition *definition)
 							  nc_relation_owner(definition->table)) &&
 			nc_ownership_admits(&nc_settings_get(&definition->ns)->ownership,
 								definition));
-}
-
-/* Zeros get a row too, so that a monitor sees the first check as a rise. */
-static void
-add_rows(ReturnSetInfo *result, const NameData *ns)
-{
-	NcNamespaceCounts counts;
-
-	if (!nc_namespace_counts_read(ns, &counts))
-		return;
-	for (int i = 0; i < NC_NAMESPACE_COUNTERS; i++)
-	{
-		Datum values[] = {
-			CStringGetTextDatum(NameStr(*ns)),
-			CStringGetTextDatum(nc_reason_name(nc_outcomes[i].reason)),
-			CStringGetTextDatum(nc_layer_name(nc_outcomes[i].layer)),
-			Int64GetDatum((int64) counts.counters[i])};
-		bool nulls[lengthof(values)] = {0};
-
-		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
-	}
 }
 
 static int
@@ -54,6 +37,7 @@ compare_namespaces(const ListCell *first, const ListCell *second)
 	return strcmp(NameStr(a->ns), NameStr(b->ns));
 }
 
+/* Returns the counts of each namespace that the user may see, in name order. */
 Datum
 namecheck_checks_rows(PG_FUNCTION_ARGS)
 {
@@ -75,7 +59,8 @@ namecheck_checks_rows(PG_FUNCTION_ARGS)
 		if (strcmp(NameStr(definition->ns), last_shown) != 0 &&
 			!nc_definition_is_our_own(definition) && may_see(definition))
 		{
-			add_rows((ReturnSetInfo *) fcinfo->resultinfo, &definition->ns);
+			nc_outcomes_report((ReturnSetInfo *) fcinfo->resultinfo,
+							   &definition->ns);
 			last_shown = NameStr(definition->ns);
 		}
 	}

@@ -14,31 +14,6 @@
 #include "watch/watch.h"
 
 /*
- * outcomes.c: counting a namespace's checks by their reason and deciding layer.
- */
-
-typedef struct NcOutcome
-{
-	NcReason reason;
-	NcLayer layer;
-} NcOutcome;
-
-/* One namespace's counts that this backend has yet to hand in. */
-typedef struct NcOutcomeCounts
-{
-	NcPendingCounts pending;
-	const NameData *ns;
-	NcNamespaceCounts counts;
-} NcOutcomeCounts;
-
-/* What each of a namespace's counters counts. */
-extern const NcOutcome nc_outcomes[];
-
-extern void nc_outcomes_init(NcOutcomeCounts *outcomes, const NameData *ns);
-extern void nc_outcomes_count(NcOutcomeCounts *outcomes,
-							  const NcVerdict *verdict);
-
-/*
  * hold_table.c: the rows of namecheck_hold: holds, cool-downs and grants.
  */
 
@@ -525,7 +500,7 @@ typedef struct NcNamespace
 
 	struct NcDescription *description; /* for mirrors; set on first use */
 
-	NcOutcomeCounts outcomes; /* of the checks made in it */
+	NcCheckStats outcomes; /* of the checks made in it */
 } NcNamespace;
 
 /* Called after a watch or an option may have changed a namespace's keys. */

@@ -385,28 +385,6 @@ nc_generation_contains(const NcGenerationCopy *copy, uint64 hash)
 }
 
 /*
- * namespace_counts.c: shared counters for each namespace in which names have
- * been checked.
- */
-
-/* namespace/outcomes.c says what each one counts. */
-#define NC_NAMESPACE_COUNTERS 14
-
-typedef struct NcNamespaceCounts
-{
-	uint64 counters[NC_NAMESPACE_COUNTERS];
-} NcNamespaceCounts;
-
-extern void nc_namespace_counts_request(void);
-extern void nc_namespace_counts_attach(void);
-
-/* These are for this database.  The name must be padded with zeros. */
-extern void nc_namespace_counts_add(const NameData *ns,
-									const NcNamespaceCounts *counts);
-extern bool nc_namespace_counts_read(const NameData *ns,
-									 NcNamespaceCounts *counts);
-
-/*
  * next_generation.c: the life of a slot's next generation, from empty to live.
  *
  * A builder can lose its build at any moment: to another builder, to a writer

@@ -261,10 +261,9 @@ flush_stats_if_due(TimestampTz now)
 	last_flush = now;
 	dlist_foreach(iter, &nc_pending_counts)
 	{
-		NcCheckStats *stats = nc_check_stats_of(
-			dlist_container(NcPendingCounts, in_list, iter.cur));
+		NcCheckStats *stats = dlist_container(NcCheckStats, in_list, iter.cur);
 
-		if (stats != NULL)
+		if (stats->ns == NULL)
 			schedule_replacement(stats);
 	}
 	nc_pending_counts_flush();

@@ -5,66 +5,63 @@
 #ifndef NC_WATCH_H
 #define NC_WATCH_H
 
+#include "core/rules.h"
 #include "index/index.h"
 
 /*
- * pending_counts.c: counting checks without writing to shared memory for each.
+ * counters.c: counting checks, for the views namecheck_status and
+ * namecheck_checks.
  */
 
-/* Part of a struct with counts that this backend has yet to hand in. */
-typedef struct NcPendingCounts
-{
-	bool any;			/* there are some, and it is on the list */
-	dlist_node in_list; /* nc_pending_counts */
+/* A namespace uses all the counters, one per outcome; a source uses two. */
+#define NC_COUNTERS 14
+#define NC_COUNT_PROBES 0
+#define NC_COUNT_MAYBES 1
 
-	/* Adds the counts to shared memory, and clears them.  Raises no error. */
-	void (*hand_in)(struct NcPendingCounts *pending);
+/* The counts of a source or a namespace that are not yet in shared memory. */
+typedef struct NcCheckStats
+{
+	bool is_pending; /* there are counts, and this is in nc_pending_counts */
+
+	/* For a source: what its last check saw, to tell if a rebuild is due. */
+	bool trusted;
+	double row_estimate;
+
+	uint64 counts[NC_COUNTERS];
+	const NameData *ns; /* where a namespace's counts go; NULL for a source */
+	NcSlotRef slot;		/* where a source's counts go */
+	dlist_node in_list;
 	MemoryContextCallback on_free;
-} NcPendingCounts;
+} NcCheckStats;
 
 extern dlist_head nc_pending_counts;
 
-extern void nc_pending_counts_init(NcPendingCounts *pending,
-								   void (*hand_in)(NcPendingCounts *));
+extern void nc_namespace_counts_request(void);
+extern void nc_namespace_counts_attach(void);
 extern void nc_pending_counts_flush(void);
+extern void nc_check_stats_init(NcCheckStats *stats, NcSourceId source);
+extern void nc_outcomes_init(NcCheckStats *stats, const NameData *ns);
+extern void nc_outcomes_count(NcCheckStats *stats, const NcVerdict *verdict);
+extern void nc_outcomes_report(ReturnSetInfo *result, const NameData *ns);
 
-/* Call with each addition to the counts. */
+/* Queues counts for the next flush.  Call this whenever one is increased. */
 static inline void
-nc_pending_counts_mark(NcPendingCounts *pending)
+nc_check_stats_mark(NcCheckStats *stats)
 {
-	if (unlikely(!pending->any))
+	if (unlikely(!stats->is_pending))
 	{
-		pending->any = true;
-		dlist_push_head(&nc_pending_counts, &pending->in_list);
+		stats->is_pending = true;
+		dlist_push_head(&nc_pending_counts, &stats->in_list);
 	}
 }
 
-/*
- * check_stats.c: counting the names that a source's filter is asked about.
- */
-
-/* One source's counts that this backend has yet to hand in. */
-typedef struct NcCheckStats
-{
-	uint64 checks;
-	uint64 maybes;
-	NcPendingCounts pending;
-	NcSlotRef slot;
-
-	/* As the last check found them, to tell when a rebuild is due. */
-	bool trusted;
-	double row_estimate;
-} NcCheckStats;
-
-extern void nc_check_stats_init(NcCheckStats *stats, NcSourceId source);
-extern NcCheckStats *nc_check_stats_of(NcPendingCounts *pending);
-
+/* Counts probes of a source's filter, and how many of them said "maybe". */
 static inline void
-nc_check_stats_count(NcCheckStats *stats, uint64 checks, uint64 maybes)
+nc_check_stats_count(NcCheckStats *stats, uint64 probes, uint64 maybes)
 {
-	nc_pending_counts_mark(&stats->pending);
-	stats->checks += checks;
-	stats->maybes += maybes;
+	nc_check_stats_mark(stats);
+	stats->counts[NC_COUNT_PROBES] += probes;
+	stats->counts[NC_COUNT_MAYBES] += maybes;
 }
 
 /*
