@@ -10,14 +10,12 @@
 
 PG_FUNCTION_INFO_V1(username_explain);
 
-/* Adds a member to an object that has one already, unless the value is NULL. */
+/* Adds a string to a JSON object, unless it is NULL. */
 static void
 add_text(StringInfo json, const char *key, const char *value)
 {
-	if (value == NULL)
-		return;
-	appendStringInfo(json, ", \"%s\": ", key);
-	escape_json(json, value);
+	if (value != NULL)
+		nc_json_add_string(json, key, value);
 }
 
 /* Likewise, unless it is zero. */
@@ -25,7 +23,7 @@ static void
 add_number(StringInfo json, const char *key, int value)
 {
 	if (value != 0)
-		appendStringInfo(json, ", \"%s\": %d", key, value);
+		nc_json_add_int(json, key, value);
 }
 
 /* Counts from 1.  Returns 0 if only the folded name has the character. */
@@ -67,7 +65,7 @@ username_explain(PG_FUNCTION_ARGS)
 {
 	NcQuestion question;
 	NcVerdict verdict;
-	StringInfoData json;
+	StringInfo json = nc_json_begin("{}");
 	char *entry;
 
 	if (!nc_question_arguments(fcinfo, &question))
@@ -75,15 +73,12 @@ username_explain(PG_FUNCTION_ARGS)
 	verdict = nc_check(&question);
 	entry = verdict.entry != NULL ? pstrdup(verdict.entry) : NULL;
 
-	initStringInfo(&json);
-	appendStringInfo(&json, "{\"available\": %s",
-					 verdict.reason == NC_AVAILABLE ? "true" : "false");
-	add_text(&json, "reason", nc_reason_name(verdict.reason));
-	add_text(&json, "message", nc_verdict_message(&verdict));
-	add_text(&json, "decided_by", nc_layer_name(verdict.layer));
-	add_particulars(&json, &verdict, question.name);
+	nc_json_add_bool(json, "available", verdict.reason == NC_AVAILABLE);
+	add_text(json, "reason", nc_reason_name(verdict.reason));
+	add_text(json, "message", nc_verdict_message(&verdict));
+	add_text(json, "decided_by", nc_layer_name(verdict.layer));
+	add_particulars(json, &verdict, question.name);
 	if (entry != NULL && nc_owns_namespace(nc_namespace_for_check(question.ns)))
-		add_text(&json, "entry", entry);
-	appendStringInfoChar(&json, '}');
-	return DirectFunctionCall1(jsonb_in, CStringGetDatum(json.data));
+		add_text(json, "entry", entry);
+	return nc_jsonb_datum(json->data);
 }

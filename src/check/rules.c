@@ -5,8 +5,6 @@
  */
 #include "postgres.h"
 
-#include "utils/json.h"
-
 #include "check/check.h"
 
 #define FORMAT_VERSION 1
@@ -29,18 +27,20 @@ ignores_case(NcNamespace *ns)
 	return ns->sources != NIL;
 }
 
-static void
-append_ranges(StringInfo json, const NcRules *rules)
+static char *
+ranges_json(const NcRules *rules)
 {
-	appendStringInfoString(json, ", \"ranges\": [");
+	StringInfo json = nc_json_begin("[]");
+
 	for (int i = 0; i < rules->nranges; i++)
-		appendStringInfo(json, "%s[%u, %u]", i > 0 ? ", " : "",
-						 rules->ranges[i].first, rules->ranges[i].last);
-	appendStringInfoChar(json, ']');
+		nc_json_add(
+			json, NULL,
+			psprintf("[%u,%u]", rules->ranges[i].first, rules->ranges[i].last));
+	return json->data;
 }
 
-static void
-append_messages(StringInfo json, const NcRules *rules, int max_length)
+static char *
+messages_json(const NcRules *rules, int max_length)
 {
 	const NcVerdict verdicts[] = {
 		{NC_TOO_SHORT, .limit = rules->min_length},
@@ -48,17 +48,14 @@ append_messages(StringInfo json, const NcRules *rules, int max_length)
 		{NC_BAD_CHARACTER, .allowed = rules->allowed},
 		{NC_BAD_SEPARATOR, .separators = rules->separators},
 	};
+	StringInfo json = nc_json_begin("{}");
 
-	appendStringInfoString(json, ", \"messages\": {");
 	for (int i = 0; i < (int) lengthof(verdicts); i++)
-	{
-		appendStringInfo(json, "%s\"%s\": ", i > 0 ? ", " : "",
-						 nc_reason_name(verdicts[i].reason));
-		escape_json(json, nc_verdict_message(&verdicts[i]));
-	}
-	appendStringInfoString(json, ", \"invisible_character\": ");
-	escape_json(json, nc_invisible_message("{character}", rules->allowed));
-	appendStringInfoChar(json, '}');
+		nc_json_add_string(json, nc_reason_name(verdicts[i].reason),
+						   nc_verdict_message(&verdicts[i]));
+	nc_json_add_string(json, "invisible_character",
+					   nc_invisible_message("{character}", rules->allowed));
+	return json->data;
 }
 
 /* Returns a namespace's rules as JSON.  The namespace must have rules. */
@@ -66,23 +63,19 @@ char *
 nc_rules_json(NcNamespace *ns)
 {
 	const NcRules *rules = ns->settings->rules;
-	StringInfoData json;
+	int max_length = nc_namespace_max_length(ns);
+	StringInfo json = nc_json_begin("{}");
 
-	initStringInfo(&json);
-	appendStringInfo(
-		&json,
-		"{\"version\": %d, \"min_length\": %d, \"max_length\": %d, \"ignore_case\": %s, \"lowercase\": %s",
-		FORMAT_VERSION, rules->min_length, nc_namespace_max_length(ns),
-		ignores_case(ns) ? "true" : "false",
-		rules->has_capitals ? "false" : "true");
-	appendStringInfoString(&json, ", \"alphabet\": ");
-	escape_json(&json, rules->alphabet);
-	appendStringInfoString(&json, ", \"separators\": ");
-	escape_json(&json, rules->separators);
-	append_ranges(&json, rules);
-	append_messages(&json, rules, nc_namespace_max_length(ns));
-	appendStringInfoChar(&json, '}');
-	return json.data;
+	nc_json_add_int(json, "version", FORMAT_VERSION);
+	nc_json_add_int(json, "min_length", rules->min_length);
+	nc_json_add_int(json, "max_length", max_length);
+	nc_json_add_bool(json, "ignore_case", ignores_case(ns));
+	nc_json_add_bool(json, "lowercase", !rules->has_capitals);
+	nc_json_add_string(json, "alphabet", rules->alphabet);
+	nc_json_add_string(json, "separators", rules->separators);
+	nc_json_add(json, "ranges", ranges_json(rules));
+	nc_json_add(json, "messages", messages_json(rules, max_length));
+	return json->data;
 }
 
 Datum
@@ -93,8 +86,7 @@ namecheck_rules(PG_FUNCTION_ARGS)
 	nc_cache_refresh();
 	if (nc_namespace_require_rules(&name) == NULL)
 		PG_RETURN_NULL();
-	return DirectFunctionCall1(
-		jsonb_in, CStringGetDatum(nc_rules_json(nc_namespace_get(&name))));
+	return nc_jsonb_datum(nc_rules_json(nc_namespace_get(&name)));
 }
 
 Datum

@@ -51,25 +51,13 @@ nc_column_as_text(TupleTableSlot *row, AttrNumber attnum)
 	return OidOutputFunctionCall(output, value);
 }
 
-/* Appends the name of a member to an object that lacks its closing brace. */
-static void
-begin_member(StringInfo object, const char *name)
-{
-	if (object->len > 1)
-		appendStringInfoChar(object, ',');
-	escape_json(object, name);
-	appendStringInfoChar(object, ':');
-}
-
 /* Makes an object of the columns with these names, if the row has them. */
 Jsonb *
 nc_columns_as_json(TupleTableSlot *row, List *names)
 {
-	StringInfoData object;
+	StringInfo object = nc_json_begin("{}");
 	ListCell *cell;
 
-	initStringInfo(&object);
-	appendStringInfoChar(&object, '{');
 	foreach(cell, names)
 	{
 		AttrNumber attnum = nc_slot_column(row, lfirst(cell));
@@ -80,16 +68,13 @@ nc_columns_as_json(TupleTableSlot *row, List *names)
 			continue;
 		text = nc_column_as_text(row, attnum);
 		type = base_type(row, attnum);
-		begin_member(&object, lfirst(cell));
-		if (text == NULL || type == INT2OID || type == INT4OID ||
-			type == INT8OID || type == JSONBOID)
-			appendStringInfoString(&object, text != NULL ? text : "null");
+		if (type == INT2OID || type == INT4OID || type == INT8OID ||
+			type == JSONBOID)
+			nc_json_add(object, lfirst(cell), text);
 		else
-			escape_json(&object, text);
+			nc_json_add_string(object, lfirst(cell), text);
 	}
-	appendStringInfoChar(&object, '}');
-	return DatumGetJsonbP(
-		DirectFunctionCall1(jsonb_in, CStringGetDatum(object.data)));
+	return DatumGetJsonbP(nc_jsonb_datum(object->data));
 }
 
 static char *
@@ -162,23 +147,18 @@ nc_json_rename(Jsonb *values, const char *old_name, const char *new_name,
 			getKeyJsonValueFromContainer(&values->root, old_name,
 										 (int) strlen(old_name), NULL);
 	Datum rest = PointerGetDatum(values);
-	StringInfoData member;
+	StringInfo member;
 
 	if (value == NULL)
 		return values;
 
-	initStringInfo(&member);
-	appendStringInfoChar(&member, '{');
+	member = nc_json_begin("{}");
 	if (new_name != NULL)
-	{
-		begin_member(&member, new_name);
-		JsonbToCString(&member, &JsonbValueToJsonb(value)->root, 0);
-	}
-	appendStringInfoChar(&member, '}');
+		nc_json_add(member, new_name,
+					JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, 0));
 	if (!keep_old)
 		rest = DirectFunctionCall2(jsonb_delete, rest,
 								   CStringGetTextDatum(old_name));
-	return DatumGetJsonbP(DirectFunctionCall2(
-		jsonb_concat, rest,
-		DirectFunctionCall1(jsonb_in, CStringGetDatum(member.data))));
+	return DatumGetJsonbP(
+		DirectFunctionCall2(jsonb_concat, rest, nc_jsonb_datum(member->data)));
 }
