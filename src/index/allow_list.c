@@ -1,16 +1,16 @@
 /*
  * allow_list.c
- *		Which expressions are known to run nobody's code.
+ *		Recognizing expressions that cannot run a user's code.
  *
  * A built-in function or node can still reach a user's code, through a domain's
  * constraint, a partition key or a container's elements, and each release adds
  * more ways.  So we list the few that cannot, and call an expression made of
- * those "plain".  All that a plain expression is spared is the change of role
- * in catalog/identity.c.
+ * listed ones "plain".  A plain expression is spared the change of role in
+ * catalog/identity.c, so its result must not depend on the caller's privileges.
  *
  * The stored expression is judged without planning it, since planning runs
- * functions.  evaluate.c plans it after the change of role, and has the result
- * judged again.
+ * functions.  evaluate.c plans it after the change of role, and has the planned
+ * expression judged again.
  */
 #include "postgres.h"
 
@@ -23,7 +23,7 @@
 #include "index/index.h"
 
 /* clang-format off */
-static const Oid plain_functions[] = {
+static const Oid quick_functions[] = {
 	/* Making a key from a name */
 	F_LOWER_TEXT, F_UPPER_TEXT, F_BTRIM_TEXT, F_BTRIM_TEXT_TEXT, F_REPLACE,
 	F_TRANSLATE, F_TEXTCAT, F_TEXT_BPCHAR, F_TEXT_NAME,
@@ -34,18 +34,15 @@ static const Oid plain_functions[] = {
 	F_INT24NE, F_INT4EQ, F_INT4NE, F_INT8EQ, F_INT8NE, F_INT84EQ, F_INT84NE,
 	F_UUID_EQ, F_UUID_NE, F_ENUM_EQ, F_ENUM_NE,
 
-	/* The conditions of policies */
-	F_CURRENT_SETTING_TEXT, F_CURRENT_SETTING_TEXT_BOOL,
-
 	/* For casting a setting to a tenant's id */
 	F_TEXTOUT, F_INT4IN, F_INT8IN, F_UUID_IN};
 
 /*
- * These are harmless too, and common in constraints.  They do not make a key
- * plain, since a write and a build count on a plain key to be quick and not to
- * fail, which a regular expression need not be.
+ * The rest of the list may be slow, or fail on some values.  An index's key is
+ * not plain if it calls one of these, because a build evaluates plain keys
+ * under a buffer lock, and a write evaluates them with no subtransaction.
  */
-static const Oid constraint_functions[] = {
+static const Oid other_functions[] = {
 	/* Measuring and cutting */
 	F_LENGTH_TEXT, F_LENGTH_BPCHAR, F_CHAR_LENGTH_TEXT, F_CHAR_LENGTH_BPCHAR,
 	F_CHARACTER_LENGTH_TEXT, F_CHARACTER_LENGTH_BPCHAR, F_OCTET_LENGTH_TEXT,
@@ -68,26 +65,22 @@ static const Oid constraint_functions[] = {
 	F_REGEXP_LIKE_TEXT_TEXT, F_REGEXP_LIKE_TEXT_TEXT_TEXT};
 /* clang-format on */
 
+/* True if a function is on the list, or with "quick_only", in its first part.
+ */
 static bool
-is_unlisted(Oid function, void *context)
+is_listed(Oid function, bool quick_only)
 {
-	for (int i = 0; i < (int) lengthof(plain_functions); i++)
+	for (int i = 0; i < (int) lengthof(quick_functions); i++)
 	{
-		if (plain_functions[i] == function)
-			return false;
-	}
-	return function != nc_own_function(NC_SKELETON_FUNCTION);
-}
-
-static bool
-is_listed_for_constraints(Oid function)
-{
-	for (int i = 0; i < (int) lengthof(constraint_functions); i++)
-	{
-		if (constraint_functions[i] == function)
+		if (quick_functions[i] == function)
 			return true;
 	}
-	return !is_unlisted(function, NULL);
+	for (int i = 0; !quick_only && i < (int) lengthof(other_functions); i++)
+	{
+		if (other_functions[i] == function)
+			return true;
+	}
+	return function == nc_own_function(NC_SKELETON_FUNCTION);
 }
 
 static char *
@@ -115,18 +108,39 @@ is_harmless_addition(Oid function)
 		return false;
 	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
 	if (language == INTERNALlanguageId)
-		return is_listed_for_constraints(
-			fmgr_internal_function(function_text(tuple, Anum_pg_proc_prosrc)));
+		return is_listed(
+			fmgr_internal_function(function_text(tuple, Anum_pg_proc_prosrc)),
+			false);
 	return language == ClanguageId &&
 		   strcmp(function_text(tuple, Anum_pg_proc_probin),
 				  "$libdir/citext") == 0;
 }
 
 static bool
-is_unlisted_for_constraints(Oid function, void *context)
+is_unlisted(Oid function, void *quick_only)
 {
-	return !is_listed_for_constraints(function) &&
-		   !is_harmless_addition(function);
+	return !is_listed(function, *(bool *) quick_only) &&
+		   (*(bool *) quick_only || !is_harmless_addition(function));
+}
+
+/*
+ * True for a call of current_setting() on a constant that names a setting which
+ * every role may read.  Any other call would let a table's owner read settings
+ * with the privileges of the caller.
+ */
+static bool
+reads_public_setting(Node *node)
+{
+	FuncExpr *call = (FuncExpr *) node;
+	Const *name;
+
+	if (!IsA(node, FuncExpr) || (call->funcid != F_CURRENT_SETTING_TEXT &&
+								 call->funcid != F_CURRENT_SETTING_TEXT_BOOL))
+		return false;
+	name = linitial(call->args);
+	return IsA(name, Const) && !name->constisnull &&
+		   (GetConfigOptionFlags(TextDatumGetCString(name->constvalue), true) &
+			GUC_SUPERUSER_ONLY) == 0;
 }
 
 /* This one is marked safe, but simplifies another table's partition key. */
@@ -181,10 +195,11 @@ operator_of(Node *node)
 
 /* True for a built-in operator, or for a superuser's, such as citext's. */
 static bool
-is_trusted_operator(Oid operator)
+is_trusted_operator(Oid opno)
 {
-	return operator<FirstNormalObjectId || superuser_arg(GetSysCacheOid1(
-		OPEROID, Anum_pg_operator_oprowner, ObjectIdGetDatum(operator)));
+	return opno < FirstNormalObjectId ||
+		   superuser_arg(GetSysCacheOid1(OPEROID, Anum_pg_operator_oprowner,
+										 ObjectIdGetDatum(opno)));
 }
 
 /*
@@ -193,47 +208,44 @@ is_trusted_operator(Oid operator)
  * boolean operator that has none, even to a built-in one.
  */
 static bool
-is_unlisted_operator(Oid operator, check_function_callback is_unlisted_function)
+is_unlisted_operator(Oid opno, bool *quick_only)
 {
-	Oid negator = get_negator(operator);
+	Oid negator = get_negator(opno);
 
-	if (!is_trusted_operator(operator))
+	if (!is_trusted_operator(opno))
 		return true;
 	if (!OidIsValid(negator))
-		return get_op_rettype(operator) == BOOLOID;
-	return !is_trusted_operator(negator) ||
-		   get_negator(negator) != operator||
-			   is_unlisted_function(get_opcode(negator), NULL);
+		return get_op_rettype(opno) == BOOLOID;
+	return !is_trusted_operator(negator) || get_negator(negator) != opno ||
+		   is_unlisted(get_opcode(negator), quick_only);
 }
 
 /* Looks for a node, a function or an operator that is not listed. */
 static bool
-has_unlisted(Node *node, check_function_callback *is_unlisted_function)
+has_unlisted(Node *node, bool *quick_only)
 {
 	if (node == NULL)
 		return false;
 	return !is_listed_node(node) ||
-		   check_functions_in_node(node, *is_unlisted_function, NULL) ||
+		   (!reads_public_setting(node) &&
+			check_functions_in_node(node, is_unlisted, quick_only)) ||
 		   (OidIsValid(operator_of(node)) &&
-			is_unlisted_operator(operator_of(node), *is_unlisted_function)) ||
-		   expression_tree_walker(node, has_unlisted, is_unlisted_function);
+			is_unlisted_operator(operator_of(node), quick_only)) ||
+		   expression_tree_walker(node, has_unlisted, quick_only);
 }
 
+/* True if an expression cannot run a user's code. */
 bool
 nc_expression_is_plain(Node *expression)
 {
-	check_function_callback test = is_unlisted;
-
-	return !has_unlisted(expression, &test);
+	return !has_unlisted(expression, &(bool){false});
 }
 
-/* The same for an expression that may be slow or may fail. */
+/* True if an expression is plain, and calls only quick functions. */
 bool
-nc_constraint_is_plain(Node *expression)
+nc_expression_is_quick(Node *expression)
 {
-	check_function_callback test = is_unlisted_for_constraints;
-
-	return !has_unlisted(expression, &test);
+	return !has_unlisted(expression, &(bool){true});
 }
 
 static bool

@@ -1,10 +1,166 @@
 /*
  * choose.c
- *		Which of a column's indexes a filter follows.
+ *		Comparing keys, and choosing the index that a filter follows.
+ *
+ * A comparison returns true only for what it can prove.  False may mean that it
+ * cannot tell.
  */
 #include "postgres.h"
 
 #include "index/index.h"
+
+/* Other inputs than the name go by column name, as the tables may differ. */
+static bool
+same_column(const NcKey *a, int a_input, const NcKey *b, int b_input)
+{
+	if (a_input == NC_NAME_INPUT || b_input == NC_NAME_INPUT)
+		return a_input == b_input;
+	return strcmp(NameStr(a->inputs[a_input].name),
+				  NameStr(b->inputs[b_input].name)) == 0;
+}
+
+/*
+ * Are two expressions the same?  That can be told only if the two keys number
+ * the inputs in them alike.
+ */
+static bool
+same_expression(const NcKey *a, Expr *of_a, uint64 reads, const NcKey *b,
+				Expr *of_b)
+{
+	for (int i = 0; i < a->ninputs; i++)
+	{
+		if ((reads & nc_input_bit(i)) != 0 &&
+			(i >= b->ninputs || !same_column(a, i, b, i)))
+			return false;
+	}
+	return equal(of_a, of_b);
+}
+
+/* Do two parts compare the same value in the same way? */
+static bool
+same_part(const NcKey *wide, const NcKeyPart *a, const NcKey *narrow,
+		  const NcKeyPart *b)
+{
+	if (nc_part_equality(a) != nc_part_equality(b) ||
+		(a->method == NC_HASH_BYTES ? b->method != NC_HASH_BYTES :
+									  a->collation != b->collation))
+		return false;
+	if (a->input != NC_NOT_AN_INPUT && b->input != NC_NOT_AN_INPUT)
+		return same_column(wide, a->input, narrow, b->input);
+	return same_expression(wide, a->expression, a->reads, narrow,
+						   b->expression);
+}
+
+/* Are values that conflict in this part the very same value? */
+static bool
+compares_exactly(const NcKeyPart *part)
+{
+	switch (nc_part_equality(part))
+	{
+		case F_TEXTEQ:
+		case F_NAMEEQ:
+			return get_collation_isdeterministic(part->collation);
+		case F_BOOLEQ:
+		case F_INT2EQ:
+		case F_INT4EQ:
+		case F_INT8EQ:
+		case F_UUID_EQ:
+		case F_ENUM_EQ:
+			return true;
+		default:
+			return false;
+	}
+}
+
+/* Is "wide" the lower() by which citext compares the name in this part? */
+static bool
+is_lower_of_citext(const NcKey *wide, const NcKeyPart *part)
+{
+	return wide->form == NC_KEY_LOWER && part->input == NC_NAME_INPUT &&
+		   part->is_citext &&
+		   ((FuncExpr *) wide->parts[0].expression)->inputcollid ==
+			   DEFAULT_COLLATION_OID;
+}
+
+/* Do two rows that conflict in "narrow" always agree in this part of "wide"? */
+static bool
+is_implied(const NcKey *wide, const NcKeyPart *part, const NcKey *narrow)
+{
+	uint64 identical = 0; /* the inputs of "wide" that such rows share */
+
+	for (int i = 0; i < narrow->nparts; i++)
+	{
+		const NcKeyPart *other = &narrow->parts[i];
+
+		if (same_part(wide, part, narrow, other) ||
+			is_lower_of_citext(wide, other))
+			return true;
+		if (other->input == NC_NOT_AN_INPUT || !compares_exactly(other))
+			continue;
+		for (int input = 0; input < wide->ninputs; input++)
+		{
+			if (same_column(wide, input, narrow, other->input))
+				identical |= nc_input_bit(input);
+		}
+	}
+	return (part->reads & ~identical) == 0;
+}
+
+static bool
+has_condition(const NcKey *narrow, const NcKey *wide,
+			  const NcKeyCondition *condition)
+{
+	for (int i = 0; i < narrow->nconditions; i++)
+	{
+		if (same_expression(wide, condition->expression, condition->reads,
+							narrow, narrow->conditions[i].expression))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Is every row that conflicts with a name in "narrow" also found by "wide",
+ * provided that the name has a key in "wide" at all?  So it is with lower(name)
+ * beside name, and with name beside (id, name).  False means only "not proved".
+ */
+bool
+nc_key_covers(const NcKey *wide, const NcKey *narrow)
+{
+	if (wide->unsupported != NULL)
+		return false;
+
+	/* "wide" must not leave out rows that "narrow" has. */
+	for (int i = 0; i < wide->nconditions; i++)
+	{
+		if (!has_condition(narrow, wide, &wide->conditions[i]) &&
+			!(wide->table == narrow->table &&
+			  equal(wide->stored_predicate, narrow->stored_predicate)))
+			return false;
+	}
+	for (int i = 0; i < wide->nparts; i++)
+	{
+		if (!is_implied(wide, &wide->parts[i], narrow))
+			return false;
+	}
+	return true;
+}
+
+/* Do two keys have scope columns of the same names and types? */
+bool
+nc_keys_have_same_scope(const NcKey *a, const NcKey *b)
+{
+	int matched = 0;
+
+	for (int i = NC_NAME_INPUT + 1; i < a->nasked; i++)
+	{
+		for (int j = NC_NAME_INPUT + 1; j < b->nasked; j++)
+			matched +=
+				same_column(a, i, b, j) && getBaseType(a->inputs[i].type) ==
+											   getBaseType(b->inputs[j].type);
+	}
+	return a->nasked == b->nasked && matched == a->nasked - 1;
+}
 
 /* Does another unique key cover it?  Of two that are alike, the older stays. */
 static bool

@@ -1,9 +1,8 @@
 /*
  * column.c
- *		The watched column's type: between text and what a row would store.
+ *		The watched column's values, and the known columns of a new row.
  *
- * A domain counts as its base type.  For its constraints, and the table's, see
- * constraint.c.
+ * A domain counts as its base type here.  constraint.c applies its constraints.
  */
 #include "postgres.h"
 
@@ -138,4 +137,50 @@ nc_collation_lowers_ascii(Oid collation)
 		ascii[i] = (char) (i + 1);
 	nc_name_lower_ascii((NcName){ascii, sizeof(ascii)}, lowered);
 	return strcmp(str_tolower(ascii, sizeof(ascii), collation), lowered) == 0;
+}
+
+/* Returns a copy of a row with one more column, or with a new value for one. */
+List *
+nc_row_with(List *row, const char *name, Datum value, bool isnull)
+{
+	NcKnownColumn *column = palloc(sizeof(NcKnownColumn));
+
+	*column = (NcKnownColumn){name, value, isnull};
+	return lcons(column, list_copy(row));
+}
+
+/* Returns NULL if the column's value is not known. */
+const NcKnownColumn *
+nc_row_column(List *row, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, row)
+	{
+		const NcKnownColumn *column = lfirst(cell);
+
+		if (strcmp(column->name, name) == 0)
+			return column;
+	}
+	return NULL;
+}
+
+/* Fills in those of a key's inputs that are known, and returns that set. */
+uint64
+nc_row_inputs(List *row, const NcKey *key, NcValues *inputs)
+{
+	uint64 known = 0;
+
+	for (int i = 0; i < key->ninputs; i++)
+	{
+		const NcKnownColumn *column =
+			nc_row_column(row, NameStr(key->inputs[i].name));
+
+		if (column == NULL)
+			continue;
+		inputs->values[i] = column->value;
+		inputs->nulls[i] = column->isnull;
+		known |= nc_input_bit(i);
+	}
+	return known;
 }

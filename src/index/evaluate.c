@@ -104,7 +104,7 @@ compile_expression(NcKeyStates *states, Expr *expression)
 {
 	Expr *planned = expression_planner(expression);
 
-	states->plain = states->plain && nc_constraint_is_plain((Node *) planned);
+	states->plain = states->plain && nc_expression_is_plain((Node *) planned);
 	return ExecInitExpr(planned, NULL);
 }
 

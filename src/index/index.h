@@ -7,7 +7,6 @@
 
 #include "access/stratnum.h"
 #include "nodes/execnodes.h"
-#include "partitioning/partdefs.h"
 
 #include "catalog/catalog.h"
 #include "core/hash.h"
@@ -17,7 +16,7 @@
  */
 
 extern bool nc_expression_is_plain(Node *expression);
-extern bool nc_constraint_is_plain(Node *expression);
+extern bool nc_expression_is_quick(Node *expression);
 extern bool nc_expression_is_parallel_safe(Node *expression);
 extern bool nc_expression_is_executable(Node *expression, Oid role);
 extern bool nc_support_function_is_plain(Oid function);
@@ -208,24 +207,21 @@ nc_first_inputs(int count)
 	return PG_UINT64_MAX >> (NC_MAX_INPUTS - count);
 }
 
+/* The function of a part's "=", or InvalidOid if it compares otherwise. */
+static inline Oid
+nc_part_equality(const NcKeyPart *part)
+{
+	return part->noperators == 1 ? part->operators[0].function.fn_oid :
+								   InvalidOid;
+}
+
 /*
- * choose.c: which of a column's indexes a filter follows.
+ * choose.c: comparing keys, and choosing the index that a filter follows.
  */
 
 extern NcProblem nc_key_choose(const NcDefinition *definition, List *keys,
 							   List **chosen);
 extern NcKey *nc_key_choose_skeleton(List *keys, const NcKey *deciding);
-
-/*
- * collation.c: a fingerprint of what a collation does to characters.
- */
-
-extern uint64 nc_collation_fingerprint(Oid collation);
-
-/*
- * compare.c: what one key says about another.
- */
-
 extern bool nc_key_covers(const NcKey *wide, const NcKey *narrow);
 extern bool nc_keys_have_same_scope(const NcKey *a, const NcKey *b);
 
@@ -337,22 +333,7 @@ nc_hash_row_by_shortcut(const NcKey *key, const NcValues *inputs, uint64 *hash)
 }
 
 /*
- * constraint.c: a table's CHECK constraints, and those of its columns' domains.
- */
-
-/* One of the conditions that a constraint joins with AND. */
-typedef struct NcConstraint
-{
-	NameData name; /* the whole constraint's */
-	NcKey *key;	   /* has that condition, and no parts */
-} NcConstraint;
-
-extern List *nc_constraints_on(Oid table, const NameData *column,
-							   bool only_own);
-extern bool nc_table_has_own_checks(Oid table);
-
-/*
- * new_row.c: the row that a check is about, as far as its name and scope tell.
+ * column.c: the row that a check is about, as far as its name and scope tell.
  */
 
 /* A column of the new row whose value we know.  A row is a List of these. */
@@ -366,8 +347,23 @@ typedef struct NcKnownColumn
 extern List *nc_row_with(List *row, const char *name, Datum value, bool isnull);
 extern const NcKnownColumn *nc_row_column(List *row, const char *name);
 extern uint64 nc_row_inputs(List *row, const NcKey *key, NcValues *inputs);
-extern Expr *nc_row_substitute(List *row, Oid table, Expr *expression);
-extern Const *nc_evaluate_constant(Expr *expression);
+
+/*
+ * constraint.c: a table's CHECK constraints, and those of its columns' domains.
+ */
+
+/* One of the conditions that a constraint joins with AND. */
+typedef struct NcConstraint
+{
+	NameData name; /* the whole constraint's */
+	NcKey *key;	   /* has that condition, and no parts */
+} NcConstraint;
+
+extern List *nc_constraints_on(Oid table, const NameData *column,
+							   bool only_own);
+extern bool nc_table_has_own_checks(Oid table);
+extern const char *nc_constraint_violated(NcConstraint *constraint,
+										  const NcValues *inputs);
 
 /*
  * index_lookup.c: searching one index for a row that a new row would conflict
@@ -424,39 +420,7 @@ extern void nc_append_lasting_value(StringInfo bytes, Datum value, bool isnull,
 									Oid type);
 
 /*
- * operators.c: how an index tells that two values conflict, and a hash that
- * agrees.
- */
-
-#define NC_UNHASHABLE                                                          \
-	"it has a column that is an array, a range or a row, or that has no 64-bit hash function"
-
-extern void nc_key_read_operators(NcKey *key, HeapTuple index_row);
-extern bool nc_part_functions_are_plain(const NcKeyPart *part);
-extern const Oid *nc_index_oids(HeapTuple index_row, AttrNumber attnum);
-extern bool nc_type_is_container(Oid type);
-
-/* The function of a part's "=", or InvalidOid if it compares otherwise. */
-static inline Oid
-nc_part_equality(const NcKeyPart *part)
-{
-	return part->noperators == 1 ? part->operators[0].function.fn_oid :
-								   InvalidOid;
-}
-
-/*
- * prune.c: which partitions of a table are worth searching.
- */
-
-extern List *nc_partitions_for_values(PartitionKey partitioning,
-									  PartitionDesc desc,
-									  const NcValues *values);
-extern List *nc_partitions_for_key(Relation table, const NcKey *key,
-								   const NcValues *parts, uint64 known);
-extern List *nc_partitions_for_row(Relation table, List *row);
-
-/*
- * read_keys.c: reading the keys of a table's indexes from the catalog.
+ * key.c: reading the keys of a table's indexes from the catalog.
  */
 
 extern List *nc_keys_on(NcCacheEntry *entry, Oid table, const NcColumn *column);
@@ -465,17 +429,30 @@ extern NcKey *nc_key_of_expressions(Oid table, const NcColumn *column,
 									List *parts, Expr *condition);
 
 /*
- * route.c: which partition a new row would go to, found with no lock on the
- * table.
+ * partitions.c: partition keys, and finding the partitions that can hold a row.
  */
 
-typedef struct NcRoute NcRoute;
+/* The key of a cache of what is known about a table for one watched column. */
+typedef struct NcTableColumn
+{
+	Oid table;
+	NameData column; /* padded with zeros */
+} NcTableColumn;
 
-extern bool nc_partition_key_is_plain(Oid table);
-extern NcRoute *nc_route_get(Oid table, const NameData *column);
-extern const NcKey *nc_route_key(const NcRoute *route);
-extern uint64 nc_route_gaps(const NcRoute *route);
-extern Oid nc_route_follow(NcRoute *route, const NcValues *inputs);
+/* How a table is partitioned.  All fields are zero if it is not. */
+typedef struct NcPartitioning
+{
+	NcKey *key;			/* its parts are the partition key; may be NULL */
+	bool has_user_code; /* the partition key is not plain */
+	bool has_gaps;		/* there may be rows that no partition takes */
+	uint64 bounds_hash; /* of all the partitions' bounds */
+} NcPartitioning;
+
+extern const NcPartitioning *nc_partitioning_get(Oid table,
+												 const NameData *column);
+extern List *nc_partitions_for_key(Relation table, const NcKey *key,
+								   const NcValues *parts, uint64 known);
+extern List *nc_partitions_for_row(Relation table, NcKey *key, List *row);
 
 /*
  * secrecy.c: running a key on values that the caller may not see.
@@ -489,12 +466,5 @@ extern void nc_key_run_in_secret(NcKey *key, NcCallback callback, void *arg);
  */
 
 extern void nc_key_compute_signature(NcKey *key, NcCacheEntry *entry);
-
-/*
- * violation.c: would a constraint refuse a row?
- */
-
-extern const char *nc_constraint_violated(NcConstraint *constraint,
-										  const NcValues *inputs);
 
 #endif

@@ -1,21 +1,26 @@
 /*
  * constraints.c
- *		The verdict's stage for a table's own CHECK and domain constraints.
+ *		Applying a table's CHECK constraints, domains and partition bounds to a
+ *		name that is being checked.
  *
- * A condition has a say if the name and the scope give every column that it
- * reads.  The new row is taken to meet the others.  A partition's own have a
- * say if the name and the scope send the row there.  A row that no partition
- * takes is refused too.
+ * A condition is applied if the name and the scope give every column that it
+ * reads.  The new row is assumed to meet all other conditions.
  *
- * The trigger needs none of this, as the constraints speak for themselves.
+ * Routing a row to its partition takes the partitioned table's lock, so it is
+ * done only if it can change the verdict: the bounds leave a gap, a partition
+ * has constraints of its own, or the watched table is itself a partition.
+ *
+ * Writes do not come here, since the server applies the constraints to them.
  */
 #include "postgres.h"
 
+#include "catalog/partition.h"
+
 #include "namespace/namespace.h"
 
-/* Is this column the name or a scope column in one of these keys? */
+/* True if a column is the name or a scope column of one of these keys. */
 static bool
-is_asked_by(List *keys, const NcKeyInput *column)
+is_input_of(List *keys, const NcKeyInput *column)
 {
 	ListCell *cell;
 
@@ -35,20 +40,20 @@ is_asked_by(List *keys, const NcKeyInput *column)
 }
 
 /*
- * Can a check give all of a key's inputs?  The types must agree too: we hold no
- * lock, so the source may have been read before an ALTER TABLE, and the key
- * after it.
+ * True if a name and a scope can give all inputs of a key, which may be NULL.
+ * The types must agree too: we hold no lock, so the source may have been read
+ * before an ALTER TABLE, and the key after it.
  */
 static bool
 can_be_decided(NcSource *source, const NcKey *key)
 {
-	for (int i = 0; i < key->ninputs; i++)
+	for (int i = 0; key != NULL && i < key->ninputs; i++)
 	{
-		if (!is_asked_by(source->chosen, &key->inputs[i]) &&
-			!is_asked_by(nc_source_other_keys(source), &key->inputs[i]))
+		if (!is_input_of(source->chosen, &key->inputs[i]) &&
+			!is_input_of(nc_source_other_keys(source), &key->inputs[i]))
 			return false;
 	}
-	return true;
+	return key != NULL;
 }
 
 static List *
@@ -58,9 +63,23 @@ all_constraints(const NcSource *source, Oid table)
 							 table != source->definition.table);
 }
 
+static const NcPartitioning *
+partitioning_of(const NcSource *source, Oid table)
+{
+	return nc_partitioning_get(table, &source->definition.column);
+}
+
+/* Lists the tables that a table is a partition of, nearest first. */
+static List *
+ancestors_of(Oid table)
+{
+	return get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
+}
+
 /*
- * Returns a new list of the NcConstraint that a name and a scope can decide,
- * for a source's table, or for a partition apart from those above it.
+ * Returns a new list of each NcConstraint that a name and a scope can decide.
+ * "table" is the source's table, or a partition of it; for a partition, the
+ * constraints that it inherits are left out.
  */
 List *
 nc_source_constraints(NcSource *source, Oid table)
@@ -76,7 +95,7 @@ nc_source_constraints(NcSource *source, Oid table)
 	return constraints;
 }
 
-/* The same for a source's table together with all its partitions. */
+/* Like nc_source_constraints(), for a source's table and all its partitions. */
 List *
 nc_source_all_constraints(NcSource *source)
 {
@@ -90,27 +109,51 @@ nc_source_all_constraints(NcSource *source)
 }
 
 /*
- * Returns 0 unless a name and a scope can show that no partition takes a row.
- * Otherwise the result is a hash of the partition bounds that leave a gap.
+ * Returns a hash of the partition bounds that can refuse a name in some scope,
+ * or 0 if none can.  Those are the bounds within the source's table that leave
+ * a gap, and the bounds of the tables that it is a partition of.
  */
 uint64
 nc_source_partition_gaps(NcSource *source)
 {
+	List *ancestors = ancestors_of(source->definition.table);
 	uint64 sum = 0;
 	ListCell *cell;
 
-	foreach(cell, nc_source_tree(source)->partitioned)
+	foreach(cell,
+			list_concat_copy(ancestors, nc_source_tree(source)->partitioned))
 	{
-		NcRoute *route =
-			nc_route_get(lfirst_oid(cell), &source->definition.column);
+		const NcPartitioning *found = partitioning_of(source, lfirst_oid(cell));
 
-		if (route != NULL && can_be_decided(source, nc_route_key(route)))
-			sum += nc_route_gaps(route);
+		if ((found->has_gaps ||
+			 foreach_current_index(cell) < list_length(ancestors)) &&
+			can_be_decided(source, found->key))
+			sum += found->bounds_hash | 1;
 	}
 	return sum;
 }
 
-/* Notes where a source has constraints, so that others pay nothing. */
+/* True if one of the source's constraints or partition keys is not plain. */
+bool
+nc_source_constraints_have_user_code(NcSource *source)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_source_all_constraints(source))
+	{
+		if (!((NcConstraint *) lfirst(cell))->key->plain)
+			return true;
+	}
+	foreach(cell, list_concat(ancestors_of(source->definition.table),
+							  nc_source_tree(source)->partitioned))
+	{
+		if (partitioning_of(source, lfirst_oid(cell))->has_user_code)
+			return true;
+	}
+	return false;
+}
+
+/* Sets the flags that let a source with no constraints skip this stage. */
 static void
 find_constraints(NcSource *source)
 {
@@ -129,7 +172,8 @@ find_constraints(NcSource *source)
 static bool
 read_inputs(NcSource *source, List *row, const NcKey *key, NcValues *inputs)
 {
-	return nc_row_inputs(row, key, inputs) == nc_first_inputs(key->ninputs) &&
+	return key != NULL &&
+		   nc_row_inputs(row, key, inputs) == nc_first_inputs(key->ninputs) &&
 		   can_be_decided(source, key);
 }
 
@@ -155,21 +199,104 @@ first_violated(NcSource *source, Oid table, List *row)
 }
 
 /*
- * Moves *table to the partition that the row goes to, or to InvalidOid if that
- * is not known.  Returns false if no partition takes the row.
+ * Routes a row one level down.  Sets *partition, to InvalidOid if no partition
+ * takes the row.  Returns false if the table is not partitioned, or if the name
+ * and the scope do not decide the partition.
+ *
+ * The lock is not kept, so a transaction that has only checked a name holds up
+ * no migration.
  */
 static bool
-descend(NcSource *source, Oid *table, List *row)
+route(NcSource *source, Oid table, List *row, Oid *partition)
 {
-	NcRoute *route = nc_route_get(*table, &source->definition.column);
+	NcKey *key = partitioning_of(source, table)->key;
 	NcValues inputs;
+	Relation relation;
+	List *matches;
 
-	*table = InvalidOid;
-	if (route == NULL ||
-		!read_inputs(source, row, nc_route_key(route), &inputs))
+	if (!read_inputs(source, row, key, &inputs))
+		return false;
+	relation = try_table_open(table, AccessShareLock);
+	if (relation == NULL)
+		return false;
+
+	/* The partitions' constraints may have changed while we waited. */
+	nc_cache_refresh();
+	matches = nc_partitions_for_row(relation, key, row);
+	table_close(relation, AccessShareLock);
+	*partition = matches != NIL ? linitial_oid(matches) : InvalidOid;
+	return true;
+}
+
+/* False if a row is outside a table's partition bound, or an ancestor's. */
+static bool
+is_within_bounds(NcSource *source, Oid table, List *row)
+{
+	ListCell *cell;
+
+	foreach(cell, ancestors_of(table))
+	{
+		Oid parent = lfirst_oid(cell);
+		Oid partition;
+
+		/* If the table was detached while we waited, it has no bound now. */
+		if (route(source, parent, row, &partition) && partition != table)
+			return !list_member_oid(ancestors_of(table), parent);
+		table = parent;
+	}
+	return true;
+}
+
+/*
+ * True if a row belongs in the source's table, or in another table of the same
+ * partition tree that the namespace watches.  Without the second case, watching
+ * two sibling partitions would refuse every name.
+ */
+static bool
+belongs_in_watched_table(NcSource *source, List *row)
+{
+	List *ancestors = ancestors_of(source->definition.table);
+	ListCell *cell;
+
+	if (ancestors == NIL ||
+		is_within_bounds(source, source->definition.table, row))
 		return true;
-	*table = nc_route_follow(route, &inputs);
-	return OidIsValid(*table);
+
+	foreach(cell, nc_namespace_get(&source->definition.ns)->sources)
+	{
+		Oid other = ((NcSource *) lfirst(cell))->definition.table;
+
+		if (other != source->definition.table &&
+			llast_oid(lcons_oid(other, ancestors_of(other))) ==
+				llast_oid(ancestors) &&
+			is_within_bounds(source, other, row))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * True if a constraint or a partition bound refuses a row.  Sets *violated to
+ * the constraint's name, or to NULL for a bound.
+ */
+static bool
+is_refused(NcSource *source, List *row, const char **violated)
+{
+	Oid table = source->definition.table;
+
+	*violated = first_violated(source, table, row);
+	if (*violated != NULL || !source->partitions_have_constraints)
+		return *violated != NULL;
+	if (!belongs_in_watched_table(source, row))
+		return true;
+
+	while (*violated == NULL && route(source, table, row, &table))
+	{
+		if (!OidIsValid(table))
+			return true;
+		*violated = first_violated(source, table, row);
+	}
+	return *violated != NULL;
 }
 
 /* The part of nc_judge_constraints() that is not inline. */
@@ -177,7 +304,7 @@ void
 nc_constraints_apply(NcSource *source, NcName name, Jsonb *scope,
 					 NcVerdict *verdict)
 {
-	Oid table = source->definition.table;
+	const char *violated;
 	List *row;
 
 	if (source->constraints_at != nc_cache_version)
@@ -186,17 +313,7 @@ nc_constraints_apply(NcSource *source, NcName name, Jsonb *scope,
 		return;
 
 	row = nc_row_with_name(nc_scope_row(source, scope), source, name);
-	while (row != NIL && OidIsValid(table))
-	{
-		const char *violated = first_violated(source, table, row);
-
-		if (violated == NULL && !source->partitions_have_constraints)
-			return;
-		if (violated != NULL || !descend(source, &table, row))
-		{
-			*verdict =
-				(NcVerdict){NC_BAD_FORMAT, NC_BY_RULES, .constraint = violated};
-			return;
-		}
-	}
+	if (row != NIL && is_refused(source, row, &violated))
+		*verdict =
+			(NcVerdict){NC_BAD_FORMAT, NC_BY_RULES, .constraint = violated};
 }

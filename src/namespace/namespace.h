@@ -570,6 +570,7 @@ extern void nc_change_recheck_on(NcCacheEntry *entry, NcName ns,
 extern List *nc_source_constraints(NcSource *source, Oid table);
 extern List *nc_source_all_constraints(NcSource *source);
 extern uint64 nc_source_partition_gaps(NcSource *source);
+extern bool nc_source_constraints_have_user_code(NcSource *source);
 extern void nc_constraints_apply(NcSource *source, NcName name, Jsonb *scope,
 								 NcVerdict *verdict);
 

@@ -57,6 +57,15 @@ struct NcRowSecurity
 	CommandId passed_command;
 };
 
+/* The state of substitute(). */
+typedef struct Substitution
+{
+	List *row;
+	Oid table;	   /* whose column numbers the Vars have */
+	Index depth;   /* of subqueries around the present node */
+	bool complete; /* every Var of the table so far was known */
+} Substitution;
+
 /* The state of decide(). */
 typedef struct Decision
 {
@@ -146,7 +155,7 @@ nc_policies_are_plain(Oid table)
 			read_expression(lfirst(cell), Anum_pg_policy_polwithcheck, desc));
 	}
 	table_close(catalog, AccessShareLock);
-	return nc_constraint_is_plain((Node *) expressions);
+	return nc_expression_is_plain((Node *) expressions);
 }
 
 /* Reads the table's policies for the current user. */
@@ -289,6 +298,55 @@ nc_source_admit_user(const NcNamespace *ns, NcSource *source)
 	return load_policies(ns, source);
 }
 
+static Node *
+constant_for(Var *var, Substitution *substitution)
+{
+	const char *name = get_attname(substitution->table, var->varattno, true);
+	const NcKnownColumn *column =
+		name != NULL ? nc_row_column(substitution->row, name) : NULL;
+	int16 length;
+	bool by_value;
+
+	if (column == NULL)
+	{
+		substitution->complete = false;
+		return (Node *) var;
+	}
+	get_typlenbyval(var->vartype, &length, &by_value);
+	return (Node *) makeConst(var->vartype, var->vartypmod, var->varcollid,
+							  length, column->value, column->isnull, by_value);
+}
+
+static Node *
+substitute(Node *node, Substitution *substitution)
+{
+	if (node == NULL)
+		return NULL;
+	if (IsA(node, Var) && ((Var *) node)->varlevelsup == substitution->depth)
+		return constant_for((Var *) node, substitution);
+	if (!IsA(node, Query))
+		return expression_tree_mutator(node, substitute, substitution);
+
+	substitution->depth++;
+	node = (Node *) query_tree_mutator((Query *) node, substitute, substitution,
+									   0);
+	substitution->depth--;
+	return node;
+}
+
+/*
+ * Copies an expression on a table, with the row's values in place of its
+ * columns.  Returns NULL if it reads a column that is not known.
+ */
+static Expr *
+substitute_row(List *row, Oid table, Expr *expression)
+{
+	Substitution substitution = {row, table, .complete = true};
+	Node *result = substitute((Node *) copyObject(expression), &substitution);
+
+	return substitution.complete ? (Expr *) result : NULL;
+}
+
 /*
  * True if a condition reads both a column that the row has and one that it
  * lacks.  A missing name does not count: it is a row's previous name, or one
@@ -332,8 +390,8 @@ decide(Decision *decision, Expr *condition, List *row, bool wanted)
 	check_stack_depth();
 	if (!IsA(condition, BoolExpr))
 	{
-		Expr *decided = nc_row_substitute(
-			row, decision->source->definition.table, condition);
+		Expr *decided =
+			substitute_row(row, decision->source->definition.table, condition);
 		bool mixed =
 			decided == NULL && is_mixed(condition, decision->source, row);
 
@@ -383,7 +441,8 @@ evaluate(void *arg)
 		call->is_true = is_true_in_query(call->condition);
 	else
 	{
-		Const *result = nc_evaluate_constant(call->condition);
+		Const *result = (Const *) evaluate_expr(
+			expression_planner(call->condition), BOOLOID, -1, InvalidOid);
 
 		call->is_true =
 			!result->constisnull && DatumGetBool(result->constvalue);
@@ -400,10 +459,7 @@ is_true(Expr *condition, Oid table)
 {
 	Evaluation call = {(Expr *) with_user_named((Node *) condition, NULL)};
 
-	if (nc_constraint_is_plain((Node *) call.condition))
-		evaluate(&call);
-	else
-		nc_run_table_code(nc_relation_owner(table), evaluate, &call);
+	nc_run_table_code(nc_relation_owner(table), evaluate, &call);
 	return call.is_true;
 }
 

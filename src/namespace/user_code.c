@@ -22,32 +22,6 @@ has_user_key(NcSource *source)
 	return false;
 }
 
-static bool
-has_user_constraint(NcSource *source)
-{
-	ListCell *cell;
-
-	foreach(cell, nc_source_all_constraints(source))
-	{
-		if (!((NcConstraint *) lfirst(cell))->key->plain)
-			return true;
-	}
-	return false;
-}
-
-static bool
-has_user_partition_key(NcSource *source)
-{
-	ListCell *cell;
-
-	foreach(cell, nc_source_tree(source)->partitioned)
-	{
-		if (!nc_partition_key_is_plain(lfirst_oid(cell)))
-			return true;
-	}
-	return false;
-}
-
 /*
  * True if checking a name against a source could run anything that is not on
  * the allow-list, for any role.  This only reads the catalog.
@@ -55,8 +29,8 @@ has_user_partition_key(NcSource *source)
 static bool
 has_user_code(NcSource *source)
 {
-	return has_user_key(source) || has_user_constraint(source) ||
-		   has_user_partition_key(source) ||
+	return has_user_key(source) ||
+		   nc_source_constraints_have_user_code(source) ||
 		   !nc_policies_are_plain(source->definition.table);
 }
 

@@ -11,13 +11,6 @@
 
 #include "watch/watch.h"
 
-/* The key of the cache below. */
-typedef struct PartitionColumn
-{
-	Oid partition;
-	NameData column; /* padded with zeros */
-} PartitionColumn;
-
 /* One check's way through a source's indexes. */
 typedef struct Check
 {
@@ -31,17 +24,17 @@ typedef struct Check
 static void *
 load_own_keys(NcCacheEntry *entry, const void *key)
 {
-	const PartitionColumn *id = key;
-	NcDefinition definition = {.table = id->partition, .column = id->column};
+	const NcTableColumn *id = key;
+	NcDefinition definition = {.table = id->table, .column = id->column};
 	List **keys = palloc0(sizeof(List *));
 	NcColumn column;
 	ListCell *cell;
 
-	nc_cache_depend_on(entry, id->partition);
+	nc_cache_depend_on(entry, id->table);
 	if (nc_column_resolve(&definition, &column).kind != NC_NO_PROBLEM)
 		return keys;
 
-	foreach(cell, nc_keys_on(entry, id->partition, &column))
+	foreach(cell, nc_keys_on(entry, id->table, &column))
 	{
 		NcKey *found = lfirst(cell);
 
@@ -51,13 +44,13 @@ load_own_keys(NcCacheEntry *entry, const void *key)
 	return keys;
 }
 
-static NcCache own_keys = {"namecheck partition keys", sizeof(PartitionColumn),
+static NcCache own_keys = {"namecheck partition keys", sizeof(NcTableColumn),
 						   load_own_keys};
 
 static List *
 keys_of_partition(NcSource *source, Oid partition)
 {
-	PartitionColumn id = {partition, source->definition.column};
+	NcTableColumn id = {partition, source->definition.column};
 
 	return *(List **) nc_cache_get(&own_keys, &id);
 }
@@ -173,13 +166,16 @@ static NcLookup
 ask_partitions(Check *check, Relation table)
 {
 	NcLookup result = NC_LOOKUP_ABSENT;
+	const NcPartitioning *partitioning;
 	ListCell *cell;
 
 	check_stack_depth();
 	if (table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
 		return result;
 
-	foreach(cell, nc_partitions_for_row(table, check->row))
+	partitioning = nc_partitioning_get(RelationGetRelid(table),
+									   &check->source->definition.column);
+	foreach(cell, nc_partitions_for_row(table, partitioning->key, check->row))
 	{
 		Relation partition = try_table_open(lfirst_oid(cell), AccessShareLock);
 

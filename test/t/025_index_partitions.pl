@@ -179,5 +179,79 @@ $dba->wait_until_blocked($other);
 $dba->query('ALTER TABLE split_0 SET UNLOGGED; COMMIT');
 is($other->finish, 'f', 'a name stays taken while its partition is rewritten');
 
+# Each name gets the answer that an INSERT into the table gets.
+sub agrees_with_insert
+{
+	my ($label, $table, $ns, $expected, @rows) = @_;
+	my (@checked, @inserted);
+
+	for (@rows)
+	{
+		my ($name, $tenant) = split m{/}x;
+		my $scope = defined $tenant ? qq{{"tenant": $tenant}} : '{}';
+		my $outcome = $dba->outcome("BEGIN; INSERT INTO $table (name, tenant) VALUES ('$name', " . ($tenant // 1) . ')');
+
+		$dba->query('ROLLBACK');
+		push @inserted, $outcome eq '23514' ? 'bad_format' : $outcome || 'available';
+		push @checked, $other->query("SELECT reason FROM username_check('$name', '$ns', scope => '$scope')");
+	}
+	return is_deeply([ "@checked", "@inserted" ], [ $expected, $expected ], $label);
+}
+
+$dba->query(
+	q{CREATE TABLE whole (tenant int, name text COLLATE "C", UNIQUE (tenant, name)) PARTITION BY LIST (tenant);
+	  CREATE TABLE one PARTITION OF whole FOR VALUES IN (1) PARTITION BY RANGE (name);
+	  CREATE TABLE early PARTITION OF one FOR VALUES FROM ('a') TO ('m');
+	  CREATE TABLE others PARTITION OF one DEFAULT;
+	  CREATE TABLE unscoped PARTITION OF one FOR VALUES FROM ('x') TO ('y');
+	  CREATE UNIQUE INDEX ON unscoped (name);
+	  SELECT namecheck_watch(t::regclass, 'name', t), namecheck_rebuild(t) FROM unnest('{early,others,unscoped}'::text[]) AS t});
+agrees_with_insert(
+	'a partition that is watched by itself applies its bound and those above it',
+	'early', 'early',
+	'available bad_format bad_format bad_format',
+	qw(ann/1 zed/1 ann/2 ann/null));
+agrees_with_insert('so does a default partition', 'others', 'others', 'bad_format available', qw(ann/1 zed/1));
+agrees_with_insert('a bound on an unknown column is skipped', 'unscoped', 'unscoped', 'available bad_format', qw(xena ann));
+is($other->query(q{SELECT namecheck_mirror_describe(1, 'unscoped') ->> 'conditions' IS NOT NULL}),
+	't', 'a mirror is told of the bound');
+
+$dba->query(q{CREATE TABLE late PARTITION OF one FOR VALUES FROM ('z') TO (MAXVALUE)});
+agrees_with_insert('a new sibling narrows a default partition', 'others', 'others', 'bad_format available', qw(zed/1 ned/1));
+
+$dba->query(q{ALTER TABLE one DETACH PARTITION others; SELECT namecheck_watch('late', 'name', 'early')});
+agrees_with_insert('a detached partition has no bound', 'others', 'others', 'available available', qw(ann/1 zed/2));
+agrees_with_insert(
+	'of two partitions in one namespace, either may take the name',
+	'whole', 'early',
+	'available available bad_format',
+	qw(ann/1 zed/1 ned/1));
+
+# Only a check that must route its row waits for the table's lock.
+my @layouts = (
+	[ 'available', 'HASH (name)', map { "FOR VALUES WITH (MODULUS $_)" } '2, REMAINDER 0', '4, REMAINDER 1', '4, REMAINDER 3' ],
+	[ 'available', 'LIST (name)', q{FOR VALUES IN ('ann')}, 'DEFAULT' ],
+	[ 'available', 'RANGE (name)', q{FOR VALUES FROM ('m') TO (MAXVALUE)}, q{FOR VALUES FROM (MINVALUE) TO ('m')} ],
+	[ '55P03', 'HASH (name)', map { "FOR VALUES WITH (MODULUS $_)" } '2, REMAINDER 0', '4, REMAINDER 1' ],
+	[ '55P03', 'RANGE (name)', q{FOR VALUES FROM ('n') TO (MAXVALUE)}, q{FOR VALUES FROM (MINVALUE) TO ('m')} ],
+	[ '55P03', q{RANGE (nullif(name, 'x'))}, 'FOR VALUES FROM (MINVALUE) TO (MAXVALUE)' ]);
+
+for my $layout (@layouts)
+{
+	my ($expected, $by, @bounds) = @$layout;
+	my $partitions = join '', map { "CREATE TABLE laid$_ PARTITION OF laid $bounds[$_];" } 0 .. $#bounds;
+	my $session = session($node);
+
+	$dba->query(
+		"CREATE TABLE laid (name text) PARTITION BY $by; CREATE INDEX laid_name ON laid (name); $partitions
+		 SELECT namecheck_watch('laid', 'name', 'laid', index_name => 'laid_name'), namecheck_rebuild('laid')");
+	$dba->query('BEGIN; LOCK laid');
+	is($session->query(q{SET lock_timeout = '200ms'; SELECT username_maybe_taken('zed', 'laid')}),
+		'f', "$by @bounds: the filter needs no lock");
+	is($session->outcome(q{SELECT reason FROM username_check('zed', 'laid')}), $expected, "$by @bounds: an exact check");
+	$dba->query('DROP TABLE laid; COMMIT');
+	$session->quit;
+}
+
 $_->quit for $dba, $other;
 done_testing();

@@ -166,20 +166,39 @@ for my $case (@constraints)
 	is(observe('SELECT count(*) FROM namecheck_audit()'), "0, $runs", "$label: an audit");
 }
 
-# A new session reads constraints and bounds while a migration has every table locked.
+# A constraint cannot read a setting that only the caller may read.
+for my $setting (q{current_setting('data_directory')}, q{current_setting('DATA_DIRECTORY', true)}, 'current_setting(name)')
+{
+	$dba->query(
+		"DROP TABLE alice.users; SET ROLE alice; $unique CHECK ($setting LIKE '/%')); RESET ROLE;
+		 SELECT namecheck_watch('alice.users', 'name'), namecheck_rebuild()");
+	is($dba->outcome(q{SELECT username_available('data_directory')}), 42501, "$setting has the owner's rights");
+}
+
+# Nor can a policy.  Its error would show the value.
+$dba->query(
+	"DROP TABLE alice.users; CREATE ROLE monitor IN ROLE alice, pg_read_all_settings; SET ROLE alice; $unique);
+	 ALTER TABLE users ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+	 CREATE POLICY nosy ON users USING (current_setting('data_directory')::int = 0); RESET ROLE;
+	 SELECT namecheck_watch('alice.users', 'name')");
+is($dba->outcome(q{SET ROLE monitor; SELECT username_available('bob')}), 42501, "a policy has the owner's rights too");
+$dba->query('RESET ROLE');
+
+# A new session reads constraints while a migration has every table locked.
 $dba->query(
 	"DROP TABLE alice.users; SET ROLE alice; CREATE DOMAIN handle AS text;
 	 CREATE TABLE users (name handle UNIQUE CHECK (name <> 'one')) PARTITION BY LIST (name);
-	 $partition (CHECK (name <> 'two')) DEFAULT; RESET ROLE;
+	 $partition DEFAULT; RESET ROLE;
 	 SELECT namecheck_watch('alice.users', 'name'), namecheck_rebuild()");
 my $ask = q{SELECT username_available('one'), username_available('two'), username_available('three')};
 
 $dba->query('BEGIN; LOCK alice.users');
-is($other->query("SET lock_timeout = '10s'; $ask"), 'f|f|t', 'constraints need no lock on a table');
-$dba->query('COMMIT');
+is($other->query("SET lock_timeout = '10s'; $ask"), 'f|t|t', 'constraints need no lock on a table');
+$dba->query(q{ALTER TABLE alice.rest ADD CHECK (name <> 'two'); COMMIT});
+is($other->query($ask), 'f|f|t', "another session's new constraint on a partition counts at once");
 
 $dba->query(q{ALTER DOMAIN alice.handle ADD CHECK (VALUE <> 'three')});
-is($other->query($ask), 'f|f|f', "another session's new domain constraint counts at once");
+is($other->query($ask), 'f|f|f', 'so does a new domain constraint');
 $dba->query('ALTER TABLE alice.rest DROP CONSTRAINT rest_name_check');
 is($other->query($ask), 'f|t|f', 'and so does dropping that of a partition');
 
