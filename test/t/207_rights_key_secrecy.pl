@@ -27,8 +27,11 @@ my $decoy = "$eve CREATE DOMAIN pg_temp.text AS pg_catalog.text CHECK (pg_temp.s
 
 $node->safe_psql(
 	'postgres', q{CREATE EXTENSION citext; CREATE ROLE eve LOGIN;
-	CREATE FUNCTION cast_it(n text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT lower(n::citext::text)';
-	CREATE TABLE a (name text); CREATE UNIQUE INDEX ON a (cast_it(name)); SELECT namecheck_watch('a', 'name', 'a');
+	-- From PostgreSQL 17, CREATE INDEX does not find an unqualified type in public.
+	CREATE FUNCTION cast_it(n text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT lower(n::public.citext::text)';
+	CREATE TABLE a (name text); CREATE UNIQUE INDEX ON a (cast_it(name));
+	CREATE OR REPLACE FUNCTION cast_it(n text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT lower(n::citext::text)';
+	SELECT namecheck_watch('a', 'name', 'a');
 	CREATE FUNCTION sign_up(n text) RETURNS void SECURITY DEFINER SET search_path = public, pg_temp
 		LANGUAGE sql AS 'INSERT INTO a VALUES (n)';
 
