@@ -51,7 +51,8 @@ typedef struct NcPageReader
 extern NcPageReader *nc_page_reader_open(NcKey *key, Relation table);
 extern void nc_page_reader_read(NcPageReader *reader, BlockNumber block,
 								OffsetNumber first);
-extern bool nc_page_reader_is_live(NcPageReader *reader, NcRowId id);
+extern NcRowState nc_tuple_state(Relation table, BlockNumber block, NcRowId id,
+								 ItemPointer root);
 extern void nc_page_reader_close(NcPageReader *reader);
 
 /* Fetches the key's inputs from one of the rows.  They point into the page. */
@@ -98,6 +99,8 @@ extern NcBuildResult nc_step_run(NcStep step, void *arg);
 extern void nc_step_wait_for_lock(void);
 
 /* For use inside a step. */
+extern bool nc_step_try_lock(Oid relation);
+extern NcBuildResult nc_step_await_inserter(Oid table, bool is_first_try);
 extern NcSource *nc_step_source(const NcScan *scan);
 extern NcBuildResult nc_step_open(const NcScan *scan, Oid table,
 								  NcPageReader **reader);
@@ -112,9 +115,10 @@ extern NcBuildResult nc_step_debug_pause(const NcScan *scan, bool inside_page);
 /* How far a range has been read. */
 typedef struct NcCursor
 {
-	NcRange left;		 /* the blocks still to read */
-	OffsetNumber offset; /* the rows before this one on the first are done */
-	uint64 names;		 /* found so far */
+	NcRange left;		  /* the blocks still to read */
+	OffsetNumber offset;  /* the rows before this one on the first are done */
+	uint64 names;		  /* found so far */
+	bool awaits_inserter; /* see nc_step_await_inserter() */
 } NcCursor;
 
 /* The names found on one page. */

@@ -12,12 +12,24 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
+#include "catalog/partition.h"
+#include "storage/procarray.h"
 #include "utils/datum.h"
 
 #include "build/build.h"
 
 #define STEP_MS 2
 #define MAX_COPIED_BYTES ((Size) 1024 * 1024)
+
+/* The outcome of looking for a tuple's computed key in the index. */
+typedef enum Confirmation
+{
+	CONFIRMED,	 /* the entry is there, or the tuple needs none */
+	LOCKED,		 /* the table or the index could not be locked */
+	UNCOMMITTED, /* no entry, but the inserter may not have made it yet */
+	MISMATCH	 /* the index has the tuple under another key */
+} Confirmation;
 
 /* The state of one step. */
 typedef struct Hashing
@@ -27,12 +39,16 @@ typedef struct Hashing
 	bool time_is_up;
 	int left_on_page;		  /* the rows that there was no time for */
 	MemoryContext row_memory; /* reset after each row that needs it */
+	bool is_verifying; /* for namecheck_verify(), which ignores uncommitted
+						  tuples */
+	Confirmation confirmation; /* of the last tuple that was looked up */
 	NcPageHashes page;
 } Hashing;
 
 /* The arguments and the result of hash_step(). */
 typedef struct StepCall
 {
+	Hashing *hashing;
 	NcPageReader *reader;
 	NcCursor *cursor;
 	NcTakeHashes take;
@@ -57,7 +73,8 @@ start_hashing(NcKey *key)
 	hashing->key = key;
 	hashing->deadline =
 		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), STEP_MS);
-	hashing->time_is_up = false;
+	hashing->time_is_up = hashing->is_verifying = false;
+	hashing->confirmation = CONFIRMED;
 	hashing->row_memory = AllocSetContextCreate(
 		CurrentMemoryContext, "namecheck row", ALLOCSET_DEFAULT_SIZES);
 	return hashing;
@@ -191,9 +208,89 @@ copy_inputs(const NcPageReader *reader, int row, NcValues *inputs)
 }
 
 /*
- * Hashes a copied row, and confirms its key against the index: the writer had
- * another search_path, under which a function may give another result.  Returns
- * false if the table is locked, which the next step waits for.
+ * Looks for a tuple's entry in a locked index.  The tuple's state is read
+ * before the lookup, since only a committed tuple is sure to have an entry, and
+ * again after it, since the entry of a tuple that dies meanwhile can be
+ * removed.
+ */
+static Confirmation
+find_entry(Hashing *hashing, Relation table, Relation index,
+		   const NcValues *parts, BlockNumber block, NcRowId row)
+{
+	bool is_uncommitted = !TransactionIdIsCurrentTransactionId(row.xmin) &&
+						  TransactionIdIsInProgress(row.xmin);
+	ItemPointerData root;
+	NcRowState state = nc_tuple_state(table, block, row, &root);
+
+	if (state == NC_ROW_DEAD || !index->rd_index->indisvalid ||
+		(ItemPointerIsValid(&root) &&
+		 nc_index_has_entry(table, index, hashing->key, parts, &root)) ||
+		nc_tuple_state(table, block, row, NULL) == NC_ROW_DEAD)
+		return CONFIRMED;
+	if (state == NC_ROW_LIVE)
+		return MISMATCH;
+	if (hashing->is_verifying)
+		return CONFIRMED;
+	if (is_uncommitted)
+		return UNCOMMITTED;
+
+	/*
+	 * Our transaction has deleted the tuple.  An index that we created after a
+	 * HOT update has only the new version's key, but a rollback that revives
+	 * the old version also removes that index.
+	 */
+	return TransactionIdIsCurrentTransactionId(
+			   HeapTupleHeaderGetXmin(index->rd_indextuple->t_data)) ?
+			   CONFIRMED :
+			   MISMATCH;
+}
+
+/*
+ * Confirms that the index has a tuple under the key that we computed.  The
+ * writer had another search_path, under which a function may give another
+ * result, and a filter with the wrong hash would call the name free.
+ *
+ * Neither lock is waited for.  If the table or the index has been dropped or
+ * replaced, the table stamp has changed, and the build will start again.
+ */
+static Confirmation
+confirm_key(Hashing *hashing, NcRange range, const NcValues *parts, NcRowId row)
+{
+	NcKey *key = hashing->key;
+	Confirmation result = CONFIRMED;
+	Oid index_oid = InvalidOid;
+	Relation table;
+
+	if (!key->searchable)
+		return CONFIRMED;
+	if (!nc_step_try_lock(range.table))
+		return LOCKED;
+
+	table = try_table_open(range.table, NoLock);
+	if (table != NULL)
+		index_oid = range.table == key->table ?
+						key->index :
+						index_get_partition(table, key->index);
+	if (OidIsValid(index_oid) && !nc_step_try_lock(index_oid))
+		result = LOCKED;
+	else if (OidIsValid(index_oid))
+	{
+		Relation index = try_relation_open(index_oid, NoLock);
+
+		if (index != NULL)
+		{
+			result = find_entry(hashing, table, index, parts, range.start, row);
+			relation_close(index, NoLock);
+		}
+		UnlockRelationOid(index_oid, AccessShareLock);
+	}
+	if (table != NULL)
+		table_close(table, NoLock);
+	UnlockRelationOid(range.table, AccessShareLock);
+	return result;
+}
+
+/* Adds a copied tuple to hashing->page.  Returns false if it is not confirmed.
  */
 static bool
 hash_and_confirm(Hashing *hashing, const NcCursor *cursor,
@@ -201,29 +298,13 @@ hash_and_confirm(Hashing *hashing, const NcCursor *cursor,
 {
 	NcPageHashes *page = &hashing->page;
 	NcValues parts;
-	ItemPointerData place;
-	Relation table;
 
 	if (!nc_key_evaluate(hashing->key, inputs, NC_ALL_INPUTS, &parts,
 						 &page->hashes[page->count]))
 		return true;
-	if (!ConditionalLockRelationOid(cursor->left.table, AccessShareLock))
+	hashing->confirmation = confirm_key(hashing, cursor->left, &parts, row);
+	if (hashing->confirmation != CONFIRMED)
 		return false;
-
-	table = try_table_open(cursor->left.table, NoLock);
-	ItemPointerSet(&place, cursor->left.start, row.offset);
-	if (table != NULL &&
-		nc_index_lacks_row(table, hashing->key, &parts, &place, row.xmin))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			 errmsg(
-				 "index %s has another key for a row than its functions give; fix their path with ALTER FUNCTION ... SET search_path",
-				 nc_relation_name(hashing->key->index)),
-			 errhint("If a function has been changed, use REINDEX.")));
-	if (table != NULL)
-		table_close(table, NoLock);
-	UnlockRelationOid(cursor->left.table, AccessShareLock);
 	page->rows[page->count++] = row;
 	return true;
 }
@@ -268,7 +349,7 @@ static void
 hash_step(void *arg)
 {
 	StepCall *call = arg;
-	Hashing *hashing = start_hashing(call->reader->key);
+	Hashing *hashing = call->hashing;
 
 	call->wanted = hashing->key->plain || nc_cursor_is_done(call->cursor) ?
 					   hash_pages(hashing, call->reader, call->cursor,
@@ -287,7 +368,9 @@ nc_hash_rows(const NcScan *scan, NcCursor *cursor, NcTakeHashes take, void *arg)
 	NcPageReader *reader = NULL;
 	NcBuildResult result = nc_step_open(scan, cursor->left.table, &reader);
 	BlockNumber blocks;
-	StepCall call = {reader, cursor, take, arg};
+	NcCursor before = *cursor;
+	StepCall call = {NULL, reader, cursor, take, arg};
+	Oid index;
 
 	if (result != NC_BUILD_OK)
 		return result;
@@ -296,9 +379,34 @@ nc_hash_rows(const NcScan *scan, NcCursor *cursor, NcTakeHashes take, void *arg)
 	blocks = RelationGetNumberOfBlocks(reader->table);
 	cursor->left.end = Min(cursor->left.end, blocks);
 
+	index = reader->key->index;
+	call.hashing = start_hashing(reader->key);
+	call.hashing->is_verifying = scan->build.id == 0;
+
 	/* A worker is a superuser, so it does not even rely on "plain". */
 	nc_run_as(nc_role_for_table_code(reader->key->owner), hash_step, &call);
-	return call.wanted ? NC_BUILD_OK : NC_BUILD_LOST;
+	if (!call.wanted)
+		return NC_BUILD_LOST;
+
+	cursor->awaits_inserter = call.hashing->confirmation == UNCOMMITTED;
+	if (cursor->awaits_inserter)
+		return nc_step_await_inserter(cursor->left.table,
+									  !before.awaits_inserter ||
+										  cursor->offset != before.offset);
+	if (call.hashing->confirmation != MISMATCH)
+		return call.hashing->confirmation == LOCKED ? NC_BUILD_LOCKED :
+													  NC_BUILD_OK;
+
+	/* CLUSTER or REINDEX may have run while the table was not locked. */
+	if (nc_step_source(scan) == NULL)
+		return NC_BUILD_LOST;
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		 errmsg(
+			 "index %s has another key for a row than its functions give; fix their path with ALTER FUNCTION ... SET search_path",
+			 nc_relation_name(index)),
+		 errhint("If a function has been changed, use REINDEX.")));
 }
 
 /* Counts the reader's rows whose name is not null. */

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
+
 #include "build/build.h"
 
 /* Returns NULL if the table lacks the key's columns. */
@@ -85,21 +87,39 @@ nc_page_reader_read(NcPageReader *reader, BlockNumber block, OffsetNumber first)
 	reader->count = count;
 }
 
-/* Is a row version on the page that was read last, and live at this instant? */
-bool
-nc_page_reader_is_live(NcPageReader *reader, NcRowId id)
+/*
+ * Returns a tuple's state at this instant, or NC_ROW_DEAD if it has been
+ * pruned. Otherwise sets *root, unless that is NULL, to the root of the tuple's
+ * HOT chain, which is the TID in its index entries.
+ */
+NcRowState
+nc_tuple_state(Relation table, BlockNumber block, NcRowId id, ItemPointer root)
 {
-	Page page = BufferGetPage(reader->buffer);
+	OffsetNumber roots[MaxHeapTuplesPerPage];
+	NcRowState state = NC_ROW_DEAD;
 	HeapTupleHeader row = NULL;
-	bool live;
+	Buffer buffer;
+	Page page;
 
-	LockBuffer(reader->buffer, BUFFER_LOCK_SHARE);
+	if (block >= RelationGetNumberOfBlocks(table))
+		return NC_ROW_DEAD;
+
+	buffer = ReadBuffer(table, block);
+	page = BufferGetPage(buffer);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	if (id.offset <= PageGetMaxOffsetNumber(page))
 		row = row_at(page, id.offset);
-	live = row != NULL && HeapTupleHeaderGetRawXmin(row) == id.xmin &&
-		   nc_row_state(row) == NC_ROW_LIVE;
-	LockBuffer(reader->buffer, BUFFER_LOCK_UNLOCK);
-	return live;
+	if (row != NULL && HeapTupleHeaderGetRawXmin(row) == id.xmin)
+		state = nc_row_state(row);
+	if (state != NC_ROW_DEAD && root != NULL)
+	{
+		roots[id.offset - 1] = id.offset;
+		if (HeapTupleHeaderIsHeapOnly(row))
+			heap_get_root_tuples(page, roots);
+		ItemPointerSet(root, block, roots[id.offset - 1]);
+	}
+	UnlockReleaseBuffer(buffer);
+	return state;
 }
 
 void

@@ -18,11 +18,15 @@
 
 #include "build/build.h"
 
+/* How long namecheck_rebuild() waits for another backend's index insertion. */
+#define INSERTER_POLL_MS 10
+#define INSERTER_PATIENCE_MS 2000
+
 int nc_debug_range_lock = 0;
 
 static bool in_background = false;
 
-/* The lock that the last step could not get. */
+/* The lock that the last step could not get; NoLock if it must poll. */
 static LOCKTAG wanted_tag;
 static LOCKMODE wanted_mode;
 
@@ -143,8 +147,54 @@ void
 nc_step_wait_for_lock(void)
 {
 	Assert(!in_background);
+	if (wanted_mode == NoLock)
+	{
+		nc_nap(INSERTER_POLL_MS);
+		return;
+	}
 	LockAcquire(&wanted_tag, wanted_mode, false, false);
 	LockRelease(&wanted_tag, wanted_mode, false);
+}
+
+/*
+ * Takes AccessShareLock on a table or index without waiting.  On failure the
+ * step must release its other locks and return NC_BUILD_LOCKED.
+ */
+bool
+nc_step_try_lock(Oid relation)
+{
+	SET_LOCKTAG_RELATION(wanted_tag, MyDatabaseId, relation);
+	wanted_mode = AccessShareLock;
+	return ConditionalLockRelationOid(relation, AccessShareLock);
+}
+
+/*
+ * Ends a step that has to see an uncommitted tuple's index entry before it can
+ * go on.  "is_first_try" is false if the previous step stopped at this tuple.
+ *
+ * The build polls, as the entry normally appears long before the inserter's
+ * transaction ends.  The inserter might be waiting for the caller of
+ * namecheck_rebuild(), unseen by the deadlock detector, so that call gives up.
+ */
+NcBuildResult
+nc_step_await_inserter(Oid table, bool is_first_try)
+{
+	static int waited_ms;
+
+	waited_ms =
+		is_first_try || in_background ? 0 : waited_ms + INSERTER_POLL_MS;
+	if (waited_ms > INSERTER_PATIENCE_MS)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_IN_USE),
+			 errmsg(
+				 "could not confirm the key of an uncommitted row of table %s",
+				 nc_relation_name(table)),
+			 errdetail(
+				 "Its insertion is blocked, or the index's functions depend on search_path."),
+			 errhint("Try again when the inserting transaction has ended.")));
+	wanted_mode = NoLock;
+	return NC_BUILD_LOCKED;
 }
 
 /* Refreshes the cache, and returns the scan's source unless it has changed. */
@@ -170,12 +220,8 @@ nc_step_open(const NcScan *scan, Oid table, NcPageReader **reader)
 	NcSource *source;
 	Relation relation;
 
-	if (!ConditionalLockRelationOid(table, AccessShareLock))
-	{
-		SET_LOCKTAG_RELATION(wanted_tag, MyDatabaseId, table);
-		wanted_mode = AccessShareLock;
+	if (!nc_step_try_lock(table))
 		return NC_BUILD_LOCKED;
-	}
 
 	source = nc_step_source(scan);
 	relation = source != NULL ? try_table_open(table, NoLock) : NULL;

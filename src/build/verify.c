@@ -53,6 +53,13 @@ read_step(void *arg)
 	return nc_hash_rows(&state->scan, &state->cursor, find_suspects, state);
 }
 
+static bool
+is_live(Relation table, const NcPageHashes *page, int i)
+{
+	return nc_tuple_state(table, page->block, page->rows[i], NULL) ==
+		   NC_ROW_LIVE;
+}
+
 /*
  * A step that counts the real misses among one page's suspects.  A row that is
  * not live yet need not be in the filter, nor one that is live no more.  So a
@@ -72,15 +79,11 @@ confirm_step(void *arg)
 		return result;
 
 	source = nc_source_get(state->scan.build.slot.source.trigger);
-	if (suspects->block < RelationGetNumberOfBlocks(reader->table))
-	{
-		nc_page_reader_read(reader, suspects->block, FirstOffsetNumber);
-		for (int i = 0; source != NULL && i < suspects->count; i++)
-			state->missing +=
-				nc_page_reader_is_live(reader, suspects->rows[i]) &&
-				!nc_source_maybe_has_hash(source, suspects->hashes[i]) &&
-				nc_page_reader_is_live(reader, suspects->rows[i]);
-	}
+	for (int i = 0; source != NULL && i < suspects->count; i++)
+		state->missing +=
+			is_live(reader->table, suspects, i) &&
+			!nc_source_maybe_has_hash(source, suspects->hashes[i]) &&
+			is_live(reader->table, suspects, i);
 	nc_step_close(reader);
 	state->suspects = list_delete_last(state->suspects);
 	pfree(suspects);

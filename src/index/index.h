@@ -392,9 +392,8 @@ extern bool nc_index_search(Relation table, NcKey *key, List *row,
 extern bool nc_index_search_any_scope(Relation table, NcKey *key, List *row,
 									  Snapshot snapshot, NcRowTest test,
 									  void *arg);
-extern bool nc_index_lacks_row(Relation table, NcKey *key,
-							   const NcValues *parts, ItemPointer place,
-							   TransactionId xmin);
+extern bool nc_index_has_entry(Relation table, Relation index, NcKey *key,
+							   const NcValues *parts, ItemPointer tid);
 
 static inline bool
 nc_lookup_refuses(NcLookup lookup)

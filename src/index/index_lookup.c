@@ -506,39 +506,26 @@ nc_index_search_any_scope(Relation table, NcKey *key, List *row,
 	return look_up(table, &search, row) == NC_LOOKUP_FOUND;
 }
 
-static bool
-is_at(Relation table, TupleTableSlot *row, void *place)
-{
-	return ItemPointerEquals(&row->tts_tid, place);
-}
-
 /*
- * True if a row of a locked leaf table is live, and yet the index has no entry
- * for it with these parts.
+ * True if a locked index has an entry with these key parts that points to a
+ * heap TID.  This does not read the heap, evaluate the key or take a lock.
  */
 bool
-nc_index_lacks_row(Relation table, NcKey *key, const NcValues *parts,
-				   ItemPointer place, TransactionId xmin)
+nc_index_has_entry(Relation table, Relation index, NcKey *key,
+				   const NcValues *parts, ItemPointer tid)
 {
-	Oid index = RelationGetRelid(table) == key->table ?
-					key->index :
-					index_get_partition(table, key->index);
-	Search search = {key, .known = NC_ALL_INPUTS, .parts = *parts,
-					 .test = is_at, .arg = place};
-	TupleTableSlot *row;
-	bool lacks;
+	Search search = {key, .known = NC_ALL_INPUTS, .parts = *parts};
+	ScanKeyData keys[2 * INDEX_MAX_KEYS];
+	int nkeys = init_scan_keys(&search, keys);
+	IndexScanDesc scan = nc_index_beginscan(table, index, SnapshotAny, nkeys);
+	bool found = false;
 
-	if (!OidIsValid(index) || !key->valid || !key->searchable ||
-		ItemPointerGetBlockNumber(place) >= RelationGetNumberOfBlocks(table))
-		return false;
-
-	search.snapshot = RegisterSnapshot(GetLatestSnapshot());
-	row = table_slot_create(table, NULL);
-	lacks = table_tuple_fetch_row_version(table, place, search.snapshot, row) &&
-			HeapTupleHeaderGetRawXmin(
-				ExecFetchSlotHeapTuple(row, false, NULL)->t_data) == xmin &&
-			search_leaf(table, index, &search) == NC_LOOKUP_ABSENT;
-	ExecDropSingleTupleTableSlot(row);
-	UnregisterSnapshot(search.snapshot);
-	return lacks;
+	index_rescan(scan, keys, nkeys, NULL, 0);
+	while (!found && index_getnext_tid(scan, ForwardScanDirection) != NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		found = ItemPointerEquals(&scan->xs_heaptid, tid);
+	}
+	index_endscan(scan);
+	return found;
 }

@@ -168,7 +168,13 @@ read_indexes(Table *table)
 		if (OidIsValid(table->index_above) &&
 			(oid == table->index_above ||
 			 list_member_oid(nc_relation_parents(oid), table->index_above)))
+		{
 			table->index = oid;
+
+			/* A build cannot confirm keys against an index until it is valid.
+			 */
+			table->stamp += !index->indisvalid;
+		}
 	}
 }
 

@@ -1,0 +1,116 @@
+# A build looks up each key that a user's function computes in the index.  That
+# lookup is in nobody's way, and fails only if the index has another key.
+
+use strict;
+use warnings FATAL => 'all';
+
+use Test::More;
+
+use Namecheck qw(start_primary start_standby session wait_until_ready);
+
+my $node = start_primary('confirm', 'max_parallel_maintenance_workers = 0');
+my ($dba, $builder, $writer) = map { session($node) } 1 .. 3;
+my $rebuild = 'SELECT namecheck_rebuild()';
+my $answers = q{SELECT usernames_maybe_taken('{user1,user50,free}')};
+
+# A backend that sets test.gate stops in the key of that name, at advisory lock 1.
+$dba->query(<<~'EOT');
+	CREATE EXTENSION citext;
+	CREATE FUNCTION gated(name text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$
+	BEGIN
+		IF name = current_setting('test.gate', true) THEN
+			PERFORM pg_advisory_lock_shared(1), pg_advisory_unlock_shared(1);
+		END IF;
+		RETURN name;
+	END$$;
+	CREATE TABLE users (id int PRIMARY KEY, name text, age int) WITH (fillfactor = 30);
+	CREATE UNIQUE INDEX key ON users (gated(name));
+	INSERT INTO users SELECT -i, 'user' || i FROM generate_series(1, 50) i;
+	SELECT namecheck_watch('users', 'name');
+
+	CREATE FUNCTION gmail(n citext) RETURNS text IMMUTABLE LANGUAGE sql
+		AS $$SELECT replace(n, 'googlemail', 'gmail')$$;
+	CREATE TABLE mail (name citext);
+	CREATE UNIQUE INDEX mail_key ON mail (gmail(name));
+	SELECT namecheck_watch('mail', 'name', 'mail');
+	EOT
+
+sub start_blocked
+{
+	my ($session, $sql) = @_;
+
+	$session->start($sql);
+	$dba->wait_until(q{wait_event_type = 'Lock' FROM pg_stat_activity WHERE pid = } . $session->pid);
+	return;
+}
+
+# Runs SQL while a build has copied the page, but not yet looked up its second row.
+sub rebuild_around
+{
+	my ($sql) = @_;
+
+	$dba->query('SELECT pg_advisory_lock(1)');
+	start_blocked($builder, "SET test.gate = user2; $rebuild >= 50; RESET test.gate");
+	$dba->query($_) for split /;/x, $sql;
+	$dba->query('SELECT pg_advisory_unlock(1)');
+	return $builder->finish_outcome . ' ' . $dba->query($answers);
+}
+
+$writer->query('BEGIN; REINDEX INDEX key');
+start_blocked($builder, $rebuild);
+is($writer->outcome('LOCK users NOWAIT; SELECT 1'), 1, 'a build holds no lock on the table while REINDEX has the index');
+$writer->query('COMMIT');
+is($builder->finish_outcome, 50, 'and goes on afterwards');
+
+for my $sql (
+	'CLUSTER users USING users_pkey',
+	'UPDATE users SET age = 1',
+	'UPDATE users SET age = 2; VACUUM users',
+	'UPDATE users SET id = id - 100; VACUUM users',
+	'REINDEX INDEX key')
+{
+	is(rebuild_around($sql), 't {t,t,f}', "a build survives $sql");
+}
+
+is( $builder->outcome(
+		"BEGIN; DROP INDEX key; UPDATE users SET name = 'other' WHERE name = 'user3';
+		 CREATE UNIQUE INDEX key ON users (gated(name)); $rebuild > 0; ROLLBACK"),
+	't', 'and an index that was built on a broken HOT chain');
+
+# An uncommitted row
+my $rebuild_mail = q{SELECT namecheck_rebuild('mail')};
+
+$writer->query(q{BEGIN; INSERT INTO mail VALUES ('a@gmail')});
+is($builder->outcome($rebuild_mail), 1, 'a build does not wait for an uncommitted row that the index confirms');
+$writer->query(q{INSERT INTO mail VALUES ('b@GoogleMail')});
+is($builder->outcome($rebuild_mail), 55006, 'but does not pass one that has another key there');
+$writer->query('COMMIT');
+is($builder->outcome($rebuild_mail), 55000, 'which is a mismatch once it has committed');
+is($builder->outcome("BEGIN; DELETE FROM mail; $rebuild_mail"), 55000, 'also if its deletion may be rolled back');
+$builder->query('ROLLBACK');
+
+$dba->query('SELECT pg_advisory_lock(1)');
+start_blocked($writer, q{SET test.gate = slow; INSERT INTO users VALUES (1, 'slow')});
+$builder->start($rebuild);
+$dba->wait_until(q{wait_event = 'Extension' FROM pg_stat_activity WHERE pid = } . $builder->pid);
+$dba->query('SELECT pg_advisory_unlock(1)');
+$writer->finish_outcome;
+is($builder->finish_outcome, 51, 'a row that is in the heap and not yet in the index is no mismatch');
+
+# An index that is not valid yet
+$dba->query('DROP INDEX mail_key');
+$writer->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+start_blocked($builder, 'CREATE UNIQUE INDEX CONCURRENTLY ON mail (gmail(name))');
+$dba->outcome($rebuild_mail);
+$writer->query('COMMIT');
+$builder->finish_outcome;
+is($dba->query(q{SELECT username_maybe_taken('b@gmail', 'mail')}), 't', 'a filter is not trusted once the index that could not confirm it is valid');
+
+$dba->query('DROP TABLE mail; UPDATE users SET age = 3');
+my $standby = start_standby('confirm_standby', $node, 'namecheck.auto_rebuild = on');
+$node->wait_for_catchup($standby);
+wait_until_ready($standby);
+is($standby->safe_psql('postgres', $answers), '{t,t,f}', 'a standby confirms its keys too');
+
+$_->quit for $dba, $builder, $writer;
+done_testing();
