@@ -114,5 +114,4 @@ _PG_init(void)
 	nc_redo_install_hooks();
 	nc_remove_install_hooks();
 	nc_reclaim_install_hooks();
-	nc_new_columns_install_hooks();
 }

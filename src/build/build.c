@@ -2,21 +2,200 @@
  * build.c
  *		Building a source's filter, one step at a time.
  *
- * A build looks at the source, samples its tables, sets up an empty generation,
- * scans, and makes the generation live.  If the source changes on the way, or
- * the generation is taken from us, it starts again from the top.
- *
- * Whoever drives it, worker.c or manual.c, may do other things between steps.
+ * A build reads the source's definition, samples its tables, allocates an empty
+ * generation, scans the heap, and makes the generation live.  If the source
+ * changes meanwhile, or the generation is dropped, the build starts again.  Its
+ * caller, worker.c or rebuild.c, may do other work between steps.
  */
 #include "postgres.h"
 
 #include <math.h>
 
+#include "optimizer/paths.h"
 #include "storage/ipc.h"
 
 #include "build/build.h"
 
-/* At the default rate this fills most of a page, the least we can allocate. */
+/*
+ * The scan, by a leader and, for a large table, some helper processes.
+ *
+ * The scan need not wait for writers, because a tuple is in the heap before its
+ * trigger fires.  If the trigger fired before the generation existed, the scan
+ * finds the tuple; if after, the trigger adds the hash.  For the same reason,
+ * blocks that are appended after we have measured a table need not be read.
+ */
+
+#define RANGE_BLOCKS 256
+#define DEBUG_RANGE_BLOCKS 4
+#define HELPER_PATIENCE_MS 100
+
+/* One process's part in a scan. */
+typedef struct Scanner
+{
+	NcScan scan;
+	int number;		/* NC_LEADER, or a helper's */
+	bool has_range; /* "cursor" is in a range that it has claimed */
+	bool may_pause; /* at a range's start; see nc_step_debug_pause() */
+	NcCursor cursor;
+
+	/* For the leader alone. */
+	List *tables;	/* OIDs of the leaf tables */
+	int next_table; /* index of the first table not yet offered */
+	int waited_ms;	/* time spent waiting for helpers at the end */
+} Scanner;
+
+/* Starts as many helpers as the settings allow.  The leader needs none. */
+static void
+launch_helpers(const NcScan *scan, uint64 blocks)
+{
+	uint64 wanted = Min(max_parallel_maintenance_workers, max_parallel_workers);
+
+	wanted = Min(wanted, blocks / Max(min_parallel_table_scan_size, 1));
+	wanted = Min(wanted, NC_MAX_SCAN_PROCESSES - 1);
+	for (int number = 1; number <= (int) wanted; number++)
+	{
+		if (!nc_helper_launch(number, scan, sizeof(NcScan)))
+			break;
+	}
+}
+
+static void
+start_range(Scanner *scanner, NcRange range)
+{
+	scanner->has_range = true;
+	scanner->may_pause = range.start > 0;
+	scanner->cursor = nc_cursor_at(range);
+}
+
+/* Claims the next blocks on offer.  Returns false if there are none. */
+static bool
+claim_range(Scanner *scanner)
+{
+	NcRange range;
+
+	if (!nc_ranges_claim(&scanner->scan.build, scanner->number,
+						 scanner->scan.range_lock != 0 ? DEBUG_RANGE_BLOCKS :
+														 RANGE_BLOCKS,
+						 &range))
+		return false;
+	start_range(scanner, range);
+	return true;
+}
+
+static bool
+add_to_generation(const NcPageHashes *page, void *build)
+{
+	return nc_next_add(build, page->hashes, page->count);
+}
+
+/* A step that hashes the next tuples of the scanner's range. */
+static NcBuildResult
+read_step(void *arg)
+{
+	Scanner *scanner = arg;
+	NcBuildRef *build = &scanner->scan.build;
+	bool inside_page = scanner->cursor.offset > FirstOffsetNumber;
+	NcBuildResult result = NC_BUILD_OK;
+
+	if (scanner->may_pause || inside_page)
+		result = nc_step_debug_pause(&scanner->scan, inside_page);
+	if (result != NC_BUILD_OK)
+		return result;
+
+	scanner->may_pause = false;
+	result = nc_hash_rows(&scanner->scan, &scanner->cursor, add_to_generation,
+						  build);
+	if (result == NC_BUILD_OK && nc_cursor_is_done(&scanner->cursor))
+	{
+		nc_ranges_complete(build, scanner->number, scanner->cursor.names);
+		scanner->has_range = false;
+	}
+	return result;
+}
+
+/* A step that measures the next table, and offers its blocks for claiming. */
+static NcBuildResult
+offer_step(void *arg)
+{
+	Scanner *leader = arg;
+	NcRange all = {list_nth_oid(leader->tables, leader->next_table)};
+	Relation table;
+	NcSource *source;
+	NcBuildResult result =
+		nc_step_open(&leader->scan, all.table, &table, &source);
+
+	if (result != NC_BUILD_OK)
+		return result;
+
+	all.end = RelationGetNumberOfBlocks(table);
+	table_close(table, AccessShareLock);
+	nc_ranges_offer(&leader->scan.build, all);
+	leader->next_table++;
+	return NC_BUILD_OK;
+}
+
+/*
+ * Takes the leader's next step.  Returns NC_BUILD_OK when no work is left,
+ * which is also the case if the build is lost; finish_step() finds out which.
+ */
+static NcBuildResult
+lead_scan(Scanner *leader)
+{
+	NcBuildRef *build = &leader->scan.build;
+	NcBuildResult result = NC_BUILD_OK;
+	NcRange range;
+
+	if (leader->has_range || claim_range(leader))
+		result = nc_step_run(read_step, leader);
+	else if (leader->next_table < list_length(leader->tables))
+		result = nc_step_run(offer_step, leader);
+	else if (!nc_ranges_outstanding(build))
+		return NC_BUILD_OK;
+	else if (leader->waited_ms++ < HELPER_PATIENCE_MS)
+		nc_nap(1);
+	else if (nc_ranges_take_back(build, &range))
+		start_range(leader, range);
+	return result == NC_BUILD_OK ? NC_BUILD_UNFINISHED : result;
+}
+
+/*
+ * A helper's main loop.  A helper that cannot go on just returns, and the
+ * leader takes over its range.  That includes a helper that computes another
+ * table stamp because it cannot see the leader's uncommitted DDL.
+ */
+void
+nc_scan_help(const NcScan *scan, int number)
+{
+	Scanner helper = {*scan, number};
+	int idle_ms = 0;
+
+	while (idle_ms < HELPER_PATIENCE_MS && nc_next_exists(&helper.scan.build) &&
+		   !nc_helpers_are_in_the_way())
+	{
+		NcBuildResult result;
+
+		/* Wait briefly, as the leader may be about to offer a partition. */
+		if (!helper.has_range && !claim_range(&helper))
+		{
+			idle_ms++;
+			nc_nap(1);
+			continue;
+		}
+
+		idle_ms = 0;
+		result = nc_step_run(read_step, &helper);
+		if (result == NC_BUILD_LOCKED)
+			nc_nap(NC_LOCK_POLL_MS);
+		else if (result != NC_BUILD_OK)
+			return;
+	}
+}
+
+/*
+ * The phases of a build.
+ */
+
+/* At the default rate this fills most of a page, the smallest allocation. */
 #define MIN_CAPACITY 3000
 
 #define MAX_RESTARTS 10
@@ -35,31 +214,31 @@ typedef enum Phase
 struct NcBuild
 {
 	Oid trigger;
-	bool manual;		  /* it is namecheck_rebuild()'s, not a worker's */
+	bool manual;		  /* run by namecheck_rebuild(), not by a worker */
 	NcSizing requested;	  /* a field is 0 if the DBA did not give it */
-	MemoryContext memory; /* holds all of this */
+	MemoryContext memory; /* holds this struct and its lists */
 	MemoryContextCallback on_free;
 	dlist_node in_process;
 	Phase phase;
 	int restarts;
 
-	/* Set by the planning. */
+	/* Set by plan_step(). */
 	NcOwner owner;
-	double share; /* of its table's names: 1, unless it is a shard */
-	NcScanner leader;
+	double share; /* fraction of the table's names; 1 unless a shard */
+	Scanner leader;
 	NcGeneration generation; /* what is to be allocated */
 	NcHistory history;		 /* what the slot is to remember */
 
-	/* Set by the sampling. */
+	/* Set by sample_step(). */
 	int sampled_tables;
 	uint64 sampled_names;
 	uint64 blocks;
 
-	int scans;	  /* that have gone live */
-	uint64 names; /* read by the last of those */
+	int scans;	  /* generations that this build has made live */
+	uint64 names; /* names that the last scan found */
 };
 
-/* This process's builds, so that none is left half done when it exits. */
+/* This process's builds, which must be abandoned if it exits. */
 static dlist_head all_builds = DLIST_STATIC_INIT(all_builds);
 
 static void
@@ -72,6 +251,7 @@ abandon_at_exit(int code, Datum arg)
 			&dlist_container(NcBuild, in_process, iter.cur)->leader.scan.build);
 }
 
+/* Abandons a build when its memory context is deleted. */
 static void
 on_free(void *arg)
 {
@@ -82,9 +262,9 @@ on_free(void *arg)
 }
 
 /*
- * Sets up a build of a trigger's source.  "requested" is NULL for a worker's,
- * which ends at once if none is due.  The build is abandoned when it is freed,
- * also with the current memory context after an error.
+ * Sets up a build of a trigger's source.  "requested" is NULL for a worker's
+ * build, which ends at once if no build is due.  The build is abandoned by
+ * nc_build_free(), or when the current memory context is reset after an error.
  */
 NcBuild *
 nc_build_create(Oid trigger, const NcSizing *requested)
@@ -116,8 +296,9 @@ nc_build_free(NcBuild *build)
 }
 
 /*
- * Chooses the rate and capacity for a build: this call's, else the last manual
- * rebuild's, else the watch's.
+ * Chooses the rate and the capacity.  Each comes from this call's arguments,
+ * else from the last build if the watch's sizing is unchanged, else from the
+ * watch.
  */
 static NcSizing
 choose_sizing(NcSizing requested, NcSizing defined, const NcHistory *history)
@@ -133,8 +314,9 @@ choose_sizing(NcSizing requested, NcSizing defined, const NcHistory *history)
 }
 
 /*
- * Chooses a capacity.  One set earlier holds until the table outgrows it.  It
- * is for the whole table, so a shard gets its share.
+ * Chooses the capacity for a number of names.  A capacity that was set earlier
+ * is kept until the table outgrows it.  It applies to the whole table, so a
+ * shard gets a fraction.
  */
 static uint64
 choose_capacity(const NcBuild *build, uint64 names)
@@ -150,10 +332,11 @@ choose_capacity(const NcBuild *build, uint64 names)
 }
 
 /*
- * Raises an error if the source cannot be built now.  A statement takes its
- * list of triggers as it starts.  So one that encloses us may not fire a
- * trigger that this transaction has made, and may yet write rows that we would
- * miss.
+ * Raises an error if the source cannot be built now.
+ *
+ * A statement reads its table's triggers when it starts.  So an enclosing
+ * statement may not fire a trigger that this transaction has created, and could
+ * write tuples after our scan that no trigger adds.
  */
 static void
 require_buildable(NcSource *source)
@@ -175,6 +358,7 @@ require_buildable(NcSource *source)
 			 errhint("Call namecheck_rebuild() in a statement of its own.")));
 }
 
+/* Records the source's present key, tables and sizing in the build. */
 static void
 make_plan(NcBuild *build, NcSource *source)
 {
@@ -201,12 +385,12 @@ make_plan(NcBuild *build, NcSource *source)
 
 	caller = MemoryContextSwitchTo(build->memory);
 	list_free(build->leader.tables);
-	build->leader = (NcScanner){nc_scan_of(source)};
+	build->leader = (Scanner){nc_scan_of(source)};
 	build->leader.tables = list_copy(tree->leaves);
 	MemoryContextSwitchTo(caller);
 }
 
-/* The first step: finds out what to build, if anything. */
+/* The first step: plans the build, or ends it if there is nothing to do. */
 static NcBuildResult
 plan_step(void *arg)
 {
@@ -250,7 +434,7 @@ sample_step(void *arg)
 	return result;
 }
 
-/* A step that frees what dropped sources have left, before others lose any. */
+/* A step that frees dropped sources' slots, before any other is evicted. */
 static NcBuildResult
 reclaim_step(void *arg)
 {
@@ -258,6 +442,7 @@ reclaim_step(void *arg)
 	return NC_BUILD_OK;
 }
 
+/* True if the planned generation might not get a slot or enough memory. */
 static bool
 space_is_short(const NcGeneration *generation)
 {
@@ -268,7 +453,7 @@ space_is_short(const NcGeneration *generation)
 		   !nc_shmem_has_room(nc_generation_bytes(&sized));
 }
 
-/* Takes the slot, and gives it an empty generation that writers add to. */
+/* Gives the source's slot an empty next generation, and starts the helpers. */
 static NcBuildResult
 start_generation(NcBuild *build)
 {
@@ -290,13 +475,13 @@ start_generation(NcBuild *build)
 								  build->blocks);
 	if (result == NC_BUILD_OK)
 	{
-		nc_scan_launch_helpers(scan, build->blocks);
+		launch_helpers(scan, build->blocks);
 		build->phase = SCANNING;
 	}
 	return result;
 }
 
-/* Did the sample miss so many names that the filter starts out too full? */
+/* True if the sample missed so many names that the new filter is too full. */
 static bool
 was_undersized(const NcBuild *build)
 {
@@ -306,7 +491,10 @@ was_undersized(const NcBuild *build)
 		   choose_capacity(build, build->names) > capacity;
 }
 
-/* The last step: makes the generation live, if the source is unchanged. */
+/*
+ * The last step: makes the generation live, if the source is unchanged.  If the
+ * first scan proves the generation too small, the build runs once more.
+ */
 static NcBuildResult
 finish_step(void *arg)
 {
@@ -322,12 +510,13 @@ finish_step(void *arg)
 	build->scans++;
 	build->phase = build->scans == 1 && was_undersized(build) ? PLANNING : DONE;
 
-	/* A worker may go on to thousands of other sources. */
+	/* Keep the cache small: a worker may go on to thousands of sources. */
 	if (!build->manual)
 		nc_source_forget(source);
 	return NC_BUILD_OK;
 }
 
+/* Runs one step of the build's current phase. */
 static NcBuildResult
 take_step(NcBuild *build)
 {
@@ -342,7 +531,7 @@ take_step(NcBuild *build)
 				return nc_step_run(sample_step, build);
 			return start_generation(build);
 		case SCANNING:
-			result = nc_scan_lead(&build->leader);
+			result = lead_scan(&build->leader);
 			if (result == NC_BUILD_OK)
 				build->phase = FINISHING;
 			return result;
@@ -355,9 +544,9 @@ take_step(NcBuild *build)
 }
 
 /*
- * Takes a build's next step.  After NC_BUILD_UNFINISHED or NC_BUILD_LOCKED it
- * wants to be called again.  NC_BUILD_OK means that the source is ready, gone,
- * or in no need of a worker.  Any other result is a failure.
+ * Takes a build's next step.  After NC_BUILD_UNFINISHED or NC_BUILD_LOCKED,
+ * call it again.  NC_BUILD_OK means that the source is ready, has been dropped,
+ * or needs no build.  Any other result is a failure.
  */
 NcBuildResult
 nc_build_continue(NcBuild *build)
@@ -379,14 +568,20 @@ nc_build_continue(NcBuild *build)
 	return result;
 }
 
-/* Has the build come so far that giving it up would waste some work? */
+Oid
+nc_build_trigger(const NcBuild *build)
+{
+	return build->trigger;
+}
+
+/* True if the build has a generation, so that abandoning it wastes work. */
 bool
 nc_build_has_generation(const NcBuild *build)
 {
 	return build->leader.scan.build.id != 0;
 }
 
-/* The names that a finished build has read. */
+/* Returns the number of names that a finished build has read. */
 uint64
 nc_build_names(const NcBuild *build)
 {
@@ -406,6 +601,7 @@ nc_build_note_failure(NcBuild *build, const char *message, bool out_of_memory)
 							 message, out_of_memory);
 }
 
+/* Returns the error for a failure that nc_build_continue() has reported. */
 NcErrorText
 nc_explain_failed_build(NcBuildResult result)
 {

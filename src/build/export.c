@@ -10,6 +10,7 @@
 
 PG_FUNCTION_INFO_V1(namecheck_export);
 
+/* Finds the source for a watched column, or raises an error. */
 static NcSource *
 find_source(Oid table, const char *column, const NameData *ns)
 {
@@ -31,7 +32,10 @@ find_source(Oid table, const char *column, const NameData *ns)
 		 errhint("The view namecheck_status lists the watched columns.")));
 }
 
-/* Copies the live bits.  Returns NULL if they were replaced meanwhile. */
+/*
+ * Copies the live generation's bits.  Returns NULL if it was replaced
+ * meanwhile.
+ */
 static NcBloom *
 copy_generation(NcSource *source)
 {
@@ -49,7 +53,9 @@ copy_generation(NcSource *source)
 		nc_generation_copy_bits(&live, done, chunk, bits + done);
 	}
 
-	/* A generation that is live now and was before has been all along. */
+	/*
+	 * IDs are never reused, so the same ID means that it was live throughout.
+	 */
 	if (nc_source_is_ready(source) && source->live.generation.id == live.id)
 		return bloom;
 	pfree(bloom);

@@ -1,23 +1,194 @@
 /*
  * hash_rows.c
- *		Hashing a step's worth of a table's rows, within time and memory.
+ *		Reading heap pages and hashing their tuples' keys, one step's worth at a
+ *		time.
  *
- * The first step to reach a page does all its quick rows, since an UPDATE may
- * move one within the page and tell nobody.  A step can end after any other
- * row, and the next goes on from that offset.  Rows keep their offsets, and a
- * slow one that appears before it meanwhile is added by its own trigger.
+ * A tuple is "quick" if its key is plain and none of the key's inputs is
+ * toasted.  The first step to reach a page hashes all its quick tuples, because
+ * an UPDATE can move a quick tuple within the page without the trigger adding
+ * it.  A step can end after any other tuple, and the next step resumes at that
+ * offset.  Tuples keep their offsets, and a slow tuple that appears at an
+ * earlier offset meanwhile is added by its own trigger.
  *
- * A plain key is evaluated on the page.  A user's function can take any time,
- * so for other keys we copy the rows out, and let go of the table first.
+ * A plain key is evaluated on the pinned page.  A user's function can take any
+ * time, so for other keys we copy the inputs and unlock the table first.
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
 #include "access/relation.h"
 #include "catalog/partition.h"
 #include "storage/procarray.h"
 #include "utils/datum.h"
 
 #include "build/build.h"
+
+/*
+ * Reading the tuples of a page that are live, or may yet become live.
+ *
+ * The step holds a lock on the table, so that the table cannot be truncated,
+ * and a snapshot, so that a tuple deleted meanwhile keeps its TOAST values.
+ */
+
+typedef struct PageReader
+{
+	NcKey *key;
+	Relation table;
+	NcInputMap map; /* of the key's inputs in the table */
+
+	/* The page last read.  Our pin keeps its tuples from being pruned. */
+	Buffer buffer;
+	int count;
+	NcRowId rows[MaxHeapTuplesPerPage];
+} PageReader;
+
+/* Fetches the key's inputs from one tuple.  The datums point into the page. */
+static inline void
+fetch_inputs(const PageReader *reader, int row, NcValues *inputs)
+{
+	Page page = BufferGetPage(reader->buffer);
+	ItemId item = PageGetItemId(page, reader->rows[row].offset);
+	HeapTupleData tuple = {.t_len = ItemIdGetLength(item),
+						   .t_data = (HeapTupleHeader) PageGetItem(page, item)};
+	int i = 0;
+
+	do
+		inputs->values[i] =
+			heap_getattr(&tuple, reader->map.attnums[i], reader->table->rd_att,
+						 &inputs->nulls[i]);
+	while (++i < reader->key->ninputs);
+}
+
+/* Returns a ring of buffers, so that a scan does not flush shared_buffers. */
+static BufferAccessStrategy
+bulk_read_strategy(void)
+{
+	static BufferAccessStrategy strategy;
+
+	if (strategy == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+		strategy = GetAccessStrategy(BAS_BULKREAD);
+		MemoryContextSwitchTo(caller);
+	}
+	return strategy;
+}
+
+/* Returns the tuple at an offset, or NULL if the line pointer has none. */
+static inline HeapTupleHeader
+row_at(Page page, OffsetNumber offset)
+{
+	ItemId item = PageGetItemId(page, offset);
+
+	return ItemIdIsNormal(item) ? (HeapTupleHeader) PageGetItem(page, item) :
+								  NULL;
+}
+
+static void
+release_page(PageReader *reader)
+{
+	if (BufferIsValid(reader->buffer))
+		ReleaseBuffer(reader->buffer);
+	reader->buffer = InvalidBuffer;
+}
+
+/*
+ * Locks and opens one of a scan's tables for reading.  Nothing is held unless
+ * the result is NC_BUILD_OK.
+ */
+static NcBuildResult
+open_reader(PageReader *reader, const NcScan *scan, Oid table)
+{
+	NcSource *source;
+	NcBuildResult result = nc_step_open(scan, table, &reader->table, &source);
+
+	if (result != NC_BUILD_OK)
+		return result;
+
+	reader->key = source->key;
+	reader->buffer = InvalidBuffer;
+	if (nc_key_map_inputs(reader->key, reader->table, &reader->map))
+		return NC_BUILD_OK;
+	table_close(reader->table, AccessShareLock);
+	return NC_BUILD_LOST;
+}
+
+static void
+close_reader(PageReader *reader)
+{
+	release_page(reader);
+	table_close(reader->table, AccessShareLock);
+}
+
+/* Pins a page, and lists its tuples that are not dead, from an offset on. */
+static void
+read_page(PageReader *reader, BlockNumber block, OffsetNumber first)
+{
+	Page page;
+	OffsetNumber last;
+	bool all_visible;
+	int count = 0;
+
+	release_page(reader);
+	CHECK_FOR_INTERRUPTS();
+	reader->buffer = ReadBufferExtended(reader->table, MAIN_FORKNUM, block,
+										RBM_NORMAL, bulk_read_strategy());
+	page = BufferGetPage(reader->buffer);
+
+	LockBuffer(reader->buffer, BUFFER_LOCK_SHARE);
+	last = PageGetMaxOffsetNumber(page);
+	all_visible = PageIsAllVisible(page);
+	for (OffsetNumber offset = first; offset <= last; offset++)
+	{
+		HeapTupleHeader row = row_at(page, offset);
+
+		if (row != NULL && (all_visible || nc_row_state(row) != NC_ROW_DEAD))
+			reader->rows[count++] =
+				(NcRowId){offset, HeapTupleHeaderGetRawXmin(row)};
+	}
+	LockBuffer(reader->buffer, BUFFER_LOCK_UNLOCK);
+	reader->count = count;
+}
+
+/*
+ * Returns a tuple's state at this instant, or NC_ROW_DEAD if it has been
+ * pruned. Otherwise sets *root, unless that is NULL, to the root of the tuple's
+ * HOT chain, which is the TID in its index entries.
+ */
+NcRowState
+nc_tuple_state(Relation table, BlockNumber block, NcRowId id, ItemPointer root)
+{
+	OffsetNumber roots[MaxHeapTuplesPerPage];
+	NcRowState state = NC_ROW_DEAD;
+	HeapTupleHeader row = NULL;
+	Buffer buffer;
+	Page page;
+
+	if (block >= RelationGetNumberOfBlocks(table))
+		return NC_ROW_DEAD;
+
+	buffer = ReadBuffer(table, block);
+	page = BufferGetPage(buffer);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	if (id.offset <= PageGetMaxOffsetNumber(page))
+		row = row_at(page, id.offset);
+	if (row != NULL && HeapTupleHeaderGetRawXmin(row) == id.xmin)
+		state = nc_row_state(row);
+	if (state != NC_ROW_DEAD && root != NULL)
+	{
+		roots[id.offset - 1] = id.offset;
+		if (HeapTupleHeaderIsHeapOnly(row))
+			heap_get_root_tuples(page, roots);
+		ItemPointerSet(root, block, roots[id.offset - 1]);
+	}
+	UnlockReleaseBuffer(buffer);
+	return state;
+}
+
+/*
+ * Hashing.
+ */
 
 #define STEP_MS 2
 #define MAX_COPIED_BYTES ((Size) 1024 * 1024)
@@ -37,10 +208,9 @@ typedef struct Hashing
 	NcKey *key;
 	TimestampTz deadline;
 	bool time_is_up;
-	int left_on_page;		  /* the rows that there was no time for */
-	MemoryContext row_memory; /* reset after each row that needs it */
-	bool is_verifying; /* for namecheck_verify(), which ignores uncommitted
-						  tuples */
+	int left_on_page;		   /* slow tuples that there was no time for */
+	MemoryContext row_memory;  /* reset after each row that needs it */
+	bool is_verifying;		   /* namecheck_verify() ignores tuples in doubt */
 	Confirmation confirmation; /* of the last tuple that was looked up */
 	NcPageHashes page;
 } Hashing;
@@ -49,7 +219,7 @@ typedef struct Hashing
 typedef struct StepCall
 {
 	Hashing *hashing;
-	NcPageReader *reader;
+	PageReader *reader;
 	NcCursor *cursor;
 	NcTakeHashes take;
 	void *arg;
@@ -59,7 +229,7 @@ typedef struct StepCall
 /* The arguments and the result of sample_table(). */
 typedef struct SampleCall
 {
-	NcPageReader *reader;
+	PageReader *reader;
 	BlockNumber blocks;
 	uint64 stretches;
 	double found;
@@ -86,6 +256,7 @@ look_at_clock(Hashing *hashing)
 	hashing->time_is_up = GetCurrentTimestamp() >= hashing->deadline;
 }
 
+/* Hashes a plain key that has no shortcut.  False if the tuple has no key. */
 static bool
 hash_with_executor(Hashing *hashing, const NcValues *inputs, uint64 *hash)
 {
@@ -99,7 +270,7 @@ hash_with_executor(Hashing *hashing, const NcValues *inputs, uint64 *hash)
 	return has_name;
 }
 
-/* Adds a row to hashing->page, if the index sees a name in it. */
+/* Adds a tuple's hash to hashing->page, unless the tuple has no key. */
 static inline void
 hash_row(Hashing *hashing, const NcValues *inputs, NcRowId row)
 {
@@ -112,11 +283,12 @@ hash_row(Hashing *hashing, const NcValues *inputs, NcRowId row)
 }
 
 /*
- * Hashes the reader's quick rows, unless an earlier step has, and its slow ones
- * until time is up, but at least one.  Returns the first that is left, or NULL.
+ * Hashes the page's quick tuples, unless an earlier step has ("resuming"), and
+ * its slow tuples until time is up, but at least one.  Returns the first slow
+ * tuple that is left, or NULL.
  */
 static const NcRowId *
-hash_in_place(Hashing *hashing, const NcPageReader *reader, bool resuming)
+hash_in_place(Hashing *hashing, const PageReader *reader, bool resuming)
 {
 	const NcRowId *next = NULL;
 	bool has_progress = false;
@@ -126,7 +298,7 @@ hash_in_place(Hashing *hashing, const NcPageReader *reader, bool resuming)
 	{
 		NcValues inputs;
 
-		nc_page_reader_inputs(reader, row, &inputs);
+		fetch_inputs(reader, row, &inputs);
 		if (likely(nc_row_is_quick(hashing->key, &inputs)))
 		{
 			if (resuming)
@@ -146,8 +318,8 @@ hash_in_place(Hashing *hashing, const NcPageReader *reader, bool resuming)
 }
 
 /*
- * Hands on the hashes of the cursor's page, and then moves the cursor: to the
- * next row that is not done, or to the next page if "next" is NULL.
+ * Passes the page's hashes to "take", and moves the cursor to tuple "next", or
+ * to the next page if that is NULL.  Returns false if "take" does.
  */
 static bool
 advance(Hashing *hashing, NcCursor *cursor, const NcRowId *next,
@@ -163,9 +335,9 @@ advance(Hashing *hashing, NcCursor *cursor, const NcRowId *next,
 	return true;
 }
 
-/* Does a step for a plain key, and closes the table. */
+/* Does a step's work for a plain key, and closes the table. */
 static bool
-hash_pages(Hashing *hashing, NcPageReader *reader, NcCursor *cursor,
+hash_pages(Hashing *hashing, PageReader *reader, NcCursor *cursor,
 		   NcTakeHashes take, void *arg)
 {
 	bool wanted = true;
@@ -174,23 +346,23 @@ hash_pages(Hashing *hashing, NcPageReader *reader, NcCursor *cursor,
 	{
 		const NcRowId *next;
 
-		nc_page_reader_read(reader, cursor->left.start, cursor->offset);
+		read_page(reader, cursor->left.start, cursor->offset);
 		next =
 			hash_in_place(hashing, reader, cursor->offset > FirstOffsetNumber);
 		wanted = advance(hashing, cursor, next, take, arg);
 		look_at_clock(hashing);
 	}
-	nc_step_close(reader);
+	close_reader(reader);
 	return wanted;
 }
 
-/* Makes a row's inputs independent of the table.  Returns their size. */
+/* Copies and detoasts a tuple's key inputs.  Returns their total size. */
 static Size
-copy_inputs(const NcPageReader *reader, int row, NcValues *inputs)
+copy_inputs(const PageReader *reader, int row, NcValues *inputs)
 {
 	Size bytes = 0;
 
-	nc_page_reader_inputs(reader, row, inputs);
+	fetch_inputs(reader, row, inputs);
 	for (int i = 0; i < reader->key->ninputs; i++)
 	{
 		Form_pg_attribute column =
@@ -290,8 +462,7 @@ confirm_key(Hashing *hashing, NcRange range, const NcValues *parts, NcRowId row)
 	return result;
 }
 
-/* Adds a copied tuple to hashing->page.  Returns false if it is not confirmed.
- */
+/* Adds a copied tuple to hashing->page.  False if its key is not confirmed. */
 static bool
 hash_and_confirm(Hashing *hashing, const NcCursor *cursor,
 				 const NcValues *inputs, NcRowId row)
@@ -309,9 +480,12 @@ hash_and_confirm(Hashing *hashing, const NcCursor *cursor,
 	return true;
 }
 
-/* Does a step for any other key: one page at most, with the table closed. */
+/*
+ * Does a step's work for a key that is not plain: copies the inputs from at
+ * most one page, closes the table, and then evaluates the key.
+ */
 static bool
-hash_copies(Hashing *hashing, NcPageReader *reader, NcCursor *cursor,
+hash_copies(Hashing *hashing, PageReader *reader, NcCursor *cursor,
 			NcTakeHashes take, void *arg)
 {
 	NcRowId rows[MaxHeapTuplesPerPage];
@@ -321,13 +495,13 @@ hash_copies(Hashing *hashing, NcPageReader *reader, NcCursor *cursor,
 	int done = 0;
 	int count;
 
-	nc_page_reader_read(reader, cursor->left.start, cursor->offset);
+	read_page(reader, cursor->left.start, cursor->offset);
 	count = reader->count;
 	memcpy(rows, reader->rows, count * sizeof(NcRowId));
 	inputs = palloc(count * sizeof(NcValues));
 	for (; copied < count && bytes < MAX_COPIED_BYTES; copied++)
 		bytes += copy_inputs(reader, copied, &inputs[copied]);
-	nc_step_close(reader);
+	close_reader(reader);
 
 	hashing->page.count = 0;
 	nc_watchdog_start();
@@ -345,6 +519,7 @@ hash_copies(Hashing *hashing, NcPageReader *reader, NcCursor *cursor,
 				   arg);
 }
 
+/* The part of nc_hash_rows() that runs as the role for the table's code. */
 static void
 hash_step(void *arg)
 {
@@ -359,32 +534,35 @@ hash_step(void *arg)
 }
 
 /*
- * Inside a step, hashes some rows from the cursor on, and gives them to "take"
- * a page at a time.  It makes some progress unless a lock is in the way.
+ * Inside a step, hashes some tuples from the cursor on, and passes the hashes
+ * to "take" a page at a time.  The cursor moves past the tuples that are done,
+ * even if the result is NC_BUILD_LOCKED.
  */
 NcBuildResult
 nc_hash_rows(const NcScan *scan, NcCursor *cursor, NcTakeHashes take, void *arg)
 {
-	NcPageReader *reader = NULL;
-	NcBuildResult result = nc_step_open(scan, cursor->left.table, &reader);
+	PageReader reader;
+	NcBuildResult result = open_reader(&reader, scan, cursor->left.table);
 	BlockNumber blocks;
 	NcCursor before = *cursor;
-	StepCall call = {NULL, reader, cursor, take, arg};
+	StepCall call = {NULL, &reader, cursor, take, arg};
 	Oid index;
 
 	if (result != NC_BUILD_OK)
 		return result;
 
 	/* VACUUM may have cut off empty blocks since the range was chosen. */
-	blocks = RelationGetNumberOfBlocks(reader->table);
+	blocks = RelationGetNumberOfBlocks(reader.table);
 	cursor->left.end = Min(cursor->left.end, blocks);
 
-	index = reader->key->index;
-	call.hashing = start_hashing(reader->key);
+	index = reader.key->index;
+	call.hashing = start_hashing(reader.key);
 	call.hashing->is_verifying = scan->build.id == 0;
 
-	/* A worker is a superuser, so it does not even rely on "plain". */
-	nc_run_as(nc_role_for_table_code(reader->key->owner), hash_step, &call);
+	/*
+	 * A worker is a superuser, so even a plain key runs as the table's owner.
+	 */
+	nc_run_as(nc_role_for_table_code(reader.key->owner), hash_step, &call);
 	if (!call.wanted)
 		return NC_BUILD_LOST;
 
@@ -409,9 +587,9 @@ nc_hash_rows(const NcScan *scan, NcCursor *cursor, NcTakeHashes take, void *arg)
 		 errhint("If a function has been changed, use REINDEX.")));
 }
 
-/* Counts the reader's rows whose name is not null. */
+/* Counts the page's tuples whose name is not null. */
 static int
-count_names(const NcPageReader *reader)
+count_names(const PageReader *reader)
 {
 	int names = 0;
 
@@ -419,18 +597,18 @@ count_names(const NcPageReader *reader)
 	{
 		NcValues inputs;
 
-		nc_page_reader_inputs(reader, row, &inputs);
+		fetch_inputs(reader, row, &inputs);
 		names += !inputs.nulls[NC_NAME_INPUT];
 	}
 	return names;
 }
 
 /*
- * Counts the names on the reader's page.  A partial index may leave most rows
- * out, so we ask its key, if that is plain and there is time.
+ * Estimates the names on the reader's page.  A partial index may leave out most
+ * tuples, so its predicate is applied, provided that the key is plain.
  */
 static double
-sample_page(Hashing *hashing, const NcPageReader *reader)
+sample_page(Hashing *hashing, const PageReader *reader)
 {
 	if (!hashing->key->plain || hashing->key->nconditions == 0 ||
 		reader->count == 0)
@@ -444,6 +622,9 @@ sample_page(Hashing *hashing, const NcPageReader *reader)
 		   (reader->count - hashing->left_on_page);
 }
 
+/*
+ * The part of nc_estimate_names() that runs as the role for the table's code.
+ */
 static void
 sample_table(void *arg)
 {
@@ -452,35 +633,35 @@ sample_table(void *arg)
 
 	for (uint64 i = 0; i < call->stretches; i++)
 	{
-		nc_page_reader_read(call->reader,
-							(2 * i + 1) * call->blocks / (2 * call->stretches),
-							FirstOffsetNumber);
+		read_page(call->reader,
+				  (2 * i + 1) * call->blocks / (2 * call->stretches),
+				  FirstOffsetNumber);
 		call->found += sample_page(hashing, call->reader);
 	}
 }
 
 /*
- * Inside a step, measures a table and estimates its names, from the middle
- * block of each of so many equal stretches.  The planner's statistics will not
- * do: after a bulk load there are none, and they count rows with no name.
+ * Inside a step, counts a table's blocks and estimates its names from up to
+ * "sample_blocks" evenly spaced blocks. reltuples will not do: it is not set
+ * after a bulk load, and it counts rows that have no name.
  */
 NcBuildResult
 nc_estimate_names(const NcScan *scan, Oid table, BlockNumber sample_blocks,
 				  uint64 *names, BlockNumber *blocks)
 {
-	NcPageReader *reader;
-	NcBuildResult result = nc_step_open(scan, table, &reader);
+	PageReader reader;
+	NcBuildResult result = open_reader(&reader, scan, table);
 	SampleCall call;
 
 	if (result != NC_BUILD_OK)
 		return result;
 
-	*blocks = RelationGetNumberOfBlocks(reader->table);
-	call = (SampleCall){reader, *blocks, Min(*blocks, sample_blocks)};
-	nc_run_as(nc_role_for_table_code(reader->key->owner), sample_table, &call);
+	*blocks = RelationGetNumberOfBlocks(reader.table);
+	call = (SampleCall){&reader, *blocks, Min(*blocks, sample_blocks)};
+	nc_run_as(nc_role_for_table_code(reader.key->owner), sample_table, &call);
 	*names = call.stretches > 0 ?
 				 (uint64) (call.found * *blocks / (double) call.stretches) :
 				 0;
-	nc_step_close(reader);
+	close_reader(&reader);
 	return NC_BUILD_OK;
 }

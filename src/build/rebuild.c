@@ -1,6 +1,7 @@
 /*
  * rebuild.c
- *		namecheck_rebuild() and namecheck_verify().
+ *		namecheck_rebuild() and namecheck_verify(), which run in the caller's
+ *		backend.
  */
 #include "postgres.h"
 
@@ -9,7 +10,197 @@
 PG_FUNCTION_INFO_V1(namecheck_rebuild);
 PG_FUNCTION_INFO_V1(namecheck_verify);
 
-/* Finds a namespace, whose tables must be the caller's. */
+/*
+ * Two rebuilds of one source take turns by an advisory lock, the only kind that
+ * a standby grants in exclusive mode. pg_advisory_lock() uses 1 and 2 in this
+ * field of the lock tag, so it cannot conflict.
+ */
+#define ADVISORY_LOCK_KIND 0x4E43
+
+/*
+ * Builds a source's filter, taking over from any worker, and returns the number
+ * of names read.
+ *
+ * The advisory lock is released while we wait for a table or an index.  The
+ * holder of that relation's lock may itself be about to rebuild this source,
+ * which would be a deadlock.
+ */
+static uint64
+build_in_session(Oid trigger, NcSizing requested)
+{
+	NcBuild *build = nc_build_create(trigger, &requested);
+	volatile NcBuildResult result = NC_BUILD_LOCKED;
+	volatile uint64 names = 0;
+	LOCKTAG turn;
+
+	SET_LOCKTAG_ADVISORY(turn, MyDatabaseId, TriggerRelationId, trigger,
+						 ADVISORY_LOCK_KIND);
+	PG_TRY();
+	{
+		nc_reclaim_note_build(trigger);
+		while (result == NC_BUILD_LOCKED)
+		{
+			LockAcquire(&turn, ExclusiveLock, false, false);
+			do
+				result = nc_build_continue(build);
+			while (result == NC_BUILD_UNFINISHED);
+			LockRelease(&turn, ExclusiveLock, false);
+
+			if (result == NC_BUILD_LOCKED)
+				nc_step_wait_for_lock();
+		}
+		names = nc_build_names(build);
+	}
+	PG_FINALLY();
+	{
+		nc_build_free(build);
+	}
+	PG_END_TRY();
+
+	if (result != NC_BUILD_OK)
+		nc_raise(nc_explain_failed_build(result));
+	return names;
+}
+
+/*
+ * Verification: looking for live names that a filter reports as free.
+ *
+ * It scans in steps like a build, but tests each hash against the live
+ * generation.
+ */
+
+typedef struct Verification
+{
+	NcScan scan;
+	NcCursor cursor;
+	List *suspects; /* of NcPageHashes: the tuples that the filter lacked */
+	MemoryContext memory; /* holds "suspects" */
+	int64 missing;
+} Verification;
+
+/*
+ * Notes the page's tuples that the filter lacks, for confirm_step().  Returns
+ * false if the filter is no longer ready.
+ */
+static bool
+find_suspects(const NcPageHashes *page, void *arg)
+{
+	Verification *state = arg;
+	NcSource *source = nc_source_get(state->scan.build.slot.source.trigger);
+	NcPageHashes *suspects = NULL;
+
+	for (int i = 0; source != NULL && i < page->count; i++)
+	{
+		if (nc_source_maybe_has_hash(source, page->hashes[i]))
+			continue;
+		if (suspects == NULL)
+		{
+			MemoryContext caller = MemoryContextSwitchTo(state->memory);
+
+			suspects = palloc0(sizeof(NcPageHashes));
+			suspects->block = page->block;
+			state->suspects = lappend(state->suspects, suspects);
+			MemoryContextSwitchTo(caller);
+		}
+		suspects->hashes[suspects->count] = page->hashes[i];
+		suspects->rows[suspects->count++] = page->rows[i];
+	}
+	return source != NULL && nc_source_is_ready(source);
+}
+
+static NcBuildResult
+read_step(void *arg)
+{
+	Verification *state = arg;
+
+	return nc_hash_rows(&state->scan, &state->cursor, find_suspects, state);
+}
+
+static bool
+is_live(Relation table, const NcPageHashes *page, int i)
+{
+	return nc_tuple_state(table, page->block, page->rows[i], NULL) ==
+		   NC_ROW_LIVE;
+}
+
+/*
+ * A step that counts the real misses among one page's suspects.  A tuple that
+ * is not yet committed, or has been deleted, need not be in the filter.  So a
+ * miss counts only if the tuple is live both before and after the test.
+ */
+static NcBuildResult
+confirm_step(void *arg)
+{
+	Verification *state = arg;
+	NcPageHashes *suspects = llast(state->suspects);
+	Relation table;
+	NcSource *source;
+	NcBuildResult result =
+		nc_step_open(&state->scan, state->cursor.left.table, &table, &source);
+
+	if (result != NC_BUILD_OK)
+		return result;
+
+	for (int i = 0; i < suspects->count; i++)
+		state->missing +=
+			is_live(table, suspects, i) &&
+			!nc_source_maybe_has_hash(source, suspects->hashes[i]) &&
+			is_live(table, suspects, i);
+	table_close(table, AccessShareLock);
+	state->suspects = list_delete_last(state->suspects);
+	pfree(suspects);
+	return NC_BUILD_OK;
+}
+
+/* Verifies one leaf table.  Returns false if the verification was cut short. */
+static bool
+verify_table(Verification *state, Oid table)
+{
+	state->cursor = nc_cursor_at((NcRange){table, 0, MaxBlockNumber});
+	while (state->suspects != NIL || !nc_cursor_is_done(&state->cursor))
+	{
+		NcBuildResult result = nc_step_run(
+			state->suspects != NIL ? confirm_step : read_step, state);
+
+		if (result == NC_BUILD_LOCKED)
+			nc_step_wait_for_lock();
+		else if (result != NC_BUILD_OK)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Adds to *missing the number of live names that a source's filter reports as
+ * free.  Returns false unless the filter was ready from start to end.
+ */
+bool
+nc_verify(Oid trigger, int64 *missing)
+{
+	Verification state = {.memory = CurrentMemoryContext};
+	NcSource *source;
+	bool ready = true;
+	ListCell *cell;
+
+	nc_cache_refresh();
+	source = nc_source_get(trigger);
+	if (source == NULL || !nc_source_is_ready(source))
+		return false;
+
+	state.scan = nc_scan_of(source);
+	foreach(cell, list_copy(nc_source_tree(source)->leaves))
+		ready = ready && verify_table(&state, lfirst_oid(cell));
+	if (state.missing > 0)
+		nc_ring_note_misses(&state.scan.build.slot);
+	*missing += state.missing;
+	return ready;
+}
+
+/*
+ * The SQL functions.
+ */
+
+/* Finds a namespace, and requires the caller to own all its tables. */
 NcNamespace *
 nc_namespace_to_maintain(const text *given)
 {
@@ -32,9 +223,9 @@ namespace_argument(FunctionCallInfo fcinfo)
 }
 
 /*
- * Returns the definitions of a namespace's sources.  They are copies, which
- * outlast the cache's entries, except for the lists and strings that they point
- * to.
+ * Returns shallow copies of the definitions of a namespace's sources.  The
+ * copies survive a cache refresh, but the lists and strings that they point to
+ * do not.
  */
 List *
 nc_copy_definitions(const NcNamespace *ns)
@@ -52,6 +243,7 @@ nc_copy_definitions(const NcNamespace *ns)
 	return definitions;
 }
 
+/* Warns if a source's filter was shrunk for lack of memory. */
 static void
 warn_if_too_small(Oid trigger)
 {
@@ -73,7 +265,7 @@ nc_rebuild_sources(List *definitions, NcSizing requested)
 	foreach(cell, definitions)
 	{
 		NcDefinition *definition = lfirst(cell);
-		uint64 found = nc_build_manually(definition->trigger, requested);
+		uint64 found = build_in_session(definition->trigger, requested);
 
 		names += definition->of_skeletons ? 0 : found;
 		warn_if_too_small(definition->trigger);
@@ -81,6 +273,7 @@ nc_rebuild_sources(List *definitions, NcSizing requested)
 	return (int64) names;
 }
 
+/* Rebuilds a namespace's filters, and returns the number of names read. */
 Datum
 namecheck_rebuild(PG_FUNCTION_ARGS)
 {
@@ -97,6 +290,7 @@ namecheck_rebuild(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(names);
 }
 
+/* Returns the number of live names that a namespace's filters lack. */
 Datum
 namecheck_verify(PG_FUNCTION_ARGS)
 {

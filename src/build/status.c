@@ -2,8 +2,8 @@
  * status.c
  *		The view namecheck_status.
  *
- * Reading it waits for no table's lock and runs none of a key's code.  Like a
- * check, it asks for a worker where one is due.
+ * Reading the view waits for no table lock and runs none of a key's functions.
+ * Like a check, it requests a worker for any build that is due.
  */
 #include "postgres.h"
 
@@ -13,7 +13,7 @@
 
 #include "build/build.h"
 
-/* After so many failures in a row, waiting is no longer the cure. */
+/* After this many failures in a row, the state is "unavailable". */
 #define PERSISTENT_FAILURES 3
 
 PG_FUNCTION_INFO_V1(namecheck_status_rows);
@@ -69,13 +69,13 @@ set_text(Row *row, enum StatusColumn column, const char *value)
 		set(row, column, CStringGetTextDatum(value));
 }
 
-/* Says that a filter is smaller than was asked for, and what would cure it. */
+/* Returns the warning for a filter that was shrunk for lack of memory. */
 NcErrorText
 nc_explain_small_filter(const NcSlotCopy *slot)
 {
 	const NcGeneration *live = &slot->live;
 
-	/* This has slack: a build that does not fit leaves some room unused. */
+	/* Round up, since a build that does not fit leaves some memory unused. */
 	uint64 needed_mb = ((uint64) nc_memory_kb * 1024 + live->missing_bytes) /
 						   ((uint64) 1024 * 1024) +
 					   1;
@@ -90,7 +90,7 @@ nc_explain_small_filter(const NcSlotCopy *slot)
 				 needed_mb)};
 }
 
-/* Makes the two sentences of a detail from the words of an error. */
+/* Turns an error's message and hint into two sentences for "detail". */
 static const char *
 sentences(NcErrorText text)
 {
@@ -103,7 +103,9 @@ sentences(NcErrorText text)
 	return detail;
 }
 
-/* Asks for a build that is due, and says what is being done about it. */
+/*
+ * Requests a build if one is due, and returns a sentence on what will happen.
+ */
 static const char *
 outlook(NcSource *source, const NcSlotCopy *slot)
 {
@@ -133,6 +135,7 @@ outlook(NcSource *source, const NcSlotCopy *slot)
 					nc_rebuild_call(&source->definition));
 }
 
+/* Returns the state of a source whose filter is trusted. */
 static State
 state_if_ready(NcSource *source, const NcSlotCopy *slot)
 {
@@ -150,7 +153,7 @@ state_if_ready(NcSource *source, const NcSlotCopy *slot)
 	return (State){"ready", detail};
 }
 
-/* Names the state of a source that has no trusted filter, and its cause. */
+/* Returns the state of a source that has no trusted filter, with the cause. */
 static State
 state_if_not_ready(NcSource *source, const NcSlotCopy *slot)
 {
@@ -185,7 +188,10 @@ state_if_not_ready(NcSource *source, const NcSlotCopy *slot)
 	return state;
 }
 
-/* Says why a sharded source's filters do not matter, or returns no name. */
+/*
+ * Returns "unavailable" if a sharded source has a problem.  Otherwise the
+ * state's name is NULL, and the shards' filters decide the state.
+ */
 static State
 state_if_sharded(NcSource *source)
 {
@@ -203,6 +209,7 @@ state_if_sharded(NcSource *source)
 	return (State){NULL};
 }
 
+/* Returns a source's state, reporting the most basic problem first. */
 static State
 find_state(NcSource *source, const NcSlotCopy *slot)
 {
@@ -231,7 +238,10 @@ find_state(NcSource *source, const NcSlotCopy *slot)
 	return state_if_not_ready(source, slot);
 }
 
-/* Spells out the key.  That locks the table, so a migration makes it NULL. */
+/*
+ * Deparses the key's columns.  That needs a lock on the table, so this returns
+ * NULL rather than wait for a migration.
+ */
 static const char *
 describe_key(const NcSource *source)
 {
@@ -247,6 +257,7 @@ describe_key(const NcSource *source)
 	return key;
 }
 
+/* Fills in the columns that describe the live generation. */
 static void
 describe_generation(Row *row, const NcSlotCopy *slot)
 {
@@ -261,7 +272,10 @@ describe_generation(Row *row, const NcSlotCopy *slot)
 	set(row, BUILT_AT, TimestampTzGetDatum(live->built_at));
 }
 
-/* Fills in a source's row of the status.  "gathered" is the cluster's. */
+/*
+ * Fills in a source's row.  *gathered is where citus/ keeps the shards' states
+ * from one row to the next.
+ */
 static void
 describe_source(Row *row, NcSource *source, Datum *gathered)
 {
@@ -296,7 +310,10 @@ describe_source(Row *row, NcSource *source, Datum *gathered)
 									 &row->nulls[STATE]);
 }
 
-/* The 1.0 catalog's source of the reservations has no namespace, nor a row. */
+/*
+ * True if the user may see a source's row.  In the 1.0 catalog, the source on
+ * the table of reservations has no namespace, and is never shown.
+ */
 static bool
 may_see(const NcDefinition *definition)
 {
@@ -307,8 +324,8 @@ may_see(const NcDefinition *definition)
 }
 
 /*
- * Adds the row of a source, as a new session would find it.  The source is not
- * left in the cache, as there can be thousands.
+ * Adds a source's row, reading the source afresh from the catalog.  The source
+ * is not left in the cache, as there can be thousands.
  */
 static void
 add_row(ReturnSetInfo *result, Oid trigger, Datum *gathered)
@@ -329,7 +346,7 @@ add_row(ReturnSetInfo *result, Oid trigger, Datum *gathered)
 	nc_source_forget(source);
 }
 
-/* The oldest source first, but the extension's own after the users'. */
+/* Sorts users' sources before the extension's own, and then by trigger OID. */
 static int
 compare_own_last(const ListCell *first, const ListCell *second)
 {
@@ -341,7 +358,7 @@ compare_own_last(const ListCell *first, const ListCell *second)
 						(a->trigger > b->trigger) - (a->trigger < b->trigger);
 }
 
-/* Returns the rows for this server's shards, or those for all else. */
+/* Returns the status rows of this server's shards, or of all other sources. */
 Datum
 nc_status_rows(FunctionCallInfo fcinfo, bool of_shards)
 {

@@ -1,36 +1,94 @@
 /*
  * step.c
- *		One short piece of work on a source's table, in nobody's way.
+ *		Running one short piece of a build, so that a build blocks nobody for
+ *		long.
  *
- * A step locks one table, makes sure that the source is still what the scan set
- * out from, reads a little, and unlocks.  So DDL waits for one step at most,
- * and so does replay on a standby.  In a background process each step is also a
- * transaction, which holds back neither VACUUM nor replay.
+ * A step locks one table, checks that the source is unchanged since the scan
+ * began, reads a little, and unlocks the table.  So DDL waits for one step at
+ * most, and so does replay on a standby.  In a background process each step is
+ * also its own transaction, so no old snapshot holds back VACUUM or replay.
  *
- * A step never queues for a lock.  It returns NC_BUILD_LOCKED, having done
- * nothing, and its caller decides whether to wait or to turn to other work.
+ * A step never queues for a lock.  It releases what it holds and returns
+ * NC_BUILD_LOCKED, and its caller decides whether to wait or to do other work.
  */
 #include "postgres.h"
+
+#include <signal.h>
 
 #include "access/xlog.h"
 #include "catalog/pg_database.h"
 #include "storage/ipc.h"
+#include "utils/timeout.h"
 
 #include "build/build.h"
 
+/*
+ * The watchdog: a time limit on a user's key functions in background processes.
+ *
+ * statement_timeout does not apply there.  A function that never returned would
+ * keep the worker from all other builds, and would block DROP DATABASE.
+ */
+
+#define WATCHDOG_MS 1000
+
+/* True in a worker or a helper. */
+static bool in_background = false;
+
+static TimeoutId timeout;
+static volatile sig_atomic_t expired = false;
+
+/*
+ * Cancels the function.  If it traps the cancel, the next timeout sends
+ * SIGTERM.
+ */
+static void
+on_timeout(void)
+{
+	kill(MyProcPid, expired ? SIGTERM : SIGINT);
+	expired = true;
+}
+
+/* Starts the time limit.  Does nothing in an ordinary backend. */
+void
+nc_watchdog_start(void)
+{
+	if (in_background)
+		enable_timeout_every(
+			timeout,
+			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), WATCHDOG_MS),
+			WATCHDOG_MS);
+}
+
+/* Stops the time limit, if it is running.  Returns true if it had expired. */
+bool
+nc_watchdog_stop(void)
+{
+	bool result;
+
+	if (!in_background)
+		return false;
+
+	disable_timeout(timeout, false);
+	result = expired;
+	if (expired)
+		QueryCancelPending = expired = false;
+	return result;
+}
+
+/*
+ * Steps.
+ */
+
 /* How long namecheck_rebuild() waits for another backend's index insertion. */
-#define INSERTER_POLL_MS 10
 #define INSERTER_PATIENCE_MS 2000
 
 int nc_debug_range_lock = 0;
-
-static bool in_background = false;
 
 /* The lock that the last step could not get; NoLock if it must poll. */
 static LOCKTAG wanted_tag;
 static LOCKMODE wanted_mode;
 
-/* Describes a scan of a source as it is now, which must have no problem. */
+/* Returns a scan of a source as it is now.  It must have no problem. */
 NcScan
 nc_scan_of(NcSource *source)
 {
@@ -41,15 +99,15 @@ nc_scan_of(NcSource *source)
 					.range_lock = nc_debug_range_lock};
 }
 
-/* Says that this process is a worker or a helper, outside any transaction. */
+/* Called once by a worker or a helper: each step is to be a transaction. */
 void
 nc_steps_run_in_background(void)
 {
 	in_background = true;
-	nc_watchdog_install();
+	timeout = RegisterTimeout(USER_TIMEOUT, on_timeout);
 }
 
-/* Is a lock to be had without waiting?  It is not kept. */
+/* True if a lock can be acquired without waiting.  It is released again. */
 static bool
 is_available(const LOCKTAG *tag, LOCKMODE mode)
 {
@@ -60,8 +118,9 @@ is_available(const LOCKTAG *tag, LOCKMODE mode)
 }
 
 /*
- * Ends the process if DROP DATABASE, CREATE DATABASE ... TEMPLATE or their like
- * has locked our database.  They give others five seconds to leave it.
+ * Exits if DROP DATABASE, CREATE DATABASE ... TEMPLATE or a similar command has
+ * locked our database.  Those commands fail unless other backends disconnect
+ * within five seconds.
  */
 static void
 exit_if_database_is_wanted(void)
@@ -81,7 +140,7 @@ is_recovery_conflict(int sqlstate)
 			sqlstate == ERRCODE_T_R_DEADLOCK_DETECTED);
 }
 
-/* Runs a step as a transaction.  A conflict with replay counts as a lock. */
+/* Runs a step as a transaction.  A recovery conflict gives NC_BUILD_LOCKED. */
 static NcBuildResult
 run_transaction(NcStep step, void *arg)
 {
@@ -112,8 +171,9 @@ run_transaction(NcStep step, void *arg)
 	PG_END_TRY();
 
 	/*
-	 * Replay signals until we are out of its way.  Before PostgreSQL 17 a late
-	 * signal stays pending, and would fail the build between two steps.
+	 * The startup process repeats its signal until the conflict ends.  Before
+	 * PostgreSQL 17 a late signal stays pending as a query cancel, which would
+	 * fail the build between two steps.
 	 */
 	if (RecoveryInProgress())
 		QueryCancelPending = false;
@@ -122,7 +182,7 @@ run_transaction(NcStep step, void *arg)
 	return result;
 }
 
-/* Runs a step, in memory that is freed afterwards. */
+/* Runs a step, in a memory context that is freed afterwards. */
 NcBuildResult
 nc_step_run(NcStep step, void *arg)
 {
@@ -142,14 +202,17 @@ nc_step_run(NcStep step, void *arg)
 	return result;
 }
 
-/* In a session, waits for the lock that the last step could not get. */
+/*
+ * Waits until a step that returned NC_BUILD_LOCKED is worth trying again.  Only
+ * an ordinary backend calls this, between steps, when the build holds no lock.
+ */
 void
 nc_step_wait_for_lock(void)
 {
 	Assert(!in_background);
 	if (wanted_mode == NoLock)
 	{
-		nc_nap(INSERTER_POLL_MS);
+		nc_nap(NC_LOCK_POLL_MS);
 		return;
 	}
 	LockAcquire(&wanted_tag, wanted_mode, false, false);
@@ -181,8 +244,7 @@ nc_step_await_inserter(Oid table, bool is_first_try)
 {
 	static int waited_ms;
 
-	waited_ms =
-		is_first_try || in_background ? 0 : waited_ms + INSERTER_POLL_MS;
+	waited_ms = is_first_try || in_background ? 0 : waited_ms + NC_LOCK_POLL_MS;
 	if (waited_ms > INSERTER_PATIENCE_MS)
 		ereport(
 			ERROR,
@@ -197,7 +259,10 @@ nc_step_await_inserter(Oid table, bool is_first_try)
 	return NC_BUILD_LOCKED;
 }
 
-/* Refreshes the cache, and returns the scan's source unless it has changed. */
+/*
+ * Refreshes the cache and returns the scan's source, or NULL if its key, table
+ * stamp or sizing has changed since the scan began.
+ */
 NcSource *
 nc_step_source(const NcScan *scan)
 {
@@ -213,40 +278,30 @@ nc_step_source(const NcScan *scan)
 	return source;
 }
 
-/* Locks and opens one of the source's tables.  Unless OK, nothing is held. */
+/*
+ * Locks and opens one of the scan's tables, and checks that the source is
+ * unchanged.  On NC_BUILD_OK the caller must close the table, releasing its
+ * AccessShareLock, before the step ends.  Otherwise nothing is held.
+ */
 NcBuildResult
-nc_step_open(const NcScan *scan, Oid table, NcPageReader **reader)
+nc_step_open(const NcScan *scan, Oid oid, Relation *table, NcSource **source)
 {
-	NcSource *source;
-	Relation relation;
-
-	if (!nc_step_try_lock(table))
+	if (!nc_step_try_lock(oid))
 		return NC_BUILD_LOCKED;
 
-	source = nc_step_source(scan);
-	relation = source != NULL ? try_table_open(table, NoLock) : NULL;
-	*reader = relation ? nc_page_reader_open(source->key, relation) : NULL;
-	if (*reader != NULL)
+	*source = nc_step_source(scan);
+	*table = *source != NULL ? try_table_open(oid, NoLock) : NULL;
+	if (*table != NULL)
 		return NC_BUILD_OK;
 
-	if (relation != NULL)
-		table_close(relation, NoLock);
-	UnlockRelationOid(table, AccessShareLock);
+	UnlockRelationOid(oid, AccessShareLock);
 	return NC_BUILD_LOST;
 }
 
-void
-nc_step_close(NcPageReader *reader)
-{
-	Relation table = reader->table;
-
-	nc_page_reader_close(reader);
-	table_close(table, AccessShareLock);
-}
-
 /*
- * Lets a test hold a build with pg_advisory_lock(): between two ranges with the
- * setting as the key, and inside a page with 2^32 more.
+ * Lets a test pause a build with pg_advisory_lock().  The lock's key is
+ * namecheck.debug_range_lock to pause between two ranges, and 2^32 more than
+ * that to pause inside a page.
  */
 NcBuildResult
 nc_step_debug_pause(const NcScan *scan, bool inside_page)

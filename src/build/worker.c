@@ -1,11 +1,12 @@
 /*
  * worker.c
- *		What the background processes do: a database's worker, and helpers.
+ *		The main functions of our background processes: workers and helpers.
  *
- * A worker builds what it is asked for, and exits when nothing is left.  It
- * takes turns among the owners of tables, and among each owner's builds.  So a
- * build that is slow, large or locked out does not keep the others waiting, and
- * neither does an owner with thousands of sources.
+ * A worker builds the filters that its database requests, and exits when none
+ * is left.  It gives turns of TURN_MS to each table owner in rotation, and to
+ * each owner's builds in rotation.  So a build that is slow, large or blocked
+ * by a lock does not delay the others, and neither does an owner with thousands
+ * of sources.
  */
 #include "postgres.h"
 
@@ -17,12 +18,11 @@
 #include "build/build.h"
 
 #define TURN_MS 100
-#define LOCK_POLL_MS 10
 
 /* A busy worker lists the database's sources at most this often. */
 #define LIST_INTERVAL_MS 5000
 
-/* How long a worker stays for builds that are locked out from the start. */
+/* How long a worker waits when locks keep all its builds from starting. */
 #define LOCK_PATIENCE_MS 10000
 
 StaticAssertDecl(sizeof(NcScan) <= BGW_EXTRALEN,
@@ -31,31 +31,25 @@ StaticAssertDecl(sizeof(NcScan) <= BGW_EXTRALEN,
 PGDLLEXPORT void nc_worker_main(Datum database);
 PGDLLEXPORT void nc_helper_main(Datum number);
 
-/* A build that has had a turn, and needs more. */
-typedef struct Running
-{
-	Oid trigger;
-	NcBuild *build;
-} Running;
-
-/* The work that there is for one owner. */
+/* One owner's pending work.  Sources are given by their triggers' OIDs. */
 typedef struct Queue
 {
 	NcOwner owner;
-	List *requested; /* triggers that were asked for by name */
-	List *others;	 /* the rest of the owner's, the last first */
-	List *running;	 /* of Running */
+	List *requested; /* sources that were requested individually */
+	List *others;	 /* all the owner's sources, in reverse order */
+	List *running;	 /* of NcBuild: started, and not finished */
 } Queue;
 
 /* All in TopMemoryContext. */
 static List *queues;		  /* none is empty; the next in turn is first */
 static List *unsorted;		  /* requested triggers that are in no queue yet */
 static bool wants_others;	  /* the database's sources are to be listed */
-static TimestampTz listed_at; /* when they last were */
+static TimestampTz listed_at; /* when they were last listed */
 static NcOwner culprit;		  /* see NcRequests */
 static Queue *serving;		  /* the queue whose turn it is */
 static NcBuild *taking_turn;  /* the build whose step is under way */
 
+/* Sets up a worker or a helper, and connects it to a database. */
 static void
 connect_to(Oid database)
 {
@@ -71,7 +65,7 @@ connect_to(Oid database)
 	MemoryContextSwitchTo(TopMemoryContext);
 }
 
-/* Logs the error that a step raised, and notes it as the build's failure. */
+/* Logs a step's error, aborts its transaction, and records the failure. */
 static void
 recover_from_error(NcBuild *build)
 {
@@ -96,9 +90,9 @@ recover_from_error(NcBuild *build)
 }
 
 /*
- * If the watchdog is ending this process, marks the build that is to blame, and
- * has a new worker go on with the rest.  That one leaves the same owner's other
- * sources until last, since they might end it too.
+ * If the watchdog is terminating this worker, records the failure of the
+ * running build and requests a new worker for the rest.  The new worker leaves
+ * this owner's sources until last, since they might hang too.
  */
 static void
 hand_over_at_exit(int code, Datum arg)
@@ -112,8 +106,9 @@ hand_over_at_exit(int code, Datum arg)
 }
 
 /*
- * Takes a build's steps until the deadline, or until it ends or meets a lock.
- * A failure goes to the log and the slot, and is no reason to neglect the rest.
+ * Takes a build's steps until the deadline, or until the build ends or meets a
+ * lock.  An error is logged and recorded in the slot, and the worker carries
+ * on.
  */
 static NcBuildResult
 take_turn(NcBuild *build, TimestampTz deadline)
@@ -149,24 +144,22 @@ end_of_turn(void)
 }
 
 /*
- * Gives a build a turn, and then either frees it or puts it last in line.
- * Returns false if a lock has stopped it.
+ * Gives a build a turn, and then frees it or puts it at the end of its queue.
+ * Returns false if a lock has stopped the build.
  */
 static bool
-run(Running *next, TimestampTz deadline)
+run(NcBuild *build, TimestampTz deadline)
 {
-	NcBuildResult result = take_turn(next->build, deadline);
+	NcBuildResult result = take_turn(build, deadline);
 
 	if (result == NC_BUILD_UNFINISHED || result == NC_BUILD_LOCKED)
-		serving->running = lappend(serving->running, next);
+		serving->running = lappend(serving->running, build);
 	else
-	{
-		nc_build_free(next->build);
-		pfree(next);
-	}
+		nc_build_free(build);
 	return result != NC_BUILD_LOCKED;
 }
 
+/* True if this worker has an unfinished build of the source. */
 static bool
 is_running(Oid trigger)
 {
@@ -177,7 +170,7 @@ is_running(Oid trigger)
 	{
 		foreach(cell, ((Queue *) lfirst(in_queues))->running)
 		{
-			if (((Running *) lfirst(cell))->trigger == trigger)
+			if (nc_build_trigger(lfirst(cell)) == trigger)
 				return true;
 		}
 	}
@@ -223,7 +216,8 @@ sort_step(void *arg)
 
 /*
  * A step that puts all the database's sources in their owners' queues.  A queue
- * that is not through its previous list keeps that, and gets a new one later.
+ * that has not finished its previous list keeps that list, and the step is
+ * repeated later.
  */
 static NcBuildResult
 list_step(void *arg)
@@ -253,6 +247,7 @@ list_step(void *arg)
 	return NC_BUILD_OK;
 }
 
+/* True if any queue has a source whose build has not been started. */
 static bool
 any_source_is_waiting(void)
 {
@@ -268,6 +263,7 @@ any_source_is_waiting(void)
 	return false;
 }
 
+/* Moves new requests from shared memory into the queues. */
 static void
 take_requests(void)
 {
@@ -288,7 +284,7 @@ take_requests(void)
 		nc_step_run(list_step, NULL);
 }
 
-/* Returns a queue's next source to look at, or InvalidOid if there is none. */
+/* Removes and returns a queue's next source, or InvalidOid if it has none. */
 static Oid
 next_trigger(Queue *queue)
 {
@@ -308,8 +304,8 @@ next_trigger(Queue *queue)
 }
 
 /*
- * Starts new builds for the length of one turn; most are over within it.
- * Returns false if none got anywhere.
+ * Starts the current queue's builds for the length of one turn; most finish
+ * within it.  Returns false if no build made progress.
  */
 static bool
 start_builds(void)
@@ -321,24 +317,22 @@ start_builds(void)
 	while (GetCurrentTimestamp() < deadline &&
 		   OidIsValid(trigger = next_trigger(serving)))
 	{
-		Running *started;
-
-		if (is_running(trigger))
-			continue;
-		started = palloc(sizeof(Running));
-		*started = (Running){trigger, nc_build_create(trigger, NULL)};
-		progress |= run(started, deadline);
+		if (!is_running(trigger))
+			progress |= run(nc_build_create(trigger, NULL), deadline);
 	}
 	return progress;
 }
 
-/* Gives a turn to the first build that no lock stops; false if none. */
+/*
+ * Gives a turn to the current queue's first build that no lock stops.  Returns
+ * false if there is none.
+ */
 static bool
 continue_a_build(void)
 {
 	for (int left = list_length(serving->running); left > 0; left--)
 	{
-		Running *next = linitial(serving->running);
+		NcBuild *next = linitial(serving->running);
 
 		serving->running = list_delete_first(serving->running);
 		if (run(next, end_of_turn()))
@@ -348,8 +342,9 @@ continue_a_build(void)
 }
 
 /*
- * Moves an owner's queue to the back, and the queues of related roles just
- * before it, so that roles with one administrator share that role's turns.
+ * Moves an owner's queue to the back, and the queues of roles with the same
+ * administrator just before it.  So those roles share their administrator's
+ * turns, and creating roles gains no turns.
  */
 static void
 send_to_back(NcOwner owner)
@@ -372,8 +367,9 @@ send_to_back(NcOwner owner)
 }
 
 /*
- * Gives a turn to the first queue that can use one; false if none can.  The
- * more an owner has in common with the culprit, the later it is tried.
+ * Gives a turn to the first queue that can make progress, and returns false if
+ * none can.  The more roles an owner shares with the culprit, whose function
+ * hung the previous worker, the later its queue is tried.
  */
 static bool
 serve_a_queue(void)
@@ -410,7 +406,7 @@ serve_a_queue(void)
 	return false;
 }
 
-/* Would leaving now throw away a generation that is half filled? */
+/* True if exiting now would throw away a half-filled generation. */
 static bool
 has_work_to_lose(void)
 {
@@ -421,25 +417,26 @@ has_work_to_lose(void)
 	{
 		foreach(cell, ((Queue *) lfirst(in_queues))->running)
 		{
-			if (nc_build_has_generation(((Running *) lfirst(cell))->build))
+			if (nc_build_has_generation(lfirst(cell)))
 				return true;
 		}
 	}
 	return false;
 }
 
+/* The entry point of a database's worker. */
 void
 nc_worker_main(Datum database)
 {
 	int locked_ms = 0;
 
-	/* First, so that it runs after we have left the list of workers. */
+	/* Callbacks run in reverse order, so this runs after our entry is freed. */
 	on_shmem_exit(hand_over_at_exit, 0);
 	if (!nc_worker_register(DatumGetObjectId(database)))
 		return;
 	connect_to(DatumGetObjectId(database));
 
-	/* A long migration must not keep our place from other databases. */
+	/* Exit if a migration blocks us for long: other databases need workers. */
 	while ((locked_ms < LOCK_PATIENCE_MS || has_work_to_lose()) &&
 		   !nc_worker_must_make_way())
 	{
@@ -448,22 +445,25 @@ nc_worker_main(Datum database)
 			locked_ms = 0;
 		else if (queues != NIL || unsorted != NIL || wants_others)
 		{
-			locked_ms += LOCK_POLL_MS;
-			nc_nap(LOCK_POLL_MS);
+			locked_ms += NC_LOCK_POLL_MS;
+			nc_nap(NC_LOCK_POLL_MS);
 		}
 		else if (nc_worker_leave_unless_asked())
 			return;
 	}
 }
 
+/*
+ * The entry point of a helper, which scans ranges for another process's build.
+ */
 void
 nc_helper_main(Datum number)
 {
-	NcScanner helper = {.number = DatumGetInt32(number)};
+	NcScan scan;
 
-	memcpy(&helper.scan, MyBgworkerEntry->bgw_extra, sizeof(NcScan));
-	if (!nc_next_exists(&helper.scan.build))
+	memcpy(&scan, MyBgworkerEntry->bgw_extra, sizeof(NcScan));
+	if (!nc_next_exists(&scan.build))
 		return;
-	connect_to(helper.scan.build.slot.source.database);
-	nc_scan_help(&helper);
+	connect_to(scan.build.slot.source.database);
+	nc_scan_help(&scan, DatumGetInt32(number));
 }

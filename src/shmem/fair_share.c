@@ -1,19 +1,128 @@
 /*
  * fair_share.c
- *		Who gives way when memory or slots run short.
+ *		Choosing which sources to evict when memory, slots or workers run short.
  *
- * Any table's owner can ask for any capacity and rate, and for any number of
- * sources.  That is granted while there is room, and taken back when another
- * source has rows to hold: first the capacity that no rows need, and then from
- * a role that has more than the one in need.  The source that loses is rebuilt
- * at its next use, in what is left.  It takes nothing back, since its owner is
- * still the one that has more.
+ * Any table owner can ask for any capacity and rate, and for any number of
+ * sources.  Requests are granted while there is room.  When another source
+ * needs memory for its rows, we first take back capacity that no rows need, and
+ * then evict sources of a role that uses more than the role in need.  An
+ * evicted source is rebuilt at its next use, in the memory that is left.  It
+ * cannot evict in return, since its owner still uses more.
  */
 #include "postgres.h"
 
 #include "shmem/shmem.h"
 
-/* The memory that so many names need, at a generation's rate. */
+/*
+ * Finding the role that has more than its share of a resource.
+ *
+ * These functions neither allocate nor raise an error, so they may run under
+ * the lock.
+ */
+
+/* Returns the number of leading roles that two owners have in common. */
+int
+nc_owners_common_levels(NcOwner a, NcOwner b)
+{
+	int level = 0;
+
+	while (level < NC_OWNER_LEVELS && a.roles[level] == b.roles[level])
+		level++;
+	return level;
+}
+
+/* qsort comparator: by each of the owner's roles in turn, then by "order". */
+static int
+compare_shares(const void *first, const void *second)
+{
+	const NcShare *a = first;
+	const NcShare *b = second;
+	int level = nc_owners_common_levels(a->owner, b->owner);
+
+	if (level < NC_OWNER_LEVELS)
+		return a->owner.roles[level] > b->owner.roles[level] ? 1 : -1;
+	return (a->order > b->order) - (a->order < b->order);
+}
+
+/*
+ * Splits a sorted group by the role at group.level, sets *part to the subgroup
+ * with the largest total amount, and returns that total.  If "role" is valid,
+ * only that role's subgroup is considered, and *part is empty if it has none.
+ */
+static uint64
+largest_part(NcShareGroup group, Oid role, NcShareGroup *part)
+{
+	uint64 most = 0;
+	uint64 sum = 0;
+
+	*part = (NcShareGroup){group.shares, 0, group.level + 1};
+	for (int i = 0, first = 0; i < group.count; i++)
+	{
+		Oid current = group.shares[i].owner.roles[group.level];
+
+		if (current != group.shares[first].owner.roles[group.level])
+		{
+			first = i;
+			sum = 0;
+		}
+		sum += group.shares[i].amount;
+		if (sum >= most && (!OidIsValid(role) || current == role))
+		{
+			most = sum;
+			part->shares = &group.shares[first];
+			part->count = i - first + 1;
+		}
+	}
+	return most;
+}
+
+/*
+ * Finds the rival: the role whose use most exceeds that of "wanting".  Only
+ * roles with the same administrator are compared with each other.  Returns the
+ * difference and sets *rival to that role's shares, or returns 0 if no role
+ * uses more.  Sorts the array.
+ */
+uint64
+nc_shares_find_rival(NcShare *shares, int count, NcOwner wanting,
+					 NcShareGroup *rival)
+{
+	NcShareGroup own = {shares, count, 0};
+	uint64 lead = 0;
+
+	qsort(shares, count, sizeof(NcShare), compare_shares);
+	*rival = own;
+	while (own.level < NC_OWNER_LEVELS)
+	{
+		NcShareGroup largest;
+		uint64 most = largest_part(own, InvalidOid, &largest);
+		uint64 ahead = most - largest_part(own, wanting.roles[own.level], &own);
+
+		if (ahead > lead)
+		{
+			lead = ahead;
+			*rival = largest;
+		}
+	}
+	return lead;
+}
+
+/* Narrows a group to one owner's shares, taking the largest at each level. */
+NcShareGroup
+nc_shares_largest_owner(NcShareGroup group)
+{
+	while (group.level < NC_OWNER_LEVELS)
+		largest_part(group, InvalidOid, &group);
+	return group;
+}
+
+/*
+ * Evicting filters and slots.
+ */
+
+/*
+ * Returns how much of a generation's memory this many names need at its rate,
+ * with room to grow.
+ */
 uint64
 nc_needed_bytes(const NcGeneration *generation, uint64 names)
 {
@@ -23,7 +132,7 @@ nc_needed_bytes(const NcGeneration *generation, uint64 names)
 		Min((uint64) bytes + 1, nc_generation_bytes(generation)));
 }
 
-/* The memory that a generation has beyond the need of its names. */
+/* Returns the memory that a generation has beyond what its names need. */
 static uint64
 spare_bytes(const NcGeneration *generation, uint64 names)
 {
@@ -34,8 +143,9 @@ spare_bytes(const NcGeneration *generation, uint64 names)
 }
 
 /*
- * Drops the generation that has the most to spare, and returns what its source
- * will need to come back.  Returns 0 if none has any to spare.
+ * Drops the generation with the most spare memory, and returns the bytes that
+ * its source will need for a rebuild.  Returns 0 if no generation has spare
+ * memory.  Needs the exclusive lock.
  */
 static uint64
 drop_most_spare(void)
@@ -74,7 +184,9 @@ drop_most_spare(void)
 	return nc_whole_pages(bytes) - most;
 }
 
-/* The most that can be allocated while "owed" bytes stay free.  Needs the lock.
+/*
+ * Returns the largest allocation that leaves "owed" bytes free for the rebuilds
+ * of evicted sources.  Needs the lock.
  */
 static uint64
 room_beyond(uint64 owed)
@@ -83,7 +195,7 @@ room_beyond(uint64 owed)
 			   nc_shmem->free_bytes - Min(owed, nc_shmem->free_bytes));
 }
 
-/* Frees a source's generations and ring, and returns the room that there is. */
+/* Frees a source's generations and ring, and returns room_beyond(owed). */
 static uint64
 evict(NcSourceId source, uint64 owed)
 {
@@ -94,20 +206,17 @@ evict(NcSourceId source, uint64 owed)
 	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
 	slot = nc_slot_find(&(NcSlotRef){source});
 	if (slot != NULL)
-	{
-		nc_slot_drop_live(slot);
-		nc_slot_drop_build(slot);
-		nc_slot_drop_ring(slot);
-	}
+		nc_slot_drop_all(slot);
 	room = room_beyond(owed);
 	LWLockRelease(nc_shmem->lock);
 	return room;
 }
 
 /*
- * Takes memory from the role that is furthest ahead of "owner", but no more
- * than would make the two even.  Returns how many bytes the owner may now
- * allocate, or 0 if nothing was taken.  "owed" bytes are to stay free.
+ * Evicts filters of the role whose use of memory most exceeds that of "owner",
+ * but no more than would make the two equal.  Returns how many bytes the owner
+ * may now allocate, or 0 if nothing was evicted.  "owed" bytes are to stay
+ * free.
  *
  * Filters are evicted in address order, so that their pages form one run.
  */
@@ -155,13 +264,13 @@ nc_take_from_rival(NcOwner owner, uint64 needed, uint64 owed)
 }
 
 /*
- * Returns how many bytes a build may take when its full size does not fit.  If
- * less is free than it needs, other sources lose some.
+ * Returns how many bytes a build may allocate when its full size does not fit.
+ * If fewer than "needed" are free, other sources are evicted first.
  */
 uint64
 nc_make_room(NcOwner owner, uint64 needed)
 {
-	uint64 owed = 0; /* what the losers need to come back */
+	uint64 owed = 0; /* what the evicted sources need for their rebuilds */
 	uint64 owed_to_last;
 	uint64 taken;
 	uint64 room;
@@ -179,17 +288,21 @@ nc_make_room(NcOwner owner, uint64 needed)
 	if (room < needed && (taken = nc_take_from_rival(owner, needed, owed)) > 0)
 		return taken;
 
-	/* Split what is over with the losers, or leave a little for latecomers. */
+	/*
+	 * Share any surplus with the evicted sources, or leave 1/16 for new ones.
+	 */
 	if (owed > 0 && room > needed)
 		return room - TYPEALIGN_DOWN(FPM_PAGE_SIZE, (room - needed) / 2);
 	return room - TYPEALIGN_DOWN(FPM_PAGE_SIZE, room / 16);
 }
 
 /*
- * Chooses whose slot a source may take when all are in use; false if nobody's.
- * One with rows goes before an empty one.  Among equals, the owner with the
- * most slots gives up its smallest, unless that would merely swap the two
- * owners' places.
+ * Chooses a slot to evict when all are in use.  Returns false if none may be.
+ *
+ * A source with rows may always evict an empty one, and never the reverse.
+ * Otherwise the role with the most slots loses its smallest, provided it has at
+ * least two more than "owner"; with less, the two would evict each other in
+ * turn.
  */
 bool
 nc_choose_slot_to_take(NcOwner owner, bool has_rows, NcSourceId *loser)

@@ -1,15 +1,18 @@
 /*
  * generation.c
- *		Reading and adding to a source's generations.
+ *		Reading a source's generations, adding hashes to them, and removing
+ *		hashes from a counting generation.
+ *
+ * See memory.c for the locking rules.
  */
 #include "postgres.h"
 
 #include "shmem/shmem.h"
 
-/* Discards that are further apart than this are not counted together. */
+/* A slot's count of discards starts again after this long without one. */
 #define DISCARD_MEMORY_MS (10 * 60 * 1000)
 
-/* Copies the live generation; its id is 0 if there is none. */
+/* Copies the live generation's descriptor, whose id is 0 if there is none. */
 void
 nc_generation_fetch(NcSlotRef *ref, NcGenerationCopy *copy)
 {
@@ -28,8 +31,9 @@ nc_generation_fetch(NcSlotRef *ref, NcGenerationCopy *copy)
 }
 
 /*
- * Copies some bytes of a generation's bits, or of the bits that its counters
- * stand for.  They count only if it is still live afterwards.
+ * Copies a byte range of a generation's bits; counters are converted to bits.
+ * No lock is taken, so the caller must check afterwards that the generation is
+ * still live.
  */
 void
 nc_generation_copy_bits(const NcGeneration *generation, uint64 start,
@@ -41,7 +45,7 @@ nc_generation_copy_bits(const NcGeneration *generation, uint64 start,
 		memcpy(bits, (char *) generation->filter.data + start, length);
 }
 
-/* Copies what the status, and the decision to build, need of a slot. */
+/* Copies a slot, for namecheck_status and for deciding on a build. */
 void
 nc_slot_fetch(NcSlotRef *ref, NcSlotCopy *copy)
 {
@@ -73,7 +77,7 @@ nc_slot_fetch(NcSlotRef *ref, NcSlotCopy *copy)
 	LWLockRelease(nc_shmem->lock);
 }
 
-/* Adds to a source's statistics.  Until its first build it has none. */
+/* Adds to a source's statistics, unless the source has no slot yet. */
 void
 nc_slot_count_checks(NcSlotRef *ref, uint64 checks, uint64 maybes)
 {
@@ -92,6 +96,7 @@ nc_slot_count_checks(NcSlotRef *ref, uint64 checks, uint64 maybes)
 	LWLockRelease(nc_shmem->lock);
 }
 
+/* Adds hashes to one generation.  Returns how many were not yet present. */
 uint64
 nc_generation_add(const NcGeneration *generation, const uint64 *hashes,
 				  int count)
@@ -102,6 +107,7 @@ nc_generation_add(const NcGeneration *generation, const uint64 *hashes,
 	return nc_filter_add_shared(&generation->filter, hashes, count);
 }
 
+/* True if the generation exists and was built for another key signature. */
 static bool
 has_other_key(const NcGeneration *generation, uint64 signature)
 {
@@ -121,7 +127,11 @@ ring_has_other_key(const NcSlot *slot, uint64 signature)
 	return slot->ring.id != 0 && slot->ring.signature != signature;
 }
 
-/* Adds to a generation that can take the hashes, and counts the names. */
+/*
+ * Adds hashes to a generation if its key signature matches, and updates its
+ * count of names.  An UPDATE often keeps its name, so its hash counts as a new
+ * name only if the filter lacked it.
+ */
 static void
 add_if_same_key(const NcGeneration *generation, pg_atomic_uint64 *names,
 				uint64 signature, const uint64 *hashes, int count,
@@ -145,7 +155,10 @@ add_if_same_key(const NcGeneration *generation, pg_atomic_uint64 *names,
 		pg_atomic_fetch_add_u64(names, (int64) added);
 }
 
-/* Drops the generations of another key, which have missed a name for good. */
+/*
+ * Drops the generations and the ring that have another key signature than the
+ * writer.  The writer's hash is of no use to them, so they now lack a name.
+ */
 static void
 discard_other_keys(NcSlot *slot, uint64 signature, TimestampTz now)
 {
@@ -169,12 +182,13 @@ discard_other_keys(NcSlot *slot, uint64 signature, TimestampTz now)
 }
 
 /*
- * Makes every generation of a source hold these hashes, or cease to exist.
- * Likewise its ring.  Their rows must be in the heap already.  Unless they are
- * new rows, only a hash that sets a bit counts as one more name.
+ * Adds hashes to both generations of a source and to its ring, and drops any of
+ * the three that has another key signature.  The tuples must already be in the
+ * heap.
  *
- * Returns true if the source is left with no generation, or an overfull one.
- * Never raises an error, allocates or reads a catalog: replay calls it too.
+ * Returns true if the source is left with no live generation, or an overfull
+ * one.  Replay calls this too, so it never raises an error, allocates memory or
+ * reads a catalog.
  */
 bool
 nc_slot_add_hashes(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
@@ -208,7 +222,10 @@ nc_slot_add_hashes(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
 	if (!missed)
 		return wants_build;
 
-	/* A generation that appears meanwhile will find the rows by its scan. */
+	/*
+	 * Dropping needs the exclusive lock.  A generation that is created while we
+	 * hold no lock is safe, since its scan will find the tuples.
+	 */
 	now = GetCurrentTimestamp();
 	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
 	slot = nc_slot_find(ref);
@@ -231,4 +248,149 @@ nc_generations_discard_all(void)
 	while ((slot = hash_seq_search(&scan)) != NULL)
 		discard_other_keys(slot, NC_NO_SIGNATURE, now);
 	LWLockRelease(nc_shmem->lock);
+}
+
+/*
+ * Removing deleted names from a counting generation.
+ *
+ * No other code decrements a counter.  A counter that is too high is harmless,
+ * but one that is too low reports a live name as free.  So a hash is removed
+ * only
+ *
+ * - after the commit, when the tuple is certainly dead;
+ * - if the subtransaction that deleted the tuple was not rolled back;
+ * - from the generation that was live when the trigger fired.  The tuple was
+ *   not dead before then, so that generation has counted it, by its scan or by
+ *   a trigger.  A later generation might not have.
+ *
+ * In every other case, such as a prepared transaction, the hash is forgotten,
+ * and the name stays a "maybe" until the next rebuild.
+ */
+
+#define CHUNK_HASHES 254
+#define MAX_CHUNKS 32768 /* about 64MB, or 8 million names */
+
+/* Hashes that one subtransaction wants removed from one generation. */
+typedef struct Chunk
+{
+	struct Chunk *older;
+	NcSlotRef slot;
+	uint64 generation;
+	SubTransactionId subtransaction;
+	int count;
+	uint64 hashes[CHUNK_HASHES];
+} Chunk;
+
+/* This transaction's chunks, in TopTransactionContext. */
+static Chunk *newest;
+static int chunks;
+
+/*
+ * Finds a chunk with room for a hash of this generation and subtransaction, or
+ * returns NULL.  It looks a few chunks back, because the triggers of a table
+ * with several sources fire alternately.
+ */
+static Chunk *
+find_open_chunk(uint64 generation, SubTransactionId subtransaction)
+{
+	Chunk *chunk = newest;
+
+	for (int i = 0; i < 8 && chunk != NULL; i++, chunk = chunk->older)
+	{
+		if (chunk->subtransaction != subtransaction)
+			break;
+		if (chunk->generation == generation && chunk->count < CHUNK_HASHES)
+			return chunk;
+	}
+	return NULL;
+}
+
+/*
+ * Queues a hash for removal from a generation when this transaction commits.
+ * The hash is forgotten if memory is short.
+ */
+void
+nc_remove_at_commit(NcSlotRef slot, uint64 generation, uint64 hash)
+{
+	SubTransactionId subtransaction = GetCurrentSubTransactionId();
+	Chunk *chunk = find_open_chunk(generation, subtransaction);
+
+	if (chunk == NULL)
+	{
+		if (chunks == MAX_CHUNKS)
+			return;
+		chunk = MemoryContextAllocExtended(TopTransactionContext, sizeof(Chunk),
+										   MCXT_ALLOC_NO_OOM);
+		if (chunk == NULL)
+			return;
+		chunk->older = newest;
+		chunk->slot = slot;
+		chunk->generation = generation;
+		chunk->subtransaction = subtransaction;
+		chunk->count = 0;
+		newest = chunk;
+		chunks++;
+	}
+	chunk->hashes[chunk->count++] = hash;
+}
+
+/* Removes a chunk's hashes, if their generation is still the live one. */
+static void
+remove_hashes(Chunk *chunk)
+{
+	NcSlot *slot;
+
+	LWLockAcquire(nc_shmem->lock, LW_SHARED);
+	slot = nc_slot_find(&chunk->slot);
+	if (slot != NULL && slot->live.id == chunk->generation)
+		pg_atomic_fetch_sub_u64(&slot->live_names,
+								(int64) nc_counting_remove(&slot->live.filter,
+														   chunk->hashes,
+														   chunk->count));
+	LWLockRelease(nc_shmem->lock);
+}
+
+/* Removes the queued hashes after a commit, and otherwise forgets them. */
+static void
+at_transaction_event(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT)
+		return;
+
+	if (event == XACT_EVENT_COMMIT)
+	{
+		for (Chunk *chunk = newest; chunk != NULL; chunk = chunk->older)
+			remove_hashes(chunk);
+	}
+	newest = NULL;
+	chunks = 0;
+}
+
+/*
+ * Forgets the hashes of an aborted subtransaction and of its children.
+ * Subtransaction IDs only grow, so these are the newest chunks, with IDs from
+ * the aborted one upwards.
+ */
+static void
+at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
+						SubTransactionId parent, void *arg)
+{
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+
+	while (newest != NULL && newest->subtransaction >= subtransaction)
+	{
+		Chunk *chunk = newest;
+
+		newest = chunk->older;
+		chunks--;
+		pfree(chunk);
+	}
+}
+
+void
+nc_remove_install_hooks(void)
+{
+	RegisterXactCallback(at_transaction_event, NULL);
+	RegisterSubXactCallback(at_subtransaction_event, NULL);
 }

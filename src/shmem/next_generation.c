@@ -1,6 +1,9 @@
 /*
  * next_generation.c
- *		The life of a slot's next generation, from empty to live.
+ *		A slot's next generation: allocating it, sharing out the scan that fills
+ *		it, and making it live.
+ *
+ * See memory.c for the locking rules.
  */
 #include "postgres.h"
 
@@ -10,8 +13,12 @@
 
 #define CLEAR_CHUNK_BYTES ((uint64) 256 * 1024)
 
-NcSlot *
-nc_next_lock(NcBuildRef *build, LWLockMode mode)
+/*
+ * Takes the lock and returns the build's slot.  If the build has been lost,
+ * returns NULL with the lock released.
+ */
+static NcSlot *
+lock_build(NcBuildRef *build, LWLockMode mode)
 {
 	NcSlot *slot;
 
@@ -23,16 +30,17 @@ nc_next_lock(NcBuildRef *build, LWLockMode mode)
 	return NULL;
 }
 
-/* Is this still the slot's build? */
+/* True if the build has not been lost. */
 bool
 nc_next_exists(NcBuildRef *build)
 {
-	if (nc_next_lock(build, LW_SHARED) == NULL)
+	if (lock_build(build, LW_SHARED) == NULL)
 		return false;
 	LWLockRelease(nc_shmem->lock);
 	return true;
 }
 
+/* Registers a new build in the source's slot, without evicting any slot. */
 static NcBuildResult
 try_to_begin(NcBuildRef *build, NcOwner owner, bool has_rows, bool take_over)
 {
@@ -64,7 +72,8 @@ try_to_begin(NcBuildRef *build, NcOwner owner, bool has_rows, bool take_over)
 
 /*
  * Makes the caller the builder of the source in build->slot, and sets
- * build->id.  If no slot is free, it takes another source's where that is fair.
+ * build->id.  With "take_over", a build in progress is dropped.  If no slot is
+ * free, fair_share.c may choose another source's slot to evict.
  */
 NcBuildResult
 nc_next_begin(NcBuildRef *build, NcOwner owner, bool has_rows, bool take_over)
@@ -83,14 +92,14 @@ nc_next_begin(NcBuildRef *build, NcOwner owner, bool has_rows, bool take_over)
 }
 
 /*
- * Gives "plan" its pages and makes it the slot's next generation.  Where two
- * generations do not fit, the live one goes first.
+ * Allocates pages for "plan" and installs it as the slot's next generation.  If
+ * two generations do not fit, the slot's live generation is dropped first.
  */
 static NcBuildResult
 try_to_allocate(NcBuildRef *build, NcGeneration *plan, uint64 total_blocks)
 {
 	uint64 bytes = nc_generation_bytes(plan);
-	NcSlot *slot = nc_next_lock(build, LW_EXCLUSIVE);
+	NcSlot *slot = lock_build(build, LW_EXCLUSIVE);
 
 	if (slot == NULL)
 		return NC_BUILD_LOST;
@@ -112,9 +121,10 @@ try_to_allocate(NcBuildRef *build, NcGeneration *plan, uint64 total_blocks)
 }
 
 /*
- * Zeroes the next generation.  Writers already add to it, and we may wipe out
- * their bits.  That is harmless: their rows are in the heap, and the scan is
- * still to come.
+ * Zeroes the next generation, and returns false if the build is lost.
+ *
+ * Writers are already adding to the generation, and we may erase their bits.
+ * That is harmless: their tuples are in the heap, and the scan has not started.
  */
 static bool
 clear(NcBuildRef *build, uint64 bytes)
@@ -124,7 +134,7 @@ clear(NcBuildRef *build, uint64 bytes)
 		NcSlot *slot;
 
 		CHECK_FOR_INTERRUPTS();
-		slot = nc_next_lock(build, LW_SHARED);
+		slot = lock_build(build, LW_SHARED);
 		if (slot == NULL)
 			return false;
 		memset((char *) slot->next.filter.data + done, 0,
@@ -135,7 +145,10 @@ clear(NcBuildRef *build, uint64 bytes)
 	return true;
 }
 
-/* How many names double a filter's rate, or overfill it by a quarter. */
+/*
+ * Returns the number of names at which a filter should be rebuilt: where its
+ * false-positive rate has doubled, or a quarter over capacity if that is less.
+ */
 uint64
 nc_overfull_at(uint64 capacity, double rate)
 {
@@ -145,7 +158,7 @@ nc_overfull_at(uint64 capacity, double rate)
 	return Min(at_twice_the_rate, nc_capacity_for(capacity));
 }
 
-/* Reshapes a plan to make the best of less memory than it wanted. */
+/* Reshapes a planned generation to fit in "room" bytes. */
 static void
 shrink(NcGeneration *plan, uint64 room)
 {
@@ -157,16 +170,18 @@ shrink(NcGeneration *plan, uint64 room)
 		plan->counting ? room / NC_COUNTER_BITS : room, Max(fitting, names));
 	plan->missing_bytes = wanted - Min(wanted - 1, nc_generation_bytes(plan));
 
-	/* If even its rows lack room, a rebuild could not soon do better. */
+	/*
+	 * If the present rows already overfill it, rebuild only when they double.
+	 */
 	plan->overfull_at = fitting >= names ?
 							nc_overfull_at(fitting, plan->target_rate) :
 							2 * names;
 }
 
 /*
- * Sizes the next generation for the plan's capacity and rate, or as near as
- * memory allows.  From the return on it is empty but for what writers add, and
- * the scan may start.
+ * Allocates the next generation for the plan's capacity and rate, or as near as
+ * memory allows.  On NC_BUILD_OK, writers are adding to the generation and the
+ * scan may start.
  */
 NcBuildResult
 nc_next_allocate(NcBuildRef *build, NcOwner owner, NcGeneration plan,
@@ -192,7 +207,7 @@ nc_next_allocate(NcBuildRef *build, NcOwner owner, NcGeneration plan,
 			shrink(&plan, room);
 		result = try_to_allocate(build, &plan, total_blocks);
 
-		/* Another build was quicker to take the room, so start again. */
+		/* Another build took the freed memory first, so start again. */
 		if (result == NC_BUILD_NO_MEMORY)
 			return NC_BUILD_LOST;
 	}
@@ -204,11 +219,11 @@ nc_next_allocate(NcBuildRef *build, NcOwner owner, NcGeneration plan,
 													  NC_BUILD_LOST;
 }
 
-/* Adds hashes that the scan has found. */
+/* Adds hashes that the scan has found.  Returns false if the build is lost. */
 bool
 nc_next_add(NcBuildRef *build, const uint64 *hashes, int count)
 {
-	NcSlot *slot = nc_next_lock(build, LW_SHARED);
+	NcSlot *slot = lock_build(build, LW_SHARED);
 
 	if (slot == NULL)
 		return false;
@@ -217,13 +232,16 @@ nc_next_add(NcBuildRef *build, const uint64 *hashes, int count)
 	return true;
 }
 
-/* Makes the finished generation live, and frees the old one. */
+/*
+ * Makes the finished generation live, and frees the old one.  Returns false if
+ * the build is lost.
+ */
 bool
 nc_next_make_live(NcBuildRef *build, const NcHistory *history,
 				  uint64 *scanned_names)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	NcSlot *slot = nc_next_lock(build, LW_EXCLUSIVE);
+	NcSlot *slot = lock_build(build, LW_EXCLUSIVE);
 
 	if (slot == NULL)
 		return false;
@@ -246,7 +264,7 @@ nc_next_make_live(NcBuildRef *build, const NcHistory *history,
 void
 nc_next_abandon(NcBuildRef *build)
 {
-	NcSlot *slot = build->id != 0 ? nc_next_lock(build, LW_EXCLUSIVE) : NULL;
+	NcSlot *slot = build->id != 0 ? lock_build(build, LW_EXCLUSIVE) : NULL;
 
 	build->id = 0;
 	if (slot == NULL)
@@ -256,8 +274,9 @@ nc_next_abandon(NcBuildRef *build)
 }
 
 /*
- * Records why a build failed, for the status.  That also keeps workers away
- * from the source for a while, twice as long each time.
+ * Records why a build failed, for namecheck_status.  Workers then leave the
+ * source alone for a time that doubles with each failure, unless its
+ * nc_source_version() stops being "failed_for".
  */
 void
 nc_slot_note_failure(NcSlotRef *ref, NcOwner owner, uint64 failed_for,
@@ -285,4 +304,139 @@ nc_slot_note_failure(NcSlotRef *ref, NcOwner owner, uint64 failed_for,
 		strlcpy(history->failure, message, length + 1);
 	}
 	LWLockRelease(nc_shmem->lock);
+}
+
+/*
+ * Sharing out the scan.
+ *
+ * The leader offers one table's blocks at a time, and each process claims one
+ * range of blocks at a time.  A claim ends only when the range's hashes have
+ * been added, or when the leader takes the range over.  So the scan is complete
+ * once nothing is on offer or claimed.  The leader needs no reply from a helper
+ * that is stuck or dead, because scanning a range twice does no harm.
+ */
+
+static bool
+is_empty(NcRange range)
+{
+	return range.start >= range.end;
+}
+
+/* Like lock_build(), but also takes the spinlock on the build's progress. */
+static NcSlot *
+lock_ranges(NcBuildRef *build)
+{
+	NcSlot *slot = lock_build(build, LW_SHARED);
+
+	if (slot != NULL)
+		SpinLockAcquire(&slot->build.mutex);
+	return slot;
+}
+
+static void
+unlock_ranges(NcSlot *slot)
+{
+	SpinLockRelease(&slot->build.mutex);
+	LWLockRelease(nc_shmem->lock);
+}
+
+/* Offers a table's blocks.  The previous offer must be fully claimed. */
+void
+nc_ranges_offer(NcBuildRef *build, NcRange blocks)
+{
+	NcSlot *slot = lock_ranges(build);
+
+	if (slot == NULL)
+		return;
+	Assert(is_empty(slot->build.unclaimed));
+	slot->build.unclaimed = blocks;
+	unlock_ranges(slot);
+}
+
+/* Claims up to "length" blocks on offer.  Returns false if there are none. */
+bool
+nc_ranges_claim(NcBuildRef *build, int process, BlockNumber length,
+				NcRange *range)
+{
+	NcSlot *slot = lock_ranges(build);
+
+	if (slot == NULL)
+		return false;
+	Assert(is_empty(slot->build.claimed[process]));
+	*range = slot->build.unclaimed;
+	range->end = range->start + Min(length, range->end - range->start);
+	slot->build.unclaimed.start = range->end;
+	slot->build.claimed[process] = *range;
+	unlock_ranges(slot);
+	return !is_empty(*range);
+}
+
+/* Ends a process's claim, once the range's hashes have been added. */
+void
+nc_ranges_complete(NcBuildRef *build, int process, uint64 names)
+{
+	NcSlot *slot = lock_ranges(build);
+	NcRange *range;
+
+	if (slot == NULL)
+		return;
+
+	/* The claim is empty if the leader has taken it over, and will count it. */
+	range = &slot->build.claimed[process];
+	if (!is_empty(*range))
+	{
+		slot->build.scanned_names += names;
+		slot->build.done_blocks += range->end - range->start;
+		range->start = range->end;
+	}
+	unlock_ranges(slot);
+}
+
+/* Returns any range that is claimed and not complete, or NULL. */
+static NcRange *
+find_claimed(NcProgress *progress)
+{
+	for (int process = 0; process < NC_MAX_SCAN_PROCESSES; process++)
+	{
+		if (!is_empty(progress->claimed[process]))
+			return &progress->claimed[process];
+	}
+	return NULL;
+}
+
+/* True if any process still has a claim. */
+bool
+nc_ranges_outstanding(NcBuildRef *build)
+{
+	NcSlot *slot = lock_ranges(build);
+	bool result;
+
+	if (slot == NULL)
+		return false;
+	result = find_claimed(&slot->build) != NULL;
+	unlock_ranges(slot);
+	return result;
+}
+
+/*
+ * Moves any one helper's claim to the leader, which must have no claim.
+ * Returns false if no helper has a claim.
+ */
+bool
+nc_ranges_take_back(NcBuildRef *build, NcRange *range)
+{
+	NcSlot *slot = lock_ranges(build);
+	NcRange *claimed;
+
+	if (slot == NULL)
+		return false;
+	Assert(is_empty(slot->build.claimed[NC_LEADER]));
+	claimed = find_claimed(&slot->build);
+	if (claimed != NULL)
+	{
+		*range = slot->build.claimed[NC_LEADER] = *claimed;
+		claimed->start = claimed->end;
+	}
+	unlock_ranges(slot);
+	return claimed != NULL;
 }

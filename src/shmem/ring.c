@@ -1,11 +1,15 @@
 /*
  * ring.c
- *		The latest hashes of a source, which keep mirrors current.
+ *		A ring buffer of each source's latest hashes, which mirrors poll to stay
+ *		current.
  *
- * A ring is kept as a generation is: a writer adds to it before committing, or
- * drops it if the key is another.  It is added to after the bits, so whoever
- * takes a position first and the bits second misses nothing.  It outlives
- * generations, which is why a rebuild costs mirrors no download.
+ * A writer appends to the ring before it commits, or drops the ring if the key
+ * signature differs, just as it does with a generation.  It appends after it
+ * has set the generation's bits, so a mirror that reads the ring's position
+ * first and the bits second misses no hash.  A ring outlives generations, so
+ * mirrors need not download again after a rebuild.
+ *
+ * See memory.c for the locking rules.
  */
 #include "postgres.h"
 
@@ -18,10 +22,10 @@
 #define MIN_BYTES ((uint64) 8 * 1024)
 #define MAX_BYTES ((uint64) 4 * 1024 * 1024)
 
-/* Far behind, a download is no dearer than catching up. */
+/* A ring is 1/8 the size of its filter.  A mirror further behind downloads. */
 #define FILTER_BYTES_PER_BYTE 8
 
-/* Returns 64 bits of SHA-256.  XXH3 would let a role choose the result. */
+/* Returns 64 bits of SHA-256.  With XXH3, a user could choose the result. */
 static uint64
 digest(const void *data, Size length)
 {
@@ -38,8 +42,8 @@ digest(const void *data, Size length)
 }
 
 /*
- * Returns the number that marks a namespace's hashes in the rings of holds and
- * of reservations, which all namespaces share.
+ * Returns a namespace's tag.  The tables of holds and of reservations each have
+ * one ring for all namespaces, in which every hash follows its namespace's tag.
  */
 uint64
 nc_ring_tag(NcName ns)
@@ -59,9 +63,9 @@ nc_ring_tag(NcName ns)
 }
 
 /*
- * Returns the proof that this server gave a place to the current user.  Without
- * it a mirror could move its place back, and read hashes that were written
- * before it had the right to.
+ * Returns a keyed hash that proves this server gave the position to the current
+ * user.  Without the seal, a mirror could move its position back and read
+ * hashes that were written before it was granted access.
  */
 uint64
 nc_ring_seal(const NcRingPlace *place)
@@ -72,6 +76,7 @@ nc_ring_seal(const NcRingPlace *place)
 	return digest(message, sizeof(message));
 }
 
+/* Appends hashes, overwriting the oldest. */
 void
 nc_ring_append(NcRing *ring, const uint64 *hashes, int count)
 {
@@ -94,9 +99,9 @@ read_head(NcRing *ring)
 }
 
 /*
- * Gives a slot a ring that suits its live generation, or the largest that fits.
- * One that is merely a little small stays, as its mirrors would have to
- * download.
+ * Gives a slot a ring sized for its live generation, or the largest that fits.
+ * An existing ring is kept unless the new one would be four times as large,
+ * because replacing a ring makes its mirrors download again.
  */
 static void
 provide_ring(NcSlot *slot)
@@ -124,7 +129,9 @@ provide_ring(NcSlot *slot)
 	ring->head = 0;
 }
 
-/* Takes the least memory that a ring needs from a role with more, if need be.
+/*
+ * If not even the smallest ring fits, evicts filters of a role that uses more
+ * memory than the slot's owner.
  */
 static void
 make_room_for_ring(NcSlotRef *ref)
@@ -143,9 +150,9 @@ make_room_for_ring(NcSlotRef *ref)
 }
 
 /*
- * Sets *place for a mirror that is about to copy a generation.  Returns false
- * if that is no longer live, or there is no memory for a ring.  "tagged" says
- * that each name takes two positions.
+ * Sets *place for a mirror that is about to download a generation.  Returns
+ * false if the generation is no longer live, or there is no memory for a ring.
+ * "tagged" means that each name takes two positions: its tag and its hash.
  */
 bool
 nc_ring_join(NcSlotRef *ref, uint64 generation, bool tagged, NcRingPlace *place)
@@ -158,7 +165,9 @@ nc_ring_join(NcSlotRef *ref, uint64 generation, bool tagged, NcRingPlace *place)
 	slot = nc_slot_find(ref);
 	if (slot != NULL && slot->live.id == generation)
 	{
-		/* Some room is always allowed, or downloads could follow each other. */
+		/*
+		 * Allow 1/8 at least, or a full filter would be downloaded endlessly.
+		 */
 		uint64 limit = slot->live.overfull_at;
 		uint64 room = limit - Min(nc_slot_live_names(slot), limit - limit / 8);
 
@@ -175,8 +184,9 @@ nc_ring_join(NcSlotRef *ref, uint64 generation, bool tagged, NcRingPlace *place)
 }
 
 /*
- * Ends the copies of a filter that is found to lack names, which no ring will
- * bring them.  Those that are made before it is rebuilt end with it.
+ * Records that namecheck_verify() found names missing from the live generation.
+ * Mirrors lack those names too, so the ring is dropped to make them download.
+ * It is dropped again when the generation is replaced.
  */
 void
 nc_ring_note_misses(NcSlotRef *ref)
@@ -193,7 +203,7 @@ nc_ring_note_misses(NcSlotRef *ref)
 	LWLockRelease(nc_shmem->lock);
 }
 
-/* Is a mirror's copy too full, while the server has better bits to offer? */
+/* True if a mirror's copy is overfull and the live generation is not. */
 static bool
 is_worth_replacing(NcSlot *slot, const NcRingPlace *place)
 {
@@ -201,7 +211,7 @@ is_worth_replacing(NcSlot *slot, const NcRingPlace *place)
 		   nc_slot_live_names(slot) <= slot->live.overfull_at;
 }
 
-/* Returns how many hashes a mirror lacks, or -1 if it must download anew. */
+/* Returns how many hashes a mirror lacks, or -1 if it must download again. */
 int64
 nc_ring_count_since(NcSlotRef *ref, uint64 signature, const NcRingPlace *place)
 {
@@ -227,8 +237,8 @@ nc_ring_count_since(NcSlotRef *ref, uint64 signature, const NcRingPlace *place)
 }
 
 /*
- * Copies hashes that nc_ring_count_since() has counted.  Returns false if
- * writers have overwritten some.
+ * Copies the hashes that nc_ring_count_since() has counted.  Returns false if
+ * writers have overwritten any of them meanwhile.
  */
 bool
 nc_ring_copy(NcSlotRef *ref, const NcRingPlace *place, int64 count,

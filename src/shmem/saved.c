@@ -2,28 +2,28 @@
  * saved.c
  *		Keeping the filters across a clean restart.
  *
- * The postmaster writes them as it exits, and reads them before it starts any
- * other process.  Table stamps cannot vouch for such a file, as they miss rows
- * that were written without the preload.  The control file can: the server
- * changes it before its first write, and so does every tool that alters a
- * cluster.  So the file counts only beside the very control file that it was
- * saved with, which must show a clean shutdown.
+ * The postmaster writes the filters to a file as it exits, and reads them
+ * before it starts any other process.  Table stamps cannot show that the file
+ * is current, since they do not change for rows written while the library was
+ * not preloaded. pg_control can: the server updates it before its first write,
+ * and so does every tool that alters a cluster.  So the file is used only if
+ * pg_control is exactly as it was when the file was saved, and shows a clean
+ * shutdown.
  *
- * A locale may change during the restart.  Key signatures cover that, as they
- * have a fingerprint of each collation.
+ * A locale may change during the restart.  Key signatures detect that, as they
+ * include a fingerprint of each collation.
  *
- * Standbys are left out.  One can open for queries at an earlier point than it
- * stopped at, where rows are live that its filters never had.
+ * A standby saves nothing.  After a restart it can accept queries at an earlier
+ * LSN than it stopped at, where tuples are live that its filters never had.
  *
- * The file is a header, and for each slot a record, its bits and its ring. Each
- * piece is followed by a checksum that starts from the one before.
+ * The file is a Header, and for each slot a Record, the bits and the ring.
+ * Each piece is followed by a checksum that is seeded with the previous
+ * checksum.
  *
  * Nothing here may keep the server from stopping or starting, so failures are
  * only logged.
  */
 #include "postgres.h"
-
-#include "shmem/shmem.h"
 
 #include <unistd.h>
 #ifdef __GLIBC__
@@ -33,12 +33,12 @@
 #include "access/xlog.h"
 #include "catalog/pg_control.h"
 #include "common/controldata_utils.h"
-#include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/fd.h"
 #include "storage/ipc.h"
 
 #include "core/hash.h"
+#include "shmem/shmem.h"
 
 #define SAVED_FILE PGSTAT_STAT_PERMANENT_DIRECTORY "/namecheck.filters"
 #define SAVED_MAGIC 0x4E43534C /* "NCSL" */
@@ -56,12 +56,12 @@ typedef struct Header
 	uint64 cluster; /* see identify_cluster() */
 	uint64 memory_kb;
 	uint64 server;	  /* see NcShmem */
-	uint64 secret[2]; /* likewise */
+	uint64 secret[2]; /* see NcShmem */
 	uint64 last_id;
 	uint64 count; /* of the records */
 } Header;
 
-/* What is kept of a slot.  Pointers are set anew. */
+/* The saved fields of a slot.  The pointer in "live" is replaced on loading. */
 typedef struct Record
 {
 	NcSourceId source;
@@ -79,7 +79,7 @@ typedef struct Record
 typedef struct SavedFile
 {
 	FILE *stream;
-	uint64 checksum; /* of all so far */
+	uint64 checksum; /* of everything read or written so far */
 } SavedFile;
 
 bool nc_save_filters = true;
@@ -109,6 +109,7 @@ identify_cluster(void)
 								nc_hash(versions, strlen(versions)));
 }
 
+/* Writes data in pieces, each followed by its checksum.  False on failure. */
 static bool
 write_pieces(SavedFile *file, const void *data, uint64 bytes)
 {
@@ -125,6 +126,7 @@ write_pieces(SavedFile *file, const void *data, uint64 bytes)
 	return true;
 }
 
+/* Reads what write_pieces() wrote.  False on failure or a wrong checksum. */
 static bool
 read_pieces(SavedFile *file, void *data, uint64 bytes)
 {
@@ -144,7 +146,10 @@ read_pieces(SavedFile *file, void *data, uint64 bytes)
 	return true;
 }
 
-/* A filter that lacked memory is not saved: the restart may bring more. */
+/*
+ * Lists the slots with a live generation.  A generation that was shrunk for
+ * lack of memory is left out, since the restart may raise namecheck.memory.
+ */
 static List *
 slots_to_save(void)
 {
@@ -161,6 +166,7 @@ slots_to_save(void)
 	return slots;
 }
 
+/* Writes a slot's record, bits and ring. */
 static bool
 write_slot(SavedFile *file, NcSlot *slot)
 {
@@ -187,7 +193,10 @@ write_slot(SavedFile *file, NcSlot *slot)
 		   write_pieces(file, ring->hashes, record.ring_size * sizeof(uint64));
 }
 
-/* Runs when all other processes have gone, so it takes no lock. */
+/*
+ * Saves the filters as the postmaster exits.  All other processes have gone, so
+ * no lock is needed.
+ */
 static void
 save_at_exit(int code, Datum arg)
 {
@@ -207,7 +216,7 @@ save_at_exit(int code, Datum arg)
 	if (header.cluster == 0)
 		return;
 
-	/* There is no fsync, as the checksums show what a power cut has torn. */
+	/* No fsync is needed: the checksums detect a file torn by a power cut. */
 	file.stream = AllocateFile(SAVED_FILE, PG_BINARY_W);
 	written =
 		file.stream != NULL && write_pieces(&file, &header, sizeof(Header));
@@ -225,6 +234,7 @@ save_at_exit(int code, Datum arg)
 	unlink(SAVED_FILE);
 }
 
+/* Allocates a slot's ring and reads its hashes. */
 static bool
 read_ring(SavedFile *file, const Record *record, NcRing *ring)
 {
@@ -240,7 +250,7 @@ read_ring(SavedFile *file, const Record *record, NcRing *ring)
 	return read_pieces(file, ring->hashes, bytes);
 }
 
-/* Reads a record into a new slot.  After a failure that must be freed. */
+/* Reads one slot.  After a failure the caller must free the half-read slot. */
 static bool
 read_slot(SavedFile *file)
 {
@@ -267,6 +277,7 @@ read_slot(SavedFile *file)
 		   (record.ring_id == 0 || read_ring(file, &record, &slot->ring));
 }
 
+/* True if the server will start as a standby or from a backup. */
 static bool
 is_about_to_recover(void)
 {
@@ -275,7 +286,7 @@ is_about_to_recover(void)
 		   access(BACKUP_LABEL_FILE, F_OK) == 0;
 }
 
-/* Fills the slots from a file.  Returns why it must not count, or NULL. */
+/* Fills the slots from a file.  Returns why it cannot be used, or NULL. */
 static const char *
 read_file(SavedFile *file)
 {
@@ -304,17 +315,6 @@ read_file(SavedFile *file)
 	return NULL;
 }
 
-static void
-free_all_slots(void)
-{
-	int count;
-	NcSlotSummary *slots = nc_slots_list(&count);
-
-	for (int i = 0; i < count; i++)
-		nc_slot_free(slots[i].source);
-	pfree(slots);
-}
-
 /*
  * Loads the saved filters into new shared memory, and arranges the next save.
  * It does nothing in any process but the postmaster.
@@ -339,7 +339,7 @@ nc_saved_load(void)
 	if (why_not == NULL)
 		return;
 
-	free_all_slots();
+	nc_slots_free_database(InvalidOid);
 	nc_shmem->saved_by = 0;
 	ereport(LOG, (errmsg("namecheck ignores the saved filters in file \"%s\"",
 						 SAVED_FILE),

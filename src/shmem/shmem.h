@@ -19,49 +19,11 @@
 #include "server.h"
 
 /*
- * owner.c: the roles that a source's use of shared resources is charged to.
- */
-
-#define NC_OWNER_LEVELS 3
-
-/*
- * A table's owner and the roles that administer it, the highest first.  If the
- * chain is short, the table's owner is repeated.  Resources are divided one
- * level at a time, so a role gains nothing by creating more roles.  Roles
- * belong to the whole cluster, so it gains nothing by more databases either.
- */
-typedef struct NcOwner
-{
-	Oid roles[NC_OWNER_LEVELS];
-} NcOwner;
-
-/* Some amount of a resource that is in use. */
-typedef struct NcShare
-{
-	NcOwner owner;
-	int item; /* the caller's number for it */
-	uint64 amount;
-	uint64 order; /* among one owner's shares, the lowest is given up first */
-} NcShare;
-
-/* Consecutive shares whose owners agree in their first "level" roles. */
-typedef struct NcShareGroup
-{
-	NcShare *shares;
-	int count;
-	int level;
-} NcShareGroup;
-
-extern int nc_owners_common_levels(NcOwner a, NcOwner b);
-extern uint64 nc_shares_find_rival(NcShare *shares, int count, NcOwner wanting,
-								   NcShareGroup *rival);
-extern NcShareGroup nc_shares_largest_owner(NcShareGroup group);
-
-/*
- * memory.c: the layout of our shared memory.  memory.c has the locking rules.
+ * memory.c: the layout of our shared memory, and slots.  The locking rules are
+ * at the top of that file.
  *
- * Only the files of shmem/ touch these structs in place.  Other layers get
- * copies: NcGenerationCopy and NcSlotCopy, in generation.h.
+ * Only the files of shmem/ touch these structs in place.  Other folders work on
+ * copies: NcGenerationCopy and NcSlotCopy.
  */
 
 #define NC_MAX_WORKERS 4		/* databases that build at one time */
@@ -69,7 +31,21 @@ extern NcShareGroup nc_shares_largest_owner(NcShareGroup group);
 #define NC_MAX_REQUESTS 256		/* sources that wait for one worker */
 #define NC_FAILURE_SIZE 192
 
-/* Names a source in the whole server. */
+#define NC_OWNER_LEVELS 3
+
+/*
+ * The roles that a source's memory, slot and worker are charged to: the table's
+ * owner and the roles that administer it, the highest first.  If the chain is
+ * short, the table's owner is repeated.  Resources are divided one level at a
+ * time, so a role gains nothing by creating more roles.  Roles belong to the
+ * whole cluster, so creating more databases gains nothing either.
+ */
+typedef struct NcOwner
+{
+	Oid roles[NC_OWNER_LEVELS];
+} NcOwner;
+
+/* Identifies a source among all databases. */
 typedef struct NcSourceId
 {
 	Oid database; /* needed, since clones of a template share OIDs */
@@ -86,11 +62,11 @@ typedef struct NcGeneration
 	uint64 stamp;		   /* of the table, from before the scan */
 	uint64 capacity;	   /* the names that it was meant to hold */
 	double target_rate;	   /* of false positives, with that many names */
-	double bytes_per_name; /* what that rate takes */
+	double bytes_per_name; /* the memory that this rate needs */
 	uint64 missing_bytes;  /* how much smaller it is than was asked for */
 	uint64 overfull_at;	   /* with more names than this, a rebuild pays */
-	uint64 expected_names; /* what a sample of the table promised */
-	double row_estimate;   /* the planner's, before the scan */
+	uint64 expected_names; /* estimated from a sample of the table */
+	double row_estimate;   /* reltuples, before the scan */
 	TimestampTz built_at;  /* when it went live */
 	bool has_misses;	   /* namecheck_verify() found names that it lacks */
 } NcGeneration;
@@ -106,12 +82,12 @@ typedef struct NcRange
 /* How far the build of a slot's next generation has come. */
 typedef struct NcProgress
 {
-	uint64 id;			 /* that of the generation; 0 if nobody builds */
+	uint64 id;			 /* of the next generation; 0 if there is no build */
 	uint64 total_blocks; /* in all the source's tables */
 
 	slock_t mutex;		  /* protects the rest, under the shared lock */
 	uint64 done_blocks;	  /* in the ranges that are complete */
-	uint64 scanned_names; /* found in those */
+	uint64 scanned_names; /* found in the complete ranges */
 	NcRange unclaimed;	  /* what is left of the table being scanned */
 	NcRange claimed[NC_MAX_SCAN_PROCESSES]; /* what each process is reading */
 } NcProgress;
@@ -128,12 +104,12 @@ typedef struct NcHistory
 {
 	bool lost_generation; /* a writer has discarded one */
 	NcSizing used;		  /* by the last build, perhaps at a DBA's request */
-	NcSizing defined;	  /* "used" holds while the watch still says this */
+	NcSizing defined;	  /* the watch's then; a change voids "used" */
 
 	int failures;				   /* builds in a row that failed */
 	uint64 failed_for;			   /* their nc_source_version() */
-	bool out_of_memory;			   /* the last one found no room */
-	char failure[NC_FAILURE_SIZE]; /* the last one's message */
+	bool out_of_memory;			   /* the last failure was for lack of memory */
+	char failure[NC_FAILURE_SIZE]; /* the last failure's message */
 	TimestampTz retry_at;		   /* no worker tries again before this */
 } NcHistory;
 
@@ -141,8 +117,8 @@ typedef struct NcHistory
 typedef struct NcRing
 {
 	uint64 id;		  /* never reused; 0 if there is no ring */
-	uint64 signature; /* of the key that they were made by */
-	uint64 *hashes;	  /* the one at position p is at p % size */
+	uint64 signature; /* of the key that the hashes were computed by */
+	uint64 *hashes;	  /* position p is at hashes[p % size] */
 	uint64 size;	  /* a power of two */
 
 	slock_t mutex; /* protects the rest, under the shared lock */
@@ -160,9 +136,9 @@ typedef struct NcSlot
 	pg_atomic_uint64 live_names; /* roughly how many "live" holds */
 	pg_atomic_uint64 next_names; /* added by writers; a scan counts its own */
 	pg_atomic_uint64 checks;	 /* names asked about */
-	pg_atomic_uint64 maybes;	 /* those of them that got a "maybe" */
-	int discards;				 /* by writers, each soon after the last */
-	TimestampTz discarded_at;	 /* the latest of those */
+	pg_atomic_uint64 maybes;	 /* how many of them got a "maybe" */
+	int discards;				 /* generations that writers dropped lately */
+	TimestampTz discarded_at;	 /* time of the latest discard */
 	NcRing ring;				 /* once a mirror has asked for it */
 	NcProgress build;			 /* of "next" */
 	NcHistory history;			 /* of earlier builds */
@@ -171,10 +147,10 @@ typedef struct NcSlot
 /* What a database's worker has been asked to build. */
 typedef struct NcRequests
 {
-	bool everything;			   /* whatever needs it, in the database */
+	bool everything;			   /* look at every source in the database */
 	int count;					   /* of triggers */
-	Oid triggers[NC_MAX_REQUESTS]; /* of the sources to begin with */
-	NcOwner culprit; /* whose key function ended the last worker, or zeros */
+	Oid triggers[NC_MAX_REQUESTS]; /* the sources to build first */
+	NcOwner culprit; /* whose key function hung the last worker, or 0s */
 } NcRequests;
 
 /* A worker that is running or starting. */
@@ -183,31 +159,31 @@ typedef struct NcWorker
 	Oid database;			 /* InvalidOid if the entry is free */
 	int pid;				 /* 0 until the process has started */
 	TimestampTz launched_at; /* when the postmaster was asked for it */
-	NcRequests requests;	 /* those that it has not yet taken */
+	NcRequests requests;	 /* not yet fetched by the worker */
 	NcOwner owner;			 /* of the source that it is building */
-	Oid successor; /* the database that it must make way for, if any */
+	Oid successor; /* the database that is to get this entry, if any */
 	NcOwner successor_owner;
 } NcWorker;
 
 typedef struct NcShmem
 {
 	/*
-	 * Moves whenever a live generation comes or goes.  It is all that a check
-	 * reads here, so it has a cache line to itself.
+	 * Incremented whenever a live generation is installed or dropped.  A check
+	 * reads no other field, so this one has a cache line to itself.
 	 */
 	pg_atomic_uint64 version;
 	char padding[PG_CACHE_LINE_SIZE - sizeof(pg_atomic_uint64)];
 
-	LWLock *lock;				/* see memory.c */
-	uint64 last_id;				/* of any generation or ring */
-	uint64 server;				/* random; tells this run from others */
-	uint64 secret[2];			/* random; for the seals of mirrors' cursors */
-	uint64 saved_by;			/* the run whose rings we have, or 0 */
-	pg_atomic_uint32 redo_seen; /* our redo function has run */
+	LWLock *lock;	  /* see memory.c */
+	uint64 last_id;	  /* of any generation or ring */
+	uint64 server;	  /* random; identifies this start of the server */
+	uint64 secret[2]; /* random; for the seals of mirrors' cursors */
+	uint64 saved_by;  /* "server" of the saved file we loaded, or 0 */
+	pg_atomic_uint32 redo_seen;		  /* our redo function has run */
 	NcWorker workers[NC_MAX_WORKERS]; /* at most one for each database */
 	TimestampTz crowded_at;		/* when a worker last found no process free */
-	FreePageManager free_pages; /* those that hold no generation */
-	uint64 free_bytes;			/* in those, however scattered */
+	FreePageManager free_pages; /* pages with no generation or ring */
+	uint64 free_bytes;			/* total size of the free pages */
 	char *pages;				/* where page 0 would be */
 } NcShmem;
 
@@ -222,9 +198,8 @@ extern void nc_shmem_request(void);
 extern void nc_shmem_attach(void);
 extern bool nc_shmem_has_room(uint64 bytes);
 
-/* These need the lock, exclusively. */
+/* Allocating needs the exclusive lock. */
 extern void *nc_shmem_allocate(uint64 bytes);
-extern void nc_shmem_free(void *pages, uint64 bytes);
 extern uint64 nc_shmem_largest_free(void);
 
 static inline bool
@@ -253,10 +228,6 @@ nc_whole_pages(uint64 bytes)
 	return TYPEALIGN64(FPM_PAGE_SIZE, bytes);
 }
 
-/*
- * slot.c: finding, creating and freeing the slots of sources.
- */
-
 /* A source's identity, with a hint that saves looking its slot up. */
 typedef struct NcSlotRef
 {
@@ -264,7 +235,7 @@ typedef struct NcSlotRef
 	NcSlot *slot; /* where it was last found, or NULL */
 } NcSlotRef;
 
-/* What is needed to choose among slots. */
+/* What fair_share.c and reclaim.c need to know about a slot. */
 typedef struct NcSlotSummary
 {
 	NcSourceId source;
@@ -286,8 +257,9 @@ extern NcSlot *nc_slot_find_or_create(NcSlotRef *ref);
 extern void nc_slot_drop_live(NcSlot *slot);
 extern void nc_slot_drop_build(NcSlot *slot);
 extern void nc_slot_drop_ring(NcSlot *slot);
+extern void nc_slot_drop_all(NcSlot *slot);
 
-/* The count is approximate, and may have gone a little below zero. */
+/* Returns the approximate number of names, which removals can take below 0. */
 static inline uint64
 nc_slot_live_names(NcSlot *slot)
 {
@@ -295,9 +267,30 @@ nc_slot_live_names(NcSlot *slot)
 }
 
 /*
- * fair_share.c: who gives way when memory or slots run short.
+ * fair_share.c: choosing which sources to evict.
  */
 
+/* An amount of memory, or one slot or worker, that is in use. */
+typedef struct NcShare
+{
+	NcOwner owner;
+	int item; /* the caller's number for it */
+	uint64 amount;
+	uint64 order; /* of one owner's shares, the lowest is evicted first */
+} NcShare;
+
+/* Consecutive shares whose owners agree in their first "level" roles. */
+typedef struct NcShareGroup
+{
+	NcShare *shares;
+	int count;
+	int level;
+} NcShareGroup;
+
+extern int nc_owners_common_levels(NcOwner a, NcOwner b);
+extern uint64 nc_shares_find_rival(NcShare *shares, int count, NcOwner wanting,
+								   NcShareGroup *rival);
+extern NcShareGroup nc_shares_largest_owner(NcShareGroup group);
 extern uint64 nc_needed_bytes(const NcGeneration *generation, uint64 names);
 extern uint64 nc_make_room(NcOwner owner, uint64 needed);
 extern uint64 nc_take_from_rival(NcOwner owner, uint64 needed, uint64 owed);
@@ -312,21 +305,21 @@ nc_capacity_for(uint64 names)
 }
 
 /*
- * generation.c: reading and adding to a source's generations.
+ * generation.c: reading a source's generations, and adding and removing hashes.
  *
- * The functions that are not inline do nothing, or find nothing, when the
- * library is not preloaded.
+ * The functions that take an NcSlotRef pointer do nothing, or find nothing,
+ * when the library is not preloaded.
  */
 
 /* The key signature of a writer that cannot hash.  No generation has it. */
 #define NC_NO_SIGNATURE UINT64CONST(0)
 
-/* What brought some hashes about. */
+/* The kind of write that produced some hashes. */
 typedef enum NcWrite
 {
 	NC_INSERTED, /* new rows */
 	NC_CHANGED,	 /* new versions, whose key may be new */
-	NC_MOVED,	 /* new versions with the key of the old, which mirrors have */
+	NC_MOVED,	 /* new versions with an unchanged key; not for the ring */
 	NC_TAGGED /* rows of our own tables: each hash follows its nc_ring_tag() */
 } NcWrite;
 
@@ -363,11 +356,14 @@ extern void nc_generation_copy_bits(const NcGeneration *generation,
 									uint64 start, uint64 length, char *bits);
 extern void nc_generations_discard_all(void);
 
-/* Needs the lock.  Returns how many of the hashes were new. */
+extern void nc_remove_install_hooks(void);
+extern void nc_remove_at_commit(NcSlotRef slot, uint64 generation, uint64 hash);
+
+/* Needs the lock. */
 extern uint64 nc_generation_add(const NcGeneration *generation,
 								const uint64 *hashes, int count);
 
-/* Were all reads through this copy so far reads of a live generation? */
+/* True if the generation is still live, so that the reads so far were valid. */
 static inline bool
 nc_generation_is_current(const NcGenerationCopy *copy)
 {
@@ -375,7 +371,9 @@ nc_generation_is_current(const NcGenerationCopy *copy)
 	return pg_atomic_read_u64(&nc_shmem->version) == copy->version;
 }
 
-/* The answer counts only if nc_generation_is_current() is true afterwards. */
+/*
+ * Tests a hash.  Valid only if nc_generation_is_current() is true afterwards.
+ */
 static inline bool
 nc_generation_contains(const NcGenerationCopy *copy, uint64 hash)
 {
@@ -385,14 +383,14 @@ nc_generation_contains(const NcGenerationCopy *copy, uint64 hash)
 }
 
 /*
- * next_generation.c: the life of a slot's next generation, from empty to live.
+ * next_generation.c: a slot's next generation, from empty to live.
  *
  * A builder can lose its build at any moment: to another builder, to a writer
- * with another key, or to a source that needs the memory.  From then on every
- * call with its NcBuildRef does nothing and says so.
+ * with another key signature, or to a source that needs the memory.  From then
+ * on, every call with its NcBuildRef does nothing and reports the loss.
  */
 
-/* Names one build of one source. */
+/* Identifies one build of one source. */
 typedef struct NcBuildRef
 {
 	NcSlotRef slot;
@@ -424,19 +422,12 @@ extern void nc_slot_note_failure(NcSlotRef *ref, NcOwner owner,
 								 bool out_of_memory);
 extern uint64 nc_overfull_at(uint64 capacity, double rate);
 
-/* For the files of shmem/: takes the lock, and keeps it only on success. */
-extern NcSlot *nc_next_lock(NcBuildRef *build, LWLockMode mode);
-
-/* How long to wait after a setback: from a second to about four minutes. */
+/* Returns the wait after repeated failures: from 1 to 256 seconds. */
 static inline int
 nc_back_off_ms(int earlier_setbacks)
 {
 	return 1000 << Min(earlier_setbacks, 8);
 }
-
-/*
- * ranges.c: handing out the block ranges of a build's scan.
- */
 
 /* The processes of a scan are numbered; helpers count from 1. */
 #define NC_LEADER 0
@@ -447,20 +438,6 @@ extern bool nc_ranges_claim(NcBuildRef *build, int process, BlockNumber length,
 extern void nc_ranges_complete(NcBuildRef *build, int process, uint64 names);
 extern bool nc_ranges_outstanding(NcBuildRef *build);
 extern bool nc_ranges_take_back(NcBuildRef *build, NcRange *range);
-
-/*
- * redo.c: keeping a standby's shared memory current during replay.
- */
-
-extern void nc_redo_install_hooks(void);
-extern bool nc_redo_has_run(void);
-
-/*
- * remove_at_commit.c: taking deleted names out of a counting generation.
- */
-
-extern void nc_remove_install_hooks(void);
-extern void nc_remove_at_commit(NcSlotRef slot, uint64 generation, uint64 hash);
 
 /*
  * ring.c: the latest hashes of a source, which keep mirrors current.
@@ -502,7 +479,7 @@ extern void nc_saved_load(void);
  * triggers.
  */
 
-/* What a trigger can be looked up by. */
+/* The fields by which the list can be searched. */
 typedef enum NcTriggerField
 {
 	NC_BY_NAMESPACE,
@@ -539,33 +516,15 @@ nc_listed_trigger_matches(const NcListedTrigger *trigger, NcTriggerField field,
 }
 
 /*
- * wal.c: the WAL records that carry hashes to standbys.
+ * wal.c: logging hashes for standbys, and replaying them.
  */
-
-#define NC_WAL_MAGIC 0x4E434B00 /* "NCK", and the version in the low byte */
-#define NC_WAL_VERSION 1
-#define NC_WAL_VERSION_MOVED 2	/* the same layout, for NC_MOVED */
-#define NC_WAL_VERSION_TAGGED 3 /* and for NC_TAGGED, with whole pairs */
-#define NC_WAL_VERSION_MASK 0xFF
-
-/*
- * The main data of an XLOG_NOOP record: this header and then 64-bit hashes, in
- * the server's byte order and with no alignment.  It has no padding, which
- * keeps the record of one sign-up at 56 bytes.  Even with no hashes, a record
- * discards the generations that have another signature.
- */
-typedef struct NcWalHeader
-{
-	uint32 magic_and_version; /* NC_WAL_MAGIC and a version */
-	NcSourceId source;		  /* whose names these are */
-	uint32 signature_high;	  /* the writer's key signature, in two halves */
-	uint32 signature_low;
-} NcWalHeader;
 
 extern void nc_wal_install_hooks(void);
 extern void nc_wal_add_hashes(NcSourceId source, uint64 signature,
 							  const uint64 *hashes, int count, NcWrite write);
 extern void nc_wal_log_signature(NcSourceId source, uint64 signature);
+extern void nc_redo_install_hooks(void);
+extern bool nc_redo_has_run(void);
 
 /*
  * workers.c: starting background processes, and passing requests to them.
@@ -573,7 +532,7 @@ extern void nc_wal_log_signature(NcSourceId source, uint64 signature);
  * What they do once started is in build/worker.c.
  */
 
-/* For any backend.  None raises an error; only the last waits. */
+/* For any backend.  Only nc_workers_wait_for_exit() waits. */
 extern void nc_requests_add(NcRequests *requests, Oid trigger);
 extern bool nc_worker_request(const NcRequests *requests, NcOwner owner);
 extern bool nc_helpers_are_in_the_way(void);

@@ -3,19 +3,20 @@
  *		A shared list of the tables that may have one of our triggers.
  *
  * No catalog index leads from a namespace to its triggers, so without this list
- * each new session would read all of them.  It may name too many tables, since
- * callers go on to the catalog.  It must never name too few:
+ * each new backend would scan pg_trigger.  The list may name too many tables,
+ * since callers go on to check the catalog.  It must never name too few:
  *
- * - One backend fills a database's part from pg_trigger, uncommitted rows
- *   included.  Until then the list has no answer for that database.
- * - On a primary, each later trigger is added after its row is written and
- *   before it commits.
- * - On a standby nothing is added, so replay resets the database's part before
- *   each commit that changes its catalog.  Promotion outdates it too.
- * - Entries leave only by a reset, which also turns away any fill that has
- *   read pg_trigger before it.
+ * - One backend fills in a database's entries from pg_trigger, uncommitted
+ *   tuples included.  Until then the list has no answer for that database.
+ * - On a primary, each later trigger is added after its pg_trigger tuple is
+ *   written and before its transaction commits.
+ * - On a standby nothing is added, so replay resets a database's entries before
+ *   each commit that changes its catalog.  Entries that were filled in during
+ *   recovery are not trusted after promotion.
+ * - Entries are removed only by a reset.  A reset also cancels any fill by a
+ *   backend that read pg_trigger before the reset.
  *
- * The list has a lock of its own, which is never held with another.
+ * The list has its own LWLock, which is never held together with another.
  */
 #include "postgres.h"
 
@@ -29,19 +30,19 @@
 typedef struct TriggerList
 {
 	LWLock *lock;
-	uint64 resets; /* how many there have been, in any database */
+	uint64 resets; /* number of resets so far, in any database */
 	int count;	   /* of entries */
 
 	/*
-	 * An entry with no table says that its database's part is complete.  Its
-	 * first hash tells whether it was filled during recovery.
+	 * An entry with no table marks its database's entries as complete.  Its
+	 * first hash is 1 if they were filled in during recovery.
 	 */
 	NcListedTrigger entries[FLEXIBLE_ARRAY_MEMBER];
 } TriggerList;
 
 static TriggerList *list;
 
-/* A source has two triggers, and the rest is for those that were dropped. */
+/* A source has two triggers; as many again are allowed for dropped ones. */
 static int
 max_entries(void)
 {
@@ -55,7 +56,7 @@ list_size(void)
 					mul_size(max_entries(), sizeof(NcListedTrigger)));
 }
 
-/* Tells the postmaster how much we need. */
+/* Requests the list's memory and LWLock.  Called from shmem_request_hook. */
 void
 nc_trigger_list_request(void)
 {
@@ -74,6 +75,7 @@ nc_trigger_list_attach(void)
 		*list = (TriggerList){&GetNamedLWLockTranche(LOCK_NAME)->lock};
 }
 
+/* True if the entry says that this database's entries are complete. */
 static bool
 marks_complete(const NcListedTrigger *entry, bool in_recovery)
 {
@@ -82,9 +84,10 @@ marks_complete(const NcListedTrigger *entry, bool in_recovery)
 }
 
 /*
- * Appends the tables of this database that may have a matching trigger, some
- * perhaps twice.  Returns false if the list cannot tell; the caller should then
- * read pg_trigger, and pass *resets on to nc_trigger_list_fill().
+ * Appends to *tables the tables of this database that may have a matching
+ * trigger, possibly with duplicates.  Returns false if the list is incomplete;
+ * the caller should then read pg_trigger, and pass *resets on to
+ * nc_trigger_list_fill().
  */
 bool
 nc_trigger_list_search(NcTriggerField field, uint32 hash, List **tables,
@@ -127,7 +130,10 @@ reset(Oid database)
 	list->resets++;
 }
 
-/* Makes this database's part complete, from all its rows in pg_trigger. */
+/*
+ * Adds all this database's triggers and marks its entries as complete, unless
+ * there has been a reset since the search that returned "resets".
+ */
 void
 nc_trigger_list_fill(List *triggers, uint64 resets)
 {
@@ -156,7 +162,7 @@ nc_trigger_list_fill(List *triggers, uint64 resets)
 	LWLockRelease(list->lock);
 }
 
-/* Adds a trigger whose row has just been written to pg_trigger. */
+/* Adds a trigger whose tuple has just been written to pg_trigger. */
 void
 nc_trigger_list_add(const NcListedTrigger *trigger)
 {
@@ -171,7 +177,7 @@ nc_trigger_list_add(const NcListedTrigger *trigger)
 	LWLockRelease(list->lock);
 }
 
-/* Forgets a database's part.  Replay may call this. */
+/* Removes a database's entries.  Replay may call this. */
 void
 nc_trigger_list_reset(Oid database)
 {

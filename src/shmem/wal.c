@@ -1,24 +1,47 @@
 /*
  * wal.c
- *		Logging the hashes of new rows for standbys, where no trigger fires.
+ *		Logging the hashes of new tuples, and replaying them on standbys, where
+ *		no trigger fires.
  *
- * A hash is logged after its row and before its transaction's commit or
- * prepare record.  That needs no shared memory, so a primary that is not
- * preloaded does it too.  Hashes of a subtransaction that rolls back are
- * logged all the same: a bit too many is harmless.
+ * A hash is logged after its tuple and before its transaction's commit or
+ * prepare record.  Logging needs no shared memory, so a primary that does not
+ * preload the library logs too.  The hashes of an aborted subtransaction are
+ * still logged, since an extra bit in a filter is harmless.
  */
 #include "postgres.h"
 
 #include "access/xlog.h"
+#include "access/xlog_internal.h"
 #include "access/xloginsert.h"
 #include "catalog/pg_control.h"
+#include "commands/dbcommands_xlog.h"
 
 #include "shmem/shmem.h"
+
+#define NC_WAL_MAGIC 0x4E434B00 /* "NCK", and the version in the low byte */
+#define NC_WAL_VERSION 1
+#define NC_WAL_VERSION_MOVED 2	/* the same layout, for NC_MOVED */
+#define NC_WAL_VERSION_TAGGED 3 /* and for NC_TAGGED, with whole pairs */
+#define NC_WAL_VERSION_MASK 0xFF
+
+/*
+ * The main data of our XLOG_NOOP records: this header and then 64-bit hashes,
+ * in the server's byte order and unaligned.  The header has no padding, which
+ * keeps the record of a one-row INSERT at 56 bytes.  Even a record with no
+ * hashes discards the generations that have another key signature.
+ */
+typedef struct NcWalHeader
+{
+	uint32 magic_and_version; /* NC_WAL_MAGIC and a version */
+	NcSourceId source;		  /* whose names these are */
+	uint32 signature_high;	  /* the writer's key signature, in two halves */
+	uint32 signature_low;
+} NcWalHeader;
 
 #define MAX_BATCHES 16
 #define BATCH_HASHES 2048
 
-/* Hashes that will share a record. */
+/* Hashes that are waiting to be logged in one record. */
 typedef struct Batch
 {
 	NcSourceId source;
@@ -32,9 +55,13 @@ typedef struct Batch
 static Batch batches[MAX_BATCHES];
 static int batches_used;
 
-/* Our pre-commit callback has run, but a later one might still write. */
+/*
+ * True once our pre-commit callback has run.  Another extension's callback may
+ * still write to a watched table, so hashes are then logged at once.
+ */
 static bool committing;
 
+/* Inserts one of our WAL records. */
 static void
 log_record(uint32 version, NcSourceId source, uint64 signature, uint64 *hashes,
 		   int count)
@@ -59,7 +86,7 @@ log_batch(Batch *batch)
 	batch->count = 0;
 }
 
-/* Logs a key signature at once, so that a rollback does not lose it. */
+/* Logs a key signature at once, since a rollback would forget a batch. */
 void
 nc_wal_log_signature(NcSourceId source, uint64 signature)
 {
@@ -75,7 +102,7 @@ log_all_batches(void)
 	batches_used = 0;
 }
 
-/* Finds or starts the batch for a source and key. */
+/* Finds or starts the batch for a source, key signature and record version. */
 static Batch *
 get_batch(NcSourceId source, uint64 signature, uint32 version)
 {
@@ -99,8 +126,9 @@ get_batch(NcSourceId source, uint64 signature, uint32 version)
 }
 
 /*
- * Queues one row's hashes for the WAL, or with none just the key signature.
- * Duplicates stay, as a counting filter counts each.
+ * Queues one tuple's hashes for the WAL.  With no hashes, only the key
+ * signature is logged.  Duplicates are kept, because a counting filter counts
+ * each.
  */
 void
 nc_wal_add_hashes(NcSourceId source, uint64 signature, const uint64 *hashes,
@@ -123,6 +151,7 @@ nc_wal_add_hashes(NcSourceId source, uint64 signature, const uint64 *hashes,
 		log_all_batches();
 }
 
+/* Logs the batches before COMMIT or PREPARE, and forgets them on abort. */
 static void
 at_transaction_event(XactEvent event, void *arg)
 {
@@ -138,4 +167,154 @@ void
 nc_wal_install_hooks(void)
 {
 	RegisterXactCallback(at_transaction_event, NULL);
+}
+
+/*
+ * Replay.
+ *
+ * We wrap the rm_redo functions in RmgrTable, which is not an official hook.
+ * Both official ways would break something: a custom resource manager halts
+ * every standby, restore and logical slot that lacks this library, and a
+ * logical message shows up in change-data-capture streams.  All of these ignore
+ * an XLOG_NOOP record.
+ *
+ * Because the hook is unofficial, a standby builds no filter until it has seen
+ * xlog_redo_hook() called, nor on a major version that has not been tested.
+ *
+ * These functions run in the startup process.  They must not raise an error,
+ * allocate memory or read a catalog.
+ */
+
+#define CHUNK_HASHES 256 /* even, so that no NC_TAGGED pair is split */
+
+typedef void (*Redo)(XLogReaderState *record);
+
+static Redo previous_xlog_redo;
+static Redo previous_xact_redo;
+static Redo previous_database_redo;
+
+/* Adds a record's hashes to their source, copying them to align them. */
+static void
+replay_hashes(const NcWalHeader *header, const char *data, Size count,
+			  NcWrite write)
+{
+	NcSlotRef slot = {.source = header->source};
+	uint64 signature =
+		(uint64) header->signature_high << 32 | header->signature_low;
+	Size done = 0;
+
+	do
+	{
+		uint64 aligned[CHUNK_HASHES];
+		Size chunk = Min(count - done, CHUNK_HASHES);
+
+		memcpy(aligned, data + done * sizeof(uint64), chunk * sizeof(uint64));
+		nc_slot_add_hashes(&slot, signature, aligned, (int) chunk, write);
+		done += chunk;
+	} while (done < count);
+}
+
+/*
+ * Replays an XLOG_NOOP record if it is ours.  A record of an unknown version
+ * could hold any source's hashes, so it discards every generation.
+ */
+static void
+replay_noop(const char *data, Size length)
+{
+	NcWalHeader header = {0};
+	uint32 version;
+
+	if (length < sizeof(header.magic_and_version))
+		return;
+	memcpy(&header, data, Min(length, sizeof(header)));
+	if ((header.magic_and_version & ~NC_WAL_VERSION_MASK) != NC_WAL_MAGIC)
+		return;
+
+	version = header.magic_and_version & NC_WAL_VERSION_MASK;
+	if (version < NC_WAL_VERSION || version > NC_WAL_VERSION_TAGGED ||
+		length < sizeof(header) ||
+		(length - sizeof(header)) % sizeof(uint64) != 0)
+		nc_generations_discard_all();
+	else
+		replay_hashes(&header, data + sizeof(header),
+					  (length - sizeof(header)) / sizeof(uint64),
+					  version == NC_WAL_VERSION_MOVED  ? NC_MOVED :
+					  version == NC_WAL_VERSION_TAGGED ? NC_TAGGED :
+														 NC_CHANGED);
+}
+
+static void
+xlog_redo_hook(XLogReaderState *record)
+{
+	previous_xlog_redo(record);
+
+	pg_atomic_write_u32(&nc_shmem->redo_seen, 1);
+	if ((XLogRecGetInfo(record) & ~XLR_INFO_MASK) == XLOG_NOOP)
+		replay_noop(XLogRecGetData(record), XLogRecGetDataLen(record));
+}
+
+/*
+ * Resets the shared list of triggers before replaying a commit that may have
+ * created a trigger.  Any commit that changes a catalog carries invalidation
+ * messages.
+ */
+static void
+xact_redo_hook(XLogReaderState *record)
+{
+	uint8 info = XLogRecGetInfo(record);
+	uint8 operation = info & XLOG_XACT_OPMASK;
+
+	if (operation == XLOG_XACT_COMMIT || operation == XLOG_XACT_COMMIT_PREPARED)
+	{
+		xl_xact_parsed_commit commit;
+
+		ParseCommitRecord(info, (xl_xact_commit *) XLogRecGetData(record),
+						  &commit);
+		if (commit.nmsgs > 0)
+			nc_trigger_list_reset(commit.dbId);
+	}
+	previous_xact_redo(record);
+}
+
+/*
+ * Frees the slots of a dropped database.  A new copy of the same template could
+ * get its OID, and would then have the same table stamps with other rows.
+ */
+static void
+database_redo_hook(XLogReaderState *record)
+{
+	previous_database_redo(record);
+
+	if ((XLogRecGetInfo(record) & ~XLR_INFO_MASK) == XLOG_DBASE_DROP)
+	{
+		Oid database = ((xl_dbase_drop_rec *) XLogRecGetData(record))->db_id;
+
+		nc_slots_free_database(database);
+		nc_trigger_list_reset(database);
+	}
+}
+
+/* Replaces a resource manager's redo function, and returns the old one. */
+static Redo
+chain(RmgrId manager, Redo hook)
+{
+	Redo previous = RmgrTable[manager].rm_redo;
+
+	RmgrTable[manager].rm_redo = hook;
+	return previous;
+}
+
+void
+nc_redo_install_hooks(void)
+{
+	previous_xlog_redo = chain(RM_XLOG_ID, xlog_redo_hook);
+	previous_xact_redo = chain(RM_XACT_ID, xact_redo_hook);
+	previous_database_redo = chain(RM_DBASE_ID, database_redo_hook);
+}
+
+/* True if replay has called our hook since the server started. */
+bool
+nc_redo_has_run(void)
+{
+	return pg_atomic_read_u32(&nc_shmem->redo_seen) != 0;
 }

@@ -1,11 +1,13 @@
 /*
  * workers.c
- *		Starting background processes, and passing requests to them.
+ *		Starting background workers, and passing requests to them.
  *
- * Each database has one worker at most, and few have one at a time, so that
- * builds leave background processes to parallel queries and to replication.
- * When none is free, a role that keeps at least two more workers busy than the
- * one that waits must give one up.
+ * A database has at most one worker, and at most NC_MAX_WORKERS databases have
+ * one at a time, so that builds leave background processes for parallel queries
+ * and replication.  When no worker is free, a role that keeps at least two more
+ * workers busy than the waiting role must give one up.
+ *
+ * See memory.c for the locking rules, and build/worker.c for the work itself.
  */
 #include "postgres.h"
 
@@ -20,19 +22,19 @@
 #define WORKER_TYPE "namecheck worker"
 #define HELPER_TYPE "namecheck helper"
 
-/* A worker that has not shown up by then never will: fork() can fail. */
+/* A worker that has not registered by then is given up, as fork() can fail. */
 #define LAUNCH_TIMEOUT_MS 10000
 
-/* Helpers stay away for so long after a worker has found no process free. */
+/* No helper runs for this long after a worker could not be launched. */
 #define CROWDED_MS 10000
 
 #define EXIT_POLL_MS 5
 #define EXIT_PATIENCE_MS 5000
 
-/* In a worker, its own entry. */
+/* In a worker, its entry in nc_shmem->workers. */
 static NcWorker *my_entry;
 
-/* Sleeps, unless the latch is set.  It can be cancelled. */
+/* Sleeps until the timeout or until the latch is set, and checks interrupts. */
 void
 nc_nap(int milliseconds)
 {
@@ -42,6 +44,7 @@ nc_nap(int milliseconds)
 	CHECK_FOR_INTERRUPTS();
 }
 
+/* Fills in the BackgroundWorker struct for a worker or a helper. */
 static BackgroundWorker
 describe_process(const char *type, const char *function, Datum arg)
 {
@@ -60,7 +63,10 @@ describe_process(const char *type, const char *function, Datum arg)
 	return worker;
 }
 
-/* Should helpers leave their processes to workers, which matter more? */
+/*
+ * True if a worker has recently found no background process free.  Helpers then
+ * exit, since they only speed up a build.
+ */
 bool
 nc_helpers_are_in_the_way(void)
 {
@@ -85,7 +91,7 @@ nc_helper_launch(int number, const void *extra, Size size)
 		   RegisterDynamicBackgroundWorker(&helper, NULL);
 }
 
-/* Adds a source to a list of requests.  A full list asks for everything. */
+/* Adds a source to a list of requests.  On overflow, requests every source. */
 void
 nc_requests_add(NcRequests *requests, Oid trigger)
 {
@@ -100,6 +106,7 @@ nc_requests_add(NcRequests *requests, Oid trigger)
 		requests->everything = true;
 }
 
+/* Returns a database's worker entry, or with InvalidOid a free one, or NULL. */
 static NcWorker *
 find_entry(Oid database)
 {
@@ -123,6 +130,7 @@ claim_entry(NcOwner owner, TimestampTz now)
 	return entry;
 }
 
+/* Frees the entries of workers that were launched but never registered. */
 static void
 free_entries_never_started(TimestampTz now)
 {
@@ -136,7 +144,7 @@ free_entries_never_started(TimestampTz now)
 	}
 }
 
-/* Starts the worker for a claimed entry, or gives the entry up. */
+/* Starts the worker for a claimed entry.  On failure, frees the entry. */
 static bool
 launch_worker(NcWorker *entry, Oid database)
 {
@@ -157,8 +165,9 @@ launch_worker(NcWorker *entry, Oid database)
 }
 
 /*
- * Tells a worker of a role that has too many to make way for this database.
- * Returns false if no role has too many.
+ * Tells a worker to exit and pass its entry to this database, if that worker's
+ * role has at least two more workers than "owner".  Returns false if no worker
+ * will do so.
  */
 static bool
 displace_a_worker(NcOwner owner)
@@ -177,7 +186,9 @@ displace_a_worker(NcOwner owner)
 			continue;
 		displaced |= entry->successor == MyDatabaseId;
 
-		/* The youngest goes first, as it has the least work to lose. */
+		/*
+		 * The newest worker is displaced first: it has the least work to lose.
+		 */
 		shares[count++] =
 			(NcShare){OidIsValid(entry->successor) ? entry->successor_owner :
 													 entry->owner,
@@ -198,7 +209,8 @@ displace_a_worker(NcOwner owner)
 
 /*
  * Passes requests to this database's worker, starting one if need be.  "owner"
- * is that of a source among them.  Returns false if no worker can be had.
+ * is the owner of one of the requested sources.  Returns false if no worker is
+ * available.
  */
 bool
 nc_worker_request(const NcRequests *requests, NcOwner owner)
@@ -227,8 +239,9 @@ nc_worker_request(const NcRequests *requests, NcOwner owner)
 }
 
 /*
- * Frees this worker's entry, or passes it on to its successor, so that no other
- * database can take it first.  Returns false if requests keep it from leaving.
+ * Frees this worker's entry, or launches its successor in the same entry, so
+ * that no other database can take the entry first.  If requests are pending and
+ * "even_if_asked" is false, does nothing and returns false.
  */
 static bool
 leave(bool even_if_asked)
@@ -266,7 +279,10 @@ leave_at_exit(int code, Datum arg)
 	leave(true);
 }
 
-/* Makes this process a database's worker; false if none is expected now. */
+/*
+ * Registers this process as a database's worker.  Returns false if no entry is
+ * waiting for it.
+ */
 bool
 nc_worker_register(Oid database)
 {
@@ -296,7 +312,7 @@ nc_worker_take_requests(NcRequests *requests)
 	LWLockRelease(nc_shmem->lock);
 }
 
-/* Says whose source this worker is building. */
+/* Records whose source this worker is building, for displace_a_worker(). */
 void
 nc_worker_charge_to(NcOwner owner)
 {
@@ -305,7 +321,7 @@ nc_worker_charge_to(NcOwner owner)
 	LWLockRelease(nc_shmem->lock);
 }
 
-/* Must this worker exit, because another database is to have its place? */
+/* True if this worker must exit so that another database can have one. */
 bool
 nc_worker_must_make_way(void)
 {
@@ -317,13 +333,17 @@ nc_worker_must_make_way(void)
 	return result;
 }
 
-/* Looks for requests and leaves as one act, so that none falls in between. */
+/*
+ * Frees this worker's entry and returns true, unless requests are pending.
+ * Both happen under one lock, so that no request is lost.
+ */
 bool
 nc_worker_leave_unless_asked(void)
 {
 	return leave(false);
 }
 
+/* True if one of our workers or helpers is connected to the database. */
 static bool
 any_process_in(Oid database)
 {
@@ -343,9 +363,9 @@ any_process_in(Oid database)
 }
 
 /*
- * Waits for our processes to leave a database that is being dropped.  They are
- * on their way out, having seen its lock.  But WITH (FORCE) would not wait, and
- * only a superuser may terminate them.
+ * Waits for our workers and helpers to leave a database that is being dropped.
+ * They exit as soon as they see the lock on the database.  But DROP DATABASE
+ * WITH (FORCE) would try to terminate them, which only a superuser may do.
  */
 void
 nc_workers_wait_for_exit(Oid database)

@@ -1,13 +1,14 @@
 /*
  * add_row.c
- *		Adding a row that was just written to the filters, here and on standbys.
+ *		Adding a newly written tuple to the filters, here and on standbys.
  *
- * A new row version is added even if its name has not changed, as an UPDATE can
- * move a row from ahead of a build's scan to behind it.  Only one that stays on
- * its page is passed over; see "Updates" in src/README.md.
+ * The new version of an updated row is added even if its name is unchanged,
+ * because an UPDATE can move a row from ahead of a build's scan to behind it.
+ * Only a version that stays on the same page can be passed over; see "Updates"
+ * in src/README.md.
  *
- * A writer that cannot hash a row says so instead, which discards the filters.
- * Either way the write goes on.
+ * A writer that cannot compute a tuple's hash discards the filters instead.
+ * Either way the write succeeds.
  */
 #include "postgres.h"
 
@@ -32,6 +33,7 @@ typedef struct HashCall
 	uint64 hash;
 } HashCall;
 
+/* Cache loader: follows a partition's cloned trigger up to the source's own. */
 static void *
 load_row_trigger(NcCacheEntry *entry, const void *key)
 {
@@ -53,7 +55,10 @@ load_row_trigger(NcCacheEntry *entry, const void *key)
 static NcCache row_triggers = {"namecheck row triggers", sizeof(Oid),
 							   load_row_trigger};
 
-/* Finds the source's key columns in this table.  Returns their number, or 0. */
+/*
+ * Finds the attribute numbers of source->key_columns in this table or
+ * partition.  Returns their count, or 0 if any is missing.
+ */
 static int
 map_key_columns(NcRowTrigger *trigger, Relation table)
 {
@@ -72,7 +77,7 @@ map_key_columns(NcRowTrigger *trigger, Relation table)
 	return count == list_length(names) ? count : 0;
 }
 
-/* Finds a trigger's source, and where that one's columns are in this table. */
+/* Finds a trigger's source, and maps the source's columns to this table's. */
 static void
 resolve(NcRowTrigger *trigger, Relation table)
 {
@@ -93,7 +98,7 @@ resolve(NcRowTrigger *trigger, Relation table)
 	trigger->resolved_at = version;
 }
 
-/* Refreshes the cache, and returns what it has for the trigger that fired. */
+/* Refreshes the cache, and returns its entry for the trigger that fired. */
 NcRowTrigger *
 nc_row_trigger_get(const TriggerData *event)
 {
@@ -127,16 +132,18 @@ hash_with_executor(void *arg)
 }
 
 /*
- * Hashes a row, and logs any error in place of raising it.  A user's function
- * that has just worked for the index can still fail for us, as we may run
- * it as another user.
+ * Hashes a tuple, and logs any error instead of raising it.  A user's function
+ * that has just worked for the index can still fail here, as we may run it as
+ * another role.
  */
 static void
 hash_or_log(NcRowTrigger *trigger, HashCall *call)
 {
 	ErrorData *error;
 
-	/* The filter is lost already; a bulk load need not fail row by row. */
+	/*
+	 * The filter is already discarded, so spare a bulk load an error per row.
+	 */
 	if (trigger->failed_in == GetCurrentStatementStartTimestamp())
 		return;
 
@@ -156,6 +163,7 @@ hash_or_log(NcRowTrigger *trigger, HashCall *call)
 			 "For the filter, the key's functions run as the writer or else as the table's owner.")));
 }
 
+/* Computes the hash of a tuple's key, by the cheapest means that is safe. */
 static HashResult
 hash_row(NcRowTrigger *trigger, TupleTableSlot *row, uint64 *hash)
 {
@@ -169,7 +177,7 @@ hash_row(NcRowTrigger *trigger, TupleTableSlot *row, uint64 *hash)
 	if (nc_hash_row_by_shortcut(call.key, &call.inputs, hash))
 		return HASHED;
 
-	/* A plain key can fail only to compile, for lack of some right. */
+	/* Only a plain key that is already compiled is sure not to fail. */
 	call.result = FAILED;
 	call.hash = 0;
 	if (nc_key_is_ready(call.key))
@@ -180,7 +188,11 @@ hash_row(NcRowTrigger *trigger, TupleTableSlot *row, uint64 *hash)
 	return call.result;
 }
 
-/* "ns" is the row's namespace if the source is tagged, and otherwise unused. */
+/*
+ * Passes a tuple's hash to the WAL and to shared memory.  After FAILED, that
+ * discards the generations.  "ns" is the tuple's namespace, and is used only if
+ * the source is tagged.
+ */
 static void
 add_hash(NcSource *source, Relation table, HashResult result, uint64 hash,
 		 NcWrite write, NcName ns)
@@ -198,13 +210,17 @@ add_hash(NcSource *source, Relation table, HashResult result, uint64 hash,
 	if (result == HASHED)
 		hashes[count++] = hash;
 
-	/* Even with no name: a generation of another key may see one there. */
+	/*
+	 * Do this even for NO_NAME, to discard the generations of another key,
+	 * under which the tuple may have a name.
+	 */
 	if (RelationIsPermanent(table))
 		nc_wal_add_hashes(source->slot.source, signature, hashes, count, write);
 	if (nc_slot_add_hashes(&source->slot, signature, hashes, count, write))
 		nc_schedule_for_write(source);
 }
 
+/* Returns the namespace of a tuple of the table of holds or of reservations. */
 static NcName
 namespace_of_row(TupleTableSlot *row)
 {
@@ -230,7 +246,7 @@ add_row(NcRowTrigger *trigger, Relation table, TupleTableSlot *row,
 			 source->is_tagged ? namespace_of_row(row) : (NcName){""});
 }
 
-/* Does the trigger's work for a row that we have put straight into a table. */
+/* Does the trigger's work for a tuple that we inserted without the executor. */
 void
 nc_source_add_name(NcSource *source, Relation table, const char *ns,
 				   NcName name)
@@ -244,11 +260,11 @@ nc_source_add_name(NcSource *source, Relation table, const char *ns,
 }
 
 /*
- * Has an old row version taken out of a counting filter at commit.
+ * Queues an old tuple's hash for removal from a counting filter at commit.
  *
- * The generation must be one that we trust.  Another may never have counted
- * this row, and yet be trusted again: after ATTACH and then DETACH PARTITION,
- * the table stamp is what it was before.
+ * The generation must be trusted now.  An untrusted one may never have counted
+ * this tuple, and yet be trusted again later: after ATTACH and then DETACH
+ * PARTITION, the table stamp is what it was before.
  */
 static void
 remove_row(NcRowTrigger *trigger, TupleTableSlot *row)
@@ -265,8 +281,8 @@ remove_row(NcRowTrigger *trigger, TupleTableSlot *row)
 }
 
 /*
- * Has an UPDATE left these columns as they were, byte for byte?  If so,
- * *toasted is set if one of them is.
+ * True if an UPDATE has left these columns binary equal.  If so, *toasted is
+ * also set if any of their values is toasted.
  */
 static bool
 keeps_columns(const TriggerData *event, const AttrNumber *attnums, int count,
@@ -290,7 +306,10 @@ keeps_columns(const TriggerData *event, const AttrNumber *attnums, int count,
 	return true;
 }
 
-/* Can no filter of any key, nor any scan, tell that this UPDATE happened? */
+/*
+ * True if the new tuple is on the old one's page and no column of any key has
+ * changed or is toasted, so that the tuple need not be added.
+ */
 static bool
 can_pass_over(const NcRowTrigger *trigger, const TriggerData *event)
 {
@@ -305,12 +324,13 @@ can_pass_over(const NcRowTrigger *trigger, const TriggerData *event)
 }
 
 /*
- * Discards the generations of other keys, in place of adding a row.  One may be
- * of an index whose columns we did not compare, and would be trusted again if
- * that index came back.
+ * Discards the generations of other keys, for an UPDATE that is not added.
+ * Such a generation may follow an index whose columns we did not compare, and
+ * would be trusted again if that index came back.
  *
- * A transaction that was rolled back can have left one here at any time.  A
- * standby knows only committed indexes, so it is told once for each change.
+ * On this server, an aborted transaction can leave such a generation at any
+ * time, so every UPDATE checks.  A standby sees only committed indexes, so the
+ * key signature is logged just once each time the source is loaded.
  */
 static void
 pass_over(NcSource *source, Relation table)
@@ -325,6 +345,9 @@ pass_over(NcSource *source, Relation table)
 		nc_schedule_for_write(source);
 }
 
+/*
+ * Returns NC_MOVED if the key's inputs are unchanged, and otherwise NC_CHANGED.
+ */
 static NcWrite
 kind_of_update(const NcRowTrigger *trigger, const TriggerData *event)
 {
@@ -339,8 +362,8 @@ kind_of_update(const NcRowTrigger *trigger, const TriggerData *event)
 }
 
 /*
- * Brings the filters in line with an AFTER ROW event of a source's trigger.
- * Returns false for an UPDATE that is known to have left the key as it was.
+ * Updates the filters for an AFTER ROW event of a source's trigger.  Returns
+ * false for an UPDATE that is known not to have changed the key.
  */
 bool
 nc_add_row(NcRowTrigger *trigger, const TriggerData *event)

@@ -1,10 +1,10 @@
 /*
  * schedule.c
- *		When a source needs a build, and asking a worker for it.
+ *		Deciding when a source needs a build, and requesting a worker for it.
  *
- * There is no resident process.  Whoever meets a filter that is missing, stale
- * or too full asks for a worker, and does not wait.  A request can come to
- * nothing; then a later check or write makes another.
+ * No background process runs permanently.  A backend that finds a filter
+ * missing, stale or overfull requests a worker, and does not wait.  If a
+ * request is lost, a later check or write makes another.
  */
 #include "postgres.h"
 
@@ -18,19 +18,21 @@
 #define FLUSH_INTERVAL_MS 1000
 #define TOLERATED_DISCARDS 5
 
-/* Too few deleted names to be worth a rebuild, whatever their share. */
+/* So few deleted names are never worth a rebuild, however small the table. */
 #define NEGLIGIBLE_NAMES 1000
 
 bool nc_auto_rebuild = true;
 
 static NcRequests at_commit;
-static NcOwner at_commit_owner; /* of the last source added to those */
+static NcOwner at_commit_owner; /* of the last source added to at_commit */
 
 /*
- * Returns the member of a role that stands for whoever is behind the role, or
- * InvalidOid.  Superusers do not count.  From PostgreSQL 16 on, a role's
- * creator is a member by a grant of the bootstrap superuser, with ADMIN OPTION,
- * and cannot revoke that.  So such a member goes first, and then the oldest.
+ * Returns the member of a role that is taken to control it, or InvalidOid.
+ * Superusers are ignored.
+ *
+ * From PostgreSQL 16 on, a role's creator is made a member WITH ADMIN OPTION by
+ * the bootstrap superuser, and cannot revoke that grant.  So such a member is
+ * preferred, and otherwise the member with the lowest OID.
  */
 static Oid
 administrator_of(Oid role)
@@ -74,7 +76,7 @@ nc_owner_of_table(Oid table)
 	for (int level = 0; level < NC_OWNER_LEVELS; level++)
 		owner.roles[level] = role;
 
-	/* Concurrent grants can make a circle of memberships. */
+	/* Concurrent GRANTs can make a cycle of memberships. */
 	while (OidIsValid(role = administrator_of(role)) &&
 		   !list_member_oid(seen, role))
 	{
@@ -96,6 +98,9 @@ nc_owner_of_trigger(Oid trigger)
 	return nc_owner_of_table(row != NULL ? row->table : InvalidOid);
 }
 
+/*
+ * Passes requests to a worker, if automatic builds are on.  False if not sent.
+ */
 static bool
 request(const NcRequests *requests, NcOwner owner)
 {
@@ -104,9 +109,9 @@ request(const NcRequests *requests, NcOwner owner)
 }
 
 /*
- * Asks for a build of this source, and then of any other that is due: whatever
- * cost one its filter, such as a restart, has often done so to all.  Returns
- * false if no worker could be had.
+ * Requests a build of this source, and then of any other that is due: what cost
+ * one source its filter, such as a restart, has often hit them all.  Returns
+ * false if no worker is available.
  */
 bool
 nc_schedule_now(Oid trigger)
@@ -115,7 +120,7 @@ nc_schedule_now(Oid trigger)
 				   nc_owner_of_trigger(trigger));
 }
 
-/* Asks for a build after a change that a worker could not see yet. */
+/* Requests a build at commit, when a worker can see this transaction's work. */
 void
 nc_schedule_at_commit(Oid trigger)
 {
@@ -124,9 +129,11 @@ nc_schedule_at_commit(Oid trigger)
 }
 
 /*
- * Has growth, or have deletions, made a generation much worse than a new one?
- * The trigger does not see deletions, so we go by the planner's row count.  It
- * can be out of date, which is why it must have changed since the last build.
+ * True if growth or deletions have made a generation much worse than a new one.
+ *
+ * The trigger does not see deletions, so they are inferred from reltuples.
+ * That can be out of date, so it counts only if it has changed since the last
+ * build.
  */
 bool
 nc_generation_needs_replacing(const NcSlotCopy *slot, double row_estimate)
@@ -137,8 +144,9 @@ nc_generation_needs_replacing(const NcSlotCopy *slot, double row_estimate)
 }
 
 /*
- * Do writers discard each generation as soon as it is built?  So it goes on a
- * standby whose collation library is not the primary's.
+ * True if writers keep discarding each generation soon after it is built, so
+ * that the next build should wait.  This happens on a standby whose collation
+ * library differs from the primary's.
  */
 bool
 nc_builds_are_futile(const NcSlotCopy *slot)
@@ -149,7 +157,7 @@ nc_builds_are_futile(const NcSlotCopy *slot)
 			   nc_back_off_ms(slot->discards - TOLERATED_DISCARDS));
 }
 
-/* Is a source that has a slot neither being built nor backing off? */
+/* True if a slot has no build in progress, and is not backing off. */
 static bool
 worker_could_start(const NcSlotCopy *slot, uint64 version)
 {
@@ -158,7 +166,7 @@ worker_could_start(const NcSlotCopy *slot, uint64 version)
 			GetCurrentTimestamp() >= slot->history.retry_at);
 }
 
-/* Would a source that has no slot get one, be it free or another's? */
+/* True if a source with no slot would get one, free or by eviction. */
 bool
 nc_source_can_get_slot(NcSource *source)
 {
@@ -169,7 +177,7 @@ nc_source_can_get_slot(NcSource *source)
 								  nc_source_has_blocks(source), &loser);
 }
 
-/* Is this a source on one of our own tables, which has never had a row? */
+/* True for a source on one of the extension's own tables that has no blocks. */
 bool
 nc_source_is_unused(NcSource *source)
 {
@@ -177,7 +185,7 @@ nc_source_is_unused(NcSource *source)
 		   !nc_source_has_blocks(source);
 }
 
-/* Should a worker build this source now? */
+/* True if a worker should build this source now. */
 bool
 nc_source_is_due(NcSource *source)
 {
@@ -199,7 +207,7 @@ nc_source_is_due(NcSource *source)
 		&slot, nc_source_version(source->key->signature, tree->stamp));
 }
 
-/* Lets a backend ask for each source once in a while. */
+/* Limits a backend to one request per source every REQUEST_INTERVAL_MS. */
 static bool
 may_request(NcSource *source, TimestampTz now)
 {
@@ -210,7 +218,7 @@ may_request(NcSource *source, TimestampTz now)
 	return true;
 }
 
-/* For a check that has found no generation to trust. */
+/* Requests a build, if due, after a check has found no trusted generation. */
 void
 nc_schedule_for_check(NcSource *source)
 {
@@ -218,7 +226,10 @@ nc_schedule_for_check(NcSource *source)
 		nc_schedule_now(source->definition.trigger);
 }
 
-/* For a write that has left no generation, or an overfull one. */
+/*
+ * Requests a build, if due, after a write has left no live generation or an
+ * overfull one.
+ */
 void
 nc_schedule_for_write(NcSource *source)
 {
@@ -227,7 +238,7 @@ nc_schedule_for_write(NcSource *source)
 		nc_schedule_at_commit(source->definition.trigger);
 }
 
-/* Asks for a build if the filter behind these counts needs replacing. */
+/* Requests a build if the filter that these checks used needs replacing. */
 static void
 schedule_replacement(NcCheckStats *stats)
 {
@@ -245,8 +256,9 @@ schedule_replacement(NcCheckStats *stats)
 }
 
 /*
- * Hands in the counts of checks, at most once a second like the server's own
- * statistics.  That is also a cheap moment to look at the filters that we use.
+ * Flushes the counts of checks to shared memory, at most once a second like the
+ * server's own statistics.  This is also a cheap moment to see whether the
+ * filters in use need replacing.
  */
 static void
 flush_stats_if_due(TimestampTz now)
@@ -277,9 +289,9 @@ forget_requests(void)
 }
 
 /*
- * Hands in counts and makes the requests that waited for a commit.  Some pools
- * end every read with a rollback, so that hands in counts too.  By now no
- * catalog can be read, and no error raised.
+ * Flushes counts, and sends the requests that waited for a commit.  Counts are
+ * flushed on abort too, since some connection pools end every read with
+ * ROLLBACK.  At this point no catalog can be read and no error raised.
  */
 static void
 at_transaction_event(XactEvent event, void *arg)

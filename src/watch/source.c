@@ -1,6 +1,7 @@
 /*
  * source.c
- *		A watched column, as one backend knows it.
+ *		A source as one backend caches it: its column and keys, whether its
+ *		filter can be trusted, and testing names against that filter.
  */
 #include "postgres.h"
 
@@ -10,7 +11,10 @@
 
 #include "watch/watch.h"
 
-/* Works out how a name that is asked about can be hashed with no executor. */
+/*
+ * Returns the way to hash a checked name without the executor, if any.  A
+ * predicate that reads only the name must be evaluated, so it rules that out.
+ */
 static NcShortcut
 find_shortcut(const NcKey *key, NcFold fold)
 {
@@ -27,7 +31,7 @@ find_shortcut(const NcKey *key, NcFold fold)
 	return NC_NO_SHORTCUT;
 }
 
-/* Turns from the key that decides a name to the one on its skeleton. */
+/* Replaces the source's chosen keys by the index on the name's skeleton. */
 static void
 follow_skeleton(NcSource *source)
 {
@@ -40,8 +44,9 @@ follow_skeleton(NcSource *source)
 }
 
 /*
- * Lists the columns that a filter's key could read, whichever index is chosen.
- * Returns NIL if one of those keys is not plain.
+ * Lists the columns that any of these keys reads, if a filter could follow it.
+ * Returns NIL if one such key is not plain.  An UPDATE that changes none of the
+ * columns may be passed over; see add_row.c.
  */
 static List *
 list_key_columns(List *keys)
@@ -65,8 +70,9 @@ list_key_columns(List *keys)
 }
 
 /*
- * Chooses the hashes for one of our own tables.  A reservation goes by its
- * loose form, so that one filter serves with "lookalikes" and without.
+ * Sets the hash method for the table of holds or of reservations.  Reservations
+ * are hashed by their loose form, so that one filter serves namespaces with the
+ * option "lookalikes" and without.
  */
 static void
 set_own_method(NcSource *source)
@@ -77,7 +83,7 @@ set_own_method(NcSource *source)
 		return;
 	nc_key_set_method(source->key, of_holds ? NC_HASH_GIVEN : NC_HASH_LOOSELY);
 
-	/* A ring must not mix tagged hashes with those of a primary on 1.1. */
+	/* Change the signature, since a primary on 1.1 logs hashes without tags. */
 	source->key->signature =
 		hash_combine64(source->key->signature, NC_TAGGED) | 1;
 	source->is_tagged = true;
@@ -87,8 +93,8 @@ set_own_method(NcSource *source)
 }
 
 /*
- * Looks up a definition's column and keys, into the current memory context.
- * "entry" is the cache's for the source, or NULL if it will not be cached.
+ * Looks up a definition's column and keys, in the current memory context.
+ * "entry" is the source's cache entry, or NULL if it will not be cached.
  */
 NcSource *
 nc_source_resolve(NcCacheEntry *entry, const NcDefinition *definition)
@@ -149,9 +155,10 @@ nc_source_get(Oid trigger)
 }
 
 /*
- * Which index's REINDEX must change the table stamp?  A user's function can
- * change through the functions that it calls, which the key signature does not
- * see.  The REINDEX that must follow is our cue.
+ * Returns the index whose REINDEX must change the table stamp, if any.
+ *
+ * The key signature does not notice a change in a function that a user's key
+ * function calls.  Such a change requires a REINDEX, so we notice that instead.
  */
 static Oid
 stamped_index(const NcSource *source)
@@ -160,14 +167,14 @@ stamped_index(const NcSource *source)
 														InvalidOid;
 }
 
-/* Has the source's table tree read again at its next use. */
+/* Drops the source's table tree from the cache, so that it is read again. */
 void
 nc_source_forget_tree(NcSource *source)
 {
 	nc_table_tree_forget(source->definition.trigger, stamped_index(source));
 }
 
-/* Drops a source from the cache, where it would only take up memory. */
+/* Drops a source and its table tree from the cache, to save memory. */
 void
 nc_source_forget(NcSource *source)
 {
@@ -176,8 +183,8 @@ nc_source_forget(NcSource *source)
 }
 
 /*
- * Returns a source as a new session would find it.  That can differ from ours
- * after a direct UPDATE of the catalog, which invalidates nothing.
+ * Reads a source afresh from the catalog.  The cached one can be outdated after
+ * a direct UPDATE of a catalog, which sends no invalidation.
  */
 NcSource *
 nc_source_reload(Oid trigger)
@@ -192,6 +199,7 @@ nc_source_reload(Oid trigger)
 	return source;
 }
 
+/* Returns the source's table tree, with the table stamp and the partitions. */
 const NcTableTree *
 nc_source_tree(NcSource *source)
 {
@@ -206,6 +214,7 @@ nc_source_tree(NcSource *source)
 	return source->tree;
 }
 
+/* Returns the reason, if any, why a standby cannot keep this table's filter. */
 static NcProblem
 standby_problem(const NcTableTree *tree)
 {
@@ -216,7 +225,7 @@ standby_problem(const NcTableTree *tree)
 	return (NcProblem){nc_redo_has_run() ? NC_NO_PROBLEM : NC_REDO_NOT_SEEN};
 }
 
-/* Finds what stands between the source and a filter, other than a build. */
+/* Returns the reason, if any, why the source cannot have a filter. */
 NcProblem
 nc_source_problem(NcSource *source)
 {
@@ -235,7 +244,11 @@ nc_source_problem(NcSource *source)
 	return standby_problem(tree);
 }
 
-/* May a miss in the generation be called "free"?  Promise 1 rests on this. */
+/*
+ * True if a name that is absent from the generation may be reported as free:
+ * the generation was built for the key signature and the table stamp that this
+ * backend computes now.  Promise 1 rests on this test.
+ */
 bool
 nc_source_trusts(NcSource *source, const NcGeneration *generation)
 {
@@ -252,7 +265,7 @@ nc_sources_share_column(const NcSource *a, const NcSource *b)
 		   a->column.attnum == b->column.attnum;
 }
 
-/* Has a table any blocks?  If we would have to wait to find out, it has. */
+/* True if a table has any blocks, or is locked so that we cannot tell. */
 static bool
 has_blocks(Oid table)
 {
@@ -272,7 +285,7 @@ has_blocks(Oid table)
 	return result;
 }
 
-/* Is there any sign of rows in the source's tables?  It never waits. */
+/* True if any of the source's tables may have rows.  Never waits for a lock. */
 bool
 nc_source_has_blocks(NcSource *source)
 {
@@ -286,6 +299,7 @@ nc_source_has_blocks(NcSource *source)
 	return false;
 }
 
+/* True if this backend has the table open, and holds RowExclusiveLock on it. */
 static bool
 is_open_for_writing(Oid table)
 {
@@ -306,9 +320,9 @@ is_open_for_writing(Oid table)
 }
 
 /*
- * Are we inside a statement that writes the source's table?  Its rows reach the
- * filter only when it ends, but a BEFORE trigger that picks a free name for
- * each row must see them.
+ * True inside a statement that writes to the source's table.  AFTER triggers
+ * add the statement's tuples to the filter only when it ends, but a BEFORE
+ * trigger that picks a free name for each row must see the earlier rows.
  */
 bool
 nc_source_is_being_written(NcSource *source)
@@ -325,4 +339,137 @@ nc_source_is_being_written(NcSource *source)
 
 	/* An INSERT opens no partition until it has a row for it. */
 	return is_open_for_writing(source->definition.table);
+}
+
+/*
+ * Testing names against the filter.  The fast paths are inline, in watch.h.
+ */
+
+/* The arguments and the result of hash_name(). */
+typedef struct HashCall
+{
+	NcKey *key;
+	const NcValues *inputs;
+	uint64 *hash;
+	bool has_hash;
+} HashCall;
+
+/*
+ * Brings source->live up to date, and returns true if it can be trusted.  If
+ * not, requests a build.  The lock on shared memory is taken only if some live
+ * generation has changed since the last call.
+ */
+bool
+nc_source_fetch_generation(NcSource *source)
+{
+	const NcGeneration *live = &source->live.generation;
+	bool trusted;
+
+	source->trusted_at = 0;
+	if (nc_shmem == NULL)
+		return false;
+	if (!nc_generation_is_current(&source->live))
+		nc_generation_fetch(&source->slot, &source->live);
+	trusted = nc_source_trusts(source, live);
+
+	/*
+	 * Our table stamp may be the outdated one, as a direct UPDATE of pg_trigger
+	 * sends no invalidation.  Compute it again, once for each generation.
+	 */
+	if (!trusted && live->id != 0 && live->id != source->doubted_generation)
+	{
+		source->doubted_generation = live->id;
+		nc_source_forget_tree(source);
+		trusted = nc_source_trusts(source, live);
+	}
+
+	source->stats.trusted = trusted;
+	if (trusted)
+	{
+		source->stats.row_estimate = nc_source_tree(source)->row_estimate;
+		source->trusted_at = source->tree_at;
+	}
+	else
+		nc_schedule_for_check(source);
+	return trusted;
+}
+
+static void
+hash_name(void *arg)
+{
+	HashCall *call = arg;
+
+	call->has_hash =
+		nc_key_hash(call->key, call->inputs, nc_first_inputs(call->key->nasked),
+					call->hash);
+}
+
+/*
+ * Hashes a name with the executor.  Returns false if the name has no key, or if
+ * the current user cannot compute it; an exact check then searches the index.
+ */
+bool
+nc_source_hash_slowly(NcSource *source, NcName name, NcValues *inputs,
+					  uint64 *hash)
+{
+	HashCall call = {source->key, inputs, hash};
+
+	inputs->nulls[NC_NAME_INPUT] = false;
+	return nc_column_value(&source->column, name,
+						   &inputs->values[NC_NAME_INPUT]) &&
+		   nc_key_try(source->key, hash_name, &call) && call.has_hash;
+}
+
+/* Tests many hashes against one generation.  False if none can be trusted. */
+static bool
+look_up_hashes(NcSource *source, const uint64 *hashes, int count, bool *found)
+{
+	const NcGenerationCopy *live = &source->live;
+
+	while (nc_source_is_ready(source))
+	{
+		if (live->generation.counting)
+		{
+			for (int i = 0; i < count; i++)
+				found[i] = nc_generation_contains(live, hashes[i]);
+		}
+		else
+			nc_filter_contains_many(&live->generation.filter, hashes, count,
+									found);
+		if (nc_generation_is_current(live))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Sets maybes[i] for each name that may be present.  Never clears an element.
+ */
+void
+nc_source_maybe_has_many(NcSource *source, const NcName *names, int count,
+						 NcValues *inputs, bool *maybes)
+{
+	uint64 hashes[NC_BATCH_NAMES];
+	bool hashed[NC_BATCH_NAMES];
+	bool found[NC_BATCH_NAMES];
+	bool ready = nc_source_is_ready(source);
+	int nmaybes = 0;
+
+	Assert(count <= NC_BATCH_NAMES);
+	for (int i = 0; ready && i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		hashes[i] = 0;
+		hashed[i] = nc_source_hash(source, names[i], inputs, &hashes[i]);
+	}
+	ready = ready && look_up_hashes(source, hashes, count, found);
+
+	for (int i = 0; i < count; i++)
+	{
+		bool maybe = !ready || !hashed[i] || found[i];
+
+		maybes[i] |= maybe;
+		nmaybes += maybe;
+	}
+	nc_check_stats_count(&source->stats, count, nmaybes);
 }

@@ -1,17 +1,19 @@
 /*
  * table_stamp.c
- *		Could a row have got past a source's trigger?
+ *		The table stamp, which changes whenever a tuple could have been written
+ *		without a source's trigger firing.
  *
- * Every way around the trigger leaves a trace in the catalog.  Disabling it
- * writes a new version of its pg_trigger row, a rewrite gives the table a new
- * file, and ATTACH PARTITION adds a trigger.  The table stamp is a hash of all
- * those.  A generation records the stamp from before its scan, and is trusted
- * only by a backend that computes the same.  The catalog being transactional
- * and replicated, that holds for rollbacks and on standbys too.
+ * Every way around the trigger leaves a trace in the catalog.  Disabling the
+ * trigger writes a new version of its pg_trigger tuple, a rewrite gives the
+ * table a new relfilenode, and ATTACH PARTITION adds a trigger.  The table
+ * stamp is a hash of all these.  A generation records the stamp from before its
+ * scan, and a backend trusts the generation only if it computes the same stamp.
+ * The catalog is transactional and replicated, so this also works after a
+ * rollback and on a standby.
  *
- * There can be thousands of partitions, and VACUUM invalidates each in turn.
- * So an invalidation makes us read that one table again, and we drop the whole
- * tree only if it has really changed.
+ * A table can have thousands of partitions, and VACUUM invalidates each in
+ * turn.  So a relcache invalidation makes us read only that one table again,
+ * and the whole cached tree is dropped only if the table has really changed.
  */
 #include "postgres.h"
 
@@ -31,11 +33,11 @@ typedef struct TreeId
 typedef struct Tree
 {
 	NcTableTree result;
-	Oid root;	  /* the source's own table */
-	int16 events; /* that the triggers must fire for; 0 if there are none yet */
+	Oid root;			  /* the source's own table */
+	int16 events;		  /* TRIGGER_TYPE_ bits required; 0 before the watch */
 	uint64 of_pg_trigger; /* that catalog's share of the stamp */
 	NcCacheEntry *entry;  /* NULL if the tree is not cached */
-	MemoryContext memory; /* holds all this */
+	MemoryContext memory; /* holds the tree and its lists */
 } Tree;
 
 /* One table or partition of a tree. */
@@ -44,11 +46,11 @@ typedef struct Table
 	Tree *tree;
 	Oid oid;
 	Oid trigger_above; /* the parent's; for the root, its own */
-	Oid index_above;   /* likewise, of the stamped index */
+	Oid index_above;   /* the same for the stamped index */
 
 	/* Found by read_table(). */
-	uint64 stamp;	 /* its share */
-	uint64 children; /* a hash of their OIDs */
+	uint64 stamp;	 /* its term of the tree's stamp */
+	uint64 children; /* a hash of its partitions' OIDs */
 	Oid trigger;	 /* our row trigger on it, if any */
 	Oid index;		 /* its part of the stamped index, if any */
 	NcProblem problem;
@@ -61,7 +63,7 @@ typedef struct Table
 	double row_estimate;
 } Table;
 
-/* Hashes where a relation's rows are, and which version its trigger is. */
+/* Hashes a relation's OID and storage, and the xmin and TID of its trigger. */
 static uint64
 stamp_of(Form_pg_class relation, const NcTrigger *trigger)
 {
@@ -77,7 +79,7 @@ stamp_of(Form_pg_class relation, const NcTrigger *trigger)
 	return nc_hash(traces, sizeof(traces));
 }
 
-/* Says why a build could not read this kind of relation, or returns NULL. */
+/* Returns why a build could not read this kind of relation, or NULL. */
 static const char *
 why_unsupported(Form_pg_class table)
 {
@@ -94,7 +96,7 @@ why_unsupported(Form_pg_class table)
 	return NULL;
 }
 
-/* Says how a trigger could miss a row, or returns NULL. */
+/* Returns why a trigger might not fire for every tuple, or NULL. */
 static const char *
 how_altered(const NcTrigger *trigger, int16 events)
 {
@@ -108,6 +110,7 @@ how_altered(const NcTrigger *trigger, int16 events)
 	return NULL;
 }
 
+/* Returns the reason, if any, why one table of the tree rules out a filter. */
 static NcProblem
 find_problem(const Table *table, Form_pg_class row, const NcTrigger *trigger)
 {
@@ -150,7 +153,10 @@ find_trigger(const Table *table)
 	return NULL;
 }
 
-/* Finds a table's part of the stamped index, and its own unique indexes. */
+/*
+ * Finds a table's partition of the stamped index, and notes whether a partition
+ * has unique indexes that its parent lacks.
+ */
 static void
 read_indexes(Table *table)
 {
@@ -171,8 +177,7 @@ read_indexes(Table *table)
 		{
 			table->index = oid;
 
-			/* A build cannot confirm keys against an index until it is valid.
-			 */
+			/* Build again once the index is valid, and can confirm keys. */
 			table->stamp += !index->indisvalid;
 		}
 	}
@@ -218,6 +223,7 @@ read_table(Table *table)
 	return children;
 }
 
+/* Replaces one table's reltuples in the tree's total.  Negative is unknown. */
 static void
 add_to_estimate(NcTableTree *tree, double before, double now)
 {
@@ -225,7 +231,10 @@ add_to_estimate(NcTableTree *tree, double before, double now)
 		tree->row_estimate = Max(tree->row_estimate, 0) + now - Max(before, 0);
 }
 
-/* Reads an invalidated table again.  New statistics are no change. */
+/*
+ * Reads an invalidated table again, and returns true if the cached tree is
+ * still right.  A change of reltuples alone is applied in place.
+ */
 static bool
 is_unchanged(void *arg)
 {
@@ -248,7 +257,9 @@ is_unchanged(void *arg)
 	return true;
 }
 
-/* Adds what was found of a table to its tree, in the tree's memory. */
+/*
+ * Merges what read_table() found into the tree, in the tree's memory context.
+ */
 static void
 add_table(Table found)
 {
@@ -283,7 +294,7 @@ add_table(Table found)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Adds a table and everything below it to its tree. */
+/* Adds a table and, recursively, its partitions to the tree. */
 static void
 visit(Table table)
 {
@@ -303,7 +314,10 @@ visit(Table table)
 	MemoryContextDelete(scratch);
 }
 
-/* Rewriting pg_trigger can move a row to where an older version of it was. */
+/*
+ * Returns pg_trigger's own term of the stamp.  Rewriting that catalog can move
+ * a trigger's tuple to the TID that an older version of it had.
+ */
 static uint64
 stamp_of_pg_trigger(void)
 {
@@ -316,6 +330,9 @@ pg_trigger_is_unchanged(void *arg)
 	return ((Tree *) arg)->of_pg_trigger == stamp_of_pg_trigger();
 }
 
+/*
+ * Reads a source's table and partitions.  "entry" is NULL if not for the cache.
+ */
 static Tree *
 read_tree(NcCacheEntry *entry, const NcDefinition *definition, Oid index)
 {
@@ -336,6 +353,7 @@ read_tree(NcCacheEntry *entry, const NcDefinition *definition, Oid index)
 	return tree;
 }
 
+/* Cache loader for a table tree.  Returns NULL if the trigger has gone. */
 static void *
 load_tree(NcCacheEntry *entry, const void *key)
 {
@@ -347,7 +365,10 @@ load_tree(NcCacheEntry *entry, const void *key)
 	if (definition == NULL)
 		return NULL;
 
-	/* The events came from a version of the trigger that may be outdated. */
+	/*
+	 * The trigger may have been replaced after we read its events above.  If
+	 * so, the tree must not stay in the cache.
+	 */
 	tree = read_tree(entry, definition, id->stamped_index);
 	trigger = nc_trigger_fetch(id->trigger);
 	definition = trigger ? nc_definition_read(trigger) : NULL;
@@ -359,8 +380,8 @@ load_tree(NcCacheEntry *entry, const void *key)
 static NcCache trees = {"namecheck table trees", sizeof(TreeId), load_tree};
 
 /*
- * Returns the cache's tree for a source.  If its trigger has just gone, that is
- * the tree's problem.
+ * Returns a source's cached table tree.  If the trigger has just been dropped,
+ * returns an empty tree with the problem NC_NO_TRIGGER.
  */
 NcTableTree *
 nc_table_tree_get(const NcDefinition *definition, Oid stamped_index)
@@ -379,8 +400,8 @@ nc_table_tree_forget(Oid trigger, Oid stamped_index)
 }
 
 /*
- * Finds a tree's problem without the cache.  If the definition has no trigger
- * yet, only the tables are judged.
+ * Returns a tree's problem, bypassing the cache.  If the definition has no
+ * trigger yet, only the tables are checked.
  */
 NcProblem
 nc_table_tree_problem(const NcDefinition *definition)

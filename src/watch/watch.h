@@ -65,23 +65,22 @@ nc_check_stats_count(NcCheckStats *stats, uint64 probes, uint64 maybes)
 }
 
 /*
- * table_stamp.c: could a row have got past a source's trigger?
+ * table_stamp.c: noticing that a tuple may have bypassed a source's trigger.
  */
 
 /* A source's table with all its partitions, as the catalog has them now. */
 typedef struct NcTableTree
 {
-	uint64 stamp;		 /* changes whenever rows may have got past */
-	NcProblem problem;	 /* why they can get past now, if they can */
-	NcProblem elsewhere; /* another extension has the rows of some table */
-	List *partitioned;	 /* OIDs of the partitioned tables */
-	List *leaves;		 /* OIDs of the tables that hold rows */
-	List
-		*with_own_keys; /* of the partitions with unique indexes of their own */
-	List *with_own_checks; /* and of those with CHECK constraints */
+	uint64 stamp;		   /* the table stamp */
+	NcProblem problem;	   /* why tuples can bypass the trigger now, if so */
+	NcProblem elsewhere;   /* another extension has the rows of some table */
+	List *partitioned;	   /* OIDs of the partitioned tables */
+	List *leaves;		   /* OIDs of the tables that hold rows */
+	List *with_own_keys;   /* partitions with their own unique indexes */
+	List *with_own_checks; /* partitions with their own CHECK constraints */
 	Oid unlogged;		   /* a leaf that is unlogged, if any */
-	bool has_new_trigger;  /* one was written by the loading transaction */
-	double row_estimate;   /* the planner's; negative if it has none */
+	bool has_new_trigger;  /* the loading transaction wrote a trigger */
+	double row_estimate;   /* total reltuples; negative if unknown */
 } NcTableTree;
 
 extern NcTableTree *nc_table_tree_get(const NcDefinition *definition,
@@ -90,31 +89,35 @@ extern void nc_table_tree_forget(Oid trigger, Oid stamped_index);
 extern NcProblem nc_table_tree_problem(const NcDefinition *definition);
 
 /*
- * source.c: a watched column, as one backend knows it.
+ * source.c: a watched column, as one backend caches it.
  *
- * Call nc_cache_refresh() first.  What these functions return is the cache's.
+ * Call nc_cache_refresh() first.  The results belong to the cache.
  */
 
-/* In the tables of holds and of reservations. */
+/*
+ * The namespace's attribute number in the tables of holds and of reservations.
+ */
 #define NC_NAMESPACE_COLUMN 1
 
 typedef struct NcSource
 {
-	/* What a repeated check touches.  See ask_filter.h. */
+	/*
+	 * The fields that a repeated check reads come first, to share cache lines.
+	 */
 	NcGenerationCopy live; /* the generation that was last fetched */
 	uint64 trusted_at;	   /* nc_cache_version when it was found trustworthy */
-	NcShortcut shortcut;   /* for a name that is asked about */
-	int shortcut_bytes;	   /* if it has no more than so many */
+	NcShortcut shortcut;   /* how to hash a checked name without the executor */
+	int shortcut_bytes;	   /* the longest name that "shortcut" may hash */
 	NcCheckStats stats;
 
 	NcDefinition definition;
 	bool is_tagged;	   /* its table is one of ours; see NC_TAGGED */
-	bool is_sharded;   /* its table's rows are in shards; see NcCluster */
+	bool is_sharded;   /* its table's rows are in Citus shards */
 	NcProblem problem; /* with its column or its indexes */
 	NcColumn column;
 	NcKey *key;	  /* the filter's; NULL if there is a problem */
 	List *chosen; /* keys whose scope a check must give; see nc_key_choose() */
-	NcKey *hold_key; /* the first of those, if it can be hashed */
+	NcKey *hold_key; /* the first of "chosen", if it can be hashed */
 	List *all_keys;	 /* on the source's own table */
 	NcSlotRef slot;
 
@@ -135,7 +138,7 @@ typedef struct NcSource
 	bool partitions_have_constraints;
 	uint64 constraints_at; /* nc_cache_version when that was found */
 
-	uint64 doubted_generation; /* the last that made us read the tree again */
+	uint64 doubted_generation; /* the last that made us recompute the stamp */
 	TimestampTz next_request;  /* no worker is asked for before this */
 } NcSource;
 
@@ -161,7 +164,7 @@ extern bool nc_source_is_being_written(NcSource *source);
 typedef struct NcRowTrigger
 {
 	Oid oid;
-	Oid source_trigger;	   /* the same, or the one that it is a clone of */
+	Oid source_trigger;	   /* the same, or the root that it is a clone of */
 	TimestampTz failed_in; /* the start of a statement where the key failed */
 
 	uint64 resolved_at; /* nc_cache_version when the rest was set */
@@ -181,12 +184,12 @@ extern void nc_source_add_name(NcSource *source, Relation table, const char *ns,
 extern bool nc_add_row(NcRowTrigger *trigger, const TriggerData *event);
 
 /*
- * ask_filter.c: asking a source's filter about a name.
+ * source.c: testing a name against a source's filter.
  *
  * Every function here answers "maybe" (true) unless it can prove otherwise.
  * Call nc_cache_refresh() after the check has begun and before these.
  *
- * "inputs" has the scope of the source's key.  Its name is overwritten.
+ * "inputs" has the scope columns of the source's key.  Its name is overwritten.
  */
 
 /* The most names that nc_source_maybe_has_many() takes. */
@@ -198,7 +201,7 @@ extern bool nc_source_hash_slowly(NcSource *source, NcName name,
 extern void nc_source_maybe_has_many(NcSource *source, const NcName *names,
 									 int count, NcValues *inputs, bool *maybes);
 
-/* Is source->live a generation that can be trusted?  It is fetched if not. */
+/* True if source->live can be trusted.  It is fetched again if need be. */
 static inline bool
 nc_source_is_ready(NcSource *source)
 {
@@ -235,7 +238,7 @@ nc_source_prefetch(const NcSource *source, NcName name)
 		nc_filter_prefetch(&source->live.generation.filter, hash);
 }
 
-/* Reads a hash's bits, and again if the generation was replaced meanwhile. */
+/* Tests a hash, and again if the generation was replaced meanwhile. */
 static inline bool
 nc_source_maybe_has_hash(NcSource *source, uint64 hash)
 {
@@ -250,8 +253,9 @@ nc_source_maybe_has_hash(NcSource *source, uint64 hash)
 }
 
 /*
- * Asks the filter of one of our own tables about a hash that the caller has
- * made as "shortcut" would.  The source may be NULL.  The check is counted.
+ * Tests a hash against the filter of the table of holds or of reservations, and
+ * counts the check.  The caller computed the hash as "shortcut" would.  The
+ * source may be NULL.
  */
 static inline bool
 nc_own_source_maybe_has(NcSource *source, NcShortcut shortcut, uint64 hash)
@@ -265,7 +269,7 @@ nc_own_source_maybe_has(NcSource *source, NcShortcut shortcut, uint64 hash)
 	return maybe;
 }
 
-/* Might a row have this name?  The check is counted. */
+/* True if a row may have this name.  The check is counted. */
 static inline bool
 nc_source_maybe_has(NcSource *source, NcName name, NcValues *inputs)
 {
@@ -298,7 +302,10 @@ extern bool nc_source_can_get_slot(NcSource *source);
 extern bool nc_source_is_unused(NcSource *source);
 extern bool nc_source_is_due(NcSource *source);
 
-/* Tells a source's states apart: failures hold off builds only in the same. */
+/*
+ * Returns a number that changes with a source's key or table stamp.  Failed
+ * builds delay the next build only while this number stays the same.
+ */
 static inline uint64
 nc_source_version(uint64 signature, uint64 stamp)
 {
