@@ -92,8 +92,8 @@ prefetch_ahead(NcFilter filter, const uint64_t *hashes, size_t i, size_t n)
 }
 
 /*
- * The vector path, chosen at run time, makes all of a key's probes at once, one
- * in each 32-bit lane.  It has its own loops over batches, because the fewer
+ * The vector path, chosen at run time, tests all of a key's bits at once, one
+ * in each 32-bit lane.  It has its own loop over batches, because the fewer
  * instructions a key takes, the more cache misses can be pending at once.
  */
 #if defined(__x86_64__) && !defined(NC_PORTABLE)
@@ -156,33 +156,6 @@ avx2_test(NcFilter filter, uint64_t hash)
 	return (~set << (32 - filter.shape.probes)) == 0;
 }
 
-AVX2 static inline void
-avx2_set(NcFilter filter, uint64_t hash)
-{
-	__m256i *halves = halves_of(filter, hash);
-	__m256i low = _mm256_loadu_si256(halves);
-	__m256i high = _mm256_loadu_si256(halves + 1);
-	__m256i one = _mm256_set1_epi32(1);
-	__m256i low_starts = _mm256_setr_epi32(0, 32, 64, 96, 128, 160, 192, 224);
-	__m256i high_starts = _mm256_add_epi32(low_starts, _mm256_set1_epi32(256));
-	__m256i positions = _mm256_srli_epi32(seeds_of(hash), 23);
-
-	/* Only in the position's own word is the shift below 32; others give 0. */
-#pragma GCC unroll 8
-	for (uint32_t i = 0; i < NC_ROUND_PROBES; i++)
-	{
-		__m256i position =
-			_mm256_permutevar8x32_epi32(positions, _mm256_set1_epi32((int) i));
-
-		low |= _mm256_sllv_epi32(one, position ^ low_starts);
-		high |= _mm256_sllv_epi32(one, position ^ high_starts);
-		if (i + 1 == filter.shape.probes)
-			break;
-	}
-	_mm256_storeu_si256(halves, low);
-	_mm256_storeu_si256(halves + 1, high);
-}
-
 AVX2 static bool
 avx2_contains(const NcFilter *filter, uint64_t hash)
 {
@@ -202,21 +175,6 @@ avx2_contains_many(const NcFilter *filter, const uint64_t *hashes, size_t n,
 		if (i + NC_LOOKAHEAD < n)
 			nc_prefetch_block(halves_of(view, hashes[i + NC_LOOKAHEAD]));
 		found[i] = avx2_test(view, hashes[i]);
-	}
-}
-
-AVX2 static void
-avx2_add_many(const NcFilter *filter, const uint64_t *hashes, size_t n)
-{
-	NcFilter view = *filter;
-
-	for (size_t i = 0; i < n && i < NC_LOOKAHEAD; i++)
-		nc_prefetch_block(halves_of(view, hashes[i]));
-	for (size_t i = 0; i < n; i++)
-	{
-		if (i + NC_LOOKAHEAD < n)
-			nc_prefetch_block(halves_of(view, hashes[i + NC_LOOKAHEAD]));
-		avx2_set(view, hashes[i]);
 	}
 }
 
@@ -276,13 +234,6 @@ nc_filter_add_many(const NcFilter *filter, const uint64_t *hashes, size_t n)
 {
 	NcFilter view = *filter;
 
-#ifdef HAVE_AVX2
-	if (avx2_suits(view.shape))
-	{
-		avx2_add_many(filter, hashes, n);
-		return;
-	}
-#endif
 	for (size_t i = 0; i < n; i++)
 	{
 		prefetch_ahead(view, hashes, i, n);
