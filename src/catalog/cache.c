@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "catalog/catalog.h"
+#include "catalog/catalogs.h"
 
 #define FEW_ENTRIES 1000
 

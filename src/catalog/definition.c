@@ -20,7 +20,7 @@
 #include "common/shortest_dec.h"
 #include "optimizer/optimizer.h"
 
-#include "catalog/catalog.h"
+#include "catalog/catalogs.h"
 
 #define FIRST_VERSION "1"
 #define SECOND_VERSION "2"

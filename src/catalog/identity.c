@@ -15,7 +15,7 @@
 #include "catalog/pg_authid.h"
 #include "utils/varlena.h"
 
-#include "catalog/catalog.h"
+#include "catalog/catalogs.h"
 
 /*
  * Calls a function as another role, under SECURITY_RESTRICTED_OPERATION, so

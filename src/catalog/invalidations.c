@@ -8,7 +8,7 @@
  */
 #include "postgres.h"
 
-#include "catalog/catalog.h"
+#include "catalog/catalogs.h"
 
 #define RECENT_CHANGES 1024
 

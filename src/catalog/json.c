@@ -12,7 +12,7 @@
 #include "utils/fmgrprotos.h"
 #include "utils/json.h"
 
-#include "catalog/catalog.h"
+#include "catalog/catalogs.h"
 
 /* Starts from the text of an object or array, such as "{}" or "[]". */
 StringInfo

@@ -12,7 +12,7 @@
 #include "commands/extension.h"
 #include "utils/catcache.h"
 
-#include "catalog/catalog.h"
+#include "catalog/catalogs.h"
 
 /* Copies the rows of a catalog whose OID column has a value. */
 List *

@@ -11,7 +11,7 @@
 
 #include "common/shortest_dec.h"
 
-#include "catalog/catalog.h"
+#include "catalog/catalogs.h"
 
 static bool
 in_default_namespace(const NcDefinition *definition)

@@ -15,7 +15,7 @@
 #include "storage/procarray.h"
 #include "utils/resowner.h"
 
-#include "catalog/catalog.h"
+#include "catalog/catalogs.h"
 
 typedef enum Fate
 {

@@ -6,7 +6,7 @@
 
 #include "common/hashfn.h"
 
-#include "catalog/catalog.h"
+#include "catalog/catalogs.h"
 
 /* Splits tgargs into a list of C strings. */
 static List *

@@ -10,7 +10,7 @@
 
 #include "catalog/pg_extension.h"
 
-#include "catalog/catalog.h"
+#include "catalog/catalogs.h"
 
 /* Returns the installed version.  One that we do not know counts as ours. */
 NcCatalog

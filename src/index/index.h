@@ -8,7 +8,7 @@
 #include "access/stratnum.h"
 #include "nodes/execnodes.h"
 
-#include "catalog/catalog.h"
+#include "catalog/catalogs.h"
 #include "core/hash.h"
 
 /*

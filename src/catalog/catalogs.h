@@ -1,9 +1,9 @@
 /*
- * catalog.h
+ * catalogs.h
  *		Reading the system catalogs, and the backend's cache of them.
  */
-#ifndef NC_CATALOG_H
-#define NC_CATALOG_H
+#ifndef NC_CATALOGS_H
+#define NC_CATALOGS_H
 
 #include "access/attnum.h"
 #include "access/htup.h"
