@@ -55,6 +55,55 @@ CALL use_key($$(rtrim(name, '.'))$$);
 SELECT * FROM ask('mod', 'modern');
 ROLLBACK;
 
+-- No amount of padding gets a name past a wildcard under a digest.  A name that
+-- is too long to search is refused.
+BEGIN;
+CALL use_key($$(md5(replace(name, '.', '')))$$);
+SELECT namecheck_reserve('{*.bot}');
+CREATE FUNCTION padded(dots int, VARIADIC names text[]) RETURNS TABLE (name text, reason text, agreed boolean)
+LANGUAGE sql AS $$
+    SELECT name, reason, agreed FROM unnest(names) name, ask(replace(name, '~', repeat('.', dots))) a (padded)
+$$;
+SELECT * FROM padded(400, 'st~aff1', '~staff1', 'chatb~ot', 'chatbot~', 'st~uff1', 'chatb~at');
+SELECT * FROM padded(100000, 'st~aff1');
+SELECT namecheck_reserve('{*toad*}');
+SELECT * FROM padded(100, 'bigto~ads', 'bigto~ys');
+SELECT * FROM padded(1000, 'big~to.ads');
+ROLLBACK;
+
+-- Every unique index on the name counts, and not only the watched one.
+BEGIN;
+CALL use_key('(name)');
+SELECT namecheck_watch('users', 'name', index_name => 'key');
+CREATE INDEX ON users (replace(name, '_', ''));
+CREATE UNIQUE INDEX ON users (replace(name, '.', ''));
+CREATE UNIQUE INDEX ON users (team, replace(name, U&'\00B7', ''));
+ALTER TABLE users ADD EXCLUDE USING hash (replace(name, '-', '') WITH =),
+    ADD EXCLUDE USING spgist (replace(name, '+', '') WITH =);
+CREATE UNIQUE INDEX ON users (team) WHERE name = 'solo';
+SELECT * FROM ask('ad.min', 'st.aff1', U&'ad\00B7min', 'ad-min', 'ad+min', 'st+aff1', 'ad_min', 'bo+b', 'solo');
+ROLLBACK;
+
+-- So does an index that only a partition has.
+BEGIN;
+CREATE TABLE parted (name text UNIQUE) PARTITION BY LIST (name);
+CREATE TABLE part PARTITION OF parted DEFAULT;
+CREATE UNIQUE INDEX ON part (replace(name, '.', ''));
+SELECT namecheck_watch('parted', 'name', 'parted'), namecheck_reserve('{admin}', 'parted');
+SELECT name, reason, outcome(format('INSERT INTO parted VALUES (%L)', name))
+FROM unnest('{ad.min, bo.b}'::text[]) name, username_check(name, 'parted');
+ROLLBACK;
+
+-- An entry that is too long for the column still has a key.
+BEGIN;
+CALL use_key($$(replace(name, '.', ''))$$);
+SELECT namecheck_reserve(U&'{r.o.o.t.s, m.o.d.s.*, \00E9.l.i.t.e}');
+ALTER TABLE users ALTER name TYPE varchar(5);
+SELECT * FROM ask('roots', 'mods1', U&'\00E9lite', 'root');
+ALTER TABLE users ALTER name TYPE char(5);
+SELECT * FROM ask('roots', 'mods1', U&'\00E9lite', 'root');
+ROLLBACK;
+
 -- A reservation that the key fails on, or makes null, has no key.
 CALL use_key($$((name::int))$$);
 SELECT * FROM ask('042', '43');

@@ -170,8 +170,9 @@ read_part(NcKeyPart *part, Oid method, Oid opclass, const Oid *exclusion)
 		return "its operator class is gone";
 	if (method != BTREE_AM_OID && method != HASH_AM_OID)
 	{
-		if (exclusion != NULL)
-			add_operator(part, family, *exclusion);
+		/* No filter follows such an index, but reservations use the hash. */
+		if (exclusion != NULL && add_operator(part, family, *exclusion))
+			choose_hash(part, type, *exclusion);
 		return "it is neither a B-tree nor a hash index";
 	}
 

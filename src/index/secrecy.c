@@ -9,8 +9,14 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_namespace.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_proc.h"
+#include "parser/scansup.h"
+#include "utils/catcache.h"
 
 #include "index/index.h"
 
@@ -21,67 +27,266 @@ typedef struct SecretCall
 	void *arg;
 } SecretCall;
 
-/* True if a permanent type, table or view has this name, in any schema. */
-static bool
-has_permanent_namesake(const char *name)
+/* The search for a relation's name in the code that a key can call. */
+typedef struct Search
 {
-	Relation types = table_open(TypeRelationId, AccessShareLock);
+	const char *relation;
+	List *visited; /* of ObjectAddress */
+} Search;
+
+static bool object_may_name(Search *search, Oid catalog, Oid oid);
+
+/* Returns the OIDs of the permanent types of this name, row types included. */
+static List *
+permanent_types_named(const char *name)
+{
+	Relation catalog = table_open(TypeRelationId, AccessShareLock);
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
-	bool found = false;
+	List *types = NIL;
 
 	ScanKeyInit(&key, Anum_pg_type_typname, BTEqualStrategyNumber, F_NAMEEQ,
 				CStringGetDatum(name));
-	scan = systable_beginscan(types, TypeNameNspIndexId, true, NULL, 1, &key);
-	while (!found && HeapTupleIsValid(tuple = systable_getnext(scan)))
-		found = !isAnyTempNamespace(
-			((Form_pg_type) GETSTRUCT(tuple))->typnamespace);
+	scan = systable_beginscan(catalog, TypeNameNspIndexId, true, NULL, 1, &key);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_type type = (Form_pg_type) GETSTRUCT(tuple);
+
+		if (!isAnyTempNamespace(type->typnamespace))
+			types = lappend_oid(types, type->oid);
+	}
 	systable_endscan(scan);
-	table_close(types, AccessShareLock);
-	return found;
+	table_close(catalog, AccessShareLock);
+	return types;
 }
 
 /*
- * True if a function could take a temporary object for one of its own, which no
- * search_path prevents.  Any type counts, since PL/pgSQL keeps a variable's
- * type when that is renamed.
+ * Returns the pg_depend rows of an object: those of what it depends on, or of
+ * what depends on it, according to the index and its first column.
  */
-static bool
-has_temporary_decoy(void)
+static List *
+dependencies(Oid index, AttrNumber class_column, Oid catalog, Oid oid)
 {
-	Oid schema;
-	Oid toast_schema;
-	Relation depend;
+	Relation depend = table_open(DependRelationId, AccessShareLock);
 	ScanKeyData keys[2];
 	SysScanDesc scan;
 	HeapTuple tuple;
+	List *rows = NIL;
+
+	ScanKeyInit(&keys[0], class_column, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(catalog));
+	ScanKeyInit(&keys[1], (AttrNumber) (class_column + 1),
+				BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(oid));
+	scan = systable_beginscan(depend, index, true, NULL, 2, keys);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+		rows = lappend(rows, GETSTRUCT(heap_copytuple(tuple)));
+	systable_endscan(scan);
+	table_close(depend, AccessShareLock);
+	return rows;
+}
+
+/* Searches the functions, operators and types of a name, in every schema. */
+static bool
+namesakes_may_name(Search *search, const char *name)
+{
+	CatCList *functions =
+		SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
+	CatCList *operators =
+		SearchSysCacheList1(OPERNAMENSP, CStringGetDatum(name));
 	bool found = false;
+	ListCell *cell;
+
+	for (int i = 0; !found && i < functions->n_members; i++)
+		found = object_may_name(
+			search, ProcedureRelationId,
+			((Form_pg_proc) GETSTRUCT(&functions->members[i]->tuple))->oid);
+	for (int i = 0; !found && i < operators->n_members; i++)
+		found = object_may_name(
+			search, OperatorRelationId,
+			((Form_pg_operator) GETSTRUCT(&operators->members[i]->tuple))->oid);
+	ReleaseSysCacheList(functions);
+	ReleaseSysCacheList(operators);
+
+	foreach(cell, permanent_types_named(name))
+		found =
+			found || object_may_name(search, TypeRelationId, lfirst_oid(cell));
+	return found;
+}
+
+/* Returns the length of the identifier or operator that text starts with. */
+static int
+token_length(const char *text)
+{
+	int length = 0;
+
+	while (isalnum((unsigned char) text[length]) || text[length] == '_' ||
+		   IS_HIGHBIT_SET(text[length]))
+		length++;
+	return length > 0 ? length : (int) strspn(text, "+-*/<>=~!@#%^&|`?");
+}
+
+/*
+ * True if a function's source text has the relation's name, runs dynamic SQL,
+ * or mentions an object that may.  The text can be in any language, so it is
+ * only split into tokens, and those in strings and comments count too.
+ */
+static bool
+source_may_name(Search *search, const char *source)
+{
+	while (*source != '\0')
+	{
+		int length = token_length(source);
+		char *quoted =
+			pnstrdup(source, pg_mbcliplen(source, length, NAMEDATALEN - 1));
+		char *folded = downcase_truncate_identifier(source, length, false);
+
+		CHECK_FOR_INTERRUPTS();
+		if (length > 0 && (pg_strcasecmp(quoted, search->relation) == 0 ||
+						   strcmp(folded, "execute") == 0 ||
+						   namesakes_may_name(search, folded) ||
+						   (strcmp(quoted, folded) != 0 &&
+							namesakes_may_name(search, quoted))))
+			return true;
+		source += Max(length, 1);
+	}
+	return false;
+}
+
+/* Searches the objects that pg_depend says an object uses. */
+static bool
+dependencies_may_name(Search *search, Oid catalog, Oid oid)
+{
+	ListCell *cell;
+
+	foreach(cell, dependencies(DependDependerIndexId, Anum_pg_depend_classid,
+							   catalog, oid))
+	{
+		Form_pg_depend depend = lfirst(cell);
+
+		if (depend->deptype == DEPENDENCY_NORMAL &&
+			object_may_name(search, depend->refclassid, depend->refobjid))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * True if using an object could run code that looks up the relation by name.  A
+ * view or a table with row security is assumed to.
+ */
+static bool
+object_may_name(Search *search, Oid catalog, Oid oid)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (oid < FirstNormalObjectId)
+		return false;
+	foreach(cell, search->visited)
+	{
+		ObjectAddress *visited = lfirst(cell);
+
+		if (visited->classId == catalog && visited->objectId == oid)
+			return false;
+	}
+	search->visited = lappend(search->visited, palloc(sizeof(ObjectAddress)));
+	*(ObjectAddress *) llast(search->visited) = (ObjectAddress){catalog, oid};
+
+	if (catalog == RelationRelationId)
+	{
+		Form_pg_class relation = nc_class_row(oid);
+
+		return relation != NULL &&
+			   (relation->relhasrules || relation->relrowsecurity);
+	}
+	if (catalog == TypeRelationId)
+	{
+		foreach(cell,
+				nc_catalog_rows(ConstraintRelationId, ConstraintTypidIndexId,
+								Anum_pg_constraint_contypid, oid))
+		{
+			if (dependencies_may_name(
+					search, ConstraintRelationId,
+					((Form_pg_constraint) GETSTRUCT((HeapTuple) lfirst(cell)))
+						->oid))
+				return true;
+		}
+		if (object_may_name(search, RelationRelationId, get_typ_typrelid(oid)))
+			return true;
+	}
+	if (catalog == ProcedureRelationId)
+	{
+		HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(oid));
+		bool isnull;
+
+		if (HeapTupleIsValid(tuple) &&
+			source_may_name(search,
+							TextDatumGetCString(SysCacheGetAttr(
+								PROCOID, tuple, Anum_pg_proc_prosrc, &isnull))))
+			return true;
+	}
+	return dependencies_may_name(search, catalog, oid);
+}
+
+/* True if a key's index, or a generated column, may look up the relation. */
+static bool
+key_may_name(const NcKey *key, const char *relation)
+{
+	Search search = {relation};
+	ListCell *cell;
+
+	foreach(cell, nc_catalog_rows(AttrDefaultRelationId, AttrDefaultIndexId,
+								  Anum_pg_attrdef_adrelid, key->table))
+	{
+		Form_pg_attrdef column =
+			(Form_pg_attrdef) GETSTRUCT((HeapTuple) lfirst(cell));
+
+		if (get_attgenerated(key->table, column->adnum) &&
+			dependencies_may_name(&search, AttrDefaultRelationId, column->oid))
+			return true;
+	}
+	return dependencies_may_name(&search, RelationRelationId, key->index);
+}
+
+/*
+ * True if a key's function could resolve a name to one of the session's
+ * temporary objects, which no search_path prevents.
+ *
+ * Any temporary type counts, since PL/pgSQL keeps a variable's type when that
+ * is renamed.  A relation counts if it has the name of a permanent type or
+ * relation, and the key's code may use that name.
+ */
+static bool
+may_reach_temporary_object(const NcKey *key)
+{
+	Oid schema;
+	Oid toast_schema;
+	ListCell *cell;
 
 	GetTempNamespaceState(&schema, &toast_schema);
 	if (!OidIsValid(schema))
 		return false;
 
-	depend = table_open(DependRelationId, AccessShareLock);
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber,
-				F_OIDEQ, ObjectIdGetDatum(NamespaceRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber,
-				F_OIDEQ, ObjectIdGetDatum(schema));
-	scan =
-		systable_beginscan(depend, DependReferenceIndexId, true, NULL, 2, keys);
-	while (!found && HeapTupleIsValid(tuple = systable_getnext(scan)))
+	foreach(cell,
+			dependencies(DependReferenceIndexId, Anum_pg_depend_refclassid,
+						 NamespaceRelationId, schema))
 	{
-		Form_pg_depend object = (Form_pg_depend) GETSTRUCT(tuple);
-		char *name = object->classid == RelationRelationId ?
-						 get_rel_name(object->objid) :
-						 NULL;
+		Form_pg_depend object = lfirst(cell);
+		const char *name = object->classid == RelationRelationId ?
+							   get_rel_name(object->objid) :
+							   NULL;
 
-		found = object->classid == TypeRelationId ||
-				(name != NULL && has_permanent_namesake(name));
+		if (object->classid == TypeRelationId)
+			return true;
+		if (name == NULL || permanent_types_named(name) == NIL)
+			continue;
+
+		/* A name of several tokens would not be found in the source text. */
+		if (name[token_length(name)] != '\0' || key_may_name(key, name))
+			return true;
 	}
-	systable_endscan(scan);
-	table_close(depend, AccessShareLock);
-	return found;
+	return false;
 }
 
 /* Adds a schema to a path, unless the caller could plant a function in it. */
@@ -98,6 +303,7 @@ add_schema(StringInfo path, const NcKey *key, Oid schema)
 						 quote_identifier(get_namespace_name(schema)));
 }
 
+/* Calls the callback with a safe search_path, and with notices hidden. */
 static void
 call_with_fixed_settings(void *arg)
 {
@@ -124,6 +330,7 @@ call_with_fixed_settings(void *arg)
 	call->callback(call->arg);
 }
 
+/* Enters a security-restricted operation, whose end restores the settings. */
 static void
 call_restricted(void *arg)
 {
@@ -147,21 +354,23 @@ report_failure(const NcKey *key, int sqlstate)
 			 "Grant EXECUTE on the index's functions, and give them a path with ALTER FUNCTION ... SET search_path.")));
 }
 
-/* Returns the SQLSTATE that the callback fails with, or 0. */
+/*
+ * Calls the callback in a subtransaction.  Returns its error's SQLSTATE, or 0.
+ */
 static int
 call_in_secret(NcKey *key, NcCallback callback, void *arg)
 {
 	bool was_in_secret = key->in_secret;
 	ErrorData *volatile error = NULL;
 
-	if (!key->plain && !was_in_secret && has_temporary_decoy())
+	if (!key->plain && !was_in_secret && may_reach_temporary_object(key))
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			 errmsg("cannot compute the key of index %s in this session",
 					nc_relation_name(key->index)),
 			 errdetail(
-				 "The session has a temporary type, or a temporary relation with the name of a permanent one."),
+				 "The session has a temporary type, or a temporary relation that hides one that the index's functions may use."),
 			 errhint("Drop the temporary object, or use another session.")));
 
 	if (key->plain || was_in_secret)
@@ -200,7 +409,10 @@ nc_key_try_in_secret(NcKey *key, NcCallback callback, void *arg)
 	return sqlstate == 0;
 }
 
-/* The same for values that must have a key, such as a stored row's. */
+/*
+ * Like nc_key_try_in_secret(), but for values that must have a key, such as a
+ * stored tuple's, so every failure is raised.
+ */
 void
 nc_key_run_in_secret(NcKey *key, NcCallback callback, void *arg)
 {

@@ -1,11 +1,22 @@
 /*
  * lists.c
- *		The stages of the verdict that go by lists: reserved, then blocked.
+ *		Judging a name by a namespace's lists: reservations, then blocked words.
+ *
+ * Each backend compiles the blocked and allowed words on first use.  They have
+ * their own cache entry, so that changing another setting does not discard it.
  */
 #include "postgres.h"
 
-#include "core/unicode.h"
 #include "namespace/namespace.h"
+
+#define PRIMARY_KEY NC_WORDS_TABLE "_pkey"
+
+/* The cache key of a namespace's compiled words. */
+typedef struct WordsId
+{
+	NameData ns;
+	Oid table;
+} WordsId;
 
 /* What a name matched.  It is small, so that it is returned in registers. */
 typedef struct Match
@@ -14,7 +25,90 @@ typedef struct Match
 	NcReason reason;
 } Match;
 
-/* Tries the stages that go by a name's loose form. */
+/* Returns the value that the column "kind" has for a kind of word. */
+const char *
+nc_word_kind_name(NcWordKind kind)
+{
+	static const char *const names[] = {
+		[NC_WHOLE_WORD] = "word",
+		[NC_ANYWHERE] = "anywhere",
+		[NC_ALLOWED_WORD] = "allowed",
+	};
+
+	return names[kind];
+}
+
+/* Finds out whether a namespace has words.  "ns" must outlast the result. */
+void
+nc_blocklist_load(NcBlocklist *blocklist, Oid table, const NameData *ns)
+{
+	NcTableScan scan =
+		nc_table_scan_begin(table, PRIMARY_KEY, NULL, NameStr(*ns), NULL);
+
+	*blocklist = (NcBlocklist){ns, table, nc_table_scan_next(&scan)};
+	nc_table_scan_end(&scan);
+}
+
+/* Reads a scan's current row.  A constraint ensures that its kind is known. */
+static NcWord *
+read_word(const NcTableScan *scan)
+{
+	NcWord *word = palloc0(sizeof(NcWord));
+	NcName folded = nc_case_fold(nc_table_scan_text(scan, NC_WORD_COLUMN));
+
+	word->text = pnstrdup(folded.bytes, folded.length);
+	pfree((char *) folded.bytes);
+	for (NcWordKind kind = 0; kind < NC_WORD_KINDS; kind++)
+	{
+		if (nc_name_equal(nc_table_scan_text(scan, NC_WORD_KIND_COLUMN),
+						  nc_name_of_string(nc_word_kind_name(kind))))
+			word->kind = kind;
+	}
+	return word;
+}
+
+/* Reads and compiles a namespace's words, for the cache. */
+static void *
+load_words(NcCacheEntry *entry, const void *key)
+{
+	const WordsId *id = key;
+	List *words = NIL;
+	NcTableScan scan;
+	NcWords *compiled;
+
+	nc_cache_depend_on(entry, id->table);
+	nc_change_depend_on(entry, nc_name_of_string(NameStr(id->ns)),
+						NC_WORDS_CHANGED);
+
+	scan = nc_table_scan_begin(id->table, PRIMARY_KEY, NULL, NameStr(id->ns),
+							   NULL);
+	while (nc_table_scan_next(&scan))
+		words = lappend(words, read_word(&scan));
+	nc_table_scan_end(&scan);
+
+	compiled = nc_words_compile(nc_vector_of_list(words));
+	list_free_deep(words);
+	return compiled;
+}
+
+static NcCache all_words = {"namecheck words", sizeof(WordsId), load_words};
+
+/* Returns the cache's compiled words, or NULL if the namespace has none. */
+const NcWords *
+nc_blocklist_words(NcBlocklist *blocklist)
+{
+	if (blocklist->any && unlikely(blocklist->words_at != nc_cache_version))
+	{
+		uint64 version = nc_cache_version;
+
+		blocklist->words = nc_cache_get(
+			&all_words, &(WordsId){*blocklist->ns, blocklist->table});
+		blocklist->words_at = version;
+	}
+	return blocklist->words;
+}
+
+/* Matches a name's loose form against reservations and blocked words. */
 static Match
 match_loosely(NcSettings *settings, NcName name)
 {
@@ -31,6 +125,10 @@ match_loosely(NcSettings *settings, NcName name)
 		NC_BLOCKED};
 }
 
+/*
+ * Matches a name against the reservations (without case, by the source's keys,
+ * and loosely), and then against the blocked words.
+ */
 static inline Match
 match(NcSettings *settings, NcSource *source, NcName name)
 {
@@ -39,8 +137,8 @@ match(NcSettings *settings, NcSource *source, NcName name)
 	if (settings->reservations.any)
 	{
 		entry = nc_reservations_match(&settings->reservations, name);
-		if (entry == NULL &&
-			(source->key == NULL || source->key->form != NC_KEY_BARE))
+		if (entry == NULL && !(nc_source_key_covers_all(source) &&
+							   source->key->form == NC_KEY_BARE))
 			entry = nc_reservations_match_key(&settings->reservations, source,
 											  name);
 	}
@@ -50,6 +148,7 @@ match(NcSettings *settings, NcSource *source, NcName name)
 	return (Match){entry, NC_RESERVED};
 }
 
+/* True if two names are equal under case folding or the database's lower(). */
 static bool
 differ_only_in_case(NcName name, NcName other)
 {
@@ -59,8 +158,9 @@ differ_only_in_case(NcName name, NcName other)
 }
 
 /*
- * Judges a name as a source's column stores it.  Whoever has a name that is on
- * a list may keep it, in any case; "current_name" is theirs, or NULL.
+ * Judges a name, as a source's column stores it, by the lists.  "current_name"
+ * is the name that the row has now, or NULL.  A row may keep a listed name, and
+ * may change its case.
  */
 NcVerdict
 nc_judge_by_lists(NcSettings *settings, NcSource *source, NcName name,
@@ -76,7 +176,39 @@ nc_judge_by_lists(NcSettings *settings, NcSource *source, NcName name,
 	return (NcVerdict){found.reason, NC_BY_RESERVED, .entry = found.entry};
 }
 
-/* Is a typed name reserved or blocked, as some column would store it? */
+/* Prepares a key's expressions, which checks the right to their functions. */
+static void
+compile_key(void *key)
+{
+	NcValues inputs = {0};
+	uint64 hash;
+
+	nc_key_hash(key, &inputs, 0, &hash);
+}
+
+/* True if the caller can run the unique keys that the filter does not cover. */
+static bool
+can_run_other_keys(NcSource *source)
+{
+	ListCell *cell;
+
+	if (likely(nc_source_key_covers_all(source)))
+		return true;
+	foreach(cell, nc_source_other_keys(source))
+	{
+		NcKey *key = lfirst(cell);
+
+		if (key->searchable && !key->plain &&
+			!nc_key_try(key, compile_key, key))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * True if a name, as any source would store it, may be reserved or blocked.
+ * That includes the case that the caller lacks the right to find out.
+ */
 bool
 nc_is_listed(const NcNamespace *ns, NcName name)
 {
@@ -97,7 +229,9 @@ nc_is_listed(const NcNamespace *ns, NcName name)
 			stored = nc_column_fold(&source->column, name);
 		if (unlikely(nc_name_unpadded(stored).length < stored.length))
 			nc_column_fit(&source->column, &stored);
-		listed = match(ns->settings, source, stored).entry != NULL;
+		listed =
+			(ns->settings->reservations.any && !can_run_other_keys(source)) ||
+			match(ns->settings, source, stored).entry != NULL;
 	}
 	return listed;
 }

@@ -231,7 +231,7 @@ nc_ownership_is_recorded(const NcOwnership *ownership)
 }
 
 /*
- * blocklist.c: a namespace's blocked and allowed words.
+ * lists.c, first part: a namespace's blocked and allowed words.
  */
 
 /* The columns of namecheck_word, after the namespace. */
@@ -336,32 +336,10 @@ extern void nc_table_write(NcTable table, const char *statement,
 extern void nc_table_insert(Oid oid, HeapTuple row, TupleDesc desc);
 
 /*
- * reserved_row.c: the rows of the table of reservations.
+ * reserved_set.c: a backend's hash table of a namespace's exact reservations.
  */
 
-/* The columns of namecheck_reservation, after the namespace. */
-#define NC_RESERVED_NAME_COLUMN 2
-#define NC_RESERVED_UNTIL_COLUMN 3
-
-/* Its indexes.  The 1.0 catalog lacks the last. */
-#define NC_RESERVATIONS_KEY NC_RESERVATIONS_TABLE "_pkey"
-#define NC_WILDCARD_INDEX NC_RESERVATIONS_TABLE "_pattern"
-#define NC_UNFOLDED_INDEX NC_RESERVATIONS_TABLE "_unfolded"
-
-extern NcName nc_fold_by_locale(NcName name);
-extern bool nc_is_case_folded(NcName name);
-extern TimestampTz nc_reservation_expiry(const NcTableScan *scan);
-extern TimestampTz nc_reserved_until(Oid table, const char *ns, NcName stored);
-extern bool nc_is_reserved_as(Oid table, const char *ns, NcName stored);
-extern NcTableScan nc_unfolded_scan_begin(Oid table, Snapshot snapshot,
-										  const char *ns);
-
-/*
- * reserved_set.c: a namespace's exact reservations, by a hash of the caller's
- * choosing.
- */
-
-/* Tells one set from another.  It is compared as bytes, and has no padding. */
+/* A set's cache key.  It is compared as bytes, and has no padding. */
 typedef struct NcSetId
 {
 	NameData ns;
@@ -378,7 +356,7 @@ typedef struct NcSetMember
 	bool has_hash; /* if not, it is left out */
 } NcSetMember;
 
-/* Hashes some reservations.  Its garbage is freed. */
+/* Sets the members' hashes.  It runs in a short-lived memory context. */
 typedef void (*NcSetHasher)(void *arg, NcSetMember *members, int count);
 
 typedef struct NcReservedSet NcReservedSet;
@@ -389,10 +367,26 @@ extern List *nc_reserved_set_find(NcReservedSet *set, uint64 hash,
 extern void nc_reserved_set_announce(NcName ns, const ItemPointerData *row);
 
 /*
- * reserved.c: names that nobody may take.
+ * reserved.c and reserved_key.c: matching names against reservations.
  *
- * The functions that match return the entry that did, as it is stored, or NULL.
+ * Each match function returns the matching entry as it is stored, or NULL.
  */
+
+/* The columns of namecheck_reservation, after the namespace. */
+#define NC_RESERVED_NAME_COLUMN 2
+#define NC_RESERVED_UNTIL_COLUMN 3
+
+/* Its indexes.  The 1.0 catalog lacks the last. */
+#define NC_RESERVATIONS_KEY NC_RESERVATIONS_TABLE "_pkey"
+#define NC_WILDCARD_INDEX NC_RESERVATIONS_TABLE "_pattern"
+#define NC_UNFOLDED_INDEX NC_RESERVATIONS_TABLE "_unfolded"
+
+extern NcName nc_fold_by_locale(NcName name);
+extern bool nc_is_case_folded(NcName name);
+extern TimestampTz nc_reserved_until(Oid table, const char *ns, NcName stored);
+extern bool nc_is_reserved_as(Oid table, const char *ns, NcName stored);
+extern NcTableScan nc_unfolded_scan_begin(Oid table, Snapshot snapshot,
+										  const char *ns);
 
 /* What a backend keeps of one namespace's reservations. */
 typedef struct NcReservations
@@ -423,6 +417,8 @@ extern const char *nc_reservations_match_loosely(NcReservations *reservations,
 												 NcLoose name);
 extern const char *nc_reservations_match_pattern(NcReservations *reservations,
 												 NcName folded);
+extern const char *nc_reservations_match_key(NcReservations *reservations,
+											 NcSource *source, NcName name);
 
 /*
  * settings.c: all that is set for a namespace: rules, reservations and options.
@@ -597,26 +593,7 @@ nc_judge_constraints(NcSource *source, NcName name, Jsonb *scope,
 }
 
 /*
- * entries.c: the arrays of names and words that the DBA's functions take.
- */
-
-typedef struct NcEntry
-{
-	NcName given;  /* trimmed */
-	NcName stored; /* and case-folded */
-} NcEntry;
-
-extern List *nc_entries_argument(FunctionCallInfo fcinfo, const char *noun);
-extern NcParameter nc_entries_parameter(List *entries);
-extern NcSettings *nc_settings_argument(FunctionCallInfo fcinfo);
-
-extern void nc_warn_of_entries(List *entries, const char *what,
-							   const char *hint);
-extern void nc_warn_of_reservations(List *entries, const NcSettings *settings);
-extern void nc_warn_of_words(List *entries, NcWordKind kind);
-
-/*
- * lists.c: the stages of the verdict that go by lists: reserved, then blocked.
+ * lists.c, second part: judging a name by reservations, then blocked words.
  */
 
 extern NcVerdict nc_judge_by_lists(NcSettings *settings, NcSource *source,
@@ -670,14 +647,6 @@ nc_namespace_for_check(const text *name)
 		return last;
 	return nc_namespace_admit_user(name);
 }
-
-/*
- * reserved_key.c: names that a source's index would not tell from a reserved
- * one.
- */
-
-extern const char *nc_reservations_match_key(NcReservations *reservations,
-											 NcSource *source, NcName name);
 
 /*
  * row_security.c: keeping a check from telling what a table's privileges and

@@ -1,33 +1,119 @@
 /*
  * reserved.c
- *		Names that nobody may take.
+ *		Matching a name against a namespace's reservations.
  *
- * Each backend compiles the wildcards.  Exact reservations can be many, so
- * their table is a source like any other, and only the maybes of its filter are
- * looked up.  The answer is therefore exact in every state of that filter.
+ * Each backend compiles the wildcards.  Exact reservations can be many, so they
+ * stay in their table.  That table has a filter like a watched one, and is
+ * searched only when the filter says maybe, so the answer is exact in every
+ * state of the filter.
+ *
+ * namecheck_reserve() stores a name case-folded.  An "unfolded" row came from
+ * an INSERT, or from release 1.0, which lowered by the database's locale.  Such
+ * rows are rare, and are compiled with the wildcards, as patterns with no star.
  */
 #include "postgres.h"
 
+#include "utils/formatting.h"
+
 #include "namespace/namespace.h"
 
-/* After so many wildcards we stop looking for an exact name, and assume one. */
+PG_FUNCTION_INFO_V1(namecheck_case_fold);
+
+/* If this many rows are all wildcards, assume that an exact one follows. */
 #define MAX_ROWS_SAMPLED 32
 
+/* The cache key of NcPatterns. */
 typedef struct PatternsId
 {
 	NameData ns;
 	Oid table;
 } PatternsId;
 
-/* A namespace's wildcards.  Unfolded rows count, as the filter misses them. */
+/* A namespace's wildcards, and its unfolded rows, which the filter can miss. */
 typedef struct NcPatterns
 {
-	MemoryContext memory; /* the cache entry's */
-	List *wildcards;	  /* of NcWildcard */
-	NcWildcardList *folded;
-	NcWildcardList *loose;
+	MemoryContext memory;	/* the cache entry's */
+	List *wildcards;		/* of NcWildcard */
+	NcWildcardList *folded; /* compiled for case-folded names */
+	NcWildcardList *loose;	/* for loose forms; compiled on first use */
 	bool loose_is_compiled;
 } NcPatterns;
+
+/* Folds case.  The partial index of the unfolded rows calls this. */
+Datum
+namecheck_case_fold(PG_FUNCTION_ARGS)
+{
+	NcName folded = nc_case_fold(nc_name_of_text(PG_GETARG_TEXT_PP(0)));
+
+	PG_RETURN_TEXT_P(cstring_to_text_with_len(folded.bytes, folded.length));
+}
+
+/* Lowers a name by the database's locale, as release 1.0 stored it. */
+NcName
+nc_fold_by_locale(NcName name)
+{
+	char *lowered = palloc(name.length + 1);
+
+	if (nc_name_lower_ascii(name, lowered))
+		return (NcName){lowered, name.length};
+	return nc_compose(nc_name_of_string(
+		str_tolower(lowered, name.length, DEFAULT_COLLATION_OID)));
+}
+
+bool
+nc_is_case_folded(NcName name)
+{
+	return nc_name_equal(name, nc_case_fold(name));
+}
+
+/* Returns the expiry of a scan's current row, or DT_NOEND if it has none. */
+static TimestampTz
+row_expiry(const NcTableScan *scan)
+{
+	bool isnull;
+	Datum value = nc_table_scan_value(scan, NC_RESERVED_UNTIL_COLUMN, &isnull);
+
+	return isnull ? DT_NOEND : DatumGetTimestampTz(value);
+}
+
+/* Returns the expiry of the row with exactly this name, or else DT_NOBEGIN. */
+TimestampTz
+nc_reserved_until(Oid table, const char *ns, NcName stored)
+{
+	ScanKeyData key;
+	NcTableScan scan;
+	TimestampTz until;
+
+	ScanKeyInit(
+		&key, NC_RESERVED_NAME_COLUMN, BTEqualStrategyNumber, F_TEXTEQ,
+		PointerGetDatum(cstring_to_text_with_len(stored.bytes, stored.length)));
+	scan = nc_table_scan_begin(table, NC_RESERVATIONS_KEY, NULL, ns, &key);
+	until = nc_table_scan_next(&scan) ? row_expiry(&scan) : DT_NOBEGIN;
+	nc_table_scan_end(&scan);
+	return until;
+}
+
+/* True if a row has exactly this name, and has not expired. */
+bool
+nc_is_reserved_as(Oid table, const char *ns, NcName stored)
+{
+	return nc_reserved_until(table, ns, stored) > GetCurrentTimestamp();
+}
+
+/*
+ * Starts a scan that returns at least a namespace's unfolded rows.  The 1.0
+ * catalog has no index of them, and there the scan is empty, because every new
+ * backend would otherwise read the whole table.
+ */
+NcTableScan
+nc_unfolded_scan_begin(Oid table, Snapshot snapshot, const char *ns)
+{
+	bool has_index = OidIsValid(
+		get_relname_relid(NC_UNFOLDED_INDEX, get_rel_namespace(table)));
+
+	return nc_table_scan_begin(has_index ? table : InvalidOid,
+							   NC_UNFOLDED_INDEX, snapshot, ns, NULL);
+}
 
 /* Ends a scan, and returns whether it had a row. */
 static bool
@@ -39,7 +125,7 @@ has_row(NcTableScan scan)
 	return found;
 }
 
-/* Might the namespace have a row with no wildcard? */
+/* True if the namespace may have a reservation with no wildcard. */
 static bool
 may_have_exact(Oid table, const char *ns)
 {
@@ -56,9 +142,11 @@ may_have_exact(Oid table, const char *ns)
 }
 
 /*
- * Finds out what kinds of reservation a namespace has, for a cache entry which
- * "ns" and "exceptions" are part of.  Dead rows count too.  Erring that way is
- * harmless, and skipping them could take long under an old snapshot.
+ * Finds out which kinds of reservation a namespace has.  "ns" and "exceptions"
+ * must live as long as the cache entry.
+ *
+ * Dead tuples count too.  That only costs a needless search, whereas skipping
+ * them could take long while an old snapshot keeps many.
  */
 void
 nc_reservations_load(NcReservations *reservations, NcCacheEntry *entry,
@@ -81,7 +169,10 @@ nc_reservations_load(NcReservations *reservations, NcCacheEntry *entry,
 		nc_change_depend_on(entry, nc_name_of_string(name), NC_NAME_RESERVED);
 }
 
-/* Runs a scan, and appends the wildcards in force or the unfolded rows. */
+/*
+ * Runs a scan to its end, and appends an NcWildcard for each unexpired row: for
+ * the wildcards if "starred", and otherwise for the unfolded exact rows.
+ */
 static List *
 read_patterns(List *wildcards, NcTableScan scan, bool starred)
 {
@@ -92,20 +183,19 @@ read_patterns(List *wildcards, NcTableScan scan, bool starred)
 		NcName name = nc_table_scan_text(&scan, NC_RESERVED_NAME_COLUMN);
 		NcWildcard *wildcard;
 
-		if (nc_has_wildcard(name) != starred ||
-			nc_reservation_expiry(&scan) <= now ||
+		if (nc_has_wildcard(name) != starred || row_expiry(&scan) <= now ||
 			(!starred && nc_is_case_folded(name)))
 			continue;
 		wildcard = palloc(sizeof(NcWildcard));
-		*wildcard =
-			(NcWildcard){pnstrdup(name.bytes, name.length), nc_case_fold(name),
-						 nc_reservation_expiry(&scan)};
+		*wildcard = (NcWildcard){pnstrdup(name.bytes, name.length),
+								 nc_case_fold(name), row_expiry(&scan)};
 		wildcards = lappend(wildcards, wildcard);
 	}
 	nc_table_scan_end(&scan);
 	return wildcards;
 }
 
+/* Reads and compiles a namespace's NcPatterns, for the cache. */
 static void *
 load_patterns(NcCacheEntry *entry, const void *key)
 {
@@ -131,7 +221,7 @@ load_patterns(NcCacheEntry *entry, const void *key)
 static NcCache all_patterns = {"namecheck wildcards", sizeof(PatternsId),
 							   load_patterns};
 
-/* Forgets the pointers to other entries of the cache, if any may be stale. */
+/* Clears the pointers to other cache entries after any invalidation. */
 static inline void
 forget_if_stale(NcReservations *reservations)
 {
@@ -173,7 +263,7 @@ nc_reservations_wildcards(NcReservations *reservations)
 										NIL;
 }
 
-/* Returns the source that has the exact names' filter, or NULL. */
+/* Returns the source whose filter has the exact reservations, or NULL. */
 NcSource *
 nc_reservations_source(NcReservations *reservations)
 {
@@ -184,7 +274,7 @@ nc_reservations_source(NcReservations *reservations)
 	return reservations->source;
 }
 
-/* Might any namespace have reserved a name whose loose form has this hash? */
+/* True if some namespace may have a reservation with this loose hash. */
 static bool
 filter_maybe_has(NcReservations *reservations, uint64 hash)
 {
@@ -205,11 +295,11 @@ match_spelling(NcReservations *reservations, NcName spelling)
 }
 
 /*
- * Matches a name in any case.  For a short ASCII name that is not reserved,
- * nothing is allocated.
+ * Matches a name without regard to case.  Nothing is allocated for a short
+ * ASCII name that is not reserved.
  *
- * Any other is also tried as the database's locale lowers it.  That is how
- * citext compares, and how release 1.0 stored its rows.
+ * Any other name is tried case-folded, and then as the database's locale lowers
+ * it, which is how citext compares and how release 1.0 stored its rows.
  */
 const char *
 nc_reservations_match(NcReservations *reservations, NcName name)
@@ -232,6 +322,7 @@ nc_reservations_match(NcReservations *reservations, NcName name)
 										  match_spelling(reservations, local);
 }
 
+/* The NcSetHasher for loose forms. */
 static void
 hash_loosely(void *arg, NcSetMember *members, int count)
 {
@@ -245,6 +336,7 @@ hash_loosely(void *arg, NcSetMember *members, int count)
 	}
 }
 
+/* Finds an exact reservation that has this loose form. */
 static const char *
 match_exact_loosely(NcReservations *reservations, NcName loose)
 {
@@ -272,6 +364,7 @@ match_exact_loosely(NcReservations *reservations, NcName loose)
 	return NULL;
 }
 
+/* Matches a loose form against the wildcards and the unfolded rows. */
 static const char *
 match_pattern_loosely(NcReservations *reservations, NcLoose name)
 {
@@ -279,7 +372,7 @@ match_pattern_loosely(NcReservations *reservations, NcLoose name)
 
 	if (unlikely(!patterns->loose_is_compiled))
 	{
-		/* The memory goes with the caller's should we be cancelled. */
+		/* Reparent this only on success, so that an error frees it. */
 		MemoryContext memory = AllocSetContextCreate(
 			CurrentMemoryContext, "namecheck wildcards", ALLOCSET_SMALL_SIZES);
 		MemoryContext caller = MemoryContextSwitchTo(memory);
@@ -294,7 +387,9 @@ match_pattern_loosely(NcReservations *reservations, NcLoose name)
 								  nc_blocklist_words(reservations->exceptions));
 }
 
-/* Matches what a name looks like. */
+/*
+ * Matches a loose form against all reservations, for the option "lookalikes".
+ */
 const char *
 nc_reservations_match_loosely(NcReservations *reservations, NcLoose name)
 {

@@ -1,18 +1,19 @@
 /*
  * reserved_key.c
- *		Names that a source's index would not tell from a reserved one.
+ *		Matching reservations as a source's unique indexes compare names.
  *
- * If an index drops dots, "ad.min" would take the key of "admin".  Case folding
- * already covers the common keys.  For the others, a backend runs the key on
- * each reservation, and keeps the hashes.
+ * If an index drops dots, "ad.min" would conflict with "admin", so it must be
+ * reserved too.  Case folding already covers the bare column and lower().  For
+ * any other key, a backend computes each exact reservation's key, and keeps the
+ * hashes in an NcReservedSet.
  *
- * For a wildcard it runs the key on each piece between the stars.  Where it
- * finds those pieces in a name, it puts the wildcard's own spelling in their
- * place: "noreply1" and "no.reply*" give "no.reply1".  The name is reserved if
- * that respelled name has the same key, so no key can cause a false match.
+ * For a wildcard it computes the key of each piece between the stars.  Where it
+ * finds those pieces in a name, it substitutes the wildcard's own spelling:
+ * "noreply1" and "no.reply*" give "no.reply1".  The name is reserved if this
+ * respelled name has the same key, so an odd key cannot cause a false match.
  *
- * A key is the owner's code, which may fail on a string that no row has.  Such
- * a string has no key, and the check or the write goes on.
+ * A key is the table owner's code, and may fail on a string that no row has.
+ * Such a string has no key, and the check or the write goes on.
  */
 #include "postgres.h"
 
@@ -23,12 +24,12 @@
 #include "namespace/namespace.h"
 
 /*
- * A search by hash runs the key on substrings of the name, so it is bounded: a
- * piece may be spelled with up to four times its bytes and some padding, and
- * one in the middle of a wildcard must start early in the name.
+ * A search by hash runs the key on substrings of the name, of which there are
+ * quadratically many.  Once it has hashed this many bytes it gives up, and the
+ * name counts as reserved.  That allows for every substring of a 350-byte name,
+ * or every prefix and suffix of a 2,800-byte one.
  */
-#define MAX_PADDING_BYTES 32
-#define MAX_PIECE_OFFSET 256
+#define MAX_SEARCH_BYTES (8 * 1024 * 1024)
 
 /* A run of a wildcard's characters before, between or after its stars. */
 typedef struct Piece
@@ -38,46 +39,52 @@ typedef struct Piece
 	uint64 hash;  /* of its key */
 } Piece;
 
+/* A wildcard, with the keys of its pieces. */
 typedef struct KeyedWildcard
 {
+	const char *entry; /* as it is stored */
+	TimestampTz expires_at;
 	List *pieces;	/* at least two */
 	bool respelled; /* the key's text differs from some piece, beyond case */
 } KeyedWildcard;
 
-/* What decides how a key is applied to reservations. */
+/* How a key applies to reservations.  It is cached in the NcKey. */
 typedef struct NcKeyTraits
 {
+	bool can_hash;	   /* if not, the key is not applied at all */
 	bool is_common;	   /* some part is the name itself, or its lower() */
 	Oid lowered_in;	   /* the collation of that lower(), or InvalidOid */
-	bool lowers_ascii; /* as case folding does */
+	bool lowers_ascii; /* it lowers ASCII as case folding does */
 
 	/* Set by keyed_wildcards(). */
 	MemoryContext memory;
-	List *wildcards;
-	List *respelled;  /* those of them that the key spells differently */
+	List *wildcards;  /* of KeyedWildcard */
+	List *respelled;  /* the ones that the key spells differently */
 	uint64 version;	  /* nc_cache_version when they were made */
 	uint64 signature; /* hash_signature() at that time */
 } NcKeyTraits;
 
-/* A name in which pieces are sought. */
+/* The text in which a wildcard's pieces are searched for. */
 typedef struct Subject
 {
 	NcName text;
-	bool by_hash; /* it is the name itself, not its key's text */
-	HTAB *hashes; /* of Substring; made on first use */
+	bool by_hash;	  /* the text is the name, not its key's value */
+	HTAB *hashes;	  /* of Substring; made on first use */
+	int hashed_bytes; /* the total length of those substrings */
 
 	/* Set by respell(). */
 	StringInfoData respelled; /* the text, with the wildcard's spelling */
 	StringInfoData pattern;	  /* the wildcard, with the text's spelling */
 } Subject;
 
+/* The remembered hash of the key of a part of a Subject. */
 typedef struct Substring
 {
 	int bounds[2]; /* its start and its end; the key of the hash table */
 	uint64 hash;   /* 0 if it has no key */
 } Substring;
 
-/* A question to one key. */
+/* The state of matching one name by one key, passed to the callbacks. */
 typedef struct Call
 {
 	NcReservations *reservations;
@@ -111,8 +118,8 @@ reads_name(const NcKeyPart *part)
 }
 
 /*
- * Is some part of the key the name itself, or its lower()?  *lowered_in is then
- * the collation of that lower(), or InvalidOid.
+ * True if some part of the key is the name itself, or its lower().  Sets
+ * *lowered_in to the collation of that lower(), or to InvalidOid.
  */
 static bool
 is_common_key(const NcKey *key, Oid *lowered_in)
@@ -140,12 +147,39 @@ is_common_key(const NcKey *key, Oid *lowered_in)
 	return OidIsValid(*lowered_in);
 }
 
+/* Returns the set of inputs that are read together with the name. */
+static uint64
+inputs_beside_name(const NcKey *key)
+{
+	uint64 inputs = 0;
+
+	for (int i = 0; i < key->nparts; i++)
+		inputs |= reads_name(&key->parts[i]) ? key->parts[i].reads : 0;
+	return inputs;
+}
+
+/* True if some part reads the name, and every part we compute has a hash. */
+static bool
+can_hash_names(const NcKey *key)
+{
+	uint64 known = inputs_beside_name(key);
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		if ((key->parts[i].reads & ~known) == 0 &&
+			key->parts[i].method == NC_HASH_NONE)
+			return false;
+	}
+	return known != 0 && (key->unsupported == NULL || key->searchable);
+}
+
+/* Returns a key's traits, which are computed on first use. */
 static const NcKeyTraits *
 traits_of(NcKey *key)
 {
 	if (unlikely(key->traits == NULL))
 	{
-		NcKeyTraits traits = {0};
+		NcKeyTraits traits = {.can_hash = can_hash_names(key)};
 
 		traits.is_common = is_common_key(key, &traits.lowered_in);
 		traits.lowers_ascii = OidIsValid(traits.lowered_in) &&
@@ -156,7 +190,7 @@ traits_of(NcKey *key)
 	return key->traits;
 }
 
-/* Some value for a scope column, as its type spells it; NULL if unknown. */
+/* Returns an arbitrary literal of a type, or NULL if we know none. */
 static char *
 any_value(Oid type)
 {
@@ -171,17 +205,15 @@ any_value(Oid type)
 }
 
 /*
- * Sets the scope.  Reservations apply in every one, so any will do: null, but
- * for a column that one expression combines with the name.
+ * Sets the key's inputs other than the name.  Reservations apply in every
+ * scope, so a scope column is left unknown, unless an expression combines it
+ * with the name.  Then it gets an arbitrary value.
  */
 static void
 set_scope(Call *call)
 {
 	const NcKey *key = call->key;
-	uint64 needed = 0;
-
-	for (int i = 0; i < key->nparts; i++)
-		needed |= reads_name(&key->parts[i]) ? key->parts[i].reads : 0;
+	uint64 needed = inputs_beside_name(key);
 
 	call->known = nc_input_bit(NC_NAME_INPUT);
 	call->inputs.nulls[NC_NAME_INPUT] = false;
@@ -205,12 +237,22 @@ set_scope(Call *call)
 	}
 }
 
-/* Computes a name's key.  Returns false if it has none. */
+/*
+ * Computes a name's key.  Returns false if it has none.
+ *
+ * The column's length limit is lifted for a name that exceeds it, since a long
+ * reservation such as "a.d.m.i.n" can have the key of a name that fits.
+ */
 static bool
 evaluate(Call *call, NcName name, NcValues *parts, uint64 *hash)
 {
-	if (!nc_column_value(call->column, name,
-						 &call->inputs.values[NC_NAME_INPUT]) ||
+	Datum *value = &call->inputs.values[NC_NAME_INPUT];
+	NcColumn unlimited = *call->column;
+
+	unlimited.typmod = -1;
+	unlimited.max_characters = unlimited.max_bytes;
+	if (!(nc_column_value(call->column, name, value) ||
+		  nc_column_value(&unlimited, name, value)) ||
 		!nc_key_evaluate(call->key, &call->inputs, call->known, parts, hash))
 		return false;
 
@@ -222,6 +264,7 @@ evaluate(Call *call, NcName name, NcValues *parts, uint64 *hash)
 	return true;
 }
 
+/* Sets call->same if two keys are equal in the parts that read the name. */
 static void
 compare_parts(void *arg)
 {
@@ -240,7 +283,7 @@ compare_parts(void *arg)
 	}
 }
 
-/* Has another name the key with these parts?  The operators may be a user's. */
+/* True if another name's key equals these parts, by the index's operators. */
 static bool
 has_key(Call *call, NcName other, const NcValues *parts)
 {
@@ -254,7 +297,10 @@ has_key(Call *call, NcName other, const NcValues *parts)
 	return call->same;
 }
 
-/* Runs a key on reservations.  Returns false if it rejects one. */
+/*
+ * Calls a function that runs the key on reservations, which the caller may not
+ * see.  Returns false if the key rejects a value.
+ */
 static bool
 try_key(Call *call, NcCallback callback)
 {
@@ -263,6 +309,7 @@ try_key(Call *call, NcCallback callback)
 	return nc_key_try_in_secret(call->key, callback, call);
 }
 
+/* Hashes the members from call->next on.  After an error, that one failed. */
 static void
 hash_remaining(void *arg)
 {
@@ -278,7 +325,7 @@ hash_remaining(void *arg)
 	}
 }
 
-/* The set's hasher.  It passes over a reservation that the key fails on. */
+/* The NcSetHasher for a key.  It skips a reservation that the key fails on. */
 static void
 hash_members(void *arg, NcSetMember *members, int count)
 {
@@ -291,7 +338,9 @@ hash_members(void *arg, NcSetMember *members, int count)
 		call->next++;
 }
 
-/* Hashes what decides a key's hashes.  A user's function has our search_path.
+/*
+ * Hashes everything that decides a key's hashes.  For a user's function, that
+ * includes the role and the search_path.
  */
 static uint64
 hash_signature(const Call *call)
@@ -325,7 +374,10 @@ match_exact(Call *call, const NcValues *parts, uint64 hash)
 	return NULL;
 }
 
-/* Returns the first part that makes bytewise text of the name, or -1. */
+/*
+ * Returns the first part that computes text from the name and compares it
+ * bytewise, or -1.
+ */
 static int
 text_part(const NcKey *key)
 {
@@ -343,6 +395,7 @@ substring(NcName text, int start, int end)
 	return (NcName){text.bytes + start, end - start};
 }
 
+/* Returns a wildcard's list of Piece. */
 static List *
 split_at_stars(NcName pattern)
 {
@@ -408,7 +461,7 @@ keyed_wildcards(Call *call)
 	if (traits->version == made.version && traits->signature == made.signature)
 		return traits;
 
-	/* The memory goes with the caller's should we be cancelled. */
+	/* Reparent this only on success, so that an error frees it. */
 	made.memory =
 		AllocSetContextCreate(CurrentMemoryContext, "namecheck keyed wildcards",
 							  ALLOCSET_SMALL_SIZES);
@@ -416,11 +469,12 @@ keyed_wildcards(Call *call)
 	caller = MemoryContextSwitchTo(made.memory);
 	foreach(cell, nc_reservations_wildcards(call->reservations))
 	{
-		KeyedWildcard *wildcard = palloc0(sizeof(KeyedWildcard));
+		const NcWildcard *stored = lfirst(cell);
+		KeyedWildcard *wildcard = palloc(sizeof(KeyedWildcard));
 
 		CHECK_FOR_INTERRUPTS();
-		wildcard->pieces =
-			split_at_stars(((NcWildcard *) lfirst(cell))->pattern);
+		*wildcard = (KeyedWildcard){stored->entry, stored->expires_at,
+									split_at_stars(stored->pattern)};
 		call->wildcard = wildcard;
 		call->is_usable = false;
 		if (list_length(wildcard->pieces) > 1)
@@ -456,8 +510,12 @@ hash_substring(Call *call, Subject *subject, int start, int end)
 						HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	entry =
 		hash_search(subject->hashes, (int[]){start, end}, HASH_ENTER, &found);
-	if (!found && !evaluate(call, substring(subject->text, start, end), &parts,
-							&entry->hash))
+	if (found)
+		return entry->hash;
+
+	subject->hashed_bytes += end - start;
+	if (!evaluate(call, substring(subject->text, start, end), &parts,
+				  &entry->hash))
 		entry->hash = 0;
 	return entry->hash;
 }
@@ -481,7 +539,6 @@ piece_end(Call *call, Subject *subject, const Piece *piece, int start,
 		  bool is_last)
 {
 	NcName text = subject->text;
-	int limit = start + 4 * piece->text.length + MAX_PADDING_BYTES;
 	int end = start + piece->keyed.length;
 
 	if (!subject->by_hash || piece->text.length == 0)
@@ -491,10 +548,9 @@ piece_end(Call *call, Subject *subject, const Piece *piece, int start,
 				   end :
 				   -1;
 
-	if (!is_last && start > MAX_PIECE_OFFSET)
-		return -1;
 	for (end = is_last ? text.length : next_character(text, start);
-		 end > start && end <= Min(limit, text.length);
+		 end > start && end <= text.length &&
+		 subject->hashed_bytes <= MAX_SEARCH_BYTES;
 		 end = next_character(text, end))
 	{
 		if (hash_substring(call, subject, start, end) == piece->hash)
@@ -566,9 +622,10 @@ match_respelled(Call *call, const Subject *subject, const NcValues *parts)
 /*
  * Finds a wildcard that matches some name with this key.
  *
- * If the key's text is itself a name with this key, we search that text.  A
- * digest is not, and a collation gives no text, so then we compare the keys of
- * the name's substrings with those of the pieces.
+ * If the key's value is text, and is its own key, we search that text.  A
+ * digest is not its own key, and a collation gives no text, so then we compare
+ * the hashes of the keys of the name's substrings with those of the pieces.  If
+ * that search gives up, the name is taken to match.
  */
 static const char *
 match_pattern(Call *call, const NcValues *parts)
@@ -603,6 +660,9 @@ match_pattern(Call *call, const NcValues *parts)
 
 		if (respell(call, &subject, wildcard->pieces))
 			entry = match_respelled(call, &subject, parts);
+		if (entry == NULL && subject.hashed_bytes > MAX_SEARCH_BYTES &&
+			wildcard->expires_at > GetCurrentTimestamp())
+			entry = wildcard->entry;
 	}
 	pfree(subject.respelled.data);
 	pfree(subject.pattern.data);
@@ -610,6 +670,7 @@ match_pattern(Call *call, const NcValues *parts)
 	return entry;
 }
 
+/* Sets call->entry to a reservation that has the key of call->name, if any. */
 static void
 match_name(void *arg)
 {
@@ -631,12 +692,17 @@ match_by_running(NcReservations *reservations, const NcColumn *column,
 				 NcKey *key, NcName name)
 {
 	Call call = {reservations, column, key, .name = name};
+	NcName stored = nc_column_fold(column, name);
 
-	/* A function of the key is checking a name, which will be refused. */
+	/* The name is too long to be stored, and is refused for that. */
+	if (!nc_column_fit(column, &stored))
+		return NULL;
+
+	/* The key's own function is checking a name; evaluate.c will raise. */
 	if (key->running)
 		return NULL;
 
-	/* No error can be caught here.  Only the inexact checks run in parallel. */
+	/* A parallel query cannot catch errors, but it may answer maybe. */
 	if (IsInParallelMode() && (key->can_fail || !key->parallel_safe))
 		return "";
 
@@ -650,7 +716,7 @@ match_by_running(NcReservations *reservations, const NcColumn *column,
 	return call.entry;
 }
 
-/* Matches a name as lower() has it, which in Turkish is not as it is folded. */
+/* Matches a name's lower(), which in Turkish differs from its case folding. */
 static const char *
 match_lowered(NcReservations *reservations, NcName name, Oid collation)
 {
@@ -664,25 +730,27 @@ match_lowered(NcReservations *reservations, NcName name, Oid collation)
 }
 
 /*
- * Returns a reservation that has the name's key, or NULL.  It may miss one that
- * nc_reservations_match() finds.  In a parallel query it may be unable to tell,
- * and then returns "".
+ * Returns a reservation that conflicts with the name in any of the source's
+ * unique indexes, or NULL.  Call nc_reservations_match() first, as its matches
+ * may be missed here.  In a parallel query that cannot run a key, returns "".
  */
 const char *
 nc_reservations_match_key(NcReservations *reservations, NcSource *source,
 						  NcName name)
 {
+	List *keys = source->chosen;
 	const char *entry = NULL;
 	ListCell *cell;
 
-	foreach(cell, source->chosen)
+	if (!nc_source_key_covers_all(source))
+		keys = list_concat_copy(keys, nc_source_other_keys(source));
+	foreach(cell, keys)
 	{
 		NcKey *key = lfirst(cell);
-		const NcKeyTraits *traits;
+		const NcKeyTraits *traits = traits_of(key);
 
-		if (key->unsupported != NULL)
+		if (!traits->can_hash)
 			continue;
-		traits = traits_of(key);
 		if (!traits->is_common)
 			entry = match_by_running(reservations, &source->column, key, name);
 		else if (OidIsValid(traits->lowered_in) &&

@@ -1,14 +1,16 @@
 /*
  * reserved_set.c
- *		A namespace's exact reservations, by a hash of the caller's choosing.
+ *		A backend's hash table of a namespace's exact reservations.
  *
- * The table's index finds a reservation only by its stored form.  To
- * find one by its loose form, or by an index's key, a backend hashes them all.
+ * The table's index finds a reservation only by its stored form.  To find one
+ * by its loose form or by a watched index's key, a backend hashes them all.  No
+ * stored key could do this instead, as a watched index may equate any names.
  *
- * A set may have too much, since the caller asks the table about each name that
- * it finds.  So it takes rows whether or not they are committed or deleted, and
- * needs to hear only of new ones.  A writer announces which of a few hundred
- * groups of blocks it wrote to, and a backend reads just those again.
+ * A set may have extra names, because the caller confirms each in the table.
+ * So a set takes in uncommitted and dead tuples too, and needs to hear only of
+ * new ones.  The heap's blocks are divided into BLOCK_GROUPS groups.  A writer
+ * sends an invalidation for its tuple's group, and backends read only that
+ * group again.
  */
 #include "postgres.h"
 
@@ -22,17 +24,17 @@
 #define BATCH_NAMES 256
 #define FIRST_SLOTS 8
 
-/* Up to this, reading all again costs no more than reading one group. */
+/* Reading this many rows again costs no more than reading one block group. */
 #define FEW_ROWS 200
 
-/* A place in the hash table. */
+/* An entry of the hash table, which uses linear probing. */
 typedef struct Slot
 {
 	uint32 hash;
 	uint32 name; /* an offset into "names"; 0 if the slot is free */
 } Slot;
 
-/* The blocks whose numbers leave one remainder. */
+/* The heap blocks whose numbers are equal modulo BLOCK_GROUPS. */
 typedef struct BlockGroup
 {
 	NcReservedSet *set;
@@ -44,15 +46,15 @@ struct NcReservedSet
 	bool is_current; /* no reservation has been made since it was read */
 	uint32 nslots;	 /* a power of two, at least twice "count" */
 	Slot *slots;
-	StringInfoData names; /* each is terminated */
+	StringInfoData names; /* null-terminated, one after another */
 	uint32 count;
 
 	const NcSetId *id;
 	NcCacheEntry *entry;
 	MemoryContext memory; /* the entry's */
-	Oid file;			  /* the table's, when all was read; else InvalidOid */
-	uint32 limit;		  /* with a higher count, many names may be stale */
-	BlockGroup *groups;	  /* NULL while the namespace has few rows */
+	Oid file;			  /* relfilenode that was read, or InvalidOid */
+	uint32 limit;		/* above this count, start afresh to shed dead names */
+	BlockGroup *groups; /* NULL while the namespace has few rows */
 };
 
 /* The state of reading some rows into a set. */
@@ -65,16 +67,17 @@ typedef struct Reading
 	MemoryContext batch_memory;
 	NcSetMember batch[BATCH_NAMES];
 	int nbatch;
-	int64 rows; /* that have been seen */
+	int64 rows; /* the number seen so far */
 } Reading;
 
+/* Returns the invalidation that stands for a block's group. */
 static NcChange
 group_change(BlockNumber block)
 {
 	return (NcChange) (NC_BLOCK_GROUP_CHANGED + block % BLOCK_GROUPS);
 }
 
-/* Tells all sessions where a new version of an exact reservation is. */
+/* Tells all backends which block group has a new exact reservation's tuple. */
 void
 nc_reserved_set_announce(NcName ns, const ItemPointerData *row)
 {
@@ -96,6 +99,7 @@ make_empty(NcReservedSet *set)
 	set->names.len = 1;
 }
 
+/* Doubles the size of the hash table. */
 static void
 double_slots(NcReservedSet *set)
 {
@@ -119,7 +123,7 @@ double_slots(NcReservedSet *set)
 	set->nslots *= 2;
 }
 
-/* Adds a terminated name, unless the set has it. */
+/* Adds a null-terminated name, unless the set has it already. */
 static void
 add_name(NcReservedSet *set, NcName name, uint32 hash)
 {
@@ -141,6 +145,10 @@ add_name(NcReservedSet *set, NcName name, uint32 hash)
 	set->count++;
 }
 
+/*
+ * Hashes the queued names, and adds them to the set.  They go in batches
+ * because the hasher may need a subtransaction for each call.
+ */
 static void
 flush_batch(Reading *reading)
 {
@@ -160,8 +168,9 @@ flush_batch(Reading *reading)
 }
 
 /*
- * Returns a column's text, or none if it is stored out of line.  For a dead row
- * that may be gone, and namecheck_reserve() stores nothing so long.
+ * Returns a text column, or an empty string if it is null or stored out of
+ * line.  A dead tuple's TOAST data may be gone, and namecheck_reserve() stores
+ * nothing so long.
  */
 static NcName
 inline_text(TupleTableSlot *row, AttrNumber column)
@@ -174,7 +183,7 @@ inline_text(TupleTableSlot *row, AttrNumber column)
 	return nc_name_of_text(DatumGetTextPP(value));
 }
 
-/* Queues a row for hashing, if it is one of the set's and has not expired. */
+/* Queues a tuple for hashing, if it is the namespace's, exact and unexpired. */
 static void
 read_row(Reading *reading, TupleTableSlot *row)
 {
@@ -195,6 +204,7 @@ read_row(Reading *reading, TupleTableSlot *row)
 		flush_batch(reading);
 }
 
+/* Invalidation callback: keeps the set, but marks it as out of date. */
 static bool
 note_reservation(void *set)
 {
@@ -202,6 +212,7 @@ note_reservation(void *set)
 	return true;
 }
 
+/* Invalidation callback: marks one block group to be read again. */
 static bool
 note_group(void *arg)
 {
@@ -211,7 +222,7 @@ note_group(void *arg)
 	return note_reservation(group->set);
 }
 
-/* Starts to listen for each group, which is too costly for every small set. */
+/* Registers a callback for each block group.  Small sets do without them. */
 static void
 follow_groups(NcReservedSet *set)
 {
@@ -228,6 +239,7 @@ follow_groups(NcReservedSet *set)
 	set->groups = groups;
 }
 
+/* Empties the set, and reads all of the namespace's tuples by the index. */
 static void
 read_all(Reading *reading, Relation table)
 {
@@ -247,6 +259,7 @@ read_all(Reading *reading, Relation table)
 		follow_groups(set);
 }
 
+/* Adds the tuples in one group of heap blocks to the set. */
 static void
 read_group(Reading *reading, Relation table, int group)
 {
@@ -272,8 +285,9 @@ read_group(Reading *reading, Relation table, int group)
 }
 
 /*
- * Reads what has changed, or else all.  The hasher may run a user's code, and
- * so bring in news; each flag is therefore cleared before its reading.
+ * Reads the block groups that have changed, or everything if need be.  The
+ * hasher may run a user's code, which can accept invalidations, so each flag is
+ * cleared before its group is read.
  */
 static void
 read_changes(Reading *reading, Relation table)
@@ -282,7 +296,7 @@ read_changes(Reading *reading, Relation table)
 	bool all = set->groups == NULL || set->count > set->limit ||
 			   set->file != table->rd_rel->relfilenode;
 
-	/* Should we fail half way, the next attempt must read all. */
+	/* If an error interrupts us, the next attempt must read everything. */
 	set->file = InvalidOid;
 	for (int i = 0; set->groups != NULL && i < BLOCK_GROUPS; i++)
 	{
@@ -297,6 +311,7 @@ read_changes(Reading *reading, Relation table)
 	set->file = table->rd_rel->relfilenode;
 }
 
+/* Adds the reservations that were made since the set was last read. */
 static pg_noinline void
 bring_up_to_date(NcReservedSet *set, NcSetHasher hasher, void *arg)
 {
@@ -313,6 +328,7 @@ bring_up_to_date(NcReservedSet *set, NcSetHasher hasher, void *arg)
 	table_close(table, AccessShareLock);
 }
 
+/* Makes an empty set, for the cache. */
 static void *
 load_set(NcCacheEntry *entry, const void *key)
 {
@@ -337,7 +353,7 @@ load_set(NcCacheEntry *entry, const void *key)
 static NcCache all_sets = {"namecheck reserved sets", sizeof(NcSetId),
 						   load_set};
 
-/* Returns the cache's set, which is read when it is first searched. */
+/* Returns a cached set.  Its rows are read when it is first searched. */
 NcReservedSet *
 nc_reserved_set_get(const NcSetId *id)
 {

@@ -55,6 +55,7 @@ nc_rules_from_row(HeapTuple row, TupleDesc desc)
 		nc_name_of_text(DatumGetTextPP(values[RULE_SEPARATORS])));
 }
 
+/* Converts a name to the wide characters that the regex engine takes. */
 static pg_wchar *
 widen(NcName name, int *length)
 {
@@ -78,7 +79,7 @@ explain(int code, const regex_t *regex)
 	return pstrdup(words);
 }
 
-/* Compiles an expression as it is.  Returns what is wrong with it, or NULL. */
+/* Compiles an expression unchanged.  Returns an error message, or NULL. */
 static const char *
 compile(regex_t *regex, const char *source)
 {

@@ -76,6 +76,39 @@ my $check = q{SELECT string_agg(username_available(n, scope => '{"tenant": 1}'):
 	FROM unnest('{mariak,ze.us,free}'::text[]) n};
 
 is(run("$eve CREATE TEMP TABLE scratch (); $check"), 'false,false,true', 'a temporary table changes no answer');
+is(run("$eve CREATE TEMP TABLE users (name text); $check; INSERT INTO public.users VALUES (1, 'staged')"),
+	'false,false,true', 'nor does one that is named like a table that the key does not read');
+
+# Each key reads the table "aliases" in another way.
+$node->safe_psql(
+	'postgres', q{CREATE TABLE aliases (alias text); GRANT SELECT ON aliases TO eve;
+	CREATE FUNCTION is_alias(n text) RETURNS boolean IMMUTABLE LANGUAGE plpgsql
+		AS 'BEGIN RETURN EXISTS (SELECT FROM ALIASES WHERE alias = n); END';
+	CREATE FUNCTION wrapped(n text) RETURNS boolean IMMUTABLE RETURN is_alias(n);
+	CREATE OPERATOR @! (FUNCTION = is_alias, RIGHTARG = text);
+	CREATE DOMAIN no_alias AS text CHECK (NOT is_alias(VALUE));
+	CREATE VIEW alias_view AS SELECT is_alias('x'); GRANT SELECT ON alias_view TO eve});
+my %ways = (
+	direct => 'PERFORM FROM "aliases"',
+	call => 'PERFORM is_alias(n)',
+	standard_body => 'PERFORM wrapped(n)',
+	operator => 'PERFORM @! n',
+	domain => 'PERFORM n::no_alias',
+	view => 'PERFORM FROM alias_view',
+	dynamic => q{EXECUTE 'TABLE ali' || 'ases'});
+
+for my $way (sort keys %ways)
+{
+	my $ask = "SELECT username_available('free', '$way')";
+
+	$node->safe_psql(
+		'postgres', qq{CREATE FUNCTION via_$way(n text) RETURNS text IMMUTABLE LANGUAGE plpgsql
+			AS \$\$BEGIN $ways{$way}; RETURN n; END\$\$;
+		CREATE TABLE t_$way (name text); CREATE UNIQUE INDEX ON t_$way (via_$way(name)); GRANT INSERT ON t_$way TO eve;
+		SELECT namecheck_watch('t_$way', 'name', '$way'), namecheck_reserve('{zeus}', '$way')});
+	like(run("$eve $ask; CREATE TEMP TABLE aliases (alias text); $ask"),
+		qr/\At\D.*55000/sx, "a temporary table that the key could read is refused: $way");
+}
 unlike(
 	run("$eve SET client_min_messages = log; SET debug_print_plan = on; SET debug_pretty_print = off;
 		 SET plan_cache_mode = force_custom_plan; SELECT username_available('free', scope => '{\"tenant\": 1}')"),
@@ -85,6 +118,14 @@ unlike(
 $node->safe_psql('postgres', 'REVOKE EXECUTE ON FUNCTION canon FROM PUBLIC');
 like(run("$eve INSERT INTO orgs VALUES ('y')"), qr/42501/x, "a writer needs EXECUTE on another source's key");
 is(run(qq{$eve SELECT username_maybe_taken('free', scope => '{"tenant": 1}')}), 't', 'without it, any name is a maybe');
+
+$node->safe_psql(
+	'postgres', q{CREATE TABLE two (name text UNIQUE); CREATE UNIQUE INDEX ON two (canon(lower(name))); GRANT INSERT ON two TO eve;
+	SELECT namecheck_watch('two', 'name', 'two', index_name => 'two_name_key'), namecheck_reserve('{zeus}', 'two'), namecheck_rebuild('two')});
+my $second = q{SELECT username_maybe_taken('ze.us', 'two'), username_maybe_taken('free', 'two')};
+
+is(run($second), 't|f', 'a second unique index finds reservations');
+is(run("$eve $second"), 't|t', 'without EXECUTE on its key, any name is a maybe');
 
 # Held names
 
