@@ -1,10 +1,23 @@
 /*
  * audit.c
- *		namecheck_audit(): the names that exist, held to today's policy.
+ *		namecheck_audit(): applying the current policy to the existing names.
  *
  * The tables are locked as by a SELECT, until the transaction ends, and read
- * with one snapshot.  We scan them ourselves, as the planner would run the
- * functions of their indexes and constraints with the caller's rights.
+ * with one snapshot.  We scan them directly, because a query has no safe role
+ *to run as.  As the caller, the planner would run the owner's index expressions
+ * and constraints with the caller's rights.  As the owner, forced row-level
+ * security would hide rows that the caller is entitled to audit.
+ *
+ * To find look-alikes, we sort the names by skeleton and scope, and pair the
+ * first name of each group with every other, so n names give n - 1 pairs.  This
+ * uses tuplesort, since a window query alone takes longer than the whole audit.
+ *
+ * Tables may have different scope columns.  Each distinct set of scope columns
+ * is a "level", and is grouped separately.  A name is sorted at its own table's
+ * level, and also at each level that has a subset of those columns, where it is
+ * paired only with names of that level's own tables.  So if users have a tenant
+ * and teams have none, each user is compared with every team, but not with the
+ * users of other tenants.
  */
 #include "postgres.h"
 
@@ -12,20 +25,60 @@
 #include "access/xlog.h"
 #include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
+#include "executor/executor.h"
 #include "funcapi.h"
 #include "utils/rls.h"
+#include "utils/tuplesort.h"
+#include "utils/typcache.h"
 
 #include "check/check.h"
+#include "core/unicode.h"
 
 PG_FUNCTION_INFO_V1(namecheck_audit);
+
+/* Used if the namespace has no rules; the default of namecheck_set_rules(). */
+#define DEFAULT_SEPARATORS "._-"
+
+/* The columns of a tuple in the sort.  The first two define a group. */
+enum
+{
+	SKELETON,
+	SCOPE_HASH,	 /* of the level and of the row's values at that level */
+	IS_NARROWER, /* see Placement; false sorts first */
+	NAME,
+	SOURCE, /* position in the namespace's list of sources */
+	SORT_KEYS,
+	LEAF = SORT_KEYS, /* LEAF and ROW are the row's tableoid and ctid */
+	ROW,
+	SCOPE,
+	COLUMNS
+};
+
+static const Oid column_types[COLUMNS] = {
+	[SKELETON] = TEXTOID, [SCOPE_HASH] = INT8OID, [IS_NARROWER] = BOOLOID,
+	[NAME] = TEXTOID,	  [SOURCE] = INT4OID,	  [LEAF] = OIDOID,
+	[ROW] = TIDOID,		  [SCOPE] = TEXTOID};
 
 typedef struct Audit
 {
 	NcNamespace *ns;
 	Snapshot snapshot;
-	NcPairs *pairs;
 	ReturnSetInfo *result;
+
+	/* For finding look-alikes. */
+	NcName separators;
+	List *levels; /* of NcKey: one with each set of scope columns */
+	Tuplesortstate *sort;
+	TupleTableSlot *slot; /* for putting a name into the sort */
 } Audit;
+
+/* How one source's names are sorted at one level. */
+typedef struct Placement
+{
+	int level;
+	uint64 inputs;	  /* bitmap of the level's columns in the source's key */
+	bool is_narrower; /* the key has further scope columns */
+} Placement;
 
 /* A constraint, and where its columns are in the table being read. */
 typedef struct MappedConstraint
@@ -34,16 +87,40 @@ typedef struct MappedConstraint
 	NcInputMap map;
 } MappedConstraint;
 
-/* One source's view of a table or partition that holds rows. */
+/* The state for reading one source's names from one table or leaf partition. */
 typedef struct Leaf
 {
-	int place; /* of the source, in the namespace's list */
 	NcSource *source;
-	NcInputMap map;	   /* for its key */
-	List *constraints; /* of MappedConstraint, from the source's table down */
+	int place;			 /* the source's position in the namespace's list */
+	NcKey *key;			 /* see audited_key() */
+	NcInputMap map;		 /* where the key's columns are in this table */
+	List *constraints;	 /* of MappedConstraint, from the source's table down */
+	List *placements;	 /* of Placement */
+	TupleTableSlot *row; /* the current tuple */
 } Leaf;
 
-/* Raises an error unless the user may see all of a source's names here. */
+/* The arguments and the result of hash_scope(). */
+typedef struct ScopeHash
+{
+	NcKey *key;
+	const Placement *placement;
+	const NcValues *inputs;
+	const NcValues *parts;
+	uint64 sum;
+} ScopeHash;
+
+/* Returns the key that gives a source its scope and its index predicate. */
+static NcKey *
+audited_key(const NcSource *source)
+{
+	return linitial(source->chosen);
+}
+
+/*
+ * Rights and locks
+ */
+
+/* Raises an error unless the user may see all of a source's names. */
 static void
 require_readable(NcSource *source)
 {
@@ -89,7 +166,7 @@ tables_of(const NcNamespace *ns)
 	return tables;
 }
 
-/* Locks a table and its partitions, and lists those that hold rows. */
+/* Locks a table and its partitions, and lists the ones that store rows. */
 static List *
 lock_leaves(Oid table)
 {
@@ -109,8 +186,9 @@ lock_leaves(Oid table)
 }
 
 /*
- * Returns a namespace as it is with all its tables locked.  Rights are checked
- * before each lock, so that a stranger holds up nobody, and again after it.
+ * Locks all of a namespace's tables, and returns the namespace.  Rights are
+ * checked before each lock, so that a role without rights cannot block others,
+ * and again afterwards, since the tables may have changed while we waited.
  */
 static NcNamespace *
 lock_namespace(const NameData *name)
@@ -131,6 +209,7 @@ lock_namespace(const NameData *name)
 	}
 }
 
+/* Raises an error if this server cannot read a table's rows. */
 static void
 require_rows_here(Relation table)
 {
@@ -148,6 +227,354 @@ require_rows_here(Relation table)
 				 errhint("Run the audit on the primary.")));
 }
 
+/*
+ * Result rows
+ */
+
+/* Prints one column of a key, or returns NULL.  Runs no domain constraint. */
+static char *
+input_as_text(const NcKey *key, const NcValues *inputs, int input)
+{
+	Oid output;
+	bool is_varlena;
+
+	if (inputs->nulls[input])
+		return NULL;
+	getTypeOutputInfo(key->inputs[input].type, &output, &is_varlena);
+	return OidOutputFunctionCall(output, inputs->values[input]);
+}
+
+/* Returns a row's scope as a JSON object, or NULL if the key has no scope. */
+static const char *
+scope_as_json(const NcKey *key, const NcValues *inputs)
+{
+	StringInfo json;
+
+	if (key->nasked == 1)
+		return NULL;
+	json = nc_json_begin("{}");
+	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
+		nc_json_add_string(json, NameStr(key->inputs[i].name),
+						   input_as_text(key, inputs, i));
+	return json->data;
+}
+
+static Datum
+text_of(NcName name)
+{
+	return PointerGetDatum(cstring_to_text_with_len(name.bytes, name.length));
+}
+
+/* Emits a result row.  The column and any scope are added to "detail". */
+static void
+report(Audit *audit, const NcSource *source, NcName name, const char *scope,
+	   NcReason reason, StringInfo detail)
+{
+	Datum values[4];
+	bool nulls[4] = {0};
+
+	nc_json_add_string(detail, "column", NameStr(source->definition.column));
+	if (scope != NULL)
+		nc_json_add(detail, "scope", scope);
+
+	values[0] = ObjectIdGetDatum(source->definition.table);
+	values[1] = text_of(name);
+	values[2] = CStringGetTextDatum(nc_reason_name(reason));
+	values[3] = nc_jsonb_datum(detail->data);
+	tuplestore_putvalues(audit->result->setResult, audit->result->setDesc,
+						 values, nulls);
+}
+
+/*
+ * Look-alikes
+ */
+
+/*
+ * Sets *inputs to a bitmap of the inputs of "key" that are scope columns of
+ * "wanted".  Returns false if "key" lacks one of those columns.
+ */
+static bool
+find_columns(const NcKey *wanted, const NcKey *key, uint64 *inputs)
+{
+	int found = 1;
+
+	*inputs = 0;
+	for (int i = NC_NAME_INPUT + 1; i < wanted->nasked; i++)
+	{
+		for (int j = NC_NAME_INPUT + 1; j < key->nasked; j++)
+		{
+			if (strcmp(NameStr(wanted->inputs[i].name),
+					   NameStr(key->inputs[j].name)) != 0)
+				continue;
+			*inputs |= nc_input_bit(j);
+			found++;
+		}
+	}
+	return found == wanted->nasked;
+}
+
+/* Returns one key for each distinct set of scope columns. */
+static List *
+find_levels(List *sources)
+{
+	List *levels = NIL;
+	ListCell *cell;
+
+	foreach(cell, sources)
+	{
+		NcKey *key = audited_key(lfirst(cell));
+		bool known = false;
+		uint64 inputs;
+
+		for (int i = 0; i < list_length(levels) && !known; i++)
+		{
+			const NcKey *level = list_nth(levels, i);
+
+			known = level->nasked == key->nasked &&
+					find_columns(level, key, &inputs);
+		}
+		if (!known)
+			levels = lappend(levels, key);
+	}
+	return levels;
+}
+
+/* Returns a Placement for each level whose scope columns a key has. */
+static List *
+find_placements(const NcKey *key, List *levels)
+{
+	List *placements = NIL;
+
+	for (int i = 0; i < list_length(levels); i++)
+	{
+		const NcKey *level = list_nth(levels, i);
+		Placement *placement;
+		uint64 inputs;
+
+		if (!find_columns(level, key, &inputs))
+			continue;
+		placement = palloc(sizeof(Placement));
+		*placement = (Placement){i, inputs, key->nasked > level->nasked};
+		placements = lappend(placements, placement);
+	}
+	return placements;
+}
+
+/* Sets up the search for look-alikes. */
+static void
+begin_sort(Audit *audit)
+{
+	const NcRules *rules = audit->ns->settings->rules;
+	TupleDesc desc = CreateTemplateTupleDesc(COLUMNS);
+	AttrNumber columns[SORT_KEYS];
+	Oid operators[SORT_KEYS];
+	Oid collations[SORT_KEYS];
+	bool nulls_first[SORT_KEYS] = {0};
+
+	audit->separators = nc_name_of_string(rules != NULL ? rules->separators :
+														  DEFAULT_SEPARATORS);
+	audit->levels = find_levels(audit->ns->sources);
+
+	for (int i = 0; i < COLUMNS; i++)
+		TupleDescInitEntry(desc, (AttrNumber) (i + 1), NULL, column_types[i],
+						   -1, 0);
+	TupleDescFinalize(desc);
+
+	for (int i = 0; i < SORT_KEYS; i++)
+	{
+		columns[i] = (AttrNumber) (i + 1);
+		operators[i] =
+			lookup_type_cache(column_types[i], TYPECACHE_LT_OPR)->lt_opr;
+		collations[i] =
+			column_types[i] == TEXTOID ? C_COLLATION_OID : InvalidOid;
+	}
+	audit->slot = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
+	audit->sort = tuplesort_begin_heap(
+		desc, SORT_KEYS, columns, operators, collations, nulls_first,
+		maintenance_work_mem, NULL, TUPLESORT_NONE);
+}
+
+/*
+ * Hashes the value of one scope column.  We hash the index columns computed
+ * from it, so that equality is the index's: a citext tenant ignores case.  If
+ * each of those also reads the name, or has no hash function, we hash the
+ * value's text.
+ */
+static uint64
+hash_column(NcKey *key, int input, const NcValues *inputs,
+			const NcValues *parts)
+{
+	uint64 hash = 0;
+	bool hashed = false;
+	const char *text;
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		NcKeyPart *part = &key->parts[i];
+
+		if ((part->reads & nc_input_bit(input)) == 0 ||
+			(part->reads & nc_input_bit(NC_NAME_INPUT)) != 0 ||
+			part->method == NC_HASH_NONE)
+			continue;
+		hash += parts->nulls[i] ? 0 : nc_hash_part(part, parts->values[i]);
+		hashed = true;
+	}
+	text = hashed ? NULL : input_as_text(key, inputs, input);
+	return text != NULL ? nc_hash(text, strlen(text)) : hash;
+}
+
+/*
+ * Hashes a row's values of a level's scope columns.  The columns' hashes are
+ * summed, because tables may have the columns in any order.
+ */
+static void
+hash_scope(void *arg)
+{
+	ScopeHash *call = arg;
+
+	call->sum = call->placement->level;
+	for (int i = NC_NAME_INPUT + 1; i < call->key->nasked; i++)
+	{
+		const char *column = NameStr(call->key->inputs[i].name);
+		uint64 both[2];
+
+		if ((call->placement->inputs & nc_input_bit(i)) == 0)
+			continue;
+		both[0] = nc_hash(column, strlen(column));
+		both[1] = hash_column(call->key, i, call->inputs, call->parts);
+		call->sum += nc_hash(both, sizeof(both));
+	}
+}
+
+/*
+ * Puts the current row's name into the sort, once for each level, unless a
+ * partial index excludes the row.  "inputs" are the columns of the leaf's key.
+ */
+static void
+sort_name(Audit *audit, const Leaf *leaf, NcName name, const NcValues *inputs)
+{
+	NcKey *key = leaf->key;
+	Datum *values = audit->slot->tts_values;
+	const char *scope;
+	NcValues parts;
+	ListCell *cell;
+
+	if (name.length > NC_MAX_NAME_BYTES ||
+		((key->nconditions > 0 || key->nasked > 1) &&
+		 !nc_key_evaluate(key, inputs, NC_ALL_INPUTS, &parts, NULL)))
+		return;
+
+	scope = scope_as_json(key, inputs);
+	values[SKELETON] = text_of(nc_skeleton(name, audit->separators));
+	values[NAME] = text_of(name);
+	values[SOURCE] = Int32GetDatum(leaf->place);
+	values[LEAF] = ObjectIdGetDatum(leaf->row->tts_tableOid);
+	values[ROW] = PointerGetDatum(&leaf->row->tts_tid);
+	values[SCOPE] = scope != NULL ? CStringGetTextDatum(scope) : 0;
+	memset(audit->slot->tts_isnull, false, COLUMNS * sizeof(bool));
+	audit->slot->tts_isnull[SCOPE] = scope == NULL;
+
+	foreach(cell, leaf->placements)
+	{
+		const Placement *placement = lfirst(cell);
+		ScopeHash scope_hash = {key, placement, inputs, &parts};
+
+		nc_key_run_code(key, hash_scope, &scope_hash);
+		values[SCOPE_HASH] = UInt64GetDatum(scope_hash.sum);
+		values[IS_NARROWER] = BoolGetDatum(placement->is_narrower);
+		tuplesort_puttupleslot(audit->sort, ExecStoreVirtualTuple(audit->slot));
+		ExecClearTuple(audit->slot);
+	}
+}
+
+static NcName
+name_in(const TupleTableSlot *sorted, int column)
+{
+	return nc_name_of_text(DatumGetTextPP(sorted->tts_values[column]));
+}
+
+static bool
+same_group(const TupleTableSlot *a, const TupleTableSlot *b)
+{
+	return DatumGetInt64(a->tts_values[SCOPE_HASH]) ==
+			   DatumGetInt64(b->tts_values[SCOPE_HASH]) &&
+		   nc_name_equal(name_in(a, SKELETON), name_in(b, SKELETON));
+}
+
+/* True if two names are from one row, whose columns may look alike. */
+static bool
+same_row(const TupleTableSlot *a, const TupleTableSlot *b)
+{
+	return DatumGetObjectId(a->tts_values[LEAF]) ==
+			   DatumGetObjectId(b->tts_values[LEAF]) &&
+		   ItemPointerEquals((ItemPointer) DatumGetPointer(a->tts_values[ROW]),
+							 (ItemPointer) DatumGetPointer(b->tts_values[ROW]));
+}
+
+static const NcSource *
+source_in(const Audit *audit, const TupleTableSlot *sorted)
+{
+	return list_nth(audit->ns->sources,
+					DatumGetInt32(sorted->tts_values[SOURCE]));
+}
+
+/* Reports that the name in "next" looks like the first name of its group. */
+static void
+report_pair(Audit *audit, const TupleTableSlot *next,
+			const TupleTableSlot *first)
+{
+	const NcDefinition *other = &source_in(audit, first)->definition;
+	Datum table =
+		DirectFunctionCall1(regclassout, ObjectIdGetDatum(other->table));
+	StringInfo detail = nc_json_begin("{}");
+
+	nc_json_add_string(detail, "other_name",
+					   TextDatumGetCString(first->tts_values[NAME]));
+	nc_json_add_string(detail, "other_table", DatumGetCString(table));
+	nc_json_add_string(detail, "other_column", NameStr(other->column));
+	report(audit, source_in(audit, next), name_in(next, NAME),
+		   next->tts_isnull[SCOPE] ?
+			   NULL :
+			   TextDatumGetCString(next->tts_values[SCOPE]),
+		   NC_TOO_SIMILAR, detail);
+}
+
+/* Sorts the names, reports the pairs, and ends the sort. */
+static void
+report_lookalikes(Audit *audit)
+{
+	TupleDesc desc = audit->slot->tts_tupleDescriptor;
+	TupleTableSlot *first = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
+	TupleTableSlot *next = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck pair", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	tuplesort_performsort(audit->sort);
+	while (tuplesort_gettupleslot(audit->sort, true, false, next, NULL))
+	{
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(next);
+		if (TTS_EMPTY(first) || !same_group(first, next))
+			slot_getallattrs(ExecCopySlot(first, next));
+		else if (!DatumGetBool(first->tts_values[IS_NARROWER]) &&
+				 !same_row(first, next))
+			report_pair(audit, next, first);
+		MemoryContextReset(scratch);
+	}
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	ExecDropSingleTupleTableSlot(first);
+	ExecDropSingleTupleTableSlot(next);
+	ExecDropSingleTupleTableSlot(audit->slot);
+	tuplesort_end(audit->sort);
+}
+
+/*
+ * Scanning the tables
+ */
+
 static void
 map_inputs(const NcKey *key, Relation table, NcInputMap *map)
 {
@@ -156,10 +583,11 @@ map_inputs(const NcKey *key, Relation table, NcInputMap *map)
 			 RelationGetRelationName(table));
 }
 
-/* Prepares to read one source's names from one of the tables that hold them. */
+/* Prepares to read one source's names from a table or leaf partition. */
 static Leaf *
-make_leaf(NcSource *source, int place, Relation table)
+make_leaf(const Audit *audit, int place, Relation table)
 {
+	NcSource *source = list_nth(audit->ns->sources, place);
 	Leaf *leaf = palloc0(sizeof(Leaf));
 	Oid oid = RelationGetRelid(table);
 	List *constraints = NIL;
@@ -167,7 +595,9 @@ make_leaf(NcSource *source, int place, Relation table)
 
 	leaf->source = source;
 	leaf->place = place;
-	map_inputs(nc_audited_key(source), table, &leaf->map);
+	leaf->key = audited_key(source);
+	leaf->placements = find_placements(leaf->key, audit->levels);
+	map_inputs(leaf->key, table, &leaf->map);
 
 	foreach(cell, lcons_oid(oid, get_partition_ancestors(oid)))
 	{
@@ -188,56 +618,61 @@ make_leaf(NcSource *source, int place, Relation table)
 }
 
 /*
- * Judges a row's name as if it were new.  Even a valid constraint is asked, as
- * a function of it may have been replaced since.
+ * Returns the name of a constraint that a Leaf's current row violates, or NULL.
+ * Even a validated constraint is evaluated, because a function that it calls
+ * may have been replaced since.
  */
-static NcVerdict
-judge_row(Audit *audit, Leaf *leaf, TupleTableSlot *row, NcName name)
+static const char *
+violated_constraint(void *arg)
 {
-	NcVerdict verdict =
-		nc_judge_existing_name(audit->ns, leaf->source, name, NULL, NULL);
+	Leaf *leaf = arg;
 	ListCell *cell;
 
-	foreach(cell,
-			nc_verdict_reaches_constraints(&verdict) ? leaf->constraints : NIL)
+	foreach(cell, leaf->constraints)
 	{
 		MappedConstraint *mapped = lfirst(cell);
 		const char *violated;
 		NcValues inputs;
 
-		nc_key_read_slot(mapped->constraint->key, &mapped->map, row, &inputs);
+		nc_key_read_slot(mapped->constraint->key, &mapped->map, leaf->row,
+						 &inputs);
 		violated = nc_constraint_violated(mapped->constraint, &inputs);
 		if (violated != NULL)
-			return (NcVerdict){NC_BAD_FORMAT, NC_BY_RULES,
-							   .constraint = violated};
+			return violated;
 	}
-	return verdict;
+	return NULL;
 }
 
+/* Reports a row's name if it would be refused as a new one, and sorts it. */
 static void
 audit_row(Audit *audit, Leaf *leaf, TupleTableSlot *row)
 {
-	const NcKey *key = nc_audited_key(leaf->source);
-	NcStoredName stored = {leaf->source};
 	NcVerdict verdict;
 	NcValues inputs;
+	NcName name;
 
-	nc_key_read_slot(key, &leaf->map, row, &inputs);
+	leaf->row = row;
+	nc_key_read_slot(leaf->key, &leaf->map, row, &inputs);
 	if (inputs.nulls[NC_NAME_INPUT])
 		return;
 
-	stored.name =
-		nc_column_name(&leaf->source->column, inputs.values[NC_NAME_INPUT]);
-	verdict = judge_row(audit, leaf, row, stored.name);
+	name = nc_column_name(&leaf->source->column, inputs.values[NC_NAME_INPUT]);
+	verdict = nc_judge_existing_name(audit->ns, leaf->source, name,
+									 violated_constraint, leaf);
 	if (verdict.reason != NC_AVAILABLE)
 	{
-		stored.scope = nc_scope_as_json(key, &inputs);
-		nc_report_refused(audit->result, &stored, &verdict);
+		StringInfo detail = nc_json_begin("{}");
+
+		nc_json_add_string(detail, "message", nc_verdict_message(&verdict));
+		if (verdict.constraint != NULL)
+			nc_json_add_string(detail, "constraint", verdict.constraint);
+		report(audit, leaf->source, name, scope_as_json(leaf->key, &inputs),
+			   verdict.reason, detail);
 	}
-	nc_pairs_add(audit->pairs, leaf->place, stored.name, &inputs, row);
+	sort_name(audit, leaf, name, &inputs);
 }
 
-/* Reads a table once, for all the Leaf in a list. */
+/* Scans a table once, and audits each tuple for every Leaf in the list. */
 static void
 scan_table(Audit *audit, Relation table, List *leaves)
 {
@@ -274,12 +709,13 @@ audit_leaf(Audit *audit, Oid watched, Oid oid)
 		NcSource *source = list_nth(audit->ns->sources, i);
 
 		if (source->definition.table == watched)
-			leaves = lappend(leaves, make_leaf(source, i, table));
+			leaves = lappend(leaves, make_leaf(audit, i, table));
 	}
 	scan_table(audit, table, leaves);
 	table_close(table, NoLock);
 }
 
+/* Adds a namespace's refused names, then its look-alikes, to the result. */
 static void
 audit_namespace(const NameData *name, ReturnSetInfo *result)
 {
@@ -289,16 +725,16 @@ audit_namespace(const NameData *name, ReturnSetInfo *result)
 
 	nc_cache_pin();
 
-	/* After the locks: a rewrite hides its rows from older snapshots. */
+	/* Snapshot after locking: a table rewrite hides rows from older ones. */
 	audit.snapshot = RegisterSnapshot(GetLatestSnapshot());
-	audit.pairs = nc_pairs_begin(audit.ns);
+	begin_sort(&audit);
 	foreach(table, tables_of(audit.ns))
 	{
 		foreach(leaf, lock_leaves(lfirst_oid(table)))
 			audit_leaf(&audit, lfirst_oid(table), lfirst_oid(leaf));
 	}
 	UnregisterSnapshot(audit.snapshot);
-	nc_pairs_finish(audit.pairs, result);
+	report_lookalikes(&audit);
 	nc_cache_unpin();
 }
 

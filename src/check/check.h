@@ -57,26 +57,6 @@ extern bool nc_question_arguments(FunctionCallInfo fcinfo,
 extern Datum nc_verdict_row(FunctionCallInfo fcinfo, const NcVerdict *verdict);
 
 /*
- * findings.c: the rows that namecheck_audit() returns.
- */
-
-/* A name that a row of a source has. */
-typedef struct NcStoredName
-{
-	const NcSource *source;
-	NcName name;
-	const char *scope; /* a JSON object, or NULL if the key has no scope */
-} NcStoredName;
-
-extern const char *nc_scope_as_json(const NcKey *key, const NcValues *inputs);
-extern char *nc_input_as_text(const NcKey *key, const NcValues *inputs,
-							  int input);
-extern void nc_report_refused(ReturnSetInfo *result, const NcStoredName *stored,
-							  const NcVerdict *verdict);
-extern void nc_report_pair(ReturnSetInfo *result, const NcStoredName *stored,
-						   const NcStoredName *other);
-
-/*
  * hold.c: the parts of username_hold(), for a cluster to put together its own
  * way.
  */
@@ -95,24 +75,6 @@ extern void nc_take_hold(NcCandidate candidate, TimestampTz until, bool in_turn,
 
 extern void nc_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names,
 						   int count, bool *maybes);
-
-/*
- * pairs.c: finding the names of a namespace that look alike, by sorting them.
- */
-
-typedef struct NcPairs NcPairs;
-
-extern NcPairs *nc_pairs_begin(const NcNamespace *ns);
-extern void nc_pairs_add(NcPairs *pairs, int source, NcName name,
-						 const NcValues *inputs, const TupleTableSlot *row);
-extern void nc_pairs_finish(NcPairs *pairs, ReturnSetInfo *result);
-
-/* The key that gives an audited source its scope, and says which rows count. */
-static inline NcKey *
-nc_audited_key(const NcSource *source)
-{
-	return linitial(source->chosen);
-}
 
 /*
  * rules.c: a namespace's rules, for browsers and mirrors.
