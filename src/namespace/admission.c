@@ -304,7 +304,9 @@ nc_admit_created_trigger(Oid oid)
 		if (ownership->tables == NIL && has_privs_of_role(GetUserId(), role))
 			nc_ownership_set_owner(&definition->ns, role, true);
 	}
-	else if (!may_join(ns, definition->table))
+	else if (nc_ownership_is_callers_guess(ownership) ?
+				 role != GetUserId() :
+				 !may_join(ns, definition->table))
 	{
 		nc_warn(nc_explain_problem(definition, (NcProblem){NC_NOT_ADMITTED}),
 				"The trigger has no effect.");

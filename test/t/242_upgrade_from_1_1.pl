@@ -215,6 +215,12 @@ is_as_set_up($dba, 'in an older dump whose rows come last', filters => 0);
 like($dba->query($OWNERS), qr/shared[ ](?:alice|bob)\z/x, 'and a listed role owns the namespace');
 $dba->quit;
 
+# Its rows may also come before any trigger, and the stranger's trigger first.
+$dba = restored('rows_first', undef, 'pg_restore', $before);
+is($dba->query(q{SELECT username_available('eves', 'shared'), username_available('bobs', 'shared')}),
+	't|f', 'a restore in order admits only the listed roles');
+$dba->quit;
+
 $dba = restored('no_rows', undef, qw(pg_restore --schema-only), $after);
 is($dba->query(q{INSERT INTO a_decoy VALUES ('eves'); SELECT username_available('eves', 'shared')}),
 	't', 'a table that 1.1 left out stays out in a dump of the schema');
