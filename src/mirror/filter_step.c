@@ -333,7 +333,7 @@ poll_hashes(NcSource *source, const char *ns, NcFilterStep *step)
 	int64 count;
 	uint64 *hashes;
 
-	/* Request a build if the filter is lost, since no check may come to. */
+	/* Request a build if the filter is lost; mirrors may be its only users. */
 	nc_source_is_ready(source);
 	count = take_new_hashes(source, ns, &step->filter, &hashes);
 	if (count < 0)
