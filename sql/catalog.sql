@@ -18,6 +18,9 @@ SELECT provolatile AS v, proparallel AS p, proisstrict AS s, procost AS cost,
        format('%s(%s)', proname, oidvectortypes(proargtypes)) COLLATE "C" AS function
 FROM pg_proc JOIN members ON (classid, objid) = (tableoid, oid) ORDER BY function;
 
+-- The functions that are kept out of the users' schema
+SELECT DISTINCT proname FROM pg_proc WHERE pronamespace = 'namecheck_data'::regnamespace ORDER BY 1;
+
 -- No function has a body that a search path could redirect, or a definer's rights.
 SELECT lanname, bool_or(prosecdef) AS definer
 FROM pg_proc p JOIN members ON (classid, objid) = (p.tableoid, p.oid)
@@ -28,7 +31,8 @@ SELECT extconfig::regclass[] AS dumped FROM pg_extension WHERE extname = 'namech
 CALL fails('39P01', $$SELECT namecheck_trigger()$$);
 CALL fails('39P01', $$SELECT namecheck_data.namecheck_restore_row()$$);
 CALL fails('39P01', $$SELECT namecheck_data.namecheck_skip_replicated()$$);
-CALL fails('39P01', $$SELECT namecheck_invalidate()$$);
+CALL fails('39P01', $$SELECT namecheck_data.namecheck_invalidate()$$);
+CALL fails('39P01', $$SELECT namecheck_data.namecheck_guard_table()$$);
 
 -- All works with the extension off the path, and decoys ahead of pg_catalog.
 CREATE TABLE users (username text);

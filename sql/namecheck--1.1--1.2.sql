@@ -8,7 +8,8 @@ CREATE SCHEMA namecheck_data;
 COMMENT ON SCHEMA namecheck_data IS 'namecheck''s private tables and internal functions';
 GRANT USAGE ON SCHEMA namecheck_data TO PUBLIC;
 
--- Move the five tables here, without what other roles have attached to them.
+-- Move the internal functions and the five tables here.  Drop the triggers and
+-- foreign keys that other roles have attached to the tables.
 CREATE FUNCTION namecheck_data.begin_update() RETURNS void
     AS 'MODULE_PATHNAME', 'namecheck_begin_update_1_2' LANGUAGE c;
 SELECT namecheck_data.begin_update();
@@ -122,6 +123,23 @@ CREATE TABLE namecheck_hold (
     LIKE namecheck_data.namecheck_hold, owner text,
     CONSTRAINT triggers_must_be_enabled CHECK (false));
 
+CREATE FUNCTION namecheck_data.namecheck_guard_table() RETURNS trigger
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION namecheck_data.namecheck_guard_table() IS
+    'stops commands that should have been calls of namecheck''s functions';
+REVOKE ALL ON FUNCTION namecheck_data.namecheck_guard_table() FROM PUBLIC;
+
+CREATE TRIGGER guard BEFORE UPDATE OR DELETE OR TRUNCATE ON namecheck_rule
+    EXECUTE FUNCTION namecheck_data.namecheck_guard_table();
+CREATE TRIGGER guard BEFORE UPDATE OR DELETE OR TRUNCATE ON namecheck_reservation
+    EXECUTE FUNCTION namecheck_data.namecheck_guard_table();
+CREATE TRIGGER guard BEFORE UPDATE OR DELETE OR TRUNCATE ON namecheck_word
+    EXECUTE FUNCTION namecheck_data.namecheck_guard_table();
+CREATE TRIGGER guard BEFORE UPDATE OR DELETE OR TRUNCATE ON namecheck_option
+    EXECUTE FUNCTION namecheck_data.namecheck_guard_table();
+CREATE TRIGGER guard BEFORE UPDATE OR DELETE OR TRUNCATE ON namecheck_hold
+    EXECUTE FUNCTION namecheck_data.namecheck_guard_table();
+
 COMMENT ON TABLE namecheck_rule IS 'always empty; see namecheck_data.rules()';
 COMMENT ON TABLE namecheck_reservation IS 'always empty; see namecheck_data.reservations()';
 COMMENT ON TABLE namecheck_word IS 'always empty; see namecheck_data.words()';
@@ -149,8 +167,9 @@ SELECT pg_catalog.pg_extension_config_dump(
 SELECT pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
 
 -- Close the private tables, also to default privileges.  Row security stops
--- pg_write_all_data and a later GRANT.  It lets through the roles that can read
--- everything anyway, or logical replication would copy an empty policy.
+-- pg_write_all_data and a later GRANT, and a trigger does so for TRUNCATE.  Roles
+-- that can read everything anyway may read, or logical replication would copy
+-- an empty policy.
 DO $$
 DECLARE
     private regclass;
@@ -175,6 +194,8 @@ BEGIN
                 pg_has_role('pg_read_all_data', 'USAGE')
                 OR (SELECT rolreplication FROM pg_roles WHERE rolname = current_user))$policy$,
             private);
+        EXECUTE format('CREATE TRIGGER guard BEFORE TRUNCATE ON %s
+                        EXECUTE FUNCTION namecheck_data.namecheck_guard_table()', private);
 
         -- Only leaving the extension ends a table's being a configuration table.
         EXECUTE format('ALTER EXTENSION namecheck DROP TABLE %s', private);

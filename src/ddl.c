@@ -237,6 +237,8 @@ at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
 		else
 			relation_was_altered(object);
 	}
+	if (access == OAT_POST_CREATE && catalog == TriggerRelationId)
+		nc_protect_own_tables(object);
 	if (nc_shmem == NULL)
 		return;
 
@@ -413,8 +415,6 @@ process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	bool reassigns = IsA(statement, ReassignOwnedStmt);
 	ListCell *cell;
 
-	if (IsA(statement, CreateTrigStmt) && tables != NIL)
-		nc_protect_doorway(linitial_oid(tables));
 	lock_before_drop(statement);
 	(previous_utility_hook ? previous_utility_hook : standard_ProcessUtility)(
 		planned, query, read_only_tree, context, parameters, environment,

@@ -9,17 +9,62 @@
 
 #include "catalog/dependency.h"
 #include "catalog/pg_constraint.h"
+#include "catalog/pg_depend.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_proc.h"
 #include "commands/alter.h"
+#include "commands/extension.h"
 #include "parser/parse_func.h"
 #include "parser/parser.h"
 
 #include "namespace/namespace.h"
 
+PG_FUNCTION_INFO_V1(namecheck_guard_insert);
 PG_FUNCTION_INFO_V1(namecheck_finish_update);
 PG_FUNCTION_INFO_V1(namecheck_begin_update_1_2);
 PG_FUNCTION_INFO_V1(namecheck_finish_update_1_2);
+
+/* The functions of 1.1 that no user calls by name. */
+static const char *const internal_functions[] = {
+	"bloom_agg_combine",
+	"bloom_agg_deserialize",
+	"bloom_agg_final",
+	"bloom_agg_serialize",
+	"bloom_agg_step",
+	"bloom_eq",
+	"bloom_from_bytea",
+	"bloom_hash",
+	"bloom_in",
+	"bloom_ne",
+	"bloom_out",
+	"bloom_recv",
+	"bloom_send",
+	"bloom_union_agg_step",
+	"namecheck_checks_rows",
+	"namecheck_invalidate",
+	"namecheck_status_rows",
+};
+
+/*
+ * Row trigger before INSERT or UPDATE on the tables of an older catalog, which
+ * any role may insert into.  It checks the caller's rights and the new tuple.
+ */
+Datum
+namecheck_guard_insert(PG_FUNCTION_ARGS)
+{
+	TriggerData *event = nc_trigger_event(fcinfo);
+	NcTable table = nc_table_of_event(event);
+	HeapTuple row = TRIGGER_FIRED_BY_UPDATE(event->tg_event) ?
+						event->tg_newtuple :
+						event->tg_trigtuple;
+	bool isnull;
+	Datum ns = heap_getattr(row, NC_NAMESPACE_COLUMN,
+							RelationGetDescr(event->tg_relation), &isnull);
+
+	nc_begin_restoring(isnull ? cstring_to_text("") : DatumGetTextPP(ns));
+	nc_validate_row(table, event->tg_relation, row);
+	return PointerGetDatum(row);
+}
 
 /* Moves a function of one text from pg_catalog to the extension's schema. */
 static void
@@ -40,8 +85,13 @@ move_home(char *function)
 Datum
 namecheck_finish_update(PG_FUNCTION_ARGS)
 {
+	NcTriggerSpec guard = {"guard", "namecheck_guard_insert",
+						   TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_ROW |
+							   TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE,
+						   TRIGGER_FIRES_ON_ORIGIN};
+
 	for (NcTable table = 0; table < NC_POLICY_TABLES; table++)
-		nc_table_require(table);
+		nc_trigger_create(nc_table_require(table), guard, true);
 	move_home("namecheck_case_fold");
 	nc_mend_own_triggers();
 	PG_RETURN_VOID();
@@ -100,6 +150,36 @@ drop_attachments(Oid table)
 	}
 }
 
+/* Moves the extension's internal functions to the private schema. */
+static void
+move_internal_functions(void)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_catalog_rows(DependRelationId, InvalidOid,
+								  Anum_pg_depend_refobjid,
+								  get_extension_oid("namecheck", false)))
+	{
+		Form_pg_depend member =
+			(Form_pg_depend) GETSTRUCT((HeapTuple) lfirst(cell));
+
+		if (member->classid != ProcedureRelationId ||
+			member->deptype != DEPENDENCY_EXTENSION ||
+			member->refclassid != ExtensionRelationId)
+			continue;
+		for (int i = 0; i < (int) lengthof(internal_functions); i++)
+		{
+			if (strcmp(get_func_name(member->objid), internal_functions[i]) ==
+				0)
+				AlterObjectNamespace_oid(
+					ProcedureRelationId, member->objid,
+					get_namespace_oid(NC_PRIVATE_SCHEMA, false),
+					new_object_addresses());
+		}
+	}
+	CommandCounterIncrement();
+}
+
 /* The first step from 1.1 to 1.2: moves our tables to the private schema. */
 Datum
 namecheck_begin_update_1_2(PG_FUNCTION_ARGS)
@@ -128,6 +208,7 @@ namecheck_begin_update_1_2(PG_FUNCTION_ARGS)
 								 new_object_addresses());
 		CommandCounterIncrement();
 	}
+	move_internal_functions();
 	PG_RETURN_VOID();
 }
 

@@ -200,18 +200,16 @@ nc_verify(Oid trigger, int64 *missing)
  * The SQL functions.
  */
 
-/* Finds a namespace, and requires the caller to own all its tables. */
+/* Finds a namespace, and requires the caller to own one of its tables. */
 NcNamespace *
 nc_namespace_to_maintain(const text *given)
 {
 	NameData name = nc_namespace_name(given);
 	NcNamespace *ns = nc_namespace_latest(&name);
-	ListCell *cell;
 
 	if (ns->sources == NIL)
 		nc_raise(nc_explain_empty_namespace(ns));
-	foreach(cell, ns->sources)
-		nc_require_owner(((NcSource *) lfirst(cell))->definition.table);
+	nc_require_may_maintain(ns);
 	return ns;
 }
 
@@ -223,7 +221,7 @@ namespace_argument(FunctionCallInfo fcinfo)
 }
 
 /*
- * Returns shallow copies of the definitions of a namespace's sources.  The
+ * Returns shallow copies of the definitions of the caller's sources.  The
  * copies survive a cache refresh, but the lists and strings that they point to
  * do not.
  */
@@ -238,7 +236,8 @@ nc_copy_definitions(const NcNamespace *ns)
 		NcDefinition *definition = palloc(sizeof(NcDefinition));
 
 		*definition = ((NcSource *) lfirst(cell))->definition;
-		definitions = lappend(definitions, definition);
+		if (nc_owns_table(definition->table))
+			definitions = lappend(definitions, definition);
 	}
 	return definitions;
 }
@@ -296,7 +295,7 @@ namecheck_verify(PG_FUNCTION_ARGS)
 {
 	NcNamespace *ns = namespace_argument(fcinfo);
 	int64 missing = 0;
-	bool complete = true;
+	bool complete = nc_owns_all_tables(ns->sources);
 	ListCell *cell;
 
 	if (ns->is_sharded)

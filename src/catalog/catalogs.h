@@ -143,6 +143,7 @@ extern List *nc_catalog_rows_in(Snapshot snapshot, Oid catalog, Oid index,
 extern Form_pg_class nc_class_row(Oid relation);
 extern char *nc_relation_name(Oid relation);
 extern Oid nc_relation_owner(Oid relation);
+extern bool nc_owns_table(Oid table);
 extern List *nc_relation_children(Oid relation);
 extern List *nc_relation_parents(Oid relation);
 extern List *nc_index_rows(Oid table);

@@ -77,6 +77,13 @@ nc_relation_owner(Oid relation)
 	return owner;
 }
 
+/* True if the current user has the privileges of a table's owner. */
+bool
+nc_owns_table(Oid table)
+{
+	return has_privs_of_role(GetUserId(), nc_relation_owner(table));
+}
+
 /* The other end of each row of pg_inherits that has this relation. */
 static List *
 relatives(Oid relation, Oid index, AttrNumber column)

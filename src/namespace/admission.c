@@ -235,7 +235,7 @@ may_join(const NcNamespace *ns, Oid table)
 
 	foreach(cell, ns->sources)
 	{
-		if (has_privs_of_role(GetUserId(), nc_relation_owner(table_of(cell))))
+		if (nc_owns_table(table_of(cell)))
 			return true;
 	}
 	return ns->sources == NIL;

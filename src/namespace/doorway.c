@@ -16,12 +16,17 @@
 #include "postgres.h"
 
 #include "funcapi.h"
+#include "utils/datum.h"
 #include "utils/tuplestore.h"
 #include "utils/varlena.h"
 
 #include "namespace/namespace.h"
 
 #define TABLE_OPTION "table"
+
+/* Later columns of a hold only repeat the values that these were hashed from.
+ */
+#define HOLD_IDENTITY_COLUMNS 7
 
 /* The namespace of the last row, which the caller was found to own. */
 typedef struct Restore
@@ -38,7 +43,6 @@ PG_FUNCTION_INFO_V1(namecheck_readable_words);
 PG_FUNCTION_INFO_V1(namecheck_readable_options);
 PG_FUNCTION_INFO_V1(namecheck_readable_holds);
 PG_FUNCTION_INFO_V1(namecheck_restore_row);
-PG_FUNCTION_INFO_V1(namecheck_guard_insert);
 
 typedef void (*DumpRow)(ReturnSetInfo *result, const NcTableScan *scan,
 						const NcNamespace *ns);
@@ -186,8 +190,8 @@ read_text(Relation table, HeapTuple row, AttrNumber column)
 }
 
 /* Raises an error for a row that would make its namespace unreadable. */
-static void
-validate(NcTable which, Relation table, HeapTuple row)
+void
+nc_validate_row(NcTable which, Relation table, HeapTuple row)
 {
 	if (which == NC_RULES)
 		nc_rules_from_row(row, RelationGetDescr(table));
@@ -247,8 +251,7 @@ restore_table(const NameData *name, char *qualified)
 		return;
 	table = get_relname_relid(lsecond(parts),
 							  get_namespace_oid(linitial(parts), true));
-	if (OidIsValid(table) &&
-		has_privs_of_role(GetUserId(), nc_relation_owner(table)))
+	if (OidIsValid(table) && nc_owns_table(table))
 		nc_ownership_admit_table(name, table);
 }
 
@@ -278,8 +281,8 @@ restore_ownership(const NameData *name, const char *option, char *value)
 }
 
 /* Returns which table's BEFORE ROW trigger has fired, or raises an error. */
-static NcTable
-table_of_event(const TriggerData *event)
+NcTable
+nc_table_of_event(const TriggerData *event)
 {
 	NcTable table = nc_which_table(event->tg_relation);
 
@@ -291,6 +294,67 @@ table_of_event(const TriggerData *event)
 					RelationGetRelationName(event->tg_relation)),
 			 errhint("Undo the change to the table.")));
 	return table;
+}
+
+/* True if a stored column's value makes a restored one redundant. */
+static bool
+value_covers(const NcTableScan *stored, HeapTuple row, TupleDesc desc,
+			 AttrNumber column)
+{
+	Form_pg_attribute attribute = TupleDescAttr(desc, column - 1);
+	bool old_is_null;
+	bool new_is_null;
+	Datum old = nc_table_scan_value(stored, column, &old_is_null);
+	Datum new = heap_getattr(row, column, desc, &new_is_null);
+
+	/* The only timestamps are expiries, where null means never. */
+	if (attribute->atttypid == TIMESTAMPTZOID)
+		return old_is_null || (!new_is_null && DatumGetTimestampTz(old) >=
+												   DatumGetTimestampTz(new));
+	if (old_is_null || new_is_null)
+		return old_is_null == new_is_null;
+	return datum_image_eq(old, new, attribute->attbyval, attribute->attlen);
+}
+
+/*
+ * True if the private table already has a restored row, perhaps with a later
+ * expiry.  Holds have no unique index, so a repeated restore would double them,
+ * and ON CONFLICT DO NOTHING on a doorway cannot see the private table.
+ */
+static bool
+is_stored(const Restore *restore, HeapTuple row, TupleDesc desc)
+{
+	bool is_hold = restore->table == NC_HOLDS;
+	NcTableScan scan = {table_open(restore->target, AccessShareLock)};
+	Oid index = nc_table_index(scan.table,
+							   psprintf("%s_%s", nc_table_name(restore->table),
+										is_hold ? "key" : "pkey"));
+	int compared = Min(desc->natts - 1, HOLD_IDENTITY_COLUMNS);
+	int last_key = restore->table == NC_RULES ? 1 : 2;
+	ScanKeyData keys[2];
+	int nkeys = 0;
+	bool found = false;
+
+	for (int column = is_hold ? NC_HOLD_KEY_COLUMN : 1; column <= last_key;
+		 column++)
+	{
+		bool isnull;
+		Datum value = heap_getattr(row, column, desc, &isnull);
+
+		ScanKeyInit(&keys[nkeys++], (AttrNumber) column, BTEqualStrategyNumber,
+					F_TEXTEQ, isnull ? CStringGetTextDatum("") : value);
+	}
+
+	scan.scan = systable_beginscan(scan.table, index, OidIsValid(index),
+								   SnapshotSelf, nkeys, keys);
+	while (!found && nc_table_scan_next(&scan))
+	{
+		found = true;
+		for (int column = 1; found && column <= compared; column++)
+			found = value_covers(&scan, row, desc, (AttrNumber) column);
+	}
+	nc_table_scan_end(&scan);
+	return found;
 }
 
 /* BEFORE INSERT on a doorway, for each row. */
@@ -307,7 +371,7 @@ namecheck_restore_row(PG_FUNCTION_ARGS)
 	{
 		restore =
 			MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(Restore));
-		restore->table = table_of_event(event);
+		restore->table = nc_table_of_event(event);
 		restore->target = nc_table_require(restore->table);
 		fcinfo->flinfo->fn_extra = restore;
 	}
@@ -334,25 +398,11 @@ namecheck_restore_row(PG_FUNCTION_ARGS)
 						  read_text(doorway, row, NC_VALUE_COLUMN)))
 		return PointerGetDatum(NULL);
 
-	validate(restore->table, doorway, row);
+	nc_validate_row(restore->table, doorway, row);
 	if (restore->table == NC_HOLDS)
 		row =
 			nc_hold_row_salted(row, RelationGetDescr(doorway), &restore->salt);
-	nc_table_insert(restore->target, row, RelationGetDescr(doorway));
+	if (!is_stored(restore, row, RelationGetDescr(doorway)))
+		nc_table_insert(restore->target, row, RelationGetDescr(doorway));
 	return PointerGetDatum(NULL);
-}
-
-/* BEFORE INSERT OR UPDATE on an older catalog's tables, which are public. */
-Datum
-namecheck_guard_insert(PG_FUNCTION_ARGS)
-{
-	TriggerData *event = nc_trigger_event(fcinfo);
-	NcTable table = table_of_event(event);
-	HeapTuple row = TRIGGER_FIRED_BY_UPDATE(event->tg_event) ?
-						event->tg_newtuple :
-						event->tg_trigtuple;
-
-	nc_begin_restoring(cstring_to_text(read_text(event->tg_relation, row, 1)));
-	validate(table, event->tg_relation, row);
-	return PointerGetDatum(row);
 }

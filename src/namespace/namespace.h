@@ -607,11 +607,18 @@ nc_has_lists(const NcSettings *settings)
 }
 
 /*
+ * doorway.c: dumping and restoring the private tables.
+ */
+
+extern NcTable nc_table_of_event(const TriggerData *event);
+extern void nc_validate_row(NcTable which, Relation table, HeapTuple row);
+
+/*
  * own_triggers.c: the triggers on the extension's own tables.
  */
 
 extern void nc_mend_doorway(Oid oid);
-extern void nc_protect_doorway(Oid oid);
+extern void nc_protect_own_tables(Oid trigger);
 extern void nc_mend_own_triggers(void);
 
 /*
@@ -625,6 +632,8 @@ extern uint64 nc_last_namespace_at;
 extern NcNamespace *nc_namespace_admit_user(const text *name);
 extern void nc_require_may_mirror(NcNamespace *ns);
 extern void nc_require_may_write(const NcNamespace *ns);
+extern void nc_require_may_maintain(const NcNamespace *ns);
+extern bool nc_owns_all_tables(List *sources);
 extern bool nc_owns_namespace(const NcNamespace *ns);
 extern void nc_require_owns_namespace(const NcNamespace *ns);
 extern bool nc_may_read_namespace(const NcNamespace *ns);
@@ -706,6 +715,8 @@ extern void nc_distrust_user_code(NcNamespace *ns);
 extern void nc_require_fit_for_options(const NcNamespace *ns, NcSource *source);
 extern void nc_watch_install(const NcDefinition *definition,
 							 const NcNamespace *ns);
+extern void nc_require_triggers_suffice(const NcDefinition *definition,
+										const NcNamespace *ns);
 extern void nc_follow_exclusive(const NameData *name);
 extern bool nc_watch_uninstall(const NcDefinition *definition);
 

@@ -407,7 +407,11 @@ warn_of_slashes(const char *pattern)
 				 "Leave out the slashes around it. To ignore case, begin it with (?i).")));
 }
 
-/* Keeps writers out of a namespace's tables, so none goes by the old option. */
+/*
+ * Locks writers out of the caller's tables, so that their triggers can change.
+ * Another role's table is not locked: the caller has no right to stall its
+ * writers, and a write in progress there counts as earlier than the option.
+ */
 static void
 lock_tables(const NcNamespace *ns)
 {
@@ -415,8 +419,12 @@ lock_tables(const NcNamespace *ns)
 
 	nc_cache_pin();
 	foreach(cell, ns->sources)
-		nc_lock_own_table(((NcSource *) lfirst(cell))->definition.table,
-						  ShareRowExclusiveLock);
+	{
+		Oid table = ((NcSource *) lfirst(cell))->definition.table;
+
+		if (nc_owns_table(table))
+			nc_lock_own_table(table, ShareRowExclusiveLock);
+	}
 	nc_cache_unpin();
 }
 
@@ -432,10 +440,14 @@ follow_options(const NameData *name, bool turning_on)
 	{
 		NcSource *source = lfirst(cell);
 
-		nc_require_owner(source->definition.table);
 		if (turning_on)
 			nc_require_fit_for_options(ns, source);
-		if (source->definition.unknown_argument == NULL)
+		if (!nc_owns_table(source->definition.table))
+		{
+			if (turning_on)
+				nc_require_triggers_suffice(&source->definition, ns);
+		}
+		else if (source->definition.unknown_argument == NULL)
 			nc_watch_install(&source->definition, ns);
 	}
 	nc_cache_unpin();

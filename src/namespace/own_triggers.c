@@ -5,6 +5,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/dependency.h"
 #include "replication/logicalworker.h"
 
 #include "namespace/namespace.h"
@@ -14,6 +15,7 @@
 
 PG_FUNCTION_INFO_V1(namecheck_skip_replicated);
 PG_FUNCTION_INFO_V1(namecheck_invalidate);
+PG_FUNCTION_INFO_V1(namecheck_guard_table);
 
 /* Reads a text column.  A null, which the table will refuse, is empty. */
 static text *
@@ -149,6 +151,75 @@ is_doorway(Oid oid)
 	return false;
 }
 
+/* True if a relation is one of the extension's tables in namecheck_data. */
+static bool
+is_private(Oid oid)
+{
+	return get_rel_namespace(oid) ==
+			   get_namespace_oid(NC_PRIVATE_SCHEMA, true) &&
+		   OidIsValid(getExtensionOfObject(RelationRelationId, oid));
+}
+
+/* Returns a hint that names the functions which change a table's rows. */
+static const char *
+functions_for(NcTable table)
+{
+	switch (table)
+	{
+		case NC_RULES:
+			return "Use namecheck_set_rules() or namecheck_drop_rules().";
+		case NC_RESERVATIONS:
+			return "Use namecheck_reserve() or namecheck_unreserve().";
+		case NC_WORDS:
+			return "Use namecheck_block(), namecheck_allow() or namecheck_unblock().";
+		case NC_OPTIONS:
+			return "Use namecheck_set_option().";
+		default:
+			return "Use username_hold(), namecheck_grant() or username_release().";
+	}
+}
+
+/* True if one of the private tables has any row. */
+static bool
+has_rows(NcTable table)
+{
+	NcTableScan scan = nc_table_scan_all(nc_table_require(table), NULL);
+	bool found = nc_table_scan_next(&scan);
+
+	nc_table_scan_end(&scan);
+	return found;
+}
+
+/*
+ * Statement trigger before TRUNCATE of a private table, and before UPDATE,
+ * DELETE or TRUNCATE of a doorway.
+ *
+ * Row security does not cover TRUNCATE, so a private table requires ownership.
+ * On a doorway these commands would do nothing, and the user must be told.
+ * TRUNCATE only warns, because test tools truncate every table.  Tools that use
+ * DELETE disable triggers first, so this trigger is not set to ALWAYS.
+ */
+Datum
+namecheck_guard_table(PG_FUNCTION_ARGS)
+{
+	TriggerData *event = nc_trigger_event(fcinfo);
+	Relation relation = event->tg_relation;
+	NcTable table = nc_which_table(relation);
+
+	if (!is_doorway(RelationGetRelid(relation)))
+		nc_require_owner(RelationGetRelid(relation));
+	else if (!TRIGGER_FIRED_BY_TRUNCATE(event->tg_event) || has_rows(table))
+		ereport(
+			TRIGGER_FIRED_BY_TRUNCATE(event->tg_event) ? WARNING : ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("rows cannot be changed or removed through table \"%s\"",
+					RelationGetRelationName(relation)),
+			 errdetail(
+				 "The table is always empty, and serves only dumps and restores."),
+			 errhint("%s", functions_for(table))));
+	return PointerGetDatum(NULL);
+}
+
 /*
  * Keeps a doorway's trigger enabled, or does nothing for another table.
  * pg_restore --disable-triggers would otherwise make a restore fail.
@@ -163,37 +234,40 @@ nc_mend_doorway(Oid oid)
 }
 
 /*
- * Lets only a doorway's owner put a trigger on it.  GRANT ALL ON ALL TABLES
- * would let any role see, and run code in, the restore of every namespace.
+ * Raises an error if a trigger that was just created is on a doorway or a
+ * private table, unless the current user owns that table.  After GRANT ALL, any
+ * role could otherwise see every namespace's rows, and run code in a restore.
+ * This also stops foreign keys, whose checks would bypass row security.
  */
 void
-nc_protect_doorway(Oid oid)
+nc_protect_own_tables(Oid trigger)
 {
-	if (is_doorway(oid))
-		nc_require_owner(oid);
+	ListCell *cell;
+
+	foreach(cell,
+			nc_catalog_rows_in(SnapshotSelf, TriggerRelationId,
+							   TriggerOidIndexId, Anum_pg_trigger_oid, trigger))
+	{
+		Oid table =
+			((Form_pg_trigger) GETSTRUCT((HeapTuple) lfirst(cell)))->tgrelid;
+
+		if (is_doorway(table) || is_private(table))
+			nc_require_owner(table);
+	}
 }
 
 static void
 mend_policy_table(NcTable table, Oid oid)
 {
-	NcCatalog catalog = nc_catalog();
-
-	if (catalog >= NC_CATALOG_1_2)
-		nc_mend_doorway(nc_public_relation(nc_table_name(table)));
-	else
-		mend(oid, (NcTriggerSpec){"guard", "namecheck_guard_insert",
-								  BEFORE_ROW | (catalog == NC_CATALOG_1_0 ?
-													TRIGGER_TYPE_INSERT :
-													WRITES),
-								  TRIGGER_FIRES_ON_ORIGIN});
-
+	nc_mend_doorway(nc_public_relation(nc_table_name(table)));
 	mend(oid, (NcTriggerSpec){"invalidate", "namecheck_invalidate",
 							  TRIGGER_TYPE_ROW | WRITES | TRIGGER_TYPE_DELETE,
 							  TRIGGER_FIRES_ALWAYS});
 	if (table == NC_RESERVATIONS)
-		mend(oid, filter_trigger(
-					  catalog == NC_CATALOG_1_0 ? "" : NC_RESERVATIONS_TABLE,
-					  "name", "index=namecheck_reservation_name"));
+		mend(oid, filter_trigger(nc_catalog() == NC_CATALOG_1_0 ?
+									 "" :
+									 NC_RESERVATIONS_TABLE,
+								 "name", "index=namecheck_reservation_name"));
 	if (table == NC_HOLDS)
 		mend(oid,
 			 filter_trigger(NC_HOLDS_TABLE, "key", "index=namecheck_hold_key"));

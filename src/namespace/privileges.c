@@ -130,8 +130,8 @@ nc_require_may_write(const NcNamespace *ns)
 			 nc_relation_name(source->definition.table))));
 }
 
-static bool
-owns_all(List *sources)
+bool
+nc_owns_all_tables(List *sources)
 {
 	ListCell *cell;
 
@@ -139,7 +139,7 @@ owns_all(List *sources)
 	{
 		Oid table = ((NcSource *) lfirst(cell))->definition.table;
 
-		if (!has_privs_of_role(GetUserId(), nc_relation_owner(table)))
+		if (!nc_owns_table(table))
 			return false;
 	}
 	return true;
@@ -153,7 +153,41 @@ nc_owns_namespace(const NcNamespace *ns)
 
 	if (!nc_ownership_is_vacant(ownership))
 		return has_privs_of_role(GetUserId(), ownership->owner);
-	return superuser() || (ns->sources != NIL && owns_all(ns->sources));
+	return superuser() ||
+		   (ns->sources != NIL && nc_owns_all_tables(ns->sources));
+}
+
+/*
+ * Raises an error unless the current user may rebuild and verify a namespace.
+ * It may do so for its own tables only, because a scan would pass another
+ * role's rows to key functions that run as the caller.  We warn of each table
+ * that is skipped.  A cluster maintains all tables or none.
+ */
+void
+nc_require_may_maintain(const NcNamespace *ns)
+{
+	List *others = NIL;
+	ListCell *cell;
+
+	foreach(cell, ns->sources)
+	{
+		if (!nc_owns_table(((NcSource *) lfirst(cell))->definition.table))
+			others = lappend(others, lfirst(cell));
+	}
+	foreach(cell, others)
+	{
+		const NcDefinition *other = &((NcSource *) lfirst(cell))->definition;
+
+		if (ns->is_sharded || list_length(others) == list_length(ns->sources))
+			nc_require_owner(other->table);
+		ereport(
+			WARNING,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg(
+				 "skipping column \"%s\" of table %s, which belongs to another role",
+				 NameStr(other->column), nc_relation_name(other->table)),
+			 errhint("Have the table's owner make the same call.")));
+	}
 }
 
 /*

@@ -119,6 +119,32 @@ watch_is_installed(const NcDefinition *definition, const NcNamespace *ns)
 				nc_installed_definition(&skeletons) == NULL);
 }
 
+/*
+ * Raises an error if the options need more from another role's table than its
+ * triggers provide.  Only its owner may agree to that: a cool-down, for
+ * instance, shows the namespace's owner the former names and keys of its rows.
+ */
+void
+nc_require_triggers_suffice(const NcDefinition *definition,
+							const NcNamespace *ns)
+{
+	NcDefinition skeletons = source_of_skeletons(definition);
+
+	if ((source_of_names(definition, ns).sees_deletes &&
+		 !definition->sees_deletes) ||
+		(ns->settings->options.lookalikes &&
+		 nc_installed_definition(&skeletons) == NULL))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg(
+				 "the option would change the triggers of table %s, which belongs to another role",
+				 nc_relation_name(definition->table)),
+			 errhint(
+				 "Set it as a member of both roles, or have the table's owner run %s before you set it and %s afterwards.",
+				 nc_unwatch_call(definition), nc_watch_call(definition))));
+}
+
 /* Makes them so.  The caller has locked out writers. */
 void
 nc_watch_install(const NcDefinition *definition, const NcNamespace *ns)
@@ -151,8 +177,7 @@ nc_follow_exclusive(const NameData *name)
 		NcDefinition names = source_of_names(old, ns);
 
 		if (!names.sees_deletes || old->sees_deletes ||
-			old->unknown_argument != NULL ||
-			!has_privs_of_role(GetUserId(), nc_relation_owner(old->table)))
+			old->unknown_argument != NULL || !nc_owns_table(old->table))
 			continue;
 		nc_lock_own_table(old->table, ShareRowExclusiveLock);
 		nc_source_install(&names);

@@ -167,7 +167,7 @@ for my $case (
 {
 	my ($damage, $complaint) = @$case;
 	my (undef, undef, $stderr) = $node->psql('postgres', <<"SQL");
-COPY (SELECT $damage FROM bloom_send(bloom_empty(1)) b) TO '$folder/copy' (FORMAT binary);
+COPY (SELECT $damage FROM namecheck_data.bloom_send(bloom_empty(1)) b) TO '$folder/copy' (FORMAT binary);
 COPY filters (f) FROM '$folder/copy' (FORMAT binary);
 SQL
 	like($stderr, $complaint, "COPY BINARY refuses $damage");
