@@ -2,7 +2,7 @@
  * compat.h
  *		Every difference between the versions of PostgreSQL.
  *
- * Where it can be done, older versions get the newer spelling.
+ * Where possible, macros give older versions the newer version's API.
  *
  * The branches for 19 follow what other extensions report, and have never been
  * compiled.  That version also drops the type bits8, so use uint8.
@@ -78,7 +78,7 @@
 #define TupleDescFinalize(desc) ((void) (desc))
 #endif
 
-/* Raise this only once the standby tests pass there.  See shmem/redo.c. */
+/* Raise this only once the standby tests pass on the newer version. */
 #define NC_REDO_HOOK_TESTED (PG_VERSION_NUM < 190000)
 
 #endif

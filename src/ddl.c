@@ -24,7 +24,7 @@
 static object_access_hook_type previous_access_hook;
 static ProcessUtility_hook_type previous_utility_hook;
 
-/* Returns the source that a trigger, or its clone, is for; or NULL. */
+/* Returns the definition of a trigger or of its topmost parent, or NULL. */
 static NcDefinition *
 definition_of(NcTrigger *trigger)
 {
@@ -33,7 +33,7 @@ definition_of(NcTrigger *trigger)
 	return trigger != NULL ? nc_definition_read(trigger) : NULL;
 }
 
-/* Refuses to let a table's writes escape a policy, as a constraint would. */
+/* Raises an error if disabling a trigger would let writes escape a policy. */
 static void
 require_no_policy(const NcDefinition *definition, Oid table)
 {
@@ -86,6 +86,7 @@ disable_row_triggers(Oid table)
 	}
 }
 
+/* True if a table access method uses the heap's routines. */
 static bool
 is_heap_underneath(Oid access_method)
 {
@@ -96,6 +97,11 @@ is_heap_underneath(Oid access_method)
 			   GetHeapamTableAmRoutine();
 }
 
+/*
+ * Follows the rename of an index, or a change of a table's access method.  The
+ * syscache still has the old pg_class tuple, and only SnapshotSelf sees the
+ * new.
+ */
 static void
 relation_was_altered(Oid relation)
 {
@@ -122,7 +128,7 @@ relation_was_altered(Oid relation)
 	}
 }
 
-/* Does DROP name the extension or its schema, and may the user drop that? */
+/* True if a DROP names the extension or its schema, and the user owns it. */
 static bool
 drop_takes(const DropStmt *drop, Form_pg_extension extension)
 {
@@ -143,7 +149,7 @@ drop_takes(const DropStmt *drop, Form_pg_extension extension)
 	return false;
 }
 
-/* Likewise for DROP OWNED, which needs the rights of each role it names. */
+/* True if a DROP OWNED names the extension's owner, and is permitted. */
 static bool
 drop_owned_takes(const DropOwnedStmt *drop, Form_pg_extension extension)
 {
@@ -161,6 +167,7 @@ drop_owned_takes(const DropOwnedStmt *drop, Form_pg_extension extension)
 	return takes;
 }
 
+/* True for DROP EXTENSION, DROP SCHEMA or DROP OWNED with CASCADE. */
 static bool
 is_cascading_drop(Node *statement)
 {
@@ -203,7 +210,14 @@ tables_to_lock(void)
 	return tables;
 }
 
-/* Takes the locks, if this statement is about to drop the extension. */
+/*
+ * Locks our tables and all watched tables, if a statement is about to drop the
+ * extension.
+ *
+ * DROP EXTENSION ... CASCADE would lock our tables first, and then wait for
+ * each watched table to drop its triggers.  That deadlocks with a writer that
+ * holds the watched table and goes on to read the rules.
+ */
 static void
 lock_before_drop(Node *statement)
 {
@@ -223,6 +237,7 @@ lock_before_drop(Node *statement)
 		nc_lock_all(tables_to_lock(), AccessExclusiveLock);
 }
 
+/* The object access hook: reacts to single objects being changed. */
 static void
 at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
 				 void *arg)
@@ -250,7 +265,7 @@ at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
 		nc_workers_wait_for_exit(object);
 }
 
-/* Finds the table that a statement names, or whose index it names. */
+/* Appends the OID of a named table, or of a named index's table. */
 static List *
 add_table(List *tables, const RangeVar *name)
 {
@@ -262,7 +277,10 @@ add_table(List *tables, const RangeVar *name)
 			   tables;
 }
 
-/* Lists the tables whose keys a statement may change.  Call it beforehand. */
+/*
+ * Lists the tables whose keys a statement may change.  Call this before the
+ * statement runs, while its names still resolve.
+ */
 static List *
 tables_altered_by(Node *statement)
 {
@@ -336,6 +354,7 @@ changes_values(const AlterTableCmd *command)
 									makeString(command->name)));
 }
 
+/* Makes holds forget the values of columns that ALTER TYPE USING rewrote. */
 static void
 forget_changed_columns(const NameData *ns, const AlterTableStmt *statement)
 {
@@ -384,7 +403,7 @@ follow_keys_of(Oid table, Node *statement)
 	}
 }
 
-/* Does what a finished statement on a table means for us. */
+/* Updates admissions, doorways and holds after a statement on a table. */
 static void
 follow_table(Oid table, Node *statement)
 {
@@ -396,6 +415,7 @@ follow_table(Oid table, Node *statement)
 	follow_keys_of(table, statement);
 }
 
+/* The ProcessUtility hook: runs a statement, and then follows its effects. */
 static void
 process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo parameters,
@@ -404,14 +424,16 @@ process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 {
 	Node *statement = planned->utilityStmt;
 
-	/* The steps of one statement, or of a script, may leave things half done.
+	/*
+	 * Skip subcommands and extension scripts, which can leave a table in an
+	 * intermediate state.
 	 */
 	bool is_followed = !IsBinaryUpgrade && !creating_extension &&
 					   (context != PROCESS_UTILITY_SUBCOMMAND ||
 						IsA(statement, CreateTrigStmt));
 	List *tables = is_followed ? tables_altered_by(statement) : NIL;
 
-	/* Ask now: a CALL that rolls back can free its own statement. */
+	/* Test this now, because a CALL that rolls back can free the statement. */
 	bool reassigns = IsA(statement, ReassignOwnedStmt);
 	ListCell *cell;
 

@@ -1,6 +1,6 @@
 /*
  * ddl.h
- *		Where we hear of other people's DDL.
+ *		The hooks that react to users' DDL.
  */
 #ifndef NC_DDL_H
 #define NC_DDL_H

@@ -46,7 +46,7 @@ define_settings(void)
 		NULL);
 }
 
-/* These are about shared memory, so they exist only when we are preloaded. */
+/* Defines the settings for shared memory, which exist only if preloaded. */
 static void
 define_memory_settings(void)
 {

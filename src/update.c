@@ -1,9 +1,10 @@
 /*
  * update.c
- *		The steps of the update scripts that must find objects by OID.
+ *		Converting older catalogs, and the trigger function that only they use.
  *
- * A script runs as a superuser, and the owner of the extension's schema could
- * make a name there mean a decoy, whose code would then run.
+ * These steps of the update scripts are in C so that they can find objects by
+ * OID.  A script runs as a superuser, and the owner of the extension's schema
+ * could otherwise have its own object of the same name run with those rights.
  */
 #include "postgres.h"
 
@@ -66,7 +67,7 @@ namecheck_guard_insert(PG_FUNCTION_ARGS)
 	return PointerGetDatum(row);
 }
 
-/* Moves a function of one text from pg_catalog to the extension's schema. */
+/* Moves a function of one text argument from pg_catalog to our schema. */
 static void
 move_home(char *function)
 {
@@ -81,7 +82,7 @@ move_home(char *function)
 	CommandCounterIncrement();
 }
 
-/* The last step from 1.0 to 1.1. */
+/* The last step from 1.0 to 1.1: creates the triggers of our tables. */
 Datum
 namecheck_finish_update(PG_FUNCTION_ARGS)
 {
@@ -108,8 +109,9 @@ drop_object(Oid catalog, Oid oid)
 }
 
 /*
- * Drops the foreign keys that refer to one of our tables, and the triggers that
- * it will not need.  With those, another role could go on reading it.
+ * Drops the foreign keys that reference one of our tables, and the triggers
+ * that 1.2 does not need.  Either would let another role go on reading the
+ * table.
  */
 static void
 drop_attachments(Oid table)
@@ -180,7 +182,7 @@ move_internal_functions(void)
 	CommandCounterIncrement();
 }
 
-/* The first step from 1.1 to 1.2: moves our tables to the private schema. */
+/* The first step from 1.1 to 1.2: fills the private schema. */
 Datum
 namecheck_begin_update_1_2(PG_FUNCTION_ARGS)
 {
@@ -198,7 +200,7 @@ namecheck_begin_update_1_2(PG_FUNCTION_ARGS)
 		tables = lappend_oid(tables, oid);
 	}
 
-	/* A writer that has one of them may be about to read another. */
+	/* Avoid a deadlock with a writer that holds one table and reads another. */
 	nc_lock_all(tables, AccessExclusiveLock);
 	foreach(cell, tables)
 	{
@@ -218,7 +220,7 @@ compare_names(const ListCell *a, const ListCell *b)
 	return strcmp(lfirst(a), lfirst(b));
 }
 
-/* Lists, in order and with repeats, the namespaces that have anything. */
+/* Lists the namespaces that have a trigger or a row, sorted, with repeats. */
 static List *
 all_namespaces(void)
 {
@@ -247,8 +249,9 @@ all_namespaces(void)
 }
 
 /*
- * Says who has a namespace now, so that a DBA can notice a stranger, and marks
- * the triggers that it leaves out.  The cache must be pinned.
+ * Reports a namespace's owner, so that a DBA can notice an unexpected one, and
+ * marks the triggers of tables that it does not admit.  The cache must be
+ * pinned.
  */
 static void
 report_ownership(const NcNamespace *ns)
@@ -258,7 +261,7 @@ report_ownership(const NcNamespace *ns)
 									   list_make1_oid(ownership->owner));
 	ListCell *cell;
 
-	/* An update script hides notices. */
+	/* Use INFO, because an update script suppresses notices. */
 	ereport(
 		INFO,
 		(errmsg("namespace \"%s\" belongs to role %s%s%s", NameStr(ns->name),
@@ -275,6 +278,7 @@ report_ownership(const NcNamespace *ns)
 	}
 }
 
+/* Converts one namespace: records its owner, and salts its holders. */
 static void
 update_namespace(const NameData *name)
 {
@@ -296,7 +300,7 @@ update_namespace(const NameData *name)
 	nc_follow_exclusive(name);
 }
 
-/* The last step from 1.1 to 1.2. */
+/* The last step from 1.1 to 1.2: converts every namespace. */
 Datum
 namecheck_finish_update_1_2(PG_FUNCTION_ARGS)
 {

@@ -119,11 +119,10 @@ nc_cache_refresh(void)
 }
 
 /*
- * objects.c: looking things up in the catalog, the extension's own objects
- * included.
+ * objects.c: catalog lookups, including those of the extension's own objects.
  *
- * Nothing here locks a user's table, so anything may be gone by the time it is
- * looked up.  That is never an error.
+ * Nothing here locks a user's table, so an object may have been dropped
+ * concurrently.  That is never an error.
  */
 
 #define NC_TRIGGER_FUNCTION "namecheck_trigger"
@@ -164,7 +163,7 @@ nc_trigger_function(void)
  * triggers.c: reading pg_trigger, and finding the tables that have our
  * triggers.
  *
- * As in objects.h, no user's table is locked, and what is gone is no error.
+ * As in objects.c, no user's table is locked, and a dropped object is no error.
  */
 
 /* The first arguments of our triggers, which every format version keeps. */
@@ -182,13 +181,13 @@ typedef struct NcTrigger
 	Oid oid;
 	Oid table;
 	Oid function;
-	Oid parent; /* the trigger that it is a partition's clone of, if any */
+	Oid parent; /* tgparentid, for a partition's clone */
 	NameData name;
 	int16 type;			/* TRIGGER_TYPE_* bits */
 	char enabled;		/* TRIGGER_FIRES_* or TRIGGER_DISABLED */
 	bool unconditional; /* no UPDATE OF, no WHEN, never deferred */
 	List *args;			/* of C strings */
-	TransactionId xmin; /* these two tell the row's versions apart */
+	TransactionId xmin; /* with ctid, identifies the tuple version */
 	ItemPointerData ctid;
 } NcTrigger;
 
@@ -201,15 +200,15 @@ extern bool nc_trigger_has_args(const NcTrigger *trigger, List *args);
 extern TriggerData *nc_trigger_event(FunctionCallInfo fcinfo);
 
 /*
- * Where the rest of the code hands over to a cluster of several servers.
+ * The callbacks through which lower layers reach Citus.  citus/hooks.c sets
+ * them.
  *
  * A cluster keeps a table's rows in shards, which are ordinary tables on some
- * of its nodes.  The triggers are on the table and on each shard.  The table's
- * source gives the namespace its keys and privileges, but has no filter and no
- * exact answer.  A shard's source has both, and belongs to no namespace.
- *
- * So code that does not come here answers "maybe" or raises an error.
- * citus/hooks.c fills the functions in.
+ * of its nodes.  Our triggers are on the distributed table and on each shard.
+ * The table's source gives the namespace its keys and privileges, but has no
+ * filter and no exact answer.  A shard's source has both, but is not among the
+ * namespace's sources.  So code that fails to call these callbacks answers
+ * "maybe" or raises an error, and never a false "free".
  */
 
 /* A namespace's row in namecheck_option that marks it as copied to a node. */
@@ -258,7 +257,7 @@ typedef struct NcCluster
 	struct NcNamespace *(*beside_shard)(const struct NcNamespace *ns,
 										struct NcSource *shard);
 
-	/* Keeping all nodes alike. */
+	/* Keeping triggers, policy and ownership equal on all nodes. */
 	void (*require_fit)(const struct NcNamespace *ns, struct NcSource *source);
 	void (*create_trigger)(const struct NcDefinition *definition,
 						   const char *name, bool row);
@@ -282,10 +281,10 @@ typedef struct NcCluster
 						   struct NcFilterStep *steps);
 } NcCluster;
 
-/* NULL on a server that can be part of none. */
+/* NULL unless Citus is loaded. */
 extern const NcCluster *nc_cluster;
 
-/* Only then: says so if a table was sharded all the same, or returns NULL. */
+/* If nc_cluster is NULL, returns why a sharded table is unusable, or NULL. */
 extern const char *(*nc_why_shards_are_lost)(Oid table);
 
 static inline bool
@@ -295,7 +294,7 @@ nc_table_is_sharded(Oid table)
 }
 
 /*
- * definition.c: what namecheck_watch() was told, as its triggers store it.
+ * definition.c: the arguments of namecheck_watch(), as triggers store them.
  */
 
 #define NC_DEFAULT_NAMESPACE "default"
@@ -313,8 +312,8 @@ typedef struct NcDefinition
 	Oid trigger; /* InvalidOid until namecheck_watch() has created one */
 	NameData trigger_name;
 	Oid table;
-	uint64 shard; /* its number, if the table is one; see NcCluster */
-	bool from_truncate_trigger; /* not from the row trigger */
+	uint64 shard;				/* shard ID, or 0; see NcCluster */
+	bool from_truncate_trigger; /* not read from the row trigger */
 	NameData ns;				/* padded with zeros, to be a hash key */
 	NameData column;
 	NameData index; /* empty unless one was named */
@@ -326,7 +325,7 @@ typedef struct NcDefinition
 	bool sees_deletes; /* for "cooldown", and rows that change partition */
 	bool of_skeletons; /* it is the column's second source, for "lookalikes" */
 
-	bool was_refused; /* a stranger created the trigger; see admission.c */
+	bool was_refused; /* its namespace did not admit the table */
 
 	/* What the column and the index were called before, the latest first. */
 	List *former_columns;
@@ -401,10 +400,10 @@ typedef struct NcProblem
 {
 	NcProblemKind kind;
 	Oid relation;		/* a table or an index, as the kind says */
-	const char *reason; /* some words for the message, likewise */
+	const char *reason; /* text for the message, as the kind says */
 } NcProblem;
 
-/* Words that can be raised as an error, sent as a warning or shown. */
+/* A message that can be raised as an error or warning, or shown in a view. */
 typedef struct NcErrorText
 {
 	int sqlstate;
@@ -412,7 +411,7 @@ typedef struct NcErrorText
 	const char *cure;  /* in the style of errhint() */
 } NcErrorText;
 
-/* Each returns the call for this source, with all the arguments it needs. */
+/* Each deparses a call of one of our functions for a source, for a hint. */
 extern char *nc_watch_call(const NcDefinition *definition);
 extern char *nc_unwatch_call(const NcDefinition *definition);
 extern char *nc_rebuild_call(const NcDefinition *definition);
@@ -442,8 +441,8 @@ extern Datum nc_jsonb_datum(const char *json);
 
 typedef enum NcRowState
 {
-	NC_ROW_DEAD,	 /* for good */
-	NC_ROW_IN_DOUBT, /* it is not live for us now, but may yet be */
+	NC_ROW_DEAD,	 /* permanently */
+	NC_ROW_IN_DOUBT, /* not live now, but may become live */
 	NC_ROW_LIVE		 /* committed or our own, and not deleted by either */
 } NcRowState;
 

@@ -1,17 +1,17 @@
 /*
  * definition.c
- *		What namecheck_watch() was told, as its triggers store it.
+ *		The arguments of namecheck_watch(), as its triggers store them.
  *
  * The arguments of a trigger are a stored format, which lives on in dumps:
  *
  *		version, namespace, column [, 'option=value' ...]
  *
  * Every version keeps the first three, so that an older library can at least
- * tell which namespace not to vouch for.  Version 1 has the options index,
+ * tell which namespace it cannot answer for.  Version 1 has the options index,
  * fold, rate, capacity and counting.  Version 2 adds deletes, skeletons,
  * former_column and former_index, and version 3 adds refused.  The lowest
  * version that will do is written.  Defaults are left out.  There is no OID or
- *column number, which a restore would change.
+ * column number, which a restore would change.
  */
 #include "postgres.h"
 
@@ -32,6 +32,7 @@ nc_fold_name(NcFold fold)
 	return fold == NC_FOLD_LOWER ? "lower" : "upper";
 }
 
+/* Parses "lower" or "upper".  Returns false for anything else. */
 bool
 nc_fold_parse(const char *name, NcFold *fold)
 {
@@ -44,6 +45,7 @@ nc_fold_parse(const char *name, NcFold *fold)
 	return false;
 }
 
+/* Copies a string into a Name.  Returns false if it is too long. */
 static bool
 read_name(const char *value, Name name)
 {
@@ -61,7 +63,7 @@ is_option(char *option, const char *prefix, char **value)
 	return strncmp(option, prefix, strlen(prefix)) == 0;
 }
 
-/* Returns false for an option or a value that we do not know. */
+/* Parses one trigger argument.  Returns false if we do not understand it. */
 static bool
 read_option(char *option, NcDefinition *definition)
 {
@@ -100,7 +102,7 @@ read_option(char *option, NcDefinition *definition)
 	return true;
 }
 
-/* Does the key of an index read a column? */
+/* True if the key of an index, given as a pg_index tuple, uses a column. */
 static bool
 index_reads(HeapTuple row, AttrNumber attnum)
 {
@@ -116,7 +118,11 @@ index_reads(HeapTuple row, AttrNumber attnum)
 	return bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, columns);
 }
 
-/* Does the table have a valid index of this name, which may be NULL for any? */
+/*
+ * True if a table has a valid index with this name, or, if "name" is NULL, any
+ * valid unique or exclusion index.  If "on_column" is valid, the index's key
+ * must also use that column.
+ */
 static bool
 has_index(Oid table, const char *name, AttrNumber on_column)
 {
@@ -139,9 +145,12 @@ has_index(Oid table, const char *name, AttrNumber on_column)
 }
 
 /*
- * Goes back to a former name if something has taken it.  A migration that
- * renames the old column or index away, and gives a new one its name, means the
- * watch to stay with the name.  A new column must have its index first.
+ * Switches a definition back to a former column or index name, if another
+ * object now has that name.
+ *
+ * A migration that renames the old column or index away, and gives its name to
+ * a new one, means the watch to stay with the name.  While the renamed column
+ * exists, we switch only once the new column has its index.
  */
 static void
 return_to_former_names(NcDefinition *definition)
@@ -185,8 +194,8 @@ nc_namespace_is_our_own(const char *ns)
 }
 
 /*
- * Can this table be a source in this namespace at all?  Any role could put a
- * trigger on a temporary table.
+ * True if a definition's table is eligible for its namespace.  Temporary tables
+ * never are, because any role can create one and put our trigger on it.
  */
 static bool
 may_be_source(const NcDefinition *definition)
@@ -242,6 +251,7 @@ nc_definition_read(const NcTrigger *trigger)
 	return definition;
 }
 
+/* True if a list has the row trigger of the same source as "wanted". */
 static bool
 has_row_trigger(const NcDefinition *wanted, List *definitions)
 {
@@ -298,7 +308,10 @@ compare_by_trigger(const ListCell *a, const ListCell *b)
 	return (first > second) - (first < second);
 }
 
-/* The same for a namespace, or with NULL for the database; the oldest first. */
+/*
+ * Reads the definitions of a namespace's sources, or of all sources if "ns" is
+ * NULL.  The result is ordered by trigger OID, so normally oldest first.
+ */
 List *
 nc_definitions_in(const char *ns)
 {
@@ -363,7 +376,7 @@ nc_definition_args(const NcDefinition *definition)
 	return args;
 }
 
-/* The events that the row trigger must fire for. */
+/* Returns the events that a source's row trigger must fire for. */
 int16
 nc_definition_events(const NcDefinition *definition)
 {
@@ -373,6 +386,7 @@ nc_definition_events(const NcDefinition *definition)
 				0);
 }
 
+/* True if two definitions describe one source, whatever their options. */
 bool
 nc_definition_same_source(const NcDefinition *a, const NcDefinition *b)
 {

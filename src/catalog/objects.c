@@ -14,14 +14,14 @@
 
 #include "catalog/catalogs.h"
 
-/* Copies the rows of a catalog whose OID column has a value. */
+/* Copies the catalog tuples that have a given OID in a column. */
 List *
 nc_catalog_rows(Oid catalog, Oid index, AttrNumber column, Oid value)
 {
 	return nc_catalog_rows_in(NULL, catalog, index, column, value);
 }
 
-/* The same, as a given snapshot sees them. */
+/* Like nc_catalog_rows(), but under a given snapshot. */
 List *
 nc_catalog_rows_in(Snapshot snapshot, Oid catalog, Oid index, AttrNumber column,
 				   Oid value)
@@ -43,7 +43,7 @@ nc_catalog_rows_in(Snapshot snapshot, Oid catalog, Oid index, AttrNumber column,
 	return rows;
 }
 
-/* A copy of a relation's row in pg_class, or NULL. */
+/* Returns a copy of a relation's pg_class tuple, or NULL. */
 Form_pg_class
 nc_class_row(Oid relation)
 {
@@ -52,7 +52,7 @@ nc_class_row(Oid relation)
 	return HeapTupleIsValid(tuple) ? (Form_pg_class) GETSTRUCT(tuple) : NULL;
 }
 
-/* The name, quoted and qualified, as it could stand in any session's SQL. */
+/* Returns a relation's quoted, qualified name, or its OID if it is gone. */
 char *
 nc_relation_name(Oid relation)
 {
@@ -64,6 +64,7 @@ nc_relation_name(Oid relation)
 		get_namespace_name(get_rel_namespace(relation)), name);
 }
 
+/* Returns a relation's owner, or InvalidOid if the relation is gone. */
 Oid
 nc_relation_owner(Oid relation)
 {
@@ -84,7 +85,7 @@ nc_owns_table(Oid table)
 	return has_privs_of_role(GetUserId(), nc_relation_owner(table));
 }
 
-/* The other end of each row of pg_inherits that has this relation. */
+/* Lists a relation's children or parents, by one index of pg_inherits. */
 static List *
 relatives(Oid relation, Oid index, AttrNumber column)
 {
@@ -103,8 +104,8 @@ relatives(Oid relation, Oid index, AttrNumber column)
 }
 
 /*
- * The OIDs of a table's or an index's partitions.  find_inheritance_children()
- * would fail on one that has just gone.
+ * Lists the OIDs of a table's or an index's partitions.  We avoid
+ * find_inheritance_children(), which fails on a concurrently dropped partition.
  */
 List *
 nc_relation_children(Oid relation)
@@ -139,8 +140,9 @@ nc_index_tree(HeapTuple index_row, AttrNumber attnum)
 }
 
 /*
- * Finds one of the extension's functions, in whatever schema.  Only a superuser
- * can create a C function, so no user's namesake is taken for it.
+ * Finds one of the extension's functions by name, in any schema.  Only C
+ * functions match.  Creating one takes a superuser, so an ordinary role's
+ * function of the same name is never mistaken for ours.
  */
 Oid
 nc_own_function(const char *name)
@@ -161,7 +163,7 @@ nc_own_function(const char *name)
 	return result;
 }
 
-/* A copy of our row in pg_extension, or NULL if we are not installed. */
+/* Returns a copy of our pg_extension tuple, or NULL if not installed. */
 HeapTuple
 nc_own_extension_row(void)
 {
@@ -175,7 +177,11 @@ nc_own_extension_row(void)
 const NcCluster *nc_cluster;
 const char *(*nc_why_shards_are_lost)(Oid table);
 
-/* Finds TimescaleDB's list of hypertables.  Only a superuser's is real. */
+/*
+ * Finds TimescaleDB's catalog of hypertables, or returns InvalidOid.  We read
+ * the table directly, so as not to need that extension's headers or library.
+ * Unless a superuser owns it, it could be a forgery, and is ignored.
+ */
 static Oid
 hypertable_catalog(void)
 {
@@ -189,7 +195,7 @@ hypertable_catalog(void)
 	return InvalidOid;
 }
 
-/* Returns false if the catalog has no such column of type name. */
+/* Sets up a scan key on a column of type name.  False if there is none. */
 static bool
 init_name_key(ScanKey key, Oid catalog, const char *column, const char *value)
 {
@@ -202,6 +208,7 @@ init_name_key(ScanKey key, Oid catalog, const char *column, const char *value)
 	return true;
 }
 
+/* True if TimescaleDB's catalog lists a table. */
 static bool
 is_hypertable(Oid catalog, Oid table)
 {
@@ -226,8 +233,9 @@ is_hypertable(Oid catalog, Oid table)
 }
 
 /*
- * Says why a table's own heap and indexes do not tell which names it has, or
- * returns NULL if they do.  The words follow "because".
+ * Returns why a table's own heap and indexes do not contain its rows, or NULL
+ * if they do.  TimescaleDB and Citus leave an empty heap in place, and redirect
+ * queries to other tables.  The text is meant to follow "because".
  */
 const char *
 nc_why_rows_are_elsewhere(Form_pg_class table)

@@ -19,7 +19,7 @@ in_default_namespace(const NcDefinition *definition)
 	return strcmp(NameStr(definition->ns), NC_DEFAULT_NAMESPACE) == 0;
 }
 
-/* Writes a function's name, qualified if the session would not find it. */
+/* Starts a call's text, qualifying the function if it is off the path. */
 static void
 start_call(StringInfo call, const char *function)
 {
@@ -33,6 +33,7 @@ start_call(StringInfo call, const char *function)
 	appendStringInfo(call, "%s(", function);
 }
 
+/* Starts a call whose arguments are a source's table, column and namespace. */
 static void
 start_source_call(StringInfo call, const char *function,
 				  const NcDefinition *definition)
@@ -46,6 +47,7 @@ start_source_call(StringInfo call, const char *function,
 						 quote_literal_cstr(NameStr(definition->ns)));
 }
 
+/* Deparses the namecheck_watch() call that would create a definition. */
 char *
 nc_watch_call(const NcDefinition *definition)
 {
@@ -93,7 +95,7 @@ nc_rebuild_call(const NcDefinition *definition)
 	return psprintf("%s)", call.data);
 }
 
-/* Offers a command to paste, unless it would be run on a single shard. */
+/* Formats a command for a hint.  For a shard, refers to the coordinator. */
 static const char *
 offer(const NcDefinition *definition, const char *lead, const char *command)
 {
@@ -102,6 +104,7 @@ offer(const NcDefinition *definition, const char *lead, const char *command)
 	return psprintf("%s: %s;", lead, command);
 }
 
+/* Returns a hint to repeat namecheck_watch(), which repairs the triggers. */
 static const char *
 watch_again(const NcDefinition *definition)
 {
@@ -112,6 +115,7 @@ watch_again(const NcDefinition *definition)
 	return psprintf("Run: SELECT %s;", nc_watch_call(definition));
 }
 
+/* Like watch_again(), but the call names the given index. */
 static const char *
 watch_with_index(const NcDefinition *definition, Oid index)
 {
@@ -122,7 +126,7 @@ watch_with_index(const NcDefinition *definition, Oid index)
 	return watch_again(&mended);
 }
 
-/* Offers to stop watching as a second cure, if there is a watch to stop. */
+/* Returns a hint, adding namecheck_unwatch() if the column is watched. */
 static const char *
 unwatch(const NcDefinition *definition, const char *otherwise)
 {
@@ -142,6 +146,7 @@ cure_missing_column(const NcDefinition *definition)
 				   "Call namecheck_watch() with the column's new name");
 }
 
+/* Returns a hint with the CREATE INDEX command that a source needs. */
 static const char *
 cure_missing_index(const NcDefinition *definition)
 {
@@ -167,7 +172,7 @@ cure_missing_index(const NcDefinition *definition)
 		offer(definition, "Run", command));
 }
 
-/* Says what is wrong with a source, and what to do about it. */
+/* Returns the SQLSTATE, message and hint for a source's problem. */
 NcErrorText
 nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 {
@@ -302,7 +307,7 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 	elog(ERROR, "unexpected problem kind %d", (int) problem.kind);
 }
 
-/* Allocates the words, for functions that return NULL when all is well. */
+/* Allocates an NcErrorText, for functions that return NULL on success. */
 const NcErrorText *
 nc_error_text(int sqlstate, const char *cause, const char *cure)
 {
@@ -319,7 +324,7 @@ nc_raise(NcErrorText text)
 					errhint("%s", text.cure)));
 }
 
-/* Sends the same as a warning.  "detail" may be NULL. */
+/* Reports an NcErrorText as a warning.  "detail" may be NULL. */
 void
 nc_warn(NcErrorText text, const char *detail)
 {

@@ -25,7 +25,11 @@ typedef enum Fate
 	COMMITTED
 } Fate;
 
-/* The order matters: the commit log is written before a transaction ends. */
+/*
+ * Returns a transaction's status.  The ProcArray must be checked before
+ * pg_xact, because a commit is recorded there before the transaction stops
+ * running.
+ */
 static Fate
 fate_of(TransactionId xid)
 {
@@ -36,6 +40,7 @@ fate_of(TransactionId xid)
 	return TransactionIdDidCommit(xid) ? COMMITTED : ABORTED;
 }
 
+/* Returns the status of a tuple's xmin, using hint bits where set. */
 static Fate
 fate_of_insert(HeapTupleHeader row)
 {
@@ -46,7 +51,7 @@ fate_of_insert(HeapTupleHeader row)
 	return fate_of(HeapTupleHeaderGetRawXmin(row));
 }
 
-/* A row that nobody has deleted or updated counts as ABORTED. */
+/* Returns the status of a tuple's updater or deleter; ABORTED if none. */
 static Fate
 fate_of_delete(HeapTupleHeader row)
 {
@@ -59,7 +64,7 @@ fate_of_delete(HeapTupleHeader row)
 	return fate_of(HeapTupleHeaderGetUpdateXid(row));
 }
 
-/* The caller holds a lock on the row's buffer. */
+/* Classifies a heap tuple.  The caller holds a lock on its buffer. */
 NcRowState
 nc_row_state(HeapTupleHeader row)
 {
@@ -78,8 +83,10 @@ nc_row_state(HeapTupleHeader row)
 }
 
 /*
- * Returns another transaction whose end will decide whether the row is live, or
- * InvalidTransactionId.  A row that its own inserter has deleted is decided.
+ * Returns the other transaction whose outcome decides whether a tuple is live,
+ * or InvalidTransactionId.  A tuple that one transaction both inserted and
+ * deleted is treated as decided, since a commit and an abort both leave it
+ * dead.
  */
 TransactionId
 nc_row_pending_transaction(HeapTupleHeader row)
@@ -97,8 +104,8 @@ nc_row_pending_transaction(HeapTupleHeader row)
 }
 
 /*
- * Calls a function in a subtransaction, and returns its error or NULL.  A
- * cancel is raised again.  This cannot be done in a parallel query.
+ * Calls a function in a subtransaction, and returns its error or NULL.  A query
+ * cancel is rethrown.  Not usable in parallel mode.
  */
 ErrorData *
 nc_try(void (*function)(void *arg), void *arg)
@@ -130,12 +137,12 @@ nc_try(void (*function)(void *arg), void *arg)
 	return error;
 }
 
-/* After so many rounds we give up, lest others starve us. */
+/* Attempts before nc_lock_all() gives up, so that it cannot starve. */
 #define MAX_ROUNDS 100
 
 /*
- * Locks all the tables without waiting, and returns InvalidOid.  If one is in
- * use, it locks none, and returns that one.
+ * Locks all the tables without waiting, and returns InvalidOid.  If one is
+ * unavailable, releases the others and returns that table's OID.
  */
 static Oid
 try_to_lock_all(List *tables, LOCKMODE mode)
@@ -153,7 +160,12 @@ try_to_lock_all(List *tables, LOCKMODE mode)
 	return InvalidOid;
 }
 
-/* Takes a list of OIDs.  It has locked all or, after many rounds, none. */
+/*
+ * Locks a list of table OIDs without waiting for one while holding another, so
+ * that the order in which other backends lock them cannot cause a deadlock.
+ * After MAX_ROUNDS it returns with none locked, and the caller's command then
+ * takes its locks in the ordinary way.
+ */
 void
 nc_lock_all(List *tables, LOCKMODE mode)
 {

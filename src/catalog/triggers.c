@@ -20,6 +20,7 @@ split_args(Datum stored, int count)
 	return args;
 }
 
+/* Converts a pg_trigger tuple to an NcTrigger. */
 static NcTrigger *
 read_trigger(HeapTuple tuple, TupleDesc desc)
 {
@@ -45,7 +46,10 @@ read_trigger(HeapTuple tuple, TupleDesc desc)
 	return trigger;
 }
 
-/* Reads the triggers with an OID in a column; InvalidOid is any function. */
+/*
+ * Reads the triggers that have a given OID in a column of pg_trigger, and that
+ * call "function" if it is valid.
+ */
 static List *
 read_triggers(Oid index, AttrNumber column, Oid value, Oid function)
 {
@@ -68,6 +72,7 @@ read_triggers(Oid index, AttrNumber column, Oid value, Oid function)
 	return triggers;
 }
 
+/* Reads a trigger by OID, or returns NULL if it is gone. */
 NcTrigger *
 nc_trigger_fetch(Oid oid)
 {
@@ -103,9 +108,10 @@ hash_of(const char *value)
 }
 
 /*
- * Makes the shared list's entry for a row of pg_trigger, or returns NULL if the
- * trigger cannot be one of ours.  We do not go by its function, whose OID
- * differs for a transaction that has dropped the extension and made it again.
+ * Makes the shared trigger list's entry for a pg_trigger tuple, or returns NULL
+ * if the trigger cannot be ours.  We do not test tgfoid, because our function
+ * has another OID in a transaction that has dropped and recreated the
+ * extension.
  */
 static NcListedTrigger *
 entry_for(HeapTuple tuple, TupleDesc desc)
@@ -122,7 +128,7 @@ entry_for(HeapTuple tuple, TupleDesc desc)
 	*entry = (NcListedTrigger){MyDatabaseId, form->tgrelid};
 	entry->hashes[NC_BY_TRIGGER_NAME] = hash_of(NameStr(form->tgname));
 
-	/* The row may be dead, and its TOAST gone. */
+	/* The tuple may be dead and its TOAST data gone, so never detoast. */
 	args = heap_getattr(tuple, Anum_pg_trigger_tgargs, desc, &isnull);
 	entry->hashes[NC_BY_NAMESPACE] =
 		VARATT_IS_EXTERNAL(DatumGetPointer(args)) ?
@@ -132,9 +138,10 @@ entry_for(HeapTuple tuple, TupleDesc desc)
 }
 
 /*
- * Makes an entry from every version of every row of pg_trigger.  We hold a
- * snapshot, so a row that is updated to a place behind the scan leaves its old
- * version for us.
+ * Makes an entry from every tuple of pg_trigger, visible or not.  If a
+ * concurrent update moves a row to a page that we have passed, we must still
+ * find its old version, so we register a snapshot to keep that from being
+ * pruned.
  */
 static List *
 read_all_entries(void)
@@ -159,7 +166,10 @@ read_all_entries(void)
 	return entries;
 }
 
-/* Searches pg_trigger itself, and saves the next session from doing so. */
+/*
+ * Scans pg_trigger for matching tables, and fills the shared trigger list so
+ * that other backends need not scan.
+ */
 static List *
 search_catalog(NcTriggerField field, uint32 hash, uint64 resets)
 {
@@ -184,8 +194,9 @@ search_catalog(NcTriggerField field, uint32 hash, uint64 resets)
 }
 
 /*
- * Lists, in the order of their OIDs, the tables that may have a trigger of ours
- * with this namespace or name; with NULL, any at all.  Some may have none.
+ * Lists, in OID order, the tables that may have one of our triggers with this
+ * namespace or trigger name.  A NULL value matches all.  The list can have
+ * false positives.
  */
 List *
 nc_tables_with_trigger(NcTriggerField field, const char *value)
@@ -201,7 +212,7 @@ nc_tables_with_trigger(NcTriggerField field, const char *value)
 	return tables;
 }
 
-/* Puts a trigger that this command has just made on the shared list. */
+/* Adds a trigger that the current command has created to the shared list. */
 void
 nc_trigger_was_created(Oid oid)
 {
@@ -234,7 +245,7 @@ nc_trigger_has_args(const NcTrigger *trigger, List *args)
 	return true;
 }
 
-/* Returns what a trigger function was called for, or raises an error. */
+/* Returns a trigger function's TriggerData, or raises an error. */
 TriggerData *
 nc_trigger_event(FunctionCallInfo fcinfo)
 {

@@ -4,7 +4,8 @@
  *
  * This library serves an older catalog from a restart until ALTER EXTENSION
  * UPDATE.  Older catalogs have fewer tables and columns (see
- *namespace/tables.c), and keep them in the extension's schema.
+ * namespace/tables.c), and keep them in the extension's schema.  update.c
+ * converts them.
  */
 #include "postgres.h"
 
@@ -12,7 +13,7 @@
 
 #include "catalog/catalogs.h"
 
-/* Returns the installed version.  One that we do not know counts as ours. */
+/* Returns the installed version.  An unknown one counts as the current. */
 NcCatalog
 nc_catalog(void)
 {
@@ -51,7 +52,7 @@ nc_public_relation(const char *name)
 	return relation_in(get_func_namespace(nc_trigger_function()), name);
 }
 
-/* Finds one of the tables that hold the policies and the holds. */
+/* Finds one of the tables that store policies and holds, in any version. */
 Oid
 nc_own_relation(const char *name)
 {

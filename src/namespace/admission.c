@@ -24,8 +24,9 @@ table_of(const ListCell *cell)
 }
 
 /*
- * Fetches a namespace that is about to be changed.  The lock keeps a takeover
- * from coming between the check of the caller's rights and the commit.
+ * Fetches a namespace that is about to be changed.  The lock on
+ * namecheck_namespace keeps namecheck_take_over() from running between our
+ * check of the caller's rights and our commit.
  */
 static NcNamespace *
 lock_namespace(const NameData *name, LOCKMODE mode)
@@ -48,14 +49,16 @@ lock_namespace(const NameData *name, LOCKMODE mode)
 
 /*
  * Records the owner of a namespace that has none, and returns the namespace.
- * The tables that it has already are admitted, but for "newcomer", and the
- * oldest one's owner owns it.  With no such table the claimant does.
+ * Its existing tables, except "newcomer", are admitted, and the owner of the
+ * oldest becomes its owner.  With no such table, the first role in "owners"
+ * does, or else "default_owner".
  *
  * Nothing is recorded under an older catalog, nor while we cannot tell which
- * tables belong.  Admitting a stranger's code would let it run in every check.
+ * tables belong.  Admitting an untrusted role's table would let its functions
+ * run in every check.
  */
 NcNamespace *
-nc_record_owner(const NameData *name, Oid claimant, Oid newcomer,
+nc_record_owner(const NameData *name, Oid default_owner, Oid newcomer,
 				bool is_provisional)
 {
 	NcNamespace *ns = nc_namespace_latest(name);
@@ -90,7 +93,7 @@ nc_record_owner(const NameData *name, Oid claimant, Oid newcomer,
 	if (has_row && !OidIsValid(owner))
 		return ns;
 	if (!OidIsValid(owner))
-		owner = owners != NIL ? linitial_oid(owners) : claimant;
+		owner = owners != NIL ? linitial_oid(owners) : default_owner;
 
 	if (has_row)
 		nc_ownership_set_owner(name, owner, is_provisional);
@@ -109,9 +112,10 @@ nc_record_owner(const NameData *name, Oid claimant, Oid newcomer,
 }
 
 /*
- * Makes the jobs of a parallel restore take turns until a namespace's owner is
- * settled.  Each would otherwise miss the tables or the "owners" that another
- * has not committed, and they would claim namespaces in different orders.
+ * Serializes the jobs of a parallel restore while a namespace's owner is
+ * missing or provisional.  A job would otherwise miss the tables or the
+ * "owners" that another has not committed, and jobs could deadlock by claiming
+ * namespaces in different orders.
  */
 static void
 lock_if_unsettled(const NameData *name)
@@ -140,8 +144,8 @@ claim(const text *given, bool is_provisional)
 }
 
 /*
- * Where every change of a policy begins.  Raises an error unless the caller
- * owns the namespace, which it does from now on if nobody did.
+ * Begins a change of policy.  Raises an error unless the caller owns the
+ * namespace.  If the namespace had no owner, one is recorded first.
  */
 NcNamespace *
 nc_begin_configuring(const text *given)
@@ -154,21 +158,24 @@ nc_begin_configuring(const text *given)
 	return nc_namespace_latest(&name);
 }
 
-/* The same for a grant, which a cluster does not treat as policy. */
+/* Like nc_begin_configuring(), but takes no cluster-wide policy lock. */
 void
 nc_begin_granting(const text *given)
 {
 	claim(given, false);
 }
 
-/* The same for a row of a dump. */
+/* Like nc_begin_granting(), but an owner that it records is provisional. */
 NcNamespace *
 nc_begin_restoring(const text *given)
 {
 	return claim(given, true);
 }
 
-/* Warns, once for a run of calls, that a policy may be for a mistyped name. */
+/*
+ * Warns that a namespace has no table, and so may be mistyped.  Consecutive
+ * calls in one statement warn only once.
+ */
 void
 nc_warn_if_unwatched(const NcNamespace *ns)
 {
@@ -190,7 +197,7 @@ nc_warn_if_unwatched(const NcNamespace *ns)
 			 "Check the namespace's spelling against namecheck_status, or call namecheck_watch().")));
 }
 
-/* Records a table, and forgets those that have been dropped. */
+/* Records a table as admitted, and removes the records of dropped tables. */
 static void
 record_table(const NcNamespace *ns, Oid table)
 {
@@ -210,7 +217,7 @@ record_table(const NcNamespace *ns, Oid table)
 	}
 }
 
-/* Puts a table out of a namespace, though it keeps its triggers. */
+/* Removes a table from a namespace, without dropping its triggers. */
 static void
 expel(const NcDefinition *definition)
 {
@@ -257,8 +264,9 @@ nc_admit_watched_table(const NcDefinition *definition)
 }
 
 /*
- * True if a restore can vouch for a table: its role has the rights of the
- * provisional owner, and the option "owners", if restored, lists the table's.
+ * True if a restore may admit a table.  The current user must be running the
+ * restore and have the provisional owner's privileges, and the option "owners",
+ * if it has been restored, must list the table's owner.
  */
 static bool
 restore_admits(const NcOwnership *ownership, Oid table)
@@ -270,8 +278,8 @@ restore_admits(const NcOwnership *ownership, Oid table)
 }
 
 /*
- * Admits the table of a trigger that CREATE TRIGGER has made, as in a restore,
- * or marks the trigger as a stranger's.
+ * Admits the table of a trigger that CREATE TRIGGER has made, as in a restore.
+ * If the namespace does not accept the table, marks the trigger as refused.
  */
 void
 nc_admit_created_trigger(Oid oid)
@@ -317,8 +325,9 @@ nc_admit_created_trigger(Oid oid)
 }
 
 /*
- * Restores the option "owners".  In an older dump it alone says which tables
- * belong, so those that were admitted before it arrived are judged again.
+ * Restores the option "owners".  In an older dump only this option says which
+ * tables belong, so tables that were admitted earlier in the restore are
+ * checked against it, and expelled if they fail.
  */
 void
 nc_restore_owners(const NameData *name, List *roles)
@@ -350,7 +359,8 @@ nc_restore_owners(const NameData *name, List *roles)
 
 /*
  * Lets a namespace's owner unwatch another role's table, whose triggers it
- * cannot drop.  Returns false if the caller is not in that position.
+ * cannot drop.  Returns false, and does nothing, if the caller owns the table,
+ * does not own the namespace, or the table is not admitted.
  */
 bool
 nc_expel_table(const NcDefinition *definition)
@@ -396,8 +406,9 @@ nc_end_admission(const NcDefinition *definition)
 }
 
 /*
- * Gives the caller's namespace, with all that it has, to another role.  That
- * role must own one of its tables, and so have accepted its policy already.
+ * Gives the caller's namespace, with its policy and holds, to another role.
+ * The role must own one of the namespace's tables, which shows that it has
+ * already accepted the policy.
  */
 void
 nc_hand_over(const NcNamespace *ns, Oid role)
@@ -436,7 +447,7 @@ recorded_namespaces(void)
 	return names;
 }
 
-/* Passes namespaces on with their owners' other objects, once those are. */
+/* Applies a finished REASSIGN OWNED to the owners of all namespaces. */
 void
 nc_follow_reassign_owned(const ReassignOwnedStmt *statement)
 {
@@ -458,7 +469,7 @@ nc_follow_reassign_owned(const ReassignOwnedStmt *statement)
 	}
 }
 
-/* Unwatches the namespace's tables, but for those that a new owner admits. */
+/* Admits a new owner's tables to a namespace, and unwatches all others. */
 static void
 keep_tables_of(Oid owner, const NameData *name)
 {
@@ -485,7 +496,10 @@ keep_tables_of(Oid owner, const NameData *name)
 	}
 }
 
-/* It clears the namespace, so that nothing of the last owner's is inherited. */
+/*
+ * Gives a namespace to a new owner.  All its rows are deleted first, so that no
+ * grant or rule that the previous owner planted applies to the new one.
+ */
 Datum
 namecheck_take_over(PG_FUNCTION_ARGS)
 {

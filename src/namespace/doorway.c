@@ -11,7 +11,7 @@
  * A namespace's ownership travels by name, as extra rows of namecheck_option:
  * "owner", then "owners", then a "table" for each admitted table.  Every row
  * also names the owner in its last column, so that it is not restored into a
- * namespace that a stranger has claimed.
+ * namespace that an unrelated role has claimed.
  */
 #include "postgres.h"
 
@@ -28,7 +28,7 @@
  */
 #define HOLD_IDENTITY_COLUMNS 7
 
-/* The namespace of the last row, which the caller was found to own. */
+/* State for one statement.  The caller is known to own namespace "ns". */
 typedef struct Restore
 {
 	NcTable table;
@@ -80,7 +80,7 @@ dump(ReturnSetInfo *result, NcTable table, DumpRow dump_row)
 	MemoryContextDelete(scratch);
 }
 
-/* Returns a row, after setting its last column to the namespace's owner. */
+/* Adds a row to the result, with the namespace's owner in its last column. */
 static void
 put_row(ReturnSetInfo *result, const NcNamespace *ns, Datum *values,
 		bool *nulls)
@@ -93,6 +93,7 @@ put_row(ReturnSetInfo *result, const NcNamespace *ns, Datum *values,
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
+/* Adds the scan's current tuple to the result. */
 static void
 dump_as_it_is(ReturnSetInfo *result, const NcTableScan *scan,
 			  const NcNamespace *ns)
@@ -105,6 +106,7 @@ dump_as_it_is(ReturnSetInfo *result, const NcTableScan *scan,
 	put_row(result, ns, values, nulls);
 }
 
+/* Adds an option's row to the result, unless its value is empty. */
 static void
 dump_option(ReturnSetInfo *result, const NcNamespace *ns, const char *option,
 			const char *value)
@@ -118,6 +120,7 @@ dump_option(ReturnSetInfo *result, const NcNamespace *ns, const char *option,
 		put_row(result, ns, values, nulls);
 }
 
+/* Adds a namespace's owner, admitted roles and tables as option rows. */
 static void
 dump_ownership(ReturnSetInfo *result, const NcTableScan *scan,
 			   const NcNamespace *ns)
@@ -137,6 +140,7 @@ dump_ownership(ReturnSetInfo *result, const NcTableScan *scan,
 	}
 }
 
+/* Returns the rows of a private table that the caller may read. */
 static Datum
 readable_rows(FunctionCallInfo fcinfo, NcTable table)
 {
@@ -201,9 +205,12 @@ nc_validate_row(NcTable which, Relation table, HeapTuple row)
 }
 
 /*
- * Replaces a provisional owner with the dump's, if the restoring role could act
- * as that one.  Only the dump's own tables are admitted from then on.  "role"
- * is invalid if this server lacks the dump's owner.
+ * Handles the owner that a restored row names.  "role" is invalid if this
+ * server has no such role.
+ *
+ * Raises an error if an unrelated role owns the namespace here.  A provisional
+ * owner is replaced by "role" if the restoring role has its privileges; only
+ * the tables that the dump lists are admitted from then on.
  */
 static void
 restore_owner(const NcNamespace *ns, Oid role)
@@ -239,7 +246,7 @@ restore_owner(const NcNamespace *ns, Oid role)
 		nc_ownership_expel_table(&name, lfirst_oid(cell));
 }
 
-/* Admits a table by its qualified name, if the restoring role owns one such. */
+/* Admits a table by qualified name, if the restoring role owns it. */
 static void
 restore_table(const NameData *name, char *qualified)
 {
@@ -270,7 +277,10 @@ restore_ownership(const NameData *name, const char *option, char *value)
 		bool is_provisional =
 			nc_namespace_latest(name)->settings->ownership.is_provisional;
 
-		/* In an older dump this decides which tables belong, if it is whole. */
+		/*
+		 * In an older dump this list decides which tables belong.  Ignore it if
+		 * a role is missing here, or that role's tables would be expelled.
+		 */
 		nc_restore_owners(name, is_provisional && nc_missing_role(names) ?
 									NIL :
 									nc_find_roles(names));
@@ -357,7 +367,10 @@ is_stored(const Restore *restore, HeapTuple row, TupleDesc desc)
 	return found;
 }
 
-/* BEFORE INSERT on a doorway, for each row. */
+/*
+ * Row trigger before INSERT on a doorway.  Checks the caller's rights, and
+ * stores the tuple in the private table in place of the doorway.
+ */
 Datum
 namecheck_restore_row(PG_FUNCTION_ARGS)
 {

@@ -1,10 +1,10 @@
 /*
  * namespace.c
- *		The sources that share names, as a check or a DBA's function needs them.
+ *		Putting a namespace together from its sources and its settings.
  *
- * What is cached is the list of a namespace's triggers.  The NcNamespace points
- * to other entries, and is put together again whenever any has been dropped.
- * That reads no catalog for those that have not.
+ * The cache entry is only the list of a namespace's triggers.  The NcNamespace
+ * points to other cache entries, so it is rebuilt whenever any entry has been
+ * dropped.  Rebuilding reads the catalog only for the dropped entries.
  */
 #include "postgres.h"
 
@@ -20,7 +20,7 @@ typedef struct Members
 
 void (*nc_keys_changed_hook)(const NameData *name);
 
-/* Checks a namespace's name, and pads it with zeros to be a hash key. */
+/* Validates a namespace's name, and pads it with zeros to be a hash key. */
 NameData
 nc_namespace_name(const text *ns)
 {
@@ -44,7 +44,7 @@ static void *load_members(NcCacheEntry *entry, const void *key);
 static NcCache all_members = {"namecheck namespaces", sizeof(NameData),
 							  load_members};
 
-/* Forgets the namespaces that an invalidated table may just have joined. */
+/* Drops the entries of namespaces that an invalidated table may have joined. */
 static void
 relation_changed(Oid relation)
 {
@@ -59,6 +59,7 @@ relation_changed(Oid relation)
 		nc_cache_forget(&all_members, &((NcDefinition *) lfirst(cell))->ns);
 }
 
+/* Loads a namespace's cache entry, which lists its sources' triggers. */
 static void *
 load_members(NcCacheEntry *entry, const void *key)
 {
@@ -89,9 +90,10 @@ load_members(NcCacheEntry *entry, const void *key)
 }
 
 /*
- * Says why we cannot tell which tables belong, or returns NULL.  An older
- * catalog has "owners" by name, so a table that we leave out may be that of a
- * listed role which has been renamed.
+ * Returns an error if we cannot tell which tables belong to a namespace, or
+ * NULL.  An older catalog stores "owners" by name.  If a listed role is
+ * missing, it may have been renamed, and a table that we would leave out may be
+ * its own.
  */
 const NcErrorText *
 nc_doubt_about_owners(const NcNamespace *ns)
@@ -111,7 +113,10 @@ nc_doubt_about_owners(const NcNamespace *ns)
 		"Set the option again with namecheck_set_option().");
 }
 
-/* True if tables of several owners share a namespace, and nobody chose that. */
+/*
+ * True if tables of several roles share a namespace that has neither a recorded
+ * owner nor the option "owners".
+ */
 static bool
 is_shared_by_chance(const NcNamespace *ns)
 {
@@ -132,6 +137,7 @@ is_shared_by_chance(const NcNamespace *ns)
 	return false;
 }
 
+/* Adds a source to the namespace's sources, skeletons or left_out list. */
 static void
 add_source(NcNamespace *ns, NcSource *source)
 {
@@ -154,7 +160,7 @@ add_source(NcNamespace *ns, NcSource *source)
 		ns->left_out = lappend(ns->left_out, source);
 }
 
-/* True if one of a list's sources is on the same column as this one. */
+/* True if a list has a source on the same column as "source". */
 static bool
 has_column_of(List *sources, const NcSource *source)
 {
@@ -168,7 +174,7 @@ has_column_of(List *sources, const NcSource *source)
 	return false;
 }
 
-/* Says so if "lookalikes" is on and some column's skeletons cannot be asked. */
+/* Returns an error if "lookalikes" is on and a column has no skeleton index. */
 static const NcErrorText *
 missing_skeletons(const NcNamespace *ns)
 {
@@ -188,6 +194,7 @@ missing_skeletons(const NcNamespace *ns)
 	return NULL;
 }
 
+/* Returns why a namespace cannot answer checks, or NULL. */
 static const NcErrorText *
 find_problem(const NcNamespace *ns)
 {
@@ -200,7 +207,10 @@ find_problem(const NcNamespace *ns)
 	return problem != NULL ? problem : missing_skeletons(ns);
 }
 
-/* Combines the layouts of the distinct keys, in any order. */
+/*
+ * Computes a namespace's layout: a hash of its distinct keys, independent of
+ * their order.  A hold that was stored under another layout must be rehashed.
+ */
 static int64
 find_layout(const NcNamespace *ns)
 {
@@ -223,7 +233,10 @@ find_layout(const NcNamespace *ns)
 	return (int64) (sum >> 2) + NC_NO_LAYOUT + 1;
 }
 
-/* Puts a namespace together, in memory that goes with the caller's on error. */
+/*
+ * Builds an NcNamespace from other cache entries.  Its memory context starts as
+ * a child of the caller's, so that an error frees it.
+ */
 static NcNamespace *
 assemble(const NameData *name, List *triggers, uint64 version)
 {
@@ -247,7 +260,10 @@ assemble(const NameData *name, List *triggers, uint64 version)
 			add_source(ns, source);
 	}
 
-	/* Nobody's right to ask about a column that has only these is checked. */
+	/*
+	 * Ignore a skeleton source whose column has no ordinary source, because
+	 * privileges are checked only for ordinary sources.
+	 */
 	foreach(cell, ns->skeletons)
 	{
 		if (!has_column_of(ns->sources, lfirst(cell)))
@@ -264,7 +280,7 @@ assemble(const NameData *name, List *triggers, uint64 version)
 	return ns;
 }
 
-/* Returns a namespace, which may have no sources.  The name must be padded. */
+/* Returns a namespace, which may have no sources.  "name" is zero-padded. */
 NcNamespace *
 nc_namespace_get(const NameData *name)
 {
@@ -292,7 +308,7 @@ nc_namespace_get(const NameData *name)
 	return last;
 }
 
-/* The same, but it refreshes the cache first. */
+/* Like nc_namespace_get(), but processes pending invalidations first. */
 NcNamespace *
 nc_namespace_latest(const NameData *name)
 {
@@ -300,7 +316,7 @@ nc_namespace_latest(const NameData *name)
 	return nc_namespace_get(name);
 }
 
-/* Says why a namespace has no source. */
+/* Returns the error for a namespace that has no source. */
 NcErrorText
 nc_explain_empty_namespace(const NcNamespace *ns)
 {
@@ -327,7 +343,7 @@ nc_namespace_require_sources(const NcNamespace *ns)
 		nc_raise(nc_explain_empty_namespace(ns));
 }
 
-/* Returns a namespace's rules or NULL, or an error if we cannot tell. */
+/* Returns a namespace's rules or NULL.  Raises an error if unreadable. */
 const NcRules *
 nc_namespace_require_rules(const NameData *name)
 {
@@ -340,7 +356,7 @@ nc_namespace_require_rules(const NameData *name)
 	return nc_settings_require(name)->rules;
 }
 
-/* The most characters that the rules and every column allow. */
+/* Returns the most characters that the rules and every column allow. */
 int
 nc_namespace_max_length(const NcNamespace *ns)
 {

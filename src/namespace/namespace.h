@@ -159,12 +159,12 @@ extern const char *nc_pattern_source(const NcPattern *pattern);
 /* All zero where none is set. */
 typedef struct NcOptions
 {
-	List *owners; /* role names; see ownership.h for those in force */
+	List *owners; /* role names; NcOwnership has those in force */
 	bool exclusive;
-	bool exclusive_is_set; /* if not, see NcNamespace */
+	bool exclusive_is_set; /* false if the default applies */
 	Interval *cooldown;	   /* how long a row keeps a name that it gives up */
 	bool lookalikes;	   /* a new name may not resemble one that is in use */
-	bool is_copy;		   /* of another node's; see NcCluster */
+	bool is_copy;		   /* the policy was copied from the coordinator */
 	NcPattern *pattern;	   /* the whole of a new name must match it */
 	const char
 		*why_invalid; /* what is wrong with a value, if its parser says */
@@ -197,7 +197,7 @@ typedef struct NcOwnership
 	List *owners; /* OIDs of the roles in the option "owners" */
 	List *tables; /* OIDs of the admitted tables; some may be gone */
 
-	/* A restore has guessed the owner, and may yet learn better. */
+	/* A restore has guessed the owner, and may still change it. */
 	bool is_provisional;
 	Oid restorer; /* the role that runs that restore */
 	NcSalt salt;  /* for the namespace's first hold; see nc_holds_load() */
@@ -213,7 +213,7 @@ extern bool nc_ownership_is_vacant(const NcOwnership *ownership);
 extern bool nc_ownership_admits(const NcOwnership *ownership,
 								const NcDefinition *definition);
 
-/* Each of these writes the tables, and tells all sessions. */
+/* Each of these writes the tables, and invalidates the cached settings. */
 extern void nc_ownership_create(const NameData *ns, Oid owner, List *owners,
 								bool is_provisional);
 extern void nc_ownership_set_owner(const NameData *ns, Oid owner,
@@ -276,7 +276,9 @@ typedef enum NcTable
 	NC_TABLES
 } NcTable;
 
-/* So many have a doorway, and mean the same on any server; the rest have OIDs.
+/*
+ * The first tables hold policies and holds, and each has a doorway.  The others
+ * store OIDs, which mean nothing on another server.
  */
 #define NC_POLICY_TABLES (NC_HOLDS + 1)
 
@@ -421,7 +423,7 @@ extern const char *nc_reservations_match_key(NcReservations *reservations,
 											 NcSource *source, NcName name);
 
 /*
- * settings.c: all that is set for a namespace: rules, reservations and options.
+ * settings.c: the cache of each namespace's ownership, policy and holds.
  */
 
 typedef struct NcSettings
@@ -441,7 +443,7 @@ extern NcSettings *nc_settings_get(const NameData *ns);
 extern void nc_settings_forget(const NameData *ns);
 extern NcSettings *nc_settings_require(const NameData *ns);
 
-/* Are there rules, a pattern or lists? */
+/* True if a namespace has rules, a pattern or lists. */
 static inline bool
 nc_settings_judge_names(const NcSettings *settings)
 {
@@ -449,14 +451,14 @@ nc_settings_judge_names(const NcSettings *settings)
 		   settings->reservations.any || settings->blocklist.any;
 }
 
-/* Might there be holds?  A cool-down can begin at any moment. */
+/* True if a namespace may have holds.  A cool-down can start at any moment. */
 static inline bool
 nc_settings_use_holds(const NcSettings *settings)
 {
 	return settings->holds.any || settings->options.cooldown != NULL;
 }
 
-/* Can more than an equal name in a row stand in a name's way? */
+/* True if holds or look-alikes can make a name unavailable. */
 static inline bool
 nc_settings_compare_beyond_rows(const NcSettings *settings)
 {
@@ -464,35 +466,33 @@ nc_settings_compare_beyond_rows(const NcSettings *settings)
 }
 
 /*
- * namespace.c: the sources that share names, as a check or a DBA's function
- * needs them.
+ * namespace.c: a namespace's sources and settings, put together.
  *
- * Call nc_cache_refresh() first.  What these functions return is the cache's.
+ * Call nc_cache_refresh() first.  The results belong to the cache.
  */
 
 typedef struct NcNamespace
 {
 	NameData name; /* padded with zeros */
 	int name_length;
-	uint64 version; /* all this is good while nc_cache_version is the same */
+	uint64 version; /* valid while nc_cache_version equals this */
 	MemoryContext memory;
 
 	NcSettings *settings;
 	const NcErrorText *problem; /* why no check can be answered, or NULL */
 	List *sources;				/* the oldest first */
-	List *skeletons; /* the sources for "lookalikes" that have their index */
-	List *left_out;	 /* strangers' triggers, which have no effect */
-	bool
-		is_exclusive; /* there are several sources, and a write asks them all */
-	int64 layout;	  /* stands for all their keys; see derived_keys.c */
-	bool is_shared_by_chance; /* by several owners, with none recorded yet */
+	List *skeletons;   /* the sources for "lookalikes" that have their index */
+	List *left_out;	   /* sources that are not admitted, and have no effect */
+	bool is_exclusive; /* a write must check all sources */
+	int64 layout;	   /* hash of all the sources' keys */
+	bool is_shared_by_chance; /* several roles' tables, and no owner yet */
 	bool is_sharded;		  /* some source is; see NcCluster */
-	bool takes_scope;		  /* some source's key has one */
+	bool takes_scope;		  /* some source's key has scope columns */
 
 	/* Set by privileges.c. */
-	Oid admitted_user;	/* who was last found to be allowed to check */
+	Oid admitted_user;	/* last user who passed the test for checks */
 	List *policies;		/* of NcRowSecurity, for that user */
-	Oid mirroring_user; /* who was last found to be allowed to mirror */
+	Oid mirroring_user; /* last user who passed the test for mirrors */
 
 	struct NcDescription *description; /* for mirrors; set on first use */
 
@@ -511,7 +511,9 @@ extern void nc_namespace_require_sources(const NcNamespace *ns);
 extern const NcRules *nc_namespace_require_rules(const NameData *name);
 extern int nc_namespace_max_length(const NcNamespace *ns);
 
-/* Has a write more to settle than its own table's indexes do? */
+/*
+ * True if a write can conflict in ways that its table's indexes do not detect.
+ */
 static inline bool
 nc_namespace_has_races(const NcNamespace *ns)
 {
@@ -526,7 +528,7 @@ extern NcNamespace *nc_begin_configuring(const text *given);
 extern void nc_begin_granting(const text *given);
 extern NcNamespace *nc_begin_restoring(const text *given);
 extern void nc_warn_if_unwatched(const NcNamespace *ns);
-extern NcNamespace *nc_record_owner(const NameData *name, Oid claimant,
+extern NcNamespace *nc_record_owner(const NameData *name, Oid default_owner,
 									Oid newcomer, bool is_provisional);
 extern void nc_admit_watched_table(const NcDefinition *definition);
 extern void nc_admit_created_trigger(Oid oid);
@@ -543,7 +545,7 @@ extern void nc_follow_reassign_owned(const ReassignOwnedStmt *statement);
 typedef enum NcChange
 {
 	NC_SETTINGS_CHANGED, /* a rule, an option or a wildcard */
-	NC_WORDS_CHANGED,	 /* comes with the former */
+	NC_WORDS_CHANGED,	 /* sent together with NC_SETTINGS_CHANGED */
 	NC_NAME_RESERVED,	 /* an exact one */
 
 	/* Where its row is; see reserved_set.c.  The last is the first of many. */
@@ -625,7 +627,7 @@ extern void nc_mend_own_triggers(void);
  * privileges.c: who may check names in a namespace, and who may configure it.
  */
 
-/* The one that was last checked in, and nc_cache_version at that time. */
+/* The namespace of the last check, and nc_cache_version at that time. */
 extern NcNamespace *nc_last_namespace;
 extern uint64 nc_last_namespace_at;
 
@@ -639,8 +641,8 @@ extern void nc_require_owns_namespace(const NcNamespace *ns);
 extern bool nc_may_read_namespace(const NcNamespace *ns);
 
 /*
- * Where every check begins.  Refreshes the cache, finds the namespace, and
- * raises an error if the user may not check names in it.
+ * Begins a check: refreshes the cache, finds the namespace, and raises an error
+ * if the user may not check names in it.
  */
 static inline NcNamespace *
 nc_namespace_for_check(const text *name)

@@ -19,8 +19,8 @@ PG_FUNCTION_INFO_V1(namecheck_drop_rules);
 PG_FUNCTION_INFO_V1(namecheck_set_option);
 
 /*
- * Raises an error if one of a run of arguments is null.  A migration that did
- * nothing because of a null would go unnoticed.
+ * Raises an error if an argument from "first" to "last" is null.  The functions
+ * are not STRICT, because a migration that did nothing would go unnoticed.
  */
 void
 nc_require_arguments(FunctionCallInfo fcinfo, int first, int last,
@@ -36,7 +36,7 @@ nc_require_arguments(FunctionCallInfo fcinfo, int first, int last,
 	}
 }
 
-/* Checks a rate and a capacity.  A null gives 0. */
+/* Validates the rate and capacity arguments.  A null gives 0. */
 NcSizing
 nc_sizing_arguments(FunctionCallInfo fcinfo, int rate_arg, int capacity_arg)
 {
@@ -85,8 +85,9 @@ parse_lookalikes(NcOptions *options, const char *value)
 }
 
 /*
- * Is it longer than zero, and no longer than the limit?  Its parts may differ
- * in sign, as after a subtraction, but for months, whose length varies.
+ * True if an interval is positive and at most "limit".  Days and time may
+ * differ in sign, as after a subtraction.  Neither their sum nor the months may
+ * be negative, because the length of a month varies.
  */
 bool
 nc_interval_is_within(const Interval *interval, const Interval *limit)
@@ -102,14 +103,17 @@ nc_interval_is_within(const Interval *interval, const Interval *limit)
 			   interval_le, PointerGetDatum(interval), PointerGetDatum(limit)));
 }
 
-/* interval_in() has no way to fail softly before PostgreSQL 16. */
+/*
+ * Parses the option "cooldown".  We catch the errors of interval_in(), which
+ * cannot report them softly before PostgreSQL 16.
+ */
 static bool
 parse_cooldown(NcOptions *options, const char *value)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	Interval limit = {.month = MAX_COOLDOWN_YEARS * MONTHS_PER_YEAR};
 
-	/* It would read a bare number as seconds, which nobody means here. */
+	/* interval_in() would read a bare number as seconds, which nobody means. */
 	if (value[strspn(value, "0123456789.+ \t\r\n")] == '\0')
 		return false;
 
@@ -134,7 +138,7 @@ parse_cooldown(NcOptions *options, const char *value)
 	return options->cooldown != NULL;
 }
 
-/* One that was read from a file ends in a line break, which no name has. */
+/* Compiles "pattern", without the final newline that a file would add. */
 static bool
 parse_pattern(NcOptions *options, const char *value)
 {
@@ -171,8 +175,8 @@ bad_option(const char *cause, const char *cure)
 }
 
 /*
- * Sets one option from its text, or with a NULL value just checks its name.
- * Returns what is wrong, or NULL.
+ * Parses one option into *options.  If "value" is NULL, only checks the
+ * option's name.  Returns an error, or NULL on success.
  */
 const NcErrorText *
 nc_option_parse(NcOptions *options, const char *option, const char *value)
@@ -233,8 +237,8 @@ read_text(const NcTableScan *scan, AttrNumber column)
 }
 
 /*
- * Reads a namespace's options.  Returns what is wrong with one, such as that a
- * newer library has set it, or NULL.
+ * Reads a namespace's options.  Returns an error if one cannot be parsed, as
+ * when a newer library has set it, and otherwise NULL.
  */
 const NcErrorText *
 nc_options_load(NcOptions *options, Oid table, const char *ns)
@@ -263,7 +267,7 @@ nc_options_load(NcOptions *options, Oid table, const char *ns)
 	return problem;
 }
 
-/* Returns the OIDs of the roles with these names, as far as they exist. */
+/* Returns the OIDs of the named roles, skipping any that do not exist. */
 List *
 nc_find_roles(List *names)
 {
@@ -280,7 +284,7 @@ nc_find_roles(List *names)
 	return roles;
 }
 
-/* Returns one of these names that is no role's, or NULL. */
+/* Returns the first name in a list that is not a role, or NULL. */
 const char *
 nc_missing_role(List *names)
 {
@@ -294,7 +298,7 @@ nc_missing_role(List *names)
 	return NULL;
 }
 
-/* Spells out the roles that still exist, as the option "owners" takes them. */
+/* Formats role OIDs as a value for "owners", skipping dropped roles. */
 char *
 nc_spell_roles(List *roles)
 {
@@ -326,7 +330,7 @@ nc_spell_roles(List *roles)
 
 #define RESET_OPTION "DELETE FROM %1$s WHERE namespace = $1 AND option = $2"
 
-/* Runs a statement whose $1 is a namespace, and tells all sessions. */
+/* Runs a statement whose $1 is a namespace, and invalidates its settings. */
 static void
 write_setting(NcTable table, const char *statement,
 			  const NcParameter *parameters, int count)
@@ -369,7 +373,7 @@ namecheck_drop_rules(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* Parses one option.  It raises an error for an unknown one, or a bad value. */
+/* Parses the arguments of namecheck_set_option(), or raises an error. */
 static NcOptions
 parse_option(const char *option, const char *value)
 {
@@ -428,7 +432,10 @@ lock_tables(const NcNamespace *ns)
 	nc_cache_unpin();
 }
 
-/* Brings each table's triggers in line with the options. */
+/*
+ * Updates the triggers of the caller's tables after an option has changed.
+ * Another role's triggers are left alone, and must already suffice.
+ */
 static void
 follow_options(const NameData *name, bool turning_on)
 {
@@ -454,6 +461,7 @@ follow_options(const NameData *name, bool turning_on)
 	nc_keys_changed_hook(name);
 }
 
+/* True for the options that can need other triggers on a watched table. */
 static bool
 affects_writers(const char *option)
 {
@@ -486,6 +494,7 @@ set_owners(const NameData *name, const NcParameter *parameters, List *roles)
 	}
 }
 
+/* Sets "owner", which hands the namespace over to another role. */
 static void
 set_owner(const text *ns, List *roles)
 {

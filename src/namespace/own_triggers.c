@@ -28,8 +28,9 @@ read_text(Relation table, HeapTuple row, AttrNumber column)
 }
 
 /*
- * BEFORE any change of a row that has OIDs.  A publication of all tables sends
- * such rows, but here they would name other roles and tables.
+ * Row trigger before any change of a table that stores OIDs.  It discards
+ * changes from logical replication: a publication of all tables sends them, but
+ * on this server the OIDs would identify other roles and tables.
  */
 Datum
 namecheck_skip_replicated(PG_FUNCTION_ARGS)
@@ -43,7 +44,7 @@ namecheck_skip_replicated(PG_FUNCTION_ARGS)
 							   event->tg_trigtuple);
 }
 
-/* Tells the sessions that use a row's namespace.  The row may be NULL. */
+/* Invalidates what backends cache about a changed tuple, which may be NULL. */
 static void
 send_change(NcTable which, Relation table, HeapTuple row, bool is_new)
 {
@@ -68,7 +69,10 @@ send_change(NcTable which, Relation table, HeapTuple row, bool is_new)
 		nc_change_send(ns, NC_WORDS_CHANGED);
 }
 
-/* AFTER any change, for each row: logical replication fires no other kind. */
+/*
+ * Row trigger after any change of a policy table.  Invalidates the namespace's
+ * cached settings.  A statement trigger would not fire in logical replication.
+ */
 Datum
 namecheck_invalidate(PG_FUNCTION_ARGS)
 {
@@ -111,7 +115,7 @@ replace_trigger(void *arg)
 	nc_trigger_create(replacement->table, replacement->spec, true);
 }
 
-/* Creates one of the triggers of our own tables again, unless it is sound. */
+/* Recreates a trigger on one of our tables, unless it matches "spec". */
 static void
 mend(Oid table, NcTriggerSpec spec)
 {
@@ -127,7 +131,7 @@ mend(Oid table, NcTriggerSpec spec)
 			  &(Replacement){table, spec});
 }
 
-/* The trigger that makes one of our own tables a source. */
+/* Describes the trigger that makes one of our own tables a source. */
 static NcTriggerSpec
 filter_trigger(char *ns, char *column, char *index)
 {
@@ -136,6 +140,7 @@ filter_trigger(char *ns, char *column, char *index)
 						   list_make5("1", ns, column, index, "rate=0.001")};
 }
 
+/* True if a relation is one of the doorways; see doorway.c. */
 static bool
 is_doorway(Oid oid)
 {
@@ -256,6 +261,7 @@ nc_protect_own_tables(Oid trigger)
 	}
 }
 
+/* Repairs the triggers of one policy table and of its doorway. */
 static void
 mend_policy_table(NcTable table, Oid oid)
 {
@@ -274,8 +280,8 @@ mend_policy_table(NcTable table, Oid oid)
 }
 
 /*
- * Creates the triggers of the extension's tables, or puts them back as they
- * were.  Rails fixtures leave them enabled, but no longer ALWAYS.
+ * Creates or repairs the triggers of the extension's tables.  Rails fixtures,
+ * for instance, disable and enable all triggers, which loses ENABLE ALWAYS.
  */
 void
 nc_mend_own_triggers(void)

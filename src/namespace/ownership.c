@@ -25,6 +25,7 @@ enum
 /* The column of namecheck_source, after the namespace. */
 #define RELATION 2
 
+/* Reads a NOT NULL column of the scan's current tuple. */
 static Datum
 column(const NcTableScan *scan, AttrNumber attnum)
 {
@@ -61,7 +62,7 @@ array_of_list(List *oids)
 						 OIDARRAYOID};
 }
 
-/* Reads a namespace's rows.  Under an older catalog both OIDs are invalid. */
+/* Reads a namespace's ownership.  An older catalog passes invalid tables. */
 void
 nc_ownership_load(NcOwnership *ownership, Oid namespaces, Oid sources,
 				  const char *ns)
@@ -91,9 +92,9 @@ nc_ownership_load(NcOwnership *ownership, Oid namespaces, Oid sources,
 
 /*
  * True if a role has another's privileges through membership, or if both are
- * superusers.  Being a superuser is not enough: a namespace's tables run code
- * in each other's checks, so a superuser's table must not drift into a
- * namespace that an ordinary role happened to claim first.
+ * superusers.  Being a superuser alone is not enough: a namespace's tables run
+ * code in each other's checks, so a superuser's table must not be admitted
+ * automatically to a namespace that an ordinary role claimed first.
  */
 bool
 nc_role_stands_for(Oid role, Oid other)
@@ -119,8 +120,9 @@ nc_ownership_admits_role(const NcOwnership *ownership, Oid role)
 }
 
 /*
- * True if the owner is a guess that the caller's own restore has made.  Any
- * role can make one, so another's must not pass for a superuser's.
+ * True if the owner is provisional, and was recorded by the current user's own
+ * restore.  Any role can record a provisional owner, so a superuser's restore
+ * must not trust one that another role recorded.
  */
 bool
 nc_ownership_is_callers_guess(const NcOwnership *ownership)
@@ -130,8 +132,9 @@ nc_ownership_is_callers_guess(const NcOwnership *ownership)
 }
 
 /*
- * True if an older dump's rows have been restored, and none of its triggers was
- * seen.  That happens when this library was not loaded as they were created.
+ * True if a superuser has restored an older dump's rows, but no table has been
+ * admitted.  That happens if this library was not loaded when the restore
+ * created the triggers.
  */
 bool
 nc_ownership_awaits_tables(const NcOwnership *ownership)
@@ -140,7 +143,10 @@ nc_ownership_awaits_tables(const NcOwnership *ownership)
 		   superuser_arg(ownership->owner);
 }
 
-/* True if the namespace is for the owner of its tables to claim. */
+/*
+ * True if a namespace has no effective owner: none is recorded, the role was
+ * dropped, or a restore could not determine it.
+ */
 bool
 nc_ownership_is_vacant(const NcOwnership *ownership)
 {
@@ -149,9 +155,9 @@ nc_ownership_is_vacant(const NcOwnership *ownership)
 }
 
 /*
- * True if a trigger makes its table a source.  A trigger that was created while
- * this library was not loaded has no row, and goes by the table's owner.  A
- * shard goes by the table that it is part of.
+ * True if a namespace accepts a trigger's table as a source.  A trigger created
+ * while this library was not loaded has no row in namecheck_source, so the
+ * table's owner decides.  A shard is admitted if its distributed table is.
  */
 bool
 nc_ownership_admits(const NcOwnership *ownership,
@@ -170,7 +176,10 @@ nc_ownership_admits(const NcOwnership *ownership,
 						   nc_cluster->table_of_shard(definition));
 }
 
-/* Runs a statement whose $1 is the namespace, and whose $2 on are given. */
+/*
+ * Runs a statement on this node, and invalidates the namespace's settings.  $1
+ * is the namespace, and "given" supplies the parameters from $2 on.
+ */
 static void
 write_here(NcTable table, const NameData *ns, const char *statement,
 		   const NcParameter *given, int count)
@@ -184,7 +193,7 @@ write_here(NcTable table, const NameData *ns, const char *statement,
 	CommandCounterIncrement();
 }
 
-/* The same for a change that a cluster's other nodes must hear of. */
+/* Like write_here(), but a cluster also copies the change to other nodes. */
 static void
 write_rows(NcTable table, const NameData *ns, const char *statement,
 		   const NcParameter *given, int count)
@@ -239,7 +248,10 @@ nc_ownership_create(const NameData *ns, Oid owner, List *owners,
 		row, lengthof(row));
 }
 
-/* A guess never replaces an owner that a concurrent restore has just named. */
+/*
+ * Changes a namespace's owner.  A provisional owner never replaces a final one,
+ * which a concurrent job of the restore may just have recorded.
+ */
 void
 nc_ownership_set_owner(const NameData *ns, Oid owner, bool is_provisional)
 {

@@ -18,7 +18,10 @@
 NcNamespace *nc_last_namespace;
 uint64 nc_last_namespace_at;
 
-/* The part of nc_namespace_for_check() that is not inline. */
+/*
+ * The slow path of nc_namespace_for_check(): checks the current user's
+ * privileges on every source, and caches the result in the namespace.
+ */
 NcNamespace *
 nc_namespace_admit_user(const text *name)
 {
@@ -28,7 +31,7 @@ nc_namespace_admit_user(const text *name)
 	MemoryContext caller;
 	ListCell *cell;
 
-	/* Policies are read for one user, so the next needs a fresh namespace. */
+	/* Row-security policies are cached for one user, so rebuild for another. */
 	if (ns->admitted_user != GetUserId() && ns->policies != NIL)
 	{
 		ns->version = nc_last_namespace_at = 0;
@@ -55,7 +58,7 @@ nc_namespace_admit_user(const text *name)
 	return ns;
 }
 
-/* May the user read a column of every row?  Not if the table has just gone. */
+/* True if the user may read a column in every row.  False if it is gone. */
 static bool
 may_read_all(Oid table, AttrNumber column)
 {
@@ -130,6 +133,7 @@ nc_require_may_write(const NcNamespace *ns)
 			 nc_relation_name(source->definition.table))));
 }
 
+/* True if the current user owns the table of every source in a list. */
 bool
 nc_owns_all_tables(List *sources)
 {
@@ -145,7 +149,10 @@ nc_owns_all_tables(List *sources)
 	return true;
 }
 
-/* A namespace that has no owner belongs to whoever owns all its tables. */
+/*
+ * True if the current user owns a namespace.  One with no effective owner
+ * belongs to superusers, and to a role that owns all its tables.
+ */
 bool
 nc_owns_namespace(const NcNamespace *ns)
 {
@@ -191,9 +198,10 @@ nc_require_may_maintain(const NcNamespace *ns)
 }
 
 /*
- * May the user claim a namespace that has neither an owner nor a source?  A
- * migration or a restore may come to its policy first.  It is enough to be one
- * that could have installed the extension or put objects beside it.
+ * True if the user may claim a namespace that has neither an owner nor a
+ * source, as a migration or a restore does when it sets the policy first.  That
+ * takes CREATE on the database or on the extension's schema, unless "owners" is
+ * set.
  */
 static bool
 may_claim(const NcOwnership *ownership)
@@ -228,8 +236,8 @@ nc_require_owns_namespace(const NcNamespace *ns)
 }
 
 /*
- * May the user read a namespace's lists and holds?  One that could dump all of
- * its tables may, since that dump would otherwise lack them.
+ * True if the user may read a namespace's lists and holds.  A role that can
+ * dump all its tables may, because its dump would otherwise be incomplete.
  */
 bool
 nc_may_read_namespace(const NcNamespace *ns)

@@ -18,7 +18,10 @@
 
 #include "namespace/namespace.h"
 
-/* The numbers are in the upper half of the OIDs, which few servers reach. */
+/*
+ * Computes the fake relation OID for a namespace and a kind of change.  It is
+ * in the upper half of the OID range, which few servers reach.
+ */
 static Oid
 number_for(NcName ns, NcChange change)
 {
@@ -27,11 +30,16 @@ number_for(NcName ns, NcChange change)
 		   0x80000000;
 }
 
-/* Announces a change to this command's successors, and at commit to all. */
+/*
+ * Registers an invalidation, which this backend processes at the end of the
+ * command, and other backends at commit.
+ */
 void
 nc_change_send(NcName ns, NcChange change)
 {
-	/* The server takes the OID from a pg_class row; any local one will do. */
+	/*
+	 * inval.c reads the OID from a pg_class tuple.  Any unshared one will do.
+	 */
 	HeapTuple row =
 		SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(RelationRelationId));
 
@@ -40,7 +48,7 @@ nc_change_send(NcName ns, NcChange change)
 	heap_freetuple(row);
 }
 
-/* The same, but all sessions hear of it at once as well. */
+/* Like nc_change_send(), but also notifies other backends immediately. */
 void
 nc_change_send_now(NcName ns, NcChange change)
 {
@@ -51,14 +59,14 @@ nc_change_send_now(NcName ns, NcChange change)
 	nc_change_send(ns, change);
 }
 
-/* Has a cache entry dropped when such a change is announced. */
+/* Makes a cache entry depend on one kind of change in a namespace. */
 void
 nc_change_depend_on(NcCacheEntry *entry, NcName ns, NcChange change)
 {
 	nc_cache_depend_on(entry, number_for(ns, change));
 }
 
-/* The same, unless "recheck" says that the entry can stay. */
+/* Like nc_change_depend_on(), but "recheck" may keep the entry valid. */
 void
 nc_change_recheck_on(NcCacheEntry *entry, NcName ns, NcChange change,
 					 NcRecheck recheck, void *arg)
@@ -66,6 +74,7 @@ nc_change_recheck_on(NcCacheEntry *entry, NcName ns, NcChange change,
 	nc_cache_recheck_on(entry, number_for(ns, change), recheck, arg);
 }
 
+/* Reads and compiles a namespace's rules.  Returns NULL if it has none. */
 static NcRules *
 load_rules(Oid table, const char *ns)
 {
@@ -80,7 +89,7 @@ load_rules(Oid table, const char *ns)
 	return rules;
 }
 
-/* Finds our tables, and notes a problem with any. */
+/* Finds our tables' OIDs, and records in *settings any that is unusable. */
 static void
 find_tables(NcCacheEntry *entry, NcSettings *settings, Oid *oids)
 {
@@ -94,11 +103,12 @@ find_tables(NcCacheEntry *entry, NcSettings *settings, Oid *oids)
 			nc_cache_depend_on(entry, oids[table]);
 	}
 
-	/* We could not tell when a missing table is back. */
+	/* No invalidation would tell us when a missing table is created. */
 	if (settings->problem != NULL || !OidIsValid(oids[NC_RULES]))
 		nc_cache_keep_briefly(entry);
 }
 
+/* Loads a namespace's entry in the settings cache. */
 static void *
 load_settings(NcCacheEntry *entry, const void *key)
 {
@@ -124,7 +134,7 @@ load_settings(NcCacheEntry *entry, const void *key)
 	if (problem != NULL)
 		settings->problem = problem;
 
-	/* With no owner, "owners" is still a row, as older catalogs have it. */
+	/* Until an owner is recorded, "owners" is a row of namecheck_option. */
 	if (nc_ownership_is_recorded(&settings->ownership))
 		return settings;
 	settings->ownership.owners = nc_find_roles(settings->options.owners);
@@ -137,7 +147,7 @@ load_settings(NcCacheEntry *entry, const void *key)
 static NcCache all_settings = {"namecheck settings", sizeof(NameData),
 							   load_settings};
 
-/* Returns the cache's settings for a namespace, which may have a problem. */
+/* Returns a namespace's cached settings.  The caller checks "problem". */
 NcSettings *
 nc_settings_get(const NameData *ns)
 {
@@ -154,7 +164,7 @@ nc_settings_get(const NameData *ns)
 	return last;
 }
 
-/* Has them read again after the next refresh. */
+/* Makes the next refresh of the cache drop a namespace's settings. */
 void
 nc_settings_forget(const NameData *ns)
 {

@@ -21,13 +21,13 @@
 
 #include "namespace/namespace.h"
 
-/* A column as the scripts create it.  Those that we search by are in "C". */
+/* A column as the scripts create it.  Searched columns have collation "C". */
 typedef struct Column
 {
 	const char *name;
 	Oid type;
 	bool is_searched;
-	NcCatalog since; /* if it is later than its table */
+	NcCatalog since; /* set if added after its table */
 } Column;
 
 static const struct
@@ -110,7 +110,7 @@ count_columns(NcTable table, NcCatalog catalog)
 	return count;
 }
 
-/* Spells out a table's columns, with commas between. */
+/* Returns a comma-separated list of a table's columns, for use in SQL. */
 char *
 nc_table_columns(NcTable table, bool with_types)
 {
@@ -126,6 +126,7 @@ nc_table_columns(NcTable table, bool with_types)
 	return list.data;
 }
 
+/* True if a column has the expected name, type and collation. */
 static bool
 has_column(Oid table, AttrNumber attnum, const Column *expected)
 {
@@ -144,7 +145,7 @@ has_column(Oid table, AttrNumber attnum, const Column *expected)
 	return result;
 }
 
-/* Returns a column that is not as the scripts made it, or NULL. */
+/* Returns the name of a column that differs from the scripts', or NULL. */
 static const char *
 altered_column(NcTable table, Oid oid, NcCatalog catalog)
 {
@@ -167,7 +168,9 @@ mismatch(const char *cause)
 		"Undo the change to the table, or install the namecheck library that matches the extension's version.");
 }
 
-/* Checks that a relation is one of our tables, as a catalog's version has it.
+/*
+ * Returns an error unless a relation belongs to the extension, and has the
+ * columns that "table" has in the given version.  Otherwise returns NULL.
  */
 const NcErrorText *
 nc_table_verify(NcTable table, Oid oid, NcCatalog catalog)
@@ -211,7 +214,7 @@ nc_table_find(NcTable table, Oid *oid)
 	return problem;
 }
 
-/* The same, but it raises an error in place of finding nothing. */
+/* Returns the OID of one of our tables, or raises an error. */
 Oid
 nc_table_require(NcTable table)
 {
@@ -230,8 +233,9 @@ nc_table_require(NcTable table)
 }
 
 /*
- * Tells which of our tables has a relation's name and columns, or returns
- * NC_TABLES.  That is enough for our triggers to read a row safely.
+ * Returns which of our tables has a relation's name and columns, or NC_TABLES.
+ * The relation may be a user's copy, but our triggers can safely read its
+ * tuples.
  */
 NcTable
 nc_which_table(Relation relation)
@@ -248,9 +252,9 @@ nc_which_table(Relation relation)
 }
 
 /*
- * Finds an index to scan one of our tables by.  Returns InvalidOid if it is
- * gone, or if the table is empty: opening the indexes would then be most of the
- * cost of a session's first check.
+ * Finds an index to scan one of our tables with.  Returns InvalidOid if the
+ * index is gone, or if the table is empty: opening indexes of empty tables
+ * would be most of the cost of a backend's first check.
  */
 Oid
 nc_table_index(Relation table, const char *name)
@@ -317,7 +321,7 @@ nc_table_scan_next(NcTableScan *scan)
 	return HeapTupleIsValid(scan->row);
 }
 
-/* The same, but from the end of the index backwards, if there is one. */
+/* Like nc_table_scan_next(), but backwards if the scan uses an index. */
 bool
 nc_table_scan_previous(NcTableScan *scan)
 {
@@ -328,7 +332,7 @@ nc_table_scan_previous(NcTableScan *scan)
 	return HeapTupleIsValid(scan->row);
 }
 
-/* In a scan with SnapshotAny: would a query see the current row? */
+/* True if the active snapshot sees the current tuple of a SnapshotAny scan. */
 bool
 nc_table_scan_row_is_visible(const NcTableScan *scan)
 {
@@ -374,10 +378,10 @@ nc_table_scan_end(NcTableScan *scan)
 }
 
 /*
- * Makes sure that a statement reads and writes no other table.  It names ours,
- * and under an older catalog the schema's owner can make a name mean something
- * else while we wait for a lock.  A plan that is not saved is never parsed
- * again, so this is what runs.
+ * Raises an error if a prepared statement refers to any table but "table".  The
+ * statement names our table in SQL, and under an older catalog the schema's
+ * owner can rename the schema while we wait for a lock.  An unsaved plan is
+ * never reparsed, so the plan that we check is the one that runs.
  */
 static void
 require_only_table(SPIPlanPtr plan, Oid table)
@@ -408,7 +412,7 @@ nc_bind(NcBound *bound, const NcParameter *parameters, int count)
 	}
 }
 
-/* Runs a statement on the latest rows.  Returns its first value, or 0. */
+/* Runs a statement under the latest snapshot.  Returns its first value or 0. */
 static Datum
 execute(Oid table, const char *statement, const NcParameter *parameters,
 		int count)
@@ -470,11 +474,11 @@ nc_table_read(NcTable table, const char *query, const NcParameter *parameters,
  * Runs one statement as the table's owner, who is usually a superuser.  Each
  * %1$s in it stands for the table.
  *
- * Any role with GRANT ALL can attach triggers and foreign keys to our tables,
- * and must not get them run with those rights.  So we write as a replica would.
- * Then only triggers set to ALWAYS or REPLICA fire, and only the owner can set
- * one so.  The variable is set directly, since going through the setting would
- * throw away all of the session's plans.
+ * Another role's triggers or foreign keys on the table must not run with those
+ * rights, so we act as session_replication_role = replica.  Then only ALWAYS
+ * and REPLICA triggers fire, and only the owner can create those.  We assign
+ * the variable directly, because the setting's assign hook would reset the plan
+ * cache.
  */
 void
 nc_table_write(NcTable table, const char *statement,
@@ -498,8 +502,9 @@ nc_table_write(NcTable table, const char *statement,
 }
 
 /*
- * Inserts a restored row of the same columns, as a logical replication worker
- * would.  That is several times as fast as a statement.
+ * Inserts a restored tuple into a private table, as a logical replication
+ * worker would.  That is several times as fast as running an INSERT through
+ * SPI.
  */
 void
 nc_table_insert(Oid oid, HeapTuple row, TupleDesc desc)

@@ -20,6 +20,7 @@ PG_FUNCTION_INFO_V1(namecheck_unwatch);
 
 #define USUAL_SEPARATORS "._-"
 
+/* Returns a column's definition, with the events that the options need. */
 static NcDefinition
 source_of_names(const NcDefinition *definition, const NcNamespace *ns)
 {
@@ -33,6 +34,7 @@ source_of_names(const NcDefinition *definition, const NcNamespace *ns)
 	return result;
 }
 
+/* Returns the definition of a column's second source, for "lookalikes". */
 static NcDefinition
 source_of_skeletons(const NcDefinition *definition)
 {
@@ -43,7 +45,10 @@ source_of_skeletons(const NcDefinition *definition)
 	return result;
 }
 
-/* Spells out an index with the rows and the scope of a source's own. */
+/*
+ * Deparses a CREATE INDEX on a column's skeleton, with the same scope columns
+ * and predicate as the source's index.
+ */
 static char *
 skeleton_index_command(const NcSource *source, const NcRules *rules)
 {
@@ -76,6 +81,7 @@ skeleton_index_command(const NcSource *source, const NcRules *rules)
 	return command.data;
 }
 
+/* Raises an error, with the command to run, if a skeleton index is missing. */
 static void
 require_skeleton_index(const NcSource *source, const NcRules *rules)
 {
@@ -106,7 +112,7 @@ nc_require_fit_for_options(const NcNamespace *ns, NcSource *source)
 		require_skeleton_index(source, ns->settings->rules);
 }
 
-/* Are a column's triggers as its definition and the options want them? */
+/* True if a column's triggers match its definition and the options. */
 static bool
 watch_is_installed(const NcDefinition *definition, const NcNamespace *ns)
 {
@@ -145,7 +151,10 @@ nc_require_triggers_suffice(const NcDefinition *definition,
 				 nc_unwatch_call(definition), nc_watch_call(definition))));
 }
 
-/* Makes them so.  The caller has locked out writers. */
+/*
+ * Creates, replaces or drops a column's triggers to match its definition and
+ * the options.  The caller has locked out writers if anything is to change.
+ */
 void
 nc_watch_install(const NcDefinition *definition, const NcNamespace *ns)
 {
@@ -161,8 +170,9 @@ nc_watch_install(const NcDefinition *definition, const NcNamespace *ns)
 }
 
 /*
- * Has the caller's partitioned tables follow rows that move, once a second
- * source has made their namespace exclusive.
+ * Makes the triggers of the caller's partitioned tables fire on DELETE, once a
+ * second source has made their namespace exclusive.  They need that to
+ * recognize a row that moves to another partition.
  */
 void
 nc_follow_exclusive(const NameData *name)
@@ -209,9 +219,9 @@ source_arguments(FunctionCallInfo fcinfo)
 }
 
 /*
- * Finds the table's watch on a column that is gone, if there is just one such.
- * A migration that replaces a column, and watches the new one, means to move
- * it.
+ * Finds the table's watch on a dropped column, if there is exactly one.  A
+ * migration that replaces a column and watches the new one means to move the
+ * watch.
  */
 static NcDefinition *
 watch_on_missing_column(const NcDefinition *definition)
@@ -259,8 +269,9 @@ fold_argument(const char *fold, NcDefinition *definition)
 }
 
 /*
- * Puts the index, the fold, the sizing and "counting" into a definition.  The
- * first two decide answers, so where they are left out they stay as they are.
+ * Unpacks the optional arguments of namecheck_watch() into a definition.  The
+ * index and the fold affect answers, so if omitted they keep their stored
+ * values.
  */
 static void
 option_arguments(FunctionCallInfo fcinfo, NcDefinition *definition)
@@ -286,7 +297,7 @@ option_arguments(FunctionCallInfo fcinfo, NcDefinition *definition)
 		fold_argument(text_to_cstring(PG_GETARG_TEXT_PP(4)), definition);
 }
 
-/* Raises an error if the definition cannot work; otherwise returns its key. */
+/* Returns a definition's key, or raises an error if it cannot be watched. */
 static NcKey *
 validate(const NcDefinition *definition)
 {
@@ -335,7 +346,10 @@ warn_of_dropped_options(const NcDefinition *old, const NcDefinition *new)
 				 "Each call replaces false_positive_rate, capacity and counting, so repeat those that you want to keep.")));
 }
 
-/* Locks out writers, and says what a change of the triggers will mean. */
+/*
+ * Locks out writers, validates the arguments again under that lock, and reports
+ * the options or the old watch that the new triggers will replace.
+ */
 static void
 prepare_for_change(FunctionCallInfo fcinfo, NcDefinition *definition)
 {
@@ -357,14 +371,18 @@ prepare_for_change(FunctionCallInfo fcinfo, NcDefinition *definition)
 	}
 }
 
-/* It never scans: its lock blocks sign-ups until the migration commits. */
+/*
+ * Starts watching a column, or repairs or changes its watch.  The filter is
+ * built after commit, because a scan here would block sign-ups while we hold
+ * the lock.
+ */
 Datum
 namecheck_watch(PG_FUNCTION_ARGS)
 {
 	NcDefinition definition = source_arguments(fcinfo);
 	NcKey *key;
 
-	/* Before any lock, so that a stranger cannot hold up the table. */
+	/* Check this before locking, so that other roles cannot block the table. */
 	nc_require_owner(definition.table);
 	PreventCommandIfReadOnly("namecheck_watch()");
 	nc_lock_own_table(definition.table, AccessShareLock);
@@ -391,7 +409,7 @@ namecheck_watch(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* If the column is watched under a later name, puts that in the definition. */
+/* If a watched column was renamed, puts its current name in a definition. */
 static void
 follow_rename(NcDefinition *definition)
 {
@@ -414,6 +432,7 @@ follow_rename(NcDefinition *definition)
 	}
 }
 
+/* Stops watching a column, which may be given by a former name. */
 Datum
 namecheck_unwatch(PG_FUNCTION_ARGS)
 {

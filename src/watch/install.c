@@ -25,9 +25,10 @@
 #include "watch/watch.h"
 
 /*
- * Creates a trigger, or replaces its namesake.  Unlike CREATE TRIGGER and then
- * ALTER TABLE, this works on a table with deferred constraint checks pending.
- * Unlike DROP TRIGGER, replacing one does not lock out readers.
+ * Creates a trigger, or replaces the one of the same name.  Unlike CREATE
+ * TRIGGER followed by ALTER TABLE ENABLE ALWAYS, this works on a table with
+ * pending deferred constraint checks.  Unlike DROP TRIGGER, replacing does not
+ * lock out readers.
  */
 void
 nc_trigger_create(Oid table, NcTriggerSpec spec, bool replace)
@@ -50,6 +51,7 @@ nc_trigger_create(Oid table, NcTriggerSpec spec, bool replace)
 	CommandCounterIncrement();
 }
 
+/* True if a trigger name is taken on this table or on any watched table. */
 static bool
 name_is_in_use(const char *name, Oid on_table)
 {
@@ -93,9 +95,10 @@ fetch_partition_key(void *table)
 }
 
 /*
- * Opens the partitioned tables of a tree, and fetches the partition key of each
- * as its owner.  That runs the key's functions, which creating a row trigger
- * would otherwise do as the caller.  A table keeps its key while it is open.
+ * Opens the partitioned tables of a tree, and loads each partition key into the
+ * relcache through nc_run_table_code().  Loading a key can run its functions,
+ * which creating a row trigger would otherwise do with the caller's rights.
+ * The relcache keeps the key while the table is open.
  */
 static List *
 open_partitioned_tables(Oid root)
@@ -147,13 +150,14 @@ create_source_trigger(const NcDefinition *definition, bool row,
 		table_close(lfirst(cell), NoLock);
 }
 
-/* What the catalog has of one source.  Either may be NULL. */
+/* A source's two triggers.  Either may be NULL. */
 typedef struct Triggers
 {
 	NcTrigger *row;
 	NcTrigger *truncate;
 } Triggers;
 
+/* Raises an error unless a table exists and the current user owns it. */
 void
 nc_require_owner(Oid table)
 {
@@ -167,7 +171,7 @@ nc_require_owner(Oid table)
 					   nc_relation_name(table));
 }
 
-/* Locks a table, which may have changed hands while we waited. */
+/* Locks a table, and checks its owner, which may change during the wait. */
 void
 nc_lock_own_table(Oid table, LOCKMODE mode)
 {
@@ -176,6 +180,7 @@ nc_lock_own_table(Oid table, LOCKMODE mode)
 	nc_cache_refresh();
 }
 
+/* Finds a source's row trigger and TRUNCATE trigger. */
 static Triggers
 find_triggers(const NcDefinition *wanted)
 {
@@ -233,6 +238,7 @@ has_arguments_of(const NcTrigger *trigger, const NcDefinition *definition)
 		   nc_trigger_has_args(trigger, nc_definition_args(definition));
 }
 
+/* True if a row trigger matches its definition and sees every write. */
 static bool
 row_trigger_is_sound(const NcTrigger *trigger, NcDefinition definition)
 {
@@ -242,7 +248,7 @@ row_trigger_is_sound(const NcTrigger *trigger, NcDefinition definition)
 	return nc_table_tree_problem(&definition).kind == NC_NO_PROBLEM;
 }
 
-/* Returns how the source is defined now, or NULL if it has no trigger. */
+/* Returns a source's stored definition, or NULL if it has no trigger. */
 NcDefinition *
 nc_installed_definition(const NcDefinition *wanted)
 {
@@ -251,7 +257,7 @@ nc_installed_definition(const NcDefinition *wanted)
 	return trigger != NULL ? nc_definition_read(trigger) : NULL;
 }
 
-/* Are the source's triggers sound, and just as the definition has them? */
+/* True if both of a source's triggers work and match the definition. */
 bool
 nc_source_is_installed(const NcDefinition *definition)
 {
@@ -261,7 +267,10 @@ nc_source_is_installed(const NcDefinition *definition)
 		   has_arguments_of(found.truncate, definition);
 }
 
-/* Creates or replaces those that are not, and asks for a filter if need be. */
+/*
+ * Creates or replaces whichever of a source's triggers is missing or wrong, and
+ * schedules a build at commit.
+ */
 void
 nc_source_install(const NcDefinition *definition)
 {
@@ -314,9 +323,10 @@ nc_trigger_update(const NcTrigger *trigger)
 }
 
 /*
- * Marks the triggers that a table has for a namespace which does not admit it.
- * A dump that does not list the admitted tables, such as one of the schema
- * alone, would otherwise pass them off as the restoring role's choice.
+ * Adds the argument "refused=on" to a table's triggers for a namespace that
+ * does not admit the table.  The mark survives in a dump that does not list the
+ * admitted tables, such as a schema-only dump, whose restore would otherwise
+ * admit the table.
  */
 void
 nc_mark_as_refused(const NcDefinition *refused)
@@ -357,8 +367,9 @@ rename_to(const char *new_name, Name name, List **former)
 }
 
 /*
- * ALTER INDEX does not lock the table.  If we are to rewrite its triggers, we
- * wait for others who change them, with a lock that stops no write.
+ * Locks a table if one of our triggers names the given index.  ALTER INDEX does
+ * not lock the table, but we must wait for concurrent changes of the triggers
+ * before we rewrite them.  RowExclusiveLock does that without blocking writers.
  */
 static void
 lock_if_index_is_named(Oid table, const char *index)
@@ -372,7 +383,7 @@ lock_if_index_is_named(Oid table, const char *index)
 	}
 }
 
-/* Rewrites those of a table's triggers that name this column or index. */
+/* Updates the triggers that name a column or an index being renamed. */
 void
 nc_follow_rename(Oid table, bool is_index, const char *old_name,
 				 const char *new_name)
@@ -408,6 +419,11 @@ nc_follow_rename(Oid table, bool is_index, const char *old_name,
 	}
 }
 
+/*
+ * Follows a possible rename of a column.  This is called from the object access
+ * hook, where the syscache still has the old pg_attribute tuple and only
+ * SnapshotSelf sees the new one.
+ */
 void
 nc_column_was_altered(Oid table, AttrNumber attnum)
 {

@@ -96,9 +96,9 @@ $alice->query('BEGIN; ALTER EXTENSION namecheck UPDATE; SELECT maybes(); ROLLBAC
 works('after an update that was rolled back');
 
 my $functions = q{
-	SELECT p.oid, p.oid::regprocedure, pg_get_function_arguments(p.oid), pg_get_function_result(p.oid), proacl
+	SELECT p.oid, proname, pg_get_function_arguments(p.oid), pg_get_function_result(p.oid), proacl
 	FROM pg_proc p JOIN pg_depend ON classid = p.tableoid AND objid = p.oid AND deptype = 'e'
-	WHERE pronamespace = 'public'::regnamespace AND proname <> 'namecheck_guard_insert'};
+	WHERE pronamespace::regnamespace::text IN ('public', 'namecheck_data') AND proname <> 'namecheck_guard_insert'};
 my @before = split /\n/x, $superuser->query($functions);
 
 is($bob->outcome('ALTER EXTENSION namecheck UPDATE'), 42501, 'a stranger cannot update the extension');
