@@ -107,7 +107,7 @@ for my $code (
 }
 
 # A restore now comes to the stranger's trigger first.
-$eve->query('ALTER TABLE decoys RENAME TO a_decoy');
+$eve->query('ALTER TABLE decoys RENAME TO a_decoy; ALTER TRIGGER namecheck_decoys_name_row ON a_decoy RENAME TO a_row');
 my $before = dump_of_old('before');
 
 # The update, beside an open transaction and traffic
