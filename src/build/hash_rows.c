@@ -196,7 +196,8 @@ nc_tuple_state(Relation table, BlockNumber block, NcRowId id, ItemPointer root)
 /* The outcome of looking for a tuple's computed key in the index. */
 typedef enum Confirmation
 {
-	CONFIRMED,	 /* the entry is there, or the tuple needs none */
+	FOUND,		 /* the entry is there */
+	EXEMPT,		 /* none is expected: the tuple is dead, say */
 	LOCKED,		 /* the table or the index could not be locked */
 	UNCOMMITTED, /* no entry, but the inserter may not have made it yet */
 	MISMATCH	 /* the index has the tuple under another key */
@@ -208,10 +209,10 @@ typedef struct Hashing
 	NcKey *key;
 	TimestampTz deadline;
 	bool time_is_up;
-	int left_on_page;		   /* slow tuples that there was no time for */
-	MemoryContext row_memory;  /* reset after each row that needs it */
-	bool is_verifying;		   /* namecheck_verify() ignores tuples in doubt */
-	Confirmation confirmation; /* of the last tuple that was looked up */
+	int left_on_page;		  /* slow tuples that there was no time for */
+	MemoryContext row_memory; /* reset after each row that needs it */
+	bool is_verifying;		  /* namecheck_verify() ignores tuples in doubt */
+	Confirmation obstacle;	  /* what stopped the step; FOUND if nothing */
 	NcPageHashes page;
 } Hashing;
 
@@ -225,6 +226,17 @@ typedef struct StepCall
 	void *arg;
 	bool wanted;
 } StepCall;
+
+/* The arguments and the results of evaluate_key(). */
+typedef struct KeyCall
+{
+	NcKey *key;
+	const NcValues *inputs;
+	uint64 known;
+	uint64 *hash;
+	NcValues parts;
+	bool has_key;
+} KeyCall;
 
 /* The arguments and the result of sample_table(). */
 typedef struct SampleCall
@@ -244,7 +256,7 @@ start_hashing(NcKey *key)
 	hashing->deadline =
 		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), STEP_MS);
 	hashing->time_is_up = hashing->is_verifying = false;
-	hashing->confirmation = CONFIRMED;
+	hashing->obstacle = FOUND;
 	hashing->row_memory = AllocSetContextCreate(
 		CurrentMemoryContext, "namecheck row", ALLOCSET_DEFAULT_SIZES);
 	return hashing;
@@ -394,15 +406,17 @@ find_entry(Hashing *hashing, Relation table, Relation index,
 	ItemPointerData root;
 	NcRowState state = nc_tuple_state(table, block, row, &root);
 
-	if (state == NC_ROW_DEAD || !index->rd_index->indisvalid ||
-		(ItemPointerIsValid(&root) &&
-		 nc_index_has_entry(table, index, hashing->key, parts, &root)) ||
-		nc_tuple_state(table, block, row, NULL) == NC_ROW_DEAD)
-		return CONFIRMED;
+	if (state == NC_ROW_DEAD || !index->rd_index->indisvalid)
+		return EXEMPT;
+	if (ItemPointerIsValid(&root) &&
+		nc_index_has_entry(table, index, hashing->key, parts, &root))
+		return FOUND;
+	if (nc_tuple_state(table, block, row, NULL) == NC_ROW_DEAD)
+		return EXEMPT;
 	if (state == NC_ROW_LIVE)
 		return MISMATCH;
 	if (hashing->is_verifying)
-		return CONFIRMED;
+		return EXEMPT;
 	if (is_uncommitted)
 		return UNCOMMITTED;
 
@@ -413,7 +427,7 @@ find_entry(Hashing *hashing, Relation table, Relation index,
 	 */
 	return TransactionIdIsCurrentTransactionId(
 			   HeapTupleHeaderGetXmin(index->rd_indextuple->t_data)) ?
-			   CONFIRMED :
+			   EXEMPT :
 			   MISMATCH;
 }
 
@@ -429,12 +443,12 @@ static Confirmation
 confirm_key(Hashing *hashing, NcRange range, const NcValues *parts, NcRowId row)
 {
 	NcKey *key = hashing->key;
-	Confirmation result = CONFIRMED;
+	Confirmation result = EXEMPT;
 	Oid index_oid = InvalidOid;
 	Relation table;
 
 	if (!key->searchable)
-		return CONFIRMED;
+		return EXEMPT;
 	if (!nc_step_try_lock(range.table))
 		return LOCKED;
 
@@ -462,20 +476,66 @@ confirm_key(Hashing *hashing, NcRange range, const NcValues *parts, NcRowId row)
 	return result;
 }
 
-/* Adds a copied tuple to hashing->page.  False if its key is not confirmed. */
+/*
+ * True if a partial index's predicate runs a user's function on a column other
+ * than the name and the scope.
+ */
+static bool
+has_user_predicate(const NcKey *key)
+{
+	for (int i = 0; i < key->nconditions; i++)
+	{
+		if ((key->conditions[i].reads & ~nc_first_inputs(key->nasked)) != 0 &&
+			!nc_expression_is_plain((Node *) key->conditions[i].expression))
+			return true;
+	}
+	return false;
+}
+
+static void
+evaluate_key(void *arg)
+{
+	KeyCall *call = arg;
+
+	call->has_key = nc_key_evaluate(call->key, call->inputs, call->known,
+									&call->parts, call->hash);
+}
+
+/*
+ * Adds a copied tuple to hashing->page, if it has a key.  Returns false, and
+ * sets hashing->obstacle, if the scan cannot pass the tuple.
+ */
 static bool
 hash_and_confirm(Hashing *hashing, const NcCursor *cursor,
 				 const NcValues *inputs, NcRowId row)
 {
 	NcPageHashes *page = &hashing->page;
-	NcValues parts;
+	NcKey *key = hashing->key;
+	KeyCall call = {key, inputs, NC_ALL_INPUTS, &page->hashes[page->count]};
+	bool is_excluded;
+	Confirmation result;
 
-	if (!nc_key_evaluate(hashing->key, inputs, NC_ALL_INPUTS, &parts,
-						 &page->hashes[page->count]))
+	evaluate_key(&call);
+	is_excluded = !call.has_key;
+
+	/*
+	 * A user's predicate may have been true under the writer's search_path, so
+	 * let the index decide.  Computing the key without the predicate can fail,
+	 * which shows that the tuple is not in the index.
+	 */
+	call.known = nc_first_inputs(key->nasked);
+	if (is_excluded && (!has_user_predicate(key) ||
+						!nc_key_try(key, evaluate_key, &call) || !call.has_key))
 		return true;
-	hashing->confirmation = confirm_key(hashing, cursor->left, &parts, row);
-	if (hashing->confirmation != CONFIRMED)
+
+	result = confirm_key(hashing, cursor->left, &call.parts, row);
+	if (is_excluded && result != FOUND && result != LOCKED)
+		return true;
+	if (result != FOUND && result != EXEMPT)
+	{
+		hashing->obstacle = result;
 		return false;
+	}
 	page->rows[page->count++] = row;
 	return true;
 }
@@ -566,14 +626,13 @@ nc_hash_rows(const NcScan *scan, NcCursor *cursor, NcTakeHashes take, void *arg)
 	if (!call.wanted)
 		return NC_BUILD_LOST;
 
-	cursor->awaits_inserter = call.hashing->confirmation == UNCOMMITTED;
+	cursor->awaits_inserter = call.hashing->obstacle == UNCOMMITTED;
 	if (cursor->awaits_inserter)
 		return nc_step_await_inserter(cursor->left.table,
 									  !before.awaits_inserter ||
 										  cursor->offset != before.offset);
-	if (call.hashing->confirmation != MISMATCH)
-		return call.hashing->confirmation == LOCKED ? NC_BUILD_LOCKED :
-													  NC_BUILD_OK;
+	if (call.hashing->obstacle != MISMATCH)
+		return call.hashing->obstacle == LOCKED ? NC_BUILD_LOCKED : NC_BUILD_OK;
 
 	/* CLUSTER or REINDEX may have run while the table was not locked. */
 	if (nc_step_source(scan) == NULL)

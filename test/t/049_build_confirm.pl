@@ -106,7 +106,26 @@ $writer->query('COMMIT');
 $builder->finish_outcome;
 is($dba->query(q{SELECT username_maybe_taken('b@gmail', 'mail')}), 't', 'a filter is not trusted once the index that could not confirm it is valid');
 
-$dba->query('DROP TABLE mail; UPDATE users SET age = 3');
+# Other kinds of index
+$dba->query(<<~'EOT');
+	CREATE FUNCTION is_open(state citext) RETURNS boolean IMMUTABLE LANGUAGE sql AS $$SELECT state = 'open'$$;
+	CREATE TABLE shops (name text, state citext);
+	CREATE UNIQUE INDEX ON shops ((name::int)) WHERE is_open(state);
+	INSERT INTO shops VALUES ('1', 'open'), ('2', 'Open'), ('3', 'shut'), ('no number', 'shut');
+	CREATE TABLE lossy (name text, EXCLUDE USING hash (gated(name) WITH =));
+	INSERT INTO lossy VALUES ('1');
+	CREATE TABLE parted (tenant int, name citext) PARTITION BY LIST (tenant);
+	CREATE TABLE part PARTITION OF parted DEFAULT;
+	CREATE UNIQUE INDEX ON parted (tenant, gmail(name));
+	INSERT INTO parted VALUES (1, 'a@GoogleMail');
+	SELECT namecheck_watch(t::regclass, 'name', t) FROM unnest('{shops,lossy,parted}'::text[]) t;
+	EOT
+is( $dba->query(q{SELECT namecheck_rebuild('shops'), usernames_maybe_taken('{1,2,3}', 'shops')}),
+	'2|{t,t,f}', "the index decides which rows a user's predicate lets in");
+is($dba->query(q{SELECT namecheck_rebuild('lossy')}), 1, 'a hash index confirms a key');
+is($dba->outcome(q{SELECT namecheck_rebuild('parted')}), 55000, "a partition's index is searched too");
+
+$dba->query('DROP TABLE mail, parted; UPDATE users SET age = 3');
 my $standby = start_standby('confirm_standby', $node, 'namecheck.auto_rebuild = on');
 $node->wait_for_catchup($standby);
 wait_until_ready($standby);
