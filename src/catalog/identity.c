@@ -89,7 +89,10 @@ nc_role_for_table_code(Oid owner)
 	return has_all_rights_of(owner) ? owner : GetUserId();
 }
 
-/* Returns search_path with the current user's name in place of "$user". */
+/*
+ * Returns search_path with the current user's name in place of "$user", so that
+ * the path means the same after a change of role.
+ */
 static char *
 expand_search_path(void)
 {

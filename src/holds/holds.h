@@ -216,7 +216,7 @@ typedef enum NcRivalRows
 typedef struct NcRowSearch
 {
 	NcSource *source;
-	List *scope_row; /* see index/new_row.h */
+	List *scope_row; /* of NcKnownColumn */
 	NcRivalRows rivals;
 	bool in_any_scope; /* of the scope columns that scope_row lacks */
 	bool was_held;	   /* so rows that others have yet to commit will lose */

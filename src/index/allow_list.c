@@ -39,8 +39,8 @@ static const Oid quick_functions[] = {
 
 /*
  * The rest of the list may be slow, or fail on some values.  An index's key is
- * not plain if it calls one of these, because a build evaluates plain keys
- * under a buffer lock, and a write evaluates them with no subtransaction.
+ * not plain if it calls one of these, because a build hashes a whole page by a
+ * plain key without pausing, and a write evaluates one with no subtransaction.
  */
 static const Oid other_functions[] = {
 	/* Measuring and cutting */
@@ -83,6 +83,7 @@ is_listed(Oid function, bool quick_only)
 	return function == nc_own_function(NC_SKELETON_FUNCTION);
 }
 
+/* Reads a text column of a pg_proc tuple; "" if it is null. */
 static char *
 function_text(HeapTuple function, AttrNumber column)
 {
@@ -93,9 +94,10 @@ function_text(HeapTuple function, AttrNumber column)
 }
 
 /*
- * Is this a listed built-in under another name, as citext's "~" is, or a part
- * of citext's library?  Only a superuser can create either.  A default argument
- * could call anything.
+ * True if a function is a listed built-in under another name, as citext's "~"
+ * is, or belongs to citext's library.  Only a superuser can create either.  A
+ * function with default arguments does not qualify, since a default could call
+ * anything.
  */
 static bool
 is_harmless_addition(Oid function)
@@ -116,6 +118,7 @@ is_harmless_addition(Oid function)
 				  "$libdir/citext") == 0;
 }
 
+/* For check_functions_in_node(): true if a function is not allowed. */
 static bool
 is_unlisted(Oid function, void *quick_only)
 {
@@ -143,7 +146,11 @@ reads_public_setting(Node *node)
 			GUC_SUPERUSER_ONLY) == 0;
 }
 
-/* This one is marked safe, but simplifies another table's partition key. */
+/*
+ * True if a function must not run in a parallel query.
+ * satisfies_hash_partition() is marked safe, but simplifies another table's
+ * partition key, which can run any function.
+ */
 static bool
 is_parallel_unsafe(Oid function, void *context)
 {
@@ -151,7 +158,10 @@ is_parallel_unsafe(Oid function, void *context)
 		   func_parallel(function) != PROPARALLEL_SAFE;
 }
 
-/* Does this kind of node call only what check_functions_in_node() reports? */
+/*
+ * True for the node types that call no functions other than those that
+ * check_functions_in_node() reports.
+ */
 static bool
 is_listed_node(Node *node)
 {
@@ -220,7 +230,7 @@ is_unlisted_operator(Oid opno, bool *quick_only)
 		   is_unlisted(get_opcode(negator), quick_only);
 }
 
-/* Looks for a node, a function or an operator that is not listed. */
+/* Walker: finds a node, a function or an operator that is not listed. */
 static bool
 has_unlisted(Node *node, bool *quick_only)
 {
@@ -248,6 +258,7 @@ nc_expression_is_quick(Node *expression)
 	return !has_unlisted(expression, &(bool){true});
 }
 
+/* Walker: finds what must not run in a parallel query, negators included. */
 static bool
 has_parallel_hazard(Node *node, void *context)
 {
@@ -263,7 +274,7 @@ has_parallel_hazard(Node *node, void *context)
 		   expression_tree_walker(node, has_parallel_hazard, context);
 }
 
-/* May the expression be evaluated inside a parallel query? */
+/* True if an expression may be evaluated inside a parallel query. */
 bool
 nc_expression_is_parallel_safe(Node *expression)
 {
@@ -293,9 +304,9 @@ nc_expression_is_executable(Node *expression, Oid role)
 }
 
 /*
- * Is this comparison or hash function of an operator class plain?  It must be
- * written in C, which takes a superuser, and be for one type that is no
- * container.  Those of text and citext are.
+ * True if a comparison or hash function of an operator class is plain.  It must
+ * be written in C, which takes a superuser, and its argument must be a base
+ * type or an enum, because a container's function calls those of its elements.
  */
 bool
 nc_support_function_is_plain(Oid function)

@@ -9,7 +9,10 @@
 
 #include "index/index.h"
 
-/* Other inputs than the name go by column name, as the tables may differ. */
+/*
+ * True if inputs of two keys are the same column.  Columns are matched by name,
+ * since the keys may be on different partitions.
+ */
 static bool
 same_column(const NcKey *a, int a_input, const NcKey *b, int b_input)
 {
@@ -20,8 +23,8 @@ same_column(const NcKey *a, int a_input, const NcKey *b, int b_input)
 }
 
 /*
- * Are two expressions the same?  That can be told only if the two keys number
- * the inputs in them alike.
+ * True if expressions of two keys are equal.  "reads" is the set of inputs in
+ * the first expression; both keys must number those inputs alike.
  */
 static bool
 same_expression(const NcKey *a, Expr *of_a, uint64 reads, const NcKey *b,
@@ -36,7 +39,7 @@ same_expression(const NcKey *a, Expr *of_a, uint64 reads, const NcKey *b,
 	return equal(of_a, of_b);
 }
 
-/* Do two parts compare the same value in the same way? */
+/* True if two parts compare the same value in the same way. */
 static bool
 same_part(const NcKey *wide, const NcKeyPart *a, const NcKey *narrow,
 		  const NcKeyPart *b)
@@ -51,7 +54,7 @@ same_part(const NcKey *wide, const NcKeyPart *a, const NcKey *narrow,
 						   b->expression);
 }
 
-/* Are values that conflict in this part the very same value? */
+/* True if a part's equality holds only between identical values. */
 static bool
 compares_exactly(const NcKeyPart *part)
 {
@@ -72,7 +75,10 @@ compares_exactly(const NcKeyPart *part)
 	}
 }
 
-/* Is "wide" the lower() by which citext compares the name in this part? */
+/*
+ * True if "part" compares the name as citext, and "wide" is lower(name) under
+ * the default collation, which is how citext compares.
+ */
 static bool
 is_lower_of_citext(const NcKey *wide, const NcKeyPart *part)
 {
@@ -82,7 +88,7 @@ is_lower_of_citext(const NcKey *wide, const NcKeyPart *part)
 			   DEFAULT_COLLATION_OID;
 }
 
-/* Do two rows that conflict in "narrow" always agree in this part of "wide"? */
+/* True if rows that conflict in "narrow" must agree in this part of "wide". */
 static bool
 is_implied(const NcKey *wide, const NcKeyPart *part, const NcKey *narrow)
 {
@@ -106,6 +112,7 @@ is_implied(const NcKey *wide, const NcKeyPart *part, const NcKey *narrow)
 	return (part->reads & ~identical) == 0;
 }
 
+/* True if one of the conditions of "wide" is also a condition of "narrow". */
 static bool
 has_condition(const NcKey *narrow, const NcKey *wide,
 			  const NcKeyCondition *condition)
@@ -120,9 +127,9 @@ has_condition(const NcKey *narrow, const NcKey *wide,
 }
 
 /*
- * Is every row that conflicts with a name in "narrow" also found by "wide",
- * provided that the name has a key in "wide" at all?  So it is with lower(name)
- * beside name, and with name beside (id, name).  False means only "not proved".
+ * True if every row that conflicts with a name in "narrow" also conflicts with
+ * it in "wide", provided that the name has a key in "wide" at all.  For
+ * example, lower(name) covers name, and name covers (id, name).
  */
 bool
 nc_key_covers(const NcKey *wide, const NcKey *narrow)
@@ -146,7 +153,7 @@ nc_key_covers(const NcKey *wide, const NcKey *narrow)
 	return true;
 }
 
-/* Do two keys have scope columns of the same names and types? */
+/* True if two keys have scope columns of the same names and types. */
 bool
 nc_keys_have_same_scope(const NcKey *a, const NcKey *b)
 {
@@ -162,7 +169,10 @@ nc_keys_have_same_scope(const NcKey *a, const NcKey *b)
 	return a->nasked == b->nasked && matched == a->nasked - 1;
 }
 
-/* Does another unique key cover it?  Of two that are alike, the older stays. */
+/*
+ * True if another unique key covers this key.  Of two keys that cover each
+ * other, the one with the higher index OID is the redundant one.
+ */
 static bool
 is_redundant(const NcKey *key, List *keys)
 {
@@ -179,7 +189,7 @@ is_redundant(const NcKey *key, List *keys)
 	return false;
 }
 
-/* The unique keys that no other covers. */
+/* Lists the unique keys that no other key covers. */
 static List *
 widest_keys(List *keys)
 {
@@ -196,6 +206,7 @@ widest_keys(List *keys)
 	return widest;
 }
 
+/* Returns the key of the index with this name, or NULL. */
 static NcKey *
 find_named(List *keys, const char *name)
 {
@@ -212,6 +223,7 @@ find_named(List *keys, const char *name)
 	return NULL;
 }
 
+/* True if a key's index is complete, and reads the watched column itself. */
 static bool
 is_candidate(const NcKey *key)
 {
@@ -256,6 +268,7 @@ first_index(List *keys)
 	return keys == NIL ? InvalidOid : ((NcKey *) linitial(keys))->index;
 }
 
+/* Returns the names of the keys' indexes with commas between, for a message. */
 static const char *
 list_indexes(List *keys)
 {
@@ -270,11 +283,11 @@ list_indexes(List *keys)
 }
 
 /*
- * Chooses the key for a source's filter from those of its table.
+ * Chooses the key that a source's filter follows, from the keys of its table.
  *
- * With no problem, *chosen is that one key.  Otherwise it holds those that an
- * exact check can still go by: a migration that adds or drops an index may take
- * the filter away, but should not take the sign-up form too.
+ * If no problem is returned, *chosen has exactly that key.  Otherwise *chosen
+ * has the keys that an exact check can still search, so that a migration which
+ * adds or drops an index disables the filter but not the checks.
  */
 NcProblem
 nc_key_choose(const NcDefinition *definition, List *keys, List **chosen)

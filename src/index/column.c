@@ -49,7 +49,7 @@ nc_column_resolve(const NcDefinition *definition, NcColumn *column)
 	return (NcProblem){NC_NO_PROBLEM};
 }
 
-/* Lowers or raises a name, as the application does before it stores it. */
+/* Converts a name's case as the application does before it stores the name. */
 NcName
 nc_column_fold(const NcColumn *column, NcName name)
 {
@@ -61,8 +61,9 @@ nc_column_fold(const NcColumn *column, NcName name)
 }
 
 /*
- * Returns false if the name is too long for the column.  Otherwise it cuts off
- * the spaces that an INSERT would: those past the limit, and all of char(n)'s.
+ * Returns false if the name is too long for the column.  Otherwise it removes
+ * the trailing spaces that do not count: for varchar(n) those beyond the limit,
+ * as an INSERT does, and for char(n) all of them.
  */
 bool
 nc_column_fit(const NcColumn *column, NcName *name)
@@ -124,8 +125,8 @@ nc_column_name(const NcColumn *column, Datum value)
 }
 
 /*
- * Can nc_name_lower_ascii() stand in for lower(), which is many times slower?
- * Not in Turkish, for one, so we ask the collation itself.
+ * True if lower() under a collation maps ASCII as nc_name_lower_ascii() does,
+ * which is many times faster.  Turkish collations, for example, do not.
  */
 bool
 nc_collation_lowers_ascii(Oid collation)
@@ -149,7 +150,7 @@ nc_row_with(List *row, const char *name, Datum value, bool isnull)
 	return lcons(column, list_copy(row));
 }
 
-/* Returns NULL if the column's value is not known. */
+/* Finds a column of a row by name.  Returns NULL if its value is not known. */
 const NcKnownColumn *
 nc_row_column(List *row, const char *name)
 {
@@ -165,7 +166,10 @@ nc_row_column(List *row, const char *name)
 	return NULL;
 }
 
-/* Fills in those of a key's inputs that are known, and returns that set. */
+/*
+ * Copies a row's known columns into a key's inputs.  Returns a bit for each
+ * input that was set.
+ */
 uint64
 nc_row_inputs(List *row, const NcKey *key, NcValues *inputs)
 {

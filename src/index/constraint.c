@@ -28,7 +28,7 @@ typedef struct TableId
 	int32 only_own;	 /* a boolean that leaves no padding */
 } TableId;
 
-/* An entry that is being loaded. */
+/* The state of load_constraints(). */
 typedef struct Loading
 {
 	NcCacheEntry *entry;
@@ -58,7 +58,11 @@ compare_names(const ListCell *a, const ListCell *b)
 	return strcmp(NameStr(form_of(a)->conname), NameStr(form_of(b)->conname));
 }
 
-/* Picks the CHECKs from rows of pg_constraint, in the order of a write. */
+/*
+ * Picks the enforced CHECKs from pg_constraint tuples, and sorts them by name,
+ * which is the order in which the server applies them.  "only_own" leaves out
+ * inherited constraints.
+ */
 static List *
 checks_among(List *rows, bool only_own)
 {
@@ -87,7 +91,7 @@ checks_of_table(Oid table, bool only_own)
 						only_own);
 }
 
-/* Has a partition any CHECK that its parent has not? */
+/* True if a partition has a CHECK that it does not inherit. */
 bool
 nc_table_has_own_checks(Oid table)
 {
@@ -111,6 +115,7 @@ depend_on_function(Oid function, void *entry)
 	return false;
 }
 
+/* Walker: makes a cache entry depend on each function in an expression. */
 static bool
 depend_on_functions(Node *node, NcCacheEntry *entry)
 {
@@ -120,7 +125,10 @@ depend_on_functions(Node *node, NcCacheEntry *entry)
 	return expression_tree_walker(node, depend_on_functions, entry);
 }
 
-/* Adds one condition.  Unlike an index's, it lets a row in if it is null. */
+/*
+ * Adds one condition of a constraint.  It is wrapped in IS NOT FALSE, because a
+ * CHECK accepts a null result and a key's condition does not.
+ */
 static void
 add_condition(Loading *loading, const NameData *name, Expr *condition)
 {
@@ -186,7 +194,7 @@ type_beneath(Oid type)
 						   ObjectIdGetDatum(type));
 }
 
-/* Adds the constraints of a column's domain, after those beneath it. */
+/* Adds the constraints of a column's domain, after its base domains'. */
 static void
 add_domain(Loading *loading, Oid type, Var *column)
 {
@@ -211,6 +219,7 @@ add_domain(Loading *loading, Oid type, Var *column)
 	}
 }
 
+/* Adds the domain constraints of all the table's columns. */
 static void
 add_domains(Loading *loading)
 {
@@ -264,8 +273,8 @@ static NcCache all_constraints = {"namecheck constraints", sizeof(TableId),
 								  load_constraints};
 
 /*
- * Returns the cache's list of NcConstraint for a table.  With "only_own" it has
- * none that a partition shares with its parent.
+ * Returns the cache's list of NcConstraint for a table.  "only_own" leaves out
+ * the constraints that a partition inherits.
  */
 List *
 nc_constraints_on(Oid table, const NameData *column, bool only_own)
@@ -284,7 +293,7 @@ evaluate(Evaluation *evaluation)
 										NC_ALL_INPUTS, &no_parts, NULL);
 }
 
-/* For nc_try().  The end of the subtransaction restores the flag. */
+/* For nc_try().  The end of the subtransaction restores XactReadOnly. */
 static void
 evaluate_read_only(void *evaluation)
 {
@@ -292,7 +301,7 @@ evaluate_read_only(void *evaluation)
 	evaluate(evaluation);
 }
 
-/* Is this error a constraint's way to say no? */
+/* True if an error from a constraint means that the value is not valid. */
 static bool
 is_refusal(int sqlstate)
 {
@@ -304,8 +313,8 @@ is_refusal(int sqlstate)
 }
 
 /*
- * Evaluates a plain constraint that is already compiled.  Its functions hold
- * nothing but memory when they object to a value, so we can go on from such an
+ * Evaluates a plain constraint that is already compiled.  Listed functions hold
+ * no resource but memory when they reject a value, so we can recover from that
  * error without a subtransaction, which would cost more than the whole check.
  */
 static void
@@ -329,8 +338,8 @@ evaluate_plain(Evaluation *evaluation)
 
 /*
  * Returns the name of the constraint that refuses a row with these inputs, or
- * NULL.  That is this one, or that of a domain that it casts to.  The caller
- * has pinned the cache.
+ * NULL.  The name is that of the given constraint, or of a domain constraint
+ * that failed in a cast inside it.  The caller has pinned the cache.
  */
 const char *
 nc_constraint_violated(NcConstraint *constraint, const NcValues *inputs)
@@ -339,7 +348,7 @@ nc_constraint_violated(NcConstraint *constraint, const NcValues *inputs)
 	const char *name = NameStr(constraint->name);
 	ErrorData *error = NULL;
 
-	/* A constraint that checks names itself is asking about the rest. */
+	/* If the constraint itself calls a check, that check must skip it. */
 	if (constraint->key->running)
 		return NULL;
 

@@ -28,7 +28,10 @@ typedef struct Evaluation
 	bool result;
 } Evaluation;
 
-/* Counts changes to functions, operators and types, once a key needs that. */
+/*
+ * Counts invalidations of functions, operators and types.  It is 0 until the
+ * first key that is not plain registers the callbacks.
+ */
 static uint64 code_changes;
 
 /*
@@ -69,9 +72,11 @@ count_code_change(Datum arg, int cache, uint32 hash)
 }
 
 /*
- * Returns a number that changes when a key must be compiled again.  A user's
- * code takes in the bodies of SQL functions, the results of immutable ones and
- * the constraints of domains, at depths that the expression does not show.
+ * Returns a number that changes when a key must be compiled again.  A key that
+ * is not plain is compiled again after a change to any function, operator or
+ * type: planning takes in the bodies of SQL functions, the results of immutable
+ * functions and the constraints of domains, which the stored expression does
+ * not show.
  */
 static uint64
 catalog_version(const NcKey *key)
@@ -98,7 +103,10 @@ is_compiled(const NcKey *key, const NcKeyStates *states)
 		   strcmp(states->search_path, namespace_search_path) == 0;
 }
 
-/* The planner can bring in functions that the stored expression lacks. */
+/*
+ * Plans and compiles one expression.  Planning can bring in functions that the
+ * stored expression lacks, so the allow-list is applied again.
+ */
 static ExprState *
 compile_expression(NcKeyStates *states, Expr *expression)
 {
@@ -166,6 +174,7 @@ store_inputs(NcKey *key, TupleTableSlot *slot, const NcValues *inputs,
 	ExecStoreVirtualTuple(slot);
 }
 
+/* Hashes the loose form of a name; see nc_loose_in(). */
 uint64
 nc_hash_loosely(NcName name)
 {
@@ -175,7 +184,10 @@ nc_hash_loosely(NcName name)
 	return nc_hash(loose.bytes, loose.length);
 }
 
-/* Reads lower-case hexadecimal digits.  Any other text gives some number. */
+/*
+ * Parses a hash written in lower-case hexadecimal.  Other text gives an
+ * arbitrary number, and no error.
+ */
 uint64
 nc_hash_given(NcName digits)
 {
@@ -188,8 +200,8 @@ nc_hash_given(NcName digits)
 }
 
 /*
- * Has a bare key hashed by NC_HASH_LOOSELY or NC_HASH_GIVEN.  Equal values
- * still hash alike, so the filter still answers for the index.
+ * Makes a key on a bare column hash by NC_HASH_LOOSELY or NC_HASH_GIVEN.  Equal
+ * values still hash alike, so the filter still answers for the index.
  */
 void
 nc_key_set_method(NcKey *key, NcHashMethod method)
@@ -202,7 +214,7 @@ nc_key_set_method(NcKey *key, NcHashMethod method)
 	key->signature = hash_combine64(key->signature, key->shortcut) | 1;
 }
 
-/* Hashes a part of a string type.  A client can reproduce all of these. */
+/* Hashes a part of a string type, in a way that a client can reproduce. */
 static uint64
 hash_string(const NcKeyPart *part, NcName bytes)
 {
@@ -231,7 +243,10 @@ nc_hash_part(NcKeyPart *part, Datum value)
 	return nc_hash(&hash, sizeof(hash));
 }
 
-/* Hashes a key's value.  One bytewise part hashes as in the bloom type. */
+/*
+ * Combines the hashes of a key's parts.  A key with one part that compares
+ * bytes gets the same hash as the bloom type gives.
+ */
 static uint64
 hash_parts(NcKey *key, const NcValues *parts)
 {
@@ -253,7 +268,7 @@ run(NcKey *key, const NcKeyStates *states, const NcValues *inputs, uint64 known,
 {
 	store_inputs(key, states->context->ecxt_scantuple, inputs, known);
 
-	/* The conditions come first: they may be what makes the parts safe. */
+	/* Conditions come first, as a part may fail on a row that they exclude. */
 	for (int i = 0; i < key->nconditions; i++)
 	{
 		NcKeyCondition *condition = &key->conditions[i];
@@ -284,7 +299,10 @@ run(NcKey *key, const NcKeyStates *states, const NcValues *inputs, uint64 known,
 	return true;
 }
 
-/* Compiles a key if need be, and evaluates it unless it is plain. */
+/*
+ * Compiles a key if need be.  A key that is not plain is also evaluated here,
+ * while the role for the table's code is in force.
+ */
 static void
 compile_and_run(void *arg)
 {
@@ -298,8 +316,9 @@ compile_and_run(void *arg)
 }
 
 /*
- * Evaluates a key that is not ready.  An error can leave a SQL function's state
- * half run, so after an error the key is compiled again.
+ * Evaluates a key for which nc_key_is_ready() is false, as the table's code.
+ * An error can leave a SQL function's executor state half run, so after an
+ * error the key is compiled again.
  */
 static pg_noinline bool
 run_guarded(Evaluation *call)
@@ -363,8 +382,9 @@ nc_key_evaluate(NcKey *key, const NcValues *inputs, uint64 known,
 /*
  * Like nc_key_evaluate(), but computes only the hash, for a filter.
  *
- * A user's function has the caller's search_path, so the hash is of the value
- * that the index gets.  A build has no such path; see build/hash_rows.c.
+ * A user's function runs with the caller's search_path, so that it gives the
+ * value that the caller's INSERT would put in the index.  Builds use a fixed
+ * search_path, and so confirm each key against the index.
  */
 bool
 nc_key_hash(NcKey *key, const NcValues *inputs, uint64 known, uint64 *hash)

@@ -12,7 +12,7 @@
 #include "core/hash.h"
 
 /*
- * allow_list.c: which expressions are known to run nobody's code.
+ * allow_list.c: recognizing expressions that cannot run a user's code.
  */
 
 extern bool nc_expression_is_plain(Node *expression);
@@ -22,7 +22,7 @@ extern bool nc_expression_is_executable(Node *expression, Oid role);
 extern bool nc_support_function_is_plain(Oid function);
 
 /*
- * column.c: the watched column's type: between text and what a row would store.
+ * column.c: converting between a name and the watched column's values.
  */
 
 typedef enum NcStorage
@@ -36,11 +36,11 @@ typedef struct NcColumn
 {
 	AttrNumber attnum;	/* invalid unless the column resolves */
 	Oid base_type;		/* for a domain, the type beneath it */
-	int32 typmod;		/* of that type */
+	int32 typmod;		/* of the base type */
 	Oid collation;		/* the column's own */
 	NcStorage storage;	/* how a value relates to a text datum */
 	int max_characters; /* that a value can have */
-	int max_bytes;		/* likewise */
+	int max_bytes;		/* that a value can have */
 	NcFold fold;		/* from the definition */
 } NcColumn;
 
@@ -103,7 +103,7 @@ typedef struct NcKeyPart
 	bool lowers_name; /* the expression is lower() of the name */
 	bool is_citext;	  /* it is compared as citext */
 
-	/* Two values conflict if all of these hold.  It is usually just "=". */
+	/* Two values conflict if all these operators hold; usually just "=". */
 	int noperators;
 	NcOperator operators[2];
 	Oid search_function; /* the index's own comparison or hash function */
@@ -125,7 +125,7 @@ typedef enum NcKeyForm
 	NC_KEY_GENERAL,
 	NC_KEY_BARE,  /* the column's bytes */
 	NC_KEY_LOWER, /* the bytes of lower(column) */
-	NC_KEY_CITEXT /* the same, lowered by the database's collation */
+	NC_KEY_CITEXT /* the column's bytes, lowered as citext does */
 } NcKeyForm;
 
 /* How to hash a short name without the executor. */
@@ -133,7 +133,7 @@ typedef enum NcShortcut
 {
 	NC_NO_SHORTCUT,
 	NC_SHORTCUT_BYTES, /* hash it as it is */
-	NC_SHORTCUT_LOWER, /* if it is ASCII, lower it and hash that */
+	NC_SHORTCUT_LOWER, /* if it is ASCII, hash its lower-case form */
 	NC_SHORTCUT_LOOSE, /* as NC_HASH_LOOSELY */
 	NC_SHORTCUT_GIVEN  /* as NC_HASH_GIVEN */
 } NcShortcut;
@@ -159,15 +159,15 @@ typedef struct NcKey
 	bool unique;		 /* it is a unique index or an exclusion constraint */
 	bool valid;			 /* it has all rows, and is not still being built */
 	bool nulls_distinct; /* a null conflicts with nothing */
-	bool compares_by_equality; /* an exclusion constraint need not */
+	bool compares_by_equality; /* the index is a B-tree or a hash index */
 	bool direct;			   /* a part reads the watched column itself */
-	bool of_skeleton;		   /* and does so through username_skeleton() */
+	bool of_skeleton;		   /* a part is a call of username_skeleton() */
 	bool searchable;		   /* index_lookup.c can find a conflicting row */
 	const char *unsupported;   /* why no filter can follow it, or NULL */
-	uint64 signature;		   /* see signature.c; only if a filter can */
+	uint64 signature;		   /* see signature.c */
 
 	int ninputs;
-	int nasked; /* the name and the scope: all that the parts read */
+	int nasked; /* inputs that the parts read: the name and the scope */
 	NcKeyInput *inputs;
 	int nparts;
 	NcKeyPart *parts;
@@ -187,8 +187,8 @@ typedef struct NcKey
 	NcKeyStates secret_states; /* for the search_path of secrecy.c */
 	bool in_secret;			   /* secrecy.c is running the key */
 	Oid ready_for;			   /* the role that may run "states" directly */
-	uint64 ready_at;		   /* nc_cache_version when that was set */
-	bool running;			   /* a user's function of it is being called */
+	uint64 ready_at;		   /* nc_cache_version when ready_for was set */
+	bool running;			   /* it is being evaluated; detects recursion */
 
 	struct NcKeyTraits
 		*traits; /* set on first use, by namespace/reserved_key.c */
@@ -200,7 +200,7 @@ nc_input_bit(int input)
 	return UINT64CONST(1) << input;
 }
 
-/* The set of the first so many inputs, from 1 up. */
+/* Returns a bit for each of the first "count" inputs; count is at least 1. */
 static inline uint64
 nc_first_inputs(int count)
 {
@@ -274,7 +274,7 @@ nc_key_is_ready(const NcKey *key)
 
 /*
  * Hashes a name as nc_key_evaluate() would, but with no executor.  Returns
- * false if the shortcut does not reach this name.
+ * false if the shortcut does not apply to this name.
  */
 static inline bool
 nc_hash_by_shortcut(NcShortcut shortcut, NcName name, uint64 *hash)
@@ -305,8 +305,9 @@ nc_is_toasted(Datum value)
 }
 
 /*
- * Is a row so cheap to hash that a scan can do all such rows of a page in one
- * step?  src/README.md says, under "Updates", what depends on that.
+ * True if a row can be hashed without detoasting and without a user's code.  A
+ * build hashes all such rows of a page in one step, which passing over updates
+ * relies on; see "Updates" in src/README.md.
  */
 static inline bool
 nc_row_is_quick(const NcKey *key, const NcValues *inputs)
@@ -356,7 +357,7 @@ extern uint64 nc_row_inputs(List *row, const NcKey *key, NcValues *inputs);
 typedef struct NcConstraint
 {
 	NameData name; /* the whole constraint's */
-	NcKey *key;	   /* has that condition, and no parts */
+	NcKey *key;	   /* has the condition, and no parts */
 } NcConstraint;
 
 extern List *nc_constraints_on(Oid table, const NameData *column,
@@ -373,18 +374,18 @@ extern const char *nc_constraint_violated(NcConstraint *constraint,
 typedef enum NcLookup
 {
 	NC_LOOKUP_ABSENT,	/* no row has the new row's key */
-	NC_LOOKUP_NO_KEY,	/* the index has no say, and was not searched */
+	NC_LOOKUP_NO_KEY,	/* the row has no key there, so nothing was searched */
 	NC_LOOKUP_FOUND,	/* the index would refuse the row as a duplicate */
 	NC_LOOKUP_OVERSIZE, /* the index would refuse so large a key */
 } NcLookup;
 
-/* A shorter name is not worth a lookup merely to learn whether it fits. */
+/* A name of up to this size is assumed to fit in any index, without a test. */
 #define NC_ALWAYS_FITS_BYTES 256
 
 extern NcLookup nc_index_lookup(Relation table, NcKey *key, List *row,
 								List *present_row);
 
-/* Says whether a row that has the key counts. */
+/* Callback: true if a stored row that has the key counts as a match. */
 typedef bool (*NcRowTest)(Relation table, TupleTableSlot *row, void *arg);
 
 extern bool nc_index_search(Relation table, NcKey *key, List *row,

@@ -4,7 +4,7 @@
  *
  * We scan the index ourselves, as the server does when it checks a constraint.
  * That is cheaper than any plan, cannot turn into a sequential scan, and sees
- * rows that row security hides.  The caller checks that the user may know.
+ * rows that row security hides.  The caller checks the user's privileges.
  */
 #include "postgres.h"
 
@@ -20,7 +20,7 @@
 
 #include "index/index.h"
 
-/* What we are looking for. */
+/* The state of one search. */
 typedef struct Search
 {
 	NcKey *key;
@@ -28,7 +28,7 @@ typedef struct Search
 	NcValues inputs;   /* the new row's */
 	uint64 known;	   /* a bit for each of the inputs that is set */
 	NcValues parts;	   /* null where they read an input that is not known */
-	List *present_row; /* the caller's own, if the scan must pass over it */
+	List *present_row; /* the row being renamed, if it must be passed over */
 
 	/* See nc_index_search(). */
 	Snapshot snapshot;
@@ -64,8 +64,9 @@ measure_tuple(void *arg)
 }
 
 /*
- * Would a B-tree refuse this key for its size?  A large one may compress, so we
- * have the server make the index tuple, which fails if it is very large.
+ * True if a B-tree would refuse the key for its size.  A large key may
+ * compress, so we have the server form the index tuple, and catch its error if
+ * the tuple is too large even for that.
  */
 static bool
 is_oversize(Relation index, Search *search)
@@ -105,7 +106,10 @@ lacks_scope(const Search *search)
 	return (nc_first_inputs(search->key->nasked) & ~search->known) != 0;
 }
 
-/* Returns the number of scan keys.  Null matches null. */
+/*
+ * Fills in the scan keys for the parts that are known, and returns their
+ * number.  A null part is searched for with IS NULL.
+ */
 static int
 init_scan_keys(Search *search, ScanKey keys)
 {
@@ -131,7 +135,9 @@ init_scan_keys(Search *search, ScanKey keys)
 	return count;
 }
 
-/* Does the key of a row with these inputs conflict with the "wanted" parts? */
+/*
+ * True if the key of a row with these inputs conflicts with the "wanted" parts.
+ */
 static bool
 conflicts(NcKey *key, const NcValues *inputs, uint64 known,
 		  const NcValues *wanted)
@@ -158,9 +164,9 @@ conflicts(NcKey *key, const NcValues *inputs, uint64 known,
 	return true;
 }
 
-/* Does a stored row have the name that the asker has now? */
+/* True if a stored row has the name of search->present_row. */
 static bool
-is_askers_row(Search *search, const NcValues *stored)
+is_present_row(Search *search, const NcValues *stored)
 {
 	const NcKeyInput *name = &search->key->inputs[NC_NAME_INPUT];
 	const NcKnownColumn *present =
@@ -171,7 +177,10 @@ is_askers_row(Search *search, const NcValues *stored)
 						  get_typlen(name->type));
 }
 
-/* Would the new row conflict with a stored row if it had that row's scope? */
+/*
+ * True if the new row would conflict with a stored row, were its missing scope
+ * columns equal to the stored row's.
+ */
 static bool
 conflicts_in_stored_scope(Search *search, const NcValues *stored)
 {
@@ -208,11 +217,15 @@ compare_stored_row(void *arg)
 
 	call->conflicts = lacks_scope(search) ?
 						  conflicts_in_stored_scope(search, &call->stored) :
-						  !is_askers_row(search, &call->stored) &&
+						  !is_present_row(search, &call->stored) &&
 							  conflicts(search->key, &call->stored,
 										NC_ALL_INPUTS, &search->parts);
 }
 
+/*
+ * True if a stored tuple conflicts with the new row.  The caller may not be
+ * allowed to see the tuple, so the key is evaluated through secrecy.c.
+ */
 static bool
 stored_row_conflicts(Search *search, Relation table, TupleTableSlot *row)
 {
@@ -240,8 +253,9 @@ snapshot_of(const Search *search)
 }
 
 /*
- * Does the scan's index entry lead to a visible row that conflicts?  A lossy
- * index only knows that it might.  Nor can we rely on one that is being built.
+ * True if the scan's current index entry leads to a visible tuple that
+ * conflicts.  The key is computed again from the tuple if the index is lossy or
+ * is still being built, or if the caller's present row must be passed over.
  */
 static bool
 heap_has_row(Relation table, IndexScanDesc scan, Search *search)
@@ -264,10 +278,10 @@ heap_has_row(Relation table, IndexScanDesc scan, Search *search)
 }
 
 /*
- * Scans an index for a conflicting row.  A B-tree is scanned as an index-only
- * scan does it.  Asking for the index tuple keeps its page pinned, so VACUUM
- * cannot remove the row and mark the heap page all-visible before we have
- * looked at the map.
+ * Scans an index for a conflicting row.  A B-tree is read as an index-only scan
+ * reads it.  Asking for the index tuple keeps its page pinned, so VACUUM cannot
+ * remove the heap tuple and mark its page all-visible before we have tested the
+ * visibility map.
  */
 static bool
 index_has_row(Relation table, Relation index, Search *search)
@@ -355,9 +369,9 @@ scan_leaf(void *arg)
 }
 
 /*
- * Searches a table that holds rows itself.  The snapshot is a fresh one at
- * every isolation level, as an INSERT would be refused for a row that the
- * transaction cannot see.
+ * Searches a table that has storage.  We take the latest snapshot at every
+ * isolation level, since a unique index also refuses an INSERT for a row that
+ * the transaction cannot see.
  */
 static NcLookup
 search_leaf(Relation table, Oid index_oid, Search *search)
@@ -379,7 +393,7 @@ search_leaf(Relation table, Oid index_oid, Search *search)
 	{
 		LeafScan leaf = {search, table, index};
 
-		/* After the locks: a rewrite hides its rows from older snapshots. */
+		/* Lock first: a table rewrite hides rows from older snapshots. */
 		PushCopiedSnapshot(GetLatestSnapshot());
 
 		/* A unique index sees the running command's rows, so we must too. */
@@ -412,7 +426,7 @@ search_table(Relation table, Oid index, Search *search)
 		if (partition == NULL)
 			continue;
 
-		/* It has none if it has been detached since we looked. */
+		/* A partition that was just detached has no such index. */
 		partition_index = index_get_partition(partition, index);
 		if (OidIsValid(partition_index))
 			result = search_table(partition, partition_index, search);
@@ -430,7 +444,7 @@ search_table(Relation table, Oid index, Search *search)
 	return result;
 }
 
-/* Forgets the caller's present row, unless it has the key that is sought. */
+/* Clears search->present_row, unless that row has the key that is sought. */
 static void
 compare_present_row(void *arg)
 {
@@ -454,7 +468,7 @@ look_up(Relation table, Search *search, List *row)
 						 NULL))
 		return NC_LOOKUP_NO_KEY;
 
-	/* With "=", no third row can have the key that the caller's own row has. */
+	/* If the present row has the key, then under "=" no other row has it. */
 	if (search->present_row != NIL && key->compares_by_equality)
 	{
 		nc_key_run_code(key, compare_present_row, search);
@@ -465,11 +479,12 @@ look_up(Relation table, Search *search, List *row)
 }
 
 /*
- * Would an index refuse a new row?  It has no say unless the row's known
- * columns decide the key.  "present_row" is the asker's own row before a change
- * of name, or NIL; a conflict with that one does not count.
+ * Finds out whether an index would refuse a new row.  The result is
+ * NC_LOOKUP_NO_KEY unless the row's known columns decide the key.
+ * "present_row" is the row that is being renamed, or NIL; a conflict with that
+ * row does not count.
  *
- * The caller has locked the table, and made sure since that the key is current.
+ * The caller has locked the table, and has refreshed the key since.
  */
 NcLookup
 nc_index_lookup(Relation table, NcKey *key, List *row, List *present_row)
@@ -480,8 +495,8 @@ nc_index_lookup(Relation table, NcKey *key, List *row, List *present_row)
 }
 
 /*
- * Likewise shows "test" each stored row that has a new row's key, until one
- * counts.  A NULL snapshot is the latest.
+ * Calls "test" on each stored row that has a new row's key, and returns true as
+ * soon as it does.  A NULL snapshot means the latest.
  */
 bool
 nc_index_search(Relation table, NcKey *key, List *row, Snapshot snapshot,
@@ -493,8 +508,8 @@ nc_index_search(Relation table, NcKey *key, List *row, Snapshot snapshot,
 }
 
 /*
- * The same, but a scope column that the new row lacks matches any value.  This
- * may read the whole index or the whole table, in every partition.
+ * Like nc_index_search(), but a scope column that the new row lacks matches any
+ * value.  This may read the whole index or table, in every partition.
  */
 bool
 nc_index_search_any_scope(Relation table, NcKey *key, List *row,

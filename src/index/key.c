@@ -52,6 +52,7 @@ index_oids(HeapTuple index_row, AttrNumber attnum)
 	return ((oidvector *) DatumGetPointer(value))->values;
 }
 
+/* True for an array, a row, a range or a multirange, or a domain over one. */
 static bool
 is_container(Oid type)
 {
@@ -60,7 +61,10 @@ is_container(Oid type)
 		   type_is_range(type) || type_is_multirange(type);
 }
 
-/* An exclusion constraint's operator for each column; NULL if it is gone. */
+/*
+ * Returns an exclusion constraint's operator for each column, or NULL if the
+ * constraint has been dropped.
+ */
 static const Oid *
 exclusion_operators(Oid index)
 {
@@ -75,7 +79,7 @@ exclusion_operators(Oid index)
 	return isnull ? NULL : (Oid *) ARR_DATA_PTR(DatumGetArrayTypeP(operators));
 }
 
-/* Adds one of an operator family's members to a part; false if it is none. */
+/* Adds an operator to a part.  Returns false if it is not in the family. */
 static bool
 add_operator(NcKeyPart *part, Oid family, Oid operator)
 {
@@ -118,9 +122,10 @@ is_deterministic(Oid collation)
 }
 
 /*
- * Do a type's "=" and hash function agree with its sort order, which is what a
- * unique B-tree goes by?  Under a nondeterministic collation only those of text
- * and char(n) are known to.  citext's and name's ignore the collation.
+ * True if a type's "=" and hash function agree with its sort order, which is
+ * what a unique B-tree enforces.  Under a nondeterministic collation only text
+ * and char(n) are known to agree; the equality of citext and of name ignores
+ * the collation.
  */
 static bool
 equality_follows_order(Oid equality, Oid collation)
@@ -129,7 +134,10 @@ equality_follows_order(Oid equality, Oid collation)
 		   get_opcode(equality) == F_BPCHAREQ;
 }
 
-/* Chooses how to hash a part.  Returns why it cannot be, or NULL. */
+/*
+ * Chooses how to hash a part.  Returns the reason if it cannot be hashed, or
+ * else NULL.
+ */
 static const char *
 choose_hash(NcKeyPart *part, Oid type, Oid equality)
 {
@@ -225,7 +233,7 @@ read_operators(NcKey *key, HeapTuple index_row)
 	}
 }
 
-/* Are the functions that compare and hash a part all plain? */
+/* True if the functions that compare and hash a part are all plain. */
 static bool
 has_plain_functions(const NcKeyPart *part)
 {
@@ -241,7 +249,10 @@ has_plain_functions(const NcKeyPart *part)
 			nc_support_function_is_plain(part->hash.fn_oid));
 }
 
-/* Returns the input for a column, adding one if need be. */
+/*
+ * Returns the number of a key's input for a column, adding an input if need be.
+ * If the column cannot be an input, the key is marked unsupported.
+ */
 static int
 input_for(NcKey *key, Oid table, AttrNumber attnum)
 {
@@ -291,7 +302,7 @@ renumber_vars(Node *node, Renumbering *renumbering)
 	return expression_tree_walker(node, renumber_vars, renumbering);
 }
 
-/* The same, and returns the inputs that the expression reads. */
+/* Applies renumber_vars(), and returns the inputs that the expression reads. */
 static uint64
 renumber(NcKey *key, Oid table, Expr *expression)
 {
@@ -301,7 +312,10 @@ renumber(NcKey *key, Oid table, Expr *expression)
 	return renumbering.reads;
 }
 
-/* The input that an expression is, give or take a relabelling. */
+/*
+ * Returns the input that an expression consists of, ignoring relabelling and
+ * COLLATE, or NC_NOT_AN_INPUT.
+ */
 static int
 bare_input(Expr *expression)
 {
@@ -318,7 +332,7 @@ bare_input(Expr *expression)
 	}
 }
 
-/* Does an expression read the watched column, or the whole row? */
+/* Walker: true if an expression reads the watched column or the whole row. */
 static bool
 reads_name(Node *node, Table *table)
 {
@@ -328,7 +342,7 @@ reads_name(Node *node, Table *table)
 	return expression_tree_walker(node, reads_name, table);
 }
 
-/* The expression of a generated column; NULL for any other. */
+/* Returns a generated column's expression, or NULL for any other column. */
 static Node *
 generation_expression(Oid table, AttrNumber attnum)
 {
@@ -357,7 +371,10 @@ generation_expression(Oid table, AttrNumber attnum)
 	return expression;
 }
 
-/* Puts its expression in place of each column generated from the name. */
+/*
+ * Mutator: replaces each column that is generated from the watched column by
+ * its generation expression.
+ */
 static Node *
 expand_generated(Node *node, Table *table)
 {
@@ -394,7 +411,9 @@ nc_expand_generated(Node *expression, Oid table)
 								 NULL);
 }
 
-/* Returns an expression for each key column of an index, plain ones too. */
+/*
+ * Returns an expression for each key column of an index; a Var if it is bare.
+ */
 static List *
 key_expressions(HeapTuple index_row)
 {
@@ -418,7 +437,7 @@ key_expressions(HeapTuple index_row)
 	return expressions;
 }
 
-/* Gives the Vars that key_expressions() made their column's type. */
+/* Walker: fills in the type of each Var that was made without one. */
 static bool
 set_var_types(Node *node, NcKey *key)
 {
@@ -428,7 +447,7 @@ set_var_types(Node *node, NcKey *key)
 	return expression_tree_walker(node, set_var_types, key);
 }
 
-/* Is an expression a call of this function, with the name as first argument? */
+/* True if an expression calls this function with the name as first argument. */
 static bool
 is_call_on_name(Expr *expression, Oid function)
 {
@@ -446,6 +465,7 @@ is_skeleton(Expr *expression)
 			   nc_own_function(NC_SKELETON_FUNCTION);
 }
 
+/* Makes a key's parts from expressions on a table. */
 static void
 read_parts(NcKey *key, Oid table, List *expressions)
 {
@@ -465,6 +485,7 @@ read_parts(NcKey *key, Oid table, List *expressions)
 	key->nasked = key->ninputs;
 }
 
+/* Makes a key's conditions by splitting a predicate at its ANDs. */
 static void
 read_conditions(NcKey *key, Oid table, Node *predicate)
 {
@@ -483,8 +504,9 @@ read_conditions(NcKey *key, Oid table, Node *predicate)
 }
 
 /*
- * Is a scope column an array, a row or a range?  We take none from a caller, as
- * reading one from text could run a domain's constraints.
+ * True if a scope column is an array, a row or a range.  We accept no such
+ * value from a caller, since its input function could run a domain's
+ * constraints.
  */
 static bool
 has_container_in_scope(const NcKey *key)
@@ -497,7 +519,7 @@ has_container_in_scope(const NcKey *key)
 	return false;
 }
 
-/* Finds a cast through text, the only plain code that can refuse a value. */
+/* Walker: finds an I/O cast, the only part of a plain key that can fail. */
 static bool
 has_text_cast(Node *node, void *context)
 {
@@ -506,7 +528,7 @@ has_text_cast(Node *node, void *context)
 			expression_tree_walker(node, has_text_cast, context));
 }
 
-/* Works out who may evaluate the key, and where. */
+/* Sets a key's flags "plain", "can_fail" and "parallel_safe". */
 static void
 classify_code(NcKey *key)
 {
@@ -527,7 +549,7 @@ classify_code(NcKey *key)
 	key->can_fail = !key->plain || has_text_cast((Node *) expressions, NULL);
 }
 
-/* Sets the form and the shortcut, if it is one of the common keys. */
+/* Sets a key's form and shortcut, if it is one of the common keys. */
 static void
 recognize_form(NcKey *key, const NcColumn *column)
 {
@@ -590,8 +612,9 @@ make_key(HeapTuple index_row, Table *table, List *expressions, Node *predicate)
 }
 
 /*
- * Reads one index's key into "memory".  Returns NULL if the name has no bearing
- * on it, or if it neither holds all rows nor refuses any.
+ * Reads one index's key into "memory".  Returns NULL if the index does not
+ * depend on the watched column, or if it is of no use: it enforces nothing, and
+ * is not a valid index on the column itself.
  */
 static NcKey *
 read_key(HeapTuple index_row, Table *table, MemoryContext memory)
@@ -623,8 +646,8 @@ read_key(HeapTuple index_row, Table *table, MemoryContext memory)
 }
 
 /*
- * Reads the keys of a table's indexes that the watched column has a bearing on.
- * If "entry" is given, it is made to depend on all that they were read from.
+ * Reads the keys of a table's indexes that depend on the watched column.  If
+ * "entry" is given, it is made to depend on those indexes and their functions.
  */
 List *
 nc_keys_on(NcCacheEntry *entry, Oid table_oid, const NcColumn *column)
@@ -657,10 +680,10 @@ nc_keys_on(NcCacheEntry *entry, Oid table_oid, const NcColumn *column)
 }
 
 /*
- * Makes a key that no index has, so that other expressions on a table can be
- * evaluated as an index's are.  It cannot be hashed or searched, and is not
- * plain unless the caller says so.  Returns NULL if the expressions read more
- * than ordinary columns, or if the table has gone.
+ * Makes a key that belongs to no index, so that constraints and partition keys
+ * can be evaluated by evaluate.c.  The key cannot be hashed or searched, and
+ * the caller must set "plain".  Returns NULL if the expressions read a system
+ * column or the whole row, or if the table has been dropped.
  */
 NcKey *
 nc_key_of_expressions(Oid table_oid, const NcColumn *column, List *parts,

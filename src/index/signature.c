@@ -43,9 +43,10 @@ typedef struct Range
 } Range;
 
 /*
- * The blocks of Unicode that have letters with a case.  Each new session pays
- * for these, if a key calls lower().  A release of Unicode that gives a case to
- * a new script has so far always added to these too.
+ * The blocks of Unicode that have letters with a case.  The list is kept short,
+ * since each new backend maps all of it if a key calls lower().  So far, every
+ * release of Unicode that gave case to a new script also added letters to these
+ * blocks.
  */
 static const Range cased_ranges[] = {
 	{0x0001, 0x058F},	{0x10A0, 0x10FF},	{0x13A0, 0x13FF},
@@ -96,6 +97,7 @@ make_sample(const Range *ranges)
 	return sample;
 }
 
+/* Hashes what a collation's functions make of the sample characters. */
 static uint64
 compute_fingerprint(Oid collation)
 {
@@ -113,7 +115,10 @@ compute_fingerprint(Oid collation)
 	return nc_hash(hashes, sizeof(hashes));
 }
 
-/* A backend loads each locale once, so it computes each fingerprint once. */
+/*
+ * Returns a collation's fingerprint.  A backend loads each locale only once, so
+ * the fingerprint is kept for the life of the backend.
+ */
 static uint64
 collation_fingerprint(Oid collation)
 {
@@ -146,8 +151,8 @@ collation_fingerprint(Oid collation)
 }
 
 /*
- * Adds a collation with its library's version, not the catalog's record, and
- * with a fingerprint for the changes that come with no new version.
+ * Adds a collation to a signature: the version that its library reports now,
+ * rather than the one in the catalog, and its fingerprint.
  */
 static void
 add_collation(Signature *signature, Oid collation)
@@ -172,7 +177,10 @@ add_collation(Signature *signature, Oid collation)
 					 collation_fingerprint(collation));
 }
 
-/* Adds a user's function by its row, as CREATE OR REPLACE keeps the OID. */
+/*
+ * Adds a user's function to a signature by the xmin of its pg_proc tuple, since
+ * CREATE OR REPLACE keeps the OID.
+ */
 static bool
 add_function(Oid function, void *context)
 {
@@ -194,6 +202,7 @@ add_function(Oid function, void *context)
 	return false;
 }
 
+/* Walker: adds the functions and collations of an expression. */
 static bool
 add_dependencies(Node *node, Signature *signature)
 {
@@ -212,7 +221,10 @@ add_tree(Signature *signature, Node *tree)
 	add_dependencies(tree, signature);
 }
 
-/* Sets key->signature.  "entry", if given, comes to depend on its functions. */
+/*
+ * Sets key->signature.  If "entry" is given, it is made to depend on the key's
+ * functions.
+ */
 void
 nc_key_compute_signature(NcKey *key, NcCacheEntry *entry)
 {

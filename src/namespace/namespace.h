@@ -660,8 +660,8 @@ nc_namespace_for_check(const text *name)
 }
 
 /*
- * row_security.c: keeping a check from telling what a table's privileges and
- *policies hide.
+ * row_security.c: keeping a check from revealing what privileges and policies
+ * hide.
  */
 
 /* The policies of one source, for one user. */

@@ -1,7 +1,6 @@
 /*
  * row_security.c
- *		Keeping a check from telling what a table's privileges and policies
- *hide.
+ *		Keeping a check from revealing what privileges and policies hide.
  *
  * A role may check a name if it could learn the answer anyway, by reading or by
  * a write that fails.  A write learns that a name is taken only if its row
@@ -32,7 +31,7 @@
 
 #include "namespace/namespace.h"
 
-/* What the policies demand of a row in one role: new, or to be updated. */
+/* The policies' conditions on one row: a new row, or a row to be updated. */
 typedef struct Conditions
 {
 	List *permissive;  /* one of these must hold */
@@ -80,6 +79,7 @@ typedef struct Evaluation
 	bool is_true;
 } Evaluation;
 
+/* True if a policy's array of roles covers the current user. */
 static bool
 applies_to_user(Datum roles)
 {
@@ -94,7 +94,10 @@ applies_to_user(Datum roles)
 	return false;
 }
 
-/* Reads an expression of a policy.  The scope may decide a generated column. */
+/*
+ * Reads one expression of a policy, or returns NULL.  Generated columns are
+ * expanded, since the name and the scope may decide them.
+ */
 static Expr *
 read_expression(HeapTuple row, AttrNumber column, TupleDesc desc)
 {
@@ -117,7 +120,10 @@ add_condition(Conditions *conditions, Form_pg_policy policy, Expr *expression)
 		*list = lappend(*list, expression);
 }
 
-/* Joins conditions as the server does.  With no permissive one, none passes. */
+/*
+ * Combines conditions as the server does.  The result is constant false if
+ * there is no permissive policy, or if the user lacks the privilege.
+ */
 static Expr *
 join_conditions(Conditions conditions, bool has_right)
 {
@@ -275,7 +281,7 @@ nc_source_admit_user(const NcNamespace *ns, NcSource *source)
 	Oid table = source->definition.table;
 	Oid schema = get_rel_namespace(table);
 
-	/* If the table has just gone, so has the source. */
+	/* The table has just been dropped, so there is nothing to hide. */
 	if (!OidIsValid(schema))
 		return NULL;
 
@@ -298,6 +304,7 @@ nc_source_admit_user(const NcNamespace *ns, NcSource *source)
 	return load_policies(ns, source);
 }
 
+/* Returns the row's value for a Var, or the Var itself if that is unknown. */
 static Node *
 constant_for(Var *var, Substitution *substitution)
 {
@@ -317,6 +324,7 @@ constant_for(Var *var, Substitution *substitution)
 							  length, column->value, column->isnull, by_value);
 }
 
+/* Mutator: replaces the table's Vars by constants, in subqueries too. */
 static Node *
 substitute(Node *node, Substitution *substitution)
 {
@@ -349,8 +357,8 @@ substitute_row(List *row, Oid table, Expr *expression)
 
 /*
  * True if a condition reads both a column that the row has and one that it
- * lacks.  A missing name does not count: it is a row's previous name, or one
- * that will be judged when it is known.
+ * lacks.  A missing name does not count as lacking: either the condition is on
+ * the row before an UPDATE, or it will be evaluated again with the name.
  */
 static bool
 is_mixed(Expr *condition, const NcSource *source, List *row)
@@ -377,8 +385,9 @@ is_mixed(Expr *condition, const NcSource *source, List *row)
 }
 
 /*
- * Puts the row's values into a condition.  A part that reads an unknown column
- * becomes a constant.  "wanted" is the value that would help the row to pass.
+ * Puts the row's values into a condition.  A term that reads only unknown
+ * columns becomes the constant "wanted", which is the value that helps the row
+ * to pass.  A term that mixes known and unknown columns becomes the opposite.
  */
 static Expr *
 decide(Decision *decision, Expr *condition, List *row, bool wanted)
@@ -432,6 +441,7 @@ is_true_in_query(Expr *condition)
 	return found;
 }
 
+/* Evaluates a condition that has no Vars left, as the current user. */
 static void
 evaluate(void *arg)
 {
@@ -450,9 +460,9 @@ evaluate(void *arg)
 }
 
 /*
- * Evaluates a decided condition as a table's code.  FORCE ROW LEVEL SECURITY
- * subjects the owner's members to policies, and they drop to the owner, so
- * CURRENT_USER is replaced first.
+ * Evaluates the result of decide() as the table's code.  Under FORCE ROW LEVEL
+ * SECURITY a member of the owner is subject to policies, and runs them as the
+ * owner, so CURRENT_USER is first replaced by the caller's name.
  */
 static bool
 is_true(Expr *condition, Oid table)
@@ -499,7 +509,7 @@ refuse(const Decision *decision)
 			 "Ask in a scope that is your own, or wrap the check in a SECURITY DEFINER function that sets its search_path.")));
 }
 
-/* Has this scope passed earlier in this very statement, whatever the name? */
+/* True if this scope has already passed, for any name, in this command. */
 static bool
 has_passed(const NcRowSecurity *security, const Jsonb *scope)
 {
@@ -514,6 +524,7 @@ has_passed(const NcRowSecurity *security, const Jsonb *scope)
 		   memcmp(scope, passed, VARSIZE(scope)) == 0;
 }
 
+/* Records that a scope passed, unless the policies also read the name. */
 static void
 remember_pass(NcRowSecurity *security, const Jsonb *scope)
 {
@@ -532,9 +543,9 @@ remember_pass(NcRowSecurity *security, const Jsonb *scope)
 }
 
 /*
- * Raises an error unless the user may ask about this name in this scope.  The
- * name may be NULL for any.  Returns false if we cannot tell, because some
- * policy is not fit to run in the parallel query that we are in.
+ * Raises an error unless the user may check this name in this scope.  A NULL
+ * name stands for any name.  Returns false if we cannot tell, because we are in
+ * a parallel query and a policy is not parallel safe.
  */
 bool
 nc_row_security_apply(List *policies, const NcName *name, Jsonb *scope)

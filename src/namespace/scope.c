@@ -3,7 +3,7 @@
  *		The other columns of a composite key, from a caller's JSON.
  *
  * A scope must give the columns of the index that a source follows.  It may
- * also give those of the table's other unique indexes, which then have a say.
+ * also give the columns of other unique indexes, which are then searched too.
  */
 #include "postgres.h"
 
@@ -13,8 +13,9 @@
 #include "namespace/namespace.h"
 
 /*
- * Has the user one of these rights to a column?  If the column is gone there is
- * no secret, since all answers are then "maybe".
+ * True if the user has one of these privileges on a column, or on any column if
+ * the number is invalid.  Also true if the table or the column has been
+ * dropped: every answer is then "maybe", which reveals nothing.
  */
 bool
 nc_may_use_column(Oid table, AttrNumber column, AclMode mode)
@@ -34,7 +35,8 @@ nc_may_use_column(Oid table, AttrNumber column, AclMode mode)
 
 /*
  * True if the user can choose a scope column's value in a command, which is
- * ACL_INSERT, ACL_UPDATE or ACL_SELECT.  An UPDATE can also choose its row.
+ * ACL_INSERT, ACL_UPDATE or ACL_SELECT.  For an UPDATE, SELECT on the column is
+ * enough, since the WHERE clause can pick a row in that scope.
  */
 static bool
 may_choose(Oid table, AttrNumber column, AclMode command)
@@ -110,6 +112,7 @@ find_scope_column(NcSource *source, const char *column)
 	return NULL;
 }
 
+/* True if some source of the namespace accepts this scope column. */
 static bool
 is_used(NcNamespace *ns, const char *column)
 {
@@ -119,7 +122,7 @@ is_used(NcNamespace *ns, const char *column)
 	{
 		NcSource *source = lfirst(cell);
 
-		/* With no key to go by, we cannot blame the caller. */
+		/* A source with no usable index cannot tell its scope columns. */
 		if (source->key == NULL || find_scope_column(source, column) != NULL)
 			return true;
 	}
@@ -152,6 +155,7 @@ require_value(const NcKey *key, int input, Jsonb *scope, JsonbValue *buffer)
 			 quoted.data)));
 }
 
+/* Raises an error if a scope lacks a column of a key, which may be NULL. */
 static void
 require_values(const NcKey *key, Jsonb *scope)
 {
@@ -177,8 +181,9 @@ next_column(JsonbIterator **iterator)
 }
 
 /*
- * Raises an error if a scope has a column too few or too many.  That is done
- * first, so that it does not depend on which stage would have answered.
+ * Returns a scope argument, or raises an error if it has too few or too many
+ * columns.  Checks call this first, so that the error does not depend on which
+ * stage would have answered.
  */
 Jsonb *
 nc_scope_validate(NcNamespace *ns, Datum scope)
@@ -240,7 +245,7 @@ value_text(JsonbValue *value, Oid type, const char *column)
 	}
 }
 
-/* Names the column, when its type's input function has refused a value. */
+/* Error context callback: names the column whose value could not be read. */
 static void
 hint_at_column(void *column)
 {
@@ -250,8 +255,8 @@ hint_at_column(void *column)
 }
 
 /*
- * Converts a JSON value to a column's type.  For a domain that is its base
- * type, so that none of the table owner's code runs.
+ * Converts a JSON value to a column's type.  For a domain the base type is
+ * used, so that no domain constraint runs.
  */
 static Datum
 convert(JsonbValue *value, const NcKeyInput *input, bool *isnull)
@@ -291,7 +296,7 @@ nc_scope_fill(const NcKey *key, Jsonb *scope, NcValues *inputs)
 	}
 }
 
-/* Returns the columns that a scope gives for a source; see index/new_row.h. */
+/* Returns the columns that a scope gives, as a List of NcKnownColumn. */
 List *
 nc_scope_row(NcSource *source, Jsonb *scope)
 {
@@ -319,7 +324,10 @@ nc_scope_row(NcSource *source, Jsonb *scope)
 	return row;
 }
 
-/* Adds the name as it would be stored.  Returns NIL if it does not fit. */
+/*
+ * Adds the name to a row, as the column would store it.  Returns NIL if the
+ * name is too long for the column.
+ */
 List *
 nc_row_with_name(List *row, const NcSource *source, NcName name)
 {

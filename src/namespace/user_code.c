@@ -6,6 +6,7 @@
 
 #include "namespace/namespace.h"
 
+/* True if an index that a check may search has a key that is not plain. */
 static bool
 has_user_key(NcSource *source)
 {
@@ -35,8 +36,9 @@ has_user_code(NcSource *source)
 }
 
 /*
- * Gives a namespace a problem if one of its tables has such code, and could be
- * a stranger's.  Call this before running any table's code as the caller.
+ * Sets ns->problem if the namespace has no owner, has tables of several roles,
+ * and one of those tables has code that is not plain.  That table could be a
+ * stranger's, so call this before running any table's code as the caller.
  */
 void
 nc_distrust_user_code(NcNamespace *ns)

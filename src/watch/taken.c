@@ -1,17 +1,17 @@
 /*
  * taken.c
- *		The exact answer for one source: would its indexes refuse a new row?
+ *		Searching all of a source's indexes for a conflict with a new row.
  *
- * Every unique index and exclusion constraint has a say, if the name and the
- * scope decide its key.  That goes for those of the table, and for those of the
- * partition where the row would go.  One is skipped only when the filter's key
- * is known to be free, and provably covers it.
+ * Every unique index and exclusion constraint is searched if the name and the
+ * scope decide its key, both on the table and on the partition where the row
+ * would go.  An index is skipped only when the filter's key is known to be
+ * free, and provably covers that index's key.
  */
 #include "postgres.h"
 
 #include "watch/watch.h"
 
-/* One check's way through a source's indexes. */
+/* The state of nc_source_look_up(). */
 typedef struct Check
 {
 	NcSource *source;
@@ -47,6 +47,7 @@ load_own_keys(NcCacheEntry *entry, const void *key)
 static NcCache own_keys = {"namecheck partition keys", sizeof(NcTableColumn),
 						   load_own_keys};
 
+/* Returns the cache's list of the unique keys that are a partition's own. */
 static List *
 keys_of_partition(NcSource *source, Oid partition)
 {
@@ -55,7 +56,11 @@ keys_of_partition(NcSource *source, Oid partition)
 	return *(List **) nc_cache_get(&own_keys, &id);
 }
 
-/* A source of skeletons asks one index, and leaves the rest to the first. */
+/*
+ * Lists the partitions that have unique indexes of their own.  A source of
+ * skeletons searches only its one index, and so gets NIL; the column's main
+ * source covers the others.
+ */
 static List *
 partitions_with_own_keys(NcSource *source)
 {
@@ -64,7 +69,10 @@ partitions_with_own_keys(NcSource *source)
 			   nc_source_tree(source)->with_own_keys;
 }
 
-/* Returns a new list of the unique keys that were not chosen, at any depth. */
+/*
+ * Returns a new list of the unique keys that were not chosen, on the source's
+ * table and on its partitions.
+ */
 List *
 nc_source_other_keys(NcSource *source)
 {
@@ -83,7 +91,7 @@ nc_source_other_keys(NcSource *source)
 	return keys;
 }
 
-/* Does "free" from the source's filter settle all of its indexes? */
+/* True if a name that is free by the filter's key is free in every index. */
 bool
 nc_source_key_covers_all(NcSource *source)
 {
@@ -127,7 +135,10 @@ nc_source_require_exact(NcSource *source)
 	nc_raise(text);
 }
 
-/* The same, if its names cannot be held, or compared with another table's. */
+/*
+ * Raises an error if the source's names cannot be held, or compared with
+ * another table's.
+ */
 void
 nc_source_require_hold_key(NcSource *source)
 {
@@ -137,7 +148,10 @@ nc_source_require_hold_key(NcSource *source)
 		nc_raise(nc_explain_problem(&source->definition, source->problem));
 }
 
-/* Asks each unique one of these keys, until one refuses the row. */
+/*
+ * Searches each unique key in a list, until one refuses the row.  Chosen keys
+ * are skipped, as are keys that a free filter key covers.
+ */
 static NcLookup
 ask_unique_keys(Check *check, Relation table, List *keys)
 {
@@ -159,8 +173,9 @@ ask_unique_keys(Check *check, Relation table, List *keys)
 }
 
 /*
- * Asks the indexes that are a partition's own, on the way that the row would
- * take.  Where the name and the scope do not decide that, every way is taken.
+ * Searches the partitions' own indexes, at each level that the row would be
+ * routed through.  If the name and the scope do not decide the partition, every
+ * partition is searched.
  */
 static NcLookup
 ask_partitions(Check *check, Relation table)
@@ -196,7 +211,7 @@ ask_partitions(Check *check, Relation table)
 	return result;
 }
 
-/* A long name must be shown to each index, which may find it too large. */
+/* True if the name is too short to exceed any index's limit on key size. */
 static bool
 is_short(const Check *check)
 {
@@ -208,6 +223,9 @@ is_short(const Check *check)
 		   NC_ALWAYS_FITS_BYTES;
 }
 
+/*
+ * Searches the chosen indexes, then the table's others, then the partitions'.
+ */
 static NcLookup
 ask_all(Check *check, Relation table)
 {
@@ -235,9 +253,9 @@ ask_all(Check *check, Relation table)
 }
 
 /*
- * Would any of the source's indexes refuse a row?  "present_row" is as for
- * nc_index_lookup().  The caller has pinned the cache, locked the source's
- * table, and fetched the source since.
+ * Finds out whether any of the source's indexes would refuse a row.
+ * "present_row" is as for nc_index_lookup().  The caller has pinned the cache,
+ * locked the source's table, and fetched the source since.
  */
 NcLookup
 nc_source_look_up(NcSource *source, List *row, List *present_row,
