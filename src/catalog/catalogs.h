@@ -235,7 +235,7 @@ typedef struct NcCluster
 	const struct NcErrorText *(*find_problem)(const struct NcNamespace *ns);
 	const struct NcErrorText *(*why_no_policy)(const struct NcNamespace *ns);
 
-	/* In place of the functions for one server. */
+	/* Replacements for the single-server functions, on a sharded namespace. */
 	bool (*judge)(struct NcNamespace *ns, const struct NcQuestion *question,
 				  struct NcVerdict *verdict);
 	void (*maybe_taken)(struct NcNamespace *ns, Jsonb *scope,
@@ -253,7 +253,7 @@ typedef struct NcCluster
 	const struct NcErrorText *(*problem_of_shard)(const struct NcNamespace *ns,
 												  const struct NcSource *shard);
 	const struct NcErrorText *(*why_not_enforceable)(
-		const struct NcNamespace *ns);
+		const struct NcNamespace *ns, const struct NcSource *shard);
 	struct NcNamespace *(*beside_shard)(const struct NcNamespace *ns,
 										struct NcSource *shard);
 
@@ -269,7 +269,7 @@ typedef struct NcCluster
 	void (*note_row)(Relation own_table, HeapTuple row);
 	void (*copy_rows)(void);
 
-	/* The holds that change between the first and the last are copied. */
+	/* copy_holds sends the rows that were noted since lock_for_holds. */
 	void (*lock_for_holds)(const text *ns);
 	void (*note_hold)(const struct NcHolds *holds, const struct NcHold *hold,
 					  bool inserted);

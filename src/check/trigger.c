@@ -218,7 +218,7 @@ enforce(const NcRowTrigger *trigger, const TriggerData *event, NcNamespace *ns)
 	{
 		if (nc_cluster->is_being_filled(event->tg_relation))
 			return;
-		problem = nc_cluster->why_not_enforceable(ns);
+		problem = nc_cluster->why_not_enforceable(ns, source);
 		write.enforce &= nc_cluster->sender_enforces();
 	}
 	if (unlikely(ns->is_shared_by_chance) && has_races)

@@ -3,17 +3,24 @@
  *		Sending a change to all other nodes, authenticated and atomically.
  *
  * A change travels over the user's own connection to each node, so that the
- * rest of the user's transaction sees it there.  That poses two problems.
+ * rest of the user's transaction can see the change there.  That poses three
+ * problems.
  *
- * The user could send any request over such a connection.  So we first announce
- * the request's hash over a superuser's connection, whose backend then holds a
- * lock on that hash: the ticket.  A node refuses a request that has no ticket.
+ * First, the user could send any request over such a connection.  So we
+ * announce the request's hash over a superuser's connection, whose backend then
+ * holds a lock on the hash, called the ticket.  A node refuses a request that
+ * has no ticket.
  *
- * Citus commits in one phase, after the local commit, on a connection that has
- * read shards and written none.  A failure then would lose the change.  So we
- * prepare the remote transactions ourselves, and record them as Citus records
- * its own, for its recovery to finish if need be.  Citus is left with an empty
- * transaction on each connection, and ours is committed or rolled back with it.
+ * Second, Citus repeats the user's SET LOCAL commands on every connection of
+ * the transaction, so we must keep those commands from the superuser's
+ * connection.
+ *
+ * Third, Citus commits in one phase, after the local commit, on a connection
+ * that has read shards and written none.  A failure at that point would lose
+ * the change.  So we prepare the remote transactions ourselves, and record them
+ * in pg_dist_transaction, from where Citus's recovery can finish them.  Citus
+ * is left with an empty transaction on each connection, and the remote backend
+ * commits or aborts our prepared transaction when Citus ends the empty one.
  */
 #include "postgres.h"
 
@@ -25,16 +32,17 @@
 
 #include "citus/citus.h"
 
-/* Only a superuser can set this, which issues a ticket. */
-#define TICKET_SETTING "namecheck.ticket"
+/* Ends the text of a SET that a role other than a superuser has issued. */
+#define UNTRUSTED_SET "\n/* namecheck: not for superusers */"
 
-/* Ends the identifiers of the transactions that we prepare. */
+/* The suffix of the GID of each transaction that we prepare. */
 #define GID_SUFFIX "_namecheck"
 
 /*
- * Records a prepared transaction for each of the groups in $2, and returns its
- * identifier.  Citus's recovery reads our group ($1) and the distributed
- * transaction's number from that; $3 tells one role's from another's.
+ * Records a prepared transaction for each of the groups in $2, and returns the
+ * GID.  Citus's recovery parses our group ($1) and the distributed
+ * transaction's number out of the GID.  $3 makes the GID differ for each role's
+ * connection.
  */
 #define RECORD_TRANSACTIONS                                                    \
 	"WITH ours AS (SELECT concat_ws('_', 'citus', $1, process_id,"             \
@@ -51,21 +59,19 @@ typedef struct Command
 	Oid user;
 } Command;
 
-static ProcessUtility_hook_type previous_utility_hook;
-
-/* As a sender: the roles whose connections carry this transaction's changes. */
+/* On the sender: the roles whose connections have uncommitted changes. */
 static List *carriers;
 
-/* As a receiver: the ticket that we hold, and the transaction we prepared. */
+/* On a receiver: this backend's ticket, and the GID that it has prepared. */
 static char *ticket_setting;
 static bool has_ticket;
 static LOCKTAG ticket;
 static char prepared_gid[GIDSIZE];
 
 /*
- * Finds the one function of Citus's that runs a command on all other nodes, in
- * the caller's transaction.  Its library has had it since 13.1, but does not
- * declare it in SQL.
+ * Looks up Citus's C function that runs a command on all other nodes in the
+ * caller's transaction, or returns NULL.  The library has exported the function
+ * since 13.1, but the extension does not declare it in SQL.
  */
 static PGFunction
 function_for_all_nodes(void)
@@ -85,7 +91,10 @@ nc_citus_can_reach_all_nodes(void)
 	return function_for_all_nodes() != NULL;
 }
 
-/* Any role can have Citus show it the commands, which may not be its own. */
+/*
+ * Sends a Command to all other nodes.  Any role can turn on
+ * citus.log_remote_commands, which would show it the superuser's commands.
+ */
 static void
 execute_remotely(void *arg)
 {
@@ -98,9 +107,9 @@ execute_remotely(void *arg)
 }
 
 /*
- * Runs SQL on every other node, as a role.  If it fails there, Citus warns, and
- * the transaction cannot commit.  Citus's function is for superusers, but only
- * sends the text.
+ * Runs SQL on every other node, over a role's connections.  A remote error is
+ * only a warning here, but the transaction then cannot commit.  We switch to a
+ * superuser because Citus's function requires one; no SQL runs locally.
  */
 static void
 on_other_nodes(const char *sql, Oid user)
@@ -115,7 +124,7 @@ sha256(const StringInfoData *message)
 		DirectFunctionCall1(sha256_bytea, nc_message_to_bytea(message))));
 }
 
-/* Returns, in hexadecimal, the hash that allows a role to make a request. */
+/* Hashes a request with its role and namespace, and returns the hexadecimal. */
 static char *
 digest_of(const NameData *ns, const StringInfoData *request, Oid user)
 {
@@ -129,7 +138,7 @@ digest_of(const NameData *ns, const StringInfoData *request, Oid user)
 	return hex;
 }
 
-/* Makes the lock's tag for a digest.  No SQL function takes such a lock. */
+/* Makes the lock tag for a digest.  No SQL function can take this lock type. */
 static LOCKTAG
 ticket_for(const char *digest)
 {
@@ -143,19 +152,23 @@ ticket_for(const char *digest)
 	return tag;
 }
 
-static void
-withdraw_ticket(void)
+void
+nc_withdraw_ticket(void)
 {
 	if (has_ticket)
 		LockRelease(&ticket, ShareLock, true);
 	has_ticket = false;
 }
 
-/* It replaces the last, so that many holds do not fill the lock table. */
-static void
-issue_ticket(void)
+/*
+ * Takes the ticket lock for the digest in namecheck.ticket.  The previous
+ * ticket is released, so that many holds in one transaction do not fill the
+ * lock table.
+ */
+void
+nc_issue_ticket(void)
 {
-	withdraw_ticket();
+	nc_withdraw_ticket();
 	ticket = ticket_for(ticket_setting);
 	LockAcquire(&ticket, ShareLock, true, false);
 	has_ticket = true;
@@ -185,9 +198,11 @@ nc_require_ticket(const NameData *ns, const StringInfoData *request)
 }
 
 /*
- * Spells out a statement that fails unless a name means our function.  A role
- * could have put its own schema in place of ours on one node, to get code run
- * by a superuser's connection.  A superuser also keeps it from doing so now.
+ * Returns a statement that divides by zero unless the function's qualified name
+ * means a C function on the receiving node.  The owner of our schema could have
+ * replaced the schema on one node, to have a superuser's connection run its
+ * code.  A superuser's statement also locks the schema's tuple against a
+ * rename.
  */
 static char *
 guard_against_namesakes(Oid function, Oid user)
@@ -212,7 +227,7 @@ nc_broadcast(const NameData *ns, const StringInfoData *request, Oid user)
 	MemoryContext caller;
 
 	if (!superuser_arg(user))
-		on_other_nodes(psprintf("SET LOCAL " TICKET_SETTING " = '%s'",
+		on_other_nodes(psprintf("SET LOCAL " NC_TICKET_SETTING " = '%s'",
 								digest_of(ns, request, user)),
 					   nc_citus_superuser());
 	on_other_nodes(psprintf("%s SELECT %s",
@@ -225,7 +240,10 @@ nc_broadcast(const NameData *ns, const StringInfoData *request, Oid user)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Prepares the transactions of each carrier.  Call this as a superuser. */
+/*
+ * Prepares the remote transactions of each role in "carriers".  The caller must
+ * be a superuser, to insert into pg_dist_transaction.
+ */
 static void
 prepare_other_nodes(void *arg)
 {
@@ -250,7 +268,10 @@ prepare_other_nodes(void *arg)
 		nc_query_row(RECORD_TRANSACTIONS, parameters, lengthof(parameters),
 					 &gid, &isnull);
 
-		/* Citus has turned the setting off, and PREPARE would keep it so. */
+		/*
+		 * Citus wraps our command in SETs that turn metadata sync off and on
+		 * again.  PREPARE would make the first of them permanent.
+		 */
 		on_other_nodes(psprintf("SET citus.enable_metadata_sync = on;"
 								" PREPARE TRANSACTION '%s'; BEGIN",
 								TextDatumGetCString(gid)),
@@ -258,9 +279,9 @@ prepare_other_nodes(void *arg)
 	}
 }
 
-/* This runs after copy_policy.c's callback, and before Citus's own. */
-static void
-at_transaction_event(XactEvent event, void *arg)
+/* Prepares the other nodes before a commit, and forgets the transaction. */
+void
+nc_broadcast_at_xact(XactEvent event)
 {
 	if (event == XACT_EVENT_PRE_COMMIT && carriers != NIL)
 	{
@@ -269,24 +290,16 @@ at_transaction_event(XactEvent event, void *arg)
 		PopActiveSnapshot();
 	}
 	carriers = NIL;
-	withdraw_ticket();
-}
-
-static void
-at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
-						SubTransactionId parent, void *arg)
-{
-	if (event == SUBXACT_EVENT_ABORT_SUB)
-		withdraw_ticket();
+	nc_withdraw_ticket();
 }
 
 /*
- * Finishes the transaction that this backend has prepared for the sender, when
- * Citus finishes the empty one after it.  If this fails, Citus's recovery does
- * the same later.
+ * On a receiver, remembers the transaction that prepare_other_nodes() prepares,
+ * and commits or aborts it when Citus ends the empty transaction that follows.
+ * If this fails, Citus's recovery finishes the prepared transaction later.
  */
-static void
-follow_transaction(const TransactionStmt *statement)
+void
+nc_follow_transaction(const TransactionStmt *statement)
 {
 	bool commits = statement->kind == TRANS_STMT_COMMIT ||
 				   statement->kind == TRANS_STMT_COMMIT_PREPARED;
@@ -307,38 +320,91 @@ follow_transaction(const TransactionStmt *statement)
 	}
 }
 
-static void
-process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo parameters,
-				QueryEnvironment *environment, DestReceiver *destination,
-				QueryCompletion *completion)
+/*
+ * True if Citus may repeat an ordinary role's SET on other nodes.  It would use
+ * all of the transaction's connections, the superuser's included, and would
+ * send the whole query string before the server has checked any privilege.
+ */
+bool
+nc_set_needs_confining(void)
 {
-	const Node *tree = statement->utilityStmt;
-	const char *setting = IsA(tree, VariableSetStmt) ?
-							  ((const VariableSetStmt *) tree)->name :
-							  NULL;
+	const char *mode =
+		GetConfigOption("citus.propagate_set_commands", false, false);
 
-	if (IsA(tree, TransactionStmt))
-		follow_transaction((const TransactionStmt *) tree);
-
-	(previous_utility_hook ? previous_utility_hook : standard_ProcessUtility)(
-		statement, query, read_only_tree, context, parameters, environment,
-		destination, completion);
-
-	if (setting != NULL && strcmp(setting, TICKET_SETTING) == 0 && superuser())
-		issue_ticket();
+	return strcmp(mode, "none") != 0 && !superuser();
 }
 
-/* Call this before nc_copy_policy_install_hooks(); callbacks run in reverse. */
+/*
+ * Returns the text that Citus is to send for such a SET, given the statement's
+ * own text.  Values are deparsed, since another node may have a different
+ * standard_conforming_strings and find a second statement inside a literal.
+ */
+const char *
+nc_confine_set(const VariableSetStmt *set, const char *text)
+{
+	StringInfoData sql;
+	ListCell *cell;
+
+	if (set->kind != VAR_SET_VALUE || !set->is_local)
+		return psprintf("%s" UNTRUSTED_SET, text);
+
+	initStringInfo(&sql);
+	appendStringInfoString(&sql, "SET LOCAL \"");
+
+	/* Quote each part of the name, as the whole may exceed NAMEDATALEN. */
+	for (const char *c = set->name; *c != '\0'; c++)
+	{
+		if (*c == '.' || *c == '"')
+			appendStringInfoString(&sql, *c == '.' ? "\".\"" : "\"\"");
+		else
+			appendStringInfoChar(&sql, *c);
+	}
+	appendStringInfoString(&sql, "\" =");
+	foreach(cell, set->args)
+	{
+		const A_Const *constant = lfirst(cell);
+		VariableSetStmt single = *set;
+
+		single.args = list_make1(lfirst(cell));
+		appendStringInfo(
+			&sql, "%s %s", foreach_current_index(cell) > 0 ? "," : "",
+			quote_literal_cstr(IsA(constant, A_Const) &&
+									   IsA(&constant->val, String) ?
+								   constant->val.sval.sval :
+								   ExtractSetVariableArgs(&single)));
+	}
+	appendStringInfoString(&sql, UNTRUSTED_SET);
+	return sql.data;
+}
+
+/*
+ * True if a superuser's connection has received the result of nc_confine_set(),
+ * and must ignore it: it could issue a ticket, or change the search_path.  An
+ * application's own parameters are accepted, as only its own code reads them.
+ */
+bool
+nc_set_is_for_another_role(const VariableSetStmt *set,
+						   const PlannedStmt *statement, const char *query)
+{
+	const char *text = query + Max(statement->stmt_location, 0);
+
+	if (!nc_serves_another_node() || !superuser())
+		return false;
+	if (statement->stmt_len > 0)
+		text = pnstrdup(text, statement->stmt_len);
+	if (!pg_str_endswith(text, UNTRUSTED_SET))
+		return false;
+	return set->name == NULL || strchr(set->name, '.') == NULL ||
+		   (GetConfigOption(set->name, true, false) != NULL &&
+			(GetConfigOptionFlags(set->name, false) & GUC_CUSTOM_PLACEHOLDER) ==
+				0);
+}
+
 void
-nc_broadcast_install_hooks(void)
+nc_define_ticket_setting(void)
 {
 	DefineCustomStringVariable(
-		TICKET_SETTING, "Allows the request from another node with this hash.",
-		NULL, &ticket_setting, "", PGC_SUSET, NC_HIDDEN_SETTING, NULL, NULL,
-		NULL);
-	RegisterXactCallback(at_transaction_event, NULL);
-	RegisterSubXactCallback(at_subtransaction_event, NULL);
-	previous_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
+		NC_TICKET_SETTING,
+		"Allows the request from another node with this hash.", NULL,
+		&ticket_setting, "", PGC_SUSET, NC_HIDDEN_SETTING, NULL, NULL, NULL);
 }

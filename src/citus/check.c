@@ -1,20 +1,38 @@
 /*
  * check.c
- *		Exact checks and holds, decided by the node that has the name's shard.
+ *		Checks and holds, answered by the node that has the name's shard.
  *
- * That node goes through all the stages, as its trigger would for the write.
- * Only there is a hold deleted when a row uses it up.
+ * For an exact check, that node runs every stage, as its trigger would for a
+ * write.  No other node can answer, because a write that uses up a hold deletes
+ * the hold there first.
+ *
+ * For username_maybe_taken(), each name is looked up only in its own shard's
+ * filter, since the false positives of all filters would add up.  A shard that
+ * is being moved gives "maybe".
  */
 #include "postgres.h"
 
 #include "citus/citus.h"
 
-/* In place of a hold's end, for a plain check. */
+/* The expiry time that is sent for a check that takes no hold. */
 #define NO_HOLD DT_NOBEGIN
 
-/* Appends a name.  A huge one is replaced by the shortest that is too long. */
-void
-nc_put_asked_name(StringInfo request, NcName name)
+/* Names that are answered together. */
+typedef struct Batch
+{
+	int place; /* of the first name's shard */
+	int count;
+	NcName names[NC_BATCH_NAMES];
+	int positions[NC_BATCH_NAMES]; /* in the caller's array */
+	bool maybes[NC_BATCH_NAMES];
+} Batch;
+
+/*
+ * Appends a name to check.  An overlong name is replaced by NC_MAX_NAME_BYTES +
+ * 1 spaces, which get the same verdict and keep the request small.
+ */
+static void
+put_asked_name(StringInfo request, NcName name)
 {
 	if (name.length > NC_MAX_NAME_BYTES)
 	{
@@ -60,8 +78,10 @@ get_verdict(StringInfo reply)
 }
 
 /*
- * A copy of a hold can outlive the row's arrival, and meet the row when its
- * shard moves.  So before we call a name held, we ask if it is simply taken.
+ * Changes a verdict of "held" to "taken" if a tuple has the name.  Another
+ * node's copy of a hold can outlive the INSERT that used the hold, and the
+ * shard may since have moved to that node.  Returns false if the check must be
+ * retried.
  */
 static bool
 prefer_taken(NcNamespace here, const NcQuestion *question, NcVerdict *verdict)
@@ -80,7 +100,10 @@ prefer_taken(NcNamespace here, const NcQuestion *question, NcVerdict *verdict)
 	return true;
 }
 
-/* Decides with this node's shards.  False if they are not here after all. */
+/*
+ * Checks a name in this node's shards, and takes the hold if one is asked for.
+ * Returns false if the shards are no longer here.
+ */
 static bool
 decide_here(NcNamespace *ns, int place, const NcQuestion *question,
 			TimestampTz hold_until, NcVerdict *verdict)
@@ -94,7 +117,10 @@ decide_here(NcNamespace *ns, int place, const NcQuestion *question,
 	if (verdict->reason != NC_AVAILABLE || hold_until == NO_HOLD)
 		return true;
 
-	/* Waiting in turn could be a deadlock with a request on another node. */
+	/*
+	 * If the shards are on workers, do not queue behind a rival hold, since the
+	 * rival may be waiting for us on another node.
+	 */
 	nc_note_change_here();
 	nc_take_hold(nc_claims_of_question(here, question), hold_until,
 				 !nc_is_on_workers(nc_table_of(nc_routing_source(ns))),
@@ -102,6 +128,7 @@ decide_here(NcNamespace *ns, int place, const NcQuestion *question,
 	return true;
 }
 
+/* Sends a check to the shard's node.  Returns false if the shard has moved. */
 static bool
 decide_elsewhere(const NcNamespace *ns, const text *value,
 				 const NcQuestion *question, TimestampTz hold_until,
@@ -110,11 +137,11 @@ decide_elsewhere(const NcNamespace *ns, const text *value,
 	StringInfo request = nc_request_begin(NC_REQUEST_CHECK);
 	StringInfo reply;
 
-	nc_put_asked_name(request, question->name);
+	put_asked_name(request, question->name);
 	nc_put_json(request, DatumGetJsonbP(question->scope));
-	nc_put_asked_name(request, question->current_name != NULL ?
-								   *question->current_name :
-								   (NcName){NULL});
+	put_asked_name(request, question->current_name != NULL ?
+								*question->current_name :
+								(NcName){NULL});
 	nc_put_string(request,
 				  nc_holder_token(list_make1(&ns->settings->holds),
 								  question->secret != NULL ?
@@ -129,8 +156,9 @@ decide_elsewhere(const NcNamespace *ns, const text *value,
 }
 
 /*
- * Has a name checked, and held until that time on the deciding node.
- * False means "start again".  The cache must be pinned.
+ * Checks a name on the node that has its shard, and holds the name there until
+ * hold_until unless that is NO_HOLD.  Returns false if the shard has moved and
+ * the caller must retry.  The cache must be pinned.
  */
 bool
 nc_citus_decide(NcNamespace *ns, const NcQuestion *question,
@@ -158,7 +186,10 @@ nc_citus_judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)
 	return nc_citus_decide(ns, question, NO_HOLD, verdict);
 }
 
-/* The end of a hold is by the sender's clock, which may be ahead of ours. */
+/*
+ * Checks the right to take a hold, and the expiry time.  We allow one day more
+ * than the maximum, since the sender's clock may be ahead of ours.
+ */
 static void
 require_may_hold(const NcNamespace *ns, TimestampTz until)
 {
@@ -174,7 +205,7 @@ require_may_hold(const NcNamespace *ns, TimestampTz until)
 				 "Call username_hold(), and see that the nodes' clocks agree.")));
 }
 
-/* Serves decide_elsewhere(), with the rights that the usual functions need. */
+/* Serves decide_elsewhere(), with the privilege checks of username_check(). */
 bool
 nc_serve_check(const text *name, StringInfo request, StringInfo reply)
 {
@@ -217,5 +248,129 @@ nc_serve_check(const text *name, StringInfo request, StringInfo reply)
 	if (!nc_owns_namespace(ns))
 		verdict.entry = NULL;
 	put_verdict(reply, &verdict);
+	return true;
+}
+
+/* Answers a batch from a local shard's filter, if the shard is still here. */
+static void
+ask_here(NcNamespace *ns, Jsonb *scope, Batch *batch)
+{
+	NcNamespace *here = nc_namespace_at(ns, batch->place, false);
+
+	if (here != NULL)
+		nc_maybe_taken(here, scope, batch->names, batch->count, batch->maybes);
+}
+
+/* Sends a batch to its node.  Without a reply, every answer stays "maybe". */
+static void
+ask_elsewhere(NcNamespace *ns, Jsonb *scope, Batch *batch)
+{
+	const NcSource *source = nc_routing_source(ns);
+	StringInfo request;
+	StringInfo reply;
+
+	/* Citus cannot route from a parallel query, or from a query on a shard. */
+	if (IsInParallelMode() || nc_serves_another_node())
+		return;
+
+	request = nc_request_begin(NC_REQUEST_MAYBE);
+	if (scope != NULL)
+		nc_put_json(request, scope);
+	else
+		nc_put_string(request, "{}");
+	for (int i = 0; i < batch->count; i++)
+		put_asked_name(request, batch->names[i]);
+
+	reply = nc_call_at_shard(source, nc_routed_value(source, batch->names[0]),
+							 request);
+	for (int i = 0; reply != NULL && i < batch->count; i++)
+		batch->maybes[i] = *nc_get_bytes(reply, 1) != 0;
+}
+
+/*
+ * Groups names into batches and answers each batch.  With here_only, no other
+ * node is asked.  A batch normally has one shard's names, because the
+ * transaction's writes to two shards may be on two connections.  Until the
+ * transaction writes, all names for another node can go in one batch.
+ */
+static void
+answer(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
+	   bool here_only, bool *maybes)
+{
+	const NcSource *source = nc_routing_source(ns);
+	const NcShard *shards = nc_table_of(source)->shards;
+	bool directly = here_only || nc_may_read_shards_directly();
+	Batch *batch = palloc(sizeof(Batch));
+	int places[NC_BATCH_NAMES];
+
+	for (int i = 0; i < count; i++)
+		places[i] =
+			nc_place_of_value(source, nc_routed_value(source, names[i]));
+
+	for (int first = 0; first < count; first++)
+	{
+		const NcShard *shard;
+
+		if (places[first] < 0)
+			continue;
+		batch->place = places[first];
+		batch->count = 0;
+		shard = &shards[batch->place];
+		for (int i = first; i < count; i++)
+		{
+			if (places[i] != batch->place &&
+				(places[i] < 0 || shard->is_here || !directly ||
+				 shards[places[i]].group != shard->group))
+				continue;
+			places[i] = -1;
+			batch->names[batch->count] = names[i];
+			batch->maybes[batch->count] = true;
+			batch->positions[batch->count++] = i;
+		}
+
+		if (shard->is_here && directly)
+			ask_here(ns, scope, batch);
+		else if (!here_only)
+			ask_elsewhere(ns, scope, batch);
+		for (int i = 0; i < batch->count; i++)
+			maybes[batch->positions[i]] = batch->maybes[i];
+	}
+	pfree(batch);
+}
+
+/* Sets maybes[i] for each of up to NC_BATCH_NAMES names. */
+void
+nc_citus_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names,
+					 int count, bool *maybes)
+{
+	nc_cache_pin();
+	answer(ns, scope, names, count, false, maybes);
+	nc_cache_unpin();
+}
+
+/* Serves ask_elsewhere(), with a byte for each name. */
+bool
+nc_serve_maybe(const text *name, StringInfo request, StringInfo reply)
+{
+	NcNamespace *ns = nc_namespace_for_check(name);
+	Jsonb *scope = nc_get_json(request);
+	NcName names[NC_BATCH_NAMES];
+	bool maybes[NC_BATCH_NAMES];
+	int count = 0;
+
+	for (; count < NC_BATCH_NAMES && nc_message_has_more(request); count++)
+	{
+		names[count] = nc_get_name(request);
+		nc_require_well_formed(names[count].bytes != NULL);
+	}
+	nc_require_well_formed(scope != NULL && !nc_message_has_more(request));
+	if (nc_why_cannot_answer(ns) != NULL)
+		return false;
+
+	nc_cache_pin();
+	answer(ns, nc_scope_argument(ns, JsonbPGetDatum(scope)), names, count, true,
+		   maybes);
+	nc_cache_unpin();
+	nc_put_bytes(reply, maybes, count);
 	return true;
 }

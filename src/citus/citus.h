@@ -1,6 +1,6 @@
 /*
  * citus.h
- *		All that knows of Citus.
+ *		Support for Citus clusters.
  */
 #ifndef NC_CITUS_H
 #define NC_CITUS_H
@@ -11,10 +11,10 @@
 #include "mirror/mirror.h"
 
 /*
- * request.c: what one node asks of another, and how it is encoded.
+ * remote.c: encoding, sending and serving requests between nodes.
  */
 
-/* serve.c has a handler for each. */
+/* Each kind has an entry in remote.c's table of handlers. */
 typedef enum NcRequestKind
 {
 	/* Any role can send these, so their handlers check its rights. */
@@ -80,12 +80,34 @@ nc_message_has_more(const StringInfoData *message)
 	return message->cursor < message->len;
 }
 
+extern void nc_run_utility(const char *command);
+extern StringInfo nc_call_at_shard(const NcSource *source, const text *value,
+								   const StringInfoData *request);
+extern void nc_await_move(const NcSource *source, int place);
+extern Datum nc_ask_all_nodes(const char *query);
+extern void nc_query_row(const char *query, const NcParameter *parameters,
+						 int count, Datum *values, bool *nulls);
+
+extern void nc_citus_install_planner_hook(void);
+
 /*
- * broadcast.c: sending a change to all other nodes, authenticated and
- * atomically.
+ * broadcast.c: sending a change to all nodes, authenticated and atomically.
  */
 
-extern void nc_broadcast_install_hooks(void);
+/* A superuser's SET of this parameter issues a ticket. */
+#define NC_TICKET_SETTING "namecheck.ticket"
+
+extern void nc_define_ticket_setting(void);
+extern void nc_issue_ticket(void);
+extern void nc_withdraw_ticket(void);
+extern void nc_follow_transaction(const TransactionStmt *statement);
+extern void nc_broadcast_at_xact(XactEvent event);
+
+extern bool nc_set_needs_confining(void);
+extern const char *nc_confine_set(const VariableSetStmt *set, const char *text);
+extern bool nc_set_is_for_another_role(const VariableSetStmt *set,
+									   const PlannedStmt *statement,
+									   const char *query);
 extern bool nc_citus_can_reach_all_nodes(void);
 extern void nc_broadcast(const NameData *ns, const StringInfoData *request,
 						 Oid user);
@@ -93,8 +115,7 @@ extern void nc_require_ticket(const NameData *ns,
 							  const StringInfoData *request);
 
 /*
- * check.c: exact checks and holds, decided by the node that has the name's
- * shard.
+ * check.c: checks, answered by the node that has the name's shard.
  */
 
 extern bool nc_citus_judge(NcNamespace *ns, const NcQuestion *question,
@@ -102,23 +123,26 @@ extern bool nc_citus_judge(NcNamespace *ns, const NcQuestion *question,
 extern bool nc_citus_decide(NcNamespace *ns, const NcQuestion *question,
 							TimestampTz hold_until, NcVerdict *verdict);
 extern NcHandler nc_serve_check;
-extern void nc_put_asked_name(StringInfo request, NcName name);
+
+extern void nc_citus_maybe_taken(NcNamespace *ns, Jsonb *scope,
+								 const NcName *names, int count, bool *maybes);
+extern NcHandler nc_serve_maybe;
 
 /*
- * copy_policy.c: sending the rows of the extension's tables from the
- * coordinator to all.
+ * policy.c: copying a namespace's rows from the coordinator to every node.
  */
 
-extern void nc_copy_policy_install_hooks(void);
+extern void nc_policy_at_xact(XactEvent event);
+extern void nc_policy_at_subabort(void);
 
-/* Some rows have changed. */
+/* For changes to single rows. */
 extern void nc_lock_policy_for_change(const NameData *ns);
 extern bool nc_change_needs_copying(const NcNamespace *ns);
 extern bool nc_note_ownership(const NameData *ns);
 extern void nc_note_row(Relation own_table, HeapTuple row);
 extern void nc_copy_noted_rows(void);
 
-/* A namespace's tables have. */
+/* For changes to a namespace's tables. */
 extern void nc_note_table(Oid table);
 extern void nc_note_watch(const NcDefinition *definition);
 extern void nc_note_all_namespaces(void);
@@ -126,21 +150,19 @@ extern void nc_note_mixed_namespaces(void);
 extern void nc_copy_noted_namespaces(void);
 extern void nc_copy_after_watch(const NcDefinition *definition);
 
-/* The nodes have, or the extension's version. */
+/* For a new node, or a new version of the extension. */
 extern void nc_copy_all_namespaces(void);
 extern void nc_copy_after_update(void);
 
-/*
- * events.c: hearing of new nodes, and of changes to a namespace's tables.
- */
-
-extern void nc_citus_install_event_hooks(void);
+extern NcHandler nc_serve_store_rows;
+extern NcHandler nc_serve_store_ownership;
+extern int64 nc_policy_checksum(const NameData *ns);
 
 /*
  * holds.c: keeping holds and grants on every node.
  */
 
-extern void nc_citus_install_hold_hook(void);
+extern void nc_discard_journal(void);
 extern void nc_citus_lock_for_holds(const text *name);
 extern void nc_citus_hold(const NcQuestion *question, const Interval *duration,
 						  NcVerdict *verdict);
@@ -156,7 +178,7 @@ extern NcHandler nc_serve_take_turn;
 extern NcHandler nc_serve_find_hold;
 
 /*
- * hooks.c: joining a Citus cluster, on a server that has loaded Citus.
+ * hooks.c: the server hooks, and the NcCluster functions.
  */
 
 extern void nc_citus_install_hooks(void);
@@ -171,7 +193,7 @@ extern void nc_require_fit_for_cluster(const NcNamespace *ns, NcSource *source);
 extern const NcErrorText *nc_problem_of_shard(const NcNamespace *ns,
 											  const NcSource *shard);
 extern const NcErrorText *
-nc_why_shard_is_not_enforceable(const NcNamespace *ns);
+nc_why_shard_is_not_enforceable(const NcNamespace *ns, const NcSource *shard);
 extern bool nc_has_policy(const NcNamespace *ns);
 extern const NcErrorText *nc_why_cannot_answer(const NcNamespace *ns);
 extern void nc_require_can_answer(const NcNamespace *ns);
@@ -179,18 +201,18 @@ extern bool nc_tables_stay_together(List *sources);
 extern bool nc_needs_copies(const NcNamespace *ns);
 
 /*
- * Locking part of a namespace, on this node.
+ * Advisory locks on a namespace, which are local to this node.
  */
 
 /* Kinds of advisory lock.  The server's SQL functions take only 1 and 2. */
 typedef enum NcNamespaceLock
 {
 	NC_LOCK_POLICY = 0x4E44, /* the rules, lists and options */
-	NC_LOCK_HOLDS = 0x4E45,	 /* a reference table's turn to take one */
-	NC_LOCK_COPYING = 0x4E46 /* changes of holds share it */
+	NC_LOCK_HOLDS = 0x4E45,	 /* serializes a reference table's holds */
+	NC_LOCK_COPYING = 0x4E46 /* shared to change holds, exclusive to copy */
 } NcNamespaceLock;
 
-/* It lasts until the transaction ends, also if that is prepared first. */
+/* Takes a transaction-level lock, which PREPARE TRANSACTION keeps. */
 static inline void
 nc_lock_namespace(const NameData *ns, NcNamespaceLock kind, LOCKMODE mode)
 {
@@ -202,26 +224,21 @@ nc_lock_namespace(const NameData *ns, NcNamespaceLock kind, LOCKMODE mode)
 }
 
 /*
- * maintain.c: namecheck_rebuild() and namecheck_verify() for all shards.
+ * maintain.c: rebuilding, verifying and describing the filters of all shards.
  */
 
 extern bool nc_citus_maintain(NcNamespace *ns, const NcSizing *requested,
 							  int64 *names);
 extern NcHandler nc_serve_maintain;
 
-/*
- * maybe.c: username_maybe_taken(), answered by the nodes that have the shards.
- */
-
-extern void nc_citus_maybe_taken(NcNamespace *ns, Jsonb *scope,
-								 const NcName *names, int count, bool *maybes);
-extern NcHandler nc_serve_maybe;
+extern void nc_citus_describe_filters(NcSource *source, Datum *gathered,
+									  Datum *values, bool *nulls);
 
 /*
- * metadata.c: what Citus's catalogs say of tables, shards and nodes.
+ * metadata.c: reading Citus's catalogs of tables, shards and nodes.
  */
 
-/* Citus numbers each primary together with its standbys, as a group. */
+/* The coordinator's group ID.  A group is a primary and its standbys. */
 #define NC_COORDINATOR 0
 
 typedef enum NcCitusKind
@@ -235,27 +252,27 @@ typedef enum NcCitusKind
 typedef struct NcShard
 {
 	uint64 id;
-	int32 first_hash; /* of the values that it has */
+	int32 first_hash; /* the range of hashes that it stores */
 	int32 last_hash;
-	int32 group;	  /* where it is; of several, the lowest */
+	int32 group;	  /* the lowest group with a placement */
 	bool is_here;	  /* on this node, when this was read */
-	const text *name; /* any that belongs in it; see nc_shard_route() */
+	const text *name; /* cached by nc_shard_route() */
 } NcShard;
 
 typedef struct NcCitusTable
 {
 	Oid oid;
 	NcCitusKind kind;
-	AttrNumber column; /* that it is hashed by */
-	int32 colocation;  /* if two have the same, their shards stay together */
+	AttrNumber column; /* the distribution column */
+	int32 colocation;  /* Citus's colocation ID */
 	int nshards;
 	NcShard *shards; /* in the order of their hashes */
 	int32 local_group;
-	MemoryContext memory; /* holds all this */
+	MemoryContext memory; /* the cache entry's context */
 	List *plans;		  /* for remote.c */
 } NcCitusTable;
 
-/* These two return what is the cache's. */
+/* nc_citus_table() returns a pointer into the cache. */
 extern NcCitusTable *nc_citus_table(Oid table);
 extern void nc_citus_forget_table(Oid table);
 
@@ -287,29 +304,7 @@ extern void nc_citus_step_on_shards(NcNamespace *ns, List *filters,
 extern NcHandler nc_serve_mirror;
 
 /*
- * planner.c: planning the queries that carry our calls, with no owner's code as
- * the caller.
- */
-
-extern int nc_execute_routed(SPIPlanPtr plan, Oid table, Datum *values,
-							 const char *nulls);
-extern void nc_citus_install_planner_hook(void);
-
-/*
- * remote.c: running our functions on other nodes, over Citus's connections.
- */
-
-extern void nc_run_utility(const char *command);
-extern StringInfo nc_call_at_shard(const NcSource *source, const text *value,
-								   const StringInfoData *request);
-extern void nc_await_move(const NcSource *source, int place);
-extern Datum nc_ask_all_nodes(const char *query);
-extern void nc_query_row(const char *query, const NcParameter *parameters,
-						 int count, Datum *values, bool *nulls);
-
-/*
- * settings.c: what Citus's connections to other nodes must know of this
- * transaction.
+ * writes.c: passing this transaction's state on to the shards' backends.
  */
 
 /* The flags of a setting that only other nodes set. */
@@ -319,15 +314,12 @@ extern void nc_query_row(const char *query, const NcParameter *parameters,
 extern void nc_citus_define_settings(void);
 extern int nc_set_for_now(const char *name, const char *value);
 extern int nc_use_one_connection(void);
-extern void nc_describe_write(const char *token, bool has_no_policy);
-extern bool nc_settings_need_sending(void);
 extern void nc_send_settings(void);
 extern bool nc_sender_enforces(void);
 extern bool nc_sender_has_no_policy(void);
 
 extern void nc_note_changes_sent(Oid user);
 extern void nc_note_changes_received(void);
-extern bool nc_has_sent_changes(void);
 extern void nc_note_change_here(void);
 extern const NcErrorText *nc_unseen_changes(void);
 extern void nc_note_write(void);
@@ -336,6 +328,20 @@ extern bool nc_serves_another_node(void);
 extern bool nc_follows_coordinator(void);
 extern void nc_note_distributing(bool distributing);
 extern bool nc_shard_is_being_filled(Relation shard);
+
+/* The state of a write to watched Citus tables, for nc_end_shard_write(). */
+typedef struct NcShardWrite
+{
+	List *usable;  /* see nc_list_usable_holds() */
+	int guc_level; /* 0 if no setting was changed for the write */
+} NcShardWrite;
+
+extern NcShardWrite nc_begin_utility_write(Node *tree);
+extern void nc_end_shard_write(NcShardWrite write);
+extern void nc_citus_install_executor_hook(void);
+extern void nc_settings_at_xact(XactEvent event);
+extern void nc_settings_at_subxact(SubXactEvent event,
+								   SubTransactionId subtransaction);
 
 /*
  * shards.c: from a name to its shard, and from a shard to its source.
@@ -365,42 +371,5 @@ nc_table_of(const NcSource *source)
 {
 	return nc_citus_table(source->definition.table);
 }
-
-/*
- * status.c: a sharded table's row in namecheck_status, from those of its
- * shards.
- */
-
-extern void nc_citus_describe_filters(NcSource *source, Datum *gathered,
-									  Datum *values, bool *nulls);
-
-/*
- * store_policy.c: putting a namespace's rows in a request, and storing such a
- * copy.
- */
-
-extern StringInfo nc_request_for_rows(NcTable table, const NameData *ns,
-									  List *keys, bool mark_as_copy);
-extern StringInfo nc_request_for_ownership(const NcNamespace *ns);
-extern NcHandler nc_serve_store_rows;
-extern NcHandler nc_serve_store_ownership;
-extern int64 nc_policy_checksum(const NameData *ns);
-extern bool nc_is_storing_rows(void);
-
-/*
- * triggers.c: creating and dropping our triggers on a Citus table and its
- * shards.
- */
-
-extern void nc_citus_create_trigger(const NcDefinition *definition,
-									const char *name, bool row);
-extern void nc_citus_drop_trigger(const NcTrigger *trigger);
-extern void nc_citus_install_trigger_hook(void);
-
-/*
- * writes.c: hearing of each write, to tell the other nodes our settings first.
- */
-
-extern void nc_citus_install_write_hooks(void);
 
 #endif

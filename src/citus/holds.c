@@ -2,12 +2,14 @@
  * holds.c
  *		Keeping holds and grants on every node.
  *
- * A hold is settled where its name's shard is.  But the shard can move, and
- * would leave the hold behind.  So the node that was asked keeps a journal of
- * the rows that it inserts and deletes, which all other nodes replay in the
- * same transaction.  They run no race, and never see the holder's secret.
+ * A race for a hold is decided on the node that has the name's shard.  But the
+ * shard can move, and the hold would not move with it.  So the node that the
+ * client called keeps a journal of the rows that it inserts and deletes, and
+ * all other nodes replay the journal in the same transaction.  They check for
+ * no conflicts, and never see the holder's secret.
  *
- * Any node can settle a hold for a reference table, so those holds take turns.
+ * Any node can decide a hold on a reference table, so those holds are
+ * serialized by a lock on the coordinator.
  */
 #include "postgres.h"
 
@@ -15,14 +17,14 @@
 
 #define MAX_TRIES 10
 
-/* What a journal is of. */
+/* Why an NC_REQUEST_STORE_HOLDS is being sent. */
 typedef enum Purpose
 {
 	CHANGE, /* a hold, a release or a grant */
 	CLEANUP /* deleting the copies of rows that a write has used up */
 } Purpose;
 
-/* A request that is being built.  It is in the transaction's memory. */
+/* An NC_REQUEST_STORE_HOLDS that is being built, in TopTransactionContext. */
 typedef struct Journal
 {
 	NameData ns;
@@ -42,11 +44,11 @@ typedef struct UsableHold
 typedef struct Attempt
 {
 	const NcQuestion *question;
-	TimestampTz until; /* one for all nodes, so that the copies are equal */
+	TimestampTz until; /* computed once, so that all copies are equal */
 	NcVerdict verdict;
 } Attempt;
 
-static Journal *journal; /* NULL unless one is being kept */
+static Journal *journal; /* NULL unless changes are being recorded */
 
 static NcNamespace *
 find_namespace(const text *name)
@@ -56,6 +58,7 @@ find_namespace(const text *name)
 	return nc_namespace_latest(&padded);
 }
 
+/* True if a namespace's tables are reference tables. */
 static bool
 is_on_every_node(const NcNamespace *ns)
 {
@@ -75,7 +78,10 @@ list_tables(const text *name)
 	return tables;
 }
 
-/* Citus may put a new table in an old one's place while we wait for that. */
+/*
+ * Takes a writer's lock on each table of a namespace.  We repeat until the list
+ * is stable, since Citus may replace a table while we wait for its lock.
+ */
 static void
 lock_tables(const text *name)
 {
@@ -89,9 +95,10 @@ lock_tables(const text *name)
 }
 
 /*
- * Keeps a change of holds apart from the copying of a whole namespace, which
- * would miss it.  The coordinator does that under an advisory lock, or with the
- * nodes locked.  A worker takes that lock only for a namespace of its own.
+ * Blocks the copying of a whole namespace, which would miss our uncommitted
+ * holds.  The coordinator copies while it holds either NC_LOCK_COPYING or a
+ * lock on pg_dist_node.  A worker needs NC_LOCK_COPYING only for a local
+ * namespace, which the coordinator's copy may replace.
  */
 static void
 lock_out_copying(const NameData *name)
@@ -104,46 +111,31 @@ lock_out_copying(const NameData *name)
 		nc_citus_lock_nodes();
 }
 
+/* Starts recording the rows that this backend changes in a namespace. */
 static void
-begin_journal(const NameData *name, Purpose purpose)
+begin_journal(const NameData *name)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
 	journal = palloc(sizeof(Journal));
 	*journal = (Journal){*name, nc_request_begin(NC_REQUEST_STORE_HOLDS)};
-	nc_put_int(journal->request, purpose);
+	nc_put_int(journal->request, CHANGE);
 	MemoryContextSwitchTo(caller);
 }
 
-static Journal
-end_journal(void)
-{
-	Journal *ended = journal;
-
-	if (ended == NULL)
-		elog(ERROR, "cannot change holds while another change is under way");
-	journal = NULL;
-	return *ended;
-}
-
-static void
-at_transaction_event(XactEvent event, void *arg)
-{
-	journal = NULL;
-}
-
 void
-nc_citus_install_hold_hook(void)
+nc_discard_journal(void)
 {
-	RegisterXactCallback(at_transaction_event, NULL);
+	journal = NULL;
 }
 
 /*
  * Takes the locks for a change of holds, and begins its journal.
  *
- * The node that was asked first takes a writer's locks, so that DDL waits for
- * us, or we for it, before either has anything else.  The others lock no table:
- * DDL locks it on one node after another, and would be in a deadlock with us.
+ * The node that the client called first takes a writer's lock on the tables, so
+ * that we and concurrent DDL queue before either has any other lock.  The other
+ * nodes lock no table, because DDL locks the nodes one by one and would
+ * deadlock with us.
  */
 void
 nc_citus_lock_for_holds(const text *name)
@@ -153,12 +145,12 @@ nc_citus_lock_for_holds(const text *name)
 	if (!nc_citus_is_installed())
 		return;
 
-	/* Before any lock, so that a stranger holds up nobody. */
+	/* Check privileges first, so that a role without them can block nobody. */
 	nc_namespace_for_holding(name);
 	lock_tables(name);
 	lock_out_copying(&padded);
 	if (nc_needs_copies(find_namespace(name)))
-		begin_journal(&padded, CHANGE);
+		begin_journal(&padded);
 }
 
 /* Appends a row.  Cool-downs, which have more columns, are never copied. */
@@ -177,7 +169,10 @@ put_hold(StringInfo request, const NcHold *hold)
 	nc_put_json(request, hold->scope_values);
 }
 
-/* A layout's number can differ between nodes, though the keys do not. */
+/*
+ * Reads what put_hold() wrote.  The row gets this node's layout number, which
+ * can differ between nodes although the keys are equal.
+ */
 static NcHold
 get_hold(StringInfo request, const NcNamespace *ns)
 {
@@ -208,24 +203,46 @@ nc_citus_note_hold(const NcHolds *holds, const NcHold *hold, bool inserted)
 	journal->has_insertion |= inserted;
 }
 
-/* Lists this node's copies of a row, which are live or pending. */
+/* True if two rows were computed from the same name and scope values. */
+static bool
+have_same_values(const NcHold *a, const NcHold *b)
+{
+	return a->name.bytes != NULL && b->name.bytes != NULL &&
+		   a->name.length == b->name.length &&
+		   memcmp(a->name.bytes, b->name.bytes, a->name.length) == 0 &&
+		   (a->pattern == NULL) == (b->pattern == NULL) &&
+		   (a->scope_values == NULL || b->scope_values == NULL ?
+				a->scope_values == b->scope_values :
+				compareJsonbContainers(&a->scope_values->root,
+									   &b->scope_values->root) == 0);
+}
+
+/*
+ * Lists this node's live or pending copies of a row.  If no copy has the row's
+ * key we match by name and scope, since nodes rewrite stale keys independently.
+ */
 static List *
 copies_of(const NcHolds *holds, const NcHold *hold)
 {
-	List *copies = NIL;
+	List *by_key = NIL;
+	List *by_values = NIL;
 	ListCell *cell;
 
 	foreach(cell, nc_holds_with_holder(holds, &hold->holder))
 	{
 		NcHold *row = lfirst(cell);
 
-		if (row->kind == hold->kind && row->key == hold->key &&
-			row->expires_at == hold->expires_at)
-			copies = lappend(copies, row);
+		if (row->kind != hold->kind || row->expires_at != hold->expires_at)
+			continue;
+		if (row->key == hold->key)
+			by_key = lappend(by_key, row);
+		else if (have_same_values(row, hold))
+			by_values = lappend(by_values, row);
 	}
-	return copies;
+	return by_key != NIL ? by_key : by_values;
 }
 
+/* Deletes this node's committed or own copies of a row. */
 static void
 delete_copies(const NcHolds *holds, const NcHold *hold)
 {
@@ -239,9 +256,9 @@ delete_copies(const NcHolds *holds, const NcHold *hold)
 }
 
 /*
- * Inserts a row, unless this backend has it already from settling the hold.  If
- * another of the transaction's connections settled it, we add a second row, as
- * only this connection is sure to commit in two phases.
+ * Inserts a row, unless this backend has already inserted it when deciding the
+ * hold.  If another connection of the transaction decided the hold, we insert a
+ * duplicate, because only this connection is sure to commit in two phases.
  */
 static void
 insert_copy(NcHolds *holds, NcHold *hold)
@@ -252,13 +269,17 @@ insert_copy(NcHolds *holds, NcHold *hold)
 	{
 		const NcHold *row = lfirst(cell);
 
-		if (row->is_live && !TransactionIdIsValid(row->pending))
+		if (row->key == hold->key && row->is_live &&
+			!TransactionIdIsValid(row->pending))
 			return;
 	}
 	nc_hold_insert(holds, hold);
 }
 
-/* A hold has won where the name's shard is, so any other on it is stale. */
+/*
+ * Deletes other holders' holds on a key.  They must be stale copies, since the
+ * given hold has won on the node that has the name's shard.
+ */
 static void
 delete_rival_copies(const NcHolds *holds, const NcHold *hold)
 {
@@ -309,7 +330,9 @@ nc_serve_store_holds(const text *name, StringInfo request, StringInfo reply)
 	return true;
 }
 
-/* Waits for a reference table's turn, if this is the coordinator. */
+/*
+ * On the coordinator, takes the lock that serializes a reference table's holds.
+ */
 static void
 take_turn(const text *name)
 {
@@ -320,6 +343,7 @@ take_turn(const text *name)
 		nc_lock_namespace(&padded, NC_LOCK_HOLDS, ExclusiveLock);
 }
 
+/* Serves a worker that needs the coordinator to call take_turn(). */
 bool
 nc_serve_take_turn(const text *name, StringInfo request, StringInfo reply)
 {
@@ -340,8 +364,9 @@ require_same_nodes(List *before)
 }
 
 /*
- * Sends a request to all other nodes.  A worker may not have heard of a node
- * that is being added, but its request waits for that on the coordinator.
+ * Broadcasts a request about holds.  A worker may not yet know of a node that
+ * is being added.  Its request waits for the addition on the coordinator, so
+ * the worker compares the list of nodes afterwards.
  */
 static void
 send_to_all(const NameData *name, const StringInfoData *request)
@@ -371,18 +396,20 @@ send_to_all(const NameData *name, const StringInfoData *request)
 void
 nc_citus_copy_holds(const text *name)
 {
-	Journal ended;
+	Journal *ended = journal;
 
 	if (!nc_change_needs_copying(find_namespace(name)))
 		return;
+	if (ended == NULL)
+		elog(ERROR, "cannot change holds while another change is under way");
 
-	ended = end_journal();
-	if (ended.entries > 0)
+	journal = NULL;
+	if (ended->entries > 0)
 	{
-		send_to_all(&ended.ns, ended.request);
+		send_to_all(&ended->ns, ended->request);
 		nc_note_changes_sent(GetUserId());
 	}
-	pfree(ended.request->data);
+	pfree(ended->request->data);
 }
 
 /* Returns a copy of the shard that a name belongs in. */
@@ -395,7 +422,10 @@ shard_of(const NcNamespace *ns, NcName name)
 		->shards[nc_place_of_value(source, nc_routed_value(source, name))];
 }
 
-/* Stores a hold that another node has settled, in place of earlier ones. */
+/*
+ * Stores a hold that another node has decided, replacing the holder's earlier
+ * holds.
+ */
 static void
 store_copy(NcNamespace *ns, const NcQuestion *question, TimestampTz until)
 {
@@ -418,8 +448,9 @@ start_again(void)
 }
 
 /*
- * If the shard has moved before its new node had the copy, a row may have taken
- * the name there.  Then we raise an error, which undoes everything.
+ * Decides a hold on the shard's node, and copies it to all nodes.  If the shard
+ * moved before its new node had the copy, a tuple may have taken the name
+ * there.  We then raise an error, which rolls the attempt back.
  */
 static void
 try_to_hold(void *arg)
@@ -431,7 +462,7 @@ try_to_hold(void *arg)
 
 	nc_cache_pin();
 	if (nc_needs_copies(ns))
-		begin_journal(&ns->name, CHANGE);
+		begin_journal(&ns->name);
 	if (!nc_citus_decide(ns, question, attempt->until, &attempt->verdict))
 		start_again();
 	if (attempt->verdict.reason == NC_AVAILABLE && nc_needs_copies(ns))
@@ -446,7 +477,10 @@ try_to_hold(void *arg)
 	nc_cache_unpin();
 }
 
-/* In a subtransaction, the deciding node's part can be undone with ours. */
+/*
+ * Takes a hold, and retries while the shard moves.  Each attempt runs in a
+ * subtransaction, so that a failure also undoes its work on other nodes.
+ */
 void
 nc_citus_hold(const NcQuestion *question, const Interval *duration,
 			  NcVerdict *verdict)
@@ -470,9 +504,9 @@ nc_citus_hold(const NcQuestion *question, const Interval *duration,
 }
 
 /*
- * Lists the UsableHold for each of a holder's rows that a write could use up on
- * one node alone.  A hold from release 1.1 is left to expire, as it has no name
- * by which to find that node.
+ * Lists a UsableHold for each of a holder's rows that a write could delete on
+ * one node only.  A hold from release 1.1 is left to expire, since it stores no
+ * name from which to compute the shard.
  */
 List *
 nc_list_usable_holds(NcNamespace *ns, NcName secret)
@@ -482,7 +516,9 @@ nc_list_usable_holds(NcNamespace *ns, NcName secret)
 	List *usable = NIL;
 	ListCell *cell;
 
-	/* Citus lets no function that it has sent to a worker reach other nodes. */
+	/*
+	 * A function that Citus has delegated to a worker cannot reach other nodes.
+	 */
 	if (!holder.is_somebody || ns->problem != NULL || !nc_needs_copies(ns) ||
 		is_on_every_node(ns) || nc_serves_another_node())
 		return NIL;
@@ -504,8 +540,8 @@ nc_list_usable_holds(NcNamespace *ns, NcName secret)
 }
 
 /*
- * Replies with a byte for each row: whether this node has it.  That needs no
- * right, as the request has the hash of the holder's secret.
+ * Replies with one byte for each row in the request: whether this node has the
+ * row.  No privilege is needed, since the sender must know the holder's hash.
  */
 bool
 nc_serve_find_hold(const text *name, StringInfo request, StringInfo reply)
@@ -539,7 +575,6 @@ drop_used_in_shard(NcNamespace *ns, const text *value, List *rows)
 	List *unused = NIL;
 	List *used = NIL;
 	StringInfo reply;
-	Journal ended;
 	ListCell *cell;
 
 	foreach(cell, rows)
@@ -555,20 +590,19 @@ drop_used_in_shard(NcNamespace *ns, const text *value, List *rows)
 	if (used == NIL)
 		return unused;
 
-	begin_journal(&ns->name, CLEANUP);
+	request = nc_request_begin(NC_REQUEST_STORE_HOLDS);
+	nc_put_int(request, CLEANUP);
 	foreach(cell, used)
-		nc_citus_note_hold(&ns->settings->holds, lfirst(cell), false);
-	ended = end_journal();
-
-	foreach(cell, used)
+	{
+		nc_put_int(request, false);
+		put_hold(request, lfirst(cell));
 		delete_copies(&ns->settings->holds, lfirst(cell));
-	nc_broadcast(&ended.ns, ended.request, GetUserId());
-	pfree(ended.request->data);
+	}
+	nc_broadcast(&ns->name, request, GetUserId());
 	return unused;
 }
 
-/* Returns the ID of the shard that a row's name belongs in, or 0 for no name.
- */
+/* Returns the ID of the shard for a row's name, or 0 if it has no name. */
 static uint64
 shard_of_row(const NcNamespace *ns, const NcHold *hold)
 {
@@ -576,8 +610,8 @@ shard_of_row(const NcNamespace *ns, const NcHold *hold)
 }
 
 /*
- * Does that for rows that have the same shard_of_row().  A grant from release
- * 1.1 has no name, so we ask every shard.
+ * Calls drop_used_in_shard() for rows that have the same shard_of_row().  A
+ * grant from release 1.1 stores no name, so we ask every shard about it.
  */
 static void
 drop_used(NcNamespace *ns, List *rows)

@@ -1,13 +1,430 @@
 /*
  * hooks.c
- *		Joining a Citus cluster, on a server that has loaded Citus.
+ *		The server hooks that join a Citus cluster, and the NcCluster functions.
  *
- * Citus must be the first library to be preloaded, so our hooks run before its
- * own.  Without it none is installed.  src/README.md has the design.
+ * The hooks notice new nodes and changes to a namespace's tables, after which
+ * some node may lack a copy of the namespace; see policy.c.  They also let our
+ * triggers be created on Citus tables.  Citus propagates only DDL that it sees
+ * as SQL, and adds a table's triggers to each later shard after filling it.
+ * pg_restore sends the same DDL as we do, so one hook serves both.
+ *
+ * Citus must be preloaded first, so our hooks run before its own.  If Citus is
+ * not loaded, no hook is installed.
  */
 #include "postgres.h"
 
+#include "catalog/objectaccess.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_partitioned_table.h"
+#include "commands/extension.h"
+#include "parser/parse_func.h"
+
 #include "citus/citus.h"
+
+typedef enum Purpose
+{
+	OTHER,
+	DISTRIBUTES, /* copies a table's rows to shards that have triggers */
+	ADDS_NODE
+} Purpose;
+
+/*
+ * Citus's functions that change tables or nodes without running any DDL hook.
+ */
+static const struct
+{
+	const char *name;
+	Purpose purpose;
+} functions[] = {
+	{"create_distributed_table", DISTRIBUTES},
+	{"create_distributed_table_concurrently", DISTRIBUTES},
+	{"create_reference_table", DISTRIBUTES},
+	{"citus_add_node", ADDS_NODE},
+	{"citus_activate_node", ADDS_NODE},
+	{"master_add_node", ADDS_NODE},
+	{"master_activate_node", ADDS_NODE},
+	{"start_metadata_sync_to_node", ADDS_NODE},
+	{"start_metadata_sync_to_all_nodes", ADDS_NODE},
+};
+
+static needs_fmgr_hook_type previous_needs_hook;
+static fmgr_hook_type previous_function_hook;
+static object_access_hook_type previous_access_hook;
+static ProcessUtility_hook_type previous_utility_hook;
+
+/* Looks a function up in the table above. */
+static Purpose
+purpose_of(Oid function)
+{
+	const char *name = get_func_namespace(function) == PG_CATALOG_NAMESPACE ?
+						   get_func_name(function) :
+						   NULL;
+
+	for (int i = 0; name != NULL && i < (int) lengthof(functions); i++)
+	{
+		if (strcmp(name, functions[i].name) == 0)
+			return functions[i].purpose;
+	}
+	return OTHER;
+}
+
+static bool
+needs_function_hook(Oid function)
+{
+	return (previous_needs_hook && previous_needs_hook(function)) ||
+		   purpose_of(function) != OTHER;
+}
+
+/* Sends the namespaces of newly distributed tables, and frees local filters. */
+static void
+after_distributing(void)
+{
+	ListCell *cell;
+
+	nc_note_distributing(false);
+	CommandCounterIncrement();
+	foreach(cell, nc_citus_tables_just_changed())
+		nc_note_table(lfirst_oid(cell));
+	nc_copy_noted_namespaces();
+	nc_reclaim_all();
+}
+
+/* The fmgr hook, which runs before and after each function in the table. */
+static void
+around_function(FmgrHookEventType event, FmgrInfo *function, Datum *arg)
+{
+	Purpose purpose;
+
+	if (previous_function_hook)
+		previous_function_hook(event, function, arg);
+	if (event == FHET_ABORT ||
+		(purpose = purpose_of(function->fn_oid)) == OTHER ||
+		!OidIsValid(nc_trigger_function()))
+		return;
+
+	nc_note_write();
+	if (event == FHET_START && purpose == DISTRIBUTES)
+		nc_note_distributing(true);
+	else if (purpose == DISTRIBUTES)
+		after_distributing();
+	else if (event == FHET_END)
+		nc_copy_all_namespaces();
+}
+
+static bool
+is_our_table(Oid relation)
+{
+	for (NcTable table = 0; table < NC_POLICY_TABLES; table++)
+	{
+		if (nc_own_relation(nc_table_name(table)) == relation)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Notes the namespaces to send when one of our triggers is created or dropped,
+ * or one of our tables is truncated.
+ */
+static void
+at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
+				 void *arg)
+{
+	ListCell *cell;
+
+	if (previous_access_hook)
+		previous_access_hook(access, catalog, object, column, arg);
+	if (access == OAT_TRUNCATE && is_our_table(object))
+		nc_note_all_namespaces();
+	if (catalog != TriggerRelationId ||
+		(access != OAT_POST_CREATE && access != OAT_DROP))
+		return;
+
+	foreach(cell, nc_catalog_rows_in(SnapshotSelf, catalog, TriggerOidIndexId,
+									 Anum_pg_trigger_oid, object))
+	{
+		Form_pg_trigger row =
+			(Form_pg_trigger) GETSTRUCT((HeapTuple) lfirst(cell));
+		NcTrigger *trigger;
+		NcDefinition *definition;
+
+		if (row->tgfoid != nc_trigger_function() || OidIsValid(row->tgparentid))
+			continue;
+		if (access == OAT_POST_CREATE)
+			nc_note_table(row->tgrelid);
+		else if ((trigger = nc_trigger_fetch(object)) != NULL &&
+				 (definition = nc_definition_read(trigger)) != NULL)
+			nc_note_watch(definition);
+	}
+}
+
+/* True if a statement can change a table's owner or a role's memberships. */
+static bool
+changes_owners(Node *tree)
+{
+	ListCell *cell;
+
+	foreach(cell,
+			IsA(tree, AlterTableStmt) ? ((AlterTableStmt *) tree)->cmds : NIL)
+	{
+		if (lfirst_node(AlterTableCmd, cell)->subtype == AT_ChangeOwner)
+			return true;
+	}
+	return IsA(tree, ReassignOwnedStmt) || IsA(tree, GrantRoleStmt) ||
+		   IsA(tree, AlterRoleStmt) || IsA(tree, CreateRoleStmt) ||
+		   (IsA(tree, RenameStmt) &&
+			((RenameStmt *) tree)->renameType == OBJECT_ROLE);
+}
+
+static bool
+updates_extension(Node *tree)
+{
+	return IsA(tree, AlterExtensionStmt) &&
+		   strcmp(((AlterExtensionStmt *) tree)->extname, "namecheck") == 0;
+}
+
+/*
+ * Refuses a table that is partitioned by an expression, since each node would
+ * evaluate the expression's functions with the caller's privileges.
+ */
+static void
+refuse_key_expressions(Oid table)
+{
+	HeapTuple row = SearchSysCacheCopy1(PARTRELID, ObjectIdGetDatum(table));
+
+	if (HeapTupleIsValid(row) &&
+		!heap_attisnull(row, Anum_pg_partitioned_table_partexprs, NULL))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg(
+				 "cannot watch Citus table %s, which is partitioned by an expression",
+				 nc_relation_name(table)),
+			 errhint(
+				 "Keep the names in a table of their own, and watch that.")));
+}
+
+/* Creates or replaces a source's row or TRUNCATE trigger, by way of SQL. */
+static void
+create_trigger(const NcDefinition *definition, const char *name, bool row)
+{
+	const char *table = nc_relation_name(definition->table);
+	bool deletes =
+		(nc_definition_events(definition) & TRIGGER_TYPE_DELETE) != 0;
+	StringInfoData arguments;
+	ListCell *cell;
+
+	refuse_key_expressions(definition->table);
+	initStringInfo(&arguments);
+	foreach(cell, nc_definition_args(definition))
+		appendStringInfo(&arguments, "%s%s", arguments.len > 0 ? ", " : "",
+						 quote_literal_cstr(lfirst(cell)));
+
+	nc_run_utility(psprintf(
+		"CREATE OR REPLACE TRIGGER %s AFTER %s%s ON %s FOR EACH %s EXECUTE FUNCTION %s(%s)",
+		quote_identifier(name), row ? "INSERT OR UPDATE" : "TRUNCATE",
+		row && deletes ? " OR DELETE" : "", table, row ? "ROW" : "STATEMENT",
+		nc_qualified_function(nc_trigger_function()), arguments.data));
+	if (row)
+		nc_run_utility(psprintf("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s",
+								table, quote_identifier(name)));
+}
+
+/* Drops a trigger by way of SQL.  Some shards may have lost it already. */
+static void
+drop_trigger(const NcTrigger *trigger)
+{
+	nc_run_utility(psprintf("DROP TRIGGER IF EXISTS %s ON %s",
+							quote_identifier(NameStr(trigger->name)),
+							nc_relation_name(trigger->table)));
+}
+
+/* Finds the table whose trigger a statement drops, or returns InvalidOid. */
+static Oid
+table_losing_trigger(const Node *tree, const char **trigger)
+{
+	const DropStmt *drop = (const DropStmt *) tree;
+	List *names;
+
+	if (!IsA(tree, DropStmt) || drop->removeType != OBJECT_TRIGGER)
+		return InvalidOid;
+	names = list_copy(linitial(drop->objects));
+	*trigger = strVal(llast(names));
+	return RangeVarGetRelid(makeRangeVarFromNameList(list_delete_last(names)),
+							NoLock, true);
+}
+
+/* Finds the table in an ENABLE ALWAYS TRIGGER, or returns InvalidOid. */
+static Oid
+table_enabling_trigger(const Node *tree, const char **trigger)
+{
+	const AlterTableStmt *alter = (const AlterTableStmt *) tree;
+	const AlterTableCmd *command =
+		IsA(tree, AlterTableStmt) && list_length(alter->cmds) == 1 ?
+			linitial(alter->cmds) :
+			NULL;
+
+	if (command == NULL || command->subtype != AT_EnableAlwaysTrig)
+		return InvalidOid;
+	*trigger = command->name;
+	return RangeVarGetRelid(alter->relation, NoLock, true);
+}
+
+/*
+ * True if a statement creates, enables or drops our trigger on a Citus table.
+ */
+static bool
+is_about_our_trigger(const Node *tree)
+{
+	const CreateTrigStmt *create = (const CreateTrigStmt *) tree;
+	const NcTrigger *trigger;
+	const char *name;
+	Oid table;
+
+	if (IsA(tree, CreateTrigStmt))
+		return nc_is_citus_table(
+				   RangeVarGetRelid(create->relation, NoLock, true)) &&
+			   OidIsValid(nc_trigger_function()) &&
+			   LookupFuncName(create->funcname, 0, NULL, true) ==
+				   nc_trigger_function();
+
+	table = table_losing_trigger(tree, &name);
+	if (!OidIsValid(table))
+		table = table_enabling_trigger(tree, &name);
+	trigger = OidIsValid(table) && nc_is_citus_table(table) ?
+				  nc_trigger_named(table, name) :
+				  NULL;
+	return trigger != NULL && trigger->function == nc_trigger_function();
+}
+
+/*
+ * Cuts a query string down to one statement, and returns a matching
+ * PlannedStmt.  Citus sends the whole string to other nodes, and the string can
+ * have several statements, as pg_restore's does.
+ */
+static PlannedStmt *
+with_own_text(const PlannedStmt *statement, const char **query)
+{
+	PlannedStmt *alone = palloc(sizeof(PlannedStmt));
+
+	*alone = *statement;
+	if (statement->stmt_location > 0)
+		*query += statement->stmt_location;
+	if (statement->stmt_location >= 0 && statement->stmt_len > 0)
+		*query = pnstrdup(*query, statement->stmt_len);
+	alone->stmt_location = alone->stmt_len = 0;
+	return alone;
+}
+
+/*
+ * Drops a shard's TRUNCATE trigger after its row trigger.  Citus copies both to
+ * a new shard, but drops only the row trigger there.
+ */
+static void
+after_dropping_trigger(Oid table)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_definitions_on(table))
+	{
+		const NcDefinition *definition = lfirst(cell);
+
+		if (definition->shard != 0 && definition->from_truncate_trigger &&
+			object_ownercheck(RelationRelationId, table, GetUserId()))
+			nc_source_uninstall(definition);
+	}
+}
+
+/* Says why a table looks empty on a server that has not loaded Citus. */
+static const char *
+why_shards_are_lost(Oid table)
+{
+	return nc_is_citus_table(table) ?
+			   "Citus keeps its rows in shards, and is not preloaded" :
+			   NULL;
+}
+
+/* The one ProcessUtility hook for everything in this folder. */
+static void
+process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo parameters,
+				QueryEnvironment *environment, DestReceiver *destination,
+				QueryCompletion *completion)
+{
+	Node *tree = statement->utilityStmt;
+	VariableSetStmt *set =
+		IsA(tree, VariableSetStmt) ? (VariableSetStmt *) tree : NULL;
+	NcShardWrite write = nc_begin_utility_write(tree);
+	const char *trigger;
+	Oid dropping_from = table_losing_trigger(tree, &trigger);
+	bool may_change_owners = changes_owners(tree);
+	bool updates = updates_extension(tree);
+	bool issues_ticket = set != NULL && set->name != NULL &&
+						 strcmp(set->name, NC_TICKET_SETTING) == 0;
+	int level = 0;
+
+	/*
+	 * Citus calls every trigger unsafe, since a trigger may query other shards,
+	 * but ours do not.  With one connection to each node, the rest of the
+	 * transaction sees the triggers on all shards.
+	 */
+	if (context != PROCESS_UTILITY_SUBCOMMAND && is_about_our_trigger(tree))
+	{
+		level = nc_set_for_now("citus.enable_unsafe_triggers", "on");
+		nc_use_one_connection();
+		statement = with_own_text(statement, &query);
+	}
+	else if (IsA(tree, TransactionStmt))
+		nc_follow_transaction((const TransactionStmt *) tree);
+	else if (set != NULL && nc_set_is_for_another_role(set, statement, query))
+		return;
+	else if (set != NULL && nc_set_needs_confining())
+	{
+		statement = with_own_text(statement, &query);
+		query = nc_confine_set(set, query);
+	}
+
+	(previous_utility_hook ? previous_utility_hook : standard_ProcessUtility)(
+		statement, query, read_only_tree, context, parameters, environment,
+		destination, completion);
+
+	if (issues_ticket && superuser())
+		nc_issue_ticket();
+	if (may_change_owners && !creating_extension)
+		nc_note_mixed_namespaces();
+	if (updates)
+		nc_copy_after_update();
+	if (level > 0)
+		AtEOXact_GUC(true, level);
+	if (OidIsValid(dropping_from))
+		after_dropping_trigger(dropping_from);
+	nc_end_shard_write(write);
+}
+
+/*
+ * Runs before Citus's own callback, which was registered earlier.  The policy
+ * must be sent before the other nodes' transactions are prepared.
+ */
+static void
+at_transaction_event(XactEvent event, void *arg)
+{
+	nc_policy_at_xact(event);
+	nc_discard_journal();
+	nc_broadcast_at_xact(event);
+	nc_settings_at_xact(event);
+}
+
+static void
+at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
+						SubTransactionId parent, void *arg)
+{
+	if (event == SUBXACT_EVENT_ABORT_SUB)
+	{
+		nc_policy_at_subabort();
+		nc_withdraw_ticket();
+	}
+	nc_settings_at_subxact(event, subtransaction);
+}
 
 static const NcCluster citus = {
 	.is_sharded = nc_is_citus_table,
@@ -27,8 +444,8 @@ static const NcCluster citus = {
 	.why_not_enforceable = nc_why_shard_is_not_enforceable,
 	.beside_shard = nc_namespace_beside_shard,
 	.require_fit = nc_require_fit_for_cluster,
-	.create_trigger = nc_citus_create_trigger,
-	.drop_trigger = nc_citus_drop_trigger,
+	.create_trigger = create_trigger,
+	.drop_trigger = drop_trigger,
 	.after_watch = nc_copy_after_watch,
 	.lock_policy = nc_lock_policy_for_change,
 	.follows_coordinator = nc_follows_coordinator,
@@ -42,14 +459,7 @@ static const NcCluster citus = {
 	.step_on_shards = nc_citus_step_on_shards,
 };
 
-static const char *
-why_shards_are_lost(Oid table)
-{
-	return nc_is_citus_table(table) ?
-			   "Citus keeps its rows in shards, and is not preloaded" :
-			   NULL;
-}
-
+/* Installs the hooks, if Citus has been loaded and has defined its settings. */
 void
 nc_citus_install_hooks(void)
 {
@@ -62,11 +472,17 @@ nc_citus_install_hooks(void)
 
 	nc_cluster = &citus;
 	nc_citus_define_settings();
-	nc_broadcast_install_hooks();
-	nc_citus_install_hold_hook();
-	nc_copy_policy_install_hooks();
+	nc_define_ticket_setting();
 	nc_citus_install_planner_hook();
-	nc_citus_install_event_hooks();
-	nc_citus_install_trigger_hook();
-	nc_citus_install_write_hooks();
+	nc_citus_install_executor_hook();
+	RegisterXactCallback(at_transaction_event, NULL);
+	RegisterSubXactCallback(at_subtransaction_event, NULL);
+	previous_needs_hook = needs_fmgr_hook;
+	needs_fmgr_hook = needs_function_hook;
+	previous_function_hook = fmgr_hook;
+	fmgr_hook = around_function;
+	previous_access_hook = object_access_hook;
+	object_access_hook = at_object_access;
+	previous_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = process_utility;
 }

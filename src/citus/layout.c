@@ -2,8 +2,9 @@
  * layout.c
  *		Which tables and options can work in a cluster.
  *
- * One node decides about a name, so it must have every row that could be in the
- * way, and the whole policy.  What is listed here gives it that.
+ * One node decides about a name, so that node must have every tuple that could
+ * conflict with the name, and the whole policy.  The checks in this file refuse
+ * the layouts in which it would not.
  */
 #include "postgres.h"
 
@@ -21,7 +22,7 @@ table_name(const NcSource *source)
 	return nc_relation_name(source->definition.table);
 }
 
-/* Are two names that conflict in this key always in the same shard? */
+/* True if any two names that are equal under a key hash to the same shard. */
 static bool
 conflicts_share_a_shard(const NcKey *key, const NcColumn *column)
 {
@@ -41,6 +42,7 @@ conflicts_share_a_shard(const NcKey *key, const NcColumn *column)
 	return false;
 }
 
+/* Says why a hash-distributed source is unsupported, or returns NULL. */
 static const NcErrorText *
 problem_of_hashed(const NcSource *source)
 {
@@ -54,7 +56,7 @@ problem_of_hashed(const NcSource *source)
 				table_name(source), NameStr(source->definition.column)),
 			"Keep the names in a table of their own that is distributed by name, and watch that.");
 
-	/* Once it has a constraint, Citus sends a query for a name to no shard. */
+	/* Citus prunes all shards from a query if the domain has a constraint. */
 	if (get_atttype(source->definition.table, source->column.attnum) !=
 		source->column.base_type)
 		return unsupported(
@@ -86,6 +88,7 @@ problem_of_option(const NcSource *source, const char *option, const char *why)
 		"Leave the option off, or reset it with namecheck_set_option() and a null value.");
 }
 
+/* Says why a sharded source cannot have these options, or returns NULL. */
 static const NcErrorText *
 problem_of_source(const NcSource *source, const NcOptions *options)
 {
@@ -114,14 +117,14 @@ problem_of_source(const NcSource *source, const NcOptions *options)
 	return problem_of_hashed(source);
 }
 
-/* Ordinary tables are on the coordinator, as are those with no colocation. */
+/* Returns the colocation ID, which is 0 for any table on the coordinator. */
 static int32
 colocation_of(const NcSource *source)
 {
 	return source->is_sharded ? nc_table_of(source)->colocation : 0;
 }
 
-/* Is a name on the same node, and in shards that move together, for all? */
+/* True if all sources keep any given name in shards that move together. */
 bool
 nc_tables_stay_together(List *sources)
 {
@@ -141,6 +144,7 @@ nc_tables_stay_together(List *sources)
 	return true;
 }
 
+/* Says why these sources cannot form a namespace, or returns NULL. */
 static const NcErrorText *
 problem_of_sources(const NcNamespace *ns, List *sources)
 {
@@ -184,7 +188,7 @@ missing_copy(const NcNamespace *ns)
 		"See namecheck_status on the coordinator, and repeat the namecheck_watch() call there. Every node needs Citus's metadata. If this transaction distributes the table, begin it with SET LOCAL citus.multi_shard_modify_mode = 'sequential'.");
 }
 
-/* Says so if this is a worker that has not got a sharded namespace's policy. */
+/* Returns an error text on a worker that lacks the policy, otherwise NULL. */
 const NcErrorText *
 nc_why_no_policy(const NcNamespace *ns)
 {
@@ -203,7 +207,11 @@ nc_layout_problem(const NcNamespace *ns)
 	return problem != NULL ? problem : nc_why_no_policy(ns);
 }
 
-/* The same for a call from another node, which has found no problem there. */
+/*
+ * Says why this backend cannot serve another node's request for a namespace, or
+ * returns NULL.  The sender found the namespace sharded, so if it is not
+ * sharded here, this node lacks Citus's metadata.
+ */
 const NcErrorText *
 nc_why_cannot_answer(const NcNamespace *ns)
 {
@@ -230,7 +238,7 @@ nc_problem_of_shard(const NcNamespace *ns, const NcSource *shard)
 			   NULL;
 }
 
-/* The settings' own flag also counts rows that have been deleted. */
+/* True if a reservation exists.  The cached flag also counts deleted tuples. */
 static bool
 has_reservations(const NcSettings *settings)
 {
@@ -255,13 +263,30 @@ nc_has_policy(const NcNamespace *ns)
 }
 
 /*
- * Says why a new name in a shard cannot be held to the policy, or returns NULL.
- * Without a policy there is nothing to refuse.  But a backend that lacks the
- * namespace's copy, or cannot see its transaction's changes, must have the
- * sender's word that there is none.
+ * True if namecheck.sender_has_no_policy, which any role can set, may be
+ * believed.  It may not on a node that has lost all of the namespace, unless
+ * the user owns the shard and so could disable the trigger anyway.
+ */
+static bool
+may_believe_sender(const NcNamespace *ns, const NcSource *shard)
+{
+	bool ownership_is_copied =
+		nc_catalog() > NC_CATALOG_1_1 && nc_citus_can_reach_all_nodes();
+
+	return !ownership_is_copied ||
+		   nc_ownership_is_recorded(&ns->settings->ownership) ||
+		   object_ownercheck(RelationRelationId, shard->definition.table,
+							 GetUserId());
+}
+
+/*
+ * Says why the policy cannot be enforced for a new name in a shard, or returns
+ * NULL.  With no policy there is nothing to enforce.  But a backend that lacks
+ * a complete copy of the namespace, or cannot see its transaction's changes,
+ * knows that only if the sending node says so.
  */
 const NcErrorText *
-nc_why_shard_is_not_enforceable(const NcNamespace *ns)
+nc_why_shard_is_not_enforceable(const NcNamespace *ns, const NcSource *shard)
 {
 	const NcErrorText *problem = nc_why_cannot_answer(ns);
 	bool knows_policy;
@@ -271,7 +296,10 @@ nc_why_shard_is_not_enforceable(const NcNamespace *ns)
 	knows_policy = nc_unseen_changes() == NULL &&
 				   (ns->settings->options.is_copy ||
 					(ns->is_sharded && nc_why_no_policy(ns) == NULL));
-	return knows_policy || nc_sender_has_no_policy() ? NULL : problem;
+	if (knows_policy ||
+		(nc_sender_has_no_policy() && may_believe_sender(ns, shard)))
+		return NULL;
+	return problem;
 }
 
 /* Raises an error unless a source can be in a namespace with these options. */

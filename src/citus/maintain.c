@@ -1,10 +1,11 @@
 /*
  * maintain.c
- *		namecheck_rebuild() and namecheck_verify() for all shards.
+ *		Rebuilding, verifying and describing the filters of all shards.
  *
- * All nodes work at once, each on its own shards.  But that takes connections
- * of its own, which would not see a watch that our transaction has just made.
- * So after a write we go from shard to shard.
+ * Normally all nodes work in parallel, each on its own shards.  That takes new
+ * connections, which would not see a watch that our transaction has just
+ * created.  So after a write we visit the shards one by one, over the
+ * transaction's own connections.
  */
 #include "postgres.h"
 
@@ -13,8 +14,8 @@
 /* The integers of a reply. */
 enum
 {
-	NAMES,	   /* that were read, or that a filter lacks */
-	PLACES,	   /* that were done */
+	NAMES,	   /* names read, or missing from a filter */
+	PLACES,	   /* groups of colocated shards processed */
 	NOT_READY, /* filters that could not be verified */
 	CHECKSUM,  /* of the node's policy, when verifying */
 	RESULTS
@@ -34,6 +35,49 @@ typedef struct Task
 	NcSizing requested;
 	bool verify;
 } Task;
+
+/*
+ * Adds up the filters of a table ($2) for a namespace, a column and a kind of
+ * key ($3 to $5), from what the nodes have said ($1).  A shard of which its
+ * node says nothing is unavailable, and the worst shard gives the state.  The
+ * copies of a reference table have the same names, so those count once.
+ */
+#define SUM_OF_SHARDS                                                          \
+	"WITH nodes AS (SELECT * FROM jsonb_to_recordset($1)"                      \
+	"  AS n (groupid int, node text, result jsonb, error text)),"              \
+	" filters AS (SELECT groupid, f.* FROM nodes, jsonb_to_recordset(result)"  \
+	"  AS f (namespace text, column_name name, shard bigint,"                  \
+	"   of_skeletons boolean, state text, detail text, names bigint,"          \
+	"   capacity bigint, bytes bigint, target_fpr float8,"                     \
+	"   estimated_fpr float8, checks bigint, maybes bigint,"                   \
+	"   built_at timestamptz, progress float8)"                                \
+	"  WHERE (namespace, column_name, of_skeletons) = ($3, $4, $5)),"          \
+	" shards AS (SELECT f.*, count(*) OVER (PARTITION BY shardid) AS copies,"  \
+	"   array_position('{unavailable, stale, building, ready}',"               \
+	"    coalesce(state, 'unavailable')) AS rank,"                             \
+	"   'Shard ' || shardid || ' on ' || node || ': ' || CASE"                 \
+	"    WHEN state IS NOT NULL THEN detail"                                   \
+	"    WHEN error IS NOT NULL THEN 'The node did not answer: ' || error"     \
+	"    ELSE 'It has no committed watch. Unless a migration or a move is"     \
+	" under way, call namecheck_unwatch() and then namecheck_watch().'"        \
+	"   END AS said"                                                           \
+	"  FROM pg_dist_shard JOIN pg_dist_placement p USING (shardid)"            \
+	"  JOIN nodes USING (groupid)"                                             \
+	"  LEFT JOIN filters f ON (f.groupid, f.shard) = (p.groupid, shardid)"     \
+	"  WHERE logicalrelid = $2)"                                               \
+	"SELECT ('{unavailable, stale, building, ready}'::text[])"                 \
+	"   [coalesce(min(rank), 1)],"                                             \
+	"  (array_agg(said ORDER BY rank, said))[1],"                              \
+	"  sum(names::numeric / copies)::bigint,"                                  \
+	"  sum(capacity::numeric / copies)::bigint, sum(bytes)::bigint,"           \
+	"  max(target_fpr), avg(estimated_fpr),"                                   \
+	"  coalesce(sum(checks), 0)::bigint, coalesce(sum(maybes), 0)::bigint,"    \
+	"  min(built_at),"                                                         \
+	"  CASE WHEN count(progress) > 0"                                          \
+	"   THEN avg(coalesce(progress, (state = 'ready')::int)) END"              \
+	" FROM shards"
+
+PG_FUNCTION_INFO_V1(namecheck_shard_status);
 
 static StringInfo
 make_request(const Task *task, uint64 shard)
@@ -64,6 +108,7 @@ get_task(StringInfo request)
 	return task;
 }
 
+/* Rebuilds or verifies the sources of one group of colocated shards. */
 static void
 maintain_place(List *definitions, const Task *task, int64 *results)
 {
@@ -82,6 +127,7 @@ bool
 nc_serve_maintain(const text *name, StringInfo request, StringInfo reply)
 {
 	NcNamespace *ns = nc_namespace_to_maintain(name);
+	NameData padded = ns->name;
 	Task task = get_task(request);
 	uint64 wanted = nc_get_int(request);
 	int64 results[RESULTS] = {0};
@@ -109,6 +155,12 @@ nc_serve_maintain(const text *name, StringInfo request, StringInfo reply)
 
 	foreach(cell, places)
 		maintain_place(lfirst(cell), &task, results);
+
+	/* Each node rekeys its own copies of the holds, in its own transaction. */
+	ns = nc_namespace_latest(&padded);
+	if (!task.verify && (wanted == ALL_SHARDS || !nc_needs_copies(ns)))
+		nc_rekey_local_holds(ns);
+
 	for (int i = 0; i < RESULTS; i++)
 		nc_put_int(reply, results[i]);
 	return true;
@@ -123,6 +175,7 @@ add_results(int64 *results, StringInfo reply)
 	return nc_get_int(reply);
 }
 
+/* Runs a task on all nodes in parallel, and compares their policies. */
 static void
 on_all_nodes(const NameData *ns, const Task *task, int64 *results)
 {
@@ -159,6 +212,7 @@ on_all_nodes(const NameData *ns, const Task *task, int64 *results)
 				 "Unless it is being changed just now, repeat the namecheck_watch() call.")));
 }
 
+/* Runs a task on each shard in turn, inside our transaction. */
 static void
 shard_by_shard(const NcSource *source, const Task *task, int64 *results)
 {
@@ -219,4 +273,42 @@ nc_citus_maintain(NcNamespace *ns, const NcSizing *requested, int64 *names)
 				 results[NAMES] :
 				 results[NAMES] / Max(results[PLACES], 1);
 	return results[NOT_READY] == 0;
+}
+
+/* The rows of namecheck_status for this node's own shards. */
+Datum
+namecheck_shard_status(PG_FUNCTION_ARGS)
+{
+	return nc_status_rows(fcinfo, true);
+}
+
+/*
+ * Computes a sharded table's columns of namecheck_status, from "state" on.  The
+ * nodes are asked once for all sources: *gathered is 0 on the first call, and
+ * then has their replies, in the parent of the current memory context.
+ */
+void
+nc_citus_describe_filters(NcSource *source, Datum *gathered, Datum *values,
+						  bool *nulls)
+{
+	const NcDefinition *definition = &source->definition;
+	NcParameter parameters[] = {
+		{*gathered, JSONBOID},
+		{ObjectIdGetDatum(definition->table), OIDOID},
+		{CStringGetTextDatum(NameStr(definition->ns)), TEXTOID},
+		{NameGetDatum(&definition->column), NAMEOID},
+		{BoolGetDatum(definition->of_skeletons), BOOLOID}};
+
+	if (*gathered == 0)
+	{
+		MemoryContext caller =
+			MemoryContextSwitchTo(MemoryContextGetParent(CurrentMemoryContext));
+
+		parameters[0].value = *gathered = nc_ask_all_nodes(psprintf(
+			"SELECT coalesce(pg_catalog.json_agg(s), '[]') FROM %s() s",
+			nc_qualified_function(nc_own_function("namecheck_shard_status"))));
+		MemoryContextSwitchTo(caller);
+	}
+	nc_query_row(SUM_OF_SHARDS, parameters, lengthof(parameters), values,
+				 nulls);
 }

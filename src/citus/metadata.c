@@ -1,9 +1,9 @@
 /*
  * metadata.c
- *		What Citus's catalogs say of tables, shards and nodes.
+ *		Reading Citus's catalogs of tables, shards and nodes.
  *
- * Every node has a copy of them.  We find their columns by name, and so need
- * none of Citus's headers.
+ * Every node has a copy of these catalogs.  We look their columns up by name,
+ * and so need none of Citus's headers.
  */
 #include "postgres.h"
 
@@ -13,7 +13,7 @@
 
 #include "citus/citus.h"
 
-/* How many milliseconds a DROP has to show itself; see await_move(). */
+/* For how many milliseconds await_move() checks for a DROP TABLE. */
 #define LOOKS_FOR_DROP 200
 
 /* A scan of one of the catalogs. */
@@ -24,7 +24,7 @@ typedef struct MetadataScan
 	HeapTuple row; /* the current one */
 } MetadataScan;
 
-/* Where to look, and for what.  Without an index, it is every row. */
+/* A catalog and a scan key.  With no index, all tuples are scanned. */
 typedef struct Search
 {
 	const char *catalog;
@@ -40,7 +40,7 @@ catalog_oid(const char *name)
 	return get_relname_relid(name, PG_CATALOG_NAMESPACE);
 }
 
-/* A NULL snapshot is the latest. */
+/* Begins a catalog scan.  A NULL snapshot means the catalog snapshot. */
 static MetadataScan
 begin(Search search, Snapshot snapshot)
 {
@@ -110,7 +110,7 @@ for_placements(uint64 shard)
 					"shardid", F_INT8EQ, UInt64GetDatum(shard)};
 }
 
-/* The library serves all databases, of which only some have the extension. */
+/* True if this database has the citus extension, and not just the library. */
 bool
 nc_citus_is_installed(void)
 {
@@ -163,7 +163,7 @@ nc_citus_local_group(void)
 	return group;
 }
 
-/* Lists the groups that have an active node, or one with the metadata too. */
+/* Lists the groups of the active nodes, or only of those with metadata. */
 List *
 nc_citus_active_groups(bool with_metadata)
 {
@@ -183,14 +183,16 @@ nc_citus_active_groups(bool with_metadata)
 	return groups;
 }
 
-/* Waits for a node that is being added, and holds off the next until commit. */
+/* Waits for any node that is being added, and blocks additions until commit. */
 void
 nc_citus_lock_nodes(void)
 {
 	LockRelationOid(catalog_oid("pg_dist_node"), RowShareLock);
 }
 
-/* The bounds are stored as text, and are null where there is only one shard. */
+/*
+ * Reads a shard's hash bound, which is text, and null for a table's only shard.
+ */
 static int32
 read_bound(const MetadataScan *scan, const char *column, int32 otherwise)
 {
@@ -220,23 +222,21 @@ nc_shard_owner_table(uint64 shard)
 	return table;
 }
 
-/* Returns the part of its table's names that a shard gets; 0 if unknown. */
+/* Returns the fraction of the hash range that a shard covers; 0 if unknown. */
 double
 nc_shard_share(uint64 shard)
 {
 	const NcCitusTable *table = nc_citus_table(nc_shard_owner_table(shard));
+	int place = nc_place_of_shard(table, shard);
 
-	for (int i = 0; i < table->nshards; i++)
-	{
-		const NcShard *found = &table->shards[i];
-
-		if (found->id == shard)
-			return ((double) found->last_hash - found->first_hash + 1) /
-				   ((double) PG_UINT32_MAX + 1);
-	}
-	return 0;
+	if (place < 0)
+		return 0;
+	return ((double) table->shards[place].last_hash -
+			table->shards[place].first_hash + 1) /
+		   ((double) PG_UINT32_MAX + 1);
 }
 
+/* True if an open transaction has deleted a table's pg_dist_partition tuple. */
 static bool
 is_being_dropped(Oid table)
 {
@@ -252,10 +252,10 @@ is_being_dropped(Oid table)
 }
 
 /*
- * Waits for a transaction that is changing a shard's placement, unless it is
- * dropping the table.  That one goes on to wait for whoever asked us, in a
- * deadlock that Citus would not see.  It deletes the table's row just after the
- * placements.
+ * Waits for a transaction that is changing a shard's placement, unless it is a
+ * DROP TABLE.  A DROP goes on to wait for our sender, in a deadlock that Citus
+ * would not detect.  It deletes the pg_dist_partition tuple just after the
+ * placements, so we poll for that briefly before we block.
  */
 static void
 await_move(uint64 shard, TransactionId mover)
@@ -273,14 +273,14 @@ await_move(uint64 shard, TransactionId mover)
 }
 
 /*
- * Is a shard on this group's node, with no move or split about to commit?
- * Promise 1 rests on this.
+ * True if a shard is on a group's node, and no move or split is about to
+ * commit.  Without this test we could call a taken name free.
  *
- * Citus blocks no reads for a move, and leaves the old shard behind for a
- * while.  It commits on one node after another, so writes may reach the new
- * shard while our snapshot still has the old.  But by then every node has at
- * least an uncommitted change to the placement, which a dirty scan sees.  With
- * "wait", we then return only after the move has ended.
+ * Citus blocks no reads during a move, and keeps the old shard for a while.  It
+ * commits on one node after another, so writes may reach the new shard while
+ * our snapshot still shows the old placement.  But by then every node has at
+ * least an uncommitted change to the placement, which a dirty snapshot sees.
+ * With "wait", we return false only after the move has ended.
  */
 bool
 nc_shard_is_settled_on(uint64 shard, int32 group, bool wait)
@@ -328,6 +328,7 @@ compare_shards(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
+/* Reads a table's shards and their placements, in the order of their hashes. */
 static void
 read_shards(NcCitusTable *table)
 {
@@ -350,7 +351,7 @@ read_shards(NcCitusTable *table)
 	qsort(table->shards, table->nshards, sizeof(NcShard), compare_shards);
 }
 
-/* Sets what a row of pg_dist_partition says.  The letters are Citus's. */
+/* Sets a table's kind and column from its pg_dist_partition tuple. */
 static void
 read_partitioning(NcCitusTable *table, const MetadataScan *scan)
 {
@@ -372,7 +373,10 @@ read_partitioning(NcCitusTable *table, const MetadataScan *scan)
 		table->kind = NC_CITUS_LOCAL;
 }
 
-/* Citus invalidates a table whenever its shards or their places change. */
+/*
+ * Loads a cache entry.  Citus sends a relcache invalidation for the table
+ * whenever its shards or their placements change.
+ */
 static void *
 load_table(NcCacheEntry *entry, const void *key)
 {

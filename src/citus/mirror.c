@@ -2,17 +2,19 @@
  * mirror.c
  *		Serving a mirror the filters of all shards, from any node.
  *
- * The node that the mirror asks has the policy and the holds itself.  For the
- * shards' filters it makes one call to each node.
+ * The node that the mirror connects to has its own copy of the policy and the
+ * holds.  For the shards' filters it sends one request to each node.
  */
 #include "postgres.h"
 
 #include "citus/citus.h"
 
-/* Shows that two nodes have the same byte order and alignment. */
+/* Differs between nodes whose byte order or struct padding differs. */
 #define FORMAT ((uint32) (1 << 24 | sizeof(Message)))
 
-/* A step on its way to a shard's node, or back with its data behind it. */
+/*
+ * One NcFilterStep in a request or a reply.  In a reply, data_bytes follow it.
+ */
 typedef struct Message
 {
 	uint32 format;
@@ -24,7 +26,10 @@ typedef struct Message
 	NcFilterStep step;
 } Message;
 
-/* Does Citus hash the very text that a client makes of a name? */
+/*
+ * True if a client can compute a name's shard, because Citus hashes exactly the
+ * bytes that the client uses as the key.
+ */
 static bool
 client_can_route(const NcSource *source)
 {
@@ -105,7 +110,7 @@ addressee(const NcNamespace *ns, const Message *message)
 	return NULL;
 }
 
-/* Says why a shard's filter is not one for the sender's tests, or NULL. */
+/* Says why a shard's filter cannot be sent to the mirror, or returns NULL. */
 static const char *
 why_not_served(const NcNamespace *ns, NcSource *shard, const Message *message)
 {
@@ -145,7 +150,10 @@ serve(const NcNamespace *ns, StringInfo request, StringInfo reply)
 		else
 			appendStringInfoString(&data, why_not);
 
-		/* Even if this node has restarted, the mirror's has not. */
+		/*
+		 * Report any failure as out of date.  In particular a restart of this
+		 * node must not be taken for a restart of the mirror's own node.
+		 */
 		if (why_not != NULL || message.step.status != NC_CURRENT)
 			message.step.status = NC_OUT_OF_DATE;
 		write_message(reply, &message, &data);
@@ -166,7 +174,7 @@ nc_serve_mirror(const text *name, StringInfo request, StringInfo reply)
 	return true;
 }
 
-/* Returns the group to ask about a filter, or -1 if it is no shard's now. */
+/* Returns the group that has a filter's shard, or -1 if the shard is gone. */
 static int32
 group_of(const NcMirrored *filter)
 {
@@ -179,7 +187,10 @@ group_of(const NcMirrored *filter)
 										  table->shards[place].group;
 }
 
-/* Asks a group's node, by way of any shard that it has.  Can return NULL. */
+/*
+ * Sends a request to a group's node, routed by any of its shards.  Returns NULL
+ * if no shard can route it.
+ */
 static StringInfo
 ask_node(NcNamespace *ns, int32 group, StringInfo request)
 {
@@ -207,7 +218,7 @@ ask_node(NcNamespace *ns, int32 group, StringInfo request)
 	return NULL;
 }
 
-/* Takes the steps for the filters at these positions, which are one group's. */
+/* Takes the steps for the filters at these list positions, all in one group. */
 static void
 step_on_node(NcNamespace *ns, int32 group, List *positions, List *filters,
 			 NcFilterStep *steps)
@@ -246,7 +257,10 @@ step_on_node(NcNamespace *ns, int32 group, List *positions, List *filters,
 	}
 }
 
-/* Takes the steps for those filters that are shards'.  Pin the cache. */
+/*
+ * Takes the steps for those filters that belong to shards, with one request to
+ * each node.  The cache must be pinned.
+ */
 void
 nc_citus_step_on_shards(NcNamespace *ns, List *filters, NcFilterStep *steps)
 {

@@ -1,29 +1,365 @@
 /*
  * remote.c
- *		Asking other nodes, over Citus's connections, as the current user.
+ *		Encoding, sending and serving requests between nodes.
  *
- *	nc_call_at_shard	one node; in our transaction
- *	nc_ask_all_nodes	all at once; sees only what is committed
+ * Nodes call each other through one SQL function, namecheck_node_call(), which
+ * takes a namespace and a request, and returns a reply.  A request has a
+ * version, a kind, and arguments that are integers or strings in the database's
+ * encoding.  Any role can call the function, so nothing in a request is
+ * trusted.
  *
- * Changes go by broadcast.c.
+ * Two ways of sending are here, both over Citus's connections and as the
+ * current user.  nc_call_at_shard() asks one node, inside our transaction.
+ * nc_ask_all_nodes() asks all nodes in parallel, and sees only committed data.
+ * Changes are sent by broadcast.c.
+ *
+ * The query of nc_call_at_shard() names a table only so that Citus routes it,
+ * and reads no tuple.  Our planner hook therefore drops the privilege check on
+ * the sender, and removes the shard from the query on the receiver.
  */
 #include "postgres.h"
 
 #include "catalog/pg_operator.h"
+#include "libpq/pqformat.h"
+#include "mb/pg_wchar.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/planner.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/plancache.h"
 #include "utils/typcache.h"
 
 #include "citus/citus.h"
 
-/* For the news of a commit, which comes just after the commit itself. */
+/* Nodes are upgraded one by one.  Raise this when any message changes. */
+#define VERSION 2
+
+/* The length that is sent for a null string. */
+#define NO_STRING (-1)
+
+/* The query that nc_call_at_shard() is executing, for the planner hook. */
+typedef struct Sending
+{
+	const char *text; /* compared by address, as a user could copy the text */
+	Oid table;
+} Sending;
+
+static Sending sending;
+static planner_hook_type previous_hook;
+
+/* Time for a commit's invalidation messages, which follow the commit. */
 #define MOVE_PAUSE_MICROSECONDS 5000
 
-/* A prepared query, which lasts as long as its table's entry in the cache. */
+/* A prepared query, which is freed with its table's cache entry. */
 typedef struct SavedPlan
 {
 	const char *query;
 	SPIPlanPtr plan;
 	MemoryContextCallback on_free;
 } SavedPlan;
+
+static NcHandler *const handlers[NC_REQUEST_KINDS] = {
+	[NC_REQUEST_CHECK] = nc_serve_check,
+	[NC_REQUEST_MAYBE] = nc_serve_maybe,
+	[NC_REQUEST_MIRROR] = nc_serve_mirror,
+	[NC_REQUEST_MAINTAIN] = nc_serve_maintain,
+	[NC_REQUEST_FIND_HOLD] = nc_serve_find_hold,
+	[NC_REQUEST_STORE_ROWS] = nc_serve_store_rows,
+	[NC_REQUEST_STORE_OWNERSHIP] = nc_serve_store_ownership,
+	[NC_REQUEST_STORE_HOLDS] = nc_serve_store_holds,
+	[NC_REQUEST_TAKE_TURN] = nc_serve_take_turn,
+};
+
+PG_FUNCTION_INFO_V1(namecheck_node_call);
+PG_FUNCTION_INFO_V1(namecheck_shard_mirror);
+
+/*
+ * Returns the OID of the SQL function that takes requests.  Until the extension
+ * is updated from 1.1, the entry point of namecheck_shard_mirror() is used.
+ */
+Oid
+nc_node_function(void)
+{
+	Oid function = nc_own_function("namecheck_node_call");
+
+	return OidIsValid(function) ? function :
+								  nc_own_function("namecheck_shard_mirror");
+}
+
+const char *
+nc_qualified_function(Oid function)
+{
+	return quote_qualified_identifier(
+		get_namespace_name(get_func_namespace(function)),
+		get_func_name(function));
+}
+
+/* Deparses a call with a request, for commands that cannot take parameters. */
+char *
+nc_spell_call(const NameData *ns, const StringInfoData *request)
+{
+	char *hex = palloc(2 * (Size) request->len + 1);
+
+	hex[hex_encode(request->data, request->len, hex)] = '\0';
+	return psprintf("%s(%s::pg_catalog.text, E'\\\\x%s'::pg_catalog.bytea)",
+					nc_qualified_function(nc_node_function()),
+					quote_literal_cstr(NameStr(*ns)), hex);
+}
+
+void
+nc_refuse_message(void)
+{
+	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("a message between nodes is in an unknown format"),
+					errhint("Install the same namecheck on every node.")));
+}
+
+/*
+ * Starts a request.  A broadcast request gets a random nonce.  Otherwise a role
+ * could search offline for an allowed and a forbidden request whose hashes give
+ * the same lock tag, and so the same ticket.
+ */
+StringInfo
+nc_request_begin(NcRequestKind kind)
+{
+	StringInfo request = makeStringInfo();
+	int64 nonce;
+
+	pq_sendbyte(request, VERSION);
+	pq_sendbyte(request, kind);
+	if (kind < NC_FIRST_BROADCAST)
+		return request;
+
+	if (!pg_strong_random(&nonce, sizeof(nonce)))
+		elog(ERROR, "could not generate a random nonce");
+	nc_put_int(request, nonce);
+	return request;
+}
+
+/* Reads what nc_request_begin() wrote. */
+NcRequestKind
+nc_request_kind(StringInfo request)
+{
+	const uint8 *header = (const uint8 *) nc_get_bytes(request, 2);
+
+	nc_require_well_formed(header[0] == VERSION &&
+						   header[1] < NC_REQUEST_KINDS);
+	if (header[1] >= NC_FIRST_BROADCAST)
+		nc_get_int(request);
+	return header[1];
+}
+
+Datum
+nc_message_to_bytea(const StringInfoData *message)
+{
+	return PointerGetDatum(
+		cstring_to_text_with_len(message->data, message->len));
+}
+
+/* Wraps a bytea for reading.  The result points into the detoasted value. */
+StringInfo
+nc_message_of_bytea(Datum value)
+{
+	bytea *bytes = DatumGetByteaPP(value);
+	StringInfo message = palloc(sizeof(StringInfoData));
+
+	*message =
+		(StringInfoData){VARDATA_ANY(bytes), (int) VARSIZE_ANY_EXHDR(bytes)};
+	return message;
+}
+
+void
+nc_put_bytes(StringInfo message, const void *bytes, int length)
+{
+	appendBinaryStringInfo(message, bytes, length);
+}
+
+void
+nc_put_int(StringInfo message, int64 value)
+{
+	pq_sendint64(message, value);
+}
+
+/* Appends a counted string, which may have NULL for its bytes. */
+void
+nc_put_name(StringInfo message, NcName name)
+{
+	nc_put_int(message, name.bytes != NULL ? name.length : NO_STRING);
+	if (name.bytes != NULL)
+		nc_put_bytes(message, name.bytes, name.length);
+}
+
+void
+nc_put_string(StringInfo message, const char *string)
+{
+	nc_put_name(message,
+				string != NULL ? nc_name_of_string(string) : (NcName){NULL});
+}
+
+/* Appends jsonb as text, since the receiver could not validate binary jsonb. */
+void
+nc_put_json(StringInfo message, Jsonb *json)
+{
+	nc_put_string(message, json != NULL ? JsonbToCString(NULL, &json->root,
+														 (int) VARSIZE(json)) :
+										  NULL);
+}
+
+/* Consumes bytes, and returns an unaligned pointer into the message. */
+const char *
+nc_get_bytes(StringInfo message, int64 length)
+{
+	nc_require_well_formed(length >= 0 &&
+						   length <= message->len - message->cursor);
+	return pq_getmsgbytes(message, (int) length);
+}
+
+int64
+nc_get_int(StringInfo message)
+{
+	uint64 value;
+
+	memcpy(&value, nc_get_bytes(message, sizeof(value)), sizeof(value));
+	return (int64) pg_ntoh64(value);
+}
+
+/* Reads a string, verifies its encoding, and returns a null-terminated copy. */
+NcName
+nc_get_name(StringInfo message)
+{
+	int64 length = nc_get_int(message);
+	const char *bytes;
+
+	if (length == NO_STRING)
+		return (NcName){NULL};
+	bytes = nc_get_bytes(message, length);
+	nc_require_well_formed(pg_verifymbstr(bytes, (int) length, true));
+	return (NcName){pnstrdup(bytes, length), (int) length};
+}
+
+Jsonb *
+nc_get_json(StringInfo message)
+{
+	const char *json = nc_get_string(message);
+
+	return json != NULL ? DatumGetJsonbP(DirectFunctionCall1(
+							  jsonb_in, CStringGetDatum(json))) :
+						  NULL;
+}
+
+/* Runs a query of nc_call_at_shard()'s, and returns SPI's status. */
+static int
+execute_routed(SPIPlanPtr plan, Oid table, Datum *values, const char *nulls)
+{
+	const CachedPlanSource *source = linitial(SPI_plan_get_plan_sources(plan));
+	Sending outer = sending;
+	volatile int status = 0;
+
+	sending = (Sending){source->query_string, table};
+	PG_TRY();
+	{
+		status = SPI_execute_plan(plan, values, nulls, true, 0);
+	}
+	PG_FINALLY();
+	{
+		sending = outer;
+	}
+	PG_END_TRY();
+	return status;
+}
+
+/* True if a query returns exactly one row, whatever its tables contain. */
+static bool
+ignores_its_tables(const Query *query)
+{
+	const Const *having = (const Const *) query->havingQual;
+
+	return having != NULL && IsA(having, Const) && !having->constisnull &&
+		   DatumGetBool(having->constvalue) && !query->hasAggs &&
+		   !query->hasWindowFuncs && !query->hasTargetSRFs &&
+		   query->groupClause == NIL && query->groupingSets == NIL &&
+		   query->limitCount == NULL && query->limitOffset == NULL &&
+		   query->cteList == NIL && query->rtable != NIL;
+}
+
+/* True for "SELECT namecheck_node_call(...) FROM ... HAVING true". */
+static bool
+is_routed_call(const Query *query)
+{
+	const FuncExpr *call;
+
+	if (!ignores_its_tables(query) || list_length(query->targetList) != 1)
+		return false;
+
+	call =
+		(const FuncExpr *) linitial_node(TargetEntry, query->targetList)->expr;
+	return IsA(call, FuncExpr) && call->funcid == nc_node_function() &&
+		   !checkExprHasSubLink((Node *) call);
+}
+
+/* Returns a query with the same result and no FROM. */
+static Query *
+without_tables(const Query *query)
+{
+	Query *bare = makeNode(Query);
+
+	bare->commandType = CMD_SELECT;
+	bare->canSetTag = query->canSetTag;
+	bare->targetList = query->targetList;
+	bare->jointree = makeFromExpr(NIL, NULL);
+	return bare;
+}
+
+/* The arguments and the result of call_planner(). */
+typedef struct Planning
+{
+	planner_hook_type planner;
+	Query *query;
+	const char *text;
+	int options;
+	ParamListInfo parameters;
+	PlannedStmt *result;
+} Planning;
+
+static void
+call_planner(void *arg)
+{
+	Planning *call = arg;
+
+	call->result =
+		call->planner(call->query, call->text, call->options, call->parameters);
+}
+
+/*
+ * The planner hook.  On the receiver it removes the shard from a routed call.
+ * On the sender it plans under nc_run_table_code(), because planning can
+ * evaluate functions from the table's indexes, constraints and policies.
+ */
+static PlannedStmt *
+plan(Query *query, const char *text, int options, ParamListInfo parameters)
+{
+	planner_hook_type next = previous_hook ? previous_hook : standard_planner;
+	Planning call = {next, query, text, options, parameters};
+
+	if (text == NULL || text != sending.text)
+	{
+		if (is_routed_call(query) &&
+			!nc_is_citus_table(
+				linitial_node(RangeTblEntry, query->rtable)->relid))
+			query = without_tables(query);
+		return next(query, text, options, parameters);
+	}
+
+	nc_first_table_rights(query)->requiredPerms = ACL_NO_RIGHTS;
+	nc_run_table_code(nc_relation_owner(sending.table), call_planner, &call);
+	return call.result;
+}
+
+void
+nc_citus_install_planner_hook(void)
+{
+	previous_hook = planner_hook;
+	planner_hook = plan;
+}
 
 /* Copies the first row of SPI's result out, and finishes with SPI. */
 static void
@@ -40,7 +376,7 @@ finish_with_row(int status, Datum *values, bool *nulls)
 	SPI_finish();
 }
 
-/* Runs a query of ours here, and returns its one row. */
+/* Runs a query locally with a safe search_path, and returns its first row. */
 void
 nc_query_row(const char *query, const NcParameter *parameters, int count,
 			 Datum *values, bool *nulls)
@@ -56,7 +392,7 @@ nc_query_row(const char *query, const NcParameter *parameters, int count,
 	AtEOXact_GUC(true, level);
 }
 
-/* Runs DDL or the like as SQL, so that Citus passes it on to other nodes. */
+/* Runs a utility command through SPI, so that Citus propagates it. */
 void
 nc_run_utility(const char *command)
 {
@@ -89,6 +425,7 @@ free_plan(void *arg)
 	SPI_freeplan(arg);
 }
 
+/* Returns the saved plan for a routed query, and prepares it on first use. */
 static SPIPlanPtr
 plan_for(NcCitusTable *table, const char *query, NcBound *bound)
 {
@@ -139,7 +476,7 @@ nc_call_at_shard(const NcSource *source, const text *value,
 	bool isnull;
 	int level;
 
-	/* As the query will, but before we spell out a name that may be gone. */
+	/* Lock the table before deparsing its name, as it may have been dropped. */
 	LockRelationOid(table->oid, AccessShareLock);
 	if (get_rel_name(table->oid) == NULL)
 		return NULL;
@@ -155,20 +492,27 @@ nc_call_at_shard(const NcSource *source, const text *value,
 
 	nc_send_settings();
 
-	/* Within a query on a shard this is right only in the session's backend. */
+	/*
+	 * Citus refuses a distributed query inside a query on a shard.  That is
+	 * safe to allow only in the client's own backend, which knows all
+	 * connections.
+	 */
 	level =
 		nc_serves_another_node() ?
 			NewGUCNestLevel() :
 			nc_set_for_now("citus.allow_nested_distributed_execution", "on");
 	SPI_connect();
-	finish_with_row(nc_execute_routed(plan_for(table, query.data, &bound),
-									  table->oid, bound.values, bound.nulls),
+	finish_with_row(execute_routed(plan_for(table, query.data, &bound),
+								   table->oid, bound.values, bound.nulls),
 					&reply, &isnull);
 	AtEOXact_GUC(true, level);
 	return isnull ? NULL : nc_message_of_bytea(reply);
 }
 
-/* Prepares for another try, after a node has said that a shard is not there. */
+/*
+ * Waits for a shard's move to end and drops our cached metadata, so that the
+ * caller can retry after a node has replied that it does not have the shard.
+ */
 void
 nc_await_move(const NcSource *source, int place)
 {
@@ -177,7 +521,7 @@ nc_await_move(const NcSource *source, int place)
 	if (place < table->nshards)
 		nc_shard_is_settled_on(table->shards[place].id, NC_COORDINATOR, true);
 
-	/* Or the table is being replaced, and then we wait as a query would. */
+	/* Also wait for alter_distributed_table(), which replaces the table. */
 	LockRelationOid(table->oid, AccessShareLock);
 	UnlockRelationOid(table->oid, AccessShareLock);
 	nc_citus_forget_table(source->definition.table);
@@ -206,3 +550,49 @@ nc_ask_all_nodes(const char *query)
 		&isnull);
 	return result;
 }
+
+/* Returns the reply, or null if the request's shard is not on this node. */
+Datum
+namecheck_node_call(PG_FUNCTION_ARGS)
+{
+	const text *ns = PG_GETARG_TEXT_PP(0);
+	NameData name = nc_namespace_name(ns);
+	StringInfo request = nc_message_of_bytea(PG_GETARG_DATUM(1));
+	NcRequestKind kind = nc_request_kind(request);
+	StringInfo reply = makeStringInfo();
+
+	if (nc_cluster == NULL)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("this server does not serve a Citus cluster"),
+			 errhint(
+				 "On every node, set shared_preload_libraries to 'citus, namecheck' and restart.")));
+	if (kind >= NC_FIRST_BROADCAST)
+		nc_require_ticket(&name, request);
+	if (!handlers[kind](ns, request, reply))
+		PG_RETURN_NULL();
+	return nc_message_to_bytea(reply);
+}
+
+/* The entry point for requests in the 1.1 catalog; see nc_node_function(). */
+Datum
+namecheck_shard_mirror(PG_FUNCTION_ARGS)
+{
+	return namecheck_node_call(fcinfo);
+}
+
+/* The script of release 1.1 declares these too, so their symbols must exist. */
+#define RETIRED(function)                                                      \
+	PG_FUNCTION_INFO_V1(function);                                             \
+	Datum function(PG_FUNCTION_ARGS)                                           \
+	{                                                                          \
+		nc_refuse_message();                                                   \
+	}
+
+RETIRED(namecheck_shard_check)
+RETIRED(namecheck_shard_maybe)
+RETIRED(namecheck_shard_maintain)
+RETIRED(namecheck_copy_hold)
+RETIRED(namecheck_lock_holds)
+RETIRED(namecheck_store_rows)

@@ -1,9 +1,9 @@
 /*
  * shards.c
- *		From a name to its shard, and from a shard to its source.
+ *		Finding a name's shard, and a shard's source.
  *
- * Citus copies a table's indexes and triggers to each shard, and ends all their
- * names with the shard's number.  It leaves a trigger's arguments as they are.
+ * Citus copies a table's indexes and triggers to each shard, and appends the
+ * shard's ID to their names.  It does not change a trigger's arguments.
  */
 #include "postgres.h"
 
@@ -14,7 +14,7 @@
 /* How many names we try, to find one that belongs in a given shard. */
 #define MAX_ROUTE_TRIES 1000000
 
-/* What a long name gives up, for a separator, a hash and the final zero. */
+/* Citus shortens a long name by this much, for "_", a hash and a terminator. */
 #define NAME_HASH_BYTES 10
 
 /* The key of the cache below. */
@@ -50,7 +50,10 @@ name_in_shard(const char *name, uint64 shard)
 					hash_bytes((const unsigned char *) name, length), suffix);
 }
 
-/* Following a rename writes the shard's own name back into its trigger. */
+/*
+ * Returns a shard's name for an index in a trigger's arguments.  After a rename
+ * the arguments already have the shard's own name for the index.
+ */
 static char *
 index_in_shard(char *index, uint64 shard)
 {
@@ -60,11 +63,11 @@ index_in_shard(char *index, uint64 shard)
 }
 
 /*
- * Marks a definition that is a shard's, and gives it the shard's indexes.
+ * If a definition is on a shard, sets its shard ID and its index names.
  *
- * We go by the names, as the metadata does not list a shard that a split is
- * still filling, nor one that it has left behind.  No name that we choose for a
- * trigger ends like that.
+ * We recognize a shard by the suffix of its table and trigger names, since the
+ * metadata lists neither a shard that a split is still filling nor one that a
+ * move has left behind.  Our own trigger names never end in a number.
  */
 void
 nc_recognize_shard(NcDefinition *definition)
@@ -108,7 +111,7 @@ nc_table_of_shard(const NcDefinition *definition)
 			   InvalidOid;
 }
 
-/* Does the metadata have this table as a shard?  It need have no trigger. */
+/* True if Citus's metadata lists a table as a shard, watched or not. */
 bool
 nc_is_shard(Oid table)
 {
@@ -132,7 +135,10 @@ nc_routing_source(const NcNamespace *ns)
 	elog(ERROR, "namespace \"%s\" has no shards", NameStr(ns->name));
 }
 
-/* Returns what a row would store.  Any shard can refuse a name that cannot. */
+/*
+ * Returns the distribution column's value for a name.  A name that the column
+ * cannot store gives an empty string, since any shard can refuse that name.
+ */
 const text *
 nc_routed_value(const NcSource *source, NcName name)
 {
@@ -144,7 +150,7 @@ nc_routed_value(const NcSource *source, NcName name)
 	return DatumGetTextPP(value);
 }
 
-/* Finds the shard that Citus would put a value in, by the same hash. */
+/* Returns the place of the shard for a value, using Citus's hash function. */
 int
 nc_place_of_value(const NcSource *source, const text *value)
 {
@@ -172,7 +178,7 @@ nc_place_of_value(const NcSource *source, const text *value)
 	return low;
 }
 
-/* Returns -1 if the table has no such shard. */
+/* Returns a shard's place, or -1 if the table has no such shard. */
 int
 nc_place_of_shard(const NcCitusTable *table, uint64 shard)
 {
@@ -185,8 +191,8 @@ nc_place_of_shard(const NcCitusTable *table, uint64 shard)
 }
 
 /*
- * Returns a value that Citus routes to a shard, or NULL for a shard so narrow
- * that we find none.  Citus has no other way to address one.
+ * Returns a value that Citus routes to a shard, since a query has no other way
+ * to address one.  Returns NULL if the shard's hash range is too narrow to hit.
  */
 const text *
 nc_shard_route(const NcSource *source, int place)
@@ -210,6 +216,7 @@ nc_shard_route(const NcSource *source, int place)
 	return table->shards[place].name;
 }
 
+/* Finds the OID of the trigger on a shard that matches a source's trigger. */
 static void *
 load_shard_trigger(NcCacheEntry *entry, const void *key)
 {
@@ -271,7 +278,10 @@ turn_to_shards(List **sources, int place)
 	return true;
 }
 
-/* Copies a namespace, with one place's shards for its tables.  Can be NULL. */
+/*
+ * Copies a namespace, replacing its tables with the shards at one place.
+ * Returns NULL if this node lacks one of the shards or its trigger.
+ */
 static NcNamespace *
 narrow(const NcNamespace *ns, int place)
 {
@@ -286,12 +296,12 @@ narrow(const NcNamespace *ns, int place)
 }
 
 /*
- * Returns a namespace as if one place's shards were its tables, so that the
- * code for a single server can answer for their names.  Returns NULL if they
- * are not here, or may not be for long.
+ * Returns a namespace whose tables are the shards at one place, so that the
+ * code for a single server can answer for their names.  Returns NULL if the
+ * shards are not on this node, or are being moved.
  *
- * For an "exact" answer it waits for a move that is committing, and a shard
- * with no trigger is an error.  The result is good while the cache is pinned.
+ * With "exact", waits for a move that is committing, and raises an error if a
+ * shard has no trigger.  The result is valid while the cache is pinned.
  */
 NcNamespace *
 nc_namespace_at(const NcNamespace *ns, int place, bool exact)
@@ -319,7 +329,10 @@ nc_namespace_at(const NcNamespace *ns, int place, bool exact)
 	return here;
 }
 
-/* The same for a shard that is being written, and so cannot move.  Not NULL. */
+/*
+ * Like nc_namespace_at(), for a shard that is being written and so cannot move.
+ * If the metadata does not list the shard, it becomes the only source.
+ */
 NcNamespace *
 nc_namespace_beside_shard(const NcNamespace *ns, NcSource *shard)
 {

@@ -1,18 +1,352 @@
 /*
  * writes.c
- *		Hearing of each write, so that the shards' triggers know what we do.
+ *		Passing this transaction's state on to the shards' backends.
  *
- * They need our settings, and to see our uncommitted holds and policy.  And
- * they cannot tell other nodes of the holds that they use up, so we do.
+ * A shard's trigger runs in another backend, which has none of our session's
+ * settings.  Citus can propagate SET LOCAL, but not set_config(), and only if
+ * citus.propagate_set_commands is on.  So we issue SET LOCAL ourselves before
+ * each write to a watched Citus table.
+ *
+ * The write must also use the connections that can see our uncommitted holds
+ * and policy.  Afterwards we delete the copies of holds that the write has used
+ * up, since a shard's trigger cannot reach other nodes.
  */
 #include "postgres.h"
 
+#include "catalog/pg_authid.h"
 #include "executor/executor.h"
 
 #include "citus/citus.h"
 
+/*
+ * A value of needs_changes: the changes were made only in the sending backend.
+ */
+#define ONLY_HERE (-1)
+
+typedef enum Setting
+{
+	HOLDER,
+	ENFORCE,
+	NO_POLICY,
+	DISTRIBUTING,
+	NEEDS_CHANGES,
+	SETTINGS
+} Setting;
+
+static const struct
+{
+	const char *name;
+	const char *usual;
+} settings[] = {
+	[HOLDER] = {"namecheck.holder", ""},
+	[ENFORCE] = {"namecheck.sender_enforces", "on"},
+	[NO_POLICY] = {"namecheck.sender_has_no_policy", "off"},
+	[DISTRIBUTING] = {"namecheck.distributing", "off"},
+	[NEEDS_CHANGES] = {"namecheck.needs_changes", "0"},
+};
+
 static ExecutorRun_hook_type previous_run_hook;
-static ProcessUtility_hook_type previous_utility_hook;
+
+/* These are GUC variables, so that the sending node can set them. */
+static bool sender_enforces = true;
+static bool sender_has_no_policy;
+static bool is_distributing;
+static int needs_changes; /* roles with changes (0 to 2), or ONLY_HERE */
+static int has_changes;	  /* roles whose changes this backend can see */
+
+/* The state of this backend's own transaction. */
+static const char *sent[SETTINGS]; /* NULL until one is sent */
+static const char *holder_token = "";
+static bool writes_without_policy;
+static bool sent_is_doubtful;
+static bool has_written;
+static SubTransactionId
+	changed_here_in;	 /* subtransaction of the first local change */
+static Oid first_sender; /* the role that first sent a change */
+
+/* Resets the state at the end of a transaction. */
+void
+nc_settings_at_xact(XactEvent event)
+{
+	if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT &&
+		event != XACT_EVENT_PREPARE)
+		return;
+	memset(sent, 0, sizeof(sent));
+	holder_token = "";
+	sent_is_doubtful = has_written = writes_without_policy = false;
+	changed_here_in = InvalidSubTransactionId;
+	first_sender = InvalidOid;
+}
+
+/*
+ * Arranges to send the settings again, since Citus forgets a subtransaction's
+ * SET LOCAL commands even if the subtransaction commits.
+ */
+void
+nc_settings_at_subxact(SubXactEvent event, SubTransactionId subtransaction)
+{
+	sent_is_doubtful = true;
+	if (event == SUBXACT_EVENT_ABORT_SUB && changed_here_in >= subtransaction)
+		changed_here_in = InvalidSubTransactionId;
+}
+
+/*
+ * Defines the settings.  Any role can set them, so each reader must check
+ * whatever privilege it needs before it relaxes anything.
+ */
+void
+nc_citus_define_settings(void)
+{
+	DefineCustomBoolVariable(
+		settings[DISTRIBUTING].name,
+		"Says that Citus is copying a table's rows to its new shards.", NULL,
+		&is_distributing, false, PGC_USERSET, NC_HIDDEN_SETTING, NULL, NULL,
+		NULL);
+	DefineCustomBoolVariable(
+		settings[ENFORCE].name,
+		"Gives namecheck.enforce as the sending node has it.", NULL,
+		&sender_enforces, true, PGC_USERSET, NC_HIDDEN_SETTING, NULL, NULL,
+		NULL);
+	DefineCustomBoolVariable(
+		settings[NO_POLICY].name,
+		"Says that no policy applies to the tables that are being written.",
+		NULL, &sender_has_no_policy, false, PGC_USERSET, NC_HIDDEN_SETTING,
+		NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		settings[NEEDS_CHANGES].name,
+		"Says over how many connections the transaction has changed a policy or a hold.",
+		NULL, &needs_changes, 0, ONLY_HERE, 2, PGC_USERSET, NC_HIDDEN_SETTING,
+		NULL, NULL, NULL);
+	DefineCustomIntVariable("namecheck.has_changes",
+							"Says how many of those this backend can see.",
+							NULL, &has_changes, 0, 0, 2, PGC_USERSET,
+							NC_HIDDEN_SETTING, NULL, NULL, NULL);
+}
+
+/* Changes a setting until AtEOXact_GUC() is called with the result. */
+int
+nc_set_for_now(const char *name, const char *value)
+{
+	int level = NewGUCNestLevel();
+
+	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+					  true, 0, false);
+	return level;
+}
+
+/* Like nc_set_for_now(), to have Citus use one connection to each node. */
+int
+nc_use_one_connection(void)
+{
+	return nc_set_for_now("citus.multi_shard_modify_mode", "sequential");
+}
+
+static void
+set_until_commit(const char *name, const char *value)
+{
+	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
+					  true, 0, false);
+}
+
+/* Returns the value that the shards' backends should have for a setting. */
+static const char *
+value_of(Setting setting)
+{
+	if (setting == HOLDER)
+		return holder_token;
+	if (setting == NO_POLICY)
+		return writes_without_policy ? "on" : "off";
+	if (setting == ENFORCE)
+		return nc_enforce ? "on" : "off";
+	if (setting == DISTRIBUTING)
+		return is_distributing ? "on" : "off";
+	if (has_changes == 0)
+		return changed_here_in != InvalidSubTransactionId ?
+				   psprintf("%d", ONLY_HERE) :
+				   "0";
+	return has_changes == 1 ? "1" : "2";
+}
+
+/* True if other nodes may have another value for a setting than value_of(). */
+static bool
+needs_sending(Setting setting)
+{
+	if (sent[setting] == NULL)
+		return strcmp(value_of(setting), settings[setting].usual) != 0;
+	return sent_is_doubtful || strcmp(value_of(setting), sent[setting]) != 0;
+}
+
+/*
+ * False if the sender has turned namecheck.enforce off, and the user may do so.
+ * We cannot propagate namecheck.enforce itself, because Citus would also set it
+ * on the connections of roles that lack the privilege, which would fail.
+ */
+bool
+nc_sender_enforces(void)
+{
+	return sender_enforces ||
+		   pg_parameter_aclcheck("namecheck.enforce", GetUserId(), ACL_SET) !=
+			   ACLCHECK_OK;
+}
+
+bool
+nc_sender_has_no_policy(void)
+{
+	return sender_has_no_policy;
+}
+
+static bool
+settings_need_sending(void)
+{
+	for (Setting setting = 0; setting < SETTINGS; setting++)
+	{
+		if (needs_sending(setting))
+			return true;
+	}
+	return false;
+}
+
+/* Runs SET LOCAL commands in a DO block, and has Citus propagate them. */
+static void
+propagate_settings(void *commands)
+{
+	nc_set_for_now("citus.propagate_set_commands", "local");
+	SPI_connect();
+	SPI_execute(psprintf("DO %s", quote_literal_cstr(psprintf(
+									  "BEGIN %s END", (char *) commands))),
+				false, 0);
+	SPI_finish();
+}
+
+/*
+ * Sends changed settings to the transaction's present and future connections.
+ * Citus propagates nothing outside a transaction block or a function, hence the
+ * DO block.  It runs as a superuser, since the user may lack USAGE on PL/pgSQL,
+ * and contains only our own commands.
+ */
+void
+nc_send_settings(void)
+{
+	StringInfoData block;
+
+	if (!settings_need_sending())
+		return;
+
+	initStringInfo(&block);
+	for (Setting setting = 0; setting < SETTINGS; setting++)
+	{
+		if (!needs_sending(setting))
+			continue;
+		sent[setting] =
+			MemoryContextStrdup(TopTransactionContext, value_of(setting));
+		appendStringInfo(&block, "SET LOCAL %s = %s;", settings[setting].name,
+						 quote_literal_cstr(sent[setting]));
+	}
+
+	/* nc_run_as() restores the settings here, but not on the other nodes. */
+	nc_run_as(BOOTSTRAP_SUPERUSERID, propagate_settings, block.data);
+	sent_is_doubtful = false;
+}
+
+/*
+ * Notes that each node has an uncommitted change, which only one connection can
+ * see.  We limit Citus's pool so that it opens no second connection.  Its
+ * sequential mode would do that too, but makes Citus refuse some DDL.
+ */
+void
+nc_note_changes_sent(Oid user)
+{
+	if (has_changes == 0)
+		first_sender = user;
+	set_until_commit("namecheck.has_changes",
+					 has_changes < 2 && user == first_sender ? "1" : "2");
+	set_until_commit("citus.max_adaptive_executor_pool_size", "1");
+}
+
+/* Notes that this backend has stored another node's uncommitted change. */
+void
+nc_note_changes_received(void)
+{
+	set_until_commit("namecheck.has_changes", "1");
+}
+
+/*
+ * Notes a change that is not sent to other nodes.  If Citus connects back to
+ * this node, that backend will not see the change.
+ */
+void
+nc_note_change_here(void)
+{
+	if (changed_here_in == InvalidSubTransactionId)
+		changed_here_in = GetCurrentSubTransactionId();
+}
+
+/*
+ * Returns an error text if the distributed transaction has changed a policy or
+ * a hold that this backend cannot see, otherwise NULL.
+ */
+const NcErrorText *
+nc_unseen_changes(void)
+{
+	static const NcErrorText text = {
+		ERRCODE_FEATURE_NOT_SUPPORTED,
+		"this transaction has changed a policy or a hold over another connection than this shard's",
+		"Commit first, or keep to one role and begin the transaction with SET LOCAL citus.multi_shard_modify_mode = 'sequential'."};
+
+	if (needs_changes == ONLY_HERE)
+		return nc_citus_local_group() == NC_COORDINATOR ? &text : NULL;
+	return needs_changes > has_changes ? &text : NULL;
+}
+
+void
+nc_note_write(void)
+{
+	has_written = true;
+}
+
+/* True if this backend's client is one of Citus's internal connections. */
+bool
+nc_serves_another_node(void)
+{
+	const char *prefix = "citus_internal";
+
+	return strncmp(application_name, prefix, strlen(prefix)) == 0;
+}
+
+/* True if this is a worker that is repeating another node's statement. */
+bool
+nc_follows_coordinator(void)
+{
+	return nc_serves_another_node() && nc_citus_local_group() != NC_COORDINATOR;
+}
+
+/*
+ * True if this backend is sure to see its transaction's writes to local shards.
+ * After any write we cannot tell, since Citus may have made the write over a
+ * connection to this same node.
+ */
+bool
+nc_may_read_shards_directly(void)
+{
+	return !has_written || nc_serves_another_node();
+}
+
+/* Tells all nodes whether Citus is copying a table's rows to new shards. */
+void
+nc_note_distributing(bool distributing)
+{
+	set_until_commit(settings[DISTRIBUTING].name, distributing ? "on" : "off");
+	nc_send_settings();
+}
+
+/*
+ * True if Citus is copying existing rows to a shard that it has just created.
+ */
+bool
+nc_shard_is_being_filled(Relation shard)
+{
+	return is_distributing && shard->rd_createSubid != InvalidSubTransactionId;
+}
 
 static bool
 is_watched_citus_table(Oid table)
@@ -91,20 +425,21 @@ have_no_policy(List *namespaces)
 }
 
 /*
- * Works out what the shards must be told of a write to some tables, and returns
- * the holder's rows that it may use up.
+ * Computes the settings for a write to some tables, and lists the holder's rows
+ * that the write may use up.
  *
- * Sending a setting takes a transaction block on the other nodes.  So we say
- * that there is no policy only if a shard may be unable to tell.
+ * Sending a setting costs a transaction block on the other nodes.  So we send
+ * "no policy" only if a shard may be unable to find that out for itself.
  */
 static List *
 describe_write(List *tables)
 {
 	NcName secret = nc_name_of_string(nc_holder_setting);
-	bool is_in_doubt = nc_has_sent_changes();
+	bool is_in_doubt = has_changes > 0;
 	List *namespaces = NIL;
 	List *all_holds = NIL;
 	List *usable = NIL;
+	const char *token;
 	ListCell *cell;
 
 	nc_cache_refresh();
@@ -123,13 +458,18 @@ describe_write(List *tables)
 		all_holds = lappend(all_holds, &ns->settings->holds);
 		usable = list_concat(usable, nc_list_usable_holds(ns, secret));
 	}
-	nc_describe_write(nc_holder_token(all_holds, secret),
-					  is_in_doubt && have_no_policy(namespaces));
+	token = nc_holder_token(all_holds, secret);
+	if (strcmp(token, holder_token) != 0)
+		holder_token = MemoryContextStrdup(TopTransactionContext, token);
+	writes_without_policy = is_in_doubt && have_no_policy(namespaces);
 	nc_cache_unpin();
 	return usable;
 }
 
-/* Any query in a subtransaction makes Citus begin one on the other nodes. */
+/*
+ * Runs a query on a table that reads no shard.  In a subtransaction, that makes
+ * Citus use transaction blocks on the other nodes.
+ */
 static void
 query_nothing(void *table)
 {
@@ -140,41 +480,35 @@ query_nothing(void *table)
 	SPI_finish();
 }
 
-/* A write to watched Citus tables that is under way. */
-typedef struct Write
-{
-	List *usable;  /* see nc_list_usable_holds() */
-	int guc_level; /* 0 if we have changed no setting for it */
-} Write;
-
 /*
- * Sends our settings ahead of a write, and keeps it on the connections that
- * have our changes.  For COPY, and so for INSERT ... SELECT, Citus would open
- * one that has touched no other shard, whatever its pool's size.
+ * Sends our settings before a write, and keeps the write on the connections
+ * that have our changes.  For COPY and INSERT ... SELECT, Citus would otherwise
+ * open a new connection, whatever its pool size.
  */
-static Write
+static NcShardWrite
 begin_write(List *tables)
 {
-	Write write = {NIL};
+	NcShardWrite write = {NIL};
 
 	if (tables == NIL)
 		return write;
 
 	write.usable = describe_write(tables);
-	if (nc_settings_need_sending())
+	if (settings_need_sending())
 	{
-		/* Citus would send a lone statement with no BEGIN, and so with none. */
+		/* Without a remote BEGIN, Citus would not send SET LOCAL. */
 		if (!IsTransactionBlock())
 			nc_try(query_nothing, &linitial_oid(tables));
 		nc_send_settings();
 	}
-	if (nc_has_sent_changes())
+	if (has_changes > 0)
 		write.guc_level = nc_use_one_connection();
 	return write;
 }
 
-static void
-end_write(Write write)
+/* Undoes begin_write(), and deletes the copies of holds that were used up. */
+void
+nc_end_shard_write(NcShardWrite write)
 {
 	if (write.guc_level > 0)
 		AtEOXact_GUC(true, write.guc_level);
@@ -185,13 +519,13 @@ static void
 run_executor(QueryDesc *query, ScanDirection direction,
 			 uint64 count NC_EXECUTE_ONCE(bool once))
 {
-	Write write = begin_write(watched_tables_in(query));
+	NcShardWrite write = begin_write(watched_tables_in(query));
 
 	if (writes_rows(query))
 		nc_note_write();
 	(previous_run_hook ? previous_run_hook : standard_ExecutorRun)(
 		query, direction, count NC_EXECUTE_ONCE(once));
-	end_write(write);
+	nc_end_shard_write(write);
 }
 
 /* Lists the watched Citus table that a COPY fills, if any. */
@@ -208,28 +542,22 @@ watched_tables_filled_by(const Node *tree)
 			   NIL;
 }
 
-static void
-process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo parameters,
-				QueryEnvironment *environment, DestReceiver *destination,
-				QueryCompletion *completion)
+/*
+ * Calls begin_write() for COPY FROM, and notes any utility command that writes.
+ */
+NcShardWrite
+nc_begin_utility_write(Node *tree)
 {
-	Node *tree = statement->utilityStmt;
-	Write write = begin_write(watched_tables_filled_by(tree));
+	NcShardWrite write = begin_write(watched_tables_filled_by(tree));
 
 	if (!IsA(tree, ExplainStmt) && GetCommandLogLevel(tree) != LOGSTMT_ALL)
 		nc_note_write();
-	(previous_utility_hook ? previous_utility_hook : standard_ProcessUtility)(
-		statement, query, read_only_tree, context, parameters, environment,
-		destination, completion);
-	end_write(write);
+	return write;
 }
 
 void
-nc_citus_install_write_hooks(void)
+nc_citus_install_executor_hook(void)
 {
 	previous_run_hook = ExecutorRun_hook;
 	ExecutorRun_hook = run_executor;
-	previous_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = process_utility;
 }

@@ -470,13 +470,11 @@ nc_rewrite_holds(NcNamespace *ns, List *rows, NcRewriteHold rewrite,
  * It waits for no other transaction, and does nothing where it cannot write.
  */
 void
-nc_rekey_holds(const NameData *name)
+nc_rekey_local_holds(NcNamespace *ns)
 {
-	NcNamespace *ns = nc_namespace_latest(name);
 	NcHolds *holds = &ns->settings->holds;
 
-	if (XactReadOnly || ns->problem != NULL || ns->is_shared_by_chance ||
-		ns->is_sharded)
+	if (XactReadOnly || ns->problem != NULL || ns->is_shared_by_chance)
 		return;
 
 	nc_cache_pin();
@@ -484,6 +482,19 @@ nc_rekey_holds(const NameData *name)
 	holds->layout = ns->layout;
 	nc_rewrite_holds(ns, stale_rows(holds), rekey_row, NULL);
 	nc_cache_unpin();
+}
+
+/*
+ * Does so after DDL, except in a sharded namespace.  There the transaction's
+ * other connections would take the rewritten rows for a rival's.
+ */
+void
+nc_rekey_holds(const NameData *name)
+{
+	NcNamespace *ns = nc_namespace_latest(name);
+
+	if (!ns->is_sharded)
+		nc_rekey_local_holds(ns);
 }
 
 /* The argument of rename_in_row(). */

@@ -64,6 +64,7 @@ extern List *nc_holds_on(const NcHolds *holds, const NcHeldName *held);
 extern List *nc_holds_of(const NcHolds *holds, const NcHolder *holder);
 extern void nc_rewrite_holds(NcNamespace *ns, List *rows, NcRewriteHold rewrite,
 							 const void *arg);
+extern void nc_rekey_local_holds(NcNamespace *ns);
 extern void nc_rekey_holds(const NameData *name);
 extern void nc_forget_column_in_holds(const NameData *name, const char *column);
 extern void nc_rename_column_in_holds(const NameData *name, Oid table,

@@ -6,7 +6,7 @@ use warnings FATAL => 'all';
 use Test::More;
 
 use Namecheck qw(session);
-use Namecheck::Citus qw(start_cluster address distributed node_of rolled_back);
+use Namecheck::Citus qw(start_cluster address distributed node_of request rolled_back);
 
 my @nodes = start_cluster(2, 'citus.recover_2pc_interval = -1');
 my @sessions = map { session($_) } @nodes;
@@ -129,6 +129,35 @@ $dba->query(
 my $near = q{SELECT namecheck_reserve('{x}', 'near') \gset} . qq{\nSELECT username_available('x', 'near'), username_available('y')};
 is(rolled_back($dba, $near), 'f|t', "a change for a table on the coordinator is seen, and disturbs no other");
 is(rolled_back($dba, "SET LOCAL citus.enable_local_execution = off; $near"), '0A000', 'but not over a connection to itself');
+
+# Holds outlive a change of the key, and a rebuild rewrites them on every node.
+$dba->query(
+	q{CREATE TABLE rekeyed (name text, team int DEFAULT 1, CONSTRAINT wide UNIQUE (name, team));
+	  SELECT create_distributed_table('rekeyed', 'name'); SELECT namecheck_watch('rekeyed', 'name', 'rekeyed');
+	  SELECT username_hold(n, n, namespace => 'rekeyed', scope => '{"team": 1}') FROM unnest('{kept, Zoë}'::text[]) n;
+	  ALTER TABLE rekeyed ADD UNIQUE (name); ALTER TABLE rekeyed DROP CONSTRAINT wide});
+my $mirror_is_off = q{SELECT namecheck_mirror_describe(1, 'rekeyed')::text ~ 'hashed for other keys'};
+is(join(' ', map { $_->query($mirror_is_off) } @sessions), 't t t', 'holds for an old key turn mirrors off');
+$sessions[1]->query('SELECT namecheck_data.namecheck_node_call(\'rekeyed\', ' . request('maintain', '0', \0, \0, \0) . ')');
+$dba->query(q{SELECT username_release('Zoë', 'Zoë', 'rekeyed')});
+is(join(' ', map { $_->query(q{SELECT string_agg(name, ',') FROM namecheck_data.holds() WHERE namespace = 'rekeyed'}) } @sessions),
+	'kept kept kept', 'a release reaches a node that alone has rewritten the hold');
+$dba->query(q{SELECT namecheck_rebuild('rekeyed')});
+is(join(' ', map { $_->query($mirror_is_off) } @sessions), 'f f f', 'a rebuild turns them on again');
+is($_->query(q{SELECT username_available('kept', 'rekeyed'), username_available('Zoë', 'rekeyed')}), 'f|t', 'and keeps the hold') for @sessions;
+
+# Workers that have lost all of a namespace do not believe a role that says that it has no policy.
+$dba->query(distributed('lost', 'lost') . q{; SELECT namecheck_reserve('{root}', 'lost'); GRANT INSERT ON lost TO stranger});
+for my $worker (@sessions[ 1, 2 ])
+{
+	$worker->query('SELECT namecheck_data.namecheck_node_call(\'lost\', ' . request('store_rows', \$_, '[]') . ')') for 1, 3;
+}
+$_->safe_psql('postgres', join ';', 'SET session_replication_role = replica',
+	map { "DELETE FROM namecheck_data.namecheck_$_ WHERE namespace = 'lost'" } qw(source namespace)) for @nodes[ 1, 2 ];
+my $liar = session(node_of($dba, 'root', @nodes), 'postgres', '--username=stranger');
+is(rolled_back($liar, q{SET LOCAL namecheck.sender_has_no_policy = on; INSERT INTO lost VALUES ('root')}), 55000, 'a lost copy lifts no policy');
+$liar->quit;
+$dba->query('DROP TABLE lost, rekeyed');
 
 $dba->query('SELECT stop_metadata_sync_to_node(' . address($_) . ')') for @nodes[ 1, 2 ];
 is($dba->outcome($reserve), '', 'workers with no metadata stop no change of the policy');

@@ -100,6 +100,31 @@ $dba->query(move_call(shard_of('carol'), $holder, $next_holder, 'block_writes'))
 is(rolled_back($app, q{SET LOCAL namecheck.holder = 'thief'; INSERT INTO users VALUES ('carol')}), 23514, 'and does not count after a move');
 is(rolled_back($app, q{SET LOCAL namecheck.holder = 'rightful'; INSERT INTO users VALUES ('carol')}), '', 'as the real hold does');
 
+# Citus repeats a role's SET LOCAL on all of its transaction's connections, of which one is a superuser's.
+my $hold = q{SELECT username_hold('dora', 'app');};
+
+$dba->query(q{CREATE SCHEMA planted; GRANT USAGE ON SCHEMA planted TO PUBLIC;
+			  CREATE FUNCTION planted.assign_distributed_transaction_id(int, bigint, timestamptz) RETURNS void LANGUAGE sql
+			  AS $$ SELECT pg_catalog.assign_distributed_transaction_id($1, $2, $3);
+					SELECT CAST(current_user || '!' AS int) WHERE current_user <> 'app' $$});
+my $guarded = q{SELECT 1 / (current_user = 'app')::int};
+for my $case (
+	[ 'a statement beside it', "$hold SET LOCAL work_mem = 99 \\; $guarded" ],
+	[ 'one before the connection is made', "SET LOCAL work_mem = 99 \\; $guarded; $hold" ],
+	[ 'one that only a worker would see', qq{$hold SET standard_conforming_strings = off;\nSET LOCAL my.text = 'a\\'; SELECT 1 / 0; --'} ],
+	[ 'its search_path', "SET LOCAL search_path = planted, pg_catalog, public; $hold" ])
+{
+	like(rolled_back($app, "SET LOCAL citus.propagate_set_commands = local; $case->[1];\nSELECT count(name) || ' done' FROM users"),
+		qr/done\z/x, "a superuser's connection is safe from a role's SET LOCAL: $case->[0]");
+}
+like(
+	rolled_back(
+		$app, qq{SET LOCAL citus.propagate_set_commands = local; $hold SET LOCAL my.text = 'é''s'; SET LOCAL search_path = "A b", public;
+				 SET LOCAL TIME ZONE INTERVAL '-2:00' HOUR TO MINUTE; SET LOCAL work_mem = 99;
+				 SELECT concat_ws('|', count(name), current_setting('my.text'), current_setting('search_path'), current_setting('work_mem'))
+				 FROM users WHERE name = 'dora'}),
+	phrase(q{0|é's|"A b", public|99kB}), "the role's own connection still gets its settings");
+
 # Only the node that the client talks to sees a holder's secret.
 my $secret = 'very-secret-é';
 
