@@ -71,4 +71,28 @@ SELECT namecheck_watch('zoned', 'name', 'zoned', 'zoned_name'), namecheck_watch(
 SELECT after(sql, 'UPDATE zoned SET zone = 2') AS moved,
        after(sql, $$UPDATE zoned SET zone = 2, name = 'Ädmin' WHERE name = 'Zoë'$$) AS renamed
 FROM unnest('{SELECT, DROP INDEX zoned_name, ALTER TABLE orgs DROP CONSTRAINT orgs_name}'::text[]) sql;
+
+-- So it does where there are only rules or lists.  Another row may not copy the name.
+SELECT namecheck_unwatch('orgs', 'name', 'zoned'), namecheck_unwatch('zoned', 'name', 'zoned');
+SELECT namecheck_watch('zoned', 'name', 'zoned', 'zoned_name');
+SELECT after(sql, 'UPDATE zoned SET zone = 2') AS moved,
+       after(sql, $$UPDATE zoned SET zone = 2, name = 'Ädmin' WHERE name = 'Zoë'$$) AS renamed,
+       after(sql, $$WITH moved AS (UPDATE zoned SET zone = 2 WHERE name = 'ädmin' RETURNING name)
+                    INSERT INTO zoned SELECT name, 1 FROM moved$$) AS copied
+FROM unnest(ARRAY['SELECT', $$SELECT namecheck_set_rules('zoned')$$]) sql;
+
+-- Reservations cannot be applied without an index whose key does more than fold case.
+CREATE TABLE dotted (name text, tenant int DEFAULT 1);
+CREATE UNIQUE INDEX dotted_name ON dotted (tenant, replace(name, '.', ''));
+SELECT namecheck_watch('dotted', 'name', 'dotted'), namecheck_reserve('{ädmin}', 'dotted');
+SELECT sql, after(sql, $$INSERT INTO dotted VALUES ('äd.min')$$) FROM unnest(ARRAY[
+    'SELECT',
+    'DROP INDEX dotted_name',
+    'ALTER TABLE dotted DROP tenant',
+    'DROP INDEX dotted_name; ALTER TABLE dotted ADD note text',
+    $$DROP INDEX dotted_name; CREATE UNIQUE INDEX ON dotted (replace(name, '.', ''))$$,
+    $$DROP INDEX dotted_name; SET namecheck.enforce = off$$,
+    'DROP INDEX dotted_name; CREATE UNIQUE INDEX d ON dotted (lower(name)); DROP INDEX d']) sql;
+DROP INDEX CONCURRENTLY dotted_name;
+CALL fails('55000', $$INSERT INTO dotted VALUES ('äd.min')$$);
 \i sql/include/cleanup.sql

@@ -129,4 +129,22 @@ SELECT scope, verdict('keycloak', 'sarn', scope => scope, ns => 'keycloak')
 FROM sources, jsonb_array_elements(scopes) scope WHERE ns = 'keycloak';
 SELECT scope, verdict('mastodon', 'sarn', scope => scope, ns => 'mastodon')
 FROM sources, jsonb_array_elements(scopes) scope WHERE ns = 'mastodon';
+
+-- The order in which a column's triggers fire does not matter.  Once a write has
+-- looked for conflicts, others must find its skeleton in the filter.
+CREATE TABLE ordered (name text UNIQUE);
+CREATE INDEX ON ordered (username_skeleton(name));
+SELECT namecheck_watch('ordered', 'name', 'ordered'), namecheck_set_option('lookalikes', 'on', 'ordered');
+ALTER TRIGGER namecheck_ordered_name_row ON ordered RENAME TO a_names;
+ALTER TRIGGER lookalike_namecheck_ordered_name_row ON ordered RENAME TO z_skeletons;
+CREATE FUNCTION probe() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE WARNING 'look-alike: %, free name: %',
+        username_maybe_taken('paypa1', 'ordered'), username_maybe_taken('nobody', 'ordered');
+    RETURN NULL;
+END $$;
+CREATE TRIGGER m_probe AFTER INSERT ON ordered FOR EACH ROW EXECUTE FUNCTION probe();
+SELECT namecheck_rebuild('ordered');
+INSERT INTO ordered VALUES ('paypal');
+CALL fails('23514', $$INSERT INTO ordered VALUES ('paypa1')$$);
 \i sql/include/cleanup.sql

@@ -432,6 +432,10 @@ process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 					   (context != PROCESS_UTILITY_SUBCOMMAND ||
 						IsA(statement, CreateTrigStmt));
 	List *tables = is_followed ? tables_altered_by(statement) : NIL;
+	List *custom_keys =
+		IsA(statement, DropStmt) || IsA(statement, AlterTableStmt) ?
+			nc_keys_that_may_be_lost(tables) :
+			NIL;
 
 	/* Test this now, because a CALL that rolls back can free the statement. */
 	bool reassigns = IsA(statement, ReassignOwnedStmt);
@@ -448,6 +452,7 @@ process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	/* A CONCURRENTLY command leaves no snapshot. */
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetTransactionSnapshot());
+	nc_record_lost_keys(custom_keys);
 	if (reassigns)
 		nc_follow_reassign_owned((ReassignOwnedStmt *) statement);
 	foreach(cell, tables)

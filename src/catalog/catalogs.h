@@ -327,6 +327,9 @@ typedef struct NcDefinition
 
 	bool was_refused; /* its namespace did not admit the table */
 
+	/* The last index to be dropped did more to a name than fold its case. */
+	bool lost_custom_key;
+
 	/* What the column and the index were called before, the latest first. */
 	List *former_columns;
 	List *former_indexes;

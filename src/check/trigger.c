@@ -136,6 +136,12 @@ why_not_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger)
 	if (source->definition.unknown_argument != NULL ||
 		!AttributeNumberIsValid(trigger->column))
 		return explain(source);
+
+	/* During DROP INDEX CONCURRENTLY the key is still there, but invalid. */
+	if (unlikely(source->chosen == NIL) && ns->settings->reservations.any &&
+		(source->definition.lost_custom_key ||
+		 nc_has_custom_key(source->all_keys)))
+		return explain(source);
 	return has_races ? why_no_race(ns, trigger) : NULL;
 }
 
@@ -178,12 +184,16 @@ has_new_name(const NcRowTrigger *trigger, const TriggerData *event,
 	return !nc_row_moved_with_name(trigger, event, *name);
 }
 
-/* Returns the namespace that admits a source's table, or NULL. */
-static NcNamespace *
+/* Returns the namespace whose policy applies to a source's rows, or NULL. */
+static inline NcNamespace *
 namespace_of(const NcSource *source)
 {
-	NcNamespace *ns = nc_namespace_get(&source->definition.ns);
+	NcNamespace *ns;
 
+	if (source == NULL || has_no_names(source))
+		return NULL;
+
+	ns = nc_namespace_get(&source->definition.ns);
 	if (unlikely(ns->left_out != NIL || source->definition.shard != 0) &&
 		!nc_ownership_admits(&ns->settings->ownership, &source->definition))
 		return NULL;
@@ -247,6 +257,45 @@ enforce(const NcRowTrigger *trigger, const TriggerData *event, NcNamespace *ns)
 		refuse(source, event->tg_relation, verdict);
 }
 
+/*
+ * Adds a new row version to the skeleton filters whose triggers have yet to
+ * fire.  A write must be visible in every filter before it looks for conflicts,
+ * or two look-alikes could each miss the other.  Triggers fire in the order of
+ * their names, which users can change.  Adding a skeleton twice is harmless.
+ *
+ * Returns true if it has refreshed the cache.
+ */
+static bool
+add_skeletons_early(const TriggerData *event)
+{
+	const TriggerDesc *triggers = event->tg_relation->trigdesc;
+	List *later = NIL;
+	ListCell *cell;
+
+	/* Copy the OIDs, since a relcache invalidation can free the trigdesc. */
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	{
+		const Trigger *other = &triggers->triggers[i];
+
+		if (other->tgfoid == event->tg_trigger->tgfoid &&
+			TRIGGER_FOR_ROW(other->tgtype) &&
+			strcmp(other->tgname, event->tg_trigger->tgname) > 0)
+			later = lappend_oid(later, other->tgoid);
+	}
+	foreach(cell, later)
+	{
+		TriggerData early = *event;
+		Trigger other = {.tgoid = lfirst_oid(cell)};
+		NcRowTrigger *trigger;
+
+		early.tg_trigger = &other;
+		trigger = nc_row_trigger_get(&early);
+		if (trigger->source != NULL && trigger->source->definition.of_skeletons)
+			nc_add_row(trigger, &early);
+	}
+	return later != NIL;
+}
+
 static void
 rebuild_after_truncate(Oid table)
 {
@@ -289,9 +338,14 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 	/* Either we hear of a namespace's first hold now, or it saw our row. */
 	if (key_may_differ)
 		trigger = nc_row_trigger_get(event);
-	ns = trigger->source != NULL && !has_no_names(trigger->source) ?
-			 namespace_of(trigger->source) :
-			 NULL;
+	ns = namespace_of(trigger->source);
+	if (ns != NULL && unlikely(ns->settings->options.lookalikes) &&
+		key_may_differ && !TRIGGER_FIRED_BY_DELETE(event->tg_event) &&
+		add_skeletons_early(event))
+	{
+		trigger = nc_row_trigger_get(event);
+		ns = namespace_of(trigger->source);
+	}
 	if (ns == NULL ||
 		(!has_policy(ns) && trigger->source->definition.shard == 0))
 		return PointerGetDatum(NULL);

@@ -293,6 +293,8 @@ write_names(Pass *pass)
 {
 	if (unlikely(nc_namespace_has_races(pass->candidate.ns)))
 		pass->verdict = nc_settle_write(pass->candidate.ns, pass->write);
+	else if (unlikely(pass->source->definition.sees_deletes))
+		nc_follow_row_move(pass->write->trigger, pass->write->event);
 }
 
 /* True if the filter of any of these sources may have the name. */

@@ -42,6 +42,41 @@ nc_claims_add(NcCandidate *candidate, NcRowSearch search)
 					memcpy(palloc(sizeof(claim)), &claim, sizeof(claim)));
 }
 
+/*
+ * Adds a claim for each of the other_hold_keys of the sources that are claimed
+ * already.  Without these, a stranger could take a held name from its holder by
+ * storing a spelling that conflicts with it in a second unique index.
+ */
+void
+nc_claims_add_other_keys(NcCandidate *candidate, NcRivalRows rivals)
+{
+	int count = list_length(candidate->claims);
+	ListCell *cell;
+
+	for (int i = 0; i < count; i++)
+	{
+		const NcClaim *first = list_nth(candidate->claims, i);
+		NcSource *source = first->search.source;
+
+		foreach(cell,
+				first->search.in_any_scope ? NIL : source->other_hold_keys)
+		{
+			NcKey *key = lfirst(cell);
+			NcClaim *claim = palloc(sizeof(NcClaim));
+
+			claim->search = (NcRowSearch){source, first->search.scope_row,
+										  rivals, .other_index = key->index};
+			claim->held = nc_held_name_in_other_key(
+				nc_claims_holds(candidate), source, key,
+				nc_row_with_name(first->search.scope_row, source,
+								 candidate->name),
+				first->held.scope);
+			if (claim->held.has_key)
+				candidate->claims = lappend(candidate->claims, claim);
+		}
+	}
+}
+
 /* Makes the claims for a function's arguments, in every source. */
 NcCandidate
 nc_claims_in_scope(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder)
@@ -60,6 +95,7 @@ nc_claims_in_scope(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder)
 			&candidate,
 			(NcRowSearch){source, nc_scope_row(source, scope), NC_ALL_ROWS});
 	}
+	nc_claims_add_other_keys(&candidate, NC_ALL_ROWS);
 	return candidate;
 }
 
@@ -73,6 +109,7 @@ nc_claims_are_granted(const NcCandidate *candidate)
 		const NcClaim *claim = lfirst(cell);
 
 		if (!claim->held.of_skeleton &&
+			!OidIsValid(claim->search.other_index) &&
 			nc_has_grant(nc_claims_holds(candidate), &candidate->holder,
 						 &claim->held, candidate->name))
 			return true;
@@ -384,44 +421,77 @@ nc_only_own_row_has_name(NcCandidate *candidate, NcSource *source)
 	return false;
 }
 
-/* The slow part of nc_is_held_for_another(), for a key that the filter may
- * have. */
-static pg_noinline NcVerdict
-ask_table(NcCandidate *candidate, NcSource *source, const NcHeldName *held)
+/* Computes a name's hashes under a source's hold_key, or another of its keys.
+ */
+static inline NcHeldName
+held_name_under(const NcCandidate *candidate, NcSource *source,
+				NcKey *other_key, NcName name)
 {
-	const NcName *current_name = candidate->current_name;
-	const NcHolds *holds = &candidate->ns->settings->holds;
+	const NcHolds *holds = nc_claims_holds(candidate);
+
+	if (other_key == NULL)
+		return nc_held_name(holds, source, name, candidate->scope);
+	return nc_held_name_in_other_key(
+		holds, source, other_key,
+		nc_row_with_name(nc_scope_row(source, candidate->scope), source, name),
+		0);
+}
+
+/* Searches namecheck_hold for a key that its filter may have. */
+static pg_noinline NcVerdict
+search_holds(NcCandidate *candidate, NcSource *source, NcKey *other_key,
+			 const NcHeldName *held)
+{
 	NcHeldName current = {false};
 
 	identify(candidate);
-	if (current_name != NULL)
-		current = nc_held_name(holds, source, *current_name, candidate->scope);
+	if (candidate->current_name != NULL)
+		current = held_name_under(candidate, source, other_key,
+								  *candidate->current_name);
 	candidate->has_the_key = current.has_key && current.key == held->key;
-	return nc_rival_hold(holds, held, candidate, false).verdict;
+	return nc_rival_hold(nc_claims_holds(candidate), held, candidate, false)
+		.verdict;
 }
 
-/* Is one of the name's keys kept for someone else?  If so, sets *verdict. */
+/* True if one key of the name is held for someone else; then sets *verdict. */
+static inline bool
+key_is_held(NcCandidate *candidate, NcSource *source, NcKey *other_key,
+			NcVerdict *verdict)
+{
+	NcHeldName held =
+		held_name_under(candidate, source, other_key, candidate->name);
+	NcVerdict found;
+
+	if (likely(!nc_may_be_held(nc_claims_holds(candidate), &held)))
+		return false;
+	found = search_holds(candidate, source, other_key, &held);
+	if (found.reason != NC_AVAILABLE)
+		*verdict = found;
+	return found.reason != NC_AVAILABLE;
+}
+
+/*
+ * True if a hold, cool-down or grant keeps any of the name's keys in these
+ * sources for someone else.  If so, sets *verdict.
+ */
 bool
 nc_is_held_for_another(NcCandidate *candidate, List *sources,
 					   NcVerdict *verdict)
 {
-	NcHolds *holds = &candidate->ns->settings->holds;
 	ListCell *cell;
+	ListCell *key;
 
 	nc_holds_follow_keys(candidate->ns);
 	foreach(cell, sources)
 	{
-		NcHeldName held = nc_held_name(holds, lfirst(cell), candidate->name,
-									   candidate->scope);
-		NcVerdict found;
+		NcSource *source = lfirst(cell);
 
-		if (likely(!nc_may_be_held(holds, &held)))
-			continue;
-		found = ask_table(candidate, lfirst(cell), &held);
-		if (found.reason != NC_AVAILABLE)
-		{
-			*verdict = found;
+		if (key_is_held(candidate, source, NULL, verdict))
 			return true;
+		foreach(key, source->other_hold_keys)
+		{
+			if (key_is_held(candidate, source, lfirst(key), verdict))
+				return true;
 		}
 	}
 	return false;

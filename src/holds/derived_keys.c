@@ -40,12 +40,13 @@ typedef struct NcDerivedKeys
 	HTAB *by_key;	 /* from a derived key to the uint64 stored keys */
 } NcDerivedKeys;
 
-/* The arguments and the result of derive_in_scope() and derive_unscoped(). */
+/* The arguments and the result of the derive_*() callbacks. */
 typedef struct Derivation
 {
 	NcHolds *holds;
 	const NcHold *hold;
 	NcSource *source;
+	NcKey *key; /* the source's hold_key, or one of its other_hold_keys */
 	NcHeldName held;
 } Derivation;
 
@@ -75,6 +76,24 @@ derive_in_scope(void *arg)
 }
 
 static void
+derive_other_key(void *arg)
+{
+	Derivation *call = arg;
+	const NcKey *key = call->key;
+	List *row = NIL;
+	NcValues inputs;
+
+	nc_scope_inputs(key, call->hold->scope_values, &inputs);
+	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
+		row = nc_row_with(row, NameStr(key->inputs[i].name), inputs.values[i],
+						  inputs.nulls[i]);
+	call->held = nc_held_name_in_other_key(
+		call->holds, call->source, call->key,
+		nc_row_with_name(row, call->source, call->hold->name),
+		call->held.scope);
+}
+
+static void
 derive_unscoped(void *arg)
 {
 	Derivation *call = arg;
@@ -87,7 +106,7 @@ derive_unscoped(void *arg)
 static bool
 try_to_derive(Derivation *call, NcCallback function)
 {
-	NcKey *key = call->source->hold_key;
+	NcKey *key = call->key;
 
 	if (key == NULL)
 		return false;
@@ -109,6 +128,24 @@ add_key(List *keys, DerivedKey key)
 	return lappend(keys, memcpy(palloc(sizeof(key)), &key, sizeof(key)));
 }
 
+/* Adds the key that has just been derived, and the source's other keys. */
+static List *
+add_keys_in_scope(List *keys, Derivation *call)
+{
+	ListCell *cell;
+
+	keys = add_key(keys, (DerivedKey){call->held.key, call->held.scope});
+	foreach(cell,
+			call->hold->pattern == NULL ? call->source->other_hold_keys : NIL)
+	{
+		call->key = lfirst(cell);
+		if (try_to_derive(call, derive_other_key) && call->held.has_key)
+			keys =
+				add_key(keys, (DerivedKey){call->held.key, call->held.scope});
+	}
+	return keys;
+}
+
 /* Computes a row's DerivedKey in each source.  A key's code may fail on it. */
 static List *
 derive(const NcNamespace *ns, const NcHold *hold)
@@ -122,11 +159,11 @@ derive(const NcNamespace *ns, const NcHold *hold)
 					  list_concat_copy(ns->sources, ns->skeletons))
 	{
 		call.source = lfirst(cell);
+		call.key = call.source->hold_key;
 		if (try_to_derive(&call, derive_in_scope))
 		{
 			if (call.held.has_key)
-				keys =
-					add_key(keys, (DerivedKey){call.held.key, call.held.scope});
+				keys = add_keys_in_scope(keys, &call);
 			continue;
 		}
 

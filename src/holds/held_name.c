@@ -97,3 +97,25 @@ nc_held_wildcard(const NcHolds *holds, NcSource *source, NcName wildcard,
 	held.caseless = nc_caseless_key(holds, wildcard);
 	return held;
 }
+
+/*
+ * Computes a row's hashes under one of a source's other_hold_keys.  The key's
+ * layout is mixed in, so that equal values of different keys do not conflict.
+ * "scope" is the scope's hash under the hold_key, which all of a hold's rows
+ * share so that they are replaced and released together.
+ */
+NcHeldName
+nc_held_name_in_other_key(const NcHolds *holds, const NcSource *source,
+						  NcKey *key, List *row, uint64 scope)
+{
+	NcHeldName held = {.scope = scope};
+	NcLastingHash hash = {0};
+	NcValues inputs;
+	uint64 known = nc_row_inputs(row, key, &inputs);
+
+	held.has_key =
+		row != NIL && nc_key_lasting_hash(key, &inputs, known, &hash);
+	held.key = held.unscoped = nc_hold_key(
+		holds, hash.key + nc_key_layout(key, source->definition.fold), false);
+	return held;
+}

@@ -35,6 +35,9 @@ extern NcHeldName nc_held_name_in_any_scope(const NcHolds *holds,
 											NcSource *source, NcName name);
 extern NcHeldName nc_held_wildcard(const NcHolds *holds, NcSource *source,
 								   NcName wildcard, Jsonb *scope);
+extern NcHeldName nc_held_name_in_other_key(const NcHolds *holds,
+											const NcSource *source, NcKey *key,
+											List *row, uint64 scope);
 extern uint64 nc_caseless_key(const NcHolds *holds, NcName name);
 
 /* True if a row of namecheck_hold is for this name. */
@@ -168,7 +171,7 @@ typedef struct NcCandidate
 	NcHolder holder;  /* for holds and grants */
 	List *rows;		  /* of NcRow: the row being renamed, for its cool-downs */
 
-	List *claims; /* of NcClaim, skeletons last; a check has none */
+	List *claims; /* of NcClaim; a check has none */
 } NcCandidate;
 
 extern bool nc_has_grant(const NcHolds *holds, const NcHolder *holder,
@@ -224,6 +227,9 @@ typedef struct NcRowSearch
 
 	/* A row that has the name in another column, and may have it here too. */
 	const TupleTableSlot *own_row;
+
+	/* The index of one of the other_hold_keys; invalid for the hold_key. */
+	Oid other_index;
 } NcRowSearch;
 
 extern NcRival nc_rival_row(const NcRowSearch *search, NcName name);
@@ -251,6 +257,8 @@ extern bool nc_is_held_for_another(NcCandidate *candidate, List *sources,
 extern bool nc_is_maybe_held(const NcCandidate *candidate, List *sources);
 
 extern void nc_claims_add(NcCandidate *candidate, NcRowSearch search);
+extern void nc_claims_add_other_keys(NcCandidate *candidate,
+									 NcRivalRows rivals);
 extern NcCandidate nc_claims_in_scope(NcNamespace *ns, NcName name,
 									  Jsonb *scope, NcHolder holder);
 extern bool nc_claims_are_granted(const NcCandidate *candidate);
@@ -294,6 +302,8 @@ extern bool nc_row_move_end(const NcRowTrigger *trigger,
 							const TriggerData *event, NcRowMove *move);
 extern bool nc_row_moved_with_name(const NcRowTrigger *trigger,
 								   const TriggerData *event, NcName name);
+extern void nc_follow_row_move(const NcRowTrigger *trigger,
+							   const TriggerData *event);
 extern bool nc_row_move_has(const NcRowMove *move, const NcClaim *claim);
 
 /* Fetches the name of a row, which may be NULL.  False if it has none. */

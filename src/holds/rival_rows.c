@@ -119,6 +119,22 @@ lock_source(const NcSource *known, NcName name, List *scope_row, List **row)
 	return source;
 }
 
+/* Returns the key that a search is for, or NULL if its index has gone. */
+static NcKey *
+key_to_search(const NcSource *source, const NcRowSearch *search)
+{
+	ListCell *cell;
+
+	if (!OidIsValid(search->other_index))
+		return source->hold_key;
+	foreach(cell, source->other_hold_keys)
+	{
+		if (((NcKey *) lfirst(cell))->index == search->other_index)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
 /* Looks in one source for a row with a name.  The cache must be pinned. */
 NcRival
 nc_rival_row(const NcRowSearch *search, NcName name)
@@ -129,9 +145,11 @@ nc_rival_row(const NcRowSearch *search, NcName name)
 	NcRival rival = {{NC_AVAILABLE}};
 	NcSource *source;
 	NcValues inputs;
+	NcKey *key;
 	List *row;
 
-	if (known->key != NULL && !has_our_row && !search->in_any_scope)
+	if (known->key != NULL && !has_our_row && !search->in_any_scope &&
+		!OidIsValid(search->other_index))
 	{
 		nc_row_inputs(search->scope_row, known->key, &inputs);
 		if (!nc_source_maybe_has(known, name, &inputs) &&
@@ -140,12 +158,13 @@ nc_rival_row(const NcRowSearch *search, NcName name)
 	}
 
 	source = lock_source(known, name, search->scope_row, &row);
-	if (source != NULL && row != NIL)
+	key = source != NULL ? key_to_search(source, search) : NULL;
+	if (key != NULL && row != NIL)
 	{
 		Relation opened = table_open(table, NoLock);
 
-		if (search_index(opened, source->hold_key, row,
-						 (RivalScan){search, has_our_row}, &rival.pending))
+		if (search_index(opened, key, row, (RivalScan){search, has_our_row},
+						 &rival.pending))
 			rival.verdict = (NcVerdict){
 				source->definition.of_skeletons ? NC_TOO_SIMILAR : NC_TAKEN,
 				NC_BY_INDEX};

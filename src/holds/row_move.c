@@ -137,3 +137,19 @@ nc_row_move_has(const NcRowMove *move, const NcClaim *claim)
 	}
 	return false;
 }
+
+/*
+ * Makes or uses up the note of a move, in a namespace that has only rules and
+ * lists.  There nc_row_moved_with_name() needs no more than the row's name.
+ */
+void
+nc_follow_row_move(const NcRowTrigger *trigger, const TriggerData *event)
+{
+	NcRowMove move;
+
+	if (nc_row_is_leaving(event))
+		nc_row_move_begin(trigger, event, &(NcCandidate){NULL},
+						  (NcHolder){false});
+	else if (TRIGGER_FIRED_BY_INSERT(event->tg_event))
+		nc_row_move_end(trigger, event, &move);
+}

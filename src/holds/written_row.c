@@ -137,18 +137,24 @@ find_claims(void *arg)
 		nc_column_name(&source->column, version->inputs.values[NC_NAME_INPUT]);
 	version->candidate.claims = list_make1(own);
 	claim_elsewhere(version);
+
+	/* Those indexes refuse conflicting rows themselves, so only holds matter.
+	 */
+	if (nc_settings_use_holds(version->ns->settings))
+		nc_claims_add_other_keys(&version->candidate, NC_NO_ROWS);
 }
 
 static bool
-all_keys_are_plain(const NcNamespace *ns)
+keys_cannot_fail(const NcNamespace *ns)
 {
 	ListCell *cell;
 
 	foreach(cell, ns->sources)
 	{
-		const NcKey *key = ((NcSource *) lfirst(cell))->hold_key;
+		const NcSource *source = lfirst(cell);
 
-		if (key != NULL && !key->plain)
+		if ((source->hold_key != NULL && !source->hold_key->plain) ||
+			source->other_hold_keys != NIL)
 			return false;
 	}
 	return true;
@@ -161,7 +167,7 @@ all_keys_are_plain(const NcNamespace *ns)
 static bool
 try_to_find_claims(Version *version)
 {
-	if (all_keys_are_plain(version->ns))
+	if (keys_cannot_fail(version->ns))
 		find_claims(version);
 	else if (nc_try(find_claims, version) != NULL)
 	{

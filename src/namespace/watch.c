@@ -29,8 +29,7 @@ source_of_names(const NcDefinition *definition, const NcNamespace *ns)
 
 	result.sees_deletes =
 		options->cooldown != NULL ||
-		((ns->is_exclusive || options->lookalikes) &&
-		 get_rel_relkind(definition->table) == RELKIND_PARTITIONED_TABLE);
+		get_rel_relkind(definition->table) == RELKIND_PARTITIONED_TABLE;
 	return result;
 }
 
@@ -170,9 +169,9 @@ nc_watch_install(const NcDefinition *definition, const NcNamespace *ns)
 }
 
 /*
- * Makes the triggers of the caller's partitioned tables fire on DELETE, once a
- * second source has made their namespace exclusive.  They need that to
- * recognize a row that moves to another partition.
+ * Makes the triggers of the caller's partitioned tables fire on DELETE, which
+ * they need to recognize a row that moves to another partition.  Release 1.1
+ * installed them so only for some options.
  */
 void
 nc_follow_exclusive(const NameData *name)

@@ -70,8 +70,8 @@ name_is_in_use(const char *name, Oid on_table)
  * fails if the newcomer has a trigger with the name of one on the parent.
  * Counting from the table's OID finds one at once among thousands of tenants.
  *
- * Triggers fire in the order of their names.  A skeleton must be in its filter
- * before the column's other trigger looks for rivals.
+ * A skeleton's trigger gets a name that fires first, which saves adding each
+ * row twice; see add_skeletons_early().
  */
 static char *
 choose_name(const NcDefinition *definition, const char *label)
@@ -347,6 +347,91 @@ nc_mark_as_refused(const NcDefinition *refused)
 		nc_trigger_update(trigger);
 	}
 	CommandCounterIncrement();
+}
+
+/*
+ * True if one of these unique keys does more to a name than fold its case.
+ * Only such a key can tell which other spellings a reservation covers.
+ */
+bool
+nc_has_custom_key(List *keys)
+{
+	ListCell *cell;
+
+	foreach(cell, keys)
+	{
+		const NcKey *key = lfirst(cell);
+		bool is_custom = key->unique;
+
+		for (int i = 0; i < key->nparts; i++)
+		{
+			const NcKeyPart *part = &key->parts[i];
+
+			if ((part->input == NC_NAME_INPUT || part->lowers_name) &&
+				(!OidIsValid(part->collation) ||
+				 get_collation_isdeterministic(part->collation)))
+				is_custom = false;
+		}
+		if (is_custom)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Lists the definitions of the sources on these tables that have an index, each
+ * with the lost_custom_key that it would need if the index were dropped.  Call
+ * this before a statement, and nc_record_lost_keys() after it.
+ */
+List *
+nc_keys_that_may_be_lost(List *tables)
+{
+	List *definitions = NIL;
+	ListCell *table;
+	ListCell *cell;
+
+	foreach(table, tables)
+	{
+		foreach(cell, nc_definitions_on(lfirst_oid(table)))
+		{
+			NcDefinition *definition = lfirst(cell);
+			NcSource *source;
+
+			if (definition->of_skeletons || definition->shard != 0)
+				continue;
+			source = nc_source_resolve(NULL, definition);
+			if (source->chosen == NIL || source->is_sharded ||
+				definition->lost_custom_key ==
+					nc_has_custom_key(source->chosen))
+				continue;
+			definition->lost_custom_key = !definition->lost_custom_key;
+			definitions = lappend(definitions, definition);
+		}
+	}
+	return definitions;
+}
+
+/* Updates the triggers of those sources that are now left with no index. */
+void
+nc_record_lost_keys(List *definitions)
+{
+	ListCell *cell;
+
+	foreach(cell, definitions)
+	{
+		const NcDefinition *before = lfirst(cell);
+		NcTrigger *trigger = nc_trigger_fetch(before->trigger);
+		NcDefinition *now =
+			trigger != NULL ? nc_definition_read(trigger) : NULL;
+
+		if (now == NULL || now->unknown_argument != NULL ||
+			nc_source_resolve(NULL, now)->chosen != NIL)
+			continue;
+		now->lost_custom_key = before->lost_custom_key;
+		trigger->args = nc_definition_args(now);
+		nc_trigger_update(trigger);
+		CommandCounterIncrement();
+	}
 }
 
 /* Gives *name a new value, and adds the old one to its former names. */

@@ -119,6 +119,7 @@ typedef struct NcSource
 	List *chosen; /* keys whose scope a check must give; see nc_key_choose() */
 	NcKey *hold_key; /* the first of "chosen", if it can be hashed */
 	List *all_keys;	 /* on the source's own table */
+	List *other_hold_keys; /* other unique keys that a hold must cover too */
 	NcSlotRef slot;
 
 	/* For updates of other columns; see add_row.c. */
@@ -346,6 +347,9 @@ extern bool nc_source_is_installed(const NcDefinition *definition);
 extern void nc_source_install(const NcDefinition *definition);
 extern bool nc_source_uninstall(const NcDefinition *definition);
 extern void nc_mark_as_refused(const NcDefinition *refused);
+extern bool nc_has_custom_key(List *keys);
+extern List *nc_keys_that_may_be_lost(List *tables);
+extern void nc_record_lost_keys(List *definitions);
 extern void nc_follow_rename(Oid table, bool is_index, const char *old_name,
 							 const char *new_name);
 extern void nc_column_was_altered(Oid table, AttrNumber attnum);

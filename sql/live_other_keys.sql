@@ -1,0 +1,45 @@
+-- A name is held under every unique index that the name and the scope decide.
+\i sql/include/setup.sql
+\i sql/include/verdicts.sql
+CREATE TABLE users (id serial PRIMARY KEY, tenant int DEFAULT 1, name text);
+CREATE UNIQUE INDEX users_name ON users (tenant, lower(name));
+CREATE UNIQUE INDEX users_dotless ON users (tenant, replace(name, '.', ''));
+SELECT namecheck_watch('users', 'name', index_name => 'users_name'), namecheck_rebuild();
+
+-- What a check and a write say.
+CREATE FUNCTION answers(name text, tenant int DEFAULT 1, holder text DEFAULT '') RETURNS text
+LANGUAGE sql SET namecheck.holder = '' AS $$
+    SELECT set_config('namecheck.holder', holder, true);
+    SELECT reason || ' ' || outcome(format('INSERT INTO users (tenant, name) VALUES (%s, %L)', tenant, name))
+    FROM username_check(name, scope => jsonb_build_object('tenant', tenant));
+$$;
+CREATE FUNCTION hold(name text, holder text) RETURNS text LANGUAGE sql
+RETURN (username_hold(name, holder, scope => '{"tenant": 1}')).reason;
+
+-- "ZOË" has the held name's key in neither index, though each index has a key "zoë".
+SELECT hold('john', 'j'), hold('z.oë', 'z');
+SELECT n, answers(n), answers(n, 2) AS other_tenant, answers(n, holder => 'j') AS as_john
+FROM unnest('{john, JOHN, jo.hn, JO.HN, zoë, ZOË, free}'::text[]) n;
+SELECT hold('jo.hn', 'stranger');
+
+-- A release, a new hold and the write each end the hold under all its keys.
+SELECT username_release('z.oë', 'z', scope => '{"tenant": 1}'), answers('zoë');
+SELECT hold('jane', 'j'), answers('jo.hn'), answers('ja.ne');
+CALL as_holder('j', $$INSERT INTO users (name) VALUES ('jane')$$);
+TABLE kept;
+
+-- A hold follows an index that is added or dropped later.
+SELECT hold('mary', 'm');
+CREATE UNIQUE INDEX users_dashless ON users (replace(name, '-', ''));
+DROP INDEX users_dotless;
+SELECT answers('ma-ry'), answers('ma-ry', 2) AS other_tenant, answers('ma.ry');
+
+-- A row can take back a name that is cooling down.
+SELECT namecheck_set_option('cooldown', '1 day');
+UPDATE users SET name = 'janet';
+SELECT answers('ja-ne'), outcome($$UPDATE users SET name = 'jane'$$) AS taken_back;
+
+-- A grant lifts the reservation of its own name only.
+SELECT namecheck_reserve('{root, ro-ot}'), namecheck_grant('root', 'r', scope => '{"tenant": 1}');
+SELECT answers('root', holder => 'r'), answers('ro-ot', holder => 'r');
+\i sql/include/cleanup.sql
