@@ -114,5 +114,6 @@ RETURN t.available = (t.reason = 'available')
         -- The check refuses a look-alike that folding would turn into a letter.
         OR (t.ns IN ('lowered', 'raised', 'discourse') AND t.reason = 'bad_character'
             AND t.name ~ U&'[\212A\0130\0131\017F]')
-        -- A move to another partition is an insert, even of one's own reserved name.
-        OR (t.ns LIKE 'by\_%' AND t.outcome = 'reserved' AND lower(t.name) = lower(t.held)));
+        -- A move to another partition may keep a reserved name, but not change its case.
+        OR (t.ns LIKE 'by\_%' AND t.outcome = 'reserved' AND t.name <> t.held
+            AND lower(t.name) = lower(t.held)));

@@ -13,8 +13,8 @@
  */
 
 /*
- * Detoasts a text argument.  Of a huge one we fetch only enough to see that it
- * is, which may end inside a character; so look at the length first.
+ * Detoasts a text argument.  A huge value is cut just past NC_MAX_NAME_BYTES,
+ * perhaps inside a character, so the caller must test the length first.
  */
 static inline const text *
 nc_text_argument(Datum value)
@@ -29,8 +29,7 @@ nc_text_argument(Datum value)
 #define NC_GETARG_NAME(n) nc_name_of_text(NC_GETARG_TEXT(n))
 
 /*
- * verdict.c: the one answer to "may I have this name?", for checks and for
- * writes.
+ * verdict.c: the stages, for checks, writes and the audit.
  */
 
 /* Returns the name of a constraint that an audited row violates, or NULL. */
@@ -48,17 +47,13 @@ extern bool nc_judge(NcNamespace *ns, const NcQuestion *question,
 extern NcVerdict nc_check(const NcQuestion *question);
 
 /*
- * check.c: the arguments and the result that username_check() shares with its
- * kin.
+ * check.c: the result row that username_check() and username_hold() share.
  */
 
-extern bool nc_question_arguments(FunctionCallInfo fcinfo,
-								  NcQuestion *question);
 extern Datum nc_verdict_row(FunctionCallInfo fcinfo, const NcVerdict *verdict);
 
 /*
- * hold.c: the parts of username_hold(), for a cluster to put together its own
- * way.
+ * hold.c: the parts of username_hold(), which the Citus code calls separately.
  */
 
 #define NC_MAX_HOLD_DAYS 30
@@ -87,25 +82,5 @@ extern char *nc_rules_json(NcNamespace *ns);
  */
 
 extern bool nc_enforce;
-
-/*
- * vetting.c: which names username_suggest() may build on, and which it may
- * offer.
- *
- * Keep the cache pinned while using these.
- */
-
-typedef struct NcVetting
-{
-	NcNamespace *ns;
-	NcQuestion question; /* with no name */
-	const NcSpelling *spelling;
-} NcVetting;
-
-extern bool nc_is_for_addresses(const NcVetting *vetting, const char *name,
-								bool is_address);
-extern bool nc_is_forbidden_stem(const NcVetting *vetting, const char *stem);
-extern bool nc_is_worth_offering(const NcVetting *vetting, const char *stem,
-								 const char *name);
 
 #endif

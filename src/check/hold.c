@@ -1,13 +1,17 @@
 /*
  * hold.c
- *		username_hold() and username_release().
+ *		username_hold(), username_release() and namecheck_grant().
  */
 #include "postgres.h"
 
 #include "check/check.h"
 
+/* As for a reservation. */
+#define MAX_GRANT_BYTES 1000
+
 PG_FUNCTION_INFO_V1(username_hold);
 PG_FUNCTION_INFO_V1(username_release);
+PG_FUNCTION_INFO_V1(namecheck_grant);
 
 /* Unpacks how long a hold is to last. */
 static Interval *
@@ -42,7 +46,7 @@ nc_namespace_for_holding(const text *name)
 	return ns;
 }
 
-/* Looks for a request of the same holder that has not committed yet. */
+/* Searches for an uncommitted hold of the same holder, in the same scope. */
 static NcRival
 look_for_other_request(void *arg)
 {
@@ -62,7 +66,9 @@ look_for_other_request(void *arg)
 	return (NcRival){{NC_AVAILABLE}};
 }
 
-/* Notes which keys the holder has already, among its "earlier" rows. */
+/*
+ * Marks the claims whose keys the holder has already, in its "earlier" holds.
+ */
 static void
 note_earlier_rows(NcCandidate *candidate, List *earlier)
 {
@@ -78,10 +84,12 @@ note_earlier_rows(NcCandidate *candidate, List *earlier)
 }
 
 /*
- * Holds a name that has passed a check, unless a rival came at the same time.
- * The new rows come first, so that a renewal leaves no gap, and so that of two
- * requests by one holder at least one sees the other.  With "in_turn" it waits
- * for that one and then replaces its hold, so that typing hoards nothing.
+ * Holds a name that has passed a check, unless a concurrent rival wins.
+ *
+ * The new tuples are inserted before the holder's earlier ones are deleted.  So
+ * a renewal leaves no gap, and of two concurrent requests by one holder, at
+ * least one sees the other.  With "in_turn" we wait for that request and then
+ * replace its hold, so that a user who types quickly ends up with one hold.
  */
 static NcVerdict
 hold(NcCandidate *candidate, TimestampTz until, bool in_turn)
@@ -111,7 +119,7 @@ hold(NcCandidate *candidate, TimestampTz until, bool in_turn)
 	return verdict;
 }
 
-/* Makes the claims of a question's holder.  The cache must be pinned. */
+/* Makes the candidate for username_hold().  The cache must be pinned. */
 NcCandidate
 nc_claims_of_question(NcNamespace *ns, const NcQuestion *question)
 {
@@ -120,7 +128,7 @@ nc_claims_of_question(NcNamespace *ns, const NcQuestion *question)
 		nc_holder_of_secret(&ns->settings->holds, *question->secret));
 }
 
-/* Takes a hold on claims that passed a check.  If it loses, sets *verdict. */
+/* Holds a name that passed a check.  If a rival wins, sets *verdict. */
 void
 nc_take_hold(NcCandidate candidate, TimestampTz until, bool in_turn,
 			 NcVerdict *verdict)
@@ -134,6 +142,7 @@ nc_take_hold(NcCandidate candidate, TimestampTz until, bool in_turn,
 		*verdict = raced;
 }
 
+/* Checks a name in an unsharded namespace, and holds it if it is available. */
 static NcVerdict
 check_and_hold(const NcQuestion *question, const Interval *duration)
 {
@@ -151,7 +160,7 @@ check_and_hold(const NcQuestion *question, const Interval *duration)
 	return verdict;
 }
 
-/* Makes a hold's result, and counts it as a check now that its race is over. */
+/* Makes a hold's result row, and counts its final verdict in the statistics. */
 static Datum
 counted_row(FunctionCallInfo fcinfo, const text *ns, const NcVerdict *verdict)
 {
@@ -161,7 +170,7 @@ counted_row(FunctionCallInfo fcinfo, const text *ns, const NcVerdict *verdict)
 	return row;
 }
 
-/* Strict in the name, the namespace and the scope, as a check is. */
+/* Holds a name.  A null name, namespace or scope gives null, as in a check. */
 Datum
 username_hold(PG_FUNCTION_ARGS)
 {
@@ -186,7 +195,7 @@ username_hold(PG_FUNCTION_ARGS)
 	return counted_row(fcinfo, question.ns, &verdict);
 }
 
-/* Ends a holder's hold, if it is on this name.  False if it is not. */
+/* Deletes a holder's hold on a name.  Returns false if it has no such hold. */
 static bool
 release(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder)
 {
@@ -238,4 +247,112 @@ username_release(PG_FUNCTION_ARGS)
 	if (nc_cluster != NULL)
 		nc_cluster->copy_holds(NC_GETARG_TEXT(2));
 	PG_RETURN_BOOL(released);
+}
+
+static NcName
+name_argument(FunctionCallInfo fcinfo)
+{
+	NcName name = nc_trim(nc_name_of_text(PG_GETARG_TEXT_PP(0)));
+
+	if (name.length == 0 || name.length > MAX_GRANT_BYTES)
+		ereport(
+			ERROR,
+			(errcode(name.length == 0 ? ERRCODE_INVALID_PARAMETER_VALUE :
+										ERRCODE_STRING_DATA_RIGHT_TRUNCATION),
+			 errmsg("a granted name must have between 1 and %d bytes",
+					MAX_GRANT_BYTES),
+			 errhint("Pass a name, in which * stands for any characters.")));
+	return name;
+}
+
+/* Grants a name by its keys, which also keeps it from everyone else. */
+static void
+grant_name(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder,
+		   TimestampTz expires_at)
+{
+	NcCandidate candidate = nc_claims_in_scope(ns, name, scope, holder);
+
+	if (candidate.claims == NIL)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("no index in namespace \"%s\" would have this name",
+					NameStr(ns->name)),
+			 errhint(
+				 "See that it fits the column, and that no part of the scope is null.")));
+
+	nc_claims_drop(&candidate, &holder, NC_GRANT, NIL);
+	if (expires_at > GetCurrentTimestamp())
+		nc_claims_store(&candidate, NC_GRANT, expires_at);
+}
+
+/* Grants the names that a wildcard matches, in each source's scope. */
+static void
+grant_wildcard(NcNamespace *ns, NcName wildcard, Jsonb *scope, NcHolder holder,
+			   TimestampTz expires_at)
+{
+	NcHolds *holds = &ns->settings->holds;
+	NcName folded = nc_case_fold(wildcard);
+	ListCell *cell;
+
+	nc_holds_follow_keys(ns);
+	foreach(cell, ns->sources)
+	{
+		NcSource *source = lfirst(cell);
+		NcHold grant = {NC_GRANT,
+						.holder = holder,
+						.expires_at = expires_at,
+						.pattern = pnstrdup(folded.bytes, folded.length),
+						.name = folded,
+						.scope_values = scope,
+						.layout = ns->layout};
+		NcHeldName held;
+
+		nc_source_require_hold_key(source);
+		held = nc_held_wildcard(holds, source, folded, scope);
+		grant.key = held.key;
+		grant.scope = held.scope;
+		nc_holds_drop(holds, &holder, NC_GRANT, &held, NIL);
+		if (held.has_key && expires_at > GetCurrentTimestamp())
+			nc_hold_insert(holds, &grant);
+	}
+}
+
+/*
+ * Grants a name.  This replaces an earlier grant, so a past expiry revokes it.
+ */
+Datum
+namecheck_grant(PG_FUNCTION_ARGS)
+{
+	NcName secret = nc_secret_argument(fcinfo, 1);
+	TimestampTz expires_at =
+		PG_ARGISNULL(4) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(4);
+	NameData ns_name;
+	NcName name;
+	bool again;
+
+	nc_require_arguments(fcinfo, 0, 3, "name, namespace and scope");
+	PreventCommandIfReadOnly("namecheck_grant()");
+	name = name_argument(fcinfo);
+	ns_name = nc_namespace_name(PG_GETARG_TEXT_PP(2));
+	nc_begin_granting(PG_GETARG_TEXT_PP(2));
+	if (nc_cluster != NULL)
+		nc_cluster->lock_for_holds(PG_GETARG_TEXT_PP(2));
+
+	do
+	{
+		NcNamespace *ns = nc_namespace_get(&ns_name);
+		NcHolder holder = nc_holder_of_secret(&ns->settings->holds, secret);
+
+		nc_namespace_require_sources(ns);
+		nc_cache_pin();
+		(nc_has_wildcard(name) ? grant_wildcard : grant_name)(
+			ns, name, nc_scope_argument(ns, PG_GETARG_DATUM(3)), holder,
+			expires_at);
+		again = nc_holds_were_rekeyed(ns, &holder);
+		nc_cache_unpin();
+	} while (again);
+	if (nc_cluster != NULL)
+		nc_cluster->copy_holds(PG_GETARG_TEXT_PP(2));
+	PG_RETURN_VOID();
 }

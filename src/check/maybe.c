@@ -12,7 +12,7 @@ PG_FUNCTION_INFO_V1(usernames_maybe_taken);
 #define ALL_MAYBE "Every name there is reported as maybe taken."
 #define MAX_REMEMBERED_WARNINGS 1000
 
-/* Is this the session's first warning about a namespace, at least lately? */
+/* True if this backend has not warned about the namespace recently. */
 static bool
 is_first_warning(const NameData *ns)
 {
@@ -54,6 +54,7 @@ warn_of_no_answer(const NcNamespace *ns)
 	}
 }
 
+/* True if a namespace's filters can be asked.  Otherwise warns. */
 static inline bool
 can_answer(const NcNamespace *ns)
 {
@@ -63,7 +64,10 @@ can_answer(const NcNamespace *ns)
 	return false;
 }
 
-/* Raises an error if row security forbids the question; false if unsure. */
+/*
+ * Raises an error if row security forbids the check.  Returns false if that
+ * cannot be decided, as in a parallel query.
+ */
 static inline bool
 passes_policies(const NcNamespace *ns, const NcName *name, Jsonb *scope)
 {
@@ -176,7 +180,10 @@ count_values(ArrayType *array)
 	return values;
 }
 
-/* Nulls take no room in either array, so the values pair off in order. */
+/*
+ * The array form.  Nulls take no space in an array's data, so the nth value of
+ * the result corresponds to the nth non-null name.
+ */
 Datum
 usernames_maybe_taken(PG_FUNCTION_ARGS)
 {

@@ -20,13 +20,13 @@ PG_FUNCTION_INFO_V1(namecheck_trigger);
 bool nc_enforce = true;
 
 /*
- * Is this row part of a full restore?  pg_restore -j can create a partitioned
- * table's trigger before it has loaded the partitions, whose names may be older
- * than the rules.  But the table has no valid index until all are loaded, and
- * every dump turns check_function_bodies off.
+ * True if a row is being loaded by a full restore.  pg_restore -j can create a
+ * partitioned table's trigger before it has loaded the partitions, whose names
+ * may be older than the rules.  We recognize that by two signs: the table has
+ * no valid index yet, and check_function_bodies is off, as every dump sets it.
  *
- * Anyone can set that, so the session's own role must also own the table.  Such
- * a role could disable the trigger anyway.
+ * Any role can change that setting, so the session's role must also own the
+ * table.  Such a role could disable the trigger anyway.
  */
 static bool
 is_being_restored(const NcSource *source)
@@ -145,7 +145,7 @@ why_not_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger)
 	return has_races ? why_no_race(ns, trigger) : NULL;
 }
 
-/* Refuses a new name if there is that or another problem. */
+/* Raises 55000 if the policy cannot be applied.  "problem" is the shard's. */
 static void
 require_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger,
 					const NcErrorText *problem)
@@ -200,7 +200,7 @@ namespace_of(const NcSource *source)
 	return ns;
 }
 
-/* True if writes have, or may have, anything to obey. */
+/* True if the namespace has a policy for writes, or one that is unreadable. */
 static inline bool
 has_policy(const NcNamespace *ns)
 {
@@ -319,7 +319,7 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 		return PointerGetDatum(NULL);
 	}
 
-	/* Somebody recreated us wrongly, as the status says.  Let the row by. */
+	/* Recreated as a BEFORE trigger, which namecheck_status reports. */
 	if (!TRIGGER_FIRED_AFTER(event->tg_event))
 		return PointerGetDatum(TRIGGER_FIRED_BY_UPDATE(event->tg_event) ?
 								   event->tg_newtuple :
@@ -335,7 +335,10 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 		nc_definition_is_our_own(&trigger->source->definition))
 		return PointerGetDatum(NULL);
 
-	/* Either we hear of a namespace's first hold now, or it saw our row. */
+	/*
+	 * Refresh the cache now that the row is in the filter.  Either we learn of
+	 * the namespace's first hold, or that hold's transaction sees our row.
+	 */
 	if (key_may_differ)
 		trigger = nc_row_trigger_get(event);
 	ns = namespace_of(trigger->source);

@@ -11,7 +11,7 @@
 
 #include "holds/holds.h"
 
-/* Adds the name's key in one source, if it has one there. */
+/* Adds a claim for the name's key in one source, if it has a key there. */
 void
 nc_claims_add(NcCandidate *candidate, NcRowSearch search)
 {
@@ -77,7 +77,7 @@ nc_claims_add_other_keys(NcCandidate *candidate, NcRivalRows rivals)
 	}
 }
 
-/* Makes the claims for a function's arguments, in every source. */
+/* Makes a candidate with its claims in every source, for a hold or a grant. */
 NcCandidate
 nc_claims_in_scope(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder)
 {
@@ -99,6 +99,7 @@ nc_claims_in_scope(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder)
 	return candidate;
 }
 
+/* True if the candidate's holder has a grant for the name in some source. */
 bool
 nc_claims_are_granted(const NcCandidate *candidate)
 {
@@ -117,6 +118,7 @@ nc_claims_are_granted(const NcCandidate *candidate)
 	return false;
 }
 
+/* Searches for another holder's hold on the key of one claim. */
 static NcRival
 rival_hold(NcCandidate *candidate, const NcClaim *claim)
 {
@@ -130,8 +132,9 @@ rival_hold(NcCandidate *candidate, const NcClaim *claim)
 }
 
 /*
- * A hold can become a row at any moment, and a row a cool-down.  We look in
- * that order, so that neither slips between two looks.
+ * Searches for a hold or a row that conflicts with one claim.  A hold can
+ * become a row at any moment, and a row a cool-down, so searching in that order
+ * ensures that we see one or the other.
  */
 static NcRival
 rival_in_source(NcCandidate *candidate, const NcClaim *claim)
@@ -149,7 +152,10 @@ rival_in_source(NcCandidate *candidate, const NcClaim *claim)
 	return rival_hold(candidate, claim);
 }
 
-/* There is no need to wait for one rival if another has won already. */
+/*
+ * Searches for a rival to any claim.  A committed rival is preferred to an
+ * uncommitted one, since it decides the race with no waiting.
+ */
 static NcRival
 look_for_rival(void *arg)
 {
@@ -170,12 +176,13 @@ look_for_rival(void *arg)
 }
 
 /*
- * Settles claims that a row or a hold of ours has made visible.
+ * Decides whether the candidate wins its claims.  The caller has already made
+ * them visible, by writing a row or a hold.
  *
- * Whoever held a key has won it before, so another claim to it that is not
- * committed is a latecomer's, and will lose.  But a committed row still counts,
- * as a write that is not enforced gets past a hold.  This goes key by key: two
- * spellings of one name can have different skeletons.
+ * A holder has won its key already, so it ignores uncommitted rows: their
+ * writers will find the hold and fail.  A committed row still conflicts, since
+ * a write with namecheck.enforce off gets past a hold.  This is decided for
+ * each key, as two spellings of one name can have different skeletons.
  */
 NcVerdict
 nc_claims_race(NcCandidate *candidate)
@@ -210,8 +217,8 @@ look_for_renewal(void *arg)
 }
 
 /*
- * Deletes what holds the candidate has on the keys, and adds them to *used.
- * Returns true if each key has had one.
+ * Deletes the holder's holds on the claimed keys, and appends them to *used.
+ * Returns true if every key was held.
  */
 static bool
 use_holds_now(NcCandidate *candidate, List **used)
@@ -238,13 +245,15 @@ use_holds_now(NcCandidate *candidate, List **used)
 }
 
 /*
- * Uses up the candidate's hold on the name of a row that it has written.  A
- * hold on a look-alike stays, but its row for the skeleton is deleted and put
- * back. Only one transaction can do that at a time, so two writes by one holder
- * cannot both get ahead of the race.
+ * Consumes the holder's hold on the name of a row that it has written.
  *
- * We wait for a hold that is being renewed.  A write that went ahead without it
- * could lose to a latecomer, or win and leave the hold to be used again.
+ * A hold on a mere look-alike stays, but its tuple for the skeleton is deleted
+ * and inserted again.  Only one transaction at a time can delete the tuple, so
+ * two writes by one holder cannot both skip the race.
+ *
+ * We wait for a hold that another transaction is renewing.  A write that went
+ * ahead without the hold could lose to a later writer, or win and leave the
+ * hold to be used a second time.
  */
 void
 nc_claims_use_holds(NcCandidate *candidate)
@@ -283,8 +292,9 @@ has_key(List *holds, uint64 key)
 }
 
 /*
- * Tells all sessions if the keys changed while we computed ours.  One that has
- * derived the stale rows' keys already would otherwise miss these.
+ * Invalidates the namespace in all backends if its keys changed while we were
+ * storing holds.  A backend that has already derived the keys of stale rows
+ * would otherwise miss the rows that we stored.
  */
 static void
 announce_if_stale(const NcNamespace *ns)
@@ -296,7 +306,7 @@ announce_if_stale(const NcNamespace *ns)
 						   NC_SETTINGS_CHANGED);
 }
 
-/* Stores a row like the model for each key.  Returns the new NcHold rows. */
+/* Inserts a copy of "model" for each claimed key, and returns the copies. */
 List *
 nc_claims_store_as(const NcCandidate *candidate, NcHold model)
 {
@@ -323,7 +333,7 @@ nc_claims_store_as(const NcCandidate *candidate, NcHold model)
 	return stored;
 }
 
-/* Keeps each key for the candidate's holder. */
+/* Inserts a hold or a grant on each claimed key, for the candidate's holder. */
 List *
 nc_claims_store(const NcCandidate *candidate, NcHoldKind kind,
 				TimestampTz expires_at)
@@ -352,6 +362,7 @@ nc_claims_drop(const NcCandidate *candidate, const NcHolder *holder,
 	return dropped;
 }
 
+/* Finds a check's holder, its grants, and the row that has current_name. */
 static void
 identify(NcCandidate *candidate)
 {
@@ -384,6 +395,7 @@ identify(NcCandidate *candidate)
 	}
 }
 
+/* True if a check's holder has a grant for the name. */
 bool
 nc_candidate_is_granted(NcCandidate *candidate)
 {
@@ -394,8 +406,9 @@ nc_candidate_is_granted(NcCandidate *candidate)
 }
 
 /*
- * True if the only row that has the name in a source is the one that has
- * current_name in another column, since one row may have a name in both.
+ * True if the only row with the name in a source is the row being renamed,
+ * which has current_name in another column.  One row may use a name in both
+ * columns.
  */
 bool
 nc_only_own_row_has_name(NcCandidate *candidate, NcSource *source)

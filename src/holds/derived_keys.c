@@ -146,7 +146,10 @@ add_keys_in_scope(List *keys, Derivation *call)
 	return keys;
 }
 
-/* Computes a row's DerivedKey in each source.  A key's code may fail on it. */
+/*
+ * Computes a stale row's keys in every source.  Where a key cannot be computed
+ * in the row's stored scope, the name is held in every scope.
+ */
 static List *
 derive(const NcNamespace *ns, const NcHold *hold)
 {
@@ -266,7 +269,7 @@ forget_derived_keys(NcHolds *holds)
 	holds->derived_by = InvalidOid;
 }
 
-/* The part of nc_holds_follow_keys() that is not inline. */
+/* Computes this backend's table of keys for a namespace's stale rows. */
 bool
 nc_derive_keys(NcNamespace *ns)
 {
@@ -371,7 +374,7 @@ with_derived_keys(const NcHolds *holds, List *rows)
 	return rows;
 }
 
-/* Lists the rows on a name that are live or pending, expired ones too. */
+/* Lists the live or uncommitted holds on a name, even expired ones. */
 List *
 nc_holds_on(const NcHolds *holds, const NcHeldName *held)
 {
@@ -391,7 +394,7 @@ nc_holds_on(const NcHolds *holds, const NcHeldName *held)
 	return list_concat(rows, nc_holds_with_key(holds, held->key));
 }
 
-/* Likewise, a holder's rows. */
+/* Lists a holder's live or uncommitted holds, even expired ones. */
 List *
 nc_holds_of(const NcHolds *holds, const NcHolder *holder)
 {
@@ -444,7 +447,10 @@ derive_if_possible(const NcNamespace *ns, const NcHold *hold)
 	return call.keys;
 }
 
-/* Replaces a stale row with one for each of its keys, if it has just those. */
+/*
+ * Replaces a stale row with one row for each of its present keys.  A row that
+ * is held in every scope is left as it is.
+ */
 static void
 rekey_row(NcNamespace *ns, NcHold *hold, const void *arg)
 {

@@ -1,15 +1,20 @@
 /*
  * holder.c
- *		Whom a name can be kept for: the owner of a secret, or a row.
+ *		Identifying the owner of a secret, or a table row, as a holder.
  *
- * A holder is stored as a salted hash, so that no dump gives a secret away.
- * What is hashed is a stored format.
+ * A holder is stored as a salted hash, so that no dump reveals a secret.  The
+ * bytes that are hashed are part of the stored format, and must not change.
+ *
+ * A scope or a primary key is also stored as a JSON object, which stays
+ * readable after a column changes its type.  We do not use to_jsonb(), because
+ * it can call a user's cast function.
  */
 #include "postgres.h"
 
 #include "access/sysattr.h"
 #include "parser/parse_relation.h"
 #include "utils/datum.h"
+#include "utils/json.h"
 
 #include "holds/holds.h"
 
@@ -18,8 +23,9 @@
 #define PROOF_DIGITS ((int) (2 * sizeof(Proof)))
 
 /*
- * Shows that a node was given a holder's secret.  One hash would not do: dumps
- * have the salted one, and any role could read the other in release 1.1.
+ * Proves to a Citus node that the sender knew a holder's secret.  It needs both
+ * hashes: dumps contain the salted hash, and in release 1.1 any role could read
+ * the unsalted hash.
  */
 typedef struct Proof
 {
@@ -47,8 +53,9 @@ finish(StringInfo bytes, const NcSalt *salt)
 	return holder;
 }
 
+/* Writes the Proof for a holder in hexadecimal. */
 static void
-spell_proof(const NcHolds *holds, NcHolder unsalted, char *digits)
+encode_proof(const NcHolds *holds, NcHolder unsalted, char *digits)
 {
 	NcHolder salted = nc_holder_add_salt(unsalted, &holds->salt);
 	Proof proof;
@@ -79,7 +86,7 @@ read_token(const NcHolds *holds, NcName token, NcHolder *unsalted)
 		hex_decode(digits, PROOF_DIGITS, (char *) &proof);
 		*unsalted = (NcHolder){true};
 		memcpy(unsalted->hash, proof.unsalted, NC_HOLDER_BYTES);
-		spell_proof(holds, *unsalted, expected);
+		encode_proof(holds, *unsalted, expected);
 		if (memcmp(digits, expected, PROOF_DIGITS) == 0)
 			return true;
 	}
@@ -100,7 +107,7 @@ unsalted_holder(const NcHolds *holds, NcName secret)
 	return finish(&bytes, &(NcSalt){false});
 }
 
-/* An empty secret is nobody's. */
+/* Returns the holder for a secret.  An empty secret gives nobody. */
 NcHolder
 nc_holder_of_secret(const NcHolds *holds, NcName secret)
 {
@@ -132,13 +139,13 @@ nc_holder_token(List *all_holds, NcName secret)
 
 		if (!holds->salt.is_set)
 			return pnstrdup(secret.bytes, secret.length);
-		spell_proof(holds, unsalted_holder(holds, secret), digits);
+		encode_proof(holds, unsalted_holder(holds, secret), digits);
 		appendBinaryStringInfo(&token, digits, PROOF_DIGITS);
 	}
 	return token.data;
 }
 
-/* Unpacks a function's holder, which must be somebody. */
+/* Unpacks a SQL function's holder, and raises an error if it is empty. */
 NcName
 nc_secret_argument(FunctionCallInfo fcinfo, int argument)
 {
@@ -159,7 +166,7 @@ nc_secret_argument(FunctionCallInfo fcinfo, int argument)
 	return secret;
 }
 
-/* Returns whom checks and writes act as now. */
+/* Returns the holder that the setting namecheck.holder names. */
 NcHolder
 nc_session_holder(const NcHolds *holds)
 {
@@ -235,6 +242,7 @@ nc_identify_row(const NcHolds *holds, const NcSource *source, Relation table,
 	return row;
 }
 
+/* True if two versions of a row differ in a primary key column. */
 bool
 nc_primary_key_changed(Relation table, TupleTableSlot *old, TupleTableSlot *new)
 {
@@ -256,7 +264,10 @@ nc_primary_key_changed(Relation table, TupleTableSlot *old, TupleTableSlot *new)
 	return false;
 }
 
-/* Makes a row, which may be nobody, the holder of a cool-down. */
+/*
+ * Sets a cool-down's holder to a row, or to nobody if the row is not
+ * identified.
+ */
 void
 nc_hold_keep_for_row(NcHold *hold, const NcRow *row)
 {
@@ -286,4 +297,156 @@ nc_hold_is_for_row(const NcHold *hold, const NcRow *row)
 		   OidIsValid(get_trigger_oid(row->source->definition.table,
 									  hold->row_trigger, true)) &&
 		   nc_row_has_values(row->slot, hold->row_key);
+}
+
+/* Finds a column by name.  Returns InvalidAttrNumber if there is none. */
+AttrNumber
+nc_slot_column(const TupleTableSlot *row, const char *name)
+{
+	for (int i = 0; i < row->tts_tupleDescriptor->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(row->tts_tupleDescriptor, i);
+
+		if (!column->attisdropped && namestrcmp(&column->attname, name) == 0)
+			return column->attnum;
+	}
+	return InvalidAttrNumber;
+}
+
+static Oid
+base_type(const TupleTableSlot *row, AttrNumber attnum)
+{
+	return getBaseType(
+		TupleDescAttr(row->tts_tupleDescriptor, attnum - 1)->atttypid);
+}
+
+/* Prints a value whatever the session's DateStyle.  A null gives NULL. */
+char *
+nc_column_as_text(TupleTableSlot *row, AttrNumber attnum)
+{
+	Oid type = base_type(row, attnum);
+	bool isnull;
+	Datum value = slot_getattr(row, attnum, &isnull);
+	int utc = 0;
+	Oid output;
+	bool is_varlena;
+
+	if (isnull)
+		return NULL;
+	if (type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID)
+		return JsonEncodeDateTime(NULL, value, type, &utc);
+	getTypeOutputInfo(type, &output, &is_varlena);
+	return OidOutputFunctionCall(output, value);
+}
+
+/* Makes an object of the columns with these names, if the row has them. */
+Jsonb *
+nc_columns_as_json(TupleTableSlot *row, List *names)
+{
+	StringInfo object = nc_json_begin("{}");
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		AttrNumber attnum = nc_slot_column(row, lfirst(cell));
+		const char *text;
+		Oid type;
+
+		if (!AttributeNumberIsValid(attnum))
+			continue;
+		text = nc_column_as_text(row, attnum);
+		type = base_type(row, attnum);
+		if (type == INT2OID || type == INT4OID || type == INT8OID ||
+			type == JSONBOID)
+			nc_json_add(object, lfirst(cell), text);
+		else
+			nc_json_add_string(object, lfirst(cell), text);
+	}
+	return DatumGetJsonbP(nc_jsonb_datum(object->data));
+}
+
+static char *
+value_as_text(JsonbValue *value)
+{
+	if (value->type == jbvNull)
+		return NULL;
+	if (value->type == jbvString)
+		return pnstrdup(value->val.string.val, value->val.string.len);
+	return JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, 0);
+}
+
+/* True if a row has each of an object's columns, and they print alike. */
+bool
+nc_row_has_values(TupleTableSlot *row, Jsonb *values)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(&values->root);
+	JsonbValue item;
+
+	if (JsonbIteratorNext(&iterator, &item, true) != WJB_BEGIN_OBJECT)
+		return false;
+	while (JsonbIteratorNext(&iterator, &item, true) == WJB_KEY)
+	{
+		AttrNumber attnum = nc_slot_column(row, value_as_text(&item));
+		const char *stored;
+		const char *present;
+
+		JsonbIteratorNext(&iterator, &item, true);
+		if (!AttributeNumberIsValid(attnum))
+			return false;
+		stored = value_as_text(&item);
+		present = nc_column_as_text(row, attnum);
+		if (stored == NULL || present == NULL ? stored != present :
+												strcmp(stored, present) != 0)
+			return false;
+	}
+	return JB_ROOT_COUNT(values) > 0;
+}
+
+/* Returns an object's member as text, or NULL if it is null or absent. */
+char *
+nc_json_member(Jsonb *values, const char *name)
+{
+	JsonbValue *value = getKeyJsonValueFromContainer(&values->root, name,
+													 (int) strlen(name), NULL);
+
+	return value != NULL ? value_as_text(value) : NULL;
+}
+
+/* Compares two objects, either of which may be NULL. */
+bool
+nc_json_equal(Jsonb *a, Jsonb *b)
+{
+	return a == NULL || b == NULL ?
+			   a == b :
+			   compareJsonbContainers(&a->root, &b->root) == 0;
+}
+
+/*
+ * Renames a member, or with no new name removes it.  Returns its argument,
+ * which may be NULL, if there is no such member.
+ */
+Jsonb *
+nc_json_rename(Jsonb *values, const char *old_name, const char *new_name,
+			   bool keep_old)
+{
+	JsonbValue *value =
+		values == NULL ?
+			NULL :
+			getKeyJsonValueFromContainer(&values->root, old_name,
+										 (int) strlen(old_name), NULL);
+	Datum rest = PointerGetDatum(values);
+	StringInfo member;
+
+	if (value == NULL)
+		return values;
+
+	member = nc_json_begin("{}");
+	if (new_name != NULL)
+		nc_json_add(member, new_name,
+					JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, 0));
+	if (!keep_old)
+		rest = DirectFunctionCall2(jsonb_delete, rest,
+								   CStringGetTextDatum(old_name));
+	return DatumGetJsonbP(
+		DirectFunctionCall2(jsonb_concat, rest, nc_jsonb_datum(member->data)));
 }

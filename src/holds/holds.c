@@ -1,13 +1,16 @@
 /*
  * holds.c
- *		What holds, cool-downs and grants mean for someone who wants a name.
+ *		Which holds, cool-downs and grants conflict with a candidate.
  *
- * Each keeps a key from everyone but its holder, until it expires.  A name has
- * a row for each source, as they may compare differently, and with "lookalikes"
- * one for each skeleton too.
+ * Each of the three keeps a key from everyone but its holder until it expires.
+ * A held name has one row in namecheck_hold for each distinct key that it has:
+ * sources may compare names differently, a table may have several unique
+ * indexes, and "lookalikes" adds the skeleton.  The functions that compute
+ * those keys are at the end of the file.
  */
 #include "postgres.h"
 
+#include "core/unicode.h"
 #include "holds/holds.h"
 
 static bool
@@ -17,7 +20,7 @@ is_in_force(const NcHold *hold, NcHoldKind kind)
 		   hold->expires_at > GetCurrentTimestamp();
 }
 
-/* Has the holder a grant for this name, by its key or by a wildcard? */
+/* True if the holder has a grant for this name, by its key or by a wildcard. */
 bool
 nc_has_grant(const NcHolds *holds, const NcHolder *holder,
 			 const NcHeldName *held, NcName name)
@@ -41,6 +44,7 @@ nc_has_grant(const NcHolds *holds, const NcHolder *holder,
 	return false;
 }
 
+/* True if a hold belongs to the candidate's holder, or to its row. */
 static bool
 is_own(const NcHold *hold, const NcCandidate *candidate)
 {
@@ -54,7 +58,7 @@ is_own(const NcHold *hold, const NcCandidate *candidate)
 	return nc_same_holder(&hold->holder, &candidate->holder);
 }
 
-/* Is one of a key's rows the candidate's own, of this kind and in force? */
+/* True if the candidate owns an unexpired hold of this kind among "rows". */
 static bool
 has_own(List *rows, NcHoldKind kind, const NcCandidate *candidate)
 {
@@ -69,9 +73,12 @@ has_own(List *rows, NcHoldKind kind, const NcCandidate *candidate)
 }
 
 /*
- * May the candidate pass over another's row, which is one of the key's "rows"?
- * Any grant lifts a cool-down, and whatever is only a look-alike.  Of several
- * holders who are granted the very name, the first to write gets it.
+ * True if the candidate may ignore another holder's hold.  "rows" are all the
+ * holds on that key.
+ *
+ * A row may keep a key that it has.  Any grant overrides a cool-down, and any
+ * hold on a mere look-alike.  If several holders are granted one name, the
+ * first to write it gets it.
  */
 static bool
 is_lifted(const NcHold *hold, List *rows, const NcHeldName *held,
@@ -86,8 +93,8 @@ is_lifted(const NcHold *hold, List *rows, const NcHeldName *held,
 }
 
 /*
- * Finds the row that keeps a key from a candidate the longest.  In a race, a
- * row that is not committed counts as well.
+ * Finds the conflicting hold on a key that expires last.  With "in_race", an
+ * uncommitted hold conflicts too.
  */
 NcRival
 nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
@@ -99,7 +106,7 @@ nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
 	NcRival pending = {{NC_AVAILABLE}};
 	ListCell *cell;
 
-	/* Whatever came after the candidate's hold has no say. */
+	/* The candidate's own hold came first, so later holds do not conflict. */
 	if (!in_race && has_own(rows, NC_HOLD, candidate))
 		return standing;
 
@@ -135,7 +142,7 @@ is_among(const NcHold *hold, List *holds)
 	return false;
 }
 
-/* Lists a holder's rows that are live or pending, other than these. */
+/* Lists a holder's live or uncommitted holds, except those in "these". */
 List *
 nc_other_holds_of(const NcHolds *holds, const NcHolder *holder, List *these)
 {
@@ -193,7 +200,7 @@ nc_holds_drop(const NcHolds *holds, const NcHolder *holder, NcHoldKind kind,
 	return dropped;
 }
 
-/* Makes a cool-down that of a row, which may be nobody, as the row is now. */
+/* Rewrites a cool-down to belong to a row version, or to nobody. */
 void
 nc_hold_hand_over(NcHolds *holds, const NcHold *hold, const NcRow *to)
 {
@@ -231,6 +238,7 @@ find_keeper(void *arg)
 						   nc_name_of_string(name), search->row_values, false);
 }
 
+/* Finds a cool-down's row by its name, and stores the row's new identity. */
 static void
 identify_keeper_again(NcNamespace *ns, NcHold *hold, const void *source)
 {
@@ -276,6 +284,7 @@ typedef struct HolderRows
 	const NcHolder *holder;
 } HolderRows;
 
+/* Searches for a holder's tuple that a migration is rewriting for new keys. */
 static NcRival
 look_for_rekeying(void *arg)
 {
@@ -309,11 +318,127 @@ nc_holds_were_rekeyed(const NcNamespace *ns, const NcHolder *holder)
 	return waited || nc_namespace_latest(&ns->name)->layout != ns->layout;
 }
 
-/* Holds go by the clock, and not by the start of the transaction. */
+/* Adds an interval to the clock time, not to the transaction's start time. */
 TimestampTz
 nc_time_from_now(const Interval *duration)
 {
 	return DatumGetTimestampTz(DirectFunctionCall2(
 		timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()),
 		PointerGetDatum(duration)));
+}
+
+/*
+ * Hashes a case-folded name, for a hold whose index key cannot be computed.
+ * The result differs from the key that any index would give the name.
+ */
+uint64
+nc_caseless_key(const NcHolds *holds, NcName name)
+{
+	if (name.length <= NC_MAX_NAME_BYTES)
+		name = nc_case_fold(name);
+	return nc_hold_key(holds, nc_hash(name.bytes, name.length) + 1, false);
+}
+
+/* Computes a name's hashes from the inputs of a source's hold_key. */
+NcHeldName
+nc_held_name_of_inputs(const NcHolds *holds, NcSource *source,
+					   const NcValues *inputs, uint64 known)
+{
+	NcHeldName held = {.of_skeleton = source->definition.of_skeletons};
+	NcLastingHash hash = {0};
+
+	held.has_key = nc_key_lasting_hash(source->hold_key, inputs, known, &hash);
+	held.key = nc_hold_key(holds, hash.key, held.of_skeleton);
+	held.scope = hash.scope;
+	held.unscoped = nc_hold_key(holds, hash.key - hash.scope, held.of_skeleton);
+	if (unlikely(holds->some_in_any_scope) && !held.of_skeleton &&
+		(known & nc_input_bit(NC_NAME_INPUT)) != 0)
+		held.caseless = nc_caseless_key(
+			holds,
+			nc_column_name(&source->column, inputs->values[NC_NAME_INPUT]));
+	return held;
+}
+
+/* Sets the first input of a key.  Returns false if the column refuses it. */
+static bool
+set_name(const NcSource *source, NcName name, NcValues *inputs)
+{
+	inputs->nulls[NC_NAME_INPUT] = false;
+	return source->hold_key != NULL &&
+		   nc_column_value(&source->column, name,
+						   &inputs->values[NC_NAME_INPUT]);
+}
+
+/* Computes the hashes of a name in a scope that is given as JSON. */
+NcHeldName
+nc_held_name(const NcHolds *holds, NcSource *source, NcName name, Jsonb *scope)
+{
+	NcValues inputs;
+	uint64 hash;
+
+	if (likely(!holds->some_in_any_scope &&
+			   nc_source_hash_by_shortcut(source, name, &hash)))
+		return (NcHeldName){true, nc_hold_key(holds, hash, false)};
+
+	if (!set_name(source, name, &inputs))
+		return (NcHeldName){false};
+	nc_scope_inputs(source->hold_key, scope, &inputs);
+	return nc_held_name_of_inputs(holds, source, &inputs,
+								  nc_first_inputs(source->hold_key->nasked));
+}
+
+/* Computes a name's hashes with no scope, so that "key" equals "unscoped". */
+NcHeldName
+nc_held_name_in_any_scope(const NcHolds *holds, NcSource *source, NcName name)
+{
+	NcValues inputs = {0};
+	NcHeldName held;
+
+	memset(inputs.nulls, true, sizeof(inputs.nulls));
+	if (!set_name(source, name, &inputs))
+		return (NcHeldName){false};
+	held = nc_held_name_of_inputs(holds, source, &inputs,
+								  nc_input_bit(NC_NAME_INPUT));
+	held.key = held.unscoped;
+	return held;
+}
+
+/* Computes the hashes of a granted wildcard.  No name has the same key. */
+NcHeldName
+nc_held_wildcard(const NcHolds *holds, NcSource *source, NcName wildcard,
+				 Jsonb *scope)
+{
+	NcValues inputs;
+	NcHeldName held;
+
+	nc_scope_inputs(source->hold_key, scope, &inputs);
+	held = nc_held_name_of_inputs(holds, source, &inputs,
+								  nc_first_inputs(source->hold_key->nasked) &
+									  ~nc_input_bit(NC_NAME_INPUT));
+	held.key = ~nc_hold_key(
+		holds, nc_hash(wildcard.bytes, wildcard.length) + held.scope, false);
+	held.caseless = nc_caseless_key(holds, wildcard);
+	return held;
+}
+
+/*
+ * Computes a row's hashes under one of a source's other_hold_keys.  The key's
+ * layout is mixed in, so that equal values of different keys do not conflict.
+ * "scope" is the scope's hash under the hold_key, which all of a hold's rows
+ * share so that they are replaced and released together.
+ */
+NcHeldName
+nc_held_name_in_other_key(const NcHolds *holds, const NcSource *source,
+						  NcKey *key, List *row, uint64 scope)
+{
+	NcHeldName held = {.scope = scope};
+	NcLastingHash hash = {0};
+	NcValues inputs;
+	uint64 known = nc_row_inputs(row, key, &inputs);
+
+	held.has_key =
+		row != NIL && nc_key_lasting_hash(key, &inputs, known, &hash);
+	held.key = held.unscoped = nc_hold_key(
+		holds, hash.key + nc_key_layout(key, source->definition.fold), false);
+	return held;
 }

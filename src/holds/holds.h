@@ -10,21 +10,20 @@
 #include "namespace/namespace.h"
 
 /*
- * held_name.c: the hashes under which namecheck_hold keeps a name.
+ * holds.c: the hashes under which namecheck_hold stores a name.
  */
 
 /* A name as one source compares it. */
 typedef struct NcHeldName
 {
-	bool has_key; /* false if the index lets in any number of such rows */
+	bool has_key; /* false if no row could conflict, as with a null */
 	uint64 key;
 	uint64 scope;
 	bool of_skeleton;
 
-	/* These find a hold whose scope is unknown; see derived_keys.c. */
+	/* For finding a hold whose scope is unknown; see derived_keys.c. */
 	uint64 unscoped; /* the key without its scope */
-	uint64
-		caseless; /* the case-folded name; set only if there are such holds */
+	uint64 caseless; /* of the case-folded name, if such holds exist */
 } NcHeldName;
 
 extern NcHeldName nc_held_name_of_inputs(const NcHolds *holds, NcSource *source,
@@ -76,7 +75,7 @@ extern void nc_rename_column_in_holds(const NameData *name, Oid table,
 
 /*
  * Call this, with the cache pinned, before looking at a namespace's holds.  It
- * returns false only in a parallel query, if they cannot be found there.
+ * returns false only in a parallel query, where stale keys cannot be derived.
  */
 static inline bool
 nc_holds_follow_keys(NcNamespace *ns)
@@ -89,7 +88,7 @@ nc_holds_follow_keys(NcNamespace *ns)
 		   nc_derive_keys(ns);
 }
 
-/* Might there be a row for this name, committed or not? */
+/* False only if namecheck_hold has no row for the name, even uncommitted. */
 static inline bool
 nc_may_be_held(NcHolds *holds, const NcHeldName *held)
 {
@@ -99,7 +98,7 @@ nc_may_be_held(NcHolds *holds, const NcHeldName *held)
 }
 
 /*
- * holder.c: whom a name can be kept for: the owner of a secret, or a row.
+ * holder.c: identifying the owner of a secret, or a row, as a holder.
  */
 
 #define NC_MAX_HOLDER_BYTES 1000
@@ -112,7 +111,7 @@ typedef struct NcRow
 {
 	NcHolder holder;
 	const NcSource *source;
-	List *key_columns;	  /* the names of those that identify it */
+	List *key_columns;	  /* names of the columns that identify the row */
 	TupleTableSlot *slot; /* NULL if only the holder is known */
 } NcRow;
 
@@ -127,15 +126,26 @@ extern bool nc_primary_key_changed(Relation table, TupleTableSlot *old,
 extern void nc_hold_keep_for_row(NcHold *hold, const NcRow *row);
 extern bool nc_hold_is_for_row(const NcHold *hold, const NcRow *row);
 
+/* Some columns of a row as a JSON object. */
+extern AttrNumber nc_slot_column(const TupleTableSlot *row, const char *name);
+extern char *nc_column_as_text(TupleTableSlot *row, AttrNumber attnum);
+extern Jsonb *nc_columns_as_json(TupleTableSlot *row, List *names);
+extern bool nc_row_has_values(TupleTableSlot *row, Jsonb *values);
+extern char *nc_json_member(Jsonb *values, const char *name);
+extern bool nc_json_equal(Jsonb *a, Jsonb *b);
+extern Jsonb *nc_json_rename(Jsonb *values, const char *old_name,
+							 const char *new_name, bool keep_old);
+
 /*
  * race.c: one winner for a name, where no single index decides.
  */
 
-/* The best claim to a name that one look has found, other than our own. */
+/* A conflicting hold or row of someone else, as one search found it. */
 typedef struct NcRival
 {
-	NcVerdict verdict;	   /* ours if that claim stands; "available" for none */
-	TransactionId pending; /* whose end will tell; invalid if it stands now */
+	NcVerdict verdict; /* ours if the rival wins; NC_AVAILABLE for no rival */
+	TransactionId
+		pending; /* transaction to wait for, if the rival is undecided */
 } NcRival;
 
 typedef NcRival (*NcLookForRival)(void *arg);
@@ -149,7 +159,7 @@ nc_rival_found(const NcRival *rival)
 }
 
 /*
- * holds.c: what holds, cool-downs and grants mean for someone who wants a name.
+ * holds.c: which holds, cool-downs and grants conflict with a candidate.
  */
 
 /*
@@ -198,21 +208,21 @@ typedef struct NcQuestion
 {
 	NcName name;
 	const text *ns;
-	Datum scope;				/* a jsonb */
-	const NcName *current_name; /* the asker's own, or NULL */
-	const NcName *secret;		/* the holder's; NULL for the session's */
-	bool uncounted;				/* namecheck_checks is to leave it out */
+	Datum scope; /* a jsonb */
+	const NcName
+		*current_name;	  /* the name that the caller's row has, or NULL */
+	const NcName *secret; /* the holder's; NULL for the session's */
+	bool uncounted;		  /* leave this check out of namecheck_checks */
 } NcQuestion;
 
 /*
- * rival_rows.c: looking for a row that has a name, even if it is not committed
- * yet.
+ * race.c: searching for a row that has a name, even an uncommitted row.
  */
 
-/* Which of a source's rows are rivals? */
+/* The rows of a source that count as conflicts. */
 typedef enum NcRivalRows
 {
-	NC_NO_ROWS,	   /* none; only holds are */
+	NC_NO_ROWS,	   /* none; only holds conflict */
 	NC_OTHER_ROWS, /* all but the one that we have just written with the name */
 	NC_ALL_ROWS
 } NcRivalRows;
@@ -222,8 +232,8 @@ typedef struct NcRowSearch
 	NcSource *source;
 	List *scope_row; /* of NcKnownColumn */
 	NcRivalRows rivals;
-	bool in_any_scope; /* of the scope columns that scope_row lacks */
-	bool was_held;	   /* so rows that others have yet to commit will lose */
+	bool in_any_scope; /* columns that scope_row lacks match any value */
+	bool was_held;	   /* we held the key, so ignore others' uncommitted rows */
 
 	/* A row that has the name in another column, and may have it here too. */
 	const TupleTableSlot *own_row;
@@ -243,11 +253,11 @@ extern NcRow *nc_row_by_name(const NcHolds *holds, NcSource *known, NcName name,
  * Keep the cache pinned while using these.
  */
 
-/* The name in one source. */
+/* One key of a candidate's name, in one source. */
 typedef struct NcClaim
 {
 	NcHeldName held;
-	NcRowSearch search; /* for rows that are rivals */
+	NcRowSearch search; /* how to find conflicting rows */
 } NcClaim;
 
 extern bool nc_candidate_is_granted(NcCandidate *candidate);
@@ -277,36 +287,15 @@ nc_claims_holds(const NcCandidate *candidate)
 }
 
 /*
- * row_move.c: following a row that an UPDATE moves to another partition.
+ * write.c: the effect of a written row on holds, cool-downs and other tables.
  */
 
-/* Keys beyond these count as new to the row. */
-#define NC_MAX_MOVED_KEYS 64
-
-/* What a row was in the partition that it has left. */
-typedef struct NcRowMove
-{
-	NcHolder row;	 /* set only where cool-downs can matter */
-	uint64 caseless; /* see nc_caseless_hash() */
-	int nkeys;
-	Oid sources[NC_MAX_MOVED_KEYS]; /* the trigger of each key's source */
-	uint64 keys[NC_MAX_MOVED_KEYS];
-} NcRowMove;
-
-extern uint64 nc_caseless_hash(const NcCandidate *candidate);
-extern bool nc_row_is_leaving(const TriggerData *event);
-extern void nc_row_move_begin(const NcRowTrigger *trigger,
-							  const TriggerData *event,
-							  const NcCandidate *candidate, NcHolder row);
-extern bool nc_row_move_end(const NcRowTrigger *trigger,
-							const TriggerData *event, NcRowMove *move);
 extern bool nc_row_moved_with_name(const NcRowTrigger *trigger,
 								   const TriggerData *event, NcName name);
 extern void nc_follow_row_move(const NcRowTrigger *trigger,
 							   const TriggerData *event);
-extern bool nc_row_move_has(const NcRowMove *move, const NcClaim *claim);
 
-/* Fetches the name of a row, which may be NULL.  False if it has none. */
+/* Fetches a row's name.  Returns false if that is null, or "row" is NULL. */
 static inline bool
 nc_row_trigger_name(const NcRowTrigger *trigger, TupleTableSlot *row,
 					NcName *name)
@@ -320,24 +309,6 @@ nc_row_trigger_name(const NcRowTrigger *trigger, TupleTableSlot *row,
 		*name = nc_column_name(&trigger->source->column, value);
 	return !isnull;
 }
-
-/*
- * stored_values.c: some columns of a row as a JSON object, which outlasts their
- * types.
- */
-
-extern AttrNumber nc_slot_column(const TupleTableSlot *row, const char *name);
-extern char *nc_column_as_text(TupleTableSlot *row, AttrNumber attnum);
-extern Jsonb *nc_columns_as_json(TupleTableSlot *row, List *names);
-extern bool nc_row_has_values(TupleTableSlot *row, Jsonb *values);
-extern char *nc_json_member(Jsonb *values, const char *name);
-extern bool nc_json_equal(Jsonb *a, Jsonb *b);
-extern Jsonb *nc_json_rename(Jsonb *values, const char *old_name,
-							 const char *new_name, bool keep_old);
-
-/*
- * written_row.c: what a write means for holds, cool-downs and other tables.
- */
 
 /* A row event of a watched table's trigger. */
 typedef struct NcWrittenRow

@@ -1,46 +1,58 @@
 /*
  * race.c
- *		One winner for a name, where no single index decides.
+ *		Choosing one winner for a name where no single index decides.
  *
  * Holds, exclusive namespaces and look-alikes all work as exclusion constraints
- * do.  First make your claim visible: write the row, and add it to the filter.
- * Then look for rivals, uncommitted ones too, and wait for those to end.  Of
- * two claims at least one sees the other, at every isolation level, and no lock
- * is taken for a name, so a bulk load cannot run out of them.
+ * do.  A transaction first makes its claim visible, by writing the tuple and
+ * adding it to the filter.  Then it searches for rivals, which are conflicting
+ * holds or rows, and waits for those that are uncommitted.  Of two concurrent
+ * claims at least one sees the other, at every isolation level.  No lock is
+ * taken on a name, so a bulk load cannot fill the lock table.
  *
- * If each sees the other, both wait, which for a constraint is a deadlock.  So
- * we wait in short spells, and between them ask whether the rival is waiting
- * for us.  If so, we have lost.  The rival cannot conclude the same, because we
- * do not wait again until we have withdrawn.  That also ends a cycle through
- * any other lock, such as the rival's INSERT waiting for our index entry.
+ * If each sees the other, both wait, which for a constraint would be a
+ * deadlock. So we wait with a short timeout, and then test whether the rival is
+ * waiting for us.  If it is, we have lost.  The rival cannot conclude that it
+ * lost too, because we do not wait again before withdrawing our claim.  This
+ * also ends a cycle through any other lock, such as the rival's INSERT waiting
+ * for our index entry.
+ *
+ * The search for rows may trust a miss in the filter.  A row that the filter
+ * lacks has yet to fire its trigger, and that trigger will find our claim.
  */
 #include "postgres.h"
 
 #include "access/subtrans.h"
+#include "access/sysattr.h"
+#include "access/tableam.h"
 #include "common/pg_prng.h"
+#include "executor/spi.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
+#include "utils/rls.h"
 #include "utils/timeout.h"
 
 #include "holds/holds.h"
 
-/* The first spell is the longest, so that whoever came later gives way. */
-#define FIRST_SPELL_MS 50
-#define MIN_SPELL_MS 10
-#define MAX_SPELL_MS 20
+/* The first wait is the longest, so that the later transaction gives way. */
+#define FIRST_WAIT_MS 50
+#define MIN_WAIT_MS 10
+#define MAX_WAIT_MS 20
+
+#define MAX_DIRTY_SCANS 10
 
 static void
 wait_for_transaction(void *xid)
 {
 	XactLockTableWait(*(TransactionId *) xid, NULL, NULL, XLTW_None);
 
-	/* The spell may have run out as we got the lock.  That error is ours. */
+	/* If the timeout fired as we got the lock, raise its error here. */
 	CHECK_FOR_INTERRUPTS();
 }
 
 /*
- * When two timeouts expire together, the server reports one and forgets the
- * other.  Call this after a spell, if statement_timeout was running before it.
+ * Raises the error for a statement_timeout that expired during a wait.  When
+ * two timeouts expire together, the server reports one and forgets the other.
+ * Call this only if statement_timeout was running before the wait.
  */
 static void
 obey_statement_timeout(void)
@@ -53,9 +65,11 @@ obey_statement_timeout(void)
 					errmsg("canceling statement due to statement timeout")));
 }
 
-/* Waits for a transaction's end, for so long, or until a deadlock is found. */
+/*
+ * Waits until a transaction ends, the timeout expires, or a deadlock is found.
+ */
 static void
-wait_a_spell(TransactionId xid, int milliseconds)
+wait_briefly(TransactionId xid, int milliseconds)
 {
 	bool is_timed = get_timeout_active(STATEMENT_TIMEOUT);
 	int lock_timeout = LockTimeout;
@@ -79,7 +93,9 @@ wait_a_spell(TransactionId xid, int milliseconds)
 		ReThrowError(error);
 }
 
-/* Is a transaction's process waiting for us, directly or through others? */
+/*
+ * True if a transaction's backend is blocked by ours, directly or indirectly.
+ */
 static bool
 waits_for_us(TransactionId xid)
 {
@@ -102,7 +118,7 @@ waits_for_us(TransactionId xid)
 	return list_member_int(pids, MyProcPid);
 }
 
-/* The spells together must not outlast the session's own lock_timeout. */
+/* Raises an error if our short waits add up to the session's lock_timeout. */
 static void
 obey_lock_timeout(TimestampTz since)
 {
@@ -113,7 +129,7 @@ obey_lock_timeout(TimestampTz since)
 						errdetail("Another transaction wants the same name.")));
 }
 
-/* The part of nc_race() that waits. */
+/* Waits and searches again, until the race is decided. */
 static NcVerdict
 wait_for_rivals(NcRival rival, NcLookForRival look, void *arg)
 {
@@ -121,7 +137,7 @@ wait_for_rivals(NcRival rival, NcLookForRival look, void *arg)
 		CurrentMemoryContext, "namecheck race", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	TimestampTz since = GetCurrentTimestamp();
-	int spell = FIRST_SPELL_MS;
+	int timeout = FIRST_WAIT_MS;
 
 	for (;;)
 	{
@@ -129,10 +145,11 @@ wait_for_rivals(NcRival rival, NcLookForRival look, void *arg)
 		bool was_cycle;
 
 		/*
-		 * Ask before the look, since a rival may withdraw and then wait for us.
-		 * Ask after it too, since the look may itself have waited for a lock.
+		 * Test for a cycle before searching again, since a rival may withdraw
+		 * and then wait for us.  Test afterwards too, since the search may
+		 * itself have waited for a lock.
 		 */
-		wait_a_spell(awaited, spell);
+		wait_briefly(awaited, timeout);
 		was_cycle = waits_for_us(awaited);
 		MemoryContextReset(scratch);
 		rival = look(arg);
@@ -140,10 +157,10 @@ wait_for_rivals(NcRival rival, NcLookForRival look, void *arg)
 			(was_cycle && rival.pending == awaited && waits_for_us(awaited)))
 			break;
 
-		/* At random, lest two rivals always pause together. */
+		/* A random timeout keeps two rivals from waking in step. */
 		obey_lock_timeout(since);
-		spell = (int) pg_prng_uint64_range(&pg_global_prng_state, MIN_SPELL_MS,
-										   MAX_SPELL_MS);
+		timeout = (int) pg_prng_uint64_range(&pg_global_prng_state, MIN_WAIT_MS,
+											 MAX_WAIT_MS);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
@@ -151,10 +168,10 @@ wait_for_rivals(NcRival rival, NcLookForRival look, void *arg)
 }
 
 /*
- * Settles a claim that the caller has made visible.  "look" is called until it
- * finds no rival, or one that wins; its verdict must point to nothing that it
- * has allocated.  The loser must then withdraw its claim, by an error if by
- * nothing else.
+ * Decides a claim that the caller has made visible.  "look" is called until it
+ * finds no rival, or a rival that wins.  The verdict that it returns must not
+ * point to memory that it allocated.  A caller that loses must withdraw its
+ * claim, if only by raising an error.
  */
 NcVerdict
 nc_race(NcLookForRival look, void *arg)
@@ -167,4 +184,267 @@ nc_race(NcLookForRival look, void *arg)
 	if (!TransactionIdIsValid(rival.pending))
 		return rival.verdict;
 	return wait_for_rivals(rival, look, arg);
+}
+
+/* One scan for a rival. */
+typedef struct RivalScan
+{
+	const NcRowSearch *search;
+	bool skip_ours;		/* the tuple that we wrote is still to be skipped */
+	SnapshotData dirty; /* tells who is inserting or deleting the current row */
+} RivalScan;
+
+/* True if a tuple is this version of a row, or the latest that follows it. */
+static bool
+is_same_row(Relation table, const TupleTableSlot *found,
+			const TupleTableSlot *own)
+{
+	ItemPointerData latest = own->tts_tid;
+	ItemPointerData place = found->tts_tid;
+	TableScanDesc scan;
+
+	if (RelationGetRelid(table) != own->tts_tableOid)
+		return false;
+	scan = table_beginscan_tid(table, SnapshotSelf);
+	table_tuple_get_latest_tid(scan, &latest);
+	table_endscan(scan);
+	return ItemPointerEquals(&latest, &place);
+}
+
+/* Index scan callback: true if a tuple with the key counts as a conflict. */
+static bool
+is_rival(Relation table, TupleTableSlot *row, void *arg)
+{
+	RivalScan *scan = arg;
+	bool isnull;
+	bool is_ours = TransactionIdIsCurrentTransactionId(DatumGetTransactionId(
+		slot_getsysattr(row, MinTransactionIdAttributeNumber, &isnull)));
+
+	if (is_ours && scan->skip_ours)
+	{
+		scan->skip_ours = false;
+		return false;
+	}
+	if (scan->search->own_row != NULL &&
+		is_same_row(table, row, scan->search->own_row))
+		return false;
+	return !scan->search->was_held || !TransactionIdIsValid(scan->dirty.xmin);
+}
+
+/* Returns a counter that advances whenever a writing transaction ends. */
+static uint64
+transactions_ended(void)
+{
+	return GetLatestSnapshot()->snapXactCompletionCount;
+}
+
+/*
+ * Searches a source's index for a rival.
+ *
+ * A dirty scan misses a row whose UPDATE commits in the middle of it, so one
+ * that finds nothing counts only if no transaction has ended meanwhile.  An
+ * MVCC scan misses no such row, but is the last resort: its predicate locks
+ * make serializable transactions fail for writing names that are merely close.
+ */
+static bool
+search_index(Relation table, NcKey *key, List *row, RivalScan start,
+			 TransactionId *pending)
+{
+	bool (*find)(Relation, NcKey *, List *, Snapshot, NcRowTest, void *) =
+		start.search->in_any_scope ? nc_index_search_any_scope :
+									 nc_index_search;
+
+	InitDirtySnapshot(start.dirty);
+	for (int i = 0; i < MAX_DIRTY_SCANS; i++)
+	{
+		uint64 ended = transactions_ended();
+		RivalScan scan = start;
+
+		if (find(table, key, row, &scan.dirty, is_rival, &scan))
+		{
+			*pending = TransactionIdIsValid(scan.dirty.xmin) ? scan.dirty.xmin :
+															   scan.dirty.xmax;
+			return true;
+		}
+		if (transactions_ended() == ended)
+			return false;
+	}
+	return find(table, key, row, NULL, is_rival, &start);
+}
+
+/*
+ * Locks a source's table, and fetches the source again.  Returns NULL if the
+ * source is gone or has other scope columns.  Otherwise sets *row to the values
+ * to search for, or to NIL if the column cannot store the name.
+ */
+static NcSource *
+lock_source(const NcSource *known, NcName name, List *scope_row, List **row)
+{
+	NcSource *source;
+
+	LockRelationOid(known->definition.table, AccessShareLock);
+	nc_cache_refresh();
+	source = nc_source_get(known->definition.trigger);
+	if (source == NULL || source->hold_key == NULL || known->hold_key == NULL ||
+		!nc_keys_have_same_scope(source->hold_key, known->hold_key))
+		return NULL;
+	*row = nc_row_with_name(scope_row, source, name);
+	return source;
+}
+
+/* Returns the key that a search is for, or NULL if its index has gone. */
+static NcKey *
+key_to_search(const NcSource *source, const NcRowSearch *search)
+{
+	ListCell *cell;
+
+	if (!OidIsValid(search->other_index))
+		return source->hold_key;
+	foreach(cell, source->other_hold_keys)
+	{
+		if (((NcKey *) lfirst(cell))->index == search->other_index)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+/* Looks in one source for a row with a name.  The cache must be pinned. */
+NcRival
+nc_rival_row(const NcRowSearch *search, NcName name)
+{
+	NcSource *known = search->source;
+	Oid table = known->definition.table;
+	bool has_our_row = search->rivals == NC_OTHER_ROWS;
+	NcRival rival = {{NC_AVAILABLE}};
+	NcSource *source;
+	NcValues inputs;
+	NcKey *key;
+	List *row;
+
+	if (known->key != NULL && !has_our_row && !search->in_any_scope &&
+		!OidIsValid(search->other_index))
+	{
+		nc_row_inputs(search->scope_row, known->key, &inputs);
+		if (!nc_source_maybe_has(known, name, &inputs) &&
+			!nc_source_is_being_written(known))
+			return rival;
+	}
+
+	source = lock_source(known, name, search->scope_row, &row);
+	key = source != NULL ? key_to_search(source, search) : NULL;
+	if (key != NULL && row != NIL)
+	{
+		Relation opened = table_open(table, NoLock);
+
+		if (search_index(opened, key, row, (RivalScan){search, has_our_row},
+						 &rival.pending))
+			rival.verdict = (NcVerdict){
+				source->definition.of_skeletons ? NC_TOO_SIMILAR : NC_TAKEN,
+				NC_BY_INDEX};
+		table_close(opened, NoLock);
+	}
+	UnlockRelationOid(table, AccessShareLock);
+	return rival;
+}
+
+/*
+ * Asks a source's other unique indexes, as a check does.  No filter follows
+ * them, so only committed rows and our own are found.
+ */
+bool
+nc_is_taken_in_other_index(const NcRowSearch *search, NcName name)
+{
+	NcSource *source;
+	List *row;
+	bool taken;
+
+	if (search->rivals != NC_ALL_ROWS || search->own_row != NULL ||
+		search->in_any_scope || nc_source_key_covers_all(search->source))
+		return false;
+
+	source = lock_source(search->source, name, search->scope_row, &row);
+	taken = source != NULL && row != NIL &&
+			nc_source_look_up(source, row, NIL, false) == NC_LOOKUP_FOUND;
+	UnlockRelationOid(search->source->definition.table, AccessShareLock);
+	return taken;
+}
+
+/* The argument of copy_row(). */
+typedef struct FoundRow
+{
+	const NcHolds *holds;
+	const NcSource *source;
+	MemoryContext memory;
+	NcRow *row;
+} FoundRow;
+
+/* Index scan callback: copies and identifies the first tuple found. */
+static bool
+copy_row(Relation table, TupleTableSlot *row, void *arg)
+{
+	FoundRow *found = arg;
+	MemoryContext search = MemoryContextSwitchTo(found->memory);
+	TupleTableSlot *copy = MakeSingleTupleTableSlot(
+		CreateTupleDescCopy(RelationGetDescr(table)), &TTSOpsVirtual);
+
+	found->row = palloc(sizeof(NcRow));
+	*found->row = nc_identify_row(found->holds, found->source, table,
+								  ExecCopySlot(copy, row));
+	copy->tts_tableOid = RelationGetRelid(table);
+	copy->tts_tid = row->tts_tid;
+	MemoryContextSwitchTo(search);
+	return true;
+}
+
+/* True if the caller's own SELECT would show a row. */
+static bool
+may_see(const NcRow *row)
+{
+	Oid table = row->source->definition.table;
+	Oid types[] = {OIDOID, TIDOID};
+	Datum values[] = {ObjectIdGetDatum(row->slot->tts_tableOid),
+					  PointerGetDatum(&row->slot->tts_tid)};
+	bool visible;
+
+	if (check_enable_rls(table, InvalidOid, true) != RLS_ENABLED)
+		return nc_may_use_column(table, row->source->column.attnum, ACL_SELECT);
+	if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+		return false;
+
+	SPI_connect();
+	visible =
+		SPI_execute_with_args(
+			psprintf("SELECT FROM %s WHERE tableoid OPERATOR(pg_catalog.=) $1"
+					 " AND ctid OPERATOR(pg_catalog.=) $2",
+					 nc_relation_name(table)),
+			lengthof(types), types, values, NULL, true, 1) == SPI_OK_SELECT &&
+		SPI_processed > 0;
+	SPI_finish();
+	return visible;
+}
+
+/*
+ * Returns the committed row that has a name, or NULL.  With "if_visible", a row
+ * that the user cannot SELECT is ignored; otherwise a check could reveal whose
+ * previous name is cooling down.
+ */
+NcRow *
+nc_row_by_name(const NcHolds *holds, NcSource *known, NcName name, Jsonb *scope,
+			   bool if_visible)
+{
+	List *row;
+	NcSource *source =
+		lock_source(known, name, nc_scope_row(known, scope), &row);
+	FoundRow found = {holds, source, CurrentMemoryContext};
+
+	if (source != NULL && row != NIL)
+	{
+		Relation table = table_open(source->definition.table, NoLock);
+
+		nc_index_search(table, source->hold_key, row, NULL, copy_row, &found);
+		table_close(table, NoLock);
+	}
+	UnlockRelationOid(known->definition.table, AccessShareLock);
+	return found.row != NULL && if_visible && !may_see(found.row) ? NULL :
+																	found.row;
 }

@@ -5,9 +5,9 @@
  * A row is found by the hash of its name's key, or of its holder.  The table is
  * a source like any other, whose filter spares a free name the lookup.
  *
- * Holds come at the rate of sign-ups.  So rows are written as a catalog's are,
- * with no executor, no trigger and no change of identity, and only the first in
- * a namespace invalidates anything.
+ * Holds come at the rate of sign-ups, so tuples are written as catalog tuples
+ * are: with no executor, no trigger and no change of user.  Only a namespace's
+ * first hold sends a cache invalidation.
  */
 #include "postgres.h"
 
@@ -23,7 +23,7 @@
 
 #define KEY_DIGITS 16
 
-/* One write in so many sweeps a page, which has some 70 rows. */
+/* One write in this many deletes the expired rows of a page (of about 70). */
 #define SWEEP_INTERVAL 8
 
 /* The columns, counted from 0. */
@@ -86,7 +86,9 @@ truncated_sha256(const void *bytes, int length)
 	return holder;
 }
 
-/* The salt is added to a finished hash, so that older rows can get it too. */
+/*
+ * Salts a holder's hash.  Salting a finished hash lets us convert 1.1's rows.
+ */
 NcHolder
 nc_holder_add_salt(NcHolder holder, const NcSalt *salt)
 {
@@ -102,8 +104,8 @@ nc_holder_add_salt(NcHolder holder, const NcSalt *salt)
 }
 
 /*
- * True if both are the same somebody.  One may have been hashed just before the
- * update from 1.1, and lack the other's salt.
+ * True if two holders are equal, and are not nobody.  One may have been hashed
+ * just before the update from 1.1, and so lack the other's salt.
  */
 bool
 nc_same_holder(const NcHolder *a, const NcHolder *b)
@@ -153,7 +155,7 @@ nc_hold_key(const NcHolds *holds, uint64 lasting_hash, bool of_skeleton)
 
 /* Writes a key as it is stored, in hexadecimal, since a source needs text. */
 static NcName
-spell_key(uint64 key, char *digits)
+encode_key(uint64 key, char *digits)
 {
 	for (int i = KEY_DIGITS - 1; i >= 0; i--, key >>= 4)
 		digits[i] = "0123456789abcdef"[key & 15];
@@ -166,7 +168,7 @@ key_datum(uint64 key)
 	char digits[KEY_DIGITS];
 
 	return PointerGetDatum(
-		cstring_to_text_with_len(spell_key(key, digits).bytes, KEY_DIGITS));
+		cstring_to_text_with_len(encode_key(key, digits).bytes, KEY_DIGITS));
 }
 
 static Datum
@@ -306,9 +308,10 @@ scan_once(const NcHolds *holds, Relation table, Oid index, Search search,
 }
 
 /*
- * The same, safe from renewals.  One can commit between our
- * reading the index and the heap; then we would see the old row dead, and not
- * the new one at all.  So we scan until the dead rows are the same twice.
+ * Repeats scan_once() until no renewal can have been missed.  A renewal can
+ * commit between our reading the index and the heap; then we would see the old
+ * tuple as dead and the new one not at all.  So we scan until two scans in a
+ * row find the same dead tuples.
  */
 static List *
 find_rows(const NcHolds *holds, const Search *given)
@@ -363,7 +366,7 @@ nc_holds_with_key(const NcHolds *holds, uint64 key)
 	return find_rows(holds, &search);
 }
 
-/* Likewise, a holder's. */
+/* Lists a holder's live or pending rows, even if expired. */
 List *
 nc_holds_with_holder(const NcHolds *holds, const NcHolder *holder)
 {
@@ -383,7 +386,9 @@ search_namespace(const NcHolds *holds)
 	return search;
 }
 
-/* Likewise, those that have their values, and a layout in this range. */
+/*
+ * Lists the live or pending rows that store a name, with a layout in a range.
+ */
 List *
 nc_holds_with_layouts(const NcHolds *holds, int64 first, int64 last)
 {
@@ -431,7 +436,7 @@ in_use_key(const NcHolds *holds)
 	return holds->ns_hash;
 }
 
-/* Is this one of them?  Sessions cache no other kind. */
+/* True for an NC_IN_USE row, the only kind that backends cache. */
 bool
 nc_hold_row_marks_use(Relation table, HeapTuple row)
 {
@@ -487,7 +492,7 @@ nc_holds_source(NcHolds *holds)
 	return holds->source;
 }
 
-/* Might there be a row for this key, committed or not? */
+/* False only if the table has no row for this key, even uncommitted. */
 bool
 nc_holds_maybe_have(NcHolds *holds, uint64 key)
 {
@@ -576,13 +581,16 @@ insert_row(const NcHolds *holds, Relation table, NcSource *source, NcHold *hold)
 	hold->place = tuple->t_self;
 	if (source != NULL)
 		nc_source_add_name(source, table, holds->ns,
-						   spell_key(stored->key, digits));
+						   encode_key(stored->key, digits));
 }
 
 /*
- * Where a namespace has no holds, writers do not look for any.  So the first
- * tells all sessions at once, before it looks for writers itself.  A row that
- * is never deleted tells those that load the namespace later.
+ * Inserts a hold, preceded by an NC_IN_USE row if it is the namespace's first.
+ *
+ * Writers do not search for holds in a namespace that has never had any.  So
+ * the first hold invalidates the namespace in all backends at once, before it
+ * searches for their rows.  The NC_IN_USE row, which is never deleted, informs
+ * the backends that load the namespace later.
  */
 static void
 insert_rows(NcHolds *holds, Relation table, NcHold *hold)
@@ -615,7 +623,7 @@ nc_hold_insert(NcHolds *holds, NcHold *hold)
 		holds->trigger = InvalidOid;
 	}
 
-	/* So may the catalog, whose update has salted every other holder. */
+	/* The update from 1.1 may have run too, and salted all other holders. */
 	if (unlikely(!holds->has_values) && nc_catalog() >= NC_CATALOG_1_2)
 	{
 		NcHolds updated;
@@ -630,7 +638,7 @@ nc_hold_insert(NcHolds *holds, NcHold *hold)
 	if (nc_cluster != NULL)
 		nc_cluster->note_hold(holds, hold, true);
 
-	/* Or this command could not delete the row again. */
+	/* Make the row visible, since this command may have to delete it. */
 	CommandCounterIncrement();
 }
 
@@ -682,8 +690,8 @@ sweep_page(Relation table, BlockNumber block)
 }
 
 /*
- * Now and then deletes the expired rows, of any namespace, on a page chosen at
- * random.  That looks at rows much faster than they come, and needs no index.
+ * Occasionally deletes the expired rows, of any namespace, on a random page.
+ * This visits rows much faster than they are inserted, and needs no index.
  */
 void
 nc_holds_sweep(const NcHolds *holds)

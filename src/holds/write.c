@@ -1,17 +1,180 @@
 /*
- * written_row.c
- *		What a write means for holds, cool-downs and other tables.
+ * write.c
+ *		The effect of a written row on holds, cool-downs and other tables.
  *
- * A row takes the keys that its new version has and its old one lacks, and
- * gives up those that only the old one has.  So a row whose name stays is never
- * refused, whatever it resembles and whichever other table has the name.
+ * A row takes the keys that its new version has and its old version lacks, and
+ * gives up those that only the old version has.  So a row that keeps its name
+ * is never refused, even if the name has a look-alike or is in another table.
+ *
+ * An UPDATE that moves a row to another partition fires our trigger as a DELETE
+ * and then as an INSERT.  The DELETE leaves a note in backend memory for the
+ * INSERT, so that the pair is treated as one UPDATE.
  */
 #include "postgres.h"
 
 #include "parser/parse_coerce.h"
 #include "utils/datum.h"
 
+#include "core/unicode.h"
 #include "holds/holds.h"
+
+/* Any further keys of a moved row are treated as new to it. */
+#define MAX_MOVED_KEYS 64
+
+/* What a row was in the partition that it has left. */
+typedef struct RowMove
+{
+	NcHolder row;	 /* set only where cool-downs can matter */
+	uint64 caseless; /* see caseless_hash() */
+	int nkeys;
+	Oid sources[MAX_MOVED_KEYS]; /* the trigger of each key's source */
+	uint64 keys[MAX_MOVED_KEYS];
+} RowMove;
+
+/* How many sources of one table can follow a row. */
+#define MAX_NOTES 8
+
+/* A BEFORE trigger can drop a row midway, so a note is for one command only. */
+typedef struct Note
+{
+	Oid trigger; /* invalid once it is used */
+	TransactionId subtransaction;
+	CommandId command;
+	uint64 name; /* the hash of the row's name, or 0 if that is null */
+	RowMove move;
+} Note;
+
+static Note notes[MAX_NOTES];
+static unsigned int notes_made;
+
+/* Hashes a row's name and scope, whatever the case.  0 if it claims nothing. */
+static uint64
+caseless_hash(const NcCandidate *candidate)
+{
+	NcName name = candidate->name;
+
+	if (candidate->claims == NIL)
+		return 0;
+	if (name.length <= NC_MAX_NAME_BYTES)
+		name = nc_case_fold(name);
+	return nc_hash(name.bytes, name.length) +
+		   ((NcClaim *) linitial(candidate->claims))->held.scope;
+}
+
+/*
+ * True for a heap table.  A foreign partition's tuples have no usable header.
+ */
+static bool
+is_stored_here(const TriggerData *event)
+{
+	return event->tg_relation->rd_rel->relkind == RELKIND_RELATION;
+}
+
+/* True if this DELETE event is the first half of a move between partitions. */
+static bool
+row_is_leaving(const TriggerData *event)
+{
+	return TRIGGER_FIRED_BY_DELETE(event->tg_event) && is_stored_here(event) &&
+		   HeapTupleHeaderIndicatesMovedPartitions(event->tg_trigtuple->t_data);
+}
+
+/* Records the name and keys of a row that is leaving its partition. */
+static void
+row_move_begin(const NcRowTrigger *trigger, const TriggerData *event,
+			   const NcCandidate *candidate, NcHolder row)
+{
+	Note *note = &notes[notes_made++ % MAX_NOTES];
+	RowMove *move = &note->move;
+	NcName name;
+
+	note->trigger = trigger->source_trigger;
+	note->name = nc_row_trigger_name(trigger, event->tg_trigslot, &name) ?
+					 nc_hash(name.bytes, name.length) :
+					 0;
+	note->subtransaction = GetCurrentTransactionId();
+	note->command = HeapTupleHeaderGetCmax(event->tg_trigtuple->t_data);
+	move->row = row;
+	move->caseless = caseless_hash(candidate);
+	move->nkeys = Min(list_length(candidate->claims), MAX_MOVED_KEYS);
+	for (int i = 0; i < move->nkeys; i++)
+	{
+		const NcClaim *claim = list_nth(candidate->claims, i);
+
+		move->sources[i] = claim->search.source->definition.trigger;
+		move->keys[i] = claim->held.key;
+	}
+}
+
+/* Returns the latest note if this INSERT is the end of a move, or NULL. */
+static Note *
+find_note(const NcRowTrigger *trigger, const TriggerData *event)
+{
+	HeapTupleHeader inserted = event->tg_trigtuple->t_data;
+
+	for (unsigned int age = 1; age <= Min(notes_made, MAX_NOTES); age++)
+	{
+		Note *note = &notes[(notes_made - age) % MAX_NOTES];
+
+		if (note->trigger == trigger->source_trigger && is_stored_here(event) &&
+			note->subtransaction == GetCurrentTransactionId() &&
+			note->subtransaction == HeapTupleHeaderGetXmin(inserted) &&
+			note->command == HeapTupleHeaderGetCmin(inserted))
+			return note;
+	}
+	return NULL;
+}
+
+/* True if this INSERT ends a move, and the row had this name before. */
+bool
+nc_row_moved_with_name(const NcRowTrigger *trigger, const TriggerData *event,
+					   NcName name)
+{
+	const Note *note = find_note(trigger, event);
+
+	return note != NULL && note->name == nc_hash(name.bytes, name.length);
+}
+
+/* If this INSERT ends a move, uses up its note to set *move. */
+static bool
+row_move_end(const NcRowTrigger *trigger, const TriggerData *event,
+			 RowMove *move)
+{
+	Note *note = find_note(trigger, event);
+
+	if (note == NULL)
+		return false;
+	note->trigger = InvalidOid;
+	*move = note->move;
+	return true;
+}
+
+/* True if the row had a claim's key before it moved. */
+static bool
+row_move_has(const RowMove *move, const NcClaim *claim)
+{
+	for (int i = 0; i < move->nkeys; i++)
+	{
+		if (move->sources[i] == claim->search.source->definition.trigger &&
+			move->keys[i] == claim->held.key)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Makes or uses up the note of a move, in a namespace that has only rules and
+ * lists.  There nc_row_moved_with_name() needs no more than the row's name.
+ */
+void
+nc_follow_row_move(const NcRowTrigger *trigger, const TriggerData *event)
+{
+	RowMove move;
+
+	if (row_is_leaving(event))
+		row_move_begin(trigger, event, &(NcCandidate){NULL}, (NcHolder){false});
+	else if (TRIGGER_FIRED_BY_INSERT(event->tg_event))
+		row_move_end(trigger, event, &move);
+}
 
 /* The old or the new version of a row. */
 typedef struct Version
@@ -20,9 +183,9 @@ typedef struct Version
 	const NcRowTrigger *trigger;
 	TupleTableSlot *slot;  /* NULL if there is no such version */
 	NcValues inputs;	   /* of the source's hold_key */
-	NcCandidate candidate; /* none if the index leaves the row out */
+	NcCandidate candidate; /* has no claims if the index omits the row */
 	NcRow row;			   /* set only where cool-downs can matter */
-	const NcRowMove *move; /* in place of claims, if in another partition */
+	const RowMove *move;   /* set if the version was in another partition */
 } Version;
 
 /* The argument of convert_value(). */
@@ -144,6 +307,7 @@ find_claims(void *arg)
 		nc_claims_add_other_keys(&version->candidate, NC_NO_ROWS);
 }
 
+/* True if computing a row's claims is sure to run no user's code. */
 static bool
 keys_cannot_fail(const NcNamespace *ns)
 {
@@ -161,8 +325,8 @@ keys_cannot_fail(const NcNamespace *ns)
 }
 
 /*
- * The same, but an error in a key's code is not raised.  That is for a name
- * which the write is not asking for, and so cannot be refused.
+ * Like find_claims(), but returns false if a key's code raises an error.  It is
+ * for a name that the write is not asking for, which must not make it fail.
  */
 static bool
 try_to_find_claims(Version *version)
@@ -254,7 +418,7 @@ nc_changes_a_scope(const NcNamespace *ns, const TriggerData *event)
 	return false;
 }
 
-/* True for an UPDATE that leaves alone all that the row's claims depend on. */
+/* True for an UPDATE that changes no column that the row's claims depend on. */
 static bool
 keeps_claims(const NcNamespace *ns, const NcRowTrigger *trigger,
 			 const TriggerData *event)
@@ -270,7 +434,7 @@ keeps_claims(const NcNamespace *ns, const NcRowTrigger *trigger,
 	return !nc_changes_a_scope(ns, event);
 }
 
-/* Returns those of one version's claims whose keys another does not have. */
+/* Returns a version's candidate, less the claims that "other" has too. */
 static NcCandidate
 claims_only_of(const Version *version, const Version *other)
 {
@@ -283,7 +447,7 @@ claims_only_of(const Version *version, const Version *other)
 	{
 		const NcClaim *claim = lfirst(cell);
 
-		if (other->move != NULL && nc_row_move_has(other->move, claim))
+		if (other->move != NULL && row_move_has(other->move, claim))
 			only.claims = list_delete_ptr(only.claims, lfirst(cell));
 		foreach(theirs, other->candidate.claims)
 		{
@@ -335,8 +499,9 @@ nc_write_is_granted(NcNamespace *ns, const NcWrittenRow *write)
 }
 
 /*
- * Takes the new version's name, unless somebody has a better claim.  One who
- * has a hold has won the race before, and must not lose it now to a latecomer.
+ * Races for the keys that are new to a row.  If it wins, the hold, grant or
+ * cool-down that kept the name for it is deleted.  The hold is consumed before
+ * the race, so that its holder cannot lose to a later writer.
  */
 static NcVerdict
 take_name(Version *new, Version *old, NcWrittenRow *write)
@@ -371,17 +536,18 @@ take_name(Version *new, Version *old, NcWrittenRow *write)
 	return verdict;
 }
 
+/* True if a rename changes only the case of the name, in the same scope. */
 static bool
 differs_only_in_case(const Version *old, const Version *new)
 {
 	if (new->candidate.claims == NIL)
 		return false;
-	return nc_caseless_hash(&new->candidate) ==
+	return caseless_hash(&new->candidate) ==
 		   (old->move != NULL ? old->move->caseless :
-								nc_caseless_hash(&old->candidate));
+								caseless_hash(&old->candidate));
 }
 
-/* Has some row the old name still, as after a statement that swaps two? */
+/* True if another row now has the old name, as after a swap of two names. */
 static bool
 is_still_taken(const Version *old)
 {
@@ -419,7 +585,7 @@ scope_of(const Version *version)
 	return names != NIL ? nc_columns_as_json(version->slot, names) : NULL;
 }
 
-/* Keeps the old version's name for a row, or for nobody. */
+/* Starts a cool-down on the keys that a row has lost, held for "keeper". */
 static void
 give_up_name(Version *old, Version *new, const NcRow *keeper)
 {
@@ -435,8 +601,8 @@ give_up_name(Version *old, Version *new, const NcRow *keeper)
 }
 
 /*
- * The same where the old name's keys cannot be computed, as while the index is
- * gone.  They are derived later, for every scope.
+ * Starts a cool-down when the old name's keys cannot be computed, as while the
+ * index is missing.  The keys are derived later, and apply in every scope.
  */
 static void
 give_up_name_with_no_key(Version *old, Version *new, const NcRow *keeper)
@@ -481,7 +647,8 @@ cancel_cooldown(const Version *old)
 					  &(NcHeldName){true, old->move->keys[i]}, NIL);
 }
 
-/* Gives a row's cool-downs to its new version, or to nobody if there is none.
+/*
+ * Transfers a row's cool-downs to its new version, or after a DELETE to nobody.
  */
 static void
 hand_over(Version *old, const Version *new)
@@ -493,7 +660,7 @@ hand_over(Version *old, const Version *new)
 		nc_hold_hand_over(holds, lfirst(cell), &new->row);
 }
 
-/* Does the same for an UPDATE that has left the name and the scope alone. */
+/* Transfers a row's cool-downs if an UPDATE has changed its primary key. */
 void
 nc_follow_primary_key(NcNamespace *ns, const NcRowTrigger *trigger,
 					  const TriggerData *event)
@@ -514,13 +681,11 @@ nc_follow_primary_key(NcNamespace *ns, const NcRowTrigger *trigger,
 }
 
 /*
- * Finishes the verdict on a written row, whose name is in the filters by now,
- * and keeps the holds in step with it.  "so_far" is a refusal that a grant can
- * lift, or none.  Without "enforce" there is no race.  Sets *takes_key if the
- * row has a key that it lacked before.
+ * Races for a written row's new keys, and updates holds and cool-downs to match
+ * the row.  The caller has added the row to the filters, and pinned the cache.
  *
- * The cache must be pinned.  If the trigger is not mapped, the caller has made
- * sure that the row takes no new name, or may take any.
+ * Without write->enforce there is no race.  If the row's keys cannot be
+ * computed, the caller has refused any new name that would need them.
  */
 NcVerdict
 nc_settle_write(NcNamespace *ns, NcWrittenRow *write)
@@ -529,10 +694,10 @@ nc_settle_write(NcNamespace *ns, NcWrittenRow *write)
 	const TriggerData *event = write->event;
 	bool inserting = TRIGGER_FIRED_BY_INSERT(event->tg_event);
 	bool cools_down = ns->settings->options.cooldown != NULL;
-	bool is_leaving = nc_row_is_leaving(event);
+	bool is_leaving = row_is_leaving(event);
 	NcVerdict verdict = {NC_AVAILABLE};
 	bool has_keys = can_compute_keys(ns, trigger);
-	NcRowMove move;
+	RowMove move;
 	Version old;
 	Version new;
 
@@ -548,7 +713,7 @@ nc_settle_write(NcNamespace *ns, NcWrittenRow *write)
 		return verdict;
 	}
 
-	if (inserting && nc_row_move_end(trigger, event, &move))
+	if (inserting && row_move_end(trigger, event, &move))
 		old.move = &move;
 	if (has_keys)
 		nc_holds_follow_keys(ns);
@@ -558,7 +723,7 @@ nc_settle_write(NcNamespace *ns, NcWrittenRow *write)
 		has_keys = try_to_find_claims(&new);
 	has_keys = has_keys && try_to_find_claims(&old);
 
-	/* Cool-downs that have begun go on, even if the option is off by now. */
+	/* Existing cool-downs continue even after the option is turned off. */
 	if (nc_settings_use_holds(ns->settings) && (!inserting || old.move))
 		identify(&old, &new, event->tg_relation);
 	if (new.candidate.claims != NIL)
@@ -569,7 +734,7 @@ nc_settle_write(NcNamespace *ns, NcWrittenRow *write)
 	if (cools_down && old.move != NULL && differs_only_in_case(&old, &new))
 		cancel_cooldown(&old);
 	if (is_leaving)
-		nc_row_move_begin(trigger, event, &old.candidate, old.row.holder);
+		row_move_begin(trigger, event, &old.candidate, old.row.holder);
 	else
 		hand_over(&old, &new);
 
