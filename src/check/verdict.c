@@ -159,10 +159,9 @@ judge_lists_and_grants(Pass *pass)
 }
 
 static inline bool
-maybe_listed(NcCandidate *candidate, bool filters_missed)
+maybe_listed(NcNamespace *ns, NcName name, Jsonb *scope, bool filters_missed)
 {
-	return nc_has_lists(candidate->ns->settings) &&
-		   nc_is_listed(candidate->ns, candidate->name);
+	return nc_has_lists(ns->settings) && nc_is_listed(ns, name);
 }
 
 /*
@@ -299,7 +298,7 @@ write_names(Pass *pass)
 
 /* True if the filter of any of these sources may have the name. */
 static inline bool
-maybe_in_filters(const NcCandidate *candidate, List *sources)
+maybe_in_filters(List *sources, NcName name, Jsonb *scope)
 {
 	ListCell *cell;
 
@@ -308,21 +307,19 @@ maybe_in_filters(const NcCandidate *candidate, List *sources)
 		NcSource *source = lfirst(cell);
 		NcValues inputs;
 
-		nc_scope_inputs(source->key, candidate->scope, &inputs);
-		if (nc_source_maybe_has(source, candidate->name, &inputs))
+		nc_scope_inputs(source->key, scope, &inputs);
+		if (nc_source_maybe_has(source, name, &inputs))
 			return true;
 	}
 	return false;
 }
 
 static inline bool
-maybe_taken(NcCandidate *candidate, bool filters_missed)
+maybe_taken(NcNamespace *ns, NcName name, Jsonb *scope, bool filters_missed)
 {
-	const NcNamespace *ns = candidate->ns;
-
-	return (!filters_missed && maybe_in_filters(candidate, ns->sources)) ||
+	return (!filters_missed && maybe_in_filters(ns->sources, name, scope)) ||
 		   (unlikely(nc_settings_use_holds(ns->settings)) &&
-			nc_is_maybe_held(candidate, ns->sources));
+			nc_is_maybe_held(&(NcCandidate){ns, name, scope}, ns->sources));
 }
 
 /*
@@ -344,18 +341,17 @@ check_skeletons(Pass *pass)
 }
 
 static inline bool
-maybe_similar(NcCandidate *candidate, bool filters_missed)
+maybe_similar(NcNamespace *ns, NcName name, Jsonb *scope, bool filters_missed)
 {
-	const NcNamespace *ns = candidate->ns;
 	bool maybe;
 
 	if (likely(ns->skeletons == NIL))
 		return false;
 
 	nc_cache_pin();
-	maybe = maybe_in_filters(candidate, ns->skeletons) ||
+	maybe = maybe_in_filters(ns->skeletons, name, scope) ||
 			(nc_settings_use_holds(ns->settings) &&
-			 nc_is_maybe_held(candidate, ns->skeletons));
+			 nc_is_maybe_held(&(NcCandidate){ns, name, scope}, ns->skeletons));
 	nc_cache_unpin();
 	return maybe;
 }
@@ -386,7 +382,8 @@ typedef struct Stage
 	void (*judge[PURPOSES])(Pass *pass);
 
 	/* For username_maybe_taken(): true if the stage might refuse the name. */
-	bool (*maybe)(NcCandidate *candidate, bool filters_missed);
+	bool (*maybe)(NcNamespace *ns, NcName name, Jsonb *scope,
+				  bool filters_missed);
 } Stage;
 
 /*
@@ -432,13 +429,11 @@ bool
 nc_might_be_refused(NcNamespace *ns, NcName name, Jsonb *scope,
 					bool filters_missed)
 {
-	NcCandidate candidate = {ns, name, scope};
-
 #pragma GCC unroll 8
 	for (int i = 0; i < (int) lengthof(stages); i++)
 	{
 		if (stages[i].maybe != NULL &&
-			stages[i].maybe(&candidate, filters_missed))
+			stages[i].maybe(ns, name, scope, filters_missed))
 			return true;
 	}
 	return false;
@@ -507,14 +502,20 @@ turn_to_source(Pass *pass, NcSource *source)
 bool
 nc_judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)
 {
-	Pass pass = {{ns, question->name, nc_scope_argument(ns, question->scope),
-				  question->current_name, question->secret}};
+	Jsonb *scope = nc_scope_argument(ns, question->scope);
 	bool passed = true;
+	Pass pass;
+
+	/* Zeroing all of the struct would add 1% to the check of a free name. */
+	pass.candidate = (NcCandidate){ns, question->name, scope,
+								   question->current_name, question->secret};
+	pass.verdict = available;
+	pass.must_restart = false;
+	pass.write = NULL;
 
 	nc_namespace_require_sources(ns);
 	if (ns->policies != NIL &&
-		!nc_row_security_apply(ns->policies, &question->name,
-							   pass.candidate.scope))
+		!nc_row_security_apply(ns->policies, &question->name, scope))
 		elog(ERROR, "cannot make an exact check in a parallel query");
 
 	for (int i = 0; passed && i < list_length(ns->sources); i++)
