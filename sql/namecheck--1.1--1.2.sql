@@ -129,17 +129,6 @@ COMMENT ON FUNCTION namecheck_data.namecheck_guard_table() IS
     'stops commands that should have been calls of namecheck''s functions';
 REVOKE ALL ON FUNCTION namecheck_data.namecheck_guard_table() FROM PUBLIC;
 
-CREATE TRIGGER guard BEFORE UPDATE OR DELETE OR TRUNCATE ON namecheck_rule
-    EXECUTE FUNCTION namecheck_data.namecheck_guard_table();
-CREATE TRIGGER guard BEFORE UPDATE OR DELETE OR TRUNCATE ON namecheck_reservation
-    EXECUTE FUNCTION namecheck_data.namecheck_guard_table();
-CREATE TRIGGER guard BEFORE UPDATE OR DELETE OR TRUNCATE ON namecheck_word
-    EXECUTE FUNCTION namecheck_data.namecheck_guard_table();
-CREATE TRIGGER guard BEFORE UPDATE OR DELETE OR TRUNCATE ON namecheck_option
-    EXECUTE FUNCTION namecheck_data.namecheck_guard_table();
-CREATE TRIGGER guard BEFORE UPDATE OR DELETE OR TRUNCATE ON namecheck_hold
-    EXECUTE FUNCTION namecheck_data.namecheck_guard_table();
-
 COMMENT ON TABLE namecheck_rule IS 'always empty; see namecheck_data.rules()';
 COMMENT ON TABLE namecheck_reservation IS 'always empty; see namecheck_data.reservations()';
 COMMENT ON TABLE namecheck_word IS 'always empty; see namecheck_data.words()';
@@ -194,8 +183,6 @@ BEGIN
                 pg_has_role('pg_read_all_data', 'USAGE')
                 OR (SELECT rolreplication FROM pg_roles WHERE rolname = current_user))$policy$,
             private);
-        EXECUTE format('CREATE TRIGGER guard BEFORE TRUNCATE ON %s
-                        EXECUTE FUNCTION namecheck_data.namecheck_guard_table()', private);
 
         -- Only leaving the extension ends a table's being a configuration table.
         EXECUTE format('ALTER EXTENSION namecheck DROP TABLE %s', private);

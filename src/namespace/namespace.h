@@ -170,8 +170,6 @@ typedef struct NcOptions
 		*why_invalid; /* what is wrong with a value, if its parser says */
 } NcOptions;
 
-extern const NcErrorText *
-nc_option_parse(NcOptions *options, const char *option, const char *value);
 extern const NcErrorText *nc_options_load(NcOptions *options, Oid table,
 										  const char *ns);
 extern bool nc_interval_is_within(const Interval *interval,

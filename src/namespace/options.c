@@ -178,8 +178,8 @@ bad_option(const char *cause, const char *cure)
  * Parses one option into *options.  If "value" is NULL, only checks the
  * option's name.  Returns an error, or NULL on success.
  */
-const NcErrorText *
-nc_option_parse(NcOptions *options, const char *option, const char *value)
+static const NcErrorText *
+parse_into(NcOptions *options, const char *option, const char *value)
 {
 	StringInfoData names;
 
@@ -220,7 +220,7 @@ NcOptions
 nc_option_require(const char *option, const char *value)
 {
 	NcOptions parsed = {0};
-	const NcErrorText *problem = nc_option_parse(&parsed, option, value);
+	const NcErrorText *problem = parse_into(&parsed, option, value);
 
 	if (problem != NULL)
 		nc_raise(*problem);
@@ -250,8 +250,8 @@ nc_options_load(NcOptions *options, Oid table, const char *ns)
 	while (nc_table_scan_next(&scan))
 	{
 		const NcErrorText *found =
-			nc_option_parse(options, read_text(&scan, NC_OPTION_COLUMN),
-							read_text(&scan, NC_VALUE_COLUMN));
+			parse_into(options, read_text(&scan, NC_OPTION_COLUMN),
+					   read_text(&scan, NC_VALUE_COLUMN));
 
 		if (found == NULL)
 			continue;

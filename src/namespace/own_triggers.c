@@ -261,11 +261,25 @@ nc_protect_own_tables(Oid trigger)
 	}
 }
 
+/* Repairs the trigger that calls namecheck_guard_table() for these events. */
+static void
+mend_guard(Oid oid, int16 events)
+{
+	mend(oid, (NcTriggerSpec){"guard", "namecheck_guard_table",
+							  (int16) (TRIGGER_TYPE_BEFORE | events),
+							  TRIGGER_FIRES_ON_ORIGIN});
+}
+
 /* Repairs the triggers of one policy table and of its doorway. */
 static void
 mend_policy_table(NcTable table, Oid oid)
 {
-	nc_mend_doorway(nc_public_relation(nc_table_name(table)));
+	Oid doorway = nc_public_relation(nc_table_name(table));
+
+	nc_mend_doorway(doorway);
+	if (is_doorway(doorway))
+		mend_guard(doorway, TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE |
+								TRIGGER_TYPE_TRUNCATE);
 	mend(oid, (NcTriggerSpec){"invalidate", "namecheck_invalidate",
 							  TRIGGER_TYPE_ROW | WRITES | TRIGGER_TYPE_DELETE,
 							  TRIGGER_FIRES_ALWAYS});
@@ -291,9 +305,13 @@ nc_mend_own_triggers(void)
 		Oid oid;
 
 		nc_table_find(table, &oid);
-		if (OidIsValid(oid) && table < NC_POLICY_TABLES)
+		if (!OidIsValid(oid))
+			continue;
+		if (is_private(oid))
+			mend_guard(oid, TRIGGER_TYPE_TRUNCATE);
+		if (table < NC_POLICY_TABLES)
 			mend_policy_table(table, oid);
-		else if (OidIsValid(oid))
+		else
 			mend(oid, (NcTriggerSpec){"local", "namecheck_skip_replicated",
 									  BEFORE_ROW | WRITES | TRIGGER_TYPE_DELETE,
 									  TRIGGER_FIRES_ALWAYS});
