@@ -372,9 +372,12 @@ nc_bloom_in(PG_FUNCTION_ARGS)
 
 	if (status == NC_FORMAT_OK)
 		status = nc_format_read(start, length, &header);
-	if (!accept_status(status, ERRCODE_INVALID_TEXT_REPRESENTATION,
-					   fcinfo->context))
+	if (status != NC_FORMAT_OK)
+	{
+		accept_status(status, ERRCODE_INVALID_TEXT_REPRESENTATION,
+					  fcinfo->context);
 		PG_RETURN_NULL();
+	}
 
 	bloom = nc_bloom_create(header.shape, header.capacity, header.rate);
 	nc_format_unhex(input, bloom->stored, length, &length);

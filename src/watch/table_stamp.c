@@ -174,12 +174,7 @@ read_indexes(Table *table)
 		if (OidIsValid(table->index_above) &&
 			(oid == table->index_above ||
 			 list_member_oid(nc_relation_parents(oid), table->index_above)))
-		{
 			table->index = oid;
-
-			/* Build again once the index is valid, and can confirm keys. */
-			table->stamp += !index->indisvalid;
-		}
 	}
 }
 

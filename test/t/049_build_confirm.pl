@@ -97,14 +97,14 @@ $dba->query('SELECT pg_advisory_unlock(1)');
 $writer->finish_outcome;
 is($builder->finish_outcome, 51, 'a row that is in the heap and not yet in the index is no mismatch');
 
-# An index that is not valid yet
+# An index that is not valid yet cannot confirm a key, and no filter follows it.
 $dba->query('DROP INDEX mail_key');
 $writer->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
 start_blocked($builder, 'CREATE UNIQUE INDEX CONCURRENTLY ON mail (gmail(name))');
-$dba->outcome($rebuild_mail);
+like($dba->query(q{SELECT detail FROM namecheck_status WHERE namespace = 'mail'}),
+	qr/no[ ]valid[ ]unique[ ]index/x, 'an index that is being built gets no filter');
 $writer->query('COMMIT');
 $builder->finish_outcome;
-is($dba->query(q{SELECT username_maybe_taken('b@gmail', 'mail')}), 't', 'a filter is not trusted once the index that could not confirm it is valid');
 
 # Other kinds of index
 $dba->query(<<~'EOT');
