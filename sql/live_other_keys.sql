@@ -22,6 +22,11 @@ SELECT n, answers(n), answers(n, 2) AS other_tenant, answers(n, holder => 'j') A
 FROM unnest('{john, JOHN, jo.hn, JO.HN, zoë, ZOË, free}'::text[]) n;
 SELECT hold('jo.hn', 'stranger');
 
+-- The hold stays whichever of the indexes is watched.
+SELECT namecheck_watch('users', 'name', index_name => 'users_dotless');
+SELECT answers('JOHN'), answers('jo.hn'), answers('zoë'), answers('free');
+SELECT namecheck_watch('users', 'name', index_name => 'users_name');
+
 -- A release, a new hold and the write each end the hold under all its keys.
 SELECT username_release('z.oë', 'z', scope => '{"tenant": 1}'), answers('zoë');
 SELECT hold('jane', 'j'), answers('jo.hn'), answers('ja.ne');

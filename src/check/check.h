@@ -46,6 +46,24 @@ extern bool nc_judge(NcNamespace *ns, const NcQuestion *question,
 					 NcVerdict *verdict);
 extern NcVerdict nc_check(const NcQuestion *question);
 
+/* True if the filter of any of these sources may have the name. */
+static inline bool
+nc_maybe_in_filters(List *sources, NcName name, Jsonb *scope)
+{
+	ListCell *cell;
+
+	foreach(cell, sources)
+	{
+		NcSource *source = lfirst(cell);
+		NcValues inputs;
+
+		nc_scope_inputs(source->key, scope, &inputs);
+		if (nc_source_maybe_has(source, name, &inputs))
+			return true;
+	}
+	return false;
+}
+
 /*
  * check.c: the result row that username_check() and username_hold() share.
  */

@@ -75,6 +75,14 @@ passes_policies(const NcNamespace *ns, const NcName *name, Jsonb *scope)
 		   nc_row_security_apply(ns->policies, name, scope);
 }
 
+/* True if the filters alone give the answer, so the stages can be skipped. */
+static inline bool
+only_rows_count(const NcNamespace *ns)
+{
+	return !nc_has_lists(ns->settings) &&
+		   !nc_settings_compare_beyond_rows(ns->settings);
+}
+
 static pg_noinline bool
 maybe_in_shards(NcNamespace *ns, NcName name, Jsonb *scope)
 {
@@ -110,11 +118,14 @@ username_maybe_taken(PG_FUNCTION_ARGS)
 		PG_RETURN_BOOL(true);
 	if (unlikely(ns->is_sharded))
 		PG_RETURN_BOOL(maybe_in_shards(ns, name, scope));
+	if (only_rows_count(ns))
+		PG_RETURN_BOOL(nc_maybe_in_filters(ns->sources, name, scope));
 
 	/*
-	 * The lists take less time than a large filter's cache miss.  But they
-	 * raise an error for a caller who cannot run a key, to whom a filter says
-	 * maybe.
+	 * The lists normally come first, while the filter's cache line is being
+	 * prefetched.  But they raise an error if the caller cannot run a
+	 * user-defined key, where the filter just says maybe; so with such a key
+	 * the filters go first.
 	 */
 	if (nc_has_lists(ns->settings) && !all_keys_are_plain(ns->sources))
 	{
@@ -145,8 +156,7 @@ nc_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
 		nc_scope_inputs(source->key, scope, &inputs);
 		nc_source_maybe_has_many(source, names, count, &inputs, maybes);
 	}
-	if (!nc_has_lists(ns->settings) &&
-		!nc_settings_compare_beyond_rows(ns->settings))
+	if (only_rows_count(ns))
 		return;
 	for (int i = 0; i < count; i++)
 		maybes[i] = maybes[i] || nc_might_be_refused(ns, names[i], scope, true);

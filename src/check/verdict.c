@@ -169,7 +169,7 @@ maybe_listed(NcNamespace *ns, NcName name, Jsonb *scope, bool filters_missed)
  */
 
 /* True if the filter proves that no row of a source has the name's key. */
-static bool
+static pg_attribute_always_inline bool
 filter_says_free(NcSource *source, NcName name, Jsonb *scope)
 {
 	NcValues inputs;
@@ -226,7 +226,7 @@ lock_and_look_up(NcSource *known, const NcCandidate *candidate, bool free,
 }
 
 /* Refuses the name if it conflicts with a row in any of these sources. */
-static inline void
+static pg_attribute_always_inline void
 check_rows(Pass *pass, List *sources)
 {
 	NcCandidate *candidate = &pass->candidate;
@@ -265,7 +265,7 @@ check_rows(Pass *pass, List *sources)
  * Another transaction can turn a hold into a row, or a row into a cool-down, at
  * any moment.  Looking in that order ensures that we see one or the other.
  */
-static inline void
+static pg_attribute_always_inline void
 check_holds_and_rows(Pass *pass, List *sources)
 {
 	const NcSettings *settings = pass->candidate.ns->settings;
@@ -296,28 +296,10 @@ write_names(Pass *pass)
 		nc_follow_row_move(pass->write->trigger, pass->write->event);
 }
 
-/* True if the filter of any of these sources may have the name. */
-static inline bool
-maybe_in_filters(List *sources, NcName name, Jsonb *scope)
-{
-	ListCell *cell;
-
-	foreach(cell, sources)
-	{
-		NcSource *source = lfirst(cell);
-		NcValues inputs;
-
-		nc_scope_inputs(source->key, scope, &inputs);
-		if (nc_source_maybe_has(source, name, &inputs))
-			return true;
-	}
-	return false;
-}
-
 static inline bool
 maybe_taken(NcNamespace *ns, NcName name, Jsonb *scope, bool filters_missed)
 {
-	return (!filters_missed && maybe_in_filters(ns->sources, name, scope)) ||
+	return (!filters_missed && nc_maybe_in_filters(ns->sources, name, scope)) ||
 		   (unlikely(nc_settings_use_holds(ns->settings)) &&
 			nc_is_maybe_held(&(NcCandidate){ns, name, scope}, ns->sources));
 }
@@ -349,7 +331,7 @@ maybe_similar(NcNamespace *ns, NcName name, Jsonb *scope, bool filters_missed)
 		return false;
 
 	nc_cache_pin();
-	maybe = maybe_in_filters(ns->skeletons, name, scope) ||
+	maybe = nc_maybe_in_filters(ns->skeletons, name, scope) ||
 			(nc_settings_use_holds(ns->settings) &&
 			 nc_is_maybe_held(&(NcCandidate){ns, name, scope}, ns->skeletons));
 	nc_cache_unpin();
@@ -404,7 +386,7 @@ static const Stage stages[] = {
 
 /*
  * Runs the stages of one reach, and returns true if none refused the name.
- * Unrolling the loop lets the compiler call, or inline, each stage directly.
+ * Unrolling the loop lets the compiler call each stage directly.
  */
 static pg_attribute_always_inline bool
 run_stages(Pass *pass, Purpose purpose, Reach reach)
@@ -503,15 +485,9 @@ bool
 nc_judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)
 {
 	Jsonb *scope = nc_scope_argument(ns, question->scope);
+	Pass pass = {
+		{ns, question->name, scope, question->current_name, question->secret}};
 	bool passed = true;
-	Pass pass;
-
-	/* Zeroing all of the struct would add 1% to the check of a free name. */
-	pass.candidate = (NcCandidate){ns, question->name, scope,
-								   question->current_name, question->secret};
-	pass.verdict = available;
-	pass.must_restart = false;
-	pass.write = NULL;
 
 	nc_namespace_require_sources(ns);
 	if (ns->policies != NIL &&

@@ -1,7 +1,6 @@
 /*
  * candidate.c
- *		Comparing a candidate with the holds and rows that could conflict with
- *it.
+ *		Comparing a candidate with the holds and rows that may conflict.
  *
  * A hold, a grant and a write each make claims: one for every key that the name
  * has in the namespace.  They share this code so that they agree on those keys.
@@ -434,8 +433,7 @@ nc_only_own_row_has_name(NcCandidate *candidate, NcSource *source)
 	return false;
 }
 
-/* Computes a name's hashes under a source's hold_key, or another of its keys.
- */
+/* Computes a name's hashes under "other_key", or if NULL the hold_key. */
 static inline NcHeldName
 held_name_under(const NcCandidate *candidate, NcSource *source,
 				NcKey *other_key, NcName name)

@@ -408,7 +408,7 @@ NcHeldName
 nc_held_wildcard(const NcHolds *holds, NcSource *source, NcName wildcard,
 				 Jsonb *scope)
 {
-	NcValues inputs;
+	NcValues inputs = {0};
 	NcHeldName held;
 
 	nc_scope_inputs(source->hold_key, scope, &inputs);

@@ -301,8 +301,7 @@ find_claims(void *arg)
 	version->candidate.claims = list_make1(own);
 	claim_elsewhere(version);
 
-	/* Those indexes refuse conflicting rows themselves, so only holds matter.
-	 */
+	/* Other indexes refuse conflicting rows, so only holds need a search. */
 	if (nc_settings_use_holds(version->ns->settings))
 		nc_claims_add_other_keys(&version->candidate, NC_NO_ROWS);
 }

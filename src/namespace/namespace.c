@@ -226,9 +226,10 @@ find_layout(const NcNamespace *ns)
 				1 :
 				nc_key_layout(source->hold_key, source->definition.fold);
 
+		/* Tripled, so that choosing another of these keys changes the sum. */
 		for (int i = 0; i < list_length(source->other_hold_keys); i++)
-			layout += nc_key_layout(list_nth(source->other_hold_keys, i),
-									source->definition.fold);
+			layout += 3 * nc_key_layout(list_nth(source->other_hold_keys, i),
+										source->definition.fold);
 		if (!list_member_int(layouts, (int) layout))
 			sum += layout;
 		layouts = lappend_int(layouts, (int) layout);
