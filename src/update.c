@@ -297,7 +297,7 @@ update_namespace(const NameData *name)
 	nc_holds_add_salt(nc_table_require(NC_HOLDS), NameStr(*name));
 	nc_cache_unpin();
 	nc_change_send(nc_name_of_string(NameStr(*name)), NC_SETTINGS_CHANGED);
-	nc_follow_exclusive(name);
+	nc_upgrade_partitioned_triggers(name);
 }
 
 /* The last step from 1.1 to 1.2: converts every namespace. */

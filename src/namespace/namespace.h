@@ -717,7 +717,7 @@ extern void nc_watch_install(const NcDefinition *definition,
 							 const NcNamespace *ns);
 extern void nc_require_triggers_suffice(const NcDefinition *definition,
 										const NcNamespace *ns);
-extern void nc_follow_exclusive(const NameData *name);
+extern void nc_upgrade_partitioned_triggers(const NameData *name);
 extern bool nc_watch_uninstall(const NcDefinition *definition);
 
 #endif

@@ -213,9 +213,8 @@ nc_ownership_store_copy(const NameData *ns, const NcOwnership *copy)
 
 	write_here(NC_NAMESPACES, ns, "DELETE FROM %1$s WHERE namespace = $1", row,
 			   0);
-	write_here(NC_NAMESPACES, ns,
-			   "INSERT INTO %1$s VALUES ($1, $2, $3, 0, $4)", row,
-			   lengthof(row));
+	write_here(NC_NAMESPACES, ns, "INSERT INTO %1$s VALUES ($1, $2, $3, 0, $4)",
+			   row, lengthof(row));
 	write_here(NC_SOURCES, ns, "DELETE FROM %1$s WHERE namespace = $1", row, 0);
 	write_here(NC_SOURCES, ns, "INSERT INTO %1$s SELECT $1, unnest($2)",
 			   &tables, 1);

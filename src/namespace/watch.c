@@ -174,7 +174,7 @@ nc_watch_install(const NcDefinition *definition, const NcNamespace *ns)
  * installed them so only for some options.
  */
 void
-nc_follow_exclusive(const NameData *name)
+nc_upgrade_partitioned_triggers(const NameData *name)
 {
 	const NcNamespace *ns = nc_namespace_latest(name);
 	ListCell *cell;
@@ -393,7 +393,7 @@ namecheck_watch(PG_FUNCTION_ARGS)
 	if (!watch_is_installed(&definition, nc_namespace_get(&definition.ns)))
 		prepare_for_change(fcinfo, &definition);
 	nc_watch_install(&definition, nc_namespace_latest(&definition.ns));
-	nc_follow_exclusive(&definition.ns);
+	nc_upgrade_partitioned_triggers(&definition.ns);
 	nc_keys_changed_hook(&definition.ns);
 	nc_mend_own_triggers();
 	if (nc_cluster != NULL)

@@ -117,8 +117,8 @@ typedef struct NcSource
 	NcColumn column;
 	NcKey *key;	  /* the filter's; NULL if there is a problem */
 	List *chosen; /* keys whose scope a check must give; see nc_key_choose() */
-	NcKey *hold_key; /* the first of "chosen", if it can be hashed */
-	List *all_keys;	 /* on the source's own table */
+	NcKey *hold_key;	   /* the first of "chosen", if it can be hashed */
+	List *all_keys;		   /* on the source's own table */
 	List *other_hold_keys; /* other unique keys that a hold must cover too */
 	NcSlotRef slot;
 
