@@ -5,10 +5,10 @@
  *
  * A tuple is "quick" if its key is plain and none of the key's inputs is
  * toasted.  The first step to reach a page hashes all its quick tuples, because
- * an UPDATE can move a quick tuple within the page without the trigger adding
- * it.  A step can end after any other tuple, and the next step resumes at that
- * offset.  Tuples keep their offsets, and a slow tuple that appears at an
- * earlier offset meanwhile is added by its own trigger.
+ * an UPDATE can put such a row's new version at an earlier offset, and the
+ * trigger does not add it.  A step can end after any other ("slow") tuple, and
+ * the next step resumes there.  That misses nothing: an existing version never
+ * changes its offset, and the trigger always adds a slow row's new version.
  *
  * A plain key is evaluated on the pinned page.  A user's function can take any
  * time, so for other keys we copy the inputs and unlock the table first.

@@ -225,7 +225,10 @@ lock_and_look_up(NcSource *known, const NcCandidate *candidate, bool free,
 	return same;
 }
 
-/* Refuses the name if it conflicts with a row in any of these sources. */
+/*
+ * Refuses the name if it conflicts with a row in any of these sources, or is
+ * too long for an index.  Sets must_restart if a source has changed meanwhile.
+ */
 static pg_attribute_always_inline void
 check_rows(Pass *pass, List *sources)
 {

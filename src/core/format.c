@@ -1,6 +1,7 @@
 /*
  * format.c
- *		Writing and validating the stored form.
+ *		Writing and validating the stored form of a "bloom" value, which
+ *		docs/bloom.md specifies.
  */
 #include "core/filter.h"
 

@@ -118,7 +118,10 @@ entry_to_replace(Oid role)
 	return oldest;
 }
 
-/* Adds an entry of zeros, in place of another if the table is full. */
+/*
+ * Adds an entry of zeros, in place of another if the table is full.  Returns
+ * NULL if shared memory has run out.
+ */
 static Entry *
 create_entry(const Key *key)
 {
