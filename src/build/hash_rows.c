@@ -18,8 +18,10 @@
 #include "access/heapam.h"
 #include "access/relation.h"
 #include "catalog/partition.h"
+#include "optimizer/clauses.h"
 #include "storage/procarray.h"
 #include "utils/datum.h"
+#include "utils/regproc.h"
 
 #include "build/build.h"
 
@@ -200,7 +202,8 @@ typedef enum Confirmation
 	EXEMPT,		 /* none is expected: the tuple is dead, say */
 	LOCKED,		 /* the table or the index could not be locked */
 	UNCOMMITTED, /* no entry, but the inserter may not have made it yet */
-	MISMATCH	 /* the index has the tuple under another key */
+	MISMATCH,	 /* the index has the tuple under another key */
+	UNCONFIRMED	 /* it may have the tuple, under a key that we cannot compute */
 } Confirmation;
 
 /* The state of one step. */
@@ -213,6 +216,7 @@ typedef struct Hashing
 	MemoryContext row_memory; /* reset after each row that needs it */
 	bool is_verifying;		  /* namecheck_verify() ignores tuples in doubt */
 	Confirmation obstacle;	  /* what stopped the step; FOUND if nothing */
+	Oid suspect; /* for UNCONFIRMED: a function that may need search_path */
 	NcPageHashes page;
 } Hashing;
 
@@ -447,8 +451,9 @@ confirm_key(Hashing *hashing, NcRange range, const NcValues *parts, NcRowId row)
 	Oid index_oid = InvalidOid;
 	Relation table;
 
+	/* Every key that key.c can hash also has the operators for a search. */
 	if (!key->searchable)
-		return EXEMPT;
+		return MISMATCH;
 	if (!nc_step_try_lock(range.table))
 		return LOCKED;
 
@@ -477,19 +482,39 @@ confirm_key(Hashing *hashing, NcRange range, const NcValues *parts, NcRowId row)
 }
 
 /*
- * True if a partial index's predicate runs a user's function on a column other
- * than the name and the scope.
+ * Returns a function that could give a key under another search_path to the
+ * tuple that has just got none, or InvalidOid.  A strict expression is null for
+ * a null input without calling any function.
  */
-static bool
-has_user_predicate(const NcKey *key)
+static Oid
+doubt_about_exclusion(const NcKey *key, const NcValues *inputs)
 {
+	for (int i = 0; i < key->ninputs; i++)
+	{
+		if (inputs->nulls[i] && (key->excluded_reads & nc_input_bit(i)) != 0 &&
+			!contain_nonstrict_functions((Node *) key->excluded_by))
+			return InvalidOid;
+	}
+	return nc_path_dependent_function((Node *) key->excluded_by);
+}
+
+/*
+ * Returns a function that could make the key of a name and scope depend on
+ * search_path, or InvalidOid.
+ */
+static Oid
+doubt_about_key(const NcKey *key)
+{
+	List *expressions = NIL;
+
+	for (int i = 0; i < key->nparts; i++)
+		expressions = lappend(expressions, key->parts[i].expression);
 	for (int i = 0; i < key->nconditions; i++)
 	{
-		if ((key->conditions[i].reads & ~nc_first_inputs(key->nasked)) != 0 &&
-			!nc_expression_is_plain((Node *) key->conditions[i].expression))
-			return true;
+		if ((key->conditions[i].reads & ~nc_first_inputs(key->nasked)) == 0)
+			expressions = lappend(expressions, key->conditions[i].expression);
 	}
-	return false;
+	return nc_path_dependent_function((Node *) expressions);
 }
 
 static void
@@ -502,6 +527,41 @@ evaluate_key(void *arg)
 }
 
 /*
+ * Decides about a tuple that has just got no key, though it may have had one
+ * under the writer's search_path.  The result is EXEMPT if the index is sure to
+ * omit the tuple, and FOUND if it has the tuple under call->parts.
+ *
+ * We compute the key again without the conditions on other columns, and let the
+ * index decide.  A failure or a miss proves that the index omits the tuple only
+ * if that key is the same under every path.
+ */
+static Confirmation
+confirm_exclusion(Hashing *hashing, NcRange range, KeyCall *call, NcRowId row)
+{
+	NcKey *key = hashing->key;
+
+	if (!OidIsValid(doubt_about_exclusion(key, call->inputs)))
+		return EXEMPT;
+
+	call->known = nc_first_inputs(key->nasked);
+	if (!nc_key_try(key, evaluate_key, call))
+		hashing->suspect = doubt_about_key(key);
+	else if (!call->has_key)
+		hashing->suspect = doubt_about_exclusion(key, call->inputs);
+	else
+	{
+		Confirmation result = confirm_key(hashing, range, &call->parts, row);
+
+		if (result == FOUND || result == LOCKED || result == EXEMPT)
+			return result;
+		hashing->suspect = doubt_about_key(key);
+	}
+	return OidIsValid(hashing->suspect) && !hashing->is_verifying ?
+			   UNCONFIRMED :
+			   EXEMPT;
+}
+
+/*
  * Adds a copied tuple to hashing->page, if it has a key.  Returns false, and
  * sets hashing->obstacle, if the scan cannot pass the tuple.
  */
@@ -510,33 +570,22 @@ hash_and_confirm(Hashing *hashing, const NcCursor *cursor,
 				 const NcValues *inputs, NcRowId row)
 {
 	NcPageHashes *page = &hashing->page;
-	NcKey *key = hashing->key;
-	KeyCall call = {key, inputs, NC_ALL_INPUTS, &page->hashes[page->count]};
-	bool is_excluded;
+	KeyCall call = {hashing->key, inputs, NC_ALL_INPUTS,
+					&page->hashes[page->count]};
+	bool has_key;
 	Confirmation result;
 
 	evaluate_key(&call);
-	is_excluded = !call.has_key;
-
-	/*
-	 * A user's predicate may have been true under the writer's search_path, so
-	 * let the index decide.  Computing the key without the predicate can fail,
-	 * which shows that the tuple is not in the index.
-	 */
-	call.known = nc_first_inputs(key->nasked);
-	if (is_excluded && (!has_user_predicate(key) ||
-						!nc_key_try(key, evaluate_key, &call) || !call.has_key))
-		return true;
-
-	result = confirm_key(hashing, cursor->left, &call.parts, row);
-	if (is_excluded && result != FOUND && result != LOCKED)
-		return true;
+	has_key = call.has_key;
+	result = has_key ? confirm_key(hashing, cursor->left, &call.parts, row) :
+					   confirm_exclusion(hashing, cursor->left, &call, row);
 	if (result != FOUND && result != EXEMPT)
 	{
 		hashing->obstacle = result;
 		return false;
 	}
-	page->rows[page->count++] = row;
+	if (has_key || result == FOUND)
+		page->rows[page->count++] = row;
 	return true;
 }
 
@@ -631,6 +680,17 @@ nc_hash_rows(const NcScan *scan, NcCursor *cursor, NcTakeHashes take, void *arg)
 		return nc_step_await_inserter(cursor->left.table,
 									  !before.awaits_inserter ||
 										  cursor->offset != before.offset);
+	if (call.hashing->obstacle == UNCONFIRMED)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg(
+				 "could not confirm that a row has no key; fix the path with ALTER FUNCTION %s SET search_path",
+				 format_procedure_qualified(call.hashing->suspect)),
+			 errdetail(
+				 "Under its writer's search_path, the row may have got a key in index %s.",
+				 nc_relation_name(index)),
+			 errhint("A SQL-standard body also fixes a function's path.")));
 	if (call.hashing->obstacle != MISMATCH)
 		return call.hashing->obstacle == LOCKED ? NC_BUILD_LOCKED : NC_BUILD_OK;
 

@@ -303,6 +303,112 @@ nc_expression_is_executable(Node *expression, Oid role)
 	return !has_denied_function(expression, &role);
 }
 
+/* The state of nc_path_dependent_function(). */
+typedef struct PathSearch
+{
+	List *visited; /* the OIDs of functions, since a body can be recursive */
+	Oid found;
+} PathSearch;
+
+static bool has_path_dependency(Node *node, PathSearch *search);
+
+/* Parses a node tree column of a pg_proc tuple; NULL if it is null. */
+static Node *
+function_tree(HeapTuple function, AttrNumber column)
+{
+	char *text = function_text(function, column);
+
+	return text[0] != '\0' ? stringToNode(text) : NULL;
+}
+
+/* True if a function has a SET clause for search_path. */
+bool
+nc_function_sets_path(Oid function)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+	bool isnull = true;
+	Datum config = 0;
+	Datum *settings;
+	int count = 0;
+
+	if (HeapTupleIsValid(tuple))
+		config =
+			SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_proconfig, &isnull);
+	if (!isnull)
+		deconstruct_array(DatumGetArrayTypeP(config), TEXTOID, -1, false,
+						  TYPALIGN_INT, &settings, NULL, &count);
+	for (int i = 0; i < count; i++)
+	{
+		if (pg_strncasecmp(TextDatumGetCString(settings[i]),
+						   "search_path=", strlen("search_path=")) == 0)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * For check_functions_in_node(): true if a function, its default arguments or
+ * its SQL-standard body may look up a name when it is called.
+ */
+static bool
+depends_on_path(Oid function, void *context)
+{
+	PathSearch *search = context;
+	HeapTuple tuple;
+	Form_pg_proc form;
+	Node *body;
+
+	if (function < FirstNormalObjectId ||
+		list_member_oid(search->visited, function))
+		return false;
+	search->visited = lappend_oid(search->visited, function);
+
+	tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	if (has_path_dependency(function_tree(tuple, Anum_pg_proc_proargdefaults),
+							search))
+		return true;
+
+	/* An aggregate is marked as internal, whatever functions it is made of. */
+	form = (Form_pg_proc) GETSTRUCT(tuple);
+	if (nc_function_sets_path(function) ||
+		(form->prokind != PROKIND_AGGREGATE &&
+		 (form->prolang == INTERNALlanguageId || form->prolang == ClanguageId)))
+		return false;
+
+	body = function_tree(tuple, Anum_pg_proc_prosqlbody);
+	if (body != NULL)
+		return has_path_dependency(body, search);
+	search->found = function;
+	return true;
+}
+
+static bool
+has_path_dependency(Node *node, PathSearch *search)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, has_path_dependency, search,
+								 0);
+	return check_functions_in_node(node, depends_on_path, search) ||
+		   expression_tree_walker(node, has_path_dependency, search);
+}
+
+/*
+ * Returns a function through which an expression's result could depend on
+ * search_path, or InvalidOid if it has none.
+ */
+Oid
+nc_path_dependent_function(Node *expression)
+{
+	PathSearch search = {NIL, InvalidOid};
+
+	has_path_dependency(expression, &search);
+	return search.found;
+}
+
 /*
  * True if a comparison or hash function of an operator class is plain.  It must
  * be written in C, which takes a superuser, and its argument must be a base

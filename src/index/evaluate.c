@@ -261,6 +261,15 @@ hash_parts(NcKey *key, const NcValues *parts)
 							  nc_hash(hashes, key->nparts * sizeof(uint64));
 }
 
+/* Records which expression gave a row no key, and returns false. */
+static bool
+exclude_row(NcKey *key, Expr *expression, uint64 reads)
+{
+	key->excluded_by = expression;
+	key->excluded_reads = reads;
+	return false;
+}
+
 /* Evaluates a compiled key as the current user. */
 static bool
 run(NcKey *key, const NcKeyStates *states, const NcValues *inputs, uint64 known,
@@ -278,7 +287,7 @@ run(NcKey *key, const NcKeyStates *states, const NcValues *inputs, uint64 known,
 			(!DatumGetBool(ExecEvalExpr(states->conditions[i], states->context,
 										&isnull)) ||
 			 isnull))
-			return false;
+			return exclude_row(key, condition->expression, condition->reads);
 	}
 
 	for (int i = 0; i < key->nparts; i++)
@@ -292,7 +301,7 @@ run(NcKey *key, const NcKeyStates *states, const NcValues *inputs, uint64 known,
 			ExecEvalExpr(states->parts[i], states->context, &parts->nulls[i]);
 		if (parts->nulls[i] && key->nulls_distinct &&
 			(part->reads & nc_input_bit(NC_NAME_INPUT)) != 0)
-			return false;
+			return exclude_row(key, part->expression, part->reads);
 	}
 	if (hash != NULL)
 		*hash = hash_parts(key, parts);

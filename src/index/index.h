@@ -19,6 +19,8 @@ extern bool nc_expression_is_plain(Node *expression);
 extern bool nc_expression_is_quick(Node *expression);
 extern bool nc_expression_is_parallel_safe(Node *expression);
 extern bool nc_expression_is_executable(Node *expression, Oid role);
+extern bool nc_function_sets_path(Oid function);
+extern Oid nc_path_dependent_function(Node *expression);
 extern bool nc_support_function_is_plain(Oid function);
 
 /*
@@ -189,6 +191,10 @@ typedef struct NcKey
 	Oid ready_for;			   /* the role that may run "states" directly */
 	uint64 ready_at;		   /* nc_cache_version when ready_for was set */
 	bool running;			   /* it is being evaluated; detects recursion */
+
+	/* The condition or the part that last gave a row no key, and its inputs. */
+	Expr *excluded_by;
+	uint64 excluded_reads;
 
 	struct NcKeyTraits
 		*traits; /* set on first use, by namespace/reserved_key.c */
@@ -459,6 +465,7 @@ extern List *nc_partitions_for_row(Relation table, NcKey *key, List *row);
  */
 
 extern bool nc_key_try_in_secret(NcKey *key, NcCallback callback, void *arg);
+extern bool nc_key_accepts(NcKey *key, NcCallback callback, void *arg);
 extern void nc_key_run_in_secret(NcKey *key, NcCallback callback, void *arg);
 
 /*

@@ -125,11 +125,72 @@ is( $dba->query(q{SELECT namecheck_rebuild('shops'), usernames_maybe_taken('{1,2
 is($dba->query(q{SELECT namecheck_rebuild('lossy')}), 1, 'a hash index confirms a key');
 is($dba->outcome(q{SELECT namecheck_rebuild('parted')}), 55000, "a partition's index is searched too");
 
-$dba->query('DROP TABLE mail, parted; UPDATE users SET age = 3');
+# Rows that a build gives no key.  Under its search_path, citext's "=" minds case.
+$dba->query(<<~'EOT');
+	CREATE FUNCTION if_open(state citext) RETURNS text IMMUTABLE STRICT LANGUAGE sql
+		AS $$SELECT CASE WHEN state = 'open' THEN 'open' END$$;
+	CREATE FUNCTION wrapped(state citext) RETURNS text IMMUTABLE RETURN if_open(state);
+	CREATE FUNCTION by_default(name citext, open boolean DEFAULT is_open('Open')) RETURNS text IMMUTABLE
+		RETURN CASE WHEN open THEN name END;
+	CREATE FUNCTION number(name citext) RETURNS int IMMUTABLE LANGUAGE sql AS $$SELECT 1 / (name = 'open')::int$$;
+	CREATE FUNCTION standard(state citext) RETURNS text IMMUTABLE RETURN nullif(state, 'shut');
+	CREATE FUNCTION pinned(state citext) RETURNS text IMMUTABLE SET search_path = public RETURN if_open(state);
+	EOT
+
+# Builds a filter for an index on these rows.  Returns the outcome and the answers.
+sub build_keyless
+{
+	my ($index, $rows) = @_;
+
+	$dba->query(<<~"EOT");
+		SET client_min_messages = error;
+		DROP TABLE IF EXISTS keyless;
+		CREATE TABLE keyless (name citext, state citext);
+		CREATE UNIQUE INDEX ON keyless $index;
+		INSERT INTO keyless VALUES $rows;
+		SELECT namecheck_watch('keyless', 'name', 'keyless');
+		EOT
+	return $dba->outcome(q{SELECT namecheck_rebuild('keyless')}) . ' '
+	  . $dba->query(q{SELECT username_maybe_taken('Open', 'keyless')});
+}
+
+for my $index (
+	'(if_open(name))',
+	'(wrapped(name))',
+	'(by_default(name))',
+	'(name) WHERE is_open(name)',
+	'(if_open(name)) WHERE is_open(state)',
+	'(number(name)) WHERE is_open(state)',
+	q{((name || coalesce(if_open(name), ''))) WHERE is_open(state)})
+{
+	is(build_keyless($index, q{('Open', 'Open')}), '55000 t', "no filter if a row has no key in $index");
+}
+
+for my $case (
+	[ '(if_open(name))', q{(NULL, 'open')} ],
+	[ '(standard(name))', q{('Shut', 'open')} ],
+	[ '(pinned(name))', q{('shut', 'open')} ],
+	[ '(gmail(name)) WHERE state IS NULL', q{('Open', 'shut')} ],
+	[ '(name) WHERE is_open(state)', q{('Open', 'shut')} ])
+{
+	is(build_keyless(@$case), '0 f', "but $case->[0] leaves out $case->[1] under any search_path");
+}
+
+$dba->query('DROP TABLE mail, parted, keyless; UPDATE users SET age = 3');
 my $standby = start_standby('confirm_standby', $node, 'namecheck.auto_rebuild = on');
 $node->wait_for_catchup($standby);
 wait_until_ready($standby);
 is($standby->safe_psql('postgres', $answers), '{t,t,f}', 'a standby confirms its keys too');
+
+build_keyless('(wrapped(name))', q{('Open', NULL), ('shut', NULL)});
+ok( $standby->poll_query_until(
+		'postgres',
+		q{SELECT detail LIKE '%ALTER FUNCTION public.if_open(public.citext) SET search_path%'
+		  FROM namecheck_status WHERE namespace = 'keyless'}),
+	'the status names the function to mend');
+$dba->query('ALTER FUNCTION if_open SET search_path = public');
+is($dba->query(q{SELECT namecheck_rebuild('keyless'), username_maybe_taken('Open', 'keyless')}),
+	'1|t', 'and that brings the filter back');
 
 $_->quit for $dba, $builder, $writer;
 done_testing();
