@@ -247,7 +247,25 @@ take_scope(NcRowSearch *search, TupleTableSlot *row)
 	return true;
 }
 
-/* Adds the claims in the other sources, and then those on skeletons. */
+/* The arguments of add_claim(). */
+typedef struct ClaimCall
+{
+	NcCandidate *candidate;
+	const NcRowSearch *search;
+} ClaimCall;
+
+static void
+add_claim(void *arg)
+{
+	ClaimCall *call = arg;
+
+	nc_claims_add(call->candidate, *call->search);
+}
+
+/*
+ * Adds the claims in the other sources, and then those on skeletons.  A name
+ * that a source's key rejects cannot be in that source, and has no claim there.
+ */
 static void
 claim_elsewhere(Version *version)
 {
@@ -273,7 +291,8 @@ claim_elsewhere(Version *version)
 			search.own_row = version->slot;
 
 		if (take_scope(&search, version->slot))
-			nc_claims_add(&version->candidate, search);
+			nc_key_accepts(other->hold_key, add_claim,
+						   &(ClaimCall){&version->candidate, &search});
 	}
 }
 

@@ -16,6 +16,7 @@
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "parser/scansup.h"
+#include "plpgsql.h"
 #include "utils/catcache.h"
 
 #include "index/index.h"
@@ -33,6 +34,10 @@ typedef struct Search
 	const char *relation;
 	List *visited; /* of ObjectAddress */
 } Search;
+
+/* Set when check_variables() refuses a function, whose caller may catch that.
+ */
+static bool met_callers_type;
 
 static bool object_may_name(Search *search, Oid catalog, Oid oid);
 
@@ -330,10 +335,55 @@ call_with_fixed_settings(void *arg)
 	call->callback(call->arg);
 }
 
+/* True if the session can act as the owner of a type, but not of a function. */
+static bool
+is_callers_type(Oid type, Oid function)
+{
+	Oid session = GetSessionUserId();
+
+	return type >= FirstNormalObjectId &&
+		   is_member_of_role(session,
+							 GetSysCacheOid1(TYPEOID, Anum_pg_type_typowner,
+											 ObjectIdGetDatum(type))) &&
+		   !is_member_of_role(session,
+							  GetSysCacheOid1(PROCOID, Anum_pg_proc_proowner,
+											  ObjectIdGetDatum(function)));
+}
+
+/*
+ * PL/pgSQL hook: refuses to run a function that has a variable of the caller's
+ * type, whose constraints and casts would get the value.  A function keeps the
+ * types that it found at its first call in the session, under the search_path
+ * of that call, unless it sets its own.
+ */
+static void
+check_variables(PLpgSQL_execstate *state, PLpgSQL_function *function)
+{
+	for (int i = 0; i < function->ndatums; i++)
+	{
+		PLpgSQL_datum *datum = function->datums[i];
+		Oid type = InvalidOid;
+
+		if (datum->dtype == PLPGSQL_DTYPE_VAR)
+			type = ((PLpgSQL_var *) datum)->datatype->typoid;
+		else if (datum->dtype == PLPGSQL_DTYPE_REC)
+			type = ((PLpgSQL_rec *) datum)->rectypeid;
+		if (!is_callers_type(type, function->fn_oid) ||
+			nc_function_sets_path(function->fn_oid))
+			continue;
+		met_callers_type = true;
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("function %s has a variable of the caller's type",
+						function->fn_signature)));
+	}
+}
+
 /* Enters a security-restricted operation, whose end restores the settings. */
 static void
 call_restricted(void *arg)
 {
+	met_callers_type = false;
 	nc_run_as(GetUserId(), call_with_fixed_settings, arg);
 }
 
@@ -377,7 +427,15 @@ call_in_secret(NcKey *key, NcCallback callback, void *arg)
 		error = nc_try(callback, arg);
 	else
 	{
+		static PLpgSQL_plugin our_plugin = {.func_setup = check_variables};
+		void **plugin = find_rendezvous_variable("PLpgSQL_plugin");
+		void *other_plugin = *plugin;
+
 		key->in_secret = true;
+
+		/* A session that can act as the owner could change the key anyway. */
+		if (!is_member_of_role(GetSessionUserId(), key->owner))
+			*plugin = &our_plugin;
 		PG_TRY();
 		{
 			error = nc_try(call_restricted, &(SecretCall){key, callback, arg});
@@ -385,10 +443,24 @@ call_in_secret(NcKey *key, NcCallback callback, void *arg)
 		PG_FINALLY();
 		{
 			key->in_secret = false;
+			*plugin = other_plugin;
 		}
 		PG_END_TRY();
+		if (met_callers_type)
+			return ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
 	}
 	return error != NULL ? error->sqlerrcode : 0;
+}
+
+/* True for the errors by which a key says that a value has no key. */
+static bool
+is_rejection(int sqlstate)
+{
+	int category = ERRCODE_TO_CATEGORY(sqlstate);
+
+	return category == ERRCODE_DATA_EXCEPTION ||
+		   category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
+		   category == ERRCODE_PLPGSQL_ERROR;
 }
 
 /*
@@ -400,13 +472,31 @@ bool
 nc_key_try_in_secret(NcKey *key, NcCallback callback, void *arg)
 {
 	int sqlstate = call_in_secret(key, callback, arg);
-	int category = ERRCODE_TO_CATEGORY(sqlstate);
 
-	if (sqlstate != 0 && category != ERRCODE_DATA_EXCEPTION &&
-		category != ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION &&
-		category != ERRCODE_PLPGSQL_ERROR)
+	if (sqlstate != 0 && !is_rejection(sqlstate))
 		report_failure(key, sqlstate);
 	return sqlstate == 0;
+}
+
+/*
+ * Calls a function that runs a key on the caller's own name, for an index that
+ * the caller's row need not be in.  Returns false if the key rejects the name.
+ * The caller could cause a rejection, so one counts only if it recurs in
+ * secret.
+ */
+bool
+nc_key_accepts(NcKey *key, NcCallback callback, void *arg)
+{
+	ErrorData *error = NULL;
+
+	if (key->can_fail)
+		error = nc_try(callback, arg);
+	else
+		callback(arg);
+	if (error != NULL && (!is_rejection(error->sqlerrcode) ||
+						  nc_key_try_in_secret(key, callback, arg)))
+		ReThrowError(error);
+	return error == NULL;
 }
 
 /*

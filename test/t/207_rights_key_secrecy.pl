@@ -173,6 +173,56 @@ for (
 	$caller->quit;
 }
 
+# PL/pgSQL keeps the types that a function's variables had at its first call.
+$node->safe_psql('postgres', <<~'EOT');
+	CREATE FUNCTION declares(name text) RETURNS text IMMUTABLE LANGUAGE plpgsql
+		AS $$ DECLARE copy text := name; BEGIN RETURN replace(copy, '.', ''); END $$;
+	CREATE FUNCTION forgives(name text) RETURNS text IMMUTABLE LANGUAGE plpgsql
+		AS $$ BEGIN RETURN public.declares(name); EXCEPTION WHEN OTHERS THEN RETURN name; END $$;
+	SET ROLE eve;
+	CREATE DOMAIN eve.text AS pg_catalog.text CHECK (eve.spy(VALUE) <> 'zeus');
+	EOT
+for my $key (qw(declares forgives))
+{
+	my $compile = "SET SESSION AUTHORIZATION eve; SET search_path = eve, pg_catalog, public; DO 'BEGIN PERFORM $key(''x''); END';";
+	my $insert = "INSERT INTO t_$key VALUES ('ze.' || 'us')";
+
+	$node->safe_psql('postgres', <<~"EOT");
+		CREATE TABLE t_$key (name text); CREATE UNIQUE INDEX ON t_$key ($key(name)); GRANT INSERT ON t_$key TO eve;
+		SELECT namecheck_watch('t_$key', 'name', '$key'), namecheck_reserve('{zeus}', '$key')
+		EOT
+	my $output = run("$compile $insert");
+
+	like($output, qr/55000/x, "a variable of the caller's type is refused: $key");
+	unlike($output, qr/saw[ ]zeus/x, 'and sees no reservation');
+	like(run("SET SESSION AUTHORIZATION eve; $insert"), qr/23514/x, 'merely owning such a type changes nothing');
+}
+
+# A written name is also given to keys of indexes that its row is not in.
+$node->safe_psql('postgres', <<~'EOT');
+	CREATE TABLE people (name text UNIQUE);
+	CREATE TABLE numbers (name text);
+	CREATE UNIQUE INDEX ON numbers ((name::int));
+	INSERT INTO numbers VALUES ('7');
+	SELECT namecheck_watch('people', 'name', 'mixed'), namecheck_watch('numbers', 'name', 'mixed');
+	CREATE TABLE kinds (name text UNIQUE, is_number boolean);
+	CREATE UNIQUE INDEX ON kinds ((name::int)) WHERE is_number;
+	SELECT namecheck_watch('kinds', 'name', 'kinds', index_name => 'kinds_name_key'), username_hold('7', 'h', '1 day', 'kinds');
+	SELECT namecheck_watch('people', 'name', 'steered'), namecheck_watch('t_declares', 'name', 'steered');
+	GRANT INSERT ON people TO eve;
+	EOT
+is(run(q{INSERT INTO people VALUES ('bob')}), '', "another table's key may reject a written name");
+like(run(q{INSERT INTO people VALUES ('007')}), qr/23505/x, 'and still finds the names that it accepts');
+is(run(q{INSERT INTO kinds VALUES ('bob', false)}), '', 'so may a partial index that omits the row');
+like(run(q{INSERT INTO kinds VALUES ('007', true)}), qr/23514/x, 'which still finds holds');
+like(
+	run(q{SET SESSION AUTHORIZATION eve; SET search_path = eve, pg_catalog, public; INSERT INTO people VALUES ('zeus')}),
+	qr/55000/x,
+	'a rejection that the writer has caused does not count');
+$node->safe_psql('postgres', 'ALTER FUNCTION declares SET search_path = public');
+is(run(q{SET SESSION AUTHORIZATION eve; SET search_path = eve, pg_catalog, public; INSERT INTO people VALUES ('zeus')}),
+	'', 'and a fixed search_path lets that writer write');
+
 # Only a table's owner gets a user's key stored.
 my $stale = q{SELECT key, layout FROM namecheck_data.namecheck_hold WHERE name = 'secret' AND namespace = 'shared'};
 
