@@ -7,9 +7,11 @@
 #include "postgres.h"
 
 #include "catalog/pg_attribute.h"
+#include "catalog/pg_collation.h"
 #include "mb/pg_wchar.h"
 #include "parser/parse_coerce.h"
 #include "utils/formatting.h"
+#include "utils/pg_locale.h"
 
 #include "index/index.h"
 
@@ -124,6 +126,36 @@ nc_column_name(const NcColumn *column, Datum value)
 	return nc_name_of_string(OidOutputFunctionCall(output, value));
 }
 
+/* True if the C library can load the locale in one column of pg_collation. */
+static bool
+can_load(HeapTuple collation, AttrNumber column, int category)
+{
+	bool isnull;
+	Datum locale = SysCacheGetAttr(COLLOID, collation, column, &isnull);
+
+	return isnull || check_locale(category, TextDatumGetCString(locale), NULL);
+}
+
+/*
+ * True if a collation's locale has been removed from the system.  Any use of it
+ * would raise an error, and so block the DDL that moves a column off it.
+ */
+bool
+nc_locale_is_missing(Oid collation)
+{
+	HeapTuple row;
+
+	if (collation == DEFAULT_COLLATION_OID)
+		return false;
+
+	row = SearchSysCacheCopy1(COLLOID, ObjectIdGetDatum(collation));
+	return HeapTupleIsValid(row) &&
+		   ((Form_pg_collation) GETSTRUCT(row))->collprovider ==
+			   COLLPROVIDER_LIBC &&
+		   !(can_load(row, Anum_pg_collation_collcollate, LC_COLLATE) &&
+			 can_load(row, Anum_pg_collation_collctype, LC_CTYPE));
+}
+
 /*
  * True if lower() under a collation maps ASCII as nc_name_lower_ascii() does,
  * which is many times faster.  Turkish collations, for example, do not.
@@ -133,6 +165,9 @@ nc_collation_lowers_ascii(Oid collation)
 {
 	char ascii[HIGHBIT - 1];
 	char lowered[HIGHBIT] = {0};
+
+	if (nc_locale_is_missing(collation))
+		return false;
 
 	for (int i = 0; i < (int) sizeof(ascii); i++)
 		ascii[i] = (char) (i + 1);

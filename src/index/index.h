@@ -52,6 +52,7 @@ extern NcName nc_column_fold(const NcColumn *column, NcName name);
 extern bool nc_column_fit(const NcColumn *column, NcName *name);
 extern bool nc_column_value(const NcColumn *column, NcName name, Datum *value);
 extern NcName nc_column_name(const NcColumn *column, Datum value);
+extern bool nc_locale_is_missing(Oid collation);
 extern bool nc_collation_lowers_ascii(Oid collation);
 
 /*

@@ -116,8 +116,8 @@ compute_fingerprint(Oid collation)
 }
 
 /*
- * Returns a collation's fingerprint.  A backend loads each locale only once, so
- * the fingerprint is kept for the life of the backend.
+ * Returns a collation's fingerprint, or 0 if its locale is missing.  A backend
+ * loads each locale only once, so the fingerprint is kept for its whole life.
  */
 static uint64
 collation_fingerprint(Oid collation)
@@ -135,6 +135,8 @@ collation_fingerprint(Oid collation)
 		if (fingerprint->collation == collation)
 			return fingerprint->hash;
 	}
+	if (nc_locale_is_missing(collation))
+		return 0;
 
 	scratch = AllocSetContextCreate(CurrentMemoryContext, "namecheck collation",
 									ALLOCSET_DEFAULT_SIZES);
@@ -159,9 +161,11 @@ add_collation(Signature *signature, Oid collation)
 {
 	LOCAL_FCINFO(call, 1);
 	bool is_default = collation == DEFAULT_COLLATION_OID;
+	uint64 fingerprint =
+		OidIsValid(collation) ? collation_fingerprint(collation) : 0;
 	Datum version;
 
-	if (!OidIsValid(collation))
+	if (fingerprint == 0)
 		return;
 
 	/* DirectFunctionCall1() would refuse a null result. */
@@ -171,10 +175,9 @@ add_collation(Signature *signature, Oid collation)
 	call->args[0].isnull = false;
 	version = is_default ? pg_database_collation_actual_version(call) :
 						   pg_collation_actual_version(call);
-	appendStringInfo(&signature->text, " collation %u %s " UINT64_FORMAT,
-					 collation,
-					 call->isnull ? "" : TextDatumGetCString(version),
-					 collation_fingerprint(collation));
+	appendStringInfo(
+		&signature->text, " collation %u %s " UINT64_FORMAT, collation,
+		call->isnull ? "" : TextDatumGetCString(version), fingerprint);
 }
 
 /*

@@ -84,5 +84,15 @@ for ([ 'a Latin letter', 201, 233 ], [ 'a letter beyond 16 bits', 66_560, 66_600
 	}
 }
 
+# The locale is removed altogether.  The migrations that repair this must work.
+$dba->query(q{UPDATE pg_collation SET collctype = 'yy_YY.UTF-8' WHERE collname = 'own'});
+$dba->quit;
+$dba = session($node, 'local');
+is($dba->outcome("BEGIN; $_; ROLLBACK"), '', "without the locale: $_")
+  for 'ALTER TABLE collated ADD note text', 'DROP INDEX collated_lower_idx', 'ALTER TABLE collated RENAME username TO handle';
+is($dba->outcome(q{SELECT username_available('nobody', 'collated')}), 22023, 'a check fails as an INSERT would');
+$dba->query(q{ALTER TABLE collated ALTER username TYPE text COLLATE "default"; SELECT namecheck_rebuild('collated')});
+$dba->is_sound('collated', 'under another collation the filter is back');
+
 $dba->quit;
 done_testing();
