@@ -248,6 +248,31 @@ may_join(const NcNamespace *ns, Oid table)
 	return ns->sources == NIL;
 }
 
+/*
+ * Says whose namespace a table is joining, if that is an unrelated role.  Any
+ * role can claim a free namespace and list the table's owner in "owners", so
+ * being admitted does not show that this is the intended one.
+ */
+static void
+announce_other_owner(const NcNamespace *ns, Oid table)
+{
+	const NcOwnership *ownership = &ns->settings->ownership;
+	Oid role = nc_relation_owner(table);
+	const char *owner = GetUserNameFromId(ownership->owner, true);
+
+	if (owner == NULL || list_member_oid(ownership->tables, table) ||
+		has_privs_of_role(ownership->owner, role) ||
+		nc_role_stands_for(role, ownership->owner))
+		return;
+	ereport(
+		NOTICE,
+		(errmsg("table %s joins namespace \"%s\", which belongs to role \"%s\"",
+				nc_relation_name(table), NameStr(ns->name), owner),
+		 errdetail(
+			 "That role sets the policy. Functions of the namespace's other tables will run with the rights of whoever writes to this one."),
+		 errhint("Unless you trust that role, use another namespace.")));
+}
+
 /* Admits the table of a namecheck_watch() call, or raises an error. */
 void
 nc_admit_watched_table(const NcDefinition *definition)
@@ -259,6 +284,7 @@ nc_admit_watched_table(const NcDefinition *definition)
 						 InvalidOid, false);
 	if (!may_join(ns, definition->table))
 		nc_raise(nc_explain_problem(definition, (NcProblem){NC_NOT_ADMITTED}));
+	announce_other_owner(ns, definition->table);
 	record_table(ns, definition->table);
 	nc_cache_refresh();
 }

@@ -95,6 +95,12 @@ sub first_claims
 	is($dba->outcome("CREATE TABLE roots (name text UNIQUE); SELECT namecheck_watch('roots', 'name')"),
 		42501, "$mode: a superuser's table does not drift into an ordinary role's namespace");
 
+	set_option($bob, owners => q{'alice'});
+	$alice->messages;
+	$alice->query($WATCH_USERS);
+	like($alice->messages, phrase('NOTICE', 'belongs to role "bob"'), "$mode: a role that Bob admits is told whose namespace it is");
+	is($alice->query($WATCH_USERS) . $alice->messages, '', "$mode: once");
+
 	for my $level ('READ COMMITTED', 'REPEATABLE READ')
 	{
 		for ([ $WATCH_BOBS, COMMIT => 'alice' ], [ $RESERVE, COMMIT => 'alice' ], [ $WATCH_BOBS, ROLLBACK => 'bob' ])
