@@ -448,8 +448,13 @@ copy_description(NcDescription description, MemoryContext memory)
 		description.json ? pstrdup(description.json) : NULL,
 		description.version};
 	foreach(cell, copy->filters)
-		lfirst(cell) = memcpy(palloc(sizeof(NcMirrored)), lfirst(cell),
-							  sizeof(NcMirrored));
+	{
+		NcMirrored *filter = palloc(sizeof(NcMirrored));
+
+		*filter = *(NcMirrored *) lfirst(cell);
+		filter->memory = memory;
+		lfirst(cell) = filter;
+	}
 	MemoryContextSwitchTo(caller);
 	return copy;
 }

@@ -278,8 +278,7 @@ copy_namespace_bits(NcMirrored *mirrored, const char *ns,
 	{
 		forget_saved_bits(mirrored);
 		mirrored->saved = saved = MemoryContextAllocExtended(
-			GetMemoryChunkContext(mirrored),
-			MAXALIGN(sizeof(NcNamespaceBits)) + bytes,
+			mirrored->memory, MAXALIGN(sizeof(NcNamespaceBits)) + bytes,
 			MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 		saved->as_of = step->filter;
 		saved->filter = live;

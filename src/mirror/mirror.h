@@ -32,6 +32,7 @@ typedef struct NcMirrored
 	int32 last_hash;
 	uint64 characters; /* nc_hash_of_characters(), which the shard must share */
 	struct NcNamespaceBits *saved; /* during a download; see filter_step.c */
+	MemoryContext memory;		   /* for "saved"; that of the description */
 } NcMirrored;
 
 /* A description lives in its namespace's cache entry. */
