@@ -93,6 +93,32 @@ SELECT sql, after(sql, $$INSERT INTO dotted VALUES ('äd.min')$$) FROM unnest(AR
     $$DROP INDEX dotted_name; CREATE UNIQUE INDEX ON dotted (replace(name, '.', ''))$$,
     $$DROP INDEX dotted_name; SET namecheck.enforce = off$$,
     'DROP INDEX dotted_name; CREATE UNIQUE INDEX d ON dotted (lower(name)); DROP INDEX d']) sql;
+-- The index can also go with something that it uses.
+CREATE SCHEMA tools;
+CREATE FUNCTION tools.dotless(text) RETURNS text IMMUTABLE RETURN replace($1, '.', '');
+CREATE FUNCTION canonical(text) RETURNS text IMMUTABLE RETURN tools.dotless($1);
+CREATE DOMAIN tenant_id AS int;
+CREATE TABLE built (name text, tenant tenant_id DEFAULT 1);
+CREATE UNIQUE INDEX ON built (tenant, canonical(name));
+SELECT namecheck_watch('built', 'name', 'built'), namecheck_reserve('{ädmin}', 'built');
+SET client_min_messages = warning;
+SELECT sql, after(sql, $$INSERT INTO built VALUES ('äd.min')$$) FROM unnest(ARRAY[
+    'DROP FUNCTION IF EXISTS absent(absent) CASCADE',
+    'DROP FUNCTION canonical CASCADE',
+    'DROP ROUTINE tools.dotless CASCADE',
+    'DROP SCHEMA tools CASCADE',
+    'DROP DOMAIN tenant_id CASCADE',
+    $$SELECT namecheck_unreserve('{ädmin}', 'built'); DROP FUNCTION canonical CASCADE$$]) sql;
+
+-- Nor is a removed reservation a policy that an unreadable trigger must guard.
+SELECT namecheck_unwatch('built', 'name', 'built');
+CREATE TRIGGER future AFTER INSERT ON built FOR EACH ROW EXECUTE FUNCTION namecheck_trigger('3', 'built', 'name', 'future=on');
+SELECT after(sql, $$INSERT INTO built VALUES ('new')$$)
+FROM unnest(ARRAY['SELECT', $$SELECT namecheck_unreserve('{ädmin}', 'built')$$]) sql;
+DROP TRIGGER future ON built;
+DROP SCHEMA tools CASCADE;
+RESET client_min_messages;
+
 DROP INDEX CONCURRENTLY dotted_name;
 CALL fails('55000', $$INSERT INTO dotted VALUES ('äd.min')$$);
 \i sql/include/cleanup.sql

@@ -40,7 +40,7 @@ require_no_policy(const NcDefinition *definition, Oid table)
 	const NcNamespace *ns = nc_namespace_latest(&definition->ns);
 
 	if (nc_ownership_admits(&ns->settings->ownership, definition) &&
-		(nc_settings_judge_names(ns->settings) || nc_namespace_has_races(ns)))
+		nc_has_policy(ns))
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -432,21 +432,24 @@ process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 					   (context != PROCESS_UTILITY_SUBCOMMAND ||
 						IsA(statement, CreateTrigStmt));
 	List *tables = is_followed ? tables_altered_by(statement) : NIL;
-	List *custom_keys =
-		IsA(statement, DropStmt) || IsA(statement, AlterTableStmt) ?
-			nc_keys_that_may_be_lost(tables) :
-			NIL;
+	List *custom_keys = NIL;
 
 	/* Test this now, because a CALL that rolls back can free the statement. */
 	bool reassigns = IsA(statement, ReassignOwnedStmt);
 	ListCell *cell;
 
 	lock_before_drop(statement);
+	if (is_followed && IsA(statement, DropStmt))
+		custom_keys = nc_keys_that_may_be_lost(
+			list_concat(nc_tables_in_cascade((DropStmt *) statement), tables));
+	if (IsA(statement, AlterTableStmt))
+		custom_keys = nc_keys_that_may_be_lost(tables);
 	(previous_utility_hook ? previous_utility_hook : standard_ProcessUtility)(
 		planned, query, read_only_tree, context, parameters, environment,
 		destination, completion);
 
-	if ((tables == NIL && !reassigns) || !OidIsValid(nc_trigger_function()))
+	if ((tables == NIL && custom_keys == NIL && !reassigns) ||
+		!OidIsValid(nc_trigger_function()))
 		return;
 
 	/* A CONCURRENTLY command leaves no snapshot. */

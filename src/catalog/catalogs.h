@@ -160,6 +160,13 @@ nc_trigger_function(void)
 }
 
 /*
+ * cascade.c: finding the tables that a DROP ... CASCADE will take an index
+ * from.
+ */
+
+extern List *nc_tables_in_cascade(const DropStmt *drop);
+
+/*
  * triggers.c: reading pg_trigger, and finding the tables that have our
  * triggers.
  *

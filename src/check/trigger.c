@@ -135,12 +135,13 @@ why_not_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger)
 		return NULL;
 	if (source->definition.unknown_argument != NULL ||
 		!AttributeNumberIsValid(trigger->column))
-		return explain(source);
+		return nc_has_policy(ns) ? explain(source) : NULL;
 
 	/* During DROP INDEX CONCURRENTLY the key is still there, but invalid. */
-	if (unlikely(source->chosen == NIL) && ns->settings->reservations.any &&
+	if (unlikely(source->chosen == NIL) &&
 		(source->definition.lost_custom_key ||
-		 nc_has_custom_key(source->all_keys)))
+		 nc_has_custom_key(source->all_keys)) &&
+		nc_reservations_exist(&ns->settings->reservations))
 		return explain(source);
 	return has_races ? why_no_race(ns, trigger) : NULL;
 }
@@ -200,9 +201,9 @@ namespace_of(const NcSource *source)
 	return ns;
 }
 
-/* True if the namespace has a policy for writes, or one that is unreadable. */
+/* True if the namespace may have a policy for writes, or an unreadable one. */
 static inline bool
-has_policy(const NcNamespace *ns)
+may_have_policy(const NcNamespace *ns)
 {
 	return nc_settings_judge_names(ns->settings) ||
 		   nc_namespace_has_races(ns) || ns->settings->problem != NULL;
@@ -350,7 +351,7 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 		ns = namespace_of(trigger->source);
 	}
 	if (ns == NULL ||
-		(!has_policy(ns) && trigger->source->definition.shard == 0))
+		(!may_have_policy(ns) && trigger->source->definition.shard == 0))
 		return PointerGetDatum(NULL);
 	if (key_may_differ || nc_changes_a_scope(ns, event))
 		enforce(trigger, event, ns);

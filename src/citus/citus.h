@@ -194,7 +194,6 @@ extern const NcErrorText *nc_problem_of_shard(const NcNamespace *ns,
 											  const NcSource *shard);
 extern const NcErrorText *
 nc_why_shard_is_not_enforceable(const NcNamespace *ns, const NcSource *shard);
-extern bool nc_has_policy(const NcNamespace *ns);
 extern const NcErrorText *nc_why_cannot_answer(const NcNamespace *ns);
 extern void nc_require_can_answer(const NcNamespace *ns);
 extern bool nc_tables_stay_together(List *sources);

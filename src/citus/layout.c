@@ -238,30 +238,6 @@ nc_problem_of_shard(const NcNamespace *ns, const NcSource *shard)
 			   NULL;
 }
 
-/* True if a reservation exists.  The cached flag also counts deleted tuples. */
-static bool
-has_reservations(const NcSettings *settings)
-{
-	NcTableScan scan = nc_table_scan_begin(
-		settings->reservations.any ? settings->reservations.table : InvalidOid,
-		NC_RESERVATIONS_KEY, NULL, NameStr(settings->ns), NULL);
-	bool found = nc_table_scan_next(&scan);
-
-	nc_table_scan_end(&scan);
-	return found;
-}
-
-/* True if anything but a table's own indexes can refuse a name. */
-bool
-nc_has_policy(const NcNamespace *ns)
-{
-	NcSettings but_reservations = *ns->settings;
-
-	but_reservations.reservations.any = false;
-	return nc_settings_judge_names(&but_reservations) ||
-		   nc_namespace_has_races(ns) || has_reservations(ns->settings);
-}
-
 /*
  * True if namecheck.sender_has_no_policy, which any role can set, may be
  * believed.  It may not on a node that has lost all of the namespace, unless

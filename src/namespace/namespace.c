@@ -377,3 +377,18 @@ nc_namespace_max_length(const NcNamespace *ns)
 	}
 	return limit;
 }
+
+/*
+ * True if anything but a table's own indexes can refuse a name.  Deleted
+ * reservations do not count, so this is the test to make before failing closed.
+ */
+bool
+nc_has_policy(const NcNamespace *ns)
+{
+	NcSettings but_reservations = *ns->settings;
+
+	but_reservations.reservations.any = false;
+	return nc_settings_judge_names(&but_reservations) ||
+		   nc_namespace_has_races(ns) ||
+		   nc_reservations_exist(&ns->settings->reservations);
+}

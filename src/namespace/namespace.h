@@ -409,6 +409,7 @@ typedef struct NcReservations
 extern void nc_reservations_load(NcReservations *reservations,
 								 NcCacheEntry *entry, Oid table,
 								 const NameData *ns, NcBlocklist *exceptions);
+extern bool nc_reservations_exist(const NcReservations *reservations);
 extern NcSource *nc_reservations_source(NcReservations *reservations);
 extern List *nc_reservations_wildcards(NcReservations *reservations);
 extern const char *nc_reservations_match(NcReservations *reservations,
@@ -503,6 +504,7 @@ extern void (*nc_keys_changed_hook)(const NameData *name);
 extern NameData nc_namespace_name(const text *ns);
 extern NcNamespace *nc_namespace_get(const NameData *name);
 extern NcNamespace *nc_namespace_latest(const NameData *name);
+extern bool nc_has_policy(const NcNamespace *ns);
 extern const NcErrorText *nc_doubt_about_owners(const NcNamespace *ns);
 extern NcErrorText nc_explain_empty_namespace(const NcNamespace *ns);
 extern void nc_namespace_require_sources(const NcNamespace *ns);

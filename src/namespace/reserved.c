@@ -169,6 +169,15 @@ nc_reservations_load(NcReservations *reservations, NcCacheEntry *entry,
 		nc_change_depend_on(entry, nc_name_of_string(name), NC_NAME_RESERVED);
 }
 
+/* True if a reservation exists now.  Unlike "any", this reads the table. */
+bool
+nc_reservations_exist(const NcReservations *reservations)
+{
+	return reservations->any &&
+		   has_row(nc_table_scan_begin(reservations->table, NC_RESERVATIONS_KEY,
+									   NULL, NameStr(*reservations->ns), NULL));
+}
+
 /*
  * Runs a scan to its end, and appends an NcWildcard for each unexpired row: for
  * the wildcards if "starred", and otherwise for the unfolded exact rows.
