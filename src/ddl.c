@@ -28,8 +28,7 @@ static ProcessUtility_hook_type previous_utility_hook;
 static NcDefinition *
 definition_of(NcTrigger *trigger)
 {
-	while (trigger != NULL && OidIsValid(trigger->parent))
-		trigger = nc_trigger_fetch(trigger->parent);
+	trigger = nc_trigger_topmost(trigger);
 	return trigger != NULL ? nc_definition_read(trigger) : NULL;
 }
 

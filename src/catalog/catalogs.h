@@ -199,6 +199,7 @@ typedef struct NcTrigger
 } NcTrigger;
 
 extern NcTrigger *nc_trigger_fetch(Oid oid);
+extern NcTrigger *nc_trigger_topmost(NcTrigger *trigger);
 extern NcTrigger *nc_trigger_named(Oid table, const char *name);
 extern List *nc_triggers_on(Oid table);
 extern List *nc_tables_with_trigger(NcTriggerField field, const char *value);

@@ -82,6 +82,18 @@ nc_trigger_fetch(Oid oid)
 	return found == NIL ? NULL : linitial(found);
 }
 
+/*
+ * Returns the trigger that a partition's was cloned from, through all levels,
+ * or the trigger itself if it is no clone.  NULL if either is gone.
+ */
+NcTrigger *
+nc_trigger_topmost(NcTrigger *trigger)
+{
+	while (trigger != NULL && OidIsValid(trigger->parent))
+		trigger = nc_trigger_fetch(trigger->parent);
+	return trigger;
+}
+
 /* Finds a table's trigger by its name, whichever function it calls. */
 NcTrigger *
 nc_trigger_named(Oid table, const char *name)

@@ -393,13 +393,10 @@ definitions_of(List *tables)
 	{
 		foreach(cell, nc_triggers_on(lfirst_oid(table)))
 		{
-			NcTrigger *trigger = lfirst(cell);
-			NcDefinition *definition;
+			NcTrigger *trigger = nc_trigger_topmost(lfirst(cell));
+			NcDefinition *definition =
+				trigger != NULL ? nc_definition_read(trigger) : NULL;
 
-			/* A partition's trigger is a clone. */
-			while (trigger != NULL && OidIsValid(trigger->parent))
-				trigger = nc_trigger_fetch(trigger->parent);
-			definition = trigger != NULL ? nc_definition_read(trigger) : NULL;
 			if (definition != NULL && !definition->from_truncate_trigger)
 				definitions = lappend(definitions, definition);
 		}

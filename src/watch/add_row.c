@@ -46,8 +46,7 @@ load_row_trigger(NcCacheEntry *entry, const void *key)
 	else
 		nc_cache_keep_briefly(entry);
 
-	while (trigger != NULL && OidIsValid(trigger->parent))
-		trigger = nc_trigger_fetch(trigger->parent);
+	trigger = nc_trigger_topmost(trigger);
 	result->source_trigger = trigger != NULL ? trigger->oid : InvalidOid;
 	return result;
 }
