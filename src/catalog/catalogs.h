@@ -477,7 +477,7 @@ typedef enum NcCatalog
 } NcCatalog;
 
 extern NcCatalog nc_catalog(void);
-extern Oid nc_own_relation(const char *name);
+extern Oid nc_own_relation(const char *name, NcCatalog catalog);
 extern Oid nc_public_relation(const char *name);
 
 #endif

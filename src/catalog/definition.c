@@ -208,7 +208,8 @@ may_be_source(const NcDefinition *definition)
 
 	if (nc_definition_is_our_own(definition))
 		return table ==
-			   nc_own_relation(ns[0] != '\0' ? ns : NC_RESERVATIONS_TABLE);
+			   nc_own_relation(ns[0] != '\0' ? ns : NC_RESERVATIONS_TABLE,
+							   nc_catalog());
 	return (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE) &&
 		   !isAnyTempNamespace(get_rel_namespace(table));
 }

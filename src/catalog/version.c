@@ -52,11 +52,11 @@ nc_public_relation(const char *name)
 	return relation_in(get_func_namespace(nc_trigger_function()), name);
 }
 
-/* Finds one of the tables that store policies and holds, in any version. */
+/* Finds one of the tables that store policies and holds; see nc_catalog(). */
 Oid
-nc_own_relation(const char *name)
+nc_own_relation(const char *name, NcCatalog catalog)
 {
-	if (nc_catalog() < NC_CATALOG_1_2)
+	if (catalog < NC_CATALOG_1_2)
 		return nc_public_relation(name);
 	return relation_in(get_namespace_oid(NC_PRIVATE_SCHEMA, true), name);
 }

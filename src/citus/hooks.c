@@ -114,9 +114,11 @@ around_function(FmgrHookEventType event, FmgrInfo *function, Datum *arg)
 static bool
 is_our_table(Oid relation)
 {
+	NcCatalog catalog = nc_catalog();
+
 	for (NcTable table = 0; table < NC_POLICY_TABLES; table++)
 	{
-		if (nc_own_relation(nc_table_name(table)) == relation)
+		if (nc_own_relation(nc_table_name(table), catalog) == relation)
 			return true;
 	}
 	return false;

@@ -306,6 +306,7 @@ typedef struct NcBound
 } NcBound;
 
 extern const NcErrorText *nc_table_find(NcTable table, Oid *oid);
+extern const NcErrorText *nc_table_find_all(Oid *oids);
 extern const NcErrorText *nc_table_verify(NcTable table, Oid oid,
 										  NcCatalog catalog);
 extern Oid nc_table_require(NcTable table);

@@ -93,12 +93,9 @@ load_rules(Oid table, const char *ns)
 static void
 find_tables(NcCacheEntry *entry, NcSettings *settings, Oid *oids)
 {
+	settings->problem = nc_table_find_all(oids);
 	for (NcTable table = 0; table < NC_TABLES; table++)
 	{
-		const NcErrorText *problem = nc_table_find(table, &oids[table]);
-
-		if (problem != NULL)
-			settings->problem = problem;
 		if (OidIsValid(oids[table]))
 			nc_cache_depend_on(entry, oids[table]);
 	}

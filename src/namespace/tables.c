@@ -192,14 +192,10 @@ nc_table_verify(NcTable table, Oid oid, NcCatalog catalog)
 	return NULL;
 }
 
-/*
- * Finds one of our tables.  *oid is invalid if the installed version has no
- * such table, or if something is wrong with it; then the result says what.
- */
-const NcErrorText *
-nc_table_find(NcTable table, Oid *oid)
+/* Like nc_table_find(), for a caller that has read the installed version. */
+static const NcErrorText *
+find_table(NcTable table, NcCatalog catalog, Oid *oid)
 {
-	NcCatalog catalog = nc_catalog();
 	const NcErrorText *problem;
 
 	*oid = InvalidOid;
@@ -207,11 +203,38 @@ nc_table_find(NcTable table, Oid *oid)
 		!OidIsValid(get_extension_oid("namecheck", true)))
 		return NULL;
 
-	*oid = nc_own_relation(tables[table].name);
+	*oid = nc_own_relation(tables[table].name, catalog);
 	problem = nc_table_verify(table, *oid, catalog);
 	if (problem != NULL)
 		*oid = InvalidOid;
 	return problem;
+}
+
+/*
+ * Finds one of our tables.  *oid is invalid if the installed version has no
+ * such table, or if something is wrong with it; then the result says what.
+ */
+const NcErrorText *
+nc_table_find(NcTable table, Oid *oid)
+{
+	return find_table(table, nc_catalog(), oid);
+}
+
+/* Like nc_table_find(), for all NC_TABLES.  Returns the last problem. */
+const NcErrorText *
+nc_table_find_all(Oid *oids)
+{
+	NcCatalog catalog = nc_catalog();
+	const NcErrorText *last = NULL;
+
+	for (NcTable table = 0; table < NC_TABLES; table++)
+	{
+		const NcErrorText *problem = find_table(table, catalog, &oids[table]);
+
+		if (problem != NULL)
+			last = problem;
+	}
+	return last;
 }
 
 /* Returns the OID of one of our tables, or raises an error. */
