@@ -21,6 +21,8 @@
  */
 #include "postgres.h"
 
+#include <signal.h>
+
 #include "access/subtrans.h"
 #include "access/sysattr.h"
 #include "access/tableam.h"
@@ -28,6 +30,7 @@
 #include "executor/spi.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
+#include "tcop/tcopprot.h"
 #include "utils/rls.h"
 #include "utils/timeout.h"
 
@@ -40,57 +43,76 @@
 
 #define MAX_DIRTY_SCANS 10
 
+/* Set by a SIGINT during a wait: a cancel, or one of the session's timeouts. */
+static volatile sig_atomic_t was_signalled;
+
+static void
+note_signal(SIGNAL_ARGS)
+{
+	was_signalled = true;
+	StatementCancelHandler(postgres_signal_arg);
+}
+
+/* Timeout handler: cancels the wait as a SIGINT would, but sends none. */
+static void
+end_wait(void)
+{
+	InterruptPending = true;
+	QueryCancelPending = true;
+}
+
 static void
 wait_for_transaction(void *xid)
 {
 	XactLockTableWait(*(TransactionId *) xid, NULL, NULL, XLTW_None);
-
-	/* If the timeout fired as we got the lock, raise its error here. */
-	CHECK_FOR_INTERRUPTS();
-}
-
-/*
- * Raises the error for a statement_timeout that expired during a wait.  When
- * two timeouts expire together, the server reports one and forgets the other.
- * Call this only if statement_timeout was running before the wait.
- */
-static void
-obey_statement_timeout(void)
-{
-	if (get_timeout_active(STATEMENT_TIMEOUT))
-		return;
-
-	CHECK_FOR_INTERRUPTS();
-	ereport(ERROR, (errcode(ERRCODE_QUERY_CANCELED),
-					errmsg("canceling statement due to statement timeout")));
 }
 
 /*
  * Waits until a transaction ends, the timeout expires, or a deadlock is found.
+ *
+ * Only a cancel can end a lock wait early, and the server has one flag for all
+ * cancels.  So we intercept SIGINT, to tell a real cancel from our own.  With
+ * lock_timeout, which sends SIGINT too, a real one could be lost.
  */
 static void
 wait_briefly(TransactionId xid, int milliseconds)
 {
-	bool is_timed = get_timeout_active(STATEMENT_TIMEOUT);
-	int lock_timeout = LockTimeout;
+	static TimeoutId timer = MAX_TIMEOUTS;
+	MemoryContext caller = CurrentMemoryContext;
+	struct sigaction ours = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
+	struct sigaction servers;
 	ErrorData *volatile error = NULL;
 
-	LockTimeout = milliseconds;
+	if (timer == MAX_TIMEOUTS)
+		timer = RegisterTimeout(USER_TIMEOUT, end_wait);
+	was_signalled = false;
+	sigaction(SIGINT, &ours, &servers);
 	PG_TRY();
 	{
+		if (QueryCancelPending)
+			was_signalled = true;
+		enable_timeout_after(timer, milliseconds);
 		error = nc_try(wait_for_transaction, &xid);
 	}
-	PG_FINALLY();
+	PG_CATCH();
 	{
-		LockTimeout = lock_timeout;
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
 	}
 	PG_END_TRY();
+	disable_timeout(timer, false);
+	QueryCancelPending = false;
+	sigaction(SIGINT, &servers, NULL);
 
-	if (is_timed)
-		obey_statement_timeout();
-	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
-		error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED)
+	/* The server reports a statement_timeout by resetting its indicator. */
+	if (error != NULL && error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED &&
+		(error->sqlerrcode != ERRCODE_QUERY_CANCELED ||
+		 (was_signalled && !get_timeout_indicator(STATEMENT_TIMEOUT, false))))
 		ReThrowError(error);
+	if (was_signalled)
+		end_wait();
+	CHECK_FOR_INTERRUPTS();
 }
 
 /*

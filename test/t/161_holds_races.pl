@@ -211,19 +211,26 @@ for my $first (qw(hold sibling))
 	is($bob->outcome("SET lock_timeout = 80; $insert; RESET ALL"), '55P03', 'lock_timeout ends a wait');
 	is($bob->outcome("BEGIN; SET LOCAL statement_timeout = 80; $insert; ROLLBACK"), '57014', 'so does statement_timeout');
 
-	# The backend wakes to find that a spell and the statement have both run out.
+	# The backend wakes to find that one short wait and the statement have both run out.
 	start_and_block($bob, "SET statement_timeout = 1500; $insert; RESET ALL");
 	kill 'STOP', $bob->pid;
 	$dba->query('SELECT pg_sleep(1.5)');
 	kill 'CONT', $bob->pid;
-	is($bob->finish_outcome, '57014', 'even if a spell ends with it');
+	like($bob->finish_error, qr/57014.*statement[ ]timeout/x, 'even if a short wait ends with it');
 
-	# Here it finds that the spell has run out, and that it has the lock.
+	# Here it finds that the wait has run out, and a cancel.
+	start_and_block($bob, "SET lock_timeout = '5s'; $insert; RESET ALL");
+	kill 'STOP', $bob->pid;
+	$dba->query('SELECT pg_sleep(0.06)');
+	kill $_, $bob->pid for qw(INT CONT);
+	like($bob->finish_error, qr/57014.*user[ ]request/x, 'a cancel is not mistaken for the end of a short wait');
+
+	# Here it finds that the wait has run out, and that it has the lock.
 	start_and_block($bob, $insert);
 	kill 'STOP', $bob->pid;
 	$ann->query('SELECT pg_sleep(0.06); ROLLBACK');
 	kill 'CONT', $bob->pid;
-	is(result($bob), 'won', 'a spell that ends with the rival is no error');
+	is(result($bob), 'won', 'a short wait that ends with the rival is no error');
 }
 
 $_->quit for $dba, $ann, $bob;
