@@ -170,6 +170,29 @@ typedef struct NcOptions
 		*why_invalid; /* what is wrong with a value, if its parser says */
 } NcOptions;
 
+/* How a policy document writes an option's value. */
+typedef enum NcValueType
+{
+	NC_TEXT_VALUE,
+	NC_BOOLEAN_VALUE,
+	NC_INTEGER_VALUE,
+	NC_LIST_VALUE,	/* items with commas between, as an array */
+	NC_ROLES_VALUE, /* likewise, but each is an SQL identifier */
+	NC_JSON_VALUE,	/* the text is JSON already */
+	NC_LOCAL_VALUE	/* not at all, as it is no part of the policy */
+} NcValueType;
+
+typedef struct NcOption
+{
+	const char *name;
+	bool (*parse)(NcOptions *options, const char *value);
+	const char *hint; /* for a value that "parse" refuses */
+	NcValueType type;
+} NcOption;
+
+extern const NcOption nc_known_options[];
+extern const int nc_known_option_count;
+
 extern const NcErrorText *nc_options_load(NcOptions *options, Oid table,
 										  const char *ns);
 extern bool nc_interval_is_within(const Interval *interval,

@@ -149,24 +149,24 @@ parse_pattern(NcOptions *options, const char *value)
 	return options->pattern != NULL;
 }
 
-static const struct
-{
-	const char *name;
-	bool (*parse)(NcOptions *options, const char *value);
-	const char *hint; /* for a value that it refuses */
-} known_options[] = {
+const NcOption nc_known_options[] = {
 	{NC_OWNER_OPTION, parse_owner,
-	 "Give one role's name, in double quotes if it has capitals or spaces."},
+	 "Give one role's name, in double quotes if it has capitals or spaces.",
+	 NC_LOCAL_VALUE},
 	{NC_OWNERS_OPTION, parse_owners,
-	 "Give role names with commas between, and double quotes around any that has capitals or spaces."},
-	{NC_EXCLUSIVE_OPTION, parse_exclusive, "Give on or off."},
+	 "Give role names with commas between, and double quotes around any that has capitals or spaces.",
+	 NC_ROLES_VALUE},
+	{NC_EXCLUSIVE_OPTION, parse_exclusive, "Give on or off.", NC_BOOLEAN_VALUE},
 	{NC_COOLDOWN_OPTION, parse_cooldown,
 	 "Give an interval with its unit, above zero and up to " CppAsString2(
 		 MAX_COOLDOWN_YEARS) " years, such as '30 days', or null for none."},
-	{NC_LOOKALIKES_OPTION, parse_lookalikes, "Give on or off."},
+	{NC_LOOKALIKES_OPTION, parse_lookalikes, "Give on or off.",
+	 NC_BOOLEAN_VALUE},
 	{"pattern", parse_pattern,
 	 "Give a regular expression that the whole name must match, such as '[a-z][a-z0-9]*', or null for none."},
 };
+
+const int nc_known_option_count = lengthof(nc_known_options);
 
 static const NcErrorText *
 bad_option(const char *cause, const char *cure)
@@ -190,25 +190,25 @@ parse_into(NcOptions *options, const char *option, const char *value)
 	}
 
 	initStringInfo(&names);
-	for (int i = 0; i < (int) lengthof(known_options); i++)
+	for (int i = 0; i < nc_known_option_count; i++)
 	{
 		appendStringInfo(&names, "%s%s", i > 0 ? ", " : "",
-						 known_options[i].name);
-		if (strcmp(option, known_options[i].name) != 0)
+						 nc_known_options[i].name);
+		if (strcmp(option, nc_known_options[i].name) != 0)
 			continue;
 		if (value != NULL && strlen(value) > MAX_VALUE_BYTES)
 			return bad_option(
 				psprintf("the value of option \"%s\" has more than %d bytes",
 						 option, MAX_VALUE_BYTES),
-				known_options[i].hint);
-		if (value != NULL && !known_options[i].parse(options, value))
+				nc_known_options[i].hint);
+		if (value != NULL && !nc_known_options[i].parse(options, value))
 			return bad_option(
 				psprintf("invalid value for option \"%s\": \"%s\"%s", option,
 						 value,
 						 options->why_invalid ?
 							 psprintf(" (%s)", options->why_invalid) :
 							 ""),
-				known_options[i].hint);
+				nc_known_options[i].hint);
 		return NULL;
 	}
 	return bad_option(psprintf("unknown option \"%s\"", option),
