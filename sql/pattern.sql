@@ -48,6 +48,34 @@ SELECT username_available('b0b');
 SELECT namecheck_set_option('pattern', NULL);
 SELECT username_available('b0b');
 
+-- Each of several patterns has its own message.  The first that fails speaks, and "pattern" comes last.
+SELECT namecheck_set_option('pattern', '[^x]*'), namecheck_set_option('patterns', $$[
+    {"pattern": "(?!\\d).*", "message": {"en": "Start with a letter.", "it": "Inizia con una lettera.",
+                                         "pt": "Comece por uma letra.", "pt-BR": "Comece com uma letra."}},
+    {"pattern": "(?!.*\\.json$).*", "message": "Leave out \".json\": 100%s {sure}."},
+    {"pattern": ".{2,}"}]$$);
+SELECT name, reason, message, username_explain(name) -> 'pattern' AS pattern,
+       reason = outcome(format('INSERT INTO users VALUES (%L)', name)) AS agrees
+FROM unnest('{7dwarfs,7x.json,notes.json,a,axe,ann}'::text[]) name, username_check(name);
+CALL fails('23514', $$ INSERT INTO users VALUES ('7dwarfs') $$);
+SELECT language, (username_check('7dwarfs' || left(set_config('namecheck.language', language, true), 0))).message
+FROM unnest(ARRAY['it_IT.UTF-8', 'PT-br', 'pt-AO', 'sv', 'sv, it;q=0.5, pt;q=0.7']) language;
+
+-- Bad lists.
+CALL fails('22023', $$ SELECT namecheck_set_option('patterns', '[a-z]+') $$);
+CALL fails('22023', $$ SELECT namecheck_set_option('patterns', '[{"pattern": "\d+"}]') $$);
+CALL fails('22023', $$ SELECT namecheck_set_option('patterns', '{"pattern": "a"}') $$);
+CALL fails('22023', $$ SELECT namecheck_set_option('patterns', '"a"') $$);
+CALL fails('22023', $$ SELECT namecheck_set_option('patterns', '["a"]') $$);
+CALL fails('22023', $$ SELECT namecheck_set_option('patterns', '[{"pattern": "a"}, {"pattern": "("}]') $$);
+CALL fails('22023', $$ SELECT namecheck_set_option('patterns', '[{"pattern": "a", "mesage": "No."}]') $$);
+CALL fails('22023', $$ SELECT namecheck_set_option('patterns', '[{"pattern": "a", "message": " "}]') $$);
+CALL fails('22023', $$ SELECT namecheck_set_option('patterns', '[{"pattern": "a", "message": {"de": []}}]') $$);
+CALL fails('22023', $$ SELECT namecheck_set_option('patterns', '[{"pattern": "a", "message": {"German": "Nein."}}]') $$);
+SELECT namecheck_set_option('pattern', NULL), namecheck_set_option('patterns', '[]');
+SELECT username_available('7x');
+SELECT namecheck_set_option('patterns', NULL);
+
 -- With a fold, it sees the name as it would be stored.
 CREATE TABLE folded (name text UNIQUE);
 SELECT namecheck_watch('folded', 'name', 'folded', fold => 'lower'), namecheck_set_option('pattern', '[a-z]+', 'folded');

@@ -38,6 +38,11 @@ define_settings(void)
 							   NULL, &nc_holder_setting, "", PGC_USERSET,
 							   GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 
+	DefineCustomStringVariable(
+		"namecheck.language", "Sets the language of messages for a person.",
+		"Give a language code, or the value of an Accept-Language header.",
+		&nc_language_setting, "", PGC_USERSET, 0, NULL, NULL, NULL);
+
 	DefineCustomIntVariable(
 		"namecheck.debug_range_lock",
 		"Makes builds wait for this advisory lock between short block ranges.",

@@ -663,7 +663,8 @@ audit_row(Audit *audit, Leaf *leaf, TupleTableSlot *row)
 	{
 		StringInfo detail = nc_json_begin("{}");
 
-		nc_json_add_string(detail, "message", nc_verdict_message(&verdict));
+		nc_json_add_string(detail, "message",
+						   nc_verdict_message(&verdict, nc_language_setting));
 		if (verdict.constraint != NULL)
 			nc_json_add_string(detail, "constraint", verdict.constraint);
 		report(audit, leaf->source, name, scope_as_json(leaf->key, &inputs),

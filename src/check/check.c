@@ -13,6 +13,8 @@ PG_FUNCTION_INFO_V1(username_available);
 PG_FUNCTION_INFO_V1(username_check);
 PG_FUNCTION_INFO_V1(username_explain);
 
+char *nc_language_setting;
+
 static NcQuestion
 name_and_scope(FunctionCallInfo fcinfo)
 {
@@ -42,10 +44,11 @@ question_arguments(FunctionCallInfo fcinfo, NcQuestion *question)
 Datum
 nc_verdict_row(FunctionCallInfo fcinfo, const NcVerdict *verdict)
 {
-	Datum values[] = {BoolGetDatum(verdict->reason == NC_AVAILABLE),
-					  CStringGetTextDatum(nc_reason_name(verdict->reason)),
-					  CStringGetTextDatum(nc_verdict_message(verdict)),
-					  CStringGetTextDatum(nc_layer_name(verdict->layer))};
+	Datum values[] = {
+		BoolGetDatum(verdict->reason == NC_AVAILABLE),
+		CStringGetTextDatum(nc_reason_name(verdict->reason)),
+		CStringGetTextDatum(nc_verdict_message(verdict, nc_language_setting)),
+		CStringGetTextDatum(nc_layer_name(verdict->layer))};
 	bool nulls[lengthof(values)] = {0};
 	TupleDesc desc;
 
@@ -116,6 +119,7 @@ add_particulars(StringInfo json, const NcVerdict *verdict, NcName name)
 				 pnstrdup(character.bytes, character.length));
 		add_number(json, "position", position_of(character, name));
 	}
+	add_number(json, "pattern", verdict->pattern);
 	add_text(json, "constraint", verdict->constraint);
 	add_text(json, "separators", verdict->separators);
 	if (verdict->until != 0 && !TIMESTAMP_NOT_FINITE(verdict->until))
@@ -139,7 +143,8 @@ username_explain(PG_FUNCTION_ARGS)
 
 	nc_json_add_bool(json, "available", verdict.reason == NC_AVAILABLE);
 	add_text(json, "reason", nc_reason_name(verdict.reason));
-	add_text(json, "message", nc_verdict_message(&verdict));
+	add_text(json, "message",
+			 nc_verdict_message(&verdict, nc_language_setting));
 	add_text(json, "decided_by", nc_layer_name(verdict.layer));
 	add_particulars(json, &verdict, question.name);
 	if (entry != NULL && nc_owns_namespace(nc_namespace_for_check(question.ns)))

@@ -68,6 +68,8 @@ nc_maybe_in_filters(List *sources, NcName name, Jsonb *scope)
  * check.c: the result row that username_check() and username_hold() share.
  */
 
+extern char *nc_language_setting; /* namecheck.language */
+
 extern Datum nc_verdict_row(FunctionCallInfo fcinfo, const NcVerdict *verdict);
 
 /*

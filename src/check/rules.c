@@ -51,8 +51,9 @@ messages_json(const NcRules *rules, int max_length)
 	StringInfo json = nc_json_begin("{}");
 
 	for (int i = 0; i < (int) lengthof(verdicts); i++)
-		nc_json_add_string(json, nc_reason_name(verdicts[i].reason),
-						   nc_verdict_message(&verdicts[i]));
+		nc_json_add_string(
+			json, nc_reason_name(verdicts[i].reason),
+			nc_verdict_message(&verdicts[i], nc_language_setting));
 	nc_json_add_string(json, "invisible_character",
 					   nc_invisible_message("{character}", rules->allowed));
 	return json->data;

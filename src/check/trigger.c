@@ -72,7 +72,8 @@ refuse(const NcSource *source, Relation table, NcVerdict verdict)
 		 errmsg("name in column \"%s\" of relation \"%s\" %s namespace \"%s\"",
 				column, RelationGetRelationName(table),
 				what_is_wrong(verdict.reason), ns),
-		 errdetail_internal("%s", nc_verdict_message(&verdict)),
+		 errdetail_internal("%s",
+							nc_verdict_message(&verdict, nc_language_setting)),
 		 errhint(
 			 "Choose another name. To load names that already exist, set namecheck.enforce to off."),
 		 errtableconstraint(

@@ -103,11 +103,10 @@ check_rules(Pass *pass)
 static inline void
 judge_pattern(Pass *pass)
 {
-	NcPattern *pattern = pass->candidate.ns->settings->options.pattern;
+	List *patterns = pass->candidate.ns->settings->options.patterns;
 
-	if (pattern != NULL && !pass->keeps_name &&
-		!nc_pattern_matches(pattern, pass->stored))
-		pass->verdict = (NcVerdict){NC_BAD_FORMAT, NC_BY_RULES};
+	if (patterns != NIL && !pass->keeps_name)
+		pass->verdict = nc_patterns_judge(patterns, pass->stored);
 }
 
 /*

@@ -56,10 +56,12 @@ put_verdict(StringInfo reply, const NcVerdict *verdict)
 	nc_put_string(reply, verdict->separators);
 	nc_put_string(reply, verdict->constraint);
 	nc_put_string(reply, verdict->entry);
+	nc_put_int(reply, verdict->pattern);
 }
 
+/* Reads a verdict.  Its message is worded here, from this node's policy. */
 static NcVerdict
-get_verdict(StringInfo reply)
+get_verdict(StringInfo reply, const NcSettings *settings)
 {
 	NcVerdict verdict = {0};
 
@@ -74,6 +76,9 @@ get_verdict(StringInfo reply)
 	verdict.separators = nc_get_string(reply);
 	verdict.constraint = nc_get_string(reply);
 	verdict.entry = nc_get_string(reply);
+	verdict.pattern = (int) nc_get_int(reply);
+	verdict.message =
+		nc_patterns_message(settings->options.patterns, verdict.pattern);
 	return verdict;
 }
 
@@ -151,7 +156,7 @@ decide_elsewhere(const NcNamespace *ns, const text *value,
 
 	reply = nc_call_at_shard(nc_routing_source(ns), value, request);
 	if (reply != NULL)
-		*verdict = get_verdict(reply);
+		*verdict = get_verdict(reply, ns->settings);
 	return reply != NULL;
 }
 

@@ -26,6 +26,7 @@
 typedef enum Setting
 {
 	HOLDER,
+	LANGUAGE,
 	ENFORCE,
 	NO_POLICY,
 	DISTRIBUTING,
@@ -39,6 +40,7 @@ static const struct
 	const char *usual;
 } settings[] = {
 	[HOLDER] = {"namecheck.holder", ""},
+	[LANGUAGE] = {"namecheck.language", ""},
 	[ENFORCE] = {"namecheck.sender_enforces", "on"},
 	[NO_POLICY] = {"namecheck.sender_has_no_policy", "off"},
 	[DISTRIBUTING] = {"namecheck.distributing", "off"},
@@ -154,6 +156,8 @@ value_of(Setting setting)
 {
 	if (setting == HOLDER)
 		return holder_token;
+	if (setting == LANGUAGE)
+		return nc_language_setting;
 	if (setting == NO_POLICY)
 		return writes_without_policy ? "on" : "off";
 	if (setting == ENFORCE)

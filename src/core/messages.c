@@ -169,8 +169,14 @@ character_message(const NcVerdict *verdict)
 
 /* Returns a sentence for the person who typed the name. */
 const char *
-nc_verdict_message(const NcVerdict *verdict)
+nc_verdict_message(const NcVerdict *verdict, const char *language)
 {
+	const char *own = verdict->message != NULL ?
+						  nc_translation_for(verdict->message, language) :
+						  NULL;
+
+	if (own != NULL)
+		return own;
 	switch (verdict->reason)
 	{
 		case NC_AVAILABLE:

@@ -6,6 +6,7 @@
 #ifndef NC_CORE_RULES_H
 #define NC_CORE_RULES_H
 
+#include "core/translations.h"
 #include "core/unicode.h"
 
 /* A wider range, such as Han, is not searched letter by letter. */
@@ -76,6 +77,8 @@ typedef struct NcVerdict
 	int64_t until;			/* a hold's end by nc_host_now(), or 0 */
 	const char *constraint; /* for NC_BAD_FORMAT; NULL if it is the pattern */
 	const char *entry;		/* the reservation or blocked word that matched */
+	int pattern; /* the failed one's position in "patterns", from 1, or 0 */
+	const NcTranslations *message; /* the site's own for it, or NULL */
 } NcVerdict;
 
 /* rules.c */
@@ -96,6 +99,7 @@ extern const char *nc_describe_range(NcCharacter first, NcCharacter last);
 extern const char *nc_describe_allowed(NcVector ranges, const char *separators);
 extern const char *nc_invisible_message(const char *character,
 										const char *allowed);
-extern const char *nc_verdict_message(const NcVerdict *verdict);
+extern const char *nc_verdict_message(const NcVerdict *verdict,
+									  const char *language);
 
 #endif

@@ -332,8 +332,7 @@ add_lists(Draft *draft, NcSettings *settings)
 static uint64
 hash_conditions(NcNamespace *ns)
 {
-	const NcPattern *pattern = ns->settings->options.pattern;
-	uint64 sum = pattern != NULL ? hash_string(nc_pattern_source(pattern)) : 0;
+	uint64 sum = nc_patterns_hash(ns->settings->options.patterns);
 	List *constraints = NIL;
 	ListCell *cell;
 
@@ -398,7 +397,7 @@ draft_json(const Draft *draft, NcNamespace *ns)
 	nc_json_add_string(json, "conditions",
 					   conditions != 0 ? hex_string(conditions) : NULL);
 	nc_json_add_string(json, "message",
-					   nc_verdict_message(&(NcVerdict){NC_AVAILABLE}));
+					   nc_verdict_message(&(NcVerdict){NC_AVAILABLE}, ""));
 	foreach(cell, draft->forms)
 		nc_json_add(forms, NULL, form_json(lfirst(cell)));
 	nc_json_add(json, "forms", forms->data);

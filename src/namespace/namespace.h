@@ -133,14 +133,7 @@ extern bool nc_same_holder(const NcHolder *a, const NcHolder *b);
  * rules.c: the parts of a namespace's rules that need the server.
  */
 
-/* A regular expression that the whole of a name must match. */
-typedef struct NcPattern NcPattern;
-
 extern NcRules *nc_rules_from_row(HeapTuple row, TupleDesc desc);
-extern NcPattern *nc_pattern_compile(const char *source,
-									 const char **why_invalid);
-extern bool nc_pattern_matches(NcPattern *pattern, NcName name);
-extern const char *nc_pattern_source(const NcPattern *pattern);
 
 /*
  * options.c: a namespace's options, as namecheck_set_option() sets them.
@@ -165,7 +158,7 @@ typedef struct NcOptions
 	Interval *cooldown;	   /* how long a row keeps a name that it gives up */
 	bool lookalikes;	   /* a new name may not resemble one that is in use */
 	bool is_copy;		   /* the policy was copied from the coordinator */
-	NcPattern *pattern;	   /* the whole of a new name must match it */
+	List *patterns;		   /* the whole of a new name must match each */
 	const char
 		*why_invalid; /* what is wrong with a value, if its parser says */
 } NcOptions;
@@ -207,6 +200,17 @@ extern void nc_require_arguments(FunctionCallInfo fcinfo, int first, int last,
 								 const char *names);
 extern NcSizing nc_sizing_arguments(FunctionCallInfo fcinfo, int rate_arg,
 									int capacity_arg);
+
+/*
+ * patterns.c: regular expressions that the whole of a name must match.
+ */
+
+extern bool nc_parse_pattern(NcOptions *options, const char *value);
+extern bool nc_parse_patterns(NcOptions *options, const char *value);
+extern void nc_patterns_warn_of_slashes(List *patterns);
+extern NcVerdict nc_patterns_judge(List *patterns, NcName name);
+extern const NcTranslations *nc_patterns_message(List *patterns, int position);
+extern uint64 nc_patterns_hash(List *patterns);
 
 /*
  * ownership.c: a namespace's owner, and the roles and tables that it admits.
@@ -470,7 +474,7 @@ extern NcSettings *nc_settings_require(const NameData *ns);
 static inline bool
 nc_settings_judge_names(const NcSettings *settings)
 {
-	return settings->rules != NULL || settings->options.pattern != NULL ||
+	return settings->rules != NULL || settings->options.patterns != NIL ||
 		   settings->reservations.any || settings->blocklist.any;
 }
 

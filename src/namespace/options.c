@@ -9,7 +9,6 @@
  */
 #include "postgres.h"
 
-#include "common/string.h"
 #include "utils/varlena.h"
 
 #include "namespace/namespace.h"
@@ -55,7 +54,7 @@ nc_sizing_arguments(FunctionCallInfo fcinfo, int rate_arg, int capacity_arg)
 	return sizing;
 }
 
-#define MAX_VALUE_BYTES 4096
+#define MAX_VALUE_BYTES 32768
 #define MAX_COOLDOWN_YEARS 100
 
 static bool
@@ -138,17 +137,6 @@ parse_cooldown(NcOptions *options, const char *value)
 	return options->cooldown != NULL;
 }
 
-/* Compiles "pattern", without the final newline that a file would add. */
-static bool
-parse_pattern(NcOptions *options, const char *value)
-{
-	char *source = pstrdup(value);
-
-	pg_strip_crlf(source);
-	options->pattern = nc_pattern_compile(source, &options->why_invalid);
-	return options->pattern != NULL;
-}
-
 const NcOption nc_known_options[] = {
 	{NC_OWNER_OPTION, parse_owner,
 	 "Give one role's name, in double quotes if it has capitals or spaces.",
@@ -162,8 +150,11 @@ const NcOption nc_known_options[] = {
 		 MAX_COOLDOWN_YEARS) " years, such as '30 days', or null for none."},
 	{NC_LOOKALIKES_OPTION, parse_lookalikes, "Give on or off.",
 	 NC_BOOLEAN_VALUE},
-	{"pattern", parse_pattern,
+	{"pattern", nc_parse_pattern,
 	 "Give a regular expression that the whole name must match, such as '[a-z][a-z0-9]*', or null for none."},
+	{"patterns", nc_parse_patterns,
+	 "Give a JSON array such as [{\"pattern\": \"[a-z].*\", \"message\": \"Start with a letter.\"}], with backslashes doubled, or null for none.",
+	 NC_JSON_VALUE},
 };
 
 const int nc_known_option_count = lengthof(nc_known_options);
@@ -395,22 +386,6 @@ parse_option(const char *option, const char *value)
 	return parsed;
 }
 
-/* Warns of a pattern that is written as in JavaScript, such as /^[a-z]+$/i. */
-static void
-warn_of_slashes(const char *pattern)
-{
-	const char *last = strrchr(pattern, '/');
-
-	if (pattern[0] == '/' && last > pattern &&
-		last[1 + strspn(last + 1, "gimsuvxy")] == '\0')
-		ereport(
-			WARNING,
-			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			 errmsg("the pattern matches only names that begin with a slash"),
-			 errhint(
-				 "Leave out the slashes around it. To ignore case, begin it with (?i).")));
-}
-
 /*
  * Locks writers out of the caller's tables, so that their triggers can change.
  * Another role's table is not locked: the caller has no right to stall its
@@ -522,8 +497,7 @@ set_policy_option(const NameData *name, const NcParameter *parameters,
 	if (affects_writers(option))
 		follow_options(name, parsed->exclusive || parsed->cooldown != NULL ||
 								 parsed->lookalikes);
-	if (parsed->pattern != NULL)
-		warn_of_slashes(nc_pattern_source(parsed->pattern));
+	nc_patterns_warn_of_slashes(parsed->patterns);
 }
 
 Datum

@@ -101,7 +101,7 @@ try_rules(NcName name, NcName alphabet, NcName separators)
 	host.on_error = NULL;
 	verdict = nc_rules_judge(spelling.rules, nc_normalize(spelling.rules, name),
 							 true);
-	require(nc_verdict_message(&verdict)[0] != '\0');
+	require(nc_verdict_message(&verdict, "")[0] != '\0');
 	nc_suggest(&spelling, &vetter, name, 20, 3);
 }
 

@@ -52,7 +52,8 @@ test_messages(void)
 	{
 		NcVerdict verdict = nc_rules_judge(rules, NAME(cases[i][0]), false);
 
-		check_string(nc_verdict_message(&verdict), cases[i][1], cases[i][1]);
+		check_string(nc_verdict_message(&verdict, ""), cases[i][1],
+					 cases[i][1]);
 	}
 	check(reason_for(rules, "JÖRG") == NC_BAD_CHARACTER &&
 			  nc_rules_judge(rules, NAME("JÖRG"), true).reason == NC_AVAILABLE,

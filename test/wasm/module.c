@@ -106,7 +106,7 @@ EXPORT(const char *, check, (const char *typed))
 {
 	NcVerdict verdict = judge(nc_normalize(rules, nc_name_of_string(typed)));
 
-	return nc_verdict_message(&verdict);
+	return nc_verdict_message(&verdict, "");
 }
 
 /* Returns one suggestion, or an empty string. */

@@ -1,0 +1,390 @@
+/*
+ * patterns.c
+ *		The options "pattern" and "patterns": regular expressions that a whole
+ *		name must match, and the site's messages for names that do not.
+ *
+ * The server's regex engine has no flag for whole matches, so we put each
+ * expression between anchors.  We keep the compiled patterns ourselves, as the
+ * server caches only 32, and a database can have many more namespaces.
+ */
+#include "postgres.h"
+
+#include "common/string.h"
+#include "regex/regex.h"
+
+#include "namespace/namespace.h"
+
+#define ADVANCED_DIRECTOR "***:"
+#define MAX_PATTERN_BYTES 4096
+
+typedef struct Pattern
+{
+	const char *source; /* as it was given */
+	regex_t regex;
+	MemoryContextCallback on_free; /* before 16, the engine uses malloc() */
+	int position;				   /* in "patterns", from 1; 0 for "pattern" */
+	NcTranslations message;		   /* empty if the site gave none */
+} Pattern;
+
+/* Converts a name to the wide characters that the regex engine takes. */
+static pg_wchar *
+widen(NcName name, int *length)
+{
+	pg_wchar *wide = palloc((name.length + 1) * sizeof(pg_wchar));
+
+	*length = pg_mb2wchar_with_len(name.bytes, wide, name.length);
+	return wide;
+}
+
+/*
+ * Returns the message for a regex error code.  Before PostgreSQL 16, a query
+ * cancel is reported as such a code, so check for interrupts first.
+ */
+static const char *
+explain(int code, const regex_t *regex)
+{
+	char words[100];
+
+	CHECK_FOR_INTERRUPTS();
+	pg_regerror(code, regex, words, sizeof(words));
+	return pstrdup(words);
+}
+
+/* Compiles an expression unchanged.  Returns an error message, or NULL. */
+static const char *
+compile(regex_t *regex, const char *source)
+{
+	int length;
+	pg_wchar *wide = widen(nc_name_of_string(source), &length);
+	int code = pg_regcomp(regex, wide, length, REG_ADVANCED | REG_NOSUB,
+						  DEFAULT_COLLATION_OID);
+
+	pfree(wide);
+	return code == REG_OKAY ? NULL : explain(code, regex);
+}
+
+/*
+ * Puts a valid expression between anchors, leaving any options such as (?i) in
+ * front.  Unlike ^ and $, these anchors never match at a line's end.  Returns
+ * NULL for a flavour of expression that does not have them.
+ */
+static const char *
+anchor(const char *source)
+{
+	const char *body;
+	bool expanded = false;
+
+	if (strncmp(source, ADVANCED_DIRECTOR, strlen(ADVANCED_DIRECTOR)) == 0)
+		source += strlen(ADVANCED_DIRECTOR);
+	if (source[0] == '*')
+		return NULL;
+
+	body = source;
+	if (source[0] == '(' && source[1] == '?' && source[2] >= 'a' &&
+		source[2] <= 'z')
+		body += strcspn(source, ")") + 1;
+	for (const char *option = source; option < body; option++)
+	{
+		if (strchr("beq", *option) != NULL)
+			return NULL;
+		if (*option == 'x' || *option == 't')
+			expanded = *option == 'x';
+	}
+
+	/* The expanded syntax may end in a comment, which lasts to the newline. */
+	return psprintf("%s\\A(?:%s%s)\\Z", pnstrdup(source, body - source), body,
+					expanded ? "\n" : "");
+}
+
+static void
+free_regex(void *regex)
+{
+	pg_regfree(regex);
+}
+
+/*
+ * Compiles a pattern, which lasts as long as the current memory context.  For
+ * an invalid one, returns NULL and sets *why_invalid.
+ */
+static Pattern *
+compile_pattern(const char *source, const char **why_invalid)
+{
+	Pattern *pattern = palloc0(sizeof(Pattern));
+	const char *anchored;
+
+	pattern->source = pstrdup(source);
+
+	/* It must be valid alone, or "a)|(b" would break out of our parentheses. */
+	if (source[0] == '\0')
+		*why_invalid = "it is empty";
+	else if (strlen(source) > MAX_PATTERN_BYTES)
+		*why_invalid = psprintf("it has more than %d bytes", MAX_PATTERN_BYTES);
+	else
+		*why_invalid = compile(&pattern->regex, source);
+	if (*why_invalid != NULL)
+		return NULL;
+	pg_regfree(&pattern->regex);
+
+	anchored = anchor(source);
+	*why_invalid = anchored == NULL ? "only the advanced syntax is supported" :
+									  compile(&pattern->regex, anchored);
+	if (*why_invalid != NULL)
+		return NULL;
+
+	pattern->on_free =
+		(MemoryContextCallback){.func = free_regex, .arg = &pattern->regex};
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, &pattern->on_free);
+	return pattern;
+}
+
+/* Parses "pattern", without the final newline that a file would add. */
+bool
+nc_parse_pattern(NcOptions *options, const char *value)
+{
+	char *source = pstrdup(value);
+	Pattern *pattern;
+
+	pg_strip_crlf(source);
+	pattern = compile_pattern(source, &options->why_invalid);
+	if (pattern != NULL)
+		options->patterns = lappend(options->patterns, pattern);
+	return pattern != NULL;
+}
+
+/* Parses JSON text.  If it is invalid, returns NULL and sets *why_invalid. */
+static Jsonb *
+read_json(const char *value, const char **why_invalid)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	Jsonb *volatile json = NULL;
+
+	/* jsonb_in() cannot report errors softly before PostgreSQL 16. */
+	PG_TRY();
+	{
+		json = DatumGetJsonbP(nc_jsonb_datum(value));
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		*why_invalid = error->detail != NULL ? error->detail : error->message;
+	}
+	PG_END_TRY();
+	return json;
+}
+
+/* Returns a JSON string's text.  NULL if there is no value, or another type. */
+static char *
+string_of(const JsonbValue *value)
+{
+	return value != NULL && value->type == jbvString ?
+			   pnstrdup(value->val.string.val, value->val.string.len) :
+			   NULL;
+}
+
+static bool
+is_object(const JsonbValue *value)
+{
+	return value->type == jbvBinary &&
+		   JsonContainerIsObject(value->val.binary.data);
+}
+
+/* Adds a language's sentence.  Returns what is wrong with it, or NULL. */
+static const char *
+add_sentence(Pattern *pattern, const char *language, const JsonbValue *value)
+{
+	const char *sentence = string_of(value);
+
+	if (sentence == NULL || nc_trim(nc_name_of_string(sentence)).length == 0)
+		return "\"message\" must be a sentence, or an object with one for each language";
+	if (!nc_is_language_tag(language))
+		return psprintf("\"%s\" is not a language code", language);
+	nc_vector_append(&pattern->message.languages, language);
+	nc_vector_append(&pattern->message.texts, sentence);
+	return NULL;
+}
+
+/*
+ * Reads a pattern's message, and returns what is wrong with it, or NULL.  A
+ * lone sentence is stored as the one that every language falls back to.
+ */
+static const char *
+read_message(Pattern *pattern, const JsonbValue *message)
+{
+	const char *problem = NULL;
+	JsonbIterator *iterator;
+	JsonbValue language;
+	JsonbValue sentence;
+
+	if (message == NULL || message->type == jbvNull)
+		return NULL;
+	if (!is_object(message))
+		return add_sentence(pattern, NC_FALLBACK_LANGUAGE, message);
+
+	iterator = JsonbIteratorInit(message->val.binary.data);
+	JsonbIteratorNext(&iterator, &language, true);
+	while (problem == NULL &&
+		   JsonbIteratorNext(&iterator, &language, true) == WJB_KEY)
+	{
+		JsonbIteratorNext(&iterator, &sentence, true);
+		problem = add_sentence(pattern, string_of(&language), &sentence);
+	}
+	return problem;
+}
+
+static JsonbValue *
+member(const JsonbValue *object, const char *key)
+{
+	return getKeyJsonValueFromContainer(object->val.binary.data, key,
+										(int) strlen(key), NULL);
+}
+
+/* Compiles one {pattern, message}, or returns NULL and sets *why_invalid. */
+static Pattern *
+read_element(const JsonbValue *element, const char **why_invalid)
+{
+	const char *source =
+		is_object(element) ? string_of(member(element, "pattern")) : NULL;
+	const JsonbValue *message =
+		source != NULL ? member(element, "message") : NULL;
+	Pattern *pattern;
+
+	if (source == NULL ||
+		JsonContainerSize(element->val.binary.data) > (message ? 2 : 1))
+	{
+		*why_invalid =
+			"it must be an object with the string \"pattern\", perhaps \"message\", and no other key";
+		return NULL;
+	}
+	pattern = compile_pattern(source, why_invalid);
+	if (pattern != NULL)
+		*why_invalid = read_message(pattern, message);
+	return *why_invalid == NULL ? pattern : NULL;
+}
+
+/* Parses "patterns".  They go before "pattern", which has no message. */
+bool
+nc_parse_patterns(NcOptions *options, const char *value)
+{
+	Jsonb *json = read_json(value, &options->why_invalid);
+
+	if (json == NULL || !JB_ROOT_IS_ARRAY(json) || JB_ROOT_IS_SCALAR(json))
+		return false;
+
+	for (int i = 0; i < (int) JB_ROOT_COUNT(json); i++)
+	{
+		const char *problem;
+		Pattern *pattern = read_element(
+			getIthJsonbValueFromContainer(&json->root, i), &problem);
+
+		if (pattern == NULL)
+		{
+			options->why_invalid = psprintf("pattern %d: %s", i + 1, problem);
+			return false;
+		}
+		pattern->position = i + 1;
+		options->patterns = list_insert_nth(options->patterns, i, pattern);
+	}
+	return true;
+}
+
+/* Warns of a pattern that is written as in JavaScript, such as /^[a-z]+$/i. */
+void
+nc_patterns_warn_of_slashes(List *patterns)
+{
+	ListCell *cell;
+
+	foreach(cell, patterns)
+	{
+		const char *source = ((Pattern *) lfirst(cell))->source;
+		const char *last = strrchr(source, '/');
+
+		if (source[0] == '/' && last > source &&
+			last[1 + strspn(last + 1, "gimsuvxy")] == '\0')
+			ereport(
+				WARNING,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg(
+					 "the pattern matches only names that begin with a slash"),
+				 errhint(
+					 "Leave out the slashes around it. To ignore case, begin it with (?i).")));
+	}
+}
+
+/* True if the whole name matches.  This can be slow, and can be cancelled. */
+static bool
+matches(Pattern *pattern, NcName name)
+{
+	pg_wchar *wide;
+	int length;
+	int code;
+
+	if (name.length > NC_MAX_NAME_BYTES)
+		return false;
+
+	wide = widen(name, &length);
+	code = pg_regexec(&pattern->regex, wide, length, 0, NULL, 0, NULL, 0);
+	pfree(wide);
+	if (code != REG_OKAY && code != REG_NOMATCH)
+	{
+		const char *words = explain(code, &pattern->regex);
+
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_REGULAR_EXPRESSION),
+			 errmsg(
+				 "could not match a name against the namespace's pattern: %s",
+				 words),
+			 errhint("Set a simpler one with namecheck_set_option().")));
+	}
+	return code == REG_OKAY;
+}
+
+/* Returns the verdict of the first pattern that a name does not match. */
+NcVerdict
+nc_patterns_judge(List *patterns, NcName name)
+{
+	ListCell *cell;
+
+	foreach(cell, patterns)
+	{
+		Pattern *pattern = lfirst(cell);
+
+		if (!matches(pattern, name))
+			return (NcVerdict){NC_BAD_FORMAT, NC_BY_RULES,
+							   .pattern = pattern->position,
+							   .message = &pattern->message};
+	}
+	return (NcVerdict){NC_AVAILABLE, NC_BY_RULES};
+}
+
+/* Returns the message of the pattern at a position in "patterns", or NULL. */
+const NcTranslations *
+nc_patterns_message(List *patterns, int position)
+{
+	return position >= 1 && position <= list_length(patterns) ?
+			   &((Pattern *) list_nth(patterns, position - 1))->message :
+			   NULL;
+}
+
+/* Hashes the expressions.  Their order and messages do not change the result.
+ */
+uint64
+nc_patterns_hash(List *patterns)
+{
+	uint64 sum = 0;
+	ListCell *cell;
+
+	foreach(cell, patterns)
+	{
+		const char *source = ((Pattern *) lfirst(cell))->source;
+
+		sum += nc_hash(source, strlen(source));
+	}
+	return sum;
+}
