@@ -1,36 +1,130 @@
 /*
  * cache.c
  *		What a backend remembers from the catalog, and when it must forget.
+ *
+ * An invalidation callback may neither read the catalog nor free what is in
+ * use.  So ours only move the dependencies that are concerned to the list
+ * "changed", which the next nc_cache_refresh() goes through.
+ *
+ * A catalog object is known by one number: a relation's OID, or a syscache's
+ * hash value for a tuple.  A collision only causes a needless reload.
  */
 #include "postgres.h"
 
 #include "catalog/catalogs.h"
 
+#define BUCKETS 1024
 #define FEW_ENTRIES 1000
+#define MAX_UNFOLLOWED 1024
+
+/* Invalidations use 0 for all objects.  No relation has the next OID either. */
+#define EVERYTHING 0
+#define FEW_ENTRIES_OBJECT 1
 
 struct NcCacheEntry
 {
-	NcDependent dependent; /* first; its memory holds all of the entry */
 	NcCache *cache;
 	void *key;
-	void *value;
-	MemoryContextCallback on_free; /* detaches it, should loading fail */
-	bool is_loaded;				   /* it is in its cache's hash table */
-	bool is_outdated;			   /* it was, before it was even loaded */
-	bool is_one_of_few;			   /* it is on the list "few" */
-	dlist_node in_few;
+	void *value;		  /* NULL while it is being loaded */
+	MemoryContext memory; /* holds all of the entry */
+	uint64 loading_began; /* change_count at that time */
+	bool is_outdated;
 };
 
-uint64 nc_cache_version = 1;
+/* An entry's dependency on one object.  It is in the entry's memory. */
+typedef struct Dependency
+{
+	NcCacheEntry *entry;
+	uint32 object;
+	NcRecheck recheck; /* NULL if any invalidation outdates the entry */
+	void *arg;
+	dlist_node node; /* in the object's bucket, or in "changed" */
+	MemoryContextCallback on_free;
+} Dependency;
 
-/* See nc_cache_keep_few().  The oldest is first. */
-static dlist_head few = DLIST_STATIC_INIT(few);
-static int few_count;
+/* The dependencies on the objects with one remainder modulo BUCKETS. */
+typedef struct Bucket
+{
+	dlist_head dependencies;
+	uint64 changed_at; /* change_count at the last invalidation of any */
+} Bucket;
+
+uint64 nc_cache_version = 1;
+bool nc_cache_in_doubt = false;
+
+static Bucket buckets[BUCKETS];
+static uint64 change_count;
+static dlist_head changed;
+static bool rights_changed;
+
+/* See nc_follow_relations(). */
+static void (*follower)(Oid relation);
+static Oid unfollowed[MAX_UNFOLLOWED];
+static int unfollowed_count;
 
 /* The parent of dropped entries' memory, until no pointer to them is left. */
 static MemoryContext dropped;
 static int pins;
 static SubTransactionId first_pinned_in;
+
+/* Moves the dependencies on an object, or on EVERYTHING, to "changed". */
+static void
+note_change(uint32 object)
+{
+	int first = (int) (object % BUCKETS);
+	int last = object == EVERYTHING ? BUCKETS - 1 : first;
+	dlist_mutable_iter iter;
+
+	change_count++;
+	for (int i = first; i <= last; i++)
+	{
+		buckets[i].changed_at = change_count;
+		dlist_foreach_modify(iter, &buckets[i].dependencies)
+		{
+			if (object != EVERYTHING &&
+				object != dlist_container(Dependency, node, iter.cur)->object)
+				continue;
+			dlist_delete(iter.cur);
+			dlist_push_tail(&changed, iter.cur);
+			nc_cache_in_doubt = true;
+		}
+	}
+}
+
+static void
+relation_changed(Datum arg, Oid relation)
+{
+	note_change(relation);
+	if (follower == NULL || relation == EVERYTHING)
+		return;
+	if (unfollowed_count == MAX_UNFOLLOWED)
+		note_change(TriggerRelationId);
+	else
+		unfollowed[unfollowed_count++] = relation;
+	nc_cache_in_doubt = true;
+}
+
+static void
+row_changed(Datum arg, int cache, uint32 hash)
+{
+	note_change(hash);
+}
+
+static void
+right_changed(Datum arg, int cache, uint32 hash)
+{
+	rights_changed = nc_cache_in_doubt = true;
+}
+
+static void
+listen_to(int syscache)
+{
+	static bool listening[SysCacheSize];
+
+	if (!listening[syscache])
+		CacheRegisterSyscacheCallback(syscache, row_changed, 0);
+	listening[syscache] = true;
+}
 
 /* An error may have skipped an unpin. */
 static void
@@ -48,39 +142,24 @@ at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 		pins = 0;
 }
 
-static HTAB *
-create_table(const NcCache *cache)
-{
-	HASHCTL control = {.keysize = cache->key_size,
-					   .entrysize =
-						   MAXALIGN(cache->key_size) + sizeof(NcCacheEntry *)};
-
-	return hash_create(cache->name, 8, &control, HASH_ELEM | HASH_BLOBS);
-}
-
 static void
 initialize(void)
 {
+	/*
+	 * All that decides who may check names, other than a table's own rows; and
+	 * enum labels, which decide the hashes of holds.
+	 */
+	static const int rights[] = {AUTHOID, AUTHMEMROLEMEM, DATABASEOID,
+								 NAMESPACEOID, ENUMOID};
+
 	dropped = AllocSetContextCreate(CacheMemoryContext, "namecheck dropped",
 									ALLOCSET_SMALL_SIZES);
 	RegisterXactCallback(at_transaction_event, NULL);
 	RegisterSubXactCallback(at_subtransaction_event, NULL);
-	nc_invalidations_listen();
-}
-
-/* Takes an entry off every list.  It may be called again. */
-static void
-detach(void *arg)
-{
-	NcCacheEntry *entry = arg;
-
-	nc_dependent_detach(&entry->dependent);
-	if (entry->is_one_of_few)
-	{
-		dlist_delete(&entry->in_few);
-		few_count--;
-		entry->is_one_of_few = false;
-	}
+	CacheRegisterRelcacheCallback(relation_changed, 0);
+	listen_to(PROCOID);
+	for (int i = 0; i < (int) lengthof(rights); i++)
+		CacheRegisterSyscacheCallback(rights[i], right_changed, 0);
 }
 
 /* Frees a memory context at the first refresh when the cache is not pinned. */
@@ -94,14 +173,12 @@ nc_cache_free_later(MemoryContext memory)
 static void
 drop(NcCacheEntry *entry)
 {
-	detach(entry);
 	entry->is_outdated = true;
-	if (!entry->is_loaded)
+	if (entry->value == NULL)
 		return;
 
 	hash_search(entry->cache->entries, entry->key, HASH_REMOVE, NULL);
-	entry->is_loaded = false;
-	nc_cache_free_later(entry->dependent.memory);
+	nc_cache_free_later(entry->memory);
 	nc_cache_version++;
 }
 
@@ -109,12 +186,19 @@ drop(NcCacheEntry *entry)
 static NcCacheEntry **
 search(NcCache *cache, const void *key, HASHACTION action)
 {
-	char *element = cache->entries != NULL ?
-						hash_search(cache->entries, key, action, NULL) :
-						NULL;
+	Size offset = MAXALIGN(cache->key_size);
+	char *element;
 
-	return element ? (NcCacheEntry **) (element + MAXALIGN(cache->key_size)) :
-					 NULL;
+	if (cache->entries == NULL)
+	{
+		HASHCTL control = {.keysize = cache->key_size,
+						   .entrysize = offset + sizeof(NcCacheEntry *)};
+
+		cache->entries =
+			hash_create(cache->name, 8, &control, HASH_ELEM | HASH_BLOBS);
+	}
+	element = hash_search(cache->entries, key, action, NULL);
+	return element != NULL ? (NcCacheEntry **) (element + offset) : NULL;
 }
 
 /* Drops an entry, if there is one. */
@@ -127,20 +211,6 @@ nc_cache_forget(NcCache *cache, const void *key)
 		drop(*found);
 }
 
-/* Drops every entry of one kind. */
-void
-nc_cache_forget_all(NcCache *cache)
-{
-	HASH_SEQ_STATUS scan;
-	void *key;
-
-	if (cache->entries == NULL)
-		return;
-	hash_seq_init(&scan, cache->entries);
-	while ((key = hash_seq_search(&scan)) != NULL)
-		nc_cache_forget(cache, key);
-}
-
 /* Makes and fills an entry, in memory that goes with the caller's on error. */
 static NcCacheEntry *
 load(NcCache *cache, const void *key)
@@ -148,14 +218,12 @@ load(NcCache *cache, const void *key)
 	MemoryContext memory = AllocSetContextCreate(
 		CurrentMemoryContext, "namecheck entry", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	NcCacheEntry *entry = palloc0(sizeof(NcCacheEntry));
+	NcCacheEntry *entry = palloc(sizeof(NcCacheEntry));
 
 	MemoryContextSetIdentifier(memory, cache->name);
-	entry->cache = cache;
-	entry->key = memcpy(palloc(cache->key_size), key, cache->key_size);
-	nc_dependent_init(&entry->dependent, memory);
-	entry->on_free = (MemoryContextCallback){.func = detach, .arg = entry};
-	MemoryContextRegisterResetCallback(memory, &entry->on_free);
+	*entry = (NcCacheEntry){
+		cache, memcpy(palloc(cache->key_size), key, cache->key_size),
+		.memory = memory, .loading_began = change_count};
 	entry->value = cache->load(entry, entry->key);
 	MemoryContextSwitchTo(caller);
 	return entry;
@@ -173,72 +241,82 @@ nc_cache_get(NcCache *cache, const void *key)
 
 	if (dropped == NULL)
 		initialize();
-	if (cache->entries == NULL)
-		cache->entries = create_table(cache);
-
 	entry = load(cache, key);
 	if (entry->value == NULL)
 	{
-		MemoryContextDelete(entry->dependent.memory);
+		MemoryContextDelete(entry->memory);
 		return NULL;
 	}
 
 	*search(cache, key, HASH_ENTER) = entry;
-	MemoryContextSetParent(entry->dependent.memory, CacheMemoryContext);
-	entry->is_loaded = true;
+	MemoryContextSetParent(entry->memory, CacheMemoryContext);
 	if (entry->is_outdated)
 		drop(entry);
-	if (few_count > FEW_ENTRIES)
-		drop(dlist_head_element(NcCacheEntry, in_few, &few));
 	return entry->value;
 }
 
-/* Any invalidation of the relation drops the entry. */
-void
-nc_cache_depend_on(NcCacheEntry *entry, Oid relation)
+static void
+unlink_dependency(void *dependency)
 {
-	nc_depend_on_relation((NcDependency){&entry->dependent}, relation);
+	dlist_delete(&((Dependency *) dependency)->node);
 }
 
 /*
- * The same, unless "recheck" finds that nothing of importance has changed.  It
- * may read the catalog, and its garbage is freed.
+ * Makes an invalidation of the relation drop the entry, unless "recheck" is
+ * given and finds that nothing of importance has changed.  That function may
+ * read the catalog, and its garbage is freed.
  */
 void
 nc_cache_recheck_on(NcCacheEntry *entry, Oid relation, NcRecheck recheck,
 					void *arg)
 {
-	nc_depend_on_relation((NcDependency){&entry->dependent, recheck, arg},
-						  relation);
+	Bucket *bucket = &buckets[relation % BUCKETS];
+	Dependency *dependency =
+		MemoryContextAlloc(entry->memory, sizeof(Dependency));
+
+	/* The loader may have read the object first, and it may have changed. */
+	bool has_changed = bucket->changed_at > entry->loading_began;
+
+	*dependency = (Dependency){entry, relation, recheck, arg,
+							   .on_free = {unlink_dependency, dependency}};
+	dlist_push_tail(has_changed ? &changed : &bucket->dependencies,
+					&dependency->node);
+	MemoryContextRegisterResetCallback(entry->memory, &dependency->on_free);
+	nc_cache_in_doubt |= has_changed;
 }
 
+/* Makes any invalidation of the relation drop the entry. */
 void
-nc_cache_depend_on_function(NcCacheEntry *entry, Oid function)
+nc_cache_depend_on(NcCacheEntry *entry, Oid relation)
 {
-	nc_depend_on_row(&entry->dependent, PROCOID, function);
+	nc_cache_recheck_on(entry, relation, NULL, NULL);
 }
 
 /*
- * Depends on a row of another syscache whose key is an OID.  It is treated like
- * a function.  We listen to that syscache only from the first call on, since
- * every temporary table stirs some of them.  So call this before reading.
+ * Depends on a tuple of a syscache whose key is an OID.  Except for PROCOID, we
+ * listen to a syscache only from the first call on, since every temporary table
+ * invalidates some of them.  So call this before reading the tuple.
  */
 void
 nc_cache_depend_on_row(NcCacheEntry *entry, int syscache, Oid oid)
 {
-	nc_depend_on_row(&entry->dependent, syscache, oid);
+	listen_to(syscache);
+	nc_cache_depend_on(entry,
+					   GetSysCacheHashValue1(syscache, ObjectIdGetDatum(oid)));
 }
 
 /*
- * Lets later entries push this one out.  That is for entries that say "there is
- * no such thing", of which a caller could make any number.
+ * Marks an entry that says "there is no such thing", of which a caller could
+ * make any number.  All such entries are dropped after every FEW_ENTRIES.
  */
 void
 nc_cache_keep_few(NcCacheEntry *entry)
 {
-	dlist_push_tail(&few, &entry->in_few);
-	entry->is_one_of_few = true;
-	few_count++;
+	static uint64 count;
+
+	if (++count % FEW_ENTRIES == 0)
+		note_change(FEW_ENTRIES_OBJECT);
+	nc_cache_depend_on(entry, FEW_ENTRIES_OBJECT);
 }
 
 /* Drops the entry once it is loaded, as no invalidation would tell us when. */
@@ -246,6 +324,18 @@ void
 nc_cache_keep_briefly(NcCacheEntry *entry)
 {
 	entry->is_outdated = true;
+}
+
+/*
+ * Has each refresh call a function for the relations invalidated since the
+ * last.  That is how we hear of a trigger on a table that no entry depends on.
+ * The function may read the catalog, and its garbage is freed.  If there are
+ * too many relations, pg_trigger counts as invalidated instead.
+ */
+void
+nc_follow_relations(void (*function)(Oid relation))
+{
+	follower = function;
 }
 
 void
@@ -264,11 +354,17 @@ nc_cache_unpin(void)
 
 /* Drops the entry of a changed dependency, unless a recheck saves it. */
 static void
-settle(const NcDependency *dependency)
+settle(Dependency *dependency)
 {
 	volatile bool still_right = false;
 
-	/* The recheck can bring in another invalidation, or raise an error. */
+	/* Back to its bucket first, as the recheck can accept an invalidation. */
+	dlist_delete(&dependency->node);
+	dlist_push_tail(&buckets[dependency->object % BUCKETS].dependencies,
+					&dependency->node);
+	if (dependency->entry->is_outdated)
+		return;
+
 	PG_TRY();
 	{
 		still_right =
@@ -277,9 +373,20 @@ settle(const NcDependency *dependency)
 	PG_FINALLY();
 	{
 		if (!still_right)
-			drop((NcCacheEntry *) dependency->dependent);
+			drop(dependency->entry);
 	}
 	PG_END_TRY();
+}
+
+/* Passes one relation to the follower.  After an error it is passed again. */
+static void
+follow_last_relation(void)
+{
+	int last = unfollowed_count - 1;
+
+	/* The follower can accept invalidations, which are appended. */
+	follower(unfollowed[last]);
+	unfollowed[last] = unfollowed[--unfollowed_count];
 }
 
 /* The part of nc_cache_refresh() that is not inline. */
@@ -290,20 +397,19 @@ nc_cache_catch_up(void)
 		CurrentMemoryContext, "namecheck refresh", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
-	for (;;)
+	while (!dlist_is_empty(&changed) || unfollowed_count > 0)
 	{
-		const NcDependency *changed = nc_next_changed_dependency();
-
-		if (changed != NULL)
-			settle(changed);
-		else if (!nc_tell_follower())
-			break;
+		if (!dlist_is_empty(&changed))
+			settle(dlist_head_element(Dependency, node, &changed));
+		else
+			follow_last_relation();
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 
-	nc_cache_version += nc_rights_have_changed();
+	nc_cache_version += rights_changed;
+	rights_changed = false;
 	if (pins == 0)
 		MemoryContextDeleteChildren(dropped);
 	nc_cache_in_doubt = dropped->firstchild != NULL;

@@ -20,47 +20,6 @@
 #include "type/type.h"
 
 /*
- * invalidations.c: hearing of changes to the catalog, and finding whom they
- * concern.
- *
- * cache.c decides what to do about them.
- */
-
-/* Says whether something is still right after a relation's invalidation. */
-typedef bool (*NcRecheck)(void *arg);
-
-/* Something that is read from the catalog, and can be outdated. */
-typedef struct NcDependent
-{
-	MemoryContext memory; /* holds it and its dependencies */
-	slist_head dependencies;
-	uint64 changes_at_start; /* invalidations heard when reading began */
-} NcDependent;
-
-/* A dependent's interest in one object of the catalog. */
-typedef struct NcDependency
-{
-	NcDependent *dependent;
-	NcRecheck recheck; /* NULL if any invalidation outdates the dependent */
-	void *arg;		   /* for that */
-} NcDependency;
-
-/* True if nc_cache_refresh() has work to do.  The callbacks here set it. */
-extern bool nc_cache_in_doubt;
-
-extern void nc_invalidations_listen(void);
-extern void nc_dependent_init(NcDependent *dependent, MemoryContext memory);
-extern void nc_dependent_detach(NcDependent *dependent);
-extern void nc_depend_on_relation(NcDependency dependency, Oid relation);
-extern void nc_depend_on_row(NcDependent *dependent, int syscache, Oid oid);
-extern void nc_follow_relations(void (*function)(Oid relation));
-
-/* Each of these takes one piece of news, if there is any. */
-extern const NcDependency *nc_next_changed_dependency(void);
-extern bool nc_tell_follower(void);
-extern bool nc_rights_have_changed(void);
-
-/*
  * cache.c: what a backend remembers from the catalog, and when it must forget.
  *
  * Each entry has a memory context, and a list of what it was read from.  When
@@ -77,6 +36,9 @@ typedef struct NcCacheEntry NcCacheEntry;
 /* Reads a value into the current memory context, which is the entry's. */
 typedef void *(*NcCacheLoad)(NcCacheEntry *entry, const void *key);
 
+/* Returns true if an entry is still right after a relation's invalidation. */
+typedef bool (*NcRecheck)(void *arg);
+
 /* One kind of entry. */
 typedef struct NcCache
 {
@@ -89,19 +51,21 @@ typedef struct NcCache
 /* Moves when any entry is dropped, and when roles or schemas change. */
 extern uint64 nc_cache_version;
 
+/* True if nc_cache_refresh() has work to do. */
+extern bool nc_cache_in_doubt;
+
 extern void *nc_cache_get(NcCache *cache, const void *key);
 extern void nc_cache_forget(NcCache *cache, const void *key);
-extern void nc_cache_forget_all(NcCache *cache);
 extern void nc_cache_free_later(MemoryContext memory);
 extern void nc_cache_pin(void);
 extern void nc_cache_unpin(void);
 extern void nc_cache_catch_up(void);
+extern void nc_follow_relations(void (*function)(Oid relation));
 
 /* For a cache's load function. */
 extern void nc_cache_depend_on(NcCacheEntry *entry, Oid relation);
 extern void nc_cache_recheck_on(NcCacheEntry *entry, Oid relation,
 								NcRecheck recheck, void *arg);
-extern void nc_cache_depend_on_function(NcCacheEntry *entry, Oid function);
 extern void nc_cache_depend_on_row(NcCacheEntry *entry, int syscache, Oid oid);
 extern void nc_cache_keep_few(NcCacheEntry *entry);
 extern void nc_cache_keep_briefly(NcCacheEntry *entry);

@@ -111,7 +111,7 @@ expression_of(HeapTuple row)
 static bool
 depend_on_function(Oid function, void *entry)
 {
-	nc_cache_depend_on_function(entry, function);
+	nc_cache_depend_on_row(entry, PROCOID, function);
 	return false;
 }
 

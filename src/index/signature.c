@@ -191,7 +191,7 @@ add_function(Oid function, void *context)
 	HeapTuple tuple;
 
 	if (signature->entry != NULL)
-		nc_cache_depend_on_function(signature->entry, function);
+		nc_cache_depend_on_row(signature->entry, PROCOID, function);
 	if (function < FirstNormalObjectId)
 		return false;
 

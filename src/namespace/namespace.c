@@ -50,11 +50,6 @@ relation_changed(Oid relation)
 {
 	ListCell *cell;
 
-	if (!OidIsValid(relation))
-	{
-		nc_cache_forget_all(&all_members);
-		return;
-	}
 	foreach(cell, nc_definitions_on(relation))
 		nc_cache_forget(&all_members, &((NcDefinition *) lfirst(cell))->ns);
 }
@@ -70,6 +65,7 @@ load_members(NcCacheEntry *entry, const void *key)
 	ListCell *cell;
 
 	nc_follow_relations(relation_changed);
+	nc_cache_depend_on(entry, TriggerRelationId);
 	members->memory = MemoryContextSwitchTo(scratch);
 	definitions = nc_definitions_in(NameStr(*(const NameData *) key));
 	MemoryContextSwitchTo(members->memory);
