@@ -58,26 +58,30 @@ what_is_wrong(NcReason reason)
 	}
 }
 
-/* Refuses the write.  The constraint's name tells an application the reason. */
+/*
+ * Refuses the write.  The constraint's name tells an application the reason.
+ * It also ends the message, since Citus and some ORMs drop the other fields.
+ */
 NC_NORETURN static void
 refuse(const NcSource *source, Relation table, NcVerdict verdict)
 {
 	const char *column = NameStr(source->definition.column);
 	const char *ns = NameStr(source->definition.ns);
+	const char *code = psprintf("namecheck_%s", nc_reason_name(verdict.reason));
 
 	ereport(
 		ERROR,
 		(errcode(verdict.reason == NC_TAKEN ? ERRCODE_UNIQUE_VIOLATION :
 											  ERRCODE_CHECK_VIOLATION),
-		 errmsg("name in column \"%s\" of relation \"%s\" %s namespace \"%s\"",
-				column, RelationGetRelationName(table),
-				what_is_wrong(verdict.reason), ns),
+		 errmsg(
+			 "name in column \"%s\" of relation \"%s\" %s namespace \"%s\" [%s]",
+			 column, RelationGetRelationName(table),
+			 what_is_wrong(verdict.reason), ns, code),
 		 errdetail_internal("%s",
 							nc_verdict_message(&verdict, nc_language_setting)),
 		 errhint(
 			 "Choose another name. To load names that already exist, set namecheck.enforce to off."),
-		 errtableconstraint(
-			 table, psprintf("namecheck_%s", nc_reason_name(verdict.reason))),
+		 errtableconstraint(table, code),
 		 err_generic_string(PG_DIAG_COLUMN_NAME, column)));
 }
 

@@ -1,7 +1,6 @@
 // Recovers an error's constraint and column from its text, since Prisma and Citus drop those fields.
 
 /** @import { Violation } from './errors.js' */
-/** @import { Reason } from './index.js' */
 
 export const CHECK_VIOLATION = '23514';
 export const UNIQUE_VIOLATION = '23505';
@@ -9,22 +8,8 @@ export const EXCLUSION_VIOLATION = '23P01';
 /** What Citus gives in place of a worker's code when it sends rows by COPY, as for an INSERT ... SELECT. */
 const INTERNAL_ERROR = 'XX000';
 
-/** The message of the extension's trigger, which is never translated. */
-const REFUSAL = /^name in column "(.*?)" of relation ".*?" ((?:is|looks|breaks) [a-z ]+) namespace "/s;
-
-/** @type {[RegExp, Reason][]} The first to match the refusal's phrase, a colon and its detail gives the reason. */
-const REASONS = [
-  [/^is reserved/, 'reserved'],
-  [/^is blocked/, 'blocked'],
-  [/^is held/, 'held'],
-  [/^is taken/, 'taken'],
-  [/^looks/, 'too_similar'],
-  [/^[^:]*: Use at least/, 'too_short'],
-  [/^[^:]*: (Use at most|That name is too long)/, 'too_long'],
-  [/^[^:]*: A name cannot contain/, 'bad_character'],
-  [/^[^:]*: A name cannot start or end/, 'bad_separator'],
-  [/^breaks/, 'bad_format'],
-];
+/** The message of the extension's trigger, which is never translated. It ends with the constraint's name. */
+const REFUSAL = /^name in column "(.*?)" of relation ".*" \[(namecheck_\w+)\]$/s;
 
 /** @type {[RegExp, string][]} PostgreSQL's messages and their codes. Each must match whole, as others may quote a value. */
 const MESSAGES = [
@@ -41,21 +26,19 @@ const MESSAGES = [
  * @returns {Violation}
  */
 export function fromText(code, message, detail) {
-  const found = readRefusal(message, detail) ?? readConstraint(message);
+  const found = readRefusal(message) ?? readConstraint(message);
   return found && [found.code, INTERNAL_ERROR].includes(code) ? { ...found, detail } : { code, detail };
 }
 
 /**
  * Reads a message of the extension's.
  * @param {string} message
- * @param {string | undefined} detail
  * @returns {Violation | null}
  */
-function readRefusal(message, detail) {
-  const [, column, phrase] = REFUSAL.exec(message) ?? [];
-  const reason = phrase && REASONS.find(([sign]) => sign.test(`${phrase}: ${detail}`))?.[1];
-  if (!reason) return null;
-  return { code: reason === 'taken' ? UNIQUE_VIOLATION : CHECK_VIOLATION, column, constraint: `namecheck_${reason}` };
+function readRefusal(message) {
+  const [, column, constraint] = REFUSAL.exec(message) ?? [];
+  if (!constraint) return null;
+  return { code: constraint === 'namecheck_taken' ? UNIQUE_VIOLATION : CHECK_VIOLATION, column, constraint };
 }
 
 /**

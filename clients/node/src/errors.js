@@ -28,6 +28,7 @@ const DECIDED_BY = new Map([
   ['too_long', 'rules'],
   ['bad_character', 'rules'],
   ['bad_separator', 'rules'],
+  ['mixed_scripts', 'rules'],
   ['bad_format', 'rules'],
   ['reserved', 'reserved'],
   ['blocked', 'reserved'],
@@ -57,7 +58,8 @@ export function verdictFromError(error, { column, constraints = [], ...rest } = 
   const reason = [...DECIDED_BY.keys()].find((each) => constraint === `namecheck_${each}`);
   if (reason !== undefined) {
     if (column !== undefined && column !== (violation.column ?? column)) return null;
-    return refusal(reason, reason === 'taken' ? TAKEN : detail);
+    // Prisma drops the detail of a unique violation.
+    return refusal(reason, detail || TAKEN);
   }
 
   const isNamed = [constraints].flat().some((each) => each === constraint || isShardsConstraint(violation, each));

@@ -26,7 +26,7 @@ export interface Options {
   maxLagMs?: number;
   /** The most that the mirror's filters may take. Default: 2 GiB. */
   maxMemoryBytes?: number;
-  /** True only for names that meet the namespace's `pattern` and the tables' CHECK constraints. */
+  /** True only for names that meet the namespace's patterns and the tables' CHECK constraints. */
   predicate?: (name: string) => boolean;
   /** Told why the mirror does not answer, once for each cause. Default: `process.emitWarning`. */
   onWarning?: (warning: Error) => void;
@@ -43,6 +43,7 @@ export type Reason =
   | 'too_long'
   | 'bad_character'
   | 'bad_separator'
+  | 'mixed_scripts'
   | 'bad_format';
 
 export interface Verdict {

@@ -13,6 +13,8 @@ const RUST_ERROR = RegExp(
 const RUST_ESCAPES = { n: '\n', r: '\r', t: '\t' };
 
 const TAKEN_ELSEWHERE = { code: UNIQUE_VIOLATION, constraint: 'namecheck_taken' };
+/** The detail of that error, in any language. PostgreSQL's own details quote a key, and its messages have no full stop. */
+const SENTENCE = /^[^(\n]+[.。]$/;
 
 /**
  * @param {any} error
@@ -24,7 +26,7 @@ export function readPrismaError(error) {
   // With no Rust engine.
   const adapted = (name === 'DriverAdapterError' ? error : meta?.driverAdapterError)?.cause;
   if (adapted?.originalMessage) {
-    const detail = adapted.detail ?? detailOfKey(adapted.constraint?.fields);
+    const detail = adapted.detail ?? (adapted.constraint?.fields && detailOfKey(adapted.constraint.fields));
     return fromText(adapted.originalCode, adapted.originalMessage, detail);
   }
 
@@ -36,7 +38,7 @@ export function readPrismaError(error) {
   // A raw query's error. For a duplicate, the text is the message alone or the detail alone.
   if (code === 'P2010' && typeof meta?.message === 'string') {
     const text = meta.message;
-    if (text === 'That name is taken.') return TAKEN_ELSEWHERE;
+    if (meta.code === UNIQUE_VIOLATION && SENTENCE.test(text)) return { ...TAKEN_ELSEWHERE, detail: text };
     const [, message = text, detail = text] = /^\S+: (.*?)(?:\nDETAIL: (.*?))?(?:\nHINT: .*)?$/s.exec(text) ?? [];
     return fromText(meta.code, message, detail);
   }
@@ -47,9 +49,9 @@ export function readPrismaError(error) {
 
 /**
  * Words a duplicate's key as PostgreSQL does. Prisma has cut it at the commas, and may have dropped its quotes.
- * @param {string[] | string | undefined} fields
+ * @param {string[] | string} fields
  */
-function detailOfKey(fields = []) {
+function detailOfKey(fields) {
   const parts = [fields].flat().map((field) => (/["(:]/.test(field) ? field : `"${field}"`));
   return `(${parts.join(', ')})=(`;
 }

@@ -46,4 +46,4 @@ export const SHARDED_REASONS = Object.fromEntries(
 );
 
 /** A value that reads like a refusal, for a row that an error quotes. */
-export const MISLEADING = 'name in column "name" of relation "users" is reserved in namespace "default"';
+export const MISLEADING = 'name in column "name" of relation "users" is reserved in namespace "default" [namecheck_reserved]';

@@ -33,7 +33,9 @@ REASONS = {
 }
 
 # A value that reads like a refusal, for a row that an error quotes.
-MISLEADING = 'name in column "name" of relation "users" is reserved in namespace "default"'
+MISLEADING = (
+    'name in column "name" of relation "users" is reserved in namespace "a" [namecheck_reserved]'
+)
 
 
 def refusal(database: Database, statement: str, *parameters: object) -> psycopg.Error:

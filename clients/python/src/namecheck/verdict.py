@@ -32,6 +32,7 @@ _DECIDED_BY = {
     "too_short": "rules",
     "too_long": "rules",
     "bad_separator": "rules",
+    "mixed_scripts": "rules",
     "bad_format": "rules",
     "reserved": "reserved",
     "blocked": "reserved",

@@ -15,24 +15,9 @@ _VIOLATIONS = (CHECK_VIOLATION, _UNIQUE_VIOLATION, _EXCLUSION_VIOLATION)
 # What Citus gives in place of a worker's code when it sends rows by COPY, as for INSERT ... SELECT.
 _INTERNAL_ERROR = "XX000"
 
-# The message of the extension's trigger, which is never translated.
-_REFUSAL = re.compile(
-    r'name in column "(.*?)" of relation ".*?" ((?:is|looks|breaks) [a-z ]+) namespace "', re.DOTALL
-)
-
-# The first to match the refusal's phrase, a colon and its detail gives the reason.
-_REASONS = {
-    "is reserved": "reserved",
-    "is blocked": "blocked",
-    "is held": "held",
-    "is taken": "taken",
-    "looks": "too_similar",
-    "[^:]*: Use at least": "too_short",
-    "[^:]*: (Use at most|That name is too long)": "too_long",
-    "[^:]*: A name cannot contain": "bad_character",
-    "[^:]*: A name cannot start or end": "bad_separator",
-    "breaks": "bad_format",
-}
+# The message of the extension's trigger, which is never translated. It ends with the
+# constraint's name.
+_REFUSAL = re.compile(r'name in column "(.*?)" of relation ".*" \[(namecheck_\w+)\]', re.DOTALL)
 
 # PostgreSQL's messages and their codes. Each must match whole, as others may quote a value.
 _MESSAGES = {
@@ -71,14 +56,11 @@ def read_violation(error: psycopg.Error) -> Violation | None:
 
 def _read_refusal(message: str, detail: str) -> Violation | None:
     """Reads a message of the extension's."""
-    if not (found := _REFUSAL.match(message)):
+    if not (found := _REFUSAL.fullmatch(message)):
         return None
-    column, phrase = found.groups()
-    for sign, reason in _REASONS.items():
-        if re.match(sign, f"{phrase}: {detail}"):
-            sqlstate = _UNIQUE_VIOLATION if reason == "taken" else CHECK_VIOLATION
-            return Violation(sqlstate, detail, f"namecheck_{reason}", column)
-    return None
+    column, constraint = found.groups()
+    sqlstate = _UNIQUE_VIOLATION if constraint == "namecheck_taken" else CHECK_VIOLATION
+    return Violation(sqlstate, detail, constraint, column)
 
 
 def _read_constraint(message: str, detail: str) -> Violation | None:
