@@ -17,6 +17,7 @@
 #include "catalog/pg_proc.h"
 #include "parser/scansup.h"
 #include "plpgsql.h"
+#include "tcop/tcopprot.h"
 #include "utils/catcache.h"
 
 #include "index/index.h"
@@ -308,9 +309,9 @@ add_schema(StringInfo path, const NcKey *key, Oid schema)
 						 quote_identifier(get_namespace_name(schema)));
 }
 
-/* Calls the callback with a safe search_path, and with notices hidden. */
+/* Calls the callback with a safe search_path. */
 static void
-call_with_fixed_settings(void *arg)
+call_with_safe_path(void *arg)
 {
 	SecretCall *call = arg;
 	const NcKey *key = call->key;
@@ -328,10 +329,6 @@ call_with_fixed_settings(void *arg)
 	set_config_option("search_path", path.data, PGC_USERSET, PGC_S_SESSION,
 					  GUC_ACTION_SAVE, true, 0, false);
 	pfree(path.data);
-
-	/* debug_print_plan, for one, would show the value as a constant. */
-	set_config_option("client_min_messages", "error", PGC_USERSET,
-					  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 	call->callback(call->arg);
 }
 
@@ -384,7 +381,7 @@ static void
 call_restricted(void *arg)
 {
 	met_callers_type = false;
-	nc_run_as(GetUserId(), call_with_fixed_settings, arg);
+	nc_run_as(GetUserId(), call_with_safe_path, arg);
 }
 
 /* Reports a key's failure without its message, which may quote the value. */
@@ -430,8 +427,15 @@ call_in_secret(NcKey *key, NcCallback callback, void *arg)
 		static PLpgSQL_plugin our_plugin = {.func_setup = check_variables};
 		void **plugin = find_rendezvous_variable("PLpgSQL_plugin");
 		void *other_plugin = *plugin;
+		CommandDest client = whereToSendOutput;
 
 		key->in_secret = true;
+
+		/*
+		 * Send the client nothing.  RAISE INFO ignores client_min_messages, and
+		 * debug_print_plan would show the value as a constant.
+		 */
+		whereToSendOutput = DestNone;
 
 		/* A session that can act as the owner could change the key anyway. */
 		if (!is_member_of_role(GetSessionUserId(), key->owner))
@@ -444,6 +448,7 @@ call_in_secret(NcKey *key, NcCallback callback, void *arg)
 		{
 			key->in_secret = false;
 			*plugin = other_plugin;
+			whereToSendOutput = client;
 		}
 		PG_END_TRY();
 		if (met_callers_type)

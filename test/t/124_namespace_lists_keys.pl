@@ -50,13 +50,13 @@ sub add_table
 $alice->query(
 	q{CREATE FUNCTION undotted(name text) RETURNS text IMMUTABLE PARALLEL SAFE LANGUAGE plpgsql AS $$
 	  BEGIN
-		  IF name = 'aardvark' THEN RAISE INFO 'run by %', current_user; END IF;
+		  IF name = 'aardvark' THEN RAISE LOG 'run by %', current_user; END IF;
 		  IF name LIKE '%!' THEN RAISE 'no shouting'; END IF;
 		  RETURN replace(name, '.', '');
 	  END $$});
 add_table('custom', 'text', 'undotted(name)');
 $superuser->query(q{SELECT username_available('bob', 'custom')});
-is_deeply([ $superuser->messages =~ /run[ ]by[ ](\w+)/gx ], ['alice'], 'the key runs on a reservation once, as its owner');
+is_deeply([ PostgreSQL::Test::Utils::slurp_file($node->logfile) =~ /run[ ]by[ ](\w+)/gx ], ['alice'], 'the key runs on a reservation once, as its owner');
 is_reserved('custom', 'ze.bra', 'ze-bra');
 is_reserved('custom', 'noreply1', 'no-reply1');
 
