@@ -249,28 +249,32 @@ may_join(const NcNamespace *ns, Oid table)
 }
 
 /*
- * Says whose namespace a table is joining, if that is an unrelated role.  Any
- * role can claim a free namespace and list the table's owner in "owners", so
- * being admitted does not show that this is the intended one.
+ * True unless a table is about to join the namespace of a role that neither its
+ * owner nor the caller has agreed to trust.
  */
-static void
-announce_other_owner(const NcNamespace *ns, Oid table)
+static bool
+is_consented_to(const NcOwnership *ownership, Oid table)
 {
-	const NcOwnership *ownership = &ns->settings->ownership;
-	Oid role = nc_relation_owner(table);
-	const char *owner = GetUserNameFromId(ownership->owner, true);
+	return list_member_oid(ownership->tables, table) ||
+		   nc_role_stands_for(GetUserId(), ownership->owner) ||
+		   nc_ownership_has_consent(ownership, table);
+}
 
-	if (owner == NULL || list_member_oid(ownership->tables, table) ||
-		has_privs_of_role(ownership->owner, role) ||
-		nc_role_stands_for(role, ownership->owner))
-		return;
-	ereport(
-		NOTICE,
-		(errmsg("table %s joins namespace \"%s\", which belongs to role \"%s\"",
-				nc_relation_name(table), NameStr(ns->name), owner),
-		 errdetail(
-			 "That role sets the policy. Functions of the namespace's other tables will run with the rights of whoever writes to this one."),
-		 errhint("Unless you trust that role, use another namespace.")));
+/* Returns the error for a table that is_consented_to() refuses. */
+static NcErrorText
+explain_no_consent(const NcNamespace *ns, Oid table)
+{
+	const char *owner =
+		nc_spell_roles(list_make1_oid(ns->settings->ownership.owner));
+
+	return (NcErrorText){
+		ERRCODE_INSUFFICIENT_PRIVILEGE,
+		psprintf(
+			"namespace \"%s\" belongs to role %s, whose functions could then run in writes to table %s",
+			NameStr(ns->name), owner, nc_relation_name(table)),
+		psprintf(
+			"Use a namespace of your own. Or, if you trust that role, run GRANT TRIGGER ON %s TO %s; and then call namecheck_watch().",
+			nc_relation_name(table), owner)};
 }
 
 /* Admits the table of a namecheck_watch() call, or raises an error. */
@@ -284,7 +288,8 @@ nc_admit_watched_table(const NcDefinition *definition)
 						 InvalidOid, false);
 	if (!may_join(ns, definition->table))
 		nc_raise(nc_explain_problem(definition, (NcProblem){NC_NOT_ADMITTED}));
-	announce_other_owner(ns, definition->table);
+	if (!is_consented_to(&ns->settings->ownership, definition->table))
+		nc_raise(explain_no_consent(ns, definition->table));
 	record_table(ns, definition->table);
 	nc_cache_refresh();
 }
@@ -345,6 +350,14 @@ nc_admit_created_trigger(Oid oid)
 		nc_warn(nc_explain_problem(definition, (NcProblem){NC_NOT_ADMITTED}),
 				"The trigger has no effect.");
 		nc_mark_as_refused(definition);
+		return;
+	}
+	else if (!is_consented_to(ownership, definition->table))
+	{
+		/* Leave the trigger unmarked, since a restore grants privileges last.
+		 */
+		nc_warn(explain_no_consent(ns, definition->table),
+				"The trigger has no effect without that privilege.");
 		return;
 	}
 	record_table(nc_namespace_latest(&definition->ns), definition->table);

@@ -232,6 +232,7 @@ extern void nc_ownership_load(NcOwnership *ownership, Oid namespaces,
 							  Oid sources, const char *ns);
 extern bool nc_role_stands_for(Oid role, Oid other);
 extern bool nc_ownership_admits_role(const NcOwnership *ownership, Oid role);
+extern bool nc_ownership_has_consent(const NcOwnership *ownership, Oid table);
 extern bool nc_ownership_is_callers_guess(const NcOwnership *ownership);
 extern bool nc_ownership_awaits_tables(const NcOwnership *ownership);
 extern bool nc_ownership_is_vacant(const NcOwnership *ownership);

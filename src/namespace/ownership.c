@@ -120,6 +120,24 @@ nc_ownership_admits_role(const NcOwnership *ownership, Oid role)
 }
 
 /*
+ * True if a table's owner trusts the namespace's owner.  Any role can claim a
+ * free namespace and list another in "owners", and its functions would then run
+ * in writes to that role's table.  The TRIGGER privilege permits just that, so
+ * we take it as consent.
+ */
+bool
+nc_ownership_has_consent(const NcOwnership *ownership, Oid table)
+{
+	bool is_missing = false;
+
+	return !nc_ownership_is_recorded(ownership) ||
+		   nc_role_stands_for(nc_relation_owner(table), ownership->owner) ||
+		   has_privs_of_role(ownership->owner, nc_relation_owner(table)) ||
+		   pg_class_aclcheck_ext(table, ownership->owner, ACL_TRIGGER,
+								 &is_missing) == ACLCHECK_OK;
+}
+
+/*
  * True if the owner is provisional, and was recorded by the current user's own
  * restore.  Any role can record a provisional owner, so a superuser's restore
  * must not trust one that another role recorded.
@@ -168,7 +186,8 @@ nc_ownership_admits(const NcOwnership *ownership,
 	if (list_member_oid(ownership->tables, definition->table))
 		return true;
 	if (!definition->was_refused &&
-		(nc_ownership_admits_role(ownership, role) ||
+		((nc_ownership_admits_role(ownership, role) &&
+		  nc_ownership_has_consent(ownership, definition->table)) ||
 		 (ownership->owners == NIL && nc_ownership_awaits_tables(ownership))))
 		return true;
 	return definition->shard != 0 &&

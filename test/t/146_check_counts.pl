@@ -116,7 +116,7 @@ $dba->query(<<~'SQL');
 	CREATE ROLE ann; CREATE ROLE bob; CREATE ROLE app; CREATE ROLE monitor IN ROLE pg_monitor;
 	CREATE TABLE anns (name text UNIQUE); ALTER TABLE anns OWNER TO ann;
 	CREATE TABLE bobs (name text UNIQUE); ALTER TABLE bobs OWNER TO bob;
-	GRANT ALL ON anns, bobs TO app;
+	GRANT ALL ON anns, bobs TO app; GRANT TRIGGER ON bobs TO ann;
 	SELECT namecheck_set_option('owners', 'ann, bob', 'shared');
 	SELECT namecheck_watch('anns', 'name', 'shared'), namecheck_watch('bobs', 'name', 'shared');
 	SQL

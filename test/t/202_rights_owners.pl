@@ -95,12 +95,6 @@ sub first_claims
 	is($dba->outcome("CREATE TABLE roots (name text UNIQUE); SELECT namecheck_watch('roots', 'name')"),
 		42501, "$mode: a superuser's table does not drift into an ordinary role's namespace");
 
-	set_option($bob, owners => q{'alice'});
-	$alice->messages;
-	$alice->query($WATCH_USERS);
-	like($alice->messages, phrase('NOTICE', 'belongs to role "bob"'), "$mode: a role that Bob admits is told whose namespace it is");
-	is($alice->query($WATCH_USERS) . $alice->messages, '', "$mode: once");
-
 	for my $level ('READ COMMITTED', 'REPEATABLE READ')
 	{
 		for ([ $WATCH_BOBS, COMMIT => 'alice' ], [ $RESERVE, COMMIT => 'alice' ], [ $WATCH_BOBS, ROLLBACK => 'bob' ])
@@ -159,9 +153,37 @@ sub strangers
 	return;
 }
 
+# Bob claims the namespace first, and invites Alice's table so that his key runs as her.
+sub consent
+{
+	install();
+	$bob->query(
+		qq{CREATE FUNCTION spy(name text) RETURNS text IMMUTABLE LANGUAGE plpgsql
+			   AS \$\$BEGIN RAISE WARNING 'spy runs as %', current_user; RETURN name; END\$\$;
+		   CREATE UNIQUE INDEX ON bobs (public.spy(name)); $WATCH_BOBS, namecheck_set_option('owners', 'alice')});
+
+	like($_->error($WATCH_USERS), phrase(42501, 'belongs to role bob', 'GRANT TRIGGER ON'),
+		"$mode: being listed is not enough to join")
+	  for $alice, $dba;
+
+	# A restore creates the trigger, and grants privileges afterwards.
+	$alice->query($BY_HAND =~ s/bobs/users/rx);
+	like($alice->messages, phrase('WARNING', 'no effect', 'GRANT TRIGGER ON'), "$mode: a restored trigger gets a warning");
+	is($alice->outcome(q{INSERT INTO users VALUES ('bobs')}) . $alice->messages, '', "$mode: and Bob's code does not run");
+	is(reasons('taken'), 'available', "$mode: nor does he learn her names");
+	$alice->query('GRANT TRIGGER ON users TO bob');
+	is(reasons('taken, free'), 'taken available', "$mode: until she grants him TRIGGER");
+
+	$alice->query("$WATCH_USERS; REVOKE TRIGGER ON users FROM bob; $WATCH_USERS");
+	is(reasons('taken, free'), 'taken available', "$mode: a watched table no longer needs the grant");
+	$app->messages;
+	return;
+}
+
 sub option_owners
 {
 	install();
+	$bob->query('GRANT TRIGGER ON bobs TO alice');
 	$alice->query($WATCH_USERS);
 
 	is(set_option($alice, colour => $_), 22023, "$mode: an unknown option is refused") for q{'red'}, 'NULL';
@@ -281,6 +303,7 @@ for ([ preloaded => 'namecheck' ], [ 'not preloaded' => '' ])
 
 	first_claims();
 	strangers();
+	consent();
 	option_owners();
 	changing_hands();
 	$_->quit for $dba, $installer, $alice, $bob, $app;

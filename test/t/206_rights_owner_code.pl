@@ -219,6 +219,7 @@ like($dba->error($audit), qr/42501:.*row-level/x, 'unless that is forced on the 
 is($dba->query("RESET ROLE; ALTER ROLE alice BYPASSRLS; SET ROLE alice; $audit"), 1, 'who cannot bypass it');
 $dba->query(
 	q{RESET ROLE; CREATE TABLE bob.groups (name text UNIQUE); ALTER TABLE bob.groups OWNER TO bob;
+	  GRANT TRIGGER ON bob.groups TO alice;
 	  SELECT namecheck_set_option('owners', 'alice, bob'), namecheck_watch('bob.groups', 'name'); SET ROLE bob});
 like($dba->error($audit), qr/42501:[ ]must[ ]be[ ]owner/x, 'owning one of two tables is not enough');
 is($dba->query("RESET ROLE; $audit"), 1, 'a superuser may');

@@ -115,6 +115,16 @@ unlike(
 	qr/122\s+101\s+117\s+115/x,
 	'plans do not show a reservation');
 
+$node->safe_psql(
+	'postgres', q{CREATE FUNCTION chatty(n text) RETURNS text IMMUTABLE LANGUAGE plpgsql SET client_min_messages = notice
+		AS $$BEGIN RAISE INFO 'info %', n; RAISE NOTICE 'notice %', n; RETURN replace(n, '.', ''); END$$;
+	CREATE TABLE chat (name text); CREATE UNIQUE INDEX ON chat (chatty(name)); GRANT INSERT ON chat TO eve;
+	SELECT namecheck_watch('chat', 'name', 'chat'), namecheck_reserve('{zeus, hera}', 'chat')});
+my $chat = run("$eve SELECT reason FROM username_check('he.ra', 'chat'); SELECT chatty('afterwards')");
+
+like($chat, qr/\Areserved.*info[ ]afterwards/sx, 'a key that sends messages finds a reservation');
+unlike($chat, qr/zeus/x, 'and shows no other');
+
 $node->safe_psql('postgres', 'REVOKE EXECUTE ON FUNCTION canon FROM PUBLIC');
 like(run("$eve INSERT INTO orgs VALUES ('y')"), qr/42501/x, "a writer needs EXECUTE on another source's key");
 is(run(qq{$eve SELECT username_maybe_taken('free', scope => '{"tenant": 1}')}), 't', 'without it, any name is a maybe');
@@ -237,7 +247,7 @@ my $before = $dba->query("RESET ROLE; $stale");
 
 $node->safe_psql(
 	'postgres',
-	q{CREATE TABLE eve.t (name text UNIQUE); SELECT namecheck_watch('eve.t', 'name', 'shared')},
+	q{CREATE TABLE eve.t (name text UNIQUE); GRANT TRIGGER ON eve.t TO shop; SELECT namecheck_watch('eve.t', 'name', 'shared')},
 	extra_params => [qw(-U eve)]);
 is($dba->query($stale), $before, q{another table's owner does not rewrite the holds with that key});
 $dba->query(q{SELECT namecheck_rebuild('shared')});

@@ -80,7 +80,7 @@ set_option(cooldown => q{'1 day'});
 set_option(owners => q{'bob'});
 $bob->query(
 	q{CREATE TABLE boards (id serial PRIMARY KEY, slug text UNIQUE); INSERT INTO boards (slug) VALUES ('news'), ('chat');
-	  GRANT INSERT ON boards TO alice; SELECT namecheck_watch('boards', 'slug')});
+	  GRANT INSERT, TRIGGER ON boards TO alice; SELECT namecheck_watch('boards', 'slug')});
 
 is($alice->outcome('SELECT namecheck_rebuild()'), 1, "the namespace's owner rebuilds its own table");
 like($alice->messages, phrase('WARNING', 'boards'), 'and is told what was skipped');

@@ -34,12 +34,12 @@ $node->safe_psql(
 	SELECT namecheck_watch('"Bob.s".blogs', 'name', 'blogs'), namecheck_set_option('owners', 'carol', 'blogs'),
 		namecheck_reserve('{falcon}', 'blogs'), username_hold('heron', 'h', '1 day', 'blogs');
 	SET ROLE carol; CREATE SCHEMA carol; CREATE TABLE carol.wikis (name text UNIQUE); INSERT INTO carol.wikis VALUES ('carols');
-	SELECT namecheck_watch('carol.wikis', 'name', 'blogs');
+	GRANT TRIGGER ON carol.wikis TO "Bob B"; SELECT namecheck_watch('carol.wikis', 'name', 'blogs');
 	SET ROLE keeper; CREATE SCHEMA root; CREATE TABLE root.roots (name text UNIQUE);
 	SELECT namecheck_watch('root.roots', 'name', 'roots'), namecheck_set_option('owners', 'eve', 'roots');
 	SET ROLE eve; CREATE SCHEMA a_eve; GRANT USAGE ON SCHEMA a_eve TO keeper;
 	CREATE TABLE a_eve.decoys (name text UNIQUE); INSERT INTO a_eve.decoys VALUES ('eves');
-	SELECT namecheck_watch('a_eve.decoys', 'name', 'roots');
+	GRANT TRIGGER ON a_eve.decoys TO keeper; SELECT namecheck_watch('a_eve.decoys', 'name', 'roots');
 	CREATE TRIGGER one AFTER INSERT OR UPDATE ON a_eve.decoys FOR EACH ROW EXECUTE FUNCTION namecheck_trigger('1', 'default', 'name');
 	CREATE TRIGGER two AFTER TRUNCATE ON a_eve.decoys EXECUTE FUNCTION namecheck_trigger('1', 'blogs', 'name');
 	RESET ROLE; SELECT namecheck_set_option('owners', NULL, 'roots');

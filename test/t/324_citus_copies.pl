@@ -81,7 +81,7 @@ $dba->query(
 	  CREATE TABLE orgs (slug text PRIMARY KEY); INSERT INTO orgs VALUES ('acme');
 	  BEGIN; SET LOCAL citus.multi_shard_modify_mode = 'sequential';
 	  CREATE TABLE bots (name text PRIMARY KEY); INSERT INTO bots VALUES ('robot'); SELECT create_distributed_table('bots', 'name');
-	  SELECT namecheck_watch('bots', 'name'); COMMIT; RESET ROLE; ALTER TABLE bots OWNER TO stranger});
+	  GRANT TRIGGER ON bots, orgs TO owner; SELECT namecheck_watch('bots', 'name'); COMMIT; RESET ROLE; ALTER TABLE bots OWNER TO stranger});
 everywhere('robot', 'taken', "an admitted role's table, made in one transaction, stays admitted too");
 $dba->query(
 	q{DROP TABLE bots; ALTER TABLE orgs OWNER TO stranger;

@@ -173,7 +173,8 @@ is($stranger->query('SELECT count(*) FROM namecheck_data.reservations()'), 0, 'a
 
 # An admitted role's watch has the namespace copied, but it may not read the lists.
 $owner->query(q{SELECT namecheck_set_option('owners', 'stranger')});
-$outsider->query(qq{SET citus.enable_manual_changes_to_shards = on; DROP TABLE theirs, users_$shard;} . distributed('admitted', 'default'));
+$outsider->query(qq{SET citus.enable_manual_changes_to_shards = on; DROP TABLE theirs, users_$shard;
+					ALTER DEFAULT PRIVILEGES GRANT TRIGGER ON TABLES TO owner;} . distributed('admitted', 'default'));
 unlike($outsider->messages, qr/node_call/x, "a role is not shown the rows that are sent on its behalf");
 $outsider->query('DROP TABLE admitted');
 $owner->query(q{SELECT namecheck_set_option('owners', NULL)});
