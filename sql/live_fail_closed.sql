@@ -108,7 +108,15 @@ SELECT sql, after(sql, $$INSERT INTO built VALUES ('äd.min')$$) FROM unnest(ARR
     'DROP ROUTINE tools.dotless CASCADE',
     'DROP SCHEMA tools CASCADE',
     'DROP DOMAIN tenant_id CASCADE',
+    'CREATE ROLE regress_tools; ALTER FUNCTION canonical OWNER TO regress_tools; DROP OWNED BY regress_tools CASCADE',
     $$SELECT namecheck_unreserve('{ädmin}', 'built'); DROP FUNCTION canonical CASCADE$$]) sql;
+-- The key may have come after the watch.
+CREATE TABLE derived (name text CONSTRAINT derived_name UNIQUE);
+SELECT namecheck_watch('derived', 'name', 'derived'), namecheck_reserve('{ädmin}', 'derived');
+CREATE UNIQUE INDEX ON derived (canonical(name));
+ALTER TABLE derived DROP CONSTRAINT derived_name;
+SELECT sql, after(sql, $$INSERT INTO derived VALUES ('äd.min')$$)
+FROM unnest(ARRAY['SELECT', 'DROP FUNCTION canonical CASCADE']) sql;
 
 -- Nor is a removed reservation a policy that an unreadable trigger must guard.
 SELECT namecheck_unwatch('built', 'name', 'built');

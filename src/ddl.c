@@ -402,7 +402,8 @@ follow_keys_of(Oid table, Node *statement)
 	}
 }
 
-/* Updates admissions, doorways and holds after a statement on a table. */
+/* Updates admissions, doorways, triggers and holds after a statement on a
+ * table. */
 static void
 follow_table(Oid table, Node *statement)
 {
@@ -411,6 +412,7 @@ follow_table(Oid table, Node *statement)
 			table, ((CreateTrigStmt *) statement)->trigname, true));
 	if (IsA(statement, AlterTableStmt))
 		nc_mend_doorway(table);
+	nc_record_custom_keys(table);
 	follow_keys_of(table, statement);
 }
 
@@ -431,30 +433,22 @@ process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 					   (context != PROCESS_UTILITY_SUBCOMMAND ||
 						IsA(statement, CreateTrigStmt));
 	List *tables = is_followed ? tables_altered_by(statement) : NIL;
-	List *custom_keys = NIL;
 
 	/* Test this now, because a CALL that rolls back can free the statement. */
 	bool reassigns = IsA(statement, ReassignOwnedStmt);
 	ListCell *cell;
 
 	lock_before_drop(statement);
-	if (is_followed && IsA(statement, DropStmt))
-		custom_keys = nc_keys_that_may_be_lost(
-			list_concat(nc_tables_in_cascade((DropStmt *) statement), tables));
-	if (IsA(statement, AlterTableStmt))
-		custom_keys = nc_keys_that_may_be_lost(tables);
 	(previous_utility_hook ? previous_utility_hook : standard_ProcessUtility)(
 		planned, query, read_only_tree, context, parameters, environment,
 		destination, completion);
 
-	if ((tables == NIL && custom_keys == NIL && !reassigns) ||
-		!OidIsValid(nc_trigger_function()))
+	if ((tables == NIL && !reassigns) || !OidIsValid(nc_trigger_function()))
 		return;
 
 	/* A CONCURRENTLY command leaves no snapshot. */
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetTransactionSnapshot());
-	nc_record_lost_keys(custom_keys);
 	if (reassigns)
 		nc_follow_reassign_owned((ReassignOwnedStmt *) statement);
 	foreach(cell, tables)

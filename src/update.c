@@ -308,6 +308,8 @@ namecheck_finish_update_1_2(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	nc_mend_own_triggers();
+	foreach(cell, nc_definitions_in(NULL))
+		nc_record_custom_keys(((NcDefinition *) lfirst(cell))->table);
 	foreach(cell, all_namespaces())
 	{
 		const NameData *name = lfirst(cell);

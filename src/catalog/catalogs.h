@@ -124,13 +124,6 @@ nc_trigger_function(void)
 }
 
 /*
- * cascade.c: finding the tables that a DROP ... CASCADE will take an index
- * from.
- */
-
-extern List *nc_tables_in_cascade(const DropStmt *drop);
-
-/*
  * triggers.c: reading pg_trigger, and finding the tables that have our
  * triggers.
  *
@@ -299,8 +292,8 @@ typedef struct NcDefinition
 
 	bool was_refused; /* its namespace did not admit the table */
 
-	/* The last index to be dropped did more to a name than fold its case. */
-	bool lost_custom_key;
+	/* When it last had an index, one did more to a name than fold its case. */
+	bool has_custom_key;
 
 	/* What the column and the index were called before, the latest first. */
 	List *former_columns;

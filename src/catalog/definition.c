@@ -9,9 +9,9 @@
  * Every version keeps the first three, so that an older library can at least
  * tell which namespace it cannot answer for.  Version 1 has the options index,
  * fold, rate, capacity and counting.  Version 2 adds deletes, skeletons,
- * former_column and former_index, and version 3 adds refused and lost_key.  The
- * lowest version that will do is written.  Defaults are left out.  There is no
- * OID or column number, which a restore would change.
+ * former_column and former_index, and version 3 adds refused and custom_key.
+ * The lowest version that will do is written.  Defaults are left out.  There is
+ * no OID or column number, which a restore would change.
  */
 #include "postgres.h"
 
@@ -88,8 +88,8 @@ read_option(char *option, NcDefinition *definition)
 		definition->of_skeletons = true;
 	else if (strcmp(option, "refused=on") == 0)
 		definition->was_refused = true;
-	else if (strcmp(option, "lost_key=on") == 0)
-		definition->lost_custom_key = true;
+	else if (strcmp(option, "custom_key=on") == 0)
+		definition->has_custom_key = true;
 	else if (is_option(option, "rate=", &value))
 		sizing.rate = strtod(value, &end);
 	else if (is_option(option, "capacity=", &value) &&
@@ -344,7 +344,7 @@ nc_definition_args(const NcDefinition *definition)
 	bool needs_second = definition->sees_deletes || definition->of_skeletons ||
 						definition->former_columns != NIL ||
 						definition->former_indexes != NIL;
-	bool needs_third = definition->was_refused || definition->lost_custom_key;
+	bool needs_third = definition->was_refused || definition->has_custom_key;
 	List *args = list_make3(pstrdup(needs_third	 ? THIRD_VERSION :
 									needs_second ? SECOND_VERSION :
 												   FIRST_VERSION),
@@ -371,8 +371,8 @@ nc_definition_args(const NcDefinition *definition)
 		args = lappend(args, pstrdup("skeletons=on"));
 	if (definition->was_refused)
 		args = lappend(args, pstrdup("refused=on"));
-	if (definition->lost_custom_key)
-		args = lappend(args, pstrdup("lost_key=on"));
+	if (definition->has_custom_key)
+		args = lappend(args, pstrdup("custom_key=on"));
 	foreach(cell, definition->former_columns)
 		args =
 			lappend(args, psprintf("former_column=%s", (char *) lfirst(cell)));

@@ -142,10 +142,9 @@ why_not_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger)
 		!AttributeNumberIsValid(trigger->column))
 		return nc_has_policy(ns) ? explain(source) : NULL;
 
-	/* During DROP INDEX CONCURRENTLY the key is still there, but invalid. */
+	/* Triggers from before the update do not say what the lost key was. */
 	if (unlikely(source->chosen == NIL) &&
-		(source->definition.lost_custom_key ||
-		 nc_has_custom_key(source->all_keys)) &&
+		(source->definition.has_custom_key || nc_catalog() < NC_CATALOG_1_2) &&
 		nc_reservations_exist(&ns->settings->reservations))
 		return explain(source);
 	return has_races ? why_no_race(ns, trigger) : NULL;

@@ -40,7 +40,7 @@ source_of_skeletons(const NcDefinition *definition)
 	NcDefinition result = *definition;
 
 	result.of_skeletons = true;
-	result.sees_deletes = result.counting = false;
+	result.sees_deletes = result.counting = result.has_custom_key = false;
 	return result;
 }
 
@@ -296,9 +296,12 @@ option_arguments(FunctionCallInfo fcinfo, NcDefinition *definition)
 		fold_argument(text_to_cstring(PG_GETARG_TEXT_PP(4)), definition);
 }
 
-/* Returns a definition's key, or raises an error if it cannot be watched. */
+/*
+ * Returns a definition's key, and sets has_custom_key.  Raises an error if the
+ * column cannot be watched.
+ */
 static NcKey *
-validate(const NcDefinition *definition)
+validate(NcDefinition *definition)
 {
 	NcNamespace *ns = nc_namespace_get(&definition->ns);
 	NcProblem problem = nc_table_tree_problem(definition);
@@ -312,6 +315,7 @@ validate(const NcDefinition *definition)
 	if (problem.kind != NC_NO_PROBLEM)
 		nc_raise(nc_explain_problem(definition, problem));
 	nc_require_fit_for_options(ns, source);
+	definition->has_custom_key = nc_has_custom_key(source->all_keys);
 	return source->key;
 }
 

@@ -379,58 +379,37 @@ nc_has_custom_key(List *keys)
 }
 
 /*
- * Lists the definitions of the sources on these tables that have an index, each
- * with the lost_custom_key that it would need if the index were dropped.  Call
- * this before a statement, and nc_record_lost_keys() after it.
+ * Records in a table's triggers whether each source has a custom key.  A source
+ * with no index keeps its last record, so however the index was dropped, a
+ * write can tell that reservations have lost the key that they matched by.
  */
-List *
-nc_keys_that_may_be_lost(List *tables)
-{
-	List *definitions = NIL;
-	ListCell *table;
-	ListCell *cell;
-
-	foreach(table, tables)
-	{
-		foreach(cell, nc_definitions_on(lfirst_oid(table)))
-		{
-			NcDefinition *definition = lfirst(cell);
-			NcSource *source;
-
-			if (definition->of_skeletons || definition->shard != 0)
-				continue;
-			source = nc_source_resolve(NULL, definition);
-			if (source->chosen == NIL || source->is_sharded ||
-				definition->lost_custom_key ==
-					nc_has_custom_key(source->chosen))
-				continue;
-			definition->lost_custom_key = !definition->lost_custom_key;
-			definitions = lappend(definitions, definition);
-		}
-	}
-	return definitions;
-}
-
-/* Updates the triggers of those sources that are now left with no index. */
 void
-nc_record_lost_keys(List *definitions)
+nc_record_custom_keys(Oid table)
 {
 	ListCell *cell;
 
-	foreach(cell, definitions)
+	foreach(cell, nc_triggers_on(table))
 	{
-		const NcDefinition *before = lfirst(cell);
-		NcTrigger *trigger = nc_trigger_fetch(before->trigger);
-		NcDefinition *now =
-			trigger != NULL ? nc_definition_read(trigger) : NULL;
+		NcTrigger *trigger = lfirst(cell);
+		NcDefinition *definition = nc_definition_read(trigger);
+		NcSource *source;
 
-		if (now == NULL || now->unknown_argument != NULL ||
-			nc_source_resolve(NULL, now)->chosen != NIL)
+		if (definition == NULL || definition->unknown_argument != NULL ||
+			definition->of_skeletons || OidIsValid(trigger->parent))
 			continue;
-		now->lost_custom_key = before->lost_custom_key;
-		trigger->args = nc_definition_args(now);
+		source = nc_source_resolve(NULL, definition);
+		if (source->chosen == NIL ||
+			definition->has_custom_key == nc_has_custom_key(source->all_keys))
+			continue;
+
+		/* CREATE INDEX does not lock out another that would do the same. */
+		LockDatabaseObject(TriggerRelationId, trigger->oid, 0, ExclusiveLock);
+		definition->has_custom_key = !definition->has_custom_key;
+		trigger->args = nc_definition_args(definition);
 		nc_trigger_update(trigger);
 		CommandCounterIncrement();
+		if (!definition->from_truncate_trigger)
+			nc_schedule_at_commit(trigger->oid);
 	}
 }
 

@@ -348,8 +348,7 @@ extern void nc_source_install(const NcDefinition *definition);
 extern bool nc_source_uninstall(const NcDefinition *definition);
 extern void nc_mark_as_refused(const NcDefinition *refused);
 extern bool nc_has_custom_key(List *keys);
-extern List *nc_keys_that_may_be_lost(List *tables);
-extern void nc_record_lost_keys(List *definitions);
+extern void nc_record_custom_keys(Oid table);
 extern void nc_follow_rename(Oid table, bool is_index, const char *old_name,
 							 const char *new_name);
 extern void nc_column_was_altered(Oid table, AttrNumber attnum);

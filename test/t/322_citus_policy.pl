@@ -231,5 +231,18 @@ $owner->wait_until('(SELECT count(*) FROM pg_locks WHERE NOT granted) = 2');
 $dba->query('COMMIT');
 is(join('', sort map { $_->finish_outcome } $first, $second), 'ft', 'of two holds at once on a reference table, one wins');
 
+# Reservations that matched by a custom key cannot be applied without its index.
+for my $when (qw(before after))
+{
+	my $index = qq{CREATE UNIQUE INDEX dotless ON $when (replace(name, '.', ''))};
+	my $watch = qq{SELECT namecheck_watch('$when', 'name', '$when'), namecheck_reserve('{root}', '$when')};
+
+	$owner->query(qq{CREATE TABLE $when (name text CONSTRAINT plain UNIQUE); SELECT create_reference_table('$when')});
+	$owner->query($_) for $when eq 'before' ? ($index, $watch) : ($watch, $index), "ALTER TABLE $when DROP CONSTRAINT plain";
+	everywhere("INSERT INTO $when VALUES ('ro.ot')", 23514, "an index from $when the watch finds a reservation");
+	$owner->query('DROP INDEX dotless');
+	everywhere("INSERT INTO $when VALUES ('ro.ot')", 55000, 'and without it a new name is refused');
+}
+
 $_->quit for @sessions, $owner;
 done_testing();
