@@ -38,10 +38,11 @@ CREATE TABLE namecheck_data.namecheck_namespace (
     owner oid NOT NULL,
     owners oid[] NOT NULL,
     restorer oid NOT NULL,
-    salt bytea NOT NULL
+    salt bytea NOT NULL,
+    moderators oid[] NOT NULL DEFAULT '{}'
 );
 COMMENT ON TABLE namecheck_data.namecheck_namespace IS
-    'each namespace''s owner, and the further roles that it admits';
+    'each namespace''s owner, its moderators, and the further roles that it admits';
 
 CREATE TABLE namecheck_data.namecheck_source (
     namespace text COLLATE "C",

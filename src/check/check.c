@@ -147,7 +147,7 @@ username_explain(PG_FUNCTION_ARGS)
 			 nc_verdict_message(&verdict, nc_language_setting));
 	add_text(json, "decided_by", nc_layer_name(verdict.layer));
 	add_particulars(json, &verdict, question.name);
-	if (entry != NULL && nc_owns_namespace(nc_namespace_for_check(question.ns)))
+	if (entry != NULL && nc_moderates(nc_namespace_for_check(question.ns)))
 		add_text(json, "entry", entry);
 	return nc_jsonb_datum(json->data);
 }

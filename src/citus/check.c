@@ -250,7 +250,7 @@ nc_serve_check(const text *name, StringInfo request, StringInfo reply)
 		return false;
 	}
 
-	if (!nc_owns_namespace(ns))
+	if (!nc_moderates(ns))
 		verdict.entry = NULL;
 	put_verdict(reply, &verdict);
 	return true;

@@ -124,8 +124,8 @@ put_roles(StringInfo request, List *roles)
 }
 
 /*
- * Builds a request to store a namespace's owner, salt, and admitted roles and
- * tables.
+ * Builds a request to store a namespace's owner, salt, moderators, and admitted
+ * roles and tables.
  */
 static StringInfo
 request_for_ownership(const NcNamespace *ns)
@@ -137,6 +137,7 @@ request_for_ownership(const NcNamespace *ns)
 	nc_put_bytes(request, ownership->salt.bytes, NC_HOLDER_BYTES);
 	put_roles(request, list_make1_oid(ownership->owner));
 	put_roles(request, ownership->owners);
+	put_roles(request, ownership->moderators);
 	foreach(cell, ownership->tables)
 	{
 		Form_pg_class table = nc_class_row(lfirst_oid(cell));
@@ -322,6 +323,7 @@ nc_serve_store_ownership(const text *name, StringInfo request, StringInfo reply)
 	owner = get_roles(request);
 	ownership.owner = owner != NIL ? linitial_oid(owner) : nc_citus_superuser();
 	ownership.owners = get_roles(request);
+	ownership.moderators = get_roles(request);
 	ownership.tables = get_tables(request);
 	lock_out_local_owner(&ns, ownership.owner);
 	nc_ownership_store_copy(&ns, &ownership);

@@ -143,6 +143,17 @@ claim(const text *given, bool is_provisional)
 	return ns;
 }
 
+/* Takes a cluster's lock on a namespace's policy, and returns the namespace. */
+static NcNamespace *
+lock_policy(const text *given)
+{
+	NameData name = nc_namespace_name(given);
+
+	if (nc_cluster != NULL)
+		nc_cluster->lock_policy(&name);
+	return nc_namespace_latest(&name);
+}
+
 /*
  * Begins a change of policy.  Raises an error unless the caller owns the
  * namespace.  If the namespace had no owner, one is recorded first.
@@ -150,22 +161,33 @@ claim(const text *given, bool is_provisional)
 NcNamespace *
 nc_begin_configuring(const text *given)
 {
-	NameData name = nc_namespace_name(given);
-
 	claim(given, false);
-	if (nc_cluster != NULL)
-		nc_cluster->lock_policy(&name);
-	return nc_namespace_latest(&name);
+	return lock_policy(given);
 }
 
-/* Like nc_begin_configuring(), but takes no cluster-wide policy lock. */
+/*
+ * Begins a grant or a release.  Raises an error unless the caller moderates the
+ * namespace, or can claim it now.
+ */
 void
 nc_begin_granting(const text *given)
 {
-	claim(given, false);
+	NameData name = nc_namespace_name(given);
+	const NcNamespace *ns = lock_namespace(&name, RowShareLock);
+
+	if (nc_owns_namespace(ns) || !nc_moderates(ns))
+		claim(given, false);
 }
 
-/* Like nc_begin_granting(), but an owner that it records is provisional. */
+/* Like nc_begin_configuring(), but a moderator passes too. */
+NcNamespace *
+nc_begin_changing_lists(const text *given)
+{
+	nc_begin_granting(given);
+	return lock_policy(given);
+}
+
+/* Begins restoring rows.  An owner that this records is provisional. */
 NcNamespace *
 nc_begin_restoring(const text *given)
 {

@@ -9,9 +9,9 @@
  * restored row on.
  *
  * A namespace's ownership travels by name, as extra rows of namecheck_option:
- * "owner", then "owners", then a "table" for each admitted table.  Every row
- * also names the owner in its last column, so that it is not restored into a
- * namespace that an unrelated role has claimed.
+ * "owner", "owners", "moderators", and a "table" for each admitted table. Every
+ * row also names the owner in its last column, so that it is not restored into
+ * a namespace that an unrelated role has claimed.
  */
 #include "postgres.h"
 
@@ -68,7 +68,9 @@ dump(ReturnSetInfo *result, NcTable table, DumpRow dump_row)
 		if (ns == NULL || strcmp(NameStr(ns->name), NameStr(*name)) != 0)
 		{
 			ns = nc_namespace_get(name);
-			may_read = nc_may_read_namespace(ns);
+			may_read = nc_may_read_namespace(ns) ||
+					   ((table == NC_RESERVATIONS || table == NC_WORDS) &&
+						nc_moderates(ns));
 		}
 		if (may_read)
 			dump_row(result, &scan, ns);
@@ -120,7 +122,7 @@ dump_option(ReturnSetInfo *result, const NcNamespace *ns, const char *option,
 		put_row(result, ns, values, nulls);
 }
 
-/* Adds a namespace's owner, admitted roles and tables as option rows. */
+/* Adds a namespace's owner, roles and admitted tables as option rows. */
 static void
 dump_ownership(ReturnSetInfo *result, const NcTableScan *scan,
 			   const NcNamespace *ns)
@@ -132,6 +134,8 @@ dump_ownership(ReturnSetInfo *result, const NcTableScan *scan,
 				nc_spell_roles(list_make1_oid(ownership->owner)));
 	dump_option(result, ns, NC_OWNERS_OPTION,
 				nc_spell_roles(ownership->owners));
+	dump_option(result, ns, NC_MODERATORS_OPTION,
+				nc_spell_roles(ownership->moderators));
 	foreach(cell, ownership->tables)
 	{
 		if (OidIsValid(nc_relation_owner(lfirst_oid(cell))))
@@ -285,6 +289,9 @@ restore_ownership(const NameData *name, const char *option, char *value)
 									NIL :
 									nc_find_roles(names));
 	}
+	else if (strcmp(option, NC_MODERATORS_OPTION) == 0)
+		nc_ownership_set_moderators(
+			name, nc_find_roles(nc_option_require(option, value).moderators));
 	else
 		return strcmp(option, NC_OWNER_OPTION) == 0;
 	return true;

@@ -109,7 +109,7 @@ entries_argument(FunctionCallInfo fcinfo, const char *noun)
 	int count;
 
 	nc_require_arguments(fcinfo, 0, 1, psprintf("%ss and namespace", noun));
-	nc_warn_if_unwatched(nc_begin_configuring(PG_GETARG_TEXT_PP(1)));
+	nc_warn_if_unwatched(nc_begin_changing_lists(PG_GETARG_TEXT_PP(1)));
 	deconstruct_array(PG_GETARG_ARRAYTYPE_P(0), TEXTOID, -1, false,
 					  TYPALIGN_INT, &values, &nulls, &count);
 	for (int i = 0; i < count; i++)

@@ -145,6 +145,7 @@ extern NcRules *nc_rules_from_row(HeapTuple row, TupleDesc desc);
 
 #define NC_OWNER_OPTION "owner"
 #define NC_OWNERS_OPTION "owners"
+#define NC_MODERATORS_OPTION "moderators"
 #define NC_EXCLUSIVE_OPTION "exclusive"
 #define NC_COOLDOWN_OPTION "cooldown"
 #define NC_LOOKALIKES_OPTION "lookalikes"
@@ -152,7 +153,8 @@ extern NcRules *nc_rules_from_row(HeapTuple row, TupleDesc desc);
 /* All zero where none is set. */
 typedef struct NcOptions
 {
-	List *owners; /* role names; NcOwnership has those in force */
+	List *owners;	  /* role names; NcOwnership has those in force */
+	List *moderators; /* likewise */
 	bool exclusive;
 	bool exclusive_is_set; /* false if the default applies */
 	Interval *cooldown;	   /* how long a row keeps a name that it gives up */
@@ -218,9 +220,10 @@ extern uint64 nc_patterns_hash(List *patterns);
 
 typedef struct NcOwnership
 {
-	Oid owner;	  /* invalid while none is recorded */
-	List *owners; /* OIDs of the roles in the option "owners" */
-	List *tables; /* OIDs of the admitted tables; some may be gone */
+	Oid owner;		  /* invalid while none is recorded */
+	List *owners;	  /* OIDs of the roles in the option "owners" */
+	List *tables;	  /* OIDs of the admitted tables; some may be gone */
+	List *moderators; /* OIDs of the roles in that option */
 
 	/* A restore has guessed the owner, and may still change it. */
 	bool is_provisional;
@@ -245,6 +248,7 @@ extern void nc_ownership_create(const NameData *ns, Oid owner, List *owners,
 extern void nc_ownership_set_owner(const NameData *ns, Oid owner,
 								   bool is_provisional);
 extern void nc_ownership_set_owners(const NameData *ns, List *owners);
+extern void nc_ownership_set_moderators(const NameData *ns, List *moderators);
 extern void nc_ownership_store_copy(const NameData *ns,
 									const NcOwnership *copy);
 extern void nc_ownership_admit_table(const NameData *ns, Oid table);
@@ -554,6 +558,7 @@ nc_namespace_has_races(const NcNamespace *ns)
  */
 
 extern NcNamespace *nc_begin_configuring(const text *given);
+extern NcNamespace *nc_begin_changing_lists(const text *given);
 extern void nc_begin_granting(const text *given);
 extern NcNamespace *nc_begin_restoring(const text *given);
 extern void nc_warn_if_unwatched(const NcNamespace *ns);
@@ -667,6 +672,7 @@ extern void nc_require_may_maintain(const NcNamespace *ns);
 extern bool nc_owns_all_tables(List *sources);
 extern bool nc_owns_namespace(const NcNamespace *ns);
 extern void nc_require_owns_namespace(const NcNamespace *ns);
+extern bool nc_moderates(const NcNamespace *ns);
 extern bool nc_may_read_namespace(const NcNamespace *ns);
 
 /*

@@ -71,6 +71,13 @@ parse_owner(NcOptions *options, const char *value)
 }
 
 static bool
+parse_moderators(NcOptions *options, const char *value)
+{
+	return SplitIdentifierString(pstrdup(value), ',', &options->moderators) &&
+		   options->moderators != NIL;
+}
+
+static bool
 parse_exclusive(NcOptions *options, const char *value)
 {
 	options->exclusive_is_set = true;
@@ -142,6 +149,9 @@ const NcOption nc_known_options[] = {
 	 "Give one role's name, in double quotes if it has capitals or spaces.",
 	 NC_LOCAL_VALUE},
 	{NC_OWNERS_OPTION, parse_owners,
+	 "Give role names with commas between, and double quotes around any that has capitals or spaces.",
+	 NC_ROLES_VALUE},
+	{NC_MODERATORS_OPTION, parse_moderators,
 	 "Give role names with commas between, and double quotes around any that has capitals or spaces.",
 	 NC_ROLES_VALUE},
 	{NC_EXCLUSIVE_OPTION, parse_exclusive, "Give on or off.", NC_BOOLEAN_VALUE},
@@ -369,18 +379,19 @@ static NcOptions
 parse_option(const char *option, const char *value)
 {
 	NcOptions parsed = nc_option_require(option, value);
+	const char *missing =
+		nc_missing_role(list_concat_copy(parsed.owners, parsed.moderators));
 
 	if (parsed.is_copy)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("option \"%s\" is the extension's own", option),
 				 errhint("namecheck_watch() sets it on a cluster's workers.")));
-	if (nc_missing_role(parsed.owners) != NULL)
+	if (missing != NULL)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_UNDEFINED_OBJECT),
-			 errmsg("role \"%s\" does not exist",
-					nc_missing_role(parsed.owners)),
+			 errmsg("role \"%s\" does not exist", missing),
 			 errhint(
 				 "Put commas between the roles, and double quotes around any that has capitals.")));
 	return parsed;
@@ -481,6 +492,14 @@ set_owner(const text *ns, List *roles)
 	nc_hand_over(nc_begin_configuring(ns), linitial_oid(roles));
 }
 
+static void
+set_moderators(const NameData *name, const text *ns, List *roles)
+{
+	nc_table_require(NC_NAMESPACES);
+	nc_warn_if_unwatched(nc_begin_configuring(ns));
+	nc_ownership_set_moderators(name, roles);
+}
+
 /* Sets one of the options that are rows of namecheck_option. */
 static void
 set_policy_option(const NameData *name, const NcParameter *parameters,
@@ -521,6 +540,9 @@ namecheck_set_option(PG_FUNCTION_ARGS)
 		set_owner(PG_GETARG_TEXT_PP(2), nc_find_roles(parsed.owners));
 	else if (strcmp(option, NC_OWNERS_OPTION) == 0)
 		set_owners(&name, parameters, nc_find_roles(parsed.owners));
+	else if (strcmp(option, NC_MODERATORS_OPTION) == 0)
+		set_moderators(&name, PG_GETARG_TEXT_PP(2),
+					   nc_find_roles(parsed.moderators));
 	else
 		set_policy_option(&name, parameters, option, &parsed);
 	PG_RETURN_VOID();

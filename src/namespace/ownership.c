@@ -1,6 +1,6 @@
 /*
  * ownership.c
- *		A namespace's owner, and the roles and tables that it admits.
+ *		A namespace's owner and moderators, and the roles and tables it admits.
  *
  * Any table's owner can create our trigger, so a trigger alone does not make a
  * table a source.  An admitted table stays so until it is unwatched, whatever
@@ -19,7 +19,8 @@ enum
 	OWNER = 2,
 	OWNERS,
 	RESTORER,
-	SALT
+	SALT,
+	MODERATORS
 };
 
 /* The column of namecheck_source, after the namespace. */
@@ -76,6 +77,8 @@ nc_ownership_load(NcOwnership *ownership, Oid namespaces, Oid sources,
 		ownership->owner = DatumGetObjectId(column(&scan, OWNER));
 		ownership->owners =
 			list_of_array(DatumGetArrayTypeP(column(&scan, OWNERS)));
+		ownership->moderators =
+			list_of_array(DatumGetArrayTypeP(column(&scan, MODERATORS)));
 		ownership->restorer = DatumGetObjectId(column(&scan, RESTORER));
 		ownership->is_provisional = OidIsValid(ownership->restorer);
 		ownership->salt = nc_salt_of_bytes(nc_table_scan_text(&scan, SALT));
@@ -227,13 +230,15 @@ nc_ownership_store_copy(const NameData *ns, const NcOwnership *copy)
 {
 	NcParameter row[] = {{ObjectIdGetDatum(copy->owner), OIDOID},
 						 array_of_list(copy->owners),
-						 {nc_salt_datum(&copy->salt), BYTEAOID}};
+						 {nc_salt_datum(&copy->salt), BYTEAOID},
+						 array_of_list(copy->moderators)};
 	NcParameter tables = array_of_list(copy->tables);
 
 	write_here(NC_NAMESPACES, ns, "DELETE FROM %1$s WHERE namespace = $1", row,
 			   0);
-	write_here(NC_NAMESPACES, ns, "INSERT INTO %1$s VALUES ($1, $2, $3, 0, $4)",
-			   row, lengthof(row));
+	write_here(NC_NAMESPACES, ns,
+			   "INSERT INTO %1$s VALUES ($1, $2, $3, 0, $4, $5)", row,
+			   lengthof(row));
 	write_here(NC_SOURCES, ns, "DELETE FROM %1$s WHERE namespace = $1", row, 0);
 	write_here(NC_SOURCES, ns, "INSERT INTO %1$s SELECT $1, unnest($2)",
 			   &tables, 1);
@@ -289,6 +294,16 @@ nc_ownership_set_owners(const NameData *ns, List *owners)
 
 	write_rows(NC_NAMESPACES, ns,
 			   "UPDATE %1$s SET owners = $2 WHERE namespace = $1", &array, 1);
+}
+
+void
+nc_ownership_set_moderators(const NameData *ns, List *moderators)
+{
+	NcParameter array = array_of_list(moderators);
+
+	write_rows(NC_NAMESPACES, ns,
+			   "UPDATE %1$s SET moderators = $2 WHERE namespace = $1", &array,
+			   1);
 }
 
 void

@@ -164,6 +164,20 @@ nc_owns_namespace(const NcNamespace *ns)
 		   (ns->sources != NIL && nc_owns_all_tables(ns->sources));
 }
 
+/* True if the current user is a namespace's owner or one of its moderators. */
+bool
+nc_moderates(const NcNamespace *ns)
+{
+	ListCell *cell;
+
+	foreach(cell, ns->settings->ownership.moderators)
+	{
+		if (has_privs_of_role(GetUserId(), lfirst_oid(cell)))
+			return true;
+	}
+	return nc_owns_namespace(ns);
+}
+
 /*
  * Raises an error unless the current user may rebuild and verify a namespace.
  * It may do so for its own tables only, because a scan would pass another
@@ -232,7 +246,7 @@ nc_require_owns_namespace(const NcNamespace *ns)
 		 errhint(
 			 is_free ?
 				 "First call namecheck_watch() on a table that you own." :
-				 "It belongs to another role. Act as that role, or use a namespace of your own.")));
+				 "It belongs to another role. Act as that role, or use a namespace of your own. Its \"moderators\" may change lists, grant and release.")));
 }
 
 /*
