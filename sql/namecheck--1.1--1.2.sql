@@ -151,6 +151,15 @@ SELECT pg_catalog.pg_extension_config_dump(
     'namecheck_hold', 'UNION ALL SELECT * FROM namecheck_data.holds()');
 
 --
+-- Look-alikes
+--
+
+CREATE FUNCTION username_lookalike_key(name text) RETURNS text
+    AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION username_lookalike_key(text) IS
+    'a key that is the same for all names that may look alike';
+
+--
 -- From here on, names mean only what is in pg_catalog
 --
 

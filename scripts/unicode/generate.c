@@ -20,17 +20,6 @@ static UTransliterator *to_ascii;
 /* For a letter such as the small capital H, the ASCII that its capital is. */
 static char capital_looks[CODE_POINTS];
 
-static bool
-is_alphanumeric_ascii(Text text)
-{
-	for (int i = 0; i < text.length; i++)
-	{
-		if (text.units[i] >= 0x80 || !u_isalnum(text.units[i]))
-			return false;
-	}
-	return text.length > 0;
-}
-
 static Text
 skeleton(Text text)
 {

@@ -34,3 +34,4 @@ generate() {
 
 nc_require cc:gcc unicode/uspoof.h:libicu-dev
 generate generate 72 unicode skeleton loose latin
+generate lookalike 78 look lookalike_key

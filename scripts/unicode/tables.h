@@ -94,6 +94,17 @@ equal(Text a, Text b)
 	return a.length == b.length && u_memcmp(a.units, b.units, a.length) == 0;
 }
 
+static inline bool
+is_alphanumeric_ascii(Text text)
+{
+	for (int i = 0; i < text.length; i++)
+	{
+		if (text.units[i] >= 0x80 || !u_isalnum(text.units[i]))
+			return false;
+	}
+	return text.length > 0;
+}
+
 static inline void
 open_icu(void)
 {

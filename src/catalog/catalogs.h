@@ -91,6 +91,7 @@ nc_cache_refresh(void)
 
 #define NC_TRIGGER_FUNCTION "namecheck_trigger"
 #define NC_SKELETON_FUNCTION "username_skeleton"
+#define NC_LOOKALIKE_FUNCTION "username_lookalike_key"
 #define NC_HOLDS_TABLE "namecheck_hold"
 #define NC_RULES_TABLE "namecheck_rule"
 #define NC_RESERVATIONS_TABLE "namecheck_reservation"

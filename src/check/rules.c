@@ -1,7 +1,8 @@
 /*
  * rules.c
  *		The SQL functions that need no watched table: namecheck_rules(), which
- *		gives a browser the rules, username_normalize() and username_skeleton().
+ *		gives a browser the rules, username_normalize(), and the keys for
+ *		look-alikes.
  */
 #include "postgres.h"
 
@@ -12,6 +13,7 @@
 PG_FUNCTION_INFO_V1(namecheck_rules);
 PG_FUNCTION_INFO_V1(username_normalize);
 PG_FUNCTION_INFO_V1(username_skeleton);
+PG_FUNCTION_INFO_V1(username_lookalike_key);
 
 /* True if every table folds case, since a name must suit them all. */
 static bool
@@ -108,4 +110,14 @@ username_skeleton(PG_FUNCTION_ARGS)
 								  nc_name_of_text(PG_GETARG_TEXT_PP(1)));
 
 	PG_RETURN_TEXT_P(cstring_to_text_with_len(skeleton.bytes, skeleton.length));
+}
+
+Datum
+username_lookalike_key(PG_FUNCTION_ARGS)
+{
+	NcKeyBuffer buffer;
+	NcName key =
+		nc_lookalike_key(nc_name_of_text(PG_GETARG_TEXT_PP(0)), &buffer);
+
+	PG_RETURN_TEXT_P(cstring_to_text_with_len(key.bytes, key.length));
 }

@@ -10,9 +10,6 @@
 /* Keeps a capacity, which is twice what is needed, within an int. */
 #define MAX_ARRAY_BYTES 0x3FFFFFFF
 
-/* A character with no code point is coded as its bytes, with this bit set. */
-#define UNMAPPED 0x80000000U
-
 static _Noreturn void
 raise_too_large(void)
 {
@@ -161,54 +158,6 @@ nc_is_ascii(NcName name)
 	return seen < NC_ASCII_CODES;
 }
 
-static inline bool
-is_scalar_value(NcCode code)
-{
-	return code <= NC_LAST_CODE_POINT && !nc_code_between(code, 0xD800, 0xDFFF);
-}
-
-static inline int
-utf8_length(NcCode code)
-{
-	return 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-}
-
-/* Decodes the first character.  A malformed byte is one unmapped character. */
-static inline NcCharacter
-read_utf8(NcName text)
-{
-	const unsigned char *bytes = (const unsigned char *) text.bytes;
-	NcCharacter malformed = {{text.bytes, 1}, UNMAPPED | bytes[0]};
-	int length = bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
-	NcCode code = bytes[0] & (0xFF >> length);
-
-	if (bytes[0] < NC_ASCII_CODES)
-		return (NcCharacter){{text.bytes, 1}, bytes[0]};
-	if (bytes[0] < 0xC0 || length > text.length)
-		return malformed;
-	for (int i = 1; i < length; i++)
-	{
-		if ((bytes[i] & 0xC0) != 0x80)
-			return malformed;
-		code = code << 6 | (bytes[i] & 0x3F);
-	}
-	if (utf8_length(code) != length || !is_scalar_value(code))
-		return malformed;
-	return (NcCharacter){{text.bytes, length}, code};
-}
-
-/* Encodes a code point beyond ASCII, and returns the number of bytes. */
-static inline int
-write_utf8(NcCode code, char bytes[4])
-{
-	int length = utf8_length(code);
-
-	for (int i = length - 1; i > 0; i--, code >>= 6)
-		bytes[i] = (char) (0x80 | (code & 0x3F));
-	bytes[0] = (char) (0xFF00 >> length | code);
-	return length;
-}
-
 /*
  * Appends the code of a name's first character in the host's encoding, and
  * returns its length in bytes.  In EUC_JIS_2004, one character can be two code
@@ -226,7 +175,7 @@ read_converted(const NcEncoding *encoding, NcName name, NcCodes *string)
 	{
 		for (NcName rest = nc_name_of_string(utf8); rest.length > 0;)
 		{
-			NcCharacter character = read_utf8(rest);
+			NcCharacter character = nc_read_utf8(rest);
 
 			nc_codes_append(string, &character.code, 1);
 			rest = nc_name_after(rest, character.text.length);
@@ -237,7 +186,7 @@ read_converted(const NcEncoding *encoding, NcName name, NcCodes *string)
 	length = NC_MIN(length, name.length);
 	for (int i = 0; i < length; i++)
 		code = code << 8 | (unsigned char) name.bytes[i];
-	code |= UNMAPPED;
+	code |= NC_UNMAPPED;
 	nc_codes_append(string, &code, 1);
 	return length;
 }
@@ -253,7 +202,7 @@ nc_decode_character(NcName name)
 	NcCharacter character;
 
 	if (encoding == NULL)
-		character = read_utf8(name);
+		character = nc_read_utf8(name);
 	else
 	{
 		NcCodes string = {0};
@@ -272,7 +221,7 @@ nc_character_of(NcCode code, NcCharacter *character)
 {
 	NcBuffer text = {0};
 
-	if (!is_scalar_value(code) || !nc_append_code(&text, code))
+	if (!nc_is_scalar_value(code) || !nc_append_code(&text, code))
 		return false;
 	*character = (NcCharacter){nc_buffer_finish(&text), code};
 	return true;
@@ -283,7 +232,7 @@ static inline int
 first_length(const NcEncoding *encoding, NcName name)
 {
 	if (encoding == NULL)
-		return read_utf8(name).text.length;
+		return nc_read_utf8(name).text.length;
 	return NC_MIN(encoding->length(name.bytes), name.length);
 }
 
@@ -332,7 +281,7 @@ nc_decode(NcName name)
 			character.text.length = read_converted(encoding, name, &string);
 		else
 		{
-			character = read_utf8(name);
+			character = nc_read_utf8(name);
 			nc_codes_append(&string, &character.code, 1);
 		}
 		name = nc_name_after(name, character.text.length);
@@ -375,13 +324,13 @@ nc_append_code(NcBuffer *buffer, NcCode code)
 		{
 			uint8_t byte = code >> shift;
 
-			if (byte != 0 && (shift < 24 || byte != UNMAPPED >> 24))
+			if (byte != 0 && (shift < 24 || byte != NC_UNMAPPED >> 24))
 				nc_buffer_append_byte(buffer, (char) byte);
 		}
 		return true;
 	}
 
-	character.length = write_utf8(code, utf8);
+	character.length = nc_write_utf8(code, utf8);
 	encoding = nc_host_encoding();
 	if (encoding != NULL)
 	{

@@ -31,6 +31,9 @@
  */
 #define NC_LAST_CODE_POINT 0x10FFFF
 
+/* A character with no code point is coded as its bytes, with this bit set. */
+#define NC_UNMAPPED 0x80000000U
+
 typedef uint32_t NcCode;
 
 typedef struct NcName
@@ -199,6 +202,54 @@ static inline bool
 nc_code_in(NcCode code, const char *ascii)
 {
 	return code != 0 && code < NC_ASCII_CODES && strchr(ascii, (int) code);
+}
+
+static inline bool
+nc_is_scalar_value(NcCode code)
+{
+	return code <= NC_LAST_CODE_POINT && !nc_code_between(code, 0xD800, 0xDFFF);
+}
+
+static inline int
+nc_utf8_length(NcCode code)
+{
+	return 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+}
+
+/* Decodes the first character.  A malformed byte is one unmapped character. */
+static inline NcCharacter
+nc_read_utf8(NcName text)
+{
+	const unsigned char *bytes = (const unsigned char *) text.bytes;
+	NcCharacter malformed = {{text.bytes, 1}, NC_UNMAPPED | bytes[0]};
+	int length = bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
+	NcCode code = bytes[0] & (0xFF >> length);
+
+	if (bytes[0] < NC_ASCII_CODES)
+		return (NcCharacter){{text.bytes, 1}, bytes[0]};
+	if (bytes[0] < 0xC0 || length > text.length)
+		return malformed;
+	for (int i = 1; i < length; i++)
+	{
+		if ((bytes[i] & 0xC0) != 0x80)
+			return malformed;
+		code = code << 6 | (bytes[i] & 0x3F);
+	}
+	if (nc_utf8_length(code) != length || !nc_is_scalar_value(code))
+		return malformed;
+	return (NcCharacter){{text.bytes, length}, code};
+}
+
+/* Encodes a code point beyond ASCII, and returns the number of bytes. */
+static inline int
+nc_write_utf8(NcCode code, char bytes[4])
+{
+	int length = nc_utf8_length(code);
+
+	for (int i = length - 1; i > 0; i--, code >>= 6)
+		bytes[i] = (char) (0x80 | (code & 0x3F));
+	bytes[0] = (char) (0xFF00 >> length | code);
+	return length;
 }
 
 #endif

@@ -80,7 +80,8 @@ is_listed(Oid function, bool quick_only)
 		if (other_functions[i] == function)
 			return true;
 	}
-	return function == nc_own_function(NC_SKELETON_FUNCTION);
+	return function == nc_own_function(NC_LOOKALIKE_FUNCTION) ||
+		   function == nc_own_function(NC_SKELETON_FUNCTION);
 }
 
 /* Reads a text column of a pg_proc tuple; "" if it is null. */

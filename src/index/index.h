@@ -10,6 +10,7 @@
 
 #include "catalog/catalogs.h"
 #include "core/hash.h"
+#include "core/lookalike.h"
 
 /*
  * allow_list.c: recognizing expressions that cannot run a user's code.

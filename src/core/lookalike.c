@@ -1,0 +1,265 @@
+/*
+ * lookalike.c
+ *		The pairwise test, which says whether two names look alike.
+ *
+ * Two names look alike if, without their separators, any of these is equal:
+ *
+ * 1. their skeletons ("Ivan", "lvan");
+ * 2. the skeletons of their lower-case forms ("Instagram", "insta.gram");
+ * 3. with case kept, the skeleton of one and that of the other's upper-case
+ *	  form ("MlKE", "mike").
+ *
+ * This is not transitive: "ALl" is like both "ali" and "all", which are not
+ * alike.  So it cannot be a key.
+ *
+ * Nothing here is stored, and any release may improve the test.  But it must
+ * never call two names alike whose keys differ.
+ */
+#include "core/lookalike.h"
+
+#include "core/generated/look.h"
+#include "core/hash.h"
+
+/* Flags for the few rare characters whose other forms have another key. */
+#define KEEPS_CASE 1
+#define SKIPS_NFKC 2
+
+#define DOTTED_CAPITAL_I 0x130
+#define DOTLESS_I 0x131
+
+/* What is ignored in a namespace that has no rules. */
+#define USUAL_SEPARATORS "._- "
+
+static bool
+is_unsolved(NcCode code, uint32_t flag)
+{
+	return (nc_table_value(NC_UNICODE_TABLE(unsolved_rows), code) & flag) != 0;
+}
+
+/* Applies one mapping to a code point, and another to each resulting one. */
+static int
+map_twice(NcCode code, NcCodeMapping first, NcCodeMapping second,
+		  NcCode *result)
+{
+	NcCode parts[NC_MAX_MAPPED_CODES];
+	int count = first(code, parts);
+	int length = 0;
+
+	for (int i = 0; i < count; i++)
+		length += second(parts[i], result + length);
+	return length;
+}
+
+static int
+listed_look(NcCode code, NcCode *result)
+{
+	return nc_table_map(NC_UNICODE_TABLE(look_rows), code, result);
+}
+
+/* A compatibility character is listed only if NFKC would change its look. */
+static int
+look_of_part(NcCode code, NcCode *result)
+{
+	int length = listed_look(code, result);
+
+	if (length == 1 && result[0] == code)
+		return map_twice(code, nc_code_nfkd, listed_look, result);
+	return length;
+}
+
+/*
+ * Maps a character to its skeleton in UTS 39, of Unicode 17.0.  The result is
+ * decomposed, and keeps case and marks.  An invisible character has none, and a
+ * digit never becomes punctuation.
+ */
+int
+nc_code_look(NcCode code, NcCode *result)
+{
+	return map_twice(code, nc_code_nfd, look_of_part, result);
+}
+
+/* The same for the character's NFKC form, in which the long s is no "f". */
+int
+nc_code_look_after_nfkc(NcCode code, NcCode *result)
+{
+	if (is_unsolved(code, SKIPS_NFKC))
+		return nc_code_look(code, result);
+	return map_twice(code, nc_code_nfkd, listed_look, result);
+}
+
+static int
+fold_part(NcCode code, NcCode *result)
+{
+	result[0] = code;
+	return is_unsolved(code, KEEPS_CASE) ? 1 : nc_code_fold(code, result);
+}
+
+static int
+raise_part(NcCode code, NcCode *result)
+{
+	int length = fold_part(code, result);
+
+	for (int i = 0; i < length && !is_unsolved(code, KEEPS_CASE); i++)
+		result[i] =
+			result[i] == DOTLESS_I ? 'I' : nc_code_upper_twin(result[i]);
+	return length;
+}
+
+/* Case folding, except that Turkish's dotted I gets no second dot. */
+static int
+lower_case(NcCode code, NcCode *result)
+{
+	return map_twice(code == DOTTED_CAPITAL_I ? 'i' : code, nc_code_nfd,
+					 fold_part, result);
+}
+
+static int
+upper_case(NcCode code, NcCode *result)
+{
+	return map_twice(code, nc_code_nfd, raise_part, result);
+}
+
+/*
+ * Lists the looks of the separators, so that an en dash is ignored with the
+ * hyphen.  A separator that the key keeps, such as "|", which looks like "l",
+ * cannot be ignored.
+ */
+static NcCodes
+separator_looks(const NcRules *rules)
+{
+	NcCodes looks = nc_decode(nc_name_of_string(
+		rules != NULL ? rules->separators : USUAL_SEPARATORS));
+	int length = 0;
+
+	for (int i = 0; i < looks.length; i++)
+	{
+		if (!nc_code_has_key(looks.codes[i]))
+			looks.codes[length++] = looks.codes[i];
+	}
+	looks.length = length;
+	nc_codes_map(&looks, nc_code_look);
+	return looks;
+}
+
+/*
+ * True if part of a character's look is to be ignored.  A letter of a script
+ * without case is never a separator: Hebrew's yod only looks like one.
+ */
+static bool
+is_separator(NcCode character, NcCode part, NcCodes separators)
+{
+	for (int i = 0; i < separators.length; i++)
+	{
+		nc_allow_cancel(i);
+		if (separators.codes[i] == part)
+			return !nc_code_has(character, NC_CATEGORY_LETTER) ||
+				   nc_code_has(character, NC_CASED | NC_CASE_IGNORABLE);
+	}
+	return false;
+}
+
+/* Returns the looks of a name's characters, without the separators. */
+static NcCodes
+skeleton_with_case(NcCodes name, NcCodeMapping look, NcCodes separators)
+{
+	NcCodes skeleton = {0};
+
+	for (int i = 0; i < name.length; i++)
+	{
+		NcCode parts[NC_MAX_MAPPED_CODES];
+		int count = look(name.codes[i], parts);
+
+		nc_allow_cancel(i);
+		for (int j = 0; j < count; j++)
+		{
+			if (!is_separator(name.codes[i], parts[j], separators))
+				nc_codes_append(&skeleton, &parts[j], 1);
+		}
+	}
+	return skeleton;
+}
+
+/*
+ * Hashes one reading of a name that is already in that reading's case.  Folding
+ * can give a letter a new look, as "M" becomes "m" and then "rn".
+ */
+static uint64_t
+hash_reading(NcCodes name, NcReading reading, NcCodeMapping look,
+			 NcCodes separators)
+{
+	NcCodes skeleton = skeleton_with_case(name, look, separators);
+	uint64_t hash;
+
+	if (reading == NC_AS_WRITTEN || reading == NC_LOWERED)
+	{
+		nc_codes_map(&skeleton, lower_case);
+		nc_codes_map(&skeleton, look);
+		nc_codes_map(&skeleton, lower_case);
+	}
+	nc_codes_order_marks(&skeleton);
+	hash = nc_hash(skeleton.codes, skeleton.length * sizeof(NcCode));
+	nc_free(skeleton.codes);
+	return hash;
+}
+
+/* Computes a name's readings.  "rules" gives the separators, and may be NULL.
+ */
+NcAppearance
+nc_appearance(NcName name, const NcRules *rules)
+{
+	NcCodes separators = separator_looks(rules);
+	bool is_ascii = nc_is_ascii(name);
+	NcAppearance appearance;
+
+	for (NcReading reading = 0; reading < NC_READINGS; reading++)
+	{
+		uint64_t *hashes = appearance.hashes[reading];
+		NcCodes string = nc_decode(name);
+
+		/* Canonically equivalent names must be read alike. */
+		if (!is_ascii)
+			nc_codes_to_nfc(&string);
+		if (reading == NC_LOWERED || reading == NC_RAISED)
+			nc_codes_map(&string,
+						 reading == NC_LOWERED ? lower_case : upper_case);
+
+		hashes[0] = hash_reading(string, reading, nc_code_look, separators);
+		hashes[1] = is_ascii ?
+						hashes[0] :
+						hash_reading(string, reading, nc_code_look_after_nfkc,
+									 separators);
+		nc_free(string.codes);
+	}
+	nc_free(separators.codes);
+	return appearance;
+}
+
+/* The pairwise test, for a caller that compares one name with many. */
+bool
+nc_appear_alike(const NcAppearance *a, const NcAppearance *b)
+{
+	for (NcReading reading = 0; reading < NC_READINGS; reading++)
+	{
+		for (int i = 0; i < NC_LOOK_VARIANTS; i++)
+		{
+			if (a->hashes[reading][i] ==
+				b->hashes[nc_opposite_reading(reading)][i])
+				return true;
+		}
+	}
+	return false;
+}
+
+/* The pairwise test.  It is symmetric, and every name looks like itself. */
+bool
+nc_names_look_alike(NcName a, NcName b, const NcRules *rules)
+{
+	NcAppearance of_a;
+	NcAppearance of_b;
+
+	if (nc_name_equal(a, b))
+		return true;
+	of_a = nc_appearance(a, rules);
+	of_b = nc_appearance(b, rules);
+	return nc_appear_alike(&of_a, &of_b);
+}

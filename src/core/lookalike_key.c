@@ -1,0 +1,144 @@
+/*
+ * lookalike_key.c
+ *		A key that is the same for all names that may look alike.
+ *
+ * A name's key is its characters' keys, end to end.  Each is looked up in a
+ * table, which scripts/unicode/lookalike.c derives.  No mark that a normal form
+ * could move has a key, so nothing needs to be normalized.
+ *
+ * Keys are stored in users' indexes, so no result may ever change.  Newer
+ * Unicode data needs a new function.
+ */
+#include "core/lookalike.h"
+
+/*
+ * key_blocks has a number for each run of BLOCK_SIZE code points, which picks
+ * their run in key_places.  A place of 0 means that a character is its own key.
+ * Any other is an offset in key_pool, of a length and that many bytes of UTF-8.
+ */
+#include "core/generated/lookalike_key.h"
+
+#define BLOCK_SIZE 64
+
+/* The longest key in the pool, which has this much padding at its end. */
+#define MAX_KEY_BYTES 32
+
+/* A Hangul syllable is written as the keys of its three letters. */
+#define MAX_WRITTEN_BYTES (3 * MAX_KEY_BYTES)
+
+/* Writes the key of a code point beyond ASCII, and returns its length. */
+static inline int
+write_from_table(NcCode code, char *key)
+{
+	NcCode block = code / BLOCK_SIZE;
+	int place =
+		block < NC_LENGTHOF(key_blocks) ?
+			key_places[key_blocks[block] * BLOCK_SIZE + code % BLOCK_SIZE] :
+			0;
+
+	if (place == 0)
+		return nc_write_utf8(code, key);
+	memcpy(key, &key_pool[place + 1], MAX_KEY_BYTES);
+	return key_pool[place];
+}
+
+/* Writes any code point's key in UTF-8, and returns its length. */
+static inline int
+write_key(NcCode code, char *key)
+{
+	NcCode letters[NC_MAX_MAPPED_CODES];
+	int length = 0;
+
+	if (code < NC_ASCII_CODES)
+	{
+		memcpy(key, &ascii_keys[code], sizeof(NcAsciiForm));
+		return ascii_keys[code].length;
+	}
+	if (!nc_code_between(code, 0xAC00, 0xD7A3))
+		return write_from_table(code, key);
+
+	for (int i = 0, count = nc_code_nfd(code, letters); i < count; i++)
+		length += write_from_table(letters[i], key + length);
+	return length;
+}
+
+/*
+ * Writes the key of as much of a name in UTF-8 as the buffer has room for, and
+ * takes that part off "rest".  A malformed byte stands for itself.
+ */
+static inline NcName
+key_of_prefix(NcName *rest, NcKeyBuffer *buffer)
+{
+	const char *full = buffer->bytes + sizeof(NcKeyBuffer) - MAX_WRITTEN_BYTES;
+	char *key = buffer->bytes;
+	NcName name = *rest;
+
+	while (name.length > 0 && key <= full)
+	{
+		NcCharacter character = nc_read_utf8(name);
+
+		if (character.code <= NC_LAST_CODE_POINT)
+			key += write_key(character.code, key);
+		else
+			*key++ = name.bytes[0];
+		name = nc_name_after(name, character.text.length);
+	}
+	*rest = name;
+	return (NcName){buffer->bytes, (int) (key - buffer->bytes)};
+}
+
+/* Computes the key of a name of any length, in any encoding. */
+static NcName
+key_of_any_name(NcName name, NcKeyBuffer *buffer)
+{
+	NcCodes string = nc_decode(name);
+	NcBuffer result = {0};
+
+	for (int i = 0; i < string.length; i++)
+	{
+		NcName key = {buffer->bytes, 0};
+
+		nc_allow_cancel(i);
+		if (string.codes[i] <= NC_LAST_CODE_POINT)
+			key.length = write_key(string.codes[i], buffer->bytes);
+		else
+			nc_append_key_code(&result, string.codes[i]);
+		while (key.length > 0)
+		{
+			NcCharacter character = nc_read_utf8(key);
+
+			nc_append_key_code(&result, character.code);
+			key = nc_name_after(key, character.text.length);
+		}
+	}
+	nc_free(string.codes);
+	return nc_buffer_finish(&result);
+}
+
+/*
+ * Returns a name's key.  It is in the buffer, unless the name is long or has
+ * characters beyond ASCII in an encoding other than UTF-8.
+ */
+NcName
+nc_lookalike_key(NcName name, NcKeyBuffer *buffer)
+{
+	if (name.length <= (int) sizeof(NcKeyBuffer) &&
+		(nc_host_encoding() == NULL || nc_is_ascii(name)))
+	{
+		NcName rest = name;
+		NcName key = key_of_prefix(&rest, buffer);
+
+		if (rest.length == 0)
+			return key;
+	}
+	return key_of_any_name(name, buffer);
+}
+
+/* False for a character that keys leave out, such as punctuation. */
+bool
+nc_code_has_key(NcCode code)
+{
+	char key[MAX_WRITTEN_BYTES];
+
+	return code > NC_LAST_CODE_POINT || write_key(code, key) > 0;
+}
