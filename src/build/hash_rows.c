@@ -220,17 +220,6 @@ typedef struct Hashing
 	NcPageHashes page;
 } Hashing;
 
-/* The arguments and the result of hash_step(). */
-typedef struct StepCall
-{
-	Hashing *hashing;
-	PageReader *reader;
-	NcCursor *cursor;
-	NcTakeHashes take;
-	void *arg;
-	bool wanted;
-} StepCall;
-
 /* The arguments and the results of evaluate_key(). */
 typedef struct KeyCall
 {
@@ -241,15 +230,6 @@ typedef struct KeyCall
 	NcValues parts;
 	bool has_key;
 } KeyCall;
-
-/* The arguments and the result of sample_table(). */
-typedef struct SampleCall
-{
-	PageReader *reader;
-	BlockNumber blocks;
-	uint64 stretches;
-	double found;
-} SampleCall;
 
 static Hashing *
 start_hashing(NcKey *key)
@@ -628,20 +608,6 @@ hash_copies(Hashing *hashing, PageReader *reader, NcCursor *cursor,
 				   arg);
 }
 
-/* The part of nc_hash_rows() that runs as the role for the table's code. */
-static void
-hash_step(void *arg)
-{
-	StepCall *call = arg;
-	Hashing *hashing = call->hashing;
-
-	call->wanted = hashing->key->plain || nc_cursor_is_done(call->cursor) ?
-					   hash_pages(hashing, call->reader, call->cursor,
-								  call->take, call->arg) :
-					   hash_copies(hashing, call->reader, call->cursor,
-								   call->take, call->arg);
-}
-
 /*
  * Inside a step, hashes some tuples from the cursor on, and passes the hashes
  * to "take" a page at a time.  The cursor moves past the tuples that are done,
@@ -654,7 +620,9 @@ nc_hash_rows(const NcScan *scan, NcCursor *cursor, NcTakeHashes take, void *arg)
 	NcBuildResult result = open_reader(&reader, scan, cursor->left.table);
 	BlockNumber blocks;
 	NcCursor before = *cursor;
-	StepCall call = {NULL, &reader, cursor, take, arg};
+	NcIdentity caller;
+	Hashing *hashing;
+	bool wanted;
 	Oid index;
 
 	if (result != NC_BUILD_OK)
@@ -665,34 +633,38 @@ nc_hash_rows(const NcScan *scan, NcCursor *cursor, NcTakeHashes take, void *arg)
 	cursor->left.end = Min(cursor->left.end, blocks);
 
 	index = reader.key->index;
-	call.hashing = start_hashing(reader.key);
-	call.hashing->is_verifying = scan->build.id == 0;
+	hashing = start_hashing(reader.key);
+	hashing->is_verifying = scan->build.id == 0;
 
 	/*
 	 * A worker is a superuser, so even a plain key runs as the table's owner.
 	 */
-	nc_run_as(nc_role_for_table_code(reader.key->owner), hash_step, &call);
-	if (!call.wanted)
+	caller = nc_enter_role(nc_role_for_table_code(reader.key->owner));
+	wanted = reader.key->plain || nc_cursor_is_done(cursor) ?
+				 hash_pages(hashing, &reader, cursor, take, arg) :
+				 hash_copies(hashing, &reader, cursor, take, arg);
+	nc_leave(caller);
+	if (!wanted)
 		return NC_BUILD_LOST;
 
-	cursor->awaits_inserter = call.hashing->obstacle == UNCOMMITTED;
+	cursor->awaits_inserter = hashing->obstacle == UNCOMMITTED;
 	if (cursor->awaits_inserter)
 		return nc_step_await_inserter(cursor->left.table,
 									  !before.awaits_inserter ||
 										  cursor->offset != before.offset);
-	if (call.hashing->obstacle == UNCONFIRMED)
+	if (hashing->obstacle == UNCONFIRMED)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			 errmsg(
 				 "could not confirm that a row has no key; fix the path with ALTER FUNCTION %s SET search_path",
-				 format_procedure_qualified(call.hashing->suspect)),
+				 format_procedure_qualified(hashing->suspect)),
 			 errdetail(
 				 "Under its writer's search_path, the row may have got a key in index %s.",
 				 nc_relation_name(index)),
 			 errhint("A SQL-standard body also fixes a function's path.")));
-	if (call.hashing->obstacle != MISMATCH)
-		return call.hashing->obstacle == LOCKED ? NC_BUILD_LOCKED : NC_BUILD_OK;
+	if (hashing->obstacle != MISMATCH)
+		return hashing->obstacle == LOCKED ? NC_BUILD_LOCKED : NC_BUILD_OK;
 
 	/* CLUSTER or REINDEX may have run while the table was not locked. */
 	if (nc_step_source(scan) == NULL)
@@ -742,24 +714,6 @@ sample_page(Hashing *hashing, const PageReader *reader)
 }
 
 /*
- * The part of nc_estimate_names() that runs as the role for the table's code.
- */
-static void
-sample_table(void *arg)
-{
-	SampleCall *call = arg;
-	Hashing *hashing = start_hashing(call->reader->key);
-
-	for (uint64 i = 0; i < call->stretches; i++)
-	{
-		read_page(call->reader,
-				  (2 * i + 1) * call->blocks / (2 * call->stretches),
-				  FirstOffsetNumber);
-		call->found += sample_page(hashing, call->reader);
-	}
-}
-
-/*
  * Inside a step, counts a table's blocks and estimates its names from up to
  * "sample_blocks" evenly spaced blocks. reltuples will not do: it is not set
  * after a bulk load, and it counts rows that have no name.
@@ -770,17 +724,26 @@ nc_estimate_names(const NcScan *scan, Oid table, BlockNumber sample_blocks,
 {
 	PageReader reader;
 	NcBuildResult result = open_reader(&reader, scan, table);
-	SampleCall call;
+	NcIdentity caller;
+	Hashing *hashing;
+	uint64 stretches;
+	double found = 0;
 
 	if (result != NC_BUILD_OK)
 		return result;
 
 	*blocks = RelationGetNumberOfBlocks(reader.table);
-	call = (SampleCall){&reader, *blocks, Min(*blocks, sample_blocks)};
-	nc_run_as(nc_role_for_table_code(reader.key->owner), sample_table, &call);
-	*names = call.stretches > 0 ?
-				 (uint64) (call.found * *blocks / (double) call.stretches) :
-				 0;
+	stretches = Min(*blocks, sample_blocks);
+	hashing = start_hashing(reader.key);
+	caller = nc_enter_role(nc_role_for_table_code(reader.key->owner));
+	for (uint64 i = 0; i < stretches; i++)
+	{
+		read_page(&reader, (2 * i + 1) * *blocks / (2 * stretches),
+				  FirstOffsetNumber);
+		found += sample_page(hashing, &reader);
+	}
+	nc_leave(caller);
+	*names = (uint64) (found * *blocks / (double) Max(stretches, 1));
 	close_reader(&reader);
 	return NC_BUILD_OK;
 }

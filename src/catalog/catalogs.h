@@ -326,11 +326,30 @@ nc_definition_is_our_own(const NcDefinition *definition)
  * identity.c: choosing the role that code runs as.
  */
 
-typedef void (*NcCallback)(void *arg);
+/* What nc_leave() restores.  All zero if nothing was changed. */
+typedef struct NcIdentity
+{
+	Oid user;
+	int security_context;
+	int guc_level;
+} NcIdentity;
 
-extern void nc_run_as(Oid role, NcCallback callback, void *arg);
+extern NcIdentity nc_enter_role(Oid role);
 extern Oid nc_role_for_table_code(Oid owner);
-extern void nc_run_table_code(Oid owner, NcCallback callback, void *arg);
+extern NcIdentity nc_enter_table_code(Oid owner);
+
+/*
+ * Undoes one of the nc_enter functions.  After an error there is no need, as
+ * the abort of the transaction or subtransaction does the same.
+ */
+static inline void
+nc_leave(NcIdentity caller)
+{
+	if (!OidIsValid(caller.user))
+		return;
+	AtEOXact_GUC(false, caller.guc_level);
+	SetUserIdAndSecContext(caller.user, caller.security_context);
+}
 
 /*
  * problem.c: why a source can have no filter until something changes.
@@ -418,7 +437,9 @@ typedef enum NcRowState
 extern NcRowState nc_row_state(HeapTupleHeader row);
 extern TransactionId nc_row_pending_transaction(HeapTupleHeader row);
 
-extern ErrorData *nc_try(void (*function)(void *arg), void *arg);
+typedef void (*NcCallback)(void *arg);
+
+extern ErrorData *nc_try(NcCallback function, void *arg);
 extern void nc_lock_all(List *tables, LOCKMODE mode);
 
 /*

@@ -18,39 +18,31 @@
 #include "catalog/catalogs.h"
 
 /*
- * Calls a function as another role, under SECURITY_RESTRICTED_OPERATION, so
- * that it can neither switch back nor leave anything in the session.  After an
- * error, the abort of the transaction or subtransaction restores the role.
+ * Switches to a role under SECURITY_RESTRICTED_OPERATION, so that the code
+ * until nc_leave() can neither switch back nor leave anything in the session.
  */
-static void
-switch_and_call(Oid role, const char *search_path, NcCallback callback,
-				void *arg)
+static NcIdentity
+switch_to(Oid role, const char *search_path)
 {
-	Oid caller;
-	int security_context;
-	int guc_level;
+	NcIdentity caller;
 
-	GetUserIdAndSecContext(&caller, &security_context);
-	SetUserIdAndSecContext(role,
-						   security_context | SECURITY_RESTRICTED_OPERATION);
-	guc_level = NewGUCNestLevel();
+	GetUserIdAndSecContext(&caller.user, &caller.security_context);
+	SetUserIdAndSecContext(role, caller.security_context |
+									 SECURITY_RESTRICTED_OPERATION);
+	caller.guc_level = NewGUCNestLevel();
 	set_config_option("search_path", search_path, PGC_USERSET, PGC_S_SESSION,
 					  GUC_ACTION_SAVE, true, 0, false);
-
-	callback(arg);
-
-	AtEOXact_GUC(false, guc_level);
-	SetUserIdAndSecContext(caller, security_context);
+	return caller;
 }
 
 /*
- * Calls a function as a role, with a fixed search_path.  If the function can
- * reach a table's code, the role must come from nc_role_for_table_code().
+ * Acts as a role, with a fixed search_path, until nc_leave().  If a table's
+ * code can run meanwhile, the role must come from nc_role_for_table_code().
  */
-void
-nc_run_as(Oid role, NcCallback callback, void *arg)
+NcIdentity
+nc_enter_role(Oid role)
 {
-	switch_and_call(role, "pg_catalog, pg_temp", callback, arg);
+	return switch_to(role, "pg_catalog, pg_temp");
 }
 
 /* Returns a bit for each attribute of a role that members do not inherit. */
@@ -121,22 +113,21 @@ expand_search_path(void)
 }
 
 /*
- * Calls a function that runs the code of a table with this owner.  Whichever
- * role that runs as, it has the caller's search_path.
+ * Acts as the role for the code of a table with this owner, until nc_leave().
+ * Whichever role that is, it has the caller's search_path.
  */
-void
-nc_run_table_code(Oid owner, NcCallback callback, void *arg)
+NcIdentity
+nc_enter_table_code(Oid owner)
 {
+	NcIdentity caller = {InvalidOid};
 	char *search_path;
 
 	if (!has_all_rights_of(owner) ||
 		(GetUserId() == owner && InSecurityRestrictedOperation()))
-	{
-		callback(arg);
-		return;
-	}
+		return caller;
 
 	search_path = expand_search_path();
-	switch_and_call(owner, search_path, callback, arg);
+	caller = switch_to(owner, search_path);
 	pfree(search_path);
+	return caller;
 }

@@ -108,7 +108,7 @@ nc_row_pending_transaction(HeapTupleHeader row)
  * cancel is rethrown.  Not usable in parallel mode.
  */
 ErrorData *
-nc_try(void (*function)(void *arg), void *arg)
+nc_try(NcCallback function, void *arg)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;

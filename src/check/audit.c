@@ -99,16 +99,6 @@ typedef struct Leaf
 	TupleTableSlot *row; /* the current tuple */
 } Leaf;
 
-/* The arguments and the result of hash_scope(). */
-typedef struct ScopeHash
-{
-	NcKey *key;
-	const Placement *placement;
-	const NcValues *inputs;
-	const NcValues *parts;
-	uint64 sum;
-} ScopeHash;
-
 /* Returns the key that gives a source its scope and its index predicate. */
 static NcKey *
 audited_key(const NcSource *source)
@@ -427,23 +417,26 @@ hash_column(NcKey *key, int input, const NcValues *inputs,
  * Hashes a row's values of a level's scope columns.  The columns' hashes are
  * summed, because tables may have the columns in any order.
  */
-static void
-hash_scope(void *arg)
+static uint64
+hash_scope(NcKey *key, const Placement *placement, const NcValues *inputs,
+		   const NcValues *parts)
 {
-	ScopeHash *call = arg;
+	NcIdentity caller = nc_enter_key_code(key);
+	uint64 sum = placement->level;
 
-	call->sum = call->placement->level;
-	for (int i = NC_NAME_INPUT + 1; i < call->key->nasked; i++)
+	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
 	{
-		const char *column = NameStr(call->key->inputs[i].name);
+		const char *column = NameStr(key->inputs[i].name);
 		uint64 both[2];
 
-		if ((call->placement->inputs & nc_input_bit(i)) == 0)
+		if ((placement->inputs & nc_input_bit(i)) == 0)
 			continue;
 		both[0] = nc_hash(column, strlen(column));
-		both[1] = hash_column(call->key, i, call->inputs, call->parts);
-		call->sum += nc_hash(both, sizeof(both));
+		both[1] = hash_column(key, i, inputs, parts);
+		sum += nc_hash(both, sizeof(both));
 	}
+	nc_leave(caller);
+	return sum;
 }
 
 /*
@@ -477,10 +470,9 @@ sort_name(Audit *audit, const Leaf *leaf, NcName name, const NcValues *inputs)
 	foreach(cell, leaf->placements)
 	{
 		const Placement *placement = lfirst(cell);
-		ScopeHash scope_hash = {key, placement, inputs, &parts};
 
-		nc_key_run_code(key, hash_scope, &scope_hash);
-		values[SCOPE_HASH] = UInt64GetDatum(scope_hash.sum);
+		values[SCOPE_HASH] =
+			UInt64GetDatum(hash_scope(key, placement, inputs, &parts));
 		values[IS_NARROWER] = BoolGetDatum(placement->is_narrower);
 		tuplesort_puttupleslot(audit->sort, ExecStoreVirtualTuple(audit->slot));
 		ExecClearTuple(audit->slot);

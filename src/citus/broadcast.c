@@ -52,13 +52,6 @@
 	"  SELECT unnest($2), gid FROM ours)"                                      \
 	"SELECT gid FROM ours"
 
-/* The arguments of execute_remotely(). */
-typedef struct Command
-{
-	const char *sql;
-	Oid user;
-} Command;
-
 /* On the sender: the roles whose connections have uncommitted changes. */
 static List *carriers;
 
@@ -92,21 +85,6 @@ nc_citus_can_reach_all_nodes(void)
 }
 
 /*
- * Sends a Command to all other nodes.  Any role can turn on
- * citus.log_remote_commands, which would show it the superuser's commands.
- */
-static void
-execute_remotely(void *arg)
-{
-	const Command *command = arg;
-
-	nc_set_for_now("citus.log_remote_commands", "off");
-	DirectFunctionCall2(
-		function_for_all_nodes(), CStringGetTextDatum(command->sql),
-		CStringGetTextDatum(GetUserNameFromId(command->user, false)));
-}
-
-/*
  * Runs SQL on every other node, over a role's connections.  A remote error is
  * only a warning here, but the transaction then cannot commit.  We switch to a
  * superuser because Citus's function requires one; no SQL runs locally.
@@ -114,7 +92,13 @@ execute_remotely(void *arg)
 static void
 on_other_nodes(const char *sql, Oid user)
 {
-	nc_run_as(BOOTSTRAP_SUPERUSERID, execute_remotely, &(Command){sql, user});
+	NcIdentity caller = nc_enter_role(BOOTSTRAP_SUPERUSERID);
+
+	/* Any role can turn this on, and would see the superuser's commands. */
+	nc_set_for_now("citus.log_remote_commands", "off");
+	DirectFunctionCall2(function_for_all_nodes(), CStringGetTextDatum(sql),
+						CStringGetTextDatum(GetUserNameFromId(user, false)));
+	nc_leave(caller);
 }
 
 static const char *
@@ -241,12 +225,13 @@ nc_broadcast(const NameData *ns, const StringInfoData *request, Oid user)
 }
 
 /*
- * Prepares the remote transactions of each role in "carriers".  The caller must
- * be a superuser, to insert into pg_dist_transaction.
+ * Prepares the remote transactions of each role in "carriers".  We act as a
+ * superuser, to insert into pg_dist_transaction.
  */
 static void
-prepare_other_nodes(void *arg)
+prepare_other_nodes(void)
 {
+	NcIdentity caller = nc_enter_role(BOOTSTRAP_SUPERUSERID);
 	int32 local_group = nc_citus_local_group();
 	ArrayBuildState *groups =
 		initArrayResult(INT4OID, CurrentMemoryContext, false);
@@ -277,6 +262,7 @@ prepare_other_nodes(void *arg)
 								TextDatumGetCString(gid)),
 					   lfirst_oid(cell));
 	}
+	nc_leave(caller);
 }
 
 /* Prepares the other nodes before a commit, and forgets the transaction. */
@@ -286,7 +272,7 @@ nc_broadcast_at_xact(XactEvent event)
 	if (event == XACT_EVENT_PRE_COMMIT && carriers != NIL)
 	{
 		PushActiveSnapshot(GetTransactionSnapshot());
-		nc_run_as(BOOTSTRAP_SUPERUSERID, prepare_other_nodes, NULL);
+		prepare_other_nodes();
 		PopActiveSnapshot();
 	}
 	carriers = NIL;

@@ -309,49 +309,31 @@ without_tables(const Query *query)
 	return bare;
 }
 
-/* The arguments and the result of call_planner(). */
-typedef struct Planning
-{
-	planner_hook_type planner;
-	Query *query;
-	const char *text;
-	int options;
-	ParamListInfo parameters;
-	PlannedStmt *result;
-} Planning;
-
-static void
-call_planner(void *arg)
-{
-	Planning *call = arg;
-
-	call->result =
-		call->planner(call->query, call->text, call->options, call->parameters);
-}
-
 /*
  * The planner hook.  On the receiver it removes the shard from a routed call.
- * On the sender it plans under nc_run_table_code(), because planning can
+ * On the sender it plans as the role for the table's code, because planning can
  * evaluate functions from the table's indexes, constraints and policies.
  */
 static PlannedStmt *
 plan(Query *query, const char *text, int options, ParamListInfo parameters)
 {
 	planner_hook_type next = previous_hook ? previous_hook : standard_planner;
-	Planning call = {next, query, text, options, parameters};
+	NcIdentity caller = {InvalidOid};
+	PlannedStmt *result;
 
-	if (text == NULL || text != sending.text)
+	if (text != NULL && text == sending.text)
 	{
-		if (is_routed_call(query) &&
-			!nc_is_citus_table(
-				linitial_node(RangeTblEntry, query->rtable)->relid))
-			query = without_tables(query);
-		return next(query, text, options, parameters);
+		nc_first_table_rights(query)->requiredPerms = ACL_NO_RIGHTS;
+		caller = nc_enter_table_code(nc_relation_owner(sending.table));
 	}
+	else if (is_routed_call(query) &&
+			 !nc_is_citus_table(
+				 linitial_node(RangeTblEntry, query->rtable)->relid))
+		query = without_tables(query);
 
-	nc_first_table_rights(query)->requiredPerms = ACL_NO_RIGHTS;
-	nc_run_table_code(nc_relation_owner(sending.table), call_planner, &call);
-	return call.result;
+	result = next(query, text, options, parameters);
+	nc_leave(caller);
+	return result;
 }
 
 void

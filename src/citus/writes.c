@@ -210,18 +210,6 @@ settings_need_sending(void)
 	return false;
 }
 
-/* Runs SET LOCAL commands in a DO block, and has Citus propagate them. */
-static void
-propagate_settings(void *commands)
-{
-	nc_set_for_now("citus.propagate_set_commands", "local");
-	SPI_connect();
-	SPI_execute(psprintf("DO %s", quote_literal_cstr(psprintf(
-									  "BEGIN %s END", (char *) commands))),
-				false, 0);
-	SPI_finish();
-}
-
 /*
  * Sends changed settings to the transaction's present and future connections.
  * Citus propagates nothing outside a transaction block or a function, hence the
@@ -232,6 +220,7 @@ void
 nc_send_settings(void)
 {
 	StringInfoData block;
+	NcIdentity caller;
 
 	if (!settings_need_sending())
 		return;
@@ -247,8 +236,12 @@ nc_send_settings(void)
 						 quote_literal_cstr(sent[setting]));
 	}
 
-	/* nc_run_as() restores the settings here, but not on the other nodes. */
-	nc_run_as(BOOTSTRAP_SUPERUSERID, propagate_settings, block.data);
+	/* nc_leave() restores the settings here, but not on the other nodes. */
+	caller = nc_enter_role(BOOTSTRAP_SUPERUSERID);
+	nc_set_for_now("citus.propagate_set_commands", "local");
+	nc_run_utility(psprintf(
+		"DO %s", quote_literal_cstr(psprintf("BEGIN %s END", block.data))));
+	nc_leave(caller);
 	sent_is_doubtful = false;
 }
 

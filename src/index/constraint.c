@@ -20,21 +20,13 @@
 
 #include "index/index.h"
 
-/* The key of the cache. */
-typedef struct TableId
-{
-	Oid table;
-	NameData column; /* the watched one, padded with zeros */
-	int32 only_own;	 /* a boolean that leaves no padding */
-} TableId;
-
-/* The state of load_constraints(). */
+/* The state of nc_read_constraints(). */
 typedef struct Loading
 {
 	NcCacheEntry *entry;
 	MemoryContext memory; /* the entry's */
 	Oid table;
-	NcColumn column;
+	const NcColumn *column;
 	List *constraints;
 } Loading;
 
@@ -140,7 +132,7 @@ add_condition(Loading *loading, const NameData *name, Expr *condition)
 	test->arg = condition;
 	test->booltesttype = IS_NOT_FALSE;
 	test->location = -1;
-	key = nc_key_of_expressions(loading->table, &loading->column, NIL,
+	key = nc_key_of_expressions(loading->table, loading->column, NIL,
 								(Expr *) test);
 	if (key != NULL)
 	{
@@ -238,50 +230,30 @@ add_domains(Loading *loading)
 	}
 }
 
-/* The cache's loader: the conditions of a table's CHECKs and domains. */
-static void *
-load_constraints(NcCacheEntry *entry, const void *key)
+/*
+ * Lists an NcConstraint for each condition of a table's CHECKs and domains.
+ * "only_own" leaves out the constraints that a partition inherits.
+ */
+List *
+nc_read_constraints(NcCacheEntry *entry, Oid table, const NcColumn *column,
+					bool only_own)
 {
-	const TableId *id = key;
-	NcDefinition definition = {.table = id->table, .column = id->column};
-	Loading loading = {entry, CurrentMemoryContext, id->table};
-	List **constraints = palloc(sizeof(List *));
+	Loading loading = {entry, CurrentMemoryContext, table, column};
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "namecheck constraint rows",
 							  ALLOCSET_DEFAULT_SIZES);
 	ListCell *cell;
 
+	/* A partition's columns have the types of its parent's. */
 	MemoryContextSwitchTo(scratch);
-	nc_cache_depend_on(entry, id->table);
-	if (nc_column_resolve(&definition, &loading.column).kind == NC_NO_PROBLEM)
-	{
-		/* A partition's columns have the types of its parent's. */
-		if (!id->only_own)
-			add_domains(&loading);
-		foreach(cell, checks_of_table(id->table, id->only_own))
-			add_conditions(&loading, &form_of(cell)->conname,
-						   expression_of(lfirst(cell)));
-	}
+	if (!only_own)
+		add_domains(&loading);
+	foreach(cell, checks_of_table(table, only_own))
+		add_conditions(&loading, &form_of(cell)->conname,
+					   expression_of(lfirst(cell)));
 	MemoryContextSwitchTo(loading.memory);
 	MemoryContextDelete(scratch);
-
-	*constraints = loading.constraints;
-	return constraints;
-}
-
-static NcCache all_constraints = {"namecheck constraints", sizeof(TableId),
-								  load_constraints};
-
-/*
- * Returns the cache's list of NcConstraint for a table.  "only_own" leaves out
- * the constraints that a partition inherits.
- */
-List *
-nc_constraints_on(Oid table, const NameData *column, bool only_own)
-{
-	TableId id = {table, *column, only_own};
-
-	return *(List **) nc_cache_get(&all_constraints, &id);
+	return loading.constraints;
 }
 
 static void

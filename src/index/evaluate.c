@@ -16,18 +16,6 @@
 #include "core/lists.h"
 #include "index/index.h"
 
-/* The arguments and the result of compile_and_run(). */
-typedef struct Evaluation
-{
-	NcKey *key;
-	NcKeyStates *states;
-	const NcValues *inputs;
-	uint64 known;
-	NcValues *parts;
-	uint64 *hash;
-	bool result;
-} Evaluation;
-
 /*
  * Counts invalidations of functions, operators and types.  It is 0 until the
  * first key that is not plain registers the callbacks.
@@ -309,30 +297,16 @@ run(NcKey *key, const NcKeyStates *states, const NcValues *inputs, uint64 known,
 }
 
 /*
- * Compiles a key if need be.  A key that is not plain is also evaluated here,
- * while the role for the table's code is in force.
- */
-static void
-compile_and_run(void *arg)
-{
-	Evaluation *call = arg;
-
-	if (!is_compiled(call->key, call->states))
-		compile(call->key, call->states);
-	if (!call->states->plain)
-		call->result = run(call->key, call->states, call->inputs, call->known,
-						   call->parts, call->hash);
-}
-
-/*
  * Evaluates a key for which nc_key_is_ready() is false, as the table's code.
  * An error can leave a SQL function's executor state half run, so after an
  * error the key is compiled again.
  */
 static pg_noinline bool
-run_guarded(Evaluation *call)
+run_guarded(NcKey *key, const NcValues *inputs, uint64 known, NcValues *parts,
+			uint64 *hash)
 {
-	NcKey *key = call->key;
+	NcKeyStates *states = key->in_secret ? &key->secret_states : &key->states;
+	volatile bool has_key = false;
 
 	if (key->running)
 		ereport(
@@ -347,11 +321,17 @@ run_guarded(Evaluation *call)
 	key->running = true;
 	PG_TRY();
 	{
-		nc_run_table_code(key->owner, compile_and_run, call);
+		NcIdentity caller = nc_enter_table_code(key->owner);
+
+		if (!is_compiled(key, states))
+			compile(key, states);
+		if (!states->plain)
+			has_key = run(key, states, inputs, known, parts, hash);
+		nc_leave(caller);
 	}
 	PG_CATCH();
 	{
-		call->states->context = NULL;
+		states->context = NULL;
 		key->ready_for = InvalidOid;
 		key->running = false;
 		nc_cache_unpin();
@@ -360,13 +340,12 @@ run_guarded(Evaluation *call)
 	PG_END_TRY();
 	key->running = false;
 	nc_cache_unpin();
-	if (!call->states->plain)
-		return call->result;
+	if (!states->plain)
+		return has_key;
 
 	key->ready_for = GetUserId();
 	key->ready_at = nc_cache_version;
-	return run(key, call->states, call->inputs, call->known, call->parts,
-			   call->hash);
+	return run(key, states, inputs, known, parts, hash);
 }
 
 /*
@@ -381,11 +360,9 @@ bool
 nc_key_evaluate(NcKey *key, const NcValues *inputs, uint64 known,
 				NcValues *parts, uint64 *hash)
 {
-	NcKeyStates *states = key->in_secret ? &key->secret_states : &key->states;
-
 	if (likely(nc_key_is_ready(key)))
 		return run(key, &key->states, inputs, known, parts, hash);
-	return run_guarded(&(Evaluation){key, states, inputs, known, parts, hash});
+	return run_guarded(key, inputs, known, parts, hash);
 }
 
 /*
@@ -433,14 +410,4 @@ nc_key_try(NcKey *key, NcCallback callback, void *arg)
 		return false;
 	callback(arg);
 	return true;
-}
-
-/* Calls a function that uses a key's operators or its hash functions. */
-void
-nc_key_run_code(const NcKey *key, NcCallback callback, void *arg)
-{
-	if (key->plain)
-		callback(arg);
-	else
-		nc_run_table_code(key->owner, callback, arg);
 }

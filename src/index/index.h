@@ -264,11 +264,19 @@ extern bool nc_key_evaluate(NcKey *key, const NcValues *inputs, uint64 known,
 extern bool nc_key_hash(NcKey *key, const NcValues *inputs, uint64 known,
 						uint64 *hash);
 extern bool nc_key_try(NcKey *key, NcCallback callback, void *arg);
-extern void nc_key_run_code(const NcKey *key, NcCallback callback, void *arg);
 extern uint64 nc_hash_part(NcKeyPart *part, Datum value);
 extern uint64 nc_hash_loosely(NcName name);
 extern uint64 nc_hash_given(NcName digits);
 extern void nc_key_set_method(NcKey *key, NcHashMethod method);
+
+/* Like nc_enter_table_code(), for calling a key's operators or hash functions.
+ */
+static inline NcIdentity
+nc_enter_key_code(const NcKey *key)
+{
+	return key->plain ? (NcIdentity){InvalidOid} :
+						nc_enter_table_code(key->owner);
+}
 
 /*
  * True if the key is plain and has been compiled for the current user, so that
@@ -368,8 +376,8 @@ typedef struct NcConstraint
 	NcKey *key;	   /* has the condition, and no parts */
 } NcConstraint;
 
-extern List *nc_constraints_on(Oid table, const NameData *column,
-							   bool only_own);
+extern List *nc_read_constraints(NcCacheEntry *entry, Oid table,
+								 const NcColumn *column, bool only_own);
 extern bool nc_table_has_own_checks(Oid table);
 extern const char *nc_constraint_violated(NcConstraint *constraint,
 										  const NcValues *inputs);
@@ -440,13 +448,6 @@ extern NcKey *nc_key_of_expressions(Oid table, const NcColumn *column,
  * partitions.c: partition keys, and finding the partitions that can hold a row.
  */
 
-/* The key of a cache of what is known about a table for one watched column. */
-typedef struct NcTableColumn
-{
-	Oid table;
-	NameData column; /* padded with zeros */
-} NcTableColumn;
-
 /* How a table is partitioned.  All fields are zero if it is not. */
 typedef struct NcPartitioning
 {
@@ -456,8 +457,7 @@ typedef struct NcPartitioning
 	uint64 bounds_hash; /* of all the partitions' bounds */
 } NcPartitioning;
 
-extern const NcPartitioning *nc_partitioning_get(Oid table,
-												 const NameData *column);
+extern NcPartitioning nc_read_partitioning(Oid table, const NcColumn *column);
 extern List *nc_partitions_for_key(Relation table, const NcKey *key,
 								   const NcValues *parts, uint64 known);
 extern List *nc_partitions_for_row(Relation table, NcKey *key, List *row);

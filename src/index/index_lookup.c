@@ -36,15 +36,6 @@ typedef struct Search
 	void *arg;
 } Search;
 
-/* The arguments and the result of scan_leaf(). */
-typedef struct LeafScan
-{
-	Search *search;
-	Relation table;
-	Relation index;
-	bool found;
-} LeafScan;
-
 /* The argument and the result of measure_tuple(). */
 typedef struct Measurement
 {
@@ -358,16 +349,6 @@ can_use_index(Relation index, const Search *search)
 	return true;
 }
 
-static void
-scan_leaf(void *arg)
-{
-	LeafScan *leaf = arg;
-
-	leaf->found = can_use_index(leaf->index, leaf->search) ?
-					  index_has_row(leaf->table, leaf->index, leaf->search) :
-					  table_has_row(leaf->table, leaf->search);
-}
-
 /*
  * Searches a table that has storage.  We take the latest snapshot at every
  * isolation level, since a unique index also refuses an INSERT for a row that
@@ -391,15 +372,20 @@ search_leaf(Relation table, Oid index_oid, Search *search)
 	index = index_open(index_oid, AccessShareLock);
 	if (!is_oversize(index, search))
 	{
-		LeafScan leaf = {search, table, index};
+		NcIdentity caller;
+		bool found;
 
 		/* Lock first: a table rewrite hides rows from older snapshots. */
 		PushCopiedSnapshot(GetLatestSnapshot());
 
 		/* A unique index sees the running command's rows, so we must too. */
 		GetActiveSnapshot()->curcid++;
-		nc_key_run_code(search->key, scan_leaf, &leaf);
-		result = leaf.found ? NC_LOOKUP_FOUND : NC_LOOKUP_ABSENT;
+		caller = nc_enter_key_code(search->key);
+		found = can_use_index(index, search) ?
+					index_has_row(table, index, search) :
+					table_has_row(table, search);
+		nc_leave(caller);
+		result = found ? NC_LOOKUP_FOUND : NC_LOOKUP_ABSENT;
 		PopActiveSnapshot();
 	}
 	index_close(index, AccessShareLock);
@@ -444,16 +430,17 @@ search_table(Relation table, Oid index, Search *search)
 	return result;
 }
 
-/* Clears search->present_row, unless that row has the key that is sought. */
-static void
-compare_present_row(void *arg)
+/* True if the row that is being renamed has the key that is sought. */
+static bool
+present_row_has_key(Search *search)
 {
-	Search *search = arg;
 	NcValues inputs;
 	uint64 known = nc_row_inputs(search->present_row, search->key, &inputs);
+	NcIdentity caller = nc_enter_key_code(search->key);
+	bool result = conflicts(search->key, &inputs, known, &search->parts);
 
-	if (!conflicts(search->key, &inputs, known, &search->parts))
-		search->present_row = NIL;
+	nc_leave(caller);
+	return result;
 }
 
 /* Computes a new row's key and searches for it. */
@@ -471,9 +458,9 @@ look_up(Relation table, Search *search, List *row)
 	/* If the present row has the key, then under "=" no other row has it. */
 	if (search->present_row != NIL && key->compares_by_equality)
 	{
-		nc_key_run_code(key, compare_present_row, search);
-		if (search->present_row != NIL)
+		if (present_row_has_key(search))
 			return NC_LOOKUP_NO_KEY;
+		search->present_row = NIL;
 	}
 	return search_table(table, key->index, search);
 }

@@ -16,30 +16,20 @@
 
 #include "index/index.h"
 
-/* The arguments and the result of call_hash_parts(). */
-typedef struct HashCall
-{
-	NcKey *key;
-	const NcValues *inputs;
-	const NcValues *parts;
-	NcLastingHash *hash;
-} HashCall;
-
 static char *
 enum_label(Datum value)
 {
 	return DatumGetCString(DirectFunctionCall1(enum_out, value));
 }
 
-/* Hashes a part's value so that values which conflict have the same hash. */
+/*
+ * Hashes a part's value so that values which conflict have the same hash.  A
+ * type's own hash function is stable, as hash partitioning depends on that.
+ */
 static uint64
 hash_part(NcKeyPart *part, Datum value)
 {
 	NcName bytes;
-	uint64 hash;
-
-	if (part->method == NC_HASH_BYTES || part->is_citext)
-		return nc_hash_part(part, value);
 
 	if (nc_part_equality(part) == F_ENUM_EQ)
 		bytes = nc_name_of_string(enum_label(value));
@@ -47,12 +37,7 @@ hash_part(NcKeyPart *part, Datum value)
 			 get_collation_isdeterministic(part->collation))
 		bytes = nc_name_unpadded(nc_name_of_text(DatumGetTextPP(value)));
 	else
-	{
-		/* These are stable too, as hash partitioning depends on them. */
-		hash = DatumGetUInt64(FunctionCall2Coll(&part->hash, part->collation,
-												value, UInt64GetDatum(0)));
-		bytes = (NcName){(const char *) &hash, sizeof(hash)};
-	}
+		return nc_hash_part(part, value);
 	return nc_hash(bytes.bytes, bytes.length);
 }
 
@@ -111,26 +96,20 @@ hash_parts(NcKey *key, const NcValues *inputs, const NcValues *parts)
 	return sum;
 }
 
-static void
-call_hash_parts(void *arg)
-{
-	HashCall *call = arg;
-
-	*call->hash = hash_parts(call->key, call->inputs, call->parts);
-}
-
 /* Like nc_key_evaluate(), but it gives only hashes that can be stored. */
 bool
 nc_key_lasting_hash(NcKey *key, const NcValues *inputs, uint64 known,
 					NcLastingHash *hash)
 {
+	NcIdentity caller;
 	NcValues parts;
 
 	if (!nc_key_evaluate(key, inputs, known, &parts, NULL))
 		return false;
 
-	nc_key_run_code(key, call_hash_parts,
-					&(HashCall){key, inputs, &parts, hash});
+	caller = nc_enter_key_code(key);
+	*hash = hash_parts(key, inputs, &parts);
+	nc_leave(caller);
 	return true;
 }
 

@@ -3,7 +3,7 @@
  *		Partition keys, and finding the partitions that can hold a row.
  *
  * Pruning uses the relcache, so it needs a lock on the table.  To spare most
- * checks that lock, nc_partitioning_get() reads from the catalog whether the
+ * checks that lock, nc_read_partitioning() reads from the catalog whether the
  * bounds can refuse any row at all.
  *
  * Pruning counts as the table's code.  Merely loading a partition key into the
@@ -21,20 +21,6 @@
 #include "utils/partcache.h"
 
 #include "index/index.h"
-
-/* The arguments and the result of prune() and prune_by_key(). */
-typedef struct Pruning
-{
-	Relation table;
-	const NcValues *values; /* of the partition key; NULL if unknown */
-
-	/* For prune_by_key(): an index's key, and its parts for "known" inputs. */
-	const NcKey *key;
-	const NcValues *parts;
-	uint64 known;
-
-	List *partitions;
-} Pruning;
 
 /* Returns an expression for each column of a partition key. */
 static List *
@@ -183,51 +169,36 @@ takes_every_row(HeapTuple tuple, const NcKey *key, List *bounds)
 		   ranges_are_complete(bounds);
 }
 
-/* The cache's loader.  It takes no lock, and runs none of the table's code. */
-static void *
-load_partitioning(NcCacheEntry *entry, const void *key)
+/* Describes a partitioned table.  It takes no lock, and runs no table's code.
+ */
+NcPartitioning
+nc_read_partitioning(Oid table, const NcColumn *column)
 {
-	const NcTableColumn *id = key;
-	NcDefinition definition = {.table = id->table, .column = id->column};
-	NcPartitioning *result = palloc0(sizeof(NcPartitioning));
+	HeapTuple tuple = SearchSysCacheCopy1(PARTRELID, ObjectIdGetDatum(table));
+	NcPartitioning result = {NULL};
 	MemoryContext scratch;
 	MemoryContext memory;
-	HeapTuple tuple;
-	NcColumn column;
 
-	nc_cache_depend_on(entry, id->table);
-	tuple = SearchSysCacheCopy1(PARTRELID, ObjectIdGetDatum(id->table));
 	if (!HeapTupleIsValid(tuple))
 		return result;
 
-	result->has_user_code =
+	result.has_user_code =
 		!nc_expression_is_plain((Node *) read_expressions(tuple)) ||
 		!has_plain_support_functions(tuple);
-	if (nc_column_resolve(&definition, &column).kind == NC_NO_PROBLEM)
-		result->key = nc_key_of_expressions(id->table, &column,
-											read_expressions(tuple), NULL);
-	if (result->key == NULL)
+	result.key =
+		nc_key_of_expressions(table, column, read_expressions(tuple), NULL);
+	if (result.key == NULL)
 		return result;
-	result->key->plain = !result->has_user_code;
+	result.key->plain = !result.has_user_code;
 
 	scratch = AllocSetContextCreate(CurrentMemoryContext, "namecheck bounds",
 									ALLOCSET_DEFAULT_SIZES);
 	memory = MemoryContextSwitchTo(scratch);
-	result->has_gaps = !takes_every_row(
-		tuple, result->key, read_bounds(id->table, &result->bounds_hash));
+	result.has_gaps = !takes_every_row(tuple, result.key,
+									   read_bounds(table, &result.bounds_hash));
 	MemoryContextSwitchTo(memory);
 	MemoryContextDelete(scratch);
 	return result;
-}
-
-static NcCache partitionings = {"namecheck partitionings",
-								sizeof(NcTableColumn), load_partitioning};
-
-/* Returns the cache's description of how a table is partitioned, if at all. */
-const NcPartitioning *
-nc_partitioning_get(Oid table, const NameData *column)
-{
-	return nc_cache_get(&partitionings, &(NcTableColumn){table, *column});
 }
 
 static StrategyNumber
@@ -264,15 +235,14 @@ make_step(PartitionKey partitioning, const NcValues *values)
 }
 
 /*
- * Lists the partitions that match call->values, or all if that is NULL.  The
+ * Lists the partitions that match "values", or all if that is NULL.  The
  * relcache keeps the partition descriptor for as long as the table is open.
  */
-static void
-prune(void *arg)
+static List *
+prune(Relation table, const NcValues *values)
 {
-	Pruning *call = arg;
-	PartitionKey partitioning = RelationGetPartitionKey(call->table);
-	PartitionDesc desc = RelationGetPartitionDesc(call->table, true);
+	PartitionKey partitioning = RelationGetPartitionKey(table);
+	PartitionDesc desc = RelationGetPartitionDesc(table, true);
 	PartitionPruneContext context = {
 		.strategy = partitioning->strategy,
 		.partnatts = partitioning->partnatts,
@@ -282,17 +252,18 @@ prune(void *arg)
 		.partsupfunc = partitioning->partsupfunc,
 		.stepcmpfuncs = palloc0(partitioning->partnatts * sizeof(FmgrInfo)),
 		.ppccontext = CurrentMemoryContext};
-	List *steps = NIL;
+	List *partitions = NIL;
 	Bitmapset *matches;
 
 	if (desc->nparts == 0)
-		return;
-	if (call->values != NULL)
-		steps = list_make1(make_step(partitioning, call->values));
-	matches = get_matching_partitions(&context, steps);
+		return NIL;
+	matches = get_matching_partitions(
+		&context,
+		values != NULL ? list_make1(make_step(partitioning, values)) : NIL);
 	for (int i = bms_next_member(matches, -1); i >= 0;
 		 i = bms_next_member(matches, i))
-		call->partitions = lappend_oid(call->partitions, desc->oids[i]);
+		partitions = lappend_oid(partitions, desc->oids[i]);
+	return partitions;
 }
 
 static const char *
@@ -331,30 +302,6 @@ matching_part(Relation table, int column, const NcKey *key)
 	return -1;
 }
 
-/* Prunes by an index's key, if that gives the whole partition key. */
-static void
-prune_by_key(void *arg)
-{
-	Pruning *call = arg;
-	NcValues values;
-	Pruning by_values = {call->table, &values};
-
-	for (int i = 0; i < RelationGetPartitionKey(call->table)->partnatts; i++)
-	{
-		int part = matching_part(call->table, i, call->key);
-
-		if (part < 0 || (call->key->parts[part].reads & ~call->known) != 0)
-		{
-			by_values.values = NULL;
-			break;
-		}
-		values.values[i] = call->parts->values[part];
-		values.nulls[i] = call->parts->nulls[part];
-	}
-	prune(&by_values);
-	call->partitions = by_values.partitions;
-}
-
 /*
  * Lists the partitions that can hold a row with this key, computed from the
  * "known" inputs.  A unique index has all the partitioning columns, so if all
@@ -364,10 +311,23 @@ List *
 nc_partitions_for_key(Relation table, const NcKey *key, const NcValues *parts,
 					  uint64 known)
 {
-	Pruning call = {table, .key = key, .parts = parts, .known = known};
+	NcIdentity caller = nc_enter_table_code(table->rd_rel->relowner);
+	bool is_decided = true;
+	NcValues values;
+	List *partitions;
 
-	nc_run_table_code(table->rd_rel->relowner, prune_by_key, &call);
-	return call.partitions;
+	for (int i = 0; is_decided && i < RelationGetPartitionKey(table)->partnatts;
+		 i++)
+	{
+		int part = matching_part(table, i, key);
+
+		is_decided = part >= 0 && (key->parts[part].reads & ~known) == 0;
+		values.nulls[i] = !is_decided || parts->nulls[part];
+		values.values[i] = values.nulls[i] ? 0 : parts->values[part];
+	}
+	partitions = prune(table, is_decided ? &values : NULL);
+	nc_leave(caller);
+	return partitions;
 }
 
 /*
@@ -378,21 +338,20 @@ nc_partitions_for_key(Relation table, const NcKey *key, const NcValues *parts,
 List *
 nc_partitions_for_row(Relation table, NcKey *key, List *row)
 {
-	Pruning call = {table};
+	NcIdentity caller = {InvalidOid};
 	NcValues inputs;
 	NcValues values;
+	List *partitions;
+	bool is_decided = key != NULL && nc_row_inputs(row, key, &inputs) ==
+										 nc_first_inputs(key->ninputs);
 
-	if (key != NULL &&
-		nc_row_inputs(row, key, &inputs) == nc_first_inputs(key->ninputs))
-	{
+	if (is_decided)
 		nc_key_evaluate(key, &inputs, NC_ALL_INPUTS, &values, NULL);
-		call.values = &values;
-	}
 
 	/* Once the relcache has the key, pruning runs only support functions. */
-	if (key != NULL && key->plain && table->rd_partkey != NULL)
-		prune(&call);
-	else
-		nc_run_table_code(table->rd_rel->relowner, prune, &call);
-	return call.partitions;
+	if (key == NULL || !key->plain || table->rd_partkey == NULL)
+		caller = nc_enter_table_code(table->rd_rel->relowner);
+	partitions = prune(table, is_decided ? &values : NULL);
+	nc_leave(caller);
+	return partitions;
 }

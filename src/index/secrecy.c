@@ -315,8 +315,10 @@ call_with_safe_path(void *arg)
 {
 	SecretCall *call = arg;
 	const NcKey *key = call->key;
+	NcIdentity caller = nc_enter_role(GetUserId());
 	StringInfoData path;
 
+	met_callers_type = false;
 	initStringInfo(&path);
 	appendStringInfoString(&path, "pg_catalog,");
 	add_schema(&path, key, get_rel_namespace(key->table));
@@ -330,6 +332,7 @@ call_with_safe_path(void *arg)
 					  GUC_ACTION_SAVE, true, 0, false);
 	pfree(path.data);
 	call->callback(call->arg);
+	nc_leave(caller);
 }
 
 /* True if the session can act as the owner of a type, but not of a function. */
@@ -374,14 +377,6 @@ check_variables(PLpgSQL_execstate *state, PLpgSQL_function *function)
 				 errmsg("function %s has a variable of the caller's type",
 						function->fn_signature)));
 	}
-}
-
-/* Enters a security-restricted operation, whose end restores the settings. */
-static void
-call_restricted(void *arg)
-{
-	met_callers_type = false;
-	nc_run_as(GetUserId(), call_with_safe_path, arg);
 }
 
 /* Reports a key's failure without its message, which may quote the value. */
@@ -442,7 +437,8 @@ call_in_secret(NcKey *key, NcCallback callback, void *arg)
 			*plugin = &our_plugin;
 		PG_TRY();
 		{
-			error = nc_try(call_restricted, &(SecretCall){key, callback, arg});
+			error =
+				nc_try(call_with_safe_path, &(SecretCall){key, callback, arg});
 		}
 		PG_FINALLY();
 		{

@@ -56,19 +56,6 @@ can_be_decided(NcSource *source, const NcKey *key)
 	return key != NULL;
 }
 
-static List *
-all_constraints(const NcSource *source, Oid table)
-{
-	return nc_constraints_on(table, &source->definition.column,
-							 table != source->definition.table);
-}
-
-static const NcPartitioning *
-partitioning_of(const NcSource *source, Oid table)
-{
-	return nc_partitioning_get(table, &source->definition.column);
-}
-
 /* Lists the tables that a table is a partition of, nearest first. */
 static List *
 ancestors_of(Oid table)
@@ -87,7 +74,7 @@ nc_source_constraints(NcSource *source, Oid table)
 	List *constraints = NIL;
 	ListCell *cell;
 
-	foreach(cell, all_constraints(source, table))
+	foreach(cell, nc_source_table(source, table)->constraints)
 	{
 		if (can_be_decided(source, ((NcConstraint *) lfirst(cell))->key))
 			constraints = lappend(constraints, lfirst(cell));
@@ -123,7 +110,8 @@ nc_source_partition_gaps(NcSource *source)
 	foreach(cell,
 			list_concat_copy(ancestors, nc_source_tree(source)->partitioned))
 	{
-		const NcPartitioning *found = partitioning_of(source, lfirst_oid(cell));
+		const NcPartitioning *found =
+			&nc_source_table(source, lfirst_oid(cell))->partitioning;
 
 		if ((found->has_gaps ||
 			 foreach_current_index(cell) < list_length(ancestors)) &&
@@ -147,7 +135,8 @@ nc_source_constraints_have_user_code(NcSource *source)
 	foreach(cell, list_concat(ancestors_of(source->definition.table),
 							  nc_source_tree(source)->partitioned))
 	{
-		if (partitioning_of(source, lfirst_oid(cell))->has_user_code)
+		if (nc_source_table(source, lfirst_oid(cell))
+				->partitioning.has_user_code)
 			return true;
 	}
 	return false;
@@ -183,7 +172,7 @@ first_violated(NcSource *source, Oid table, List *row)
 {
 	ListCell *cell;
 
-	foreach(cell, all_constraints(source, table))
+	foreach(cell, nc_source_table(source, table)->constraints)
 	{
 		NcConstraint *constraint = lfirst(cell);
 		const char *violated;
@@ -209,7 +198,7 @@ first_violated(NcSource *source, Oid table, List *row)
 static bool
 route(NcSource *source, Oid table, List *row, Oid *partition)
 {
-	NcKey *key = partitioning_of(source, table)->key;
+	NcKey *key = nc_source_table(source, table)->partitioning.key;
 	NcValues inputs;
 	Relation relation;
 	List *matches;

@@ -362,7 +362,7 @@ extern NcName nc_table_scan_text(const NcTableScan *scan, AttrNumber column);
 extern void nc_table_scan_end(NcTableScan *scan);
 
 extern void nc_bind(NcBound *bound, const NcParameter *parameters, int count);
-extern Datum nc_table_read(NcTable table, const char *query,
+extern Datum nc_table_read(NcTable which, const char *query,
 						   const NcParameter *parameters, int count);
 extern void nc_table_write(NcTable table, const char *statement,
 						   const NcParameter *parameters, int count);

@@ -100,26 +100,12 @@ namecheck_invalidate(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
-/* The arguments of replace_trigger(). */
-typedef struct Replacement
-{
-	Oid table;
-	NcTriggerSpec spec;
-} Replacement;
-
-static void
-replace_trigger(void *arg)
-{
-	Replacement *replacement = arg;
-
-	nc_trigger_create(replacement->table, replacement->spec, true);
-}
-
 /* Recreates a trigger on one of our tables, unless it matches "spec". */
 static void
 mend(Oid table, NcTriggerSpec spec)
 {
 	NcTrigger *trigger = nc_trigger_named(table, spec.name);
+	NcIdentity caller;
 
 	if (trigger != NULL && trigger->enabled == spec.enabled &&
 		trigger->function == nc_own_function(spec.function) &&
@@ -127,8 +113,9 @@ mend(Oid table, NcTriggerSpec spec)
 		nc_trigger_has_args(trigger, spec.args))
 		return;
 
-	nc_run_as(nc_relation_owner(table), replace_trigger,
-			  &(Replacement){table, spec});
+	caller = nc_enter_role(nc_relation_owner(table));
+	nc_trigger_create(table, spec, true);
+	nc_leave(caller);
 }
 
 /* Describes the trigger that makes one of our own tables a source. */

@@ -93,10 +93,6 @@ typedef struct Call
 	NcValues inputs;
 	uint64 known; /* a bit for each of the inputs that is set */
 
-	/* For compare_parts(). */
-	const NcValues *compared[2];
-	bool same;
-
 	/* For match_name(). */
 	NcName name;
 	const char *entry;
@@ -264,37 +260,32 @@ evaluate(Call *call, NcName name, NcValues *parts, uint64 *hash)
 	return true;
 }
 
-/* Sets call->same if two keys are equal in the parts that read the name. */
-static void
-compare_parts(void *arg)
-{
-	Call *call = arg;
-
-	call->same = true;
-	for (int i = 0; i < call->key->nparts && call->same; i++)
-	{
-		NcKeyPart *part = &call->key->parts[i];
-
-		call->same =
-			!reads_name(part) ||
-			DatumGetBool(FunctionCall2Coll(
-				&part->operators[0].function, part->collation,
-				call->compared[0]->values[i], call->compared[1]->values[i]));
-	}
-}
-
-/* True if another name's key equals these parts, by the index's operators. */
+/*
+ * True if another name's key equals these parts, by the index's operators, in
+ * each part that reads the name.
+ */
 static bool
 has_key(Call *call, NcName other, const NcValues *parts)
 {
+	NcIdentity caller;
 	NcValues others;
+	bool same = true;
 
 	if (!evaluate(call, other, &others, NULL))
 		return false;
-	call->compared[0] = parts;
-	call->compared[1] = &others;
-	nc_key_run_code(call->key, compare_parts, call);
-	return call->same;
+
+	caller = nc_enter_key_code(call->key);
+	for (int i = 0; i < call->key->nparts && same; i++)
+	{
+		NcKeyPart *part = &call->key->parts[i];
+
+		same = !reads_name(part) ||
+			   DatumGetBool(FunctionCall2Coll(&part->operators[0].function,
+											  part->collation, parts->values[i],
+											  others.values[i]));
+	}
+	nc_leave(caller);
+	return same;
 }
 
 /*

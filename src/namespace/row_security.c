@@ -72,13 +72,6 @@ typedef struct Decision
 	bool has_mixed; /* a condition reads both known and unknown columns */
 } Decision;
 
-/* The argument and the result of evaluate(). */
-typedef struct Evaluation
-{
-	Expr *condition;
-	bool is_true;
-} Evaluation;
-
 /* True if a policy's array of roles covers the current user. */
 static bool
 applies_to_user(Datum roles)
@@ -441,24 +434,6 @@ is_true_in_query(Expr *condition)
 	return found;
 }
 
-/* Evaluates a condition that has no Vars left, as the current user. */
-static void
-evaluate(void *arg)
-{
-	Evaluation *call = arg;
-
-	if (checkExprHasSubLink((Node *) call->condition))
-		call->is_true = is_true_in_query(call->condition);
-	else
-	{
-		Const *result = (Const *) evaluate_expr(
-			expression_planner(call->condition), BOOLOID, -1, InvalidOid);
-
-		call->is_true =
-			!result->constisnull && DatumGetBool(result->constvalue);
-	}
-}
-
 /*
  * Evaluates the result of decide() as the table's code.  Under FORCE ROW LEVEL
  * SECURITY a member of the owner is subject to policies, and runs them as the
@@ -467,10 +442,21 @@ evaluate(void *arg)
 static bool
 is_true(Expr *condition, Oid table)
 {
-	Evaluation call = {(Expr *) with_user_named((Node *) condition, NULL)};
+	Expr *named = (Expr *) with_user_named((Node *) condition, NULL);
+	NcIdentity caller = nc_enter_table_code(nc_relation_owner(table));
+	bool result;
 
-	nc_run_table_code(nc_relation_owner(table), evaluate, &call);
-	return call.is_true;
+	if (checkExprHasSubLink((Node *) named))
+		result = is_true_in_query(named);
+	else
+	{
+		Const *value = (Const *) evaluate_expr(expression_planner(named),
+											   BOOLOID, -1, InvalidOid);
+
+		result = !value->constisnull && DatumGetBool(value->constvalue);
+	}
+	nc_leave(caller);
+	return result;
 }
 
 /* Returns the condition for some write with this name and scope to pass. */

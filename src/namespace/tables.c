@@ -436,11 +436,17 @@ nc_bind(NcBound *bound, const NcParameter *parameters, int count)
 	}
 }
 
-/* Runs a statement under the latest snapshot.  Returns its first value or 0. */
-static Datum
-execute(Oid table, const char *statement, const NcParameter *parameters,
-		int count)
+/*
+ * Runs a query as the table's owner, under the latest snapshot.  Each %1$s in
+ * it stands for the table.  Returns the first value, or 0.
+ */
+Datum
+nc_table_read(NcTable which, const char *query, const NcParameter *parameters,
+			  int count)
 {
+	Oid table = nc_table_require(which);
+	NcIdentity caller = nc_enter_role(nc_relation_owner(table));
+	const char *statement = psprintf(query, nc_relation_name(table));
 	NcBound bound = {0};
 	Datum result = 0;
 	SPIPlanPtr plan;
@@ -460,61 +466,29 @@ execute(Oid table, const char *statement, const NcParameter *parameters,
 		result = heap_getattr(SPI_copytuple(SPI_tuptable->vals[0]), 1,
 							  SPI_tuptable->tupdesc, &isnull);
 	SPI_finish();
+	nc_leave(caller);
 	return result;
 }
 
-/* The arguments and the result of execute_call(). */
-typedef struct Call
-{
-	Oid table;
-	const char *format; /* of the statement; %1$s is the table */
-	const NcParameter *parameters;
-	int count;
-	Datum result;
-} Call;
-
-static void
-execute_call(void *arg)
-{
-	Call *call = arg;
-
-	call->result = execute(
-		call->table, psprintf(call->format, nc_relation_name(call->table)),
-		call->parameters, call->count);
-}
-
-/* Runs a query for one value, as the table's owner.  %1$s is the table. */
-Datum
-nc_table_read(NcTable table, const char *query, const NcParameter *parameters,
-			  int count)
-{
-	Call call = {nc_table_require(table), query, parameters, count};
-
-	nc_run_as(nc_relation_owner(call.table), execute_call, &call);
-	return call.result;
-}
-
 /*
- * Runs one statement as the table's owner, who is usually a superuser.  Each
- * %1$s in it stands for the table.
+ * Like nc_table_read(), for a statement that changes the table.
  *
- * Another role's triggers or foreign keys on the table must not run with those
- * rights, so we act as session_replication_role = replica.  Then only ALWAYS
- * and REPLICA triggers fire, and only the owner can create those.  We assign
- * the variable directly, because the setting's assign hook would reset the plan
- * cache.
+ * The table's owner is usually a superuser.  Another role's triggers or foreign
+ * keys on the table must not run with those rights, so we act as
+ * session_replication_role = replica.  Then only ALWAYS and REPLICA triggers
+ * fire, and only the owner can create those.  We assign the variable directly,
+ * because the setting's assign hook would reset the plan cache.
  */
 void
 nc_table_write(NcTable table, const char *statement,
 			   const NcParameter *parameters, int count)
 {
-	Call call = {nc_table_require(table), statement, parameters, count};
 	int replication_role = SessionReplicationRole;
 
 	SessionReplicationRole = SESSION_REPLICATION_ROLE_REPLICA;
 	PG_TRY();
 	{
-		nc_run_as(nc_relation_owner(call.table), execute_call, &call);
+		nc_table_read(table, statement, parameters, count);
 	}
 	PG_FINALLY();
 	{

@@ -88,15 +88,9 @@ choose_name(const NcDefinition *definition, const char *label)
 	return name;
 }
 
-static void
-fetch_partition_key(void *table)
-{
-	RelationGetPartitionKey(table);
-}
-
 /*
  * Opens the partitioned tables of a tree, and loads each partition key into the
- * relcache through nc_run_table_code().  Loading a key can run its functions,
+ * relcache as the role for the table's code.  Loading a key can run functions,
  * which creating a row trigger would otherwise do with the caller's rights.
  * The relcache keeps the key while the table is open.
  */
@@ -111,12 +105,15 @@ open_partitioned_tables(Oid root)
 
 	foreach(cell, find_all_inheritors(root, ShareRowExclusiveLock, NULL))
 	{
+		NcIdentity caller;
 		Relation table;
 
 		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_PARTITIONED_TABLE)
 			continue;
 		table = table_open(lfirst_oid(cell), NoLock);
-		nc_run_table_code(table->rd_rel->relowner, fetch_partition_key, table);
+		caller = nc_enter_table_code(table->rd_rel->relowner);
+		RelationGetPartitionKey(table);
+		nc_leave(caller);
 		opened = lappend(opened, table);
 	}
 	return opened;

@@ -192,6 +192,52 @@ nc_source_get(Oid trigger)
 	return nc_cache_get(&sources, &trigger);
 }
 
+/* The key of the cache of NcTableRules. */
+typedef struct TableId
+{
+	Oid table;
+	NameData column;	  /* the watched one, padded with zeros */
+	int32 is_sources_own; /* a boolean that leaves no padding */
+} TableId;
+
+static void *
+load_table(NcCacheEntry *entry, const void *key)
+{
+	const TableId *id = key;
+	NcDefinition definition = {.table = id->table, .column = id->column};
+	NcTableRules *rules = palloc0(sizeof(NcTableRules));
+	NcColumn column;
+	ListCell *cell;
+
+	nc_cache_depend_on(entry, id->table);
+	if (nc_column_resolve(&definition, &column).kind != NC_NO_PROBLEM)
+		return rules;
+
+	rules->constraints =
+		nc_read_constraints(entry, id->table, &column, !id->is_sources_own);
+	if (get_rel_relkind(id->table) == RELKIND_PARTITIONED_TABLE)
+		rules->partitioning = nc_read_partitioning(id->table, &column);
+	foreach(cell,
+			id->is_sources_own ? NIL : nc_keys_on(entry, id->table, &column))
+	{
+		NcKey *found = lfirst(cell);
+
+		if (found->unique && nc_relation_parents(found->index) == NIL)
+			rules->own_keys = lappend(rules->own_keys, found);
+	}
+	return rules;
+}
+
+static NcCache tables = {"namecheck tables", sizeof(TableId), load_table};
+
+/* Returns the cache's entry for any table in a source's partition tree. */
+const NcTableRules *
+nc_source_table(const NcSource *source, Oid table)
+{
+	return nc_cache_get(&tables, &(TableId){table, source->definition.column,
+											table == source->definition.table});
+}
+
 /*
  * Returns the index whose REINDEX must change the table stamp, if any.
  *

@@ -20,42 +20,6 @@ typedef struct Check
 	bool key_is_free; /* no row has the new row's value of source->key */
 } Check;
 
-/* Reads the unique keys that a partition does not have from its parent. */
-static void *
-load_own_keys(NcCacheEntry *entry, const void *key)
-{
-	const NcTableColumn *id = key;
-	NcDefinition definition = {.table = id->table, .column = id->column};
-	List **keys = palloc0(sizeof(List *));
-	NcColumn column;
-	ListCell *cell;
-
-	nc_cache_depend_on(entry, id->table);
-	if (nc_column_resolve(&definition, &column).kind != NC_NO_PROBLEM)
-		return keys;
-
-	foreach(cell, nc_keys_on(entry, id->table, &column))
-	{
-		NcKey *found = lfirst(cell);
-
-		if (found->unique && nc_relation_parents(found->index) == NIL)
-			*keys = lappend(*keys, found);
-	}
-	return keys;
-}
-
-static NcCache own_keys = {"namecheck partition keys", sizeof(NcTableColumn),
-						   load_own_keys};
-
-/* Returns the cache's list of the unique keys that are a partition's own. */
-static List *
-keys_of_partition(NcSource *source, Oid partition)
-{
-	NcTableColumn id = {partition, source->definition.column};
-
-	return *(List **) nc_cache_get(&own_keys, &id);
-}
-
 /*
  * Lists the partitions that have unique indexes of their own.  A source of
  * skeletons searches only its one index, and so gets NIL; the column's main
@@ -87,7 +51,8 @@ nc_source_other_keys(NcSource *source)
 			keys = lappend(keys, key);
 	}
 	foreach(cell, partitions_with_own_keys(source))
-		keys = list_concat(keys, keys_of_partition(source, lfirst_oid(cell)));
+		keys = list_concat(keys,
+						   nc_source_table(source, lfirst_oid(cell))->own_keys);
 	return keys;
 }
 
@@ -181,16 +146,16 @@ static NcLookup
 ask_partitions(Check *check, Relation table)
 {
 	NcLookup result = NC_LOOKUP_ABSENT;
-	const NcPartitioning *partitioning;
+	NcKey *key;
 	ListCell *cell;
 
 	check_stack_depth();
 	if (table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
 		return result;
 
-	partitioning = nc_partitioning_get(RelationGetRelid(table),
-									   &check->source->definition.column);
-	foreach(cell, nc_partitions_for_row(table, partitioning->key, check->row))
+	key = nc_source_table(check->source, RelationGetRelid(table))
+			  ->partitioning.key;
+	foreach(cell, nc_partitions_for_row(table, key, check->row))
 	{
 		Relation partition = try_table_open(lfirst_oid(cell), AccessShareLock);
 
@@ -199,9 +164,9 @@ ask_partitions(Check *check, Relation table)
 
 		/* An index may have gone while we waited for the lock. */
 		nc_cache_refresh();
-		result =
-			ask_unique_keys(check, partition,
-							keys_of_partition(check->source, lfirst_oid(cell)));
+		result = ask_unique_keys(
+			check, partition,
+			nc_source_table(check->source, lfirst_oid(cell))->own_keys);
 		if (!nc_lookup_refuses(result))
 			result = ask_partitions(check, partition);
 		table_close(partition, AccessShareLock);

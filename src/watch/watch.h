@@ -143,6 +143,15 @@ typedef struct NcSource
 	TimestampTz next_request;  /* no worker is asked for before this */
 } NcSource;
 
+/* What can refuse a row in a source's table, or in a partition or a parent. */
+typedef struct NcTableRules
+{
+	List
+		*constraints; /* of NcConstraint; not those that a partition inherits */
+	NcPartitioning partitioning;
+	List *own_keys; /* unique keys that a partition has and its parent lacks */
+} NcTableRules;
+
 extern NcSource *nc_source_resolve(NcCacheEntry *entry,
 								   const NcDefinition *definition);
 extern NcSource *nc_source_get(Oid trigger);
@@ -150,6 +159,7 @@ extern NcSource *nc_source_reload(Oid trigger);
 extern void nc_source_forget(NcSource *source);
 extern void nc_source_forget_tree(NcSource *source);
 extern const NcTableTree *nc_source_tree(NcSource *source);
+extern const NcTableRules *nc_source_table(const NcSource *source, Oid table);
 extern NcProblem nc_source_problem(NcSource *source);
 extern bool nc_source_trusts(NcSource *source, const NcGeneration *generation);
 extern bool nc_sources_share_column(const NcSource *a, const NcSource *b);
