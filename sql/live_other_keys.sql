@@ -47,4 +47,29 @@ SELECT answers('ja-ne'), outcome($$UPDATE users SET name = 'jane'$$) AS taken_ba
 -- A grant lifts the reservation of its own name only.
 SELECT namecheck_reserve('{root, ro-ot}'), namecheck_grant('root', 'r', scope => '{"tenant": 1}');
 SELECT answers('root', holder => 'r'), answers('ro-ot', holder => 'r');
+
+-- A key may reject a name that an INSERT can store outside that key's partial index.
+CREATE TABLE codes (name text UNIQUE, kind text DEFAULT 'word');
+CREATE UNIQUE INDEX ON codes ((name::int)) WHERE kind = 'number';
+SELECT namecheck_watch('codes', 'name', 'codes', index_name => 'codes_name_key'), namecheck_rebuild('codes');
+INSERT INTO codes VALUES ('bob', 'word'), ('7', 'number');
+CREATE VIEW code_verdicts AS
+SELECT n, current, verdict('codes', n, current, ns => 'codes')
+FROM (VALUES ('dora', NULL), ('bob', NULL), ('8', 'bob'), ('dora', 'bob')) v (n, current);
+TABLE code_verdicts;
+SELECT reason FROM username_hold('9', 'n', namespace => 'codes');
+TABLE code_verdicts;
+SELECT n, reason FROM unnest('{07, 09}'::text[]) n, username_check(n, 'codes');
+
+-- A write to another table is refused only by a conflict, whether or not the index is partial.
+CREATE TABLE words (name text UNIQUE);
+CREATE TABLE numbers (name text UNIQUE);
+CREATE UNIQUE INDEX ON numbers ((name::int));
+SELECT namecheck_watch('words', 'name', 'codes'),
+       namecheck_watch('numbers', 'name', 'codes', index_name => 'numbers_name_key');
+INSERT INTO numbers VALUES ('5');
+SELECT n, outcome(format('INSERT INTO words VALUES (%L)', n)) FROM unnest('{dora, 05, 07, 09}'::text[]) n;
+
+-- Where every row is in the index, a check fails as that table's INSERT would.
+SELECT username_check('dora', 'codes');
 \i sql/include/cleanup.sql

@@ -220,17 +220,6 @@ typedef struct Hashing
 	NcPageHashes page;
 } Hashing;
 
-/* The arguments and the results of evaluate_key(). */
-typedef struct KeyCall
-{
-	NcKey *key;
-	const NcValues *inputs;
-	uint64 known;
-	uint64 *hash;
-	NcValues parts;
-	bool has_key;
-} KeyCall;
-
 static Hashing *
 start_hashing(NcKey *key)
 {
@@ -497,15 +486,6 @@ doubt_about_key(const NcKey *key)
 	return nc_path_dependent_function((Node *) expressions);
 }
 
-static void
-evaluate_key(void *arg)
-{
-	KeyCall *call = arg;
-
-	call->has_key = nc_key_evaluate(call->key, call->inputs, call->known,
-									&call->parts, call->hash);
-}
-
 /*
  * Decides about a tuple that has just got no key, though it may have had one
  * under the writer's search_path.  The result is EXEMPT if the index is sure to
@@ -516,7 +496,8 @@ evaluate_key(void *arg)
  * if that key is the same under every path.
  */
 static Confirmation
-confirm_exclusion(Hashing *hashing, NcRange range, KeyCall *call, NcRowId row)
+confirm_exclusion(Hashing *hashing, NcRange range, NcEvaluation *call,
+				  NcRowId row)
 {
 	NcKey *key = hashing->key;
 
@@ -524,13 +505,13 @@ confirm_exclusion(Hashing *hashing, NcRange range, KeyCall *call, NcRowId row)
 		return EXEMPT;
 
 	call->known = nc_first_inputs(key->nasked);
-	if (!nc_key_try(key, evaluate_key, call))
+	if (!nc_key_try(key, nc_run_evaluation, call))
 		hashing->suspect = doubt_about_key(key);
 	else if (!call->has_key)
 		hashing->suspect = doubt_about_exclusion(key, call->inputs);
 	else
 	{
-		Confirmation result = confirm_key(hashing, range, &call->parts, row);
+		Confirmation result = confirm_key(hashing, range, call->parts, row);
 
 		if (result == FOUND || result == LOCKED || result == EXEMPT)
 			return result;
@@ -550,14 +531,15 @@ hash_and_confirm(Hashing *hashing, const NcCursor *cursor,
 				 const NcValues *inputs, NcRowId row)
 {
 	NcPageHashes *page = &hashing->page;
-	KeyCall call = {hashing->key, inputs, NC_ALL_INPUTS,
-					&page->hashes[page->count]};
+	NcValues parts;
+	NcEvaluation call = {hashing->key, inputs, NC_ALL_INPUTS, &parts,
+						 &page->hashes[page->count]};
 	bool has_key;
 	Confirmation result;
 
-	evaluate_key(&call);
+	nc_run_evaluation(&call);
 	has_key = call.has_key;
-	result = has_key ? confirm_key(hashing, cursor->left, &call.parts, row) :
+	result = has_key ? confirm_key(hashing, cursor->left, &parts, row) :
 					   confirm_exclusion(hashing, cursor->left, &call, row);
 	if (result != FOUND && result != EXEMPT)
 	{

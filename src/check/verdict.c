@@ -193,7 +193,7 @@ look_up(NcSource *source, const NcCandidate *candidate, bool free)
 		candidate->current_name != NULL ?
 			nc_row_with_name(any_name, source, *candidate->current_name) :
 			NIL,
-		free);
+		false, free);
 }
 
 /*

@@ -41,28 +41,6 @@ nc_claims_add(NcCandidate *candidate, NcRowSearch search)
 					memcpy(palloc(sizeof(claim)), &claim, sizeof(claim)));
 }
 
-/* The arguments and the result of hash_other_key(). */
-typedef struct OtherKeyCall
-{
-	const NcCandidate *candidate;
-	const NcClaim *first;
-	NcKey *key;
-	NcHeldName *held;
-} OtherKeyCall;
-
-static void
-hash_other_key(void *arg)
-{
-	OtherKeyCall *call = arg;
-	const NcRowSearch *search = &call->first->search;
-
-	*call->held = nc_held_name_in_other_key(
-		nc_claims_holds(call->candidate), search->source, call->key,
-		nc_row_with_name(search->scope_row, search->source,
-						 call->candidate->name),
-		call->first->held.scope);
-}
-
 /*
  * Adds a claim for each of the other_hold_keys of the sources that are claimed
  * already.  Without these, a stranger could take a held name from its holder by
@@ -87,10 +65,12 @@ nc_claims_add_other_keys(NcCandidate *candidate, NcRivalRows rivals)
 
 			claim->search = (NcRowSearch){source, first->search.scope_row,
 										  rivals, .other_index = key->index};
-			if (nc_key_accepts(
-					key, hash_other_key,
-					&(OtherKeyCall){candidate, first, key, &claim->held}) &&
-				claim->held.has_key)
+			claim->held = nc_held_name_in_other_key(
+				nc_claims_holds(candidate), source, key,
+				nc_row_with_name(first->search.scope_row, source,
+								 candidate->name),
+				first->held.scope);
+			if (claim->held.has_key)
 				candidate->claims = lappend(candidate->claims, claim);
 		}
 	}

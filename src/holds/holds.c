@@ -346,8 +346,12 @@ nc_held_name_of_inputs(const NcHolds *holds, NcSource *source,
 {
 	NcHeldName held = {.of_skeleton = source->definition.of_skeletons};
 	NcLastingHash hash = {0};
+	NcValues parts;
 
-	held.has_key = nc_key_lasting_hash(source->hold_key, inputs, known, &hash);
+	held.has_key =
+		nc_key_evaluate(source->hold_key, inputs, known, &parts, NULL);
+	if (held.has_key)
+		hash = nc_key_lasting_hash(source->hold_key, inputs, &parts);
 	held.key = nc_hold_key(holds, hash.key, held.of_skeleton);
 	held.scope = hash.scope;
 	held.unscoped = nc_hold_key(holds, hash.key - hash.scope, held.of_skeleton);
@@ -434,10 +438,13 @@ nc_held_name_in_other_key(const NcHolds *holds, const NcSource *source,
 	NcHeldName held = {.scope = scope};
 	NcLastingHash hash = {0};
 	NcValues inputs;
+	NcValues parts;
 	uint64 known = nc_row_inputs(row, key, &inputs);
 
 	held.has_key =
-		row != NIL && nc_key_lasting_hash(key, &inputs, known, &hash);
+		row != NIL && nc_key_evaluate_if_accepted(key, &inputs, known, &parts);
+	if (held.has_key)
+		hash = nc_key_lasting_hash(key, &inputs, &parts);
 	held.key = held.unscoped = nc_hold_key(
 		holds, hash.key + nc_key_layout(key, source->definition.fold), false);
 	return held;

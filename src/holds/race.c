@@ -386,7 +386,7 @@ nc_is_taken_in_other_index(const NcRowSearch *search, NcName name)
 
 	source = lock_source(search->source, name, search->scope_row, &row);
 	taken = source != NULL && row != NIL &&
-			nc_source_look_up(source, row, NIL, false) == NC_LOOKUP_FOUND;
+			nc_source_look_up(source, row, NIL, true, false) == NC_LOOKUP_FOUND;
 	UnlockRelationOid(search->source->definition.table, AccessShareLock);
 	return taken;
 }

@@ -30,14 +30,6 @@ typedef struct Loading
 	List *constraints;
 } Loading;
 
-/* The arguments and the result of evaluate(). */
-typedef struct Evaluation
-{
-	NcKey *key;
-	const NcValues *inputs;
-	bool holds;
-} Evaluation;
-
 static Form_pg_constraint
 form_of(const ListCell *cell)
 {
@@ -256,32 +248,12 @@ nc_read_constraints(NcCacheEntry *entry, Oid table, const NcColumn *column,
 	return loading.constraints;
 }
 
-static void
-evaluate(Evaluation *evaluation)
-{
-	NcValues no_parts;
-
-	evaluation->holds = nc_key_evaluate(evaluation->key, evaluation->inputs,
-										NC_ALL_INPUTS, &no_parts, NULL);
-}
-
 /* For nc_try().  The end of the subtransaction restores XactReadOnly. */
 static void
 evaluate_read_only(void *evaluation)
 {
 	XactReadOnly = true;
-	evaluate(evaluation);
-}
-
-/* True if an error from a constraint means that the value is not valid. */
-static bool
-is_refusal(int sqlstate)
-{
-	int category = ERRCODE_TO_CATEGORY(sqlstate);
-
-	return category == ERRCODE_DATA_EXCEPTION ||
-		   category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
-		   category == ERRCODE_PLPGSQL_ERROR;
+	nc_run_evaluation(evaluation);
 }
 
 /*
@@ -290,17 +262,17 @@ is_refusal(int sqlstate)
  * error without a subtransaction, which would cost more than the whole check.
  */
 static void
-evaluate_plain(Evaluation *evaluation)
+evaluate_plain(NcEvaluation *evaluation)
 {
 	MemoryContext memory = CurrentMemoryContext;
 
 	PG_TRY();
 	{
-		evaluate(evaluation);
+		nc_run_evaluation(evaluation);
 	}
 	PG_CATCH();
 	{
-		if (!is_refusal(geterrcode()))
+		if (!nc_is_rejection(geterrcode()))
 			PG_RE_THROW();
 		MemoryContextSwitchTo(memory);
 		FlushErrorState();
@@ -316,7 +288,7 @@ evaluate_plain(Evaluation *evaluation)
 const char *
 nc_constraint_violated(NcConstraint *constraint, const NcValues *inputs)
 {
-	Evaluation evaluation = {constraint->key, inputs, false};
+	NcEvaluation evaluation = {constraint->key, inputs, NC_ALL_INPUTS};
 	const char *name = NameStr(constraint->name);
 	ErrorData *error = NULL;
 
@@ -329,12 +301,12 @@ nc_constraint_violated(NcConstraint *constraint, const NcValues *inputs)
 	else
 		error = nc_try(evaluate_read_only, &evaluation);
 	if (error == NULL)
-		return evaluation.holds ? NULL : name;
+		return evaluation.has_key ? NULL : name;
 	if (error->sqlerrcode == ERRCODE_READ_ONLY_SQL_TRANSACTION)
 		error->hint = psprintf(
 			"A check of a name must not write. Move the write from constraint \"%s\" of table %s to a trigger.",
 			name, nc_relation_name(constraint->key->table));
-	if (!is_refusal(error->sqlerrcode))
+	if (!nc_is_rejection(error->sqlerrcode))
 		ReThrowError(error);
 	return error->datatype_name != NULL && error->constraint_name != NULL ?
 			   error->constraint_name :

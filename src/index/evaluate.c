@@ -380,6 +380,31 @@ nc_key_hash(NcKey *key, const NcValues *inputs, uint64 known, uint64 *hash)
 	return nc_key_evaluate(key, inputs, known, &parts, hash);
 }
 
+/* An NcCallback that takes an NcEvaluation. */
+void
+nc_run_evaluation(void *evaluation)
+{
+	NcEvaluation *call = evaluation;
+	NcValues unwanted;
+
+	call->has_key = nc_key_evaluate(
+		call->key, call->inputs, call->known,
+		call->parts != NULL ? call->parts : &unwanted, call->hash);
+}
+
+/*
+ * Like nc_key_evaluate(), for an index that need not contain the row.  If the
+ * key rejects the name, no row with that name is there, so it has no key.
+ */
+bool
+nc_key_evaluate_if_accepted(NcKey *key, const NcValues *inputs, uint64 known,
+							NcValues *parts)
+{
+	NcEvaluation call = {key, inputs, known, parts};
+
+	return nc_key_accepts(key, nc_run_evaluation, &call) && call.has_key;
+}
+
 /* True if the role that runs a key may call each function that it names. */
 static bool
 may_execute(const NcKey *key)

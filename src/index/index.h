@@ -255,6 +255,17 @@ typedef struct NcInputMap
 /* For the argument "known": the inputs come from a row, so all are. */
 #define NC_ALL_INPUTS PG_UINT64_MAX
 
+/* A call of nc_key_evaluate(), for the functions that take an NcCallback. */
+typedef struct NcEvaluation
+{
+	NcKey *key;
+	const NcValues *inputs;
+	uint64 known;
+	NcValues *parts; /* NULL if they are not wanted */
+	uint64 *hash;	 /* NULL if it is not wanted */
+	bool has_key;	 /* the result */
+} NcEvaluation;
+
 extern bool nc_key_map_inputs(const NcKey *key, Relation table,
 							  NcInputMap *map);
 extern void nc_key_read_slot(const NcKey *key, const NcInputMap *map,
@@ -263,11 +274,25 @@ extern bool nc_key_evaluate(NcKey *key, const NcValues *inputs, uint64 known,
 							NcValues *parts, uint64 *hash);
 extern bool nc_key_hash(NcKey *key, const NcValues *inputs, uint64 known,
 						uint64 *hash);
+extern void nc_run_evaluation(void *evaluation);
+extern bool nc_key_evaluate_if_accepted(NcKey *key, const NcValues *inputs,
+										uint64 known, NcValues *parts);
 extern bool nc_key_try(NcKey *key, NcCallback callback, void *arg);
 extern uint64 nc_hash_part(NcKeyPart *part, Datum value);
 extern uint64 nc_hash_loosely(NcName name);
 extern uint64 nc_hash_given(NcName digits);
 extern void nc_key_set_method(NcKey *key, NcHashMethod method);
+
+/* True for the errors by which a key or a constraint refuses a value. */
+static inline bool
+nc_is_rejection(int sqlstate)
+{
+	int category = ERRCODE_TO_CATEGORY(sqlstate);
+
+	return category == ERRCODE_DATA_EXCEPTION ||
+		   category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
+		   category == ERRCODE_PLPGSQL_ERROR;
+}
 
 /* Like nc_enter_table_code(), for calling a key's operators or hash functions.
  */
@@ -399,7 +424,7 @@ typedef enum NcLookup
 #define NC_ALWAYS_FITS_BYTES 256
 
 extern NcLookup nc_index_lookup(Relation table, NcKey *key, List *row,
-								List *present_row);
+								List *present_row, bool may_omit_row);
 
 /* Callback: true if a stored row that has the key counts as a match. */
 typedef bool (*NcRowTest)(Relation table, TupleTableSlot *row, void *arg);
@@ -429,8 +454,8 @@ typedef struct NcLastingHash
 	uint64 scope; /* of the scope alone, or 0 if there is none */
 } NcLastingHash;
 
-extern bool nc_key_lasting_hash(NcKey *key, const NcValues *inputs,
-								uint64 known, NcLastingHash *hash);
+extern NcLastingHash nc_key_lasting_hash(NcKey *key, const NcValues *inputs,
+										 const NcValues *parts);
 extern uint64 nc_key_layout(const NcKey *key, NcFold fold);
 extern void nc_append_lasting_value(StringInfo bytes, Datum value, bool isnull,
 									Oid type);

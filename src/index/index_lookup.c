@@ -29,6 +29,7 @@ typedef struct Search
 	uint64 known;	   /* a bit for each of the inputs that is set */
 	NcValues parts;	   /* null where they read an input that is not known */
 	List *present_row; /* the row being renamed, if it must be passed over */
+	bool may_omit_row; /* see nc_index_lookup() */
 
 	/* See nc_index_search(). */
 	Snapshot snapshot;
@@ -126,16 +127,27 @@ init_scan_keys(Search *search, ScanKey keys)
 	return count;
 }
 
+/* Computes the key of a row.  Returns false if the index omits the row. */
+static bool
+compute_key(const Search *search, const NcValues *inputs, uint64 known,
+			NcValues *parts)
+{
+	if (search->may_omit_row && known != NC_ALL_INPUTS)
+		return nc_key_evaluate_if_accepted(search->key, inputs, known, parts);
+	return nc_key_evaluate(search->key, inputs, known, parts, NULL);
+}
+
 /*
  * True if the key of a row with these inputs conflicts with the "wanted" parts.
  */
 static bool
-conflicts(NcKey *key, const NcValues *inputs, uint64 known,
+conflicts(const Search *search, const NcValues *inputs, uint64 known,
 		  const NcValues *wanted)
 {
+	NcKey *key = search->key;
 	NcValues parts;
 
-	if (!nc_key_evaluate(key, inputs, known, &parts, NULL))
+	if (!compute_key(search, inputs, known, &parts))
 		return false;
 
 	for (int i = 0; i < key->nparts; i++)
@@ -189,7 +201,7 @@ conflicts_in_stored_scope(Search *search, const NcValues *stored)
 	return nc_key_evaluate(key, &inputs,
 						   search->known | nc_first_inputs(key->nasked), &parts,
 						   NULL) &&
-		   conflicts(key, stored, NC_ALL_INPUTS, &parts);
+		   conflicts(search, stored, NC_ALL_INPUTS, &parts);
 }
 
 /* The arguments and the result of compare_stored_row(). */
@@ -206,11 +218,11 @@ compare_stored_row(void *arg)
 	Comparison *call = arg;
 	Search *search = call->search;
 
-	call->conflicts = lacks_scope(search) ?
-						  conflicts_in_stored_scope(search, &call->stored) :
-						  !is_present_row(search, &call->stored) &&
-							  conflicts(search->key, &call->stored,
-										NC_ALL_INPUTS, &search->parts);
+	call->conflicts =
+		lacks_scope(search) ?
+			conflicts_in_stored_scope(search, &call->stored) :
+			!is_present_row(search, &call->stored) &&
+				conflicts(search, &call->stored, NC_ALL_INPUTS, &search->parts);
 }
 
 /*
@@ -437,7 +449,7 @@ present_row_has_key(Search *search)
 	NcValues inputs;
 	uint64 known = nc_row_inputs(search->present_row, search->key, &inputs);
 	NcIdentity caller = nc_enter_key_code(search->key);
-	bool result = conflicts(search->key, &inputs, known, &search->parts);
+	bool result = conflicts(search, &inputs, known, &search->parts);
 
 	nc_leave(caller);
 	return result;
@@ -451,8 +463,7 @@ look_up(Relation table, Search *search, List *row)
 
 	search->known = nc_row_inputs(row, key, &search->inputs);
 	if (!key->searchable || (lacks_scope(search) && !search->any_scope) ||
-		!nc_key_evaluate(key, &search->inputs, search->known, &search->parts,
-						 NULL))
+		!compute_key(search, &search->inputs, search->known, &search->parts))
 		return NC_LOOKUP_NO_KEY;
 
 	/* If the present row has the key, then under "=" no other row has it. */
@@ -469,14 +480,17 @@ look_up(Relation table, Search *search, List *row)
  * Finds out whether an index would refuse a new row.  The result is
  * NC_LOOKUP_NO_KEY unless the row's known columns decide the key.
  * "present_row" is the row that is being renamed, or NIL; a conflict with that
- * row does not count.
+ * row does not count.  With "may_omit_row", the new row might not go into this
+ * index, so a name that the key rejects gives NC_LOOKUP_NO_KEY and no error.
  *
  * The caller has locked the table, and has refreshed the key since.
  */
 NcLookup
-nc_index_lookup(Relation table, NcKey *key, List *row, List *present_row)
+nc_index_lookup(Relation table, NcKey *key, List *row, List *present_row,
+				bool may_omit_row)
 {
-	Search search = {key, .present_row = present_row};
+	Search search = {key, .present_row = present_row,
+					 .may_omit_row = may_omit_row};
 
 	return look_up(table, &search, row);
 }

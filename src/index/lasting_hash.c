@@ -61,9 +61,10 @@ hash_input(const NcKey *key, const NcValues *inputs, int input)
  * Adds up the hashes of a key's parts.  A sum has no order, so each part of the
  * scope is hashed together with the name of a column that it reads.
  */
-static NcLastingHash
-hash_parts(NcKey *key, const NcValues *inputs, const NcValues *parts)
+NcLastingHash
+nc_key_lasting_hash(NcKey *key, const NcValues *inputs, const NcValues *parts)
 {
+	NcIdentity caller = nc_enter_key_code(key);
 	NcLastingHash sum = {0};
 	uint64 read_with_name = 0;
 
@@ -85,6 +86,7 @@ hash_parts(NcKey *key, const NcValues *inputs, const NcValues *parts)
 		pair[1] = nc_hash(column, strlen(column));
 		sum.scope += nc_hash(pair, sizeof(pair));
 	}
+	nc_leave(caller);
 	sum.key += sum.scope;
 
 	/* As in lower(name || host), some scope may have no part of its own. */
@@ -94,23 +96,6 @@ hash_parts(NcKey *key, const NcValues *inputs, const NcValues *parts)
 			sum.scope += hash_input(key, inputs, i);
 	}
 	return sum;
-}
-
-/* Like nc_key_evaluate(), but it gives only hashes that can be stored. */
-bool
-nc_key_lasting_hash(NcKey *key, const NcValues *inputs, uint64 known,
-					NcLastingHash *hash)
-{
-	NcIdentity caller;
-	NcValues parts;
-
-	if (!nc_key_evaluate(key, inputs, known, &parts, NULL))
-		return false;
-
-	caller = nc_enter_key_code(key);
-	*hash = hash_parts(key, inputs, &parts);
-	nc_leave(caller);
-	return true;
 }
 
 /* Hashes an enum type's labels, which its values are hashed by; else 0. */

@@ -453,17 +453,6 @@ call_in_secret(NcKey *key, NcCallback callback, void *arg)
 	return error != NULL ? error->sqlerrcode : 0;
 }
 
-/* True for the errors by which a key says that a value has no key. */
-static bool
-is_rejection(int sqlstate)
-{
-	int category = ERRCODE_TO_CATEGORY(sqlstate);
-
-	return category == ERRCODE_DATA_EXCEPTION ||
-		   category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
-		   category == ERRCODE_PLPGSQL_ERROR;
-}
-
 /*
  * Calls a function that runs a key on others' values.  Returns false if the key
  * rejects a value.  Any other failure, such as a missing right or function,
@@ -474,7 +463,7 @@ nc_key_try_in_secret(NcKey *key, NcCallback callback, void *arg)
 {
 	int sqlstate = call_in_secret(key, callback, arg);
 
-	if (sqlstate != 0 && !is_rejection(sqlstate))
+	if (sqlstate != 0 && !nc_is_rejection(sqlstate))
 		report_failure(key, sqlstate);
 	return sqlstate == 0;
 }
@@ -494,7 +483,7 @@ nc_key_accepts(NcKey *key, NcCallback callback, void *arg)
 		error = nc_try(callback, arg);
 	else
 		callback(arg);
-	if (error != NULL && (!is_rejection(error->sqlerrcode) ||
+	if (error != NULL && (!nc_is_rejection(error->sqlerrcode) ||
 						  nc_key_try_in_secret(key, callback, arg)))
 		ReThrowError(error);
 	return error == NULL;

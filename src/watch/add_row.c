@@ -24,15 +24,6 @@ typedef enum HashResult
 	FAILED
 } HashResult;
 
-/* The arguments and the results of hash_with_executor(). */
-typedef struct HashCall
-{
-	NcKey *key;
-	NcValues inputs;
-	HashResult result;
-	uint64 hash;
-} HashCall;
-
 /* Cache loader: follows a partition's cloned trigger up to the source's own. */
 static void *
 load_row_trigger(NcCacheEntry *entry, const void *key)
@@ -119,24 +110,13 @@ nc_row_trigger_get(const TriggerData *event)
 	return last;
 }
 
-static void
-hash_with_executor(void *arg)
-{
-	HashCall *call = arg;
-
-	call->result =
-		nc_key_hash(call->key, &call->inputs, NC_ALL_INPUTS, &call->hash) ?
-			HASHED :
-			NO_NAME;
-}
-
 /*
- * Hashes a tuple, and logs any error instead of raising it.  A user's function
- * that has just worked for the index can still fail here, as we may run it as
+ * Hashes a tuple, or logs the error and returns false.  A user's function that
+ * has just worked for the index can still fail here, as we may run it as
  * another role.
  */
-static void
-hash_or_log(NcRowTrigger *trigger, HashCall *call)
+static bool
+hash_or_log(NcRowTrigger *trigger, NcEvaluation *call)
 {
 	ErrorData *error;
 
@@ -144,13 +124,12 @@ hash_or_log(NcRowTrigger *trigger, HashCall *call)
 	 * The filter is already discarded, so spare a bulk load an error per row.
 	 */
 	if (trigger->failed_in == GetCurrentStatementStartTimestamp())
-		return;
+		return false;
 
-	error = nc_try(hash_with_executor, call);
+	error = nc_try(nc_run_evaluation, call);
 	if (error == NULL)
-		return;
+		return true;
 
-	call->result = FAILED;
 	trigger->failed_in = GetCurrentStatementStartTimestamp();
 	ereport(
 		LOG,
@@ -160,31 +139,31 @@ hash_or_log(NcRowTrigger *trigger, HashCall *call)
 		 errdetail("The write goes on, and the filter is discarded."),
 		 errhint(
 			 "For the filter, the key's functions run as the writer or else as the table's owner.")));
+	return false;
 }
 
 /* Computes the hash of a tuple's key, by the cheapest means that is safe. */
 static HashResult
 hash_row(NcRowTrigger *trigger, TupleTableSlot *row, uint64 *hash)
 {
-	HashCall call;
+	NcKey *key = trigger->source->key;
+	NcEvaluation call;
+	NcValues inputs;
 
-	if (!trigger->is_mapped || trigger->source->key == NULL)
+	if (!trigger->is_mapped || key == NULL)
 		return FAILED;
 
-	call.key = trigger->source->key;
-	nc_key_read_slot(call.key, &trigger->map, row, &call.inputs);
-	if (nc_hash_row_by_shortcut(call.key, &call.inputs, hash))
+	nc_key_read_slot(key, &trigger->map, row, &inputs);
+	if (nc_hash_row_by_shortcut(key, &inputs, hash))
 		return HASHED;
 
 	/* Only a plain key that is already compiled is sure not to fail. */
-	call.result = FAILED;
-	call.hash = 0;
-	if (nc_key_is_ready(call.key))
-		hash_with_executor(&call);
-	else
-		hash_or_log(trigger, &call);
-	*hash = call.hash;
-	return call.result;
+	call = (NcEvaluation){key, &inputs, NC_ALL_INPUTS, .hash = hash};
+	if (nc_key_is_ready(key))
+		nc_run_evaluation(&call);
+	else if (!hash_or_log(trigger, &call))
+		return FAILED;
+	return call.has_key ? HASHED : NO_NAME;
 }
 
 /*

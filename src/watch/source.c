@@ -429,15 +429,6 @@ nc_source_is_being_written(NcSource *source)
  * Testing names against the filter.  The fast paths are inline, in watch.h.
  */
 
-/* The arguments and the result of hash_name(). */
-typedef struct HashCall
-{
-	NcKey *key;
-	const NcValues *inputs;
-	uint64 *hash;
-	bool has_hash;
-} HashCall;
-
 /*
  * Brings source->live up to date, and returns true if it can be trusted.  If
  * not, requests a build.  The lock on shared memory is taken only if some live
@@ -478,16 +469,6 @@ nc_source_fetch_generation(NcSource *source)
 	return trusted;
 }
 
-static void
-hash_name(void *arg)
-{
-	HashCall *call = arg;
-
-	call->has_hash =
-		nc_key_hash(call->key, call->inputs, nc_first_inputs(call->key->nasked),
-					call->hash);
-}
-
 /*
  * Hashes a name with the executor.  Returns false if the name has no key, or if
  * the current user cannot compute it; an exact check then searches the index.
@@ -496,12 +477,13 @@ bool
 nc_source_hash_slowly(NcSource *source, NcName name, NcValues *inputs,
 					  uint64 *hash)
 {
-	HashCall call = {source->key, inputs, hash};
+	NcEvaluation call = {source->key, inputs,
+						 nc_first_inputs(source->key->nasked), .hash = hash};
 
 	inputs->nulls[NC_NAME_INPUT] = false;
 	return nc_column_value(&source->column, name,
 						   &inputs->values[NC_NAME_INPUT]) &&
-		   nc_key_try(source->key, hash_name, &call) && call.has_hash;
+		   nc_key_try(source->key, nc_run_evaluation, &call) && call.has_key;
 }
 
 /* Tests many hashes against one generation.  False if none can be trusted. */

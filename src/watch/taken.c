@@ -17,7 +17,8 @@ typedef struct Check
 	NcSource *source;
 	List *row;
 	List *present_row;
-	bool key_is_free; /* no row has the new row's value of source->key */
+	bool is_elsewhere; /* the row is written to another source's table */
+	bool key_is_free;  /* no row has the new row's value of source->key */
 } Check;
 
 /*
@@ -116,6 +117,9 @@ nc_source_require_hold_key(NcSource *source)
 /*
  * Searches each unique key in a list, until one refuses the row.  Chosen keys
  * are skipped, as are keys that a free filter key covers.
+ *
+ * If the row's known columns do not decide an index's predicate, an INSERT can
+ * store a name that the key rejects, in a row that the index omits.
  */
 static NcLookup
 ask_unique_keys(Check *check, Relation table, List *keys)
@@ -125,12 +129,16 @@ ask_unique_keys(Check *check, Relation table, List *keys)
 	foreach(cell, keys)
 	{
 		NcKey *key = lfirst(cell);
+		NcValues inputs;
 		NcLookup result;
 
 		if (!key->unique || list_member_ptr(check->source->chosen, key) ||
 			(check->key_is_free && nc_key_covers(check->source->key, key)))
 			continue;
-		result = nc_index_lookup(table, key, check->row, check->present_row);
+		result = nc_index_lookup(table, key, check->row, check->present_row,
+								 check->is_elsewhere ||
+									 nc_row_inputs(check->row, key, &inputs) !=
+										 nc_first_inputs(key->ninputs));
 		if (nc_lookup_refuses(result))
 			return result;
 	}
@@ -201,7 +209,7 @@ ask_all(Check *check, Relation table)
 	foreach(cell, check->key_is_free ? NIL : source->chosen)
 	{
 		result = nc_index_lookup(table, lfirst(cell), check->row,
-								 check->present_row);
+								 check->present_row, check->is_elsewhere);
 		if (nc_lookup_refuses(result))
 			return result;
 	}
@@ -219,15 +227,16 @@ ask_all(Check *check, Relation table)
 
 /*
  * Finds out whether any of the source's indexes would refuse a row.
- * "present_row" is as for nc_index_lookup().  The caller has pinned the cache,
- * locked the source's table, and fetched the source since.
+ * "present_row" is as for nc_index_lookup().  "is_elsewhere" means that the row
+ * goes to another table, so only a conflict can refuse it.  The caller has
+ * pinned the cache, locked the source's table, and fetched the source since.
  */
 NcLookup
 nc_source_look_up(NcSource *source, List *row, List *present_row,
-				  bool filter_says_free)
+				  bool is_elsewhere, bool filter_says_free)
 {
 	Relation table = table_open(source->definition.table, NoLock);
-	Check check = {source, row, present_row, filter_says_free};
+	Check check = {source, row, present_row, is_elsewhere, filter_says_free};
 	NcLookup result = ask_all(&check, table);
 
 	table_close(table, NoLock);

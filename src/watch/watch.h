@@ -332,7 +332,8 @@ extern bool nc_source_key_covers_all(NcSource *source);
 extern void nc_source_require_exact(NcSource *source);
 extern void nc_source_require_hold_key(NcSource *source);
 extern NcLookup nc_source_look_up(NcSource *source, List *row,
-								  List *present_row, bool filter_says_free);
+								  List *present_row, bool is_elsewhere,
+								  bool filter_says_free);
 
 /*
  * install.c: creating, finding, rewriting and dropping a source's triggers.
