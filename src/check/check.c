@@ -128,18 +128,33 @@ add_particulars(StringInfo json, const NcVerdict *verdict, NcName name)
 									TIMESTAMPTZOID, NULL));
 }
 
+/* Adds what stands in a name's way, which only a moderator may know. */
+static void
+add_cause(StringInfo json, const NcVerdict *verdict)
+{
+	NcName similar = verdict->similar_to;
+
+	add_text(json, "entry", verdict->entry);
+	add_text(json, "kind", verdict->kept_by);
+	if (similar.bytes != NULL)
+		add_text(json, "similar_to", pnstrdup(similar.bytes, similar.length));
+}
+
 Datum
 username_explain(PG_FUNCTION_ARGS)
 {
 	NcQuestion question;
 	NcVerdict verdict;
 	StringInfo json = nc_json_begin("{}");
-	char *entry;
+	bool is_moderator;
 
 	if (!question_arguments(fcinfo, &question))
 		PG_RETURN_NULL();
+
+	/* Ask first, as refreshing the cache would free what a verdict points to.
+	 */
+	is_moderator = nc_moderates(nc_namespace_for_check(question.ns));
 	verdict = nc_check(&question);
-	entry = verdict.entry != NULL ? pstrdup(verdict.entry) : NULL;
 
 	nc_json_add_bool(json, "available", verdict.reason == NC_AVAILABLE);
 	add_text(json, "reason", nc_reason_name(verdict.reason));
@@ -147,7 +162,7 @@ username_explain(PG_FUNCTION_ARGS)
 			 nc_verdict_message(&verdict, nc_language_setting));
 	add_text(json, "decided_by", nc_layer_name(verdict.layer));
 	add_particulars(json, &verdict, question.name);
-	if (entry != NULL && nc_moderates(nc_namespace_for_check(question.ns)))
-		add_text(json, "entry", entry);
+	if (is_moderator)
+		add_cause(json, &verdict);
 	return nc_jsonb_datum(json->data);
 }

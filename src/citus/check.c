@@ -56,6 +56,7 @@ put_verdict(StringInfo reply, const NcVerdict *verdict)
 	nc_put_string(reply, verdict->separators);
 	nc_put_string(reply, verdict->constraint);
 	nc_put_string(reply, verdict->entry);
+	nc_put_string(reply, verdict->kept_by);
 	nc_put_int(reply, verdict->pattern);
 }
 
@@ -76,6 +77,7 @@ get_verdict(StringInfo reply, const NcSettings *settings)
 	verdict.separators = nc_get_string(reply);
 	verdict.constraint = nc_get_string(reply);
 	verdict.entry = nc_get_string(reply);
+	verdict.kept_by = nc_get_string(reply);
 	verdict.pattern = (int) nc_get_int(reply);
 	verdict.message =
 		nc_patterns_message(settings->options.patterns, verdict.pattern);
@@ -251,7 +253,7 @@ nc_serve_check(const text *name, StringInfo request, StringInfo reply)
 	}
 
 	if (!nc_moderates(ns))
-		verdict.entry = NULL;
+		verdict.entry = verdict.kept_by = NULL;
 	put_verdict(reply, &verdict);
 	return true;
 }

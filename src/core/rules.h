@@ -76,8 +76,9 @@ typedef struct NcVerdict
 	const char *separators; /* for NC_BAD_SEPARATOR */
 	int64_t until;			/* a hold's end by nc_host_now(), or 0 */
 	const char *constraint; /* for NC_BAD_FORMAT; NULL if it is the pattern */
-	NcName similar_to; /* the look-alike that is in the way; for moderators */
-	const char *entry; /* the reservation or blocked word that matched */
+	NcName similar_to;	 /* the look-alike that is in the way; for moderators */
+	const char *kept_by; /* the kind of hold that is in the way */
+	const char *entry;	 /* the reservation or blocked word that matched */
 	int pattern; /* the failed one's position in "patterns", from 1, or 0 */
 	const NcTranslations *message; /* the site's own for it, or NULL */
 } NcVerdict;

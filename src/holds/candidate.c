@@ -384,12 +384,14 @@ identify(NcCandidate *candidate)
 		NcRow *row = candidate->current_name == NULL ?
 						 NULL :
 						 nc_row_by_name(holds, source, *candidate->current_name,
-										candidate->scope, true);
+										candidate->scope);
 
 		candidate->is_granted =
 			candidate->is_granted ||
 			nc_has_grant(holds, &candidate->holder, &held, candidate->name);
-		if (row != NULL)
+
+		/* A hidden row would reveal whose previous name is cooling down. */
+		if (row != NULL && nc_row_is_visible(row))
 			candidate->rows = lappend(candidate->rows, row);
 	}
 }

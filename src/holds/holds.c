@@ -13,6 +13,13 @@
 #include "core/unicode.h"
 #include "holds/holds.h"
 
+/* Returns a kind's name in namecheck_kept_names and username_explain(). */
+const char *
+nc_hold_kind_name(NcHoldKind kind)
+{
+	return kind == NC_HOLD ? "hold" : kind == NC_GRANT ? "grant" : "cooldown";
+}
+
 static bool
 is_in_force(const NcHold *hold, NcHoldKind kind)
 {
@@ -114,7 +121,8 @@ nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
 	{
 		const NcHold *hold = lfirst(cell);
 		NcRival rival = {{held->of_skeleton ? NC_TOO_SIMILAR : NC_HELD,
-						  NC_BY_HOLDS, .until = hold->expires_at},
+						  NC_BY_HOLDS, .until = hold->expires_at,
+						  .kept_by = nc_hold_kind_name(hold->kind)},
 						 in_race ? hold->pending : InvalidTransactionId};
 
 		if (hold->kind == NC_IN_USE || hold->expires_at <= now ||
@@ -235,7 +243,7 @@ find_keeper(void *arg)
 	if (name != NULL)
 		search->row =
 			nc_row_by_name(search->holds, search->source,
-						   nc_name_of_string(name), search->row_values, false);
+						   nc_name_of_string(name), search->row_values);
 }
 
 /* Finds a cool-down's row by its name, and stores the row's new identity. */

@@ -184,6 +184,7 @@ typedef struct NcCandidate
 	List *claims; /* of NcClaim; a check has none */
 } NcCandidate;
 
+extern const char *nc_hold_kind_name(NcHoldKind kind);
 extern bool nc_has_grant(const NcHolds *holds, const NcHolder *holder,
 						 const NcHeldName *held, NcName name);
 extern NcRival nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
@@ -245,7 +246,8 @@ typedef struct NcRowSearch
 extern NcRival nc_rival_row(const NcRowSearch *search, NcName name);
 extern bool nc_is_taken_in_other_index(const NcRowSearch *search, NcName name);
 extern NcRow *nc_row_by_name(const NcHolds *holds, NcSource *known, NcName name,
-							 Jsonb *scope, bool if_visible);
+							 Jsonb *scope);
+extern bool nc_row_is_visible(const NcRow *row);
 
 /*
  * candidate.c: comparing a candidate with holds and rows.

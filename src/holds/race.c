@@ -26,8 +26,10 @@
 #include "access/subtrans.h"
 #include "access/sysattr.h"
 #include "access/tableam.h"
+#include "catalog/heap.h"
 #include "common/pg_prng.h"
 #include "executor/spi.h"
+#include "nodes/makefuncs.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
 #include "tcop/tcopprot.h"
@@ -418,41 +420,57 @@ copy_row(Relation table, TupleTableSlot *row, void *arg)
 	return true;
 }
 
-/* True if the caller's own SELECT would show a row. */
-static bool
-may_see(const NcRow *row)
+/* Parser hook: resolves tableoid and ctid without asking for a privilege. */
+static Node *
+system_column(ParseState *parser, ColumnRef *column)
+{
+	const FormData_pg_attribute *attribute =
+		SystemAttributeByName(strVal(linitial(column->fields)));
+
+	return (Node *) makeVar(1, attribute->attnum, attribute->atttypid, -1,
+							InvalidOid, 0);
+}
+
+static void
+set_up_parser(ParseState *parser, void *arg)
+{
+	parser->p_pre_columnref_hook = system_column;
+}
+
+/*
+ * True if the caller's own SELECT of a row's name would show it.  The query
+ * only applies row security, so a grant on the name's column alone is enough.
+ */
+bool
+nc_row_is_visible(const NcRow *row)
 {
 	Oid table = row->source->definition.table;
-	Oid types[] = {OIDOID, TIDOID};
-	Datum values[] = {ObjectIdGetDatum(row->slot->tts_tableOid),
-					  PointerGetDatum(&row->slot->tts_tid)};
+	const ItemPointerData *tid = &row->slot->tts_tid;
+	SPIPlanPtr query;
 	bool visible;
 
-	if (check_enable_rls(table, InvalidOid, true) != RLS_ENABLED)
-		return nc_may_use_column(table, row->source->column.attnum, ACL_SELECT);
-	if (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+	if (!nc_may_use_column(table, row->source->column.attnum, ACL_SELECT))
 		return false;
+	if (check_enable_rls(table, InvalidOid, true) != RLS_ENABLED)
+		return true;
 
 	SPI_connect();
-	visible =
-		SPI_execute_with_args(
-			psprintf("SELECT FROM %s WHERE tableoid OPERATOR(pg_catalog.=) $1"
-					 " AND ctid OPERATOR(pg_catalog.=) $2",
-					 nc_relation_name(table)),
-			lengthof(types), types, values, NULL, true, 1) == SPI_OK_SELECT &&
-		SPI_processed > 0;
+	query = SPI_prepare_params(
+		psprintf("SELECT FROM %s WHERE tableoid OPERATOR(pg_catalog.=) '%u'"
+				 " AND ctid OPERATOR(pg_catalog.=) '(%u,%u)'",
+				 nc_relation_name(table), row->slot->tts_tableOid,
+				 ItemPointerGetBlockNumber(tid),
+				 ItemPointerGetOffsetNumber(tid)),
+		set_up_parser, NULL, 0);
+	visible = SPI_execute_plan(query, NULL, NULL, true, 1) == SPI_OK_SELECT &&
+			  SPI_processed > 0;
 	SPI_finish();
 	return visible;
 }
 
-/*
- * Returns the committed row that has a name, or NULL.  With "if_visible", a row
- * that the user cannot SELECT is ignored; otherwise a check could reveal whose
- * previous name is cooling down.
- */
+/* Returns the committed row that has a name, or NULL. */
 NcRow *
-nc_row_by_name(const NcHolds *holds, NcSource *known, NcName name, Jsonb *scope,
-			   bool if_visible)
+nc_row_by_name(const NcHolds *holds, NcSource *known, NcName name, Jsonb *scope)
 {
 	List *row;
 	NcSource *source =
@@ -467,6 +485,5 @@ nc_row_by_name(const NcHolds *holds, NcSource *known, NcName name, Jsonb *scope,
 		table_close(table, NoLock);
 	}
 	UnlockRelationOid(known->definition.table, AccessShareLock);
-	return found.row != NULL && if_visible && !may_see(found.row) ? NULL :
-																	found.row;
+	return found.row;
 }
