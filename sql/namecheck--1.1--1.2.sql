@@ -65,6 +65,20 @@ COMMENT ON FUNCTION namecheck_take_over(text, regrole) IS
     'for a superuser: clears a namespace and gives it a new owner';
 
 --
+-- The policy as a document
+--
+
+CREATE FUNCTION namecheck_policy(namespace text DEFAULT 'default') RETURNS jsonb
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 1000;
+COMMENT ON FUNCTION namecheck_policy(text) IS 'returns the rules, lists and options as a document';
+
+CREATE FUNCTION namecheck_apply(policy jsonb, namespace text DEFAULT 'default')
+    RETURNS TABLE (change text, item text, value jsonb)
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 1000 ROWS 100;
+COMMENT ON FUNCTION namecheck_apply(jsonb, text) IS
+    'makes the rules, lists and options equal to a document, and returns the changes';
+
+--
 -- Dump and restore
 --
 -- pg_dump fails on a configuration table that its role cannot read whole.  So

@@ -13,13 +13,9 @@
 
 #include "namespace/namespace.h"
 
-#define MAX_ENTRY_BYTES 1000
 #define MAX_SHOWN_ENTRIES 5
 #define MAX_SHOWN_BYTES 60
 #define MAX_DEAD_ROWS 100
-
-#define USE_READ_LIST                                                          \
-	"Pass each entry as an array element of its own. namecheck_read_list() makes such an array from a file's text."
 
 /* Both INSERTs sort their rows, so that overlapping lists cannot deadlock. */
 #define RESERVE                                                                   \
@@ -41,12 +37,6 @@
 	" ON CONFLICT (namespace, word) DO UPDATE SET kind = $3 WHERE w.kind <> $3"
 
 #define REMOVE_WORDS "DELETE FROM %1$s WHERE namespace = $2 AND word = ANY ($1)"
-/* One name or word of a function's array argument. */
-typedef struct Entry
-{
-	NcName given;  /* trimmed */
-	NcName stored; /* and case-folded */
-} Entry;
 
 PG_FUNCTION_INFO_V1(namecheck_reserve);
 PG_FUNCTION_INFO_V1(namecheck_unreserve);
@@ -55,50 +45,9 @@ PG_FUNCTION_INFO_V1(namecheck_allow);
 PG_FUNCTION_INFO_V1(namecheck_unblock);
 PG_FUNCTION_INFO_V1(namecheck_read_list);
 
-/* Makes an entry of one array element, or raises an error. */
-static Entry *
-make_entry(Datum given, bool isnull, const char *noun, int position)
-{
-	NcName name = isnull ? (NcName){0} : nc_name_of_text(DatumGetTextPP(given));
-	Entry *entry = palloc(sizeof(Entry));
-
-	if (isnull)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-			 errmsg("%s %d of the list is null", noun, position),
-			 errhint(
-				 "If the word is meant, quote it, as in '{\"null\"}'. Otherwise leave it out, for example with array_remove().")));
-
-	if (name.length > MAX_ENTRY_BYTES)
-		ereport(ERROR, (errcode(ERRCODE_STRING_DATA_RIGHT_TRUNCATION),
-						errmsg("%s %d of the list has more than %d bytes", noun,
-							   position, MAX_ENTRY_BYTES),
-						errhint(USE_READ_LIST)));
-
-	name = nc_trim(name);
-	if (name.length == 0)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			 errmsg("%s %d of the list is empty", noun, position),
-			 errhint(
-				 "Leave it out. namecheck_read_list() skips a file's blank lines.")));
-
-	if (memchr(name.bytes, '\n', name.length) != NULL ||
-		memchr(name.bytes, '\r', name.length) != NULL)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("%s %d of the list has several lines", noun, position),
-				 errhint(USE_READ_LIST)));
-
-	*entry = (Entry){name, nc_case_fold(name)};
-	return entry;
-}
-
 /*
  * Checks the first two arguments, an array and a namespace, and the caller's
- * right to the namespace.  Returns a list of Entry.
+ * right to the namespace.  Returns a list of NcEntry.
  */
 static List *
 entries_argument(FunctionCallInfo fcinfo, const char *noun)
@@ -114,9 +63,19 @@ entries_argument(FunctionCallInfo fcinfo, const char *noun)
 					  TYPALIGN_INT, &values, &nulls, &count);
 	for (int i = 0; i < count; i++)
 	{
+		const char *what = psprintf("%s %d of the list", noun, i + 1);
+
 		CHECK_FOR_INTERRUPTS();
-		entries =
-			lappend(entries, make_entry(values[i], nulls[i], noun, i + 1));
+		if (nulls[i])
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				 errmsg("%s is null", what),
+				 errhint(
+					 "If the word is meant, quote it, as in '{\"null\"}'. Otherwise leave it out, for example with array_remove().")));
+		entries = lappend(
+			entries, nc_entry_validate(
+						 nc_name_of_text(DatumGetTextPP(values[i])), what));
 	}
 	return entries;
 }
@@ -130,7 +89,7 @@ entries_parameter(List *entries)
 
 	foreach(cell, entries)
 	{
-		NcName stored = ((Entry *) lfirst(cell))->stored;
+		NcName stored = ((NcEntry *) lfirst(cell))->stored;
 
 		values[foreach_current_index(cell)] = PointerGetDatum(
 			cstring_to_text_with_len(stored.bytes, stored.length));
@@ -182,7 +141,7 @@ warn_of_entries(List *entries, const char *what, const char *hint)
 	initStringInfo(&shown);
 	foreach(cell, entries)
 	{
-		NcName given = ((Entry *) lfirst(cell))->given;
+		NcName given = ((NcEntry *) lfirst(cell))->given;
 		int length = pg_mbcliplen(given.bytes, given.length, MAX_SHOWN_BYTES);
 
 		if (list_member_ptr(named, given.bytes))
@@ -216,7 +175,7 @@ warn_of_raw_lines(List *entries)
 	warn_of_entries(
 		entries,
 		"entries with a comment, quotes, a delimiter or an invisible mark are taken literally",
-		USE_READ_LIST);
+		NC_USE_READ_LIST);
 }
 
 static int
@@ -254,7 +213,7 @@ rules_allow(const NcRules *rules, NcName spelling)
  * we cannot tell, since "bad word" then matches "badword".
  */
 static bool
-can_never_match(const Entry *entry, const NcSettings *settings)
+can_never_match(const NcEntry *entry, const NcSettings *settings)
 {
 	return settings->rules != NULL && !settings->options.lookalikes &&
 		   !rules_allow(settings->rules, entry->stored) &&
@@ -286,7 +245,7 @@ warn_of_reservations(List *entries, const NcSettings *settings)
 
 	foreach(cell, entries)
 	{
-		Entry *entry = lfirst(cell);
+		NcEntry *entry = lfirst(cell);
 
 		CHECK_FOR_INTERRUPTS();
 		if (is_raw_line(entry->given))
@@ -331,7 +290,7 @@ warn_of_words(List *entries, NcWordKind kind)
 
 	foreach(cell, entries)
 	{
-		Entry *entry = lfirst(cell);
+		NcEntry *entry = lfirst(cell);
 		NcLoose loose = nc_loose(entry->stored);
 
 		CHECK_FOR_INTERRUPTS();
@@ -346,7 +305,7 @@ warn_of_words(List *entries, NcWordKind kind)
 	}
 	warn_of_entries(
 		raw, "words look like lines of a file, and match only as a whole",
-		USE_READ_LIST);
+		NC_USE_READ_LIST);
 	warn_of_entries(
 		starred, "a * in a word is ignored",
 		"To match part of a name, pass match => 'anywhere'. For a wildcard, use namecheck_reserve().");
@@ -355,6 +314,16 @@ warn_of_words(List *entries, NcWordKind kind)
 					"Block them with match => 'word'.");
 	warn_of_entries(idle, "words with no letter or digit can never match",
 					"Keep such characters out with namecheck_set_rules().");
+}
+
+/* Warns of the entries for one list that are unlikely to do what was meant. */
+void
+nc_list_warn(const text *ns, int list, List *entries)
+{
+	if (list == NC_RESERVED_NAMES)
+		warn_of_reservations(entries, latest_settings(ns));
+	else
+		warn_of_words(entries, list);
 }
 
 /*
@@ -403,48 +372,6 @@ delete_expired(const char *ns)
 			1);
 }
 
-static int
-compare_entries(const void *a, const void *b)
-{
-	return nc_name_compare((*(Entry *const *) a)->stored,
-						   (*(Entry *const *) b)->stored);
-}
-
-/* Appends a copy of an entry that has another stored form. */
-static List *
-add_spelling(List *spellings, const Entry *entry, NcName stored)
-{
-	Entry *spelling = palloc(sizeof(Entry));
-
-	*spelling = (Entry){entry->given,
-						{pnstrdup(stored.bytes, stored.length), stored.length}};
-	return lappend(spellings, spelling);
-}
-
-/*
- * Like entries_argument(), but adds a second spelling where one is needed.
- *
- * Most locales lower a dotted capital "I" to a plain "i", which case folding
- * does not.  An index on lower() takes the two for one name, so both are
- * stored.
- */
-static List *
-reservations_argument(FunctionCallInfo fcinfo)
-{
-	List *entries = entries_argument(fcinfo, "name");
-
-	for (int i = list_length(entries) - 1; i >= 0; i--)
-	{
-		const Entry *entry = list_nth(entries, i);
-		NcName lowered = nc_case_fold(nc_fold_by_locale(entry->given));
-
-		CHECK_FOR_INTERRUPTS();
-		if (!nc_name_equal(lowered, entry->stored))
-			entries = add_spelling(entries, entry, lowered);
-	}
-	return entries;
-}
-
 /*
  * Returns the spellings, other than case-folded, under which the entries may be
  * stored: those in the index of unfolded rows, and the one that release 1.0
@@ -453,32 +380,31 @@ reservations_argument(FunctionCallInfo fcinfo)
 static List *
 unfolded_spellings(List *entries, Oid table, const char *ns)
 {
-	Entry **sorted = palloc(list_length(entries) * sizeof(Entry *));
+	List *sorted = nc_entries_sorted(list_copy(entries));
 	NcTableScan scan = nc_unfolded_scan_begin(table, NULL, ns);
 	List *spellings = NIL;
 	ListCell *cell;
 
 	foreach(cell, entries)
 	{
-		Entry *entry = lfirst(cell);
+		NcEntry *entry = lfirst(cell);
 
-		sorted[foreach_current_index(cell)] = entry;
 		if (!nc_is_ascii(entry->given) &&
 			!nc_is_case_folded(nc_fold_by_locale(entry->given)))
-			spellings =
-				add_spelling(spellings, entry, nc_fold_by_locale(entry->given));
+			spellings = lappend(
+				spellings,
+				nc_entry_respelled(entry, nc_fold_by_locale(entry->given)));
 	}
-	qsort(sorted, list_length(entries), sizeof(Entry *), compare_entries);
 
 	while (nc_table_scan_next(&scan))
 	{
-		NcName name = nc_table_scan_text(&scan, NC_RESERVED_NAME_COLUMN);
-		Entry *row = &(Entry){name, nc_case_fold(name)};
-		Entry **found = bsearch(&row, sorted, list_length(entries),
-								sizeof(Entry *), compare_entries);
+		NcEntry *row =
+			nc_entry_of(nc_table_scan_text(&scan, NC_RESERVED_NAME_COLUMN));
+		const NcEntry *found = nc_entries_find(sorted, row);
 
-		if (found != NULL && !nc_name_equal(name, row->stored))
-			spellings = add_spelling(spellings, *found, name);
+		if (found != NULL && !nc_name_equal(row->given, row->stored))
+			spellings =
+				lappend(spellings, nc_entry_respelled(found, row->given));
 	}
 	nc_table_scan_end(&scan);
 	return spellings;
@@ -493,7 +419,7 @@ find_permanent(List *entries, Oid table, const char *ns)
 
 	foreach(cell, entries)
 	{
-		Entry *entry = lfirst(cell);
+		NcEntry *entry = lfirst(cell);
 
 		if (nc_reserved_until(table, ns, entry->stored) == DT_NOEND)
 			permanent = lappend(permanent, entry);
@@ -532,7 +458,6 @@ reserve(List *entries, const text *given_ns, NcParameter expiry)
 	Oid table = nc_table_require(NC_RESERVATIONS);
 	List *replaced = unfolded_spellings(entries, table, ns);
 
-	warn_of_reservations(entries, latest_settings(given_ns));
 	if (!expiry.isnull && DatumGetTimestampTz(expiry.value) != DT_NOEND)
 		warn_of_entries(
 			find_permanent(list_concat_copy(entries, replaced), table, ns),
@@ -549,8 +474,9 @@ reserve(List *entries, const text *given_ns, NcParameter expiry)
 Datum
 namecheck_reserve(PG_FUNCTION_ARGS)
 {
-	List *entries = reservations_argument(fcinfo);
+	List *entries = nc_add_spellings(entries_argument(fcinfo, "name"));
 
+	nc_list_warn(PG_GETARG_TEXT_PP(1), NC_RESERVED_NAMES, entries);
 	reserve(entries, PG_GETARG_TEXT_PP(1),
 			(NcParameter){PG_GETARG_DATUM(2), TIMESTAMPTZOID, PG_ARGISNULL(2)});
 	PG_RETURN_VOID();
@@ -567,7 +493,7 @@ warn_of_covered(List *entries, NcSettings *settings)
 
 	foreach(cell, entries)
 	{
-		Entry *entry = lfirst(cell);
+		NcEntry *entry = lfirst(cell);
 		const char *cover;
 
 		CHECK_FOR_INTERRUPTS();
@@ -608,7 +534,7 @@ unreserve(List *entries, const text *given_ns)
 Datum
 namecheck_unreserve(PG_FUNCTION_ARGS)
 {
-	List *entries = reservations_argument(fcinfo);
+	List *entries = nc_add_spellings(entries_argument(fcinfo, "name"));
 
 	unreserve(entries, PG_GETARG_TEXT_PP(1));
 	PG_RETURN_VOID();
@@ -625,16 +551,48 @@ write_words(const char *statement, List *entries, const text *ns,
 	CommandCounterIncrement();
 }
 
+/* Adds entries to a list, with no expiry.  A word leaves any other list. */
+void
+nc_list_add(const text *ns, int list, List *entries)
+{
+	if (list == NC_RESERVED_NAMES)
+		reserve(entries, ns, (NcParameter){0, TIMESTAMPTZOID, true});
+	else
+		write_words(ADD_WORDS, entries, ns,
+					&(NcParameter){CStringGetTextDatum(nc_word_kind_name(list)),
+								   TEXTOID});
+}
+
+/* Deletes entries that were read from a list, by their rows' own spellings. */
+void
+nc_list_delete_rows(const text *ns, int list, List *entries)
+{
+	List *rows = NIL;
+	ListCell *cell;
+
+	foreach(cell, entries)
+	{
+		const NcEntry *entry = lfirst(cell);
+
+		rows = lappend(rows, nc_entry_respelled(entry, entry->given));
+	}
+	if (list != NC_RESERVED_NAMES)
+		write_words(REMOVE_WORDS, rows, ns, NULL);
+	else
+	{
+		write_entries(NC_RESERVATIONS, UNRESERVE, rows, ns, NULL);
+		finish_change(nc_table_require(NC_RESERVATIONS), text_to_cstring(ns));
+	}
+}
+
 /* Stores a call's array of words, or changes their kind. */
 static void
 add_words(FunctionCallInfo fcinfo, NcWordKind kind)
 {
 	List *entries = entries_argument(fcinfo, "word");
 
-	write_words(
-		ADD_WORDS, entries, PG_GETARG_TEXT_PP(1),
-		&(NcParameter){CStringGetTextDatum(nc_word_kind_name(kind)), TEXTOID});
-	warn_of_words(entries, kind);
+	nc_list_add(PG_GETARG_TEXT_PP(1), kind, entries);
+	nc_list_warn(PG_GETARG_TEXT_PP(1), kind, entries);
 }
 
 Datum

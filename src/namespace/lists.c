@@ -49,7 +49,21 @@ nc_blocklist_load(NcBlocklist *blocklist, Oid table, const NameData *ns)
 	nc_table_scan_end(&scan);
 }
 
-/* Reads a scan's current row.  A constraint ensures that its kind is known. */
+/* Reads the kind of a scan's current row.  A constraint limits its values. */
+NcWordKind
+nc_word_kind_of_row(const NcTableScan *scan)
+{
+	NcName name = nc_table_scan_text(scan, NC_WORD_KIND_COLUMN);
+
+	for (NcWordKind kind = 0; kind < NC_WORD_KINDS; kind++)
+	{
+		if (nc_name_equal(name, nc_name_of_string(nc_word_kind_name(kind))))
+			return kind;
+	}
+	return NC_WHOLE_WORD;
+}
+
+/* Reads a scan's current row. */
 static NcWord *
 read_word(const NcTableScan *scan)
 {
@@ -58,12 +72,7 @@ read_word(const NcTableScan *scan)
 
 	word->text = pnstrdup(folded.bytes, folded.length);
 	pfree((char *) folded.bytes);
-	for (NcWordKind kind = 0; kind < NC_WORD_KINDS; kind++)
-	{
-		if (nc_name_equal(nc_table_scan_text(scan, NC_WORD_KIND_COLUMN),
-						  nc_name_of_string(nc_word_kind_name(kind))))
-			word->kind = kind;
-	}
+	word->kind = nc_word_kind_of_row(scan);
 	return word;
 }
 

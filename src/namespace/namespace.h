@@ -10,6 +10,7 @@
 #include "storage/itemptr.h"
 
 #include "core/lists.h"
+#include "core/presets.h"
 #include "core/rules.h"
 #include "watch/watch.h"
 
@@ -149,6 +150,10 @@ extern NcRules *nc_rules_from_row(HeapTuple row, TupleDesc desc);
 #define NC_EXCLUSIVE_OPTION "exclusive"
 #define NC_COOLDOWN_OPTION "cooldown"
 #define NC_LOOKALIKES_OPTION "lookalikes"
+#define NC_PATTERN_OPTION "pattern"
+#define NC_PRESET_OPTION "preset" /* only namecheck_apply() sets it */
+
+#define NC_MAX_OPTION_BYTES 32768
 
 /* All zero where none is set. */
 typedef struct NcOptions
@@ -193,6 +198,14 @@ extern const NcErrorText *nc_options_load(NcOptions *options, Oid table,
 extern bool nc_interval_is_within(const Interval *interval,
 								  const Interval *limit);
 extern NcOptions nc_option_require(const char *option, const char *value);
+extern NcOptions nc_option_validate(const char *option, const char *value);
+extern void nc_option_set(const text *ns, const char *option,
+						  const char *value);
+extern void nc_option_store(const text *ns, const char *option,
+							const char *value);
+extern void nc_rules_set(const text *ns, int min_length, int max_length,
+						 const text *alphabet, const text *separators);
+extern void nc_rules_drop(const text *ns);
 extern List *nc_find_roles(List *names);
 extern const char *nc_missing_role(List *names);
 extern char *nc_spell_roles(List *roles);
@@ -416,6 +429,7 @@ extern void nc_reserved_set_announce(NcName ns, const ItemPointerData *row);
 
 extern NcName nc_fold_by_locale(NcName name);
 extern bool nc_is_case_folded(NcName name);
+extern TimestampTz nc_reservation_expiry(const NcTableScan *scan);
 extern TimestampTz nc_reserved_until(Oid table, const char *ns, NcName stored);
 extern bool nc_is_reserved_as(Oid table, const char *ns, NcName stored);
 extern NcTableScan nc_unfolded_scan_begin(Oid table, Snapshot snapshot,
@@ -634,6 +648,7 @@ nc_judge_constraints(NcSource *source, NcName name, Jsonb *scope,
 
 extern NcVerdict nc_judge_by_lists(NcSettings *settings, NcSource *source,
 								   NcName name, const NcName *current_name);
+extern NcWordKind nc_word_kind_of_row(const NcTableScan *scan);
 extern bool nc_is_listed(const NcNamespace *ns, NcName name);
 
 static inline bool
@@ -641,6 +656,77 @@ nc_has_lists(const NcSettings *settings)
 {
 	return settings->reservations.any || settings->blocklist.any;
 }
+
+/*
+ * entries.c: the names and words that are given for a list.
+ */
+
+#define NC_USE_READ_LIST                                                       \
+	"Pass each entry as an array element of its own. namecheck_read_list() makes such an array from a file's text."
+
+typedef struct NcEntry
+{
+	NcName given;  /* as a user or a stored row spells it */
+	NcName stored; /* case-folded */
+} NcEntry;
+
+extern NcEntry *nc_entry_of(NcName text);
+extern NcEntry *nc_entry_validate(NcName text, const char *what);
+extern NcEntry *nc_entry_respelled(const NcEntry *entry, NcName stored);
+extern List *nc_add_spellings(List *entries);
+extern List *nc_entries_sorted(List *entries);
+extern const NcEntry *nc_entries_find(const List *set, const NcEntry *entry);
+extern List *nc_entries_except(const List *entries, const List *set);
+extern List *nc_entries_distinct(const List *set);
+
+/*
+ * edit_lists.c: changing a namespace's lists.  Call nc_begin_configuring()
+ * first.
+ */
+
+/* A list's number is an NcWordKind, or this for the reservations. */
+#define NC_RESERVED_NAMES NC_WORD_KINDS
+#define NC_LISTS (NC_RESERVED_NAMES + 1)
+
+extern void nc_list_add(const text *ns, int list, List *entries);
+extern void nc_list_delete_rows(const text *ns, int list, List *entries);
+extern void nc_list_warn(const text *ns, int list, List *entries);
+
+/*
+ * document.c and policy.c: a namespace's whole policy, and its JSON document.
+ */
+
+/* Settings are numbered: first these rules, and then nc_known_options. */
+enum
+{
+	NC_MIN_LENGTH,
+	NC_MAX_LENGTH,
+	NC_ALPHABET,
+	NC_SEPARATORS,
+	NC_RULE_SETTINGS
+};
+
+#define NC_SETTINGS (NC_RULE_SETTINGS + nc_known_option_count)
+
+typedef struct NcPolicy
+{
+	const NcPreset
+		*preset;		   /* or NULL; the other fields include what it gives */
+	List *lists[NC_LISTS]; /* of NcEntry, sorted */
+
+	/* Each is text as its SQL function takes it, or NULL if it is not set. */
+	const char *settings[FLEXIBLE_ARRAY_MEMBER];
+} NcPolicy;
+
+extern const char *const nc_list_keys[NC_LISTS];
+
+extern NcPolicy *nc_policy_create(void);
+extern const NcOption *nc_setting(int number);
+extern const char *nc_setting_json(int number, const char *value);
+extern char *nc_json_string(NcName text);
+extern List *nc_preset_entries(const NcPreset *preset);
+extern NcPolicy *nc_document_read(Jsonb *document);
+extern Datum nc_document_write(const NcPolicy *policy);
 
 /*
  * doorway.c: dumping and restoring the private tables.

@@ -54,7 +54,6 @@ nc_sizing_arguments(FunctionCallInfo fcinfo, int rate_arg, int capacity_arg)
 	return sizing;
 }
 
-#define MAX_VALUE_BYTES 32768
 #define MAX_COOLDOWN_YEARS 100
 
 static bool
@@ -160,7 +159,7 @@ const NcOption nc_known_options[] = {
 		 MAX_COOLDOWN_YEARS) " years, such as '30 days', or null for none."},
 	{NC_LOOKALIKES_OPTION, parse_lookalikes, "Give on or off.",
 	 NC_BOOLEAN_VALUE},
-	{"pattern", nc_parse_pattern,
+	{NC_PATTERN_OPTION, nc_parse_pattern,
 	 "Give a regular expression that the whole name must match, such as '[a-z][a-z0-9]*', or null for none."},
 	{"patterns", nc_parse_patterns,
 	 "Give a JSON array such as [{\"pattern\": \"[a-z].*\", \"message\": \"Start with a letter.\"}], with backslashes doubled, or null for none.",
@@ -189,6 +188,8 @@ parse_into(NcOptions *options, const char *option, const char *value)
 		options->is_copy = true;
 		return NULL;
 	}
+	if (strcmp(option, NC_PRESET_OPTION) == 0)
+		return NULL;
 
 	initStringInfo(&names);
 	for (int i = 0; i < nc_known_option_count; i++)
@@ -197,10 +198,10 @@ parse_into(NcOptions *options, const char *option, const char *value)
 						 nc_known_options[i].name);
 		if (strcmp(option, nc_known_options[i].name) != 0)
 			continue;
-		if (value != NULL && strlen(value) > MAX_VALUE_BYTES)
+		if (value != NULL && strlen(value) > NC_MAX_OPTION_BYTES)
 			return bad_option(
 				psprintf("the value of option \"%s\" has more than %d bytes",
-						 option, MAX_VALUE_BYTES),
+						 option, NC_MAX_OPTION_BYTES),
 				nc_known_options[i].hint);
 		if (value != NULL && !nc_known_options[i].parse(options, value))
 			return bad_option(
@@ -342,41 +343,68 @@ write_setting(NcTable table, const char *statement,
 	CommandCounterIncrement();
 }
 
+/* Validates and stores rules.  Call nc_begin_configuring() first. */
+void
+nc_rules_set(const text *ns, int min_length, int max_length,
+			 const text *alphabet, const text *separators)
+{
+	NcParameter rule[] = {{PointerGetDatum(ns), TEXTOID},
+						  {Int32GetDatum(min_length), INT4OID},
+						  {Int32GetDatum(max_length), INT4OID},
+						  {PointerGetDatum(alphabet), TEXTOID},
+						  {PointerGetDatum(separators), TEXTOID}};
+
+	nc_rules_compile(min_length, max_length, nc_name_of_text(alphabet),
+					 nc_name_of_text(separators));
+	write_setting(NC_RULES, SET_RULES, rule, lengthof(rule));
+}
+
+void
+nc_rules_drop(const text *ns)
+{
+	write_setting(NC_RULES, DROP_RULES,
+				  &(NcParameter){PointerGetDatum(ns), TEXTOID}, 1);
+}
+
 Datum
 namecheck_set_rules(PG_FUNCTION_ARGS)
 {
-	NcParameter rule[] = {{PG_GETARG_DATUM(0), TEXTOID},
-						  {PG_GETARG_DATUM(1), INT4OID},
-						  {PG_GETARG_DATUM(2), INT4OID},
-						  {PG_GETARG_DATUM(3), TEXTOID},
-						  {PG_GETARG_DATUM(4), TEXTOID}};
-	const NcNamespace *ns;
+	NameData name;
 
 	nc_require_arguments(fcinfo, 0, 4,
 						 "the arguments of namecheck_set_rules()");
-	ns = nc_begin_configuring(PG_GETARG_TEXT_PP(0));
-	nc_rules_compile(PG_GETARG_INT32(1), PG_GETARG_INT32(2),
-					 nc_name_of_text(PG_GETARG_TEXT_PP(3)),
-					 nc_name_of_text(PG_GETARG_TEXT_PP(4)));
-	nc_warn_if_unwatched(ns);
-	write_setting(NC_RULES, SET_RULES, rule, lengthof(rule));
+	name = nc_begin_configuring(PG_GETARG_TEXT_PP(0))->name;
+	nc_rules_set(PG_GETARG_TEXT_PP(0), PG_GETARG_INT32(1), PG_GETARG_INT32(2),
+				 PG_GETARG_TEXT_PP(3), PG_GETARG_TEXT_PP(4));
+	nc_warn_if_unwatched(nc_namespace_latest(&name));
 	PG_RETURN_VOID();
 }
 
 Datum
 namecheck_drop_rules(PG_FUNCTION_ARGS)
 {
-	NcParameter ns = {PG_GETARG_DATUM(0), TEXTOID};
-
 	nc_require_arguments(fcinfo, 0, 0, "namespace");
 	nc_warn_if_unwatched(nc_begin_configuring(PG_GETARG_TEXT_PP(0)));
-	write_setting(NC_RULES, DROP_RULES, &ns, 1);
+	nc_rules_drop(PG_GETARG_TEXT_PP(0));
 	PG_RETURN_VOID();
 }
 
-/* Parses the arguments of namecheck_set_option(), or raises an error. */
-static NcOptions
-parse_option(const char *option, const char *value)
+/* Writes an option's row, with no checks.  A NULL value deletes the row. */
+void
+nc_option_store(const text *ns, const char *option, const char *value)
+{
+	NcParameter row[] = {
+		{PointerGetDatum(ns), TEXTOID},
+		{CStringGetTextDatum(option), TEXTOID},
+		{CStringGetTextDatum(value != NULL ? value : ""), TEXTOID}};
+
+	write_setting(NC_OPTIONS, value != NULL ? SET_OPTION : RESET_OPTION, row,
+				  lengthof(row));
+}
+
+/* Like nc_option_require(), but for an option that a user is about to set. */
+NcOptions
+nc_option_validate(const char *option, const char *value)
 {
 	NcOptions parsed = nc_option_require(option, value);
 	const char *missing =
@@ -387,6 +415,13 @@ parse_option(const char *option, const char *value)
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("option \"%s\" is the extension's own", option),
 				 errhint("namecheck_watch() sets it on a cluster's workers.")));
+	if (strcmp(option, NC_PRESET_OPTION) == 0)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("a preset cannot be set as an option"),
+			 errhint(
+				 "Pass it to namecheck_apply(), as in '{\"preset\": \"handle\"}'.")));
 	if (missing != NULL)
 		ereport(
 			ERROR,
@@ -461,7 +496,7 @@ affects_writers(const char *option)
  * setting it up for them, so the first one owns it.
  */
 static void
-set_owners(const NameData *name, const NcParameter *parameters, List *roles)
+set_owners(const text *given, const NameData *name, List *roles)
 {
 	NcNamespace *ns = nc_namespace_latest(name);
 
@@ -469,13 +504,13 @@ set_owners(const NameData *name, const NcParameter *parameters, List *roles)
 		ns->sources == NIL && ns->left_out == NIL)
 		nc_record_owner(name, linitial_oid(roles), InvalidOid, false);
 
-	ns = nc_begin_configuring(DatumGetTextPP(parameters[0].value));
+	ns = nc_begin_configuring(given);
 	if (nc_ownership_is_recorded(&ns->settings->ownership))
 		nc_ownership_set_owners(name, roles);
 	else
 	{
-		write_setting(NC_OPTIONS, roles == NIL ? RESET_OPTION : SET_OPTION,
-					  parameters, 3);
+		nc_option_store(given, NC_OWNERS_OPTION,
+						roles != NIL ? nc_spell_roles(roles) : NULL);
 		nc_record_owner(name, GetUserId(), InvalidOid, false);
 	}
 }
@@ -502,48 +537,45 @@ set_moderators(const NameData *name, const text *ns, List *roles)
 
 /* Sets one of the options that are rows of namecheck_option. */
 static void
-set_policy_option(const NameData *name, const NcParameter *parameters,
-				  const char *option, const NcOptions *parsed)
+set_policy_option(const text *given, const NameData *name, const char *option,
+				  const char *value, const NcOptions *parsed)
 {
-	const NcNamespace *ns =
-		nc_begin_configuring(DatumGetTextPP(parameters[0].value));
+	const NcNamespace *ns = nc_begin_configuring(given);
 
 	nc_warn_if_unwatched(ns);
 	if (affects_writers(option))
 		lock_tables(ns);
-	write_setting(NC_OPTIONS, parameters[2].isnull ? RESET_OPTION : SET_OPTION,
-				  parameters, 3);
+	nc_option_store(given, option, value);
 	if (affects_writers(option))
 		follow_options(name, parsed->exclusive || parsed->cooldown != NULL ||
 								 parsed->lookalikes);
 	nc_patterns_warn_of_slashes(parsed->patterns);
 }
 
+/* Sets an option, or resets it if "value" is NULL, if the caller may. */
+void
+nc_option_set(const text *ns, const char *option, const char *value)
+{
+	NameData name = nc_namespace_name(ns);
+	NcOptions parsed = nc_option_validate(option, value);
+
+	if (strcmp(option, NC_OWNER_OPTION) == 0)
+		set_owner(ns, nc_find_roles(parsed.owners));
+	else if (strcmp(option, NC_OWNERS_OPTION) == 0)
+		set_owners(ns, &name, nc_find_roles(parsed.owners));
+	else if (strcmp(option, NC_MODERATORS_OPTION) == 0)
+		set_moderators(&name, ns, nc_find_roles(parsed.moderators));
+	else
+		set_policy_option(ns, &name, option, value, &parsed);
+}
+
 Datum
 namecheck_set_option(PG_FUNCTION_ARGS)
 {
-	NcParameter parameters[] = {{PG_GETARG_DATUM(2), TEXTOID},
-								{PG_GETARG_DATUM(0), TEXTOID},
-								{PG_GETARG_DATUM(1), TEXTOID, PG_ARGISNULL(1)}};
-	const char *option;
-	NcOptions parsed;
-	NameData name;
-
 	nc_require_arguments(fcinfo, 0, 0, "option");
 	nc_require_arguments(fcinfo, 2, 2, "namespace");
-	option = text_to_cstring(PG_GETARG_TEXT_PP(0));
-	name = nc_namespace_name(PG_GETARG_TEXT_PP(2));
-	parsed = parse_option(
-		option, PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1)));
-
-	if (strcmp(option, NC_OWNER_OPTION) == 0)
-		set_owner(PG_GETARG_TEXT_PP(2), nc_find_roles(parsed.owners));
-	else if (strcmp(option, NC_OWNERS_OPTION) == 0)
-		set_owners(&name, parameters, nc_find_roles(parsed.owners));
-	else if (strcmp(option, NC_MODERATORS_OPTION) == 0)
-		set_moderators(&name, PG_GETARG_TEXT_PP(2),
-					   nc_find_roles(parsed.moderators));
-	else
-		set_policy_option(&name, parameters, option, &parsed);
+	nc_option_set(PG_GETARG_TEXT_PP(2), text_to_cstring(PG_GETARG_TEXT_PP(0)),
+				  PG_ARGISNULL(1) ? NULL :
+									text_to_cstring(PG_GETARG_TEXT_PP(1)));
 	PG_RETURN_VOID();
 }

@@ -67,8 +67,8 @@ nc_is_case_folded(NcName name)
 }
 
 /* Returns the expiry of a scan's current row, or DT_NOEND if it has none. */
-static TimestampTz
-row_expiry(const NcTableScan *scan)
+TimestampTz
+nc_reservation_expiry(const NcTableScan *scan)
 {
 	bool isnull;
 	Datum value = nc_table_scan_value(scan, NC_RESERVED_UNTIL_COLUMN, &isnull);
@@ -88,7 +88,8 @@ nc_reserved_until(Oid table, const char *ns, NcName stored)
 		&key, NC_RESERVED_NAME_COLUMN, BTEqualStrategyNumber, F_TEXTEQ,
 		PointerGetDatum(cstring_to_text_with_len(stored.bytes, stored.length)));
 	scan = nc_table_scan_begin(table, NC_RESERVATIONS_KEY, NULL, ns, &key);
-	until = nc_table_scan_next(&scan) ? row_expiry(&scan) : DT_NOBEGIN;
+	until =
+		nc_table_scan_next(&scan) ? nc_reservation_expiry(&scan) : DT_NOBEGIN;
 	nc_table_scan_end(&scan);
 	return until;
 }
@@ -192,12 +193,14 @@ read_patterns(List *wildcards, NcTableScan scan, bool starred)
 		NcName name = nc_table_scan_text(&scan, NC_RESERVED_NAME_COLUMN);
 		NcWildcard *wildcard;
 
-		if (nc_has_wildcard(name) != starred || row_expiry(&scan) <= now ||
+		if (nc_has_wildcard(name) != starred ||
+			nc_reservation_expiry(&scan) <= now ||
 			(!starred && nc_is_case_folded(name)))
 			continue;
 		wildcard = palloc(sizeof(NcWildcard));
-		*wildcard = (NcWildcard){pnstrdup(name.bytes, name.length),
-								 nc_case_fold(name), row_expiry(&scan)};
+		*wildcard =
+			(NcWildcard){pnstrdup(name.bytes, name.length), nc_case_fold(name),
+						 nc_reservation_expiry(&scan)};
 		wildcards = lappend(wildcards, wildcard);
 	}
 	nc_table_scan_end(&scan);

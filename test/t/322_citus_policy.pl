@@ -64,6 +64,17 @@ $owner->query(q{SELECT namecheck_unreserve('{root}'), namecheck_unblock('{darn}'
 judged('changed', root => 'available', darn_it => 'available', ab => 'available');
 $owner->query(q{SELECT namecheck_reserve('{root}'), namecheck_block('{darn}'), namecheck_set_rules()});
 
+my $document = $owner->query('SELECT namecheck_policy()');
+
+$owner->query(q{SELECT namecheck_apply('{"preset": "subdomain", "blocked": ["toad"], "moderators": ["owner"]}')});
+judged('a document', wpad => 'reserved', 'a-toad' => 'blocked', darn => 'available', soon => 'reserved');
+everywhere('SELECT namecheck_policy()', '{"preset": "subdomain", "blocked": ["toad"], "version": 1, "moderators": ["owner"]}',
+	'every node has the document');
+is($first->outcome(q{SELECT namecheck_apply('{}')}), '0A000', 'a worker cannot apply one');
+is($owner->outcome(q{SELECT namecheck_apply('{"cooldown": "1 day"}')}), '0A000', 'nor can it ask for what Citus lacks');
+$owner->query("SELECT namecheck_apply('$document')");
+everywhere('SELECT namecheck_policy()', $document, 'the earlier document restores the policy');
+
 is(rolled_back($owner, q{SELECT namecheck_reserve('{brief}'); SELECT reason FROM username_check('brief')}),
 	"\nreserved", 'a transaction sees its own change');
 is(rolled_back($owner, q{SELECT namecheck_reserve('{brief}'); INSERT INTO users VALUES ('brief'), ('one'), ('two')}),
