@@ -24,7 +24,7 @@ generate() {
 			flags=("-I$ICU78/include" "-L$ICU78/lib" "-Wl,-rpath,$ICU78/lib")
 		fi
 		[[ -e $NC_WORK/$program ]] ||
-			cc -O2 "${flags[@]}" -o "$NC_WORK/$program" "$NC_ROOT/scripts/unicode/$program.c" -licui18n -licuuc
+			cc -O2 "-I$NC_ROOT/src" "${flags[@]}" -o "$NC_WORK/$program" "$NC_ROOT/scripts/unicode/$program.c" -licui18n -licuuc
 		"$NC_WORK/$program" "$name" >"$NC_WORK/table"
 		grep -q "by way of ICU $version\." "$NC_WORK/table" ||
 			nc_die "the table $name is frozen at ICU $version, and this is another version"
@@ -35,3 +35,4 @@ generate() {
 nc_require cc:gcc unicode/uspoof.h:libicu-dev
 generate generate 72 unicode skeleton loose latin
 generate lookalike 78 look lookalike_key
+generate languages 78 languages structure

@@ -42,6 +42,18 @@ ranges_json(const NcRules *rules)
 }
 
 static char *
+languages_json(const NcLanguages *languages)
+{
+	StringInfo json = nc_json_begin("[]");
+
+	for (int i = 0; i < languages->count; i++)
+		nc_json_add_string(json, NULL, languages->items[i]->code);
+	if (languages->any)
+		nc_json_add_string(json, NULL, nc_any_language.code);
+	return json->data;
+}
+
+static char *
 messages_json(const NcRules *rules, int max_length)
 {
 	const NcVerdict verdicts[] = {
@@ -77,6 +89,8 @@ nc_rules_json(NcNamespace *ns)
 	nc_json_add_string(json, "alphabet", rules->alphabet);
 	nc_json_add_string(json, "separators", rules->separators);
 	nc_json_add(json, "ranges", ranges_json(rules));
+	nc_json_add(json, "languages", languages_json(&rules->languages));
+	nc_json_add_bool(json, "mixed_scripts", rules->mixed_scripts);
 	nc_json_add(json, "messages", messages_json(rules, max_length));
 	return json->data;
 }

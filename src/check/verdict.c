@@ -96,7 +96,8 @@ check_rules(Pass *pass)
 
 	if (verdict->reason == NC_TOO_LONG ||
 		(!pass->fits && verdict->reason != NC_TOO_SHORT &&
-		 verdict->reason != NC_BAD_CHARACTER))
+		 verdict->reason != NC_BAD_CHARACTER &&
+		 verdict->reason != NC_MIXED_SCRIPTS))
 		*verdict = too_long(pass->candidate.ns, pass->stored);
 }
 

@@ -49,6 +49,8 @@ put_verdict(StringInfo reply, const NcVerdict *verdict)
 	nc_put_int(reply, verdict->layer);
 	nc_put_int(reply, verdict->limit);
 	nc_put_int(reply, verdict->resembles);
+	nc_put_int(reply, verdict->flaw);
+	nc_put_int(reply, verdict->clashes_with);
 	nc_put_int(reply, verdict->until);
 	nc_put_int(reply, verdict->character.code);
 	nc_put_name(reply, verdict->character.text);
@@ -70,6 +72,8 @@ get_verdict(StringInfo reply, const NcSettings *settings)
 	verdict.layer = (NcLayer) nc_get_int(reply);
 	verdict.limit = (int) nc_get_int(reply);
 	verdict.resembles = (pg_wchar) nc_get_int(reply);
+	verdict.flaw = (NcFlaw) nc_get_int(reply);
+	verdict.clashes_with = (pg_wchar) nc_get_int(reply);
 	verdict.until = nc_get_int(reply);
 	verdict.character.code = (pg_wchar) nc_get_int(reply);
 	verdict.character.text = nc_get_name(reply);

@@ -23,6 +23,7 @@ nc_reason_name(NcReason reason)
 		[NC_BAD_CHARACTER] = "bad_character",
 		[NC_BAD_SEPARATOR] = "bad_separator",
 		[NC_BAD_FORMAT] = "bad_format",
+		[NC_MIXED_SCRIPTS] = "mixed_scripts",
 	};
 
 	return names[reason];
@@ -167,6 +168,51 @@ character_message(const NcVerdict *verdict)
 					  verdict->allowed);
 }
 
+static const char *
+flaw_message(const NcVerdict *verdict)
+{
+	const char *character = nc_describe_character(verdict->character);
+	NcCharacter other = verdict->character;
+
+	if (verdict->clashes_with != 0)
+		nc_character_of(verdict->clashes_with, &other);
+	switch (verdict->flaw)
+	{
+		case NC_FLAW_SCRIPTS:
+			return nc_sprintf(
+				"A name cannot mix %s with %s, which is from another script. Use one script.",
+				nc_describe_character(other), character);
+		case NC_FLAW_DIGITS:
+			return nc_sprintf(
+				"A name cannot mix %s with %s. Use one kind of digits.",
+				nc_describe_character(other), character);
+		case NC_FLAW_DIRECTIONS:
+			return nc_sprintf(
+				"A name cannot mix %s with %s, which is written in the other direction.",
+				nc_describe_character(other), character);
+		case NC_FLAW_RTL_EDGE:
+			return "A name that is written from right to left must start with a letter, and end with a letter or a digit.";
+		case NC_FLAW_LONE_MARK:
+			return nc_sprintf(
+				"The mark %s must follow a letter that it belongs to.",
+				character);
+		case NC_FLAW_DOUBLED_MARK:
+			return nc_sprintf("A letter cannot have the mark %s twice.",
+							  character);
+		case NC_FLAW_PILED_MARKS:
+			return nc_sprintf("A letter has too many marks. Remove %s.",
+							  character);
+		case NC_FLAW_NOT_NFC:
+			return nc_sprintf(
+				"%s is not in its standard form (NFC). Type the name again.",
+				character);
+		default:
+			return nc_sprintf(
+				"A name cannot have %s in that place. Remove it, or type the name again.",
+				character);
+	}
+}
+
 /* Returns a sentence for the person who typed the name. */
 const char *
 nc_verdict_message(const NcVerdict *verdict, const char *language)
@@ -197,7 +243,9 @@ nc_verdict_message(const NcVerdict *verdict, const char *language)
 			return verdict->limit > 0 ? length_message("most", verdict->limit) :
 										"That name is too long.";
 		case NC_BAD_CHARACTER:
-			return character_message(verdict);
+		case NC_MIXED_SCRIPTS:
+			return verdict->flaw != NC_NO_FLAW ? flaw_message(verdict) :
+												 character_message(verdict);
 		case NC_BAD_SEPARATOR:
 			return separator_message(verdict->separators);
 		case NC_BAD_FORMAT:

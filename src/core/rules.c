@@ -1,6 +1,6 @@
 /*
  * rules.c
- *		Which strings are valid names, and tidying what a person typed.
+ *		Which strings are valid names: compiling rules, and judging by them.
  */
 #include "core/rules.h"
 
@@ -13,7 +13,7 @@ reject(const char *message, const char *hint)
 	nc_host_raise(NC_INVALID_ARGUMENT, message, hint);
 }
 
-/* Returns an alphabet or separators in NFC, or raises an error. */
+/* Returns an alphabet or separators as a string, or raises an error. */
 static char *
 read_characters(NcName characters, const char *what)
 {
@@ -27,8 +27,6 @@ read_characters(NcName characters, const char *what)
 			nc_sprintf("%s must not exceed %d bytes", what, MAX_ALPHABET_BYTES),
 			"Write runs of letters as ranges, such as a-z.");
 
-	/* A decomposed letter would otherwise allow its base and its mark. */
-	characters = nc_to_nfc(characters);
 	string = nc_string_of(characters);
 	if (encoding != NULL && encoding->ascii_only && !nc_is_ascii(characters))
 		reject(
@@ -49,13 +47,6 @@ static bool
 is_bracketed(const char *characters)
 {
 	return characters[0] == '[' && strchr(characters, ']') > characters + 1;
-}
-
-/* True for the dashes that word processors substitute for a hyphen. */
-static bool
-is_dash(NcCode code)
-{
-	return (code >= 0x2010 && code <= 0x2015) || code == 0x2212;
 }
 
 /*
@@ -80,7 +71,7 @@ reject_other_syntax(const char *alphabet)
 	while (nc_next_character(&rest, &character))
 	{
 		if (nc_is_white_space(character.code) || character.code == ',' ||
-			is_dash(character.code))
+			nc_is_dash(character.code))
 			reject(
 				nc_sprintf("alphabet must not contain %s",
 						   nc_describe_character(character)),
@@ -98,47 +89,151 @@ is_plain_ascii_range(NcCode first, NcCode last)
 }
 
 /*
- * Fills in the rules' ranges, and returns a description of each.  A hyphen that
- * is first or last stands for itself.
+ * Joins a letter with the marks that follow it and compose with it, since a
+ * decomposed letter would otherwise allow its base and its mark.  A mark that
+ * starts a range of marks is left alone.
  */
-static NcVector
+static NcCharacter
+compose_with_marks(NcCharacter letter, NcName *rest)
+{
+	for (;;)
+	{
+		NcName after = *rest;
+		NcCharacter mark;
+		NcCharacter end;
+		NcName beyond;
+
+		if (!nc_next_character(&after, &mark))
+			return letter;
+		beyond = nc_name_after(after, after.length > 0);
+		if ((after.length > 0 && after.bytes[0] == '-' &&
+			 nc_next_character(&beyond, &end) &&
+			 nc_code_has(end.code, NC_CATEGORY_MARK)) ||
+			nc_host_encoding() != NULL ||
+			nc_compose_pair(letter.code, mark.code) == 0)
+			return letter;
+		nc_character_of(nc_compose_pair(letter.code, mark.code), &letter);
+		*rest = after;
+	}
+}
+
+/*
+ * Takes a character or a range off an alphabet.  A hyphen that is first or last
+ * stands for itself.
+ *
+ * A range's end is composed only where the text must be decomposed.  Otherwise
+ * a mark that is listed after the range could move the end.
+ */
+static NcCodeRange
+parse_range(NcName *rest)
+{
+	NcCharacter typed, first, last;
+
+	nc_next_character(rest, &typed);
+	last = first = compose_with_marks(typed, rest);
+	if (rest->length > 1 && rest->bytes[0] == '-')
+	{
+		*rest = nc_name_after(*rest, 1);
+		nc_next_character(rest, &last);
+		if (first.code != typed.code || last.code < first.code)
+			last = compose_with_marks(last, rest);
+	}
+	if (last.code < first.code)
+		reject(nc_sprintf(
+				   "the range from %s to %s in the alphabet runs backwards",
+				   nc_describe_character(first), nc_describe_character(last)),
+			   "To allow a hyphen, put it last, or in separators.");
+	if (first.code != last.code && first.code < NC_ASCII_CODES &&
+		!is_plain_ascii_range(first.code, last.code))
+		reject(
+			nc_sprintf(
+				"the range from %s to %s in the alphabet takes in punctuation",
+				nc_describe_character(first), nc_describe_character(last)),
+			"Keep a range within 0-9, a-z or A-Z. To allow a hyphen, put it last, or in separators.");
+	return (NcCodeRange){first.code, last.code};
+}
+
+static void
+add_listed(NcRules *rules, int *capacity, NcCodeRange range)
+{
+	if (rules->nlisted == *capacity)
+		rules->listed = nc_grow(rules->listed, capacity, rules->nlisted + 1,
+								sizeof(NcCodeRange));
+	rules->listed[rules->nlisted++] = range;
+	rules->has_capitals |= nc_code_lower_twin(range.first) != range.first ||
+						   nc_code_lower_twin(range.last) != range.last;
+}
+
+/*
+ * Fills in the ranges that the alphabet lists.  Names are in NFC, so a single
+ * character stands for its form there.  An ASCII control is left out, as a
+ * client that reads the ranges would take it for allowed.
+ */
+static void
 parse_alphabet(NcRules *rules)
 {
-	NcVector listed = {0};
 	NcName rest = nc_name_of_string(rules->alphabet);
-	NcCharacter first;
+	int capacity = 0;
 
-	rules->ranges = nc_alloc(rest.length, sizeof(NcCodeRange));
-	while (nc_next_character(&rest, &first))
+	while (rest.length > 0)
 	{
-		NcCharacter last = first;
+		NcCodeRange range = parse_range(&rest);
+		NcCharacter single;
+		NcName composed;
 
-		if (rest.length > 1 && rest.bytes[0] == '-')
+		if (range.first < NC_ASCII_CODES && nc_is_invisible(range.first))
+			continue;
+		if (range.first != range.last || !nc_character_of(range.first, &single))
 		{
-			rest = nc_name_after(rest, 1);
-			nc_next_character(&rest, &last);
+			add_listed(rules, &capacity, range);
+			continue;
 		}
-		if (last.code < first.code)
-			reject(nc_sprintf(
-					   "the range from %s to %s in the alphabet runs backwards",
-					   nc_describe_character(first),
-					   nc_describe_character(last)),
-				   "To allow a hyphen, put it last, or in separators.");
-
-		if (first.code != last.code && first.code < NC_ASCII_CODES &&
-			!is_plain_ascii_range(first.code, last.code))
-			reject(
-				nc_sprintf(
-					"the range from %s to %s in the alphabet takes in punctuation",
-					nc_describe_character(first), nc_describe_character(last)),
-				"Keep a range within 0-9, a-z or A-Z. To allow a hyphen, put it last, or in separators.");
-
-		rules->ranges[rules->nranges++] = (NcCodeRange){first.code, last.code};
-		rules->has_capitals |= nc_code_lower_twin(first.code) != first.code ||
-							   nc_code_lower_twin(last.code) != last.code;
-		nc_vector_append(&listed, nc_describe_range(first, last));
+		composed = nc_to_nfc(single.text);
+		while (nc_next_character(&composed, &single))
+			add_listed(rules, &capacity,
+					   (NcCodeRange){single.code, single.code});
 	}
-	return listed;
+}
+
+static bool
+is_in_ranges(const NcCodeRange *ranges, int count, NcCode code)
+{
+	for (int i = 0; i < count; i++)
+	{
+		if (nc_code_between(code, ranges[i].first, ranges[i].last))
+			return true;
+	}
+	return false;
+}
+
+/* An NcCodeTest for the separators. */
+static bool
+is_separator(NcCode code, const void *rules)
+{
+	NcCodes separators = ((const NcRules *) rules)->separator_codes;
+
+	for (int i = 0; i < separators.length; i++)
+	{
+		if (separators.codes[i] == code)
+			return true;
+	}
+	return false;
+}
+
+/* True if the owner wrote the character out, in the alphabet or separators. */
+bool
+nc_rules_list(const NcRules *rules, NcCode code)
+{
+	return is_separator(code, rules) ||
+		   is_in_ranges(rules->listed, rules->nlisted, code);
+}
+
+/* True if no rules can allow the character as a letter. */
+static inline bool
+is_hidden(NcCode code)
+{
+	return (nc_code_traits(code).flags & NC_IS_INVISIBLE) &&
+		   !nc_is_joiner(code);
 }
 
 /*
@@ -149,17 +244,80 @@ static __attribute__((noinline)) NcClass
 search_class(const NcRules *rules, NcCode code)
 {
 	nc_host_check_interrupts();
-	for (int i = 0; i < rules->separator_codes.length; i++)
+	if (is_separator(code, rules))
+		return is_hidden(code) && code >= NC_ASCII_CODES &&
+					   nc_code_has(code, NC_DEFAULT_IGNORABLE) ?
+				   NC_FOREIGN :
+				   NC_SEPARATOR;
+	return is_in_ranges(rules->ranges, rules->nranges, code) &&
+				   !is_hidden(code) ?
+			   NC_LETTER :
+			   NC_FOREIGN;
+}
+
+static void
+clear_plain(NcRules *rules, NcCodes codes)
+{
+	for (int i = 0; i < codes.length; i++)
 	{
-		if (rules->separator_codes.codes[i] == code)
-			return NC_SEPARATOR;
+		if (codes.codes[i] < rules->plain_end)
+			rules->plain[codes.codes[i] / 8] &= ~(1 << codes.codes[i] % 8);
 	}
+}
+
+/* Fills in the tables that spare most characters a search. */
+static void
+index_alphabet(NcRules *rules)
+{
+	rules->plain_end = 0;
+	for (int i = 0; i < rules->nranges; i++)
+		rules->plain_end = NC_MAX(rules->plain_end, rules->ranges[i].last + 1);
+	rules->plain_end = NC_MIN(rules->plain_end, NC_BMP_CODES);
+	nc_free(rules->plain);
+	rules->plain = nc_alloc(rules->plain_end / 8 + 1, 1);
+
 	for (int i = 0; i < rules->nranges; i++)
 	{
-		if (code >= rules->ranges[i].first && code <= rules->ranges[i].last)
-			return NC_LETTER;
+		NcCode end = NC_MIN(rules->ranges[i].last + 1, rules->plain_end);
+
+		for (NcCode code = rules->ranges[i].first; code < end;)
+		{
+			NcCode bytes = code % 8 == 0 ? (end - code) / 8 : 0;
+
+			if (bytes > 0)
+				memset(rules->plain + code / 8, 0xFF, bytes);
+			else
+				rules->plain[code / 8] |= 1 << code % 8;
+			code += NC_MAX(8 * bytes, 1);
+		}
 	}
-	return NC_FOREIGN;
+	clear_plain(rules, rules->separator_codes);
+	clear_plain(rules, nc_retyped_letters(rules));
+	for (NcCode code = 0; code < NC_ASCII_CODES; code++)
+		rules->ascii_class[code] = search_class(rules, code);
+}
+
+/* Says in words what a name may contain. */
+static const char *
+describe_alphabet(const NcRules *rules)
+{
+	NcVector described = {0};
+
+	for (int i = 0; i < rules->nlisted; i++)
+	{
+		NcCharacter first, last;
+
+		if (nc_character_of(rules->listed[i].first, &first) &&
+			nc_character_of(rules->listed[i].last, &last))
+			nc_vector_append(&described, nc_describe_range(first, last));
+	}
+	for (int i = 0; i < rules->languages.count; i++)
+		nc_vector_append(
+			&described,
+			nc_sprintf("%s letters", rules->languages.items[i]->name));
+	if (rules->languages.any)
+		nc_vector_append(&described, "any language's letters");
+	return nc_describe_allowed(described, rules->separators);
 }
 
 /* Compiles rules, or raises an error that says what is wrong with them. */
@@ -180,7 +338,7 @@ nc_rules_compile(int min_length, int max_length, NcName alphabet,
 	rules->min_length = min_length;
 	rules->max_length = max_length;
 	rules->alphabet = read_characters(alphabet, "alphabet");
-	rules->separators = read_characters(separators, "separators");
+	rules->separators = read_characters(nc_to_nfc(separators), "separators");
 	reject_other_syntax(rules->alphabet);
 	if (is_bracketed(rules->separators))
 		reject(
@@ -190,26 +348,124 @@ nc_rules_compile(int min_length, int max_length, NcName alphabet,
 	separators = nc_name_of_string(rules->separators);
 	while (nc_next_character(&separators, &separator))
 		nc_codes_append(&rules->separator_codes, &separator.code, 1);
-	rules->allowed =
-		nc_describe_allowed(parse_alphabet(rules), rules->separators);
-	for (NcCode code = 0; code < NC_ASCII_CODES; code++)
-		rules->ascii_class[code] = search_class(rules, code);
+	parse_alphabet(rules);
+	rules->ranges = rules->listed;
+	rules->nranges = rules->nlisted;
+	index_alphabet(rules);
+	rules->allowed = describe_alphabet(rules);
+	return rules;
+}
+
+static int
+compare_ranges(const void *a, const void *b)
+{
+	return (int) ((const NcCodeRange *) a)->first -
+		   (int) ((const NcCodeRange *) b)->first;
+}
+
+static void
+add_range(NcRules *rules, int *capacity, NcCode first, NcCode last)
+{
+	if (rules->nranges == *capacity)
+		rules->ranges = nc_grow(rules->ranges, capacity, rules->nranges + 1,
+								sizeof(NcCodeRange));
+	rules->ranges[rules->nranges++] = (NcCodeRange){first, last};
+}
+
+/* Adds a language's characters, with their capitals if the alphabet has any. */
+static void
+add_language(NcRules *rules, int *capacity, const NcLanguage *language)
+{
+	for (int i = 0; i < language->nranges; i++)
+	{
+		NcCodeRange range = language->ranges[i];
+
+		add_range(rules, capacity, range.first, range.last);
+		if (!rules->has_capitals ||
+			range.last - range.first > NC_MAX_SEARCHED_RANGE)
+			continue;
+		for (NcCode code = range.first; code <= range.last; code++)
+		{
+			NcCode capital = code == NC_DOTLESS_I ? NC_DOTTED_CAPITAL_I :
+													nc_code_upper_twin(code);
+
+			add_range(rules, capacity, capital, capital);
+		}
+	}
+}
+
+/* Sorts the ranges, and joins those that overlap or touch. */
+static void
+merge_ranges(NcRules *rules)
+{
+	NcCodeRange *last = rules->ranges;
+
+	nc_sort(rules->ranges, rules->nranges, sizeof(NcCodeRange), compare_ranges);
+	for (int i = 1; i < rules->nranges; i++)
+	{
+		if (rules->ranges[i].first > last->last + 1)
+			*++last = rules->ranges[i];
+		else
+			last->last = NC_MAX(last->last, rules->ranges[i].last);
+	}
+	rules->nranges = (int) (last - rules->ranges) + 1;
+}
+
+/*
+ * Applies the options "languages" and "mixed_scripts" to newly compiled rules,
+ * and returns them.  Where "rules" is NULL, languages imply the default ones.
+ */
+NcRules *
+nc_rules_with_options(NcRules *rules, NcLanguages languages, bool mixed_scripts)
+{
+	int capacity = 0;
+
+	if (rules == NULL && nc_languages_are_set(&languages))
+		rules = nc_rules_compile(3, 30, nc_name_of_string("a-z0-9"),
+								 nc_name_of_string("._-"));
+	if (rules != NULL)
+		rules->mixed_scripts = mixed_scripts;
+	if (!nc_languages_are_set(&languages))
+		return rules;
+
+	rules->languages = languages;
+	rules->ranges = NULL;
+	rules->nranges = 0;
+	for (int i = 0; i < rules->nlisted; i++)
+		add_range(rules, &capacity, rules->listed[i].first,
+				  rules->listed[i].last);
+	for (int i = 0; i < languages.count; i++)
+		add_language(rules, &capacity, languages.items[i]);
+	if (languages.any)
+		add_language(rules, &capacity, &nc_any_language);
+	merge_ranges(rules);
+	index_alphabet(rules);
+	rules->allowed = describe_alphabet(rules);
 	return rules;
 }
 
 NcClass
 nc_rules_classify(const NcRules *rules, NcCode code)
 {
-	return code < NC_ASCII_CODES ? rules->ascii_class[code] :
-								   search_class(rules, code);
+	if (code < NC_ASCII_CODES)
+		return rules->ascii_class[code];
+	return nc_rules_is_plain(rules, code) && !is_hidden(code) ?
+			   NC_LETTER :
+			   search_class(rules, code);
 }
 
-/* The code point's other case if that is a letter of the alphabet, else 0. */
+/*
+ * The code point's other case if that is a letter of the alphabet, else 0.  An
+ * alphabet with the dotless "i" also has a dotted capital for its "i".
+ */
 NcCode
 nc_rules_allowed_case(const NcRules *rules, NcCode code)
 {
 	NcCode twin = nc_code_lower_twin(code);
 
+	if (code == NC_DOTTED_CAPITAL_I &&
+		nc_rules_classify(rules, NC_DOTLESS_I) == NC_LETTER)
+		twin = 'i';
 	if (twin == code)
 		twin = nc_code_upper_twin(code);
 	return twin != code && nc_rules_classify(rules, twin) == NC_LETTER ? twin :
@@ -295,133 +551,129 @@ bad_character(const NcRules *rules, NcCharacter character)
 					   .resembles = resembles, .allowed = rules->allowed};
 }
 
-/*
- * Finds the first rule that a name breaks: characters, length, then separators.
- * Characters come first, so that nobody is told to lengthen a name that would
- * still be refused.
- */
-NcVerdict
-nc_rules_judge(const NcRules *rules, NcName name, bool ignore_case)
+/* Builds the verdict for a character that is allowed, but not in its place. */
+static __attribute__((noinline)) NcVerdict
+flawed(const NcRules *rules, NcFlaw flaw, NcName from_character)
 {
-	NcClass previous = NC_SEPARATOR; /* so that a name cannot start with one */
-	bool misplaced = false;
 	NcCharacter character;
-	int length = 0;
 
-	if (name.length > NC_MAX_NAME_BYTES)
-		return (NcVerdict){NC_TOO_LONG, NC_BY_RULES,
-						   .limit = rules->max_length};
+	nc_next_character(&from_character, &character);
+	if (flaw == NC_NO_FLAW || is_hidden(character.code))
+		return bad_character(rules, character);
+	return (NcVerdict){NC_BAD_CHARACTER, NC_BY_RULES, .flaw = flaw,
+					   .character = character};
+}
 
-	for (; nc_next_character(&name, &character); length++)
-	{
-		NcClass kind = nc_rules_classify(rules, character.code);
-
-		if (kind == NC_FOREIGN &&
-			!(ignore_case && nc_rules_allowed_case(rules, character.code) != 0))
-			return bad_character(rules, character);
-		misplaced |= kind == NC_SEPARATOR && previous == NC_SEPARATOR;
-		previous = kind;
-	}
-
+/* Judges a name whose characters are all right, by its length and separators.
+ */
+static inline NcVerdict
+judge_shape(const NcRules *rules, int length, bool misplaced_separator)
+{
 	if (length < rules->min_length)
 		return (NcVerdict){NC_TOO_SHORT, NC_BY_RULES,
 						   .limit = rules->min_length};
 	if (length > rules->max_length)
 		return (NcVerdict){NC_TOO_LONG, NC_BY_RULES,
 						   .limit = rules->max_length};
-	if (misplaced || previous == NC_SEPARATOR)
+	if (misplaced_separator)
 		return (NcVerdict){NC_BAD_SEPARATOR, NC_BY_RULES,
 						   .separators = rules->separators};
 	return (NcVerdict){NC_AVAILABLE, .layer = NC_BY_RULES};
 }
 
-static bool
-is_allowed_in_some_case(const NcRules *rules, NcName name)
+/* Applies the rules that look at the whole of a name's structure. */
+static inline NcVerdict
+judge_structure(const NcRules *rules, const NcStructure *structure, NcName name,
+				int length, bool misplaced_separator)
 {
-	NcCharacter character;
+	NcCharacter offender;
+	NcCode clashes_with = 0;
+	NcFlaw flaw = NC_NO_FLAW;
 
-	while (nc_next_character(&name, &character))
+	if (structure->may_not_be_nfc && nc_find_not_nfc(name, &offender))
+		return flawed(rules, NC_FLAW_NOT_NFC, offender.text);
+	if (!rules->mixed_scripts && !misplaced_separator)
+		flaw = nc_find_mixture(structure, name, is_separator, rules, &offender,
+							   &clashes_with);
+	if (flaw != NC_NO_FLAW)
+		return (NcVerdict){NC_MIXED_SCRIPTS, NC_BY_RULES, .flaw = flaw,
+						   .clashes_with = clashes_with, .character = offender};
+	return judge_shape(rules, length, misplaced_separator);
+}
+
+/* nc_rules_judge() for a name that is not all ASCII, in one pass. */
+static __attribute__((noinline)) NcVerdict
+judge_beyond_ascii(const NcRules *rules, NcName name, bool ignore_case)
+{
+	bool is_utf8 = nc_host_encoding() == NULL;
+	NcStructure structure = NC_EMPTY_STRUCTURE;
+	NcClass previous = NC_SEPARATOR;
+	bool misplaced = false;
+	int length = 0;
+
+	for (NcName rest = name; rest.length > 0; length++)
 	{
-		if (nc_rules_classify(rules, character.code) == NC_FOREIGN &&
-			nc_rules_allowed_case(rules, character.code) == 0)
-			return false;
+		NcName here = rest;
+		NcCode code = nc_take_code(&rest, is_utf8);
+		NcClass kind = NC_LETTER;
+		NcFlaw flaw = NC_NO_FLAW;
+
+		if (!nc_rules_is_plain(rules, code))
+		{
+			kind = nc_rules_classify(rules, code);
+			if (kind == NC_FOREIGN &&
+				!(ignore_case && nc_rules_allowed_case(rules, code) != 0))
+				return flawed(rules, NC_NO_FLAW, here);
+			if (nc_is_inner_sign(code) && !nc_rules_list(rules, code) &&
+				!nc_inner_sign_fits(&rules->languages, structure.base, code,
+									rest))
+				return flawed(rules, NC_FLAW_MISPLACED, here);
+			misplaced |= kind == NC_SEPARATOR && previous == NC_SEPARATOR;
+		}
+
+		/* A joiner that is a separator must suit the rules for both. */
+		if (kind == NC_SEPARATOR &&
+			(!nc_is_joiner(code) || misplaced || rest.length == 0))
+			nc_structure_separate(&structure);
+		else
+			flaw = nc_structure_add(&structure, code, rest);
+		if (flaw != NC_NO_FLAW)
+			return flawed(rules, flaw, here);
+		previous = kind;
 	}
-	return true;
+	return judge_structure(rules, &structure, name, length,
+						   misplaced || previous == NC_SEPARATOR);
 }
 
 /*
- * True if NFC would turn a single foreign character into allowed ones, as it
- * turns the Kelvin sign into "K".  Joining "u" and a combining diaeresis is
- * fine, since neither changes on its own.
+ * Finds the first rule that a name breaks: characters and their structure,
+ * length, then separators.  Characters come first, so that nobody is told to
+ * lengthen a name that would still be refused.
  */
-static bool
-nfc_would_admit_foreign(const NcRules *rules, NcName name)
+NcVerdict
+nc_rules_judge(const NcRules *rules, NcName name, bool ignore_case)
 {
-	NcCharacter character;
+	NcClass previous = NC_SEPARATOR; /* so that a name cannot start with one */
+	bool misplaced = false;
 
-	while (nc_next_character(&name, &character))
+	if (name.length > NC_MAX_NAME_BYTES)
+		return (NcVerdict){NC_TOO_LONG, NC_BY_RULES,
+						   .limit = rules->max_length};
+
+	for (int i = 0; i < name.length; i++)
 	{
-		NcName composed;
+		NcCode code = (unsigned char) name.bytes[i];
+		NcClass kind;
 
-		if (character.code < NC_ASCII_CODES ||
-			nc_rules_classify(rules, character.code) != NC_FOREIGN)
-			continue;
-		composed = nc_to_nfc(character.text);
-		if (!nc_name_equal(composed, character.text) &&
-			is_allowed_in_some_case(rules, composed))
-			return true;
+		if (code >= NC_ASCII_CODES)
+			return judge_beyond_ascii(rules, name, ignore_case);
+		kind = rules->ascii_class[code];
+		if (kind == NC_FOREIGN &&
+			!(ignore_case && nc_rules_allowed_case(rules, code) != 0))
+			return flawed(rules, NC_NO_FLAW, nc_name_after(name, i));
+		misplaced |= kind == NC_SEPARATOR && previous == NC_SEPARATOR;
+		previous = kind;
 	}
-	return false;
-}
-
-/*
- * An NcCodeTest for the characters that must not be lowered: those that are
- * allowed as they are, and compatibility forms of capitals, such as the Kelvin
- * sign, which would lower to an allowed letter.
- */
-static bool
-keeps_its_case(NcCode code, const void *rules)
-{
-	NcCodes form = {0};
-	bool is_other_form;
-
-	if (nc_rules_classify(rules, code) != NC_FOREIGN)
-		return true;
-	if (code < NC_ASCII_CODES || nc_code_lower_twin(code) != code)
-		return false;
-
-	nc_codes_append(&form, &code, 1);
-	nc_codes_map(&form, nc_code_nfkd);
-	nc_codes_to_nfc(&form);
-	is_other_form = form.length != 1 || form.codes[0] != code;
-	nc_free(form.codes);
-	return is_other_form;
-}
-
-/*
- * Tidies what a person typed: trims it, puts it in NFC, and lowers it if the
- * alphabet has no capitals.  "rules" may be NULL.
- *
- * This may change how a name is spelled, but never which characters were meant,
- * so a foreign character cannot get in by being tidied.  A name beyond
- * NC_MAX_NFC_BYTES is only trimmed, and one beyond NC_MAX_NAME_BYTES not even
- * that.
- */
-NcName
-nc_normalize(const NcRules *rules, NcName typed)
-{
-	NcName name = typed.length <= NC_MAX_NAME_BYTES ? nc_trim(typed) : typed;
-	bool compose;
-
-	if (name.length > NC_MAX_NFC_BYTES)
-		return name;
-	compose = rules == NULL || !nfc_would_admit_foreign(rules, name);
-	if (compose)
-		name = nc_to_nfc(name);
-	if (rules == NULL || rules->has_capitals)
-		return name;
-
-	/* Some accents compose with the small letter alone. */
-	name = nc_lower_except(name, keeps_its_case, rules);
-	return compose ? nc_to_nfc(name) : name;
+	return judge_shape(rules, name.length,
+					   misplaced || previous == NC_SEPARATOR);
 }

@@ -1,13 +1,13 @@
 /*
  * rules.h
  *		Which strings are valid names, and the verdict on a name with its
- *message.
+ *		message.
  */
 #ifndef NC_CORE_RULES_H
 #define NC_CORE_RULES_H
 
+#include "core/languages.h"
 #include "core/translations.h"
-#include "core/unicode.h"
 
 /* A wider range, such as Han, is not searched letter by letter. */
 #define NC_MAX_SEARCHED_RANGE 512
@@ -19,12 +19,6 @@ typedef enum NcClass
 	NC_SEPARATOR
 } NcClass;
 
-typedef struct NcCodeRange
-{
-	NcCode first;
-	NcCode last;
-} NcCodeRange;
-
 typedef struct NcRules
 {
 	int min_length; /* in characters */
@@ -33,11 +27,23 @@ typedef struct NcRules
 	char *separators;
 	const char *allowed; /* both, in words; NULL if that would be too long */
 
-	int nranges;
+	NcLanguages languages;
+	bool mixed_scripts; /* lifts the rules on scripts, digits and direction */
+
+	int nlisted; /* what "alphabet" lists, in its order */
+	NcCodeRange *listed;
+	int nranges; /* the whole alphabet, with the languages' characters */
 	NcCodeRange *ranges;
 	NcCodes separator_codes;
 	bool has_capitals;
 	uint8_t ascii_class[NC_ASCII_CODES];
+
+	/*
+	 * A bit for each code point below "plain_end".  It is set for the letters
+	 * that may stand anywhere and that tidying leaves alone.
+	 */
+	uint8_t *plain;
+	NcCode plain_end;
 } NcRules;
 
 typedef enum NcReason
@@ -52,7 +58,8 @@ typedef enum NcReason
 	NC_BAD_SEPARATOR,
 	NC_BAD_FORMAT,
 	NC_HELD,
-	NC_TOO_SIMILAR
+	NC_TOO_SIMILAR,
+	NC_MIXED_SCRIPTS
 } NcReason;
 
 /* What decided, as username_check() reports it. */
@@ -69,8 +76,10 @@ typedef struct NcVerdict
 {
 	NcReason reason;
 	NcLayer layer;
-	int limit;				/* the length that was missed, if it is known */
-	NcCode resembles;		/* what the bad character looks like, or 0 */
+	int limit;		  /* the length that was missed, if it is known */
+	NcCode resembles; /* what the bad character looks like, or 0 */
+	NcFlaw flaw; /* what is wrong with the character's place, if anything */
+	NcCode clashes_with;	/* the earlier character, for a mixture */
 	NcCharacter character;	/* the bad one; with no text, a placeholder */
 	const char *allowed;	/* what may be used instead, in words, or NULL */
 	const char *separators; /* for NC_BAD_SEPARATOR */
@@ -86,12 +95,18 @@ typedef struct NcVerdict
 /* rules.c */
 extern NcRules *nc_rules_compile(int min_length, int max_length,
 								 NcName alphabet, NcName separators);
+extern NcRules *nc_rules_with_options(NcRules *rules, NcLanguages languages,
+									  bool mixed_scripts);
+extern bool nc_rules_list(const NcRules *rules, NcCode code);
 extern NcClass nc_rules_classify(const NcRules *rules, NcCode code);
 extern NcCode nc_rules_allowed_case(const NcRules *rules, NcCode code);
 extern NcCode nc_rules_lookalike(const NcRules *rules, NcCode code);
 extern NcVerdict nc_rules_judge(const NcRules *rules, NcName name,
 								bool ignore_case);
+
+/* tidy.c */
 extern NcName nc_normalize(const NcRules *rules, NcName typed);
+extern NcCodes nc_retyped_letters(const NcRules *rules);
 
 /* messages.c */
 extern const char *nc_reason_name(NcReason reason);
@@ -103,5 +118,18 @@ extern const char *nc_invisible_message(const char *character,
 										const char *allowed);
 extern const char *nc_verdict_message(const NcVerdict *verdict,
 									  const char *language);
+
+/* True for the dashes that word processors and phones put for a hyphen. */
+static inline bool
+nc_is_dash(NcCode code)
+{
+	return nc_code_between(code, 0x2010, 0x2015) || code == 0x2212;
+}
+
+static inline bool
+nc_rules_is_plain(const NcRules *rules, NcCode code)
+{
+	return code < rules->plain_end && (rules->plain[code / 8] >> code % 8 & 1);
+}
 
 #endif

@@ -240,6 +240,22 @@ nc_read_utf8(NcName text)
 	return (NcCharacter){{text.bytes, length}, code};
 }
 
+/*
+ * Takes the first character off "rest", which must not be empty, and returns
+ * its code.  A hot loop can ask the host for its encoding just once.
+ */
+static inline NcCode
+nc_take_code(NcName *rest, bool is_utf8)
+{
+	NcCharacter character =
+		is_utf8 || (unsigned char) rest->bytes[0] < NC_ASCII_CODES ?
+			nc_read_utf8(*rest) :
+			nc_decode_character(*rest);
+
+	*rest = nc_name_after(*rest, character.text.length);
+	return character.code;
+}
+
 /* Encodes a code point beyond ASCII, and returns the number of bytes. */
 static inline int
 nc_write_utf8(NcCode code, char bytes[4])

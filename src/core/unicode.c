@@ -273,8 +273,8 @@ compare_compositions(const void *a, const void *b)
 }
 
 /* Returns the canonical composition of two code points, or 0. */
-static NcCode
-compose_pair(NcCode first, NcCode second)
+NcCode
+nc_compose_pair(NcCode first, NcCode second)
 {
 	NcUnicodeComposition pair = {first, second, 0};
 	const NcUnicodeComposition *found;
@@ -309,7 +309,7 @@ nc_codes_to_nfc(NcCodes *string)
 		NcCode code = string->codes[i];
 		int class = nc_code_combining_class(code);
 		NcCode composed = starter >= 0 && previous < class ?
-							  compose_pair(string->codes[starter], code) :
+							  nc_compose_pair(string->codes[starter], code) :
 							  0;
 
 		nc_allow_cancel(i);

@@ -79,6 +79,7 @@ extern int nc_code_nfd(NcCode code, NcCode *result);
 extern int nc_code_nfkd(NcCode code, NcCode *result);
 extern int nc_code_fold(NcCode code, NcCode *result);
 extern int nc_code_lower(NcCode code, NcCode *result);
+extern NcCode nc_compose_pair(NcCode first, NcCode second);
 
 extern void nc_codes_map(NcCodes *string, NcCodeMapping mapping);
 extern void nc_codes_order_marks(NcCodes *string);

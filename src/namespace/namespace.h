@@ -164,8 +164,10 @@ typedef struct NcOptions
 	bool exclusive_is_set; /* false if the default applies */
 	Interval *cooldown;	   /* how long a row keeps a name that it gives up */
 	bool lookalikes;	   /* a new name may not resemble one that is in use */
-	bool is_copy;		   /* the policy was copied from the coordinator */
-	List *patterns;		   /* the whole of a new name must match each */
+	NcLanguages languages; /* NcSettings.rules has these two applied */
+	bool mixed_scripts;
+	bool is_copy;	/* the policy was copied from the coordinator */
+	List *patterns; /* the whole of a new name must match each */
 	const char
 		*why_invalid; /* what is wrong with a value, if its parser says */
 } NcOptions;

@@ -89,6 +89,20 @@ parse_lookalikes(NcOptions *options, const char *value)
 	return parse_bool(value, &options->lookalikes);
 }
 
+static bool
+parse_languages(NcOptions *options, const char *value)
+{
+	options->why_invalid =
+		nc_languages_parse(nc_name_of_string(value), &options->languages);
+	return options->why_invalid == NULL;
+}
+
+static bool
+parse_mixed_scripts(NcOptions *options, const char *value)
+{
+	return parse_bool(value, &options->mixed_scripts);
+}
+
 /*
  * True if an interval is positive and at most "limit".  Days and time may
  * differ in sign, as after a subtraction.  Neither their sum nor the months may
@@ -159,6 +173,10 @@ const NcOption nc_known_options[] = {
 		 MAX_COOLDOWN_YEARS) " years, such as '30 days', or null for none."},
 	{NC_LOOKALIKES_OPTION, parse_lookalikes, "Give on or off.",
 	 NC_BOOLEAN_VALUE},
+	{"languages", parse_languages,
+	 "Give language codes with commas between, such as 'en, fa', or 'any', or null for none.",
+	 NC_LIST_VALUE},
+	{"mixed_scripts", parse_mixed_scripts, "Give on or off.", NC_BOOLEAN_VALUE},
 	{NC_PATTERN_OPTION, nc_parse_pattern,
 	 "Give a regular expression that the whole name must match, such as '[a-z][a-z0-9]*', or null for none."},
 	{"patterns", nc_parse_patterns,

@@ -130,6 +130,9 @@ load_settings(NcCacheEntry *entry, const void *key)
 	problem = nc_options_load(&settings->options, tables[NC_OPTIONS], ns);
 	if (problem != NULL)
 		settings->problem = problem;
+	settings->rules =
+		nc_rules_with_options(settings->rules, settings->options.languages,
+							  settings->options.mixed_scripts);
 
 	/* Until an owner is recorded, "owners" is a row of namecheck_option. */
 	if (nc_ownership_is_recorded(&settings->ownership))

@@ -41,6 +41,7 @@ static const Outcome outcomes[] = {
 	{NC_BAD_FORMAT, NC_BY_RULES},	 {NC_RESERVED, NC_BY_RESERVED},
 	{NC_BLOCKED, NC_BY_RESERVED},	 {NC_HELD, NC_BY_HOLDS},
 	{NC_TOO_SIMILAR, NC_BY_HOLDS},	 {NC_TOO_SIMILAR, NC_BY_INDEX},
+	{NC_MIXED_SCRIPTS, NC_BY_RULES},
 };
 
 StaticAssertDecl(lengthof(outcomes) == NC_COUNTERS,

@@ -14,7 +14,7 @@
  */
 
 /* A namespace uses all the counters, one per outcome; a source uses two. */
-#define NC_COUNTERS 14
+#define NC_COUNTERS 15
 #define NC_COUNT_PROBES 0
 #define NC_COUNT_MAYBES 1
 

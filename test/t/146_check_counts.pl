@@ -39,7 +39,7 @@ sub visible_to
 
 $dba->query(users() . q{SELECT namecheck_watch('users', 'name')});
 is($dba->query('SELECT count(*), count(DISTINCT (reason, decided_by)), sum(checks) FROM namecheck_checks'),
-	'14|14|0', 'a new namespace has a zero for each outcome');
+	'15|15|0', 'a new namespace has a zero for each outcome');
 $dba->query(q{SELECT username_available('free1'), username_available(NULL)});
 is(counts($dba), 'available/index/1', 'checks are counted before there is a filter');
 
@@ -72,6 +72,8 @@ $dba->query(create_watched('every', 3) . <<~'SQL');
 	CREATE INDEX ON every (username_skeleton(username, '._-'));
 	SELECT namecheck_set_rules('every'), namecheck_reserve('{admin}', 'every'), namecheck_block('{darn}', 'every'),
 		namecheck_set_option('pattern', '[a-z].*', 'every'), namecheck_set_option('lookalikes', 'on', 'every');
+	SELECT namecheck_set_option('languages', 'ru', 'every');
+	INSERT INTO said SELECT * FROM username_check(U&'m\0430rten', 'every');
 	INSERT INTO said SELECT * FROM username_hold('kept1', 'ann', namespace => 'every');
 	SELECT namecheck_rebuild('every');
 	INSERT INTO said SELECT c.* FROM unnest(ARRAY['free', 'old1', 'oldl', 'kept1', 'keptl', 'admin', 'darn', 'a',
@@ -120,14 +122,14 @@ $dba->query(<<~'SQL');
 	SELECT namecheck_set_option('owners', 'ann, bob', 'shared');
 	SELECT namecheck_watch('anns', 'name', 'shared'), namecheck_watch('bobs', 'name', 'shared');
 	SQL
-is(visible_to($_), 14, "$_ sees the counts") for qw(ann bob monitor);
+is(visible_to($_), 15, "$_ sees the counts") for qw(ann bob monitor);
 is(visible_to('app'), 0, 'a role that may only check and write does not');
 $dba->query(q{SELECT namecheck_set_option('owners', 'ann', 'shared'); SET ROLE ann;
 	SELECT namecheck_unwatch('bobs', 'name', 'shared'); RESET ROLE});
-is(visible_to('bob') . ' ' . visible_to('ann'), '0 14', 'nor does an owner who is kept out of the namespace');
+is(visible_to('bob') . ' ' . visible_to('ann'), '0 15', 'nor does an owner who is kept out of the namespace');
 
 $dba->query('BEGIN; LOCK anns, bobs');
-is($node->safe_psql('postgres', q{SET ROLE ann; SELECT count(*) FROM namecheck_checks}), 14, 'a migration is no obstacle');
+is($node->safe_psql('postgres', q{SET ROLE ann; SELECT count(*) FROM namecheck_checks}), 15, 'a migration is no obstacle');
 $dba->query('ROLLBACK');
 
 # Room for six namespaces, of which two are in use.

@@ -198,14 +198,15 @@ test_candidate_properties(void)
 		{
 			NcReason reason = reason_for(rules, names.items[j]);
 
-			wrong += (reason != NC_AVAILABLE && reason != NC_TOO_SHORT) ||
+			wrong += (reason != NC_AVAILABLE && reason != NC_TOO_SHORT &&
+					  reason != NC_MIXED_SCRIPTS) ||
 					 has(names, j, names.items[j]);
 		}
 		offered += names.length;
 		host_reset();
 	}
 	check(wrong == 0 && offered > 2000,
-		  "%d candidates are distinct, and break no rule but the least length",
+		  "%d candidates are distinct, and keep to the alphabet and the separators",
 		  offered);
 }
 

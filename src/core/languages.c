@@ -1,0 +1,268 @@
+/*
+ * languages.c
+ *		The languages that a site may name, and their characters.
+ *
+ * scripts/unicode/languages.c chooses the languages and their characters.
+ */
+#include "core/languages.h"
+
+#include "core/generated/languages.h"
+
+#define MAX_CODE_BYTES 40
+#define MAX_NEAR_CODES 6
+
+const NcLanguage nc_any_language = {"any",
+									"any language",
+									.scripts = NC_ALL_SCRIPTS,
+									.zero = '0',
+									.nranges = NC_LENGTHOF(ranges_of_any),
+									.ranges = ranges_of_any};
+
+/* Lowers a code or a name, and writes its underscores as hyphens. */
+static char *
+folded(NcName text)
+{
+	char *string = nc_string_of(text);
+
+	nc_name_lower_ascii(text, string);
+	for (char *found = string; (found = strchr(found, '_')) != NULL;)
+		*found = '-';
+	return string;
+}
+
+static const NcLanguage *
+find_exactly(const char *tag)
+{
+	for (int i = 0; i < NC_LENGTHOF(known_languages); i++)
+	{
+		const char *code = known_languages[i].code;
+
+		if (code[0] == tag[0] &&
+			strcmp(folded(nc_name_of_string(code)), tag) == 0)
+			return &known_languages[i];
+	}
+	return NULL;
+}
+
+/*
+ * Finds the language of a folded tag, or returns NULL.  A region, as in pt-BR,
+ * changes no letters, and neither does a script that the language has anyway.
+ */
+static const NcLanguage *
+find_language(const char *tag)
+{
+	static const struct
+	{
+		const char *subtag;
+		NcScripts script;
+	} scripts[] = {{"-latn", NC_LATIN},
+				   {"-cyrl", NC_CYRILLIC},
+				   {"-arab", NC_ARABIC},
+				   {"-hans", NC_CHINESE},
+				   {"-hant", NC_CHINESE}};
+	const NcLanguage *language = find_exactly(tag);
+	const char *last = strrchr(tag, '-');
+
+	if (language != NULL || last == NULL)
+		return language;
+	language = find_language(nc_string_of((NcName){tag, (int) (last - tag)}));
+	if (language == NULL ||
+		(strlen(last) == 3 &&
+		 strspn(last + 1, "abcdefghijklmnopqrstuvwxyz") == 2) ||
+		(strlen(last) == 4 && strspn(last + 1, "0123456789") == 3))
+		return language;
+	for (int i = 0; i < NC_LENGTHOF(scripts); i++)
+	{
+		if (strcmp(last, scripts[i].subtag) == 0 &&
+			language->scripts == scripts[i].script)
+			return language;
+	}
+	return NULL;
+}
+
+/* How likely it is that a folded word was meant for a language, from 0 to 2. */
+static int
+nearness(const char *word, const NcLanguage *language)
+{
+	static const char *const other_names[][2] = {
+		{"farsi", "fa"}, {"iw", "he"},		 {"tl", "fil"},		{"nn", "no"},
+		{"tw", "zh"},	 {"mandarin", "zh"}, {"bengali", "bn"},
+	};
+	const char *code = language->code;
+	const char *name = folded(nc_name_of_string(language->name));
+
+	for (int i = 0; i < NC_LENGTHOF(other_names); i++)
+	{
+		if (strcmp(word, other_names[i][0]) == 0 &&
+			strcmp(code, other_names[i][1]) == 0)
+			return 2;
+	}
+	if (strcmp(word, code) == 0 || strcmp(word, language->long_code) == 0 ||
+		strcmp(word, language->country) == 0 ||
+		strncmp(word, name, NC_MIN(strlen(word), 4)) == 0)
+		return 2;
+	return word[0] == code[0] || (word[0] == code[1] && word[1] == code[0]);
+}
+
+/* Says that a code is unknown, and lists the nearest ones. */
+static const char *
+unknown_code(NcName typed)
+{
+	char *word = folded(typed);
+	const char *near = "";
+	int count = 0;
+
+	word[strcspn(word + 1, "-") + 1] = '\0';
+	for (int wanted = 2; wanted > 0 && count == 0; wanted--)
+	{
+		for (int i = 0; i < NC_LENGTHOF(known_languages); i++)
+		{
+			const NcLanguage *language = &known_languages[i];
+
+			if (nearness(word, language) == wanted && count++ < MAX_NEAR_CODES)
+				near = nc_sprintf("%s%s \"%s\" for %s", near,
+								  count > 1 ? "," : "; did you mean",
+								  language->code, language->name);
+		}
+	}
+	return nc_sprintf("unknown language \"%s\"%s%s", nc_string_of(typed), near,
+					  count > 0 ? "?" : "");
+}
+
+static void
+add_language(NcLanguages *languages, const NcLanguage *language)
+{
+	for (int i = 0; i < languages->count; i++)
+	{
+		if (languages->items[i] == language)
+			return;
+	}
+	languages->items[languages->count++] = language;
+}
+
+/*
+ * Parses language codes with commas or spaces between them.  Returns what is
+ * wrong with the list, or NULL.
+ */
+const char *
+nc_languages_parse(NcName list, NcLanguages *result)
+{
+	const char *between = ", \t\r\n";
+	const char *rest = nc_string_of(list);
+	NcLanguages languages = {
+		.items = nc_alloc(NC_LENGTHOF(known_languages), sizeof(NcLanguage *))};
+
+	while (*(rest += strspn(rest, between)) != '\0')
+	{
+		NcName typed = {rest, (int) strcspn(rest, between)};
+		const NcLanguage *language;
+
+		nc_host_check_interrupts();
+		rest += typed.length;
+		if (typed.length > MAX_CODE_BYTES)
+			return "a language code is too long";
+		if (strcmp(folded(typed), nc_any_language.code) == 0)
+			languages.any = true;
+		else if ((language = find_language(folded(typed))) != NULL)
+			add_language(&languages, language);
+		else
+			return unknown_code(typed);
+	}
+	if (!nc_languages_are_set(&languages))
+		return "it names no language";
+	*result = languages;
+	return NULL;
+}
+
+/* True for a small letter, a mark, a digit or a sign of the language. */
+bool
+nc_language_has(const NcLanguage *language, NcCode code)
+{
+	const NcCodeRange *range = language->ranges;
+
+	for (int count = language->nranges; count > 1; count -= count / 2)
+		range += range[count / 2].first <= code ? count / 2 : 0;
+	return nc_code_between(code, range->first, range->last);
+}
+
+/* True if a language that is named has the character.  "any" names none. */
+bool
+nc_languages_have(const NcLanguages *languages, NcCode code)
+{
+	for (int i = 0; i < languages->count; i++)
+	{
+		if (nc_language_has(languages->items[i], code))
+			return true;
+	}
+	return false;
+}
+
+static bool
+has_all_letters(const NcLanguage *language, NcName name)
+{
+	NcCharacter character;
+
+	while (nc_next_character(&name, &character))
+	{
+		if ((nc_code_traits(character.code).flags & NC_IS_LETTER) &&
+			!nc_language_has(language, nc_code_lower_twin(character.code)))
+			return false;
+	}
+	return true;
+}
+
+/* Returns the first language that has all of a name's letters, or NULL. */
+const NcLanguage *
+nc_language_of_name(const NcLanguages *languages, NcName name)
+{
+	for (int i = 0; i < languages->count; i++)
+	{
+		if (has_all_letters(languages->items[i], name))
+			return languages->items[i];
+	}
+	return NULL;
+}
+
+bool
+nc_is_inner_sign(NcCode code)
+{
+	const NcCode *sign = NC_INNER_SIGNS;
+
+	while (*sign != 0 && *sign != code)
+		sign++;
+	return *sign != 0;
+}
+
+/*
+ * True if such a sign may stand between "letter" and "rest".  It must follow a
+ * letter of a language that has it.  Catalan's dot is only for "l·l", Uzbek's
+ * turned comma for "oʻ" and "gʻ", and the Japanese dot never ends a name.
+ */
+bool
+nc_inner_sign_fits(const NcLanguages *languages, NcCode letter, NcCode sign,
+				   NcName rest)
+{
+	NcCharacter next = {0};
+	int count =
+		languages->any ? NC_LENGTHOF(known_languages) : languages->count;
+
+	letter = nc_code_lower_twin(letter);
+	nc_next_character(&rest, &next);
+	if (!(nc_code_traits(letter).flags & NC_IS_LETTER) ||
+		nc_is_inner_sign(letter) ||
+		(sign == U'·' && (letter != 'l' || !nc_code_in(next.code, "lL"))) ||
+		(sign == U'ʻ' && !nc_code_in(letter, "og")) ||
+		(sign == U'・' && !(nc_code_traits(next.code).flags & NC_IS_LETTER)))
+		return false;
+
+	for (int i = 0; i < count; i++)
+	{
+		const NcLanguage *language =
+			languages->any ? &known_languages[i] : languages->items[i];
+
+		if (nc_language_has(language, sign) &&
+			nc_language_has(language, letter))
+			return true;
+	}
+	return false;
+}
