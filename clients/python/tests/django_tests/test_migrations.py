@@ -1,6 +1,7 @@
 """The operations and the system checks, in migrations that each test writes for an app."""
 
 import importlib
+import json
 import sys
 import tempfile
 from io import StringIO
@@ -86,6 +87,9 @@ class OwnMigrations:
         importlib.invalidate_caches()
         self.last = ("messages", name)
 
+    def write_policy(self, file, encoding="utf-8", **document):
+        (self.package / file).write_text(json.dumps(document, ensure_ascii=False), encoding)
+
     def migrate(self, operations):
         self.write(operations)
         manage("migrate", "messages")
@@ -139,6 +143,49 @@ class OperationTests(OwnMigrations, TransactionTestCase):
                 (third, {"a": "available", "it's": "available", "toad": "available"}),
             ]
         )
+
+    def test_policy_files_among_single_operations(self):
+        self.write_policy(
+            "first.json",
+            "utf-8-sig",
+            preset="subdomain",
+            max_length=12,
+            unreserved=["blog"],
+            reserved=["Café", "100%s", "it's"],
+            blocked="toad",
+            blocked_anywhere=["newt"],
+            cooldown="1 day",
+        )
+        self.write_policy("second.json", "utf-16", reserved=["bazaar"], allowed=["toad"])
+        before = """
+            SetRules("shops", 2), Reserve(["outlet"], "shops"), Block(["frog"], "shops"),
+            Reserve(["fair", "bazaar"], "shops", datetime(2999, 1, 1, tzinfo=UTC)),
+            SetOption("exclusive", False, "shops"),"""
+        between = """
+            SetRules("shops", 4), Unreserve(["WWW", "it's"], "shops"), Allow(["newt"], "shops"),
+            Reserve(["blog", "wpad", "mall"], "shops"), Unblock(["toad"], "shops"),
+            SetOption("pattern", None, "shops"), SetOption("cooldown", "2 days", "shops")"""
+        self.there_and_back(
+            [
+                (SHOP + WATCH + before, {"outlet": "reserved"}),
+                (
+                    'ApplyPolicy("first.json", "shops")',
+                    {"outlet": "available", "fair": "reserved", "www": "reserved"},
+                ),
+                (between, {"blog": "reserved", "toad": "available", "a.bc": "available"}),
+                ('ApplyPolicy("second.json", "shops")', {"wpad": "available", "a": "available"}),
+                ('Unreserve(["bazaar"], "shops"), DropRules("shops")', {"bazaar": "available"}),
+            ]
+        )
+
+    def test_going_back_keeps_what_a_moderator_added(self):
+        self.write_policy("policy.json", preset="handle")
+        self.migrate(SHOP + WATCH + 'ApplyPolicy("policy.json", "shops")')
+        self.migrate('Unreserve(["root"], "shops"), SetRules("shops", 6)')
+        sql("SELECT namecheck_block('{toad}', 'shops')")
+        self.assertIn("namecheck_apply", manage("sqlmigrate", "messages", "0002", backwards=True))
+        self.go_back_to(1)
+        self.assertEqual([reason("root"), reason("toad")], ["reserved", "blocked"])
 
     def test_renames_and_other_changes_of_the_model(self):
         row = """RunSQL("INSERT INTO messages_shop VALUES (1, 'acme')", RunSQL.noop),"""
@@ -194,7 +241,10 @@ class OperationTests(OwnMigrations, TransactionTestCase):
         before = sql(CONFIGURATION)
         self.migrate(SHOP + 'Watch("Shop", "slug", "shops", capacity=9000), SetRules("shops", 4)')
         first = sql(CONFIGURATION)
-        self.migrate('SetRules("shops", max_length=9), Block(["toad"], "shops", match="anywhere")')
+        self.write_policy("policy.json", preset="handle")
+        self.migrate("""
+            ApplyPolicy("policy.json", "shops"), SetRules("shops", max_length=9),
+            Block(["toad"], "shops", match="anywhere")""")
         second = sql(CONFIGURATION)
         manage("squashmigrations", "messages", "0002", interactive=False)
         importlib.invalidate_caches()
@@ -235,6 +285,18 @@ class SetUpTests(OwnMigrations, TestCase):
     def test_a_string_in_place_of_a_list(self):
         for operation in [Reserve, Block]:
             self.assertRaisesMessage(TypeError, "a list of strings", operation, "admin")
+
+    def test_a_file_that_is_no_policy(self):
+        self.write('ApplyPolicy("policy.json")')
+        self.assertRaisesMessage(FileNotFoundError, "policy.json", manage, "migrate", "messages")
+        for text, message in [
+            ('{"preset": "handle",}', "policy.json is not a policy document: Illegal trailing"),
+            ('{"reserved": ["a"], "reserved": ["b"]}', "the key 'reserved' twice"),
+            ('["admin"]', "must be a JSON object"),
+            ('{"reserved": ["a", ""]}', "invalid policy at reserved[1]"),
+        ]:
+            (self.package / "policy.json").write_text(text)
+            self.assertRaisesMessage(Exception, message, manage, "migrate", "messages")
 
     def test_a_watch_that_is_yet_to_be_applied(self):
         self.write(SHOP + WATCH)

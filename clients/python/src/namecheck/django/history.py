@@ -16,6 +16,10 @@ from django.db.migrations.operations.base import Operation
 Arguments = dict[str, Any]
 # The function that an entry of a list was given to, and its further arguments.
 ListCall = tuple[str, tuple[tuple[str, Any], ...]]
+# A namespace, the parameter of a list's functions, and a folded entry.
+EntryKey = tuple[str, str, str]
+# A policy, as namecheck_apply takes it.
+Document = dict[str, Any]
 # An operation, and the label of the app whose migration has it.
 Step = tuple[Operation, str]
 
@@ -37,8 +41,16 @@ class Configuration:
     rules: dict[str, Arguments | None] = field(default_factory=dict)
     # By namespace and option.
     options: dict[tuple[str, str], str | None] = field(default_factory=dict)
-    # By namespace, list and entry.
-    entries: dict[tuple[str, str, str], ListCall] = field(default_factory=dict)
+    entries: dict[EntryKey, ListCall] = field(default_factory=dict)
+    # The entries as they were last spelled.
+    spellings: dict[EntryKey, str] = field(default_factory=dict)
+    # By namespace. The rules, options and entries above are changes that came after it.
+    documents: dict[str, Document] = field(default_factory=dict)
+
+
+def entry_key(namespace: str, parameter: str, entry: str) -> EntryKey:
+    """The extension trims entries and folds their case, so `Admin` replaces `admin`."""
+    return namespace, parameter, entry.strip().casefold()
 
 
 class Recorded(ABC):

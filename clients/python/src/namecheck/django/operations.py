@@ -3,6 +3,8 @@
 No argument is keyword-only, because squashmigrations leaves those out.
 """
 
+import json
+import os
 from abc import abstractmethod
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -17,18 +19,23 @@ from django.db.migrations.state import ProjectState
 from ..errors import NotInstalledError
 from ..extension import Extension
 from .client import DjangoDatabase
+from .document import listed_in, read_document
 from .history import (
     Arguments,
     Column,
     Configuration,
+    Document,
+    EntryKey,
     ListCall,
     Recorded,
     configuration_after,
+    entry_key,
     steps_before,
 )
 
 __all__ = [
     "Allow",
+    "ApplyPolicy",
     "Block",
     "DropRules",
     "Reserve",
@@ -42,6 +49,21 @@ __all__ = [
 
 # A function's name without "namecheck_", and its arguments other than the namespace.
 Call = tuple[str, Arguments]
+
+_RULES = ("min_length", "max_length", "alphabet", "separators")
+
+# The call "amend" edits the present document and applies it. That returns a part of the policy to
+# an earlier document's preset, whose contents only the extension knows, and leaves the rest alone.
+_AMEND = """SELECT {prefix}namecheck_apply(
+    (policy - %s::text[]) || %s::jsonb
+        || jsonb_build_object('unreserved', (policy -> 'unreserved') - %s::text[]), namespace)
+    FROM CAST(%s AS text) namespace, {prefix}namecheck_policy(namespace) policy"""
+
+
+def _amend(document: Document, keys: Iterable[str] = (), names: Iterable[str] = ()) -> Call:
+    """Gives keys the values that they have in `document`, and reserves the preset's of `names`."""
+    values = {key: document[key] for key in keys if key in document}
+    return "amend", {"keys": list(keys), "values": json.dumps(values), "names": list(names)}
 
 
 class _Operation(Operation, Recorded):
@@ -79,7 +101,12 @@ class _Operation(Operation, Recorded):
         for function, others in calls:
             arguments = others | {"namespace": self.namespace}
             listed = ", ".join(f"{name} => %s" for name in arguments)
-            editor.execute(f"SELECT {prefix}namecheck_{function}({listed})", [*arguments.values()])
+            statement = (
+                _AMEND.format(prefix=prefix)
+                if function == "amend"
+                else f"SELECT {prefix}namecheck_{function}({listed})"
+            )
+            editor.execute(statement, [*arguments.values()])
 
 
 def _applies(app_label: str, editor: SchemaEditor) -> bool:
@@ -184,6 +211,10 @@ class Unwatch(_ColumnOperation):
         super().__init__(model, field, namespace, None)
 
 
+def _rules_call(arguments: Arguments | None) -> Call:
+    return ("drop_rules", {}) if arguments is None else ("set_rules", arguments)
+
+
 class _RulesOperation(_Operation):
     def __init__(self, namespace: str, arguments: Arguments | None) -> None:
         super().__init__(namespace)
@@ -193,8 +224,9 @@ class _RulesOperation(_Operation):
         configuration.rules[self.namespace] = self.arguments
 
     def calls(self, app_label: str, apps: Apps, wanted: Configuration) -> Iterable[Call]:
-        arguments = wanted.rules.get(self.namespace)
-        return [("drop_rules", {}) if arguments is None else ("set_rules", arguments)]
+        if self.namespace in wanted.documents and self.namespace not in wanted.rules:
+            return [_amend(wanted.documents[self.namespace], keys=_RULES)]
+        return [_rules_call(wanted.rules.get(self.namespace))]
 
     def describe(self) -> str:
         verb = "Drop" if self.arguments is None else "Set"
@@ -239,11 +271,24 @@ class SetOption(_Operation):
         configuration.options[self.namespace, self.option] = self.value
 
     def calls(self, app_label: str, apps: Apps, wanted: Configuration) -> Iterable[Call]:
-        value = wanted.options.get((self.namespace, self.option))
-        return [("set_option", {"option": self.option, "value": value})]
+        key = self.namespace, self.option
+        if self.namespace in wanted.documents and key not in wanted.options and key[1] != "owner":
+            return [_amend(wanted.documents[self.namespace], keys=[self.option])]
+        return [("set_option", {"option": self.option, "value": wanted.options.get(key)})]
 
     def describe(self) -> str:
         return f"Set the option {self.option} of namespace {self.namespace}"
+
+
+def _list_calls(entries: Iterable[tuple[str, str, ListCall]]) -> list[Call]:
+    """Makes one call for all the entries that have the same parameter and ListCall."""
+    grouped: dict[tuple[str, ListCall], list[str]] = {}
+    for parameter, entry, call in entries:
+        grouped.setdefault((parameter, call), []).append(entry)
+    return [
+        (function, {parameter: group, **dict(others)})
+        for (parameter, (function, others)), group in grouped.items()
+    ]
 
 
 class _ListOperation(_Operation):
@@ -262,22 +307,23 @@ class _ListOperation(_Operation):
         self.entries = list(entries)
         self.call = (function, tuple(_given(**others).items()))
 
-    def _key(self, entry: str) -> tuple[str, str, str]:
-        """The extension trims entries and folds their case, so `Admin` replaces `admin`."""
-        return self.namespace, self.parameter, entry.strip().casefold()
+    def _spellings(self) -> dict[EntryKey, str]:
+        return {entry_key(self.namespace, self.parameter, entry): entry for entry in self.entries}
 
     def record(self, app_label: str, configuration: Configuration) -> None:
-        configuration.entries.update(dict.fromkeys(map(self._key, self.entries), self.call))
+        configuration.spellings |= self._spellings()
+        configuration.entries |= dict.fromkeys(self._spellings(), self.call)
 
     def calls(self, app_label: str, apps: Apps, wanted: Configuration) -> Iterable[Call]:
-        grouped: dict[ListCall, list[str]] = {}
-        for entry in self.entries:
-            call = wanted.entries.get(self._key(entry), (self.remove, ()))
-            grouped.setdefault(call, []).append(entry)
-        return [
-            (function, {self.parameter: entries, **dict(others)})
-            for (function, others), entries in grouped.items()
-        ]
+        document = wanted.documents.get(self.namespace, {})
+        stated = listed_in(document, self.namespace) | wanted.entries
+        keys = [entry_key(self.namespace, self.parameter, entry) for entry in self.entries]
+        yield from _list_calls(
+            (self.parameter, entry, stated.get(key, (self.remove, ())))
+            for key, entry in zip(keys, self.entries, strict=True)
+        )
+        if document.get("preset") and self.parameter == "names":
+            yield _amend(document, names=[key[2] for key in keys if key not in stated])
 
     def describe(self) -> str:
         count = len(self.entries)
@@ -318,3 +364,50 @@ class Allow(_WordOperation):
 class Unblock(_WordOperation):
     def __init__(self, words: list[str], namespace: str = "default") -> None:
         super().__init__(words, namespace, self.remove)
+
+
+class ApplyPolicy(_Operation):
+    """Makes the policy equal to the document in a JSON file, which is beside the migration.
+
+    The file is part of the migration: to change the policy, add a migration with a new file.
+    """
+
+    def __init__(self, file: str | os.PathLike[str], namespace: str = "default") -> None:
+        super().__init__(namespace)
+        self.file = os.fspath(file)
+
+    def record(self, app_label: str, configuration: Configuration) -> None:
+        """Replaces all that came before, except the owner and reservations that expire."""
+        document = read_document(app_label, self.file)
+        listed = listed_in(document, self.namespace)
+        configuration.documents[self.namespace] = document
+        configuration.rules.pop(self.namespace, None)
+        configuration.options = {
+            (namespace, option): value
+            for (namespace, option), value in configuration.options.items()
+            if namespace != self.namespace or option == "owner"
+        }
+        configuration.entries = {
+            key: call
+            for key, call in configuration.entries.items()
+            if key[0] != self.namespace or ("expires_at" in dict(call[1]) and key not in listed)
+        }
+
+    def calls(self, app_label: str, apps: Apps, wanted: Configuration) -> Iterable[Call]:
+        options = {
+            option: value
+            for (namespace, option), value in wanted.options.items()
+            if namespace == self.namespace and option != "owner"
+        }
+        document = wanted.documents.get(self.namespace, {}) | options
+        yield "apply", {"policy": json.dumps(document, ensure_ascii=False)}
+        if self.namespace in wanted.rules:
+            yield _rules_call(wanted.rules[self.namespace])
+        yield from _list_calls(
+            (key[1], wanted.spellings[key], call)
+            for key, call in wanted.entries.items()
+            if key[0] == self.namespace
+        )
+
+    def describe(self) -> str:
+        return f"Apply the policy in {self.file} to namespace {self.namespace}"
