@@ -198,7 +198,7 @@ ln -sfn "${NC_BUILD##*/}/results" build/results
 
 # The servers' user may be unable to read the checkout.
 mkdir -p "$tree/expected"
-for item in README.md namecheck.control docs expected scripts sql test; do
+for item in README.md namecheck.control docs expected scripts sql src test; do
 	[[ ! -e $item ]] || cp -R "$item" "$tree"
 done
 nc_give_to_server "$tree"

@@ -238,7 +238,7 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 			return (NcErrorText){
 				not_ready,
 				psprintf(
-					"%s has no valid index on its skeleton, which the option \"lookalikes\" needs",
+					"%s has no valid index on username_lookalike_key(), which the option \"lookalikes\" needs",
 					column),
 				psprintf(
 					"Turn the option off, or create the index. %s",

@@ -4,13 +4,14 @@
  *
  * The tables are locked as by a SELECT, until the transaction ends, and read
  * with one snapshot.  We scan them directly, because a query has no safe role
- *to run as.  As the caller, the planner would run the owner's index expressions
- * and constraints with the caller's rights.  As the owner, forced row-level
- * security would hide rows that the caller is entitled to audit.
+ * to run as.  As the caller, the planner would run the owner's index
+ *expressions and constraints with the caller's rights.  As the owner, forced
+ *row-level security would hide rows that the caller is entitled to audit.
  *
- * To find look-alikes, we sort the names by skeleton and scope, and pair the
- * first name of each group with every other, so n names give n - 1 pairs.  This
- * uses tuplesort, since a window query alone takes longer than the whole audit.
+ * To find look-alikes, we sort the names by look-alike key and scope.  Within a
+ * group, each name is paired with the first that it resembles, so n names give
+ * at most n - 1 pairs.  This uses tuplesort, since a window query alone takes
+ * longer than the whole audit.
  *
  * Tables may have different scope columns.  Each distinct set of scope columns
  * is a "level", and is grouped separately.  A name is sorted at its own table's
@@ -32,17 +33,13 @@
 #include "utils/typcache.h"
 
 #include "check/check.h"
-#include "core/unicode.h"
 
 PG_FUNCTION_INFO_V1(namecheck_audit);
-
-/* Used if the namespace has no rules; the default of namecheck_set_rules(). */
-#define DEFAULT_SEPARATORS "._-"
 
 /* The columns of a tuple in the sort.  The first two define a group. */
 enum
 {
-	SKELETON,
+	KEY,
 	SCOPE_HASH,	 /* of the level and of the row's values at that level */
 	IS_NARROWER, /* see Placement; false sorts first */
 	NAME,
@@ -55,9 +52,9 @@ enum
 };
 
 static const Oid column_types[COLUMNS] = {
-	[SKELETON] = TEXTOID, [SCOPE_HASH] = INT8OID, [IS_NARROWER] = BOOLOID,
-	[NAME] = TEXTOID,	  [SOURCE] = INT4OID,	  [LEAF] = OIDOID,
-	[ROW] = TIDOID,		  [SCOPE] = TEXTOID};
+	[KEY] = TEXTOID,  [SCOPE_HASH] = INT8OID, [IS_NARROWER] = BOOLOID,
+	[NAME] = TEXTOID, [SOURCE] = INT4OID,	  [LEAF] = OIDOID,
+	[ROW] = TIDOID,	  [SCOPE] = TEXTOID};
 
 typedef struct Audit
 {
@@ -66,11 +63,27 @@ typedef struct Audit
 	ReturnSetInfo *result;
 
 	/* For finding look-alikes. */
-	NcName separators;
 	List *levels; /* of NcKey: one with each set of scope columns */
 	Tuplesortstate *sort;
 	TupleTableSlot *slot; /* for putting a name into the sort */
 } Audit;
+
+/* The names with one key and scope that the sort has returned so far. */
+typedef struct KeyGroup
+{
+	MemoryContext memory;
+	TupleTableSlot *first;
+	HTAB *readings; /* of Reading; NULL while the group has one name */
+	int64 count;
+} KeyGroup;
+
+/* A group's first name that has a certain reading. */
+typedef struct Reading
+{
+	uint64 hash; /* see reading_hash() */
+	int64 position;
+	MinimalTuple tuple;
+} Reading;
 
 /* How one source's names are sorted at one level. */
 typedef struct Placement
@@ -354,15 +367,12 @@ find_placements(const NcKey *key, List *levels)
 static void
 begin_sort(Audit *audit)
 {
-	const NcRules *rules = audit->ns->settings->rules;
 	TupleDesc desc = CreateTemplateTupleDesc(COLUMNS);
 	AttrNumber columns[SORT_KEYS];
 	Oid operators[SORT_KEYS];
 	Oid collations[SORT_KEYS];
 	bool nulls_first[SORT_KEYS] = {0};
 
-	audit->separators = nc_name_of_string(rules != NULL ? rules->separators :
-														  DEFAULT_SEPARATORS);
 	audit->levels = find_levels(audit->ns->sources);
 
 	for (int i = 0; i < COLUMNS; i++)
@@ -448,6 +458,7 @@ sort_name(Audit *audit, const Leaf *leaf, NcName name, const NcValues *inputs)
 {
 	NcKey *key = leaf->key;
 	Datum *values = audit->slot->tts_values;
+	NcKeyBuffer buffer;
 	const char *scope;
 	NcValues parts;
 	ListCell *cell;
@@ -458,7 +469,7 @@ sort_name(Audit *audit, const Leaf *leaf, NcName name, const NcValues *inputs)
 		return;
 
 	scope = scope_as_json(key, inputs);
-	values[SKELETON] = text_of(nc_skeleton(name, audit->separators));
+	values[KEY] = text_of(nc_lookalike_key(name, &buffer));
 	values[NAME] = text_of(name);
 	values[SOURCE] = Int32GetDatum(leaf->place);
 	values[LEAF] = ObjectIdGetDatum(leaf->row->tts_tableOid);
@@ -490,7 +501,7 @@ same_group(const TupleTableSlot *a, const TupleTableSlot *b)
 {
 	return DatumGetInt64(a->tts_values[SCOPE_HASH]) ==
 			   DatumGetInt64(b->tts_values[SCOPE_HASH]) &&
-		   nc_name_equal(name_in(a, SKELETON), name_in(b, SKELETON));
+		   nc_name_equal(name_in(a, KEY), name_in(b, KEY));
 }
 
 /* True if two names are from one row, whose columns may look alike. */
@@ -510,7 +521,7 @@ source_in(const Audit *audit, const TupleTableSlot *sorted)
 					DatumGetInt32(sorted->tts_values[SOURCE]));
 }
 
-/* Reports that the name in "next" looks like the first name of its group. */
+/* Reports that the name in "next" looks like the earlier one in "first". */
 static void
 report_pair(Audit *audit, const TupleTableSlot *next,
 			const TupleTableSlot *first)
@@ -531,13 +542,114 @@ report_pair(Audit *audit, const TupleTableSlot *next,
 		   NC_TOO_SIMILAR, detail);
 }
 
+/* Makes the hash table's key for one of an appearance's hashes. */
+static uint64
+reading_hash(uint64 hash, NcReading reading, int variant)
+{
+	return hash + (uint64) reading * NC_LOOK_VARIANTS + variant;
+}
+
+/*
+ * Returns a group's first name that looks like the one in "next", or NULL. This
+ * is nc_appear_alike() against all the earlier names at once.  "spare" is a
+ * slot to work in.
+ */
+static const Reading *
+find_lookalike(KeyGroup *group, const NcAppearance *appearance,
+			   const TupleTableSlot *next, TupleTableSlot *spare)
+{
+	const Reading *first = NULL;
+
+	for (NcReading reading = 0; reading < NC_READINGS; reading++)
+	{
+		for (int i = 0; i < NC_LOOK_VARIANTS; i++)
+		{
+			uint64 hash = reading_hash(appearance->hashes[reading][i],
+									   nc_opposite_reading(reading), i);
+			const Reading *found =
+				hash_search(group->readings, &hash, HASH_FIND, NULL);
+
+			if (found == NULL ||
+				(first != NULL && first->position <= found->position))
+				continue;
+			slot_getallattrs(ExecStoreMinimalTuple(found->tuple, spare, false));
+			if (!same_row(spare, next))
+				first = found;
+		}
+	}
+	return first;
+}
+
+/* Enters a name in its group, under each reading that no earlier name has. */
+static void
+add_readings(KeyGroup *group, const NcAppearance *appearance,
+			 TupleTableSlot *name)
+{
+	MemoryContext caller = MemoryContextSwitchTo(group->memory);
+	MinimalTuple tuple = NULL;
+
+	for (NcReading reading = 0; reading < NC_READINGS; reading++)
+	{
+		for (int i = 0; i < NC_LOOK_VARIANTS; i++)
+		{
+			uint64 hash =
+				reading_hash(appearance->hashes[reading][i], reading, i);
+			bool found;
+			Reading *entry =
+				hash_search(group->readings, &hash, HASH_ENTER, &found);
+
+			if (found)
+				continue;
+			tuple = tuple != NULL ? tuple : ExecCopySlotMinimalTuple(name);
+			*entry = (Reading){hash, group->count, tuple};
+		}
+	}
+	group->count++;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Reports a name if it resembles an earlier one of its group, and enters it. */
+static void
+join_group(Audit *audit, KeyGroup *group, TupleTableSlot *next,
+		   TupleTableSlot *spare)
+{
+	const NcRules *rules = audit->ns->settings->rules;
+	NcAppearance appearance;
+	const Reading *other;
+
+	if (group->readings == NULL)
+	{
+		group->readings = hash_create("namecheck readings", 16,
+									  &(HASHCTL){.keysize = sizeof(uint64),
+												 .entrysize = sizeof(Reading),
+												 .hcxt = group->memory},
+									  HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+		appearance = nc_appearance(name_in(group->first, NAME), rules);
+		add_readings(group, &appearance, group->first);
+	}
+
+	appearance = nc_appearance(name_in(next, NAME), rules);
+	other = find_lookalike(group, &appearance, next, spare);
+	if (other != NULL)
+	{
+		slot_getallattrs(ExecStoreMinimalTuple(other->tuple, spare, false));
+		report_pair(audit, next, spare);
+	}
+	if (!DatumGetBool(next->tts_values[IS_NARROWER]))
+		add_readings(group, &appearance, next);
+}
+
 /* Sorts the names, reports the pairs, and ends the sort. */
 static void
 report_lookalikes(Audit *audit)
 {
 	TupleDesc desc = audit->slot->tts_tupleDescriptor;
-	TupleTableSlot *first = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
 	TupleTableSlot *next = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
+	TupleTableSlot *spare = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
+	KeyGroup group = {AllocSetContextCreate(CurrentMemoryContext,
+											"namecheck group",
+											ALLOCSET_DEFAULT_SIZES),
+					  MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple)};
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "namecheck pair", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
@@ -547,17 +659,22 @@ report_lookalikes(Audit *audit)
 	{
 		CHECK_FOR_INTERRUPTS();
 		slot_getallattrs(next);
-		if (TTS_EMPTY(first) || !same_group(first, next))
-			slot_getallattrs(ExecCopySlot(first, next));
-		else if (!DatumGetBool(first->tts_values[IS_NARROWER]) &&
-				 !same_row(first, next))
-			report_pair(audit, next, first);
+		if (TTS_EMPTY(group.first) || !same_group(group.first, next))
+		{
+			slot_getallattrs(ExecCopySlot(group.first, next));
+			MemoryContextReset(group.memory);
+			group.readings = NULL;
+		}
+		else if (!DatumGetBool(group.first->tts_values[IS_NARROWER]))
+			join_group(audit, &group, next, spare);
 		MemoryContextReset(scratch);
 	}
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
-	ExecDropSingleTupleTableSlot(first);
+	MemoryContextDelete(group.memory);
+	ExecDropSingleTupleTableSlot(group.first);
+	ExecDropSingleTupleTableSlot(spare);
 	ExecDropSingleTupleTableSlot(next);
 	ExecDropSingleTupleTableSlot(audit->slot);
 	tuplesort_end(audit->sort);

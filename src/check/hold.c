@@ -78,7 +78,8 @@ note_earlier_rows(NcCandidate *candidate, List *earlier)
 	{
 		NcClaim *claim = lfirst(cell);
 
-		claim->search.was_held = nc_find_hold(earlier, &claim->held) != NULL;
+		claim->search.was_held =
+			nc_hold_covers(&claim->held, nc_find_hold(earlier, &claim->held));
 	}
 	candidate->is_granted = nc_claims_are_granted(candidate);
 }

@@ -182,13 +182,17 @@ filter_says_free(NcSource *source, NcName name, Jsonb *scope)
 
 /* Searches the indexes of a source, whose table the caller has locked. */
 static NcLookup
-look_up(NcSource *source, const NcCandidate *candidate, bool free)
+look_up(NcSource *source, Pass *pass, bool free)
 {
+	NcCandidate *candidate = &pass->candidate;
 	List *any_name = nc_scope_row(source, candidate->scope);
 	List *row = nc_row_with_name(any_name, source, candidate->name);
 
 	if (row == NIL)
 		return NC_LOOKUP_OVERSIZE;
+	if (source->definition.of_skeletons)
+		return nc_look_up_similar(candidate, source, row,
+								  &pass->verdict.similar_to);
 	return nc_source_look_up(
 		source, row,
 		candidate->current_name != NULL ?
@@ -203,8 +207,7 @@ look_up(NcSource *source, const NcCandidate *candidate, bool free)
  * released at once, so a transaction that has only checked blocks no migration.
  */
 static bool
-lock_and_look_up(NcSource *known, const NcCandidate *candidate, bool free,
-				 NcLookup *result)
+lock_and_look_up(NcSource *known, Pass *pass, bool free, NcLookup *result)
 {
 	Oid table = known->definition.table;
 	NcSource *source;
@@ -219,7 +222,7 @@ lock_and_look_up(NcSource *known, const NcCandidate *candidate, bool free,
 	if (same)
 	{
 		nc_source_require_exact(source);
-		*result = look_up(source, candidate, free && source == known);
+		*result = look_up(source, pass, free && source == known);
 	}
 	UnlockRelationOid(table, AccessShareLock);
 	return same;
@@ -243,7 +246,7 @@ check_rows(Pass *pass, List *sources)
 
 		if (free && nc_source_key_covers_all(source))
 			continue;
-		if (!lock_and_look_up(source, candidate, free, &lookup))
+		if (!lock_and_look_up(source, pass, free, &lookup))
 		{
 			pass->must_restart = true;
 			return;
@@ -252,6 +255,7 @@ check_rows(Pass *pass, List *sources)
 		pass->verdict.layer = NC_BY_INDEX;
 		if (nc_lookup_refuses(lookup) &&
 			!(lookup == NC_LOOKUP_FOUND && candidate->current_name != NULL &&
+			  !source->definition.of_skeletons &&
 			  nc_only_own_row_has_name(candidate, source)))
 		{
 			pass->verdict.reason = lookup != NC_LOOKUP_FOUND ? NC_TOO_LONG :
@@ -311,7 +315,7 @@ maybe_taken(NcNamespace *ns, NcName name, Jsonb *scope, bool filters_missed)
  * Look-alikes
  */
 
-/* Refuses a name whose skeleton is in use, unless the holder has a grant. */
+/* Refuses a name that looks like one in use, unless the holder has a grant. */
 static inline void
 check_skeletons(Pass *pass)
 {

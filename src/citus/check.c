@@ -58,6 +58,7 @@ put_verdict(StringInfo reply, const NcVerdict *verdict)
 	nc_put_string(reply, verdict->separators);
 	nc_put_string(reply, verdict->constraint);
 	nc_put_string(reply, verdict->entry);
+	nc_put_name(reply, verdict->similar_to);
 	nc_put_string(reply, verdict->kept_by);
 	nc_put_int(reply, verdict->pattern);
 }
@@ -81,6 +82,7 @@ get_verdict(StringInfo reply, const NcSettings *settings)
 	verdict.separators = nc_get_string(reply);
 	verdict.constraint = nc_get_string(reply);
 	verdict.entry = nc_get_string(reply);
+	verdict.similar_to = nc_get_name(reply);
 	verdict.kept_by = nc_get_string(reply);
 	verdict.pattern = (int) nc_get_int(reply);
 	verdict.message =
@@ -257,7 +259,10 @@ nc_serve_check(const text *name, StringInfo request, StringInfo reply)
 	}
 
 	if (!nc_moderates(ns))
+	{
 		verdict.entry = verdict.kept_by = NULL;
+		verdict.similar_to = (NcName){NULL};
+	}
 	put_verdict(reply, &verdict);
 	return true;
 }

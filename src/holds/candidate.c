@@ -32,6 +32,8 @@ nc_claims_add(NcCandidate *candidate, NcRowSearch search)
 		claim.held = nc_held_name_of_inputs(holds, source, &inputs, known);
 	}
 
+	claim.search.like = claim.held.like;
+
 	/* An expression that mixes the name with the scope has no key alone. */
 	if (search.in_any_scope && !claim.held.has_key)
 		claim.held.key = nc_hash(candidate->name.bytes, candidate->name.length);
@@ -236,7 +238,8 @@ use_holds_now(NcCandidate *candidate, List **used)
 		if (hold != NULL && nc_find_hold(*used, &claim->held) == NULL &&
 			nc_hold_delete(holds, hold))
 			*used = lappend(*used, hold);
-		claim->search.was_held = nc_find_hold(*used, &claim->held) != NULL;
+		claim->search.was_held =
+			nc_hold_covers(&claim->held, nc_find_hold(*used, &claim->held));
 		had_all =
 			had_all && (claim->search.was_held || claim->search.in_any_scope);
 	}
@@ -407,32 +410,42 @@ nc_candidate_is_granted(NcCandidate *candidate)
 }
 
 /*
- * True if the only row with the name in a source is the row being renamed,
- * which has current_name in another column.  One row may use a name in both
- * columns.
+ * Returns the row being renamed if it is in a source's table, with current_name
+ * in another column; or NULL.  One row may use a name in both columns.
  */
-bool
-nc_only_own_row_has_name(NcCandidate *candidate, NcSource *source)
+const TupleTableSlot *
+nc_own_row_beside(NcCandidate *candidate, const NcSource *source)
 {
 	ListCell *cell;
 
-	if (list_length(candidate->ns->sources) == 1 ||
-		!nc_source_key_covers_all(source))
-		return false;
+	if (list_length(candidate->ns->sources) == 1)
+		return NULL;
 
 	identify(candidate);
 	foreach(cell, candidate->rows)
 	{
 		const NcRow *row = lfirst(cell);
-		NcRowSearch search = {source, nc_scope_row(source, candidate->scope),
-							  NC_ALL_ROWS, .own_row = row->slot};
 
 		if (row->source->definition.table == source->definition.table &&
 			!nc_sources_share_column(row->source, source))
-			return nc_rival_row(&search, candidate->name).verdict.reason ==
-				   NC_AVAILABLE;
+			return row->slot;
 	}
-	return false;
+	return NULL;
+}
+
+/* True if the only row with the name in a source is that of
+ * nc_own_row_beside(). */
+bool
+nc_only_own_row_has_name(NcCandidate *candidate, NcSource *source)
+{
+	NcRowSearch search = {source, nc_scope_row(source, candidate->scope),
+						  NC_ALL_ROWS};
+
+	if (nc_source_key_covers_all(source))
+		search.own_row = nc_own_row_beside(candidate, source);
+	return search.own_row != NULL &&
+		   nc_rival_row(&search, candidate->name).verdict.reason ==
+			   NC_AVAILABLE;
 }
 
 /* Computes a name's hashes under "other_key", or if NULL the hold_key. */
@@ -462,6 +475,8 @@ search_holds(NcCandidate *candidate, NcSource *source, NcKey *other_key,
 		current = held_name_under(candidate, source, other_key,
 								  *candidate->current_name);
 	candidate->has_the_key = current.has_key && current.key == held->key;
+	if (candidate->has_the_key && held->like != NULL)
+		held->like->present = nc_likeness_appearance(current.like);
 	return nc_rival_hold(nc_claims_holds(candidate), held, candidate, false)
 		.verdict;
 }

@@ -379,19 +379,21 @@ List *
 nc_holds_on(const NcHolds *holds, const NcHeldName *held)
 {
 	List *rows = NIL;
+	List *on_name = NIL;
 	ListCell *cell;
 
 	/* Stale rows first, since a concurrent rewrite turns them into the rest. */
 	foreach(cell, holds->derived != NULL ? stored_keys(holds, held) : NIL)
 		rows = list_concat(rows,
 						   nc_holds_with_key(holds, *(uint64 *) lfirst(cell)));
-	rows = with_derived_keys(holds, rows);
+	rows = list_concat(with_derived_keys(holds, rows),
+					   nc_holds_with_key(holds, held->key));
 	foreach(cell, rows)
 	{
-		if (!nc_hold_is_on(lfirst(cell), held))
-			rows = foreach_delete_current(rows, cell);
+		if (nc_hold_is_on(lfirst(cell), held))
+			on_name = lappend(on_name, lfirst(cell));
 	}
-	return list_concat(rows, nc_holds_with_key(holds, held->key));
+	return on_name;
 }
 
 /* Lists a holder's live or uncommitted holds, even expired ones. */

@@ -91,8 +91,13 @@ static bool
 is_lifted(const NcHold *hold, List *rows, const NcHeldName *held,
 		  const NcCandidate *candidate)
 {
-	if (candidate->has_the_key &&
+	const NcLikeness *like = held->like;
+
+	if ((like != NULL ? nc_hold_resembles(like, hold, like->present) :
+						candidate->has_the_key) &&
 		(hold->kind == NC_HOLD || candidate->rows != NIL))
+		return true;
+	if (like != NULL && nc_hold_resembles(like, hold, like->held))
 		return true;
 	return candidate->is_granted &&
 		   (held->of_skeleton || hold->kind == NC_COOLDOWN ||
@@ -114,7 +119,9 @@ nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
 	ListCell *cell;
 
 	/* The candidate's own hold came first, so later holds do not conflict. */
-	if (!in_race && has_own(rows, NC_HOLD, candidate))
+	if (!in_race &&
+		nc_hold_covers(
+			held, nc_find_hold(nc_holds_of(holds, &candidate->holder), held)))
 		return standing;
 
 	foreach(cell, rows)
@@ -128,6 +135,8 @@ nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
 		if (hold->kind == NC_IN_USE || hold->expires_at <= now ||
 			is_own(hold, candidate) || is_lifted(hold, rows, held, candidate))
 			continue;
+		if (held->of_skeleton)
+			rival.verdict.similar_to = hold->name;
 		if (TransactionIdIsValid(rival.pending))
 			pending = rival;
 		else if (hold->is_live && hold->expires_at > standing.verdict.until)
@@ -363,8 +372,13 @@ nc_held_name_of_inputs(const NcHolds *holds, NcSource *source,
 	held.key = nc_hold_key(holds, hash.key, held.of_skeleton);
 	held.scope = hash.scope;
 	held.unscoped = nc_hold_key(holds, hash.key - hash.scope, held.of_skeleton);
-	if (unlikely(holds->some_in_any_scope) && !held.of_skeleton &&
-		(known & nc_input_bit(NC_NAME_INPUT)) != 0)
+	if ((known & nc_input_bit(NC_NAME_INPUT)) == 0)
+		return held;
+	if (held.of_skeleton)
+		held.like = nc_likeness(
+			holds, source,
+			nc_column_name(&source->column, inputs->values[NC_NAME_INPUT]));
+	else if (unlikely(holds->some_in_any_scope))
 		held.caseless = nc_caseless_key(
 			holds,
 			nc_column_name(&source->column, inputs->values[NC_NAME_INPUT]));
@@ -390,7 +404,14 @@ nc_held_name(const NcHolds *holds, NcSource *source, NcName name, Jsonb *scope)
 
 	if (likely(!holds->some_in_any_scope &&
 			   nc_source_hash_by_shortcut(source, name, &hash)))
-		return (NcHeldName){true, nc_hold_key(holds, hash, false)};
+	{
+		bool of_skeleton = source->definition.of_skeletons;
+
+		return (NcHeldName){
+			true, nc_hold_key(holds, hash, of_skeleton),
+			.of_skeleton = of_skeleton,
+			.like = of_skeleton ? nc_likeness(holds, source, name) : NULL};
+	}
 
 	if (!set_name(source, name, &inputs))
 		return (NcHeldName){false};

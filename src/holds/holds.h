@@ -10,6 +10,34 @@
 #include "namespace/namespace.h"
 
 /*
+ * lookalikes.c: the pairwise test, for rows and holds with a name's key.
+ */
+
+/* A name that is being compared with others in a source of look-alikes. */
+typedef struct NcLikeness
+{
+	NcName name; /* as the column stores it */
+	const NcColumn *column;
+	const NcRules *rules;
+	bool has_appearance;
+	NcAppearance appearance;
+
+	/* Other names with the same key, whose look-alikes are excused; or NULL. */
+	const NcAppearance *present; /* the row's name until now */
+	const NcAppearance *held;	 /* the name that the holder holds */
+} NcLikeness;
+
+extern NcLikeness *nc_likeness(const NcHolds *holds, const NcSource *source,
+							   NcName name);
+extern const NcAppearance *nc_likeness_appearance(NcLikeness *like);
+extern bool nc_likeness_is_kept(NcLikeness *like, const NcAppearance *before);
+extern bool nc_hold_is_like(NcLikeness *like, const NcHold *hold);
+extern bool nc_hold_resembles(const NcLikeness *like, const NcHold *hold,
+							  const NcAppearance *appearance);
+extern bool nc_row_is_in_the_way(NcLikeness *like, NcName name,
+								 bool is_pending);
+
+/*
  * holds.c: the hashes under which namecheck_hold stores a name.
  */
 
@@ -20,6 +48,7 @@ typedef struct NcHeldName
 	uint64 key;
 	uint64 scope;
 	bool of_skeleton;
+	NcLikeness *like; /* set if it is that, and the name is known */
 
 	/* For finding a hold whose scope is unknown; see derived_keys.c. */
 	uint64 unscoped; /* the key without its scope */
@@ -43,10 +72,13 @@ extern uint64 nc_caseless_key(const NcHolds *holds, NcName name);
 static inline bool
 nc_hold_is_on(const NcHold *hold, const NcHeldName *held)
 {
-	return hold->key == held->key ||
-		   (hold->in_any_scope &&
-			(hold->key == held->unscoped || hold->key == held->caseless));
+	return (hold->key == held->key ||
+			(hold->in_any_scope &&
+			 (hold->key == held->unscoped || hold->key == held->caseless))) &&
+		   (held->like == NULL || nc_hold_is_like(held->like, hold));
 }
+
+extern bool nc_hold_covers(const NcHeldName *held, const NcHold *own);
 
 static inline bool
 nc_hold_is_in_scope(const NcHold *hold, const NcHeldName *held)
@@ -241,7 +273,15 @@ typedef struct NcRowSearch
 
 	/* The index of one of the other_hold_keys; invalid for the hold_key. */
 	Oid other_index;
+
+	NcLikeness *like; /* set for a source of look-alikes */
+	bool for_trigger; /* our statement's later rows will search for this one */
 } NcRowSearch;
+
+extern NcLookup nc_committed_rival_row(const NcRowSearch *search, List *row,
+									   NcName *similar_to);
+extern NcLookup nc_look_up_similar(NcCandidate *candidate, NcSource *source,
+								   List *row, NcName *similar_to);
 
 extern NcRival nc_rival_row(const NcRowSearch *search, NcName name);
 extern bool nc_is_taken_in_other_index(const NcRowSearch *search, NcName name);
@@ -263,6 +303,8 @@ typedef struct NcClaim
 } NcClaim;
 
 extern bool nc_candidate_is_granted(NcCandidate *candidate);
+extern const TupleTableSlot *nc_own_row_beside(NcCandidate *candidate,
+											   const NcSource *source);
 extern bool nc_only_own_row_has_name(NcCandidate *candidate, NcSource *source);
 extern bool nc_is_held_for_another(NcCandidate *candidate, List *sources,
 								   NcVerdict *verdict);

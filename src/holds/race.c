@@ -17,7 +17,8 @@
  * for our index entry.
  *
  * The search for rows may trust a miss in the filter.  A row that the filter
- * lacks has yet to fire its trigger, and that trigger will find our claim.
+ * lacks has yet to fire its trigger, and that trigger will find our claim.  The
+ * same goes if our own row was the first with its key to reach the filter.
  */
 #include "postgres.h"
 
@@ -187,15 +188,17 @@ wait_for_rivals(NcRival rival, NcLookForRival look, void *arg)
 											 MAX_WAIT_MS);
 	}
 	MemoryContextSwitchTo(caller);
+	if (rival.verdict.similar_to.bytes != NULL)
+		rival.verdict.similar_to.bytes = nc_string_of(rival.verdict.similar_to);
 	MemoryContextDelete(scratch);
 	return rival.verdict;
 }
 
 /*
  * Decides a claim that the caller has made visible.  "look" is called until it
- * finds no rival, or a rival that wins.  The verdict that it returns must not
- * point to memory that it allocated.  A caller that loses must withdraw its
- * claim, if only by raising an error.
+ * finds no rival, or a rival that wins.  Of the verdict that it returns, only
+ * similar_to may point to memory that it allocated.  A caller that loses must
+ * withdraw its claim, if only by raising an error.
  */
 NcVerdict
 nc_race(NcLookForRival look, void *arg)
@@ -214,7 +217,8 @@ nc_race(NcLookForRival look, void *arg)
 typedef struct RivalScan
 {
 	const NcRowSearch *search;
-	bool skip_ours;		/* the tuple that we wrote is still to be skipped */
+	NcName *similar_to; /* receives the name of a look-alike */
+	NcName written;		/* the name of our own tuple, until that is skipped */
 	SnapshotData dirty; /* tells who is inserting or deleting the current row */
 } RivalScan;
 
@@ -235,24 +239,75 @@ is_same_row(Relation table, const TupleTableSlot *found,
 	return ItemPointerEquals(&latest, &place);
 }
 
+/* True if a tuple with a name's look-alike key is in that name's way. */
+static bool
+is_lookalike(RivalScan *scan, TupleTableSlot *row, NcName name)
+{
+	bool isnull;
+	TransactionId inserter = DatumGetTransactionId(
+		slot_getsysattr(row, MinTransactionIdAttributeNumber, &isnull));
+
+	if (scan->written.bytes != NULL && nc_name_equal(name, scan->written) &&
+		TransactionIdIsCurrentTransactionId(inserter))
+	{
+		scan->written.bytes = NULL;
+		return false;
+	}
+	return nc_row_is_in_the_way(scan->search->like, name,
+								TransactionIdIsValid(scan->dirty.xmin));
+}
+
+/* Applies the pairwise test to a tuple, and keeps its name only if it matches.
+ */
+static bool
+compare_name(RivalScan *scan, TupleTableSlot *row)
+{
+	const NcSource *source = scan->search->source;
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck look-alike", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	bool isnull;
+	Datum value = slot_getattr(
+		row, nc_slot_column(row, NameStr(source->definition.column)), &isnull);
+	NcName name =
+		isnull ? (NcName){NULL} : nc_column_name(&source->column, value);
+	bool matches = !isnull && is_lookalike(scan, row, name);
+
+	MemoryContextSwitchTo(caller);
+	if (matches)
+		*scan->similar_to = (NcName){nc_string_of(name), name.length};
+	MemoryContextDelete(scratch);
+	return matches;
+}
+
 /* Index scan callback: true if a tuple with the key counts as a conflict. */
 static bool
 is_rival(Relation table, TupleTableSlot *row, void *arg)
 {
 	RivalScan *scan = arg;
-	bool isnull;
-	bool is_ours = TransactionIdIsCurrentTransactionId(DatumGetTransactionId(
-		slot_getsysattr(row, MinTransactionIdAttributeNumber, &isnull)));
 
-	if (is_ours && scan->skip_ours)
-	{
-		scan->skip_ours = false;
-		return false;
-	}
 	if (scan->search->own_row != NULL &&
 		is_same_row(table, row, scan->search->own_row))
 		return false;
-	return !scan->search->was_held || !TransactionIdIsValid(scan->dirty.xmin);
+	if (scan->search->was_held && TransactionIdIsValid(scan->dirty.xmin))
+		return false;
+	return scan->search->like == NULL || compare_name(scan, row);
+}
+
+/*
+ * Searches a locked source for a rival that is committed or our own, as a check
+ * does.  "row" has the name and the scope.
+ */
+NcLookup
+nc_committed_rival_row(const NcRowSearch *search, List *row, NcName *similar_to)
+{
+	Relation table = table_open(search->source->definition.table, NoLock);
+	NcLookup result =
+		nc_index_search(table, search->source->hold_key, row, NULL, is_rival,
+						&(RivalScan){search, similar_to});
+
+	table_close(table, NoLock);
+	return result;
 }
 
 /* Returns a counter that advances whenever a writing transaction ends. */
@@ -274,7 +329,7 @@ static bool
 search_index(Relation table, NcKey *key, List *row, RivalScan start,
 			 TransactionId *pending)
 {
-	bool (*find)(Relation, NcKey *, List *, Snapshot, NcRowTest, void *) =
+	NcLookup (*find)(Relation, NcKey *, List *, Snapshot, NcRowTest, void *) =
 		start.search->in_any_scope ? nc_index_search_any_scope :
 									 nc_index_search;
 
@@ -284,7 +339,8 @@ search_index(Relation table, NcKey *key, List *row, RivalScan start,
 		uint64 ended = transactions_ended();
 		RivalScan scan = start;
 
-		if (find(table, key, row, &scan.dirty, is_rival, &scan))
+		if (find(table, key, row, &scan.dirty, is_rival, &scan) ==
+			NC_LOOKUP_FOUND)
 		{
 			*pending = TransactionIdIsValid(scan.dirty.xmin) ? scan.dirty.xmin :
 															   scan.dirty.xmax;
@@ -293,7 +349,7 @@ search_index(Relation table, NcKey *key, List *row, RivalScan start,
 		if (transactions_ended() == ended)
 			return false;
 	}
-	return find(table, key, row, NULL, is_rival, &start);
+	return find(table, key, row, NULL, is_rival, &start) == NC_LOOKUP_FOUND;
 }
 
 /*
@@ -332,27 +388,44 @@ key_to_search(const NcSource *source, const NcRowSearch *search)
 	return NULL;
 }
 
+/*
+ * True if the filter shows that a search would find no rival.  This spares a
+ * free name the index, and with it a lock on each partition.
+ */
+static bool
+filter_rules_out(const NcRowSearch *search, NcName name)
+{
+	NcSource *source = search->source;
+	NcValues inputs;
+
+	if (source->key == NULL || search->in_any_scope ||
+		OidIsValid(search->other_index))
+		return false;
+
+	nc_row_inputs(search->scope_row, source->key, &inputs);
+	if (search->rivals == NC_OTHER_ROWS)
+		return nc_source_added_first(source, name, &inputs);
+	return !nc_source_maybe_has(source, name, &inputs) &&
+		   (search->for_trigger || !nc_source_is_being_written(source));
+}
+
 /* Looks in one source for a row with a name.  The cache must be pinned. */
 NcRival
 nc_rival_row(const NcRowSearch *search, NcName name)
 {
 	NcSource *known = search->source;
 	Oid table = known->definition.table;
-	bool has_our_row = search->rivals == NC_OTHER_ROWS;
 	NcRival rival = {{NC_AVAILABLE}};
+	NcName similar_to = {NULL};
+	RivalScan scan = {search, &similar_to};
 	NcSource *source;
-	NcValues inputs;
 	NcKey *key;
 	List *row;
 
-	if (known->key != NULL && !has_our_row && !search->in_any_scope &&
-		!OidIsValid(search->other_index))
-	{
-		nc_row_inputs(search->scope_row, known->key, &inputs);
-		if (!nc_source_maybe_has(known, name, &inputs) &&
-			!nc_source_is_being_written(known))
-			return rival;
-	}
+	if (filter_rules_out(search, name))
+		return rival;
+	if (search->rivals == NC_OTHER_ROWS)
+		scan.written = name;
 
 	source = lock_source(known, name, search->scope_row, &row);
 	key = source != NULL ? key_to_search(source, search) : NULL;
@@ -360,11 +433,10 @@ nc_rival_row(const NcRowSearch *search, NcName name)
 	{
 		Relation opened = table_open(table, NoLock);
 
-		if (search_index(opened, key, row, (RivalScan){search, has_our_row},
-						 &rival.pending))
+		if (search_index(opened, key, row, scan, &rival.pending))
 			rival.verdict = (NcVerdict){
 				source->definition.of_skeletons ? NC_TOO_SIMILAR : NC_TAKEN,
-				NC_BY_INDEX};
+				NC_BY_INDEX, .similar_to = similar_to};
 		table_close(opened, NoLock);
 	}
 	UnlockRelationOid(table, AccessShareLock);

@@ -29,6 +29,7 @@ typedef struct RowMove
 	int nkeys;
 	Oid sources[MAX_MOVED_KEYS]; /* the trigger of each key's source */
 	uint64 keys[MAX_MOVED_KEYS];
+	NcAppearance appearance; /* set if one of the keys is for look-alikes */
 } RowMove;
 
 /* How many sources of one table can follow a row. */
@@ -102,6 +103,8 @@ row_move_begin(const NcRowTrigger *trigger, const TriggerData *event,
 
 		move->sources[i] = claim->search.source->definition.trigger;
 		move->keys[i] = claim->held.key;
+		if (claim->held.like != NULL)
+			move->appearance = *nc_likeness_appearance(claim->held.like);
 	}
 }
 
@@ -156,7 +159,8 @@ row_move_has(const RowMove *move, const NcClaim *claim)
 	{
 		if (move->sources[i] == claim->search.source->definition.trigger &&
 			move->keys[i] == claim->held.key)
-			return true;
+			return claim->held.like == NULL ||
+				   nc_likeness_is_kept(claim->held.like, &move->appearance);
 	}
 	return false;
 }
@@ -276,8 +280,9 @@ claim_elsewhere(Version *version)
 	foreach(cell, list_concat_copy(ns->sources, ns->skeletons))
 	{
 		NcSource *other = lfirst(cell);
-		NcRowSearch search = {other, .rivals = ns->is_exclusive ? NC_ALL_ROWS :
-																  NC_NO_ROWS};
+		NcRowSearch search = {
+			other, .rivals = ns->is_exclusive ? NC_ALL_ROWS : NC_NO_ROWS,
+			.for_trigger = true};
 
 		if (other->definition.trigger == own->definition.trigger ||
 			other->hold_key == NULL)
@@ -472,7 +477,10 @@ claims_only_of(const Version *version, const Version *other)
 			const NcClaim *their = lfirst(theirs);
 
 			if (their->search.source == claim->search.source &&
-				their->held.key == claim->held.key)
+				their->held.key == claim->held.key &&
+				(claim->held.like == NULL ||
+				 nc_likeness_is_kept(claim->held.like,
+									 nc_likeness_appearance(their->held.like))))
 				only.claims = list_delete_ptr(only.claims, lfirst(cell));
 		}
 	}
@@ -538,6 +546,10 @@ take_name(Version *new, Version *old, NcWrittenRow *write)
 	write->takes_key = wanted.claims != NIL;
 	if (enforce)
 		verdict = nc_claims_race(&wanted);
+
+	/* A hold or a grant lets its holder pass look-alikes that came first. */
+	if (candidate->holder.is_somebody && new->ns->skeletons != NIL)
+		nc_overtake_first_writers();
 	foreach(cell, enforce ? wanted.claims : NIL)
 	{
 		if (verdict.reason == NC_AVAILABLE &&

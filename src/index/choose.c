@@ -325,11 +325,13 @@ nc_key_choose(const NcDefinition *definition, List *keys, List **chosen)
 
 /*
  * Chooses the key for a filter of look-alikes, or returns NULL.  It must have
- * the rows and the scope of the key that decides whether a name is taken.
+ * the rows and the scope of the key that decides whether a name is taken.  An
+ * index on username_skeleton() finds fewer look-alikes, so it comes second.
  */
 NcKey *
 nc_key_choose_skeleton(List *keys, const NcKey *deciding)
 {
+	NcKey *chosen = NULL;
 	ListCell *cell;
 
 	foreach(cell, keys)
@@ -338,8 +340,10 @@ nc_key_choose_skeleton(List *keys, const NcKey *deciding)
 
 		if (key->of_skeleton && is_candidate(key) && is_supported(key) &&
 			equal(key->stored_predicate, deciding->stored_predicate) &&
-			nc_keys_have_same_scope(key, deciding))
-			return key;
+			nc_keys_have_same_scope(key, deciding) &&
+			(chosen == NULL ||
+			 key->of_lookalike_key > chosen->of_lookalike_key))
+			chosen = key;
 	}
-	return NULL;
+	return chosen;
 }

@@ -172,6 +172,15 @@ nc_hash_loosely(NcName name)
 	return nc_hash(loose.bytes, loose.length);
 }
 
+uint64
+nc_hash_lookalike_key(NcName name)
+{
+	NcKeyBuffer buffer;
+	NcName key = nc_lookalike_key(name, &buffer);
+
+	return nc_hash(key.bytes, key.length);
+}
+
 /*
  * Parses a hash written in lower-case hexadecimal.  Other text gives an
  * arbitrary number, and no error.

@@ -136,10 +136,11 @@ typedef enum NcKeyForm
 typedef enum NcShortcut
 {
 	NC_NO_SHORTCUT,
-	NC_SHORTCUT_BYTES, /* hash it as it is */
-	NC_SHORTCUT_LOWER, /* if it is ASCII, hash its lower-case form */
-	NC_SHORTCUT_LOOSE, /* as NC_HASH_LOOSELY */
-	NC_SHORTCUT_GIVEN  /* as NC_HASH_GIVEN */
+	NC_SHORTCUT_BYTES,	  /* hash it as it is */
+	NC_SHORTCUT_LOWER,	  /* if it is ASCII, hash its lower-case form */
+	NC_SHORTCUT_LOOSE,	  /* as NC_HASH_LOOSELY */
+	NC_SHORTCUT_GIVEN,	  /* as NC_HASH_GIVEN */
+	NC_SHORTCUT_LOOKALIKE /* hash its look-alike key */
 } NcShortcut;
 
 /* A key's expressions, compiled by evaluate.c. */
@@ -165,10 +166,11 @@ typedef struct NcKey
 	bool nulls_distinct; /* a null conflicts with nothing */
 	bool compares_by_equality; /* the index is a B-tree or a hash index */
 	bool direct;			   /* a part reads the watched column itself */
-	bool of_skeleton;		   /* a part is a call of username_skeleton() */
-	bool searchable;		   /* index_lookup.c can find a conflicting row */
-	const char *unsupported;   /* why no filter can follow it, or NULL */
-	uint64 signature;		   /* see signature.c */
+	bool of_skeleton;		 /* a part calls either function for look-alikes */
+	bool of_lookalike_key;	 /* and that is username_lookalike_key() */
+	bool searchable;		 /* index_lookup.c can find a conflicting row */
+	const char *unsupported; /* why no filter can follow it, or NULL */
+	uint64 signature;		 /* see signature.c */
 
 	int ninputs;
 	int nasked; /* inputs that the parts read: the name and the scope */
@@ -280,6 +282,7 @@ extern bool nc_key_evaluate_if_accepted(NcKey *key, const NcValues *inputs,
 extern bool nc_key_try(NcKey *key, NcCallback callback, void *arg);
 extern uint64 nc_hash_part(NcKeyPart *part, Datum value);
 extern uint64 nc_hash_loosely(NcName name);
+extern uint64 nc_hash_lookalike_key(NcName name);
 extern uint64 nc_hash_given(NcName digits);
 extern void nc_key_set_method(NcKey *key, NcHashMethod method);
 
@@ -333,6 +336,9 @@ nc_hash_by_shortcut(NcShortcut shortcut, NcName name, uint64 *hash)
 		*hash = nc_hash_loosely(name);
 	else if (shortcut == NC_SHORTCUT_GIVEN)
 		*hash = nc_hash_given(name);
+	else if (shortcut == NC_SHORTCUT_LOOKALIKE &&
+			 name.length <= NC_SHORT_NAME_BYTES)
+		*hash = nc_hash_lookalike_key(name);
 	else
 		return false;
 	return true;
@@ -429,11 +435,11 @@ extern NcLookup nc_index_lookup(Relation table, NcKey *key, List *row,
 /* Callback: true if a stored row that has the key counts as a match. */
 typedef bool (*NcRowTest)(Relation table, TupleTableSlot *row, void *arg);
 
-extern bool nc_index_search(Relation table, NcKey *key, List *row,
-							Snapshot snapshot, NcRowTest test, void *arg);
-extern bool nc_index_search_any_scope(Relation table, NcKey *key, List *row,
-									  Snapshot snapshot, NcRowTest test,
-									  void *arg);
+extern NcLookup nc_index_search(Relation table, NcKey *key, List *row,
+								Snapshot snapshot, NcRowTest test, void *arg);
+extern NcLookup nc_index_search_any_scope(Relation table, NcKey *key, List *row,
+										  Snapshot snapshot, NcRowTest test,
+										  void *arg);
 extern bool nc_index_has_entry(Relation table, Relation index, NcKey *key,
 							   const NcValues *parts, ItemPointer tid);
 

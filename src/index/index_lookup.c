@@ -362,6 +362,25 @@ can_use_index(Relation index, const Search *search)
 }
 
 /*
+ * Opens an index, or returns NULL if the table should be read in its place.
+ *
+ * A writer's search for rivals reaches tables and partitions that it is not
+ * writing to.  Waiting for a REINDEX of one would deadlock a migration that
+ * goes on to the writer's own, and would take longer than reading the table
+ * does.
+ */
+static Relation
+open_index(Oid index, const Search *search)
+{
+	if (search->test == NULL ||
+		!TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		return index_open(index, AccessShareLock);
+	return ConditionalLockRelationOid(index, AccessShareLock) ?
+			   index_open(index, NoLock) :
+			   NULL;
+}
+
+/*
  * Searches a table that has storage.  We take the latest snapshot at every
  * isolation level, since a unique index also refuses an INSERT for a row that
  * the transaction cannot see.
@@ -381,8 +400,8 @@ search_leaf(Relation table, Oid index_oid, Search *search)
 				 RelationGetRelationName(table)),
 			 errhint("Send the check to the primary.")));
 
-	index = index_open(index_oid, AccessShareLock);
-	if (!is_oversize(index, search))
+	index = open_index(index_oid, search);
+	if (index == NULL || !is_oversize(index, search))
 	{
 		NcIdentity caller;
 		bool found;
@@ -393,14 +412,15 @@ search_leaf(Relation table, Oid index_oid, Search *search)
 		/* A unique index sees the running command's rows, so we must too. */
 		GetActiveSnapshot()->curcid++;
 		caller = nc_enter_key_code(search->key);
-		found = can_use_index(index, search) ?
+		found = index != NULL && can_use_index(index, search) ?
 					index_has_row(table, index, search) :
 					table_has_row(table, search);
 		nc_leave(caller);
 		result = found ? NC_LOOKUP_FOUND : NC_LOOKUP_ABSENT;
 		PopActiveSnapshot();
 	}
-	index_close(index, AccessShareLock);
+	if (index != NULL)
+		index_close(index, AccessShareLock);
 	return result;
 }
 
@@ -496,30 +516,30 @@ nc_index_lookup(Relation table, NcKey *key, List *row, List *present_row,
 }
 
 /*
- * Calls "test" on each stored row that has a new row's key, and returns true as
- * soon as it does.  A NULL snapshot means the latest.
+ * Calls "test" on each stored row that has a new row's key, until that
+ * returns true.  A NULL snapshot means the latest.
  */
-bool
+NcLookup
 nc_index_search(Relation table, NcKey *key, List *row, Snapshot snapshot,
 				NcRowTest test, void *arg)
 {
 	Search search = {key, .snapshot = snapshot, .test = test, .arg = arg};
 
-	return look_up(table, &search, row) == NC_LOOKUP_FOUND;
+	return look_up(table, &search, row);
 }
 
 /*
  * Like nc_index_search(), but a scope column that the new row lacks matches any
  * value.  This may read the whole index or table, in every partition.
  */
-bool
+NcLookup
 nc_index_search_any_scope(Relation table, NcKey *key, List *row,
 						  Snapshot snapshot, NcRowTest test, void *arg)
 {
 	Search search = {key, .any_scope = true, .snapshot = snapshot, .test = test,
 					 .arg = arg};
 
-	return look_up(table, &search, row) == NC_LOOKUP_FOUND;
+	return look_up(table, &search, row);
 }
 
 /*

@@ -458,11 +458,10 @@ is_call_on_name(Expr *expression, Oid function)
 }
 
 static bool
-is_skeleton(Expr *expression)
+is_call_of_ours(Expr *expression, const char *function)
 {
 	return IsA(expression, FuncExpr) &&
-		   ((FuncExpr *) expression)->funcid ==
-			   nc_own_function(NC_SKELETON_FUNCTION);
+		   ((FuncExpr *) expression)->funcid == nc_own_function(function);
 }
 
 /* Makes a key's parts from expressions on a table. */
@@ -480,7 +479,11 @@ read_parts(NcKey *key, Oid table, List *expressions)
 		part->input = bare_input(part->expression);
 		set_var_types((Node *) part->expression, key);
 		part->lowers_name = is_call_on_name(part->expression, F_LOWER_TEXT);
-		key->of_skeleton |= is_skeleton(part->expression);
+		key->of_lookalike_key |=
+			is_call_of_ours(part->expression, NC_LOOKALIKE_FUNCTION);
+		key->of_skeleton |=
+			key->of_lookalike_key ||
+			is_call_of_ours(part->expression, NC_SKELETON_FUNCTION);
 	}
 	key->nasked = key->ninputs;
 }
@@ -579,6 +582,9 @@ recognize_form(NcKey *key, const NcColumn *column)
 		if (nc_collation_lowers_ascii(call->inputcollid))
 			key->shortcut = NC_SHORTCUT_LOWER;
 	}
+	else if (key->of_lookalike_key &&
+			 bare_input(linitial(call->args)) == NC_NAME_INPUT)
+		key->shortcut = NC_SHORTCUT_LOOKALIKE;
 }
 
 /* Builds a key in the current memory context. */

@@ -43,7 +43,7 @@ make_table(Translate translate, void *arg)
 	return json->data;
 }
 
-/* True if an expression applies only lower(), upper() or the skeleton. */
+/* True if an expression applies only lower(), upper() or a look-alike key. */
 static bool
 is_made_of_listed_calls(Expr *expression)
 {
@@ -58,6 +58,7 @@ is_made_of_listed_calls(Expr *expression)
 		else if (IsA(expression, FuncExpr) &&
 				 (call->funcid == F_LOWER_TEXT ||
 				  call->funcid == F_UPPER_TEXT ||
+				  call->funcid == nc_own_function(NC_LOOKALIKE_FUNCTION) ||
 				  call->funcid == nc_own_function(NC_SKELETON_FUNCTION)) &&
 				 (list_length(call->args) == 1 ||
 				  IsA(lsecond(call->args), Const)))

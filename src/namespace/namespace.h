@@ -87,6 +87,7 @@ typedef struct NcHolds
 	bool announced;	 /* and every session has been told so */
 	bool has_values; /* the table has the columns of the 1.2 catalog */
 	NcSalt salt;
+	const NcRules *rules; /* the namespace's, for look-alikes; may be NULL */
 	MemoryContext memory; /* the cache entry's */
 
 	/* Set by derived_keys.c. */

@@ -134,6 +134,8 @@ load_settings(NcCacheEntry *entry, const void *key)
 		nc_rules_with_options(settings->rules, settings->options.languages,
 							  settings->options.mixed_scripts);
 
+	settings->holds.rules = settings->rules;
+
 	/* Until an owner is recorded, "owners" is a row of namecheck_option. */
 	if (nc_ownership_is_recorded(&settings->ownership))
 		return settings;

@@ -18,8 +18,6 @@
 PG_FUNCTION_INFO_V1(namecheck_watch);
 PG_FUNCTION_INFO_V1(namecheck_unwatch);
 
-#define USUAL_SEPARATORS "._-"
-
 /* Returns a column's definition, with the events that the options need. */
 static NcDefinition
 source_of_names(const NcDefinition *definition, const NcNamespace *ns)
@@ -45,11 +43,11 @@ source_of_skeletons(const NcDefinition *definition)
 }
 
 /*
- * Deparses a CREATE INDEX on a column's skeleton, with the same scope columns
- * and predicate as the source's index.
+ * Deparses a CREATE INDEX on a column's look-alike key, with the same scope
+ * columns and predicate as the source's index.
  */
 static char *
-skeleton_index_command(const NcSource *source, const NcRules *rules)
+skeleton_index_command(const NcSource *source)
 {
 	const NcKey *key = source->hold_key;
 	bool is_partitioned =
@@ -63,13 +61,11 @@ skeleton_index_command(const NcSource *source, const NcRules *rules)
 	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
 		appendStringInfo(&command, "%s, ",
 						 quote_identifier(NameStr(key->inputs[i].name)));
-	appendStringInfo(&command, "%s(%s, %s))",
+	appendStringInfo(&command, "%s(%s))",
 					 DatumGetCString(DirectFunctionCall1(
 						 regprocout, ObjectIdGetDatum(nc_own_function(
-										 NC_SKELETON_FUNCTION)))),
-					 quote_identifier(NameStr(source->definition.column)),
-					 quote_literal_cstr(rules != NULL ? rules->separators :
-														USUAL_SEPARATORS));
+										 NC_LOOKALIKE_FUNCTION)))),
+					 quote_identifier(NameStr(source->definition.column)));
 	if (key->stored_predicate != NULL)
 		appendStringInfo(
 			&command, " WHERE %s",
@@ -82,7 +78,7 @@ skeleton_index_command(const NcSource *source, const NcRules *rules)
 
 /* Raises an error, with the command to run, if a skeleton index is missing. */
 static void
-require_skeleton_index(const NcSource *source, const NcRules *rules)
+require_skeleton_index(const NcSource *source)
 {
 	NcDefinition definition = source_of_skeletons(&source->definition);
 
@@ -91,10 +87,10 @@ require_skeleton_index(const NcSource *source, const NcRules *rules)
 			ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			 errmsg(
-				 "the option \"lookalikes\" needs an index on the skeleton of column \"%s\" of table %s",
+				 "the option \"lookalikes\" needs an index on the look-alike key of column \"%s\" of table %s",
 				 NameStr(definition.column),
 				 nc_relation_name(definition.table)),
-			 errhint("First run: %s;", skeleton_index_command(source, rules))));
+			 errhint("First run: %s;", skeleton_index_command(source))));
 }
 
 /* Raises an error unless a source can do what the namespace's options ask. */
@@ -108,7 +104,7 @@ nc_require_fit_for_options(const NcNamespace *ns, NcSource *source)
 	if (options->exclusive || options->cooldown != NULL || options->lookalikes)
 		nc_source_require_hold_key(source);
 	if (options->lookalikes)
-		require_skeleton_index(source, ns->settings->rules);
+		require_skeleton_index(source);
 }
 
 /* True if a column's triggers match its definition and the options. */

@@ -131,17 +131,25 @@ ring_has_other_key(const NcSlot *slot, uint64 signature)
  * Adds hashes to a generation if its key signature matches, and updates its
  * count of names.  An UPDATE often keeps its name, so its hash counts as a new
  * name only if the filter lacked it.
+ *
+ * Returns true if the filter lacked a hash, and the count has not moved
+ * meanwhile.  Two writers of one hash cannot both get true: if the second read
+ * the count after the first had raised it, then it also saw the first's bits.
  */
-static void
+static bool
 add_if_same_key(const NcGeneration *generation, pg_atomic_uint64 *names,
 				uint64 signature, const uint64 *hashes, int count,
 				NcWrite write)
 {
 	uint64 added = 0;
+	uint64 new_names;
+	uint64 before;
 
 	if (generation->id == 0 || generation->signature != signature)
-		return;
+		return false;
 
+	before = pg_atomic_read_u64(names);
+	pg_read_barrier();
 	if (write == NC_TAGGED)
 	{
 		for (int i = 1; i < count; i += 2)
@@ -149,10 +157,10 @@ add_if_same_key(const NcGeneration *generation, pg_atomic_uint64 *names,
 	}
 	else
 		added = nc_generation_add(generation, hashes, count);
-	if (write == NC_INSERTED)
-		added = count;
-	if (added > 0)
-		pg_atomic_fetch_add_u64(names, (int64) added);
+	new_names = write == NC_INSERTED ? count : added;
+	return new_names > 0 &&
+		   pg_atomic_fetch_add_u64(names, (int64) new_names) == before &&
+		   added > 0;
 }
 
 /*
@@ -202,12 +210,19 @@ nc_slot_add_hashes(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
 	if (nc_shmem == NULL)
 		return false;
 
+	ref->first_in = 0;
+	ref->overtakes = pg_atomic_read_u64(&nc_shmem->overtakes);
 	LWLockAcquire(nc_shmem->lock, LW_SHARED);
 	slot = nc_slot_find(ref);
 	if (slot != NULL)
 	{
-		add_if_same_key(&slot->live, &slot->live_names, signature, hashes,
-						count, write);
+		if (add_if_same_key(&slot->live, &slot->live_names, signature, hashes,
+							count, write) &&
+			count == 1)
+		{
+			ref->first_in = slot->live.id;
+			ref->first_hash = hashes[0];
+		}
 		add_if_same_key(&slot->next, &slot->next_names, signature, hashes,
 						count, write);
 		if (slot->ring.id != 0 && slot->ring.signature == signature &&
@@ -233,6 +248,30 @@ nc_slot_add_hashes(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
 		discard_other_keys(slot, signature, now);
 	LWLockRelease(nc_shmem->lock);
 	return true;
+}
+
+/*
+ * True if the latest add through "ref" was the first of this hash to reach the
+ * generation.  Every other writer of the hash then searches for our tuple.
+ */
+bool
+nc_slot_added_first(const NcSlotRef *ref, uint64 generation, uint64 hash)
+{
+	pg_read_barrier();
+	return ref->first_in == generation && ref->first_hash == hash &&
+		   ref->overtakes == pg_atomic_read_u64(&nc_shmem->overtakes);
+}
+
+/*
+ * Makes nc_slot_added_first() false for all adds so far.  A writer that may
+ * have ignored an earlier writer's tuple calls this before it commits, since it
+ * is then up to the earlier one to search.
+ */
+void
+nc_overtake_first_writers(void)
+{
+	if (nc_shmem != NULL)
+		pg_atomic_fetch_add_u64(&nc_shmem->overtakes, 1);
 }
 
 /* Discards every generation on the server.  Replay may call this. */

@@ -94,6 +94,7 @@ initialize(NcShmem *shmem)
 
 	memset(shmem, 0, sizeof(NcShmem));
 	pg_atomic_init_u64(&shmem->version, 1);
+	pg_atomic_init_u64(&shmem->overtakes, 0);
 	pg_atomic_init_u32(&shmem->redo_seen, 0);
 	shmem->lock = &GetNamedLWLockTranche("namecheck")->lock;
 	shmem->pages = base;

@@ -178,8 +178,9 @@ typedef struct NcShmem
 	uint64 last_id;	  /* of any generation or ring */
 	uint64 server;	  /* random; identifies this start of the server */
 	uint64 secret[2]; /* random; for the seals of mirrors' cursors */
-	uint64 saved_by;  /* "server" of the saved file we loaded, or 0 */
-	pg_atomic_uint32 redo_seen;		  /* our redo function has run */
+	pg_atomic_uint64 overtakes; /* see nc_overtake_first_writers() */
+	uint64 saved_by;			/* "server" of the saved file we loaded, or 0 */
+	pg_atomic_uint32 redo_seen; /* our redo function has run */
 	NcWorker workers[NC_MAX_WORKERS]; /* at most one for each database */
 	TimestampTz crowded_at;		/* when a worker last found no process free */
 	FreePageManager free_pages; /* pages with no generation or ring */
@@ -233,6 +234,11 @@ typedef struct NcSlotRef
 {
 	NcSourceId source;
 	NcSlot *slot; /* where it was last found, or NULL */
+
+	/* Set by nc_slot_add_hashes(), if it added one hash that was new. */
+	uint64 first_in; /* the live generation's id; otherwise 0 */
+	uint64 first_hash;
+	uint64 overtakes; /* nc_shmem->overtakes before that */
 } NcSlotRef;
 
 /* What fair_share.c and reclaim.c need to know about a slot. */
@@ -350,6 +356,9 @@ typedef struct NcSlotCopy
 extern void nc_generation_fetch(NcSlotRef *ref, NcGenerationCopy *copy);
 extern void nc_slot_fetch(NcSlotRef *ref, NcSlotCopy *copy);
 extern void nc_slot_count_checks(NcSlotRef *ref, uint64 checks, uint64 maybes);
+extern bool nc_slot_added_first(const NcSlotRef *ref, uint64 generation,
+								uint64 hash);
+extern void nc_overtake_first_writers(void);
 extern bool nc_slot_add_hashes(NcSlotRef *ref, uint64 signature,
 							   const uint64 *hashes, int count, NcWrite write);
 extern void nc_generation_copy_bits(const NcGeneration *generation,

@@ -25,7 +25,7 @@ find_shortcut(const NcKey *key, NcFold fold)
 	}
 	if (fold == NC_FOLD_NONE || key->shortcut == NC_NO_SHORTCUT)
 		return key->shortcut;
-	if (fold == NC_FOLD_LOWER &&
+	if (fold == NC_FOLD_LOWER && key->shortcut != NC_SHORTCUT_LOOKALIKE &&
 		nc_collation_lowers_ascii(DEFAULT_COLLATION_OID))
 		return NC_SHORTCUT_LOWER;
 	return NC_NO_SHORTCUT;
@@ -484,6 +484,20 @@ nc_source_hash_slowly(NcSource *source, NcName name, NcValues *inputs,
 	return nc_column_value(&source->column, name,
 						   &inputs->values[NC_NAME_INPUT]) &&
 		   nc_key_try(source->key, nc_run_evaluation, &call) && call.has_key;
+}
+
+/*
+ * True if this backend's latest write put the name's hash in the filter, and no
+ * other row had done so before.
+ */
+bool
+nc_source_added_first(NcSource *source, NcName name, NcValues *inputs)
+{
+	uint64 hash;
+
+	return nc_source_hash(source, name, inputs, &hash) &&
+		   nc_source_is_ready(source) &&
+		   nc_slot_added_first(&source->slot, source->live.generation.id, hash);
 }
 
 /* Tests many hashes against one generation.  False if none can be trusted. */

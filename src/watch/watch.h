@@ -209,6 +209,8 @@ extern bool nc_add_row(NcRowTrigger *trigger, const TriggerData *event);
 extern bool nc_source_fetch_generation(NcSource *source);
 extern bool nc_source_hash_slowly(NcSource *source, NcName name,
 								  NcValues *inputs, uint64 *hash);
+extern bool nc_source_added_first(NcSource *source, NcName name,
+								  NcValues *inputs);
 extern void nc_source_maybe_has_many(NcSource *source, const NcName *names,
 									 int count, NcValues *inputs, bool *maybes);
 
