@@ -9,8 +9,8 @@ SELECT namecheck_take_over('default', 'regress_owner');
 SET ROLE regress_owner;
 CREATE TABLE users (id serial PRIMARY KEY, username text UNIQUE);
 CREATE TABLE teams (id serial PRIMARY KEY, name text UNIQUE);
-CREATE INDEX users_alike ON users (username_skeleton(username));
-CREATE INDEX ON teams (username_skeleton(name));
+CREATE INDEX users_alike ON users (username_lookalike_key(username));
+CREATE INDEX ON teams (username_lookalike_key(name));
 SELECT namecheck_watch('users', 'username'), namecheck_watch('teams', 'name', 'copy');
 
 -- Every stored row of a namespace's policy, whether the document shows it or not.
@@ -83,6 +83,14 @@ SELECT namecheck_unreserve('{İzmir}'), namecheck_set_option('patterns', '[]');
 SELECT * FROM namecheck_apply(namecheck_policy());
 SELECT namecheck_set_option('patterns', NULL);
 
+-- Languages keep their order, and the rules that they imply are not stored.
+SELECT namecheck_set_option('languages', ' tr en,de'), namecheck_set_option('mixed_scripts', 'on');
+SELECT round_trip();
+SELECT * FROM namecheck_apply('{"languages": "tr, en, de"}');
+SELECT name, reason FROM unnest('{ışık, ab}'::text[]) name, username_check(name);
+CALL refuses('{"languages": ["en", "farsi"]}');
+SELECT * FROM namecheck_apply('{"languages": []}');
+
 -- Rows that a restore left unfolded count as their folded form, and can be removed.
 INSERT INTO namecheck_reservation VALUES ('default', 'Boss'), ('default', 'boss'), ('default', 'Straße');
 INSERT INTO namecheck_word VALUES ('default', 'Toad', 'word');
@@ -121,7 +129,7 @@ SELECT left(name, 12), reason
 FROM unnest('{acme-2, 3com, a--b, xn--bcher-kva, ab--c, -acme, acme-, a.b.c, a_b, bücher, www, wpad, autodiscover, mta-sts, robots}'
             || ARRAY[repeat('a', 63), repeat('b', 64)]) name, username_check(name);
 TABLE labels;
-SELECT * FROM namecheck_apply('{"preset": "subdomain", "max_length": 99, "alphabet": "a-z0-9ü-", "separators": "._"}');
+SELECT * FROM namecheck_apply('{"preset": "subdomain", "max_length": 99, "alphabet": "a-z0-9-", "separators": "._", "languages": ["de"]}');
 TABLE labels;
 SELECT namecheck_set_option('pattern', NULL);
 SELECT round_trip();

@@ -421,8 +421,9 @@ nc_rules_with_options(NcRules *rules, NcLanguages languages, bool mixed_scripts)
 	int capacity = 0;
 
 	if (rules == NULL && nc_languages_are_set(&languages))
-		rules = nc_rules_compile(3, 30, nc_name_of_string("a-z0-9"),
-								 nc_name_of_string("._-"));
+		rules = nc_rules_compile(NC_DEFAULT_MIN_LENGTH, NC_DEFAULT_MAX_LENGTH,
+								 nc_name_of_string(NC_DEFAULT_ALPHABET),
+								 nc_name_of_string(NC_DEFAULT_SEPARATORS));
 	if (rules != NULL)
 		rules->mixed_scripts = mixed_scripts;
 	if (!nc_languages_are_set(&languages))

@@ -12,6 +12,12 @@
 /* A wider range, such as Han, is not searched letter by letter. */
 #define NC_MAX_SEARCHED_RANGE 512
 
+/* The defaults of namecheck_set_rules(). */
+#define NC_DEFAULT_MIN_LENGTH 3
+#define NC_DEFAULT_MAX_LENGTH 30
+#define NC_DEFAULT_ALPHABET "a-z0-9"
+#define NC_DEFAULT_SEPARATORS "._-"
+
 typedef enum NcClass
 {
 	NC_FOREIGN,

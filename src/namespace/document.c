@@ -19,6 +19,7 @@
 
 #define VERSION_KEY "version"
 #define UNRESERVED_KEY "unreserved"
+#define BETWEEN_ITEMS ", \t\r\n"
 #define MAX_SHOWN_BYTES 60
 
 #define USE_AN_ARRAY "Give an array of strings, such as [\"one\", \"two\"]."
@@ -120,8 +121,12 @@ items_json(const char *value, bool are_roles)
 		SplitIdentifierString(pstrdup(value), ',', &items);
 		list_sort(items, compare_strings);
 	}
-	else if (!SplitGUCList(pstrdup(value), ',', &items))
-		return nc_json_string(nc_name_of_string(value));
+	else
+	{
+		for (char *item = strtok(pstrdup(value), BETWEEN_ITEMS); item != NULL;
+			 item = strtok(NULL, BETWEEN_ITEMS))
+			items = lappend(items, item);
+	}
 
 	foreach(cell, items)
 	{
@@ -434,7 +439,7 @@ read_items(Reader *reader, const NcOption *option, JsonbValue *array)
 
 	foreach(cell, elements_of(array))
 	{
-		const char *item = NULL;
+		const char *item;
 
 		reader->index = is_array(array) ? foreach_current_index(cell) : -1;
 		if (option->type == NC_JSON_VALUE)
@@ -476,7 +481,10 @@ read_value(Reader *reader, const NcOption *setting, JsonbValue *value)
 static void
 read_rules(Reader *reader, NcPolicy *policy)
 {
-	const NcPreset defaults = {NULL, 0, 3, 30, "a-z0-9", "._-"};
+	const NcPreset defaults = {.min_length = NC_DEFAULT_MIN_LENGTH,
+							   .max_length = NC_DEFAULT_MAX_LENGTH,
+							   .alphabet = NC_DEFAULT_ALPHABET,
+							   .separators = NC_DEFAULT_SEPARATORS};
 	const char **rules = policy->settings;
 	int given = 0;
 	int nulls = 0;
