@@ -22,12 +22,28 @@ DROP FUNCTION namecheck_guard_insert();
 
 ALTER TABLE namecheck_data.namecheck_hold
     ADD name text, ADD scope_values jsonb, ADD row_trigger text, ADD row_key jsonb,
-    ADD layout bigint, ADD row_values jsonb;
+    ADD layout bigint, ADD row_values jsonb, ADD created_at timestamptz, ADD written_at timestamptz;
 COMMENT ON TABLE namecheck_data.namecheck_hold IS 'holds, cool-downs and grants';
 
 CREATE INDEX namecheck_hold_layout ON namecheck_data.namecheck_hold (namespace, layout);
 COMMENT ON INDEX namecheck_data.namecheck_hold_layout IS
     'finds the holds that were hashed for other keys';
+
+DROP INDEX namecheck_data.namecheck_hold_holder;
+CREATE INDEX namecheck_hold_holder
+    ON namecheck_data.namecheck_hold (holder, kind, scope, written_at);
+COMMENT ON INDEX namecheck_data.namecheck_hold_holder IS 'finds the latest holds of a holder';
+
+CREATE INDEX namecheck_hold_expiry ON namecheck_data.namecheck_hold (expires_at, created_at);
+COMMENT ON INDEX namecheck_data.namecheck_hold_expiry IS
+    'finds what has expired, and the rows of one hold';
+
+CREATE FUNCTION namecheck_release(
+    name text, namespace text DEFAULT 'default', scope jsonb DEFAULT '{}')
+    RETURNS bigint
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 1000;
+COMMENT ON FUNCTION namecheck_release(text, text, jsonb) IS
+    'ends every hold, cool-down and grant on a name';
 
 --
 -- Owners
@@ -103,7 +119,8 @@ CREATE FUNCTION namecheck_data.options()
 CREATE FUNCTION namecheck_data.holds()
     RETURNS TABLE (namespace text, key text, kind "char", scope bigint, holder bytea,
                    expires_at timestamptz, pattern text, name text, scope_values jsonb,
-                   row_trigger text, row_key jsonb, layout bigint, row_values jsonb, owner text)
+                   row_trigger text, row_key jsonb, layout bigint, row_values jsonb,
+                   created_at timestamptz, written_at timestamptz, owner text)
     AS 'MODULE_PATHNAME', 'namecheck_readable_holds' LANGUAGE c STABLE;
 
 COMMENT ON FUNCTION namecheck_data.rules() IS 'the rules that the caller may read';

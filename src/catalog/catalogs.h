@@ -191,6 +191,13 @@ struct NcSizing;
 struct NcSource;
 struct NcVerdict;
 
+typedef enum NcHoldChange
+{
+	NC_HOLD_INSERTED,
+	NC_HOLD_DELETED, /* unless another transaction is changing the row */
+	NC_HOLD_REVOKED	 /* deleted, after waiting for such a transaction */
+} NcHoldChange;
+
 typedef struct NcCluster
 {
 	/* Tables and shards. */
@@ -238,7 +245,7 @@ typedef struct NcCluster
 	/* copy_holds sends the rows that were noted since lock_for_holds. */
 	void (*lock_for_holds)(const text *ns);
 	void (*note_hold)(const struct NcHolds *holds, const struct NcHold *hold,
-					  bool inserted);
+					  NcHoldChange change);
 	void (*copy_holds)(const text *ns);
 
 	/* For mirrors; see mirror/mirror.h. */
@@ -435,7 +442,16 @@ typedef enum NcRowState
 } NcRowState;
 
 extern NcRowState nc_row_state(HeapTupleHeader row);
+extern bool nc_row_was_deleted(HeapTupleHeader row);
+extern CommandId nc_row_inserted_in(HeapTupleHeader row);
 extern TransactionId nc_row_pending_transaction(HeapTupleHeader row);
+
+/* True if a command, which may be invalid, is "start" or a later one. */
+static inline bool
+nc_command_is_since(CommandId command, CommandId start)
+{
+	return command != InvalidCommandId && command >= start;
+}
 
 typedef void (*NcCallback)(void *arg);
 

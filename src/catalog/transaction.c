@@ -82,6 +82,24 @@ nc_row_state(HeapTupleHeader row)
 	return deleted == OURS ? NC_ROW_IN_DOUBT : NC_ROW_LIVE;
 }
 
+/* True if a tuple was live, until a committed transaction or ours deleted it.
+ */
+bool
+nc_row_was_deleted(HeapTupleHeader row)
+{
+	Fate deleted = fate_of_delete(row);
+
+	return deleted == COMMITTED || deleted == OURS;
+}
+
+/* Returns the command of ours that inserted a tuple, or InvalidCommandId. */
+CommandId
+nc_row_inserted_in(HeapTupleHeader row)
+{
+	return fate_of_insert(row) == OURS ? HeapTupleHeaderGetCmin(row) :
+										 InvalidCommandId;
+}
+
 /*
  * Returns the other transaction whose outcome decides whether a tuple is live,
  * or InvalidTransactionId.  A tuple that one transaction both inserted and

@@ -103,4 +103,13 @@ extern char *nc_rules_json(NcNamespace *ns);
 
 extern bool nc_enforce;
 
+NC_NORETURN extern void nc_refuse_write(const NcSource *source, Relation table,
+										NcVerdict verdict);
+
+/*
+ * deferred.c: looking for cool-downs again at commit.
+ */
+
+extern void nc_recheck_at_commit(const NcCandidate *contested, Oid table);
+
 #endif

@@ -1,6 +1,7 @@
 /*
  * hold.c
- *		username_hold(), username_release() and namecheck_grant().
+ *		username_hold(), username_release(), namecheck_grant() and
+ *		namecheck_release().
  */
 #include "postgres.h"
 
@@ -12,6 +13,7 @@
 PG_FUNCTION_INFO_V1(username_hold);
 PG_FUNCTION_INFO_V1(username_release);
 PG_FUNCTION_INFO_V1(namecheck_grant);
+PG_FUNCTION_INFO_V1(namecheck_release);
 
 /* Unpacks how long a hold is to last. */
 static Interval *
@@ -46,24 +48,22 @@ nc_namespace_for_holding(const text *name)
 	return ns;
 }
 
+/* Checks privileges before locking, so that a role without them blocks nobody.
+ */
+static void
+begin_holding(const text *ns)
+{
+	if (nc_cluster == NULL)
+		return;
+	nc_namespace_for_holding(ns);
+	nc_cluster->lock_for_holds(ns);
+}
+
 /* Searches for an uncommitted hold of the same holder, in the same scope. */
 static NcRival
-look_for_other_request(void *arg)
+look_for_other_request(void *candidate)
 {
-	const NcCandidate *candidate = arg;
-	const NcClaim *first = linitial(candidate->claims);
-	ListCell *cell;
-
-	foreach(cell, nc_holds_of(nc_claims_holds(candidate), &candidate->holder))
-	{
-		const NcHold *hold = lfirst(cell);
-
-		if (hold->kind == NC_HOLD && nc_hold_is_in_scope(hold, &first->held) &&
-			TransactionIdIsValid(hold->pending) &&
-			hold->expires_at > GetCurrentTimestamp())
-			return (NcRival){{NC_HELD}, hold->pending};
-	}
-	return (NcRival){{NC_AVAILABLE}};
+	return nc_pending_among(nc_claims_holder_has(candidate, NIL));
 }
 
 /*
@@ -81,7 +81,6 @@ note_earlier_rows(NcCandidate *candidate, List *earlier)
 		claim->search.was_held =
 			nc_hold_covers(&claim->held, nc_find_hold(earlier, &claim->held));
 	}
-	candidate->is_granted = nc_claims_are_granted(candidate);
 }
 
 /*
@@ -96,25 +95,23 @@ static NcVerdict
 hold(NcCandidate *candidate, TimestampTz until, bool in_turn)
 {
 	NcHolds *holds = nc_claims_holds(candidate);
-	List *rows = nc_claims_store(candidate, NC_HOLD, until);
-	List *earlier = nc_other_holds_of(holds, &candidate->holder, rows);
+	List *rows = nc_claims_store(
+		candidate,
+		(NcHold){NC_HOLD, .holder = candidate->holder, .expires_at = until});
+	List *earlier = nc_claims_holder_has(candidate, rows);
 	NcVerdict verdict;
-	ListCell *cell;
 
-	if (earlier != NIL)
-		note_earlier_rows(candidate, earlier);
+	note_earlier_rows(candidate, earlier);
+	candidate->is_granted = nc_claims_are_granted(candidate);
 	verdict = nc_claims_race(candidate);
 
 	if (verdict.reason != NC_AVAILABLE)
-	{
-		foreach(cell, rows)
-			nc_hold_delete(holds, lfirst(cell));
-	}
+		nc_holds_drop(holds, rows);
 	else if (earlier != NIL)
 	{
 		if (in_turn)
 			nc_race(look_for_other_request, candidate);
-		nc_claims_drop(candidate, &candidate->holder, NC_HOLD, rows);
+		nc_holds_drop(holds, nc_claims_holder_has(candidate, rows));
 	}
 	nc_holds_sweep(holds);
 	return verdict;
@@ -187,8 +184,7 @@ username_hold(PG_FUNCTION_ARGS)
 	question =
 		(NcQuestion){NC_GETARG_NAME(0), NC_GETARG_TEXT(3), PG_GETARG_DATUM(4),
 					 .secret = &secret, .uncounted = true};
-	if (nc_cluster != NULL)
-		nc_cluster->lock_for_holds(question.ns);
+	begin_holding(question.ns);
 	if (nc_namespace_for_holding(question.ns)->is_sharded)
 		nc_cluster->hold(&question, duration, &verdict);
 	else
@@ -196,55 +192,88 @@ username_hold(PG_FUNCTION_ARGS)
 	return counted_row(fcinfo, question.ns, &verdict);
 }
 
-/* Deletes a holder's hold on a name.  Returns false if it has no such hold. */
-static bool
-release(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder)
+/* The arguments of username_release() or namecheck_grant(). */
+typedef struct Request
 {
-	const NcHolds *holds = &ns->settings->holds;
-	const NcClaim *first;
-	NcCandidate candidate;
+	NcName name;
+	NcName secret;
+	Datum scope;
+} Request;
 
-	if (!nc_row_security_apply(ns->policies, &name, scope))
-		elog(ERROR, "cannot release a name in a parallel query");
-
-	candidate = nc_claims_in_scope(ns, name, scope, holder);
-	if (candidate.claims == NIL)
-		return false;
-	first = linitial(candidate.claims);
-	return nc_find_hold(nc_holds_of(holds, &holder), &first->held) &&
-		   nc_claims_drop(&candidate, &holder, NC_HOLD, NIL) > 0;
+/* Makes a request's candidate.  The cache must be pinned. */
+static NcCandidate
+claims_of(NcNamespace *ns, const Request *request)
+{
+	return nc_claims_of_question(ns, &(NcQuestion){request->name,
+												   .scope = request->scope,
+												   .secret = &request->secret});
 }
 
+/*
+ * On Citus, raises an error if the transaction's connection to the name's shard
+ * has a hold that we could not end.
+ */
+static void
+require_shard_sees_changes(const text *ns, NcName name, Datum scope)
+{
+	NameData padded = nc_namespace_name(ns);
+
+	if (nc_namespace_latest(&padded)->is_sharded)
+		nc_check(&(NcQuestion){name, ns, scope, .uncounted = true});
+}
+
+/* Lists the rows of a holder's hold, if that is on the request's name. */
+static List *
+find_hold(NcNamespace *ns, void *request)
+{
+	NcCandidate candidate = claims_of(ns, request);
+	List *rows = nc_claims_holder_has(&candidate, NIL);
+	ListCell *cell;
+
+	foreach(cell, rows)
+	{
+		const NcHold *hold = lfirst(cell);
+
+		if (hold->expires_at > GetCurrentTimestamp() &&
+			nc_hold_is_on(hold,
+						  &((NcClaim *) linitial(candidate.claims))->held))
+			return rows;
+	}
+	return NIL;
+}
+
+/*
+ * Ends a holder's hold.  On Citus this waits for nobody, as the transaction's
+ * own connection to the shard may have the row.
+ */
 Datum
 username_release(PG_FUNCTION_ARGS)
 {
-	NcName secret = nc_secret_argument(fcinfo, 1);
-	bool released = false;
-	bool again;
+	Request request = {.secret = nc_secret_argument(fcinfo, 1),
+					   .scope = PG_GETARG_DATUM(3)};
+	NameData name;
+	NcNamespace *ns;
+	bool released;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(2) || PG_ARGISNULL(3))
 		PG_RETURN_NULL();
 	PreventCommandIfReadOnly("username_release()");
+	request.name = NC_GETARG_NAME(0);
+	begin_holding(NC_GETARG_TEXT(2));
 
-	if (nc_cluster != NULL)
-		nc_cluster->lock_for_holds(NC_GETARG_TEXT(2));
+	require_shard_sees_changes(NC_GETARG_TEXT(2), request.name, request.scope);
 
-	/* This fails if the shard's connection has a hold that we could not end. */
-	if (nc_namespace_for_holding(NC_GETARG_TEXT(2))->is_sharded)
-		nc_check(&(NcQuestion){NC_GETARG_NAME(0), NC_GETARG_TEXT(2),
-							   PG_GETARG_DATUM(3), .uncounted = true});
-
-	do
-	{
-		NcNamespace *ns = nc_namespace_for_holding(NC_GETARG_TEXT(2));
-		NcHolder holder = nc_holder_of_secret(&ns->settings->holds, secret);
-
-		nc_cache_pin();
-		released |= release(ns, NC_GETARG_NAME(0),
-							nc_scope_argument(ns, PG_GETARG_DATUM(3)), holder);
-		again = nc_holds_were_rekeyed(ns, &holder);
-		nc_cache_unpin();
-	} while (again);
+	ns = nc_namespace_for_holding(NC_GETARG_TEXT(2));
+	name = ns->name;
+	nc_cache_pin();
+	if (!nc_row_security_apply(ns->policies, &request.name,
+							   nc_scope_argument(ns, request.scope)))
+		elog(ERROR, "cannot release a name in a parallel query");
+	released =
+		ns->is_sharded ?
+			nc_holds_drop(&ns->settings->holds, find_hold(ns, &request)) > 0 :
+			nc_revoke_holds(&name, find_hold, &request) != NIL;
+	nc_cache_unpin();
 	if (nc_cluster != NULL)
 		nc_cluster->copy_holds(NC_GETARG_TEXT(2));
 	PG_RETURN_BOOL(released);
@@ -266,14 +295,49 @@ name_argument(FunctionCallInfo fcinfo)
 	return name;
 }
 
-/* Grants a name by its keys, which also keeps it from everyone else. */
-static void
-grant_name(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder,
-		   TimestampTz expires_at)
+/* Begins a grant or a release, and returns the namespace's name. */
+static NameData
+begin_granting(const text *ns, const char *function)
 {
-	NcCandidate candidate = nc_claims_in_scope(ns, name, scope, holder);
+	PreventCommandIfReadOnly(function);
+	nc_begin_granting(ns);
+	nc_table_require(NC_HOLDS);
+	if (nc_cluster != NULL)
+		nc_cluster->lock_for_holds(ns);
+	return nc_namespace_name(ns);
+}
 
-	if (candidate.claims == NIL)
+/* Makes the candidate for a grant of a name or a wildcard. */
+static NcCandidate
+granted_claims(NcNamespace *ns, const Request *request)
+{
+	if (!nc_has_wildcard(request->name))
+		return claims_of(ns, request);
+	return nc_claims_of_wildcard(
+		ns, request->name, nc_scope_argument(ns, request->scope),
+		nc_holder_of_secret(&ns->settings->holds, request->secret));
+}
+
+/* Lists the rows of the holder's earlier grant. */
+static List *
+find_grant(NcNamespace *ns, void *request)
+{
+	NcCandidate candidate = granted_claims(ns, request);
+
+	return nc_claims_rows(&candidate, true);
+}
+
+/* Stores a grant.  That of one name also keeps it from everyone else. */
+static void
+grant(NcNamespace *ns, const Request *request, TimestampTz expires_at)
+{
+	NcCandidate candidate = granted_claims(ns, request);
+	NcHold model = {NC_GRANT, .holder = candidate.holder,
+					.expires_at = expires_at};
+
+	if (nc_has_wildcard(request->name))
+		model.pattern = pnstrdup(candidate.name.bytes, candidate.name.length);
+	else if (candidate.claims == NIL)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -281,42 +345,7 @@ grant_name(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder,
 					NameStr(ns->name)),
 			 errhint(
 				 "See that it fits the column, and that no part of the scope is null.")));
-
-	nc_claims_drop(&candidate, &holder, NC_GRANT, NIL);
-	if (expires_at > GetCurrentTimestamp())
-		nc_claims_store(&candidate, NC_GRANT, expires_at);
-}
-
-/* Grants the names that a wildcard matches, in each source's scope. */
-static void
-grant_wildcard(NcNamespace *ns, NcName wildcard, Jsonb *scope, NcHolder holder,
-			   TimestampTz expires_at)
-{
-	NcHolds *holds = &ns->settings->holds;
-	NcName folded = nc_case_fold(wildcard);
-	ListCell *cell;
-
-	nc_holds_follow_keys(ns);
-	foreach(cell, ns->sources)
-	{
-		NcSource *source = lfirst(cell);
-		NcHold grant = {NC_GRANT,
-						.holder = holder,
-						.expires_at = expires_at,
-						.pattern = pnstrdup(folded.bytes, folded.length),
-						.name = folded,
-						.scope_values = scope,
-						.layout = ns->layout};
-		NcHeldName held;
-
-		nc_source_require_hold_key(source);
-		held = nc_held_wildcard(holds, source, folded, scope);
-		grant.key = held.key;
-		grant.scope = held.scope;
-		nc_holds_drop(holds, &holder, NC_GRANT, &held, NIL);
-		if (held.has_key && expires_at > GetCurrentTimestamp())
-			nc_hold_insert(holds, &grant);
-	}
+	nc_claims_store(&candidate, model);
 }
 
 /*
@@ -325,35 +354,52 @@ grant_wildcard(NcNamespace *ns, NcName wildcard, Jsonb *scope, NcHolder holder,
 Datum
 namecheck_grant(PG_FUNCTION_ARGS)
 {
-	NcName secret = nc_secret_argument(fcinfo, 1);
+	Request request = {.secret = nc_secret_argument(fcinfo, 1),
+					   .scope = PG_GETARG_DATUM(3)};
 	TimestampTz expires_at =
 		PG_ARGISNULL(4) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(4);
-	NameData ns_name;
-	NcName name;
-	bool again;
+	NameData name;
 
 	nc_require_arguments(fcinfo, 0, 3, "name, namespace and scope");
-	PreventCommandIfReadOnly("namecheck_grant()");
-	name = name_argument(fcinfo);
-	ns_name = nc_namespace_name(PG_GETARG_TEXT_PP(2));
-	nc_begin_granting(PG_GETARG_TEXT_PP(2));
-	if (nc_cluster != NULL)
-		nc_cluster->lock_for_holds(PG_GETARG_TEXT_PP(2));
-
-	do
+	request.name = name_argument(fcinfo);
+	name = begin_granting(PG_GETARG_TEXT_PP(2), "namecheck_grant()");
+	nc_revoke_holds(&name, find_grant, &request);
+	if (expires_at > GetCurrentTimestamp())
 	{
-		NcNamespace *ns = nc_namespace_get(&ns_name);
-		NcHolder holder = nc_holder_of_secret(&ns->settings->holds, secret);
+		NcNamespace *ns = nc_namespace_latest(&name);
 
-		nc_namespace_require_sources(ns);
 		nc_cache_pin();
-		(nc_has_wildcard(name) ? grant_wildcard : grant_name)(
-			ns, name, nc_scope_argument(ns, PG_GETARG_DATUM(3)), holder,
-			expires_at);
-		again = nc_holds_were_rekeyed(ns, &holder);
+		grant(ns, &request, expires_at);
 		nc_cache_unpin();
-	} while (again);
+	}
 	if (nc_cluster != NULL)
 		nc_cluster->copy_holds(PG_GETARG_TEXT_PP(2));
 	PG_RETURN_VOID();
+}
+
+/*
+ * Ends all that keeps a name.  A null scope is an empty one, and a name that
+ * has nothing on it is tried again without the spaces that pasting it may have
+ * added.
+ */
+Datum
+namecheck_release(PG_FUNCTION_ARGS)
+{
+	Datum scope = PG_ARGISNULL(2) ? nc_jsonb_datum("{}") : PG_GETARG_DATUM(2);
+	bool has_written = TransactionIdIsValid(GetTopTransactionIdIfAny());
+	NameData ns;
+	NcName name;
+	int64 ended;
+
+	nc_require_arguments(fcinfo, 0, 1, "name and namespace");
+	name = nc_name_of_text(PG_GETARG_TEXT_PP(0));
+	ns = begin_granting(PG_GETARG_TEXT_PP(1), "namecheck_release()");
+	if (has_written)
+		require_shard_sees_changes(PG_GETARG_TEXT_PP(1), name, scope);
+	ended = nc_release_name(&ns, name, scope);
+	if (ended == 0 && nc_trim(name).length < name.length)
+		ended = nc_release_name(&ns, nc_trim(name), scope);
+	if (nc_cluster != NULL)
+		nc_cluster->copy_holds(PG_GETARG_TEXT_PP(1));
+	PG_RETURN_INT64(ended);
 }

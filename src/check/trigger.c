@@ -62,8 +62,8 @@ what_is_wrong(NcReason reason)
  * Refuses the write.  The constraint's name tells an application the reason.
  * It also ends the message, since Citus and some ORMs drop the other fields.
  */
-NC_NORETURN static void
-refuse(const NcSource *source, Relation table, NcVerdict verdict)
+void
+nc_refuse_write(const NcSource *source, Relation table, NcVerdict verdict)
 {
 	const char *column = NameStr(source->definition.column);
 	const char *ns = NameStr(source->definition.ns);
@@ -257,9 +257,12 @@ enforce(const NcRowTrigger *trigger, const TriggerData *event, NcNamespace *ns)
 	/* A name is also new when it enters another scope, or a partial index. */
 	if (write.enforce && write.takes_key)
 		require_enforceable(ns, trigger, problem);
+	if (unlikely(write.contested.claims != NIL))
+		nc_recheck_at_commit(&write.contested,
+							 RelationGetRelid(event->tg_relation));
 	nc_cache_unpin();
 	if (verdict.reason != NC_AVAILABLE)
-		refuse(source, event->tg_relation, verdict);
+		nc_refuse_write(source, event->tg_relation, verdict);
 }
 
 /*

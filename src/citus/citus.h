@@ -167,7 +167,7 @@ extern void nc_citus_lock_for_holds(const text *name);
 extern void nc_citus_hold(const NcQuestion *question, const Interval *duration,
 						  NcVerdict *verdict);
 extern void nc_citus_note_hold(const NcHolds *holds, const NcHold *hold,
-							   bool inserted);
+							   NcHoldChange change);
 extern void nc_citus_copy_holds(const text *name);
 
 extern List *nc_list_usable_holds(NcNamespace *ns, NcName secret);

@@ -135,7 +135,7 @@ nc_discard_journal(void)
  * The node that the client called first takes a writer's lock on the tables, so
  * that we and concurrent DDL queue before either has any other lock.  The other
  * nodes lock no table, because DDL locks the nodes one by one and would
- * deadlock with us.
+ * deadlock with us.  The caller has checked privileges.
  */
 void
 nc_citus_lock_for_holds(const text *name)
@@ -145,15 +145,13 @@ nc_citus_lock_for_holds(const text *name)
 	if (!nc_citus_is_installed())
 		return;
 
-	/* Check privileges first, so that a role without them can block nobody. */
-	nc_namespace_for_holding(name);
 	lock_tables(name);
 	lock_out_copying(&padded);
 	if (nc_needs_copies(find_namespace(name)))
 		begin_journal(&padded);
 }
 
-/* Appends a row.  Cool-downs, which have more columns, are never copied. */
+/* Appends a row.  Cool-downs, which have more columns, are never inserted. */
 static void
 put_hold(StringInfo request, const NcHold *hold)
 {
@@ -164,6 +162,7 @@ put_hold(StringInfo request, const NcHold *hold)
 	nc_put_int(request, (int64) stored->scope);
 	nc_put_bytes(request, hold->holder.hash, NC_HOLDER_BYTES);
 	nc_put_int(request, hold->expires_at);
+	nc_put_int(request, hold->created_at);
 	nc_put_string(request, hold->pattern);
 	nc_put_name(request, hold->name);
 	nc_put_json(request, hold->scope_values);
@@ -185,6 +184,7 @@ get_hold(StringInfo request, const NcNamespace *ns)
 	memcpy(hold.holder.hash, nc_get_bytes(request, NC_HOLDER_BYTES),
 		   NC_HOLDER_BYTES);
 	hold.expires_at = nc_get_int(request);
+	hold.created_at = hold.written_at = nc_get_int(request);
 	hold.pattern = nc_get_string(request);
 	hold.name = nc_get_name(request);
 	hold.scope_values = nc_get_json(request);
@@ -193,14 +193,15 @@ get_hold(StringInfo request, const NcNamespace *ns)
 
 /* Adds a row that was inserted or deleted to the journal, if one is kept. */
 void
-nc_citus_note_hold(const NcHolds *holds, const NcHold *hold, bool inserted)
+nc_citus_note_hold(const NcHolds *holds, const NcHold *hold,
+				   NcHoldChange change)
 {
 	if (journal == NULL || strcmp(holds->ns, NameStr(journal->ns)) != 0)
 		return;
-	nc_put_int(journal->request, inserted);
+	nc_put_int(journal->request, change);
 	put_hold(journal->request, hold);
 	journal->entries++;
-	journal->has_insertion |= inserted;
+	journal->has_insertion |= change == NC_HOLD_INSERTED;
 }
 
 /* True if two rows were computed from the same name and scope values. */
@@ -217,6 +218,24 @@ have_same_values(const NcHold *a, const NcHold *b)
 									   &b->scope_values->root) == 0);
 }
 
+/* Keeps the copies of a row, which have its key or else its name and scope. */
+static List *
+copies_among(List *rows, const NcHold *hold, bool by_key)
+{
+	ListCell *cell;
+
+	foreach(cell, rows)
+	{
+		const NcHold *row = lfirst(cell);
+
+		if (row->kind != hold->kind || row->expires_at != hold->expires_at ||
+			memcmp(row->holder.hash, hold->holder.hash, NC_HOLDER_BYTES) != 0 ||
+			!(by_key || have_same_values(row, hold)))
+			rows = foreach_delete_current(rows, cell);
+	}
+	return rows;
+}
+
 /*
  * Lists this node's live or pending copies of a row.  If no copy has the row's
  * key we match by name and scope, since nodes rewrite stale keys independently.
@@ -224,35 +243,31 @@ have_same_values(const NcHold *a, const NcHold *b)
 static List *
 copies_of(const NcHolds *holds, const NcHold *hold)
 {
-	List *by_key = NIL;
-	List *by_values = NIL;
-	ListCell *cell;
+	List *rows = copies_among(nc_holds_with_key(holds, hold->key), hold, true);
 
-	foreach(cell, nc_holds_with_holder(holds, &hold->holder))
-	{
-		NcHold *row = lfirst(cell);
-
-		if (row->kind != hold->kind || row->expires_at != hold->expires_at)
-			continue;
-		if (row->key == hold->key)
-			by_key = lappend(by_key, row);
-		else if (have_same_values(row, hold))
-			by_values = lappend(by_values, row);
-	}
-	return by_key != NIL ? by_key : by_values;
+	return rows != NIL ?
+			   rows :
+			   copies_among(nc_holds_with_holder(holds, &hold->holder), hold,
+							false);
 }
 
 /* Deletes this node's committed or own copies of a row. */
 static void
 delete_copies(const NcHolds *holds, const NcHold *hold)
 {
-	ListCell *cell;
+	nc_holds_lock(holds);
+	nc_holds_drop(holds, copies_of(holds, hold));
+}
 
-	foreach(cell, copies_of(holds, hold))
-	{
-		if (((NcHold *) lfirst(cell))->is_live)
-			nc_hold_delete(holds, lfirst(cell));
-	}
+/*
+ * Lists the copies of a revoked row.  The transaction that the sender waited
+ * for may not have ended here yet.
+ */
+static List *
+find_revoked(NcNamespace *ns, void *hold)
+{
+	nc_holds_lock(&ns->settings->holds);
+	return copies_of(&ns->settings->holds, hold);
 }
 
 /*
@@ -265,12 +280,11 @@ insert_copy(NcHolds *holds, NcHold *hold)
 {
 	ListCell *cell;
 
-	foreach(cell, copies_of(holds, hold))
+	foreach(cell, copies_among(nc_holds_with_key(holds, hold->key), hold, true))
 	{
 		const NcHold *row = lfirst(cell);
 
-		if (row->key == hold->key && row->is_live &&
-			!TransactionIdIsValid(row->pending))
+		if (row->is_live && !TransactionIdIsValid(row->pending))
 			return;
 	}
 	nc_hold_insert(holds, hold);
@@ -314,7 +328,8 @@ nc_serve_store_holds(const text *name, StringInfo request, StringInfo reply)
 	nc_cache_pin();
 	while (nc_message_has_more(request))
 	{
-		bool inserted = nc_get_int(request) != 0;
+		int64 change = nc_get_int(request);
+		bool inserted = change == NC_HOLD_INSERTED;
 		NcHold hold = get_hold(request, ns);
 
 		CHECK_FOR_INTERRUPTS();
@@ -322,6 +337,8 @@ nc_serve_store_holds(const text *name, StringInfo request, StringInfo reply)
 			delete_rival_copies(&ns->settings->holds, &hold);
 		if (inserted)
 			insert_copy(&ns->settings->holds, &hold);
+		else if (change == NC_HOLD_REVOKED)
+			nc_revoke_holds(&padded, find_revoked, &hold);
 		else
 			delete_copies(&ns->settings->holds, &hold);
 	}
@@ -430,10 +447,12 @@ static void
 store_copy(NcNamespace *ns, const NcQuestion *question, TimestampTz until)
 {
 	NcCandidate claims = nc_claims_of_question(ns, question);
-	List *rows = nc_claims_store(&claims, NC_HOLD, until);
+	List *rows =
+		nc_claims_store(&claims, (NcHold){NC_HOLD, .holder = claims.holder,
+										  .expires_at = until});
 	ListCell *cell;
 
-	nc_claims_drop(&claims, &claims.holder, NC_HOLD, rows);
+	nc_holds_drop(&ns->settings->holds, nc_claims_holder_has(&claims, rows));
 	foreach(cell, is_on_every_node(ns) ? NIL : rows)
 		delete_rival_copies(&ns->settings->holds, lfirst(cell));
 	nc_holds_sweep(&ns->settings->holds);
@@ -594,7 +613,7 @@ drop_used_in_shard(NcNamespace *ns, const text *value, List *rows)
 	nc_put_int(request, CLEANUP);
 	foreach(cell, used)
 	{
-		nc_put_int(request, false);
+		nc_put_int(request, NC_HOLD_DELETED);
 		put_hold(request, lfirst(cell));
 		delete_copies(&ns->settings->holds, lfirst(cell));
 	}

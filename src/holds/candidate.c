@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "core/unicode.h"
 #include "holds/holds.h"
 
 /* Adds a claim for the name's key in one source, if it has a key there. */
@@ -44,12 +45,41 @@ nc_claims_add(NcCandidate *candidate, NcRowSearch search)
 }
 
 /*
- * Adds a claim for each of the other_hold_keys of the sources that are claimed
- * already.  Without these, a stranger could take a held name from its holder by
- * storing a spelling that conflicts with it in a second unique index.
+ * Adds a claim like "first" for another key of its source, if the name has that
+ * key.  A written row gives further scope columns, and in its own table also
+ * those that a partial index reads.
+ */
+static void
+add_other_key(NcCandidate *candidate, const NcClaim *first, NcKey *key,
+			  TupleTableSlot *written, bool is_own_table)
+{
+	NcClaim *claim = palloc(sizeof(NcClaim));
+	NcRowSearch whole;
+
+	claim->search = (NcRowSearch){first->search.source, first->search.scope_row,
+								  written != NULL ? NC_NO_ROWS : NC_ALL_ROWS,
+								  .other_key = key};
+	if (written != NULL &&
+		!nc_search_take_columns(&claim->search, key, key->nasked, written))
+		return;
+	whole = claim->search;
+	if (is_own_table)
+		nc_search_take_columns(&whole, key, key->ninputs, written);
+	claim->held = nc_held_name_in_other_key(
+		nc_claims_holds(candidate), whole.source, key,
+		nc_row_with_name(whole.scope_row, whole.source, candidate->name),
+		first->held.scope);
+	if (claim->held.has_key)
+		candidate->claims = lappend(candidate->claims, claim);
+}
+
+/*
+ * Adds the claims for the other keys of the sources that are claimed already.
+ * "written" is NULL for a hold or a grant.  For a write, the indexes themselves
+ * refuse conflicting rows, so these claims conflict only with holds.
  */
 void
-nc_claims_add_other_keys(NcCandidate *candidate, NcRivalRows rivals)
+nc_claims_add_other_keys(NcCandidate *candidate, TupleTableSlot *written)
 {
 	int count = list_length(candidate->claims);
 	ListCell *cell;
@@ -57,24 +87,22 @@ nc_claims_add_other_keys(NcCandidate *candidate, NcRivalRows rivals)
 	for (int i = 0; i < count; i++)
 	{
 		const NcClaim *first = list_nth(candidate->claims, i);
+		const NcClaim *own = linitial(candidate->claims);
 		NcSource *source = first->search.source;
+		bool is_own_table =
+			written != NULL &&
+			source->definition.table == own->search.source->definition.table;
 
+		if (first->search.in_any_scope || !nc_has_other_hold_keys(source))
+			continue;
 		foreach(cell,
-				first->search.in_any_scope ? NIL : source->other_hold_keys)
-		{
-			NcKey *key = lfirst(cell);
-			NcClaim *claim = palloc(sizeof(NcClaim));
-
-			claim->search = (NcRowSearch){source, first->search.scope_row,
-										  rivals, .other_index = key->index};
-			claim->held = nc_held_name_in_other_key(
-				nc_claims_holds(candidate), source, key,
-				nc_row_with_name(first->search.scope_row, source,
-								 candidate->name),
-				first->held.scope);
-			if (claim->held.has_key)
-				candidate->claims = lappend(candidate->claims, claim);
-		}
+				is_own_table ?
+					nc_other_hold_keys_in(source, written->tts_tableOid) :
+					nc_other_hold_keys_for(
+						source, nc_row_with_name(first->search.scope_row,
+												 source, candidate->name)))
+			add_other_key(candidate, first, lfirst(cell), written,
+						  is_own_table);
 	}
 }
 
@@ -96,7 +124,32 @@ nc_claims_in_scope(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder)
 			&candidate,
 			(NcRowSearch){source, nc_scope_row(source, scope), NC_ALL_ROWS});
 	}
-	nc_claims_add_other_keys(&candidate, NC_ALL_ROWS);
+	nc_claims_add_other_keys(&candidate, NULL);
+	return candidate;
+}
+
+/* Like nc_claims_in_scope(), for a granted wildcard.  It conflicts with no row.
+ */
+NcCandidate
+nc_claims_of_wildcard(NcNamespace *ns, NcName wildcard, Jsonb *scope,
+					  NcHolder holder)
+{
+	NcCandidate candidate = {ns, nc_case_fold(wildcard), scope,
+							 .holder = holder};
+	ListCell *cell;
+
+	nc_namespace_require_sources(ns);
+	nc_holds_follow_keys(ns);
+	foreach(cell, ns->sources)
+	{
+		NcClaim *claim = palloc0(sizeof(NcClaim));
+
+		nc_source_require_hold_key(lfirst(cell));
+		claim->held = nc_held_wildcard(&ns->settings->holds, lfirst(cell),
+									   candidate.name, scope);
+		if (claim->held.has_key)
+			candidate.claims = lappend(candidate.claims, claim);
+	}
 	return candidate;
 }
 
@@ -110,8 +163,7 @@ nc_claims_are_granted(const NcCandidate *candidate)
 	{
 		const NcClaim *claim = lfirst(cell);
 
-		if (!claim->held.of_skeleton &&
-			!OidIsValid(claim->search.other_index) &&
+		if (!claim->held.of_skeleton && claim->search.other_key == NULL &&
 			nc_has_grant(nc_claims_holds(candidate), &candidate->holder,
 						 &claim->held, candidate->name))
 			return true;
@@ -191,30 +243,102 @@ nc_claims_race(NcCandidate *candidate)
 	return nc_race(look_for_rival, candidate);
 }
 
+/*
+ * Lists the holder's holds in the scopes of its claims, except those in "kept".
+ * They are live or uncommitted, and may have expired.
+ */
+List *
+nc_claims_holder_has(const NcCandidate *candidate, List *kept)
+{
+	const NcClaim *previous = NULL;
+	List *rows = NIL;
+	ListCell *cell;
+	ListCell *row;
+
+	foreach(cell, candidate->claims)
+	{
+		const NcClaim *claim = lfirst(cell);
+
+		if (claim->search.in_any_scope ||
+			(previous != NULL && previous->held.scope == claim->held.scope))
+			continue;
+		previous = claim;
+		foreach(row, nc_holds_of(nc_claims_holds(candidate), &candidate->holder,
+								 NC_HOLD, &claim->held))
+		{
+			if (!nc_hold_is_among(lfirst(row), kept))
+				rows = lappend(rows, lfirst(row));
+		}
+	}
+	return rows;
+}
+
+/*
+ * Lists all the live or uncommitted rows of the holds on a candidate's name,
+ * and locks them in place.  With "own_grants", only the holder's grants are
+ * listed.
+ *
+ * A row on a look-alike key can be another name's, as can one holder's grant on
+ * a second index's key.  So those are listed only if their hold is found
+ * anyway.
+ */
+List *
+nc_claims_rows(const NcCandidate *candidate, bool own_grants)
+{
+	const NcHolds *holds = nc_claims_holds(candidate);
+	List *found = NIL;
+	List *doubtful = NIL;
+	List *rows = NIL;
+	ListCell *cell;
+
+	nc_holds_lock(holds);
+	foreach(cell, candidate->claims)
+	{
+		const NcClaim *claim = lfirst(cell);
+		List **list = claim->held.of_skeleton ||
+							  (own_grants && claim->search.other_key != NULL) ?
+						  &doubtful :
+						  &found;
+
+		if (!claim->search.in_any_scope)
+			*list = list_concat(
+				*list, own_grants ? nc_grants_on(holds, &candidate->holder,
+												 &claim->held) :
+									nc_holds_on(holds, &claim->held));
+	}
+	foreach(cell, list_concat_copy(found, doubtful))
+	{
+		NcHold *hold = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		if (!nc_hold_is_among(hold, rows) && nc_has_row_of(found, hold))
+			rows =
+				list_concat(lappend(rows, hold), nc_hold_siblings(holds, hold));
+	}
+	return rows;
+}
+
 /* Looks for an unused hold of ours that another transaction is changing. */
 static NcRival
 look_for_renewal(void *arg)
 {
 	const NcCandidate *candidate = arg;
+	List *unused = NIL;
 	ListCell *row;
 	ListCell *cell;
 
-	foreach(row, nc_holds_of(nc_claims_holds(candidate), &candidate->holder))
+	foreach(row, nc_claims_holder_has(candidate, NIL))
 	{
-		const NcHold *hold = lfirst(row);
-
-		if (hold->kind != NC_HOLD || !TransactionIdIsValid(hold->pending) ||
-			hold->expires_at <= GetCurrentTimestamp())
-			continue;
 		foreach(cell, candidate->claims)
 		{
 			const NcClaim *claim = lfirst(cell);
 
-			if (!claim->search.was_held && nc_hold_is_on(hold, &claim->held))
-				return (NcRival){{NC_HELD}, hold->pending};
+			if (!claim->search.was_held &&
+				nc_hold_is_on(lfirst(row), &claim->held))
+				unused = lappend(unused, lfirst(row));
 		}
 	}
-	return (NcRival){{NC_AVAILABLE}};
+	return nc_pending_among(unused);
 }
 
 /*
@@ -225,7 +349,7 @@ static bool
 use_holds_now(NcCandidate *candidate, List **used)
 {
 	const NcHolds *holds = nc_claims_holds(candidate);
-	List *rows = nc_holds_of(holds, &candidate->holder);
+	List *rows = nc_claims_holder_has(candidate, NIL);
 	bool had_all = true;
 	ListCell *cell;
 
@@ -272,7 +396,8 @@ nc_claims_use_holds(NcCandidate *candidate)
 		use_holds_now(candidate, &used);
 
 	if (own->search.was_held)
-		nc_claims_drop(candidate, &candidate->holder, NC_HOLD, NIL);
+		nc_holds_drop(nc_claims_holds(candidate),
+					  nc_claims_holder_has(candidate, NIL));
 	else
 	{
 		foreach(cell, used)
@@ -310,7 +435,7 @@ announce_if_stale(const NcNamespace *ns)
 
 /* Inserts a copy of "model" for each claimed key, and returns the copies. */
 List *
-nc_claims_store_as(const NcCandidate *candidate, NcHold model)
+nc_claims_store(const NcCandidate *candidate, NcHold model)
 {
 	List *stored = NIL;
 	ListCell *cell;
@@ -318,6 +443,9 @@ nc_claims_store_as(const NcCandidate *candidate, NcHold model)
 	model.name = candidate->name;
 	model.scope_values = candidate->scope;
 	model.layout = candidate->ns->layout;
+	if (model.written_at == 0)
+		model.written_at = GetCurrentTimestamp();
+	model.created_at = model.written_at;
 	foreach(cell, candidate->claims)
 	{
 		const NcClaim *claim = lfirst(cell);
@@ -335,40 +463,11 @@ nc_claims_store_as(const NcCandidate *candidate, NcHold model)
 	return stored;
 }
 
-/* Inserts a hold or a grant on each claimed key, for the candidate's holder. */
-List *
-nc_claims_store(const NcCandidate *candidate, NcHoldKind kind,
-				TimestampTz expires_at)
-{
-	return nc_claims_store_as(
-		candidate,
-		(NcHold){kind, .holder = candidate->holder, .expires_at = expires_at});
-}
-
-/* Calls nc_holds_drop() for each claim. */
-int
-nc_claims_drop(const NcCandidate *candidate, const NcHolder *holder,
-			   NcHoldKind kind, List *kept)
-{
-	int dropped = 0;
-	ListCell *cell;
-
-	foreach(cell, candidate->claims)
-	{
-		const NcClaim *claim = lfirst(cell);
-
-		if (!claim->search.in_any_scope)
-			dropped += nc_holds_drop(nc_claims_holds(candidate), holder, kind,
-									 &claim->held, kept);
-	}
-	return dropped;
-}
-
 /* Finds a check's holder, its grants, and the row that has current_name. */
 static void
 identify(NcCandidate *candidate)
 {
-	const NcHolds *holds = &candidate->ns->settings->holds;
+	NcHolds *holds = nc_claims_holds(candidate);
 	ListCell *cell;
 
 	if (candidate->is_identified)
@@ -433,8 +532,7 @@ nc_own_row_beside(NcCandidate *candidate, const NcSource *source)
 	return NULL;
 }
 
-/* True if the only row with the name in a source is that of
- * nc_own_row_beside(). */
+/* True if no row but nc_own_row_beside() has the name in a source. */
 bool
 nc_only_own_row_has_name(NcCandidate *candidate, NcSource *source)
 {
@@ -448,54 +546,45 @@ nc_only_own_row_has_name(NcCandidate *candidate, NcSource *source)
 			   NC_AVAILABLE;
 }
 
-/* Computes a name's hashes under "other_key", or if NULL the hold_key. */
-static inline NcHeldName
-held_name_under(const NcCandidate *candidate, NcSource *source,
-				NcKey *other_key, NcName name)
+/* Computes a check's claims in one source, for its name or its current_name. */
+static List *
+claims_in_source(const NcCandidate *candidate, NcSource *source, NcName name)
 {
-	const NcHolds *holds = nc_claims_holds(candidate);
+	NcCandidate claims = {candidate->ns, name};
 
-	if (other_key == NULL)
-		return nc_held_name(holds, source, name, candidate->scope);
-	return nc_held_name_in_other_key(
-		holds, source, other_key,
-		nc_row_with_name(nc_scope_row(source, candidate->scope), source, name),
-		0);
-}
-
-/* Searches namecheck_hold for a key that its filter may have. */
-static pg_noinline NcVerdict
-search_holds(NcCandidate *candidate, NcSource *source, NcKey *other_key,
-			 const NcHeldName *held)
-{
-	NcHeldName current = {false};
-
-	identify(candidate);
-	if (candidate->current_name != NULL)
-		current = held_name_under(candidate, source, other_key,
-								  *candidate->current_name);
-	candidate->has_the_key = current.has_key && current.key == held->key;
-	if (candidate->has_the_key && held->like != NULL)
-		held->like->present = nc_likeness_appearance(current.like);
-	return nc_rival_hold(nc_claims_holds(candidate), held, candidate, false)
-		.verdict;
+	nc_claims_add(
+		&claims, (NcRowSearch){source, nc_scope_row(source, candidate->scope)});
+	nc_claims_add_other_keys(&claims, NULL);
+	return claims.claims;
 }
 
 /* True if one key of the name is held for someone else; then sets *verdict. */
-static inline bool
-key_is_held(NcCandidate *candidate, NcSource *source, NcKey *other_key,
+static pg_noinline bool
+key_is_held(NcCandidate *candidate, NcSource *source, const NcHeldName *held,
 			NcVerdict *verdict)
 {
-	NcHeldName held =
-		held_name_under(candidate, source, other_key, candidate->name);
-	NcVerdict found;
+	NcRival rival;
+	ListCell *cell;
 
-	if (likely(!nc_may_be_held(nc_claims_holds(candidate), &held)))
-		return false;
-	found = search_holds(candidate, source, other_key, &held);
-	if (found.reason != NC_AVAILABLE)
-		*verdict = found;
-	return found.reason != NC_AVAILABLE;
+	identify(candidate);
+	candidate->has_the_key = false;
+	foreach(cell,
+			candidate->current_name != NULL ?
+				claims_in_source(candidate, source, *candidate->current_name) :
+				NIL)
+	{
+		const NcHeldName *current = &((NcClaim *) lfirst(cell))->held;
+
+		if (current->key != held->key)
+			continue;
+		candidate->has_the_key = true;
+		if (held->like != NULL)
+			held->like->present = nc_likeness_appearance(current->like);
+	}
+	rival = nc_rival_hold(nc_claims_holds(candidate), held, candidate, false);
+	if (nc_rival_found(&rival))
+		*verdict = rival.verdict;
+	return nc_rival_found(&rival);
 }
 
 /*
@@ -506,19 +595,30 @@ bool
 nc_is_held_for_another(NcCandidate *candidate, List *sources,
 					   NcVerdict *verdict)
 {
+	NcHolds *holds = nc_claims_holds(candidate);
 	ListCell *cell;
-	ListCell *key;
+	ListCell *other;
 
 	nc_holds_follow_keys(candidate->ns);
 	foreach(cell, sources)
 	{
 		NcSource *source = lfirst(cell);
+		NcHeldName held =
+			nc_held_name(holds, source, candidate->name, candidate->scope);
 
-		if (key_is_held(candidate, source, NULL, verdict))
+		if (unlikely(nc_may_be_held(holds, &held)) &&
+			key_is_held(candidate, source, &held, verdict))
 			return true;
-		foreach(key, source->other_hold_keys)
+		foreach(other,
+				nc_has_other_hold_keys(source) ?
+					claims_in_source(candidate, source, candidate->name) :
+					NIL)
 		{
-			if (key_is_held(candidate, source, lfirst(key), verdict))
+			const NcClaim *claim = lfirst(other);
+
+			if (claim->search.other_key != NULL &&
+				nc_may_be_held(holds, &claim->held) &&
+				key_is_held(candidate, source, &claim->held, verdict))
 				return true;
 		}
 	}

@@ -46,7 +46,8 @@ typedef struct Derivation
 	NcHolds *holds;
 	const NcHold *hold;
 	NcSource *source;
-	NcKey *key; /* the source's hold_key, or one of its other_hold_keys */
+	NcKey *key; /* the source's hold_key, or one of its other keys */
+	List *row;	/* the hold's values for the key's columns */
 	NcHeldName held;
 } Derivation;
 
@@ -57,8 +58,8 @@ is_stale(const NcHolds *holds, const NcHold *hold)
 }
 
 /* Lists the stale rows that are live or pending. */
-static List *
-stale_rows(const NcHolds *holds)
+List *
+nc_stale_holds(const NcHolds *holds)
 {
 	return list_concat(
 		nc_holds_with_layouts(holds, NC_NO_LAYOUT, holds->layout - 1),
@@ -75,8 +76,10 @@ derive_in_scope(void *arg)
 		call->holds, call->source, hold->name, hold->scope_values);
 }
 
+/* Reads a hold's name and scope into call->row.  Fails if a column is missing.
+ */
 static void
-derive_other_key(void *arg)
+read_row(void *arg)
 {
 	Derivation *call = arg;
 	const NcKey *key = call->key;
@@ -87,10 +90,17 @@ derive_other_key(void *arg)
 	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
 		row = nc_row_with(row, NameStr(key->inputs[i].name), inputs.values[i],
 						  inputs.nulls[i]);
-	call->held = nc_held_name_in_other_key(
-		call->holds, call->source, call->key,
-		nc_row_with_name(row, call->source, call->hold->name),
-		call->held.scope);
+	call->row = nc_row_with_name(row, call->source, call->hold->name);
+}
+
+static void
+derive_other_key(void *arg)
+{
+	Derivation *call = arg;
+
+	read_row(call);
+	call->held = nc_held_name_in_other_key(call->holds, call->source, call->key,
+										   call->row, call->held.scope);
 }
 
 static void
@@ -135,8 +145,10 @@ add_keys_in_scope(List *keys, Derivation *call)
 	ListCell *cell;
 
 	keys = add_key(keys, (DerivedKey){call->held.key, call->held.scope});
-	foreach(cell,
-			call->hold->pattern == NULL ? call->source->other_hold_keys : NIL)
+	if (call->hold->pattern != NULL || !nc_has_other_hold_keys(call->source) ||
+		!try_to_derive(call, read_row))
+		return keys;
+	foreach(cell, nc_other_hold_keys_for(call->source, call->row))
 	{
 		call->key = lfirst(cell);
 		if (try_to_derive(call, derive_other_key) && call->held.has_key)
@@ -286,7 +298,7 @@ nc_derive_keys(NcNamespace *ns)
 
 	forget_derived_keys(holds);
 	holds->layout = ns->layout;
-	rows = stale_rows(holds);
+	rows = nc_stale_holds(holds);
 	foreach(cell, rows)
 	{
 		if (((NcHold *) lfirst(cell))->expires_at > now && derived == NULL)
@@ -345,8 +357,8 @@ nc_has_derived_key(const NcHolds *holds, const NcHeldName *held)
 }
 
 /* Appends a copy of each stale row for each of its derived keys. */
-static List *
-with_derived_keys(const NcHolds *holds, List *rows)
+List *
+nc_with_derived_keys(const NcHolds *holds, List *rows)
 {
 	int count = holds->derived != NULL ? list_length(rows) : 0;
 	ListCell *cell;
@@ -386,7 +398,7 @@ nc_holds_on(const NcHolds *holds, const NcHeldName *held)
 	foreach(cell, holds->derived != NULL ? stored_keys(holds, held) : NIL)
 		rows = list_concat(rows,
 						   nc_holds_with_key(holds, *(uint64 *) lfirst(cell)));
-	rows = list_concat(with_derived_keys(holds, rows),
+	rows = list_concat(nc_with_derived_keys(holds, rows),
 					   nc_holds_with_key(holds, held->key));
 	foreach(cell, rows)
 	{
@@ -396,11 +408,29 @@ nc_holds_on(const NcHolds *holds, const NcHeldName *held)
 	return on_name;
 }
 
-/* Lists a holder's live or uncommitted holds, even expired ones. */
+/*
+ * Lists a holder's holds, or its granted wildcards, in the scope of a name.
+ * They are live or uncommitted, and may have expired.
+ */
 List *
-nc_holds_of(const NcHolds *holds, const NcHolder *holder)
+nc_holds_of(const NcHolds *holds, const NcHolder *holder, NcHoldKind kind,
+			const NcHeldName *held)
 {
-	return with_derived_keys(holds, nc_holds_with_holder(holds, holder));
+	List *rows =
+		holds->derived != NULL ?
+			nc_with_derived_keys(holds, nc_holds_with_holder(holds, holder)) :
+			nc_holds_in_series(holds, holder, kind, held->scope);
+	ListCell *cell;
+
+	foreach(cell, rows)
+	{
+		const NcHold *hold = lfirst(cell);
+
+		if (hold->kind != kind || (kind == NC_GRANT && hold->pattern == NULL) ||
+			(hold->scope != held->scope && !hold->in_any_scope))
+			rows = foreach_delete_current(rows, cell);
+	}
+	return rows;
 }
 
 /* True if the table has a row for this key of a hold, under today's layout. */
@@ -414,10 +444,8 @@ is_stored(const NcHolds *holds, const NcHold *hold)
 		const NcHold *other = lfirst(cell);
 
 		if (other->is_live && other->layout == holds->layout &&
-			other->kind == hold->kind &&
-			other->expires_at == hold->expires_at &&
-			hash_of_values(other) == hash_of_values(hold) &&
-			memcmp(&other->holder, &hold->holder, sizeof(NcHolder)) == 0)
+			nc_same_hold(other, hold) &&
+			hash_of_values(other) == hash_of_values(hold))
 			return true;
 	}
 	return false;
@@ -525,7 +553,7 @@ nc_rekey_local_holds(NcNamespace *ns)
 	nc_cache_pin();
 	forget_derived_keys(holds);
 	holds->layout = ns->layout;
-	nc_rewrite_holds(ns, stale_rows(holds), rekey_row, NULL);
+	nc_rewrite_holds(ns, nc_stale_holds(holds), rekey_row, NULL);
 	nc_cache_unpin();
 }
 

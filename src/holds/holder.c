@@ -265,21 +265,32 @@ nc_primary_key_changed(Relation table, TupleTableSlot *old, TupleTableSlot *new)
 }
 
 /*
- * Sets a cool-down's holder to a row, or to nobody if the row is not
- * identified.
+ * Sets a cool-down's holder to a row, or to nobody if the row is deleted or not
+ * identified.  A deleted row's key is kept, so that support staff can find it.
  */
 void
 nc_hold_keep_for_row(NcHold *hold, const NcRow *row)
 {
-	hold->holder = row->holder;
+	hold->holder = row->is_deleted ? (NcHolder){false} : row->holder;
 	hold->row_trigger = NULL;
 	hold->row_key = hold->row_values = NULL;
 	if (!row->holder.is_somebody)
 		return;
 	hold->row_trigger = NameStr(row->source->definition.trigger_name);
 	hold->row_key = nc_columns_as_json(row->slot, row->key_columns);
-	hold->row_values =
-		nc_columns_as_json(row->slot, name_and_scope_columns(row->source));
+	if (!row->is_deleted)
+		hold->row_values =
+			nc_columns_as_json(row->slot, name_and_scope_columns(row->source));
+}
+
+/* True if a hold was written while a row had this identity; see NcRowTime. */
+bool
+nc_hold_is_of_rows_time(const NcHold *hold, const NcRow *row)
+{
+	bool is_since = nc_command_is_since(hold->command, row->command);
+
+	return row->time == NC_AT_ANY_TIME ||
+		   is_since == (row->time == NC_SINCE_COMMAND);
 }
 
 /*
@@ -290,6 +301,9 @@ nc_hold_keep_for_row(NcHold *hold, const NcRow *row)
 bool
 nc_hold_is_for_row(const NcHold *hold, const NcRow *row)
 {
+	if (!nc_hold_is_of_rows_time(hold, row) ||
+		(!hold->holder.is_somebody && !row->is_deleted))
+		return false;
 	if (nc_same_holder(&hold->holder, &row->holder))
 		return true;
 	return row->slot != NULL && hold->row_key != NULL &&

@@ -27,25 +27,47 @@ is_in_force(const NcHold *hold, NcHoldKind kind)
 		   hold->expires_at > GetCurrentTimestamp();
 }
 
+/* Lists a holder's live or uncommitted grants of one name or one wildcard. */
+List *
+nc_grants_on(const NcHolds *holds, const NcHolder *holder,
+			 const NcHeldName *held)
+{
+	List *grants = NIL;
+	ListCell *cell;
+
+	foreach(cell, nc_holds_on(holds, held))
+	{
+		NcHold *hold = lfirst(cell);
+
+		if (hold->kind == NC_GRANT && nc_same_holder(&hold->holder, holder))
+			grants = lappend(grants, hold);
+	}
+	return grants;
+}
+
 /* True if the holder has a grant for this name, by its key or by a wildcard. */
 bool
-nc_has_grant(const NcHolds *holds, const NcHolder *holder,
-			 const NcHeldName *held, NcName name)
+nc_has_grant(NcHolds *holds, const NcHolder *holder, const NcHeldName *held,
+			 NcName name)
 {
 	ListCell *cell;
 
-	foreach(cell, held->has_key ? nc_holds_of(holds, holder) : NIL)
+	if (!held->has_key || !holder->is_somebody)
+		return false;
+	foreach(cell, nc_may_be_held(holds, held) ?
+					  nc_grants_on(holds, holder, held) :
+					  NIL)
+	{
+		if (is_in_force(lfirst(cell), NC_GRANT))
+			return true;
+	}
+	foreach(cell, nc_holds_of(holds, holder, NC_GRANT, held))
 	{
 		const NcHold *grant = lfirst(cell);
 
-		if (!is_in_force(grant, NC_GRANT))
-			continue;
-		if (grant->pattern == NULL ?
-				nc_hold_is_on(grant, held) :
-				nc_hold_is_in_scope(grant, held) &&
-					name.length <= NC_MAX_NAME_BYTES &&
-					nc_wildcard_matches(nc_name_of_string(grant->pattern),
-										nc_case_fold(name)))
+		if (is_in_force(grant, NC_GRANT) && name.length <= NC_MAX_NAME_BYTES &&
+			nc_wildcard_matches(nc_name_of_string(grant->pattern),
+								nc_case_fold(name)))
 			return true;
 	}
 	return false;
@@ -112,18 +134,20 @@ NcRival
 nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
 			  const NcCandidate *candidate, bool in_race)
 {
-	List *rows = nc_holds_on(holds, held);
 	TimestampTz now = GetCurrentTimestamp();
 	NcRival standing = {{NC_AVAILABLE}};
 	NcRival pending = {{NC_AVAILABLE}};
+	List *rows;
 	ListCell *cell;
 
 	/* The candidate's own hold came first, so later holds do not conflict. */
 	if (!in_race &&
-		nc_hold_covers(
-			held, nc_find_hold(nc_holds_of(holds, &candidate->holder), held)))
+		nc_hold_covers(held, nc_find_hold(nc_holds_of(holds, &candidate->holder,
+													  NC_HOLD, held),
+										  held)))
 		return standing;
 
+	rows = nc_holds_on(holds, held);
 	foreach(cell, rows)
 	{
 		const NcHold *hold = lfirst(cell);
@@ -145,8 +169,9 @@ nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
 	return nc_rival_found(&standing) ? standing : pending;
 }
 
-static bool
-is_among(const NcHold *hold, List *holds)
+/* True if a list has the same tuple, perhaps under another derived key. */
+bool
+nc_hold_is_among(const NcHold *hold, List *holds)
 {
 	ListCell *cell;
 
@@ -159,19 +184,18 @@ is_among(const NcHold *hold, List *holds)
 	return false;
 }
 
-/* Lists a holder's live or uncommitted holds, except those in "these". */
-List *
-nc_other_holds_of(const NcHolds *holds, const NcHolder *holder, List *these)
+/* True if a list has any row of the same hold. */
+bool
+nc_has_row_of(List *rows, const NcHold *hold)
 {
-	List *others = NIL;
 	ListCell *cell;
 
-	foreach(cell, nc_holds_of(holds, holder))
+	foreach(cell, rows)
 	{
-		if (!is_among(lfirst(cell), these))
-			others = lappend(others, lfirst(cell));
+		if (nc_same_hold(lfirst(cell), hold))
+			return true;
 	}
-	return others;
+	return false;
 }
 
 /* Finds among a holder's rows its hold on a name, or returns NULL. */
@@ -191,148 +215,40 @@ nc_find_hold(List *rows, const NcHeldName *held)
 }
 
 /*
- * Deletes a holder's rows of one kind, other than those in "kept", and returns
- * how many had not expired.  A holder has one hold in a scope, so for holds
- * that is all rows in the name's scope; otherwise only those for its key.
- *
- * A row that another transaction is deleting is left to that one.
+ * Deletes the live rows of a list, and returns how many had not expired.  A row
+ * that another transaction is deleting is left to that one.
  */
 int
-nc_holds_drop(const NcHolds *holds, const NcHolder *holder, NcHoldKind kind,
-			  const NcHeldName *held, List *kept)
+nc_holds_drop(const NcHolds *holds, List *rows)
 {
 	int dropped = 0;
 	ListCell *cell;
 
-	foreach(cell, nc_other_holds_of(holds, holder, kept))
+	foreach(cell, rows)
 	{
 		const NcHold *hold = lfirst(cell);
 
-		if (hold->kind == kind && hold->is_live &&
-			(kind == NC_HOLD ? nc_hold_is_in_scope(hold, held) :
-							   nc_hold_is_on(hold, held)) &&
-			nc_hold_delete(holds, hold))
+		if (hold->is_live && nc_hold_delete(holds, hold))
 			dropped += hold->expires_at > GetCurrentTimestamp();
 	}
 	return dropped;
 }
 
-/* Rewrites a cool-down to belong to a row version, or to nobody. */
-void
-nc_hold_hand_over(NcHolds *holds, const NcHold *hold, const NcRow *to)
+/* For nc_race(): makes a rival of the first unexpired row that is pending. */
+NcRival
+nc_pending_among(List *rows)
 {
-	NcHold changed = *hold;
-
-	nc_hold_keep_for_row(&changed, to);
-	if (nc_same_holder(&changed.holder, &hold->holder) &&
-		nc_json_equal(changed.row_key, hold->row_key) &&
-		nc_json_equal(changed.row_values, hold->row_values))
-		return;
-	if (hold->is_live && nc_hold_delete(holds, hold) &&
-		hold->expires_at > GetCurrentTimestamp())
-		nc_hold_insert(holds, &changed);
-}
-
-/* The arguments and the result of find_keeper(). */
-typedef struct KeeperSearch
-{
-	const NcHolds *holds;
-	NcSource *source;
-	Jsonb *row_values;
-	NcRow *row;
-} KeeperSearch;
-
-static void
-find_keeper(void *arg)
-{
-	KeeperSearch *search = arg;
-	const char *name = nc_json_member(
-		search->row_values, NameStr(search->source->definition.column));
-
-	if (name != NULL)
-		search->row =
-			nc_row_by_name(search->holds, search->source,
-						   nc_name_of_string(name), search->row_values);
-}
-
-/* Finds a cool-down's row by its name, and stores the row's new identity. */
-static void
-identify_keeper_again(NcNamespace *ns, NcHold *hold, const void *source)
-{
-	NcHolds *holds = &ns->settings->holds;
-	KeeperSearch search = {holds, (NcSource *) source, hold->row_values};
-
-	if (hold->row_values != NULL && hold->row_trigger != NULL &&
-		strcmp(hold->row_trigger,
-			   NameStr(search.source->definition.trigger_name)) == 0 &&
-		nc_try(find_keeper, &search) == NULL && search.row != NULL)
-		nc_hold_hand_over(holds, hold, search.row);
-}
-
-/*
- * Follows a change of a table's primary key in the cool-downs of its rows.  The
- * old key's columns may be gone, so each row is found by its present name.
- */
-void
-nc_follow_primary_key_of(const NameData *name, Oid table)
-{
-	NcNamespace *ns = nc_namespace_latest(name);
 	ListCell *cell;
 
-	nc_cache_pin();
-	foreach(cell, ns->is_sharded ? NIL : ns->sources)
-	{
-		const NcSource *source = lfirst(cell);
-
-		if (source->definition.table == table && source->hold_key != NULL &&
-			source->hold_key->unique)
-			nc_rewrite_holds(ns,
-							 nc_holds_with_layouts(&ns->settings->holds,
-												   NC_NO_LAYOUT, PG_INT64_MAX),
-							 identify_keeper_again, source);
-	}
-	nc_cache_unpin();
-}
-
-/* The argument of look_for_rekeying(). */
-typedef struct HolderRows
-{
-	const NcNamespace *ns;
-	const NcHolder *holder;
-} HolderRows;
-
-/* Searches for a holder's tuple that a migration is rewriting for new keys. */
-static NcRival
-look_for_rekeying(void *arg)
-{
-	const HolderRows *rows = arg;
-	ListCell *cell;
-
-	foreach(cell,
-			nc_holds_with_holder(&rows->ns->settings->holds, rows->holder))
+	foreach(cell, rows)
 	{
 		const NcHold *hold = lfirst(cell);
 
-		if (TransactionIdIsValid(hold->pending) && hold->name.bytes != NULL &&
-			hold->layout != rows->ns->layout)
+		if (TransactionIdIsValid(hold->pending) &&
+			hold->expires_at > GetCurrentTimestamp())
 			return (NcRival){{NC_HELD}, hold->pending};
 	}
 	return (NcRival){{NC_AVAILABLE}};
-}
-
-/*
- * Waits for any migration that is rewriting a holder's rows for new keys, and
- * returns true if there was one.  A release or a revocation must then be
- * repeated, since nc_holds_drop() cannot delete those rows.
- */
-bool
-nc_holds_were_rekeyed(const NcNamespace *ns, const NcHolder *holder)
-{
-	HolderRows rows = {ns, holder};
-	bool waited = TransactionIdIsValid(look_for_rekeying(&rows).pending) &&
-				  nc_race(look_for_rekeying, &rows).reason == NC_AVAILABLE;
-
-	return waited || nc_namespace_latest(&ns->name)->layout != ns->layout;
 }
 
 /* Adds an interval to the clock time, not to the transaction's start time. */
@@ -455,10 +371,11 @@ nc_held_wildcard(const NcHolds *holds, NcSource *source, NcName wildcard,
 }
 
 /*
- * Computes a row's hashes under one of a source's other_hold_keys.  The key's
+ * Computes a row's hashes under one of a source's other keys.  The key's
  * layout is mixed in, so that equal values of different keys do not conflict.
  * "scope" is the scope's hash under the hold_key, which all of a hold's rows
- * share so that they are replaced and released together.
+ * share so that they are replaced and released together.  A row that lacks one
+ * of the key's scope columns has no such key, as a check then skips the index.
  */
 NcHeldName
 nc_held_name_in_other_key(const NcHolds *holds, const NcSource *source,
@@ -470,11 +387,11 @@ nc_held_name_in_other_key(const NcHolds *holds, const NcSource *source,
 	NcValues parts;
 	uint64 known = nc_row_inputs(row, key, &inputs);
 
-	held.has_key =
-		row != NIL && nc_key_evaluate_if_accepted(key, &inputs, known, &parts);
+	held.has_key = row != NIL && (nc_first_inputs(key->nasked) & ~known) == 0 &&
+				   nc_key_evaluate_if_accepted(key, &inputs, known, &parts);
 	if (held.has_key)
 		hash = nc_key_lasting_hash(key, &inputs, &parts);
-	held.key = held.unscoped = nc_hold_key(
-		holds, hash.key + nc_key_layout(key, source->definition.fold), false);
+	held.key = held.unscoped =
+		nc_hold_key(holds, hash.key + nc_other_key_layout(source, key), false);
 	return held;
 }

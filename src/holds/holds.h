@@ -80,12 +80,6 @@ nc_hold_is_on(const NcHold *hold, const NcHeldName *held)
 
 extern bool nc_hold_covers(const NcHeldName *held, const NcHold *own);
 
-static inline bool
-nc_hold_is_in_scope(const NcHold *hold, const NcHeldName *held)
-{
-	return hold->scope == held->scope || hold->in_any_scope;
-}
-
 /*
  * derived_keys.c: keeping holds in force when a namespace's keys change.
  */
@@ -95,7 +89,10 @@ typedef void (*NcRewriteHold)(NcNamespace *ns, NcHold *hold, const void *arg);
 extern bool nc_derive_keys(NcNamespace *ns);
 extern bool nc_has_derived_key(const NcHolds *holds, const NcHeldName *held);
 extern List *nc_holds_on(const NcHolds *holds, const NcHeldName *held);
-extern List *nc_holds_of(const NcHolds *holds, const NcHolder *holder);
+extern List *nc_holds_of(const NcHolds *holds, const NcHolder *holder,
+						 NcHoldKind kind, const NcHeldName *held);
+extern List *nc_with_derived_keys(const NcHolds *holds, List *rows);
+extern List *nc_stale_holds(const NcHolds *holds);
 extern void nc_rewrite_holds(NcNamespace *ns, List *rows, NcRewriteHold rewrite,
 							 const void *arg);
 extern void nc_rekey_local_holds(NcNamespace *ns);
@@ -138,6 +135,19 @@ nc_may_be_held(NcHolds *holds, const NcHeldName *held)
 /* The setting namecheck.holder. */
 extern char *nc_holder_setting;
 
+/*
+ * Rows can exchange their names or primary keys in one command, and our trigger
+ * then moves their cool-downs one row at a time.  So a row's old identity owns
+ * only the cool-downs that were written before the command, and its new
+ * identity only those written since.
+ */
+typedef enum NcRowTime
+{
+	NC_AT_ANY_TIME,
+	NC_BEFORE_COMMAND,
+	NC_SINCE_COMMAND
+} NcRowTime;
+
 /* A version of a watched table's row, for which a name can be cooling down. */
 typedef struct NcRow
 {
@@ -145,6 +155,9 @@ typedef struct NcRow
 	const NcSource *source;
 	List *key_columns;	  /* names of the columns that identify the row */
 	TupleTableSlot *slot; /* NULL if only the holder is known */
+	bool is_deleted;
+	NcRowTime time;
+	CommandId command; /* for "time" */
 } NcRow;
 
 extern NcHolder nc_holder_of_secret(const NcHolds *holds, NcName secret);
@@ -156,6 +169,7 @@ extern NcRow nc_identify_row(const NcHolds *holds, const NcSource *source,
 extern bool nc_primary_key_changed(Relation table, TupleTableSlot *old,
 								   TupleTableSlot *new);
 extern void nc_hold_keep_for_row(NcHold *hold, const NcRow *row);
+extern bool nc_hold_is_of_rows_time(const NcHold *hold, const NcRow *row);
 extern bool nc_hold_is_for_row(const NcHold *hold, const NcRow *row);
 
 /* Some columns of a row as a JSON object. */
@@ -217,20 +231,17 @@ typedef struct NcCandidate
 } NcCandidate;
 
 extern const char *nc_hold_kind_name(NcHoldKind kind);
-extern bool nc_has_grant(const NcHolds *holds, const NcHolder *holder,
+extern List *nc_grants_on(const NcHolds *holds, const NcHolder *holder,
+						  const NcHeldName *held);
+extern bool nc_has_grant(NcHolds *holds, const NcHolder *holder,
 						 const NcHeldName *held, NcName name);
 extern NcRival nc_rival_hold(const NcHolds *holds, const NcHeldName *held,
 							 const NcCandidate *candidate, bool in_race);
-extern List *nc_other_holds_of(const NcHolds *holds, const NcHolder *holder,
-							   List *these);
+extern bool nc_hold_is_among(const NcHold *hold, List *holds);
 extern NcHold *nc_find_hold(List *rows, const NcHeldName *held);
-extern int nc_holds_drop(const NcHolds *holds, const NcHolder *holder,
-						 NcHoldKind kind, const NcHeldName *held, List *kept);
-extern void nc_hold_hand_over(NcHolds *holds, const NcHold *hold,
-							  const NcRow *to);
-extern void nc_follow_primary_key_of(const NameData *name, Oid table);
-extern bool nc_holds_were_rekeyed(const NcNamespace *ns,
-								  const NcHolder *holder);
+extern int nc_holds_drop(const NcHolds *holds, List *rows);
+extern NcRival nc_pending_among(List *rows);
+extern bool nc_has_row_of(List *rows, const NcHold *hold);
 extern TimestampTz nc_time_from_now(const Interval *duration);
 
 /*
@@ -257,6 +268,7 @@ typedef enum NcRivalRows
 {
 	NC_NO_ROWS,	   /* none; only holds conflict */
 	NC_OTHER_ROWS, /* all but the one that we have just written with the name */
+	NC_NEW_ROWS,   /* those that we have written since "command" began */
 	NC_ALL_ROWS
 } NcRivalRows;
 
@@ -265,14 +277,14 @@ typedef struct NcRowSearch
 	NcSource *source;
 	List *scope_row; /* of NcKnownColumn */
 	NcRivalRows rivals;
+	CommandId command; /* for NC_NEW_ROWS */
 	bool in_any_scope; /* columns that scope_row lacks match any value */
 	bool was_held;	   /* we held the key, so ignore others' uncommitted rows */
 
 	/* A row that has the name in another column, and may have it here too. */
 	const TupleTableSlot *own_row;
 
-	/* The index of one of the other_hold_keys; invalid for the hold_key. */
-	Oid other_index;
+	NcKey *other_key; /* see watch/hold_keys.c; NULL for the hold_key */
 
 	NcLikeness *like; /* set for a source of look-alikes */
 	bool for_trigger; /* our statement's later rows will search for this one */
@@ -312,23 +324,56 @@ extern bool nc_is_maybe_held(const NcCandidate *candidate, List *sources);
 
 extern void nc_claims_add(NcCandidate *candidate, NcRowSearch search);
 extern void nc_claims_add_other_keys(NcCandidate *candidate,
-									 NcRivalRows rivals);
+									 TupleTableSlot *written);
 extern NcCandidate nc_claims_in_scope(NcNamespace *ns, NcName name,
 									  Jsonb *scope, NcHolder holder);
+extern NcCandidate nc_claims_of_wildcard(NcNamespace *ns, NcName wildcard,
+										 Jsonb *scope, NcHolder holder);
 extern bool nc_claims_are_granted(const NcCandidate *candidate);
 extern NcVerdict nc_claims_race(NcCandidate *candidate);
 extern void nc_claims_use_holds(NcCandidate *candidate);
-extern List *nc_claims_store(const NcCandidate *candidate, NcHoldKind kind,
-							 TimestampTz expires_at);
-extern List *nc_claims_store_as(const NcCandidate *candidate, NcHold model);
-extern int nc_claims_drop(const NcCandidate *candidate, const NcHolder *holder,
-						  NcHoldKind kind, List *kept);
+extern List *nc_claims_store(const NcCandidate *candidate, NcHold model);
+extern List *nc_claims_holder_has(const NcCandidate *candidate, List *kept);
+extern List *nc_claims_rows(const NcCandidate *candidate, bool own_grants);
 
 static inline NcHolds *
 nc_claims_holds(const NcCandidate *candidate)
 {
 	return &candidate->ns->settings->holds;
 }
+
+/*
+ * release.c: ending holds, cool-downs and grants before their time.
+ */
+
+/* Lists the rows to delete.  It may be called again, after a wait. */
+typedef List *(*NcFindHolds)(NcNamespace *ns, void *arg);
+
+extern List *nc_revoke_holds(const NameData *ns, NcFindHolds find, void *arg);
+extern int64 nc_release_name(const NameData *ns, NcName name, Datum scope);
+extern bool nc_was_released_since(const NcHeldName *held, CommandId command);
+
+/*
+ * cooldown.c: starting cool-downs, and keeping them with their rows.
+ */
+
+/* A change of a row's name, scope or primary key, or its deletion. */
+typedef struct NcRowChange
+{
+	NcNamespace *ns;
+	NcRow from;
+	NcRow to;
+	List *claims; /* that the row has now; its cool-downs on them end */
+
+	/* The cool-down that the first half of a move began regardless of the
+	 * limit. */
+	TimestampTz provisional_until;
+} NcRowChange;
+
+extern NcHold nc_cooldowns_follow(const NcRowChange *change, bool *is_at_limit);
+extern bool nc_name_is_given_up(NcCandidate *lost, const NcSource *source,
+								CommandId command);
+extern void nc_follow_primary_key_of(const NameData *name, Oid table);
 
 /*
  * write.c: the effect of a written row on holds, cool-downs and other tables.
@@ -359,10 +404,14 @@ typedef struct NcWrittenRow
 {
 	const NcRowTrigger *trigger;
 	const TriggerData *event;
-	bool enforce;	/* false if the row may have any name */
-	bool takes_key; /* set if the row has a key that it lacked before */
+	bool enforce;		   /* false if the row may have any name */
+	bool takes_key;		   /* set if the row has a key that it lacked before */
+	NcCandidate contested; /* set to the claims that a deferred constraint has
+							  yet to decide */
 } NcWrittenRow;
 
+extern bool nc_search_take_columns(NcRowSearch *search, const NcKey *key,
+								   int count, TupleTableSlot *row);
 extern bool nc_write_is_granted(NcNamespace *ns, const NcWrittenRow *write);
 extern NcVerdict nc_settle_write(NcNamespace *ns, NcWrittenRow *write);
 extern bool nc_changes_a_string(const TriggerData *event);

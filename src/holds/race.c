@@ -286,6 +286,12 @@ is_rival(Relation table, TupleTableSlot *row, void *arg)
 {
 	RivalScan *scan = arg;
 
+	if (scan->search->rivals == NC_NEW_ROWS &&
+		!nc_command_is_since(
+			nc_row_inserted_in(
+				ExecFetchSlotHeapTuple(row, false, NULL)->t_data),
+			scan->search->command))
+		return false;
 	if (scan->search->own_row != NULL &&
 		is_same_row(table, row, scan->search->own_row))
 		return false;
@@ -374,15 +380,16 @@ lock_source(const NcSource *known, NcName name, List *scope_row, List **row)
 
 /* Returns the key that a search is for, or NULL if its index has gone. */
 static NcKey *
-key_to_search(const NcSource *source, const NcRowSearch *search)
+key_to_search(NcSource *source, const NcRowSearch *search)
 {
+	const NcKey *known = search->other_key;
 	ListCell *cell;
 
-	if (!OidIsValid(search->other_index))
+	if (known == NULL)
 		return source->hold_key;
-	foreach(cell, source->other_hold_keys)
+	foreach(cell, nc_other_hold_keys_in(source, known->table))
 	{
-		if (((NcKey *) lfirst(cell))->index == search->other_index)
+		if (((NcKey *) lfirst(cell))->index == known->index)
 			return lfirst(cell);
 	}
 	return NULL;
@@ -399,7 +406,7 @@ filter_rules_out(const NcRowSearch *search, NcName name)
 	NcValues inputs;
 
 	if (source->key == NULL || search->in_any_scope ||
-		OidIsValid(search->other_index))
+		search->other_key != NULL)
 		return false;
 
 	nc_row_inputs(search->scope_row, source->key, &inputs);
@@ -415,6 +422,7 @@ nc_rival_row(const NcRowSearch *search, NcName name)
 {
 	NcSource *known = search->source;
 	Oid table = known->definition.table;
+	Oid searched = search->other_key != NULL ? search->other_key->table : table;
 	NcRival rival = {{NC_AVAILABLE}};
 	NcName similar_to = {NULL};
 	RivalScan scan = {search, &similar_to};
@@ -428,10 +436,15 @@ nc_rival_row(const NcRowSearch *search, NcName name)
 		scan.written = name;
 
 	source = lock_source(known, name, search->scope_row, &row);
+	if (searched != table)
+	{
+		LockRelationOid(searched, AccessShareLock);
+		nc_cache_refresh();
+	}
 	key = source != NULL ? key_to_search(source, search) : NULL;
 	if (key != NULL && row != NIL)
 	{
-		Relation opened = table_open(table, NoLock);
+		Relation opened = table_open(searched, NoLock);
 
 		if (search_index(opened, key, row, scan, &rival.pending))
 			rival.verdict = (NcVerdict){
@@ -439,6 +452,8 @@ nc_rival_row(const NcRowSearch *search, NcName name)
 				NC_BY_INDEX, .similar_to = similar_to};
 		table_close(opened, NoLock);
 	}
+	if (searched != table)
+		UnlockRelationOid(searched, AccessShareLock);
 	UnlockRelationOid(table, AccessShareLock);
 	return rival;
 }

@@ -12,10 +12,10 @@
  */
 #include "postgres.h"
 
+#include "access/tableam.h"
 #include "parser/parse_coerce.h"
 #include "utils/datum.h"
 
-#include "core/unicode.h"
 #include "holds/holds.h"
 
 /* Any further keys of a moved row are treated as new to it. */
@@ -24,8 +24,9 @@
 /* What a row was in the partition that it has left. */
 typedef struct RowMove
 {
-	NcHolder row;	 /* set only where cool-downs can matter */
-	uint64 caseless; /* see caseless_hash() */
+	NcHolder row; /* of its cool-downs meanwhile; see holder_in_transit() */
+	TimestampTz
+		cooling_until; /* the end of the cool-down that the DELETE began */
 	int nkeys;
 	Oid sources[MAX_MOVED_KEYS]; /* the trigger of each key's source */
 	uint64 keys[MAX_MOVED_KEYS];
@@ -48,20 +49,6 @@ typedef struct Note
 static Note notes[MAX_NOTES];
 static unsigned int notes_made;
 
-/* Hashes a row's name and scope, whatever the case.  0 if it claims nothing. */
-static uint64
-caseless_hash(const NcCandidate *candidate)
-{
-	NcName name = candidate->name;
-
-	if (candidate->claims == NIL)
-		return 0;
-	if (name.length <= NC_MAX_NAME_BYTES)
-		name = nc_case_fold(name);
-	return nc_hash(name.bytes, name.length) +
-		   ((NcClaim *) linitial(candidate->claims))->held.scope;
-}
-
 /*
  * True for a heap table.  A foreign partition's tuples have no usable header.
  */
@@ -82,7 +69,8 @@ row_is_leaving(const TriggerData *event)
 /* Records the name and keys of a row that is leaving its partition. */
 static void
 row_move_begin(const NcRowTrigger *trigger, const TriggerData *event,
-			   const NcCandidate *candidate, NcHolder row)
+			   const NcCandidate *candidate, NcHolder row,
+			   TimestampTz cooling_until)
 {
 	Note *note = &notes[notes_made++ % MAX_NOTES];
 	RowMove *move = &note->move;
@@ -95,7 +83,7 @@ row_move_begin(const NcRowTrigger *trigger, const TriggerData *event,
 	note->subtransaction = GetCurrentTransactionId();
 	note->command = HeapTupleHeaderGetCmax(event->tg_trigtuple->t_data);
 	move->row = row;
-	move->caseless = caseless_hash(candidate);
+	move->cooling_until = cooling_until;
 	move->nkeys = Min(list_length(candidate->claims), MAX_MOVED_KEYS);
 	for (int i = 0; i < move->nkeys; i++)
 	{
@@ -175,7 +163,8 @@ nc_follow_row_move(const NcRowTrigger *trigger, const TriggerData *event)
 	RowMove move;
 
 	if (row_is_leaving(event))
-		row_move_begin(trigger, event, &(NcCandidate){NULL}, (NcHolder){false});
+		row_move_begin(trigger, event, &(NcCandidate){NULL}, (NcHolder){false},
+					   0);
 	else if (TRIGGER_FIRED_BY_INSERT(event->tg_event))
 		row_move_end(trigger, event, &move);
 }
@@ -215,16 +204,16 @@ convert_value(void *arg)
 }
 
 /*
- * Gives a search the written row's values for another source's scope.  Where
- * the row has no column of that name, as a global name has no tenant, any value
- * counts.  Returns false if a value cannot be in that source at all.
+ * Gives a search the written row's values for a key's first "count" inputs,
+ * other than the name.  Where the row has no column of that name, as a global
+ * name has no tenant, any value counts.  Returns false if a value cannot be in
+ * the key's table at all.
  */
-static bool
-take_scope(NcRowSearch *search, TupleTableSlot *row)
+bool
+nc_search_take_columns(NcRowSearch *search, const NcKey *key, int count,
+					   TupleTableSlot *row)
 {
-	const NcKey *key = search->source->hold_key;
-
-	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
+	for (int i = NC_NAME_INPUT + 1; i < count; i++)
 	{
 		const char *column = NameStr(key->inputs[i].name);
 		AttrNumber attnum = nc_slot_column(row, column);
@@ -295,7 +284,8 @@ claim_elsewhere(Version *version)
 		else if (other->definition.table == own->definition.table)
 			search.own_row = version->slot;
 
-		if (take_scope(&search, version->slot))
+		if (nc_search_take_columns(&search, other->hold_key,
+								   other->hold_key->nasked, version->slot))
 			nc_key_accepts(other->hold_key, add_claim,
 						   &(ClaimCall){&version->candidate, &search});
 	}
@@ -319,7 +309,8 @@ find_claims(void *arg)
 	if (!own->held.has_key)
 		return;
 
-	take_scope(&own->search, version->slot);
+	nc_search_take_columns(&own->search, source->hold_key,
+						   source->hold_key->nasked, version->slot);
 	version->candidate.name =
 		nc_column_name(&source->column, version->inputs.values[NC_NAME_INPUT]);
 	version->candidate.claims = list_make1(own);
@@ -327,7 +318,7 @@ find_claims(void *arg)
 
 	/* Other indexes refuse conflicting rows, so only holds need a search. */
 	if (nc_settings_use_holds(version->ns->settings))
-		nc_claims_add_other_keys(&version->candidate, NC_NO_ROWS);
+		nc_claims_add_other_keys(&version->candidate, version->slot);
 }
 
 /* True if computing a row's claims is sure to run no user's code. */
@@ -338,10 +329,10 @@ keys_cannot_fail(const NcNamespace *ns)
 
 	foreach(cell, ns->sources)
 	{
-		const NcSource *source = lfirst(cell);
+		NcSource *source = lfirst(cell);
 
 		if ((source->hold_key != NULL && !source->hold_key->plain) ||
-			source->other_hold_keys != NIL)
+			nc_has_other_hold_keys(source))
 			return false;
 	}
 	return true;
@@ -417,24 +408,44 @@ nc_changes_a_string(const TriggerData *event)
 	return false;
 }
 
+/* True if an UPDATE has changed one of a key's first inputs, but for the name.
+ */
+static bool
+changes_inputs(const TriggerData *event, const NcKey *key, int count)
+{
+	for (int i = NC_NAME_INPUT + 1; i < count; i++)
+	{
+		if (changes_column(event, nc_slot_column(event->tg_newslot,
+												 NameStr(key->inputs[i].name))))
+			return true;
+	}
+	return false;
+}
+
 /*
- * True if an UPDATE has changed a column that gives the row's scope in some
- * source.  The row's own key need not have that column; see take_scope().
+ * True if an UPDATE has changed a column that gives the row's scope in another
+ * source or another index.  The row's own key need not have that column.
  */
 bool
 nc_changes_a_scope(const NcNamespace *ns, const TriggerData *event)
 {
 	ListCell *cell;
+	ListCell *other;
 
-	foreach(cell, list_length(ns->sources) > 1 ? ns->sources : NIL)
+	foreach(cell, ns->sources)
 	{
-		const NcKey *key = ((NcSource *) lfirst(cell))->hold_key;
+		NcSource *source = lfirst(cell);
 
-		for (int i = NC_NAME_INPUT + 1; key != NULL && i < key->nasked; i++)
+		if (list_length(ns->sources) > 1 && source->hold_key != NULL &&
+			changes_inputs(event, source->hold_key, source->hold_key->nasked))
+			return true;
+		foreach(other, nc_settings_use_holds(ns->settings) ?
+						   nc_other_hold_keys_in(
+							   source, RelationGetRelid(event->tg_relation)) :
+						   NIL)
 		{
-			if (changes_column(event,
-							   nc_slot_column(event->tg_newslot,
-											  NameStr(key->inputs[i].name))))
+			if (changes_inputs(event, lfirst(other),
+							   ((NcKey *) lfirst(other))->ninputs))
 				return true;
 		}
 	}
@@ -487,13 +498,49 @@ claims_only_of(const Version *version, const Version *other)
 	return only;
 }
 
+/* The latest row that used up a grant.  It may want the name in more columns.
+ */
+static struct
+{
+	TransactionId subtransaction;
+	Oid table;
+	ItemPointerData place;
+	NcHolder holder;
+	uint64 name; /* see nc_caseless_key() */
+} last_granted;
+
 /* Sets a written row's holder from namecheck.holder, and looks for a grant. */
 static void
-identify_holder(NcCandidate *candidate)
+identify_holder(Version *new)
 {
-	if (nc_claims_holds(candidate)->any)
-		candidate->holder = nc_session_holder(nc_claims_holds(candidate));
-	candidate->is_granted = nc_claims_are_granted(candidate);
+	NcCandidate *candidate = &new->candidate;
+	NcHolds *holds = nc_claims_holds(candidate);
+
+	if (holds->any)
+		candidate->holder = nc_session_holder(holds);
+	candidate->is_granted =
+		nc_claims_are_granted(candidate) ||
+		(candidate->claims != NIL &&
+		 last_granted.subtransaction == GetCurrentTransactionId() &&
+		 last_granted.table == new->slot->tts_tableOid &&ItemPointerEquals(
+								   &last_granted.place, &new->slot->tts_tid) &&
+		 nc_same_holder(&last_granted.holder, &candidate->holder) &&
+		 last_granted.name == nc_caseless_key(holds, candidate->name));
+}
+
+static void
+use_grant(const Version *new)
+{
+	const NcCandidate *candidate = &new->candidate;
+	const NcHolds *holds = nc_claims_holds(candidate);
+
+	if (nc_holds_drop(holds, nc_claims_rows(candidate, true)) == 0)
+		return;
+	last_granted.subtransaction = GetCurrentTransactionId();
+	last_granted.table = new->slot->tts_tableOid;
+	last_granted.place = new->slot->tts_tid;
+	last_granted.holder = candidate->holder;
+	last_granted.name = nc_caseless_key(holds, candidate->name);
 }
 
 /* False if the row's keys cannot be computed, or it is not safe to try. */
@@ -520,82 +567,8 @@ nc_write_is_granted(NcNamespace *ns, const NcWrittenRow *write)
 					  event->tg_newslot);
 	nc_holds_follow_keys(ns);
 	find_claims(&new);
-	identify_holder(&new.candidate);
+	identify_holder(&new);
 	return new.candidate.is_granted;
-}
-
-/*
- * Races for the keys that are new to a row.  If it wins, the hold, grant or
- * cool-down that kept the name for it is deleted.  The hold is consumed before
- * the race, so that its holder cannot lose to a later writer.
- */
-static NcVerdict
-take_name(Version *new, Version *old, NcWrittenRow *write)
-{
-	NcCandidate *candidate = &new->candidate;
-	bool enforce = write->enforce;
-	NcVerdict verdict = {NC_AVAILABLE};
-	NcCandidate wanted;
-	ListCell *cell;
-
-	identify_holder(candidate);
-	candidate->rows = list_make1(&old->row);
-
-	nc_claims_use_holds(candidate);
-	wanted = claims_only_of(new, old);
-	write->takes_key = wanted.claims != NIL;
-	if (enforce)
-		verdict = nc_claims_race(&wanted);
-
-	/* A hold or a grant lets its holder pass look-alikes that came first. */
-	if (candidate->holder.is_somebody && new->ns->skeletons != NIL)
-		nc_overtake_first_writers();
-	foreach(cell, enforce ? wanted.claims : NIL)
-	{
-		if (verdict.reason == NC_AVAILABLE &&
-			nc_is_taken_in_other_index(&((NcClaim *) lfirst(cell))->search,
-									   candidate->name))
-			verdict = (NcVerdict){NC_TAKEN, NC_BY_INDEX};
-	}
-	if (verdict.reason != NC_AVAILABLE)
-		return verdict;
-
-	if (candidate->is_granted)
-		nc_claims_drop(candidate, &candidate->holder, NC_GRANT, NIL);
-	nc_claims_drop(candidate, &old->row.holder, NC_COOLDOWN, NIL);
-	return verdict;
-}
-
-/* True if a rename changes only the case of the name, in the same scope. */
-static bool
-differs_only_in_case(const Version *old, const Version *new)
-{
-	if (new->candidate.claims == NIL)
-		return false;
-	return caseless_hash(&new->candidate) ==
-		   (old->move != NULL ? old->move->caseless :
-								caseless_hash(&old->candidate));
-}
-
-/* True if another row now has the old name, as after a swap of two names. */
-static bool
-is_still_taken(const Version *old)
-{
-	const NcClaim *own = linitial(old->candidate.claims);
-	NcRival rival = nc_rival_row(&own->search, old->candidate.name);
-
-	return nc_rival_found(&rival) && !TransactionIdIsValid(rival.pending);
-}
-
-/* Makes a cool-down that begins now, for a row or for nobody. */
-static NcHold
-new_cooldown(const NcNamespace *ns, const NcRow *keeper)
-{
-	NcHold cooldown = {NC_COOLDOWN, .expires_at = nc_time_from_now(
-										ns->settings->options.cooldown)};
-
-	nc_hold_keep_for_row(&cooldown, keeper);
-	return cooldown;
 }
 
 /* Returns a version's values for all the scope columns of its claims. */
@@ -615,18 +588,97 @@ scope_of(const Version *version)
 	return names != NIL ? nc_columns_as_json(version->slot, names) : NULL;
 }
 
-/* Starts a cool-down on the keys that a row has lost, held for "keeper". */
+/*
+ * Finds the wanted keys that another row still has, as a deferred constraint
+ * allows.  That row may give the name up before we commit, so the caller must
+ * look for cool-downs again then.
+ */
 static void
-give_up_name(Version *old, Version *new, const NcRow *keeper)
+find_contested(const Version *new, const NcCandidate *wanted,
+			   NcCandidate *contested)
 {
-	NcCandidate given_up = claims_only_of(old, new);
+	ListCell *cell;
 
-	if (given_up.claims == NIL || differs_only_in_case(old, new) ||
-		is_still_taken(old))
+	foreach(cell, wanted->claims)
+	{
+		NcRowSearch search = ((NcClaim *) lfirst(cell))->search;
+		NcRival rival;
+
+		if (search.source != new->trigger->source ||
+			!(search.other_key != NULL ? search.other_key :
+										 search.source->hold_key)
+				 ->deferrable)
+			continue;
+		search.own_row = new->slot;
+		rival = nc_rival_row(&search, wanted->name);
+		if (nc_rival_found(&rival))
+			*contested = (NcCandidate){
+				wanted->ns, wanted->name, scope_of(new),
+				.claims = lappend(contested->claims, lfirst(cell))};
+	}
+}
+
+/*
+ * Races for the keys that are new to a row.  If it wins, the hold or grant that
+ * kept the name for it is deleted.  The hold is consumed before the race, so
+ * that its holder cannot lose to a later writer.
+ */
+static NcVerdict
+take_name(Version *new, Version *old, NcWrittenRow *write)
+{
+	NcCandidate *candidate = &new->candidate;
+	bool enforce = write->enforce;
+	NcVerdict verdict = {NC_AVAILABLE};
+	NcCandidate wanted;
+	ListCell *cell;
+
+	identify_holder(new);
+	candidate->rows = list_make2(&old->row, &new->row);
+
+	nc_claims_use_holds(candidate);
+	wanted = claims_only_of(new, old);
+	write->takes_key = wanted.claims != NIL;
+	if (enforce && new->ns->settings->options.cooldown != NULL &&
+		!candidate->is_granted)
+		find_contested(new, &wanted, &write->contested);
+	if (enforce)
+		verdict = nc_claims_race(&wanted);
+
+	/* A hold or a grant lets its holder pass look-alikes that came first. */
+	if (candidate->holder.is_somebody && new->ns->skeletons != NIL)
+		nc_overtake_first_writers();
+	foreach(cell, enforce ? wanted.claims : NIL)
+	{
+		if (verdict.reason == NC_AVAILABLE &&
+			nc_is_taken_in_other_index(&((NcClaim *) lfirst(cell))->search,
+									   candidate->name))
+			verdict = (NcVerdict){NC_TAKEN, NC_BY_INDEX};
+	}
+	if (verdict.reason == NC_AVAILABLE && candidate->is_granted)
+		use_grant(new);
+	return verdict;
+}
+
+/*
+ * Starts a cool-down on the keys that a row has lost.  It gets all the old
+ * skeletons, since it may outlast the row's hold on them.
+ */
+static void
+give_up_name(Version *old, Version *new, NcHold cooldown)
+{
+	NcCandidate lost = claims_only_of(old, new);
+	ListCell *cell;
+
+	if (!nc_name_is_given_up(&lost, old->trigger->source, old->row.command))
 		return;
 
-	given_up.scope = scope_of(old);
-	nc_claims_store_as(&given_up, new_cooldown(old->ns, keeper));
+	foreach(cell, old->candidate.claims)
+	{
+		if (((NcClaim *) lfirst(cell))->held.of_skeleton)
+			lost.claims = list_append_unique_ptr(lost.claims, lfirst(cell));
+	}
+	lost.scope = scope_of(old);
+	nc_claims_store(&lost, cooldown);
 	nc_holds_sweep(&old->ns->settings->holds);
 }
 
@@ -635,59 +687,124 @@ give_up_name(Version *old, Version *new, const NcRow *keeper)
  * index is missing.  The keys are derived later, and apply in every scope.
  */
 static void
-give_up_name_with_no_key(Version *old, Version *new, const NcRow *keeper)
+give_up_name_with_no_key(Version *old, Version *new, NcHold cooldown)
 {
 	NcHolds *holds = &old->ns->settings->holds;
-	NcHold cooldown = new_cooldown(old->ns, keeper);
 	NcName new_name;
 
 	if (!nc_row_trigger_name(old->trigger, old->slot, &cooldown.name) ||
 		(nc_row_trigger_name(new->trigger, new->slot, &new_name) &&
-		 nc_caseless_key(holds, new_name) ==
-			 nc_caseless_key(holds, cooldown.name)))
+		 nc_name_equal(new_name, cooldown.name)))
 		return;
 
 	cooldown.key = nc_caseless_key(holds, cooldown.name);
 	cooldown.layout = NC_NO_LAYOUT;
+	cooldown.created_at = cooldown.written_at;
 	nc_hold_insert(holds, &cooldown);
 	nc_change_send(nc_name_of_string(holds->ns), NC_SETTINGS_CHANGED);
 }
 
-/* Works out which row each version is. */
+/* Returns the command that wrote an event's row. */
+static CommandId
+command_of(const TriggerData *event)
+{
+	if (!is_stored_here(event))
+		return GetCurrentCommandId(false);
+	return TRIGGER_FIRED_BY_INSERT(event->tg_event) ?
+			   HeapTupleHeaderGetCmin(event->tg_trigtuple->t_data) :
+			   HeapTupleHeaderGetCmax(event->tg_trigtuple->t_data);
+}
+
+/* True if a trigger that fired before ours has updated or deleted the new row.
+ */
+static bool
+is_superseded(const TriggerData *event)
+{
+	HeapTuple new = TRIGGER_FIRED_BY_INSERT(event->tg_event) ?
+						event->tg_trigtuple :
+						event->tg_newtuple;
+
+	return new != NULL &&is_stored_here(event) &&
+		   nc_row_was_deleted(new->t_data);
+}
+
+/* Identifies a superseded row by its latest version. */
+static NcRow
+identify_latest(const Version *new, Relation table)
+{
+	TupleTableSlot *copy = MakeSingleTupleTableSlot(
+		CreateTupleDescCopy(RelationGetDescr(table)), &TTSOpsVirtual);
+	TupleTableSlot *latest = table_slot_create(table, NULL);
+	TableScanDesc scan = table_beginscan_tid(table, SnapshotSelf);
+	ItemPointerData place = new->slot->tts_tid;
+	bool exists;
+	NcRow row;
+
+	table_tuple_get_latest_tid(scan, &place);
+	table_endscan(scan);
+	exists = table_tuple_fetch_row_version(table, &place, SnapshotSelf, latest);
+	row =
+		nc_identify_row(&new->ns->settings->holds, new->trigger->source, table,
+						exists ? ExecCopySlot(copy, latest) : new->slot);
+	row.is_deleted = !exists;
+	ExecDropSingleTupleTableSlot(latest);
+	return row;
+}
+
+/* Works out which row the old version was, and which row it is now. */
 static void
-identify(Version *old, Version *new, Relation table)
+identify(Version *old, Version *new, const TriggerData *event)
 {
 	const NcSource *source = old->trigger->source;
 	const NcHolds *holds = &old->ns->settings->holds;
+	Relation table = event->tg_relation;
 
-	if (new->slot != NULL)
-		new->row = nc_identify_row(holds, source, table, new->slot);
 	if (old->slot != NULL)
+	{
 		old->row = nc_identify_row(holds, source, table, old->slot);
+		old->row.time = NC_BEFORE_COMMAND;
+	}
 	else if (old->move != NULL)
 		old->row.holder = old->move->row;
-}
 
-/* Ends the cool-downs that a move began before it knew the new name. */
-static void
-cancel_cooldown(const Version *old)
-{
-	for (int i = 0; i < old->move->nkeys; i++)
-		nc_holds_drop(&old->ns->settings->holds, &old->row.holder, NC_COOLDOWN,
-					  &(NcHeldName){true, old->move->keys[i]}, NIL);
+	if (new->slot == NULL)
+	{
+		new->row = old->row;
+		new->row.is_deleted = true;
+	}
+	else if (is_superseded(event))
+		new->row = identify_latest(new, table);
+	else if (old->slot != NULL || old->move != NULL)
+		new->row = nc_identify_row(holds, source, table, new->slot);
+	new->row.time = NC_SINCE_COMMAND;
+	old->row.command = new->row.command = command_of(event);
 }
 
 /*
- * Transfers a row's cool-downs to its new version, or after a DELETE to nobody.
+ * Returns the holder of a row's cool-downs between two partitions.  It is like
+ * no other, since another row may be taking over this row's old identity.
  */
-static void
-hand_over(Version *old, const Version *new)
+static NcHolder
+holder_in_transit(const Version *old)
 {
-	NcHolds *holds = &old->ns->settings->holds;
-	ListCell *cell;
+	const ItemPointerData *place = &old->slot->tts_tid;
+	uint32 parts[] = {GetCurrentTransactionId(), old->trigger->oid,
+					  ItemPointerGetBlockNumber(place),
+					  ItemPointerGetOffsetNumber(place)};
 
-	foreach(cell, nc_holds_with_holder(holds, &old->row.holder))
-		nc_hold_hand_over(holds, lfirst(cell), &new->row);
+	return nc_holder_of_bytes((NcName){(const char *) parts, sizeof(parts)},
+							  &old->ns->settings->holds.salt);
+}
+
+/* Passes a row's cool-downs on to its new version; see nc_cooldowns_follow().
+ */
+static NcHold
+follow_row(const Version *old, const Version *new, bool *is_at_limit)
+{
+	return nc_cooldowns_follow(
+		&(NcRowChange){old->ns, old->row, new->row, new->candidate.claims,
+					   old->move != NULL ? old->move->cooling_until : 0},
+		is_at_limit);
 }
 
 /* Transfers a row's cool-downs if an UPDATE has changed its primary key. */
@@ -695,6 +812,7 @@ void
 nc_follow_primary_key(NcNamespace *ns, const NcRowTrigger *trigger,
 					  const TriggerData *event)
 {
+	bool is_at_limit;
 	Version old;
 	Version new;
 
@@ -705,9 +823,39 @@ nc_follow_primary_key(NcNamespace *ns, const NcRowTrigger *trigger,
 	nc_cache_pin();
 	start_version(&old, ns, trigger, event->tg_trigslot);
 	start_version(&new, ns, trigger, event->tg_newslot);
-	identify(&old, &new, event->tg_relation);
-	hand_over(&old, &new);
+	identify(&old, &new, event);
+	follow_row(&old, &new, &is_at_limit);
 	nc_cache_unpin();
+}
+
+/*
+ * Updates a row's cool-downs, and starts one on the name that it has given up.
+ *
+ * The first half of a move cannot know whether the row is taking a name back,
+ * so it leaves the limit to the second half.
+ */
+static void
+cool_down(Version *old, Version *new, const TriggerData *event, bool has_keys)
+{
+	bool is_leaving = row_is_leaving(event);
+	NcHold cooldown = {NC_COOLDOWN};
+	bool is_at_limit = false;
+
+	if (is_leaving && old->row.holder.is_somebody)
+	{
+		new->row.holder = holder_in_transit(old);
+		new->row.is_deleted = false;
+	}
+	if (nc_settings_use_holds(old->ns->settings) &&
+		(old->slot != NULL || old->move != NULL))
+		cooldown = follow_row(old, new, &is_at_limit);
+	if (old->ns->settings->options.cooldown != NULL && old->slot != NULL &&
+		(!is_at_limit || is_leaving))
+		(has_keys ? give_up_name : give_up_name_with_no_key)(old, new,
+															 cooldown);
+	if (is_leaving)
+		row_move_begin(old->trigger, event, &old->candidate, new->row.holder,
+					   cooldown.expires_at);
 }
 
 /*
@@ -723,15 +871,14 @@ nc_settle_write(NcNamespace *ns, NcWrittenRow *write)
 	const NcRowTrigger *trigger = write->trigger;
 	const TriggerData *event = write->event;
 	bool inserting = TRIGGER_FIRED_BY_INSERT(event->tg_event);
-	bool cools_down = ns->settings->options.cooldown != NULL;
-	bool is_leaving = row_is_leaving(event);
 	NcVerdict verdict = {NC_AVAILABLE};
 	bool has_keys = can_compute_keys(ns, trigger);
 	RowMove move;
 	Version old;
 	Version new;
 
-	if (TRIGGER_FIRED_BY_DELETE(event->tg_event) && !cools_down && !is_leaving)
+	if (TRIGGER_FIRED_BY_DELETE(event->tg_event) &&
+		!nc_settings_use_holds(ns->settings) && !row_is_leaving(event))
 		return verdict;
 
 	start_version(&old, ns, trigger, inserting ? NULL : event->tg_trigslot);
@@ -754,23 +901,11 @@ nc_settle_write(NcNamespace *ns, NcWrittenRow *write)
 	has_keys = has_keys && try_to_find_claims(&old);
 
 	/* Existing cool-downs continue even after the option is turned off. */
-	if (nc_settings_use_holds(ns->settings) && (!inserting || old.move))
-		identify(&old, &new, event->tg_relation);
+	if (nc_settings_use_holds(ns->settings))
+		identify(&old, &new, event);
 	if (new.candidate.claims != NIL)
 		verdict = take_name(&new, &old, write);
-	if (verdict.reason != NC_AVAILABLE)
-		return verdict;
-
-	if (cools_down && old.move != NULL && differs_only_in_case(&old, &new))
-		cancel_cooldown(&old);
-	if (is_leaving)
-		row_move_begin(trigger, event, &old.candidate, old.row.holder);
-	else
-		hand_over(&old, &new);
-
-	/* A row that is leaving for another partition keeps its name for itself. */
-	if (cools_down && !inserting)
-		(has_keys ? give_up_name : give_up_name_with_no_key)(
-			&old, &new, is_leaving ? &old.row : &new.row);
+	if (verdict.reason == NC_AVAILABLE)
+		cool_down(&old, &new, event, has_keys);
 	return verdict;
 }

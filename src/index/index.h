@@ -162,6 +162,7 @@ typedef struct NcKey
 	Oid table;			 /* that the index is on */
 	Oid owner;			 /* of that table */
 	bool unique;		 /* it is a unique index or an exclusion constraint */
+	bool deferrable;	 /* its constraint can be checked at commit */
 	bool valid;			 /* it has all rows, and is not still being built */
 	bool nulls_distinct; /* a null conflicts with nothing */
 	bool compares_by_equality; /* the index is a B-tree or a hash index */

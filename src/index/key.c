@@ -598,6 +598,7 @@ make_key(HeapTuple index_row, Table *table, List *expressions, Node *predicate)
 	key->table = table->oid;
 	key->owner = nc_relation_owner(table->oid);
 	key->unique = index->indisunique || index->indisexclusion;
+	key->deferrable = !index->indimmediate;
 	key->valid = index->indisvalid;
 	key->nulls_distinct = !index->indnullsnotdistinct;
 	key->searchable = OidIsValid(key->owner);

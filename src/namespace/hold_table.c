@@ -8,6 +8,20 @@
  * Holds come at the rate of sign-ups, so tuples are written as catalog tuples
  * are: with no executor, no trigger and no change of user.  Only a namespace's
  * first hold sends a cache invalidation.
+ *
+ * LOCKING RULES
+ *
+ * - No lock is taken on a name or a holder.  A search sees uncommitted tuples
+ *   too, and says which transaction each is "pending" on.
+ * - Tuples are never updated, but deleted and inserted again.  Only one
+ *   transaction can delete a tuple, and that decides who has used a hold up.
+ * - A tuple is deleted by its TID, so the table must stay locked from the
+ *search on.  A search by key keeps no lock; call nc_holds_lock() before it.
+ * - A write or a hold waits only in nc_race(), which gives up sooner than
+ *   deadlock.  It leaves a tuple that another transaction is deleting alone.
+ * - A revocation or a release must not be lost, so it waits as a DELETE does;
+ *   see holds/release.c.
+ * - Deleting expired tuples waits for nothing.
  */
 #include "postgres.h"
 
@@ -26,6 +40,9 @@
 /* One write in this many deletes the expired rows of a page (of about 70). */
 #define SWEEP_INTERVAL 8
 
+/* See nc_holds_in_series(). */
+#define MAX_REPLACED_WRITES 8
+
 /* The columns, counted from 0. */
 enum
 {
@@ -43,7 +60,9 @@ enum
 	ROW_TRIGGER,
 	ROW_KEY,
 	LAYOUT,
-	ROW_VALUES
+	ROW_VALUES,
+	CREATED_AT,
+	WRITTEN_AT
 };
 
 NcSalt
@@ -115,6 +134,18 @@ nc_same_holder(const NcHolder *a, const NcHolder *b)
 
 	return a->is_somebody && b->is_somebody &&
 		   memcmp(first.hash, second.hash, NC_HOLDER_BYTES) == 0;
+}
+
+/* True if two rows are of one hold, cool-down or grant. */
+bool
+nc_same_hold(const NcHold *a, const NcHold *b)
+{
+	return a->kind == b->kind && a->expires_at == b->expires_at &&
+		   a->created_at == b->created_at &&
+		   memcmp(a->holder.hash, b->holder.hash, NC_HOLDER_BYTES) == 0 &&
+		   (a->name.bytes == NULL || b->name.bytes == NULL ?
+				a->name.bytes == b->name.bytes :
+				nc_name_equal(a->name, b->name));
 }
 
 /* Hashes the bytes that identify a holder.  This is a stored format. */
@@ -205,9 +236,19 @@ object_at(TupleTableSlot *row, int column)
 	return json != NULL && JB_ROOT_IS_OBJECT(json) ? json : NULL;
 }
 
+static TimestampTz
+time_at(TupleTableSlot *row, int column, TimestampTz if_null)
+{
+	return row->tts_isnull[column] ?
+			   if_null :
+			   DatumGetTimestampTz(row->tts_values[column]);
+}
+
 static void
 read_values(NcHold *hold, TupleTableSlot *row)
 {
+	hold->created_at = time_at(row, CREATED_AT, 0);
+	hold->written_at = time_at(row, WRITTEN_AT, 0);
 	if (row->tts_isnull[NAME] || row->tts_isnull[LAYOUT])
 		return;
 	hold->name = nc_name_of_string(string_at(row, NAME));
@@ -236,9 +277,7 @@ read_hold(const NcHolds *holds, TupleTableSlot *row)
 	hold->scope = DatumGetUInt64(row->tts_values[SCOPE]);
 	hold->holder = stored_holder(text_at(row, HOLDER));
 	hold->holder.salt = holds->salt;
-	hold->expires_at = row->tts_isnull[EXPIRES_AT] ?
-						   DT_NOEND :
-						   DatumGetTimestampTz(row->tts_values[EXPIRES_AT]);
+	hold->expires_at = time_at(row, EXPIRES_AT, DT_NOEND);
 	hold->pattern = string_at(row, PATTERN);
 	if (holds->has_values)
 		read_values(hold, row);
@@ -251,7 +290,8 @@ typedef struct Search
 {
 	const char *index;
 	bool may_delete;		/* the caller may go on to delete the rows */
-	const NcHolder *holder; /* if set, the only condition */
+	bool is_series;			/* see nc_holds_in_series() */
+	const NcHolder *holder; /* if set, a condition on the first column */
 	int nkeys;
 	ScanKeyData keys[3];
 } Search;
@@ -275,23 +315,42 @@ scan_once(const NcHolds *holds, Relation table, Oid index, Search search,
 	SysScanDesc scan =
 		systable_beginscan(table, index, OidIsValid(index), SnapshotAny,
 						   search.nkeys, search.keys);
+	bool newest_first = search.is_series && scan->irel != NULL;
+	TimestampTz last_replaced = DT_NOBEGIN;
+	int replaced_writes = 0;
 	List *found = NIL;
 	HeapTuple tuple;
 
 	*dead = 0;
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	while (replaced_writes <= MAX_REPLACED_WRITES &&
+		   (tuple = newest_first ?
+						systable_getnext_ordered(scan, BackwardScanDirection) :
+						systable_getnext(scan)) != NULL)
 	{
 		Buffer buffer = ((BufferHeapTupleTableSlot *) scan->slot)->buffer;
 		TransactionId pending;
+		CommandId command;
 		NcRowState state;
+		bool was_deleted;
 		NcHold *hold;
 
 		/* In this order, so that a commit in between is seen by one of them. */
 		LockBuffer(buffer, BUFFER_LOCK_SHARE);
 		pending = nc_row_pending_transaction(tuple->t_data);
 		state = nc_row_state(tuple->t_data);
+		was_deleted = newest_first && state != NC_ROW_LIVE &&
+					  nc_row_was_deleted(tuple->t_data);
+		command = state == NC_ROW_LIVE ? nc_row_inserted_in(tuple->t_data) :
+										 InvalidCommandId;
 		LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
 
+		if (was_deleted)
+		{
+			slot_getallattrs(scan->slot);
+			replaced_writes +=
+				time_at(scan->slot, WRITTEN_AT, 0) != last_replaced;
+			last_replaced = time_at(scan->slot, WRITTEN_AT, 0);
+		}
 		if (state == NC_ROW_DEAD)
 			*dead += nc_hash(&tuple->t_self, sizeof(ItemPointerData));
 		else if ((state == NC_ROW_LIVE || TransactionIdIsValid(pending)) &&
@@ -299,6 +358,7 @@ scan_once(const NcHolds *holds, Relation table, Oid index, Search search,
 		{
 			hold->is_live = state == NC_ROW_LIVE;
 			hold->pending = pending;
+			hold->command = command;
 			found = lappend(found, hold);
 		}
 		CHECK_FOR_INTERRUPTS();
@@ -337,8 +397,8 @@ find_rows(const NcHolds *holds, const Search *given)
 	{
 		NcHolder holder = nc_holder_add_salt(*search.holder, &holds->salt);
 
-		add_condition(&search, HOLDER, BTEqualStrategyNumber, F_BYTEAEQ,
-					  holder_datum(&holder));
+		ScanKeyInit(&search.keys[0], HOLDER + 1, BTEqualStrategyNumber,
+					F_BYTEAEQ, holder_datum(&holder));
 	}
 
 	index = nc_table_index(table, search.index);
@@ -366,14 +426,91 @@ nc_holds_with_key(const NcHolds *holds, uint64 key)
 	return find_rows(holds, &search);
 }
 
-/* Lists a holder's live or pending rows, even if expired. */
+/* Starts a search by holder.  find_rows() fills in the first condition. */
+static Search
+search_holder(const NcHolder *holder)
+{
+	return (Search){NC_HOLDS_TABLE "_holder", .may_delete = true,
+					.holder = holder, .nkeys = 1};
+}
+
+/* Lists all of a holder's live or pending rows, even if expired. */
 List *
 nc_holds_with_holder(const NcHolds *holds, const NcHolder *holder)
 {
-	Search search = {NC_HOLDS_TABLE "_holder", .may_delete = true,
-					 .holder = holder};
+	Search search = search_holder(holder);
 
 	return holds->any && holder->is_somebody ? find_rows(holds, &search) : NIL;
+}
+
+/*
+ * Returns what is stored as a row's scope.  Only holds and wildcards are ever
+ * searched for by scope, and the other rows must not lengthen those searches.
+ */
+static uint64
+stored_scope(const NcHold *hold)
+{
+	return hold->kind == NC_HOLD || hold->pattern != NULL ? hold->scope :
+															PG_UINT64_MAX;
+}
+
+/*
+ * Lists the live or pending rows of a series: a holder's holds in a scope, its
+ * granted wildcards in a scope, or a row's cool-downs in all scopes.  Under an
+ * older catalog the holder's other rows are listed too.
+ *
+ * Each new hold replaces the holder's earlier ones, and each rename rewrites
+ * all of the row's cool-downs, with one written_at.  Until they are vacuumed,
+ * the deleted tuples would make each search longer than the last.  So we scan
+ * backward, and stop after MAX_REPLACED_WRITES writes whose tuples have been
+ * deleted.  That leaves a margin for requests that overlapped or lost a race.
+ */
+List *
+nc_holds_in_series(const NcHolds *holds, const NcHolder *holder,
+				   NcHoldKind kind, uint64 scope)
+{
+	Search search = search_holder(holder);
+
+	if (holds->has_values)
+	{
+		search.is_series = kind != NC_GRANT;
+		add_condition(&search, KIND, BTEqualStrategyNumber, F_CHAREQ,
+					  CharGetDatum((char) kind));
+		if (kind != NC_COOLDOWN)
+			add_condition(&search, SCOPE, BTEqualStrategyNumber, F_INT8EQ,
+						  UInt64GetDatum(scope));
+	}
+	return holds->any && holder->is_somebody ? find_rows(holds, &search) : NIL;
+}
+
+/*
+ * Lists all the live or pending rows of the hold that a row is part of. Release
+ * 1.1 stored nothing that tells one holder's grants apart, so those give NIL.
+ */
+List *
+nc_hold_siblings(const NcHolds *holds, const NcHold *hold)
+{
+	Search search = {NC_HOLDS_TABLE "_expiry", .may_delete = true};
+	List *rows;
+	ListCell *cell;
+
+	if (hold->created_at == 0 && hold->kind == NC_GRANT)
+		return NIL;
+
+	add_condition(&search, EXPIRES_AT, BTEqualStrategyNumber, F_TIMESTAMPTZ_EQ,
+				  TimestampTzGetDatum(hold->expires_at));
+	if (hold->expires_at == DT_NOEND)
+		search.keys[0].sk_flags = SK_ISNULL | SK_SEARCHNULL;
+	if (hold->created_at != 0)
+		add_condition(&search, CREATED_AT, BTEqualStrategyNumber,
+					  F_TIMESTAMPTZ_EQ, TimestampTzGetDatum(hold->created_at));
+	rows = find_rows(holds, &search);
+	foreach(cell, rows)
+	{
+		if (!nc_same_hold(lfirst(cell), hold))
+			rows = foreach_delete_current(rows, cell);
+	}
+	return rows;
 }
 
 static Search
@@ -537,6 +674,10 @@ set_values(Datum *values, bool *nulls, const NcHold *hold)
 {
 	values[LAYOUT] = Int64GetDatum(hold->layout);
 	nulls[LAYOUT] = false;
+	values[CREATED_AT] = TimestampTzGetDatum(hold->created_at);
+	nulls[CREATED_AT] = hold->created_at == 0;
+	values[WRITTEN_AT] = TimestampTzGetDatum(hold->written_at);
+	nulls[WRITTEN_AT] = hold->written_at == 0;
 	if (hold->name.bytes == NULL)
 		return;
 	set_pointer(values, nulls, NAME,
@@ -565,7 +706,7 @@ insert_row(const NcHolds *holds, Relation table, NcSource *source, NcHold *hold)
 	values[NAMESPACE] = CStringGetTextDatum(holds->ns);
 	values[KEY] = key_datum(stored->key);
 	values[KIND] = CharGetDatum((char) hold->kind);
-	values[SCOPE] = UInt64GetDatum(stored->scope);
+	values[SCOPE] = UInt64GetDatum(stored_scope(stored));
 	nulls[HOLDER] = !hold->holder.is_somebody;
 	values[HOLDER] = holder_datum(&hold->holder);
 	nulls[EXPIRES_AT] = hold->expires_at == DT_NOEND;
@@ -579,6 +720,7 @@ insert_row(const NcHolds *holds, Relation table, NcSource *source, NcHold *hold)
 	CatalogTupleInsertWithInfo(table, tuple, indexes);
 	CatalogCloseIndexes(indexes);
 	hold->place = tuple->t_self;
+	hold->is_live = true;
 	if (source != NULL)
 		nc_source_add_name(source, table, holds->ns,
 						   encode_key(stored->key, digits));
@@ -636,33 +778,53 @@ nc_hold_insert(NcHolds *holds, NcHold *hold)
 		insert_rows(holds, table, hold);
 	table_close(table, NoLock);
 	if (nc_cluster != NULL)
-		nc_cluster->note_hold(holds, hold, true);
+		nc_cluster->note_hold(holds, hold, NC_HOLD_INSERTED);
 
 	/* Make the row visible, since this command may have to delete it. */
 	CommandCounterIncrement();
 }
 
 static bool
-delete_row(Relation table, ItemPointerData place)
+delete_row(Relation table, ItemPointerData place, bool wait)
 {
 	TM_FailureData failure;
 
 	return table_tuple_delete(table, &place, GetCurrentCommandId(true),
-							  SnapshotAny, InvalidSnapshot, false, &failure,
+							  SnapshotAny, InvalidSnapshot, wait, &failure,
 							  false) == TM_Ok;
+}
+
+static bool
+delete_hold(const NcHolds *holds, const NcHold *hold, NcHoldChange change)
+{
+	Relation table = table_open(holds->table, RowExclusiveLock);
+	bool deleted = delete_row(table, hold->place, change == NC_HOLD_REVOKED);
+
+	table_close(table, NoLock);
+	if (deleted && nc_cluster != NULL)
+		nc_cluster->note_hold(holds, hold, change);
+	return deleted;
 }
 
 /* Deletes a live row, without waiting.  False if another got there first. */
 bool
 nc_hold_delete(const NcHolds *holds, const NcHold *hold)
 {
-	Relation table = table_open(holds->table, RowExclusiveLock);
-	bool deleted = delete_row(table, hold->place);
+	return delete_hold(holds, hold, NC_HOLD_DELETED);
+}
 
-	table_close(table, NoLock);
-	if (deleted && nc_cluster != NULL)
-		nc_cluster->note_hold(holds, hold, false);
-	return deleted;
+/* Like nc_hold_delete(), but waits for a transaction that has the row. */
+bool
+nc_hold_revoke(const NcHolds *holds, const NcHold *hold)
+{
+	return delete_hold(holds, hold, NC_HOLD_REVOKED);
+}
+
+/* Keeps the rows in their places until the transaction ends. */
+void
+nc_holds_lock(const NcHolds *holds)
+{
+	LockRelationOid(holds->table, RowExclusiveLock);
 }
 
 static void
@@ -683,7 +845,7 @@ sweep_page(Relation table, BlockNumber block)
 		Datum expires_at = slot_getattr(row, EXPIRES_AT + 1, &isnull);
 
 		if (!isnull && DatumGetTimestampTz(expires_at) <= now)
-			delete_row(table, row->tts_tid);
+			delete_row(table, row->tts_tid, false);
 	}
 	table_endscan(scan);
 	ExecDropSingleTupleTableSlot(row);

@@ -216,16 +216,9 @@ find_layout(const NcNamespace *ns)
 
 	foreach(cell, list_concat_copy(ns->sources, ns->skeletons))
 	{
-		const NcSource *source = lfirst(cell);
 		uint64 layout =
-			source->hold_key == NULL ?
-				1 :
-				nc_key_layout(source->hold_key, source->definition.fold);
+			nc_source_layout(lfirst(cell), nc_settings_use_holds(ns->settings));
 
-		/* Tripled, so that choosing another of these keys changes the sum. */
-		for (int i = 0; i < list_length(source->other_hold_keys); i++)
-			layout += 3 * nc_key_layout(list_nth(source->other_hold_keys, i),
-										source->definition.fold);
 		if (!list_member_int(layouts, (int) layout))
 			sum += layout;
 		layouts = lappend_int(layouts, (int) layout);

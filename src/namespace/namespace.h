@@ -49,7 +49,7 @@ typedef struct NcHolder
 	NcSalt salt;				 /* that the hash includes */
 } NcHolder;
 
-/* One row. */
+/* One row.  A hold has one for each of its keys, alike in all else. */
 typedef struct NcHold
 {
 	NcHoldKind kind;
@@ -66,6 +66,8 @@ typedef struct NcHold
 	Jsonb *row_key;			 /* that row's primary key */
 	Jsonb *row_values;		 /* and its present name and scope */
 	int64 layout;
+	TimestampTz created_at;
+	TimestampTz written_at; /* later, if a cool-down has followed its row */
 
 	/* Set in a copy that has a derived key; see derived_keys.c. */
 	const struct NcHold *stored;
@@ -75,6 +77,7 @@ typedef struct NcHold
 	ItemPointerData place;
 	bool is_live;		   /* committed or our own, and not deleted by either */
 	TransactionId pending; /* another that is inserting or deleting it */
+	CommandId command;	   /* of ours that inserted it, or InvalidCommandId */
 } NcHold;
 
 /* What a backend keeps of one namespace's holds. */
@@ -118,11 +121,16 @@ extern NcSource *nc_holds_source(NcHolds *holds);
 extern bool nc_holds_maybe_have(NcHolds *holds, uint64 key);
 extern List *nc_holds_with_key(const NcHolds *holds, uint64 key);
 extern List *nc_holds_with_holder(const NcHolds *holds, const NcHolder *holder);
+extern List *nc_holds_in_series(const NcHolds *holds, const NcHolder *holder,
+								NcHoldKind kind, uint64 scope);
+extern List *nc_hold_siblings(const NcHolds *holds, const NcHold *hold);
 extern List *nc_holds_with_layouts(const NcHolds *holds, int64 first,
 								   int64 last);
 extern bool nc_holds_are_in_force(const NcHolds *holds);
 extern void nc_hold_insert(NcHolds *holds, NcHold *hold);
 extern bool nc_hold_delete(const NcHolds *holds, const NcHold *hold);
+extern bool nc_hold_revoke(const NcHolds *holds, const NcHold *hold);
+extern void nc_holds_lock(const NcHolds *holds);
 extern void nc_holds_sweep(const NcHolds *holds);
 extern bool nc_hold_row_marks_use(Relation table, HeapTuple row);
 extern HeapTuple nc_hold_row_salted(HeapTuple row, TupleDesc desc,
@@ -130,6 +138,7 @@ extern HeapTuple nc_hold_row_salted(HeapTuple row, TupleDesc desc,
 extern void nc_holds_add_salt(Oid table, const char *ns);
 
 extern bool nc_same_holder(const NcHolder *a, const NcHolder *b);
+extern bool nc_same_hold(const NcHold *a, const NcHold *b);
 
 /*
  * rules.c: the parts of a namespace's rules that need the server.
@@ -156,7 +165,7 @@ extern NcRules *nc_rules_from_row(HeapTuple row, TupleDesc desc);
 
 #define NC_MAX_OPTION_BYTES 32768
 
-/* All zero where none is set. */
+/* All zero where none is set, except that nc_options_load() sets the limit. */
 typedef struct NcOptions
 {
 	List *owners;	  /* role names; NcOwnership has those in force */
@@ -164,6 +173,7 @@ typedef struct NcOptions
 	bool exclusive;
 	bool exclusive_is_set; /* false if the default applies */
 	Interval *cooldown;	   /* how long a row keeps a name that it gives up */
+	int cooldown_limit;	   /* how many such names a row may have */
 	bool lookalikes;	   /* a new name may not resemble one that is in use */
 	NcLanguages languages; /* NcSettings.rules has these two applied */
 	bool mixed_scripts;
@@ -307,7 +317,7 @@ extern const char *nc_word_kind_name(NcWordKind kind);
 #define NC_FILTER_TRIGGER "filter"
 
 #define NC_MAX_PARAMETERS 8
-#define NC_MAX_COLUMNS 13
+#define NC_MAX_COLUMNS 15
 
 /* The first column of each is the namespace. */
 typedef enum NcTable

@@ -55,6 +55,8 @@ nc_sizing_arguments(FunctionCallInfo fcinfo, int rate_arg, int capacity_arg)
 }
 
 #define MAX_COOLDOWN_YEARS 100
+#define DEFAULT_COOLDOWN_LIMIT 5
+#define MAX_COOLDOWN_LIMIT 1000
 
 static bool
 parse_owners(NcOptions *options, const char *value)
@@ -157,6 +159,17 @@ parse_cooldown(NcOptions *options, const char *value)
 	return options->cooldown != NULL;
 }
 
+static bool
+parse_cooldown_limit(NcOptions *options, const char *value)
+{
+	char *end;
+	long limit = strtol(value, &end, 10);
+
+	options->cooldown_limit = (int) limit;
+	return end > value && end[strspn(end, " \t\r\n")] == '\0' && limit >= 0 &&
+		   limit <= MAX_COOLDOWN_LIMIT;
+}
+
 const NcOption nc_known_options[] = {
 	{NC_OWNER_OPTION, parse_owner,
 	 "Give one role's name, in double quotes if it has capitals or spaces.",
@@ -171,6 +184,10 @@ const NcOption nc_known_options[] = {
 	{NC_COOLDOWN_OPTION, parse_cooldown,
 	 "Give an interval with its unit, above zero and up to " CppAsString2(
 		 MAX_COOLDOWN_YEARS) " years, such as '30 days', or null for none."},
+	{"cooldown_limit", parse_cooldown_limit,
+	 "Give a whole number up to " CppAsString2(
+		 MAX_COOLDOWN_LIMIT) ", or null for " CppAsString2(DEFAULT_COOLDOWN_LIMIT) ".",
+	 NC_INTEGER_VALUE},
 	{NC_LOOKALIKES_OPTION, parse_lookalikes, "Give on or off.",
 	 NC_BOOLEAN_VALUE},
 	{"languages", parse_languages,
@@ -267,6 +284,7 @@ nc_options_load(NcOptions *options, Oid table, const char *ns)
 		nc_table_scan_begin(table, NC_OPTIONS_TABLE "_pkey", NULL, ns, NULL);
 	const NcErrorText *problem = NULL;
 
+	options->cooldown_limit = DEFAULT_COOLDOWN_LIMIT;
 	while (nc_table_scan_next(&scan))
 	{
 		const NcErrorText *found =

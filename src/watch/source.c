@@ -92,43 +92,6 @@ set_own_method(NcSource *source)
 	source->key_columns = NIL;
 }
 
-/* True if every scope column of one key is a scope column of "wider" too. */
-static bool
-has_scope_within(const NcKey *key, const NcKey *wider)
-{
-	int matched = 0;
-
-	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
-	{
-		for (int j = NC_NAME_INPUT + 1; j < wider->nasked; j++)
-			matched += key->inputs[i].attnum == wider->inputs[j].attnum;
-	}
-	return matched == key->nasked - 1;
-}
-
-/*
- * Lists the unique keys in which a name can conflict although its hold_key does
- * not, and which a hold's name and scope are enough to compute.
- */
-static List *
-list_other_hold_keys(const NcSource *source)
-{
-	List *keys = NIL;
-	ListCell *cell;
-
-	foreach(cell, source->hold_key != NULL ? source->all_keys : NIL)
-	{
-		NcKey *key = lfirst(cell);
-
-		if (key != source->hold_key && key->unique && key->searchable &&
-			key->unsupported == NULL &&
-			has_scope_within(key, source->hold_key) &&
-			!nc_key_covers(source->hold_key, key))
-			keys = lappend(keys, key);
-	}
-	return keys;
-}
-
 /*
  * Looks up a definition's column and keys, in the current memory context.
  * "entry" is the source's cache entry, or NULL if it will not be cached.
@@ -158,7 +121,8 @@ nc_source_resolve(NcCacheEntry *entry, const NcDefinition *definition)
 	if (source->chosen != NIL &&
 		((NcKey *) linitial(source->chosen))->unsupported == NULL)
 		source->hold_key = linitial(source->chosen);
-	source->other_hold_keys = list_other_hold_keys(source);
+	source->other_hold_keys =
+		nc_choose_other_hold_keys(source, source->all_keys);
 	if (source->problem.kind == NC_NO_PROBLEM)
 	{
 		source->key = linitial(source->chosen);

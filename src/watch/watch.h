@@ -326,6 +326,17 @@ nc_source_version(uint64 signature, uint64 stamp)
 }
 
 /*
+ * hold_keys.c: the other unique keys that a hold must cover.
+ */
+
+extern List *nc_choose_other_hold_keys(const NcSource *source, List *keys);
+extern bool nc_has_other_hold_keys(NcSource *source);
+extern List *nc_other_hold_keys_for(NcSource *source, List *row);
+extern List *nc_other_hold_keys_in(NcSource *source, Oid table);
+extern uint64 nc_other_key_layout(const NcSource *source, const NcKey *key);
+extern uint64 nc_source_layout(NcSource *source, bool with_partitions);
+
+/*
  * taken.c: the exact answer for one source: would its indexes refuse a new row?
  */
 

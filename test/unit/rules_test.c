@@ -205,9 +205,10 @@ test_candidate_properties(void)
 		offered += names.length;
 		host_reset();
 	}
-	check(wrong == 0 && offered > 2000,
-		  "%d candidates are distinct, and keep to the alphabet and the separators",
-		  offered);
+	check(
+		wrong == 0 && offered > 2000,
+		"%d candidates are distinct, and keep to the alphabet and the separators",
+		offered);
 }
 
 int

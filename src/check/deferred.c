@@ -1,0 +1,112 @@
+/*
+ * deferred.c
+ *		Looking for cool-downs again at commit, for a deferred unique
+ *constraint.
+ *
+ * Such a constraint lets a row have a name that another row still has.  If
+ * another transaction then renames that row, the constraint is satisfied, but
+ * the name is cooling down.  The constraint's own check waits for that
+ * transaction, and runs before our callback, so we see its cool-down.
+ */
+#include "postgres.h"
+
+#include "check/check.h"
+
+/* A key that a written row shared with another row. */
+typedef struct Recheck
+{
+	TransactionId subtransaction;
+	Oid trigger; /* of the source */
+	Oid table;	 /* the row's table or partition */
+	NcName name;
+	Jsonb *scope;
+	NcHeldName held;
+} Recheck;
+
+static List *rechecks; /* in TopTransactionContext */
+
+/* Raises an error if a row has the name while it cools down for another. */
+static void
+recheck(const Recheck *written, NcSource *source)
+{
+	NcNamespace *ns = nc_namespace_get(&source->definition.ns);
+	const NcHolds *holds = &ns->settings->holds;
+	ListCell *cell;
+
+	nc_holds_follow_keys(ns);
+	foreach(cell, nc_holds_on(holds, &written->held))
+	{
+		const NcHold *hold = lfirst(cell);
+		const NcRow *row;
+
+		if (hold->kind != NC_COOLDOWN || !hold->is_live ||
+			hold->expires_at <= GetCurrentTimestamp())
+			continue;
+		row = nc_row_by_name(holds, source, written->name, written->scope);
+		if (row != NULL && !nc_hold_is_for_row(hold, row))
+			nc_refuse_write(
+				source, table_open(written->table, AccessShareLock),
+				(NcVerdict){NC_HELD, NC_BY_HOLDS, .until = hold->expires_at});
+	}
+}
+
+static void
+at_transaction_event(XactEvent event, void *arg)
+{
+	List *due = rechecks;
+	ListCell *cell;
+
+	rechecks = NIL;
+	if (due == NIL ||
+		(event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE))
+		return;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	nc_cache_refresh();
+	nc_cache_pin();
+	foreach(cell, due)
+	{
+		const Recheck *written = lfirst(cell);
+		NcSource *source = nc_source_get(written->trigger);
+
+		CHECK_FOR_INTERRUPTS();
+		if (source != NULL &&
+			TransactionIdIsCurrentTransactionId(written->subtransaction))
+			recheck(written, source);
+	}
+	nc_cache_unpin();
+	PopActiveSnapshot();
+}
+
+/* Remembers the contested claims of a row that was written to "table". */
+void
+nc_recheck_at_commit(const NcCandidate *contested, Oid table)
+{
+	static bool is_registered;
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	NcName name = {pnstrdup(contested->name.bytes, contested->name.length),
+				   contested->name.length};
+	Jsonb *scope = contested->scope != NULL ?
+					   DatumGetJsonbPCopy(PointerGetDatum(contested->scope)) :
+					   NULL;
+	ListCell *cell;
+
+	if (!is_registered)
+		RegisterXactCallback(at_transaction_event, NULL);
+	is_registered = true;
+
+	foreach(cell, contested->claims)
+	{
+		const NcClaim *claim = lfirst(cell);
+		Recheck *written = palloc(sizeof(Recheck));
+
+		*written = (Recheck){GetCurrentTransactionId(),
+							 claim->search.source->definition.trigger,
+							 table,
+							 name,
+							 scope,
+							 claim->held};
+		rechecks = lappend(rechecks, written);
+	}
+	MemoryContextSwitchTo(caller);
+}
