@@ -105,26 +105,22 @@ static void
 relation_was_altered(Oid relation)
 {
 	Form_pg_class old = nc_class_row(relation);
-	ListCell *cell;
+	HeapTuple row =
+		nc_catalog_row_in(SnapshotSelf, RelationRelationId, relation);
+	Form_pg_class altered;
 
-	foreach(cell, old == NULL ?
-					  NIL :
-					  nc_catalog_rows_in(SnapshotSelf, RelationRelationId,
-										 ClassOidIndexId, Anum_pg_class_oid,
-										 relation))
-	{
-		Form_pg_class altered =
-			(Form_pg_class) GETSTRUCT((HeapTuple) lfirst(cell));
+	if (old == NULL || row == NULL)
+		return;
 
-		if (altered->relkind == RELKIND_INDEX ||
-			altered->relkind == RELKIND_PARTITIONED_INDEX)
-			nc_follow_rename(IndexGetRelation(relation, true), true,
-							 NameStr(old->relname), NameStr(altered->relname));
-		else if (altered->relkind == RELKIND_RELATION &&
-				 altered->relam != old->relam &&
-				 !is_heap_underneath(altered->relam))
-			disable_row_triggers(relation);
-	}
+	altered = (Form_pg_class) GETSTRUCT(row);
+	if (altered->relkind == RELKIND_INDEX ||
+		altered->relkind == RELKIND_PARTITIONED_INDEX)
+		nc_follow_rename(IndexGetRelation(relation, true), true,
+						 NameStr(old->relname), NameStr(altered->relname));
+	else if (altered->relkind == RELKIND_RELATION &&
+			 altered->relam != old->relam &&
+			 !is_heap_underneath(altered->relam))
+		disable_row_triggers(relation);
 }
 
 /* True if a DROP names the extension or its schema, and the user owns it. */

@@ -190,15 +190,7 @@ namecheck_begin_update_1_2(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	for (NcTable table = 0; table < NC_POLICY_TABLES; table++)
-	{
-		Oid oid = nc_public_relation(nc_table_name(table));
-		const NcErrorText *problem =
-			nc_table_verify(table, oid, NC_CATALOG_1_1);
-
-		if (problem != NULL)
-			nc_raise(*problem);
-		tables = lappend_oid(tables, oid);
-	}
+		tables = lappend_oid(tables, nc_table_require_before_update(table));
 
 	/* Avoid a deadlock with a writer that holds one table and reads another. */
 	nc_lock_all(tables, AccessExclusiveLock);

@@ -20,24 +20,12 @@ static List *dropped_databases;
 
 /* True if a catalog has the OID, even in a tuple being inserted or deleted. */
 static bool
-row_exists(Oid catalog, Oid oid_index, AttrNumber oid_column, Oid oid)
+row_exists(Oid catalog, Oid oid)
 {
 	SnapshotData dirty = {0};
-	List *rows;
-	bool found;
 
 	InitDirtySnapshot(dirty);
-	rows = nc_catalog_rows_in(&dirty, catalog, oid_index, oid_column, oid);
-	found = rows != NIL;
-	list_free_deep(rows);
-	return found;
-}
-
-static bool
-database_exists(Oid database)
-{
-	return row_exists(DatabaseRelationId, DatabaseOidIndexId,
-					  Anum_pg_database_oid, database);
+	return nc_catalog_row_in(&dirty, catalog, oid) != NULL;
 }
 
 /*
@@ -51,8 +39,7 @@ source_exists(Oid trigger)
 		nc_cluster != NULL ? nc_trigger_fetch(trigger) : NULL;
 
 	return row != NULL ? !nc_table_is_sharded(row->table) :
-						 row_exists(TriggerRelationId, TriggerOidIndexId,
-									Anum_pg_trigger_oid, trigger);
+						 row_exists(TriggerRelationId, trigger);
 }
 
 /* Frees a slot if this backend can see that its source no longer exists. */
@@ -60,8 +47,9 @@ static void
 free_if_gone(NcSourceId source)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (source.database == MyDatabaseId ? !source_exists(source.trigger) :
-										  !database_exists(source.database))
+	if (source.database == MyDatabaseId ?
+			!source_exists(source.trigger) :
+			!row_exists(DatabaseRelationId, source.database))
 		nc_slot_free(source);
 }
 

@@ -89,6 +89,7 @@ nc_cache_refresh(void)
  * concurrently.  That is never an error.
  */
 
+#define NC_PRIVATE_SCHEMA "namecheck_data"
 #define NC_TRIGGER_FUNCTION "namecheck_trigger"
 #define NC_SKELETON_FUNCTION "username_skeleton"
 #define NC_LOOKALIKE_FUNCTION "username_lookalike_key"
@@ -100,10 +101,13 @@ nc_cache_refresh(void)
 #define NC_NAMESPACES_TABLE "namecheck_namespace"
 #define NC_SOURCES_TABLE "namecheck_source"
 
+extern List *nc_catalog_search(Snapshot snapshot, Oid catalog, Oid index,
+							   int nkeys, ScanKey keys);
 extern List *nc_catalog_rows(Oid catalog, Oid index, AttrNumber column,
 							 Oid value);
-extern List *nc_catalog_rows_in(Snapshot snapshot, Oid catalog, Oid index,
-								AttrNumber column, Oid value);
+extern HeapTuple nc_catalog_row_in(Snapshot snapshot, Oid catalog, Oid oid);
+extern Datum nc_catalog_value(Oid catalog, HeapTuple row, AttrNumber column);
+extern Node *nc_catalog_tree(Oid catalog, HeapTuple row, AttrNumber column);
 extern Form_pg_class nc_class_row(Oid relation);
 extern char *nc_relation_name(Oid relation);
 extern Oid nc_relation_owner(Oid relation);
@@ -111,11 +115,11 @@ extern bool nc_owns_table(Oid table);
 extern List *nc_relation_children(Oid relation);
 extern List *nc_relation_parents(Oid relation);
 extern List *nc_index_rows(Oid table);
-extern Node *nc_index_tree(HeapTuple index_row, AttrNumber attnum);
 
 extern const char *nc_why_rows_are_elsewhere(Form_pg_class table);
 
 extern Oid nc_own_function(const char *name);
+extern Oid nc_own_relation(const char *name);
 extern HeapTuple nc_own_extension_row(void);
 
 static inline Oid
@@ -157,6 +161,7 @@ typedef struct NcTrigger
 } NcTrigger;
 
 extern NcTrigger *nc_trigger_fetch(Oid oid);
+extern NcTrigger *nc_trigger_being_written(Oid oid);
 extern NcTrigger *nc_trigger_topmost(NcTrigger *trigger);
 extern NcTrigger *nc_trigger_named(Oid table, const char *name);
 extern List *nc_triggers_on(Oid table);
@@ -457,22 +462,5 @@ typedef void (*NcCallback)(void *arg);
 
 extern ErrorData *nc_try(NcCallback function, void *arg);
 extern void nc_lock_all(List *tables, LOCKMODE mode);
-
-/*
- * version.c: which version of the extension's catalog a database has.
- */
-
-#define NC_PRIVATE_SCHEMA "namecheck_data"
-
-typedef enum NcCatalog
-{
-	NC_CATALOG_1_0,
-	NC_CATALOG_1_1,
-	NC_CATALOG_1_2
-} NcCatalog;
-
-extern NcCatalog nc_catalog(void);
-extern Oid nc_own_relation(const char *name, NcCatalog catalog);
-extern Oid nc_public_relation(const char *name);
 
 #endif

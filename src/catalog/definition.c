@@ -116,7 +116,9 @@ index_reads(HeapTuple row, AttrNumber attnum)
 		if (index->indkey.values[i] == attnum)
 			return true;
 	}
-	pull_varattnos(nc_index_tree(row, Anum_pg_index_indexprs), 1, &columns);
+	pull_varattnos(
+		nc_catalog_tree(IndexRelationId, row, Anum_pg_index_indexprs), 1,
+		&columns);
 	return bms_is_member(attnum - FirstLowInvalidHeapAttributeNumber, columns);
 }
 
@@ -208,8 +210,7 @@ may_be_source(const NcDefinition *definition)
 
 	if (nc_definition_is_our_own(definition))
 		return table ==
-			   nc_own_relation(ns[0] != '\0' ? ns : NC_RESERVATIONS_TABLE,
-							   nc_catalog());
+			   nc_own_relation(ns[0] != '\0' ? ns : NC_RESERVATIONS_TABLE);
 	return (kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE) &&
 		   !isAnyTempNamespace(get_rel_namespace(table));
 }

@@ -4,43 +4,84 @@
  */
 #include "postgres.h"
 
+#include "catalog/objectaddress.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_index.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
-#include "commands/extension.h"
 #include "utils/catcache.h"
 
 #include "catalog/catalogs.h"
 
-/* Copies the catalog tuples that have a given OID in a column. */
+/*
+ * Copies the tuples that match some scan keys.  A NULL snapshot is the catalog
+ * snapshot, and with no index the whole catalog is scanned.
+ */
 List *
-nc_catalog_rows(Oid catalog, Oid index, AttrNumber column, Oid value)
-{
-	return nc_catalog_rows_in(NULL, catalog, index, column, value);
-}
-
-/* Like nc_catalog_rows(), but under a given snapshot. */
-List *
-nc_catalog_rows_in(Snapshot snapshot, Oid catalog, Oid index, AttrNumber column,
-				   Oid value)
+nc_catalog_search(Snapshot snapshot, Oid catalog, Oid index, int nkeys,
+				  ScanKey keys)
 {
 	Relation relation = table_open(catalog, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(relation, index, OidIsValid(index),
+										  snapshot, nkeys, keys);
 	List *rows = NIL;
-	ScanKeyData key;
-	SysScanDesc scan;
 	HeapTuple tuple;
 
-	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(value));
-	scan = systable_beginscan(relation, index, OidIsValid(index), snapshot, 1,
-							  &key);
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
 		rows = lappend(rows, heap_copytuple(tuple));
 	systable_endscan(scan);
 	table_close(relation, AccessShareLock);
 	return rows;
+}
+
+/* Copies the catalog tuples that have a given OID in a column. */
+List *
+nc_catalog_rows(Oid catalog, Oid index, AttrNumber column, Oid value)
+{
+	ScanKeyData key;
+
+	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(value));
+	return nc_catalog_search(NULL, catalog, index, 1, &key);
+}
+
+/* Copies an object's tuple as a snapshot sees it, or returns NULL. */
+HeapTuple
+nc_catalog_row_in(Snapshot snapshot, Oid catalog, Oid oid)
+{
+	ScanKeyData key;
+	List *rows;
+
+	ScanKeyInit(&key, get_object_attnum_oid(catalog), BTEqualStrategyNumber,
+				F_OIDEQ, ObjectIdGetDatum(oid));
+	rows = nc_catalog_search(snapshot, catalog, get_object_oid_index(catalog),
+							 1, &key);
+	return rows != NIL ? linitial(rows) : NULL;
+}
+
+/* Reads a column of a catalog's tuple.  A null, or a missing tuple, gives 0. */
+Datum
+nc_catalog_value(Oid catalog, HeapTuple row, AttrNumber column)
+{
+	Relation relation = table_open(catalog, AccessShareLock);
+	bool isnull = true;
+	Datum value =
+		HeapTupleIsValid(row) ?
+			heap_getattr(row, column, RelationGetDescr(relation), &isnull) :
+			0;
+
+	table_close(relation, AccessShareLock);
+	return isnull ? 0 : value;
+}
+
+/* Like nc_catalog_value(), for a column of type pg_node_tree. */
+Node *
+nc_catalog_tree(Oid catalog, HeapTuple row, AttrNumber column)
+{
+	Datum value = nc_catalog_value(catalog, row, column);
+
+	return value != 0 ? stringToNode(TextDatumGetCString(value)) : NULL;
 }
 
 /* Returns a copy of a relation's pg_class tuple, or NULL. */
@@ -129,16 +170,6 @@ nc_index_rows(Oid table)
 						   Anum_pg_index_indrelid, table);
 }
 
-/* Parses the expressions or the predicate in a row of pg_index; may be NULL. */
-Node *
-nc_index_tree(HeapTuple index_row, AttrNumber attnum)
-{
-	bool isnull;
-	Datum value = SysCacheGetAttr(INDEXRELID, index_row, attnum, &isnull);
-
-	return isnull ? NULL : stringToNode(TextDatumGetCString(value));
-}
-
 /*
  * Finds one of the extension's functions by name, in any schema.  Only C
  * functions match.  Creating one takes a superuser, so an ordinary role's
@@ -163,14 +194,36 @@ nc_own_function(const char *name)
 	return result;
 }
 
+/*
+ * Finds one of the extension's tables by name.  In every version they share a
+ * schema with the function that invalidates them.  Under an older catalog other
+ * roles can create tables there too; namespace/tables.c checks for that.
+ */
+Oid
+nc_own_relation(const char *name)
+{
+	return get_relname_relid(
+		name, get_func_namespace(nc_own_function("namecheck_invalidate")));
+}
+
+/* Sets up a scan key on a column of type name. */
+static void
+init_name_key(ScanKey key, AttrNumber column, const char *value)
+{
+	ScanKeyInit(key, column, BTEqualStrategyNumber, F_NAMEEQ,
+				DirectFunctionCall1(namein, CStringGetDatum(value)));
+}
+
 /* Returns a copy of our pg_extension tuple, or NULL if not installed. */
 HeapTuple
 nc_own_extension_row(void)
 {
-	List *rows = nc_catalog_rows(ExtensionRelationId, ExtensionOidIndexId,
-								 Anum_pg_extension_oid,
-								 get_extension_oid("namecheck", true));
+	ScanKeyData key;
+	List *rows;
 
+	/* Reading all of so small a catalog is cheaper than opening its index. */
+	init_name_key(&key, Anum_pg_extension_extname, "namecheck");
+	rows = nc_catalog_search(NULL, ExtensionRelationId, InvalidOid, 1, &key);
 	return rows != NIL ? linitial(rows) : NULL;
 }
 
@@ -195,40 +248,29 @@ hypertable_catalog(void)
 	return InvalidOid;
 }
 
-/* Sets up a scan key on a column of type name.  False if there is none. */
-static bool
-init_name_key(ScanKey key, Oid catalog, const char *column, const char *value)
-{
-	AttrNumber attnum = get_attnum(catalog, column);
-
-	if (attnum <= 0 || get_atttype(catalog, attnum) != NAMEOID || value == NULL)
-		return false;
-	ScanKeyInit(key, attnum, BTEqualStrategyNumber, F_NAMEEQ,
-				DirectFunctionCall1(namein, CStringGetDatum(value)));
-	return true;
-}
-
 /* True if TimescaleDB's catalog lists a table. */
 static bool
 is_hypertable(Oid catalog, Oid table)
 {
-	Relation relation = try_table_open(catalog, AccessShareLock);
-	ScanKeyData keys[2];
-	bool found = false;
+	const char *columns[] = {"table_name", "schema_name"};
+	const char *values[] = {get_rel_name(table),
+							get_namespace_name(get_rel_namespace(table))};
+	ScanKeyData keys[lengthof(columns)];
+	bool found = true;
 
-	if (relation == NULL)
-		return false;
-	if (init_name_key(&keys[0], catalog, "table_name", get_rel_name(table)) &&
-		init_name_key(&keys[1], catalog, "schema_name",
-					  get_namespace_name(get_rel_namespace(table))))
+	/* Lock first, as a DROP EXTENSION may be removing the catalog. */
+	LockRelationOid(catalog, AccessShareLock);
+	for (int i = 0; found && i < (int) lengthof(columns); i++)
 	{
-		SysScanDesc scan = systable_beginscan(relation, InvalidOid, false, NULL,
-											  lengthof(keys), keys);
+		AttrNumber attnum = get_attnum(catalog, columns[i]);
 
-		found = HeapTupleIsValid(systable_getnext(scan));
-		systable_endscan(scan);
+		found = values[i] != NULL && get_atttype(catalog, attnum) == NAMEOID;
+		if (found)
+			init_name_key(&keys[i], attnum, values[i]);
 	}
-	table_close(relation, AccessShareLock);
+	found = found && nc_catalog_search(NULL, catalog, InvalidOid,
+									   lengthof(keys), keys) != NIL;
+	UnlockRelationOid(catalog, AccessShareLock);
 	return found;
 }
 

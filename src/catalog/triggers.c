@@ -20,14 +20,18 @@ split_args(Datum stored, int count)
 	return args;
 }
 
-/* Converts a pg_trigger tuple to an NcTrigger. */
+/* Converts a pg_trigger tuple, which may be NULL, to an NcTrigger. */
 static NcTrigger *
-read_trigger(HeapTuple tuple, TupleDesc desc)
+read_trigger(HeapTuple tuple)
 {
-	Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(tuple);
-	NcTrigger *trigger = palloc0(sizeof(NcTrigger));
-	bool isnull;
+	Form_pg_trigger form;
+	NcTrigger *trigger;
 
+	if (tuple == NULL)
+		return NULL;
+
+	form = (Form_pg_trigger) GETSTRUCT(tuple);
+	trigger = palloc0(sizeof(NcTrigger));
 	trigger->oid = form->oid;
 	trigger->table = form->tgrelid;
 	trigger->function = form->tgfoid;
@@ -37,49 +41,28 @@ read_trigger(HeapTuple tuple, TupleDesc desc)
 	trigger->enabled = form->tgenabled;
 	trigger->unconditional =
 		form->tgattr.dim1 == 0 && !OidIsValid(form->tgconstraint) &&
-		heap_attisnull(tuple, Anum_pg_trigger_tgqual, desc);
-	trigger->args =
-		split_args(heap_getattr(tuple, Anum_pg_trigger_tgargs, desc, &isnull),
-				   form->tgnargs);
+		heap_attisnull(tuple, Anum_pg_trigger_tgqual, NULL);
+	trigger->args = split_args(
+		nc_catalog_value(TriggerRelationId, tuple, Anum_pg_trigger_tgargs),
+		form->tgnargs);
 	trigger->xmin = HeapTupleHeaderGetRawXmin(tuple->t_data);
 	trigger->ctid = tuple->t_self;
 	return trigger;
-}
-
-/*
- * Reads the triggers that have a given OID in a column of pg_trigger, and that
- * call "function" if it is valid.
- */
-static List *
-read_triggers(Oid index, AttrNumber column, Oid value, Oid function)
-{
-	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	List *rows = nc_catalog_rows(TriggerRelationId, index, column, value);
-	List *triggers = NIL;
-	ListCell *cell;
-
-	foreach(cell, rows)
-	{
-		HeapTuple tuple = lfirst(cell);
-
-		if (!OidIsValid(function) ||
-			((Form_pg_trigger) GETSTRUCT(tuple))->tgfoid == function)
-			triggers = lappend(triggers,
-							   read_trigger(tuple, RelationGetDescr(catalog)));
-	}
-	list_free_deep(rows);
-	table_close(catalog, AccessShareLock);
-	return triggers;
 }
 
 /* Reads a trigger by OID, or returns NULL if it is gone. */
 NcTrigger *
 nc_trigger_fetch(Oid oid)
 {
-	List *found =
-		read_triggers(TriggerOidIndexId, Anum_pg_trigger_oid, oid, InvalidOid);
+	return read_trigger(nc_catalog_row_in(NULL, TriggerRelationId, oid));
+}
 
-	return found == NIL ? NULL : linitial(found);
+/* Like nc_trigger_fetch(), but it also sees the current command's changes. */
+NcTrigger *
+nc_trigger_being_written(Oid oid)
+{
+	return read_trigger(
+		nc_catalog_row_in(SnapshotSelf, TriggerRelationId, oid));
 }
 
 /*
@@ -106,11 +89,24 @@ List *
 nc_triggers_on(Oid table)
 {
 	Oid function = nc_trigger_function();
+	List *triggers = NIL;
+	List *rows;
+	ListCell *cell;
 
 	if (!OidIsValid(function))
 		return NIL;
-	return read_triggers(TriggerRelidNameIndexId, Anum_pg_trigger_tgrelid,
-						 table, function);
+
+	rows = nc_catalog_rows(TriggerRelationId, TriggerRelidNameIndexId,
+						   Anum_pg_trigger_tgrelid, table);
+	foreach(cell, rows)
+	{
+		HeapTuple row = lfirst(cell);
+
+		if (((Form_pg_trigger) GETSTRUCT(row))->tgfoid == function)
+			triggers = lappend(triggers, read_trigger(row));
+	}
+	list_free_deep(rows);
+	return triggers;
 }
 
 static uint32
@@ -126,11 +122,10 @@ hash_of(const char *value)
  * extension.
  */
 static NcListedTrigger *
-entry_for(HeapTuple tuple, TupleDesc desc)
+entry_for(HeapTuple tuple)
 {
 	Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(tuple);
 	NcListedTrigger *entry;
-	bool isnull;
 	Datum args;
 
 	if (form->tgnargs < NC_FIXED_ARGS || OidIsValid(form->tgparentid))
@@ -141,7 +136,7 @@ entry_for(HeapTuple tuple, TupleDesc desc)
 	entry->hashes[NC_BY_TRIGGER_NAME] = hash_of(NameStr(form->tgname));
 
 	/* The tuple may be dead and its TOAST data gone, so never detoast. */
-	args = heap_getattr(tuple, Anum_pg_trigger_tgargs, desc, &isnull);
+	args = nc_catalog_value(TriggerRelationId, tuple, Anum_pg_trigger_tgargs);
 	entry->hashes[NC_BY_NAMESPACE] =
 		VARATT_IS_EXTERNAL(DatumGetPointer(args)) ?
 			NC_ANY_HASH :
@@ -167,7 +162,7 @@ read_all_entries(void)
 
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
 	{
-		NcListedTrigger *entry = entry_for(tuple, RelationGetDescr(catalog));
+		NcListedTrigger *entry = entry_for(tuple);
 
 		if (entry != NULL)
 			entries = lappend(entries, entry);
@@ -228,20 +223,11 @@ nc_tables_with_trigger(NcTriggerField field, const char *value)
 void
 nc_trigger_was_created(Oid oid)
 {
-	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	ListCell *cell;
+	HeapTuple row = nc_catalog_row_in(SnapshotSelf, TriggerRelationId, oid);
+	NcListedTrigger *entry = row != NULL ? entry_for(row) : NULL;
 
-	foreach(cell,
-			nc_catalog_rows_in(SnapshotSelf, TriggerRelationId,
-							   TriggerOidIndexId, Anum_pg_trigger_oid, oid))
-	{
-		NcListedTrigger *entry =
-			entry_for(lfirst(cell), RelationGetDescr(catalog));
-
-		if (entry != NULL)
-			nc_trigger_list_add(entry);
-	}
-	table_close(catalog, AccessShareLock);
+	if (entry != NULL)
+		nc_trigger_list_add(entry);
 }
 
 bool

@@ -114,11 +114,9 @@ around_function(FmgrHookEventType event, FmgrInfo *function, Datum *arg)
 static bool
 is_our_table(Oid relation)
 {
-	NcCatalog catalog = nc_catalog();
-
 	for (NcTable table = 0; table < NC_POLICY_TABLES; table++)
 	{
-		if (nc_own_relation(nc_table_name(table), catalog) == relation)
+		if (nc_own_relation(nc_table_name(table)) == relation)
 			return true;
 	}
 	return false;
@@ -132,7 +130,8 @@ static void
 at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
 				 void *arg)
 {
-	ListCell *cell;
+	NcTrigger *trigger;
+	NcDefinition *definition;
 
 	if (previous_access_hook)
 		previous_access_hook(access, catalog, object, column, arg);
@@ -142,22 +141,14 @@ at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
 		(access != OAT_POST_CREATE && access != OAT_DROP))
 		return;
 
-	foreach(cell, nc_catalog_rows_in(SnapshotSelf, catalog, TriggerOidIndexId,
-									 Anum_pg_trigger_oid, object))
-	{
-		Form_pg_trigger row =
-			(Form_pg_trigger) GETSTRUCT((HeapTuple) lfirst(cell));
-		NcTrigger *trigger;
-		NcDefinition *definition;
-
-		if (row->tgfoid != nc_trigger_function() || OidIsValid(row->tgparentid))
-			continue;
-		if (access == OAT_POST_CREATE)
-			nc_note_table(row->tgrelid);
-		else if ((trigger = nc_trigger_fetch(object)) != NULL &&
-				 (definition = nc_definition_read(trigger)) != NULL)
-			nc_note_watch(definition);
-	}
+	trigger = nc_trigger_being_written(object);
+	if (trigger == NULL || trigger->function != nc_trigger_function() ||
+		OidIsValid(trigger->parent))
+		return;
+	if (access == OAT_POST_CREATE)
+		nc_note_table(trigger->table);
+	else if ((definition = nc_definition_read(trigger)) != NULL)
+		nc_note_watch(definition);
 }
 
 /* True if a statement can change a table's owner or a role's memberships. */

@@ -150,7 +150,7 @@ problem_of_sources(const NcNamespace *ns, List *sources)
 {
 	ListCell *cell;
 
-	if (nc_catalog() == NC_CATALOG_1_0)
+	if (!nc_catalog_has(NC_OPTIONS))
 		return unsupported(
 			"version 1.0 of the extension does not support Citus",
 			"Update it, and then repeat the namecheck_watch() call. Run: ALTER EXTENSION namecheck UPDATE;");
@@ -247,7 +247,7 @@ static bool
 may_believe_sender(const NcNamespace *ns, const NcSource *shard)
 {
 	bool ownership_is_copied =
-		nc_catalog() > NC_CATALOG_1_1 && nc_citus_can_reach_all_nodes();
+		nc_catalog_is_current() && nc_citus_can_reach_all_nodes();
 
 	return !ownership_is_copied ||
 		   nc_ownership_is_recorded(&ns->settings->ownership) ||
@@ -317,8 +317,7 @@ nc_needs_copies(const NcNamespace *ns)
 		const NcSource *source = lfirst(cell);
 
 		if (source->is_sharded && nc_table_of(source)->kind != NC_CITUS_LOCAL)
-			return nc_catalog() > NC_CATALOG_1_0 &&
-				   nc_citus_can_reach_all_nodes();
+			return nc_catalog_has(NC_OPTIONS) && nc_citus_can_reach_all_nodes();
 	}
 	return false;
 }

@@ -88,10 +88,9 @@ is_listed(Oid function, bool quick_only)
 static char *
 function_text(HeapTuple function, AttrNumber column)
 {
-	bool isnull;
-	Datum value = SysCacheGetAttr(PROCOID, function, column, &isnull);
+	Datum value = nc_catalog_value(ProcedureRelationId, function, column);
 
-	return isnull ? "" : TextDatumGetCString(value);
+	return value != 0 ? TextDatumGetCString(value) : "";
 }
 
 /*
@@ -313,29 +312,17 @@ typedef struct PathSearch
 
 static bool has_path_dependency(Node *node, PathSearch *search);
 
-/* Parses a node tree column of a pg_proc tuple; NULL if it is null. */
-static Node *
-function_tree(HeapTuple function, AttrNumber column)
-{
-	char *text = function_text(function, column);
-
-	return text[0] != '\0' ? stringToNode(text) : NULL;
-}
-
 /* True if a function has a SET clause for search_path. */
 bool
 nc_function_sets_path(Oid function)
 {
 	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
-	bool isnull = true;
-	Datum config = 0;
+	Datum config =
+		nc_catalog_value(ProcedureRelationId, tuple, Anum_pg_proc_proconfig);
 	Datum *settings;
 	int count = 0;
 
-	if (HeapTupleIsValid(tuple))
-		config =
-			SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_proconfig, &isnull);
-	if (!isnull)
+	if (config != 0)
 		deconstruct_array(DatumGetArrayTypeP(config), TEXTOID, -1, false,
 						  TYPALIGN_INT, &settings, NULL, &count);
 	for (int i = 0; i < count; i++)
@@ -367,7 +354,8 @@ depends_on_path(Oid function, void *context)
 	tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
 	if (!HeapTupleIsValid(tuple))
 		return false;
-	if (has_path_dependency(function_tree(tuple, Anum_pg_proc_proargdefaults),
+	if (has_path_dependency(nc_catalog_tree(ProcedureRelationId, tuple,
+											Anum_pg_proc_proargdefaults),
 							search))
 		return true;
 
@@ -378,7 +366,7 @@ depends_on_path(Oid function, void *context)
 		 (form->prolang == INTERNALlanguageId || form->prolang == ClanguageId)))
 		return false;
 
-	body = function_tree(tuple, Anum_pg_proc_prosqlbody);
+	body = nc_catalog_tree(ProcedureRelationId, tuple, Anum_pg_proc_prosqlbody);
 	if (body != NULL)
 		return has_path_dependency(body, search);
 	search->found = function;

@@ -85,11 +85,8 @@ nc_table_has_own_checks(Oid table)
 static Node *
 expression_of(HeapTuple row)
 {
-	bool isnull;
-	Datum value =
-		SysCacheGetAttr(CONSTROID, row, Anum_pg_constraint_conbin, &isnull);
-
-	return isnull ? NULL : stringToNode(TextDatumGetCString(value));
+	return nc_catalog_tree(ConstraintRelationId, row,
+						   Anum_pg_constraint_conbin);
 }
 
 static bool

@@ -31,7 +31,7 @@
 typedef struct Table
 {
 	Oid oid;
-	const NcColumn *column; /* the watched one */
+	const NcColumn *column; /* the watched one; NULL stands for any */
 } Table;
 
 /* The state of renumber_vars(). */
@@ -70,13 +70,12 @@ exclusion_operators(Oid index)
 {
 	HeapTuple row = SearchSysCacheCopy1(
 		CONSTROID, ObjectIdGetDatum(get_index_constraint(index)));
-	bool isnull = true;
-	Datum operators = 0;
+	Datum operators = nc_catalog_value(ConstraintRelationId, row,
+									   Anum_pg_constraint_conexclop);
 
-	if (HeapTupleIsValid(row))
-		operators = SysCacheGetAttr(CONSTROID, row,
-									Anum_pg_constraint_conexclop, &isnull);
-	return isnull ? NULL : (Oid *) ARR_DATA_PTR(DatumGetArrayTypeP(operators));
+	return operators != 0 ?
+			   (Oid *) ARR_DATA_PTR(DatumGetArrayTypeP(operators)) :
+			   NULL;
 }
 
 /* Adds an operator to a part.  Returns false if it is not in the family. */
@@ -347,68 +346,54 @@ static Node *
 generation_expression(Oid table, AttrNumber attnum)
 {
 	HeapTuple attribute = SearchSysCacheCopyAttNum(table, attnum);
-	Node *expression = NULL;
-	Relation catalog;
 	ListCell *cell;
 
 	if (!HeapTupleIsValid(attribute) ||
 		!((Form_pg_attribute) GETSTRUCT(attribute))->attgenerated)
 		return NULL;
 
-	catalog = table_open(AttrDefaultRelationId, AccessShareLock);
 	foreach(cell, nc_catalog_rows(AttrDefaultRelationId, AttrDefaultIndexId,
 								  Anum_pg_attrdef_adrelid, table))
 	{
 		HeapTuple row = lfirst(cell);
-		bool isnull;
 
 		if (((Form_pg_attrdef) GETSTRUCT(row))->adnum == attnum)
-			expression = stringToNode(TextDatumGetCString(
-				heap_getattr(row, Anum_pg_attrdef_adbin,
-							 RelationGetDescr(catalog), &isnull)));
+			return nc_catalog_tree(AttrDefaultRelationId, row,
+								   Anum_pg_attrdef_adbin);
 	}
-	table_close(catalog, AccessShareLock);
-	return expression;
+	return NULL;
 }
 
-/*
- * Mutator: replaces each column that is generated from the watched column by
- * its generation expression.
- */
-static Node *
-expand_generated(Node *node, Table *table)
-{
-	if (node != NULL && IsA(node, Var))
-	{
-		Node *expression =
-			generation_expression(table->oid, ((Var *) node)->varattno);
-
-		return reads_name(expression, table) ? expression : node;
-	}
-	return expression_tree_mutator(node, expand_generated, table);
-}
-
+/* Callback of replace_rte_variables(), for expand_generated(). */
 static Node *
 generated_or_column(Var *var, replace_rte_variables_context *context)
 {
-	Node *expression =
-		generation_expression(*(Oid *) context->callback_arg, var->varattno);
+	Table *table = context->callback_arg;
+	Node *expression = generation_expression(table->oid, var->varattno);
 
-	if (expression == NULL)
+	if (expression == NULL ||
+		(table->column != NULL && !reads_name(expression, table)))
 		return (Node *) copyObject(var);
 	IncrementVarSublevelsUp(expression, (int) var->varlevelsup, 0);
 	return expression;
 }
 
 /*
- * Copies an expression on a table, which may have subqueries, with each
- * generated column replaced by its generation expression.
+ * Copies an expression, which may have subqueries, with each column that is
+ * generated from the watched column replaced by its generation expression.
  */
+static Node *
+expand_generated(Node *expression, Table *table)
+{
+	return replace_rte_variables(expression, 1, 0, generated_or_column, table,
+								 NULL);
+}
+
+/* Like expand_generated(), for all of a table's generated columns. */
 Node *
 nc_expand_generated(Node *expression, Oid table)
 {
-	return replace_rte_variables(expression, 1, 0, generated_or_column, &table,
-								 NULL);
+	return expand_generated(expression, &(Table){table});
 }
 
 /*
@@ -418,7 +403,8 @@ static List *
 key_expressions(HeapTuple index_row)
 {
 	Form_pg_index index = (Form_pg_index) GETSTRUCT(index_row);
-	List *stored = (List *) nc_index_tree(index_row, Anum_pg_index_indexprs);
+	List *stored = (List *) nc_catalog_tree(IndexRelationId, index_row,
+											Anum_pg_index_indexprs);
 	List *expressions = NIL;
 	int next = 0;
 
@@ -630,7 +616,8 @@ read_key(HeapTuple index_row, Table *table, MemoryContext memory)
 	bool refuses_rows = (index->indisunique || index->indisexclusion) &&
 						index->indisready && index->indislive;
 	Node *expressions = (Node *) key_expressions(index_row);
-	Node *predicate = nc_index_tree(index_row, Anum_pg_index_indpred);
+	Node *predicate =
+		nc_catalog_tree(IndexRelationId, index_row, Anum_pg_index_indpred);
 	bool direct = reads_name(expressions, table);
 	MemoryContext caller;
 	NcKey *key;

@@ -28,10 +28,8 @@ read_expressions(HeapTuple tuple)
 {
 	Form_pg_partitioned_table form =
 		(Form_pg_partitioned_table) GETSTRUCT(tuple);
-	bool isnull;
-	Datum tree = SysCacheGetAttr(PARTRELID, tuple,
-								 Anum_pg_partitioned_table_partexprs, &isnull);
-	List *expressions = isnull ? NIL : stringToNode(TextDatumGetCString(tree));
+	List *expressions = (List *) nc_catalog_tree(
+		PartitionedRelationId, tuple, Anum_pg_partitioned_table_partexprs);
 
 	/* Insert a Var for each bare column.  nc_key_of_expressions() types it. */
 	for (int i = 0; i < form->partnatts; i++)
@@ -84,14 +82,11 @@ read_bounds(Oid table, uint64 *hash)
 	{
 		HeapTuple tuple =
 			SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(lfirst_oid(cell)));
-		bool isnull = true;
-		Datum tree = HeapTupleIsValid(tuple) ?
-						 SysCacheGetAttr(RELOID, tuple,
-										 Anum_pg_class_relpartbound, &isnull) :
-						 0;
+		Datum tree = nc_catalog_value(RelationRelationId, tuple,
+									  Anum_pg_class_relpartbound);
 		char *source;
 
-		if (isnull)
+		if (tree == 0)
 			continue;
 		source = TextDatumGetCString(tree);
 		*hash += nc_hash(source, strlen(source));

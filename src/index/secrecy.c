@@ -46,24 +46,20 @@ static bool object_may_name(Search *search, Oid catalog, Oid oid);
 static List *
 permanent_types_named(const char *name)
 {
-	Relation catalog = table_open(TypeRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
 	List *types = NIL;
+	ScanKeyData key;
+	ListCell *cell;
 
 	ScanKeyInit(&key, Anum_pg_type_typname, BTEqualStrategyNumber, F_NAMEEQ,
 				CStringGetDatum(name));
-	scan = systable_beginscan(catalog, TypeNameNspIndexId, true, NULL, 1, &key);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	foreach(cell, nc_catalog_search(NULL, TypeRelationId, TypeNameNspIndexId, 1,
+									&key))
 	{
-		Form_pg_type type = (Form_pg_type) GETSTRUCT(tuple);
+		Form_pg_type type = (Form_pg_type) GETSTRUCT((HeapTuple) lfirst(cell));
 
 		if (!isAnyTempNamespace(type->typnamespace))
 			types = lappend_oid(types, type->oid);
 	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
 	return types;
 }
 
@@ -74,22 +70,13 @@ permanent_types_named(const char *name)
 static List *
 dependencies(Oid index, AttrNumber class_column, Oid catalog, Oid oid)
 {
-	Relation depend = table_open(DependRelationId, AccessShareLock);
 	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
-	List *rows = NIL;
 
 	ScanKeyInit(&keys[0], class_column, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(catalog));
 	ScanKeyInit(&keys[1], (AttrNumber) (class_column + 1),
 				BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(oid));
-	scan = systable_beginscan(depend, index, true, NULL, 2, keys);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-		rows = lappend(rows, GETSTRUCT(heap_copytuple(tuple)));
-	systable_endscan(scan);
-	table_close(depend, AccessShareLock);
-	return rows;
+	return nc_catalog_search(NULL, DependRelationId, index, 2, keys);
 }
 
 /* Searches the functions, operators and types of a name, in every schema. */
@@ -168,7 +155,8 @@ dependencies_may_name(Search *search, Oid catalog, Oid oid)
 	foreach(cell, dependencies(DependDependerIndexId, Anum_pg_depend_classid,
 							   catalog, oid))
 	{
-		Form_pg_depend depend = lfirst(cell);
+		Form_pg_depend depend =
+			(Form_pg_depend) GETSTRUCT((HeapTuple) lfirst(cell));
 
 		if (depend->deptype == DEPENDENCY_NORMAL &&
 			object_may_name(search, depend->refclassid, depend->refobjid))
@@ -278,7 +266,8 @@ may_reach_temporary_object(const NcKey *key)
 			dependencies(DependReferenceIndexId, Anum_pg_depend_refclassid,
 						 NamespaceRelationId, schema))
 	{
-		Form_pg_depend object = lfirst(cell);
+		Form_pg_depend object =
+			(Form_pg_depend) GETSTRUCT((HeapTuple) lfirst(cell));
 		const char *name = object->classid == RelationRelationId ?
 							   get_rel_name(object->objid) :
 							   NULL;

@@ -38,7 +38,7 @@ lock_namespace(const NameData *name, LOCKMODE mode)
 						errmsg("namespace \"%s\" is the extension's own",
 							   NameStr(*name)),
 						errhint("Choose another name.")));
-	if (nc_catalog() >= NC_CATALOG_1_2)
+	if (nc_catalog_is_current())
 		LockRelationOid(nc_table_require(NC_NAMESPACES), mode);
 
 	ns = nc_namespace_latest(name);
@@ -71,8 +71,8 @@ nc_record_owner(const NameData *name, Oid default_owner, Oid newcomer,
 	ListCell *cell;
 
 	if (!nc_ownership_is_vacant(&ns->settings->ownership) ||
-		nc_namespace_is_our_own(NameStr(*name)) ||
-		nc_catalog() < NC_CATALOG_1_2 || nc_doubt_about_owners(ns) != NULL)
+		nc_namespace_is_our_own(NameStr(*name)) || !nc_catalog_is_current() ||
+		nc_doubt_about_owners(ns) != NULL)
 		return ns;
 	nc_distrust_user_code(ns);
 	if (ns->is_shared_by_chance && ns->problem != NULL)
@@ -123,7 +123,7 @@ lock_if_unsettled(const NameData *name)
 	NcNamespace *ns = nc_namespace_latest(name);
 	const NcOwnership *ownership = &ns->settings->ownership;
 
-	if (nc_catalog() >= NC_CATALOG_1_2 &&
+	if (nc_catalog_is_current() &&
 		(!nc_ownership_is_recorded(ownership) || ownership->is_provisional))
 		lock_namespace(name, ShareUpdateExclusiveLock);
 }

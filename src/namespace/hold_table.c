@@ -388,7 +388,7 @@ find_rows(const NcHolds *holds, const Search *given)
 		return NIL;
 
 	/* The update from 1.1 may have salted the rows before we had the lock. */
-	if (unlikely(!holds->has_values) && nc_catalog() >= NC_CATALOG_1_2)
+	if (unlikely(!holds->has_values) && nc_catalog_is_current())
 	{
 		nc_holds_load(&updated, holds->table, holds->ns, &holds->salt);
 		holds = &updated;
@@ -599,7 +599,7 @@ nc_holds_load(NcHolds *holds, Oid table, const char *ns, const NcSalt *new_salt)
 	if (!OidIsValid(table))
 		return;
 
-	holds->has_values = nc_catalog() >= NC_CATALOG_1_2;
+	holds->has_values = nc_catalog_is_current();
 	foreach(cell, nc_holds_with_key(holds, in_use_key(holds)))
 	{
 		const NcHold *in_use = lfirst(cell);
@@ -766,7 +766,7 @@ nc_hold_insert(NcHolds *holds, NcHold *hold)
 	}
 
 	/* The update from 1.1 may have run too, and salted all other holders. */
-	if (unlikely(!holds->has_values) && nc_catalog() >= NC_CATALOG_1_2)
+	if (unlikely(!holds->has_values) && nc_catalog_is_current())
 	{
 		NcHolds updated;
 

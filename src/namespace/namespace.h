@@ -363,11 +363,13 @@ typedef struct NcBound
 	int count;
 } NcBound;
 
+extern bool nc_catalog_is_current(void);
+extern bool nc_catalog_has(NcTable table);
 extern const NcErrorText *nc_table_find(NcTable table, Oid *oid);
 extern const NcErrorText *nc_table_find_all(Oid *oids);
-extern const NcErrorText *nc_table_verify(NcTable table, Oid oid,
-										  NcCatalog catalog);
 extern Oid nc_table_require(NcTable table);
+extern Oid nc_table_require_before_update(NcTable table);
+extern Oid nc_table_doorway(NcTable table);
 extern NcTable nc_which_table(Relation relation);
 extern const char *nc_table_name(NcTable table);
 extern const char *nc_table_column_name(NcTable table, AttrNumber column);

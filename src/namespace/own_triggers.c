@@ -136,9 +136,7 @@ is_doorway(Oid oid)
 	for (NcTable table = 0; name != NULL && table < NC_POLICY_TABLES; table++)
 	{
 		if (strcmp(name, nc_table_name(table)) == 0)
-			return nc_catalog() >= NC_CATALOG_1_2 &&
-				   oid == nc_public_relation(name) &&
-				   nc_table_verify(table, oid, nc_catalog()) == NULL;
+			return oid == nc_table_doorway(table);
 	}
 	return false;
 }
@@ -198,7 +196,7 @@ namecheck_guard_table(PG_FUNCTION_ARGS)
 	Relation relation = event->tg_relation;
 	NcTable table = nc_which_table(relation);
 
-	if (!is_doorway(RelationGetRelid(relation)))
+	if (table == NC_TABLES || !is_doorway(RelationGetRelid(relation)))
 		nc_require_owner(RelationGetRelid(relation));
 	else if (!TRIGGER_FIRED_BY_TRUNCATE(event->tg_event) || has_rows(table))
 		ereport(
@@ -234,18 +232,11 @@ nc_mend_doorway(Oid oid)
 void
 nc_protect_own_tables(Oid trigger)
 {
-	ListCell *cell;
+	const NcTrigger *created = nc_trigger_being_written(trigger);
 
-	foreach(cell,
-			nc_catalog_rows_in(SnapshotSelf, TriggerRelationId,
-							   TriggerOidIndexId, Anum_pg_trigger_oid, trigger))
-	{
-		Oid table =
-			((Form_pg_trigger) GETSTRUCT((HeapTuple) lfirst(cell)))->tgrelid;
-
-		if (is_doorway(table) || is_private(table))
-			nc_require_owner(table);
-	}
+	if (created != NULL &&
+		(is_doorway(created->table) || is_private(created->table)))
+		nc_require_owner(created->table);
 }
 
 /* Repairs the trigger that calls namecheck_guard_table() for these events. */
@@ -261,20 +252,19 @@ mend_guard(Oid oid, int16 events)
 static void
 mend_policy_table(NcTable table, Oid oid)
 {
-	Oid doorway = nc_public_relation(nc_table_name(table));
+	Oid doorway = nc_table_doorway(table);
 
 	nc_mend_doorway(doorway);
-	if (is_doorway(doorway))
+	if (OidIsValid(doorway))
 		mend_guard(doorway, TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE |
 								TRIGGER_TYPE_TRUNCATE);
 	mend(oid, (NcTriggerSpec){"invalidate", "namecheck_invalidate",
 							  TRIGGER_TYPE_ROW | WRITES | TRIGGER_TYPE_DELETE,
 							  TRIGGER_FIRES_ALWAYS});
 	if (table == NC_RESERVATIONS)
-		mend(oid, filter_trigger(nc_catalog() == NC_CATALOG_1_0 ?
-									 "" :
-									 NC_RESERVATIONS_TABLE,
-								 "name", "index=namecheck_reservation_name"));
+		mend(oid, filter_trigger(
+					  !nc_catalog_has(NC_OPTIONS) ? "" : NC_RESERVATIONS_TABLE,
+					  "name", "index=namecheck_reservation_name"));
 	if (table == NC_HOLDS)
 		mend(oid,
 			 filter_trigger(NC_HOLDS_TABLE, "key", "index=namecheck_hold_key"));

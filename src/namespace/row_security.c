@@ -56,19 +56,11 @@ struct NcRowSecurity
 	CommandId passed_command;
 };
 
-/* The state of substitute(). */
-typedef struct Substitution
-{
-	List *row;
-	Oid table;	   /* whose column numbers the Vars have */
-	Index depth;   /* of subqueries around the present node */
-	bool complete; /* every Var of the table so far was known */
-} Substitution;
-
 /* The state of decide(). */
 typedef struct Decision
 {
 	const NcSource *source;
+	List *row;		/* the known columns */
 	bool has_mixed; /* a condition reads both known and unknown columns */
 } Decision;
 
@@ -92,15 +84,11 @@ applies_to_user(Datum roles)
  * expanded, since the name and the scope may decide them.
  */
 static Expr *
-read_expression(HeapTuple row, AttrNumber column, TupleDesc desc)
+read_expression(HeapTuple row, AttrNumber column)
 {
-	bool isnull;
-	Datum value = heap_getattr(row, column, desc, &isnull);
-
-	return isnull ? NULL :
-					(Expr *) nc_expand_generated(
-						stringToNode(TextDatumGetCString(value)),
-						((Form_pg_policy) GETSTRUCT(row))->polrelid);
+	return (Expr *) nc_expand_generated(
+		nc_catalog_tree(PolicyRelationId, row, column),
+		((Form_pg_policy) GETSTRUCT(row))->polrelid);
 }
 
 static void
@@ -138,22 +126,18 @@ bool
 nc_policies_are_plain(Oid table)
 {
 	Form_pg_class class = nc_class_row(table);
-	Relation catalog = table_open(PolicyRelationId, AccessShareLock);
-	TupleDesc desc = RelationGetDescr(catalog);
 	List *expressions = NIL;
 	ListCell *cell;
 
 	foreach(cell,
 			class != NULL && class->relrowsecurity ? policy_rows(table) : NIL)
 	{
-		expressions =
-			lappend(expressions, read_expression(lfirst(cell),
-												 Anum_pg_policy_polqual, desc));
 		expressions = lappend(
-			expressions,
-			read_expression(lfirst(cell), Anum_pg_policy_polwithcheck, desc));
+			expressions, read_expression(lfirst(cell), Anum_pg_policy_polqual));
+		expressions =
+			lappend(expressions,
+					read_expression(lfirst(cell), Anum_pg_policy_polwithcheck));
 	}
-	table_close(catalog, AccessShareLock);
 	return nc_expression_is_plain((Node *) expressions);
 }
 
@@ -161,8 +145,6 @@ nc_policies_are_plain(Oid table)
 static void
 read_policies(NcRowSecurity *security)
 {
-	Relation catalog = table_open(PolicyRelationId, AccessShareLock);
-	TupleDesc desc = RelationGetDescr(catalog);
 	Oid table = security->source->definition.table;
 	bool may_update = nc_may_use_key(security->source, ACL_UPDATE);
 	Conditions inserted = {0};
@@ -174,12 +156,11 @@ read_policies(NcRowSecurity *security)
 	{
 		HeapTuple row = lfirst(cell);
 		Form_pg_policy policy = (Form_pg_policy) GETSTRUCT(row);
-		Expr *using = read_expression(row, Anum_pg_policy_polqual, desc);
-		Expr *check = read_expression(row, Anum_pg_policy_polwithcheck, desc);
-		bool isnull;
+		Expr *using = read_expression(row, Anum_pg_policy_polqual);
+		Expr *check = read_expression(row, Anum_pg_policy_polwithcheck);
 
-		if (!applies_to_user(
-				heap_getattr(row, Anum_pg_policy_polroles, desc, &isnull)))
+		if (!applies_to_user(nc_catalog_value(PolicyRelationId, row,
+											  Anum_pg_policy_polroles)))
 			continue;
 		if (policy->polcmd == '*' || policy->polcmd == ACL_INSERT_CHR)
 			add_condition(&inserted, policy, check != NULL ? check : using);
@@ -189,7 +170,6 @@ read_policies(NcRowSecurity *security)
 			add_condition(&updated, policy, check != NULL ? check : using);
 		}
 	}
-	table_close(catalog, AccessShareLock);
 
 	security->inserted =
 		join_conditions(inserted, nc_may_use_key(security->source, ACL_INSERT));
@@ -297,84 +277,58 @@ nc_source_admit_user(const NcNamespace *ns, NcSource *source)
 	return load_policies(ns, source);
 }
 
-/* Returns the row's value for a Var, or the Var itself if that is unknown. */
+/* Callback of replace_rte_variables(): the value of a column that is known. */
 static Node *
-constant_for(Var *var, Substitution *substitution)
+constant_for(Var *var, replace_rte_variables_context *context)
 {
-	const char *name = get_attname(substitution->table, var->varattno, true);
-	const NcKnownColumn *column =
-		name != NULL ? nc_row_column(substitution->row, name) : NULL;
+	const Decision *decision = context->callback_arg;
+	const NcKnownColumn *column = nc_row_column(
+		decision->row,
+		get_attname(decision->source->definition.table, var->varattno, false));
 	int16 length;
 	bool by_value;
 
-	if (column == NULL)
-	{
-		substitution->complete = false;
-		return (Node *) var;
-	}
 	get_typlenbyval(var->vartype, &length, &by_value);
 	return (Node *) makeConst(var->vartype, var->vartypmod, var->varcollid,
 							  length, column->value, column->isnull, by_value);
 }
 
-/* Mutator: replaces the table's Vars by constants, in subqueries too. */
-static Node *
-substitute(Node *node, Substitution *substitution)
-{
-	if (node == NULL)
-		return NULL;
-	if (IsA(node, Var) && ((Var *) node)->varlevelsup == substitution->depth)
-		return constant_for((Var *) node, substitution);
-	if (!IsA(node, Query))
-		return expression_tree_mutator(node, substitute, substitution);
-
-	substitution->depth++;
-	node = (Node *) query_tree_mutator((Query *) node, substitute, substitution,
-									   0);
-	substitution->depth--;
-	return node;
-}
-
 /*
- * Copies an expression on a table, with the row's values in place of its
- * columns.  Returns NULL if it reads a column that is not known.
+ * Like decide(), for a term with no AND, OR or NOT at its top.
+ *
+ * A missing name does not make a term mixed: either the condition is on the row
+ * before an UPDATE, or it will be evaluated again with the name.
  */
 static Expr *
-substitute_row(List *row, Oid table, Expr *expression)
+decide_term(Decision *decision, Expr *term, bool wanted)
 {
-	Substitution substitution = {row, table, .complete = true};
-	Node *result = substitute((Node *) copyObject(expression), &substitution);
-
-	return substitution.complete ? (Expr *) result : NULL;
-}
-
-/*
- * True if a condition reads both a column that the row has and one that it
- * lacks.  A missing name does not count as lacking: either the condition is on
- * the row before an UPDATE, or it will be evaluated again with the name.
- */
-static bool
-is_mixed(Expr *condition, const NcSource *source, List *row)
-{
+	const NcSource *source = decision->source;
 	bool reads_known = false;
 	bool reads_unknown = false;
+	bool is_decided = true;
 	ListCell *cell;
 
-	foreach(cell, columns_of((Node *) condition))
+	foreach(cell, columns_of((Node *) term))
 	{
-		AttrNumber attnum = (AttrNumber) lfirst_int(cell);
-		const char *column =
-			get_attname(source->definition.table, attnum, true);
+		int attnum = lfirst_int(cell);
+		const char *name =
+			get_attname(source->definition.table, (AttrNumber) attnum, true);
+		bool is_known =
+			name != NULL && nc_row_column(decision->row, name) != NULL;
 
-		/* A reference to the whole row reads every column. */
-		if (column == NULL)
-			return true;
-		if (nc_row_column(row, column) != NULL)
-			reads_known = true;
-		else if (attnum != source->column.attnum)
-			reads_unknown = true;
+		/* A reference to the whole row has no name, and reads every column. */
+		reads_known |= is_known || name == NULL;
+		reads_unknown |=
+			name == NULL || (!is_known && attnum != source->column.attnum);
+		is_decided &= is_known;
 	}
-	return reads_known && reads_unknown;
+	if (is_decided)
+		return (Expr *) replace_rte_variables((Node *) copyObject(term), 1, 0,
+											  constant_for, decision, NULL);
+
+	decision->has_mixed |= reads_known && reads_unknown;
+	return (Expr *) makeBoolConst(wanted != (reads_known && reads_unknown),
+								  false);
 }
 
 /*
@@ -390,17 +344,9 @@ decide(Decision *decision, Expr *condition, List *row, bool wanted)
 	ListCell *cell;
 
 	check_stack_depth();
+	decision->row = row;
 	if (!IsA(condition, BoolExpr))
-	{
-		Expr *decided =
-			substitute_row(row, decision->source->definition.table, condition);
-		bool mixed =
-			decided == NULL && is_mixed(condition, decision->source, row);
-
-		decision->has_mixed |= mixed;
-		return decided != NULL ? decided :
-								 (Expr *) makeBoolConst(wanted != mixed, false);
-	}
+		return decide_term(decision, condition, wanted);
 
 	foreach(cell, joined->args)
 		parts = lappend(parts, decide(decision, lfirst(cell), row,

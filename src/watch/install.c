@@ -290,6 +290,8 @@ void
 nc_trigger_update(const NcTrigger *trigger)
 {
 	Relation catalog = table_open(TriggerRelationId, RowExclusiveLock);
+	HeapTuple row =
+		nc_catalog_row_in(SnapshotSelf, TriggerRelationId, trigger->oid);
 	int columns[] = {Anum_pg_trigger_tgnargs, Anum_pg_trigger_tgargs,
 					 Anum_pg_trigger_tgenabled};
 	Datum values[lengthof(columns)];
@@ -305,16 +307,11 @@ nc_trigger_update(const NcTrigger *trigger)
 	values[1] = PointerGetDatum(cstring_to_text_with_len(args.data, args.len));
 	values[2] = CharGetDatum(trigger->enabled);
 
-	foreach(cell, nc_catalog_rows_in(SnapshotSelf, TriggerRelationId,
-									 TriggerOidIndexId, Anum_pg_trigger_oid,
-									 trigger->oid))
-	{
-		HeapTuple row = heap_modify_tuple_by_cols(
-			lfirst(cell), RelationGetDescr(catalog), lengthof(columns), columns,
-			values, nulls);
-
-		CatalogTupleUpdate(catalog, &row->t_self, row);
-	}
+	if (row != NULL)
+		CatalogTupleUpdate(catalog, &row->t_self,
+						   heap_modify_tuple_by_cols(
+							   row, RelationGetDescr(catalog),
+							   lengthof(columns), columns, values, nulls));
 	table_close(catalog, RowExclusiveLock);
 	CacheInvalidateRelcacheByRelid(trigger->table);
 }
@@ -488,14 +485,16 @@ nc_follow_rename(Oid table, bool is_index, const char *old_name,
 void
 nc_column_was_altered(Oid table, AttrNumber attnum)
 {
+	ScanKeyData key;
 	ListCell *cell;
 
 	if (nc_triggers_on(table) == NIL)
 		return;
 
-	foreach(cell, nc_catalog_rows_in(SnapshotSelf, AttributeRelationId,
-									 AttributeRelidNumIndexId,
-									 Anum_pg_attribute_attrelid, table))
+	ScanKeyInit(&key, Anum_pg_attribute_attrelid, BTEqualStrategyNumber,
+				F_OIDEQ, ObjectIdGetDatum(table));
+	foreach(cell, nc_catalog_search(SnapshotSelf, AttributeRelationId,
+									AttributeRelidNumIndexId, 1, &key))
 	{
 		Form_pg_attribute column =
 			(Form_pg_attribute) GETSTRUCT((HeapTuple) lfirst(cell));
