@@ -9,22 +9,20 @@ CREATE TABLE users (username text COLLATE "C" NOT NULL);
 COPY users FROM :'taken';
 ALTER TABLE users ADD UNIQUE (username);
 
-\echo '\n-- 2. Watch its column, and say which names are allowed. Each rule is optional.\n'
+\echo '\n-- 2. Watch its column, and say which names are allowed. Each key is optional.\n'
 \o /dev/null
 CREATE EXTENSION namecheck;
 SELECT namecheck_watch('users', 'username');
-SELECT namecheck_set_rules(min_length => 3);
-SELECT namecheck_reserve('{admin, support*}');
-SELECT namecheck_block('{jabberwock}');
-CREATE INDEX ON users (username_skeleton(username, '._-'));
-SELECT namecheck_set_option('lookalikes', 'on');
+CREATE INDEX ON users (username_lookalike_key(username));
+SELECT * FROM namecheck_apply('{"preset": "handle", "reserved": ["acme*"],
+                                "blocked": ["jabberwock"], "lookalikes": true}');
 \echo '\n-- A worker would now build the filters; this does it at once.'
 SELECT namecheck_rebuild();
 \o
 
 \echo '\n-- 3. One call gives the whole answer. "a1ice" only looks new.\n'
 SELECT name, reason, message, decided_by
-FROM unnest('{al, support.team, the.jabberw0ck, alice, a1ice, mad.hatter.1865}'::text[]) AS name,
+FROM unnest('{al, postmaster, acme.team, the.jabberw0ck, alice, a1ice, mad.hatter.1865}'::text[]) AS name,
      username_check(name);
 
 \echo '-- 4. A hold keeps a name through a sign-up, for whoever knows its secret.\n'

@@ -76,6 +76,18 @@ is($latin->query(q{SELECT namecheck_policy(); SELECT reason FROM username_check(
 	"$policy\nreserved", 'and so it is in another encoding');
 like($latin->error(q{SELECT namecheck_apply('{"réserved": []}')}), phrase('Perhaps you meant "reserved"'), 'which has hints too');
 
+$restored->query(
+	q{CREATE TABLE members (id int PRIMARY KEY, username text UNIQUE); INSERT INTO members VALUES (1, 'maria');
+	  SELECT namecheck_watch('members', 'username', 'members');
+	  CREATE INDEX ON members (username_lookalike_key(username));
+	  SELECT * FROM namecheck_apply('{"preset": "handle", "languages": ["en", "fa"], "reserved": ["acme*"],
+									  "lookalikes": true, "cooldown": "30 days", "moderators": ["support"]}', 'members')});
+is($restored->messages, '', 'a whole set-up gives no warning');
+is( $restored->query(
+		q{SELECT string_agg(reason, ' ') FROM unnest('{سارا, p0stmaster, acme.inc, rnaria}'::text[]) name, username_check(name, 'members')}),
+	'available reserved reserved too_similar',
+	'and all of it is in force');
+
 # What release 1.1 set up
 my $old = session($node, 'old');
 
