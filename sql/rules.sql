@@ -80,7 +80,7 @@ SELECT * FROM judge('а-я', '', '{a, Я}');
 SELECT * FROM judge('一-龠', '', ARRAY[U&'\30AB']);
 
 -- An alphabet of many pieces is not listed.
-SELECT * FROM judge('abcdefghijklmnopqrstuvwxyz', '', ARRAY['!', E'\t']);
+SELECT * FROM judge('acegikmoqsuwyACEGIKMOQSUWY', '', ARRAY['!', E'\t']);
 
 CALL fails('22023', $$SELECT namecheck_set_rules(min_length => 0)$$);
 CALL fails('22023', $$SELECT namecheck_set_rules(min_length => 31)$$);

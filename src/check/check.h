@@ -95,7 +95,7 @@ extern void nc_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names,
  * rules.c: a namespace's rules, for browsers and mirrors.
  */
 
-extern char *nc_rules_json(NcNamespace *ns);
+extern char *nc_rules_json(NcNamespace *ns, const char *language);
 
 /*
  * trigger.c: the trigger function of a watched table.

@@ -54,28 +54,29 @@ languages_json(const NcLanguages *languages)
 }
 
 static char *
-messages_json(const NcRules *rules, int max_length)
+messages_json(const NcRules *rules, int max_length, const char *language)
 {
 	const NcVerdict verdicts[] = {
 		{NC_TOO_SHORT, .limit = rules->min_length},
 		{NC_TOO_LONG, .limit = max_length},
-		{NC_BAD_CHARACTER, .allowed = rules->allowed},
+		{NC_BAD_CHARACTER, .rules = rules},
 		{NC_BAD_SEPARATOR, .separators = rules->separators},
 	};
+	const NcVerdict invisible = {NC_BAD_CHARACTER, .character.code = NC_ZWJ,
+								 .rules = rules};
 	StringInfo json = nc_json_begin("{}");
 
 	for (int i = 0; i < (int) lengthof(verdicts); i++)
-		nc_json_add_string(
-			json, nc_reason_name(verdicts[i].reason),
-			nc_verdict_message(&verdicts[i], nc_language_setting));
+		nc_json_add_string(json, nc_reason_name(verdicts[i].reason),
+						   nc_verdict_message(&verdicts[i], language));
 	nc_json_add_string(json, "invisible_character",
-					   nc_invisible_message("{character}", rules->allowed));
+					   nc_verdict_message(&invisible, language));
 	return json->data;
 }
 
 /* Returns a namespace's rules as JSON.  The namespace must have rules. */
 char *
-nc_rules_json(NcNamespace *ns)
+nc_rules_json(NcNamespace *ns, const char *language)
 {
 	const NcRules *rules = ns->settings->rules;
 	int max_length = nc_namespace_max_length(ns);
@@ -91,7 +92,7 @@ nc_rules_json(NcNamespace *ns)
 	nc_json_add(json, "ranges", ranges_json(rules));
 	nc_json_add(json, "languages", languages_json(&rules->languages));
 	nc_json_add_bool(json, "mixed_scripts", rules->mixed_scripts);
-	nc_json_add(json, "messages", messages_json(rules, max_length));
+	nc_json_add(json, "messages", messages_json(rules, max_length, language));
 	return json->data;
 }
 
@@ -103,7 +104,8 @@ namecheck_rules(PG_FUNCTION_ARGS)
 	nc_cache_refresh();
 	if (nc_namespace_require_rules(&name) == NULL)
 		PG_RETURN_NULL();
-	return nc_jsonb_datum(nc_rules_json(nc_namespace_get(&name)));
+	return nc_jsonb_datum(
+		nc_rules_json(nc_namespace_get(&name), nc_language_setting));
 }
 
 Datum

@@ -54,7 +54,6 @@ put_verdict(StringInfo reply, const NcVerdict *verdict)
 	nc_put_int(reply, verdict->until);
 	nc_put_int(reply, verdict->character.code);
 	nc_put_name(reply, verdict->character.text);
-	nc_put_string(reply, verdict->allowed);
 	nc_put_string(reply, verdict->separators);
 	nc_put_string(reply, verdict->constraint);
 	nc_put_string(reply, verdict->entry);
@@ -78,7 +77,7 @@ get_verdict(StringInfo reply, const NcSettings *settings)
 	verdict.until = nc_get_int(reply);
 	verdict.character.code = (pg_wchar) nc_get_int(reply);
 	verdict.character.text = nc_get_name(reply);
-	verdict.allowed = nc_get_string(reply);
+	verdict.rules = settings->rules;
 	verdict.separators = nc_get_string(reply);
 	verdict.constraint = nc_get_string(reply);
 	verdict.entry = nc_get_string(reply);

@@ -1,12 +1,67 @@
 /*
  * messages.c
- *		The names of reasons, and every sentence for the person who typed a
- *name.
+ *		The names of reasons, and the message for the person who typed a name.
+ *
+ * A verdict has only facts.  It is worded here, with the phrases of phrases.c.
  */
+#include "core/phrases.h"
 #include "core/rules.h"
 
-/* A message lists no more ranges and separators than this. */
+/* A message lists no more things than this. */
 #define MAX_LISTED 24
+
+/* A script with more letters in the alphabet is named, and not spelled out. */
+#define MAX_SPELLED_OUT 12
+
+#define FIRST_STRONG_ISOLATE 0x2068
+#define POP_ISOLATE 0x2069
+#define DOTTED_CIRCLE 0x25CC
+#define NO_BREAK_SPACE 0xA0
+
+#define ARABIC_YEH 0x64A
+#define PERSIAN_YEH 0x6CC
+#define URDU_YEH 0x6D2
+
+typedef struct Writer
+{
+	const NcPhrasebook *book;
+	bool failed; /* the host's encoding lacks a letter of some phrase */
+} Writer;
+
+/* Unicode's blocks for the scripts that have a name.  In order. */
+static const struct
+{
+	NcCode first;
+	NcCode last;
+	NcPhrase name;
+} blocks[] = {
+	{0x80, 0x2AF, SAY_ACCENTED},	{0x370, 0x3FF, SAY_GREEK},
+	{0x400, 0x52F, SAY_CYRILLIC},	{0x530, 0x58F, SAY_ARMENIAN},
+	{0x590, 0x5FF, SAY_HEBREW},		{0x600, 0x6FF, SAY_ARABIC},
+	{0x750, 0x77F, SAY_ARABIC},		{0x900, 0x97F, SAY_DEVANAGARI},
+	{0x980, 0x9FF, SAY_BENGALI},	{0xA00, 0xA7F, SAY_GURMUKHI},
+	{0xA80, 0xAFF, SAY_GUJARATI},	{0xB00, 0xB7F, SAY_ODIA},
+	{0xB80, 0xBFF, SAY_TAMIL},		{0xC00, 0xC7F, SAY_TELUGU},
+	{0xC80, 0xCFF, SAY_KANNADA},	{0xD00, 0xD7F, SAY_MALAYALAM},
+	{0xD80, 0xDFF, SAY_SINHALA},	{0xE00, 0xE7F, SAY_THAI},
+	{0xE80, 0xEFF, SAY_LAO},		{0xF00, 0xFFF, SAY_TIBETAN},
+	{0x1000, 0x109F, SAY_BURMESE},	{0x10A0, 0x10FF, SAY_GEORGIAN},
+	{0x1100, 0x11FF, SAY_HANGUL},	{0x1200, 0x139F, SAY_ETHIOPIC},
+	{0x1780, 0x17FF, SAY_KHMER},	{0x1E00, 0x1EFF, SAY_ACCENTED},
+	{0x1F00, 0x1FFF, SAY_GREEK},	{0x3005, 0x3007, SAY_HAN},
+	{0x3040, 0x309F, SAY_HIRAGANA}, {0x30A0, 0x30FF, SAY_KATAKANA},
+	{0x3130, 0x318F, SAY_HANGUL},	{0x3400, 0x9FFF, SAY_HAN},
+	{0xAC00, 0xD7AF, SAY_HANGUL},	{0xF900, 0xFAFF, SAY_HAN},
+};
+
+/* What an alphabet has beyond ASCII, in the Basic Multilingual Plane. */
+typedef struct Survey
+{
+	/* By a block's name, or at NC_PHRASES.  Counting stops early. */
+	int counts[NC_PHRASES + 1];
+	NcCodes letters; /* those that were counted */
+	NcCodes zeros;	 /* of its sets of digits */
+} Survey;
 
 const char *
 nc_reason_name(NcReason reason)
@@ -42,216 +97,477 @@ nc_layer_name(NcLayer layer)
 }
 
 /*
- * Describes a character for a person.  One beyond ASCII gets its code point
- * too, since it may look just like an allowed character.
+ * Appends a character of a phrase.  An encoding that lacks only its quotation
+ * marks or spacing can still hold the phrase.
  */
-const char *
-nc_describe_character(NcCharacter character)
+static void
+append_phrase_code(Writer *writer, NcBuffer *result, NcCode code)
+{
+	if (nc_append_code(result, code) || nc_is_joiner(code) ||
+		code == NO_BREAK_SPACE)
+		return;
+	if (code == U'«' || code == U'»' || code == U'“' || code == U'”')
+		nc_buffer_append_byte(result, '"');
+	else
+		writer->failed = true;
+}
+
+/*
+ * Returns a phrase in the host's encoding.  "other" replaces the placeholder
+ * {other}, and "value" any other placeholder.
+ */
+static const char *
+say(Writer *writer, NcPhrase phrase, const char *value, const char *other)
+{
+	NcName rest = nc_name_of_string(writer->book->phrases[phrase]);
+	NcBuffer result = {0};
+
+	if (value == NULL && (nc_host_encoding() == NULL || nc_is_ascii(rest)))
+		return rest.bytes;
+	while (rest.length > 0)
+	{
+		NcName text = {rest.bytes, (int) strcspn(rest.bytes, "{")};
+
+		rest = nc_name_after(rest, text.length);
+		if (nc_host_encoding() == NULL)
+			nc_buffer_append(&result, text);
+		while (nc_host_encoding() != NULL && text.length > 0)
+			append_phrase_code(writer, &result, nc_take_code(&text, true));
+		if (rest.length > 0)
+		{
+			bool is_other = strncmp(rest.bytes, "{other}", 7) == 0;
+
+			nc_buffer_append(&result,
+							 nc_name_of_string(is_other ? other : value));
+			rest = nc_name_after(rest, (int) strcspn(rest.bytes, "}") + 1);
+		}
+	}
+	return nc_buffer_finish(&result).bytes;
+}
+
+/* Returns a phrase that has no placeholder. */
+static const char *
+words(Writer *writer, NcPhrase phrase)
+{
+	return say(writer, phrase, NULL, NULL);
+}
+
+/*
+ * Puts text between directional isolates if either it or the message runs from
+ * right to left, so that neither can reorder the other.
+ */
+static const char *
+isolate(const Writer *writer, const char *text)
+{
+	bool is_needed = writer->book->is_right_to_left;
+	NcName rest = nc_name_of_string(text);
+	NcCharacter character;
+	NcBuffer result = {0};
+
+	while (!is_needed && nc_next_character(&rest, &character))
+		is_needed = nc_code_traits(character.code).flags &
+					(NC_RIGHT_TO_LEFT | NC_ARABIC_NUMBER);
+	if (!is_needed || !nc_append_code(&result, FIRST_STRONG_ISOLATE))
+		return text;
+	nc_buffer_append(&result, nc_name_of_string(text));
+	nc_append_code(&result, POP_ISOLATE);
+	return nc_buffer_finish(&result).bytes;
+}
+
+/* Returns a code point's text; empty if the host's encoding lacks it. */
+static const char *
+text_of(NcCode code)
+{
+	return nc_encode((NcCodes){&code, 1, 1}).bytes;
+}
+
+/* Quotes a character, or names one that cannot be seen. */
+static const char *
+quote(Writer *writer, NcCharacter character)
 {
 	const NcEncoding *encoding = nc_host_encoding();
 	const char *text = nc_string_of(character.text);
 
 	if (character.code == ' ')
-		return "spaces";
+		return words(writer, SAY_SPACES);
 	if (nc_is_invisible(character.code))
-		return nc_sprintf("U+%04X", character.code);
-	if (character.code < NC_ASCII_CODES)
-		return nc_sprintf("\"%s\"", text);
-	if (encoding != NULL && encoding->ascii_only)
+		return isolate(writer, nc_sprintf("U+%04X", character.code));
+	if (character.code >= NC_ASCII_CODES && encoding && encoding->ascii_only)
 		return "characters outside ASCII";
 	if (character.code > NC_LAST_CODE_POINT)
-		return nc_sprintf("the byte 0x%02X", (unsigned char) text[0]);
-	return nc_sprintf("\"%s\" (U+%04X)", text, character.code);
+		return say(writer, SAY_BYTE,
+				   nc_sprintf("0x%02X", (unsigned char) text[0]), NULL);
+
+	/* Without a base, a mark would attach itself to the quotation mark. */
+	if (nc_code_traits(character.code).flags & NC_IS_MARK)
+		text = nc_sprintf("%s%s", text_of(DOTTED_CIRCLE), text);
+	return say(writer, SAY_QUOTED, isolate(writer, text), NULL);
 }
 
-/* Describes a member of an alphabet.  Letters and digits need no quotes. */
+/*
+ * Quotes a character of a name.  One beyond ASCII gets its code point too,
+ * since it may look just like an allowed character.
+ */
 static const char *
-describe_member(NcCharacter character)
+describe(Writer *writer, NcCharacter character)
 {
-	if (nc_code_has(character.code, NC_CATEGORY_LETTER | NC_CATEGORY_DIGIT) &&
-		!nc_is_invisible(character.code))
-		return nc_string_of(character.text);
-	return nc_describe_character(character);
+	const char *quoted = quote(writer, character);
+
+	if (!nc_code_between(character.code, NC_ASCII_CODES, NC_LAST_CODE_POINT) ||
+		nc_is_invisible(character.code))
+		return quoted;
+	return nc_sprintf("%s %s", quoted,
+					  isolate(writer, nc_sprintf("(U+%04X)", character.code)));
 }
 
+/* Describes a character in English, for an error about the rules. */
 const char *
-nc_describe_range(NcCharacter first, NcCharacter last)
+nc_describe_character(NcCharacter character)
 {
-	if (first.code == last.code)
-		return describe_member(first);
-	return nc_sprintf("%s-%s", describe_member(first), describe_member(last));
+	return describe(&(Writer){nc_phrasebooks, false}, character);
 }
 
-/* Appends the description of each character of a string. */
-static NcVector
-describe_each(NcVector described, const char *characters)
+/* Adds a character that is allowed.  Letters and digits need no quotes. */
+static void
+list_character(Writer *writer, NcVector *list, NcCode code)
 {
-	NcName rest = nc_name_of_string(characters);
+	NcCharacter character;
+
+	if (!nc_character_of(code, &character))
+		return;
+	if (code == NC_ZWNJ)
+		nc_vector_append(list, words(writer, SAY_NON_JOINER));
+	else if ((nc_code_traits(code).flags & (NC_IS_LETTER | NC_IS_DIGIT)) &&
+			 !nc_is_invisible(code))
+		nc_vector_append(list, isolate(writer, character.text.bytes));
+	else
+		nc_vector_append(list, quote(writer, character));
+}
+
+static void
+list_separators(Writer *writer, NcVector *list, const char *separators)
+{
+	NcName rest = nc_name_of_string(separators);
 	NcCharacter character;
 
 	while (nc_next_character(&rest, &character))
-		nc_vector_append(&described, nc_describe_character(character));
-	return described;
+		list_character(writer, list, character.code);
+}
+
+/* Adds the runs of the alphabet between two ASCII characters, such as "a-z". */
+static void
+list_ascii_runs(Writer *writer, NcVector *list, const NcRules *rules,
+				NcCode first, NcCode last)
+{
+	for (NcCode code = first; code <= last; code++)
+	{
+		char run[] = {(char) code, '-', '\0', '\0'};
+
+		if (rules->ascii_class[code] != NC_LETTER)
+			continue;
+		while (code < last && rules->ascii_class[code + 1] == NC_LETTER)
+			run[2] = (char) ++code;
+		nc_vector_append(
+			list, isolate(writer, nc_string_of((NcName){run, run[2] ? 3 : 1})));
+	}
+}
+
+/* Returns the index of a code point's block, or -1 if that has no name. */
+static int
+block_of(NcCode code)
+{
+	for (int i = 0; i < NC_LENGTHOF(blocks) && code >= blocks[i].first; i++)
+	{
+		if (code <= blocks[i].last)
+			return i;
+	}
+	return -1;
+}
+
+static NcPhrase
+script_of(NcCode code)
+{
+	int block = block_of(code);
+
+	return block >= 0 ? blocks[block].name : NC_PHRASES;
+}
+
+/* Counts an alphabet's letters by script, and finds its digits. */
+static void
+survey_alphabet(const NcRules *rules, Survey *survey)
+{
+	for (NcCode code = NC_ASCII_CODES; code < rules->plain_end; code++)
+	{
+		NcTraits traits;
+		NcPhrase script;
+
+		if (rules->plain[code / 8] == 0)
+			code |= 7;
+		if (!nc_rules_is_plain(rules, code))
+			continue;
+
+		traits = nc_code_traits(code);
+		script = script_of(code);
+		if (traits.flags & NC_IS_DIGIT)
+		{
+			if (code % 10 == traits.zero_mod_ten && text_of(code)[0] != '\0')
+				nc_codes_append(&survey->zeros, &code, 1);
+		}
+		else if (survey->counts[script] > MAX_SPELLED_OUT)
+		{
+			/* These two are large, and have no digits to find. */
+			if (script == SAY_HAN || script == SAY_HANGUL)
+				code = blocks[block_of(code)].last;
+		}
+		else if ((traits.flags & (NC_IS_MARK | NC_IS_INVISIBLE)) == 0)
+		{
+			survey->counts[script]++;
+			nc_codes_append(&survey->letters, &code, 1);
+		}
+	}
+}
+
+/* Names a script's letters.  Persian and Urdu are known by their own yehs. */
+static const char *
+name_letters(Writer *writer, const NcRules *rules, NcPhrase script)
+{
+	if (script == SAY_ARABIC && !nc_rules_is_plain(rules, ARABIC_YEH) &&
+		nc_rules_is_plain(rules, PERSIAN_YEH))
+		script = nc_rules_is_plain(rules, URDU_YEH) ? SAY_URDU : SAY_PERSIAN;
+	return script < SAY_LETTERS_OF ?
+			   words(writer, script) :
+			   say(writer, SAY_LETTERS_OF, words(writer, script), NULL);
+}
+
+/*
+ * Adds an alphabet's letters and digits.  Returns false if they have no name,
+ * or if the name would seem to include the character that was refused.
+ */
+static bool
+list_alphabet(Writer *writer, NcVector *list, const NcRules *rules,
+			  NcCode refused)
+{
+	bool is_letter =
+		nc_code_traits(refused).flags & (NC_IS_LETTER | NC_IS_DIGIT);
+	Survey survey = {0};
+
+	if (rules->languages.any)
+	{
+		nc_vector_append(list, words(writer, SAY_ANY_LETTERS));
+		return !is_letter;
+	}
+
+	list_ascii_runs(writer, list, rules, 'a', 'z');
+	list_ascii_runs(writer, list, rules, 'A', 'Z');
+	list_ascii_runs(writer, list, rules, '0', '9');
+	if (rules->plain_end <= NC_ASCII_CODES)
+		return true;
+
+	survey_alphabet(rules, &survey);
+	for (int i = 0; i < survey.letters.length; i++)
+	{
+		if (survey.counts[script_of(survey.letters.codes[i])] <=
+			MAX_SPELLED_OUT)
+			list_character(writer, list, survey.letters.codes[i]);
+	}
+	for (NcPhrase script = 0; script <= NC_PHRASES; script++)
+	{
+		if (survey.counts[script] <= MAX_SPELLED_OUT)
+			continue;
+
+		/* The Arabic script's letters are named by language. */
+		if (script == NC_PHRASES ||
+			(is_letter && script == script_of(refused) && script != SAY_ARABIC))
+			return false;
+		nc_vector_append(list, name_letters(writer, rules, script));
+	}
+	for (int i = 0; i < survey.zeros.length; i++)
+	{
+		NcCode zero = survey.zeros.codes[i];
+		NcCode example[] = {zero + 1, zero + 2, zero + 3};
+
+		nc_vector_append(
+			list,
+			say(writer, SAY_DIGITS_LIKE,
+				isolate(writer, nc_encode((NcCodes){example, 3, 3}).bytes),
+				NULL));
+	}
+	return list->length > 0;
 }
 
 /* Joins strings as "a, b or c". */
 static const char *
-join_choices(NcVector choices)
+join_choices(Writer *writer, NcVector choices)
 {
 	NcBuffer joined = {0};
 
 	for (int i = 0; i < choices.length; i++)
 	{
+		NcPhrase before = i < choices.length - 1 ? SAY_COMMA : SAY_OR;
+
 		if (i > 0)
-			nc_buffer_append(
-				&joined,
-				nc_name_of_string(i < choices.length - 1 ? ", " : " or "));
+			nc_buffer_append(&joined, nc_name_of_string(words(writer, before)));
 		nc_buffer_append(&joined, nc_name_of_string(choices.items[i]));
 	}
 	return nc_buffer_finish(&joined).bytes;
 }
 
-/* Lists described ranges and the separators, or returns NULL if too many. */
-const char *
-nc_describe_allowed(NcVector ranges, const char *separators)
-{
-	NcVector choices = describe_each(ranges, separators);
-
-	return choices.length <= MAX_LISTED ? join_choices(choices) : NULL;
-}
-
+/* Says what may be used in place of a character.  NULL if that is no help. */
 static const char *
-length_message(const char *bound, int limit)
+describe_allowed(Writer *writer, const NcRules *rules, NcCode refused)
 {
-	return nc_sprintf("Use at %s %d character%s.", bound, limit,
-					  limit == 1 ? "" : "s");
-}
+	NcVector list = {0};
 
-static const char *
-separator_message(const char *separators)
-{
-	return nc_sprintf(
-		"A name cannot start or end with %s, or have two of them in a row.",
-		join_choices(describe_each((NcVector){0}, separators)));
-}
-
-/* A person cannot delete an invisible character, so this says to retype. */
-const char *
-nc_invisible_message(const char *character, const char *allowed)
-{
-	return nc_sprintf(
-		"A name cannot contain the invisible character %s. Type the name again%s%s.",
-		character, allowed != NULL ? ", using " : "",
-		allowed != NULL ? allowed : "");
-}
-
-static const char *
-character_message(const NcVerdict *verdict)
-{
-	const char *character = "{character}";
-	NcCharacter resembled;
-
-	if (verdict->character.text.length > 0)
+	if (rules == NULL || !list_alphabet(writer, &list, rules, refused))
+		return NULL;
+	for (NcCode code = ' '; code < NC_ASCII_CODES; code++)
 	{
-		character = nc_describe_character(verdict->character);
-		if (nc_is_invisible(verdict->character.code))
-			return nc_invisible_message(character, verdict->allowed);
+		if (rules->ascii_class[code] == NC_LETTER &&
+			!(nc_code_traits(code).flags & (NC_IS_LETTER | NC_IS_DIGIT)))
+			list_character(writer, &list, code);
 	}
-	if (verdict->resembles != 0 &&
-		nc_character_of(verdict->resembles, &resembled))
-		character = nc_sprintf("%s, which only looks like %s", character,
-							   nc_describe_character(resembled));
-	if (verdict->allowed == NULL)
-		return nc_sprintf("A name cannot contain %s. Remove or replace it.",
-						  character);
-	return nc_sprintf("A name cannot contain %s. Use %s.", character,
-					  verdict->allowed);
+	list_separators(writer, &list, rules->separators);
+	return list.length <= MAX_LISTED ? join_choices(writer, list) : NULL;
 }
 
+/* Words a verdict that is about one character of the name, or about two. */
 static const char *
-flaw_message(const NcVerdict *verdict)
+character_message(Writer *writer, const NcVerdict *verdict)
 {
-	const char *character = nc_describe_character(verdict->character);
-	NcCharacter other = verdict->character;
+	static const NcPhrase flaws[] = {
+		[NC_FLAW_SCRIPTS] = SAY_MIXED_SCRIPTS,
+		[NC_FLAW_DIGITS] = SAY_MIXED_DIGITS,
+		[NC_FLAW_DIRECTIONS] = SAY_MIXED_DIRECTIONS,
+		[NC_FLAW_RTL_EDGE] = SAY_RTL_EDGE,
+		[NC_FLAW_LONE_MARK] = SAY_LONE_MARK,
+		[NC_FLAW_DOUBLED_MARK] = SAY_DOUBLED_MARK,
+		[NC_FLAW_PILED_MARKS] = SAY_PILED_MARKS,
+		[NC_FLAW_MISPLACED] = SAY_MISPLACED,
+		[NC_FLAW_NOT_NFC] = SAY_NOT_NFC,
+	};
+	NcCode code = verdict->character.code;
+	const char *character = verdict->character.text.length > 0 ?
+								describe(writer, verdict->character) :
+								isolate(writer, "{character}");
+	NcCharacter other = {{"", 0}, 0};
+	NcPhrase fault = SAY_BAD_CHARACTER;
+	const char *allowed;
+	NcPhrase advice;
 
-	if (verdict->clashes_with != 0)
+	if (verdict->flaw != NC_NO_FLAW)
+	{
 		nc_character_of(verdict->clashes_with, &other);
-	switch (verdict->flaw)
-	{
-		case NC_FLAW_SCRIPTS:
-			return nc_sprintf(
-				"A name cannot mix %s with %s, which is from another script. Use one script.",
-				nc_describe_character(other), character);
-		case NC_FLAW_DIGITS:
-			return nc_sprintf(
-				"A name cannot mix %s with %s. Use one kind of digits.",
-				nc_describe_character(other), character);
-		case NC_FLAW_DIRECTIONS:
-			return nc_sprintf(
-				"A name cannot mix %s with %s, which is written in the other direction.",
-				nc_describe_character(other), character);
-		case NC_FLAW_RTL_EDGE:
-			return "A name that is written from right to left must start with a letter, and end with a letter or a digit.";
-		case NC_FLAW_LONE_MARK:
-			return nc_sprintf(
-				"The mark %s must follow a letter that it belongs to.",
-				character);
-		case NC_FLAW_DOUBLED_MARK:
-			return nc_sprintf("A letter cannot have the mark %s twice.",
-							  character);
-		case NC_FLAW_PILED_MARKS:
-			return nc_sprintf("A letter has too many marks. Remove %s.",
-							  character);
-		case NC_FLAW_NOT_NFC:
-			return nc_sprintf(
-				"%s is not in its standard form (NFC). Type the name again.",
-				character);
-		default:
-			return nc_sprintf(
-				"A name cannot have %s in that place. Remove it, or type the name again.",
-				character);
+		return say(writer, flaws[verdict->flaw], character,
+				   describe(writer, other));
 	}
+
+	allowed = describe_allowed(writer, verdict->rules, code);
+	advice = allowed != NULL ? SAY_USE : SAY_REPLACE;
+	if (code != 0 && nc_is_invisible(code))
+	{
+		/* A person cannot delete an invisible character. */
+		fault = SAY_INVISIBLE;
+		advice = allowed != NULL ? SAY_RETYPE_USING : SAY_RETYPE;
+	}
+	else if (verdict->resembles != 0 &&
+			 nc_character_of(verdict->resembles, &other))
+		fault = SAY_LOOKALIKE;
+	else if (allowed == NULL && verdict->rules != NULL &&
+			 nc_code_lower_twin(code) != code &&
+			 nc_rules_allowed_case(verdict->rules, code) != 0)
+		advice = SAY_USE_LOWER_CASE;
+
+	return nc_sprintf(
+		"%s%s%s",
+		say(writer, fault, character,
+			fault == SAY_LOOKALIKE ? describe(writer, other) : NULL),
+		words(writer, SAY_BETWEEN_SENTENCES),
+		say(writer, advice, allowed, NULL));
 }
 
-/* Returns a sentence for the person who typed the name. */
-const char *
-nc_verdict_message(const NcVerdict *verdict, const char *language)
+static const char *
+length_message(Writer *writer, NcPhrase bound, int limit)
 {
-	const char *own = verdict->message != NULL ?
-						  nc_translation_for(verdict->message, language) :
-						  NULL;
+	NcCodes digits = nc_decode(nc_name_of_string(nc_sprintf("%d", limit)));
+	NcBuffer number = {0};
 
-	if (own != NULL)
-		return own;
+	for (int i = 0; i < digits.length; i++)
+		append_phrase_code(writer, &number,
+						   digits.codes[i] - '0' + writer->book->zero);
+	return say(writer, bound,
+			   say(writer, writer->book->plural(limit),
+				   nc_buffer_finish(&number).bytes, NULL),
+			   NULL);
+}
+
+static const char *
+write_message(Writer *writer, const NcVerdict *verdict)
+{
+	NcVector separators = {0};
+
 	switch (verdict->reason)
 	{
 		case NC_AVAILABLE:
-			return "That name is available.";
+			return words(writer, SAY_AVAILABLE);
 		case NC_HELD:
-			return "That name is being kept for someone else. Choose another, or try later.";
+			return words(writer, SAY_HELD);
 		case NC_TOO_SIMILAR:
-			return "That name looks too much like one that is in use. Choose another.";
+			return words(writer, SAY_TOO_SIMILAR);
 		case NC_TAKEN:
-			return "That name is taken.";
+			return words(writer, SAY_TAKEN);
 		case NC_RESERVED:
-			return "That name is reserved.";
+			return words(writer, SAY_RESERVED);
 		case NC_BLOCKED:
-			return "That name has a word that is not allowed.";
+			return words(writer, SAY_BLOCKED);
 		case NC_TOO_SHORT:
-			return length_message("least", verdict->limit);
+			return length_message(writer, SAY_AT_LEAST, verdict->limit);
 		case NC_TOO_LONG:
-			return verdict->limit > 0 ? length_message("most", verdict->limit) :
-										"That name is too long.";
+			return verdict->limit > 0 ?
+					   length_message(writer, SAY_AT_MOST, verdict->limit) :
+					   words(writer, SAY_TOO_LONG);
 		case NC_BAD_CHARACTER:
 		case NC_MIXED_SCRIPTS:
-			return verdict->flaw != NC_NO_FLAW ? flaw_message(verdict) :
-												 character_message(verdict);
+			return character_message(writer, verdict);
 		case NC_BAD_SEPARATOR:
-			return separator_message(verdict->separators);
+			list_separators(writer, &separators, verdict->separators);
+			return say(writer, SAY_BAD_SEPARATOR,
+					   join_choices(writer, separators), NULL);
 		case NC_BAD_FORMAT:
-			return "That name is not in a format that is allowed. Try another.";
+			return words(writer, SAY_BAD_FORMAT);
 	}
 	nc_host_raise(NC_INVALID_ARGUMENT,
 				  nc_sprintf("unknown reason %d", (int) verdict->reason),
 				  "The verdict may come from another version of namecheck.");
+}
+
+static const NcPhrasebook *
+choose_phrasebook(const char *language)
+{
+	const NcEncoding *encoding = nc_host_encoding();
+	const char *offered[NC_PHRASEBOOKS];
+
+	if (language[0] == '\0' || (encoding != NULL && encoding->ascii_only))
+		return nc_phrasebooks;
+	for (int i = 0; i < NC_PHRASEBOOKS; i++)
+		offered[i] = nc_phrasebooks[i].language;
+	return &nc_phrasebooks[nc_choose_language(language, offered,
+											  NC_PHRASEBOOKS)];
+}
+
+/*
+ * Returns the message for the person who typed the name.  "language" is a
+ * request as translations.h describes it, and may be empty.  The message is in
+ * English if the host's encoding cannot hold its translation.
+ */
+const char *
+nc_verdict_message(const NcVerdict *verdict, const char *language)
+{
+	Writer writer = {choose_phrasebook(language), false};
+	const char *message = verdict->message != NULL ?
+							  nc_translation_for(verdict->message, language) :
+							  NULL;
+
+	if (message == NULL)
+		message = write_message(&writer, verdict);
+	return writer.failed ? nc_verdict_message(verdict, "") : message;
 }

@@ -297,29 +297,6 @@ index_alphabet(NcRules *rules)
 		rules->ascii_class[code] = search_class(rules, code);
 }
 
-/* Says in words what a name may contain. */
-static const char *
-describe_alphabet(const NcRules *rules)
-{
-	NcVector described = {0};
-
-	for (int i = 0; i < rules->nlisted; i++)
-	{
-		NcCharacter first, last;
-
-		if (nc_character_of(rules->listed[i].first, &first) &&
-			nc_character_of(rules->listed[i].last, &last))
-			nc_vector_append(&described, nc_describe_range(first, last));
-	}
-	for (int i = 0; i < rules->languages.count; i++)
-		nc_vector_append(
-			&described,
-			nc_sprintf("%s letters", rules->languages.items[i]->name));
-	if (rules->languages.any)
-		nc_vector_append(&described, "any language's letters");
-	return nc_describe_allowed(described, rules->separators);
-}
-
 /* Compiles rules, or raises an error that says what is wrong with them. */
 NcRules *
 nc_rules_compile(int min_length, int max_length, NcName alphabet,
@@ -352,7 +329,6 @@ nc_rules_compile(int min_length, int max_length, NcName alphabet,
 	rules->ranges = rules->listed;
 	rules->nranges = rules->nlisted;
 	index_alphabet(rules);
-	rules->allowed = describe_alphabet(rules);
 	return rules;
 }
 
@@ -441,7 +417,6 @@ nc_rules_with_options(NcRules *rules, NcLanguages languages, bool mixed_scripts)
 		add_language(rules, &capacity, &nc_any_language);
 	merge_ranges(rules);
 	index_alphabet(rules);
-	rules->allowed = describe_alphabet(rules);
 	return rules;
 }
 
@@ -549,7 +524,7 @@ bad_character(const NcRules *rules, NcCharacter character)
 	if (digit >= 0 && nc_code_digit_value(resembles) != digit)
 		resembles = 0;
 	return (NcVerdict){NC_BAD_CHARACTER, NC_BY_RULES, .character = character,
-					   .resembles = resembles, .allowed = rules->allowed};
+					   .resembles = resembles, .rules = rules};
 }
 
 /* Builds the verdict for a character that is allowed, but not in its place. */

@@ -31,7 +31,6 @@ typedef struct NcRules
 	int max_length;
 	char *alphabet;
 	char *separators;
-	const char *allowed; /* both, in words; NULL if that would be too long */
 
 	NcLanguages languages;
 	bool mixed_scripts; /* lifts the rules on scripts, digits and direction */
@@ -87,7 +86,7 @@ typedef struct NcVerdict
 	NcFlaw flaw; /* what is wrong with the character's place, if anything */
 	NcCode clashes_with;	/* the earlier character, for a mixture */
 	NcCharacter character;	/* the bad one; with no text, a placeholder */
-	const char *allowed;	/* what may be used instead, in words, or NULL */
+	const NcRules *rules;	/* say what may be used instead */
 	const char *separators; /* for NC_BAD_SEPARATOR */
 	int64_t until;			/* a hold's end by nc_host_now(), or 0 */
 	const char *constraint; /* for NC_BAD_FORMAT; NULL if it is the pattern */
@@ -118,10 +117,6 @@ extern NcCodes nc_retyped_letters(const NcRules *rules);
 extern const char *nc_reason_name(NcReason reason);
 extern const char *nc_layer_name(NcLayer layer);
 extern const char *nc_describe_character(NcCharacter character);
-extern const char *nc_describe_range(NcCharacter first, NcCharacter last);
-extern const char *nc_describe_allowed(NcVector ranges, const char *separators);
-extern const char *nc_invisible_message(const char *character,
-										const char *allowed);
 extern const char *nc_verdict_message(const NcVerdict *verdict,
 									  const char *language);
 

@@ -393,11 +393,9 @@ draft_json(const Draft *draft, NcNamespace *ns)
 	nc_json_add_int(json, "max_length",
 					Min(nc_namespace_max_length(ns), NC_SHORT_NAME_BYTES));
 	nc_json_add(json, "rules",
-				ns->settings->rules != NULL ? nc_rules_json(ns) : NULL);
+				ns->settings->rules != NULL ? nc_rules_json(ns, "") : NULL);
 	nc_json_add_string(json, "conditions",
 					   conditions != 0 ? hex_string(conditions) : NULL);
-	nc_json_add_string(json, "message",
-					   nc_verdict_message(&(NcVerdict){NC_AVAILABLE}, ""));
 	foreach(cell, draft->forms)
 		nc_json_add(forms, NULL, form_json(lfirst(cell)));
 	nc_json_add(json, "forms", forms->data);

@@ -198,6 +198,11 @@ describe_namespace(const text *ns, const Cursor *old, ArrayType *unfinished)
 		nc_json_add(filters, NULL, filter_json(&steps[i]));
 		cursor->filters[i] = steps[i].filter;
 	}
+
+	/* Not in the cached description, since it depends on the session. */
+	nc_json_add_string(
+		json, "message",
+		nc_verdict_message(&(NcVerdict){NC_AVAILABLE}, nc_language_setting));
 	nc_json_add(json, "filters", filters->data);
 	nc_json_add_string(json, "cursor", cursor_in_hex(cursor));
 	return finish_description(json, "ready", NULL);

@@ -47,7 +47,7 @@ my %persian = (
 		[ "علی${ZWNJ}رضا", "علی${ZWNJ}رضا", 'available' ],
 		[ "علی$ZWNJ", "علی$ZWNJ", 'bad_separator' ],
 	],
-	named => [ 'علي', '"ي" (U+064A), which only looks like "ی" (U+06CC)' ]);
+	named => [ 'علي', qq{"\xE2\x81\xA8ي\xE2\x81\xA9" (U+064A), which only looks like "\xE2\x81\xA8ی\xE2\x81\xA9" (U+06CC)} ]);
 my %japanese = (
 	alphabet => 'ぁ-んァ-ヶー一-龠', held => 'さくら', reserved => '*管理*',
 	cases => [
@@ -133,6 +133,25 @@ for my $database (@databases)
 		SQL
 	try_alphabet($options, $_) for @languages;
 	is($db->query(q{SELECT decided_by FROM username_check('free')}), 'filter', "$options: the filter answers");
+}
+
+# A message is translated where the encoding can hold it, and is otherwise in English.
+for my $case (
+	[ 'LATIN1', 'fr', "Un nom ne peut pas contenir «\xC2\xA0!\xC2\xA0»." ],
+	[ 'LATIN1', 'tr', 'A name cannot contain "!".' ],
+	[ 'KOI8R', 'ru', 'Имя не может содержать "!".' ],
+	[ 'KOI8R', 'fa', 'A name cannot contain "!".' ],
+	[ 'EUC_JP', 'ja', '名前に「!」は使用できません。' ],
+	[ 'SQL_ASCII', 'de', 'A name cannot contain "!".' ])
+{
+	my ($encoding, $language, $start) = @{$case};
+
+	like($sessions{"ENCODING $encoding"}->query(<<~"SQL"), phrase($start), "$language in $encoding");
+		BEGIN;
+		SET LOCAL namecheck.language = $language;
+		SELECT message FROM namecheck_set_rules(), username_check('!');
+		ROLLBACK
+		SQL
 }
 
 my $db = $sessions{'ENCODING SQL_ASCII'};

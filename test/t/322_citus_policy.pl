@@ -60,6 +60,18 @@ everywhere(q{SELECT username_explain('aé b') ->> 'position', username_explain('
 					username_normalize(' Bob '), namecheck_rules() ->> 'min_length'},
 	'2|t|sys*|t|bob|3', 'so do the particulars');
 
+$owner->query(q{SELECT namecheck_set_option('patterns', '[{"pattern": "[^z].*", "message": {"en": "No z.", "de": "Kein z."}}]')});
+for my $session (@sessions)
+{
+	$session->query(q{SET namecheck.language = 'de-AT, en;q=0.5'});
+	is( $session->query(q{SELECT string_agg(message, ' ') FROM unnest('{zed, a!}'::text[]) name, username_check(name)}),
+		'Kein z. Ein Name darf kein "!" enthalten. Erlaubt sind a-z, 0-9, ".", "_" oder "-".', 'a check is in the language');
+	like($session->error(q{INSERT INTO users VALUES ('zed')}), phrase('[namecheck_bad_format]', 'Kein z.'), 'so is a write');
+	$session->query('RESET namecheck.language');
+	like($session->error(q{INSERT INTO users VALUES ('zed')}), phrase('No z.'), 'until it is reset');
+}
+$owner->query(q{SELECT namecheck_set_option('patterns', NULL)});
+
 $owner->query(q{SELECT namecheck_unreserve('{root}'), namecheck_unblock('{darn}'), namecheck_set_rules(min_length => 2)});
 judged('changed', root => 'available', darn_it => 'available', ab => 'available');
 $owner->query(q{SELECT namecheck_reserve('{root}'), namecheck_block('{darn}'), namecheck_set_rules()});
