@@ -196,6 +196,14 @@ COMMENT ON FUNCTION username_lookalike_key(text) IS
 
 SELECT pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
 
+-- This is not written out in the policies below, because every new backend
+-- parses those as it opens the tables for its first check.
+CREATE FUNCTION namecheck_data.namecheck_reads_everything() RETURNS boolean
+    AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION namecheck_data.namecheck_reads_everything() IS
+    'true for a member of pg_read_all_data, and for a role with REPLICATION';
+GRANT EXECUTE ON FUNCTION namecheck_data.namecheck_reads_everything() TO PUBLIC;
+
 -- Close the private tables, also to default privileges.  Row security stops
 -- pg_write_all_data and a later GRANT, and a trigger does so for TRUNCATE.  Roles
 -- that can read everything anyway may read, or logical replication would copy
@@ -220,9 +228,7 @@ BEGIN
         END LOOP;
         EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', private);
         EXECUTE format(
-            $policy$CREATE POLICY read_only ON %s FOR SELECT USING (
-                pg_has_role('pg_read_all_data', 'USAGE')
-                OR (SELECT rolreplication FROM pg_roles WHERE rolname = current_user))$policy$,
+            'CREATE POLICY read_only ON %s FOR SELECT USING (namecheck_data.namecheck_reads_everything())',
             private);
 
         -- Only leaving the extension ends a table's being a configuration table.

@@ -314,7 +314,6 @@ typedef struct NcDefinition
 
 	/* An argument that this library does not understand, or NULL. */
 	const char *unknown_argument;
-	bool unknown_version; /* so only the namespace and the column are known */
 } NcDefinition;
 
 extern NcDefinition *nc_definition_read(const NcTrigger *trigger);

@@ -240,7 +240,6 @@ nc_definition_read(const NcTrigger *trigger)
 		strcmp(version, THIRD_VERSION) != 0)
 	{
 		definition->unknown_argument = version;
-		definition->unknown_version = true;
 		args = NIL;
 	}
 

@@ -197,7 +197,7 @@ nc_own_function(const char *name)
 /*
  * Finds one of the extension's tables by name.  In every version they share a
  * schema with the function that invalidates them.  Under an older catalog other
- * roles can create tables there too; namespace/tables.c checks for that.
+ * roles can create tables there too; namespace/version.c checks for that.
  */
 Oid
 nc_own_relation(const char *name)

@@ -310,7 +310,8 @@ extern const NcWords *nc_blocklist_words(NcBlocklist *blocklist);
 extern const char *nc_word_kind_name(NcWordKind kind);
 
 /*
- * tables.c: reading and writing the extension's own tables.
+ * version.c and tables.c: finding, reading and writing the extension's own
+ * tables.
  */
 
 /* The name of the row trigger that makes one of them a source. */

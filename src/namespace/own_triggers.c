@@ -1,11 +1,11 @@
 /*
  * own_triggers.c
- *		The triggers on the extension's own tables: their functions and
- *creation.
+ *		The triggers and the row security that guard the extension's own tables.
  */
 #include "postgres.h"
 
 #include "catalog/dependency.h"
+#include "catalog/pg_authid.h"
 #include "replication/logicalworker.h"
 
 #include "namespace/namespace.h"
@@ -16,6 +16,7 @@
 PG_FUNCTION_INFO_V1(namecheck_skip_replicated);
 PG_FUNCTION_INFO_V1(namecheck_invalidate);
 PG_FUNCTION_INFO_V1(namecheck_guard_table);
+PG_FUNCTION_INFO_V1(namecheck_reads_everything);
 
 /* Reads a text column.  A null, which the table will refuse, is empty. */
 static text *
@@ -208,6 +209,14 @@ namecheck_guard_table(PG_FUNCTION_ARGS)
 				 "The table is always empty, and serves only dumps and restores."),
 			 errhint("%s", functions_for(table))));
 	return PointerGetDatum(NULL);
+}
+
+/* The condition of the private tables' row security policies. */
+Datum
+namecheck_reads_everything(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_DATA) ||
+				   has_rolreplication(GetUserId()));
 }
 
 /*

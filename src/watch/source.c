@@ -216,8 +216,8 @@ stamped_index(const NcSource *source)
 }
 
 /* Drops the source's table tree from the cache, so that it is read again. */
-void
-nc_source_forget_tree(NcSource *source)
+static void
+forget_tree(NcSource *source)
 {
 	nc_table_tree_forget(source->definition.trigger, stamped_index(source));
 }
@@ -226,7 +226,7 @@ nc_source_forget_tree(NcSource *source)
 void
 nc_source_forget(NcSource *source)
 {
-	nc_source_forget_tree(source);
+	forget_tree(source);
 	nc_cache_forget(&sources, &source->definition.trigger);
 }
 
@@ -243,7 +243,7 @@ nc_source_reload(Oid trigger)
 	nc_cache_refresh();
 	source = nc_source_get(trigger);
 	if (source != NULL)
-		nc_source_forget_tree(source);
+		forget_tree(source);
 	return source;
 }
 
@@ -418,7 +418,7 @@ nc_source_fetch_generation(NcSource *source)
 	if (!trusted && live->id != 0 && live->id != source->doubted_generation)
 	{
 		source->doubted_generation = live->id;
-		nc_source_forget_tree(source);
+		forget_tree(source);
 		trusted = nc_source_trusts(source, live);
 	}
 

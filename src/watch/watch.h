@@ -157,7 +157,6 @@ extern NcSource *nc_source_resolve(NcCacheEntry *entry,
 extern NcSource *nc_source_get(Oid trigger);
 extern NcSource *nc_source_reload(Oid trigger);
 extern void nc_source_forget(NcSource *source);
-extern void nc_source_forget_tree(NcSource *source);
 extern const NcTableTree *nc_source_tree(NcSource *source);
 extern const NcTableRules *nc_source_table(const NcSource *source, Oid table);
 extern NcProblem nc_source_problem(NcSource *source);
