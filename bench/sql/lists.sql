@@ -29,7 +29,7 @@ SELECT CASE kind WHEN 'wildcard' THEN namecheck_reserve(pg_temp.wildcards(count)
                  ELSE namecheck_block(pg_temp.words(count), ns, kind) END
 FROM list;
 
-CREATE INDEX users_skeleton ON users (username_skeleton(username));
+CREATE INDEX users_skeleton ON users (username_lookalike_key(username));
 SELECT namecheck_set_option('lookalikes', 'on', 'everything'),
        namecheck_set_rules('everything', max_length => 60),
        namecheck_block(pg_temp.words(2000), 'everything'),

@@ -8,7 +8,7 @@ CREATE TABLE users (
     holder_hash bytea
 );
 CREATE UNIQUE INDEX ON users (lower(username));
-CREATE INDEX ON users (username_skeleton(username, '._-'));
+CREATE INDEX ON users (username_lookalike_key(username));
 
 SELECT namecheck_watch('users', 'username');
 SELECT namecheck_set_rules();

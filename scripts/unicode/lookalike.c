@@ -20,8 +20,11 @@
 
 #define TATWEEL 0x640
 #define HIGH_HAMZA 0x674
+#define DOTLESS_YEH 0x649
 #define ARABIC_INDIC_ZERO 0x660
+#define PEH 0x67E
 #define PERSIAN_ZERO 0x6F0
+#define THREE_DOTS_BELOW 0x20E8
 
 /* The same as in core/lookalike_key.c. */
 #define BLOCK_SIZE 64
@@ -80,14 +83,18 @@ is_common(UChar32 code)
  */
 
 /*
- * UTS 39's skeleton, with two changes.  The zeros that look like dots remain
- * digits, and the tatweel, which only stretches a word, is invisible.
+ * UTS 39's skeleton, with three changes.  The zeros that look like dots remain
+ * digits.  The tatweel, which only stretches a word, is invisible.  Persian's
+ * peh has its three dots below, which tells it from theh and Pariya from
+ * Soraya.
  */
 static Text
 prototype(UChar32 code)
 {
 	if (code == ARABIC_INDIC_ZERO || code == PERSIAN_ZERO)
 		return text_of(ARABIC_INDIC_ZERO);
+	if (code == PEH)
+		return join(text_of(DOTLESS_YEH), text_of(THREE_DOTS_BELOW));
 	return code == TATWEEL ? nothing : confuse(text_of(code));
 }
 

@@ -54,6 +54,9 @@ skeleton_index_command(const NcSource *source)
 		get_rel_relkind(key->table) == RELKIND_PARTITIONED_TABLE;
 	StringInfoData command;
 
+	if (!OidIsValid(nc_own_function(NC_LOOKALIKE_FUNCTION)))
+		return pstrdup("ALTER EXTENSION namecheck UPDATE");
+
 	initStringInfo(&command);
 	appendStringInfo(&command, "CREATE INDEX %sON %s (",
 					 is_partitioned ? "" : "CONCURRENTLY ",

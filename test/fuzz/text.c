@@ -10,6 +10,7 @@
 
 #include "../unit/host.h"
 #include "../unit/model.h"
+#include "core/lookalike.h"
 #include "core/suggest.h"
 
 extern int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -106,6 +107,16 @@ try_rules(NcName name, NcName alphabet, NcName separators)
 }
 
 static void
+try_lookalikes(NcName a, NcName b)
+{
+	NcKeyBuffer buffers[2];
+
+	require(nc_name_equal(nc_lookalike_key(a, &buffers[0]),
+						  nc_lookalike_key(b, &buffers[1])) ||
+			!nc_names_look_alike(a, b, NULL));
+}
+
+static void
 try_text(NcName text)
 {
 	NcName rest = text;
@@ -126,6 +137,7 @@ try_text(NcName text)
 	line = nc_name_of_string(entries.items[0]);
 	require(!is_valid_utf8(line) || is_valid_utf8(nc_case_fold(line)));
 	nc_skeleton(line, nc_name_of_string(entries.items[2]));
+	try_lookalikes(line, nc_name_of_string(entries.items[1]));
 	try_lists(entries, line.bytes, is_valid_utf8(text));
 
 	/* Only compiling the rules may raise an error. */

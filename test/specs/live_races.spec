@@ -9,8 +9,8 @@ setup
 	SET client_min_messages = warning;
 	CREATE TABLE users (id text, name text UNIQUE);
 	CREATE TABLE orgs (id text, name text UNIQUE);
-	CREATE INDEX ON users (username_skeleton(name, '._-'));
-	CREATE INDEX ON orgs (username_skeleton(name, '._-'));
+	CREATE INDEX ON users (username_lookalike_key(name));
+	CREATE INDEX ON orgs (username_lookalike_key(name));
 	INSERT INTO users SELECT who || i, who || i
 	FROM unnest(ARRAY['a', 'b']) AS who, generate_series(1, 6) AS i;
 	CREATE SEQUENCE round;

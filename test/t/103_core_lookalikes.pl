@@ -22,15 +22,15 @@ SKIP:
 	my ($output) = run_command(["$folder/compare"]);
 	my %exceptions = $output =~ /^([^:\n]+): [ ]? (.*)$/gmx;
 
-	# The zeros stay digits.  The others follow their NFKC forms, such as "-" for the full-width hyphen.
+	# The zeros stay digits, and peh is not theh.  The others follow their NFKC forms, as the full-width hyphen does.
 	is( $exceptions{skeleton},
-		'00AF 0660 06F0 1D9F 203E FC4B FCD2 FE49 FE4A FE4B FE4C FE58 FF0D FF3E FF5C FFE3',
+		'00AF 0660 067E 06F0 1D9F 203E FC4B FCD2 FE49 FE4A FE4B FE4C FE58 FF0D FF3E FF5C FFE3',
 		'a character is like its skeleton');
 	is($exceptions{NFD}, '', 'and its decomposition');
 
 	# These look like "i" or "l", which matters more than their NFKC forms do.
 	is($exceptions{NFKC}, '02DB 037A FFE8', 'and its NFKC form');
-	is($exceptions{'skeleton after NFKC'}, '02DB 037A 0660 06F0 FFE8', 'and the skeleton of that');
+	is($exceptions{'skeleton after NFKC'}, '02DB 037A 0660 067E 06F0 FFE8', 'and the skeleton of that');
 
 	# Rare letters whose two cases look like different common ones, and Greek with an iota subscript.
 	is($exceptions{lower}, '01BC 03EC 2CB6 2CDC 118A4 118A6 118A8 118B5 118BC', 'and its lower case');

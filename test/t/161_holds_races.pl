@@ -28,7 +28,7 @@ $dba->query(<<~'EOT');
 	CREATE TABLE orgs_1 PARTITION OF orgs FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 	EOT
 $dba->query(<<~"EOT") for qw(users orgs);
-	CREATE INDEX ON $_ (username_skeleton(name, '._-'));
+	CREATE INDEX ON $_ (username_lookalike_key(name));
 	CREATE TRIGGER a_gate AFTER INSERT OR UPDATE ON $_ FOR EACH ROW EXECUTE FUNCTION gate();
 	SELECT namecheck_watch('$_', 'name')
 	EOT

@@ -219,6 +219,16 @@ $dba->quit;
 $dba = restored('rows_first', undef, 'pg_restore', $before);
 is($dba->query(q{SELECT username_available('eves', 'shared'), username_available('bobs', 'shared')}),
 	't|f', 'a restore in order admits only the listed roles');
+
+# The changelog's step to the better index.  A hold from 1.1 has no name to compare, but keeps its own.
+my $REASONS = q{SELECT string_agg(reason, ' ') FROM unnest('{he1d, held, p0rch, ot.her, ACME, Ivy, iv.y}'::text[]) n, username_check(n)};
+
+$dba->query(q{INSERT INTO users VALUES (20, 'Ivy')});
+is($dba->query($REASONS), 'too_similar held too_similar too_similar taken taken available', 'an index on the skeleton goes on working');
+$dba->query(
+	q{CREATE INDEX ON users (username_lookalike_key(name)); CREATE INDEX ON orgs (username_lookalike_key(name));
+	  DROP INDEX users_username_skeleton_idx, orgs_username_skeleton_idx});
+is($dba->query($REASONS), 'available held available too_similar taken taken too_similar', 'until the better one replaces it');
 $dba->quit;
 
 $dba = restored('no_rows', undef, qw(pg_restore --schema-only), $after);

@@ -40,7 +40,7 @@ $dba->query(<<~'EOT');
 $dba->query(<<~"EOT") for [ users => 'false' ], [ orgs => 'true' ];
 	CREATE TABLE $_->[0] (id int PRIMARY KEY, name text NOT NULL);
 	CREATE UNIQUE INDEX ON $_->[0] (lower(name));
-	CREATE INDEX ON $_->[0] (username_skeleton(name, '._-'));
+	CREATE INDEX ON $_->[0] (username_lookalike_key(name));
 	CREATE TRIGGER a_pause AFTER INSERT OR UPDATE ON $_->[0] FOR EACH ROW EXECUTE FUNCTION pause();
 	SELECT namecheck_watch('$_->[0]', 'name', counting => $_->[1]);
 	EOT

@@ -237,12 +237,13 @@ judged('and it can be dropped', acme => 'available');
 
 # A reference table has all names on each node, so look-alikes work.
 $owner->query(
-	q{DROP TABLE users; CREATE TABLE users (name text PRIMARY KEY); CREATE INDEX ON users (username_skeleton(name, '._-'));
+	q{DROP TABLE users; CREATE TABLE users (name text PRIMARY KEY); CREATE INDEX ON users (username_lookalike_key(name));
 	  INSERT INTO users VALUES ('modern'); SELECT create_reference_table('users');
 	  SELECT namecheck_watch('users', 'name'), namecheck_set_option('lookalikes', 'on'), namecheck_rebuild()});
 $second->query(q{SELECT username_hold('lumen', 'lamp')});
 judged('reference', modern => 'taken', rnodern => 'too_similar', lumen => 'held', '1umen' => 'too_similar',
-	root => 'reserved', bob => 'available');
+	'mo.dern' => 'too_similar', moderh => 'available', iumen => 'available', root => 'reserved', bob => 'available');
+is($owner->query(q{SELECT username_explain('rnodern') ->> 'similar_to'}), 'modern', 'the owner learns the look-alike');
 is($first->outcome(q{BEGIN; SET LOCAL namecheck.holder = 'lamp'; INSERT INTO users VALUES ('lumen'); COMMIT}), '', 'its holder writes');
 races('again');
 

@@ -86,7 +86,7 @@ await owner.query("SELECT namecheck_watch('users', 'name'), namecheck_set_rules(
 await measure('Rules');
 
 await owner.query(`
-  CREATE INDEX ON users (username_skeleton(name, '._-'));
+  CREATE INDEX ON users (username_lookalike_key(name));
   SELECT namecheck_set_option('lookalikes', 'on');
   SELECT namecheck_reserve('{admin, root, help, support*, *_official}');
   SELECT username_hold('held' || n, 'holder' || n, '1 day') FROM generate_series(1, 1000) n`);

@@ -20,11 +20,11 @@ const CHANGES = {
   staff1: "SELECT namecheck_reserve('{staff*}')",
   'mr.t0ad': "SELECT namecheck_block('{toad}')",
   al: 'SELECT namecheck_set_rules()',
-  b0b: "CREATE INDEX ON users (username_skeleton(name)); SELECT namecheck_set_option('lookalikes', 'on')",
+  b0b: "CREATE INDEX ON users (username_lookalike_key(name)); SELECT namecheck_set_option('lookalikes', 'on')",
   smuggled: `ALTER TABLE users DISABLE TRIGGER ALL; INSERT INTO users VALUES ('smuggled');
     SELECT namecheck_watch('users', 'name')`,
   editors: `CREATE TABLE teams (name text UNIQUE); INSERT INTO teams VALUES ('editors');
-    CREATE INDEX ON teams (username_skeleton(name)); SELECT namecheck_watch('teams', 'name')`,
+    CREATE INDEX ON teams (username_lookalike_key(name)); SELECT namecheck_watch('teams', 'name')`,
 };
 
 const addUsers = (count) => `INSERT INTO users SELECT 'user' || n FROM generate_series(1, ${count}) n`;

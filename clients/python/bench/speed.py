@@ -55,7 +55,7 @@ def main() -> None:
     measure("Rules", owner, names)
 
     owner.execute("""
-        CREATE INDEX ON users (username_skeleton(name, '._-'));
+        CREATE INDEX ON users (username_lookalike_key(name));
         SELECT namecheck_set_option('lookalikes', 'on');
         SELECT namecheck_reserve('{admin, root, help, support*, *_official}');
         SELECT username_hold('held' || n, 'holder' || n, '1 day') FROM generate_series(1, 1000) n

@@ -21,7 +21,7 @@ KEYS = {
     "citext": "CREATE EXTENSION citext; CREATE TABLE users (name citext UNIQUE); " + WATCH,
     "partial": "CREATE TABLE users (name text, gone bool DEFAULT false);"
     "CREATE UNIQUE INDEX ON users (lower(name)) WHERE NOT gone; " + WATCH,
-    "skeleton": LOWER + "CREATE INDEX ON users (username_skeleton(name)); " + LOOKALIKES,
+    "lookalike": LOWER + "CREATE INDEX ON users (username_lookalike_key(name)); " + LOOKALIKES,
     "ignore": LOWER + "CREATE INDEX ON users (username_skeleton(name, '._-')); " + LOOKALIKES,
     "two tables": LOWER + "CREATE TABLE teams (slug text UNIQUE);"
     "INSERT INTO teams VALUES ('Editors'); SELECT namecheck_watch('teams', 'slug')",
