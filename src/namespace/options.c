@@ -464,7 +464,7 @@ nc_option_validate(const char *option, const char *value)
 			(errcode(ERRCODE_UNDEFINED_OBJECT),
 			 errmsg("role \"%s\" does not exist", missing),
 			 errhint(
-				 "Put commas between the roles, and double quotes around any that has capitals.")));
+				 "Create it first, or check its spelling. In a list with commas between, a name with capitals needs double quotes.")));
 	return parsed;
 }
 
