@@ -140,6 +140,19 @@ add_language(NcLanguages *languages, const NcLanguage *language)
 	languages->items[languages->count++] = language;
 }
 
+static bool
+goes_beyond_ascii(const NcLanguages *languages)
+{
+	for (int i = 0; i < languages->count; i++)
+	{
+		const NcLanguage *language = languages->items[i];
+
+		if (language->ranges[language->nranges - 1].last >= NC_ASCII_CODES)
+			return true;
+	}
+	return languages->any;
+}
+
 /*
  * Parses language codes with commas or spaces between them.  Returns what is
  * wrong with the list, or NULL.
@@ -147,6 +160,7 @@ add_language(NcLanguages *languages, const NcLanguage *language)
 const char *
 nc_languages_parse(NcName list, NcLanguages *result)
 {
+	const NcEncoding *encoding = nc_host_encoding();
 	const char *between = ", \t\r\n";
 	const char *rest = nc_string_of(list);
 	NcLanguages languages = {
@@ -170,6 +184,9 @@ nc_languages_parse(NcName list, NcLanguages *result)
 	}
 	if (!nc_languages_are_set(&languages))
 		return "it names no language";
+	if (encoding != NULL && encoding->ascii_only &&
+		goes_beyond_ascii(&languages))
+		return "a database with encoding SQL_ASCII has only ASCII letters";
 	*result = languages;
 	return NULL;
 }

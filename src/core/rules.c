@@ -485,7 +485,8 @@ search_lookalike(const NcRules *rules, NcCode code)
 		NcCodeRange range = rules->ranges[i];
 
 		nc_host_check_interrupts();
-		if (range.last - range.first > NC_MAX_SEARCHED_RANGE)
+		if (range.last - range.first > NC_MAX_SEARCHED_RANGE ||
+			rules->languages.any)
 			found = nc_code_between(prototype, range.first, range.last) ?
 						prototype :
 						0;
@@ -501,12 +502,15 @@ search_lookalike(const NcRules *rules, NcCode code)
 /*
  * Returns the allowed character, or the capital of one, that a foreign
  * character could be mistaken for, or 0.  Nobody mistakes ASCII for other
- * ASCII, or a capital for its small letter.
+ * ASCII, or a capital for its small letter, or punctuation for a language's
+ * letter.
  */
 NcCode
 nc_rules_lookalike(const NcRules *rules, NcCode code)
 {
 	if ((code < NC_ASCII_CODES &&
+		 (rules->plain_end <= NC_ASCII_CODES ||
+		  !nc_code_has(code, NC_CATEGORY_LETTER | NC_CATEGORY_DIGIT)) &&
 		 nc_is_ascii(nc_name_of_string(rules->alphabet))) ||
 		nc_is_invisible(code) || nc_rules_allowed_case(rules, code) != 0)
 		return 0;
@@ -600,7 +604,8 @@ judge_beyond_ascii(const NcRules *rules, NcName name, bool ignore_case)
 			if (kind == NC_FOREIGN &&
 				!(ignore_case && nc_rules_allowed_case(rules, code) != 0))
 				return flawed(rules, NC_NO_FLAW, here);
-			if (nc_is_inner_sign(code) && !nc_rules_list(rules, code) &&
+			if (code >= NC_ASCII_CODES && nc_is_inner_sign(code) &&
+				!nc_rules_list(rules, code) &&
 				!nc_inner_sign_fits(&rules->languages, structure.base, code,
 									rest))
 				return flawed(rules, NC_FLAW_MISPLACED, here);

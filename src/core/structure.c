@@ -267,20 +267,24 @@ nc_find_mixture(const NcStructure *structure, NcName name,
 				NcCodeTest is_separator, const void *argument,
 				NcCharacter *offender, NcCode *clashes_with)
 {
+	NcName rest = name;
+	bool starts_well;
+
 	if (mixture_of(structure) != NC_NO_FLAW)
 		return explain_mixture(name, is_separator, argument, offender,
 							   clashes_with);
 	if (!(structure->flags & (NC_RIGHT_TO_LEFT | NC_ARABIC_NUMBER)))
 		return NC_NO_FLAW;
 
-	nc_next_character(&name, offender);
-	if (!has_flag(offender->code, NC_RIGHT_TO_LEFT))
-		return NC_FLAW_RTL_EDGE;
-	if (!nc_is_joiner(structure->previous) &&
+	starts_well = has_flag(nc_take_code(&rest, nc_host_encoding() == NULL),
+						   NC_RIGHT_TO_LEFT);
+	if (starts_well && !nc_is_joiner(structure->previous) &&
 		has_flag(structure->base,
 				 NC_RIGHT_TO_LEFT | NC_EUROPEAN_NUMBER | NC_ARABIC_NUMBER))
 		return NC_NO_FLAW;
-	while (name.length > 0)
-		nc_next_character(&name, offender);
+
+	/* The offender is the first character, or else the last. */
+	while (nc_next_character(&name, offender) && starts_well)
+		continue;
 	return NC_FLAW_RTL_EDGE;
 }

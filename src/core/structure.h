@@ -163,7 +163,7 @@ nc_structure_separate(NcStructure *structure)
  * Adds a character, which "rest" follows.  Returns the flaw of a mark or an
  * invisible character that may not be there.
  */
-static inline NcFlaw
+static inline __attribute__((always_inline)) NcFlaw
 nc_structure_add(NcStructure *structure, NcCode code, NcName rest)
 {
 	NcTraits traits = nc_code_traits(code);

@@ -216,35 +216,49 @@ nc_utf8_length(NcCode code)
 	return 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
 }
 
-/* Decodes the first character.  A malformed byte is one unmapped character. */
-static inline NcCharacter
-nc_read_utf8(NcName text)
+/* Decodes a sequence of 2 to 4 bytes.  A constant length unrolls the loop. */
+static inline __attribute__((always_inline)) NcCharacter
+nc_read_sequence(NcName text, int length)
 {
 	const unsigned char *bytes = (const unsigned char *) text.bytes;
 	NcCharacter malformed = {{text.bytes, 1}, NC_UNMAPPED | bytes[0]};
-	int length = bytes[0] < 0xE0 ? 2 : bytes[0] < 0xF0 ? 3 : 4;
 	NcCode code = bytes[0] & (0xFF >> length);
 
-	if (bytes[0] < NC_ASCII_CODES)
-		return (NcCharacter){{text.bytes, 1}, bytes[0]};
 	if (bytes[0] < 0xC0 || length > text.length)
 		return malformed;
+#pragma GCC unroll 3
 	for (int i = 1; i < length; i++)
 	{
 		if ((bytes[i] & 0xC0) != 0x80)
 			return malformed;
 		code = code << 6 | (bytes[i] & 0x3F);
 	}
-	if (nc_utf8_length(code) != length || !nc_is_scalar_value(code))
+	if (code < (length == 2 ? 0x80 :
+				length == 3 ? 0x800 :
+							  0x10000) ||
+		!nc_is_scalar_value(code))
 		return malformed;
 	return (NcCharacter){{text.bytes, length}, code};
+}
+
+/* Decodes the first character.  A malformed byte is one unmapped character. */
+static inline __attribute__((always_inline)) NcCharacter
+nc_read_utf8(NcName text)
+{
+	unsigned char first = text.bytes[0];
+
+	if (first < NC_ASCII_CODES)
+		return (NcCharacter){{text.bytes, 1}, first};
+	if (first < 0xE0)
+		return nc_read_sequence(text, 2);
+	return first < 0xF0 ? nc_read_sequence(text, 3) : nc_read_sequence(text, 4);
 }
 
 /*
  * Takes the first character off "rest", which must not be empty, and returns
  * its code.  A hot loop can ask the host for its encoding just once.
  */
-static inline NcCode
+static inline __attribute__((always_inline)) NcCode
 nc_take_code(NcName *rest, bool is_utf8)
 {
 	NcCharacter character =

@@ -390,29 +390,74 @@ tidy_without_languages(const NcRules *rules, NcName name)
 	return nc_to_nfc(lower(rules, nc_to_nfc(name)));
 }
 
-/* True if tidying would certainly leave a name as it is.  Most names are. */
+/*
+ * Returns the plain letter that a character becomes in any context, or 0 if
+ * there is none.  That covers the keys and nearly all capitals.
+ */
+static NcCode
+plain_replacement(const NcRules *rules, NcCode code)
+{
+	const Key *key = code >= NC_ASCII_CODES ? deciding_key(rules, code) : NULL;
+	NcCode meant = 0;
+
+	if (key != NULL)
+		meant = key->mark == 0 ? key->meant + (code - key->first) : 0;
+	else if (code == 'I' && lowers_without_dot(&rules->languages))
+		meant = NC_DOTLESS_I;
+	else if (!rules->has_capitals && code != U'Σ' && !is_allowed(rules, code))
+		meant = nc_code_between(code, 'A', 'Z') ? code - 'A' + 'a' :
+												  nc_code_lower_twin(code);
+	return meant != code && nc_rules_is_plain(rules, meant) ? meant : 0;
+}
+
+/*
+ * Tidies a name in one pass, if each character stays or has a plain
+ * replacement, as in most names.  Returns false otherwise.  A name that is tidy
+ * already needs no memory.
+ */
 static bool
-is_tidy(const NcRules *rules, NcName name)
+tidy_simply(const NcRules *rules, NcName *name)
 {
 	bool is_utf8 = nc_host_encoding() == NULL;
 	NcStructure structure = NC_EMPTY_STRUCTURE;
+	NcName uncopied = *name;
+	NcBuffer result = {0};
 
-	while (name.length > 0)
+	for (NcName rest = *name; rest.length > 0;)
 	{
-		NcCode code = nc_take_code(&name, is_utf8);
+		const char *start = rest.bytes;
+		NcCode code = nc_take_code(&rest, is_utf8);
 
-		if (code < NC_ASCII_CODES)
+		if (code < NC_ASCII_CODES ? rules->ascii_class[code] == NC_FOREIGN ||
+										code <= ' ' || code == '\'' :
+									!nc_rules_is_plain(rules, code))
 		{
-			if (rules->ascii_class[code] == NC_FOREIGN || code <= ' ' ||
-				code == '\'')
+			code = plain_replacement(rules, code);
+			if (code == 0)
 				return false;
-			nc_structure_separate(&structure);
+			nc_buffer_append(&result, (NcName){uncopied.bytes,
+											   (int) (start - uncopied.bytes)});
+			uncopied = rest;
+			if (!nc_append_code(&result, code))
+				return false;
 		}
-		else if (!nc_rules_is_plain(rules, code) ||
-				 nc_structure_add(&structure, code, name) != NC_NO_FLAW)
+
+		/* Marks seldom follow ASCII in NFC, so such names can go the long way.
+		 */
+		if (code < NC_ASCII_CODES)
+			nc_structure_separate(&structure);
+		else if (nc_structure_add(&structure, code, rest) != NC_NO_FLAW)
 			return false;
 	}
-	return !structure.may_not_be_nfc;
+	if (result.bytes == NULL)
+		return !structure.may_not_be_nfc;
+
+	/* A mark might have composed with a character that we replaced. */
+	if (structure.may_not_be_nfc || (structure.flags & NC_MAY_CHANGE_IN_NFC))
+		return false;
+	nc_buffer_append(&result, uncopied);
+	*name = nc_buffer_finish(&result);
+	return true;
 }
 
 /*
@@ -433,7 +478,8 @@ nc_normalize(const NcRules *rules, NcName typed)
 	{
 		NcName before = name;
 
-		if (rules != NULL && is_tidy(rules, name))
+		if (rules != NULL && name.length <= NC_MAX_NFC_BYTES &&
+			tidy_simply(rules, &name))
 			break;
 		name = nc_trim(name);
 		if (name.length > NC_MAX_NFC_BYTES)
