@@ -8,6 +8,7 @@
  * @property {number} max_length
  * @property {string} alphabet For display.
  * @property {[number, number][]} ranges The alphabet, as inclusive code points.
+ * @property {string[]} [languages]
  * @property {string} separators
  * @property {boolean} ignore_case
  * @property {boolean} lowercase
@@ -196,9 +197,12 @@ function mayBeUnfinished({ name, answer }) {
   return ![...TAKEN, 'blocked'].includes(answer.reason) || SYLLABIC.test(name);
 }
 
-/** @type {(rules?: Rules | null) => Rules | null} */
+/**
+ * With languages, the server converts characters that the rules would refuse, so it judges every name.
+ * @type {(rules?: Rules | null) => Rules | null}
+ */
 function ifKnown(rules) {
-  return rules?.version === RULES_VERSION ? rules : null;
+  return rules?.version === RULES_VERSION && !rules.languages?.length ? rules : null;
 }
 
 /**
@@ -266,7 +270,8 @@ function lower(name, rules) {
 }
 
 /**
- * Applies the rules to a name as given, as username_check() does, but names no look-alike.
+ * Applies the rules to a name as given, as username_check() does, but names no look-alike. It leaves the name's
+ * structure, such as a mix of scripts, to the server.
  * @param {string} name
  * @param {Rules | null} rules
  * @returns {Answer | null} The first rule that the name breaks, if any.

@@ -47,7 +47,9 @@ async function loadRules() {
   hasRules = true;
   field.setRules(rules);
   if (rules?.version !== RULES_VERSION) return;
-  const alphabet = rules.alphabet.replace(/(.-.)(?=.)/gu, '$1, ');
+  const names = new Intl.DisplayNames('en', { type: 'language' });
+  const letters = (rules.languages ?? []).map((code) => (code === 'any' ? 'any letters' : `${names.of(code)} letters`));
+  const alphabet = [rules.alphabet.replace(/(.-.)(?=.)/gu, '$1, '), ...letters].join(', ');
   const separators = rules.separators && ` and ${[...rules.separators].join(' ')}`;
   element('hint').textContent = `${rules.min_length} to ${rules.max_length} characters: ${alphabet}${separators}`;
 }

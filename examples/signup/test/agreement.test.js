@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { stateOf } from '../public/namecheck.js';
+import { attach, stateOf } from '../public/namecheck.js';
 import { createDatabase, launchBrowser, serve } from './support.js';
 
 const NAMES_PER_RULE_SET = 3000;
@@ -85,11 +85,28 @@ test('the browser and the database agree', async (t) => {
       const names = seededNames(letters);
       const expected = await sql(DATABASE_VERDICTS, [names, namespace]);
       const actual = await page.evaluate(browserVerdicts, { names, rules });
-      names.forEach((_, n) => assert.deepEqual(actual[n], expected[n]));
+      // A mix of scripts is left to the server, so the browser passes it or finds a later fault.
+      const comparable = expected.flatMap((row, n) =>
+        [row.verdict?.[0], row.normalized_verdict?.[0]].includes('mixed_scripts') ? [] : [n],
+      );
+      comparable.forEach((n) => assert.deepEqual(actual[n], expected[n]));
 
-      const outcomes = new Set(expected.map(({ verdict }) => verdict?.[0]));
+      const outcomes = new Set(comparable.map((n) => expected[n].verdict?.[0]));
       assert.equal(outcomes.size, rules ? 5 : 1, 'the names must meet every rule, and some must pass');
     });
+  }
+});
+
+test('with languages, the browser refuses nothing that the server would convert', async () => {
+  const { sql } = await createDatabase('languages', []);
+  await sql("SELECT namecheck_set_option('languages', 'tr, fa')");
+  const [{ rules }] = await sql('SELECT namecheck_rules() AS rules');
+
+  for (const typed of ['IŞIK', 'علي١٣']) {
+    const input = Object.assign(new EventTarget(), { value: typed });
+    const states = [];
+    attach(/** @type {any} */ (input), { rules, onChange: (state) => states.push(state) }).detach();
+    assert.deepEqual(states, [{ status: 'waiting', name: typed }]);
   }
 });
 

@@ -19,8 +19,8 @@ from .rate_limit import seconds_to_wait
 
 _LONGEST_NAME = 1000
 _REASONS_TO_SUGGEST = ("taken", "held", "too_similar")
-# Printable ASCII with no space or capital, which normalizing never changes.
-_TIDY = re.compile(r"[!-@\[-~]+")
+# Printable ASCII with no space, capital or apostrophe, which normalizing never changes.
+_TIDY = re.compile(r"[!-&(-@\[-_a-~]+")
 
 _log = logging.getLogger("namecheck")
 
