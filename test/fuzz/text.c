@@ -91,17 +91,38 @@ is_worth_offering(void *rules, const char *stem, const char *name)
 	return true;
 }
 
+/* The name's length picks the languages, which may be none. */
+static NcRules *
+rules_for(NcName name, NcName alphabet, NcName separators)
+{
+	static const char *const lists[] = {
+		"", "", "ur,fa,ar", "tr,ro,ca", "ja,ko", "uz,uk,he", "any"};
+	NcLanguages languages = {0};
+
+	nc_languages_parse(alphabet, &languages);
+	nc_languages_parse(
+		nc_name_of_string(lists[name.length % NC_LENGTHOF(lists)]), &languages);
+	return nc_rules_with_options(nc_rules_compile(2, 20, alphabet, separators),
+								 languages, alphabet.length % 2);
+}
+
 static void
 try_rules(NcName name, NcName alphabet, NcName separators)
 {
 	NcVetter vetter = {NULL, middle, is_for_addresses, is_forbidden_stem,
 					   is_worth_offering};
-	NcSpelling spelling = {nc_rules_compile(2, 20, alphabet, separators)};
+	NcSpelling spelling = {rules_for(name, alphabet, separators)};
 	NcVerdict verdict;
+	NcName tidied;
 
 	host.on_error = NULL;
-	verdict = nc_rules_judge(spelling.rules, nc_normalize(spelling.rules, name),
-							 true);
+	tidied = nc_normalize(spelling.rules, name);
+	require(!is_valid_utf8(name) ||
+			nc_name_equal(nc_normalize(spelling.rules, tidied), tidied));
+	require(nc_rules_judge(spelling.rules, name, false).reason !=
+				NC_AVAILABLE ||
+			nc_name_equal(nc_to_nfc(name), name));
+	verdict = nc_rules_judge(spelling.rules, tidied, true);
 	require(nc_verdict_message(&verdict, "")[0] != '\0');
 	nc_suggest(&spelling, &vetter, name, 20, 3);
 }

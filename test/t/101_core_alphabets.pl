@@ -159,6 +159,23 @@ like(
 	$db->error(q{SELECT namecheck_set_rules(alphabet => 'a-zü')}),
 	qr/22023:[ ]alphabet[ ]must[ ]be[ ]ASCII/x,
 	'SQL_ASCII has no other letters');
+is($db->outcome(q{SELECT namecheck_set_option('languages', 'en, de')}), 22023, 'nor languages that need them');
+
+# An encoding, languages, what was typed, what it is tidied to, and the reason.
+for (
+	[qw(SQL_ASCII en Bob bob available)], [qw(LATIN1 de JÜRGEN jürgen available)],
+	[qw(LATIN1 tr IRIS iris available)], [qw(KOI8R ru Пётр пётр available)],
+	[qw(KOI8R any Пeтр пeтр mixed_scripts)], [qw(EUC_JP ja ｶﾞｯﾂ＿Ａ１ ガッツ_a1 available)])
+{
+	my ($encoding, $languages, $typed, $tidied, $reason) = @{$_};
+
+	is($sessions{"ENCODING $encoding"}->query(<<~"SQL"), "$tidied|$reason", "$encoding with $languages: $typed");
+		BEGIN;
+		SELECT FROM namecheck_set_option('languages', '$languages');
+		SELECT name, reason FROM username_normalize('$typed') name, username_check(name);
+		ROLLBACK
+		SQL
+}
 
 # The index has the last word on case, with no rules in the way.
 sub taken

@@ -57,6 +57,7 @@ is($mirror->describe(0), 'ready: new', 'unless it is unfinished');
 # Each of these leaves the filters that are copied already as good as they were.
 for (
 	[ 'rules', q{SELECT namecheck_set_rules()}, 'keep' ],
+	[ 'languages', q{SELECT namecheck_set_option('languages', 'de')}, 'keep' ],
 	[ 'a wildcard', q{SELECT namecheck_reserve('{adm*}')}, 'keep' ],
 	[ 'a blocked word', q{SELECT namecheck_block('{darn}')}, 'keep' ],
 	[ 'a pattern', q{SELECT namecheck_set_option('pattern', '[a-z].*')}, 'keep' ],

@@ -50,7 +50,7 @@ sub is_whole
 	$observer->expect("$label, then writes", names => "$names UNION VALUES ('latecomer')");
 	is( $observer->query(
 			q{SELECT table_name, key, target_fpr FROM ext.namecheck_status WHERE namespace = 'default' ORDER BY 2;
-			  SELECT reason FROM unnest('{a!b,admin,user1,nobody}'::text[]) AS name,
+			  SELECT reason FROM unnest(ARRAY['a!b', 'admin', 'user1', U&'n\043Ebody']) AS name,
 				  ext.username_check(name)}),
 		"users|lower(name)|0.001\nteams|name|0.01\nbad_character\nreserved\nreserved\navailable",
 		"$label keeps the settings");
@@ -72,6 +72,7 @@ $node->safe_psql(
 	INSERT INTO teams SELECT 'team' || i FROM generate_series(1, 50) AS i;
 	SELECT ext.namecheck_watch('users', 'name', false_positive_rate => 0.001);
 	SELECT ext.namecheck_watch('teams', 'name', index_name => 'teams_name_key');
+	SELECT ext.namecheck_set_option('languages', 'ru, el'), ext.namecheck_set_option('mixed_scripts', 'on');
 	SELECT ext.namecheck_set_rules(), ext.namecheck_reserve('{admin,user1,staff.*}')},
 	extra_params => [qw(-U alice)]);
 

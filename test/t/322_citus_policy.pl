@@ -76,6 +76,15 @@ $owner->query(q{SELECT namecheck_unreserve('{root}'), namecheck_unblock('{darn}'
 judged('changed', root => 'available', darn_it => 'available', ab => 'available');
 $owner->query(q{SELECT namecheck_reserve('{root}'), namecheck_block('{darn}'), namecheck_set_rules()});
 
+$owner->query(q{SELECT namecheck_set_option('languages', 'ru')});
+judged('languages', 'иван' => 'available', 'ивaн' => 'mixed_scripts');
+everywhere(q{SELECT username_normalize('ＩＶＡＮ'), message FROM username_check('ивaн')},
+	'ivan|' . $owner->query(q{SELECT message FROM username_check('ивaн') WHERE message ~ 'и.*"a"'}),
+	'every node tidies for them, and names the characters that clash');
+$owner->query(q{SELECT namecheck_set_option('mixed_scripts', 'on')});
+judged('mixed_scripts', 'ивaн' => 'available');
+$owner->query(q{SELECT namecheck_set_option('languages', NULL), namecheck_set_option('mixed_scripts', NULL)});
+
 my $document = $owner->query('SELECT namecheck_policy()');
 
 $owner->query(q{SELECT namecheck_apply('{"preset": "subdomain", "blocked": ["toad"], "moderators": ["owner"]}')});

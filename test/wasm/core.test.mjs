@@ -43,7 +43,7 @@ test('a policy judges names and suggests others', () => {
   call('configure', 'a-z0-9а-я', '# Ours\r\nAcme*\r\ntoad\r\n');
   call('take', 'paypal');
   assert.equal(call('check', ' Мария '), 'That name is available.');
-  assert.equal(call('check', 'pаy.pa1'), 'That name is taken.');
+  assert.equal(call('check', 'pay.pa1'), 'That name is taken.');
   assert.equal(call('check', '4cme_inc'), 'That name is reserved.');
   assert.equal(call('check', 'big_t04d'), 'That name has a word that is not allowed.');
   assert.equal(call('check', 'ab'), 'Use at least 3 characters.');
@@ -51,6 +51,17 @@ test('a policy judges names and suggests others', () => {
   assert.equal(call('suggest', 'José Núñez'), 'jose_nunez');
   assert.match(call('suggest', 'paypal'), /^\w+_paypal$|^paypal\w+$/);
   assert.equal(call('suggest', 'acme'), '');
+});
+
+test('languages give the alphabet, and tidy what keyboards type', () => {
+  const call = instantiate();
+
+  call('configure', 'a-z0-9', '');
+  assert.match(call('set_languages', 'jp'), /"ja" for Japanese/);
+  assert.equal(call('set_languages', 'tr, fa, ja, ru'), '');
+  assert.deepEqual(['IŞIK', 'علي١٣', 'ｻｸﾗ１'].map((typed) => call('normalize', typed)), ['ışık', 'علی۱۳', 'サクラ1']);
+  assert.equal(call('check', '𠮷田さくら'), 'That name is available.');
+  assert.match(call('check', 'pаypal'), /another script/);
 });
 
 test('the filter misses no name, and rules out most others', () => {

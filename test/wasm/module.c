@@ -97,6 +97,22 @@ EXPORT(void, configure, (const char *alphabet, const char *list))
 	taken.data = nc_alloc(nc_shape_bytes(taken.shape), 1);
 }
 
+/* Returns what is wrong with the list, or an empty string. */
+EXPORT(const char *, set_languages, (const char *list))
+{
+	NcLanguages languages = {0};
+	const char *problem =
+		nc_languages_parse(nc_name_of_string(list), &languages);
+
+	rules = nc_rules_with_options(rules, languages, false);
+	return problem != NULL ? problem : "";
+}
+
+EXPORT(const char *, normalize, (const char *typed))
+{
+	return nc_string_of(nc_normalize(rules, nc_name_of_string(typed)));
+}
+
 EXPORT(void, take, (const char *name))
 {
 	nc_filter_add(&taken, hash_of(nc_name_of_string(name)));
