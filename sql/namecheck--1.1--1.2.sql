@@ -95,6 +95,37 @@ COMMENT ON FUNCTION namecheck_apply(jsonb, text) IS
     'makes the rules, lists and options equal to a document, and returns the changes';
 
 --
+-- Support
+--
+
+-- Two steps, so that existing rows get a null.
+ALTER TABLE namecheck_data.namecheck_reservation ADD created_at timestamptz;
+ALTER TABLE namecheck_data.namecheck_reservation ALTER created_at SET DEFAULT pg_catalog.now();
+
+CREATE FUNCTION namecheck_data.kept_name_rows()
+    RETURNS TABLE (namespace text, name text, kind text, expires_at timestamptz,
+                   created_at timestamptz, scope jsonb, table_name regclass, row_key jsonb, hash text)
+    AS 'MODULE_PATHNAME', 'namecheck_kept_name_rows' LANGUAGE c STABLE;
+COMMENT ON FUNCTION namecheck_data.kept_name_rows() IS 'the rows of namecheck_kept_names, with repeats';
+GRANT EXECUTE ON FUNCTION namecheck_data.kept_name_rows() TO PUBLIC;
+
+CREATE VIEW namecheck_kept_names AS
+    SELECT namespace, name,
+           CASE WHEN hash IS NULL THEN coalesce(scope, '{}') END AS scope,
+           kind, table_name, row_key, created_at, expires_at
+    FROM (SELECT DISTINCT * FROM namecheck_data.kept_name_rows()) kept;
+COMMENT ON VIEW namecheck_kept_names IS
+    'holds, cool-downs, grants and expiring reservations, in the namespaces that the caller moderates';
+GRANT SELECT ON namecheck_kept_names TO PUBLIC;
+
+CREATE FUNCTION username_resolve(
+    name text, namespace text DEFAULT 'default', scope jsonb DEFAULT '{}')
+    RETURNS text
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE COST 100;
+COMMENT ON FUNCTION username_resolve(text, text, jsonb) IS
+    'the present name of the row that a name is cooling down for';
+
+--
 -- Dump and restore
 --
 -- pg_dump fails on a configuration table that its role cannot read whole.  So
@@ -108,7 +139,8 @@ CREATE FUNCTION namecheck_data.rules()
                    alphabet text, separators text, owner text)
     AS 'MODULE_PATHNAME', 'namecheck_readable_rules' LANGUAGE c STABLE;
 CREATE FUNCTION namecheck_data.reservations()
-    RETURNS TABLE (namespace text, name text, expires_at timestamptz, owner text)
+    RETURNS TABLE (namespace text, name text, expires_at timestamptz, created_at timestamptz,
+                   owner text)
     AS 'MODULE_PATHNAME', 'namecheck_readable_reservations' LANGUAGE c STABLE;
 CREATE FUNCTION namecheck_data.words()
     RETURNS TABLE (namespace text, word text, kind text, owner text)

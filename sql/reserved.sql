@@ -8,7 +8,7 @@ SELECT namecheck_watch('users', 'username');
 -- A list as it comes out of a file: capitals, repeats, line ends, a byte order mark.
 SELECT namecheck_reserve(ARRAY[U&'\FEFFAdmin', E'admin\r', ' ROOT ', U&'jose\0301']);
 SELECT namecheck_reserve('{admin}'), namecheck_reserve('{}'), namecheck_reserve('{{www}, {mail}}');
-SELECT * FROM namecheck_data.namecheck_reservation ORDER BY name;
+SELECT namespace, name, expires_at FROM namecheck_data.namecheck_reservation ORDER BY name;
 SELECT * FROM ask('admin', 'ADMIN', 'admins', 'admi', 'josé', 'jose', 'mail');
 SELECT reason, agreed FROM ask(U&'jose\0301');
 SELECT * FROM username_check('admin');

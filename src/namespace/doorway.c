@@ -44,12 +44,10 @@ PG_FUNCTION_INFO_V1(namecheck_readable_options);
 PG_FUNCTION_INFO_V1(namecheck_readable_holds);
 PG_FUNCTION_INFO_V1(namecheck_restore_row);
 
-typedef void (*DumpRow)(ReturnSetInfo *result, const NcTableScan *scan,
-						const NcNamespace *ns);
-
-/* Calls a function for each row of a table that the caller may read. */
-static void
-dump(ReturnSetInfo *result, NcTable table, DumpRow dump_row)
+/* Calls a function for a table's rows in the namespaces that "allows" picks. */
+void
+nc_dump_rows(ReturnSetInfo *result, NcTable table,
+			 bool (*allows)(const NcNamespace *ns), NcDumpRow dump_row)
 {
 	NcTableScan scan =
 		nc_table_scan_all(nc_table_require(table), GetActiveSnapshot());
@@ -68,9 +66,7 @@ dump(ReturnSetInfo *result, NcTable table, DumpRow dump_row)
 		if (ns == NULL || strcmp(NameStr(ns->name), NameStr(*name)) != 0)
 		{
 			ns = nc_namespace_get(name);
-			may_read = nc_may_read_namespace(ns) ||
-					   ((table == NC_RESERVATIONS || table == NC_WORDS) &&
-						nc_moderates(ns));
+			may_read = allows(ns);
 		}
 		if (may_read)
 			dump_row(result, &scan, ns);
@@ -144,16 +140,26 @@ dump_ownership(ReturnSetInfo *result, const NcTableScan *scan,
 	}
 }
 
+static bool
+may_read_lists(const NcNamespace *ns)
+{
+	return nc_moderates(ns) || nc_may_read_namespace(ns);
+}
+
 /* Returns the rows of a private table that the caller may read. */
 static Datum
 readable_rows(FunctionCallInfo fcinfo, NcTable table)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	bool is_list = table == NC_RESERVATIONS || table == NC_WORDS;
 
 	InitMaterializedSRF(fcinfo, 0);
 	if (table == NC_OPTIONS)
-		dump(result, NC_NAMESPACES, dump_ownership);
-	dump(result, table, dump_as_it_is);
+		nc_dump_rows(result, NC_NAMESPACES, nc_may_read_namespace,
+					 dump_ownership);
+	nc_dump_rows(result, table,
+				 is_list ? may_read_lists : nc_may_read_namespace,
+				 dump_as_it_is);
 	return (Datum) 0;
 }
 
@@ -346,7 +352,9 @@ is_stored(const Restore *restore, HeapTuple row, TupleDesc desc)
 	Oid index = nc_table_index(scan.table,
 							   psprintf("%s_%s", nc_table_name(restore->table),
 										is_hold ? "key" : "pkey"));
-	int compared = Min(desc->natts - 1, HOLD_IDENTITY_COLUMNS);
+	int compared = restore->table == NC_RESERVATIONS ?
+					   NC_RESERVED_UNTIL_COLUMN :
+					   Min(desc->natts - 1, HOLD_IDENTITY_COLUMNS);
 	int last_key = restore->table == NC_RULES ? 1 : 2;
 	ScanKeyData keys[2];
 	int nkeys = 0;

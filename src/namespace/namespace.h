@@ -748,6 +748,12 @@ extern Datum nc_document_write(const NcPolicy *policy);
  * doorway.c: dumping and restoring the private tables.
  */
 
+typedef void (*NcDumpRow)(ReturnSetInfo *result, const NcTableScan *scan,
+						  const NcNamespace *ns);
+
+extern void nc_dump_rows(ReturnSetInfo *result, NcTable table,
+						 bool (*allows)(const NcNamespace *ns),
+						 NcDumpRow dump_row);
 extern NcTable nc_table_of_event(const TriggerData *event);
 extern void nc_validate_row(NcTable which, Relation table, HeapTuple row);
 

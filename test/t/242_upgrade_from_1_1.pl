@@ -155,6 +155,14 @@ window_is_kept($app, 'after the update');
 is($eve->outcome('TABLE namecheck_data.namecheck_hold') . $eve->query('SELECT count(*) FROM namecheck_data.holds()'),
 	'425010', 'the holds are now private');
 
+my $nameless = q{SELECT string_agg(DISTINCT kind, ' '), count(scope), count(created_at) FROM namecheck_kept_names
+				 WHERE namespace = 'default' AND name IS NULL};
+
+is($alice->query($nameless), 'cooldown grant hold|0|0', 'older rows are listed with no name');
+is( $alice->query(
+		q{BEGIN; SELECT username_resolve('former'), namecheck_release('former') > 0; SELECT username_available('former'); ROLLBACK}),
+	"|t\nt", 'they resolve to nothing, and can be released by name');
+
 my $fresh = restored('fresh', '1.2');
 is_deeply(
 	[ split /\n/x, $dba->query(catalog_query()) ],

@@ -179,6 +179,20 @@ unlike($outsider->messages, qr/node_call/x, "a role is not shown the rows that a
 $outsider->query('DROP TABLE admitted');
 $owner->query(q{SELECT namecheck_set_option('owners', NULL)});
 
+# A moderator needs no right to write, and is known on every node.
+$dba->query('CREATE ROLE desk LOGIN; GRANT SELECT ON users TO desk');
+$owner->query(q{SELECT namecheck_set_option('moderators', 'desk')});
+
+my ($desk, $remote_desk) = map { session($_, 'postgres', '--username=desk') } @nodes[ 0, 1 ];
+my $invited = q{SELECT username_explain('invited') ->> 'kind', username_explain('listed') ->> 'entry',
+					(SELECT count(*) FROM namecheck_kept_names WHERE name = 'invited'), username_resolve('invited')};
+
+$desk->query(q{SELECT namecheck_reserve('{list*}'), namecheck_grant('invited', 'invitation')});
+is($_->query($invited), 'grant|list*|1|', 'a moderator grants and reserves, and sees why') for $desk, $remote_desk;
+is($desk->query(q{SELECT namecheck_release('invited'), namecheck_unreserve('{list*}')}), '1|', 'and undoes both');
+is($remote_desk->query($invited), '||0|', 'on every node');
+$_->quit for $desk, $remote_desk;
+
 my $direct = session(node_of($dba, 'root', @nodes), 'postgres', '--username=app');
 is(rolled_back($direct, "SET LOCAL namecheck.$_; INSERT INTO users VALUES ('root')"), 23514, "$_ lifts nothing")
   for 'distributing = on', 'sender_enforces = off';
