@@ -119,4 +119,5 @@ _PG_init(void)
 	nc_redo_install_hooks();
 	nc_remove_install_hooks();
 	nc_reclaim_install_hooks();
+	nc_expiry_install_hooks();
 }

@@ -140,6 +140,13 @@ extern void nc_reclaim_note_build(Oid trigger);
 extern void nc_reclaim_all(void);
 
 /*
+ * expiry.c: deleting expired holds and reservations.
+ */
+
+extern void nc_expiry_install_hooks(void);
+extern NcBuildResult nc_expiry_step(void *arg);
+
+/*
  * status.c: the view namecheck_status.
  */
 

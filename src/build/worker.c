@@ -6,7 +6,7 @@
  * is left.  It gives turns of TURN_MS to each table owner in rotation, and to
  * each owner's builds in rotation.  So a build that is slow, large or blocked
  * by a lock does not delay the others, and neither does an owner with thousands
- * of sources.
+ * of sources.  Between turns it deletes expired rows, if asked; see expiry.c.
  */
 #include "postgres.h"
 
@@ -44,6 +44,7 @@ typedef struct Queue
 static List *queues;		  /* none is empty; the next in turn is first */
 static List *unsorted;		  /* requested triggers that are in no queue yet */
 static bool wants_others;	  /* the database's sources are to be listed */
+static bool wants_expiry;	  /* expired rows are to be deleted */
 static TimestampTz listed_at; /* when they were last listed */
 static NcOwner culprit;		  /* see NcRequests */
 static Queue *serving;		  /* the queue whose turn it is */
@@ -272,6 +273,7 @@ take_requests(void)
 	nc_worker_take_requests(&requests);
 	culprit = requests.culprit;
 	wants_others |= requests.everything;
+	wants_expiry |= requests.expiry;
 	for (int i = 0; i < requests.count; i++)
 		unsorted = lappend_oid(unsorted, requests.triggers[i]);
 
@@ -441,7 +443,9 @@ nc_worker_main(Datum database)
 		   !nc_worker_must_make_way())
 	{
 		take_requests();
-		if (serve_a_queue())
+		wants_expiry = wants_expiry &&
+					   nc_step_run(nc_expiry_step, NULL) == NC_BUILD_UNFINISHED;
+		if (serve_a_queue() || wants_expiry)
 			locked_ms = 0;
 		else if (queues != NIL || unsorted != NIL || wants_others)
 		{

@@ -150,7 +150,10 @@ request_for_ownership(const NcNamespace *ns)
 	return request;
 }
 
-/* Hashes a namespace's salt, rules, lists and options, to compare nodes. */
+/*
+ * Hashes a namespace's salt, rules, lists and options, to compare nodes.  Each
+ * node deletes its expired reservations in its own time.
+ */
 int64
 nc_policy_checksum(const NameData *ns)
 {
@@ -166,9 +169,12 @@ nc_policy_checksum(const NameData *ns)
 		checksum ^= DatumGetInt64(nc_table_read(
 			table,
 			psprintf("SELECT coalesce(bit_xor(hashtextextended("
-					 "to_json(ROW(%s))::text COLLATE \"C\", 0)), 0) %s%s",
+					 "to_json(ROW(%s))::text COLLATE \"C\", 0)), 0) %s%s%s",
 					 nc_table_columns(table, false), selected_rows(table, true),
-					 without_mark(table)),
+					 without_mark(table),
+					 table == NC_RESERVATIONS ?
+						 " AND (expires_at > now()) IS NOT FALSE" :
+						 ""),
 			&name, 1));
 	}
 	AtEOXact_GUC(true, level);

@@ -50,15 +50,21 @@ bool
 nc_has_grant(NcHolds *holds, const NcHolder *holder, const NcHeldName *held,
 			 NcName name)
 {
+	List *grants = NIL;
 	ListCell *cell;
 
 	if (!held->has_key || !holder->is_somebody)
 		return false;
-	foreach(cell, nc_may_be_held(holds, held) ?
-					  nc_grants_on(holds, holder, held) :
-					  NIL)
+
+	/* By holder, since a search by key passes every renewal of a hold. */
+	if (nc_may_be_held(holds, held))
+		grants = holds->derived != NULL ?
+					 nc_grants_on(holds, holder, held) :
+					 nc_holds_in_series(holds, holder, NC_GRANT, held->key);
+	foreach(cell, grants)
 	{
-		if (is_in_force(lfirst(cell), NC_GRANT))
+		if (is_in_force(lfirst(cell), NC_GRANT) &&
+			nc_hold_is_on(lfirst(cell), held))
 			return true;
 	}
 	foreach(cell, nc_holds_of(holds, holder, NC_GRANT, held))

@@ -51,7 +51,7 @@ enum
 	KIND,
 	SCOPE,
 	HOLDER,
-	EXPIRES_AT,
+	EXPIRES_AT = NC_HELD_UNTIL_COLUMN - 1,
 	PATTERN,
 
 	/* The older catalogs lack these. */
@@ -193,6 +193,12 @@ encode_key(uint64 key, char *digits)
 	return (NcName){digits, KEY_DIGITS};
 }
 
+static uint64
+decode_key(NcName digits)
+{
+	return strtou64(pnstrdup(digits.bytes, digits.length), NULL, 16);
+}
+
 static Datum
 key_datum(uint64 key)
 {
@@ -264,16 +270,14 @@ static NcHold *
 read_hold(const NcHolds *holds, TupleTableSlot *row)
 {
 	NcHold *hold;
-	NcName key;
 
 	slot_getallattrs(row);
 	if (!nc_name_equal(text_at(row, NAMESPACE), nc_name_of_string(holds->ns)))
 		return NULL;
 
-	key = text_at(row, KEY);
 	hold = palloc0(sizeof(NcHold));
 	hold->kind = DatumGetChar(row->tts_values[KIND]);
-	hold->key = strtou64(pnstrdup(key.bytes, key.length), NULL, 16);
+	hold->key = decode_key(text_at(row, KEY));
 	hold->scope = DatumGetUInt64(row->tts_values[SCOPE]);
 	hold->holder = stored_holder(text_at(row, HOLDER));
 	hold->holder.salt = holds->salt;
@@ -444,20 +448,23 @@ nc_holds_with_holder(const NcHolds *holds, const NcHolder *holder)
 }
 
 /*
- * Returns what is stored as a row's scope.  Only holds and wildcards are ever
- * searched for by scope, and the other rows must not lengthen those searches.
+ * Returns what the column "scope" stores.  Only holds and wildcards are
+ * searched for by scope, so for the other kinds it has what finds them in the
+ * same index.
  */
 static uint64
 stored_scope(const NcHold *hold)
 {
-	return hold->kind == NC_HOLD || hold->pattern != NULL ? hold->scope :
-															PG_UINT64_MAX;
+	if (hold->kind == NC_HOLD || hold->pattern != NULL)
+		return hold->scope;
+	return hold->kind == NC_GRANT ? hold->key : 0;
 }
 
 /*
- * Lists the live or pending rows of a series: a holder's holds in a scope, its
- * granted wildcards in a scope, or a row's cool-downs in all scopes.  Under an
- * older catalog the holder's other rows are listed too.
+ * Lists the live or pending rows of a series: a holder's holds or granted
+ * wildcards in a scope, its grants of the key that is passed as "scope", or a
+ * row's cool-downs in all scopes.  Under an older catalog, it lists all the
+ * holder's rows.
  *
  * Each new hold replaces the holder's earlier ones, and each rename rewrites
  * all of the row's cool-downs, with one written_at.  Until they are vacuumed,
@@ -785,20 +792,11 @@ nc_hold_insert(NcHolds *holds, NcHold *hold)
 }
 
 static bool
-delete_row(Relation table, ItemPointerData place, bool wait)
-{
-	TM_FailureData failure;
-
-	return table_tuple_delete(table, &place, GetCurrentCommandId(true),
-							  SnapshotAny, InvalidSnapshot, wait, &failure,
-							  false) == TM_Ok;
-}
-
-static bool
 delete_hold(const NcHolds *holds, const NcHold *hold, NcHoldChange change)
 {
 	Relation table = table_open(holds->table, RowExclusiveLock);
-	bool deleted = delete_row(table, hold->place, change == NC_HOLD_REVOKED);
+	bool deleted =
+		nc_table_delete(table, hold->place, change == NC_HOLD_REVOKED);
 
 	table_close(table, NoLock);
 	if (deleted && nc_cluster != NULL)
@@ -845,7 +843,7 @@ sweep_page(Relation table, BlockNumber block)
 		Datum expires_at = slot_getattr(row, EXPIRES_AT + 1, &isnull);
 
 		if (!isnull && DatumGetTimestampTz(expires_at) <= now)
-			delete_row(table, row->tts_tid, false);
+			nc_table_delete(table, row->tts_tid, false);
 	}
 	table_endscan(scan);
 	ExecDropSingleTupleTableSlot(row);
@@ -853,7 +851,8 @@ sweep_page(Relation table, BlockNumber block)
 
 /*
  * Occasionally deletes the expired rows, of any namespace, on a random page.
- * This visits rows much faster than they are inserted, and needs no index.
+ * This visits rows much faster than they are inserted, and needs no index or
+ * worker.  build/expiry.c sees to a server on which no holds are written.
  */
 void
 nc_holds_sweep(const NcHolds *holds)
@@ -899,6 +898,9 @@ nc_hold_row_salted(HeapTuple row, TupleDesc desc, const NcSalt *salt)
 		salt);
 	values[HOLDER] = holder_datum(&holder);
 	nulls[HOLDER] = !holder.is_somebody;
+	if (DatumGetChar(values[KIND]) == NC_GRANT && nulls[PATTERN] && !nulls[KEY])
+		values[SCOPE] = UInt64GetDatum(
+			decode_key(nc_name_of_text(DatumGetTextPP(values[KEY]))));
 	values[LAYOUT] = Int64GetDatum(NC_LAYOUT_UNKNOWN);
 	nulls[LAYOUT] = false;
 	return heap_form_tuple(desc, values, nulls);

@@ -20,6 +20,7 @@
 
 #define NC_HOLDER_BYTES 16
 #define NC_HOLD_KEY_COLUMN 2
+#define NC_HELD_UNTIL_COLUMN 6
 
 /* Layouts, as derived_keys.c explains them.  Real ones are higher. */
 #define NC_LAYOUT_UNKNOWN 0 /* a row of release 1.1, which has no values */
@@ -395,6 +396,7 @@ extern Datum nc_table_read(NcTable which, const char *query,
 						   const NcParameter *parameters, int count);
 extern void nc_table_write(NcTable table, const char *statement,
 						   const NcParameter *parameters, int count);
+extern bool nc_table_delete(Relation table, ItemPointerData place, bool wait);
 extern void nc_table_insert(Oid oid, HeapTuple row, TupleDesc desc);
 
 /*

@@ -279,3 +279,15 @@ nc_table_insert(Oid oid, HeapTuple row, TupleDesc desc)
 	FreeExecutorState(estate);
 	table_close(table, NoLock);
 }
+
+/* Deletes a tuple, firing no trigger.  False if another transaction was first.
+ */
+bool
+nc_table_delete(Relation table, ItemPointerData place, bool wait)
+{
+	TM_FailureData failure;
+
+	return table_tuple_delete(table, &place, GetCurrentCommandId(true),
+							  SnapshotAny, InvalidSnapshot, wait, &failure,
+							  false) == TM_Ok;
+}

@@ -151,6 +151,7 @@ typedef struct NcRequests
 	int count;					   /* of triggers */
 	Oid triggers[NC_MAX_REQUESTS]; /* the sources to build first */
 	NcOwner culprit; /* whose key function hung the last worker, or 0s */
+	bool expiry;	 /* delete the rows that have expired */
 } NcRequests;
 
 /* A worker that is running or starting. */

@@ -228,6 +228,7 @@ nc_worker_request(const NcRequests *requests, NcOwner owner)
 	if (entry != NULL)
 	{
 		entry->requests.everything |= requests->everything;
+		entry->requests.expiry |= requests->expiry;
 		for (int i = 0; i < requests->count; i++)
 			nc_requests_add(&entry->requests, requests->triggers[i]);
 		if (OidIsValid(requests->culprit.roles[0]))
@@ -235,7 +236,7 @@ nc_worker_request(const NcRequests *requests, NcOwner owner)
 	}
 	LWLockRelease(nc_shmem->lock);
 	return (entry != NULL && (!is_new || launch_worker(entry, MyDatabaseId))) ||
-		   displace_a_worker(owner);
+		   (!requests->expiry && displace_a_worker(owner));
 }
 
 /*
@@ -307,7 +308,7 @@ nc_worker_take_requests(NcRequests *requests)
 {
 	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
 	*requests = my_entry->requests;
-	my_entry->requests.everything = false;
+	my_entry->requests.everything = my_entry->requests.expiry = false;
 	my_entry->requests.count = 0;
 	LWLockRelease(nc_shmem->lock);
 }
