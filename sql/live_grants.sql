@@ -77,6 +77,22 @@ SELECT namecheck_block('{darn}'), namecheck_grant('bob', 'g'), namecheck_grant('
 SELECT n, verdict('users', n) AS anyone, verdict('users', n, holder => 'g') AS holder
 FROM unnest('{bob, paypa1, pay.pal, darn}'::text[]) n;
 
+-- Revoking one grant leaves all of the holder's grant of a look-alike.
+SELECT namecheck_grant('lumen', 'g'), namecheck_grant('1umen', 'g'), namecheck_grant('1umen', 'g', expires_at => now());
+SELECT verdict('users', 'lumen'), verdict('users', '1umen');
+
+-- One row may use a grant in several columns, and has then used it up.
+CREATE TABLE shops (name text UNIQUE, slug text UNIQUE, host text UNIQUE);
+SELECT namecheck_watch('shops', c, 'shops') FROM unnest('{name, slug, host}'::text[]) c;
+SELECT namecheck_reserve('{acme, ajax}', 'shops'), namecheck_grant('acme', 'g', 'shops');
+SET namecheck.holder = 'g';
+SELECT outcome($$INSERT INTO shops VALUES ('acme', 'ajax')$$) AS other_name,
+       outcome($$INSERT INTO shops VALUES ('acme', 'x'), ('y', 'Acme')$$) AS other_row;
+INSERT INTO shops VALUES ('acme', 'acme', 'acme');
+DELETE FROM shops;
+SELECT outcome($$INSERT INTO shops VALUES ('acme', 'acme')$$) AS again;
+RESET namecheck.holder;
+
 -- Bad arguments
 CALL fails('22004', $$SELECT namecheck_grant(NULL, 'g')$$);
 CALL fails('22004', $$SELECT namecheck_grant('x', NULL)$$);

@@ -72,4 +72,54 @@ SELECT n, outcome(format('INSERT INTO words VALUES (%L)', n)) FROM unnest('{dora
 
 -- Where every row is in the index, a check fails as that table's INSERT would.
 SELECT username_check('dora', 'codes');
+
+-- A change of case gives up the key of a second index in which case counts.
+UPDATE users SET name = 'Jane' WHERE name = 'janet';
+UPDATE users SET name = 'JANE';
+SELECT answers('Ja-ne') AS old_case, answers('JA-NE') AS new_case, answers('jA-ne') AS other_case,
+       outcome($$UPDATE users SET name = 'Jane'$$) AS taken_back;
+
+-- A second index with a further scope column covers a hold whose scope has that column.
+CREATE TABLE members (id serial PRIMARY KEY, org int, name text CONSTRAINT members_name UNIQUE, listed bool DEFAULT true);
+CREATE UNIQUE INDEX ON members (org, replace(name, '.', '')) WHERE listed;
+CREATE UNIQUE INDEX ON members (id) WHERE name <> '';
+SELECT namecheck_watch('members', 'name', 'members', 'members_name'), namecheck_set_option('cooldown', '1 day', 'members');
+CREATE FUNCTION member(name text, org int, holder text DEFAULT '') RETURNS text LANGUAGE sql
+RETURN replace(verdict('members', name, NULL, holder, jsonb_build_object('org', org), 'members'), 'free', 'available');
+SELECT available FROM username_hold('john', 'j', namespace => 'members', scope => '{"org": 1}');
+SELECT member('jo.hn', 1), member('jo.hn', 2) AS other_org, member('john', 2) AS same_name, member('john', 1, 'j') AS holder;
+
+-- So it does when an UPDATE brings a row into that scope, or into the partial index.
+INSERT INTO members VALUES (-1, 2, 'jo.hn', true), (-2, 1, 'j.ohn', false);
+SELECT outcome('UPDATE members SET org = 1 WHERE id = -1') AS moved,
+       outcome('UPDATE members SET listed = true WHERE id = -2') AS listed,
+       outcome('UPDATE members SET org = 3 WHERE id = -1') AS elsewhere;
+
+-- A cool-down has the row's own scope.  An index that does not compare names keeps nothing.
+DELETE FROM members WHERE id = -1;
+SELECT member('joh.n', 2), member('joh.n', 3) AS other_org, outcome($$INSERT INTO members VALUES (-1, 2, 'x')$$) AS same_id;
+SELECT username_release('john', 'j', 'members'), member('joh.n', 1);
+
+-- A partition's own index covers the holds and cool-downs that would be in that partition.
+CREATE TABLE sites (region text, name text, UNIQUE (region, name)) PARTITION BY LIST (region);
+CREATE TABLE sites_eu PARTITION OF sites FOR VALUES IN ('de', 'fr') PARTITION BY LIST (region);
+CREATE TABLE sites_eu_all PARTITION OF sites_eu DEFAULT;
+CREATE TABLE sites_us PARTITION OF sites FOR VALUES IN ('us');
+CREATE TABLE sites_rest PARTITION OF sites DEFAULT;
+CREATE UNIQUE INDEX ON sites_eu_all (lower(name));
+CREATE UNIQUE INDEX ON sites_us (lower(name));
+SELECT namecheck_watch('sites', 'name', 'sites'), namecheck_set_option('cooldown', '1 day', 'sites');
+CREATE FUNCTION site(name text, region text, holder text DEFAULT '') RETURNS text LANGUAGE sql
+RETURN replace(verdict('sites', name, NULL, holder, jsonb_build_object('region', region), 'sites'), 'free', 'available');
+SELECT available FROM username_hold('Zoë', 'z', namespace => 'sites', scope => '{"region": "de"}');
+SELECT available FROM username_hold('Ida', 'i', namespace => 'sites', scope => '{"region": "jp"}');
+INSERT INTO sites VALUES ('us', 'Max');
+UPDATE sites SET name = 'Maxi';
+SELECT region, site('ZOË', region) AS held, site('Zoë', region, 'z') AS holder, site('MAX', region) AS cooling,
+       site('IDA', region) AS unindexed
+FROM unnest('{de, fr, us, jp}'::text[]) region;
+SELECT outcome($$INSERT INTO sites_eu_all VALUES ('fr', 'ZOË')$$) AS direct, outcome($$UPDATE sites SET name = 'max'$$) AS own_row;
+CREATE UNIQUE INDEX ON sites_rest (lower(name));
+SELECT site('IDA', 'jp') AS indexed_later, site('ZOË', 'fr'), site('IDA', 'us') AS other_partition;
+SELECT namecheck_release('Zoë', 'sites', '{"region": "de"}'), site('ZOË', 'fr');
 \i sql/include/cleanup.sql

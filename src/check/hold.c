@@ -15,6 +15,9 @@ PG_FUNCTION_INFO_V1(username_release);
 PG_FUNCTION_INFO_V1(namecheck_grant);
 PG_FUNCTION_INFO_V1(namecheck_release);
 
+/* The transaction in which this backend last took a hold on a Citus table. */
+static TransactionId last_sharded_hold;
+
 /* Unpacks how long a hold is to last. */
 static Interval *
 duration_argument(FunctionCallInfo fcinfo, int argument)
@@ -186,7 +189,10 @@ username_hold(PG_FUNCTION_ARGS)
 					 .secret = &secret, .uncounted = true};
 	begin_holding(question.ns);
 	if (nc_namespace_for_holding(question.ns)->is_sharded)
+	{
+		last_sharded_hold = GetTopTransactionId();
 		nc_cluster->hold(&question, duration, &verdict);
+	}
 	else
 		verdict = check_and_hold(&question, duration);
 	return counted_row(fcinfo, question.ns, &verdict);
@@ -386,7 +392,6 @@ Datum
 namecheck_release(PG_FUNCTION_ARGS)
 {
 	Datum scope = PG_ARGISNULL(2) ? nc_jsonb_datum("{}") : PG_GETARG_DATUM(2);
-	bool has_written = TransactionIdIsValid(GetTopTransactionIdIfAny());
 	NameData ns;
 	NcName name;
 	int64 ended;
@@ -394,7 +399,7 @@ namecheck_release(PG_FUNCTION_ARGS)
 	nc_require_arguments(fcinfo, 0, 1, "name and namespace");
 	name = nc_name_of_text(PG_GETARG_TEXT_PP(0));
 	ns = begin_granting(PG_GETARG_TEXT_PP(1), "namecheck_release()");
-	if (has_written)
+	if (last_sharded_hold == GetTopTransactionId())
 		require_shard_sees_changes(PG_GETARG_TEXT_PP(1), name, scope);
 	ended = nc_release_name(&ns, name, scope);
 	if (ended == 0 && nc_trim(name).length < name.length)

@@ -169,6 +169,8 @@ nc_name_is_given_up(NcCandidate *lost, const NcSource *source,
 		search.rivals = search.source == source ? NC_ALL_ROWS : NC_NEW_ROWS;
 		search.command = command;
 		search.for_trigger = false;
+		search.was_held =
+			true; /* an uncommitted row must not hide one of ours */
 		rival = nc_rival_row(&search, lost->name);
 		if ((nc_rival_found(&rival) && !TransactionIdIsValid(rival.pending)) ||
 			nc_was_released_since(&claim->held, command))

@@ -1,4 +1,5 @@
-# Many names at once take no lock each, and expired holds are swept away.
+# Many names at once take no lock each, one holder's work is linear, and expired
+# holds are swept away.
 
 use strict;
 use warnings FATAL => 'all';
@@ -42,6 +43,51 @@ $dba->wait_until("($expired) = 0 AND bool_and((username_hold('steady', 's')).ava
 is(reasons($dba, qw(brief1 steady)), 'available held', 'until new ones have swept them away');
 $dba->query('SELECT namecheck_rebuild()');
 are_kept($dba, 'by the sweep');
+
+# The index entries that a statement reads, when it is run for each i up to a count.
+sub entries_read
+{
+	my ($count, $statement, $end) = @_;
+	my $read = q{SELECT sum(pg_stat_get_tuples_returned(indexrelid)) FROM pg_index
+				 WHERE indrelid = 'namecheck_data.namecheck_hold'::regclass};
+	my $before = $dba->query("SELECT pg_stat_force_next_flush() \\gset\n$read");
+
+	$dba->query("DO \$\$ BEGIN FOR i IN 1..$count LOOP $statement; $end END LOOP; END \$\$");
+	return $dba->query("SELECT pg_stat_force_next_flush() \\gset\n$read") - $before;
+}
+
+my $reader = session($node);
+my $round = 0;
+
+$dba->query(q{SET synchronous_commit = off; CREATE SEQUENCE n});
+$reader->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+for (
+	[ grants => q{PERFORM namecheck_grant('g' || nextval('n'), 'HOLDER')} ],
+	[ wildcards => q{PERFORM namecheck_grant('w' || nextval('n') || '*', 'wild HOLDER')} ],
+	[ 'granted writes' => q{PERFORM namecheck_grant('g' || nextval('n'), 'HOLDER'), set_config('namecheck.holder', 'HOLDER', true);
+							INSERT INTO orgs VALUES ('g' || lastval())} ],
+	[ holds => q{ASSERT (username_hold('h' || nextval('n'), 'HOLDER')).available} ],
+	[ renewals => q{ASSERT (username_hold('same HOLDER', 'HOLDER')).available} ],
+	[ releases => q{PERFORM username_hold('r' || nextval('n'), 'HOLDER'); ASSERT username_release('r' || lastval(), 'HOLDER')} ],
+	[ renames => q{UPDATE users SET name = 'n' || nextval('n') WHERE id = 3} ])
+{
+	my ($label, $statement) = @{$_};
+
+	for my $end ('', 'COMMIT;')
+	{
+		my ($few, $many) = map { $round++; entries_read($_, $statement =~ s/HOLDER/holder$round/gr, $end) } 40, 200;
+
+		cmp_ok($many, '<=', 7 * $few + 200, "five times the $label, " . ($end ? 'under an old snapshot' : 'in one transaction'));
+	}
+}
+$reader->quit;
+
+# The search for a holder's hold stops at replaced ones, and not at those that were rolled back.
+$dba->query(
+	q{SELECT username_hold('first', 'typist'); BEGIN;
+	  SELECT username_hold('draft' || i, 'typist') FROM generate_series(1, 50) AS i; ROLLBACK;
+	  SELECT username_hold('final', 'typist')});
+is(reasons($dba, qw(first final)), 'available held', 'a hold is replaced after many that were rolled back');
 
 $dba->quit;
 $node->stop;

@@ -163,6 +163,13 @@ is( $alice->query(
 		q{BEGIN; SELECT username_resolve('former'), namecheck_release('former') > 0; SELECT username_available('former'); ROLLBACK}),
 	"|t\nt", 'they resolve to nothing, and can be released by name');
 
+is( $dba->query(
+		q{BEGIN;
+		  SELECT string_agg(namecheck_release(n)::text, ' ') FROM unnest('{he1d, HELD, former, deleted, admin, sys*}'::text[]) n;
+		  SELECT string_agg(reason, ' ') FROM unnest('{held, he1d, former, f0rmer, deleted, porch}'::text[]) n, username_check(n);
+		  SELECT count(*) FROM namecheck_data.holds() WHERE namespace = 'default' AND expires_at > '2998-01-01'; ROLLBACK}),
+	"0 1 1 1 1 1\navailable available available available available held\n0", 'what has only a hash can be released by name');
+
 my $fresh = restored('fresh', '1.2');
 is_deeply(
 	[ split /\n/x, $dba->query(catalog_query()) ],

@@ -7,6 +7,7 @@
 #
 # They also add names that last, and try a word that is blocked and unblocked.
 # Mirrors are asked about all of these, and the server is restarted between legs.
+# Namecheck::Turnover adds swaps, a deferred constraint, revocations and releases.
 #
 #	NAMECHECK_STRESS_SECONDS	the load's length (default 4)
 #	NAMECHECK_STRESS_SEED		seeds the clients' choices (default 1)
@@ -21,6 +22,7 @@ use Test::More;
 use Namecheck qw(start_primary restart_node session);
 use Namecheck::Copy;
 use Namecheck::Load qw(legs);
+use Namecheck::Turnover;
 
 my $SECONDS = $ENV{NAMECHECK_STRESS_SECONDS} // 4;
 my $SEED = $ENV{NAMECHECK_STRESS_SEED} // 1;
@@ -46,7 +48,7 @@ $dba->query(<<~"EOT") for [ users => 'false' ], [ orgs => 'true' ];
 	EOT
 $dba->query(<<~"EOT");
 	SELECT namecheck_set_option('exclusive', 'on'), namecheck_set_option('lookalikes', 'on'),
-		namecheck_set_option('cooldown', ${COOLDOWN}::text);
+		namecheck_set_option('cooldown', ${COOLDOWN}::text), namecheck_set_option('cooldown_limit', '99');
 	SELECT namecheck_rebuild();
 	CREATE VIEW accounts AS SELECT 'users' AS tab, * FROM users UNION ALL SELECT 'orgs', * FROM orgs;
 
@@ -246,6 +248,11 @@ append_to_file("$folder/$_", <<~"EOT") for keys %weights;
 	COMMIT;
 	EOT
 
+Namecheck::Turnover->create($dba);
+srand $SEED;
+
+my $turnover = Namecheck::Turnover->new($node);
+my @turnover_faults;
 my @CONTESTED = map { ("lumen$_", "Iumen$_", "1umen$_") } 'a' .. 'h';
 my @FREE = map { "free$_" } 1 .. 20;
 my ($rounds, $twice, $not_free, $is_blocked) = (0, '', 0, 0);
@@ -300,8 +307,8 @@ sub maintain
 		\&toggle_word,
 		'VACUUM (TRUNCATE off) users, orgs, namecheck_data.namecheck_hold, spans')
 	{
-		# The pauses leave the clients the processor; nothing depends on them.
-		$dba->query((ref $step ? $step->() : $step) . '; SELECT pg_sleep(0.03)');
+		$dba->query(ref $step ? $step->() : $step);
+		push @turnover_faults, $turnover->round for 1 .. 4;
 		ask_mirror($_) for $old_mirror, $new_mirror;
 	}
 	$twice .= $dba->query(
@@ -322,8 +329,9 @@ sub restart
 
 	my $downloads = $old_mirror->downloads;
 
-	$dba->quit;
+	$_->quit for $dba, $turnover;
 	restart_node($node);
+	$turnover = Namecheck::Turnover->new($node);
 	$dba = session($node);
 	$dba->query('SET namecheck.auto_rebuild = off');
 
@@ -360,6 +368,7 @@ for my $leg (0 .. $#legs)
 }
 
 is_deeply(\@client_faults, [], 'the clients ran to the end');
+is_deeply([ splice @turnover_faults, 0, 5 ], [], 'swaps, revocations and releases left the right names kept');
 is_deeply(\@restart_faults, [], 'each restart kept the filters, and a mirror its copy');
 is_deeply(\@mirror_faults, [], 'no mirror called a taken, held, similar or blocked name available');
 cmp_ok($mirror_free, '>', $mirror_asked / 2, 'mirrors answered for free names');
@@ -430,5 +439,9 @@ diag "seed $SEED, $SECONDS s, $#legs restarts, $rounds rounds of rebuilds; mirro
 		  SELECT 'word', count(*) FILTER (WHERE outcome = 'available'), count(*) FROM word_attempts) AS counts
 	EOT
 
-$dba->quit;
+my $outcomes = Namecheck::Turnover->outcomes;
+
+diag join ', ', map { "$_ $outcomes->{$_}" } sort keys %{$outcomes};
+
+$_->quit for $dba, $turnover;
 done_testing();

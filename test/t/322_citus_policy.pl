@@ -143,6 +143,16 @@ is($dba->outcome(q{SET namecheck.holder = 'token'; INSERT INTO users VALUES ('ca
 	'', 'also in a statement of its own');
 is($second->query(q{SELECT username_release('early', 'early bird')}), 't', 'a hold is released');
 judged('used and released', caroline => 'taken', early => 'available');
+$owner->query(q{SELECT username_hold('freed', 'f'), namecheck_grant('freed', 'g'), namecheck_grant('root', 'g'), namecheck_grant('sys*', 'g')});
+is($first->query(q{SELECT namecheck_release('freed'), namecheck_release('sys*')}), '2|1', 'a worker releases names');
+$second->query(q{BEGIN; SET LOCAL namecheck.holder = 'g'; INSERT INTO users VALUES ('root')});
+$owner->start(q{SELECT namecheck_release('root')});
+$dba->wait_until_blocked($owner);
+$second->query('ROLLBACK');
+is($owner->finish, 1, 'a release waits for a write that has the grant');
+everywhere(q{SELECT count(*) FROM namecheck_data.holds() WHERE name IN ('freed', 'root', 'sys*')}, 0, 'and no node keeps a copy');
+judged('released by name', freed => 'available');
+
 $dba->query(q{SELECT username_hold('early', 'early bird')});
 
 $owner->query(q{SELECT namecheck_grant('root', 'invited')});

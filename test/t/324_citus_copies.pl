@@ -122,6 +122,13 @@ my @released = map {
 				 SELECT username_release('name$_', 'me')})
 } 1 .. 8;
 like("@released", qr/0A000/x, 'a release that would miss its hold is refused');
+@released = map {
+	rolled_back(
+		$dba, qq{SET LOCAL citus.force_max_query_parallelization = on; SELECT count(*) FROM users \\gset
+				 SELECT username_hold('name$_', 'me') \\gset
+				 SELECT namecheck_release('name$_')})
+} 1 .. 8;
+like("@released", qr/\A(?:(?:0A000|1)[ ]?)+\z/x, 'and one by name never waits for its own transaction');
 
 $dba->query(
 	q{CREATE TABLE kinds (id int PRIMARY KEY); SELECT create_reference_table('kinds');
