@@ -66,6 +66,17 @@ SELECT namecheck_release('ann', 'members', '{"org": 7}') AS in_any_scope;
 SELECT name, scope, namecheck_release(name, namespace, scope) FROM listed ORDER BY 1, 2;
 SELECT count(*) FROM namecheck_data.namecheck_hold WHERE kind <> 'n';
 
+-- So can a cool-down of which only the skeleton is left, as the row took the name back in another case.
+CREATE TABLE cased (name text);
+CREATE UNIQUE INDEX ON cased (lower(name));
+CREATE INDEX ON cased (username_skeleton(name, '._-'));
+INSERT INTO cased VALUES ('Ivan');
+SELECT namecheck_watch('cased', 'name', 'cased'), namecheck_set_option('cooldown', '1 day', 'cased'),
+       namecheck_set_option('lookalikes', 'on', 'cased');
+UPDATE cased SET name = 'john';
+UPDATE cased SET name = 'ivan';
+SELECT name, namecheck_release(name, namespace) FROM listed ORDER BY 1;
+
 -- So can what is left when no table is watched.
 SELECT namecheck_grant('left', 'g'), namecheck_unwatch('users', 'name');
 SELECT namecheck_release('left');

@@ -279,8 +279,8 @@ nc_claims_holder_has(const NcCandidate *candidate, List *kept)
  * listed.
  *
  * A row on a look-alike key can be another name's, as can one holder's grant on
- * a second index's key.  So those are listed only if their hold is found
- * anyway.
+ * a second index's key.  So such a row is listed only if it stores this very
+ * name, or if its hold is found anyway.
  */
 List *
 nc_claims_rows(const NcCandidate *candidate, bool own_grants)
@@ -311,7 +311,10 @@ nc_claims_rows(const NcCandidate *candidate, bool own_grants)
 		NcHold *hold = lfirst(cell);
 
 		CHECK_FOR_INTERRUPTS();
-		if (!nc_hold_is_among(hold, rows) && nc_has_row_of(found, hold))
+		if (!nc_hold_is_among(hold, rows) &&
+			(nc_has_row_of(found, hold) ||
+			 (hold->name.bytes != NULL &&
+			  nc_name_equal(hold->name, candidate->name))))
 			rows =
 				list_concat(lappend(rows, hold), nc_hold_siblings(holds, hold));
 	}

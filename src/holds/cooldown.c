@@ -37,8 +37,7 @@ look_for_deletion(void *change)
 	return nc_pending_among(list_cooldowns(change));
 }
 
-/* Lists the cool-downs' rows that are on the row's keys, or on its skeletons.
- */
+/* Lists the cool-downs that are on the row's keys, or on its skeletons. */
 static List *
 on_claims(const NcRowChange *change, List *rows, bool of_skeleton)
 {
@@ -169,8 +168,9 @@ nc_name_is_given_up(NcCandidate *lost, const NcSource *source,
 		search.rivals = search.source == source ? NC_ALL_ROWS : NC_NEW_ROWS;
 		search.command = command;
 		search.for_trigger = false;
-		search.was_held =
-			true; /* an uncommitted row must not hide one of ours */
+
+		/* Pass over uncommitted rows, which could hide one of ours. */
+		search.was_held = true;
 		rival = nc_rival_row(&search, lost->name);
 		if ((nc_rival_found(&rival) && !TransactionIdIsValid(rival.pending)) ||
 			nc_was_released_since(&claim->held, command))

@@ -376,13 +376,40 @@ extern bool nc_name_is_given_up(NcCandidate *lost, const NcSource *source,
 extern void nc_follow_primary_key_of(const NameData *name, Oid table);
 
 /*
- * write.c: the effect of a written row on holds, cool-downs and other tables.
+ * move.c: following a row from one partition to another.
  */
 
+/* Any further keys of a moved row are treated as new to it. */
+#define NC_MAX_MOVED_KEYS 64
+
+/* What a row was in the partition that it has left. */
+typedef struct NcRowMove
+{
+	NcHolder row; /* of its cool-downs meanwhile; see holder_in_transit() */
+	TimestampTz cooling_until; /* of the cool-down that the DELETE began */
+	int nkeys;
+	Oid sources[NC_MAX_MOVED_KEYS]; /* the trigger of each key's source */
+	uint64 keys[NC_MAX_MOVED_KEYS];
+	NcAppearance appearance; /* set if one of the keys is for look-alikes */
+} NcRowMove;
+
+extern bool nc_is_stored_here(const TriggerData *event);
+extern bool nc_row_is_leaving(const TriggerData *event);
+extern void nc_row_move_begin(const NcRowTrigger *trigger,
+							  const TriggerData *event,
+							  const NcCandidate *candidate, NcHolder row,
+							  TimestampTz cooling_until);
+extern bool nc_row_move_end(const NcRowTrigger *trigger,
+							const TriggerData *event, NcRowMove *move);
+extern bool nc_row_move_has(const NcRowMove *move, const NcClaim *claim);
 extern bool nc_row_moved_with_name(const NcRowTrigger *trigger,
 								   const TriggerData *event, NcName name);
 extern void nc_follow_row_move(const NcRowTrigger *trigger,
 							   const TriggerData *event);
+
+/*
+ * write.c: the effect of a written row on holds, cool-downs and other tables.
+ */
 
 /* Fetches a row's name.  Returns false if that is null, or "row" is NULL. */
 static inline bool

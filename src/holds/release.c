@@ -150,7 +150,8 @@ find_released(NcNamespace *ns, void *arg)
 	release->claims = NIL;
 	nc_holds_follow_keys(ns);
 	error = nc_try(find_claims, release);
-	rows = nc_claims_rows(&(NcCandidate){ns, .claims = release->claims}, false);
+	rows = nc_claims_rows(
+		&(NcCandidate){ns, release->name, .claims = release->claims}, false);
 	if (rows == NIL)
 		rows = with_values(
 			error != NULL ?

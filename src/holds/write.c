@@ -5,10 +5,6 @@
  * A row takes the keys that its new version has and its old version lacks, and
  * gives up those that only the old version has.  So a row that keeps its name
  * is never refused, even if the name has a look-alike or is in another table.
- *
- * An UPDATE that moves a row to another partition fires our trigger as a DELETE
- * and then as an INSERT.  The DELETE leaves a note in backend memory for the
- * INSERT, so that the pair is treated as one UPDATE.
  */
 #include "postgres.h"
 
@@ -17,157 +13,6 @@
 #include "utils/datum.h"
 
 #include "holds/holds.h"
-
-/* Any further keys of a moved row are treated as new to it. */
-#define MAX_MOVED_KEYS 64
-
-/* What a row was in the partition that it has left. */
-typedef struct RowMove
-{
-	NcHolder row; /* of its cool-downs meanwhile; see holder_in_transit() */
-	TimestampTz
-		cooling_until; /* the end of the cool-down that the DELETE began */
-	int nkeys;
-	Oid sources[MAX_MOVED_KEYS]; /* the trigger of each key's source */
-	uint64 keys[MAX_MOVED_KEYS];
-	NcAppearance appearance; /* set if one of the keys is for look-alikes */
-} RowMove;
-
-/* How many sources of one table can follow a row. */
-#define MAX_NOTES 8
-
-/* A BEFORE trigger can drop a row midway, so a note is for one command only. */
-typedef struct Note
-{
-	Oid trigger; /* invalid once it is used */
-	TransactionId subtransaction;
-	CommandId command;
-	uint64 name; /* the hash of the row's name, or 0 if that is null */
-	RowMove move;
-} Note;
-
-static Note notes[MAX_NOTES];
-static unsigned int notes_made;
-
-/*
- * True for a heap table.  A foreign partition's tuples have no usable header.
- */
-static bool
-is_stored_here(const TriggerData *event)
-{
-	return event->tg_relation->rd_rel->relkind == RELKIND_RELATION;
-}
-
-/* True if this DELETE event is the first half of a move between partitions. */
-static bool
-row_is_leaving(const TriggerData *event)
-{
-	return TRIGGER_FIRED_BY_DELETE(event->tg_event) && is_stored_here(event) &&
-		   HeapTupleHeaderIndicatesMovedPartitions(event->tg_trigtuple->t_data);
-}
-
-/* Records the name and keys of a row that is leaving its partition. */
-static void
-row_move_begin(const NcRowTrigger *trigger, const TriggerData *event,
-			   const NcCandidate *candidate, NcHolder row,
-			   TimestampTz cooling_until)
-{
-	Note *note = &notes[notes_made++ % MAX_NOTES];
-	RowMove *move = &note->move;
-	NcName name;
-
-	note->trigger = trigger->source_trigger;
-	note->name = nc_row_trigger_name(trigger, event->tg_trigslot, &name) ?
-					 nc_hash(name.bytes, name.length) :
-					 0;
-	note->subtransaction = GetCurrentTransactionId();
-	note->command = HeapTupleHeaderGetCmax(event->tg_trigtuple->t_data);
-	move->row = row;
-	move->cooling_until = cooling_until;
-	move->nkeys = Min(list_length(candidate->claims), MAX_MOVED_KEYS);
-	for (int i = 0; i < move->nkeys; i++)
-	{
-		const NcClaim *claim = list_nth(candidate->claims, i);
-
-		move->sources[i] = claim->search.source->definition.trigger;
-		move->keys[i] = claim->held.key;
-		if (claim->held.like != NULL)
-			move->appearance = *nc_likeness_appearance(claim->held.like);
-	}
-}
-
-/* Returns the latest note if this INSERT is the end of a move, or NULL. */
-static Note *
-find_note(const NcRowTrigger *trigger, const TriggerData *event)
-{
-	HeapTupleHeader inserted = event->tg_trigtuple->t_data;
-
-	for (unsigned int age = 1; age <= Min(notes_made, MAX_NOTES); age++)
-	{
-		Note *note = &notes[(notes_made - age) % MAX_NOTES];
-
-		if (note->trigger == trigger->source_trigger && is_stored_here(event) &&
-			note->subtransaction == GetCurrentTransactionId() &&
-			note->subtransaction == HeapTupleHeaderGetXmin(inserted) &&
-			note->command == HeapTupleHeaderGetCmin(inserted))
-			return note;
-	}
-	return NULL;
-}
-
-/* True if this INSERT ends a move, and the row had this name before. */
-bool
-nc_row_moved_with_name(const NcRowTrigger *trigger, const TriggerData *event,
-					   NcName name)
-{
-	const Note *note = find_note(trigger, event);
-
-	return note != NULL && note->name == nc_hash(name.bytes, name.length);
-}
-
-/* If this INSERT ends a move, uses up its note to set *move. */
-static bool
-row_move_end(const NcRowTrigger *trigger, const TriggerData *event,
-			 RowMove *move)
-{
-	Note *note = find_note(trigger, event);
-
-	if (note == NULL)
-		return false;
-	note->trigger = InvalidOid;
-	*move = note->move;
-	return true;
-}
-
-/* True if the row had a claim's key before it moved. */
-static bool
-row_move_has(const RowMove *move, const NcClaim *claim)
-{
-	for (int i = 0; i < move->nkeys; i++)
-	{
-		if (move->sources[i] == claim->search.source->definition.trigger &&
-			move->keys[i] == claim->held.key)
-			return claim->held.like == NULL ||
-				   nc_likeness_is_kept(claim->held.like, &move->appearance);
-	}
-	return false;
-}
-
-/*
- * Makes or uses up the note of a move, in a namespace that has only rules and
- * lists.  There nc_row_moved_with_name() needs no more than the row's name.
- */
-void
-nc_follow_row_move(const NcRowTrigger *trigger, const TriggerData *event)
-{
-	RowMove move;
-
-	if (row_is_leaving(event))
-		row_move_begin(trigger, event, &(NcCandidate){NULL}, (NcHolder){false},
-					   0);
-	else if (TRIGGER_FIRED_BY_INSERT(event->tg_event))
-		row_move_end(trigger, event, &move);
-}
 
 /* The old or the new version of a row. */
 typedef struct Version
@@ -178,7 +23,7 @@ typedef struct Version
 	NcValues inputs;	   /* of the source's hold_key */
 	NcCandidate candidate; /* has no claims if the index omits the row */
 	NcRow row;			   /* set only where cool-downs can matter */
-	const RowMove *move;   /* set if the version was in another partition */
+	const NcRowMove *move; /* set if the version was in another partition */
 } Version;
 
 /* The argument of convert_value(). */
@@ -481,7 +326,7 @@ claims_only_of(const Version *version, const Version *other)
 	{
 		const NcClaim *claim = lfirst(cell);
 
-		if (other->move != NULL && row_move_has(other->move, claim))
+		if (other->move != NULL && nc_row_move_has(other->move, claim))
 			only.claims = list_delete_ptr(only.claims, lfirst(cell));
 		foreach(theirs, other->candidate.claims)
 		{
@@ -708,7 +553,7 @@ give_up_name_with_no_key(Version *old, Version *new, NcHold cooldown)
 static CommandId
 command_of(const TriggerData *event)
 {
-	if (!is_stored_here(event))
+	if (!nc_is_stored_here(event))
 		return GetCurrentCommandId(false);
 	return TRIGGER_FIRED_BY_INSERT(event->tg_event) ?
 			   HeapTupleHeaderGetCmin(event->tg_trigtuple->t_data) :
@@ -724,7 +569,7 @@ is_superseded(const TriggerData *event)
 						event->tg_trigtuple :
 						event->tg_newtuple;
 
-	return new != NULL &&is_stored_here(event) &&
+	return new != NULL &&nc_is_stored_here(event) &&
 		   nc_row_was_deleted(new->t_data);
 }
 
@@ -837,7 +682,7 @@ nc_follow_primary_key(NcNamespace *ns, const NcRowTrigger *trigger,
 static void
 cool_down(Version *old, Version *new, const TriggerData *event, bool has_keys)
 {
-	bool is_leaving = row_is_leaving(event);
+	bool is_leaving = nc_row_is_leaving(event);
 	NcHold cooldown = {NC_COOLDOWN};
 	bool is_at_limit = false;
 
@@ -854,8 +699,8 @@ cool_down(Version *old, Version *new, const TriggerData *event, bool has_keys)
 		(has_keys ? give_up_name : give_up_name_with_no_key)(old, new,
 															 cooldown);
 	if (is_leaving)
-		row_move_begin(old->trigger, event, &old->candidate, new->row.holder,
-					   cooldown.expires_at);
+		nc_row_move_begin(old->trigger, event, &old->candidate, new->row.holder,
+						  cooldown.expires_at);
 }
 
 /*
@@ -873,12 +718,12 @@ nc_settle_write(NcNamespace *ns, NcWrittenRow *write)
 	bool inserting = TRIGGER_FIRED_BY_INSERT(event->tg_event);
 	NcVerdict verdict = {NC_AVAILABLE};
 	bool has_keys = can_compute_keys(ns, trigger);
-	RowMove move;
+	NcRowMove move;
 	Version old;
 	Version new;
 
 	if (TRIGGER_FIRED_BY_DELETE(event->tg_event) &&
-		!nc_settings_use_holds(ns->settings) && !row_is_leaving(event))
+		!nc_settings_use_holds(ns->settings) && !nc_row_is_leaving(event))
 		return verdict;
 
 	start_version(&old, ns, trigger, inserting ? NULL : event->tg_trigslot);
@@ -890,7 +735,7 @@ nc_settle_write(NcNamespace *ns, NcWrittenRow *write)
 		return verdict;
 	}
 
-	if (inserting && row_move_end(trigger, event, &move))
+	if (inserting && nc_row_move_end(trigger, event, &move))
 		old.move = &move;
 	if (has_keys)
 		nc_holds_follow_keys(ns);

@@ -22,7 +22,7 @@ step maybe
 }
 step free { SELECT username_available('free'); }
 step taken { SELECT username_available('user1'); }
-step status { SELECT key, state FROM namecheck_status; }
+step status { SELECT key, state FROM namecheck_status WHERE namespace <> 'namecheck_hold'; }
 step insert { INSERT INTO users VALUES (0, 'newcomer'); }
 step commit { COMMIT; }
 
