@@ -77,7 +77,17 @@ UPDATE cased SET name = 'john';
 UPDATE cased SET name = 'ivan';
 SELECT name, namecheck_release(name, namespace) FROM listed ORDER BY 1;
 
--- So can what is left when no table is watched.
+-- Beside a table with no scope, a grant, a write and a release leave other scopes' grants in force.
+CREATE TABLE tenants (name text UNIQUE);
+SELECT namecheck_watch('tenants', 'name', 'members'), namecheck_reserve('{boss}', 'members');
+SELECT count(namecheck_grant('boss', 'g', 'members', jsonb_build_object('org', o))) FROM generate_series(1, 3) o;
+CALL as_holder('g', $$INSERT INTO members (org, name) VALUES (1, 'boss')$$);
+SELECT namecheck_release('boss', 'members', '{"org": 2}');
+SELECT name, scope FROM listed;
+CALL as_holder('g', $$INSERT INTO members (org, name) VALUES (3, 'boss')$$);
+DROP TABLE tenants;
+
+-- What is left can be released when no table is watched.
 SELECT namecheck_grant('left', 'g'), namecheck_unwatch('users', 'name');
 SELECT namecheck_release('left');
 

@@ -274,20 +274,22 @@ nc_claims_holder_has(const NcCandidate *candidate, List *kept)
 }
 
 /*
- * Lists all the live or uncommitted rows of the holds on a candidate's name,
- * and locks them in place.  With "own_grants", only the holder's grants are
- * listed.
+ * Lists the live or uncommitted rows of the holds on a candidate's name, and
+ * locks them in place.  With "own_grants", only the holder's grants are listed.
  *
- * A row on a look-alike key can be another name's, as can one holder's grant on
- * a second index's key.  So such a row is listed only if it stores this very
- * name, or if its hold is found anyway.
+ * A row on a look-alike key can be another name's, as can a grant's row on a
+ * second index's key.  Such a row is listed only if it stores this very name,
+ * or if its hold is found anyway.  A hold in another scope can share the key of
+ * an unscoped index, and then only that row is listed.
  */
 List *
 nc_claims_rows(const NcCandidate *candidate, bool own_grants)
 {
 	const NcHolds *holds = nc_claims_holds(candidate);
-	List *found = NIL;
+	bool has_scope = false;
+	List *in_scope = NIL;
 	List *doubtful = NIL;
+	List *found = NIL;
 	List *rows = NIL;
 	ListCell *cell;
 
@@ -295,28 +297,38 @@ nc_claims_rows(const NcCandidate *candidate, bool own_grants)
 	foreach(cell, candidate->claims)
 	{
 		const NcClaim *claim = lfirst(cell);
-		List **list = claim->held.of_skeleton ||
-							  (own_grants && claim->search.other_key != NULL) ?
-						  &doubtful :
-						  &found;
+		bool is_other = claim->search.other_key != NULL;
+		List *on_key;
 
-		if (!claim->search.in_any_scope)
-			*list = list_concat(
-				*list, own_grants ? nc_grants_on(holds, &candidate->holder,
-												 &claim->held) :
-									nc_holds_on(holds, &claim->held));
+		if (claim->search.in_any_scope)
+			continue;
+		on_key = own_grants ?
+					 nc_grants_on(holds, &candidate->holder, &claim->held) :
+					 nc_holds_on(holds, &claim->held);
+		if (claim->held.of_skeleton || (own_grants && is_other))
+			doubtful = list_concat(doubtful, on_key);
+		else
+			found = list_concat(found, on_key);
+		if (claim->held.scope != 0 && !is_other)
+		{
+			has_scope = true;
+			in_scope = list_concat(in_scope, on_key);
+		}
 	}
 	foreach(cell, list_concat_copy(found, doubtful))
 	{
 		NcHold *hold = lfirst(cell);
 
 		CHECK_FOR_INTERRUPTS();
-		if (!nc_hold_is_among(hold, rows) &&
-			(nc_has_row_of(found, hold) ||
-			 (hold->name.bytes != NULL &&
-			  nc_name_equal(hold->name, candidate->name))))
-			rows =
-				list_concat(lappend(rows, hold), nc_hold_siblings(holds, hold));
+		if (nc_hold_is_among(hold, rows) ||
+			!(nc_has_row_of(found, hold) ||
+			  (hold->name.bytes != NULL &&
+			   nc_name_equal(hold->name, candidate->name))))
+			continue;
+		rows = lappend(rows, hold);
+		if (!has_scope || hold->scope_values == NULL ||
+			nc_has_row_of(in_scope, hold))
+			rows = list_concat(rows, nc_hold_siblings(holds, hold));
 	}
 	return rows;
 }
