@@ -41,18 +41,16 @@ SELECT verdict('users', 'brand', 'user_3') AS impersonator, verdict('users', 'br
        namecheck_release('brand');
 
 -- Erasing a person leaves no row, not even an expired one, also after the account is deleted.
-CREATE VIEW listed AS
-SELECT DISTINCT namespace, name, scope_values AS scope, row_key FROM namecheck_data.holds() WHERE kind <> 'n' AND coalesce(expires_at > now(), true);
 UPDATE users SET name = 'Zoé2' WHERE id = 4;
 SELECT namecheck_set_option('cooldown', '200 ms');
 UPDATE users SET name = 'Zoé3' WHERE id = 4;
 CALL await_expiry();
-SELECT name, namecheck_release(name, namespace, scope) FROM listed WHERE row_key = '{"id": 4}';
+SELECT name, namecheck_release(name, namespace, scope) FROM namecheck_kept_names WHERE row_key = '{"id": 4}';
 SELECT count(*) FROM namecheck_data.namecheck_hold WHERE kind <> 'n';
 SELECT namecheck_set_option('cooldown', '1 day');
 UPDATE users SET name = 'Zoé4' WHERE id = 4;
 DELETE FROM users WHERE id = 4;
-SELECT count(namecheck_release(name, namespace, scope)) FROM listed WHERE row_key = '{"id": 4}';
+SELECT count(namecheck_release(name, namespace, scope)) FROM namecheck_kept_names WHERE row_key = '{"id": 4}';
 SELECT count(*) FROM namecheck_data.namecheck_hold WHERE kind <> 'n';
 
 -- A release is for one scope.  What a migration has left with no valid scope can be released too.
@@ -63,7 +61,7 @@ SELECT namecheck_release('ann', 'members', '{"tenant": "1"}') AS ended, namechec
 CALL fails('22023', $$SELECT namecheck_release('ann', 'members')$$);
 ALTER TABLE members DROP CONSTRAINT members_name, ADD UNIQUE (org, name);
 SELECT namecheck_release('ann', 'members', '{"org": 7}') AS in_any_scope;
-SELECT name, scope, namecheck_release(name, namespace, scope) FROM listed ORDER BY 1, 2;
+SELECT name, scope, namecheck_release(name, namespace, scope) FROM namecheck_kept_names ORDER BY 1, 2;
 SELECT count(*) FROM namecheck_data.namecheck_hold WHERE kind <> 'n';
 
 -- So can a cool-down of which only the skeleton is left, as the row took the name back in another case.
@@ -75,7 +73,7 @@ SELECT namecheck_watch('cased', 'name', 'cased'), namecheck_set_option('cooldown
        namecheck_set_option('lookalikes', 'on', 'cased');
 UPDATE cased SET name = 'john';
 UPDATE cased SET name = 'ivan';
-SELECT name, namecheck_release(name, namespace) FROM listed ORDER BY 1;
+SELECT name, namecheck_release(name, namespace) FROM namecheck_kept_names ORDER BY 1;
 
 -- Beside a table with no scope, a grant, a write and a release leave other scopes' grants in force.
 CREATE TABLE tenants (name text UNIQUE);
@@ -83,7 +81,7 @@ SELECT namecheck_watch('tenants', 'name', 'members'), namecheck_reserve('{boss}'
 SELECT count(namecheck_grant('boss', 'g', 'members', jsonb_build_object('org', o))) FROM generate_series(1, 3) o;
 CALL as_holder('g', $$INSERT INTO members (org, name) VALUES (1, 'boss')$$);
 SELECT namecheck_release('boss', 'members', '{"org": 2}');
-SELECT name, scope FROM listed;
+SELECT name, scope FROM namecheck_kept_names WHERE kind = 'grant';
 CALL as_holder('g', $$INSERT INTO members (org, name) VALUES (3, 'boss')$$);
 DROP TABLE tenants;
 
