@@ -94,7 +94,7 @@ section_triggers() {
 		"$NC_ROOT/bench/idle_trigger.c"
 	sql -o /dev/null -v library="$library" -f "$NC_ROOT/bench/sql/profiles.sql"
 
-	cursor=$(sql -At -c "SELECT namecheck_mirror_describe(1, 'mirrored') ->> 'cursor'")
+	cursor=$(sql -At -c "SELECT namecheck_mirror_describe(2, 'mirrored') ->> 'cursor'")
 	trips 'poll' avg poll nothing -- -c2 -j2 -D "cursor=\\x$cursor"
 	trips 'update' avg update_idle update_watched -- -c2 -j2
 	run_file updates

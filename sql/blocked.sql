@@ -5,10 +5,10 @@ INSERT INTO users VALUES ('old_toad');
 SELECT namecheck_watch('users', 'username');
 \i sql/include/ask.sql
 
--- A word is the whole name, or a part between separators and digits.
+-- A word is the whole name, or a part between separators, digits and capitals.
 SELECT namecheck_block('{Toad, "swamp rat", жаба, وزغ, カエル}');
 SELECT * FROM ask('toad', 'TOAD', 'mr.toad', 'toad99', '7toad_x', 't0ad', 'to4d', 't.o.a.d', 'tóad', 'tоаd',
-                  'toads', 'toadstool', 'mrtoad', 'road');
+                  'toads', 'toadstool', 'mrtoad', 'road', 'toaaad', 'BigToadKing');
 SELECT * FROM ask('swamprat', 'swamp_rat', 'the.swamp-rat.1', 'swamp', 'swamprats');
 SELECT * FROM ask('ЖАБА', 'моя_жаба', 'жабалар', 'وزغ۱۲', 'وزغها', 'カエル_1', 'カエルの子');
 SELECT * FROM username_check('toad');
@@ -18,9 +18,9 @@ CALL fails('23514', $$INSERT INTO users VALUES ('toad')$$);
 SELECT namecheck_block('{newt, ant}', match => 'anywhere');
 SELECT * FROM ask('newton', 'xn3wtx', 'plant', 'mewt', 'new');
 
--- An allowed word excuses only the matches inside it, and only if it is whole.
+-- An allowed word excuses only the matches inside it, and only as it is spelled.
 SELECT namecheck_allow('{Newton, plant, "toad in the hole"}');
-SELECT * FROM ask('newton', 'isaac.n3wton1', 'plants', 'newton_newt', 'plantant', 'newt_on', 'pl.ant',
+SELECT * FROM ask('newton', 'Isaac.Newton1', 'n3wton', 'plants', 'newton_newt', 'plantant', 'newt_on', 'pl.ant',
                   'toad_in_the_hole', 'toad_in');
 
 -- It excuses wildcards too, but no exact reservation.
@@ -36,6 +36,18 @@ UPDATE users SET username = 'Old_Toad';
 SELECT name, reason FROM unnest('{Old_Toad, old_toad, old_toad2}'::text[]) name,
                          username_check(name, current_name => 'Old_Toad');
 CALL fails('23514', $$UPDATE users SET username = 'old_toad2'$$);
+
+-- But capitals may not bring out a word.
+INSERT INTO users VALUES ('bigtoad');
+CALL fails('23514', $$UPDATE users SET username = 'BigToad' WHERE username = 'bigtoad'$$);
+
+-- A letter of the namespace's languages is itself.
+BEGIN;
+SELECT namecheck_block('{sik}');
+SELECT * FROM ask('şık', 'sik');
+SELECT namecheck_set_option('languages', 'tr');
+SELECT * FROM ask('şık', 'sik');
+ROLLBACK;
 
 -- A word is of one kind, the latest.  Unblocking removes any kind.
 SELECT namecheck_block('{toad}', match => 'anywhere'), namecheck_allow('{ant}'), namecheck_unblock('{NEWTON, ЖАБА, other}');

@@ -18,8 +18,12 @@ SELECT form, namecheck_read_list(contents) FROM (VALUES
 SELECT namecheck_read_list(E'c#\n[deleted]\no''brien\n-x\n*bot\n.htaccess');
 SELECT namecheck_read_list(U&'مد\200Cیر') = ARRAY[U&'مد\200Cیر'] AS keeps_joiners;
 
+-- A few lines may have a comma.
+SELECT namecheck_read_list(E'toad\nswamp rat, the old\nnewt;eft\nslug');
+
 -- Other formats would protect nothing.
 CALL fails('22P04', $$SELECT namecheck_read_list(E'# names\r\n\r\nadmin,staff')$$);
+CALL fails('22P04', $$SELECT namecheck_read_list(E'name\nadmin,2020\nroot,2021')$$);
 CALL fails('22P04', $$SELECT namecheck_read_list(E'admin\n"root"')$$);
 CALL fails('22P04', $$SELECT namecheck_read_list(E'admin\tsince 2020')$$);
 CALL fails('22P04', $$SELECT namecheck_read_list(repeat('admin;', 100))$$);

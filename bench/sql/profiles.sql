@@ -12,4 +12,4 @@ FROM unnest('{idle, watched, mirrored}'::text[]) name \gexec
 CREATE TRIGGER idle AFTER INSERT OR UPDATE ON idle FOR EACH ROW EXECUTE FUNCTION idle_trigger();
 SELECT namecheck_watch(name::regclass, 'username', name, capacity => :names + 2000000), namecheck_rebuild(name)
 FROM unnest('{watched, mirrored}'::text[]) name;
-SELECT namecheck_mirror_describe(1, 'mirrored');
+SELECT namecheck_mirror_describe(2, 'mirrored');

@@ -319,36 +319,12 @@ loose_mapping(UChar32 code)
 			   0;
 }
 
-/* Capitals that look like another letter than their small forms do. */
-static uint32_t
-loose_among_ascii(UChar32 code)
-{
-	Text look;
-
-	if (!u_isupper(code) || !survives_nfkd(code))
-		return 0;
-	look = in_letters(look_of(text_of(code)));
-	return is_alphanumeric_ascii(look) && !equal(look, loose(text_of(code))) ?
-			   mapping(code, look) :
-			   0;
-}
-
 static void
 print_loose(void)
 {
 	find_capital_looks();
 	print_table("class_rows", loose_class, 0);
 	print_table("loose_rows", loose_mapping, 1);
-	print_table("among_ascii_rows", loose_among_ascii, 1);
-	print_ascii_table("ascii_forms", loose);
-	open_array("uint8_t", "ascii_classes");
-	for (UChar32 code = 0; code < 0x80; code++)
-	{
-		char item[] = {(char) ('0' + loose_class(code)), ',', '\0'};
-
-		print_item(item);
-	}
-	close_array();
 }
 
 /*

@@ -105,7 +105,7 @@ nc_line_form(NcName entry)
 		return NC_BULLET_LINE;
 	if (starts_with(entry, "\"") ||
 		(starts_with(entry, "'") && entry.bytes[entry.length - 1] == '\''))
-		form = NC_CSV_LINE;
+		return NC_CSV_LINE;
 
 	while (nc_next_character(&entry, &character))
 	{
@@ -114,7 +114,7 @@ nc_line_form(NcName entry)
 		/* The last three are the Arabic and the full-width signs. */
 		if (code == ',' || code == ';' || code == '\t' || code == '|' ||
 			code == 0x60C || code == 0x61B || code == 0xFF0C)
-			form = NC_CSV_LINE;
+			form = NC_DELIMITED_LINE;
 		else if (code < ' ' || code == REPLACEMENT_CHARACTER)
 			return NC_GARBLED_LINE;
 	}

@@ -1,112 +1,225 @@
 /*
  * lists.c
- *		Matching a name against many wildcards or words at once.
+ *		Matching a name against many reservations and words at once.
  *
- * One matcher serves wildcards, blocked words and allowed words.  Each entry
- * becomes a pattern of literal pieces: a word is one piece, and a wildcard has
- * those between its stars.  An automaton searches the name for one piece of
- * each pattern, so a name that matches nothing costs a single pass.  A pattern
- * of several pieces is then tried in full.  Allowed words are searched for only
- * around a match.
+ * A list is a trie of its entries' coarse keys, whose nodes are in a hash
+ *table. A search walks it from each place in the name's key where an entry
+ *could start, so its cost does not depend on the list's length.  Only the
+ *entries that it finds there are compared with the name.
+ *
+ * A wildcard is found by one of its pieces, the runs between its stars.  An
+ * allowed word is found by its spelling, under a root of its own, and only once
+ * something has matched.
  */
 #include "core/lists.h"
 
-typedef struct Pattern
+/* Longer keys share a node, so that no walk is long. */
+#define MAX_DEPTH 32
+#define FIRST_NODES 16
+
+/* The hashes of the two roots. */
+#define KEY_ROOT 1
+#define SPELLING_ROOT UINT64_C(0x5BD1E9955BD1E995)
+
+typedef struct Entry
 {
-	const char *entry;
+	struct Entry *next; /* at the same node */
+	int rank;			/* 1 for the last at its node, then 2 and so on */
+	NcEntryKind kind;
 	int64_t expires_at;
-	bool has_exceptions; /* an allowed word around a match cancels the match */
+	NcName text;	   /* terminated */
+	uint64_t tried_in; /* the last search that need not try it again */
+	bool is_listed;	   /* as that search found, for an allowed word */
 
-	/* If it has exactly one piece: */
-	uint8_t start_edge; /* the weakest NcEdge at which a match may start */
+	/* A name that matches has this key, between two such edges. */
+	uint8_t start_edge;
 	uint8_t end_edge;
-	int length;
+	int key_length;
+	const NcCode *key;
+} Entry;
 
-	/* Otherwise: */
-	const char *wildcard; /* the whole pattern, folded or loose; else NULL */
-	uint64_t tried_in;	  /* the last search that tried it in full */
-} Pattern;
-
-typedef struct NcMatcher
+/* A slot of the hash table, which uses linear probing. */
+typedef struct Node
 {
-	NcAutomaton *automaton; /* reports indexes into "patterns" */
-	Pattern *patterns;
-	int count;
+	uint32_t hash; /* of a prefix of some key; 0 if the slot is free */
+	int entry;	   /* the number of its first entry, from 1; or 0 */
+} Node;
 
-	/* Only while it is being compiled: */
-	NcNeedle *pieces;
-	int npieces;
-	int capacity;
-	int longest;	   /* the greatest length of a piece */
-	uint64_t searches; /* so far */
-} NcMatcher;
-
-/* Each is NULL if it has no words. */
-struct NcWords
+struct NcMatcher
 {
-	NcMatcher *blocked; /* in loose form */
-	NcMatcher *allowed_loose;
-	NcMatcher *allowed_folded;
+	Node *nodes;
+	uint32_t mask; /* the number of slots, less one */
+	uint32_t nnodes;
+	NcVector entries;
+	int start_edges;	 /* all those of the entries, allowed words aside */
+	bool has_exceptions; /* some entry is an allowed word */
+	bool has_empty_key;	 /* some wildcard has no letter or digit */
 };
+
+/* A name, and what a search has worked out about it so far. */
+typedef struct Subject
+{
+	const NcMatching *matching;
+	NcName text;
+	const NcLoose *loose; /* the reading to match; NULL to match the bytes */
+
+	/* For each offset, the furthest end of an allowed word that starts by it.
+	 */
+	int *excused;
+} Subject;
 
 /* The state of one search. */
 typedef struct Search
 {
-	NcMatcher *matcher;
-	NcLoose name;
-	const NcWords *exceptions;
-	const char *found;
-	int start; /* the offsets of the current match in the name */
-	int end;
-	int window; /* where the search for allowed words around it starts */
+	Subject loose;
+	Subject folded; /* its text is set on first use */
+	uint64_t number;
+	int start; /* the glyph from which the trie is being walked */
 } Search;
 
-/*
- * True if a wildcard matches the whole name.  At a mismatch the latest star
- * takes one more character.  Earlier stars never need to, so the time is at
- * worst the product of the two lengths.
- */
-bool
-nc_wildcard_matches(NcName pattern, NcName name)
+/* The place of a piece in a subject, by glyphs or else by bytes. */
+typedef struct Span
 {
-	NcName after_star = {0}; /* the pattern after the latest star */
-	NcName star_rest = {0};	 /* the name after what that star has taken */
+	int start;
+	int end;
+} Span;
 
-	while (name.length > 0)
+/* Is told of an entry whose key has been found.  Returns true to stop. */
+typedef bool (*Visitor)(void *arg, Entry *entry);
+
+static uint64_t searches;
+
+static inline uint64_t
+extend_hash(uint64_t hash, NcCode letter)
+{
+	return (hash + letter) * UINT64_C(0x9E3779B97F4A7C15);
+}
+
+/* Returns the slot that has a node, or the free one where it belongs. */
+static inline Node *
+find_node(const NcMatcher *list, uint64_t hash)
+{
+	uint32_t high = (uint32_t) (hash >> 32) | 1U << 31;
+	uint32_t i = high & list->mask;
+
+	while (list->nodes[i].hash != 0 && list->nodes[i].hash != high)
+		i = (i + 1) & list->mask;
+	return &list->nodes[i];
+}
+
+static Entry *
+first_entry(const NcMatcher *list, const Node *node)
+{
+	return node->entry != 0 ? list->entries.items[node->entry - 1] : NULL;
+}
+
+/* Finds or adds a node.  The table stays at most half full. */
+static Node *
+add_node(NcMatcher *list, uint64_t hash)
+{
+	Node *node;
+
+	if (2 * list->nnodes > list->mask)
 	{
-		if (pattern.length > 0 && pattern.bytes[0] == '*')
-		{
-			pattern = after_star = nc_name_after(pattern, 1);
-			star_rest = name;
-			if (pattern.length == 0)
-				return true;
-		}
-		else if (pattern.length > 0 && pattern.bytes[0] == name.bytes[0])
-		{
-			pattern = nc_name_after(pattern, 1);
-			name = nc_name_after(name, 1);
-		}
-		else if (after_star.bytes == NULL)
-			return false;
-		else
-		{
-			NcCharacter taken;
+		NcMatcher old = *list;
 
-			nc_host_check_interrupts();
-			nc_next_character(&star_rest, &taken);
-			name = star_rest;
-			pattern = after_star;
+		list->nodes = nc_alloc(old.mask + 1, 2 * sizeof(Node));
+		list->mask = 2 * old.mask + 1;
+		for (uint32_t i = 0; i <= old.mask; i++)
+		{
+			if (old.nodes[i].hash != 0)
+				*find_node(list, (uint64_t) old.nodes[i].hash << 32) =
+					old.nodes[i];
 		}
+		nc_free(old.nodes);
 	}
+	node = find_node(list, hash);
+	list->nnodes += node->hash == 0;
+	node->hash = (uint32_t) (hash >> 32) | 1U << 31;
+	return node;
+}
 
-	while (pattern.length > 0 && pattern.bytes[0] == '*')
-		pattern = nc_name_after(pattern, 1);
-	return pattern.length == 0;
+/* Returns the node for a key, after adding any that lead to it. */
+static Node *
+add_path(NcMatcher *list, uint64_t hash, const NcCode *key, int length)
+{
+	for (int i = 0; i < NC_MIN(length, MAX_DEPTH); i++)
+		add_node(list, hash = extend_hash(hash, key[i]));
+	return add_node(list, hash);
+}
+
+/* Visits the entries at a node whose keys are prefixes of this one. */
+static Entry *
+visit_node(const NcMatcher *list, const Node *node, const NcCode *key,
+		   int length, Visitor visit, void *arg)
+{
+	for (Entry *entry = first_entry(list, node); entry != NULL;
+		 entry = entry->next)
+	{
+		nc_host_check_interrupts();
+		if (entry->key_length <= length &&
+			memcmp(entry->key, key, entry->key_length * sizeof(NcCode)) == 0 &&
+			visit(arg, entry))
+			return entry;
+	}
+	return NULL;
+}
+
+/* Visits all entries whose keys start this one.  Returns any that stopped it.
+ */
+static inline Entry *
+walk(const NcMatcher *list, uint64_t hash, const NcCode *key, int length,
+	 Visitor visit, void *arg)
+{
+	Entry *found = NULL;
+
+	for (int i = 0; found == NULL && i < NC_MIN(length, MAX_DEPTH); i++)
+	{
+		const Node *node = find_node(list, hash = extend_hash(hash, key[i]));
+
+		if (node->hash == 0)
+			break;
+		if (node->entry != 0)
+			found = visit_node(list, node, key, length, visit, arg);
+	}
+	return found;
+}
+
+/*
+ * Returns a text as allowed words are compared: its glyphs with their accents,
+ * and a space for each run of punctuation.  "spans" gets each one's offsets.
+ */
+static NcCodes
+spelling_of(NcName text, Span **spans)
+{
+	NcCodes spelling = {0};
+	NcLoose loose;
+
+	nc_loose_read(&loose, text);
+	*spans = nc_alloc(2 * loose.nglyphs + 1, sizeof(Span));
+	for (int i = 0; i <= loose.nglyphs; i++)
+	{
+		const NcGlyph *glyph = &loose.glyphs[i];
+
+		if ((glyph->edge & NC_GAP) != 0)
+		{
+			(*spans)[spelling.length] =
+				(Span){i > 0 ? glyph[-1].end : 0,
+					   i < loose.nglyphs ? glyph->start : text.length};
+			nc_codes_append(&spelling, &(NcCode){' '}, 1);
+		}
+		if (i == loose.nglyphs)
+			break;
+		(*spans)[spelling.length] = (Span){glyph->start, glyph->end};
+		nc_codes_append(&spelling, &(NcCode){glyph->code + glyph->accents}, 1);
+	}
+	nc_loose_free(&loose);
+	return spelling;
 }
 
 /* Takes the next piece off a wildcard.  Returns false if only stars remain. */
-static bool
-next_piece(NcName *rest, NcName *piece)
+bool
+nc_next_piece(NcName *rest, NcName *piece)
 {
 	while (rest->length > 0 && rest->bytes[0] == '*')
 		*rest = nc_name_after(*rest, 1);
@@ -117,416 +230,435 @@ next_piece(NcName *rest, NcName *piece)
 	return piece->length > 0;
 }
 
-static NcMatcher *
-begin_matcher(int max_patterns)
+NcMatcher *
+nc_matcher_create(void)
 {
-	NcMatcher *matcher = nc_alloc(1, sizeof(NcMatcher));
+	NcMatcher *list = nc_alloc(1, sizeof(NcMatcher));
 
-	matcher->patterns = nc_alloc(max_patterns, sizeof(Pattern));
-	return matcher;
+	list->nodes = nc_alloc(FIRST_NODES, sizeof(Node));
+	list->mask = FIRST_NODES - 1;
+	return list;
 }
 
-/* Adds a piece of the next pattern, with a zero byte at each anchored end. */
+int
+nc_matcher_length(const NcMatcher *list)
+{
+	return list->entries.length;
+}
+
+/* Stores a copy of an entry under a key, unless it is a word that is there. */
 static void
-add_piece(NcMatcher *matcher, NcName piece, bool at_start, bool at_end)
+add_entry(NcMatcher *list, Entry head, uint64_t root)
 {
-	int length = at_start + piece.length + at_end;
-	char *bytes = nc_alloc(length, 1);
+	size_t key_bytes = head.key_length * sizeof(NcCode);
+	Node *node = add_path(list, root, head.key, head.key_length);
+	Entry *entry;
 
-	memcpy(bytes + at_start, piece.bytes, piece.length);
-	if (matcher->npieces == matcher->capacity)
-		matcher->pieces = nc_grow(matcher->pieces, &matcher->capacity,
-								  matcher->npieces + 1, sizeof(NcNeedle));
-	matcher->pieces[matcher->npieces++] =
-		(NcNeedle){{bytes, length}, matcher->count};
-	matcher->longest = NC_MAX(matcher->longest, piece.length);
-}
+	head.next = first_entry(list, node);
+	head.rank = head.next != NULL ? head.next->rank + 1 : 1;
+	for (entry = head.next; entry != NULL && head.kind != NC_RESERVED_NAME;
+		 entry = entry->next)
+	{
+		if (entry->kind == head.kind && nc_name_equal(entry->text, head.text))
+			return;
+	}
 
-static int
-compare_pieces(const void *a, const void *b)
-{
-	return nc_name_compare(((const NcNeedle *) a)->text,
-						   ((const NcNeedle *) b)->text);
+	entry = nc_alloc(1, sizeof(Entry) + key_bytes + head.text.length + 1);
+	*entry = head;
+	entry->key = memcpy(entry + 1, head.key, key_bytes);
+	entry->text.bytes = memcpy((char *) (entry + 1) + key_bytes,
+							   head.text.bytes, head.text.length);
+	nc_vector_append(&list->entries, entry);
+	node->entry = list->entries.length;
+	list->start_edges |= head.start_edge;
+	list->has_empty_key |= head.key_length == 0;
 }
 
 /*
- * Reduces sorted pieces to one for each pattern, keeping their order.  We keep
- * the piece that the fewest patterns share, and among those the longest, so
- * that finding it in a name leaves few patterns to try.
+ * Returns the piece by which to find a reservation.  That is the one whose key
+ * the fewest entries have so far, and among those the longest, so that finding
+ * it in a name leaves few entries to try.
  */
-static void
-keep_rarest_pieces(NcNeedle *pieces, int npieces, int npatterns)
+static NcName
+rarest_piece(NcMatcher *list, NcName pattern)
 {
-	int *chosen = nc_alloc(npatterns, sizeof(int));
-	int *sharers = nc_alloc(npatterns, sizeof(int));
-
-	for (int first = 0, end = 0; first < npieces; first = end)
-	{
-		while (end < npieces &&
-			   compare_pieces(&pieces[first], &pieces[end]) == 0)
-			end++;
-		for (int i = first; i < end; i++)
-		{
-			int number = pieces[i].number;
-
-			if (sharers[number] == 0 || end - first < sharers[number] ||
-				(end - first == sharers[number] &&
-				 pieces[i].text.length > pieces[chosen[number]].text.length))
-			{
-				chosen[number] = i;
-				sharers[number] = end - first;
-			}
-		}
-	}
-	for (int i = 0, kept = 0; i < npieces; i++)
-	{
-		if (chosen[pieces[i].number] == i)
-			pieces[kept++] = pieces[i];
-		else
-			nc_free(pieces[i].text.bytes);
-	}
-	nc_free(chosen);
-	nc_free(sharers);
-}
-
-/* Builds the automaton.  Returns NULL if there are no patterns. */
-static NcMatcher *
-finish_matcher(NcMatcher *matcher)
-{
-	matcher->patterns =
-		nc_host_realloc(matcher->patterns, matcher->count * sizeof(Pattern));
-	if (matcher->count == 0)
-		return NULL;
-	nc_sort(matcher->pieces, matcher->npieces, sizeof(NcNeedle),
-			compare_pieces);
-	if (matcher->npieces > matcher->count)
-		keep_rarest_pieces(matcher->pieces, matcher->npieces, matcher->count);
-	matcher->automaton = nc_automaton_build(matcher->pieces, matcher->count);
-	for (int i = 0; i < matcher->count; i++)
-		nc_free(matcher->pieces[i].text.bytes);
-	nc_free(matcher->pieces);
-	return matcher;
-}
-
-/* True if a letter just before or after a piece would be in another word. */
-static bool
-is_word_edge_beside(NcName piece, bool before)
-{
-	char *text =
-		nc_sprintf(before ? "x%.*s" : "%.*sx", piece.length, piece.bytes);
-	NcLoose loose = nc_loose(nc_name_of_string(text));
-	NcEdge edge = loose.edges[before ? 1 : loose.text.length - 1];
-
-	nc_free(loose.text.bytes);
-	nc_free(text);
-	return edge == NC_WORD_EDGE;
-}
-
-/*
- * Appends the loose form of a wildcard, piece by piece.  Returns false if that
- * would match far more than was meant.
- *
- * A separator or a digit next to a star must remain the edge of a word, or
- * "*_bot" would match "robot".  We can enforce that only for a single piece.
- */
-static bool
-loosen_wildcard(NcName wildcard, NcBuffer *text, Pattern *pattern)
-{
-	NcName rest = wildcard;
+	NcName best = {pattern.bytes, 0};
+	int64_t best_cost = INT64_MAX;
 	NcName piece;
-	int npieces = 0;
 
-	for (; next_piece(&rest, &piece); npieces++)
+	while (nc_next_piece(&pattern, &piece))
 	{
-		NcName loose = nc_loose(piece).text;
+		const Entry *rival;
+		NcLoose loose;
+		int64_t cost;
 
-		if (piece.bytes != wildcard.bytes)
-			nc_buffer_append_byte(text, '*');
-		nc_buffer_append(text, loose);
-		nc_free(loose.bytes);
-		if (loose.length == 0)
-			return false;
-
-		if (piece.bytes != wildcard.bytes && is_word_edge_beside(piece, true))
-			pattern->start_edge = NC_WORD_EDGE;
-		if (rest.length > 0 && is_word_edge_beside(piece, false))
-			pattern->end_edge = NC_WORD_EDGE;
-	}
-	if (wildcard.bytes[wildcard.length - 1] == '*')
-		nc_buffer_append_byte(text, '*');
-	return npieces == 1 ||
-		   (npieces > 1 && pattern->start_edge != NC_WORD_EDGE &&
-			pattern->end_edge != NC_WORD_EDGE);
-}
-
-/* Adds a wildcard's pieces, and then its pattern. */
-static void
-add_wildcard(NcMatcher *matcher, NcName wildcard, Pattern pattern)
-{
-	NcName rest = wildcard;
-	NcName piece;
-	int npieces = 0;
-
-	for (; next_piece(&rest, &piece); npieces++)
-	{
-		add_piece(matcher, piece, piece.bytes == wildcard.bytes,
-				  rest.length == 0);
-		pattern.length = piece.length;
-	}
-
-	/* With nothing but stars, search for the start that every name has. */
-	if (npieces == 0)
-		add_piece(matcher, (NcName){"", 0}, true, false);
-	if (npieces != 1)
-		pattern.wildcard = nc_string_of(wildcard);
-	matcher->patterns[matcher->count++] = pattern;
-}
-
-/*
- * Compiles a vector of NcWildcard, for loose names or for case-folded ones.
- * Their entries must outlast the result, which is NULL if nothing can match.
- */
-NcWildcardList *
-nc_wildcard_list_compile(NcVector wildcards, bool loosely)
-{
-	NcMatcher *matcher = begin_matcher(wildcards.length);
-	NcBuffer loose = {0};
-
-	for (int i = 0; i < wildcards.length; i++)
-	{
-		const NcWildcard *wildcard = wildcards.items[i];
-		bool has_star = nc_has_wildcard(wildcard->pattern);
-		Pattern pattern = {.entry = wildcard->entry,
-						   .expires_at = wildcard->expires_at,
-						   .has_exceptions = has_star,
-						   .start_edge = NC_CHARACTER_EDGE,
-						   .end_edge = NC_CHARACTER_EDGE};
-
-		nc_host_check_interrupts();
-		loose.length = 0;
-		if (!loosely)
-			add_wildcard(matcher, wildcard->pattern, pattern);
-		else if (has_star &&
-				 loosen_wildcard(wildcard->pattern, &loose, &pattern))
-			add_wildcard(matcher, nc_buffer_finish(&loose), pattern);
-	}
-	nc_free(loose.bytes);
-	return finish_matcher(matcher);
-}
-
-/* Compiles either the allowed words of a list or the blocked ones. */
-static NcMatcher *
-compile_words(NcVector words, bool allowed, bool loosely)
-{
-	NcMatcher *matcher = begin_matcher(words.length);
-
-	for (int i = 0; i < words.length; i++)
-	{
-		const NcWord *word = words.items[i];
-		NcEdge edge =
-			word->kind == NC_WHOLE_WORD ? NC_WORD_EDGE : NC_CHARACTER_EDGE;
-		NcName piece = nc_name_of_string(word->text);
-
-		nc_host_check_interrupts();
-		if ((word->kind == NC_ALLOWED_WORD) != allowed)
-			continue;
-		if (loosely)
-			piece = nc_loose(piece).text;
-		if (piece.length > 0)
+		nc_loose_read(&loose, piece);
+		rival = first_entry(
+			list, add_path(list, KEY_ROOT, loose.key, loose.key_length));
+		cost = (rival != NULL ? (int64_t) rival->rank * MAX_DEPTH : 0) -
+			   NC_MIN(loose.key_length, MAX_DEPTH);
+		if (loose.key_length > 0 && cost < best_cost)
 		{
-			add_piece(matcher, piece, false, false);
-			matcher->patterns[matcher->count++] =
-				(Pattern){.entry = word->text,
-						  .expires_at = NC_NEVER_EXPIRES,
-						  .has_exceptions = true,
-						  .start_edge = edge,
-						  .end_edge = edge,
-						  .length = piece.length};
+			best = piece;
+			best_cost = cost;
 		}
-		if (loosely)
-			nc_free(piece.bytes);
+		nc_loose_free(&loose);
 	}
-	return finish_matcher(matcher);
+	return best;
 }
 
-/* Compiles a vector of NcWord, whose texts must outlast the result. */
-NcWords *
-nc_words_compile(NcVector words)
+/* Adds a copy of an entry, in any case.  "expires_at" is by nc_host_now(). */
+void
+nc_matcher_add(NcMatcher *list, NcName text, NcEntryKind kind,
+			   int64_t expires_at)
 {
-	NcWords *result = nc_alloc(1, sizeof(NcWords));
+	Entry entry = {.kind = kind, .expires_at = expires_at, .text = text};
+	NcName piece = kind == NC_RESERVED_NAME ? rarest_piece(list, text) : text;
+	NcLoose loose;
 
-	result->blocked = compile_words(words, false, true);
-	result->allowed_loose = compile_words(words, true, true);
-	result->allowed_folded = compile_words(words, true, false);
-	return result;
-}
-
-/*
- * True if the name has a word edge at an offset where the allowed word found at
- * "start" has none.  "therapist" must not excuse "the_rapist".
- */
-static bool
-splits_word(NcLoose name, int offset, const Pattern *allowed, int start)
-{
-	NcLooseBuffer buffer;
-
-	return name.edges != NULL && name.edges[offset] == NC_WORD_EDGE &&
-		   nc_loose_in(nc_name_of_string(allowed->entry), &buffer)
-				   .edges[offset - start] != NC_WORD_EDGE;
-}
-
-/* An NcFound, which stops at an allowed word that covers the current match. */
-static bool
-found_allowed(void *arg, int number, int end)
-{
-	const Search *search = arg;
-	const Pattern *word = &search->matcher->patterns[number];
-	int start = search->window + end - word->length;
-
-	return start <= search->start && search->end <= start + word->length &&
-		   !splits_word(search->name, search->start, word, start) &&
-		   !splits_word(search->name, search->end, word, start);
-}
-
-/* True if the current match of a search lies inside an allowed word. */
-static bool
-is_excepted(Search search)
-{
-	NcName name = search.name.text;
-
-	if (search.exceptions == NULL)
-		return false;
-	search.matcher = search.name.edges != NULL ?
-						 search.exceptions->allowed_loose :
-						 search.exceptions->allowed_folded;
-	if (search.matcher == NULL ||
-		search.end - search.start > search.matcher->longest)
-		return false;
-
-	search.window = NC_MAX(search.end - search.matcher->longest, 0);
-	name.length = NC_MIN(search.start + search.matcher->longest, name.length);
-	return nc_automaton_search(search.matcher->automaton,
-							   nc_name_after(name, search.window),
-							   found_allowed, &search);
-}
-
-/*
- * True if a match may start or end at this offset.  In UTF-8, equal bytes are
- * always whole characters; in EUC, only counting from the start can tell.
- */
-static bool
-is_at_edge(NcLoose name, int offset, NcEdge weakest)
-{
-	if (name.edges != NULL)
-		return name.edges[offset] >= weakest;
-	return nc_host_encoding() == NULL ||
-		   nc_clip(name.text, offset).length == offset;
-}
-
-/* Returns the first or last offset of a piece that the name must contain. */
-static int
-find_piece(NcName name, NcName piece, bool first)
-{
-	int offset = first ? 0 : name.length - piece.length;
-
-	while (memcmp(name.bytes + offset, piece.bytes, piece.length) != 0)
+	nc_host_check_interrupts();
+	if (kind == NC_ALLOWED_WORD)
 	{
-		nc_allow_cancel(offset);
-		offset += first ? 1 : -1;
+		Span *spans;
+		NcCodes spelling = spelling_of(text, &spans);
+
+		entry.key = spelling.codes;
+		entry.key_length = spelling.length;
+		if (spelling.length > 0)
+			add_entry(list, entry, SPELLING_ROOT);
+		list->has_exceptions = true;
+		nc_free(spelling.codes);
+		nc_free(spans);
+		return;
 	}
-	return offset;
+
+	entry.start_edge = entry.end_edge =
+		kind == NC_WHOLE_WORD ? NC_WORD_EDGE :
+		kind == NC_ANYWHERE	  ? NC_CHARACTER_EDGE :
+								NC_GLYPH_EDGE;
+	if (kind == NC_RESERVED_NAME && piece.bytes == text.bytes)
+		entry.start_edge = NC_NAME_EDGE;
+	if (kind == NC_RESERVED_NAME &&
+		piece.bytes + piece.length == text.bytes + text.length)
+		entry.end_edge = NC_NAME_EDGE;
+
+	nc_loose_read(&loose, piece);
+	entry.key = loose.key;
+	entry.key_length = loose.key_length;
+	if (loose.key_length > 0 || kind == NC_RESERVED_NAME)
+		add_entry(list, entry, KEY_ROOT);
+	nc_loose_free(&loose);
+}
+
+/* True unless an entry has expired, or the host says that it is gone. */
+static bool
+is_in_force(const Entry *entry, const NcMatching *matching)
+{
+	return (entry->expires_at == NC_NEVER_EXPIRES ||
+			nc_host_now() < entry->expires_at) &&
+		   (entry->kind == NC_RESERVED_NAME || matching->is_listed == NULL ||
+			matching->is_listed(matching->arg, entry->text.bytes, entry->kind));
+}
+
+/* The argument of note_exception(). */
+typedef struct Exceptions
+{
+	const NcMatching *matching;
+	uint64_t search;
+	int longest; /* of those that start at the current place */
+} Exceptions;
+
+/* A Visitor that keeps the length of the longest allowed word. */
+static bool
+note_exception(void *arg, Entry *entry)
+{
+	Exceptions *found = arg;
+
+	if (entry->kind != NC_ALLOWED_WORD || entry->key_length <= found->longest)
+		return false;
+	if (entry->tried_in != found->search)
+		entry->is_listed = is_in_force(entry, found->matching);
+	entry->tried_in = found->search;
+	if (entry->is_listed)
+		found->longest = entry->key_length;
+	return false;
+}
+
+/* Finds all the allowed words in a subject, in one pass. */
+static void
+find_exceptions(Subject *subject)
+{
+	Exceptions found = {subject->matching, .search = ++searches};
+	int *excused = nc_alloc(subject->text.length + 1, sizeof(int));
+	Span *spans;
+	NcCodes spelling = spelling_of(subject->text, &spans);
+
+	for (int i = 0; i < spelling.length; i++)
+	{
+		int *end = &excused[spans[i].start];
+
+		nc_allow_cancel(i);
+		found.longest = 0;
+		walk(subject->matching->exceptions, SPELLING_ROOT, spelling.codes + i,
+			 spelling.length - i, note_exception, &found);
+		if (found.longest > 0)
+			*end = NC_MAX(*end, spans[i + found.longest - 1].end);
+	}
+	for (int i = 1; i <= subject->text.length; i++)
+		excused[i] = NC_MAX(excused[i], excused[i - 1]);
+	nc_free(spelling.codes);
+	nc_free(spans);
+	subject->excused = excused;
+}
+
+/* True if a match lies inside an allowed word. */
+static bool
+is_excused(Subject *subject, Span span)
+{
+	const NcMatcher *exceptions = subject->matching->exceptions;
+
+	if (exceptions == NULL || !exceptions->has_exceptions)
+		return false;
+	if (subject->excused == NULL)
+		find_exceptions(subject);
+	if (subject->loose != NULL)
+		span = (Span){subject->loose->glyphs[span.start].start,
+					  subject->loose->glyphs[span.end - 1].end};
+	return subject->excused[span.start] >= NC_MAX(span.end, 1);
 }
 
 /*
- * Tries a wildcard in full, at most once in a search.  Sets the widest match,
- * since an allowed word that covers the widest covers all the others.
+ * Finds the next place where a subject has a piece's bytes, from the offset
+ * *from on, and moves that past its start.  This goes by characters, since in
+ * EUC equal bytes need not be whole characters.
  */
 static bool
-matches_in_full(Pattern *pattern, Search *search)
+find_bytes(const Subject *subject, NcName piece, bool at_start, bool at_end,
+		   int *from, Span *span)
 {
-	NcName name = search->name.text;
-	NcName rest, piece, last;
+	NcName rest = nc_name_after(subject->text, *from);
+	NcCharacter character = {0};
 
-	if (pattern->tried_in == search->matcher->searches)
-		return false;
-	pattern->tried_in = search->matcher->searches;
-	rest = nc_name_of_string(pattern->wildcard);
-	if (!nc_wildcard_matches(rest, name))
-		return false;
+	while (rest.length >= piece.length && !(at_start && *from > 0))
+	{
+		bool found = (!at_end || rest.length == piece.length) &&
+					 memcmp(rest.bytes, piece.bytes, piece.length) == 0;
 
-	/* An empty piece is found at once, so "*" covers the whole name. */
-	next_piece(&rest, &last);
-	search->start = find_piece(name, last, true);
-	while (next_piece(&rest, &piece))
-		last = piece;
-	search->end = find_piece(name, last, false) + last.length;
-	return true;
+		nc_allow_cancel(*from);
+		*span = (Span){*from, *from + piece.length};
+		nc_next_character(&rest, &character);
+		*from += character.text.length;
+		if (found)
+			return true;
+	}
+	return false;
 }
 
-/* Tests the edges around a pattern's only piece, and sets the match. */
-static bool
-matches_by_piece(const Pattern *pattern, Search *search, int end)
+/*
+ * Returns the edge that a name needs at one end of a piece.  Punctuation next
+ * to a star must remain the edge of a word, or "*_bot" would match "robot".
+ */
+static NcEdge
+edge_for(const NcGlyph *glyph, bool is_anchored)
 {
-	search->end = NC_MIN(end, search->name.text.length);
-	search->start = search->end - pattern->length;
-	return is_at_edge(search->name, search->start, pattern->start_edge) &&
-		   is_at_edge(search->name, search->end, pattern->end_edge);
+	if (is_anchored)
+		return NC_NAME_EDGE;
+	return (glyph->edge & NC_GAP) != 0 ? NC_WORD_EDGE : NC_CHARACTER_EDGE;
 }
 
-/* An NcFound, which stops at a pattern that matches and is in force. */
+/* Like find_bytes(), but for a piece in disguise, and by glyphs. */
 static bool
-found_piece(void *arg, int number, int end)
+find_glyphs(const Subject *subject, const NcLoose *piece, bool at_start,
+			bool at_end, int *from, Span *span)
+{
+	const NcLoose *name = subject->loose;
+	NcEdge start_edge = edge_for(&piece->glyphs[0], at_start);
+	NcEdge end_edge = edge_for(&piece->glyphs[piece->nglyphs], at_end);
+
+	while (piece->nglyphs > 0 && *from < name->nglyphs &&
+		   !(at_start && *from > 0))
+	{
+		nc_allow_cancel(*from);
+		span->start = (*from)++;
+		span->end = nc_disguise_end(name, span->start, piece, NC_RESERVED_NAME,
+									start_edge, end_edge,
+									&subject->matching->languages);
+		if (span->end >= 0)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * True if a pattern matches a whole subject, outside any allowed word.  Each
+ * piece is found as early as it can be, and the last one again and again for as
+ * long as an allowed word covers the match.
+ */
+static bool
+pattern_matches(Subject *subject, NcName pattern)
+{
+	NcName rest = pattern;
+	NcName piece;
+	Span span = {0};
+	int start = -1;
+	bool more = nc_next_piece(&rest, &piece);
+	bool found =
+		more || (subject->loose == NULL &&
+				 !is_excused(subject, (Span){0, subject->text.length}));
+
+	while (found && more)
+	{
+		NcName current = piece;
+		bool at_start = current.bytes == pattern.bytes;
+		bool at_end = rest.length == 0;
+		int from = span.end;
+		NcLoose loose;
+
+		more = nc_next_piece(&rest, &piece);
+		nc_loose_read(&loose,
+					  subject->loose != NULL ? current : (NcName){"", 0});
+		do
+			found = subject->loose != NULL ?
+						find_glyphs(subject, &loose, at_start, at_end, &from,
+									&span) :
+						find_bytes(subject, current, at_start, at_end, &from,
+								   &span);
+		while (found && !more &&
+			   is_excused(subject,
+						  (Span){start >= 0 ? start : span.start, span.end}));
+		nc_loose_free(&loose);
+		start = start >= 0 ? start : span.start;
+	}
+	return found;
+}
+
+/* True if a wildcard matches a whole name, byte for byte. */
+bool
+nc_wildcard_matches(NcName pattern, NcName name)
+{
+	if (pattern.length == 0)
+		return name.length == 0;
+	return pattern_matches(&(Subject){&(NcMatching){0}, .text = name}, pattern);
+}
+
+/*
+ * True if a reservation matches without case, or else in disguise.  No allowed
+ * word excuses the very name that is reserved.
+ */
+static bool
+reservation_matches(Search *search, NcName text)
+{
+	NcName pattern = nc_case_fold(text);
+	bool found;
+
+	if (search->folded.text.bytes == NULL)
+		search->folded.text = nc_case_fold(search->loose.text);
+	found = nc_has_wildcard(pattern) ?
+				pattern_matches(&search->folded, pattern) :
+				nc_name_equal(pattern, search->folded.text);
+	found = found || (search->loose.matching->lookalikes &&
+					  pattern_matches(&search->loose, pattern));
+	nc_free(pattern.bytes);
+	return found;
+}
+
+/* True if a word starts at the current glyph, outside any allowed word. */
+static bool
+word_matches(Search *search, const Entry *entry)
+{
+	Subject *subject = &search->loose;
+	Span span = {.start = search->start};
+	NcLoose word;
+
+	nc_loose_read(&word, entry->text);
+	span.end = nc_disguise_end(subject->loose, span.start, &word, entry->kind,
+							   entry->start_edge, entry->end_edge,
+							   &subject->matching->languages);
+	nc_loose_free(&word);
+	return span.end >= 0 && !is_excused(subject, span);
+}
+
+/* A Visitor that stops at an entry which matches and is in force. */
+static bool
+try_entry(void *arg, Entry *entry)
 {
 	Search *search = arg;
-	Pattern *pattern = &search->matcher->patterns[number];
+	const NcLoose *name = search->loose.loose;
+	const NcGlyph *first = &name->glyphs[search->start];
 
-	if (!(pattern->wildcard != NULL ? matches_in_full(pattern, search) :
-									  matches_by_piece(pattern, search, end)) ||
-		(pattern->has_exceptions && is_excepted(*search)) ||
-		(pattern->expires_at != NC_NEVER_EXPIRES &&
-		 nc_host_now() >= pattern->expires_at))
+	if (entry->tried_in == search->number ||
+		(first->edge & entry->start_edge) == 0 ||
+		(entry->end_edge == NC_NAME_EDGE &&
+		 first->place + entry->key_length != name->key_length))
 		return false;
-	search->found = pattern->entry;
-	return true;
+	if (entry->kind != NC_RESERVED_NAME && !word_matches(search, entry))
+		return false;
+
+	entry->tried_in = search->number;
+	return (entry->kind != NC_RESERVED_NAME ||
+			reservation_matches(search, entry->text)) &&
+		   is_in_force(entry, search->loose.matching);
 }
 
-/*
- * Returns an unexpired entry that matches the name outside any allowed word, or
- * NULL.  "list" and "exceptions" may be NULL.
- */
-const char *
-nc_wildcard_list_match(NcWildcardList *list, NcLoose name,
-					   const NcWords *exceptions)
+/* Searches one reading of a name. */
+static const Entry *
+search_reading(const NcMatcher *list, Search *search)
 {
-	Search search = {.matcher = list, .name = name, .exceptions = exceptions};
+	const NcLoose *name = search->loose.loose;
+	const Entry *found = NULL;
 
-	if (list == NULL)
-		return NULL;
-	list->searches++;
-	nc_automaton_search(list->automaton, name.text, found_piece, &search);
-	return search.found;
-}
-
-/* Returns a blocked word that the name has outside any allowed one, or NULL. */
-const char *
-nc_words_find_blocked(const NcWords *words, NcLoose name)
-{
-	return nc_wildcard_list_match(words->blocked, name, words);
-}
-
-/* Returns the texts of one kind of blocked word.  "words" may be NULL. */
-NcVector
-nc_words_blocked(const NcWords *words, NcWordKind kind)
-{
-	const NcMatcher *blocked = words != NULL ? words->blocked : NULL;
-	NcVector texts = {0};
-
-	for (int i = 0; blocked != NULL && i < blocked->count; i++)
+	search->number = ++searches;
+	search->start = 0;
+	if (list->has_empty_key)
+		found = visit_node(list, find_node(list, KEY_ROOT), name->key, 0,
+						   try_entry, search);
+	for (int i = 0; found == NULL && i < name->nglyphs; i++)
 	{
-		const Pattern *word = &blocked->patterns[i];
+		const NcGlyph *glyph = &name->glyphs[i];
 
-		if ((word->start_edge == NC_WORD_EDGE) == (kind == NC_WHOLE_WORD))
-			nc_vector_append(&texts, word->entry);
+		if ((glyph->edge & list->start_edges) == 0)
+			continue;
+		nc_allow_cancel(search->start = i);
+		found = walk(list, KEY_ROOT, name->key + glyph->place,
+					 name->key_length - glyph->place, try_entry, search);
 	}
-	return texts;
+	return found;
+}
+
+static void
+end_search(Search *search)
+{
+	nc_free(search->loose.excused);
+	nc_free(search->folded.excused);
+	nc_free(search->folded.text.bytes);
+}
+
+/* Returns a reservation or a blocked word that matches a name, or NULL. */
+const char *
+nc_matcher_find(NcMatcher *list, const NcLoose *name,
+				const NcMatching *matching)
+{
+	Search search = {.loose = {matching, name->text, .loose = name},
+					 .folded = {.matching = matching}};
+	const Entry *found = NULL;
+
+	for (; found == NULL && search.loose.loose != NULL;
+		 search.loose.loose = search.loose.loose->second)
+		found = search_reading(list, &search);
+	if (search.loose.excused != NULL || search.folded.text.bytes != NULL)
+		end_search(&search);
+	return found != NULL ? found->text.bytes : NULL;
+}
+
+/* The same for one reservation and one reading, where the host has the list. */
+bool
+nc_reservation_matches(NcName reservation, const NcLoose *name,
+					   const NcMatching *matching)
+{
+	Search search = {.loose = {matching, name->text, .loose = name},
+					 .folded = {.matching = matching}};
+	bool found = reservation_matches(&search, reservation);
+
+	end_search(&search);
+	return found;
 }

@@ -1,112 +1,154 @@
 /*
  * lists.h
- *		Matching names against lists of wildcards and words, and reading lists.
+ *		Matching names against reservations and blocked words, and reading
+ *lists.
  *
- * A name is matched either case-folded or in its loose form; see loose.c.
+ * A name's coarse key finds the entries that it might match (loose.c, lists.c),
+ * and a test in one direction decides: a character of the name may stand for a
+ * letter of the entry, but not the reverse (disguise.c).
  */
 #ifndef NC_CORE_LISTS_H
 #define NC_CORE_LISTS_H
 
-#include "core/unicode.h"
+#include "core/languages.h"
 
-/* What lies at an offset of a loose form, from the weakest to the strongest. */
-typedef enum NcEdge
-{
-	NC_NO_EDGE,		   /* within one character, as in the "rn" of an "m" */
-	NC_CHARACTER_EDGE, /* between two characters of a word */
-	NC_WORD_EDGE	   /* an end, a dropped separator, or where a run of digits
-						* and signs starts or stops */
-} NcEdge;
+/* Changes whenever nc_loose_hash() does, since filters are saved and sent. */
+#define NC_LOOSE_HASH_VERSION 2
 
-/* A loose form.  With NULL for "edges", it is a case-folded name instead. */
-typedef struct NcLoose
-{
-	NcName text;		  /* may be empty; a loose form never contains "*" */
-	const uint8_t *edges; /* an NcEdge for each offset, text.length included */
-} NcLoose;
-
-/* Room for the loose form of a short ASCII name, and for a last wide copy. */
-typedef struct NcLooseBuffer
-{
-	char bytes[2 * NC_SHORT_NAME_BYTES + 4];
-	uint8_t edges[2 * NC_SHORT_NAME_BYTES + 4];
-} NcLooseBuffer;
+/* A name of up to this many bytes is read without allocating memory. */
+#define NC_LOOSE_BYTES 63
 
 #define NC_NEVER_EXPIRES INT64_MAX
 
-/* A pattern in which "*" matches any run of characters. */
-typedef struct NcWildcard
+typedef enum NcGlyphKind
 {
-	const char *entry;	/* as it is stored */
-	NcName pattern;		/* case-folded; it need not have a star */
-	int64_t expires_at; /* by nc_host_now() */
-} NcWildcard;
+	NC_SMALL_LETTER, /* or one of a script that has no case */
+	NC_CAPITAL_LETTER,
+	NC_UNSPACED_LETTER, /* of a script that is written without spaces */
+	NC_DIGIT,
+	NC_SIGN,		  /* such as "@", which can be read as a letter */
+	NC_SPELLING_MARK, /* a vowel sign, a tone mark or the like */
 
-typedef enum NcWordKind
+	/* These make no glyph. */
+	NC_PUNCTUATION,
+	NC_ACCENT,
+	NC_UNSEEN
+} NcGlyphKind;
+
+/* What comes before a glyph.  These are bits, and several may be set. */
+typedef enum NcEdge
 {
-	NC_WHOLE_WORD, /* the name, or a part between separators and digits */
-	NC_ANYWHERE,
+	NC_GLYPH_EDGE = 1 << 0,		/* always set */
+	NC_CHARACTER_EDGE = 1 << 1, /* not set inside a Hangul syllable, say */
+	NC_WORD_EDGE = 1 << 2,
+	NC_GAP = 1 << 3, /* punctuation or white space was dropped */
+	NC_NAME_EDGE = 1 << 4
+} NcEdge;
+
+/* One letter, digit or sign of a name, with its accents. */
+typedef struct NcGlyph
+{
+	NcCode code;	  /* case-folded and decomposed, without the accents */
+	NcCode look;	  /* the same for all that can be taken for each other */
+	uint32_t accents; /* a hash; 0 if there are none */
+	uint8_t kind;	  /* an NcGlyphKind */
+	uint8_t edge;	  /* NcEdge bits */
+	int start;		  /* the byte offsets of its character in the name */
+	int end;
+	int place; /* of its letter in the key */
+} NcGlyph;
+
+/* What a name has somewhere.  These are bits. */
+typedef enum NcContents
+{
+	NC_HAS_NON_ASCII = 1 << 0,
+	NC_HAS_LATIN = 1 << 1,
+	NC_HAS_OTHER_SCRIPT = 1 << 2,
+	NC_HAS_SECOND_LOOK = 1 << 3, /* a character that can be read in two ways */
+	NC_MAY_HAVE_CAPITAL = 1 << 4 /* one, or a character that is new to us */
+} NcContents;
+
+/* A name's loose form.  It points into itself, so it cannot be copied. */
+typedef struct NcLoose
+{
+	NcName text;
+	int contents;	 /* NcContents bits */
+	NcGlyph *glyphs; /* and one after the last, which has only its edge */
+	int nglyphs;
+	NcCode *key; /* the coarse key, in which no letter comes twice in a row */
+	int key_length;
+	struct NcLoose *second; /* the name read by its second looks, or NULL */
+
+	NcGlyph glyph_space[NC_LOOSE_BYTES + 1];
+	NcCode key_space[NC_LOOSE_BYTES + 1];
+} NcLoose;
+
+typedef enum NcEntryKind
+{
+	NC_WHOLE_WORD,	 /* is blocked between two edges of words */
+	NC_ANYWHERE,	 /* is blocked as any part of a name */
 	NC_ALLOWED_WORD, /* an exception: a match inside it does not count */
-	NC_WORD_KINDS
-} NcWordKind;
+	NC_RESERVED_NAME /* of a whole name; "*" matches any run of characters */
+} NcEntryKind;
 
-typedef struct NcWord
+#define NC_WORD_KINDS NC_RESERVED_NAME
+
+/* Entries of any kinds.  More can be added between searches. */
+typedef struct NcMatcher NcMatcher;
+
+/* The policy under which a name is matched.  A struct of zeros is valid. */
+typedef struct NcMatching
 {
-	const char *text; /* case-folded */
-	NcWordKind kind;
-} NcWord;
+	NcMatcher *exceptions; /* a list whose allowed words apply, or NULL */
+	bool lookalikes;	   /* reservations match loosely, as words always do */
+	NcLanguages languages; /* their letters stand for no others */
 
-/* Compiled lists. */
-typedef struct NcMatcher NcWildcardList;
-typedef struct NcWords NcWords;
+	/* If set, a word counts only if this returns true.  It lets a list lag. */
+	bool (*is_listed)(void *arg, const char *word, NcEntryKind kind);
+	void *arg;
+} NcMatching;
 
 /* What a line of a file seems to be. */
 typedef enum NcLineForm
 {
 	NC_PLAIN_LINE,
+	NC_DELIMITED_LINE, /* a phrase with a comma, or CSV; other lines tell */
 	NC_CSV_LINE,
 	NC_JSON_LINE,
 	NC_BULLET_LINE, /* of YAML or Markdown */
 	NC_GARBLED_LINE /* read in the wrong encoding, or not text at all */
 } NcLineForm;
 
-typedef struct NcAutomaton NcAutomaton;
-
-/* A string for an automaton to find, and the number to report for it. */
-typedef struct NcNeedle
-{
-	NcName text;
-	int number;
-} NcNeedle;
-
-/* Is told that a string ends at an offset.  Returns true to stop the search. */
-typedef bool (*NcFound)(void *arg, int number, int end);
-
 /* loose.c */
-extern NcLoose nc_loose(NcName name);
-extern NcLoose nc_loose_in(NcName name, NcLooseBuffer *buffer);
+extern void nc_loose_read(NcLoose *loose, NcName name);
+extern void nc_loose_free(NcLoose *loose);
+extern NcName nc_loose_key(NcName name);
+extern uint64_t nc_loose_hash(const NcLoose *loose);
+extern uint64_t nc_hash_loosely(NcName name);
 extern bool nc_loose_drops(NcCode code);
-extern int nc_loose_ascii_class(char character);
+extern NcGlyphKind nc_glyph_kind(NcCode code);
+
+/* disguise.c */
+extern int nc_disguise_end(const NcLoose *name, int start, const NcLoose *entry,
+						   NcEntryKind kind, NcEdge start_edge, NcEdge end_edge,
+						   const NcLanguages *languages);
 
 /* lists.c */
+extern NcMatcher *nc_matcher_create(void);
+extern void nc_matcher_add(NcMatcher *list, NcName entry, NcEntryKind kind,
+						   int64_t expires_at);
+extern int nc_matcher_length(const NcMatcher *list);
+extern const char *nc_matcher_find(NcMatcher *list, const NcLoose *name,
+								   const NcMatching *matching);
+extern bool nc_reservation_matches(NcName reservation, const NcLoose *name,
+								   const NcMatching *matching);
 extern bool nc_wildcard_matches(NcName pattern, NcName name);
-extern NcWildcardList *nc_wildcard_list_compile(NcVector wildcards,
-												bool loosely);
-extern const char *nc_wildcard_list_match(NcWildcardList *list, NcLoose name,
-										  const NcWords *exceptions);
-extern NcWords *nc_words_compile(NcVector words);
-extern const char *nc_words_find_blocked(const NcWords *words, NcLoose name);
-extern NcVector nc_words_blocked(const NcWords *words, NcWordKind kind);
+extern bool nc_next_piece(NcName *rest, NcName *piece);
 
 /* list_file.c */
 extern bool nc_next_line(NcName *rest, NcName *line);
 extern NcName nc_line_entry(NcName line);
 extern NcLineForm nc_line_form(NcName entry);
-
-/* automaton.c */
-extern NcAutomaton *nc_automaton_build(const NcNeedle *sorted, int count);
-extern bool nc_automaton_search(const NcAutomaton *automaton, NcName text,
-								NcFound found, void *arg);
 
 static inline bool
 nc_has_wildcard(NcName name)

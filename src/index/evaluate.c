@@ -13,7 +13,6 @@
 #include "parser/parse_relation.h"
 #include "utils/formatting.h"
 
-#include "core/lists.h"
 #include "index/index.h"
 
 /*
@@ -162,16 +161,6 @@ store_inputs(NcKey *key, TupleTableSlot *slot, const NcValues *inputs,
 	ExecStoreVirtualTuple(slot);
 }
 
-/* Hashes the loose form of a name; see nc_loose_in(). */
-uint64
-nc_hash_loosely(NcName name)
-{
-	NcLooseBuffer buffer;
-	NcName loose = nc_loose_in(name, &buffer).text;
-
-	return nc_hash(loose.bytes, loose.length);
-}
-
 uint64
 nc_hash_lookalike_key(NcName name)
 {
@@ -208,6 +197,8 @@ nc_key_set_method(NcKey *key, NcHashMethod method)
 	key->form = NC_KEY_GENERAL;
 	key->shortcut =
 		method == NC_HASH_LOOSELY ? NC_SHORTCUT_LOOSE : NC_SHORTCUT_GIVEN;
+	if (method == NC_HASH_LOOSELY)
+		key->signature += NC_LOOSE_HASH_VERSION;
 	key->signature = hash_combine64(key->signature, key->shortcut) | 1;
 }
 

@@ -9,6 +9,7 @@
 #include "nodes/execnodes.h"
 
 #include "catalog/catalogs.h"
+#include "core/lists.h"
 #include "core/hash.h"
 #include "core/lookalike.h"
 
@@ -86,7 +87,7 @@ typedef enum NcHashMethod
 	NC_HASH_FUNCTION, /* the type's, where equal values can differ in bytes */
 
 	/* For the extension's own tables; see nc_key_set_method(). */
-	NC_HASH_LOOSELY, /* the bytes of the loose form */
+	NC_HASH_LOOSELY, /* the coarse key of the loose form */
 	NC_HASH_GIVEN	 /* the value is a hash already, in hexadecimal */
 } NcHashMethod;
 
@@ -282,7 +283,6 @@ extern bool nc_key_evaluate_if_accepted(NcKey *key, const NcValues *inputs,
 										uint64 known, NcValues *parts);
 extern bool nc_key_try(NcKey *key, NcCallback callback, void *arg);
 extern uint64 nc_hash_part(NcKeyPart *part, Datum value);
-extern uint64 nc_hash_loosely(NcName name);
 extern uint64 nc_hash_lookalike_key(NcName name);
 extern uint64 nc_hash_given(NcName digits);
 extern void nc_key_set_method(NcKey *key, NcHashMethod method);

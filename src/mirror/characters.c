@@ -157,11 +157,11 @@ nc_characters_lowered(void)
 	return make_table(translate_to_lower, NULL);
 }
 
-/* The loose form has no case, so a fold changes nothing in it. */
+/* The coarse key has no case, so a fold changes nothing in it. */
 static bool
 translate_to_loose(void *arg, char character, NcName *result)
 {
-	*result = nc_loose((NcName){&character, 1}).text;
+	*result = nc_loose_key((NcName){&character, 1});
 	return true;
 }
 

@@ -16,7 +16,8 @@
 /*
  * Wildcards and blocked words, simplified for a client.  These lists of strings
  * match every ASCII name that the server would refuse, and some others: they
- * keep only one piece of each wildcard, and ignore the allowed words.
+ * keep only one piece of each wildcard, go by coarse keys, and ignore the
+ * allowed words.
  */
 typedef struct ListTests
 {
@@ -29,9 +30,10 @@ typedef struct ListTests
 typedef struct Form
 {
 	const char *characters; /* the transformation; see characters.c */
-	StringInfo filters;		/* a JSON array */
-	List *patterns;			/* of strings */
-	List *words;			/* of strings */
+	bool squeezes;		/* it then reduces each run of one character to one */
+	StringInfo filters; /* a JSON array */
+	List *patterns;		/* of strings */
+	List *words;		/* of strings */
 } Form;
 
 /* A description while it is being computed. */
@@ -49,45 +51,51 @@ typedef struct Draft
 static List *
 append_best_piece(List *patterns, NcName wildcard, bool loosely)
 {
-	const char *end = wildcard.bytes + wildcard.length;
 	const char *best = loosely ? NULL : "*";
 	int best_length = 0;
+	NcName rest = wildcard;
+	NcName piece;
 
-	for (const char *start = wildcard.bytes; start < end;)
+	while (nc_next_piece(&rest, &piece))
 	{
-		const char *star = memchr(start, '*', end - start);
-		NcName piece = {start, (int) ((star != NULL ? star : end) - start)};
+		NcName text = loosely ? nc_loose_key(piece) : piece;
 
-		if (loosely)
-			piece = nc_loose(piece).text;
-		if (!nc_is_ascii(piece))
+		if (!nc_is_ascii(text))
 			return patterns;
-		if (piece.length > best_length)
+		if (text.length > best_length)
 		{
-			best = psprintf("%s%.*s%s", start > wildcard.bytes ? "*" : "",
-							piece.length, piece.bytes, star != NULL ? "*" : "");
-			best_length = piece.length;
+			best =
+				psprintf("%s%.*s%s", piece.bytes > wildcard.bytes ? "*" : "",
+						 text.length, text.bytes, rest.length > 0 ? "*" : "");
+			best_length = text.length;
 		}
-		start = star != NULL ? star + 1 : end;
 	}
 	return best != NULL ? lappend(patterns, (char *) best) : patterns;
 }
 
-/* Appends the loose forms that an ASCII name can have, each between "sides". */
-static List *
-append_loosely(List *tests, List *words, const char *sides)
+/* Makes the tests for the blocked words whose keys an ASCII name can have. */
+static ListTests
+word_tests(const NcBlocklist *blocklist)
 {
-	ListCell *cell;
+	NcTableScan scan =
+		nc_table_scan_begin(blocklist->table, NC_WORDS_TABLE "_pkey", NULL,
+							NameStr(*blocklist->ns), NULL);
+	ListTests tests = {0};
 
-	foreach(cell, words)
+	while (nc_table_scan_next(&scan))
 	{
-		NcName loose = nc_loose(nc_name_of_string(lfirst(cell))).text;
+		NcName key = nc_loose_key(nc_table_scan_text(&scan, NC_WORD_COLUMN));
+		NcEntryKind kind = nc_word_kind_of_row(&scan);
 
-		CHECK_FOR_INTERRUPTS();
-		if (nc_is_ascii(loose))
-			tests = lappend(tests, psprintf("%s%.*s%s", sides, loose.length,
-											loose.bytes, sides));
+		if (key.length == 0 || !nc_is_ascii(key))
+			continue;
+		if (kind == NC_WHOLE_WORD)
+			tests.loose_words = lappend(tests.loose_words, nc_string_of(key));
+		else if (kind == NC_ANYWHERE)
+			tests.loose_patterns =
+				lappend(tests.loose_patterns, psprintf("*%s*", key.bytes));
 	}
+	nc_table_scan_end(&scan);
 	return tests;
 }
 
@@ -95,14 +103,8 @@ append_loosely(List *tests, List *words, const char *sides)
 static ListTests
 list_tests(NcSettings *settings)
 {
-	const NcWords *words = nc_blocklist_words(&settings->blocklist);
+	ListTests tests = word_tests(&settings->blocklist);
 	TimestampTz now = GetCurrentTimestamp();
-	ListTests tests = {
-		.loose_patterns = append_loosely(
-			NIL, nc_list_of_vector(nc_words_blocked(words, NC_ANYWHERE)), "*"),
-		.loose_words = append_loosely(
-			NIL, nc_list_of_vector(nc_words_blocked(words, NC_WHOLE_WORD)),
-			"")};
 	ListCell *cell;
 
 	foreach(cell, nc_reservations_wildcards(&settings->reservations))
@@ -128,13 +130,17 @@ loose_classes(void)
 	char *classes = palloc0(HIGHBIT + 1);
 
 	for (int code = 0; code < HIGHBIT; code++)
-		classes[code] = (char) ('0' + nc_loose_ascii_class((char) code));
+	{
+		NcGlyphKind kind = nc_glyph_kind(code);
+
+		classes[code] = (char) (kind == NC_CAPITAL_LETTER ? '^' : '0' + kind);
+	}
 	return classes;
 }
 
 /* Finds or adds a form.  Equal keys share a form, so a client hashes once. */
 static Form *
-get_form(Draft *draft, const char *characters)
+get_form(Draft *draft, const char *characters, bool squeezes)
 {
 	Form *form;
 	ListCell *cell;
@@ -142,11 +148,13 @@ get_form(Draft *draft, const char *characters)
 	foreach(cell, draft->forms)
 	{
 		form = lfirst(cell);
-		if (strcmp(form->characters, characters) == 0)
+		if (strcmp(form->characters, characters) == 0 &&
+			form->squeezes == squeezes)
 			return form;
 	}
 	form = palloc0(sizeof(Form));
 	form->characters = characters;
+	form->squeezes = squeezes;
 	form->filters = nc_json_begin("[]");
 	draft->forms = lappend(draft->forms, form);
 	return form;
@@ -283,8 +291,8 @@ add_sources(Draft *draft, NcNamespace *ns)
 		if (why_not != NULL)
 			return why_not;
 
-		form =
-			get_form(draft, nc_characters_of_key(source, ns->settings->rules));
+		form = get_form(
+			draft, nc_characters_of_key(source, ns->settings->rules), false);
 		add_filter(draft, form, source, 0);
 		if (holds->any)
 			add_filter(draft, form, nc_holds_source(holds),
@@ -304,13 +312,13 @@ add_lists(Draft *draft, NcSettings *settings)
 	Form *loose;
 
 	if (tests.lowered_patterns != NIL)
-		get_form(draft, nc_characters_lowered())->patterns =
+		get_form(draft, nc_characters_lowered(), false)->patterns =
 			tests.lowered_patterns;
 	if (!reservations->has_exact && tests.loose_patterns == NIL &&
 		tests.loose_words == NIL)
 		return NULL;
 
-	loose = get_form(draft, nc_characters_loosened());
+	loose = get_form(draft, nc_characters_loosened(), true);
 	loose->patterns = tests.loose_patterns;
 	loose->words = tests.loose_words;
 	if (reservations->has_exact)
@@ -373,6 +381,7 @@ form_json(const Form *form)
 	StringInfo json = nc_json_begin("{}");
 
 	nc_json_add(json, "characters", form->characters);
+	nc_json_add_bool(json, "squeeze", form->squeezes);
 	nc_json_add(json, "filters", form->filters->data);
 	nc_json_add(json, "patterns", strings_json(form->patterns));
 	nc_json_add(json, "words", strings_json(form->words));

@@ -17,7 +17,7 @@ PG_FUNCTION_INFO_V1(namecheck_mirror_describe);
 PG_FUNCTION_INFO_V1(namecheck_mirror_read);
 PG_FUNCTION_INFO_V1(namecheck_mirror_poll);
 
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 
 /* A cursor is a bytea, in this server's byte order.  It has no padding. */
 typedef struct Cursor

@@ -198,7 +198,7 @@ nc_document_write(const NcPolicy *policy)
 			nc_json_add(json, nc_setting(i)->name, value);
 	}
 
-	for (NcWordKind kind = 0; kind < NC_WORD_KINDS; kind++)
+	for (NcEntryKind kind = 0; kind < NC_WORD_KINDS; kind++)
 		write_list(json, nc_list_keys[kind], policy->lists[kind]);
 	write_list(json, nc_list_keys[NC_RESERVED_NAMES],
 			   nc_entries_except(reserved, of_preset));
@@ -591,13 +591,13 @@ read_words(Reader *reader, List **lists)
 {
 	List *allowed;
 
-	for (NcWordKind kind = 0; kind < NC_ALLOWED_WORD; kind++)
+	for (NcEntryKind kind = 0; kind < NC_ALLOWED_WORD; kind++)
 		lists[kind] = nc_entries_sorted(read_list(reader, nc_list_keys[kind]));
 	lists[NC_WHOLE_WORD] =
 		nc_entries_except(lists[NC_WHOLE_WORD], lists[NC_ANYWHERE]);
 
 	allowed = read_list(reader, nc_list_keys[NC_ALLOWED_WORD]);
-	for (NcWordKind kind = 0; kind < NC_ALLOWED_WORD; kind++)
+	for (NcEntryKind kind = 0; kind < NC_ALLOWED_WORD; kind++)
 		refuse_overlap(reader, allowed, lists[kind], nc_list_keys[kind]);
 	lists[NC_ALLOWED_WORD] = nc_entries_sorted(allowed);
 }

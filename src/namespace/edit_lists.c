@@ -264,23 +264,16 @@ warn_of_reservations(List *entries, const NcSettings *settings)
 		"Spell them as a name would be. With the option lookalikes, spaces, separators and accents do not matter.");
 }
 
-/*
- * True if a word is one or two Latin letters.  Edges are counted, not bytes,
- * because the loose form spells some letters with two.
- */
+/* True if a word is one or two Latin letters. */
 static bool
-is_tiny(NcLoose word)
+is_tiny(const NcLoose *word)
 {
-	int letters = 0;
-
-	for (int i = 0; i < word.text.length; i++)
-		letters += word.edges[i] != NC_NO_EDGE;
-	return letters <= 2 && nc_is_ascii(word.text);
+	return word->nglyphs <= 2 && (word->contents & NC_HAS_OTHER_SCRIPT) == 0;
 }
 
 /* Warns of the words that are unlikely to do what was meant. */
 static void
-warn_of_words(List *entries, NcWordKind kind)
+warn_of_words(List *entries, NcEntryKind kind)
 {
 	List *raw = NIL;
 	List *starred = NIL;
@@ -291,17 +284,19 @@ warn_of_words(List *entries, NcWordKind kind)
 	foreach(cell, entries)
 	{
 		NcEntry *entry = lfirst(cell);
-		NcLoose loose = nc_loose(entry->stored);
+		NcLoose loose;
 
 		CHECK_FOR_INTERRUPTS();
-		if (loose.text.length == 0 && kind != NC_ALLOWED_WORD)
+		nc_loose_read(&loose, entry->stored);
+		if (loose.nglyphs == 0 && kind != NC_ALLOWED_WORD)
 			idle = lappend(idle, entry);
 		else if (nc_has_wildcard(entry->stored))
 			starred = lappend(starred, entry);
 		else if (is_raw_line(entry->given))
 			raw = lappend(raw, entry);
-		else if (kind == NC_ANYWHERE && is_tiny(loose))
+		else if (kind == NC_ANYWHERE && is_tiny(&loose))
 			wide = lappend(wide, entry);
+		nc_loose_free(&loose);
 	}
 	warn_of_entries(
 		raw, "words look like lines of a file, and match only as a whole",
@@ -428,9 +423,9 @@ find_permanent(List *entries, Oid table, const char *ns)
 }
 
 /*
- * Makes a change of reservations visible.  The table's trigger has normally
+ * Makes a change of a list visible.  The table's trigger has normally
  * sent an invalidation for each row.  If the trigger has been altered, we
- * invalidate all that backends have cached of the namespace's reservations.
+ * invalidate all that backends have cached of the namespace's lists.
  */
 static void
 finish_change(Oid table, const char *ns)
@@ -486,7 +481,7 @@ namecheck_reserve(PG_FUNCTION_ARGS)
 static void
 warn_of_covered(List *entries, NcSettings *settings)
 {
-	NcReservations *reservations = &settings->reservations;
+	NcMatching matching = nc_settings_matching(settings);
 	const char *first = NULL;
 	List *covered = NIL;
 	ListCell *cell;
@@ -495,14 +490,15 @@ warn_of_covered(List *entries, NcSettings *settings)
 	{
 		NcEntry *entry = lfirst(cell);
 		const char *cover;
+		NcLoose loose;
 
 		CHECK_FOR_INTERRUPTS();
 		if (nc_has_wildcard(entry->stored))
 			continue;
-		cover = nc_reservations_match_pattern(reservations, entry->stored);
-		if (cover == NULL && settings->options.lookalikes)
-			cover = nc_reservations_match_loosely(reservations,
-												  nc_loose(entry->stored));
+		nc_loose_read(&loose, entry->stored);
+		cover =
+			nc_reservations_match(&settings->reservations, &loose, &matching);
+		nc_loose_free(&loose);
 		if (cover == NULL)
 			continue;
 		covered = lappend(covered, entry);
@@ -546,9 +542,7 @@ write_words(const char *statement, List *entries, const text *ns,
 			const NcParameter *kind)
 {
 	write_entries(NC_WORDS, statement, entries, ns, kind);
-	nc_change_send(nc_name_of_text(ns), NC_SETTINGS_CHANGED);
-	nc_change_send(nc_name_of_text(ns), NC_WORDS_CHANGED);
-	CommandCounterIncrement();
+	finish_change(nc_table_require(NC_WORDS), text_to_cstring(ns));
 }
 
 /* Adds entries to a list, with no expiry.  A word leaves any other list. */
@@ -587,7 +581,7 @@ nc_list_delete_rows(const text *ns, int list, List *entries)
 
 /* Stores a call's array of words, or changes their kind. */
 static void
-add_words(FunctionCallInfo fcinfo, NcWordKind kind)
+add_words(FunctionCallInfo fcinfo, NcEntryKind kind)
 {
 	List *entries = entries_argument(fcinfo, "word");
 
@@ -669,22 +663,36 @@ namecheck_read_list(PG_FUNCTION_ARGS)
 		initArrayResult(TEXTOID, CurrentMemoryContext, true);
 	NcName rest;
 	NcName line;
+	NcName first_delimited = {0};
+	int first_number = 0;
+	int delimited = 0;
 
 	nc_require_arguments(fcinfo, 0, 0, "contents");
 	rest = nc_name_of_text(PG_GETARG_TEXT_PP(0));
 	for (int number = 1; nc_next_line(&rest, &line); number++)
 	{
 		NcName entry = nc_line_entry(line);
+		NcLineForm form;
 
 		if (entry.length == 0)
 			continue;
-		if (nc_line_form(entry) != NC_PLAIN_LINE)
-			refuse_line(number, entry, nc_line_form(entry));
+		form = nc_line_form(entry);
+		if (form != NC_PLAIN_LINE && form != NC_DELIMITED_LINE)
+			refuse_line(number, entry, form);
+		if (form == NC_DELIMITED_LINE && delimited++ == 0)
+		{
+			first_delimited = entry;
+			first_number = number;
+		}
 		accumArrayResult(entries,
 						 PointerGetDatum(cstring_to_text_with_len(
 							 entry.bytes, entry.length)),
 						 false, TEXTOID, CurrentMemoryContext);
 	}
+
+	/* A phrase may have a comma, but in CSV most lines do. */
+	if (delimited > entries->nelems / 2)
+		refuse_line(first_number, first_delimited, NC_CSV_LINE);
 
 	/* psql passes an empty string for a file that it could not read. */
 	if (entries->nelems == 0)

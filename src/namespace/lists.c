@@ -2,21 +2,14 @@
  * lists.c
  *		Judging a name by a namespace's lists: reservations, then blocked words.
  *
- * Each backend compiles the blocked and allowed words on first use.  They have
- * their own cache entry, so that changing another setting does not discard it.
+ * A backend's matcher of words may have some that are gone; see reserved_set.c.
+ * So a word that matches is confirmed in the table.
  */
 #include "postgres.h"
 
 #include "namespace/namespace.h"
 
 #define PRIMARY_KEY NC_WORDS_TABLE "_pkey"
-
-/* The cache key of a namespace's compiled words. */
-typedef struct WordsId
-{
-	NameData ns;
-	Oid table;
-} WordsId;
 
 /* What a name matched.  It is small, so that it is returned in registers. */
 typedef struct Match
@@ -27,7 +20,7 @@ typedef struct Match
 
 /* Returns the value that the column "kind" has for a kind of word. */
 const char *
-nc_word_kind_name(NcWordKind kind)
+nc_word_kind_name(NcEntryKind kind)
 {
 	static const char *const names[] = {
 		[NC_WHOLE_WORD] = "word",
@@ -49,13 +42,12 @@ nc_blocklist_load(NcBlocklist *blocklist, Oid table, const NameData *ns)
 	nc_table_scan_end(&scan);
 }
 
-/* Reads the kind of a scan's current row.  A constraint limits its values. */
-NcWordKind
-nc_word_kind_of_row(const NcTableScan *scan)
+/* The inverse of nc_word_kind_name().  A constraint limits the column's values.
+ */
+NcEntryKind
+nc_word_kind_named(NcName name)
 {
-	NcName name = nc_table_scan_text(scan, NC_WORD_KIND_COLUMN);
-
-	for (NcWordKind kind = 0; kind < NC_WORD_KINDS; kind++)
+	for (NcEntryKind kind = 0; kind < NC_WORD_KINDS; kind++)
 	{
 		if (nc_name_equal(name, nc_name_of_string(nc_word_kind_name(kind))))
 			return kind;
@@ -63,98 +55,92 @@ nc_word_kind_of_row(const NcTableScan *scan)
 	return NC_WHOLE_WORD;
 }
 
-/* Reads a scan's current row. */
-static NcWord *
-read_word(const NcTableScan *scan)
+NcEntryKind
+nc_word_kind_of_row(const NcTableScan *scan)
 {
-	NcWord *word = palloc0(sizeof(NcWord));
-	NcName folded = nc_case_fold(nc_table_scan_text(scan, NC_WORD_COLUMN));
-
-	word->text = pnstrdup(folded.bytes, folded.length);
-	pfree((char *) folded.bytes);
-	word->kind = nc_word_kind_of_row(scan);
-	return word;
+	return nc_word_kind_named(nc_table_scan_text(scan, NC_WORD_KIND_COLUMN));
 }
 
-/* Reads and compiles a namespace's words, for the cache. */
-static void *
-load_words(NcCacheEntry *entry, const void *key)
+/* True if the table of an NcBlocklist has a word of this kind now. */
+static bool
+has_word(void *arg, const char *word, NcEntryKind kind)
 {
-	const WordsId *id = key;
-	List *words = NIL;
+	const NcBlocklist *blocklist = arg;
+	ScanKeyData key;
 	NcTableScan scan;
-	NcWords *compiled;
+	bool found;
 
-	nc_cache_depend_on(entry, id->table);
-	nc_change_depend_on(entry, nc_name_of_string(NameStr(id->ns)),
-						NC_WORDS_CHANGED);
-
-	scan = nc_table_scan_begin(id->table, PRIMARY_KEY, NULL, NameStr(id->ns),
-							   NULL);
-	while (nc_table_scan_next(&scan))
-		words = lappend(words, read_word(&scan));
+	ScanKeyInit(&key, NC_WORD_COLUMN, BTEqualStrategyNumber, F_TEXTEQ,
+				CStringGetTextDatum(word));
+	scan = nc_table_scan_begin(blocklist->table, PRIMARY_KEY, NULL,
+							   NameStr(*blocklist->ns), &key);
+	found = nc_table_scan_next(&scan) && nc_word_kind_of_row(&scan) == kind;
 	nc_table_scan_end(&scan);
-
-	compiled = nc_words_compile(nc_vector_of_list(words));
-	list_free_deep(words);
-	return compiled;
-}
-
-static NcCache all_words = {"namecheck words", sizeof(WordsId), load_words};
-
-/* Returns the cache's compiled words, or NULL if the namespace has none. */
-const NcWords *
-nc_blocklist_words(NcBlocklist *blocklist)
-{
-	if (blocklist->any && unlikely(blocklist->words_at != nc_cache_version))
-	{
-		uint64 version = nc_cache_version;
-
-		blocklist->words = nc_cache_get(
-			&all_words, &(WordsId){*blocklist->ns, blocklist->table});
-		blocklist->words_at = version;
-	}
-	return blocklist->words;
-}
-
-/* Matches a name's loose form against reservations and blocked words. */
-static Match
-match_loosely(NcSettings *settings, NcName name)
-{
-	NcLooseBuffer buffer;
-	NcLoose loose = nc_loose_in(name, &buffer);
-	const char *entry = NULL;
-
-	if (settings->options.lookalikes)
-		entry = nc_reservations_match_loosely(&settings->reservations, loose);
-	if (entry != NULL || !settings->blocklist.any)
-		return (Match){entry, NC_RESERVED};
-	return (Match){
-		nc_words_find_blocked(nc_blocklist_words(&settings->blocklist), loose),
-		NC_BLOCKED};
+	return found;
 }
 
 /*
- * Matches a name against the reservations (without case, by the source's keys,
- * and loosely), and then against the blocked words.
+ * Returns the means to match with a namespace's words, and no option.  It is
+ * valid until the next call, or until a table's code runs.
  */
-static inline Match
+NcMatching
+nc_blocklist_matching(NcBlocklist *blocklist)
+{
+	if (!blocklist->any)
+		return (NcMatching){0};
+	if (unlikely(blocklist->set_at != nc_cache_version))
+	{
+		uint64 version = nc_cache_version;
+
+		blocklist->set =
+			nc_word_set_get(&(NcSetId){*blocklist->ns, blocklist->table});
+		blocklist->set_at = version;
+	}
+	return (NcMatching){nc_word_set_matcher(blocklist->set),
+						.is_listed = has_word, .arg = blocklist};
+}
+
+/* The same, with the namespace's options. */
+NcMatching
+nc_settings_matching(NcSettings *settings)
+{
+	NcMatching matching = nc_blocklist_matching(&settings->blocklist);
+
+	matching.lookalikes = settings->options.lookalikes;
+	matching.languages = settings->options.languages;
+	return matching;
+}
+
+/*
+ * Matches a name against the reservations, by their spelling and by the
+ * source's keys, and then against the blocked words.
+ */
+static Match
 match(NcSettings *settings, NcSource *source, NcName name)
 {
-	const char *entry = NULL;
+	NcReservations *reservations = &settings->reservations;
+	NcMatching matching = nc_settings_matching(settings);
+	Match found = {NULL, NC_RESERVED};
+	NcLoose loose;
 
-	if (settings->reservations.any)
+	nc_loose_read(&loose, name);
+	if (reservations->any)
+		found.entry = nc_reservations_match(reservations, &loose, &matching);
+	if (found.entry == NULL && reservations->any &&
+		!(nc_source_key_covers_all(source) && source->key->form == NC_KEY_BARE))
 	{
-		entry = nc_reservations_match(&settings->reservations, name);
-		if (entry == NULL && !(nc_source_key_covers_all(source) &&
-							   source->key->form == NC_KEY_BARE))
-			entry = nc_reservations_match_key(&settings->reservations, source,
-											  name);
+		found.entry = nc_reservations_match_key(reservations, source, &loose);
+		matching = nc_settings_matching(settings);
 	}
-	if (entry == NULL &&
-		(settings->blocklist.any || settings->options.lookalikes))
-		return match_loosely(settings, name);
-	return (Match){entry, NC_RESERVED};
+	if (found.entry == NULL && settings->blocklist.any)
+	{
+		const char *word =
+			nc_matcher_find(matching.exceptions, &loose, &matching);
+
+		found = (Match){word != NULL ? pstrdup(word) : NULL, NC_BLOCKED};
+	}
+	nc_loose_free(&loose);
+	return found;
 }
 
 /* True if two names are equal under case folding or the database's lower(). */
@@ -169,7 +155,8 @@ differ_only_in_case(NcName name, NcName other)
 /*
  * Judges a name, as a source's column stores it, by the lists.  "current_name"
  * is the name that the row has now, or NULL.  A row may keep a listed name, and
- * may change its case.
+ * may change its case.  But capitals must not bring out a word that its name
+ * did not show, as from "bigtoad" to "BigToad".
  */
 NcVerdict
 nc_judge_by_lists(NcSettings *settings, NcSource *source, NcName name,
@@ -180,7 +167,8 @@ nc_judge_by_lists(NcSettings *settings, NcSource *source, NcName name,
 	if (nc_has_lists(settings))
 		found = match(settings, source, name);
 	if (found.entry == NULL ||
-		(current_name != NULL && differ_only_in_case(name, *current_name)))
+		(current_name != NULL && differ_only_in_case(name, *current_name) &&
+		 match(settings, source, *current_name).entry != NULL))
 		return (NcVerdict){NC_AVAILABLE, NC_BY_RULES};
 	return (NcVerdict){found.reason, NC_BY_RESERVED, .entry = found.entry};
 }

@@ -81,6 +81,14 @@ typedef struct NcHold
 	CommandId command;	   /* of ours that inserted it, or InvalidCommandId */
 } NcHold;
 
+/* A row with a star, or one that is not case-folded. */
+typedef struct NcWildcard
+{
+	const char *entry; /* as it is stored */
+	NcName pattern;	   /* case-folded */
+	TimestampTz expires_at;
+} NcWildcard;
+
 /* What a backend keeps of one namespace's holds. */
 typedef struct NcHolds
 {
@@ -301,14 +309,14 @@ typedef struct NcBlocklist
 	Oid table;
 	bool any; /* the namespace has some word */
 
-	NcWords *words;	 /* read on first use */
-	uint64 words_at; /* nc_cache_version when they were fetched */
+	struct NcReservedSet *set; /* of the words; fetched on first use */
+	uint64 set_at;			   /* nc_cache_version at that time */
 } NcBlocklist;
 
 extern void nc_blocklist_load(NcBlocklist *blocklist, Oid table,
 							  const NameData *ns);
-extern const NcWords *nc_blocklist_words(NcBlocklist *blocklist);
-extern const char *nc_word_kind_name(NcWordKind kind);
+extern NcMatching nc_blocklist_matching(NcBlocklist *blocklist);
+extern const char *nc_word_kind_name(NcEntryKind kind);
 
 /*
  * version.c and tables.c: finding, reading and writing the extension's own
@@ -400,7 +408,8 @@ extern bool nc_table_delete(Relation table, ItemPointerData place, bool wait);
 extern void nc_table_insert(Oid oid, HeapTuple row, TupleDesc desc);
 
 /*
- * reserved_set.c: a backend's hash table of a namespace's exact reservations.
+ * reserved_set.c: a backend's copy of a namespace's exact reservations or
+ * words.
  */
 
 /* A set's cache key.  It is compared as bytes, and has no padding. */
@@ -428,7 +437,10 @@ typedef struct NcReservedSet NcReservedSet;
 extern NcReservedSet *nc_reserved_set_get(const NcSetId *id);
 extern List *nc_reserved_set_find(NcReservedSet *set, uint64 hash,
 								  NcSetHasher hasher, void *arg);
-extern void nc_reserved_set_announce(NcName ns, const ItemPointerData *row);
+extern NcReservedSet *nc_word_set_get(const NcSetId *id);
+extern NcMatcher *nc_word_set_matcher(NcReservedSet *set);
+extern void nc_reserved_set_announce(NcTable table, NcName ns,
+									 const ItemPointerData *row);
 
 /*
  * reserved.c and reserved_key.c: matching names against reservations.
@@ -478,13 +490,14 @@ extern bool nc_reservations_exist(const NcReservations *reservations);
 extern NcSource *nc_reservations_source(NcReservations *reservations);
 extern List *nc_reservations_wildcards(NcReservations *reservations);
 extern const char *nc_reservations_match(NcReservations *reservations,
-										 NcName name);
-extern const char *nc_reservations_match_loosely(NcReservations *reservations,
-												 NcLoose name);
-extern const char *nc_reservations_match_pattern(NcReservations *reservations,
-												 NcName folded);
+										 const NcLoose *name,
+										 const NcMatching *matching);
+extern const char *nc_reservations_match_plainly(NcReservations *reservations,
+												 NcName name,
+												 bool patterns_only);
 extern const char *nc_reservations_match_key(NcReservations *reservations,
-											 NcSource *source, NcName name);
+											 NcSource *source,
+											 const NcLoose *name);
 
 /*
  * settings.c: the cache of each namespace's ownership, policy and holds.
@@ -611,7 +624,7 @@ extern void nc_follow_reassign_owned(const ReassignOwnedStmt *statement);
 typedef enum NcChange
 {
 	NC_SETTINGS_CHANGED, /* a rule, an option or a wildcard */
-	NC_WORDS_CHANGED,	 /* sent together with NC_SETTINGS_CHANGED */
+	NC_WORDS_CHANGED,	 /* any of them; release 1.1 sent this for each */
 	NC_NAME_RESERVED,	 /* an exact one */
 
 	/* Where its row is; see reserved_set.c.  The last is the first of many. */
@@ -666,7 +679,9 @@ nc_judge_constraints(NcSource *source, NcName name, Jsonb *scope,
 
 extern NcVerdict nc_judge_by_lists(NcSettings *settings, NcSource *source,
 								   NcName name, const NcName *current_name);
-extern NcWordKind nc_word_kind_of_row(const NcTableScan *scan);
+extern NcEntryKind nc_word_kind_named(NcName name);
+extern NcEntryKind nc_word_kind_of_row(const NcTableScan *scan);
+extern NcMatching nc_settings_matching(NcSettings *settings);
 extern bool nc_is_listed(const NcNamespace *ns, NcName name);
 
 static inline bool
@@ -702,7 +717,7 @@ extern List *nc_entries_distinct(const List *set);
  * first.
  */
 
-/* A list's number is an NcWordKind, or this for the reservations. */
+/* A list's number is an NcEntryKind, or this for the reservations. */
 #define NC_RESERVED_NAMES NC_WORD_KINDS
 #define NC_LISTS (NC_RESERVED_NAMES + 1)
 

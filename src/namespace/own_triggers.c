@@ -64,10 +64,9 @@ send_change(NcTable which, Relation table, HeapTuple row, bool is_new)
 	if (which != NC_RESERVATIONS || nc_has_wildcard(name) ||
 		!nc_is_case_folded(name))
 		nc_change_send(ns, NC_SETTINGS_CHANGED);
-	if (which == NC_RESERVATIONS && is_new && !nc_has_wildcard(name))
-		nc_reserved_set_announce(ns, &row->t_self);
-	if (which == NC_WORDS)
-		nc_change_send(ns, NC_WORDS_CHANGED);
+	if ((which == NC_RESERVATIONS || which == NC_WORDS) && is_new &&
+		!nc_has_wildcard(name))
+		nc_reserved_set_announce(which, ns, &row->t_self);
 }
 
 /*

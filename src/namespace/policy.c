@@ -317,7 +317,7 @@ warn_of_added(const Application *application, const Jsonb *document)
 	last_statement = GetCurrentStatementStartTimestamp();
 	last_hash = hash;
 
-	for (NcWordKind kind = 0; kind < NC_WORD_KINDS; kind++)
+	for (NcEntryKind kind = 0; kind < NC_WORD_KINDS; kind++)
 		nc_list_warn(application->ns, kind,
 					 nc_entries_distinct(application->added[kind]));
 	nc_list_warn(application->ns, NC_RESERVED_NAMES,

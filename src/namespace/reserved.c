@@ -32,11 +32,8 @@ typedef struct PatternsId
 /* A namespace's wildcards, and its unfolded rows, which the filter can miss. */
 typedef struct NcPatterns
 {
-	MemoryContext memory;	/* the cache entry's */
-	List *wildcards;		/* of NcWildcard */
-	NcWildcardList *folded; /* compiled for case-folded names */
-	NcWildcardList *loose;	/* for loose forms; compiled on first use */
-	bool loose_is_compiled;
+	List *wildcards; /* of NcWildcard */
+	NcMatcher *matcher;
 } NcPatterns;
 
 /* Folds case.  The partial index of the unfolded rows calls this. */
@@ -180,11 +177,11 @@ nc_reservations_exist(const NcReservations *reservations)
 }
 
 /*
- * Runs a scan to its end, and appends an NcWildcard for each unexpired row: for
- * the wildcards if "starred", and otherwise for the unfolded exact rows.
+ * Runs a scan to its end, and adds each unexpired row: the wildcards if
+ * "starred", and otherwise the unfolded exact rows.
  */
-static List *
-read_patterns(List *wildcards, NcTableScan scan, bool starred)
+static void
+read_patterns(NcPatterns *patterns, NcTableScan scan, bool starred)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
@@ -201,10 +198,11 @@ read_patterns(List *wildcards, NcTableScan scan, bool starred)
 		*wildcard =
 			(NcWildcard){pnstrdup(name.bytes, name.length), nc_case_fold(name),
 						 nc_reservation_expiry(&scan)};
-		wildcards = lappend(wildcards, wildcard);
+		patterns->wildcards = lappend(patterns->wildcards, wildcard);
+		nc_matcher_add(patterns->matcher, name, NC_RESERVED_NAME,
+					   wildcard->expires_at);
 	}
 	nc_table_scan_end(&scan);
-	return wildcards;
 }
 
 /* Reads and compiles a namespace's NcPatterns, for the cache. */
@@ -218,15 +216,12 @@ load_patterns(NcCacheEntry *entry, const void *key)
 	nc_cache_depend_on(entry, id->table);
 	nc_change_depend_on(entry, nc_name_of_string(ns), NC_SETTINGS_CHANGED);
 
-	patterns->memory = CurrentMemoryContext;
-	patterns->wildcards = read_patterns(
-		NIL, nc_table_scan_begin(id->table, NC_WILDCARD_INDEX, NULL, ns, NULL),
+	patterns->matcher = nc_matcher_create();
+	read_patterns(
+		patterns,
+		nc_table_scan_begin(id->table, NC_WILDCARD_INDEX, NULL, ns, NULL),
 		true);
-	patterns->wildcards =
-		read_patterns(patterns->wildcards,
-					  nc_unfolded_scan_begin(id->table, NULL, ns), false);
-	patterns->folded =
-		nc_wildcard_list_compile(nc_vector_of_list(patterns->wildcards), false);
+	read_patterns(patterns, nc_unfolded_scan_begin(id->table, NULL, ns), false);
 	return patterns;
 }
 
@@ -256,17 +251,6 @@ get_patterns(NcReservations *reservations)
 	return reservations->patterns;
 }
 
-/* Matches a case-folded name against the wildcards and the unfolded rows. */
-const char *
-nc_reservations_match_pattern(NcReservations *reservations, NcName folded)
-{
-	if (!reservations->has_patterns)
-		return NULL;
-	return nc_wildcard_list_match(get_patterns(reservations)->folded,
-								  (NcLoose){folded},
-								  nc_blocklist_words(reservations->exceptions));
-}
-
 /* Returns the cache's list of NcWildcard, some of which may have expired. */
 List *
 nc_reservations_wildcards(NcReservations *reservations)
@@ -286,130 +270,117 @@ nc_reservations_source(NcReservations *reservations)
 	return reservations->source;
 }
 
-/* True if some namespace may have a reservation with this loose hash. */
-static bool
-filter_maybe_has(NcReservations *reservations, uint64 hash)
-{
-	return nc_own_source_maybe_has(nc_reservations_source(reservations),
-								   NC_SHORTCUT_LOOSE, hash);
-}
-
-/* Matches one spelling of a name, byte for byte. */
-static const char *
-match_spelling(NcReservations *reservations, NcName spelling)
-{
-	if (reservations->has_exact &&
-		filter_maybe_has(reservations, nc_hash_loosely(spelling)) &&
-		nc_is_reserved_as(reservations->table, NameStr(*reservations->ns),
-						  spelling))
-		return pnstrdup(spelling.bytes, spelling.length);
-	return nc_reservations_match_pattern(reservations, spelling);
-}
-
-/*
- * Matches a name without regard to case.  Nothing is allocated for a short
- * ASCII name that is not reserved.
- *
- * Any other name is tried case-folded, and then as the database's locale lowers
- * it, which is how citext compares and how release 1.0 stored its rows.
- */
-const char *
-nc_reservations_match(NcReservations *reservations, NcName name)
-{
-	char lowered[NC_SHORT_NAME_BYTES];
-	const char *entry;
-	NcName folded;
-	NcName local;
-
-	if (name.length <= NC_SHORT_NAME_BYTES &&
-		nc_name_lower_ascii(name, lowered))
-		return match_spelling(reservations, (NcName){lowered, name.length});
-
-	folded = nc_case_fold(name);
-	entry = match_spelling(reservations, folded);
-	if (entry != NULL)
-		return entry;
-	local = nc_fold_by_locale(name);
-	return nc_name_equal(local, folded) ? NULL :
-										  match_spelling(reservations, local);
-}
-
-/* The NcSetHasher for loose forms. */
+/* The NcSetHasher for coarse keys. */
 static void
 hash_loosely(void *arg, NcSetMember *members, int count)
 {
 	for (int i = 0; i < count; i++)
 	{
-		NcLooseBuffer buffer;
-		NcName loose = nc_loose_in(members[i].name, &buffer).text;
-
-		members[i].hash = nc_hash(loose.bytes, loose.length);
-		members[i].has_hash = loose.length > 0;
+		members[i].hash = nc_hash_loosely(members[i].name);
+		members[i].has_hash = true;
 	}
 }
 
-/* Finds an exact reservation that has this loose form. */
+/* Returns a copy of a spelling if it is reserved, byte for byte, or NULL. */
 static const char *
-match_exact_loosely(NcReservations *reservations, NcName loose)
+if_reserved(const NcReservations *reservations, NcName spelling)
 {
-	uint64 hash = nc_hash(loose.bytes, loose.length);
+	return nc_is_reserved_as(reservations->table, NameStr(*reservations->ns),
+							 spelling) ?
+			   nc_string_of(spelling) :
+			   NULL;
+}
+
+/*
+ * Finds an exact reservation among those with the hash of a reading's coarse
+ * key.  A name is tried case-folded, and then as the database's locale lowers
+ * it, which is how release 1.0 stored its rows.
+ */
+static pg_noinline const char *
+find_exact(NcReservations *reservations, const NcLoose *name, uint64 hash,
+		   const NcMatching *matching)
+{
+	const char *entry = if_reserved(reservations, nc_case_fold(name->text));
 	ListCell *cell;
 
-	if (likely(!filter_maybe_has(reservations, hash)))
-		return NULL;
+	if (entry == NULL && (name->contents & NC_HAS_NON_ASCII) != 0)
+		entry = if_reserved(reservations, nc_fold_by_locale(name->text));
+	if (entry != NULL || !matching->lookalikes)
+		return entry;
 
 	forget_if_stale(reservations);
-	if (unlikely(reservations->loose_set == NULL))
+	if (reservations->loose_set == NULL)
 		reservations->loose_set = nc_reserved_set_get(
 			&(NcSetId){*reservations->ns, reservations->table});
-
 	foreach(cell, nc_reserved_set_find(reservations->loose_set, hash,
 									   hash_loosely, NULL))
 	{
 		NcName stored = nc_name_of_string(lfirst(cell));
 
-		if (nc_name_equal(nc_loose(stored).text, loose) &&
-			nc_is_reserved_as(reservations->table, NameStr(*reservations->ns),
-							  stored))
-			return stored.bytes;
+		if (entry == NULL && nc_reservation_matches(stored, name, matching))
+			entry = if_reserved(reservations, stored);
 	}
-	return NULL;
+	return entry;
 }
 
-/* Matches a loose form against the wildcards and the unfolded rows. */
-static const char *
-match_pattern_loosely(NcReservations *reservations, NcLoose name)
+/* Matches one spelling.  A name that is not reserved costs one filter probe. */
+static inline const char *
+match_spelling(NcReservations *reservations, const NcLoose *name,
+			   const NcMatching *matching, bool patterns_only)
 {
-	NcPatterns *patterns = get_patterns(reservations);
+	const NcLoose *reading =
+		reservations->has_exact && !patterns_only ? name : NULL;
 
-	if (unlikely(!patterns->loose_is_compiled))
+	for (; reading != NULL;
+		 reading = matching->lookalikes ? reading->second : NULL)
 	{
-		/* Reparent this only on success, so that an error frees it. */
-		MemoryContext memory = AllocSetContextCreate(
-			CurrentMemoryContext, "namecheck wildcards", ALLOCSET_SMALL_SIZES);
-		MemoryContext caller = MemoryContextSwitchTo(memory);
+		uint64 hash = nc_loose_hash(reading);
+		const char *entry = NULL;
 
-		patterns->loose = nc_wildcard_list_compile(
-			nc_vector_of_list(patterns->wildcards), true);
-		patterns->loose_is_compiled = true;
-		MemoryContextSwitchTo(caller);
-		MemoryContextSetParent(memory, patterns->memory);
+		if (nc_own_source_maybe_has(nc_reservations_source(reservations),
+									NC_SHORTCUT_LOOSE, hash))
+			entry = find_exact(reservations, reading, hash, matching);
+		if (entry != NULL)
+			return entry;
 	}
-	return nc_wildcard_list_match(patterns->loose, name,
-								  nc_blocklist_words(reservations->exceptions));
+	return reservations->has_patterns ?
+			   nc_matcher_find(get_patterns(reservations)->matcher, name,
+							   matching) :
+			   NULL;
+}
+
+/* Matches another spelling of a name, without case but with no look-alikes. */
+const char *
+nc_reservations_match_plainly(NcReservations *reservations, NcName name,
+							  bool patterns_only)
+{
+	NcMatching matching = nc_blocklist_matching(reservations->exceptions);
+	const char *entry;
+	NcLoose loose;
+
+	nc_loose_read(&loose, name);
+	entry = match_spelling(reservations, &loose, &matching, patterns_only);
+	nc_loose_free(&loose);
+	return entry;
 }
 
 /*
- * Matches a loose form against all reservations, for the option "lookalikes".
+ * Matches a name against all reservations.  A locale may lower a capital beyond
+ * ASCII to another letter than case folding does, so that spelling is tried
+ * too.
  */
 const char *
-nc_reservations_match_loosely(NcReservations *reservations, NcLoose name)
+nc_reservations_match(NcReservations *reservations, const NcLoose *name,
+					  const NcMatching *matching)
 {
-	const char *entry = NULL;
+	const char *entry = match_spelling(reservations, name, matching, false);
+	int needed = NC_HAS_NON_ASCII | NC_MAY_HAVE_CAPITAL;
+	NcName local;
 
-	if (reservations->has_exact)
-		entry = match_exact_loosely(reservations, name.text);
-	if (entry == NULL && reservations->has_patterns)
-		entry = match_pattern_loosely(reservations, name);
-	return entry;
+	if (entry != NULL || (name->contents & needed) != needed)
+		return entry;
+	local = nc_fold_by_locale(name->text);
+	return nc_name_equal(local, nc_case_fold(name->text)) ?
+			   NULL :
+			   nc_reservations_match_plainly(reservations, local, false);
 }

@@ -593,21 +593,22 @@ static const char *
 match_respelled(Call *call, const Subject *subject, const NcValues *parts)
 {
 	NcName respelled = {subject->respelled.data, subject->respelled.len};
-	NcWildcard wildcard = {
-		NULL,
-		nc_case_fold((NcName){subject->pattern.data, subject->pattern.len}),
-		DT_NOEND};
+	const char *entry = NULL;
+	NcMatching matching;
+	NcLoose text;
 
 	if (has_key(call, respelled, parts))
-		wildcard.entry = nc_reservations_match_pattern(call->reservations,
-													   nc_case_fold(respelled));
-	if (wildcard.entry == NULL)
+		entry =
+			nc_reservations_match_plainly(call->reservations, respelled, true);
+	if (entry == NULL)
 		return NULL;
-	return nc_wildcard_list_match(
-		nc_wildcard_list_compile(nc_vector_of_list(list_make1(&wildcard)),
-								 false),
-		(NcLoose){nc_case_fold(subject->text)},
-		nc_blocklist_words(call->reservations->exceptions));
+	matching = nc_blocklist_matching(call->reservations->exceptions);
+	nc_loose_read(&text, subject->text);
+	return nc_reservation_matches(
+			   (NcName){subject->pattern.data, subject->pattern.len}, &text,
+			   &matching) ?
+			   entry :
+			   NULL;
 }
 
 /*
@@ -635,8 +636,8 @@ match_pattern(Call *call, const NcValues *parts)
 		{
 			subject = (Subject){keyed, false};
 			wildcards = traits->respelled;
-			entry = nc_reservations_match_pattern(call->reservations,
-												  nc_case_fold(keyed));
+			entry =
+				nc_reservations_match_plainly(call->reservations, keyed, true);
 		}
 	}
 
@@ -717,7 +718,7 @@ match_lowered(NcReservations *reservations, NcName name, Oid collation)
 	if (nc_name_equal(lowered, name) ||
 		nc_name_equal(lowered, nc_case_fold(name)))
 		return NULL;
-	return nc_reservations_match(reservations, lowered);
+	return nc_reservations_match_plainly(reservations, lowered, false);
 }
 
 /*
@@ -727,7 +728,7 @@ match_lowered(NcReservations *reservations, NcName name, Oid collation)
  */
 const char *
 nc_reservations_match_key(NcReservations *reservations, NcSource *source,
-						  NcName name)
+						  const NcLoose *name)
 {
 	List *keys = source->chosen;
 	const char *entry = NULL;
@@ -743,10 +744,13 @@ nc_reservations_match_key(NcReservations *reservations, NcSource *source,
 		if (!traits->can_hash)
 			continue;
 		if (!traits->is_common)
-			entry = match_by_running(reservations, &source->column, key, name);
+			entry = match_by_running(reservations, &source->column, key,
+									 name->text);
 		else if (OidIsValid(traits->lowered_in) &&
-				 !(traits->lowers_ascii && nc_is_ascii(name)))
-			entry = match_lowered(reservations, name, traits->lowered_in);
+				 (name->contents & NC_MAY_HAVE_CAPITAL) != 0 &&
+				 (!traits->lowers_ascii ||
+				  (name->contents & NC_HAS_NON_ASCII) != 0))
+			entry = match_lowered(reservations, name->text, traits->lowered_in);
 		if (entry != NULL)
 			break;
 	}

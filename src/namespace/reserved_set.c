@@ -1,10 +1,11 @@
 /*
  * reserved_set.c
- *		A backend's hash table of a namespace's exact reservations.
+ *		A backend's copy of a namespace's exact reservations, or of its words.
  *
  * The table's index finds a reservation only by its stored form.  To find one
  * by its loose form or by a watched index's key, a backend hashes them all.  No
  * stored key could do this instead, as a watched index may equate any names.
+ * Words go into the core's matcher in place of the hash table.
  *
  * A set may have extra names, because the caller confirms each in the table.
  * So a set takes in uncommitted and dead tuples too, and needs to hear only of
@@ -43,11 +44,15 @@ typedef struct BlockGroup
 
 struct NcReservedSet
 {
-	bool is_current; /* no reservation has been made since it was read */
+	bool is_current; /* no row has been added since it was read */
 	uint32 nslots;	 /* a power of two, at least twice "count" */
 	Slot *slots;
 	StringInfoData names; /* null-terminated, one after another */
 	uint32 count;
+
+	NcTable table;
+	NcMatcher *words; /* for NC_WORDS, which has no use for the slots */
+	MemoryContext words_memory;
 
 	const NcSetId *id;
 	NcCacheEntry *entry;
@@ -70,19 +75,28 @@ typedef struct Reading
 	int64 rows; /* the number seen so far */
 } Reading;
 
-/* Returns the invalidation that stands for a block's group. */
+/* Returns the invalidation that stands for a block's group in a table. */
 static NcChange
-group_change(BlockNumber block)
+group_change(NcTable table, BlockNumber block)
 {
-	return (NcChange) (NC_BLOCK_GROUP_CHANGED + block % BLOCK_GROUPS);
+	return (NcChange) (NC_BLOCK_GROUP_CHANGED + block % BLOCK_GROUPS +
+					   (table == NC_WORDS ? BLOCK_GROUPS : 0));
 }
 
-/* Tells all backends which block group has a new exact reservation's tuple. */
-void
-nc_reserved_set_announce(NcName ns, const ItemPointerData *row)
+/* Returns the invalidation that stands for any new row.  Each word has one. */
+static NcChange
+row_change(NcTable table)
 {
-	nc_change_send(ns, NC_NAME_RESERVED);
-	nc_change_send(ns, group_change(ItemPointerGetBlockNumberNoCheck(row)));
+	return table == NC_WORDS ? NC_SETTINGS_CHANGED : NC_NAME_RESERVED;
+}
+
+/* Tells all backends which block group has a new word or exact reservation. */
+void
+nc_reserved_set_announce(NcTable table, NcName ns, const ItemPointerData *row)
+{
+	nc_change_send(ns, row_change(table));
+	nc_change_send(ns,
+				   group_change(table, ItemPointerGetBlockNumberNoCheck(row)));
 }
 
 static void
@@ -97,6 +111,14 @@ make_empty(NcReservedSet *set)
 	set->nslots = FIRST_SLOTS;
 	set->count = 0;
 	set->names.len = 1;
+	if (set->table == NC_WORDS)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(set->words_memory);
+
+		MemoryContextReset(set->words_memory);
+		set->words = nc_matcher_create();
+		MemoryContextSwitchTo(caller);
+	}
 }
 
 /* Doubles the size of the hash table. */
@@ -169,7 +191,7 @@ flush_batch(Reading *reading)
 
 /*
  * Returns a text column, or an empty string if it is null or stored out of
- * line.  A dead tuple's TOAST data may be gone, and namecheck_reserve() stores
+ * line.  A dead tuple's TOAST data may be gone, and our functions store
  * nothing so long.
  */
 static NcName
@@ -183,22 +205,49 @@ inline_text(TupleTableSlot *row, AttrNumber column)
 	return nc_name_of_text(DatumGetTextPP(value));
 }
 
-/* Queues a tuple for hashing, if it is the namespace's, exact and unexpired. */
+/* Queues a reservation's tuple for hashing, if it is exact and unexpired. */
 static void
-read_row(Reading *reading, TupleTableSlot *row)
+read_reservation(Reading *reading, TupleTableSlot *row)
 {
-	MemoryContext caller = MemoryContextSwitchTo(reading->batch_memory);
 	NcName name = inline_text(row, NC_RESERVED_NAME_COLUMN);
 	bool is_permanent;
 	Datum expiry = slot_getattr(row, NC_RESERVED_UNTIL_COLUMN, &is_permanent);
 
-	reading->rows++;
 	if (name.length > 0 && !nc_has_wildcard(name) &&
-		(is_permanent || DatumGetTimestampTz(expiry) > reading->now) &&
-		nc_name_equal(inline_text(row, 1),
-					  nc_name_of_string(NameStr(reading->set->id->ns))))
+		(is_permanent || DatumGetTimestampTz(expiry) > reading->now))
 		reading->batch[reading->nbatch++] =
 			(NcSetMember){{pnstrdup(name.bytes, name.length), name.length}};
+}
+
+/* Adds a word's tuple to the matcher, which passes over one that it has. */
+static void
+read_word(NcReservedSet *set, TupleTableSlot *row)
+{
+	NcName word = inline_text(row, NC_WORD_COLUMN);
+	NcEntryKind kind =
+		nc_word_kind_named(inline_text(row, NC_WORD_KIND_COLUMN));
+
+	MemoryContextSwitchTo(set->words_memory);
+	nc_matcher_add(set->words, word, kind, NC_NEVER_EXPIRES);
+	set->count = nc_matcher_length(set->words);
+}
+
+/* Takes in a tuple, if it is the namespace's. */
+static void
+read_row(Reading *reading, TupleTableSlot *row)
+{
+	MemoryContext caller = MemoryContextSwitchTo(reading->batch_memory);
+	NcReservedSet *set = reading->set;
+
+	reading->rows++;
+	if (nc_name_equal(inline_text(row, NC_NAMESPACE_COLUMN),
+					  nc_name_of_string(NameStr(set->id->ns))))
+	{
+		if (set->table == NC_WORDS)
+			read_word(set, row);
+		else
+			read_reservation(reading, row);
+	}
 	MemoryContextSwitchTo(caller);
 	if (reading->nbatch == BATCH_NAMES)
 		flush_batch(reading);
@@ -206,7 +255,7 @@ read_row(Reading *reading, TupleTableSlot *row)
 
 /* Invalidation callback: keeps the set, but marks it as out of date. */
 static bool
-note_reservation(void *set)
+note_row(void *set)
 {
 	((NcReservedSet *) set)->is_current = false;
 	return true;
@@ -219,7 +268,7 @@ note_group(void *arg)
 	BlockGroup *group = arg;
 
 	group->has_changed = true;
-	return note_reservation(group->set);
+	return note_row(group->set);
 }
 
 /* Registers a callback for each block group.  Small sets do without them. */
@@ -232,9 +281,9 @@ follow_groups(NcReservedSet *set)
 	for (int i = 0; i < BLOCK_GROUPS; i++)
 	{
 		groups[i] = (BlockGroup){set};
-		nc_change_recheck_on(set->entry,
-							 nc_name_of_string(NameStr(set->id->ns)),
-							 group_change(i), note_group, &groups[i]);
+		nc_change_recheck_on(
+			set->entry, nc_name_of_string(NameStr(set->id->ns)),
+			group_change(set->table, i), note_group, &groups[i]);
 	}
 	set->groups = groups;
 }
@@ -244,9 +293,10 @@ static void
 read_all(Reading *reading, Relation table)
 {
 	NcReservedSet *set = reading->set;
-	NcTableScan scan =
-		nc_table_scan_begin(set->id->table, NC_RESERVATIONS_KEY, SnapshotAny,
-							NameStr(set->id->ns), NULL);
+	NcTableScan scan = nc_table_scan_begin(
+		set->id->table,
+		set->table == NC_WORDS ? NC_WORDS_TABLE "_pkey" : NC_RESERVATIONS_KEY,
+		SnapshotAny, NameStr(set->id->ns), NULL);
 
 	make_empty(set);
 	while (nc_table_scan_next(&scan))
@@ -311,7 +361,7 @@ read_changes(Reading *reading, Relation table)
 	set->file = table->rd_rel->relfilenode;
 }
 
-/* Adds the reservations that were made since the set was last read. */
+/* Adds the rows that were written since the set was last read. */
 static pg_noinline void
 bring_up_to_date(NcReservedSet *set, NcSetHasher hasher, void *arg)
 {
@@ -328,21 +378,26 @@ bring_up_to_date(NcReservedSet *set, NcSetHasher hasher, void *arg)
 	table_close(table, AccessShareLock);
 }
 
-/* Makes an empty set, for the cache. */
-static void *
-load_set(NcCacheEntry *entry, const void *key)
+/* Makes an empty set in a cache entry. */
+static NcReservedSet *
+create_set(NcCacheEntry *entry, const NcSetId *id, NcTable table)
 {
 	NcReservedSet *set = palloc0(sizeof(NcReservedSet));
 	NcName ns;
 
-	set->id = key;
+	set->id = id;
+	set->table = table;
 	set->entry = entry;
 	set->memory = CurrentMemoryContext;
+	if (table == NC_WORDS)
+		set->words_memory = AllocSetContextCreate(
+			set->memory, "namecheck words", ALLOCSET_SMALL_MINSIZE,
+			ALLOCSET_SMALL_INITSIZE, ALLOCSET_DEFAULT_MAXSIZE);
 	initStringInfo(&set->names);
 	make_empty(set);
 
 	ns = nc_name_of_string(NameStr(set->id->ns));
-	nc_change_recheck_on(entry, ns, NC_NAME_RESERVED, note_reservation, set);
+	nc_change_recheck_on(entry, ns, row_change(table), note_row, set);
 	nc_change_depend_on(entry, ns, NC_ANY_BLOCK_CHANGED);
 	nc_cache_depend_on(entry, set->id->table);
 	if (OidIsValid(set->id->index))
@@ -350,6 +405,24 @@ load_set(NcCacheEntry *entry, const void *key)
 	return set;
 }
 
+static void *
+load_set(NcCacheEntry *entry, const void *key)
+{
+	return create_set(entry, key, NC_RESERVATIONS);
+}
+
+static void *
+load_word_set(NcCacheEntry *entry, const void *key)
+{
+	const NcSetId *id = key;
+
+	nc_change_depend_on(entry, nc_name_of_string(NameStr(id->ns)),
+						NC_WORDS_CHANGED);
+	return create_set(entry, id, NC_WORDS);
+}
+
+static NcCache all_word_sets = {"namecheck words", sizeof(NcSetId),
+								load_word_set};
 static NcCache all_sets = {"namecheck reserved sets", sizeof(NcSetId),
 						   load_set};
 
@@ -358,6 +431,28 @@ NcReservedSet *
 nc_reserved_set_get(const NcSetId *id)
 {
 	return nc_cache_get(&all_sets, id);
+}
+
+/* The same for the table of words. */
+NcReservedSet *
+nc_word_set_get(const NcSetId *id)
+{
+	return nc_cache_get(&all_word_sets, id);
+}
+
+static inline bool
+is_behind(const NcReservedSet *set)
+{
+	return !set->is_current || !OidIsValid(set->file);
+}
+
+/* Returns a matcher that has at least the current words. */
+NcMatcher *
+nc_word_set_matcher(NcReservedSet *set)
+{
+	if (unlikely(is_behind(set)))
+		bring_up_to_date(set, NULL, NULL);
+	return set->words;
 }
 
 /*
@@ -370,7 +465,7 @@ nc_reserved_set_find(NcReservedSet *set, uint64 hash, NcSetHasher hasher,
 {
 	List *found = NIL;
 
-	if (unlikely(!set->is_current || !OidIsValid(set->file)))
+	if (unlikely(is_behind(set)))
 		bring_up_to_date(set, hasher, arg);
 
 	for (uint32 i = hash & (set->nslots - 1); set->slots[i].name != 0;

@@ -46,24 +46,15 @@ is_valid_utf8(NcName text)
 static void
 try_lists(NcVector entries, const char *name, bool is_valid)
 {
-	NcVector wildcards = {0}, words = {0};
-	NcLoose loose = nc_loose(nc_name_of_string(name));
-	NcWildcardList *folded;
-	NcWords *compiled;
+	Model model = {.matcher = nc_matcher_create()};
+	bool matches;
 
 	for (int i = 1; i < entries.length; i++)
-	{
-		add_wildcard(&wildcards, entries.items[i], NC_NEVER_EXPIRES);
-		add_word(&words, entries.items[i], i % NC_WORD_KINDS);
-	}
-	compiled = nc_words_compile(words);
-	folded = nc_wildcard_list_compile(wildcards, false);
-	require(words_agree(words, compiled, name));
-	require(!is_valid || wildcards_agree(wildcards, folded, name));
-	nc_wildcard_list_match(folded, (NcLoose){nc_name_of_string(name), NULL},
-						   compiled);
-	nc_wildcard_list_match(nc_wildcard_list_compile(wildcards, true), loose,
-						   compiled);
+		model_add(&model, entries.items[i], i % (NC_WORD_KINDS + 1));
+
+	/* The pieces of a malformed character are not read as the whole one is. */
+	require(model_agrees(&model, name, false, &matches) || !is_valid);
+	require(model_agrees(&model, name, true, &matches) || !is_valid);
 }
 
 static int

@@ -213,7 +213,7 @@ agrees_with_insert(
 	qw(ann/1 zed/1 ann/2 ann/null));
 agrees_with_insert('so does a default partition', 'others', 'others', 'bad_format available', qw(ann/1 zed/1));
 agrees_with_insert('a bound on an unknown column is skipped', 'unscoped', 'unscoped', 'available bad_format', qw(xena ann));
-is($other->query(q{SELECT namecheck_mirror_describe(1, 'unscoped') ->> 'conditions' IS NOT NULL}),
+is($other->query(q{SELECT namecheck_mirror_describe(2, 'unscoped') ->> 'conditions' IS NOT NULL}),
 	't', 'a mirror is told of the bound');
 
 $dba->query(q{CREATE TABLE late PARTITION OF one FOR VALUES FROM ('z') TO (MAXVALUE)});

@@ -1,4 +1,5 @@
-# Random lists give the answers of a plain model that tries every entry in turn.
+# Random lists give the answers of a plain model that tries every entry in turn,
+# and other sessions follow a long list of words without reading it again.
 
 use strict;
 use warnings FATAL => 'all';
@@ -13,12 +14,15 @@ my $session = session($node);
 
 srand 16;
 
-# These letters are their own loose forms, and few, so that matches overlap.
+# The letters are few, so that matches overlap.  None comes twice in a row, since
+# the unit tests cover stretching.
 sub text_of
 {
 	my ($shortest, $longest, @letters) = @_;
+	my ($text, $length) = ('', $shortest + int rand($longest - $shortest + 1));
 
-	return join '', map { $letters[ rand @letters ] } 1 .. $shortest + int rand($longest - $shortest + 1);
+	$text = ($text . $letters[ rand @letters ]) =~ tr/a-z//sr while length $text < $length;
+	return $text;
 }
 
 sub array_of
@@ -36,16 +40,25 @@ sub occurrences
 	return map { [ $_, $_ + length $word ] } grep { substr($text, $_, length $word) eq $word } 0 .. length $text;
 }
 
-# EDGES has the offsets at which the name's words start or end.
 sub is_excused
 {
-	my ($match, $text, $allowed, $edges) = @_;
+	my ($match, $name, $allowed) = @_;
 
-	return any {
-		my ($start, $end) = @$_;
+	return any { $_->[0] <= $match->[0] && $match->[1] <= $_->[1] } map { occurrences($_, $name) } @$allowed;
+}
 
-		$start <= $match->[0] && $match->[1] <= $end && !any { $edges->{$_} && $_ != $start && $_ != $end } @$match
-	} map { occurrences($_, $text) } @$allowed;
+# Every span of a word, which may have separators between its letters.
+sub word_matches
+{
+	my ($word, $name, $edge) = @_;
+	my $regex = join '_*', split //, $word;
+	my @spans;
+
+	while ($name =~ /(?=$edge($regex)$edge)/gx)
+	{
+		push @spans, [ $-[1], $+[1] ];
+	}
+	return @spans;
 }
 
 # Every span from a pattern's first literal character to its last.
@@ -68,26 +81,17 @@ sub wildcard_matches
 sub expected_reason
 {
 	my ($name, $lists) = @_;
-	my $loose = $name =~ tr/_//dr;
-	my %edges = (0 => 1);
-	my $offset = 0;
-
-	$edges{ $offset += length } = 1 for split /_/x, $name;
-	return 'reserved'
-	  if any { !is_excused($_, $name, $lists->{allowed}, {}) } map { wildcard_matches($_, $name) } @{ $lists->{wildcards} };
-
 	my @matches = (
-		map({ occurrences($_, $loose) } @{ $lists->{anywhere} }),
-		grep { $edges{ $_->[0] } && $edges{ $_->[1] } } map { occurrences($_, $loose) } @{ $lists->{word} });
+		map({ word_matches($_, $name, '') } @{ $lists->{anywhere} }),
+		map { word_matches($_, $name, '(?:(?<![a-c])|(?![a-c]))') } @{ $lists->{word} });
 
-	return (any { !is_excused($_, $loose, $lists->{allowed}, \%edges) } @matches) ? 'blocked' : 'available';
+	return 'reserved'
+	  if any { !is_excused($_, $name, $lists->{allowed}) } map { wildcard_matches($_, $name) } @{ $lists->{wildcards} };
+	return (any { !is_excused($_, $name, $lists->{allowed}) } @matches) ? 'blocked' : 'available';
 }
 
 $session->query(q{CREATE TABLE users (name text UNIQUE); SELECT namecheck_watch('users', 'name'), namecheck_rebuild()});
 
-# The padding outgrows the automaton's table, which only its first states have.
-my @padding = map { text_of(3, 3, 'a' .. 'c') . text_of(1, 1, qw(x z)) . text_of(6, 9, 'd' .. 'h', 'n' .. 'z') } 1 .. 40;
-my @wide = map { text_of(3, 3, 'd' .. 'h', 'n' .. 'z', 0 .. 9) . text_of(4, 4, 'a' .. 'z') } 1 .. 6000;
 my %seen;
 
 for my $round (1 .. 30)
@@ -108,13 +112,45 @@ for my $round (1 .. 30)
 	$session->query(
 		"BEGIN; SELECT namecheck_reserve($array{wildcards}), namecheck_block($array{word}),
 			 namecheck_block($array{anywhere}, match => 'anywhere'), namecheck_allow($array{allowed})");
-	$session->query('SELECT namecheck_block(' . array_of(@padding, @wide) . ')') if $round % 3 == 0;
 	is_deeply(
 		[ split /\n/x, $session->query('SELECT reason FROM unnest(' . array_of(@names) . ') name, username_check(name); ROLLBACK') ],
 		\@reasons, "round $round");
 }
 cmp_ok($seen{$_}, '>', 500, "many names were $_") for qw(available reserved blocked);
 
+# The list is long enough to be followed by groups of blocks.
+my $other = session($node);
+my $rows_read = q{SELECT pg_stat_get_xact_tuples_returned(indexrelid) + pg_stat_get_xact_tuples_returned(indrelid)
+	FROM pg_index WHERE indrelid = 'namecheck_data.namecheck_word'::regclass};
+
+sub is_blocked_after
+{
+	my ($change, $expected) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	$session->query($change);
+	my ($before, $blocked, $after) = split /\n/x, $other->query(
+		"BEGIN; $rows_read; SELECT concat(array_agg(name)) FROM unnest('{toad, toads, newt, newton}'::text[]) name
+		 WHERE NOT username_available(name); $rows_read; COMMIT");
+
+	is($blocked, $expected, $change);
+	return cmp_ok($after - $before, '<', 1000, 'the list was not read again');
+}
+
+$session->query(q{SELECT namecheck_block(array_agg(md5(i::text))), namecheck_block('{newt}') FROM generate_series(1, 5000) i});
+is($other->query(q{SELECT username_available(md5('7')), username_available('toad')}), 'f|t', 'a long list');
+is_blocked_after(q{SELECT namecheck_block('{toad}')}, '{toad,newt}');
+is_blocked_after(q{SELECT namecheck_block('{toad, newt}', match => 'anywhere')}, '{toad,toads,newt,newton}');
+is_blocked_after(q{SELECT namecheck_block('{toad}')}, '{toad,newt,newton}');
+is_blocked_after(q{BEGIN; SELECT namecheck_allow('{newton}'), namecheck_block('{toads}'), namecheck_block('{eel}')},
+	'{toad,newt,newton}');
+is($session->query(q{SELECT username_available('newton'), username_available('toads'); ROLLBACK}),
+	't|f', 'a transaction sees its own words');
+is($session->query(q{SELECT username_available('newton'), username_available('toads')}), 'f|t', 'until it rolls back');
+is_blocked_after(q{SELECT namecheck_allow('{newton}')}, '{toad,newt}');
+is_blocked_after(q{SELECT namecheck_unblock('{newton, toad}')}, '{newt,newton}');
+
+$other->quit;
 $session->quit;
 $node->stop;
 done_testing();

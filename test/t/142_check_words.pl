@@ -46,7 +46,7 @@ my $before = $asker->query($memory);
 
 $db->query(<<~"SQL");
 	CREATE UNLOGGED TABLE reserved AS TABLE free LIMIT $RESERVED;
-	CREATE VIEW unreserved AS SELECT name || '+' AS name FROM reserved LIMIT 10000;
+	CREATE VIEW unreserved AS SELECT name || '+q' AS name FROM reserved LIMIT 10000;
 	SELECT namecheck_reserve(ARRAY(TABLE reserved));
 	SQL
 is($asker->query('SELECT count(*) FROM (TABLE reserved LIMIT 5000) r WHERE username_available(name)'),

@@ -158,8 +158,8 @@ is($counted->describe, 'ready: keep', 'but not at the next');
 
 my $cursor = $mirror->cursor;
 for (
-	[ '0A000', 'describe(2)' ],
-	[ '0A000', "poll(set_byte($cursor, 0, 2))" ],
+	[ '0A000', 'describe(1)' ],
+	[ '0A000', "poll(set_byte($cursor, 0, 1))" ],
 	[ '22023', q{poll('')} ],
 	[ '22023', "poll(substr(${cursor}::bytea, 1, 30))" ],
 	[ '22023', "read($cursor, 3, 0, 1)" ],
@@ -171,7 +171,7 @@ for (
 	is($dba->outcome("SELECT namecheck_mirror_$_->[1]"), $_->[0], $_->[1] =~ s/'\\x\w+'/cursor/xr);
 }
 is($dba->query("SELECT namecheck_mirror_poll($cursor, 'counted')"),
-	'\x0101', q{a cursor does not reach another namespace's filter});
+	'\x0201', q{a cursor does not reach another namespace's filter});
 
 # Every call checks its caller's rights.
 $dba->query('CREATE ROLE app; GRANT INSERT ON users TO app');
@@ -189,7 +189,7 @@ for (
 	is_deeply(
 		[
 			map { $other->outcome("SELECT namecheck_mirror_$_ IS NOT NULL") }
-			  'describe(1)', "poll($cursor)", "read($cursor, 0, 0, 1)"
+			  'describe(2)', "poll($cursor)", "read($cursor, 0, 0, 1)"
 		],
 		[ ($outcome) x 3 ], "rights: $label");
 }

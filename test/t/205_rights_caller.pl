@@ -170,7 +170,7 @@ for my $table (
 }
 
 # A mirror cannot route a row, so it must be told of names that no partition takes.
-my $conditions = q{SELECT namecheck_mirror_describe(1) ->> 'conditions' IS NOT NULL};
+my $conditions = q{SELECT namecheck_mirror_describe(2) ->> 'conditions' IS NOT NULL};
 
 create_users(
 	"$plain) PARTITION BY RANGE (name); CREATE INDEX ON users (name);

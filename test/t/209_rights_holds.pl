@@ -95,7 +95,7 @@ $alice->query(<<~'EOT');
 	EOT
 is($stranger->query(q{SELECT username_available('hidden', 'left'), username_available('pub1ic', 'left')}),
 	't|f', 'checks do not ask a table that has left');
-is($stranger->query(q{SELECT jsonb_array_length(namecheck_mirror_describe(1, 'left') -> 'filters')}),
+is($stranger->query(q{SELECT jsonb_array_length(namecheck_mirror_describe(2, 'left') -> 'filters')}),
 	2, 'nor is its filter mirrored');
 
 $_->quit for values %as;

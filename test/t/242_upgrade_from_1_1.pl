@@ -92,7 +92,7 @@ for my $code (
 		q{SELECT username_hold('ann', 'a', '1 day', 'open')}, q{SELECT username_release('kept', 'k', 'open')},
 		q{INSERT INTO pages VALUES ('ann'); UPDATE pages SET name = 'anna'; DELETE FROM pages},
 		q{SELECT namecheck_audit('open')}, q{SELECT namecheck_watch('pages', 'name', 'open')},
-		q{SELECT namecheck_mirror_describe(1, 'open')}, 'TABLE namecheck_status')
+		q{SELECT namecheck_mirror_describe(2, 'open')}, 'TABLE namecheck_status')
 	{
 		for my $session ($app, $dba)
 		{

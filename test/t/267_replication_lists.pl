@@ -53,7 +53,7 @@ cmp_ok(after(@$_), '<', 2000, 'and the next reads few')
   [ q{SELECT namecheck_unreserve('{admin}', '%n')}, 'ad.min', 'available' ],
   [ q{INSERT INTO namecheck_data.namecheck_reservation VALUES ('%n', 'Root')}, 'ro.ot', 'reserved' ],
   [ q{SELECT namecheck_reserve('{staff*}', '%n')}, 'st.aff2', 'reserved' ],
-  [ q{SELECT namecheck_allow('{stafford}', '%n')}, 'st.afford', 'available' ],
+  [ q{SELECT namecheck_allow('{stafford, st.afford}', '%n')}, 'st.afford', 'available' ],
   [ q{SELECT namecheck_block('{toad}', '%n')}, 'mr_t0ad', 'blocked' ],
   [ q{SELECT namecheck_set_rules('%n')}, 'ke.pt17', 'reserved' ],
   [ q{DELETE FROM namecheck_data.namecheck_word WHERE namespace = '%n'}, 'mr_t0ad', 'available' ];

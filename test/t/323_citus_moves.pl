@@ -43,7 +43,7 @@ sub all_is_well
 			} @sessions
 		],
 		[ ('t|t') x @sessions ], 'every node answers');
-	$dba->wait_until(q{namecheck_mirror_describe(1) ->> 'state' = 'ready'});
+	$dba->wait_until(q{namecheck_mirror_describe(2) ->> 'state' = 'ready'});
 	$mirror->catch_up;
 	ok($mirror->catch_up, 'the mirror is current');
 	is_deeply([ $mirror->available(@taken, 'root', 'held') ], [], 'it calls no taken name available');
@@ -63,7 +63,7 @@ my ($to) = grep { $_ != $from } @workers;
 my ($source, $target, $mover) = map { session($_) } $from, $to, $coordinator;
 my $source_mirror = Namecheck::Copy->new($source);
 
-$source->wait_until(q{namecheck_mirror_describe(1) ->> 'state' = 'ready'});
+$source->wait_until(q{namecheck_mirror_describe(2) ->> 'state' = 'ready'});
 ok($source_mirror->catch_up && $source_mirror->available('sneaky'), 'a name is free for a mirror of its node');
 $mover->query('BEGIN; ' . move_call(shard_of('sneaky'), $from, $to, 'block_writes'));
 $dba->query(q{ALTER SYSTEM SET synchronous_standby_names = 'nobody'; SELECT pg_reload_conf()});

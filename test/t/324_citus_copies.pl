@@ -143,7 +143,7 @@ $dba->query(
 	  SELECT create_distributed_table('rekeyed', 'name'); SELECT namecheck_watch('rekeyed', 'name', 'rekeyed');
 	  SELECT username_hold(n, n, namespace => 'rekeyed', scope => '{"team": 1}') FROM unnest('{kept, Zoë}'::text[]) n;
 	  ALTER TABLE rekeyed ADD UNIQUE (name); ALTER TABLE rekeyed DROP CONSTRAINT wide});
-my $mirror_is_off = q{SELECT namecheck_mirror_describe(1, 'rekeyed')::text ~ 'hashed for other keys'};
+my $mirror_is_off = q{SELECT namecheck_mirror_describe(2, 'rekeyed')::text ~ 'hashed for other keys'};
 is(join(' ', map { $_->query($mirror_is_off) } @sessions), 't t t', 'holds for an old key turn mirrors off');
 $sessions[1]->query('SELECT namecheck_data.namecheck_node_call(\'rekeyed\', ' . request('maintain', '0', \0, \0, \0) . ')');
 $dba->query(q{SELECT username_release('Zoë', 'Zoë', 'rekeyed')});

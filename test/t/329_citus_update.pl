@@ -42,7 +42,7 @@ sub all_is_well
 			qq{SELECT available FROM username_hold('next', 'token', namespace => '$table');
 			   SELECT username_available('held', '$table'), username_available('next', '$table');
 			   SELECT username_release('next', 'token', '$table')}, "t\nt|f\nt", 'who can hold another name');
-		like($sessions[-1]->query("SELECT namecheck_mirror_describe(1, '$table')"), qr/shard|ready|building/x, 'mirrors are served');
+		like($sessions[-1]->query("SELECT namecheck_mirror_describe(2, '$table')"), qr/shard|ready|building/x, 'mirrors are served');
 	}
 	return;
 }

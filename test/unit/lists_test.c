@@ -1,41 +1,188 @@
 /*
  * lists_test.c
- *		Loose forms, wildcards, words and list files.
+ *		Coarse keys, disguises, wildcards, exceptions and list files.
  */
 #include "model.h"
 #include "text.h"
 
-/* Long enough for the automaton to have a prefilter, and states with no row. */
-#define LONG_LIST 6000
-#define MANY_LETTERS "abcdefghjknopqstuvwxyzжщюя"
-
-static NcLoose
-loose(const char *name)
+/* An entry, the names that it matches, and names that it does not. */
+typedef struct Example
 {
-	return nc_loose(NAME(name));
+	const char *entry;
+	const char *matched; /* each list has spaces between its names */
+	const char *spared;
+	const char *languages;
+	const char *allowed;
+} Example;
+
+static const Example whole_words[] = {
+	{"toad",
+	 "toad TOAD mr.toad toad99 7toad t0ad to4d t.o.a.d t.0.a.d tóad tоаd ｔｏａｄ to\u200Bad toad!",
+	 .spared = "toads mrtoad road"},
+	{"swamp rat", "swamprat swamp_rat SwampRat swarnp.rat",
+	 .spared = "swamp swamprats"},
+
+	/* An entry's digits and marks mean themselves. */
+	{"411", "411 bob411 ۴۱۱", .spared = "ali a11 4111 41"},
+	{"h4x", "h4x", .spared = "hax"},
+	{"chó", "chó CHÓ cho\u0301 con.chó", .spared = "chợ cho chò ch0"},
+	{"ข่าว", "ข่าว", .spared = "ข้าว ขาว"},
+	{"ขาว", "ขาว", .spared = "ข้าว"},
+	{"バカ", "バカ ﾊﾞｶ", .spared = "アルパカ ハカ"},
+	{"ハカ", "ハカ", .spared = "パカ"},
+	{"høre", "HØRE", .spared = "hore h0re"},
+	{"мой", "МОЙ", .spared = "мои"},
+	{"मल", "मल", .spared = "मेल म्ल"},
+	{"وزغ", "وزغ وَزغ وزغ۱۲ وـزغ وززززغ", .spared = "وزغها"},
+
+	/* A letter of the site's languages is itself. */
+	{"sık", "sık SIK", "şık sik", .languages = "tr"},
+	{"sık", "sık", .spared = "şık sik"},
+	{"sik", "sik SİK s1k", "şık sık şik", .languages = "tr"},
+	{"sik", "şık sık", "", .languages = "en"},
+	{"ano", "ano ãno", "año", .languages = "es"},
+	{"ano", "año", "", .languages = "any"},
+	{"cop", "cop cоp", "сор", .languages = "en,ru"},
+	{"сор", "сор сoр", "cop", .languages = "en,ru"},
+	{"сор", "cop", "", .languages = "en"},
+	{"كيك", "کیک", "", .languages = "fa"},
+	{"aether", "æther", "", .languages = "en"},
+	{"aether", "", "æther", .languages = "da"},
+
+	/* Look-alikes have a direction, and count before NFKC too. */
+	{"slime", "sllme s1ime sIime SLIME sl!me", .spared = "siime"},
+	{"all", "all a||", .spared = "ali ALI"},
+	{"scam", "sϲam ſcam scarn SCAΜ", .spared = "scan"},
+	{"newt", "ΝEWT", .spared = "mewt"},
+
+	/* Digits on their own, or after a plain short name, are a number. */
+	{"sos", "s0s so5 5os $0$", .spared = "505 maria505 so.5"},
+	{"eel", "e3l 33l", .spared = "331 maria_331 ee1"},
+	{"opal", "0pal op4l 0pa1", .spared = "opa1 opa_1 oppa1"},
+	{"hoob", "h00b hoo8", .spared = "ho08"},
+	{"scandal", "scanda1", .spared = "scanda.1"},
+
+	/* A letter may be stretched.  In a short word, twice is not enough. */
+	{"toad", "toaaad ttoad toadd tooad t0oad TOOOAAAD", .spared = "to.oad"},
+	{"god", "goood goddd", .spared = "good"},
+	{"sit", "siiit slllt", .spared = "sillt silt"},
+	{"moss", "mosss mmmoss", .spared = "mos"},
+	{"opal", "oppal", .spared = "oppa.l OppaL"},
+	{"아나", "아나", .spared = "안나"},
+
+	/* Words end at a capital, and scripts without spaces match anywhere. */
+	{"toad", "BigToadKing myToad XMLToad 大toad王", .spared = "Bigtoad TOADS"},
+	{"жаба", "МояЖаба", .spared = "жабалар"},
+	{"ばか", "おまえはばか", .spared = "はか"},
+	{"笨蛋", "大笨蛋", .spared = "笨"},
+	{"หมา", "ไอ้หมา", .spared = "หม้า"},
+
+	/* An exception matches as it is spelled, without case. */
+	{"toad", "toad big.toad t0.ad to.ad.toad", "go.to.ad GO_TO_AD",
+	 .allowed = "to ad"},
+	{"corny", "corny c0my", "comy", .allowed = "comy"},
+	{"sos", "sos", "505", .allowed = "505"},
+	{"sik", "sik sık", "şık ŞıK s\u0327ık", .allowed = "şık"},
+	{"aether", "aether", "æther", .allowed = "æther"},
+};
+
+static const Example parts[] = {
+	{"newt", "newton xn3wtx neeewt mrnewt", .spared = "mewt new"},
+	{"sos", "xsosx", .spared = "maria505 carlos05 carlos05x"},
+	{"newt", "newt_on n3wton newton.newt", "Newtonian annnewton",
+	 .allowed = "newton"},
+	{"ana", "ana", "banana", .allowed = "banana"},
+};
+
+static const Example reservations[] = {
+	{"admin",
+	 "admin ADMIN admln adm1n 4dmin ad.min adrnin аdmin ádmin adminn admiiin",
+	 .spared = "admins my.admin"},
+	{"mail", "ma1l maiI m4i1", .spared = "mali mai1"},
+	{"411", "411", .spared = "ali"},
+	{"lan", "1an", .spared = "Ian"},
+	{"edit", "3dit", .spared = "ed17"},
+	{"paypal", "paypa1 paypaI paypaӏ", .spared = "paypai"},
+	{"modern", "modern m0dern", "modem", .allowed = "modem"},
+	{"root", "root", "", .allowed = "root"},
+	{"acme*", "acme 4cme_inc aaacme", .spared = "my.acme"},
+	{"mail*", "mai1box", .spared = "malik"},
+	{"*_bot", "my_bot my.b0t MyBot", .spared = "robot"},
+	{"a_*_z", "a.b.z", .spared = "ab.z a.bz"},
+	{"team1*", "team.1.x", .spared = "teamlead"},
+	{"*staff*", "st4ff2 stafford.staff", "stafford", .allowed = "stafford"},
+	{"*f*k*", "frankfork", "frank", .allowed = "frank"},
+	{"_*", "_ _x", .spared = "x_"},
+	{"mas*", "Maße", .spared = "ma"},
+	{"*", "x ..", "y", .allowed = "y"},
+};
+
+static const char *
+find(NcMatcher *matcher, NcName name, const NcMatching *matching)
+{
+	NcLoose loose;
+
+	nc_loose_read(&loose, name);
+	return nc_matcher_find(matcher, &loose, matching);
+}
+
+/* Returns those of the names for which the matcher gives the other answer. */
+static const char *
+misjudged(const NcMatching *matching, const char *names, bool expected)
+{
+	const char *wrong = "";
+
+	for (char *name = strtok(nc_string_of(NAME(names)), " "); name != NULL;
+		 name = strtok(NULL, " "))
+	{
+		if ((find(matching->exceptions, NAME(name), matching) != NULL) !=
+			expected)
+			wrong = nc_sprintf("%s %s", wrong, name);
+	}
+	return wrong;
 }
 
 static void
-test_loose_forms(void)
+test_examples(const Example *examples, size_t count, NcEntryKind kind)
+{
+	for (const Example *example = examples; example < examples + count;
+		 example++)
+	{
+		NcMatching matching = {nc_matcher_create(), .lookalikes = true};
+
+		nc_matcher_add(matching.exceptions, NAME(example->entry), kind,
+					   NC_NEVER_EXPIRES);
+		if (example->allowed != NULL)
+			nc_matcher_add(matching.exceptions, NAME(example->allowed),
+						   NC_ALLOWED_WORD, NC_NEVER_EXPIRES);
+		if (example->languages != NULL)
+			nc_languages_parse(NAME(example->languages), &matching.languages);
+		check_string(
+			nc_sprintf("%s%s", misjudged(&matching, example->matched, true),
+					   misjudged(&matching, example->spared, false)),
+			"",
+			nc_sprintf("%s matches \"%s\", and not \"%s\"", example->entry,
+					   example->matched, example->spared));
+	}
+}
+
+/* A reservation is found by its key, so no change of case may alter that. */
+static void
+test_keys(void)
 {
 	int wrong = 0;
 
-	check_name(loose("4_Dm1ñ").text, "adrnln", "digits are read as letters");
-	check(memcmp(loose("am_b1").edges, (uint8_t[]){2, 1, 0, 2, 2, 2}, 6) == 0,
-		  "words end at separators and digits, and an m is one character");
-
-	/* A zero-width joiner is dropped, but rules out the ASCII path. */
-	for (int i = 0; i < 5000; i++)
+	check_name(nc_loose_key(NAME("4_Dmm1ñ")), "adnln", "a key is coarse");
+	for (NcCode code = 1; code < 0x20000; code++)
 	{
-		const char *name = random_string("abmIl014@$|*._- ~", 0, 140);
-		NcLoose fast = loose(name);
-		NcLoose slow = loose(nc_sprintf("%s\u200D", name));
+		NcCharacter character;
 
-		wrong += !nc_name_equal(fast.text, slow.text) ||
-				 memcmp(fast.edges, slow.edges, fast.text.length + 1) != 0;
+		if (nc_character_of(code, &character))
+			wrong += nc_hash_loosely(character.text) !=
+					 nc_hash_loosely(nc_case_fold(character.text));
 		host_reset();
 	}
-	check(wrong == 0, "the ASCII path agrees with the general one");
+	check(wrong == 0, "case folding changes no key");
 }
 
 static void
@@ -61,170 +208,125 @@ static const char *
 name_near(const char *entry, const char *letters)
 {
 	NcBuffer name = {0};
+	NcCharacter character;
 
 	if (random_below(2) == 0)
 		return random_string(letters, 0, 9);
-	for (; *entry != '\0'; entry++)
-		nc_buffer_append(&name, *entry == '*' ?
-									NAME(random_string(letters, 0, 2)) :
-									(NcName){entry, 1});
+	for (NcName rest = NAME(entry); nc_next_character(&rest, &character);)
+	{
+		if (character.code == '*' || random_below(8) == 0)
+			nc_buffer_append(&name, NAME(random_string(letters, 0, 2)));
+		if (character.code != '*')
+			nc_buffer_append(&name, character.text);
+	}
 	return nc_sprintf("%s%s", nc_buffer_finish(&name).bytes,
 					  random_string(letters, 0, 1));
 }
 
-/* Compares random lists of both kinds with the models. */
+/* Compares random lists with the model, while they grow. */
 static void
 test_lists(int lists, int entries, const char *letters, int min_length)
 {
-	int wrong_wildcards = 0, wrong_words = 0, matched = 0, blocked = 0;
-	int names = 40 * lists;
+	int wrong = 0, matched = 0, names = 0;
 
 	for (int list = 0; list < lists; list++)
 	{
-		NcVector wildcards = {0}, words = {0};
-		NcWildcardList *by_wildcard;
-		NcWords *by_word;
+		Model model = {.matcher = nc_matcher_create()};
 
 		for (int i = 0; i < entries; i++)
 		{
-			add_wildcard(&wildcards,
-						 random_string(nc_sprintf("%s***", letters), min_length,
-									   min_length + 4),
-						 NC_NEVER_EXPIRES);
-			add_word(&words, random_string(letters, min_length, min_length + 3),
-					 entries > 100 && i > 30 ? random_below(2) :
-											   random_below(NC_WORD_KINDS));
-		}
-		by_wildcard = nc_wildcard_list_compile(wildcards, false);
-		by_word = nc_words_compile(words);
+			NcEntryKind kind = random_below(NC_WORD_KINDS + 1);
+			const char *entry = random_string(kind == NC_RESERVED_NAME ?
+												  nc_sprintf("%s***", letters) :
+												  letters,
+											  min_length, min_length + 4);
 
-		for (int i = 0; i < 40; i++)
-		{
-			int near = random_below(entries);
-			const char *name = name_near(
-				((NcWildcard *) wildcards.items[near])->entry, letters);
+			model_add(&model, entry, kind);
+			for (int j = 0; j < 4; j++, names++)
+			{
+				bool matches;
 
-			wrong_wildcards += !wildcards_agree(wildcards, by_wildcard, name);
-			matched +=
-				nc_wildcard_list_match(by_wildcard, (NcLoose){NAME(name), NULL},
-									   NULL) != NULL;
-			name = name_near(((NcWord *) words.items[near])->text, letters);
-			wrong_words += !words_agree(words, by_word, name);
-			blocked += nc_words_find_blocked(by_word, loose(name)) != NULL;
+				wrong += !model_agrees(&model, name_near(entry, letters), j % 2,
+									   &matches);
+				matched += matches;
+			}
 		}
 		host_reset();
 	}
-	check(wrong_wildcards == 0 && matched > 0 && matched < names,
-		  "lists of %d wildcards agree with the model: %d of %d match", entries,
-		  matched, names);
-	check(wrong_words == 0 && blocked > 0 && blocked < names,
-		  "lists of %d words agree with the model: %d of %d match", entries,
-		  blocked, names);
-}
-
-static int
-compare_needles(const void *a, const void *b)
-{
-	return nc_name_compare(((const NcNeedle *) a)->text,
-						   ((const NcNeedle *) b)->text);
+	check(wrong == 0 && matched > names / 20 && matched < names * 9 / 10,
+		  "lists of %d agree with the model: %d of %d match, %d wrongly",
+		  entries, matched, names, wrong);
 }
 
 static bool
-add_up(void *sum, int number, int end)
+is_listed(void *gone, const char *word, NcEntryKind kind)
 {
-	*(uint64_t *) sum += nth_hash(1000 * number + end);
-	return false;
-}
-
-/*
- * Compares a large automaton with a naive search.  Strings of two letters
- * overlap even in the deep states that have no table row.  With many letters,
- * the prefilter rules out nearly every offset.
- */
-static void
-test_every_occurrence(const char *letters, int min_length)
-{
-	NcNeedle *needles = nc_alloc(LONG_LIST, sizeof(NcNeedle));
-	NcAutomaton *automaton;
-	int wrong = 0, found = 0;
-
-	/* Every other string takes in its terminator, which anchors it. */
-	for (int i = 0; i < LONG_LIST; i++)
-	{
-		needles[i] =
-			(NcNeedle){NAME(random_string(i < 20 ? MANY_LETTERS : letters,
-										  min_length, 18)),
-					   i};
-		needles[i].text.length += i % 2;
-	}
-	nc_sort(needles, LONG_LIST, sizeof(NcNeedle), compare_needles);
-	automaton = nc_automaton_build(needles, LONG_LIST);
-
-	for (int i = 0; i < 200; i++)
-	{
-		NcName text =
-			NAME(nc_sprintf("%s%s", random_string(letters, 0, 12),
-							needles[random_below(LONG_LIST)].text.bytes));
-		uint64_t got = 0, expected = 0;
-
-		nc_automaton_search(automaton, text, add_up, &got);
-		text.length++;
-		for (int j = 0; j < LONG_LIST; j++)
-		{
-			for (int at = 0; at < text.length; at++)
-			{
-				if (occurs_at(text, at, needles[j].text))
-					add_up(&expected, needles[j].number,
-						   at + needles[j].text.length);
-			}
-		}
-		wrong += got != expected;
-		found += got != 0;
-	}
-	check(wrong == 0 && found == 200,
-		  "the automaton finds every occurrence, over %s", letters);
+	(void) kind;
+	return strcmp(word, gone) != 0;
 }
 
 static void
-test_examples(void)
+test_entries_that_end(void)
 {
-	/* A name, the wildcard that it matches loosely, and its blocked word. */
-	static const char *const cases[][3] = {
-		{"4cme_inc", "acme*", NULL}, {"my.b0t", "*_bot", NULL},
-		{"robot", NULL, NULL},		 {"staff", "*staff*", NULL},
-		{"stafford", NULL, NULL},	 {"big_t04d", NULL, "toad"},
-		{"toadstool", NULL, NULL},	 {"xnewtx", NULL, "newt"},
-		{"newton", NULL, NULL},		 {"newt_on", NULL, "newt"},
-	};
-	NcVector wildcards = {0}, words = {0};
-	NcWildcardList *list;
-	NcWords *compiled;
+	NcMatcher *matcher = nc_matcher_create();
+	NcMatching matching = {matcher, .is_listed = is_listed, .arg = ""};
 
-	add_wildcard(&wildcards, "acme*", 100);
-	add_wildcard(&wildcards, "*_bot", NC_NEVER_EXPIRES);
-	add_wildcard(&wildcards, "*staff*", NC_NEVER_EXPIRES);
-	add_wildcard(&wildcards, "*_*", NC_NEVER_EXPIRES);
-	add_word(&words, "toad", NC_WHOLE_WORD);
-	add_word(&words, "newt", NC_ANYWHERE);
-	add_word(&words, "newton", NC_ALLOWED_WORD);
-	add_word(&words, "stafford", NC_ALLOWED_WORD);
-	list = nc_wildcard_list_compile(wildcards, true);
-	compiled = nc_words_compile(words);
-
-	for (size_t i = 0; i < LENGTH(cases); i++)
-	{
-		NcLoose name = loose(cases[i][0]);
-
-		check_string(nc_wildcard_list_match(list, name, compiled), cases[i][1],
-					 nc_sprintf("wildcards on %s", cases[i][0]));
-		check_string(nc_words_find_blocked(compiled, name), cases[i][2],
-					 nc_sprintf("words on %s", cases[i][0]));
-	}
+	nc_matcher_add(matcher, NAME("Acme*"), NC_RESERVED_NAME, 100);
+	nc_matcher_add(matcher, NAME("newt"), NC_ANYWHERE, NC_NEVER_EXPIRES);
+	nc_matcher_add(matcher, NAME("newt"), NC_ANYWHERE, NC_NEVER_EXPIRES);
+	nc_matcher_add(matcher, NAME("newton"), NC_ALLOWED_WORD, NC_NEVER_EXPIRES);
+	check(nc_matcher_length(matcher) == 3, "a word is added once");
+	check_string(find(matcher, NAME("acme1"), &matching), "Acme*",
+				 "an entry is named as it was given");
+	check_string(find(matcher, NAME("4cme"), &matching), NULL,
+				 "a disguise needs the option");
 	host.now = 100;
-	check_string(nc_wildcard_list_match(list, loose("acme"), compiled), NULL,
+	check_string(find(matcher, NAME("acme1"), &matching), NULL,
 				 "a wildcard expires");
-	CHECK_CANCELS(
-		nc_words_find_blocked(compiled, nc_loose(repeat("xtoadx", 50))));
+	matching.arg = "newton";
+	check_string(find(matcher, NAME("newton"), &matching), "newt",
+				 "an allowed word that is gone excuses nothing");
+	matching.arg = "newt";
+	check_string(find(matcher, NAME("newt"), &matching), NULL,
+				 "a word that is gone blocks nothing");
+}
+
+/* Work is counted by how often the core lets its host cancel it. */
+static int
+work_to_spare(NcMatcher *matcher, NcName name)
+{
+	int work;
+
+	host.checks_until_cancel = INT32_MAX;
+	work = find(matcher, name, &(NcMatching){matcher, .lookalikes = true}) ==
+				   NULL ?
+			   INT32_MAX - host.checks_until_cancel :
+			   INT32_MAX;
+	host.checks_until_cancel = 0;
+	return work;
+}
+
+static void
+test_long_names(void)
+{
+	NcMatcher *matcher = nc_matcher_create();
+
+	nc_matcher_add(matcher, NAME("ab"), NC_ANYWHERE, NC_NEVER_EXPIRES);
+	nc_matcher_add(matcher, NAME("*ba*"), NC_RESERVED_NAME, NC_NEVER_EXPIRES);
+	nc_matcher_add(matcher, repeat("ab", 500), NC_ALLOWED_WORD,
+				   NC_NEVER_EXPIRES);
+	nc_matcher_add(matcher, NAME("toad"), NC_WHOLE_WORD, NC_NEVER_EXPIRES);
+	check(work_to_spare(matcher, repeat("ab", 10000)) < 100000,
+		  "a long allowed word excuses a long name in linear time");
+	check_string(find(matcher,
+					  NAME(nc_sprintf("to%sd", repeat("a", 5000).bytes)),
+					  &(NcMatching){0}),
+				 "toad", "no stretch is too long");
+	check_string(find(matcher,
+					  NAME(nc_sprintf("%s toad", repeat("ﷺ", 20).bytes)),
+					  &(NcMatching){0}),
+				 "toad", "a name may have more glyphs than bytes");
+	CHECK_CANCELS(find(matcher, repeat("xtoadx", 5000), &(NcMatching){0}));
 }
 
 static void
@@ -236,7 +338,7 @@ test_list_files(void)
 		NcLineForm form;
 	} forms[] = {
 		{"two words", NC_PLAIN_LINE}, {"[deleted]", NC_PLAIN_LINE},
-		{"a,b", NC_CSV_LINE},		  {"'a'", NC_CSV_LINE},
+		{"a,b", NC_DELIMITED_LINE},	  {"'a'", NC_CSV_LINE},
 		{"[\"a\"]", NC_JSON_LINE},	  {"- a", NC_BULLET_LINE},
 		{"a\uFFFD", NC_GARBLED_LINE},
 	};
@@ -259,13 +361,16 @@ test_list_files(void)
 int
 main(void)
 {
-	test_loose_forms();
+	test_examples(whole_words, LENGTH(whole_words), NC_WHOLE_WORD);
+	test_examples(parts, LENGTH(parts), NC_ANYWHERE);
+	test_examples(reservations, LENGTH(reservations), NC_RESERVED_NAME);
+	test_keys();
 	test_one_wildcard();
-	test_lists(500, 6, "amrn1_é", 1);
-	test_lists(2, LONG_LIST, MANY_LETTERS, 6);
-	test_every_occurrence("ab", 14);
-	test_every_occurrence(MANY_LETTERS, 8);
-	test_examples();
+	test_lists(1500, 8, "aamrnil1I_éΝæ", 2);
+	test_lists(2, 300, "abcdefghjknopqstuvwxyzжщюя", 4);
+	test_lists(20, 8, "abcd", 34);
+	test_entries_that_end();
+	test_long_names();
 	test_list_files();
 	return done_testing();
 }

@@ -2,13 +2,20 @@
  * model.h
  *		Naive models of list matching, for the property tests and the fuzzer.
  *
- * They try every entry at every offset, and share only nc_loose() with the
- *core.
+ * They try every entry at every place, so they need no key and no trie.  They
+ * share the reading of a name, and the test of one entry, with the core.
  */
 #ifndef NC_TEST_MODEL_H
 #define NC_TEST_MODEL_H
 
 #include "core/lists.h"
+
+/* A matcher, and its entries by their kinds. */
+typedef struct Model
+{
+	NcMatcher *matcher;
+	NcVector entries[NC_WORD_KINDS + 1];
+} Model;
 
 /* True if a wildcard matches a whole name.  Both must be valid UTF-8. */
 static inline bool
@@ -35,111 +42,109 @@ model_wildcard(const char *pattern, const char *name)
 	return reached[length];
 }
 
-static inline bool
-occurs_at(NcName text, int offset, NcName part)
+static inline void
+model_add(Model *model, const char *entry, NcEntryKind kind)
 {
-	return offset + part.length <= text.length &&
-		   memcmp(text.bytes + offset, part.bytes, part.length) == 0;
+	nc_vector_append(&model->entries[kind], entry);
+	nc_matcher_add(model->matcher, nc_name_of_string(entry), kind,
+				   NC_NEVER_EXPIRES);
 }
 
-/* True if an allowed word covers a match, with the same word edges. */
+/* True if a name has an allowed word's glyphs and gaps from this glyph on. */
 static inline bool
-model_excuses(NcVector words, NcLoose name, int start, int end)
+is_spelled_at(const NcLoose *name, int at, const NcLoose *word)
 {
-	for (int i = 0; i < words.length; i++)
+	for (int i = 0; i <= word->nglyphs; i++)
 	{
-		const NcWord *word = words.items[i];
-		NcLoose allowed;
+		const NcGlyph *glyph = &name->glyphs[at + i];
+		const NcGlyph *wanted = &word->glyphs[i];
+		bool is_inner = i > 0 && i < word->nglyphs;
 
-		if (word->kind != NC_ALLOWED_WORD)
-			continue;
-		allowed = nc_loose(nc_name_of_string(word->text));
-		for (int at = 0; at <= start; at++)
+		if ((is_inner || (wanted->edge & NC_GAP) != 0) &&
+			(glyph->edge & NC_GAP) != (wanted->edge & NC_GAP))
+			return false;
+		if (i < word->nglyphs &&
+			(glyph->code != wanted->code || glyph->accents != wanted->accents))
+			return false;
+	}
+	return word->nglyphs > 0;
+}
+
+/* True if an allowed word covers the bytes from "start" to "end". */
+static inline bool
+model_excuses(const Model *model, const NcLoose *name, int start, int end)
+{
+	NcVector allowed = model->entries[NC_ALLOWED_WORD];
+
+	for (int i = 0; i < allowed.length; i++)
+	{
+		NcLoose word;
+
+		nc_loose_read(&word, nc_name_of_string(allowed.items[i]));
+		for (int at = 0; at + word.nglyphs <= name->nglyphs; at++)
 		{
-			if (end <= at + allowed.text.length &&
-				occurs_at(name.text, at, allowed.text) &&
-				(name.edges[start] != NC_WORD_EDGE ||
-				 allowed.edges[start - at] == NC_WORD_EDGE) &&
-				(name.edges[end] != NC_WORD_EDGE ||
-				 allowed.edges[end - at] == NC_WORD_EDGE))
+			if (is_spelled_at(name, at, &word) &&
+				name->glyphs[at].start <= start &&
+				end <= name->glyphs[at + word.nglyphs - 1].end)
 				return true;
 		}
 	}
 	return false;
 }
 
-/* True if this one of the words blocks a name. */
+/* True if one entry matches one reading of a name. */
 static inline bool
-model_blocks(NcVector words, const NcWord *word, NcLoose name)
+model_matches(const Model *model, const char *entry, NcEntryKind kind,
+			  const NcLoose *name, const NcLoose *reading,
+			  const NcMatching *matching)
 {
-	NcName form = nc_loose(nc_name_of_string(word->text)).text;
-	NcEdge edge =
-		word->kind == NC_WHOLE_WORD ? NC_WORD_EDGE : NC_CHARACTER_EDGE;
+	NcEdge edge = kind == NC_WHOLE_WORD ? NC_WORD_EDGE : NC_CHARACTER_EDGE;
+	NcLoose word;
 
-	if (word->kind == NC_ALLOWED_WORD || form.length == 0)
-		return false;
-	for (int at = 0; at < name.text.length; at++)
+	if (kind == NC_RESERVED_NAME)
+		return nc_reservation_matches(nc_name_of_string(entry), reading,
+									  matching);
+	nc_loose_read(&word, nc_name_of_string(entry));
+	for (int at = 0; word.nglyphs > 0 && at < reading->nglyphs; at++)
 	{
-		if (occurs_at(name.text, at, form) && name.edges[at] >= edge &&
-			name.edges[at + form.length] >= edge &&
-			!model_excuses(words, name, at, at + form.length))
+		int end = nc_disguise_end(reading, at, &word, kind, edge, edge,
+								  &matching->languages);
+
+		if (end >= 0 && !model_excuses(model, name, reading->glyphs[at].start,
+									   reading->glyphs[end - 1].end))
 			return true;
 	}
 	return false;
 }
 
-/* True if the core names a word that blocks the name, or rightly names none. */
+/* True if the core names an entry that matches, or rightly names none. */
 static inline bool
-words_agree(NcVector words, const NcWords *compiled, const char *name)
+model_agrees(const Model *model, const char *name, bool lookalikes,
+			 bool *matches)
 {
-	NcLoose loose = nc_loose(nc_name_of_string(name));
-	const char *found = nc_words_find_blocked(compiled, loose);
+	NcMatching matching = {model->matcher, .lookalikes = lookalikes};
+	const char *found;
+	NcLoose loose;
 
-	for (int i = 0; i < words.length; i++)
+	nc_loose_read(&loose, nc_name_of_string(name));
+	found = nc_matcher_find(model->matcher, &loose, &matching);
+	*matches = found != NULL;
+	for (NcEntryKind kind = 0; kind <= NC_WORD_KINDS; kind++)
 	{
-		const NcWord *word = words.items[i];
+		for (int i = 0;
+			 kind != NC_ALLOWED_WORD && i < model->entries[kind].length; i++)
+		{
+			const char *entry = model->entries[kind].items[i];
 
-		if ((found == NULL || found == word->text) &&
-			model_blocks(words, word, loose))
-			return found != NULL;
+			if ((found == NULL || strcmp(found, entry) == 0) &&
+				(model_matches(model, entry, kind, &loose, &loose, &matching) ||
+				 (loose.second != NULL &&
+				  model_matches(model, entry, kind, &loose, loose.second,
+								&matching))))
+				return found != NULL;
+		}
 	}
 	return found == NULL;
-}
-
-/* The same for wildcards, whose entries must be their patterns. */
-static inline bool
-wildcards_agree(NcVector wildcards, NcWildcardList *compiled, const char *name)
-{
-	const char *found = nc_wildcard_list_match(
-		compiled, (NcLoose){nc_name_of_string(name), NULL}, NULL);
-
-	for (int i = 0; i < wildcards.length; i++)
-	{
-		const NcWildcard *wildcard = wildcards.items[i];
-
-		if ((found == NULL || found == wildcard->entry) &&
-			model_wildcard(wildcard->entry, name))
-			return found != NULL;
-	}
-	return found == NULL;
-}
-
-static inline void
-add_word(NcVector *words, const char *text, NcWordKind kind)
-{
-	NcWord *word = nc_alloc(1, sizeof(NcWord));
-
-	*word = (NcWord){text, kind};
-	nc_vector_append(words, word);
-}
-
-static inline void
-add_wildcard(NcVector *wildcards, const char *text, int64_t expires_at)
-{
-	NcWildcard *wildcard = nc_alloc(1, sizeof(NcWildcard));
-
-	*wildcard = (NcWildcard){text, nc_name_of_string(text), expires_at};
-	nc_vector_append(wildcards, wildcard);
 }
 
 #endif

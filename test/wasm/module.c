@@ -5,9 +5,9 @@
  * Strings are UTF-8 with a terminating zero, in the module's memory.
  */
 #include "../unit/host.h"
-#include "../unit/model.h"
 #include "core/filter.h"
 #include "core/hash.h"
+#include "core/lists.h"
 #include "core/suggest.h"
 
 #define EXPORT(type, name, parameters)                                         \
@@ -19,8 +19,8 @@ extern void raise_error(const char *message);
 extern int random_below(int limit);
 
 static NcRules *rules;
-static NcWildcardList *reserved;
-static NcWords *blocked;
+static NcMatcher *reserved;
+static NcMatcher *blocked;
 static NcFilter taken; /* of skeletons */
 
 static uint64_t
@@ -35,12 +35,15 @@ static NcVerdict
 judge(NcName name)
 {
 	NcVerdict verdict = nc_rules_judge(rules, name, false);
+	NcMatching matching = {blocked, .lookalikes = true};
+	NcLoose loose;
 
 	if (verdict.reason != NC_AVAILABLE)
 		return verdict;
-	if (nc_wildcard_list_match(reserved, nc_loose(name), blocked) != NULL)
+	nc_loose_read(&loose, name);
+	if (nc_matcher_find(reserved, &loose, &matching) != NULL)
 		verdict.reason = NC_RESERVED;
-	else if (nc_words_find_blocked(blocked, nc_loose(name)) != NULL)
+	else if (nc_matcher_find(blocked, &loose, &matching) != NULL)
 		verdict.reason = NC_BLOCKED;
 	else if (nc_filter_contains(&taken, hash_of(name)))
 		verdict.reason = NC_TAKEN;
@@ -75,24 +78,23 @@ EXPORT(void *, allocate, (size_t bytes))
 /* "list" is a list file: wildcards are reserved, and other entries blocked. */
 EXPORT(void, configure, (const char *alphabet, const char *list))
 {
-	NcVector wildcards = {0}, words = {0};
 	NcName rest = nc_name_of_string(list);
 	NcName line;
 
 	host.on_error = raise_error;
 	rules = nc_rules_compile(3, 30, nc_name_of_string(alphabet),
 							 nc_name_of_string("._"));
+	reserved = nc_matcher_create();
+	blocked = nc_matcher_create();
 	while (nc_next_line(&rest, &line))
 	{
-		NcName entry = nc_case_fold(nc_line_entry(line));
+		NcName entry = nc_line_entry(line);
 
 		if (nc_has_wildcard(entry))
-			add_wildcard(&wildcards, entry.bytes, NC_NEVER_EXPIRES);
+			nc_matcher_add(reserved, entry, NC_RESERVED_NAME, NC_NEVER_EXPIRES);
 		else
-			add_word(&words, entry.bytes, NC_WHOLE_WORD);
+			nc_matcher_add(blocked, entry, NC_WHOLE_WORD, NC_NEVER_EXPIRES);
 	}
-	reserved = nc_wildcard_list_compile(wildcards, true);
-	blocked = nc_words_compile(words);
 	taken.shape = nc_shape_for(20000, 0.01);
 	taken.data = nc_alloc(nc_shape_bytes(taken.shape), 1);
 }

@@ -36,6 +36,7 @@ const POLICIES = [
   "SELECT namecheck_set_rules(min_length => 4, max_length => 14, alphabet => 'a-y0-9')",
 ];
 const LISTED = `admin no-reply staff staff.x my_bot topsecrets mod.a.team toad swamp.rat mr.toad9 MrToad newt newton
+  toaaad XToadKing t.ttoad neeewt adminnn stafff swammmprat
   Kept kept.two granted Editors`.split(/\s+/);
 const ALIKE = ['Il1|!i', '0oO', '4a@A', '3eE', '5s$S', '7t+', '._- '];
 
@@ -56,6 +57,7 @@ class Names extends Random {
         name.toLowerCase(),
         name.replaceAll('m', 'rn'),
         name.replaceAll('rn', 'm'),
+        head + tail.slice(0, 1).repeat(2) + tail,
         head + this.pick(alike) + tail.slice(1),
         head + this.pick('._-') + tail,
         head + String.fromCharCode(1 + this.below(127)) + tail,

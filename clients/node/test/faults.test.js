@@ -12,7 +12,7 @@ const BAD_BYTES = [
   [(reply) => reply.subarray(0, -1), /cut short/],
   [(reply) => Buffer.concat([reply, Buffer.of(0)]), /longer than it says/],
   [(reply) => reply.subarray(0, 1), /cut short/],
-  [(reply) => reply.fill(2, 0, 1), /in protocol 2/],
+  [(reply) => reply.fill(1, 0, 1), /in protocol 1/],
   [() => null, /cut short/],
   [(reply) => reply.fill(9, 1, 2), /unknown status 9/],
   [(reply) => reply.fill(2, 1, 2), /longer than it says/],
@@ -33,7 +33,7 @@ function withRanges(ranges) {
 const BAD_DESCRIPTIONS = [
   () => [],
   (reply) => JSON.stringify(reply).slice(0, -1),
-  (reply) => ({ ...reply, protocol: 2 }),
+  (reply) => ({ ...reply, protocol: 1 }),
   (reply) => ({ ...reply, state: 'unheard of' }),
   (reply) => ({ ...reply, cursor: undefined }),
   (reply) => ({ ...reply, conditions: undefined }),

@@ -45,16 +45,21 @@ for (const shape of [
 }
 
 /** Whether a form's patterns or words match a name, by docs/mirror-protocol.md. */
-function isListed(name, { characters, classes, patterns, words }) {
+function isListed(name, { characters, squeeze, classes, patterns, words }) {
   const codes = [...Buffer.from(name)];
-  const spell = (end) => codes.slice(0, end).reduce((text, code) => text + characters[code], '');
-  const text = spell(codes.length);
-  const edges = [0, text.length];
-  for (let i = 1; i < codes.length; i++) if (classes[codes[i]] !== classes[codes[i - 1]]) edges.push(spell(i).length);
+  const spell = (start, end) => {
+    const joined = codes.slice(start, end).reduce((text, code) => text + characters[code], '');
+    return squeeze ? joined.replace(/(.)\1+/g, '$1') : joined;
+  };
+  const text = spell(0, codes.length);
+  const edges = [0, codes.length];
+  for (let i = 1; i < codes.length; i++) {
+    if (classes[codes[i]] === '^' || classes[codes[i]] !== classes[codes[i - 1]]) edges.push(i);
+  }
 
   return (
     patterns.some((pattern) => RegExp(`^${pattern.replaceAll('*', '.*')}$`).test(text)) ||
-    edges.some((start) => edges.some((end) => start <= end && words.includes(text.slice(start, end))))
+    edges.some((start) => edges.some((end) => start <= end && words.includes(spell(start, end))))
   );
 }
 
@@ -67,7 +72,8 @@ test('patterns and words', () => {
   for (let round = 0; round < 1000; round++) {
     const form = {
       characters: Array.from({ length: 128 }, () => entry(2)),
-      classes: Array.from({ length: 128 }, () => random.pick('xy')).join(''),
+      classes: Array.from({ length: 128 }, () => random.pick('xxyy^')).join(''),
+      squeeze: round % 2 === 0,
       patterns: some(2, () => random.pick(['', '*']) + entry(5) + random.pick(['', '*'])),
       words: some(3, () => entry(4)),
       filters: [],

@@ -37,6 +37,7 @@ RULES = "SELECT namecheck_set_rules(min_length => 4, max_length => 14, alphabet 
 LISTED = [
     *["admin", "no-reply", "staff", "staff.x", "my_bot", "topsecrets", "mod.a.team", "toad"],
     *["swamp.rat", "mr.toad9", "newt", "newton", "Kept", "kept.two", "granted", "Editors"],
+    *["toaaad", "XToadKing", "t.ttoad", "neeewt", "adminnn", "stafff", "swammmprat"],
 ]
 ALIKE = ["Il1|!i", "0oO", "4a@A", "3eE", "5s$S", "7t+", "._- "]
 
@@ -56,6 +57,7 @@ def vary(rng, name):
                 name.lower(),
                 name.replace("m", "rn"),
                 name.replace("rn", "m"),
+                name[:at] + name[at] * 2 + name[at:],
                 name[:at] + rng.choice(alike) + name[at + 1 :],
                 name[:at] + rng.choice("._-") + name[at:],
                 name[:at] + chr(rng.randrange(1, 128)) + name[at:],

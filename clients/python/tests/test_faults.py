@@ -13,7 +13,7 @@ BAD_BYTES = {
     "reply || '\\x00'": "longer|in place of",
     "substr(reply, 1, 1)": "no status",
     "NULL::bytea": "no status",
-    "set_byte(reply, 0, 2)": "protocol 2",
+    "set_byte(reply, 0, 1)": "protocol 1",
     "set_byte(reply, 1, 9)": "status 9",
     "set_byte(reply, 1, 2)": "status 2",
 }
@@ -22,7 +22,7 @@ BAD_DESCRIPTIONS = [
     "'[]'::jsonb",
     "reply - 'cursor'",
     "reply - 'conditions'",
-    """reply || '{"protocol": 2}'""",
+    """reply || '{"protocol": 1}'""",
     """reply || '{"forms": []}'""",
     "reply #- '{forms, 0, characters, 127}'",
     "jsonb_set(reply, '{forms, 0, filters, 0, filter}', '-1')",
@@ -73,7 +73,7 @@ def test_bad_polls(db, mirror):
 def test_a_damaged_cursor(db, mirror):
     names = mirror(db)
     downloads = names.stats().downloads
-    wrap(db, "poll", "'\\x01000100000001'::bytea || substr(reply, 7 + get_byte(reply, 2))")
+    wrap(db, "poll", "'\\x02000100000001'::bytea || substr(reply, 7 + get_byte(reply, 2))")
     complains_of(names, "malformed mirror cursor")
     db.sql("INSERT INTO users VALUES ('bob')")
     unwrap(db, "poll")

@@ -17,7 +17,7 @@ def sharded(empty: Database) -> Database:
     """A database whose shards' filters are built, with a sequence to count polls by."""
     add_shards(empty)
     empty.sql("CREATE SEQUENCE polls")
-    wait_until(lambda: empty.value("SELECT real_describe(1) ->> 'state' = 'ready'"))
+    wait_until(lambda: empty.value("SELECT real_describe(2) ->> 'state' = 'ready'"))
     return empty
 
 

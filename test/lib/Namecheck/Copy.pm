@@ -1,5 +1,5 @@
 # A mirror that keeps the bits and judges names, by docs/mirror-protocol.md.  It
-# knows no rules or conditions, and only names of 4 to 8 bytes in each form.
+# knows no rules or conditions, and only names of 1 to 8 bytes in each form.
 #
 #	Namecheck::Copy->new(SESSION [, NAMESPACE])
 #	$c->catch_up			true if the copy now has all that was committed before the call
@@ -41,13 +41,25 @@ sub _times
 	return ~0 & do { use integer; $x * $y };
 }
 
+# The case of _hash() for 1 to 3 bytes.
+sub _hash_of_few
+{
+	my @bytes = @_;
+	my $hash = 0x8727_5a9b ^ unpack 'V', pack 'C4', $bytes[-1], scalar @bytes, @bytes[ 0, @bytes >> 1 ];
+
+	$hash = _times($hash, _number('c2b2ae3d27d4eb4f'));
+	$hash = _times($hash ^ $hash >> 29, _number('165667b19e3779f9'));
+	return $hash ^ $hash >> 32;
+}
+
 # XXH3 with seed 0, which Debian has no Perl module for.
 sub _hash
 {
 	my ($text) = @_;
 	my $length = length $text;
 
-	croak "\"$text\" does not have 4 to 8 bytes" if $length < 4 || $length > 8;
+	croak "\"$text\" does not have 1 to 8 bytes" if $length < 1 || $length > 8;
+	return _hash_of_few(unpack 'C*', $text) if $length < 4;
 
 	my $hash = $SECRET ^ unpack 'Q<', substr($text, -4) . substr($text, 0, 4);
 
@@ -126,23 +138,24 @@ sub catch_up
 	return $self->{is_whole} && $self->_add_new_hashes;
 }
 
-# Whether a word of the form lies between two edges of the spelled name.
+sub _spell
+{
+	my ($form, @codes) = @_;
+	my $text = join '', @{ $form->{characters} }[@codes];
+
+	return $form->{squeeze} ? $text =~ tr/\0-\177//sr : $text;
+}
+
+# Whether the characters between two edges of the name spell a word of the form.
 sub _has_word
 {
 	my ($form, @codes) = @_;
-	my ($previous, @parts) = ('');
+	my @classes = map { substr $form->{classes}, $_, 1 } @codes;
+	my @edges = (0, (grep { $classes[$_] eq '^' || $classes[$_] ne $classes[ $_ - 1 ] } 1 .. $#codes), scalar @codes);
 
-	for my $code (@codes)
+	for my $start (@edges)
 	{
-		my $class = substr $form->{classes}, $code, 1;
-
-		push @parts, '' if $class ne $previous;
-		$parts[-1] .= $form->{characters}[$code];
-		$previous = $class;
-	}
-	for my $first (0 .. $#parts)
-	{
-		for my $span (map { join '', @parts[ $first .. $_ ] } $first .. $#parts)
+		for my $span (map { _spell($form, @codes[ $start .. $_ - 1 ]) } grep { $_ > $start } @edges)
 		{
 			return 1 if any { $_ eq $span } @{ $form->{words} };
 		}
@@ -154,7 +167,7 @@ sub _passes
 {
 	my ($self, $form, $name) = @_;
 	my @codes = unpack 'C*', $name;
-	my $text = join '', @{ $form->{characters} }[@codes];
+	my $text = _spell($form, @codes);
 
 	for my $use (@{ $form->{filters} })
 	{

@@ -38,7 +38,7 @@ sub describe
 	my $cursor = $self->cursor;
 	my $numbers = join ',', @unfinished;
 	my $reply = decode_json($self->{session}->query(
-		"SELECT namecheck_mirror_describe(1, '$self->{namespace}', $cursor, '{$numbers}')"));
+		"SELECT namecheck_mirror_describe(2, '$self->{namespace}', $cursor, '{$numbers}')"));
 
 	return "$reply->{state}: $reply->{detail}" if $reply->{state} ne 'ready';
 	@{$self}{qw(description cursor)} = ($reply, $reply->{cursor});
@@ -53,7 +53,7 @@ sub _call
 	my ($protocol, $status, $rest) = unpack 'C C a*', pack 'H*',
 	  $session->query("SELECT encode(namecheck_mirror_$function($list), 'hex')");
 
-	croak "protocol $protocol" if $protocol != 1;
+	croak "protocol $protocol" if $protocol != 2;
 	return ($STATUS[$status], $rest);
 }
 

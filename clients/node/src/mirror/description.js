@@ -23,6 +23,7 @@
  *
  * @typedef {object} Form
  * @property {(string | null)[]} characters
+ * @property {boolean} squeeze
  * @property {FilterUse[]} filters
  * @property {string[]} patterns
  * @property {string[]} words
@@ -34,7 +35,7 @@
  * @property {[number, number]} [range] The first and last routing hash of the names that the filter may have.
  */
 
-export const VERSION = 1;
+export const VERSION = 2;
 
 /** The least and the greatest routing hash. */
 export const FIRST_HASH = -(2 ** 31);
@@ -115,6 +116,7 @@ function isForm(form, filterCount) {
   return (
     every(form?.characters, (entry) => entry === null || matches(entry, /^\p{ASCII}*$/u)) &&
     form.characters.length === 128 &&
+    typeof form.squeeze === 'boolean' &&
     every(form.filters, (use) => isFilterUse(use, filterCount)) &&
     leavesNoGap(form.filters) &&
     every(form.patterns, (pattern) => matches(pattern, /^\*?[^*]*\*?$/)) &&

@@ -4,6 +4,9 @@
 const [WHOLE, PREFIX, SUFFIX, ANYWHERE, WORD] = [0, 1, 2, 3, 4];
 const ROOTS = 5;
 
+/** The class of the characters that always have an edge before them. */
+const STARTS_WORD = '^'.charCodeAt(0);
+
 export class Lists {
   /** @type {Map<number, number>} From node × 128 + character to the next node. */
   #next = new Map();
@@ -13,6 +16,7 @@ export class Lists {
   #has = Array(ROOTS).fill(false);
   #lengths;
   #classes;
+  #squeezes;
   /** For each place in the text that is being tested, whether it is an edge. */
   #isEdge;
 
@@ -20,7 +24,8 @@ export class Lists {
    * @param {import('./description.js').Form} form
    * @param {number} longestText
    */
-  constructor({ characters, classes, patterns, words }, longestText) {
+  constructor({ characters, squeeze, classes, patterns, words }, longestText) {
+    this.#squeezes = squeeze;
     this.#lengths = Int32Array.from(characters, (entry) => entry?.length ?? 0);
     this.#classes = Uint16Array.from(words.length > 0 ? characters : [], (_, code) => classes.charCodeAt(code));
     this.#isEdge = new Uint8Array(longestText + 1);
@@ -36,10 +41,11 @@ export class Lists {
 
   /**
    * @param {Uint8Array} text The name as the form spells it.
+   * @param {Uint8Array} spelled The same, before any squeezing.
    * @param {Uint8Array} codes The name as it was given.
    * @param {number} count How many of those it has.
    */
-  matches(text, codes, count) {
+  matches(text, spelled, codes, count) {
     const has = this.#has;
     if (has[WHOLE] && this.#hasEntryAt(WHOLE, text, 0)) return true;
     if (has[PREFIX] && this.#hasEntryAt(PREFIX, text, 0)) return true;
@@ -48,9 +54,9 @@ export class Lists {
       for (let start = 0; start <= text.length; start++) if (this.#hasEntryAt(ANYWHERE, text, start)) return true;
     }
     if (has[WORD]) {
-      const isEdge = this.#markEdges(text.length, codes, count);
-      for (let start = 0; start <= text.length; start++) {
-        if (isEdge[start] === 1 && this.#hasEntryAt(WORD, text, start)) return true;
+      const isEdge = this.#markEdges(spelled.length, codes, count);
+      for (let start = 0; start <= spelled.length; start++) {
+        if (isEdge[start] === 1 && this.#hasEntryAt(WORD, spelled, start)) return true;
       }
     }
     return false;
@@ -68,13 +74,14 @@ export class Lists {
     let node = root;
     for (let at = start; node !== undefined; at += step) {
       if (this.#isEnd[node] && (root === WHOLE ? at === text.length : root !== WORD || this.#isEdge[at] === 1)) return true;
+      if (root === WORD && this.#squeezes && at > start && at < text.length && text[at] === text[at - 1]) continue;
       node = at >= 0 && at < text.length ? this.#next.get(node * 128 + text[at]) : undefined;
     }
     return false;
   }
 
   /**
-   * Marks both ends of a name's text, and each place where the class of the name's characters changes.
+   * Marks both ends of a name's text, and each place where the classes of the name's characters make an edge.
    * @param {number} textLength
    * @param {Uint8Array} codes
    * @param {number} count
@@ -85,7 +92,8 @@ export class Lists {
     isEdge[0] = isEdge[textLength] = 1;
     for (let i = 1, at = 0; i < count; i++) {
       at += this.#lengths[codes[i - 1]];
-      if (this.#classes[codes[i - 1]] !== this.#classes[codes[i]]) isEdge[at] = 1;
+      const next = this.#classes[codes[i]];
+      if (next === STARTS_WORD || next !== this.#classes[codes[i - 1]]) isEdge[at] = 1;
     }
     return isEdge;
   }

@@ -80,6 +80,8 @@ class FormTests {
   #buffer;
   /** @type {(Uint8Array | undefined)[]} Views of the buffer's start, by their length. */
   #texts;
+  /** The same two for the squeezed text, or null if the form does not squeeze. */
+  #squeezed;
   #routes;
   #lists;
 
@@ -95,6 +97,7 @@ class FormTests {
     const longestText = maxLength * Math.max(...this.#lengths);
     this.#buffer = new Uint8Array(longestText + 1);
     this.#texts = Array(longestText + 1).fill(undefined);
+    this.#squeezed = form.squeeze ? { buffer: this.#buffer.slice(), texts: this.#texts.slice() } : null;
     this.#lists = new Lists(form, longestText);
     this.#routes = new Routes(form.filters, ({ filter, xor }) => ({
       filter: filters[filter],
@@ -105,13 +108,27 @@ class FormTests {
 
   /** @param {number} count Of the name's characters, in `codes`. */
   pass(count) {
-    const text = this.#spell(count);
+    const spelled = this.#spell(count);
+    const text = this.#squeeze(spelled);
     const targets = this.#routes.targetsOf(text);
     if (targets.length > 0) hash[0] = xxh3.xxh64(text);
     for (const { filter, xorHigh, xorLow } of targets) {
       if (filter.mayContain(halves[HIGH] ^ xorHigh, halves[LOW] ^ xorLow)) return false;
     }
-    return !this.#lists.matches(text, codes, count);
+    return !this.#lists.matches(text, spelled, codes, count);
+  }
+
+  /**
+   * Reduces each run of one character to one, if the form does. The result lasts until the next call.
+   * @param {Uint8Array} text
+   */
+  #squeeze(text) {
+    if (this.#squeezed === null) return text;
+
+    const { buffer, texts } = this.#squeezed;
+    let length = 0;
+    for (let i = 0; i < text.length; i++) if (i === 0 || text[i] !== text[i - 1]) buffer[length++] = text[i];
+    return (texts[length] ??= buffer.subarray(0, length));
   }
 
   /**

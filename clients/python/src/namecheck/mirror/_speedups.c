@@ -43,6 +43,7 @@ typedef struct Form
 	PyObject *hash;				/* XXH3, from bytes to int */
 	const char *entries[ASCII]; /* what each character becomes */
 	Py_ssize_t lengths[ASCII];	/* of those entries */
+	int squeezes;				/* each run of one character then becomes one */
 	PyObject *searches;			/* tuple of functions that find a pattern */
 	PyObject *words;			/* frozenset of bytes */
 	Py_ssize_t longest_word;	/* 0 if there is none */
@@ -79,13 +80,13 @@ may_contain(const Filter *filter, uint64_t hash)
 	return true;
 }
 
-/* Return new bytes, with each of a name's characters replaced by its entry. */
+/* Return new bytes: the entries of a name's characters, perhaps squeezed. */
 static PyObject *
 spell(const Form *form, const uint8_t *name, Py_ssize_t length)
 {
 	Py_ssize_t size = 0;
 	PyObject *text;
-	char *next;
+	char *bytes;
 
 	for (Py_ssize_t i = 0; i < length; i++)
 	{
@@ -97,10 +98,17 @@ spell(const Form *form, const uint8_t *name, Py_ssize_t length)
 	if (text == NULL)
 		return NULL;
 
-	next = PyBytes_AS_STRING(text);
+	bytes = PyBytes_AS_STRING(text);
+	size = 0;
 	for (Py_ssize_t i = 0; i < length; i++)
 		for (Py_ssize_t j = 0; j < form->lengths[name[i]]; j++)
-			*next++ = form->entries[name[i]][j];
+		{
+			bytes[size] = form->entries[name[i]][j];
+			size +=
+				!form->squeezes || size == 0 || bytes[size] != bytes[size - 1];
+		}
+	if (size < PyBytes_GET_SIZE(text))
+		Py_SETREF(text, PyBytes_FromStringAndSize(bytes, size));
 	return text;
 }
 
@@ -173,35 +181,34 @@ matches_pattern(const Form *form, PyObject *text)
 static bool
 is_edge(const Form *form, const uint8_t *name, Py_ssize_t length, Py_ssize_t at)
 {
-	return at == 0 || at == length ||
+	return at == 0 || at == length || form->classes[name[at]] == '^' ||
 		   form->classes[name[at - 1]] != form->classes[name[at]];
 }
 
 /* Is the spelling of the characters between any two edges a word? */
 static int
-has_word(const Form *form, const uint8_t *name, Py_ssize_t length,
-		 const char *text)
+has_word(const Form *form, const uint8_t *name, Py_ssize_t length)
 {
-	for (Py_ssize_t start = 0; start < length;
-		 text += form->lengths[name[start++]])
+	for (Py_ssize_t start = 0; start < length; start++)
 	{
 		Py_ssize_t size = 0;
 
 		if (!is_edge(form, name, length, start))
 			continue;
-		for (Py_ssize_t end = start + 1; end <= length; end++)
+		for (Py_ssize_t end = start + 1;
+			 end <= length && size <= form->longest_word; end++)
 		{
 			PyObject *part;
 			int found;
 
-			size += form->lengths[name[end - 1]];
-			if (size > form->longest_word)
-				break;
 			if (!is_edge(form, name, length, end))
 				continue;
-			part = PyBytes_FromStringAndSize(text, size);
-			found = part == NULL ? -1 : PySet_Contains(form->words, part);
-			Py_XDECREF(part);
+			part = spell(form, name + start, end - start);
+			if (part == NULL)
+				return -1;
+			size = PyBytes_GET_SIZE(part);
+			found = PySet_Contains(form->words, part);
+			Py_DECREF(part);
 			if (found)
 				return found;
 		}
@@ -229,8 +236,7 @@ passes(PyObject *capsule, PyObject *argument)
 	if (!found)
 		found = matches_pattern(form, text);
 	if (!found && form->longest_word > 0)
-		found =
-			has_word(form, (uint8_t *) name, length, PyBytes_AS_STRING(text));
+		found = has_word(form, (uint8_t *) name, length);
 	Py_DECREF(text);
 	return found < 0 ? NULL : PyBool_FromLong(!found);
 }
@@ -353,11 +359,11 @@ compile_form(PyObject *module, PyObject *arguments)
 	PyObject *function = NULL;
 	Py_ssize_t class_count;
 
-	if (!PyArg_ParseTuple(arguments, "OO!O!O!O!O!ny#", &head.hash,
+	if (!PyArg_ParseTuple(arguments, "OO!O!O!O!O!ny#p", &head.hash,
 						  &PyTuple_Type, &entries, &PyTuple_Type, &filters,
 						  &PyTuple_Type, &spans, &PyTuple_Type, &head.searches,
 						  &PyFrozenSet_Type, &head.words, &head.longest_word,
-						  &head.classes, &class_count))
+						  &head.classes, &class_count, &head.squeezes))
 		return NULL;
 	if (head.longest_word > 0 && class_count != ASCII)
 		return PyErr_Format(PyExc_ValueError,

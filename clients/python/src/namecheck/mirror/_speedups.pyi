@@ -12,6 +12,7 @@ def compile_form(
     words: frozenset[bytes],
     longest_word: int,
     classes: bytes,
+    squeeze: bool,
     /,
 ) -> Callable[[bytes], bool]: ...
 def hashtext(text: bytes, /) -> int: ...

@@ -21,6 +21,7 @@ Json = dict[str, Any]
 
 _ASCII = 128
 _RULES_VERSION = 1
+_REPEATED = re.compile(rb"(.)(?=\1)", re.DOTALL)
 
 
 def compile_test(description: Json, filters: list[Filter]) -> Callable[[str], bool]:
@@ -96,9 +97,10 @@ def _compile_form(form: Json, codes: list[int], filters: list[Filter]) -> Callab
             listed,
             max(map(len, listed), default=0),
             form["classes"].encode() if listed else b"",
+            form["squeeze"],
         )
 
-    spell = _compile_spelling(entries)
+    spell = _compile_spelling(entries, form["squeeze"])
     probers = [each.prober(xor) for each, xor in uses]
     by_span = [[probers[place] for place in places] for places in spans.values()]
     later_starts = list(spans)[1:]
@@ -119,8 +121,8 @@ def _compile_form(form: Json, codes: list[int], filters: list[Filter]) -> Callab
     return passes
 
 
-def _compile_spelling(entries: dict[int, bytes]) -> Callable[[bytes], bytes]:
-    """Returns a function that replaces each character of a name by its entry.
+def _compile_spelling(entries: dict[int, bytes], squeeze: bool) -> Callable[[bytes], bytes]:
+    """Returns a function that replaces each character of a name by its entry, and may squeeze.
 
     bytes.translate() is quick, but gives at most one byte for each. So a character with a longer
     entry first becomes a byte outside ASCII, which is then replaced.
@@ -140,6 +142,6 @@ def _compile_spelling(entries: dict[int, bytes]) -> Callable[[bytes], bytes]:
         text = name.translate(translation, dropped)
         for stand_in, entry in longer:
             text = text.replace(stand_in, entry)
-        return text
+        return _REPEATED.sub(b"", text) if squeeze else text
 
     return spell

@@ -40,7 +40,7 @@ def pattern_searches(patterns: list[str]) -> list[Search]:
 
 
 class Words:
-    """Words that count only between two edges, where the class of a name's characters changes."""
+    """Words that count only between two edges, which the classes of a name's characters give."""
 
     def __init__(self, words: list[str], classes: str, spell: Callable[[bytes], bytes]) -> None:
         if len(classes) != 128:
@@ -53,11 +53,14 @@ class Words:
         self.search: Search = re.compile(_any_of(self._words)).search
 
     def has_word(self, name: bytes) -> bool:
-        runs = [self._spell(bytes(run)) for _, run in groupby(name, self._classes.__getitem__)]
-        for start in range(len(runs)):
-            text = b""
-            for run in runs[start:]:
-                text += run
+        classes = [self._classes[code] for code in name]
+        inner = (
+            at for at in range(1, len(name)) if classes[at] == "^" or classes[at] != classes[at - 1]
+        )
+        edges = [0, *inner, len(name)]
+        for place, start in enumerate(edges):
+            for end in edges[place + 1 :]:
+                text = self._spell(name[start:end])
                 if text in self._words:
                     return True
                 if len(text) > self._longest:

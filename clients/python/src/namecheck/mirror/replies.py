@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 from enum import IntEnum
 
-PROTOCOL = 1
+PROTOCOL = 2
 
 _COUNT = struct.Struct("<I")
 _HASH = struct.Struct("<Q")
