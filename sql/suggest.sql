@@ -17,11 +17,11 @@ LANGUAGE sql AS $$
 $$;
 
 SELECT name, review.*
-FROM (VALUES ('alice', 5, '^([a-z]+_)?alice(_?[0-9]{1,3}|_[a-z]+)?$'),
+FROM (VALUES ('alice', 5, '^alice_?[0-9]{1,3}$'),
              ('alice', 100, 'alice'), (' Alice ', 5, 'alice'), ('@alice', 5, 'alice'),
              ('john.smith', 10, 'john|smith'), ('John Smith', 10, 'john|smith'),
              ('..john__smith..', 10, 'john|smith'), ('O''Brien', 5, 'brien'),
-             ('bob1990', 10, '^([a-z]+_)?bob1990(_[a-z0-9]+)?$'), ('r2d2', 10, 'r2d2'),
+             ('bob1990', 10, '^bob1990_[0-9]+$'), ('r2d2', 10, 'r2d2'),
              ('averyveryverylongnamethatgoeson1990', 10, '^avery[a-z]+1990(_[0-9]+)?$'),
              ('a', 5, 'a'), ('12345', 5, '12345'),
              ('averyveryverylongnamethatgoesonandon', 20, '^averyveryverylong'),
@@ -55,6 +55,15 @@ FROM (VALUES ('آ-غف-قل-وپچژکگی۰-۹', U&'\0643\064Aان\0661\0669'),
              ('a-zäöüß', 'Jürgen Ødegård')) v (alphabet, typed);
 ROLLBACK;
 
+-- The language of the site, or else of the person, says how.
+BEGIN;
+SET LOCAL namecheck.language = 'de-CH';
+SELECT username_suggest('Jörg Müller', 1);
+SELECT namecheck_set_option('languages', 'uk');
+INSERT INTO users VALUES ('галина');
+SELECT username_suggest('Галина', 1);
+ROLLBACK;
+
 -- A name in two parts is rearranged, and no number is a loaded one.
 SELECT array_agg(s) @> '{smith.john, j.smith}' AS rearranged,
        count(*) FILTER (WHERE s ~ '[a-z.](14|18|69|88)$') AS loaded
@@ -62,7 +71,7 @@ FROM generate_series(1, 20) i, username_suggest('john.smith', 20 + 0 * i) s;
 
 -- None is a taken name but for separators, whichever name that is.
 INSERT INTO users SELECT 'ann.lee-' || i FROM generate_series(10, 99) i;
-INSERT INTO users VALUES ('leeann'), ('its-ann_lee'), ('ann-lee');
+INSERT INTO users VALUES ('leeann'), ('a-lee'), ('ann-lee');
 SELECT typed, count(*) AS offered,
        count(*) FILTER (WHERE translate(s, '._-', '') IN (SELECT translate(username, '._-', '') FROM users)) AS too_near
 FROM unnest('{john.smith, John Smith, JohnSmith, jo.hnsmith, ann_lee}'::text[]) typed, username_suggest(typed, 20) s
@@ -85,6 +94,13 @@ FROM unnest('{admin, Admin, admin1, admin_7, ad.min, ádmin, admin@example.com, 
 BEGIN;
 SELECT namecheck_set_rules(max_length => 7);
 SELECT count(*) > 0 AS offered, count(*) FILTER (WHERE s ~ '^admin[0-9]') AS reserved FROM username_suggest('admins', 20) s;
+ROLLBACK;
+
+BEGIN;
+SELECT namecheck_set_option('pattern', '.*[0-9]');
+SELECT offered AS on_a_reserved_name_that_breaks_the_pattern FROM review('admin', 10, '');
+SELECT namecheck_set_option('pattern', '[a-z0-9]*');
+SELECT * FROM review('Eve Adams', 10, '^eveadams[0-9]*$');
 ROLLBACK;
 
 -- They follow other rules, or none.

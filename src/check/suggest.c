@@ -2,9 +2,7 @@
  * suggest.c
  *		username_suggest(): free names that are close to a given one.
  *
- * core/suggest.c generates the names, and calls back here to test them against
- * the database.  Being available is not enough: a suggestion must not be a way
- * around a reservation, nor differ from a name in use only in its separators.
+ * The core makes the suggestions, and calls back here for what needs a table.
  */
 #include "postgres.h"
 
@@ -13,167 +11,33 @@
 #include "utils/formatting.h"
 
 #include "check/check.h"
-#include "core/unicode.h"
-
-/* Try at most 64 combinations of separators; later positions share one. */
-#define MAX_VARIANTS 64
 
 #define MAX_SUGGESTIONS 100
 
 PG_FUNCTION_INFO_V1(username_suggest);
 PG_FUNCTION_INFO_V1(username_suggest_bigint);
 
-/* The argument of the callbacks that core/suggest.c is given. */
-typedef struct Vetting
+/* The argument of the callbacks. */
+typedef struct Asking
 {
 	NcNamespace *ns;
 	NcQuestion question; /* with no name */
-	const NcSpelling *spelling;
-} Vetting;
+} Asking;
 
-/* Checks a name as the caller would, without counting it in the statistics. */
+/* Checks a name as the caller would. */
 static NcVerdict
-ask(const Vetting *vetting, const char *name)
+check(void *arg, NcName name)
 {
-	NcQuestion question = vetting->question;
+	NcQuestion question = ((Asking *) arg)->question;
 
-	CHECK_FOR_INTERRUPTS();
-	question.name = nc_name_of_string(name);
-	question.uncounted = true;
+	question.name = name;
 	return nc_check(&question);
 }
 
-/* True if a name is reserved or blocked, as opposed to being in use. */
 static bool
-is_forbidden(const Vetting *vetting, const char *name)
+is_listed(void *arg, NcName name)
 {
-	NcReason reason = ask(vetting, name).reason;
-
-	/* A short name never reaches the lists, but "me" would pass as "me42". */
-	if (reason == NC_TOO_SHORT)
-		return nc_is_listed(vetting->ns, nc_name_of_string(name));
-	return reason == NC_RESERVED || reason == NC_BLOCKED;
-}
-
-static bool
-is_in_use(const Vetting *vetting, const char *name)
-{
-	NcReason reason = ask(vetting, name).reason;
-
-	return reason == NC_TAKEN || reason == NC_HELD || reason == NC_TOO_SIMILAR;
-}
-
-static char *
-join(const List *parts)
-{
-	StringInfoData joined;
-	ListCell *cell;
-
-	initStringInfo(&joined);
-	foreach(cell, parts)
-		appendStringInfoString(&joined, lfirst(cell));
-	return joined.data;
-}
-
-/*
- * True if a stem is reserved or blocked, even without its number or separators.
- * Suggesting "hey_support" or "support1_42" would evade a reservation.
- */
-static bool
-is_forbidden_stem(void *arg, const char *stem)
-{
-	const Vetting *vetting = arg;
-	const char *bare = nc_without_number(vetting->spelling, stem);
-	const char *joined =
-		join(nc_list_of_vector(nc_split_parts(vetting->spelling, bare)));
-
-	return is_forbidden(vetting, stem) ||
-		   (strcmp(bare, stem) != 0 && is_forbidden(vetting, bare)) ||
-		   (strcmp(joined, bare) != 0 && is_forbidden(vetting, joined));
-}
-
-/*
- * True if a name is in use that consists of these parts, with any separator or
- * none between them.  A variant's number has one digit for each gap.
- */
-static bool
-is_variant_in_use(const Vetting *vetting, const List *parts)
-{
-	List *joints = lcons("", nc_list_of_vector(vetting->spelling->separators));
-	int choices = list_length(joints);
-	int variants = 1;
-	StringInfoData name;
-
-	for (int i = 1; i < list_length(parts) &&
-					(i == 1 || variants * choices <= MAX_VARIANTS);
-		 i++)
-		variants *= choices;
-
-	initStringInfo(&name);
-	for (int variant = 0; variant < variants; variant++)
-	{
-		int place = 1;
-
-		resetStringInfo(&name);
-		appendStringInfoString(&name, linitial(parts));
-		for (int i = 1; i < list_length(parts); i++)
-		{
-			appendStringInfo(
-				&name, "%s%s",
-				(char *) list_nth(joints, variant / place % choices),
-				(char *) list_nth(parts, i));
-			if (place * choices < variants)
-				place *= choices;
-		}
-		if (is_in_use(vetting, name.data))
-			return true;
-	}
-	return false;
-}
-
-/*
- * True if adding one separator gives a name in use, as "john.smith" for
- * "johnsmith".
- */
-static bool
-is_in_use_when_split(const Vetting *vetting, const char *joined)
-{
-	NcName rest = nc_name_of_string(joined);
-	NcCharacter character;
-
-	while (nc_next_character(&rest, &character) && rest.length > 0)
-	{
-		if (is_variant_in_use(vetting,
-							  list_make2(pnstrdup(joined, rest.bytes - joined),
-										 pstrdup(rest.bytes))))
-			return true;
-	}
-	return false;
-}
-
-/*
- * True if a name is available, and no name in use differs from it only in its
- * separators.  Where a word or a number was added to the stem, separators are
- * varied only at the places where the name splits into parts.
- */
-static bool
-is_worth_offering(void *arg, const char *stem, const char *name)
-{
-	const Vetting *vetting = arg;
-	const char *joined_stem;
-	List *parts;
-
-	if (ask(vetting, name).reason != NC_AVAILABLE)
-		return false;
-	if (stem[0] == '\0')
-		return true;
-	parts = nc_list_of_vector(nc_split_parts(vetting->spelling, name));
-	if (is_variant_in_use(vetting, parts))
-		return false;
-	joined_stem =
-		join(nc_list_of_vector(nc_split_parts(vetting->spelling, stem)));
-	return strcmp(join(parts), joined_stem) != 0 ||
-		   !is_in_use_when_split(vetting, joined_stem);
+	return nc_is_listed(((Asking *) arg)->ns, name);
 }
 
 static bool
@@ -189,34 +53,23 @@ is_named_for_email(const NcSource *source)
 		   strcmp(name, "mail") == 0;
 }
 
-/*
- * True if the namespace is for e-mail addresses, judging by a column's name or
- * by whether the rules accept this address.
- */
+/* True if some column's name says that it is for e-mail addresses. */
 static bool
-is_for_addresses(void *arg, const char *name, bool is_address)
+has_addresses(void *arg)
 {
-	const Vetting *vetting = arg;
-	const NcRules *rules = vetting->ns->settings->rules;
-	NcVerdict verdict;
 	ListCell *cell;
 
-	if (rules != NULL && nc_rules_classify(rules, '@') == NC_FOREIGN)
-		return false;
-	foreach(cell, vetting->ns->sources)
+	foreach(cell, ((Asking *) arg)->ns->sources)
 	{
 		if (is_named_for_email(lfirst(cell)))
 			return true;
 	}
-	if (!is_address)
-		return false;
-	verdict = ask(vetting, name);
-	return verdict.reason == NC_AVAILABLE || verdict.layer != NC_BY_RULES;
+	return false;
 }
 
 /* Uses the session's random(), so that setseed() makes suggestions repeat. */
 static int
-random_below(int limit)
+random_below(void *arg, int limit)
 {
 	return (int) (DatumGetFloat8(DirectFunctionCall1(drandom, 0)) * limit);
 }
@@ -226,12 +79,11 @@ static void
 suggest(NcNamespace *ns, NcQuestion question, NcName typed, int count,
 		ReturnSetInfo *result)
 {
-	NcSpelling spelling = {ns->settings->rules};
-	Vetting vetting = {ns, question, &spelling};
-	NcVetter vetter = {&vetting, random_below, is_for_addresses,
-					   is_forbidden_stem, is_worth_offering};
-	NcVector names = nc_suggest(&spelling, &vetter, typed,
-								nc_namespace_max_length(ns), count);
+	NcSuggestFor site = {ns->settings->rules, nc_namespace_max_length(ns),
+						 nc_language_setting, &(Asking){ns, question},
+						 random_below,		  check,
+						 is_listed,			  has_addresses};
+	NcVector names = nc_suggest(&site, typed, count);
 
 	for (int i = 0; i < names.length; i++)
 	{
@@ -248,7 +100,8 @@ static Datum
 return_suggestions(FunctionCallInfo fcinfo, int64 count)
 {
 	NcQuestion question = {.ns = NC_GETARG_TEXT(2),
-						   .scope = PG_GETARG_DATUM(3)};
+						   .scope = PG_GETARG_DATUM(3),
+						   .uncounted = true};
 	NcNamespace *ns = nc_namespace_for_check(question.ns);
 
 	if (count < 0 || count > MAX_SUGGESTIONS)

@@ -1,10 +1,10 @@
 /*
  * respell.c
- *		Replacing the letters and digits that an alphabet lacks by those it has.
+ *		Replacing the letters that an alphabet lacks by those it has.
  *
  * The nearest spelling wins: the other case, the same letter from another
- * keyboard, the letter without its accents, Latin letters for its sound, and
- * last a letter of the alphabet that has that sound.
+ * keyboard, the language's custom, the letter without its accents, Latin
+ *letters for its sound, and last a letter of the alphabet that has that sound.
  */
 #include "core/suggest.h"
 
@@ -15,11 +15,71 @@
 #define REPLACES_VOWEL '<'
 #define DOUBLES_NEXT '='
 
-#define OMICRON 0x3BF
-#define UPSILON 0x3C5
 #define FIRST_HIRAGANA 0x3041
 #define FIRST_KATAKANA 0x30A1
 #define KANA 86
+
+/* We look no further than this for the ends of a word. */
+#define WORD_REACH 32
+
+/* The letters that a respelled name may have. */
+typedef struct Target
+{
+	const NcRules *rules;
+	NcScripts scripts;
+	bool ascii_only;
+	const NcCode *customs; /* of the name's language */
+} Target;
+
+/*
+ * Customs say how people write their own names in ASCII.  Each is small
+ * letters,
+ * "=", their spelling and a space.  "^" and "$" stand for the start and the end
+ * of a word.  The first that matches applies.
+ */
+#define DANISH U"æ=ae ø=oe å=aa "
+#define PERSIAN U"ث=s ذ=z ض=z ظ=z ^و=v یی$=yi "
+#define SERBIAN U"đ=dj ђ=dj ж=z ћ=c х=h ц=c ч=c џ=dz ш=s "
+
+static const struct
+{
+	const char *language;
+	const NcCode *customs;
+} languages[] = {
+	{"az", U"ə=a "},
+	{"be", U"г=h ^е=ye "},
+	{"bg", U"ия$=ia х=h щ=sht ъ=a ь=y й=y "},
+	{"bs", SERBIAN},
+	{"da", DANISH},
+	{"de", U"ä=ae ö=oe ü=ue ß=ss "},
+	{"fa", PERSIAN},
+	{"hr", SERBIAN},
+	{"mk", U"ѓ=gj ќ=kj х=h ц=c џ=dj "},
+	{"nb", DANISH},
+	{"nn", DANISH},
+	{"no", DANISH},
+	{"sr", SERBIAN},
+	{"uk",
+	 U"зг=zgh г=h ґ=g и=y ^й=y й=i ^є=ye є=ie ^ї=yi ї=i ^ю=yu ю=iu ^я=ya я=ia "},
+	{"ur", PERSIAN},
+
+	/* These share letters with the languages above, but not their customs. */
+	{"ar", U""},
+	{"fi", U""},
+	{"hu", U""},
+	{"ru", U""},
+	{"sv", U""},
+	{"tr", U""},
+};
+
+/* Where the table's spelling of single letters is not what anyone writes. */
+static const NcCode general_customs[] =
+	U"ου=ou ού=ou αυ=av αύ=av ευ=ev εύ=ev ^μπ=b ^ντ=d γγ=ng "
+	U"^김=kim ^이=lee ^박=park ^최=choi "
+	U"श=sha ष=sha च=cha শ=sha ষ=sha চ=cha "
+	U"^ی=y ^ي=y ^و=w و=u ه$=eh "
+	U"^י=y י=i ^ו=v ו=o ה$=a "
+	U"อ=o ";
 
 /* The forms that keyboards give one letter.  A row ends at its first 0. */
 static const NcCode keyboard_variants[][8] = {
@@ -82,15 +142,68 @@ initial_of(NcCode code)
 			   0;
 }
 
-/* True for the upsilon of a Greek "ou".  By itself, an upsilon is a "y". */
+/* True if dropping the character would lose a letter, unlike an accent. */
 static bool
-ends_greek_ou(NcCodes string, int position)
+is_letter(NcCode code)
 {
-	NcCode parts[NC_MAX_MAPPED_CODES];
+	return code > NC_LAST_CODE_POINT ||
+		   (nc_code_has(code, NC_CATEGORY_LETTER | NC_CATEGORY_MARK) &&
+			!nc_loose_drops(code));
+}
 
-	nc_code_nfd(nc_code_lower_twin(string.codes[position]), parts);
-	return parts[0] == UPSILON && position > 0 &&
-		   nc_code_lower_twin(string.codes[position - 1]) == OMICRON;
+/* True if a position is inside the string, and in a word. */
+static bool
+is_in_word(NcCodes string, int position)
+{
+	return position >= 0 && position < string.length &&
+		   (nc_code_traits(string.codes[position]).flags &
+			(NC_IS_LETTER | NC_IS_MARK));
+}
+
+/*
+ * Finds the custom for the letters at a position.  Returns how many letters it
+ * covers and appends their spelling, or returns 0.
+ */
+static int
+find_custom(const NcCode *customs, NcCodes name, int position,
+			NcCodes *spelling)
+{
+	while (*customs != 0)
+	{
+		bool matches = true;
+		int end = position;
+
+		for (; *customs != '='; customs++)
+		{
+			if (*customs == '^' || *customs == '$')
+				matches &= !is_in_word(name, *customs == '^' ? end - 1 : end);
+			else
+				matches = matches && end < name.length &&
+						  nc_code_lower_twin(name.codes[end++]) == *customs;
+		}
+		while (*++customs != ' ')
+			nc_codes_append(spelling, customs, matches);
+		if (matches)
+			return end - position;
+		customs++;
+	}
+	return 0;
+}
+
+/*
+ * True for a consonant that ends a word in the scripts of northern India.  Its
+ * vowel is silent, as in "Amit", unless it ends a cluster, as in "Krishna".
+ */
+static bool
+has_silent_vowel(NcCodes name, int position)
+{
+	const int virama_class = 9;
+	NcCode code = name.codes[position];
+
+	return nc_code_between(code, 0x900, 0xAFF) &&
+		   nc_code_between(code % 0x80, 0x15, 0x39) &&
+		   is_in_word(name, position - 1) && !is_in_word(name, position + 1) &&
+		   nc_code_combining_class(name.codes[position - 1]) != virama_class;
 }
 
 /*
@@ -106,8 +219,7 @@ transliterate(NcCodes *result, NcCodes string, int position)
 	NcCodes spelling = {0};
 	bool joined = false;
 
-	if (!look_up(ends_greek_ou(string, position) ? 'u' : string.codes[position],
-				 &spelling))
+	if (!look_up(string.codes[position], &spelling))
 		return false;
 
 	for (int i = 0; i < spelling.length; i++)
@@ -134,13 +246,22 @@ transliterate(NcCodes *result, NcCodes string, int position)
 	return true;
 }
 
-/* The code point if it is a letter of the alphabet, or its other case, or 0. */
-static NcCode
-in_some_case(const NcRules *rules, NcCode code)
+static bool
+is_in_scripts(const Target *target, NcCode code)
 {
-	return nc_rules_classify(rules, code) == NC_LETTER ?
+	return (code < NC_ASCII_CODES || !target->ascii_only) &&
+		   (nc_code_scripts(code) & target->scripts) != 0;
+}
+
+/* The code point if it is a letter of the target, or its other case, or 0. */
+static NcCode
+in_some_case(const Target *target, NcCode code)
+{
+	if (!is_in_scripts(target, code))
+		return 0;
+	return nc_rules_classify(target->rules, code) == NC_LETTER ?
 			   code :
-			   nc_rules_allowed_case(rules, code);
+			   nc_rules_allowed_case(target->rules, code);
 }
 
 static bool
@@ -153,14 +274,14 @@ is_in_row(const NcCode *row, NcCode code)
 
 /* The alphabet's form of a letter: in another case, kana or keyboard; or 0. */
 static NcCode
-same_letter(const NcRules *rules, NcCode code)
+same_letter(const Target *target, NcCode code)
 {
-	NcCode found = in_some_case(rules, code);
+	NcCode found = in_some_case(target, code);
 
 	if (found == 0 && code - FIRST_HIRAGANA < KANA)
-		return in_some_case(rules, code - FIRST_HIRAGANA + FIRST_KATAKANA);
+		return in_some_case(target, code - FIRST_HIRAGANA + FIRST_KATAKANA);
 	if (found == 0 && code - FIRST_KATAKANA < KANA)
-		return in_some_case(rules, code - FIRST_KATAKANA + FIRST_HIRAGANA);
+		return in_some_case(target, code - FIRST_KATAKANA + FIRST_HIRAGANA);
 
 	for (int i = 0; i < NC_LENGTHOF(keyboard_variants); i++)
 	{
@@ -169,23 +290,14 @@ same_letter(const NcRules *rules, NcCode code)
 		if (!is_in_row(row, nc_code_lower_twin(code)))
 			continue;
 		for (; found == 0 && *row != 0; row++)
-			found = in_some_case(rules, *row);
+			found = in_some_case(target, *row);
 	}
 	return found;
 }
 
-/* True if dropping the character would lose a letter, unlike an accent. */
-static bool
-is_letter(NcCode code)
-{
-	return code > NC_LAST_CODE_POINT ||
-		   (nc_code_has(code, NC_CATEGORY_LETTER | NC_CATEGORY_MARK) &&
-			!nc_loose_drops(code));
-}
-
 /* The alphabet's letter for an accented one, or 0. */
 static NcCode
-unaccented(const NcRules *rules, NcCode code)
+unaccented(const Target *target, NcCode code)
 {
 	NcCode parts[NC_MAX_MAPPED_CODES];
 	int count = nc_code_nfd(code, parts);
@@ -195,7 +307,7 @@ unaccented(const NcRules *rules, NcCode code)
 		if (is_letter(parts[i]))
 			return 0;
 	}
-	return same_letter(rules, parts[0]);
+	return same_letter(target, parts[0]);
 }
 
 /* The Latin letters for one letter by itself; empty if there are none. */
@@ -208,60 +320,115 @@ sound_of(NcCode code)
 	return sound;
 }
 
-/* The alphabet's first letter that sounds like this one, or 0. */
-static NcCode
-same_sound(const NcRules *rules, NcCode code)
+static bool
+sounds_alike(NcCode a, NcCode b)
 {
-	NcCodes wanted = sound_of(code);
+	NcCodes sounds[] = {sound_of(a), sound_of(b)};
+	bool same = sounds[0].length > 0 && sounds[0].length == sounds[1].length &&
+				memcmp(sounds[0].codes, sounds[1].codes,
+					   sounds[0].length * sizeof(NcCode)) == 0;
 
-	for (int i = 0; i < rules->nranges && wanted.length > 0; i++)
+	nc_free(sounds[0].codes);
+	nc_free(sounds[1].codes);
+	return same;
+}
+
+/* The target's first letter that is like this one, or 0. */
+static NcCode
+similar_letter(const Target *target, NcCode code, bool (*alike)(NcCode, NcCode))
+{
+	for (int i = 0; i < target->rules->nranges; i++)
 	{
-		NcCodeRange range = rules->ranges[i];
+		NcCodeRange range = target->rules->ranges[i];
 
+		nc_host_check_interrupts();
 		if (range.last - range.first > NC_MAX_SEARCHED_RANGE)
 			continue;
 		for (NcCode letter = range.first; letter <= range.last; letter++)
 		{
-			NcCodes sound = sound_of(letter);
-			bool same = sound.length == wanted.length &&
-						memcmp(sound.codes, wanted.codes,
-							   sound.length * sizeof(NcCode)) == 0;
-
-			nc_host_check_interrupts();
-			nc_free(sound.codes);
-			if (same)
+			if (is_in_scripts(target, letter) &&
+				(nc_code_traits(letter).flags & (NC_IS_LETTER | NC_IS_MARK)) &&
+				alike(code, letter))
 				return letter;
 		}
 	}
 	return 0;
 }
 
-/* Appends a letter's Latin spelling, if the alphabet has those letters. */
 static bool
-append_latin(const NcRules *rules, NcCodes *result, NcCodes name, int position)
+has_all(const Target *target, NcCodes letters)
 {
-	NcCodes sound = sound_of(name.codes[position]);
-	int start = result->length;
-
-	for (int i = 0; i < sound.length; i++)
+	for (int i = 0; i < letters.length; i++)
 	{
-		if (in_some_case(rules, sound.codes[i]) == 0)
+		if (in_some_case(target, letters.codes[i]) == 0)
 			return false;
 	}
-	if (!transliterate(result, name, position))
-		return false;
+	return true;
+}
 
-	if (result->length > start &&
-		nc_code_lower_twin(name.codes[position]) != name.codes[position])
-		result->codes[start] = nc_code_upper_twin(result->codes[start]);
+static bool
+is_capital(NcCodes name, int position)
+{
+	return position >= 0 && position < name.length &&
+		   nc_code_lower_twin(name.codes[position]) != name.codes[position];
+}
+
+/*
+ * Gives the Latin letters from "start" on the case of the letter that they
+ * spell, as far as the alphabet allows.
+ */
+static void
+copy_case(const Target *target, NcCodes *result, int start, NcCodes name,
+		  int position)
+{
+	bool in_capitals =
+		is_capital(name, position - 1) || is_capital(name, position + 1);
+
+	/* A vowel sign may have replaced the letter before "start". */
 	for (int i = NC_MAX(start - 1, 0); i < result->length; i++)
 	{
-		NcCode letter = in_some_case(rules, result->codes[i]);
+		NcCode letter = result->codes[i];
 
-		if (letter != 0)
-			result->codes[i] = letter;
+		if (is_capital(name, position) &&
+			(i == start || (i > start && in_capitals)))
+			letter = nc_code_upper_twin(letter);
+		if (in_some_case(target, letter) != 0)
+			result->codes[i] = in_some_case(target, letter);
 	}
-	return true;
+}
+
+/* Appends a custom's spelling.  Returns how many letters that covers, or 0. */
+static int
+append_custom(const Target *target, const NcCode *customs, NcCodes *result,
+			  NcCodes name, int position)
+{
+	NcCodes spelling = {0};
+	int count = find_custom(customs, name, position, &spelling);
+
+	if (count == 0 || !has_all(target, spelling))
+		return 0;
+	nc_codes_append(result, spelling.codes, spelling.length);
+	copy_case(target, result, result->length - spelling.length, name, position);
+	return count;
+}
+
+/* Appends a Latin spelling.  Returns how many letters that covers, or 0. */
+static int
+append_latin(const Target *target, NcCodes *result, NcCodes name, int position)
+{
+	int start = result->length;
+	int count = append_custom(target, general_customs, result, name, position);
+
+	if (count == 0 && has_all(target, sound_of(name.codes[position])) &&
+		transliterate(result, name, position))
+	{
+		copy_case(target, result, start, name, position);
+		count = 1;
+	}
+	if (count == 1 && has_silent_vowel(name, position) &&
+		nc_code_in(last_of(result), "aA"))
+		result->length--;
+	return count;
 }
 
 /*
@@ -269,7 +436,7 @@ append_latin(const NcRules *rules, NcCodes *result, NcCodes name, int position)
  * joins letters with their accents.
  */
 static NcCodes
-plain_forms(const NcRules *rules, NcName name)
+plain_forms(const Target *target, NcName name)
 {
 	NcCodes typed = nc_decode(name);
 	NcCodes plain = {0};
@@ -281,7 +448,7 @@ plain_forms(const NcRules *rules, NcName name)
 		int count = 1;
 
 		/* A symbol is no part of the name, even if it spells "TM". */
-		if (in_some_case(rules, code) == 0 &&
+		if (in_some_case(target, code) == 0 &&
 			nc_code_has(code, NC_CATEGORY_LETTER))
 			count = nc_code_nfkd(code, parts);
 		nc_codes_append(&plain, parts, count);
@@ -291,77 +458,221 @@ plain_forms(const NcRules *rules, NcName name)
 }
 
 /*
- * True if most of a name's letters are allowed.  In such a name, a foreign
- * look-alike was probably meant as the letter that it resembles.
+ * True if most letters of the word at a position are the target's.  In such a
+ * word, a look-alike was probably meant as the letter that it resembles.
  */
 static bool
-is_mostly_allowed(const NcRules *rules, NcCodes name)
+is_mostly_allowed(const Target *target, NcCodes name, int position)
 {
 	int balance = 0;
 
-	for (int i = 0; i < name.length; i++)
+	for (int i = NC_MAX(position - WORD_REACH, 0); i <= position + WORD_REACH;
+		 i++)
 	{
-		if (is_letter(name.codes[i]))
-			balance += in_some_case(rules, name.codes[i]) != 0 ? 1 : -1;
+		if (is_in_word(name, i))
+			balance += in_some_case(target, name.codes[i]) != 0 ? 1 : -1;
+		else if (i < position)
+			balance = 0;
+		else
+			break;
 	}
 	return balance > 0;
 }
 
-/* Appends the spelling of a foreign letter, or returns false. */
-static bool
-append_letter(const NcRules *rules, NcCodes *result, NcCodes name, int position,
-			  bool by_look)
+/* Respells a foreign letter.  Returns how many letters that covers, or 0. */
+static int
+append_letter(const Target *target, NcCodes *result, NcCodes name, int position)
 {
 	NcCode code = name.codes[position];
-	NcCode letter = same_letter(rules, code);
+	NcCode letter = same_letter(target, code);
+	int count = 0;
 
+	if (letter == 0 && (count = append_custom(target, target->customs, result,
+											  name, position)) > 0)
+		return count;
 	if (letter == 0)
-		letter = unaccented(rules, code);
-	if (letter == 0 && by_look)
-		letter = in_some_case(rules, nc_rules_lookalike(rules, code));
-	if (letter == 0 && append_latin(rules, result, name, position))
-		return true;
-	if (letter == 0)
-		letter = same_sound(rules, code);
+		letter = unaccented(target, code);
+	if (letter == 0 && is_mostly_allowed(target, name, position))
+		letter = similar_letter(target, code, nc_codes_look_alike);
+	if (letter == 0 &&
+		(count = append_latin(target, result, name, position)) > 0)
+		return count;
+	if (letter == 0 && sound_of(code).length > 0)
+		letter = similar_letter(target, code, sounds_alike);
 	nc_codes_append(result, &letter, 1);
 	return letter != 0;
 }
 
 /*
- * Respells a name's foreign letters, and leaves its punctuation.  Digits become
- * those that start at "zero", unless that is 0.  The result is empty if some
- * letter has no spelling.
+ * Respells the letters that the target lacks, and leaves digits and
+ * punctuation. The result is empty if some letter has no spelling, since
+ * without it the name would no longer be the person's.
  */
-NcName
-nc_respell_letters(const NcRules *rules, NcCode zero, NcName name)
+static NcName
+respell(const Target *target, NcName name)
 {
-	NcCodes codes = plain_forms(rules, name);
-	bool by_look = is_mostly_allowed(rules, codes);
+	NcCodes codes = plain_forms(target, name);
 	NcCodes result = {0};
 
-	for (int i = 0; i < codes.length; i++)
+	for (int i = 0, count; i < codes.length; i += count)
 	{
 		NcCode code = codes.codes[i];
 
 		nc_allow_cancel(i);
-		if (nc_rules_classify(rules, code) != NC_FOREIGN)
+		count = 1;
+		if ((!is_in_word(codes, i) && code <= NC_LAST_CODE_POINT) ||
+			(nc_rules_classify(target->rules, code) != NC_FOREIGN &&
+			 is_in_scripts(target, code)))
 			nc_codes_append(&result, &code, 1);
 		else if (is_letter(code))
-		{
-			if (!append_letter(rules, &result, codes, i, by_look))
-				return (NcName){"", 0};
-		}
+			count = append_letter(target, &result, codes, i);
 		else if (nc_code_has(code, NC_CATEGORY_MARK))
 		{
 			/* Most are accents, but a virama silences the vowel before it. */
-			append_latin(rules, &result, codes, i);
+			append_latin(target, &result, codes, i);
 		}
-		else
-		{
-			if (zero != 0 && nc_code_digit_value(code) >= 0)
-				code = zero + nc_code_digit_value(code);
-			nc_codes_append(&result, &code, 1);
-		}
+		if (count == 0)
+			return (NcName){"", 0};
 	}
 	return nc_encode(result);
+}
+
+/*
+ * Returns the customs of the first of the site's languages that has all of a
+ * name's letters.  Failing that, of the person's language, or the site's first.
+ */
+static const NcCode *
+customs_for(const NcRules *rules, NcName name, const char *language)
+{
+	const NcLanguage *own = nc_language_of_name(&rules->languages, name);
+	const char *offered[NC_LENGTHOF(languages)];
+	int found;
+
+	for (int i = 0; i < NC_LENGTHOF(languages); i++)
+		offered[i] = languages[i].language;
+	found = nc_choose_language(own != NULL ? own->code : language, offered,
+							   NC_LENGTHOF(offered));
+	if (found < 0 && own == NULL && rules->languages.count > 0)
+		found = nc_choose_language(rules->languages.items[0]->code, offered,
+								   NC_LENGTHOF(offered));
+	return found >= 0 ? languages[found].customs : U"";
+}
+
+/*
+ * Returns the scripts of most of a name's letters, by a majority vote.  Sets
+ * *is_mixed if its letters have no script in common.
+ */
+static NcScripts
+main_scripts(NcName name, bool *is_mixed)
+{
+	NcScripts shared = NC_ALL_SCRIPTS;
+	NcScripts leader = NC_ALL_SCRIPTS;
+	NcCharacter character;
+	int lead = 0;
+
+	while (nc_next_character(&name, &character))
+	{
+		NcTraits traits = nc_code_traits(character.code);
+
+		if ((traits.flags & NC_IS_LETTER) == 0 ||
+			traits.scripts == NC_ALL_SCRIPTS)
+			continue;
+		shared &= traits.scripts;
+		if (lead == 0)
+			leader = traits.scripts;
+		lead += (leader & traits.scripts) != 0 ? 1 : -1;
+	}
+	*is_mixed = shared == 0;
+	return leader;
+}
+
+/* True if the rules refuse a name's letters for their mix of scripts. */
+static bool
+is_refused_mixture(const NcRules *rules, NcName name)
+{
+	NcCharacter character;
+	NcBuffer letters = {0};
+
+	while (nc_next_character(&name, &character))
+	{
+		if (nc_code_traits(character.code).flags & NC_IS_LETTER)
+			nc_buffer_append(&letters, character.text);
+	}
+	return nc_rules_judge(rules, nc_buffer_finish(&letters), false).reason ==
+		   NC_MIXED_SCRIPTS;
+}
+
+/* True if the rules allow each character of a name, and it is all ASCII. */
+static bool
+is_allowed_ascii(const NcRules *rules, NcName name)
+{
+	for (int i = 0; i < name.length; i++)
+	{
+		unsigned char c = name.bytes[i];
+
+		if (c >= NC_ASCII_CODES ||
+			(c != ' ' && rules->ascii_class[c] == NC_FOREIGN))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Respells a name with the letters that the rules allow, or returns an empty
+ * one.  "rules" may be NULL.
+ *
+ * The result mixes scripts only if the name did, and the rules allow that.
+ * Otherwise it is all in the name's main script, or failing that in ASCII.
+ */
+NcName
+nc_respell(const NcRules *rules, NcName name, const char *language)
+{
+	Target target = {rules, NC_ALL_SCRIPTS, false, NULL};
+	NcName result;
+	bool was_mixed;
+	bool is_mixed;
+
+	if (rules == NULL || is_allowed_ascii(rules, name))
+		return name;
+
+	target.customs = customs_for(rules, name, language);
+	result = respell(&target, name);
+	main_scripts(result, &is_mixed);
+	if (!is_mixed)
+		return result;
+	target.scripts = main_scripts(name, &was_mixed);
+	if (was_mixed && !is_refused_mixture(rules, result))
+		return result;
+
+	result = respell(&target, name);
+	return result.length > 0 ?
+			   result :
+			   respell(&(Target){rules, NC_ALL_SCRIPTS, true, target.customs},
+					   name);
+}
+
+/*
+ * Respells a name in ASCII, although its letters are allowed, if its language
+ * has a custom for one of them.  Otherwise returns an empty name, as for one
+ * in the Arabic script, which would lack its vowels.
+ */
+NcName
+nc_respell_by_custom(const NcRules *rules, NcName name, const char *language)
+{
+	Target target = {rules, NC_ALL_SCRIPTS, true, NULL};
+	NcCodes spelling = {0};
+	NcCodes codes;
+
+	if (rules == NULL || nc_is_ascii(name) ||
+		(nc_name_scripts(name) & NC_ARABIC))
+		return (NcName){"", 0};
+
+	target.customs = customs_for(rules, name, language);
+	codes = nc_decode(name);
+	for (int i = 0; i < codes.length; i++)
+	{
+		if (find_custom(target.customs, codes, i, &spelling) > 0)
+			return respell(&target, name);
+	}
+	return (NcName){"", 0};
 }

@@ -2,7 +2,10 @@
  * suggest.c
  *		Candidates for free names near one that is not free.
  *
- * Candidates are the name rearranged, or with a small word or a number added.
+ * Candidates are the name respelled, rearranged, or with a number added.  We
+ *add no words: any word would be foreign to most names, and "its_paypal" or
+ * "paypal_online" reads as the taken account's own.
+ *
  * The numbers are random, so that two people are seldom offered the same name.
  * They grow longer as candidates fail, so that a crowded name needs few more
  * attempts than a rare one.
@@ -13,247 +16,26 @@
 #define MAX_STEM_CHARACTERS 64
 #define FAILURES_PER_DIGIT 3
 #define MAX_DIGITS 9
-#define USUAL_SEPARATORS "._-"
 
-/* At most this many letters of each range stand in for missing digits. */
-#define MAX_STAND_INS 26
+/* Letters this near to the name's own stand in for missing digits. */
+#define STAND_IN_REACH 26
 
-/* Prefixes and suffixes.  None may suggest that the account is official. */
-static const char *const affixes[][2] = {
-	{"its ", ""},  {"", " here"}, {"hey ", ""},	  {"", " online"},
-	{"just ", ""}, {"", " now"},  {"hello ", ""}, {"", " again"},
-};
-
-/* Slang and hate symbols, which nobody should be handed. */
-static const char *const loaded_numbers[] = {"14", "18",  "69",
-											 "88", "420", "666"};
+/* Slang and hate symbols, and the numbers in the names of services. */
+static const char *const loaded_numbers[] = {
+	"14", "18", "69", "88", "420", "666", "24", "247", "360", "365", "911"};
 
 typedef struct Suggester
 {
-	NcSpelling *spelling;
-	const NcVetter *vetter;
-	int min_length;
-	int max_length;
-	const char *stem; /* the name, respelled; empty if nothing is to be built */
-	NcVector worded;  /* the candidates with no number added, best first */
+	const NcSuggestFor *site;
+	NcSpelling spelling;
+	NcVetter vetter; /* has the stem */
+	NcCodes digits;	 /* from the lowest up, or else letters to stand in */
+	NcVector worded; /* the candidates with no number added, best first */
 	int next_worded;
-	int failures; /* candidates that could not be offered */
-	NcVector tried;
+	int failures;		  /* numbered candidates that could not be offered */
+	bool separators_work; /* one was offered with the stem's own separators */
+	NcVector tried;		  /* candidates, and numbers */
 } Suggester;
-
-/* Like nc_rules_classify(), with defaults for a namespace without rules. */
-static NcClass
-classify(const NcRules *rules, NcCode code)
-{
-	if (rules != NULL)
-		return nc_rules_classify(rules, code);
-	if (code < ' ' || nc_is_white_space(code))
-		return NC_FOREIGN;
-	return nc_code_in(code, USUAL_SEPARATORS) ? NC_SEPARATOR : NC_LETTER;
-}
-
-/*
- * Keeps at most max_length allowed characters, with single separators between
- * them.  A space becomes a separator, and other foreign characters are dropped.
- */
-static const char *
-tidy(const NcSpelling *spelling, NcName rest, int max_length)
-{
-	const char *separator = "";
-	NcCharacter character;
-	NcBuffer result = {0};
-	int length = 0;
-
-	while (nc_next_character(&rest, &character))
-	{
-		NcClass kind = classify(spelling->rules, character.code);
-
-		if (kind == NC_LETTER)
-		{
-			length += 1 + (separator[0] != '\0');
-			if (length > max_length)
-				break;
-			nc_buffer_append(&result, nc_name_of_string(separator));
-			nc_buffer_append(&result, character.text);
-			separator = "";
-		}
-		else if (length == 0)
-			continue;
-		else if (kind == NC_SEPARATOR)
-			separator = nc_string_of(character.text);
-		else if (nc_is_white_space(character.code))
-			separator = spelling->separator;
-	}
-	return nc_buffer_finish(&result).bytes;
-}
-
-/*
- * Spells a name with the allowed characters, dropping foreign punctuation.
- * Returns an empty string if a letter would be lost, since the result would no
- * longer be the person's name.
- */
-static const char *
-respell(const NcSpelling *spelling, const char *name)
-{
-	NcName letters = nc_name_of_string(name);
-
-	if (spelling->rules != NULL)
-		letters = nc_respell_letters(spelling->rules, spelling->zero, letters);
-	return tidy(spelling, letters, INT32_MAX);
-}
-
-/*
- * Returns the offset of a name's trailing number, including the separator
- * before it.  A name that is only a number has none.
- */
-static int
-start_of_number(const NcSpelling *spelling, const char *name)
-{
-	NcName rest = nc_name_of_string(name);
-	const char *end = name + rest.length;
-	NcCharacter character;
-
-	while (nc_next_character(&rest, &character))
-	{
-		if (nc_code_digit_value(character.code) < 0 &&
-			classify(spelling->rules, character.code) == NC_LETTER)
-			end = rest.bytes;
-	}
-	return (int) (end - name);
-}
-
-/* Strips a trailing number: "bob_12" gives "bob", but "12" gives "12". */
-const char *
-nc_without_number(const NcSpelling *spelling, const char *name)
-{
-	return nc_string_of((NcName){name, start_of_number(spelling, name)});
-}
-
-/* Cuts a respelled name to length, keeping its trailing number if it fits. */
-static const char *
-shorten(const NcSpelling *spelling, const char *name, int max_length)
-{
-	NcName head = {name, start_of_number(spelling, name)};
-	const char *number = name + head.length;
-	int room = max_length - nc_count_characters(nc_name_of_string(number));
-
-	if (room < 1)
-		return tidy(spelling, nc_name_of_string(name), max_length);
-	return nc_sprintf("%s%s", tidy(spelling, head, room), number);
-}
-
-/* Splits a name at its separators, and between letters and digits. */
-NcVector
-nc_split_parts(const NcSpelling *spelling, const char *name)
-{
-	NcName rest = nc_name_of_string(name);
-	NcName part = {name, 0};
-	bool after_digit = false;
-	NcCharacter character;
-	NcVector parts = {0};
-
-	while (nc_next_character(&rest, &character))
-	{
-		bool digit = nc_code_digit_value(character.code) >= 0;
-		bool separator =
-			classify(spelling->rules, character.code) == NC_SEPARATOR;
-
-		if (separator || digit != after_digit)
-		{
-			if (part.length > 0)
-				nc_vector_append(&parts, nc_string_of(part));
-			part.bytes = separator ? rest.bytes : character.text.bytes;
-		}
-		part.length = (int) (rest.bytes - part.bytes);
-		after_digit = digit;
-	}
-	if (part.length > 0)
-		nc_vector_append(&parts, nc_string_of(part));
-	return parts;
-}
-
-/* Prefers the name's own first separator, then the underscore, then any. */
-static void
-choose_separators(NcSpelling *spelling, NcName name)
-{
-	const char *allowed = spelling->rules != NULL ?
-							  spelling->rules->separators :
-							  USUAL_SEPARATORS;
-	NcName rest = nc_name_of_string(allowed);
-	NcCharacter character;
-
-	while (nc_next_character(&rest, &character))
-		nc_vector_append(&spelling->separators, nc_string_of(character.text));
-
-	spelling->separator =
-		spelling->separators.length > 0 ? spelling->separators.items[0] : "";
-	if (strchr(allowed, '_') != NULL)
-		spelling->separator = "_";
-	while (nc_next_character(&name, &character))
-	{
-		if (classify(spelling->rules, character.code) == NC_SEPARATOR)
-		{
-			spelling->separator = nc_string_of(character.text);
-			break;
-		}
-	}
-}
-
-/* Adds the characters of a range that are allowed and in the encoding. */
-static void
-add_digits(NcSpelling *spelling, NcCodeRange range)
-{
-	NcCode last = NC_MIN(range.last, range.first + MAX_STAND_INS - 1);
-	NcCharacter character;
-
-	for (NcCode code = range.first; code <= last; code++)
-	{
-		if (classify(spelling->rules, code) == NC_LETTER &&
-			nc_character_of(code, &character))
-			nc_vector_append(&spelling->digits, nc_string_of(character.text));
-	}
-}
-
-/* Takes the allowed digits of the script with this zero, if there are any. */
-static bool
-try_digits(NcSpelling *spelling, NcCode zero)
-{
-	add_digits(spelling, (NcCodeRange){zero, zero + 9});
-	spelling->zero = spelling->digits.length > 0 ? zero : 0;
-	return spelling->digits.length > 0;
-}
-
-/*
- * Prefers digits of the same script as the name's own, then any that the
- * alphabet has.  With none, letters stand in for them.
- */
-static void
-choose_digits(NcSpelling *spelling, NcName name)
-{
-	const NcRules *rules = spelling->rules;
-	NcCharacter character;
-
-	for (NcName rest = name; nc_next_character(&rest, &character);)
-	{
-		int value = nc_code_digit_value(character.code);
-
-		if (value >= 0 && try_digits(spelling, character.code - value))
-			return;
-	}
-	for (NcCode zero = '0'; zero != 0; zero = nc_code_next_zero(zero))
-	{
-		if (try_digits(spelling, zero))
-			return;
-	}
-
-	for (int i = 0; rules != NULL && i < rules->nranges; i++)
-		add_digits(spelling, rules->ranges[i]);
-	while (nc_next_character(&name, &character))
-	{
-		if (classify(rules, character.code) == NC_LETTER)
-			nc_vector_append(&spelling->digits, nc_string_of(character.text));
-	}
-}
 
 static int
 length_of(const char *name)
@@ -261,103 +43,205 @@ length_of(const char *name)
 	return nc_count_characters(nc_name_of_string(name));
 }
 
+static const char *
+concatenate(const char *a, const char *b, const char *c)
+{
+	const char *parts[] = {a, b, c};
+
+	return nc_join_parts((NcVector){(void **) parts, 3, 3}, "");
+}
+
+/* Adds a candidate, unless it is too long.  Cut short, it would look wrong. */
+static void
+add_worded(Suggester *suggester, const char *name, const char *number)
+{
+	name = concatenate(name, number, "");
+	if (name[0] != '\0' && length_of(name) <= suggester->site->max_length)
+		nc_vector_append(&suggester->worded, name);
+}
+
+static const char *
+initial_of(const char *word)
+{
+	NcName rest = nc_name_of_string(word);
+
+	nc_take_code(&rest, false);
+	return nc_string_of((NcName){word, (int) (rest.bytes - word)});
+}
+
+/* True if a word is in a script that shortens names to their first letters. */
+static bool
+has_initial(const char *word)
+{
+	NcName rest = nc_name_of_string(word);
+	NcTraits first = nc_code_traits(nc_take_code(&rest, false));
+
+	return (first.flags & NC_IS_LETTER) &&
+		   (first.scripts & (NC_LATIN | NC_GREEK | NC_CYRILLIC));
+}
+
+/* Splits a name where it has this separator. */
+static NcVector
+split_at(const char *name, const char *separator)
+{
+	NcVector words = {0};
+	const char *end;
+
+	for (; separator[0] != '\0' && (end = strstr(name, separator)) != NULL;
+		 name = end + strlen(separator))
+		nc_vector_append(&words,
+						 nc_string_of((NcName){name, (int) (end - name)}));
+	nc_vector_append(&words, name);
+	return words;
+}
+
 /*
- * Adds a candidate, unless respelling drops characters from it or it is too
- * long.  A word that is cut short would look like a mistake.
+ * From john.smith: johnsmith, j.smith, john.s, smith.john and john_smith.  A
+ * trailing number stays where it is.
  */
 static void
-add_worded(Suggester *suggester, const char *name)
+add_rearrangements(Suggester *suggester, const char *stem)
 {
-	const char *respelled = respell(suggester->spelling, name);
-	int spaces =
-		suggester->spelling->separators.length == 0 && strchr(name, ' ');
+	NcVector separators = suggester->spelling.separators;
+	const char *separator = suggester->spelling.separator;
+	const char *bare = nc_without_number(&suggester->spelling, stem);
+	const char *number = stem + strlen(bare);
+	NcVector words = split_at(bare, separator);
+	const char *first = words.items[0];
+	const char *last = words.items[words.length - 1];
 
-	if (length_of(respelled) == length_of(name) - spaces &&
-		length_of(respelled) <= suggester->max_length)
-		nc_vector_append(&suggester->worded, respelled);
-}
-
-/* From john.smith: johnsmith, john_smith, smith.john, j.smith. */
-static void
-add_rearrangements(Suggester *suggester, const char *name)
-{
-	NcVector separators = suggester->spelling->separators;
-	const char *separator = suggester->spelling->separator;
-	const char *split = separator[0] != '\0' ? strstr(name, separator) : NULL;
-	NcName rest = nc_name_of_string(name);
-	NcCharacter initial;
-	const char *first;
-	const char *last;
-
-	if (split == NULL || !nc_next_character(&rest, &initial))
+	if (words.length < 2)
 		return;
+	add_worded(suggester, nc_join_parts(words, ""), number);
 
-	first = nc_string_of((NcName){name, (int) (split - name)});
-	last = split + strlen(separator);
-	add_worded(suggester, nc_sprintf("%s%s", first, last));
+	/* Leave out the middle, as in "maria_de_la_cruz". */
+	if (words.length > 2)
+		add_worded(suggester, concatenate(first, separator, last), number);
+	if (length_of(first) > 1 && length_of(last) > 1)
+	{
+		if (has_initial(first) && has_initial(last))
+		{
+			add_worded(suggester,
+					   concatenate(initial_of(first), separator, last), number);
+			add_worded(suggester,
+					   concatenate(first, separator, initial_of(last)), number);
+		}
+		if (words.length == 2)
+			add_worded(suggester, concatenate(last, separator, first), number);
+	}
 	for (int i = 0; i < separators.length; i++)
-		add_worded(suggester, nc_sprintf("%s%s%s", first,
-										 (char *) separators.items[i], last));
-	add_worded(suggester, nc_sprintf("%s %s", last, first));
-	add_worded(suggester,
-			   nc_sprintf("%s %s", nc_string_of(initial.text), last));
-}
-
-static void
-add_affixes(Suggester *suggester)
-{
-	int start = suggester->vetter->random_below(NC_LENGTHOF(affixes));
-
-	for (int i = 0; i < NC_LENGTHOF(affixes); i++)
 	{
-		const char *const *affix = affixes[(start + i) % NC_LENGTHOF(affixes)];
-
-		add_worded(suggester,
-				   nc_sprintf("%s%s%s", affix[0], suggester->stem, affix[1]));
+		if (nc_code_in(*(char *) separators.items[i], NC_USUAL_SEPARATORS))
+			add_worded(suggester, nc_join_parts(words, separators.items[i]),
+					   number);
 	}
 }
 
-/* Chooses the stem, and the candidates that need no number. */
-static void
-prepare(Suggester *suggester, NcName typed)
+/*
+ * Mends what the rules refuse in a stem's structure: drops a stray mark or
+ * joiner, and moves a right-to-left name's leading number to its end.
+ */
+static const char *
+mend_structure(const NcSpelling *spelling, const char *stem)
 {
-	const NcVetter *vetter = suggester->vetter;
-	NcSpelling *spelling = suggester->spelling;
+	for (int tries = 0; spelling->rules != NULL && tries < MAX_STEM_CHARACTERS;
+		 tries++)
+	{
+		NcVerdict verdict =
+			nc_rules_judge(spelling->rules, nc_name_of_string(stem), false);
+		NcName offender = verdict.character.text;
+		const char *moved = "";
+
+		if (verdict.flaw == NC_FLAW_RTL_EDGE && offender.bytes == stem)
+			moved = nc_string_of(offender);
+		else if (verdict.reason != NC_BAD_CHARACTER ||
+				 verdict.flaw == NC_FLAW_NOT_NFC)
+			break;
+		stem = concatenate(
+			nc_string_of((NcName){stem, (int) (offender.bytes - stem)}),
+			offender.bytes + offender.length, moved);
+		stem = nc_spell(spelling, nc_name_of_string(stem), INT32_MAX);
+	}
+	return stem;
+}
+
+static void
+add_digit(Suggester *suggester, NcCode code)
+{
+	const NcRules *rules = suggester->site->rules;
+	NcCharacter character;
+
+	if ((rules == NULL || nc_rules_classify(rules, code) == NC_LETTER) &&
+		(code < NC_ASCII_CODES || nc_character_of(code, &character)))
+		nc_codes_append(&suggester->digits, &code, 1);
+}
+
+/*
+ * Lists the digits.  With none, letters stand in for them: the neighbours of
+ * the stem's last letter, in its script and case.
+ */
+static void
+list_digits(Suggester *suggester, const char *stem)
+{
+	NcCode zero = suggester->spelling.zero;
+	NcCodes codes = nc_decode(nc_name_of_string(stem));
+	NcCode last = 0;
+
+	for (NcCode code = zero; zero != 0 && code <= zero + 9; code++)
+		add_digit(suggester, code);
+	for (int i = 0; zero == 0 && i < codes.length; i++)
+	{
+		if (nc_code_traits(codes.codes[i]).flags & NC_IS_LETTER)
+			last = codes.codes[i];
+	}
+	for (NcCode code = last - STAND_IN_REACH;
+		 last != 0 && code <= last + STAND_IN_REACH; code++)
+	{
+		if ((nc_code_traits(code).flags & NC_IS_LETTER) &&
+			nc_code_scripts(code) == nc_code_scripts(last) &&
+			(nc_code_lower_twin(code) == code) ==
+				(nc_code_lower_twin(last) == last))
+			add_digit(suggester, code);
+	}
+}
+
+/*
+ * Chooses the stem, and the candidates that need no number.  Returns false if
+ * nothing may be built on the name.
+ */
+static bool
+prepare(Suggester *suggester, NcName name)
+{
+	const NcSuggestFor *site = suggester->site;
+	NcSpelling *spelling = &suggester->spelling;
+	NcName respelled = nc_respell(site->rules, name, site->language);
 	const char *stem;
-	char *at_sign;
-	char *name;
 
-	typed = nc_clip(typed, NC_MAX_NFC_BYTES);
-	nc_vector_append(&suggester->tried, nc_string_of(typed));
-	name = nc_string_of(nc_normalize(spelling->rules, typed));
-	at_sign = name[0] != '@' ? strchr(name, '@') : NULL;
+	nc_choose_separators(spelling, respelled);
+	nc_choose_digits(spelling, respelled, site->language);
+	stem = nc_spell(spelling, respelled,
+					NC_MIN(site->max_length, MAX_STEM_CHARACTERS));
+	stem = mend_structure(spelling, stem);
+	if (stem[0] == '\0' || nc_is_forbidden_stem(&suggester->vetter, stem))
+		return false;
+	suggester->vetter.stem = nc_without_claims(&suggester->vetter, stem);
+	if (suggester->vetter.stem != stem &&
+		nc_is_forbidden_stem(&suggester->vetter, suggester->vetter.stem))
+		return false;
 
-	/* Any address but the one that was typed is somebody else's. */
-	if (vetter->is_for_addresses(vetter->arg, name, at_sign != NULL))
-	{
-		if (at_sign != NULL && at_sign[1] != '\0')
-			nc_vector_append(&suggester->worded, name);
-		return;
-	}
-
-	/* People type their e-mail address into this field. */
-	if (at_sign != NULL)
-		*at_sign = '\0';
-
-	choose_separators(spelling, nc_name_of_string(name));
-	choose_digits(spelling, nc_name_of_string(name));
-	stem = shorten(spelling, respell(spelling, name),
-				   NC_MIN(suggester->max_length, MAX_STEM_CHARACTERS));
-	if (stem[0] == '\0' || vetter->is_forbidden_stem(vetter->arg, stem))
-		return;
-
-	suggester->stem = stem;
-	add_worded(suggester, stem);
+	stem = suggester->vetter.stem;
+	list_digits(suggester, stem);
+	add_worded(suggester, stem, "");
+	respelled = nc_respell_by_custom(site->rules, nc_name_of_string(stem),
+									 site->language);
+	if (respelled.length > 0 &&
+		!nc_is_forbidden_stem(&suggester->vetter, respelled.bytes))
+		add_worded(suggester, respelled.bytes, "");
 	add_rearrangements(suggester, stem);
-	if (nc_is_ascii(nc_name_of_string(stem)))
-		add_affixes(suggester);
+	return true;
 }
 
+/* True for a number, in ASCII digits, that nobody should be handed. */
 static bool
 is_loaded(const char *number)
 {
@@ -373,18 +257,27 @@ is_loaded(const char *number)
 static const char *
 random_number(const Suggester *suggester, int length)
 {
-	NcVector digits = suggester->spelling->digits;
+	const NcSuggestFor *site = suggester->site;
+	NcCode zero = suggester->spelling.zero;
+	NcCodes digits = suggester->digits;
 	NcBuffer number = {0};
+	NcBuffer value = {0};
 
 	for (int i = 0; i < length && digits.length > 0; i++)
 	{
-		int lowest = i == 0 && digits.length > 1;
-		int digit =
-			lowest + suggester->vetter->random_below(digits.length - lowest);
+		int lowest = i == 0 && digits.codes[0] == zero && digits.length > 1;
+		NcCode digit =
+			digits.codes[lowest +
+						 site->random_below(site->arg, digits.length - lowest)];
 
-		nc_buffer_append(&number, nc_name_of_string(digits.items[digit]));
+		nc_append_code(&number, digit);
+		nc_buffer_append_byte(&value, (char) ('0' + (digit - zero) % 10));
 	}
-	return is_loaded(nc_buffer_finish(&number).bytes) ? NULL : number.bytes;
+	nc_buffer_finish(&number);
+	return (zero != 0 ? is_loaded(nc_buffer_finish(&value).bytes) :
+						nc_is_claim(number.bytes)) ?
+			   NULL :
+			   number.bytes;
 }
 
 static bool
@@ -395,108 +288,146 @@ ends_in_digit(const char *name)
 
 	while (rest.length > 0)
 		nc_next_character(&rest, &last);
-	return nc_code_digit_value(last.code) >= 0;
+	return nc_code_traits(last.code).flags & NC_IS_DIGIT;
 }
 
-/*
- * Returns the stem with a random number, or NULL.  If they do not both fit, the
- * stem is shortened.  A separator comes between them if "apart" asks for one,
- * or the stem ends in a digit.
- */
-static const char *
-with_number(const Suggester *suggester, bool apart)
-{
-	const NcSpelling *spelling = suggester->spelling;
-	int stem_length = length_of(suggester->stem);
-	int digits =
-		NC_MIN(2 + suggester->failures / FAILURES_PER_DIGIT, MAX_DIGITS);
-	const char *separator;
-	const char *number;
-	const char *stem;
-	int room;
-
-	digits = NC_MAX(digits, suggester->min_length - stem_length);
-	digits = NC_MIN(digits, suggester->max_length - 1);
-	number = random_number(suggester, digits);
-	if (number == NULL)
-		return NULL;
-
-	room = suggester->max_length - digits;
-	apart =
-		ends_in_digit(suggester->stem) ? room > 1 : apart && stem_length < room;
-	separator = apart ? spelling->separator : "";
-	stem = shorten(spelling, suggester->stem, room - length_of(separator));
-	if (strcmp(stem, suggester->stem) != 0 &&
-		suggester->vetter->is_forbidden_stem(suggester->vetter->arg, stem))
-		return NULL;
-	return nc_sprintf("%s%s%s", stem, separator, number);
-}
-
-/* Records a candidate, and returns false if it has been tried before. */
+/* Records a string, and returns false if it has been tried before. */
 static bool
-is_new(Suggester *suggester, const char *name)
+is_new(Suggester *suggester, const char *string)
 {
 	for (int i = 0; i < suggester->tried.length; i++)
 	{
-		if (strcmp(suggester->tried.items[i], name) == 0)
+		if (strcmp(suggester->tried.items[i], string) == 0)
 			return false;
 	}
-	nc_vector_append(&suggester->tried, name);
+	nc_vector_append(&suggester->tried, string);
 	return true;
 }
 
 /*
- * Returns the next candidate, or NULL if this attempt yields none.  Words and
- * numbers alternate, but words come first if the alphabet has no digits.
+ * Returns a stem with a new random number, or NULL.  If they do not both fit,
+ * the stem is shortened.  The separator comes between them if "apart" asks for
+ * it, or if the number would otherwise run into the stem.
  */
 static const char *
-next_candidate(Suggester *suggester, int attempt)
+with_number(Suggester *suggester, const char *stem, const char *separator,
+			bool apart)
 {
-	const char *name;
+	const NcSuggestFor *site = suggester->site;
+	const NcSpelling *spelling = &suggester->spelling;
+	int stem_length = length_of(stem);
+	int digits =
+		NC_MIN(2 + suggester->failures / FAILURES_PER_DIGIT, MAX_DIGITS);
+	const char *number;
+	int room;
 
-	while (suggester->next_worded < suggester->worded.length &&
-		   (attempt % 2 == 0 || suggester->spelling->zero == 0))
-	{
-		name = suggester->worded.items[suggester->next_worded++];
-		if (is_new(suggester, name))
-			return name;
-	}
-
-	if (suggester->stem[0] == '\0')
+	if (site->rules != NULL)
+		digits = NC_MAX(digits, site->rules->min_length - stem_length);
+	digits = NC_MIN(digits, site->max_length - 1);
+	number = random_number(suggester, digits);
+	if (number == NULL || !is_new(suggester, number))
 		return NULL;
-	name = with_number(suggester, attempt % 4 == 3);
-	return name != NULL && is_new(suggester, name) ? name : NULL;
+
+	room = site->max_length - digits;
+	apart = ends_in_digit(stem) ?
+				room > 1 :
+				(apart || spelling->zero == 0) && stem_length < room;
+	if (!apart)
+		separator = "";
+	room -= length_of(separator);
+	if (stem_length > room)
+	{
+		stem = nc_spell(spelling, nc_name_of_string(stem), room);
+		if (stem[0] == '\0' || nc_is_forbidden_stem(&suggester->vetter, stem))
+			return NULL;
+	}
+	return concatenate(stem, separator, number);
+}
+
+static bool
+may_offer(Suggester *suggester, const char *name)
+{
+	return name != NULL && is_new(suggester, name) &&
+		   nc_is_worth_offering(&suggester->vetter, name);
 }
 
 /*
- * Returns up to "count" names that the vetter accepts.  "spelling" must have
- * only its rules set.  We fill in the rest before asking about any stem or
- * candidate, so that the vetter can use it too.
+ * Returns the next name to offer, or NULL if this attempt yields none.  Words
+ * and numbers alternate, but words come first if there are no digits.
  */
-NcVector
-nc_suggest(NcSpelling *spelling, const NcVetter *vetter, NcName typed,
-		   int max_length, int count)
+static const char *
+next_suggestion(Suggester *suggester, int attempt)
 {
-	Suggester suggester = {
-		.spelling = spelling,
-		.vetter = vetter,
-		.min_length = spelling->rules != NULL ? spelling->rules->min_length : 1,
-		.max_length = max_length,
-		.stem = ""};
-	NcVector found = {0};
+	const NcSpelling *spelling = &suggester->spelling;
+	const char *stem = suggester->vetter.stem;
+	const char *separator = spelling->separator;
+	const char *name;
 
-	prepare(&suggester, typed);
+	while (suggester->next_worded < suggester->worded.length &&
+		   (attempt % 2 == 0 || spelling->zero == 0))
+	{
+		name = suggester->worded.items[suggester->next_worded++];
+		if (may_offer(suggester, name))
+			return name;
+	}
+
+	/* If all numbers fail, a pattern or a constraint may forbid separators. */
+	if (!suggester->separators_work && suggester->failures % 3 == 2)
+	{
+		stem = nc_join_parts(nc_split_parts(spelling, stem), "");
+		separator = "";
+	}
+	name = with_number(suggester, stem, separator, attempt % 4 >= 2);
+	if (!may_offer(suggester, name))
+	{
+		suggester->failures++;
+		return NULL;
+	}
+	suggester->separators_work |= stem == suggester->vetter.stem;
+	return name;
+}
+
+/* Returns up to "count" names, as C strings, that are free and near "typed". */
+NcVector
+nc_suggest(const NcSuggestFor *site, NcName typed, int count)
+{
+	Suggester suggester = {.site = site, .spelling = {.rules = site->rules}};
+	NcVector found = {0};
+	char *at_sign;
+	char *name;
+
+	typed = nc_clip(typed, NC_MAX_NFC_BYTES);
+	name = nc_string_of(nc_normalize(site->rules, typed));
+	at_sign = name[0] != '@' ? strchr(name, '@') : NULL;
+
+	/* Any address but the one that was typed is somebody else's. */
+	if (nc_is_for_addresses(site, name))
+	{
+		if (count > 0 && at_sign != NULL && at_sign[1] != '\0' &&
+			!nc_name_equal(typed, nc_name_of_string(name)) &&
+			site->check(site->arg, nc_name_of_string(name)).reason ==
+				NC_AVAILABLE)
+			nc_vector_append(&found, name);
+		return found;
+	}
+
+	/* People type their e-mail address into this field. */
+	if (at_sign != NULL)
+		*at_sign = '\0';
+
+	suggester.vetter =
+		(NcVetter){.site = site, .spelling = &suggester.spelling};
+	nc_vector_append(&suggester.tried, nc_string_of(typed));
+	if (!prepare(&suggester, nc_name_of_string(name)))
+		return found;
 	for (int attempt = 0; attempt < MAX_TRIES(count) && found.length < count;
 		 attempt++)
 	{
-		const char *name = next_candidate(&suggester, attempt);
+		const char *suggestion = next_suggestion(&suggester, attempt);
 
 		nc_host_check_interrupts();
-		if (name != NULL &&
-			vetter->is_worth_offering(vetter->arg, suggester.stem, name))
-			nc_vector_append(&found, name);
-		else
-			suggester.failures++;
+		if (suggestion != NULL)
+			nc_vector_append(&found, suggestion);
 	}
 	return found;
 }

@@ -7,41 +7,79 @@
 
 #include "core/rules.h"
 
+/* What suggesting needs from the caller.  Each callback is passed "arg". */
+typedef struct NcSuggestFor
+{
+	const NcRules *rules; /* NULL if there are none */
+	int max_length;
+	const char *language; /* the person's, as in translations.h; may be empty */
+
+	void *arg;
+	int (*random_below)(void *arg, int limit);
+
+	/* The full check of a name. */
+	NcVerdict (*check)(void *arg, NcName name);
+
+	/* True if a name is reserved or blocked, even one that breaks the rules. */
+	bool (*is_listed)(void *arg, NcName name);
+
+	/* True if the names are known to be e-mail addresses.  May be NULL. */
+	bool (*has_addresses)(void *arg);
+} NcSuggestFor;
+
+/* suggest.c */
+extern NcVector nc_suggest(const NcSuggestFor *site, NcName typed, int count);
+
+/*
+ * The rest is internal to suggesting.
+ */
+
+/* These separate words even where they are in the alphabet.  Best first. */
+#define NC_USUAL_SEPARATORS "_.-"
+
 /* The characters from which the suggestions for one name are built. */
 typedef struct NcSpelling
 {
 	const NcRules *rules;  /* NULL if there are none */
-	NcVector separators;   /* C strings, like the digits */
+	NcVector separators;   /* C strings */
 	const char *separator; /* replaces a space; empty if there is none */
-	NcVector digits;	   /* from zero up, or else letters to stand in */
-	NcCode zero;		   /* of those digits; 0 if they are letters */
+	NcCode zero;		   /* of the digits; 0 if none suit the name */
 } NcSpelling;
 
-/* The caller's randomness, and its knowledge of which names may be had. */
+/* Decides which names may be offered. */
 typedef struct NcVetter
 {
-	void *arg;
-	int (*random_below)(int limit);
+	const NcSuggestFor *site;
+	const NcSpelling *spelling;
+	const char *stem; /* the respelled name, on which candidates are built */
 
-	/* True if the namespace holds e-mail addresses; we invent none. */
-	bool (*is_for_addresses)(void *arg, const char *name, bool is_address);
-
-	/* True if no suggestion may be built on this stem, as it is reserved. */
-	bool (*is_forbidden_stem)(void *arg, const char *stem);
-
-	/* True if a candidate may be offered.  "stem" is empty for an address. */
-	bool (*is_worth_offering)(void *arg, const char *stem, const char *name);
+	/* Is the stem in use, give or take separators?  Found out once. */
+	bool stem_is_known;
+	bool stem_is_in_use;
 } NcVetter;
 
-/* suggest.c */
-extern NcVector nc_suggest(NcSpelling *spelling, const NcVetter *vetter,
-						   NcName typed, int max_length, int count);
+/* spelling.c */
+extern void nc_choose_separators(NcSpelling *spelling, NcName name);
+extern void nc_choose_digits(NcSpelling *spelling, NcName name,
+							 const char *language);
+extern const char *nc_spell(const NcSpelling *spelling, NcName name,
+							int max_length);
 extern const char *nc_without_number(const NcSpelling *spelling,
 									 const char *name);
 extern NcVector nc_split_parts(const NcSpelling *spelling, const char *name);
+extern const char *nc_join_parts(NcVector parts, const char *separator);
 
 /* respell.c */
-extern NcName nc_respell_letters(const NcRules *rules, NcCode zero,
-								 NcName name);
+extern NcName nc_respell(const NcRules *rules, NcName name,
+						 const char *language);
+extern NcName nc_respell_by_custom(const NcRules *rules, NcName name,
+								   const char *language);
+
+/* vetting.c */
+extern bool nc_is_for_addresses(const NcSuggestFor *site, const char *name);
+extern bool nc_is_claim(const char *word);
+extern const char *nc_without_claims(const NcVetter *vetter, const char *stem);
+extern bool nc_is_forbidden_stem(const NcVetter *vetter, const char *stem);
+extern bool nc_is_worth_offering(NcVetter *vetter, const char *name);
 
 #endif

@@ -133,19 +133,6 @@ nc_code_digit_value(NcCode code)
 			   -1;
 }
 
-/* The zero of the next script that has digits, or 0 if there is none. */
-NcCode
-nc_code_next_zero(NcCode after)
-{
-	for (int i = 0; i < NC_LENGTHOF(property_rows); i++)
-	{
-		if (property_rows[i].first > after &&
-			(property_rows[i].value & NC_CATEGORY_DIGIT) != 0)
-			return property_rows[i].first;
-	}
-	return 0;
-}
-
 /*
  * Returns the small letter of a capital, or else the code point itself.  The
  * mapping must go both ways: the Kelvin sign lowers to "k", but is not its

@@ -72,7 +72,6 @@ extern bool nc_code_has(NcCode code, int any_of_properties);
 extern bool nc_is_invisible(NcCode code);
 extern int nc_code_combining_class(NcCode code);
 extern int nc_code_digit_value(NcCode code);
-extern NcCode nc_code_next_zero(NcCode after);
 extern NcCode nc_code_lower_twin(NcCode code);
 extern NcCode nc_code_upper_twin(NcCode code);
 extern int nc_code_nfd(NcCode code, NcCode *result);

@@ -58,28 +58,21 @@ try_lists(NcVector entries, const char *name, bool is_valid)
 }
 
 static int
-middle(int limit)
+middle(void *rules, int limit)
 {
 	return limit / 2;
 }
 
-static bool
-is_for_addresses(void *rules, const char *name, bool is_address)
+static NcVerdict
+check_candidate(void *rules, NcName name)
 {
-	return false;
+	return nc_rules_judge(rules, name, false);
 }
 
 static bool
-is_forbidden_stem(void *rules, const char *stem)
+is_listed(void *rules, NcName name)
 {
 	return false;
-}
-
-static bool
-is_worth_offering(void *rules, const char *stem, const char *name)
-{
-	require(nc_count_characters(nc_name_of_string(name)) <= 20);
-	return true;
 }
 
 /* The name's length picks the languages, which may be none. */
@@ -100,22 +93,22 @@ rules_for(NcName name, NcName alphabet, NcName separators)
 static void
 try_rules(NcName name, NcName alphabet, NcName separators)
 {
-	NcVetter vetter = {NULL, middle, is_for_addresses, is_forbidden_stem,
-					   is_worth_offering};
-	NcSpelling spelling = {rules_for(name, alphabet, separators)};
+	NcRules *rules = rules_for(name, alphabet, separators);
+	const char *language = nc_string_of(separators);
 	NcVerdict verdict;
 	NcName tidied;
 
 	host.on_error = NULL;
-	tidied = nc_normalize(spelling.rules, name);
+	tidied = nc_normalize(rules, name);
 	require(!is_valid_utf8(name) ||
-			nc_name_equal(nc_normalize(spelling.rules, tidied), tidied));
-	require(nc_rules_judge(spelling.rules, name, false).reason !=
-				NC_AVAILABLE ||
+			nc_name_equal(nc_normalize(rules, tidied), tidied));
+	require(nc_rules_judge(rules, name, false).reason != NC_AVAILABLE ||
 			nc_name_equal(nc_to_nfc(name), name));
-	verdict = nc_rules_judge(spelling.rules, tidied, true);
-	require(nc_verdict_message(&verdict, "")[0] != '\0');
-	nc_suggest(&spelling, &vetter, name, 20, 3);
+	verdict = nc_rules_judge(rules, tidied, true);
+	require(nc_verdict_message(&verdict, language)[0] != '\0');
+	nc_suggest(&(NcSuggestFor){rules, 20, language, rules, middle,
+							   check_candidate, is_listed},
+			   name, 3);
 }
 
 static void

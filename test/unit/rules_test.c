@@ -1,8 +1,8 @@
 /*
  * rules_test.c
- *		Rules, their messages, tidying, and suggestions' candidates.
+ *		Rules, their messages, and tidying.
  */
-#include "core/suggest.h"
+#include "core/rules.h"
 #include "text.h"
 
 static NcRules *
@@ -109,108 +109,6 @@ test_tidying(void)
 			   "the Kelvin sign does not become a letter");
 }
 
-static bool
-has_at_sign(void *rules, const char *name, bool is_address)
-{
-	(void) name;
-	return is_address && nc_rules_classify(rules, '@') != NC_FOREIGN;
-}
-
-static bool
-is_admin(void *rules, const char *stem)
-{
-	(void) rules;
-	return strcmp(stem, "admin") == 0;
-}
-
-/* Accepts anything, so that the tests see the candidates themselves. */
-static bool
-accept(void *rules, const char *stem, const char *name)
-{
-	return rules != NULL && stem != NULL && name != NULL;
-}
-
-static NcVector
-suggest(NcRules *rules, const char *typed, int count)
-{
-	NcSpelling spelling = {.rules = rules};
-	NcVetter vetter = {rules, random_below, has_at_sign, is_admin, accept};
-
-	return nc_suggest(&spelling, &vetter, NAME(typed), rules->max_length,
-					  count);
-}
-
-static bool
-has(NcVector names, int count, const char *name)
-{
-	for (int i = 0; i < count; i++)
-	{
-		if (strcmp(names.items[i], name) == 0)
-			return true;
-	}
-	return false;
-}
-
-static void
-test_candidates(void)
-{
-	static const char *const cases[][2] = {
-		{"John Smith", "john_smith"},
-		{"john.smith", "smith.john"},
-		{"john.smith", "j.smith"},
-		{"bob@example.com", "bob"},
-		{"Müller", "muller"},
-		{"Сергей", "sergey"},
-		{"pаypal", "paypal"},
-		{"sara۱۳", "sara13"},
-		{"abcdefghijklmn_42", "abcdefghi_42"},
-	};
-	NcRules *rules = rules_of("a-z0-9", "._");
-
-	for (size_t i = 0; i < LENGTH(cases); i++)
-	{
-		NcVector names = suggest(rules, cases[i][0], 20);
-
-		check(has(names, names.length, cases[i][1]), "%s gives %s", cases[i][0],
-			  cases[i][1]);
-	}
-	check(suggest(rules, "Admin", 5).length == 0,
-		  "a forbidden stem gives none");
-	check(suggest(rules, "bob李", 5).length == 0, "no letter is ever dropped");
-	check(suggest(rules_of("a-z", ".@"), "A@b.c", 5).length == 1,
-		  "no address is invented");
-}
-
-static void
-test_candidate_properties(void)
-{
-	static const char *const alphabets[][2] = {
-		{"a-z0-9", "._"}, {"a-z", ""}, {"а-я0-9", "-"}, {"ا-ی۰-۹", "·"}};
-	int wrong = 0, offered = 0;
-
-	for (int i = 0; i < 400; i++)
-	{
-		NcRules *rules = rules_of(alphabets[i % 4][0], alphabets[i % 4][1]);
-		NcVector names =
-			suggest(rules, random_string("abeKmüжд سر19۴._-!", 1, 16), 10);
-
-		for (int j = 0; j < names.length; j++)
-		{
-			NcReason reason = reason_for(rules, names.items[j]);
-
-			wrong += (reason != NC_AVAILABLE && reason != NC_TOO_SHORT &&
-					  reason != NC_MIXED_SCRIPTS) ||
-					 has(names, j, names.items[j]);
-		}
-		offered += names.length;
-		host_reset();
-	}
-	check(
-		wrong == 0 && offered > 2000,
-		"%d candidates are distinct, and keep to the alphabet and the separators",
-		offered);
-}
-
 int
 main(void)
 {
@@ -218,7 +116,5 @@ main(void)
 	test_messages();
 	test_against_model();
 	test_tidying();
-	test_candidates();
-	test_candidate_properties();
 	return done_testing();
 }

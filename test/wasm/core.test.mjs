@@ -49,7 +49,7 @@ test('a policy judges names and suggests others', () => {
   assert.equal(call('check', 'ab'), 'Use at least 3 characters.');
   assert.equal(call('check', 'bob😀'), 'A name cannot contain "😀" (U+1F600). Use a-z, 0-9, а-я, "." or "_".');
   assert.equal(call('suggest', 'José Núñez'), 'jose_nunez');
-  assert.match(call('suggest', 'paypal'), /^\w+_paypal$|^paypal\w+$/);
+  assert.match(call('suggest', 'paypal'), /^paypal_?\d+$/);
   assert.equal(call('suggest', 'acme'), '');
 });
 

@@ -50,24 +50,24 @@ judge(NcName name)
 	return verdict;
 }
 
-static bool
-is_for_addresses(void *arg, const char *name, bool is_address)
+static int
+draw(void *arg, int limit)
 {
-	return false;
+	return random_below(limit);
+}
+
+static NcVerdict
+check_candidate(void *arg, NcName name)
+{
+	return judge(name);
 }
 
 static bool
-is_forbidden_stem(void *arg, const char *stem)
+is_listed(void *arg, NcName name)
 {
-	NcReason reason = judge(nc_name_of_string(stem)).reason;
+	NcReason reason = judge(name).reason;
 
 	return reason == NC_RESERVED || reason == NC_BLOCKED;
-}
-
-static bool
-is_worth_offering(void *arg, const char *stem, const char *name)
-{
-	return judge(nc_name_of_string(name)).reason == NC_AVAILABLE;
 }
 
 EXPORT(void *, allocate, (size_t bytes))
@@ -130,11 +130,9 @@ EXPORT(const char *, check, (const char *typed))
 /* Returns one suggestion, or an empty string. */
 EXPORT(const char *, suggest, (const char *typed))
 {
-	NcSpelling spelling = {.rules = rules};
-	NcVetter vetter = {NULL, random_below, is_for_addresses, is_forbidden_stem,
-					   is_worth_offering};
-	NcVector names = nc_suggest(&spelling, &vetter, nc_name_of_string(typed),
-								rules->max_length, 1);
+	NcSuggestFor site = {rules, rules->max_length, "",		 NULL,
+						 draw,	check_candidate,   is_listed};
+	NcVector names = nc_suggest(&site, nc_name_of_string(typed), 1);
 
 	return names.length > 0 ? names.items[0] : "";
 }
