@@ -4,19 +4,20 @@
 #
 # Measures namecheck beside the index, and beside doing nothing, on a throwaway
 # server.  Contenders take turns, and a result is the median of the ratios of
-# all rounds.  docs/performance.md says what each section does.  BOOST is where
-# the headers of Boost 1.90 or later are, for one more rival to the filter.
+# all rounds.  SECTIONS is "people filter" by default, and may be "all";
+# docs/performance.md says what each does.  BOOST is where the headers of Boost
+# 1.90 or later are, for more rivals to the filter.
 
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/../scripts/lib/common.sh"
 
-all_sections=(query rebuild trips writes triggers keys capacity evicted restart
-	filter lists holds tenants partitions growth crowd expired unknown)
+all_sections=(people filter query rebuild trips writes triggers capacity evicted
+	restart lists holds tenants partitions growth crowd expired unknown)
 names=${NAMES:-2000000}
 names=${names//[,_ ]/}
 rounds=${ROUNDS:-7}
-read -ra sections <<<"${SECTIONS:-${all_sections[*]}}"
-free_names=1000000
+read -ra sections <<<"${SECTIONS:-people filter}"
+[[ ${sections[*]} != all ]] || sections=("${all_sections[@]}")
 
 [[ $names =~ ^[1-9][0-9]{4,8}$ && $rounds =~ ^[1-9][0-9]?$ ]] ||
 	nc_die "NAMES must be from 10000 to 999999999, and ROUNDS from 1 to 99"
@@ -33,6 +34,27 @@ run_file() {
 	sql -o /dev/null -f "$NC_ROOT/bench/sql/$1.sql"
 }
 
+# An empty database with the means of timing.
+create_database() {
+	sql -c "CREATE DATABASE $1"
+	PGDATABASE=$1 run_file measure
+}
+
+# Run a command in a database of its own, so that its tables burden no other
+# section, and bring its results back.
+apart() {
+	local table
+
+	create_database apart
+	PGDATABASE=apart "$@"
+	for table in sample 'fact (fact, value)'; do
+		sql -d apart -c "COPY $table TO STDOUT" | sql -c "COPY $table FROM STDIN"
+	done
+	sql -c 'DROP DATABASE apart'
+}
+
+# shellcheck source=bench/people.sh
+source "$NC_ROOT/bench/people.sh"
 # shellcheck source=bench/speed.sh
 source "$NC_ROOT/bench/speed.sh"
 # shellcheck source=bench/scale.sh
@@ -43,7 +65,7 @@ RANDOM=1
 
 # Every index fits in shared buffers, and no commit waits for the disk: that is
 # the best case for the index, and the worst for the trigger's share.
-buffers_mb=$((names / 4000 + 1024))
+buffers_mb=$((names / 2000 + 1024))
 nc_start main "shared_buffers = $((buffers_mb < 8192 ? buffers_mb : 8192))MB" \
 	"namecheck.memory = $((names / 200000 + 1400))MB" \
 	'maintenance_work_mem = 1GB' 'max_wal_size = 32GB' 'checkpoint_timeout = 1d' \
@@ -51,19 +73,10 @@ nc_start main "shared_buffers = $((buffers_mb < 8192 ? buffers_mb : 8192))MB" \
 	'max_parallel_workers_per_gather = 0' 'max_prepared_transactions = 1' \
 	'max_locks_per_transaction = 256'
 
-nc_say "Loading $names names"
 run_file measure
-sql -c 'CREATE TABLE users (id bigserial, username text NOT NULL)' \
-	-c 'CREATE TABLE free (name text)'
-nc_names "$names" | sql -c 'COPY users (username) FROM STDIN'
-nc_names "$free_names" "$names" | sql -c 'COPY free FROM STDIN'
-run_file load
-
 for section in "${sections[@]}"; do
 	nc_say "Measuring: $section"
 	"section_$section"
 done
 
 sql -f "$NC_ROOT/bench/sql/report.sql"
-mkdir -p "$NC_ROOT/build"
-sql -At -f "$NC_ROOT/bench/sql/chart.sql" -o "$NC_ROOT/build/performance.svg"

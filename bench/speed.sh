@@ -4,6 +4,17 @@
 # sources this, and sets "names" and "rounds".
 # shellcheck disable=SC2154
 
+# A table with a plain key and no policy, and a million names that are not in it.
+need_users() {
+	[[ -z ${have_users:-} ]] || return 0
+	have_users=yes
+	sql -c 'CREATE TABLE users (id bigserial, username text NOT NULL)' \
+		-c 'CREATE TABLE free (name text)'
+	nc_names "$names" | sql -c 'COPY users (username) FROM STDIN'
+	nc_names 1000000 "$names" | sql -c 'COPY free FROM STDIN'
+	run_file load
+}
+
 # pgbench can send only numbers, so its tables hold numbers as names.
 need_numbers() {
 	[[ -n ${have_numbers:-} ]] || run_file numbers
@@ -62,11 +73,27 @@ beside() {
 	wait "$background" || true
 }
 
+# race_people WORKLOAD SCRIPT TENANTS
+race_people() {
+	nc_say "  $1"
+	load_people "$2" "$3" "$names" $((names < 800000 ? names / 4 : 200000))
+	sql -o /dev/null -v workload="$1" -v tenants="$3" -f "$NC_ROOT/bench/sql/people/race.sql"
+}
+
+section_people() {
+	apart race_people Latin latin 1
+	apart race_people Persian persian 1
+	apart race_people 'Latin, scoped' latin 100
+	apart race_people 'Persian, scoped' persian 100
+}
+
 section_query() {
+	need_users
 	run_file query
 }
 
 section_rebuild() {
+	need_users
 	run_file rebuild
 	run_file wide
 }
@@ -102,11 +129,8 @@ section_triggers() {
 	sql -c 'DROP TABLE idle, watched, mirrored'
 }
 
-section_keys() {
-	run_file keys
-}
-
 section_capacity() {
+	need_users
 	run_file capacity
 }
 
@@ -130,6 +154,7 @@ evict_index() {
 section_evicted() {
 	local round contender
 
+	need_users
 	for ((round = 1; round <= rounds && round <= 3; round++)); do
 		for contender in available exists; do
 			evict_index
@@ -150,6 +175,7 @@ start_until_ready() {
 section_restart() {
 	local file=$PGHOST/pg_stat/namecheck.filters round cache began read_ns
 
+	need_users
 	sql -o /dev/null -c "SELECT namecheck_watch('users', 'username', 'billion', capacity => 1000000000)" \
 		-c "SELECT namecheck_rebuild('billion')"
 	for ((round = 1; round <= rounds && round <= 3; round++)); do
@@ -190,10 +216,12 @@ section_filter() {
 }
 
 section_lists() {
+	need_users
 	run_file lists
 }
 
 section_holds() {
+	need_users
 	need_unwatched
 	run_file holds
 	beside hold -M prepared --rate=1000 -- run_file holds_checks

@@ -24,29 +24,20 @@ SELECT kind || ' ' || count AS ns, kind, count
 FROM unnest('{word, anywhere, wildcard}'::text[]) kind, unnest('{10, 10000}'::int[]) count;
 
 SELECT namecheck_watch('users', 'username', ns), namecheck_rebuild(ns)
-FROM (SELECT ns FROM list UNION ALL SELECT 'everything') namespaces;
+FROM list;
 SELECT CASE kind WHEN 'wildcard' THEN namecheck_reserve(pg_temp.wildcards(count), ns)
                  ELSE namecheck_block(pg_temp.words(count), ns, kind) END
 FROM list;
 
-CREATE INDEX users_skeleton ON users (username_lookalike_key(username));
-SELECT namecheck_set_option('lookalikes', 'on', 'everything'),
-       namecheck_set_rules('everything', max_length => 60),
-       namecheck_block(pg_temp.words(2000), 'everything'),
-       namecheck_reserve(ARRAY(SELECT 'kept' || generate_series(1, 100000)), 'everything');
-SELECT namecheck_rebuild('namecheck_reservation'), namecheck_rebuild('everything');
-
 INSERT INTO fact (fact, value) SELECT 'Entries in each long list', cardinality(pg_temp.words(10000));
 
 SELECT array_agg(part ORDER BY ns, place) AS contenders
-FROM (SELECT ns FROM list UNION ALL SELECT 'everything') namespaces,
+FROM list,
      unnest(ARRAY[ns, format('SELECT count(*) FROM asked WHERE username_available(name, %L)', ns)])
          WITH ORDINALITY AS parts (part, place) \gset
-CALL race('lists', 3 * :rounds, 1e5, VARIADIC :'contenders'::text[] || ARRAY[
-    'exists', 'SELECT count(*) FROM asked WHERE NOT EXISTS (SELECT FROM users WHERE username = name)']);
+CALL race('lists', 3 * :rounds, 1e5, VARIADIC :'contenders'::text[]);
 
 -- The other sections write to this table, and must not pay for these.
-SELECT namecheck_unwatch('users', 'username', ns) FROM (SELECT ns FROM list UNION ALL SELECT 'everything') namespaces;
+SELECT namecheck_unwatch('users', 'username', ns) FROM list;
 DELETE FROM namecheck_data.namecheck_word;
-DELETE FROM namecheck_data.namecheck_reservation WHERE namespace = 'everything' OR namespace IN (SELECT ns FROM list);
-DROP INDEX users_skeleton;
+DELETE FROM namecheck_data.namecheck_reservation WHERE namespace IN (SELECT ns FROM list);

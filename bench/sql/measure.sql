@@ -1,6 +1,7 @@
 -- The means of timing.
 
 CREATE EXTENSION namecheck;
+CREATE EXTENSION pg_prewarm;
 
 -- "ns" is the time for one unit of the work: a name, a row or a round trip.
 -- Where the report's label says so, it is a number of bytes.

@@ -1,18 +1,11 @@
--- Many checks inside one query.
+-- The filter alone, inside one query: a plain key, free names and no policy.
 
 CREATE TABLE batches (names text[]);
 ALTER TABLE batches ALTER names SET STORAGE plain;
 INSERT INTO batches
 SELECT array_agg(name) FROM (SELECT name, row_number() OVER () - 1 AS n FROM free) f
 GROUP BY n / 100;
-
--- People pause after a word, which is often taken, and again at the name's end.
-CREATE TABLE typed AS
-SELECT unnest(ARRAY[substring(name FROM '^[a-z]+'), name]) AS name FROM free LIMIT 1000000;
-VACUUM (FREEZE, ANALYZE) batches, typed;
-INSERT INTO fact (fact, value)
-SELECT 'taken among typed names', to_char(100 * avg((NOT username_available(name))::int), 'FM990%')
-FROM typed;
+VACUUM (FREEZE, ANALYZE) batches;
 
 SELECT namecheck_watch('users', 'username', 'reserving');
 SELECT namecheck_reserve(array_agg('reserved' || n), 'reserving') FROM generate_series(1, 100000) n;
@@ -25,8 +18,15 @@ CALL race('query', :rounds, 1e6,
     'arrays', 'SELECT count(usernames_maybe_taken(names)) FROM batches',
     'scan', $$SELECT count(*) FROM free WHERE name = ''$$);
 
-CALL race('typing', :rounds, 1e6,
-    'exists', 'SELECT count(*) FROM typed WHERE EXISTS (SELECT FROM users WHERE username = name)',
-    'available', 'SELECT count(*) FROM typed WHERE NOT username_available(name)');
-
 SELECT namecheck_unwatch('users', 'username', 'reserving');
+
+-- The bloom type, on at most two million names.
+CREATE TABLE stored AS SELECT bloom_agg(username, 2000000) AS filter FROM (TABLE users LIMIT 2000000) AS some_users;
+
+CALL race('bloom_agg', :rounds, :names,
+    'count', 'SET LOCAL enable_indexonlyscan = off; SELECT count(username) FROM users',
+    'bloom_agg', format('SELECT bloom_agg(username, %s) IS NULL FROM users', :names));
+
+CALL race('bloom probe', :rounds, 1e6,
+    'compare', $$SELECT count(*) FROM free WHERE name = (SELECT 'x')$$,
+    'contains', 'SELECT count(*) FROM free WHERE (SELECT filter FROM stored) @> name');

@@ -9,13 +9,13 @@ SELECT id, label,
        percentile_cont(0.5) WITHIN GROUP (ORDER BY ours.ns / other.ns) AS cost,
        min(other.ns / ours.ns) AS lowest, max(other.ns / ours.ns) AS highest,
        comparison.other LIKE 'exists%' AS beside_index
-FROM (VALUES
+FROM (SELECT 0, work, work, ours, work, other
+      FROM (SELECT DISTINCT work FROM sample) AS works
+      JOIN (VALUES (': (as typed|taken|free)$', 'available', 'exists'), (': insert$', 'users', 'twin'))
+           AS people (pattern, ours, other) ON work ~ pattern
+      UNION ALL VALUES
     (1, 'In a query: free names', 'query', 'maybe_taken', 'query', 'exists'),
     (2, 'In a query: arrays of 100', 'query', 'arrays', 'query', 'exists'),
-    (3, 'In a query: COLLATE "C" index', 'bytes', 'maybe_taken', 'bytes', 'exists'),
-    (4, 'In a query: lower() key', 'lower', 'maybe_taken', 'lower', 'exists'),
-    (5, 'In a query: citext', 'citext', 'maybe_taken', 'citext', 'exists'),
-    (6, 'In a query: exact, typing mix', 'typing', 'available', 'typing', 'exists'),
     (7, 'Index evicted: exact, free names', 'evicted', 'available', 'evicted', 'exists'),
     (8, 'Round trip: free name', 'round trip', 'available_free', 'round trip', 'exists_free'),
     (9, 'Round trip: taken name', 'round trip', 'available_taken', 'round trip', 'exists_taken'),
@@ -46,7 +46,6 @@ FROM (VALUES
     (22.1, '10,000 blocked words / 10', 'lists', 'word 10000', 'lists', 'word 10'),
     (22.2, '10,000 words blocked anywhere / 10', 'lists', 'anywhere 10000', 'lists', 'anywhere 10'),
     (22.3, '10,000 wildcards / 10', 'lists', 'wildcard 10000', 'lists', 'wildcard 10'),
-    (22.4, 'Rules, look-alikes and long lists: exact', 'lists', 'everything', 'lists', 'exists'),
     (22.5, 'In a query: exact, with holds / none', 'holds', 'holds', 'holds', 'none'),
     (22.6, 'username_hold / unwatched INSERT', 'hold', 'hold', 'hold', 'insert_unwatched'),
     (23, '900 tenants: INSERT, watched / unwatched', 'beside nothing', 'watched', 'beside nothing', 'unwatched'),
@@ -71,10 +70,14 @@ WHERE ours.round > 0
 GROUP BY id, label, comparison.other;
 
 \pset footer off
+SELECT current_setting('server_version') AS server, :names AS names;
+INSERT INTO fact (fact, value)
+SELECT work, round(percentile_cont(0.5) WITHIN GROUP (ORDER BY ns) / 1000) || ' microseconds for three names'
+FROM sample WHERE contender = 'suggest' AND round > 0 GROUP BY work ORDER BY work;
 SELECT fact, value FROM fact ORDER BY id;
 SELECT label || CASE WHEN beside_index THEN ' / EXISTS' ELSE '' END AS "ours / other",
        round(our_ns::numeric, 1) AS "ours, ns", round(other_ns::numeric, 1) AS "other, ns",
        round(speed::numeric, 2) AS speed,
        round(lowest::numeric, 2) || ' to ' || round(highest::numeric, 2) AS "over the rounds",
        round(cost::numeric, 2) AS cost
-FROM result ORDER BY id;
+FROM result ORDER BY id, label;
