@@ -58,11 +58,9 @@ namecheck_guard_insert(PG_FUNCTION_ARGS)
 	HeapTuple row = TRIGGER_FIRED_BY_UPDATE(event->tg_event) ?
 						event->tg_newtuple :
 						event->tg_trigtuple;
-	bool isnull;
-	Datum ns = heap_getattr(row, NC_NAMESPACE_COLUMN,
-							RelationGetDescr(event->tg_relation), &isnull);
 
-	nc_begin_restoring(isnull ? cstring_to_text("") : DatumGetTextPP(ns));
+	nc_begin_restoring(cstring_to_text(
+		nc_row_text(event->tg_relation, row, NC_NAMESPACE_COLUMN)));
 	nc_validate_row(table, event->tg_relation, row);
 	return PointerGetDatum(row);
 }

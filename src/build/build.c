@@ -251,7 +251,7 @@ abandon_at_exit(int code, Datum arg)
 			&dlist_container(NcBuild, in_process, iter.cur)->leader.scan.build);
 }
 
-/* Abandons a build when its memory context is deleted. */
+/* Abandons a build when its memory is freed, which a FATAL error also does. */
 static void
 on_free(void *arg)
 {

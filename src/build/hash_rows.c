@@ -474,10 +474,8 @@ doubt_about_exclusion(const NcKey *key, const NcValues *inputs)
 static Oid
 doubt_about_key(const NcKey *key)
 {
-	List *expressions = NIL;
+	List *expressions = list_truncate(list_copy(key->expressions), key->nparts);
 
-	for (int i = 0; i < key->nparts; i++)
-		expressions = lappend(expressions, key->parts[i].expression);
 	for (int i = 0; i < key->nconditions; i++)
 	{
 		if ((key->conditions[i].reads & ~nc_first_inputs(key->nasked)) == 0)

@@ -177,6 +177,7 @@ drop(NcCacheEntry *entry)
 	if (entry->value == NULL)
 		return;
 
+	entry->cache->last = NULL;
 	hash_search(entry->cache->entries, entry->key, HASH_REMOVE, NULL);
 	nc_cache_free_later(entry->memory);
 	nc_cache_version++;
@@ -233,11 +234,18 @@ load(NcCache *cache, const void *key)
 void *
 nc_cache_get(NcCache *cache, const void *key)
 {
-	NcCacheEntry **found = search(cache, key, HASH_FIND);
-	NcCacheEntry *entry;
+	NcCacheEntry *entry = cache->last;
+	NcCacheEntry **found;
 
+	if (entry != NULL && memcmp(entry->key, key, cache->key_size) == 0)
+		return entry->value;
+
+	found = search(cache, key, HASH_FIND);
 	if (found != NULL)
-		return (*found)->value;
+	{
+		cache->last = *found;
+		return cache->last->value;
+	}
 
 	if (dropped == NULL)
 		initialize();

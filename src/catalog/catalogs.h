@@ -45,7 +45,8 @@ typedef struct NcCache
 	const char *name; /* for its memory contexts */
 	Size key_size;	  /* keys are compared as bytes */
 	NcCacheLoad load;
-	HTAB *entries; /* made on first use */
+	HTAB *entries;		/* made on first use */
+	NcCacheEntry *last; /* the entry last found, which spares a search */
 } NcCache;
 
 /* Moves when any entry is dropped, and when roles or schemas change. */

@@ -3,9 +3,9 @@
  *		Describing why a source cannot have a filter, and how to fix that.
  *
  * The same text serves as an error and as the detail in namecheck_status.  A
- *hint that offers a command ends in "Run: " and the command, ready to be
- *pasted.  A definition with no trigger OID is one that namecheck_watch() is
- *validating.
+ * hint that offers a command ends in "Run: " and the command, ready to be
+ * pasted.  A definition with no trigger OID is one that namecheck_watch() is
+ * validating.
  */
 #include "postgres.h"
 

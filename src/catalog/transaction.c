@@ -4,10 +4,10 @@
  *
  * Builds need a visibility test that no snapshot provides.  An MVCC snapshot
  * hides inserts in progress, SnapshotDirty hides our own deletes, which may
- *roll back, and SnapshotAny shows dead tuples, whose TOAST data may be gone.
+ * roll back, and SnapshotAny shows dead tuples, whose TOAST data may be gone.
  * HeapTupleSatisfiesVacuum() would do, but it sets hint bits, and on a standby
- *it mistakes live row locks for finished ones and erases them.  So we examine
- *the tuple header ourselves.
+ * it mistakes live row locks for finished ones and erases them.  So we examine
+ * the tuple header ourselves.
  */
 #include "postgres.h"
 

@@ -405,15 +405,6 @@ rows_for(NcTable table, const NameData *ns)
 	return rows;
 }
 
-static char *
-read_column(Relation table, HeapTuple row, AttrNumber column)
-{
-	bool isnull;
-	Datum value = heap_getattr(row, column, RelationGetDescr(table), &isnull);
-
-	return isnull ? "" : TextDatumGetCString(value);
-}
-
 /*
  * Locks a namespace's policy before a change.  Changes of a policy that has
  * copies are serialized.  For any other policy a share lock is enough: it
@@ -503,14 +494,14 @@ nc_note_row(Relation own_table, HeapTuple row)
 	if (row == NULL || table >= NC_POLICY_TABLES || is_storing ||
 		creating_extension)
 		return;
-	namestrcpy(&ns, read_column(own_table, row, 1));
+	namestrcpy(&ns, nc_row_text(own_table, row, 1));
 	if (!nc_change_needs_copying(nc_namespace_latest(&ns)))
 		return;
 
 	require_coordinator(&ns);
 	nc_lock_namespace(&ns, NC_LOCK_POLICY, ExclusiveLock);
 	option = table == NC_OPTIONS ?
-				 read_column(own_table, row, NC_OPTION_COLUMN) :
+				 nc_row_text(own_table, row, NC_OPTION_COLUMN) :
 				 "";
 	if (strcmp(option, NC_COPIED_OPTION) == 0)
 		return;
@@ -520,7 +511,7 @@ nc_note_row(Relation own_table, HeapTuple row)
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	rows = rows_for(table, &ns);
 	if (table != NC_RULES)
-		rows->keys = lappend(rows->keys, read_column(own_table, row, 2));
+		rows->keys = lappend(rows->keys, nc_row_text(own_table, row, 2));
 	MemoryContextSwitchTo(caller);
 }
 

@@ -405,20 +405,6 @@ nc_key_evaluate_if_accepted(NcKey *key, const NcValues *inputs, uint64 known,
 	return nc_key_accepts(key, nc_run_evaluation, &call) && call.has_key;
 }
 
-/* True if the role that runs a key may call each function that it names. */
-static bool
-may_execute(const NcKey *key)
-{
-	List *expressions = NIL;
-
-	for (int i = 0; i < key->nparts; i++)
-		expressions = lappend(expressions, key->parts[i].expression);
-	for (int i = 0; i < key->nconditions; i++)
-		expressions = lappend(expressions, key->conditions[i].expression);
-	return nc_expression_is_executable((Node *) expressions,
-									   nc_role_for_table_code(key->owner));
-}
-
 /*
  * Calls a function that evaluates a key.  Returns false if the caller cannot
  * compute the key: it lacks a right, or a function or a cast fails.
@@ -431,7 +417,10 @@ nc_key_try(NcKey *key, NcCallback callback, void *arg)
 	if (!IsInParallelMode() && (key->can_fail || !nc_key_is_ready(key)))
 		return nc_try(callback, arg) == NULL;
 	if (IsInParallelMode() &&
-		!(key->parallel_safe && (nc_key_is_ready(key) || may_execute(key))))
+		!(key->parallel_safe &&
+		  (nc_key_is_ready(key) ||
+		   nc_expression_is_executable((Node *) key->expressions,
+									   nc_role_for_table_code(key->owner)))))
 		return false;
 	callback(arg);
 	return true;

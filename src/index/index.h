@@ -181,6 +181,7 @@ typedef struct NcKey
 	NcKeyPart *parts;
 	int nconditions;
 	NcKeyCondition *conditions;
+	List *expressions;		/* of all the parts, and then of the conditions */
 	Node *stored_predicate; /* as the catalog has it, to compare with others */
 
 	NcKeyForm form;

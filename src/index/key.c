@@ -461,6 +461,7 @@ read_parts(NcKey *key, Oid table, List *expressions)
 		NcKeyPart *part = &key->parts[i];
 
 		part->expression = copyObject((Expr *) list_nth(expressions, i));
+		key->expressions = lappend(key->expressions, part->expression);
 		part->reads = renumber(key, table, part->expression);
 		part->input = bare_input(part->expression);
 		set_var_types((Node *) part->expression, key);
@@ -481,6 +482,7 @@ read_conditions(NcKey *key, Oid table, Node *predicate)
 	List *conjuncts = make_ands_implicit(copyObject((Expr *) predicate));
 
 	key->stored_predicate = copyObject(predicate);
+	key->expressions = list_concat(key->expressions, conjuncts);
 	key->nconditions = list_length(conjuncts);
 	key->conditions = palloc0(key->nconditions * sizeof(NcKeyCondition));
 	for (int i = 0; i < key->nconditions; i++)
@@ -521,21 +523,15 @@ has_text_cast(Node *node, void *context)
 static void
 classify_code(NcKey *key)
 {
-	List *expressions = NIL;
+	Node *expressions = (Node *) key->expressions;
 
 	key->plain = true;
 	for (int i = 0; i < key->nparts; i++)
-	{
-		expressions = lappend(expressions, key->parts[i].expression);
 		key->plain &= has_plain_functions(&key->parts[i]);
-	}
-	for (int i = 0; i < key->nconditions; i++)
-		expressions = lappend(expressions, key->conditions[i].expression);
-
 	key->parallel_safe =
-		key->plain && nc_expression_is_parallel_safe((Node *) expressions);
-	key->plain &= nc_expression_is_quick((Node *) expressions);
-	key->can_fail = !key->plain || has_text_cast((Node *) expressions, NULL);
+		key->plain && nc_expression_is_parallel_safe(expressions);
+	key->plain &= nc_expression_is_quick(expressions);
+	key->can_fail = !key->plain || has_text_cast(expressions, NULL);
 }
 
 /* Sets a key's form and shortcut, if it is one of the common keys. */

@@ -232,7 +232,6 @@ void
 nc_key_compute_signature(NcKey *key, NcCacheEntry *entry)
 {
 	Signature signature = {.entry = entry};
-	List *predicate = NIL;
 
 	initStringInfo(&signature.text);
 	for (int i = 0; i < key->ninputs; i++)
@@ -257,9 +256,8 @@ nc_key_compute_signature(NcKey *key, NcCacheEntry *entry)
 			add_collation(&signature, DEFAULT_COLLATION_OID);
 		}
 	}
-	for (int i = 0; i < key->nconditions; i++)
-		predicate = lappend(predicate, key->conditions[i].expression);
-	add_tree(&signature, (Node *) predicate);
+	add_tree(&signature,
+			 (Node *) list_copy_tail(key->expressions, key->nparts));
 	appendStringInfo(&signature.text, " nulls %d", key->nulls_distinct);
 
 	key->signature = nc_hash(signature.text.data, signature.text.len);

@@ -193,16 +193,6 @@ namecheck_readable_holds(PG_FUNCTION_ARGS)
 	return readable_rows(fcinfo, NC_HOLDS);
 }
 
-/* Reads a text column.  A null is empty. */
-static char *
-read_text(Relation table, HeapTuple row, AttrNumber column)
-{
-	bool isnull;
-	Datum value = heap_getattr(row, column, RelationGetDescr(table), &isnull);
-
-	return isnull ? "" : TextDatumGetCString(value);
-}
-
 /* Raises an error for a row that would make its namespace unreadable. */
 void
 nc_validate_row(NcTable which, Relation table, HeapTuple row)
@@ -210,8 +200,8 @@ nc_validate_row(NcTable which, Relation table, HeapTuple row)
 	if (which == NC_RULES)
 		nc_rules_from_row(row, RelationGetDescr(table));
 	if (which == NC_OPTIONS)
-		nc_option_require(read_text(table, row, NC_OPTION_COLUMN),
-						  read_text(table, row, NC_VALUE_COLUMN));
+		nc_option_require(nc_row_text(table, row, NC_OPTION_COLUMN),
+						  nc_row_text(table, row, NC_VALUE_COLUMN));
 }
 
 /*
@@ -404,14 +394,14 @@ namecheck_restore_row(PG_FUNCTION_ARGS)
 		fcinfo->flinfo->fn_extra = restore;
 	}
 
-	ns = read_text(doorway, row, 1);
+	ns = nc_row_text(doorway, row, 1);
 	if (ns[0] == '\0' || strcmp(ns, NameStr(restore->ns)) != 0)
 	{
 		const NcNamespace *owned = nc_begin_restoring(cstring_to_text(ns));
 		AttrNumber column = get_attnum(RelationGetRelid(doorway), "owner");
 		const char *owner =
 			get_atttype(RelationGetRelid(doorway), column) == TEXTOID ?
-				read_text(doorway, row, column) :
+				nc_row_text(doorway, row, column) :
 				"";
 
 		restore->ns = owned->name;
@@ -422,8 +412,8 @@ namecheck_restore_row(PG_FUNCTION_ARGS)
 
 	if (restore->table == NC_OPTIONS &&
 		restore_ownership(&restore->ns,
-						  read_text(doorway, row, NC_OPTION_COLUMN),
-						  read_text(doorway, row, NC_VALUE_COLUMN)))
+						  nc_row_text(doorway, row, NC_OPTION_COLUMN),
+						  nc_row_text(doorway, row, NC_VALUE_COLUMN)))
 		return PointerGetDatum(NULL);
 
 	nc_validate_row(restore->table, doorway, row);

@@ -398,6 +398,7 @@ extern Datum nc_table_scan_value(const NcTableScan *scan, AttrNumber column,
 								 bool *isnull);
 extern NcName nc_table_scan_text(const NcTableScan *scan, AttrNumber column);
 extern void nc_table_scan_end(NcTableScan *scan);
+extern char *nc_row_text(Relation table, HeapTuple row, AttrNumber column);
 
 extern void nc_bind(NcBound *bound, const NcParameter *parameters, int count);
 extern Datum nc_table_read(NcTable which, const char *query,

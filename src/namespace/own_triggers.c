@@ -18,16 +18,6 @@ PG_FUNCTION_INFO_V1(namecheck_invalidate);
 PG_FUNCTION_INFO_V1(namecheck_guard_table);
 PG_FUNCTION_INFO_V1(namecheck_reads_everything);
 
-/* Reads a text column.  A null, which the table will refuse, is empty. */
-static text *
-read_text(Relation table, HeapTuple row, AttrNumber column)
-{
-	bool isnull;
-	Datum value = heap_getattr(row, column, RelationGetDescr(table), &isnull);
-
-	return isnull ? cstring_to_text("") : DatumGetTextPP(value);
-}
-
 /*
  * Row trigger before any change of a table that stores OIDs.  It discards
  * changes from logical replication: a publication of all tables sends them, but
@@ -55,12 +45,13 @@ send_change(NcTable which, Relation table, HeapTuple row, bool is_new)
 	if (row == NULL)
 		return;
 
-	ns = nc_name_of_text(read_text(table, row, NC_NAMESPACE_COLUMN));
+	ns = nc_name_of_string(nc_row_text(table, row, NC_NAMESPACE_COLUMN));
 	if (which == NC_HOLDS && !nc_hold_row_marks_use(table, row))
 		return;
-	name = nc_name_of_text(which == NC_RESERVATIONS ?
-							   read_text(table, row, NC_RESERVED_NAME_COLUMN) :
-							   cstring_to_text(""));
+	name =
+		nc_name_of_string(which == NC_RESERVATIONS ?
+							  nc_row_text(table, row, NC_RESERVED_NAME_COLUMN) :
+							  "");
 	if (which != NC_RESERVATIONS || nc_has_wildcard(name) ||
 		!nc_is_case_folded(name))
 		nc_change_send(ns, NC_SETTINGS_CHANGED);

@@ -6,10 +6,10 @@
  * NcSettings.problem, which a check raises, and so does a write of a new name.
  *
  * Changes travel as relcache invalidations, which are sent at commit, undone by
- *a rollback, and replayed on standbys.  An invalidation of our table would make
- * every backend reload every namespace, so each namespace and kind of change is
- * hashed to a fake relation OID.  A collision with a real relation or another
- * namespace only causes a needless reload.
+ * a rollback, and replayed on standbys.  An invalidation of our table would
+ * make every backend reload every namespace, so each namespace and kind of
+ * change is hashed to a fake relation OID.  A collision with a real relation or
+ * another namespace only causes a needless reload.
  */
 #include "postgres.h"
 
@@ -153,17 +153,7 @@ static NcCache all_settings = {"namecheck settings", sizeof(NameData),
 NcSettings *
 nc_settings_get(const NameData *ns)
 {
-	static NcSettings *last;
-	static uint64 last_at;
-	uint64 version = nc_cache_version;
-
-	if (last == NULL || last_at != version ||
-		memcmp(&last->ns, ns, sizeof(NameData)) != 0)
-	{
-		last = nc_cache_get(&all_settings, ns);
-		last_at = version;
-	}
-	return last;
+	return nc_cache_get(&all_settings, ns);
 }
 
 /* Makes the next refresh of the cache drop a namespace's settings. */

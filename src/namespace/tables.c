@@ -144,6 +144,16 @@ nc_table_scan_end(NcTableScan *scan)
 	table_close(scan->table, AccessShareLock);
 }
 
+/* Reads a text column of a trigger's tuple.  A null is empty. */
+char *
+nc_row_text(Relation table, HeapTuple row, AttrNumber column)
+{
+	bool isnull;
+	Datum value = heap_getattr(row, column, RelationGetDescr(table), &isnull);
+
+	return isnull ? "" : TextDatumGetCString(value);
+}
+
 /*
  * Raises an error if a prepared statement refers to any table but "table".  The
  * statement names our table in SQL, and under an older catalog the schema's

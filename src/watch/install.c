@@ -4,13 +4,13 @@
  *
  * A source is two triggers with the same arguments.  The row trigger does the
  * work.  It has no UPDATE OF and no WHEN, which would block ALTER COLUMN TYPE
- *and miss what a BEFORE trigger changes.  The TRUNCATE trigger requests a
- *rebuild, and still shows that the column is watched if the row trigger is
- *dropped.
+ * and miss what a BEFORE trigger changes.  The TRUNCATE trigger requests a
+ * rebuild, and still shows that the column is watched if the row trigger is
+ * dropped.
  *
  * The arguments refer to the column and the index by name, so that they block
- *no DDL.  After a rename we store the new name, and keep the old one beside it;
- *see return_to_former_names() in catalog/definition.c.
+ * no DDL.  After a rename we store the new name, and keep the old one beside
+ * it; see return_to_former_names() in catalog/definition.c.
  */
 #include "postgres.h"
 
