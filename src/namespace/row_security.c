@@ -56,11 +56,20 @@ struct NcRowSecurity
 	CommandId passed_command;
 };
 
+/* What constant_for() knows, and what it finds out about one term. */
+typedef struct Term
+{
+	const NcSource *source;
+	List *row; /* the known columns */
+	bool reads_known;
+	bool reads_unknown; /* other than the name */
+	bool is_undecided;	/* it reads any column that the row lacks */
+} Term;
+
 /* The state of decide(). */
 typedef struct Decision
 {
 	const NcSource *source;
-	List *row;		/* the known columns */
 	bool has_mixed; /* a condition reads both known and unknown columns */
 } Decision;
 
@@ -277,58 +286,35 @@ nc_source_admit_user(const NcNamespace *ns, NcSource *source)
 	return load_policies(ns, source);
 }
 
-/* Callback of replace_rte_variables(): the value of a column that is known. */
+/*
+ * Callback of replace_rte_variables(): returns the row's value for a Var.
+ *
+ * A missing name does not count as unknown: either the condition is on the row
+ * before an UPDATE, or it will be evaluated again with the name.
+ */
 static Node *
 constant_for(Var *var, replace_rte_variables_context *context)
 {
-	const Decision *decision = context->callback_arg;
-	const NcKnownColumn *column = nc_row_column(
-		decision->row,
-		get_attname(decision->source->definition.table, var->varattno, false));
+	Term *term = context->callback_arg;
+	const char *name =
+		get_attname(term->source->definition.table, var->varattno, true);
+	const NcKnownColumn *column =
+		name != NULL ? nc_row_column(term->row, name) : NULL;
 	int16 length;
 	bool by_value;
 
+	/* A reference to the whole row has no name, and reads every column. */
+	term->reads_known |= column != NULL || name == NULL;
+	if (column == NULL)
+	{
+		term->reads_unknown |=
+			name == NULL || var->varattno != term->source->column.attnum;
+		term->is_undecided = true;
+		return (Node *) var;
+	}
 	get_typlenbyval(var->vartype, &length, &by_value);
 	return (Node *) makeConst(var->vartype, var->vartypmod, var->varcollid,
 							  length, column->value, column->isnull, by_value);
-}
-
-/*
- * Like decide(), for a term with no AND, OR or NOT at its top.
- *
- * A missing name does not make a term mixed: either the condition is on the row
- * before an UPDATE, or it will be evaluated again with the name.
- */
-static Expr *
-decide_term(Decision *decision, Expr *term, bool wanted)
-{
-	const NcSource *source = decision->source;
-	bool reads_known = false;
-	bool reads_unknown = false;
-	bool is_decided = true;
-	ListCell *cell;
-
-	foreach(cell, columns_of((Node *) term))
-	{
-		int attnum = lfirst_int(cell);
-		const char *name =
-			get_attname(source->definition.table, (AttrNumber) attnum, true);
-		bool is_known =
-			name != NULL && nc_row_column(decision->row, name) != NULL;
-
-		/* A reference to the whole row has no name, and reads every column. */
-		reads_known |= is_known || name == NULL;
-		reads_unknown |=
-			name == NULL || (!is_known && attnum != source->column.attnum);
-		is_decided &= is_known;
-	}
-	if (is_decided)
-		return (Expr *) replace_rte_variables((Node *) copyObject(term), 1, 0,
-											  constant_for, decision, NULL);
-
-	decision->has_mixed |= reads_known && reads_unknown;
-	return (Expr *) makeBoolConst(wanted != (reads_known && reads_unknown),
-								  false);
 }
 
 /*
@@ -344,9 +330,18 @@ decide(Decision *decision, Expr *condition, List *row, bool wanted)
 	ListCell *cell;
 
 	check_stack_depth();
-	decision->row = row;
 	if (!IsA(condition, BoolExpr))
-		return decide_term(decision, condition, wanted);
+	{
+		Term term = {decision->source, row};
+		Node *decided = replace_rte_variables((Node *) copyObject(condition), 1,
+											  0, constant_for, &term, NULL);
+		bool mixed = term.reads_known && term.reads_unknown;
+
+		decision->has_mixed |= mixed;
+		return (Expr *) (term.is_undecided ?
+							 makeBoolConst(wanted != mixed, false) :
+							 decided);
+	}
 
 	foreach(cell, joined->args)
 		parts = lappend(parts, decide(decision, lfirst(cell), row,
