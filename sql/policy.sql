@@ -114,6 +114,12 @@ GROUP BY 1, 2 ORDER BY 1, item COLLATE "C";
 SELECT round_trip();
 SELECT name, reason FROM unnest('{acme, postmaster, robots.txt, admin_team, padmini, maria.k}'::text[]) name, username_check(name);
 
+-- Matched loosely, it still takes no first name that resembles an entry.
+BEGIN;
+SELECT * FROM namecheck_apply(namecheck_policy() || '{"lookalikes": true}');
+SELECT name, reason FROM unnest('{adm1n, ali, mali, admir, padmini, nora.ply}'::text[]) name, username_check(name);
+ROLLBACK;
+
 -- What is taken from a preset shows in the document, and stays so.
 SELECT namecheck_unreserve('{blog, admin*}'), namecheck_drop_rules();
 SELECT namecheck_reserve('{news}', expires_at => now() + '1 day');
