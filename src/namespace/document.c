@@ -28,7 +28,7 @@ const char *const nc_list_keys[NC_LISTS] = {
 	[NC_WHOLE_WORD] = "blocked",
 	[NC_ANYWHERE] = "blocked_anywhere",
 	[NC_ALLOWED_WORD] = "allowed",
-	[NC_RESERVED_NAMES] = "reserved",
+	[NC_RESERVED_NAME] = "reserved",
 };
 
 static const NcOption rule_settings[NC_RULE_SETTINGS] = {
@@ -181,7 +181,7 @@ Datum
 nc_document_write(const NcPolicy *policy)
 {
 	const NcPreset *preset = policy->preset;
-	List *reserved = policy->lists[NC_RESERVED_NAMES];
+	List *reserved = policy->lists[NC_RESERVED_NAME];
 	List *of_preset = nc_preset_entries(preset);
 	StringInfo json = nc_json_begin("{}");
 
@@ -200,7 +200,7 @@ nc_document_write(const NcPolicy *policy)
 
 	for (NcEntryKind kind = 0; kind < NC_WORD_KINDS; kind++)
 		write_list(json, nc_list_keys[kind], policy->lists[kind]);
-	write_list(json, nc_list_keys[NC_RESERVED_NAMES],
+	write_list(json, nc_list_keys[NC_RESERVED_NAME],
 			   nc_entries_except(reserved, of_preset));
 	write_list(json, UNRESERVED_KEY, nc_entries_except(of_preset, reserved));
 	return nc_jsonb_datum(json->data);
@@ -318,7 +318,7 @@ known_keys(void)
 		if (nc_setting(i)->type != NC_LOCAL_VALUE)
 			keys = lappend(keys, pstrdup(nc_setting(i)->name));
 	}
-	for (int i = 0; i < NC_LISTS; i++)
+	for (NcEntryKind i = 0; i < NC_LISTS; i++)
 		keys = lappend(keys, pstrdup(nc_list_keys[i]));
 	return lappend(keys, UNRESERVED_KEY);
 }
@@ -606,7 +606,7 @@ read_words(Reader *reader, List **lists)
 static List *
 read_reserved(Reader *reader, const NcPreset *preset)
 {
-	const char *key = nc_list_keys[NC_RESERVED_NAMES];
+	const char *key = nc_list_keys[NC_RESERVED_NAME];
 	List *own = nc_entries_sorted(nc_add_spellings(read_list(reader, key)));
 	List *unreserved = read_list(reader, UNRESERVED_KEY);
 	List *of_preset = nc_preset_entries(preset);
@@ -647,8 +647,7 @@ nc_document_read(Jsonb *document)
 		read_rules(reader, policy);
 		read_options(reader, policy);
 		read_words(reader, policy->lists);
-		policy->lists[NC_RESERVED_NAMES] =
-			read_reserved(reader, policy->preset);
+		policy->lists[NC_RESERVED_NAME] = read_reserved(reader, policy->preset);
 	}
 	PG_CATCH();
 	{

@@ -313,9 +313,9 @@ warn_of_words(List *entries, NcEntryKind kind)
 
 /* Warns of the entries for one list that are unlikely to do what was meant. */
 void
-nc_list_warn(const text *ns, int list, List *entries)
+nc_list_warn(const text *ns, NcEntryKind list, List *entries)
 {
-	if (list == NC_RESERVED_NAMES)
+	if (list == NC_RESERVED_NAME)
 		warn_of_reservations(entries, latest_settings(ns));
 	else
 		warn_of_words(entries, list);
@@ -471,7 +471,7 @@ namecheck_reserve(PG_FUNCTION_ARGS)
 {
 	List *entries = nc_add_spellings(entries_argument(fcinfo, "name"));
 
-	nc_list_warn(PG_GETARG_TEXT_PP(1), NC_RESERVED_NAMES, entries);
+	nc_list_warn(PG_GETARG_TEXT_PP(1), NC_RESERVED_NAME, entries);
 	reserve(entries, PG_GETARG_TEXT_PP(1),
 			(NcParameter){PG_GETARG_DATUM(2), TIMESTAMPTZOID, PG_ARGISNULL(2)});
 	PG_RETURN_VOID();
@@ -547,9 +547,9 @@ write_words(const char *statement, List *entries, const text *ns,
 
 /* Adds entries to a list, with no expiry.  A word leaves any other list. */
 void
-nc_list_add(const text *ns, int list, List *entries)
+nc_list_add(const text *ns, NcEntryKind list, List *entries)
 {
-	if (list == NC_RESERVED_NAMES)
+	if (list == NC_RESERVED_NAME)
 		reserve(entries, ns, (NcParameter){0, TIMESTAMPTZOID, true});
 	else
 		write_words(ADD_WORDS, entries, ns,
@@ -559,7 +559,7 @@ nc_list_add(const text *ns, int list, List *entries)
 
 /* Deletes entries that were read from a list, by their rows' own spellings. */
 void
-nc_list_delete_rows(const text *ns, int list, List *entries)
+nc_list_delete_rows(const text *ns, NcEntryKind list, List *entries)
 {
 	List *rows = NIL;
 	ListCell *cell;
@@ -570,7 +570,7 @@ nc_list_delete_rows(const text *ns, int list, List *entries)
 
 		rows = lappend(rows, nc_entry_respelled(entry, entry->given));
 	}
-	if (list != NC_RESERVED_NAMES)
+	if (list != NC_RESERVED_NAME)
 		write_words(REMOVE_WORDS, rows, ns, NULL);
 	else
 	{

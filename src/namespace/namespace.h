@@ -718,13 +718,13 @@ extern List *nc_entries_distinct(const List *set);
  * first.
  */
 
-/* A list's number is an NcEntryKind, or this for the reservations. */
-#define NC_RESERVED_NAMES NC_WORD_KINDS
-#define NC_LISTS (NC_RESERVED_NAMES + 1)
+/* There is a list for each NcEntryKind. */
+#define NC_LISTS (NC_RESERVED_NAME + 1)
 
-extern void nc_list_add(const text *ns, int list, List *entries);
-extern void nc_list_delete_rows(const text *ns, int list, List *entries);
-extern void nc_list_warn(const text *ns, int list, List *entries);
+extern void nc_list_add(const text *ns, NcEntryKind list, List *entries);
+extern void nc_list_delete_rows(const text *ns, NcEntryKind list,
+								List *entries);
+extern void nc_list_warn(const text *ns, NcEntryKind list, List *entries);
 
 /*
  * document.c and policy.c: a namespace's whole policy, and its JSON document.

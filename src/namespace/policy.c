@@ -88,8 +88,8 @@ static void
 load_reservation(NcPolicy *policy, const NcTableScan *scan)
 {
 	if (nc_reservation_expiry(scan) == DT_NOEND)
-		policy->lists[NC_RESERVED_NAMES] = lappend(
-			policy->lists[NC_RESERVED_NAMES],
+		policy->lists[NC_RESERVED_NAME] = lappend(
+			policy->lists[NC_RESERVED_NAME],
 			nc_entry_of(nc_table_scan_text(scan, NC_RESERVED_NAME_COLUMN)));
 }
 
@@ -145,7 +145,7 @@ load_policy(const NameData *name)
 	}
 	UnregisterSnapshot(snapshot);
 
-	for (int i = 0; i < NC_LISTS; i++)
+	for (NcEntryKind i = 0; i < NC_LISTS; i++)
 		nc_entries_sorted(policy->lists[i]);
 	load_roles(policy, &nc_namespace_latest(name)->settings->ownership);
 	return policy;
@@ -250,8 +250,8 @@ apply_rules(const Application *application)
 }
 
 static void
-report_entries(const Application *application, const char *change, int list,
-			   List *entries)
+report_entries(const Application *application, const char *change,
+			   NcEntryKind list, List *entries)
 {
 	ListCell *cell;
 
@@ -267,7 +267,7 @@ apply_lists(Application *application)
 	List *const *stored = application->stored->lists;
 	List *const *wanted = application->wanted->lists;
 
-	for (int i = 0; i < NC_LISTS; i++)
+	for (NcEntryKind i = 0; i < NC_LISTS; i++)
 	{
 		List *removed = nc_entries_except(stored[i], wanted[i]);
 
@@ -275,7 +275,7 @@ apply_lists(Application *application)
 		if (removed != NIL)
 			nc_list_delete_rows(application->ns, i, removed);
 	}
-	for (int i = 0; i < NC_LISTS; i++)
+	for (NcEntryKind i = 0; i < NC_LISTS; i++)
 	{
 		application->added[i] = nc_entries_except(wanted[i], stored[i]);
 		report_entries(application, "add", i, application->added[i]);
@@ -320,9 +320,9 @@ warn_of_added(const Application *application, const Jsonb *document)
 	for (NcEntryKind kind = 0; kind < NC_WORD_KINDS; kind++)
 		nc_list_warn(application->ns, kind,
 					 nc_entries_distinct(application->added[kind]));
-	nc_list_warn(application->ns, NC_RESERVED_NAMES,
+	nc_list_warn(application->ns, NC_RESERVED_NAME,
 				 nc_entries_distinct(nc_entries_except(
-					 application->added[NC_RESERVED_NAMES],
+					 application->added[NC_RESERVED_NAME],
 					 nc_preset_entries(application->wanted->preset))));
 }
 
