@@ -1,6 +1,6 @@
 /*
  * rules.c
- *		Which strings are valid names: compiling rules, and judging by them.
+ *		Compiling rules, and classifying characters by them.
  */
 #include "core/rules.h"
 
@@ -154,14 +154,12 @@ parse_range(NcName *rest)
 }
 
 static void
-add_listed(NcRules *rules, int *capacity, NcCodeRange range)
+add_range(NcRules *rules, int *capacity, NcCode first, NcCode last)
 {
-	if (rules->nlisted == *capacity)
-		rules->listed = nc_grow(rules->listed, capacity, rules->nlisted + 1,
+	if (rules->nranges == *capacity)
+		rules->ranges = nc_grow(rules->ranges, capacity, rules->nranges + 1,
 								sizeof(NcCodeRange));
-	rules->listed[rules->nlisted++] = range;
-	rules->has_capitals |= nc_code_lower_twin(range.first) != range.first ||
-						   nc_code_lower_twin(range.last) != range.last;
+	rules->ranges[rules->nranges++] = (NcCodeRange){first, last};
 }
 
 /*
@@ -185,13 +183,22 @@ parse_alphabet(NcRules *rules)
 			continue;
 		if (range.first != range.last || !nc_character_of(range.first, &single))
 		{
-			add_listed(rules, &capacity, range);
+			add_range(rules, &capacity, range.first, range.last);
 			continue;
 		}
 		composed = nc_to_nfc(single.text);
 		while (nc_next_character(&composed, &single))
-			add_listed(rules, &capacity,
-					   (NcCodeRange){single.code, single.code});
+			add_range(rules, &capacity, single.code, single.code);
+	}
+
+	rules->listed = rules->ranges;
+	rules->nlisted = rules->nranges;
+	for (int i = 0; i < rules->nlisted; i++)
+	{
+		NcCodeRange range = rules->listed[i];
+
+		rules->has_capitals |= nc_code_lower_twin(range.first) != range.first ||
+							   nc_code_lower_twin(range.last) != range.last;
 	}
 }
 
@@ -207,8 +214,8 @@ is_in_ranges(const NcCodeRange *ranges, int count, NcCode code)
 }
 
 /* An NcCodeTest for the separators. */
-static bool
-is_separator(NcCode code, const void *rules)
+bool
+nc_rules_is_separator(NcCode code, const void *rules)
 {
 	NcCodes separators = ((const NcRules *) rules)->separator_codes;
 
@@ -224,16 +231,8 @@ is_separator(NcCode code, const void *rules)
 bool
 nc_rules_list(const NcRules *rules, NcCode code)
 {
-	return is_separator(code, rules) ||
+	return nc_rules_is_separator(code, rules) ||
 		   is_in_ranges(rules->listed, rules->nlisted, code);
-}
-
-/* True if no rules can allow the character as a letter. */
-static inline bool
-is_hidden(NcCode code)
-{
-	return (nc_code_traits(code).flags & NC_IS_INVISIBLE) &&
-		   !nc_is_joiner(code);
 }
 
 /*
@@ -244,13 +243,14 @@ static __attribute__((noinline)) NcClass
 search_class(const NcRules *rules, NcCode code)
 {
 	nc_host_check_interrupts();
-	if (is_separator(code, rules))
-		return is_hidden(code) && code >= NC_ASCII_CODES &&
-					   nc_code_has(code, NC_DEFAULT_IGNORABLE) ?
+
+	/* A separator may be a space, but not a directional control or the like. */
+	if (nc_rules_is_separator(code, rules))
+		return nc_is_hidden(code) && nc_code_has(code, NC_DEFAULT_IGNORABLE) ?
 				   NC_FOREIGN :
 				   NC_SEPARATOR;
 	return is_in_ranges(rules->ranges, rules->nranges, code) &&
-				   !is_hidden(code) ?
+				   !nc_is_hidden(code) ?
 			   NC_LETTER :
 			   NC_FOREIGN;
 }
@@ -326,8 +326,6 @@ nc_rules_compile(int min_length, int max_length, NcName alphabet,
 	while (nc_next_character(&separators, &separator))
 		nc_codes_append(&rules->separator_codes, &separator.code, 1);
 	parse_alphabet(rules);
-	rules->ranges = rules->listed;
-	rules->nranges = rules->nlisted;
 	index_alphabet(rules);
 	return rules;
 }
@@ -337,15 +335,6 @@ compare_ranges(const void *a, const void *b)
 {
 	return (int) ((const NcCodeRange *) a)->first -
 		   (int) ((const NcCodeRange *) b)->first;
-}
-
-static void
-add_range(NcRules *rules, int *capacity, NcCode first, NcCode last)
-{
-	if (rules->nranges == *capacity)
-		rules->ranges = nc_grow(rules->ranges, capacity, rules->nranges + 1,
-								sizeof(NcCodeRange));
-	rules->ranges[rules->nranges++] = (NcCodeRange){first, last};
 }
 
 /* Adds a language's characters, with their capitals if the alphabet has any. */
@@ -425,7 +414,7 @@ nc_rules_classify(const NcRules *rules, NcCode code)
 {
 	if (code < NC_ASCII_CODES)
 		return rules->ascii_class[code];
-	return nc_rules_is_plain(rules, code) && !is_hidden(code) ?
+	return nc_rules_is_plain(rules, code) && !nc_is_hidden(code) ?
 			   NC_LETTER :
 			   search_class(rules, code);
 }
@@ -515,146 +504,4 @@ nc_rules_lookalike(const NcRules *rules, NcCode code)
 		nc_is_invisible(code) || nc_rules_allowed_case(rules, code) != 0)
 		return 0;
 	return search_lookalike(rules, code);
-}
-
-/* Builds the verdict for a foreign character.  Not inlined, as it is rare. */
-static __attribute__((noinline)) NcVerdict
-bad_character(const NcRules *rules, NcCharacter character)
-{
-	NcCode resembles = nc_rules_lookalike(rules, character.code);
-	int digit = nc_code_digit_value(character.code);
-
-	/* Whoever types a Persian 5 means the number, and not an "o". */
-	if (digit >= 0 && nc_code_digit_value(resembles) != digit)
-		resembles = 0;
-	return (NcVerdict){NC_BAD_CHARACTER, NC_BY_RULES, .character = character,
-					   .resembles = resembles, .rules = rules};
-}
-
-/* Builds the verdict for a character that is allowed, but not in its place. */
-static __attribute__((noinline)) NcVerdict
-flawed(const NcRules *rules, NcFlaw flaw, NcName from_character)
-{
-	NcCharacter character;
-
-	nc_next_character(&from_character, &character);
-	if (flaw == NC_NO_FLAW || is_hidden(character.code))
-		return bad_character(rules, character);
-	return (NcVerdict){NC_BAD_CHARACTER, NC_BY_RULES, .flaw = flaw,
-					   .character = character};
-}
-
-/* Judges a name whose characters are all right, by its length and separators.
- */
-static inline NcVerdict
-judge_shape(const NcRules *rules, int length, bool misplaced_separator)
-{
-	if (length < rules->min_length)
-		return (NcVerdict){NC_TOO_SHORT, NC_BY_RULES,
-						   .limit = rules->min_length};
-	if (length > rules->max_length)
-		return (NcVerdict){NC_TOO_LONG, NC_BY_RULES,
-						   .limit = rules->max_length};
-	if (misplaced_separator)
-		return (NcVerdict){NC_BAD_SEPARATOR, NC_BY_RULES,
-						   .separators = rules->separators};
-	return (NcVerdict){NC_AVAILABLE, .layer = NC_BY_RULES};
-}
-
-/* Applies the rules that look at the whole of a name's structure. */
-static inline NcVerdict
-judge_structure(const NcRules *rules, const NcStructure *structure, NcName name,
-				int length, bool misplaced_separator)
-{
-	NcCharacter offender;
-	NcCode clashes_with = 0;
-	NcFlaw flaw = NC_NO_FLAW;
-
-	if (structure->may_not_be_nfc && nc_find_not_nfc(name, &offender))
-		return flawed(rules, NC_FLAW_NOT_NFC, offender.text);
-	if (!rules->mixed_scripts && !misplaced_separator)
-		flaw = nc_find_mixture(structure, name, is_separator, rules, &offender,
-							   &clashes_with);
-	if (flaw != NC_NO_FLAW)
-		return (NcVerdict){NC_MIXED_SCRIPTS, NC_BY_RULES, .flaw = flaw,
-						   .clashes_with = clashes_with, .character = offender};
-	return judge_shape(rules, length, misplaced_separator);
-}
-
-/* nc_rules_judge() for a name that is not all ASCII, in one pass. */
-static __attribute__((noinline)) NcVerdict
-judge_beyond_ascii(const NcRules *rules, NcName name, bool ignore_case)
-{
-	bool is_utf8 = nc_host_encoding() == NULL;
-	NcStructure structure = NC_EMPTY_STRUCTURE;
-	NcClass previous = NC_SEPARATOR;
-	bool misplaced = false;
-	int length = 0;
-
-	for (NcName rest = name; rest.length > 0; length++)
-	{
-		NcName here = rest;
-		NcCode code = nc_take_code(&rest, is_utf8);
-		NcClass kind = NC_LETTER;
-		NcFlaw flaw = NC_NO_FLAW;
-
-		if (!nc_rules_is_plain(rules, code))
-		{
-			kind = nc_rules_classify(rules, code);
-			if (kind == NC_FOREIGN &&
-				!(ignore_case && nc_rules_allowed_case(rules, code) != 0))
-				return flawed(rules, NC_NO_FLAW, here);
-			if (code >= NC_ASCII_CODES && nc_is_inner_sign(code) &&
-				!nc_rules_list(rules, code) &&
-				!nc_inner_sign_fits(&rules->languages, structure.base, code,
-									rest))
-				return flawed(rules, NC_FLAW_MISPLACED, here);
-			misplaced |= kind == NC_SEPARATOR && previous == NC_SEPARATOR;
-		}
-
-		/* A joiner that is a separator must suit the rules for both. */
-		if (kind == NC_SEPARATOR &&
-			(!nc_is_joiner(code) || misplaced || rest.length == 0))
-			nc_structure_separate(&structure);
-		else
-			flaw = nc_structure_add(&structure, code, rest);
-		if (flaw != NC_NO_FLAW)
-			return flawed(rules, flaw, here);
-		previous = kind;
-	}
-	return judge_structure(rules, &structure, name, length,
-						   misplaced || previous == NC_SEPARATOR);
-}
-
-/*
- * Finds the first rule that a name breaks: characters and their structure,
- * length, then separators.  Characters come first, so that nobody is told to
- * lengthen a name that would still be refused.
- */
-NcVerdict
-nc_rules_judge(const NcRules *rules, NcName name, bool ignore_case)
-{
-	NcClass previous = NC_SEPARATOR; /* so that a name cannot start with one */
-	bool misplaced = false;
-
-	if (name.length > NC_MAX_NAME_BYTES)
-		return (NcVerdict){NC_TOO_LONG, NC_BY_RULES,
-						   .limit = rules->max_length};
-
-	for (int i = 0; i < name.length; i++)
-	{
-		NcCode code = (unsigned char) name.bytes[i];
-		NcClass kind;
-
-		if (code >= NC_ASCII_CODES)
-			return judge_beyond_ascii(rules, name, ignore_case);
-		kind = rules->ascii_class[code];
-		if (kind == NC_FOREIGN &&
-			!(ignore_case && nc_rules_allowed_case(rules, code) != 0))
-			return flawed(rules, NC_NO_FLAW, nc_name_after(name, i));
-		misplaced |= kind == NC_SEPARATOR && previous == NC_SEPARATOR;
-		previous = kind;
-	}
-	return judge_shape(rules, name.length,
-					   misplaced || previous == NC_SEPARATOR);
 }

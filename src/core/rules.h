@@ -102,10 +102,13 @@ extern NcRules *nc_rules_compile(int min_length, int max_length,
 								 NcName alphabet, NcName separators);
 extern NcRules *nc_rules_with_options(NcRules *rules, NcLanguages languages,
 									  bool mixed_scripts);
+extern bool nc_rules_is_separator(NcCode code, const void *rules);
 extern bool nc_rules_list(const NcRules *rules, NcCode code);
 extern NcClass nc_rules_classify(const NcRules *rules, NcCode code);
 extern NcCode nc_rules_allowed_case(const NcRules *rules, NcCode code);
 extern NcCode nc_rules_lookalike(const NcRules *rules, NcCode code);
+
+/* judge.c */
 extern NcVerdict nc_rules_judge(const NcRules *rules, NcName name,
 								bool ignore_case);
 

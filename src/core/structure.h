@@ -151,6 +151,14 @@ nc_is_joiner(NcCode code)
 	return code == NC_ZWNJ || code == NC_ZWJ;
 }
 
+/* True if no rules can allow the character as a letter. */
+static inline bool
+nc_is_hidden(NcCode code)
+{
+	return (nc_code_traits(code).flags & NC_IS_INVISIBLE) &&
+		   !nc_is_joiner(code);
+}
+
 /* Notes a separator, which belongs to every script and both directions. */
 static inline void
 nc_structure_separate(NcStructure *structure)

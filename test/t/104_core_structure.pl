@@ -27,6 +27,17 @@ SKIP:
 	  for qw(joiners scripts digits direction);
 }
 
+SKIP:
+{
+	skip 'ICU78 is not set', 2 if !$ENV{ICU78};
+	my $folder = PostgreSQL::Test::Utils::tempdir();
+	local $ENV{TABLES} = 'languages structure';
+
+	system_or_bail('scripts/unicode/generate.sh', $folder);
+	ok(slurp_file("$folder/$_.h") eq slurp_file("src/core/generated/$_.h"), "the generator writes $_.h as it is")
+	  for qw(languages structure);
+}
+
 local $ENV{PGCLIENTENCODING} = 'UTF8';
 my $node = start_node('structure', init => [ extra => [ '--encoding=UTF8', '--no-locale' ] ]);
 my $db = session($node);
