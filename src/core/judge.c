@@ -26,7 +26,7 @@ bad_character(const NcRules *rules, NcCharacter character)
 static __attribute__((noinline)) NcVerdict
 flawed(const NcRules *rules, NcFlaw flaw, NcName from_character)
 {
-	NcCharacter character;
+	NcCharacter character = {0};
 
 	nc_next_character(&from_character, &character);
 	if (flaw == NC_NO_FLAW || nc_is_hidden(character.code))

@@ -127,7 +127,8 @@ compose_with_marks(NcCharacter letter, NcName *rest)
 static NcCodeRange
 parse_range(NcName *rest)
 {
-	NcCharacter typed, first, last;
+	NcCharacter typed = {0};
+	NcCharacter first, last;
 
 	nc_next_character(rest, &typed);
 	last = first = compose_with_marks(typed, rest);
@@ -395,7 +396,8 @@ nc_rules_with_options(NcRules *rules, NcLanguages languages, bool mixed_scripts)
 		return rules;
 
 	rules->languages = languages;
-	rules->ranges = NULL;
+	rules->ranges =
+		nc_grow(NULL, &capacity, rules->nlisted, sizeof(NcCodeRange));
 	rules->nranges = 0;
 	for (int i = 0; i < rules->nlisted; i++)
 		add_range(rules, &capacity, rules->listed[i].first,

@@ -294,7 +294,7 @@ test_structure(void)
 				  nc_rules_classify(lifted, hidden[i]) != NC_FOREIGN;
 	}
 	check(let_in == 0, "no range allows an invisible character");
-	check(!allows(rules_with("a-z", "\u202E", NULL, false), "a\u202Eb"),
+	check(!allows(rules_with("a-z", "\u200F", NULL, false), "a\u200Fb"),
 		  "nor do the separators");
 	check(allows(rules_with("0-9", " \u3000", "ja,he", false),
 				 "山田\u3000太郎") &&
