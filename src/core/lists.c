@@ -54,6 +54,10 @@ struct NcMatcher
 	int start_edges;	 /* all those of the entries, allowed words aside */
 	bool has_exceptions; /* some entry is an allowed word */
 	bool has_empty_key;	 /* some wildcard has no letter or digit */
+
+	/* A bit for each key's first two letters, modulo 64.  It spares most walks.
+	 */
+	uint64_t beginnings[64];
 };
 
 /* A name, and what a search has worked out about it so far. */
@@ -71,10 +75,14 @@ typedef struct Subject
 /* The state of one search. */
 typedef struct Search
 {
-	Subject loose;
-	Subject folded; /* its text is set on first use */
+	const NcLoose *name; /* the reading whose key is searched; may be skimmed */
+	NcLoose *space;		 /* for its glyphs, in that case */
+	Subject loose;		 /* its reading is set on first use */
+	Subject folded;		 /* and its text likewise */
 	uint64_t number;
-	int start; /* the glyph from which the trie is being walked */
+	int walks; /* so far */
+	int place; /* in the key, from which the trie is being walked */
+	int glyph; /* none before this one is at that place */
 } Search;
 
 /* The place of a piece in a subject, by glyphs or else by bytes. */
@@ -292,7 +300,7 @@ rarest_piece(NcMatcher *list, NcName pattern)
 		NcLoose loose;
 		int64_t cost;
 
-		nc_loose_read(&loose, piece);
+		nc_loose_skim(&loose, piece);
 		rival = first_entry(
 			list, add_path(list, KEY_ROOT, loose.key, loose.key_length));
 		cost = (rival != NULL ? (int64_t) rival->rank * MAX_DEPTH : 0) -
@@ -342,11 +350,15 @@ nc_matcher_add(NcMatcher *list, NcName text, NcEntryKind kind,
 		piece.bytes + piece.length == text.bytes + text.length)
 		entry.end_edge = NC_NAME_EDGE;
 
-	nc_loose_read(&loose, piece);
+	nc_loose_skim(&loose, piece);
 	entry.key = loose.key;
 	entry.key_length = loose.key_length;
 	if (loose.key_length > 0 || kind == NC_RESERVED_NAME)
 		add_entry(list, entry, KEY_ROOT);
+	if (loose.key_length > 0)
+		list->beginnings[loose.key[0] % 64] |=
+			loose.key_length > 1 ? UINT64_C(1) << loose.key[1] % 64 :
+								   UINT64_MAX;
 	nc_loose_free(&loose);
 }
 
@@ -541,6 +553,17 @@ nc_wildcard_matches(NcName pattern, NcName name)
 	return pattern_matches(&(Subject){&(NcMatching){0}, .text = name}, pattern);
 }
 
+/* Returns the subject for disguises, after reading a skimmed name in full. */
+static Subject *
+loose_subject(Search *search)
+{
+	if (search->loose.loose == NULL && search->name->glyphs == NULL)
+		nc_loose_read(search->space, search->name->text);
+	search->loose.loose =
+		search->name->glyphs != NULL ? search->name : search->space;
+	return &search->loose;
+}
+
 /*
  * True if a reservation matches without case, or else in disguise.  No allowed
  * word excuses the very name that is reserved.
@@ -557,25 +580,41 @@ reservation_matches(Search *search, NcName text)
 				pattern_matches(&search->folded, pattern) :
 				nc_name_equal(pattern, search->folded.text);
 	found = found || (search->loose.matching->lookalikes &&
-					  pattern_matches(&search->loose, pattern));
+					  pattern_matches(loose_subject(search), pattern));
 	nc_free(pattern.bytes);
 	return found;
 }
 
-/* True if a word starts at the current glyph, outside any allowed word. */
+/* True if a word starts at the current place, outside any allowed word. */
 static bool
 word_matches(Search *search, const Entry *entry)
 {
-	Subject *subject = &search->loose;
-	Span span = {.start = search->start};
+	Subject *subject = loose_subject(search);
+	const NcGlyph *glyphs = subject->loose->glyphs;
+	bool found = false;
 	NcLoose word;
 
+	while (glyphs[search->glyph].place < search->place)
+		search->glyph++;
 	nc_loose_read(&word, entry->text);
-	span.end = nc_disguise_end(subject->loose, span.start, &word, entry->kind,
-							   entry->start_edge, entry->end_edge,
-							   &subject->matching->languages);
+	for (int i = search->glyph; !found && glyphs[i].place == search->place; i++)
+	{
+		Span span = {i, nc_disguise_end(subject->loose, i, &word, entry->kind,
+										entry->start_edge, entry->end_edge,
+										&subject->matching->languages)};
+
+		nc_allow_cancel(i);
+		found = span.end >= 0 && !is_excused(subject, span);
+	}
 	nc_loose_free(&word);
-	return span.end >= 0 && !is_excused(subject, span);
+	return found;
+}
+
+/* False if a word surely neither starts nor ends at a place in a key. */
+static inline bool
+may_be_word_edge(const NcLoose *name, int place)
+{
+	return place > NC_LOOSE_BYTES || (name->word_edges >> place & 1) != 0;
 }
 
 /* A Visitor that stops at an entry which matches and is in force. */
@@ -583,13 +622,17 @@ static bool
 try_entry(void *arg, Entry *entry)
 {
 	Search *search = arg;
-	const NcLoose *name = search->loose.loose;
-	const NcGlyph *first = &name->glyphs[search->start];
+	const NcLoose *name = search->name;
+	int end = search->place + entry->key_length;
 
 	if (entry->tried_in == search->number ||
-		(first->edge & entry->start_edge) == 0 ||
-		(entry->end_edge == NC_NAME_EDGE &&
-		 first->place + entry->key_length != name->key_length))
+		(entry->start_edge == NC_NAME_EDGE && search->place > 0) ||
+		(entry->end_edge == NC_NAME_EDGE && end < name->key_length))
+		return false;
+
+	/* The next word may start with the letter that this one ends with. */
+	if (entry->kind == NC_WHOLE_WORD && !may_be_word_edge(name, end) &&
+		!may_be_word_edge(name, end - 1))
 		return false;
 	if (entry->kind != NC_RESERVED_NAME && !word_matches(search, entry))
 		return false;
@@ -600,53 +643,90 @@ try_entry(void *arg, Entry *entry)
 		   is_in_force(entry, search->loose.matching);
 }
 
-/* Searches one reading of a name. */
-static const Entry *
+static __attribute__((noinline)) const Entry *
+search_from(const NcMatcher *list, Search *search, int place)
+{
+	nc_allow_cancel(search->walks++);
+	search->place = place;
+	return walk(list, KEY_ROOT, search->name->key + place,
+				search->name->key_length - place, try_entry, search);
+}
+
+/* Walks the trie from each place in one reading where an entry could start. */
+static inline const Entry *
 search_reading(const NcMatcher *list, Search *search)
 {
-	const NcLoose *name = search->loose.loose;
+	const NcLoose *name = search->name;
+	const NcCode *key = name->key;
+	bool anywhere =
+		(list->start_edges & (NC_GLYPH_EDGE | NC_CHARACTER_EDGE)) != 0;
+	uint64_t starts = anywhere							? UINT64_MAX :
+					  list->start_edges == NC_NAME_EDGE ? 1 :
+														  name->word_edges;
 	const Entry *found = NULL;
 
 	search->number = ++searches;
-	search->start = 0;
+	search->loose.loose = NULL;
+	search->place = search->glyph = 0;
 	if (list->has_empty_key)
-		found = visit_node(list, find_node(list, KEY_ROOT), name->key, 0,
-						   try_entry, search);
-	for (int i = 0; found == NULL && i < name->nglyphs; i++)
-	{
-		const NcGlyph *glyph = &name->glyphs[i];
+		found = visit_node(list, find_node(list, KEY_ROOT), key, 0, try_entry,
+						   search);
 
-		if ((glyph->edge & list->start_edges) == 0)
-			continue;
-		nc_allow_cancel(search->start = i);
-		found = walk(list, KEY_ROOT, name->key + glyph->place,
-					 name->key_length - glyph->place, try_entry, search);
+	/* "starts" is for 64 places.  A longer name is not skimmed, so it repeats.
+	 */
+	for (int base = 0; found == NULL && base < name->key_length; base += 64)
+	{
+		for (uint64_t left = starts; found == NULL && left != 0;
+			 left &= left - 1)
+		{
+			int place = base + __builtin_ctzll(left);
+
+			if (place >= name->key_length)
+				break;
+			if ((list->beginnings[key[place] % 64] >> key[place + 1] % 64 &
+				 1) != 0)
+				found = search_from(list, search, place);
+		}
 	}
 	return found;
 }
 
-static void
+static inline Search
+begin_search(const NcLoose *name, NcLoose *space, const NcMatching *matching)
+{
+	return (Search){name, space, .loose = {matching, .text = name->text},
+					.folded = {.matching = matching}};
+}
+
+static inline void
 end_search(Search *search)
 {
-	nc_free(search->loose.excused);
+	if (search->loose.loose == search->space)
+		nc_loose_free(search->space);
+	if (search->loose.excused != NULL)
+		nc_free(search->loose.excused);
+	if (search->folded.text.bytes == NULL)
+		return;
 	nc_free(search->folded.excused);
 	nc_free(search->folded.text.bytes);
 }
 
-/* Returns a reservation or a blocked word that matches a name, or NULL. */
+/*
+ * Returns a reservation or a blocked word that matches a name, or NULL.  The
+ * name need only have been skimmed.
+ */
 const char *
 nc_matcher_find(NcMatcher *list, const NcLoose *name,
 				const NcMatching *matching)
 {
-	Search search = {.loose = {matching, name->text, .loose = name},
-					 .folded = {.matching = matching}};
+	NcLoose space;
+	Search search = begin_search(name, &space, matching);
 	const Entry *found = NULL;
 
-	for (; found == NULL && search.loose.loose != NULL;
-		 search.loose.loose = search.loose.loose->second)
+	for (; found == NULL && search.name != NULL;
+		 search.name = search.name->second)
 		found = search_reading(list, &search);
-	if (search.loose.excused != NULL || search.folded.text.bytes != NULL)
-		end_search(&search);
+	end_search(&search);
 	return found != NULL ? found->text.bytes : NULL;
 }
 
@@ -655,8 +735,8 @@ bool
 nc_reservation_matches(NcName reservation, const NcLoose *name,
 					   const NcMatching *matching)
 {
-	Search search = {.loose = {matching, name->text, .loose = name},
-					 .folded = {.matching = matching}};
+	NcLoose space;
+	Search search = begin_search(name, &space, matching);
 	bool found = reservation_matches(&search, reservation);
 
 	end_search(&search);

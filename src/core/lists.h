@@ -10,6 +10,7 @@
 #ifndef NC_CORE_LISTS_H
 #define NC_CORE_LISTS_H
 
+#include "core/hash.h"
 #include "core/languages.h"
 
 /* Changes whenever nc_loose_hash() does, since filters are saved and sent. */
@@ -65,22 +66,28 @@ typedef enum NcContents
 	NC_HAS_LATIN = 1 << 1,
 	NC_HAS_OTHER_SCRIPT = 1 << 2,
 	NC_HAS_SECOND_LOOK = 1 << 3, /* a character that can be read in two ways */
-	NC_MAY_HAVE_CAPITAL = 1 << 4 /* one, or a character that is new to us */
+	NC_HAS_WIDE_KEY = 1 << 4,	 /* a letter of the key is not ASCII */
+	NC_MAY_HAVE_CAPITAL = 1 << 5 /* one, or a character that is new to us */
 } NcContents;
 
 /* A name's loose form.  It points into itself, so it cannot be copied. */
 typedef struct NcLoose
 {
 	NcName text;
-	int contents;	 /* NcContents bits */
-	NcGlyph *glyphs; /* and one after the last, which has only its edge */
+	int contents; /* NcContents bits */
+	NcCode *key;  /* the coarse key, in which no letter comes twice in a row */
+	char *narrow_key;	 /* the same as bytes, unless NC_HAS_WIDE_KEY */
+	int key_length;		 /* "key" has a 0 after that many */
+	uint64_t word_edges; /* a bit for each place in the key that may have one */
+
+	/* NULL if the name was only skimmed.  One more than counted has its end. */
+	NcGlyph *glyphs;
 	int nglyphs;
-	NcCode *key; /* the coarse key, in which no letter comes twice in a row */
-	int key_length;
 	struct NcLoose *second; /* the name read by its second looks, or NULL */
 
-	NcGlyph glyph_space[NC_LOOSE_BYTES + 1];
 	NcCode key_space[NC_LOOSE_BYTES + 1];
+	char narrow_space[NC_LOOSE_BYTES + 1];
+	NcGlyph glyph_space[NC_LOOSE_BYTES + 1];
 } NcLoose;
 
 typedef enum NcEntryKind
@@ -121,9 +128,9 @@ typedef enum NcLineForm
 
 /* loose.c */
 extern void nc_loose_read(NcLoose *loose, NcName name);
+extern void nc_loose_skim(NcLoose *loose, NcName name);
 extern void nc_loose_free(NcLoose *loose);
-extern NcName nc_loose_key(NcName name);
-extern uint64_t nc_loose_hash(const NcLoose *loose);
+extern const char *nc_ascii_key(NcName name);
 extern uint64_t nc_hash_loosely(NcName name);
 extern bool nc_loose_drops(NcCode code);
 extern NcGlyphKind nc_glyph_kind(NcCode code);
@@ -149,6 +156,15 @@ extern bool nc_next_piece(NcName *rest, NcName *piece);
 extern bool nc_next_line(NcName *rest, NcName *line);
 extern NcName nc_line_entry(NcName line);
 extern NcLineForm nc_line_form(NcName entry);
+
+/* Hashes a coarse key.  An ASCII one is hashed as text, as a mirror does it. */
+static inline uint64_t
+nc_loose_hash(const NcLoose *loose)
+{
+	if ((loose->contents & NC_HAS_WIDE_KEY) != 0)
+		return nc_hash((char *) loose->key, loose->key_length * sizeof(NcCode));
+	return nc_hash(loose->narrow_key, loose->key_length);
+}
 
 static inline bool
 nc_has_wildcard(NcName name)

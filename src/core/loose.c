@@ -10,8 +10,10 @@
  *
  * Each character is read without regard to its neighbours.  So a part of a name
  * has a part of the name's key, in any case and any normal form.
+ *
+ * Most names need no more than their key, which nc_loose_skim() computes much
+ * faster.
  */
-#include "core/hash.h"
 #include "core/lists.h"
 #include "core/lookalike.h"
 
@@ -43,19 +45,22 @@ typedef enum NcLooseClass
 /* What a character contributes to a loose form. */
 typedef struct Traits
 {
-	NcGlyph glyph; /* its first, with no edge or position */
 	NcCode character;
-	NcCode letter; /* for the key */
+	NcCode skimmed; /* the same if it has no further glyph; otherwise 0 */
+	NcCode letter;	/* for the key; 0 if it makes no glyph */
+	NcGlyph glyph;	/* its first, with no edge or position */
 	uint8_t contents;
-	bool is_single; /* it has no further glyph or accent */
+	bool is_single;	   /* it has no further glyph or accent */
+	uint8_t continues; /* the kind after which it surely starts no word */
 } Traits;
+
+static Traits cache[CACHED_CHARACTERS];
 
 /* The state of reading a name. */
 typedef struct Reader
 {
-	NcGlyph *next;
-	int key_length;
-	NcCode letter;		  /* the key's last */
+	NcLoose *loose;
+	int capacity;		  /* of its glyphs and its key */
 	NcGlyphKind previous; /* of the last character that can end a word */
 } Reader;
 
@@ -66,6 +71,7 @@ static const uint8_t edges[NC_PUNCTUATION + 1][NC_PUNCTUATION] = {
 	[NC_UNSPACED_LETTER] = {BREAK, BREAK, BREAK, BREAK, BREAK, INSIDE},
 	[NC_DIGIT] = {BREAK, BREAK, BREAK, INSIDE, BREAK, INSIDE},
 	[NC_SIGN] = {BREAK, BREAK, BREAK, BREAK, INSIDE, INSIDE},
+	[NC_SPELLING_MARK] = {INSIDE, BREAK, BREAK, BREAK, BREAK, INSIDE},
 	[NC_PUNCTUATION] = {GAP, GAP, GAP, GAP, GAP, GAP},
 };
 
@@ -167,145 +173,190 @@ second_look(NcCode character, NcCode folded, NcCode letters[MAX_PARTS])
 	return are_ascii_letters(letters, count) ? count : 0;
 }
 
-static __attribute__((noinline)) Traits
-compute_traits(NcCode character)
+/* Returns the NcContents of a character, given its first glyph. */
+static int
+contents_of(NcCode character, const NcGlyph *glyph)
+{
+	NcCode letters[MAX_PARTS];
+	int count = second_look(character, glyph->code, letters);
+	int contents = character >= NC_ASCII_CODES ? NC_HAS_NON_ASCII : 0;
+
+	if (contents != 0 && glyph->kind < NC_SPELLING_MARK &&
+		(count > 1 ||
+		 (count == 1 && look_of(letters[0] | 0x20) != glyph->look)))
+		contents |= NC_HAS_SECOND_LOOK;
+	if (glyph->kind <= NC_UNSPACED_LETTER)
+		contents |= (nc_code_scripts(glyph->code) & NC_LATIN) != 0 ?
+						NC_HAS_LATIN :
+						NC_HAS_OTHER_SCRIPT;
+	if (glyph->kind == NC_CAPITAL_LETTER ||
+		(glyph->kind == NC_SMALL_LETTER &&
+		 !nc_code_has(character, NC_CATEGORY_LETTER)))
+		contents |= NC_MAY_HAVE_CAPITAL;
+	return contents;
+}
+
+static __attribute__((noinline)) void
+compute_traits(NcCode character, Traits *traits)
 {
 	NcCode parts[MAX_PARTS];
-	Traits traits = {.character = character};
-	NcGlyph *glyph = &traits.glyph;
+	NcGlyph glyph = {0};
 	int count;
 
 	nc_code_nfkd(character, parts);
-	glyph->kind = nc_glyph_kind(parts[0]);
-	traits.is_single = decompose(character, parts) == 1;
-	if (glyph->kind == NC_ACCENT)
-		glyph->kind = nc_glyph_kind(parts[0]); /* one folds to an iota */
-	glyph->code = glyph->kind == NC_DIGIT ?
-					  (NcCode) ('0' + nc_code_digit_value(parts[0])) :
-					  parts[0];
-	glyph->look = look_of(glyph->code);
-	traits.letter = nc_code_in(glyph->look, "rm") ? 'n' : glyph->look;
+	glyph.kind = nc_glyph_kind(parts[0]);
+	count = decompose(character, parts);
+	if (glyph.kind == NC_ACCENT)
+		glyph.kind = nc_glyph_kind(parts[0]); /* one folds to an iota */
+	glyph.code = glyph.kind == NC_DIGIT ?
+					 (NcCode) ('0' + nc_code_digit_value(parts[0])) :
+					 parts[0];
+	glyph.look = look_of(glyph.code);
 
-	if (glyph->kind <= NC_UNSPACED_LETTER)
-		traits.contents = (nc_code_scripts(glyph->code) & NC_LATIN) != 0 ?
-							  NC_HAS_LATIN :
-							  NC_HAS_OTHER_SCRIPT;
-	if (nc_code_lower_twin(character) != character ||
-		glyph->kind == NC_CAPITAL_LETTER ||
-		(glyph->kind == NC_SMALL_LETTER &&
-		 !nc_code_has(character, NC_CATEGORY_LETTER)))
-		traits.contents |= NC_MAY_HAVE_CAPITAL;
-	if (character < NC_ASCII_CODES)
-		return traits;
-
-	traits.contents |= NC_HAS_NON_ASCII;
-	count = second_look(character, glyph->code, parts);
-	if (glyph->kind < NC_SPELLING_MARK &&
-		(count > 1 || (count == 1 && look_of(parts[0] | 0x20) != glyph->look)))
-		traits.contents |= NC_HAS_SECOND_LOOK;
-	return traits;
+	*traits = (Traits){character,
+					   character,
+					   .glyph = glyph,
+					   .contents = contents_of(character, &glyph),
+					   .is_single = count == 1,
+					   .continues = glyph.kind};
+	for (int i = 1; i < count; i++)
+	{
+		if (nc_glyph_kind(parts[i]) != NC_ACCENT)
+			traits->skimmed = 0;
+	}
+	if (glyph.kind == NC_CAPITAL_LETTER || glyph.kind == NC_UNSPACED_LETTER)
+		traits->continues = UINT8_MAX;
+	if (glyph.kind < NC_PUNCTUATION)
+		traits->letter = nc_code_in(glyph.look, "rm") ? 'n' : glyph.look;
+	if (traits->letter >= NC_ASCII_CODES)
+		traits->contents |= NC_HAS_WIDE_KEY;
 }
 
 /* The result is valid until the next call. */
 static inline const Traits *
 traits_of(NcCode character)
 {
-	static Traits cache[CACHED_CHARACTERS];
 	Traits *traits = &cache[character % CACHED_CHARACTERS];
 
 	if (__builtin_expect(traits->character != character, false))
-		*traits = compute_traits(character);
+		compute_traits(character, traits);
 	return traits;
 }
 
-/* Appends a glyph, and its letter unless the key ends with that. */
-static inline void
-add_glyph(NcLoose *loose, Reader *reader, const Traits *traits, uint8_t edge,
-		  int start, int end)
+/* Decodes a name's first character.  Those with no code point stay distinct. */
+static NcCharacter
+decode(NcName rest)
 {
-	NcGlyph *glyph = reader->next++;
+	NcCharacter character = {0};
 
-	loose->key[reader->key_length] = traits->letter;
-	reader->key_length += traits->letter != reader->letter;
-	reader->letter = traits->letter;
+	nc_next_character(&rest, &character);
+	if (character.code > NC_LAST_CODE_POINT)
+		character.code =
+			NC_LAST_CODE_POINT + 1 +
+			nc_hash(character.text.bytes, character.text.length) % 0x600000;
+	return character;
+}
+
+/* Makes a loose form empty.  Until it is skimmed, any place may be an edge. */
+static inline void
+begin(NcLoose *loose, NcName name, NcGlyph *glyphs)
+{
+	loose->text = name;
+	loose->contents = loose->key_length = loose->nglyphs = 0;
+	loose->key = loose->key_space;
+	loose->narrow_key = loose->narrow_space;
+	loose->word_edges = UINT64_MAX;
+	loose->glyphs = glyphs;
+	loose->second = NULL;
+}
+
+/* Makes room for one more glyph, and for the one that follows the last. */
+static void
+make_room(Reader *reader)
+{
+	NcLoose *loose = reader->loose;
+	NcGlyph *glyphs = nc_grow(NULL, &reader->capacity, loose->nglyphs + 2,
+							  sizeof(NcGlyph) + sizeof(NcCode) + 1);
+	NcCode *key = (NcCode *) (glyphs + reader->capacity);
+
+	memcpy(glyphs, loose->glyphs, loose->nglyphs * sizeof(NcGlyph));
+	memcpy(key, loose->key, loose->key_length * sizeof(NcCode));
+	loose->narrow_key =
+		memcpy(key + reader->capacity, loose->narrow_key, loose->key_length);
+	nc_loose_free(loose);
+	loose->glyphs = glyphs;
+	loose->key = key;
+}
+
+/* Appends a glyph, and its letter unless the key ends with that. */
+static void
+add_glyph(Reader *reader, const Traits *traits, uint8_t edge, int start,
+		  int end)
+{
+	NcLoose *loose = reader->loose;
+	NcGlyph *glyph;
+
+	if (loose->nglyphs + 2 > reader->capacity)
+		make_room(reader);
+	if (loose->key_length == 0 ||
+		loose->key[loose->key_length - 1] != traits->letter)
+	{
+		loose->narrow_key[loose->key_length] = (char) traits->letter;
+		loose->key[loose->key_length++] = traits->letter;
+	}
+	loose->contents |= traits->contents & NC_HAS_WIDE_KEY;
+	glyph = &loose->glyphs[loose->nglyphs++];
 	*glyph = traits->glyph;
 	glyph->edge = edge;
 	glyph->start = start;
 	glyph->end = end;
-	glyph->place = reader->key_length - 1;
+	glyph->place = loose->key_length - 1;
 }
 
-/* Reads a character, or a further part of the one at this offset. */
-static inline void
-add_part(NcLoose *loose, Reader *reader, const Traits *traits, bool is_first,
-		 int start, int end)
+/* Reads a character, or a further part of the one between these offsets. */
+static void
+add_part(Reader *reader, const Traits *traits, bool is_first, int start,
+		 int end)
 {
+	NcLoose *loose = reader->loose;
 	NcGlyphKind kind = traits->glyph.kind;
-	NcGlyph *last = reader->next - 1;
+	NcCode code = traits->glyph.code;
+	NcGlyph *last = loose->nglyphs > 0 && reader->previous != NC_PUNCTUATION ?
+						&loose->glyphs[loose->nglyphs - 1] :
+						NULL;
 
-	if (__builtin_expect(kind >= NC_PUNCTUATION, false))
-	{
-		if (kind == NC_PUNCTUATION)
-			reader->previous = kind;
-		if (kind != NC_ACCENT || reader->next == loose->glyphs ||
-			reader->previous == NC_PUNCTUATION)
-			return;
-
-		/* A Turkish dotted capital folds to an "i" with a second dot. */
-		if (traits->glyph.code != DOT_ABOVE || last->code != 'i')
-			last->accents +=
-				traits->glyph.code * traits->glyph.code * MULTIPLIER;
-		last->end = end;
-		return;
-	}
-	if (!is_first && reader->previous != NC_PUNCTUATION)
-	{
-		add_glyph(loose, reader, traits, NC_GLYPH_EDGE, start, end);
-		return;
-	}
-
-	/* A word also starts at the last capital of several, as in "XMLFile". */
-	if (reader->previous == NC_CAPITAL_LETTER && kind == NC_SMALL_LETTER &&
-		last->edge != NC_GLYPH_EDGE)
-		last->edge |= NC_WORD_EDGE;
-	add_glyph(loose, reader, traits, edges[reader->previous][kind], start, end);
-	if (kind != NC_SPELLING_MARK)
+	if (kind == NC_PUNCTUATION)
 		reader->previous = kind;
-}
-
-/* Makes room for "needed" glyphs in all, and returns the new capacity. */
-static int
-make_room(NcLoose *loose, Reader *reader, int needed)
-{
-	size_t nglyphs = reader->next - loose->glyphs;
-	int capacity;
-	NcGlyph *glyphs =
-		nc_grow(NULL, &capacity, needed, sizeof(NcGlyph) + sizeof(NcCode));
-	NcCode *key = (NcCode *) (glyphs + capacity);
-
-	memcpy(glyphs, loose->glyphs, nglyphs * sizeof(NcGlyph));
-	memcpy(key, loose->key, reader->key_length * sizeof(NcCode));
-	nc_loose_free(loose);
-	loose->glyphs = glyphs;
-	loose->key = key;
-	reader->next = glyphs + nglyphs;
-	return capacity;
+	else if (kind == NC_ACCENT && last != NULL)
+	{
+		/* A Turkish dotted capital folds to an "i" with a second dot. */
+		if (code != DOT_ABOVE || last->code != 'i')
+			last->accents += code * code * MULTIPLIER;
+		last->end = end;
+	}
+	else if (kind < NC_PUNCTUATION && !is_first && last != NULL)
+		add_glyph(reader, traits, NC_GLYPH_EDGE, start, end);
+	else if (kind < NC_PUNCTUATION)
+	{
+		/* A word also starts at the last capital of several: "XMLFile". */
+		if (kind == NC_SMALL_LETTER && last != NULL &&
+			last->kind == NC_CAPITAL_LETTER && last->edge != NC_GLYPH_EDGE)
+			last->edge |= NC_WORD_EDGE;
+		add_glyph(reader, traits, edges[reader->previous][kind], start, end);
+		if (kind != NC_SPELLING_MARK || last == NULL)
+			reader->previous = kind;
+	}
 }
 
 /* Reads a character that has several parts, or else its second look. */
-static __attribute__((noinline)) Reader
-add_parts(NcLoose *loose, Reader reader, Traits whole, bool by_look, int start,
-		  int end, int *capacity)
+static void
+add_parts(Reader *reader, Traits whole, bool by_look, int start, int end)
 {
 	NcCode parts[MAX_PARTS];
 	int count = by_look ?
 					second_look(whole.character, whole.glyph.code, parts) :
 					decompose(whole.character, parts);
-	int needed = (int) (reader.next - loose->glyphs) + count +
-				 loose->text.length - end + 1;
 
-	if (needed > *capacity)
-		*capacity = make_room(loose, &reader, needed);
 	for (int i = 0; i < count; i++)
 	{
 		Traits part = *traits_of(parts[i]);
@@ -314,103 +365,126 @@ add_parts(NcLoose *loose, Reader reader, Traits whole, bool by_look, int start,
 			part.glyph.code = whole.glyph.code;
 		if (by_look || i == 0)
 			part.glyph.kind = whole.glyph.kind;
-		add_part(loose, &reader, &part, i == 0, start, end);
+		add_part(reader, &part, i == 0, start, end);
 	}
-	return reader;
-}
-
-/* Decodes a character beyond ASCII.  Those with no code point stay distinct. */
-static inline NcCharacter
-decode(NcName rest, bool is_utf8)
-{
-	NcCharacter character =
-		is_utf8 ? nc_read_utf8(rest) : nc_decode_character(rest);
-
-	if (character.code > NC_LAST_CODE_POINT)
-		character.code =
-			NC_LAST_CODE_POINT + 1 +
-			nc_hash(character.text.bytes, character.text.length) % 0x600000;
-	return character;
 }
 
 /* Reads a name in one way: by its characters, or by any second looks. */
 static void
 read_name(NcLoose *loose, NcName name, bool by_look)
 {
-	Reader reader = {loose->glyph_space, .previous = NC_SMALL_LETTER};
-	int capacity = NC_LENGTHOF(loose->glyph_space);
-	bool is_utf8 = nc_host_encoding() == NULL;
-	int contents = 0;
+	Reader reader = {loose, NC_LENGTHOF(loose->glyph_space), NC_SMALL_LETTER};
 
-	loose->text = name;
-	loose->glyphs = loose->glyph_space;
-	loose->key = loose->key_space;
-	loose->second = NULL;
-	if (name.length >= capacity)
-	{
-		Reader moved = reader;
-
-		capacity = make_room(loose, &moved, name.length + 1);
-		reader = moved;
-	}
-
+	begin(loose, name, loose->glyph_space);
 	for (int start = 0, end, count = 0; start < name.length; start = end)
 	{
-		NcCode code = (unsigned char) name.bytes[start];
-		const Traits *traits;
-		bool uses_look;
+		NcCharacter character = decode(nc_name_after(name, start));
+		const Traits *traits = traits_of(character.code);
+		bool uses_look =
+			by_look && (traits->contents & NC_HAS_SECOND_LOOK) != 0;
 
 		nc_allow_cancel(count++);
-		end = start + 1;
-		if (code >= NC_ASCII_CODES)
-		{
-			NcCharacter character = decode(nc_name_after(name, start), is_utf8);
-
-			code = character.code;
-			end = start + character.text.length;
-		}
-		traits = traits_of(code);
-		contents |= traits->contents;
-		uses_look = by_look && (traits->contents & NC_HAS_SECOND_LOOK) != 0;
-		if (__builtin_expect(traits->is_single && !uses_look, true))
-			add_part(loose, &reader, traits, true, start, end);
+		end = start + character.text.length;
+		loose->contents |= traits->contents & ~NC_HAS_WIDE_KEY;
+		if (traits->is_single && !uses_look)
+			add_part(&reader, traits, true, start, end);
 		else
-			reader = add_parts(loose, reader, *traits, uses_look, start, end,
-							   &capacity);
+			add_parts(&reader, *traits, uses_look, start, end);
 	}
 
-	*reader.next =
+	loose->glyphs[loose->nglyphs] =
 		(NcGlyph){.kind = NC_PUNCTUATION,
 				  .edge = (reader.previous == NC_PUNCTUATION ? GAP : BREAK) |
 						  NC_NAME_EDGE,
-				  .place = reader.key_length};
+				  .place = loose->key_length};
+	loose->key[loose->key_length] = 0;
 	loose->glyphs[0].edge |= BREAK | NC_NAME_EDGE;
-	loose->nglyphs = (int) (reader.next - loose->glyphs);
-	loose->key_length = reader.key_length;
-	loose->contents = contents;
 }
 
-/*
- * Computes a name's loose form, which points to the name.  Second looks are
- * Latin letters, so they are read only among others.
- */
+/* Second looks are Latin letters, so they are read only among others. */
+static inline bool
+needs_second_reading(int contents)
+{
+	return (contents & NC_HAS_SECOND_LOOK) != 0 &&
+		   (contents & NC_HAS_LATIN) != 0;
+}
+
+/* Computes a name's whole loose form, which points to the name. */
 void
 nc_loose_read(NcLoose *loose, NcName name)
 {
 	read_name(loose, name, false);
-	if ((loose->contents & NC_HAS_SECOND_LOOK) != 0 &&
-		(loose->contents & NC_HAS_LATIN) != 0)
+	if (needs_second_reading(loose->contents))
 	{
 		loose->second = nc_host_realloc(NULL, sizeof(NcLoose));
 		read_name(loose->second, name, true);
 	}
 }
 
+/*
+ * Computes a short name's key without its glyphs.  Every check runs this loop,
+ * so it calls nothing, and returns false at a character that is not cached.
+ */
+static inline bool
+skim(NcLoose *loose, NcName name)
+{
+	const char *end = name.bytes + name.length;
+	uint64_t word_edges = 1;
+	NcCode last_letter = 0;
+	uint8_t last_kind = NC_PUNCTUATION;
+	uint8_t contents = 0;
+	ptrdiff_t last = -1;
+
+	for (const char *next = name.bytes; next < end;)
+	{
+		NcCode code = (unsigned char) *next++;
+		const Traits *traits;
+
+		if (code >= NC_ASCII_CODES)
+		{
+			NcCharacter wide =
+				nc_read_utf8((NcName){next - 1, (int) (end - next + 1)});
+
+			code = wide.code;
+			next += wide.text.length - 1;
+		}
+		traits = &cache[code % CACHED_CHARACTERS];
+		if (traits->skimmed != code)
+			return false;
+		contents |= traits->contents;
+		if (traits->letter != 0)
+		{
+			last += traits->letter != last_letter;
+			loose->key_space[last] = last_letter = traits->letter;
+			loose->narrow_space[last] = (char) last_letter;
+			if (__builtin_expect(traits->continues != last_kind, false))
+				word_edges |= UINT64_C(1) << last;
+		}
+		last_kind = traits->glyph.kind;
+	}
+	begin(loose, name, NULL);
+	loose->contents = contents;
+	loose->key_length = (int) last + 1;
+	loose->key_space[last + 1] = 0;
+	loose->word_edges = word_edges | UINT64_C(1) << (last + 1);
+	return !needs_second_reading(contents);
+}
+
+/* Like nc_loose_read(), but leaves out the glyphs of a usual name. */
+void
+nc_loose_skim(NcLoose *loose, NcName name)
+{
+	if (name.length > NC_LOOSE_BYTES ||
+		(nc_host_encoding() != NULL && !nc_is_ascii(name)) ||
+		!skim(loose, name))
+		nc_loose_read(loose, name);
+}
+
 /* Frees what reading a long or unusual name has allocated. */
 void
 nc_loose_free(NcLoose *loose)
 {
-	if (loose->glyphs != loose->glyph_space)
+	if (loose->key != loose->key_space)
 		nc_free(loose->glyphs);
 	if (loose->second == NULL)
 		return;
@@ -418,53 +492,18 @@ nc_loose_free(NcLoose *loose)
 	nc_free(loose->second);
 }
 
-/* Stores a key as bytes: one for an ASCII letter, and three for any other. */
-static int
-key_bytes(const NcLoose *loose, char *bytes)
+/* Returns a text's coarse key, or NULL if no ASCII name could have that. */
+const char *
+nc_ascii_key(NcName name)
 {
-	char *next = bytes;
-
-	for (int i = 0; i < loose->key_length; i++)
-	{
-		NcCode letter = loose->key[i];
-
-		if (letter >= NC_ASCII_CODES)
-		{
-			*next++ = (char) (letter >> 16 | 0x80);
-			*next++ = (char) (letter >> 8);
-		}
-		*next++ = (char) letter;
-	}
-	return (int) (next - bytes);
-}
-
-/* Returns a name's coarse key.  It is text only if it is ASCII. */
-NcName
-nc_loose_key(NcName name)
-{
+	const char *key = NULL;
 	NcLoose loose;
-	char *bytes;
 
-	read_name(&loose, name, false);
-	bytes = nc_alloc(loose.key_length + 1, 3);
-	name = (NcName){bytes, key_bytes(&loose, bytes)};
+	nc_loose_skim(&loose, name);
+	if ((loose.contents & NC_HAS_WIDE_KEY) == 0)
+		key = nc_string_of((NcName){loose.narrow_key, loose.key_length});
 	nc_loose_free(&loose);
-	return name;
-}
-
-/* Hashes the bytes of a loose form's key. */
-uint64_t
-nc_loose_hash(const NcLoose *loose)
-{
-	char space[3 * NC_LOOSE_BYTES];
-	char *bytes = loose->key_length <= NC_LOOSE_BYTES ?
-					  space :
-					  nc_alloc(loose->key_length, 3);
-	uint64_t hash = nc_hash(bytes, key_bytes(loose, bytes));
-
-	if (bytes != space)
-		nc_free(bytes);
-	return hash;
+	return key;
 }
 
 /* Hashes a name's coarse key, as the filter of reservations does. */
@@ -474,7 +513,7 @@ nc_hash_loosely(NcName name)
 	NcLoose loose;
 	uint64_t hash;
 
-	read_name(&loose, name, false);
+	nc_loose_skim(&loose, name);
 	hash = nc_loose_hash(&loose);
 	nc_loose_free(&loose);
 	return hash;

@@ -161,7 +161,7 @@ nc_characters_lowered(void)
 static bool
 translate_to_loose(void *arg, char character, NcName *result)
 {
-	*result = nc_loose_key((NcName){&character, 1});
+	*result = nc_name_of_string(nc_ascii_key((NcName){&character, 1}));
 	return true;
 }
 

@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
+#include "common/string.h"
 
 #include "mirror/mirror.h"
 
@@ -52,22 +53,21 @@ static List *
 append_best_piece(List *patterns, NcName wildcard, bool loosely)
 {
 	const char *best = loosely ? NULL : "*";
-	int best_length = 0;
+	size_t best_length = 0;
 	NcName rest = wildcard;
 	NcName piece;
 
 	while (nc_next_piece(&rest, &piece))
 	{
-		NcName text = loosely ? nc_loose_key(piece) : piece;
+		const char *part = loosely ? nc_ascii_key(piece) : nc_string_of(piece);
 
-		if (!nc_is_ascii(text))
+		if (part == NULL || !pg_is_ascii(part))
 			return patterns;
-		if (text.length > best_length)
+		if (strlen(part) > best_length)
 		{
-			best =
-				psprintf("%s%.*s%s", piece.bytes > wildcard.bytes ? "*" : "",
-						 text.length, text.bytes, rest.length > 0 ? "*" : "");
-			best_length = text.length;
+			best = psprintf("%s%s%s", piece.bytes > wildcard.bytes ? "*" : "",
+							part, rest.length > 0 ? "*" : "");
+			best_length = strlen(part);
 		}
 	}
 	return best != NULL ? lappend(patterns, (char *) best) : patterns;
@@ -84,16 +84,17 @@ word_tests(const NcBlocklist *blocklist)
 
 	while (nc_table_scan_next(&scan))
 	{
-		NcName key = nc_loose_key(nc_table_scan_text(&scan, NC_WORD_COLUMN));
+		const char *key =
+			nc_ascii_key(nc_table_scan_text(&scan, NC_WORD_COLUMN));
 		NcEntryKind kind = nc_word_kind_of_row(&scan);
 
-		if (key.length == 0 || !nc_is_ascii(key))
+		if (key == NULL || key[0] == '\0')
 			continue;
 		if (kind == NC_WHOLE_WORD)
-			tests.loose_words = lappend(tests.loose_words, nc_string_of(key));
+			tests.loose_words = lappend(tests.loose_words, (char *) key);
 		else if (kind == NC_ANYWHERE)
 			tests.loose_patterns =
-				lappend(tests.loose_patterns, psprintf("*%s*", key.bytes));
+				lappend(tests.loose_patterns, psprintf("*%s*", key));
 	}
 	nc_table_scan_end(&scan);
 	return tests;

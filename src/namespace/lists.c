@@ -123,7 +123,7 @@ match(NcSettings *settings, NcSource *source, NcName name)
 	Match found = {NULL, NC_RESERVED};
 	NcLoose loose;
 
-	nc_loose_read(&loose, name);
+	nc_loose_skim(&loose, name);
 	if (reservations->any)
 		found.entry = nc_reservations_match(reservations, &loose, &matching);
 	if (found.entry == NULL && reservations->any &&

@@ -358,7 +358,7 @@ nc_reservations_match_plainly(NcReservations *reservations, NcName name,
 	const char *entry;
 	NcLoose loose;
 
-	nc_loose_read(&loose, name);
+	nc_loose_skim(&loose, name);
 	entry = match_spelling(reservations, &loose, &matching, patterns_only);
 	nc_loose_free(&loose);
 	return entry;

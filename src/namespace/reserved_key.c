@@ -603,7 +603,7 @@ match_respelled(Call *call, const Subject *subject, const NcValues *parts)
 	if (entry == NULL)
 		return NULL;
 	matching = nc_blocklist_matching(call->reservations->exceptions);
-	nc_loose_read(&text, subject->text);
+	nc_loose_skim(&text, subject->text);
 	return nc_reservation_matches(
 			   (NcName){subject->pattern.data, subject->pattern.len}, &text,
 			   &matching) ?

@@ -122,7 +122,7 @@ find(NcMatcher *matcher, NcName name, const NcMatching *matching)
 {
 	NcLoose loose;
 
-	nc_loose_read(&loose, name);
+	nc_loose_skim(&loose, name);
 	return nc_matcher_find(matcher, &loose, matching);
 }
 
@@ -172,17 +172,19 @@ test_keys(void)
 {
 	int wrong = 0;
 
-	check_name(nc_loose_key(NAME("4_Dmm1ñ")), "adnln", "a key is coarse");
+	check_string(nc_ascii_key(NAME("4_Dmm1ñ")), "adnln", "a key is coarse");
 	for (NcCode code = 1; code < 0x20000; code++)
 	{
 		NcCharacter character;
+		NcLoose folded;
 
-		if (nc_character_of(code, &character))
-			wrong += nc_hash_loosely(character.text) !=
-					 nc_hash_loosely(nc_case_fold(character.text));
+		if (!nc_character_of(code, &character))
+			continue;
+		nc_loose_read(&folded, nc_case_fold(character.text));
+		wrong += nc_hash_loosely(character.text) != nc_loose_hash(&folded);
 		host_reset();
 	}
-	check(wrong == 0, "case folding changes no key");
+	check(wrong == 0, "neither case folding nor skimming changes a key");
 }
 
 static void

@@ -124,10 +124,11 @@ model_agrees(const Model *model, const char *name, bool lookalikes,
 {
 	NcMatching matching = {model->matcher, .lookalikes = lookalikes};
 	const char *found;
-	NcLoose loose;
+	NcLoose skimmed, loose;
 
+	nc_loose_skim(&skimmed, nc_name_of_string(name));
 	nc_loose_read(&loose, nc_name_of_string(name));
-	found = nc_matcher_find(model->matcher, &loose, &matching);
+	found = nc_matcher_find(model->matcher, &skimmed, &matching);
 	*matches = found != NULL;
 	for (NcEntryKind kind = 0; kind <= NC_WORD_KINDS; kind++)
 	{

@@ -40,7 +40,7 @@ judge(NcName name)
 
 	if (verdict.reason != NC_AVAILABLE)
 		return verdict;
-	nc_loose_read(&loose, name);
+	nc_loose_skim(&loose, name);
 	if (nc_matcher_find(reserved, &loose, &matching) != NULL)
 		verdict.reason = NC_RESERVED;
 	else if (nc_matcher_find(blocked, &loose, &matching) != NULL)
