@@ -1,6 +1,6 @@
 /*
  * boost.cpp
- *		One Boost.Bloom filter, worked through its bulk operations.
+ *		Two Boost.Bloom filters, worked through their bulk operations.
  */
 extern "C"
 {
@@ -37,31 +37,37 @@ template <typename T> struct Given
 	}
 };
 
-using Block = boost::bloom::block<uint64_t[8], 6>;
-using Filter =
-	boost::bloom::filter<uint64_t, 1, Block, 0, Identity, Given<unsigned char>>;
-
-static Filter *filter;
-
-void
-boost_create(void *memory, uint64_t bytes)
+template <typename Subfilter> struct Rival
 {
-	given_memory = memory;
-	filter = new Filter(8 * bytes);
-}
+	using Filter = boost::bloom::filter<uint64_t, 1, Subfilter, 0, Identity,
+										Given<unsigned char>>;
 
-void
-boost_add(const uint64_t *hashes, size_t n)
-{
-	filter->insert(hashes, hashes + n);
-}
+	static inline Filter *filter;
 
-size_t
-boost_count_found(const uint64_t *hashes, size_t n)
-{
-	size_t found = 0;
+	static void create(void *memory, uint64_t bytes)
+	{
+		given_memory = memory;
+		filter = new Filter(8 * bytes);
+	}
 
-	filter->may_contain(hashes, hashes + n,
-						[&](uint64_t, bool answer) { found += answer; });
-	return found;
-}
+	static void add(const uint64_t *hashes, size_t n)
+	{
+		filter->insert(hashes, hashes + n);
+	}
+
+	static size_t count_found(const uint64_t *hashes, size_t n)
+	{
+		size_t found = 0;
+
+		filter->may_contain(hashes, hashes + n,
+							[&](uint64_t, bool answer) { found += answer; });
+		return found;
+	}
+
+	static constexpr BoostFilter functions = {create, add, count_found};
+};
+
+const BoostFilter boost_block =
+	Rival<boost::bloom::block<uint64_t[8], 6>>::functions;
+const BoostFilter boost_multiblock =
+	Rival<boost::bloom::fast_multiblock64<7>>::functions;

@@ -1,6 +1,6 @@
 /*
  * boost.h
- *		Boost.Bloom's fastest filter of one cache line a key, callable from C.
+ *		Boost.Bloom's fastest filters, callable from C.
  */
 #ifndef NC_BENCH_BOOST_H
 #define NC_BENCH_BOOST_H
@@ -8,9 +8,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The memory must have a cache line to spare, for Boost to align it. */
-extern void boost_create(void *memory, uint64_t bytes);
-extern void boost_add(const uint64_t *hashes, size_t n);
-extern size_t boost_count_found(const uint64_t *hashes, size_t n);
+typedef struct BoostFilter
+{
+	/* The memory must have a cache line to spare, for Boost to align it. */
+	void (*create)(void *memory, uint64_t bytes);
+	void (*add)(const uint64_t *hashes, size_t n);
+	size_t (*count_found)(const uint64_t *hashes, size_t n);
+} BoostFilter;
+
+extern const BoostFilter boost_block;	   /* block<uint64_t[8], 6> */
+extern const BoostFilter boost_multiblock; /* fast_multiblock64<7> */
 
 #endif

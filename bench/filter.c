@@ -7,8 +7,9 @@
  *		./filter KEYS [--no-libbloom]
  *
  * The contenders take turns on each slice of keys, so a busy moment slows them
- * all, and a ratio is the median over the slices.  Times include hashing, but
- * neither making the keys nor the first touch of a page.
+ * all, and a ratio is the median over the slices.  The keys are hashed
+ * beforehand, but for libbloom, which takes no hashes.  Times include neither
+ * that nor the first touch of a page.
  */
 #include <bloom.h>
 #include <inttypes.h>
@@ -25,6 +26,7 @@
 #define SLICE 100000
 #define PAGE 4096
 #define BATCH 1000
+#define FILTERS 4
 #define FREE_KEYS 20000000
 #define MAX_LIBBLOOM_KEYS 200000000 /* it counts bits in an int */
 
@@ -35,7 +37,7 @@ typedef struct Key
 } Key;
 
 /* Works on at most BATCH keys, and returns how many it found. */
-typedef size_t (*Work)(const Key *keys, size_t n);
+typedef size_t (*Work)(const Key *keys, const uint64_t *hashes, size_t n);
 
 typedef struct Contender
 {
@@ -48,10 +50,9 @@ static NcFilter private_filter;
 static NcFilter shared_filter;
 static struct bloom libbloom;
 
-/* These are NULL in a program that was built without boost.cpp. */
-#pragma weak boost_create
-#pragma weak boost_add
-#pragma weak boost_count_found
+/* These are at NULL in a program that was built without boost.cpp. */
+#pragma weak boost_block
+#pragma weak boost_multiblock
 
 static void *
 allocate(size_t bytes)
@@ -67,16 +68,16 @@ allocate(size_t bytes)
 }
 
 /*
- * Makes three filters' worth of zeroed memory.  Its pages are touched in turn,
+ * Makes zeroed memory for each filter.  Its pages are touched in turn,
  * since those that the kernel hands out later can be much slower to reach.
  */
 static void
-allocate_alike(size_t bytes, char *areas[3])
+allocate_alike(size_t bytes, char *areas[FILTERS])
 {
-	for (int i = 0; i < 3; i++)
+	for (int i = 0; i < FILTERS; i++)
 		areas[i] = allocate(bytes + PAGE);
 	for (size_t at = 0; at < bytes; at += PAGE)
-		for (int i = 0; i < 3; i++)
+		for (int i = 0; i < FILTERS; i++)
 			explicit_bzero(areas[i] + at, PAGE);
 }
 
@@ -116,18 +117,8 @@ make_key(uint64_t number)
 	return key;
 }
 
-static const uint64_t *
-hash_keys(const Key *keys, size_t n)
-{
-	static uint64_t hashes[BATCH];
-
-	for (size_t i = 0; i < n; i++)
-		hashes[i] = nc_hash(keys[i].text, keys[i].length);
-	return hashes;
-}
-
 static size_t
-add_libbloom(const Key *keys, size_t n)
+add_libbloom(const Key *keys, const uint64_t *hashes, size_t n)
 {
 	for (size_t i = 0; i < n; i++)
 		bloom_add(&libbloom, keys[i].text, keys[i].length);
@@ -135,27 +126,34 @@ add_libbloom(const Key *keys, size_t n)
 }
 
 static size_t
-add_boost(const Key *keys, size_t n)
+add_block(const Key *keys, const uint64_t *hashes, size_t n)
 {
-	boost_add(hash_keys(keys, n), n);
+	boost_block.add(hashes, n);
 	return 0;
 }
 
 static size_t
-add_batched(const Key *keys, size_t n)
+add_multiblock(const Key *keys, const uint64_t *hashes, size_t n)
 {
-	nc_filter_add_many(&private_filter, hash_keys(keys, n), n);
+	boost_multiblock.add(hashes, n);
 	return 0;
 }
 
 static size_t
-add_atomic(const Key *keys, size_t n)
+add_batched(const Key *keys, const uint64_t *hashes, size_t n)
 {
-	return n - nc_filter_add_shared(&shared_filter, hash_keys(keys, n), n);
+	nc_filter_add_many(&private_filter, hashes, n);
+	return 0;
 }
 
 static size_t
-probe_libbloom(const Key *keys, size_t n)
+add_atomic(const Key *keys, const uint64_t *hashes, size_t n)
+{
+	return n - nc_filter_add_shared(&shared_filter, hashes, n);
+}
+
+static size_t
+probe_libbloom(const Key *keys, const uint64_t *hashes, size_t n)
 {
 	size_t found = 0;
 
@@ -165,32 +163,46 @@ probe_libbloom(const Key *keys, size_t n)
 }
 
 static size_t
-probe_boost(const Key *keys, size_t n)
+probe_block(const Key *keys, const uint64_t *hashes, size_t n)
 {
-	return boost_count_found(hash_keys(keys, n), n);
+	return boost_block.count_found(hashes, n);
 }
 
 static size_t
-probe_batched(const Key *keys, size_t n)
+probe_multiblock(const Key *keys, const uint64_t *hashes, size_t n)
+{
+	return boost_multiblock.count_found(hashes, n);
+}
+
+static size_t
+probe_batched(const Key *keys, const uint64_t *hashes, size_t n)
 {
 	bool answers[BATCH];
 	size_t found = 0;
 
-	nc_filter_contains_many(&private_filter, hash_keys(keys, n), n, answers);
-	for (size_t i = 0; i < n; i++)
-		found += answers[i];
+	nc_filter_contains_many(&private_filter, hashes, n, answers);
+
+	/* Eight at a time, or counting would cost a good part of what probing does.
+	 */
+	memset(answers + n, 0, BATCH - n);
+	for (size_t i = 0; i < BATCH; i += sizeof(uint64_t))
+	{
+		uint64_t eight;
+
+		memcpy(&eight, answers + i, sizeof(eight));
+		found += eight * UINT64_C(0x0101010101010101) >> 56;
+	}
 	return found;
 }
 
 /* On the other filter, whose blocks the batch has not just brought to cache. */
 static size_t
-probe_singly(const Key *keys, size_t n)
+probe_singly(const Key *keys, const uint64_t *hashes, size_t n)
 {
 	size_t found = 0;
 
 	for (size_t i = 0; i < n; i++)
-		found += nc_filter_contains(&shared_filter,
-									nc_hash(keys[i].text, keys[i].length));
+		found += nc_filter_contains(&shared_filter, hashes[i]);
 	return found;
 }
 
@@ -198,7 +210,8 @@ probe_singly(const Key *keys, size_t n)
 enum
 {
 	LIBBLOOM,
-	BOOST,
+	BLOCK,
+	MULTIBLOCK,
 	BATCHED,
 	OTHER,
 	CONTENDERS
@@ -207,13 +220,14 @@ enum
 static bool absent[CONTENDERS];
 
 static double
-time_per_key(Contender *contender, const Key *keys, size_t n)
+time_per_key(Contender *contender, const Key *keys, const uint64_t *hashes,
+			 size_t n)
 {
 	double start = nanoseconds();
 
 	for (size_t i = 0; i < n; i += BATCH)
-		contender->found +=
-			contender->work(keys + i, n - i < BATCH ? n - i : BATCH);
+		contender->found += contender->work(keys + i, hashes + i,
+											n - i < BATCH ? n - i : BATCH);
 	return (nanoseconds() - start) / (double) n;
 }
 
@@ -221,6 +235,7 @@ static void
 race(const char *task, Contender *contenders, uint64_t first, uint64_t count)
 {
 	static Key keys[SLICE];
+	static uint64_t hashes[SLICE];
 	size_t slices = (count + SLICE - 1) / SLICE;
 	double(*times)[CONTENDERS] = allocate(slices * sizeof(*times));
 	double *column = allocate(slices * sizeof(double));
@@ -231,13 +246,16 @@ race(const char *task, Contender *contenders, uint64_t first, uint64_t count)
 		size_t n = count - done < SLICE ? count - done : SLICE;
 
 		for (size_t i = 0; i < n; i++)
+		{
 			keys[i] = make_key(first + done + i);
+			hashes[i] = nc_hash(keys[i].text, keys[i].length);
+		}
 		for (size_t turn = 0; turn < CONTENDERS; turn++)
 		{
 			size_t c = (slice + turn) % CONTENDERS;
 
 			if (!absent[c])
-				times[slice][c] = time_per_key(&contenders[c], keys, n);
+				times[slice][c] = time_per_key(&contenders[c], keys, hashes, n);
 		}
 	}
 
@@ -268,7 +286,7 @@ static void
 report(const char *name, uint64_t keys, uint64_t bytes, uint64_t held_found,
 	   uint64_t free_found)
 {
-	printf("%-9s %11" PRIu64
+	printf("%-10s %11" PRIu64
 		   " bytes, %.2f bits a key, %.4f%% false positives, %" PRIu64
 		   " misses\n",
 		   name, bytes, 8 * (double) bytes / (double) keys,
@@ -279,22 +297,24 @@ int
 main(int argc, char **argv)
 {
 	Contender adding[] = {{"libbloom", add_libbloom, 0},
-						  {"Boost", add_boost, 0},
+						  {"block", add_block, 0},
+						  {"multiblock", add_multiblock, 0},
 						  {"namecheck, batched", add_batched, 0},
 						  {"namecheck, atomic", add_atomic, 0}};
 	Contender held[] = {{"libbloom", probe_libbloom, 0},
-						{"Boost", probe_boost, 0},
+						{"block", probe_block, 0},
+						{"multiblock", probe_multiblock, 0},
 						{"namecheck, batched", probe_batched, 0},
 						{"namecheck, singly", probe_singly, 0}};
-	Contender unheld[] = {held[LIBBLOOM], held[BOOST], held[BATCHED],
-						  held[OTHER]};
+	Contender unheld[] = {held[LIBBLOOM], held[BLOCK], held[MULTIBLOCK],
+						  held[BATCHED], held[OTHER]};
 	char *end = NULL;
 	uint64_t keys = argc > 1 ? strtoull(argv[1], &end, 10) : 0;
 	NcShape shape;
-	char *areas[3];
+	char *areas[FILTERS];
 
 	absent[LIBBLOOM] = argc != 2;
-	absent[BOOST] = boost_create == NULL;
+	absent[BLOCK] = absent[MULTIBLOCK] = &boost_block == NULL;
 	if (keys < 1000 || keys > NC_MAX_CAPACITY || *end != '\0' || argc > 3 ||
 		(argc == 3 && strcmp(argv[2], "--no-libbloom") != 0))
 	{
@@ -319,8 +339,11 @@ main(int argc, char **argv)
 	allocate_alike(nc_shape_bytes(shape), areas);
 	private_filter = (NcFilter){shape, areas[0]};
 	shared_filter = (NcFilter){shape, areas[1]};
-	if (boost_create != NULL)
-		boost_create(areas[2], nc_shape_bytes(shape));
+	if (!absent[BLOCK])
+	{
+		boost_block.create(areas[2], nc_shape_bytes(shape));
+		boost_multiblock.create(areas[3], nc_shape_bytes(shape));
+	}
 
 	printf("%" PRIu64 " keys at a target rate of %g%%\n\n", keys, 100 * RATE);
 	race("add", adding, 0, keys);
@@ -330,9 +353,9 @@ main(int argc, char **argv)
 	if (!absent[LIBBLOOM])
 		report("libbloom", keys, libbloom.bytes, held[LIBBLOOM].found,
 			   unheld[LIBBLOOM].found);
-	if (!absent[BOOST])
-		report("Boost", keys, nc_shape_bytes(shape), held[BOOST].found,
-			   unheld[BOOST].found);
+	for (int c = BLOCK; c <= MULTIBLOCK && !absent[c]; c++)
+		report(held[c].name, keys, nc_shape_bytes(shape), held[c].found,
+			   unheld[c].found);
 	report("namecheck", keys, nc_shape_bytes(shape), held[BATCHED].found,
 		   unheld[BATCHED].found);
 	return held[BATCHED].found == keys && held[OTHER].found == keys ? 0 : 1;

@@ -12,7 +12,7 @@
 #define COUNTER_MAX ((1U << NC_COUNTER_BITS) - 1)
 
 /* Fewer than for bits, as a key's counters lie in several cache lines. */
-#define LOOKAHEAD (NC_LOOKAHEAD / 2)
+#define LOOKAHEAD 8
 
 static inline uint8_t *
 block_of(const NcFilter *filter, uint64_t hash)

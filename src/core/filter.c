@@ -134,10 +134,18 @@ seeds_of(uint64_t hash)
 		_mm256_loadu_si256((const __m256i *) powers));
 }
 
-AVX2 static inline bool
-avx2_test(NcFilter filter, uint64_t hash)
+/* Sets all bits of the lanes that have a probe. */
+AVX2 static inline __m256
+lanes_of(NcShape shape)
 {
-	const __m256i *halves = halves_of(filter, hash);
+	return _mm256_castsi256_ps(
+		_mm256_cmpgt_epi32(_mm256_set1_epi32((int) shape.probes),
+						   _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+}
+
+AVX2 static inline bool
+avx2_test(const __m256i *halves, uint64_t hash, __m256 lanes)
+{
 	__m256i seeds = seeds_of(hash);
 	__m256i word = _mm256_srli_epi32(seeds, 28);
 	__m256i low = _mm256_permutevar8x32_epi32(_mm256_loadu_si256(halves), word);
@@ -150,32 +158,39 @@ avx2_test(NcFilter filter, uint64_t hash)
 	/* Shifting by 31 - bit moves each probed bit to its lane's sign. */
 	__m256i shifts = _mm256_andnot_si256(_mm256_srli_epi32(seeds, 23),
 										 _mm256_set1_epi32(31));
-	uint32_t set = (uint32_t) _mm256_movemask_ps(
-		_mm256_castsi256_ps(_mm256_sllv_epi32(words, shifts)));
 
-	return (~set << (32 - filter.shape.probes)) == 0;
+	return _mm256_testc_ps(
+		_mm256_castsi256_ps(_mm256_sllv_epi32(words, shifts)), lanes);
 }
 
 AVX2 static bool
 avx2_contains(const NcFilter *filter, uint64_t hash)
 {
-	return avx2_test(*filter, hash);
+	return avx2_test(halves_of(*filter, hash), hash, lanes_of(filter->shape));
 }
 
+/* Each block's address is computed once, and kept from its prefetch on. */
 AVX2 static void
 avx2_contains_many(const NcFilter *filter, const uint64_t *hashes, size_t n,
 				   bool *found)
 {
 	NcFilter view = *filter;
+	__m256 lanes = lanes_of(view.shape);
+	const __m256i *pending[NC_LOOKAHEAD];
+	size_t i;
 
-	for (size_t i = 0; i < n && i < NC_LOOKAHEAD; i++)
-		nc_prefetch_block(halves_of(view, hashes[i]));
-	for (size_t i = 0; i < n; i++)
+	for (i = 0; i < n && i < NC_LOOKAHEAD; i++)
+		nc_prefetch_block(pending[i] = halves_of(view, hashes[i]));
+	for (i = 0; i + NC_LOOKAHEAD < n; i++)
 	{
-		if (i + NC_LOOKAHEAD < n)
-			nc_prefetch_block(halves_of(view, hashes[i + NC_LOOKAHEAD]));
-		found[i] = avx2_test(view, hashes[i]);
+		const __m256i **place = &pending[i % NC_LOOKAHEAD];
+		const __m256i *halves = *place;
+
+		nc_prefetch_block(*place = halves_of(view, hashes[i + NC_LOOKAHEAD]));
+		found[i] = avx2_test(halves, hashes[i], lanes);
 	}
+	for (; i < n; i++)
+		found[i] = avx2_test(pending[i % NC_LOOKAHEAD], hashes[i], lanes);
 }
 
 #endif

@@ -107,7 +107,7 @@ nc_shape_equal(NcShape a, NcShape b)
 #define NC_CACHE_LINE 64
 
 /* How many keys a batch prefetches ahead of the one it works on. */
-#define NC_LOOKAHEAD 16
+#define NC_LOOKAHEAD 64
 
 /* Prefetches a block of the least size.  In a datum, it straddles two lines. */
 static inline void

@@ -125,11 +125,11 @@ test_batch_lengths(void)
 {
 	bool exact = true;
 
-	for (size_t n = 0; n <= 70; n++)
+	for (size_t n = 0; n <= 3 * NC_LOOKAHEAD; n++)
 	{
 		NcFilter filter = new_filter(nc_shape_for(KEYS, 0.01));
 		uint64_t *batch = memcpy(malloc(8 * n + 1), hashes, 8 * n);
-		bool found[71] = {0};
+		bool found[3 * NC_LOOKAHEAD + 1] = {0};
 
 		nc_filter_add_many(&filter, batch, n);
 		nc_filter_contains_many(&filter, batch, n, found);
