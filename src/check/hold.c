@@ -98,14 +98,17 @@ static NcVerdict
 hold(NcCandidate *candidate, TimestampTz until, bool in_turn)
 {
 	NcHolds *holds = nc_claims_holds(candidate);
-	List *rows = nc_claims_store(
-		candidate,
-		(NcHold){NC_HOLD, .holder = candidate->holder, .expires_at = until});
-	List *earlier = nc_claims_holder_has(candidate, rows);
+	List *rows;
+	List *earlier;
 	NcVerdict verdict;
 
-	note_earlier_rows(candidate, earlier);
+	/* First, while the filter can still rule out a grant of the name. */
 	candidate->is_granted = nc_claims_are_granted(candidate);
+	rows = nc_claims_store(
+		candidate,
+		(NcHold){NC_HOLD, .holder = candidate->holder, .expires_at = until});
+	earlier = nc_claims_holder_has(candidate, rows);
+	note_earlier_rows(candidate, earlier);
 	verdict = nc_claims_race(candidate);
 
 	if (verdict.reason != NC_AVAILABLE)
