@@ -5,7 +5,7 @@
  * New holds and reservations delete a few expired ones, but on a quiet server
  * none come.  We keep no process for a timer.  Autovacuum visits each database
  * about once per autovacuum_naptime, and never on a standby, so its worker
- *looks for an expired row and then asks for our worker.
+ * looks for an expired row and then asks for our worker.
  *
  * Nothing here waits for a lock.  What is skipped is left for the next visit.
  */

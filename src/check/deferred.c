@@ -1,7 +1,6 @@
 /*
  * deferred.c
- *		Looking for cool-downs again at commit, for a deferred unique
- *constraint.
+ *		Looking for cool-downs again at commit, under a deferred constraint.
  *
  * Such a constraint lets a row have a name that another row still has.  If
  * another transaction then renames that row, the constraint is satisfied, but

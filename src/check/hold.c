@@ -51,7 +51,8 @@ nc_namespace_for_holding(const text *name)
 	return ns;
 }
 
-/* Checks privileges before locking, so that a role without them blocks nobody.
+/*
+ * Checks privileges before locking, so that a role without them blocks nobody.
  */
 static void
 begin_holding(const text *ns)

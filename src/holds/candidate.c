@@ -128,7 +128,8 @@ nc_claims_in_scope(NcNamespace *ns, NcName name, Jsonb *scope, NcHolder holder)
 	return candidate;
 }
 
-/* Like nc_claims_in_scope(), for a granted wildcard.  It conflicts with no row.
+/*
+ * Like nc_claims_in_scope(), for a granted wildcard.  It conflicts with no row.
  */
 NcCandidate
 nc_claims_of_wildcard(NcNamespace *ns, NcName wildcard, Jsonb *scope,

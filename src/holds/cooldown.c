@@ -81,8 +81,8 @@ taken_back(const NcRowChange *change, List *rows)
 
 /*
  * Rewrites a row's cool-downs for its new version, or after a DELETE for
- * nobody. Returns the model for one more that begins now, and sets *is_at_limit
- * if the row may have no more.
+ * nobody.  Returns the model for one more that begins now, and sets
+ * *is_at_limit if the row may have no more.
  *
  * We wait for an open release, since a rollback would otherwise leave the
  * cool-down with an identity that another row may get.
@@ -143,7 +143,7 @@ nc_cooldowns_follow(const NcRowChange *change, bool *is_at_limit)
 
 /*
  * True if the keys that a row of a source has lost in a command should cool
- * down. They need not if the row has lost none in its own indexes, if the name
+ * down.  They need not if the row has lost none in its own indexes, if the name
  * has been released already, or if it has passed to another row, as in a swap.
  * In another source only this command's rows count: an older duplicate there
  * does not show that the name was handed on.

@@ -76,7 +76,8 @@ derive_in_scope(void *arg)
 		call->holds, call->source, hold->name, hold->scope_values);
 }
 
-/* Reads a hold's name and scope into call->row.  Fails if a column is missing.
+/*
+ * Reads a hold's name and scope into call->row.  Fails if a column is missing.
  */
 static void
 read_row(void *arg)

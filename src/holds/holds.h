@@ -349,7 +349,7 @@ nc_claims_holds(const NcCandidate *candidate)
 /* Lists the rows to delete.  It may be called again, after a wait. */
 typedef List *(*NcFindHolds)(NcNamespace *ns, void *arg);
 
-extern List *nc_revoke_holds(const NameData *ns, NcFindHolds find, void *arg);
+extern List *nc_revoke_holds(const NameData *name, NcFindHolds find, void *arg);
 extern int64 nc_release_name(const NameData *ns, NcName name, Datum scope);
 extern bool nc_was_released_since(const NcHeldName *held, CommandId command);
 

@@ -253,7 +253,8 @@ nc_changes_a_string(const TriggerData *event)
 	return false;
 }
 
-/* True if an UPDATE has changed one of a key's first inputs, but for the name.
+/*
+ * True if an UPDATE has changed one of a key's first inputs, but for the name.
  */
 static bool
 changes_inputs(const TriggerData *event, const NcKey *key, int count)
@@ -343,7 +344,8 @@ claims_only_of(const Version *version, const Version *other)
 	return only;
 }
 
-/* The latest row that used up a grant.  It may want the name in more columns.
+/*
+ * The latest row that used up a grant.  It may want the name in more columns.
  */
 static struct
 {
@@ -560,7 +562,8 @@ command_of(const TriggerData *event)
 			   HeapTupleHeaderGetCmax(event->tg_trigtuple->t_data);
 }
 
-/* True if a trigger that fired before ours has updated or deleted the new row.
+/*
+ * True if a trigger that fired before ours has updated or deleted the new row.
  */
 static bool
 is_superseded(const TriggerData *event)
@@ -641,7 +644,8 @@ holder_in_transit(const Version *old)
 							  &old->ns->settings->holds.salt);
 }
 
-/* Passes a row's cool-downs on to its new version; see nc_cooldowns_follow().
+/*
+ * Passes a row's cool-downs on to its new version; see nc_cooldowns_follow().
  */
 static NcHold
 follow_row(const Version *old, const Version *new, bool *is_at_limit)

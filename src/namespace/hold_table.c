@@ -15,8 +15,8 @@
  *   too, and says which transaction each is "pending" on.
  * - Tuples are never updated, but deleted and inserted again.  Only one
  *   transaction can delete a tuple, and that decides who has used a hold up.
- * - A tuple is deleted by its TID, so the table must stay locked from the
- *search on.  A search by key keeps no lock; call nc_holds_lock() before it.
+ * - A tuple is deleted by its TID, so the table must stay locked after the
+ *   search.  A search by key keeps no lock; call nc_holds_lock() before it.
  * - A write or a hold waits only in nc_race(), which gives up sooner than
  *   deadlock.  It leaves a tuple that another transaction is deleting alone.
  * - A revocation or a release must not be lost, so it waits as a DELETE does;
@@ -491,8 +491,9 @@ nc_holds_in_series(const NcHolds *holds, const NcHolder *holder,
 }
 
 /*
- * Lists all the live or pending rows of the hold that a row is part of. Release
- * 1.1 stored nothing that tells one holder's grants apart, so those give NIL.
+ * Lists all the live or pending rows of the hold that a row is part of.
+ * Release 1.1 stored nothing that tells one holder's grants apart, so those
+ * give NIL.
  */
 List *
 nc_hold_siblings(const NcHolds *holds, const NcHold *hold)

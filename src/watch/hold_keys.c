@@ -4,7 +4,7 @@
  *
  * Without them, anyone could take a held name from its holder by storing a
  * spelling that conflicts with it in a second index of the table, or in an
- *index of the partition that the name would go to.
+ * index of the partition that the name would go to.
  */
 #include "postgres.h"
 
@@ -23,7 +23,8 @@ compares_names(const NcKey *key)
 	return false;
 }
 
-/* Lists those keys in which names can conflict although their hold_keys do not.
+/*
+ * Lists those keys in which names can conflict although their hold_keys do not.
  */
 List *
 nc_choose_other_hold_keys(const NcSource *source, List *keys)
