@@ -269,6 +269,18 @@ try_cases(
 		$_->finish for @waiters;
 	},
 	$flooded);
+
+# Between two checks a session hears of more tables than it keeps a list of.
+$flooded->{label} = 'after many other tables';
+$flooded->{$_}->query('CREATE TEMP TABLE churn (n int)') for qw(idle busy);
+try_cases(
+	[ set_up($primary, grep { $_->[0] =~ /by[ ]hand/x } @additions) ],
+	sub {
+		$flooded->{$_}->query(q{DO $$BEGIN FOR i IN 1 .. 1100 LOOP ALTER TABLE churn SET (fillfactor = 90); END LOOP; END$$})
+		  for qw(idle busy);
+		commit_on($primary)->(@_);
+	},
+	$flooded);
 close_sessions($flooded);
 
 my ($for_restart, $for_promotion) = (prepare_additions(), prepare_additions());
