@@ -168,21 +168,28 @@ static int
 find_custom(const NcCode *customs, NcCodes name, int position,
 			NcCodes *spelling)
 {
+	NcCode first = nc_code_lower_twin(name.codes[position]);
+
 	while (*customs != 0)
 	{
-		bool matches = true;
+		bool matches = customs[*customs == '^'] == first;
 		int end = position;
 
 		for (; *customs != '='; customs++)
 		{
+			if (!matches)
+				continue;
 			if (*customs == '^' || *customs == '$')
-				matches &= !is_in_word(name, *customs == '^' ? end - 1 : end);
+				matches = !is_in_word(name, *customs == '^' ? end - 1 : end);
 			else
-				matches = matches && end < name.length &&
+				matches = end < name.length &&
 						  nc_code_lower_twin(name.codes[end++]) == *customs;
 		}
 		while (*++customs != ' ')
-			nc_codes_append(spelling, customs, matches);
+		{
+			if (matches)
+				nc_codes_append(spelling, customs, 1);
+		}
 		if (matches)
 			return end - position;
 		customs++;
@@ -470,7 +477,10 @@ is_mostly_allowed(const Target *target, NcCodes name, int position)
 		 i++)
 	{
 		if (is_in_word(name, i))
-			balance += in_some_case(target, name.codes[i]) != 0 ? 1 : -1;
+			balance += is_in_scripts(target, name.codes[i]) &&
+							   nc_rules_is_plain(target->rules, name.codes[i]) ?
+						   1 :
+						   -1;
 		else if (i < position)
 			balance = 0;
 		else

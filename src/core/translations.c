@@ -73,7 +73,9 @@ closest(const char *wanted, const char *const *offered, int count)
 
 	for (int i = 0; i < count; i++)
 	{
-		int value = closeness(wanted, offered[i]);
+		int value = (wanted[0] | 0x20) == (offered[i][0] | 0x20) ?
+						closeness(wanted, offered[i]) :
+						0;
 
 		if (value > best_closeness)
 		{
