@@ -64,6 +64,8 @@ messages_json(const NcRules *rules, int max_length, const char *language)
 	};
 	const NcVerdict invisible = {NC_BAD_CHARACTER, .character.code = NC_ZWJ,
 								 .rules = rules};
+	const NcVerdict space = {NC_BAD_CHARACTER, .character = {{" ", 1}, ' '},
+							 .rules = rules};
 	StringInfo json = nc_json_begin("{}");
 
 	for (int i = 0; i < (int) lengthof(verdicts); i++)
@@ -71,6 +73,7 @@ messages_json(const NcRules *rules, int max_length, const char *language)
 						   nc_verdict_message(&verdicts[i], language));
 	nc_json_add_string(json, "invisible_character",
 					   nc_verdict_message(&invisible, language));
+	nc_json_add_string(json, "space", nc_verdict_message(&space, language));
 	return json->data;
 }
 

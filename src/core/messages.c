@@ -461,7 +461,8 @@ character_message(Writer *writer, const NcVerdict *verdict)
 				   describe(writer, other));
 	}
 
-	allowed = describe_allowed(writer, verdict->rules, code);
+	allowed = describe_allowed(writer, verdict->rules,
+							   nc_is_invisible(code) ? 0 : code);
 	advice = allowed != NULL ? SAY_USE : SAY_REPLACE;
 	if (code != 0 && nc_is_invisible(code))
 	{

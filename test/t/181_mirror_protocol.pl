@@ -62,6 +62,7 @@ for (
 	[ 'a blocked word', q{SELECT namecheck_block('{darn}')}, 'keep' ],
 	[ 'a pattern', q{SELECT namecheck_set_option('pattern', '[a-z].*')}, 'keep' ],
 	[ 'another pattern', q{SELECT namecheck_set_option('pattern', '[a-y].*')}, 'keep' ],
+	[ 'a list of patterns', q{SELECT namecheck_set_option('patterns', '[{"pattern": ".{2,}"}]')}, 'keep' ],
 	[ 'a constraint', q{ALTER TABLE users ADD CHECK (name <> 'x')}, 'keep' ],
 	[
 		'a constraint with a function',

@@ -47,7 +47,7 @@ test('a policy judges names and suggests others', () => {
   assert.equal(call('check', '4cme_inc'), 'That name is reserved.');
   assert.equal(call('check', 'big_t04d'), 'That name has a word that is not allowed.');
   assert.equal(call('check', 'ab'), 'Use at least 3 characters.');
-  assert.equal(call('check', 'bob😀'), 'A name cannot contain "😀" (U+1F600). Use a-z, 0-9, а-я, "." or "_".');
+  assert.equal(call('check', 'bob😀'), 'A name cannot contain "😀" (U+1F600). Use a-z, 0-9, Cyrillic letters, "." or "_".');
   assert.equal(call('suggest', 'José Núñez'), 'jose_nunez');
   assert.match(call('suggest', 'paypal'), /^paypal_?\d+$/);
   assert.equal(call('suggest', 'acme'), '');

@@ -42,6 +42,14 @@ test("a relayed refusal has the check's verdict", async (t) => {
   assert.equal(verdictFromError(await relayed(db, 'admin', null, 'P0001')), null);
 });
 
+test('in any language', async (t) => {
+  const db = await newDatabase(t, `${USERS} ${EVERY_POLICY} ${AS_SHARD} ALTER FUNCTION relay SET namecheck.language = de`);
+  for (const [name, reason] of Object.entries(REASONS)) {
+    assert.equal(verdictFromError(await relayed(db, name), { column: 'name', constraints: ['no_xn'] }).reason, reason);
+  }
+  assert.equal(verdictFromError(await relayed(db, 'editors')).message, 'Dieser Name ist bereits vergeben.');
+});
+
 test('no value passes for the words of a refusal', async (t) => {
   const db = await newDatabase(t, `${USERS} ${AS_SHARD} ALTER TABLE users_102008 ADD CHECK (email !~ '^!')`);
   const options = { column: 'name', constraints: ['users_name', 'no_xn'] };

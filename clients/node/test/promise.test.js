@@ -107,10 +107,10 @@ test('a predicate stands for the first conditions', async (t) => {
   assert(!asynchronous.certainlyAvailable('b0b'));
   await asynchronous.close();
 
-  await db.sql("SELECT namecheck_set_option('pattern', '[a-z]{4,}')");
+  await db.sql("SELECT namecheck_set_option('patterns', $1)", '[{"pattern": "[a-z]{4,}"}]');
   await complainsOf(names, /the predicate is out of date/);
   assert.equal((await names.check('bob')).reason, 'bad_format');
-  await db.sql("SELECT namecheck_set_option('pattern', '[a-z]+')");
+  await db.sql("SELECT namecheck_set_option('patterns', NULL)");
   await answers(names, 'bob');
   assert.equal(db.warnings.filter(({ message }) => message.includes('out of date')).length, 1);
 });

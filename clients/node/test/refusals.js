@@ -8,7 +8,8 @@ export const EVERY_POLICY = `
   ALTER TABLE users ADD CONSTRAINT no_xn CHECK (name !~ '^xn');
   SELECT namecheck_set_rules(), namecheck_reserve('{admin}'), namecheck_block('{toad}'),
          namecheck_set_option('lookalikes', 'on'),
-         namecheck_set_option('pattern', '[^0-9].*');
+         namecheck_set_option('languages', 'ru'),
+         namecheck_set_option('patterns', '[{"pattern": "[^0-9].*", "message": "Use at least one letter first."}]');
   SELECT username_hold('bob', 'one');`;
 
 export const REASONS = {
@@ -22,6 +23,7 @@ export const REASONS = {
   'bo\u0301b': 'bad_character',
   'bo😀b': 'bad_character',
   'bob.': 'bad_separator',
+  bobж: 'mixed_scripts',
   '1bob': 'bad_format',
   xnbob: 'bad_format',
   admin: 'reserved',
@@ -42,7 +44,7 @@ export const SHARDED_POLICY = [
 ];
 
 export const SHARDED_REASONS = Object.fromEntries(
-  Object.entries(REASONS).filter(([name]) => !['editors', 'a1ice'].includes(name)),
+  Object.entries(REASONS).filter(([name]) => !['editors', 'a1ice', 'bobж'].includes(name)),
 );
 
 /** A value that reads like a refusal, for a row that an error quotes. */

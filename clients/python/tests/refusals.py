@@ -12,7 +12,9 @@ EVERY_POLICY = """
     ALTER TABLE users ADD CONSTRAINT no_xn CHECK (name !~ '^xn');
     SELECT namecheck_set_rules(), namecheck_reserve('{admin}'), namecheck_block('{toad}'),
            namecheck_set_option('lookalikes', 'on'),
-           namecheck_set_option('pattern', '[^0-9].*');
+           namecheck_set_option('languages', 'ru'),
+           namecheck_set_option(
+               'patterns', '[{"pattern": "[^0-9].*", "message": "Use at least one letter."}]');
     SELECT username_hold('bob', 'one')"""
 
 REASONS = {
@@ -22,6 +24,7 @@ REASONS = {
     'bo"b': "bad_character",
     "bo\nb": "bad_character",
     "bob.": "bad_separator",
+    "bobж": "mixed_scripts",
     "1bob": "bad_format",
     "xnbob": "bad_format",
     "admin": "reserved",

@@ -28,7 +28,8 @@ POLICY = [
               namecheck_block('{toad}'), namecheck_set_option('pattern', '[^0-9].*')""",
     "SELECT username_hold('bob', 'one', '1 hour')",
 ]
-REFUSED = {name: reason for name, reason in REASONS.items() if name not in ("editors", "a1ice")}
+NOT_ON_CITUS = ("editors", "a1ice", "bobж")
+REFUSED = {name: reason for name, reason in REASONS.items() if name not in NOT_ON_CITUS}
 
 INSERT = "INSERT INTO users VALUES (%s)"
 # Citus sends this one's rows by COPY.

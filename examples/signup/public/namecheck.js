@@ -12,7 +12,7 @@
  * @property {string} separators
  * @property {boolean} ignore_case
  * @property {boolean} lowercase
- * @property {Record<string, string>} messages By reason, and "invisible_character".
+ * @property {Record<string, string>} messages By reason, and "invisible_character" and "space".
  */
 
 /**
@@ -53,6 +53,8 @@ const SYLLABIC = /[\p{sc=Hangul}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Han}\p{sc=Bo
 
 /** Controls, blanks, fillers and direction marks, which a message gives by number alone. */
 const INVISIBLE = /(?! )[\p{Control}\s\p{Default_Ignorable_Code_Point}\u2800]/u;
+
+const RIGHT_TO_LEFT = /[\u0590-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]/u;
 
 /**
  * Checks the input's value whenever it changes, and reports each step to onChange.
@@ -289,6 +291,7 @@ export function judge(name, rules) {
   const chars = [...name];
   const stranger = chars.find((char) => !isAllowed(char, rules) && !(rules.ignore_case && isLetter(twin(char), rules)));
   if (stranger !== undefined) {
+    if (stranger === ' ') return refuse('bad_character', '', rules.messages.space);
     if (!INVISIBLE.test(stranger)) return refuse('bad_character', describe(stranger));
     const retyped = chars.filter((char) => isAllowed(char, rules) || !INVISIBLE.test(char)).join('');
     return { ...refuse('bad_character', describe(stranger), rules.messages.invisible_character), retyped };
@@ -357,9 +360,11 @@ function lowerTwin(char) {
 /** @type {(char: string) => string} */
 function describe(char) {
   const number = `U+${codePoint(char).toString(16).toUpperCase().padStart(4, '0')}`;
-  if (char === ' ') return 'spaces';
   if (INVISIBLE.test(char)) return number;
-  return char <= '~' ? `"${char}"` : `"${char}" (${number})`;
+  if (char <= '~') return `"${char}"`;
+  // A mark needs a base, and a right-to-left character must be isolated, or it would reorder the sentence.
+  const shown = /\p{Mark}/u.test(char) ? `\u25cc${char}` : RIGHT_TO_LEFT.test(char) ? `\u2068${char}\u2069` : char;
+  return `"${shown}" (${number})`;
 }
 
 /** @type {(char: string) => number} */

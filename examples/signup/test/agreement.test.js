@@ -25,7 +25,7 @@ const AWKWARD = [
   // NFC turns each into another character: Kelvin, Angstrom, Ohm, and so on.
   ...'\u212a\u212b\u2126\u037e\u0387\u1f71\uf900\u0344',
   ...['u\u0308', 'A\u030a', 'и\u0306', 'J\u030c', '\u0301', '\u1112\u1161\u11ab'],
-  ...'аＡé名😀𐐀\ufffd\u{10ffff}',
+  ...'аＡéשي名😀𐐀\ufffd\u{10ffff}',
 ];
 
 /** Mostly the rule set's own letters, so that names get past the first rules and meet the later ones. */
@@ -56,7 +56,7 @@ async function browserVerdicts({ names, rules }) {
 }
 
 // Only the database knows look-alikes, so that part of its message is left out.
-const MESSAGE = `regexp_replace(message, ', which only looks like "."( \\(U\\+\\w+\\))?', '')`;
+const MESSAGE = `regexp_replace(message, ', which only looks like "..?"( \\(U\\+\\w+\\))?', '')`;
 const DATABASE_VERDICTS = `
   SELECT name,
          (SELECT ARRAY[reason, ${MESSAGE}] FROM username_check(name, $2) WHERE decided_by = 'rules') AS verdict,
@@ -65,6 +65,13 @@ const DATABASE_VERDICTS = `
            AS normalized_verdict
   FROM unnest($1::text[]) WITH ORDINALITY AS names (name, position), username_normalize(name, $2) AS normalized
   ORDER BY position`;
+
+/** The database names no script if the refused letter is of that script, so such advice is left out. */
+function withoutScripts(row) {
+  const advice = / (Use [^]*(letters|Hangul)[^]*|Remove or replace it\.)$/;
+  const strip = (verdict) => verdict?.map((text) => text.replace(advice, ''));
+  return { ...row, verdict: strip(row.verdict), normalized_verdict: strip(row.normalized_verdict) };
+}
 
 test('the browser and the database agree', async (t) => {
   const { sql, url } = await createDatabase('agreement', []);
@@ -89,7 +96,7 @@ test('the browser and the database agree', async (t) => {
       const comparable = expected.flatMap((row, n) =>
         [row.verdict?.[0], row.normalized_verdict?.[0]].includes('mixed_scripts') ? [] : [n],
       );
-      comparable.forEach((n) => assert.deepEqual(actual[n], expected[n]));
+      comparable.forEach((n) => assert.deepEqual(withoutScripts(actual[n]), withoutScripts(expected[n])));
 
       const outcomes = new Set(comparable.map((n) => expected[n].verdict?.[0]));
       assert.equal(outcomes.size, rules ? 5 : 1, 'the names must meet every rule, and some must pass');
@@ -112,7 +119,8 @@ test('with languages, the browser refuses nothing that the server would convert'
 
 test('each reason that only the database knows has its status', async () => {
   const { sql } = await createDatabase('reasons', ['maria']);
-  await sql("SELECT namecheck_set_option('pattern', '[a-z].*'), username_hold('kept', 'a rival')");
+  await sql("SELECT username_hold('kept', 'a rival')");
+  await sql("SELECT namecheck_set_option('patterns', $1)", ['[{"pattern": "[a-z].*", "message": "Start with a letter."}]']);
   for (const [name, reason, status] of [
     ['quillfox', 'available', 'available'],
     ['maria', 'taken', 'taken'],

@@ -5,7 +5,7 @@ import { describe, it } from 'node:test';
 import { usePages } from './browser.js';
 import { createDatabase } from './support.js';
 
-const LONGEST = 'w'.repeat(30);
+const LONGEST = 'm'.repeat(30);
 const PHONE = { width: 390, height: 844 };
 const { sql, url } = await createDatabase('signing_up', ['maria', LONGEST]);
 const rowsOf = async (name) => (await sql('SELECT FROM users WHERE username = $1', [name])).length;
