@@ -43,7 +43,7 @@ WATCH = 'Watch("Shop", "slug", "shops"),'
 # format's version and the names that the column once had. A namespace keeps its owner for good.
 CONFIGURATION = r"""
     SELECT r::text FROM namecheck_data.rules() r
-    UNION ALL SELECT r::text FROM namecheck_data.reservations() r
+    UNION ALL SELECT (namespace, name, expires_at)::text FROM namecheck_data.reservations()
     UNION ALL SELECT w::text FROM namecheck_data.words() w
     UNION ALL SELECT o::text FROM namecheck_data.options() o WHERE option <> 'owner'
     UNION ALL SELECT tgrelid::regclass || regexp_replace(
