@@ -1,12 +1,17 @@
 -- The report of bench/lists.sh.  Each list of words has a namespace of its own.
+-- "anywhere" is the English list, with that mode for entries of five characters or more.
 
 SET client_min_messages = error;
 CREATE TABLE users (name text UNIQUE);
 CREATE INDEX ON users (username_skeleton(name, '._-'));
 
+INSERT INTO input SELECT 'anywhere', kind, name, rival_flags FROM input WHERE list = 'en' AND kind <> 'first name';
+
 \o /dev/null
 SELECT namecheck_watch('users', 'name', list), namecheck_block(array_agg(name), list), namecheck_rebuild(list)
 FROM input WHERE kind = 'blocked' GROUP BY list;
+SELECT namecheck_block(array_agg(name), 'anywhere', match => 'anywhere')
+FROM input WHERE list = 'anywhere' AND kind = 'blocked' AND length(name) >= 5;
 \o
 
 \echo Names flagged, of the disguised words and of the dictionary words that are not listed
@@ -15,7 +20,7 @@ SELECT list, kind, count(*) AS names, count(*) FILTER (WHERE NOT username_availa
 FROM input WHERE rival_flags IS NOT NULL GROUP BY list, kind ORDER BY list DESC, lower(kind);
 
 \echo Dictionary words that are blocked though not listed
-SELECT list, string_agg(name, ' ') AS words
+SELECT list, left(string_agg(name, ' '), 200) AS words
 FROM input WHERE kind = 'dictionary' AND CASE WHEN kind = 'dictionary' THEN NOT username_available(name, list) END
 GROUP BY list;
 

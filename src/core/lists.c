@@ -254,7 +254,7 @@ nc_matcher_length(const NcMatcher *list)
 	return list->entries.length;
 }
 
-/* Stores a copy of an entry under a key, unless it is a word that is there. */
+/* Stores a copy of an entry under a key, unless it is there already. */
 static void
 add_entry(NcMatcher *list, Entry head, uint64_t root)
 {
@@ -264,10 +264,10 @@ add_entry(NcMatcher *list, Entry head, uint64_t root)
 
 	head.next = first_entry(list, node);
 	head.rank = head.next != NULL ? head.next->rank + 1 : 1;
-	for (entry = head.next; entry != NULL && head.kind != NC_RESERVED_NAME;
-		 entry = entry->next)
+	for (entry = head.next; entry != NULL; entry = entry->next)
 	{
-		if (entry->kind == head.kind && nc_name_equal(entry->text, head.text))
+		if (entry->kind == head.kind && entry->expires_at == head.expires_at &&
+			nc_name_equal(entry->text, head.text))
 			return;
 	}
 
@@ -368,7 +368,7 @@ is_in_force(const Entry *entry, const NcMatching *matching)
 {
 	return (entry->expires_at == NC_NEVER_EXPIRES ||
 			nc_host_now() < entry->expires_at) &&
-		   (entry->kind == NC_RESERVED_NAME || matching->is_listed == NULL ||
+		   (matching->is_listed == NULL ||
 			matching->is_listed(matching->arg, entry->text.bytes, entry->kind));
 }
 

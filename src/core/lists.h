@@ -110,8 +110,9 @@ typedef struct NcMatching
 	bool lookalikes;	   /* reservations match loosely, as words always do */
 	NcLanguages languages; /* their letters stand for no others */
 
-	/* If set, a word counts only if this returns true.  It lets a list lag. */
-	bool (*is_listed)(void *arg, const char *word, NcEntryKind kind);
+	/* If set, an entry counts only if this returns true.  It lets a list lag.
+	 */
+	bool (*is_listed)(void *arg, const char *entry, NcEntryKind kind);
 	void *arg;
 } NcMatching;
 

@@ -105,7 +105,6 @@ static ListTests
 list_tests(NcSettings *settings)
 {
 	ListTests tests = word_tests(&settings->blocklist);
-	TimestampTz now = GetCurrentTimestamp();
 	ListCell *cell;
 
 	foreach(cell, nc_reservations_wildcards(&settings->reservations))
@@ -113,8 +112,6 @@ list_tests(NcSettings *settings)
 		const NcWildcard *wildcard = lfirst(cell);
 
 		CHECK_FOR_INTERRUPTS();
-		if (wildcard->expires_at <= now)
-			continue;
 		tests.lowered_patterns =
 			append_best_piece(tests.lowered_patterns, wildcard->pattern, false);
 		if (settings->options.lookalikes)

@@ -1,9 +1,6 @@
 /*
  * lists.c
  *		Judging a name by a namespace's lists: reservations, then blocked words.
- *
- * A backend's matcher of words may have some that are gone; see reserved_set.c.
- * So a word that matches is confirmed in the table.
  */
 #include "postgres.h"
 
@@ -61,11 +58,11 @@ nc_word_kind_of_row(const NcTableScan *scan)
 	return nc_word_kind_named(nc_table_scan_text(scan, NC_WORD_KIND_COLUMN));
 }
 
-/* True if the table of an NcBlocklist has a word of this kind now. */
-static bool
-has_word(void *arg, const char *word, NcEntryKind kind)
+/* True if the table has a word of this kind now. */
+bool
+nc_blocklist_has(const NcBlocklist *blocklist, const char *word,
+				 NcEntryKind kind)
 {
-	const NcBlocklist *blocklist = arg;
 	ScanKeyData key;
 	NcTableScan scan;
 	bool found;
@@ -79,32 +76,11 @@ has_word(void *arg, const char *word, NcEntryKind kind)
 	return found;
 }
 
-/*
- * Returns the means to match with a namespace's words, and no option.  It is
- * valid until the next call, or until a table's code runs.
- */
-NcMatching
-nc_blocklist_matching(NcBlocklist *blocklist)
-{
-	if (!blocklist->any)
-		return (NcMatching){0};
-	if (unlikely(blocklist->set_at != nc_cache_version))
-	{
-		uint64 version = nc_cache_version;
-
-		blocklist->set =
-			nc_word_set_get(&(NcSetId){*blocklist->ns, blocklist->table});
-		blocklist->set_at = version;
-	}
-	return (NcMatching){nc_word_set_matcher(blocklist->set),
-						.is_listed = has_word, .arg = blocklist};
-}
-
-/* The same, with the namespace's options. */
+/* Like nc_plain_matching(), but with the namespace's options. */
 NcMatching
 nc_settings_matching(NcSettings *settings)
 {
-	NcMatching matching = nc_blocklist_matching(&settings->blocklist);
+	NcMatching matching = nc_plain_matching(&settings->reservations);
 
 	matching.lookalikes = settings->options.lookalikes;
 	matching.languages = settings->options.languages;

@@ -81,14 +81,6 @@ typedef struct NcHold
 	CommandId command;	   /* of ours that inserted it, or InvalidCommandId */
 } NcHold;
 
-/* A row with a star, or one that is not case-folded. */
-typedef struct NcWildcard
-{
-	const char *entry; /* as it is stored */
-	NcName pattern;	   /* case-folded */
-	TimestampTz expires_at;
-} NcWildcard;
-
 /* What a backend keeps of one namespace's holds. */
 typedef struct NcHolds
 {
@@ -308,14 +300,12 @@ typedef struct NcBlocklist
 	const NameData *ns;
 	Oid table;
 	bool any; /* the namespace has some word */
-
-	struct NcReservedSet *set; /* of the words; fetched on first use */
-	uint64 set_at;			   /* nc_cache_version at that time */
 } NcBlocklist;
 
 extern void nc_blocklist_load(NcBlocklist *blocklist, Oid table,
 							  const NameData *ns);
-extern NcMatching nc_blocklist_matching(NcBlocklist *blocklist);
+extern bool nc_blocklist_has(const NcBlocklist *blocklist, const char *word,
+							 NcEntryKind kind);
 extern const char *nc_word_kind_name(NcEntryKind kind);
 
 /*
@@ -409,17 +399,25 @@ extern bool nc_table_delete(Relation table, ItemPointerData place, bool wait);
 extern void nc_table_insert(Oid oid, HeapTuple row, TupleDesc desc);
 
 /*
- * reserved_set.c: a backend's copy of a namespace's exact reservations or
- * words.
+ * reserved_set.c: a backend's copy of a namespace's reservations or words.
  */
+
+typedef enum NcSetKind
+{
+	NC_EXACT_SET,	/* reservations with no star, by some hash */
+	NC_PATTERN_SET, /* wildcards and unfolded rows, in a matcher */
+	NC_WORD_SET,	/* blocked and allowed words, in a matcher */
+	NC_SET_KINDS
+} NcSetKind;
 
 /* A set's cache key.  It is compared as bytes, and has no padding. */
 typedef struct NcSetId
 {
 	NameData ns;
-	Oid table;		  /* of the reservations */
+	Oid table;		  /* of the reservations or the words */
 	Oid index;		  /* whose key is hashed; InvalidOid for the loose form */
 	uint64 signature; /* of whatever else decides the hashes */
+	uint64 kind;	  /* an NcSetKind */
 } NcSetId;
 
 /* A reservation on its way into a set. */
@@ -438,9 +436,8 @@ typedef struct NcReservedSet NcReservedSet;
 extern NcReservedSet *nc_reserved_set_get(const NcSetId *id);
 extern List *nc_reserved_set_find(NcReservedSet *set, uint64 hash,
 								  NcSetHasher hasher, void *arg);
-extern NcReservedSet *nc_word_set_get(const NcSetId *id);
-extern NcMatcher *nc_word_set_matcher(NcReservedSet *set);
-extern void nc_reserved_set_announce(NcTable table, NcName ns,
+extern NcMatcher *nc_reserved_set_matcher(NcReservedSet *set);
+extern void nc_reserved_set_announce(NcSetKind kind, NcName ns,
 									 const ItemPointerData *row);
 
 /*
@@ -466,6 +463,21 @@ extern bool nc_is_reserved_as(Oid table, const char *ns, NcName stored);
 extern NcTableScan nc_unfolded_scan_begin(Oid table, Snapshot snapshot,
 										  const char *ns);
 
+/* True for a reservation that a search by its case-folded name would miss. */
+static inline bool
+nc_needs_matcher(NcName stored)
+{
+	return nc_has_wildcard(stored) || !nc_is_case_folded(stored);
+}
+
+/* A reservation with a star. */
+typedef struct NcWildcard
+{
+	const char *entry; /* as it is stored */
+	NcName pattern;	   /* case-folded */
+	TimestampTz expires_at;
+} NcWildcard;
+
 /* What a backend keeps of one namespace's reservations. */
 typedef struct NcReservations
 {
@@ -480,8 +492,7 @@ typedef struct NcReservations
 	/* Other entries of the cache.  Each is NULL until it is needed. */
 	uint64 fetched_at; /* they are good while nc_cache_version is this */
 	NcSource *source;
-	struct NcPatterns *patterns;
-	NcReservedSet *loose_set;
+	NcReservedSet *sets[NC_SET_KINDS]; /* the exact one by coarse keys */
 } NcReservations;
 
 extern void nc_reservations_load(NcReservations *reservations,
@@ -489,6 +500,7 @@ extern void nc_reservations_load(NcReservations *reservations,
 								 const NameData *ns, NcBlocklist *exceptions);
 extern bool nc_reservations_exist(const NcReservations *reservations);
 extern NcSource *nc_reservations_source(NcReservations *reservations);
+extern NcMatching nc_plain_matching(NcReservations *reservations);
 extern List *nc_reservations_wildcards(NcReservations *reservations);
 extern const char *nc_reservations_match(NcReservations *reservations,
 										 const NcLoose *name,

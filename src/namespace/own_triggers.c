@@ -52,12 +52,14 @@ send_change(NcTable which, Relation table, HeapTuple row, bool is_new)
 		nc_name_of_string(which == NC_RESERVATIONS ?
 							  nc_row_text(table, row, NC_RESERVED_NAME_COLUMN) :
 							  "");
-	if (which != NC_RESERVATIONS || nc_has_wildcard(name) ||
-		!nc_is_case_folded(name))
+	if (which == NC_WORDS)
+		nc_reserved_set_announce(NC_WORD_SET, ns, &row->t_self);
+	else if (which != NC_RESERVATIONS)
 		nc_change_send(ns, NC_SETTINGS_CHANGED);
-	if ((which == NC_RESERVATIONS || which == NC_WORDS) && is_new &&
-		!nc_has_wildcard(name))
-		nc_reserved_set_announce(which, ns, &row->t_self);
+	else if (nc_needs_matcher(name))
+		nc_reserved_set_announce(NC_PATTERN_SET, ns, &row->t_self);
+	if (which == NC_RESERVATIONS && is_new && !nc_has_wildcard(name))
+		nc_reserved_set_announce(NC_EXACT_SET, ns, &row->t_self);
 }
 
 /*

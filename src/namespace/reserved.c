@@ -2,14 +2,14 @@
  * reserved.c
  *		Matching a name against a namespace's reservations.
  *
- * Each backend compiles the wildcards.  Exact reservations can be many, so they
- * stay in their table.  That table has a filter like a watched one, and is
- * searched only when the filter says maybe, so the answer is exact in every
+ * Each backend has a matcher of the wildcards.  Exact reservations can be many,
+ *so they stay in their table.  That table has a filter like a watched one, and
+ *is searched only when the filter says maybe, so the answer is exact in every
  * state of the filter.
  *
  * namecheck_reserve() stores a name case-folded.  An "unfolded" row came from
  * an INSERT, or from release 1.0, which lowered by the database's locale.  Such
- * rows are rare, and are compiled with the wildcards, as patterns with no star.
+ * rows are rare, and are kept with the wildcards, as patterns with no star.
  */
 #include "postgres.h"
 
@@ -21,20 +21,6 @@ PG_FUNCTION_INFO_V1(namecheck_case_fold);
 
 /* If this many rows are all wildcards, assume that an exact one follows. */
 #define MAX_ROWS_SAMPLED 32
-
-/* The cache key of NcPatterns. */
-typedef struct PatternsId
-{
-	NameData ns;
-	Oid table;
-} PatternsId;
-
-/* A namespace's wildcards, and its unfolded rows, which the filter can miss. */
-typedef struct NcPatterns
-{
-	List *wildcards; /* of NcWildcard */
-	NcMatcher *matcher;
-} NcPatterns;
 
 /* Folds case.  The partial index of the unfolded rows calls this. */
 Datum
@@ -176,57 +162,32 @@ nc_reservations_exist(const NcReservations *reservations)
 									   NULL, NameStr(*reservations->ns), NULL));
 }
 
-/*
- * Runs a scan to its end, and adds each unexpired row: the wildcards if
- * "starred", and otherwise the unfolded exact rows.
- */
-static void
-read_patterns(NcPatterns *patterns, NcTableScan scan, bool starred)
+/* Reads the unexpired wildcards, as a list of NcWildcard. */
+List *
+nc_reservations_wildcards(NcReservations *reservations)
 {
+	NcTableScan scan =
+		nc_table_scan_begin(reservations->table, NC_WILDCARD_INDEX, NULL,
+							NameStr(*reservations->ns), NULL);
 	TimestampTz now = GetCurrentTimestamp();
+	List *wildcards = NIL;
 
 	while (nc_table_scan_next(&scan))
 	{
 		NcName name = nc_table_scan_text(&scan, NC_RESERVED_NAME_COLUMN);
+		TimestampTz expiry = nc_reservation_expiry(&scan);
 		NcWildcard *wildcard;
 
-		if (nc_has_wildcard(name) != starred ||
-			nc_reservation_expiry(&scan) <= now ||
-			(!starred && nc_is_case_folded(name)))
+		if (!nc_has_wildcard(name) || expiry <= now)
 			continue;
 		wildcard = palloc(sizeof(NcWildcard));
 		*wildcard =
-			(NcWildcard){pnstrdup(name.bytes, name.length), nc_case_fold(name),
-						 nc_reservation_expiry(&scan)};
-		patterns->wildcards = lappend(patterns->wildcards, wildcard);
-		nc_matcher_add(patterns->matcher, name, NC_RESERVED_NAME,
-					   wildcard->expires_at);
+			(NcWildcard){nc_string_of(name), nc_case_fold(name), expiry};
+		wildcards = lappend(wildcards, wildcard);
 	}
 	nc_table_scan_end(&scan);
+	return wildcards;
 }
-
-/* Reads and compiles a namespace's NcPatterns, for the cache. */
-static void *
-load_patterns(NcCacheEntry *entry, const void *key)
-{
-	const PatternsId *id = key;
-	const char *ns = NameStr(id->ns);
-	NcPatterns *patterns = palloc0(sizeof(NcPatterns));
-
-	nc_cache_depend_on(entry, id->table);
-	nc_change_depend_on(entry, nc_name_of_string(ns), NC_SETTINGS_CHANGED);
-
-	patterns->matcher = nc_matcher_create();
-	read_patterns(
-		patterns,
-		nc_table_scan_begin(id->table, NC_WILDCARD_INDEX, NULL, ns, NULL),
-		true);
-	read_patterns(patterns, nc_unfolded_scan_begin(id->table, NULL, ns), false);
-	return patterns;
-}
-
-static NcCache all_patterns = {"namecheck wildcards", sizeof(PatternsId),
-							   load_patterns};
 
 /* Clears the pointers to other cache entries after any invalidation. */
 static inline void
@@ -235,28 +196,49 @@ forget_if_stale(NcReservations *reservations)
 	if (likely(reservations->fetched_at == nc_cache_version))
 		return;
 	reservations->source = NULL;
-	reservations->patterns = NULL;
-	reservations->loose_set = NULL;
+	memset(reservations->sets, 0, sizeof(reservations->sets));
 	reservations->fetched_at = nc_cache_version;
 }
 
-static NcPatterns *
-get_patterns(NcReservations *reservations)
+static inline NcReservedSet *
+get_set(NcReservations *reservations, NcSetKind kind)
 {
 	forget_if_stale(reservations);
-	if (unlikely(reservations->patterns == NULL))
-		reservations->patterns =
-			nc_cache_get(&all_patterns,
-						 &(PatternsId){*reservations->ns, reservations->table});
-	return reservations->patterns;
+	if (unlikely(reservations->sets[kind] == NULL))
+		reservations->sets[kind] = nc_reserved_set_get(
+			&(NcSetId){*reservations->ns,
+					   kind == NC_WORD_SET ? reservations->exceptions->table :
+											 reservations->table,
+					   .kind = kind});
+	return reservations->sets[kind];
 }
 
-/* Returns the cache's list of NcWildcard, some of which may have expired. */
-List *
-nc_reservations_wildcards(NcReservations *reservations)
+/* Confirms a matcher's entry in its table, as a set may have some that are
+ * gone. */
+static bool
+is_listed(void *arg, const char *entry, NcEntryKind kind)
 {
-	return reservations->has_patterns ? get_patterns(reservations)->wildcards :
-										NIL;
+	const NcReservations *reservations = arg;
+
+	if (kind != NC_RESERVED_NAME)
+		return nc_blocklist_has(reservations->exceptions, entry, kind);
+	return nc_is_reserved_as(reservations->table, NameStr(*reservations->ns),
+							 nc_name_of_string(entry));
+}
+
+/*
+ * Returns the means to match with a namespace's words, and with no option.  It
+ * is valid until the next call, or until a table's code runs.
+ */
+NcMatching
+nc_plain_matching(NcReservations *reservations)
+{
+	NcMatching matching = {.is_listed = is_listed, .arg = reservations};
+
+	if (reservations->exceptions->any)
+		matching.exceptions =
+			nc_reserved_set_matcher(get_set(reservations, NC_WORD_SET));
+	return matching;
 }
 
 /* Returns the source whose filter has the exact reservations, or NULL. */
@@ -308,12 +290,8 @@ find_exact(NcReservations *reservations, const NcLoose *name, uint64 hash,
 	if (entry != NULL || !matching->lookalikes)
 		return entry;
 
-	forget_if_stale(reservations);
-	if (reservations->loose_set == NULL)
-		reservations->loose_set = nc_reserved_set_get(
-			&(NcSetId){*reservations->ns, reservations->table});
-	foreach(cell, nc_reserved_set_find(reservations->loose_set, hash,
-									   hash_loosely, NULL))
+	foreach(cell, nc_reserved_set_find(get_set(reservations, NC_EXACT_SET),
+									   hash, hash_loosely, NULL))
 	{
 		NcName stored = nc_name_of_string(lfirst(cell));
 
@@ -330,12 +308,12 @@ match_spelling(NcReservations *reservations, const NcLoose *name,
 {
 	const NcLoose *reading =
 		reservations->has_exact && !patterns_only ? name : NULL;
+	const char *entry = NULL;
 
 	for (; reading != NULL;
 		 reading = matching->lookalikes ? reading->second : NULL)
 	{
 		uint64 hash = nc_loose_hash(reading);
-		const char *entry = NULL;
 
 		if (nc_own_source_maybe_has(nc_reservations_source(reservations),
 									NC_SHORTCUT_LOOSE, hash))
@@ -343,10 +321,11 @@ match_spelling(NcReservations *reservations, const NcLoose *name,
 		if (entry != NULL)
 			return entry;
 	}
-	return reservations->has_patterns ?
-			   nc_matcher_find(get_patterns(reservations)->matcher, name,
-							   matching) :
-			   NULL;
+	if (reservations->has_patterns)
+		entry = nc_matcher_find(
+			nc_reserved_set_matcher(get_set(reservations, NC_PATTERN_SET)),
+			name, matching);
+	return entry != NULL ? pstrdup(entry) : NULL;
 }
 
 /* Matches another spelling of a name, without case but with no look-alikes. */
@@ -354,7 +333,7 @@ const char *
 nc_reservations_match_plainly(NcReservations *reservations, NcName name,
 							  bool patterns_only)
 {
-	NcMatching matching = nc_blocklist_matching(reservations->exceptions);
+	NcMatching matching = nc_plain_matching(reservations);
 	const char *entry;
 	NcLoose loose;
 

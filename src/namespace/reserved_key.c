@@ -602,7 +602,7 @@ match_respelled(Call *call, const Subject *subject, const NcValues *parts)
 			nc_reservations_match_plainly(call->reservations, respelled, true);
 	if (entry == NULL)
 		return NULL;
-	matching = nc_blocklist_matching(call->reservations->exceptions);
+	matching = nc_plain_matching(call->reservations);
 	nc_loose_skim(&text, subject->text);
 	return nc_reservation_matches(
 			   (NcName){subject->pattern.data, subject->pattern.len}, &text,

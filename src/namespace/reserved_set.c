@@ -1,11 +1,11 @@
 /*
  * reserved_set.c
- *		A backend's copy of a namespace's exact reservations, or of its words.
+ *		A backend's copy of a namespace's reservations, or of its words.
  *
  * The table's index finds a reservation only by its stored form.  To find one
  * by its loose form or by a watched index's key, a backend hashes them all.  No
  * stored key could do this instead, as a watched index may equate any names.
- * Words go into the core's matcher in place of the hash table.
+ * Wildcards and words go into the core's matcher in place of the hash table.
  *
  * A set may have extra names, because the caller confirms each in the table.
  * So a set takes in uncommitted and dead tuples too, and needs to hear only of
@@ -16,6 +16,7 @@
 #include "postgres.h"
 
 #include "access/tableam.h"
+#include "access/xlog.h"
 #include "executor/tuptable.h"
 #include "storage/bufmgr.h"
 
@@ -50,9 +51,8 @@ struct NcReservedSet
 	StringInfoData names; /* null-terminated, one after another */
 	uint32 count;
 
-	NcTable table;
-	NcMatcher *words; /* for NC_WORDS, which has no use for the slots */
-	MemoryContext words_memory;
+	NcMatcher *matcher; /* in place of the slots, except in an exact set */
+	MemoryContext matcher_memory;
 
 	const NcSetId *id;
 	NcCacheEntry *entry;
@@ -75,28 +75,28 @@ typedef struct Reading
 	int64 rows; /* the number seen so far */
 } Reading;
 
-/* Returns the invalidation that stands for a block's group in a table. */
+/* Returns the invalidation that stands for a block's group. */
 static NcChange
-group_change(NcTable table, BlockNumber block)
+group_change(NcSetKind kind, BlockNumber block)
 {
-	return (NcChange) (NC_BLOCK_GROUP_CHANGED + block % BLOCK_GROUPS +
-					   (table == NC_WORDS ? BLOCK_GROUPS : 0));
+	return (NcChange) (NC_BLOCK_GROUP_CHANGED + kind * BLOCK_GROUPS +
+					   block % BLOCK_GROUPS);
 }
 
-/* Returns the invalidation that stands for any new row.  Each word has one. */
+/* Returns the invalidation that is sent with that of any group. */
 static NcChange
-row_change(NcTable table)
+row_change(NcSetKind kind)
 {
-	return table == NC_WORDS ? NC_SETTINGS_CHANGED : NC_NAME_RESERVED;
+	return kind == NC_EXACT_SET ? NC_NAME_RESERVED : NC_SETTINGS_CHANGED;
 }
 
-/* Tells all backends which block group has a new word or exact reservation. */
+/* Tells all backends which block group has a changed tuple for such sets. */
 void
-nc_reserved_set_announce(NcTable table, NcName ns, const ItemPointerData *row)
+nc_reserved_set_announce(NcSetKind kind, NcName ns, const ItemPointerData *row)
 {
-	nc_change_send(ns, row_change(table));
+	nc_change_send(ns, row_change(kind));
 	nc_change_send(ns,
-				   group_change(table, ItemPointerGetBlockNumberNoCheck(row)));
+				   group_change(kind, ItemPointerGetBlockNumberNoCheck(row)));
 }
 
 static void
@@ -111,12 +111,12 @@ make_empty(NcReservedSet *set)
 	set->nslots = FIRST_SLOTS;
 	set->count = 0;
 	set->names.len = 1;
-	if (set->table == NC_WORDS)
+	if (set->matcher_memory != NULL)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(set->words_memory);
+		MemoryContext caller = MemoryContextSwitchTo(set->matcher_memory);
 
-		MemoryContextReset(set->words_memory);
-		set->words = nc_matcher_create();
+		MemoryContextReset(set->matcher_memory);
+		set->matcher = nc_matcher_create();
 		MemoryContextSwitchTo(caller);
 	}
 }
@@ -205,7 +205,18 @@ inline_text(TupleTableSlot *row, AttrNumber column)
 	return nc_name_of_text(DatumGetTextPP(value));
 }
 
-/* Queues a reservation's tuple for hashing, if it is exact and unexpired. */
+/* Adds an entry to the matcher, which passes over one that it has. */
+static void
+add_entry(NcReservedSet *set, NcName entry, NcEntryKind kind)
+{
+	MemoryContext caller = MemoryContextSwitchTo(set->matcher_memory);
+
+	nc_matcher_add(set->matcher, entry, kind, NC_NEVER_EXPIRES);
+	set->count = nc_matcher_length(set->matcher);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Adds an unexpired reservation of the set's kind, or queues it for hashing. */
 static void
 read_reservation(Reading *reading, TupleTableSlot *row)
 {
@@ -213,23 +224,14 @@ read_reservation(Reading *reading, TupleTableSlot *row)
 	bool is_permanent;
 	Datum expiry = slot_getattr(row, NC_RESERVED_UNTIL_COLUMN, &is_permanent);
 
-	if (name.length > 0 && !nc_has_wildcard(name) &&
-		(is_permanent || DatumGetTimestampTz(expiry) > reading->now))
+	if (name.length == 0 ||
+		(!is_permanent && DatumGetTimestampTz(expiry) <= reading->now))
+		return;
+	if (reading->set->id->kind == NC_PATTERN_SET && nc_needs_matcher(name))
+		add_entry(reading->set, name, NC_RESERVED_NAME);
+	if (reading->set->id->kind == NC_EXACT_SET && !nc_has_wildcard(name))
 		reading->batch[reading->nbatch++] =
 			(NcSetMember){{pnstrdup(name.bytes, name.length), name.length}};
-}
-
-/* Adds a word's tuple to the matcher, which passes over one that it has. */
-static void
-read_word(NcReservedSet *set, TupleTableSlot *row)
-{
-	NcName word = inline_text(row, NC_WORD_COLUMN);
-	NcEntryKind kind =
-		nc_word_kind_named(inline_text(row, NC_WORD_KIND_COLUMN));
-
-	MemoryContextSwitchTo(set->words_memory);
-	nc_matcher_add(set->words, word, kind, NC_NEVER_EXPIRES);
-	set->count = nc_matcher_length(set->words);
 }
 
 /* Takes in a tuple, if it is the namespace's. */
@@ -243,8 +245,10 @@ read_row(Reading *reading, TupleTableSlot *row)
 	if (nc_name_equal(inline_text(row, NC_NAMESPACE_COLUMN),
 					  nc_name_of_string(NameStr(set->id->ns))))
 	{
-		if (set->table == NC_WORDS)
-			read_word(set, row);
+		if (set->id->kind == NC_WORD_SET)
+			add_entry(
+				set, inline_text(row, NC_WORD_COLUMN),
+				nc_word_kind_named(inline_text(row, NC_WORD_KIND_COLUMN)));
 		else
 			read_reservation(reading, row);
 	}
@@ -283,25 +287,37 @@ follow_groups(NcReservedSet *set)
 		groups[i] = (BlockGroup){set};
 		nc_change_recheck_on(
 			set->entry, nc_name_of_string(NameStr(set->id->ns)),
-			group_change(set->table, i), note_group, &groups[i]);
+			group_change(set->id->kind, i), note_group, &groups[i]);
 	}
 	set->groups = groups;
 }
 
-/* Empties the set, and reads all of the namespace's tuples by the index. */
 static void
-read_all(Reading *reading, Relation table)
+read_scan(Reading *reading, NcTableScan scan)
 {
-	NcReservedSet *set = reading->set;
-	NcTableScan scan = nc_table_scan_begin(
-		set->id->table,
-		set->table == NC_WORDS ? NC_WORDS_TABLE "_pkey" : NC_RESERVATIONS_KEY,
-		SnapshotAny, NameStr(set->id->ns), NULL);
-
-	make_empty(set);
 	while (nc_table_scan_next(&scan))
 		read_row(reading, scan.scan->slot);
 	nc_table_scan_end(&scan);
+}
+
+/* Empties the set, and reads all of the namespace's tuples by an index. */
+static void
+read_all(Reading *reading)
+{
+	static const char *const indexes[] = {
+		[NC_EXACT_SET] = NC_RESERVATIONS_KEY,
+		[NC_PATTERN_SET] = NC_WILDCARD_INDEX,
+		[NC_WORD_SET] = NC_WORDS_TABLE "_pkey",
+	};
+	NcReservedSet *set = reading->set;
+	const NcSetId *id = set->id;
+
+	make_empty(set);
+	read_scan(reading, nc_table_scan_begin(id->table, indexes[id->kind],
+										   SnapshotAny, NameStr(id->ns), NULL));
+	if (id->kind == NC_PATTERN_SET)
+		read_scan(reading, nc_unfolded_scan_begin(id->table, SnapshotAny,
+												  NameStr(id->ns)));
 	flush_batch(reading);
 
 	set->limit = 2 * set->count + FEW_ROWS;
@@ -345,6 +361,7 @@ read_changes(Reading *reading, Relation table)
 	NcReservedSet *set = reading->set;
 	bool all = set->groups == NULL || set->count > set->limit ||
 			   set->file != table->rd_rel->relfilenode;
+	bool some = false;
 
 	/* If an error interrupts us, the next attempt must read everything. */
 	set->file = InvalidOid;
@@ -355,9 +372,13 @@ read_changes(Reading *reading, Relation table)
 		set->groups[i].has_changed = false;
 		if (has_changed && !all)
 			read_group(reading, table, i);
+		some |= has_changed;
 	}
-	if (all)
-		read_all(reading, table);
+
+	/* A primary that runs release 1.1 names no group for a wildcard. */
+	if (all ||
+		(!some && set->id->kind == NC_PATTERN_SET && RecoveryInProgress()))
+		read_all(reading);
 	set->file = table->rd_rel->relfilenode;
 }
 
@@ -378,26 +399,27 @@ bring_up_to_date(NcReservedSet *set, NcSetHasher hasher, void *arg)
 	table_close(table, AccessShareLock);
 }
 
-/* Makes an empty set in a cache entry. */
-static NcReservedSet *
-create_set(NcCacheEntry *entry, const NcSetId *id, NcTable table)
+/* Makes an empty set, for the cache. */
+static void *
+load_set(NcCacheEntry *entry, const void *key)
 {
 	NcReservedSet *set = palloc0(sizeof(NcReservedSet));
 	NcName ns;
 
-	set->id = id;
-	set->table = table;
+	set->id = key;
 	set->entry = entry;
 	set->memory = CurrentMemoryContext;
-	if (table == NC_WORDS)
-		set->words_memory = AllocSetContextCreate(
-			set->memory, "namecheck words", ALLOCSET_SMALL_MINSIZE,
+	if (set->id->kind != NC_EXACT_SET)
+		set->matcher_memory = AllocSetContextCreate(
+			set->memory, "namecheck matcher", ALLOCSET_SMALL_MINSIZE,
 			ALLOCSET_SMALL_INITSIZE, ALLOCSET_DEFAULT_MAXSIZE);
 	initStringInfo(&set->names);
 	make_empty(set);
 
 	ns = nc_name_of_string(NameStr(set->id->ns));
-	nc_change_recheck_on(entry, ns, row_change(table), note_row, set);
+	nc_change_recheck_on(entry, ns, row_change(set->id->kind), note_row, set);
+	if (set->id->kind == NC_WORD_SET)
+		nc_change_depend_on(entry, ns, NC_WORDS_CHANGED);
 	nc_change_depend_on(entry, ns, NC_ANY_BLOCK_CHANGED);
 	nc_cache_depend_on(entry, set->id->table);
 	if (OidIsValid(set->id->index))
@@ -405,24 +427,6 @@ create_set(NcCacheEntry *entry, const NcSetId *id, NcTable table)
 	return set;
 }
 
-static void *
-load_set(NcCacheEntry *entry, const void *key)
-{
-	return create_set(entry, key, NC_RESERVATIONS);
-}
-
-static void *
-load_word_set(NcCacheEntry *entry, const void *key)
-{
-	const NcSetId *id = key;
-
-	nc_change_depend_on(entry, nc_name_of_string(NameStr(id->ns)),
-						NC_WORDS_CHANGED);
-	return create_set(entry, id, NC_WORDS);
-}
-
-static NcCache all_word_sets = {"namecheck words", sizeof(NcSetId),
-								load_word_set};
 static NcCache all_sets = {"namecheck reserved sets", sizeof(NcSetId),
 						   load_set};
 
@@ -433,26 +437,19 @@ nc_reserved_set_get(const NcSetId *id)
 	return nc_cache_get(&all_sets, id);
 }
 
-/* The same for the table of words. */
-NcReservedSet *
-nc_word_set_get(const NcSetId *id)
-{
-	return nc_cache_get(&all_word_sets, id);
-}
-
 static inline bool
 is_behind(const NcReservedSet *set)
 {
 	return !set->is_current || !OidIsValid(set->file);
 }
 
-/* Returns a matcher that has at least the current words. */
+/* Returns a matcher that has at least the current wildcards or words. */
 NcMatcher *
-nc_word_set_matcher(NcReservedSet *set)
+nc_reserved_set_matcher(NcReservedSet *set)
 {
 	if (unlikely(is_behind(set)))
 		bring_up_to_date(set, NULL, NULL);
-	return set->words;
+	return set->matcher;
 }
 
 /*

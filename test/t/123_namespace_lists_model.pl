@@ -1,5 +1,5 @@
 # Random lists give the answers of a plain model that tries every entry in turn,
-# and other sessions follow a long list of words without reading it again.
+# and other sessions follow long lists without reading it again.
 
 use strict;
 use warnings FATAL => 'all';
@@ -118,10 +118,9 @@ for my $round (1 .. 30)
 }
 cmp_ok($seen{$_}, '>', 500, "many names were $_") for qw(available reserved blocked);
 
-# The list is long enough to be followed by groups of blocks.
+# The lists are long enough to be followed by groups of blocks.
 my $other = session($node);
-my $rows_read = q{SELECT pg_stat_get_xact_tuples_returned(indexrelid) + pg_stat_get_xact_tuples_returned(indrelid)
-	FROM pg_index WHERE indrelid = 'namecheck_data.namecheck_word'::regclass};
+my $rows_read = q{SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname ^@ 'namecheck_'};
 
 sub is_blocked_after
 {
@@ -137,7 +136,9 @@ sub is_blocked_after
 	return cmp_ok($after - $before, '<', 1000, 'the list was not read again');
 }
 
-$session->query(q{SELECT namecheck_block(array_agg(md5(i::text))), namecheck_block('{newt}') FROM generate_series(1, 5000) i});
+$session->query(
+	q{SELECT namecheck_block(array_agg(md5(i::text))), namecheck_block('{newt}'), namecheck_reserve(array_agg(md5('w' || i) || '*'))
+	  FROM generate_series(1, 5000) i});
 is($other->query(q{SELECT username_available(md5('7')), username_available('toad')}), 'f|t', 'a long list');
 is_blocked_after(q{SELECT namecheck_block('{toad}')}, '{toad,newt}');
 is_blocked_after(q{SELECT namecheck_block('{toad, newt}', match => 'anywhere')}, '{toad,toads,newt,newton}');
@@ -149,6 +150,9 @@ is($session->query(q{SELECT username_available('newton'), username_available('to
 is($session->query(q{SELECT username_available('newton'), username_available('toads')}), 'f|t', 'until it rolls back');
 is_blocked_after(q{SELECT namecheck_allow('{newton}')}, '{toad,newt}');
 is_blocked_after(q{SELECT namecheck_unblock('{newton, toad}')}, '{newt,newton}');
+is_blocked_after(q{SELECT namecheck_reserve('{toad*}')}, '{toad,toads,newt,newton}');
+is_blocked_after(q{SELECT namecheck_unreserve('{toad*}')}, '{newt,newton}');
+is_blocked_after(q{INSERT INTO namecheck_data.namecheck_reservation VALUES ('default', 'Toads')}, '{toads,newt,newton}');
 
 $other->quit;
 $session->quit;
