@@ -42,6 +42,7 @@ CREATE UNIQUE INDEX dotless ON users (translate(name::text, '.', ''));
 SELECT state FROM watched;
 SELECT n, username_maybe_taken(n), username_available(n) FROM unnest('{Bob, b.ob, eve}'::text[]) n;
 DROP INDEX dotless;
+SELECT namecheck_rebuild();
 SELECT state, username_maybe_taken('Bob') AS bob, username_maybe_taken('eve') AS eve FROM watched;
 
 -- Like the index, the exact check sees the rows of its own statement.

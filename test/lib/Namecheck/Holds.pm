@@ -40,7 +40,7 @@ sub kept_names
 sub stored_holds
 {
 	return <<~'EOT';
-		SELECT DISTINCT concat(CASE WHEN hold ->> 'name' IS NULL THEN hold ELSE hold - 'key' END, ' x', copies)
+		SELECT DISTINCT concat(CASE WHEN hold ->> 'name' IS NULL THEN hold ELSE hold - 'key' - 'scope' END, ' x', copies)
 		FROM (SELECT to_jsonb(h) - 'layout', count(*) FROM namecheck_data.holds() h GROUP BY 1) AS holds (hold, copies)
 		EOT
 }
