@@ -34,7 +34,7 @@ sub kept_names
 
 # A query for the holds as lines of text, to compare before and after a restore.
 #
-# A hold has a row for each of its keys.  The keys are left out: a parallel
+# A hold has a row for each of its keys.  The hashes are left out: a parallel
 # restore can derive them again before it has loaded the options, and checks
 # then derive the rest.  A row that is restored twice does show.
 sub stored_holds
