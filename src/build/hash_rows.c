@@ -262,9 +262,11 @@ hash_row(Hashing *hashing, const NcValues *inputs, NcRowId row)
 	NcPageHashes *page = &hashing->page;
 	uint64 *hash = &page->hashes[page->count];
 
-	if (nc_hash_row_by_shortcut(hashing->key, inputs, hash) ||
-		hash_with_executor(hashing, inputs, hash))
-		page->rows[page->count++] = row;
+	if (nc_hash_row_by_shortcut(hashing->key, inputs, hash))
+		*hash = nc_hash_in_scope(hashing->key, *hash, inputs);
+	else if (!hash_with_executor(hashing, inputs, hash))
+		return;
+	page->rows[page->count++] = row;
 }
 
 /*

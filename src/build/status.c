@@ -335,7 +335,7 @@ add_row(ReturnSetInfo *result, Oid trigger, Datum *gathered)
 
 	if (source == NULL)
 		return;
-	if (!nc_source_is_unused(source))
+	if (!nc_source_is_unused(&source->definition))
 	{
 		nc_cache_pin();
 		describe_source(&row, source, gathered);

@@ -236,9 +236,13 @@ list_step(void *arg)
 	{
 		const NcDefinition *definition = list_nth(definitions, i);
 		NcOwner owner = nc_owner_of_table(definition->table);
-		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-		Queue *queue = queue_of(owner);
+		MemoryContext caller;
+		Queue *queue;
 
+		if (nc_source_is_unused(definition))
+			continue;
+		caller = MemoryContextSwitchTo(TopMemoryContext);
+		queue = queue_of(owner);
 		if (!list_member_ptr(unfinished, queue))
 			queue->others = lappend_oid(queue->others, definition->trigger);
 		MemoryContextSwitchTo(caller);

@@ -113,6 +113,7 @@ username_maybe_taken(PG_FUNCTION_ARGS)
 	NcName name = NC_GETARG_NAME(0);
 	NcNamespace *ns = nc_namespace_for_check(NC_GETARG_TEXT(1));
 	Jsonb *scope = nc_scope_argument(ns, PG_GETARG_DATUM(2));
+	uint64 hash;
 
 	if (!can_answer(ns) || !passes_policies(ns, &name, scope))
 		PG_RETURN_BOOL(true);
@@ -134,8 +135,9 @@ username_maybe_taken(PG_FUNCTION_ARGS)
 		nc_maybe_taken(ns, scope, &name, 1, &maybe);
 		PG_RETURN_BOOL(maybe);
 	}
-	if (nc_has_lists(ns->settings))
-		nc_source_prefetch(linitial(ns->sources), name);
+	if (nc_has_lists(ns->settings) && scope == NULL &&
+		nc_source_hash_by_shortcut(linitial(ns->sources), name, &hash))
+		nc_source_prefetch(linitial(ns->sources), hash);
 	PG_RETURN_BOOL(nc_might_be_refused(ns, name, scope, false));
 }
 

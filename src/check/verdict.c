@@ -158,6 +158,20 @@ judge_lists_and_grants(Pass *pass)
 		pass->verdict = available;
 }
 
+/* Overlaps the CPU cache miss of the source's filter with the lists' work. */
+static inline void
+check_lists(Pass *pass)
+{
+	const NcHashes *hashes;
+
+	if (!nc_has_lists(pass->candidate.ns->settings))
+		return;
+	hashes = nc_candidate_hashes(&pass->candidate, pass->source);
+	if (hashes != NULL)
+		nc_source_prefetch(pass->source, hashes->for_filter);
+	judge_lists_and_grants(pass);
+}
+
 static inline bool
 maybe_listed(NcNamespace *ns, NcName name, Jsonb *scope, bool filters_missed)
 {
@@ -170,13 +184,21 @@ maybe_listed(NcNamespace *ns, NcName name, Jsonb *scope, bool filters_missed)
 
 /* True if the filter proves that no row of a source has the name's key. */
 static pg_attribute_always_inline bool
-filter_says_free(NcSource *source, NcName name, Jsonb *scope)
+filter_says_free(NcCandidate *candidate, NcSource *source)
 {
-	NcValues inputs;
+	const NcHashes *hashes = nc_candidate_hashes(candidate, source);
+	bool maybe;
 
-	nc_scope_inputs(source->key, scope, &inputs);
-	return !nc_source_maybe_has(source, name, &inputs) &&
-		   name.length <= NC_ALWAYS_FITS_BYTES &&
+	if (hashes != NULL)
+		maybe = nc_source_probe(source, hashes->for_filter);
+	else
+	{
+		NcValues inputs;
+
+		nc_scope_inputs(source->key, candidate->scope, &inputs);
+		maybe = nc_source_maybe_has(source, candidate->name, &inputs);
+	}
+	return !maybe && candidate->name.length <= NC_ALWAYS_FITS_BYTES &&
 		   !nc_source_is_being_written(source);
 }
 
@@ -241,7 +263,7 @@ check_rows(Pass *pass, List *sources)
 	foreach(cell, sources)
 	{
 		NcSource *source = lfirst(cell);
-		bool free = filter_says_free(source, candidate->name, candidate->scope);
+		bool free = filter_says_free(candidate, source);
 		NcLookup lookup;
 
 		if (free && nc_source_key_covers_all(source))
@@ -385,7 +407,7 @@ static const Stage stages[] = {
 	{ONE_COLUMN, {judge_pattern, judge_pattern, judge_pattern}},
 	{ONE_COLUMN, {check_constraints, NULL, audit_constraints}},
 	{ONE_COLUMN,
-	 {judge_lists_and_grants, judge_lists_and_grants, judge_lists},
+	 {check_lists, judge_lists_and_grants, judge_lists},
 	 maybe_listed},
 	{NAMESPACE, {check_names, write_names, NULL}, maybe_taken},
 	{NAMESPACE, {check_skeletons, NULL, NULL}, maybe_similar},
@@ -466,14 +488,9 @@ static inline void
 turn_to_source(Pass *pass, NcSource *source)
 {
 	const NcCandidate *candidate = &pass->candidate;
-	const NcSettings *settings = candidate->ns->settings;
 	const NcColumn *column = &source->column;
 
 	nc_source_require_exact(source);
-
-	/* Overlap the filter's CPU cache miss with those of the lists and holds. */
-	if (settings->holds.any || nc_has_lists(settings))
-		nc_source_prefetch(source, candidate->name);
 
 	pass->source = source;
 	pass->stored = nc_column_fold(column, candidate->name);

@@ -43,7 +43,7 @@ write_from_table(NcCode code, char *key)
 }
 
 /* Writes any code point's key in UTF-8, and returns its length. */
-static inline int
+static inline __attribute__((always_inline)) int
 write_key(NcCode code, char *key)
 {
 	NcCode letters[NC_MAX_MAPPED_CODES];

@@ -479,6 +479,46 @@ nc_claims_store(const NcCandidate *candidate, NcHold model)
 	return stored;
 }
 
+/*
+ * Returns a check's hashes in a source, or NULL if they take the executor.
+ * Several stages need them in turn, so the latest are kept.
+ */
+const NcHashes *
+nc_candidate_hashes(NcCandidate *candidate, NcSource *source)
+{
+	NcHashes *hashes = &candidate->hashes;
+	NcValues inputs;
+	uint64 hash;
+
+	if (hashes->source != source)
+	{
+		*hashes = (NcHashes){
+			source, nc_source_hash_by_shortcut(source, candidate->name, &hash)};
+		if (!hashes->are_known)
+			return NULL;
+		nc_scope_inputs(source->key, candidate->scope, &inputs);
+		hashes->for_filter = nc_hash_in_scope(source->key, hash, &inputs);
+		if (nc_settings_use_holds(candidate->ns->settings))
+			hashes->for_holds =
+				nc_lasting_hash_in_scope(source->key, hash, &inputs);
+	}
+	return hashes->are_known ? hashes : NULL;
+}
+
+/* Computes the hashes that a hold on a check's name would have in a source. */
+static NcHeldName
+held_name_in(NcCandidate *candidate, NcSource *source)
+{
+	const NcHolds *holds = nc_claims_holds(candidate);
+	const NcHashes *hashes = nc_candidate_hashes(candidate, source);
+
+	if (hashes == NULL)
+		return nc_held_name(holds, source, candidate->name, candidate->scope);
+	return nc_held_name_of_hash(
+		holds, source, nc_column_fold(&source->column, candidate->name),
+		hashes->for_holds);
+}
+
 /* Finds a check's holder, its grants, and the row that has current_name. */
 static void
 identify(NcCandidate *candidate)
@@ -497,8 +537,7 @@ identify(NcCandidate *candidate)
 	foreach(cell, candidate->ns->sources)
 	{
 		NcSource *source = lfirst(cell);
-		NcHeldName held =
-			nc_held_name(holds, source, candidate->name, candidate->scope);
+		NcHeldName held = held_name_in(candidate, source);
 		NcRow *row = candidate->current_name == NULL ?
 						 NULL :
 						 nc_row_by_name(holds, source, *candidate->current_name,
@@ -619,8 +658,7 @@ nc_is_held_for_another(NcCandidate *candidate, List *sources,
 	foreach(cell, sources)
 	{
 		NcSource *source = lfirst(cell);
-		NcHeldName held =
-			nc_held_name(holds, source, candidate->name, candidate->scope);
+		NcHeldName held = held_name_in(candidate, source);
 
 		if (unlikely(nc_may_be_held(holds, &held)) &&
 			key_is_held(candidate, source, &held, verdict))
@@ -643,7 +681,7 @@ nc_is_held_for_another(NcCandidate *candidate, List *sources,
 
 /* True if the name is held for anyone in these sources, even uncommitted. */
 bool
-nc_is_maybe_held(const NcCandidate *candidate, List *sources)
+nc_is_maybe_held(NcCandidate *candidate, List *sources)
 {
 	NcHolds *holds = nc_claims_holds(candidate);
 	bool maybe;
@@ -652,8 +690,7 @@ nc_is_maybe_held(const NcCandidate *candidate, List *sources)
 	maybe = !nc_holds_follow_keys(candidate->ns);
 	for (int i = 0; !maybe && i < list_length(sources); i++)
 	{
-		NcHeldName held = nc_held_name(holds, list_nth(sources, i),
-									   candidate->name, candidate->scope);
+		NcHeldName held = held_name_in(candidate, list_nth(sources, i));
 
 		maybe = nc_may_be_held(holds, &held) &&
 				nc_rival_hold(holds, &held, candidate, true).verdict.reason !=

@@ -278,32 +278,49 @@ nc_caseless_key(const NcHolds *holds, NcName name)
 	return nc_hold_key(holds, nc_hash(name.bytes, name.length) + 1, false);
 }
 
+/* Completes a name's hashes.  name.bytes is NULL if only the scope is known. */
+NcHeldName
+nc_held_name_of_hash(const NcHolds *holds, const NcSource *source, NcName name,
+					 NcLastingHash hash)
+{
+	bool of_skeleton = source->definition.of_skeletons;
+	NcHeldName held = {
+		true, nc_hold_key(holds, hash.key, of_skeleton), hash.scope,
+		of_skeleton,
+		.unscoped = nc_hold_key(holds, hash.key - hash.scope, of_skeleton)};
+
+	if (name.bytes != NULL && of_skeleton)
+		held.like = nc_likeness(holds, source, name);
+	else if (name.bytes != NULL && unlikely(holds->some_in_any_scope))
+		held.caseless = nc_caseless_key(holds, name);
+	return held;
+}
+
 /* Computes a name's hashes from the inputs of a source's hold_key. */
 NcHeldName
 nc_held_name_of_inputs(const NcHolds *holds, NcSource *source,
 					   const NcValues *inputs, uint64 known)
 {
-	NcHeldName held = {.of_skeleton = source->definition.of_skeletons};
+	NcKey *key = source->hold_key;
 	NcLastingHash hash = {0};
+	NcName name = {NULL};
+	bool has_key = true;
+	NcHeldName held;
 	NcValues parts;
 
-	held.has_key =
-		nc_key_evaluate(source->hold_key, inputs, known, &parts, NULL);
-	if (held.has_key)
-		hash = nc_key_lasting_hash(source->hold_key, inputs, &parts);
-	held.key = nc_hold_key(holds, hash.key, held.of_skeleton);
-	held.scope = hash.scope;
-	held.unscoped = nc_hold_key(holds, hash.key - hash.scope, held.of_skeleton);
-	if ((known & nc_input_bit(NC_NAME_INPUT)) == 0)
-		return held;
-	if (held.of_skeleton)
-		held.like = nc_likeness(
-			holds, source,
-			nc_column_name(&source->column, inputs->values[NC_NAME_INPUT]));
-	else if (unlikely(holds->some_in_any_scope))
-		held.caseless = nc_caseless_key(
-			holds,
-			nc_column_name(&source->column, inputs->values[NC_NAME_INPUT]));
+	if ((nc_first_inputs(key->nasked) & ~known) == 0 &&
+		nc_hash_row_by_shortcut(key, inputs, &hash.key))
+		hash = nc_lasting_hash_in_scope(key, hash.key, inputs);
+	else if (nc_key_evaluate(key, inputs, known, &parts, NULL))
+		hash = nc_key_lasting_hash(key, inputs, &parts);
+	else
+		has_key = false;
+
+	if ((known & nc_input_bit(NC_NAME_INPUT)) != 0 &&
+		!inputs->nulls[NC_NAME_INPUT])
+		name = nc_column_name(&source->column, inputs->values[NC_NAME_INPUT]);
+	held = nc_held_name_of_hash(holds, source, name, hash);
+	held.has_key = has_key;
 	return held;
 }
 
@@ -322,18 +339,6 @@ NcHeldName
 nc_held_name(const NcHolds *holds, NcSource *source, NcName name, Jsonb *scope)
 {
 	NcValues inputs;
-	uint64 hash;
-
-	if (likely(!holds->some_in_any_scope &&
-			   nc_source_hash_by_shortcut(source, name, &hash)))
-	{
-		bool of_skeleton = source->definition.of_skeletons;
-
-		return (NcHeldName){
-			true, nc_hold_key(holds, hash, of_skeleton),
-			.of_skeleton = of_skeleton,
-			.like = of_skeleton ? nc_likeness(holds, source, name) : NULL};
-	}
 
 	if (!set_name(source, name, &inputs))
 		return (NcHeldName){false};

@@ -57,6 +57,9 @@ typedef struct NcHeldName
 
 extern NcHeldName nc_held_name_of_inputs(const NcHolds *holds, NcSource *source,
 										 const NcValues *inputs, uint64 known);
+extern NcHeldName nc_held_name_of_hash(const NcHolds *holds,
+									   const NcSource *source, NcName name,
+									   NcLastingHash hash);
 extern NcHeldName nc_held_name(const NcHolds *holds, NcSource *source,
 							   NcName name, Jsonb *scope);
 extern NcHeldName nc_held_name_in_any_scope(const NcHolds *holds,
@@ -208,6 +211,15 @@ nc_rival_found(const NcRival *rival)
  * holds.c: which holds, cool-downs and grants conflict with a candidate.
  */
 
+/* A candidate's hashes in one source, by its shortcut. */
+typedef struct NcHashes
+{
+	const NcSource *source;
+	bool are_known; /* the shortcut applies to the name */
+	uint64 for_filter;
+	NcLastingHash for_holds;
+} NcHashes;
+
 /*
  * A name that someone wants, with all that the stages need to know about who
  * wants it.  Checks, holds, grants and both versions of a written row use it.
@@ -227,7 +239,8 @@ typedef struct NcCandidate
 	NcHolder holder;  /* for holds and grants */
 	List *rows;		  /* of NcRow: the row being renamed, for its cool-downs */
 
-	List *claims; /* of NcClaim; a check has none */
+	List *claims;	 /* of NcClaim; a check has none */
+	NcHashes hashes; /* see nc_candidate_hashes() */
 } NcCandidate;
 
 extern const char *nc_hold_kind_name(NcHoldKind kind);
@@ -318,9 +331,11 @@ extern bool nc_candidate_is_granted(NcCandidate *candidate);
 extern const TupleTableSlot *nc_own_row_beside(NcCandidate *candidate,
 											   const NcSource *source);
 extern bool nc_only_own_row_has_name(NcCandidate *candidate, NcSource *source);
+extern const NcHashes *nc_candidate_hashes(NcCandidate *candidate,
+										   NcSource *source);
 extern bool nc_is_held_for_another(NcCandidate *candidate, List *sources,
 								   NcVerdict *verdict);
-extern bool nc_is_maybe_held(const NcCandidate *candidate, List *sources);
+extern bool nc_is_maybe_held(NcCandidate *candidate, List *sources);
 
 extern void nc_claims_add(NcCandidate *candidate, NcRowSearch search);
 extern void nc_claims_add_other_keys(NcCandidate *candidate,

@@ -38,14 +38,13 @@ static void
 convert_value(void *arg)
 {
 	Conversion *conversion = arg;
-	int32 typmod = conversion->to->typmod;
 	Oid function;
 	Oid parameter;
 
-	getTypeInputInfo(getBaseTypeAndTypmod(conversion->to->type, &typmod),
-					 &function, &parameter);
-	conversion->value = OidInputFunctionCall(
-		function, (char *) conversion->text, parameter, typmod);
+	getTypeInputInfo(conversion->to->base_type, &function, &parameter);
+	conversion->value =
+		OidInputFunctionCall(function, (char *) conversion->text, parameter,
+							 conversion->to->base_typmod);
 }
 
 /*

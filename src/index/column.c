@@ -57,9 +57,10 @@ nc_column_fold(const NcColumn *column, NcName name)
 {
 	if (column->fold == NC_FOLD_NONE || name.length > NC_MAX_NAME_BYTES)
 		return name;
+	if (column->fold == NC_FOLD_LOWER)
+		return nc_lower(name, DEFAULT_COLLATION_OID);
 	return nc_name_of_string(
-		(column->fold == NC_FOLD_LOWER ? str_tolower : str_toupper)(
-			name.bytes, name.length, DEFAULT_COLLATION_OID));
+		str_toupper(name.bytes, name.length, DEFAULT_COLLATION_OID));
 }
 
 /*
@@ -154,25 +155,6 @@ nc_locale_is_missing(Oid collation)
 			   COLLPROVIDER_LIBC &&
 		   !(can_load(row, Anum_pg_collation_collcollate, LC_COLLATE) &&
 			 can_load(row, Anum_pg_collation_collctype, LC_CTYPE));
-}
-
-/*
- * True if lower() under a collation maps ASCII as nc_name_lower_ascii() does,
- * which is many times faster.  Turkish collations, for example, do not.
- */
-bool
-nc_collation_lowers_ascii(Oid collation)
-{
-	char ascii[HIGHBIT - 1];
-	char lowered[HIGHBIT] = {0};
-
-	if (nc_locale_is_missing(collation))
-		return false;
-
-	for (int i = 0; i < (int) sizeof(ascii); i++)
-		ascii[i] = (char) (i + 1);
-	nc_name_lower_ascii((NcName){ascii, sizeof(ascii)}, lowered);
-	return strcmp(str_tolower(ascii, sizeof(ascii), collation), lowered) == 0;
 }
 
 /* Returns a copy of a row with one more column, or with a new value for one. */

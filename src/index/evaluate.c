@@ -11,7 +11,6 @@
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_relation.h"
-#include "utils/formatting.h"
 
 #include "index/index.h"
 
@@ -211,8 +210,7 @@ hash_string(const NcKeyPart *part, NcName bytes)
 	if (part->method == NC_HASH_GIVEN)
 		return nc_hash_given(bytes);
 	if (part->is_citext)
-		bytes = nc_name_of_string(
-			str_tolower(bytes.bytes, bytes.length, DEFAULT_COLLATION_OID));
+		bytes = nc_lower(bytes, DEFAULT_COLLATION_OID);
 	return nc_hash(bytes.bytes, bytes.length);
 }
 
@@ -249,6 +247,26 @@ hash_parts(NcKey *key, const NcValues *parts)
 							  nc_hash(hashes, key->nparts * sizeof(uint64));
 }
 
+/* Like hash_parts(), for a key with a shortcut and a scope. */
+uint64
+nc_hash_scoped(NcKey *key, uint64 name_hash, const NcValues *inputs)
+{
+	uint64 hashes[INDEX_MAX_KEYS];
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		NcKeyPart *part = &key->parts[i];
+
+		if (i == key->name_part)
+			hashes[i] = name_hash;
+		else
+			hashes[i] = inputs->nulls[part->input] ?
+							0 :
+							nc_hash_part(part, inputs->values[part->input]);
+	}
+	return nc_hash(hashes, key->nparts * sizeof(uint64));
+}
+
 /* Records which expression gave a row no key, and returns false. */
 static bool
 exclude_row(NcKey *key, Expr *expression, uint64 reads)
@@ -256,6 +274,22 @@ exclude_row(NcKey *key, Expr *expression, uint64 reads)
 	key->excluded_by = expression;
 	key->excluded_reads = reads;
 	return false;
+}
+
+/* Computes a part that is lower() of the name.  False if the executor must. */
+static bool
+lower_by_table(const NcKey *key, const NcValues *inputs, Datum *value)
+{
+	NcKeyBuffer buffer;
+	NcName name;
+
+	if (inputs->nulls[NC_NAME_INPUT])
+		return false;
+	name = nc_name_of_text(DatumGetTextPP(inputs->values[NC_NAME_INPUT]));
+	if (!nc_lower_by_table(key->lowering, &name, &buffer))
+		return false;
+	*value = PointerGetDatum(cstring_to_text_with_len(name.bytes, name.length));
+	return true;
 }
 
 /* Evaluates a compiled key as the current user. */
@@ -285,8 +319,11 @@ run(NcKey *key, const NcKeyStates *states, const NcValues *inputs, uint64 known,
 		parts->nulls[i] = true;
 		if ((part->reads & ~known) != 0)
 			continue;
-		parts->values[i] =
-			ExecEvalExpr(states->parts[i], states->context, &parts->nulls[i]);
+		if (part->lowers_name && lower_by_table(key, inputs, &parts->values[i]))
+			parts->nulls[i] = false;
+		else
+			parts->values[i] = ExecEvalExpr(states->parts[i], states->context,
+											&parts->nulls[i]);
 		if (parts->nulls[i] && key->nulls_distinct &&
 			(part->reads & nc_input_bit(NC_NAME_INPUT)) != 0)
 			return exclude_row(key, part->expression, part->reads);

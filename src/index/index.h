@@ -55,7 +55,17 @@ extern bool nc_column_fit(const NcColumn *column, NcName *name);
 extern bool nc_column_value(const NcColumn *column, NcName name, Datum *value);
 extern NcName nc_column_name(const NcColumn *column, Datum value);
 extern bool nc_locale_is_missing(Oid collation);
-extern bool nc_collation_lowers_ascii(Oid collation);
+
+/*
+ * lower.c: lower() from a table.
+ */
+
+typedef struct NcLowering NcLowering;
+
+extern NcLowering *nc_lowering_of(Oid collation);
+extern bool nc_lower_by_table(NcLowering *lowering, NcName *name,
+							  NcKeyBuffer *buffer);
+extern NcName nc_lower(NcName name, Oid collation);
 
 /*
  * What an index compares.
@@ -78,6 +88,8 @@ typedef struct NcKeyInput
 	Oid type;
 	int32 typmod;
 	bool is_varlena;
+	Oid base_type; /* for a domain, the type beneath it */
+	int32 base_typmod;
 } NcKeyInput;
 
 typedef enum NcHashMethod
@@ -133,12 +145,12 @@ typedef enum NcKeyForm
 	NC_KEY_CITEXT /* the column's bytes, lowered as citext does */
 } NcKeyForm;
 
-/* How to hash a short name without the executor. */
+/* How to hash the part of a key that has the name, without the executor. */
 typedef enum NcShortcut
 {
 	NC_NO_SHORTCUT,
 	NC_SHORTCUT_BYTES,	  /* hash it as it is */
-	NC_SHORTCUT_LOWER,	  /* if it is ASCII, hash its lower-case form */
+	NC_SHORTCUT_LOWER,	  /* hash its lower(), if the table can tell that */
 	NC_SHORTCUT_LOOSE,	  /* as NC_HASH_LOOSELY */
 	NC_SHORTCUT_GIVEN,	  /* as NC_HASH_GIVEN */
 	NC_SHORTCUT_LOOKALIKE /* hash its look-alike key */
@@ -186,9 +198,11 @@ typedef struct NcKey
 
 	NcKeyForm form;
 	NcShortcut shortcut; /* for a row that meets the conditions */
-	bool plain;			 /* it runs no user's code; see allow_list.c */
-	bool can_fail;		 /* some name may make it raise an error */
-	bool parallel_safe;	 /* it may run in a parallel query */
+	int name_part; /* with a shortcut, the one part that is no scope column */
+	NcLowering *lowering; /* for NC_SHORTCUT_LOWER */
+	bool plain;			  /* it runs no user's code; see allow_list.c */
+	bool can_fail;		  /* some name may make it raise an error */
+	bool parallel_safe;	  /* it may run in a parallel query */
 
 	/* Set up on first use, by evaluate.c. */
 	MemoryContext memory; /* holds the key */
@@ -283,6 +297,8 @@ extern void nc_run_evaluation(void *evaluation);
 extern bool nc_key_evaluate_if_accepted(NcKey *key, const NcValues *inputs,
 										uint64 known, NcValues *parts);
 extern bool nc_key_try(NcKey *key, NcCallback callback, void *arg);
+extern uint64 nc_hash_scoped(NcKey *key, uint64 name_hash,
+							 const NcValues *inputs);
 extern uint64 nc_hash_part(NcKeyPart *part, Datum value);
 extern uint64 nc_hash_lookalike_key(NcName name);
 extern uint64 nc_hash_given(NcName digits);
@@ -319,20 +335,20 @@ nc_key_is_ready(const NcKey *key)
 }
 
 /*
- * Hashes a name as nc_key_evaluate() would, but with no executor.  Returns
+ * Hashes a key's part for a name, with no executor.  Returns
  * false if the shortcut does not apply to this name.
  */
 static inline bool
-nc_hash_by_shortcut(NcShortcut shortcut, NcName name, uint64 *hash)
+nc_hash_by_shortcut(const NcKey *key, NcName name, uint64 *hash)
 {
-	char lowered[NC_SHORT_NAME_BYTES];
+	NcShortcut shortcut = key->shortcut;
+	NcKeyBuffer buffer;
 
 	if (shortcut == NC_SHORTCUT_BYTES)
 		*hash = nc_hash(name.bytes, name.length);
 	else if (shortcut == NC_SHORTCUT_LOWER &&
-			 name.length <= NC_SHORT_NAME_BYTES &&
-			 nc_name_lower_ascii(name, lowered))
-		*hash = nc_hash(lowered, name.length);
+			 nc_lower_by_table(key->lowering, &name, &buffer))
+		*hash = nc_hash(name.bytes, name.length);
 	else if (shortcut == NC_SHORTCUT_LOOSE &&
 			 name.length <= NC_SHORT_NAME_BYTES && nc_is_ascii(name))
 		*hash = nc_hash_loosely(name);
@@ -346,11 +362,31 @@ nc_hash_by_shortcut(NcShortcut shortcut, NcName name, uint64 *hash)
 	return true;
 }
 
+/* Completes what nc_hash_by_shortcut() gave, to the hash of the whole key. */
+static inline uint64
+nc_hash_in_scope(NcKey *key, uint64 name_hash, const NcValues *inputs)
+{
+	return likely(key->nparts == 1) ? name_hash :
+									  nc_hash_scoped(key, name_hash, inputs);
+}
+
 static inline bool
 nc_is_toasted(Datum value)
 {
 	return VARATT_IS_EXTERNAL(DatumGetPointer(value)) ||
 		   VARATT_IS_COMPRESSED(DatumGetPointer(value));
+}
+
+static inline bool
+nc_row_is_toasted(const NcKey *key, const NcValues *inputs)
+{
+	for (int i = 0; i < key->ninputs; i++)
+	{
+		if (key->inputs[i].is_varlena && !inputs->nulls[i] &&
+			nc_is_toasted(inputs->values[i]))
+			return true;
+	}
+	return false;
 }
 
 /*
@@ -361,25 +397,19 @@ nc_is_toasted(Datum value)
 static inline bool
 nc_row_is_quick(const NcKey *key, const NcValues *inputs)
 {
-	for (int i = 0; i < key->ninputs; i++)
-	{
-		if (key->inputs[i].is_varlena && !inputs->nulls[i] &&
-			nc_is_toasted(inputs->values[i]))
-			return false;
-	}
-	return key->plain;
+	return key->plain && !nc_row_is_toasted(key, inputs);
 }
 
-/* Like nc_hash_by_shortcut(), for a row, whose name may be null or toasted. */
+/* Like nc_hash_by_shortcut(), for a row, whose values may be null or toasted.
+ */
 static inline bool
 nc_hash_row_by_shortcut(const NcKey *key, const NcValues *inputs, uint64 *hash)
 {
 	const text *value = (text *) DatumGetPointer(inputs->values[NC_NAME_INPUT]);
 
 	return key->shortcut != NC_NO_SHORTCUT && key->nconditions == 0 &&
-		   !inputs->nulls[NC_NAME_INPUT] &&
-		   !nc_is_toasted(PointerGetDatum(value)) &&
-		   nc_hash_by_shortcut(key->shortcut, nc_name_of_text(value), hash);
+		   !inputs->nulls[NC_NAME_INPUT] && !nc_row_is_toasted(key, inputs) &&
+		   nc_hash_by_shortcut(key, nc_name_of_text(value), hash);
 }
 
 /*
@@ -464,6 +494,8 @@ typedef struct NcLastingHash
 
 extern NcLastingHash nc_key_lasting_hash(NcKey *key, const NcValues *inputs,
 										 const NcValues *parts);
+extern NcLastingHash nc_lasting_hash_in_scope(NcKey *key, uint64 name_hash,
+											  const NcValues *inputs);
 extern uint64 nc_key_layout(const NcKey *key, NcFold fold);
 extern void nc_append_lasting_value(StringInfo bytes, Datum value, bool isnull,
 									Oid type);

@@ -277,9 +277,12 @@ input_for(NcKey *key, Oid table, AttrNumber attnum)
 	attribute = (Form_pg_attribute) GETSTRUCT(tuple);
 	key->inputs =
 		repalloc(key->inputs, (key->ninputs + 1) * sizeof(NcKeyInput));
-	key->inputs[key->ninputs] =
-		(NcKeyInput){attribute->attname, attnum, attribute->atttypid,
-					 attribute->atttypmod, attribute->attlen == -1};
+	key->inputs[key->ninputs] = (NcKeyInput){
+		attribute->attname,		 attnum,
+		attribute->atttypid,	 attribute->atttypmod,
+		attribute->attlen == -1, .base_typmod = attribute->atttypmod};
+	key->inputs[key->ninputs].base_type = getBaseTypeAndTypmod(
+		attribute->atttypid, &key->inputs[key->ninputs].base_typmod);
 	heap_freetuple(tuple);
 	return key->ninputs++;
 }
@@ -534,39 +537,74 @@ classify_code(NcKey *key)
 	key->can_fail = !key->plain || has_text_cast(expressions, NULL);
 }
 
-/* Sets a key's form and shortcut, if it is one of the common keys. */
-static void
-recognize_form(NcKey *key, const NcColumn *column)
+/* True if a part is a bare scope column, of a type that shortcuts accept. */
+static bool
+is_simple_scope(const NcKey *key, const NcKeyPart *part)
 {
-	NcKeyPart *part = &key->parts[0];
+	Oid type = part->input > NC_NAME_INPUT ?
+				   key->inputs[part->input].base_type :
+				   InvalidOid;
+
+	if (type == TEXTOID || type == VARCHAROID)
+		return part->method == NC_HASH_BYTES;
+	return (type == INT2OID || type == INT4OID || type == INT8OID ||
+			type == UUIDOID) &&
+		   part->method == NC_HASH_FUNCTION && has_plain_functions(part);
+}
+
+/* Sets a key's shortcut for the part with the name, and returns that part's
+ * form. */
+static NcKeyForm
+recognize_part(NcKey *key, const NcKeyPart *part)
+{
 	FuncExpr *call = (FuncExpr *) part->expression;
+	bool is_citext = part->is_citext && part->input == NC_NAME_INPUT;
 
-	if (key->nparts > 1 || column->storage != NC_STORED_AS_TEXT)
-		return;
-
-	if (part->is_citext && part->input == NC_NAME_INPUT)
+	if (is_citext || (part->method == NC_HASH_BYTES && part->lowers_name))
 	{
-		key->form = NC_KEY_CITEXT;
-		if (nc_collation_lowers_ascii(DEFAULT_COLLATION_OID))
-			key->shortcut = NC_SHORTCUT_LOWER;
+		key->lowering = nc_lowering_of(is_citext ? DEFAULT_COLLATION_OID :
+												   call->inputcollid);
+		key->shortcut =
+			key->lowering != NULL ? NC_SHORTCUT_LOWER : NC_NO_SHORTCUT;
+		return is_citext ? NC_KEY_CITEXT : NC_KEY_LOWER;
 	}
 	if (part->method != NC_HASH_BYTES)
-		return;
+		return NC_KEY_GENERAL;
 
 	if (part->input == NC_NAME_INPUT)
 	{
-		key->form = NC_KEY_BARE;
 		key->shortcut = NC_SHORTCUT_BYTES;
+		return NC_KEY_BARE;
 	}
-	else if (part->lowers_name)
-	{
-		key->form = NC_KEY_LOWER;
-		if (nc_collation_lowers_ascii(call->inputcollid))
-			key->shortcut = NC_SHORTCUT_LOWER;
-	}
-	else if (key->of_lookalike_key &&
-			 bare_input(linitial(call->args)) == NC_NAME_INPUT)
+	if (key->of_lookalike_key &&
+		bare_input(linitial(call->args)) == NC_NAME_INPUT)
 		key->shortcut = NC_SHORTCUT_LOOKALIKE;
+	return NC_KEY_GENERAL;
+}
+
+/*
+ * Sets a key's form and shortcut, if it is one of the common keys.  A key with
+ * a scope can have a shortcut, but its form is general.
+ */
+static void
+recognize_form(NcKey *key, const NcColumn *column)
+{
+	int others = 0;
+	NcKeyForm form;
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		if (is_simple_scope(key, &key->parts[i]))
+			continue;
+		key->name_part = i;
+		others++;
+	}
+	if (others != 1 || column->storage != NC_STORED_AS_TEXT)
+		return;
+
+	form = recognize_part(key, &key->parts[key->name_part]);
+	if (key->nparts == 1)
+		key->form = form;
 }
 
 /* Builds a key in the current memory context. */

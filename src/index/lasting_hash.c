@@ -57,6 +57,18 @@ hash_input(const NcKey *key, const NcValues *inputs, int input)
 	return hash;
 }
 
+/* Mixes the hash of a part of the scope with the name of a column that it
+ * reads. */
+static uint64
+hash_with_column(const NcKey *key, const NcKeyPart *part, uint64 hash)
+{
+	const char *column =
+		NameStr(key->inputs[pg_rightmost_one_pos64(part->reads)].name);
+	uint64 pair[2] = {hash, nc_hash(column, strlen(column))};
+
+	return nc_hash(pair, sizeof(pair));
+}
+
 /*
  * Adds up the hashes of a key's parts.  A sum has no order, so each part of the
  * scope is hashed together with the name of a column that it reads.
@@ -71,20 +83,16 @@ nc_key_lasting_hash(NcKey *key, const NcValues *inputs, const NcValues *parts)
 	for (int i = 0; i < key->nparts; i++)
 	{
 		NcKeyPart *part = &key->parts[i];
-		uint64 pair[2] = {parts->nulls[i] ? 0 :
-											hash_part(part, parts->values[i])};
-		const char *column;
+		uint64 hash = parts->nulls[i] ? 0 : hash_part(part, parts->values[i]);
 
 		if (part->reads == 0 ||
 			(part->reads & nc_input_bit(NC_NAME_INPUT)) != 0)
 		{
-			sum.key += pair[0];
+			sum.key += hash;
 			read_with_name |= part->reads;
-			continue;
 		}
-		column = NameStr(key->inputs[pg_rightmost_one_pos64(part->reads)].name);
-		pair[1] = nc_hash(column, strlen(column));
-		sum.scope += nc_hash(pair, sizeof(pair));
+		else
+			sum.scope += hash_with_column(key, part, hash);
 	}
 	nc_leave(caller);
 	sum.key += sum.scope;
@@ -95,6 +103,28 @@ nc_key_lasting_hash(NcKey *key, const NcValues *inputs, const NcValues *parts)
 		if ((read_with_name & nc_input_bit(i)) != 0)
 			sum.scope += hash_input(key, inputs, i);
 	}
+	return sum;
+}
+
+/* Completes what nc_hash_by_shortcut() gave, to the whole key's lasting hash.
+ */
+NcLastingHash
+nc_lasting_hash_in_scope(NcKey *key, uint64 name_hash, const NcValues *inputs)
+{
+	NcLastingHash sum = {name_hash};
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		NcKeyPart *part = &key->parts[i];
+
+		if (i != key->name_part)
+			sum.scope += hash_with_column(
+				key, part,
+				inputs->nulls[part->input] ?
+					0 :
+					nc_hash_part(part, inputs->values[part->input]));
+	}
+	sum.key += sum.scope;
 	return sum;
 }
 

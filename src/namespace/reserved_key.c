@@ -19,7 +19,6 @@
 
 #include "mb/pg_wchar.h"
 #include "parser/parse_coerce.h"
-#include "utils/formatting.h"
 
 #include "namespace/namespace.h"
 
@@ -179,7 +178,7 @@ traits_of(NcKey *key)
 
 		traits.is_common = is_common_key(key, &traits.lowered_in);
 		traits.lowers_ascii = OidIsValid(traits.lowered_in) &&
-							  nc_collation_lowers_ascii(traits.lowered_in);
+							  nc_lowering_of(traits.lowered_in) != NULL;
 		key->traits = MemoryContextAlloc(key->memory, sizeof(NcKeyTraits));
 		*key->traits = traits;
 	}
@@ -712,8 +711,7 @@ match_by_running(NcReservations *reservations, const NcColumn *column,
 static const char *
 match_lowered(NcReservations *reservations, NcName name, Oid collation)
 {
-	NcName lowered =
-		nc_name_of_string(str_tolower(name.bytes, name.length, collation));
+	NcName lowered = nc_lower(name, collation);
 
 	if (nc_name_equal(lowered, name) ||
 		nc_name_equal(lowered, nc_case_fold(name)))

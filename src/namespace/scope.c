@@ -129,15 +129,24 @@ is_used(NcNamespace *ns, const char *column)
 	return ns->sources == NIL;
 }
 
-/* Fetches one of a key's inputs from the scope, which must have it. */
+/* Fetches one of a key's inputs from the scope, or returns NULL. */
+static JsonbValue *
+find_value(const NcKey *key, int input, Jsonb *scope, JsonbValue *buffer)
+{
+	const char *column = NameStr(key->inputs[input].name);
+
+	return scope == NULL ?
+			   NULL :
+			   getKeyJsonValueFromContainer(&scope->root, column,
+											(int) strlen(column), buffer);
+}
+
+/* Like find_value(), but the scope must have it. */
 static JsonbValue *
 require_value(const NcKey *key, int input, Jsonb *scope, JsonbValue *buffer)
 {
 	const char *column = NameStr(key->inputs[input].name);
-	JsonbValue *value =
-		scope == NULL ? NULL :
-						getKeyJsonValueFromContainer(
-							&scope->root, column, (int) strlen(column), buffer);
+	JsonbValue *value = find_value(key, input, scope, buffer);
 	StringInfoData quoted;
 
 	if (value != NULL)
@@ -180,6 +189,27 @@ next_column(JsonbIterator **iterator)
 	return NULL;
 }
 
+/* True in the usual case: there is one source, and a scope has just its
+ * columns. */
+static bool
+is_usual(const NcNamespace *ns, Jsonb *scope)
+{
+	const NcKey *key = list_length(ns->sources) == 1 ?
+						   ((NcSource *) linitial(ns->sources))->key :
+						   NULL;
+	JsonbValue buffer;
+
+	if (key == NULL || !JB_ROOT_IS_OBJECT(scope) ||
+		JB_ROOT_COUNT(scope) != key->nasked - 1)
+		return false;
+	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
+	{
+		if (find_value(key, i, scope, &buffer) == NULL)
+			return false;
+	}
+	return true;
+}
+
 /*
  * Returns a scope argument, or raises an error if it has too few or too many
  * columns.  Checks call this first, so that the error does not depend on which
@@ -189,9 +219,12 @@ Jsonb *
 nc_scope_validate(NcNamespace *ns, Datum scope)
 {
 	Jsonb *object = DatumGetJsonbP(scope);
-	JsonbIterator *iterator = JsonbIteratorInit(&object->root);
+	JsonbIterator *iterator;
 	const char *column;
 	ListCell *cell;
+
+	if (is_usual(ns, object))
+		return object;
 
 	if (!JB_ROOT_IS_OBJECT(object))
 		ereport(
@@ -201,6 +234,7 @@ nc_scope_validate(NcNamespace *ns, Datum scope)
 			 errhint(
 				 "Its keys are column names, as in '{\"realm_id\": \"acme\"}'.")));
 
+	iterator = JsonbIteratorInit(&object->root);
 	while ((column = next_column(&iterator)) != NULL)
 	{
 		if (!is_used(ns, column))
@@ -221,28 +255,16 @@ nc_scope_validate(NcNamespace *ns, Datum scope)
 
 /* Returns the text that a column's input function should be given. */
 static char *
-value_text(JsonbValue *value, Oid type, const char *column)
+value_text(JsonbValue *value, Oid type)
 {
 	if (type == JSONBOID || type == JSONOID)
 		return JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, 0);
-
-	switch (value->type)
-	{
-		case jbvString:
-			return pnstrdup(value->val.string.val, value->val.string.len);
-		case jbvNumeric:
-			return DatumGetCString(DirectFunctionCall1(
-				numeric_out, NumericGetDatum(value->val.numeric)));
-		case jbvBool:
-			return pstrdup(value->val.boolean ? "true" : "false");
-		default:
-			ereport(
-				ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("scope column \"%s\" is given an array or an object",
-						column),
-				 errhint("Pass a string, a number, a boolean or null.")));
-	}
+	if (value->type == jbvString)
+		return pnstrdup(value->val.string.val, value->val.string.len);
+	if (value->type == jbvNumeric)
+		return DatumGetCString(DirectFunctionCall1(
+			numeric_out, NumericGetDatum(value->val.numeric)));
+	return pstrdup(value->val.boolean ? "true" : "false");
 }
 
 /* Error context callback: names the column whose value could not be read. */
@@ -254,6 +276,28 @@ hint_at_column(void *column)
 				(const char *) column);
 }
 
+/* Converts the common values with no input function.  False for the others. */
+static bool
+convert_directly(const JsonbValue *value, const NcKeyInput *input,
+				 Datum *result)
+{
+	Oid type = input->base_type;
+
+	if (value->type == jbvString && type == TEXTOID)
+		*result = PointerGetDatum(cstring_to_text_with_len(
+			value->val.string.val, value->val.string.len));
+	else if (value->type == jbvNumeric &&
+			 (type == INT4OID || type == INT8OID) &&
+			 DatumGetInt32(DirectFunctionCall1(
+				 numeric_scale, NumericGetDatum(value->val.numeric))) == 0)
+		*result =
+			DirectFunctionCall1(type == INT4OID ? numeric_int4 : numeric_int8,
+								NumericGetDatum(value->val.numeric));
+	else
+		return false;
+	return true;
+}
+
 /*
  * Converts a JSON value to a column's type.  For a domain the base type is
  * used, so that no domain constraint runs.
@@ -261,24 +305,32 @@ hint_at_column(void *column)
 static Datum
 convert(JsonbValue *value, const NcKeyInput *input, bool *isnull)
 {
-	int32 typmod = input->typmod;
-	Oid type;
-	Oid function;
-	Oid parameter;
 	ErrorContextCallback on_error = {error_context_stack, hint_at_column,
 									 (void *) NameStr(input->name)};
-	char *text;
+	Oid function;
+	Oid parameter;
 	Datum result;
+	char *text;
 
 	*isnull = value->type == jbvNull;
 	if (*isnull)
 		return 0;
-	type = getBaseTypeAndTypmod(input->type, &typmod);
-	getTypeInputInfo(type, &function, &parameter);
-	text = value_text(value, type, NameStr(input->name));
+	if (!IsAJsonbScalar(value) && input->base_type != JSONBOID &&
+		input->base_type != JSONOID)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("scope column \"%s\" is given an array or an object",
+						NameStr(input->name)),
+				 errhint("Pass a string, a number, a boolean or null.")));
 
 	error_context_stack = &on_error;
-	result = OidInputFunctionCall(function, text, parameter, typmod);
+	if (!convert_directly(value, input, &result))
+	{
+		getTypeInputInfo(input->base_type, &function, &parameter);
+		text = value_text(value, input->base_type);
+		result =
+			OidInputFunctionCall(function, text, parameter, input->base_typmod);
+	}
 	error_context_stack = on_error.previous;
 	return result;
 }

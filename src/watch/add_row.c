@@ -155,7 +155,10 @@ hash_row(NcRowTrigger *trigger, TupleTableSlot *row, uint64 *hash)
 
 	nc_key_read_slot(key, &trigger->map, row, &inputs);
 	if (nc_hash_row_by_shortcut(key, &inputs, hash))
+	{
+		*hash = nc_hash_in_scope(key, *hash, &inputs);
 		return HASHED;
+	}
 
 	/* Only a plain key that is already compiled is sure not to fail. */
 	call = (NcEvaluation){key, &inputs, NC_ALL_INPUTS, .hash = hash};
@@ -230,8 +233,8 @@ nc_source_add_name(NcSource *source, Relation table, const char *ns,
 				   NcName name)
 {
 	uint64 hash = 0;
-	bool hashed = source->key != NULL &&
-				  nc_hash_by_shortcut(source->key->shortcut, name, &hash);
+	bool hashed = source->key != NULL && source->key->nparts == 1 &&
+				  nc_hash_by_shortcut(source->key, name, &hash);
 
 	add_hash(source, table, hashed ? HASHED : FAILED, hash, NC_INSERTED,
 			 nc_name_of_string(ns));

@@ -177,12 +177,16 @@ nc_source_can_get_slot(NcSource *source)
 								  nc_source_has_blocks(source), &loser);
 }
 
-/* True for a source on one of the extension's own tables that has no blocks. */
+/*
+ * True for a source on one of the extension's own tables that has no blocks. It
+ * gets a filter only if a check asks, as one does wherever there are
+ * cool-downs.
+ */
 bool
-nc_source_is_unused(NcSource *source)
+nc_source_is_unused(const NcDefinition *definition)
 {
-	return nc_definition_is_our_own(&source->definition) &&
-		   !nc_source_has_blocks(source);
+	return nc_definition_is_our_own(definition) &&
+		   !nc_table_has_blocks(definition->table);
 }
 
 /* True if a worker should build this source now. */
@@ -197,7 +201,7 @@ nc_source_is_due(NcSource *source)
 
 	nc_slot_fetch(&source->slot, &slot);
 	if (!slot.has_slot)
-		return !nc_source_is_unused(source) && nc_source_can_get_slot(source);
+		return nc_source_can_get_slot(source);
 
 	tree = nc_source_tree(source);
 	if (nc_source_trusts(source, &slot.live) &&

@@ -13,22 +13,18 @@
 
 /*
  * Returns the way to hash a checked name without the executor, if any.  A
- * predicate that reads only the name must be evaluated, so it rules that out.
+ * predicate that reads only the name and the scope must be evaluated, so it
+ * rules that out.
  */
 static NcShortcut
-find_shortcut(const NcKey *key, NcFold fold)
+find_shortcut(const NcKey *key)
 {
 	for (int i = 0; i < key->nconditions; i++)
 	{
-		if ((key->conditions[i].reads & ~nc_input_bit(NC_NAME_INPUT)) == 0)
+		if ((key->conditions[i].reads & ~nc_first_inputs(key->nasked)) == 0)
 			return NC_NO_SHORTCUT;
 	}
-	if (fold == NC_FOLD_NONE || key->shortcut == NC_NO_SHORTCUT)
-		return key->shortcut;
-	if (fold == NC_FOLD_LOWER && key->shortcut != NC_SHORTCUT_LOOKALIKE &&
-		nc_collation_lowers_ascii(DEFAULT_COLLATION_OID))
-		return NC_SHORTCUT_LOWER;
-	return NC_NO_SHORTCUT;
+	return key->shortcut;
 }
 
 /* Replaces the source's chosen keys by the index on the name's skeleton. */
@@ -128,7 +124,7 @@ nc_source_resolve(NcCacheEntry *entry, const NcDefinition *definition)
 		source->key = linitial(source->chosen);
 		if (nc_definition_is_our_own(definition))
 			set_own_method(source);
-		source->shortcut = find_shortcut(source->key, definition->fold);
+		source->shortcut = find_shortcut(source->key);
 		source->shortcut_bytes =
 			Min(source->column.max_characters, NC_SHORT_NAME_BYTES);
 	}
@@ -314,8 +310,8 @@ nc_sources_share_column(const NcSource *a, const NcSource *b)
 }
 
 /* True if a table has any blocks, or is locked so that we cannot tell. */
-static bool
-has_blocks(Oid table)
+bool
+nc_table_has_blocks(Oid table)
 {
 	Relation relation;
 	bool result = false;
@@ -341,7 +337,7 @@ nc_source_has_blocks(NcSource *source)
 
 	foreach(cell, nc_source_tree(source)->leaves)
 	{
-		if (has_blocks(lfirst_oid(cell)))
+		if (nc_table_has_blocks(lfirst_oid(cell)))
 			return true;
 	}
 	return false;

@@ -162,6 +162,7 @@ extern const NcTableRules *nc_source_table(const NcSource *source, Oid table);
 extern NcProblem nc_source_problem(NcSource *source);
 extern bool nc_source_trusts(NcSource *source, const NcGeneration *generation);
 extern bool nc_sources_share_column(const NcSource *a, const NcSource *b);
+extern bool nc_table_has_blocks(Oid table);
 extern bool nc_source_has_blocks(NcSource *source);
 extern bool nc_source_is_being_written(NcSource *source);
 
@@ -223,30 +224,34 @@ nc_source_is_ready(NcSource *source)
 	return nc_source_fetch_generation(source);
 }
 
+/* Like nc_hash_by_shortcut(), for a name as it is given to a check. */
 static inline bool
 nc_source_hash_by_shortcut(const NcSource *source, NcName name, uint64 *hash)
 {
+	if (source->shortcut == NC_NO_SHORTCUT)
+		return false;
+	if (unlikely(source->column.fold != NC_FOLD_NONE))
+		name = nc_column_fold(&source->column, name);
 	return likely(name.length <= source->shortcut_bytes) &&
-		   nc_hash_by_shortcut(source->shortcut, name, hash);
+		   nc_hash_by_shortcut(source->key, name, hash);
 }
 
 /* Hashes a name.  Returns false if it has no hash, and thus is a "maybe". */
 static inline bool
 nc_source_hash(NcSource *source, NcName name, NcValues *inputs, uint64 *hash)
 {
-	return nc_source_hash_by_shortcut(source, name, hash) ||
-		   nc_source_hash_slowly(source, name, inputs, hash);
+	if (!nc_source_hash_by_shortcut(source, name, hash))
+		return nc_source_hash_slowly(source, name, inputs, hash);
+	*hash = nc_hash_in_scope(source->key, *hash, inputs);
+	return true;
 }
 
-/* Starts fetching a name's bits, for a caller with other work to do first. */
+/* Starts fetching a hash's bits, for a caller with other work to do first. */
 static inline void
-nc_source_prefetch(const NcSource *source, NcName name)
+nc_source_prefetch(const NcSource *source, uint64 hash)
 {
-	uint64 hash;
-
 	if (source->trusted_at == nc_cache_version &&
-		!source->live.generation.counting &&
-		nc_source_hash_by_shortcut(source, name, &hash))
+		!source->live.generation.counting)
 		nc_filter_prefetch(&source->live.generation.filter, hash);
 }
 
@@ -264,6 +269,16 @@ nc_source_maybe_has_hash(NcSource *source, uint64 hash)
 	return true;
 }
 
+/* Like nc_source_maybe_has_hash(), but the check is counted. */
+static inline bool
+nc_source_probe(NcSource *source, uint64 hash)
+{
+	bool maybe = nc_source_maybe_has_hash(source, hash);
+
+	nc_check_stats_count(&source->stats, 1, maybe);
+	return maybe;
+}
+
 /*
  * Tests a hash against the filter of the table of holds or of reservations, and
  * counts the check.  The caller computed the hash as "shortcut" would.  The
@@ -272,13 +287,8 @@ nc_source_maybe_has_hash(NcSource *source, uint64 hash)
 static inline bool
 nc_own_source_maybe_has(NcSource *source, NcShortcut shortcut, uint64 hash)
 {
-	bool maybe;
-
-	if (unlikely(source == NULL || source->shortcut != shortcut))
-		return true;
-	maybe = nc_source_maybe_has_hash(source, hash);
-	nc_check_stats_count(&source->stats, 1, maybe);
-	return maybe;
+	return unlikely(source == NULL || source->shortcut != shortcut) ||
+		   nc_source_probe(source, hash);
 }
 
 /* True if a row may have this name.  The check is counted. */
@@ -311,7 +321,7 @@ extern bool nc_generation_needs_replacing(const NcSlotCopy *slot,
 										  double row_estimate);
 extern bool nc_builds_are_futile(const NcSlotCopy *slot);
 extern bool nc_source_can_get_slot(NcSource *source);
-extern bool nc_source_is_unused(NcSource *source);
+extern bool nc_source_is_unused(const NcDefinition *definition);
 extern bool nc_source_is_due(NcSource *source);
 
 /*

@@ -24,4 +24,4 @@ SELECT n, tenant, CASE WHEN :'is_scoped' THEN jsonb_build_object('tenant', tenan
 FROM tries;
 
 VACUUM (FREEZE, ANALYZE) users, typed;
-SELECT namecheck_rebuild(namespace) FROM (SELECT DISTINCT namespace FROM namecheck_status) AS namespaces;
+SELECT namecheck_rebuild(), namecheck_rebuild('namecheck_reservation'), namecheck_rebuild('namecheck_hold');

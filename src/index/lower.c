@@ -1,0 +1,174 @@
+/*
+ * lower.c
+ *		lower() from a table, which is several times faster than the locale.
+ *
+ * A backend learns what a collation does to a character by calling the real
+ * function, the first time that it meets the character.  A name goes by the
+ * table only if each of its characters becomes one character, whatever its
+ * neighbours.  All other names go to the real function.
+ *
+ * Unicode has three rules that depend on neighbours: for a final sigma, for an
+ * "I" in Turkish, and for an accent above an "I" or a "J" in Lithuanian.  A
+ * Turkish collation gets no table.  The other two rules show when the character
+ * is lowered after an "I".
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "utils/formatting.h"
+
+#include "index/index.h"
+
+#define TABLE_CODES 0x10000
+#define PAGE_CODES 256
+
+/* An entry is a code point beyond ASCII, or one of these. */
+#define NOT_LEARNT 0
+#define IRREGULAR 1
+
+struct NcLowering
+{
+	Oid collation;
+	bool is_regular; /* ASCII is lowered as lower_ascii() does */
+	NcLowering *next;
+	uint16 *pages[TABLE_CODES / PAGE_CODES]; /* NULL until they are needed */
+};
+
+static inline char
+lower_ascii(char c)
+{
+	return (char) (c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c);
+}
+
+static bool
+lowers_ascii(Oid collation)
+{
+	char ascii[HIGHBIT - 1];
+	char lowered[HIGHBIT] = {0};
+
+	for (int i = 0; i < (int) sizeof(ascii); i++)
+	{
+		ascii[i] = (char) (i + 1);
+		lowered[i] = lower_ascii(ascii[i]);
+	}
+	return strcmp(str_tolower(ascii, sizeof(ascii), collation), lowered) == 0;
+}
+
+/*
+ * Returns a collation's table, or NULL if it has none.  The table lasts as long
+ * as the backend, as does the server's own copy of the locale.
+ */
+NcLowering *
+nc_lowering_of(Oid collation)
+{
+	static NcLowering *first;
+	NcLowering *lowering = first;
+
+	while (lowering != NULL && lowering->collation != collation)
+		lowering = lowering->next;
+	if (lowering == NULL)
+	{
+		bool is_regular;
+
+		if (nc_locale_is_missing(collation))
+			return NULL;
+		is_regular = lowers_ascii(collation);
+		lowering = MemoryContextAlloc(TopMemoryContext, sizeof(NcLowering));
+		*lowering = (NcLowering){collation, is_regular, first};
+		first = lowering;
+	}
+	return lowering->is_regular ? lowering : NULL;
+}
+
+/* Asks the real function about a character, and returns the table's entry. */
+static uint16
+learn(Oid collation, NcName character)
+{
+	char *pair = psprintf("I%.*s", character.length, character.bytes);
+	char *alone = str_tolower(character.bytes, character.length, collation);
+	char *after = str_tolower(pair, strlen(pair), collation);
+	NcName lowered = nc_name_of_string(alone);
+	NcCharacter first = nc_read_utf8(lowered);
+	bool is_regular = first.text.length == lowered.length &&
+					  first.code >= NC_ASCII_CODES &&
+					  first.code < TABLE_CODES && after[0] == 'i' &&
+					  strcmp(after + 1, alone) == 0;
+
+	pfree(pair);
+	pfree(alone);
+	pfree(after);
+	return is_regular ? (uint16) first.code : IRREGULAR;
+}
+
+static pg_noinline uint16
+add_entry(NcLowering *lowering, NcCode code, NcName character)
+{
+	uint16 **page = &lowering->pages[code / PAGE_CODES];
+
+	if (*page == NULL)
+		*page = MemoryContextAllocZero(TopMemoryContext,
+									   PAGE_CODES * sizeof(uint16));
+	return (*page)[code % PAGE_CODES] = learn(lowering->collation, character);
+}
+
+/* Returns the entry of a character beyond ASCII. */
+static inline uint16
+entry_of(NcLowering *lowering, NcCharacter character)
+{
+	NcCode code = character.code;
+	const uint16 *page;
+
+	if (code >= TABLE_CODES)
+		return IRREGULAR;
+	page = lowering->pages[code / PAGE_CODES];
+	return likely(page != NULL && page[code % PAGE_CODES] != NOT_LEARNT) ?
+			   page[code % PAGE_CODES] :
+			   add_entry(lowering, code, character.text);
+}
+
+/*
+ * Replaces a name by its lower(), which is stored in the buffer.  Returns false
+ * if that takes the real function.  "lowering" may be NULL.
+ */
+bool
+nc_lower_by_table(NcLowering *lowering, NcName *name, NcKeyBuffer *buffer)
+{
+	char *next = buffer->bytes;
+	NcName rest = *name;
+
+	if (lowering == NULL || rest.length > NC_SHORT_NAME_BYTES)
+		return false;
+
+	for (; rest.length > 0 && !IS_HIGHBIT_SET(rest.bytes[0]);
+		 rest = nc_name_after(rest, 1))
+		*next++ = lower_ascii(rest.bytes[0]);
+	if (rest.length > 0 && GetDatabaseEncoding() != PG_UTF8)
+		return false;
+
+	while (rest.length > 0)
+	{
+		NcCharacter character = nc_read_utf8(rest);
+		uint16 entry;
+
+		if (character.code < NC_ASCII_CODES)
+			*next++ = lower_ascii(rest.bytes[0]);
+		else if ((entry = entry_of(lowering, character)) != IRREGULAR)
+			next += nc_write_utf8(entry, next);
+		else
+			return false;
+		rest = nc_name_after(rest, character.text.length);
+	}
+	*name = (NcName){buffer->bytes, (int) (next - buffer->bytes)};
+	return true;
+}
+
+/* Returns a name's lower() in new memory. */
+NcName
+nc_lower(NcName name, Oid collation)
+{
+	NcKeyBuffer buffer;
+
+	if (nc_lower_by_table(nc_lowering_of(collation), &name, &buffer))
+		return (NcName){nc_string_of(name), name.length};
+	return nc_name_of_string(str_tolower(name.bytes, name.length, collation));
+}
