@@ -80,7 +80,7 @@ test('a cursor that the server refuses is replaced', async (t) => {
   pool.change = async (send) => {
     pool.change = null;
     const reply = await send();
-    return Buffer.concat([Buffer.of(1, 0, 1, 0, 0, 0, 1), reply.subarray(6 + reply.readUInt32LE(2))]);
+    return Buffer.concat([Buffer.of(2, 0, 1, 0, 0, 0, 2), reply.subarray(6 + reply.readUInt32LE(2))]);
   };
   await waitUntil(() => names.stats().downloads > downloads);
   await assertNoticed(names, 'alice');

@@ -73,7 +73,7 @@ def test_bad_polls(db, mirror):
 def test_a_damaged_cursor(db, mirror):
     names = mirror(db)
     downloads = names.stats().downloads
-    wrap(db, "poll", "'\\x02000100000001'::bytea || substr(reply, 7 + get_byte(reply, 2))")
+    wrap(db, "poll", "'\\x02000100000002'::bytea || substr(reply, 7 + get_byte(reply, 2))")
     complains_of(names, "malformed mirror cursor")
     db.sql("INSERT INTO users VALUES ('bob')")
     unwrap(db, "poll")
