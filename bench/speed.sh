@@ -76,7 +76,7 @@ beside() {
 # race_people WORKLOAD SCRIPT TENANTS
 race_people() {
 	nc_say "  $1"
-	load_people "$2" "$3" "$names" $((names < 800000 ? names / 4 : 200000))
+	load_people "$2" "$3" "$names" $((names < 2000000 ? names / 2 : 1000000))
 	sql -o /dev/null -v workload="$1" -v tenants="$3" -f "$NC_ROOT/bench/sql/people/race.sql"
 }
 

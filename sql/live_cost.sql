@@ -18,7 +18,7 @@ CREATE VIEW counters AS
 SELECT relname::text, pg_stat_get_xact_numscans(oid) AS scans, pg_stat_get_xact_blocks_fetched(oid) AS blocks
 FROM pg_class WHERE relname ~ '^(users|parted|namecheck_r)' AND relnamespace <> 'public'::regnamespace;
 
--- The first call fills the session's caches, and the second is measured.
+-- The first call fills the caches and notes where a taken name's row is.  The second is measured.
 CREATE FUNCTION cost(call text, OUT answer text, OUT scans text, OUT reads_blocks boolean)
 LANGUAGE plpgsql AS $$
 DECLARE

@@ -80,6 +80,7 @@ request_memory(void)
 	nc_shmem_request();
 	nc_trigger_list_request();
 	nc_namespace_counts_request();
+	nc_recent_rows_request();
 }
 
 static void
@@ -92,6 +93,7 @@ attach_memory(void)
 	nc_shmem_attach();
 	nc_trigger_list_attach();
 	nc_namespace_counts_attach();
+	nc_recent_rows_attach();
 	LWLockRelease(AddinShmemInitLock);
 	nc_saved_load();
 }

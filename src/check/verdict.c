@@ -223,6 +223,28 @@ look_up(NcSource *source, Pass *pass, bool free)
 		false, free);
 }
 
+/* Like look_up(), but first tries the row that a check last found for the name.
+ */
+static NcLookup
+look_up_by_hint(NcSource *source, Pass *pass, bool free)
+{
+	NcCandidate *candidate = &pass->candidate;
+	const NcHashes *hashes = free || candidate->current_name != NULL ?
+								 NULL :
+								 nc_candidate_hashes(candidate, source);
+	NcLookup result;
+
+	if (hashes == NULL)
+		return look_up(source, pass, free);
+	if (nc_recent_rows_have(source, hashes->for_filter, candidate->name,
+							hashes->scope))
+		return NC_LOOKUP_FOUND;
+	result = look_up(source, pass, free);
+	if (result == NC_LOOKUP_FOUND)
+		nc_recent_rows_add(source, hashes->for_filter);
+	return result;
+}
+
 /*
  * Locks a source's table and searches its indexes.  Returns false if the source
  * was dropped, or moved to another column, before we got the lock.  The lock is
@@ -244,7 +266,7 @@ lock_and_look_up(NcSource *known, Pass *pass, bool free, NcLookup *result)
 	if (same)
 	{
 		nc_source_require_exact(source);
-		*result = look_up(source, pass, free && source == known);
+		*result = look_up_by_hint(source, pass, free && source == known);
 	}
 	UnlockRelationOid(table, AccessShareLock);
 	return same;

@@ -479,6 +479,46 @@ nc_claims_store(const NcCandidate *candidate, NcHold model)
 	return stored;
 }
 
+/* True if two keys have the same columns of one table, in the same order. */
+static bool
+have_same_inputs(const NcKey *a, const NcKey *b)
+{
+	bool same = a->table == b->table && a->nasked == b->nasked;
+
+	for (int i = 0; same && i < a->nasked; i++)
+		same = a->inputs[i].attnum == b->inputs[i].attnum &&
+			   a->inputs[i].type == b->inputs[i].type;
+	return same;
+}
+
+static pg_noinline NcHashes
+compute_hashes(const NcCandidate *candidate, NcSource *source)
+{
+	const NcHashes *previous = &candidate->hashes;
+	NcHashes hashes = {source};
+	uint64 hash;
+
+	hashes.are_known =
+		nc_source_hash_by_shortcut(source, candidate->name, &hash);
+	if (!hashes.are_known)
+		return hashes;
+
+	/* A source of look-alikes usually has the scope that was just converted. */
+	if (previous->scope != NULL &&
+		have_same_inputs(previous->source->key, source->key))
+		hashes.scope = previous->scope;
+	else if (source->key->nasked > 1)
+	{
+		hashes.scope = palloc(sizeof(NcValues));
+		nc_scope_fill(source->key, candidate->scope, hashes.scope);
+	}
+	hashes.for_filter = nc_hash_in_scope(source->key, hash, hashes.scope);
+	if (nc_settings_use_holds(candidate->ns->settings))
+		hashes.for_holds =
+			nc_lasting_hash_in_scope(source->key, hash, hashes.scope);
+	return hashes;
+}
+
 /*
  * Returns a check's hashes in a source, or NULL if they take the executor.
  * Several stages need them in turn, so the latest are kept.
@@ -486,23 +526,9 @@ nc_claims_store(const NcCandidate *candidate, NcHold model)
 const NcHashes *
 nc_candidate_hashes(NcCandidate *candidate, NcSource *source)
 {
-	NcHashes *hashes = &candidate->hashes;
-	NcValues inputs;
-	uint64 hash;
-
-	if (hashes->source != source)
-	{
-		*hashes = (NcHashes){
-			source, nc_source_hash_by_shortcut(source, candidate->name, &hash)};
-		if (!hashes->are_known)
-			return NULL;
-		nc_scope_inputs(source->key, candidate->scope, &inputs);
-		hashes->for_filter = nc_hash_in_scope(source->key, hash, &inputs);
-		if (nc_settings_use_holds(candidate->ns->settings))
-			hashes->for_holds =
-				nc_lasting_hash_in_scope(source->key, hash, &inputs);
-	}
-	return hashes->are_known ? hashes : NULL;
+	if (candidate->hashes.source != source)
+		candidate->hashes = compute_hashes(candidate, source);
+	return candidate->hashes.are_known ? &candidate->hashes : NULL;
 }
 
 /* Computes the hashes that a hold on a check's name would have in a source. */

@@ -218,6 +218,7 @@ typedef struct NcHashes
 	bool are_known; /* the shortcut applies to the name */
 	uint64 for_filter;
 	NcLastingHash for_holds;
+	NcValues *scope; /* the inputs of the key; NULL if it has no scope */
 } NcHashes;
 
 /*

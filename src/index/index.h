@@ -217,6 +217,9 @@ typedef struct NcKey
 	Expr *excluded_by;
 	uint64 excluded_reads;
 
+	/* The heap TID in the index entry that a search last came to. */
+	ItemPointerData last_found;
+
 	struct NcKeyTraits
 		*traits; /* set on first use, by namespace/reserved_key.c */
 } NcKey;

@@ -303,6 +303,7 @@ index_has_row(Relation table, Relation index, Search *search)
 	while (!found && index_getnext_tid(scan, ForwardScanDirection) != NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
+		search->key->last_found = scan->xs_heaptid;
 		found =
 			(scan->xs_want_itup &&
 			 VM_ALL_VISIBLE(table, ItemPointerGetBlockNumber(&scan->xs_heaptid),

@@ -358,6 +358,16 @@ extern NcLookup nc_source_look_up(NcSource *source, List *row,
 								  bool filter_says_free);
 
 /*
+ * recent_rows.c: proving that a popular name is taken, from its row alone.
+ */
+
+extern void nc_recent_rows_request(void);
+extern void nc_recent_rows_attach(void);
+extern void nc_recent_rows_add(const NcSource *source, uint64 hash);
+extern bool nc_recent_rows_have(const NcSource *source, uint64 hash,
+								NcName name, const NcValues *scope);
+
+/*
  * install.c: creating, finding, rewriting and dropping a source's triggers.
  */
 
