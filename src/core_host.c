@@ -32,10 +32,13 @@ nc_host_free(void *memory)
 void
 nc_host_raise(NcError error, const char *message, const char *hint)
 {
-	ereport(ERROR, (errcode(error == NC_LIMIT_EXCEEDED ?
-								ERRCODE_PROGRAM_LIMIT_EXCEEDED :
-								ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("%s", message), errhint("%s", hint)));
+	static const int codes[] = {
+		[NC_INVALID_ARGUMENT] = ERRCODE_INVALID_PARAMETER_VALUE,
+		[NC_LIMIT_EXCEEDED] = ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+		[NC_STRING_TOO_LONG] = ERRCODE_STRING_DATA_RIGHT_TRUNCATION};
+
+	ereport(ERROR, (errcode(codes[error]), errmsg("%s", message),
+					errhint("%s", hint)));
 }
 
 void
@@ -101,7 +104,7 @@ nc_compose(NcName name)
 		CStringGetTextDatum("NFC"))));
 }
 
-/* Returns a read-only view of a list of pointers, without copying it. */
+/* Returns a view of a list of pointers, which must not be appended to. */
 NcVector
 nc_vector_of_list(const List *list)
 {

@@ -77,92 +77,31 @@ username_check(PG_FUNCTION_ARGS)
 	return nc_verdict_row(fcinfo, &verdict);
 }
 
-/* Adds a string to a JSON object, unless it is NULL. */
-static void
-add_text(StringInfo json, const char *key, const char *value)
+/* Checks a name, and returns username_explain()'s object as JSON text. */
+NcName
+nc_explain(const NcQuestion *question, const char *language, NcReason *reason)
 {
-	if (value != NULL)
-		nc_json_add_string(json, key, value);
-}
+	/* Ask first: refreshing the cache would free what a verdict points to. */
+	bool is_moderator = nc_moderates(nc_namespace_for_check(question->ns));
+	NcVerdict verdict = nc_check(question);
+	const char *until = NULL;
 
-/* Likewise, unless it is zero. */
-static void
-add_number(StringInfo json, const char *key, int value)
-{
-	if (value != 0)
-		nc_json_add_int(json, key, value);
-}
-
-/* Returns a character's position in a name, from 1, or 0 if it is absent. */
-static int
-position_of(NcName character, NcName name)
-{
-	NcCharacter next;
-
-	for (int position = 1; nc_next_character(&name, &next); position++)
-	{
-		if (nc_name_equal(next.text, character))
-			return position;
-	}
-	return 0;
-}
-
-static void
-add_particulars(StringInfo json, const NcVerdict *verdict, NcName name)
-{
-	NcName character = verdict->character.text;
-
-	add_number(json, "limit", verdict->limit);
-	if (character.length > 0)
-	{
-		add_text(json, "character",
-				 pnstrdup(character.bytes, character.length));
-		add_number(json, "position", position_of(character, name));
-	}
-	add_number(json, "pattern", verdict->pattern);
-	add_text(json, "constraint", verdict->constraint);
-	add_text(json, "separators", verdict->separators);
-	if (verdict->until != 0 && !TIMESTAMP_NOT_FINITE(verdict->until))
-		add_text(json, "until",
-				 JsonEncodeDateTime(NULL, TimestampTzGetDatum(verdict->until),
-									TIMESTAMPTZOID, NULL));
-}
-
-/* Adds what stands in a name's way, which only a moderator may know. */
-static void
-add_cause(StringInfo json, const NcVerdict *verdict)
-{
-	NcName similar = verdict->similar_to;
-
-	add_text(json, "entry", verdict->entry);
-	add_text(json, "kind", verdict->kept_by);
-	if (similar.bytes != NULL)
-		add_text(json, "similar_to", pnstrdup(similar.bytes, similar.length));
+	if (verdict.until != 0 && !TIMESTAMP_NOT_FINITE(verdict.until))
+		until = JsonEncodeDateTime(NULL, TimestampTzGetDatum(verdict.until),
+								   TIMESTAMPTZOID, NULL);
+	*reason = verdict.reason;
+	return nc_verdict_json(&verdict, question->name, language, until,
+						   is_moderator);
 }
 
 Datum
 username_explain(PG_FUNCTION_ARGS)
 {
 	NcQuestion question;
-	NcVerdict verdict;
-	StringInfo json = nc_json_begin("{}");
-	bool is_moderator;
+	NcReason reason;
 
 	if (!question_arguments(fcinfo, &question))
 		PG_RETURN_NULL();
-
-	/* Ask first, as refreshing the cache would free what a verdict points to.
-	 */
-	is_moderator = nc_moderates(nc_namespace_for_check(question.ns));
-	verdict = nc_check(&question);
-
-	nc_json_add_bool(json, "available", verdict.reason == NC_AVAILABLE);
-	add_text(json, "reason", nc_reason_name(verdict.reason));
-	add_text(json, "message",
-			 nc_verdict_message(&verdict, nc_language_setting));
-	add_text(json, "decided_by", nc_layer_name(verdict.layer));
-	add_particulars(json, &verdict, question.name);
-	if (is_moderator)
-		add_cause(json, &verdict);
-	return nc_jsonb_datum(json->data);
+	return nc_jsonb_datum(
+		nc_explain(&question, nc_language_setting, &reason).bytes);
 }

@@ -71,6 +71,8 @@ nc_maybe_in_filters(List *sources, NcName name, Jsonb *scope)
 extern char *nc_language_setting; /* namecheck.language */
 
 extern Datum nc_verdict_row(FunctionCallInfo fcinfo, const NcVerdict *verdict);
+extern NcName nc_explain(const NcQuestion *question, const char *language,
+						 NcReason *reason);
 
 /*
  * hold.c: the parts of username_hold(), which the Citus code calls separately.

@@ -12,8 +12,6 @@
 
 #include "check/check.h"
 
-#define MAX_SUGGESTIONS 100
-
 PG_FUNCTION_INFO_V1(username_suggest);
 PG_FUNCTION_INFO_V1(username_suggest_bigint);
 
@@ -104,11 +102,7 @@ return_suggestions(FunctionCallInfo fcinfo, int64 count)
 						   .uncounted = true};
 	NcNamespace *ns = nc_namespace_for_check(question.ns);
 
-	if (count < 0 || count > MAX_SUGGESTIONS)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("cannot make %lld suggestions", (long long) count),
-				 errhint("Ask for between 0 and %d.", MAX_SUGGESTIONS)));
+	nc_require_suggestion_count(count);
 	nc_namespace_require_sources(ns);
 	nc_row_security_apply(ns->policies, NULL,
 						  nc_scope_argument(ns, question.scope));

@@ -20,7 +20,8 @@
 typedef enum NcError
 {
 	NC_INVALID_ARGUMENT,
-	NC_LIMIT_EXCEEDED
+	NC_LIMIT_EXCEEDED,
+	NC_STRING_TOO_LONG
 } NcError;
 
 /* Room for one converted character and a terminating zero. */

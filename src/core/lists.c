@@ -610,13 +610,6 @@ word_matches(Search *search, const Entry *entry)
 	return found;
 }
 
-/* False if a word surely neither starts nor ends at a place in a key. */
-static inline bool
-may_be_word_edge(const NcLoose *name, int place)
-{
-	return place > NC_LOOSE_BYTES || (name->word_edges >> place & 1) != 0;
-}
-
 /* A Visitor that stops at an entry which matches and is in force. */
 static bool
 try_entry(void *arg, Entry *entry)
@@ -631,8 +624,8 @@ try_entry(void *arg, Entry *entry)
 		return false;
 
 	/* The next word may start with the letter that this one ends with. */
-	if (entry->kind == NC_WHOLE_WORD && !may_be_word_edge(name, end) &&
-		!may_be_word_edge(name, end - 1))
+	if (entry->kind == NC_WHOLE_WORD && !nc_may_be_word_edge(name, end) &&
+		!nc_may_be_word_edge(name, end - 1))
 		return false;
 	if (entry->kind != NC_RESERVED_NAME && !word_matches(search, entry))
 		return false;

@@ -167,6 +167,13 @@ nc_loose_hash(const NcLoose *loose)
 	return nc_hash(loose->narrow_key, loose->key_length);
 }
 
+/* False if a word surely neither starts nor ends at a place in a key. */
+static inline bool
+nc_may_be_word_edge(const NcLoose *name, int place)
+{
+	return place > NC_LOOSE_BYTES || (name->word_edges >> place & 1) != 0;
+}
+
 static inline bool
 nc_has_wildcard(NcName name)
 {

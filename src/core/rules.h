@@ -123,6 +123,11 @@ extern const char *nc_describe_character(NcCharacter character);
 extern const char *nc_verdict_message(const NcVerdict *verdict,
 									  const char *language);
 
+/* explain.c */
+extern NcName nc_verdict_json(const NcVerdict *verdict, NcName name,
+							  const char *language, const char *until,
+							  bool for_moderator);
+
 /* True for the dashes that word processors and phones put for a hyphen. */
 static inline bool
 nc_is_dash(NcCode code)

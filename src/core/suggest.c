@@ -12,6 +12,7 @@
  */
 #include "core/suggest.h"
 
+#define MAX_SUGGESTIONS 100
 #define MAX_TRIES(count) (60 + 6 * (count))
 #define MAX_STEM_CHARACTERS 64
 #define FAILURES_PER_DIGIT 3
@@ -385,6 +386,16 @@ next_suggestion(Suggester *suggester, int attempt)
 	}
 	suggester->separators_work |= stem == suggester->vetter.stem;
 	return name;
+}
+
+void
+nc_require_suggestion_count(int64_t count)
+{
+	if (count < 0 || count > MAX_SUGGESTIONS)
+		nc_host_raise(
+			NC_INVALID_ARGUMENT,
+			nc_sprintf("cannot make %lld suggestions", (long long) count),
+			"Ask for between 0 and " NC_SPELL(MAX_SUGGESTIONS) ".");
 }
 
 /* Returns up to "count" names, as C strings, that are free and near "typed". */

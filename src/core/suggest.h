@@ -28,6 +28,7 @@ typedef struct NcSuggestFor
 } NcSuggestFor;
 
 /* suggest.c */
+extern void nc_require_suggestion_count(int64_t count);
 extern NcVector nc_suggest(const NcSuggestFor *site, NcName typed, int count);
 
 /*

@@ -17,6 +17,10 @@
 #define NC_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define NC_LENGTHOF(array) ((int) (sizeof(array) / sizeof((array)[0])))
 
+/* Spells a macro's value as a string. */
+#define NC_SPELL(macro) NC_SPELL_AS_IT_IS(macro)
+#define NC_SPELL_AS_IT_IS(tokens) #tokens
+
 /* A longer name is "too long" or "maybe" without being looked at. */
 #define NC_MAX_NAME_BYTES (1024 * 1024)
 
@@ -202,6 +206,15 @@ static inline bool
 nc_code_in(NcCode code, const char *ascii)
 {
 	return code != 0 && code < NC_ASCII_CODES && strchr(ascii, (int) code);
+}
+
+/* Returns a hexadecimal digit's value, or -1. */
+static inline int
+nc_hex_value(char digit)
+{
+	if (nc_code_between(digit, '0', '9'))
+		return digit - '0';
+	return nc_code_between(digit | 32, 'a', 'f') ? (digit | 32) - 'a' + 10 : -1;
 }
 
 static inline bool

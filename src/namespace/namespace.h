@@ -9,8 +9,7 @@
 #include "nodes/parsenodes.h"
 #include "storage/itemptr.h"
 
-#include "core/lists.h"
-#include "core/presets.h"
+#include "core/document.h"
 #include "core/rules.h"
 #include "watch/watch.h"
 
@@ -155,17 +154,6 @@ extern NcRules *nc_rules_from_row(HeapTuple row, TupleDesc desc);
 #define NC_OPTION_COLUMN 2
 #define NC_VALUE_COLUMN 3
 
-#define NC_OWNER_OPTION "owner"
-#define NC_OWNERS_OPTION "owners"
-#define NC_MODERATORS_OPTION "moderators"
-#define NC_EXCLUSIVE_OPTION "exclusive"
-#define NC_COOLDOWN_OPTION "cooldown"
-#define NC_LOOKALIKES_OPTION "lookalikes"
-#define NC_PATTERN_OPTION "pattern"
-#define NC_PRESET_OPTION "preset" /* only namecheck_apply() sets it */
-
-#define NC_MAX_OPTION_BYTES 32768
-
 /* All zero where none is set, except that nc_options_load() sets the limit. */
 typedef struct NcOptions
 {
@@ -183,29 +171,6 @@ typedef struct NcOptions
 	const char
 		*why_invalid; /* what is wrong with a value, if its parser says */
 } NcOptions;
-
-/* How a policy document writes an option's value. */
-typedef enum NcValueType
-{
-	NC_TEXT_VALUE,
-	NC_BOOLEAN_VALUE,
-	NC_INTEGER_VALUE,
-	NC_LIST_VALUE,	/* items with commas between, as an array */
-	NC_ROLES_VALUE, /* likewise, but each is an SQL identifier */
-	NC_JSON_VALUE,	/* the text is JSON already */
-	NC_LOCAL_VALUE	/* not at all, as it is no part of the policy */
-} NcValueType;
-
-typedef struct NcOption
-{
-	const char *name;
-	bool (*parse)(NcOptions *options, const char *value);
-	const char *hint; /* for a value that "parse" refuses */
-	NcValueType type;
-} NcOption;
-
-extern const NcOption nc_known_options[];
-extern const int nc_known_option_count;
 
 extern const NcErrorText *nc_options_load(NcOptions *options, Oid table,
 										  const char *ns);
@@ -704,21 +669,10 @@ nc_has_lists(const NcSettings *settings)
 }
 
 /*
- * entries.c: the names and words that are given for a list.
+ * entries.c: the core's sets of NcEntry, as Lists.
  */
 
-#define NC_USE_READ_LIST                                                       \
-	"Pass each entry as an array element of its own. namecheck_read_list() makes such an array from a file's text."
-
-typedef struct NcEntry
-{
-	NcName given;  /* as a user or a stored row spells it */
-	NcName stored; /* case-folded */
-} NcEntry;
-
-extern NcEntry *nc_entry_of(NcName text);
-extern NcEntry *nc_entry_validate(NcName text, const char *what);
-extern NcEntry *nc_entry_respelled(const NcEntry *entry, NcName stored);
+extern List *nc_preset_entries(const NcPreset *preset);
 extern List *nc_add_spellings(List *entries);
 extern List *nc_entries_sorted(List *entries);
 extern const NcEntry *nc_entries_find(const List *set, const NcEntry *entry);
@@ -730,9 +684,6 @@ extern List *nc_entries_distinct(const List *set);
  * first.
  */
 
-/* There is a list for each NcEntryKind. */
-#define NC_LISTS (NC_RESERVED_NAME + 1)
-
 extern void nc_list_add(const text *ns, NcEntryKind list, List *entries);
 extern void nc_list_delete_rows(const text *ns, NcEntryKind list,
 								List *entries);
@@ -742,18 +693,6 @@ extern void nc_list_warn(const text *ns, NcEntryKind list, List *entries);
  * document.c and policy.c: a namespace's whole policy, and its JSON document.
  */
 
-/* Settings are numbered: first these rules, and then nc_known_options. */
-enum
-{
-	NC_MIN_LENGTH,
-	NC_MAX_LENGTH,
-	NC_ALPHABET,
-	NC_SEPARATORS,
-	NC_RULE_SETTINGS
-};
-
-#define NC_SETTINGS (NC_RULE_SETTINGS + nc_known_option_count)
-
 typedef struct NcPolicy
 {
 	const NcPreset
@@ -761,16 +700,10 @@ typedef struct NcPolicy
 	List *lists[NC_LISTS]; /* of NcEntry, sorted */
 
 	/* Each is text as its SQL function takes it, or NULL if it is not set. */
-	const char *settings[FLEXIBLE_ARRAY_MEMBER];
+	const char *settings[NC_SETTINGS];
 } NcPolicy;
 
-extern const char *const nc_list_keys[NC_LISTS];
-
-extern NcPolicy *nc_policy_create(void);
-extern const NcOption *nc_setting(int number);
 extern const char *nc_setting_json(int number, const char *value);
-extern char *nc_json_string(NcName text);
-extern List *nc_preset_entries(const NcPreset *preset);
 extern NcPolicy *nc_document_read(Jsonb *document);
 extern Datum nc_document_write(const NcPolicy *policy);
 

@@ -54,10 +54,6 @@ nc_sizing_arguments(FunctionCallInfo fcinfo, int rate_arg, int capacity_arg)
 	return sizing;
 }
 
-#define MAX_COOLDOWN_YEARS 100
-#define DEFAULT_COOLDOWN_LIMIT 5
-#define MAX_COOLDOWN_LIMIT 1000
-
 static bool
 parse_owners(NcOptions *options, const char *value)
 {
@@ -82,13 +78,13 @@ static bool
 parse_exclusive(NcOptions *options, const char *value)
 {
 	options->exclusive_is_set = true;
-	return parse_bool(value, &options->exclusive);
+	return nc_parse_boolean(value, &options->exclusive);
 }
 
 static bool
 parse_lookalikes(NcOptions *options, const char *value)
 {
-	return parse_bool(value, &options->lookalikes);
+	return nc_parse_boolean(value, &options->lookalikes);
 }
 
 static bool
@@ -102,7 +98,7 @@ parse_languages(NcOptions *options, const char *value)
 static bool
 parse_mixed_scripts(NcOptions *options, const char *value)
 {
-	return parse_bool(value, &options->mixed_scripts);
+	return nc_parse_boolean(value, &options->mixed_scripts);
 }
 
 /*
@@ -132,10 +128,9 @@ static bool
 parse_cooldown(NcOptions *options, const char *value)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	Interval limit = {.month = MAX_COOLDOWN_YEARS * MONTHS_PER_YEAR};
+	Interval limit = {.month = NC_MAX_COOLDOWN_YEARS * MONTHS_PER_YEAR};
 
-	/* interval_in() would read a bare number as seconds, which nobody means. */
-	if (value[strspn(value, "0123456789.+ \t\r\n")] == '\0')
+	if (nc_lacks_unit(value))
 		return false;
 
 	PG_TRY();
@@ -162,46 +157,23 @@ parse_cooldown(NcOptions *options, const char *value)
 static bool
 parse_cooldown_limit(NcOptions *options, const char *value)
 {
-	char *end;
-	long limit = strtol(value, &end, 10);
-
-	options->cooldown_limit = (int) limit;
-	return end > value && end[strspn(end, " \t\r\n")] == '\0' && limit >= 0 &&
-		   limit <= MAX_COOLDOWN_LIMIT;
+	return nc_parse_cooldown_limit(value, &options->cooldown_limit);
 }
 
-const NcOption nc_known_options[] = {
-	{NC_OWNER_OPTION, parse_owner,
-	 "Give one role's name, in double quotes if it has capitals or spaces.",
-	 NC_LOCAL_VALUE},
-	{NC_OWNERS_OPTION, parse_owners,
-	 "Give role names with commas between, and double quotes around any that has capitals or spaces.",
-	 NC_ROLES_VALUE},
-	{NC_MODERATORS_OPTION, parse_moderators,
-	 "Give role names with commas between, and double quotes around any that has capitals or spaces.",
-	 NC_ROLES_VALUE},
-	{NC_EXCLUSIVE_OPTION, parse_exclusive, "Give on or off.", NC_BOOLEAN_VALUE},
-	{NC_COOLDOWN_OPTION, parse_cooldown,
-	 "Give an interval with its unit, above zero and up to " CppAsString2(
-		 MAX_COOLDOWN_YEARS) " years, such as '30 days', or null for none."},
-	{"cooldown_limit", parse_cooldown_limit,
-	 "Give a whole number up to " CppAsString2(
-		 MAX_COOLDOWN_LIMIT) ", or null for " CppAsString2(DEFAULT_COOLDOWN_LIMIT) ".",
-	 NC_INTEGER_VALUE},
-	{NC_LOOKALIKES_OPTION, parse_lookalikes, "Give on or off.",
-	 NC_BOOLEAN_VALUE},
-	{"languages", parse_languages,
-	 "Give language codes with commas between, such as 'en, fa', or 'any', or null for none.",
-	 NC_LIST_VALUE},
-	{"mixed_scripts", parse_mixed_scripts, "Give on or off.", NC_BOOLEAN_VALUE},
-	{NC_PATTERN_OPTION, nc_parse_pattern,
-	 "Give a regular expression that the whole name must match, such as '[a-z][a-z0-9]*', or null for none."},
-	{"patterns", nc_parse_patterns,
-	 "Give a JSON array such as [{\"pattern\": \"[a-z].*\", \"message\": \"Start with a letter.\"}], with backslashes doubled, or null for none.",
-	 NC_JSON_VALUE},
+/* Each returns false for an invalid value, and may set "why_invalid". */
+static bool (*const parsers[NC_SETTINGS])(NcOptions *, const char *) = {
+	[NC_SET_OWNER] = parse_owner,
+	[NC_SET_OWNERS] = parse_owners,
+	[NC_SET_MODERATORS] = parse_moderators,
+	[NC_SET_EXCLUSIVE] = parse_exclusive,
+	[NC_SET_COOLDOWN] = parse_cooldown,
+	[NC_SET_COOLDOWN_LIMIT] = parse_cooldown_limit,
+	[NC_SET_LOOKALIKES] = parse_lookalikes,
+	[NC_SET_LANGUAGES] = parse_languages,
+	[NC_SET_MIXED_SCRIPTS] = parse_mixed_scripts,
+	[NC_SET_PATTERN] = nc_parse_pattern,
+	[NC_SET_PATTERNS] = nc_parse_patterns,
 };
-
-const int nc_known_option_count = lengthof(nc_known_options);
 
 static const NcErrorText *
 bad_option(const char *cause, const char *cure)
@@ -227,25 +199,19 @@ parse_into(NcOptions *options, const char *option, const char *value)
 		return NULL;
 
 	initStringInfo(&names);
-	for (int i = 0; i < nc_known_option_count; i++)
+	for (int i = NC_RULE_SETTINGS; i < NC_SETTINGS; i++)
 	{
-		appendStringInfo(&names, "%s%s", i > 0 ? ", " : "",
-						 nc_known_options[i].name);
-		if (strcmp(option, nc_known_options[i].name) != 0)
+		const NcSetting *known = nc_setting(i);
+
+		appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "",
+						 known->name);
+		if (strcmp(option, known->name) != 0)
 			continue;
-		if (value != NULL && strlen(value) > NC_MAX_OPTION_BYTES)
-			return bad_option(
-				psprintf("the value of option \"%s\" has more than %d bytes",
-						 option, NC_MAX_OPTION_BYTES),
-				nc_known_options[i].hint);
-		if (value != NULL && !nc_known_options[i].parse(options, value))
-			return bad_option(
-				psprintf("invalid value for option \"%s\": \"%s\"%s", option,
-						 value,
-						 options->why_invalid ?
-							 psprintf(" (%s)", options->why_invalid) :
-							 ""),
-				nc_known_options[i].hint);
+		if (value != NULL && nc_option_too_long(i, value) != NULL)
+			return bad_option(nc_option_too_long(i, value), known->hint);
+		if (value != NULL && !parsers[i](options, value))
+			return bad_option(nc_option_invalid(i, value, options->why_invalid),
+							  known->hint);
 		return NULL;
 	}
 	return bad_option(psprintf("unknown option \"%s\"", option),
@@ -284,7 +250,7 @@ nc_options_load(NcOptions *options, Oid table, const char *ns)
 		nc_table_scan_begin(table, NC_OPTIONS_TABLE "_pkey", NULL, ns, NULL);
 	const NcErrorText *problem = NULL;
 
-	options->cooldown_limit = DEFAULT_COOLDOWN_LIMIT;
+	options->cooldown_limit = NC_DEFAULT_COOLDOWN_LIMIT;
 	while (nc_table_scan_next(&scan))
 	{
 		const NcErrorText *found =

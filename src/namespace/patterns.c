@@ -9,21 +9,17 @@
  */
 #include "postgres.h"
 
-#include "common/string.h"
 #include "regex/regex.h"
 
 #include "namespace/namespace.h"
 
 #define ADVANCED_DIRECTOR "***:"
-#define MAX_PATTERN_BYTES 4096
 
 typedef struct Pattern
 {
-	const char *source; /* as it was given */
+	NcPattern given; /* first, as others read NcOptions.patterns as these */
 	regex_t regex;
 	MemoryContextCallback on_free; /* before 16, the engine uses malloc() */
-	int position;				   /* in "patterns", from 1; 0 for "pattern" */
-	NcTranslations message;		   /* empty if the site gave none */
 } Pattern;
 
 /* Converts a name to the wide characters that the regex engine takes. */
@@ -103,52 +99,46 @@ free_regex(void *regex)
 }
 
 /*
- * Compiles a pattern, which lasts as long as the current memory context.  For
- * an invalid one, returns NULL and sets *why_invalid.
+ * Compiles a pattern, which lasts as long as the current memory context, and
+ * puts it at a place among the options'.  Returns what is wrong, or NULL.
  */
-static Pattern *
-compile_pattern(const char *source, const char **why_invalid)
+static const char *
+add_pattern(NcOptions *options, NcPattern given, int place)
 {
 	Pattern *pattern = palloc0(sizeof(Pattern));
 	const char *anchored;
 
-	pattern->source = pstrdup(source);
-
 	/* It must be valid alone, or "a)|(b" would break out of our parentheses. */
-	if (source[0] == '\0')
-		*why_invalid = "it is empty";
-	else if (strlen(source) > MAX_PATTERN_BYTES)
-		*why_invalid = psprintf("it has more than %d bytes", MAX_PATTERN_BYTES);
-	else
-		*why_invalid = compile(&pattern->regex, source);
-	if (*why_invalid != NULL)
-		return NULL;
+	const char *problem = compile(&pattern->regex, given.source);
+
+	if (problem != NULL)
+		return problem;
 	pg_regfree(&pattern->regex);
 
-	anchored = anchor(source);
-	*why_invalid = anchored == NULL ? "only the advanced syntax is supported" :
-									  compile(&pattern->regex, anchored);
-	if (*why_invalid != NULL)
-		return NULL;
+	anchored = anchor(given.source);
+	problem = anchored == NULL ? "only the advanced syntax is supported" :
+								 compile(&pattern->regex, anchored);
+	if (problem != NULL)
+		return problem;
 
+	pattern->given = given;
 	pattern->on_free =
 		(MemoryContextCallback){.func = free_regex, .arg = &pattern->regex};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &pattern->on_free);
-	return pattern;
+	options->patterns = list_insert_nth(options->patterns, place, pattern);
+	return NULL;
 }
 
-/* Parses "pattern", without the final newline that a file would add. */
 bool
 nc_parse_pattern(NcOptions *options, const char *value)
 {
-	char *source = pstrdup(value);
-	Pattern *pattern;
+	NcPattern given;
 
-	pg_strip_crlf(source);
-	pattern = compile_pattern(source, &options->why_invalid);
-	if (pattern != NULL)
-		options->patterns = lappend(options->patterns, pattern);
-	return pattern != NULL;
+	options->why_invalid = nc_read_lone_pattern(value, &given);
+	if (options->why_invalid == NULL)
+		options->why_invalid =
+			add_pattern(options, given, list_length(options->patterns));
+	return options->why_invalid == NULL;
 }
 
 /* Parses JSON text.  If it is invalid, returns NULL and sets *why_invalid. */
@@ -178,117 +168,33 @@ read_json(const char *value, const char **why_invalid)
 	return json;
 }
 
-/* Returns a JSON string's text.  NULL if there is no value, or another type. */
-static char *
-string_of(const JsonbValue *value)
-{
-	return value != NULL && value->type == jbvString ?
-			   pnstrdup(value->val.string.val, value->val.string.len) :
-			   NULL;
-}
-
-static bool
-is_object(const JsonbValue *value)
-{
-	return value->type == jbvBinary &&
-		   JsonContainerIsObject(value->val.binary.data);
-}
-
-/* Adds a language's sentence.  Returns what is wrong with it, or NULL. */
-static const char *
-add_sentence(Pattern *pattern, const char *language, const JsonbValue *value)
-{
-	const char *sentence = string_of(value);
-
-	if (sentence == NULL || nc_trim(nc_name_of_string(sentence)).length == 0)
-		return "\"message\" must be a sentence, or an object with one for each language";
-	if (!nc_is_language_tag(language))
-		return psprintf("\"%s\" is not a language code", language);
-	nc_vector_append(&pattern->message.languages, language);
-	nc_vector_append(&pattern->message.texts, sentence);
-	return NULL;
-}
-
-/*
- * Reads a pattern's message, and returns what is wrong with it, or NULL.  A
- * lone sentence is stored as the one that every language falls back to.
- */
-static const char *
-read_message(Pattern *pattern, const JsonbValue *message)
-{
-	const char *problem = NULL;
-	JsonbIterator *iterator;
-	JsonbValue language;
-	JsonbValue sentence;
-
-	if (message == NULL || message->type == jbvNull)
-		return NULL;
-	if (!is_object(message))
-		return add_sentence(pattern, NC_FALLBACK_LANGUAGE, message);
-
-	iterator = JsonbIteratorInit(message->val.binary.data);
-	JsonbIteratorNext(&iterator, &language, true);
-	while (problem == NULL &&
-		   JsonbIteratorNext(&iterator, &language, true) == WJB_KEY)
-	{
-		JsonbIteratorNext(&iterator, &sentence, true);
-		problem = add_sentence(pattern, string_of(&language), &sentence);
-	}
-	return problem;
-}
-
-static JsonbValue *
-member(const JsonbValue *object, const char *key)
-{
-	return getKeyJsonValueFromContainer(object->val.binary.data, key,
-										(int) strlen(key), NULL);
-}
-
-/* Compiles one {pattern, message}, or returns NULL and sets *why_invalid. */
-static Pattern *
-read_element(const JsonbValue *element, const char **why_invalid)
-{
-	const char *source =
-		is_object(element) ? string_of(member(element, "pattern")) : NULL;
-	const JsonbValue *message =
-		source != NULL ? member(element, "message") : NULL;
-	Pattern *pattern;
-
-	if (source == NULL ||
-		JsonContainerSize(element->val.binary.data) > (message ? 2 : 1))
-	{
-		*why_invalid =
-			"it must be an object with the string \"pattern\", perhaps \"message\", and no other key";
-		return NULL;
-	}
-	pattern = compile_pattern(source, why_invalid);
-	if (pattern != NULL)
-		*why_invalid = read_message(pattern, message);
-	return *why_invalid == NULL ? pattern : NULL;
-}
-
 /* Parses "patterns".  They go before "pattern", which has no message. */
 bool
 nc_parse_patterns(NcOptions *options, const char *value)
 {
 	Jsonb *json = read_json(value, &options->why_invalid);
+	NcJsonLoop loop = {0};
 
-	if (json == NULL || !JB_ROOT_IS_ARRAY(json) || JB_ROOT_IS_SCALAR(json))
+	if (json == NULL)
+		return false;
+	loop.rest =
+		nc_json_parse(nc_name_of_string(JsonbToCString(NULL, &json->root, 0)));
+	if (nc_json_type(loop.rest) != NC_JSON_ARRAY)
 		return false;
 
-	for (int i = 0; i < (int) JB_ROOT_COUNT(json); i++)
+	while (nc_json_next(&loop))
 	{
-		const char *problem;
-		Pattern *pattern = read_element(
-			getIthJsonbValueFromContainer(&json->root, i), &problem);
+		NcPattern given;
+		const char *problem = nc_read_pattern(loop.value, loop.count, &given);
 
-		if (pattern == NULL)
+		if (problem == NULL)
+			problem = add_pattern(options, given, loop.count - 1);
+		if (problem != NULL)
 		{
-			options->why_invalid = psprintf("pattern %d: %s", i + 1, problem);
+			options->why_invalid =
+				psprintf("pattern %d: %s", loop.count, problem);
 			return false;
 		}
-		pattern->position = i + 1;
-		options->patterns = list_insert_nth(options->patterns, i, pattern);
 	}
 	return true;
 }
@@ -301,7 +207,7 @@ nc_patterns_warn_of_slashes(List *patterns)
 
 	foreach(cell, patterns)
 	{
-		const char *source = ((Pattern *) lfirst(cell))->source;
+		const char *source = ((NcPattern *) lfirst(cell))->source;
 		const char *last = strrchr(source, '/');
 
 		if (source[0] == '/' && last > source &&
@@ -357,8 +263,8 @@ nc_patterns_judge(List *patterns, NcName name)
 
 		if (!matches(pattern, name))
 			return (NcVerdict){NC_BAD_FORMAT, NC_BY_RULES,
-							   .pattern = pattern->position,
-							   .message = &pattern->message};
+							   .pattern = pattern->given.position,
+							   .message = &pattern->given.message};
 	}
 	return (NcVerdict){NC_AVAILABLE, NC_BY_RULES};
 }
@@ -368,7 +274,7 @@ const NcTranslations *
 nc_patterns_message(List *patterns, int position)
 {
 	return position >= 1 && position <= list_length(patterns) ?
-			   &((Pattern *) list_nth(patterns, position - 1))->message :
+			   &((NcPattern *) list_nth(patterns, position - 1))->message :
 			   NULL;
 }
 
@@ -382,7 +288,7 @@ nc_patterns_hash(List *patterns)
 
 	foreach(cell, patterns)
 	{
-		const char *source = ((Pattern *) lfirst(cell))->source;
+		const char *source = ((NcPattern *) lfirst(cell))->source;
 
 		sum += nc_hash(source, strlen(source));
 	}

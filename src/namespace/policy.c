@@ -35,13 +35,6 @@ typedef struct Application
 	ReturnSetInfo *result;
 } Application;
 
-/* Returns an empty policy. */
-NcPolicy *
-nc_policy_create(void)
-{
-	return palloc0(offsetof(NcPolicy, settings) + NC_SETTINGS * sizeof(char *));
-}
-
 /* Returns the value of the option row that records a preset. */
 static char *
 preset_label(const NcPreset *preset)
@@ -131,7 +124,7 @@ load_policy(const NameData *name)
 		[NC_OPTIONS] = load_option,
 	};
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	NcPolicy *policy = nc_policy_create();
+	NcPolicy *policy = palloc0(sizeof(NcPolicy));
 
 	for (NcTable table = 0; table < lengthof(loaders); table++)
 	{

@@ -1,84 +1,114 @@
 // Runs the core as WebAssembly.  run.sh builds the module, and names it in MODULE.
+// @ts-check
 
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 
-const compiled = new WebAssembly.Module(readFileSync(process.env.MODULE));
+const compiled = new WebAssembly.Module(readFileSync(process.env.MODULE ?? ''));
 
-// Returns a function that calls an export of a new instance with strings.
-function instantiate() {
-  let seed = 1;
-  const env = {
-    raise_error(message) { throw new Error(read(message)); },
-    random_below(limit) { return (seed = seed * 48271 % 2147483647) % limit; },
-  };
-  const { exports } = new WebAssembly.Instance(compiled, { env });
+/** The smallest binding of src/core/client/client.h: one policy in an instance of its own. */
+class Policy {
+  /** @param {object} document */
+  constructor(document) {
+    /** @type {(test: number, name: number, length: number) => number} */
+    const nc_binding_test = (index, name, length) => Number(this.patterns[index].test(this.read(name, length)));
 
-  function read(address) {
-    const bytes = Buffer.from(exports.memory.buffer, address);
-    return bytes.toString('utf8', 0, bytes.indexOf(0));
+    /** @type {any} */
+    this.core = new WebAssembly.Instance(compiled, { env: { nc_binding_test } }).exports;
+    this.core._initialize();
+    this.client = this.call('policy', JSON.stringify(document));
+    this.call('info', this.client);
+    /** @type {RegExp[]} */
+    this.patterns = JSON.parse(this.reply()).patterns.map((/** @type {string} */ s) => new RegExp(`^(?:${s})$`, 'su'));
   }
 
-  function write(string) {
-    const address = exports.allocate(Buffer.byteLength(string) + 1);
-    Buffer.from(exports.memory.buffer, address).write(string);
-    return address;
+  /** @type {(address: number, length: number) => string} */
+  read(address, length) {
+    return Buffer.from(this.core.memory.buffer, address, length).toString();
   }
 
-  exports._initialize();
-  return (name, ...strings) => {
-    const result = exports[name](...strings.map(write));
-    return typeof result === 'number' ? read(result) : result;
-  };
+  /** @returns {string} */
+  reply() {
+    return this.read(this.core.nc_client_reply(), this.core.nc_client_reply_length());
+  }
+
+  /** @type {(name: string, ...values: (string | number)[]) => number} */
+  call(name, ...values) {
+    let address = this.core.nc_client_buffer(4096);
+    const numbers = values.flatMap((value) => {
+      if (typeof value === 'number') return [value];
+      const length = Buffer.from(this.core.memory.buffer, address).write(value);
+      address += length;
+      return [address - length, length];
+    });
+
+    try {
+      return this.core[`nc_client_${name}`](...numbers);
+    } catch (trap) {
+      assert.ok(trap instanceof WebAssembly.RuntimeError);
+      throw Object.assign(new Error(), JSON.parse(this.reply()));
+    }
+  }
+
+  /** @type {(name: string, language?: string) => any} */
+  check(name, language = '') {
+    if (this.call('check', this.client, name, '', language, 0) === 1) this.call('verdict', 1, language);
+    return JSON.parse(this.reply());
+  }
+
+  /** @type {(name: string) => string} */
+  normalize(name) {
+    this.call('normalize', this.client, name);
+    return this.reply();
+  }
+
+  /** @type {(name: string, count: number) => string[]} */
+  suggest(name, count) {
+    this.call('suggest', this.client, name, '', '', count, 1);
+    return JSON.parse(this.reply());
+  }
 }
 
 test('the core imports nothing from the system', () => {
-  assert.deepEqual(WebAssembly.Module.imports(compiled).map(({ name }) => name).sort(), ['raise_error', 'random_below']);
+  assert.deepEqual(WebAssembly.Module.imports(compiled).map(({ name }) => name), ['nc_binding_test']);
 });
 
 test('a policy judges names and suggests others', () => {
-  const call = instantiate();
+  const policy = new Policy({
+    preset: 'handle', lookalikes: true, reserved: ['Acme*'], blocked: ['toad'],
+    patterns: [{ pattern: '[^x].*', message: { en: 'No x.', de: 'Kein x.' } }],
+  });
 
-  call('configure', 'a-z0-9а-я', '# Ours\r\nAcme*\r\ntoad\r\n');
-  call('take', 'paypal');
-  assert.equal(call('check', ' Мария '), 'That name is available.');
-  assert.equal(call('check', 'pay.pa1'), 'That name is taken.');
-  assert.equal(call('check', '4cme_inc'), 'That name is reserved.');
-  assert.equal(call('check', 'big_t04d'), 'That name has a word that is not allowed.');
-  assert.equal(call('check', 'ab'), 'Use at least 3 characters.');
-  assert.equal(call('check', 'bob😀'), 'A name cannot contain "😀" (U+1F600). Use a-z, 0-9, Cyrillic letters, "." or "_".');
-  assert.equal(call('suggest', 'José Núñez'), 'jose_nunez');
-  assert.match(call('suggest', 'paypal'), /^paypal_?\d+$/);
-  assert.equal(call('suggest', 'acme'), '');
+  assert.deepEqual(['maria', '4cme_inc', 'admin', 'big_t04d', 'ab', 'xtoad'].map((name) => policy.check(name).reason),
+    ['available', 'reserved', 'reserved', 'blocked', 'too_short', 'bad_format']);
+  assert.deepEqual(policy.check('xena', 'de-AT'),
+    { available: false, reason: 'bad_format', message: 'Kein x.', decided_by: 'rules', pattern: 1 });
+  assert.equal(policy.check('bob😀').position, 4);
+  assert.equal(policy.suggest('José Núñez', 1)[0], 'jose_nunez');
+  assert.deepEqual(policy.suggest('acme', 3), []);
 });
 
 test('languages give the alphabet, and tidy what keyboards type', () => {
-  const call = instantiate();
+  const policy = new Policy({ languages: ['tr', 'fa', 'ja', 'ru'] });
 
-  call('configure', 'a-z0-9', '');
-  assert.match(call('set_languages', 'jp'), /"ja" for Japanese/);
-  assert.equal(call('set_languages', 'tr, fa, ja, ru'), '');
-  assert.deepEqual(['IŞIK', 'علي١٣', 'ｻｸﾗ１'].map((typed) => call('normalize', typed)), ['ışık', 'علی۱۳', 'サクラ1']);
-  assert.equal(call('check', '𠮷田さくら'), 'That name is available.');
-  assert.match(call('check', 'pаypal'), /another script/);
+  assert.deepEqual(['IŞIK', 'علي١٣', 'ｻｸﾗ１'].map((typed) => policy.normalize(typed)), ['ışık', 'علی۱۳', 'サクラ1']);
+  assert.equal(policy.check('𠮷田さくら').reason, 'available');
+  assert.equal(policy.check('pаypal').reason, 'mixed_scripts');
 });
 
-test('the filter misses no name, and rules out most others', () => {
-  const call = instantiate();
-  const names = (prefix) => Array.from({ length: 20000 }, (_, i) => prefix + i);
-  const countTaken = (prefix) => names(prefix).filter((name) => call('check', name).includes('taken')).length;
-
-  call('configure', 'a-z0-9', '');
-  names('user').forEach((name) => call('take', name));
-  assert.equal(countTaken('user'), 20000);
-  assert.ok(countTaken('free') < 300);
+test('an error has the path and the code that the server gives it', () => {
+  assert.throws(() => new Policy({ languages: ['en', 'jp'] }), { code: '22023', message: /at languages\[1\].*"ja" for Japanese/ });
+  assert.throws(() => new Policy({ reserverd: [] }), { hint: /^Perhaps you meant "reserved"/ });
 });
 
-test('an error becomes an exception', () => {
-  assert.throws(() => instantiate()('configure', '[a-z]', ''), /looks like a regular expression/);
-});
+test('errors use up neither the stack nor the heap', () => {
+  const policy = new Policy({ preset: 'handle' });
+  const fail = () => assert.throws(() => policy.suggest('maria', -1), { code: '22023' });
 
-test('every code point has the skeleton that it has in native code', () => {
-  assert.equal(BigInt.asUintN(64, instantiate()('digest_skeletons')), 0x9156804fcd54032cn);
+  fail();
+  const bytes = policy.core.memory.buffer.byteLength;
+  for (let i = 0; i < 2000; i++) fail();
+  assert.equal(policy.check('maria').reason, 'available');
+  assert.equal(policy.core.memory.buffer.byteLength, bytes);
 });

@@ -1,0 +1,186 @@
+/*
+ * host.c
+ *		A client as the core's host: memory, errors and the reply.
+ *
+ * What a call allocates is freed when the next call begins, unless the call
+ * keeps it all with nc_pool_keep().  So an error can abandon a call anywhere.
+ */
+#include <stdlib.h>
+
+#include "core/client/local.h"
+
+/* An error's reply if there is no memory to word it in. */
+#define OUT_OF_MEMORY                                                          \
+	"{\"code\":\"53200\",\"message\":\"out of memory\",\"hint\":\"Allow the process more memory, or use a smaller policy or no mirror.\"}"
+
+/* The head of a ring of allocations, each of which follows its own link. */
+static NcPool scratch = {&scratch, &scratch};
+
+NcName nc_reply = {"", 0};
+const NcDocument *nc_being_read;
+
+#ifdef __wasm__
+
+/* A trap does not unwind the stack that C keeps in the module's memory. */
+__asm__(".globaltype __stack_pointer, i32");
+static void *empty_stack;
+
+static __attribute__((constructor)) void
+note_empty_stack(void)
+{
+	__asm__ volatile("global.get __stack_pointer\nlocal.set %0"
+					 : "=r"(empty_stack));
+}
+
+static _Noreturn void
+abandon_call(void)
+{
+	__asm__ volatile("local.get %0\nglobal.set __stack_pointer"
+					 :
+					 : "r"(empty_stack));
+	__builtin_trap();
+}
+
+#else
+
+jmp_buf nc_on_failure;
+
+static _Noreturn void
+abandon_call(void)
+{
+	longjmp(nc_on_failure, 1);
+}
+
+#endif
+
+static void *
+require_memory(void *memory)
+{
+	if (memory != NULL)
+		return memory;
+	nc_reply = nc_name_of_string(OUT_OF_MEMORY);
+	abandon_call();
+}
+
+/* Allocates zeroed memory that the caller must free(). */
+void *
+nc_alloc_lasting(uint64_t size)
+{
+	return require_memory(size < SIZE_MAX ? calloc(NC_MAX(size, 1), 1) : NULL);
+}
+
+/* Makes a link's neighbours point to it. */
+static void
+attach(NcPool *link)
+{
+	link->next->previous = link;
+	link->previous->next = link;
+}
+
+void *
+nc_host_realloc(void *memory, size_t size)
+{
+	NcPool *link = require_memory(
+		size > SIZE_MAX - sizeof(NcPool) ?
+			NULL :
+			realloc(memory != NULL ? (NcPool *) memory - 1 : NULL,
+					sizeof(NcPool) + size));
+
+	if (memory == NULL)
+		*link = (NcPool){scratch.next, &scratch};
+	attach(link);
+	return link + 1;
+}
+
+void
+nc_host_free(void *memory)
+{
+	NcPool *link = (NcPool *) memory - 1;
+
+	link->previous->next = link->next;
+	link->next->previous = link->previous;
+	free(link);
+}
+
+static void
+empty_pool(NcPool *pool)
+{
+	for (NcPool *link = pool->next, *next; link != pool; link = next)
+	{
+		next = link->next;
+		free(link);
+	}
+	*pool = (NcPool){pool, pool};
+}
+
+/* Moves all that this call has allocated to a pool of its own. */
+NcPool *
+nc_pool_keep(void)
+{
+	NcPool *pool = nc_alloc_lasting(sizeof(NcPool));
+
+	*pool = scratch.next != &scratch ? scratch : (NcPool){pool, pool};
+	attach(pool);
+	scratch = (NcPool){&scratch, &scratch};
+	return pool;
+}
+
+void
+nc_pool_free(NcPool *pool)
+{
+	empty_pool(pool);
+	free(pool);
+}
+
+void
+nc_begin_call(void)
+{
+	empty_pool(&scratch);
+	nc_reply = (NcName){"", 0};
+	nc_being_read = NULL;
+}
+
+/* Abandons the call, with an error for its reply. */
+void
+nc_fail(const char *sqlstate, const char *message, const char *hint)
+{
+	NcBuffer json = {0};
+
+	if (nc_being_read != NULL)
+		message = nc_document_error(nc_being_read, message);
+	nc_json_put_string(&json, "code", sqlstate);
+	nc_json_put_string(&json, "message", message);
+	nc_json_put_string(&json, "hint", hint);
+	nc_buffer_append_byte(&json, '}');
+	nc_reply = nc_buffer_finish(&json);
+	abandon_call();
+}
+
+void
+nc_host_raise(NcError error, const char *message, const char *hint)
+{
+	static const char *const codes[] = {[NC_INVALID_ARGUMENT] = "22023",
+										[NC_LIMIT_EXCEEDED] = "54000",
+										[NC_STRING_TOO_LONG] = "22001"};
+
+	nc_fail(codes[error], message, hint);
+}
+
+/* A client's calls are synchronous, so nothing can cancel one. */
+void
+nc_host_check_interrupts(void)
+{
+}
+
+/* A client leaves the entries that expire to the database. */
+int64_t
+nc_host_now(void)
+{
+	return 0;
+}
+
+const NcEncoding *
+nc_host_encoding(void)
+{
+	return NULL;
+}

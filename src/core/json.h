@@ -1,0 +1,60 @@
+/*
+ * json.h
+ *		Reading JSON text in place, and quoting strings for it.
+ *
+ * A value is the part of a text that spells it, so reading allocates nothing
+ * until a string is decoded.  A value of length 0 is one that is absent.
+ */
+#ifndef NC_CORE_JSON_H
+#define NC_CORE_JSON_H
+
+#include "core/text.h"
+
+typedef NcName NcJson;
+
+typedef enum NcJsonType
+{
+	NC_JSON_ABSENT,
+	NC_JSON_NULL,
+	NC_JSON_BOOLEAN,
+	NC_JSON_NUMBER,
+	NC_JSON_STRING,
+	NC_JSON_ARRAY,
+	NC_JSON_OBJECT
+} NcJsonType;
+
+/* A pass over an array or an object.  Start with {container}. */
+typedef struct NcJsonLoop
+{
+	NcJson rest;
+	NcJson key; /* absent in an array */
+	NcJson value;
+	int count; /* so far, with this one */
+} NcJsonLoop;
+
+extern NcJson nc_json_parse(NcName text);
+extern NcJsonType nc_json_type(NcJson value);
+extern bool nc_json_next(NcJsonLoop *loop);
+extern int nc_json_length(NcJson container);
+extern NcJson nc_json_find(NcJson object, const char *key);
+extern NcName nc_json_text(NcJson value);
+extern bool nc_json_integer(NcJson value, int64_t *result);
+extern char *nc_json_string(NcName text);
+extern void nc_json_put(NcBuffer *json, const char *key, const char *value);
+extern void nc_json_put_string(NcBuffer *json, const char *key,
+							   const char *value);
+extern NcName nc_json_end_array(NcBuffer *json);
+
+static inline bool
+nc_json_is_given(NcJson value)
+{
+	return nc_json_type(value) > NC_JSON_NULL;
+}
+
+static inline bool
+nc_json_is_true(NcJson value)
+{
+	return value.length > 0 && value.bytes[0] == 't';
+}
+
+#endif
