@@ -286,6 +286,9 @@ close_sessions($flooded);
 my ($for_restart, $for_promotion) = (prepare_additions(), prepare_additions());
 $primary->restart;
 $standby->restart;
+
+# A standby builds no filter until it has replayed a record through the library.
+$primary->safe_psql('postgres', 'CHECKPOINT');
 @both = (open_sessions($primary, 'prepared before a restart'), open_sessions($standby, 'the same, on a standby'));
 try_cases($for_restart, commit_prepared_by($both[0]), @both);
 
