@@ -122,7 +122,8 @@ say(Writer *writer, NcPhrase phrase, const char *value, const char *other)
 	NcName rest = nc_name_of_string(writer->book->phrases[phrase]);
 	NcBuffer result = {0};
 
-	if (value == NULL && (nc_host_encoding() == NULL || nc_is_ascii(rest)))
+	if (strchr(rest.bytes, '{') == NULL &&
+		(nc_host_encoding() == NULL || nc_is_ascii(rest)))
 		return rest.bytes;
 	while (rest.length > 0)
 	{
@@ -149,7 +150,7 @@ say(Writer *writer, NcPhrase phrase, const char *value, const char *other)
 static const char *
 words(Writer *writer, NcPhrase phrase)
 {
-	return say(writer, phrase, NULL, NULL);
+	return say(writer, phrase, "", "");
 }
 
 /*
@@ -196,12 +197,12 @@ quote(Writer *writer, NcCharacter character)
 		return "characters outside ASCII";
 	if (character.code > NC_LAST_CODE_POINT)
 		return say(writer, SAY_BYTE,
-				   nc_sprintf("0x%02X", (unsigned char) text[0]), NULL);
+				   nc_sprintf("0x%02X", (unsigned char) text[0]), "");
 
 	/* Without a base, a mark would attach itself to the quotation mark. */
 	if (nc_code_traits(character.code).flags & NC_IS_MARK)
 		text = nc_sprintf("%s%s", text_of(DOTTED_CIRCLE), text);
-	return say(writer, SAY_QUOTED, isolate(writer, text), NULL);
+	return say(writer, SAY_QUOTED, isolate(writer, text), "");
 }
 
 /*
@@ -336,7 +337,7 @@ name_letters(Writer *writer, const NcRules *rules, NcPhrase script)
 		script = nc_rules_is_plain(rules, URDU_YEH) ? SAY_URDU : SAY_PERSIAN;
 	return script < SAY_LETTERS_OF ?
 			   words(writer, script) :
-			   say(writer, SAY_LETTERS_OF, words(writer, script), NULL);
+			   say(writer, SAY_LETTERS_OF, words(writer, script), "");
 }
 
 /*
@@ -390,7 +391,7 @@ list_alphabet(Writer *writer, NcVector *list, const NcRules *rules,
 			list,
 			say(writer, SAY_DIGITS_LIKE,
 				isolate(writer, nc_encode((NcCodes){example, 3, 3}).bytes),
-				NULL));
+				""));
 	}
 	return list->length > 0;
 }
@@ -481,9 +482,9 @@ character_message(Writer *writer, const NcVerdict *verdict)
 	return nc_sprintf(
 		"%s%s%s",
 		say(writer, fault, character,
-			fault == SAY_LOOKALIKE ? describe(writer, other) : NULL),
+			fault == SAY_LOOKALIKE ? describe(writer, other) : ""),
 		words(writer, SAY_BETWEEN_SENTENCES),
-		say(writer, advice, allowed, NULL));
+		say(writer, advice, allowed != NULL ? allowed : "", ""));
 }
 
 static const char *
@@ -497,8 +498,8 @@ length_message(Writer *writer, NcPhrase bound, int limit)
 						   digits.codes[i] - '0' + writer->book->zero);
 	return say(writer, bound,
 			   say(writer, writer->book->plural(limit),
-				   nc_buffer_finish(&number).bytes, NULL),
-			   NULL);
+				   nc_buffer_finish(&number).bytes, ""),
+			   "");
 }
 
 static const char *
@@ -532,7 +533,7 @@ write_message(Writer *writer, const NcVerdict *verdict)
 		case NC_BAD_SEPARATOR:
 			list_separators(writer, &separators, verdict->separators);
 			return say(writer, SAY_BAD_SEPARATOR,
-					   join_choices(writer, separators), NULL);
+					   join_choices(writer, separators), "");
 		case NC_BAD_FORMAT:
 			return words(writer, SAY_BAD_FORMAT);
 	}

@@ -4,7 +4,7 @@
  *
  * The nearest spelling wins: the other case, the same letter from another
  * keyboard, the language's custom, the letter without its accents, Latin
- *letters for its sound, and last a letter of the alphabet that has that sound.
+ * letters for its sound, and last an allowed letter that has that sound.
  */
 #include "core/suggest.h"
 

@@ -4,7 +4,6 @@
  */
 #include "core/suggest.h"
 
-#define ARABIC_ZERO 0x660
 #define PERSIAN_ZERO 0x6F0
 
 /* Like nc_rules_classify(), with defaults for a namespace without rules. */
@@ -127,10 +126,8 @@ takes_eastern_digits(NcName name, const char *language)
 void
 nc_choose_digits(NcSpelling *spelling, NcName name, const char *language)
 {
-	/* Other scripts have digits too, but their writers now use ASCII's. */
-	static const NcCode in_daily_use[] = {ARABIC_ZERO, PERSIAN_ZERO, U'०', U'০',
-										  U'૦',		   U'೦',		 U'๐', U'໐',
-										  U'༠',		   U'၀',		 U'០', '0'};
+	/* Zeros.  Other scripts have digits too, but now write with ASCII's. */
+	static const NcCode in_daily_use[] = U"\u0660\u06F0०০૦೦๐໐༠၀០0";
 	const NcRules *rules = spelling->rules;
 	const NcLanguage *own;
 	NcScripts scripts = NC_ALL_SCRIPTS;
@@ -154,7 +151,7 @@ nc_choose_digits(NcSpelling *spelling, NcName name, const char *language)
 		((scripts & NC_ARABIC) && takes_eastern_digits(name, language) &&
 		 try_digits(spelling, PERSIAN_ZERO, scripts)))
 		return;
-	for (int i = 0; i < NC_LENGTHOF(in_daily_use); i++)
+	for (int i = 0; in_daily_use[i] != 0; i++)
 	{
 		if (try_digits(spelling, in_daily_use[i], scripts))
 			return;

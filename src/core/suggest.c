@@ -3,7 +3,7 @@
  *		Candidates for free names near one that is not free.
  *
  * Candidates are the name respelled, rearranged, or with a number added.  We
- *add no words: any word would be foreign to most names, and "its_paypal" or
+ * add no words: any word would be foreign to most names, and "its_paypal" or
  * "paypal_online" reads as the taken account's own.
  *
  * The numbers are random, so that two people are seldom offered the same name.

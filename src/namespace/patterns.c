@@ -278,8 +278,7 @@ nc_patterns_message(List *patterns, int position)
 			   NULL;
 }
 
-/* Hashes the expressions.  Their order and messages do not change the result.
- */
+/* Hashes the expressions, regardless of their order and their messages. */
 uint64
 nc_patterns_hash(List *patterns)
 {

@@ -155,8 +155,7 @@ test_first_suggestion(void)
 static void
 test_numbers(void)
 {
-	/* The alphabet, the site's languages, the person's, the name, what follows
-	 */
+	/* The alphabet, site's languages, person's language, name, what follows */
 	static const char *const cases[][5] = {
 		{PERSIAN_ALPHABET, "", "", "علی", "_۰۱۲۳۴۵۶۷۸۹"},
 		{PERSIAN_ALPHABET, "", "", "ali", "_0123456789"},

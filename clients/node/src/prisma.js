@@ -39,7 +39,8 @@ export function readPrismaError(error) {
   if (code === 'P2010' && typeof meta?.message === 'string') {
     const text = meta.message;
     if (meta.code === UNIQUE_VIOLATION && SENTENCE.test(text)) return { ...TAKEN_ELSEWHERE, detail: text };
-    const [, message = text, detail = text] = /^\S+: (.*?)(?:\nDETAIL: (.*?))?(?:\nHINT: .*)?$/s.exec(text) ?? [];
+    const [, message = text, detail = text.includes(')=(') ? text : undefined] =
+      /^\S+: (.*?)(?:\nDETAIL: (.*?))?(?:\nHINT: .*)?$/s.exec(text) ?? [];
     return fromText(meta.code, message, detail);
   }
 
