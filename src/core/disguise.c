@@ -204,8 +204,7 @@ ends_in_number(const Comparison *comparison, const NcGlyph *end,
 	if ((end->edge & (NC_GAP | NC_NAME_EDGE)) == 0)
 		return false;
 
-	/* People disguise even short blocked words, but seldom by "1" or by "08".
-	 */
+	/* People disguise even short blocked words, but seldom by "1" or "08". */
 	return kind == NC_RESERVED_NAME || end[-1].code == '1' ||
 		   (digits->code == '0' && end - digits > 1);
 }
