@@ -15,7 +15,7 @@
 
 #include "core_host.h"
 
-/* Allows more than 1 GB, which the automaton of a very long list can need. */
+/* Allows more than 1 GB, which the matcher of a very long list can need. */
 void *
 nc_host_realloc(void *memory, size_t size)
 {

@@ -8,8 +8,8 @@
  *
  * Some disguises are also ordinary spelling: "good" is not a stretched "god",
  * nor is "ed17" a way to write "edit".  Those count only for an entry that is
- * long enough to make a coincidence unlikely.  bench/lists.sh measures how
- *often that is wrong either way.
+ * long enough to make a coincidence unlikely.  bench/lists.sh counts the
+ * mistakes either way.
  */
 #include "core/lists.h"
 
@@ -69,8 +69,7 @@ composed(const NcLoose *loose, const NcGlyph *glyph)
 	return code;
 }
 
-/* True if a letter of the name can replace another letter that it looks like.
- */
+/* True if a letter of the name can replace one that it looks like. */
 static bool
 letter_stands_for(const Comparison *comparison, const NcGlyph *glyph,
 				  const NcGlyph *wanted)
@@ -119,8 +118,7 @@ stands_for(Comparison *comparison, const NcGlyph *glyph, const NcGlyph *wanted)
 	if (!is_letter(glyph))
 		return true;
 
-	/* A small "i" is never an "l".  A capital is, above all after small ones.
-	 */
+	/* A small "i" is never an "l".  A capital "I" can be. */
 	if (wanted->code == 'l' &&
 		(glyph->code == 'i' || glyph->code == NC_DOTLESS_I))
 	{

@@ -2,10 +2,10 @@
  * lists.c
  *		Matching a name against many reservations and words at once.
  *
- * A list is a trie of its entries' coarse keys, whose nodes are in a hash
- *table. A search walks it from each place in the name's key where an entry
- *could start, so its cost does not depend on the list's length.  Only the
- *entries that it finds there are compared with the name.
+ * A matcher is a trie of its entries' coarse keys, with the nodes in a hash
+ * table.  A search walks the trie from each place in the name's key where an
+ * entry could start, so its cost does not depend on the list's length.  Only
+ * the entries that it finds are compared with the name.
  *
  * A wildcard is found by one of its pieces, the runs between its stars.  An
  * allowed word is found by its spelling, under a root of its own, and only once
@@ -55,8 +55,7 @@ struct NcMatcher
 	bool has_exceptions; /* some entry is an allowed word */
 	bool has_empty_key;	 /* some wildcard has no letter or digit */
 
-	/* A bit for each key's first two letters, modulo 64.  It spares most walks.
-	 */
+	/* A bit for each key's first two letters, modulo 64, to spare walks. */
 	uint64_t beginnings[64];
 };
 
@@ -67,8 +66,7 @@ typedef struct Subject
 	NcName text;
 	const NcLoose *loose; /* the reading to match; NULL to match the bytes */
 
-	/* For each offset, the furthest end of an allowed word that starts by it.
-	 */
+	/* For each offset, how far an allowed word that covers it reaches. */
 	int *excused;
 } Subject;
 
@@ -78,7 +76,8 @@ typedef struct Search
 	const NcLoose *name; /* the reading whose key is searched; may be skimmed */
 	NcLoose *space;		 /* for its glyphs, in that case */
 	Subject loose;		 /* its reading is set on first use */
-	Subject folded;		 /* and its text likewise */
+	Subject folded;		 /* its text is case-folded on first use */
+	bool is_folded;
 	uint64_t number;
 	int walks; /* so far */
 	int place; /* in the key, from which the trie is being walked */
@@ -173,8 +172,7 @@ visit_node(const NcMatcher *list, const Node *node, const NcCode *key,
 	return NULL;
 }
 
-/* Visits all entries whose keys start this one.  Returns any that stopped it.
- */
+/* Visits the entries whose keys start this one, until one stops the walk. */
 static inline Entry *
 walk(const NcMatcher *list, uint64_t hash, const NcCode *key, int length,
 	 Visitor visit, void *arg)
@@ -574,8 +572,9 @@ reservation_matches(Search *search, NcName text)
 	NcName pattern = nc_case_fold(text);
 	bool found;
 
-	if (search->folded.text.bytes == NULL)
-		search->folded.text = nc_case_fold(search->loose.text);
+	if (!search->is_folded)
+		search->folded.text = nc_case_fold(search->folded.text);
+	search->is_folded = true;
 	found = nc_has_wildcard(pattern) ?
 				pattern_matches(&search->folded, pattern) :
 				nc_name_equal(pattern, search->folded.text);
@@ -665,8 +664,7 @@ search_reading(const NcMatcher *list, Search *search)
 		found = visit_node(list, find_node(list, KEY_ROOT), key, 0, try_entry,
 						   search);
 
-	/* "starts" is for 64 places.  A longer name is not skimmed, so it repeats.
-	 */
+	/* A key of over 64 letters was not skimmed, so "starts" can repeat. */
 	for (int base = 0; found == NULL && base < name->key_length; base += 64)
 	{
 		for (uint64_t left = starts; found == NULL && left != 0;
@@ -688,7 +686,7 @@ static inline Search
 begin_search(const NcLoose *name, NcLoose *space, const NcMatching *matching)
 {
 	return (Search){name, space, .loose = {matching, .text = name->text},
-					.folded = {.matching = matching}};
+					.folded = {matching, .text = name->text}};
 }
 
 static inline void
@@ -698,7 +696,7 @@ end_search(Search *search)
 		nc_loose_free(search->space);
 	if (search->loose.excused != NULL)
 		nc_free(search->loose.excused);
-	if (search->folded.text.bytes == NULL)
+	if (!search->is_folded)
 		return;
 	nc_free(search->folded.excused);
 	nc_free(search->folded.text.bytes);

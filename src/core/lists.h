@@ -1,7 +1,6 @@
 /*
  * lists.h
- *		Matching names against reservations and blocked words, and reading
- *lists.
+ *		Matching names against reservations and words, and reading list files.
  *
  * A name's coarse key finds the entries that it might match (loose.c, lists.c),
  * and a test in one direction decides: a character of the name may stand for a
@@ -110,8 +109,7 @@ typedef struct NcMatching
 	bool lookalikes;	   /* reservations match loosely, as words always do */
 	NcLanguages languages; /* their letters stand for no others */
 
-	/* If set, an entry counts only if this returns true.  It lets a list lag.
-	 */
+	/* If set, confirms each match, so a matcher may keep removed entries. */
 	bool (*is_listed)(void *arg, const char *entry, NcEntryKind kind);
 	void *arg;
 } NcMatching;
@@ -143,7 +141,7 @@ extern int nc_disguise_end(const NcLoose *name, int start, const NcLoose *entry,
 
 /* lists.c */
 extern NcMatcher *nc_matcher_create(void);
-extern void nc_matcher_add(NcMatcher *list, NcName entry, NcEntryKind kind,
+extern void nc_matcher_add(NcMatcher *list, NcName text, NcEntryKind kind,
 						   int64_t expires_at);
 extern int nc_matcher_length(const NcMatcher *list);
 extern const char *nc_matcher_find(NcMatcher *list, const NcLoose *name,

@@ -4,9 +4,9 @@
  *
  * The key is equal for everything that disguise.c could take for one entry.  It
  * has the glyphs' looks, so no case, accents or punctuation, and has digits and
- * signs as letters ("4dm1n").  It merges "r", "n" and "m", since "rn" looks
- *like "m", and a run of one letter counts once.  scripts/unicode/generate.c
- *decides each character's look.
+ * signs as letters ("4dm1n").  It merges "r", "n" and "m", because "rn" can be
+ * read as "m", and a run of one letter counts once.  Each character's look is
+ * decided by scripts/unicode/generate.c.
  *
  * Each character is read without regard to its neighbours.  So a part of a name
  * has a part of the name's key, in any case and any normal form.

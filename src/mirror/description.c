@@ -208,8 +208,7 @@ include_source(Draft *draft, NcSource *source)
 	}
 }
 
-/* Tells the client to look up a form's hash XOR "mask" in a source's filters.
- */
+/* Has the client look up a form's hash XOR "mask" in a source's filters. */
 static void
 add_filter(Draft *draft, Form *form, NcSource *source, uint64 mask)
 {
@@ -299,8 +298,7 @@ add_sources(Draft *draft, NcNamespace *ns)
 	return NULL;
 }
 
-/* Adds the tests for reservations and words.  Returns why it cannot, or NULL.
- */
+/* Adds the tests for the lists.  Returns why it cannot, or NULL. */
 static const char *
 add_lists(Draft *draft, NcSettings *settings)
 {

@@ -261,7 +261,7 @@ warn_of_reservations(List *entries, const NcSettings *settings)
 		"A * stands for any number of characters. namecheck_unreserve() removes an entry.");
 	warn_of_entries(
 		idle, "entries can never match a name that the rules allow",
-		"Spell them as a name would be. With the option lookalikes, spaces, separators and accents do not matter.");
+		"Spell them as a name would be. With the option lookalikes, spaces and separators do not matter.");
 }
 
 /* True if a word is one or two Latin letters. */

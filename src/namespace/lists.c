@@ -39,8 +39,7 @@ nc_blocklist_load(NcBlocklist *blocklist, Oid table, const NameData *ns)
 	nc_table_scan_end(&scan);
 }
 
-/* The inverse of nc_word_kind_name().  A constraint limits the column's values.
- */
+/* The inverse of nc_word_kind_name().  A constraint allows no other name. */
 NcEntryKind
 nc_word_kind_named(NcName name)
 {

@@ -2,10 +2,10 @@
  * reserved.c
  *		Matching a name against a namespace's reservations.
  *
- * Each backend has a matcher of the wildcards.  Exact reservations can be many,
- *so they stay in their table.  That table has a filter like a watched one, and
- *is searched only when the filter says maybe, so the answer is exact in every
- * state of the filter.
+ * Each backend keeps the wildcards in a matcher.  Exact reservations can be
+ * many, so they stay in their table.  That table has a filter like a watched
+ * one, and is searched only when the filter says maybe, so the answer is exact
+ * in every state of the filter.
  *
  * namecheck_reserve() stores a name case-folded.  An "unfolded" row came from
  * an INSERT, or from release 1.0, which lowered by the database's locale.  Such
