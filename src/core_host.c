@@ -89,6 +89,14 @@ nc_host_encoding(void)
 	return encoding == PG_SQL_ASCII ? &sql_ascii : &other;
 }
 
+bool
+nc_host_shows_unicode(void)
+{
+	int encoding = pg_get_client_encoding();
+
+	return encoding == PG_UTF8 || encoding == PG_SQL_ASCII;
+}
+
 /*
  * Like nc_to_nfc(), but with the server's own version of Unicode, by which
  * release 1.0 stored its reservations.

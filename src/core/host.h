@@ -65,4 +65,7 @@ extern int64_t nc_host_now(void);
 /* NULL for UTF-8, which is all that a host other than a database needs. */
 extern const NcEncoding *nc_host_encoding(void);
 
+/* False if a message will be converted to an encoding that is not Unicode. */
+extern bool nc_host_shows_unicode(void);
+
 #endif

@@ -168,7 +168,8 @@ isolate(const Writer *writer, const char *text)
 	while (!is_needed && nc_next_character(&rest, &character))
 		is_needed = nc_code_traits(character.code).flags &
 					(NC_RIGHT_TO_LEFT | NC_ARABIC_NUMBER);
-	if (!is_needed || !nc_append_code(&result, FIRST_STRONG_ISOLATE))
+	if (!is_needed || !nc_host_shows_unicode() ||
+		!nc_append_code(&result, FIRST_STRONG_ISOLATE))
 		return text;
 	nc_buffer_append(&result, nc_name_of_string(text));
 	nc_append_code(&result, POP_ISOLATE);
@@ -200,7 +201,8 @@ quote(Writer *writer, NcCharacter character)
 				   nc_sprintf("0x%02X", (unsigned char) text[0]), "");
 
 	/* Without a base, a mark would attach itself to the quotation mark. */
-	if (nc_code_traits(character.code).flags & NC_IS_MARK)
+	if ((nc_code_traits(character.code).flags & NC_IS_MARK) &&
+		nc_host_shows_unicode())
 		text = nc_sprintf("%s%s", text_of(DOTTED_CIRCLE), text);
 	return say(writer, SAY_QUOTED, isolate(writer, text), "");
 }

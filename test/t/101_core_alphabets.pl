@@ -154,6 +154,15 @@ for my $case (
 		SQL
 }
 
+# A client's encoding can have a letter, and lack the isolates and the circle that a message puts beside it.
+$node->safe_psql('postgres', q{CREATE DATABASE arabic ENCODING UTF8 LOCALE 'C' TEMPLATE template0});
+is( $node->safe_psql('arabic', <<~'SQL'), qq{"\xDA"\n"\xF3"}, 'a client in WIN1256 gets neither');
+	CREATE EXTENSION IF NOT EXISTS namecheck; CREATE TABLE users (name text UNIQUE);
+	DO $$BEGIN PERFORM namecheck_watch('users', 'name'), namecheck_set_rules(); END$$;
+	SET client_encoding = WIN1256;
+	SELECT substring(message FROM '"."') FROM unnest(ARRAY[U&'\0639ali', U&'ali\064E']) name, username_check(name)
+	SQL
+
 my $db = $sessions{'ENCODING SQL_ASCII'};
 like(
 	$db->error(q{SELECT namecheck_set_rules(alphabet => 'a-zü')}),

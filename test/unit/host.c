@@ -88,3 +88,9 @@ nc_host_encoding(void)
 {
 	return host.encoding;
 }
+
+bool
+nc_host_shows_unicode(void)
+{
+	return true;
+}

@@ -184,3 +184,9 @@ nc_host_encoding(void)
 {
 	return NULL;
 }
+
+bool
+nc_host_shows_unicode(void)
+{
+	return true;
+}
