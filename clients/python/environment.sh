@@ -7,21 +7,32 @@ tools=$NC_ROOT/build/conda/python
 packages=(python=3.13 psycopg=3 psycopg-pool python-xxhash pip setuptools
 	ruff=0.16 mypy=1.20 pytest gunicorn django=6.0 django-allauth=65 tblib)
 
-# Install Python and its tools from conda-forge, unless these are there already.
-install_tools() {
-	[[ $(cat "$tools/packages" 2>/dev/null) != "${packages[*]}" ]] || return 0
+# install_conda FOLDER PACKAGE...: install from conda-forge, unless these are there already.
+install_conda() {
+	[[ $(cat "$1/packages" 2>/dev/null) != "${*:2}" ]] || return 0
 	nc_have micromamba || nc_die "install micromamba, which fetches Python from conda-forge"
-	nc_say "Installing Python from conda-forge"
-	micromamba create -q -y -p "$tools" -c conda-forge "${packages[@]}" >&2 ||
-		nc_die "could not install ${packages[*]}"
-	echo "${packages[*]}" >"$tools/packages"
+	nc_say "Installing $2 from conda-forge"
+	micromamba create -q -y -p "$1" -c conda-forge "${@:2}" >&2 ||
+		nc_die "could not install ${*:2}"
+	echo "${*:2}" >"$1/packages"
 }
 
-# Build the wheel, install it outside the checkout, and have Python find it there.
+install_tools() {
+	install_conda "$tools" "${packages[@]}"
+}
+
+# install_sdist PYTHON FOLDER: build the wheel from the sdist, and install it there.
+install_sdist() {
+	"$1" -m pip install -q --no-index --no-deps --no-build-isolation --no-cache-dir \
+		--root-user-action=ignore --target "$2" "$NC_WORK"/namecheck-*.tar.gz
+	compgen -G "$2/namecheck/_core.*.so" >/dev/null || nc_die "the C module did not compile"
+}
+
+# Make the sdist, install it outside the checkout, and have Python find it there.
 install_client() {
-	mkdir "$NC_WORK/source"
-	cp -r "$client"/{pyproject.toml,setup.py,README.md,src} "$NC_WORK/source"
-	"$tools/bin/python" -m pip install -q --no-index --no-deps --no-build-isolation \
-		--root-user-action=ignore --target "$NC_WORK/site" "$NC_WORK/source"
+	(cd "$client" && "$tools/bin/python" -c \
+		'import sys, setuptools.build_meta as backend; backend.build_sdist(sys.argv[1])' \
+		"$NC_WORK" >/dev/null)
+	install_sdist "$tools/bin/python" "$NC_WORK/site"
 	export PYTHONPATH=$NC_WORK/site PYTHONDONTWRITEBYTECODE=1
 }

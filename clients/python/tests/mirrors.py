@@ -13,9 +13,29 @@ USERS = """
     SELECT namecheck_watch('users', 'name')"""
 
 
-def answers(names, name="unused"):
+def answers(names, name="unused", scope=None):
     """Waits until the mirror calls a name available."""
-    wait_until(lambda: names.certainly_available(name))
+    wait_until(lambda: names.certainly_available(name, scope=scope))
+
+
+def remembers(names, name, scope=None):
+    """Waits until the mirror calls a name taken."""
+    wait_until(lambda: names.check(name, scope=scope).decided_by == "cache")
+
+
+def assert_freed(names, name, scope=None):
+    """Asserts that a name which has just been freed is available after the lag.
+
+    This goes on until the mirror answers for another name, as assert_noticed does.
+    """
+    time.sleep(MAX_LAG)
+
+    def answers_rightly():
+        is_answering = names.certainly_available("unused", scope=scope)
+        assert names.check(name, scope=scope)
+        return is_answering
+
+    wait_until(answers_rightly)
 
 
 def assert_noticed(names, name, free="unused"):

@@ -58,6 +58,7 @@ class Server:
                 f"unix_socket_directories = '{self.folder}'",
                 "shared_preload_libraries = 'namecheck'",
                 "fsync = off",
+                "max_prepared_transactions = 4",
                 "wal_retrieve_retry_interval = 100ms",
                 *more,
                 sep="\n",

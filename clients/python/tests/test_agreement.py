@@ -95,7 +95,7 @@ def compare(database, pair, candidates):
     rows = database.sql(query, candidates)
     local = [(name, *verdict) for name, *verdict in rows if names.certainly_available(name)]
     for name, *verdict in local:
-        assert names.check(name) == (*verdict, "mirror"), name
+        assert names.check(name) == (*verdict, "mirror", {}), name
     return len(local) / sum(available for _, available, *_ in rows)
 
 

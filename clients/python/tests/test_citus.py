@@ -93,7 +93,7 @@ def test_checks_and_suggestions(node: Database, kind: str, client: MakeClient) -
 def test_refused_writes(node: Database, client: MakeClient) -> None:
     names = client(node)
     for name, reason in REFUSED.items():
-        verdict = names.check(name)
+        verdict = names.check(name)._replace(details={})
         assert verdict.reason == reason
         assert verdict_of(refusal(node, INSERT, name)) == verdict
         assert verdict_of(refusal(node, INSERT_SELECT, [name])) == verdict

@@ -1,14 +1,8 @@
 """The client without a mirror."""
 
-import os
-import shutil
-import subprocess
-import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from importlib.resources import files
-from pathlib import Path
 
 import psycopg
 import pytest
@@ -16,28 +10,8 @@ from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool, ConnectionPool
 from servers import wait_until
 
-import namecheck
 from namecheck import Namecheck, NamecheckError, Verdict, cache
-
-
-def test_the_package_is_the_installed_one():
-    assert namecheck.__file__.startswith(os.environ["PYTHONPATH"])
-    assert (files("namecheck") / "py.typed").is_file()
-
-
-def test_it_installs_and_mirrors_with_no_compiler(db, tmp_path):
-    source, site = tmp_path / "source", tmp_path / "site"
-    shutil.copytree(Path(__file__).parents[1], source, ignore=shutil.ignore_patterns("build"))
-    environment = os.environ | {"CC": "false", "PYTHONPATH": str(site)}
-    options = ["-q", "--no-index", "--no-deps", "--no-build-isolation", "--target", site]
-    program = f"""if True:
-        from namecheck import Namecheck
-        names = Namecheck({db.conninfo!r}, mirror=True, max_lag=600)
-        names.ready(60)
-        assert names.certainly_available("bob") and not names.certainly_available("alice")"""
-    for arguments in [["-m", "pip", "install", *options, source], ["-c", program]]:
-        subprocess.run([sys.executable, *arguments], env=environment, check=True)
-    assert not list(site.rglob("*.so"))
+from namecheck.database import Database
 
 
 def test_checks_suggestions_and_normalizing(db, client):
@@ -57,6 +31,41 @@ def test_checks_suggestions_and_normalizing(db, client):
     assert len(set(suggestions)) == 3
     assert all(map(names.check, suggestions))
     assert (names.stats().state, names.stats().lag) == ("off", None)
+
+
+def test_details_and_languages(db, client):
+    db.sql("SELECT namecheck_set_rules(), namecheck_reserve('{adm*}')")
+    names = client(db, language="de", max_connections=1)
+    assert names.check("al").message == "Bitte mindestens 3 Zeichen verwenden."
+    assert names.check("al", language="en-GB,de;q=0.5").message.startswith("Use at least 3")
+    assert names.check("bo!b").details == {"character": "!", "position": 3}
+    assert names.check("admin").details == {}, "the owner's list must not reach a browser"
+    assert names.suggest("Jörg Müller", count=1) == ["joerg_mueller"]
+    assert names.hold("al", "one", language="fa") == names.check("al", language="fa")
+    assert names.hold("bob", "one").details == {}
+    assert "until" in names.hold("bob", "two").details
+
+
+def test_settings_end_with_the_statement_in_an_applications_transaction(db):
+    with db.connect() as connection, connection.transaction():
+
+        class Session(Database):
+            def query(self, statement, parameters):
+                return connection.execute(statement, parameters).fetchall()
+
+            def close(self):
+                pass
+
+        connection.execute("SET namecheck.holder = 'mine'; SET namecheck.language = 'fr'")
+        names = Namecheck(Session())
+        assert names.hold("bob", "mine", language="de")
+        assert names.check("bob", holder="other").reason == "held"
+        assert names.check("bob", language="de")
+        assert names.suggest("bob", language="de")
+        settings = (
+            "SELECT current_setting('namecheck.holder'), current_setting('namecheck.language')"
+        )
+        assert connection.execute(settings).fetchone() == ("mine", "fr")
 
 
 def test_holds(db, client):
@@ -116,6 +125,7 @@ def test_what_postgresql_cannot_hold(db, mirror):
         {"max_memory_bytes": -1},
         {"max_connections": 0},
         {"cache_ttl": -1},
+        {"taken_bytes": -1},
         {"namespace": ""},
     ],
 )
@@ -139,6 +149,13 @@ def test_the_schema_is_found_and_followed(server, client):
     assert names.check("bob")
 
 
+def test_nothing_is_remembered_by_default(db, client):
+    names = client(db)
+    assert [names.check("alice").decided_by for _ in range(2)] == ["index", "index"]
+    db.sql("DELETE FROM users")
+    assert names.check("alice")
+
+
 def test_the_cache(db, client, monkeypatch):
     names = client(db, cache_ttl=600)
     assert [names.check("alice").decided_by for _ in range(2)] == ["index", "cache"]
@@ -146,6 +163,7 @@ def test_the_cache(db, client, monkeypatch):
     assert names.check("alice", holder="one").decided_by == "index"
     assert [names.check("bob").decided_by for _ in range(2)] == ["filter", "filter"]
     assert (names.stats().checks, names.stats().local_share) == (6, 1 / 6)
+    assert names.check("alice", language="de").message != names.check("alice").message
 
     monkeypatch.setattr(cache, "_MOST_NAMES", 2)
     assert names.check("Alice").reason == names.check("ALICE").reason == "taken"
@@ -158,7 +176,7 @@ def test_the_cache(db, client, monkeypatch):
 
 
 def test_threads_share_a_few_connections(db, client):
-    names = client(db, max_connections=2, cache_ttl=0)
+    names = client(db, max_connections=2)
     asked = ["alice", "bob"] * 100
     with ThreadPoolExecutor(8) as threads:
         assert [each.available for each in threads.map(names.check, asked)] == [False, True] * 100

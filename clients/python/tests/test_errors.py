@@ -11,7 +11,7 @@ def test_a_refusal_has_the_checks_verdict(db, client):
     for name, reason in REASONS.items():
         error = refusal(db, "INSERT INTO users VALUES (%s)", name)
         verdict = verdict_from_error(error, column="name", constraints=["no_xn"])
-        assert verdict == names.check(name)
+        assert verdict == names.check(name)._replace(details={})
         assert verdict.reason == reason
 
 

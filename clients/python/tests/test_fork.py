@@ -61,7 +61,7 @@ def test_a_child_does_not_share_the_bits(db, mirror):
 
 
 def test_a_fork_while_other_threads_hold_everything(db, client):
-    names = client(db, mirror=True, max_lag=MAX_LAG, max_connections=1)
+    names = client(db, mirror=True, max_lag=MAX_LAG, max_connections=1, cache_ttl=1)
     names.ready(60)
     locks = [names._cache._lock, names._mirror._changed, names._mirror._server._database._lock]
     holding, forked = threading.Event(), threading.Event()

@@ -1,4 +1,4 @@
-"""Remembers for a moment which names were taken, as many people ask for the same ones."""
+"""Remembers for `cache_ttl` which names were taken, even if they are freed meanwhile."""
 
 import threading
 from collections import OrderedDict
@@ -18,20 +18,21 @@ class TakenCache:
 
     def _reset(self) -> None:
         self._lock = threading.Lock()
-        # Each name's expiry and verdict, the oldest first.
-        self._entries: OrderedDict[str, tuple[float, Verdict]] = OrderedDict()
+        # The expiry and verdict for each name and language, the oldest first.
+        self._entries: OrderedDict[tuple[str, str], tuple[float, Verdict]] = OrderedDict()
 
-    def get(self, name: str) -> Verdict | None:
+    def get(self, name: str, language: str) -> Verdict | None:
         with self._lock:
-            expiry, verdict = self._entries.get(name, (0.0, None))
+            expiry, verdict = self._entries.get((name, language), (0.0, None))
         return verdict if clock.now() < expiry else None
 
-    def offer(self, name: str, verdict: Verdict, asked_at: float) -> None:
+    def offer(self, name: str, language: str, verdict: Verdict, asked_at: float) -> None:
         """Keeps the verdict if it says "taken"."""
-        if verdict.reason != "taken" or len(name) > _LONGEST_NAME or not self._seconds:
+        if verdict.reason != "taken" or len(name) + len(language) > _LONGEST_NAME:
             return
         with self._lock:
-            self._entries[name] = (asked_at + self._seconds, verdict._replace(decided_by="cache"))
-            self._entries.move_to_end(name)
+            cached = verdict._replace(decided_by="cache")
+            self._entries[name, language] = (asked_at + self._seconds, cached)
+            self._entries.move_to_end((name, language))
             if len(self._entries) > _MOST_NAMES:
                 self._entries.popitem(last=False)

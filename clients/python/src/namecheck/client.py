@@ -1,38 +1,31 @@
-"""The client: asks the mirror, then the cache, then the database."""
+"""The client: asks the mirror, and leaves the rest to the database."""
 
-import json
-import math
-from collections.abc import Callable, Mapping
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Self
 
-from . import clock
+from . import clock, core
+from .arguments import (
+    Scope,
+    language_text,
+    require_holder,
+    require_positive,
+    scope_text,
+)
+from .batches import Batches
 from .cache import TakenCache
-from .database import Database, PooledDatabase, Rows
-from .extension import Extension
-from .mirror.follower import Mirror, State
+from .database import Database, PooledDatabase
+from .functions import Check, Functions
+from .mirror.follower import Limits, Mirror, State
+from .name_tests import require_plain_function
 from .pool import Pool
 from .verdict import Verdict, refuse_unsendable
 
-Scope = Mapping[str, object]
+__all__ = ["Namecheck", "Scope", "Stats"]
 
-_CHECK = """
-    SELECT * FROM {schema}.username_check(%(name)s, %(namespace)s, %(scope)s, %(current_name)s)"""
-
-# The name is made to depend on the setting, so that the setting comes first.
-_CHECK_AS_HOLDER = """
-    SELECT verdict.*
-    FROM pg_catalog.set_config('namecheck.holder', %(holder)s, true) holder,
-         {schema}.username_check(CASE WHEN holder IS NOT NULL THEN %(name)s END,
-                                 %(namespace)s, %(scope)s, %(current_name)s) verdict"""
-
-_HOLD = """
-    SELECT * FROM {schema}.username_hold(
-        %(name)s, %(holder)s, %(duration)s, %(namespace)s, %(scope)s)"""
-_RELEASE = "SELECT {schema}.username_release(%(name)s, %(holder)s, %(namespace)s, %(scope)s)"
-_SUGGEST = "SELECT {schema}.username_suggest(%(name)s, %(count)s::int, %(namespace)s, %(scope)s)"
-_NORMALIZE = "SELECT {schema}.username_normalize(%(name)s, %(namespace)s)"
+_log = logging.getLogger("namecheck")
 
 
 @dataclass(frozen=True)
@@ -48,6 +41,7 @@ class Stats:
     checks: int
     mirror_answers: int
     cache_answers: int
+    remembered: int
 
     @property
     def local_share(self) -> float:
@@ -66,35 +60,50 @@ class Namecheck:
         database: str | Pool | Database = "",
         *,
         namespace: str = "default",
+        language: str | None = None,
         mirror: bool = False,
         max_lag: float = 1.0,
         max_memory_bytes: int = 2 * 1024**3,
+        taken_bytes: int = 8 * 1024**2,
         predicate: Callable[[str], object] | None = None,
-        cache_ttl: float = 1.0,
+        cache_ttl: float | None = None,
         max_connections: int = 4,
     ) -> None:
-        _require_positive(
+        require_positive(
             max_lag=max_lag, max_memory_bytes=max_memory_bytes, max_connections=max_connections
         )
         if cache_ttl:
-            _require_positive(cache_ttl=cache_ttl)
+            require_positive(cache_ttl=cache_ttl)
+        if not isinstance(taken_bytes, int) or not 0 <= taken_bytes <= 2**30:
+            raise ValueError(f"taken_bytes must be from 0 to 1 GiB, not {taken_bytes!r}")
         if not isinstance(namespace, str) or not namespace or "\0" in namespace:
             raise ValueError(f"namespace must be a name, not {namespace!r}")
+        if predicate is not None:
+            require_plain_function(predicate)
 
-        self._namespace = namespace
-        self._cache = TakenCache(cache_ttl)
+        self._language = language_text(language)
+        self._cache = TakenCache(cache_ttl) if cache_ttl else None
         self._mirror_answers = self._cache_answers = self._other_answers = 0
         self._mirror: Mirror | None = None
+        self._why_no_mirror: str | None = None
+        self._batches: Batches[Check, Verdict] | None = None
+
         if isinstance(database, Database):
+            # Each thread may have a transaction of its own there, so checks share no query.
             if mirror:
                 raise ValueError("a mirror needs a connection string or a pool")
             self._database = database
         else:
             _require_source(database)
             self._database = PooledDatabase(database, max_connections)
-            if mirror:
-                self._mirror = Mirror(database, namespace, max_lag, max_memory_bytes, predicate)
-        self._extension = Extension(self._database)
+            self._batches = Batches(max_connections)
+            if mirror and core.IS_BUILT:
+                limits = Limits(max_lag, max_memory_bytes, 0 if cache_ttl == 0 else taken_bytes)
+                self._mirror = Mirror(database, namespace, limits, predicate)
+            elif mirror:
+                self._why_no_mirror = core.NOT_BUILT
+                _log.warning("checks in %r go to the database: %s", namespace, core.NOT_BUILT)
+        self._functions = Functions(self._database, namespace)
 
     def __enter__(self) -> Self:
         return self
@@ -116,17 +125,40 @@ class Namecheck:
             self._mirror.close()
         self._database.close()
 
-    def certainly_available(self, name: str) -> bool:
-        """Asks the mirror alone, and never blocks. False means "ask the database"."""
-        return self.ask_mirror(name) is not None
+    def certainly_available(self, name: str, *, scope: Scope | None = None) -> bool:
+        """Asks the mirror alone, and does no I/O. False means "make a check"."""
+        return bool(self.check_in_mirror(name, scope=scope))
 
-    def ask_mirror(self, name: str) -> Verdict | None:
-        """The same, with the verdict for an available name, and None for "ask the database"."""
-        if self._mirror and (verdict := self._mirror.answer(name)) is not None:
+    def ask_mirror(self, name: str, *, scope: Scope | None = None) -> Verdict | None:
+        """The same, with the verdict for an available name, and None for any other."""
+        return self.check_in_mirror(name, scope=scope) or None
+
+    def check_in_mirror(
+        self,
+        name: str,
+        *,
+        scope: Scope | None = None,
+        current_name: str | None = None,
+        holder: str | None = None,
+        language: str | None = None,
+    ) -> Verdict | None:
+        """Returns what `check` would, if the mirror can tell. It does no I/O."""
+        verdict = None
+        if self._mirror:
+            verdict = self._mirror.check(
+                name,
+                scope_text(scope),
+                language_text(language) if language else self._language,
+                (core.WITH_HOLDER if holder else 0)
+                | (core.WITH_CURRENT_NAME if current_name else 0),
+            )
+        if verdict is None:
+            self._other_answers += 1
+        elif verdict.decided_by == "cache":
+            self._cache_answers += 1
+        else:
             self._mirror_answers += 1
-            return verdict
-        self._other_answers += 1
-        return None
+        return verdict
 
     def check(
         self,
@@ -135,36 +167,40 @@ class Namecheck:
         scope: Scope | None = None,
         current_name: str | None = None,
         holder: str | None = None,
+        language: str | None = None,
     ) -> Verdict:
         """Says whether the name may be had, by `holder` or by the owner of `current_name`."""
-        if self._mirror and not scope and (verdict := self._mirror.answer(name)) is not None:
-            self._mirror_answers += 1
+        verdict = self.check_in_mirror(
+            name, scope=scope, current_name=current_name, holder=holder, language=language
+        )
+        if verdict is not None or (verdict := refuse_unsendable(name)) is not None:
             return verdict
+        if not current_name or refuse_unsendable(current_name) is not None:
+            current_name = ""
+        check = self._arguments(name, scope, holder, language, current_name)
+        if self._cache is None or scope or current_name or holder:
+            return self._ask_database(check)
 
-        if (verdict := refuse_unsendable(name)) is not None:
-            self._other_answers += 1
-            return verdict
-
-        is_same_for_all = not scope and not current_name and not holder
-        if is_same_for_all and (verdict := self._cache.get(name)) is not None:
+        if (verdict := self._cache.get(name, check.language)) is not None:
+            self._other_answers -= 1
             self._cache_answers += 1
             return verdict
-
-        self._other_answers += 1
-        if not current_name or refuse_unsendable(current_name) is not None:
-            current_name = None
         asked_at = clock.now()
-        statement = _CHECK_AS_HOLDER if holder else _CHECK
-        verdict = Verdict(*self._ask(statement, name, scope, holder, current_name=current_name)[0])
-        if is_same_for_all:
-            self._cache.offer(name, verdict, asked_at)
+        verdict = self._ask_database(check)
+        self._cache.offer(name, check.language, verdict, asked_at)
         return verdict
 
-    def suggest(self, name: str, *, count: int = 5, scope: Scope | None = None) -> list[str]:
+    def suggest(
+        self, name: str, *, count: int = 5, scope: Scope | None = None, language: str | None = None
+    ) -> list[str]:
         """Returns up to `count` available names like this one."""
         if refuse_unsendable(name) is not None:
             return []
-        return [suggestion for (suggestion,) in self._ask(_SUGGEST, name, scope, count=count)]
+        check = self._arguments(name, scope, None, language)
+        found = (
+            self._mirror.suggest(name, check.scope, check.language, count) if self._mirror else None
+        )
+        return self._functions.suggest(check, count) if found is None else found
 
     def hold(
         self,
@@ -173,67 +209,81 @@ class Namecheck:
         *,
         duration: float | timedelta = 600,
         scope: Scope | None = None,
+        language: str | None = None,
     ) -> Verdict:
         """Checks the name and, if it is available, keeps it for the holder."""
         if (verdict := refuse_unsendable(name)) is not None:
             return verdict
+        require_holder(holder)
         if not isinstance(duration, timedelta):
             duration = timedelta(seconds=duration)
-        return Verdict(*self._ask(_HOLD, name, scope, holder, duration=duration)[0])
+        check = self._arguments(name, scope, holder, language)
+        # A call that raises an error may have committed all the same.
+        may_be_held = True
+        try:
+            verdict = self._functions.hold(check, duration)
+            may_be_held = verdict.available or verdict.reason == "held"
+            return verdict
+        finally:
+            if self._mirror and may_be_held:
+                self._mirror.doubt(name, check.scope)
 
     def release(self, name: str, holder: str, *, scope: Scope | None = None) -> bool:
         """Ends a hold, and says whether there was one."""
-        return refuse_unsendable(name) is None and bool(
-            self._ask(_RELEASE, name, scope, holder)[0][0]
-        )
+        if refuse_unsendable(name) is not None:
+            return False
+        require_holder(holder)
+        return self._functions.release(self._arguments(name, scope, holder, None))
 
     def normalize(self, name: str) -> str:
         """Tidies what was typed. Check and store the result."""
-        if refuse_unsendable(name) is not None:
-            return name
-        return str(self._ask(_NORMALIZE, name)[0][0])
+        if self._mirror and (tidied := self._mirror.normalize(name)) is not None:
+            return tidied
+        return name if refuse_unsendable(name) is not None else self._functions.normalize(name)
 
     def stats(self) -> Stats:
         mirror = self._mirror
+        memory_bytes, remembered = mirror.size() if mirror else (0, 0)
         return Stats(
             state=mirror.state if mirror else "off",
-            detail=mirror.detail if mirror else None,
+            detail=mirror.detail if mirror else self._why_no_mirror,
             lag=mirror.lag if mirror else None,
-            memory_bytes=mirror.memory_bytes if mirror else 0,
+            memory_bytes=memory_bytes,
             downloads=mirror.downloads if mirror else 0,
             downloaded_bytes=mirror.downloaded_bytes if mirror else 0,
             checks=self._mirror_answers + self._cache_answers + self._other_answers,
             mirror_answers=self._mirror_answers,
             cache_answers=self._cache_answers,
+            remembered=remembered,
         )
 
-    def _ask(
+    def _arguments(
         self,
-        statement: str,
         name: str,
-        scope: Scope | None = None,
-        holder: str | None = None,
-        **others: object,
-    ) -> Rows:
-        if holder is not None and (
-            not isinstance(holder, str) or refuse_unsendable(holder) is not None
-        ):
-            raise ValueError("a holder must be a str with no NUL or lone surrogate")
-        return self._extension.query(
-            statement,
-            name=name,
-            namespace=self._namespace,
-            # A UUID or a date goes as its text, which the column's type reads.
-            scope=json.dumps(dict(scope), default=str) if scope else "{}",
-            holder=holder,
-            **others,
-        )
+        scope: Scope | None,
+        holder: str | None,
+        language: str | None,
+        current_name: str = "",
+    ) -> Check:
+        if holder is not None:
+            require_holder(holder)
+        language = language_text(language) or self._language
+        return Check(name, scope_text(scope), current_name, holder or "", language)
 
+    def _ask_database(self, check: Check) -> Verdict:
+        verdict = self._batches.ask(check, self._ask_together) if self._batches else None
+        return self._functions.check(check) if verdict is None else verdict
 
-def _require_positive(**arguments: float) -> None:
-    for name, value in arguments.items():
-        if not isinstance(value, int | float) or not 0 < value < math.inf:
-            raise ValueError(f"{name} must be a positive number, not {value!r}")
+    def _ask_together(self, checks: list[Check]) -> Sequence[Verdict | None]:
+        """Makes checks in one query, and tells the mirror of the names that it may remember."""
+        remember = self._mirror and self._mirror.prepare_to_remember()
+        if remember is None and len(checks) == 1:
+            return [self._functions.check(checks[0])]
+        rows = self._functions.check_all(checks, for_mirror=remember is not None)
+        for _, token in rows:
+            if remember and token:
+                remember(token)
+        return [verdict for verdict, _ in rows]
 
 
 def _require_source(source: object) -> None:

@@ -26,6 +26,7 @@ class AnswerTests(TestCase):
         reply = self.check(" Bob ")
         answer = reply.json()
         self.assertIn(answer.pop("decided_by"), ["filter", "index"])
+        self.assertEqual(answer.pop("details"), {})
         verdict = {"available": True, "reason": "available", "message": "That name is available."}
         self.assertEqual(answer, {"name": "bob", **verdict, "suggestions": []})
         self.assertIn("no-store", reply["Cache-Control"])

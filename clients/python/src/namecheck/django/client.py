@@ -8,9 +8,8 @@ import psycopg
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
 
-from ..client import Namecheck, Scope
+from ..client import Namecheck
 from ..database import Database, Parameters, Rows
-from ..verdict import Verdict
 
 _GET_HOLDER = "SELECT pg_catalog.current_setting('namecheck.holder', true)"
 _SET_HOLDER = "SELECT pg_catalog.set_config('namecheck.holder', %(holder)s, true)"
@@ -42,31 +41,10 @@ class DjangoDatabase(Database):
         """Leaves the connection to Django."""
 
 
-class _DjangoClient(Namecheck):
-    def __init__(self, namespace: str, using: str) -> None:
-        # No cache, since a name that a transaction took is free again once that rolls back.
-        super().__init__(DjangoDatabase(using), namespace=namespace, cache_ttl=0)
-        self._using = using
-
-    def check(
-        self,
-        name: str,
-        *,
-        scope: Scope | None = None,
-        current_name: str | None = None,
-        holder: str | None = None,
-    ) -> Verdict:
-        """Checks a name, and keeps the holder from lasting to the end of an atomic block."""
-        if not holder:
-            return super().check(name, scope=scope, current_name=current_name)
-        with acting_as(None, self._using):
-            return super().check(name, scope=scope, current_name=current_name, holder=holder)
-
-
 @cache
 def get_client(namespace: str = "default", using: str = DEFAULT_DB_ALIAS) -> Namecheck:
     """Returns a client that asks through the calling thread's connection."""
-    return _DjangoClient(namespace, using)
+    return Namecheck(DjangoDatabase(using), namespace=namespace)
 
 
 @contextmanager

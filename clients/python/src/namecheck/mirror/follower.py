@@ -5,7 +5,7 @@ import random
 import threading
 import traceback
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from .. import clock, fork
 from ..errors import MirrorError, NamecheckError
@@ -40,6 +40,12 @@ _random = random.SystemRandom()
 _log = logging.getLogger("namecheck")
 
 
+class Limits(NamedTuple):
+    max_lag: float
+    max_memory_bytes: int
+    taken_bytes: int
+
+
 class _NotYet(Exception):
     """The copy cannot answer, for an everyday reason that will pass."""
 
@@ -49,10 +55,10 @@ class Mirror:
         self,
         source: str | Pool,
         namespace: str,
-        max_lag: float,
-        max_memory_bytes: int,
+        limits: Limits,
         predicate: Callable[[str], object] | None,
     ) -> None:
+        max_lag, max_memory_bytes, _ = limits
         self._server = Server(source, namespace, timeout=max(2.0, 10 * max_lag))
         self._namespace = namespace
         self._max_lag = max_lag
@@ -78,9 +84,9 @@ class Mirror:
         self._start()
         fork.call_in_child(self, Mirror._start_in_child)
 
-    def answer(self, name: str) -> Verdict | None:
+    def check(self, name: str, scope: str, language: str, flags: int) -> Verdict | None:
         """Returns "available" if that is certain, or else None."""
-        if confirmed := self._confirmed:
+        if (confirmed := self._confirmed) and not scope and not language:
             copy, predicate, deadline = confirmed
             # The clock comes last, in case the process is paused on the way.
             if (
@@ -90,6 +96,18 @@ class Mirror:
             ):
                 return copy.verdict
         return None
+
+    def normalize(self, name: str) -> str | None:
+        return None
+
+    def suggest(self, name: str, scope: str, language: str, count: int) -> list[str] | None:
+        return None
+
+    def prepare_to_remember(self) -> Callable[[bytes], object] | None:
+        return None
+
+    def doubt(self, name: str, scope: str) -> None:
+        """Leaves the client's own holds to the next poll."""
 
     def wait_until_ready(self, timeout: float | None) -> None:
         def is_ready() -> bool:
@@ -135,10 +153,9 @@ class Mirror:
     def lag(self) -> float | None:
         return None if self._confirmed_at is None else clock.now() - self._confirmed_at
 
-    @property
-    def memory_bytes(self) -> int:
+    def size(self) -> tuple[int, int]:
         copy = self._copy
-        return copy.size if copy else 0
+        return copy.size if copy else 0, 0
 
     def _start_in_child(self) -> None:
         """Goes on with the parent's copy. If that lacks pieces, each child picks its own time."""
