@@ -30,6 +30,16 @@
 /* What is ignored in a namespace that has no rules. */
 #define USUAL_SEPARATORS "._- "
 
+/* A mapping's latest short results, since it takes several binary searches. */
+#define CACHED_CODES 256
+
+typedef struct CachedResult
+{
+	NcCode code; /* plus one, so that an unused entry matches nothing */
+	int length;
+	NcCode codes[2];
+} CachedResult;
+
 static bool
 is_unsolved(NcCode code, uint32_t flag)
 {
@@ -47,6 +57,28 @@ map_twice(NcCode code, NcCodeMapping first, NcCodeMapping second,
 
 	for (int i = 0; i < count; i++)
 		length += second(parts[i], result + length);
+	return length;
+}
+
+/* Like map_twice(), for a cache that is always used with the same mappings. */
+static inline int
+map_with_cache(CachedResult cache[CACHED_CODES], NcCode code,
+			   NcCodeMapping first, NcCodeMapping second, NcCode *result)
+{
+	CachedResult *cached = &cache[code % CACHED_CODES];
+	int length;
+
+	if (cached->code == code + 1)
+	{
+		memcpy(result, cached->codes, sizeof(cached->codes));
+		return cached->length;
+	}
+	length = map_twice(code, first, second, result);
+	if (length <= (int) NC_LENGTHOF(cached->codes))
+	{
+		*cached = (CachedResult){code + 1, length};
+		memcpy(cached->codes, result, length * sizeof(NcCode));
+	}
 	return length;
 }
 
@@ -75,16 +107,20 @@ look_of_part(NcCode code, NcCode *result)
 int
 nc_code_look(NcCode code, NcCode *result)
 {
-	return map_twice(code, nc_code_nfd, look_of_part, result);
+	static CachedResult cache[CACHED_CODES];
+
+	return map_with_cache(cache, code, nc_code_nfd, look_of_part, result);
 }
 
 /* The same for the character's NFKC form, in which the long s is no "f". */
 int
 nc_code_look_after_nfkc(NcCode code, NcCode *result)
 {
+	static CachedResult cache[CACHED_CODES];
+
 	if (is_unsolved(code, SKIPS_NFKC))
 		return nc_code_look(code, result);
-	return map_twice(code, nc_code_nfkd, listed_look, result);
+	return map_with_cache(cache, code, nc_code_nfkd, listed_look, result);
 }
 
 static int
@@ -109,14 +145,18 @@ raise_part(NcCode code, NcCode *result)
 static int
 lower_case(NcCode code, NcCode *result)
 {
-	return map_twice(code == DOTTED_CAPITAL_I ? 'i' : code, nc_code_nfd,
-					 fold_part, result);
+	static CachedResult cache[CACHED_CODES];
+
+	return map_with_cache(cache, code == DOTTED_CAPITAL_I ? 'i' : code,
+						  nc_code_nfd, fold_part, result);
 }
 
 static int
 upper_case(NcCode code, NcCode *result)
 {
-	return map_twice(code, nc_code_nfd, raise_part, result);
+	static CachedResult cache[CACHED_CODES];
+
+	return map_with_cache(cache, code, nc_code_nfd, raise_part, result);
 }
 
 /*
@@ -202,34 +242,36 @@ hash_reading(NcCodes name, NcReading reading, NcCodeMapping look,
 	return hash;
 }
 
-/* Computes a name's readings.  "rules" gives the separators, and may be NULL.
- */
+/* Hashes one reading of a name, by each kind of look. */
+static void
+read_name(NcName name, NcReading reading, NcCodes separators,
+		  uint64_t hashes[NC_LOOK_VARIANTS])
+{
+	bool is_ascii = nc_is_ascii(name);
+	NcCodes string = nc_decode(name);
+
+	/* Canonically equivalent names must be read alike. */
+	if (!is_ascii)
+		nc_codes_to_nfc(&string);
+	if (reading == NC_LOWERED || reading == NC_RAISED)
+		nc_codes_map(&string, reading == NC_LOWERED ? lower_case : upper_case);
+
+	hashes[0] = hash_reading(string, reading, nc_code_look, separators);
+	hashes[1] = is_ascii ? hashes[0] :
+						   hash_reading(string, reading,
+										nc_code_look_after_nfkc, separators);
+	nc_free(string.codes);
+}
+
+/* Computes a name's readings.  "rules" has the separators, and may be NULL. */
 NcAppearance
 nc_appearance(NcName name, const NcRules *rules)
 {
 	NcCodes separators = separator_looks(rules);
-	bool is_ascii = nc_is_ascii(name);
 	NcAppearance appearance;
 
 	for (NcReading reading = 0; reading < NC_READINGS; reading++)
-	{
-		uint64_t *hashes = appearance.hashes[reading];
-		NcCodes string = nc_decode(name);
-
-		/* Canonically equivalent names must be read alike. */
-		if (!is_ascii)
-			nc_codes_to_nfc(&string);
-		if (reading == NC_LOWERED || reading == NC_RAISED)
-			nc_codes_map(&string,
-						 reading == NC_LOWERED ? lower_case : upper_case);
-
-		hashes[0] = hash_reading(string, reading, nc_code_look, separators);
-		hashes[1] = is_ascii ?
-						hashes[0] :
-						hash_reading(string, reading, nc_code_look_after_nfkc,
-									 separators);
-		nc_free(string.codes);
-	}
+		read_name(name, reading, separators, appearance.hashes[reading]);
 	nc_free(separators.codes);
 	return appearance;
 }
@@ -250,16 +292,25 @@ nc_appear_alike(const NcAppearance *a, const NcAppearance *b)
 	return false;
 }
 
-/* The pairwise test.  It is symmetric, and every name looks like itself. */
+/*
+ * The pairwise test.  It is symmetric, and every name looks like itself.  Most
+ * names with equal keys are alike in the first reading, which spares the rest.
+ */
 bool
 nc_names_look_alike(NcName a, NcName b, const NcRules *rules)
 {
-	NcAppearance of_a;
-	NcAppearance of_b;
+	NcCodes separators = separator_looks(rules);
+	bool alike = nc_name_equal(a, b);
 
-	if (nc_name_equal(a, b))
-		return true;
-	of_a = nc_appearance(a, rules);
-	of_b = nc_appearance(b, rules);
-	return nc_appear_alike(&of_a, &of_b);
+	for (NcReading reading = 0; !alike && reading < NC_READINGS; reading++)
+	{
+		uint64_t of_a[NC_LOOK_VARIANTS];
+		uint64_t of_b[NC_LOOK_VARIANTS];
+
+		read_name(a, reading, separators, of_a);
+		read_name(b, nc_opposite_reading(reading), separators, of_b);
+		alike = of_a[0] == of_b[0] || of_a[1] == of_b[1];
+	}
+	nc_free(separators.codes);
+	return alike;
 }

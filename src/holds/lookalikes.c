@@ -109,7 +109,8 @@ nc_hold_covers(const NcHeldName *held, const NcHold *own)
 bool
 nc_row_is_in_the_way(NcLikeness *like, NcName name, bool is_pending)
 {
-	return resembles(like, nc_likeness_appearance(like), name) &&
+	CHECK_FOR_INTERRUPTS();
+	return nc_names_look_alike(like->name, name, like->rules) &&
 		   !resembles(like, like->present, name) &&
 		   !(is_pending && resembles(like, like->held, name));
 }
