@@ -202,6 +202,16 @@ contains(NcFilter filter, uint64_t hash)
 	if (avx2_suits(filter.shape))
 		return avx2_contains(&filter, hash);
 #endif
+
+	/* Low rates take many bits in several lines, and two usually decide. */
+	if (filter.shape.probes > NC_ROUND_PROBES)
+	{
+		NcFilter first = filter;
+
+		first.shape.probes = 2;
+		if (!walk(first, hash, TEST))
+			return false;
+	}
 	return walk(filter, hash, TEST);
 }
 

@@ -531,18 +531,30 @@ nc_candidate_hashes(NcCandidate *candidate, NcSource *source)
 	return candidate->hashes.are_known ? &candidate->hashes : NULL;
 }
 
-/* Computes the hashes that a hold on a check's name would have in a source. */
-static NcHeldName
-held_name_in(NcCandidate *candidate, NcSource *source)
+/*
+ * Like nc_may_be_held(), for a check's name in a source.  Sets *held only if
+ * the result is true, which spares most names that work.
+ */
+static inline bool
+may_be_held_in(NcCandidate *candidate, NcSource *source, NcHeldName *held)
 {
-	const NcHolds *holds = nc_claims_holds(candidate);
-	const NcHashes *hashes = nc_candidate_hashes(candidate, source);
+	NcHolds *holds = nc_claims_holds(candidate);
+	const NcHashes *hashes =
+		holds->derived == NULL ? nc_candidate_hashes(candidate, source) : NULL;
 
 	if (hashes == NULL)
-		return nc_held_name(holds, source, candidate->name, candidate->scope);
-	return nc_held_name_of_hash(
+	{
+		*held = nc_held_name(holds, source, candidate->name, candidate->scope);
+		return nc_may_be_held(holds, held);
+	}
+	if (!nc_holds_maybe_have(holds,
+							 nc_hold_key(holds, hashes->for_holds.key,
+										 source->definition.of_skeletons)))
+		return false;
+	*held = nc_held_name_of_hash(
 		holds, source, nc_column_fold(&source->column, candidate->name),
 		hashes->for_holds);
+	return true;
 }
 
 /* Finds a check's holder, its grants, and the row that has current_name. */
@@ -563,7 +575,8 @@ identify(NcCandidate *candidate)
 	foreach(cell, candidate->ns->sources)
 	{
 		NcSource *source = lfirst(cell);
-		NcHeldName held = held_name_in(candidate, source);
+		NcHeldName held =
+			nc_held_name(holds, source, candidate->name, candidate->scope);
 		NcRow *row = candidate->current_name == NULL ?
 						 NULL :
 						 nc_row_by_name(holds, source, *candidate->current_name,
@@ -684,9 +697,9 @@ nc_is_held_for_another(NcCandidate *candidate, List *sources,
 	foreach(cell, sources)
 	{
 		NcSource *source = lfirst(cell);
-		NcHeldName held = held_name_in(candidate, source);
+		NcHeldName held;
 
-		if (unlikely(nc_may_be_held(holds, &held)) &&
+		if (unlikely(may_be_held_in(candidate, source, &held)) &&
 			key_is_held(candidate, source, &held, verdict))
 			return true;
 		foreach(other,
@@ -716,9 +729,9 @@ nc_is_maybe_held(NcCandidate *candidate, List *sources)
 	maybe = !nc_holds_follow_keys(candidate->ns);
 	for (int i = 0; !maybe && i < list_length(sources); i++)
 	{
-		NcHeldName held = held_name_in(candidate, list_nth(sources, i));
+		NcHeldName held;
 
-		maybe = nc_may_be_held(holds, &held) &&
+		maybe = may_be_held_in(candidate, list_nth(sources, i), &held) &&
 				nc_rival_hold(holds, &held, candidate, true).verdict.reason !=
 					NC_AVAILABLE;
 	}

@@ -4,8 +4,8 @@
  *
  * A backend learns what a collation does to a character by calling the real
  * function, the first time that it meets the character.  A name goes by the
- * table only if each of its characters becomes one character, whatever its
- * neighbours.  All other names go to the real function.
+ * table only if each of its characters becomes one character of the same
+ *length, whatever its neighbours.  All other names go to the real function.
  *
  * Unicode has three rules that depend on neighbours: for a final sigma, for an
  * "I" in Turkish, and for an accent above an "I" or a "J" in Lithuanian.  A
@@ -90,7 +90,8 @@ learn(Oid collation, NcName character)
 	NcName lowered = nc_name_of_string(alone);
 	NcCharacter first = nc_read_utf8(lowered);
 	bool is_regular = first.text.length == lowered.length &&
-					  first.code >= NC_ASCII_CODES &&
+					  lowered.length == character.length &&
+
 					  first.code < TABLE_CODES && after[0] == 'i' &&
 					  strcmp(after + 1, alone) == 0;
 
@@ -108,7 +109,10 @@ add_entry(NcLowering *lowering, NcCode code, NcName character)
 	if (*page == NULL)
 		*page = MemoryContextAllocZero(TopMemoryContext,
 									   PAGE_CODES * sizeof(uint16));
-	return (*page)[code % PAGE_CODES] = learn(lowering->collation, character);
+	return (*page)[code % PAGE_CODES] =
+			   GetDatabaseEncoding() == PG_UTF8 ?
+				   learn(lowering->collation, character) :
+				   IRREGULAR;
 }
 
 /* Returns the entry of a character beyond ASCII. */
@@ -133,32 +137,31 @@ entry_of(NcLowering *lowering, NcCharacter character)
 bool
 nc_lower_by_table(NcLowering *lowering, NcName *name, NcKeyBuffer *buffer)
 {
-	char *next = buffer->bytes;
-	NcName rest = *name;
+	NcName text = *name;
+	char *lowered = buffer->bytes;
 
-	if (lowering == NULL || rest.length > NC_SHORT_NAME_BYTES)
+	if (lowering == NULL || text.length > (int) sizeof(NcKeyBuffer))
 		return false;
 
-	for (; rest.length > 0 && !IS_HIGHBIT_SET(rest.bytes[0]);
-		 rest = nc_name_after(rest, 1))
-		*next++ = lower_ascii(rest.bytes[0]);
-	if (rest.length > 0 && GetDatabaseEncoding() != PG_UTF8)
-		return false;
-
-	while (rest.length > 0)
+	memcpy(lowered, text.bytes, text.length);
+	for (int i = 0, next; i < text.length; i = next)
 	{
-		NcCharacter character = nc_read_utf8(rest);
+		NcCharacter character = nc_read_utf8(nc_name_after(text, i));
 		uint16 entry;
 
+		next = i + character.text.length;
 		if (character.code < NC_ASCII_CODES)
-			*next++ = lower_ascii(rest.bytes[0]);
-		else if ((entry = entry_of(lowering, character)) != IRREGULAR)
-			next += nc_write_utf8(entry, next);
-		else
+		{
+			lowered[i] = lower_ascii(text.bytes[i]);
+			continue;
+		}
+		entry = entry_of(lowering, character);
+		if (entry == IRREGULAR)
 			return false;
-		rest = nc_name_after(rest, character.text.length);
+		if (entry != character.code)
+			nc_write_utf8(entry, &lowered[i]);
 	}
-	*name = (NcName){buffer->bytes, (int) (next - buffer->bytes)};
+	name->bytes = lowered;
 	return true;
 }
 

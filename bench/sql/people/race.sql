@@ -2,13 +2,15 @@
 
 SELECT CASE WHEN :tenants > 1 THEN 'users.tenant = tries.tenant AND' ELSE '' END AS same_tenant \gset
 
--- No try is timed twice, since a name that was just checked is quicker.
+-- No try is timed twice, since a taken name that was just checked is quicker.
+-- A name that the policy refuses counts only among those as typed.
 CREATE TABLE timed (mix text, round int, tenant bigint, scope jsonb, name text) PARTITION BY RANGE (mix, round);
 SELECT format('CREATE TABLE %I PARTITION OF timed FOR VALUES FROM (%L, %s) TO (%2$L, %3$s + 1)', 'timed ' || mix || round, mix, round)
 FROM unnest('{as typed, taken, free}'::text[]) AS mix, generate_series(0, :rounds) AS round \gexec
 INSERT INTO timed
 SELECT CASE WHEN part % 2 = 0 THEN 'as typed' WHEN taken THEN 'taken' ELSE 'free' END, part / 2, tenant, scope, name
-FROM (SELECT *, ntile(2 * :rounds + 2) OVER (ORDER BY n) - 1 AS part FROM typed) AS parts;
+FROM (SELECT *, ntile(2 * :rounds + 2) OVER (ORDER BY n) - 1 AS part FROM typed) AS parts
+WHERE CASE WHEN part % 2 = 0 OR taken THEN true ELSE username_available(name, scope => scope) END;
 
 -- The same rows and indexes, with no watch.
 CREATE TABLE twin AS TABLE users;
