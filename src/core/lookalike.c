@@ -76,7 +76,7 @@ map_with_cache(CachedResult cache[CACHED_CODES], NcCode code,
 	length = map_twice(code, first, second, result);
 	if (length <= (int) NC_LENGTHOF(cached->codes))
 	{
-		*cached = (CachedResult){code + 1, length};
+		*cached = (CachedResult){.code = code + 1, .length = length};
 		memcpy(cached->codes, result, length * sizeof(NcCode));
 	}
 	return length;
