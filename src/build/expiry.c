@@ -11,7 +11,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_subscription_rel.h"
 #include "commands/extension.h"
 
 #include "build/build.h"
@@ -29,15 +28,6 @@ static const struct
 	{NC_RESERVATIONS, NC_RESERVATIONS_TABLE "_expiry",
 	 NC_RESERVED_UNTIL_COLUMN},
 };
-
-/* True if a subscription fills a table.  Its publisher may yet renew a row. */
-static bool
-is_subscribed(Oid table)
-{
-	return nc_catalog_rows(SubscriptionRelRelationId,
-						   SubscriptionRelSrrelidSrsubidIndexId,
-						   Anum_pg_subscription_rel_srrelid, table) != NIL;
-}
 
 /*
  * Counts up to "limit" expired rows of one table.  With "delete", it counts
@@ -61,8 +51,9 @@ visit_table(int which, int limit, bool delete)
 		(table = try_table_open(oid, NoLock)) == NULL)
 		return 0;
 
+	/* A publisher may yet renew a row that looks expired here. */
 	index = nc_table_index(table, expiring[which].index);
-	if (OidIsValid(index) && !is_subscribed(oid) &&
+	if (OidIsValid(index) && !nc_relation_is_subscribed(oid) &&
 		ConditionalLockRelationOid(index, AccessShareLock))
 	{
 		ScanKeyInit(&key, expiring[which].column, BTLessEqualStrategyNumber,

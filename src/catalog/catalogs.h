@@ -112,6 +112,7 @@ extern Node *nc_catalog_tree(Oid catalog, HeapTuple row, AttrNumber column);
 extern Form_pg_class nc_class_row(Oid relation);
 extern char *nc_relation_name(Oid relation);
 extern Oid nc_relation_owner(Oid relation);
+extern bool nc_relation_is_subscribed(Oid relation);
 extern bool nc_owns_table(Oid table);
 extern List *nc_relation_children(Oid relation);
 extern List *nc_relation_parents(Oid relation);

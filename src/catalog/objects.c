@@ -10,6 +10,7 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_subscription_rel.h"
 #include "utils/catcache.h"
 
 #include "catalog/catalogs.h"
@@ -117,6 +118,15 @@ nc_relation_owner(Oid relation)
 	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
 	ReleaseSysCache(tuple);
 	return owner;
+}
+
+/* True if a subscription of this database replicates into a table. */
+bool
+nc_relation_is_subscribed(Oid relation)
+{
+	return nc_catalog_rows(SubscriptionRelRelationId,
+						   SubscriptionRelSrrelidSrsubidIndexId,
+						   Anum_pg_subscription_rel_srrelid, relation) != NIL;
 }
 
 /* True if the current user has the privileges of a table's owner. */

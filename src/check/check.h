@@ -107,6 +107,13 @@ extern bool nc_enforce;
 
 NC_NORETURN extern void nc_refuse_write(const NcSource *source, Relation table,
 										NcVerdict verdict);
+extern NcNamespace *nc_namespace_of_rows(const NcSource *source);
+
+/*
+ * replicated.c: keeping holds and cool-downs in step with a subscription.
+ */
+
+extern void nc_follow_replicated_write(TriggerData *event);
 
 /*
  * deferred.c: looking for cool-downs again at commit.

@@ -6,7 +6,7 @@
  * would refuse.  One trigger does both because a second would double
  * what a bulk load pays, in time and in queued events.  Only the enforcing can
  * refuse a write, and it behaves like an ordinary trigger: replica-role
- * sessions, such as logical replication's, are left alone.
+ * sessions are left alone.  For logical replication, see replicated.c.
  *
  * A filter fails open, but a policy fails closed: if we lack the means to apply
  * one, a new name is refused.
@@ -190,8 +190,8 @@ has_new_name(const NcRowTrigger *trigger, const TriggerData *event,
 }
 
 /* Returns the namespace whose policy applies to a source's rows, or NULL. */
-static inline NcNamespace *
-namespace_of(const NcSource *source)
+NcNamespace *
+nc_namespace_of_rows(const NcSource *source)
 {
 	NcNamespace *ns;
 
@@ -338,10 +338,14 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 		return PointerGetDatum(NULL);
 
 	key_may_differ = nc_add_row(trigger, event);
-	if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA ||
-		trigger->source->definition.of_skeletons ||
+	if (trigger->source->definition.of_skeletons ||
 		nc_definition_is_our_own(&trigger->source->definition))
 		return PointerGetDatum(NULL);
+	if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA)
+	{
+		nc_follow_replicated_write(event);
+		return PointerGetDatum(NULL);
+	}
 
 	/*
 	 * Refresh the cache now that the row is in the filter.  Either we learn of
@@ -349,13 +353,13 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 	 */
 	if (key_may_differ)
 		trigger = nc_row_trigger_get(event);
-	ns = namespace_of(trigger->source);
+	ns = nc_namespace_of_rows(trigger->source);
 	if (ns != NULL && unlikely(ns->settings->options.lookalikes) &&
 		key_may_differ && !TRIGGER_FIRED_BY_DELETE(event->tg_event) &&
 		add_skeletons_early(event))
 	{
 		trigger = nc_row_trigger_get(event);
-		ns = namespace_of(trigger->source);
+		ns = nc_namespace_of_rows(trigger->source);
 	}
 	if (ns == NULL ||
 		(!may_have_policy(ns) && trigger->source->definition.shard == 0))

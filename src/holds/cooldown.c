@@ -9,6 +9,8 @@
  */
 #include "postgres.h"
 
+#include "replication/logicalworker.h"
+
 #include "holds/holds.h"
 
 /* Lists the cool-downs of a row's old identity. */
@@ -85,7 +87,8 @@ taken_back(const NcRowChange *change, List *rows)
  * *is_at_limit if the row may have no more.
  *
  * We wait for an open release, since a rollback would otherwise leave the
- * cool-down with an identity that another row may get.
+ * cool-down with an identity that another row may get.  A subscription takes
+ * that risk, as all later changes would queue behind it.
  */
 NcHold
 nc_cooldowns_follow(const NcRowChange *change, bool *is_at_limit)
@@ -99,7 +102,8 @@ nc_cooldowns_follow(const NcRowChange *change, bool *is_at_limit)
 	List *ended;
 	ListCell *cell;
 
-	if (TransactionIdIsValid(nc_pending_among(rows).pending))
+	if (TransactionIdIsValid(nc_pending_among(rows).pending) &&
+		!IsLogicalWorker())
 	{
 		nc_race(look_for_deletion, (void *) change);
 		rows = list_cooldowns(change);

@@ -448,6 +448,7 @@ typedef struct NcWrittenRow
 	const NcRowTrigger *trigger;
 	const TriggerData *event;
 	bool enforce;		   /* false if the row may have any name */
+	bool is_replicated;	   /* by a subscription; see check/replicated.c */
 	bool takes_key;		   /* set if the row has a key that it lacked before */
 	NcCandidate contested; /* set to the claims that a deferred constraint has
 							  yet to decide */

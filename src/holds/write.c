@@ -506,6 +506,24 @@ take_name(Version *new, Version *old, NcWrittenRow *write)
 }
 
 /*
+ * Ends every hold, cool-down and grant on a name that a replicated row has
+ * taken.  The publisher has decided who gets it, and does not send the holder.
+ */
+static void
+take_replicated_name(const Version *new, const Version *old)
+{
+	NcCandidate taken = claims_only_of(new, old);
+	NcHolds *holds = nc_claims_holds(&taken);
+	bool may_be_held = false;
+	ListCell *cell;
+
+	foreach(cell, taken.claims)
+		may_be_held |= nc_may_be_held(holds, &((NcClaim *) lfirst(cell))->held);
+	if (may_be_held)
+		nc_holds_drop(holds, nc_claims_rows(&taken, false));
+}
+
+/*
  * Starts a cool-down on the keys that a row has lost.  It gets all the old
  * skeletons, since it may outlast the row's hold on them.
  */
@@ -751,7 +769,9 @@ nc_settle_write(NcNamespace *ns, NcWrittenRow *write)
 	/* Existing cool-downs continue even after the option is turned off. */
 	if (nc_settings_use_holds(ns->settings))
 		identify(&old, &new, event);
-	if (new.candidate.claims != NIL)
+	if (write->is_replicated)
+		take_replicated_name(&new, &old);
+	else if (new.candidate.claims != NIL)
 		verdict = take_name(&new, &old, write);
 	if (verdict.reason == NC_AVAILABLE)
 		cool_down(&old, &new, event, has_keys);

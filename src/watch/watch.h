@@ -177,6 +177,7 @@ typedef struct NcRowTrigger
 	Oid oid;
 	Oid source_trigger;	   /* the same, or the root that it is a clone of */
 	TimestampTz failed_in; /* the start of a statement where the key failed */
+	uint64 no_holds_at;	   /* nc_cache_version when the namespace used none */
 
 	uint64 resolved_at; /* nc_cache_version when the rest was set */
 	NcSource *source;	/* NULL if the trigger names none */

@@ -43,6 +43,8 @@ for (
 	$reader->wait_until(sprintf q{concat(count, '|', sum) = '%s' FROM (%s) AS here}, $writer->query($holds), $holds);
 	is(reasons($reader, $name), $reason, "$name is $reason after $sql");
 }
+is($reader->query(q{SELECT string_agg(name, ' ') FROM namecheck_kept_names WHERE kind = 'cooldown'}),
+	'anna', 'the subscriber starts no cool-down of its own');
 is($reader->query(q{SELECT usernames_maybe_taken('{anna, brand, nobody}')}), '{t,t,f}', 'the filters follow');
 is($reader->query(q{SELECT available FROM username_check('anna', current_name => 'ann')}),
 	't', 'a cool-down is for the same row there');

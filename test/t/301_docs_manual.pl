@@ -4,7 +4,7 @@
 #
 # Each page gets an empty database and one session, which runs the page's "sql"
 # blocks in order.  A block that is only to be read is fenced as "postgresql".
-# The page on Citus has a test of its own.
+# The pages that need several servers have tests of their own.
 
 use strict;
 use warnings FATAL => 'all';
@@ -16,7 +16,7 @@ use Test::More;
 local $ENV{PGCLIENTENCODING} = 'UTF8';
 my $node = start_node('docs',
 	init => [ extra => [ '--encoding=UTF8', '--locale=C.UTF-8' ] ]);
-my @pages = grep { -e && $_ ne 'docs/citus.md' } 'README.md', glob 'docs/*.md';
+my @pages = grep { -e && !m{/(?:citus|hosted)[.]md\z}x } 'README.md', glob 'docs/*.md';
 my $databases = 0;
 
 for my $page (@pages)

@@ -1,0 +1,92 @@
+/*
+ * replicated.c
+ *		Keeping holds and cool-downs in step with a subscription's writes.
+ *
+ * The publisher has accepted the row, so no policy judges it here.  It still
+ * ends the holds on its new name, and starts a cool-down on its old one.
+ *
+ * An error would stop the subscription, and a wait would delay every later
+ * change.  So this work runs in a subtransaction with a lock timeout, and the
+ * row is applied whatever becomes of it.
+ */
+#include "postgres.h"
+
+#include "replication/logicalworker.h"
+#include "storage/proc.h"
+
+#include "check/check.h"
+
+#define LOCK_TIMEOUT_MS 1000
+
+/* For this long after a failure, rows wait for no lock and log nothing. */
+#define BACK_OFF_MS 60000
+
+/* Does the work for one row.  The argument is the trigger's event. */
+static void
+settle(void *event)
+{
+	NcRowTrigger *trigger = nc_row_trigger_get(event);
+	uint64 version = nc_cache_version;
+	NcNamespace *ns;
+
+	nc_cache_pin();
+	ns = nc_namespace_of_rows(trigger->source);
+	if (ns == NULL || !nc_settings_use_holds(ns->settings))
+		trigger->no_holds_at = version;
+
+	/* If the table of holds is replicated too, the publisher does all this. */
+	else if (!nc_relation_is_subscribed(ns->settings->holds.table))
+	{
+		if (ns->is_shared_by_chance)
+			nc_distrust_user_code(ns);
+		nc_settle_write(ns,
+						&(NcWrittenRow){trigger, event, .is_replicated = true});
+	}
+	nc_cache_unpin();
+
+	/* A timeout can expire just as its lock is granted; take that error now. */
+	CHECK_FOR_INTERRUPTS();
+}
+
+/*
+ * Updates holds and cool-downs for a row that was written in the replica role,
+ * if a subscription wrote it.  Citus also moves shards by subscription, and
+ * those rows are not changing their names.
+ */
+void
+nc_follow_replicated_write(TriggerData *event)
+{
+	static TimestampTz failed_at;
+	int session_timeout = LockTimeout;
+	NcRowTrigger *trigger;
+	bool is_backing_off;
+	ErrorData *error;
+
+	if (!IsLogicalWorker())
+		return;
+	trigger = nc_row_trigger_get(event);
+	if (trigger->no_holds_at == nc_cache_version || trigger->source == NULL ||
+		trigger->source->definition.shard != 0)
+		return;
+
+	/* An error that gets past nc_try() ends the worker, and this setting. */
+	is_backing_off = GetCurrentTimestamp() <
+					 TimestampTzPlusMilliseconds(failed_at, BACK_OFF_MS);
+	LockTimeout = is_backing_off ? 1 : LOCK_TIMEOUT_MS;
+	error = nc_try(settle, event);
+	LockTimeout = session_timeout;
+	if (error == NULL || is_backing_off)
+		return;
+
+	failed_at = GetCurrentTimestamp();
+	ereport(
+		WARNING,
+		(errcode(error->sqlerrcode),
+		 errmsg(
+			 "namecheck could not update holds for a replicated row of \"%s\": %s",
+			 RelationGetRelationName(event->tg_relation), error->message),
+		 errdetail(
+			 "The row is applied, but starts no cool-down and ends no hold. This is logged at most once a minute."),
+		 errhint(
+			 "Disable the subscription while you lock or rewrite the extension's tables.")));
+}
