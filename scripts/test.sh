@@ -145,6 +145,22 @@ slow_first() {
 	done | awk '!seen[$0]++'
 }
 
+# Build the program through which the TAP tests call the clients' core.
+build_client_driver() {
+	local source product objects=() flags
+
+	read -ra flags <<<"-std=gnu11 -O1 -g -Wall -Isrc $NC_COPT"
+	mkdir -p "$NC_BUILD/client"
+	for source in src/core/*.c src/core/client/*.c test/client/driver.c; do
+		product=$NC_BUILD/client/${source//\//_}.o
+		if [[ ! -e $product || -n $(find "$source" src/core/{,*/}*.h -newer "$product") ]]; then
+			gcc "${flags[@]}" -c -o "$product" "$source" || nc_die "could not build $source"
+		fi
+		objects+=("$product")
+	done
+	gcc "${flags[@]}" -o "$NC_BUILD/client/driver" "${objects[@]}" -lm || nc_die "could not link the driver"
+}
+
 suite_tap() {
 	local modules=$pgxs_tests/perl name log
 
@@ -154,9 +170,11 @@ suite_tap() {
 	[[ -d $modules ]] || modules=$(/usr/bin/pg_config --pkglibdir)/pgxs/src/test/perl
 	[[ -d $modules ]] || nc_die "this PostgreSQL was built without --enable-tap-tests"
 
+	build_client_driver
 	cd "$tree"
 	nc_as_server mkdir bin
 	nc_as_server ln -s ../test/lib/initdb.sh bin/initdb
+	cp "$NC_BUILD/client/driver" bin/client_driver
 	tally count_prove nc_as_server env LANG=C.UTF-8 TMPDIR="$NC_RUN" \
 		PATH="$tree/bin:$PATH" REAL_INITDB="$NC_BINDIR/initdb" \
 		TESTDIR="$tree" TESTDATADIR="$tree/tmp_check" TESTLOGDIR="$tree/tmp_check/log" \

@@ -126,6 +126,19 @@ COMMENT ON FUNCTION username_resolve(text, text, jsonb) IS
     'the present name of the row that a name is cooling down for';
 
 --
+-- Many checks in one statement
+--
+
+CREATE FUNCTION username_explain_many(
+    names text[], namespace text DEFAULT 'default', scopes text[] DEFAULT NULL,
+    current_names text[] DEFAULT NULL, holders text[] DEFAULT NULL,
+    languages text[] DEFAULT NULL, for_mirror boolean DEFAULT false)
+    RETURNS TABLE (verdict json, remember bytea)
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 1000 ROWS 20;
+COMMENT ON FUNCTION username_explain_many(text[], text, text[], text[], text[], text[], boolean) IS
+    'username_explain for each name, or null where that would raise an error';
+
+--
 -- Dump and restore
 --
 -- pg_dump fails on a configuration table that its role cannot read whole.  So

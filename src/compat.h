@@ -45,12 +45,14 @@
 #endif
 
 #if PG_VERSION_NUM >= 180000
+#define NC_CASEFOLD_FUNCTION F_CASEFOLD
 #define NC_NORETURN pg_noreturn
 #define nc_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0)
 #define NC_EXECUTE_ONCE(parameter)
 #define NC_BTREE_MAX_ITEM_SIZE BTMaxItemSize
 #define nc_constraint_is_enforced(row) ((row)->conenforced)
 #else
+#define NC_CASEFOLD_FUNCTION InvalidOid
 #define nc_constraint_is_enforced(row) true
 #define NC_NORETURN pg_attribute_noreturn()
 #define nc_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, true)

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_proc.h"
 #include "funcapi.h"
 #include "utils/json.h"
 
@@ -38,6 +39,24 @@ question_arguments(FunctionCallInfo fcinfo, NcQuestion *question)
 		question->current_name = current_name;
 	}
 	return true;
+}
+
+/*
+ * Requires the right to run the older function that the called one is a variant
+ * of, since a DBA may have revoked that before the variant existed.
+ */
+void
+nc_require_original(FunctionCallInfo fcinfo, const char *name,
+					const Oid types[4])
+{
+	Oid original = GetSysCacheOid3(
+		PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+		PointerGetDatum(buildoidvector(types, 4)),
+		ObjectIdGetDatum(get_func_namespace(fcinfo->flinfo->fn_oid)));
+
+	if (object_aclcheck(ProcedureRelationId, original, GetUserId(),
+						ACL_EXECUTE) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, name);
 }
 
 /* Makes the row (available, reason, message, decided_by). */

@@ -65,11 +65,13 @@ nc_maybe_in_filters(List *sources, NcName name, Jsonb *scope)
 }
 
 /*
- * check.c: the result row that username_check() and username_hold() share.
+ * check.c: what username_check() shares with other SQL functions.
  */
 
 extern char *nc_language_setting; /* namecheck.language */
 
+extern void nc_require_original(FunctionCallInfo fcinfo, const char *name,
+								const Oid types[4]);
 extern Datum nc_verdict_row(FunctionCallInfo fcinfo, const NcVerdict *verdict);
 extern NcName nc_explain(const NcQuestion *question, const char *language,
 						 NcReason *reason);
@@ -98,6 +100,12 @@ extern void nc_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names,
  */
 
 extern char *nc_rules_json(NcNamespace *ns, const char *language);
+
+/*
+ * suggest.c: username_suggest().
+ */
+
+extern bool nc_namespace_has_addresses(const NcNamespace *ns);
 
 /*
  * trigger.c: the trigger function of a watched table.

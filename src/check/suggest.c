@@ -6,7 +6,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_proc.h"
 #include "funcapi.h"
 #include "utils/formatting.h"
 
@@ -52,17 +51,23 @@ is_named_for_email(const NcSource *source)
 }
 
 /* True if some column's name says that it is for e-mail addresses. */
-static bool
-has_addresses(void *arg)
+bool
+nc_namespace_has_addresses(const NcNamespace *ns)
 {
 	ListCell *cell;
 
-	foreach(cell, ((Asking *) arg)->ns->sources)
+	foreach(cell, ns->sources)
 	{
 		if (is_named_for_email(lfirst(cell)))
 			return true;
 	}
 	return false;
+}
+
+static bool
+has_addresses(void *arg)
+{
+	return nc_namespace_has_addresses(((Asking *) arg)->ns);
 }
 
 /* Uses the session's random(), so that setseed() makes suggestions repeat. */
@@ -121,23 +126,10 @@ username_suggest(PG_FUNCTION_ARGS)
 	return return_suggestions(fcinfo, PG_GETARG_INT32(1));
 }
 
-/*
- * Also needs the right to run the function with an integer count, since a DBA
- * may have revoked that before this one existed.
- */
 Datum
 username_suggest_bigint(PG_FUNCTION_ARGS)
 {
-	const char *name = "username_suggest";
-	Oid types[] = {TEXTOID, INT4OID, TEXTOID, JSONBOID};
-	Oid original = GetSysCacheOid3(
-		PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
-		PointerGetDatum(buildoidvector(types, lengthof(types))),
-		ObjectIdGetDatum(get_func_namespace(fcinfo->flinfo->fn_oid)));
-
-	if (!DatumGetBool(DirectFunctionCall2(has_function_privilege_id,
-										  ObjectIdGetDatum(original),
-										  CStringGetTextDatum("EXECUTE"))))
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, name);
+	nc_require_original(fcinfo, "username_suggest",
+						(Oid[]){TEXTOID, INT4OID, TEXTOID, JSONBOID});
 	return return_suggestions(fcinfo, PG_GETARG_INT64(1));
 }

@@ -304,6 +304,14 @@ add_skeletons_early(const TriggerData *event)
 	return later != NIL;
 }
 
+/* True for a DELETE that neither the options nor the filter need to see. */
+static inline bool
+is_only_for_mirrors(const NcSource *source, const TriggerData *event)
+{
+	return TRIGGER_FIRED_BY_DELETE(event->tg_event) &&
+		   !TRIGGER_FOR_DELETE(nc_definition_events(&source->definition));
+}
+
 static void
 rebuild_after_truncate(Oid table)
 {
@@ -338,7 +346,8 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 		return PointerGetDatum(NULL);
 
 	key_may_differ = nc_add_row(trigger, event);
-	if (trigger->source->definition.of_skeletons ||
+	if (is_only_for_mirrors(trigger->source, event) ||
+		trigger->source->definition.of_skeletons ||
 		nc_definition_is_our_own(&trigger->source->definition))
 		return PointerGetDatum(NULL);
 	if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA)

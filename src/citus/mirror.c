@@ -22,7 +22,7 @@ typedef struct Message
 	uint64 shard;
 	NameData column;
 	bool of_skeletons;
-	uint64 characters; /* see NcMirrored */
+	uint64 key; /* see NcMirrored */
 	NcFilterStep step;
 } Message;
 
@@ -124,7 +124,7 @@ why_not_served(const NcNamespace *ns, NcSource *shard, const Message *message)
 	if ((why_not = nc_why_not_mirrored(shard)) != NULL)
 		return why_not;
 	if (message->step.kind == NC_START_COPY &&
-		message->characters != nc_hash_of_characters(shard, ns))
+		message->key != nc_hash_of_key(shard))
 		return "a shard's key is not yet that of its table";
 	return NULL;
 }
@@ -236,7 +236,7 @@ step_on_node(NcNamespace *ns, int32 group, List *positions, List *filters,
 		message.shard = filter->shard;
 		message.column = filter->source->definition.column;
 		message.of_skeletons = filter->source->definition.of_skeletons;
-		message.characters = filter->characters;
+		message.key = filter->key;
 		message.step = steps[lfirst_int(cell)];
 		write_message(request, &message, NULL);
 	}

@@ -1,173 +1,198 @@
 /*
  * characters.c
- *		Tables that say what each ASCII character of a name becomes.
+ *		Maps that say what lower(), upper() or casefold() does to each
+ *character.
  *
- * The tables let a client compute an index key without knowing about collations
- * or Unicode.  We fill a table by evaluating the real key on each character.
- * That predicts the key of a whole name only if the key's functions treat each
- * ASCII character independently, so only a few known functions are accepted.
+ * A map lets a client compute an index's key with no collation.  We fill it by
+ * calling the real function.  That predicts a whole name only where characters
+ * do not depend on their neighbours, so the map lacks those that may.  Marks
+ * after a changed letter are left to nc_map_name().
  */
 #include "postgres.h"
 
-#include "utils/formatting.h"
-
 #include "mirror/mirror.h"
 
-/* Computes what a character becomes.  Returns false if that is uncertain. */
-typedef bool (*Translate)(void *arg, char character, NcName *result);
+/* The later planes have no letters. */
+#define LAST_MAPPED 0x3FFFF
 
-/* The argument of translate_by_key(). */
-typedef struct KeyAndRules
+/* We convert this many characters at once, as most runs do not change. */
+#define RUN_CODES 64
+
+#define CAPITAL_SIGMA 0x3A3
+
+/* A map while it is being made. */
+typedef struct Draft
 {
-	NcSource *source;
+	NcCaseFunction function;
 	const NcRules *rules;
-} KeyAndRules;
+	StringInfo json;
+	NcCodeRange kept; /* a run of unchanged characters that is still open */
+} Draft;
 
-/* Returns a JSON array with a string, or null, for each ASCII code. */
+/* A finished map of all characters. */
+typedef struct WholeMap
+{
+	NcCaseFunction function;
+	char *json;
+} WholeMap;
+
+static NcName
+convert(const Draft *draft, NcName name)
+{
+	return nc_name_of_text(DatumGetTextPP(OidFunctionCall1Coll(
+		draft->function.oid, draft->function.collation,
+		PointerGetDatum(cstring_to_text_with_len(name.bytes, name.length)))));
+}
+
+/* True if a character may come out differently beside others. */
+static bool
+depends_on_neighbours(Oid function, NcCode code)
+{
+	/* In Greek, upper() drops accents by the letters around them. */
+	if (function == F_UPPER_TEXT)
+		return nc_code_between(code, 0x300, 0x3FF) ||
+			   nc_code_between(code, 0x1F00, 0x1FFF);
+	return code == CAPITAL_SIGMA;
+}
+
+static bool
+belongs_in_map(const Draft *draft, NcCode code)
+{
+	return nc_is_scalar_value(code) &&
+		   !depends_on_neighbours(draft->function.oid, code) &&
+		   (draft->rules == NULL || code < NC_ASCII_CODES ||
+			nc_rules_classify(draft->rules, code) != NC_FOREIGN);
+}
+
+static void
+close_run(Draft *draft)
+{
+	if (draft->kept.first != 0)
+		nc_json_add(draft->json, NULL,
+					psprintf("[%u,%u]", draft->kept.first, draft->kept.last));
+	draft->kept.first = 0;
+}
+
+static void
+add_unchanged(Draft *draft, NcCode code)
+{
+	if (code != draft->kept.last + 1)
+		close_run(draft);
+	if (draft->kept.first == 0)
+		draft->kept.first = code;
+	draft->kept.last = code;
+}
+
+/*
+ * Adds one character.  The server also matches reservations against a name's
+ * converted forms, which a mirror does not.  So if there are any, we leave out
+ * a character whose case folding the function changes, such as a Turkish "I".
+ */
+static void
+add_character(Draft *draft, NcCode code)
+{
+	NcName before = nc_encode((NcCodes){&code, 1, 1});
+	NcName after = convert(draft, before);
+
+	if (nc_name_equal(before, after))
+		add_unchanged(draft, code);
+	else if ((GetDatabaseEncoding() == PG_UTF8 || nc_is_ascii(after)) &&
+			 (!draft->function.for_reservations ||
+			  nc_name_equal(nc_case_fold(before), nc_case_fold(after))))
+	{
+		close_run(draft);
+		nc_json_add(draft->json, NULL,
+					psprintf("[%u,%s]", code, nc_json_string(after)));
+	}
+}
+
+static void
+add_run(Draft *draft, NcCode first)
+{
+	NcCode codes[RUN_CODES];
+	int count = 0;
+	NcName run;
+	bool is_unchanged;
+
+	for (NcCode code = Max(first, 1); code < first + RUN_CODES; code++)
+	{
+		if (belongs_in_map(draft, code))
+			codes[count++] = code;
+	}
+	if (count == 0)
+		return;
+
+	run = nc_encode((NcCodes){codes, count, count});
+	is_unchanged = nc_name_equal(run, convert(draft, run));
+	for (int i = 0; i < count; i++)
+	{
+		if (is_unchanged)
+			add_unchanged(draft, codes[i]);
+		else
+			add_character(draft, codes[i]);
+	}
+}
+
+/* Returns the last character that a map need have. */
+static NcCode
+last_code(const NcRules *rules)
+{
+	NcCode last = NC_ASCII_CODES - 1;
+
+	if (GetDatabaseEncoding() != PG_UTF8)
+		return last;
+	if (rules == NULL)
+		return LAST_MAPPED;
+	for (int i = 0; i < rules->nranges; i++)
+		last = Max(last, rules->ranges[i].last);
+	for (int i = 0; i < rules->separator_codes.length; i++)
+		last = Max(last, rules->separator_codes.codes[i]);
+	return Min(last, LAST_MAPPED);
+}
+
 static char *
-make_table(Translate translate, void *arg)
+make_map(NcCaseFunction function, const NcRules *rules)
 {
-	/* No name has a zero byte. */
-	StringInfo json = nc_json_begin("[null]");
+	Draft draft = {function, rules, nc_json_begin("[]")};
+	NcCode last = last_code(rules);
 
-	for (int code = 1; code < HIGHBIT; code++)
+	for (NcCode first = 0; first <= last; first += RUN_CODES)
 	{
-		NcName result;
-
-		if (translate(arg, (char) code, &result) && nc_is_ascii(result))
-			nc_json_add_string(json, NULL,
-							   pnstrdup(result.bytes, result.length));
-		else
-			nc_json_add(json, NULL, NULL);
+		CHECK_FOR_INTERRUPTS();
+		add_run(&draft, first);
 	}
-	return json->data;
-}
-
-/* True if an expression applies only lower(), upper() or a look-alike key. */
-static bool
-is_made_of_listed_calls(Expr *expression)
-{
-	for (;;)
-	{
-		const FuncExpr *call = (FuncExpr *) expression;
-
-		if (IsA(expression, RelabelType))
-			expression = ((RelabelType *) expression)->arg;
-		else if (IsA(expression, CollateExpr))
-			expression = ((CollateExpr *) expression)->arg;
-		else if (IsA(expression, FuncExpr) &&
-				 (call->funcid == F_LOWER_TEXT ||
-				  call->funcid == F_UPPER_TEXT ||
-				  call->funcid == nc_own_function(NC_LOOKALIKE_FUNCTION) ||
-				  call->funcid == nc_own_function(NC_SKELETON_FUNCTION)) &&
-				 (list_length(call->args) == 1 ||
-				  IsA(lsecond(call->args), Const)))
-			expression = linitial(call->args);
-		else
-			return IsA(expression, Var);
-	}
+	close_run(&draft);
+	return draft.json->data;
 }
 
 /*
- * True if a character table can reproduce a source's key.  The key that decides
- * whether a name is taken must not be NC_KEY_GENERAL, because the server also
- * applies such a key to the reservations, and a mirror cannot.
+ * Returns a function's map as JSON.  It covers the rules' alphabet, or if they
+ * are NULL, all characters.  Such a map takes milliseconds, so it is kept for
+ * as long as the backend, as is the server's own copy of the locale.
  */
-bool
-nc_key_goes_by_character(const NcSource *source)
+const char *
+nc_character_map(NcCaseFunction function, const NcRules *rules)
 {
-	const NcKey *key = source->key;
+	static List *whole_maps;
+	MemoryContext caller;
+	WholeMap *map;
+	char *json;
+	ListCell *cell;
 
-	/* An index predicate on the name, or on no column, could raise an error. */
-	for (int i = 0; i < key->nconditions; i++)
+	if (rules != NULL)
+		return make_map(function, rules);
+	foreach(cell, whole_maps)
 	{
-		if ((key->conditions[i].reads & nc_input_bit(NC_NAME_INPUT)) != 0 ||
-			key->conditions[i].reads == 0)
-			return false;
+		map = lfirst(cell);
+		if (nc_same_case_function(map->function, function))
+			return map->json;
 	}
-	if (!source->definition.of_skeletons)
-		return key->form != NC_KEY_GENERAL;
-	return key->nparts == 1 && key->parts[0].method == NC_HASH_BYTES &&
-		   source->column.storage == NC_STORED_AS_TEXT &&
-		   is_made_of_listed_calls(key->parts[0].expression);
-}
 
-static bool
-is_separator(const NcRules *rules, char character)
-{
-	return rules != NULL && nc_rules_classify(rules, character) == NC_SEPARATOR;
-}
-
-/*
- * Evaluates a source's key on one character.
- *
- * The server applies the rules and lists after the source's fold, but a client
- * applies them to the name as typed.  So we give up on a character if folding
- * changes more than its case, or changes whether it is a separator.
- */
-static bool
-translate_by_key(void *arg, char character, NcName *result)
-{
-	NcSource *source = ((KeyAndRules *) arg)->source;
-	const NcRules *rules = ((KeyAndRules *) arg)->rules;
-	NcName typed = {&character, 1};
-	NcName stored = nc_column_fold(&source->column, typed);
-	NcValues inputs = {0};
-	NcValues parts;
-
-	if (stored.length != 1 ||
-		pg_ascii_tolower(stored.bytes[0]) != pg_ascii_tolower(character) ||
-		is_separator(rules, stored.bytes[0]) !=
-			is_separator(rules, character) ||
-		!nc_column_value(&source->column, typed,
-						 &inputs.values[NC_NAME_INPUT]) ||
-		!nc_key_evaluate(source->key, &inputs, nc_first_inputs(1), &parts,
-						 NULL) ||
-		parts.nulls[0])
-		return false;
-
-	*result = nc_name_of_text(DatumGetTextPP(parts.values[0]));
-	if (source->key->parts[0].is_citext)
-		*result = nc_name_of_string(
-			str_tolower(result->bytes, result->length, DEFAULT_COLLATION_OID));
-	return true;
-}
-
-/*
- * Returns the table for a source's key, which must have passed
- * nc_key_goes_by_character().  "rules" may be NULL.
- */
-char *
-nc_characters_of_key(NcSource *source, const NcRules *rules)
-{
-	return make_table(translate_by_key, &(KeyAndRules){source, rules});
-}
-
-static bool
-translate_to_lower(void *arg, char character, NcName *result)
-{
-	*result = nc_name_of_string(psprintf("%c", pg_ascii_tolower(character)));
-	return true;
-}
-
-/* Returns the table for matching wildcard reservations. */
-char *
-nc_characters_lowered(void)
-{
-	return make_table(translate_to_lower, NULL);
-}
-
-/* The coarse key has no case, so a fold changes nothing in it. */
-static bool
-translate_to_loose(void *arg, char character, NcName *result)
-{
-	*result = nc_name_of_string(nc_ascii_key((NcName){&character, 1}));
-	return true;
-}
-
-/* Returns the table for blocked words and for the filter of reservations. */
-char *
-nc_characters_loosened(void)
-{
-	return make_table(translate_to_loose, NULL);
+	json = make_map(function, NULL);
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	map = palloc(sizeof(WholeMap));
+	*map = (WholeMap){function, pstrdup(json)};
+	whole_maps = lappend(whole_maps, map);
+	MemoryContextSwitchTo(caller);
+	return map->json;
 }

@@ -1,236 +1,63 @@
 /*
  * description.c
- *		What a mirror must test before it calls a name available.
+ *		All that a mirror needs to judge a namespace's names.
  *
- * The tests here correspond to the stages of a check, and must change with
- * them.  Each call from a mirror can reach a different backend.  So every
- * backend computes the description itself, and compares its hash with the hash
- * in the mirror's cursor.
+ * core/client/stages.c runs the stages of a check on what is described here, so
+ * both must change with check/verdict.c.  Each call from a mirror can reach a
+ * different backend.  So every backend computes the description itself, and
+ * compares its hash with the hash in the mirror's cursor.
  */
 #include "postgres.h"
 
 #include "common/hashfn.h"
-#include "common/string.h"
 
 #include "mirror/mirror.h"
 
-/*
- * Wildcards and blocked words, simplified for a client.  These lists of strings
- * match every ASCII name that the server would refuse, and some others: they
- * keep only one piece of each wildcard, go by coarse keys, and ignore the
- * allowed words.
- */
-typedef struct ListTests
-{
-	List *lowered_patterns;
-	List *loose_patterns;
-	List *loose_words;
-} ListTests;
-
-/* One transformation of the name, and the tests to apply to the result. */
-typedef struct Form
-{
-	const char *characters; /* the transformation; see characters.c */
-	bool squeezes;		/* it then reduces each run of one character to one */
-	StringInfo filters; /* a JSON array */
-	List *patterns;		/* of strings */
-	List *words;		/* of strings */
-} Form;
+/* A description is not computed afresh more often than this. */
+#define MIN_AGE_MS 1000
 
 /* A description while it is being computed. */
 typedef struct Draft
 {
 	NcNamespace *ns;
 	List *filters; /* of NcMirrored */
-	List *forms;
+	NcKeyTables tables;
 } Draft;
 
-/*
- * Appends the longest piece of a wildcard, with a star at each side where it
- * was not at an end.  Nothing is appended if no ASCII name can have the piece.
- */
-static List *
-append_best_piece(List *patterns, NcName wildcard, bool loosely)
-{
-	const char *best = loosely ? NULL : "*";
-	size_t best_length = 0;
-	NcName rest = wildcard;
-	NcName piece;
-
-	while (nc_next_piece(&rest, &piece))
-	{
-		const char *part = loosely ? nc_ascii_key(piece) : nc_string_of(piece);
-
-		if (part == NULL || !pg_is_ascii(part))
-			return patterns;
-		if (strlen(part) > best_length)
-		{
-			best = psprintf("%s%s%s", piece.bytes > wildcard.bytes ? "*" : "",
-							part, rest.length > 0 ? "*" : "");
-			best_length = strlen(part);
-		}
-	}
-	return best != NULL ? lappend(patterns, (char *) best) : patterns;
-}
-
-/* Makes the tests for the blocked words whose keys an ASCII name can have. */
-static ListTests
-word_tests(const NcBlocklist *blocklist)
-{
-	NcTableScan scan =
-		nc_table_scan_begin(blocklist->table, NC_WORDS_TABLE "_pkey", NULL,
-							NameStr(*blocklist->ns), NULL);
-	ListTests tests = {0};
-
-	while (nc_table_scan_next(&scan))
-	{
-		const char *key =
-			nc_ascii_key(nc_table_scan_text(&scan, NC_WORD_COLUMN));
-		NcEntryKind kind = nc_word_kind_of_row(&scan);
-
-		if (key == NULL || key[0] == '\0')
-			continue;
-		if (kind == NC_WHOLE_WORD)
-			tests.loose_words = lappend(tests.loose_words, (char *) key);
-		else if (kind == NC_ANYWHERE)
-			tests.loose_patterns =
-				lappend(tests.loose_patterns, psprintf("*%s*", key));
-	}
-	nc_table_scan_end(&scan);
-	return tests;
-}
-
-/* Makes the tests for a namespace's lists.  The cache must be pinned. */
-static ListTests
-list_tests(NcSettings *settings)
-{
-	ListTests tests = word_tests(&settings->blocklist);
-	ListCell *cell;
-
-	foreach(cell, nc_reservations_wildcards(&settings->reservations))
-	{
-		const NcWildcard *wildcard = lfirst(cell);
-
-		CHECK_FOR_INTERRUPTS();
-		tests.lowered_patterns =
-			append_best_piece(tests.lowered_patterns, wildcard->pattern, false);
-		if (settings->options.lookalikes)
-			tests.loose_patterns = append_best_piece(tests.loose_patterns,
-													 wildcard->pattern, true);
-	}
-	return tests;
-}
-
-/* Returns the field "classes", by which a client finds the edges of words. */
+/* Adds a source's filter, or its shards', and returns them as a JSON array. */
 static char *
-loose_classes(void)
+add_filters(Draft *draft, NcSource *source)
 {
-	char *classes = palloc0(HIGHBIT + 1);
-
-	for (int code = 0; code < HIGHBIT; code++)
-	{
-		NcGlyphKind kind = nc_glyph_kind(code);
-
-		classes[code] = (char) (kind == NC_CAPITAL_LETTER ? '^' : '0' + kind);
-	}
-	return classes;
-}
-
-/* Finds or adds a form.  Equal keys share a form, so a client hashes once. */
-static Form *
-get_form(Draft *draft, const char *characters, bool squeezes)
-{
-	Form *form;
+	StringInfo all = nc_json_begin("[]");
+	uint64 key = source->is_sharded ? nc_hash_of_key(source) : 0;
 	ListCell *cell;
 
-	foreach(cell, draft->forms)
+	foreach(cell, source->is_sharded ? nc_cluster->mirrored_shards(source) :
+									   list_make1(palloc0(sizeof(NcMirrored))))
 	{
-		form = lfirst(cell);
-		if (strcmp(form->characters, characters) == 0 &&
-			form->squeezes == squeezes)
-			return form;
-	}
-	form = palloc0(sizeof(Form));
-	form->characters = characters;
-	form->squeezes = squeezes;
-	form->filters = nc_json_begin("[]");
-	draft->forms = lappend(draft->forms, form);
-	return form;
-}
+		NcMirrored *filter = lfirst(cell);
+		StringInfo json = nc_json_begin("{}");
 
-static uint64
-hash_string(const char *string)
-{
-	return nc_hash(string, strlen(string));
-}
-
-/* Prints a 64-bit number, which a JSON number could not hold exactly. */
-static char *
-hex_string(uint64 number)
-{
-	return psprintf("%016llx", (unsigned long long) number);
-}
-
-/* Hashes a key's character table, to compare a shard's key with its table's. */
-uint64
-nc_hash_of_characters(NcSource *source, const NcNamespace *ns)
-{
-	return hash_string(nc_characters_of_key(source, ns->settings->rules));
-}
-
-/* Adds a source's filter, or its shards', unless the draft has them. */
-static void
-include_source(Draft *draft, NcSource *source)
-{
-	NcMirrored *filter;
-	uint64 characters;
-	ListCell *cell;
-
-	foreach(cell, draft->filters)
-	{
-		if (((NcMirrored *) lfirst(cell))->source == source)
-			return;
-	}
-	if (!source->is_sharded)
-	{
-		filter = palloc0(sizeof(NcMirrored));
 		filter->source = source;
-		draft->filters = lappend(draft->filters, filter);
-		return;
-	}
-
-	characters = nc_hash_of_characters(source, draft->ns);
-	foreach(cell, nc_cluster->mirrored_shards(source))
-	{
-		filter = lfirst(cell);
-		filter->characters = characters;
-		draft->filters = lappend(draft->filters, filter);
-	}
-}
-
-/* Has the client look up a form's hash XOR "mask" in a source's filters. */
-static void
-add_filter(Draft *draft, Form *form, NcSource *source, uint64 mask)
-{
-	ListCell *cell;
-
-	include_source(draft, source);
-	foreach(cell, draft->filters)
-	{
-		const NcMirrored *filter = lfirst(cell);
-		StringInfo json;
-
-		if (filter->source != source)
-			continue;
-		json = nc_json_begin("{}");
-		nc_json_add_int(json, "filter", foreach_current_index(cell));
-		nc_json_add_string(json, "xor", hex_string(mask));
+		filter->key = key;
+		nc_json_add_int(json, "filter", list_length(draft->filters));
 		if (filter->has_range)
 			nc_json_add(
 				json, "range",
 				psprintf("[%d,%d]", filter->first_hash, filter->last_hash));
-		nc_json_add(form->filters, NULL, json->data);
+		nc_json_add(all, NULL, json->data);
+		draft->filters = lappend(draft->filters, filter);
 	}
+	return all->data;
+}
+
+/* Adds the filter of holds or of reservations, and returns its number as JSON.
+ */
+static char *
+add_own_filter(Draft *draft, NcSource *source)
+{
+	add_filters(draft, source);
+	return psprintf("%d", list_length(draft->filters) - 1);
 }
 
 /* Returns why a client cannot rely on a miss in a source's filter, or NULL. */
@@ -243,9 +70,7 @@ nc_why_not_mirrored(NcSource *source)
 
 	if (problem.kind != NC_NO_PROBLEM)
 		return nc_explain_problem(&source->definition, problem).cause;
-	if (source->key->nasked > 1)
-		return psprintf("the key of table %s has a scope", table);
-	if (list_length(source->chosen) > 1 || !nc_key_goes_by_character(source))
+	if (!nc_key_can_be_mirrored(source))
 		return psprintf("a client could not reproduce the key of index %s",
 						nc_relation_name(source->key->index));
 	if (!nc_source_key_covers_all(source))
@@ -265,78 +90,90 @@ why_own_not_mirrored(NcSource *source, NcShortcut shortcut, const char *table)
 	return psprintf("table %s has no filter; namecheck_status says why", table);
 }
 
-/* Adds the tests for rows and holds.  Returns why it cannot, or NULL. */
+/* Returns why a namespace cannot be mirrored, or NULL. */
 static const char *
-add_sources(Draft *draft, NcNamespace *ns)
+why_unsupported(NcNamespace *ns)
 {
 	NcHolds *holds = &ns->settings->holds;
+	NcReservations *reservations = &ns->settings->reservations;
+	const char *why_not = NULL;
 	ListCell *cell;
 
+	if (ns->problem != NULL)
+		return ns->problem->cause;
+	if (ns->is_sharded && nc_shmem == NULL)
+		return "namecheck is not preloaded on this node";
+	if (ns->sources == NIL)
+		return nc_explain_empty_namespace(ns).cause;
 	nc_holds_follow_keys(ns);
 	if (holds->derived != NULL)
 		return "some holds were hashed for other keys, until namecheck_rebuild() or their expiry";
 
 	foreach(cell, list_concat_copy(ns->sources, ns->skeletons))
 	{
-		NcSource *source = lfirst(cell);
-		const char *why_not = nc_why_not_mirrored(source);
-		Form *form;
-
-		if (why_not == NULL && holds->any)
-			why_not = why_own_not_mirrored(nc_holds_source(holds),
-										   NC_SHORTCUT_GIVEN, NC_HOLDS_TABLE);
-		if (why_not != NULL)
+		if ((why_not = nc_why_not_mirrored(lfirst(cell))) != NULL)
 			return why_not;
-
-		form = get_form(
-			draft, nc_characters_of_key(source, ns->settings->rules), false);
-		add_filter(draft, form, source, 0);
-		if (holds->any)
-			add_filter(draft, form, nc_holds_source(holds),
-					   nc_hold_key(holds, 0, source->definition.of_skeletons));
 	}
-	return NULL;
-}
-
-/* Adds the tests for the lists.  Returns why it cannot, or NULL. */
-static const char *
-add_lists(Draft *draft, NcSettings *settings)
-{
-	NcReservations *reservations = &settings->reservations;
-	ListTests tests = list_tests(settings);
-	const char *why_not = NULL;
-	Form *loose;
-
-	if (tests.lowered_patterns != NIL)
-		get_form(draft, nc_characters_lowered(), false)->patterns =
-			tests.lowered_patterns;
-	if (!reservations->has_exact && tests.loose_patterns == NIL &&
-		tests.loose_words == NIL)
-		return NULL;
-
-	loose = get_form(draft, nc_characters_loosened(), true);
-	loose->patterns = tests.loose_patterns;
-	loose->words = tests.loose_words;
-	if (reservations->has_exact)
-	{
-		NcSource *source = nc_reservations_source(reservations);
-
-		why_not = why_own_not_mirrored(source, NC_SHORTCUT_LOOSE,
-									   NC_RESERVATIONS_TABLE);
-		if (why_not == NULL)
-			add_filter(draft, loose, source, 0);
-	}
+	if (holds->any)
+		why_not = why_own_not_mirrored(nc_holds_source(holds),
+									   NC_SHORTCUT_GIVEN, NC_HOLDS_TABLE);
+	if (why_not == NULL && reservations->has_exact)
+		why_not =
+			why_own_not_mirrored(nc_reservations_source(reservations),
+								 NC_SHORTCUT_LOOSE, NC_RESERVATIONS_TABLE);
 	return why_not;
 }
 
+/* Returns the field "keys", and lists the filters that it refers to. */
+static char *
+keys_json(Draft *draft)
+{
+	NcNamespace *ns = draft->ns;
+	NcHolds *holds = &ns->settings->holds;
+	NcReservations *reservations = &ns->settings->reservations;
+	StringInfo json = nc_json_begin("{}");
+	StringInfo sources = nc_json_begin("[]");
+	ListCell *cell;
+
+	draft->tables = (NcKeyTables){ns->settings->rules, reservations->any};
+	foreach(cell, list_concat_copy(ns->sources, ns->skeletons))
+	{
+		NcSource *source = lfirst(cell);
+		StringInfo key = nc_key_json(&draft->tables, source);
+
+		nc_json_add(key, "filters", add_filters(draft, source));
+		nc_json_add_int(
+			key, "hold_mask",
+			(int64) nc_hold_key(holds, 0, source->definition.of_skeletons));
+		nc_json_add(sources, NULL, key->data);
+	}
+	nc_json_add(json, "sources", sources->data);
+	nc_json_add(json, "holds",
+				holds->any ? add_own_filter(draft, nc_holds_source(holds)) :
+							 NULL);
+	nc_json_add(
+		json, "reservations",
+		reservations->has_exact ?
+			add_own_filter(draft, nc_reservations_source(reservations)) :
+			NULL);
+	nc_json_add(
+		json, "locale",
+		reservations->any ?
+			psprintf("%d", nc_number_of_map(&draft->tables, F_LOWER_TEXT,
+											DEFAULT_COLLATION_OID)) :
+			NULL);
+	nc_add_key_tables(json, &draft->tables);
+	return json->data;
+}
+
 /*
- * Adds up the hashes of the pattern and the constraints; 0 if there are none.
+ * Adds up the hashes of the constraints; 0 if there are none.
  * A constraint's signature also changes when a function in it is replaced.
  */
 static uint64
-hash_conditions(NcNamespace *ns)
+hash_constraints(NcNamespace *ns)
 {
-	uint64 sum = nc_patterns_hash(ns->settings->options.patterns);
+	uint64 sum = 0;
 	List *constraints = NIL;
 	ListCell *cell;
 
@@ -358,77 +195,63 @@ hash_conditions(NcNamespace *ns)
 	return sum;
 }
 
-/* Returns a list of strings as a JSON array. */
-static char *
-strings_json(List *strings)
+/* Returns the most characters that every source's column can store. */
+static int
+column_length(const NcNamespace *ns)
 {
-	StringInfo json = nc_json_begin("[]");
+	int limit = NC_MAX_NAME_BYTES;
 	ListCell *cell;
 
-	foreach(cell, strings)
-		nc_json_add_string(json, NULL, lfirst(cell));
-	return json->data;
+	foreach(cell, ns->sources)
+		limit = Min(limit, ((NcSource *) lfirst(cell))->column.max_characters);
+	return limit;
 }
 
-/* Returns one element of the description's "forms". */
+/* Returns the fields that do not depend on a cursor or a session's settings. */
 static char *
-form_json(const Form *form)
+draft_json(Draft *draft, NcListRights rights)
 {
+	NcNamespace *ns = draft->ns;
+	NcSettings *settings = ns->settings;
+	uint64 conditions = hash_constraints(ns);
 	StringInfo json = nc_json_begin("{}");
 
-	nc_json_add(json, "characters", form->characters);
-	nc_json_add_bool(json, "squeeze", form->squeezes);
-	nc_json_add(json, "filters", form->filters->data);
-	nc_json_add(json, "patterns", strings_json(form->patterns));
-	nc_json_add(json, "words", strings_json(form->words));
-	if (form->words != NIL)
-		nc_json_add_string(json, "classes", loose_classes());
-	return json->data;
-}
-
-/* Returns a finished draft as a JSON object. */
-static char *
-draft_json(const Draft *draft, NcNamespace *ns)
-{
-	uint64 conditions = hash_conditions(ns);
-	StringInfo json = nc_json_begin("{}");
-	StringInfo forms = nc_json_begin("[]");
-	ListCell *cell;
-
-	nc_json_add_int(json, "max_length",
-					Min(nc_namespace_max_length(ns), NC_SHORT_NAME_BYTES));
+	if (!nc_add_patterns(json, settings->options.patterns))
+		conditions += nc_patterns_hash(settings->options.patterns);
+	nc_json_add_string(
+		json, "conditions",
+		conditions != 0 ? psprintf("%016llx", (unsigned long long) conditions) :
+						  NULL);
 	nc_json_add(json, "rules",
-				ns->settings->rules != NULL ? nc_rules_json(ns, "") : NULL);
-	nc_json_add_string(json, "conditions",
-					   conditions != 0 ? hex_string(conditions) : NULL);
-	foreach(cell, draft->forms)
-		nc_json_add(forms, NULL, form_json(lfirst(cell)));
-	nc_json_add(json, "forms", forms->data);
+				settings->rules != NULL ? nc_rules_json(ns, "") : NULL);
+	nc_json_add_int(json, "max_length", nc_namespace_max_length(ns));
+	nc_json_add_int(json, "column_length", column_length(ns));
+	nc_json_add_bool(json, "utf8", GetDatabaseEncoding() == PG_UTF8);
+	nc_json_add_bool(json, "addresses", nc_namespace_has_addresses(ns));
+	nc_json_add_bool(json, "lookalikes", settings->options.lookalikes);
+	nc_json_add_bool(json, "moderates", rights == NC_MODERATES_LISTS);
+	nc_json_add(json, "lists",
+				nc_lists_json(settings, rights != NC_LISTS_ARE_HIDDEN));
+	nc_json_add(json, "keys", keys_json(draft));
 	return json->data;
 }
 
 /* Computes a description in the current memory context. */
 static NcDescription
-describe(NcNamespace *ns)
+describe(NcNamespace *ns, NcListRights rights)
 {
-	NcDescription result = {ns};
+	NcDescription result = {ns, why_unsupported(ns)};
 	Draft draft = {ns};
 	ListCell *cell;
 
-	if (ns->problem != NULL)
-		result.unsupported = ns->problem->cause;
-	else if (ns->is_sharded && nc_shmem == NULL)
-		result.unsupported = "namecheck is not preloaded on this node";
-	else if (ns->sources == NIL)
-		result.unsupported = nc_explain_empty_namespace(ns).cause;
-	else if ((result.unsupported = add_sources(&draft, ns)) == NULL)
-		result.unsupported = add_lists(&draft, ns->settings);
 	if (result.unsupported != NULL)
 		return result;
+	result.json = draft_json(&draft, rights);
+	if (list_length(draft.tables.columns) > NC_MAX_SCOPE_COLUMNS)
+		return (NcDescription){ns, "its tables have too many scope columns"};
 
 	result.filters = draft.filters;
-	result.json = draft_json(&draft, ns);
-	result.version = hash_string(result.json);
+	result.version = nc_hash(result.json, strlen(result.json));
 	foreach(cell, result.filters)
 		result.version =
 			hash_combine64(result.version, nc_mirrored_id(lfirst(cell)));
@@ -448,7 +271,8 @@ copy_description(NcDescription description, MemoryContext memory)
 		description.unsupported ? pstrdup(description.unsupported) : NULL,
 		list_copy(description.filters),
 		description.json ? pstrdup(description.json) : NULL,
-		description.version};
+		description.version,
+		GetCurrentTimestamp()};
 	foreach(cell, copy->filters)
 	{
 		NcMirrored *filter = palloc(sizeof(NcMirrored));
@@ -462,29 +286,41 @@ copy_description(NcDescription description, MemoryContext memory)
 }
 
 /*
- * Refreshes the cache, and returns a namespace's description.  Raises an error
- * if the user may not mirror it.
+ * Refreshes the cache, and returns a namespace's description for the current
+ * user.  Raises an error if the user may not mirror it.
  *
  * A backend's cached settings may still hold something that has gone, such as
  * an expired wildcard.  That does not affect checks, but two backends would
- * disagree about the version indefinitely.  So a caller that finds a different
- * version in a cursor passes "afresh", which reloads the settings first.
+ * disagree about the version indefinitely.  So a caller that has reason to
+ * doubt the description passes "afresh", which reloads the settings unless that
+ * was just done.  Many mirrors that start together thus share one description.
  */
 const NcDescription *
 nc_description_get(const text *name, bool afresh)
 {
 	NameData padded = nc_namespace_name(name);
-	NcNamespace *ns;
+	NcNamespace *ns = nc_namespace_latest(&padded);
+	NcListRights rights;
+	NcDescription **description;
 
-	if (afresh)
-		nc_settings_forget(&padded);
-	ns = nc_namespace_latest(&padded);
 	nc_require_may_mirror(ns);
-	if (ns->description == NULL)
+	rights = nc_moderates(ns)		   ? NC_MODERATES_LISTS :
+			 nc_may_read_namespace(ns) ? NC_READS_LISTS :
+										 NC_LISTS_ARE_HIDDEN;
+	description = &ns->descriptions[rights];
+	if (afresh && *description != NULL &&
+		TimestampDifferenceExceeds((*description)->made_at,
+								   GetCurrentTimestamp(), MIN_AGE_MS))
+	{
+		nc_settings_forget(&padded);
+		return nc_description_get(name, false);
+	}
+
+	if (*description == NULL)
 	{
 		nc_cache_pin();
-		ns->description = copy_description(describe(ns), ns->memory);
+		*description = copy_description(describe(ns, rights), ns->memory);
 		nc_cache_unpin();
 	}
-	return ns->description;
+	return *description;
 }

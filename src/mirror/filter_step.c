@@ -13,7 +13,6 @@
 #include "postgres.h"
 
 #include "access/relscan.h"
-#include "port/pg_bswap.h"
 
 #include "mirror/mirror.h"
 
@@ -41,10 +40,10 @@ extend(StringInfo data, int64 bytes)
 
 /* Appends a number in little-endian order. */
 void
-nc_append_count(StringInfo data, uint32 count)
+nc_append_number(StringInfo data, uint64 number, int bytes)
 {
-	for (int shift = 0; shift < 32; shift += 8)
-		appendStringInfoChar(data, (char) (count >> shift));
+	for (int i = 0; i < bytes; i++)
+		appendStringInfoChar(data, (char) (number >> 8 * i));
 }
 
 /* Raises an error unless the piece that a mirror asked for is valid. */
@@ -325,7 +324,8 @@ read_bits(NcMirrored *mirrored, const char *ns, NcFilterStep *step)
 	return has_generation(source, &step->filter) ? NC_CURRENT : NC_OUT_OF_DATE;
 }
 
-/* Appends a count, and the hashes that a copy lacks, to the step's data. */
+/* Appends a count, the era and the hashes that a copy lacks to the step's data.
+ */
 static NcMirrorStatus
 poll_hashes(NcSource *source, const char *ns, NcFilterStep *step)
 {
@@ -341,11 +341,8 @@ poll_hashes(NcSource *source, const char *ns, NcFilterStep *step)
 	/* Bind the cursor to this run, so that a clone of the server refuses it. */
 	step->filter.server = nc_shmem->server;
 
-#ifdef WORDS_BIGENDIAN
-	for (int64 i = 0; i < count; i++)
-		hashes[i] = pg_bswap64(hashes[i]);
-#endif
-	nc_append_count(step->data, (uint32) count);
+	nc_append_number(step->data, count, 4);
+	nc_append_number(step->data, nc_source_era(source), 8);
 	appendBinaryStringInfo(step->data, (char *) hashes,
 						   (int) (count * sizeof(uint64)));
 	pfree(hashes);

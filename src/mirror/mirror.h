@@ -6,20 +6,64 @@
 #define NC_MIRROR_H
 
 #include "build/build.h"
+#include "core/protocol.h"
 
 /*
- * characters.c: tables that say what each ASCII character of a name becomes.
- *
- * Each function returns a JSON array, for the field "characters".
+ * characters.c: what a function of case does to each character.
  */
 
-extern bool nc_key_goes_by_character(const NcSource *source);
-extern char *nc_characters_of_key(NcSource *source, const NcRules *rules);
-extern char *nc_characters_lowered(void);
-extern char *nc_characters_loosened(void);
+typedef struct NcCaseFunction
+{
+	Oid oid;
+	Oid collation;
+	bool for_reservations; /* the namespace has some */
+} NcCaseFunction;
+
+extern const char *nc_character_map(NcCaseFunction function,
+									const NcRules *rules);
+
+static inline bool
+nc_same_case_function(NcCaseFunction a, NcCaseFunction b)
+{
+	return a.oid == b.oid && a.collation == b.collation &&
+		   a.for_reservations == b.for_reservations;
+}
 
 /*
- * description.c: what a mirror must test before it calls a name available.
+ * keys.c: how a mirror computes a source's key.
+ */
+
+/* What the keys of a description share, and refer to by number. */
+typedef struct NcKeyTables
+{
+	const NcRules *rules; /* whose alphabet the maps must cover; NULL for all */
+	bool for_reservations;
+	List *functions; /* of NcCaseFunction */
+	List *columns;	 /* of the scope, each as JSON */
+} NcKeyTables;
+
+extern bool nc_key_can_be_mirrored(const NcSource *source);
+extern StringInfo nc_key_json(NcKeyTables *tables, const NcSource *source);
+extern int nc_number_of_map(NcKeyTables *tables, Oid function, Oid collation);
+extern void nc_add_key_tables(StringInfo json, const NcKeyTables *tables);
+extern uint64 nc_hash_of_key(const NcSource *source);
+
+/*
+ * lists.c: what a mirror is told of words, wildcards and patterns.
+ */
+
+extern char *nc_lists_json(NcSettings *settings, bool may_read);
+extern bool nc_add_patterns(StringInfo json, List *patterns);
+
+/*
+ * taken.c: which taken names a mirror may remember.
+ */
+
+extern uint64 nc_source_era(NcSource *source);
+extern bytea *nc_taken_token(const NcQuestion *question);
+
+/*
+ * description.c: all that a mirror needs to judge names.
  */
 
 /* A filter that a mirror copies. */
@@ -30,7 +74,7 @@ typedef struct NcMirrored
 	bool has_range; /* only names with these routing hashes can be in it */
 	int32 first_hash;
 	int32 last_hash;
-	uint64 characters; /* nc_hash_of_characters(), which the shard must share */
+	uint64 key; /* nc_hash_of_key(), which the shard must share */
 	struct NcNamespaceBits *saved; /* during a download; see filter_step.c */
 	MemoryContext memory;		   /* for "saved"; that of the description */
 } NcMirrored;
@@ -43,11 +87,11 @@ typedef struct NcDescription
 	List *filters;			 /* of NcMirrored, by their numbers */
 	char *json;				 /* the fields that do not depend on a cursor */
 	uint64 version;			 /* a hash of "filters" and "json" */
+	TimestampTz made_at;
 } NcDescription;
 
 extern const NcDescription *nc_description_get(const text *name, bool afresh);
 extern const char *nc_why_not_mirrored(NcSource *source);
-extern uint64 nc_hash_of_characters(NcSource *source, const NcNamespace *ns);
 
 /* Returns an id for a filter that stays the same across descriptions. */
 static inline uint64
@@ -78,14 +122,6 @@ typedef enum NcStepKind
 	NC_POLL_HASHES
 } NcStepKind;
 
-/* As the protocol numbers them. */
-typedef enum NcMirrorStatus
-{
-	NC_CURRENT = 0,
-	NC_OUT_OF_DATE = 1,
-	NC_OTHER_SERVER = 2
-} NcMirrorStatus;
-
 /* One request and its result.  It can be sent to another node as it is. */
 typedef struct NcFilterStep
 {
@@ -108,6 +144,6 @@ extern void nc_take_step(NcSource *source, NcFilterStep *step);
 extern void nc_take_steps(const NcDescription *description, List *filters,
 						  NcFilterStep *steps);
 extern void nc_require_piece(bool is_valid);
-extern void nc_append_count(StringInfo data, uint32 count);
+extern void nc_append_number(StringInfo data, uint64 number, int bytes);
 
 #endif

@@ -17,8 +17,6 @@ PG_FUNCTION_INFO_V1(namecheck_mirror_describe);
 PG_FUNCTION_INFO_V1(namecheck_mirror_read);
 PG_FUNCTION_INFO_V1(namecheck_mirror_poll);
 
-#define PROTOCOL_VERSION 2
-
 /* A cursor is a bytea, in this server's byte order.  It has no padding. */
 typedef struct Cursor
 {
@@ -41,11 +39,11 @@ count_filters(const Cursor *cursor)
 static void
 require_protocol(int protocol)
 {
-	if (protocol != PROTOCOL_VERSION)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("mirror protocol %d is not supported", protocol),
-				 errhint("This server speaks protocol %d.", PROTOCOL_VERSION)));
+	if (protocol != NC_MIRROR_PROTOCOL)
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("mirror protocol %d is not supported", protocol),
+						errhint("This server speaks protocol %d.",
+								NC_MIRROR_PROTOCOL)));
 }
 
 /* Returns a cursor of this server, whose filters the caller must fill in. */
@@ -56,7 +54,7 @@ create_cursor(uint64 version, int nfilters)
 	Cursor *cursor = palloc0(size);
 
 	SET_VARSIZE(cursor, size);
-	cursor->protocol = PROTOCOL_VERSION;
+	cursor->protocol = NC_MIRROR_PROTOCOL;
 	cursor->server = nc_shmem->server;
 	cursor->version = version;
 	return cursor;
@@ -150,9 +148,13 @@ cursor_in_hex(const Cursor *cursor)
 
 /* Adds what every description has to a JSON object, and returns it as jsonb. */
 static Datum
-finish_description(StringInfo json, const char *state, const char *detail)
+finish_description(StringInfo json, const Cursor *old, const char *state,
+				   const char *detail)
 {
-	nc_json_add_int(json, "protocol", PROTOCOL_VERSION);
+	nc_json_add_int(json, "protocol", NC_MIRROR_PROTOCOL);
+	nc_json_add_int(json, "core", NC_CORE_VERSION);
+	nc_json_add_bool(json, "other_server",
+					 old != NULL && !nc_is_our_server(old->server));
 	nc_json_add_string(json, "state", state);
 	if (detail != NULL)
 		nc_json_add_string(json, "detail", detail);
@@ -175,7 +177,7 @@ describe_namespace(const text *ns, const Cursor *old, ArrayType *unfinished)
 	Cursor *cursor;
 
 	if (description->unsupported != NULL)
-		return finish_description(nc_json_begin("{}"), "unsupported",
+		return finish_description(nc_json_begin("{}"), old, "unsupported",
 								  description->unsupported);
 
 	json = nc_json_begin(description->json);
@@ -191,7 +193,7 @@ describe_namespace(const text *ns, const Cursor *old, ArrayType *unfinished)
 	for (int i = 0; i < count; i++)
 	{
 		if (steps[i].status != NC_CURRENT)
-			return finish_description(nc_json_begin("{}"), "waiting",
+			return finish_description(nc_json_begin("{}"), old, "waiting",
 									  steps[i].data->len > 0 ?
 										  steps[i].data->data :
 										  "a shard could not be reached");
@@ -200,12 +202,10 @@ describe_namespace(const text *ns, const Cursor *old, ArrayType *unfinished)
 	}
 
 	/* Not in the cached description, since it depends on the session. */
-	nc_json_add_string(
-		json, "message",
-		nc_verdict_message(&(NcVerdict){NC_AVAILABLE}, nc_language_setting));
+	nc_json_add_string(json, "language", nc_language_setting);
 	nc_json_add(json, "filters", filters->data);
 	nc_json_add_string(json, "cursor", cursor_in_hex(cursor));
-	return finish_description(json, "ready", NULL);
+	return finish_description(json, old, "ready", NULL);
 }
 
 /* Starts a bytea with the protocol version and the status. */
@@ -215,7 +215,7 @@ start_reply(NcMirrorStatus status)
 	StringInfo reply = makeStringInfo();
 
 	appendStringInfoSpaces(reply, VARHDRSZ);
-	appendStringInfoChar(reply, PROTOCOL_VERSION);
+	appendStringInfoChar(reply, NC_MIRROR_PROTOCOL);
 	appendStringInfoChar(reply, (char) status);
 	return reply;
 }
@@ -301,7 +301,7 @@ poll_filters(const text *ns, Cursor *cursor)
 	}
 
 	cursor->server = nc_shmem->server;
-	nc_append_count(reply, cursor_bytes);
+	nc_append_number(reply, cursor_bytes, 4);
 	appendBinaryStringInfo(reply, VARDATA(cursor), cursor_bytes);
 	for (int i = 0; i < count; i++)
 		appendBinaryStringInfo(reply, steps[i].data->data, steps[i].data->len);

@@ -526,6 +526,15 @@ nc_settings_compare_beyond_rows(const NcSettings *settings)
  * Call nc_cache_refresh() first.  The results belong to the cache.
  */
 
+/* What a role may know of a namespace's lists. */
+typedef enum NcListRights
+{
+	NC_LISTS_ARE_HIDDEN,
+	NC_READS_LISTS,
+	NC_MODERATES_LISTS,
+	NC_LIST_RIGHTS
+} NcListRights;
+
 typedef struct NcNamespace
 {
 	NameData name; /* padded with zeros */
@@ -549,7 +558,8 @@ typedef struct NcNamespace
 	List *policies;		/* of NcRowSecurity, for that user */
 	Oid mirroring_user; /* last user who passed the test for mirrors */
 
-	struct NcDescription *description; /* for mirrors; set on first use */
+	/* For mirrors.  Each is set on first use. */
+	struct NcDescription *descriptions[NC_LIST_RIGHTS];
 
 	NcCheckStats outcomes; /* of the checks made in it */
 } NcNamespace;
@@ -737,6 +747,7 @@ extern NcNamespace *nc_last_namespace;
 extern uint64 nc_last_namespace_at;
 
 extern NcNamespace *nc_namespace_admit_user(const text *name);
+extern bool nc_may_mirror(NcNamespace *ns);
 extern void nc_require_may_mirror(NcNamespace *ns);
 extern void nc_require_may_write(const NcNamespace *ns);
 extern void nc_require_may_maintain(const NcNamespace *ns);

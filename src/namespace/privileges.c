@@ -73,10 +73,39 @@ may_read_all(Oid table, AttrNumber column)
 						   ACL_USAGE) == ACLCHECK_OK;
 }
 
-static void
-require_to_mirror(const NcNamespace *ns, Oid table, AttrNumber column)
+/* Returns a source whose names and scopes the user cannot all read, or NULL. */
+static const NcSource *
+unreadable_source(NcNamespace *ns)
 {
-	if (!may_read_all(table, column))
+	ListCell *cell;
+
+	if (ns->mirroring_user == GetUserId())
+		return NULL;
+
+	foreach(cell, ns->sources)
+	{
+		const NcSource *source = lfirst(cell);
+
+		if (!may_read_all(source->definition.table, source->column.attnum) ||
+			!nc_may_use_key(source, ACL_SELECT))
+			return source;
+	}
+	ns->mirroring_user = GetUserId();
+	return NULL;
+}
+
+bool
+nc_may_mirror(NcNamespace *ns)
+{
+	return unreadable_source(ns) == NULL;
+}
+
+void
+nc_require_may_mirror(NcNamespace *ns)
+{
+	const NcSource *source = unreadable_source(ns);
+
+	if (source != NULL)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -85,26 +114,8 @@ require_to_mirror(const NcNamespace *ns, Oid table, AttrNumber column)
 			 errdetail(
 				 "A copy of a filter can be asked about any number of names."),
 			 errhint(
-				 "The role needs SELECT on the names in table %s, with no row security in force. It can check names without a mirror.",
-				 nc_relation_name(table))));
-}
-
-/* Raises an error unless the user could read all of the names. */
-void
-nc_require_may_mirror(NcNamespace *ns)
-{
-	ListCell *cell;
-
-	if (ns->mirroring_user == GetUserId())
-		return;
-
-	foreach(cell, ns->sources)
-	{
-		const NcSource *source = lfirst(cell);
-
-		require_to_mirror(ns, source->definition.table, source->column.attnum);
-	}
-	ns->mirroring_user = GetUserId();
+				 "The role needs SELECT on the names in table %s and on their scope, with no row security in force. It can check names without a mirror.",
+				 nc_relation_name(source->definition.table))));
 }
 
 /* Raises an error unless the user could take a name in one of the tables. */

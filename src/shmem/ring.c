@@ -7,7 +7,8 @@
  * signature differs, just as it does with a generation.  It appends after it
  * has set the generation's bits, so a mirror that reads the ring's position
  * first and the bits second misses no hash.  A ring outlives generations, so
- * mirrors need not download again after a rebuild.
+ * mirrors need not download again after a rebuild.  It also gets the hashes of
+ * the names that rows give up, which mirrors may remember as taken.
  *
  * See memory.c for the locking rules.
  */
@@ -181,6 +182,52 @@ nc_ring_join(NcSlotRef *ref, uint64 generation, bool tagged, NcRingPlace *place)
 	LWLockRelease(nc_shmem->lock);
 	place->seal = nc_ring_seal(place);
 	return joined;
+}
+
+/* Returns the id of a source's ring, or 0 if no mirror has asked for one. */
+uint64
+nc_ring_id(NcSlotRef *ref)
+{
+	uint64 id;
+	NcSlot *slot;
+
+	if (nc_shmem == NULL)
+		return 0;
+	LWLockAcquire(nc_shmem->lock, LW_SHARED);
+	slot = nc_slot_find(ref);
+	id = slot != NULL ? slot->ring.id : 0;
+	LWLockRelease(nc_shmem->lock);
+	return id;
+}
+
+/*
+ * Appends the hashes of names that rows are giving up.  A ring with another key
+ * signature is dropped instead, as its mirrors would not recognize them.
+ */
+void
+nc_ring_note_freed(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
+				   int count)
+{
+	bool missed = false;
+	NcSlot *slot;
+
+	LWLockAcquire(nc_shmem->lock, LW_SHARED);
+	slot = nc_slot_find(ref);
+	if (slot != NULL && slot->ring.id != 0)
+	{
+		missed = slot->ring.signature != signature;
+		if (!missed)
+			nc_ring_append(&slot->ring, hashes, count);
+	}
+	LWLockRelease(nc_shmem->lock);
+	if (!missed)
+		return;
+
+	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
+	slot = nc_slot_find(ref);
+	if (slot != NULL)
+		nc_slot_drop_ring(slot);
+	LWLockRelease(nc_shmem->lock);
 }
 
 /*

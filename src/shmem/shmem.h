@@ -467,6 +467,9 @@ extern uint64 nc_ring_tag(NcName ns);
 extern uint64 nc_ring_seal(const NcRingPlace *place);
 extern bool nc_ring_join(NcSlotRef *ref, uint64 generation, bool tagged,
 						 NcRingPlace *place);
+extern uint64 nc_ring_id(NcSlotRef *ref);
+extern void nc_ring_note_freed(NcSlotRef *ref, uint64 signature,
+							   const uint64 *hashes, int count);
 extern void nc_ring_note_misses(NcSlotRef *ref);
 extern int64 nc_ring_count_since(NcSlotRef *ref, uint64 signature,
 								 const NcRingPlace *place);

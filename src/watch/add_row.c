@@ -261,6 +261,24 @@ remove_row(NcRowTrigger *trigger, TupleTableSlot *row)
 		nc_remove_at_commit(source->slot, live.generation.id, hash);
 }
 
+/* Tells the mirrors, if there are any, that an old tuple's name may be free. */
+static void
+free_row(NcRowTrigger *trigger, TupleTableSlot *row)
+{
+	NcSource *source = trigger->source;
+	HashResult result;
+	uint64 hash;
+
+	if (source->is_tagged || source->definition.of_skeletons ||
+		source->definition.shard != 0 || nc_ring_id(&source->slot) == 0)
+		return;
+	result = hash_row(trigger, row, &hash);
+	nc_ring_note_freed(&source->slot,
+					   result == FAILED ? NC_NO_SIGNATURE :
+										  source->key->signature,
+					   &hash, result == HASHED ? 1 : 0);
+}
+
 /*
  * True if an UPDATE has left these columns binary equal.  If so, *toasted is
  * also set if any of their values is toasted.
@@ -367,6 +385,8 @@ nc_add_row(NcRowTrigger *trigger, const TriggerData *event)
 		write = kind_of_update(trigger, event);
 		add_row(trigger, event->tg_relation, event->tg_newslot, write);
 	}
+	if (write != NC_MOVED)
+		free_row(trigger, event->tg_trigslot);
 	if (trigger->source->definition.counting)
 		remove_row(trigger, event->tg_trigslot);
 	return write != NC_MOVED;

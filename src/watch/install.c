@@ -119,6 +119,19 @@ open_partitioned_tables(Oid root)
 	return opened;
 }
 
+/*
+ * Returns the events for a new row trigger.  A filter is right without DELETE,
+ * but mirrors then remember no taken names.  On Citus they do not anyway.
+ */
+static int
+wanted_events(const NcDefinition *definition)
+{
+	return nc_definition_events(definition) |
+		   (definition->of_skeletons || nc_table_is_sharded(definition->table) ?
+				0 :
+				TRIGGER_TYPE_DELETE);
+}
+
 /* Creates a source's row or TRUNCATE trigger, in place of "old" if given. */
 static void
 create_source_trigger(const NcDefinition *definition, bool row,
@@ -129,7 +142,7 @@ create_source_trigger(const NcDefinition *definition, bool row,
 		old != NULL ? NameStr(old->name) :
 					  choose_name(definition, row ? "row" : "truncate"),
 		NC_TRIGGER_FUNCTION,
-		(int16) (row ? TRIGGER_TYPE_ROW | nc_definition_events(definition) :
+		(int16) (row ? TRIGGER_TYPE_ROW | wanted_events(definition) :
 					   TRIGGER_TYPE_TRUNCATE),
 		row ? TRIGGER_FIRES_ALWAYS : TRIGGER_FIRES_ON_ORIGIN,
 		nc_definition_args(definition)};
@@ -239,7 +252,8 @@ has_arguments_of(const NcTrigger *trigger, const NcDefinition *definition)
 static bool
 row_trigger_is_sound(const NcTrigger *trigger, NcDefinition definition)
 {
-	if (!has_arguments_of(trigger, &definition))
+	if (!has_arguments_of(trigger, &definition) ||
+		(wanted_events(&definition) & ~trigger->type) != 0)
 		return false;
 	definition.trigger = trigger->oid;
 	return nc_table_tree_problem(&definition).kind == NC_NO_PROBLEM;

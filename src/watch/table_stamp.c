@@ -19,6 +19,7 @@
 
 #include "catalog/pg_am.h"
 #include "catalog/pg_index.h"
+#include "catalog/pg_inherits.h"
 
 #include "watch/watch.h"
 
@@ -59,6 +60,7 @@ typedef struct Table
 	bool is_unlogged;
 	bool has_own_keys;
 	bool has_own_checks;
+	bool hides_deletes;
 	bool has_new_trigger;
 	double row_estimate;
 } Table;
@@ -102,7 +104,8 @@ how_altered(const NcTrigger *trigger, int16 events)
 {
 	if (trigger->enabled == TRIGGER_DISABLED)
 		return "is disabled";
-	if (trigger->type != (TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER | events) ||
+	if ((trigger->type & (events | ~TRIGGER_TYPE_DELETE)) !=
+			(TRIGGER_TYPE_ROW | TRIGGER_TYPE_AFTER | events) ||
 		!trigger->unconditional)
 		return "is not as namecheck_watch() creates it";
 	if (trigger->enabled != TRIGGER_FIRES_ALWAYS)
@@ -178,6 +181,22 @@ read_indexes(Table *table)
 	}
 }
 
+/* True during DETACH CONCURRENTLY, when checks already omit the partition. */
+static bool
+is_detaching(Oid parent)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_catalog_rows(InheritsRelationId, InheritsParentIndexId,
+								  Anum_pg_inherits_inhparent, parent))
+	{
+		if (((Form_pg_inherits) GETSTRUCT((HeapTuple) lfirst(cell)))
+				->inhdetachpending)
+			return true;
+	}
+	return false;
+}
+
 /* Fills in the rest of a Table, and returns the OIDs of its partitions. */
 static List *
 read_table(Table *table)
@@ -213,6 +232,9 @@ read_table(Table *table)
 
 	if (!table->is_leaf)
 		children = nc_relation_children(table->oid);
+	table->hides_deletes = trigger == NULL ||
+						   !TRIGGER_FOR_DELETE(trigger->type) ||
+						   (!table->is_leaf && is_detaching(table->oid));
 	foreach(cell, children)
 		table->children += nc_hash(&lfirst_oid(cell), sizeof(Oid));
 	return children;
@@ -242,6 +264,7 @@ is_unchanged(void *arg)
 		now.problem.kind != before->problem.kind ||
 		now.problem.reason != before->problem.reason ||
 		now.is_unlogged != before->is_unlogged ||
+		now.hides_deletes != before->hides_deletes ||
 		now.has_own_checks != before->has_own_checks ||
 		now.has_own_keys != before->has_own_keys)
 		return false;
@@ -264,6 +287,7 @@ add_table(Table found)
 
 	/* A sum, so that the order in which partitions are met does not matter. */
 	result->stamp += found.stamp;
+	result->hides_deletes |= found.hides_deletes;
 	result->has_new_trigger |= found.has_new_trigger;
 	add_to_estimate(result, -1, found.row_estimate);
 	if (result->problem.kind == NC_NO_PROBLEM)

@@ -79,6 +79,7 @@ typedef struct NcTableTree
 	List *with_own_keys;   /* partitions with their own unique indexes */
 	List *with_own_checks; /* partitions with their own CHECK constraints */
 	Oid unlogged;		   /* a leaf that is unlogged, if any */
+	bool hides_deletes;	   /* a row can go with no trigger and no new stamp */
 	bool has_new_trigger;  /* the loading transaction wrote a trigger */
 	double row_estimate;   /* total reltuples; negative if unknown */
 } NcTableTree;

@@ -43,7 +43,7 @@ $dba->query(q{BEGIN; INSERT INTO users VALUES (0, 'alice')});
 is($mirror->poll($other), 'current: 1', 'a row is there before its commit, by any session');
 is_deeply($mirror->{hashes}, ['4da10dd61a0116b0'], 'with the hash that the format specifies');
 $dba->query(q{COMMIT; UPDATE users SET name = 'bob' WHERE id = 0});
-is($mirror->poll, 'current: 1', 'a rename');
+is($mirror->poll, 'current: 2', 'a rename sends both names');
 
 $dba->query('UPDATE users SET id = id + 1') for 1 .. 3;
 is($mirror->poll, 'current: 0', 'updates of another column are not sent');
@@ -116,11 +116,17 @@ $dba->query(q{SELECT namecheck_reserve('{brief*}', expires_at => now() + '0.3 s'
 $mirror->describe;
 $mirror->poll($other);
 $dba->wait_until(q{username_available('briefly')});
-$mirror->describe;
-is($mirror->poll($other), 'current: 0 0 0', 'sessions come to agree on the description');
+my $agreed;
+for (1 .. 10 * $PostgreSQL::Test::Utils::timeout_default)
+{
+	$mirror->describe;
+	last if $agreed = $mirror->poll($other) eq 'current: 0 0 0' && !@{ $mirror->{description}{lists}{hidden_parts} };
+	$dba->query('SELECT pg_sleep(0.1)');
+}
+ok($agreed, 'sessions come to agree on the description');
 
 for (
-	[ 'a scope', 'UNIQUE (name, id)', 'has a scope' ],
+	[ 'a scope of dates', 'UNIQUE (name, id)); ALTER TABLE odd ALTER id TYPE date USING (NULL', 'reproduce the key' ],
 	[ 'an expression', q{UNIQUE (name)); CREATE UNIQUE INDEX ON odd (md5(name)}, 'unique index' ],
 	[ 'char(n)', 'UNIQUE (name)); ALTER TABLE odd ALTER name TYPE char(9', 'reproduce the key' ])
 {

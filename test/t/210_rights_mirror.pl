@@ -58,7 +58,7 @@ for (
 	ok($copy->catch_up, "$server: a copy is made");
 	keep_names('shop', @names[ 0, 1 ]);
 	$dba->wait_for_replay($on_standby);
-	is($copy->poll, 'current: 0 0 0', "$server: polls bring no hash of another namespace");
+	is($copy->step . $copy->hashes_added, 'current0', "$server: polls bring no hash of another namespace");
 	is_deeply(all_bits($session), $before, "$server: and the bits have none");
 
 	keep_names('alice', @names[ 2, 3 ]);
@@ -143,11 +143,11 @@ $as{shop}->query(
 my $mirror = Namecheck::Mirror->new($as{alice}, 'shop');
 $mirror->describe;
 is($mirror->poll, 'current: 0 0 0', 'a new mirror starts after them');
-is(unpack('Q', pack 'H*', substr $mirror->{cursor}, $POSITION_AT, 16), 2, 'at the third place of the ring');
+is(unpack('Q', pack 'H*', substr $mirror->{cursor}, $POSITION_AT, 16), 3, 'at the fourth place of the ring');
 substr $mirror->{cursor}, $POSITION_AT, 16, '0' x 16;
 is($mirror->poll, 'out of date', 'a cursor that is moved back gets nothing');
 is($mirror->describe, 'ready: new keep keep', 'nor does a description go on from it');
 is($owners->poll($as{alice}), 'out of date', q{another role's older cursor gets nothing});
-is($owners->poll, 'current: 2 0 0', 'but serves that role');
+is($owners->poll, 'current: 3 0 0', 'but serves that role');
 
 done_testing();

@@ -11,6 +11,7 @@ use Test::More;
 use Namecheck qw(session phrase);
 use Namecheck::Citus qw(start_cluster start_spare address shard_of node_of move_call);
 use Namecheck::Copy;
+use Namecheck::Mirror;
 
 my @nodes = start_cluster(2, 'namecheck.auto_rebuild = on');
 my ($coordinator, @workers) = @nodes;
@@ -52,8 +53,10 @@ sub all_is_well
 }
 
 all_is_well('at first');
+my $described = Namecheck::Mirror->new($dba);
+$described->describe;
 is_deeply(
-	[ map { $_->{range} // () } map { @{ $_->{filters} } } @{ $mirror->{description}{forms} } ],
+	[ map { $_->{range} // () } map { @{ $_->{filters} } } @{ $described->{description}{keys}{sources} } ],
 	[ map { [ split /[|]/x ] } split /\n/x, $dba->query('SELECT shardminvalue, shardmaxvalue FROM pg_dist_shard ORDER BY shardid') ],
 	"the mirror is told each shard's hashes");
 

@@ -142,6 +142,7 @@ hash_value(const NcLocalPolicy *policy, const NcScopeColumn *column,
 		return false;
 	*hash = nc_hash(text.bytes, text.length);
 	return (policy->is_utf8 ? nc_is_valid_text(text) : nc_is_ascii(text)) &&
+		   text.length <= NC_MAX_MIRRORED_BYTES &&
 		   (text.length <= column->limit ||
 			nc_count_characters(text) <= column->limit);
 }

@@ -1,9 +1,11 @@
-# A mirror that keeps the bits and judges names, by docs/mirror-protocol.md.  It
-# knows no rules or conditions, and only names of 1 to 8 bytes in each form.
+# A mirror that judges names: the clients' core, following a server.
 #
-#	Namecheck::Copy->new(SESSION [, NAMESPACE])
+#	Namecheck::Copy->new(SESSION [, NAMESPACE [, BYTES FOR TAKEN NAMES]])
+#	$c->step				makes one request, and returns the progress
 #	$c->catch_up			true if the copy now has all that was committed before the call
 #	$c->available(NAME...)	those that it calls available
+#	$c->ask([NAME, SCOPE]...)	checks them in the database, and returns a function that
+#							remembers the taken ones and counts them
 #	$c->connect_by(SESSION)	go on through another session, as after a restart
 #	$c->downloads			how many filters it has read
 #	$c->hashes_added		how many hashes its polls have brought
@@ -13,187 +15,97 @@ package Namecheck::Copy;
 use strict;
 use warnings FATAL => 'all';
 
-use parent 'Namecheck::Mirror';
+use parent 'Namecheck::Core';
 
 use Carp qw(croak);
-use List::Util qw(all any);
+use JSON::PP qw(decode_json);
 
-my $LOW_HALF = 0xffff_ffff;
+use Namecheck::Mirror;
 
-# A number of 64 bits, from 16 hexadecimal digits.
-sub _number
+my @PROGRESS = ('current', 'loading', 'must download', 'other server', 'waiting', 'unsupported');
+
+sub new
 {
-	my ($digits) = @_;
+	my ($class, $session, $namespace, $taken_bytes) = @_;
+	my $self = $class->SUPER::new;
 
-	return unpack 'Q>', pack 'H16', $digits;
+	@{$self}{qw(session namespace downloads hashes_added)} = ($session, $namespace // 'default', 0, 0);
+	$self->call('mirror', $taken_bytes // 1 << 20);
+	return $self;
 }
 
-# The second and third words of XXH3's default secret, and its multiplier.
-my $SECRET = _number('1cad21f72c81017c') ^ _number('db979083e96dd4de');
-my $HASH_MULTIPLIER = _number('9fb21c651e98df25');
-my $ROUND_MULTIPLIER = _number('f1357aea2e62a9c5');
-
-# The product modulo 2^64.
-sub _times
-{
-	my ($x, $y) = @_;
-
-	return ~0 & do { use integer; $x * $y };
-}
-
-# The case of _hash() for 1 to 3 bytes.
-sub _hash_of_few
-{
-	my @bytes = @_;
-	my $hash = 0x8727_5a9b ^ unpack 'V', pack 'C4', $bytes[-1], scalar @bytes, @bytes[ 0, @bytes >> 1 ];
-
-	$hash = _times($hash, _number('c2b2ae3d27d4eb4f'));
-	$hash = _times($hash ^ $hash >> 29, _number('165667b19e3779f9'));
-	return $hash ^ $hash >> 32;
-}
-
-# XXH3 with seed 0, which Debian has no Perl module for.
-sub _hash
-{
-	my ($text) = @_;
-	my $length = length $text;
-
-	croak "\"$text\" does not have 1 to 8 bytes" if $length < 1 || $length > 8;
-	return _hash_of_few(unpack 'C*', $text) if $length < 4;
-
-	my $hash = $SECRET ^ unpack 'Q<', substr($text, -4) . substr($text, 0, 4);
-
-	$hash ^= ($hash << 49 | $hash >> 15) ^ ($hash << 24 | $hash >> 40);
-	$hash = _times($hash, $HASH_MULTIPLIER);
-	$hash = _times($hash ^ (($hash >> 35) + $length), $HASH_MULTIPLIER);
-	return $hash ^ $hash >> 28;
-}
-
-# The bits of a hash in a filter, by docs/bloom.md.
-sub _positions
-{
-	my ($filter, $hash) = @_;
-	my ($shift, $blocks) = @{$filter}{qw(shift blocks)};
-	my $block = (($hash >> 32) * $blocks + (($hash & $LOW_HALF) * $blocks >> 32)) >> 32;
-	my ($seed, @positions);
-
-	for my $probe (0 .. $filter->{probes} - 1)
-	{
-		$hash = _times($hash, $ROUND_MULTIPLIER) if $probe % 8 == 0;
-		$seed = $probe % 8 == 0 ? $hash >> 32 : $seed * 0x93d7_65dd & $LOW_HALF;
-		push @positions, ($block << $shift) + ($seed >> (32 - $shift));
-	}
-	return @positions;
-}
-
-# Describe, and read the filters that are not kept.  True if all are then whole.
-sub _download
+# Sends the core's next request, and returns the result.
+sub fetch
 {
 	my ($self) = @_;
-	my @old = @{ $self->{filters} // [] };
-	my %by_id = map { $_->{id} => $_ } @old;
+	my ($request, $json) = $self->call('request', 0);
+	my ($cursor, @rest) = @{ decode_json($json) };
+	my $namespace = "'$self->{namespace}'";
+	my $call = join ', ', defined $cursor ? "'\\x$cursor'" : 'NULL', map { "'$_'" } @rest;
+	my $function = (
+		"convert_to(namecheck_mirror_describe(2, $namespace, $call)::text, 'UTF8')",
+		"namecheck_mirror_read($call, $namespace)",
+		"namecheck_mirror_poll($call, $namespace)")[$request];
+	my $result = pack 'H*', $self->{session}->query("SELECT encode($function, 'hex')");
 
-	return 0 if $self->describe(grep { !defined $old[$_]{bits} } 0 .. $#old) !~ /^ready/x;
-	croak 'the namespace has rules or conditions'
-	  if any { defined } @{ $self->{description} }{qw(rules conditions)};
-
-	my @filters = map { $_->{keep} ? $by_id{ $_->{id} } : $_ } @{ $self->{description}{filters} };
-
-	$self->{filters} = \@filters;
-	for my $number (grep { !defined $filters[$_]{bits} } 0 .. $#filters)
+	$self->{described} = $request == 0;
+	$self->{downloads}++ if $request == 1 && $rest[1] == 0 && length $result > 2;
+	if ($request == 2 && length $result > 2)
 	{
-		my $digits = $self->piece($number, 0, $filters[$number]{bytes});
+		my (undef, @filters) = Namecheck::Mirror::read_poll(substr $result, 2);
 
-		return 0 if $digits !~ /\A[[:xdigit:]]+\z/x;
-		$filters[$number]{bits} = pack 'H*', $digits;
-		$self->{downloads}++;
+		$self->{hashes_added} += @$_ for @filters;
 	}
-	return 1;
+	return $result;
 }
 
-# Poll, and add the hashes.  True if the copy was current.
-sub _add_new_hashes
+sub step
 {
 	my ($self) = @_;
-	my ($status, @counts) = split ' ', $self->poll;
+	my ($progress, $error) = $self->call('feed', 0, $self->fetch);
 
-	return 0 if $status ne 'current:';
-	for my $filter (@{ $self->{filters} })
-	{
-		for my $digits (splice @{ $self->{hashes} }, 0, shift @counts)
-		{
-			vec($filter->{bits}, $_, 1) = 1 for _positions($filter, _number($digits));
-			$self->{hashes_added}++;
-		}
-	}
-	return 1;
+	croak $error if $progress < 0;
+	$self->info if $self->{described};
+	return $PROGRESS[$progress];
 }
 
 sub catch_up
 {
 	my ($self) = @_;
+	my $progress;
 
-	return 1 if $self->{is_whole} && $self->_add_new_hashes;
-	$self->{is_whole} = $self->_download;
-	return $self->{is_whole} && $self->_add_new_hashes;
-}
-
-sub _spell
-{
-	my ($form, @codes) = @_;
-	my $text = join '', @{ $form->{characters} }[@codes];
-
-	return $form->{squeeze} ? $text =~ tr/\0-\177//sr : $text;
-}
-
-# Whether the characters between two edges of the name spell a word of the form.
-sub _has_word
-{
-	my ($form, @codes) = @_;
-	my @classes = map { substr $form->{classes}, $_, 1 } @codes;
-	my @edges = (0, (grep { $classes[$_] eq '^' || $classes[$_] ne $classes[ $_ - 1 ] } 1 .. $#codes), scalar @codes);
-
-	for my $start (@edges)
-	{
-		for my $span (map { _spell($form, @codes[ $start .. $_ - 1 ]) } grep { $_ > $start } @edges)
-		{
-			return 1 if any { $_ eq $span } @{ $form->{words} };
-		}
-	}
-	return 0;
-}
-
-sub _passes
-{
-	my ($self, $form, $name) = @_;
-	my @codes = unpack 'C*', $name;
-	my $text = _spell($form, @codes);
-
-	for my $use (@{ $form->{filters} })
-	{
-		my $filter = $self->{filters}[ $use->{filter} ];
-
-		return 0
-		  if all { vec $filter->{bits}, $_, 1 } _positions($filter, _hash($text) ^ _number($use->{xor}));
-	}
-	for my $pattern (@{ $form->{patterns} })
-	{
-		my $expression = quotemeta($pattern) =~ s/\\[*]/.*/grx;
-
-		return 0 if $text =~ /\A$expression\z/x;
-	}
-	return !(@{ $form->{words} } && _has_word($form, @codes));
+	do { $progress = $self->step } while $progress =~ /load|other/x;
+	return $progress eq 'current';
 }
 
 sub available
 {
 	my ($self, @names) = @_;
 
-	for my $form (@{ $self->{description}{forms} })
-	{
-		@names = grep { $self->_passes($form, $_) } @names;
-	}
-	return @names;
+	return grep { ($self->call('check', 0, $_))[0] == 1 } @names;
+}
+
+# An array of texts, as SQL.
+sub texts
+{
+	my @texts = @_;
+
+	# JSON::PP leaves bytes in a form that would be sent encoded twice.
+	utf8::downgrade($_) for grep { defined } @texts;
+	return 'ARRAY[' . join(', ', map { defined ? q{'} . s/'/''/grx . q{'} : 'NULL' } @texts) . ']::text[]';
+}
+
+sub ask
+{
+	my ($self, @questions) = @_;
+	my ($ticket) = $self->call('ticket', 0);
+	my $names = texts(map { $_->[0] } @questions);
+	my $scopes = texts(map { $_->[1] } @questions);
+	my @tokens = split ' ', $self->{session}->query(
+		"SELECT string_agg(encode(remember, 'hex'), ' ')
+		 FROM username_explain_many($names, '$self->{namespace}', $scopes, for_mirror => true)");
+
+	return sub { scalar grep { ($self->call('remember', $ticket, pack 'H*', $_))[0] } @tokens };
 }
 
 sub connect_by
@@ -208,14 +120,14 @@ sub downloads
 {
 	my ($self) = @_;
 
-	return $self->{downloads} // 0;
+	return $self->{downloads};
 }
 
 sub hashes_added
 {
 	my ($self) = @_;
 
-	return $self->{hashes_added} // 0;
+	return $self->{hashes_added};
 }
 
 1;

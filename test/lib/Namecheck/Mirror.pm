@@ -1,5 +1,5 @@
 # Follows a namespace by the mirror protocol, one call at a time.  It keeps the
-# hashes that polls bring; the clients' own tests judge names.
+# hashes that polls bring; Namecheck::Copy judges names.
 #
 #	Namecheck::Mirror->new(SESSION [, NAMESPACE])
 #	$m->describe([UNFINISHED...])	"ready: " and "new" or "keep" for each filter,
@@ -57,24 +57,32 @@ sub _call
 	return ($STATUS[$status], $rest);
 }
 
-sub poll
+# Splits the rest of a poll's reply into the cursor, and each filter's hashes.
+sub read_poll
 {
-	my ($self, $session) = @_;
-	my ($status, $rest) = $self->_call($session // $self->{session}, 'poll');
-	my @counts;
+	my ($reply) = @_;
+	my ($cursor, $rest) = unpack 'V/a a*', $reply;
+	my @filters;
 
-	return $status if $status ne 'current';
-	(my $cursor, $rest) = unpack 'V/a a*', $rest;
-	$self->{cursor} = unpack 'H*', $cursor;
 	while (length $rest)
 	{
 		my $count = unpack 'V', $rest;
 
-		push @counts, $count;
-		push @{ $self->{hashes} }, map { sprintf '%016x', $_ } unpack "x4 (Q<)$count", $rest;
-		$rest = substr $rest, 4 + 8 * $count;
+		push @filters, [ map { sprintf '%016x', $_ } unpack "x12 (Q<)$count", $rest ];
+		$rest = substr $rest, 12 + 8 * $count;
 	}
-	return "current: @counts";
+	return (unpack('H*', $cursor), @filters);
+}
+
+sub poll
+{
+	my ($self, $session) = @_;
+	my ($status, $rest) = $self->_call($session // $self->{session}, 'poll');
+
+	return $status if $status ne 'current';
+	($self->{cursor}, my @filters) = read_poll($rest);
+	push @{ $self->{hashes} }, map { @$_ } @filters;
+	return 'current: ' . join ' ', map { scalar @$_ } @filters;
 }
 
 sub piece
