@@ -358,7 +358,7 @@ nc_hash_by_shortcut(const NcKey *key, NcName name, uint64 *hash)
 	else if (shortcut == NC_SHORTCUT_GIVEN)
 		*hash = nc_hash_given(name);
 	else if (shortcut == NC_SHORTCUT_LOOKALIKE &&
-			 name.length <= NC_SHORT_NAME_BYTES)
+			 name.length <= (int) sizeof(NcKeyBuffer) / 2)
 		*hash = nc_hash_lookalike_key(name);
 	else
 		return false;

@@ -125,8 +125,6 @@ nc_source_resolve(NcCacheEntry *entry, const NcDefinition *definition)
 		if (nc_definition_is_our_own(definition))
 			set_own_method(source);
 		source->shortcut = find_shortcut(source->key);
-		source->shortcut_bytes =
-			Min(source->column.max_characters, NC_SHORT_NAME_BYTES);
 	}
 	return source;
 }

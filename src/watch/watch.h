@@ -108,7 +108,6 @@ typedef struct NcSource
 	NcGenerationCopy live; /* the generation that was last fetched */
 	uint64 trusted_at;	   /* nc_cache_version when it was found trustworthy */
 	NcShortcut shortcut;   /* how to hash a checked name without the executor */
-	int shortcut_bytes;	   /* the longest name that "shortcut" may hash */
 	NcCheckStats stats;
 
 	NcDefinition definition;
@@ -234,7 +233,9 @@ nc_source_hash_by_shortcut(const NcSource *source, NcName name, uint64 *hash)
 		return false;
 	if (unlikely(source->column.fold != NC_FOLD_NONE))
 		name = nc_column_fold(&source->column, name);
-	return likely(name.length <= source->shortcut_bytes) &&
+	return likely(name.length <= NC_ALWAYS_FITS_BYTES) &&
+		   (name.length <= source->column.max_characters ||
+			nc_count_characters(name) <= source->column.max_characters) &&
 		   nc_hash_by_shortcut(source->key, name, hash);
 }
 

@@ -25,7 +25,7 @@ $dba->query(
 	  SELECT string_agg(substr(U&'aIiJ.\03A3\03C3\03C2\0391\0130\0131\012E\00CC\0300\0307\0328\0345\1E9E\023A\212A\01C5\0416\0633\540D\+010400',
 	                           1 + floor(random() * 25)::int, 1), '')
 	  FROM generate_series(1, 6000) n GROUP BY n % 1500;
-	  INSERT INTO tries SELECT repeat(U&'\023A', n) FROM generate_series(62, 66) n});
+	  INSERT INTO tries SELECT repeat(U&'\0416', n) FROM unnest('{128, 129, 256, 257}'::int[]) n});
 
 my @collations = (
 	q{locale = 'C'},
