@@ -110,8 +110,7 @@ def verdict_from_error(
     The table's own indexes and checks may be about anything, such as an e-mail address. So they
     count only if they are among `constraints`, or if a duplicate's key has the `column`.
     """
-    cause = driver_error(error)
-    violation = None if cause is None else read_violation(cause)
+    violation = read_violation(error)
     if violation is None:
         return None
 

@@ -1,12 +1,11 @@
 """Reads which constraint an error is about: from its fields, or else from its text.
 
-Citus drops those fields from a worker's error.
+Citus drops those fields from a worker's error. The error may be from psycopg, psycopg2, asyncpg or
+pg8000. They are told apart by their shapes, so that none needs to be installed.
 """
 
 import re
-from typing import NamedTuple
-
-import psycopg
+from typing import Any, NamedTuple
 
 CHECK_VIOLATION = "23514"
 _UNIQUE_VIOLATION = "23505"
@@ -39,10 +38,46 @@ class Violation(NamedTuple):
     table: str | None = None
 
 
-def read_violation(error: psycopg.Error) -> Violation | None:
+class _Fields(NamedTuple):
+    """The fields of the server's error, under libpq's names."""
+
+    sqlstate: str | None
+    message_primary: str | None
+    message_detail: str | None
+    constraint_name: str | None
+    column_name: str | None
+    table_name: str | None
+
+
+# The same fields as asyncpg names them, and as the protocol's codes, which pg8000 keeps.
+_ASYNCPG_NAMES = ("sqlstate", "message", "detail", "constraint_name", "column_name", "table_name")
+_PROTOCOL_CODES = "CMDnct"
+
+
+def _driver_fields(error: Any) -> _Fields | None:
+    if hasattr(error, "diag"):
+        return _Fields(*(getattr(error.diag, name, None) for name in _Fields._fields))
+    if all(hasattr(error, name) for name in _ASYNCPG_NAMES):
+        return _Fields(*(getattr(error, name) for name in _ASYNCPG_NAMES))
+    if error.args and isinstance(error.args[0], dict) and "C" in error.args[0]:
+        return _Fields(*map(error.args[0].get, _PROTOCOL_CODES))
+    return None
+
+
+def _find_fields(error: BaseException | None) -> _Fields | None:
+    """Finds the driver's error, which Django and SQLAlchemy give as the cause of their own."""
+    while error is not None:
+        if (fields := _driver_fields(error)) is not None:
+            return fields
+        error = error.__cause__
+    return None
+
+
+def read_violation(error: BaseException) -> Violation | None:
     """Returns what was violated, or None for an error of another kind."""
-    fields = error.diag
-    sqlstate, detail = error.sqlstate or "", fields.message_detail or ""
+    if (fields := _find_fields(error)) is None:
+        return None
+    sqlstate, detail = fields.sqlstate or "", fields.message_detail or ""
     if not fields.constraint_name:
         message = fields.message_primary or ""
         found = _read_refusal(message, detail) or _read_constraint(message, detail)
