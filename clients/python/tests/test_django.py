@@ -21,6 +21,15 @@ INSTALLED_APPS += ["accounts"]
 DATABASES["default"] = {"ENGINE": "django.db.backends.postgresql", "NAME": os.environ["PGDATABASE"]}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 """
+ADMIN = """
+from django.contrib.auth.admin import UserAdmin
+from django.contrib.auth.models import User
+
+from namecheck.django.admin import UsernameAdminMixin
+
+admin.site.unregister(User)
+admin.site.register(User, type("CheckedUserAdmin", (UsernameAdminMixin, UserAdmin), {}))
+"""
 ALLAUTH_SETTINGS = """
 INSTALLED_APPS += [
     "allauth", "allauth.account", "allauth.socialaccount", "allauth.socialaccount.providers.dummy"
@@ -34,7 +43,7 @@ ACCOUNT_RATE_LIMITS = False
 class Project:
     """A project and its database, both of a role that may only create databases."""
 
-    def __init__(self, folder, server, with_allauth=False):
+    def __init__(self, folder, server, with_allauth=False, with_extension=True):
         self.folder = folder
         role = f"django{next(numbers)}"
         self.superuser = Database(server.folder, role)
@@ -46,6 +55,7 @@ class Project:
             "PGHOST": str(server.folder),
             "PGUSER": role,
             "PGDATABASE": role,
+            "TMPDIR": str(folder),
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         }
 
@@ -53,10 +63,16 @@ class Project:
         self.run("python -m django startapp accounts")
         self.append("mysite/settings.py", SETTINGS)
         self.append("accounts/templates/registration/signup.html", "{{ form }}")
-        recipes = re.findall(r"```python\n# (\S+)(, with allauth)?\n(.*?)```", RECIPES, re.DOTALL)
+        self.append("accounts/admin.py", ADMIN)
+        recipes = re.findall(r"```python\n# ([^\s,]+)(?:, (.*?))?\n(.*?)```", RECIPES, re.DOTALL)
         assert len(recipes) == RECIPES.count("```python")
-        for path, needs_allauth, code in recipes:
-            if with_allauth or not needs_allauth:
+        wanted = {
+            "": True,
+            "with allauth": with_allauth,
+            "without the extension": not with_extension,
+        }
+        for path, condition, code in recipes:
+            if wanted[condition]:
                 self.append(path, code)
         if with_allauth:
             self.append("mysite/settings.py", ALLAUTH_SETTINGS)
@@ -120,6 +136,28 @@ def test_djangos_runner_in_parallel(tmp_path, server):
     assert "Cloning test database" in printed
     assert "no issues" in printed
     assert int(re.search(r"Ran (\d+) tests", printed)[1]) > 30
+
+
+def test_signing_in_with_the_recipes_two_backends(project: Project) -> None:
+    """Apart from the rest, where allauth adds a third."""
+    shutil.copytree(HERE / "django_tests", project.folder / "django_tests")
+    assert "Ran 2 tests" in project.run("python manage.py test django_tests.two_backends --noinput")
+
+
+def test_without_the_extension(tmp_path: Path) -> None:
+    server = Server(more=["shared_preload_libraries = ''"])
+    try:
+        project = Project(tmp_path, server, with_allauth=True, with_extension=False)
+        assert "WARNING" not in project.run("python manage.py migrate")
+        assert project.owner.sql("SELECT extname FROM pg_extension") == [("plpgsql",)]
+        project.run("python manage.py migrate accounts zero")
+
+        shutil.copytree(HERE / "django_tests", tmp_path / "django_tests")
+        printed = project.run("python manage.py test django_tests.no_extension --noinput")
+        assert "no issues" in printed
+        assert int(re.search(r"Ran (\d+) tests", printed)[1]) > 10
+    finally:
+        server.stop()
 
 
 def test_lost_races_on_citus(tmp_path: Path, server: Server, cluster: list[Database]) -> None:

@@ -16,6 +16,10 @@ INSERT = """
     INSERT INTO auth_user (username, password, first_name, last_name, email,
                            is_superuser, is_staff, is_active, date_joined)
     VALUES (%s, '', '', '', '', false, false, true, now())"""
+RESERVE = "SELECT namecheck_reserve(ARRAY[%s])"
+
+# A Persian non-joiner, Hindi and Tamil vowel signs, and a Thai tone mark.
+NAMES_THAT_DJANGO_REFUSES = ["علی\u200cرضا", "राहुल", "கவிதா", "น้อง"]
 
 
 def sql(statement, *parameters):
@@ -33,6 +37,12 @@ def errors_of(form):
         field: [(error.code, *error.messages) for error in errors]
         for field, errors in form.errors.as_data().items()
     }
+
+
+def use_languages() -> None:
+    sql("""
+        SELECT namecheck_set_rules(separators => $$._-'$$);
+        SELECT namecheck_set_option('languages', 'fa, hi, ta, th')""")
 
 
 def add_old_user(name):

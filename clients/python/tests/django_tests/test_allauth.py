@@ -7,8 +7,20 @@ from django.contrib.auth.models import User
 from django.test import TestCase, TransactionTestCase, override_settings
 
 from namecheck import NamecheckError
+from namecheck.django import get_client
 
-from .support import PASSWORD, PASSWORDS, RESERVED, TAKEN, errors_of, rival, sql, usernames
+from .support import (
+    NAMES_THAT_DJANGO_REFUSES,
+    PASSWORD,
+    PASSWORDS,
+    RESERVED,
+    TAKEN,
+    errors_of,
+    rival,
+    sql,
+    use_languages,
+    usernames,
+)
 
 by_email = override_settings(
     ACCOUNT_SIGNUP_FIELDS=["email*", "password1*"], ACCOUNT_LOGIN_METHODS={"email"}
@@ -51,6 +63,14 @@ class SignUpTests(Visitor, TestCase):
     @override_settings(ACCOUNT_USERNAME_BLACKLIST=["bob"])
     def test_allauths_own_settings_still_apply(self):
         self.assertContains(self.sign_up(username="Bob"), "Username can not be used")
+
+    @override_settings(ACCOUNT_USERNAME_BLACKLIST=["राम"])
+    def test_the_rules_replace_djangos_validator(self) -> None:
+        use_languages()
+        for name in NAMES_THAT_DJANGO_REFUSES:
+            self.sign_up(username=name)
+            self.assertEqual(self.name, name)
+        self.assertContains(self.sign_up(username="राम"), "Username can not be used")
 
     @by_email
     def test_a_name_from_an_address(self):
@@ -95,6 +115,13 @@ class RaceTests(Visitor, TransactionTestCase):
             page = self.sign_up(username="Bob")
         self.assertContains(page, "That name is taken.")
         self.assertEqual(errors_of(page.context["form"]), TAKEN)
+
+    @override_settings(LANGUAGE_CODE="de")
+    def test_the_active_language(self) -> None:
+        with rival():
+            page = self.sign_up(username="Bob")
+        self.assertContains(page, get_client().check("bob", language="de").message)
+        self.assertNotContains(page, "is taken")
 
     @by_email
     def test_a_name_from_an_address(self):

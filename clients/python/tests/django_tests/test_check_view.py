@@ -1,12 +1,22 @@
 """The view that a page asks while a person types."""
 
 import json
-from unittest.mock import patch
+import os
+import tempfile
+from pathlib import Path
+from unittest.mock import Mock, patch
 
 from django.contrib.auth.models import User
 from django.core.cache import cache
 from django.db import connection
-from django.test import RequestFactory, TestCase, TransactionTestCase, modify_settings
+from django.test import (
+    RequestFactory,
+    TestCase,
+    TransactionTestCase,
+    modify_settings,
+    override_settings,
+)
+from django.utils import translation
 
 from namecheck import Namecheck
 from namecheck.django import CheckView, get_client
@@ -85,6 +95,54 @@ class AnswerTests(TestCase):
 class RateLimitTests(TestCase):
     def setUp(self):
         cache.clear()
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.enterContext(patch("tempfile.tempdir", str(self.folder)))
+
+    def test_processes_count_together(self, time: Mock) -> None:
+        """Each child's exit status is the number of its requests that were within the limit."""
+        view = CheckView.as_view(checks_per_minute=100)
+        children = []
+        for _ in range(4):
+            if (child := os.fork()) == 0:
+                passed = 255
+                try:
+                    # With no name, a request within the limit gets 400, and needs no connection.
+                    replies = [view(RequestFactory().get("/")) for _ in range(100)]
+                    passed = sum(reply.status_code == 400 for reply in replies)
+                finally:
+                    os._exit(passed)
+            children.append(child)
+        statuses = [os.waitstatus_to_exitcode(os.waitpid(each, 0)[1]) for each in children]
+        self.assertEqual(sum(statuses), 100)
+        (file,) = self.folder.iterdir()
+        self.assertEqual(file.stat().st_mode & 0o777, 0o600)
+
+    def test_a_shared_cache(self, time: Mock) -> None:
+        backend = "django.core.cache.backends.filebased.FileBasedCache"
+        view = CheckView.as_view(checks_per_minute=1)
+        with override_settings(CACHES={"default": {"BACKEND": backend, "LOCATION": self.folder}}):
+            self.assertEqual([ask(view, "bob").status_code for _ in range(2)], [200, 429])
+        self.assertEqual([file.suffix for file in self.folder.iterdir()], [".djcache"])
+
+    def test_a_file_that_cannot_be_used(self, time: Mock) -> None:
+        view = CheckView.as_view(checks_per_minute=1)
+        ask(view, "bob")
+        (file,) = self.folder.iterdir()
+        file.unlink()
+        file.symlink_to(self.folder / "elsewhere")
+        with self.assertLogs("namecheck", "WARNING"):
+            self.assertEqual([ask(view, "bob").status_code for _ in range(2)], [200, 429])
+        self.assertFalse(file.exists())
+
+    def test_the_active_language(self, time: Mock) -> None:
+        view = CheckView.as_view(checks_per_minute=1)
+        with translation.override("de"):
+            self.assertContains(ask(view, "al"), "mindestens 3")
+        for language in ["ar", "de", "es-mx", "fa", "fr", "ja", "pt-br", "ru", "tr", "zh-hans"]:
+            with translation.override(language):
+                message = json.loads(ask(view, "al").content)["message"]
+            self.assertIn("45", message)
+            self.assertNotIn("Too many", message)
 
     def test_the_limit_and_the_wait(self, time):
         view = CheckView.as_view(checks_per_minute=2)
@@ -123,6 +181,8 @@ class ConnectionTests(TransactionTestCase):
                 self.assertContains(ask(view, "bob"), '"decided_by": "mirror"')
             self.assertContains(ask(view, "Bob"), '"decided_by": "mirror"')
             self.assertContains(ask(view, "Alice"), '"reason": "taken"')
+            with translation.override("de"):
+                self.assertNotContains(ask(view, "bob"), "is available")
 
     def test_a_database_that_is_away(self):
         connection.close()

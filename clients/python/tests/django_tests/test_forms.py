@@ -7,9 +7,12 @@ from accounts.views import SignUpForm
 from django import forms
 from django.contrib.auth import aauthenticate, authenticate
 from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.core.validators import RegexValidator
 from django.db import DatabaseError, IntegrityError, connection, transaction
 from django.test import TestCase, TransactionTestCase, override_settings
 from django.test.utils import CaptureQueriesContext
+from django.utils import translation
 
 from namecheck.django import (
     NameRefused,
@@ -18,16 +21,21 @@ from namecheck.django import (
     acting_as,
     get_client,
 )
+from namecheck.django.backends import ModelBackend
 
 from .support import (
+    INSERT,
+    NAMES_THAT_DJANGO_REFUSES,
     PASSWORD,
     PASSWORDS,
+    RESERVE,
     RESERVED,
     TAKEN,
     add_old_user,
     errors_of,
     rival,
     sql,
+    use_languages,
     usernames,
 )
 
@@ -88,6 +96,87 @@ class FormTests(TestCase):
         form = ProfileForm({"username": "root"})
         form.fields["username"].error_messages["reserved"] = "Nicht erlaubt."
         self.assertEqual(form.errors, {"username": ["Nicht erlaubt."]})
+
+    def test_details_in_the_fields_own_words(self) -> None:
+        words = {
+            "too_short": "%(value)s needs %(limit)d",
+            "bad_character": "%(character)s at %(position)s%(limit)s",
+            "reserved": translation.gettext_lazy("100%% ours"),
+        }
+
+        class PlainForm(forms.Form):
+            username = forms.CharField(validators=[UsernameValidator()])
+
+        for form_class in [ProfileForm, PlainForm]:
+            for name, message in {
+                "al": "al needs 3",
+                "bo%b": "% at 3",
+                "root": "100% ours",
+            }.items():
+                form = form_class({"username": name})
+                form.fields["username"].error_messages |= words
+                self.assertEqual(form.errors, {"username": [message]})
+            self.assertIn('contain "%".', form_class({"username": "%(x)s"}).errors["username"][0])
+
+    def test_the_active_language(self) -> None:
+        names = get_client()
+        for language, message in {
+            "de": "Bitte mindestens 3 Zeichen verwenden.",
+            "pt-br": "Use pelo menos 3 caracteres.",
+            "sv": "Use at least 3 characters.",
+            None: "Use at least 3 characters.",
+        }.items():
+            with translation.override(language):
+                self.assertEqual(ProfileForm({"username": "al"}).errors["username"], [message])
+                self.assertRaisesMessage(ValidationError, message, UsernameValidator(), "al")
+                self.assertEqual(names.hold("al", "token").message, message)
+        with translation.override("de"):
+            self.assertIn("at least", names.check("al", language="en").message)
+            self.assertRegex(names.suggest("jörg")[0], "joerg")
+
+    def test_the_rules_replace_djangos_validator(self) -> None:
+        use_languages()
+        for name in [*NAMES_THAT_DJANGO_REFUSES, "o'neil"]:
+            self.assertEqual(self.sign_up(name).status_code, 302, name)
+            user = User.objects.get(username=name)
+            self.assertEqual(ProfileForm({"username": name}, instance=user).errors, {})
+
+    def test_other_validators_still_apply(self) -> None:
+        use_languages()
+        field = User._meta.get_field("username")
+        validators = [*field.validators, RegexValidator("^.{5,}$")]
+        with patch.object(field, "validators", validators):
+            self.assertEqual(ProfileForm({"username": "राहुल"}).errors, {})
+            self.assertEqual(
+                ProfileForm({"username": "राम"}).errors, {"username": ["Enter a valid value."]}
+            )
+            with patch.dict(field.error_messages, invalid="No."):
+                self.assertEqual(ProfileForm({"username": "राम"}).errors, {"username": ["No."]})
+
+    def test_with_no_rules_djangos_validator_stands(self) -> None:
+        user = add_old_user("old name")
+        sql("SELECT namecheck_drop_rules()")
+        self.assertEqual(errors_of(ProfileForm({"username": "<b>"}))["username"][0][0], "invalid")
+        self.assertEqual(ProfileForm({"username": "old name"}, instance=user).errors, {})
+
+    def test_a_name_that_nfkc_would_change_is_kept(self) -> None:
+        use_languages()
+        user = User.objects.create(username="ทองคำ")
+        self.assertEqual(ProfileForm({"username": "ทองคำ"}, instance=user).save().username, "ทองคำ")
+
+    def test_the_form_and_the_view_agree(self) -> None:
+        fullwidth_bob, kelvin = "\uff22\uff4f\uff42", "\u212aim"
+        for typed in [fullwidth_bob, kelvin, "\ufb01ona", "ann²", "ทองคำ", "राहुल"]:
+            if typed == "ทองคำ":
+                use_languages()
+            answer = self.client.get("/api/check", {"name": typed}).json()
+            self.assertTrue(answer["available"], typed)
+            user = ProfileForm({"username": typed}).save()
+            self.assertEqual(user.username, answer["name"])
+            user.set_password(PASSWORD)
+            user.save()
+            self.assertEqual(authenticate(username=typed, password=PASSWORD), user)
+            self.assertEqual(errors_of(SignUpForm({"username": typed, **PASSWORDS})), TAKEN)
 
     def test_an_error_about_another_column_is_raised(self):
         sql("SET CONSTRAINTS ALL IMMEDIATE; CREATE UNIQUE INDEX ON auth_user (email)")
@@ -174,6 +263,9 @@ class SignInTests(TestCase):
         self.assertIsNone(authenticate(username="Nobody", password=PASSWORD))
         self.assertIsNone(authenticate(token="for another backend"))
 
+    def test_positional_arguments(self) -> None:
+        self.assertEqual(ModelBackend().authenticate(None, "Bob", PASSWORD), self.bob)
+
     async def test_async(self):
         self.assertEqual(await aauthenticate(username="Bob", password=PASSWORD), self.bob)
 
@@ -200,6 +292,16 @@ class RaceTests(TransactionTestCase):
                 form.save()
             self.assertEqual(usernames(), [])
         self.assertEqual(errors_of(form), RESERVED)
+
+    def test_the_active_language(self) -> None:
+        self.addCleanup(sql, "SELECT namecheck_unreserve('{latecomer}')")
+        for name, statement in {"bob": INSERT, "latecomer": RESERVE}.items():
+            form = ProfileForm({"username": name})
+            with translation.override("de"), rival(statement), self.assertRaises(NameRefused):
+                form.save()
+            german = get_client().check(name, language="de").message
+            self.assertEqual(form.errors, {"username": [german]})
+            self.assertNotEqual(german, get_client().check(name).message)
 
     def test_a_rename_that_is_saved_later(self):
         form = ProfileForm({"username": "bob"}, instance=User.objects.create_user("alice"))

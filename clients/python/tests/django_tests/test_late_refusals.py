@@ -6,10 +6,8 @@ These also run on Citus, where the error comes from a worker.
 from django.contrib.auth.models import User
 from django.test import TransactionTestCase
 
-from .support import INSERT, PASSWORDS, RESERVED, TAKEN, errors_of, rival, sql
+from .support import INSERT, PASSWORDS, RESERVE, RESERVED, TAKEN, errors_of, rival, sql
 from .test_allauth import Visitor
-
-RESERVE = "SELECT namecheck_reserve(ARRAY[%s])"
 
 
 class LateRefusalTests(Visitor, TransactionTestCase):

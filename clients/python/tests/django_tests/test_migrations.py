@@ -4,6 +4,7 @@ import importlib
 import json
 import sys
 import tempfile
+from collections.abc import Iterable
 from io import StringIO
 from pathlib import Path
 from unittest.mock import patch
@@ -16,12 +17,12 @@ from django.test import TestCase, TransactionTestCase, override_settings
 from namecheck import NamecheckError
 from namecheck.django import UsernameValidator, get_client
 from namecheck.django.operations import Block, Reserve
+from namecheck.django.policy_only import policy_of, stated_configuration
 
 from .support import sql
 
 MIGRATION = """
 from datetime import UTC, datetime, timedelta
-from django.contrib.postgres.operations import CreateExtension
 from django.db import migrations, models
 from django.db.migrations import *
 from django.db.models.functions import Lower
@@ -37,6 +38,8 @@ SHOP = """
         [("id", models.AutoField(primary_key=True)), ("slug", models.CharField(max_length=20))],
         options={"constraints": [models.UniqueConstraint(Lower("slug"), name="Slug")]},
     ),"""
+# Names that the tests' rules and lists are about.
+LISTED = ["outlet", "bazaar", "fair", "blog", "www", "wpad", "mall", "toad", "newts", "frog", "a"]
 WATCH = 'Watch("Shop", "slug", "shops"),'
 
 # All that the operations can set. A watch's arguments are those of its triggers, less the
@@ -104,12 +107,20 @@ class OperationTests(OwnMigrations, TransactionTestCase):
     def tearDown(self):
         self.go_back_to(0)
 
+    def assert_the_policy_alone_agrees(self, names: Iterable[str]) -> None:
+        stated_configuration.cache_clear()
+        for name in [*names, *LISTED]:
+            if (expected := reason(name)) not in ("taken", "too_similar"):
+                self.assertEqual(policy_of("shops").check(name).reason, expected, name)
+
     def there_and_back(self, steps):
         """Applies each migration and checks its effect. Going back must undo exactly that."""
         configurations = [sql(CONFIGURATION)]
         for operations, reasons in steps:
             self.migrate(operations)
             self.assertEqual({name: reason(name) for name in reasons}, reasons, operations)
+            if reasons:
+                self.assert_the_policy_alone_agrees(reasons)
             self.assertEqual(problems(), {})
             configurations.append(sql(CONFIGURATION))
         for number in reversed(range(len(steps))):
@@ -280,7 +291,7 @@ class SetUpTests(OwnMigrations, TestCase):
     def test_no_extension(self):
         sql("DROP EXTENSION namecheck CASCADE")
         self.assertEqual(list(problems()), ["namecheck.W002"])
-        self.assertRaisesMessage(NamecheckError, "CreateExtension", self.migrate, "SetRules()")
+        self.assertRaisesMessage(NamecheckError, "CreateNamecheck", self.migrate, "SetRules()")
 
     def test_a_string_in_place_of_a_list(self):
         for operation in [Reserve, Block]:

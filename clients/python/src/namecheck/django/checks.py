@@ -1,6 +1,7 @@
 """System checks. Those of the database only warn, so that they never stop the cure's migration."""
 
 from collections.abc import Iterable, Iterator
+from time import time
 from typing import Any
 
 from django.apps import AppConfig, apps
@@ -9,11 +10,12 @@ from django.db import DEFAULT_DB_ALIAS, connections, router
 from django.db.migrations.loader import MigrationLoader
 
 from ..database import Rows
-from ..errors import NotInstalledError
+from ..errors import NamecheckError, NotInstalledError
 from ..extension import Extension
-from .client import DjangoDatabase
-from .history import Column, configuration_after, steps_of
-from .operations import locate
+from .database import DjangoDatabase
+from .document import document_of
+from .history import Column, configuration_after, locate, plan_of, steps_of
+from .policy_only import is_policy_only, policy_of, stated_configuration
 from .validators import UsernameValidator
 
 _UNAVAILABLE = """
@@ -37,6 +39,15 @@ _IS_WATCHED = """
            OR NOT EXISTS (SELECT FROM pg_catalog.pg_class
                           WHERE oid = pg_catalog.to_regclass(%(table)s)
                             AND NOT pg_catalog.pg_has_role(relowner, 'USAGE'))"""
+
+# An option that is unset or false, as text.
+_OFF = ("none", "false", "f", "off", "no", "n", "0")
+
+_NOTHING_WATCHED = Warning(
+    "No column is watched, so checking a name will raise an error.",
+    hint="Add a migration with namecheck.django.operations.Watch.",
+    id="namecheck.W001",
+)
 
 
 def check_model_validators(
@@ -62,16 +73,44 @@ def check_watched_columns(
     return [
         message
         for alias in databases or ()
-        if connections[alias].vendor == "postgresql"
+        if connections[alias].vendor == "postgresql" and not is_policy_only()
         for message in _check_database(alias)
     ]
+
+
+def check_policies(**others: Any) -> list[CheckMessage]:
+    """With no extension, no migration's SQL would find a policy to be invalid, so this does."""
+    if not is_policy_only():
+        return []
+    watches = stated_configuration().watches
+    namespaces = sorted({key.namespace for key, watch in watches.items() if watch is not None})
+    if not namespaces:
+        return [_NOTHING_WATCHED]
+    return [message for namespace in namespaces for message in _check_policy(namespace)]
+
+
+def _check_policy(namespace: str) -> Iterator[CheckMessage]:
+    try:
+        policy_of(namespace)
+    except NamecheckError as error:
+        message = f"The policy of the namespace {namespace!r} cannot be used: {error}"
+        yield Error(message, hint=getattr(error, "hint", None), id="namecheck.E002")
+        return
+    document = document_of(stated_configuration(), namespace, time())
+    for option in ("lookalikes", "cooldown"):
+        if str(document.get(option)).strip().lower() not in _OFF:
+            yield Warning(
+                f"The namespace {namespace!r} has the option {option}, which needs the extension.",
+                hint="With NAMECHECK_POLICY_ONLY, names are not compared with similar or old ones.",
+                id="namecheck.W004",
+            )
 
 
 def _check_database(alias: str) -> Iterator[CheckMessage]:
     """Compares the extension's status with what the applied migrations have watched."""
     loader = MigrationLoader(connections[alias], ignore_no_migrations=True)
     graph = loader.graph
-    plan = dict.fromkeys(key for leaf in graph.leaf_nodes() for key in graph.forwards_plan(leaf))
+    plan = plan_of(graph)
     here = [key for key in plan if router.allow_migrate(alias, key[0])]
     applied = [key for key in here if key in loader.applied_migrations]
     extension = Extension(DjangoDatabase(alias))
@@ -86,12 +125,8 @@ def _check_database(alias: str) -> Iterator[CheckMessage]:
         except NotInstalledError:
             return []
 
-    if not watched_after(list(plan)) and alias == DEFAULT_DB_ALIAS and not query(_ANY_WATCHED):
-        yield Warning(
-            "No column is watched, so checking a name will raise an error.",
-            hint="Add a migration with namecheck.django.operations.Watch.",
-            id="namecheck.W001",
-        )
+    if not watched_after(plan) and alias == DEFAULT_DB_ALIAS and not query(_ANY_WATCHED):
+        yield _NOTHING_WATCHED
 
     for table, name, detail in dict.fromkeys(query(_UNAVAILABLE)):
         yield Warning(

@@ -1,50 +1,55 @@
-"""A client on Django's own connections, so that it sees the transaction and the test database."""
+"""The client that Django's parts ask, with the extension or without, and acting as a holder."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
-import psycopg
-from django.core.exceptions import ImproperlyConfigured
-from django.db import DEFAULT_DB_ALIAS, connections, transaction
+from django.db import DEFAULT_DB_ALIAS, transaction
+from django.utils.translation import get_language
 
 from ..client import Namecheck
-from ..database import Database, Parameters, Rows
+from ..extension import Extension
+from ..verdict import Verdict
+from .database import DjangoDatabase
+from .policy_only import PolicyOnlyClient, is_policy_only
 
 _GET_HOLDER = "SELECT pg_catalog.current_setting('namecheck.holder', true)"
 _SET_HOLDER = "SELECT pg_catalog.set_config('namecheck.holder', %(holder)s, true)"
+_HAS_RULES = "SELECT {schema}.namecheck_rules(%(namespace)s) IS NOT NULL"
 
 
-class DjangoDatabase(Database):
-    def __init__(self, using: str) -> None:
-        self._using = using
+class ExtensionClient(Namecheck):
+    """Asks the extension, by default in the language that is active at each call."""
 
-    def query(self, statement: str, parameters: Parameters) -> Rows:
-        connection = connections[self._using]
-        if connection.vendor != "postgresql":
-            raise ImproperlyConfigured(
-                f"namecheck needs PostgreSQL, and the database {self._using!r} is"
-                f" {connection.display_name}"
-            )
-        with connection.cursor() as cursor:
-            if parameters.get("holder") is None:
-                cursor.execute(statement, parameters)
-                return list(cursor.fetchall())
+    def __init__(self, namespace: str, using: str) -> None:
+        super().__init__(DjangoDatabase(using), namespace=namespace)
+        self.namespace, self.using = namespace, using
 
-            # A holder is a secret. Django's cursor would write it into the statement's text, and
-            # so into pg_stat_activity, the server's log of errors, and Django's own log of queries.
-            connection.validate_no_broken_transaction()
-            with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as bound:
-                return bound.execute(statement, parameters, prepare=False).fetchall()
+    def check(self, name: str, *, language: str | None = None, **others: Any) -> Verdict:
+        return super().check(name, language=language or get_language(), **others)
 
-    def close(self) -> None:
-        """Leaves the connection to Django."""
+    def suggest(self, name: str, *, language: str | None = None, **others: Any) -> list[str]:
+        return super().suggest(name, language=language or get_language(), **others)
+
+    def hold(
+        self, name: str, holder: str, *, language: str | None = None, **others: Any
+    ) -> Verdict:
+        return super().hold(name, holder, language=language or get_language(), **others)
+
+    def has_rules(self) -> bool:
+        extension = Extension(DjangoDatabase(self.using))
+        return bool(extension.query(_HAS_RULES, namespace=self.namespace)[0][0])
 
 
-@cache
-def get_client(namespace: str = "default", using: str = DEFAULT_DB_ALIAS) -> Namecheck:
+Client = ExtensionClient | PolicyOnlyClient
+
+_extension_client = cache(ExtensionClient)
+
+
+def get_client(namespace: str = "default", using: str = DEFAULT_DB_ALIAS) -> Client:
     """Returns a client that asks through the calling thread's connection."""
-    return Namecheck(DjangoDatabase(using), namespace=namespace)
+    return (PolicyOnlyClient if is_policy_only() else _extension_client)(namespace, using)
 
 
 @contextmanager
@@ -52,9 +57,11 @@ def acting_as(holder: str | None, using: str = DEFAULT_DB_ALIAS) -> Iterator[Non
     """An atomic block whose checks and writes act as the holder. None keeps the present one."""
     database = DjangoDatabase(using)
     with transaction.atomic(using):
+        if holder is None:
+            yield
+            return
         ((before,),) = database.query(_GET_HOLDER, {})
-        if holder is not None:
-            database.query(_SET_HOLDER, {"holder": holder})
+        database.query(_SET_HOLDER, {"holder": holder})
         yield
         # After an error, the rollback does this.
         if not transaction.get_rollback(using):

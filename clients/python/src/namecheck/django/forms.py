@@ -6,11 +6,11 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
-from django.db import IntegrityError, router
+from django.db import IntegrityError
 
-from ..client import Scope
-from ..verdict import Verdict, verdict_from_error
-from .client import acting_as, get_client
+from ..verdict import Verdict
+from .client import acting_as
+from .names import NameOwner, Naming, nfkc, refusal_error
 
 
 class NameRefused(Exception):
@@ -23,39 +23,50 @@ class NameRefused(Exception):
 
 def add_refusal(form: forms.BaseForm, field: str, verdict: Verdict) -> None:
     """Puts a verdict on a form's field, in the field's own words if it has any for the reason."""
-    message = form.fields[field].error_messages.get(verdict.reason, verdict.message)
-    form.add_error(field, ValidationError(message, code=verdict.reason))
+    own_message = form.fields[field].error_messages.get(verdict.reason)
+    form.add_error(field, refusal_error(verdict, form.cleaned_data.get(field, ""), own_message))
 
 
-class UsernameFormMixin(forms.BaseModelForm):
+class UsernameFormMixin(NameOwner, forms.BaseModelForm):
     """For a ModelForm. Tidies and checks a new or changed name, and leaves any other alone."""
-
-    username_field = "username"
-    username_namespace = "default"
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        # Read now, since validation writes the form's name to the instance.
-        is_new = self.instance._state.adding
-        self._current_name = None if is_new else getattr(self.instance, self.username_field)
-
-    def get_username_scope(self) -> Scope | None:
-        """Returns the other columns of the unique index, by column name, if it has any."""
-        return None
-
-    def get_username_holder(self) -> str | None:
-        """Returns the holder whom the check and the write act as, if there is one."""
-        return None
+        # Made now, since validation writes the form's name to the instance.
+        self._naming = Naming(self, type(self.instance), self.instance)
 
     def clean(self) -> Any:
         field = self.username_field
-        typed = self.cleaned_data.get(field)
-        if typed and typed != self._current_name:
-            client = get_client(self.username_namespace, self._database_alias())
-            self.cleaned_data[field] = client.normalize(typed)
-        if (verdict := self._find_refusal()) is not None:
+        if typed := self.cleaned_data.get(field):
+            self.cleaned_data[field] = self._naming.tidy(typed)
+        if (verdict := self._naming.find_refusal(self.cleaned_data.get(field))) is not None:
             add_refusal(self, field, verdict)
         return super().clean()
+
+    def _post_clean(self) -> None:
+        """Undoes the NFKC of the user model's clean(), which would be an unchecked rename."""
+        super()._post_clean()
+        name = self.cleaned_data.get(self.username_field) or self._naming.current_name
+        if name and getattr(self.instance, self.username_field) == nfkc(name):
+            setattr(self.instance, self.username_field, name)
+
+    def _update_errors(self, errors: ValidationError) -> None:
+        """Takes the model's errors, except that of Django's validator where it is overruled.
+
+        Excluding the field from validation would also skip its other validators and constraints.
+        """
+        if found := getattr(errors, "error_dict", {}).get(self.username_field):
+            field = self.instance._meta.get_field(self.username_field)
+            name = self.cleaned_data.get(self.username_field)
+            for validator in field.validators:
+                if name and self._naming.overrules(validator, name):
+                    message = field.error_messages.get(validator.code, validator.message)
+                    error = ValidationError(message, validator.code, {"value": name})
+                    if error in found:
+                        found.remove(error)
+            if not found:
+                del errors.error_dict[self.username_field]
+        super()._update_errors(errors)
 
     def save(self, commit: bool = True) -> Any:
         if not commit:
@@ -67,31 +78,11 @@ class UsernameFormMixin(forms.BaseModelForm):
     def saving_username(self) -> Iterator[None]:
         """An atomic block for the write. Raises NameRefused if a rival got the name first."""
         try:
-            with acting_as(self.get_username_holder(), self._database_alias()):
+            with acting_as(self.get_username_holder(), self._naming.using):
                 yield
         except IntegrityError as error:
-            column = self.instance._meta.get_field(self.username_field).column
-            verdict = verdict_from_error(error, column=column)
-            if verdict is None:
-                # Under row security, a duplicate's error does not say which column it is about.
-                verdict = self._find_refusal()
+            verdict = self._naming.explain(error, self.cleaned_data.get(self.username_field))
             if verdict is None or self.username_field not in self.fields:
                 raise
             add_refusal(self, self.username_field, verdict)
             raise NameRefused(self) from error
-
-    def _find_refusal(self) -> Verdict | None:
-        """Returns the verdict, if the form has a new name and that is not available."""
-        name = self.cleaned_data.get(self.username_field)
-        if not name or name == self._current_name:
-            return None
-        verdict = get_client(self.username_namespace, self._database_alias()).check(
-            name,
-            scope=self.get_username_scope(),
-            current_name=self._current_name,
-            holder=self.get_username_holder(),
-        )
-        return None if verdict else verdict
-
-    def _database_alias(self) -> str:
-        return str(router.db_for_write(type(self.instance), instance=self.instance))

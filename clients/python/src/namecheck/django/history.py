@@ -9,7 +9,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from django.apps.registry import Apps
 from django.db import migrations
+from django.db.migrations.graph import MigrationGraph
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.operations.base import Operation
 
@@ -46,6 +48,25 @@ class Configuration:
     spellings: dict[EntryKey, str] = field(default_factory=dict)
     # By namespace. The rules, options and entries above are changes that came after it.
     documents: dict[str, Document] = field(default_factory=dict)
+
+    def options_of(self, namespace: str) -> Document:
+        """Returns a namespace's options as a document has them, which is without the owner."""
+        return {
+            option: value
+            for (each, option), value in self.options.items()
+            if each == namespace and option != "owner"
+        }
+
+
+def locate(apps: Apps, column: Column) -> tuple[str, str]:
+    """Returns the quoted table and the column that hold a field, which may be a parent's."""
+    field = apps.get_model(column.model)._meta.get_field(column.field)
+    return quote(field.model._meta.db_table), field.column
+
+
+def quote(name: str) -> str:
+    """Quotes as Django does, which leaves a name such as `"schema"."table"` as it is."""
+    return name if name.startswith('"') and name.endswith('"') else f'"{name}"'
 
 
 def entry_key(namespace: str, parameter: str, entry: str) -> EntryKey:
@@ -84,6 +105,13 @@ def steps_before(operation: Operation) -> list[Step]:
                 steps = list(steps_of(graph.nodes[each] for each in graph.forwards_plan(key)))
                 return steps[: steps.index((operation, migration.app_label))]
     raise LookupError(f"{operation!r} is in no migration, so what it replaced is not known")
+
+
+def plan_of(graph: MigrationGraph) -> list[tuple[str, str]]:
+    """Returns the keys of all migrations, in the order in which they would be applied."""
+    return list(
+        dict.fromkeys(key for leaf in graph.leaf_nodes() for key in graph.forwards_plan(leaf))
+    )
 
 
 def steps_of(plan: Iterable[migrations.Migration]) -> Iterator[Step]:

@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.apps.registry import Apps
+from django.contrib.postgres.operations import CreateExtension
 from django.db import router
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor as SchemaEditor
 from django.db.migrations.operations.base import Operation, OperationCategory
@@ -18,8 +19,8 @@ from django.db.migrations.state import ProjectState
 
 from ..errors import NotInstalledError
 from ..extension import Extension
-from .client import DjangoDatabase
-from .document import listed_in, read_document
+from .database import DjangoDatabase
+from .document import DEFAULT_RULES, listed_in, read_document
 from .history import (
     Arguments,
     Column,
@@ -30,13 +31,17 @@ from .history import (
     Recorded,
     configuration_after,
     entry_key,
+    locate,
+    quote,
     steps_before,
 )
+from .policy_only import is_policy_only
 
 __all__ = [
     "Allow",
     "ApplyPolicy",
     "Block",
+    "CreateNamecheck",
     "DropRules",
     "Reserve",
     "SetOption",
@@ -49,8 +54,6 @@ __all__ = [
 
 # A function's name without "namecheck_", and its arguments other than the namespace.
 Call = tuple[str, Arguments]
-
-_RULES = ("min_length", "max_length", "alphabet", "separators")
 
 # The call "amend" edits the present document and applies it. That returns a part of the policy to
 # an earlier document's preset, whose contents only the extension knows, and leaves the rest alone.
@@ -110,10 +113,25 @@ class _Operation(Operation, Recorded):
 
 
 def _applies(app_label: str, editor: SchemaEditor) -> bool:
-    """Passes over the same databases as CreateExtension does."""
+    """Passes over the same databases as CreateExtension does, and all if there is no extension."""
     connection = editor.connection
     is_allowed: bool = router.allow_migrate(connection.alias, app_label)
-    return is_allowed and connection.vendor == "postgresql"
+    return is_allowed and connection.vendor == "postgresql" and not is_policy_only()
+
+
+class CreateNamecheck(CreateExtension):
+    """Creates the extension, unless NAMECHECK_POLICY_ONLY is set."""
+
+    def __init__(self) -> None:
+        super().__init__("namecheck")
+
+    def database_forwards(self, app_label: str, editor: SchemaEditor, *states: Any) -> None:
+        if _applies(app_label, editor):
+            super().database_forwards(app_label, editor, *states)
+
+    def database_backwards(self, app_label: str, editor: SchemaEditor, *states: Any) -> None:
+        if _applies(app_label, editor):
+            super().database_backwards(app_label, editor, *states)
 
 
 def _create_deferred_indexes(editor: SchemaEditor) -> None:
@@ -131,7 +149,8 @@ def _schema_prefix(editor: SchemaEditor) -> str:
         if editor.collect_sql:
             return ""
         raise NotInstalledError(
-            "namecheck is not installed in this database; put CreateExtension('namecheck') first"
+            "namecheck is not installed in this database; put CreateNamecheck() first,"
+            " or set NAMECHECK_POLICY_ONLY if it cannot be installed"
         ) from None
 
 
@@ -160,23 +179,12 @@ class _ColumnOperation(_Operation):
         if arguments is None:
             return [("unwatch", place)]
         # namecheck_watch keeps a fold or an index that is left out, so these are always stated.
-        index = _quote(arguments["index_name"]) if "index_name" in arguments else "-"
+        index = quote(arguments["index_name"]) if "index_name" in arguments else "-"
         stated = {"index_name": index, "fold": arguments.get("fold", "none")}
         return [("watch", place | arguments | stated)]
 
     def describe(self) -> str:
         return f"{type(self).__name__} {self.model}.{self.field} in namespace {self.namespace}"
-
-
-def locate(apps: Apps, column: Column) -> tuple[str, str]:
-    """Returns the quoted table and the column that hold a field, which may be a parent's."""
-    field = apps.get_model(column.model)._meta.get_field(column.field)
-    return _quote(field.model._meta.db_table), field.column
-
-
-def _quote(name: str) -> str:
-    """Quotes as Django does, which leaves a name such as `"schema"."table"` as it is."""
-    return name if name.startswith('"') and name.endswith('"') else f'"{name}"'
 
 
 class Watch(_ColumnOperation):
@@ -225,7 +233,7 @@ class _RulesOperation(_Operation):
 
     def calls(self, app_label: str, apps: Apps, wanted: Configuration) -> Iterable[Call]:
         if self.namespace in wanted.documents and self.namespace not in wanted.rules:
-            return [_amend(wanted.documents[self.namespace], keys=_RULES)]
+            return [_amend(wanted.documents[self.namespace], keys=DEFAULT_RULES)]
         return [_rules_call(wanted.rules.get(self.namespace))]
 
     def describe(self) -> str:
@@ -353,6 +361,8 @@ class _WordOperation(_ListOperation):
 
 class Block(_WordOperation):
     def __init__(self, words: list[str], namespace: str = "default", match: str = "word") -> None:
+        if match not in ("word", "anywhere"):
+            raise ValueError(f"match must be 'word' or 'anywhere', not {match!r}")
         super().__init__(words, namespace, "block", match=match)
 
 
@@ -394,12 +404,7 @@ class ApplyPolicy(_Operation):
         }
 
     def calls(self, app_label: str, apps: Apps, wanted: Configuration) -> Iterable[Call]:
-        options = {
-            option: value
-            for (namespace, option), value in wanted.options.items()
-            if namespace == self.namespace and option != "owner"
-        }
-        document = wanted.documents.get(self.namespace, {}) | options
+        document = wanted.documents.get(self.namespace, {}) | wanted.options_of(self.namespace)
         yield "apply", {"policy": json.dumps(document, ensure_ascii=False)}
         if self.namespace in wanted.rules:
             yield _rules_call(wanted.rules[self.namespace])

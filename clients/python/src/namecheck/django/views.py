@@ -1,13 +1,13 @@
 """The view that a page asks while a person types, and a mixin for the view that saves."""
 
 import logging
-import re
 from typing import Any
 
 from django.core.cache import DEFAULT_CACHE_ALIAS, caches
 from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, transaction
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.cache import add_never_cache_headers
+from django.utils.translation import get_language
 from django.views import View
 from django.views.generic.edit import FormMixin
 
@@ -15,12 +15,11 @@ from ..client import Namecheck, Scope
 from ..verdict import Verdict
 from .client import get_client
 from .forms import NameRefused
+from .names import LONGEST_NAME, tidy
+from .phrases import phrases
 from .rate_limit import seconds_to_wait
 
-_LONGEST_NAME = 1000
 _REASONS_TO_SUGGEST = ("taken", "held", "too_similar")
-# Printable ASCII with no space, capital or apostrophe, which normalizing never changes.
-_TIDY = re.compile(r"[!-&(-@\[-_a-~]+")
 
 _log = logging.getLogger("namecheck")
 
@@ -78,29 +77,34 @@ class CheckView(View):
                 caches[self.cache], self.get_rate_limit_key(), self.checks_per_minute
             )
         ):
-            message = f"Too many requests. Try again in {wait} second{'s' * (wait > 1)}."
+            message = phrases().too_many.format(seconds=wait, s="s" * (wait > 1))
             return JsonResponse({"message": message}, status=429, headers={"Retry-After": wait})
         if typed is None:
             return JsonResponse({"message": "Give the name as ?name=."}, status=400)
-        if len(typed) > _LONGEST_NAME:
-            return JsonResponse({"message": "That is far too long for a name."}, status=400)
+        if len(typed) > LONGEST_NAME:
+            return JsonResponse({"message": phrases().too_long}, status=400)
 
         try:
             name, verdict, suggestions = self._check(typed)
         except (OperationalError, InterfaceError):
             _log.exception("could not check a name")
-            return JsonResponse({"message": "Could not check that name. Try again."}, status=503)
+            return JsonResponse({"message": phrases().unavailable}, status=503)
         return JsonResponse({"name": name, **verdict._asdict(), "suggestions": suggestions})
 
     def _check(self, typed: str) -> tuple[str, Verdict, list[str]]:
         client, scope = get_client(self.namespace, self.using), self.get_scope()
-        name = typed if _TIDY.fullmatch(typed) else client.normalize(typed)
-        if self.mirror and not scope and (verdict := self.mirror.ask_mirror(name)):
-            return name, verdict, []
-
-        verdict = client.check(
-            name, scope=scope, current_name=self.get_current_name(), holder=self.get_holder()
-        )
+        name = tidy(client, typed)
+        arguments: dict[str, Any] = {
+            "scope": scope,
+            "current_name": self.get_current_name(),
+            "holder": self.get_holder(),
+        }
+        verdict = None
+        if self.mirror:
+            language = None if get_language() in ("en", "en-us") else get_language()
+            verdict = self.mirror.check_in_mirror(name, language=language, **arguments)
+        if verdict is None:
+            verdict = client.check(name, **arguments)
         if self.suggestions and verdict.reason in _REASONS_TO_SUGGEST:
             return name, verdict, client.suggest(name, count=self.suggestions, scope=scope)
         return name, verdict, []

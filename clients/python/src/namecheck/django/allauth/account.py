@@ -8,7 +8,7 @@ from typing import Any
 
 from allauth.account import app_settings, views
 from allauth.account.adapter import DefaultAccountAdapter
-from allauth.account.utils import user_username
+from allauth.account.utils import filter_users_by_username, user_username
 from django.contrib.auth import get_user_model
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, router, transaction
@@ -20,6 +20,7 @@ from ...errors import NamecheckError
 from ...verdict import Verdict, verdict_from_error
 from ..client import get_client
 from ..forms import NameRefused, add_refusal
+from ..names import is_overruled, tidy
 from ..validators import UsernameValidator
 from ..views import UsernameViewMixin
 
@@ -33,15 +34,28 @@ class AccountAdapter(DefaultAccountAdapter):
     namespace = "default"
 
     def clean_username(self, username: str | None, shallow: bool = False) -> Any:
-        name = get_client(self.namespace, _database_alias()).normalize(username or "")
+        client = get_client(self.namespace, _database_alias())
+        name = tidy(client, username or "")
         if not shallow:
             UsernameValidator(self.namespace, _database_alias())(name)
-        return super().clean_username(name, shallow)
+        validators = app_settings.USERNAME_VALIDATORS
+        kept = [each for each in validators if not is_overruled(each, name, client)]
+        if len(kept) == len(validators):
+            return super().clean_username(name, shallow)
+
+        # allauth cannot be told to leave a validator out, so these are the rest of its tests.
+        for validator in kept:
+            validator(name)
+        if name.lower() in map(str.lower, app_settings.USERNAME_BLACKLIST):
+            raise self.validation_error("username_blacklisted")
+        if not shallow and filter_users_by_username(name).exists():
+            raise self.validation_error("username_taken")
+        return name
 
     def populate_username(self, request: HttpRequest, user: Any) -> None:
         """Also tidies a provider's name, as allauth throws the result of clean_username away."""
         if name := user_username(user):
-            user_username(user, get_client(self.namespace, _database_alias()).normalize(name))
+            user_username(user, tidy(get_client(self.namespace, _database_alias()), name))
         super().populate_username(request, user)
 
     def generate_unique_username(self, txts: Iterable[str | None], regex: object = None) -> Any:
@@ -64,7 +78,10 @@ class AccountAdapter(DefaultAccountAdapter):
             with transaction.atomic(_database_alias()):
                 return save()
         except IntegrityError as error:
-            add_refusal(form, "username", _verdict_or_raise(error))
+            verdict = _verdict_or_raise(error)
+            # A second check gives the details, in the active language.
+            again = get_client(self.namespace, _database_alias()).check(user_username(user))
+            add_refusal(form, "username", verdict if again else again)
             raise NameRefused(form) from error
 
     def _candidates(self, texts: Iterable[str | None]) -> Iterator[str]:
