@@ -42,7 +42,7 @@ template <typename Subfilter> struct Rival
 	using Filter = boost::bloom::filter<uint64_t, 1, Subfilter, 0, Identity,
 										Given<unsigned char>>;
 
-	static inline Filter *filter;
+	static Filter *filter;
 
 	static void create(void *memory, uint64_t bytes)
 	{
@@ -66,6 +66,9 @@ template <typename Subfilter> struct Rival
 
 	static constexpr BoostFilter functions = {create, add, count_found};
 };
+
+template <typename Subfilter>
+typename Rival<Subfilter>::Filter *Rival<Subfilter>::filter;
 
 const BoostFilter boost_block =
 	Rival<boost::bloom::block<uint64_t[8], 6>>::functions;

@@ -304,11 +304,13 @@ nc_held_name_of_inputs(const NcHolds *holds, NcSource *source,
 	NcKey *key = source->hold_key;
 	NcLastingHash hash = {0};
 	NcName name = {NULL};
+	bool has_name = (known & nc_input_bit(NC_NAME_INPUT)) != 0 &&
+					!inputs->nulls[NC_NAME_INPUT];
 	bool has_key = true;
 	NcHeldName held;
 	NcValues parts;
 
-	if ((nc_first_inputs(key->nasked) & ~known) == 0 &&
+	if (has_name && (nc_first_inputs(key->nasked) & ~known) == 0 &&
 		nc_hash_row_by_shortcut(key, inputs, &hash.key))
 		hash = nc_lasting_hash_in_scope(key, hash.key, inputs);
 	else if (nc_key_evaluate(key, inputs, known, &parts, NULL))
@@ -316,8 +318,7 @@ nc_held_name_of_inputs(const NcHolds *holds, NcSource *source,
 	else
 		has_key = false;
 
-	if ((known & nc_input_bit(NC_NAME_INPUT)) != 0 &&
-		!inputs->nulls[NC_NAME_INPUT])
+	if (has_name)
 		name = nc_column_name(&source->column, inputs->values[NC_NAME_INPUT]);
 	held = nc_held_name_of_hash(holds, source, name, hash);
 	held.has_key = has_key;
@@ -372,6 +373,7 @@ nc_held_wildcard(const NcHolds *holds, NcSource *source, NcName wildcard,
 	NcHeldName held;
 
 	nc_scope_inputs(source->hold_key, scope, &inputs);
+	inputs.nulls[NC_NAME_INPUT] = true;
 	held = nc_held_name_of_inputs(holds, source, &inputs,
 								  nc_first_inputs(source->hold_key->nasked) &
 									  ~nc_input_bit(NC_NAME_INPUT));

@@ -251,7 +251,7 @@ hash_parts(NcKey *key, const NcValues *parts)
 uint64
 nc_hash_scoped(NcKey *key, uint64 name_hash, const NcValues *inputs)
 {
-	uint64 hashes[INDEX_MAX_KEYS];
+	uint64 hashes[INDEX_MAX_KEYS] = {0};
 
 	for (int i = 0; i < key->nparts; i++)
 	{
@@ -259,10 +259,8 @@ nc_hash_scoped(NcKey *key, uint64 name_hash, const NcValues *inputs)
 
 		if (i == key->name_part)
 			hashes[i] = name_hash;
-		else
-			hashes[i] = inputs->nulls[part->input] ?
-							0 :
-							nc_hash_part(part, inputs->values[part->input]);
+		else if (!inputs->nulls[part->input])
+			hashes[i] = nc_hash_part(part, inputs->values[part->input]);
 	}
 	return nc_hash(hashes, key->nparts * sizeof(uint64));
 }

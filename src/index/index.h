@@ -190,6 +190,7 @@ typedef struct NcKey
 	int nasked; /* inputs that the parts read: the name and the scope */
 	NcKeyInput *inputs;
 	int nparts;
+	int name_part; /* with a shortcut, the part that is no scope column */
 	NcKeyPart *parts;
 	int nconditions;
 	NcKeyCondition *conditions;
@@ -197,8 +198,7 @@ typedef struct NcKey
 	Node *stored_predicate; /* as the catalog has it, to compare with others */
 
 	NcKeyForm form;
-	NcShortcut shortcut; /* for a row that meets the conditions */
-	int name_part; /* with a shortcut, the one part that is no scope column */
+	NcShortcut shortcut;  /* for a row that meets the conditions */
 	NcLowering *lowering; /* for NC_SHORTCUT_LOWER */
 	bool plain;			  /* it runs no user's code; see allow_list.c */
 	bool can_fail;		  /* some name may make it raise an error */
@@ -338,8 +338,8 @@ nc_key_is_ready(const NcKey *key)
 }
 
 /*
- * Hashes a key's part for a name, with no executor.  Returns
- * false if the shortcut does not apply to this name.
+ * Hashes a key's part for a name, with no executor.  Returns false if the
+ * shortcut does not apply to this name.
  */
 static inline bool
 nc_hash_by_shortcut(const NcKey *key, NcName name, uint64 *hash)
@@ -347,10 +347,9 @@ nc_hash_by_shortcut(const NcKey *key, NcName name, uint64 *hash)
 	NcShortcut shortcut = key->shortcut;
 	NcKeyBuffer buffer;
 
-	if (shortcut == NC_SHORTCUT_BYTES)
-		*hash = nc_hash(name.bytes, name.length);
-	else if (shortcut == NC_SHORTCUT_LOWER &&
-			 nc_lower_by_table(key->lowering, &name, &buffer))
+	if (shortcut == NC_SHORTCUT_BYTES ||
+		(shortcut == NC_SHORTCUT_LOWER &&
+		 nc_lower_by_table(key->lowering, &name, &buffer)))
 		*hash = nc_hash(name.bytes, name.length);
 	else if (shortcut == NC_SHORTCUT_LOOSE &&
 			 name.length <= NC_SHORT_NAME_BYTES && nc_is_ascii(name))

@@ -91,7 +91,6 @@ learn(Oid collation, NcName character)
 	NcCharacter first = nc_read_utf8(lowered);
 	bool is_regular = first.text.length == lowered.length &&
 					  lowered.length == character.length &&
-
 					  first.code < TABLE_CODES && after[0] == 'i' &&
 					  strcmp(after + 1, alone) == 0;
 
@@ -101,18 +100,20 @@ learn(Oid collation, NcName character)
 	return is_regular ? (uint16) first.code : IRREGULAR;
 }
 
+/* In another encoding, bytes that happen to be UTF-8 are no such character. */
 static pg_noinline uint16
 add_entry(NcLowering *lowering, NcCode code, NcName character)
 {
 	uint16 **page = &lowering->pages[code / PAGE_CODES];
+	uint16 entry = IRREGULAR;
 
 	if (*page == NULL)
 		*page = MemoryContextAllocZero(TopMemoryContext,
 									   PAGE_CODES * sizeof(uint16));
-	return (*page)[code % PAGE_CODES] =
-			   GetDatabaseEncoding() == PG_UTF8 ?
-				   learn(lowering->collation, character) :
-				   IRREGULAR;
+	if (GetDatabaseEncoding() == PG_UTF8)
+		entry = learn(lowering->collation, character);
+	(*page)[code % PAGE_CODES] = entry;
+	return entry;
 }
 
 /* Returns the entry of a character beyond ASCII. */
