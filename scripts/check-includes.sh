@@ -26,5 +26,5 @@ while IFS=: read -r file header; do
 	fi
 	echo "src/$file includes $header, which is above it" >&2
 	status=1
-done < <(grep -oE '^#include "[^"]+' -- */*.[ch])
+done < <(grep -oE '^#include "[^"]+' -- */*.[ch] core/client/*.[ch])
 exit $status

@@ -191,7 +191,10 @@ number_of_column(NcKeyTables *tables, char *json)
 	return list_length(tables->columns) - 1;
 }
 
-/* Returns the steps from a stored name to its key, as a JSON array. */
+/*
+ * Returns the steps from a stored name to its key, as a JSON array.  A step is
+ * a map's number, null for the look-alike key, or what a skeleton ignores.
+ */
 static char *
 steps_json(NcKeyTables *tables, const NcKeyPart *part)
 {
@@ -210,6 +213,8 @@ steps_json(NcKeyTables *tables, const NcKeyPart *part)
 				nc_number_of_map(tables, call->funcid, call->inputcollid));
 		else if (call->funcid == nc_own_function(NC_LOOKALIKE_FUNCTION))
 			nc_json_add(json, NULL, NULL);
+		else if (list_length(call->args) == 1)
+			nc_json_add_string(json, NULL, "");
 		else
 			nc_json_add_string(
 				json, NULL,

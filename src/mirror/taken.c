@@ -9,6 +9,10 @@
  *
  * Any other way for a row to go ends an era.  A poll and a token both state
  * theirs, and a mirror keeps only the names of the era that it is polling.
+ *
+ * A token also has the rows beside the one that was asked for.  People try the
+ * names that were taken first, and those share heap pages, so this saves later
+ * queries and reads no other page.
  */
 #include "postgres.h"
 
@@ -16,6 +20,17 @@
 #include "access/xlog.h"
 
 #include "mirror/mirror.h"
+
+/* A token covers a group of this many line pointers.  Groups do not overlap. */
+#define GROUP_ROWS 8
+
+/* What a mirror is given: an era, the name's hash, and its neighbours'. */
+typedef struct Token
+{
+	NcKey *key;
+	int count;
+	uint64 words[2 + GROUP_ROWS];
+} Token;
 
 /*
  * Returns a number for this run of the server, the source's ring, its index and
@@ -41,32 +56,98 @@ nc_source_era(NcSource *source)
 	return traits[0] != 0 ? nc_hash(traits, sizeof(traits)) | 1 : 0;
 }
 
-/* An NcRowTest: true if no transaction is deleting or updating a visible tuple.
+/*
+ * Copies the other tuples of a row's group that are visible, and that nobody is
+ * deleting or updating.  The caller has locked the buffer.
  */
+static List *
+settled_neighbours(Relation table, Buffer buffer, ItemPointer place)
+{
+	Page page = BufferGetPage(buffer);
+	int own = ItemPointerGetOffsetNumber(place);
+	int first = own - (own - FirstOffsetNumber) % GROUP_ROWS;
+	int last = Min(first + GROUP_ROWS - 1, PageGetMaxOffsetNumber(page));
+	List *rows = NIL;
+
+	for (int offset = first; offset <= last; offset++)
+	{
+		ItemId item = PageGetItemId(page, offset);
+		HeapTupleData row = {ItemIdGetLength(item), *place,
+							 RelationGetRelid(table)};
+
+		if (offset == own || !ItemIdIsNormal(item))
+			continue;
+		row.t_data = (HeapTupleHeader) PageGetItem(page, item);
+		ItemPointerSetOffsetNumber(&row.t_self, offset);
+		if (HeapTupleSatisfiesVisibility(&row, GetActiveSnapshot(), buffer) &&
+			HeapTupleHeaderIsOnlyLocked(row.t_data))
+			rows = lappend(rows, heap_copytuple(&row));
+	}
+	return rows;
+}
+
+/* Adds the hashes of those rows that are in the index, and are quick to hash.
+ */
+static void
+add_neighbours(Token *token, Relation table, List *rows)
+{
+	NcKey *key = token->key;
+	TupleTableSlot *slot;
+	NcInputMap map;
+	ListCell *cell;
+
+	if (rows == NIL || !key->valid || !nc_key_map_inputs(key, table, &map))
+		return;
+	slot = MakeSingleTupleTableSlot(RelationGetDescr(table), &TTSOpsHeapTuple);
+	foreach(cell, rows)
+	{
+		NcValues inputs;
+
+		ExecStoreHeapTuple(lfirst(cell), slot, false);
+		nc_key_read_slot(key, &map, slot, &inputs);
+		if (nc_row_is_quick(key, &inputs) &&
+			nc_key_hash(key, &inputs, NC_ALL_INPUTS,
+						&token->words[token->count]))
+			token->count++;
+	}
+	ExecDropSingleTupleTableSlot(slot);
+}
+
+/* An NcRowTest: true if nobody is deleting or updating a visible tuple. */
 static bool
-is_left_alone(Relation table, TupleTableSlot *row, void *arg)
+is_left_alone(Relation table, TupleTableSlot *row, void *token)
 {
 	BufferHeapTupleTableSlot *stored = (BufferHeapTupleTableSlot *) row;
+	List *neighbours = NIL;
 	bool result;
 
 	if (!TTS_IS_BUFFERTUPLE(row) || !BufferIsValid(stored->buffer))
 		return false;
 	LockBuffer(stored->buffer, BUFFER_LOCK_SHARE);
 	result = HeapTupleHeaderIsOnlyLocked(stored->base.tuple->t_data);
+	if (result)
+		neighbours = settled_neighbours(table, stored->buffer, &row->tts_tid);
 	LockBuffer(stored->buffer, BUFFER_LOCK_UNLOCK);
+	add_neighbours(token, table, neighbours);
 	return result;
 }
 
 /* True if a source has a row with the name that nobody is changing. */
 static bool
-has_settled_row(NcSource *source, NcName name, Jsonb *scope)
+has_settled_row(NcSource *source, NcName name, Jsonb *scope, Token *token)
 {
 	List *row = nc_row_with_name(nc_scope_row(source, scope), source, name);
 	Relation table = table_open(source->definition.table, NoLock);
-	bool found =
-		row != NIL && nc_index_search(table, source->key, row, NULL,
-									  is_left_alone, NULL) == NC_LOOKUP_FOUND;
+	NcValues inputs;
+	bool found;
 
+	token->key = source->key;
+	nc_scope_inputs(source->key, scope, &inputs);
+	found =
+		row != NIL &&
+		nc_source_hash(source, name, &inputs, &token->words[token->count++]) &&
+		nc_index_search(table, source->key, row, NULL, is_left_alone, token) ==
+			NC_LOOKUP_FOUND;
 	table_close(table, NoLock);
 	return found;
 }
@@ -91,25 +172,23 @@ token_in_source(NcSource *known, NcName name, Jsonb *scope)
 {
 	Oid table = known->definition.table;
 	Oid trigger = known->definition.trigger;
-	uint64 token[2] = {nc_source_era(known)};
+	uint64 era = nc_source_era(known);
+	Token token = {.count = 1, .words = {era}};
 	NcSource *source;
-	NcValues inputs;
 	bool found;
 
-	if (token[0] == 0)
+	if (era == 0)
 		return NULL;
 
 	LockRelationOid(table, AccessShareLock);
-	source = source_in_era(trigger, token[0]);
-	if (source != NULL)
-		nc_scope_inputs(source->key, scope, &inputs);
-	found = source != NULL &&
-			nc_source_hash(source, name, &inputs, &token[1]) &&
-			has_settled_row(source, name, scope) &&
-			source_in_era(trigger, token[0]) != NULL;
+	source = source_in_era(trigger, era);
+	found = source != NULL && has_settled_row(source, name, scope, &token) &&
+			source_in_era(trigger, era) != NULL;
 	UnlockRelationOid(table, AccessShareLock);
-	return found ? cstring_to_text_with_len((char *) token, sizeof(token)) :
-				   NULL;
+	return found ?
+			   cstring_to_text_with_len((char *) token.words,
+										token.count * (int) sizeof(uint64)) :
+			   NULL;
 }
 
 /*

@@ -100,7 +100,8 @@ sub create
 	my ($type, $key, $fold, $policy, $scope) = @_;
 	my ($scope_type, @scopes) = @{ $SCOPES{$scope} };
 	my $realm = $scope eq 'none' ? '' : 'realm, ';
-	my $lookalike = $scope eq 'uuid' ? q{username_skeleton(lower(name), '._')} : 'username_lookalike_key(name)';
+	my $lookalike = { uuid => q{username_skeleton(lower(name), '._')}, smallint => 'username_skeleton(name)' }->{$scope}
+	  // 'username_lookalike_key(name)';
 	my $namespace = 'n' . $dba->query(q{SELECT nextval('numbers')});
 	my @valid = $scope eq 'none' ? '{}' : @scopes[ $scope eq 'bigint' ? (1 .. 4) : (0 .. 2) ];
 	my $names = Namecheck::Copy::texts(map { random_name() } 1 .. 150);
@@ -145,7 +146,7 @@ my @setups = (
 	[ 'text', 'name', '', 'none', 'none' ],
 	[ 'text', 'lower(name)', '', 'site', 'bigint' ],
 	[ 'varchar(20)', 'lower(name)', '', 'lists', 'text' ],
-	[ 'citext', 'name', '', 'lists', 'smallint' ],
+	[ 'citext', 'name', '', 'site', 'smallint' ],
 	[ 'text', 'name', 'lower', 'site', 'uuid' ],
 	[ 'text', 'name', 'upper', 'lists', 'none' ]);
 

@@ -115,6 +115,16 @@ $writer->query(q{BEGIN; SELECT FROM users FOR SHARE});
 is(learn($copy, 'bob'), 1, 'a locked row is remembered');
 $writer->query('COMMIT');
 
+# A token also has the rows beside the one that was asked for.
+$dba->query(q{TRUNCATE users; INSERT INTO users VALUES ('bob'), ('near'), ('dead'), ('dying')});
+$dba->query(q{INSERT INTO users VALUES ('soft', 0, true); DELETE FROM users WHERE name = 'dead'});
+rebuild();
+$writer->query(q{BEGIN; DELETE FROM users WHERE name = 'dying'; INSERT INTO users VALUES ('unborn')});
+learn($copy, 'bob');
+is(join(' ', grep { answers($copy, $_) eq 'taken' } qw(bob near dead dying soft unborn)),
+	'bob near', 'of the neighbours, only settled rows of the index are remembered');
+$writer->query('ROLLBACK');
+
 $copy->{session}->query(q{BEGIN; INSERT INTO users VALUES ('mine')});
 is(learn($copy, 'mine'), 0, q{the asking transaction's own row is not});
 $copy->{session}->query('ROLLBACK');

@@ -41,6 +41,18 @@ abandon_call(void)
 	__builtin_trap();
 }
 
+/* calloc() would also clear new pages, which takes a second for a gigabyte. */
+static void *
+allocate_zeros(size_t size)
+{
+	uint64_t old_end = (uint64_t) __builtin_wasm_memory_size(0) * 65536;
+	char *memory = malloc(size);
+
+	if (memory != NULL && (uintptr_t) memory < old_end)
+		memset(memory, 0, NC_MIN(size, old_end - (uintptr_t) memory));
+	return memory;
+}
+
 #else
 
 jmp_buf nc_on_failure;
@@ -49,6 +61,12 @@ static _Noreturn void
 abandon_call(void)
 {
 	longjmp(nc_on_failure, 1);
+}
+
+static void *
+allocate_zeros(size_t size)
+{
+	return calloc(size, 1);
 }
 
 #endif
@@ -66,7 +84,8 @@ require_memory(void *memory)
 void *
 nc_alloc_lasting(uint64_t size)
 {
-	return require_memory(size < SIZE_MAX ? calloc(NC_MAX(size, 1), 1) : NULL);
+	return require_memory(size < SIZE_MAX ? allocate_zeros(NC_MAX(size, 1)) :
+											NULL);
 }
 
 /* Makes a link's neighbours point to it. */

@@ -222,7 +222,8 @@ typedef struct NcTakenSet
 extern void nc_taken_limit(NcTakenSet *set, int bytes);
 extern bool nc_taken_has(const NcTakenSet *set, uint64_t key);
 extern int nc_taken_ticket(const NcTakenSet *set);
-extern bool nc_taken_add(NcTakenSet *set, uint64_t key, int ticket);
+extern bool nc_taken_add(NcTakenSet *set, uint64_t key, int ticket,
+						 bool was_asked);
 extern void nc_taken_forget(NcTakenSet *set, uint64_t key);
 extern void nc_taken_clear(NcTakenSet *set);
 

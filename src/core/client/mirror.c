@@ -14,7 +14,7 @@
 #define PIECE_BYTES (1024 * 1024)
 
 /* Follow another server after so many replies in a row from it. */
-#define MAX_STRANGERS 6
+#define MAX_STRANGERS 30
 
 static char *
 lasting_string(NcName text)
@@ -361,21 +361,37 @@ nc_mirror_take_result(NcClient *client, NcName result)
  * What the client itself learns
  */
 
-/* Remembers a taken name, if its token is of an era that we are following. */
-bool
-nc_mirror_take_token(NcClient *client, int ticket, NcName token)
+static const NcFilterCopy *
+copy_in_era(const NcLocalPolicy *policy, uint64_t era)
 {
-	const NcLocalPolicy *policy = client->policy;
-	uint64_t era = take_number(&token, 8);
-	uint64_t hash = take_number(&token, 8);
-
 	for (int i = 0; policy != NULL && era != 0 && i < policy->ncopies; i++)
 	{
 		if (policy->copies[i].era == era)
-			return nc_taken_add(&client->taken,
-								nc_taken_key(&policy->copies[i], hash), ticket);
+			return &policy->copies[i];
 	}
-	return false;
+	return NULL;
+}
+
+/*
+ * Remembers a token's names, if it is of an era that we are following.  Returns
+ * true if the first is remembered, which is the one that was asked for.
+ */
+bool
+nc_mirror_take_token(NcClient *client, int ticket, NcName token)
+{
+	const NcFilterCopy *copy =
+		copy_in_era(client->policy, take_number(&token, 8));
+	bool is_remembered;
+
+	if (copy == NULL)
+		return false;
+	is_remembered =
+		nc_taken_add(&client->taken, nc_taken_key(copy, take_number(&token, 8)),
+					 ticket, true);
+	while (token.length > 0)
+		nc_taken_add(&client->taken, nc_taken_key(copy, take_number(&token, 8)),
+					 ticket, false);
+	return is_remembered;
 }
 
 /* Treats a name as if a poll had brought it.  False if that is not possible. */

@@ -4,7 +4,8 @@
  *
  * This is a hash table of 64-bit keys, whose buckets are cache lines with the
  * newest key first.  It doubles when a bucket is full, up to its limit.  From
- * then on a full bucket drops its oldest key.
+ * then on a full bucket drops its oldest key.  A key that nobody has asked for
+ * goes last, so that such keys cannot crowd out the others.
  *
  * A poll may report that a name has changed while the database's "taken" for it
  * is still on its way.  A ticket counts the changes before the check was sent,
@@ -53,13 +54,16 @@ nc_taken_has(const NcTakenSet *set, uint64_t key)
 }
 
 static void
-insert(NcTakenSet *set, uint64_t key)
+insert(NcTakenSet *set, uint64_t key, bool goes_first)
 {
-	uint64_t *bucket = bucket_of(set, key);
+	uint64_t *slot = bucket_of(set, key);
+	uint64_t *last = slot + BUCKET_KEYS - 1;
 
-	set->count += bucket[BUCKET_KEYS - 1] == FREE_SLOT;
-	memmove(bucket + 1, bucket, BUCKET_BYTES - sizeof(uint64_t));
-	bucket[0] = key;
+	set->count += *last == FREE_SLOT;
+	while (!goes_first && slot < last && *slot != FREE_SLOT)
+		slot++;
+	memmove(slot + 1, slot, (last - slot) * sizeof(uint64_t));
+	*slot = key;
 }
 
 static void
@@ -75,7 +79,7 @@ grow(NcTakenSet *set)
 	for (size_t i = (size_t) old.nbuckets * BUCKET_KEYS; i-- > 0;)
 	{
 		if (old.slots[i] != FREE_SLOT)
-			insert(set, old.slots[i]);
+			insert(set, old.slots[i], true);
 	}
 	free(old.slots);
 }
@@ -104,7 +108,7 @@ is_overtaken(const NcTakenSet *set, uint64_t key, int ticket)
 
 /* Adds a key, unless it has changed since the ticket.  True if it is there. */
 bool
-nc_taken_add(NcTakenSet *set, uint64_t key, int ticket)
+nc_taken_add(NcTakenSet *set, uint64_t key, int ticket, bool was_asked)
 {
 	if (set->max_buckets == 0 || key == FREE_SLOT ||
 		is_overtaken(set, key, ticket))
@@ -115,7 +119,7 @@ nc_taken_add(NcTakenSet *set, uint64_t key, int ticket)
 		(set->nbuckets < set->max_buckets &&
 		 bucket_of(set, key)[BUCKET_KEYS - 1] != FREE_SLOT))
 		grow(set);
-	insert(set, key);
+	insert(set, key, was_asked);
 	return true;
 }
 
