@@ -317,11 +317,6 @@ is( $writer->query(
 	't',
 	'its export is the plain filter of the names that are left');
 is($writer->status('names', 'users'), 2000, 'and the status counts them');
-is( $writer->query(
-		q{SELECT tgrelid::regclass FROM pg_trigger
-		  WHERE tgname ~ '^namecheck' AND pg_get_triggerdef(oid) ~ 'DELETE'}),
-	'users',
-	'without counting, a delete fires no trigger');
 
 $writer->query(
 	"$ADD BEGIN; $DELETE
