@@ -4,7 +4,7 @@
 
 client=$NC_ROOT/clients/python
 tools=$NC_ROOT/build/conda/python
-packages=(python=3.13 psycopg=3 psycopg-pool python-xxhash pip setuptools
+packages=(python=3.13 psycopg=3 psycopg-pool pip setuptools
 	ruff=0.16 mypy=1.20 pytest gunicorn django=6.0 django-allauth=65 tblib
 	djangorestframework=3.17 sqlalchemy=2.1 greenlet alembic=1.18 psycopg2 asyncpg pg8000)
 

@@ -35,7 +35,7 @@ def find_xxhash() -> Path:
 class BuildCore(build_ext):
     def build_extension(self, extension: Extension) -> None:
         # Not in the Extension from the start, as setuptools refuses to list files outside here.
-        extension.sources += core_files("*.c") if extension is CORE else []
+        extension.sources += core_files("*.c")
         extension.depends += core_files("*.h")
         super().build_extension(extension)
         module = Path(self.get_ext_fullpath(extension.name))
@@ -63,11 +63,4 @@ CORE = Extension(
     optional=True,
 )
 
-SPEEDUPS = Extension(
-    "namecheck.mirror._speedups",
-    ["src/namecheck/mirror/_speedups.c"],
-    depends=["src/namecheck/mirror/_hashtext.h"],
-    optional=True,
-)
-
-setup(ext_modules=[CORE, SPEEDUPS], cmdclass={"build_ext": BuildCore, "sdist": BundleCore})
+setup(ext_modules=[CORE], cmdclass={"build_ext": BuildCore, "sdist": BundleCore})

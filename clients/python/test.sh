@@ -18,5 +18,12 @@ cd "$client"
 
 nc_prepare pgbouncer:pgbouncer
 install_client
-export NC_RUN
+
+# conda-forge has no psycopg for this Python, so it borrows the other's pure-Python one.
+free_threaded=$NC_ROOT/build/conda/free-threaded
+install_conda "$free_threaded" python-freethreading=3.14 pip setuptools
+install_sdist "$free_threaded/bin/python" "$NC_WORK/free-threaded"
+ln -s "$tools"/lib/python3.13/site-packages/psycopg "$NC_WORK/free-threaded"
+
+export NC_RUN FREE_THREADED_PYTHON=$free_threaded/bin/python FREE_THREADED_PATH=$NC_WORK/free-threaded
 "$tools/bin/python" -m pytest -q --basetemp "$NC_WORK/pytest" -k "${TESTS:-}"

@@ -3,7 +3,7 @@
 import resource
 import time
 
-from table import free_names, load_users
+import psycopg
 
 from namecheck import Namecheck
 
@@ -41,7 +41,12 @@ def download(title: str, names: Namecheck, baseline: int) -> None:
 
 
 def main() -> None:
-    owner, free = load_users(), free_names()
+    owner = psycopg.connect(autocommit=True)
+    owner.execute("""
+        CREATE EXTENSION namecheck;
+        CREATE TABLE users (name text UNIQUE);
+        INSERT INTO users SELECT 'user' || n FROM generate_series(1, 100000) n""")
+    free = [f"free{n}" for n in range(20000)]
     watch = "SELECT namecheck_watch('users', 'name', capacity => 1000000000)"
     owner.execute(watch)
     owner.execute("SELECT namecheck_rebuild()")

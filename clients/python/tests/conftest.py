@@ -52,7 +52,7 @@ def mirror(client):
     """Makes clients whose mirrors are ready."""
 
     def make(source, max_lag=MAX_LAG, **options):
-        names = client(source, mirror=True, max_lag=max_lag, cache_ttl=0, **options)
+        names = client(source, mirror=True, max_lag=max_lag, **options)
         names.ready(60)
         return names
 

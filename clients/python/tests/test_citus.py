@@ -12,7 +12,6 @@ from refusals import MISLEADING, REASONS, refusal
 from servers import Database, wait_until
 
 from namecheck import Namecheck, Verdict, verdict_from_error
-from namecheck.mirror import forms
 
 MakeClient = Callable[..., Namecheck]
 
@@ -160,16 +159,9 @@ def assert_catches_up(names: Namecheck, known: list[str], fresh: list[str]) -> N
     wait_until(has_caught_up)
 
 
-@pytest.mark.parametrize("language", ["C", "Python"])
 def test_mirrors_before_and_after_a_move(
-    cluster: list[Database],
-    kind: str,
-    language: str,
-    mirror: MakeClient,
-    monkeypatch: pytest.MonkeyPatch,
+    cluster: list[Database], kind: str, mirror: MakeClient
 ) -> None:
-    if language == "Python":
-        monkeypatch.setattr(forms, "compile_in_c", None)
     coordinator, worker, other_worker = cluster
     mirrors = [
         mirror(each, max_lag=2, predicate=lambda name: not re.match(r"(?i)\d|xn", name))
@@ -182,7 +174,7 @@ def test_mirrors_before_and_after_a_move(
     known = spellings([*TAKEN, *REFUSED])
 
     def add_names(moment: str) -> None:
-        prefix = f"{kind}.{language[0]}{moment}".lower()
+        prefix = f"{kind}.{moment}".lower()
         rows = random_names(prefix, 50)
         insert_all(other_worker, kind, rows)
         other_worker.sql("SELECT username_hold(%s, %s, '1 hour')", f"{prefix}.held", prefix)

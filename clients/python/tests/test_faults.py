@@ -1,52 +1,30 @@
 """Replies that cannot be used, and mirrors that cannot be had."""
 
-import json
+import time
 
 import pytest
-from mirrors import MAX_LAG, answers, assert_noticed, unwrap, wrap
+from mirrors import MAX_LAG, USERS, answers, assert_noticed, unwrap, wrap
 from servers import wait_until
 
 from namecheck import MirrorError, NamecheckError
 
-BAD_BYTES = {
-    "substr(reply, 1, length(reply) - 1)": "shorter|in place of",
-    "reply || '\\x00'": "longer|in place of",
-    "substr(reply, 1, 1)": "no status",
-    "NULL::bytea": "no status",
-    "set_byte(reply, 0, 1)": "protocol 1",
-    "set_byte(reply, 1, 9)": "status 9",
-    "set_byte(reply, 1, 2)": "status 2",
-}
+MALFORMED = "malformed"
+BAD_BYTES = [
+    "substr(reply, 1, length(reply) - 1)",
+    "reply || '\\x00'",
+    "substr(reply, 1, 1)",
+    "NULL::bytea",
+    "set_byte(reply, 0, 1)",
+    "set_byte(reply, 1, 9)",
+]
 BAD_DESCRIPTIONS = [
     "NULL::jsonb",
     "'[]'::jsonb",
     "reply - 'cursor'",
-    "reply - 'conditions'",
-    """reply || '{"protocol": 1}'""",
-    """reply || '{"forms": []}'""",
-    "reply #- '{forms, 0, characters, 127}'",
-    "jsonb_set(reply, '{forms, 0, filters, 0, filter}', '-1')",
-    """jsonb_set(reply, '{forms, 0, patterns}', '["a*b"]')""",
-    """jsonb_set(jsonb_set(reply, '{forms, 0, words}', '["a"]'), '{forms, 0, classes}', '"0"')""",
+    "reply - 'filters'",
     "jsonb_set(reply, '{filters, 0, keep}', 'true')",
-    "jsonb_set(reply, '{filters, 0, bytes}', '64')",
     "jsonb_set(reply, '{filters, 0, probes}', '0')",
-    "jsonb_set(reply, '{rules, version}', '2')",
 ]
-
-FIRST, LAST = -(2**31), 2**31 - 1
-BAD_RANGES = [
-    *[None, 0, "01", {}, [], [0], [0, 1, 2], [1, 0], [0, "1"], [0, 1.5], [False, True]],
-    *[[FIRST - 1, 0], [0, LAST + 1]],
-]
-# Each leaves one hash out.
-GAPS = [[[FIRST + 1, LAST]], [[FIRST, LAST - 1]], [[FIRST, -1], [1, LAST]]]
-
-
-def with_ranges(ranges: list[object]) -> str:
-    """Returns a description whose first form lists the first filter once for each range."""
-    uses = [{"filter": 0, "xor": "0" * 16, "range": each} for each in ranges]
-    return f"jsonb_set(reply, '{{forms, 0, filters}}', '{json.dumps(uses)}')"
 
 
 def complains_of(names, *phrases):
@@ -56,14 +34,13 @@ def complains_of(names, *phrases):
 def test_bad_polls(db, mirror):
     names = mirror(db)
     downloads = names.stats().downloads
-    cases = BAD_BYTES | {
-        "set_byte(reply, 5, 255)": "shorter",
+    cases = dict.fromkeys([*BAD_BYTES, "set_byte(reply, 5, 255)"], MALFORMED) | {
         "(reply || '')::text::int::text::bytea": "invalid input",
     }
     for number, (reply, complaint) in enumerate(cases.items()):
         wrap(db, "poll", reply)
         db.sql("INSERT INTO users VALUES (%s)", f"user{number}")
-        complains_of(names, *complaint.split("|"))
+        complains_of(names, complaint)
         assert names.check("unused").decided_by == "filter"
         unwrap(db, "poll")
         assert_noticed(names, f"user{number}")
@@ -82,10 +59,10 @@ def test_a_damaged_cursor(db, mirror):
 
 
 def test_bad_pieces(db, client):
-    for reply, complaint in BAD_BYTES.items():
+    for reply in BAD_BYTES:
         wrap(db, "read", reply)
         names = client(db, mirror=True, max_lag=MAX_LAG)
-        complains_of(names, *complaint.split("|"))
+        complains_of(names, MALFORMED)
         assert not names.certainly_available("unused")
         unwrap(db, "read")
         answers(names)
@@ -96,16 +73,26 @@ def test_bad_pieces(db, client):
 def test_bad_descriptions(db, mirror, client):
     db.sql("SELECT namecheck_set_rules()")
     mirror(db).close()
-    bad_ranges = [[[FIRST, LAST], each] for each in BAD_RANGES]
-    for reply in [*BAD_DESCRIPTIONS, *map(with_ranges, bad_ranges + GAPS)]:
+    for reply in BAD_DESCRIPTIONS:
         wrap(db, "describe", reply)
         names = client(db, mirror=True, max_lag=MAX_LAG)
-        complains_of(names, "a description is")
-        with pytest.raises(TimeoutError, match="a description is"):
+        complains_of(names, MALFORMED)
+        with pytest.raises(TimeoutError, match=MALFORMED):
             names.ready(0)
         unwrap(db, "describe")
         answers(names)
         names.close()
+
+
+def test_another_version_of_the_core(db, client, caplog):
+    wrap(db, "describe", """reply || '{"core": 999}'""")
+    names = client(db, mirror=True, max_lag=MAX_LAG)
+    with pytest.raises(MirrorError, match="same release"):
+        names.ready(60)
+    assert names.check("bob").decided_by == "filter"
+    unwrap(db, "describe")
+    answers(names)
+    assert len(caplog.records) == 1
 
 
 def test_the_memory_limit(db, client, caplog):
@@ -148,6 +135,19 @@ def test_what_cannot_be_mirrored(empty, server, client):
     old.sql("CREATE EXTENSION namecheck VERSION '1.0'")
     with pytest.raises(MirrorError, match="ALTER EXTENSION"):
         client(old, mirror=True).ready(60)
+
+
+def test_a_catalog_that_has_not_been_updated(server, client):
+    old = server.new_database()
+    old.sql("CREATE EXTENSION namecheck VERSION '1.1'")
+    old.sql(USERS)
+    names = client(old, mirror=True, max_lag=MAX_LAG)
+    wait_until(lambda: names.stats().state == "ready" or names.stats().detail)
+    assert not names.check("alice")
+    assert names.check("bob")
+    old.sql("DELETE FROM users")
+    time.sleep(MAX_LAG)
+    assert names.check("alice")
 
 
 def test_no_server(client, tmp_path):

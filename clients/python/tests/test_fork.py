@@ -54,10 +54,32 @@ def test_a_child_goes_on_with_connections_of_its_own(db, mirror):
     wait_until(lambda: db.client_pids() == parents)
 
 
-def test_a_child_does_not_share_the_bits(db, mirror):
+def test_a_child_does_not_share_the_copy(db, mirror):
     names = mirror(db, max_lag=600)
-    in_child(lambda: [each.bits.write(b"\xff" * each.size) for each in names._mirror._copy.filters])
+    in_child(lambda: names.hold("bob", "one"))
     assert names.certainly_available("bob")
+
+
+def test_a_fork_while_another_thread_is_in_the_predicate(db, mirror):
+    db.sql("ALTER TABLE users ADD CHECK (name <> 'x')")
+    entered, forked = threading.Event(), threading.Event()
+
+    def predicate(name):
+        if name == "slow":
+            entered.set()
+            forked.wait()
+        return True
+
+    names = mirror(db, predicate=predicate)
+    threading.Thread(
+        target=wait_until, args=[lambda: names.ask_mirror("slow") or entered.is_set()]
+    ).start()
+    assert entered.wait(60)
+    try:
+        answers(names)
+        in_child(lambda: sign_up(db, names, "bob"))
+    finally:
+        forked.set()
 
 
 def test_a_fork_while_other_threads_hold_everything(db, client):
@@ -67,7 +89,8 @@ def test_a_fork_while_other_threads_hold_everything(db, client):
     holding, forked = threading.Event(), threading.Event()
 
     def hold():
-        with names._database._pool.connection(), locks[0], locks[1], locks[2]:
+        with names._database._pool.connection(), locks[0], locks[1], locks[2], names._batches._lock:
+            names._batches._free_turns = 0
             holding.set()
             forked.wait()
 

@@ -1,18 +1,18 @@
 """A name that stopped being available more than the maximum lag ago is never called so."""
 
-import gc
 import os
 import signal
 import subprocess
 import sys
 import time
-import weakref
+from functools import partial
+from pathlib import Path
 
 import pytest
 from mirrors import MAX_LAG, answers, assert_noticed, sign_up, unwrap, wrap
 from servers import Balancer, wait_until
 
-from namecheck import MirrorError
+from namecheck import MirrorError, Policy
 
 BYPASS = "ALTER TABLE users DISABLE TRIGGER ALL; INSERT INTO users VALUES ('bob')"
 
@@ -86,17 +86,55 @@ def test_a_new_constraint(db, mirror, predicate):
 
 
 def test_a_predicate_stands_for_the_first_conditions(db, mirror, caplog):
-    db.sql("SELECT namecheck_set_option('pattern', '[a-z]+')")
+    db.sql("SELECT namecheck_set_option('pattern', '[[:alpha:]]+')")
     names = mirror(db, predicate=str.isalpha)
     answers(names, "bob")
     assert names.check("b0b").reason == "bad_format"
+    assert all(map(str.isalpha, names.suggest("alice")))
 
-    db.sql("SELECT namecheck_set_option('pattern', '[a-z]{4,}')")
+    db.sql("SELECT namecheck_set_option('pattern', '[[:alpha:]]{4,}')")
     wait_until(lambda: names.stats().state == "failed")
     assert names.check("bob").reason == "bad_format"
-    db.sql("SELECT namecheck_set_option('pattern', '[a-z]+')")
+    db.sql("SELECT namecheck_set_option('pattern', '[[:alpha:]]+')")
     answers(names, "bob")
     assert caplog.text.count("the predicate is out of date") == 1
+
+
+def test_a_changed_pattern_needs_no_predicate(db, mirror):
+    db.sql("SELECT namecheck_set_option('pattern', '[a-z]+')")
+    names = mirror(db)
+    answers(names, "bob")
+    db.sql("SELECT namecheck_set_option('pattern', '[a-z]{4,}')")
+    assert_noticed(names, "bob")
+
+
+def test_an_async_predicate_is_not_true(db, mirror, caplog):
+    async def refuse(name):
+        return False
+
+    class Refuser:
+        async def __call__(self, name):
+            return False
+
+    db.sql("ALTER TABLE users ADD CHECK (name <> 'bob')")
+    for predicate in [refuse, partial(refuse), Refuser(), True]:
+        with pytest.raises(TypeError, match="predicate"):
+            mirror(db, predicate=predicate)
+
+    for predicate in [lambda name: refuse(name), lambda name: (c.isdigit() for c in name)]:
+        names = mirror(db, max_lag=600, predicate=predicate)
+        assert [names.check("bob").reason for _ in range(2)] == ["bad_format"] * 2
+    assert caplog.text.count("must return True or False") == 2
+
+
+def test_a_predicate_may_raise_or_make_checks(db, mirror):
+    db.sql("ALTER TABLE users ADD CHECK (name <> 'bob')")
+    policy = Policy({"min_length": 4})
+    names = mirror(db, max_lag=600, predicate=lambda name: 1 / len(name[1:]) and policy.check(name))
+    with pytest.raises(ZeroDivisionError):
+        names.check("x")
+    assert names.check("bob").reason == "bad_format"
+    assert names.certainly_available("carol")
 
 
 def test_the_lag_counts_from_before_a_slow_poll(db, mirror):
@@ -192,16 +230,17 @@ def test_a_load_that_overruns_the_ring(db, mirror):
 
 
 def test_an_old_filter_is_freed_before_the_next_download(db, mirror):
+    def resident_bytes():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+    watch = "SELECT namecheck_watch('users', 'name', capacity => 30000000)"
+    db.sql(watch)
+    db.sql("SELECT namecheck_rebuild()")
     names = mirror(db)
-    old = weakref.ref(names._mirror._copy.filters[0].bits)
+    size, before = names.stats().memory_bytes, resident_bytes()
     wrap(db, "read", "NULL::bytea")
-    gc.disable()
-    try:
-        db.sql(BYPASS + "; SELECT namecheck_watch('users', 'name')")
-        wait_until(lambda: "no status" in (names.stats().detail or ""))
-        assert old() is None
-    finally:
-        gc.enable()
+    db.sql(f"{BYPASS}; {watch}")
+    wait_until(lambda: resident_bytes() < before - 0.8 * size)
 
 
 def test_names_that_come_during_a_download(db, client):

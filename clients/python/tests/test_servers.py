@@ -4,7 +4,7 @@ import itertools
 from contextlib import contextmanager
 
 import pytest
-from mirrors import USERS, answers, assert_noticed, sign_up
+from mirrors import USERS, answers, assert_freed, assert_noticed, remembers, sign_up
 from servers import Balancer, Server, pgbouncer, wait_until
 
 
@@ -64,6 +64,23 @@ def test_a_standby(pair, mirror):
         answers(names, name)
         replicate(on_primary, on_standby, change)
         assert_noticed(names, name)
+
+
+def test_names_that_are_freed_on_a_standby(pair, mirror):
+    *_, on_primary, on_standby = pair
+    names = mirror(on_standby)
+    for name, change in {
+        "deleted": "DELETE FROM users WHERE name = 'deleted'",
+        "renamed": "UPDATE users SET name = 'other' WHERE name = 'renamed'",
+    }.items():
+        replicate(on_primary, on_standby, f"INSERT INTO users VALUES ('{name}')")
+        assert_noticed(names, name)
+        assert not any(names.check(name) for _ in range(3))
+        replicate(on_primary, on_standby, f"BEGIN; {change}; PREPARE TRANSACTION 'p'")
+        assert_noticed(names, name)
+        assert not any(names.check(name) for _ in range(3))
+        replicate(on_primary, on_standby, "COMMIT PREPARED 'p'")
+        assert_freed(names, name)
 
 
 @pytest.mark.parametrize("per", ["query", "connection"])
@@ -133,9 +150,16 @@ def test_a_failover(pair, mirror):
     primary, standby, on_primary, on_standby = pair
     with Balancer(primary.folder) as address:
         names = mirror(on_primary.at(address.folder))
-        primary.stop()
+        replicate(on_primary, on_standby, "INSERT INTO users VALUES ('dora')")
         standby.control("promote")
+        on_primary.sql("INSERT INTO users VALUES ('lost')")
+        remembers(names, "dora")
+        remembers(names, "lost")
+        primary.stop()
         address.folders[0] = standby.folder
-        on_standby.sql("INSERT INTO users VALUES ('erin')")
+        on_standby.sql("INSERT INTO users VALUES ('erin'); DELETE FROM users WHERE name = 'dora'")
         assert_noticed(names, "erin")
+        assert_freed(names, "dora")
+        assert_freed(names, "lost")
+        remembers(names, "erin")
         sign_up(on_standby, names, "frank")

@@ -75,7 +75,7 @@ class Batches(Generic[Question, Answer]):
                 batch.append(self._queue.popleft())
         try:
             answers = ask_all([waiter.question for waiter in batch])
-        except psycopg.Error:
+        except (psycopg.Error, UnicodeError):
             if len(batch) == 1:
                 raise
         else:

@@ -1,6 +1,7 @@
 """The client: asks the mirror, and leaves the rest to the database."""
 
 import logging
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -72,6 +73,7 @@ class Namecheck:
         require_positive(
             max_lag=max_lag, max_memory_bytes=max_memory_bytes, max_connections=max_connections
         )
+        max_connections = math.ceil(max_connections)
         if cache_ttl:
             require_positive(cache_ttl=cache_ttl)
         if not isinstance(taken_bytes, int) or not 0 <= taken_bytes <= 2**30:

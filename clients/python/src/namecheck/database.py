@@ -4,19 +4,16 @@ import os
 import socket
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 
 import psycopg
-from psycopg.rows import tuple_row
 
-from . import fork
+from . import fork, wire
 from .errors import NamecheckError
-from .pool import BorrowedPool, Connection, OwnPool, Pool
+from .pool import BorrowedPool, OwnPool, Pool
+from .wire import Connection, Parameters, Rows
 
-Parameters = Mapping[str, object]
-Rows = list[tuple[Any, ...]]
+__all__ = ["Database", "Parameters", "PooledDatabase", "Rows", "TimedDatabase"]
 
 
 class Database(ABC):
@@ -50,9 +47,7 @@ class PooledDatabase(Database):
         raise NamecheckError("the client is closed")
 
     def _execute(self, connection: Connection, statement: str, parameters: Parameters) -> Rows:
-        # Not connection.cursor(), as the application's pool may have factories of its own.
-        with psycopg.Cursor(connection, row_factory=tuple_row) as cursor:
-            return cursor.execute(statement, parameters, prepare=False, binary=True).fetchall()
+        return wire.execute(connection, statement, parameters)
 
     def reconnect(self) -> None:
         """Has the next statement use another connection, which may lead to another server."""

@@ -1,5 +1,7 @@
 """Calls the extension's functions, in whichever schema it has."""
 
+from functools import lru_cache
+
 from .database import Database, Rows
 from .errors import NotInstalledError
 from .verdict import driver_error
@@ -21,7 +23,7 @@ class Extension:
         """Runs a statement in which `{schema}` stands for the extension's schema."""
         schema = self._schema or self.find_schema()
         try:
-            return self._database.query(statement.format(schema=schema), parameters)
+            return self._database.query(_in_schema(statement, schema), parameters)
         except Exception as error:
             cause = driver_error(error)
             if cause is None or cause.sqlstate not in _MOVED or self.find_schema() == schema:
@@ -39,3 +41,8 @@ class Extension:
         schema: str = rows[0][0].replace("%", "%%")
         self._schema = schema
         return schema
+
+
+@lru_cache(maxsize=256)
+def _in_schema(statement: str, schema: str) -> str:
+    return statement.format(schema=schema)

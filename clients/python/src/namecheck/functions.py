@@ -61,8 +61,8 @@ _HOLD = _with_settings(f"""(
     FROM {{schema}}.username_hold(%(name)s, %(own_holder)s, %(duration)s, %(namespace)s, %(scope)s)
          hold)::text""")
 
-_SUGGEST = _with_settings("""ARRAY(
-    SELECT {schema}.username_suggest(%(name)s, %(count)s::int, %(namespace)s, %(scope)s))""")
+_SUGGEST = _with_settings("""pg_catalog.to_json(ARRAY(
+    SELECT {schema}.username_suggest(%(name)s, %(count)s::int, %(namespace)s, %(scope)s)))::text""")
 _RELEASE = "SELECT {schema}.username_release(%(name)s, %(holder)s, %(namespace)s, %(scope)s)"
 _NORMALIZE = "SELECT {schema}.username_normalize(%(name)s, %(namespace)s)"
 
@@ -90,12 +90,12 @@ class Functions:
         try:
             rows = self._extension.query(
                 _CHECK_ALL,
-                names=list(names),
+                names=_array(names),
                 namespace=self._namespace,
-                scopes=_array(scopes),
-                current_names=_array(current_names),
-                holders=_array(holders),
-                languages=_array(languages),
+                scopes=_optional_array(scopes),
+                current_names=_optional_array(current_names),
+                holders=_optional_array(holders),
+                languages=_optional_array(languages),
                 for_mirror=for_mirror,
             )
         except Exception as error:
@@ -106,7 +106,8 @@ class Functions:
         return [(verdict and parse_verdict(verdict), remember) for verdict, remember in rows]
 
     def hold(self, check: Check, duration: timedelta) -> Verdict:
-        both = self._value(_HOLD, check, own_holder=check.holder, duration=duration)
+        interval = f"{duration // timedelta(microseconds=1)} microseconds"
+        both = self._value(_HOLD, check, own_holder=check.holder, duration=interval)
         held, explained = json.loads(both)
         agrees = explained and explained["reason"] == held["reason"]
         return read_verdict(explained | held if agrees else held)
@@ -115,7 +116,7 @@ class Functions:
         return bool(self._value(_RELEASE, check, holder=check.holder))
 
     def suggest(self, check: Check, count: int) -> list[str]:
-        return list(self._value(_SUGGEST, check, count=count))
+        return list(json.loads(self._value(_SUGGEST, check, count=count)))
 
     def normalize(self, name: str) -> str:
         return str(self._value(_NORMALIZE, Check(name)))
@@ -132,5 +133,17 @@ class Functions:
         return self._extension.query(statement, **parameters | others)[0][0]
 
 
-def _array(values: tuple[str, ...]) -> list[str | None] | None:
-    return [value or None for value in values] if any(values) else None
+def _array(values: tuple[str, ...]) -> str:
+    """Returns the text of an SQL array."""
+    return "{" + ",".join(map(_quoted, values)) + "}"
+
+
+def _optional_array(values: tuple[str, ...]) -> str | None:
+    """The same, with a null for each default, and None if all are."""
+    if not any(values):
+        return None
+    return "{" + ",".join([_quoted(value) if value else "NULL" for value in values]) + "}"
+
+
+def _quoted(value: str) -> str:
+    return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -1,10 +1,10 @@
 """Where connections come from: a few of the client's own, or the application's pool."""
 
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any, Protocol
+from queue import SimpleQueue
+from typing import Protocol
 
 import psycopg
 from psycopg.conninfo import make_conninfo
@@ -12,8 +12,7 @@ from psycopg.pq import TransactionStatus
 
 from . import fork
 from .errors import NamecheckError
-
-Connection = psycopg.Connection[Any]
+from .wire import Connection
 
 _CONNECT_TIMEOUT = 10
 
@@ -39,35 +38,49 @@ class OwnPool:
         self._size = size
         self._closed = False
         # By process, so that a forked child neither uses nor closes what its parent has.
-        self._by_pid: dict[int, tuple[threading.Semaphore, list[Connection]]] = {}
+        self._by_pid: dict[int, tuple[SimpleQueue[None], list[Connection]]] = {}
 
-    def _own(self) -> tuple[threading.Semaphore, list[Connection]]:
-        """Returns this process's limit on connections, and those that are idle."""
+    def _own(self) -> tuple[SimpleQueue[None], list[Connection]]:
+        """Returns this process's permits to use a connection, and the connections that are idle."""
         pid = os.getpid()
-        return self._by_pid.get(pid) or self._by_pid.setdefault(
-            pid, (threading.Semaphore(self._size), [])
-        )
+        if pid not in self._by_pid:
+            # A semaphore would do, but is many times slower.
+            permits: SimpleQueue[None] = SimpleQueue()
+            for _ in range(self._size):
+                permits.put(None)
+            self._by_pid.setdefault(pid, (permits, []))
+        return self._by_pid[pid]
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
-        limit, idle = self._own()
-        with limit:
-            try:
-                connection = idle.pop()
-            except IndexError:
-                with fork.delayed():
-                    connection = psycopg.connect(self._conninfo, autocommit=True)
-            try:
-                yield connection
-            finally:
-                is_usable = connection.pgconn.transaction_status == TransactionStatus.IDLE
-                if is_usable:
-                    idle.append(connection)
-                else:
-                    connection.close()
-                # If the server has dropped one connection, it has likely dropped them all.
-                if self._closed or not is_usable:
-                    self.disconnect()
+        permits, idle = self._own()
+        permits.get()
+        connection = None
+        try:
+            connection = self._idle_or_new(idle)
+            yield connection
+        finally:
+            if connection is not None:
+                self._put_back(connection, idle)
+            permits.put(None)
+
+    def _idle_or_new(self, idle: list[Connection]) -> Connection:
+        try:
+            return idle.pop()
+        except IndexError:
+            pass
+        with fork.delayed():
+            return psycopg.connect(self._conninfo, autocommit=True)
+
+    def _put_back(self, connection: Connection, idle: list[Connection]) -> None:
+        is_usable = connection.pgconn.transaction_status == TransactionStatus.IDLE
+        if is_usable:
+            idle.append(connection)
+        else:
+            connection.close()
+        # If the server has dropped one connection, it has likely dropped them all.
+        if self._closed or not is_usable:
+            self.disconnect()
 
     def disconnect(self) -> None:
         """Closes the idle connections."""

@@ -2,7 +2,7 @@
 
 import re
 
-from .mirror.hashtext import hashtext
+from .hashtext import hashtext
 from .violation import Violation
 
 # Citus numbers shards from 102008, so `users_name_2` is another index and no shard's.

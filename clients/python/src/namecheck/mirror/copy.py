@@ -1,71 +1,62 @@
-"""The filters of one description, and the cursor that they are current up to.
+"""The core's copy of a namespace, with what Python must know of its description."""
 
-A fork can come between any two statements here, and the child goes on from what it finds. So
-bits are always set before the cursor or the count that vouches for them moves on.
-"""
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from enum import IntEnum
+from functools import partial
+from typing import Any
 
-from ..errors import MirrorError
-from ..verdict import Verdict
-from .bloom import Filter
-from .forms import Json, compile_test
-from .replies import split_poll
+from .. import core
+from ..name_tests import NameTests, Predicate
+from .server import Request
+
+
+class Progress(IntEnum):
+    CURRENT = 0
+    LOADING = 1
+    MUST_DOWNLOAD = 2
+    OTHER_SERVER = 3
+    WAITING = 4
+    UNSUPPORTED = 5
+
+
+class Description:
+    """What a check needs beside the core. Each new description makes a new one of these."""
+
+    def __init__(self, info: dict[str, Any], predicate: Predicate | None) -> None:
+        self.language: str = info["language"]
+        self.conditions: str | None = info["conditions"]
+        patterns = [_compile(source) for source in info["patterns"]]
+        has_tests = patterns or self.conditions is not None
+        self.tests = NameTests(patterns, predicate) if has_tests else None
 
 
 class Copy:
-    def __init__(self, description: Json, previous: "Copy | None", max_memory_bytes: int) -> None:
-        """Takes over the filters that the description says to keep. The others start empty."""
-        shapes = description["filters"]
-        kept = {
-            shape["id"]: (previous.by_id if previous else {})[shape["id"]]
-            for shape in shapes
-            if shape["keep"]
-        }
-        self.new_bytes: int = sum(shape["bytes"] for shape in shapes if not shape["keep"])
-        self.size = self.new_bytes + sum(each.size for each in kept.values())
-        if self.size > max_memory_bytes:
-            raise MirrorError(
-                f"the filters take {self.size} bytes, and max_memory_bytes is {max_memory_bytes}"
-            )
+    def __init__(self, taken_bytes: int) -> None:
+        self.core = core.new_client(taken_bytes)
+        # None from just before the core reads a description until the mirror has accepted it.
+        self.description: Description | None = None
 
-        self.filters = [kept.get(shape["id"]) or _empty_filter(shape) for shape in shapes]
-        self.by_id: dict[str, Filter] = {
-            shape["id"]: each for shape, each in zip(shapes, self.filters, strict=True)
-        }
-        # The filters' numbers in the order of download, and how many are known to be whole.
-        self._order = sorted(range(len(shapes)), key=lambda number: self.filters[number].size)
-        self._whole = 0
-        self.cursor = bytes.fromhex(description["cursor"])
-        self.verdict = Verdict(True, "available", description["message"], "mirror")
-        self.is_available = compile_test(description, self.filters)
+    def info(self) -> dict[str, Any]:
+        return core.info(self.core)
 
-    def unfinished(self) -> list[int]:
-        """Returns the numbers of the filters that lack pieces."""
-        return [number for number, each in enumerate(self.filters) if not each.is_whole]
+    def request(self, poll_is_due: bool) -> tuple[Request, list[Any]]:
+        kind, arguments = self.core.request(poll_is_due)
+        return Request(kind), json.loads(arguments)
 
-    def next_to_download(self) -> int | None:
-        """Returns the number of the smallest filter that lacks pieces, if there is one.
+    def feed(self, request: Request, result: bytes) -> Progress:
+        if request == Request.DESCRIBE:
+            self.description = None
+        return Progress(self.core.feed(result))
 
-        Any thread may call this: a race can only set the count back, which is harmless.
-        """
-        for place in range(self._whole, len(self._order)):
-            if not self.filters[self._order[place]].is_whole:
-                return self._order[place]
-            self._whole = place + 1
-        return None
-
-    @property
-    def is_whole(self) -> bool:
-        return self.next_to_download() is None
-
-    def apply_poll(self, body: memoryview) -> None:
-        cursor, hashes = split_poll(body, len(self.filters))
-        for each, added in zip(self.filters, hashes, strict=True):
-            for (hashed,) in added:
-                each.add(hashed)
-        self.cursor = cursor
+    def prepare_to_remember(self) -> Callable[[bytes], object]:
+        """Returns a function that takes the taken names of a query that is sent after this call."""
+        return partial(self.core.remember, self.core.ticket())
 
 
-def _empty_filter(shape: Json) -> Filter:
-    if shape["bytes"] * 8 != shape["blocks"] * 2 ** min(shape["shift"], 64):
-        raise ValueError("a filter's size does not fit its shape")
-    return Filter(shape["shift"], shape["probes"], shape["blocks"])
+def _compile(source: str) -> re.Pattern[str] | None:
+    with suppress(re.error, OverflowError, RecursionError):
+        return re.compile(source, re.DOTALL)
+    return None

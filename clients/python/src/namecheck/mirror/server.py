@@ -1,16 +1,24 @@
-"""The protocol's three calls, repeated where a load balancer sends one to another server."""
+"""Sends the core's requests, as docs/mirror-protocol.md describes them."""
 
-from collections.abc import Iterator
-from typing import Any
+from enum import IntEnum
 
 from ..database import TimedDatabase
 from ..extension import Extension
 from ..pool import Pool
-from .copy import Copy
-from .forms import Json
-from .replies import PROTOCOL, BadReply, Status, split_status
 
-_TRIES = 6
+
+class Request(IntEnum):
+    DESCRIBE = 0
+    READ = 1
+    POLL = 2
+
+
+_CURSOR = "pg_catalog.decode(%(0)s, 'hex')"
+_CALLS = {
+    Request.DESCRIBE: f"describe(2, %(namespace)s, {_CURSOR}, %(1)s::text::int[])::text",
+    Request.READ: f"read({_CURSOR}, %(1)s::int, %(2)s::bigint, %(3)s::int, %(namespace)s)",
+    Request.POLL: f"poll({_CURSOR}, %(namespace)s)",
+}
 
 # Cutting a connection does not end a wait for a lock, so the server must give up first, or its
 # backends would pile up behind a long migration. The setting ends with the statement's transaction.
@@ -18,9 +26,6 @@ _SELECT = (
     "SELECT {{schema}}.namecheck_mirror_{call}"
     " WHERE pg_catalog.set_config('lock_timeout', %(lock_timeout)s, true) IS NOT NULL"
 )
-_DESCRIBE = "describe(%(protocol)s::int, %(namespace)s, %(cursor)s, %(unfinished)s::int[])"
-_READ = "read(%(cursor)s, %(filter)s::int, %(start)s::bigint, %(length)s::int, %(namespace)s)"
-_POLL = "poll(%(cursor)s, %(namespace)s)"
 
 
 class Server:
@@ -29,58 +34,19 @@ class Server:
         self._extension = Extension(self._database)
         self._namespace = namespace
         self._lock_timeout = f"{min(timeout / 2, 60):.3f}s"
-        self._has_met_another = False
 
-    def describe(self, copy: Copy | None) -> Json:
-        """Describes the namespace, by preference on the server that the copy came from."""
-        for _ in self._tries():
-            description: Json = self._call(
-                _DESCRIBE,
-                protocol=PROTOCOL,
-                cursor=copy.cursor if copy else None,
-                unfinished=copy.unfinished() if copy else [],
-            )
-            if not isinstance(description, dict) or description.get("protocol") != PROTOCOL:
-                raise BadReply(f"a description is not of protocol {PROTOCOL}")
-            if not (copy and self._has_met_another) or any(
-                shape["keep"] for shape in description.get("filters", ())
-            ):
-                break
-        return description
+    def send(self, request: Request, arguments: list[object]) -> bytes:
+        """Returns the result as the core takes it."""
+        result = self._extension.query(
+            _SELECT.format(call=_CALLS[request]),
+            namespace=self._namespace,
+            lock_timeout=self._lock_timeout,
+            **{str(place): argument for place, argument in enumerate(arguments)},
+        )[0][0]
+        return result.encode() if isinstance(result, str) else result or b""
 
-    def read(
-        self, cursor: bytes, number: int, start: int, length: int
-    ) -> tuple[Status, memoryview]:
-        status, piece = self._ask(_READ, cursor=cursor, filter=number, start=start, length=length)
-        if status == Status.CURRENT and len(piece) != length:
-            raise BadReply(f"a piece has {len(piece)} bytes in place of {length}")
-        return status, piece
-
-    def poll(self, cursor: bytes) -> tuple[Status, memoryview]:
-        return self._ask(_POLL, cursor=cursor)
+    def reconnect(self) -> None:
+        self._database.reconnect()
 
     def close(self) -> None:
         self._database.close()
-
-    def _ask(self, call: str, **arguments: object) -> tuple[Status, memoryview]:
-        for _ in self._tries():
-            status, body = split_status(self._call(call, **arguments))
-            if status != Status.OTHER_SERVER:
-                break
-            self._has_met_another = True
-        return status, body
-
-    def _tries(self) -> Iterator[None]:
-        """Yields for each try. A balancer may choose by connection, so later ones get new ones."""
-        for number in range(_TRIES):
-            if number >= _TRIES // 2:
-                self._database.reconnect()
-            yield
-
-    def _call(self, call: str, **arguments: object) -> Any:
-        return self._extension.query(
-            _SELECT.format(call=call),
-            namespace=self._namespace,
-            lock_timeout=self._lock_timeout,
-            **arguments,
-        )[0][0]

@@ -1,4 +1,4 @@
-"""The routing hash of docs/mirror-protocol.md: PostgreSQL's hashtext(), when little-endian."""
+"""PostgreSQL's hashtext() on a little-endian machine, which Citus puts in long names."""
 
 import struct
 
