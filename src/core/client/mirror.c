@@ -318,8 +318,12 @@ take_refusal(NcClient *client, uint64_t status)
 {
 	nc_require_valid_result(status <= NC_OTHER_SERVER);
 
-	/* After a restart, the server serves no read until a poll. */
-	client->must_poll = true;
+	/*
+	 * After a restart, the server serves no read until a poll.  But repeat a
+	 * read first, or a balancer that alternates would give us only the polls.
+	 */
+	client->must_poll = client->request == NC_REQUEST_POLL ||
+						client->strangers >= MAX_STRANGERS / 2;
 	if (status == NC_OTHER_SERVER && bears_with_stranger(client))
 		return NC_MIRROR_OTHER_SERVER;
 	if (status == NC_OUT_OF_DATE)
