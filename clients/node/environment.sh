@@ -20,9 +20,10 @@ install_locked() {
 # Pack the client, and install it in $app, outside the checkout, with copies of
 # these folders.  Other packages are found one level up, in LOCKED's.
 install_client() {
+	"$client/build.sh"
 	mkdir "$app"
 	ln -s "$1/node_modules" "$NC_WORK/node_modules"
 	echo '{"type": "module"}' >"$app/package.json"
 	cp -r "${@:2}" "$app"
-	(cd "$app" && npm install "./$(npm pack "$client")" >&2)
+	(cd "$app" && npm install "./$(npm pack --silent "$client")" >&2)
 }

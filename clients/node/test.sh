@@ -12,12 +12,20 @@ source "$NC_ROOT/clients/node/environment.sh"
 
 install_locked "$client"
 cd "$client"
+./build.sh
 npm run --silent lint
 npm run --silent typecheck
 
+# The tests also run on pg-native, whose binding is compiled against this Node's own headers.
+if [[ ! -e node_modules/libpq/build/Release/addon.node ]]; then
+	prefix=$(node -p 'path.resolve(process.execPath, "../..")')
+	nc_require g++:g++ python3:python3 /usr/include/postgresql/libpq-fe.h:libpq-dev "$prefix/include/node/node.h:libnode-dev"
+	npm_config_nodedir=$prefix npm rebuild libpq --ignore-scripts=false >&2
+fi
+
 nc_prepare pgbouncer:pgbouncer
 install_client "$client" test
-nc_start main 'fsync = off' 'namecheck.memory = 256MB'
+nc_start main 'fsync = off' 'namecheck.memory = 256MB' 'max_prepared_transactions = 4' 'max_connections = 300'
 
 cd "$app/test"
 read -ra chosen <<<"${TESTS:-}"

@@ -11,7 +11,8 @@ install_node_packages() {
 	local wanted
 
 	nc_require node:nodejs npm:npm
-	wanted=$(find package-lock.json ../../clients/node/{package.json,src} -type f |
+	../../clients/node/build.sh
+	wanted=$(find package-lock.json ../../clients/node/{package.json,src,dist} -type f |
 		sort | xargs cat | cksum)
 	if ! grep -qsxF "$wanted" node_modules/.installed; then
 		nc_say "Installing the example's npm packages"

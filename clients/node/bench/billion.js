@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 import { Namecheck } from 'namecheck';
 
-import { owner, percent, setting, UNUSED } from './common.js';
+import { owner, percent, setting, unusedNames } from './common.js';
 
 const WATCH = `SELECT namecheck_watch('users', 'name', capacity => ${setting('CAPACITY')})`;
 
@@ -61,5 +61,6 @@ await download('After a bypass', names, baseline);
 const { rows } = await owner.query('SELECT name FROM users LIMIT 10000');
 await names.ready();
 if (rows.some((row) => names.certainlyAvailable(row.name))) throw new Error('a taken name was called available');
-console.log(`Free names answered locally: ${percent(UNUSED.filter((name) => names.certainlyAvailable(name)).length / UNUSED.length)}`);
+const unused = unusedNames();
+console.log(`Free names answered locally: ${percent(unused.filter((name) => names.certainlyAvailable(name)).length / unused.length)}`);
 await owner.end();

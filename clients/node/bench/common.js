@@ -1,4 +1,4 @@
-// What the sections share. bench.sh has filled the table "users", and set the environment.
+// What the sections share. bench.sh has filled the tables, and set the environment.
 
 import { readFileSync } from 'node:fs';
 
@@ -7,9 +7,11 @@ import pg from 'pg';
 export const owner = new pg.Pool({ max: 4 });
 
 /** Real names that are not in the table. */
-export const UNUSED = readFileSync('unused.txt', 'utf8').trimEnd().split('\n');
+export function unusedNames() {
+  return readFileSync('unused.txt', 'utf8').trimEnd().split('\n');
+}
 
-/** @param {'NAMES' | 'CAPACITY' | 'MIRRORS' | 'DURATION' | 'WRITES'} name */
+/** @param {'CHECKS' | 'CAPACITY' | 'MIRRORS' | 'DURATION' | 'WRITES'} name */
 export function setting(name) {
   return Number(process.env[name]);
 }

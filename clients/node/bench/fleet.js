@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Namecheck } from 'namecheck';
 import pg from 'pg';
 
-import { owner, percent, quantile, setting, UNUSED } from './common.js';
+import { owner, percent, quantile, setting, unusedNames } from './common.js';
 
 const MAX_LAG_MS = 1000;
 const TICK_MS = 10;
@@ -28,7 +28,7 @@ class CountingClient extends pg.Client {
   /** @type {(statement: any) => any} */
   query = (statement) => {
     counts.queries++;
-    if (statement.text.includes('namecheck_mirror_read')) counts.bytesRead += statement.values[3];
+    if (statement.text.includes('namecheck_mirror_read')) counts.bytesRead += statement.values[5];
     return super.query(statement);
   };
 }
@@ -109,7 +109,7 @@ await owner.query(`
   SELECT namecheck_watch('users', 'name'), namecheck_set_rules(), namecheck_reserve('{admin}');
   SELECT username_hold('held', 'holder', '1 day')`);
 await owner.query('SELECT namecheck_rebuild()');
-const available = await owner.query('SELECT name FROM unnest($1::text[]) name WHERE username_available(name)', [UNUSED]);
+const available = await owner.query('SELECT name FROM unnest($1::text[]) name WHERE username_available(name)', [unusedNames()]);
 const free = available.rows.map((row) => String(row.name));
 
 const launched = performance.now();

@@ -28,7 +28,8 @@ export function refuseUnsendable(name) {
 
   const code = found[0].charCodeAt(0).toString(16).toUpperCase().padStart(4, '0');
   const message = `A name cannot contain the invisible character U+${code}. Type the name again.`;
-  return { available: false, reason: 'bad_character', message, decidedBy: 'rules' };
+  const details = { character: found[0], position: [...name.slice(0, found.index)].length + 1 };
+  return { available: false, reason: 'bad_character', message, decidedBy: 'rules', details };
 }
 
 /**
@@ -39,6 +40,18 @@ export function textArgument(value, what) {
   requireString(value, what);
   if (UNSENDABLE.test(value)) throw new TypeError(`${what} must not contain a NUL or half of a surrogate pair`);
   return value;
+}
+
+/** @param {unknown} language */
+export function languageArgument(language) {
+  return language === undefined || language === null ? null : textArgument(language, 'language');
+}
+
+/** @param {number} count */
+export function countArgument(count) {
+  if (!Number.isInteger(count)) throw new TypeError('count must be a whole number');
+  if (count !== (count | 0)) throw new RangeError(`count must fit in 32 bits, not ${count}`);
+  return count;
 }
 
 /**

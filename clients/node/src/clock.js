@@ -1,5 +1,3 @@
-import { performance } from 'node:perf_hooks';
-
 /**
  * A moment, by two clocks. The monotonic one cannot be set back, but it stops while the machine is suspended, and the
  * wall clock does not. So a moment's age is the greater of their two answers.

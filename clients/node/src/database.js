@@ -11,8 +11,9 @@
 const FIND_SCHEMA = `SELECT extnamespace::pg_catalog.regnamespace::text AS schema
   FROM pg_catalog.pg_extension WHERE extname = 'namecheck'`;
 
-/** undefined_function and invalid_schema_name, as after the extension has moved. */
-const NOT_THERE = ['42883', '3F000'];
+export const UNDEFINED_FUNCTION = '42883';
+/** That and invalid_schema_name, as after the extension has moved. */
+const NOT_THERE = [UNDEFINED_FUNCTION, '3F000'];
 
 export class Database {
   #pool;
@@ -76,10 +77,22 @@ export class Database {
     const { rows } = await via.query({ text: FIND_SCHEMA });
     if (rows.length === 0) {
       const message = 'the extension "namecheck" is not in this database; run CREATE EXTENSION namecheck';
-      throw Object.assign(new Error(message), { code: '42883' });
+      throw Object.assign(new Error(message), { code: UNDEFINED_FUNCTION });
     }
     return (this.#schema = String(rows[0].schema));
   }
+}
+
+/**
+ * Returns a FROM clause that sets a holder and a language for its statement alone, and the statement's values with
+ * theirs added. The select list is evaluated after it.
+ * @param {unknown[]} values
+ * @param {{ holder?: string | null, language?: string | null }} settings
+ */
+export function withSettings(values, { holder = null, language = null }) {
+  const given = Object.entries({ holder, language }).filter(([, value]) => value !== null);
+  const calls = given.map(([name], i) => `pg_catalog.set_config('namecheck.${name}', $${values.length + i + 1}::text, true) AS ${name}`);
+  return { from: calls.length > 0 ? `FROM ${calls.join(', ')}` : '', values: [...values, ...given.map(([, value]) => value)] };
 }
 
 /**
@@ -113,6 +126,14 @@ function giveBack(connection, destroy) {
  */
 export function codeOf(error) {
   return error instanceof Error && 'code' in error ? String(error.code) : '';
+}
+
+/**
+ * True of an error that the server raised, and not one of the connection.
+ * @param {unknown} error
+ */
+export function isFromServer(error) {
+  return error instanceof Error && 'severity' in error;
 }
 
 /**

@@ -3,7 +3,7 @@
 import { refuseUnknown } from './arguments.js';
 import { CHECK_VIOLATION, EXCLUSION_VIOLATION, fromText, UNIQUE_VIOLATION } from './error-text.js';
 import { readPrismaError } from './prisma.js';
-import { isShardsConstraint } from './shard-names.js';
+import { cutToBytes, isShardsConstraint, MAX_NAME_BYTES } from './shard-names.js';
 
 /** @import { ErrorOptions, Reason, Verdict } from './index.js' */
 
@@ -14,6 +14,7 @@ import { isShardsConstraint } from './shard-names.js';
  * @property {string} [table]
  * @property {string} [column]
  * @property {string} [detail]
+ * @property {boolean} [lacksKey] The key that PostgreSQL reported was dropped on the way.
  */
 
 const VIOLATIONS = [CHECK_VIOLATION, UNIQUE_VIOLATION, EXCLUSION_VIOLATION];
@@ -66,7 +67,20 @@ export function verdictFromError(error, { column, constraints = [], ...rest } = 
   if (violation.code === CHECK_VIOLATION) {
     return isNamed ? refusal('bad_format', BAD_FORMAT) : null;
   }
-  return isNamed || keyColumns(detail).some((each) => each === column) ? refusal('taken', TAKEN) : null;
+  const isOnColumn = column !== undefined && (keyColumns(detail).includes(column) || isNamedAfter(violation, column));
+  return isNamed || isOnColumn ? refusal('taken', TAKEN) : null;
+}
+
+/**
+ * Says whether a duplicate's index has the name that Prisma or PostgreSQL gives to one on this column alone. With more
+ * columns a name proves nothing: `users_display_name_key` may be on (display, name) or on display_name.
+ * @param {Violation} violation
+ * @param {string} column
+ */
+function isNamedAfter({ lacksKey, table, constraint }, column) {
+  if (!lacksKey || table === undefined) return false;
+  const stem = cutToBytes(`${table}_${column}`, MAX_NAME_BYTES - '_key'.length);
+  return constraint === `${stem}_key` || constraint === `${stem}_idx`;
 }
 
 /**
@@ -103,5 +117,5 @@ function keyColumns(detail) {
  * @returns {Verdict}
  */
 function refusal(reason, message) {
-  return { available: false, reason, message, decidedBy: DECIDED_BY.get(reason) ?? 'index' };
+  return { available: false, reason, message, decidedBy: DECIDED_BY.get(reason) ?? 'index', details: {} };
 }

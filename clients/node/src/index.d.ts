@@ -17,16 +17,27 @@ export interface Query {
   values?: any[];
 }
 
-export interface Options {
+export interface LanguageOption {
+  /** Of messages: a code such as `'fa'`, or an `Accept-Language` header. */
+  language?: string | null;
+}
+
+export interface ScopeOption {
+  scope?: Scope | null;
+}
+
+export interface Options extends LanguageOption {
   /** Default: `'default'`. */
   namespace?: string;
   /** Keep a copy of the filter in this process. Default: false. */
   mirror?: boolean;
-  /** The most by which an answer from the mirror or the cache can be out of date. Default: 1000. */
+  /** The most by which an answer from the mirror can be out of date. Default: 1000. */
   maxLagMs?: number;
   /** The most that the mirror's filters may take. Default: 2 GiB. */
   maxMemoryBytes?: number;
-  /** True only for names that meet the namespace's patterns and the tables' CHECK constraints. */
+  /** The most that the mirror spends on remembering taken names, at 8 bytes each. 0 remembers none. Default: 8 MiB. */
+  takenBytes?: number;
+  /** True only for names that meet the tables' CHECK constraints, and the patterns that the mirror cannot run. */
   predicate?: (name: string) => boolean;
   /** Told why the mirror does not answer, once for each cause. Default: `process.emitWarning`. */
   onWarning?: (warning: Error) => void;
@@ -51,30 +62,44 @@ export interface Verdict {
   reason: Reason;
   /** A sentence for the person. It can quote a character of the name, so escape it. */
   message: string;
+  /** `cache` is a taken name that the mirror remembers. */
   decidedBy: 'mirror' | 'cache' | 'rules' | 'reserved' | 'held' | 'filter' | 'index';
+  details: Details;
+}
+
+/** The particulars of a refusal, as from `username_explain`, without those that are for moderators. */
+export interface Details {
+  /** The length that was missed, in characters. */
+  limit?: number;
+  character?: string;
+  /** Of that character, in code points from 1. */
+  position?: number;
+  separators?: string;
+  /** The number of the pattern that refused the name, from 1. */
+  pattern?: number;
+  constraint?: string;
+  /** When the hold ends, in ISO 8601. */
+  until?: string;
 }
 
 /** The values of a composite index's other columns, such as a tenant. */
 export type Scope = Record<string, string | number | bigint | boolean | null>;
 
-export interface CheckOptions {
-  scope?: Scope | null;
-  /** The name of the asker's own row or hold. */
+export interface CheckOptions extends ScopeOption, LanguageOption {
+  /** The name of the user's own row or hold. */
   currentName?: string | null;
   /** Check as this holder. */
   holder?: string | null;
 }
 
-export interface SuggestOptions {
+export interface SuggestOptions extends ScopeOption, LanguageOption {
   /** Default: 5. */
   count?: number;
-  scope?: Scope | null;
 }
 
-export interface HoldOptions {
+export interface HoldOptions extends ScopeOption, LanguageOption {
   /** Milliseconds, or a PostgreSQL interval such as `'15 minutes'`. Default: 10 minutes. */
   duration?: number | string;
-  scope?: Scope | null;
 }
 
 export type State =
@@ -97,8 +122,10 @@ export interface Stats {
   /** The age of the last poll that confirmed the copy. Null while the copy cannot be used at all. */
   lagMs: number | null;
   memoryBytes: number;
-  /** Filters that have been downloaded whole. */
+  /** Downloads of a filter that have begun. */
   downloads: number;
+  /** Taken names that the mirror remembers. */
+  remembered: number;
   /** Calls of `check` and `certainlyAvailable`. */
   checks: number;
   fromMirror: number;
@@ -114,18 +141,48 @@ export class Namecheck {
   /** Whether inserting this very string would succeed now. */
   check(name: string, options?: CheckOptions): Promise<Verdict>;
   /** True if the mirror knows that the name is available. False means "ask the database". Does no I/O. */
-  certainlyAvailable(name: string): boolean;
+  certainlyAvailable(name: string, options?: ScopeOption): boolean;
   /** Available names that resemble this one. */
   suggest(name: string, options?: SuggestOptions): Promise<string[]>;
   /** Checks the name and, if it is available, keeps it for the holder. */
   hold(name: string, holder: string, options?: HoldOptions): Promise<Verdict>;
   /** Ends the holder's hold on the name, and says whether there was one. */
-  release(name: string, holder: string, options?: { scope?: Scope | null }): Promise<boolean>;
+  release(name: string, holder: string, options?: ScopeOption): Promise<boolean>;
   /** What a person typed, trimmed, composed and lowered as the rules suggest. */
   normalize(name: string): Promise<string>;
   stats(): Stats;
   /** Stops the mirror and frees its memory. The pool stays open, and later checks go to the database. */
   close(): Promise<void>;
+}
+
+/** The document that `namecheck_apply` takes and `namecheck_policy` gives. */
+export interface PolicyDocument {
+  preset?: string;
+  languages?: string[] | string;
+  min_length?: number;
+  max_length?: number;
+  alphabet?: string;
+  separators?: string;
+  mixed_scripts?: boolean;
+  reserved?: string[];
+  blocked?: string[];
+  blocked_anywhere?: string[];
+  allowed?: string[];
+  patterns?: { pattern: string; message?: string | Record<string, string> }[];
+  /** Other options, such as `cooldown`, matter only in a database. */
+  [option: string]: unknown;
+}
+
+/** A policy with no database. It knows nothing of rows or holds. */
+export class Policy {
+  /** Throws an `Error` with an SQLSTATE for its `code`, and perhaps a `hint`, if the document is wrong. */
+  constructor(document: PolicyDocument | string, options?: LanguageOption);
+  /** Whether the rules, lists and patterns accept this very string. */
+  check(name: string, options?: LanguageOption): Verdict;
+  /** The name as it should be checked and stored. */
+  normalize(name: string): string;
+  /** Names like this one that the policy accepts. */
+  suggest(name: string, options?: Omit<SuggestOptions, 'scope'>): string[];
 }
 
 /** Which of a table's own errors are about the name. */

@@ -1,39 +1,37 @@
-// The client. A check asks the mirror, then the cache of taken names, then the database.
-
-import { LRUCache } from 'lru-cache';
+// The client. It asks the mirror, if there is one, and then the database.
 
 import {
+  countArgument,
+  languageArgument,
   positiveNumber,
   refuseUnknown,
   refuseUnsendable,
-  requireString,
   scopeArgument,
   textArgument,
 } from './arguments.js';
-import { Moment } from './clock.js';
-import { Database } from './database.js';
-import { Mirror } from './mirror/mirror.js';
-import { Protocol } from './mirror/protocol.js';
+import { Checks } from './checks.js';
+import { Database, withSettings } from './database.js';
+import { Mirror } from './mirror.js';
+import { Protocol } from './protocol.js';
+import { parseVerdict } from './verdicts.js';
 
+/** @import { Question } from './checks.js' */
 /** @import * as api from './index.js' */
 
-const CACHED_NAMES = 10_000;
-const CACHED_CHARACTERS = 1_000_000;
 const DAY_MS = 86_400_000;
+const MAX_TAKEN_BYTES = 2 ** 30;
+const WITHOUT_DETAILS = ['available', 'taken', 'reserved', 'blocked'];
 
 /** @implements {api.Namecheck} */
 export class Namecheck {
   #database;
   #namespace;
-  #maxLagMs;
+  #language;
   #mirror;
+  #checks;
+  /** That of a check with no options. */
+  #plainQuestion;
   #counts = { checks: 0, fromMirror: 0, fromCache: 0 };
-  /** @type {LRUCache<string, { message: string, asked: Moment }>} */
-  #taken = new LRUCache({
-    max: CACHED_NAMES,
-    maxSize: CACHED_CHARACTERS,
-    sizeCalculation: (_, name) => name.length + 1,
-  });
 
   /**
    * @param {api.Pool} pool
@@ -45,6 +43,8 @@ export class Namecheck {
       mirror = false,
       maxLagMs = 1000,
       maxMemoryBytes = 2 ** 31,
+      takenBytes = 2 ** 23,
+      language,
       predicate,
       onWarning = (warning) => process.emitWarning(warning.message, 'NamecheckWarning'),
       ...rest
@@ -57,14 +57,18 @@ export class Namecheck {
     if (typeof mirror !== 'boolean') throw new TypeError('mirror must be true or false');
     if (predicate !== undefined && typeof predicate !== 'function') throw new TypeError('predicate must be a function');
     if (typeof onWarning !== 'function') throw new TypeError('onWarning must be a function');
+    positiveNumber(maxLagMs, 'maxLagMs', DAY_MS);
     positiveNumber(maxMemoryBytes, 'maxMemoryBytes');
+    if (takenBytes !== 0) positiveNumber(takenBytes, 'takenBytes', MAX_TAKEN_BYTES);
 
     this.#database = new Database(pool);
     this.#namespace = textArgument(namespace, 'namespace');
-    this.#maxLagMs = positiveNumber(maxLagMs, 'maxLagMs', DAY_MS);
+    this.#language = languageArgument(language);
+    this.#plainQuestion = this.#question({});
     this.#mirror = mirror
-      ? new Mirror(new Protocol(this.#database, namespace), { maxLagMs, maxMemoryBytes, predicate, onWarning })
+      ? new Mirror(new Protocol(this.#database, namespace), { maxLagMs, maxMemoryBytes, takenBytes, predicate, onWarning })
       : null;
+    this.#checks = new Checks(this.#database, namespace, this.#mirror);
   }
 
   async ready({ timeoutMs = 30_000, ...rest } = {}) {
@@ -73,11 +77,15 @@ export class Namecheck {
     await this.#mirror?.ready(timeoutMs);
   }
 
-  /** @param {string} name */
-  certainlyAvailable(name) {
-    requireString(name, 'the name');
+  /**
+   * @param {string} name
+   * @param {api.ScopeOption} [options]
+   */
+  certainlyAvailable(name, options) {
+    const question = options === undefined ? this.#plainQuestion : this.#question(options);
+    const isSendable = refuseUnsendable(name) === null;
     this.#counts.checks++;
-    if (!this.#mirror?.certainlyAvailable(name)) return false;
+    if (!isSendable || !this.#mirror?.check(name, question)?.available) return false;
     this.#counts.fromMirror++;
     return true;
   }
@@ -88,29 +96,34 @@ export class Namecheck {
    * @returns {Promise<api.Verdict>}
    */
   async check(name, options) {
-    const { scope, currentName, holder } = options === undefined ? ANYONE : readAsker(options);
+    const question = options === undefined ? this.#plainQuestion : this.#question(options);
+    const refusal = refuseUnsendable(name);
+    this.#counts.checks++;
+    if (refusal !== null) return refusal;
 
-    // A name that is free for everybody is free for this asker too. One that is taken may be the asker's own.
-    if (scope !== ANYONE.scope) this.#counts.checks++;
-    else if (this.certainlyAvailable(name) && this.#mirror) {
-      return { available: true, reason: 'available', message: this.#mirror.message, decidedBy: 'mirror' };
-    }
-    if (scope === ANYONE.scope && currentName === null && holder === null) return this.#checkThroughCache(name);
-    return this.#checkInDatabase(name, { scope, currentName, holder });
+    const verdict = this.#mirror?.check(name, question);
+    if (!verdict) return this.#checks.ask(name, question);
+    if (verdict.decidedBy === 'cache') this.#counts.fromCache++;
+    else this.#counts.fromMirror++;
+    return verdict;
   }
 
   /**
    * @param {string} name
    * @param {api.SuggestOptions} options
    */
-  async suggest(name, { count = 5, scope, ...rest } = {}) {
+  async suggest(name, { count = 5, scope, language, ...rest } = {}) {
     refuseUnknown(rest);
-    if (!Number.isInteger(count)) throw new TypeError('count must be a whole number');
+    countArgument(count);
+    const question = this.#question({ scope, language });
     if (refuseUnsendable(name)) return [];
 
+    const local = this.#mirror?.suggest(name, count, question);
+    if (local) return local;
+    const { from, values } = withSettings([name, count, this.#namespace, question.scope], question);
     const rows = await this.#database.query(
-      (schema) => `SELECT ${schema}.username_suggest($1::text, $2::int, $3::text, $4::jsonb) AS name`,
-      [name, count, this.#namespace, scopeArgument(scope)],
+      (schema) => `SELECT ${schema}.username_suggest($1::text, $2::int, $3::text, $4::jsonb) AS name ${from}`,
+      values,
     );
     return rows.map((row) => String(row.name));
   }
@@ -120,40 +133,55 @@ export class Namecheck {
    * @param {string} holder
    * @param {api.HoldOptions} options
    */
-  async hold(name, holder, { duration = '10 minutes', scope, ...rest } = {}) {
+  async hold(name, holder, { duration = '10 minutes', scope, language, ...rest } = {}) {
     refuseUnknown(rest);
     const interval =
       typeof duration === 'string' ? textArgument(duration, 'duration') : `${positiveNumber(duration, 'duration')} ms`;
+    const refusal = refuseUnsendable(name);
+    if (refusal !== null) return refusal;
 
-    return (
-      refuseUnsendable(name) ??
-      this.#verdict(
-        (schema) => `SELECT * FROM ${schema}.username_hold($1::text, $2::text, $3::interval, $4::text, $5::jsonb)`,
-        [name, textArgument(holder, 'holder'), interval, this.#namespace, scopeArgument(scope)],
-      )
+    const question = this.#question({ scope, language, holder: textArgument(holder, 'holder') });
+    const { from, values } = withSettings([name, holder, interval, this.#namespace, question.scope], { language: question.language });
+    const row = await this.#changeHold(
+      name,
+      question.scope,
+      (schema) => `SELECT pg_catalog.to_json(${schema}.username_hold($1::text, $2::text, $3::interval, $4::text, $5::jsonb))::text
+        AS verdict ${from}`,
+      values,
     );
+
+    // username_hold gives no details, so a check supplies them.
+    const verdict = parseVerdict(row.verdict);
+    if (WITHOUT_DETAILS.includes(verdict.reason)) return verdict;
+    const { reason, details } = await this.#checks.ask(name, question).catch(() => verdict);
+    return reason === verdict.reason ? { ...verdict, details } : verdict;
   }
 
   /**
    * @param {string} name
    * @param {string} holder
-   * @param {{ scope?: api.Scope | null }} options
+   * @param {api.ScopeOption} options
    */
   async release(name, holder, { scope, ...rest } = {}) {
     refuseUnknown(rest);
     if (refuseUnsendable(name)) return false;
 
-    const [{ released }] = await this.#database.query(
-      (schema) => `SELECT ${schema}.username_release($1::text, $2::text, $3::text, $4::jsonb) AS released`,
-      [name, textArgument(holder, 'holder'), this.#namespace, scopeArgument(scope)],
+    const json = scopeArgument(scope);
+    const { released } = await this.#changeHold(
+      name,
+      json,
+      (schema) => `SELECT ${schema}.username_release($1::text, $2::text, $3::text, $4::jsonb)::text AS released`,
+      [name, textArgument(holder, 'holder'), this.#namespace, json],
     );
-    return released === true;
+    return String(released) === 'true';
   }
 
   /** @param {string} name */
   async normalize(name) {
     // Left as it is, for the check to refuse.
     if (refuseUnsendable(name)) return name;
+    const local = this.#mirror?.normalize(name);
+    if (typeof local === 'string') return local;
 
     const [{ normalized }] = await this.#database.query(
       (schema) => `SELECT ${schema}.username_normalize($1::text, $2::text) AS normalized`,
@@ -166,90 +194,42 @@ export class Namecheck {
   stats() {
     const { checks, fromMirror, fromCache } = this.#counts;
     return {
-      ...(this.#mirror?.stats() ?? { state: 'off', detail: null, lagMs: null, memoryBytes: 0, downloads: 0 }),
+      ...(this.#mirror?.stats() ?? { state: 'off', detail: null, lagMs: null, memoryBytes: 0, downloads: 0, remembered: 0 }),
       ...this.#counts,
       localShare: checks === 0 ? 0 : (fromMirror + fromCache) / checks,
     };
   }
 
   async close() {
-    this.#taken.clear();
     await this.#mirror?.close();
   }
 
   /**
-   * @param {string} name
-   * @returns {Promise<api.Verdict>}
+   * @param {api.CheckOptions} options
+   * @returns {Question}
    */
-  async #checkThroughCache(name) {
-    const cached = this.#taken.get(name);
-    if (cached !== undefined && cached.asked.ageMs < this.#maxLagMs) {
-      this.#counts.fromCache++;
-      return { available: false, reason: 'taken', message: cached.message, decidedBy: 'cache' };
-    }
-
-    const asked = new Moment();
-    const verdict = await this.#checkInDatabase(name, ANYONE);
-    if (verdict.reason === 'taken') this.#taken.set(name, { message: verdict.message, asked });
-    return verdict;
+  #question({ scope, currentName = null, holder = null, language, ...rest }) {
+    refuseUnknown(rest);
+    return {
+      scope: scopeArgument(scope),
+      currentName: currentName === null ? null : textArgument(currentName, 'currentName'),
+      holder: holder === null ? null : textArgument(holder, 'holder'),
+      language: languageArgument(language) ?? this.#language,
+    };
   }
 
   /**
+   * Runs a statement that may change whether a name is held, even if it fails, and tells the mirror.
    * @param {string} name
-   * @param {Asker} asker
-   */
-  async #checkInDatabase(name, { scope, currentName, holder }) {
-    const values = [name, this.#namespace, scope, currentName];
-    return (
-      refuseUnsendable(name) ??
-      (holder === null ? this.#verdict(checkSql, values) : this.#verdict(checkAsHolderSql, [...values, holder]))
-    );
-  }
-
-  /**
+   * @param {string} scope
    * @param {import('./database.js').Statement} statement
    * @param {unknown[]} values
-   * @returns {Promise<api.Verdict>}
    */
-  async #verdict(statement, values) {
-    const [row] = await this.#database.query(statement, values);
-    return { available: row.available, reason: row.reason, message: row.message, decidedBy: row.decided_by };
+  async #changeHold(name, scope, statement, values) {
+    try {
+      return (await this.#database.query(statement, values))[0];
+    } finally {
+      this.#mirror?.doubt(name, scope);
+    }
   }
-}
-
-/**
- * @typedef {object} Asker The options of a check, as they are sent.
- * @property {string} scope
- * @property {string | null} currentName
- * @property {string | null} holder
- */
-
-/** @type {Asker} */
-const ANYONE = { scope: '{}', currentName: null, holder: null };
-
-/**
- * @param {api.CheckOptions} options
- * @returns {Asker}
- */
-function readAsker({ scope, currentName = null, holder = null, ...rest }) {
-  refuseUnknown(rest);
-  return {
-    scope: scopeArgument(scope),
-    currentName: currentName === null ? null : textArgument(currentName, 'currentName'),
-    holder: holder === null ? null : textArgument(holder, 'holder'),
-  };
-}
-
-/** @param {string} schema */
-function checkSql(schema) {
-  return `SELECT * FROM ${schema}.username_check($1::text, $2::text, $3::jsonb, $4::text)`;
-}
-
-/**
- * Sets the holder for this statement alone. The check's argument mentions the setting so that it is made first.
- * @param {string} schema
- */
-function checkAsHolderSql(schema) {
-  return `SELECT verdict.* FROM pg_catalog.set_config('namecheck.holder', $5::text, true) AS holder,
-    ${schema}.username_check(CASE WHEN holder IS NOT NULL THEN $1::text END, $2::text, $3::jsonb, $4::text) AS verdict`;
 }

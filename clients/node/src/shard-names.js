@@ -1,12 +1,12 @@
 // Knows a table's index or constraint by the name that Citus gives it on a shard.
 
-import { hashtext } from './mirror/hashtext.js';
+import { hashtext } from './hashtext.js';
 
 /** @import { Violation } from './errors.js' */
 
 /** Citus numbers shards from 102008, so `users_name_2` is another index and no shard's. */
 const SHARD_SUFFIX = /_\d{6,}$/;
-const MAX_NAME_BYTES = 63;
+export const MAX_NAME_BYTES = 63;
 
 /**
  * Says whether an error is about a shard's copy of the named constraint. If it gives a table, that must be the shard.
@@ -28,6 +28,14 @@ function nameOnShard(name, suffix) {
   if (bytes.length + suffix.length <= MAX_NAME_BYTES) return name + suffix;
 
   const end = `_${(hashtext(bytes) >>> 0).toString(16).padStart(8, '0')}${suffix}`;
-  // As a stream, the decoder leaves out a character that was cut in two.
-  return new TextDecoder().decode(bytes.subarray(0, MAX_NAME_BYTES - end.length), { stream: true }) + end;
+  return cutToBytes(name, MAX_NAME_BYTES - end.length) + end;
+}
+
+/**
+ * Shortens a name to whole characters that fit in so many bytes.
+ * @param {string} name
+ * @param {number} bytes
+ */
+export function cutToBytes(name, bytes) {
+  return name.slice(0, new TextEncoder().encodeInto(name, new Uint8Array(bytes)).read);
 }

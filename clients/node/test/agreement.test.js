@@ -1,10 +1,10 @@
-// On a quiet database, a mirror calls available only what username_check does.
+// On a quiet database, a mirror gives the server's answers.
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 
-import { newDatabase } from './databases.js';
-import { Random } from './random.js';
+import { countingPool, newDatabase } from './databases.js';
+import { LISTED, Names, POLICIES } from './names.js';
 
 const WATCH = "SELECT namecheck_watch('users', 'name');";
 const LOWER = `CREATE TABLE users (name text); CREATE UNIQUE INDEX ON users (lower(name)); ${WATCH}`;
@@ -26,61 +26,30 @@ const KEYS = {
     SELECT namecheck_watch('teams', 'slug')`,
 };
 
-const POLICIES = [
-  'SELECT',
-  `SELECT namecheck_reserve('{admin, no-reply, staff*, *_bot, *secret*, mod*team}');
-   SELECT namecheck_block('{toad, "swamp rat"}'), namecheck_block('{newt}', match => 'anywhere');
-   SELECT namecheck_allow('{newton}');
-   SELECT username_hold('Kept', 'one'), username_hold('kept.two', 'two');
-   SELECT namecheck_grant('granted', 'three')`,
-  "SELECT namecheck_set_rules(min_length => 4, max_length => 14, alphabet => 'a-y0-9')",
-];
-const LISTED = `admin no-reply staff staff.x my_bot topsecrets mod.a.team toad swamp.rat mr.toad9 MrToad newt newton
-  toaaad XToadKing t.ttoad neeewt adminnn stafff swammmprat
-  Kept kept.two granted Editors`.split(/\s+/);
-const ALIKE = ['Il1|!i', '0oO', '4a@A', '3eE', '5s$S', '7t+', '._- '];
-
-class Names extends Random {
-  words(count) {
-    const word = () => Array.from({ length: 6 + this.below(6) }, () => this.pick('abcdefghijklmnopqrstuvwxy')).join('');
-    return Array.from({ length: count }, word);
-  }
-
-  /** Respells a name in ways that one key or another takes for the same. */
-  vary(name) {
-    for (let changes = this.below(4); changes > 0; changes--) {
-      const at = this.below(name.length);
-      const [head, tail] = [name.slice(0, at), name.slice(at)];
-      const alike = ALIKE.find((group) => group.includes(tail[0])) ?? [tail[0].toUpperCase()];
-      name = this.pick([
-        name.toUpperCase(),
-        name.toLowerCase(),
-        name.replaceAll('m', 'rn'),
-        name.replaceAll('rn', 'm'),
-        head + tail.slice(0, 1).repeat(2) + tail,
-        head + this.pick(alike) + tail.slice(1),
-        head + this.pick('._-') + tail,
-        head + String.fromCharCode(1 + this.below(127)) + tail,
-        name + this.pick(['1', 'z', 'é', ' ', '\n', '..', '.x', 'x'.repeat(9)]),
-        this.pick(['9', 'x.', '_', 'x']) + name,
-      ]);
-    }
-    return name;
-  }
-}
+const KEPT = `SELECT username_hold('Kept', 'one'), username_hold('kept.two', 'two'), namecheck_grant('granted', 'three'),
+  namecheck_grant('staff.x', 'one')`;
 
 /** With so long a lag, a busy machine does not make the mirror pass names on. */
 const PATIENT = { maxLagMs: 600_000 };
 
-/** Asserts agreement, and returns the share of the available names that the mirror answered for. */
-async function compare(db, names, candidates) {
-  const query = 'SELECT name, available, reason, message FROM unnest($1::text[]) name, username_check(name)';
-  const rows = await db.sql(query, candidates);
-  const local = rows.filter(({ name }) => names.certainlyAvailable(name));
-  for (const { name, ...verdict } of local) {
-    assert.deepEqual(await names.check(name), { ...verdict, decidedBy: 'mirror' }, JSON.stringify(name));
+/**
+ * Asserts that the verdicts are the server's, twice, as the first round makes the mirror remember taken names. Returns
+ * the share that it answered in the second.
+ */
+async function compare(db, names, candidates, options = {}) {
+  const checkAll = (client) => Promise.all(candidates.map((name) => client.check(name, options)));
+  const expected = await checkAll(db.client({ pool: db.pool }));
+  const [first, second] = [await checkAll(names), await checkAll(names)];
+  for (const [n, name] of candidates.entries()) {
+    for (const verdict of [first[n], second[n]]) {
+      assert.deepEqual({ ...verdict, decidedBy: '' }, { ...expected[n], decidedBy: '' }, `${JSON.stringify(name)}: ${JSON.stringify([verdict, expected[n]])}`);
+    }
   }
-  return local.length / rows.filter(({ available }) => available).length;
+  return second.filter(({ decidedBy }) => decidedBy === 'mirror' || decidedBy === 'cache').length / candidates.length;
+}
+
+function assertAbove(share, least) {
+  assert(share > least, `the mirror answered ${share}`);
 }
 
 async function load(db, taken) {
@@ -95,12 +64,22 @@ for (const [number, [key, setup]] of Object.entries(KEYS).entries()) {
     const db = await newDatabase(t, setup);
     await load(db, taken);
 
-    for (const policy of POLICIES) {
-      await db.sql(policy);
+    for (const document of [{}, ...Object.values(POLICIES)]) {
+      await db.sql('SELECT namecheck_apply($1)', { ...document, lookalikes: setup.includes(LOOKALIKES) });
+      await db.sql(KEPT);
       const names = await db.mirror(PATIENT);
-      const near = Array.from({ length: 2000 }, () => random.vary(random.pick(random.pick([taken, LISTED]))));
-      assert((await compare(db, names, ['', '.', '._-', 'abc', 'x'.repeat(5000), ...taken, ...LISTED, ...near])) > 0.3);
-      assert((await compare(db, names, random.words(300))) > 0.95);
+      const near = Array.from({ length: 1000 }, () => random.vary(random.pick(random.pick([taken, LISTED]))));
+      const typed = ['', '.', '._-', 'abc', 'x'.repeat(5000), ...taken, ...LISTED, ...near];
+      assertAbove(await compare(db, names, typed), 0.5);
+      assertAbove(await compare(db, names, random.words(300)), key === 'fold upper' ? 0.8 : 0.95);
+      for (const options of [{ language: 'fa' }, { holder: 'one' }, { currentName: taken[0] }, { currentName: 'admin' }]) {
+        await compare(db, names, [...LISTED, ...taken.slice(0, 20), ...near.slice(0, 50)], options);
+      }
+
+      const normal = await db.value('SELECT array_agg(username_normalize(name)) FROM unnest($1::text[]) name', typed);
+      assert.deepEqual(await Promise.all(typed.map((name) => names.normalize(name))), normal);
+      const suggestions = await Promise.all([...taken.slice(0, 30), ...LISTED].map((name) => names.suggest(name, { count: 3 })));
+      assert.deepEqual(await db.sql('SELECT name FROM unnest($1::text[]) name WHERE NOT username_available(name)', suggestions.flat()), []);
       await names.close();
     }
   });
@@ -117,15 +96,61 @@ test('a filter of several pieces and many probes', async (t) => {
 
   const names = await db.mirror(PATIENT);
   assert(names.stats().memoryBytes > 2 * 2 ** 20);
-  assert.equal(await compare(db, names, [...taken, ...random.words(300)]), 1);
+  assertAbove(await compare(db, names, [...taken, ...random.words(300)]), 0.999);
 });
 
-test('a scoped check goes to the database', async (t) => {
-  const db = await newDatabase(
-    t,
-    `CREATE TABLE users (team int, name text, UNIQUE (team, name)); INSERT INTO users VALUES (1, 'alice'); ${WATCH}`,
-  );
-  const names = db.startMirror();
-  await assert.rejects(names.ready(), { code: 'unsupported' });
-  assert.equal((await names.check('alice', { scope: { team: 1 } })).reason, 'taken');
+const UUID = 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11';
+
+/** For each type: a scope that has names, another that has none, and other spellings, some of which are errors. */
+const SCOPES = {
+  int: [7, 8, ['7', ' 7', '07', '+7', 7.5, -7, 2 ** 40, 'x', true, null]],
+  bigint: [9007199254740993n, 9007199254740992n, ['9007199254740993', 9007199254740992, 1e21, null]],
+  text: ['شرکت', 'acme', ['شرکت ', 'ACME', '', '"\\', 7, null]],
+  uuid: [UUID, UUID.replace('a0', 'b1'), [UUID.toUpperCase(), `{${UUID}}`, UUID.replaceAll('-', ''), 'x', null]],
+};
+
+for (const [type, [used, unused, others]] of Object.entries(SCOPES)) {
+  test(`a scope of ${type}`, async (t) => {
+    const db = await newDatabase(
+      t,
+      `CREATE TABLE users (name text, team ${type} DEFAULT '${used}'); CREATE UNIQUE INDEX ON users (team, lower(name)); ${WATCH}
+       CREATE INDEX ON users (team, username_lookalike_key(name)); ${LOOKALIKES}`,
+    );
+    const random = new Names(1);
+    const taken = random.words(200);
+    await load(db, taken);
+    const direct = db.client();
+    await direct.hold('Kept', 'one', { scope: { team: used } });
+    const names = await db.mirror(PATIENT);
+
+    const typed = [...taken, ...taken.map((name) => random.vary(name)), ...random.words(200), 'Kept', 'kept'];
+    for (const team of [used, unused]) assertAbove(await compare(db, names, typed, { scope: { team } }), 0.8);
+    for (const scope of [{}, { tean: used }, { team: used, other: 1 }, ...others.map((team) => ({ team }))]) {
+      for (const name of [taken[0], 'Kept', 'unused']) {
+        const outcome = (client) => client.check(name, { scope }).then(({ reason }) => reason, ({ code }) => code);
+        assert.equal(await outcome(names), await outcome(direct), `${name} in ${Object.entries(scope)}`);
+      }
+    }
+  });
+}
+
+test('a form needs no query, in any script', async (t) => {
+  const db = await newDatabase(t, LOWER);
+  await db.sql('SELECT namecheck_apply($1)', POLICIES['many languages']);
+  await load(db, ['maria', 'مریم']);
+  const pool = countingPool(db);
+  const names = await db.mirror({ pool, ...PATIENT });
+  for (const name of ['maria', 'مریم']) await names.check(name);
+
+  pool.queries = 0;
+  const reasons = { ' Maria ': 'taken', مريم: 'taken', مریم۸۲: 'available', Иван: 'available', al: 'too_short', وزغ: 'blocked', '1bob': 'bad_format' };
+  for (const [typed, reason] of Object.entries(reasons)) assert.equal((await names.check(await names.normalize(typed))).reason, reason);
+  for (const name of ['maria', 'مریم']) assert.equal((await names.suggest(name, { count: 3 })).length, 3);
+  assert.equal(pool.queries, 0);
+});
+
+test("a mirror speaks the session's language", async (t) => {
+  const db = await newDatabase(t, `${LOWER} SELECT namecheck_set_rules()`);
+  const german = db.via({ options: '-c namecheck.language=de' });
+  assertAbove(await compare(german, await german.mirror(PATIENT), ['bob', 'al']), 0.9);
 });

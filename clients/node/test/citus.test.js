@@ -76,7 +76,7 @@ async function assertChecks(db, kind) {
 async function assertRefusals(db) {
   const names = db.client();
   for (const [name, reason] of Object.entries(SHARDED_REASONS)) {
-    const verdict = await names.check(name);
+    const verdict = { ...(await names.check(name)), details: {} };
     assert.equal(verdict.reason, reason);
     assert.deepEqual(verdictFromError(await db.refusal(INSERT, name), OPTIONS), verdict);
     assert.deepEqual(verdictFromError(await db.refusal(INSERT_SELECT, name), OPTIONS), verdict);

@@ -1,19 +1,15 @@
 // The client without a mirror.
 
 import assert from 'node:assert/strict';
-import { createRequire } from 'node:module';
 import { test } from 'node:test';
 
 import { Namecheck } from 'namecheck';
 import pg from 'pg';
 
 import { bareDatabase, newDatabase, USERS, waitUntil } from './databases.js';
+import { EVERY_POLICY } from './refusals.js';
 
-const TAKEN = { available: false, reason: 'taken', message: 'That name is taken.', decidedBy: 'index' };
-
-test('the package is the installed one', () => {
-  assert.match(createRequire(import.meta.url).resolve('namecheck'), /\/app\/node_modules\/namecheck\//);
-});
+const TAKEN = { available: false, reason: 'taken', message: 'That name is taken.', decidedBy: 'index', details: {} };
 
 test('checks, suggestions and normalizing', async (t) => {
   const db = await newDatabase(t, `${USERS} SELECT namecheck_set_rules()`);
@@ -21,7 +17,7 @@ test('checks, suggestions and normalizing', async (t) => {
   const names = db.client();
   await names.ready();
 
-  const free = { available: true, reason: 'available', message: 'That name is available.', decidedBy: 'filter' };
+  const free = { available: true, reason: 'available', message: 'That name is available.', decidedBy: 'filter', details: {} };
   assert.deepEqual(await names.check('bob'), free);
   assert.deepEqual(await names.check('alice'), TAKEN);
   assert((await names.check('alice', { currentName: 'alice' })).available);
@@ -101,6 +97,8 @@ test('a bad option is named', async (t) => {
     { maxLagMs: '1000' },
     { maxLag: 1 },
     { maxMemoryBytes: -1 },
+    { takenBytes: -1 },
+    { language: 7 },
     { mirror: 'false' },
     { predicate: /x/ },
     { namespace: null },
@@ -126,29 +124,38 @@ test("the extension's schema is found, and followed", async (t) => {
   for (const verdict of await Promise.all([names.check('bob'), names.check('carol')])) assert(verdict.available);
 });
 
-test('the cache has only taken names, for everybody, and briefly', async (t) => {
+test('nothing is cached', async (t) => {
   const db = await newDatabase(t);
-  await db.sql('SELECT namecheck_rebuild()');
   const names = db.client({ maxLagMs: 600_000 });
-
-  const layers = [];
-  for (const name of ['alice', 'alice', 'bob', 'bob']) layers.push((await names.check(name)).decidedBy);
-  assert.deepEqual(layers, ['index', 'cache', 'filter', 'filter']);
-  assert((await names.check('alice', { currentName: 'alice' })).available);
-  assert.deepEqual(await names.check('alice', { holder: 'one' }), TAKEN);
-  assert.equal(names.stats().localShare, 1 / 6);
-
-  const brief = db.client({ maxLagMs: 50 });
-  assert.deepEqual(await brief.check('alice'), TAKEN);
+  assert.deepEqual(await names.check('alice'), TAKEN);
   await db.sql('DELETE FROM users');
-  await waitUntil(async () => (await brief.check('alice')).available);
+  assert((await names.check('alice')).available);
+  assert.equal(names.stats().localShare, 0);
 });
 
-test('the cache is bounded', async () => {
-  const row = { schema: 'public', available: false, reason: 'taken', message: '', decided_by: 'index' };
-  const names = new Namecheck({ query: async () => ({ rows: [row] }), connect() {} }, { maxLagMs: 600_000 });
+test("details, without a moderator's", async (t) => {
+  const db = await newDatabase(t, USERS + EVERY_POLICY);
+  const names = db.client();
+  const expected = { al: { limit: 3 }, 'bo!b': { character: '!', position: 3 }, xnbob: { constraint: 'no_xn' }, admin: {}, a1ice: {} };
+  for (const [name, details] of Object.entries(expected)) {
+    assert.deepEqual((await names.check(name)).details, details);
+    assert.deepEqual((await names.hold(name, 'two')).details, details);
+  }
+  const { until, ...rest } = (await names.hold('bob', 'two')).details;
+  assert(Date.parse(until) > Date.now());
+  assert.deepEqual(rest, {});
+});
 
-  for (let n = 0; n <= 10_000; n++) await names.check(`user${n}`);
-  assert.equal((await names.check('user1')).decidedBy, 'cache');
-  assert.equal((await names.check('user0')).decidedBy, 'index');
+test('a language lasts for its call', async (t) => {
+  const db = await newDatabase(t, `${USERS} SELECT namecheck_set_rules()`);
+  const pool = db.newPool({ max: 1 });
+  const [names, german] = [db.client({ pool }), db.client({ pool, language: 'de' })];
+  const vergeben = 'Dieser Name ist bereits vergeben.';
+
+  assert.equal((await names.check('alice', { language: 'sv,de;q=0.8' })).message, vergeben);
+  assert.equal((await names.hold('alice', 'one', { language: 'de' })).message, vergeben);
+  assert((await names.suggest('Jörg', { language: 'de' })).includes('joerg'));
+  assert.equal((await german.check('alice')).message, vergeben);
+  assert.deepEqual(await german.check('alice', { language: 'en' }), TAKEN);
+  assert.deepEqual(await names.check('alice'), TAKEN);
 });

@@ -70,6 +70,11 @@ export class Database {
     return Object.values((await this.sql(text, ...values))[0])[0];
   }
 
+  /** How many of this database's backends wait for a lock. */
+  waitingBackends() {
+    return this.value("SELECT count(*)::int FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'");
+  }
+
   /** The error that a statement fails with. */
   refusal(text, ...values) {
     return this.sql(text, ...values).then(
@@ -95,11 +100,18 @@ export class Database {
   }
 }
 
+/** A pool that counts its `queries`, apart from a mirror's own, which borrow a connection. */
+export function countingPool(db) {
+  const real = db.newPool();
+  const pool = { queries: 0, query: (statement) => (pool.queries++, real.query(statement)), connect: (done) => real.connect(done) };
+  return pool;
+}
+
 /** A database with nothing in it. */
-export async function bareDatabase(t, host = process.env.PGHOST) {
+export async function bareDatabase(t, host = process.env.PGHOST, options = '') {
   const database = `test_${process.pid}_${databases++}`;
   const admin = new Database(t, { host, database: 'postgres' });
-  await admin.sql(`CREATE DATABASE ${database} STRATEGY file_copy`);
+  await admin.sql(`CREATE DATABASE ${database} STRATEGY file_copy ${options}`);
   await admin.pool.end();
   // Dropping it frees its filters' slots for later tests.
   if (host === process.env.PGHOST) {

@@ -35,7 +35,8 @@ test("a relayed refusal has the check's verdict", async (t) => {
     for (const name of Object.keys(REASONS)) {
       const error = await relayed(db, name, null, code);
       assert.equal(error.constraint, undefined);
-      assert.deepEqual(verdictFromError(error, { column: 'name', constraints: ['no_xn'] }), await names.check(name));
+      const expected = { ...(await names.check(name)), details: {} };
+      assert.deepEqual(verdictFromError(error, { column: 'name', constraints: ['no_xn'] }), expected);
     }
   }
   assert.equal(verdictFromError(await relayed(db, 'admin'), { column: 'email' }), null);

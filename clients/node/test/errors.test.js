@@ -14,7 +14,7 @@ test("a refusal has the check's verdict", async (t) => {
   for (const [name, reason] of Object.entries(REASONS)) {
     const error = await db.refusal('INSERT INTO users VALUES ($1)', name);
     const verdict = verdictFromError(error, { column: 'name', constraints: ['no_xn'] });
-    assert.deepEqual(verdict, await names.check(name));
+    assert.deepEqual(verdict, { ...(await names.check(name)), details: {} });
     assert.equal(verdict.reason, reason);
   }
 });

@@ -8,45 +8,28 @@ import pg from 'pg';
 import { bareDatabase, newDatabase, USERS, waitUntil } from './databases.js';
 import { answers, assertNoticed, complainsOf, tamperingPool } from './mirrors.js';
 
+const MALFORMED = /malformed/;
+
 const BAD_BYTES = [
-  [(reply) => reply.subarray(0, -1), /cut short/],
-  [(reply) => Buffer.concat([reply, Buffer.of(0)]), /longer than it says/],
-  [(reply) => reply.subarray(0, 1), /cut short/],
-  [(reply) => reply.fill(1, 0, 1), /in protocol 1/],
-  [() => null, /cut short/],
-  [(reply) => reply.fill(9, 1, 2), /unknown status 9/],
-  [(reply) => reply.fill(2, 1, 2), /longer than it says/],
+  (reply) => reply.subarray(0, -1),
+  (reply) => Buffer.concat([reply, Buffer.of(0)]),
+  (reply) => reply.subarray(0, 1),
+  (reply) => reply.fill(1, 0, 1),
+  () => null,
+  (reply) => reply.fill(9, 1, 2),
 ];
-
-const [FIRST, LAST] = [-(2 ** 31), 2 ** 31 - 1];
-const BAD_RANGES = [null, 0, '01', {}, [], [0], [0, 1, 2], [1, 0], [0, '1'], [0, 1.5], [false, true], [FIRST - 1, 0], [0, LAST + 1]];
-
-/** Each leaves one hash out. */
-const GAPS = [[[FIRST + 1, LAST]], [[FIRST, LAST - 1]], [[FIRST, -1], [1, LAST]]];
-
-/** Makes a spoiler that lists the first form's first filter once for each range. */
-function withRanges(ranges) {
-  return ({ forms: [form] }) => void (form.filters = ranges.map((range) => ({ ...form.filters[0], range })));
-}
 
 /** Each spoils a description, or returns one to use in its place. */
 const BAD_DESCRIPTIONS = [
   () => [],
   (reply) => JSON.stringify(reply).slice(0, -1),
-  (reply) => ({ ...reply, protocol: 1 }),
-  (reply) => ({ ...reply, state: 'unheard of' }),
   (reply) => ({ ...reply, cursor: undefined }),
   (reply) => ({ ...reply, conditions: undefined }),
-  (reply) => ({ ...reply, forms: [] }),
-  (reply) => void reply.forms[0].characters.pop(),
-  (reply) => void (reply.forms[0].filters[0].filter = -1),
-  (reply) => void (reply.forms[0].patterns = ['a*b']),
+  (reply) => void (reply.keys.sources = []),
+  (reply) => void (reply.keys.sources[0].filters[0].filter = -1),
+  (reply) => void (reply.keys.sources[0].filters[0].range = [0, 1]),
   (reply) => void (reply.filters[0].keep = true),
-  (reply) => void (reply.filters[0].bytes += 64),
   (reply) => void (reply.filters[0].probes = 0),
-  (reply) => void (reply.rules.version = 2),
-  ...BAD_RANGES.map((range) => withRanges([[FIRST, LAST], range])),
-  ...GAPS.map(withRanges),
 ];
 
 /** Makes the retries quick. */
@@ -57,12 +40,12 @@ test('bad polls stop the answers at once, and cost no download', async (t) => {
   const pool = tamperingPool(db, 'poll');
   const names = await db.mirror({ pool });
   const { downloads } = names.stats();
-  const hugeCount = [(reply) => reply.fill(255, 2, 6), /cut short/];
+  const hugeCount = (reply) => reply.fill(255, 2, 6);
 
-  for (const [number, [spoil, complaint]] of [...BAD_BYTES, hugeCount].entries()) {
+  for (const [number, spoil] of [...BAD_BYTES, hugeCount].entries()) {
     pool.change = (send) => send().then(spoil);
     await db.sql('INSERT INTO users VALUES ($1)', `user${number}`);
-    await complainsOf(names, complaint);
+    await complainsOf(names, MALFORMED);
     assert.equal(names.stats().lagMs, null);
     assert.equal((await names.check('unused')).decidedBy, 'filter');
     pool.change = null;
@@ -88,10 +71,10 @@ test('a cursor that the server refuses is replaced', async (t) => {
 
 test('bad pieces', async (t) => {
   const db = await newDatabase(t);
-  for (const [spoil, complaint] of BAD_BYTES) {
+  for (const spoil of BAD_BYTES) {
     const pool = tamperingPool(db, 'read', (send) => send().then(spoil));
     const names = db.startMirror({ pool, ...HASTY });
-    await complainsOf(names, complaint);
+    await complainsOf(names, MALFORMED);
     assert(!names.certainlyAvailable('unused'));
     pool.change = null;
     await answers(names);
@@ -106,12 +89,21 @@ test('bad descriptions', async (t) => {
   for (const spoil of BAD_DESCRIPTIONS) {
     const pool = tamperingPool(db, 'describe', (send) => send().then((reply) => spoil(reply) ?? reply));
     const names = db.startMirror({ pool, ...HASTY });
-    await complainsOf(names, /the server's reply/);
-    await assert.rejects(names.ready({ timeoutMs: 1 }), { code: 'timeout', message: /the server's reply/ });
+    await complainsOf(names, /malformed|JSON/);
+    await assert.rejects(names.ready({ timeoutMs: 1 }), { code: 'timeout', message: /malformed|JSON/ });
     pool.change = null;
     await answers(names);
     await names.close();
   }
+});
+
+test('a server with another version of the core', async (t) => {
+  const db = await newDatabase(t);
+  const pool = tamperingPool(db, 'describe', async (send) => ({ ...(await send()), core: -1 }));
+  const names = db.startMirror({ pool, ...HASTY });
+  await assert.rejects(names.ready(), { code: 'unsupported', message: /same release/ });
+  assert.equal((await names.check('alice')).reason, 'taken');
+  assert.equal(db.warnings.length, 1);
 });
 
 test('past the memory limit it says so once, and uses the database', async (t) => {
@@ -132,16 +124,23 @@ test('an old filter is freed before the next is allocated', async (t) => {
   const watch = "SELECT namecheck_watch('users', 'name', capacity => 10000000);";
   const db = await newDatabase(t, USERS + watch);
   await db.sql('SELECT namecheck_rebuild()');
-  const pool = tamperingPool(db, 'read');
-  const names = await db.mirror({ pool });
+  const { Instance } = WebAssembly;
+  const instances = [];
+  WebAssembly.Instance = function (...args) {
+    instances.push(new Instance(...args));
+    return instances.at(-1);
+  };
+  t.after(() => (WebAssembly.Instance = Instance));
+  const memoryOfModule = () => instances.reduce((sum, { exports }) => sum + exports.memory.buffer.byteLength, 0);
+  const names = await db.mirror();
   const { memoryBytes } = names.stats();
-  const before = process.memoryUsage().arrayBuffers;
+  const before = memoryOfModule();
 
-  const atFirstPiece = new Promise((resolve) => {
-    pool.change = (send) => (resolve(process.memoryUsage().arrayBuffers), send());
-  });
+  const { downloads } = names.stats();
   await db.sql(`ALTER TABLE users DISABLE TRIGGER ALL; ${watch}`);
-  assert((await atFirstPiece) - before < memoryBytes / 2);
+  await waitUntil(() => names.stats().downloads > downloads);
+  await answers(names);
+  assert(memoryOfModule() - before < memoryBytes / 2);
 });
 
 test('clients that must download together spread out', async (t) => {
@@ -156,6 +155,14 @@ test('clients that must download together spread out', async (t) => {
   });
   random.mock.restore();
   assert(firstRead - started > 500);
+});
+
+test('200 mirrors that start together', async (t) => {
+  const db = await newDatabase(t, `${USERS} SELECT namecheck_apply('{"preset": "handle", "languages": ["en", "fa"]}')`);
+  await db.sql('SELECT namecheck_rebuild()');
+  const pool = db.newPool({ max: 20 });
+  const mirrors = await Promise.all(Array.from({ length: 200 }, () => db.mirror({ pool, maxLagMs: 600_000 })));
+  assert(mirrors.every((names) => names.certainlyAvailable('unused')));
 });
 
 test('a role that may not mirror', async (t) => {

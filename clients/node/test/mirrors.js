@@ -28,6 +28,21 @@ export async function assertNoticed(names, name) {
   });
 }
 
+/** Waits until the mirror says that a name is taken, with no query. */
+export function remembers(names, name) {
+  return waitUntil(async () => (await names.check(name)).decidedBy === 'cache');
+}
+
+/** Asserts that a name which has just become available is called so once the lag has passed, and while the mirror answers. */
+export async function assertFreed(names, name) {
+  await outlastLag();
+  await waitUntil(async () => {
+    const isAnswering = names.certainlyAvailable('unused');
+    assert.equal((await names.check(name)).reason, 'available', name);
+    return isAnswering;
+  });
+}
+
 /** Takes a name that the mirror calls available, and sees the mirror follow. */
 export async function signUp(db, names, name) {
   await answers(names, name);

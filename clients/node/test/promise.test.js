@@ -97,7 +97,8 @@ test('a new constraint, with and without an older predicate', async (t) => {
 });
 
 test('a predicate stands for the first conditions', async (t) => {
-  const db = await newDatabase(t, `${USERS} SELECT namecheck_set_option('pattern', '[a-z]+')`);
+  const constrain = (pattern) => `ALTER TABLE users DROP CONSTRAINT IF EXISTS shape, ADD CONSTRAINT shape CHECK (name ~ '^${pattern}$');`;
+  const db = await newDatabase(t, USERS + constrain('[a-z]+'));
   const names = await db.mirror({ predicate: (name) => /^[a-z]+$/.test(name) });
   await answers(names, 'bob');
   assert.equal((await names.check('b0b')).reason, 'bad_format');
@@ -107,12 +108,32 @@ test('a predicate stands for the first conditions', async (t) => {
   assert(!asynchronous.certainlyAvailable('b0b'));
   await asynchronous.close();
 
-  await db.sql("SELECT namecheck_set_option('patterns', $1)", '[{"pattern": "[a-z]{4,}"}]');
+  await db.sql(constrain('[a-z]{4,}'));
   await complainsOf(names, /the predicate is out of date/);
   assert.equal((await names.check('bob')).reason, 'bad_format');
-  await db.sql("SELECT namecheck_set_option('patterns', NULL)");
+  await db.sql(constrain('[a-z]+'));
   await answers(names, 'bob');
   assert.equal(db.warnings.filter(({ message }) => message.includes('out of date')).length, 1);
+});
+
+test('a predicate that throws, or calls the client', async (t) => {
+  const db = await newDatabase(t, `${USERS} ALTER TABLE users ADD CHECK (name <> '')`);
+  function predicate(name) {
+    if (name === 'odd') throw new Error('the predicate failed');
+    return !names.certainlyAvailable(`longer.than.${name}`) && names.stats().state === 'ready';
+  }
+  const names = await db.mirror({ predicate, maxLagMs: 600_000 });
+  await assert.rejects(names.check('odd'), /the predicate failed/);
+  assert.deepEqual([names.certainlyAvailable('bob'), names.certainlyAvailable('alice')], [true, false]);
+});
+
+test('a pattern needs no predicate', async (t) => {
+  const db = await newDatabase(t, `${USERS} SELECT namecheck_set_option('pattern', '[a-z]+')`);
+  const names = await db.mirror();
+  await answers(names, 'bob');
+  assert.equal((await names.check('b0b')).reason, 'bad_format');
+  await db.sql("SELECT namecheck_set_option('pattern', '[a-z]{4,}')");
+  await assertNoticed(names, 'bob');
 });
 
 test('polls that fail', async (t) => {
@@ -245,7 +266,8 @@ test('a load that overruns the ring', async (t) => {
 test('no answer during a download, and names that come during it are kept', async (t) => {
   const db = await sizedDatabase(t, 2_000_000);
   const answered = [];
-  const pool = tamperingPool(db, 'read', async (send, { values: [, , start, length] }) => {
+  const pool = tamperingPool(db, 'read', async (send, { values }) => {
+    const [start, length] = values.slice(-2);
     const piece = await send();
     // The piece was read before the names were added, and later pieces are blanked, so only polls tell of them.
     if (start === 0 && length === 2 ** 20) await db.sql(addUsers(300)).then(outlastLag);

@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 
 import { newDatabase, USERS, waitUntil } from './databases.js';
-import { answers, assertNoticed, complainsOf, signUp, tamperingPool } from './mirrors.js';
+import { answers, assertFreed, assertNoticed, complainsOf, outlastLag, remembers, signUp, tamperingPool } from './mirrors.js';
 import { Balancer, Server, throughPgBouncer } from './servers.js';
 
 test('PgBouncer in transaction mode', async (t) => {
@@ -45,6 +45,26 @@ test('a primary and its standby', async (t) => {
     await names.close();
   });
 
+  await t.test('names that are freed, as a standby sees them', async () => {
+    const names = await onStandby.mirror();
+    const writer = await onPrimary.connect();
+    writer.on('error', () => {});
+    for (const change of ["DELETE FROM users WHERE name = 'dave'", "UPDATE users SET name = 'david' WHERE name = 'dave'"]) {
+      await replicate("INSERT INTO users VALUES ('dave')");
+      await assertNoticed(names, 'dave');
+      assert.equal((await names.check('dave')).reason, 'taken');
+
+      await writer.query(`BEGIN; ${change}`);
+      await replicate('SELECT txid_current(), pg_switch_wal()');
+      await outlastLag();
+      assert.equal((await names.check('dave')).reason, 'taken');
+      await writer.query('COMMIT');
+      await replicate('SELECT');
+      await assertFreed(names, 'dave');
+    }
+    await names.close();
+  });
+
   const balancer = await Balancer.start(t, primary, standby);
   const pools = [onPrimary.pool, onStandby.pool];
   const nextPool = () => pools.reverse()[0];
@@ -72,17 +92,20 @@ test('a primary and its standby', async (t) => {
     });
   }
 
-  /** Restarts a server between two sign-ups that the mirror has not heard of, and counts the downloads that follow. */
+  /** Restarts a server between a rename and a sign-up that the mirror has not heard of, and counts the downloads that follow. */
   async function downloadsAfterRestart(server, db, mode) {
     const pool = tamperingPool(db, 'poll');
     const names = await db.mirror({ pool });
     const { downloads } = names.stats();
-    const [before, after] = ['before', 'after'].map((when) => `${when}.${mode}.${server === primary ? 'primary' : 'standby'}`);
+    const [freed, before, after] = ['freed', 'before', 'after'].map((when) => `${when}.${mode}.${server === primary ? 'primary' : 'standby'}`);
+    await replicate(`INSERT INTO users VALUES ('${freed}')`);
+    await assertNoticed(names, freed);
+    await names.check(freed);
     for (const name of [before, after]) await answers(names, name);
 
     pool.change = () => Promise.reject(new Error('not yet'));
     await complainsOf(names, /not yet/);
-    await replicate(`INSERT INTO users VALUES ('${before}')`);
+    await replicate(`UPDATE users SET name = '${before}' WHERE name = '${freed}'`);
     server.control('restart', '-m', mode);
     // The pools must drop their dead connections first.
     for (const each of [onPrimary, onStandby]) await waitUntil(() => each.value('SELECT true').catch(() => false));
@@ -90,6 +113,7 @@ test('a primary and its standby', async (t) => {
     pool.change = null;
 
     for (const name of [before, after]) await assertNoticed(names, name);
+    await assertFreed(names, freed);
     await names.close();
     return names.stats().downloads - downloads;
   }
@@ -109,11 +133,18 @@ test('a primary and its standby', async (t) => {
   await t.test('a failover', async () => {
     balancer.servers = [primary];
     const names = await onPrimary.via({ host: balancer.host }).mirror();
+    // The standby never hears of this sign-up.
+    standby.control('stop');
+    await onPrimary.sql("INSERT INTO users VALUES ('lost')");
+    await remembers(names, 'lost');
     primary.control('stop', '-m', 'immediate');
+    standby.control('start');
     standby.control('promote');
+    await waitUntil(() => onStandby.value('SELECT true').catch(() => false));
     balancer.servers = [standby];
     await onStandby.sql("INSERT INTO users VALUES ('erin')");
     await assertNoticed(names, 'erin');
+    await assertFreed(names, 'lost');
     await signUp(onStandby, names, 'frank');
   });
 });

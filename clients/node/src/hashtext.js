@@ -1,4 +1,4 @@
-// The routing hash of docs/mirror-protocol.md, which is PostgreSQL's hashtext() on a little-endian server.
+// PostgreSQL's hashtext() on a little-endian server, which Citus uses to shorten a shard's constraint names.
 
 const SEED = (0x9e3779b9 + 3923095) | 0;
 const BLOCK_BYTES = 12;
