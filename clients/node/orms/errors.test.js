@@ -3,9 +3,9 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { before, test } from 'node:test';
 
-import { PrismaPg } from '@prisma/adapter-pg';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import { pgTable, text } from 'drizzle-orm/pg-core';
 import { verdictFromError } from 'namecheck';
@@ -43,10 +43,15 @@ before(() => {
   writeFileSync('errors.prisma', SCHEMA);
   execFileSync('npx', ['prisma', 'generate', '--schema', 'errors.prisma'], { stdio: 'pipe' });
   writeFileSync('generated/rust.js', readFileSync('generated/wasm.js', 'utf8') + RUST_ENGINE);
+
+  writeFileSync('prisma7/errors.prisma', SCHEMA.replace(/^ *(url|engineType) .*$/gm, ''));
+  const env = { ...process.env, PRISMA_SCHEMA_ENGINE_BINARY: '/bin/false' };
+  execFileSync('npx', ['prisma', 'generate', '--schema', 'errors.prisma'], { cwd: 'prisma7', env, stdio: 'pipe' });
 });
 
 async function prismaWrites(t, db, file) {
-  const { PrismaClient } = await import(`./generated/${file}`);
+  const { PrismaClient } = await import(file);
+  const { PrismaPg } = createRequire(new URL(file, import.meta.url))('@prisma/adapter-pg');
   const prisma = new PrismaClient({ adapter: new PrismaPg(db.settings) });
   defer(t, () => prisma.$disconnect());
   return {
@@ -58,8 +63,9 @@ async function prismaWrites(t, db, file) {
 }
 
 const WRITES = {
-  "Prisma's Rust engine": (t, db) => prismaWrites(t, db, 'rust.js'),
-  'Prisma with no Rust engine': (t, db) => prismaWrites(t, db, 'index.js'),
+  'Prisma 7': (t, db) => prismaWrites(t, db, './prisma7/generated/index.js'),
+  "Prisma 6's Rust engine": (t, db) => prismaWrites(t, db, './generated/rust.js'),
+  'Prisma 6 with no Rust engine': (t, db) => prismaWrites(t, db, './generated/index.js'),
   Drizzle(t, db) {
     const users = pgTable('users', { name: text(), email: text() });
     return {
@@ -75,11 +81,12 @@ for (const [title, connect] of Object.entries(WRITES)) {
 
     for (const [method, write] of Object.entries(await connect(t, db))) {
       const errorOf = (name, email) => write({ name, email }).then(assert.fail, (error) => error);
-      const options = { column: 'name', constraints: method === 'raw' ? ['no_xn', 'users_name'] : ['no_xn'] };
+      const lacksKey = method === 'raw' || title === 'Prisma 7';
+      const options = { column: 'name', constraints: lacksKey ? ['no_xn', 'users_name'] : ['no_xn'] };
 
       for (const name of Object.keys(REASONS)) {
         const verdict = verdictFromError(await errorOf(name, 'new@example.org'), options);
-        assert.deepEqual(verdict, await db.client({ pool: db.pool }).check(name), `${method}: ${name}`);
+        assert.deepEqual(verdict, { ...(await db.client({ pool: db.pool }).check(name)), details: {} }, `${method}: ${name}`);
       }
       for (const email of ['alice@example.org', MISLEADING]) {
         assert.equal(verdictFromError(await errorOf('carol', email), options), null, `${method}: ${email}`);
@@ -88,6 +95,20 @@ for (const [title, connect] of Object.entries(WRITES)) {
     }
   });
 }
+
+test("Prisma 7 gives no key, so a duplicate is known by its index's usual name", async (t) => {
+  const db = await newDatabase(
+    t,
+    `CREATE TABLE users (name text UNIQUE, email text UNIQUE, display_name text GENERATED ALWAYS AS (left(email, 3)) STORED UNIQUE);
+     INSERT INTO users VALUES ('alice', 'alice@example.org')`,
+  );
+  for (const [method, write] of Object.entries(await WRITES['Prisma 7'](t, db))) {
+    const verdictOf = (name, email) => write({ name, email }).then(assert.fail, (error) => verdictFromError(error, { column: 'name' }));
+    assert.equal((await verdictOf('alice', 'new@example.org'))?.reason, 'taken', method);
+    assert.equal(await verdictOf('bob', 'alice@example.org'), null, method);
+    assert.equal(await verdictOf('bob', 'alison@example.org'), null, method);
+  }
+});
 
 test('on Citus', NEEDS_CITUS, async (t) => {
   const [db] = await startCluster(t);
@@ -103,7 +124,8 @@ test('on Citus', NEEDS_CITUS, async (t) => {
       const verdictOf = (name, email) => write({ name, email }).then(assert.fail, (error) => verdictFromError(error, options));
 
       for (const name of Object.keys(SHARDED_REASONS)) {
-        assert.deepEqual(await verdictOf(name, 'new@example.org'), await names.check(name), `${title}, ${method}: ${name}`);
+        const expected = { ...(await names.check(name)), details: {} };
+        assert.deepEqual(await verdictOf(name, 'new@example.org'), expected, `${title}, ${method}: ${name}`);
       }
       assert.equal(await verdictOf('carol', MISLEADING), null, `${title}, ${method}`);
     }

@@ -1,4 +1,4 @@
-// Chooses the WebAssembly schema engine, which is in Prisma's npm package. The native one would be a download.
+// For Prisma 6. Chooses the WebAssembly schema engine, which is in its npm package. The native one would be a download.
 // The rest of this file works round that engine's faults in Prisma 6.19. None has to do with the extension.
 
 import { PrismaPg } from '@prisma/adapter-pg';
@@ -27,5 +27,7 @@ function settings() {
 export default defineConfig({
   experimental: { adapter: true },
   engine: 'js',
+  schema: `${process.cwd()}/prisma6/schema.prisma`,
+  migrations: { path: `${process.cwd()}/prisma/migrations` },
   adapter: async () => new PrismaPg(settings()),
 });

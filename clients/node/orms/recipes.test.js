@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { test } from 'node:test';
 
@@ -10,14 +10,19 @@ import { bareDatabase, defer, waitUntil } from './test/databases.js';
 
 const RECIPES = {
   Prisma: {
+    folder: 'prisma7/Prisma',
+    prelude: `export PRISMA_SCHEMA_ENGINE_BINARY=/bin/false
+      npx() { if [[ $2 == generate ]]; then command npx "$@"; else (unset PRISMA_SCHEMA_ENGINE_BINARY; ../migrate.sh "\${@:2}"); fi; }`,
     insert: 'INSERT INTO "User" ("userName", email) VALUES ($1, $1)',
     addColumn: ['prisma/schema.prisma', '  email ', '  bio String?\n  email '],
-    migrate: 'npx prisma migrate dev --skip-generate --name bio',
+    migrate: 'npx prisma migrate dev --name bio',
     migrations: 'prisma/migrations',
     deploy: 'npx prisma migrate deploy',
-    push: 'npx prisma db push --skip-generate',
+    push: 'npx prisma db push',
   },
   Drizzle: {
+    folder: 'Drizzle',
+    prelude: '',
     insert: 'INSERT INTO users (user_name, email) VALUES ($1, $1)',
     addColumn: ['schema.js', '  email:', '  bio: text(),\n    email:'],
     migrate: 'npx drizzle-kit generate --name bio; npx drizzle-kit migrate',
@@ -27,8 +32,8 @@ const RECIPES = {
   },
 };
 
-/** Writes a section's files in a folder of its name, and returns its shell blocks. */
-function startProject(title) {
+/** Writes a section's files in a folder, and returns its shell blocks. */
+function startProject(title, folder) {
   const section = readFileSync('frameworks.md', 'utf8')
     .split(/^## /m)
     .find((each) => each.startsWith(`${title}\n`));
@@ -37,12 +42,11 @@ function startProject(title) {
     if (language === 'sh') {
       commands.push(text);
     } else {
-      const path = `${title}/${/^(?:\/\/|--) (\S+)\n/.exec(text)[1]}`;
+      const path = `${folder}/${/^(?:\/\/|--) (\S+)\n/.exec(text)[1]}`;
       mkdirSync(dirname(path), { recursive: true });
       writeFileSync(path, text);
     }
   }
-  if (title === 'Prisma') copyFileSync('prisma.config.js', 'Prisma/prisma.config.js');
   return commands;
 }
 
@@ -53,16 +57,16 @@ async function appDatabase(t) {
   return Object.assign(db.via({ user: 'app' }), { url: `postgresql://app@localhost/${database}?host=${host}` });
 }
 
-for (const [title, recipe] of Object.entries(RECIPES)) {
+for (const [title, { folder, prelude, ...recipe }] of Object.entries(RECIPES)) {
   function run(db, commands) {
     const env = { ...process.env, DATABASE_URL: db.url };
-    const { status, stdout, stderr } = spawnSync('bash', ['-ec', commands], { cwd: title, env, encoding: 'utf8' });
+    const { status, stdout, stderr } = spawnSync('bash', ['-ec', `${prelude}\n${commands}`], { cwd: folder, env, encoding: 'utf8' });
     assert.equal(status, 0, `${commands}\n${stdout}${stderr}`);
   }
 
   function addColumn(name) {
     const [file, before, after] = recipe.addColumn;
-    const path = `${title}/${file}`;
+    const path = `${folder}/${file}`;
     writeFileSync(path, readFileSync(path, 'utf8').replace(before, after.replace('bio', name)));
   }
 
@@ -75,7 +79,7 @@ for (const [title, recipe] of Object.entries(RECIPES)) {
   }
 
   test(title, async (t) => {
-    const [withMigrations, withPush, ...unused] = startProject(title);
+    const [withMigrations, withPush, ...unused] = startProject(title, folder);
     assert.deepEqual(unused, []);
     const db = await appDatabase(t);
 
@@ -86,7 +90,7 @@ for (const [title, recipe] of Object.entries(RECIPES)) {
 
     await t.test('signing up', async (t) => {
       process.env.DATABASE_URL = db.url;
-      const { signUp, suggest, pool } = await import(`./${title}/sign-up.js`);
+      const { signUp, suggest, pool } = await import(`./${folder}/sign-up.js`);
       defer(t, () => pool.end());
 
       assert.equal((await signUp(' Alice ', 'alice@example.org')).user.userName, 'alice');
@@ -107,9 +111,9 @@ for (const [title, recipe] of Object.entries(RECIPES)) {
     await t.test('a second migration', async () => {
       addColumn('bio');
       run(db, recipe.migrate);
-      const entry = readdirSync(`${title}/${recipe.migrations}`).find((each) => each.includes('_bio'));
+      const entry = readdirSync(`${folder}/${recipe.migrations}`).find((each) => each.includes('_bio'));
       const file = entry.endsWith('.sql') ? entry : `${entry}/migration.sql`;
-      assert.doesNotMatch(readFileSync(`${title}/${recipe.migrations}/${file}`, 'utf8'), /DROP|namecheck/);
+      assert.doesNotMatch(readFileSync(`${folder}/${recipe.migrations}/${file}`, 'utf8'), /DROP|namecheck/);
       await assertWorks(db, 'bio');
     });
 

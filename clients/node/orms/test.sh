@@ -9,8 +9,12 @@ source "$(dirname "$0")/../../../scripts/lib/common.sh"
 source "$NC_ROOT/clients/node/environment.sh"
 
 install_locked "$client/orms"
+install_locked "$client/orms/prisma7"
 nc_prepare
 install_client "$client/orms" "$client/test" "$client"/orms/*.js "$NC_ROOT/docs/frameworks.md"
+mkdir "$app/prisma7"
+cp "$client/orms/prisma7/migrate.sh" "$app/prisma7"
+ln -s "$client/orms/prisma7/node_modules" "$app/prisma7"
 nc_start main 'fsync = off'
 createuser --createdb app
 

@@ -27,7 +27,10 @@ export function readPrismaError(error) {
   const adapted = (name === 'DriverAdapterError' ? error : meta?.driverAdapterError)?.cause;
   if (adapted?.originalMessage) {
     const detail = adapted.detail ?? (adapted.constraint?.fields && detailOfKey(adapted.constraint.fields));
-    return fromText(adapted.originalCode, adapted.originalMessage, detail);
+    const violation = fromText(adapted.originalCode, adapted.originalMessage, detail);
+    // For a duplicate, Prisma 7 gives the index and the table in place of the key.
+    const index = adapted.constraint?.index;
+    return index ? { ...violation, constraint: index, table: adapted.table, lacksKey: true } : violation;
   }
 
   // A duplicate. One in another table of an exclusive namespace is known only by its lack of a key.
