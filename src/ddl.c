@@ -403,6 +403,15 @@ follow_keys_of(Oid table, Node *statement)
 static void
 follow_table(Oid table, Node *statement)
 {
+	/*
+	 * CREATE INDEX CONCURRENTLY has released its lock, but has not committed.
+	 * Waiting for the DDL that was queued behind it could deadlock, so we leave
+	 * the work to the table's next DDL.  Holds derive their keys meanwhile.
+	 */
+	if (IsA(statement, IndexStmt) && ((IndexStmt *) statement)->concurrent &&
+		!ConditionalLockRelationOid(table, RowExclusiveLock))
+		return;
+
 	if (IsA(statement, CreateTrigStmt))
 		nc_admit_created_trigger(get_trigger_oid(
 			table, ((CreateTrigStmt *) statement)->trigname, true));

@@ -401,6 +401,7 @@ nc_record_custom_keys(Oid table)
 		NcTrigger *trigger = lfirst(cell);
 		NcDefinition *definition = nc_definition_read(trigger);
 		NcSource *source;
+		LOCKTAG tag;
 
 		if (definition == NULL || definition->unknown_argument != NULL ||
 			definition->of_skeletons || OidIsValid(trigger->parent))
@@ -410,8 +411,16 @@ nc_record_custom_keys(Oid table)
 			definition->has_custom_key == nc_has_custom_key(source->all_keys))
 			continue;
 
-		/* CREATE INDEX does not lock out another that would do the same. */
-		LockDatabaseObject(TriggerRelationId, trigger->oid, 0, ExclusiveLock);
+		/*
+		 * CREATE INDEX does not lock out another that is making the same
+		 * change, and waiting for that one could deadlock.  If it rolls back,
+		 * the table's next DDL corrects the record.
+		 */
+		SET_LOCKTAG_OBJECT(tag, MyDatabaseId, TriggerRelationId, trigger->oid,
+						   0);
+		if (LockAcquire(&tag, ExclusiveLock, false, true) ==
+			LOCKACQUIRE_NOT_AVAIL)
+			continue;
 		definition->has_custom_key = !definition->has_custom_key;
 		trigger->args = nc_definition_args(definition);
 		nc_trigger_update(trigger);
