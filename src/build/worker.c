@@ -56,7 +56,10 @@ connect_to(Oid database)
 {
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
-	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
+
+	/* Autovacuum also finds expired rows where no connections are allowed. */
+	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid,
+											  BGWORKER_BYPASS_ALLOWCONN);
 
 	/* A standby refuses "serializable", which a database may default to. */
 	SetConfigOption("default_transaction_isolation", "read committed",

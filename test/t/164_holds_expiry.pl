@@ -67,5 +67,11 @@ $dba->wait_for_replay($reader);
 is($reader->query("SELECT $rows"), 'granted lasting permanent', 'a standby replays the deletions');
 is(logged($standby, $started, 0), 0, 'and starts no worker of its own');
 
+$dba->query(q{SELECT namecheck_reserve('{late}', expires_at => now() + '1 day')});
+$node->safe_psql('template1', 'ALTER DATABASE postgres ALLOW_CONNECTIONS false');
+$dba->query(q{UPDATE namecheck_data.namecheck_reservation SET expires_at = now() WHERE name = 'late'});
+$dba->wait_until("$rows = 'granted lasting permanent'");
+pass('the worker also enters a database that allows no connections');
+
 $_->quit for $dba, $reader, $migration, $writer;
 done_testing();
