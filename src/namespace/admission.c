@@ -289,6 +289,12 @@ explain_no_consent(const NcNamespace *ns, Oid table)
 	const char *owner =
 		nc_spell_roles(list_make1_oid(ns->settings->ownership.owner));
 
+	if (owner[0] == '\0')
+		return (NcErrorText){
+			ERRCODE_INSUFFICIENT_PRIVILEGE,
+			psprintf("the owner of namespace \"%s\" has been dropped",
+					 NameStr(ns->name)),
+			"Use a namespace of your own, or have a superuser call namecheck_take_over()."};
 	return (NcErrorText){
 		ERRCODE_INSUFFICIENT_PRIVILEGE,
 		psprintf(

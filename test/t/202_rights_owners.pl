@@ -176,6 +176,12 @@ sub consent
 
 	$alice->query("$WATCH_USERS; REVOKE TRIGGER ON users FROM bob; $WATCH_USERS");
 	is(reasons('taken, free'), 'taken available', "$mode: a watched table no longer needs the grant");
+
+	$dba->query(
+		q{CREATE ROLE gone; GRANT CREATE ON SCHEMA public TO gone; SET ROLE gone;
+		  SELECT namecheck_set_option('owners', 'alice', 'orphan'); RESET ROLE; DROP OWNED BY gone; DROP ROLE gone});
+	like($alice->error(q{SELECT namecheck_watch('users', 'name', 'orphan')}), phrase(42501, 'has been dropped', 'namecheck_take_over'),
+		"$mode: a dropped owner cannot be given consent");
 	$app->messages;
 	return;
 }
