@@ -130,4 +130,17 @@ FROM sources, jsonb_array_elements(scopes) scope WHERE ns IN ('loose_scope', 'ma
 CALL fails('22023', $$SELECT namecheck_grant('boss', 'g', 'name_predicate')$$);
 SELECT namecheck_reserve('{boss}', 'name_predicate'), namecheck_grant('b*', 'g', 'name_predicate');
 SELECT verdict('name_predicate', 'boss', holder => 'g', ns => 'name_predicate');
+
+-- Taking a name by a grant ends its cool-down, so the new row can return to it.
+CREATE TABLE stars (id int PRIMARY KEY, name text UNIQUE);
+INSERT INTO stars VALUES (1, 'star'), (2, 'two');
+SELECT namecheck_watch('stars', 'name', 'stars'), namecheck_set_option('cooldown', '1 day', 'stars');
+UPDATE stars SET name = 'one' WHERE id = 1;
+SELECT namecheck_grant('star', 'g', 'stars');
+SET namecheck.holder = 'g';
+UPDATE stars SET name = 'star' WHERE id = 2;
+RESET namecheck.holder;
+UPDATE stars SET name = 'deux' WHERE id = 2;
+SELECT row_key FROM namecheck_kept_names WHERE name = 'star';
+UPDATE stars SET name = 'star' WHERE id = 2;
 \i sql/include/cleanup.sql

@@ -374,12 +374,22 @@ identify_holder(Version *new)
 		 last_granted.name == nc_caseless_key(holds, candidate->name));
 }
 
+/*
+ * Uses up a grant, and ends the cool-downs that it has overridden.  Those would
+ * later keep the row from taking its own old name back.
+ */
 static void
 use_grant(const Version *new)
 {
 	const NcCandidate *candidate = &new->candidate;
 	const NcHolds *holds = nc_claims_holds(candidate);
+	ListCell *cell;
 
+	foreach(cell, nc_claims_rows(candidate, false))
+	{
+		if (((NcHold *) lfirst(cell))->kind == NC_COOLDOWN)
+			nc_holds_drop(holds, list_make1(lfirst(cell)));
+	}
 	if (nc_holds_drop(holds, nc_claims_rows(candidate, true)) == 0)
 		return;
 	last_granted.subtransaction = GetCurrentTransactionId();
