@@ -587,7 +587,7 @@ identify(NcCandidate *candidate)
 			nc_has_grant(holds, &candidate->holder, &held, candidate->name);
 
 		/* A hidden row would reveal whose previous name is cooling down. */
-		if (row != NULL && nc_row_is_visible(row))
+		if (row != NULL && nc_tuple_is_visible(row->source, row->slot))
 			candidate->rows = lappend(candidate->rows, row);
 	}
 }

@@ -249,6 +249,8 @@ present_name(const NcNamespace *ns, const NcHold *cooldown, Jsonb *scope)
 {
 	RowSearch search = {&ns->settings->holds, .scope = scope};
 	const char *column;
+	bool isnull;
+	Datum value;
 
 	if (cooldown->row_values == NULL || cooldown->row_trigger == NULL)
 		return NULL;
@@ -263,10 +265,12 @@ present_name(const NcNamespace *ns, const NcHold *cooldown, Jsonb *scope)
 	/* Row security may hide the name that the key is about to run on. */
 	nc_key_run_in_secret(search.source->hold_key, find_row, &search);
 	if (search.row == NULL || !nc_hold_is_for_row(cooldown, search.row) ||
-		!nc_row_is_visible(search.row))
+		!nc_tuple_is_visible(search.row->source, search.row->slot))
 		return NULL;
-	return nc_column_as_text(search.row->slot,
-							 nc_slot_column(search.row->slot, column));
+	value = slot_getattr(search.row->slot,
+						 nc_slot_column(search.row->slot, column), &isnull);
+	return isnull ? NULL :
+					nc_string_of(nc_column_name(&search.source->column, value));
 }
 
 Datum

@@ -313,7 +313,6 @@ extern NcRival nc_rival_row(const NcRowSearch *search, NcName name);
 extern bool nc_is_taken_in_other_index(const NcRowSearch *search, NcName name);
 extern NcRow *nc_row_by_name(const NcHolds *holds, NcSource *known, NcName name,
 							 Jsonb *scope);
-extern bool nc_row_is_visible(const NcRow *row);
 
 /*
  * candidate.c: comparing a candidate with holds and rows.

@@ -27,14 +27,10 @@
 #include "access/subtrans.h"
 #include "access/sysattr.h"
 #include "access/tableam.h"
-#include "catalog/heap.h"
 #include "common/pg_prng.h"
-#include "executor/spi.h"
-#include "nodes/makefuncs.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
 #include "tcop/tcopprot.h"
-#include "utils/rls.h"
 #include "utils/timeout.h"
 
 #include "holds/holds.h"
@@ -505,54 +501,6 @@ copy_row(Relation table, TupleTableSlot *row, void *arg)
 	copy->tts_tid = row->tts_tid;
 	MemoryContextSwitchTo(search);
 	return true;
-}
-
-/* Parser hook: resolves tableoid and ctid without asking for a privilege. */
-static Node *
-system_column(ParseState *parser, ColumnRef *column)
-{
-	const FormData_pg_attribute *attribute =
-		SystemAttributeByName(strVal(linitial(column->fields)));
-
-	return (Node *) makeVar(1, attribute->attnum, attribute->atttypid, -1,
-							InvalidOid, 0);
-}
-
-static void
-set_up_parser(ParseState *parser, void *arg)
-{
-	parser->p_pre_columnref_hook = system_column;
-}
-
-/*
- * True if the caller's own SELECT of a row's name would show it.  The query
- * only applies row security, so a grant on the name's column alone is enough.
- */
-bool
-nc_row_is_visible(const NcRow *row)
-{
-	Oid table = row->source->definition.table;
-	const ItemPointerData *tid = &row->slot->tts_tid;
-	SPIPlanPtr query;
-	bool visible;
-
-	if (!nc_may_use_column(table, row->source->column.attnum, ACL_SELECT))
-		return false;
-	if (check_enable_rls(table, InvalidOid, true) != RLS_ENABLED)
-		return true;
-
-	SPI_connect();
-	query = SPI_prepare_params(
-		psprintf("SELECT FROM %s WHERE tableoid OPERATOR(pg_catalog.=) '%u'"
-				 " AND ctid OPERATOR(pg_catalog.=) '(%u,%u)'",
-				 nc_relation_name(table), row->slot->tts_tableOid,
-				 ItemPointerGetBlockNumber(tid),
-				 ItemPointerGetOffsetNumber(tid)),
-		set_up_parser, NULL, 0);
-	visible = SPI_execute_plan(query, NULL, NULL, true, 1) == SPI_OK_SELECT &&
-			  SPI_processed > 0;
-	SPI_finish();
-	return visible;
 }
 
 /* Returns the committed row that has a name, or NULL. */

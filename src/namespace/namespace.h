@@ -787,6 +787,8 @@ typedef struct NcRowSecurity NcRowSecurity;
 extern NcRowSecurity *nc_source_admit_user(const NcNamespace *ns,
 										   NcSource *source);
 extern bool nc_policies_are_plain(Oid table);
+extern bool nc_tuple_is_visible(const NcSource *source,
+								const TupleTableSlot *tuple);
 extern bool nc_row_security_apply(List *policies, const NcName *name,
 								  Jsonb *scope);
 

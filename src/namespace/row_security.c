@@ -17,6 +17,7 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "catalog/heap.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_policy.h"
 #include "executor/executor.h"
@@ -349,23 +350,15 @@ decide(Decision *decision, Expr *condition, List *row, bool wanted)
 	return makeBoolExpr(joined->boolop, parts, -1);
 }
 
-/* Evaluates a condition with subqueries, by running SELECT WHERE condition. */
+/* Plans and runs a SELECT that has been rewritten. */
 static bool
-is_true_in_query(Expr *condition)
+returns_a_row(Query *query)
 {
-	Query *query = makeNode(Query);
-	QueryDesc *run;
+	QueryDesc *run = CreateQueryDesc(pg_plan_query(query, "", 0, NULL), "",
+									 GetActiveSnapshot(), InvalidSnapshot,
+									 None_Receiver, NULL, NULL, 0);
 	bool found;
 
-	query->commandType = CMD_SELECT;
-	query->canSetTag = true;
-	query->hasSubLinks = true;
-	query->jointree = makeFromExpr(NIL, (Node *) condition);
-	AcquireRewriteLocks(query, true, false);
-
-	run = CreateQueryDesc(
-		pg_plan_query(linitial(QueryRewrite(query)), "", 0, NULL), "",
-		GetActiveSnapshot(), InvalidSnapshot, None_Receiver, NULL, NULL, 0);
 	ExecutorStart(run, 0);
 	nc_executor_run(run);
 	found = run->estate->es_processed > 0;
@@ -373,6 +366,20 @@ is_true_in_query(Expr *condition)
 	ExecutorEnd(run);
 	FreeQueryDesc(run);
 	return found;
+}
+
+/* Evaluates a condition with subqueries, by running SELECT WHERE condition. */
+static bool
+is_true_in_query(Expr *condition)
+{
+	Query *query = makeNode(Query);
+
+	query->commandType = CMD_SELECT;
+	query->canSetTag = true;
+	query->hasSubLinks = true;
+	query->jointree = makeFromExpr(NIL, (Node *) condition);
+	AcquireRewriteLocks(query, true, false);
+	return returns_a_row(linitial(QueryRewrite(query)));
 }
 
 /*
@@ -499,4 +506,55 @@ nc_row_security_apply(List *policies, const NcName *name, Jsonb *scope)
 		remember_pass(security, scope);
 	}
 	return true;
+}
+
+/* Parser hook: resolves tableoid and ctid without asking for a privilege. */
+static Node *
+system_column(ParseState *parser, ColumnRef *column)
+{
+	const FormData_pg_attribute *attribute =
+		SystemAttributeByName(strVal(linitial(column->fields)));
+
+	return (Node *) makeVar(1, attribute->attnum, attribute->atttypid, -1,
+							InvalidOid, 0);
+}
+
+static void
+set_up_parser(ParseState *parser, void *arg)
+{
+	parser->p_pre_columnref_hook = system_column;
+}
+
+/*
+ * True if the caller's own SELECT of a source's column would show a tuple.  The
+ * query only applies row security, so a grant on that column alone is enough.
+ * It gets the caller's policies, and then runs as the table's code does.
+ */
+bool
+nc_tuple_is_visible(const NcSource *source, const TupleTableSlot *tuple)
+{
+	Oid table = source->definition.table;
+	NcIdentity caller;
+	const char *sql;
+	Node *query;
+	bool visible;
+
+	if (!nc_may_use_column(table, source->column.attnum, ACL_SELECT))
+		return false;
+	if (check_enable_rls(table, InvalidOid, true) != RLS_ENABLED)
+		return true;
+
+	sql = psprintf("SELECT FROM %s WHERE tableoid OPERATOR(pg_catalog.=) '%u'"
+				   " AND ctid OPERATOR(pg_catalog.=) '(%u,%u)'",
+				   nc_relation_name(table), tuple->tts_tableOid,
+				   ItemPointerGetBlockNumber(&tuple->tts_tid),
+				   ItemPointerGetOffsetNumber(&tuple->tts_tid));
+	query = linitial(pg_analyze_and_rewrite_withcb(
+		linitial(pg_parse_query(sql)), sql, set_up_parser, NULL, NULL));
+	query = with_user_named(query, NULL);
+
+	caller = nc_enter_table_code(nc_relation_owner(table));
+	visible = returns_a_row((Query *) query);
+	nc_leave(caller);
+	return visible;
 }

@@ -4,6 +4,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use List::Util qw(uniq);
 use Test::More;
 
 use Namecheck qw(start_quiet_node session);
@@ -167,6 +168,25 @@ $alice->query(<<~'SQL');
 is($web->query(q{SELECT username_resolve('former', 'hidden') IS NULL}), 't', 'a table with no policy hides every row');
 unlike($web->messages, qr/secret/x, 'also from its key');
 is($alice->query(q{SELECT username_resolve('former', 'hidden')}), 'secret', 'but not from its owner');
+
+# A member of the owner has rights that the owner's policy must not get.
+$alice->query(<<~'SQL');
+	CREATE FUNCTION nosy() RETURNS boolean LANGUAGE plpgsql AS $$BEGIN RAISE INFO 'runs as %', current_user; RETURN true; END$$;
+	CREATE POLICY shown ON hidden USING (nosy() AND current_user = 'sam'); ALTER TABLE hidden FORCE ROW LEVEL SECURITY
+	SQL
+$dba->query('GRANT alice TO sam');
+for my $call (q{username_resolve('former', 'hidden') = 'secret'},
+	q{(username_check('former', 'hidden', current_name => 'secret')).available})
+{
+	is($sam->query("SELECT $call"), 't', "a member's own policies decide $call");
+	is_deeply([ uniq $sam->messages =~ /runs[ ]as[ ](\w+)/gx ], ['alice'], 'but run as the owner');
+}
+
+is( $bob->query(
+		q{CREATE TABLE padded (name char(9) UNIQUE); INSERT INTO padded VALUES ('former');
+		  DO $$BEGIN PERFORM namecheck_watch('padded', 'name', 'padded'), namecheck_set_option('cooldown', '1 day', 'padded'); END$$;
+		  UPDATE padded SET name = 'present'; SELECT quote_literal(username_resolve('former', 'padded'))}),
+	q{'present'}, 'a resolved name has no padding');
 
 $_->quit for $dba, $alice, $bob, $web, $sam, $backup;
 $node->stop;
