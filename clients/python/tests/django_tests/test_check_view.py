@@ -1,5 +1,6 @@
 """The view that a page asks while a person types."""
 
+import fcntl
 import json
 import os
 import tempfile
@@ -116,6 +117,15 @@ class RateLimitTests(TestCase):
         self.assertEqual(sum(statuses), 100)
         (file,) = self.folder.iterdir()
         self.assertEqual(file.stat().st_mode & 0o777, 0o600)
+
+    def test_the_file_is_locked_while_a_count_changes(self, time: Mock) -> None:
+        def try_to_lock(*arguments: object) -> None:
+            with open(next(self.folder.iterdir())) as file, self.assertRaises(BlockingIOError):
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+
+        with patch("os.pwrite", side_effect=try_to_lock) as write:
+            ask(CheckView.as_view(), "bob")
+        write.assert_called_once()
 
     def test_a_shared_cache(self, time: Mock) -> None:
         backend = "django.core.cache.backends.filebased.FileBasedCache"
