@@ -191,7 +191,7 @@ class ConnectionTests(TransactionTestCase):
                 self.assertContains(ask(view, "bob"), '"decided_by": "mirror"')
             self.assertContains(ask(view, "Bob"), '"decided_by": "mirror"')
             self.assertContains(ask(view, "Alice"), '"reason": "taken"')
-            with translation.override("de"):
+            with translation.override("de"), self.assertNumQueries(0):
                 self.assertNotContains(ask(view, "bob"), "is available")
 
     def test_a_database_that_is_away(self):

@@ -98,11 +98,9 @@ class CheckView(View):
             "scope": scope,
             "current_name": self.get_current_name(),
             "holder": self.get_holder(),
+            "language": get_language(),
         }
-        verdict = None
-        if self.mirror:
-            language = None if get_language() in ("en", "en-us") else get_language()
-            verdict = self.mirror.check_in_mirror(name, language=language, **arguments)
+        verdict = self.mirror.check_in_mirror(name, **arguments) if self.mirror else None
         if verdict is None:
             verdict = client.check(name, **arguments)
         if self.suggestions and verdict.reason in _REASONS_TO_SUGGEST:
