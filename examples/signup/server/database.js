@@ -94,8 +94,8 @@ export class Database {
     const name = await normalize(this.#replica, typed);
     const client = this.#justWritten.has(name) ? this.#primary : this.#replica;
     const asker = holder && (await this.hasHolders()) ? { holder } : {};
-    const { decidedBy, ...verdict } = await orUnavailable(client.check(name, asker));
-    return { name, ...verdict, decided_by: decidedBy };
+    const { available, reason, message, decidedBy } = await orUnavailable(client.check(name, asker));
+    return { name, available, reason, message, decided_by: decidedBy };
   }
 
   /**
