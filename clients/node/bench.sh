@@ -3,8 +3,14 @@
 # make bench-node [SECTIONS='people billion fleet'] [NAMES=...] [CHECKS=...]
 #                 [CAPACITY=...] [MIRRORS=...] [DURATION=...] [WRITES=...]
 #
-# Measure the Node client on a throwaway server.  The README says what each
-# section does.
+# Measure the Node client on a throwaway server.  The default section is "people".
+#
+# people	Checks as people type them, in Latin and Persian, with and without a
+#		scope, on NAMES rows and after CHECKS earlier checks.
+# billion	The download of a filter sized for CAPACITY names: time, peak memory
+#		and the event loop's longest stall.  It needs 3 GB.
+# fleet		MIRRORS mirrors for DURATION seconds, under WRITES writes a second and
+#		a rebuild.  It fails if an answer is staler than promised.
 
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/../../scripts/lib/common.sh"

@@ -63,6 +63,8 @@ export function scopeArgument(scope) {
   if (typeof scope !== 'object' || Symbol.iterator in scope) {
     throw new TypeError('scope must be an object of columns and their values, such as { team_id: 7 }');
   }
+  // The usual scope needs no replacer, which costs as much as a mirror's whole check.
+  if (Object.values(scope).every(isPlainValue)) return JSON.stringify(scope);
   return JSON.stringify(scope, (column, value) => {
     // JSON would drop the one, and make null of the other.
     if (value === undefined || (typeof value === 'number' && !Number.isFinite(value))) {
@@ -71,6 +73,11 @@ export function scopeArgument(scope) {
     if (typeof value === 'string') return textArgument(value, `scope.${column}`);
     return typeof value === 'bigint' ? String(value) : value;
   });
+}
+
+/** @param {unknown} value */
+function isPlainValue(value) {
+  return Number.isFinite(value) || (typeof value === 'string' && !UNSENDABLE.test(value));
 }
 
 /**

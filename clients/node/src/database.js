@@ -1,4 +1,7 @@
-// Calls of the extension's functions, in whichever schema it is. None depends on a session, so a pooler may come between.
+// Calls of the extension's functions, in whichever schema it is. Unless they are prepared, none depends on a
+// session, so a pooler may come between.
+
+import { hashtext } from './hashtext.js';
 
 /** @import { Connection, Pool } from './index.js' */
 
@@ -19,10 +22,16 @@ export class Database {
   #pool;
   /** @type {string | undefined} */
   #schema;
+  /** @type {Map<string, string> | null} The names of prepared statements, by their text. Null if none are to be. */
+  #names;
 
-  /** @param {Pool} pool */
-  constructor(pool) {
+  /**
+   * @param {Pool} pool
+   * @param {boolean} prepare
+   */
+  constructor(pool, prepare) {
     this.#pool = pool;
+    this.#names = prepare ? new Map() : null;
   }
 
   get isEnding() {
@@ -39,7 +48,8 @@ export class Database {
   async query(statement, values, via = this.#pool) {
     const schema = this.#schema ?? (await this.#findSchema(via));
     try {
-      return (await via.query({ text: statement(schema), values })).rows;
+      const text = statement(schema);
+      return (await via.query({ name: this.#nameOf(text), text, values })).rows;
     } catch (error) {
       if (!NOT_THERE.includes(codeOf(error)) || (await this.#findSchema(via)) === schema) throw error;
       return this.query(statement, values, via);
@@ -70,6 +80,15 @@ export class Database {
     } finally {
       giveBack(connection, destroy);
     }
+  }
+
+  /**
+   * Names a statement after its text, so that clients which share a pool agree.
+   * @param {string} text
+   */
+  #nameOf(text) {
+    if (this.#names?.has(text) === false) this.#names.set(text, `namecheck_${hashtext(Buffer.from(text)) >>> 0}`);
+    return this.#names?.get(text);
   }
 
   /** @param {Pool | Connection} via */

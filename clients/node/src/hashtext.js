@@ -1,4 +1,4 @@
-// PostgreSQL's hashtext() on a little-endian server, which Citus uses to shorten a shard's constraint names.
+// PostgreSQL's hashtext() on a little-endian server. Citus uses it to shorten the names of a shard's constraints.
 
 const SEED = (0x9e3779b9 + 3923095) | 0;
 const BLOCK_BYTES = 12;

@@ -13,6 +13,7 @@ export interface Connection {
 }
 
 export interface Query {
+  name?: string;
   text: string;
   values?: any[];
 }
@@ -31,6 +32,8 @@ export interface Options extends LanguageOption {
   namespace?: string;
   /** Keep a copy of the filter in this process. Default: false. */
   mirror?: boolean;
+  /** Use prepared statements, which are faster, but which a pooler must support. Default: false. */
+  prepare?: boolean;
   /** The most by which an answer from the mirror can be out of date. Default: 1000. */
   maxLagMs?: number;
   /** The most that the mirror's filters may take. Default: 2 GiB. */

@@ -41,6 +41,7 @@ export class Namecheck {
     const {
       namespace = 'default',
       mirror = false,
+      prepare = false,
       maxLagMs = 1000,
       maxMemoryBytes = 2 ** 31,
       takenBytes = 2 ** 23,
@@ -55,13 +56,14 @@ export class Namecheck {
       throw new TypeError('the first argument must be a node-postgres Pool');
     }
     if (typeof mirror !== 'boolean') throw new TypeError('mirror must be true or false');
+    if (typeof prepare !== 'boolean') throw new TypeError('prepare must be true or false');
     if (predicate !== undefined && typeof predicate !== 'function') throw new TypeError('predicate must be a function');
     if (typeof onWarning !== 'function') throw new TypeError('onWarning must be a function');
     positiveNumber(maxLagMs, 'maxLagMs', DAY_MS);
     positiveNumber(maxMemoryBytes, 'maxMemoryBytes');
     if (takenBytes !== 0) positiveNumber(takenBytes, 'takenBytes', MAX_TAKEN_BYTES);
 
-    this.#database = new Database(pool);
+    this.#database = new Database(pool, prepare);
     this.#namespace = textArgument(namespace, 'namespace');
     this.#language = languageArgument(language);
     this.#plainQuestion = this.#question({});

@@ -100,6 +100,7 @@ test('a bad option is named', async (t) => {
     { takenBytes: -1 },
     { language: 7 },
     { mirror: 'false' },
+    { prepare: 1 },
     { predicate: /x/ },
     { namespace: null },
   ];
@@ -122,6 +123,18 @@ test("the extension's schema is found, and followed", async (t) => {
 
   await db.sql(`ALTER SCHEMA ${schema} RENAME TO moved`);
   for (const verdict of await Promise.all([names.check('bob'), names.check('carol')])) assert(verdict.available);
+});
+
+test('prepared statements, which clients share, and which follow the extension', async (t) => {
+  const db = await newDatabase(t);
+  const pool = db.newPool({ max: 1 });
+  const clients = [db.client({ pool, prepare: true }), db.client({ pool, prepare: true })];
+  for (const names of clients) assert.deepEqual(await names.check('alice'), TAKEN);
+  assert.equal((await pool.query('TABLE pg_prepared_statements')).rowCount, 1);
+
+  await db.sql('ALTER SCHEMA public RENAME TO moved');
+  for (const names of clients) assert.deepEqual(await names.check('alice'), TAKEN);
+  assert((await db.mirror({ pool, prepare: true, maxLagMs: 600_000 })).certainlyAvailable('bob'));
 });
 
 test('nothing is cached', async (t) => {
