@@ -14,7 +14,7 @@ use Time::HiRes qw(usleep);
 use Namecheck qw(start_quiet_node session);
 use Namecheck::Tables qw(users);
 
-for my $program (qw(prometheus-postgres-exporter promtool))
+for my $program (qw(prometheus-sql-exporter promtool))
 {
 	plan skip_all => "$program is not installed" unless can_run($program);
 }
@@ -27,32 +27,25 @@ my ($create_role) = slurp_file('docs/operations.md') =~ /^(CREATE[ ]ROLE[ ]prome
 
 $dba->query($create_role . users() . q{SELECT namecheck_watch('users', 'name')});
 
-local $ENV{DATA_SOURCE_NAME} =
-  sprintf 'host=%s port=%d user=prometheus dbname=postgres sslmode=disable', $node->host, $node->port;
+my $config = PostgreSQL::Test::Utils::tempdir() . '/sql_exporter.yml';
+append_to_file($config, slurp_file('docs/prometheus/sql_exporter.yml') =~ s/interval:[ ]15s/interval: 50ms/rx =~ s{/app[?]}{/postgres?}rx);
+
+# Its driver refuses to start if some of libpq's other variables are set.
 my $exporter = IPC::Run::start(
 	[
-		'prometheus-postgres-exporter', "--web.listen-address=$address",
-		'--extend.query-path=docs/prometheus/queries.yml'
+		'env', '-i', "PATH=$ENV{PATH}", 'PGHOST=' . $node->host, 'PGPORT=' . $node->port, 'LOGLEVEL=error',
+		'prometheus-sql-exporter', "-web.listen-address=$address", "-config.file=$config"
 	],
 	\undef);
 END { local $? = $?; $exporter->kill_kill if $exporter }
 
-# Returns the page's lines about namecheck, once the exporter answers.
-sub scrape
-{
-	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
-	my $response;
+my $page;
 
-	usleep 10_000 while ($response = $client->get("http://$address/metrics"))->{status} == 599 && time < $deadline;
-	is($response->{status}, 200, 'the exporter answers') or diag($response->{content});
-	return join '', grep { /^(?:[#][ ]\w+[ ])?namecheck_/x } split /^/mx, $response->{content};
-}
-
-# The values of the metric's series that have all these labels.
+# The values of the page's series that have this name and all these labels.
 sub values_of
 {
-	my ($page, $metric, %labels) = @_;
-	my @lines = grep { /^namecheck_$metric\{/x } split /\n/x, $page;
+	my ($metric, %labels) = @_;
+	my @lines = grep { /^sql_$metric\{/x } split /\n/x, $page;
 
 	for my $label (keys %labels)
 	{
@@ -63,40 +56,58 @@ sub values_of
 
 sub source
 {
-	my ($page, @metrics) = @_;
-	my %labels = (datname => 'postgres', ns => 'default', table_name => 'users', column_name => 'name');
+	my (@columns) = @_;
+	my %labels = (database => 'postgres', ns => 'default', table_name => 'users', column_name => 'name');
 
-	return join ' ', map { values_of($page, "source_$_", %labels) } @metrics;
+	return join ' ', map { values_of('namecheck_source', %labels, col => $_) } @columns;
 }
 
-is(source(scrape(), qw(ready unavailable names bytes)), '0 0 0 0', 'a source with no filter yet');
+# The exporter queries on a timer, so scrape it until a function of the page gives the expected value.
+sub becomes
+{
+	my ($read, $expected, $label) = @_;
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+
+	do
+	{
+		usleep 10_000;
+		$page = $client->get("http://$address/metrics")->{content};
+	} while ($read->() ne $expected && time < $deadline);
+	return is($read->(), $expected, $label);
+}
+
+becomes(sub { source(qw(ready unavailable names bytes)) }, '0 0 0 0', 'a source with no filter yet');
 
 $dba->query(<<~'SQL');
 	SELECT namecheck_rebuild();
 	SELECT username_available('user1'), username_available('free1'), username_available('free2');
 	SELECT count(*) FROM namecheck_checks;
 	SQL
-my $page = scrape();
-is(values_of($page, 'checks_total', ns => 'default', reason => 'available', decided_by => 'filter'), 2, 'free names');
-is(values_of($page, 'checks_total', reason => 'taken', decided_by => 'index'), 1, 'taken names');
-is(source($page, qw(ready unavailable names capacity bytes estimated_fpr lookups_total maybes_total)) =~ s/\S+e-\d+/tiny/rx,
+becomes(sub { values_of('namecheck_checks', ns => 'default', reason => 'available', decided_by => 'filter') }, 2, 'free names');
+becomes(sub { values_of('namecheck_checks', reason => 'taken', decided_by => 'index') }, 1, 'taken names');
+becomes(
+	sub { source(qw(ready unavailable names capacity bytes estimated_fpr checks maybes)) =~ s/\S+e-\d+/tiny/rx },
 	'1 0 100 ' . $dba->query(q{SELECT capacity || ' ' || bytes FROM namecheck_status}) . ' tiny 3 1',
 	'a ready source');
-ok(IPC::Run::run([qw(promtool check metrics)], \$page), "the metrics follow Prometheus's conventions");
 
-for my $metric (slurp_file('docs/prometheus/alerts.yml') =~ /\b(namecheck_source_\w+)/gx)
+my $ours = join '', grep { /sql_namecheck_/x } split /^/mx, $page;
+ok(IPC::Run::run([qw(promtool check metrics)], \$ours), "the metrics follow Prometheus's conventions");
+for my $selector (slurp_file('docs/prometheus/alerts.yml') =~ /\bsql_(\w+\{.*?\})/gx)
 {
-	like($page, qr/^$metric\{/mx, "the alerts' $metric is exported");
+	isnt(values_of($selector =~ /(\w+)/gx), '', "the alerts' $selector is exported");
 }
 
 $dba->query(<<~'SQL');
 	CREATE INDEX ON users (username_skeleton(name, '._-'));
 	SELECT namecheck_set_option('lookalikes', 'on');
 	SQL
-is(source(scrape(), qw(ready names)), '0 100', 'a column with two filters is one series, ready only if both are');
+becomes(sub { source(qw(ready names)) }, '0 100', 'a column with two filters is one series, ready only if both are');
 
 $dba->query('ALTER TABLE users DISABLE TRIGGER ALL');
-is(source(scrape(), qw(ready unavailable)), '0 1', 'an unavailable source');
+becomes(sub { source(qw(ready unavailable)) }, '0 1', 'an unavailable source');
+
+$dba->query('DROP EXTENSION namecheck CASCADE');
+becomes(sub { values_of('exporter_last_scrape_failed', query => 'namecheck_source') }, 1, 'a query that fails');
 
 command_ok([qw(promtool test rules test/data/alerts_test.yml)], 'the alerts fire when they should, and not before');
 
