@@ -4,8 +4,8 @@
  *
  * Where possible, macros give older versions the newer version's API.
  *
- * The branches for 19 follow what other extensions report, and have never been
- * compiled.  That version also drops the type bits8, so use uint8.
+ * The branches for 19 are for its first beta; see docs/development.md.  That
+ * version also drops the type bits8, so use uint8.
  */
 #ifndef NC_COMPAT_H
 #define NC_COMPAT_H
@@ -54,6 +54,7 @@
 #else
 #define NC_CASEFOLD_FUNCTION InvalidOid
 #define nc_constraint_is_enforced(row) true
+#define ATTRIBUTE_GENERATED_VIRTUAL 'v'
 #define NC_NORETURN pg_attribute_noreturn()
 #define nc_executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, true)
 #define NC_EXECUTE_ONCE(parameter) , parameter /* ExecutorRun()'s last */
@@ -75,8 +76,24 @@
 #if PG_VERSION_NUM >= 190000
 #define nc_table_beginscan_tidrange(table, snapshot, first, last)              \
 	table_beginscan_tidrange(table, snapshot, first, last, 0)
+#define nc_table_tuple_delete(table, place, command, snapshot, wait, failure)  \
+	table_tuple_delete(table, place, command, 0, snapshot, InvalidSnapshot,    \
+					   wait, failure)
+#define nc_shmem_init_hash ShmemInitHash
+#define nc_statement_cancel_handler(signal)                                    \
+	StatementCancelHandler(signal, &(pg_signal_info){0})
+#define NC_EXPLAIN_STATE(parameter) , parameter /* the planner's last */
+#define NC_REPLACED_VAR const Var /* in replace_rte_variables()'s callback */
 #else
 #define nc_table_beginscan_tidrange table_beginscan_tidrange
+#define nc_table_tuple_delete(table, place, command, snapshot, wait, failure)  \
+	table_tuple_delete(table, place, command, snapshot, InvalidSnapshot, wait, \
+					   failure, false)
+#define nc_shmem_init_hash(name, entries, control, flags)                      \
+	ShmemInitHash(name, entries, entries, control, flags)
+#define nc_statement_cancel_handler StatementCancelHandler
+#define NC_EXPLAIN_STATE(parameter)
+#define NC_REPLACED_VAR Var
 #define TupleDescFinalize(desc) ((void) (desc))
 #endif
 

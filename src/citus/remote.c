@@ -315,7 +315,8 @@ without_tables(const Query *query)
  * evaluate functions from the table's indexes, constraints and policies.
  */
 static PlannedStmt *
-plan(Query *query, const char *text, int options, ParamListInfo parameters)
+plan(Query *query, const char *text, int options,
+	 ParamListInfo parameters NC_EXPLAIN_STATE(ExplainState *explain))
 {
 	planner_hook_type next = previous_hook ? previous_hook : standard_planner;
 	NcIdentity caller = {InvalidOid};
@@ -331,7 +332,7 @@ plan(Query *query, const char *text, int options, ParamListInfo parameters)
 				 linitial_node(RangeTblEntry, query->rtable)->relid))
 		query = without_tables(query);
 
-	result = next(query, text, options, parameters);
+	result = next(query, text, options, parameters NC_EXPLAIN_STATE(explain));
 	nc_leave(caller);
 	return result;
 }

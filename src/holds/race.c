@@ -46,10 +46,10 @@
 static volatile sig_atomic_t was_signalled;
 
 static void
-note_signal(SIGNAL_ARGS)
+note_signal(int number)
 {
 	was_signalled = true;
-	StatementCancelHandler(postgres_signal_arg);
+	nc_statement_cancel_handler(number);
 }
 
 /* Timeout handler: cancels the wait as a SIGINT would, but sends none. */

@@ -369,7 +369,8 @@ generation_expression(Oid table, AttrNumber attnum)
 
 /* Callback of replace_rte_variables(), for expand_generated(). */
 static Node *
-generated_or_column(Var *var, replace_rte_variables_context *context)
+generated_or_column(NC_REPLACED_VAR *var,
+					replace_rte_variables_context *context)
 {
 	Table *table = context->callback_arg;
 	Node *expression = generation_expression(table->oid, var->varattno);

@@ -294,7 +294,7 @@ nc_source_admit_user(const NcNamespace *ns, NcSource *source)
  * before an UPDATE, or it will be evaluated again with the name.
  */
 static Node *
-constant_for(Var *var, replace_rte_variables_context *context)
+constant_for(NC_REPLACED_VAR *var, replace_rte_variables_context *context)
 {
 	Term *term = context->callback_arg;
 	const char *name =
@@ -354,9 +354,9 @@ decide(Decision *decision, Expr *condition, List *row, bool wanted)
 static bool
 returns_a_row(Query *query)
 {
-	QueryDesc *run = CreateQueryDesc(pg_plan_query(query, "", 0, NULL), "",
-									 GetActiveSnapshot(), InvalidSnapshot,
-									 None_Receiver, NULL, NULL, 0);
+	QueryDesc *run = CreateQueryDesc(
+		pg_plan_query(query, "", 0, NULL NC_EXPLAIN_STATE(NULL)), "",
+		GetActiveSnapshot(), InvalidSnapshot, None_Receiver, NULL, NULL, 0);
 	bool found;
 
 	ExecutorStart(run, 0);

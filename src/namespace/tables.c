@@ -297,7 +297,6 @@ nc_table_delete(Relation table, ItemPointerData place, bool wait)
 {
 	TM_FailureData failure;
 
-	return table_tuple_delete(table, &place, GetCurrentCommandId(true),
-							  SnapshotAny, InvalidSnapshot, wait, &failure,
-							  false) == TM_Ok;
+	return nc_table_tuple_delete(table, &place, GetCurrentCommandId(true),
+								 SnapshotAny, wait, &failure) == TM_Ok;
 }

@@ -118,8 +118,8 @@ nc_shmem_attach(void)
 	nc_shmem = ShmemInitStruct("namecheck", total_size(), &found);
 	if (!found)
 		initialize(nc_shmem);
-	nc_slots = ShmemInitHash("namecheck slots", nc_max_sources, nc_max_sources,
-							 &control, HASH_ELEM | HASH_BLOBS);
+	nc_slots = nc_shmem_init_hash("namecheck slots", nc_max_sources, &control,
+								  HASH_ELEM | HASH_BLOBS);
 }
 
 /* Allocates contiguous pages, not zeroed.  Returns NULL if no run fits. */

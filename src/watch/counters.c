@@ -89,8 +89,8 @@ nc_namespace_counts_attach(void)
 	order = ShmemInitStruct(LOCK_NAME " order", sizeof(dlist_head), &found);
 	if (!found)
 		dlist_init(order);
-	entries = ShmemInitHash(LOCK_NAME, nc_max_sources, nc_max_sources, &control,
-							HASH_ELEM | HASH_BLOBS);
+	entries = nc_shmem_init_hash(LOCK_NAME, nc_max_sources, &control,
+								 HASH_ELEM | HASH_BLOBS);
 }
 
 /*
