@@ -376,6 +376,7 @@ typedef enum NcProblemKind
 	NC_UNKNOWN_ARGUMENT,
 	NC_NO_COLUMN,
 	NC_NOT_A_STRING,
+	NC_VIRTUAL_COLUMN,
 	NC_NO_INDEX,
 	NC_NAMED_INDEX_UNUSABLE, /* "relation" is another index, if any would do */
 	NC_SEVERAL_INDEXES,		 /* "relation" is one, "reason" lists them */

@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_partitioned_table.h"
 #include "common/shortest_dec.h"
 
 #include "catalog/catalogs.h"
@@ -146,6 +147,28 @@ cure_missing_column(const NcDefinition *definition)
 				   "Call namecheck_watch() with the column's new name");
 }
 
+/* True if a table, at any level, is partitioned by anything but this column. */
+static bool
+is_partitioned_by_others(Oid table, const char *column)
+{
+	HeapTuple row = SearchSysCacheCopy1(PARTRELID, ObjectIdGetDatum(table));
+	Form_pg_partitioned_table key;
+	ListCell *cell;
+
+	if (!HeapTupleIsValid(row))
+		return false;
+	key = (Form_pg_partitioned_table) GETSTRUCT(row);
+	if (key->partnatts > 1 ||
+		key->partattrs.values[0] != get_attnum(table, column))
+		return true;
+	foreach(cell, nc_relation_children(table))
+	{
+		if (is_partitioned_by_others(lfirst_oid(cell), column))
+			return true;
+	}
+	return false;
+}
+
 /* Returns a hint with the CREATE INDEX command that a source needs. */
 static const char *
 cure_missing_index(const NcDefinition *definition)
@@ -159,6 +182,9 @@ cure_missing_index(const NcDefinition *definition)
 						quote_identifier(index),
 						nc_relation_name(definition->table),
 						NameStr(definition->column));
+	if (is_partitioned_by_others(definition->table,
+								 NameStr(definition->column)))
+		return "A unique index on this table must include its partition keys, which then are the names' scope. Create one, or pass another kind of index to namecheck_watch() as index_name.";
 	command = psprintf("CREATE UNIQUE INDEX %s%s%sON %s (%s)",
 					   get_rel_relkind(definition->table) == RELKIND_RELATION ?
 						   "CONCURRENTLY " :
@@ -204,6 +230,15 @@ nc_explain_problem(const NcDefinition *definition, NcProblem problem)
 						 problem.reason),
 				unwatch(definition,
 						"Use a column of type text, varchar or citext")};
+		case NC_VIRTUAL_COLUMN:
+			return (NcErrorText){
+				ERRCODE_FEATURE_NOT_SUPPORTED,
+				psprintf(
+					"%s is a virtual generated column, which can have no index",
+					column),
+				unwatch(
+					definition,
+					"Use a STORED generated column, or the column that this one is computed from")};
 		case NC_NO_INDEX:
 			return (NcErrorText){
 				ERRCODE_UNDEFINED_OBJECT,

@@ -94,6 +94,7 @@ static bool
 has_no_names(const NcSource *source)
 {
 	return source->problem.kind == NC_NOT_A_STRING ||
+		   source->problem.kind == NC_VIRTUAL_COLUMN ||
 		   (source->problem.kind == NC_NO_COLUMN && nc_shmem != NULL);
 }
 

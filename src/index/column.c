@@ -34,6 +34,8 @@ nc_column_resolve(const NcDefinition *definition, NcColumn *column)
 	if (TypeCategory(type) != TYPCATEGORY_STRING)
 		return (NcProblem){NC_NOT_A_STRING,
 						   .reason = format_type_be(attribute->atttypid)};
+	if (attribute->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+		return (NcProblem){NC_VIRTUAL_COLUMN};
 
 	column->attnum = attribute->attnum;
 	column->base_type = type;

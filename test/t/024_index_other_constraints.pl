@@ -6,7 +6,7 @@ use warnings FATAL => 'all';
 
 use Test::More;
 
-use Namecheck qw(start_node session);
+use Namecheck qw(start_node session phrase);
 
 my $node = start_node(
 	'other_indexes',
@@ -265,6 +265,39 @@ is( $app->query(
 		  FROM username_suggest('robert', 20) AS name}),
 	"\n0|5",
 	'suggestions respect the other index');
+
+# A hint offers no index that the server would refuse.
+$dba->query(<<~'SQL');
+	CREATE TABLE by_name (region int, name text) PARTITION BY HASH (name);
+	CREATE TABLE by_region (LIKE by_name) PARTITION BY LIST (region);
+	CREATE TABLE by_both (LIKE by_name) PARTITION BY LIST (name);
+	CREATE TABLE by_both_rest PARTITION OF by_both DEFAULT PARTITION BY LIST (region);
+	SQL
+my ($offered) = $dba->error(q{SELECT namecheck_watch('by_name', 'name', 'hints')}) =~ /Run:[ ](.*)/x;
+is($dba->outcome($offered), '', 'the index for a table that is partitioned by the name');
+like($dba->error("SELECT namecheck_watch('$_', 'name', 'hints')"),
+	qr/42704.*must[ ]include[ ]its[ ]partition[ ]keys(?!.*Run:)/xs, "no index for $_")
+  for qw(by_region by_both);
+
+SKIP:
+{
+	skip 'virtual columns are new in PostgreSQL 18', 3 if $node->pg_version < 18;
+
+	$dba->query(<<~'SQL');
+		CREATE TABLE computed (given text UNIQUE, virtual text GENERATED ALWAYS AS (lower(given)) VIRTUAL,
+		                       name text GENERATED ALWAYS AS (lower(given)) STORED UNIQUE)
+		SQL
+	like($dba->error(q{SELECT namecheck_watch('computed', 'virtual', 'hints')}),
+		phrase('0A000', 'is a virtual generated column', 'HINT:  Use a STORED'), 'no index for a virtual column');
+	is( $dba->outcome(
+			q{SELECT FROM namecheck_watch('computed', 'name', 'hints'), namecheck_set_rules('hints');
+			  INSERT INTO computed VALUES ('X')}),
+		'23514', 'a stored one can be watched');
+	is( $dba->outcome(
+			q{ALTER TABLE computed DROP name, ADD name text GENERATED ALWAYS AS (lower(given)) VIRTUAL;
+			  INSERT INTO computed VALUES ('X')}),
+		'', 'and replacing it with a virtual one fails no write');
+}
 
 $_->quit for $dba, $app;
 done_testing();
