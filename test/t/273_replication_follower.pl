@@ -175,11 +175,11 @@ is( $checker->query(
 publish('UPDATE members SET tenant = 2 WHERE id = 3; UPDATE members SET gone = false WHERE id = 1');
 is(kept('members'), 'ben:hold cat:cooldown:3 kit:cooldown:3', 'a move to another partition, and an undelete');
 
-# From 16 on, a large transaction can be applied by a worker of its own.
+# From 16 on, a large transaction can be applied by a worker of its own.  That is the default from 18.
 my $streaming = $follower->pg_version >= 16 ? 'parallel' : 'on';
 my $worker = $checker->query('SELECT pid FROM pg_stat_subscription WHERE relid IS NULL');
 $checker->query("ALTER SUBSCRIPTION names SET (streaming = $streaming)");
-$checker->wait_until("bool_or(pid <> $worker) FROM pg_stat_subscription");
+$checker->wait_until("bool_or(pid <> $worker) FROM pg_stat_subscription") if $follower->pg_version < 18;
 publish(<<~'SQL');
 	INSERT INTO users SELECT n, 'bulk' || n FROM generate_series(1001, 2000) n;
 	BEGIN; UPDATE users SET username = 'first' || id WHERE id > 1000;
