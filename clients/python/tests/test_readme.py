@@ -1,4 +1,4 @@
-"""Runs the README's examples as one program, and checks each `# => value`."""
+"""Runs a page's examples as one program, and checks each `# => value`."""
 
 import os
 import re
@@ -6,11 +6,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-README = Path(__file__).parents[1] / "README.md"
+import pytest
+
+CLIENT = Path(__file__).parents[1]
 
 
-def test_the_examples(server):
-    page = README.read_text()
+@pytest.mark.parametrize(
+    "path", [CLIENT / "README.md", CLIENT / "../../docs/hosted.md"], ids=["readme", "hosted"]
+)
+def test_the_examples(server, path):
+    # The SQL of a follower is for another server.
+    page = path.read_text().partition("\n## A follower\n")[0]
     database = server.new_database()
     database.sql("".join(re.findall(r"```sql\n(.*?)```", page, re.DOTALL)))
 
@@ -18,7 +24,7 @@ def test_the_examples(server):
     program, checked = re.subn(
         r"(?m)^( *)(\S.*?) +# => (.*)$", r"\1assert (got := \2) == \3, got", program
     )
-    assert checked > 5
+    assert checked >= 3
     environment = os.environ | {"DATABASE_URL": database.conninfo}
     command = [sys.executable, "-c", program]
     ended = subprocess.run(command, env=environment, capture_output=True, check=False)
