@@ -75,7 +75,7 @@ SELECT * FROM judge('a-z', '', ARRAY['abcde!', repeat('a', 25) || '!']);
 SELECT * FROM judge('a-z0-9', '-', ARRAY[U&'\041E', U&'\FF11', U&'a\2013b', 'I', 'é', U&'\3164', U&'\00A0']);
 
 -- Another keyboard's digit is not taken for a letter.
-SELECT * FROM judge('a-z0-9', '', ARRAY[U&'\06F1', U&'\0665', U&'\0966']);
+SELECT * FROM judge('a-z0-9', '', ARRAY[U&'\06F1', U&'\0665', U&'\0966']) \g (format=unaligned)
 SELECT * FROM judge('а-я', '', '{a, Я}');
 SELECT * FROM judge('一-龠', '', ARRAY[U&'\30AB']);
 
