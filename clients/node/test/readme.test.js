@@ -1,4 +1,4 @@
-// Runs the README's examples as one program, and checks each `// => value`.
+// Runs a page's examples as one program, and checks each `// => value`.
 
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
@@ -7,21 +7,26 @@ import { test } from 'node:test';
 
 import { bareDatabase } from './databases.js';
 
-const page = readFileSync(new URL('../node_modules/namecheck/README.md', import.meta.url), 'utf8');
-
-function blocks(language) {
+function blocks(page, language) {
   return [...page.matchAll(RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'gms'))].map(([, text]) => text).join('');
 }
 
-test("the README's examples", async (t) => {
+async function runExamples(t, page) {
   const db = await bareDatabase(t);
-  await db.sql(blocks('sql'));
+  await db.sql(blocks(page, 'sql'));
 
-  const program = blocks('js').replace(/^(.*); \/\/ => (.*)$/gm, 'assert.equal($1, $2);');
-  assert(program.match(/assert/g).length > 5);
+  const program = blocks(page, 'js').replace(/^(.*); \/\/ => (.*)$/gm, 'assert.equal($1, $2);');
+  assert(program.match(/assert/g).length >= 3);
   execFileSync(process.execPath, ['--input-type=module'], {
     input: `import assert from 'node:assert/strict'; ${program}`,
     env: { ...process.env, PGDATABASE: db.settings.database },
     timeout: 60_000,
   });
-});
+}
+
+test("the README's examples", (t) =>
+  runExamples(t, readFileSync(new URL('../node_modules/namecheck/README.md', import.meta.url), 'utf8')));
+
+// The SQL of a follower is for another server.
+test('the policy alone, with no extension', (t) =>
+  runExamples(t, readFileSync(new URL('../hosted.md', import.meta.url), 'utf8').split('\n## A follower\n')[0]));
