@@ -22,6 +22,10 @@ my @ODD = (
 	qw(Maria IVAN lvan t0ad BigToad toaaad toadstool 4cme ADMIN ΣΟΦΟΣ İvan IŞIK Straße МАРИЯ рaypal 😀 K ǅ),
 	' ', "I\xCC\x87", "e\xCC\x81", 'a' x 40);
 
+# Names whose lower() depends on the locale or on neighbours, and rows that they may meet.
+my @TRICKY = (qw(ΣΟΦΟΣ SIK STRASSE), "I\xCC\x87zmir");
+my @THEIR_ROWS = qw(σοφος izmir);
+
 sub pick
 {
 	my @choices = @_;
@@ -104,8 +108,8 @@ sub create
 	  // 'username_lookalike_key(name)';
 	my $namespace = 'n' . $dba->query(q{SELECT nextval('numbers')});
 	my @valid = $scope eq 'none' ? '{}' : @scopes[ $scope eq 'bigint' ? (1 .. 4) : (0 .. 2) ];
-	my $names = Namecheck::Copy::texts(map { random_name() } 1 .. 150);
-	my $given = Namecheck::Copy::texts(map { pick(@valid) } 1 .. 150);
+	my $names = Namecheck::Copy::texts(@THEIR_ROWS, map { random_name() } 1 .. 150);
+	my $given = Namecheck::Copy::texts(($valid[0]) x @THEIR_ROWS, map { pick(@valid) } 1 .. 150);
 	my $stored = $fold ? "$fold(name)" : 'name';
 
 	$dba->query(
@@ -130,7 +134,7 @@ sub try_mirror
 	my $copy = Namecheck::Copy->new($session, $namespace);
 	my @questions = map { [ random_name(), pick(@scopes), pick('en', 'fa') ] } 1 .. 500;
 
-	push @questions, map { [ "sam$_", $scopes[0], 'en' ] } 1 .. 15;
+	push @questions, map { [ $_, $scopes[0], 'en' ] } @TRICKY, map { "sam$_" } 1 .. 15;
 	ok($copy->catch_up, "$label: is mirrored") or diag $copy->info->{detail};
 	$copy->ask(@questions)->();
 	my $counts = compare($label, $copy, $session, $namespace, @questions);

@@ -183,6 +183,26 @@ is($small->info->{remembered}, 64, 'memory is bounded');
 is(answers($small, 'many700'), 'taken', 'and keeps the latest names');
 is(scalar(grep { $_ eq 'taken' } split ' ', answers($copy, @many)), 700, 'below the bound, none is lost');
 
+# A writer frees half of those names, while replies cross with polls.
+my $racer = Namecheck::Copy->new($dba);
+
+$racer->catch_up;
+$writer->start(
+	q{DO $$ BEGIN FOR i IN 1 .. 400 LOOP
+		DELETE FROM users WHERE lower(name) = 'many' || i AND NOT gone; PERFORM pg_sleep(0.001);
+		IF i % 2 = 0 THEN COMMIT; ELSE ROLLBACK; END IF;
+	  END LOOP; END $$});
+while (my $next = $dba->query(q{SELECT min(i) FROM generate_series(2, 400, 2) i JOIN users ON name = 'many' || i}))
+{
+	my $reply = $racer->ask(map { ["many$_"] } $next .. $next + 20);
+
+	$racer->catch_up;
+	$reply->();
+}
+$writer->finish;
+learn($racer, @many);
+is(answers($racer, @many[ 0 .. 399 ]), join(' ', ('taken -') x 200), 'only the names that are left are taken');
+
 # Partitions, and triggers that do not fire on DELETE.
 $dba->query(
 	q{CREATE TABLE parts (name text UNIQUE) PARTITION BY LIST (name);

@@ -53,6 +53,12 @@ sub all_is_well
 }
 
 all_is_well('at first');
+is( $dba->query(
+		q{SELECT string_agg(concat(verdict ->> 'reason', remember), ' ')
+		  FROM username_explain_many('{old1000, held, held, free, free}', scopes => '{NULL, NULL, NULL, 1, NULL}',
+			holders => '{NULL, token, NULL, NULL, NULL}', for_mirror => true)}),
+	'taken available held  available', 'a batch keeps its checks apart, and has nothing to remember');
+
 my $described = Namecheck::Mirror->new($dba);
 $described->describe;
 is_deeply(
