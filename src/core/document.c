@@ -4,8 +4,8 @@
  *
  * A document states only what differs from its preset.  We accept the spellings
  * that people use, such as "on" for true.  Most errors come from code that
- *knows nothing of documents, so the host adds the path, with
- *nc_document_error().
+ * knows nothing of documents, so the host adds the path, with
+ * nc_document_error().
  */
 #include <stdlib.h>
 

@@ -45,7 +45,7 @@ nc_hidden_entry(const NcCode *key, int length)
 
 	for (int i = 0; i < length; i++)
 		hash = (hash + key[i]) * UINT64_C(0x9E3779B97F4A7C15);
-	return (int64_t) length << 32 | (int64_t) (hash >> 32);
+	return (int64_t) ((uint64_t) length << 32 | hash >> 32);
 }
 
 #endif

@@ -79,8 +79,7 @@ element(const Batch *batch, int argument, NcName *value)
 	return value;
 }
 
-/* Makes the next check, and stores its results in the current memory context.
- */
+/* Makes the next check.  Its results go in the current memory context. */
 static void
 check_next(Batch *batch)
 {

@@ -1,7 +1,6 @@
 /*
  * characters.c
- *		Maps that say what lower(), upper() or casefold() does to each
- *character.
+ *		Maps of what lower(), upper() or casefold() does to each character.
  *
  * A map lets a client compute an index's key with no collation.  We fill it by
  * calling the real function.  That predicts a whole name only where characters

@@ -51,8 +51,7 @@ add_filters(Draft *draft, NcSource *source)
 	return all->data;
 }
 
-/* Adds the filter of holds or of reservations, and returns its number as JSON.
- */
+/* Adds the filter of holds or of reservations.  Returns its number as JSON. */
 static char *
 add_own_filter(Draft *draft, NcSource *source)
 {

@@ -324,8 +324,7 @@ read_bits(NcMirrored *mirrored, const char *ns, NcFilterStep *step)
 	return has_generation(source, &step->filter) ? NC_CURRENT : NC_OUT_OF_DATE;
 }
 
-/* Appends a count, the era and the hashes that a copy lacks to the step's data.
- */
+/* Appends a count, the era and a copy's missing hashes to the step's data. */
 static NcMirrorStatus
 poll_hashes(NcSource *source, const char *ns, NcFilterStep *step)
 {

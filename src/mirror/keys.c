@@ -120,8 +120,7 @@ reads_only_name(const NcKeyPart *part)
 	return part->reads == nc_input_bit(NC_NAME_INPUT);
 }
 
-/* True if a check may evaluate a condition, and so fail where a mirror would
- * not. */
+/* True if a condition might raise an error in a check, unlike in a mirror. */
 static bool
 is_risky(const NcKey *key, const NcKeyCondition *condition)
 {
@@ -228,8 +227,7 @@ steps_json(NcKeyTables *tables, const NcKeyPart *part)
 	return json->data;
 }
 
-/* Starts the JSON object for a source that has passed nc_key_can_be_mirrored().
- */
+/* Starts the JSON object for a source whose key can be mirrored. */
 StringInfo
 nc_key_json(NcKeyTables *tables, const NcSource *source)
 {
@@ -284,8 +282,7 @@ nc_add_key_tables(StringInfo json, const NcKeyTables *tables)
 	nc_json_add(json, "scope", columns->data);
 }
 
-/* Hashes all that a mirror is told of a key, to compare a shard with its table.
- */
+/* Hashes a key's description, to compare a shard with its table. */
 uint64
 nc_hash_of_key(const NcSource *source)
 {

@@ -3,9 +3,9 @@
  *		What a mirror is told of a namespace's words, wildcards and patterns.
  *
  * Only a role that may read the lists gets their text.  Any other gets a hash
- *of each entry's coarse key, and asks the database about a name that contains
- *such a key.  An entry that expires is hidden from every role, as a client's
- *clock may differ from ours.  Exact reservations travel as a filter.
+ * of each entry's coarse key, and asks the database about a name that contains
+ * such a key.  An entry that expires is hidden from every role, as a client's
+ * clock may differ from ours.  Exact reservations travel as a filter.
  */
 #include "postgres.h"
 

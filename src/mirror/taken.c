@@ -86,8 +86,7 @@ settled_neighbours(Relation table, Buffer buffer, ItemPointer place)
 	return rows;
 }
 
-/* Adds the hashes of those rows that are in the index, and are quick to hash.
- */
+/* Adds the hashes of the rows that are in the index and quick to hash. */
 static void
 add_neighbours(Token *token, Relation table, List *rows)
 {

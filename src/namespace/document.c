@@ -20,8 +20,7 @@ compare_strings(const ListCell *a, const ListCell *b)
 	return strcmp(lfirst(a), lfirst(b));
 }
 
-/* Converts a list with commas to an array.  The order of roles means nothing.
- */
+/* Converts a list with commas to an array.  Roles are sorted. */
 static char *
 items_json(const char *value, bool are_roles)
 {

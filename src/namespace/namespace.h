@@ -714,7 +714,7 @@ typedef struct NcPolicy
 } NcPolicy;
 
 extern const char *nc_setting_json(int number, const char *value);
-extern NcPolicy *nc_document_read(Jsonb *document);
+extern NcPolicy *nc_document_read(Jsonb *json);
 extern Datum nc_document_write(const NcPolicy *policy);
 
 /*

@@ -4,7 +4,7 @@
  *
  * It has one client.  Each line of input is a call: a function's name, a number
  * and up to three texts in hexadecimal, each after an "x".  The answer is a
- *line with the result, and the reply in hexadecimal.
+ * line with the result, and the reply in hexadecimal.
  */
 #include <regex.h>
 #include <stdio.h>

@@ -10,7 +10,7 @@
  * Any function may fail.  It then leaves {"code", "message", "hint"} in the
  * reply, with an SQLSTATE for the code, and returns NC_FAILED, or NULL if it
  * returns a pointer.  WebAssembly has no longjmp(), so there it traps instead
- *of returning.  The instance stays usable.
+ * of returning.  The instance stays usable.
  *
  * The core has static state, so all calls in a process or an instance must be
  * made under one lock, which is held until the reply has been read.
@@ -56,8 +56,7 @@ typedef enum NcAnswer
  */
 extern int NC_IMPORT(nc_binding_test)(int test, const char *name, int length);
 
-/* Room for a call's arguments, for a binding that has no pointers of its own.
- */
+/* Room for arguments, for a binding that has no pointers of its own. */
 extern char *NC_EXPORT(nc_client_buffer)(int size);
 extern const char *NC_EXPORT(nc_client_reply)(void);
 extern int NC_EXPORT(nc_client_reply_length)(void);

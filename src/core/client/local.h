@@ -68,8 +68,7 @@ typedef struct NcMapRow
 	NcName becomes; /* "bytes" is NULL if they stay */
 } NcMapRow;
 
-/* What one of the server's functions, such as lower(), does to each character.
- */
+/* What a function of the server's, such as lower(), does to each character. */
 typedef struct NcCharacterMap
 {
 	int nrows;
@@ -199,7 +198,7 @@ extern const char *nc_policy_add_patterns(NcLocalPolicy *policy, NcJson array);
 extern const char *nc_policy_add_lone_pattern(NcLocalPolicy *policy,
 											  const char *value);
 
-extern NcLocalPolicy *nc_policy_of_description(NcJson description);
+extern NcLocalPolicy *nc_policy_of_description(NcJson json);
 extern void nc_require_valid_result(bool is_valid);
 
 /*

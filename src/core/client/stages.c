@@ -124,8 +124,7 @@ may_be_listed(const NcLocalPolicy *policy, const NcLoose *name)
 	return false;
 }
 
-/* Like nc_reservations_match(), which also tries a name as a locale lowers it.
- */
+/* As on the server, a name is also tried as a locale lowers it. */
 static const char *
 find_reservation(const Pass *pass, const NcLoose *name)
 {
