@@ -44,18 +44,18 @@ async function measure(database) {
 
   const direct = new Namecheck(pool);
   const mirrored = new Namecheck(pool, { mirror: true });
-  const prepared = new Namecheck(pool, { mirror: true, prepare: true });
-  await Promise.all([mirrored.ready(), prepared.ready()]);
+  const unprepared = new Namecheck(pool, { mirror: true, prepare: false });
+  await Promise.all([mirrored.ready(), unprepared.ready()]);
 
   const text = `SELECT EXISTS (SELECT FROM users WHERE ${isScoped ? 'tenant = $2 AND' : ''} lower(username) = lower($1))`;
   /** @type {Record<string, (each: Try) => Promise<unknown>>} */
-  const { probe, check, normalizeFirst, checkPrepared, checkDirectly, suggest, suggestDirectly } = {
+  const { probe, check, normalizeFirst, checkUnprepared, checkDirectly, suggest, suggestDirectly } = {
     probe: ({ name, tenant }) => pool.query({ name: 'probe', text, values: isScoped ? [name, tenant] : [name] }),
     check: async ({ name, options, taken }) => {
       if ((await mirrored.check(name, options)).available && taken) throw new Error(`"${name}" was called available`);
     },
     normalizeFirst: async ({ name, options }) => mirrored.check(await mirrored.normalize(name), options),
-    checkPrepared: ({ name, options }) => prepared.check(name, options),
+    checkUnprepared: ({ name, options }) => unprepared.check(name, options),
     checkDirectly: ({ name, options }) => direct.check(name, options),
     suggest: ({ name, options }) => mirrored.suggest(name, { count: 3, ...options }),
     suggestDirectly: ({ name, options }) => direct.suggest(name, { count: 3, ...options }),
@@ -64,7 +64,7 @@ async function measure(database) {
   let used = 0;
   const take = (/** @type {number} */ count) => typed.slice(used, (used += count));
   const earlier = take(setting('CHECKS'));
-  for (const ask of [check, checkPrepared]) await time(earlier, 4 * IN_FLIGHT, ask);
+  for (const ask of [check, checkUnprepared]) await time(earlier, 4 * IN_FLIGHT, ask);
   await time(typed.slice(0, QUERIES), IN_FLIGHT, probe);
   const before = mirrored.stats();
 
@@ -76,7 +76,7 @@ async function measure(database) {
     rounds.push({
       alone: await time(alone, 1, check),
       probeAlone: await time(alone.slice(0, QUERIES), 1, probe),
-      prepared: await time(alone, 1, checkPrepared),
+      unprepared: await time(alone, 1, checkUnprepared),
       normalized: await time(normalized, 1, normalizeFirst),
       together: await time(together, IN_FLIGHT, check),
       probeTogether: await time(together.slice(0, QUERIES), IN_FLIGHT, probe),
@@ -86,7 +86,7 @@ async function measure(database) {
     });
   }
   const after = mirrored.stats();
-  await Promise.all([mirrored.close(), prepared.close()]);
+  await Promise.all([mirrored.close(), unprepared.close()]);
   await pool.end();
 
   const median = (/** @type {(round: Record<string, number>) => number} */ of) => quantile(rounds.map(of), 0.5).toFixed(1);
@@ -95,7 +95,7 @@ async function measure(database) {
   const local = after.fromMirror + after.fromCache - before.fromMirror - before.fromCache;
   return {
     'A mirror, one at a time': beside('alone', 'probeAlone'),
-    'The same, prepare: true': beside('prepared', 'probeAlone'),
+    'The same, prepare: false': beside('unprepared', 'probeAlone'),
     [`A mirror, ${IN_FLIGHT} in flight`]: beside('together', 'probeTogether'),
     'A mirror, normalize first': beside('normalized', 'probeAlone'),
     'Checks that it answers': percent(local / (after.checks - before.checks)),

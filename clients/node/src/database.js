@@ -17,21 +17,25 @@ const FIND_SCHEMA = `SELECT extnamespace::pg_catalog.regnamespace::text AS schem
 export const UNDEFINED_FUNCTION = '42883';
 /** That and invalid_schema_name, as after the extension has moved. */
 const NOT_THERE = [UNDEFINED_FUNCTION, '3F000'];
+/** A prepared statement is missing or is there already, as after DISCARD ALL or through a pooler. */
+const SESSION_CHANGED = ['26000', '42P05'];
 
 export class Database {
   #pool;
   /** @type {string | undefined} */
   #schema;
-  /** @type {Map<string, string> | null} The names of prepared statements, by their text. Null if none are to be. */
-  #names;
+  /** Whether to prepare statements. Undefined until it is known whether a pooler comes between. */
+  #prepare;
+  /** @type {Map<string, string>} The names of prepared statements, by their text. */
+  #names = new Map();
 
   /**
    * @param {Pool} pool
-   * @param {boolean} prepare
+   * @param {boolean | undefined} prepare
    */
   constructor(pool, prepare) {
     this.#pool = pool;
-    this.#names = prepare ? new Map() : null;
+    this.#prepare = prepare;
   }
 
   get isEnding() {
@@ -47,13 +51,26 @@ export class Database {
    */
   async query(statement, values, via = this.#pool) {
     const schema = this.#schema ?? (await this.#findSchema(via));
+    const text = statement(schema);
+    const name = this.#prepare ? this.#nameOf(text) : undefined;
     try {
-      const text = statement(schema);
-      return (await via.query({ name: this.#nameOf(text), text, values })).rows;
+      return (await via.query({ name, text, values })).rows;
     } catch (error) {
-      if (!NOT_THERE.includes(codeOf(error)) || (await this.#findSchema(via)) === schema) throw error;
+      const code = codeOf(error);
+      if (name !== undefined && SESSION_CHANGED.includes(code)) this.#prepare = false;
+      else if (!NOT_THERE.includes(code) || (await this.#findSchema(via)) === schema) throw error;
       return this.query(statement, values, via);
     }
+  }
+
+  /**
+   * Decides whether to prepare statements, unless that is settled. A pooler announces a process ID of its own making,
+   * so a connection that knows its backend's has the session to itself.
+   * @param {Connection} connection
+   * @param {number} backendPid
+   */
+  noteBackend(connection, backendPid) {
+    this.#prepare ??= connection.processID === backendPid;
   }
 
   /**
@@ -87,8 +104,8 @@ export class Database {
    * @param {string} text
    */
   #nameOf(text) {
-    if (this.#names?.has(text) === false) this.#names.set(text, `namecheck_${hashtext(Buffer.from(text)) >>> 0}`);
-    return this.#names?.get(text);
+    if (!this.#names.has(text)) this.#names.set(text, `namecheck_${hashtext(Buffer.from(text)) >>> 0}`);
+    return this.#names.get(text);
   }
 
   /** @param {Pool | Connection} via */

@@ -7,6 +7,7 @@ export interface Pool {
 
 export interface Connection {
   query(query: Query): Promise<{ rows: any[] }>;
+  readonly processID?: number | null;
   release(destroy?: boolean): void;
   on(event: 'error', listener: (error: Error) => void): unknown;
   off(event: 'error', listener: (error: Error) => void): unknown;
@@ -32,7 +33,7 @@ export interface Options extends LanguageOption {
   namespace?: string;
   /** Keep a copy of the filter in this process. Default: false. */
   mirror?: boolean;
-  /** Use prepared statements, which are faster, but which a pooler must support. Default: false. */
+  /** Use prepared statements. Default: only if the mirror finds no pooler between it and the server. */
   prepare?: boolean;
   /** The most by which an answer from the mirror can be out of date. Default: 1000. */
   maxLagMs?: number;

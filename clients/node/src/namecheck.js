@@ -41,7 +41,7 @@ export class Namecheck {
     const {
       namespace = 'default',
       mirror = false,
-      prepare = false,
+      prepare,
       maxLagMs = 1000,
       maxMemoryBytes = 2 ** 31,
       takenBytes = 2 ** 23,
@@ -56,7 +56,7 @@ export class Namecheck {
       throw new TypeError('the first argument must be a node-postgres Pool');
     }
     if (typeof mirror !== 'boolean') throw new TypeError('mirror must be true or false');
-    if (typeof prepare !== 'boolean') throw new TypeError('prepare must be true or false');
+    if (prepare !== undefined && typeof prepare !== 'boolean') throw new TypeError('prepare must be true or false');
     if (predicate !== undefined && typeof predicate !== 'function') throw new TypeError('predicate must be a function');
     if (typeof onWarning !== 'function') throw new TypeError('onWarning must be a function');
     positiveNumber(maxLagMs, 'maxLagMs', DAY_MS);

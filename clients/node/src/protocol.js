@@ -55,7 +55,8 @@ export class Protocol {
     }, this.#timeoutMs);
 
     /** @type {Statement} */
-    const statement = (schema) => `SELECT ${CALLS[kind](schema)} AS reply FROM pg_catalog.set_config('lock_timeout', $1, true)`;
+    const statement = (schema) => `SELECT ${CALLS[kind](schema)} AS reply, pg_catalog.pg_backend_pid()::text AS pid
+      FROM pg_catalog.set_config('lock_timeout', $1, true)`;
     try {
       const outcome = await this.#database.borrow(
         call.signal,
@@ -63,6 +64,7 @@ export class Protocol {
           const [row] = await this.#database.query(statement, [LOCK_TIMEOUT, this.#namespace, ...values], connection);
           // A result that comes late is not that of the copy's last request.
           call.signal.throwIfAborted();
+          this.#database.noteBackend(connection, Number(row?.pid));
           const reply = String(row?.reply ?? '');
           return take(kind === DESCRIBE ? reply : Buffer.from(reply, 'base64'));
         },

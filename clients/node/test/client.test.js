@@ -134,7 +134,18 @@ test('prepared statements, which clients share, and which follow the extension',
 
   await db.sql('ALTER SCHEMA public RENAME TO moved');
   for (const names of clients) assert.deepEqual(await names.check('alice'), TAKEN);
-  assert((await db.mirror({ pool, prepare: true, maxLagMs: 600_000 })).certainlyAvailable('bob'));
+});
+
+test('with a mirror and no pooler they are the default, until a session loses one', async (t) => {
+  const db = await newDatabase(t);
+  for (const prepare of [undefined, false]) {
+    const pool = db.newPool({ max: 1 });
+    const names = await db.mirror({ pool, prepare, takenBytes: 0, maxLagMs: 600_000 });
+    const hasPrepared = async () => (await pool.query('TABLE pg_prepared_statements')).rowCount > 0;
+    assert.deepEqual([await names.check('alice'), await hasPrepared()], [TAKEN, prepare !== false]);
+    await pool.query('DISCARD ALL');
+    assert.deepEqual([await names.check('alice'), await hasPrepared()], [TAKEN, false]);
+  }
 });
 
 test('nothing is cached', async (t) => {
