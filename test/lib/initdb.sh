@@ -6,8 +6,13 @@
 
 set -euo pipefail
 
-data=$2
-options=("${@:3}")
+# Newer TAP modules say --pgdata, and not first.
+options=("$@")
+for i in "${!options[@]}"; do
+	[[ ${options[i]} != -D && ${options[i]} != --pgdata ]] || break
+done
+data=${options[i + 1]}
+options=("${options[@]:0:i}" "${options[@]:i+2}")
 templates=$TESTDIR/templates
 template=$templates/$(cksum <<<"${options[*]}" | cut -d' ' -f1)
 
