@@ -31,7 +31,13 @@ install_sdist() {
 
 # Make the sdist, install it outside the checkout, and have Python find it there.
 install_client() {
-	(cd "$client" && "$tools/bin/python" -c \
+	local copy=$NC_WORK/checkout/clients/python
+
+	# setuptools writes beside the sources, so it gets a copy of them.
+	mkdir -p "$copy"
+	cp -r "$client"/{pyproject.toml,setup.py,README.md,src} "$copy"
+	ln -s "$NC_ROOT"/{src,scripts} "$NC_WORK/checkout"
+	(cd "$copy" && "$tools/bin/python" -c \
 		'import sys, setuptools.build_meta as backend; backend.build_sdist(sys.argv[1])' \
 		"$NC_WORK" >/dev/null)
 	install_sdist "$tools/bin/python" "$NC_WORK/site"

@@ -28,6 +28,7 @@ KEYS = {
     "lower": LOWER,
     "fold lower": UNIQUE + "SELECT namecheck_watch('users', 'name', fold => 'lower')",
     "fold upper": UNIQUE + "SELECT namecheck_watch('users', 'name', fold => 'upper')",
+    "casefold": TABLE + "CREATE UNIQUE INDEX ON users (casefold(name)); " + WATCH,
     "citext": "CREATE EXTENSION citext; CREATE TABLE users (name citext UNIQUE); " + WATCH,
     "partial": "CREATE TABLE users (name text, gone bool DEFAULT false);"
     "CREATE UNIQUE INDEX ON users (lower(name)) WHERE NOT gone; " + WATCH,
@@ -76,6 +77,8 @@ def compare(
 
 @pytest.mark.parametrize("key", KEYS)
 def test_agreement(empty: Database, mirror: MakeMirror, key: str) -> None:
+    if key == "casefold" and empty.value("SELECT to_regproc('casefold')") is None:
+        pytest.skip("casefold() needs PostgreSQL 18")
     rng = random.Random(key)
     cases = {"fold lower": [str.lower], "fold upper": [str.upper]}.get(key, [str.lower, str.title])
     taken = [rng.choice(cases)(word(rng)) for _ in range(200)]

@@ -4,6 +4,8 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from functools import lru_cache
+from uuid import UUID
 
 Scope = Mapping[str, object]
 
@@ -15,7 +17,19 @@ _to_json = json.JSONEncoder(default=str).encode
 
 
 def scope_text(scope: Scope | None) -> str:
-    return _to_json(dict(scope)) if scope else ""
+    if not scope:
+        return ""
+    if len(scope) == 1:
+        ((column, value),) = scope.items()
+        if type(value) in (int, str, UUID):
+            return _one_column(column, value)
+    return _to_json(dict(scope))
+
+
+@lru_cache(maxsize=4096)
+def _one_column(column: str, value: int | str | UUID) -> str:
+    """Encodes the usual scope, a tenant's key. That takes longer than a mirror's whole check."""
+    return _to_json({column: value})
 
 
 def language_text(language: str | None) -> str:
