@@ -23,13 +23,13 @@ def core_files(pattern: str) -> list[str]:
     return sorted(map(str, (SOURCE / "core").rglob(pattern)))
 
 
-def find_xxhash() -> Path:
+def find_xxhash() -> Path | None:
     """Returns the one header that the core needs beyond the C library's."""
     prefixes = [sys.prefix, "/usr/local", "/opt/homebrew", "/usr"]
     for folder in [BUNDLED, *(Path(prefix, "include") for prefix in prefixes)]:
         if (folder / "xxhash.h").is_file():
             return folder / "xxhash.h"
-    raise SystemExit("an sdist needs xxhash.h, which Debian has in libxxhash-dev")
+    return None
 
 
 class BuildCore(build_ext):
@@ -38,19 +38,26 @@ class BuildCore(build_ext):
         extension.sources += core_files("*.c")
         extension.depends += core_files("*.h")
         super().build_extension(extension)
+
+        # Both are compiled in, and their licences ask that their notices go along.
         module = Path(self.get_ext_fullpath(extension.name))
         shutil.copyfile(UNICODE_LICENSE, module.with_name("UNICODE-LICENSE"))
+        if header := find_xxhash():
+            notice, end, _ = header.read_bytes().partition(b"*/")
+            module.with_name("XXHASH-LICENSE").write_bytes(notice + end + b"\n")
 
 
 class BundleCore(sdist):
     def make_release_tree(self, base_dir: str, files: list[str]) -> None:
+        if (header := find_xxhash()) is None:
+            raise SystemExit("an sdist needs xxhash.h, which Debian has in libxxhash-dev")
         super().make_release_tree(base_dir, files)
         bundled = base_dir / BUNDLED
         for path in core_files("*.[ch]"):
             copy = bundled / Path(path).relative_to(SOURCE)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, copy)
-        shutil.copyfile(find_xxhash(), bundled / "xxhash.h")
+        shutil.copyfile(header, bundled / "xxhash.h")
         shutil.copyfile(UNICODE_LICENSE, bundled / "UNICODE-LICENSE")
 
 

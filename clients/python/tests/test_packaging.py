@@ -33,7 +33,7 @@ except NamecheckError as error:
 
 def test_the_package_is_the_installed_one() -> None:
     assert namecheck.__file__.startswith(os.environ["PYTHONPATH"])
-    for name in ["py.typed", "_core.pyi", "UNICODE-LICENSE"]:
+    for name in ["py.typed", "_core.pyi", "UNICODE-LICENSE", "XXHASH-LICENSE"]:
         assert (files("namecheck") / name).is_file()
     assert [each for each in requires("namecheck") if "extra" not in each] == ["psycopg>=3.2"]
 
