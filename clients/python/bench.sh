@@ -2,8 +2,9 @@
 #
 # make bench-python [NAMES=2000000] [CHECKS=500000] [SECTIONS='people billion']
 #
-# Measure the Python client on a throwaway server.  The README says what each
-# section does.
+# Measure the Python client on a throwaway server.  "people" fills four tables
+# with NAMES people each, and times what later visitors type after CHECKS checks.
+# "billion" downloads a filter sized for a billion names, and needs 3 GB.
 
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/../../scripts/lib/common.sh"

@@ -96,10 +96,17 @@ def measure(database: str) -> dict[str, str]:
     taken = [(name, scope) for name, scope, is_taken in rows[-ROUND_CHECKS:] if is_taken]
     rival = Rival(conninfo)
 
-    with Namecheck(conninfo, mirror=True) as names, Namecheck(conninfo) as direct:
+    with (
+        Namecheck(conninfo, mirror=True) as names,
+        Namecheck(conninfo, mirror=True, prepare=True) as prepared,
+        Namecheck(conninfo) as direct,
+    ):
 
         def check(name: str, scope: Any) -> object:
             return names.check(name, scope=scope)
+
+        def check_prepared(name: str, scope: Any) -> object:
+            return prepared.check(name, scope=scope)
 
         def tidy_and_check(name: str, scope: Any) -> object:
             return names.check(names.normalize(name), scope=scope)
@@ -113,12 +120,14 @@ def measure(database: str) -> dict[str, str]:
 
             return f"{microseconds(suggest, taken):.0f} us"
 
-        names.ready(120)
-        microseconds(check, earlier, THREADS)
+        for client, work in [(names, check), (prepared, check_prepared)]:
+            client.ready(120)
+            microseconds(work, earlier, THREADS)
         before, unseen = names.stats(), iter(later)
         results = {
             "With a mirror, one check at a time": race(check, rival.alone, unseen),
-            f"The same, in {THREADS} threads": race(check, rival.pooled, unseen, THREADS),
+            "The same, with prepare=True": race(check_prepared, rival.alone, iter(later)),
+            f"With a mirror, in {THREADS} threads": race(check, rival.pooled, unseen, THREADS),
             "One at a time, with normalize first": race(tidy_and_check, rival.alone, unseen),
         }
         after = names.stats()
@@ -128,7 +137,7 @@ def measure(database: str) -> dict[str, str]:
             f"The mirror's share after {len(earlier):,}": f"{local / TIMED_CHECKS:.0%}",
             "Three suggestions, with a mirror": suggesting(names),
             "No mirror, one check at a time": race(check_directly, rival.alone, iter(later)),
-            f"The same, in {THREADS} threads ": race(
+            f"No mirror, in {THREADS} threads": race(
                 check_directly, rival.pooled, iter(later), THREADS
             ),
             "Three suggestions, no mirror": suggesting(direct),

@@ -192,6 +192,21 @@ def test_threads_share_a_few_connections(db, client):
         names.check("bob")
 
 
+def test_prepared_statements(db, client):
+    count = "SELECT count(*) FROM pg_prepared_statements WHERE name LIKE 'namecheck%'"
+    with ConnectionPool(db.conninfo, min_size=1, max_size=1, open=True) as pool:
+        for names in [client(pool, prepare=True), client(pool, prepare=True)]:
+            for _ in range(3):
+                assert names.check("bob") and not names.check("alice")
+            with pool.connection() as connection:
+                assert connection.execute(count).fetchone() == (2,)
+        with pool.connection() as connection:
+            connection.execute("DEALLOCATE ALL")
+        for _ in range(8):
+            assert names.hold("bob", "one")
+            assert names.check("bob", holder="two").reason == "held"
+
+
 def test_an_applications_pool(db, mirror):
     habits = {"row_factory": dict_row, "cursor_factory": psycopg.ClientCursor}
     with ConnectionPool(db.conninfo, min_size=1, kwargs=habits, open=True) as pool:

@@ -90,13 +90,14 @@ class SlowPool:
 
 
 def test_a_reply_that_a_poll_has_overtaken(db: Database, mirror: MakeMirror) -> None:
-    db.sql("INSERT INTO users VALUES ('bob')")
     names = mirror(pool := SlowPool(db), max_lag=1)
-    remembers(names, "bob")
+    remembers(names, "alice")
+    db.sql("INSERT INTO users VALUES ('bob')")
+    wait_until(lambda: not names.certainly_available("bob") and names.certainly_available("unused"))
 
     def check_slowly() -> str:
         pool.slow_thread = threading.get_ident()
-        return names.check("alice").reason
+        return names.check("bob").reason
 
     with ThreadPoolExecutor() as threads:
         late = threads.submit(check_slowly)
@@ -105,7 +106,7 @@ def test_a_reply_that_a_poll_has_overtaken(db: Database, mirror: MakeMirror) -> 
         wait_until(lambda: not names.stats().remembered)
         pool.may_go_on.set()
         assert late.result() == "taken"
-    assert names.check("alice")
+    assert names.check("bob")
 
 
 def test_ones_own_name_is_not_taken(db: Database, mirror: MakeMirror) -> None:

@@ -69,6 +69,7 @@ class Namecheck:
         predicate: Callable[[str], object] | None = None,
         cache_ttl: float | None = None,
         max_connections: int = 4,
+        prepare: bool = False,
     ) -> None:
         require_positive(
             max_lag=max_lag, max_memory_bytes=max_memory_bytes, max_connections=max_connections
@@ -97,7 +98,7 @@ class Namecheck:
             self._database = database
         else:
             _require_source(database)
-            self._database = PooledDatabase(database, max_connections)
+            self._database = PooledDatabase(database, max_connections, prepare)
             self._batches = Batches(max_connections)
             if mirror and core.IS_BUILT:
                 limits = Limits(max_lag, max_memory_bytes, 0 if cache_ttl == 0 else taken_bytes)

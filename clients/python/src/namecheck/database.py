@@ -27,10 +27,11 @@ class Database(ABC):
 
 
 class PooledDatabase(Database):
-    def __init__(self, source: str | Pool, connections: int) -> None:
+    def __init__(self, source: str | Pool, connections: int, prepare: bool = False) -> None:
         self._pool = (
             OwnPool(source, connections) if isinstance(source, str) else BorrowedPool(source)
         )
+        self._prepare = prepare
         self._closed = False
 
     def query(self, statement: str, parameters: Parameters) -> Rows:
@@ -47,7 +48,7 @@ class PooledDatabase(Database):
         raise NamecheckError("the client is closed")
 
     def _execute(self, connection: Connection, statement: str, parameters: Parameters) -> Rows:
-        return wire.execute(connection, statement, parameters)
+        return wire.execute(connection, statement, parameters, self._prepare)
 
     def reconnect(self) -> None:
         """Has the next statement use another connection, which may lead to another server."""
