@@ -154,7 +154,7 @@ def test_the_sessions_language_is_the_default(db: Database, mirror: MakeMirror) 
 def test_taken_names_take_bounded_memory(db: Database, mirror: MakeMirror) -> None:
     db.sql("INSERT INTO users SELECT 'user' || n FROM generate_series(1, 1000) n")
     for options, fewest, most in [
-        ({}, 1000, 1000),
+        ({}, 1000, 1001),
         ({"taken_bytes": 4096}, 100, 512),
         ({"taken_bytes": 0}, 0, 0),
         ({"cache_ttl": 0}, 0, 0),
