@@ -273,8 +273,8 @@ add_table(List *tables, const RangeVar *name)
 }
 
 /*
- * Lists the tables whose keys a statement may change.  Call this before the
- * statement runs, while its names still resolve.
+ * Lists the tables whose keys or admission a statement may change.  Call this
+ * before the statement runs, while its names still resolve.
  */
 static List *
 tables_altered_by(Node *statement)
@@ -295,6 +295,13 @@ tables_altered_by(Node *statement)
 	{
 		foreach(cell, ((DropStmt *) statement)->objects)
 			tables = add_table(tables, makeRangeVarFromNameList(lfirst(cell)));
+	}
+	if (IsA(statement, GrantStmt) && ((GrantStmt *) statement)->is_grant &&
+		((GrantStmt *) statement)->objtype == OBJECT_TABLE &&
+		((GrantStmt *) statement)->targtype == ACL_TARGET_OBJECT)
+	{
+		foreach(cell, ((GrantStmt *) statement)->objects)
+			tables = add_table(tables, lfirst(cell));
 	}
 	return tables;
 }
@@ -403,6 +410,12 @@ follow_keys_of(Oid table, Node *statement)
 static void
 follow_table(Oid table, Node *statement)
 {
+	if (IsA(statement, GrantStmt))
+	{
+		nc_admit_granted_table(table);
+		return;
+	}
+
 	/*
 	 * CREATE INDEX CONCURRENTLY has released its lock, but has not committed.
 	 * Waiting for the DDL that was queued behind it could deadlock, so we leave

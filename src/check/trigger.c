@@ -313,13 +313,20 @@ is_only_for_mirrors(const NcSource *source, const TriggerData *event)
 		   !TRIGGER_FOR_DELETE(nc_definition_events(&source->definition));
 }
 
+/* Schedules a truncated table's rebuilds, and updates its rows' cool-downs. */
 static void
-rebuild_after_truncate(Oid table)
+follow_truncate(Oid table)
 {
 	ListCell *cell;
 
 	foreach(cell, nc_definitions_on(table))
-		nc_schedule_at_commit(((NcDefinition *) lfirst(cell))->trigger);
+	{
+		const NcDefinition *definition = lfirst(cell);
+
+		nc_schedule_at_commit(definition->trigger);
+		if (!definition->of_skeletons && !nc_definition_is_our_own(definition))
+			nc_follow_truncate(definition);
+	}
 }
 
 Datum
@@ -332,7 +339,7 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 
 	if (!TRIGGER_FIRED_FOR_ROW(event->tg_event))
 	{
-		rebuild_after_truncate(RelationGetRelid(event->tg_relation));
+		follow_truncate(RelationGetRelid(event->tg_relation));
 		return PointerGetDatum(NULL);
 	}
 

@@ -255,3 +255,38 @@ nc_follow_primary_key_of(const NameData *name, Oid table)
 	}
 	nc_cache_unpin();
 }
+
+/* Gives a cool-down to nobody, if its row was in the table of this trigger. */
+static void
+forget_keeper(NcNamespace *ns, NcHold *hold, const void *trigger)
+{
+	NcHold changed = *hold;
+
+	if (!hold->holder.is_somebody || hold->row_trigger == NULL ||
+		strcmp(hold->row_trigger, trigger) != 0)
+		return;
+	changed.holder = (NcHolder){false};
+	changed.row_values = NULL;
+	if (nc_hold_delete(&ns->settings->holds, hold))
+		nc_hold_insert(&ns->settings->holds, &changed);
+}
+
+/*
+ * Does for the cool-downs of a truncated table what a DELETE of each row would.
+ * A new row with a reused primary key would otherwise inherit them.
+ */
+void
+nc_follow_truncate(const NcDefinition *definition)
+{
+	NcNamespace *ns = nc_namespace_latest(&definition->ns);
+
+	if (ns->is_sharded || !ns->settings->holds.any ||
+		!nc_ownership_admits(&ns->settings->ownership, definition))
+		return;
+	nc_cache_pin();
+	nc_rewrite_holds(
+		ns,
+		nc_holds_with_layouts(&ns->settings->holds, NC_NO_LAYOUT, PG_INT64_MAX),
+		forget_keeper, NameStr(definition->trigger_name));
+	nc_cache_unpin();
+}

@@ -388,6 +388,7 @@ typedef struct NcRowChange
 extern NcHold nc_cooldowns_follow(const NcRowChange *change, bool *is_at_limit);
 extern bool nc_name_is_given_up(NcCandidate *lost, const NcSource *source,
 								CommandId command);
+extern void nc_follow_truncate(const NcDefinition *definition);
 extern void nc_follow_primary_key_of(const NameData *name, Oid table);
 
 /*

@@ -392,6 +392,28 @@ nc_admit_created_trigger(Oid oid)
 }
 
 /*
+ * Records a table as admitted if a GRANT has supplied the consent that its
+ * restored trigger lacked.  A later REVOKE then cannot make its names
+ * available.
+ */
+void
+nc_admit_granted_table(Oid table)
+{
+	ListCell *cell;
+
+	foreach(cell, nc_definitions_on(table))
+	{
+		const NcDefinition *definition = lfirst(cell);
+		const NcNamespace *ns = nc_namespace_latest(&definition->ns);
+		const NcOwnership *ownership = &ns->settings->ownership;
+
+		if (definition->shard == 0 && !ownership->is_provisional &&
+			!ns->is_sharded && nc_ownership_admits(ownership, definition))
+			record_table(ns, table);
+	}
+}
+
+/*
  * Restores the option "owners".  In an older dump only this option says which
  * tables belong, so tables that were admitted earlier in the restore are
  * checked against it, and expelled if they fail.

@@ -599,6 +599,7 @@ extern NcNamespace *nc_record_owner(const NameData *name, Oid default_owner,
 									Oid newcomer, bool is_provisional);
 extern void nc_admit_watched_table(const NcDefinition *definition);
 extern void nc_admit_created_trigger(Oid oid);
+extern void nc_admit_granted_table(Oid table);
 extern void nc_restore_owners(const NameData *name, List *roles);
 extern bool nc_expel_table(const NcDefinition *definition);
 extern bool nc_end_admission(const NcDefinition *definition);

@@ -174,8 +174,8 @@ sub consent
 	$alice->query('GRANT TRIGGER ON users TO bob');
 	is(reasons('taken, free'), 'taken available', "$mode: until she grants him TRIGGER");
 
-	$alice->query("$WATCH_USERS; REVOKE TRIGGER ON users FROM bob; $WATCH_USERS");
-	is(reasons('taken, free'), 'taken available', "$mode: a watched table no longer needs the grant");
+	$alice->query('REVOKE TRIGGER ON users FROM bob');
+	is(reasons('taken, free') . $alice->outcome($WATCH_USERS), 'taken available', "$mode: once in, it no longer needs the grant");
 
 	$dba->query(
 		q{CREATE ROLE gone; GRANT CREATE ON SCHEMA public TO gone; SET ROLE gone;

@@ -143,6 +143,7 @@ for (
 	[ q{UPDATE users SET name = 'otter' WHERE id = 1}, 'null' ],
 	[ q{DELETE FROM users WHERE id = 1; SELECT namecheck_release('beaver', scope => '{"team": 1}');
 		INSERT INTO users VALUES (1, 1, 'beaver')}, 'null' ],
+	[ q{TRUNCATE users; INSERT INTO users VALUES (1, 1, 'stranger'); UPDATE users SET name = 'other'}, 'null' ],
 	[ q{ALTER TABLE users RENAME name TO handle; ALTER TABLE users RENAME TO people}, 'beaver' ])
 {
 	my ($change, $present) = @{$_};
