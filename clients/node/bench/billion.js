@@ -61,6 +61,13 @@ await download('After a bypass', names, baseline);
 const { rows } = await owner.query('SELECT name FROM users LIMIT 10000');
 await names.ready();
 if (rows.some((row) => names.certainlyAvailable(row.name))) throw new Error('a taken name was called available');
+
 const unused = unusedNames();
-console.log(`Free names answered locally: ${percent(unused.filter((name) => names.certainlyAvailable(name)).length / unused.length)}`);
+let answered = 0;
+for (const name of unused) {
+  // A loop that never yielded would outlast the maximum lag.
+  await names.ready();
+  if (names.certainlyAvailable(name)) answered++;
+}
+console.log(`Free names answered locally: ${percent(answered / unused.length)}`);
 await owner.end();

@@ -135,7 +135,10 @@ export class Checks {
       .catch((error) => {
         // The catalog of 1.0 lacks that function, and a role may have been granted only this one.
         if (!String(error).includes('username_explain')) throw error;
-        return this.#database.query((schema) => `SELECT pg_catalog.to_json(${schema}.username_check${call})::text AS verdict ${from}`, values);
+        return this.#database.query(
+          (schema) => `SELECT pg_catalog.to_json(${schema}.username_check${call})::text AS verdict ${from}`,
+          values,
+        );
       });
     return parseVerdict(verdict);
   }

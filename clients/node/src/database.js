@@ -126,9 +126,12 @@ export class Database {
  * @param {{ holder?: string | null, language?: string | null }} settings
  */
 export function withSettings(values, { holder = null, language = null }) {
-  const given = Object.entries({ holder, language }).filter(([, value]) => value !== null);
-  const calls = given.map(([name], i) => `pg_catalog.set_config('namecheck.${name}', $${values.length + i + 1}::text, true) AS ${name}`);
-  return { from: calls.length > 0 ? `FROM ${calls.join(', ')}` : '', values: [...values, ...given.map(([, value]) => value)] };
+  const all = [...values];
+  const calls = [];
+  for (const [name, value] of Object.entries({ holder, language })) {
+    if (value !== null) calls.push(`pg_catalog.set_config('namecheck.${name}', $${all.push(value)}::text, true) AS ${name}`);
+  }
+  return { from: calls.length > 0 ? `FROM ${calls.join(', ')}` : '', values: all };
 }
 
 /**

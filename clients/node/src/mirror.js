@@ -11,7 +11,8 @@ import { DESCRIBE, POLL, READ } from './protocol.js';
 /** @import { Options, State } from './index.js' */
 /** @import { Protocol } from './protocol.js' */
 /**
- * @typedef {Required<Pick<Options, 'maxLagMs' | 'maxMemoryBytes' | 'takenBytes' | 'onWarning'>> & Pick<Options, 'predicate'>} Settings
+ * @typedef {Required<Pick<Options, 'maxLagMs' | 'maxMemoryBytes' | 'takenBytes' | 'onWarning'>>
+ *   & Pick<Options, 'predicate'>} Settings
  */
 
 /** The core's NcProgress. */

@@ -143,12 +143,12 @@ export class Namecheck {
     if (refusal !== null) return refusal;
 
     const question = this.#question({ scope, language, holder: textArgument(holder, 'holder') });
-    const { from, values } = withSettings([name, holder, interval, this.#namespace, question.scope], { language: question.language });
+    const { from, values } = withSettings([name, holder, interval, this.#namespace, question.scope], question);
     const row = await this.#changeHold(
       name,
       question.scope,
-      (schema) => `SELECT pg_catalog.to_json(${schema}.username_hold($1::text, $2::text, $3::interval, $4::text, $5::jsonb))::text
-        AS verdict ${from}`,
+      (schema) => `SELECT pg_catalog.to_json(
+        ${schema}.username_hold($1::text, $2::text, $3::interval, $4::text, $5::jsonb))::text AS verdict ${from}`,
       values,
     );
 

@@ -71,9 +71,10 @@ export class Policy {
    */
   suggest(name, { count = 5, language, ...rest } = {}) {
     refuseUnknown(rest);
-    const values = [this.#handle, name, '', languageArgument(language) ?? this.#language, countArgument(count), randomSeed()];
+    countArgument(count);
+    const spoken = languageArgument(language) ?? this.#language;
     if (refuseUnsendable(name)) return [];
-    this.#core.call('nc_client_suggest', values, this.#tests);
+    this.#core.call('nc_client_suggest', [this.#handle, name, '', spoken, count, randomSeed()], this.#tests);
     return JSON.parse(this.#core.reply);
   }
 }

@@ -11,7 +11,8 @@ const CURSOR = "pg_catalog.decode($3::text, 'hex')";
 /** @type {Statement[]} By kind. $1 is the lock timeout, and $2 the namespace. */
 const CALLS = [
   (schema) => `${schema}.namecheck_mirror_describe(2, $2::text, ${CURSOR}, $4::int[])::text`,
-  (schema) => `pg_catalog.encode(${schema}.namecheck_mirror_read(${CURSOR}, $4::int, $5::bigint, $6::int, $2::text), 'base64')`,
+  (schema) =>
+    `pg_catalog.encode(${schema}.namecheck_mirror_read(${CURSOR}, $4::int, $5::bigint, $6::int, $2::text), 'base64')`,
   (schema) => `pg_catalog.encode(${schema}.namecheck_mirror_poll(${CURSOR}, $2::text), 'base64')`,
 ];
 
