@@ -18,7 +18,7 @@ names=${names//[,_ ]/}
 checks=${CHECKS:-500000}
 checks=${checks//[,_ ]/}
 # These come after the others, and are the ones that bench/people.py times.
-timed_checks=30000
+timed_checks=50000
 read -ra sections <<<"${SECTIONS:-people}"
 memory_mb=64
 

@@ -22,9 +22,11 @@ Work = Callable[[str, Any], object]
 ROUNDS = 5
 ROUND_CHECKS = 2000
 THREADS = 64
+# Threads get more, so that waking and ending them counts for little.
+ROUND_CHECKS_IN_THREADS = 6000
 CONNECTIONS = 4
 # Each check is timed once, since a second asking would find the name remembered.
-TIMED_CHECKS = 3 * ROUNDS * ROUND_CHECKS
+TIMED_CHECKS = ROUNDS * (2 * ROUND_CHECKS + ROUND_CHECKS_IN_THREADS)
 
 PROBE = "SELECT EXISTS (SELECT FROM users WHERE lower(username) = lower(%s))"
 SCOPED_PROBE = "SELECT EXISTS (SELECT FROM users WHERE lower(username) = lower(%s) AND tenant = %s)"
@@ -80,7 +82,7 @@ def race(work: Work, rival: Work, tries: Iterator[Try], threads: int = 1) -> str
     """Times both in turns, and returns the median speed and our median time."""
     rounds = []
     for _ in range(ROUNDS):
-        some = list(islice(tries, ROUND_CHECKS))
+        some = list(islice(tries, ROUND_CHECKS if threads == 1 else ROUND_CHECKS_IN_THREADS))
         rounds.append((microseconds(work, some, threads), microseconds(rival, some, threads)))
     speed = statistics.median(theirs / ours for ours, theirs in rounds)
     return f"{speed:.1f}x {statistics.median(ours for ours, _ in rounds):5.0f} us"
