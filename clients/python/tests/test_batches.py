@@ -106,9 +106,10 @@ def test_a_name_that_the_encoding_lacks_fails_alone(server: Server, client: Make
     assert failed.exception().sqlstate == "22P05"
 
 
-def test_a_catalog_from_before_batches(server: Server, client: MakeClient) -> None:
+@pytest.mark.parametrize("version", ["1.0", "1.1"])
+def test_a_catalog_from_before_batches(server: Server, client: MakeClient, version: str) -> None:
     old = server.new_database()
-    old.sql("CREATE EXTENSION namecheck VERSION '1.1'")
+    old.sql(f"CREATE EXTENSION namecheck VERSION '{version}'")
     old.sql("""
         CREATE TABLE users (name text UNIQUE); INSERT INTO users VALUES ('alice');
         SELECT namecheck_watch('users', 'name')""")

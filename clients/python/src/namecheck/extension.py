@@ -7,7 +7,7 @@ from .errors import NotInstalledError
 from .verdict import driver_error
 
 _FIND_SCHEMA = """
-    SELECT extnamespace::pg_catalog.regnamespace::text
+    SELECT extnamespace::pg_catalog.regnamespace::text, extversion
     FROM pg_catalog.pg_extension WHERE extname = 'namecheck'"""
 
 # What a call gets once the extension has left the schema: no such function, schema or table.
@@ -18,6 +18,7 @@ class Extension:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._schema: str | None = None
+        self._version = ""
 
     def query(self, statement: str, **parameters: object) -> Rows:
         """Runs a statement in which `{schema}` stands for the extension's schema."""
@@ -30,6 +31,12 @@ class Extension:
                 raise
         return self.query(statement, **parameters)
 
+    def version(self) -> str:
+        """Returns the catalog's version, as it was when the schema was found."""
+        if self._schema is None:
+            self.find_schema()
+        return self._version
+
     def find_schema(self) -> str:
         """Returns the schema's name, quoted for both the server and the driver."""
         self._schema = None
@@ -39,6 +46,7 @@ class Extension:
                 "namecheck is not installed in this database; run CREATE EXTENSION namecheck"
             )
         schema: str = rows[0][0].replace("%", "%%")
+        self._version = rows[0][1]
         self._schema = schema
         return schema
 

@@ -49,6 +49,9 @@ def _with_settings(expression: str) -> str:
 _EXPLAIN = "{schema}.username_explain(%(name)s, %(namespace)s, %(scope)s, %(current_name)s)"
 _CHECK = f"SELECT {_EXPLAIN}::text"
 _CHECK_WITH_SETTINGS = _with_settings(f"{_EXPLAIN}::text")
+# The catalog of 1.0 has no username_explain, and so gives no details.
+_CHECK_IN_1_0 = _with_settings("""pg_catalog.to_json(
+    {schema}.username_check(%(name)s, %(namespace)s, %(scope)s, %(current_name)s))::text""")
 
 _CHECK_ALL = """
     SELECT verdict::text, remember FROM {schema}.username_explain_many(
@@ -75,6 +78,8 @@ class Functions:
 
     def check(self, check: Check) -> Verdict:
         statement = _CHECK_WITH_SETTINGS if check.holder or check.language else _CHECK
+        if self._extension.version() == "1.0":
+            statement = _CHECK_IN_1_0
         return parse_verdict(self._value(statement, check))
 
     def check_all(
