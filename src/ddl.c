@@ -405,8 +405,10 @@ follow_keys_of(Oid table, Node *statement)
 	}
 }
 
-/* Updates admissions, doorways, triggers and holds after a statement on a
- * table. */
+/*
+ * Updates admissions, doorways, triggers and holds after a statement on a
+ * table.
+ */
 static void
 follow_table(Oid table, Node *statement)
 {

@@ -172,12 +172,25 @@ nc_relation_parents(Oid relation)
 					 Anum_pg_inherits_inhrelid);
 }
 
-/* Copies a table's rows of pg_index. */
+static int
+compare_index_oids(const ListCell *a, const ListCell *b)
+{
+	Oid first = ((Form_pg_index) GETSTRUCT((HeapTuple) lfirst(a)))->indexrelid;
+	Oid second = ((Form_pg_index) GETSTRUCT((HeapTuple) lfirst(b)))->indexrelid;
+
+	return (first > second) - (first < second);
+}
+
+/* Returns a table's pg_index tuples in OID order, as the relcache lists them.
+ */
 List *
 nc_index_rows(Oid table)
 {
-	return nc_catalog_rows(IndexRelationId, IndexIndrelidIndexId,
-						   Anum_pg_index_indrelid, table);
+	List *rows = nc_catalog_rows(IndexRelationId, IndexIndrelidIndexId,
+								 Anum_pg_index_indrelid, table);
+
+	list_sort(rows, compare_index_oids);
+	return rows;
 }
 
 /*

@@ -82,7 +82,8 @@ nc_row_state(HeapTupleHeader row)
 	return deleted == OURS ? NC_ROW_IN_DOUBT : NC_ROW_LIVE;
 }
 
-/* True if a tuple was live, until a committed transaction or ours deleted it.
+/*
+ * True if a tuple was live, until a committed transaction or ours deleted it.
  */
 bool
 nc_row_was_deleted(HeapTupleHeader row)

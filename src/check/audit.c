@@ -5,8 +5,8 @@
  * The tables are locked as by a SELECT, until the transaction ends, and read
  * with one snapshot.  We scan them directly, because a query has no safe role
  * to run as.  As the caller, the planner would run the owner's index
- *expressions and constraints with the caller's rights.  As the owner, forced
- *row-level security would hide rows that the caller is entitled to audit.
+ * expressions and constraints with the caller's rights.  As the owner, forced
+ * row-level security would hide rows that the caller is entitled to audit.
  *
  * To find look-alikes, we sort the names by look-alike key and scope.  Within a
  * group, each name is paired with the first that it resembles, so n names give

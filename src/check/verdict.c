@@ -223,7 +223,8 @@ look_up(NcSource *source, Pass *pass, bool free)
 		false, free);
 }
 
-/* Like look_up(), but first tries the row that a check last found for the name.
+/*
+ * Like look_up(), but first tries the row that a check last found for the name.
  */
 static NcLookup
 look_up_by_hint(NcSource *source, Pass *pass, bool free)

@@ -35,7 +35,8 @@ flawed(const NcRules *rules, NcFlaw flaw, NcName from_character)
 					   .character = character};
 }
 
-/* Judges a name whose characters are all right, by its length and separators.
+/*
+ * Judges a name whose characters are all right, by its length and separators.
  */
 static inline NcVerdict
 judge_shape(const NcRules *rules, int length, bool misplaced_separator)

@@ -14,7 +14,8 @@
 /* One replacement can lead to another, but no chain is nearly this long. */
 #define MAX_ROUNDS 8
 
-/* Characters that are typed for a language's own, which are in the same order.
+/*
+ * Characters that are typed for a language's own, which are in the same order.
  */
 typedef struct Key
 {
@@ -209,7 +210,8 @@ meant_apostrophe(const NcRules *rules, NcCode letter, NcCode typed)
 	return has_ascii && !is_allowed(rules, typed) ? '\'' : typed;
 }
 
-/* True if the first language that is written in Latin lowers "I" with no dot.
+/*
+ * True if the first language that is written in Latin lowers "I" with no dot.
  */
 static bool
 lowers_without_dot(const NcLanguages *languages)

@@ -551,9 +551,7 @@ may_be_held_in(NcCandidate *candidate, NcSource *source, NcHeldName *held)
 							 nc_hold_key(holds, hashes->for_holds.key,
 										 source->definition.of_skeletons)))
 		return false;
-	*held = nc_held_name_of_hash(
-		holds, source, nc_column_fold(&source->column, candidate->name),
-		hashes->for_holds);
+	*held = nc_held_name(holds, source, candidate->name, candidate->scope);
 	return true;
 }
 

@@ -278,10 +278,62 @@ nc_caseless_key(const NcHolds *holds, NcName name)
 	return nc_hold_key(holds, nc_hash(name.bytes, name.length) + 1, false);
 }
 
+/* A scope column of type bigint, and its value. */
+typedef struct Bigint
+{
+	const char *column;
+	int64 value;
+} Bigint;
+
+/* Lists a Bigint for each known input that a key compares as a bigint. */
+static List *
+list_bigints(const NcKey *key, const NcValues *inputs, uint64 known)
+{
+	List *bigints = NIL;
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		int input = key->parts[i].input;
+		Bigint *bigint;
+
+		if (!nc_part_is_bigint(&key->parts[i]) ||
+			(known & nc_input_bit(input)) == 0 || inputs->nulls[input])
+			continue;
+		bigint = palloc(sizeof(Bigint));
+		*bigint = (Bigint){NameStr(key->inputs[input].name),
+						   DatumGetInt64(inputs->values[input])};
+		bigints = lappend(bigints, bigint);
+	}
+	return bigints;
+}
+
+/*
+ * False if a hold's stored scope has another value for one of these columns.
+ * Equal hashes do not show that, because PostgreSQL folds a bigint to 32 bits.
+ */
+bool
+nc_hold_has_bigints(const NcHold *hold, List *bigints)
+{
+	ListCell *cell;
+
+	foreach(cell,
+			hold->scope_values != NULL && !hold->in_any_scope ? bigints : NIL)
+	{
+		const Bigint *bigint = lfirst(cell);
+		const char *stored = nc_json_member(hold->scope_values, bigint->column);
+		char *end;
+
+		if (stored != NULL && strtoi64(stored, &end, 10) != bigint->value &&
+			*end == '\0')
+			return false;
+	}
+	return true;
+}
+
 /* Completes a name's hashes.  name.bytes is NULL if only the scope is known. */
-NcHeldName
-nc_held_name_of_hash(const NcHolds *holds, const NcSource *source, NcName name,
-					 NcLastingHash hash)
+static NcHeldName
+held_name_of_hash(const NcHolds *holds, const NcSource *source, NcName name,
+				  NcLastingHash hash)
 {
 	bool of_skeleton = source->definition.of_skeletons;
 	NcHeldName held = {
@@ -320,8 +372,9 @@ nc_held_name_of_inputs(const NcHolds *holds, NcSource *source,
 
 	if (has_name)
 		name = nc_column_name(&source->column, inputs->values[NC_NAME_INPUT]);
-	held = nc_held_name_of_hash(holds, source, name, hash);
+	held = held_name_of_hash(holds, source, name, hash);
 	held.has_key = has_key;
+	held.bigints = list_bigints(key, inputs, known);
 	return held;
 }
 

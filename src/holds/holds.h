@@ -49,6 +49,7 @@ typedef struct NcHeldName
 	uint64 scope;
 	bool of_skeleton;
 	NcLikeness *like; /* set if it is that, and the name is known */
+	List *bigints;	  /* of the scope; see nc_hold_has_bigints() */
 
 	/* For finding a hold whose scope is unknown; see derived_keys.c. */
 	uint64 unscoped; /* the key without its scope */
@@ -57,9 +58,7 @@ typedef struct NcHeldName
 
 extern NcHeldName nc_held_name_of_inputs(const NcHolds *holds, NcSource *source,
 										 const NcValues *inputs, uint64 known);
-extern NcHeldName nc_held_name_of_hash(const NcHolds *holds,
-									   const NcSource *source, NcName name,
-									   NcLastingHash hash);
+extern bool nc_hold_has_bigints(const NcHold *hold, List *bigints);
 extern NcHeldName nc_held_name(const NcHolds *holds, NcSource *source,
 							   NcName name, Jsonb *scope);
 extern NcHeldName nc_held_name_in_any_scope(const NcHolds *holds,
@@ -78,7 +77,8 @@ nc_hold_is_on(const NcHold *hold, const NcHeldName *held)
 	return (hold->key == held->key ||
 			(hold->in_any_scope &&
 			 (hold->key == held->unscoped || hold->key == held->caseless))) &&
-		   (held->like == NULL || nc_hold_is_like(held->like, hold));
+		   (held->like == NULL || nc_hold_is_like(held->like, hold)) &&
+		   (held->bigints == NIL || nc_hold_has_bigints(hold, held->bigints));
 }
 
 extern bool nc_hold_covers(const NcHeldName *held, const NcHold *own);

@@ -5,8 +5,8 @@
  *
  * An equal key only makes a row or a hold a possible look-alike, and the core's
  * pairwise test decides.  That test is not transitive, so having a name gives
- *no right to all the names with its key.  A look-alike is excused only if it
- *also resembles the row's present name, or the name that the holder holds.
+ * no right to all the names with its key.  A look-alike is excused only if it
+ * also resembles the row's present name, or the name that the holder holds.
  *
  * A hold from release 1.1 has no name, and resembles every name with its key.
  */

@@ -253,7 +253,8 @@ is_lookalike(RivalScan *scan, TupleTableSlot *row, NcName name)
 								TransactionIdIsValid(scan->dirty.xmin));
 }
 
-/* Applies the pairwise test to a tuple, and keeps its name only if it matches.
+/*
+ * Applies the pairwise test to a tuple, and keeps its name only if it matches.
  */
 static bool
 compare_name(RivalScan *scan, TupleTableSlot *row)

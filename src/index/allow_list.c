@@ -65,7 +65,8 @@ static const Oid other_functions[] = {
 	F_REGEXP_LIKE_TEXT_TEXT, F_REGEXP_LIKE_TEXT_TEXT_TEXT};
 /* clang-format on */
 
-/* True if a function is on the list, or with "quick_only", in its first part.
+/*
+ * True if a function is on the list, or with "quick_only", in its first part.
  */
 static bool
 is_listed(Oid function, bool quick_only)

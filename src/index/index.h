@@ -129,6 +129,14 @@ typedef struct NcKeyPart
 	FmgrInfo hash;		 /* for NC_HASH_FUNCTION */
 } NcKeyPart;
 
+/* True if a part is a bigint column.  Its hash has only 32 of the 64 bits. */
+static inline bool
+nc_part_is_bigint(const NcKeyPart *part)
+{
+	return part->input >= 0 && part->method == NC_HASH_FUNCTION &&
+		   part->hash.fn_oid == F_HASHINT8EXTENDED;
+}
+
 /* One of the conditions that a partial index joins with AND. */
 typedef struct NcKeyCondition
 {
@@ -318,7 +326,8 @@ nc_is_rejection(int sqlstate)
 		   category == ERRCODE_PLPGSQL_ERROR;
 }
 
-/* Like nc_enter_table_code(), for calling a key's operators or hash functions.
+/*
+ * Like nc_enter_table_code(), for calling a key's operators or hash functions.
  */
 static inline NcIdentity
 nc_enter_key_code(const NcKey *key)
@@ -402,7 +411,8 @@ nc_row_is_quick(const NcKey *key, const NcValues *inputs)
 	return key->plain && !nc_row_is_toasted(key, inputs);
 }
 
-/* Like nc_hash_by_shortcut(), for a row, whose values may be null or toasted.
+/*
+ * Like nc_hash_by_shortcut(), for a row, whose values may be null or toasted.
  */
 static inline bool
 nc_hash_row_by_shortcut(const NcKey *key, const NcValues *inputs, uint64 *hash)

@@ -553,8 +553,10 @@ is_simple_scope(const NcKey *key, const NcKeyPart *part)
 		   part->method == NC_HASH_FUNCTION && has_plain_functions(part);
 }
 
-/* Sets a key's shortcut for the part with the name, and returns that part's
- * form. */
+/*
+ * Sets a key's shortcut for the part with the name, and returns that part's
+ * form.
+ */
 static NcKeyForm
 recognize_part(NcKey *key, const NcKeyPart *part)
 {

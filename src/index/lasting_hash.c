@@ -57,8 +57,10 @@ hash_input(const NcKey *key, const NcValues *inputs, int input)
 	return hash;
 }
 
-/* Mixes the hash of a part of the scope with the name of a column that it
- * reads. */
+/*
+ * Mixes the hash of a part of the scope with the name of a column that it
+ * reads.
+ */
 static uint64
 hash_with_column(const NcKey *key, const NcKeyPart *part, uint64 hash)
 {
@@ -106,7 +108,8 @@ nc_key_lasting_hash(NcKey *key, const NcValues *inputs, const NcValues *parts)
 	return sum;
 }
 
-/* Completes what nc_hash_by_shortcut() gave, to the whole key's lasting hash.
+/*
+ * Completes what nc_hash_by_shortcut() gave, to the whole key's lasting hash.
  */
 NcLastingHash
 nc_lasting_hash_in_scope(NcKey *key, uint64 name_hash, const NcValues *inputs)

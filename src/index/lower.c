@@ -5,7 +5,7 @@
  * A backend learns what a collation does to a character by calling the real
  * function, the first time that it meets the character.  A name goes by the
  * table only if each of its characters becomes one character of the same
- *length, whatever its neighbours.  All other names go to the real function.
+ * length, whatever its neighbours.  All other names go to the real function.
  *
  * Unicode has three rules that depend on neighbours: for a final sigma, for an
  * "I" in Turkish, and for an accent above an "I" or a "J" in Lithuanian.  A

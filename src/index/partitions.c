@@ -164,7 +164,8 @@ takes_every_row(HeapTuple tuple, const NcKey *key, List *bounds)
 		   ranges_are_complete(bounds);
 }
 
-/* Describes a partitioned table.  It takes no lock, and runs no table's code.
+/*
+ * Describes a partitioned table.  It takes no lock, and runs no table's code.
  */
 NcPartitioning
 nc_read_partitioning(Oid table, const NcColumn *column)

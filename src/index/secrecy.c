@@ -36,7 +36,8 @@ typedef struct Search
 	List *visited; /* of ObjectAddress */
 } Search;
 
-/* Set when check_variables() refuses a function, whose caller may catch that.
+/*
+ * Set when check_variables() refuses a function, whose caller may catch that.
  */
 static bool met_callers_type;
 

@@ -86,6 +86,26 @@ settled_neighbours(Relation table, Buffer buffer, ItemPointer place)
 	return rows;
 }
 
+/*
+ * True if a row's scope has a bigint beyond 32 bits.  Its hash is then also
+ * that of the name in a scope with a smaller value, so it must not be
+ * remembered.
+ */
+static bool
+has_wide_scope(const NcKey *key, const NcValues *inputs)
+{
+	for (int i = 0; i < key->nparts; i++)
+	{
+		int input = key->parts[i].input;
+
+		if (nc_part_is_bigint(&key->parts[i]) && !inputs->nulls[input] &&
+			DatumGetInt64(inputs->values[input]) !=
+				DatumGetInt32(inputs->values[input]))
+			return true;
+	}
+	return false;
+}
+
 /* Adds the hashes of the rows that are in the index and quick to hash. */
 static void
 add_neighbours(Token *token, Relation table, List *rows)
@@ -104,7 +124,7 @@ add_neighbours(Token *token, Relation table, List *rows)
 
 		ExecStoreHeapTuple(lfirst(cell), slot, false);
 		nc_key_read_slot(key, &map, slot, &inputs);
-		if (nc_row_is_quick(key, &inputs) &&
+		if (nc_row_is_quick(key, &inputs) && !has_wide_scope(key, &inputs) &&
 			nc_key_hash(key, &inputs, NC_ALL_INPUTS,
 						&token->words[token->count]))
 			token->count++;
@@ -143,7 +163,7 @@ has_settled_row(NcSource *source, NcName name, Jsonb *scope, Token *token)
 	token->key = source->key;
 	nc_scope_inputs(source->key, scope, &inputs);
 	found =
-		row != NIL &&
+		row != NIL && !has_wide_scope(source->key, &inputs) &&
 		nc_source_hash(source, name, &inputs, &token->words[token->count++]) &&
 		nc_index_search(table, source->key, row, NULL, is_left_alone, token) ==
 			NC_LOOKUP_FOUND;

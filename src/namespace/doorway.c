@@ -24,7 +24,8 @@
 
 #define TABLE_OPTION "table"
 
-/* Later columns of a hold only repeat the values that these were hashed from.
+/*
+ * Later columns of a hold only repeat the values that these were hashed from.
  */
 #define HOLD_IDENTITY_COLUMNS 7
 

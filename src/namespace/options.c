@@ -1,11 +1,11 @@
 /*
  * options.c
  *		Parsing, loading and setting a namespace's options, and setting its
- *rules.
+ *		rules.
  *
  * An option's value is stored as text, except that ownership.c stores "owner"
- *and "owners".  The SQL functions check the caller's rights, and then write as
- *the owner of the private tables.
+ * and "owners".  The SQL functions check the caller's rights, and then write as
+ * the owner of the private tables.
  */
 #include "postgres.h"
 

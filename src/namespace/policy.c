@@ -1,7 +1,7 @@
 /*
  * policy.c
  *		namecheck_policy() and namecheck_apply(): a namespace's policy as a
- *whole.
+ *		whole.
  *
  * Applying compares the wanted policy with the stored one, and passes only the
  * differences to the code behind namecheck_set_option() and the like.
@@ -75,7 +75,8 @@ load_rules(NcPolicy *policy, const NcTableScan *scan)
 			SPI_getvalue(scan->row, RelationGetDescr(scan->table), i + 2);
 }
 
-/* Reads a reservation.  One that expires is state, and no part of the policy.
+/*
+ * Reads a reservation.  One that expires is state, and no part of the policy.
  */
 static void
 load_reservation(NcPolicy *policy, const NcTableScan *scan)

@@ -213,8 +213,10 @@ get_set(NcReservations *reservations, NcSetKind kind)
 	return reservations->sets[kind];
 }
 
-/* Confirms a matcher's entry in its table, as a set may have some that are
- * gone. */
+/*
+ * Confirms a matcher's entry in its table, as a set may have some that are
+ * gone.
+ */
 static bool
 is_listed(void *arg, const char *entry, NcEntryKind kind)
 {

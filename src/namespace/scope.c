@@ -189,8 +189,10 @@ next_column(JsonbIterator **iterator)
 	return NULL;
 }
 
-/* True in the usual case: there is one source, and a scope has just its
- * columns. */
+/*
+ * True in the usual case: there is one source, and a scope has just its
+ * columns.
+ */
 static bool
 is_usual(const NcNamespace *ns, Jsonb *scope)
 {

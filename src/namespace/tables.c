@@ -290,7 +290,8 @@ nc_table_insert(Oid oid, HeapTuple row, TupleDesc desc)
 	table_close(table, NoLock);
 }
 
-/* Deletes a tuple, firing no trigger.  False if another transaction was first.
+/*
+ * Deletes a tuple, firing no trigger.  False if another transaction was first.
  */
 bool
 nc_table_delete(Relation table, ItemPointerData place, bool wait)

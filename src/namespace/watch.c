@@ -1,12 +1,12 @@
 /*
  * watch.c
  *		namecheck_watch(), namecheck_unwatch(), and the triggers that options
- *need.
+ *		need.
  *
  * A cool-down needs the row trigger to fire on DELETE, and so does following a
  * row to another partition.  Look-alikes need a second source on the column,
  * whose key is the skeleton.  Both are installed only with their option, so
- *that they cost nothing without it.
+ * that they cost nothing without it.
  */
 #include "postgres.h"
 

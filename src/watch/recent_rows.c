@@ -7,9 +7,9 @@
  * one heap page costs a fraction of an index scan.
  *
  * An entry is only a hint.  It proves something only if it leads to a live
- *tuple with the same name and scope, and otherwise the index is searched.  So
- *entries need no lock and no invalidation, and may be stale or for any other
- *table.
+ * tuple with the same name and scope, and otherwise the index is searched.  So
+ * entries need no lock and no invalidation, and may be stale or for any other
+ * table.
  */
 #include "postgres.h"
 

@@ -44,6 +44,20 @@ $dba->query(
 	  INSERT INTO users VALUES ('stays'); SELECT namecheck_watch('users', 'name')});
 rebuild();
 
+# PostgreSQL hashes the bigints 1 and 4294967296 alike.
+$dba->query(
+	q{CREATE TABLE members (tenant bigint, name text, UNIQUE (tenant, name));
+	  INSERT INTO members VALUES (1, 'ann'), (4294967296, 'bob'); SELECT namecheck_watch('members', 'name', 'members')});
+rebuild();
+
+my $scoped = Namecheck::Copy->new(session($primary), 'members');
+my @in_scopes = map { ([ $_, '{"tenant": 1}' ], [ $_, '{"tenant": 4294967296}' ]) } qw(ann bob);
+
+$scoped->catch_up;
+$scoped->ask(@in_scopes)->();
+is(join(' ', map { ($scoped->check($_->[0], scope => $_->[1]) // { reason => '-' })->{reason} } @in_scopes),
+	'taken - - -', 'a name is not remembered for another scope with the same hash');
+
 my $DELETE = q{DELETE FROM users WHERE name = 'bob'};
 my $RESTORE = q{INSERT INTO users VALUES ('bob') ON CONFLICT DO NOTHING};
 

@@ -154,6 +154,7 @@ nc_hash_scope(const NcLocalPolicy *policy, NcName json, NcScopeHashes *scope)
 	NcJsonLoop loop = {.rest = json};
 	uint64_t given = 0;
 
+	scope->is_wide = false;
 	if (json.length > 0)
 		loop.rest = nc_json_parse(json);
 	if (json.length > 0 && nc_json_type(loop.rest) != NC_JSON_OBJECT)
@@ -163,6 +164,7 @@ nc_hash_scope(const NcLocalPolicy *policy, NcName json, NcScopeHashes *scope)
 	{
 		NcName key = nc_json_text(loop.key);
 		uint64_t named = 0;
+		int64_t number;
 
 		/* Two tables may give one column different types. */
 		for (int i = 0; i < policy->ncolumns; i++)
@@ -173,6 +175,9 @@ nc_hash_scope(const NcLocalPolicy *policy, NcName json, NcScopeHashes *scope)
 							&scope->of[i]))
 				return false;
 			named |= UINT64_C(1) << i;
+			scope->is_wide |= policy->columns[i].type == NC_INTEGER_SCOPE &&
+							  nc_json_integer(loop.value, &number) &&
+							  number != (int32_t) number;
 		}
 		if (named == 0)
 			return false;

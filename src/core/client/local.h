@@ -94,6 +94,7 @@ typedef struct NcScopeColumn
 typedef struct NcScopeHashes
 {
 	uint64_t of[NC_MAX_SCOPE_COLUMNS];
+	bool is_wide; /* an integer is beyond 32 bits, so other scopes hash alike */
 } NcScopeHashes;
 
 /* A mirror's copy of one filter. */

@@ -240,7 +240,7 @@ judge_names(Pass *pass, NcName name)
 											   nc_taken_key(copy, hashed.row));
 		}
 	}
-	if (is_taken)
+	if (is_taken && !pass->scope.is_wide)
 		return refuse(pass,
 					  (NcVerdict){.reason = NC_TAKEN, .layer = NC_BY_INDEX});
 	return maybe ? MAYBE_IN_USE : PASSED;
