@@ -333,8 +333,9 @@ start_builds(void)
 }
 
 /*
- * Gives a turn to the current queue's first build that no lock stops.  Returns
- * false if there is none.
+ * Runs one of the current queue's unfinished builds for one time slice.  A
+ * build that cannot get its lock goes to the end of the queue, and we try the
+ * next.  Returns false if none could run.
  */
 static bool
 continue_a_build(void)

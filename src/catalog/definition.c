@@ -187,8 +187,9 @@ return_to_former_names(NcDefinition *definition)
 }
 
 /*
- * True for the namespace of a source on one of the extension's own tables: the
- * table's name, or empty for the reservations under the 1.0 catalog.
+ * True if "ns" is reserved for internal use.  The sources on namecheck_hold and
+ * namecheck_reservation have their table's name as their namespace.  Under the
+ * 1.0 catalog, the latter had an empty string.
  */
 bool
 nc_namespace_is_our_own(const char *ns)

@@ -103,9 +103,10 @@ nc_shape_rate(NcShape shape, uint64_t keys)
 }
 
 /*
- * Sets shape->probes and returns the resulting rate.  The best number is at or
- * below the textbook's.  We go lower still while the rate stays below "enough",
- * since fewer probes are faster.
+ * Sets shape->probes, the number of bits set for each key, and returns the
+ * false positive rate.  We start from the standard optimum, ln(2) * bits /
+ * keys; a blocked filter's optimum is no higher.  Fewer probes are faster, so
+ * we reduce them while the rate gets no worse or stays within "enough".
  */
 static double
 choose_probes(NcShape *shape, uint64_t keys, double enough)

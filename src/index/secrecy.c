@@ -444,9 +444,11 @@ call_in_secret(NcKey *key, NcCallback callback, void *arg)
 }
 
 /*
- * Calls a function that runs a key on others' values.  Returns false if the key
- * rejects a value.  Any other failure, such as a missing right or function,
- * says nothing about the value, and is raised.  Not for a parallel query.
+ * Runs a callback that evaluates an index's expressions on values that the
+ * current user may not see.  Returns false after a data exception, a constraint
+ * violation or a PL/pgSQL error.  Any other error, such as a missing privilege
+ * or function, says nothing about the value and is raised.  Must not be called
+ * in a parallel query.
  */
 bool
 nc_key_try_in_secret(NcKey *key, NcCallback callback, void *arg)

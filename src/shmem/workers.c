@@ -336,7 +336,8 @@ nc_worker_must_make_way(void)
 
 /*
  * Frees this worker's entry and returns true, unless requests are pending.
- * Both happen under one lock, so that no request is lost.
+ * Both happen under one lock, so that no request for a build is lost.  One for
+ * expiry may be, but autovacuum repeats it.
  */
 bool
 nc_worker_leave_unless_asked(void)
