@@ -122,6 +122,8 @@ extern NcNamespace *nc_namespace_of_rows(const NcSource *source);
  */
 
 extern void nc_follow_replicated_write(TriggerData *event);
+extern void nc_follow_replicated_truncate(NcDefinition *definition,
+										  Relation table);
 
 /*
  * deferred.c: looking for cool-downs again at commit.

@@ -48,32 +48,32 @@ settle(void *event)
 	CHECK_FOR_INTERRUPTS();
 }
 
-/*
- * Updates holds and cool-downs for a row that was written in the replica role,
- * if a subscription wrote it.  Citus also moves shards by subscription, and
- * those rows are not changing their names.
- */
-void
-nc_follow_replicated_write(TriggerData *event)
+/* Does the work for a TRUNCATE.  The argument is a source's definition. */
+static void
+settle_truncate(void *arg)
+{
+	const NcDefinition *definition = arg;
+	NcNamespace *ns = nc_namespace_latest(&definition->ns);
+
+	if (!nc_relation_is_subscribed(ns->settings->holds.table))
+		nc_follow_truncate(definition);
+	CHECK_FOR_INTERRUPTS();
+}
+
+/* Runs one of the above with a lock timeout, and only logs its error. */
+static void
+try_briefly(NcCallback work, void *arg, Relation table)
 {
 	static TimestampTz failed_at;
 	int session_timeout = LockTimeout;
-	NcRowTrigger *trigger;
 	bool is_backing_off;
 	ErrorData *error;
-
-	if (!IsLogicalWorker())
-		return;
-	trigger = nc_row_trigger_get(event);
-	if (trigger->no_holds_at == nc_cache_version || trigger->source == NULL ||
-		trigger->source->definition.shard != 0)
-		return;
 
 	/* An error that gets past nc_try() ends the worker, and this setting. */
 	is_backing_off = GetCurrentTimestamp() <
 					 TimestampTzPlusMilliseconds(failed_at, BACK_OFF_MS);
 	LockTimeout = is_backing_off ? 1 : LOCK_TIMEOUT_MS;
-	error = nc_try(settle, event);
+	error = nc_try(work, arg);
 	LockTimeout = session_timeout;
 	if (error == NULL || is_backing_off)
 		return;
@@ -84,9 +84,35 @@ nc_follow_replicated_write(TriggerData *event)
 		(errcode(error->sqlerrcode),
 		 errmsg(
 			 "namecheck could not update holds for a replicated row of \"%s\": %s",
-			 RelationGetRelationName(event->tg_relation), error->message),
+			 RelationGetRelationName(table), error->message),
 		 errdetail(
 			 "The row is applied, but starts no cool-down and ends no hold. This is logged at most once a minute."),
 		 errhint(
 			 "Disable the subscription while you lock or rewrite the extension's tables.")));
+}
+
+/*
+ * Updates holds and cool-downs for a row that was written in the replica role,
+ * if a subscription wrote it.  Citus also moves shards by subscription, and
+ * those rows are not changing their names.
+ */
+void
+nc_follow_replicated_write(TriggerData *event)
+{
+	NcRowTrigger *trigger;
+
+	if (!IsLogicalWorker())
+		return;
+	trigger = nc_row_trigger_get(event);
+	if (trigger->no_holds_at != nc_cache_version && trigger->source != NULL &&
+		trigger->source->definition.shard == 0)
+		try_briefly(settle, event, event->tg_relation);
+}
+
+/* Likewise for a source whose table was truncated in the replica role. */
+void
+nc_follow_replicated_truncate(NcDefinition *definition, Relation table)
+{
+	if (IsLogicalWorker() && definition->shard == 0)
+		try_briefly(settle_truncate, definition, table);
 }

@@ -315,16 +315,20 @@ is_only_for_mirrors(const NcSource *source, const TriggerData *event)
 
 /* Schedules a truncated table's rebuilds, and updates its rows' cool-downs. */
 static void
-follow_truncate(Oid table)
+follow_truncate(Relation table)
 {
 	ListCell *cell;
 
-	foreach(cell, nc_definitions_on(table))
+	foreach(cell, nc_definitions_on(RelationGetRelid(table)))
 	{
-		const NcDefinition *definition = lfirst(cell);
+		NcDefinition *definition = lfirst(cell);
 
 		nc_schedule_at_commit(definition->trigger);
-		if (!definition->of_skeletons && !nc_definition_is_our_own(definition))
+		if (definition->of_skeletons || nc_definition_is_our_own(definition))
+			continue;
+		if (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA)
+			nc_follow_replicated_truncate(definition, table);
+		else
 			nc_follow_truncate(definition);
 	}
 }
@@ -339,7 +343,7 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 
 	if (!TRIGGER_FIRED_FOR_ROW(event->tg_event))
 	{
-		follow_truncate(RelationGetRelid(event->tg_relation));
+		follow_truncate(event->tg_relation);
 		return PointerGetDatum(NULL);
 	}
 

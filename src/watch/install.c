@@ -144,8 +144,7 @@ create_source_trigger(const NcDefinition *definition, bool row,
 		NC_TRIGGER_FUNCTION,
 		(int16) (row ? TRIGGER_TYPE_ROW | wanted_events(definition) :
 					   TRIGGER_TYPE_TRUNCATE),
-		row ? TRIGGER_FIRES_ALWAYS : TRIGGER_FIRES_ON_ORIGIN,
-		nc_definition_args(definition)};
+		TRIGGER_FIRES_ALWAYS, nc_definition_args(definition)};
 	ListCell *cell;
 
 	if (nc_table_is_sharded(definition->table))

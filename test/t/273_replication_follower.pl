@@ -207,11 +207,22 @@ is(reasons($checker, qw(first1500 failed mended)), 'available held taken', 'as d
 # The page's cure for a lost slot.
 my $before = kept();
 $checker->query(
-	"DROP SUBSCRIPTION names; TRUNCATE users;
+	"DROP SUBSCRIPTION names; SET session_replication_role = replica; TRUNCATE users; RESET session_replication_role;
 	 CREATE SUBSCRIPTION names CONNECTION \$\$$connection\$\$ PUBLICATION names");
 wait_for_copy();
 is(kept(), $before =~ s/[ ]mallory:hold//rx, 'subscribing afresh keeps the kept names that no row has');
 is(reasons($checker, qw(mended failed unused)), 'taken held available', 'and the answers');
+is($checker->query(q{SELECT username_resolve('failed')}), 'mended', 'and the rows that old names lead to');
+
+my $take_back = q{SELECT reason FROM username_check('failed', current_name => 'mended')};
+my $refill = q{TRUNCATE users; INSERT INTO users VALUES (1500, 'mended')};
+
+$other->query('BEGIN; LOCK namecheck_data.namecheck_hold');
+publish($refill);
+$other->query('COMMIT');
+is($checker->query($take_back), 'available', 'a TRUNCATE does not wait for the table of holds either');
+publish($refill);
+is($checker->query($take_back), 'held', 'otherwise a row with a reused primary key inherits no cool-down');
 unlike(slurp_file($follower->logfile, $set_up), qr/ERROR/x, 'no row was refused');
 
 $_->quit for $app, $checker, $other;
