@@ -75,6 +75,13 @@ for my $statement (statements('docs/hosted.md'))
 
 my $set_up = -s $follower->logfile;
 
+# A worker that restarts may find its origin or its slot still in use, and then tries again.
+sub complaints
+{
+	return join "\n", grep { /WARNING|ERROR/x && !/active[ ]for[ ]PID/x } split /\n/x,
+	  slurp_file($follower->logfile, $set_up);
+}
+
 is(reasons($checker, qw(bob b0b robert unused)), 'held too_similar taken available', 'a rename cools down');
 is($checker->query(q{SELECT available FROM username_check('bob', current_name => 'robert')}), 't', 'for its row');
 
@@ -187,7 +194,7 @@ publish(<<~'SQL');
 	SQL
 is($checker->query(q{SELECT count(*), bool_and(name ^@ 'bulk') FROM namecheck_kept_names WHERE (row_key -> 'id')::int > 1000}),
 	'1000|t', 'a streamed transaction, with a part rolled back');
-unlike(slurp_file($follower->logfile, $set_up), qr/WARNING|ERROR/x, 'the workers had no complaint');
+is(complaints(), '', 'the workers had no complaint');
 
 # If each of these rows waited for its second, the test would time out.
 $other->query('BEGIN; LOCK namecheck_data.namecheck_hold');
@@ -223,7 +230,7 @@ $other->query('COMMIT');
 is($checker->query($take_back), 'available', 'a TRUNCATE does not wait for the table of holds either');
 publish($refill);
 is($checker->query($take_back), 'held', 'otherwise a row with a reused primary key inherits no cool-down');
-unlike(slurp_file($follower->logfile, $set_up), qr/ERROR/x, 'no row was refused');
+unlike(complaints(), qr/ERROR/x, 'no row was refused');
 
 $_->quit for $app, $checker, $other;
 $follower->stop;
