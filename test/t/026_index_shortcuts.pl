@@ -79,7 +79,7 @@ for my $predicate ('', 'WHERE NOT deleted')
 
 		$dba->query(
 			sprintf(
-				"DROP TABLE users; CREATE TABLE users (tenant $type, name text, deleted boolean DEFAULT false);
+				"DROP TABLE IF EXISTS users; CREATE TABLE users (tenant $type, name text, deleted boolean DEFAULT false);
 				 CREATE UNIQUE INDEX ON users ($columns) NULLS NOT DISTINCT $predicate;
 				 CREATE INDEX ON users ($columns) $predicate;
 				 SELECT namecheck_watch('users', 'name', '$ns'), namecheck_set_option('lookalikes', 'on', '$ns');
@@ -104,7 +104,7 @@ for my $predicate ('', 'WHERE NOT deleted')
 }
 
 $dba->query(
-	q{DROP TABLE users; CREATE TABLE users (tenant integer, name text, UNIQUE (tenant, name));
+	q{DROP TABLE IF EXISTS users; CREATE TABLE users (tenant integer, name text, UNIQUE (tenant, name));
 	  SELECT namecheck_watch('users', 'name')});
 for my $case ([ '1.5', '22P02' ], [ '1.0', '22P02' ], [ '2147483648', '22003' ], [ '[1]', '22023' ])
 {
