@@ -24,7 +24,8 @@ const LOCK_TIMEOUT = '1s';
 export class Protocol {
   #database;
   #namespace;
-  #timeoutMs = TIMEOUT_MS;
+  /** The first calls get longer, since many clients that start together all connect and download at once. */
+  #timeoutMs = 5 * TIMEOUT_MS;
   #call = new AbortController();
 
   /**
