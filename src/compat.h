@@ -12,6 +12,7 @@
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
+#define nc_can_grant_role(grantor, role) is_admin_of_role(grantor, role)
 #define nc_first_table_rights(query)                                           \
 	linitial_node(RTEPermissionInfo, (query)->rteperminfos)
 #else
@@ -19,6 +20,11 @@
 	linitial_node(RangeTblEntry, (query)->rtable)
 #include "catalog/pg_database_d.h"
 #include "catalog/pg_proc_d.h"
+
+/* Before 16, CREATEROLE administers every role but a superuser. */
+#define nc_can_grant_role(grantor, role)                                       \
+	(is_admin_of_role(grantor, role) ||                                        \
+	 (has_createrole_privilege(grantor) && !superuser_arg(role)))
 
 /* There are no soft errors before 16. */
 #define ereturn(context, dummy_value, ...)                                     \

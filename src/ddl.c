@@ -272,6 +272,33 @@ add_table(List *tables, const RangeVar *name)
 			   tables;
 }
 
+/* Lists the tables that a GRANT names, or for a schema, the watched ones. */
+static List *
+tables_granted_on(const GrantStmt *grant)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	if (grant->targtype == ACL_TARGET_OBJECT)
+	{
+		foreach(cell, grant->objects)
+			tables = add_table(tables, lfirst(cell));
+	}
+	else if (OidIsValid(nc_trigger_function()))
+	{
+		foreach(cell, nc_tables_with_trigger(NC_BY_NAMESPACE, NULL))
+		{
+			char *schema =
+				get_namespace_name(get_rel_namespace(lfirst_oid(cell)));
+
+			if (schema != NULL &&
+				list_member(grant->objects, makeString(schema)))
+				tables = lappend_oid(tables, lfirst_oid(cell));
+		}
+	}
+	return tables;
+}
+
 /*
  * Lists the tables whose keys or admission a statement may change.  Call this
  * before the statement runs, while its names still resolve.
@@ -297,12 +324,8 @@ tables_altered_by(Node *statement)
 			tables = add_table(tables, makeRangeVarFromNameList(lfirst(cell)));
 	}
 	if (IsA(statement, GrantStmt) && ((GrantStmt *) statement)->is_grant &&
-		((GrantStmt *) statement)->objtype == OBJECT_TABLE &&
-		((GrantStmt *) statement)->targtype == ACL_TARGET_OBJECT)
-	{
-		foreach(cell, ((GrantStmt *) statement)->objects)
-			tables = add_table(tables, lfirst(cell));
-	}
+		((GrantStmt *) statement)->objtype == OBJECT_TABLE)
+		return tables_granted_on((GrantStmt *) statement);
 	return tables;
 }
 

@@ -264,7 +264,7 @@ report_ownership(const NcNamespace *ns)
 		nc_warn(
 			nc_explain_problem(left_out, (NcProblem){NC_NOT_ADMITTED}),
 			"The option \"owners\" left it out, and its trigger has no effect.");
-		nc_mark_as_refused(left_out);
+		nc_set_refusal(left_out, NC_REFUSED);
 	}
 }
 

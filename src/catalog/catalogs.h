@@ -287,6 +287,14 @@ typedef enum NcFold
 	NC_FOLD_UPPER
 } NcFold;
 
+/* Whether a trigger's namespace has turned the trigger's table away. */
+typedef enum NcRefusal
+{
+	NC_NOT_REFUSED,
+	NC_REFUSED,
+	NC_REFUSED_UNTIL_GRANT /* only the table owner's consent was missing */
+} NcRefusal;
+
 typedef struct NcDefinition
 {
 	Oid trigger; /* InvalidOid until namecheck_watch() has created one */
@@ -305,7 +313,7 @@ typedef struct NcDefinition
 	bool sees_deletes; /* for "cooldown", and rows that change partition */
 	bool of_skeletons; /* it is the column's second source, for "lookalikes" */
 
-	bool was_refused; /* its namespace did not admit the table */
+	NcRefusal refusal;
 
 	/* When it last had an index, one did more to a name than fold its case. */
 	bool has_custom_key;

@@ -87,7 +87,9 @@ read_option(char *option, NcDefinition *definition)
 	else if (strcmp(option, "skeletons=on") == 0)
 		definition->of_skeletons = true;
 	else if (strcmp(option, "refused=on") == 0)
-		definition->was_refused = true;
+		definition->refusal = NC_REFUSED;
+	else if (strcmp(option, "refused=until_grant") == 0)
+		definition->refusal = NC_REFUSED_UNTIL_GRANT;
 	else if (strcmp(option, "custom_key=on") == 0)
 		definition->has_custom_key = true;
 	else if (is_option(option, "rate=", &value))
@@ -345,7 +347,8 @@ nc_definition_args(const NcDefinition *definition)
 	bool needs_second = definition->sees_deletes || definition->of_skeletons ||
 						definition->former_columns != NIL ||
 						definition->former_indexes != NIL;
-	bool needs_third = definition->was_refused || definition->has_custom_key;
+	bool needs_third =
+		definition->refusal != NC_NOT_REFUSED || definition->has_custom_key;
 	List *args = list_make3(pstrdup(needs_third	 ? THIRD_VERSION :
 									needs_second ? SECOND_VERSION :
 												   FIRST_VERSION),
@@ -370,8 +373,10 @@ nc_definition_args(const NcDefinition *definition)
 		args = lappend(args, pstrdup("deletes=on"));
 	if (definition->of_skeletons)
 		args = lappend(args, pstrdup("skeletons=on"));
-	if (definition->was_refused)
+	if (definition->refusal == NC_REFUSED)
 		args = lappend(args, pstrdup("refused=on"));
+	if (definition->refusal == NC_REFUSED_UNTIL_GRANT)
+		args = lappend(args, pstrdup("refused=until_grant"));
 	if (definition->has_custom_key)
 		args = lappend(args, pstrdup("custom_key=on"));
 	foreach(cell, definition->former_columns)

@@ -244,7 +244,7 @@ static void
 expel(const NcDefinition *definition)
 {
 	nc_ownership_expel_table(&definition->ns, definition->table);
-	nc_mark_as_refused(definition);
+	nc_set_refusal(definition, NC_REFUSED);
 }
 
 /* True if the caller, who owns a table, may bring it into a namespace. */
@@ -278,7 +278,7 @@ static bool
 is_consented_to(const NcOwnership *ownership, Oid table)
 {
 	return list_member_oid(ownership->tables, table) ||
-		   nc_role_stands_for(GetUserId(), ownership->owner) ||
+		   nc_role_trusts(GetUserId(), ownership->owner) ||
 		   nc_ownership_has_consent(ownership, table);
 }
 
@@ -354,7 +354,8 @@ nc_admit_created_trigger(Oid oid)
 
 	if (definition == NULL || definition->shard != 0 ||
 		(nc_cluster != NULL && nc_cluster->follows_coordinator()) ||
-		definition->was_refused || nc_definition_is_our_own(definition) ||
+		definition->refusal != NC_NOT_REFUSED ||
+		nc_definition_is_our_own(definition) ||
 		nc_namespace_latest(&definition->ns)->settings->problem != NULL)
 		return;
 
@@ -377,24 +378,23 @@ nc_admit_created_trigger(Oid oid)
 	{
 		nc_warn(nc_explain_problem(definition, (NcProblem){NC_NOT_ADMITTED}),
 				"The trigger has no effect.");
-		nc_mark_as_refused(definition);
+		nc_set_refusal(definition, NC_REFUSED);
 		return;
 	}
 	else if (!is_consented_to(ownership, definition->table))
 	{
-		/* Leave the trigger unmarked, since a restore grants privileges last.
-		 */
+		/* A restore grants privileges last, so consent may yet come. */
 		nc_warn(explain_no_consent(ns, definition->table),
 				"The trigger has no effect without that privilege.");
+		nc_set_refusal(definition, NC_REFUSED_UNTIL_GRANT);
 		return;
 	}
 	record_table(nc_namespace_latest(&definition->ns), definition->table);
 }
 
 /*
- * Records a table as admitted if a GRANT has supplied the consent that its
- * restored trigger lacked.  A later REVOKE then cannot make its names
- * available.
+ * Admits a table if a GRANT has supplied the consent that its restored trigger
+ * lacked.  The admission is recorded, so a later REVOKE does not end it.
  */
 void
 nc_admit_granted_table(Oid table)
@@ -404,12 +404,18 @@ nc_admit_granted_table(Oid table)
 	foreach(cell, nc_definitions_on(table))
 	{
 		const NcDefinition *definition = lfirst(cell);
-		const NcNamespace *ns = nc_namespace_latest(&definition->ns);
-		const NcOwnership *ownership = &ns->settings->ownership;
+		const NcOwnership *ownership;
 
-		if (definition->shard == 0 && !ownership->is_provisional &&
-			!ns->is_sharded && nc_ownership_admits(ownership, definition))
-			record_table(ns, table);
+		if (definition->refusal != NC_REFUSED_UNTIL_GRANT ||
+			nc_namespace_latest(&definition->ns)->settings->problem != NULL)
+			continue;
+		ownership =
+			&lock_namespace(&definition->ns, RowShareLock)->settings->ownership;
+		if (!nc_ownership_admits_role(ownership, nc_relation_owner(table)) ||
+			!nc_ownership_has_consent(ownership, table))
+			continue;
+		nc_set_refusal(definition, NC_NOT_REFUSED);
+		record_table(nc_namespace_latest(&definition->ns), table);
 	}
 }
 
@@ -573,7 +579,7 @@ keep_tables_of(Oid owner, const NameData *name)
 		nc_lock_own_table(definition->table, AccessExclusiveLock);
 		if (nc_role_stands_for(nc_relation_owner(definition->table), owner))
 		{
-			definition->was_refused = false;
+			definition->refusal = NC_NOT_REFUSED;
 			nc_ownership_admit_table(name, definition->table);
 			nc_watch_install(definition, nc_namespace_latest(name));
 			continue;

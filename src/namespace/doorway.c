@@ -217,7 +217,7 @@ static void
 restore_owner(const NcNamespace *ns, Oid role)
 {
 	NcOwnership ownership = ns->settings->ownership;
-	bool is_restorers = nc_role_stands_for(GetUserId(), ownership.owner);
+	bool is_restorers = nc_role_trusts(GetUserId(), ownership.owner);
 	bool is_guess = nc_ownership_is_callers_guess(&ownership);
 	List *tables = list_copy(ownership.tables);
 	NameData name = ns->name;
@@ -225,7 +225,7 @@ restore_owner(const NcNamespace *ns, Oid role)
 
 	if (OidIsValid(role) && !is_restorers && !is_guess &&
 		!has_privs_of_role(ownership.owner, role) &&
-		!nc_role_stands_for(role, ownership.owner))
+		!nc_role_trusts(role, ownership.owner))
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

@@ -226,6 +226,7 @@ typedef struct NcOwnership
 extern void nc_ownership_load(NcOwnership *ownership, Oid namespaces,
 							  Oid sources, const char *ns);
 extern bool nc_role_stands_for(Oid role, Oid other);
+extern bool nc_role_trusts(Oid role, Oid other);
 extern bool nc_ownership_admits_role(const NcOwnership *ownership, Oid role);
 extern bool nc_ownership_has_consent(const NcOwnership *ownership, Oid table);
 extern bool nc_ownership_is_callers_guess(const NcOwnership *ownership);

@@ -11,6 +11,9 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_auth_members.h"
+#include "catalog/pg_authid.h"
+
 #include "namespace/namespace.h"
 
 /* The columns of namecheck_namespace, after the namespace. */
@@ -106,6 +109,41 @@ nc_role_stands_for(Oid role, Oid other)
 		   (superuser_arg(other) || is_member_of_role_nosuper(role, other));
 }
 
+/*
+ * Like nc_role_stands_for(), but follows only memberships whose grantor could
+ * act as "role" anyway.  A group's administrator can make any role a member
+ * without asking it, so such a membership does not show that the role trusts
+ * the group.
+ */
+bool
+nc_role_trusts(Oid role, Oid other)
+{
+	List *groups = list_make1_oid(role);
+
+	if (!nc_role_stands_for(role, other))
+		return false;
+	if (superuser_arg(other) || other == ROLE_PG_DATABASE_OWNER)
+		return true;
+
+	for (int i = 0; i < list_length(groups); i++)
+	{
+		ListCell *cell;
+
+		foreach(cell, nc_catalog_rows(AuthMemRelationId, AuthMemMemRoleIndexId,
+									  Anum_pg_auth_members_member,
+									  list_nth_oid(groups, i)))
+		{
+			Form_pg_auth_members grant =
+				(Form_pg_auth_members) GETSTRUCT((HeapTuple) lfirst(cell));
+
+			if (is_member_of_role(grant->grantor, role) ||
+				nc_can_grant_role(grant->grantor, role))
+				groups = list_append_unique_oid(groups, grant->roleid);
+		}
+	}
+	return list_member_oid(groups, other);
+}
+
 /* True if a table of this role may join the namespace. */
 bool
 nc_ownership_admits_role(const NcOwnership *ownership, Oid role)
@@ -134,7 +172,7 @@ nc_ownership_has_consent(const NcOwnership *ownership, Oid table)
 	bool is_missing = false;
 
 	return !nc_ownership_is_recorded(ownership) ||
-		   nc_role_stands_for(nc_relation_owner(table), ownership->owner) ||
+		   nc_role_trusts(nc_relation_owner(table), ownership->owner) ||
 		   has_privs_of_role(ownership->owner, nc_relation_owner(table)) ||
 		   pg_class_aclcheck_ext(table, ownership->owner, ACL_TRIGGER,
 								 &is_missing) == ACLCHECK_OK;
@@ -149,7 +187,7 @@ bool
 nc_ownership_is_callers_guess(const NcOwnership *ownership)
 {
 	return ownership->is_provisional &&
-		   nc_role_stands_for(GetUserId(), ownership->restorer);
+		   nc_role_trusts(GetUserId(), ownership->restorer);
 }
 
 /*
@@ -188,7 +226,7 @@ nc_ownership_admits(const NcOwnership *ownership,
 
 	if (list_member_oid(ownership->tables, definition->table))
 		return true;
-	if (!definition->was_refused &&
+	if (definition->refusal == NC_NOT_REFUSED &&
 		((nc_ownership_admits_role(ownership, role) &&
 		  nc_ownership_has_consent(ownership, definition->table)) ||
 		 (ownership->owners == NIL && nc_ownership_awaits_tables(ownership))))

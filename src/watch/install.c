@@ -330,26 +330,25 @@ nc_trigger_update(const NcTrigger *trigger)
 }
 
 /*
- * Adds the argument "refused=on" to a table's triggers for a namespace that
- * does not admit the table.  The mark survives in a dump that does not list the
- * admitted tables, such as a schema-only dump, whose restore would otherwise
- * admit the table.
+ * Stores a refusal in all of a table's triggers for one namespace.  It then
+ * survives in a dump that does not list the admitted tables, such as a
+ * schema-only dump, whose restore would otherwise admit the table.
  */
 void
-nc_mark_as_refused(const NcDefinition *refused)
+nc_set_refusal(const NcDefinition *of, NcRefusal refusal)
 {
 	ListCell *cell;
 
-	foreach(cell, nc_triggers_on(refused->table))
+	foreach(cell, nc_triggers_on(of->table))
 	{
 		NcTrigger *trigger = lfirst(cell);
 		NcDefinition *definition = nc_definition_read(trigger);
 
-		if (definition == NULL || definition->was_refused ||
+		if (definition == NULL || definition->refusal == refusal ||
 			OidIsValid(trigger->parent) ||
-			strcmp(NameStr(definition->ns), NameStr(refused->ns)) != 0)
+			strcmp(NameStr(definition->ns), NameStr(of->ns)) != 0)
 			continue;
-		definition->was_refused = true;
+		definition->refusal = refusal;
 		trigger->args = nc_definition_args(definition);
 		nc_trigger_update(trigger);
 	}

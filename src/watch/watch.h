@@ -392,7 +392,7 @@ extern NcDefinition *nc_installed_definition(const NcDefinition *wanted);
 extern bool nc_source_is_installed(const NcDefinition *definition);
 extern void nc_source_install(const NcDefinition *definition);
 extern bool nc_source_uninstall(const NcDefinition *definition);
-extern void nc_mark_as_refused(const NcDefinition *refused);
+extern void nc_set_refusal(const NcDefinition *of, NcRefusal refusal);
 extern bool nc_has_custom_key(List *keys);
 extern void nc_record_custom_keys(Oid table);
 extern void nc_follow_rename(Oid table, bool is_index, const char *old_name,

@@ -167,15 +167,39 @@ sub consent
 	  for $alice, $dba;
 
 	# A restore creates the trigger, and grants privileges afterwards.
-	$alice->query($BY_HAND =~ s/bobs/users/rx);
-	like($alice->messages, phrase('WARNING', 'no effect', 'GRANT TRIGGER ON'), "$mode: a restored trigger gets a warning");
-	is($alice->outcome(q{INSERT INTO users VALUES ('bobs')}) . $alice->messages, '', "$mode: and Bob's code does not run");
-	is(reasons('taken'), 'available', "$mode: nor does he learn her names");
-	$alice->query('GRANT TRIGGER ON users TO bob');
-	is(reasons('taken, free'), 'taken available', "$mode: until she grants him TRIGGER");
+	for my $target ('ALL TABLES IN SCHEMA public', 'users')
+	{
+		$alice->query($BY_HAND =~ s/bobs/users/rx);
+		like($alice->messages, phrase('WARNING', 'no effect', 'GRANT TRIGGER ON'), "$mode: a restored trigger gets a warning");
+		is(attempt($alice, q{INSERT INTO users VALUES ('bobs')}) . $alice->messages, '', "$mode: and Bob's code does not run");
+		$dba->query("GRANT SELECT ON $target TO app");
+		is(reasons('taken'), 'available', "$mode: nor does he learn her names");
 
-	$alice->query('REVOKE TRIGGER ON users FROM bob');
-	is(reasons('taken, free') . $alice->outcome($WATCH_USERS), 'taken available', "$mode: once in, it no longer needs the grant");
+		# Consent that no GRANT on the table gave could end as silently as it began.
+		$dba->query('GRANT bob TO alice');
+		is(reasons('taken'), 'available', "$mode: a later membership does not admit the table");
+		$dba->query('REVOKE bob FROM alice');
+
+		$dba->query("GRANT TRIGGER ON $target TO bob");
+		is(reasons('taken, free'), 'taken available', "$mode: a grant of TRIGGER on $target does");
+		$dba->query("REVOKE TRIGGER ON $target FROM bob");
+		is(reasons('taken, free') . $alice->outcome($WATCH_USERS), 'taken available', "$mode: once in, it no longer needs the grant");
+		$alice->query(q{SELECT namecheck_unwatch('users', 'name')});
+	}
+
+	# Bob administers a group, and so can make Alice a member without asking her.
+	$dba->query(
+		q{CREATE ROLE club; GRANT club TO bob WITH ADMIN OPTION; GRANT CREATE ON SCHEMA public TO club;
+		  SET ROLE club; SELECT namecheck_reserve('{root}', 'club'); RESET ROLE});
+	my $join = q{SELECT namecheck_watch('users', 'name', 'club')};
+	$bob->query('GRANT club TO alice');
+	like($alice->error($join), phrase(42501, 'belongs to role club', 'GRANT TRIGGER ON'),
+		"$mode: a membership that Alice never asked for is no consent");
+	$bob->query('REVOKE club FROM alice');
+	$dba->query('GRANT club TO team; GRANT team TO alice');
+	is(attempt($alice, $join), '', "$mode: one that a superuser granted is");
+	$dba->query('REVOKE team FROM alice; DROP OWNED BY club; DROP ROLE club');
+	$alice->messages;
 
 	$dba->query(
 		q{CREATE ROLE gone; GRANT CREATE ON SCHEMA public TO gone; SET ROLE gone;
