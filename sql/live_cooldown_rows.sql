@@ -55,4 +55,74 @@ ALTER POLICY own ON users USING (id = 1);
 SELECT visitor_is_told() AS visible_row;
 DROP OWNED BY regress_namecheck_visitor;
 DROP ROLE regress_namecheck_visitor;
+
+-- A deferrable key identifies a row too, even while two rows share a value of it.
+CREATE VIEW cooling AS SELECT namespace, name, row_key FROM namecheck_kept_names ORDER BY 1, 2;
+CREATE TABLE late (id int PRIMARY KEY DEFERRABLE INITIALLY DEFERRED, name text, gone boolean DEFAULT false);
+CREATE UNIQUE INDEX ON late (name) WHERE NOT gone;
+INSERT INTO late VALUES (1, 'ann'), (2, 'ben');
+SELECT namecheck_watch('late', 'name', 'late'), namecheck_set_option('cooldown', '1 day', 'late');
+UPDATE late SET name = name || '2';
+UPDATE late SET id = 3 - id;
+SELECT * FROM cooling WHERE namespace = 'late';
+BEGIN;
+UPDATE late SET id = 1 WHERE name = 'ann2';
+SELECT verdict('late', 'ann', 'ann2', ns => 'late') AS own, verdict('late', 'ann', 'ben2', ns => 'late') AS other;
+UPDATE late SET id = 2 WHERE name = 'ben2';
+COMMIT;
+SELECT * FROM cooling WHERE namespace = 'late';
+
+-- So two soft-deleted rows with one name stay apart, and a person can be erased by key.
+UPDATE late SET gone = true, name = 'deleted';
+SELECT outcome($$UPDATE late SET gone = false, name = 'ann' WHERE id = 1$$) AS own,
+       outcome($$UPDATE late SET gone = false, name = 'ann' WHERE id = 2$$) AS other;
+DELETE FROM late WHERE id = 1;
+SELECT sum(namecheck_release(name, namespace)) FROM cooling WHERE namespace = 'late' AND row_key = '{"id": 1}';
+SELECT * FROM cooling WHERE namespace = 'late';
+
+-- Equal ids under the partitions' own keys are different rows, each with its own limit.
+CREATE TABLE apart (id int, tenant int, name text, UNIQUE (tenant, name)) PARTITION BY LIST (tenant);
+CREATE TABLE apart_1 PARTITION OF apart (PRIMARY KEY (id)) FOR VALUES IN (1);
+CREATE TABLE apart_2 PARTITION OF apart (PRIMARY KEY (id)) FOR VALUES IN (2);
+INSERT INTO apart VALUES (7, 1, 'ann'), (7, 2, 'ben');
+SELECT namecheck_watch('apart', 'name', 'apart'), namecheck_set_option('cooldown', '1 day', 'apart'),
+       namecheck_set_option('cooldown_limit', '1', 'apart');
+UPDATE apart SET name = 'same';
+SELECT * FROM cooling WHERE namespace = 'apart';
+DELETE FROM apart WHERE tenant = 2;
+SELECT username_resolve('ann', 'apart', '{"tenant": 1}'),
+       verdict('apart', 'ann', 'same', scope => '{"tenant": 1}', ns => 'apart') AS own;
+
+-- However a partition loses its rows, a new row with a reused key gets none of their cool-downs.
+CREATE TABLE split (id int, tenant int, name text, PRIMARY KEY (tenant, id), UNIQUE (tenant, name))
+    PARTITION BY LIST (tenant);
+CREATE TABLE split_1 PARTITION OF split FOR VALUES IN (1);
+CREATE TABLE split_2 PARTITION OF split FOR VALUES IN (2);
+CREATE TABLE split_rest PARTITION OF split DEFAULT;
+INSERT INTO split VALUES (7, 1, 'ann'), (7, 2, 'ann');
+SELECT namecheck_watch('split', 'name', 'split'), namecheck_set_option('cooldown', '1 day', 'split');
+UPDATE split SET name = 'ann2';
+CREATE FUNCTION after_reuse(statement text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE statement;
+    INSERT INTO split VALUES (7, 1, 'new');
+    UPDATE split SET name = 'newer' WHERE tenant = 1;
+    RAISE SQLSTATE 'UNDO0' USING MESSAGE = format('%s, resolves to %L; %s in the other partition',
+        verdict('split', 'ann', 'newer', scope => '{"tenant": 1}', ns => 'split'),
+        username_resolve('ann', 'split', '{"tenant": 1}'),
+        verdict('split', 'ann', 'ann2', scope => '{"tenant": 2}', ns => 'split'));
+EXCEPTION WHEN SQLSTATE 'UNDO0' THEN
+    RETURN SQLERRM;
+END $$;
+SELECT after_reuse(s) FROM unnest(ARRAY['TRUNCATE split_1', 'DROP TABLE split_1',
+                                        'ALTER TABLE split DETACH PARTITION split_1']) s;
+
+-- A partition that comes back with the same rows keeps theirs.
+ALTER TABLE split DETACH PARTITION split_1;
+ALTER TABLE split ATTACH PARTITION split_1 FOR VALUES IN (1);
+SELECT verdict('split', 'ann', 'ann2', scope => '{"tenant": 1}', ns => 'split');
+
+-- A holder is a secret, so no text makes it stand for a row.
+SELECT reason FROM unnest(ARRAY['ann2', '7', '{"id": 7, "tenant": 1}']) holder,
+                   username_hold('ann', holder, namespace => 'split', scope => '{"tenant": 1}');
 \i sql/include/cleanup.sql

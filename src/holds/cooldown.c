@@ -25,8 +25,9 @@ list_cooldowns(const NcRowChange *change)
 
 	foreach(cell, rows)
 	{
-		if (!keeps_identity &&
-			!nc_hold_is_of_rows_time(lfirst(cell), &change->from))
+		if ((!keeps_identity &&
+			 !nc_hold_is_of_rows_time(lfirst(cell), &change->from)) ||
+			nc_hold_is_for_other_row(lfirst(cell), &change->from))
 			rows = foreach_delete_current(rows, cell);
 	}
 	return rows;

@@ -11,9 +11,8 @@
  */
 #include "postgres.h"
 
-#include "access/sysattr.h"
+#include "catalog/pg_constraint.h"
 #include "parser/parse_relation.h"
-#include "utils/datum.h"
 #include "utils/json.h"
 
 #include "holds/holds.h"
@@ -185,20 +184,33 @@ name_and_scope_columns(const NcSource *source)
 	return names;
 }
 
-/* The columns of a table's primary key, or failing that, the name and scope. */
+/*
+ * Lists the column names of a table's primary key, or returns NIL if there is
+ * none.  The relcache's own answer omits a deferrable key before PostgreSQL 17.
+ */
 static List *
-identifying_columns(const NcSource *source, Relation table)
+primary_key_columns(Relation table, bool *is_deferrable)
 {
-	Bitmapset *key =
-		RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_PRIMARY_KEY);
 	List *names = NIL;
+	ListCell *cell;
 
-	if (key == NULL && source->hold_key != NULL)
-		return name_and_scope_columns(source);
-	for (int i = bms_next_member(key, -1); i >= 0; i = bms_next_member(key, i))
-		names = lappend(names,
-						pstrdup(NameStr(*attnumAttName(
-							table, i + FirstLowInvalidHeapAttributeNumber))));
+	foreach(cell, RelationGetIndexList(table))
+	{
+		HeapTuple tuple =
+			SearchSysCache1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
+		Form_pg_index index;
+
+		if (!HeapTupleIsValid(tuple))
+			continue;
+		index = (Form_pg_index) GETSTRUCT(tuple);
+		for (int i = 0; index->indisprimary && i < index->indnkeyatts; i++)
+			names = lappend(names, pstrdup(NameStr(*attnumAttName(
+									   table, index->indkey.values[i]))));
+		*is_deferrable = !index->indimmediate;
+		ReleaseSysCache(tuple);
+		if (names != NIL)
+			break;
+	}
 	return names;
 }
 
@@ -209,56 +221,78 @@ compare_names(const ListCell *a, const ListCell *b)
 }
 
 /*
- * Identifies a row of the source's table, or of a partition of it.  The
- * trigger's name stands for the table, since it outlasts both a rename and a
- * restore.
+ * Hashes some columns of a row into a holder.  The trigger's name stands for
+ * the table, because it survives both a rename of the table and a restore.
+ */
+static NcHolder
+hash_columns(const NcHolds *holds, const NcRow *row, List *names)
+{
+	const NcDefinition *definition = &row->source->definition;
+	TupleDesc desc = row->slot->tts_tupleDescriptor;
+	StringInfoData bytes;
+	ListCell *cell;
+
+	start(&bytes, "row", NameStr(definition->ns));
+	appendStringInfoString(&bytes, NameStr(definition->trigger_name));
+
+	/* Partitions may have their columns in any order. */
+	list_sort(names, compare_names);
+	foreach(cell, names)
+	{
+		AttrNumber attnum = nc_slot_column(row->slot, lfirst(cell));
+		bool isnull;
+		Datum value = slot_getattr(row->slot, attnum, &isnull);
+
+		nc_append_lasting_value(&bytes, value, isnull,
+								TupleDescAttr(desc, attnum - 1)->atttypid);
+	}
+	return finish(&bytes, &holds->salt);
+}
+
+/*
+ * Identifies a row of the source's table, or of one of its partitions.
+ *
+ * The holder is the hash of the primary key, provided that the key is unique in
+ * the whole table at all times.  Otherwise it is the hash of the row's name and
+ * scope.  If the source has no index to give the scope, the holder is nobody.
  */
 NcRow
 nc_identify_row(const NcHolds *holds, const NcSource *source, Relation table,
 				TupleTableSlot *slot)
 {
-	NcRow row = {{false}, source, identifying_columns(source, table), slot};
-	StringInfoData bytes;
-	ListCell *cell;
+	bool is_partition = RelationGetRelid(table) != source->definition.table;
+	bool is_deferrable = false;
+	List *key = primary_key_columns(table, &is_deferrable);
+	NcRow row = {.source = source, .key_columns = key, .slot = slot};
+	Oid constraint;
 
-	if (row.key_columns == NIL)
-		return row;
-
-	start(&bytes, "row", NameStr(source->definition.ns));
-	appendStringInfoString(&bytes, NameStr(source->definition.trigger_name));
-
-	/* Partitions may have their columns in any order. */
-	list_sort(row.key_columns, compare_names);
-	foreach(cell, row.key_columns)
+	if (key != NIL)
 	{
-		int attnum = attnameAttNum(table, lfirst(cell), false);
-		bool isnull;
-		Datum value = slot_getattr(slot, attnum, &isnull);
-
-		nc_append_lasting_value(&bytes, value, isnull,
-								attnumTypeId(table, attnum));
+		row.holder = row.key_hash = hash_columns(holds, &row, key);
+		row.is_ambiguous = is_deferrable || is_partition;
+		if (!row.is_ambiguous ||
+			get_primary_key_attnos(source->definition.table, false,
+								   &constraint) != NULL)
+			return row;
 	}
-	row.holder = finish(&bytes, &holds->salt);
+	if (source->hold_key != NULL)
+		row.holder = hash_columns(holds, &row, name_and_scope_columns(source));
+	if (key == NIL)
+		row.key_columns = name_and_scope_columns(source);
 	return row;
 }
 
-/* True if two versions of a row differ in a primary key column. */
+/* True if an UPDATE has changed a column of the table's primary key. */
 bool
-nc_primary_key_changed(Relation table, TupleTableSlot *old, TupleTableSlot *new)
+nc_primary_key_changed(const TriggerData *event)
 {
-	Bitmapset *key =
-		RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_PRIMARY_KEY);
+	bool is_deferrable;
+	ListCell *cell;
 
-	for (int i = bms_next_member(key, -1); i >= 0; i = bms_next_member(key, i))
+	foreach(cell, primary_key_columns(event->tg_relation, &is_deferrable))
 	{
-		int attnum = i + FirstLowInvalidHeapAttributeNumber;
-		Form_pg_attribute column =
-			TupleDescAttr(RelationGetDescr(table), attnum - 1);
-		bool isnull;
-
-		if (!datum_image_eq(slot_getattr(old, attnum, &isnull),
-							slot_getattr(new, attnum, &isnull),
-							column->attbyval, column->attlen))
+		if (nc_column_changed(event,
+							  nc_slot_column(event->tg_newslot, lfirst(cell))))
 			return true;
 	}
 	return false;
@@ -294,23 +328,41 @@ nc_hold_is_of_rows_time(const NcHold *hold, const NcRow *row)
 }
 
 /*
- * True if a cool-down is this row's.  The hashes differ if the name is going to
- * another column of the row, or if a change of the primary key's columns or
- * types was not followed; then the stored values decide.
+ * True if a cool-down's stored values show that it is not this row's, although
+ * the holders may be equal.  See NcRow.is_ambiguous.
+ */
+bool
+nc_hold_is_for_other_row(const NcHold *hold, const NcRow *row)
+{
+	return row->is_ambiguous && hold->row_key != NULL &&
+		   hold->row_values != NULL &&
+		   (nc_count_equal_columns(row->slot, hold->row_key) < 0 ||
+			nc_count_equal_columns(row->slot, hold->row_values) < 0);
+}
+
+/*
+ * True if a cool-down keeps its name for this row.
+ *
+ * The holders differ if the row wants the name in another watched column, or if
+ * we missed the DDL that changed the primary key.  Then the stored primary key
+ * decides.  A cool-down from release 1.1 stores none, but its holder is a hash
+ * of the primary key.
  */
 bool
 nc_hold_is_for_row(const NcHold *hold, const NcRow *row)
 {
 	if (!nc_hold_is_of_rows_time(hold, row) ||
-		(!hold->holder.is_somebody && !row->is_deleted))
+		(!hold->holder.is_somebody && !row->is_deleted) ||
+		nc_hold_is_for_other_row(hold, row))
 		return false;
 	if (nc_same_holder(&hold->holder, &row->holder))
 		return true;
-	return row->slot != NULL && hold->row_key != NULL &&
-		   hold->row_trigger != NULL &&
-		   OidIsValid(get_trigger_oid(row->source->definition.table,
+	if (hold->row_key == NULL || hold->row_trigger == NULL || row->slot == NULL)
+		return nc_same_holder(&hold->holder, &row->key_hash);
+	return OidIsValid(get_trigger_oid(row->source->definition.table,
 									  hold->row_trigger, true)) &&
-		   nc_row_has_values(row->slot, hold->row_key);
+		   nc_count_equal_columns(row->slot, hold->row_key) ==
+			   Max(1, (int) JB_ROOT_COUNT(hold->row_key));
 }
 
 /* Finds a column by name.  Returns InvalidAttrNumber if there is none. */
@@ -389,33 +441,6 @@ value_as_text(JsonbValue *value)
 	return JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, 0);
 }
 
-/* True if a row has each of an object's columns, and they print alike. */
-bool
-nc_row_has_values(TupleTableSlot *row, Jsonb *values)
-{
-	JsonbIterator *iterator = JsonbIteratorInit(&values->root);
-	JsonbValue item;
-
-	if (JsonbIteratorNext(&iterator, &item, true) != WJB_BEGIN_OBJECT)
-		return false;
-	while (JsonbIteratorNext(&iterator, &item, true) == WJB_KEY)
-	{
-		AttrNumber attnum = nc_slot_column(row, value_as_text(&item));
-		const char *stored;
-		const char *present;
-
-		JsonbIteratorNext(&iterator, &item, true);
-		if (!AttributeNumberIsValid(attnum))
-			return false;
-		stored = value_as_text(&item);
-		present = nc_column_as_text(row, attnum);
-		if (stored == NULL || present == NULL ? stored != present :
-												strcmp(stored, present) != 0)
-			return false;
-	}
-	return JB_ROOT_COUNT(values) > 0;
-}
-
 /* Returns an object's member as text, or NULL if it is null or absent. */
 char *
 nc_json_member(Jsonb *values, const char *name)
@@ -463,4 +488,36 @@ nc_json_rename(Jsonb *values, const char *old_name, const char *new_name,
 								   CStringGetTextDatum(old_name));
 	return DatumGetJsonbP(
 		DirectFunctionCall2(jsonb_concat, rest, nc_jsonb_datum(member->data)));
+}
+
+/*
+ * Compares a row with an object made by nc_columns_as_json().  Returns -1 if a
+ * column has another value, and otherwise the number of columns compared.  A
+ * member for which the row has no column is skipped.
+ */
+int
+nc_count_equal_columns(TupleTableSlot *row, Jsonb *values)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(&values->root);
+	JsonbValue item;
+	int count = 0;
+
+	JsonbIteratorNext(&iterator, &item, true);
+	while (JsonbIteratorNext(&iterator, &item, true) == WJB_KEY)
+	{
+		AttrNumber attnum = nc_slot_column(row, value_as_text(&item));
+		const char *stored;
+		const char *present;
+
+		JsonbIteratorNext(&iterator, &item, true);
+		if (!AttributeNumberIsValid(attnum))
+			continue;
+		stored = value_as_text(&item);
+		present = nc_column_as_text(row, attnum);
+		if (stored == NULL || present == NULL ? stored != present :
+												strcmp(stored, present) != 0)
+			return -1;
+		count++;
+	}
+	return count;
 }

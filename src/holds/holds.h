@@ -161,6 +161,15 @@ typedef struct NcRow
 	bool is_deleted;
 	NcRowTime time;
 	CommandId command; /* for "time" */
+
+	/*
+	 * True if another row may have, or may have had, the same holder.  A
+	 * deferrable key can be duplicated, and a partition can be truncated or
+	 * dropped without firing our triggers.  A cool-down is then this row's only
+	 * if it also stores the row's primary key, name and scope.
+	 */
+	bool is_ambiguous;
+	NcHolder key_hash; /* the holder that release 1.1 gave the row */
 } NcRow;
 
 extern NcHolder nc_holder_of_secret(const NcHolds *holds, NcName secret);
@@ -169,17 +178,17 @@ extern NcName nc_secret_argument(FunctionCallInfo fcinfo, int argument);
 extern NcHolder nc_session_holder(const NcHolds *holds);
 extern NcRow nc_identify_row(const NcHolds *holds, const NcSource *source,
 							 Relation table, TupleTableSlot *slot);
-extern bool nc_primary_key_changed(Relation table, TupleTableSlot *old,
-								   TupleTableSlot *new);
+extern bool nc_primary_key_changed(const TriggerData *event);
 extern void nc_hold_keep_for_row(NcHold *hold, const NcRow *row);
 extern bool nc_hold_is_of_rows_time(const NcHold *hold, const NcRow *row);
+extern bool nc_hold_is_for_other_row(const NcHold *hold, const NcRow *row);
 extern bool nc_hold_is_for_row(const NcHold *hold, const NcRow *row);
 
 /* Some columns of a row as a JSON object. */
 extern AttrNumber nc_slot_column(const TupleTableSlot *row, const char *name);
 extern char *nc_column_as_text(TupleTableSlot *row, AttrNumber attnum);
 extern Jsonb *nc_columns_as_json(TupleTableSlot *row, List *names);
-extern bool nc_row_has_values(TupleTableSlot *row, Jsonb *values);
+extern int nc_count_equal_columns(TupleTableSlot *row, Jsonb *values);
 extern char *nc_json_member(Jsonb *values, const char *name);
 extern bool nc_json_equal(Jsonb *a, Jsonb *b);
 extern Jsonb *nc_json_rename(Jsonb *values, const char *old_name,
@@ -458,6 +467,7 @@ extern bool nc_search_take_columns(NcRowSearch *search, const NcKey *key,
 								   int count, TupleTableSlot *row);
 extern bool nc_write_is_granted(NcNamespace *ns, const NcWrittenRow *write);
 extern NcVerdict nc_settle_write(NcNamespace *ns, NcWrittenRow *write);
+extern bool nc_column_changed(const TriggerData *event, AttrNumber attnum);
 extern bool nc_changes_a_string(const TriggerData *event);
 extern bool nc_changes_a_scope(const NcNamespace *ns, const TriggerData *event);
 extern void nc_follow_primary_key(NcNamespace *ns, const NcRowTrigger *trigger,

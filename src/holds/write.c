@@ -215,8 +215,8 @@ start_version(Version *version, NcNamespace *ns, const NcRowTrigger *trigger,
 }
 
 /* True if an UPDATE has changed a column, which may be invalid. */
-static bool
-changes_column(const TriggerData *event, AttrNumber attnum)
+bool
+nc_column_changed(const TriggerData *event, AttrNumber attnum)
 {
 	Form_pg_attribute column;
 	bool was_null;
@@ -246,7 +246,7 @@ nc_changes_a_string(const TriggerData *event)
 
 		if (!column->attisdropped &&
 			TypeCategory(column->atttypid) == TYPCATEGORY_STRING &&
-			changes_column(event, column->attnum))
+			nc_column_changed(event, column->attnum))
 			return true;
 	}
 	return false;
@@ -260,8 +260,9 @@ changes_inputs(const TriggerData *event, const NcKey *key, int count)
 {
 	for (int i = NC_NAME_INPUT + 1; i < count; i++)
 	{
-		if (changes_column(event, nc_slot_column(event->tg_newslot,
-												 NameStr(key->inputs[i].name))))
+		if (nc_column_changed(event,
+							  nc_slot_column(event->tg_newslot,
+											 NameStr(key->inputs[i].name))))
 			return true;
 	}
 	return false;
@@ -307,7 +308,7 @@ keeps_claims(const NcNamespace *ns, const NcRowTrigger *trigger,
 
 	for (int i = 0; i < trigger->source->hold_key->ninputs; i++)
 	{
-		if (changes_column(event, trigger->map.attnums[i]))
+		if (nc_column_changed(event, trigger->map.attnums[i]))
 			return false;
 	}
 	return !nc_changes_a_scope(ns, event);
@@ -692,8 +693,7 @@ nc_follow_primary_key(NcNamespace *ns, const NcRowTrigger *trigger,
 	Version old;
 	Version new;
 
-	if (!nc_primary_key_changed(event->tg_relation, event->tg_trigslot,
-								event->tg_newslot))
+	if (!nc_primary_key_changed(event))
 		return;
 
 	nc_cache_pin();
