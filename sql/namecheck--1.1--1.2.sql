@@ -1,15 +1,20 @@
 \echo Use "ALTER EXTENSION namecheck UPDATE" to load this file. \quit
 
--- This script runs as a superuser, and the owner of the extension's schema can
--- change what a name there means.  So the steps that could run a namesake's
--- code are C functions, which find each object by OID.
+-- This script runs as a superuser.  The owner of the extension's schema could
+-- have replaced an object there with another of the same name, which runs that
+-- owner's code.  So the steps that touch existing objects in that schema are C
+-- functions (src/update.c), which find each object by OID.
+
+--
+-- The private schema
+--
 
 CREATE SCHEMA namecheck_data;
 COMMENT ON SCHEMA namecheck_data IS 'namecheck''s private tables and internal functions';
 GRANT USAGE ON SCHEMA namecheck_data TO PUBLIC;
 
--- Move the internal functions and the five tables here.  Drop the triggers and
--- foreign keys that other roles have attached to the tables.
+-- Move the internal functions and the five tables to the new schema.  Drop any
+-- triggers and foreign keys that other roles have attached to those tables.
 CREATE FUNCTION namecheck_data.begin_update() RETURNS void
     AS 'MODULE_PATHNAME', 'namecheck_begin_update_1_2' LANGUAGE c;
 SELECT namecheck_data.begin_update();
@@ -17,9 +22,11 @@ DROP FUNCTION namecheck_data.begin_update();
 DROP FUNCTION namecheck_guard_insert();
 
 --
--- Holds keep the values from which their hashes can be computed again
+-- Holds
 --
 
+-- A hold now stores the values that it was hashed from, so that its hashes can be
+-- computed again when an index changes.
 ALTER TABLE namecheck_data.namecheck_hold
     ADD name text, ADD scope_values jsonb, ADD row_trigger text, ADD row_key jsonb,
     ADD layout bigint, ADD row_values jsonb, ADD created_at timestamptz, ADD written_at timestamptz;
@@ -37,13 +44,6 @@ COMMENT ON INDEX namecheck_data.namecheck_hold_holder IS 'finds the latest holds
 CREATE INDEX namecheck_hold_expiry ON namecheck_data.namecheck_hold (expires_at, created_at);
 COMMENT ON INDEX namecheck_data.namecheck_hold_expiry IS
     'finds what has expired, and the rows of one hold';
-
-CREATE FUNCTION namecheck_release(
-    name text, namespace text DEFAULT 'default', scope jsonb DEFAULT '{}')
-    RETURNS bigint
-    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 1000;
-COMMENT ON FUNCTION namecheck_release(text, text, jsonb) IS
-    'ends every hold, cool-down and grant on a name';
 
 --
 -- Owners
@@ -95,10 +95,10 @@ COMMENT ON FUNCTION namecheck_apply(jsonb, text) IS
     'makes the rules, lists and options equal to a document, and returns the changes';
 
 --
--- Support
+-- Functions and views for moderators
 --
 
--- Two steps, so that existing rows get a null.
+-- The default is set separately, so that existing rows get a null.
 ALTER TABLE namecheck_data.namecheck_reservation ADD created_at timestamptz;
 ALTER TABLE namecheck_data.namecheck_reservation ALTER created_at SET DEFAULT pg_catalog.now();
 
@@ -118,16 +118,28 @@ COMMENT ON VIEW namecheck_kept_names IS
     'holds, cool-downs, grants and expiring reservations, in the namespaces that the caller moderates';
 GRANT SELECT ON namecheck_kept_names TO PUBLIC;
 
+CREATE FUNCTION namecheck_release(
+    name text, namespace text DEFAULT 'default', scope jsonb DEFAULT '{}')
+    RETURNS bigint
+    AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE PARALLEL UNSAFE COST 1000;
+COMMENT ON FUNCTION namecheck_release(text, text, jsonb) IS
+    'ends every hold, cool-down and grant on a name';
+
+--
+-- Functions for applications
+--
+
+CREATE FUNCTION username_lookalike_key(name text) RETURNS text
+    AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
+COMMENT ON FUNCTION username_lookalike_key(text) IS
+    'a key that is the same for all names that may look alike';
+
 CREATE FUNCTION username_resolve(
     name text, namespace text DEFAULT 'default', scope jsonb DEFAULT '{}')
     RETURNS text
     AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE COST 100;
 COMMENT ON FUNCTION username_resolve(text, text, jsonb) IS
     'the present name of the row that a name is cooling down for';
-
---
--- Many checks in one statement
---
 
 CREATE FUNCTION username_explain_many(
     names text[], namespace text DEFAULT 'default', scopes text[] DEFAULT NULL,
@@ -141,10 +153,10 @@ COMMENT ON FUNCTION username_explain_many(text[], text, text[], text[], text[], 
 --
 -- Dump and restore
 --
--- pg_dump fails on a configuration table that its role cannot read whole.  So
--- the configuration tables are doorways, which stay empty.  Their dump filter
--- appends the rows that the role may read, and their trigger passes a restored
--- row on to the private table.  They have the names that older dumps COPY into.
+-- pg_dump fails if its role cannot read all of a configuration table.  So each
+-- private table has a doorway: an empty configuration table, with the name that
+-- older dumps COPY into.  The doorway's dump filter appends the private rows that
+-- the role may read, and its trigger stores a restored row in the private table.
 --
 
 CREATE FUNCTION namecheck_data.rules()
@@ -183,7 +195,8 @@ COMMENT ON FUNCTION namecheck_data.namecheck_restore_row() IS
     'stores a restored row, if the caller owns its namespace';
 REVOKE ALL ON FUNCTION namecheck_data.namecheck_restore_row() FROM PUBLIC;
 
--- The constraint keeps a row from being stranded where nothing would read it.
+-- With triggers disabled, a restored row would stay in the doorway, where nothing
+-- reads it.  The constraint makes such a restore fail instead.
 CREATE TABLE namecheck_rule (
     LIKE namecheck_data.namecheck_rule, owner text,
     CONSTRAINT triggers_must_be_enabled CHECK (false));
@@ -227,32 +240,25 @@ SELECT pg_catalog.pg_extension_config_dump(
     'namecheck_hold', 'UNION ALL SELECT * FROM namecheck_data.holds()');
 
 --
--- Look-alikes
+-- Closing the private tables
 --
 
-CREATE FUNCTION username_lookalike_key(name text) RETURNS text
-    AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-COMMENT ON FUNCTION username_lookalike_key(text) IS
-    'a key that is the same for all names that may look alike';
-
---
--- From here on, names mean only what is in pg_catalog
---
-
+-- From here on, an unqualified name can only refer to pg_catalog.
 SELECT pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
 
--- This is not written out in the policies below, because every new backend
--- parses those as it opens the tables for its first check.
+-- The row security policies below call this function.  They must be short, because
+-- every new backend parses them when it opens the tables for its first check.
 CREATE FUNCTION namecheck_data.namecheck_reads_everything() RETURNS boolean
     AS 'MODULE_PATHNAME' LANGUAGE c STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION namecheck_data.namecheck_reads_everything() IS
     'true for a member of pg_read_all_data, and for a role with REPLICATION';
 GRANT EXECUTE ON FUNCTION namecheck_data.namecheck_reads_everything() TO PUBLIC;
 
--- Close the private tables, also to default privileges.  Row security stops
--- pg_write_all_data and a later GRANT, and a trigger does so for TRUNCATE.  Roles
--- that can read everything anyway may read, or logical replication would copy
--- an empty policy.
+-- Revoke all privileges on the private tables, including any that came from
+-- default privileges.  Row security also keeps out pg_write_all_data and roles
+-- that get a GRANT later, and a trigger does the same for TRUNCATE.  A role that
+-- can read the whole database may still read the rows; otherwise logical
+-- replication would copy an empty policy.
 DO $$
 DECLARE
     private regclass;
@@ -276,12 +282,13 @@ BEGIN
             'CREATE POLICY read_only ON %s FOR SELECT USING (namecheck_data.namecheck_reads_everything())',
             private);
 
-        -- Only leaving the extension ends a table's being a configuration table.
+        -- This is the only way to unmark a configuration table.
         EXECUTE format('ALTER EXTENSION namecheck DROP TABLE %s', private);
         EXECUTE format('ALTER EXTENSION namecheck ADD TABLE %s', private);
     END LOOP;
 END $$;
 
+-- Warn of views and publications that relied on the tables being public.
 DO $$
 DECLARE
     publication name;
@@ -308,8 +315,12 @@ BEGIN
     END LOOP;
 END $$;
 
--- Citus nodes make all their requests through one function.  It can check a
--- name, so it goes to the roles that could run the function that did that.
+--
+-- Citus
+--
+
+-- Nodes now make all their requests through one function.  It can check a name,
+-- so it is granted to the roles that could run namecheck_shard_check().
 CREATE FUNCTION namecheck_data.namecheck_node_call(namespace text, request bytea)
     RETURNS bytea
     AS 'MODULE_PATHNAME' LANGUAGE c VOLATILE STRICT PARALLEL UNSAFE COST 100;
@@ -342,12 +353,18 @@ BEGIN
     END LOOP;
 END $$;
 
--- Create our tables' triggers, record each namespace's owner, and salt the holders.
+--
+-- Converting the stored data
+--
+
+-- Create the triggers on our tables, record each namespace's owner, and salt the
+-- holders' hashes.
 CREATE FUNCTION namecheck_data.finish_update() RETURNS void
     AS 'MODULE_PATHNAME', 'namecheck_finish_update_1_2' LANGUAGE c;
 SELECT namecheck_data.finish_update();
 DROP FUNCTION namecheck_data.finish_update();
 
+-- Give each of those triggers the comment of its function.
 DO $$
 DECLARE
     trigger record;
