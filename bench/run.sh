@@ -4,9 +4,24 @@
 #
 # Measures namecheck beside the index, and beside doing nothing, on a throwaway
 # server.  Contenders take turns, and a result is the median of the ratios of
-# all rounds.  SECTIONS is "people filter" by default, and may be "all";
-# docs/performance.md says what each does.  BOOST is where the headers of Boost
-# 1.90 or later are, for more rivals to the filter.
+# all rounds.  BOOST is where the headers of Boost 1.90 or later are, for more
+# rivals to the filter.  SECTIONS is "people filter" by default, and may be "all":
+#
+# people	Checks and writes under a whole policy; see docs/performance.md.
+# filter	The filter alone, outside the server, with KEYS keys.
+# query		username_maybe_taken() and its array form, and the bloom type.
+# rebuild	A rebuild by one process, and by two.
+# trips		One check per round trip, also on new connections and beside a rebuild.
+# writes	Sign-ups and COPY, beside a table with no watch.
+# triggers	Sign-ups and updates, beside a trigger that does nothing.
+# capacity	Checks with a filter that is sized for a billion names.
+# evicted	Checks with the index in no cache.
+# restart	A start with a saved filter for a billion names.
+# lists		Checks under lists of 10 and of 10,000 entries.
+# holds		Checks beside a million holds, and username_hold().
+#
+# The sections tenants, partitions, growth, crowd, expired and unknown show whether
+# one table's work slows as the database around it grows.  They ignore NAMES.
 
 # shellcheck source=scripts/lib/common.sh
 source "$(dirname "$0")/../scripts/lib/common.sh"

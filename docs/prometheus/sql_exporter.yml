@@ -1,5 +1,10 @@
 # namecheck's metrics, for the sql_exporter that Debian packages as prometheus-sql-exporter.
 #
+# The metrics are sql_namecheck_checks and sql_namecheck_source, and their label
+# "col" names one of the query's "values".  The exporter calls every metric a gauge,
+# but rate() works on the counts.  A column that is no longer watched has no metrics,
+# and so raises no alert.
+#
 # The label is "ns" because Kubernetes attaches a "namespace" of its own.
 
 jobs:

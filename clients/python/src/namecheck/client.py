@@ -31,18 +31,18 @@ _log = logging.getLogger("namecheck")
 
 @dataclass(frozen=True)
 class Stats:
-    """How one process's client is doing. See the README for the fields."""
+    """How one process's client is doing."""
 
-    state: State
-    detail: str | None
-    lag: float | None
-    memory_bytes: int
+    state: State  # The mirror answers only while this is "ready".
+    detail: str | None  # Why the mirror does not answer.
+    lag: float | None  # The age, in seconds, of the last poll that confirmed the copy.
+    memory_bytes: int  # The size of the filters.
     downloads: int
     downloaded_bytes: int
     checks: int
-    mirror_answers: int
-    cache_answers: int
-    remembered: int
+    mirror_answers: int  # Checks that the filters or the policy answered, with no query.
+    cache_answers: int  # Checks that a remembered taken name answered, with no query.
+    remembered: int  # Taken names that the mirror remembers.
 
     @property
     def local_share(self) -> float:

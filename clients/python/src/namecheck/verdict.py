@@ -34,7 +34,7 @@ class Verdict(NamedTuple):
     available: bool
     reason: str
     message: str
-    decided_by: str
+    decided_by: str  # As in SQL; or "mirror"; or "cache", for a remembered taken name.
     details: Mapping[str, Any] = _Details()
 
     def __bool__(self) -> bool:

@@ -1,4 +1,7 @@
-"""Asks a table's own unique indexes whether names are taken, for a database with no extension."""
+"""Asks a table's own unique indexes whether names are taken, for a database with no extension.
+
+A row that row security hides is not seen here, so only the write finds that its name is taken.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -36,13 +36,21 @@ class UsernameViewMixin(FormMixin):
 
 
 class CheckView(View):
-    """Answers `GET ?name=` with the tidied name, its verdict and suggestions, as JSON."""
+    """Answers `GET ?name=` with the tidied name, its verdict and suggestions, as JSON.
+
+    Past the rate limit it gives 429 with Retry-After, and without the database 503.
+    """
 
     namespace = "default"
     using = DEFAULT_DB_ALIAS
+    # How many to offer for a name that is taken, held or too similar.
     suggestions = 3
+    # For each client. None lifts the limit.
     checks_per_minute: int | None = 120
+    # Holds the counts. A temporary file replaces a local-memory cache, so that one host's
+    # processes count together.
     cache = DEFAULT_CACHE_ALIAS
+    # A Namecheck(..., mirror=True). It has its own connections, so leave it out in tests.
     mirror: Namecheck | None = None
 
     @classmethod
