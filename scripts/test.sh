@@ -216,7 +216,7 @@ ln -sfn "${NC_BUILD##*/}/results" build/results
 
 # The servers' user may be unable to read the checkout.
 mkdir -p "$tree/expected"
-for item in README.md namecheck.control docs expected scripts sql src test; do
+for item in README.md namecheck.control bench clients docs examples expected scripts sql src test; do
 	[[ ! -e $item ]] || cp -R "$item" "$tree"
 done
 nc_give_to_server "$tree"
