@@ -24,7 +24,7 @@ if [[ ! -e node_modules/libpq/build/Release/addon.node ]]; then
 fi
 
 nc_prepare pgbouncer:pgbouncer
-install_client "$client" test "$NC_ROOT/docs/hosted.md"
+install_client "$client" test "$NC_ROOT"/docs/{application,hosted}.md
 nc_start main 'fsync = off' 'namecheck.memory = 256MB' 'max_prepared_transactions = 4' 'max_connections = 300'
 
 cd "$app/test"

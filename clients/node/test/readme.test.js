@@ -30,3 +30,7 @@ test("the README's examples", (t) =>
 // The SQL of a follower is for another server.
 test('the policy alone, with no extension', (t) =>
   runExamples(t, readFileSync(new URL('../hosted.md', import.meta.url), 'utf8').split('\n## A follower\n')[0]));
+
+// The later sections' SQL is not needed, and test/t/301_docs_manual.pl runs it.
+test("the manual's sign-up", (t) =>
+  runExamples(t, readFileSync(new URL('../application.md', import.meta.url), 'utf8').split('\n## The check\n')[0]));
