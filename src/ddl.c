@@ -2,9 +2,10 @@
  * ddl.c
  *		The hooks that react to users' DDL.
  *
- * Without preloading, a backend that has not loaded the library runs no hook.
- * There is no shared memory to update then, and the hooks' other work is either
- * done later or has a safe default.
+ * If the library is not preloaded, DDL can run in a backend that has not loaded
+ * it, and so without these hooks.  That is safe: there is no shared memory to
+ * update, and the rest of their work is done by a later command or has a safe
+ * default.
  */
 #include "postgres.h"
 
@@ -97,9 +98,9 @@ is_heap_underneath(Oid access_method)
 }
 
 /*
- * Follows the rename of an index, or a change of a table's access method.  The
- * syscache still has the old pg_class tuple, and only SnapshotSelf sees the
- * new.
+ * Reacts to the rename of an index, or a change of a table's access method.  In
+ * the object access hook, the syscache still has the old pg_class tuple, and
+ * only SnapshotSelf sees the new one.
  */
 static void
 relation_was_altered(Oid relation)
@@ -125,7 +126,7 @@ relation_was_altered(Oid relation)
 
 /* True if a DROP names the extension or its schema, and the user owns it. */
 static bool
-drop_takes(const DropStmt *drop, Form_pg_extension extension)
+drop_removes_extension(const DropStmt *drop, Form_pg_extension extension)
 {
 	ListCell *cell;
 
@@ -146,7 +147,8 @@ drop_takes(const DropStmt *drop, Form_pg_extension extension)
 
 /* True if a DROP OWNED names the extension's owner, and is permitted. */
 static bool
-drop_owned_takes(const DropOwnedStmt *drop, Form_pg_extension extension)
+drop_owned_removes_extension(const DropOwnedStmt *drop,
+							 Form_pg_extension extension)
 {
 	bool takes = false;
 	ListCell *cell;
@@ -227,8 +229,9 @@ lock_before_drop(Node *statement)
 
 	extension = (Form_pg_extension) GETSTRUCT(row);
 	if (IsA(statement, DropStmt) ?
-			drop_takes((DropStmt *) statement, extension) :
-			drop_owned_takes((DropOwnedStmt *) statement, extension))
+			drop_removes_extension((DropStmt *) statement, extension) :
+			drop_owned_removes_extension((DropOwnedStmt *) statement,
+										 extension))
 		nc_lock_all(tables_to_lock(), AccessExclusiveLock);
 }
 
@@ -442,9 +445,10 @@ follow_table(Oid table, Node *statement)
 	}
 
 	/*
-	 * CREATE INDEX CONCURRENTLY has released its lock, but has not committed.
-	 * Waiting for the DDL that was queued behind it could deadlock, so we leave
-	 * the work to the table's next DDL.  Holds derive their keys meanwhile.
+	 * At this point CREATE INDEX CONCURRENTLY has released its lock on the
+	 * table, but has not committed.  If other DDL has taken the lock, waiting
+	 * for it could deadlock, so we leave our work to the table's next DDL.
+	 * Until then, checks compute the holds' new hashes as they need them.
 	 */
 	if (IsA(statement, IndexStmt) && ((IndexStmt *) statement)->concurrent &&
 		!ConditionalLockRelationOid(table, RowExclusiveLock))
@@ -477,7 +481,10 @@ process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 						IsA(statement, CreateTrigStmt));
 	List *tables = is_followed ? tables_altered_by(statement) : NIL;
 
-	/* Test this now, because a CALL that rolls back can free the statement. */
+	/*
+	 * Test the statement's type before it runs, because a CALL that rolls back
+	 * can free the parse tree.
+	 */
 	bool reassigns = IsA(statement, ReassignOwnedStmt);
 	ListCell *cell;
 

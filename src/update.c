@@ -1,10 +1,11 @@
 /*
  * update.c
- *		Converting older catalogs, and the trigger function that only they use.
+ *		The C steps of the update scripts, and the guard trigger of the 1.1
+ *		catalog.
  *
- * These steps of the update scripts are in C so that they can find objects by
- * OID.  A script runs as a superuser, and the owner of the extension's schema
- * could otherwise have its own object of the same name run with those rights.
+ * The steps are in C so that they can find objects by OID.  An update script
+ * runs as a superuser, and if it used names, the owner of the extension's
+ * schema could have an object of its own run with those rights.
  */
 #include "postgres.h"
 
@@ -180,7 +181,7 @@ move_internal_functions(void)
 	CommandCounterIncrement();
 }
 
-/* The first step from 1.1 to 1.2: fills the private schema. */
+/* The first step from 1.1 to 1.2: moves objects to the private schema. */
 Datum
 namecheck_begin_update_1_2(PG_FUNCTION_ARGS)
 {

@@ -1,25 +1,30 @@
 /*
  * cache.c
- *		What a backend remembers from the catalog, and when it must forget.
+ *		A backend-local cache of what is read from the system catalogs.
  *
- * An invalidation callback may neither read the catalog nor free what is in
- * use.  So ours only move the dependencies that are concerned to the list
- * "changed", which the next nc_cache_refresh() goes through.
+ * Each entry records the catalog objects that it depends on.  An invalidation
+ * callback may neither read the catalogs nor free memory that is in use, so our
+ * callbacks only move the affected dependencies to the list "changed".  The
+ * next nc_cache_refresh() goes through that list, and drops their entries.
  *
- * A catalog object is known by one number: a relation's OID, or a syscache's
- * hash value for a tuple.  A collision only causes a needless reload.
+ * A catalog object is identified by one number: a relation's OID, or a
+ * syscache's hash value for a tuple.  A collision only causes a needless
+ * reload.
  */
 #include "postgres.h"
 
 #include "catalog/catalogs.h"
 
 #define BUCKETS 1024
-#define FEW_ENTRIES 1000
+#define MAX_MISSES 1000
 #define MAX_UNFOLLOWED 1024
 
-/* Invalidations use 0 for all objects.  No relation has the next OID either. */
+/*
+ * Pseudo-objects, whose numbers are no relation's OID.  A cache reset
+ * invalidates EVERYTHING, and nc_cache_limit_misses() invalidates ALL_MISSES.
+ */
 #define EVERYTHING 0
-#define FEW_ENTRIES_OBJECT 1
+#define ALL_MISSES 1
 
 struct NcCacheEntry
 {
@@ -27,7 +32,7 @@ struct NcCacheEntry
 	void *key;
 	void *value;		  /* NULL while it is being loaded */
 	MemoryContext memory; /* holds all of the entry */
-	uint64 loading_began; /* change_count at that time */
+	uint64 loading_began; /* change_count when the load started */
 	bool is_outdated;
 };
 
@@ -42,11 +47,11 @@ typedef struct Dependency
 	MemoryContextCallback on_free;
 } Dependency;
 
-/* The dependencies on the objects with one remainder modulo BUCKETS. */
+/* A hash bucket: the dependencies on objects with equal number % BUCKETS. */
 typedef struct Bucket
 {
 	dlist_head dependencies;
-	uint64 changed_at; /* change_count at the last invalidation of any */
+	uint64 changed_at; /* change_count at its last invalidation */
 } Bucket;
 
 uint64 nc_cache_version = 1;
@@ -57,12 +62,15 @@ static uint64 change_count;
 static dlist_head changed;
 static bool rights_changed;
 
-/* See nc_follow_relations(). */
+/* The callback of nc_follow_relations(), and the relations queued for it. */
 static void (*follower)(Oid relation);
 static Oid unfollowed[MAX_UNFOLLOWED];
 static int unfollowed_count;
 
-/* The parent of dropped entries' memory, until no pointer to them is left. */
+/*
+ * Dropped entries' memory contexts become children of this one, and are deleted
+ * once the cache is no longer pinned.
+ */
 static MemoryContext dropped;
 static int pins;
 static SubTransactionId first_pinned_in;
@@ -91,6 +99,7 @@ note_change(uint32 object)
 	}
 }
 
+/* Relcache invalidation callback. */
 static void
 relation_changed(Datum arg, Oid relation)
 {
@@ -104,18 +113,21 @@ relation_changed(Datum arg, Oid relation)
 	nc_cache_in_doubt = true;
 }
 
+/* Syscache invalidation callback, for tuples that entries depend on. */
 static void
 row_changed(Datum arg, int cache, uint32 hash)
 {
 	note_change(hash);
 }
 
+/* Syscache invalidation callback, for catalogs that decide privileges. */
 static void
 right_changed(Datum arg, int cache, uint32 hash)
 {
 	rights_changed = nc_cache_in_doubt = true;
 }
 
+/* Registers row_changed() for a syscache, unless that is done already. */
 static void
 listen_to(int syscache)
 {
@@ -126,7 +138,7 @@ listen_to(int syscache)
 	listening[syscache] = true;
 }
 
-/* An error may have skipped an unpin. */
+/* Releases the pins that an error left behind, at the end of a transaction. */
 static void
 at_transaction_event(XactEvent event, void *arg)
 {
@@ -134,6 +146,7 @@ at_transaction_event(XactEvent event, void *arg)
 		pins = 0;
 }
 
+/* Releases the pins, if the first was taken in an aborted subtransaction. */
 static void
 at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 						SubTransactionId parent, void *arg)
@@ -142,12 +155,14 @@ at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 		pins = 0;
 }
 
+/* Registers the callbacks, when the backend loads its first entry. */
 static void
 initialize(void)
 {
 	/*
-	 * All that decides who may check names, other than a table's own rows; and
-	 * enum labels, which decide the hashes of holds.
+	 * A change to one of these catalogs advances nc_cache_version.  The first
+	 * four decide who may check names, and enum labels decide the hashes of
+	 * holds.
 	 */
 	static const int rights[] = {AUTHOID, AUTHMEMROLEMEM, DATABASEOID,
 								 NAMESPACEOID, ENUMOID};
@@ -170,6 +185,7 @@ nc_cache_free_later(MemoryContext memory)
 	nc_cache_in_doubt = true;
 }
 
+/* Removes an entry, or if it is still being loaded, marks it for removal. */
 static void
 drop(NcCacheEntry *entry)
 {
@@ -183,7 +199,10 @@ drop(NcCacheEntry *entry)
 	nc_cache_version++;
 }
 
-/* In a cache's hash table, a pointer to the entry follows the key. */
+/*
+ * Searches a cache's hash table, whose elements are a key and an entry pointer.
+ * Returns the address of that pointer, or NULL.
+ */
 static NcCacheEntry **
 search(NcCache *cache, const void *key, HASHACTION action)
 {
@@ -212,7 +231,10 @@ nc_cache_forget(NcCache *cache, const void *key)
 		drop(*found);
 }
 
-/* Makes and fills an entry, in memory that goes with the caller's on error. */
+/*
+ * Loads a new entry.  Its memory context starts as a child of the caller's, so
+ * that an error during the load leaks nothing.
+ */
 static NcCacheEntry *
 load(NcCache *cache, const void *key)
 {
@@ -230,7 +252,10 @@ load(NcCache *cache, const void *key)
 	return entry;
 }
 
-/* Returns the value for a key, loading it if need be.  NULL is not kept. */
+/*
+ * Returns the value for a key, loading it if necessary.  A NULL result from the
+ * loader is not cached.
+ */
 void *
 nc_cache_get(NcCache *cache, const void *key)
 {
@@ -270,9 +295,9 @@ unlink_dependency(void *dependency)
 }
 
 /*
- * Makes an invalidation of the relation drop the entry, unless "recheck" is
- * given and finds that nothing of importance has changed.  That function may
- * read the catalog, and its garbage is freed.
+ * Makes an entry depend on a relation.  After a relcache invalidation, the
+ * entry is kept only if "recheck" is given and returns true.  That callback may
+ * read the catalogs, and runs in a short-lived memory context.
  */
 void
 nc_cache_recheck_on(NcCacheEntry *entry, Oid relation, NcRecheck recheck,
@@ -282,7 +307,7 @@ nc_cache_recheck_on(NcCacheEntry *entry, Oid relation, NcRecheck recheck,
 	Dependency *dependency =
 		MemoryContextAlloc(entry->memory, sizeof(Dependency));
 
-	/* The loader may have read the object first, and it may have changed. */
+	/* An invalidation may have arrived since the loader read the relation. */
 	bool has_changed = bucket->changed_at > entry->loading_began;
 
 	*dependency = (Dependency){entry, relation, recheck, arg,
@@ -301,9 +326,11 @@ nc_cache_depend_on(NcCacheEntry *entry, Oid relation)
 }
 
 /*
- * Depends on a tuple of a syscache whose key is an OID.  Except for PROCOID, we
- * listen to a syscache only from the first call on, since every temporary table
- * invalidates some of them.  So call this before reading the tuple.
+ * Makes an entry depend on a tuple of a syscache whose key is an OID.
+ *
+ * Call this before reading the tuple.  Every temporary table invalidates some
+ * syscaches, so except for PROCOID we register a callback only when an entry
+ * first depends on the syscache.
  */
 void
 nc_cache_depend_on_row(NcCacheEntry *entry, int syscache, Oid oid)
@@ -314,20 +341,24 @@ nc_cache_depend_on_row(NcCacheEntry *entry, int syscache, Oid oid)
 }
 
 /*
- * Marks an entry that says "there is no such thing", of which a caller could
- * make any number.  All such entries are dropped after every FEW_ENTRIES.
+ * Marks an entry that records a miss, such as a namespace that does not exist.
+ * A user can cause any number of misses, so all such entries are dropped each
+ * time MAX_MISSES more have been made.
  */
 void
-nc_cache_keep_few(NcCacheEntry *entry)
+nc_cache_limit_misses(NcCacheEntry *entry)
 {
 	static uint64 count;
 
-	if (++count % FEW_ENTRIES == 0)
-		note_change(FEW_ENTRIES_OBJECT);
-	nc_cache_depend_on(entry, FEW_ENTRIES_OBJECT);
+	if (++count % MAX_MISSES == 0)
+		note_change(ALL_MISSES);
+	nc_cache_depend_on(entry, ALL_MISSES);
 }
 
-/* Drops the entry once it is loaded, as no invalidation would tell us when. */
+/*
+ * Drops an entry as soon as it is loaded.  This is for a value that could
+ * become outdated without an invalidation.
+ */
 void
 nc_cache_keep_briefly(NcCacheEntry *entry)
 {
@@ -335,10 +366,11 @@ nc_cache_keep_briefly(NcCacheEntry *entry)
 }
 
 /*
- * Has each refresh call a function for the relations invalidated since the
- * last.  That is how we hear of a trigger on a table that no entry depends on.
- * The function may read the catalog, and its garbage is freed.  If there are
- * too many relations, pg_trigger counts as invalidated instead.
+ * Registers a function that each refresh calls for every newly invalidated
+ * relation.  This lets us notice a new trigger on a table that no entry depends
+ * on yet.  The function may read the catalogs, and runs in a short-lived memory
+ * context.  If the queue overflows, pg_trigger is treated as invalidated
+ * instead.
  */
 void
 nc_follow_relations(void (*function)(Oid relation))
@@ -346,6 +378,7 @@ nc_follow_relations(void (*function)(Oid relation))
 	follower = function;
 }
 
+/* Keeps dropped entries' memory valid until the matching nc_cache_unpin(). */
 void
 nc_cache_pin(void)
 {
@@ -366,7 +399,10 @@ settle(Dependency *dependency)
 {
 	volatile bool still_right = false;
 
-	/* Back to its bucket first, as the recheck can accept an invalidation. */
+	/*
+	 * Return it to its bucket first, since the recheck can receive another
+	 * invalidation of the same object.
+	 */
 	dlist_delete(&dependency->node);
 	dlist_push_tail(&buckets[dependency->object % BUCKETS].dependencies,
 					&dependency->node);
@@ -386,18 +422,21 @@ settle(Dependency *dependency)
 	PG_END_TRY();
 }
 
-/* Passes one relation to the follower.  After an error it is passed again. */
+/*
+ * Calls the follower for the last queued relation.  The relation stays queued
+ * if the follower raises an error.
+ */
 static void
 follow_last_relation(void)
 {
 	int last = unfollowed_count - 1;
 
-	/* The follower can accept invalidations, which are appended. */
+	/* The follower can accept invalidations, which lengthen the queue. */
 	follower(unfollowed[last]);
 	unfollowed[last] = unfollowed[--unfollowed_count];
 }
 
-/* The part of nc_cache_refresh() that is not inline. */
+/* Processes the queued invalidations; the slow path of nc_cache_refresh(). */
 void
 nc_cache_catch_up(void)
 {

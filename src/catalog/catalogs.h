@@ -20,15 +20,16 @@
 #include "type/type.h"
 
 /*
- * cache.c: what a backend remembers from the catalog, and when it must forget.
+ * cache.c: a backend-local cache of what is read from the system catalogs.
  *
- * Each entry has a memory context, and a list of what it was read from.  When
- * one of those changes, the next nc_cache_refresh() drops that entry alone.
+ * Each entry has a memory context, and a list of the catalog objects that it
+ * was read from.  When one of those objects changes, the next
+ * nc_cache_refresh() drops that entry alone.
  *
- * A pointer to an entry is good until the next refresh.  To keep it longer,
- * pin the cache; do so too around a user's code, which may well check a name.
- * A pointer from one entry to another is good while nc_cache_version stays as
- * it was when the pointer was fetched.
+ * A pointer to an entry is valid until the next refresh.  To keep it longer,
+ * pin the cache.  Also pin it around a user's code, which may check a name and
+ * so cause a refresh.  A pointer from one entry to another is valid while
+ * nc_cache_version is what it was when the pointer was fetched.
  */
 
 typedef struct NcCacheEntry NcCacheEntry;
@@ -49,7 +50,7 @@ typedef struct NcCache
 	NcCacheEntry *last; /* the entry last found, which spares a search */
 } NcCache;
 
-/* Moves when any entry is dropped, and when roles or schemas change. */
+/* Advances when any entry is dropped, and when roles or schemas change. */
 extern uint64 nc_cache_version;
 
 /* True if nc_cache_refresh() has work to do. */
@@ -68,12 +69,12 @@ extern void nc_cache_depend_on(NcCacheEntry *entry, Oid relation);
 extern void nc_cache_recheck_on(NcCacheEntry *entry, Oid relation,
 								NcRecheck recheck, void *arg);
 extern void nc_cache_depend_on_row(NcCacheEntry *entry, int syscache, Oid oid);
-extern void nc_cache_keep_few(NcCacheEntry *entry);
+extern void nc_cache_limit_misses(NcCacheEntry *entry);
 extern void nc_cache_keep_briefly(NcCacheEntry *entry);
 
 /*
- * Catches up with every catalog change whose COMMIT has returned.  A check
- * takes no lock, so it would not hear of them otherwise.
+ * Applies every catalog change whose COMMIT has returned.  PostgreSQL reads
+ * invalidation messages when it acquires a lock, but a check may take none.
  */
 static inline void
 nc_cache_refresh(void)
@@ -184,7 +185,7 @@ extern TriggerData *nc_trigger_event(FunctionCallInfo fcinfo);
  * "maybe" or raises an error, and never a false "free".
  */
 
-/* A namespace's row in namecheck_option that marks it as copied to a node. */
+/* The option that marks a namespace as completely copied to this node. */
 #define NC_COPIED_OPTION "copied"
 
 struct NcDefinition;
@@ -309,16 +310,20 @@ typedef struct NcDefinition
 	NcSizing sizing;
 	bool counting;
 
-	/* Set for the namespace's options. */
+	/* The next two follow from the namespace's options. */
 	bool sees_deletes; /* for "cooldown", and rows that change partition */
 	bool of_skeletons; /* it is the column's second source, for "lookalikes" */
 
 	NcRefusal refusal;
 
-	/* When it last had an index, one did more to a name than fold its case. */
+	/*
+	 * True if a unique index on the column does more to a name than fold its
+	 * case.  It keeps its value while the column has no index; see
+	 * nc_record_custom_keys().
+	 */
 	bool has_custom_key;
 
-	/* What the column and the index were called before, the latest first. */
+	/* The names of the column and the index before renames, latest first. */
 	List *former_columns;
 	List *former_indexes;
 
@@ -360,8 +365,9 @@ extern Oid nc_role_for_table_code(Oid owner);
 extern NcIdentity nc_enter_table_code(Oid owner);
 
 /*
- * Undoes one of the nc_enter functions.  After an error there is no need, as
- * the abort of the transaction or subtransaction does the same.
+ * Restores the role and the settings from before an nc_enter function.  This is
+ * not needed after an error, since aborting the transaction or subtransaction
+ * restores them.
  */
 static inline void
 nc_leave(NcIdentity caller)
@@ -373,14 +379,14 @@ nc_leave(NcIdentity caller)
 }
 
 /*
- * problem.c: why a source can have no filter until something changes.
+ * problem.c: the reasons why a source cannot have a filter, and their messages.
  */
 
 typedef enum NcProblemKind
 {
 	NC_NO_PROBLEM,
 
-	/* The definition does not resolve. */
+	/* The trigger's arguments lead to no usable column and index. */
 	NC_UNKNOWN_ARGUMENT,
 	NC_NO_COLUMN,
 	NC_NOT_A_STRING,
@@ -421,7 +427,7 @@ typedef struct NcErrorText
 	const char *cure;  /* in the style of errhint() */
 } NcErrorText;
 
-/* Each deparses a call of one of our functions for a source, for a hint. */
+/* These deparse a call of our SQL functions for a source, for use in a hint. */
 extern char *nc_watch_call(const NcDefinition *definition);
 extern char *nc_unwatch_call(const NcDefinition *definition);
 extern char *nc_rebuild_call(const NcDefinition *definition);
@@ -461,7 +467,7 @@ extern bool nc_row_was_deleted(HeapTupleHeader row);
 extern CommandId nc_row_inserted_in(HeapTupleHeader row);
 extern TransactionId nc_row_pending_transaction(HeapTupleHeader row);
 
-/* True if a command, which may be invalid, is "start" or a later one. */
+/* True if "command" is a valid command ID, and is not before "start". */
 static inline bool
 nc_command_is_since(CommandId command, CommandId start)
 {

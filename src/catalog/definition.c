@@ -151,12 +151,13 @@ has_index(Oid table, const char *name, AttrNumber on_column)
 }
 
 /*
- * Switches a definition back to a former column or index name, if another
- * object now has that name.
+ * Switches a definition back to a former column or index name, if a new column
+ * or index has taken that name.
  *
- * A migration that renames the old column or index away, and gives its name to
- * a new one, means the watch to stay with the name.  While the renamed column
- * exists, we switch only once the new column has its index.
+ * A migration often replaces a column by renaming it away and giving its name
+ * to a new one.  The watch should then move to the new column.  While the
+ * renamed column still exists, we switch only once the new column has its
+ * index.
  */
 static void
 return_to_former_names(NcDefinition *definition)

@@ -113,8 +113,8 @@ expand_search_path(void)
 }
 
 /*
- * Acts as the role for the code of a table with this owner, until nc_leave().
- * Whichever role that is, it has the caller's search_path.
+ * Switches to the role that runs the code of a table with this owner, until
+ * nc_leave().  The caller's search_path stays in effect.
  */
 NcIdentity
 nc_enter_table_code(Oid owner)

@@ -181,8 +181,7 @@ compare_index_oids(const ListCell *a, const ListCell *b)
 	return (first > second) - (first < second);
 }
 
-/* Returns a table's pg_index tuples in OID order, as the relcache lists them.
- */
+/* Returns a table's pg_index tuples, in OID order like the relcache's list. */
 List *
 nc_index_rows(Oid table)
 {
@@ -218,9 +217,9 @@ nc_own_function(const char *name)
 }
 
 /*
- * Finds one of the extension's tables by name.  In every version they share a
- * schema with the function that invalidates them.  Under an older catalog other
- * roles can create tables there too; namespace/version.c checks for that.
+ * Finds one of the extension's tables by name.  In every catalog version they
+ * are in the schema of namecheck_invalidate().  Before 1.2 other roles can
+ * create tables in that schema too, so namespace/version.c verifies the result.
  */
 Oid
 nc_own_relation(const char *name)

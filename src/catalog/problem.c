@@ -96,7 +96,10 @@ nc_rebuild_call(const NcDefinition *definition)
 	return psprintf("%s)", call.data);
 }
 
-/* Formats a command for a hint.  For a shard, refers to the coordinator. */
+/*
+ * Formats a command for a hint.  A command cannot be run on a shard, so a
+ * shard's hint refers to the coordinator instead.
+ */
 static const char *
 offer(const NcDefinition *definition, const char *lead, const char *command)
 {
@@ -127,13 +130,16 @@ watch_with_index(const NcDefinition *definition, Oid index)
 	return watch_again(&mended);
 }
 
-/* Returns a hint, adding namecheck_unwatch() if the column is watched. */
+/*
+ * Returns a hint that gives some advice and, if the column is already watched,
+ * offers namecheck_unwatch() as the alternative.
+ */
 static const char *
-unwatch(const NcDefinition *definition, const char *otherwise)
+unwatch(const NcDefinition *definition, const char *advice)
 {
 	if (!OidIsValid(definition->trigger))
-		return psprintf("%s.", otherwise);
-	return psprintf("%s, or stop watching the column. %s", otherwise,
+		return psprintf("%s.", advice);
+	return psprintf("%s, or stop watching the column. %s", advice,
 					offer(definition, "Run",
 						  psprintf("SELECT %s", nc_unwatch_call(definition))));
 }
@@ -176,7 +182,7 @@ cure_missing_index(const NcDefinition *definition)
 	const char *index = NameStr(definition->index);
 	const char *command;
 
-	/* Not a unique one, since two namespaces can reserve the same name. */
+	/* The index is not unique, as two namespaces can reserve the same name. */
 	if (nc_definition_is_our_own(definition))
 		return psprintf("Create it again. Run: CREATE INDEX %s ON %s (%s);",
 						quote_identifier(index),

@@ -27,8 +27,8 @@ typedef enum Fate
 
 /*
  * Returns a transaction's status.  The ProcArray must be checked before
- * pg_xact, because a commit is recorded there before the transaction stops
- * running.
+ * pg_xact, because a transaction is marked committed in pg_xact while it still
+ * counts as running.
  */
 static Fate
 fate_of(TransactionId xid)
@@ -82,9 +82,7 @@ nc_row_state(HeapTupleHeader row)
 	return deleted == OURS ? NC_ROW_IN_DOUBT : NC_ROW_LIVE;
 }
 
-/*
- * True if a tuple was live, until a committed transaction or ours deleted it.
- */
+/* True if a committed transaction, or our own, has deleted a tuple. */
 bool
 nc_row_was_deleted(HeapTupleHeader row)
 {
@@ -93,7 +91,10 @@ nc_row_was_deleted(HeapTupleHeader row)
 	return deleted == COMMITTED || deleted == OURS;
 }
 
-/* Returns the command of ours that inserted a tuple, or InvalidCommandId. */
+/*
+ * Returns the command ID that inserted a tuple, if our transaction did, or else
+ * InvalidCommandId.
+ */
 CommandId
 nc_row_inserted_in(HeapTupleHeader row)
 {

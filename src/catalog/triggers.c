@@ -66,8 +66,9 @@ nc_trigger_being_written(Oid oid)
 }
 
 /*
- * Returns the trigger that a partition's was cloned from, through all levels,
- * or the trigger itself if it is no clone.  NULL if either is gone.
+ * Follows tgparentid from a partition's cloned trigger up to the trigger on the
+ * root table.  Returns a trigger that is not a clone as it is, and NULL if a
+ * trigger on the way has been dropped.
  */
 NcTrigger *
 nc_trigger_topmost(NcTrigger *trigger)
@@ -230,6 +231,7 @@ nc_trigger_was_created(Oid oid)
 		nc_trigger_list_add(entry);
 }
 
+/* True if a trigger's arguments equal a list of C strings. */
 bool
 nc_trigger_has_args(const NcTrigger *trigger, List *args)
 {

@@ -2,15 +2,16 @@
  * allow_list.c
  *		Recognizing expressions that cannot run a user's code.
  *
- * A built-in function or node can still reach a user's code, through a domain's
+ * Even a built-in function or node can reach a user's code, through a domain's
  * constraint, a partition key or a container's elements, and each release adds
- * more ways.  So we list the few that cannot, and call an expression made of
- * listed ones "plain".  A plain expression is spared the change of role in
- * catalog/identity.c, so its result must not depend on the caller's privileges.
+ * more ways.  So we list the few that cannot, and call an expression "plain" if
+ * it consists only of those.  A plain expression is evaluated without the
+ * change of role in catalog/identity.c, so its result must not depend on the
+ * caller's privileges.
  *
- * The stored expression is judged without planning it, since planning runs
- * functions.  evaluate.c plans it after the change of role, and has the planned
- * expression judged again.
+ * We examine the stored expression without planning it, since planning runs
+ * functions.  evaluate.c plans it after the change of role, and then has the
+ * planned expression examined too.
  */
 #include "postgres.h"
 
@@ -38,9 +39,10 @@ static const Oid quick_functions[] = {
 	F_TEXTOUT, F_INT4IN, F_INT8IN, F_UUID_IN};
 
 /*
- * The rest of the list may be slow, or fail on some values.  An index's key is
- * not plain if it calls one of these, because a build hashes a whole page by a
- * plain key without pausing, and a write evaluates one with no subtransaction.
+ * These functions are harmless too, but may be slow, or fail on some values.
+ * They are allowed in constraints and policies.  An index's key that calls one
+ * is not plain, because a build evaluates a plain key for a whole page without
+ * pausing, and a write evaluates it with no subtransaction.
  */
 static const Oid other_functions[] = {
 	/* Measuring and cutting */
@@ -66,7 +68,8 @@ static const Oid other_functions[] = {
 /* clang-format on */
 
 /*
- * True if a function is on the list, or with "quick_only", in its first part.
+ * True if a function is one of our look-alike functions, is in quick_functions,
+ * or, unless "quick_only", is in other_functions.
  */
 static bool
 is_listed(Oid function, bool quick_only)
@@ -214,9 +217,10 @@ is_trusted_operator(Oid opno)
 }
 
 /*
- * True if the planner could turn an operator into a function that is not
- * listed.  It replaces NOT by the negator, and any role can give a negator to a
- * boolean operator that has none, even to a built-in one.
+ * True if an operator is untrusted, or the planner could replace it by a
+ * function that is not listed.  The planner rewrites NOT (a op b) to use the
+ * operator's negator, and any role can give a negator to a boolean operator
+ * that has none, even to a built-in one.
  */
 static bool
 is_unlisted_operator(Oid opno, bool *quick_only)
@@ -282,6 +286,7 @@ nc_expression_is_parallel_safe(Node *expression)
 	return !has_parallel_hazard(expression, NULL);
 }
 
+/* For check_functions_in_node(): true if a role lacks EXECUTE. */
 static bool
 is_denied(Oid function, void *role)
 {
@@ -289,6 +294,7 @@ is_denied(Oid function, void *role)
 						   ACL_EXECUTE) != ACLCHECK_OK;
 }
 
+/* Walker: finds a function on which a role lacks EXECUTE. */
 static bool
 has_denied_function(Node *node, Oid *role)
 {
@@ -302,101 +308,6 @@ bool
 nc_expression_is_executable(Node *expression, Oid role)
 {
 	return !has_denied_function(expression, &role);
-}
-
-/* The state of nc_path_dependent_function(). */
-typedef struct PathSearch
-{
-	List *visited; /* the OIDs of functions, since a body can be recursive */
-	Oid found;
-} PathSearch;
-
-static bool has_path_dependency(Node *node, PathSearch *search);
-
-/* True if a function has a SET clause for search_path. */
-bool
-nc_function_sets_path(Oid function)
-{
-	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
-	Datum config =
-		nc_catalog_value(ProcedureRelationId, tuple, Anum_pg_proc_proconfig);
-	Datum *settings;
-	int count = 0;
-
-	if (config != 0)
-		deconstruct_array(DatumGetArrayTypeP(config), TEXTOID, -1, false,
-						  TYPALIGN_INT, &settings, NULL, &count);
-	for (int i = 0; i < count; i++)
-	{
-		if (pg_strncasecmp(TextDatumGetCString(settings[i]),
-						   "search_path=", strlen("search_path=")) == 0)
-			return true;
-	}
-	return false;
-}
-
-/*
- * For check_functions_in_node(): true if a function, its default arguments or
- * its SQL-standard body may look up a name when it is called.
- */
-static bool
-depends_on_path(Oid function, void *context)
-{
-	PathSearch *search = context;
-	HeapTuple tuple;
-	Form_pg_proc form;
-	Node *body;
-
-	if (function < FirstNormalObjectId ||
-		list_member_oid(search->visited, function))
-		return false;
-	search->visited = lappend_oid(search->visited, function);
-
-	tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	if (has_path_dependency(nc_catalog_tree(ProcedureRelationId, tuple,
-											Anum_pg_proc_proargdefaults),
-							search))
-		return true;
-
-	/* An aggregate is marked as internal, whatever functions it is made of. */
-	form = (Form_pg_proc) GETSTRUCT(tuple);
-	if (nc_function_sets_path(function) ||
-		(form->prokind != PROKIND_AGGREGATE &&
-		 (form->prolang == INTERNALlanguageId || form->prolang == ClanguageId)))
-		return false;
-
-	body = nc_catalog_tree(ProcedureRelationId, tuple, Anum_pg_proc_prosqlbody);
-	if (body != NULL)
-		return has_path_dependency(body, search);
-	search->found = function;
-	return true;
-}
-
-static bool
-has_path_dependency(Node *node, PathSearch *search)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, has_path_dependency, search,
-								 0);
-	return check_functions_in_node(node, depends_on_path, search) ||
-		   expression_tree_walker(node, has_path_dependency, search);
-}
-
-/*
- * Returns a function through which an expression's result could depend on
- * search_path, or InvalidOid if it has none.
- */
-Oid
-nc_path_dependent_function(Node *expression)
-{
-	PathSearch search = {NIL, InvalidOid};
-
-	has_path_dependency(expression, &search);
-	return search.found;
 }
 
 /*

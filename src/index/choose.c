@@ -88,11 +88,14 @@ is_lower_of_citext(const NcKey *wide, const NcKeyPart *part)
 			   DEFAULT_COLLATION_OID;
 }
 
-/* True if rows that conflict in "narrow" must agree in this part of "wide". */
+/*
+ * True if any two rows that conflict in the key "narrow" must also have equal
+ * values for the given part of the key "wide".
+ */
 static bool
 is_implied(const NcKey *wide, const NcKeyPart *part, const NcKey *narrow)
 {
-	uint64 identical = 0; /* the inputs of "wide" that such rows share */
+	uint64 identical = 0; /* the inputs that such rows share exactly */
 
 	for (int i = 0; i < narrow->nparts; i++)
 	{
@@ -112,7 +115,7 @@ is_implied(const NcKey *wide, const NcKeyPart *part, const NcKey *narrow)
 	return (part->reads & ~identical) == 0;
 }
 
-/* True if one of the conditions of "wide" is also a condition of "narrow". */
+/* True if the given condition of "wide" is also a condition of "narrow". */
 static bool
 has_condition(const NcKey *narrow, const NcKey *wide,
 			  const NcKeyCondition *condition)
@@ -127,9 +130,10 @@ has_condition(const NcKey *narrow, const NcKey *wide,
 }
 
 /*
- * True if every row that conflicts with a name in "narrow" also conflicts with
- * it in "wide", provided that the name has a key in "wide" at all.  For
- * example, lower(name) covers name, and name covers (id, name).
+ * True if a conflict in the key "narrow" implies a conflict in the key "wide",
+ * for any name that has a value under "wide".  A name that is free in "wide" is
+ * then free in "narrow" too.  For example, lower(name) covers name, and name
+ * covers (id, name).
  */
 bool
 nc_key_covers(const NcKey *wide, const NcKey *narrow)
@@ -231,7 +235,7 @@ is_candidate(const NcKey *key)
 }
 
 static bool
-is_no_skeleton(const NcKey *key)
+is_not_of_skeleton(const NcKey *key)
 {
 	return !key->of_skeleton;
 }
@@ -295,11 +299,12 @@ nc_key_choose(const NcDefinition *definition, List *keys, List **chosen)
 	const char *name = NameStr(definition->index);
 	List *candidates = keys_where(keys, is_candidate);
 	NcKey *named = name[0] != '\0' ? find_named(candidates, name) : NULL;
-	List *widest = named ? list_make1(named) :
-						   widest_keys(keys_where(candidates, is_no_skeleton));
+	List *widest = named ?
+					   list_make1(named) :
+					   widest_keys(keys_where(candidates, is_not_of_skeleton));
 	NcKey *key;
 
-	/* An index for look-alikes decides only where there is no other. */
+	/* A unique index on a look-alike key is used only if there is no other. */
 	if (widest == NIL)
 		widest = widest_keys(candidates);
 
@@ -324,9 +329,10 @@ nc_key_choose(const NcDefinition *definition, List *keys, List **chosen)
 }
 
 /*
- * Chooses the key for a filter of look-alikes, or returns NULL.  It must have
- * the rows and the scope of the key that decides whether a name is taken.  An
- * index on username_skeleton() finds fewer look-alikes, so it comes second.
+ * Chooses the key for a look-alike source, or returns NULL.  Its index must
+ * have the same predicate and scope as "deciding", the key that decides whether
+ * a name is taken.  We prefer an index on username_lookalike_key() to one on
+ * username_skeleton(), which finds fewer look-alikes.
  */
 NcKey *
 nc_key_choose_skeleton(List *keys, const NcKey *deciding)

@@ -107,8 +107,8 @@ depend_on_functions(Node *node, NcCacheEntry *entry)
 }
 
 /*
- * Adds one condition of a constraint.  It is wrapped in IS NOT FALSE, because a
- * CHECK accepts a null result and a key's condition does not.
+ * Adds one condition of a constraint.  We wrap it in IS NOT FALSE, because a
+ * CHECK passes on a null result, whereas a key's condition fails.
  */
 static void
 add_condition(Loading *loading, const NameData *name, Expr *condition)
@@ -187,7 +187,10 @@ add_domain(Loading *loading, Oid type, Var *column)
 		return;
 	add_domain(loading, beneath, column);
 
-	/* ALTER DOMAIN invalidates the type, unless it only renames a CHECK. */
+	/*
+	 * ALTER DOMAIN invalidates the pg_type tuple, except when it renames a
+	 * constraint.  So we depend on each constraint's tuple as well.
+	 */
 	nc_cache_depend_on_row(loading->entry, TYPEOID, type);
 	foreach(cell, checks_among(nc_catalog_rows(
 								   ConstraintRelationId, ConstraintTypidIndexId,
@@ -233,7 +236,7 @@ nc_read_constraints(NcCacheEntry *entry, Oid table, const NcColumn *column,
 							  ALLOCSET_DEFAULT_SIZES);
 	ListCell *cell;
 
-	/* A partition's columns have the types of its parent's. */
+	/* A partition's domains are its parent's, and so count as inherited. */
 	MemoryContextSwitchTo(scratch);
 	if (!only_own)
 		add_domains(&loading);
@@ -245,7 +248,7 @@ nc_read_constraints(NcCacheEntry *entry, Oid table, const NcColumn *column,
 	return loading.constraints;
 }
 
-/* For nc_try().  The end of the subtransaction restores XactReadOnly. */
+/* Callback of nc_try().  Ending the subtransaction restores XactReadOnly. */
 static void
 evaluate_read_only(void *evaluation)
 {
@@ -254,9 +257,10 @@ evaluate_read_only(void *evaluation)
 }
 
 /*
- * Evaluates a plain constraint that is already compiled.  Listed functions hold
- * no resource but memory when they reject a value, so we can recover from that
- * error without a subtransaction, which would cost more than the whole check.
+ * Evaluates a plain constraint that is already compiled, treating a rejection
+ * as a violation.  A subtransaction would cost more than the whole check.  None
+ * is needed, because the allow-list's functions hold no resource but memory
+ * when they reject a value.
  */
 static void
 evaluate_plain(NcEvaluation *evaluation)
@@ -289,7 +293,7 @@ nc_constraint_violated(NcConstraint *constraint, const NcValues *inputs)
 	const char *name = NameStr(constraint->name);
 	ErrorData *error = NULL;
 
-	/* If the constraint itself calls a check, that check must skip it. */
+	/* The constraint may itself call username_check(); do not recurse. */
 	if (constraint->key->running)
 		return NULL;
 

@@ -1,13 +1,13 @@
 /*
  * evaluate.c
- *		From a row or a name to a key's value, and on to its hash.
+ *		Evaluating a key's expressions, for a row or for a name.
  *
- * A key is its table's code, and catalog/identity.c chooses the role that runs
- * it.  A plain key is only compiled as that role, and then runs as the caller.
+ * A key counts as its table's code, so catalog/identity.c chooses the role that
+ * runs it.  A plain key is only compiled as that role, and from then on runs as
+ * the caller.
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_relation.h"
@@ -58,11 +58,11 @@ count_code_change(Datum arg, int cache, uint32 hash)
 }
 
 /*
- * Returns a number that changes when a key must be compiled again.  A key that
- * is not plain is compiled again after a change to any function, operator or
- * type: planning takes in the bodies of SQL functions, the results of immutable
- * functions and the constraints of domains, which the stored expression does
- * not show.
+ * Returns a number that changes whenever a key must be compiled again.  Once
+ * the backend has a key that is not plain, any change to a function, an
+ * operator or a type counts.  Planning inlines SQL functions, folds immutable
+ * calls and expands domains' constraints, and the stored expression does not
+ * tell us which of those it used.
  */
 static uint64
 catalog_version(const NcKey *key)
@@ -145,7 +145,7 @@ compile(NcKey *key, NcKeyStates *states)
 	states->context = context;
 }
 
-/* Puts the inputs where the compiled expressions will look for them. */
+/* Stores the inputs in the scan slot.  An unknown input becomes a null. */
 static void
 store_inputs(NcKey *key, TupleTableSlot *slot, const NcValues *inputs,
 			 uint64 known)
@@ -160,111 +160,6 @@ store_inputs(NcKey *key, TupleTableSlot *slot, const NcValues *inputs,
 	ExecStoreVirtualTuple(slot);
 }
 
-uint64
-nc_hash_lookalike_key(NcName name)
-{
-	NcKeyBuffer buffer;
-	NcName key = nc_lookalike_key(name, &buffer);
-
-	return nc_hash(key.bytes, key.length);
-}
-
-/*
- * Parses a hash written in lower-case hexadecimal.  Other text gives an
- * arbitrary number, and no error.
- */
-uint64
-nc_hash_given(NcName digits)
-{
-	uint64 hash = 0;
-
-	for (int i = 0; i < digits.length; i++)
-		hash =
-			hash << 4 | ((digits.bytes[i] + (digits.bytes[i] > '9') * 9) & 15);
-	return hash;
-}
-
-/*
- * Makes a key on a bare column hash by NC_HASH_LOOSELY or NC_HASH_GIVEN.  Equal
- * values still hash alike, so the filter still answers for the index.
- */
-void
-nc_key_set_method(NcKey *key, NcHashMethod method)
-{
-	Assert(key->form == NC_KEY_BARE);
-	key->parts[0].method = method;
-	key->form = NC_KEY_GENERAL;
-	key->shortcut =
-		method == NC_HASH_LOOSELY ? NC_SHORTCUT_LOOSE : NC_SHORTCUT_GIVEN;
-	if (method == NC_HASH_LOOSELY)
-		key->signature += NC_LOOSE_HASH_VERSION;
-	key->signature = hash_combine64(key->signature, key->shortcut) | 1;
-}
-
-/* Hashes a part of a string type, in a way that a client can reproduce. */
-static uint64
-hash_string(const NcKeyPart *part, NcName bytes)
-{
-	if (part->method == NC_HASH_LOOSELY)
-		return nc_hash_loosely(bytes);
-	if (part->method == NC_HASH_GIVEN)
-		return nc_hash_given(bytes);
-	if (part->is_citext)
-		bytes = nc_lower(bytes, DEFAULT_COLLATION_OID);
-	return nc_hash(bytes.bytes, bytes.length);
-}
-
-/* Hashes one part's value, so that values that conflict hash alike. */
-uint64
-nc_hash_part(NcKeyPart *part, Datum value)
-{
-	uint64 hash;
-
-	if (part->method != NC_HASH_FUNCTION || part->is_citext)
-		return hash_string(part, nc_name_of_text(DatumGetTextPP(value)));
-
-	/* The filter needs better mixing than a hash table does. */
-	hash = DatumGetUInt64(FunctionCall2Coll(&part->hash, part->collation, value,
-											UInt64GetDatum(0)));
-	return nc_hash(&hash, sizeof(hash));
-}
-
-/*
- * Combines the hashes of a key's parts.  A key with one part that compares
- * bytes gets the same hash as the bloom type gives.
- */
-static uint64
-hash_parts(NcKey *key, const NcValues *parts)
-{
-	uint64 hashes[INDEX_MAX_KEYS] = {0};
-
-	for (int i = 0; i < key->nparts; i++)
-	{
-		if (!parts->nulls[i])
-			hashes[i] = nc_hash_part(&key->parts[i], parts->values[i]);
-	}
-	return key->nparts == 1 ? hashes[0] :
-							  nc_hash(hashes, key->nparts * sizeof(uint64));
-}
-
-/* Like hash_parts(), for a key with a shortcut and a scope. */
-uint64
-nc_hash_scoped(NcKey *key, uint64 name_hash, const NcValues *inputs)
-{
-	uint64 hashes[INDEX_MAX_KEYS] = {0};
-
-	for (int i = 0; i < key->nparts; i++)
-	{
-		NcKeyPart *part = &key->parts[i];
-
-		if (i == key->name_part)
-			hashes[i] = name_hash;
-		else if (!inputs->nulls[part->input])
-			hashes[i] = nc_hash_part(part, inputs->values[part->input]);
-	}
-	return nc_hash(hashes, key->nparts * sizeof(uint64));
-}
-
 /* Records which expression gave a row no key, and returns false. */
 static bool
 exclude_row(NcKey *key, Expr *expression, uint64 reads)
@@ -274,7 +169,10 @@ exclude_row(NcKey *key, Expr *expression, uint64 reads)
 	return false;
 }
 
-/* Computes a part that is lower() of the name.  False if the executor must. */
+/*
+ * Computes lower() of the name with lower.c.  Returns false if the executor is
+ * needed.
+ */
 static bool
 lower_by_table(const NcKey *key, const NcValues *inputs, Datum *value)
 {
@@ -327,14 +225,14 @@ run(NcKey *key, const NcKeyStates *states, const NcValues *inputs, uint64 known,
 			return exclude_row(key, part->expression, part->reads);
 	}
 	if (hash != NULL)
-		*hash = hash_parts(key, parts);
+		*hash = nc_hash_parts(key, parts);
 	return true;
 }
 
 /*
- * Evaluates a key for which nc_key_is_ready() is false, as the table's code.
- * An error can leave a SQL function's executor state half run, so after an
- * error the key is compiled again.
+ * The slow path of nc_key_evaluate(): switches to the role for the table's
+ * code, and compiles the key if necessary.  An error can leave a SQL function's
+ * executor state half run, so after an error the key is compiled again.
  */
 static pg_noinline bool
 run_guarded(NcKey *key, const NcValues *inputs, uint64 known, NcValues *parts,
@@ -385,11 +283,11 @@ run_guarded(NcKey *key, const NcValues *inputs, uint64 known, NcValues *parts,
 
 /*
  * Computes a key's parts, and its hash unless "hash" is NULL.  Returns false if
- * the index would let any number of such rows in: a condition fails, or the
- * name comes out null.
+ * the row has no key that could conflict: the index's predicate excludes the
+ * row, or a part that reads the name is null.
  *
- * "known" has a bit for each input that is given.  A condition on any other
- * input is taken to hold, and a part that reads one comes out null.
+ * "known" has a bit for each input that is given.  A condition that reads any
+ * other input is assumed to hold, and a part that reads one is null.
  */
 bool
 nc_key_evaluate(NcKey *key, const NcValues *inputs, uint64 known,
@@ -429,7 +327,8 @@ nc_run_evaluation(void *evaluation)
 
 /*
  * Like nc_key_evaluate(), for an index that need not contain the row.  If the
- * key rejects the name, no row with that name is there, so it has no key.
+ * key rejects the name with an error, the index cannot contain that name, so we
+ * return false.
  */
 bool
 nc_key_evaluate_if_accepted(NcKey *key, const NcValues *inputs, uint64 known,
@@ -441,10 +340,11 @@ nc_key_evaluate_if_accepted(NcKey *key, const NcValues *inputs, uint64 known,
 }
 
 /*
- * Calls a function that evaluates a key.  Returns false if the caller cannot
- * compute the key: it lacks a right, or a function or a cast fails.
+ * Calls a function that evaluates a key, and returns false if that fails, as it
+ * does when the caller lacks EXECUTE or the key rejects the value.
  *
- * A parallel query cannot catch an error, so there we test the rights first.
+ * In a parallel query we cannot start a subtransaction to catch an error.  So
+ * there we check beforehand that the key is parallel safe and executable.
  */
 bool
 nc_key_try(NcKey *key, NcCallback callback, void *arg)

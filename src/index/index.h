@@ -21,9 +21,14 @@ extern bool nc_expression_is_plain(Node *expression);
 extern bool nc_expression_is_quick(Node *expression);
 extern bool nc_expression_is_parallel_safe(Node *expression);
 extern bool nc_expression_is_executable(Node *expression, Oid role);
+extern bool nc_support_function_is_plain(Oid function);
+
+/*
+ * search_path.c: finding the functions that depend on search_path.
+ */
+
 extern bool nc_function_sets_path(Oid function);
 extern Oid nc_path_dependent_function(Node *expression);
-extern bool nc_support_function_is_plain(Oid function);
 
 /*
  * column.c: converting between a name and the watched column's values.
@@ -68,12 +73,13 @@ extern bool nc_lower_by_table(NcLowering *lowering, NcName *name,
 extern NcName nc_lower(NcName name, Oid collation);
 
 /*
- * What an index compares.
+ * NcKey: what an index compares.
  *
- * A key is a function of a few of the table's columns, its inputs: first the
- * watched column, then the scope, then those that only the predicate reads.
- * Its expressions refer to inputs, not to a table, so one key serves the rows
- * of every partition, and names that are in no row at all.
+ * A key is a function of a few of the table's columns, which we call its
+ * inputs: first the watched column, then the scope, then the columns that only
+ * the predicate reads.  The Vars in its expressions refer to inputs and not to
+ * a table, so one key serves for the rows of every partition, and for names
+ * that are in no row.
  */
 
 #define NC_MAX_INPUTS 64 /* so that a set of them fits in a uint64 */
@@ -96,7 +102,7 @@ typedef enum NcHashMethod
 {
 	NC_HASH_NONE,
 	NC_HASH_BYTES,
-	NC_HASH_FUNCTION, /* the type's, where equal values can differ in bytes */
+	NC_HASH_FUNCTION, /* the type's hash function */
 
 	/* For the extension's own tables; see nc_key_set_method(). */
 	NC_HASH_LOOSELY, /* the coarse key of the loose form */
@@ -114,7 +120,7 @@ typedef struct NcOperator
 typedef struct NcKeyPart
 {
 	Expr *expression;
-	int input;	  /* if the expression is nothing but an input */
+	int input;	  /* the input that it is, or NC_NOT_AN_INPUT */
 	uint64 reads; /* a bit for each input in the expression */
 	Oid collation;
 	bool lowers_name; /* the expression is lower() of the name */
@@ -144,7 +150,7 @@ typedef struct NcKeyCondition
 	uint64 reads; /* a bit for each input in the expression */
 } NcKeyCondition;
 
-/* The common keys, which need no executor. */
+/* The common keys that have a single part. */
 typedef enum NcKeyForm
 {
 	NC_KEY_GENERAL,
@@ -158,7 +164,7 @@ typedef enum NcShortcut
 {
 	NC_NO_SHORTCUT,
 	NC_SHORTCUT_BYTES,	  /* hash it as it is */
-	NC_SHORTCUT_LOWER,	  /* hash its lower(), if the table can tell that */
+	NC_SHORTCUT_LOWER,	  /* hash its lower(), if lower.c can compute it */
 	NC_SHORTCUT_LOOSE,	  /* as NC_HASH_LOOSELY */
 	NC_SHORTCUT_GIVEN,	  /* as NC_HASH_GIVEN */
 	NC_SHORTCUT_LOOKALIKE /* hash its look-alike key */
@@ -188,17 +194,17 @@ typedef struct NcKey
 	bool nulls_distinct; /* a null conflicts with nothing */
 	bool compares_by_equality; /* the index is a B-tree or a hash index */
 	bool direct;			   /* a part reads the watched column itself */
-	bool of_skeleton;		 /* a part calls either function for look-alikes */
-	bool of_lookalike_key;	 /* and that is username_lookalike_key() */
-	bool searchable;		 /* index_lookup.c can find a conflicting row */
-	const char *unsupported; /* why no filter can follow it, or NULL */
-	uint64 signature;		 /* see signature.c */
+	bool of_skeleton;		   /* a part calls a look-alike function */
+	bool of_lookalike_key;	   /* that function is username_lookalike_key() */
+	bool searchable;		   /* index_lookup.c can find a conflicting row */
+	const char *unsupported;   /* why no filter can follow it, or NULL */
+	uint64 signature;		   /* see signature.c */
 
 	int ninputs;
-	int nasked; /* inputs that the parts read: the name and the scope */
+	int nasked; /* how many inputs are the name or the scope */
 	NcKeyInput *inputs;
 	int nparts;
-	int name_part; /* with a shortcut, the part that is no scope column */
+	int name_part; /* the part that a shortcut hashes */
 	NcKeyPart *parts;
 	int nconditions;
 	NcKeyCondition *conditions;
@@ -221,15 +227,15 @@ typedef struct NcKey
 	uint64 ready_at;		   /* nc_cache_version when ready_for was set */
 	bool running;			   /* it is being evaluated; detects recursion */
 
-	/* The condition or the part that last gave a row no key, and its inputs. */
+	/* The expression that last left a row with no key, and its inputs. */
 	Expr *excluded_by;
 	uint64 excluded_reads;
 
-	/* The heap TID in the index entry that a search last came to. */
+	/* The heap TID of the last index entry that a search visited. */
 	ItemPointerData last_found;
 
-	struct NcKeyTraits
-		*traits; /* set on first use, by namespace/reserved_key.c */
+	/* Set on first use, by namespace/reserved_key.c. */
+	struct NcKeyTraits *traits;
 } NcKey;
 
 static inline uint64
@@ -264,9 +270,9 @@ extern bool nc_key_covers(const NcKey *wide, const NcKey *narrow);
 extern bool nc_keys_have_same_scope(const NcKey *a, const NcKey *b);
 
 /*
- * evaluate.c: from a row or a name to a key's value, and on to its hash.
+ * evaluate.c: evaluating a key's expressions, for a row or for a name.
  *
- * These functions leave garbage in the current memory context.
+ * These functions leak memory into the current memory context.
  */
 
 /* Values for a key's inputs, or for its parts. */
@@ -282,7 +288,7 @@ typedef struct NcInputMap
 	AttrNumber attnums[NC_MAX_INPUTS];
 } NcInputMap;
 
-/* For the argument "known": the inputs come from a row, so all are. */
+/* A value for the argument "known", when the inputs come from a tuple. */
 #define NC_ALL_INPUTS PG_UINT64_MAX
 
 /* A call of nc_key_evaluate(), for the functions that take an NcCallback. */
@@ -308,12 +314,6 @@ extern void nc_run_evaluation(void *evaluation);
 extern bool nc_key_evaluate_if_accepted(NcKey *key, const NcValues *inputs,
 										uint64 known, NcValues *parts);
 extern bool nc_key_try(NcKey *key, NcCallback callback, void *arg);
-extern uint64 nc_hash_scoped(NcKey *key, uint64 name_hash,
-							 const NcValues *inputs);
-extern uint64 nc_hash_part(NcKeyPart *part, Datum value);
-extern uint64 nc_hash_lookalike_key(NcName name);
-extern uint64 nc_hash_given(NcName digits);
-extern void nc_key_set_method(NcKey *key, NcHashMethod method);
 
 /* True for the errors by which a key or a constraint refuses a value. */
 static inline bool
@@ -326,9 +326,7 @@ nc_is_rejection(int sqlstate)
 		   category == ERRCODE_PLPGSQL_ERROR;
 }
 
-/*
- * Like nc_enter_table_code(), for calling a key's operators or hash functions.
- */
+/* Like nc_enter_table_code(), but does nothing for a plain key. */
 static inline NcIdentity
 nc_enter_key_code(const NcKey *key)
 {
@@ -345,6 +343,18 @@ nc_key_is_ready(const NcKey *key)
 {
 	return key->ready_for == GetUserId() && key->ready_at == nc_cache_version;
 }
+
+/*
+ * hash.c: hashing a key's value, for a filter.
+ */
+
+extern uint64 nc_hash_parts(NcKey *key, const NcValues *parts);
+extern uint64 nc_hash_scoped(NcKey *key, uint64 name_hash,
+							 const NcValues *inputs);
+extern uint64 nc_hash_part(NcKeyPart *part, Datum value);
+extern uint64 nc_hash_lookalike_key(NcName name);
+extern uint64 nc_hash_given(NcName digits);
+extern void nc_key_set_method(NcKey *key, NcHashMethod method);
 
 /*
  * Hashes a key's part for a name, with no executor.  Returns false if the
@@ -373,7 +383,7 @@ nc_hash_by_shortcut(const NcKey *key, NcName name, uint64 *hash)
 	return true;
 }
 
-/* Completes what nc_hash_by_shortcut() gave, to the hash of the whole key. */
+/* Returns the whole key's hash, given the result of nc_hash_by_shortcut(). */
 static inline uint64
 nc_hash_in_scope(NcKey *key, uint64 name_hash, const NcValues *inputs)
 {
@@ -412,7 +422,8 @@ nc_row_is_quick(const NcKey *key, const NcValues *inputs)
 }
 
 /*
- * Like nc_hash_by_shortcut(), for a row, whose values may be null or toasted.
+ * Like nc_hash_by_shortcut(), for a tuple.  Returns false if its name is null,
+ * an input is toasted, or the index has a predicate.
  */
 static inline bool
 nc_hash_row_by_shortcut(const NcKey *key, const NcValues *inputs, uint64 *hash)
@@ -425,7 +436,8 @@ nc_hash_row_by_shortcut(const NcKey *key, const NcValues *inputs, uint64 *hash)
 }
 
 /*
- * column.c: the row that a check is about, as far as its name and scope tell.
+ * column.c: the new row that a check is about, of which we know only the name
+ * and the scope.
  */
 
 /* A column of the new row whose value we know.  A row is a List of these. */
@@ -546,6 +558,12 @@ extern List *nc_partitions_for_row(Relation table, NcKey *key, List *row);
 extern bool nc_key_try_in_secret(NcKey *key, NcCallback callback, void *arg);
 extern bool nc_key_accepts(NcKey *key, NcCallback callback, void *arg);
 extern void nc_key_run_in_secret(NcKey *key, NcCallback callback, void *arg);
+
+/*
+ * temporary.c: whether a session's temporary objects could affect a key.
+ */
+
+extern bool nc_key_may_reach_temporary_object(const NcKey *key);
 
 /*
  * signature.c: one number for everything that decides a key's hashes.

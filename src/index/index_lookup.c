@@ -28,7 +28,7 @@ typedef struct Search
 	NcValues inputs;   /* the new row's */
 	uint64 known;	   /* a bit for each of the inputs that is set */
 	NcValues parts;	   /* null where they read an input that is not known */
-	List *present_row; /* the row being renamed, if it must be passed over */
+	List *present_row; /* the row being renamed, which is no conflict */
 	bool may_omit_row; /* see nc_index_lookup() */
 
 	/* See nc_index_search(). */
@@ -78,7 +78,7 @@ is_oversize(Relation index, Search *search)
 		bytes < NC_BTREE_MAX_ITEM_SIZE / 2)
 		return false;
 
-	/* The values of INCLUDE columns are not known. */
+	/* Measure only the key columns, as the INCLUDE columns are not known. */
 	measurement = (Measurement){CreateTemplateTupleDesc(search->key->nparts),
 								search->parts};
 	for (int i = 1; i <= search->key->nparts; i++)
@@ -137,9 +137,7 @@ compute_key(const Search *search, const NcValues *inputs, uint64 known,
 	return nc_key_evaluate(search->key, inputs, known, parts, NULL);
 }
 
-/*
- * True if the key of a row with these inputs conflicts with the "wanted" parts.
- */
+/* True if a row with these inputs has a key that conflicts with "wanted". */
 static bool
 conflicts(const Search *search, const NcValues *inputs, uint64 known,
 		  const NcValues *wanted)
@@ -181,8 +179,8 @@ is_present_row(Search *search, const NcValues *stored)
 }
 
 /*
- * True if the new row would conflict with a stored row, were its missing scope
- * columns equal to the stored row's.
+ * True if the new row would conflict with a stored row, after taking the scope
+ * columns that it lacks from that row.
  */
 static bool
 conflicts_in_stored_scope(Search *search, const NcValues *stored)
@@ -212,6 +210,7 @@ typedef struct Comparison
 	bool conflicts;
 } Comparison;
 
+/* An NcCallback that takes a Comparison. */
 static void
 compare_stored_row(void *arg)
 {
@@ -257,8 +256,8 @@ snapshot_of(const Search *search)
 
 /*
  * True if the scan's current index entry leads to a visible tuple that
- * conflicts.  The key is computed again from the tuple if the index is lossy or
- * is still being built, or if the caller's present row must be passed over.
+ * conflicts.  We recompute the tuple's key if the index is lossy or still being
+ * built, or if the tuple could be the row that is being renamed.
  */
 static bool
 heap_has_row(Relation table, IndexScanDesc scan, Search *search)
@@ -363,12 +362,12 @@ can_use_index(Relation index, const Search *search)
 }
 
 /*
- * Opens an index, or returns NULL if the table should be read in its place.
+ * Opens an index.  Returns NULL if the caller should scan the heap instead.
  *
- * A writer's search for rivals reaches tables and partitions that it is not
- * writing to.  Waiting for a REINDEX of one would deadlock a migration that
- * goes on to the writer's own, and would take longer than reading the table
- * does.
+ * A writer's search for rivals covers tables and partitions that it is not
+ * writing to.  If it waited there for a REINDEX, it would deadlock with a
+ * migration that goes on to lock the writer's own table.  A heap scan is also
+ * faster than the REINDEX.
  */
 static Relation
 open_index(Oid index, const Search *search)
@@ -407,7 +406,10 @@ search_leaf(Relation table, Oid index_oid, Search *search)
 		NcIdentity caller;
 		bool found;
 
-		/* Lock first: a table rewrite hides rows from older snapshots. */
+		/*
+		 * Take the snapshot only now that we hold the locks, since a table
+		 * rewrite hides tuples from older snapshots.
+		 */
 		PushCopiedSnapshot(GetLatestSnapshot());
 
 		/* A unique index sees the running command's rows, so we must too. */
@@ -487,7 +489,11 @@ look_up(Relation table, Search *search, List *row)
 		!compute_key(search, &search->inputs, search->known, &search->parts))
 		return NC_LOOKUP_NO_KEY;
 
-	/* If the present row has the key, then under "=" no other row has it. */
+	/*
+	 * If the row being renamed already has the new key, then no other row can
+	 * have it.  If not, that row cannot be a match.  Either way we can forget
+	 * it, unless the index compares by something other than equality.
+	 */
 	if (search->present_row != NIL && key->compares_by_equality)
 	{
 		if (present_row_has_key(search))
@@ -517,8 +523,8 @@ nc_index_lookup(Relation table, NcKey *key, List *row, List *present_row,
 }
 
 /*
- * Calls "test" on each stored row that has a new row's key, until that
- * returns true.  A NULL snapshot means the latest.
+ * Calls "test" on each stored row that has the same key as a new row, until
+ * "test" returns true.  A NULL snapshot means the latest.
  */
 NcLookup
 nc_index_search(Relation table, NcKey *key, List *row, Snapshot snapshot,

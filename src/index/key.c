@@ -163,8 +163,9 @@ choose_hash(NcKeyPart *part, Oid type, Oid equality)
 }
 
 /*
- * Sets a part's operators, or leaves it none if the index cannot be searched.
- * Returns why the part cannot be hashed, or NULL.
+ * Sets a part's operators and hash method from its operator class.  The part
+ * gets no operators if the index cannot be searched.  Returns the reason why no
+ * filter can follow the part, or NULL.
  */
 static const char *
 read_part(NcKeyPart *part, Oid method, Oid opclass, const Oid *exclusion)
@@ -401,7 +402,8 @@ nc_expand_generated(Node *expression, Oid table)
 }
 
 /*
- * Returns an expression for each key column of an index; a Var if it is bare.
+ * Returns an expression for each key column of an index.  A plain column gets a
+ * Var with no type yet; see set_var_types().
  */
 static List *
 key_expressions(HeapTuple index_row)
@@ -554,8 +556,8 @@ is_simple_scope(const NcKey *key, const NcKeyPart *part)
 }
 
 /*
- * Sets a key's shortcut for the part with the name, and returns that part's
- * form.
+ * Sets a key's shortcut from the part that reads the name, and returns the form
+ * that the key has if that is its only part.
  */
 static NcKeyForm
 recognize_part(NcKey *key, const NcKeyPart *part)
@@ -642,9 +644,10 @@ make_key(HeapTuple index_row, Table *table, List *expressions, Node *predicate)
 }
 
 /*
- * Reads one index's key into "memory".  Returns NULL if the index does not
- * depend on the watched column, or if it is of no use: it enforces nothing, and
- * is not a valid index on the column itself.
+ * Reads one index's key into "memory".  Returns NULL unless the index depends
+ * on the watched column, directly or through a generated column.  An index that
+ * enforces no constraint is only of use for searching, so it is also skipped
+ * unless it is valid and reads the column directly.
  */
 static NcKey *
 read_key(HeapTuple index_row, Table *table, MemoryContext memory)
@@ -711,9 +714,9 @@ nc_keys_on(NcCacheEntry *entry, Oid table_oid, const NcColumn *column)
 }
 
 /*
- * Makes a key that belongs to no index, so that constraints and partition keys
- * can be evaluated by evaluate.c.  The key cannot be hashed or searched, and
- * the caller must set "plain".  Returns NULL if the expressions read a system
+ * Makes a key that belongs to no index, so that evaluate.c can run a constraint
+ * or a partition key.  The key cannot be hashed or searched, and the caller
+ * must set its flag "plain".  Returns NULL if the expressions read a system
  * column or the whole row, or if the table has been dropped.
  */
 NcKey *

@@ -2,11 +2,13 @@
  * lasting_hash.c
  *		Hashes of keys and rows that can be stored, dumped and restored.
  *
- * A filter's hash depends on an index's column order and on enums' OIDs, which
- * is fine for memory.  These do not.  For one bytewise or citext part the two
- * kinds are equal, which lets a check use its shortcut, and a mirror one hash.
+ * The hashes in hash.c depend on the order of an index's columns and on the
+ * OIDs of enum values, which is fine for a filter in memory.  The hashes here
+ * do not, because they are stored in namecheck_hold.
  *
- * They are a stored format, in namecheck_hold.
+ * For a key with one part that compares bytes or citext, the two kinds of hash
+ * are equal.  So a check can use its shortcut for both, and a mirror computes
+ * only one.
  */
 #include "postgres.h"
 
@@ -41,7 +43,7 @@ hash_part(NcKeyPart *part, Datum value)
 	return nc_hash(bytes.bytes, bytes.length);
 }
 
-/* Hashes one of a key's inputs as it is spelled, with its column's name. */
+/* Hashes the name and the raw value of one of a key's input columns. */
 static uint64
 hash_input(const NcKey *key, const NcValues *inputs, int input)
 {
@@ -57,10 +59,7 @@ hash_input(const NcKey *key, const NcValues *inputs, int input)
 	return hash;
 }
 
-/*
- * Mixes the hash of a part of the scope with the name of a column that it
- * reads.
- */
+/* Mixes a scope part's hash with the name of the first column that it reads. */
 static uint64
 hash_with_column(const NcKey *key, const NcKeyPart *part, uint64 hash)
 {
@@ -72,8 +71,9 @@ hash_with_column(const NcKey *key, const NcKeyPart *part, uint64 hash)
 }
 
 /*
- * Adds up the hashes of a key's parts.  A sum has no order, so each part of the
- * scope is hashed together with the name of a column that it reads.
+ * Computes a key's lasting hash, as the sum of its parts' hashes, so that the
+ * order of the index's columns does not matter.  Each scope part is mixed with
+ * its column's name, so that swapping two columns' values changes the sum.
  */
 NcLastingHash
 nc_key_lasting_hash(NcKey *key, const NcValues *inputs, const NcValues *parts)
@@ -99,7 +99,12 @@ nc_key_lasting_hash(NcKey *key, const NcValues *inputs, const NcValues *parts)
 	nc_leave(caller);
 	sum.key += sum.scope;
 
-	/* As in lower(name || host), some scope may have no part of its own. */
+	/*
+	 * A scope column may be read only together with the name, as in lower(name
+	 *
+	 *
+	 *  host).  Add such a column's raw value to the scope's hash.
+	 */
 	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
 	{
 		if ((read_with_name & nc_input_bit(i)) != 0)
@@ -108,9 +113,7 @@ nc_key_lasting_hash(NcKey *key, const NcValues *inputs, const NcValues *parts)
 	return sum;
 }
 
-/*
- * Completes what nc_hash_by_shortcut() gave, to the whole key's lasting hash.
- */
+/* Like nc_key_lasting_hash(), given the shortcut's hash of the name's part. */
 NcLastingHash
 nc_lasting_hash_in_scope(NcKey *key, uint64 name_hash, const NcValues *inputs)
 {
@@ -131,7 +134,11 @@ nc_lasting_hash_in_scope(NcKey *key, uint64 name_hash, const NcValues *inputs)
 	return sum;
 }
 
-/* Hashes an enum type's labels, which its values are hashed by; else 0. */
+/*
+ * Hashes all the labels of an enum type, or returns 0 for another type.  An
+ * enum value's lasting hash is that of its label, so a rename changes the
+ * layout.
+ */
 static uint64
 hash_labels(Oid type)
 {
@@ -183,7 +190,10 @@ nc_key_layout(const NcKey *key, NcFold fold)
 	return sum;
 }
 
-/* Appends bytes that stand for a value, calling no function of its type. */
+/*
+ * Appends a value's length and bytes, in a form that survives a restore.  This
+ * calls none of the type's functions, which could be a user's.
+ */
 void
 nc_append_lasting_value(StringInfo bytes, Datum value, bool isnull, Oid type)
 {

@@ -1,16 +1,17 @@
 /*
  * lower.c
- *		lower() from a table, which is several times faster than the locale.
+ *		Computing lower() from a lookup table, which is several times faster
+ *		than the locale's function.
  *
- * A backend learns what a collation does to a character by calling the real
- * function, the first time that it meets the character.  A name goes by the
- * table only if each of its characters becomes one character of the same
- * length, whatever its neighbours.  All other names go to the real function.
+ * A backend fills in a collation's table lazily, by calling the real function
+ * the first time that it meets a character.  The table is used for a name only
+ * if each of its characters lowers to one character of the same length,
+ * whatever its neighbours.  All other names go to the real function.
  *
  * Unicode has three rules that depend on neighbours: for a final sigma, for an
  * "I" in Turkish, and for an accent above an "I" or a "J" in Lithuanian.  A
- * Turkish collation gets no table.  The other two rules show when the character
- * is lowered after an "I".
+ * Turkish collation gets no table.  We detect the other two rules by lowering
+ * each character both alone and after an "I".
  */
 #include "postgres.h"
 
@@ -22,7 +23,7 @@
 #define TABLE_CODES 0x10000
 #define PAGE_CODES 256
 
-/* An entry is a code point beyond ASCII, or one of these. */
+/* A table's entry is the lowered code point, or one of these values. */
 #define NOT_LEARNT 0
 #define IRREGULAR 1
 
@@ -40,6 +41,7 @@ lower_ascii(char c)
 	return (char) (c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c);
 }
 
+/* True if a collation lowers every ASCII character as lower_ascii() does. */
 static bool
 lowers_ascii(Oid collation)
 {
@@ -100,7 +102,10 @@ learn(Oid collation, NcName character)
 	return is_regular ? (uint16) first.code : IRREGULAR;
 }
 
-/* In another encoding, bytes that happen to be UTF-8 are no such character. */
+/*
+ * Computes and stores a character's entry.  In an encoding other than UTF-8,
+ * every character beyond ASCII is irregular, even if its bytes are valid UTF-8.
+ */
 static pg_noinline uint16
 add_entry(NcLowering *lowering, NcCode code, NcName character)
 {
@@ -132,8 +137,9 @@ entry_of(NcLowering *lowering, NcCharacter character)
 }
 
 /*
- * Replaces a name by its lower(), which is stored in the buffer.  Returns false
- * if that takes the real function.  "lowering" may be NULL.
+ * Points *name at its lower(), which is written to the buffer.  Returns false,
+ * and leaves *name alone, if the real function is needed.  "lowering" may be
+ * NULL.
  */
 bool
 nc_lower_by_table(NcLowering *lowering, NcName *name, NcKeyBuffer *buffer)

@@ -95,7 +95,10 @@ read_bounds(Oid table, uint64 *hash)
 	return bounds;
 }
 
-/* True if every remainder has a partition.  Each modulus divides the next. */
+/*
+ * True if hash partitions cover every remainder.  PostgreSQL ensures that each
+ * modulus divides the largest, and that no two partitions overlap.
+ */
 static bool
 hashes_are_complete(List *bounds)
 {
@@ -157,16 +160,17 @@ takes_every_row(HeapTuple tuple, const NcKey *key, List *bounds)
 	if (strategy == PARTITION_STRATEGY_HASH)
 		return hashes_are_complete(bounds);
 
-	/* No range takes a null, and of all columns only the name is never null. */
+	/*
+	 * No range partition accepts a null.  The name is never null in a check, so
+	 * the key must be a strict function of the name alone.
+	 */
 	return strategy == PARTITION_STRATEGY_RANGE && key->ninputs == 1 &&
 		   key->plain &&
 		   !contain_nonstrict_functions((Node *) read_expressions(tuple)) &&
 		   ranges_are_complete(bounds);
 }
 
-/*
- * Describes a partitioned table.  It takes no lock, and runs no table's code.
- */
+/* Reads how a table is partitioned, without locking it or running its code. */
 NcPartitioning
 nc_read_partitioning(Oid table, const NcColumn *column)
 {
@@ -344,7 +348,10 @@ nc_partitions_for_row(Relation table, NcKey *key, List *row)
 	if (is_decided)
 		nc_key_evaluate(key, &inputs, NC_ALL_INPUTS, &values, NULL);
 
-	/* Once the relcache has the key, pruning runs only support functions. */
+	/*
+	 * Once the relcache has loaded the partition key, pruning runs only its
+	 * support functions.  If those are plain, we need not switch roles.
+	 */
 	if (key == NULL || !key->plain || table->rd_partkey == NULL)
 		caller = nc_enter_table_code(table->rd_rel->relowner);
 	partitions = prune(table, is_decided ? &values : NULL);

@@ -2,23 +2,17 @@
  * secrecy.c
  *		Running a key on values that the caller may not see.
  *
- * An INSERT runs a key only on the caller's own row.  We also run it on
- * reservations, held names and stored rows, and still as the caller.  So the
- * caller must not choose the code that runs, see its messages, or make it fail
- * unnoticed.
+ * An INSERT runs an index's expressions only on the caller's own row.  We also
+ * run them on reservations, held names and stored rows, still as the caller.
+ * To keep those values secret, the caller must not be able to choose the code
+ * that runs, to see its messages, or to make it fail unnoticed.
  */
 #include "postgres.h"
 
-#include "catalog/pg_attrdef.h"
-#include "catalog/pg_constraint.h"
-#include "catalog/pg_depend.h"
 #include "catalog/pg_namespace.h"
-#include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
-#include "parser/scansup.h"
 #include "plpgsql.h"
 #include "tcop/tcopprot.h"
-#include "utils/catcache.h"
 
 #include "index/index.h"
 
@@ -29,263 +23,13 @@ typedef struct SecretCall
 	void *arg;
 } SecretCall;
 
-/* The search for a relation's name in the code that a key can call. */
-typedef struct Search
-{
-	const char *relation;
-	List *visited; /* of ObjectAddress */
-} Search;
-
 /*
- * Set when check_variables() refuses a function, whose caller may catch that.
+ * Set when check_variables() raises its error, since PL/pgSQL code could catch
+ * the error and hide it from us.
  */
 static bool met_callers_type;
 
-static bool object_may_name(Search *search, Oid catalog, Oid oid);
-
-/* Returns the OIDs of the permanent types of this name, row types included. */
-static List *
-permanent_types_named(const char *name)
-{
-	List *types = NIL;
-	ScanKeyData key;
-	ListCell *cell;
-
-	ScanKeyInit(&key, Anum_pg_type_typname, BTEqualStrategyNumber, F_NAMEEQ,
-				CStringGetDatum(name));
-	foreach(cell, nc_catalog_search(NULL, TypeRelationId, TypeNameNspIndexId, 1,
-									&key))
-	{
-		Form_pg_type type = (Form_pg_type) GETSTRUCT((HeapTuple) lfirst(cell));
-
-		if (!isAnyTempNamespace(type->typnamespace))
-			types = lappend_oid(types, type->oid);
-	}
-	return types;
-}
-
-/*
- * Returns the pg_depend rows of an object: those of what it depends on, or of
- * what depends on it, according to the index and its first column.
- */
-static List *
-dependencies(Oid index, AttrNumber class_column, Oid catalog, Oid oid)
-{
-	ScanKeyData keys[2];
-
-	ScanKeyInit(&keys[0], class_column, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(catalog));
-	ScanKeyInit(&keys[1], (AttrNumber) (class_column + 1),
-				BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(oid));
-	return nc_catalog_search(NULL, DependRelationId, index, 2, keys);
-}
-
-/* Searches the functions, operators and types of a name, in every schema. */
-static bool
-namesakes_may_name(Search *search, const char *name)
-{
-	CatCList *functions =
-		SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
-	CatCList *operators =
-		SearchSysCacheList1(OPERNAMENSP, CStringGetDatum(name));
-	bool found = false;
-	ListCell *cell;
-
-	for (int i = 0; !found && i < functions->n_members; i++)
-		found = object_may_name(
-			search, ProcedureRelationId,
-			((Form_pg_proc) GETSTRUCT(&functions->members[i]->tuple))->oid);
-	for (int i = 0; !found && i < operators->n_members; i++)
-		found = object_may_name(
-			search, OperatorRelationId,
-			((Form_pg_operator) GETSTRUCT(&operators->members[i]->tuple))->oid);
-	ReleaseSysCacheList(functions);
-	ReleaseSysCacheList(operators);
-
-	foreach(cell, permanent_types_named(name))
-		found =
-			found || object_may_name(search, TypeRelationId, lfirst_oid(cell));
-	return found;
-}
-
-/* Returns the length of the identifier or operator that text starts with. */
-static int
-token_length(const char *text)
-{
-	int length = 0;
-
-	while (isalnum((unsigned char) text[length]) || text[length] == '_' ||
-		   IS_HIGHBIT_SET(text[length]))
-		length++;
-	return length > 0 ? length : (int) strspn(text, "+-*/<>=~!@#%^&|`?");
-}
-
-/*
- * True if a function's source text has the relation's name, runs dynamic SQL,
- * or mentions an object that may.  The text can be in any language, so it is
- * only split into tokens, and those in strings and comments count too.
- */
-static bool
-source_may_name(Search *search, const char *source)
-{
-	while (*source != '\0')
-	{
-		int length = token_length(source);
-		char *quoted =
-			pnstrdup(source, pg_mbcliplen(source, length, NAMEDATALEN - 1));
-		char *folded = downcase_truncate_identifier(source, length, false);
-
-		CHECK_FOR_INTERRUPTS();
-		if (length > 0 && (pg_strcasecmp(quoted, search->relation) == 0 ||
-						   strcmp(folded, "execute") == 0 ||
-						   namesakes_may_name(search, folded) ||
-						   (strcmp(quoted, folded) != 0 &&
-							namesakes_may_name(search, quoted))))
-			return true;
-		source += Max(length, 1);
-	}
-	return false;
-}
-
-/* Searches the objects that pg_depend says an object uses. */
-static bool
-dependencies_may_name(Search *search, Oid catalog, Oid oid)
-{
-	ListCell *cell;
-
-	foreach(cell, dependencies(DependDependerIndexId, Anum_pg_depend_classid,
-							   catalog, oid))
-	{
-		Form_pg_depend depend =
-			(Form_pg_depend) GETSTRUCT((HeapTuple) lfirst(cell));
-
-		if (depend->deptype == DEPENDENCY_NORMAL &&
-			object_may_name(search, depend->refclassid, depend->refobjid))
-			return true;
-	}
-	return false;
-}
-
-/*
- * True if using an object could run code that looks up the relation by name.  A
- * view or a table with row security is assumed to.
- */
-static bool
-object_may_name(Search *search, Oid catalog, Oid oid)
-{
-	ListCell *cell;
-
-	check_stack_depth();
-	if (oid < FirstNormalObjectId)
-		return false;
-	foreach(cell, search->visited)
-	{
-		ObjectAddress *visited = lfirst(cell);
-
-		if (visited->classId == catalog && visited->objectId == oid)
-			return false;
-	}
-	search->visited = lappend(search->visited, palloc(sizeof(ObjectAddress)));
-	*(ObjectAddress *) llast(search->visited) = (ObjectAddress){catalog, oid};
-
-	if (catalog == RelationRelationId)
-	{
-		Form_pg_class relation = nc_class_row(oid);
-
-		return relation != NULL &&
-			   (relation->relhasrules || relation->relrowsecurity);
-	}
-	if (catalog == TypeRelationId)
-	{
-		foreach(cell,
-				nc_catalog_rows(ConstraintRelationId, ConstraintTypidIndexId,
-								Anum_pg_constraint_contypid, oid))
-		{
-			if (dependencies_may_name(
-					search, ConstraintRelationId,
-					((Form_pg_constraint) GETSTRUCT((HeapTuple) lfirst(cell)))
-						->oid))
-				return true;
-		}
-		if (object_may_name(search, RelationRelationId, get_typ_typrelid(oid)))
-			return true;
-	}
-	if (catalog == ProcedureRelationId)
-	{
-		HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(oid));
-		bool isnull;
-
-		if (HeapTupleIsValid(tuple) &&
-			source_may_name(search,
-							TextDatumGetCString(SysCacheGetAttr(
-								PROCOID, tuple, Anum_pg_proc_prosrc, &isnull))))
-			return true;
-	}
-	return dependencies_may_name(search, catalog, oid);
-}
-
-/* True if a key's index, or a generated column, may look up the relation. */
-static bool
-key_may_name(const NcKey *key, const char *relation)
-{
-	Search search = {relation};
-	ListCell *cell;
-
-	foreach(cell, nc_catalog_rows(AttrDefaultRelationId, AttrDefaultIndexId,
-								  Anum_pg_attrdef_adrelid, key->table))
-	{
-		Form_pg_attrdef column =
-			(Form_pg_attrdef) GETSTRUCT((HeapTuple) lfirst(cell));
-
-		if (get_attgenerated(key->table, column->adnum) &&
-			dependencies_may_name(&search, AttrDefaultRelationId, column->oid))
-			return true;
-	}
-	return dependencies_may_name(&search, RelationRelationId, key->index);
-}
-
-/*
- * True if a key's function could resolve a name to one of the session's
- * temporary objects, which no search_path prevents.
- *
- * Any temporary type counts, since PL/pgSQL keeps a variable's type when that
- * is renamed.  A relation counts if it has the name of a permanent type or
- * relation, and the key's code may use that name.
- */
-static bool
-may_reach_temporary_object(const NcKey *key)
-{
-	Oid schema;
-	Oid toast_schema;
-	ListCell *cell;
-
-	GetTempNamespaceState(&schema, &toast_schema);
-	if (!OidIsValid(schema))
-		return false;
-
-	foreach(cell,
-			dependencies(DependReferenceIndexId, Anum_pg_depend_refclassid,
-						 NamespaceRelationId, schema))
-	{
-		Form_pg_depend object =
-			(Form_pg_depend) GETSTRUCT((HeapTuple) lfirst(cell));
-		const char *name = object->classid == RelationRelationId ?
-							   get_rel_name(object->objid) :
-							   NULL;
-
-		if (object->classid == TypeRelationId)
-			return true;
-		if (name == NULL || permanent_types_named(name) == NIL)
-			continue;
-
-		/* A name of several tokens would not be found in the source text. */
-		if (name[token_length(name)] != '\0' || key_may_name(key, name))
-			return true;
-	}
-	return false;
-}
-
-/* Adds a schema to a path, unless the caller could plant a function in it. */
+/* Appends a schema to a path, unless the caller can create objects in it. */
 static void
 add_schema(StringInfo path, const NcKey *key, Oid schema)
 {
@@ -299,7 +43,11 @@ add_schema(StringInfo path, const NcKey *key, Oid schema)
 						 quote_identifier(get_namespace_name(schema)));
 }
 
-/* Calls the callback with a safe search_path. */
+/*
+ * Calls the callback with a search_path that the caller cannot influence.  It
+ * has the schemas of the table and of the column's type, and public, as far as
+ * add_schema() accepts them.
+ */
 static void
 call_with_safe_path(void *arg)
 {
@@ -325,7 +73,10 @@ call_with_safe_path(void *arg)
 	nc_leave(caller);
 }
 
-/* True if the session can act as the owner of a type, but not of a function. */
+/*
+ * True if the session user can act as the type's owner, but not as the
+ * function's owner.
+ */
 static bool
 is_callers_type(Oid type, Oid function)
 {
@@ -341,10 +92,13 @@ is_callers_type(Oid type, Oid function)
 }
 
 /*
- * PL/pgSQL hook: refuses to run a function that has a variable of the caller's
- * type, whose constraints and casts would get the value.  A function keeps the
- * types that it found at its first call in the session, under the search_path
- * of that call, unless it sets its own.
+ * PL/pgSQL plugin hook: refuses to run a function with a variable of a type
+ * that the caller owns, since that type's constraints and casts would see the
+ * value.
+ *
+ * Our search_path does not prevent such a variable.  PL/pgSQL resolves a
+ * function's types at its first call in the session, under the search_path of
+ * that call, unless the function sets its own.
  */
 static void
 check_variables(PLpgSQL_execstate *state, PLpgSQL_function *function)
@@ -387,7 +141,8 @@ report_failure(const NcKey *key, int sqlstate)
 }
 
 /*
- * Calls the callback in a subtransaction.  Returns its error's SQLSTATE, or 0.
+ * Calls the callback in a subtransaction, with all the precautions that the key
+ * needs.  Returns the SQLSTATE of its error, or 0.
  */
 static int
 call_in_secret(NcKey *key, NcCallback callback, void *arg)
@@ -395,7 +150,7 @@ call_in_secret(NcKey *key, NcCallback callback, void *arg)
 	bool was_in_secret = key->in_secret;
 	ErrorData *volatile error = NULL;
 
-	if (!key->plain && !was_in_secret && may_reach_temporary_object(key))
+	if (!key->plain && !was_in_secret && nc_key_may_reach_temporary_object(key))
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -462,9 +217,11 @@ nc_key_try_in_secret(NcKey *key, NcCallback callback, void *arg)
 
 /*
  * Calls a function that runs a key on the caller's own name, for an index that
- * the caller's row need not be in.  Returns false if the key rejects the name.
- * The caller could cause a rejection, so one counts only if it recurs in
- * secret.
+ * need not contain the caller's row.  Returns false if the key rejects the
+ * name, which then cannot conflict in that index.
+ *
+ * The caller could provoke a rejection, for instance through search_path, to
+ * get past the index.  So we believe one only if it happens again in secret.
  */
 bool
 nc_key_accepts(NcKey *key, NcCallback callback, void *arg)

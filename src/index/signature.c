@@ -1,13 +1,14 @@
 /*
  * signature.c
- *		One number for everything that decides a key's hashes.
+ *		The key signature: one number for everything that decides a key's
+ *		hashes.
  *
  * Two backends with the same signature give the same hash to the same row, and
  * leave out the same rows.  The signature does not depend on which index has
  * the key, so REINDEX CONCURRENTLY keeps it, and it is the same on a standby.
  *
- * Signatures are written to the WAL, so the text that is hashed may change only
- * where the rows' hashes change too.
+ * Signatures are written to the WAL, and a standby may run another release.  So
+ * change what goes into a signature only when the rows' hashes change too.
  *
  * A collation's version does not always change with its behaviour.  C.UTF-8 has
  * no version, nor has any locale of some C libraries, and a locale's files can
@@ -65,8 +66,9 @@ static const Range collated_ranges[] = {{0x0001, 0x30FF},	{0xA4D0, 0xABFF},
 										{0x1E900, 0x1E9FF}, {0}};
 
 /*
- * Returns a sample in the database's encoding.  In a multibyte encoding other
- * than UTF-8 it is ASCII, since a locale may reject any unassigned character.
+ * Returns a string of the characters in the given ranges.  In a single-byte
+ * encoding we use all its characters instead.  In other multibyte encodings we
+ * use only ASCII, since a locale may reject an unassigned character.
  */
 static StringInfo
 make_sample(const Range *ranges)
@@ -217,6 +219,7 @@ add_dependencies(Node *node, Signature *signature)
 	return expression_tree_walker(node, add_dependencies, signature);
 }
 
+/* Adds an expression to a signature, with its functions and collations. */
 static void
 add_tree(Signature *signature, Node *tree)
 {

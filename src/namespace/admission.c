@@ -2,20 +2,15 @@
  * admission.c
  *		Recording who owns a namespace, and admitting tables to it.
  *
- * The first watch or policy call records the owner.  A restore makes neither:
- * it inserts rows and creates triggers, and a dump of an older release or of
- * the schema alone does not name the owner.  The owner is then provisional: the
- * restoring role at first, and the owner of the first table once one appears.
+ * The first call of namecheck_watch() or of a policy function records the
+ * owner.  A restore calls neither: it inserts rows and creates triggers, and a
+ * dump of an older release, or of the schema alone, does not name the owner.
+ * So a restore records a provisional owner: at first the restoring role, and
+ * once a table is admitted, that table's owner.
  */
 #include "postgres.h"
 
-#include "commands/user.h"
-
 #include "namespace/namespace.h"
-
-#define DELETE_NAMESPACE "DELETE FROM %1$s WHERE namespace = $1"
-
-PG_FUNCTION_INFO_V1(namecheck_take_over);
 
 static Oid
 table_of(const ListCell *cell)
@@ -28,8 +23,8 @@ table_of(const ListCell *cell)
  * namecheck_namespace keeps namecheck_take_over() from running between our
  * check of the caller's rights and our commit.
  */
-static NcNamespace *
-lock_namespace(const NameData *name, LOCKMODE mode)
+NcNamespace *
+nc_namespace_for_update(const NameData *name, LOCKMODE mode)
 {
 	NcNamespace *ns;
 
@@ -48,14 +43,16 @@ lock_namespace(const NameData *name, LOCKMODE mode)
 }
 
 /*
- * Records the owner of a namespace that has none, and returns the namespace.
- * Its existing tables, except "newcomer", are admitted, and the owner of the
- * oldest becomes its owner.  With no such table, the first role in "owners"
- * does, or else "default_owner".
+ * Records an owner for a namespace that has none, and returns the namespace.
  *
- * Nothing is recorded under an older catalog, nor while we cannot tell which
- * tables belong.  Admitting an untrusted role's table would let its functions
- * run in every check.
+ * The tables that already have triggers for it are admitted, except "newcomer",
+ * and the owner of the oldest becomes the namespace's owner.  If there is no
+ * such table, the owner is the first role in the option "owners", or else
+ * "default_owner".
+ *
+ * Nothing is recorded under an older catalog, or while we cannot tell which
+ * tables belong to the namespace, because an admitted table's functions run in
+ * every check.
  */
 NcNamespace *
 nc_record_owner(const NameData *name, Oid default_owner, Oid newcomer,
@@ -105,17 +102,19 @@ nc_record_owner(const NameData *name, Oid default_owner, Oid newcomer,
 			nc_ownership_admit_table(name, lfirst_oid(cell));
 	}
 	if (has_owners_row)
-		nc_table_write(NC_OPTIONS,
-					   DELETE_NAMESPACE " AND option = '" NC_OWNERS_OPTION "'",
-					   &parameter, 1);
+		nc_table_write(
+			NC_OPTIONS,
+			"DELETE FROM %1$s WHERE namespace = $1 AND option = '" NC_OWNERS_OPTION
+			"'",
+			&parameter, 1);
 	return nc_namespace_latest(name);
 }
 
 /*
  * Serializes the jobs of a parallel restore while a namespace's owner is
- * missing or provisional.  A job would otherwise miss the tables or the
- * "owners" that another has not committed, and jobs could deadlock by claiming
- * namespaces in different orders.
+ * missing or provisional.  Otherwise a job could miss the tables, or the option
+ * "owners", that another job has not yet committed.  Jobs could also deadlock,
+ * by claiming namespaces in different orders.
  */
 static void
 lock_if_unsettled(const NameData *name)
@@ -125,7 +124,7 @@ lock_if_unsettled(const NameData *name)
 
 	if (nc_catalog_is_current() &&
 		(!nc_ownership_is_recorded(ownership) || ownership->is_provisional))
-		lock_namespace(name, ShareUpdateExclusiveLock);
+		nc_namespace_for_update(name, ShareUpdateExclusiveLock);
 }
 
 /* Raises an error unless the caller owns a namespace, or can claim it now. */
@@ -133,7 +132,7 @@ static NcNamespace *
 claim(const text *given, bool is_provisional)
 {
 	NameData name = nc_namespace_name(given);
-	NcNamespace *ns = lock_namespace(&name, RowShareLock);
+	NcNamespace *ns = nc_namespace_for_update(&name, RowShareLock);
 
 	nc_require_owns_namespace(ns);
 	if (is_provisional)
@@ -143,7 +142,7 @@ claim(const text *given, bool is_provisional)
 	return ns;
 }
 
-/* Takes a cluster's lock on a namespace's policy, and returns the namespace. */
+/* On Citus, locks a namespace's policy on all nodes.  Returns the namespace. */
 static NcNamespace *
 lock_policy(const text *given)
 {
@@ -173,7 +172,7 @@ void
 nc_begin_granting(const text *given)
 {
 	NameData name = nc_namespace_name(given);
-	const NcNamespace *ns = lock_namespace(&name, RowShareLock);
+	const NcNamespace *ns = nc_namespace_for_update(&name, RowShareLock);
 
 	if (nc_owns_namespace(ns) || !nc_moderates(ns))
 		claim(given, false);
@@ -271,8 +270,8 @@ may_join(const NcNamespace *ns, Oid table)
 }
 
 /*
- * True unless a table is about to join the namespace of a role that neither its
- * owner nor the caller has agreed to trust.
+ * True if a table is admitted already, or if its owner or the caller trusts the
+ * namespace's owner, whose functions will run in writes to the table.
  */
 static bool
 is_consented_to(const NcOwnership *ownership, Oid table)
@@ -311,7 +310,7 @@ nc_admit_watched_table(const NcDefinition *definition)
 {
 	NcNamespace *ns;
 
-	lock_namespace(&definition->ns, RowShareLock);
+	nc_namespace_for_update(&definition->ns, RowShareLock);
 	ns = nc_record_owner(&definition->ns, nc_relation_owner(definition->table),
 						 InvalidOid, false);
 	if (!may_join(ns, definition->table))
@@ -323,9 +322,9 @@ nc_admit_watched_table(const NcDefinition *definition)
 }
 
 /*
- * True if a restore may admit a table.  The current user must be running the
- * restore and have the provisional owner's privileges, and the option "owners",
- * if it has been restored, must list the table's owner.
+ * True if a restore may admit a table.  The current user must have recorded the
+ * provisional owner, and must have that owner's privileges.  If the option
+ * "owners" has been restored, it must also list the table's owner.
  */
 static bool
 restore_admits(const NcOwnership *ownership, Oid table)
@@ -359,7 +358,7 @@ nc_admit_created_trigger(Oid oid)
 		nc_namespace_latest(&definition->ns)->settings->problem != NULL)
 		return;
 
-	lock_namespace(&definition->ns, RowShareLock);
+	nc_namespace_for_update(&definition->ns, RowShareLock);
 	lock_if_unsettled(&definition->ns);
 	role = nc_relation_owner(definition->table);
 	ns = nc_record_owner(&definition->ns, role, definition->table, true);
@@ -409,8 +408,8 @@ nc_admit_granted_table(Oid table)
 		if (definition->refusal != NC_REFUSED_UNTIL_GRANT ||
 			nc_namespace_latest(&definition->ns)->settings->problem != NULL)
 			continue;
-		ownership =
-			&lock_namespace(&definition->ns, RowShareLock)->settings->ownership;
+		ownership = &nc_namespace_for_update(&definition->ns, RowShareLock)
+						 ->settings->ownership;
 		if (!nc_ownership_admits_role(ownership, nc_relation_owner(table)) ||
 			!nc_ownership_has_consent(ownership, table))
 			continue;
@@ -460,7 +459,8 @@ nc_restore_owners(const NameData *name, List *roles)
 bool
 nc_expel_table(const NcDefinition *definition)
 {
-	const NcNamespace *ns = lock_namespace(&definition->ns, RowShareLock);
+	const NcNamespace *ns =
+		nc_namespace_for_update(&definition->ns, RowShareLock);
 	const NcOwnership *ownership = &ns->settings->ownership;
 	Oid role = nc_relation_owner(definition->table);
 
@@ -498,128 +498,4 @@ nc_end_admission(const NcDefinition *definition)
 	}
 	nc_ownership_expel_table(&definition->ns, definition->table);
 	return true;
-}
-
-/*
- * Gives the caller's namespace, with its policy and holds, to another role.
- * The role must own one of the namespace's tables, which shows that it has
- * already accepted the policy.
- */
-void
-nc_hand_over(const NcNamespace *ns, Oid role)
-{
-	bool owns_a_table = role == ns->settings->ownership.owner;
-	NameData name = ns->name;
-	ListCell *cell;
-
-	foreach(cell, ns->sources)
-		owns_a_table |=
-			nc_role_stands_for(role, nc_relation_owner(table_of(cell)));
-	if (!owns_a_table)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			 errmsg("role \"%s\" owns no table of namespace \"%s\"",
-					GetUserNameFromId(role, false), NameStr(name)),
-			 errhint(
-				 "Give it the tables first. A superuser can also clear the namespace and give it away, with namecheck_take_over().")));
-	nc_ownership_set_owner(&name, role, false);
-}
-
-/* Lists the NameData of the namespaces that have an owner. */
-static List *
-recorded_namespaces(void)
-{
-	List *names = NIL;
-	NcTableScan scan;
-	Oid table;
-
-	nc_table_find(NC_NAMESPACES, &table);
-	scan = nc_table_scan_all(table, NULL);
-	while (nc_table_scan_next(&scan))
-		names = lappend(names, nc_table_scan_namespace(&scan));
-	nc_table_scan_end(&scan);
-	return names;
-}
-
-/* Applies a finished REASSIGN OWNED to the owners of all namespaces. */
-void
-nc_follow_reassign_owned(const ReassignOwnedStmt *statement)
-{
-	Oid new_role = get_rolespec_oid(statement->newrole, false);
-	List *old_roles = roleSpecsToIds(statement->roles);
-	ListCell *cell;
-
-	foreach(cell, recorded_namespaces())
-	{
-		const NameData *name = lfirst(cell);
-		NcOwnership ownership = nc_namespace_latest(name)->settings->ownership;
-		List *owners = list_difference_oid(ownership.owners, old_roles);
-
-		if (list_length(owners) < list_length(ownership.owners))
-			nc_ownership_set_owners(name,
-									list_append_unique_oid(owners, new_role));
-		if (list_member_oid(old_roles, ownership.owner))
-			nc_ownership_set_owner(name, new_role, false);
-	}
-}
-
-/* Admits a new owner's tables to a namespace, and unwatches all others. */
-static void
-keep_tables_of(Oid owner, const NameData *name)
-{
-	ListCell *cell;
-
-	foreach(cell, nc_definitions_in(NameStr(*name)))
-	{
-		NcDefinition *definition = lfirst(cell);
-
-		if (definition->shard != 0 || definition->of_skeletons)
-			continue;
-		nc_lock_own_table(definition->table, AccessExclusiveLock);
-		if (nc_role_stands_for(nc_relation_owner(definition->table), owner))
-		{
-			definition->refusal = NC_NOT_REFUSED;
-			nc_ownership_admit_table(name, definition->table);
-			nc_watch_install(definition, nc_namespace_latest(name));
-			continue;
-		}
-		nc_watch_uninstall(definition);
-		ereport(NOTICE, (errmsg("no longer watching column \"%s\" of table %s",
-								NameStr(definition->column),
-								nc_relation_name(definition->table))));
-	}
-}
-
-/*
- * Gives a namespace to a new owner.  All its rows are deleted first, so that no
- * grant or rule that the previous owner planted applies to the new one.
- */
-Datum
-namecheck_take_over(PG_FUNCTION_ARGS)
-{
-	NcParameter parameter = {PG_GETARG_DATUM(0), TEXTOID};
-	Oid owner = PG_ARGISNULL(1) ? GetUserId() : PG_GETARG_OID(1);
-	NameData name;
-
-	nc_require_arguments(fcinfo, 0, 0, "namespace");
-	name = nc_namespace_name(PG_GETARG_TEXT_PP(0));
-	if (!superuser())
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			 errmsg("permission denied to take over namespace \"%s\"",
-					NameStr(name)),
-			 errhint(
-				 "Only a superuser may. Its owner can pass it on with the option \"owner\".")));
-	PreventCommandIfReadOnly("namecheck_take_over()");
-	GetUserNameFromId(owner, false);
-
-	lock_namespace(&name, ExclusiveLock);
-	for (NcTable table = 0; table < NC_TABLES; table++)
-		nc_table_write(table, DELETE_NAMESPACE, &parameter, 1);
-	nc_change_send(nc_name_of_string(NameStr(name)), NC_WORDS_CHANGED);
-	nc_ownership_create(&name, owner, NIL, false);
-	keep_tables_of(owner, &name);
-	PG_RETURN_VOID();
 }

@@ -80,7 +80,7 @@ load_members(NcCacheEntry *entry, const void *key)
 		nc_cache_depend_on(entry, definition->table);
 	}
 	if (members->triggers == NIL)
-		nc_cache_keep_few(entry);
+		nc_cache_limit_misses(entry);
 	MemoryContextDelete(scratch);
 	return members;
 }

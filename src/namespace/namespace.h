@@ -591,6 +591,8 @@ nc_namespace_has_races(const NcNamespace *ns)
  * admission.c: recording who owns a namespace, and admitting tables to it.
  */
 
+extern NcNamespace *nc_namespace_for_update(const NameData *name,
+											LOCKMODE mode);
 extern NcNamespace *nc_begin_configuring(const text *given);
 extern NcNamespace *nc_begin_changing_lists(const text *given);
 extern void nc_begin_granting(const text *given);
@@ -604,6 +606,11 @@ extern void nc_admit_granted_table(Oid table);
 extern void nc_restore_owners(const NameData *name, List *roles);
 extern bool nc_expel_table(const NcDefinition *definition);
 extern bool nc_end_admission(const NcDefinition *definition);
+
+/*
+ * change_owner.c: giving a namespace to another owner.
+ */
+
 extern void nc_hand_over(const NcNamespace *ns, Oid role);
 extern void nc_follow_reassign_owned(const ReassignOwnedStmt *statement);
 

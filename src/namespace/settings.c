@@ -142,7 +142,7 @@ load_settings(NcCacheEntry *entry, const void *key)
 	settings->ownership.owners = nc_find_roles(settings->options.owners);
 	if (settings->rules == NULL && !settings->reservations.any &&
 		!settings->blocklist.any && !nc_settings_compare_beyond_rows(settings))
-		nc_cache_keep_few(entry);
+		nc_cache_limit_misses(entry);
 	return settings;
 }
 

@@ -111,9 +111,9 @@ nc_row_trigger_get(const TriggerData *event)
 }
 
 /*
- * Hashes a tuple, or logs the error and returns false.  A user's function that
- * has just worked for the index can still fail here, as we may run it as
- * another role.
+ * Evaluates a key in a subtransaction.  On an error, logs it and returns false.
+ * A user's function that has just succeeded for the index can still fail here,
+ * since we may run it as another role.
  */
 static bool
 hash_or_log(NcRowTrigger *trigger, NcEvaluation *call)
@@ -121,7 +121,8 @@ hash_or_log(NcRowTrigger *trigger, NcEvaluation *call)
 	ErrorData *error;
 
 	/*
-	 * The filter is already discarded, so spare a bulk load an error per row.
+	 * If the key has failed earlier in this statement, the filter is discarded
+	 * already.  Do not log an error for each row of a bulk load.
 	 */
 	if (trigger->failed_in == GetCurrentStatementStartTimestamp())
 		return false;
@@ -170,9 +171,9 @@ hash_row(NcRowTrigger *trigger, TupleTableSlot *row, uint64 *hash)
 }
 
 /*
- * Passes a tuple's hash to the WAL and to shared memory.  After FAILED, that
- * discards the generations.  "ns" is the tuple's namespace, and is used only if
- * the source is tagged.
+ * Writes a tuple's hash to the WAL, and adds it to the generations.  If
+ * "result" is FAILED, the generations are discarded instead.  "ns" is the
+ * namespace of a tuple in one of our own tables, and is otherwise unused.
  */
 static void
 add_hash(NcSource *source, Relation table, HashResult result, uint64 hash,
@@ -192,8 +193,8 @@ add_hash(NcSource *source, Relation table, HashResult result, uint64 hash,
 		hashes[count++] = hash;
 
 	/*
-	 * Do this even for NO_NAME, to discard the generations of another key,
-	 * under which the tuple may have a name.
+	 * Do this even for a tuple that the index omits.  A generation built for
+	 * another key might include the tuple, and so must be discarded.
 	 */
 	if (RelationIsPermanent(table))
 		nc_wal_add_hashes(source->slot.source, signature, hashes, count, write);
@@ -280,8 +281,8 @@ free_row(NcRowTrigger *trigger, TupleTableSlot *row)
 }
 
 /*
- * True if an UPDATE has left these columns binary equal.  If so, *toasted is
- * also set if any of their values is toasted.
+ * True if an UPDATE has left the given columns binary equal.  Sets *toasted if
+ * one of the unchanged values is toasted.
  */
 static bool
 keeps_columns(const TriggerData *event, const AttrNumber *attnums, int count,
@@ -323,13 +324,14 @@ can_pass_over(const NcRowTrigger *trigger, const TriggerData *event)
 }
 
 /*
- * Discards the generations of other keys, for an UPDATE that is not added.
- * Such a generation may follow an index whose columns we did not compare, and
- * would be trusted again if that index came back.
+ * Handles an UPDATE whose new tuple need not be added.  Any generation that was
+ * built for another key must still be discarded: its index may read columns
+ * that we did not compare, and it would be trusted again if that index came
+ * back.
  *
- * On this server, an aborted transaction can leave such a generation at any
- * time, so every UPDATE checks.  A standby sees only committed indexes, so the
- * key signature is logged just once each time the source is loaded.
+ * On this server an aborted transaction can leave such a generation at any
+ * time, so every UPDATE checks.  A standby sees only committed indexes, so we
+ * log the key signature just once each time the source is loaded.
  */
 static void
 pass_over(NcSource *source, Relation table)
@@ -344,9 +346,7 @@ pass_over(NcSource *source, Relation table)
 		nc_schedule_for_write(source);
 }
 
-/*
- * Returns NC_MOVED if the key's inputs are unchanged, and otherwise NC_CHANGED.
- */
+/* Classifies an UPDATE: NC_MOVED if the key's inputs are unchanged. */
 static NcWrite
 kind_of_update(const NcRowTrigger *trigger, const TriggerData *event)
 {

@@ -23,7 +23,7 @@
 
 #define LOCK_NAME "namecheck counts"
 
-/* A role that has over 1/LARGE_SHARE of the entries evicts one of its own. */
+/* A role that created over 1/LARGE_SHARE of the entries evicts its own. */
 #define LARGE_SHARE 16
 
 typedef struct Outcome
@@ -245,9 +245,10 @@ nc_outcomes_count(NcCheckStats *stats, const NcVerdict *verdict)
 }
 
 /*
- * Adds a namespace's totals to the result of the view namecheck_checks.  Zeros
- * get a row too, so that a monitor sees the first check as a rise.  There are
- * no rows if the library is not preloaded.
+ * Adds a namespace's totals to the result of the view namecheck_checks.  An
+ * outcome with a count of zero gets a row too, so that a monitoring system sees
+ * its first occurrence as an increase.  There are no rows if the library is not
+ * preloaded.
  */
 void
 nc_outcomes_report(ReturnSetInfo *result, const NameData *ns)

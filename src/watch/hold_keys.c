@@ -2,9 +2,10 @@
  * hold_keys.c
  *		The unique keys, besides a source's hold_key, that a hold must cover.
  *
- * Without them, anyone could take a held name from its holder by storing a
- * spelling that conflicts with it in a second index of the table, or in an
- * index of the partition that the name would go to.
+ * Suppose that a table has a second unique index on the name, or that a
+ * partition has an index of its own.  Anyone could then take a held name from
+ * its holder, by storing a different spelling that conflicts with it only in
+ * that index.  So a hold is stored under those keys as well.
  */
 #include "postgres.h"
 
@@ -12,6 +13,7 @@
 
 #include "watch/watch.h"
 
+/* True if a part of the key reads the name, and not just its predicate. */
 static bool
 compares_names(const NcKey *key)
 {
@@ -24,7 +26,8 @@ compares_names(const NcKey *key)
 }
 
 /*
- * Lists those keys in which names can conflict although their hold_keys do not.
+ * Picks from "keys" the unique ones that source->hold_key does not cover: those
+ * in which two names can conflict even though their hold keys differ.
  */
 List *
 nc_choose_other_hold_keys(const NcSource *source, List *keys)
@@ -58,6 +61,7 @@ partitions_with_keys(NcSource *source)
 	return nc_source_tree(source)->with_own_keys;
 }
 
+/* Returns "keys" followed by the other hold keys of one partition. */
 static List *
 add_keys_of(List *keys, NcSource *source, Oid partition)
 {
@@ -66,6 +70,7 @@ add_keys_of(List *keys, NcSource *source, Oid partition)
 				  source, nc_source_table(source, partition)->own_keys));
 }
 
+/* False if the source certainly has no other hold keys, in any partition. */
 bool
 nc_has_other_hold_keys(NcSource *source)
 {
@@ -87,7 +92,10 @@ add_keys_below(List *keys, NcSource *source, Oid oid, List *row)
 	if (table == NULL)
 		return keys;
 
-	/* The name may be another's hold, which a user's function must not see. */
+	/*
+	 * The name may come from another role's hold, and must not be passed to a
+	 * user's function.  So we prune only by a plain partition key.
+	 */
 	key = nc_source_table(source, oid)->partitioning.key;
 	foreach(cell, nc_partitions_for_row(
 					  table, key != NULL && key->plain ? key : NULL, row))
@@ -127,7 +135,7 @@ nc_other_hold_keys_in(NcSource *source, Oid table)
 	return keys;
 }
 
-/* Returns a number that tells one of a source's other keys from the rest. */
+/* Returns a number that identifies one of a source's other hold keys. */
 uint64
 nc_other_key_layout(const NcSource *source, const NcKey *key)
 {
@@ -139,8 +147,9 @@ nc_other_key_layout(const NcSource *source, const NcKey *key)
 }
 
 /*
- * Returns a number that changes with anything that decides a source's holds'
- * hashes.  Reading the partitions is not worth while where there are no holds.
+ * Returns the source's term of its namespace's layout: a number that changes
+ * whenever its holds must be hashed again.  Where there are no holds, a caller
+ * passes with_partitions = false to avoid reading every partition.
  */
 uint64
 nc_source_layout(NcSource *source, bool with_partitions)
@@ -161,7 +170,10 @@ nc_source_layout(NcSource *source, bool with_partitions)
 						  ->partitioning.bounds_hash;
 	}
 
-	/* Tripled, so that choosing another of these keys changes the sum. */
+	/*
+	 * Weight the other keys, so that the sum changes if one of them trades
+	 * places with the hold key.
+	 */
 	foreach(cell, keys)
 		layout += 3 * nc_other_key_layout(source, lfirst(cell));
 	return layout;

@@ -1,22 +1,16 @@
 /*
  * install.c
- *		Creating, finding, rewriting and dropping a source's triggers.
+ *		Creating, finding and dropping a source's triggers.
  *
  * A source is two triggers with the same arguments.  The row trigger does the
  * work.  It has no UPDATE OF and no WHEN, which would block ALTER COLUMN TYPE
  * and miss what a BEFORE trigger changes.  The TRUNCATE trigger requests a
  * rebuild, and still shows that the column is watched if the row trigger is
  * dropped.
- *
- * The arguments refer to the column and the index by name, so that they block
- * no DDL.  After a rename we store the new name, and keep the old one beside
- * it; see return_to_former_names() in catalog/definition.c.
  */
 #include "postgres.h"
 
 #include "catalog/dependency.h"
-#include "catalog/indexing.h"
-#include "catalog/pg_attribute.h"
 #include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
 #include "nodes/makefuncs.h"
@@ -66,12 +60,13 @@ name_is_in_use(const char *name, Oid on_table)
 }
 
 /*
- * Chooses a name that none of our triggers has, on any table: ATTACH PARTITION
- * fails if the newcomer has a trigger with the name of one on the parent.
- * Counting from the table's OID finds one at once among thousands of tenants.
+ * Chooses a trigger name that is unique among our triggers on all tables,
+ * because ATTACH PARTITION fails if the new partition has a trigger with the
+ * same name as one on the parent.  The numeric suffix starts at the table's
+ * OID, so that the first try succeeds even among thousands of tenants.
  *
- * A skeleton's trigger gets a name that fires first, which saves adding each
- * row twice; see add_skeletons_early().
+ * A look-alike source's trigger gets a name that sorts, and so fires, first.
+ * That saves adding each row twice; see add_skeletons_early().
  */
 static char *
 choose_name(const NcDefinition *definition, const char *label)
@@ -120,8 +115,9 @@ open_partitioned_tables(Oid root)
 }
 
 /*
- * Returns the events for a new row trigger.  A filter is right without DELETE,
- * but mirrors then remember no taken names.  On Citus they do not anyway.
+ * Returns the events that a new row trigger fires for.  The filter does not
+ * need DELETE, but a mirror can remember taken names only if it hears of
+ * deletes.  Mirrors remember none for look-alike sources or on Citus.
  */
 static int
 wanted_events(const NcDefinition *definition)
@@ -180,7 +176,10 @@ nc_require_owner(Oid table)
 					   nc_relation_name(table));
 }
 
-/* Locks a table, and checks its owner, which may change during the wait. */
+/*
+ * Locks a table, and raises an error unless the current user owns it.  The
+ * check follows the lock, as the owner may change while we wait.
+ */
 void
 nc_lock_own_table(Oid table, LOCKMODE mode)
 {
@@ -294,234 +293,4 @@ nc_source_install(const NcDefinition *definition)
 	found = find_triggers(definition);
 	if (found.row != NULL)
 		nc_schedule_at_commit(found.row->oid);
-}
-
-#define MAX_FORMER_NAMES 4
-
-/* Writes a trigger's arguments and its state back to pg_trigger. */
-void
-nc_trigger_update(const NcTrigger *trigger)
-{
-	Relation catalog = table_open(TriggerRelationId, RowExclusiveLock);
-	HeapTuple row =
-		nc_catalog_row_in(SnapshotSelf, TriggerRelationId, trigger->oid);
-	int columns[] = {Anum_pg_trigger_tgnargs, Anum_pg_trigger_tgargs,
-					 Anum_pg_trigger_tgenabled};
-	Datum values[lengthof(columns)];
-	bool nulls[lengthof(columns)] = {0};
-	StringInfoData args;
-	ListCell *cell;
-
-	initStringInfo(&args);
-	foreach(cell, trigger->args)
-		appendBinaryStringInfo(&args, lfirst(cell),
-							   (int) strlen(lfirst(cell)) + 1);
-	values[0] = Int16GetDatum((int16) list_length(trigger->args));
-	values[1] = PointerGetDatum(cstring_to_text_with_len(args.data, args.len));
-	values[2] = CharGetDatum(trigger->enabled);
-
-	if (row != NULL)
-		CatalogTupleUpdate(catalog, &row->t_self,
-						   heap_modify_tuple_by_cols(
-							   row, RelationGetDescr(catalog),
-							   lengthof(columns), columns, values, nulls));
-	table_close(catalog, RowExclusiveLock);
-	CacheInvalidateRelcacheByRelid(trigger->table);
-}
-
-/*
- * Stores a refusal in all of a table's triggers for one namespace.  It then
- * survives in a dump that does not list the admitted tables, such as a
- * schema-only dump, whose restore would otherwise admit the table.
- */
-void
-nc_set_refusal(const NcDefinition *of, NcRefusal refusal)
-{
-	ListCell *cell;
-
-	foreach(cell, nc_triggers_on(of->table))
-	{
-		NcTrigger *trigger = lfirst(cell);
-		NcDefinition *definition = nc_definition_read(trigger);
-
-		if (definition == NULL || definition->refusal == refusal ||
-			OidIsValid(trigger->parent) ||
-			strcmp(NameStr(definition->ns), NameStr(of->ns)) != 0)
-			continue;
-		definition->refusal = refusal;
-		trigger->args = nc_definition_args(definition);
-		nc_trigger_update(trigger);
-	}
-	CommandCounterIncrement();
-}
-
-/*
- * True if one of these unique keys does more to a name than fold its case.
- * Only such a key can tell which other spellings a reservation covers.
- */
-bool
-nc_has_custom_key(List *keys)
-{
-	ListCell *cell;
-
-	foreach(cell, keys)
-	{
-		const NcKey *key = lfirst(cell);
-		bool is_custom = key->unique;
-
-		for (int i = 0; i < key->nparts; i++)
-		{
-			const NcKeyPart *part = &key->parts[i];
-
-			if ((part->input == NC_NAME_INPUT || part->lowers_name) &&
-				(!OidIsValid(part->collation) ||
-				 get_collation_isdeterministic(part->collation)))
-				is_custom = false;
-		}
-		if (is_custom)
-			return true;
-	}
-	return false;
-}
-
-/*
- * Records in a table's triggers whether each source has a custom key.  A source
- * with no index keeps its last record, so however the index was dropped, a
- * write can tell that reservations have lost the key that they matched by.
- */
-void
-nc_record_custom_keys(Oid table)
-{
-	ListCell *cell;
-
-	foreach(cell, nc_triggers_on(table))
-	{
-		NcTrigger *trigger = lfirst(cell);
-		NcDefinition *definition = nc_definition_read(trigger);
-		NcSource *source;
-		LOCKTAG tag;
-
-		if (definition == NULL || definition->unknown_argument != NULL ||
-			definition->of_skeletons || OidIsValid(trigger->parent))
-			continue;
-		source = nc_source_resolve(NULL, definition);
-		if (source->chosen == NIL ||
-			definition->has_custom_key == nc_has_custom_key(source->all_keys))
-			continue;
-
-		/*
-		 * CREATE INDEX does not lock out another that is making the same
-		 * change, and waiting for that one could deadlock.  If it rolls back,
-		 * the table's next DDL corrects the record.
-		 */
-		SET_LOCKTAG_OBJECT(tag, MyDatabaseId, TriggerRelationId, trigger->oid,
-						   0);
-		if (LockAcquire(&tag, ExclusiveLock, false, true) ==
-			LOCKACQUIRE_NOT_AVAIL)
-			continue;
-		definition->has_custom_key = !definition->has_custom_key;
-		trigger->args = nc_definition_args(definition);
-		nc_trigger_update(trigger);
-		CommandCounterIncrement();
-		if (!definition->from_truncate_trigger)
-			nc_schedule_at_commit(trigger->oid);
-	}
-}
-
-/* Gives *name a new value, and adds the old one to its former names. */
-static void
-rename_to(const char *new_name, Name name, List **former)
-{
-	List *kept = list_make1(pstrdup(NameStr(*name)));
-	ListCell *cell;
-
-	foreach(cell, *former)
-	{
-		if (strcmp(lfirst(cell), new_name) != 0 &&
-			strcmp(lfirst(cell), NameStr(*name)) != 0)
-			kept = lappend(kept, lfirst(cell));
-	}
-	*former = list_truncate(kept, MAX_FORMER_NAMES);
-	namestrcpy(name, new_name);
-}
-
-/*
- * Locks a table if one of our triggers names the given index.  ALTER INDEX does
- * not lock the table, but we must wait for concurrent changes of the triggers
- * before we rewrite them.  RowExclusiveLock does that without blocking writers.
- */
-static void
-lock_if_index_is_named(Oid table, const char *index)
-{
-	ListCell *cell;
-
-	foreach(cell, nc_definitions_on(table))
-	{
-		if (strcmp(NameStr(((NcDefinition *) lfirst(cell))->index), index) == 0)
-			LockRelationOid(table, RowExclusiveLock);
-	}
-}
-
-/* Updates the triggers that name a column or an index being renamed. */
-void
-nc_follow_rename(Oid table, bool is_index, const char *old_name,
-				 const char *new_name)
-{
-	ListCell *cell;
-
-	if (old_name == NULL || strcmp(old_name, new_name) == 0)
-		return;
-	if (is_index)
-		lock_if_index_is_named(table, old_name);
-
-	foreach(cell, nc_triggers_on(table))
-	{
-		NcTrigger *trigger = lfirst(cell);
-		NcDefinition *definition = nc_definition_read(trigger);
-		Name name;
-
-		/* A partition's clones are neither read nor dumped. */
-		if (definition == NULL || definition->unknown_argument != NULL ||
-			OidIsValid(trigger->parent) || nc_definition_is_our_own(definition))
-			continue;
-
-		name = is_index ? &definition->index : &definition->column;
-		if (strcmp(NameStr(*name), old_name) != 0)
-			continue;
-		rename_to(new_name, name,
-				  is_index ? &definition->former_indexes :
-							 &definition->former_columns);
-		trigger->args = nc_definition_args(definition);
-		nc_trigger_update(trigger);
-		if (!definition->from_truncate_trigger)
-			nc_schedule_at_commit(trigger->oid);
-	}
-}
-
-/*
- * Follows a possible rename of a column.  This is called from the object access
- * hook, where the syscache still has the old pg_attribute tuple and only
- * SnapshotSelf sees the new one.
- */
-void
-nc_column_was_altered(Oid table, AttrNumber attnum)
-{
-	ScanKeyData key;
-	ListCell *cell;
-
-	if (nc_triggers_on(table) == NIL)
-		return;
-
-	ScanKeyInit(&key, Anum_pg_attribute_attrelid, BTEqualStrategyNumber,
-				F_OIDEQ, ObjectIdGetDatum(table));
-	foreach(cell, nc_catalog_search(SnapshotSelf, AttributeRelationId,
-									AttributeRelidNumIndexId, 1, &key))
-	{
-		Form_pg_attribute column =
-			(Form_pg_attribute) GETSTRUCT((HeapTuple) lfirst(cell));
-
-		if (column->attnum == attnum && !column->attisdropped)
-			nc_follow_rename(table, false, get_attname(table, attnum, true),
-							 NameStr(column->attname));
-	}
 }

@@ -1,15 +1,14 @@
 /*
  * recent_rows.c
- *		Proving that a popular name is taken, with no search of its index.
+ *		Proving that a popular name is taken, without searching its index.
  *
- * Most checks of taken names are of a few popular ones.  So a table in shared
- * memory remembers where a check last found the row for a hash.  Reading that
- * one heap page costs a fraction of an index scan.
+ * Most checks of taken names are for a few popular ones.  So an array in shared
+ * memory remembers, for a name's hash, the heap TID where a check last found
+ * the name.  Reading that one heap page costs a fraction of an index scan.
  *
- * An entry is only a hint.  It proves something only if it leads to a live
- * tuple with the same name and scope, and otherwise the index is searched.  So
- * entries need no lock and no invalidation, and may be stale or for any other
- * table.
+ * An element is only a hint.  It counts only if it leads to a live tuple with
+ * the same name and scope, and otherwise the index is searched.  So hints need
+ * no lock and no invalidation, and may be stale or belong to another table.
  */
 #include "postgres.h"
 
@@ -24,7 +23,7 @@
 
 #define HINTS (256 * 1024)
 
-/* From the top, a hint has 16 bits of its hash, a block and an offset. */
+/* A hint packs the top 16 bits of the hash, a block number and an offset. */
 #define TAG_SHIFT 48
 #define BLOCK_SHIFT 16
 
@@ -49,8 +48,9 @@ nc_recent_rows_attach(void)
 }
 
 /*
- * True if a source's index is sure to report any live tuple with the same name
- * and scope.  A serializable transaction needs the index's predicate locks.
+ * True if hints may be used for a source.  A live tuple with the same name and
+ * scope must imply a conflict, which rules out partial indexes.  A serializable
+ * transaction must scan the index, to take its predicate locks.
  */
 static bool
 takes_hints(const NcSource *source)
@@ -84,8 +84,9 @@ nc_recent_rows_add(const NcSource *source, uint64 hash)
 }
 
 /*
- * True if a locked table has this block.  A truncation resets the cached size,
- * so that is a lower bound, as it is for the visibility map.
+ * True if a block exists in a locked table.  The smgr's cached size is a safe
+ * lower bound, because a truncation resets it.  The visibility map relies on
+ * the same fact.
  */
 static bool
 has_block(Relation table, BlockNumber block)
@@ -97,7 +98,7 @@ has_block(Relation table, BlockNumber block)
 		   block < RelationGetNumberOfBlocks(table);
 }
 
-/* True if two names are known to be equal under a key that has a shortcut. */
+/* True if two names are equal as bytes, or after the key's lower(). */
 static bool
 is_same_name(const NcKey *key, NcName stored, NcName name)
 {
@@ -170,8 +171,8 @@ leads_to_row(Relation table, ItemPointerData tid, const NcKey *key, NcName name,
 
 /*
  * True if a hint proves that a row has the name.  "hash" is from the source's
- * shortcut, and "scope" has the key's other inputs.  The caller has locked the
- * table, and fetched the source since.
+ * shortcut, and "scope" has the key's other inputs.  The caller must have
+ * fetched the source after locking its table.
  */
 bool
 nc_recent_rows_have(const NcSource *source, uint64 hash, NcName name,

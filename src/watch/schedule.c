@@ -18,7 +18,7 @@
 #define FLUSH_INTERVAL_MS 1000
 #define TOLERATED_DISCARDS 5
 
-/* So few deleted names are never worth a rebuild, however small the table. */
+/* Up to this many deleted names never cause a rebuild, in any size of table. */
 #define NEGLIGIBLE_NAMES 1000
 
 bool nc_auto_rebuild = true;
@@ -27,8 +27,8 @@ static NcRequests at_commit;
 static NcOwner at_commit_owner; /* of the last source added to at_commit */
 
 /*
- * Returns the member of a role that is taken to control it, or InvalidOid.
- * Superusers are ignored.
+ * Returns the member that is presumed to control a role, or InvalidOid if it
+ * has no members but superusers.
  *
  * From PostgreSQL 16 on, a role's creator is made a member WITH ADMIN OPTION by
  * the bootstrap superuser, and cannot revoke that grant.  So such a member is
@@ -62,7 +62,11 @@ administrator_of(Oid role)
 	return best;
 }
 
-/* Returns the roles that a table's filters are charged to. */
+/*
+ * Returns the roles whose fair shares a table's filters count against: the
+ * table's owner, and the chain of roles that control the owner.  So a role
+ * cannot get more shares by creating roles.
+ */
 NcOwner
 nc_owner_of_table(Oid table)
 {
@@ -90,6 +94,7 @@ nc_owner_of_table(Oid table)
 	return owner;
 }
 
+/* Like nc_owner_of_table(), for a trigger's table. */
 NcOwner
 nc_owner_of_trigger(Oid trigger)
 {
@@ -99,7 +104,8 @@ nc_owner_of_trigger(Oid trigger)
 }
 
 /*
- * Passes requests to a worker, if automatic builds are on.  False if not sent.
+ * Sends requests to a worker.  Returns false if automatic builds are off, or no
+ * worker is available.
  */
 static bool
 request(const NcRequests *requests, NcOwner owner)
@@ -109,9 +115,9 @@ request(const NcRequests *requests, NcOwner owner)
 }
 
 /*
- * Requests a build of this source, and then of any other that is due: what cost
- * one source its filter, such as a restart, has often hit them all.  Returns
- * false if no worker is available.
+ * Requests a build of this source, and then of every other source that is due.
+ * An event that discards one filter, such as a crash, often discards them all.
+ * Returns false if no worker is available.
  */
 bool
 nc_schedule_now(Oid trigger)
@@ -129,11 +135,11 @@ nc_schedule_at_commit(Oid trigger)
 }
 
 /*
- * True if growth or deletions have made a generation much worse than a new one.
+ * True if a rebuild would much improve the live generation, because it is
+ * overfull or many of its names have been deleted.
  *
- * The trigger does not see deletions, so they are inferred from reltuples.
- * That can be out of date, so it counts only if it has changed since the last
- * build.
+ * Deletions are not counted, but inferred from reltuples.  That estimate can be
+ * out of date, so we use it only if it has changed since the last build.
  */
 bool
 nc_generation_needs_replacing(const NcSlotCopy *slot, double row_estimate)
@@ -178,9 +184,8 @@ nc_source_can_get_slot(NcSource *source)
 }
 
 /*
- * True for a source on one of the extension's own tables that has no blocks. It
- * gets a filter only if a check asks, as one does wherever there are
- * cool-downs.
+ * True for a source on an empty table of the extension's own.  The status view
+ * omits it, and its filter is not built unless a check asks for it.
  */
 bool
 nc_source_is_unused(const NcDefinition *definition)
@@ -242,7 +247,10 @@ nc_schedule_for_write(NcSource *source)
 		nc_schedule_at_commit(source->definition.trigger);
 }
 
-/* Requests a build if the filter that these checks used needs replacing. */
+/*
+ * Requests a build if the generation that a source's recent checks used needs
+ * replacing.
+ */
 static void
 schedule_replacement(NcCheckStats *stats)
 {

@@ -1,7 +1,7 @@
 /*
  * source.c
- *		A source as one backend caches it: its column and keys, whether its
- *		filter can be trusted, and testing names against that filter.
+ *		A source as one backend caches it: its column, its keys and its tables,
+ *		and whether its filter can be trusted.
  */
 #include "postgres.h"
 
@@ -12,9 +12,9 @@
 #include "watch/watch.h"
 
 /*
- * Returns the way to hash a checked name without the executor, if any.  A
- * predicate that reads only the name and the scope must be evaluated, so it
- * rules that out.
+ * Returns the shortcut that checks may use for a key, if any.  There is none if
+ * the index's predicate has a condition on only the name and the scope, since a
+ * check must evaluate that condition.
  */
 static NcShortcut
 find_shortcut(const NcKey *key)
@@ -27,7 +27,10 @@ find_shortcut(const NcKey *key)
 	return key->shortcut;
 }
 
-/* Replaces the source's chosen keys by the index on the name's skeleton. */
+/*
+ * Makes a look-alike source follow the index on the name's look-alike key, in
+ * place of the unique index that nc_key_choose() picked.
+ */
 static void
 follow_skeleton(NcSource *source)
 {
@@ -40,9 +43,10 @@ follow_skeleton(NcSource *source)
 }
 
 /*
- * Lists the columns that any of these keys reads, if a filter could follow it.
- * Returns NIL if one such key is not plain.  An UPDATE that changes none of the
- * columns may be passed over; see add_row.c.
+ * Lists the names of the columns that the keys read, ignoring keys that no
+ * filter could follow.  An UPDATE that changes none of these columns may be
+ * passed over; see add_row.c.  Returns NIL if a key is not plain, in which case
+ * no UPDATE is passed over.
  */
 static List *
 list_key_columns(List *keys)
@@ -66,9 +70,9 @@ list_key_columns(List *keys)
 }
 
 /*
- * Sets the hash method for the table of holds or of reservations.  Reservations
- * are hashed by their loose form, so that one filter serves namespaces with the
- * option "lookalikes" and without.
+ * Sets up a source on namecheck_hold or namecheck_reservation.  Reservations
+ * are hashed by their loose form, so that one filter serves all namespaces,
+ * whether or not they have the option "lookalikes".
  */
 static void
 set_own_method(NcSource *source)
@@ -129,6 +133,7 @@ nc_source_resolve(NcCacheEntry *entry, const NcDefinition *definition)
 	return source;
 }
 
+/* Cache loader for a source.  The key is its trigger's OID. */
 static void *
 load_source(NcCacheEntry *entry, const void *key)
 {
@@ -154,10 +159,11 @@ nc_source_get(Oid trigger)
 typedef struct TableId
 {
 	Oid table;
-	NameData column;	  /* the watched one, padded with zeros */
-	int32 is_sources_own; /* a boolean that leaves no padding */
+	NameData column; /* the watched one, padded with zeros */
+	int32 is_root;	 /* an int32, so that the key has no padding */
 } TableId;
 
+/* Cache loader for an NcTableRules.  The key is a TableId. */
 static void *
 load_table(NcCacheEntry *entry, const void *key)
 {
@@ -172,11 +178,10 @@ load_table(NcCacheEntry *entry, const void *key)
 		return rules;
 
 	rules->constraints =
-		nc_read_constraints(entry, id->table, &column, !id->is_sources_own);
+		nc_read_constraints(entry, id->table, &column, !id->is_root);
 	if (get_rel_relkind(id->table) == RELKIND_PARTITIONED_TABLE)
 		rules->partitioning = nc_read_partitioning(id->table, &column);
-	foreach(cell,
-			id->is_sources_own ? NIL : nc_keys_on(entry, id->table, &column))
+	foreach(cell, id->is_root ? NIL : nc_keys_on(entry, id->table, &column))
 	{
 		NcKey *found = lfirst(cell);
 
@@ -188,7 +193,7 @@ load_table(NcCacheEntry *entry, const void *key)
 
 static NcCache tables = {"namecheck tables", sizeof(TableId), load_table};
 
-/* Returns the cache's entry for any table in a source's partition tree. */
+/* Returns the cached rules of a source's table, or of one of its partitions. */
 const NcTableRules *
 nc_source_table(const NcSource *source, Oid table)
 {
@@ -210,8 +215,8 @@ stamped_index(const NcSource *source)
 }
 
 /* Drops the source's table tree from the cache, so that it is read again. */
-static void
-forget_tree(NcSource *source)
+void
+nc_source_forget_tree(NcSource *source)
 {
 	nc_table_tree_forget(source->definition.trigger, stamped_index(source));
 }
@@ -220,7 +225,7 @@ forget_tree(NcSource *source)
 void
 nc_source_forget(NcSource *source)
 {
-	forget_tree(source);
+	nc_source_forget_tree(source);
 	nc_cache_forget(&sources, &source->definition.trigger);
 }
 
@@ -237,7 +242,7 @@ nc_source_reload(Oid trigger)
 	nc_cache_refresh();
 	source = nc_source_get(trigger);
 	if (source != NULL)
-		forget_tree(source);
+		nc_source_forget_tree(source);
 	return source;
 }
 
@@ -381,133 +386,4 @@ nc_source_is_being_written(NcSource *source)
 
 	/* An INSERT opens no partition until it has a row for it. */
 	return is_open_for_writing(source->definition.table);
-}
-
-/*
- * Testing names against the filter.  The fast paths are inline, in watch.h.
- */
-
-/*
- * Brings source->live up to date, and returns true if it can be trusted.  If
- * not, requests a build.  The lock on shared memory is taken only if some live
- * generation has changed since the last call.
- */
-bool
-nc_source_fetch_generation(NcSource *source)
-{
-	const NcGeneration *live = &source->live.generation;
-	bool trusted;
-
-	source->trusted_at = 0;
-	if (nc_shmem == NULL)
-		return false;
-	if (!nc_generation_is_current(&source->live))
-		nc_generation_fetch(&source->slot, &source->live);
-	trusted = nc_source_trusts(source, live);
-
-	/*
-	 * Our table stamp may be the outdated one, as a direct UPDATE of pg_trigger
-	 * sends no invalidation.  Compute it again, once for each generation.
-	 */
-	if (!trusted && live->id != 0 && live->id != source->doubted_generation)
-	{
-		source->doubted_generation = live->id;
-		forget_tree(source);
-		trusted = nc_source_trusts(source, live);
-	}
-
-	source->stats.trusted = trusted;
-	if (trusted)
-	{
-		source->stats.row_estimate = nc_source_tree(source)->row_estimate;
-		source->trusted_at = source->tree_at;
-	}
-	else
-		nc_schedule_for_check(source);
-	return trusted;
-}
-
-/*
- * Hashes a name with the executor.  Returns false if the name has no key, or if
- * the current user cannot compute it; an exact check then searches the index.
- */
-bool
-nc_source_hash_slowly(NcSource *source, NcName name, NcValues *inputs,
-					  uint64 *hash)
-{
-	NcEvaluation call = {source->key, inputs,
-						 nc_first_inputs(source->key->nasked), .hash = hash};
-
-	inputs->nulls[NC_NAME_INPUT] = false;
-	return nc_column_value(&source->column, name,
-						   &inputs->values[NC_NAME_INPUT]) &&
-		   nc_key_try(source->key, nc_run_evaluation, &call) && call.has_key;
-}
-
-/*
- * True if this backend's latest write put the name's hash in the filter, and no
- * other row had done so before.
- */
-bool
-nc_source_added_first(NcSource *source, NcName name, NcValues *inputs)
-{
-	uint64 hash;
-
-	return nc_source_hash(source, name, inputs, &hash) &&
-		   nc_source_is_ready(source) &&
-		   nc_slot_added_first(&source->slot, source->live.generation.id, hash);
-}
-
-/* Tests many hashes against one generation.  False if none can be trusted. */
-static bool
-look_up_hashes(NcSource *source, const uint64 *hashes, int count, bool *found)
-{
-	const NcGenerationCopy *live = &source->live;
-
-	while (nc_source_is_ready(source))
-	{
-		if (live->generation.counting)
-		{
-			for (int i = 0; i < count; i++)
-				found[i] = nc_generation_contains(live, hashes[i]);
-		}
-		else
-			nc_filter_contains_many(&live->generation.filter, hashes, count,
-									found);
-		if (nc_generation_is_current(live))
-			return true;
-	}
-	return false;
-}
-
-/*
- * Sets maybes[i] for each name that may be present.  Never clears an element.
- */
-void
-nc_source_maybe_has_many(NcSource *source, const NcName *names, int count,
-						 NcValues *inputs, bool *maybes)
-{
-	uint64 hashes[NC_BATCH_NAMES];
-	bool hashed[NC_BATCH_NAMES];
-	bool found[NC_BATCH_NAMES];
-	bool ready = nc_source_is_ready(source);
-	int nmaybes = 0;
-
-	Assert(count <= NC_BATCH_NAMES);
-	for (int i = 0; ready && i < count; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		hashes[i] = 0;
-		hashed[i] = nc_source_hash(source, names[i], inputs, &hashes[i]);
-	}
-	ready = ready && look_up_hashes(source, hashes, count, found);
-
-	for (int i = 0; i < count; i++)
-	{
-		bool maybe = !ready || !hashed[i] || found[i];
-
-		maybes[i] |= maybe;
-		nmaybes += maybe;
-	}
-	nc_check_stats_count(&source->stats, count, nmaybes);
 }

@@ -30,7 +30,7 @@ typedef struct TreeId
 	Oid stamped_index; /* one whose REINDEX must change the stamp, if any */
 } TreeId;
 
-/* What all the tables of a tree have in common. */
+/* An NcTableTree, with the state that is needed to read and recheck it. */
 typedef struct Tree
 {
 	NcTableTree result;
@@ -46,8 +46,8 @@ typedef struct Table
 {
 	Tree *tree;
 	Oid oid;
-	Oid trigger_above; /* the parent's; for the root, its own */
-	Oid index_above;   /* the same for the stamped index */
+	Oid trigger_above; /* the parent's row trigger, or the root's own */
+	Oid index_above;   /* likewise for the stamped index */
 
 	/* Found by read_table(). */
 	uint64 stamp;	 /* its term of the tree's stamp */
@@ -157,8 +157,9 @@ find_trigger(const Table *table)
 }
 
 /*
- * Finds a table's partition of the stamped index, and notes whether a partition
- * has unique indexes that its parent lacks.
+ * Sets table->index to the table's partition of the stamped index.  Also sets
+ * has_own_keys, if the table is a partition with a unique index that is not
+ * attached to one of its parent's.
  */
 static void
 read_indexes(Table *table)
@@ -181,7 +182,10 @@ read_indexes(Table *table)
 	}
 }
 
-/* True during DETACH CONCURRENTLY, when checks already omit the partition. */
+/*
+ * True if one of a table's partitions is being detached concurrently.  Checks
+ * already omit that partition, though the table stamp has not changed yet.
+ */
 static bool
 is_detaching(Oid parent)
 {
@@ -276,7 +280,8 @@ is_unchanged(void *arg)
 }
 
 /*
- * Merges what read_table() found into the tree, in the tree's memory context.
+ * Adds what read_table() found to the tree, and makes the tree's cache entry
+ * depend on the table.
  */
 static void
 add_table(Table found)
@@ -350,7 +355,8 @@ pg_trigger_is_unchanged(void *arg)
 }
 
 /*
- * Reads a source's table and partitions.  "entry" is NULL if not for the cache.
+ * Reads a source's table and all its partitions.  "entry" is the cache entry
+ * being loaded, or NULL.
  */
 static Tree *
 read_tree(NcCacheEntry *entry, const NcDefinition *definition, Oid index)

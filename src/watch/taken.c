@@ -22,9 +22,8 @@ typedef struct Check
 } Check;
 
 /*
- * Lists the partitions that have unique indexes of their own.  A source of
- * skeletons searches only its one index, and so gets NIL; the column's main
- * source covers the others.
+ * Lists the partitions that have unique indexes of their own.  Returns NIL for
+ * a look-alike source, which searches only its one index.
  */
 static List *
 partitions_with_own_keys(NcSource *source)
@@ -35,8 +34,8 @@ partitions_with_own_keys(NcSource *source)
 }
 
 /*
- * Returns a new list of the unique keys that were not chosen, on the source's
- * table and on its partitions.
+ * Returns a new list of the unique keys, on the source's table and on its
+ * partitions, other than those in source->chosen.
  */
 List *
 nc_source_other_keys(NcSource *source)
@@ -115,11 +114,13 @@ nc_source_require_hold_key(NcSource *source)
 }
 
 /*
- * Searches each unique key in a list, until one refuses the row.  Chosen keys
- * are skipped, as are keys that a free filter key covers.
+ * Searches the unique keys in a list, until one refuses the row.  This skips
+ * the keys in source->chosen, which the caller has searched, and the keys that
+ * the filter's key covers, if that key is known to be free.
  *
- * If the row's known columns do not decide an index's predicate, an INSERT can
- * store a name that the key rejects, in a row that the index omits.
+ * If an index's predicate reads a column that we do not know, the new row might
+ * stay out of that index.  An error from its key is then no reason to refuse
+ * the name.
  */
 static NcLookup
 ask_unique_keys(Check *check, Relation table, List *keys)
@@ -197,7 +198,8 @@ is_short(const Check *check)
 }
 
 /*
- * Searches the chosen indexes, then the table's others, then the partitions'.
+ * Searches the indexes in source->chosen, then the table's other indexes, and
+ * then those of its partitions.
  */
 static NcLookup
 ask_all(Check *check, Relation table)
@@ -228,8 +230,9 @@ ask_all(Check *check, Relation table)
 /*
  * Finds out whether any of the source's indexes would refuse a row.
  * "present_row" is as for nc_index_lookup().  "is_elsewhere" means that the row
- * goes to another table, so only a conflict can refuse it.  The caller has
- * pinned the cache, locked the source's table, and fetched the source since.
+ * is written to another table, so that only a conflict can refuse it.  The
+ * caller must have pinned the cache, and fetched the source after locking its
+ * table.
  */
 NcLookup
 nc_source_look_up(NcSource *source, List *row, List *present_row,

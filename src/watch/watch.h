@@ -23,7 +23,11 @@ typedef struct NcCheckStats
 {
 	bool is_pending; /* there are counts, and this is in nc_pending_counts */
 
-	/* For a source: what its last check saw, to tell if a rebuild is due. */
+	/*
+	 * For a source: whether it last had a trusted generation, and the table's
+	 * reltuples.  schedule.c needs these at commit, when it cannot read
+	 * catalogs.
+	 */
 	bool trusted;
 	double row_estimate;
 
@@ -73,14 +77,14 @@ typedef struct NcTableTree
 {
 	uint64 stamp;		   /* the table stamp */
 	NcProblem problem;	   /* why tuples can bypass the trigger now, if so */
-	NcProblem elsewhere;   /* another extension has the rows of some table */
+	NcProblem elsewhere;   /* set if another extension stores the rows */
 	List *partitioned;	   /* OIDs of the partitioned tables */
 	List *leaves;		   /* OIDs of the tables that hold rows */
 	List *with_own_keys;   /* partitions with their own unique indexes */
 	List *with_own_checks; /* partitions with their own CHECK constraints */
 	Oid unlogged;		   /* a leaf that is unlogged, if any */
-	bool hides_deletes;	   /* a row can go with no trigger and no new stamp */
-	bool has_new_trigger;  /* the loading transaction wrote a trigger */
+	bool hides_deletes;	   /* a tuple can go with no trigger or new stamp */
+	bool has_new_trigger;  /* read by the transaction that wrote a trigger */
 	double row_estimate;   /* total reltuples; negative if unknown */
 } NcTableTree;
 
@@ -95,16 +99,12 @@ extern NcProblem nc_table_tree_problem(const NcDefinition *definition);
  * Call nc_cache_refresh() first.  The results belong to the cache.
  */
 
-/*
- * The namespace's attribute number in the tables of holds and of reservations.
- */
+/* The attribute number of the column "namespace" in our own tables. */
 #define NC_NAMESPACE_COLUMN 1
 
 typedef struct NcSource
 {
-	/*
-	 * The fields that a repeated check reads come first, to share cache lines.
-	 */
+	/* The fields that every check reads come first, to share cache lines. */
 	NcGenerationCopy live; /* the generation that was last fetched */
 	uint64 trusted_at;	   /* nc_cache_version when it was found trustworthy */
 	NcShortcut shortcut;   /* how to hash a checked name without the executor */
@@ -126,15 +126,21 @@ typedef struct NcSource
 	List *key_columns;	   /* of String; NIL if no update may be passed over */
 	bool signature_logged; /* standbys have been told which key is in use */
 
-	/* Writers seldom need the tree, and partitions can be many. */
+	/*
+	 * Fetched on demand by nc_source_tree(), since writers seldom need it and a
+	 * table can have many partitions.
+	 */
 	NcTableTree *tree;
 	uint64 tree_at; /* nc_cache_version when it was fetched */
 
-	/* Set by taken.c: does "key" cover every other, on partitions too? */
+	/* The cached result of nc_source_key_covers_all(). */
 	bool key_covers_all;
 	uint64 key_covers_all_at; /* nc_cache_version when that was found */
 
-	/* Set by constraints.c: can a name and a scope decide any constraint? */
+	/*
+	 * Whether any constraint depends on only the name and the scope.  Cached by
+	 * namespace/constraints.c.
+	 */
 	bool table_has_constraints;
 	bool partitions_have_constraints;
 	uint64 constraints_at; /* nc_cache_version when that was found */
@@ -143,11 +149,13 @@ typedef struct NcSource
 	TimestampTz next_request;  /* no worker is asked for before this */
 } NcSource;
 
-/* What can refuse a row in a source's table, or in a partition or a parent. */
+/*
+ * The constraints, partition key and unique keys of a source's table, or of one
+ * of its partitions.
+ */
 typedef struct NcTableRules
 {
-	List
-		*constraints; /* of NcConstraint; not those that a partition inherits */
+	List *constraints; /* of NcConstraint, except inherited ones */
 	NcPartitioning partitioning;
 	List *own_keys; /* unique keys that a partition has and its parent lacks */
 } NcTableRules;
@@ -157,6 +165,7 @@ extern NcSource *nc_source_resolve(NcCacheEntry *entry,
 extern NcSource *nc_source_get(Oid trigger);
 extern NcSource *nc_source_reload(Oid trigger);
 extern void nc_source_forget(NcSource *source);
+extern void nc_source_forget_tree(NcSource *source);
 extern const NcTableTree *nc_source_tree(NcSource *source);
 extern const NcTableRules *nc_source_table(const NcSource *source, Oid table);
 extern NcProblem nc_source_problem(NcSource *source);
@@ -182,10 +191,13 @@ typedef struct NcRowTrigger
 	uint64 resolved_at; /* nc_cache_version when the rest was set */
 	NcSource *source;	/* NULL if the trigger names none */
 	AttrNumber column;	/* in this table; invalid if it does not resolve */
-	bool is_mapped;		/* the source has a hold_key, and "map" is set */
-	NcInputMap map;		/* of that key, which is the filter's if there is one */
+	bool is_mapped;		/* "map" is set */
+	NcInputMap map;		/* where this table has hold_key's inputs */
 
-	/* Where the source's key_columns are in this table; none if one is not. */
+	/*
+	 * The attribute numbers of source->key_columns in this table.  The count is
+	 * 0 if any is missing.
+	 */
 	int nkey_columns;
 	AttrNumber key_columns[NC_MAX_INPUTS];
 } NcRowTrigger;
@@ -196,12 +208,13 @@ extern void nc_source_add_name(NcSource *source, Relation table, const char *ns,
 extern bool nc_add_row(NcRowTrigger *trigger, const TriggerData *event);
 
 /*
- * source.c: testing a name against a source's filter.
+ * probe.c: testing a name against a source's filter.
  *
- * Every function here answers "maybe" (true) unless it can prove otherwise.
- * Call nc_cache_refresh() after the check has begun and before these.
+ * Every function here answers "maybe" (true) unless it can prove otherwise.  A
+ * check must call nc_cache_refresh() before it calls these.
  *
- * "inputs" has the scope columns of the source's key.  Its name is overwritten.
+ * The argument "inputs" holds the scope columns of the source's key.  The
+ * functions overwrite its element for the name.
  */
 
 /* The most names that nc_source_maybe_has_many() takes. */
@@ -215,7 +228,10 @@ extern bool nc_source_added_first(NcSource *source, NcName name,
 extern void nc_source_maybe_has_many(NcSource *source, const NcName *names,
 									 int count, NcValues *inputs, bool *maybes);
 
-/* True if source->live can be trusted.  It is fetched again if need be. */
+/*
+ * True if the source has a trusted generation in source->live, after fetching
+ * the current one if necessary.
+ */
 static inline bool
 nc_source_is_ready(NcSource *source)
 {
@@ -249,7 +265,7 @@ nc_source_hash(NcSource *source, NcName name, NcValues *inputs, uint64 *hash)
 	return true;
 }
 
-/* Starts fetching a hash's bits, for a caller with other work to do first. */
+/* Prefetches a hash's block of the filter, while the caller does other work. */
 static inline void
 nc_source_prefetch(const NcSource *source, uint64 hash)
 {
@@ -258,7 +274,10 @@ nc_source_prefetch(const NcSource *source, uint64 hash)
 		nc_filter_prefetch(&source->live.generation.filter, hash);
 }
 
-/* Tests a hash, and again if the generation was replaced meanwhile. */
+/*
+ * True if the filter may contain a hash.  We read the bits without a lock, and
+ * so must test again if the generation was replaced meanwhile.
+ */
 static inline bool
 nc_source_maybe_has_hash(NcSource *source, uint64 hash)
 {
@@ -283,9 +302,10 @@ nc_source_probe(NcSource *source, uint64 hash)
 }
 
 /*
- * Tests a hash against the filter of the table of holds or of reservations, and
- * counts the check.  The caller computed the hash as "shortcut" would.  The
- * source may be NULL.
+ * Like nc_source_probe(), for the source on namecheck_hold or
+ * namecheck_reservation, which may be NULL.  "shortcut" says how the caller
+ * computed the hash.  If the source hashes in another way, the answer is
+ * "maybe".
  */
 static inline bool
 nc_own_source_maybe_has(NcSource *source, NcShortcut shortcut, uint64 hash)
@@ -348,9 +368,7 @@ extern List *nc_other_hold_keys_in(NcSource *source, Oid table);
 extern uint64 nc_other_key_layout(const NcSource *source, const NcKey *key);
 extern uint64 nc_source_layout(NcSource *source, bool with_partitions);
 
-/*
- * taken.c: the exact answer for one source: would its indexes refuse a new row?
- */
+/* taken.c: searching a source's indexes, for an exact answer. */
 
 extern List *nc_source_other_keys(NcSource *source);
 extern bool nc_source_key_covers_all(NcSource *source);
@@ -370,9 +388,7 @@ extern void nc_recent_rows_add(const NcSource *source, uint64 hash);
 extern bool nc_recent_rows_have(const NcSource *source, uint64 hash,
 								NcName name, const NcValues *scope);
 
-/*
- * install.c: creating, finding, rewriting and dropping a source's triggers.
- */
+/* install.c: creating, finding and dropping a source's triggers. */
 
 /* The properties of a trigger to create. */
 typedef struct NcTriggerSpec
@@ -385,13 +401,18 @@ typedef struct NcTriggerSpec
 } NcTriggerSpec;
 
 extern void nc_trigger_create(Oid table, NcTriggerSpec spec, bool replace);
-extern void nc_trigger_update(const NcTrigger *trigger);
 extern void nc_require_owner(Oid table);
 extern void nc_lock_own_table(Oid table, LOCKMODE mode);
 extern NcDefinition *nc_installed_definition(const NcDefinition *wanted);
 extern bool nc_source_is_installed(const NcDefinition *definition);
 extern void nc_source_install(const NcDefinition *definition);
 extern bool nc_source_uninstall(const NcDefinition *definition);
+
+/*
+ * rewrite.c: rewriting the arguments of a source's triggers.
+ */
+
+extern void nc_trigger_update(const NcTrigger *trigger);
 extern void nc_set_refusal(const NcDefinition *of, NcRefusal refusal);
 extern bool nc_has_custom_key(List *keys);
 extern void nc_record_custom_keys(Oid table);
