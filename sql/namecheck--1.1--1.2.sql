@@ -162,23 +162,23 @@ COMMENT ON FUNCTION username_explain_many(text[], text, text[], text[], text[], 
 CREATE FUNCTION namecheck_data.rules()
     RETURNS TABLE (namespace text, min_length integer, max_length integer,
                    alphabet text, separators text, owner text)
-    AS 'MODULE_PATHNAME', 'namecheck_readable_rules' LANGUAGE c STABLE;
+    AS 'MODULE_PATHNAME', 'namecheck_readable_rows' LANGUAGE c STABLE;
 CREATE FUNCTION namecheck_data.reservations()
     RETURNS TABLE (namespace text, name text, expires_at timestamptz, created_at timestamptz,
                    owner text)
-    AS 'MODULE_PATHNAME', 'namecheck_readable_reservations' LANGUAGE c STABLE;
+    AS 'MODULE_PATHNAME', 'namecheck_readable_rows' LANGUAGE c STABLE;
 CREATE FUNCTION namecheck_data.words()
     RETURNS TABLE (namespace text, word text, kind text, owner text)
-    AS 'MODULE_PATHNAME', 'namecheck_readable_words' LANGUAGE c STABLE;
+    AS 'MODULE_PATHNAME', 'namecheck_readable_rows' LANGUAGE c STABLE;
 CREATE FUNCTION namecheck_data.options()
     RETURNS TABLE (namespace text, option text, value text, owner text)
-    AS 'MODULE_PATHNAME', 'namecheck_readable_options' LANGUAGE c STABLE;
+    AS 'MODULE_PATHNAME', 'namecheck_readable_rows' LANGUAGE c STABLE;
 CREATE FUNCTION namecheck_data.holds()
     RETURNS TABLE (namespace text, key text, kind "char", scope bigint, holder bytea,
                    expires_at timestamptz, pattern text, name text, scope_values jsonb,
                    row_trigger text, row_key jsonb, layout bigint, row_values jsonb,
                    created_at timestamptz, written_at timestamptz, owner text)
-    AS 'MODULE_PATHNAME', 'namecheck_readable_holds' LANGUAGE c STABLE;
+    AS 'MODULE_PATHNAME', 'namecheck_readable_rows' LANGUAGE c STABLE;
 
 COMMENT ON FUNCTION namecheck_data.rules() IS 'the rules that the caller may read';
 COMMENT ON FUNCTION namecheck_data.reservations() IS 'the reservations that the caller may read';

@@ -111,22 +111,3 @@ nc_compose(NcName name)
 		PointerGetDatum(cstring_to_text_with_len(name.bytes, name.length)),
 		CStringGetTextDatum("NFC"))));
 }
-
-/* Returns a view of a list of pointers, which must not be appended to. */
-NcVector
-nc_vector_of_list(const List *list)
-{
-	StaticAssertStmt(sizeof(ListCell) == sizeof(void *),
-					 "a list's cells must be an array of pointers");
-	return (NcVector){(void **) list_head(list), list_length(list)};
-}
-
-List *
-nc_list_of_vector(NcVector vector)
-{
-	List *list = NIL;
-
-	for (int i = 0; i < vector.length; i++)
-		list = lappend(list, vector.items[i]);
-	return list;
-}

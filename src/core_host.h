@@ -13,8 +13,6 @@
 #include "core/unicode.h"
 
 extern NcName nc_compose(NcName name);
-extern NcVector nc_vector_of_list(const List *list);
-extern List *nc_list_of_vector(NcVector vector);
 
 static inline NcName
 nc_name_of_text(const text *value)

@@ -146,7 +146,7 @@ why_not_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger)
 	/* Triggers from before the update do not say what the lost key was. */
 	if (unlikely(source->chosen == NIL) &&
 		(source->definition.has_custom_key || !nc_catalog_is_current()) &&
-		nc_reservations_exist(&ns->settings->reservations))
+		nc_reservations_exist(&ns->settings->lists))
 		return explain(source);
 	return has_races ? why_no_race(ns, trigger) : NULL;
 }

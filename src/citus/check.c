@@ -103,7 +103,7 @@ prefer_taken(NcNamespace here, const NcQuestion *question, NcVerdict *verdict)
 
 	settings.holds.any = false;
 	settings.options.cooldown = NULL;
-	settings.reservations.any = settings.blocklist.any = false;
+	settings.lists.has_reservations = settings.lists.has_words = false;
 	here.settings = &settings;
 	if (!nc_judge(&here, question, &without_holds))
 		return false;

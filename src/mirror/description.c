@@ -94,7 +94,7 @@ static const char *
 why_unsupported(NcNamespace *ns)
 {
 	NcHolds *holds = &ns->settings->holds;
-	NcReservations *reservations = &ns->settings->reservations;
+	NcLists *lists = &ns->settings->lists;
 	const char *why_not = NULL;
 	ListCell *cell;
 
@@ -116,9 +116,9 @@ why_unsupported(NcNamespace *ns)
 	if (holds->any)
 		why_not = why_own_not_mirrored(nc_holds_source(holds),
 									   NC_SHORTCUT_GIVEN, NC_HOLDS_TABLE);
-	if (why_not == NULL && reservations->has_exact)
+	if (why_not == NULL && lists->has_exact)
 		why_not =
-			why_own_not_mirrored(nc_reservations_source(reservations),
+			why_own_not_mirrored(nc_reservations_source(lists),
 								 NC_SHORTCUT_LOOSE, NC_RESERVATIONS_TABLE);
 	return why_not;
 }
@@ -129,12 +129,12 @@ keys_json(Draft *draft)
 {
 	NcNamespace *ns = draft->ns;
 	NcHolds *holds = &ns->settings->holds;
-	NcReservations *reservations = &ns->settings->reservations;
+	NcLists *lists = &ns->settings->lists;
 	StringInfo json = nc_json_begin("{}");
 	StringInfo sources = nc_json_begin("[]");
 	ListCell *cell;
 
-	draft->tables = (NcKeyTables){ns->settings->rules, reservations->any};
+	draft->tables = (NcKeyTables){ns->settings->rules, lists->has_reservations};
 	foreach(cell, list_concat_copy(ns->sources, ns->skeletons))
 	{
 		NcSource *source = lfirst(cell);
@@ -150,14 +150,13 @@ keys_json(Draft *draft)
 	nc_json_add(json, "holds",
 				holds->any ? add_own_filter(draft, nc_holds_source(holds)) :
 							 NULL);
-	nc_json_add(
-		json, "reservations",
-		reservations->has_exact ?
-			add_own_filter(draft, nc_reservations_source(reservations)) :
-			NULL);
+	nc_json_add(json, "reservations",
+				lists->has_exact ?
+					add_own_filter(draft, nc_reservations_source(lists)) :
+					NULL);
 	nc_json_add(
 		json, "locale",
-		reservations->any ?
+		lists->has_reservations ?
 			psprintf("%d", nc_number_of_map(&draft->tables, F_LOWER_TEXT,
 											DEFAULT_COLLATION_OID)) :
 			NULL);

@@ -70,55 +70,50 @@ longest_piece(NcName wildcard)
 }
 
 static void
-add_words(Lists *lists, const NcBlocklist *blocklist)
+add_words(Lists *lists, const NcLists *stored)
 {
-	NcTableScan scan =
-		nc_table_scan_begin(blocklist->table, NC_WORDS_TABLE "_pkey", NULL,
-							NameStr(*blocklist->ns), NULL);
+	ListCell *cell;
 
-	while (nc_table_scan_next(&scan))
+	foreach(cell, nc_list_rows(nc_table_scan_begin(stored->words, "pkey", NULL,
+												   NameStr(*stored->ns), NULL)))
 	{
-		NcName word = nc_table_scan_text(&scan, NC_WORD_COLUMN);
-		NcEntryKind kind = nc_word_kind_of_row(&scan);
+		const NcListRow *word = lfirst(cell);
 
+		CHECK_FOR_INTERRUPTS();
 		if (lists->shows_text)
-			nc_json_add_string(lists->entries[kind], NULL, nc_string_of(word));
-		else if (kind != NC_ALLOWED_WORD && key_length(word) > 0)
-			hide(lists, word, kind == NC_WHOLE_WORD);
+			nc_json_add_string(lists->entries[word->kind], NULL,
+							   word->text.bytes);
+		else if (word->kind != NC_ALLOWED_WORD && key_length(word->text) > 0)
+			hide(lists, word->text, word->kind == NC_WHOLE_WORD);
 	}
-	nc_table_scan_end(&scan);
 }
 
 /* Adds the wildcards, and the unfolded rows, which the filter can miss. */
 static void
-add_reservations(Lists *lists, NcReservations *reservations)
+add_reservations(Lists *lists, const NcLists *stored)
 {
-	NcTableScan scan;
 	ListCell *cell;
 
-	foreach(cell, nc_reservations_wildcards(reservations))
+	foreach(cell, nc_read_wildcards(stored))
 	{
-		const NcWildcard *wildcard = lfirst(cell);
+		const NcListRow *wildcard = lfirst(cell);
 
 		CHECK_FOR_INTERRUPTS();
 		if (lists->shows_text && wildcard->expires_at == DT_NOEND)
 			nc_json_add_string(lists->entries[NC_RESERVED_NAME], NULL,
-							   wildcard->entry);
+							   wildcard->text.bytes);
 		else
-			hide(lists, longest_piece(nc_name_of_string(wildcard->entry)),
-				 false);
+			hide(lists, longest_piece(wildcard->text), false);
 	}
 
-	scan = nc_unfolded_scan_begin(reservations->table, NULL,
-								  NameStr(*reservations->ns));
-	while (nc_table_scan_next(&scan))
+	foreach(cell, nc_list_rows(nc_unfolded_scan_begin(
+					  stored->reservations, NULL, NameStr(*stored->ns))))
 	{
-		NcName name = nc_table_scan_text(&scan, NC_RESERVED_NAME_COLUMN);
+		NcName name = ((NcListRow *) lfirst(cell))->text;
 
 		if (!nc_has_wildcard(name) && !nc_is_case_folded(name))
 			hide(lists, name, false);
 	}
-	nc_table_scan_end(&scan);
 }
 
 /* Returns the field "lists".  The cache must be pinned. */
@@ -132,8 +127,8 @@ nc_lists_json(NcSettings *settings, bool may_read)
 
 	for (NcEntryKind kind = 0; kind < NC_LISTS; kind++)
 		lists.entries[kind] = nc_json_begin("[]");
-	add_words(&lists, &settings->blocklist);
-	add_reservations(&lists, &settings->reservations);
+	add_words(&lists, &settings->lists);
+	add_reservations(&lists, &settings->lists);
 
 	for (NcEntryKind kind = 0; kind < NC_LISTS; kind++)
 		nc_json_add(json, nc_list_keys[kind], lists.entries[kind]->data);

@@ -2,9 +2,9 @@
  * document.c
  *		Converting between a policy and its JSON document.
  *
- * The two directions are inverses.  A document states only what differs from
- * its preset, whereas an NcPolicy has the preset's rules and names filled in.
- * The core reads documents, and this file writes their one canonical form.
+ * The two directions are inverses.  The JSON states only what differs from its
+ * preset, whereas an NcDocument has the preset's rules and names filled in.
+ * The core reads documents, and this file writes them, in one canonical form.
  */
 #include "postgres.h"
 
@@ -20,7 +20,10 @@ compare_strings(const ListCell *a, const ListCell *b)
 	return strcmp(lfirst(a), lfirst(b));
 }
 
-/* Converts a list with commas to an array.  Roles are sorted. */
+/*
+ * Converts a comma-separated list to a JSON array.  Role names are parsed as
+ * identifiers, and sorted.
+ */
 static char *
 items_json(const char *value, bool are_roles)
 {
@@ -50,7 +53,10 @@ items_json(const char *value, bool are_roles)
 	return json->data;
 }
 
-/* Returns the canonical JSON for a setting's valid value, which may be NULL. */
+/*
+ * Returns a setting's value as canonical JSON text, so that two spellings of
+ * one value compare equal.  The value must be valid, or NULL for unset.
+ */
 const char *
 nc_setting_json(int number, const char *value)
 {
@@ -75,27 +81,45 @@ nc_setting_json(int number, const char *value)
 	return nc_json_string(nc_name_of_string(value));
 }
 
-/* Adds a list of sorted entries to a document, unless it is empty. */
+/* Returns a sorted set of entries without the repeats of a stored form. */
+NcVector
+nc_entries_distinct(NcVector set)
+{
+	NcEntry **entries = (NcEntry **) set.items;
+	NcVector result = {0};
+
+	for (int i = 0; i < set.length; i++)
+	{
+		if (i == 0 ||
+			!nc_name_equal(entries[i]->stored, entries[i - 1]->stored))
+			nc_vector_append(&result, entries[i]);
+	}
+	return result;
+}
+
+/*
+ * Adds a sorted set of entries to a document as an array, unless it is empty.
+ */
 static void
-write_list(StringInfo document, const char *key, List *entries)
+write_list(StringInfo document, const char *key, NcVector set)
 {
 	StringInfo json = nc_json_begin("[]");
-	ListCell *cell;
+	NcVector entries = nc_entries_distinct(set);
 
-	foreach(cell, nc_entries_distinct(entries))
-		nc_json_add_string(json, NULL,
-						   nc_string_of(((NcEntry *) lfirst(cell))->stored));
-	if (entries != NIL)
+	for (int i = 0; i < entries.length; i++)
+		nc_json_add_string(
+			json, NULL, nc_string_of(((NcEntry *) entries.items[i])->stored));
+	if (entries.length > 0)
 		nc_json_add(document, key, json->data);
 }
 
 /* Returns a policy's canonical document, as jsonb. */
 Datum
-nc_document_write(const NcPolicy *policy)
+nc_document_write(const NcDocument *policy)
 {
 	const NcPreset *preset = policy->preset;
-	List *reserved = policy->lists[NC_RESERVED_NAME];
-	List *of_preset = nc_preset_entries(preset);
+	NcVector reserved = policy->lists[NC_RESERVED_NAME];
+	NcVector of_preset = nc_set_of_preset(preset);
 	StringInfo json = nc_json_begin("{}");
 
 	nc_json_add_int(json, NC_VERSION_KEY,
@@ -114,25 +138,28 @@ nc_document_write(const NcPolicy *policy)
 	for (NcEntryKind kind = 0; kind < NC_WORD_KINDS; kind++)
 		write_list(json, nc_list_keys[kind], policy->lists[kind]);
 	write_list(json, nc_list_keys[NC_RESERVED_NAME],
-			   nc_entries_except(reserved, of_preset));
-	write_list(json, NC_UNRESERVED_KEY, nc_entries_except(of_preset, reserved));
+			   nc_set_except(reserved, of_preset));
+	write_list(json, NC_UNRESERVED_KEY, nc_set_except(of_preset, reserved));
 	return nc_jsonb_datum(json->data);
 }
 
+/* The core's callback to check an option's value in a document. */
 static void
 validate_option(int option, const char *value)
 {
 	nc_option_validate(nc_setting(option)->name, value);
 }
 
-/* Validates a document, and returns its policy.  An error gets its path. */
-NcPolicy *
+/*
+ * Validates a JSON document, and returns its policy.  Any error but a cancel is
+ * rethrown with the path of the offending key in its message.
+ */
+NcDocument *
 nc_document_read(Jsonb *json)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	NcName text = nc_name_of_string(JsonbToCString(NULL, &json->root, 0));
 	NcDocument *document = palloc(sizeof(NcDocument));
-	NcPolicy *policy = palloc(sizeof(NcPolicy));
 
 	*document =
 		(NcDocument){nc_json_parse(text), validate_option, nc_fold_by_locale};
@@ -153,10 +180,5 @@ nc_document_read(Jsonb *json)
 		ReThrowError(error);
 	}
 	PG_END_TRY();
-
-	policy->preset = document->preset;
-	memcpy(policy->settings, document->settings, sizeof(policy->settings));
-	for (NcEntryKind i = 0; i < NC_LISTS; i++)
-		policy->lists[i] = nc_list_of_vector(document->lists[i]);
-	return policy;
+	return document;
 }

@@ -38,11 +38,7 @@ typedef struct Restore
 	NcSalt salt;
 } Restore;
 
-PG_FUNCTION_INFO_V1(namecheck_readable_rules);
-PG_FUNCTION_INFO_V1(namecheck_readable_reservations);
-PG_FUNCTION_INFO_V1(namecheck_readable_words);
-PG_FUNCTION_INFO_V1(namecheck_readable_options);
-PG_FUNCTION_INFO_V1(namecheck_readable_holds);
+PG_FUNCTION_INFO_V1(namecheck_readable_rows);
 PG_FUNCTION_INFO_V1(namecheck_restore_row);
 
 /* Calls a function for a table's rows in the namespaces that "allows" picks. */
@@ -141,57 +137,34 @@ dump_ownership(ReturnSetInfo *result, const NcTableScan *scan,
 	}
 }
 
-static bool
-may_read_lists(const NcNamespace *ns)
-{
-	return nc_moderates(ns) || nc_may_read_namespace(ns);
-}
-
-/* Returns the rows of a private table that the caller may read. */
-static Datum
-readable_rows(FunctionCallInfo fcinfo, NcTable table)
+/*
+ * The code of namecheck_data.rules() and its four siblings.  Returns the rows
+ * of a private table that the caller may read.  No two tables have the same
+ * name for their second column, so the result type tells which table is meant.
+ */
+Datum
+namecheck_readable_rows(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	bool is_list = table == NC_RESERVATIONS || table == NC_WORDS;
+	NcTable table = NC_RULES;
 
 	InitMaterializedSRF(fcinfo, 0);
+	while (namestrcmp(&TupleDescAttr(result->setDesc, 1)->attname,
+					  nc_table_column_name(table, 2)) != 0)
+	{
+		if (++table == NC_POLICY_TABLES)
+			elog(ERROR, "result type matches none of the extension's tables");
+	}
+
 	if (table == NC_OPTIONS)
 		nc_dump_rows(result, NC_NAMESPACES, nc_may_read_namespace,
 					 dump_ownership);
 	nc_dump_rows(result, table,
-				 is_list ? may_read_lists : nc_may_read_namespace,
+				 table == NC_RESERVATIONS || table == NC_WORDS ?
+					 nc_may_read_lists :
+					 nc_may_read_namespace,
 				 dump_as_it_is);
 	return (Datum) 0;
-}
-
-Datum
-namecheck_readable_rules(PG_FUNCTION_ARGS)
-{
-	return readable_rows(fcinfo, NC_RULES);
-}
-
-Datum
-namecheck_readable_reservations(PG_FUNCTION_ARGS)
-{
-	return readable_rows(fcinfo, NC_RESERVATIONS);
-}
-
-Datum
-namecheck_readable_words(PG_FUNCTION_ARGS)
-{
-	return readable_rows(fcinfo, NC_WORDS);
-}
-
-Datum
-namecheck_readable_options(PG_FUNCTION_ARGS)
-{
-	return readable_rows(fcinfo, NC_OPTIONS);
-}
-
-Datum
-namecheck_readable_holds(PG_FUNCTION_ARGS)
-{
-	return readable_rows(fcinfo, NC_HOLDS);
 }
 
 /* Raises an error for a row that would make its namespace unreadable. */
@@ -199,10 +172,10 @@ void
 nc_validate_row(NcTable which, Relation table, HeapTuple row)
 {
 	if (which == NC_RULES)
-		nc_rules_from_row(row, RelationGetDescr(table));
+		nc_rules_from_row(table, row);
 	if (which == NC_OPTIONS)
-		nc_option_require(nc_row_text(table, row, NC_OPTION_COLUMN),
-						  nc_row_text(table, row, NC_VALUE_COLUMN));
+		nc_option_parse(nc_row_text(table, row, NC_OPTION_COLUMN),
+						nc_row_text(table, row, NC_VALUE_COLUMN));
 }
 
 /*
@@ -274,7 +247,7 @@ restore_ownership(const NameData *name, const char *option, char *value)
 		restore_table(name, value);
 	else if (strcmp(option, NC_OWNERS_OPTION) == 0)
 	{
-		List *names = nc_option_require(option, value).owners;
+		List *names = nc_option_parse(option, value).owners;
 		bool is_provisional =
 			nc_namespace_latest(name)->settings->ownership.is_provisional;
 
@@ -288,7 +261,7 @@ restore_ownership(const NameData *name, const char *option, char *value)
 	}
 	else if (strcmp(option, NC_MODERATORS_OPTION) == 0)
 		nc_ownership_set_moderators(
-			name, nc_find_roles(nc_option_require(option, value).moderators));
+			name, nc_find_roles(nc_option_parse(option, value).moderators));
 	else
 		return strcmp(option, NC_OWNER_OPTION) == 0;
 	return true;

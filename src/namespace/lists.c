@@ -1,114 +1,295 @@
 /*
  * lists.c
  *		Judging a name by a namespace's lists: reservations, then blocked words.
+ *
+ * Each backend keeps the wildcards and the words in the core's matcher; see
+ * list_cache.c.  Exact reservations can be many, so they stay in their table.
+ * That table has a filter, as a watched table does, and is searched only when
+ * the filter says maybe.  The answer is therefore exact in every state of the
+ * filter.
+ *
+ * The functions that match return the entry's text as it is stored, or NULL.
  */
 #include "postgres.h"
 
 #include "namespace/namespace.h"
 
-#define PRIMARY_KEY NC_WORDS_TABLE "_pkey"
+/* may_have_exact() reads at most this many wildcards before it assumes yes. */
+#define MAX_ROWS_SAMPLED 32
 
-/* What a name matched.  It is small, so that it is returned in registers. */
+/* The entry that a name matched.  It is small enough to return in registers. */
 typedef struct Match
 {
-	const char *entry; /* NULL if nothing */
+	const char *entry; /* NULL if there is none */
 	NcReason reason;
 } Match;
 
-/* Returns the value that the column "kind" has for a kind of word. */
-const char *
-nc_word_kind_name(NcEntryKind kind)
+/*
+ * True if the namespace may have a reservation that is not a wildcard.  A
+ * toasted tuple counts unread, because it may be dead and its TOAST data gone.
+ */
+static bool
+may_have_exact(Oid table, const char *ns)
 {
-	static const char *const names[] = {
-		[NC_WHOLE_WORD] = "word",
-		[NC_ANYWHERE] = "anywhere",
-		[NC_ALLOWED_WORD] = "allowed",
-	};
+	NcTableScan all = nc_table_scan_begin(table, "pkey", SnapshotAny, ns, NULL);
+	bool found = false;
 
-	return names[kind];
-}
-
-/* Finds out whether a namespace has words.  "ns" must outlast the result. */
-void
-nc_blocklist_load(NcBlocklist *blocklist, Oid table, const NameData *ns)
-{
-	NcTableScan scan =
-		nc_table_scan_begin(table, PRIMARY_KEY, NULL, NameStr(*ns), NULL);
-
-	*blocklist = (NcBlocklist){ns, table, nc_table_scan_next(&scan)};
-	nc_table_scan_end(&scan);
-}
-
-/* The inverse of nc_word_kind_name().  A constraint allows no other name. */
-NcEntryKind
-nc_word_kind_named(NcName name)
-{
-	for (NcEntryKind kind = 0; kind < NC_WORD_KINDS; kind++)
-	{
-		if (nc_name_equal(name, nc_name_of_string(nc_word_kind_name(kind))))
-			return kind;
-	}
-	return NC_WHOLE_WORD;
-}
-
-NcEntryKind
-nc_word_kind_of_row(const NcTableScan *scan)
-{
-	return nc_word_kind_named(nc_table_scan_text(scan, NC_WORD_KIND_COLUMN));
-}
-
-/* True if the table has a word of this kind now. */
-bool
-nc_blocklist_has(const NcBlocklist *blocklist, const char *word,
-				 NcEntryKind kind)
-{
-	ScanKeyData key;
-	NcTableScan scan;
-	bool found;
-
-	ScanKeyInit(&key, NC_WORD_COLUMN, BTEqualStrategyNumber, F_TEXTEQ,
-				CStringGetTextDatum(word));
-	scan = nc_table_scan_begin(blocklist->table, PRIMARY_KEY, NULL,
-							   NameStr(*blocklist->ns), &key);
-	found = nc_table_scan_next(&scan) && nc_word_kind_of_row(&scan) == kind;
-	nc_table_scan_end(&scan);
+	for (int i = 0; !found && nc_table_scan_next(&all); i++)
+		found = i == MAX_ROWS_SAMPLED || HeapTupleHasExternal(all.row) ||
+				!nc_has_wildcard(nc_list_row(all.table, all.row).text);
+	nc_table_scan_end(&all);
 	return found;
 }
 
-/* Like nc_plain_matching(), but with the namespace's options. */
-NcMatching
-nc_settings_matching(NcSettings *settings)
+/*
+ * Sets the flags in settings->lists that say which kinds of entry the namespace
+ * has.  "tables" has the OID of each NcTable.
+ *
+ * Dead reservations count too.  That only costs a needless search, whereas
+ * skipping them could take long while an old snapshot keeps many.
+ */
+void
+nc_lists_load(NcSettings *settings, NcCacheEntry *entry, const Oid *tables)
 {
-	NcMatching matching = nc_plain_matching(&settings->reservations);
+	const char *ns = NameStr(settings->ns);
+	NcLists *lists = &settings->lists;
+	Oid table = tables[NC_RESERVATIONS];
 
-	matching.lookalikes = settings->options.lookalikes;
-	matching.languages = settings->options.languages;
-	return matching;
+	*lists =
+		(NcLists){&settings->ns, &settings->options, table, tables[NC_WORDS]};
+	lists->has_exact = may_have_exact(table, ns);
+	lists->has_patterns =
+		nc_table_scan_has_row(
+			nc_table_scan_begin(table, "pattern", SnapshotAny, ns, NULL)) ||
+		(lists->has_exact &&
+		 nc_table_scan_has_row(nc_unfolded_scan_begin(table, SnapshotAny, ns)));
+	lists->has_reservations = lists->has_exact || lists->has_patterns;
+	lists->has_words = nc_table_scan_has_row(
+		nc_table_scan_begin(lists->words, "pkey", NULL, ns, NULL));
+
+	/* Only a namespace's first exact reservation changes these flags. */
+	if (lists->has_exact)
+		lists->trigger = get_trigger_oid(table, NC_FILTER_TRIGGER, true);
+	else
+		nc_change_depend_on(entry, nc_name_of_string(ns), NC_NAME_RESERVED);
 }
 
 /*
- * Matches a name against the reservations, by their spelling and by the
- * source's keys, and then against the blocked words.
+ * True if the table has a live reservation.  has_reservations counts dead
+ * tuples too.
+ */
+bool
+nc_reservations_exist(const NcLists *lists)
+{
+	return lists->has_reservations &&
+		   nc_table_scan_has_row(nc_table_scan_begin(
+			   lists->reservations, "pkey", NULL, NameStr(*lists->ns), NULL));
+}
+
+/* Clears the pointers to other cache entries, if any entry has been dropped. */
+static inline void
+forget_if_stale(NcLists *lists)
+{
+	if (likely(lists->fetched_at == nc_cache_version))
+		return;
+	lists->source = NULL;
+	memset(lists->caches, 0, sizeof(lists->caches));
+	lists->fetched_at = nc_cache_version;
+}
+
+/* Returns this backend's cache of one part of the lists. */
+static inline NcListCache *
+get_cache(NcLists *lists, NcListPart part)
+{
+	forget_if_stale(lists);
+	if (unlikely(lists->caches[part] == NULL))
+		lists->caches[part] = nc_list_cache_get(&(NcListCacheKey){
+			*lists->ns,
+			part == NC_ALL_WORDS ? lists->words : lists->reservations,
+			.part = part});
+	return lists->caches[part];
+}
+
+/* Returns the source whose filter has the exact reservations, or NULL. */
+NcSource *
+nc_reservations_source(NcLists *lists)
+{
+	forget_if_stale(lists);
+	if (unlikely(lists->source == NULL) && OidIsValid(lists->trigger))
+		lists->source = nc_source_get(lists->trigger);
+	return lists->source;
+}
+
+/*
+ * The core's callback to confirm a match: true if the entry is in its table and
+ * has not expired.  A list cache keeps entries that have been removed.
+ */
+static bool
+is_in_force(void *lists, const char *entry, NcEntryKind kind)
+{
+	return nc_listed_until(lists, nc_name_of_string(entry), kind) >
+		   GetCurrentTimestamp();
+}
+
+/*
+ * Returns the arguments for the core's matching functions.  The result points
+ * into a list cache, so fetch it again after running a table's code.
+ */
+NcMatching
+nc_lists_matching(NcLists *lists, bool lookalikes)
+{
+	NcMatching matching = {.lookalikes = lookalikes,
+						   .languages = lists->options->languages,
+						   .is_listed = is_in_force,
+						   .arg = lists};
+
+	if (lists->has_words)
+		matching.exceptions =
+			nc_list_cache_matcher(get_cache(lists, NC_ALL_WORDS));
+	return matching;
+}
+
+/* The NcHasher that hashes each reservation's coarse key. */
+static void
+hash_loosely(void *arg, NcHashedName *names, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		names[i].hash = nc_hash_loosely(names[i].name);
+		names[i].has_hash = true;
+	}
+}
+
+/*
+ * Returns a copy of "text" if exactly those bytes are reserved, or else NULL.
+ */
+const char *
+nc_if_reserved(const NcLists *lists, NcName text)
+{
+	return nc_listed_until(lists, text, NC_RESERVED_NAME) >
+				   GetCurrentTimestamp() ?
+			   nc_string_of(text) :
+			   NULL;
+}
+
+/*
+ * Searches the exact reservations, once their filter has said maybe to "hash".
+ *
+ * We look up the name case-folded, and then as release 1.0 would have stored
+ * it.  With look-alikes, we also compare the name with every reservation that
+ * has the same coarse key.
+ */
+static pg_noinline const char *
+find_exact(NcLists *lists, const NcLoose *name, uint64 hash,
+		   const NcMatching *matching)
+{
+	const char *entry = nc_if_reserved(lists, nc_case_fold(name->text));
+	ListCell *cell;
+
+	if (entry == NULL && (name->contents & NC_HAS_NON_ASCII) != 0)
+		entry = nc_if_reserved(lists, nc_fold_by_locale(name->text));
+	if (entry != NULL || !matching->lookalikes)
+		return entry;
+
+	foreach(cell, nc_list_cache_find(get_cache(lists, NC_EXACT_NAMES), hash,
+									 hash_loosely, NULL))
+	{
+		NcName stored = nc_name_of_string(lfirst(cell));
+
+		if (entry == NULL && nc_reservation_matches(stored, name, matching))
+			entry = nc_if_reserved(lists, stored);
+	}
+	return entry;
+}
+
+/*
+ * Matches one spelling of a name against the exact reservations, unless
+ * "patterns_only", and then against the wildcards.  With look-alikes a name can
+ * have two readings, and each costs one probe of the filter.
+ */
+static inline const char *
+match_spelling(NcLists *lists, const NcLoose *name, const NcMatching *matching,
+			   bool patterns_only)
+{
+	const NcLoose *reading = lists->has_exact && !patterns_only ? name : NULL;
+	const char *entry = NULL;
+
+	for (; reading != NULL;
+		 reading = matching->lookalikes ? reading->second : NULL)
+	{
+		uint64 hash = nc_loose_hash(reading);
+
+		if (nc_own_source_maybe_has(nc_reservations_source(lists),
+									NC_SHORTCUT_LOOSE, hash))
+			entry = find_exact(lists, reading, hash, matching);
+		if (entry != NULL)
+			return entry;
+	}
+	if (lists->has_patterns)
+		entry = nc_matcher_find(
+			nc_list_cache_matcher(get_cache(lists, NC_PATTERNS)), name,
+			matching);
+	return entry != NULL ? pstrdup(entry) : NULL;
+}
+
+/* Matches a name against the reservations, ignoring case and nothing else. */
+const char *
+nc_match_reserved_plainly(NcLists *lists, NcName name, bool patterns_only)
+{
+	NcMatching matching = nc_lists_matching(lists, false);
+	const char *entry;
+	NcLoose loose;
+
+	nc_loose_skim(&loose, name);
+	entry = match_spelling(lists, &loose, &matching, patterns_only);
+	nc_loose_free(&loose);
+	return entry;
+}
+
+/*
+ * Matches a name against the reservations, without applying any index's key.
+ * The database's locale may lower a non-ASCII capital differently from case
+ * folding, so the locale's spelling is tried too.
+ */
+const char *
+nc_match_reserved(NcLists *lists, const NcLoose *name,
+				  const NcMatching *matching)
+{
+	const char *entry = match_spelling(lists, name, matching, false);
+	int needed = NC_HAS_NON_ASCII | NC_MAY_HAVE_CAPITAL;
+	NcName local;
+
+	if (entry != NULL || (name->contents & needed) != needed)
+		return entry;
+	local = nc_fold_by_locale(name->text);
+	return nc_name_equal(local, nc_case_fold(name->text)) ?
+			   NULL :
+			   nc_match_reserved_plainly(lists, local, false);
+}
+
+/*
+ * Matches a name against the reservations by its spelling, then against the
+ * reservations by the source's keys, and last against the blocked words.
  */
 static Match
-match(NcSettings *settings, NcSource *source, NcName name)
+match(NcLists *lists, NcSource *source, NcName name)
 {
-	NcReservations *reservations = &settings->reservations;
-	NcMatching matching = nc_settings_matching(settings);
+	NcMatching matching = nc_lists_matching(lists, lists->options->lookalikes);
 	Match found = {NULL, NC_RESERVED};
 	NcLoose loose;
 
 	nc_loose_skim(&loose, name);
-	if (reservations->any)
-		found.entry = nc_reservations_match(reservations, &loose, &matching);
-	if (found.entry == NULL && reservations->any &&
+	if (lists->has_reservations)
+		found.entry = nc_match_reserved(lists, &loose, &matching);
+	if (found.entry == NULL && lists->has_reservations &&
 		!(nc_source_key_covers_all(source) && source->key->form == NC_KEY_BARE))
 	{
-		found.entry = nc_reservations_match_key(reservations, source, &loose);
-		matching = nc_settings_matching(settings);
+		found.entry = nc_match_reserved_by_keys(lists, source, &loose);
+		matching = nc_lists_matching(lists, matching.lookalikes);
 	}
-	if (found.entry == NULL && settings->blocklist.any)
+	if (found.entry == NULL && lists->has_words)
 	{
+		/* One matcher has both the blocked and the allowed words. */
 		const char *word =
 			nc_matcher_find(matching.exceptions, &loose, &matching);
 
@@ -128,10 +309,11 @@ differ_only_in_case(NcName name, NcName other)
 }
 
 /*
- * Judges a name, as a source's column stores it, by the lists.  "current_name"
- * is the name that the row has now, or NULL.  A row may keep a listed name, and
- * may change its case.  But capitals must not bring out a word that its name
- * did not show, as from "bigtoad" to "BigToad".
+ * Judges a name, as the source's column would store it, by the lists.
+ *
+ * "current_name" is the name that the row has now, or NULL.  A row may keep a
+ * listed name, and may change its case.  But a change of case must not turn an
+ * unlisted name into a listed one, as from "bigtoad" to "BigToad".
  */
 NcVerdict
 nc_judge_by_lists(NcSettings *settings, NcSource *source, NcName name,
@@ -140,15 +322,15 @@ nc_judge_by_lists(NcSettings *settings, NcSource *source, NcName name,
 	Match found = {NULL};
 
 	if (nc_has_lists(settings))
-		found = match(settings, source, name);
+		found = match(&settings->lists, source, name);
 	if (found.entry == NULL ||
 		(current_name != NULL && differ_only_in_case(name, *current_name) &&
-		 match(settings, source, *current_name).entry != NULL))
+		 match(&settings->lists, source, *current_name).entry != NULL))
 		return (NcVerdict){NC_AVAILABLE, NC_BY_RULES};
 	return (NcVerdict){found.reason, NC_BY_RESERVED, .entry = found.entry};
 }
 
-/* Prepares a key's expressions, which checks the right to their functions. */
+/* Compiles a key's expressions, which checks EXECUTE on their functions. */
 static void
 compile_key(void *key)
 {
@@ -158,7 +340,10 @@ compile_key(void *key)
 	nc_key_hash(key, &inputs, 0, &hash);
 }
 
-/* True if the caller can run the unique keys that the filter does not cover. */
+/*
+ * True if the caller has the privileges to evaluate the source's unique keys,
+ * other than the key that its filter follows.
+ */
 static bool
 can_run_other_keys(NcSource *source)
 {
@@ -178,12 +363,14 @@ can_run_other_keys(NcSource *source)
 }
 
 /*
- * True if a name, as any source would store it, may be reserved or blocked.
- * That includes the case that the caller lacks the right to find out.
+ * True if a name, as some source's column would store it, may be reserved or
+ * blocked.  Also true if the caller lacks the privileges to evaluate a key that
+ * could make the name reserved.
  */
 bool
 nc_is_listed(const NcNamespace *ns, NcName name)
 {
+	NcLists *lists = &ns->settings->lists;
 	bool listed = name.length > NC_MAX_NAME_BYTES;
 	ListCell *cell;
 
@@ -201,9 +388,8 @@ nc_is_listed(const NcNamespace *ns, NcName name)
 			stored = nc_column_fold(&source->column, name);
 		if (unlikely(nc_name_unpadded(stored).length < stored.length))
 			nc_column_fit(&source->column, &stored);
-		listed =
-			(ns->settings->reservations.any && !can_run_other_keys(source)) ||
-			match(ns->settings, source, stored).entry != NULL;
+		listed = (lists->has_reservations && !can_run_other_keys(source)) ||
+				 match(lists, source, stored).entry != NULL;
 	}
 	return listed;
 }

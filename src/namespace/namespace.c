@@ -20,25 +20,6 @@ typedef struct Members
 
 void (*nc_keys_changed_hook)(const NameData *name);
 
-/* Validates a namespace's name, and pads it with zeros to be a hash key. */
-NameData
-nc_namespace_name(const text *ns)
-{
-	NcName given = nc_name_of_text(ns);
-	NameData name = {0};
-
-	if (given.length == 0 || given.length >= NAMEDATALEN)
-		ereport(ERROR,
-				(errcode(given.length == 0 ? ERRCODE_INVALID_NAME :
-											 ERRCODE_NAME_TOO_LONG),
-				 errmsg("a namespace must have between 1 and %d bytes",
-						NAMEDATALEN - 1),
-				 errhint("Leave the argument out to use the namespace \"%s\".",
-						 NC_DEFAULT_NAMESPACE)));
-	memcpy(NameStr(name), given.bytes, given.length);
-	return name;
-}
-
 static void *load_members(NcCacheEntry *entry, const void *key);
 
 static NcCache all_members = {"namecheck namespaces", sizeof(NameData),
@@ -368,16 +349,16 @@ nc_namespace_max_length(const NcNamespace *ns)
 }
 
 /*
- * True if anything but a table's own indexes can refuse a name.  Deleted
- * reservations do not count, so this is the test to make before failing closed.
+ * True if anything but a table's own indexes can refuse a name.  Unlike
+ * nc_settings_judge_names(), this ignores deleted reservations, so it is the
+ * test to make before failing closed.
  */
 bool
 nc_has_policy(const NcNamespace *ns)
 {
-	NcSettings but_reservations = *ns->settings;
+	const NcSettings *settings = ns->settings;
 
-	but_reservations.reservations.any = false;
-	return nc_settings_judge_names(&but_reservations) ||
-		   nc_namespace_has_races(ns) ||
-		   nc_reservations_exist(&ns->settings->reservations);
+	return settings->rules != NULL || settings->options.patterns != NIL ||
+		   settings->lists.has_words || nc_namespace_has_races(ns) ||
+		   nc_reservations_exist(&settings->lists);
 }

@@ -141,10 +141,28 @@ extern bool nc_same_holder(const NcHolder *a, const NcHolder *b);
 extern bool nc_same_hold(const NcHold *a, const NcHold *b);
 
 /*
- * rules.c: the parts of a namespace's rules that need the server.
+ * arguments.c: validating arguments that several SQL functions share.
  */
 
-extern NcRules *nc_rules_from_row(HeapTuple row, TupleDesc desc);
+extern NameData nc_namespace_name(const text *ns);
+extern void nc_require_arguments(FunctionCallInfo fcinfo, int first, int last,
+								 const char *names);
+extern NcSizing nc_sizing_arguments(FunctionCallInfo fcinfo, int rate_arg,
+									int capacity_arg);
+extern bool nc_interval_is_within(const Interval *interval,
+								  const Interval *limit);
+
+/*
+ * rules.c: a namespace's row of namecheck_rule.
+ */
+
+#define NC_FIRST_RULE_COLUMN 2
+
+extern NcRules *nc_rules_from_row(Relation table, HeapTuple row);
+extern NcRules *nc_rules_load(Oid table, const char *ns);
+extern void nc_rules_set(const NameData *ns, int min_length, int max_length,
+						 const text *alphabet, const text *separators);
+extern void nc_rules_drop(const NameData *ns);
 
 /*
  * options.c: a namespace's options, as namecheck_set_option() sets them.
@@ -154,53 +172,42 @@ extern NcRules *nc_rules_from_row(HeapTuple row, TupleDesc desc);
 #define NC_OPTION_COLUMN 2
 #define NC_VALUE_COLUMN 3
 
-/* All zero where none is set, except that nc_options_load() sets the limit. */
+/*
+ * Parsed options.  An unset option is zero, except that nc_options_load() gives
+ * cooldown_limit its default.
+ */
 typedef struct NcOptions
 {
-	List *owners;	  /* role names; NcOwnership has those in force */
+	List *owners;	  /* role names as given; see NcOwnership for the OIDs */
 	List *moderators; /* likewise */
 	bool exclusive;
 	bool exclusive_is_set; /* false if the default applies */
 	Interval *cooldown;	   /* how long a row keeps a name that it gives up */
-	int cooldown_limit;	   /* how many such names a row may have */
-	bool lookalikes;	   /* a new name may not resemble one that is in use */
-	NcLanguages languages; /* NcSettings.rules has these two applied */
-	bool mixed_scripts;
-	bool is_copy;	/* the policy was copied from the coordinator */
-	List *patterns; /* the whole of a new name must match each */
-	const char
-		*why_invalid; /* what is wrong with a value, if its parser says */
+	int cooldown_limit;	   /* how many names a row may keep that way */
+	bool lookalikes;	   /* a new name may not resemble a name in use */
+	NcLanguages languages; /* already applied to NcSettings.rules */
+	bool mixed_scripts;	   /* likewise */
+	bool is_copy;		   /* the policy was copied from a Citus coordinator */
+	List *patterns;		   /* of NcPattern; a new name must match them all */
 } NcOptions;
 
+extern int nc_option_number(const char *name);
+extern NcOptions nc_option_parse(const char *name, const char *value);
+extern NcOptions nc_option_validate(const char *name, const char *value);
 extern const NcErrorText *nc_options_load(NcOptions *options, Oid table,
 										  const char *ns);
-extern bool nc_interval_is_within(const Interval *interval,
-								  const Interval *limit);
-extern NcOptions nc_option_require(const char *option, const char *value);
-extern NcOptions nc_option_validate(const char *option, const char *value);
-extern void nc_option_set(const text *ns, const char *option,
-						  const char *value);
-extern void nc_option_store(const text *ns, const char *option,
+extern void nc_option_store(const NameData *ns, const char *name,
 							const char *value);
-extern void nc_rules_set(const text *ns, int min_length, int max_length,
-						 const text *alphabet, const text *separators);
-extern void nc_rules_drop(const text *ns);
-extern List *nc_find_roles(List *names);
-extern const char *nc_missing_role(List *names);
-extern char *nc_spell_roles(List *roles);
-
-/* For the arguments of the administrative SQL functions. */
-extern void nc_require_arguments(FunctionCallInfo fcinfo, int first, int last,
-								 const char *names);
-extern NcSizing nc_sizing_arguments(FunctionCallInfo fcinfo, int rate_arg,
-									int capacity_arg);
+extern void nc_option_set(const text *given, const char *name,
+						  const char *value);
 
 /*
  * patterns.c: regular expressions that the whole of a name must match.
  */
 
-extern bool nc_parse_pattern(NcOptions *options, const char *value);
-extern bool nc_parse_patterns(NcOptions *options, const char *value);
+extern bool nc_parse_pattern(const char *value, List **patterns,
+							 const char **why);
+extern bool nc_parse_patterns(Jsonb *json, List **patterns, const char **why);
 extern void nc_patterns_warn_of_slashes(List *patterns);
 extern NcVerdict nc_patterns_judge(List *patterns, NcName name);
 extern const NcTranslations *nc_patterns_message(List *patterns, int position);
@@ -247,32 +254,16 @@ extern void nc_ownership_store_copy(const NameData *ns,
 extern void nc_ownership_admit_table(const NameData *ns, Oid table);
 extern void nc_ownership_expel_table(const NameData *ns, Oid table);
 
+/* Converting between role names and OIDs. */
+extern List *nc_find_roles(List *names);
+extern const char *nc_missing_role(List *names);
+extern char *nc_spell_roles(List *roles);
+
 static inline bool
 nc_ownership_is_recorded(const NcOwnership *ownership)
 {
 	return OidIsValid(ownership->owner);
 }
-
-/*
- * lists.c, first part: a namespace's blocked and allowed words.
- */
-
-/* The columns of namecheck_word, after the namespace. */
-#define NC_WORD_COLUMN 2
-#define NC_WORD_KIND_COLUMN 3
-
-typedef struct NcBlocklist
-{
-	const NameData *ns;
-	Oid table;
-	bool any; /* the namespace has some word */
-} NcBlocklist;
-
-extern void nc_blocklist_load(NcBlocklist *blocklist, Oid table,
-							  const NameData *ns);
-extern bool nc_blocklist_has(const NcBlocklist *blocklist, const char *word,
-							 NcEntryKind kind);
-extern const char *nc_word_kind_name(NcEntryKind kind);
 
 /*
  * version.c and tables.c: finding, reading and writing the extension's own
@@ -349,11 +340,11 @@ extern NcTableScan nc_table_scan_all(Oid table, Snapshot snapshot);
 extern NameData *nc_table_scan_namespace(const NcTableScan *scan);
 extern bool nc_table_scan_next(NcTableScan *scan);
 extern bool nc_table_scan_previous(NcTableScan *scan);
-extern bool nc_table_scan_row_is_visible(const NcTableScan *scan);
 extern Datum nc_table_scan_value(const NcTableScan *scan, AttrNumber column,
 								 bool *isnull);
 extern NcName nc_table_scan_text(const NcTableScan *scan, AttrNumber column);
 extern void nc_table_scan_end(NcTableScan *scan);
+extern bool nc_table_scan_has_row(NcTableScan scan);
 extern char *nc_row_text(Relation table, HeapTuple row, AttrNumber column);
 
 extern void nc_bind(NcBound *bound, const NcParameter *parameters, int count);
@@ -365,118 +356,106 @@ extern bool nc_table_delete(Relation table, ItemPointerData place, bool wait);
 extern void nc_table_insert(Oid oid, HeapTuple row, TupleDesc desc);
 
 /*
- * reserved_set.c: a backend's copy of a namespace's reservations or words.
+ * list_cache.c: a backend's copy of a namespace's reservations or words.
  */
 
-typedef enum NcSetKind
+/* The parts of a namespace's lists that are cached separately. */
+typedef enum NcListPart
 {
-	NC_EXACT_SET,	/* reservations with no star, by some hash */
-	NC_PATTERN_SET, /* wildcards and unfolded rows, in a matcher */
-	NC_WORD_SET,	/* blocked and allowed words, in a matcher */
-	NC_SET_KINDS
-} NcSetKind;
+	NC_EXACT_NAMES, /* reservations with no star, in a hash table */
+	NC_PATTERNS,	/* wildcards and unfolded reservations, in a matcher */
+	NC_ALL_WORDS,	/* blocked and allowed words, in a matcher */
+	NC_LIST_PARTS
+} NcListPart;
 
-/* A set's cache key.  It is compared as bytes, and has no padding. */
-typedef struct NcSetId
+/*
+ * Identifies a list cache.  It is compared as bytes, so it must have no
+ * padding.
+ */
+typedef struct NcListCacheKey
 {
 	NameData ns;
 	Oid table;		  /* of the reservations or the words */
-	Oid index;		  /* whose key is hashed; InvalidOid for the loose form */
-	uint64 signature; /* of whatever else decides the hashes */
-	uint64 kind;	  /* an NcSetKind */
-} NcSetId;
+	Oid index;		  /* whose key is hashed; InvalidOid for the coarse key */
+	uint64 signature; /* changes whenever the index's hashes could */
+	uint64 part;	  /* an NcListPart */
+} NcListCacheKey;
 
-/* A reservation on its way into a set. */
-typedef struct NcSetMember
+/* An exact reservation that is being added to a list cache. */
+typedef struct NcHashedName
 {
 	NcName name; /* as it is stored */
 	uint64 hash;
-	bool has_hash; /* if not, it is left out */
-} NcSetMember;
+	bool has_hash; /* if false, the name is not cached */
+} NcHashedName;
 
-/* Sets the members' hashes.  It runs in a short-lived memory context. */
-typedef void (*NcSetHasher)(void *arg, NcSetMember *members, int count);
+/* Sets the names' hashes.  It runs in a short-lived memory context. */
+typedef void (*NcHasher)(void *arg, NcHashedName *names, int count);
 
-typedef struct NcReservedSet NcReservedSet;
+typedef struct NcListCache NcListCache;
 
-extern NcReservedSet *nc_reserved_set_get(const NcSetId *id);
-extern List *nc_reserved_set_find(NcReservedSet *set, uint64 hash,
-								  NcSetHasher hasher, void *arg);
-extern NcMatcher *nc_reserved_set_matcher(NcReservedSet *set);
-extern void nc_reserved_set_announce(NcSetKind kind, NcName ns,
-									 const ItemPointerData *row);
+extern NcListCache *nc_list_cache_get(const NcListCacheKey *key);
+extern List *nc_list_cache_find(NcListCache *cache, uint64 hash,
+								NcHasher hasher, void *arg);
+extern NcMatcher *nc_list_cache_matcher(NcListCache *cache);
+extern void nc_list_cache_invalidate(NcName ns, Relation table, HeapTuple tuple,
+									 bool is_new);
 
 /*
- * reserved.c and reserved_key.c: matching names against reservations.
- *
- * Each match function returns the matching entry as it is stored, or NULL.
+ * list_rows.c: reading the tables of reservations and words.
  */
 
-/* The columns of namecheck_reservation, after the namespace. */
-#define NC_RESERVED_NAME_COLUMN 2
 #define NC_RESERVED_UNTIL_COLUMN 3
 
-/* Its indexes.  The 1.0 catalog lacks the last. */
-#define NC_RESERVATIONS_KEY NC_RESERVATIONS_TABLE "_pkey"
-#define NC_WILDCARD_INDEX NC_RESERVATIONS_TABLE "_pattern"
-#define NC_UNFOLDED_INDEX NC_RESERVATIONS_TABLE "_unfolded"
-
-extern NcName nc_fold_by_locale(NcName name);
-extern bool nc_is_case_folded(NcName name);
-extern TimestampTz nc_reservation_expiry(const NcTableScan *scan);
-extern TimestampTz nc_reserved_until(Oid table, const char *ns, NcName stored);
-extern bool nc_is_reserved_as(Oid table, const char *ns, NcName stored);
-extern NcTableScan nc_unfolded_scan_begin(Oid table, Snapshot snapshot,
-										  const char *ns);
-
-/* True for a reservation that a search by its case-folded name would miss. */
-static inline bool
-nc_needs_matcher(NcName stored)
+/* A copy of a row of either table. */
+typedef struct NcListRow
 {
-	return nc_has_wildcard(stored) || !nc_is_case_folded(stored);
-}
+	NcName text; /* as it is stored; null-terminated */
+	NcEntryKind kind;
+	TimestampTz expires_at; /* DT_NOEND for never */
+} NcListRow;
 
-/* A reservation with a star. */
-typedef struct NcWildcard
-{
-	const char *entry; /* as it is stored */
-	NcName pattern;	   /* case-folded */
-	TimestampTz expires_at;
-} NcWildcard;
-
-/* What a backend keeps of one namespace's reservations. */
-typedef struct NcReservations
+/* What a namespace's settings know of its lists.  lists.c sets the fields. */
+typedef struct NcLists
 {
 	const NameData *ns;
-	Oid table;
-	NcBlocklist *exceptions; /* its allowed words excuse wildcards */
-	bool any;				 /* either of the next two is set */
-	bool has_patterns;		 /* there may be wildcards, or unfolded rows */
-	bool has_exact;			 /* there may be rows with no wildcard */
-	Oid trigger; /* of the exact names' filter, which all namespaces share */
+	const NcOptions *options;
+	Oid reservations; /* the table */
+	Oid words;		  /* the table; invalid under the 1.0 catalog */
+	bool has_words;
+	bool has_reservations; /* has_exact or has_patterns */
+	bool has_exact;		   /* there may be reservations with no star */
+	bool has_patterns;	   /* there may be wildcards or unfolded reservations */
+	Oid trigger; /* defines the reservations' source, which all namespaces share
+				  */
 
-	/* Other entries of the cache.  Each is NULL until it is needed. */
-	uint64 fetched_at; /* they are good while nc_cache_version is this */
+	/*
+	 * Pointers to other cache entries, each NULL until it is needed.  They are
+	 * valid while nc_cache_version equals fetched_at.
+	 */
+	uint64 fetched_at;
 	NcSource *source;
-	NcReservedSet *sets[NC_SET_KINDS]; /* the exact one by coarse keys */
-} NcReservations;
+	NcListCache *caches[NC_LIST_PARTS];
+} NcLists;
 
-extern void nc_reservations_load(NcReservations *reservations,
-								 NcCacheEntry *entry, Oid table,
-								 const NameData *ns, NcBlocklist *exceptions);
-extern bool nc_reservations_exist(const NcReservations *reservations);
-extern NcSource *nc_reservations_source(NcReservations *reservations);
-extern NcMatching nc_plain_matching(NcReservations *reservations);
-extern List *nc_reservations_wildcards(NcReservations *reservations);
-extern const char *nc_reservations_match(NcReservations *reservations,
-										 const NcLoose *name,
-										 const NcMatching *matching);
-extern const char *nc_reservations_match_plainly(NcReservations *reservations,
-												 NcName name,
-												 bool patterns_only);
-extern const char *nc_reservations_match_key(NcReservations *reservations,
-											 NcSource *source,
-											 const NcLoose *name);
+/* The values of namecheck_word.kind, by NcEntryKind. */
+extern const char *const nc_word_kinds[NC_WORD_KINDS];
+
+extern NcName nc_fold_by_locale(NcName name);
+extern NcListRow nc_list_row(Relation table, HeapTuple tuple);
+extern List *nc_list_rows(NcTableScan scan);
+extern NcTableScan nc_unfolded_scan_begin(Oid table, Snapshot snapshot,
+										  const char *ns);
+extern List *nc_read_wildcards(const NcLists *lists);
+extern TimestampTz nc_listed_until(const NcLists *lists, NcName text,
+								   NcEntryKind kind);
+extern void nc_delete_expired_reservations(const NameData *ns);
+
+static inline bool
+nc_is_case_folded(NcName name)
+{
+	return nc_name_equal(name, nc_case_fold(name));
+}
 
 /*
  * settings.c: the cache of each namespace's ownership, policy and holds.
@@ -488,23 +467,33 @@ typedef struct NcSettings
 	const NcErrorText *problem; /* why some could not be read, or NULL */
 	NcOwnership ownership;
 	NcRules *rules; /* NULL if none are set */
-	NcReservations reservations;
-	NcBlocklist blocklist;
+	NcLists lists;
 	NcOptions options;
 	NcHolds holds;
 } NcSettings;
 
 /* Call nc_cache_refresh() first.  The name must be padded with zeros. */
 extern NcSettings *nc_settings_get(const NameData *ns);
+extern NcSettings *nc_settings_latest(const NameData *ns);
 extern void nc_settings_forget(const NameData *ns);
 extern NcSettings *nc_settings_require(const NameData *ns);
+extern void nc_settings_write(NcTable table, const NameData *ns,
+							  const char *statement, const NcParameter *given,
+							  int count);
+
+/* True if a namespace may have reservations or words. */
+static inline bool
+nc_has_lists(const NcSettings *settings)
+{
+	return settings->lists.has_reservations || settings->lists.has_words;
+}
 
 /* True if a namespace has rules, a pattern or lists. */
 static inline bool
 nc_settings_judge_names(const NcSettings *settings)
 {
 	return settings->rules != NULL || settings->options.patterns != NIL ||
-		   settings->reservations.any || settings->blocklist.any;
+		   nc_has_lists(settings);
 }
 
 /* True if a namespace may have holds.  A cool-down can start at any moment. */
@@ -568,7 +557,6 @@ typedef struct NcNamespace
 /* Called after a watch or an option may have changed a namespace's keys. */
 extern void (*nc_keys_changed_hook)(const NameData *name);
 
-extern NameData nc_namespace_name(const text *ns);
 extern NcNamespace *nc_namespace_get(const NameData *name);
 extern NcNamespace *nc_namespace_latest(const NameData *name);
 extern bool nc_has_policy(const NcNamespace *ns);
@@ -671,60 +659,51 @@ nc_judge_constraints(NcSource *source, NcName name, Jsonb *scope,
 }
 
 /*
- * lists.c, second part: judging a name by reservations, then blocked words.
+ * lists.c and reserved_key.c: judging a name by reservations and words.
  */
 
+extern void nc_lists_load(NcSettings *settings, NcCacheEntry *entry,
+						  const Oid *tables);
+extern bool nc_reservations_exist(const NcLists *lists);
+extern NcSource *nc_reservations_source(NcLists *lists);
+extern NcMatching nc_lists_matching(NcLists *lists, bool lookalikes);
 extern NcVerdict nc_judge_by_lists(NcSettings *settings, NcSource *source,
 								   NcName name, const NcName *current_name);
-extern NcEntryKind nc_word_kind_named(NcName name);
-extern NcEntryKind nc_word_kind_of_row(const NcTableScan *scan);
-extern NcMatching nc_settings_matching(NcSettings *settings);
 extern bool nc_is_listed(const NcNamespace *ns, NcName name);
 
-static inline bool
-nc_has_lists(const NcSettings *settings)
-{
-	return settings->reservations.any || settings->blocklist.any;
-}
+/* Each of these returns the matching reservation as it is stored, or NULL. */
+extern const char *nc_if_reserved(const NcLists *lists, NcName text);
+extern const char *nc_match_reserved(NcLists *lists, const NcLoose *name,
+									 const NcMatching *matching);
+extern const char *nc_match_reserved_plainly(NcLists *lists, NcName name,
+											 bool patterns_only);
+extern const char *nc_match_reserved_by_keys(NcLists *lists, NcSource *source,
+											 const NcLoose *name);
 
 /*
- * entries.c: the core's sets of NcEntry, as Lists.
+ * edit_lists.c and list_warnings.c: changing a namespace's lists.
+ *
+ * The vectors are of NcEntry.  The caller must have checked the user's rights,
+ * as by nc_begin_configuring().
  */
 
-extern List *nc_preset_entries(const NcPreset *preset);
-extern List *nc_add_spellings(List *entries);
-extern List *nc_entries_sorted(List *entries);
-extern const NcEntry *nc_entries_find(const List *set, const NcEntry *entry);
-extern List *nc_entries_except(const List *entries, const List *set);
-extern List *nc_entries_distinct(const List *set);
+extern void nc_list_add(const NameData *ns, NcEntryKind kind, NcVector entries);
+extern void nc_list_delete(const NameData *ns, NcEntryKind kind,
+						   NcVector entries);
+extern void nc_warn_of_doubtful_entries(const NameData *ns, NcEntryKind kind,
+										NcVector entries);
+extern void nc_warn_of_entries(NcVector entries, const char *message,
+							   const char *hint);
+extern char *nc_abbreviate_entry(NcName text);
 
 /*
- * edit_lists.c: changing a namespace's lists.  Call nc_begin_configuring()
- * first.
+ * document.c: converting between a policy and its JSON document.
  */
-
-extern void nc_list_add(const text *ns, NcEntryKind list, List *entries);
-extern void nc_list_delete_rows(const text *ns, NcEntryKind list,
-								List *entries);
-extern void nc_list_warn(const text *ns, NcEntryKind list, List *entries);
-
-/*
- * document.c and policy.c: a namespace's whole policy, and its JSON document.
- */
-
-typedef struct NcPolicy
-{
-	const NcPreset
-		*preset;		   /* or NULL; the other fields include what it gives */
-	List *lists[NC_LISTS]; /* of NcEntry, sorted */
-
-	/* Each is text as its SQL function takes it, or NULL if it is not set. */
-	const char *settings[NC_SETTINGS];
-} NcPolicy;
 
 extern const char *nc_setting_json(int number, const char *value);
-extern NcPolicy *nc_document_read(Jsonb *json);
-extern Datum nc_document_write(const NcPolicy *policy);
+extern NcVector nc_entries_distinct(NcVector set);
+extern NcDocument *nc_document_read(Jsonb *json);
+extern Datum nc_document_write(const NcDocument *policy);
 
 /*
  * doorway.c: dumping and restoring the private tables.
@@ -743,6 +722,7 @@ extern void nc_validate_row(NcTable which, Relation table, HeapTuple row);
  * own_triggers.c: the triggers on the extension's own tables.
  */
 
+extern bool nc_table_sends_invalidations(Oid table);
 extern void nc_mend_doorway(Oid oid);
 extern void nc_protect_own_tables(Oid trigger);
 extern void nc_mend_own_triggers(void);
@@ -765,6 +745,7 @@ extern bool nc_owns_namespace(const NcNamespace *ns);
 extern void nc_require_owns_namespace(const NcNamespace *ns);
 extern bool nc_moderates(const NcNamespace *ns);
 extern bool nc_may_read_namespace(const NcNamespace *ns);
+extern bool nc_may_read_lists(const NcNamespace *ns);
 
 /*
  * Begins a check: refreshes the cache, finds the namespace, and raises an error
@@ -842,11 +823,10 @@ extern void nc_distrust_user_code(NcNamespace *ns);
  * watch.c: watching a column, and the triggers that the options need.
  */
 
-extern void nc_require_fit_for_options(const NcNamespace *ns, NcSource *source);
 extern void nc_watch_install(const NcDefinition *definition,
 							 const NcNamespace *ns);
-extern void nc_require_triggers_suffice(const NcDefinition *definition,
-										const NcNamespace *ns);
+extern void nc_lock_watched_tables(const NameData *name);
+extern void nc_watches_follow_options(const NameData *name, bool turning_on);
 extern void nc_upgrade_partitioned_triggers(const NameData *name);
 extern bool nc_watch_uninstall(const NcDefinition *definition);
 

@@ -1,11 +1,14 @@
 /*
  * options.c
- *		Parsing, loading and setting a namespace's options, and setting its
- *		rules.
+ *		Parsing, loading and setting a namespace's options.
  *
- * An option's value is stored as text, except that ownership.c stores "owner"
- * and "owners".  The SQL functions check the caller's rights, and then write as
- * the owner of the private tables.
+ * An option is a row of namecheck_option, with its value as text.  The
+ * exceptions are "owner", "owners" and "moderators", which ownership.c stores
+ * as OIDs.  Here an option is identified by its number, such as
+ * NC_SET_COOLDOWN.
+ *
+ * The table also has two rows that are not options: one records the preset that
+ * namecheck_apply() used, and one marks a policy as a Citus worker's copy.
  */
 #include "postgres.h"
 
@@ -13,249 +16,200 @@
 
 #include "namespace/namespace.h"
 
-PG_FUNCTION_INFO_V1(namecheck_set_rules);
-PG_FUNCTION_INFO_V1(namecheck_drop_rules);
+#define SET_OPTION                                                             \
+	"INSERT INTO %1$s VALUES ($1, $2, $3)"                                     \
+	" ON CONFLICT (namespace, option) DO UPDATE SET value = $3"
+
+#define RESET_OPTION "DELETE FROM %1$s WHERE namespace = $1 AND option = $2"
+
 PG_FUNCTION_INFO_V1(namecheck_set_option);
 
 /*
- * Raises an error if an argument from "first" to "last" is null.  The functions
- * are not STRICT, because a migration that did nothing would go unnoticed.
+ * Calls a type's input function.  For invalid input, returns 0 and sets *why.
+ * Input functions cannot report errors softly before PostgreSQL 16, so we catch
+ * the error.  No subtransaction is needed, as ours acquire no resources.
  */
-void
-nc_require_arguments(FunctionCallInfo fcinfo, int first, int last,
-					 const char *names)
-{
-	for (int i = first; i <= last; i++)
-	{
-		if (PG_ARGISNULL(i))
-			ereport(ERROR,
-					(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-					 errmsg("%s must not be null", names),
-					 errhint("To get an argument's default, leave it out.")));
-	}
-}
-
-/* Validates the rate and capacity arguments.  A null gives 0. */
-NcSizing
-nc_sizing_arguments(FunctionCallInfo fcinfo, int rate_arg, int capacity_arg)
-{
-	NcSizing sizing = {0};
-
-	if (!PG_ARGISNULL(rate_arg))
-	{
-		sizing.rate = PG_GETARG_FLOAT8(rate_arg);
-		nc_require_valid_rate(sizing.rate);
-	}
-	if (!PG_ARGISNULL(capacity_arg))
-	{
-		nc_require_valid_capacity(PG_GETARG_INT64(capacity_arg));
-		sizing.capacity = PG_GETARG_INT64(capacity_arg);
-	}
-	return sizing;
-}
-
-static bool
-parse_owners(NcOptions *options, const char *value)
-{
-	return SplitIdentifierString(pstrdup(value), ',', &options->owners) &&
-		   options->owners != NIL;
-}
-
-static bool
-parse_owner(NcOptions *options, const char *value)
-{
-	return parse_owners(options, value) && list_length(options->owners) == 1;
-}
-
-static bool
-parse_moderators(NcOptions *options, const char *value)
-{
-	return SplitIdentifierString(pstrdup(value), ',', &options->moderators) &&
-		   options->moderators != NIL;
-}
-
-static bool
-parse_exclusive(NcOptions *options, const char *value)
-{
-	options->exclusive_is_set = true;
-	return nc_parse_boolean(value, &options->exclusive);
-}
-
-static bool
-parse_lookalikes(NcOptions *options, const char *value)
-{
-	return nc_parse_boolean(value, &options->lookalikes);
-}
-
-static bool
-parse_languages(NcOptions *options, const char *value)
-{
-	options->why_invalid =
-		nc_languages_parse(nc_name_of_string(value), &options->languages);
-	return options->why_invalid == NULL;
-}
-
-static bool
-parse_mixed_scripts(NcOptions *options, const char *value)
-{
-	return nc_parse_boolean(value, &options->mixed_scripts);
-}
-
-/*
- * True if an interval is positive and at most "limit".  Days and time may
- * differ in sign, as after a subtraction.  Neither their sum nor the months may
- * be negative, because the length of a month varies.
- */
-bool
-nc_interval_is_within(const Interval *interval, const Interval *limit)
-{
-	Interval days_and_time = {interval->time, interval->day};
-	int sign = DatumGetInt32(
-		DirectFunctionCall2(interval_cmp, PointerGetDatum(&days_and_time),
-							PointerGetDatum(&(Interval){0})));
-
-	return interval->month >= 0 && sign >= 0 &&
-		   (interval->month > 0 || sign > 0) &&
-		   DatumGetBool(DirectFunctionCall2(
-			   interval_le, PointerGetDatum(interval), PointerGetDatum(limit)));
-}
-
-/*
- * Parses the option "cooldown".  We catch the errors of interval_in(), which
- * cannot report them softly before PostgreSQL 16.
- */
-static bool
-parse_cooldown(NcOptions *options, const char *value)
+static Datum
+try_input(PGFunction input, const char *value, const char **why)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	Interval limit = {.month = NC_MAX_COOLDOWN_YEARS * MONTHS_PER_YEAR};
-
-	if (nc_lacks_unit(value))
-		return false;
+	volatile Datum result = 0;
 
 	PG_TRY();
 	{
-		options->cooldown = DatumGetIntervalP(DirectFunctionCall3(
-			interval_in, CStringGetDatum(value), ObjectIdGetDatum(InvalidOid),
-			Int32GetDatum(-1)));
+		result = DirectFunctionCall3(input, CStringGetDatum(value),
+									 ObjectIdGetDatum(InvalidOid),
+									 Int32GetDatum(-1));
 	}
 	PG_CATCH();
 	{
+		ErrorData *error;
+
 		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
 			PG_RE_THROW();
 		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
 		FlushErrorState();
+		*why = error->detail != NULL ? error->detail : error->message;
 	}
 	PG_END_TRY();
-
-	if (options->cooldown != NULL &&
-		!nc_interval_is_within(options->cooldown, &limit))
-		options->cooldown = NULL;
-	return options->cooldown != NULL;
+	return result;
 }
 
-static bool
-parse_cooldown_limit(NcOptions *options, const char *value)
+/* Parses the option "cooldown".  Returns NULL if the value is invalid. */
+static Interval *
+parse_cooldown(const char *value)
 {
-	return nc_parse_cooldown_limit(value, &options->cooldown_limit);
-}
+	Interval limit = {.month = NC_MAX_COOLDOWN_YEARS * MONTHS_PER_YEAR};
+	const char *ignored;
+	Interval *interval =
+		DatumGetIntervalP(try_input(interval_in, value, &ignored));
 
-/* Each returns false for an invalid value, and may set "why_invalid". */
-static bool (*const parsers[NC_SETTINGS])(NcOptions *, const char *) = {
-	[NC_SET_OWNER] = parse_owner,
-	[NC_SET_OWNERS] = parse_owners,
-	[NC_SET_MODERATORS] = parse_moderators,
-	[NC_SET_EXCLUSIVE] = parse_exclusive,
-	[NC_SET_COOLDOWN] = parse_cooldown,
-	[NC_SET_COOLDOWN_LIMIT] = parse_cooldown_limit,
-	[NC_SET_LOOKALIKES] = parse_lookalikes,
-	[NC_SET_LANGUAGES] = parse_languages,
-	[NC_SET_MIXED_SCRIPTS] = parse_mixed_scripts,
-	[NC_SET_PATTERN] = nc_parse_pattern,
-	[NC_SET_PATTERNS] = nc_parse_patterns,
-};
-
-static const NcErrorText *
-bad_option(const char *cause, const char *cure)
-{
-	return nc_error_text(ERRCODE_INVALID_PARAMETER_VALUE, cause, cure);
+	if (interval == NULL || nc_lacks_unit(value) ||
+		!nc_interval_is_within(interval, &limit))
+		return NULL;
+	return interval;
 }
 
 /*
- * Parses one option into *options.  If "value" is NULL, only checks the
- * option's name.  Returns an error, or NULL on success.
+ * Splits a comma-separated list of role names.  False if it is invalid or
+ * empty.
+ */
+static bool
+parse_roles(const char *value, List **names)
+{
+	return SplitIdentifierString(pstrdup(value), ',', names) && *names != NIL;
+}
+
+/*
+ * Parses an option's value into its field of *options.  If the value is
+ * invalid, returns false, and may set *why to an explanation.
+ */
+static bool
+parse_value(NcOptions *options, int option, const char *value, const char **why)
+{
+	Datum json;
+
+	switch (option)
+	{
+		case NC_SET_OWNER:
+			return parse_roles(value, &options->owners) &&
+				   list_length(options->owners) == 1;
+		case NC_SET_OWNERS:
+			return parse_roles(value, &options->owners);
+		case NC_SET_MODERATORS:
+			return parse_roles(value, &options->moderators);
+		case NC_SET_EXCLUSIVE:
+			options->exclusive_is_set = true;
+			return nc_parse_boolean(value, &options->exclusive);
+		case NC_SET_COOLDOWN:
+			options->cooldown = parse_cooldown(value);
+			return options->cooldown != NULL;
+		case NC_SET_COOLDOWN_LIMIT:
+			return nc_parse_cooldown_limit(value, &options->cooldown_limit);
+		case NC_SET_LOOKALIKES:
+			return nc_parse_boolean(value, &options->lookalikes);
+		case NC_SET_LANGUAGES:
+			*why = nc_languages_parse(nc_name_of_string(value),
+									  &options->languages);
+			return *why == NULL;
+		case NC_SET_MIXED_SCRIPTS:
+			return nc_parse_boolean(value, &options->mixed_scripts);
+		case NC_SET_PATTERN:
+			return nc_parse_pattern(value, &options->patterns, why);
+		case NC_SET_PATTERNS:
+			json = try_input(jsonb_in, value, why);
+			return json != 0 && nc_parse_patterns(DatumGetJsonbP(json),
+												  &options->patterns, why);
+		default:
+			elog(ERROR, "unrecognized option number: %d", option);
+	}
+}
+
+/* Returns the number of the option with this name, or -1. */
+int
+nc_option_number(const char *name)
+{
+	for (int i = NC_RULE_SETTINGS; i < NC_SETTINGS; i++)
+	{
+		if (strcmp(name, nc_setting(i)->name) == 0)
+			return i;
+	}
+	return -1;
+}
+
+/* Returns the error for an unknown option, with a hint that lists them all. */
+static const NcErrorText *
+unknown_option(const char *name)
+{
+	const char *names = nc_setting(NC_RULE_SETTINGS)->name;
+
+	for (int i = NC_RULE_SETTINGS + 1; i < NC_SETTINGS; i++)
+		names = psprintf("%s, %s", names, nc_setting(i)->name);
+	return nc_error_text(ERRCODE_INVALID_PARAMETER_VALUE,
+						 psprintf("unknown option \"%s\"", name),
+						 psprintf("The options are: %s.", names));
+}
+
+/*
+ * Parses a row of namecheck_option into *options.  If "value" is NULL, only
+ * checks the option's name.  Returns an error, or NULL on success.
  */
 static const NcErrorText *
-parse_into(NcOptions *options, const char *option, const char *value)
+parse_row(NcOptions *options, const char *name, const char *value)
 {
-	StringInfoData names;
+	int option = nc_option_number(name);
+	const char *cause;
+	const char *why = NULL;
 
-	if (strcmp(option, NC_COPIED_OPTION) == 0)
+	if (strcmp(name, NC_COPIED_OPTION) == 0)
 	{
 		options->is_copy = true;
 		return NULL;
 	}
-	if (strcmp(option, NC_PRESET_OPTION) == 0)
+	if (option < 0)
+		return strcmp(name, NC_PRESET_OPTION) == 0 ? NULL :
+													 unknown_option(name);
+	if (value == NULL)
 		return NULL;
 
-	initStringInfo(&names);
-	for (int i = NC_RULE_SETTINGS; i < NC_SETTINGS; i++)
-	{
-		const NcSetting *known = nc_setting(i);
-
-		appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "",
-						 known->name);
-		if (strcmp(option, known->name) != 0)
-			continue;
-		if (value != NULL && nc_option_too_long(i, value) != NULL)
-			return bad_option(nc_option_too_long(i, value), known->hint);
-		if (value != NULL && !parsers[i](options, value))
-			return bad_option(nc_option_invalid(i, value, options->why_invalid),
-							  known->hint);
+	cause = nc_option_too_long(option, value);
+	if (cause == NULL && parse_value(options, option, value, &why))
 		return NULL;
-	}
-	return bad_option(psprintf("unknown option \"%s\"", option),
-					  psprintf("The options are: %s.", names.data));
+	return nc_error_text(ERRCODE_INVALID_PARAMETER_VALUE,
+						 cause != NULL ? cause :
+										 nc_option_invalid(option, value, why),
+						 nc_setting(option)->hint);
 }
 
-/* Parses one option alone, and raises an error if it is unknown or invalid. */
+/* Parses a single option.  Raises an error if its name or value is invalid. */
 NcOptions
-nc_option_require(const char *option, const char *value)
+nc_option_parse(const char *name, const char *value)
 {
 	NcOptions parsed = {0};
-	const NcErrorText *problem = parse_into(&parsed, option, value);
+	const NcErrorText *problem = parse_row(&parsed, name, value);
 
 	if (problem != NULL)
 		nc_raise(*problem);
 	return parsed;
 }
 
-static char *
-read_text(const NcTableScan *scan, AttrNumber column)
-{
-	bool isnull;
-	Datum value = nc_table_scan_value(scan, column, &isnull);
-
-	return isnull ? "" : TextDatumGetCString(value);
-}
-
 /*
- * Reads a namespace's options.  Returns an error if one cannot be parsed, as
- * when a newer library has set it, and otherwise NULL.
+ * Reads a namespace's options.  Returns NULL on success, or an error if some
+ * option cannot be parsed, as when a newer library has set it.
  */
 const NcErrorText *
 nc_options_load(NcOptions *options, Oid table, const char *ns)
 {
-	NcTableScan scan =
-		nc_table_scan_begin(table, NC_OPTIONS_TABLE "_pkey", NULL, ns, NULL);
+	NcTableScan scan = nc_table_scan_begin(table, "pkey", NULL, ns, NULL);
 	const NcErrorText *problem = NULL;
 
 	options->cooldown_limit = NC_DEFAULT_COOLDOWN_LIMIT;
 	while (nc_table_scan_next(&scan))
 	{
-		const NcErrorText *found =
-			parse_into(options, read_text(&scan, NC_OPTION_COLUMN),
-					   read_text(&scan, NC_VALUE_COLUMN));
+		const NcErrorText *found = parse_row(
+			options, nc_row_text(scan.table, scan.row, NC_OPTION_COLUMN),
+			nc_row_text(scan.table, scan.row, NC_VALUE_COLUMN));
 
 		if (found == NULL)
 			continue;
@@ -271,153 +225,23 @@ nc_options_load(NcOptions *options, Oid table, const char *ns)
 	return problem;
 }
 
-/* Returns the OIDs of the named roles, skipping any that do not exist. */
-List *
-nc_find_roles(List *names)
-{
-	List *roles = NIL;
-	ListCell *cell;
-
-	foreach(cell, names)
-	{
-		Oid role = get_role_oid(lfirst(cell), true);
-
-		if (OidIsValid(role))
-			roles = list_append_unique_oid(roles, role);
-	}
-	return roles;
-}
-
-/* Returns the first name in a list that is not a role, or NULL. */
-const char *
-nc_missing_role(List *names)
-{
-	ListCell *cell;
-
-	foreach(cell, names)
-	{
-		if (!OidIsValid(get_role_oid(lfirst(cell), true)))
-			return lfirst(cell);
-	}
-	return NULL;
-}
-
-/* Formats role OIDs as a value for "owners", skipping dropped roles. */
-char *
-nc_spell_roles(List *roles)
-{
-	StringInfoData list;
-	ListCell *cell;
-
-	initStringInfo(&list);
-	foreach(cell, roles)
-	{
-		const char *name = GetUserNameFromId(lfirst_oid(cell), true);
-
-		if (name != NULL)
-			appendStringInfo(&list, "%s%s", list.len > 0 ? ", " : "",
-							 quote_identifier(name));
-	}
-	return list.data;
-}
-
-#define SET_RULES                                                              \
-	"INSERT INTO %1$s VALUES ($1, $2, $3, $4, $5)"                             \
-	" ON CONFLICT (namespace) DO UPDATE"                                       \
-	" SET (min_length, max_length, alphabet, separators) = ($2, $3, $4, $5)"
-
-#define DROP_RULES "DELETE FROM %1$s WHERE namespace = $1"
-
-#define SET_OPTION                                                             \
-	"INSERT INTO %1$s VALUES ($1, $2, $3)"                                     \
-	" ON CONFLICT (namespace, option) DO UPDATE SET value = $3"
-
-#define RESET_OPTION "DELETE FROM %1$s WHERE namespace = $1 AND option = $2"
-
-/* Runs a statement whose $1 is a namespace, and invalidates its settings. */
-static void
-write_setting(NcTable table, const char *statement,
-			  const NcParameter *parameters, int count)
-{
-	nc_table_write(table, statement, parameters, count);
-	nc_change_send(nc_name_of_text(DatumGetTextPP(parameters[0].value)),
-				   NC_SETTINGS_CHANGED);
-	CommandCounterIncrement();
-}
-
-/* Validates and stores rules.  Call nc_begin_configuring() first. */
-void
-nc_rules_set(const text *ns, int min_length, int max_length,
-			 const text *alphabet, const text *separators)
-{
-	NcParameter rule[] = {{PointerGetDatum(ns), TEXTOID},
-						  {Int32GetDatum(min_length), INT4OID},
-						  {Int32GetDatum(max_length), INT4OID},
-						  {PointerGetDatum(alphabet), TEXTOID},
-						  {PointerGetDatum(separators), TEXTOID}};
-
-	nc_rules_compile(min_length, max_length, nc_name_of_text(alphabet),
-					 nc_name_of_text(separators));
-	write_setting(NC_RULES, SET_RULES, rule, lengthof(rule));
-}
-
-void
-nc_rules_drop(const text *ns)
-{
-	write_setting(NC_RULES, DROP_RULES,
-				  &(NcParameter){PointerGetDatum(ns), TEXTOID}, 1);
-}
-
-Datum
-namecheck_set_rules(PG_FUNCTION_ARGS)
-{
-	NameData name;
-
-	nc_require_arguments(fcinfo, 0, 4,
-						 "the arguments of namecheck_set_rules()");
-	name = nc_begin_configuring(PG_GETARG_TEXT_PP(0))->name;
-	nc_rules_set(PG_GETARG_TEXT_PP(0), PG_GETARG_INT32(1), PG_GETARG_INT32(2),
-				 PG_GETARG_TEXT_PP(3), PG_GETARG_TEXT_PP(4));
-	nc_warn_if_unwatched(nc_namespace_latest(&name));
-	PG_RETURN_VOID();
-}
-
-Datum
-namecheck_drop_rules(PG_FUNCTION_ARGS)
-{
-	nc_require_arguments(fcinfo, 0, 0, "namespace");
-	nc_warn_if_unwatched(nc_begin_configuring(PG_GETARG_TEXT_PP(0)));
-	nc_rules_drop(PG_GETARG_TEXT_PP(0));
-	PG_RETURN_VOID();
-}
-
-/* Writes an option's row, with no checks.  A NULL value deletes the row. */
-void
-nc_option_store(const text *ns, const char *option, const char *value)
-{
-	NcParameter row[] = {
-		{PointerGetDatum(ns), TEXTOID},
-		{CStringGetTextDatum(option), TEXTOID},
-		{CStringGetTextDatum(value != NULL ? value : ""), TEXTOID}};
-
-	write_setting(NC_OPTIONS, value != NULL ? SET_OPTION : RESET_OPTION, row,
-				  lengthof(row));
-}
-
-/* Like nc_option_require(), but for an option that a user is about to set. */
+/*
+ * Like nc_option_parse(), with the further checks for a value that a user is
+ * setting: its roles must exist, and the row must not be an internal one.
+ */
 NcOptions
-nc_option_validate(const char *option, const char *value)
+nc_option_validate(const char *name, const char *value)
 {
-	NcOptions parsed = nc_option_require(option, value);
+	NcOptions parsed = nc_option_parse(name, value);
 	const char *missing =
 		nc_missing_role(list_concat_copy(parsed.owners, parsed.moderators));
 
 	if (parsed.is_copy)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("option \"%s\" is the extension's own", option),
+				 errmsg("option \"%s\" is the extension's own", name),
 				 errhint("namecheck_watch() sets it on a cluster's workers.")));
-	if (strcmp(option, NC_PRESET_OPTION) == 0)
+	if (strcmp(name, NC_PRESET_OPTION) == 0)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -435,67 +259,23 @@ nc_option_validate(const char *option, const char *value)
 }
 
 /*
- * Locks writers out of the caller's tables, so that their triggers can change.
- * Another role's table is not locked: the caller has no right to stall its
- * writers, and a write in progress there counts as earlier than the option.
+ * Writes a row of namecheck_option, with no checks.  A NULL value deletes it.
  */
-static void
-lock_tables(const NcNamespace *ns)
+void
+nc_option_store(const NameData *ns, const char *name, const char *value)
 {
-	ListCell *cell;
+	NcParameter row[] = {
+		{CStringGetTextDatum(name), TEXTOID},
+		{CStringGetTextDatum(value != NULL ? value : ""), TEXTOID}};
 
-	nc_cache_pin();
-	foreach(cell, ns->sources)
-	{
-		Oid table = ((NcSource *) lfirst(cell))->definition.table;
-
-		if (nc_owns_table(table))
-			nc_lock_own_table(table, ShareRowExclusiveLock);
-	}
-	nc_cache_unpin();
+	nc_settings_write(NC_OPTIONS, ns, value != NULL ? SET_OPTION : RESET_OPTION,
+					  row, lengthof(row));
 }
 
 /*
- * Updates the triggers of the caller's tables after an option has changed.
- * Another role's triggers are left alone, and must already suffice.
- */
-static void
-follow_options(const NameData *name, bool turning_on)
-{
-	NcNamespace *ns = nc_namespace_latest(name);
-	ListCell *cell;
-
-	nc_cache_pin();
-	foreach(cell, ns->sources)
-	{
-		NcSource *source = lfirst(cell);
-
-		if (turning_on)
-			nc_require_fit_for_options(ns, source);
-		if (!nc_owns_table(source->definition.table))
-		{
-			if (turning_on)
-				nc_require_triggers_suffice(&source->definition, ns);
-		}
-		else if (source->definition.unknown_argument == NULL)
-			nc_watch_install(&source->definition, ns);
-	}
-	nc_cache_unpin();
-	nc_keys_changed_hook(name);
-}
-
-/* True for the options that can need other triggers on a watched table. */
-static bool
-affects_writers(const char *option)
-{
-	return strcmp(option, NC_EXCLUSIVE_OPTION) == 0 ||
-		   strcmp(option, NC_COOLDOWN_OPTION) == 0 ||
-		   strcmp(option, NC_LOOKALIKES_OPTION) == 0;
-}
-
-/*
- * Sets "owners".  A superuser who lists other roles for a new namespace is
- * setting it up for them, so the first one owns it.
+ * Sets the option "owners".  A superuser who lists only other roles for a
+ * namespace with no tables is setting it up for them, so the first of those
+ * roles becomes its owner.
  */
 static void
 set_owners(const text *given, const NameData *name, List *roles)
@@ -511,64 +291,61 @@ set_owners(const text *given, const NameData *name, List *roles)
 		nc_ownership_set_owners(name, roles);
 	else
 	{
-		nc_option_store(given, NC_OWNERS_OPTION,
+		/*
+		 * With no recorded owner, as under an older catalog, names are stored.
+		 */
+		nc_option_store(name, NC_OWNERS_OPTION,
 						roles != NIL ? nc_spell_roles(roles) : NULL);
 		nc_record_owner(name, GetUserId(), InvalidOid, false);
 	}
 }
 
-/* Sets "owner", which hands the namespace over to another role. */
-static void
-set_owner(const text *ns, List *roles)
-{
-	nc_table_require(NC_NAMESPACES);
-	if (roles == NIL)
-		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-						errmsg("a namespace must have an owner"),
-						errhint("Name the role that is to own it.")));
-	nc_hand_over(nc_begin_configuring(ns), linitial_oid(roles));
-}
-
-static void
-set_moderators(const NameData *name, const text *ns, List *roles)
-{
-	nc_table_require(NC_NAMESPACES);
-	nc_warn_if_unwatched(nc_begin_configuring(ns));
-	nc_ownership_set_moderators(name, roles);
-}
-
-/* Sets one of the options that are rows of namecheck_option. */
-static void
-set_policy_option(const text *given, const NameData *name, const char *option,
-				  const char *value, const NcOptions *parsed)
-{
-	const NcNamespace *ns = nc_begin_configuring(given);
-
-	nc_warn_if_unwatched(ns);
-	if (affects_writers(option))
-		lock_tables(ns);
-	nc_option_store(given, option, value);
-	if (affects_writers(option))
-		follow_options(name, parsed->exclusive || parsed->cooldown != NULL ||
-								 parsed->lookalikes);
-	nc_patterns_warn_of_slashes(parsed->patterns);
-}
-
-/* Sets an option, or resets it if "value" is NULL, if the caller may. */
+/*
+ * Sets an option, or resets it if "value" is NULL.  Raises an error unless the
+ * caller owns the namespace.
+ */
 void
-nc_option_set(const text *ns, const char *option, const char *value)
+nc_option_set(const text *given, const char *name, const char *value)
 {
-	NameData name = nc_namespace_name(ns);
-	NcOptions parsed = nc_option_validate(option, value);
+	NameData ns = nc_namespace_name(given);
+	NcOptions parsed = nc_option_validate(name, value);
 
-	if (strcmp(option, NC_OWNER_OPTION) == 0)
-		set_owner(ns, nc_find_roles(parsed.owners));
-	else if (strcmp(option, NC_OWNERS_OPTION) == 0)
-		set_owners(ns, &name, nc_find_roles(parsed.owners));
-	else if (strcmp(option, NC_MODERATORS_OPTION) == 0)
-		set_moderators(&name, ns, nc_find_roles(parsed.moderators));
-	else
-		set_policy_option(ns, &name, option, value, &parsed);
+	switch (nc_option_number(name))
+	{
+		case NC_SET_OWNER:
+			nc_table_require(NC_NAMESPACES);
+			if (value == NULL)
+				ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+								errmsg("a namespace must have an owner"),
+								errhint("Name the role that is to own it.")));
+			nc_hand_over(nc_begin_configuring(given),
+						 get_role_oid(linitial(parsed.owners), false));
+			break;
+		case NC_SET_OWNERS:
+			set_owners(given, &ns, nc_find_roles(parsed.owners));
+			break;
+		case NC_SET_MODERATORS:
+			nc_table_require(NC_NAMESPACES);
+			nc_warn_if_unwatched(nc_begin_configuring(given));
+			nc_ownership_set_moderators(&ns, nc_find_roles(parsed.moderators));
+			break;
+
+		/* These options can need other triggers on the watched tables. */
+		case NC_SET_EXCLUSIVE:
+		case NC_SET_COOLDOWN:
+		case NC_SET_LOOKALIKES:
+			nc_warn_if_unwatched(nc_begin_configuring(given));
+			nc_lock_watched_tables(&ns);
+			nc_option_store(&ns, name, value);
+			nc_watches_follow_options(&ns, parsed.exclusive ||
+											   parsed.cooldown != NULL ||
+											   parsed.lookalikes);
+			break;
+		default:
+			nc_warn_if_unwatched(nc_begin_configuring(given));
+			nc_option_store(&ns, name, value);
+			nc_patterns_warn_of_slashes(parsed.patterns);
+	}
 }
 
 Datum

@@ -18,6 +18,21 @@ PG_FUNCTION_INFO_V1(namecheck_invalidate);
 PG_FUNCTION_INFO_V1(namecheck_guard_table);
 PG_FUNCTION_INFO_V1(namecheck_reads_everything);
 
+static const NcTriggerSpec invalidate_trigger = {
+	"invalidate", "namecheck_invalidate",
+	TRIGGER_TYPE_ROW | WRITES | TRIGGER_TYPE_DELETE, TRIGGER_FIRES_ALWAYS};
+
+/* For each doorway, a hint that names the functions which change its rows. */
+static const char *const how_to_change[NC_POLICY_TABLES] = {
+	[NC_RULES] = "Use namecheck_set_rules() or namecheck_drop_rules().",
+	[NC_RESERVATIONS] = "Use namecheck_reserve() or namecheck_unreserve().",
+	[NC_WORDS] =
+		"Use namecheck_block(), namecheck_allow() or namecheck_unblock().",
+	[NC_OPTIONS] = "Use namecheck_set_option().",
+	[NC_HOLDS] =
+		"Use username_hold(), namecheck_grant() or username_release().",
+};
+
 /*
  * Row trigger before any change of a table that stores OIDs.  It discards
  * changes from logical replication: a publication of all tables sends them, but
@@ -35,31 +50,24 @@ namecheck_skip_replicated(PG_FUNCTION_ARGS)
 							   event->tg_trigtuple);
 }
 
-/* Invalidates what backends cache about a changed tuple, which may be NULL. */
+/*
+ * Invalidates what backends cache about one version of a changed row.  "row"
+ * may be NULL, and "is_new" is false for the version that was deleted or
+ * replaced.
+ */
 static void
 send_change(NcTable which, Relation table, HeapTuple row, bool is_new)
 {
 	NcName ns;
-	NcName name;
 
 	if (row == NULL)
 		return;
 
 	ns = nc_name_of_string(nc_row_text(table, row, NC_NAMESPACE_COLUMN));
-	if (which == NC_HOLDS && !nc_hold_row_marks_use(table, row))
-		return;
-	name =
-		nc_name_of_string(which == NC_RESERVATIONS ?
-							  nc_row_text(table, row, NC_RESERVED_NAME_COLUMN) :
-							  "");
-	if (which == NC_WORDS)
-		nc_reserved_set_announce(NC_WORD_SET, ns, &row->t_self);
-	else if (which != NC_RESERVATIONS)
+	if (which == NC_RESERVATIONS || which == NC_WORDS)
+		nc_list_cache_invalidate(ns, table, row, is_new);
+	else if (which != NC_HOLDS || nc_hold_row_marks_use(table, row))
 		nc_change_send(ns, NC_SETTINGS_CHANGED);
-	else if (nc_needs_matcher(name))
-		nc_reserved_set_announce(NC_PATTERN_SET, ns, &row->t_self);
-	if (which == NC_RESERVATIONS && is_new && !nc_has_wildcard(name))
-		nc_reserved_set_announce(NC_EXACT_SET, ns, &row->t_self);
 }
 
 /*
@@ -93,19 +101,33 @@ namecheck_invalidate(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
-/* Recreates a trigger on one of our tables, unless it matches "spec". */
+/* True if a table has a trigger exactly as "spec" describes it. */
+static bool
+is_intact(Oid table, NcTriggerSpec spec)
+{
+	NcTrigger *trigger = nc_trigger_named(table, spec.name);
+
+	return trigger != NULL && trigger->enabled == spec.enabled &&
+		   trigger->function == nc_own_function(spec.function) &&
+		   trigger->unconditional && trigger->type == spec.type &&
+		   nc_trigger_has_args(trigger, spec.args);
+}
+
+/* True if every change to a policy table fires namecheck_invalidate(). */
+bool
+nc_table_sends_invalidations(Oid table)
+{
+	return is_intact(table, invalidate_trigger);
+}
+
+/* Creates or replaces a trigger on one of our tables, unless it is intact. */
 static void
 mend(Oid table, NcTriggerSpec spec)
 {
-	NcTrigger *trigger = nc_trigger_named(table, spec.name);
 	NcIdentity caller;
 
-	if (trigger != NULL && trigger->enabled == spec.enabled &&
-		trigger->function == nc_own_function(spec.function) &&
-		trigger->unconditional && trigger->type == spec.type &&
-		nc_trigger_has_args(trigger, spec.args))
+	if (is_intact(table, spec))
 		return;
-
 	caller = nc_enter_role(nc_relation_owner(table));
 	nc_trigger_create(table, spec, true);
 	nc_leave(caller);
@@ -143,36 +165,6 @@ is_private(Oid oid)
 		   OidIsValid(getExtensionOfObject(RelationRelationId, oid));
 }
 
-/* Returns a hint that names the functions which change a table's rows. */
-static const char *
-functions_for(NcTable table)
-{
-	switch (table)
-	{
-		case NC_RULES:
-			return "Use namecheck_set_rules() or namecheck_drop_rules().";
-		case NC_RESERVATIONS:
-			return "Use namecheck_reserve() or namecheck_unreserve().";
-		case NC_WORDS:
-			return "Use namecheck_block(), namecheck_allow() or namecheck_unblock().";
-		case NC_OPTIONS:
-			return "Use namecheck_set_option().";
-		default:
-			return "Use username_hold(), namecheck_grant() or username_release().";
-	}
-}
-
-/* True if one of the private tables has any row. */
-static bool
-has_rows(NcTable table)
-{
-	NcTableScan scan = nc_table_scan_all(nc_table_require(table), NULL);
-	bool found = nc_table_scan_next(&scan);
-
-	nc_table_scan_end(&scan);
-	return found;
-}
-
 /*
  * Statement trigger before TRUNCATE of a private table, and before UPDATE,
  * DELETE or TRUNCATE of a doorway.
@@ -191,7 +183,9 @@ namecheck_guard_table(PG_FUNCTION_ARGS)
 
 	if (table == NC_TABLES || !is_doorway(RelationGetRelid(relation)))
 		nc_require_owner(RelationGetRelid(relation));
-	else if (!TRIGGER_FIRED_BY_TRUNCATE(event->tg_event) || has_rows(table))
+	else if (!TRIGGER_FIRED_BY_TRUNCATE(event->tg_event) ||
+			 nc_table_scan_has_row(
+				 nc_table_scan_all(nc_table_require(table), NULL)))
 		ereport(
 			TRIGGER_FIRED_BY_TRUNCATE(event->tg_event) ? WARNING : ERROR,
 			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -199,7 +193,7 @@ namecheck_guard_table(PG_FUNCTION_ARGS)
 					RelationGetRelationName(relation)),
 			 errdetail(
 				 "The table is always empty, and serves only dumps and restores."),
-			 errhint("%s", functions_for(table))));
+			 errhint("%s", how_to_change[table])));
 	return PointerGetDatum(NULL);
 }
 
@@ -259,9 +253,7 @@ mend_policy_table(NcTable table, Oid oid)
 	if (OidIsValid(doorway))
 		mend_guard(doorway, TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE |
 								TRIGGER_TYPE_TRUNCATE);
-	mend(oid, (NcTriggerSpec){"invalidate", "namecheck_invalidate",
-							  TRIGGER_TYPE_ROW | WRITES | TRIGGER_TYPE_DELETE,
-							  TRIGGER_FIRES_ALWAYS});
+	mend(oid, invalidate_trigger);
 	if (table == NC_RESERVATIONS)
 		mend(oid, filter_trigger(
 					  !nc_catalog_has(NC_OPTIONS) ? "" : NC_RESERVATIONS_TABLE,

@@ -71,8 +71,7 @@ void
 nc_ownership_load(NcOwnership *ownership, Oid namespaces, Oid sources,
 				  const char *ns)
 {
-	NcTableScan scan = nc_table_scan_begin(
-		namespaces, NC_NAMESPACES_TABLE "_pkey", NULL, ns, NULL);
+	NcTableScan scan = nc_table_scan_begin(namespaces, "pkey", NULL, ns, NULL);
 
 	*ownership = (NcOwnership){InvalidOid};
 	if (nc_table_scan_next(&scan))
@@ -88,8 +87,7 @@ nc_ownership_load(NcOwnership *ownership, Oid namespaces, Oid sources,
 	}
 	nc_table_scan_end(&scan);
 
-	scan =
-		nc_table_scan_begin(sources, NC_SOURCES_TABLE "_pkey", NULL, ns, NULL);
+	scan = nc_table_scan_begin(sources, "pkey", NULL, ns, NULL);
 	while (nc_table_scan_next(&scan))
 		ownership->tables = lappend_oid(
 			ownership->tables, DatumGetObjectId(column(&scan, RELATION)));
@@ -236,30 +234,14 @@ nc_ownership_admits(const NcOwnership *ownership,
 						   nc_cluster->table_of_shard(definition));
 }
 
-/*
- * Runs a statement on this node, and invalidates the namespace's settings.  $1
- * is the namespace, and "given" supplies the parameters from $2 on.
- */
-static void
-write_here(NcTable table, const NameData *ns, const char *statement,
-		   const NcParameter *given, int count)
-{
-	NcParameter parameters[NC_MAX_PARAMETERS] = {
-		{CStringGetTextDatum(NameStr(*ns)), TEXTOID}};
-
-	memcpy(&parameters[1], given, count * sizeof(NcParameter));
-	nc_table_write(table, statement, parameters, count + 1);
-	nc_change_send(nc_name_of_string(NameStr(*ns)), NC_SETTINGS_CHANGED);
-	CommandCounterIncrement();
-}
-
-/* Like write_here(), but a cluster also copies the change to other nodes. */
+/* Like nc_settings_write(), but a cluster also copies the change to other
+ * nodes. */
 static void
 write_rows(NcTable table, const NameData *ns, const char *statement,
 		   const NcParameter *given, int count)
 {
 	if (nc_cluster == NULL || nc_cluster->note_ownership(ns))
-		write_here(table, ns, statement, given, count);
+		nc_settings_write(table, ns, statement, given, count);
 }
 
 /* Replaces a namespace's rows with what a cluster's coordinator has. */
@@ -272,14 +254,15 @@ nc_ownership_store_copy(const NameData *ns, const NcOwnership *copy)
 						 array_of_list(copy->moderators)};
 	NcParameter tables = array_of_list(copy->tables);
 
-	write_here(NC_NAMESPACES, ns, "DELETE FROM %1$s WHERE namespace = $1", row,
-			   0);
-	write_here(NC_NAMESPACES, ns,
-			   "INSERT INTO %1$s VALUES ($1, $2, $3, 0, $4, $5)", row,
-			   lengthof(row));
-	write_here(NC_SOURCES, ns, "DELETE FROM %1$s WHERE namespace = $1", row, 0);
-	write_here(NC_SOURCES, ns, "INSERT INTO %1$s SELECT $1, unnest($2)",
-			   &tables, 1);
+	nc_settings_write(NC_NAMESPACES, ns,
+					  "DELETE FROM %1$s WHERE namespace = $1", NULL, 0);
+	nc_settings_write(NC_NAMESPACES, ns,
+					  "INSERT INTO %1$s VALUES ($1, $2, $3, 0, $4, $5)", row,
+					  lengthof(row));
+	nc_settings_write(NC_SOURCES, ns, "DELETE FROM %1$s WHERE namespace = $1",
+					  NULL, 0);
+	nc_settings_write(NC_SOURCES, ns, "INSERT INTO %1$s SELECT $1, unnest($2)",
+					  &tables, 1);
 }
 
 static NcParameter
@@ -358,4 +341,54 @@ nc_ownership_expel_table(const NameData *ns, Oid table)
 	write_rows(NC_SOURCES, ns,
 			   "DELETE FROM %1$s WHERE namespace = $1 AND relation = $2",
 			   &(NcParameter){ObjectIdGetDatum(table), OIDOID}, 1);
+}
+
+/* Returns the OIDs of the named roles, skipping any that do not exist. */
+List *
+nc_find_roles(List *names)
+{
+	List *roles = NIL;
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		Oid role = get_role_oid(lfirst(cell), true);
+
+		if (OidIsValid(role))
+			roles = list_append_unique_oid(roles, role);
+	}
+	return roles;
+}
+
+/* Returns the first name in a list that is not a role, or NULL. */
+const char *
+nc_missing_role(List *names)
+{
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		if (!OidIsValid(get_role_oid(lfirst(cell), true)))
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+/* Formats role OIDs as a value for "owners", skipping dropped roles. */
+char *
+nc_spell_roles(List *roles)
+{
+	StringInfoData list;
+	ListCell *cell;
+
+	initStringInfo(&list);
+	foreach(cell, roles)
+	{
+		const char *name = GetUserNameFromId(lfirst_oid(cell), true);
+
+		if (name != NULL)
+			appendStringInfo(&list, "%s%s", list.len > 0 ? ", " : "",
+							 quote_identifier(name));
+	}
+	return list.data;
 }

@@ -3,9 +3,10 @@
  *		The options "pattern" and "patterns": regular expressions that a whole
  *		name must match, and the site's messages for names that do not.
  *
- * The server's regex engine has no flag for whole matches, so we put each
- * expression between anchors.  We keep the compiled patterns ourselves, as the
- * server caches only 32, and a database can have many more namespaces.
+ * The server's regex engine has no flag for matching a whole string, so we put
+ * each expression between anchors.  We keep the compiled patterns in the
+ * namespace's settings, because the server caches only 32 of them, and a
+ * database can have many more namespaces.
  */
 #include "postgres.h"
 
@@ -15,11 +16,12 @@
 
 #define ADVANCED_DIRECTOR "***:"
 
+/* An element of NcOptions.patterns. */
 typedef struct Pattern
 {
-	NcPattern given; /* first, as others read NcOptions.patterns as these */
+	NcPattern given; /* must be first; other files cast to NcPattern */
 	regex_t regex;
-	MemoryContextCallback on_free; /* before 16, the engine uses malloc() */
+	MemoryContextCallback on_free; /* the engine uses malloc() before v16 */
 } Pattern;
 
 /* Converts a name to the wide characters that the regex engine takes. */
@@ -46,7 +48,9 @@ explain(int code, const regex_t *regex)
 	return pstrdup(words);
 }
 
-/* Compiles an expression unchanged.  Returns an error message, or NULL. */
+/*
+ * Compiles an expression as it is written.  Returns an error message, or NULL.
+ */
 static const char *
 compile(regex_t *regex, const char *source)
 {
@@ -60,9 +64,10 @@ compile(regex_t *regex, const char *source)
 }
 
 /*
- * Puts a valid expression between anchors, leaving any options such as (?i) in
- * front.  Unlike ^ and $, these anchors never match at a line's end.  Returns
- * NULL for a flavour of expression that does not have them.
+ * Puts a valid expression between the anchors \A and \Z, which unlike ^ and $
+ * never match at a line break.  Embedded options such as (?i) stay in front.
+ * Returns NULL for a basic, extended or literal expression, since only the
+ * advanced syntax has those anchors.
  */
 static const char *
 anchor(const char *source)
@@ -87,7 +92,9 @@ anchor(const char *source)
 			expanded = *option == 'x';
 	}
 
-	/* The expanded syntax may end in a comment, which lasts to the newline. */
+	/*
+	 * In the expanded syntax, a trailing comment would swallow the end anchor.
+	 */
 	return psprintf("%s\\A(?:%s%s)\\Z", pnstrdup(source, body - source), body,
 					expanded ? "\n" : "");
 }
@@ -99,16 +106,16 @@ free_regex(void *regex)
 }
 
 /*
- * Compiles a pattern, which lasts as long as the current memory context, and
- * puts it at a place among the options'.  Returns what is wrong, or NULL.
+ * Compiles a pattern, and inserts it into *patterns at index "place".  It lasts
+ * as long as the current memory context.  Returns an error message, or NULL.
  */
 static const char *
-add_pattern(NcOptions *options, NcPattern given, int place)
+add_pattern(List **patterns, NcPattern given, int place)
 {
 	Pattern *pattern = palloc0(sizeof(Pattern));
 	const char *anchored;
 
-	/* It must be valid alone, or "a)|(b" would break out of our parentheses. */
+	/* Compile it alone first, or "a)|(b" would break out of our parentheses. */
 	const char *problem = compile(&pattern->regex, given.source);
 
 	if (problem != NULL)
@@ -125,58 +132,34 @@ add_pattern(NcOptions *options, NcPattern given, int place)
 	pattern->on_free =
 		(MemoryContextCallback){.func = free_regex, .arg = &pattern->regex};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &pattern->on_free);
-	options->patterns = list_insert_nth(options->patterns, place, pattern);
+	*patterns = list_insert_nth(*patterns, place, pattern);
 	return NULL;
 }
 
+/*
+ * Parses the option "pattern", and appends it to *patterns.  If it is invalid,
+ * returns false and sets *why.
+ */
 bool
-nc_parse_pattern(NcOptions *options, const char *value)
+nc_parse_pattern(const char *value, List **patterns, const char **why)
 {
 	NcPattern given;
 
-	options->why_invalid = nc_read_lone_pattern(value, &given);
-	if (options->why_invalid == NULL)
-		options->why_invalid =
-			add_pattern(options, given, list_length(options->patterns));
-	return options->why_invalid == NULL;
+	*why = nc_read_lone_pattern(value, &given);
+	if (*why == NULL)
+		*why = add_pattern(patterns, given, list_length(*patterns));
+	return *why == NULL;
 }
 
-/* Parses JSON text.  If it is invalid, returns NULL and sets *why_invalid. */
-static Jsonb *
-read_json(const char *value, const char **why_invalid)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	Jsonb *volatile json = NULL;
-
-	/* jsonb_in() cannot report errors softly before PostgreSQL 16. */
-	PG_TRY();
-	{
-		json = DatumGetJsonbP(nc_jsonb_datum(value));
-	}
-	PG_CATCH();
-	{
-		ErrorData *error;
-
-		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
-			PG_RE_THROW();
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-		*why_invalid = error->detail != NULL ? error->detail : error->message;
-	}
-	PG_END_TRY();
-	return json;
-}
-
-/* Parses "patterns".  They go before "pattern", which has no message. */
+/*
+ * Like nc_parse_pattern(), for the option "patterns".  Its elements go before
+ * the option "pattern", so that a name that fails both gets the site's message.
+ */
 bool
-nc_parse_patterns(NcOptions *options, const char *value)
+nc_parse_patterns(Jsonb *json, List **patterns, const char **why)
 {
-	Jsonb *json = read_json(value, &options->why_invalid);
 	NcJsonLoop loop = {0};
 
-	if (json == NULL)
-		return false;
 	loop.rest =
 		nc_json_parse(nc_name_of_string(JsonbToCString(NULL, &json->root, 0)));
 	if (nc_json_type(loop.rest) != NC_JSON_ARRAY)
@@ -188,11 +171,10 @@ nc_parse_patterns(NcOptions *options, const char *value)
 		const char *problem = nc_read_pattern(loop.value, loop.count, &given);
 
 		if (problem == NULL)
-			problem = add_pattern(options, given, loop.count - 1);
+			problem = add_pattern(patterns, given, loop.count - 1);
 		if (problem != NULL)
 		{
-			options->why_invalid =
-				psprintf("pattern %d: %s", loop.count, problem);
+			*why = psprintf("pattern %d: %s", loop.count, problem);
 			return false;
 		}
 	}
@@ -222,7 +204,7 @@ nc_patterns_warn_of_slashes(List *patterns)
 	}
 }
 
-/* True if the whole name matches.  This can be slow, and can be cancelled. */
+/* True if the whole name matches.  The regex engine checks for query cancel. */
 static bool
 matches(Pattern *pattern, NcName name)
 {
@@ -251,7 +233,10 @@ matches(Pattern *pattern, NcName name)
 	return code == REG_OKAY;
 }
 
-/* Returns the verdict of the first pattern that a name does not match. */
+/*
+ * Returns NC_BAD_FORMAT for the first pattern that a name fails to match, or
+ * else NC_AVAILABLE.
+ */
 NcVerdict
 nc_patterns_judge(List *patterns, NcName name)
 {
@@ -269,7 +254,7 @@ nc_patterns_judge(List *patterns, NcName name)
 	return (NcVerdict){NC_AVAILABLE, NC_BY_RULES};
 }
 
-/* Returns the message of the pattern at a position in "patterns", or NULL. */
+/* Returns the message of an element of "patterns", counting from 1, or NULL. */
 const NcTranslations *
 nc_patterns_message(List *patterns, int position)
 {
@@ -278,7 +263,7 @@ nc_patterns_message(List *patterns, int position)
 			   NULL;
 }
 
-/* Hashes the expressions, regardless of their order and their messages. */
+/* Hashes the patterns' expressions, ignoring their order and their messages. */
 uint64
 nc_patterns_hash(List *patterns)
 {

@@ -1,14 +1,15 @@
 /*
  * policy.c
- *		namecheck_policy() and namecheck_apply(): a namespace's policy as a
- *		whole.
+ *		namecheck_policy() and namecheck_apply(): a namespace's whole policy.
  *
  * Applying compares the wanted policy with the stored one, and passes only the
- * differences to the code behind namecheck_set_option() and the like.
+ * differences to the code behind namecheck_set_rules(), namecheck_set_option()
+ * and namecheck_reserve().
  *
- * A preset's rules and names are stored as any others are, so checks, dumps and
+ * A preset's rules and names are stored like any others, so checks, dumps and
  * replicas know nothing of presets.  A row of namecheck_option records which
- * one was used, only so that the document can leave its contents out.
+ * preset was used, only so that namecheck_policy() can leave the preset's
+ * contents out of the document.
  */
 #include "postgres.h"
 
@@ -19,23 +20,26 @@
 
 #include "namespace/namespace.h"
 
-/* The server's SQL functions take only advisory locks of kinds 1 and 2. */
+/*
+ * The last field of our advisory lock's tag.  pg_advisory_lock() and its kin
+ * use only 1 and 2, so users' locks cannot collide with ours.
+ */
 #define ADVISORY_LOCK_KIND 0x4E50
 
 PG_FUNCTION_INFO_V1(namecheck_policy);
 PG_FUNCTION_INFO_V1(namecheck_apply);
 
-/* One call of namecheck_apply(). */
+/* The state of one call of namecheck_apply(). */
 typedef struct Application
 {
-	const text *ns;
-	const NcPolicy *stored;
-	const NcPolicy *wanted;
-	List *added[NC_LISTS];
+	NameData ns;
+	const NcDocument *stored;
+	const NcDocument *wanted;
+	NcVector added[NC_LISTS]; /* the entries that apply_lists() added */
 	ReturnSetInfo *result;
 } Application;
 
-/* Returns the value of the option row that records a preset. */
+/* Returns the value under which namecheck_option records a preset. */
 static char *
 preset_label(const NcPreset *preset)
 {
@@ -44,94 +48,73 @@ preset_label(const NcPreset *preset)
 
 /*
  * Reads a row of namecheck_option.  A preset from a newer release is ignored,
- * and then the document lists what was stored for it.
+ * so the document then spells out the rules and names that it stored.
  */
 static void
-load_option(NcPolicy *policy, const NcTableScan *scan)
+load_option(NcDocument *policy, const NcTableScan *scan)
 {
-	char *option = nc_string_of(nc_table_scan_text(scan, NC_OPTION_COLUMN));
-	char *value = nc_string_of(nc_table_scan_text(scan, NC_VALUE_COLUMN));
+	char *name = nc_row_text(scan->table, scan->row, NC_OPTION_COLUMN);
+	char *value = nc_row_text(scan->table, scan->row, NC_VALUE_COLUMN);
+	int option = nc_option_number(name);
 
-	for (int i = NC_RULE_SETTINGS; i < NC_SETTINGS; i++)
-	{
-		if (strcmp(option, nc_setting(i)->name) == 0 &&
-			nc_setting(i)->type != NC_LOCAL_VALUE)
-			policy->settings[i] = value;
-	}
+	if (option >= 0 && option != NC_SET_OWNER)
+		policy->settings[option] = value;
 	for (int i = 0; i < nc_preset_count; i++)
 	{
-		if (strcmp(option, NC_PRESET_OPTION) == 0 &&
+		if (strcmp(name, NC_PRESET_OPTION) == 0 &&
 			strcmp(value, preset_label(&nc_presets[i])) == 0)
 			policy->preset = &nc_presets[i];
 	}
 }
 
-/* Reads the row of namecheck_rule, whose columns are in the settings' order. */
+/* Reads the row of namecheck_rule, with each column as text. */
 static void
-load_rules(NcPolicy *policy, const NcTableScan *scan)
+load_rules(NcDocument *policy, const NcTableScan *scan)
 {
 	for (int i = 0; i < NC_RULE_SETTINGS; i++)
-		policy->settings[i] =
-			SPI_getvalue(scan->row, RelationGetDescr(scan->table), i + 2);
+		policy->settings[i] = SPI_getvalue(
+			scan->row, RelationGetDescr(scan->table), NC_FIRST_RULE_COLUMN + i);
 }
 
 /*
- * Reads a reservation.  One that expires is state, and no part of the policy.
+ * Reads a word or a reservation.  One that expires is not part of the policy.
  */
 static void
-load_reservation(NcPolicy *policy, const NcTableScan *scan)
+load_entry(NcDocument *policy, const NcTableScan *scan)
 {
-	if (nc_reservation_expiry(scan) == DT_NOEND)
-		policy->lists[NC_RESERVED_NAME] = lappend(
-			policy->lists[NC_RESERVED_NAME],
-			nc_entry_of(nc_table_scan_text(scan, NC_RESERVED_NAME_COLUMN)));
+	NcListRow row = nc_list_row(scan->table, scan->row);
+
+	if (row.expires_at == DT_NOEND)
+		nc_vector_append(&policy->lists[row.kind], nc_entry_of(row.text));
 }
 
-static void
-load_word(NcPolicy *policy, const NcTableScan *scan)
+/* Formats role OIDs as an option's value, which is NULL if there are none. */
+static const char *
+roles_value(List *roles)
 {
-	List **list = &policy->lists[nc_word_kind_of_row(scan)];
+	const char *names = nc_spell_roles(roles);
 
-	*list =
-		lappend(*list, nc_entry_of(nc_table_scan_text(scan, NC_WORD_COLUMN)));
+	return names[0] != '\0' ? names : NULL;
 }
 
-/* Reads the options that are stored as OIDs, and not in namecheck_option. */
-static void
-load_roles(NcPolicy *policy, const NcOwnership *ownership)
-{
-	for (int i = NC_RULE_SETTINGS; i < NC_SETTINGS; i++)
-	{
-		const char *names;
-
-		if (nc_setting(i)->type != NC_ROLES_VALUE)
-			continue;
-		names =
-			nc_spell_roles(strcmp(nc_setting(i)->name, NC_OWNERS_OPTION) == 0 ?
-							   ownership->owners :
-							   ownership->moderators);
-		policy->settings[i] = names[0] != '\0' ? names : NULL;
-	}
-}
-
-/* Reads a namespace's policy, as of the latest snapshot. */
-static NcPolicy *
+/* Reads a namespace's stored policy, as of the latest snapshot. */
+static NcDocument *
 load_policy(const NameData *name)
 {
-	static void (*const loaders[])(NcPolicy *, const NcTableScan *) = {
+	static void (*const loaders[])(NcDocument *, const NcTableScan *) = {
 		[NC_RULES] = load_rules,
-		[NC_RESERVATIONS] = load_reservation,
-		[NC_WORDS] = load_word,
+		[NC_RESERVATIONS] = load_entry,
+		[NC_WORDS] = load_entry,
 		[NC_OPTIONS] = load_option,
 	};
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	NcPolicy *policy = palloc0(sizeof(NcPolicy));
+	NcDocument *policy = palloc0(sizeof(NcDocument));
+	const NcOwnership *ownership;
 
 	for (NcTable table = 0; table < lengthof(loaders); table++)
 	{
-		NcTableScan scan = nc_table_scan_begin(
-			nc_table_require(table), psprintf("%s_pkey", nc_table_name(table)),
-			snapshot, NameStr(*name), NULL);
+		NcTableScan scan = nc_table_scan_begin(nc_table_require(table), "pkey",
+											   snapshot, NameStr(*name), NULL);
 
 		while (nc_table_scan_next(&scan))
 			loaders[table](policy, &scan);
@@ -140,11 +123,14 @@ load_policy(const NameData *name)
 	UnregisterSnapshot(snapshot);
 
 	for (NcEntryKind i = 0; i < NC_LISTS; i++)
-		nc_entries_sorted(policy->lists[i]);
-	load_roles(policy, &nc_namespace_latest(name)->settings->ownership);
+		nc_set_sorted(policy->lists[i]);
+	ownership = &nc_settings_latest(name)->ownership;
+	policy->settings[NC_SET_OWNERS] = roles_value(ownership->owners);
+	policy->settings[NC_SET_MODERATORS] = roles_value(ownership->moderators);
 	return policy;
 }
 
+/* Returns a namespace's policy as a document that namecheck_apply() takes. */
 Datum
 namecheck_policy(PG_FUNCTION_ARGS)
 {
@@ -155,7 +141,7 @@ namecheck_policy(PG_FUNCTION_ARGS)
 	name = nc_namespace_name(PG_GETARG_TEXT_PP(0));
 	ns = nc_namespace_latest(&name);
 
-	if (!nc_moderates(ns) && !nc_may_read_namespace(ns))
+	if (!nc_may_read_lists(ns))
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -165,7 +151,10 @@ namecheck_policy(PG_FUNCTION_ARGS)
 				 "Act as its owner or as a moderator. namecheck_rules() shows the rules to anyone.")));
 	nc_settings_require(&name);
 
-	/* The empty document of a mistyped name would clear another's policy. */
+	/*
+	 * A mistyped namespace gives an empty document, and applying that elsewhere
+	 * would clear a policy.
+	 */
 	if (ns->sources == NIL &&
 		!nc_ownership_is_recorded(&ns->settings->ownership))
 		nc_warn(nc_explain_empty_namespace(ns),
@@ -173,7 +162,9 @@ namecheck_policy(PG_FUNCTION_ARGS)
 	return nc_document_write(load_policy(&name));
 }
 
-/* Adds a row to namecheck_apply()'s result.  "json" is the value's text. */
+/*
+ * Adds a row to namecheck_apply()'s result.  "json" is its value, as JSON text.
+ */
 static void
 report(const Application *application, const char *change, const char *item,
 	   const char *json)
@@ -187,30 +178,28 @@ report(const Application *application, const char *change, const char *item,
 						 application->result->setDesc, values, nulls);
 }
 
-/* Compares two values as JSON text.  If they differ, reports that. */
-static bool
-report_difference(const Application *application, const char *item,
-				  const char *stored, const char *wanted)
-{
-	if (strcmp(stored, wanted) == 0)
-		return false;
-	if (strcmp(wanted, "null") == 0)
-		report(application, "remove", item, stored);
-	else
-		report(application, "set", item, wanted);
-	return true;
-}
-
-/* Reports a setting, and returns true, if it has to change. */
+/* If a setting has to change, adds a row to the result and returns true. */
 static bool
 report_setting(const Application *application, int number)
 {
-	return report_difference(
-		application, nc_setting(number)->name,
-		nc_setting_json(number, application->stored->settings[number]),
-		nc_setting_json(number, application->wanted->settings[number]));
+	const char *stored =
+		nc_setting_json(number, application->stored->settings[number]);
+	const char *wanted =
+		nc_setting_json(number, application->wanted->settings[number]);
+
+	if (strcmp(stored, wanted) == 0)
+		return false;
+	if (strcmp(wanted, "null") == 0)
+		report(application, "remove", nc_setting(number)->name, stored);
+	else
+		report(application, "set", nc_setting(number)->name, wanted);
+	return true;
 }
 
+/*
+ * Records the wanted preset.  Its contents are applied with the rules and
+ * lists.
+ */
 static void
 apply_preset(const Application *application)
 {
@@ -222,10 +211,11 @@ apply_preset(const Application *application)
 	report(application, wanted != NULL ? "set" : "remove", NC_PRESET_OPTION,
 		   nc_json_string(
 			   nc_name_of_string((wanted != NULL ? wanted : stored)->name)));
-	nc_option_store(application->ns, NC_PRESET_OPTION,
+	nc_option_store(&application->ns, NC_PRESET_OPTION,
 					wanted != NULL ? preset_label(wanted) : NULL);
 }
 
+/* Replaces or drops the rules, if any of the four differs. */
 static void
 apply_rules(const Application *application)
 {
@@ -235,50 +225,64 @@ apply_rules(const Application *application)
 	for (int i = 0; i < NC_RULE_SETTINGS; i++)
 		differ |= report_setting(application, i);
 	if (differ && rules[NC_ALPHABET] == NULL)
-		nc_rules_drop(application->ns);
+		nc_rules_drop(&application->ns);
 	else if (differ)
-		nc_rules_set(application->ns, pg_strtoint32(rules[NC_MIN_LENGTH]),
+		nc_rules_set(&application->ns, pg_strtoint32(rules[NC_MIN_LENGTH]),
 					 pg_strtoint32(rules[NC_MAX_LENGTH]),
 					 cstring_to_text(rules[NC_ALPHABET]),
 					 cstring_to_text(rules[NC_SEPARATORS]));
 }
 
+/* Adds a row to the result for each distinct entry of a sorted set. */
 static void
 report_entries(const Application *application, const char *change,
-			   NcEntryKind list, List *entries)
+			   NcEntryKind list, NcVector set)
 {
-	ListCell *cell;
+	NcVector entries = nc_entries_distinct(set);
 
-	foreach(cell, nc_entries_distinct(entries))
+	for (int i = 0; i < entries.length; i++)
 		report(application, change, nc_list_keys[list],
-			   nc_json_string(((NcEntry *) lfirst(cell))->stored));
+			   nc_json_string(((NcEntry *) entries.items[i])->stored));
 }
 
-/* Removes entries before it adds any, since a word can move between lists. */
+/*
+ * Applies the lists.  All removals come first, since a word can move between
+ * lists.
+ */
 static void
 apply_lists(Application *application)
 {
-	List *const *stored = application->stored->lists;
-	List *const *wanted = application->wanted->lists;
+	const NcVector *stored = application->stored->lists;
+	const NcVector *wanted = application->wanted->lists;
 
-	for (NcEntryKind i = 0; i < NC_LISTS; i++)
+	for (NcEntryKind list = 0; list < NC_LISTS; list++)
 	{
-		List *removed = nc_entries_except(stored[i], wanted[i]);
+		NcVector removed = nc_set_except(stored[list], wanted[list]);
 
-		report_entries(application, "remove", i, removed);
-		if (removed != NIL)
-			nc_list_delete_rows(application->ns, i, removed);
+		report_entries(application, "remove", list, removed);
+
+		/* Delete by each row's own text, which may not be case-folded. */
+		for (int i = 0; i < removed.length; i++)
+			removed.items[i] = nc_entry_respelled(
+				removed.items[i], ((NcEntry *) removed.items[i])->given);
+		if (removed.length > 0)
+			nc_list_delete(&application->ns, list, removed);
 	}
-	for (NcEntryKind i = 0; i < NC_LISTS; i++)
+	for (NcEntryKind list = 0; list < NC_LISTS; list++)
 	{
-		application->added[i] = nc_entries_except(wanted[i], stored[i]);
-		report_entries(application, "add", i, application->added[i]);
-		if (application->added[i] != NIL)
-			nc_list_add(application->ns, i, application->added[i]);
+		NcVector added = nc_set_except(wanted[list], stored[list]);
+
+		report_entries(application, "add", list, added);
+		if (added.length > 0)
+			nc_list_add(&application->ns, list, added);
+		application->added[list] = added;
 	}
 }
 
-/* Changes either the options that are to be off or unset, or the others. */
+/*
+ * Changes the options that differ.  If "off", handles only the options whose
+ * wanted value is false or unset; otherwise handles only the rest.
+ */
 static void
 apply_options(const Application *application, bool off)
 {
@@ -289,13 +293,14 @@ apply_options(const Application *application, bool off)
 			value == NULL || strcmp(nc_setting_json(i, value), "false") == 0;
 
 		if (is_off == off && report_setting(application, i))
-			nc_option_set(application->ns, nc_setting(i)->name, value);
+			nc_option_set(cstring_to_text(NameStr(application->ns)),
+						  nc_setting(i)->name, value);
 	}
 }
 
 /*
  * Warns of doubtful new entries, other than the preset's.  A statement that
- * applies one document to many namespaces warns for the first only.
+ * applies one document to many namespaces warns only for the first.
  */
 static void
 warn_of_added(const Application *application, const Jsonb *document)
@@ -312,41 +317,49 @@ warn_of_added(const Application *application, const Jsonb *document)
 	last_hash = hash;
 
 	for (NcEntryKind kind = 0; kind < NC_WORD_KINDS; kind++)
-		nc_list_warn(application->ns, kind,
-					 nc_entries_distinct(application->added[kind]));
-	nc_list_warn(application->ns, NC_RESERVED_NAME,
-				 nc_entries_distinct(nc_entries_except(
-					 application->added[NC_RESERVED_NAME],
-					 nc_preset_entries(application->wanted->preset))));
+		nc_warn_of_doubtful_entries(
+			&application->ns, kind,
+			nc_entries_distinct(application->added[kind]));
+	nc_warn_of_doubtful_entries(
+		&application->ns, NC_RESERVED_NAME,
+		nc_entries_distinct(
+			nc_set_except(application->added[NC_RESERVED_NAME],
+						  nc_set_of_preset(application->wanted->preset))));
 }
 
+/*
+ * Makes the stored policy equal to a document, and returns a row for each
+ * change.
+ */
 Datum
 namecheck_apply(PG_FUNCTION_ARGS)
 {
 	Application application = {.result = (ReturnSetInfo *) fcinfo->resultinfo};
+	const NameData *name = &application.ns;
 	Jsonb *document;
-	NameData name;
-	LOCKTAG turn;
+	LOCKTAG lock;
 	uint64 hash;
 
 	nc_require_arguments(fcinfo, 0, 1, "policy and namespace");
 	document = PG_GETARG_JSONB_P(0);
-	application.ns = PG_GETARG_TEXT_PP(1);
-	name = nc_begin_configuring(application.ns)->name;
+	application.ns = nc_begin_configuring(PG_GETARG_TEXT_PP(1))->name;
 	application.wanted = nc_document_read(document);
 	InitMaterializedSRF(fcinfo, 0);
 
-	/* Concurrent calls take turns, or they could leave a mix of two policies.
+	/*
+	 * Serialize calls for one namespace, or they could leave a mix of two
+	 * policies.
 	 */
-	hash = nc_hash(NameStr(name), strlen(NameStr(name)));
-	SET_LOCKTAG_ADVISORY(turn, MyDatabaseId, (uint32) (hash >> 32),
+	hash = nc_hash(NameStr(*name), strlen(NameStr(*name)));
+	SET_LOCKTAG_ADVISORY(lock, MyDatabaseId, (uint32) (hash >> 32),
 						 (uint32) hash, ADVISORY_LOCK_KIND);
-	LockAcquire(&turn, ExclusiveLock, false, false);
-	application.stored = load_policy(&name);
+	LockAcquire(&lock, ExclusiveLock, false, false);
+	application.stored = load_policy(name);
 
 	/*
-	 * Options come last, because some lock writers out until the commit.  An
-	 * option can be turned on only if the tables suit all that are on then.
+	 * Options come last, because setting some of them locks out writers until
+	 * commit.  We turn options off before we turn any on, because turning one
+	 * on requires the tables to suit every option that is on at that moment.
 	 */
 	apply_preset(&application);
 	apply_rules(&application);
@@ -354,12 +367,15 @@ namecheck_apply(PG_FUNCTION_ARGS)
 	apply_options(&application, true);
 	apply_options(&application, false);
 
-	/* With no change, keep no lock, as a statement may visit every tenant. */
+	/*
+	 * If nothing changed, release the lock now.  One statement may apply a
+	 * document to every tenant, and could fill the lock table.
+	 */
 	if (tuplestore_tuple_count(application.result->setResult) == 0)
-		LockRelease(&turn, ExclusiveLock, false);
+		LockRelease(&lock, ExclusiveLock, false);
 	else
 	{
-		nc_warn_if_unwatched(nc_namespace_latest(&name));
+		nc_warn_if_unwatched(nc_namespace_latest(name));
 		warn_of_added(&application, document);
 	}
 	return (Datum) 0;

@@ -284,3 +284,10 @@ nc_may_read_namespace(const NcNamespace *ns)
 	}
 	return ns->sources != NIL;
 }
+
+/* True if the current user may read a namespace's lists and policy document. */
+bool
+nc_may_read_lists(const NcNamespace *ns)
+{
+	return nc_moderates(ns) || nc_may_read_namespace(ns);
+}

@@ -2,18 +2,20 @@
  * reserved_key.c
  *		Matching reservations as a source's unique indexes compare names.
  *
- * If an index drops dots, "ad.min" would conflict with "admin", so it must be
- * reserved too.  Case folding already covers the bare column and lower().  For
- * any other key, a backend computes each exact reservation's key, and keeps the
- * hashes in an NcReservedSet.
+ * If an index drops dots, "ad.min" would conflict with "admin", so reserving
+ * "admin" must reserve "ad.min" too.  Case folding already covers an index on
+ * the bare column or on lower().  For any other key, a backend computes the key
+ * of each exact reservation, and keeps the hashes in an NcListCache.
  *
- * For a wildcard it computes the key of each piece between the stars.  Where it
- * finds those pieces in a name, it substitutes the wildcard's own spelling:
- * "noreply1" and "no.reply*" give "no.reply1".  The name is reserved if this
- * respelled name has the same key, so an odd key cannot cause a false match.
+ * A wildcard has no key, but each piece between its stars has.  We look for
+ * those pieces in the name, and substitute the wildcard's own spelling of them:
+ * the name "noreply1" and the wildcard "no.reply*" give "no.reply1".  The name
+ * is reserved only if that respelled name has the same key as the original, so
+ * an unusual key cannot cause a false match.
  *
- * A key is the table owner's code, and may fail on a string that no row has.
- * Such a string has no key, and the check or the write goes on.
+ * A key is the table owner's code, and may raise an error for a string that no
+ * row has.  We treat such a string as having no key, and the check or the write
+ * goes on.
  */
 #include "postgres.h"
 
@@ -23,10 +25,10 @@
 #include "namespace/namespace.h"
 
 /*
- * A search by hash runs the key on substrings of the name, of which there are
- * quadratically many.  Once it has hashed this many bytes it gives up, and the
- * name counts as reserved.  That allows for every substring of a 350-byte name,
- * or every prefix and suffix of a 2,800-byte one.
+ * A search by hash runs the key on the name's substrings, of which there are
+ * quadratically many.  After hashing this many bytes the search gives up, and
+ * the name counts as reserved.  The limit allows for every substring of a
+ * 350-byte name, or every prefix and suffix of a 2,800-byte name.
  */
 #define MAX_SEARCH_BYTES (8 * 1024 * 1024)
 
@@ -34,17 +36,17 @@
 typedef struct Piece
 {
 	NcName text;  /* may be empty */
-	NcName keyed; /* the key's text for it, if the key has a text_part() */
-	uint64 hash;  /* of its key */
+	NcName keyed; /* the value of the key's text_part() for "text", if any */
+	uint64 hash;  /* of the whole key for "text" */
 } Piece;
 
 /* A wildcard, with the keys of its pieces. */
 typedef struct KeyedWildcard
 {
-	const char *entry; /* as it is stored */
-	TimestampTz expires_at;
-	List *pieces;	/* at least two */
-	bool respelled; /* the key's text differs from some piece, beyond case */
+	const NcListRow *row;
+	List *pieces;	/* of Piece; at least two */
+	bool is_usable; /* set by run_key_on_pieces() */
+	bool respelled; /* the key changes more than the case of some piece */
 } KeyedWildcard;
 
 /* How a key applies to reservations.  It is cached in the NcKey. */
@@ -53,58 +55,57 @@ typedef struct NcKeyTraits
 	bool can_hash;	   /* if not, the key is not applied at all */
 	bool is_common;	   /* some part is the name itself, or its lower() */
 	Oid lowered_in;	   /* the collation of that lower(), or InvalidOid */
-	bool lowers_ascii; /* it lowers ASCII as case folding does */
+	bool lowers_ascii; /* that lower() agrees with case folding on ASCII */
 
 	/* Set by keyed_wildcards(). */
 	MemoryContext memory;
-	List *wildcards;  /* of KeyedWildcard */
-	List *respelled;  /* the ones that the key spells differently */
-	uint64 version;	  /* nc_cache_version when they were made */
-	uint64 signature; /* hash_signature() at that time */
+	List *wildcards;  /* of KeyedWildcard; only the usable ones */
+	List *respelled;  /* the subset that has "respelled" set */
+	uint64 version;	  /* nc_cache_version when the lists were made */
+	uint64 signature; /* hashing_signature() at that time */
 } NcKeyTraits;
 
-/* The text in which a wildcard's pieces are searched for. */
+/* The text that is searched for a wildcard's pieces. */
 typedef struct Subject
 {
-	NcName text;
-	bool by_hash;	  /* the text is the name, not its key's value */
-	HTAB *hashes;	  /* of Substring; made on first use */
-	int hashed_bytes; /* the total length of those substrings */
+	NcName text;  /* the value of the key's text_part(), or else the name */
+	bool by_hash; /* "text" is the name, so we compare its substrings' keys */
+	HTAB *hashes; /* of Substring; made on first use */
+	int hashed_bytes; /* the total length of the substrings in "hashes" */
 
 	/* Set by respell(). */
-	StringInfoData respelled; /* the text, with the wildcard's spelling */
-	StringInfoData pattern;	  /* the wildcard, with the text's spelling */
+	StringInfoData respelled; /* "text", with the pieces spelled as reserved */
+	StringInfoData pattern;	  /* the wildcard, with its pieces as in "text" */
 } Subject;
 
-/* The remembered hash of the key of a part of a Subject. */
+/* An entry of Subject.hashes: the hash of one substring's key. */
 typedef struct Substring
 {
-	int bounds[2]; /* its start and its end; the key of the hash table */
-	uint64 hash;   /* 0 if it has no key */
+	int bounds[2]; /* its start and end offsets; the hash table's key */
+	uint64 hash;   /* 0 if the substring has no key */
 } Substring;
 
-/* The state of matching one name by one key, passed to the callbacks. */
-typedef struct Call
+/* The state of matching one name by one key.  It is the callbacks' argument. */
+typedef struct KeyMatch
 {
-	NcReservations *reservations;
+	NcLists *lists;
 	const NcColumn *column;
 	NcKey *key;
 	NcValues inputs;
 	uint64 known; /* a bit for each of the inputs that is set */
 
-	/* For match_name(). */
+	/* The argument and the result of match_name(). */
 	NcName name;
 	const char *entry;
 
-	/* For hash_members(). */
-	NcSetMember *members;
+	/* The arguments of hash_remaining(). */
+	NcHashedName *batch;
 	int count;
 	int next;
 
-	/* For run_key_on_pieces(). */
+	/* The argument of run_key_on_pieces(). */
 	KeyedWildcard *wildcard;
-	bool is_usable;
-} Call;
+} KeyMatch;
 
 static bool
 reads_name(const NcKeyPart *part)
@@ -123,7 +124,6 @@ is_common_key(const NcKey *key, Oid *lowered_in)
 	for (int i = 0; i < key->nparts; i++)
 	{
 		const NcKeyPart *part = &key->parts[i];
-		const FuncExpr *call = (FuncExpr *) part->expression;
 
 		if (part->input == NC_NAME_INPUT &&
 			(part->method == NC_HASH_BYTES ||
@@ -135,14 +135,14 @@ is_common_key(const NcKey *key, Oid *lowered_in)
 		}
 
 		if (part->method == NC_HASH_BYTES && part->lowers_name)
-			*lowered_in = call->inputcollid;
+			*lowered_in = ((FuncExpr *) part->expression)->inputcollid;
 		else if (part->input == NC_NAME_INPUT && part->is_citext)
 			*lowered_in = DEFAULT_COLLATION_OID;
 	}
 	return OidIsValid(*lowered_in);
 }
 
-/* Returns the set of inputs that are read together with the name. */
+/* Returns a bit for each input of the key's parts that read the name. */
 static uint64
 inputs_beside_name(const NcKey *key)
 {
@@ -153,7 +153,10 @@ inputs_beside_name(const NcKey *key)
 	return inputs;
 }
 
-/* True if some part reads the name, and every part we compute has a hash. */
+/*
+ * True if the key can be hashed without a scope: some part reads the name, and
+ * every part that we would compute has a hash method.
+ */
 static bool
 can_hash_names(const NcKey *key)
 {
@@ -185,7 +188,7 @@ traits_of(NcKey *key)
 	return key->traits;
 }
 
-/* Returns an arbitrary literal of a type, or NULL if we know none. */
+/* Returns an arbitrary valid literal of a type, or NULL if we know none. */
 static char *
 any_value(Oid type)
 {
@@ -201,17 +204,17 @@ any_value(Oid type)
 
 /*
  * Sets the key's inputs other than the name.  Reservations apply in every
- * scope, so a scope column is left unknown, unless an expression combines it
- * with the name.  Then it gets an arbitrary value.
+ * scope, so a scope column is normally left unknown.  But if one expression
+ * reads both the name and a scope column, that column gets an arbitrary value.
  */
 static void
-set_scope(Call *call)
+set_scope_inputs(KeyMatch *match)
 {
-	const NcKey *key = call->key;
+	const NcKey *key = match->key;
 	uint64 needed = inputs_beside_name(key);
 
-	call->known = nc_input_bit(NC_NAME_INPUT);
-	call->inputs.nulls[NC_NAME_INPUT] = false;
+	match->known = nc_input_bit(NC_NAME_INPUT);
+	match->inputs.nulls[NC_NAME_INPUT] = false;
 	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
 	{
 		Oid type;
@@ -220,15 +223,15 @@ set_scope(Call *call)
 
 		if ((needed & nc_input_bit(i)) == 0)
 			continue;
-		call->inputs.nulls[i] = true;
-		call->known |= nc_input_bit(i);
+		match->inputs.nulls[i] = true;
+		match->known |= nc_input_bit(i);
 		type = getBaseType(key->inputs[i].type);
 		if (any_value(type) == NULL)
 			continue;
 		getTypeInputInfo(type, &function, &parameter);
-		call->inputs.values[i] =
+		match->inputs.values[i] =
 			OidInputFunctionCall(function, any_value(type), parameter, -1);
-		call->inputs.nulls[i] = false;
+		match->inputs.nulls[i] = false;
 	}
 }
 
@@ -239,44 +242,44 @@ set_scope(Call *call)
  * reservation such as "a.d.m.i.n" can have the key of a name that fits.
  */
 static bool
-evaluate(Call *call, NcName name, NcValues *parts, uint64 *hash)
+evaluate(KeyMatch *match, NcName name, NcValues *parts, uint64 *hash)
 {
-	Datum *value = &call->inputs.values[NC_NAME_INPUT];
-	NcColumn unlimited = *call->column;
+	Datum *value = &match->inputs.values[NC_NAME_INPUT];
+	NcColumn unlimited = *match->column;
 
 	unlimited.typmod = -1;
 	unlimited.max_characters = unlimited.max_bytes;
-	if (!(nc_column_value(call->column, name, value) ||
+	if (!(nc_column_value(match->column, name, value) ||
 		  nc_column_value(&unlimited, name, value)) ||
-		!nc_key_evaluate(call->key, &call->inputs, call->known, parts, hash))
+		!nc_key_evaluate(match->key, &match->inputs, match->known, parts, hash))
 		return false;
 
-	for (int i = 0; i < call->key->nparts; i++)
+	for (int i = 0; i < match->key->nparts; i++)
 	{
-		if (parts->nulls[i] && reads_name(&call->key->parts[i]))
+		if (parts->nulls[i] && reads_name(&match->key->parts[i]))
 			return false;
 	}
 	return true;
 }
 
 /*
- * True if another name's key equals these parts, by the index's operators, in
- * each part that reads the name.
+ * True if the key of the name "other" equals "parts".  We compare only the
+ * parts that read the name, by the index's own operators.
  */
 static bool
-has_key(Call *call, NcName other, const NcValues *parts)
+has_key(KeyMatch *match, NcName other, const NcValues *parts)
 {
 	NcIdentity caller;
 	NcValues others;
 	bool same = true;
 
-	if (!evaluate(call, other, &others, NULL))
+	if (!evaluate(match, other, &others, NULL))
 		return false;
 
-	caller = nc_enter_key_code(call->key);
-	for (int i = 0; i < call->key->nparts && same; i++)
+	caller = nc_enter_key_code(match->key);
+	for (int i = 0; i < match->key->nparts && same; i++)
 	{
-		NcKeyPart *part = &call->key->parts[i];
+		NcKeyPart *part = &match->key->parts[i];
 
 		same = !reads_name(part) ||
 			   DatumGetBool(FunctionCall2Coll(&part->operators[0].function,
@@ -288,85 +291,91 @@ has_key(Call *call, NcName other, const NcValues *parts)
 }
 
 /*
- * Calls a function that runs the key on reservations, which the caller may not
- * see.  Returns false if the key rejects a value.
+ * Calls a function that runs the key on reservations.  The current user may
+ * have no right to see them, so a key that could reveal its argument runs under
+ * secrecy.c.  Returns false if the key rejects a value.
  */
 static bool
-try_key(Call *call, NcCallback callback)
+try_key(KeyMatch *match, NcCallback callback)
 {
-	if (IsInParallelMode() || (call->key->plain && !call->key->can_fail))
-		return nc_key_try(call->key, callback, call);
-	return nc_key_try_in_secret(call->key, callback, call);
-}
-
-/* Hashes the members from call->next on.  After an error, that one failed. */
-static void
-hash_remaining(void *arg)
-{
-	Call *call = arg;
-
-	for (; call->next < call->count; call->next++)
-	{
-		NcSetMember *member = &call->members[call->next];
-		NcValues parts;
-
-		member->has_hash =
-			evaluate(call, nc_case_fold(member->name), &parts, &member->hash);
-	}
-}
-
-/* The NcSetHasher for a key.  It skips a reservation that the key fails on. */
-static void
-hash_members(void *arg, NcSetMember *members, int count)
-{
-	Call *call = arg;
-
-	call->members = members;
-	call->count = count;
-	call->next = 0;
-	while (!try_key(call, hash_remaining))
-		call->next++;
+	if (IsInParallelMode() || (match->key->plain && !match->key->can_fail))
+		return nc_key_try(match->key, callback, match);
+	return nc_key_try_in_secret(match->key, callback, match);
 }
 
 /*
- * Hashes everything that decides a key's hashes.  For a user's function, that
- * includes the role and the search_path.
+ * Hashes the batch, starting at match->next.  If the key raises an error,
+ * match->next is left at the reservation that caused it.
+ */
+static void
+hash_remaining(void *arg)
+{
+	KeyMatch *match = arg;
+
+	for (; match->next < match->count; match->next++)
+	{
+		NcHashedName *reservation = &match->batch[match->next];
+		NcValues parts;
+
+		reservation->has_hash = evaluate(match, nc_case_fold(reservation->name),
+										 &parts, &reservation->hash);
+	}
+}
+
+/*
+ * The NcHasher for an index's key.  It skips reservations that the key rejects.
+ */
+static void
+hash_batch(void *arg, NcHashedName *batch, int count)
+{
+	KeyMatch *match = arg;
+
+	match->batch = batch;
+	match->count = count;
+	match->next = 0;
+	while (!try_key(match, hash_remaining))
+		match->next++;
+}
+
+/*
+ * Returns a number that changes whenever the key could hash a name differently.
+ * For a key that is not plain, that includes a change of role or search_path.
  */
 static uint64
-hash_signature(const Call *call)
+hashing_signature(const KeyMatch *match)
 {
-	uint64 signature = call->key->signature + call->column->fold;
+	uint64 signature = match->key->signature + match->column->fold;
 
-	if (call->key->plain)
+	if (match->key->plain)
 		return signature;
 	return signature + GetUserId() +
 		   nc_hash(namespace_search_path, strlen(namespace_search_path));
 }
 
-/* Finds an exact reservation with this key. */
+/* Finds an exact reservation whose key equals "parts", which hash to "hash". */
 static const char *
-match_exact(Call *call, const NcValues *parts, uint64 hash)
+match_exact(KeyMatch *match, const NcValues *parts, uint64 hash)
 {
-	const NcReservations *reservations = call->reservations;
-	NcSetId id = {*reservations->ns, reservations->table, call->key->index,
-				  hash_signature(call)};
+	NcListCacheKey key = {*match->lists->ns, match->lists->reservations,
+						  match->key->index, hashing_signature(match),
+						  NC_EXACT_NAMES};
 	ListCell *cell;
 
-	foreach(cell, nc_reserved_set_find(nc_reserved_set_get(&id), hash,
-									   hash_members, call))
+	foreach(cell, nc_list_cache_find(nc_list_cache_get(&key), hash, hash_batch,
+									 match))
 	{
 		NcName stored = nc_name_of_string(lfirst(cell));
 
-		if (has_key(call, nc_case_fold(stored), parts) &&
-			nc_is_reserved_as(id.table, NameStr(id.ns), stored))
+		if (has_key(match, nc_case_fold(stored), parts) &&
+			nc_if_reserved(match->lists, stored) != NULL)
 			return stored.bytes;
 	}
 	return NULL;
 }
 
 /*
- * Returns the first part that computes text from the name and compares it
- * bytewise, or -1.
+ * Returns the number of the key's first part that computes text from the name
+ * and compares that text bytewise, or -1 if there is none.
  */
 static int
 text_part(const NcKey *key)
@@ -385,7 +394,7 @@ substring(NcName text, int start, int end)
 	return (NcName){text.bytes + start, end - start};
 }
 
-/* Returns a wildcard's list of Piece. */
+/* Splits a wildcard into a List of Piece, without their keys. */
 static List *
 split_at_stars(NcName pattern)
 {
@@ -407,85 +416,88 @@ split_at_stars(NcName pattern)
 }
 
 /*
- * Computes the keys of a wildcard's pieces.  The wildcard is not usable if one
- * has no key, or if the key drops them all, as it would then match every name.
+ * Computes the keys of match->wildcard's pieces.  The wildcard stays unusable
+ * if some piece has no key.  It also does if the key reduces every piece to the
+ * empty string, since the wildcard would then match all names.
  */
 static void
 run_key_on_pieces(void *arg)
 {
-	Call *call = arg;
-	int part = text_part(call->key);
+	KeyMatch *match = arg;
+	int part = text_part(match->key);
 	bool keeps_some = part < 0;
 	ListCell *cell;
 
-	foreach(cell, call->wildcard->pieces)
+	foreach(cell, match->wildcard->pieces)
 	{
 		Piece *piece = lfirst(cell);
 		NcValues parts;
 
 		if (piece->text.length == 0)
 			continue;
-		if (!evaluate(call, piece->text, &parts, &piece->hash))
+		if (!evaluate(match, piece->text, &parts, &piece->hash))
 			return;
 		if (part < 0)
 			continue;
 		piece->keyed = nc_name_of_text(DatumGetTextPCopy(parts.values[part]));
 		keeps_some |= piece->keyed.length > 0;
-		call->wildcard->respelled |=
+		match->wildcard->respelled |=
 			!nc_name_equal(nc_case_fold(piece->keyed), piece->text);
 	}
-	call->is_usable = keeps_some;
+	match->wildcard->is_usable = keeps_some;
 }
 
-/* Brings the wildcards in a key's traits up to date, and returns the traits. */
+/*
+ * Returns the key's traits, after rebuilding their wildcards if they are stale.
+ */
 static const NcKeyTraits *
-keyed_wildcards(Call *call)
+keyed_wildcards(KeyMatch *match)
 {
-	NcKeyTraits *traits = call->key->traits;
+	NcKeyTraits *traits = match->key->traits;
 	NcKeyTraits made = *traits;
 	MemoryContext caller;
 	ListCell *cell;
 
 	made.version = nc_cache_version;
-	made.signature = hash_signature(call);
+	made.signature = hashing_signature(match);
 	if (traits->version == made.version && traits->signature == made.signature)
 		return traits;
 
-	/* Reparent this only on success, so that an error frees it. */
+	/*
+	 * This context gets its long-lived parent last, so that an error frees it.
+	 */
 	made.memory =
 		AllocSetContextCreate(CurrentMemoryContext, "namecheck keyed wildcards",
 							  ALLOCSET_SMALL_SIZES);
 	made.wildcards = made.respelled = NIL;
 	caller = MemoryContextSwitchTo(made.memory);
-	foreach(cell, nc_reservations_wildcards(call->reservations))
+	foreach(cell, nc_read_wildcards(match->lists))
 	{
-		const NcWildcard *stored = lfirst(cell);
+		const NcListRow *row = lfirst(cell);
 		KeyedWildcard *wildcard = palloc(sizeof(KeyedWildcard));
 
 		CHECK_FOR_INTERRUPTS();
-		*wildcard = (KeyedWildcard){stored->entry, stored->expires_at,
-									split_at_stars(stored->pattern)};
-		call->wildcard = wildcard;
-		call->is_usable = false;
-		if (list_length(wildcard->pieces) > 1)
-			try_key(call, run_key_on_pieces);
-		if (call->is_usable)
+		*wildcard =
+			(KeyedWildcard){row, split_at_stars(nc_case_fold(row->text))};
+		match->wildcard = wildcard;
+		try_key(match, run_key_on_pieces);
+		if (wildcard->is_usable)
 			made.wildcards = lappend(made.wildcards, wildcard);
-		if (call->is_usable && wildcard->respelled)
+		if (wildcard->is_usable && wildcard->respelled)
 			made.respelled = lappend(made.respelled, wildcard);
 	}
 	MemoryContextSwitchTo(caller);
 
 	if (traits->memory != NULL)
 		nc_cache_free_later(traits->memory);
-	MemoryContextSetParent(made.memory, call->key->memory);
+	MemoryContextSetParent(made.memory, match->key->memory);
 	*traits = made;
 	return traits;
 }
 
-/* Returns the hash of a substring's key, which is computed only once. */
+/* Returns the hash of the key of one of the subject's substrings, memoized. */
 static uint64
-hash_substring(Call *call, Subject *subject, int start, int end)
+hash_substring(KeyMatch *match, Subject *subject, int start, int end)
 {
 	Substring *entry;
 	NcValues parts;
@@ -504,13 +516,13 @@ hash_substring(Call *call, Subject *subject, int start, int end)
 		return entry->hash;
 
 	subject->hashed_bytes += end - start;
-	if (!evaluate(call, substring(subject->text, start, end), &parts,
+	if (!evaluate(match, substring(subject->text, start, end), &parts,
 				  &entry->hash))
 		entry->hash = 0;
 	return entry->hash;
 }
 
-/* Returns the offset of the next character; past the end, one more. */
+/* Returns the offset of the next character, or offset + 1 at the text's end. */
 static int
 next_character(NcName text, int offset)
 {
@@ -521,37 +533,46 @@ next_character(NcName text, int offset)
 }
 
 /*
- * Returns where a piece ends if it starts at this offset of the subject, or
- * else -1.  A wildcard's last piece must end where the subject does.
+ * Tests whether a piece occurs at offset "start" of the subject.  Returns the
+ * offset of its end, or -1.  A wildcard's last piece must end where the subject
+ * ends.
  */
 static int
-piece_end(Call *call, Subject *subject, const Piece *piece, int start,
+piece_end(KeyMatch *match, Subject *subject, const Piece *piece, int start,
 		  bool is_last)
 {
 	NcName text = subject->text;
 	int end = start + piece->keyed.length;
 
 	if (!subject->by_hash || piece->text.length == 0)
-		return (is_last ? end == text.length : end <= text.length) &&
-					   nc_name_equal(substring(text, start, end),
+	{
+		bool fits = is_last ? end == text.length : end <= text.length;
+
+		return fits && nc_name_equal(substring(text, start, end),
 									 piece->keyed) ?
 				   end :
 				   -1;
+	}
 
+	/* A substring of any length could have the piece's key, so try each. */
 	for (end = is_last ? text.length : next_character(text, start);
 		 end > start && end <= text.length &&
 		 subject->hashed_bytes <= MAX_SEARCH_BYTES;
 		 end = next_character(text, end))
 	{
-		if (hash_substring(call, subject, start, end) == piece->hash)
+		if (hash_substring(match, subject, start, end) == piece->hash)
 			return end;
 	}
 	return -1;
 }
 
-/* Finds a wildcard's pieces in the subject, each as early as it can be. */
+/*
+ * Searches the subject for a wildcard's pieces, in order, taking the earliest
+ * occurrence of each.  If all are found, sets subject->respelled and
+ * subject->pattern, and returns true.
+ */
 static bool
-respell(Call *call, Subject *subject, List *pieces)
+respell(KeyMatch *match, Subject *subject, List *pieces)
 {
 	const char *text = subject->text.bytes;
 	int done = 0;
@@ -566,7 +587,7 @@ respell(Call *call, Subject *subject, List *pieces)
 		int start = done;
 		int end;
 
-		while ((end = piece_end(call, subject, piece, start, is_last)) < 0)
+		while ((end = piece_end(match, subject, piece, start, is_last)) < 0)
 		{
 			CHECK_FOR_INTERRUPTS();
 			start = next_character(subject->text, start);
@@ -585,23 +606,23 @@ respell(Call *call, Subject *subject, List *pieces)
 }
 
 /*
- * Returns the wildcard that a respelled subject matches, or NULL.  An allowed
- * word excuses the match in either spelling.
+ * Confirms what respell() found, and returns the matching wildcard or NULL.
+ * The respelled text must have the name's key, and must match a wildcard.  An
+ * allowed word excuses the match in either the respelled or the original text.
  */
 static const char *
-match_respelled(Call *call, const Subject *subject, const NcValues *parts)
+match_respelled(KeyMatch *match, const Subject *subject, const NcValues *parts)
 {
 	NcName respelled = {subject->respelled.data, subject->respelled.len};
 	const char *entry = NULL;
 	NcMatching matching;
 	NcLoose text;
 
-	if (has_key(call, respelled, parts))
-		entry =
-			nc_reservations_match_plainly(call->reservations, respelled, true);
+	if (has_key(match, respelled, parts))
+		entry = nc_match_reserved_plainly(match->lists, respelled, true);
 	if (entry == NULL)
 		return NULL;
-	matching = nc_plain_matching(call->reservations);
+	matching = nc_lists_matching(match->lists, false);
 	nc_loose_skim(&text, subject->text);
 	return nc_reservation_matches(
 			   (NcName){subject->pattern.data, subject->pattern.len}, &text,
@@ -611,19 +632,19 @@ match_respelled(Call *call, const Subject *subject, const NcValues *parts)
 }
 
 /*
- * Finds a wildcard that matches some name with this key.
+ * Finds a wildcard that matches some name whose key equals "parts".
  *
- * If the key's value is text, and is its own key, we search that text.  A
- * digest is not its own key, and a collation gives no text, so then we compare
- * the hashes of the keys of the name's substrings with those of the pieces.  If
- * that search gives up, the name is taken to match.
+ * If the key yields text, and running the key on that text changes nothing, we
+ * search that text for the wildcards' pieces.  That rules out a digest, and a
+ * nondeterministic collation yields no text.  For such keys we compare the hash
+ * of each piece with the hashes of the name's substrings.
  */
 static const char *
-match_pattern(Call *call, const NcValues *parts)
+match_pattern(KeyMatch *match, const NcValues *parts)
 {
-	const NcKeyTraits *traits = keyed_wildcards(call);
-	int part = text_part(call->key);
-	Subject subject = {call->name, true};
+	const NcKeyTraits *traits = keyed_wildcards(match);
+	int part = text_part(match->key);
+	Subject subject = {match->name, true};
 	List *wildcards = traits->wildcards;
 	const char *entry = NULL;
 
@@ -631,12 +652,11 @@ match_pattern(Call *call, const NcValues *parts)
 	{
 		NcName keyed = nc_name_of_text(DatumGetTextPP(parts->values[part]));
 
-		if (nc_name_equal(keyed, call->name) || has_key(call, keyed, parts))
+		if (nc_name_equal(keyed, match->name) || has_key(match, keyed, parts))
 		{
 			subject = (Subject){keyed, false};
 			wildcards = traits->respelled;
-			entry =
-				nc_reservations_match_plainly(call->reservations, keyed, true);
+			entry = nc_match_reserved_plainly(match->lists, keyed, true);
 		}
 	}
 
@@ -649,11 +669,11 @@ match_pattern(Call *call, const NcValues *parts)
 	{
 		const KeyedWildcard *wildcard = list_nth(wildcards, i);
 
-		if (respell(call, &subject, wildcard->pieces))
-			entry = match_respelled(call, &subject, parts);
+		if (respell(match, &subject, wildcard->pieces))
+			entry = match_respelled(match, &subject, parts);
 		if (entry == NULL && subject.hashed_bytes > MAX_SEARCH_BYTES &&
-			wildcard->expires_at > GetCurrentTimestamp())
-			entry = wildcard->entry;
+			wildcard->row->expires_at > GetCurrentTimestamp())
+			entry = wildcard->row->text.bytes;
 	}
 	pfree(subject.respelled.data);
 	pfree(subject.pattern.data);
@@ -661,72 +681,83 @@ match_pattern(Call *call, const NcValues *parts)
 	return entry;
 }
 
-/* Sets call->entry to a reservation that has the key of call->name, if any. */
+/*
+ * Sets match->entry to a reservation that has the key of match->name, if any.
+ */
 static void
 match_name(void *arg)
 {
-	Call *call = arg;
+	KeyMatch *match = arg;
 	NcValues parts;
 	uint64 hash;
 
-	if (!evaluate(call, call->name, &parts, &hash))
+	if (!evaluate(match, match->name, &parts, &hash))
 		return;
-	if (call->reservations->has_exact)
-		call->entry = match_exact(call, &parts, hash);
-	if (call->entry == NULL && call->reservations->has_patterns)
-		call->entry = match_pattern(call, &parts);
+	if (match->lists->has_exact)
+		match->entry = match_exact(match, &parts, hash);
+	if (match->entry == NULL && match->lists->has_patterns)
+		match->entry = match_pattern(match, &parts);
 }
 
-/* Matches a name by running a key, on the name as it is and case-folded. */
+/*
+ * Matches a name by evaluating one key, first on the name as given and then on
+ * the name case-folded.
+ */
 static pg_noinline const char *
-match_by_running(NcReservations *reservations, const NcColumn *column,
-				 NcKey *key, NcName name)
+match_by_key(NcLists *lists, const NcColumn *column, NcKey *key, NcName name)
 {
-	Call call = {reservations, column, key, .name = name};
+	KeyMatch match = {lists, column, key, .name = name};
 	NcName stored = nc_column_fold(column, name);
 
-	/* The name is too long to be stored, and is refused for that. */
+	/* A name that is too long for the column is refused by another stage. */
 	if (!nc_column_fit(column, &stored))
 		return NULL;
 
-	/* The key's own function is checking a name; evaluate.c will raise. */
+	/*
+	 * The key's function is itself checking a name; evaluate.c will raise an
+	 * error.
+	 */
 	if (key->running)
 		return NULL;
 
-	/* A parallel query cannot catch errors, but it may answer maybe. */
+	/* A parallel query cannot catch errors, so have it answer "maybe". */
 	if (IsInParallelMode() && (key->can_fail || !key->parallel_safe))
 		return "";
 
 	nc_cache_pin();
-	set_scope(&call);
-	try_key(&call, match_name);
-	call.name = nc_case_fold(name);
-	if (call.entry == NULL && !nc_name_equal(call.name, name))
-		try_key(&call, match_name);
+	set_scope_inputs(&match);
+	try_key(&match, match_name);
+	match.name = nc_case_fold(name);
+	if (match.entry == NULL && !nc_name_equal(match.name, name))
+		try_key(&match, match_name);
 	nc_cache_unpin();
-	return call.entry;
+	return match.entry;
 }
 
-/* Matches a name's lower(), which in Turkish differs from its case folding. */
+/*
+ * Matches a name's lower() in a collation, if that differs from the name's case
+ * folding, as it can in Turkish.
+ */
 static const char *
-match_lowered(NcReservations *reservations, NcName name, Oid collation)
+match_lowered(NcLists *lists, NcName name, Oid collation)
 {
 	NcName lowered = nc_lower(name, collation);
 
 	if (nc_name_equal(lowered, name) ||
 		nc_name_equal(lowered, nc_case_fold(name)))
 		return NULL;
-	return nc_reservations_match_plainly(reservations, lowered, false);
+	return nc_match_reserved_plainly(lists, lowered, false);
 }
 
 /*
- * Returns a reservation that conflicts with the name in any of the source's
- * unique indexes, or NULL.  Call nc_reservations_match() first, as its matches
- * may be missed here.  In a parallel query that cannot run a key, returns "".
+ * Returns a reservation that would conflict with the name in one of the
+ * source's unique indexes, or NULL.  Returns "" if we are in a parallel query
+ * and cannot evaluate some key.
+ *
+ * Call nc_match_reserved() first, since we skip keys that it already covers.
  */
 const char *
-nc_reservations_match_key(NcReservations *reservations, NcSource *source,
-						  const NcLoose *name)
+nc_match_reserved_by_keys(NcLists *lists, NcSource *source, const NcLoose *name)
 {
 	List *keys = source->chosen;
 	const char *entry = NULL;
@@ -742,13 +773,12 @@ nc_reservations_match_key(NcReservations *reservations, NcSource *source,
 		if (!traits->can_hash)
 			continue;
 		if (!traits->is_common)
-			entry = match_by_running(reservations, &source->column, key,
-									 name->text);
+			entry = match_by_key(lists, &source->column, key, name->text);
 		else if (OidIsValid(traits->lowered_in) &&
 				 (name->contents & NC_MAY_HAVE_CAPITAL) != 0 &&
 				 (!traits->lowers_ascii ||
 				  (name->contents & NC_HAS_NON_ASCII) != 0))
-			entry = match_lowered(reservations, name->text, traits->lowered_in);
+			entry = match_lowered(lists, name->text, traits->lowered_in);
 		if (entry != NULL)
 			break;
 	}

@@ -60,7 +60,9 @@ nc_table_scan_begin(Oid table, const char *index, Snapshot snapshot,
 	if (second_key != NULL)
 		keys[1] = *second_key;
 
-	index_oid = nc_table_index(scan.table, index);
+	index_oid = nc_table_index(
+		scan.table,
+		psprintf("%s_%s", RelationGetRelationName(scan.table), index));
 	scan.scan = systable_beginscan(scan.table, index_oid, OidIsValid(index_oid),
 								   snapshot, second_key != NULL ? 2 : 1, keys);
 	return scan;
@@ -99,14 +101,6 @@ nc_table_scan_previous(NcTableScan *scan)
 	return HeapTupleIsValid(scan->row);
 }
 
-/* True if the active snapshot sees the current tuple of a SnapshotAny scan. */
-bool
-nc_table_scan_row_is_visible(const NcTableScan *scan)
-{
-	return table_tuple_satisfies_snapshot(scan->table, scan->scan->slot,
-										  GetActiveSnapshot());
-}
-
 Datum
 nc_table_scan_value(const NcTableScan *scan, AttrNumber column, bool *isnull)
 {
@@ -142,6 +136,18 @@ nc_table_scan_end(NcTableScan *scan)
 		return;
 	systable_endscan(scan->scan);
 	table_close(scan->table, AccessShareLock);
+}
+
+/*
+ * Ends a scan that has just been started, and returns whether it had any row.
+ */
+bool
+nc_table_scan_has_row(NcTableScan scan)
+{
+	bool found = nc_table_scan_next(&scan);
+
+	nc_table_scan_end(&scan);
+	return found;
 }
 
 /* Reads a text column of a trigger's tuple.  A null is empty. */

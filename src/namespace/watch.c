@@ -97,8 +97,8 @@ require_skeleton_index(const NcSource *source)
 }
 
 /* Raises an error unless a source can do what the namespace's options ask. */
-void
-nc_require_fit_for_options(const NcNamespace *ns, NcSource *source)
+static void
+require_fit_for_options(const NcNamespace *ns, NcSource *source)
 {
 	const NcOptions *options = &ns->settings->options;
 
@@ -128,9 +128,8 @@ watch_is_installed(const NcDefinition *definition, const NcNamespace *ns)
  * triggers provide.  Only its owner may agree to that: a cool-down, for
  * instance, shows the namespace's owner the former names and keys of its rows.
  */
-void
-nc_require_triggers_suffice(const NcDefinition *definition,
-							const NcNamespace *ns)
+static void
+require_triggers_suffice(const NcDefinition *definition, const NcNamespace *ns)
 {
 	NcDefinition skeletons = source_of_skeletons(definition);
 
@@ -165,6 +164,57 @@ nc_watch_install(const NcDefinition *definition, const NcNamespace *ns)
 		nc_source_install(&skeletons);
 	else
 		nc_source_uninstall(&skeletons);
+}
+
+/*
+ * Locks writers out of the caller's tables, so that their triggers can change.
+ * Another role's table is not locked: the caller has no right to stall its
+ * writers, and a write in progress there counts as earlier than the option.
+ */
+void
+nc_lock_watched_tables(const NameData *name)
+{
+	const NcNamespace *ns = nc_namespace_latest(name);
+	ListCell *cell;
+
+	nc_cache_pin();
+	foreach(cell, ns->sources)
+	{
+		Oid table = ((NcSource *) lfirst(cell))->definition.table;
+
+		if (nc_owns_table(table))
+			nc_lock_own_table(table, ShareRowExclusiveLock);
+	}
+	nc_cache_unpin();
+}
+
+/*
+ * Updates the triggers of the caller's tables after an option has changed.
+ * Another role's triggers are left alone, and must already suffice.
+ */
+void
+nc_watches_follow_options(const NameData *name, bool turning_on)
+{
+	NcNamespace *ns = nc_namespace_latest(name);
+	ListCell *cell;
+
+	nc_cache_pin();
+	foreach(cell, ns->sources)
+	{
+		NcSource *source = lfirst(cell);
+
+		if (turning_on)
+			require_fit_for_options(ns, source);
+		if (!nc_owns_table(source->definition.table))
+		{
+			if (turning_on)
+				require_triggers_suffice(&source->definition, ns);
+		}
+		else if (source->definition.unknown_argument == NULL)
+			nc_watch_install(&source->definition, ns);
+	}
+	nc_cache_unpin();
+	nc_keys_changed_hook(name);
 }
 
 /*
@@ -313,7 +363,7 @@ validate(NcDefinition *definition)
 	}
 	if (problem.kind != NC_NO_PROBLEM)
 		nc_raise(nc_explain_problem(definition, problem));
-	nc_require_fit_for_options(ns, source);
+	require_fit_for_options(ns, source);
 	definition->has_custom_key = nc_has_custom_key(source->all_keys);
 	return source->key;
 }
