@@ -81,6 +81,14 @@ COMMIT;
 SELECT namecheck_reserve('{www}');
 SELECT count(*) FROM namecheck_data.namecheck_reservation WHERE expires_at IS NOT NULL;
 
+-- Several calls in one statement do not trip over each other's rows.
+SELECT count(namecheck_reserve(ARRAY['brief' || i], expires_at => '2000-01-01')) FROM generate_series(1, 3) i;
+SELECT name FROM namecheck_data.namecheck_reservation WHERE expires_at IS NOT NULL;
+BEGIN READ ONLY;
+SELECT namecheck_reserve('{www}');
+ROLLBACK;
+SELECT namecheck_reserve('{www}');
+
 -- They apply in every scope.
 CREATE TABLE members (team int, handle text, UNIQUE (team, handle));
 SELECT namecheck_watch('members', 'handle', 'other');

@@ -165,9 +165,9 @@ nc_listed_until(const NcLists *lists, NcName text, NcEntryKind kind)
 }
 
 /*
- * Deletes a namespace's expired reservations, skipping any that another
- * transaction is changing.  No cache needs an invalidation, since every match
- * is confirmed against the row's expiry.
+ * Deletes those of a namespace's expired reservations that can be deleted
+ * without waiting.  No cache needs an invalidation, since every match is
+ * confirmed against the row's expiry.
  *
  * An old snapshot can keep any number of dead tuples in the index, and a
  * forward scan would pass over them all at each call.  So we scan backward from
@@ -180,11 +180,9 @@ nc_delete_expired_reservations(const NameData *ns)
 	ScanKeyData key;
 	NcTableScan scan;
 
-	/* Leave it to the caller's INSERT to raise the usual error. */
-	if (XactReadOnly)
+	if (XactReadOnly || !ConditionalLockRelationOid(table, RowExclusiveLock))
 		return;
 
-	LockRelationOid(table, RowExclusiveLock);
 	CommandCounterIncrement();
 	ScanKeyInit(&key, NC_RESERVED_UNTIL_COLUMN, BTLessEqualStrategyNumber,
 				F_TIMESTAMPTZ_LE,
