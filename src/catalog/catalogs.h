@@ -258,8 +258,8 @@ typedef struct NcCluster
 
 	/* For mirrors; see mirror/mirror.h. */
 	List *(*mirrored_shards)(struct NcSource *source);
-	void (*step_on_shards)(struct NcNamespace *ns, List *filters,
-						   struct NcFilterStep *steps);
+	void (*step_on_shards)(struct NcNamespace *ns, struct NcFilterStep *steps,
+						   int count);
 } NcCluster;
 
 /* NULL unless Citus is loaded. */

@@ -6,21 +6,21 @@
  * rest of the user's transaction can see the change there.  That poses three
  * problems.
  *
- * First, the user could send any request over such a connection.  So we
- * announce the request's hash over a superuser's connection, whose backend then
- * holds a lock on the hash, called the ticket.  A node refuses a request that
- * has no ticket.
+ * First, the user could send a forged request over such a connection.  So we
+ * first send the request's hash over a superuser's connection.  That
+ * connection's backend takes a lock on the hash, which we call a ticket.  A
+ * node refuses a request unless some backend holds its ticket.
  *
  * Second, Citus repeats the user's SET LOCAL commands on every connection of
- * the transaction, so we must keep those commands from the superuser's
- * connection.
+ * the transaction, including the superuser's.  So we mark those commands with a
+ * comment, and a superuser's backend ignores marked commands.
  *
- * Third, Citus commits in one phase, after the local commit, on a connection
- * that has read shards and written none.  A failure at that point would lose
- * the change.  So we prepare the remote transactions ourselves, and record them
- * in pg_dist_transaction, from where Citus's recovery can finish them.  Citus
- * is left with an empty transaction on each connection, and the remote backend
- * commits or aborts our prepared transaction when Citus ends the empty one.
+ * Third, if a connection has read shards and written none, Citus commits it in
+ * one phase, after the local commit.  A failure at that point would lose the
+ * change.  So we prepare the remote transactions ourselves, and record them in
+ * pg_dist_transaction, so that Citus's recovery can finish them.  We leave
+ * Citus an empty transaction on each connection.  When Citus commits or aborts
+ * the empty transaction, the remote backend does the same to the prepared one.
  */
 #include "postgres.h"
 
@@ -32,17 +32,17 @@
 
 #include "citus/citus.h"
 
-/* Ends the text of a SET that a role other than a superuser has issued. */
+/* The comment that we append to a SET command from a non-superuser. */
 #define UNTRUSTED_SET "\n/* namecheck: not for superusers */"
 
 /* The suffix of the GID of each transaction that we prepare. */
 #define GID_SUFFIX "_namecheck"
 
 /*
- * Records a prepared transaction for each of the groups in $2, and returns the
- * GID.  Citus's recovery parses our group ($1) and the distributed
- * transaction's number out of the GID.  $3 makes the GID differ for each role's
- * connection.
+ * Records a prepared transaction for each of the node groups in $2, and returns
+ * its GID.  Citus's recovery parses our group ($1) and the distributed
+ * transaction's number out of the GID.  $3 gives each role's connection a
+ * different GID.
  */
 #define RECORD_TRANSACTIONS                                                    \
 	"WITH ours AS (SELECT concat_ws('_', 'citus', $1, process_id,"             \
@@ -53,7 +53,7 @@
 	"SELECT gid FROM ours"
 
 /* On the sender: the roles whose connections have uncommitted changes. */
-static List *carriers;
+static List *connection_roles;
 
 /* On a receiver: this backend's ticket, and the GID that it has prepared. */
 static char *ticket_setting;
@@ -63,8 +63,8 @@ static char prepared_gid[GIDSIZE];
 
 /*
  * Looks up Citus's C function that runs a command on all other nodes in the
- * caller's transaction, or returns NULL.  The library has exported the function
- * since 13.1, but the extension does not declare it in SQL.
+ * caller's transaction, or returns NULL.  Citus's library has exported the
+ * function since 13.1, but its extension does not declare the function in SQL.
  */
 static PGFunction
 function_for_all_nodes(void)
@@ -78,6 +78,7 @@ function_for_all_nodes(void)
 	return function;
 }
 
+/* True if this version of Citus lets us broadcast. */
 bool
 nc_citus_can_reach_all_nodes(void)
 {
@@ -85,16 +86,19 @@ nc_citus_can_reach_all_nodes(void)
 }
 
 /*
- * Runs SQL on every other node, over a role's connections.  A remote error is
- * only a warning here, but the transaction then cannot commit.  We switch to a
- * superuser because Citus's function requires one; no SQL runs locally.
+ * Runs SQL on every other node, over a role's connections.  Citus reports a
+ * remote error as a warning, but then refuses to commit the transaction.  We
+ * switch to a superuser only because Citus's function demands it; no SQL runs
+ * locally.
  */
 static void
 on_other_nodes(const char *sql, Oid user)
 {
 	NcIdentity caller = nc_enter_role(BOOTSTRAP_SUPERUSERID);
 
-	/* Any role can turn this on, and would see the superuser's commands. */
+	/*
+	 * Any role can turn on this logging, and would see a superuser's commands.
+	 */
 	nc_set_for_now("citus.log_remote_commands", "off");
 	DirectFunctionCall2(function_for_all_nodes(), CStringGetTextDatum(sql),
 						CStringGetTextDatum(GetUserNameFromId(user, false)));
@@ -108,7 +112,10 @@ sha256(const StringInfoData *message)
 		DirectFunctionCall1(sha256_bytea, nc_message_to_bytea(message))));
 }
 
-/* Hashes a request with its role and namespace, and returns the hexadecimal. */
+/*
+ * Hashes a request with its role and namespace, and returns the hash in
+ * hexadecimal.
+ */
 static char *
 digest_of(const NameData *ns, const StringInfoData *request, Oid user)
 {
@@ -117,12 +124,15 @@ digest_of(const NameData *ns, const StringInfoData *request, Oid user)
 
 	nc_put_string(all, GetUserNameFromId(user, false));
 	nc_put_string(all, NameStr(*ns));
-	nc_put_bytes(all, request->data, request->len);
+	pq_sendbytes(all, request->data, request->len);
 	hex_encode(sha256(all), PG_SHA256_DIGEST_LENGTH, hex);
 	return hex;
 }
 
-/* Makes the lock tag for a digest.  No SQL function can take this lock type. */
+/*
+ * Returns the lock tag of a digest's ticket.  No SQL function can take a lock
+ * of this type.
+ */
 static LOCKTAG
 ticket_for(const char *digest)
 {
@@ -130,12 +140,13 @@ ticket_for(const char *digest)
 				   .locktag_lockmethodid = USER_LOCKMETHOD};
 	StringInfo all = makeStringInfo();
 
-	nc_put_int(all, MyDatabaseId);
+	pq_sendint64(all, MyDatabaseId);
 	nc_put_string(all, digest);
 	memcpy(&tag, sha256(all), offsetof(LOCKTAG, locktag_type));
 	return tag;
 }
 
+/* Releases this backend's ticket, if it holds one. */
 void
 nc_withdraw_ticket(void)
 {
@@ -145,9 +156,8 @@ nc_withdraw_ticket(void)
 }
 
 /*
- * Takes the ticket lock for the digest in namecheck.ticket.  The previous
- * ticket is released, so that many holds in one transaction do not fill the
- * lock table.
+ * Takes the ticket for the digest in namecheck.ticket.  The previous ticket is
+ * released, so that many holds in one transaction do not fill the lock table.
  */
 void
 nc_issue_ticket(void)
@@ -158,7 +168,9 @@ nc_issue_ticket(void)
 	has_ticket = true;
 }
 
-/* Raises an error unless a request has come from nc_broadcast(). */
+/*
+ * Raises an error unless the user is a superuser, or the request has a ticket.
+ */
 void
 nc_require_ticket(const NameData *ns, const StringInfoData *request)
 {
@@ -182,14 +194,14 @@ nc_require_ticket(const NameData *ns, const StringInfoData *request)
 }
 
 /*
- * Returns a statement that divides by zero unless the function's qualified name
- * means a C function on the receiving node.  The owner of our schema could have
- * replaced the schema on one node, to have a superuser's connection run its
- * code.  A superuser's statement also locks the schema's tuple against a
- * rename.
+ * Returns a statement that divides by zero unless a function's qualified name
+ * resolves to a C function on the receiving node.  Otherwise the owner of our
+ * schema could replace the schema on one node, and have a superuser's
+ * connection run arbitrary code.  For a superuser, the statement also locks the
+ * pg_namespace tuple against a rename.
  */
 static char *
-guard_against_namesakes(Oid function, Oid user)
+guard_against_impostor(Oid function, Oid user)
 {
 	return psprintf(
 		"SELECT 1 OPERATOR(pg_catalog./) pg_catalog.count(*) FROM"
@@ -202,7 +214,7 @@ guard_against_namesakes(Oid function, Oid user)
 }
 
 /*
- * Has every other node serve a request, in our transaction, over a role's
+ * Sends a request to every other node, in our transaction and over a role's
  * connections.  The caller must have checked that the change is allowed.
  */
 void
@@ -215,18 +227,18 @@ nc_broadcast(const NameData *ns, const StringInfoData *request, Oid user)
 								digest_of(ns, request, user)),
 					   nc_citus_superuser());
 	on_other_nodes(psprintf("%s SELECT %s",
-							guard_against_namesakes(nc_node_function(), user),
-							nc_spell_call(ns, request)),
+							guard_against_impostor(nc_node_function(), user),
+							nc_deparse_request(ns, request)),
 				   user);
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	carriers = list_append_unique_oid(carriers, user);
+	connection_roles = list_append_unique_oid(connection_roles, user);
 	MemoryContextSwitchTo(caller);
 }
 
 /*
- * Prepares the remote transactions of each role in "carriers".  We act as a
- * superuser, to insert into pg_dist_transaction.
+ * Prepares the remote transactions that have our changes.  We act as a
+ * superuser, in order to insert into pg_dist_transaction.
  */
 static void
 prepare_other_nodes(void)
@@ -241,7 +253,7 @@ prepare_other_nodes(void)
 		accumArrayResult(groups, Int32GetDatum(lfirst_int(cell)), false,
 						 INT4OID, CurrentMemoryContext);
 
-	foreach(cell, carriers)
+	foreach(cell, connection_roles)
 	{
 		NcParameter parameters[] = {
 			{Int32GetDatum(local_group), INT4OID},
@@ -254,8 +266,9 @@ prepare_other_nodes(void)
 					 &gid, &isnull);
 
 		/*
-		 * Citus wraps our command in SETs that turn metadata sync off and on
-		 * again.  PREPARE would make the first of them permanent.
+		 * Citus sets citus.enable_metadata_sync to off before our command, and
+		 * to on after it.  PREPARE would make the "off" permanent, so undo it
+		 * first.
 		 */
 		on_other_nodes(psprintf("SET citus.enable_metadata_sync = on;"
 								" PREPARE TRANSACTION '%s'; BEGIN",
@@ -265,24 +278,27 @@ prepare_other_nodes(void)
 	nc_leave(caller);
 }
 
-/* Prepares the other nodes before a commit, and forgets the transaction. */
+/*
+ * Prepares the other nodes before a commit, and resets our state at any event.
+ */
 void
 nc_broadcast_at_xact(XactEvent event)
 {
-	if (event == XACT_EVENT_PRE_COMMIT && carriers != NIL)
+	if (event == XACT_EVENT_PRE_COMMIT && connection_roles != NIL)
 	{
 		PushActiveSnapshot(GetTransactionSnapshot());
 		prepare_other_nodes();
 		PopActiveSnapshot();
 	}
-	carriers = NIL;
+	connection_roles = NIL;
 	nc_withdraw_ticket();
 }
 
 /*
- * On a receiver, remembers the transaction that prepare_other_nodes() prepares,
- * and commits or aborts it when Citus ends the empty transaction that follows.
- * If this fails, Citus's recovery finishes the prepared transaction later.
+ * Handles a transaction statement on a receiver.  Remembers the GID when
+ * prepare_other_nodes() prepares a transaction.  Commits or aborts that
+ * transaction when Citus ends the empty transaction that follows.  If this
+ * fails, Citus's recovery finishes the prepared transaction later.
  */
 void
 nc_follow_transaction(const TransactionStmt *statement)
@@ -307,9 +323,10 @@ nc_follow_transaction(const TransactionStmt *statement)
 }
 
 /*
- * True if Citus may repeat an ordinary role's SET on other nodes.  It would use
- * all of the transaction's connections, the superuser's included, and would
- * send the whole query string before the server has checked any privilege.
+ * True if the user is no superuser, and Citus may repeat the user's SET on
+ * other nodes.  Citus would use all of the transaction's connections, including
+ * a superuser's.  It would also send the whole query string, before the server
+ * has checked any privilege.
  */
 bool
 nc_set_needs_confining(void)
@@ -321,9 +338,10 @@ nc_set_needs_confining(void)
 }
 
 /*
- * Returns the text that Citus is to send for such a SET, given the statement's
- * own text.  Values are deparsed, since another node may have a different
- * standard_conforming_strings and find a second statement inside a literal.
+ * Returns the marked text that Citus is to send in place of a non-superuser's
+ * SET statement.  We deparse the values, because another node may have a
+ * different standard_conforming_strings, and could then find a second statement
+ * inside a literal.
  */
 const char *
 nc_confine_set(const VariableSetStmt *set, const char *text)
@@ -364,9 +382,10 @@ nc_confine_set(const VariableSetStmt *set, const char *text)
 }
 
 /*
- * True if a superuser's connection has received the result of nc_confine_set(),
- * and must ignore it: it could issue a ticket, or change the search_path.  An
- * application's own parameters are accepted, as only its own code reads them.
+ * True if this is a superuser's connection from another node, and must ignore a
+ * SET that nc_confine_set() has marked.  Such a SET could issue a ticket, or
+ * change the search_path.  We accept an application's own parameters, since
+ * only the application's code reads them.
  */
 bool
 nc_set_is_for_another_role(const VariableSetStmt *set,

@@ -2,9 +2,9 @@
  * check.c
  *		Checks and holds, answered by the node that has the name's shard.
  *
- * For an exact check, that node runs every stage, as its trigger would for a
- * write.  No other node can answer, because a write that uses up a hold deletes
- * the hold there first.
+ * For an exact check, that node runs every stage, as the shard's trigger would
+ * for a write.  The other nodes cannot even run the stage of holds, because a
+ * write that uses up a hold deletes it on the shard's node first.
  *
  * For username_maybe_taken(), each name is looked up only in its own shard's
  * filter, since the false positives of all filters would add up.  A shard that
@@ -17,19 +17,19 @@
 /* The expiry time that is sent for a check that takes no hold. */
 #define NO_HOLD DT_NOBEGIN
 
-/* Names that are answered together. */
+/* Names that go to one shard, or to one node, in a single call. */
 typedef struct Batch
 {
-	int place; /* of the first name's shard */
+	int position; /* of the first name's shard */
 	int count;
 	NcName names[NC_BATCH_NAMES];
-	int positions[NC_BATCH_NAMES]; /* in the caller's array */
+	int origins[NC_BATCH_NAMES]; /* subscripts in the caller's array */
 	bool maybes[NC_BATCH_NAMES];
 } Batch;
 
 /*
- * Appends a name to check.  An overlong name is replaced by NC_MAX_NAME_BYTES +
- * 1 spaces, which get the same verdict and keep the request small.
+ * Appends a name to be checked.  We replace an overlong name by spaces that
+ * just exceed the limit, which get the same verdict and keep the request small.
  */
 static void
 put_asked_name(StringInfo request, NcName name)
@@ -45,37 +45,40 @@ put_asked_name(StringInfo request, NcName name)
 static void
 put_verdict(StringInfo reply, const NcVerdict *verdict)
 {
-	nc_put_int(reply, verdict->reason);
-	nc_put_int(reply, verdict->layer);
-	nc_put_int(reply, verdict->limit);
-	nc_put_int(reply, verdict->resembles);
-	nc_put_int(reply, verdict->flaw);
-	nc_put_int(reply, verdict->clashes_with);
-	nc_put_int(reply, verdict->until);
-	nc_put_int(reply, verdict->character.code);
+	pq_sendint64(reply, verdict->reason);
+	pq_sendint64(reply, verdict->layer);
+	pq_sendint64(reply, verdict->limit);
+	pq_sendint64(reply, verdict->resembles);
+	pq_sendint64(reply, verdict->flaw);
+	pq_sendint64(reply, verdict->clashes_with);
+	pq_sendint64(reply, verdict->until);
+	pq_sendint64(reply, verdict->character.code);
 	nc_put_name(reply, verdict->character.text);
 	nc_put_string(reply, verdict->separators);
 	nc_put_string(reply, verdict->constraint);
 	nc_put_string(reply, verdict->entry);
 	nc_put_name(reply, verdict->similar_to);
 	nc_put_string(reply, verdict->kept_by);
-	nc_put_int(reply, verdict->pattern);
+	pq_sendint64(reply, verdict->pattern);
 }
 
-/* Reads a verdict.  Its message is worded here, from this node's policy. */
+/*
+ * Reads what put_verdict() wrote.  The rules and a pattern's message, which the
+ * verdict points to, come from this node's copy of the policy.
+ */
 static NcVerdict
 get_verdict(StringInfo reply, const NcSettings *settings)
 {
 	NcVerdict verdict = {0};
 
-	verdict.reason = (NcReason) nc_get_int(reply);
-	verdict.layer = (NcLayer) nc_get_int(reply);
-	verdict.limit = (int) nc_get_int(reply);
-	verdict.resembles = (pg_wchar) nc_get_int(reply);
-	verdict.flaw = (NcFlaw) nc_get_int(reply);
-	verdict.clashes_with = (pg_wchar) nc_get_int(reply);
-	verdict.until = nc_get_int(reply);
-	verdict.character.code = (pg_wchar) nc_get_int(reply);
+	verdict.reason = (NcReason) pq_getmsgint64(reply);
+	verdict.layer = (NcLayer) pq_getmsgint64(reply);
+	verdict.limit = (int) pq_getmsgint64(reply);
+	verdict.resembles = (pg_wchar) pq_getmsgint64(reply);
+	verdict.flaw = (NcFlaw) pq_getmsgint64(reply);
+	verdict.clashes_with = (pg_wchar) pq_getmsgint64(reply);
+	verdict.until = pq_getmsgint64(reply);
+	verdict.character.code = (pg_wchar) pq_getmsgint64(reply);
 	verdict.character.text = nc_get_name(reply);
 	verdict.rules = settings->rules;
 	verdict.separators = nc_get_string(reply);
@@ -83,17 +86,19 @@ get_verdict(StringInfo reply, const NcSettings *settings)
 	verdict.entry = nc_get_string(reply);
 	verdict.similar_to = nc_get_name(reply);
 	verdict.kept_by = nc_get_string(reply);
-	verdict.pattern = (int) nc_get_int(reply);
+	verdict.pattern = (int) pq_getmsgint64(reply);
 	verdict.message =
 		nc_patterns_message(settings->options.patterns, verdict.pattern);
 	return verdict;
 }
 
 /*
- * Changes a verdict of "held" to "taken" if a tuple has the name.  Another
- * node's copy of a hold can outlive the INSERT that used the hold, and the
- * shard may since have moved to that node.  Returns false if the check must be
- * retried.
+ * Changes a verdict of "held" to "taken" if a tuple has the name.  Returns
+ * false if the check must be retried.
+ *
+ * A hold normally ends when its name is inserted.  But another node's copy of
+ * the hold can survive the INSERT, and the shard may since have moved to that
+ * node.
  */
 static bool
 prefer_taken(NcNamespace here, const NcQuestion *question, NcVerdict *verdict)
@@ -113,14 +118,14 @@ prefer_taken(NcNamespace here, const NcQuestion *question, NcVerdict *verdict)
 }
 
 /*
- * Checks a name in this node's shards, and takes the hold if one is asked for.
- * Returns false if the shards are no longer here.
+ * Checks a name in this node's shards at a position, and takes a hold unless
+ * hold_until is NO_HOLD.  Returns false if the shards are no longer here.
  */
 static bool
-decide_here(NcNamespace *ns, int place, const NcQuestion *question,
+decide_here(NcNamespace *ns, int position, const NcQuestion *question,
 			TimestampTz hold_until, NcVerdict *verdict)
 {
-	NcNamespace *here = nc_namespace_at(ns, place, true);
+	NcNamespace *here = nc_namespace_at(ns, position, true);
 
 	if (here == NULL || !nc_judge(here, question, verdict))
 		return false;
@@ -130,8 +135,8 @@ decide_here(NcNamespace *ns, int place, const NcQuestion *question,
 		return true;
 
 	/*
-	 * If the shards are on workers, do not queue behind a rival hold, since the
-	 * rival may be waiting for us on another node.
+	 * If the shards are on workers, do not wait for a rival's uncommitted hold,
+	 * since the rival may be waiting for us on another node.
 	 */
 	nc_note_change_here();
 	nc_take_hold(nc_claims_of_question(here, question), hold_until,
@@ -142,10 +147,10 @@ decide_here(NcNamespace *ns, int place, const NcQuestion *question,
 
 /* Sends a check to the shard's node.  Returns false if the shard has moved. */
 static bool
-decide_elsewhere(const NcNamespace *ns, const text *value,
-				 const NcQuestion *question, TimestampTz hold_until,
-				 NcVerdict *verdict)
+decide_elsewhere(const NcNamespace *ns, const NcQuestion *question,
+				 TimestampTz hold_until, NcVerdict *verdict)
 {
+	const NcSource *source = nc_routing_source(ns);
 	StringInfo request = nc_request_begin(NC_REQUEST_CHECK);
 	StringInfo reply;
 
@@ -159,9 +164,10 @@ decide_elsewhere(const NcNamespace *ns, const text *value,
 								  question->secret != NULL ?
 									  *question->secret :
 									  nc_name_of_string(nc_holder_setting)));
-	nc_put_int(request, hold_until);
+	pq_sendint64(request, hold_until);
 
-	reply = nc_call_at_shard(nc_routing_source(ns), value, request);
+	reply = nc_call_at_shard(source, nc_routed_value(source, question->name),
+							 request);
 	if (reply != NULL)
 		*verdict = get_verdict(reply, ns->settings);
 	return reply != NULL;
@@ -178,20 +184,19 @@ nc_citus_decide(NcNamespace *ns, const NcQuestion *question,
 {
 	NcSource *source = nc_routing_source(ns);
 	const NcCitusTable *table = nc_table_of(source);
-	const text *value;
-	int place;
+	int position;
 
 	nc_namespace_require_sources(ns);
-	value = nc_routed_value(source, question->name);
-	place = nc_place_of_value(source, value);
-	if (table->shards[place].is_here && nc_may_read_shards_directly() ?
-			decide_here(ns, place, question, hold_until, verdict) :
-			decide_elsewhere(ns, value, question, hold_until, verdict))
+	position = nc_position_of_name(source, question->name);
+	if (table->shards[position].is_here && nc_may_read_shards_directly() ?
+			decide_here(ns, position, question, hold_until, verdict) :
+			decide_elsewhere(ns, question, hold_until, verdict))
 		return true;
-	nc_await_move(source, place);
+	nc_await_move(source, position);
 	return false;
 }
 
+/* Like nc_citus_decide(), for a check that takes no hold. */
 bool
 nc_citus_judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)
 {
@@ -199,8 +204,9 @@ nc_citus_judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)
 }
 
 /*
- * Checks the right to take a hold, and the expiry time.  We allow one day more
- * than the maximum, since the sender's clock may be ahead of ours.
+ * Raises an error unless the user may take a hold that expires at a given time.
+ * We allow one day more than the maximum, since the sender's clock may be ahead
+ * of ours.
  */
 static void
 require_may_hold(const NcNamespace *ns, TimestampTz until)
@@ -217,7 +223,11 @@ require_may_hold(const NcNamespace *ns, TimestampTz until)
 				 "Call username_hold(), and see that the nodes' clocks agree.")));
 }
 
-/* Serves decide_elsewhere(), with the privilege checks of username_check(). */
+/*
+ * Serves decide_elsewhere().  The user needs the same privileges as for
+ * username_check() or username_hold(), and only a moderator is told what is in
+ * the name's way.
+ */
 bool
 nc_serve_check(const text *name, StringInfo request, StringInfo reply)
 {
@@ -226,7 +236,7 @@ nc_serve_check(const text *name, StringInfo request, StringInfo reply)
 	Jsonb *scope = nc_get_json(request);
 	NcName current_name = nc_get_name(request);
 	NcName secret = nc_get_name(request);
-	TimestampTz hold_until = nc_get_int(request);
+	TimestampTz hold_until = pq_getmsgint64(request);
 	NcVerdict verdict;
 	NcSource *source;
 	bool decided;
@@ -247,9 +257,8 @@ nc_serve_check(const text *name, StringInfo request, StringInfo reply)
 
 	source = nc_routing_source(ns);
 	nc_cache_pin();
-	decided = decide_here(
-		ns, nc_place_of_value(source, nc_routed_value(source, question.name)),
-		&question, hold_until, &verdict);
+	decided = decide_here(ns, nc_position_of_name(source, question.name),
+						  &question, hold_until, &verdict);
 	nc_cache_unpin();
 	if (!decided)
 	{
@@ -266,11 +275,14 @@ nc_serve_check(const text *name, StringInfo request, StringInfo reply)
 	return true;
 }
 
-/* Answers a batch from a local shard's filter, if the shard is still here. */
+/*
+ * Answers a batch from a local shard's filter.  If the shard has moved, every
+ * answer stays "maybe".
+ */
 static void
 ask_here(NcNamespace *ns, Jsonb *scope, Batch *batch)
 {
-	NcNamespace *here = nc_namespace_at(ns, batch->place, false);
+	NcNamespace *here = nc_namespace_at(ns, batch->position, false);
 
 	if (here != NULL)
 		nc_maybe_taken(here, scope, batch->names, batch->count, batch->maybes);
@@ -299,14 +311,16 @@ ask_elsewhere(NcNamespace *ns, Jsonb *scope, Batch *batch)
 	reply = nc_call_at_shard(source, nc_routed_value(source, batch->names[0]),
 							 request);
 	for (int i = 0; reply != NULL && i < batch->count; i++)
-		batch->maybes[i] = *nc_get_bytes(reply, 1) != 0;
+		batch->maybes[i] = pq_getmsgbyte(reply) != 0;
 }
 
 /*
- * Groups names into batches and answers each batch.  With here_only, no other
- * node is asked.  A batch normally has one shard's names, because the
- * transaction's writes to two shards may be on two connections.  Until the
- * transaction writes, all names for another node can go in one batch.
+ * Groups names into batches, and answers each batch.  With here_only, names on
+ * other nodes get "maybe".
+ *
+ * Once the transaction has written, each batch has the names of one shard,
+ * because writes to two shards may have used two connections.  Before that, all
+ * names for another node can share a batch.
  */
 static void
 answer(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
@@ -316,31 +330,30 @@ answer(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
 	const NcShard *shards = nc_table_of(source)->shards;
 	bool directly = here_only || nc_may_read_shards_directly();
 	Batch *batch = palloc(sizeof(Batch));
-	int places[NC_BATCH_NAMES];
+	int positions[NC_BATCH_NAMES]; /* of each name's shard; -1 once answered */
 
 	for (int i = 0; i < count; i++)
-		places[i] =
-			nc_place_of_value(source, nc_routed_value(source, names[i]));
+		positions[i] = nc_position_of_name(source, names[i]);
 
 	for (int first = 0; first < count; first++)
 	{
 		const NcShard *shard;
 
-		if (places[first] < 0)
+		if (positions[first] < 0)
 			continue;
-		batch->place = places[first];
+		batch->position = positions[first];
 		batch->count = 0;
-		shard = &shards[batch->place];
+		shard = &shards[batch->position];
 		for (int i = first; i < count; i++)
 		{
-			if (places[i] != batch->place &&
-				(places[i] < 0 || shard->is_here || !directly ||
-				 shards[places[i]].group != shard->group))
+			if (positions[i] != batch->position &&
+				(positions[i] < 0 || shard->is_here || !directly ||
+				 shards[positions[i]].group != shard->group))
 				continue;
-			places[i] = -1;
+			positions[i] = -1;
 			batch->names[batch->count] = names[i];
 			batch->maybes[batch->count] = true;
-			batch->positions[batch->count++] = i;
+			batch->origins[batch->count++] = i;
 		}
 
 		if (shard->is_here && directly)
@@ -348,12 +361,15 @@ answer(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
 		else if (!here_only)
 			ask_elsewhere(ns, scope, batch);
 		for (int i = 0; i < batch->count; i++)
-			maybes[batch->positions[i]] = batch->maybes[i];
+			maybes[batch->origins[i]] = batch->maybes[i];
 	}
 	pfree(batch);
 }
 
-/* Sets maybes[i] for each of up to NC_BATCH_NAMES names. */
+/*
+ * Like nc_maybe_taken(), for a sharded namespace and up to NC_BATCH_NAMES
+ * names.
+ */
 void
 nc_citus_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names,
 					 int count, bool *maybes)
@@ -363,7 +379,7 @@ nc_citus_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names,
 	nc_cache_unpin();
 }
 
-/* Serves ask_elsewhere(), with a byte for each name. */
+/* Serves ask_elsewhere().  The reply has one byte for each name. */
 bool
 nc_serve_maybe(const text *name, StringInfo request, StringInfo reply)
 {
@@ -386,6 +402,6 @@ nc_serve_maybe(const text *name, StringInfo request, StringInfo reply)
 	answer(ns, nc_scope_argument(ns, JsonbPGetDatum(scope)), names, count, true,
 		   maybes);
 	nc_cache_unpin();
-	nc_put_bytes(reply, maybes, count);
+	pq_sendbytes(reply, (char *) maybes, count);
 	return true;
 }

@@ -7,14 +7,15 @@
 
 #include "common/hashfn.h"
 #include "executor/spi.h"
+#include "libpq/pqformat.h"
 
 #include "mirror/mirror.h"
 
 /*
- * remote.c: encoding, sending and serving requests between nodes.
+ * request.c: the format of requests between nodes, and serving them.
  */
 
-/* Each kind has an entry in remote.c's table of handlers. */
+/* Each kind has an entry in request.c's table of handlers. */
 typedef enum NcRequestKind
 {
 	/* Any role can send these, so their handlers check its rights. */
@@ -35,38 +36,28 @@ typedef enum NcRequestKind
 #define NC_FIRST_BROADCAST NC_REQUEST_STORE_ROWS
 
 /*
- * Reads a request's arguments and appends to the reply.  Returns false if the
- * shard that the request is for is not on this node.
+ * A handler reads a request's arguments and appends to the reply.  It returns
+ * false if the request's shard is not on this node.
  */
 typedef bool NcHandler(const text *ns, StringInfo request, StringInfo reply);
 
 extern Oid nc_node_function(void);
 extern const char *nc_qualified_function(Oid function);
-extern char *nc_spell_call(const NameData *ns, const StringInfoData *request);
+extern char *nc_deparse_request(const NameData *ns,
+								const StringInfoData *request);
 
 extern StringInfo nc_request_begin(NcRequestKind kind);
-extern NcRequestKind nc_request_kind(StringInfo request);
+extern StringInfo nc_serve_request(const text *ns, StringInfo request);
 extern Datum nc_message_to_bytea(const StringInfoData *message);
 extern StringInfo nc_message_of_bytea(Datum value);
 
-extern void nc_put_bytes(StringInfo message, const void *bytes, int length);
-extern void nc_put_int(StringInfo message, int64 value);
 extern void nc_put_name(StringInfo message, NcName name);
 extern void nc_put_string(StringInfo message, const char *string);
 extern void nc_put_json(StringInfo message, Jsonb *json);
 
-extern const char *nc_get_bytes(StringInfo message, int64 length);
-extern int64 nc_get_int(StringInfo message);
 extern NcName nc_get_name(StringInfo message);
 extern Jsonb *nc_get_json(StringInfo message);
-NC_NORETURN extern void nc_refuse_message(void);
-
-static inline void
-nc_require_well_formed(bool is_well_formed)
-{
-	if (!is_well_formed)
-		nc_refuse_message();
-}
+extern void nc_require_well_formed(bool is_well_formed);
 
 static inline const char *
 nc_get_string(StringInfo message)
@@ -80,11 +71,23 @@ nc_message_has_more(const StringInfoData *message)
 	return message->cursor < message->len;
 }
 
+/* Refreshes the cache, and returns a namespace.  No privilege is checked. */
+static inline NcNamespace *
+nc_namespace_named(const text *name)
+{
+	NameData padded = nc_namespace_name(name);
+
+	return nc_namespace_latest(&padded);
+}
+
+/*
+ * remote.c: sending a request to the node that has a given shard.
+ */
+
 extern void nc_run_utility(const char *command);
 extern StringInfo nc_call_at_shard(const NcSource *source, const text *value,
 								   const StringInfoData *request);
-extern void nc_await_move(const NcSource *source, int place);
-extern Datum nc_ask_all_nodes(const char *query);
+extern void nc_await_move(const NcSource *source, int position);
 extern void nc_query_row(const char *query, const NcParameter *parameters,
 						 int count, Datum *values, bool *nulls);
 
@@ -129,7 +132,7 @@ extern void nc_citus_maybe_taken(NcNamespace *ns, Jsonb *scope,
 extern NcHandler nc_serve_maybe;
 
 /*
- * policy.c: copying a namespace's rows from the coordinator to every node.
+ * policy.c: deciding when to copy a namespace's rows to every node.
  */
 
 extern void nc_policy_at_xact(XactEvent event);
@@ -154,6 +157,15 @@ extern void nc_copy_after_watch(const NcDefinition *definition);
 extern void nc_copy_all_namespaces(void);
 extern void nc_copy_after_update(void);
 
+/*
+ * rows.c: packing a namespace's rows into a request, and storing them.
+ */
+
+extern bool nc_is_storing_rows;
+
+extern StringInfo nc_request_for_rows(NcTable table, const NameData *ns,
+									  List *keys, bool mark_as_copy);
+extern StringInfo nc_request_for_ownership(const NcNamespace *ns);
 extern NcHandler nc_serve_store_rows;
 extern NcHandler nc_serve_store_ownership;
 extern int64 nc_policy_checksum(const NameData *ns);
@@ -170,8 +182,8 @@ extern void nc_citus_note_hold(const NcHolds *holds, const NcHold *hold,
 							   NcHoldChange change);
 extern void nc_citus_copy_holds(const text *name);
 
-extern List *nc_list_usable_holds(NcNamespace *ns, NcName secret);
-extern void nc_drop_used_holds(List *usable);
+extern List *nc_add_usable_holds(List *all, NcNamespace *ns, NcName secret);
+extern void nc_drop_used_holds(List *all);
 
 extern NcHandler nc_serve_store_holds;
 extern NcHandler nc_serve_take_turn;
@@ -182,6 +194,17 @@ extern NcHandler nc_serve_find_hold;
  */
 
 extern void nc_citus_install_hooks(void);
+
+/*
+ * triggers.c: creating and dropping our triggers on Citus tables.
+ */
+
+extern void nc_citus_create_trigger(const NcDefinition *definition,
+									const char *name, bool row);
+extern void nc_citus_drop_trigger(const NcTrigger *trigger);
+extern Oid nc_table_of_trigger_command(const Node *tree, const char **trigger);
+extern bool nc_is_about_our_trigger(const Node *tree);
+extern void nc_drop_leftover_triggers(Oid table);
 
 /*
  * layout.c: which tables and options can work in a cluster.
@@ -203,7 +226,9 @@ extern bool nc_needs_copies(const NcNamespace *ns);
  * Advisory locks on a namespace, which are local to this node.
  */
 
-/* Kinds of advisory lock.  The server's SQL functions take only 1 and 2. */
+/*
+ * Values for the lock tag's last field.  pg_advisory_lock() uses only 1 and 2.
+ */
 typedef enum NcNamespaceLock
 {
 	NC_LOCK_POLICY = 0x4E44, /* the rules, lists and options */
@@ -243,7 +268,7 @@ extern void nc_citus_describe_filters(NcSource *source, Datum *gathered,
 typedef enum NcCitusKind
 {
 	NC_CITUS_UNSUPPORTED,
-	NC_CITUS_HASHED,	/* by one column, with each shard on one node */
+	NC_CITUS_HASHED,	/* distributed by a column; each shard is on one node */
 	NC_CITUS_REFERENCE, /* one shard, which every node has */
 	NC_CITUS_LOCAL		/* one shard, on the coordinator */
 } NcCitusKind;
@@ -251,11 +276,11 @@ typedef enum NcCitusKind
 typedef struct NcShard
 {
 	uint64 id;
-	int32 first_hash; /* the range of hashes that it stores */
+	int32 first_hash; /* its range of hashes of the distribution column */
 	int32 last_hash;
-	int32 group;	  /* the lowest group with a placement */
-	bool is_here;	  /* on this node, when this was read */
-	const text *name; /* cached by nc_shard_route() */
+	int32 group;  /* our group if is_here, else the lowest with a placement */
+	bool is_here; /* it had a placement on this node when we read it */
+	const text *route; /* cached by nc_shard_route() */
 } NcShard;
 
 typedef struct NcCitusTable
@@ -265,10 +290,10 @@ typedef struct NcCitusTable
 	AttrNumber column; /* the distribution column */
 	int32 colocation;  /* Citus's colocation ID */
 	int nshards;
-	NcShard *shards; /* in the order of their hashes */
-	int32 local_group;
+	NcShard *shards;	  /* in the order of their hashes */
+	int32 local_group;	  /* this node's group ID */
 	MemoryContext memory; /* the cache entry's context */
-	List *plans;		  /* for remote.c */
+	SPIPlanPtr plan;	  /* saved by nc_call_at_shard(), or NULL */
 } NcCitusTable;
 
 /* nc_citus_table() returns a pointer into the cache. */
@@ -298,15 +323,15 @@ nc_is_on_workers(const NcCitusTable *table)
  */
 
 extern List *nc_citus_mirrored_shards(NcSource *source);
-extern void nc_citus_step_on_shards(NcNamespace *ns, List *filters,
-									NcFilterStep *steps);
+extern void nc_citus_step_on_shards(NcNamespace *ns, NcFilterStep *steps,
+									int count);
 extern NcHandler nc_serve_mirror;
 
 /*
  * writes.c: passing this transaction's state on to the shards' backends.
  */
 
-/* The flags of a setting that only other nodes set. */
+/* The GUC flags of a setting that is only for use between nodes. */
 #define NC_HIDDEN_SETTING                                                      \
 	(GUC_NOT_IN_SAMPLE | GUC_NO_SHOW_ALL | GUC_DISALLOW_IN_FILE)
 
@@ -331,7 +356,7 @@ extern bool nc_shard_is_being_filled(Relation shard);
 /* The state of a write to watched Citus tables, for nc_end_shard_write(). */
 typedef struct NcShardWrite
 {
-	List *usable;  /* see nc_list_usable_holds() */
+	List *usable;  /* see nc_add_usable_holds() */
 	int guc_level; /* 0 if no setting was changed for the write */
 } NcShardWrite;
 
@@ -343,10 +368,10 @@ extern void nc_settings_at_subxact(SubXactEvent event,
 								   SubTransactionId subtransaction);
 
 /*
- * shards.c: from a name to its shard, and from a shard to its source.
+ * shards.c: finding a name's shard, and a shard's source.
  *
- * A "place" is a shard's position in its NcCitusTable.  The tables of a
- * namespace are colocated, so it is the same in all of them.
+ * A shard's "position" is its subscript in NcCitusTable.shards.  The tables of
+ * a namespace are colocated, so a name has the same position in all of them.
  */
 
 extern void nc_recognize_shard(NcDefinition *definition);
@@ -355,12 +380,12 @@ extern bool nc_is_shard(Oid table);
 
 extern NcSource *nc_routing_source(const NcNamespace *ns);
 extern const text *nc_routed_value(const NcSource *source, NcName name);
-extern int nc_place_of_value(const NcSource *source, const text *value);
-extern int nc_place_of_shard(const NcCitusTable *table, uint64 shard);
-extern const text *nc_shard_route(const NcSource *source, int place);
+extern int nc_position_of_name(const NcSource *source, NcName name);
+extern int nc_position_of_shard(const NcCitusTable *table, uint64 shard);
+extern const text *nc_shard_route(const NcSource *source, int position);
 
-extern NcSource *nc_shard_source(const NcSource *source, int place);
-extern NcNamespace *nc_namespace_at(const NcNamespace *ns, int place,
+extern NcSource *nc_shard_source(const NcSource *source, int position);
+extern NcNamespace *nc_namespace_at(const NcNamespace *ns, int position,
 									bool exact);
 extern NcNamespace *nc_namespace_beside_shard(const NcNamespace *ns,
 											  NcSource *shard);

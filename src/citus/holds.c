@@ -4,17 +4,19 @@
  *
  * A race for a hold is decided on the node that has the name's shard.  But the
  * shard can move, and the hold would not move with it.  So the node that the
- * client called keeps a journal of the rows that it inserts and deletes, and
- * all other nodes replay the journal in the same transaction.  They check for
- * no conflicts, and never see the holder's secret.
+ * client called keeps a journal of the rows that it inserts into and deletes
+ * from namecheck_hold, and all other nodes replay the journal in the same
+ * transaction.  Those nodes check for no conflicts, and never see the holder's
+ * secret.
  *
- * Any node can decide a hold on a reference table, so those holds are
- * serialized by a lock on the coordinator.
+ * Every node has a reference table's shard, and so could decide a hold on it.
+ * Those holds are therefore serialized by a lock on the coordinator.
  */
 #include "postgres.h"
 
 #include "citus/citus.h"
 
+/* How often a hold is attempted while its shard keeps moving. */
 #define MAX_TRIES 10
 
 /* Why an NC_REQUEST_STORE_HOLDS is being sent. */
@@ -33,12 +35,12 @@ typedef struct Journal
 	bool has_insertion;
 } Journal;
 
-/* A row that a write may use up. */
-typedef struct UsableHold
+/* The holds and grants of one namespace that a write may use up. */
+typedef struct UsableHolds
 {
 	NameData ns;
-	NcHold *hold;
-} UsableHold;
+	List *rows; /* of NcHold */
+} UsableHolds;
 
 /* The argument and the result of try_to_hold(). */
 typedef struct Attempt
@@ -50,14 +52,6 @@ typedef struct Attempt
 
 static Journal *journal; /* NULL unless changes are being recorded */
 
-static NcNamespace *
-find_namespace(const text *name)
-{
-	NameData padded = nc_namespace_name(name);
-
-	return nc_namespace_latest(&padded);
-}
-
 /* True if a namespace's tables are reference tables. */
 static bool
 is_on_every_node(const NcNamespace *ns)
@@ -66,21 +60,23 @@ is_on_every_node(const NcNamespace *ns)
 		   nc_table_of(nc_routing_source(ns))->kind == NC_CITUS_REFERENCE;
 }
 
+/* Lists the OIDs of a namespace's tables. */
 static List *
 list_tables(const text *name)
 {
 	List *tables = NIL;
 	ListCell *cell;
 
-	foreach(cell, find_namespace(name)->sources)
+	foreach(cell, nc_namespace_named(name)->sources)
 		tables =
 			lappend_oid(tables, ((NcSource *) lfirst(cell))->definition.table);
 	return tables;
 }
 
 /*
- * Takes a writer's lock on each table of a namespace.  We repeat until the list
- * is stable, since Citus may replace a table while we wait for its lock.
+ * Takes RowExclusiveLock on each table of a namespace.  We repeat until the
+ * list of tables is stable, since Citus may replace a table while we wait for
+ * its lock.
  */
 static void
 lock_tables(const text *name)
@@ -95,10 +91,13 @@ lock_tables(const text *name)
 }
 
 /*
- * Blocks the copying of a whole namespace, which would miss our uncommitted
- * holds.  The coordinator copies while it holds either NC_LOCK_COPYING or a
- * lock on pg_dist_node.  A worker needs NC_LOCK_COPYING only for a local
- * namespace, which the coordinator's copy may replace.
+ * Blocks the coordinator from copying a whole namespace until we commit, since
+ * the copy would miss our uncommitted holds.
+ *
+ * The coordinator copies while it holds either NC_LOCK_COPYING or, when it adds
+ * a node, a lock on pg_dist_node.  So on the coordinator we block both.  A
+ * worker needs NC_LOCK_COPYING only for a namespace of its own, which the
+ * coordinator's copy may replace.
  */
 static void
 lock_out_copying(const NameData *name)
@@ -119,7 +118,7 @@ begin_journal(const NameData *name)
 
 	journal = palloc(sizeof(Journal));
 	*journal = (Journal){*name, nc_request_begin(NC_REQUEST_STORE_HOLDS)};
-	nc_put_int(journal->request, CHANGE);
+	pq_sendint64(journal->request, CHANGE);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -130,12 +129,13 @@ nc_discard_journal(void)
 }
 
 /*
- * Takes the locks for a change of holds, and begins its journal.
+ * Takes the locks for a change of holds, and begins its journal.  The caller
+ * must have checked privileges.
  *
- * The node that the client called first takes a writer's lock on the tables, so
- * that we and concurrent DDL queue before either has any other lock.  The other
- * nodes lock no table, because DDL locks the nodes one by one and would
- * deadlock with us.  The caller has checked privileges.
+ * The node that the client called locks the tables first, so that either we or
+ * concurrent DDL waits before it holds any other lock.  The other nodes lock no
+ * table, because DDL locks a table on one node after another and would deadlock
+ * with us.
  */
 void
 nc_citus_lock_for_holds(const text *name)
@@ -147,30 +147,33 @@ nc_citus_lock_for_holds(const text *name)
 
 	lock_tables(name);
 	lock_out_copying(&padded);
-	if (nc_needs_copies(find_namespace(name)))
+	if (nc_needs_copies(nc_namespace_named(name)))
 		begin_journal(&padded);
 }
 
-/* Appends a row.  Cool-downs, which have more columns, are never inserted. */
+/*
+ * Appends a row of namecheck_hold.  We omit the columns that only cool-downs
+ * use, since no cool-down is ever inserted on a cluster.
+ */
 static void
 put_hold(StringInfo request, const NcHold *hold)
 {
 	const NcHold *stored = hold->stored != NULL ? hold->stored : hold;
 
-	nc_put_int(request, hold->kind);
-	nc_put_int(request, (int64) stored->key);
-	nc_put_int(request, (int64) stored->scope);
-	nc_put_bytes(request, hold->holder.hash, NC_HOLDER_BYTES);
-	nc_put_int(request, hold->expires_at);
-	nc_put_int(request, hold->created_at);
+	pq_sendint64(request, hold->kind);
+	pq_sendint64(request, (int64) stored->key);
+	pq_sendint64(request, (int64) stored->scope);
+	pq_sendbytes(request, (const char *) hold->holder.hash, NC_HOLDER_BYTES);
+	pq_sendint64(request, hold->expires_at);
+	pq_sendint64(request, hold->created_at);
 	nc_put_string(request, hold->pattern);
 	nc_put_name(request, hold->name);
 	nc_put_json(request, hold->scope_values);
 }
 
 /*
- * Reads what put_hold() wrote.  The row gets this node's layout number, which
- * can differ between nodes although the keys are equal.
+ * Reads what put_hold() wrote.  The row gets this node's layout number, since
+ * that number can differ between nodes even if the keys are equal.
  */
 static NcHold
 get_hold(StringInfo request, const NcNamespace *ns)
@@ -178,13 +181,12 @@ get_hold(StringInfo request, const NcNamespace *ns)
 	NcHold hold = {.holder = {true, .salt = ns->settings->holds.salt},
 				   .layout = ns->layout};
 
-	hold.kind = (NcHoldKind) nc_get_int(request);
-	hold.key = nc_get_int(request);
-	hold.scope = nc_get_int(request);
-	memcpy(hold.holder.hash, nc_get_bytes(request, NC_HOLDER_BYTES),
-		   NC_HOLDER_BYTES);
-	hold.expires_at = nc_get_int(request);
-	hold.created_at = hold.written_at = nc_get_int(request);
+	hold.kind = (NcHoldKind) pq_getmsgint64(request);
+	hold.key = pq_getmsgint64(request);
+	hold.scope = pq_getmsgint64(request);
+	pq_copymsgbytes(request, (char *) hold.holder.hash, NC_HOLDER_BYTES);
+	hold.expires_at = pq_getmsgint64(request);
+	hold.created_at = hold.written_at = pq_getmsgint64(request);
 	hold.pattern = nc_get_string(request);
 	hold.name = nc_get_name(request);
 	hold.scope_values = nc_get_json(request);
@@ -198,7 +200,7 @@ nc_citus_note_hold(const NcHolds *holds, const NcHold *hold,
 {
 	if (journal == NULL || strcmp(holds->ns, NameStr(journal->ns)) != 0)
 		return;
-	nc_put_int(journal->request, change);
+	pq_sendint64(journal->request, change);
 	put_hold(journal->request, hold);
 	journal->entries++;
 	journal->has_insertion |= change == NC_HOLD_INSERTED;
@@ -209,8 +211,7 @@ static bool
 have_same_values(const NcHold *a, const NcHold *b)
 {
 	return a->name.bytes != NULL && b->name.bytes != NULL &&
-		   a->name.length == b->name.length &&
-		   memcmp(a->name.bytes, b->name.bytes, a->name.length) == 0 &&
+		   nc_name_equal(a->name, b->name) &&
 		   (a->pattern == NULL) == (b->pattern == NULL) &&
 		   (a->scope_values == NULL || b->scope_values == NULL ?
 				a->scope_values == b->scope_values :
@@ -218,7 +219,11 @@ have_same_values(const NcHold *a, const NcHold *b)
 									   &b->scope_values->root) == 0);
 }
 
-/* Keeps the copies of a row, which have its key or else its name and scope. */
+/*
+ * Filters a list of rows, keeping the copies of a hold.  A copy has the same
+ * kind, expiry and holder.  Unless the rows were found by_key, a copy must also
+ * have the same name and scope.
+ */
 static List *
 copies_among(List *rows, const NcHold *hold, bool by_key)
 {
@@ -237,8 +242,9 @@ copies_among(List *rows, const NcHold *hold, bool by_key)
 }
 
 /*
- * Lists this node's live or pending copies of a row.  If no copy has the row's
- * key we match by name and scope, since nodes rewrite stale keys independently.
+ * Lists this node's copies of a row, including uncommitted copies.  If no copy
+ * has the row's key, we match by name and scope, since nodes rewrite stale keys
+ * independently.
  */
 static List *
 copies_of(const NcHolds *holds, const NcHold *hold)
@@ -251,7 +257,10 @@ copies_of(const NcHolds *holds, const NcHold *hold)
 							false);
 }
 
-/* Deletes this node's committed or own copies of a row. */
+/*
+ * Deletes this node's copies of a row, except any that another transaction is
+ * changing.
+ */
 static void
 delete_copies(const NcHolds *holds, const NcHold *hold)
 {
@@ -260,8 +269,9 @@ delete_copies(const NcHolds *holds, const NcHold *hold)
 }
 
 /*
- * Lists the copies of a revoked row.  The transaction that the sender waited
- * for may not have ended here yet.
+ * Lists the copies of a row for nc_revoke_holds(), which waits for transactions
+ * that are changing them.  The sender has waited too, but a transaction that
+ * has ended there may not have ended here yet.
  */
 static List *
 find_revoked(NcNamespace *ns, void *hold)
@@ -271,9 +281,10 @@ find_revoked(NcNamespace *ns, void *hold)
 }
 
 /*
- * Inserts a row, unless this backend has already inserted it when deciding the
- * hold.  If another connection of the transaction decided the hold, we insert a
- * duplicate, because only this connection is sure to commit in two phases.
+ * Inserts a copy of a row, unless this backend has already inserted the row
+ * when it decided the hold.  If another connection of the transaction decided
+ * the hold, we insert a duplicate, because only our connection is sure to
+ * commit in two phases.
  */
 static void
 insert_copy(NcHolds *holds, NcHold *hold)
@@ -291,8 +302,8 @@ insert_copy(NcHolds *holds, NcHold *hold)
 }
 
 /*
- * Deletes other holders' holds on a key.  They must be stale copies, since the
- * given hold has won on the node that has the name's shard.
+ * Deletes other holders' holds on a hold's key.  Such holds must be obsolete
+ * copies, since the given hold has won on the node that has the name's shard.
  */
 static void
 delete_rival_copies(const NcHolds *holds, const NcHold *hold)
@@ -309,7 +320,7 @@ delete_rival_copies(const NcHolds *holds, const NcHold *hold)
 	}
 }
 
-/* Replays a journal. */
+/* Serves NC_REQUEST_STORE_HOLDS, by replaying its journal. */
 bool
 nc_serve_store_holds(const text *name, StringInfo request, StringInfo reply)
 {
@@ -317,7 +328,7 @@ nc_serve_store_holds(const text *name, StringInfo request, StringInfo reply)
 	NcNamespace *ns;
 
 	PreventCommandIfReadOnly("username_hold()");
-	if (nc_get_int(request) == CHANGE)
+	if (pq_getmsgint64(request) == CHANGE)
 	{
 		lock_out_copying(&padded);
 		nc_require_can_answer(nc_namespace_latest(&padded));
@@ -328,7 +339,7 @@ nc_serve_store_holds(const text *name, StringInfo request, StringInfo reply)
 	nc_cache_pin();
 	while (nc_message_has_more(request))
 	{
-		int64 change = nc_get_int(request);
+		int64 change = pq_getmsgint64(request);
 		bool inserted = change == NC_HOLD_INSERTED;
 		NcHold hold = get_hold(request, ns);
 
@@ -348,19 +359,20 @@ nc_serve_store_holds(const text *name, StringInfo request, StringInfo reply)
 }
 
 /*
- * On the coordinator, takes the lock that serializes a reference table's holds.
+ * If this is the coordinator and a namespace has reference tables, takes the
+ * lock that serializes the namespace's holds.
  */
 static void
 take_turn(const text *name)
 {
 	NameData padded = nc_namespace_name(name);
 
-	if (is_on_every_node(find_namespace(name)) &&
+	if (is_on_every_node(nc_namespace_named(name)) &&
 		nc_citus_local_group() == NC_COORDINATOR)
 		nc_lock_namespace(&padded, NC_LOCK_HOLDS, ExclusiveLock);
 }
 
-/* Serves a worker that needs the coordinator to call take_turn(). */
+/* Serves a worker that needs the coordinator to call take_turn() for it. */
 bool
 nc_serve_take_turn(const text *name, StringInfo request, StringInfo reply)
 {
@@ -371,23 +383,18 @@ nc_serve_take_turn(const text *name, StringInfo request, StringInfo reply)
 	return true;
 }
 
-static void
-require_same_nodes(List *before)
-{
-	if (!equal(before, nc_citus_active_groups(false)))
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
-						errmsg("a node was added or removed at the same time"),
-						errhint("Try again.")));
-}
-
 /*
- * Broadcasts a request about holds.  A worker may not yet know of a node that
- * is being added.  Its request waits for the addition on the coordinator, so
- * the worker compares the list of nodes afterwards.
+ * Broadcasts a request about holds, and raises an error if a node would miss
+ * it.
+ *
+ * A worker may not yet know of a node that is being added.  The worker's
+ * request then waits on the coordinator until the addition commits, so the
+ * worker can notice by reading the list of nodes again afterwards.
  */
 static void
 send_to_all(const NameData *name, const StringInfoData *request)
 {
+	bool is_worker = nc_citus_local_group() != NC_COORDINATOR;
 	List *groups = nc_citus_active_groups(false);
 
 	if (!equal(groups, nc_citus_active_groups(true)))
@@ -395,8 +402,7 @@ send_to_all(const NameData *name, const StringInfoData *request)
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("holds need Citus's metadata on every node"),
 				 errhint("Run: SELECT start_metadata_sync_to_all_nodes();")));
-	if (nc_citus_local_group() != NC_COORDINATOR &&
-		!list_member_int(groups, NC_COORDINATOR))
+	if (is_worker && !list_member_int(groups, NC_COORDINATOR))
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -405,8 +411,10 @@ send_to_all(const NameData *name, const StringInfoData *request)
 				 "Connect to the coordinator, or give the workers its address with citus_set_coordinator_host().")));
 
 	nc_broadcast(name, request, GetUserId());
-	if (nc_citus_local_group() != NC_COORDINATOR)
-		require_same_nodes(groups);
+	if (is_worker && !equal(groups, nc_citus_active_groups(false)))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
+						errmsg("a node was added or removed at the same time"),
+						errhint("Try again.")));
 }
 
 /* Ends the journal of nc_citus_lock_for_holds(), and sends it to all nodes. */
@@ -415,7 +423,7 @@ nc_citus_copy_holds(const text *name)
 {
 	Journal *ended = journal;
 
-	if (!nc_change_needs_copying(find_namespace(name)))
+	if (!nc_change_needs_copying(nc_namespace_named(name)))
 		return;
 	if (ended == NULL)
 		elog(ERROR, "cannot change holds while another change is under way");
@@ -429,19 +437,9 @@ nc_citus_copy_holds(const text *name)
 	pfree(ended->request->data);
 }
 
-/* Returns a copy of the shard that a name belongs in. */
-static NcShard
-shard_of(const NcNamespace *ns, NcName name)
-{
-	const NcSource *source = nc_routing_source(ns);
-
-	return nc_table_of(source)
-		->shards[nc_place_of_value(source, nc_routed_value(source, name))];
-}
-
 /*
- * Stores a hold that another node has decided, replacing the holder's earlier
- * holds.
+ * Inserts the rows for a hold that another backend has decided, and deletes the
+ * holder's earlier holds.  The journal records both.
  */
 static void
 store_copy(NcNamespace *ns, const NcQuestion *question, TimestampTz until)
@@ -458,6 +456,7 @@ store_copy(NcNamespace *ns, const NcQuestion *question, TimestampTz until)
 	nc_holds_sweep(&ns->settings->holds);
 }
 
+/* Raises the error on which nc_citus_hold() retries. */
 NC_NORETURN static void
 start_again(void)
 {
@@ -467,9 +466,10 @@ start_again(void)
 }
 
 /*
- * Decides a hold on the shard's node, and copies it to all nodes.  If the shard
- * moved before its new node had the copy, a tuple may have taken the name
- * there.  We then raise an error, which rolls the attempt back.
+ * Decides a hold on the shard's node, and copies the hold to all nodes.
+ *
+ * If the shard moved before its new node had the copy, a write may have taken
+ * the name there.  We then raise an error, which rolls the attempt back.
  */
 static void
 try_to_hold(void *arg)
@@ -477,7 +477,9 @@ try_to_hold(void *arg)
 	Attempt *attempt = arg;
 	const NcQuestion *question = attempt->question;
 	NcNamespace *ns = nc_namespace_for_holding(question->ns);
-	NcShard shard = shard_of(ns, question->name);
+	const NcSource *source = nc_routing_source(ns);
+	NcShard shard = nc_table_of(source)
+						->shards[nc_position_of_name(source, question->name)];
 
 	nc_cache_pin();
 	if (nc_needs_copies(ns))
@@ -523,16 +525,19 @@ nc_citus_hold(const NcQuestion *question, const Interval *duration,
 }
 
 /*
- * Lists a UsableHold for each of a holder's rows that a write could delete on
- * one node only.  A hold from release 1.1 is left to expire, since it stores no
- * name from which to compute the shard.
+ * Appends to a list the UsableHolds of a namespace and a holder, if there are
+ * any.  They are the rows that a shard's trigger could delete on its own node
+ * only.
+ *
+ * A hold from release 1.1 is left to expire, since it stores no name from which
+ * to compute the shard.  A grant from 1.1 may never expire, so it is included.
  */
 List *
-nc_list_usable_holds(NcNamespace *ns, NcName secret)
+nc_add_usable_holds(List *all, NcNamespace *ns, NcName secret)
 {
 	const NcHolds *holds = &ns->settings->holds;
 	NcHolder holder = nc_holder_of_secret(holds, secret);
-	List *usable = NIL;
+	UsableHolds *usable;
 	ListCell *cell;
 
 	/*
@@ -540,32 +545,31 @@ nc_list_usable_holds(NcNamespace *ns, NcName secret)
 	 */
 	if (!holder.is_somebody || ns->problem != NULL || !nc_needs_copies(ns) ||
 		is_on_every_node(ns) || nc_serves_another_node())
-		return NIL;
+		return all;
 
+	usable = palloc(sizeof(UsableHolds));
+	*usable = (UsableHolds){ns->name};
 	foreach(cell, nc_holds_with_holder(holds, &holder))
 	{
 		NcHold *hold = lfirst(cell);
-		UsableHold *item;
 
-		if (!hold->is_live ||
-			(hold->name.bytes == NULL && hold->kind != NC_GRANT) ||
-			hold->pattern != NULL || hold->expires_at <= GetCurrentTimestamp())
-			continue;
-		item = palloc(sizeof(UsableHold));
-		*item = (UsableHold){ns->name, hold};
-		usable = lappend(usable, item);
+		if (hold->is_live &&
+			(hold->name.bytes != NULL || hold->kind == NC_GRANT) &&
+			hold->pattern == NULL && hold->expires_at > GetCurrentTimestamp())
+			usable->rows = lappend(usable->rows, hold);
 	}
-	return usable;
+	return usable->rows != NIL ? lappend(all, usable) : all;
 }
 
 /*
- * Replies with one byte for each row in the request: whether this node has the
- * row.  No privilege is needed, since the sender must know the holder's hash.
+ * Serves used_in_shard().  The reply has a byte for each row in the request,
+ * which is 1 if this node has the row.  No privilege is needed, since the
+ * sender must know the holder's hash.
  */
 bool
 nc_serve_find_hold(const text *name, StringInfo request, StringInfo reply)
 {
-	const NcNamespace *ns = find_namespace(name);
+	const NcNamespace *ns = nc_namespace_named(name);
 
 	if (!ns->is_sharded || ns->problem != NULL)
 		return false;
@@ -574,115 +578,101 @@ nc_serve_find_hold(const text *name, StringInfo request, StringInfo reply)
 	while (nc_message_has_more(request))
 	{
 		NcHold hold = get_hold(request, ns);
-		bool found = copies_of(&ns->settings->holds, &hold) != NIL;
 
 		CHECK_FOR_INTERRUPTS();
-		nc_put_bytes(reply, &found, 1);
+		pq_sendbyte(reply, copies_of(&ns->settings->holds, &hold) != NIL);
 	}
 	nc_cache_unpin();
 	return true;
 }
 
 /*
- * Asks the node of a value's shard about some rows, and deletes on every node
- * those that it no longer has.  Returns the rest.  The cache must be pinned.
+ * Lists those of the rows that a write to the shard at a position has used up,
+ * by asking the shard's node which of them it no longer has.  A row with no
+ * name could belong to any shard.  The cache must be pinned.
  */
 static List *
-drop_used_in_shard(NcNamespace *ns, const text *value, List *rows)
+used_in_shard(const NcSource *source, int position, List *rows)
 {
-	StringInfo request = nc_request_begin(NC_REQUEST_FIND_HOLD);
-	List *unused = NIL;
-	List *used = NIL;
+	const text *value = NULL;
+	List *asked = NIL;
+	StringInfo request;
 	StringInfo reply;
 	ListCell *cell;
 
 	foreach(cell, rows)
-		put_hold(request, lfirst(cell));
-	reply = nc_call_at_shard(nc_routing_source(ns), value, request);
-	foreach(cell, rows)
 	{
-		if (reply != NULL && *nc_get_bytes(reply, 1) == 0)
-			used = lappend(used, lfirst(cell));
-		else
-			unused = lappend(unused, lfirst(cell));
-	}
-	if (used == NIL)
-		return unused;
+		NcHold *hold = lfirst(cell);
 
-	request = nc_request_begin(NC_REQUEST_STORE_HOLDS);
-	nc_put_int(request, CLEANUP);
-	foreach(cell, used)
-	{
-		nc_put_int(request, NC_HOLD_DELETED);
+		if (hold->name.bytes != NULL)
+		{
+			if (nc_position_of_name(source, hold->name) != position)
+				continue;
+			value = nc_routed_value(source, hold->name);
+		}
+		asked = lappend(asked, hold);
+	}
+	if (asked == NIL ||
+		(value == NULL && (value = nc_shard_route(source, position)) == NULL))
+		return NIL;
+
+	request = nc_request_begin(NC_REQUEST_FIND_HOLD);
+	foreach(cell, asked)
 		put_hold(request, lfirst(cell));
-		delete_copies(&ns->settings->holds, lfirst(cell));
+	reply = nc_call_at_shard(source, value, request);
+	foreach(cell, asked)
+	{
+		if (reply == NULL || pq_getmsgbyte(reply) != 0)
+			asked = foreach_delete_current(asked, cell);
 	}
-	nc_broadcast(&ns->name, request, GetUserId());
-	return unused;
-}
-
-/* Returns the ID of the shard for a row's name, or 0 if it has no name. */
-static uint64
-shard_of_row(const NcNamespace *ns, const NcHold *hold)
-{
-	return hold->name.bytes != NULL ? shard_of(ns, hold->name).id : 0;
+	return asked;
 }
 
 /*
- * Calls drop_used_in_shard() for rows that have the same shard_of_row().  A
- * grant from release 1.1 stores no name, so we ask every shard about it.
+ * Deletes, on every node, those of a namespace's rows that a write has used up.
  */
 static void
 drop_used(NcNamespace *ns, List *rows)
 {
 	const NcSource *source = nc_routing_source(ns);
-	const NcHold *first = linitial(rows);
-	int shards = nc_table_of(source)->nshards;
+	List *used = NIL;
+	StringInfo request;
+	ListCell *cell;
 
-	if (first->name.bytes != NULL)
-	{
-		drop_used_in_shard(ns, nc_routed_value(source, first->name), rows);
+	for (int position = 0; position < nc_table_of(source)->nshards; position++)
+		used =
+			list_concat_unique_ptr(used, used_in_shard(source, position, rows));
+	if (used == NIL)
 		return;
-	}
-	for (int place = 0; place < shards && rows != NIL; place++)
-	{
-		const text *value = nc_shard_route(source, place);
 
-		if (value != NULL)
-			rows = drop_used_in_shard(ns, value, rows);
+	request = nc_request_begin(NC_REQUEST_STORE_HOLDS);
+	pq_sendint64(request, CLEANUP);
+	foreach(cell, used)
+	{
+		pq_sendint64(request, NC_HOLD_DELETED);
+		put_hold(request, lfirst(cell));
+		delete_copies(&ns->settings->holds, lfirst(cell));
 	}
+	nc_broadcast(&ns->name, request, GetUserId());
 }
 
 /*
  * After a write, deletes the copies of the holds and grants that it has used
- * up.  Otherwise a move of the shard would bring them back.
+ * up.  Otherwise a move of the shard would bring them back into force.
  */
 void
-nc_drop_used_holds(List *usable)
+nc_drop_used_holds(List *all)
 {
-	while (usable != NIL)
+	ListCell *cell;
+
+	foreach(cell, all)
 	{
-		const UsableHold *first = linitial(usable);
-		NcNamespace *ns = nc_namespace_latest(&first->ns);
-		List *rows = list_make1(first->hold);
-		ListCell *cell;
+		const UsableHolds *usable = lfirst(cell);
+		NcNamespace *ns = nc_namespace_latest(&usable->ns);
 
-		if (!ns->is_sharded)
-			return;
-
-		usable = list_delete_first(usable);
 		nc_cache_pin();
-		foreach(cell, usable)
-		{
-			const UsableHold *item = lfirst(cell);
-
-			if (strcmp(NameStr(item->ns), NameStr(first->ns)) != 0 ||
-				shard_of_row(ns, item->hold) != shard_of_row(ns, first->hold))
-				continue;
-			rows = lappend(rows, item->hold);
-			usable = foreach_delete_current(usable, cell);
-		}
-		drop_used(ns, rows);
+		if (ns->is_sharded)
+			drop_used(ns, usable->rows);
 		nc_cache_unpin();
 	}
 }

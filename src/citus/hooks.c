@@ -1,26 +1,23 @@
 /*
  * hooks.c
- *		The server hooks that join a Citus cluster, and the NcCluster functions.
+ *		The server hooks for a Citus cluster, and the table of NcCluster
+ *		callbacks.
  *
  * The hooks notice new nodes and changes to a namespace's tables, after which
- * some node may lack a copy of the namespace; see policy.c.  They also let our
- * triggers be created on Citus tables.  Citus propagates only DDL that it sees
- * as SQL, and adds a table's triggers to each later shard after filling it.
- * pg_restore sends the same DDL as we do, so one hook serves both.
+ * some node may lack a copy of the namespace; see policy.c.
  *
- * Citus must be preloaded first, so our hooks run before its own.  If Citus is
- * not loaded, no hook is installed.
+ * Citus must be preloaded before namecheck, so our hooks run before Citus's
+ * own.  If Citus is not loaded, we install no hook.
  */
 #include "postgres.h"
 
 #include "catalog/objectaccess.h"
 #include "catalog/pg_namespace.h"
-#include "catalog/pg_partitioned_table.h"
 #include "commands/extension.h"
-#include "parser/parse_func.h"
 
 #include "citus/citus.h"
 
+/* What one of Citus's SQL functions does. */
 typedef enum Purpose
 {
 	OTHER,
@@ -52,7 +49,7 @@ static fmgr_hook_type previous_function_hook;
 static object_access_hook_type previous_access_hook;
 static ProcessUtility_hook_type previous_utility_hook;
 
-/* Looks a function up in the table above. */
+/* Looks a function up in functions[]. */
 static Purpose
 purpose_of(Oid function)
 {
@@ -75,7 +72,10 @@ needs_function_hook(Oid function)
 		   purpose_of(function) != OTHER;
 }
 
-/* Sends the namespaces of newly distributed tables, and frees local filters. */
+/*
+ * Copies the namespaces of newly distributed tables to all nodes, and frees the
+ * filters that those tables had on this node.
+ */
 static void
 after_distributing(void)
 {
@@ -89,7 +89,7 @@ after_distributing(void)
 	nc_reclaim_all();
 }
 
-/* The fmgr hook, which runs before and after each function in the table. */
+/* The fmgr hook, which runs before and after each function in functions[]. */
 static void
 around_function(FmgrHookEventType event, FmgrInfo *function, Datum *arg)
 {
@@ -111,6 +111,7 @@ around_function(FmgrHookEventType event, FmgrInfo *function, Datum *arg)
 		nc_copy_all_namespaces();
 }
 
+/* True if a relation is one of the extension's tables of policies or holds. */
 static bool
 is_our_table(Oid relation)
 {
@@ -123,8 +124,8 @@ is_our_table(Oid relation)
 }
 
 /*
- * Notes the namespaces to send when one of our triggers is created or dropped,
- * or one of our tables is truncated.
+ * The object access hook.  Notes the namespaces that must be copied again, when
+ * one of our triggers is created or dropped, or one of our tables is truncated.
  */
 static void
 at_object_access(ObjectAccessType access, Oid catalog, Oid object, int column,
@@ -177,123 +178,9 @@ updates_extension(Node *tree)
 }
 
 /*
- * Refuses a table that is partitioned by an expression, since each node would
- * evaluate the expression's functions with the caller's privileges.
- */
-static void
-refuse_key_expressions(Oid table)
-{
-	HeapTuple row = SearchSysCacheCopy1(PARTRELID, ObjectIdGetDatum(table));
-
-	if (HeapTupleIsValid(row) &&
-		!heap_attisnull(row, Anum_pg_partitioned_table_partexprs, NULL))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg(
-				 "cannot watch Citus table %s, which is partitioned by an expression",
-				 nc_relation_name(table)),
-			 errhint(
-				 "Keep the names in a table of their own, and watch that.")));
-}
-
-/* Creates or replaces a source's row or TRUNCATE trigger, by way of SQL. */
-static void
-create_trigger(const NcDefinition *definition, const char *name, bool row)
-{
-	const char *table = nc_relation_name(definition->table);
-	bool deletes =
-		(nc_definition_events(definition) & TRIGGER_TYPE_DELETE) != 0;
-	StringInfoData arguments;
-	ListCell *cell;
-
-	refuse_key_expressions(definition->table);
-	initStringInfo(&arguments);
-	foreach(cell, nc_definition_args(definition))
-		appendStringInfo(&arguments, "%s%s", arguments.len > 0 ? ", " : "",
-						 quote_literal_cstr(lfirst(cell)));
-
-	nc_run_utility(psprintf(
-		"CREATE OR REPLACE TRIGGER %s AFTER %s%s ON %s FOR EACH %s EXECUTE FUNCTION %s(%s)",
-		quote_identifier(name), row ? "INSERT OR UPDATE" : "TRUNCATE",
-		row && deletes ? " OR DELETE" : "", table, row ? "ROW" : "STATEMENT",
-		nc_qualified_function(nc_trigger_function()), arguments.data));
-	if (row)
-		nc_run_utility(psprintf("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s",
-								table, quote_identifier(name)));
-}
-
-/* Drops a trigger by way of SQL.  Some shards may have lost it already. */
-static void
-drop_trigger(const NcTrigger *trigger)
-{
-	nc_run_utility(psprintf("DROP TRIGGER IF EXISTS %s ON %s",
-							quote_identifier(NameStr(trigger->name)),
-							nc_relation_name(trigger->table)));
-}
-
-/* Finds the table whose trigger a statement drops, or returns InvalidOid. */
-static Oid
-table_losing_trigger(const Node *tree, const char **trigger)
-{
-	const DropStmt *drop = (const DropStmt *) tree;
-	List *names;
-
-	if (!IsA(tree, DropStmt) || drop->removeType != OBJECT_TRIGGER)
-		return InvalidOid;
-	names = list_copy(linitial(drop->objects));
-	*trigger = strVal(llast(names));
-	return RangeVarGetRelid(makeRangeVarFromNameList(list_delete_last(names)),
-							NoLock, true);
-}
-
-/* Finds the table in an ENABLE ALWAYS TRIGGER, or returns InvalidOid. */
-static Oid
-table_enabling_trigger(const Node *tree, const char **trigger)
-{
-	const AlterTableStmt *alter = (const AlterTableStmt *) tree;
-	const AlterTableCmd *command =
-		IsA(tree, AlterTableStmt) && list_length(alter->cmds) == 1 ?
-			linitial(alter->cmds) :
-			NULL;
-
-	if (command == NULL || command->subtype != AT_EnableAlwaysTrig)
-		return InvalidOid;
-	*trigger = command->name;
-	return RangeVarGetRelid(alter->relation, NoLock, true);
-}
-
-/*
- * True if a statement creates, enables or drops our trigger on a Citus table.
- */
-static bool
-is_about_our_trigger(const Node *tree)
-{
-	const CreateTrigStmt *create = (const CreateTrigStmt *) tree;
-	const NcTrigger *trigger;
-	const char *name;
-	Oid table;
-
-	if (IsA(tree, CreateTrigStmt))
-		return nc_is_citus_table(
-				   RangeVarGetRelid(create->relation, NoLock, true)) &&
-			   OidIsValid(nc_trigger_function()) &&
-			   LookupFuncName(create->funcname, 0, NULL, true) ==
-				   nc_trigger_function();
-
-	table = table_losing_trigger(tree, &name);
-	if (!OidIsValid(table))
-		table = table_enabling_trigger(tree, &name);
-	trigger = OidIsValid(table) && nc_is_citus_table(table) ?
-				  nc_trigger_named(table, name) :
-				  NULL;
-	return trigger != NULL && trigger->function == nc_trigger_function();
-}
-
-/*
- * Cuts a query string down to one statement, and returns a matching
- * PlannedStmt.  Citus sends the whole string to other nodes, and the string can
- * have several statements, as pg_restore's does.
+ * Cuts *query down to the text of one statement, and returns a matching
+ * PlannedStmt.  Citus sends the whole query string to other nodes, and that
+ * string can have several statements, as pg_restore's does.
  */
 static PlannedStmt *
 with_own_text(const PlannedStmt *statement, const char **query)
@@ -310,25 +197,9 @@ with_own_text(const PlannedStmt *statement, const char **query)
 }
 
 /*
- * Drops a shard's TRUNCATE trigger after its row trigger.  Citus copies both to
- * a new shard, but drops only the row trigger there.
+ * Returns why a table looks empty on a server that has not loaded Citus, or
+ * NULL.
  */
-static void
-after_dropping_trigger(Oid table)
-{
-	ListCell *cell;
-
-	foreach(cell, nc_definitions_on(table))
-	{
-		const NcDefinition *definition = lfirst(cell);
-
-		if (definition->shard != 0 && definition->from_truncate_trigger &&
-			object_ownercheck(RelationRelationId, table, GetUserId()))
-			nc_source_uninstall(definition);
-	}
-}
-
-/* Says why a table looks empty on a server that has not loaded Citus. */
 static const char *
 why_shards_are_lost(Oid table)
 {
@@ -337,7 +208,10 @@ why_shards_are_lost(Oid table)
 			   NULL;
 }
 
-/* The one ProcessUtility hook for everything in this folder. */
+/*
+ * The ProcessUtility hook.  Whatever depends on the parse tree is decided
+ * before the statement runs, since Citus may change the tree.
+ */
 static void
 process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo parameters,
@@ -349,7 +223,9 @@ process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 		IsA(tree, VariableSetStmt) ? (VariableSetStmt *) tree : NULL;
 	NcShardWrite write = nc_begin_utility_write(tree);
 	const char *trigger;
-	Oid dropping_from = table_losing_trigger(tree, &trigger);
+	Oid dropping_from = IsA(tree, DropStmt) ?
+							nc_table_of_trigger_command(tree, &trigger) :
+							InvalidOid;
 	bool may_change_owners = changes_owners(tree);
 	bool updates = updates_extension(tree);
 	bool issues_ticket = set != NULL && set->name != NULL &&
@@ -357,11 +233,12 @@ process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 	int level = 0;
 
 	/*
-	 * Citus calls every trigger unsafe, since a trigger may query other shards,
-	 * but ours do not.  With one connection to each node, the rest of the
-	 * transaction sees the triggers on all shards.
+	 * Citus refuses triggers by default, since a trigger may query other
+	 * shards.  Ours do not, so we lift the ban.  We also use one connection to
+	 * each node, so that the rest of the transaction sees the triggers on all
+	 * shards.
 	 */
-	if (context != PROCESS_UTILITY_SUBCOMMAND && is_about_our_trigger(tree))
+	if (context != PROCESS_UTILITY_SUBCOMMAND && nc_is_about_our_trigger(tree))
 	{
 		level = nc_set_for_now("citus.enable_unsafe_triggers", "on");
 		nc_use_one_connection();
@@ -390,13 +267,14 @@ process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 	if (level > 0)
 		AtEOXact_GUC(true, level);
 	if (OidIsValid(dropping_from))
-		after_dropping_trigger(dropping_from);
+		nc_drop_leftover_triggers(dropping_from);
 	nc_end_shard_write(write);
 }
 
 /*
- * Runs before Citus's own callback, which was registered earlier.  The policy
- * must be sent before the other nodes' transactions are prepared.
+ * The transaction callback.  It runs before Citus's callback, which was
+ * registered earlier.  The order here matters too: the policy must be sent
+ * before the other nodes' transactions are prepared.
  */
 static void
 at_transaction_event(XactEvent event, void *arg)
@@ -437,8 +315,8 @@ static const NcCluster citus = {
 	.why_not_enforceable = nc_why_shard_is_not_enforceable,
 	.beside_shard = nc_namespace_beside_shard,
 	.require_fit = nc_require_fit_for_cluster,
-	.create_trigger = create_trigger,
-	.drop_trigger = drop_trigger,
+	.create_trigger = nc_citus_create_trigger,
+	.drop_trigger = nc_citus_drop_trigger,
 	.after_watch = nc_copy_after_watch,
 	.lock_policy = nc_lock_policy_for_change,
 	.follows_coordinator = nc_follows_coordinator,

@@ -1,10 +1,11 @@
 /*
  * layout.c
- *		Which tables and options can work in a cluster.
+ *		Which tables and options can work in a cluster, and whether this node
+ *		can answer for them.
  *
- * One node decides about a name, so that node must have every tuple that could
- * conflict with the name, and the whole policy.  The checks in this file refuse
- * the layouts in which it would not.
+ * One node decides whether a name is available.  That node must have the whole
+ * policy, and every tuple that could conflict with the name.  The tests in this
+ * file refuse the layouts in which it would not.
  */
 #include "postgres.h"
 
@@ -42,7 +43,7 @@ conflicts_share_a_shard(const NcKey *key, const NcColumn *column)
 	return false;
 }
 
-/* Says why a hash-distributed source is unsupported, or returns NULL. */
+/* Returns why a source on a hash-distributed table is unsupported, or NULL. */
 static const NcErrorText *
 problem_of_hashed(const NcSource *source)
 {
@@ -88,7 +89,7 @@ problem_of_option(const NcSource *source, const char *option, const char *why)
 		"Leave the option off, or reset it with namecheck_set_option() and a null value.");
 }
 
-/* Says why a sharded source cannot have these options, or returns NULL. */
+/* Returns why a sharded source is unsupported with these options, or NULL. */
 static const NcErrorText *
 problem_of_source(const NcSource *source, const NcOptions *options)
 {
@@ -117,14 +118,19 @@ problem_of_source(const NcSource *source, const NcOptions *options)
 	return problem_of_hashed(source);
 }
 
-/* Returns the colocation ID, which is 0 for any table on the coordinator. */
+/*
+ * Returns a source's colocation ID, which is 0 for a table on the coordinator.
+ */
 static int32
 colocation_of(const NcSource *source)
 {
 	return source->is_sharded ? nc_table_of(source)->colocation : 0;
 }
 
-/* True if all sources keep any given name in shards that move together. */
+/*
+ * True if the sources store any given name in colocated shards, which Citus
+ * keeps on one node.
+ */
 bool
 nc_tables_stay_together(List *sources)
 {
@@ -144,7 +150,7 @@ nc_tables_stay_together(List *sources)
 	return true;
 }
 
-/* Says why these sources cannot form a namespace, or returns NULL. */
+/* Returns why these sources cannot form a namespace, or NULL. */
 static const NcErrorText *
 problem_of_sources(const NcNamespace *ns, List *sources)
 {
@@ -188,7 +194,10 @@ missing_copy(const NcNamespace *ns)
 		"See namecheck_status on the coordinator, and repeat the namecheck_watch() call there. Every node needs Citus's metadata. If this transaction distributes the table, begin it with SET LOCAL citus.multi_shard_modify_mode = 'sequential'.");
 }
 
-/* Returns an error text on a worker that lacks the policy, otherwise NULL. */
+/*
+ * Returns an error text if this node is a worker that lacks a complete copy of
+ * a sharded namespace, and otherwise NULL.
+ */
 const NcErrorText *
 nc_why_no_policy(const NcNamespace *ns)
 {
@@ -198,7 +207,7 @@ nc_why_no_policy(const NcNamespace *ns)
 	return missing_copy(ns);
 }
 
-/* Says why this node cannot answer for a sharded namespace, or returns NULL. */
+/* Returns why this node cannot answer for a sharded namespace, or NULL. */
 const NcErrorText *
 nc_layout_problem(const NcNamespace *ns)
 {
@@ -208,9 +217,9 @@ nc_layout_problem(const NcNamespace *ns)
 }
 
 /*
- * Says why this backend cannot serve another node's request for a namespace, or
- * returns NULL.  The sender found the namespace sharded, so if it is not
- * sharded here, this node lacks Citus's metadata.
+ * Returns why this backend cannot serve another node's request for a namespace,
+ * or NULL.  The sender found the namespace sharded, so if it is not sharded
+ * here, this node lacks Citus's metadata.
  */
 const NcErrorText *
 nc_why_cannot_answer(const NcNamespace *ns)
@@ -229,7 +238,9 @@ nc_require_can_answer(const NcNamespace *ns)
 		nc_raise(*problem);
 }
 
-/* Says why this node cannot answer for a shard's names, or returns NULL. */
+/*
+ * Returns why this node cannot answer for an admitted shard's names, or NULL.
+ */
 const NcErrorText *
 nc_problem_of_shard(const NcNamespace *ns, const NcSource *shard)
 {
@@ -239,9 +250,11 @@ nc_problem_of_shard(const NcNamespace *ns, const NcSource *shard)
 }
 
 /*
- * True if namecheck.sender_has_no_policy, which any role can set, may be
- * believed.  It may not on a node that has lost all of the namespace, unless
- * the user owns the shard and so could disable the trigger anyway.
+ * True if we may trust namecheck.sender_has_no_policy, which any role can set.
+ *
+ * We may not if this node should have a record of the namespace's owner and has
+ * none, since the node may then have lost the policy too.  The shard's owner is
+ * trusted regardless, as that role could disable the trigger anyway.
  */
 static bool
 may_believe_sender(const NcNamespace *ns, const NcSource *shard)
@@ -256,10 +269,12 @@ may_believe_sender(const NcNamespace *ns, const NcSource *shard)
 }
 
 /*
- * Says why the policy cannot be enforced for a new name in a shard, or returns
- * NULL.  With no policy there is nothing to enforce.  But a backend that lacks
- * a complete copy of the namespace, or cannot see its transaction's changes,
- * knows that only if the sending node says so.
+ * Returns why the policy cannot be enforced for a new name in a shard, or NULL.
+ *
+ * If there is no policy, a write can go on even though this backend could not
+ * answer a check.  But the backend may be unable to tell whether there is a
+ * policy: it may lack a complete copy of the namespace, or not see its
+ * transaction's changes.  It then relies on the sending node's word.
  */
 const NcErrorText *
 nc_why_shard_is_not_enforceable(const NcNamespace *ns, const NcSource *shard)
@@ -278,7 +293,10 @@ nc_why_shard_is_not_enforceable(const NcNamespace *ns, const NcSource *shard)
 	return problem;
 }
 
-/* Raises an error unless a source can be in a namespace with these options. */
+/*
+ * Raises an error unless a cluster supports a namespace with its present
+ * options, once a source is added or replaced.
+ */
 void
 nc_require_fit_for_cluster(const NcNamespace *ns, NcSource *source)
 {
@@ -304,8 +322,9 @@ nc_require_fit_for_cluster(const NcNamespace *ns, NcSource *source)
 }
 
 /*
- * True if every node must have a copy of the namespace.  The shards of an
- * unsupported table need it too, to know whether there is a policy.
+ * True if every node must have a copy of a namespace.  That includes a
+ * namespace with an unsupported table, whose shards must know whether there is
+ * a policy.
  */
 bool
 nc_needs_copies(const NcNamespace *ns)

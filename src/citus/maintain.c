@@ -2,10 +2,10 @@
  * maintain.c
  *		Rebuilding, verifying and describing the filters of all shards.
  *
- * Normally all nodes work in parallel, each on its own shards.  That takes new
- * connections, which would not see a watch that our transaction has just
- * created.  So after a write we visit the shards one by one, over the
- * transaction's own connections.
+ * Normally all nodes work in parallel, each on its own shards.  Citus opens new
+ * connections for that, which would not see a watch that our transaction has
+ * just created.  So once the transaction has written, we visit the shards one
+ * by one, over the transaction's own connections.
  */
 #include "postgres.h"
 
@@ -15,21 +15,25 @@
 enum
 {
 	NAMES,	   /* names read, or missing from a filter */
-	PLACES,	   /* groups of colocated shards processed */
+	POSITIONS, /* sets of colocated shards that were processed */
 	NOT_READY, /* filters that could not be verified */
 	CHECKSUM,  /* of the node's policy, when verifying */
 	RESULTS
 };
 
-/* Stands for all the shards that a node has. */
+/* The shard ID that selects all the shards on a node. */
 #define ALL_SHARDS 0
 
-/* Joins the replies of all nodes ($1), and picks one of their errors. */
-#define JOIN_REPLIES                                                           \
-	"SELECT string_agg(decode(result, 'hex'), ''), min(node || ': ' || error)" \
-	" FROM jsonb_to_recordset($1) AS n (node text, result text, error text)"
+/* Runs the query in $1 on every node, with a result row for each node. */
+#define ON_ALL_NODES                                                           \
+	" FROM (SELECT coalesce(groupid, 0) AS groupid,"                           \
+	"  coalesce(nodename || ':' || nodeport, 'the coordinator') AS node,"      \
+	"  CASE WHEN success THEN nullif(result, '') END AS result,"               \
+	"  CASE WHEN NOT success THEN result END AS error"                         \
+	" FROM run_command_on_all_nodes($1)"                                       \
+	" LEFT JOIN pg_dist_node USING (nodeid)) nodes"
 
-/* What a request asks for. */
+/* The arguments of namecheck_rebuild() or namecheck_verify(). */
 typedef struct Task
 {
 	NcSizing requested;
@@ -37,15 +41,18 @@ typedef struct Task
 } Task;
 
 /*
- * Adds up the filters of a table ($2) for a namespace, a column and a kind of
- * key ($3 to $5), from what the nodes have said ($1).  A shard of which its
- * node says nothing is unavailable, and the worst shard gives the state.  The
- * copies of a reference table have the same names, so those count once.
+ * Computes a distributed table's status from the status rows of all nodes ($1).
+ * $2 to $5 identify the source: its table, namespace, column and kind of key.
+ *
+ * A shard with no status row is unavailable, and the worst shard gives the
+ * table's state.  The copies of a reference table have the same names, so we
+ * divide the counts of names by the number of copies.
  */
 #define SUM_OF_SHARDS                                                          \
 	"WITH nodes AS (SELECT * FROM jsonb_to_recordset($1)"                      \
-	"  AS n (groupid int, node text, result jsonb, error text)),"              \
-	" filters AS (SELECT groupid, f.* FROM nodes, jsonb_to_recordset(result)"  \
+	"  AS n (groupid int, node text, result text, error text)),"               \
+	" filters AS (SELECT groupid, f.*"                                         \
+	"  FROM nodes, jsonb_to_recordset(result::jsonb)"                          \
 	"  AS f (namespace text, column_name name, shard bigint,"                  \
 	"   of_skeletons boolean, state text, detail text, names bigint,"          \
 	"   capacity bigint, bytes bigint, target_fpr float8,"                     \
@@ -84,37 +91,38 @@ make_request(const Task *task, uint64 shard)
 {
 	StringInfo request = nc_request_begin(NC_REQUEST_MAINTAIN);
 
-	nc_put_string(request, psprintf("%.17g", task->requested.rate));
-	nc_put_int(request, (int64) task->requested.capacity);
-	nc_put_int(request, task->verify);
-	nc_put_int(request, (int64) shard);
+	pq_sendfloat8(request, task->requested.rate);
+	pq_sendint64(request, (int64) task->requested.capacity);
+	pq_sendint64(request, task->verify);
+	pq_sendint64(request, (int64) shard);
 	return request;
 }
 
+/*
+ * Reads and validates the task that make_request() wrote.  Zeros are defaults.
+ */
 static Task
 get_task(StringInfo request)
 {
-	const char *rate = nc_get_string(request);
-	int64 capacity = nc_get_int(request);
-	Task task = {.verify = nc_get_int(request) != 0};
+	Task task = {0};
 
-	nc_require_well_formed(rate != NULL);
-	task.requested.rate = strtod(rate, NULL);
-	task.requested.capacity = capacity;
+	task.requested.rate = pq_getmsgfloat8(request);
+	task.requested.capacity = pq_getmsgint64(request);
+	task.verify = pq_getmsgint64(request) != 0;
 	if (task.requested.rate != 0)
 		nc_require_valid_rate(task.requested.rate);
-	if (capacity != 0)
-		nc_require_valid_capacity(capacity);
+	if (task.requested.capacity != 0)
+		nc_require_valid_capacity((int64) task.requested.capacity);
 	return task;
 }
 
-/* Rebuilds or verifies the sources of one group of colocated shards. */
+/* Rebuilds or verifies the sources of one set of colocated shards. */
 static void
-maintain_place(List *definitions, const Task *task, int64 *results)
+maintain_shards(List *definitions, const Task *task, int64 *results)
 {
 	ListCell *cell;
 
-	results[PLACES]++;
+	results[POSITIONS]++;
 	if (!task->verify)
 		results[NAMES] += nc_rebuild_sources(definitions, task->requested);
 	foreach(cell, task->verify ? definitions : NIL)
@@ -122,73 +130,80 @@ maintain_place(List *definitions, const Task *task, int64 *results)
 			((NcDefinition *) lfirst(cell))->trigger, &results[NAMES]);
 }
 
-/* Rebuilds or verifies shards that are on this node. */
+/*
+ * Serves make_request(), for one shard or all shards on this node.  We copy the
+ * definitions first, so that the cache need not stay pinned during the builds.
+ */
 bool
 nc_serve_maintain(const text *name, StringInfo request, StringInfo reply)
 {
 	NcNamespace *ns = nc_namespace_to_maintain(name);
-	NameData padded = ns->name;
 	Task task = get_task(request);
-	uint64 wanted = nc_get_int(request);
+	uint64 wanted = pq_getmsgint64(request);
 	int64 results[RESULTS] = {0};
 	const NcCitusTable *table;
-	List *places = NIL;
+	List *positions = NIL;
 	ListCell *cell;
 
 	nc_require_can_answer(ns);
 	table = nc_table_of(nc_routing_source(ns));
 	nc_cache_pin();
-	for (int place = 0; place < table->nshards; place++)
+	for (int position = 0; position < table->nshards; position++)
 	{
-		const NcShard *shard = &table->shards[place];
+		const NcShard *shard = &table->shards[position];
 		const NcNamespace *here =
 			shard->is_here && (wanted == ALL_SHARDS || wanted == shard->id) ?
-				nc_namespace_at(ns, place, true) :
+				nc_namespace_at(ns, position, true) :
 				NULL;
 
 		if (here != NULL)
-			places = lappend(places, nc_copy_definitions(here));
+			positions = lappend(positions, nc_copy_definitions(here));
 	}
 	if (task.verify && wanted == ALL_SHARDS)
 		results[CHECKSUM] = nc_policy_checksum(&ns->name);
 	nc_cache_unpin();
 
-	foreach(cell, places)
-		maintain_place(lfirst(cell), &task, results);
+	foreach(cell, positions)
+		maintain_shards(lfirst(cell), &task, results);
 
-	/* Each node rekeys its own copies of the holds, in its own transaction. */
-	ns = nc_namespace_latest(&padded);
+	/* Each node rewrites its own stale holds, in its own transaction. */
+	ns = nc_namespace_named(name);
 	if (!task.verify && (wanted == ALL_SHARDS || !nc_needs_copies(ns)))
 		nc_rekey_local_holds(ns);
 
 	for (int i = 0; i < RESULTS; i++)
-		nc_put_int(reply, results[i]);
+		pq_sendint64(reply, results[i]);
 	return true;
 }
 
-/* Adds a reply to the results, and returns its checksum. */
+/*
+ * Reads one node's reply, adds its counts to the results, and returns its
+ * checksum.
+ */
 static int64
 add_results(int64 *results, StringInfo reply)
 {
 	for (int i = 0; i < CHECKSUM; i++)
-		results[i] += nc_get_int(reply);
-	return nc_get_int(reply);
+		results[i] += pq_getmsgint64(reply);
+	return pq_getmsgint64(reply);
 }
 
-/* Runs a task on all nodes in parallel, and compares their policies. */
+/* Runs a task on all nodes in parallel, and warns if their policies differ. */
 static void
 on_all_nodes(const NameData *ns, const Task *task, int64 *results)
 {
-	Datum answers = nc_ask_all_nodes(
-		psprintf("SELECT pg_catalog.to_json(pg_catalog.encode(%s, 'hex'))",
-				 nc_spell_call(ns, make_request(task, ALL_SHARDS))));
+	const char *query =
+		psprintf("SELECT pg_catalog.encode(%s, 'hex')",
+				 nc_deparse_request(ns, make_request(task, ALL_SHARDS)));
 	bool copies_differ = false;
 	StringInfo replies;
 	int64 checksum;
 	Datum values[2];
 	bool nulls[2];
 
-	nc_query_row(JOIN_REPLIES, &(NcParameter){answers, JSONBOID}, 1, values,
+	nc_query_row("SELECT string_agg(decode(result, 'hex'), ''),"
+				 " min(node || ': ' || error)" ON_ALL_NODES,
+				 &(NcParameter){CStringGetTextDatum(query), TEXTOID}, 1, values,
 				 nulls);
 	if (!nulls[1])
 		ereport(
@@ -218,10 +233,10 @@ shard_by_shard(const NcSource *source, const Task *task, int64 *results)
 {
 	const NcCitusTable *table = nc_table_of(source);
 
-	for (int place = 0; place < table->nshards; place++)
+	for (int position = 0; position < table->nshards; position++)
 	{
-		const text *value = nc_shard_route(source, place);
-		StringInfo request = make_request(task, table->shards[place].id);
+		const text *value = nc_shard_route(source, position);
+		StringInfo request = make_request(task, table->shards[position].id);
 		StringInfo reply =
 			value != NULL ? nc_call_at_shard(source, value, request) : NULL;
 
@@ -231,8 +246,9 @@ shard_by_shard(const NcSource *source, const Task *task, int64 *results)
 }
 
 /*
- * Rebuilds all shards, or verifies them if "requested" is NULL.  Returns false
- * if a filter was not ready to be verified.
+ * Rebuilds all shards, or verifies them if "requested" is NULL.  Sets *names to
+ * the number of names that a rebuild read, or that a verification found
+ * missing.  Returns false if a filter was not ready to be verified.
  */
 bool
 nc_citus_maintain(NcNamespace *ns, const NcSizing *requested, int64 *names)
@@ -252,12 +268,12 @@ nc_citus_maintain(NcNamespace *ns, const NcSizing *requested, int64 *names)
 		shard_by_shard(source, &task, results);
 	nc_cache_unpin();
 
-	if (results[PLACES] < shards)
+	if (results[POSITIONS] < shards)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_OBJECT_IN_USE),
-			 errmsg("only %d of %d shards were reached", (int) results[PLACES],
-					shards),
+			 errmsg("only %d of %d shards were reached",
+					(int) results[POSITIONS], shards),
 			 errhint(
 				 "Try again in a transaction of its own, while no shard is moving.")));
 	if (results[NOT_READY] > 0)
@@ -268,14 +284,14 @@ nc_citus_maintain(NcNamespace *ns, const NcSizing *requested, int64 *names)
 				 errdetail("Until a filter is ready it calls no name free."),
 				 errhint("See the view namecheck_status.")));
 
-	/* Each node has read all of a reference table's names. */
+	/* For a reference table, each node's rebuild has counted every name. */
 	*names = task.verify || shards > 1 ?
 				 results[NAMES] :
-				 results[NAMES] / Max(results[PLACES], 1);
+				 results[NAMES] / Max(results[POSITIONS], 1);
 	return results[NOT_READY] == 0;
 }
 
-/* The rows of namecheck_status for this node's own shards. */
+/* Returns the rows of namecheck_status for this node's own shards. */
 Datum
 namecheck_shard_status(PG_FUNCTION_ARGS)
 {
@@ -283,9 +299,11 @@ namecheck_shard_status(PG_FUNCTION_ARGS)
 }
 
 /*
- * Computes a sharded table's columns of namecheck_status, from "state" on.  The
- * nodes are asked once for all sources: *gathered is 0 on the first call, and
- * then has their replies, in the parent of the current memory context.
+ * Computes a sharded source's columns of namecheck_status, from "state" on.
+ *
+ * We query the nodes only once for all sources.  *gathered must be 0 on the
+ * first call, which stores the replies there, allocated in the parent of the
+ * current memory context.
  */
 void
 nc_citus_describe_filters(NcSource *source, Datum *gathered, Datum *values,
@@ -301,12 +319,17 @@ nc_citus_describe_filters(NcSource *source, Datum *gathered, Datum *values,
 
 	if (*gathered == 0)
 	{
+		const char *query = psprintf(
+			"SELECT coalesce(pg_catalog.json_agg(s), '[]') FROM %s() s",
+			nc_qualified_function(nc_own_function("namecheck_shard_status")));
 		MemoryContext caller =
 			MemoryContextSwitchTo(MemoryContextGetParent(CurrentMemoryContext));
+		bool isnull;
 
-		parameters[0].value = *gathered = nc_ask_all_nodes(psprintf(
-			"SELECT coalesce(pg_catalog.json_agg(s), '[]') FROM %s() s",
-			nc_qualified_function(nc_own_function("namecheck_shard_status"))));
+		nc_query_row("SELECT jsonb_agg(nodes)" ON_ALL_NODES,
+					 &(NcParameter){CStringGetTextDatum(query), TEXTOID}, 1,
+					 gathered, &isnull);
+		parameters[0].value = *gathered;
 		MemoryContextSwitchTo(caller);
 	}
 	nc_query_row(SUM_OF_SHARDS, parameters, lengthof(parameters), values,

@@ -2,8 +2,9 @@
  * metadata.c
  *		Reading Citus's catalogs of tables, shards and nodes.
  *
- * Every node has a copy of these catalogs.  We look their columns up by name,
- * and so need none of Citus's headers.
+ * Every node has a copy of these catalogs.  We scan them directly, because a
+ * query could use neither the catalog snapshot nor a dirty snapshot.  We look
+ * their columns up by name, and so need none of Citus's headers.
  */
 #include "postgres.h"
 
@@ -13,7 +14,7 @@
 
 #include "citus/citus.h"
 
-/* For how many milliseconds await_move() checks for a DROP TABLE. */
+/* How many times await_move() looks for a DROP TABLE, a millisecond apart. */
 #define LOOKS_FOR_DROP 200
 
 /* A scan of one of the catalogs. */
@@ -21,10 +22,12 @@ typedef struct MetadataScan
 {
 	Relation catalog; /* NULL if this database does not have Citus */
 	SysScanDesc scan;
-	HeapTuple row; /* the current one */
+	HeapTuple row; /* the current tuple */
 } MetadataScan;
 
-/* A catalog and a scan key.  With no index, all tuples are scanned. */
+/*
+ * A catalog and an equality condition.  With no index, all tuples are scanned.
+ */
 typedef struct Search
 {
 	const char *catalog;
@@ -60,7 +63,7 @@ begin(Search search, Snapshot snapshot)
 	return scan;
 }
 
-/* Moves to the next row.  After the last, ends the scan and returns false. */
+/* Fetches the next tuple.  After the last, ends the scan and returns false. */
 static bool
 next(MetadataScan *scan)
 {
@@ -74,7 +77,7 @@ next(MetadataScan *scan)
 	return false;
 }
 
-/* Reads a column of the current row.  A null is 0. */
+/* Reads a column of the current tuple.  A null gives 0. */
 static Datum
 field(const MetadataScan *scan, const char *column)
 {
@@ -124,6 +127,7 @@ nc_citus_superuser(void)
 	return nc_relation_owner(catalog_oid("pg_dist_node"));
 }
 
+/* True if Citus manages a table: as a distributed, reference or local table. */
 bool
 nc_is_citus_table(Oid table)
 {
@@ -152,6 +156,10 @@ nc_citus_tables_just_changed(void)
 	return tables;
 }
 
+/*
+ * Returns this node's group ID, which is NC_COORDINATOR if Citus is not
+ * installed.
+ */
 int32
 nc_citus_local_group(void)
 {
@@ -163,7 +171,10 @@ nc_citus_local_group(void)
 	return group;
 }
 
-/* Lists the groups of the active nodes, or only of those with metadata. */
+/*
+ * Lists the group IDs of the active nodes in order, or with with_metadata, of
+ * those that also have Citus's metadata.
+ */
 List *
 nc_citus_active_groups(bool with_metadata)
 {
@@ -191,7 +202,8 @@ nc_citus_lock_nodes(void)
 }
 
 /*
- * Reads a shard's hash bound, which is text, and null for a table's only shard.
+ * Reads a bound of a shard's hash range.  Citus stores a bound as text, or as
+ * null if the table has only one shard.
  */
 static int32
 read_bound(const MetadataScan *scan, const char *column, int32 otherwise)
@@ -199,15 +211,6 @@ read_bound(const MetadataScan *scan, const char *column, int32 otherwise)
 	Datum bound = field(scan, column);
 
 	return bound != 0 ? pg_strtoint32(TextDatumGetCString(bound)) : otherwise;
-}
-
-static NcShard
-read_shard(const MetadataScan *scan)
-{
-	return (NcShard){DatumGetUInt64(field(scan, "shardid")),
-					 read_bound(scan, "shardminvalue", PG_INT32_MIN),
-					 read_bound(scan, "shardmaxvalue", PG_INT32_MAX),
-					 PG_INT32_MAX};
 }
 
 /* Returns the table that a shard is part of, or InvalidOid. */
@@ -227,12 +230,12 @@ double
 nc_shard_share(uint64 shard)
 {
 	const NcCitusTable *table = nc_citus_table(nc_shard_owner_table(shard));
-	int place = nc_place_of_shard(table, shard);
+	int position = nc_position_of_shard(table, shard);
 
-	if (place < 0)
+	if (position < 0)
 		return 0;
-	return ((double) table->shards[place].last_hash -
-			table->shards[place].first_hash + 1) /
+	return ((double) table->shards[position].last_hash -
+			table->shards[position].first_hash + 1) /
 		   ((double) PG_UINT32_MAX + 1);
 }
 
@@ -252,10 +255,13 @@ is_being_dropped(Oid table)
 }
 
 /*
- * Waits for a transaction that is changing a shard's placement, unless it is a
- * DROP TABLE.  A DROP goes on to wait for our sender, in a deadlock that Citus
- * would not detect.  It deletes the pg_dist_partition tuple just after the
- * placements, so we poll for that briefly before we block.
+ * Waits for a transaction that is changing a shard's placement, unless that
+ * transaction is dropping the table.
+ *
+ * A DROP TABLE goes on to wait for the backend that sent our request, and Citus
+ * would not detect the deadlock.  A DROP deletes the pg_dist_partition tuple
+ * just after the placements, so we poll briefly for that deletion before we
+ * block.
  */
 static void
 await_move(uint64 shard, TransactionId mover)
@@ -273,14 +279,15 @@ await_move(uint64 shard, TransactionId mover)
 }
 
 /*
- * True if a shard is on a group's node, and no move or split is about to
- * commit.  Without this test we could call a taken name free.
+ * True if a shard is on a group's node, and no move or split of the shard is
+ * about to commit.  With "wait", we wait for such a move to end before we
+ * return false.
  *
- * Citus blocks no reads during a move, and keeps the old shard for a while.  It
- * commits on one node after another, so writes may reach the new shard while
- * our snapshot still shows the old placement.  But by then every node has at
- * least an uncommitted change to the placement, which a dirty snapshot sees.
- * With "wait", we return false only after the move has ended.
+ * Without this test we could call a taken name free.  Citus blocks no reads
+ * during a move, and keeps the old shard for a while.  It commits the move on
+ * one node after another, so writes may reach the new shard while our snapshot
+ * still shows the old placement.  But by then every node has at least an
+ * uncommitted change to the placement, which a dirty snapshot sees.
  */
 bool
 nc_shard_is_settled_on(uint64 shard, int32 group, bool wait)
@@ -305,18 +312,24 @@ nc_shard_is_settled_on(uint64 shard, int32 group, bool wait)
 	return found && !TransactionIdIsValid(pending);
 }
 
-static void
-read_placements(NcShard *shard, int32 local_group)
+/* Reads the current tuple of pg_dist_shard, and that shard's placements. */
+static NcShard
+read_shard(const MetadataScan *scan, int32 local_group)
 {
-	MetadataScan scan = begin(for_placements(shard->id), NULL);
+	NcShard shard = {DatumGetUInt64(field(scan, "shardid")),
+					 read_bound(scan, "shardminvalue", PG_INT32_MIN),
+					 read_bound(scan, "shardmaxvalue", PG_INT32_MAX),
+					 .group = PG_INT32_MAX};
+	MetadataScan placements = begin(for_placements(shard.id), NULL);
 
-	while (next(&scan))
+	while (next(&placements))
 	{
-		int32 group = DatumGetInt32(field(&scan, "groupid"));
+		int32 group = DatumGetInt32(field(&placements, "groupid"));
 
-		shard->group = Min(shard->group, group);
-		shard->is_here |= group == local_group;
+		shard.is_here |= group == local_group;
+		shard.group = shard.is_here ? local_group : Min(shard.group, group);
 	}
+	return shard;
 }
 
 static int
@@ -341,9 +354,8 @@ read_shards(NcCitusTable *table)
 	initStringInfo(&shards);
 	while (next(&scan))
 	{
-		NcShard shard = read_shard(&scan);
+		NcShard shard = read_shard(&scan, table->local_group);
 
-		read_placements(&shard, table->local_group);
 		appendBinaryStringInfo(&shards, (char *) &shard, sizeof(NcShard));
 		table->nshards++;
 	}
@@ -351,7 +363,12 @@ read_shards(NcCitusTable *table)
 	qsort(table->shards, table->nshards, sizeof(NcShard), compare_shards);
 }
 
-/* Sets a table's kind and column from its pg_dist_partition tuple. */
+/*
+ * Sets a table's kind and distribution column from its pg_dist_partition tuple.
+ *
+ * The method is 'h' for hash or 'n' for none.  The replication model is 's' if
+ * each shard has one placement, and 't' for a reference table.
+ */
 static void
 read_partitioning(NcCitusTable *table, const MetadataScan *scan)
 {
@@ -399,7 +416,10 @@ load_table(NcCacheEntry *entry, const void *key)
 
 static NcCache tables = {"namecheck Citus tables", sizeof(Oid), load_table};
 
-/* Never NULL.  A table that is not Citus's is unsupported, with no shards. */
+/*
+ * Returns a table's cache entry.  For a table that Citus does not manage, the
+ * entry is NC_CITUS_UNSUPPORTED and has no shards.
+ */
 NcCitusTable *
 nc_citus_table(Oid table)
 {

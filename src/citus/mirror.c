@@ -3,39 +3,24 @@
  *		Serving a mirror the filters of all shards, from any node.
  *
  * The node that the mirror connects to has its own copy of the policy and the
- * holds.  For the shards' filters it sends one request to each node.
+ * holds.  It forwards the steps for the shards' filters, in one request to each
+ * node; see mirror/filter_step.c.
  */
 #include "postgres.h"
 
 #include "citus/citus.h"
 
-/* Differs between nodes whose byte order or struct padding differs. */
-#define FORMAT ((uint32) (1 << 24 | sizeof(Message)))
+/* The leading part of an NcFilterStep, which nodes exchange as bytes. */
+#define STEP_BYTES ((int) offsetof(NcFilterStep, filter))
 
 /*
- * One NcFilterStep in a request or a reply.  In a reply, data_bytes follow it.
- */
-typedef struct Message
-{
-	uint32 format;
-	uint32 data_bytes;
-	uint64 shard;
-	NameData column;
-	bool of_skeletons;
-	uint64 key; /* see NcMirrored */
-	NcFilterStep step;
-} Message;
-
-/*
- * True if a client can compute a name's shard, because Citus hashes exactly the
- * bytes that the client uses as the key.
+ * True if a mirror can compute a name's shard, because Citus hashes exactly the
+ * bytes that the mirror uses as the key.  Otherwise the mirror probes the
+ * filters of all shards.
  */
 static bool
 client_can_route(const NcSource *source)
 {
-#ifdef WORDS_BIGENDIAN
-	return false;
-#else
 	Oid type = source->column.base_type;
 
 	return nc_table_of(source)->nshards > 1 &&
@@ -43,7 +28,6 @@ client_can_route(const NcSource *source)
 			(source->key->form == NC_KEY_BARE &&
 			 (type == TEXTOID || type == VARCHAROID) &&
 			 get_collation_isdeterministic(source->column.collation)));
-#endif
 }
 
 /* Lists an NcMirrored for each of a source's shards. */
@@ -51,68 +35,73 @@ List *
 nc_citus_mirrored_shards(NcSource *source)
 {
 	const NcCitusTable *table = nc_table_of(source);
+	uint64 key = nc_hash_of_key(source);
 	bool has_range = client_can_route(source);
 	List *filters = NIL;
 
-	for (int place = 0; place < table->nshards; place++)
+	for (int position = 0; position < table->nshards; position++)
 	{
-		const NcShard *shard = &table->shards[place];
+		const NcShard *shard = &table->shards[position];
 		NcMirrored *filter = palloc(sizeof(NcMirrored));
 
-		*filter = (NcMirrored){source, shard->id, has_range, shard->first_hash,
-							   shard->last_hash};
+		*filter = (NcMirrored){source,	  shard->id,		 key,
+							   has_range, shard->first_hash, shard->last_hash};
 		filters = lappend(filters, filter);
 	}
 	return filters;
 }
 
-static Message
-read_message(StringInfo bytes)
+/*
+ * Appends a step, after its size, by which a different struct layout is
+ * noticed.
+ */
+static void
+put_step(StringInfo message, const NcFilterStep *step)
 {
-	Message message;
-
-	memcpy(&message, nc_get_bytes(bytes, sizeof(Message)), sizeof(Message));
-	nc_require_well_formed(message.format == FORMAT);
-	NameStr(message.column)[NAMEDATALEN - 1] = '\0';
-	return message;
+	pq_sendint64(message, STEP_BYTES);
+	pq_sendbytes(message, (const char *) step, STEP_BYTES);
 }
 
 static void
-write_message(StringInfo bytes, Message *message, const StringInfoData *data)
+get_step(StringInfo message, NcFilterStep *step)
 {
-	message->format = FORMAT;
-	message->data_bytes = data != NULL ? data->len : 0;
-	message->step.data = NULL;
-	nc_put_bytes(bytes, message, sizeof(Message));
-	if (data != NULL)
-		nc_put_bytes(bytes, data->data, data->len);
+	nc_require_well_formed(pq_getmsgint64(message) == STEP_BYTES);
+	pq_copymsgbytes(message, (char *) step, STEP_BYTES);
 }
 
-/* Finds the source that a message is for, or NULL if its shard is not here. */
+/*
+ * Reads a shard's ID, a column's name and a kind of key from a request.
+ * Returns that source of the shard, or NULL if the shard is not on this node.
+ */
 static NcSource *
-addressee(const NcNamespace *ns, const Message *message)
+get_shard_source(StringInfo request, const NcNamespace *ns)
 {
+	uint64 shard = pq_getmsgint64(request);
+	const char *column = nc_get_string(request);
+	bool of_skeletons = pq_getmsgbyte(request);
 	ListCell *cell;
 
-	foreach(cell, message->of_skeletons ? ns->skeletons : ns->sources)
+	nc_require_well_formed(column != NULL);
+	foreach(cell, of_skeletons ? ns->skeletons : ns->sources)
 	{
 		NcSource *source = lfirst(cell);
-		int place = source->is_sharded ?
-						nc_place_of_shard(nc_table_of(source), message->shard) :
-						-1;
+		int position = nc_position_of_shard(nc_table_of(source), shard);
 
-		if (place >= 0 && strcmp(NameStr(source->definition.column),
-								 NameStr(message->column)) == 0)
-			return nc_namespace_at(ns, place, false) != NULL ?
-					   nc_shard_source(source, place) :
+		if (position >= 0 &&
+			strcmp(NameStr(source->definition.column), column) == 0)
+			return nc_namespace_at(ns, position, false) != NULL ?
+					   nc_shard_source(source, position) :
 					   NULL;
 	}
 	return NULL;
 }
 
-/* Says why a shard's filter cannot be sent to the mirror, or returns NULL. */
+/*
+ * Returns why a shard's filter cannot be sent to a mirror, or NULL.  "key" is
+ * the nc_hash_of_key() that the shard must have, or 0 for any.
+ */
 static const char *
-why_not_served(const NcNamespace *ns, NcSource *shard, const Message *message)
+why_not_served(const NcNamespace *ns, NcSource *shard, uint64 key)
 {
 	const NcErrorText *problem = nc_why_cannot_answer(ns);
 	const char *why_not;
@@ -123,73 +112,63 @@ why_not_served(const NcNamespace *ns, NcSource *shard, const Message *message)
 		return "a shard is moving, or has lost its trigger";
 	if ((why_not = nc_why_not_mirrored(shard)) != NULL)
 		return why_not;
-	if (message->step.kind == NC_START_COPY &&
-		message->key != nc_hash_of_key(shard))
+	if (key != 0 && key != nc_hash_of_key(shard))
 		return "a shard's key is not yet that of its table";
 	return NULL;
 }
 
-/* Takes the steps in a request. */
-static void
-serve(const NcNamespace *ns, StringInfo request, StringInfo reply)
-{
-	StringInfoData data;
-
-	initStringInfo(&data);
-	while (nc_message_has_more(request))
-	{
-		Message message = read_message(request);
-		NcSource *shard = addressee(ns, &message);
-		const char *why_not = why_not_served(ns, shard, &message);
-
-		CHECK_FOR_INTERRUPTS();
-		resetStringInfo(&data);
-		message.step.data = &data;
-		if (why_not == NULL)
-			nc_take_step(shard, &message.step);
-		else
-			appendStringInfoString(&data, why_not);
-
-		/*
-		 * Report any failure as out of date.  In particular a restart of this
-		 * node must not be taken for a restart of the mirror's own node.
-		 */
-		if (why_not != NULL || message.step.status != NC_CURRENT)
-			message.step.status = NC_OUT_OF_DATE;
-		write_message(reply, &message, &data);
-	}
-}
-
-/* Serves step_on_node(). */
+/* Serves step_on_node().  The reply has each step, followed by its data. */
 bool
 nc_serve_mirror(const text *name, StringInfo request, StringInfo reply)
 {
-	NameData padded = nc_namespace_name(name);
-	NcNamespace *ns = nc_namespace_latest(&padded);
+	NcNamespace *ns = nc_namespace_named(name);
+	StringInfo data = makeStringInfo();
 
 	nc_require_may_mirror(ns);
 	nc_cache_pin();
-	serve(ns, request, reply);
+	while (nc_message_has_more(request))
+	{
+		NcMirrored filter = {get_shard_source(request, ns)};
+		const char *why_not =
+			why_not_served(ns, filter.source, pq_getmsgint64(request));
+		NcFilterStep step = {.filter = &filter, .data = data};
+
+		CHECK_FOR_INTERRUPTS();
+		get_step(request, &step);
+		resetStringInfo(data);
+		if (why_not == NULL)
+			nc_take_step(ns, &step);
+		else
+			appendStringInfoString(data, why_not);
+
+		/*
+		 * Report any failure as out of date.  In particular, the mirror must
+		 * not take a restart of this node for a restart of the node that it is
+		 * connected to.
+		 */
+		if (why_not != NULL || step.status != NC_CURRENT)
+			step.status = NC_OUT_OF_DATE;
+		put_step(reply, &step);
+		pq_sendint32(reply, data->len);
+		pq_sendbytes(reply, data->data, data->len);
+	}
 	nc_cache_unpin();
 	return true;
 }
 
-/* Returns the group that has a filter's shard, or -1 if the shard is gone. */
+/* Returns the node group that has a filter's shard, or -1 if there is none. */
 static int32
 group_of(const NcMirrored *filter)
 {
 	const NcCitusTable *table = nc_table_of(filter->source);
-	int place = nc_place_of_shard(table, filter->shard);
+	int position = nc_position_of_shard(table, filter->shard);
 
-	if (place < 0)
-		return -1;
-	return table->shards[place].is_here ? table->local_group :
-										  table->shards[place].group;
+	return position >= 0 ? table->shards[position].group : -1;
 }
 
 /*
- * Sends a request to a group's node, routed by any of its shards.  Returns NULL
- * if no shard can route it.
+ * Sends a request to a group's node, by way of any shard on that node.  Returns
+ * NULL if no shard can route the request.
  */
 static StringInfo
 ask_node(NcNamespace *ns, int32 group, StringInfo request)
@@ -198,18 +177,11 @@ ask_node(NcNamespace *ns, int32 group, StringInfo request)
 	const NcCitusTable *table = nc_table_of(source);
 
 	if (group == table->local_group)
+		return nc_serve_request(cstring_to_text(NameStr(ns->name)), request);
+	for (int position = 0; position < table->nshards; position++)
 	{
-		StringInfo reply = makeStringInfo();
-
-		/* Skip the header, as namecheck_node_call() would. */
-		nc_request_kind(request);
-		serve(ns, request, reply);
-		return reply;
-	}
-	for (int place = 0; place < table->nshards; place++)
-	{
-		const text *value = table->shards[place].group == group ?
-								nc_shard_route(source, place) :
+		const text *value = table->shards[position].group == group ?
+								nc_shard_route(source, position) :
 								NULL;
 
 		if (value != NULL)
@@ -218,76 +190,70 @@ ask_node(NcNamespace *ns, int32 group, StringInfo request)
 	return NULL;
 }
 
-/* Takes the steps for the filters at these list positions, all in one group. */
+/* Takes a list of steps, whose shards are all on one group's node. */
 static void
-step_on_node(NcNamespace *ns, int32 group, List *positions, List *filters,
-			 NcFilterStep *steps)
+step_on_node(NcNamespace *ns, int32 group, List *steps)
 {
 	StringInfo request = nc_request_begin(NC_REQUEST_MIRROR);
 	StringInfo reply;
 	ListCell *cell;
 
-	foreach(cell, positions)
+	foreach(cell, steps)
 	{
-		const NcMirrored *filter = list_nth(filters, lfirst_int(cell));
-		Message message;
+		const NcFilterStep *step = lfirst(cell);
+		const NcSource *source = step->filter->source;
 
-		memset(&message, 0, sizeof(Message));
-		message.shard = filter->shard;
-		message.column = filter->source->definition.column;
-		message.of_skeletons = filter->source->definition.of_skeletons;
-		message.key = filter->key;
-		message.step = steps[lfirst_int(cell)];
-		write_message(request, &message, NULL);
+		pq_sendint64(request, step->filter->shard);
+		nc_put_string(request, NameStr(source->definition.column));
+		pq_sendbyte(request, source->definition.of_skeletons);
+		pq_sendint64(request,
+					 step->kind == NC_START_COPY ? step->filter->key : 0);
+		put_step(request, step);
 	}
+
 	reply = ask_node(ns, group, request);
-	if (reply == NULL)
-		return;
-
-	foreach(cell, positions)
+	foreach(cell, reply != NULL ? steps : NIL)
 	{
-		NcFilterStep *step = &steps[lfirst_int(cell)];
-		Message message = read_message(reply);
+		NcFilterStep *step = lfirst(cell);
+		int length;
 
-		message.step.data = step->data;
-		*step = message.step;
-		appendBinaryStringInfo(step->data,
-							   nc_get_bytes(reply, message.data_bytes),
-							   (int) message.data_bytes);
+		get_step(reply, step);
+		length = (int) pq_getmsgint(reply, 4);
+		appendBinaryStringInfo(step->data, pq_getmsgbytes(reply, length),
+							   length);
 	}
 }
 
 /*
- * Takes the steps for those filters that belong to shards, with one request to
- * each node.  The cache must be pinned.
+ * Takes those of the steps whose filters belong to shards, with one request to
+ * each node.  A step whose shard cannot be reached is out of date.  The cache
+ * must be pinned.
  */
 void
-nc_citus_step_on_shards(NcNamespace *ns, List *filters, NcFilterStep *steps)
+nc_citus_step_on_shards(NcNamespace *ns, NcFilterStep *steps, int count)
 {
-	int32 *groups = palloc(list_length(filters) * sizeof(int32));
-	List *all_groups = NIL;
+	int32 *groups = palloc(count * sizeof(int32));
+	List *distinct = NIL;
 	ListCell *cell;
 
-	for (int i = 0; i < list_length(filters); i++)
+	for (int i = 0; i < count; i++)
 	{
-		const NcMirrored *filter = list_nth(filters, i);
-
-		groups[i] = filter->shard != 0 ? group_of(filter) : -1;
-		if (filter->shard != 0)
+		groups[i] = group_of(steps[i].filter);
+		if (steps[i].filter->shard != 0)
 			steps[i].status = NC_OUT_OF_DATE;
 		if (groups[i] >= 0)
-			all_groups = list_append_unique_int(all_groups, groups[i]);
+			distinct = list_append_unique_int(distinct, groups[i]);
 	}
 
-	foreach(cell, all_groups)
+	foreach(cell, distinct)
 	{
-		List *positions = NIL;
+		List *on_node = NIL;
 
-		for (int i = 0; i < list_length(filters); i++)
+		for (int i = 0; i < count; i++)
 		{
 			if (groups[i] == lfirst_int(cell))
-				positions = lappend_int(positions, i);
+				on_node = lappend(on_node, &steps[i]);
 		}
-		step_on_node(ns, lfirst_int(cell), positions, filters, steps);
+		step_on_node(ns, lfirst_int(cell), on_node);
 	}
 }

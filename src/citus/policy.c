@@ -1,20 +1,18 @@
 /*
  * policy.c
- *		Copying a namespace's rows from the coordinator to every node.
+ *		Deciding when to copy a namespace's rows from the coordinator to every
+ *		node.
  *
  * A shard's trigger cannot query another node, and any node may receive a
  * shard.  So each node has its own copy of a sharded namespace's rows in the
  * extension's tables.  We note which rows change, and send their current values
- * at the end of the statement or before the commit.
+ * at the end of the statement or before the commit.  We send the whole
+ * namespace when its tables or its ownership change, and when a node is added.
+ * rows.c builds and serves the requests.
  *
  * A worker answers only if its copy has the option NC_COPIED_OPTION.  The
  * coordinator adds that option when it sends the whole namespace, unless the
  * namespace has a table that workers cannot check.
- *
- * Most rows are sent as JSON.  In the statements that read and store them, $1
- * is the namespace, $2 an array of values of the second column or null for all
- * rows, and $3 the JSON.  Roles and tables are sent by name, since OIDs differ
- * between nodes.
  */
 #include "postgres.h"
 
@@ -22,9 +20,7 @@
 
 #include "citus/citus.h"
 
-static bool is_storing;
-
-/* Rows of one table and namespace that have changed. */
+/* Changed rows of one table and namespace, which have yet to be sent. */
 typedef struct Rows
 {
 	NcTable table;
@@ -32,345 +28,64 @@ typedef struct Rows
 	List *keys; /* their second column, as strings; NIL for all rows */
 } Rows;
 
-/* The role whose connections carry a namespace's rows in this transaction. */
-typedef struct Sender
+/*
+ * What this transaction has to send of a namespace, and over whose connections.
+ */
+typedef struct Copy
 {
 	NameData ns;
-	Oid user;
-} Sender;
+	Oid sender;		/* a role, or InvalidOid until the first request */
+	bool is_needed; /* the whole namespace must be sent */
+	bool is_sent;	/* and has been, since it last changed */
+} Copy;
 
 /* These lists are in TopTransactionContext. */
-static List *senders;
-static List *noted_rows;
-static List *noted_tables;
-static List *noted_namespaces;
-static int namespaces_copied; /* noted_namespaces before this are sent */
+static List *noted_rows;   /* of Rows */
+static List *copies;	   /* of Copy */
+static List *noted_tables; /* OIDs of tables whose namespaces must be sent */
 
-/* Returns a condition that excludes the NC_COPIED_OPTION row. */
-static const char *
-without_mark(NcTable table)
-{
-	return table == NC_OPTIONS ? " AND option <> '" NC_COPIED_OPTION "'" : "";
-}
-
-/* Returns "FROM table WHERE ...", as a format string for nc_table_write(). */
-static char *
-selected_rows(NcTable table, bool all)
-{
-	return psprintf(
-		"FROM %%1$s WHERE namespace = $1%s",
-		all ? "" :
-			  psprintf(" AND %s = ANY ($2)", nc_table_column_name(table, 2)));
-}
-
-/* Makes $2 from a list of strings.  NIL stands for all rows. */
-static NcParameter
-keys_parameter(List *keys)
-{
-	ArrayBuildState *array =
-		initArrayResult(TEXTOID, CurrentMemoryContext, false);
-	ListCell *cell;
-
-	foreach(cell, keys)
-		accumArrayResult(array, CStringGetTextDatum(lfirst(cell)), false,
-						 TEXTOID, CurrentMemoryContext);
-	return (NcParameter){makeArrayResult(array, CurrentMemoryContext),
-						 TEXTARRAYOID, keys == NIL};
-}
-
-/*
- * Builds a request to store the rows whose second column is in "keys", or all
- * rows if that is NIL.
- */
-static StringInfo
-request_for_rows(NcTable table, const NameData *ns, List *keys,
-				 bool mark_as_copy)
-{
-	StringInfo request = nc_request_begin(NC_REQUEST_STORE_ROWS);
-	NcParameter selection[] = {{CStringGetTextDatum(NameStr(*ns)), TEXTOID},
-							   keys_parameter(keys)};
-	Datum rows = nc_table_read(
-		table,
-		psprintf("SELECT coalesce(json_agg(r), '[]') FROM (SELECT %s %s%s%s) r",
-				 nc_table_columns(table, false),
-				 selected_rows(table, keys == NIL), without_mark(table),
-				 mark_as_copy ? " UNION SELECT $1, '" NC_COPIED_OPTION
-								"', 'on'" :
-								""),
-		selection, lengthof(selection));
-	ListCell *cell;
-
-	nc_put_int(request, table);
-	nc_put_name(request, nc_name_of_text(DatumGetTextPP(rows)));
-	foreach(cell, keys)
-		nc_put_string(request, lfirst(cell));
-	return request;
-}
-
-/* Appends the roles that still exist, and then a null. */
-static void
-put_roles(StringInfo request, List *roles)
-{
-	ListCell *cell;
-
-	foreach(cell, roles)
-	{
-		const char *name = GetUserNameFromId(lfirst_oid(cell), true);
-
-		if (name != NULL)
-			nc_put_string(request, name);
-	}
-	nc_put_string(request, NULL);
-}
-
-/*
- * Builds a request to store a namespace's owner, salt, moderators, and admitted
- * roles and tables.
- */
-static StringInfo
-request_for_ownership(const NcNamespace *ns)
-{
-	const NcOwnership *ownership = &ns->settings->ownership;
-	StringInfo request = nc_request_begin(NC_REQUEST_STORE_OWNERSHIP);
-	ListCell *cell;
-
-	nc_put_bytes(request, ownership->salt.bytes, NC_HOLDER_BYTES);
-	put_roles(request, list_make1_oid(ownership->owner));
-	put_roles(request, ownership->owners);
-	put_roles(request, ownership->moderators);
-	foreach(cell, ownership->tables)
-	{
-		Form_pg_class table = nc_class_row(lfirst_oid(cell));
-
-		if (table == NULL)
-			continue;
-		nc_put_string(request, get_namespace_name(table->relnamespace));
-		nc_put_string(request, NameStr(table->relname));
-	}
-	return request;
-}
-
-/*
- * Hashes a namespace's salt, rules, lists and options, to compare nodes.  Each
- * node deletes its expired reservations in its own time.
- */
-int64
-nc_policy_checksum(const NameData *ns)
-{
-	NcParameter name = {CStringGetTextDatum(NameStr(*ns)), TEXTOID};
-	int level = nc_set_for_now("timezone", "UTC");
-	int64 checksum = (int64) hash_bytes_extended(
-		nc_settings_get(ns)->holds.salt.bytes, NC_HOLDER_BYTES, 0);
-
-	for (NcTable table = 0; table < NC_POLICY_TABLES; table++)
-	{
-		if (table == NC_HOLDS)
-			continue;
-		checksum ^= DatumGetInt64(nc_table_read(
-			table,
-			psprintf("SELECT coalesce(bit_xor(hashtextextended("
-					 "to_json(ROW(%s))::text COLLATE \"C\", 0)), 0) %s%s%s",
-					 nc_table_columns(table, false), selected_rows(table, true),
-					 without_mark(table),
-					 table == NC_RESERVATIONS ?
-						 " AND (expires_at > now()) IS NOT FALSE" :
-						 ""),
-			&name, 1));
-	}
-	AtEOXact_GUC(true, level);
-	return checksum;
-}
-
-/*
- * Makes the selected rows equal to those in the JSON.  Unchanged rows are not
- * written, so they block no other transaction.  A hold that another transaction
- * has locked is skipped, since that transaction is deleting it and may be
- * waiting for us.
- */
-static void
-store(NcTable table, const NcParameter *parameters)
-{
-	const char *columns = nc_table_columns(table, false);
-	const char *present = selected_rows(table, parameters[1].isnull);
-	const char *wanted =
-		psprintf("FROM json_to_recordset($3) AS r (%s) WHERE namespace = $1",
-				 nc_table_columns(table, true));
-	const char *unwanted =
-		psprintf("%s AND ROW(%s)::text NOT IN (SELECT r::text %s)", present,
-				 columns, wanted);
-
-	if (table == NC_HOLDS)
-		unwanted = psprintf(
-			"FROM %%1$s WHERE ctid = ANY (ARRAY(SELECT ctid %s FOR UPDATE SKIP LOCKED))",
-			unwanted);
-	nc_table_write(table, psprintf("DELETE %s", unwanted), parameters, 3);
-	nc_table_write(table,
-				   psprintf("INSERT INTO %%1$s SELECT * %s EXCEPT SELECT %s %s",
-							wanted, columns, present),
-				   parameters, 3);
-}
-
-/*
- * Locks a namespace's policy before a copy is stored.  The previous change may
- * have committed on the coordinator and still be only prepared on this node.
- */
-static NameData
-begin_storing(const text *name)
-{
-	NameData ns = nc_namespace_name(name);
-
-	nc_lock_namespace(&ns, NC_LOCK_POLICY, ExclusiveLock);
-	nc_note_changes_received();
-	return ns;
-}
-
-/* Serves request_for_rows(). */
-bool
-nc_serve_store_rows(const text *name, StringInfo request, StringInfo reply)
-{
-	NameData ns = begin_storing(name);
-	int64 table = nc_get_int(request);
-	const char *rows = nc_get_string(request);
-	List *keys = NIL;
-
-	nc_require_well_formed(table >= 0 && table < NC_POLICY_TABLES &&
-						   rows != NULL);
-	while (nc_message_has_more(request))
-	{
-		keys = lappend(keys, unconstify(char *, nc_get_string(request)));
-		nc_require_well_formed(llast(keys) != NULL);
-	}
-
-	is_storing = true;
-	PG_TRY();
-	{
-		store((NcTable) table,
-			  (NcParameter[]){
-				  {PointerGetDatum(name), TEXTOID},
-				  keys_parameter(keys),
-				  {DirectFunctionCall1(json_in, CStringGetDatum(rows)),
-				   JSONOID}});
-	}
-	PG_FINALLY();
-	{
-		is_storing = false;
-	}
-	PG_END_TRY();
-
-	/* nc_table_write() validates nothing, so check that the rows parse. */
-	CommandCounterIncrement();
-	nc_cache_refresh();
-	nc_settings_require(&ns);
-	return true;
-}
-
-/* Reads what put_roles() wrote, and lists the roles that this node has. */
-static List *
-get_roles(StringInfo request)
-{
-	List *names = NIL;
-	const char *name;
-
-	while ((name = nc_get_string(request)) != NULL)
-		names = lappend(names, unconstify(char *, name));
-	return nc_find_roles(names);
-}
-
-/* Reads the rest of a request, and lists the tables that this node has. */
-static List *
-get_tables(StringInfo request)
-{
-	List *tables = NIL;
-
-	while (nc_message_has_more(request))
-	{
-		const char *schema = nc_get_string(request);
-		const char *name = nc_get_string(request);
-		Oid table;
-
-		nc_require_well_formed(schema != NULL && name != NULL);
-		table = get_relname_relid(name, get_namespace_oid(schema, true));
-		if (OidIsValid(table))
-			tables = lappend_oid(tables, table);
-	}
-	return tables;
-}
-
-/*
- * If another role has claimed the namespace on this node alone, waits for that
- * role's open transactions, as namecheck_take_over() does.  Otherwise their
- * uncommitted rows would survive the copy.
- */
-static void
-lock_out_local_owner(const NameData *ns, Oid new_owner)
-{
-	const NcSettings *settings = nc_namespace_latest(ns)->settings;
-
-	if (!nc_ownership_is_recorded(&settings->ownership) ||
-		settings->ownership.owner == new_owner || settings->options.is_copy)
-		return;
-	LockRelationOid(nc_table_require(NC_NAMESPACES), ExclusiveLock);
-	nc_lock_namespace(ns, NC_LOCK_COPYING, ExclusiveLock);
-}
-
-/*
- * Serves request_for_ownership().  If the owner does not exist on this node, a
- * superuser becomes the owner, so that no role can claim the namespace.
- */
-bool
-nc_serve_store_ownership(const text *name, StringInfo request, StringInfo reply)
-{
-	NameData ns = begin_storing(name);
-	NcOwnership ownership = {InvalidOid};
-	List *owner;
-
-	ownership.salt = nc_salt_of_bytes(
-		(NcName){nc_get_bytes(request, NC_HOLDER_BYTES), NC_HOLDER_BYTES});
-	owner = get_roles(request);
-	ownership.owner = owner != NIL ? linitial_oid(owner) : nc_citus_superuser();
-	ownership.owners = get_roles(request);
-	ownership.moderators = get_roles(request);
-	ownership.tables = get_tables(request);
-	lock_out_local_owner(&ns, ownership.owner);
-	nc_ownership_store_copy(&ns, &ownership);
-	return true;
-}
-
-/*
- * Chooses the role whose connections carry a namespace's rows.  That is the
- * current user if it may read the rows, so that its later statements see them,
- * and otherwise a superuser.  The choice lasts for the transaction, because a
- * second connection would wait for the first one's locks.
- */
-static Oid
-choose_sender(const NameData *ns, bool user_may_see)
+/* Finds or adds a namespace's entry in "copies". */
+static Copy *
+copy_of(const NameData *ns)
 {
 	MemoryContext caller;
-	Sender *sender;
+	Copy *copy;
 	ListCell *cell;
 
-	foreach(cell, senders)
+	foreach(cell, copies)
 	{
-		sender = lfirst(cell);
-		if (strcmp(NameStr(sender->ns), NameStr(*ns)) == 0)
-			return sender->user;
+		copy = lfirst(cell);
+		if (strcmp(NameStr(copy->ns), NameStr(*ns)) == 0)
+			return copy;
 	}
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	sender = palloc(sizeof(Sender));
-	*sender = (Sender){*ns, user_may_see ? GetUserId() : nc_citus_superuser()};
-	senders = lappend(senders, sender);
+	copy = palloc(sizeof(Copy));
+	*copy = (Copy){*ns};
+	copies = lappend(copies, copy);
 	MemoryContextSwitchTo(caller);
-	return sender->user;
+	return copy;
 }
 
+/*
+ * Broadcasts a request with a namespace's rows.
+ *
+ * If the current user may read the rows, we use that role's connections, so
+ * that its later statements see the rows.  Otherwise we use a superuser's.  The
+ * choice lasts for the transaction, because a second connection would wait for
+ * the first connection's locks.
+ */
 static void
 send_request(const NameData *ns, const StringInfoData *request)
 {
-	Oid user = choose_sender(ns, nc_owns_namespace(nc_namespace_latest(ns)));
+	Copy *copy = copy_of(ns);
 
-	nc_broadcast(ns, request, user);
-	nc_note_changes_sent(user);
+	if (!OidIsValid(copy->sender))
+		copy->sender = nc_owns_namespace(nc_namespace_latest(ns)) ?
+						   GetUserId() :
+						   nc_citus_superuser();
+	nc_broadcast(ns, request, copy->sender);
+	nc_note_changes_sent(copy->sender);
 }
 
 /* Sends the current values of some rows to all other nodes. */
@@ -381,8 +96,8 @@ send_rows(const Rows *rows)
 		rows->table == NC_OPTIONS && rows->keys == NIL &&
 		nc_tables_stay_together(nc_namespace_latest(&rows->ns)->sources);
 
-	send_request(&rows->ns, request_for_rows(rows->table, &rows->ns, rows->keys,
-											 is_complete));
+	send_request(&rows->ns, nc_request_for_rows(rows->table, &rows->ns,
+												rows->keys, is_complete));
 }
 
 /* Finds or adds the entry in noted_rows for a table and a namespace. */
@@ -406,9 +121,9 @@ rows_for(NcTable table, const NameData *ns)
 }
 
 /*
- * Locks a namespace's policy before a change.  Changes of a policy that has
- * copies are serialized.  For any other policy a share lock is enough: it
- * blocks the first copy, which would miss our uncommitted change.
+ * Locks a namespace's policy before a change.  If the namespace has copies, its
+ * changes are serialized.  Otherwise a share lock is enough: it blocks the
+ * first copy of the namespace, which would miss our uncommitted change.
  */
 void
 nc_lock_policy_for_change(const NameData *ns)
@@ -434,8 +149,9 @@ require_coordinator(const NameData *ns)
 }
 
 /*
- * True if a change in a namespace must be sent to other nodes.  If a sharded
- * namespace's change stays local, records that for nc_unseen_changes().
+ * True if a change in a namespace must be sent to other nodes.  If the
+ * namespace is sharded and the change stays local, we note that for
+ * nc_unseen_changes().
  */
 bool
 nc_change_needs_copying(const NcNamespace *ns)
@@ -447,26 +163,22 @@ nc_change_needs_copying(const NcNamespace *ns)
 	return false;
 }
 
-/* Notes a namespace that is to be copied whole. */
+/*
+ * Notes that a whole namespace must be sent, even if it has been sent before.
+ */
 static void
 note_namespace(const NameData *ns)
 {
-	MemoryContext caller;
-	ListCell *cell;
+	Copy *copy = copy_of(ns);
 
-	for_each_from(cell, noted_namespaces, namespaces_copied)
-	{
-		if (strcmp(lfirst(cell), NameStr(*ns)) == 0)
-			return;
-	}
-	caller = MemoryContextSwitchTo(TopTransactionContext);
-	noted_namespaces = lappend(noted_namespaces, pstrdup(NameStr(*ns)));
-	MemoryContextSwitchTo(caller);
+	copy->is_needed = true;
+	copy->is_sent = false;
 }
 
 /*
- * Notes that a namespace's owner, or what it admits, is about to change.
- * Returns false on a worker that is to wait for the coordinator's copy instead.
+ * Notes that a namespace's owner, moderators, or admitted roles or tables are
+ * about to change.  Returns false if the caller must skip the change, because
+ * this worker will get it with the coordinator's copy.
  */
 bool
 nc_note_ownership(const NameData *ns)
@@ -480,7 +192,10 @@ nc_note_ownership(const NameData *ns)
 	return true;
 }
 
-/* Notes a changed tuple of one of our tables, to be sent.  NULL is ignored. */
+/*
+ * Notes that a tuple of one of our tables has changed, so that its key will be
+ * sent.  A NULL tuple is ignored.
+ */
 void
 nc_note_row(Relation own_table, HeapTuple row)
 {
@@ -491,7 +206,7 @@ nc_note_row(Relation own_table, HeapTuple row)
 	Rows *rows;
 
 	/* After an update script, nc_copy_after_update() sends everything. */
-	if (row == NULL || table >= NC_POLICY_TABLES || is_storing ||
+	if (row == NULL || table >= NC_POLICY_TABLES || nc_is_storing_rows ||
 		creating_extension)
 		return;
 	namestrcpy(&ns, nc_row_text(own_table, row, 1));
@@ -544,20 +259,9 @@ send_namespace(const NameData *name)
 	if (ns->settings->problem != NULL || !nc_needs_copies(ns))
 		return;
 	if (nc_ownership_is_recorded(&ns->settings->ownership))
-		send_request(name, request_for_ownership(ns));
+		send_request(name, nc_request_for_ownership(ns));
 	for (NcTable table = 0; table < NC_POLICY_TABLES; table++)
 		send_rows(&(Rows){table, *name});
-}
-
-/*
- * Locks out changes of a namespace's policy and holds.  It locks no table,
- * since a writer that has a table lock may be waiting for our caller.
- */
-static void
-lock_namespace(const NameData *name)
-{
-	nc_lock_namespace(name, NC_LOCK_POLICY, ExclusiveLock);
-	nc_lock_namespace(name, NC_LOCK_COPYING, ExclusiveLock);
 }
 
 /*
@@ -583,11 +287,41 @@ nc_note_table(Oid table)
 	MemoryContextSwitchTo(caller);
 }
 
+/*
+ * Sends a noted namespace, and warns if its layout is unsupported.  We lock out
+ * changes of the policy and the holds, but lock no table, since a writer that
+ * holds a table lock may be waiting for our caller.
+ */
 static void
-note_namespaces_of_tables(void)
+send_noted_namespace(const NameData *name)
+{
+	const NcNamespace *ns = nc_namespace_latest(name);
+
+	if (ns->is_sharded && ns->problem != NULL)
+		nc_warn(
+			*ns->problem,
+			nc_has_policy(ns) ?
+				"Until that changes, the namespace gives no answer but \"maybe\", and new names are refused." :
+				"Until that changes, the namespace gives no answer but \"maybe\".");
+	if (nc_needs_copies(ns))
+	{
+		nc_lock_namespace(name, NC_LOCK_POLICY, ExclusiveLock);
+		nc_lock_namespace(name, NC_LOCK_COPYING, ExclusiveLock);
+	}
+	send_namespace(name);
+}
+
+/*
+ * On the coordinator, sends the noted namespaces and those of the noted tables.
+ */
+void
+nc_copy_noted_namespaces(void)
 {
 	ListCell *table;
 	ListCell *cell;
+
+	if (nc_citus_local_group() != NC_COORDINATOR)
+		return;
 
 	nc_cache_refresh();
 	foreach(table, noted_tables)
@@ -596,40 +330,24 @@ note_namespaces_of_tables(void)
 			nc_note_watch(lfirst(cell));
 	}
 	noted_tables = NIL;
-}
 
-/* Sends the noted namespaces, and warns of any whose layout is unsupported. */
-void
-nc_copy_noted_namespaces(void)
-{
-	if (nc_citus_local_group() != NC_COORDINATOR)
-		return;
-
-	note_namespaces_of_tables();
-	while (namespaces_copied < list_length(noted_namespaces))
+	foreach(cell, copies)
 	{
-		const NcNamespace *ns;
-		NameData name;
+		Copy *copy = lfirst(cell);
 
-		namestrcpy(&name, list_nth(noted_namespaces, namespaces_copied++));
-		ns = nc_namespace_latest(&name);
-		if (ns->is_sharded && ns->problem != NULL)
-			nc_warn(
-				*ns->problem,
-				nc_has_policy(ns) ?
-					"Until that changes, the namespace gives no answer but \"maybe\", and new names are refused." :
-					"Until that changes, the namespace gives no answer but \"maybe\".");
-		if (nc_needs_copies(ns))
-			lock_namespace(&name);
-		send_namespace(&name);
+		if (!copy->is_needed || copy->is_sent)
+			continue;
+		copy->is_sent = true;
+		send_noted_namespace(&copy->ns);
 	}
 }
 
 /*
  * Sends a namespace after namecheck_watch(), even if the call changed nothing.
+ *
  * We first lock the table on every node, as DDL does.  Otherwise a hold on a
- * worker could lock the table and wait for our copy, and deadlock with the
- * migration's next statement.
+ * worker could lock the table and then wait for our copy, which would deadlock
+ * with the migration's next statement.
  */
 void
 nc_copy_after_watch(const NcDefinition *definition)
@@ -646,11 +364,10 @@ nc_copy_after_watch(const NcDefinition *definition)
 	nc_copy_noted_namespaces();
 }
 
-/* Lists the NameData of the namespaces that have a sharded table. */
+/* Lists the NameData of each namespace that has a Citus table, once. */
 static List *
 sharded_namespaces(void)
 {
-	List *seen = NIL;
 	List *names = NIL;
 	ListCell *table;
 	ListCell *cell;
@@ -662,14 +379,8 @@ sharded_namespaces(void)
 		if (!nc_is_citus_table(lfirst_oid(table)))
 			continue;
 		foreach(cell, nc_definitions_on(lfirst_oid(table)))
-		{
-			NcDefinition *definition = lfirst(cell);
-			String *name = makeString(NameStr(definition->ns));
-
-			if (!list_member(seen, name))
-				names = lappend(names, &definition->ns);
-			seen = list_append_unique(seen, name);
-		}
+			names = list_append_unique_ptr(
+				names, &copy_of(&((NcDefinition *) lfirst(cell))->ns)->ns);
 	}
 	return names;
 }
@@ -693,10 +404,13 @@ nc_note_all_namespaces(void)
 }
 
 /*
- * True if a change of roles could change which tables a worker admits.  A
- * worker decides by the table's owner when it has no record of the table:
- * either the coordinator has none, or the table is another role's and was not
- * yet visible on the worker when the namespace was sent.
+ * True if a change of roles could change which of a namespace's tables a worker
+ * admits.
+ *
+ * A worker that has no record of a table decides by the table's owner.  The
+ * record can be missing because the coordinator has none either, or because the
+ * table belongs to another role, and was not yet visible on the worker when the
+ * namespace was sent.
  */
 static bool
 admission_depends_on_roles(const NcNamespace *ns)
@@ -743,8 +457,8 @@ nc_copy_all_namespaces(void)
 
 /*
  * Sends every sharded namespace after ALTER EXTENSION UPDATE, because each
- * node's script has generated different salts.  We must use the user's own
- * connections, which hold the script's table locks.
+ * node's update script has generated different salts.  We must use the user's
+ * own connections, which hold the script's table locks.
  */
 void
 nc_copy_after_update(void)
@@ -753,7 +467,10 @@ nc_copy_after_update(void)
 
 	foreach(cell, sharded_namespaces())
 	{
-		choose_sender(lfirst(cell), true);
+		Copy *copy = copy_of(lfirst(cell));
+
+		if (!OidIsValid(copy->sender))
+			copy->sender = GetUserId();
 		note_namespace(lfirst(cell));
 	}
 	nc_copy_noted_namespaces();
@@ -764,12 +481,8 @@ void
 nc_policy_at_xact(XactEvent event)
 {
 	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
-	{
-		senders = noted_rows = noted_tables = noted_namespaces = NIL;
-		namespaces_copied = 0;
-	}
-	else if (noted_rows != NIL || noted_tables != NIL ||
-			 namespaces_copied < list_length(noted_namespaces))
+		noted_rows = copies = noted_tables = NIL;
+	else if (noted_rows != NIL || copies != NIL || noted_tables != NIL)
 	{
 		PushActiveSnapshot(GetTransactionSnapshot());
 		nc_copy_noted_rows();
@@ -785,5 +498,8 @@ nc_policy_at_xact(XactEvent event)
 void
 nc_policy_at_subabort(void)
 {
-	namespaces_copied = 0;
+	ListCell *cell;
+
+	foreach(cell, copies)
+		((Copy *) lfirst(cell))->is_sent = false;
 }

@@ -3,7 +3,8 @@
  *		Finding a name's shard, and a shard's source.
  *
  * Citus copies a table's indexes and triggers to each shard, and appends the
- * shard's ID to their names.  It does not change a trigger's arguments.
+ * shard's ID to their names.  It does not change a trigger's arguments, so
+ * those still name the distributed table's index.
  */
 #include "postgres.h"
 
@@ -11,17 +12,19 @@
 
 #include "citus/citus.h"
 
-/* How many names we try, to find one that belongs in a given shard. */
+/* How many values nc_shard_route() tries. */
 #define MAX_ROUTE_TRIES 1000000
 
-/* Citus shortens a long name by this much, for "_", a hash and a terminator. */
+/*
+ * When Citus truncates a name, it leaves room for "_", a hash and a terminator.
+ */
 #define NAME_HASH_BYTES 10
 
-/* The key of the cache below. */
+/* The key of the cache shard_triggers. */
 typedef struct ShardOfSource
 {
 	uint64 shard;
-	uint64 trigger; /* the source's, widened so that there is no padding */
+	uint64 trigger; /* OID of the source's trigger, widened to avoid padding */
 } ShardOfSource;
 
 /* Returns the number after a name's last "_", or 0.  The name may be NULL. */
@@ -35,7 +38,9 @@ number_in(const char *name)
 	return strtou64(last + 1, NULL, 10);
 }
 
-/* Returns what Citus calls a shard's copy of a table or an index. */
+/*
+ * Returns the name that Citus gives to a shard's copy of a table or an index.
+ */
 static char *
 name_in_shard(const char *name, uint64 shard)
 {
@@ -51,8 +56,8 @@ name_in_shard(const char *name, uint64 shard)
 }
 
 /*
- * Returns a shard's name for an index in a trigger's arguments.  After a rename
- * the arguments already have the shard's own name for the index.
+ * Converts an index name in a trigger's arguments to the name of the shard's
+ * index.  After a rename, the arguments already have the shard's name.
  */
 static char *
 index_in_shard(char *index, uint64 shard)
@@ -63,7 +68,8 @@ index_in_shard(char *index, uint64 shard)
 }
 
 /*
- * If a definition is on a shard, sets its shard ID and its index names.
+ * If a definition is on a shard, sets its shard ID and converts its index
+ * names.
  *
  * We recognize a shard by the suffix of its table and trigger names, since the
  * metadata lists neither a shard that a split is still filling nor one that a
@@ -98,8 +104,9 @@ shard_relation(Oid table, uint64 shard)
 }
 
 /*
- * Returns the table that a shard's definition is part of, or InvalidOid.  Any
- * role can give a table a shard's name, so the two must have the same owner.
+ * Returns the distributed table for a definition on a shard, or InvalidOid.
+ * Any role can give a table a shard's name, so we require the shard and the
+ * distributed table to have the same owner.
  */
 Oid
 nc_table_of_shard(const NcDefinition *definition)
@@ -121,7 +128,10 @@ nc_is_shard(Oid table)
 		   shard_relation(nc_shard_owner_table(shard), shard) == table;
 }
 
-/* Returns the source by whose table a namespace's queries are routed. */
+/*
+ * Returns the first sharded source of a namespace.  All of the sources are
+ * colocated, so any of their tables can route a request.
+ */
 NcSource *
 nc_routing_source(const NcNamespace *ns)
 {
@@ -136,8 +146,9 @@ nc_routing_source(const NcNamespace *ns)
 }
 
 /*
- * Returns the distribution column's value for a name.  A name that the column
- * cannot store gives an empty string, since any shard can refuse that name.
+ * Returns the value that the distribution column would store for a name.  If
+ * the column cannot store the name, returns an empty string, since any shard
+ * can then refuse the name.
  */
 const text *
 nc_routed_value(const NcSource *source, NcName name)
@@ -150,9 +161,9 @@ nc_routed_value(const NcSource *source, NcName name)
 	return DatumGetTextPP(value);
 }
 
-/* Returns the place of the shard for a value, using Citus's hash function. */
-int
-nc_place_of_value(const NcSource *source, const text *value)
+/* Returns the position of the shard for a value, by Citus's hash function. */
+static int
+position_of_value(const NcSource *source, const text *value)
 {
 	const NcCitusTable *table = nc_table_of(source);
 	int low = 0;
@@ -178,42 +189,51 @@ nc_place_of_value(const NcSource *source, const text *value)
 	return low;
 }
 
-/* Returns a shard's place, or -1 if the table has no such shard. */
+/* Returns the position of the shard that would store a name. */
 int
-nc_place_of_shard(const NcCitusTable *table, uint64 shard)
+nc_position_of_name(const NcSource *source, NcName name)
 {
-	for (int place = 0; place < table->nshards; place++)
+	return position_of_value(source, nc_routed_value(source, name));
+}
+
+/* Returns a shard's position, or -1 if the table has no such shard. */
+int
+nc_position_of_shard(const NcCitusTable *table, uint64 shard)
+{
+	for (int position = 0; position < table->nshards; position++)
 	{
-		if (table->shards[place].id == shard)
-			return place;
+		if (table->shards[position].id == shard)
+			return position;
 	}
 	return -1;
 }
 
 /*
- * Returns a value that Citus routes to a shard, since a query has no other way
- * to address one.  Returns NULL if the shard's hash range is too narrow to hit.
+ * Returns some value that Citus routes to the shard at a position, since a
+ * query has no other way to address a shard.  Returns NULL if the shard's hash
+ * range is too narrow for us to hit.  The values are cached for all shards that
+ * we hit.
  */
 const text *
-nc_shard_route(const NcSource *source, int place)
+nc_shard_route(const NcSource *source, int position)
 {
 	NcCitusTable *table = nc_table_of(source);
 
-	for (int i = 0; table->shards[place].name == NULL && i < MAX_ROUTE_TRIES;
-		 i++)
+	for (int i = 0;
+		 table->shards[position].route == NULL && i < MAX_ROUTE_TRIES; i++)
 	{
 		char digits[MAXINT8LEN + 1];
 		text *value = cstring_to_text_with_len(digits, pg_ltoa(i, digits));
-		NcShard *shard = &table->shards[nc_place_of_value(source, value)];
+		NcShard *shard = &table->shards[position_of_value(source, value)];
 
 		CHECK_FOR_INTERRUPTS();
-		if (shard->name == NULL)
-			shard->name =
+		if (shard->route == NULL)
+			shard->route =
 				memcpy(MemoryContextAlloc(table->memory, VARSIZE(value)), value,
 					   VARSIZE(value));
 		pfree(value);
 	}
-	return table->shards[place].name;
+	return table->shards[position].route;
 }
 
 /* Finds the OID of the trigger on a shard that matches a source's trigger. */
@@ -247,24 +267,30 @@ load_shard_trigger(NcCacheEntry *entry, const void *key)
 static NcCache shard_triggers = {"namecheck shards", sizeof(ShardOfSource),
 								 load_shard_trigger};
 
-/* Returns a source's counterpart on a shard, or NULL if this node has none. */
+/*
+ * Returns the source on a shard that corresponds to a sharded source, or NULL
+ * if this node lacks the shard or its trigger.
+ */
 NcSource *
-nc_shard_source(const NcSource *source, int place)
+nc_shard_source(const NcSource *source, int position)
 {
 	const NcCitusTable *table = nc_table_of(source);
 	const Oid *trigger =
-		place < table->nshards ?
+		position < table->nshards ?
 			nc_cache_get(&shard_triggers,
-						 &(ShardOfSource){table->shards[place].id,
+						 &(ShardOfSource){table->shards[position].id,
 										  source->definition.trigger}) :
 			NULL;
 
 	return trigger != NULL ? nc_source_get(*trigger) : NULL;
 }
 
-/* Replaces sharded sources by those of their shards.  False if one has none. */
+/*
+ * Replaces *sources with a copy in which each sharded source is replaced by its
+ * nc_shard_source().  Returns false if one of those is missing.
+ */
 static bool
-turn_to_shards(List **sources, int place)
+turn_to_shards(List **sources, int position)
 {
 	ListCell *cell;
 
@@ -272,43 +298,44 @@ turn_to_shards(List **sources, int place)
 	foreach(cell, *sources)
 	{
 		if (((NcSource *) lfirst(cell))->is_sharded &&
-			(lfirst(cell) = nc_shard_source(lfirst(cell), place)) == NULL)
+			(lfirst(cell) = nc_shard_source(lfirst(cell), position)) == NULL)
 			return false;
 	}
 	return true;
 }
 
 /*
- * Copies a namespace, replacing its tables with the shards at one place.
+ * Copies a namespace, replacing its tables with the shards at one position.
  * Returns NULL if this node lacks one of the shards or its trigger.
  */
 static NcNamespace *
-narrow(const NcNamespace *ns, int place)
+narrow(const NcNamespace *ns, int position)
 {
 	NcNamespace *here = palloc(sizeof(NcNamespace));
 
 	*here = *ns;
 	here->is_sharded = false;
-	return turn_to_shards(&here->sources, place) &&
-				   turn_to_shards(&here->skeletons, place) ?
+	return turn_to_shards(&here->sources, position) &&
+				   turn_to_shards(&here->skeletons, position) ?
 			   here :
 			   NULL;
 }
 
 /*
- * Returns a namespace whose tables are the shards at one place, so that the
- * code for a single server can answer for their names.  Returns NULL if the
- * shards are not on this node, or are being moved.
+ * Returns a copy of a namespace whose tables are the shards at one position, so
+ * that the code for a single server can answer for their names.  Returns NULL
+ * if the shards are not on this node, or are being moved.  The result is valid
+ * while the cache is pinned.
  *
- * With "exact", waits for a move that is committing, and raises an error if a
- * shard has no trigger.  The result is valid while the cache is pinned.
+ * With "exact", we wait for a move that is committing, and raise an error if a
+ * shard has lost its trigger.
  */
 NcNamespace *
-nc_namespace_at(const NcNamespace *ns, int place, bool exact)
+nc_namespace_at(const NcNamespace *ns, int position, bool exact)
 {
 	const NcCitusTable *table = nc_table_of(nc_routing_source(ns));
 	const NcShard *shard =
-		place < table->nshards ? &table->shards[place] : NULL;
+		position < table->nshards ? &table->shards[position] : NULL;
 	NcNamespace *here;
 
 	if (shard == NULL ||
@@ -317,7 +344,7 @@ nc_namespace_at(const NcNamespace *ns, int place, bool exact)
 			  shard->is_here))
 		return NULL;
 
-	here = narrow(ns, place);
+	here = narrow(ns, position);
 	if (here == NULL && exact)
 		ereport(
 			ERROR,
@@ -330,8 +357,9 @@ nc_namespace_at(const NcNamespace *ns, int place, bool exact)
 }
 
 /*
- * Like nc_namespace_at(), for a shard that is being written and so cannot move.
- * If the metadata does not list the shard, it becomes the only source.
+ * Like nc_namespace_at(), for a shard that we are writing to, which therefore
+ * cannot move.  If the metadata does not list the shard, the result has the
+ * shard as its only source.
  */
 NcNamespace *
 nc_namespace_beside_shard(const NcNamespace *ns, NcSource *shard)
@@ -342,12 +370,10 @@ nc_namespace_beside_shard(const NcNamespace *ns, NcSource *shard)
 	foreach(cell, ns->sources)
 	{
 		const NcSource *source = lfirst(cell);
-		int place = source->is_sharded ?
-						nc_place_of_shard(nc_table_of(source),
-										  shard->definition.shard) :
-						-1;
+		int position =
+			nc_position_of_shard(nc_table_of(source), shard->definition.shard);
 
-		if (place >= 0 && (here = narrow(ns, place)) != NULL)
+		if (position >= 0 && (here = narrow(ns, position)) != NULL)
 			return here;
 	}
 

@@ -4,12 +4,15 @@
  *
  * A shard's trigger runs in another backend, which has none of our session's
  * settings.  Citus can propagate SET LOCAL, but not set_config(), and only if
- * citus.propagate_set_commands is on.  So we issue SET LOCAL ourselves before
- * each write to a watched Citus table.
+ * citus.propagate_set_commands is on.  So we issue SET LOCAL ourselves, before
+ * each request and each write to a watched Citus table.
  *
- * The write must also use the connections that can see our uncommitted holds
- * and policy.  Afterwards we delete the copies of holds that the write has used
- * up, since a shard's trigger cannot reach other nodes.
+ * A write must also use the connections that can see our uncommitted holds and
+ * policy.  We count the roles over whose connections the transaction has sent
+ * such changes.  A shard's backend that has received fewer refuses to answer.
+ *
+ * After a write, we delete the copies of the holds that it has used up, since a
+ * shard's trigger cannot reach other nodes.
  */
 #include "postgres.h"
 
@@ -18,11 +21,10 @@
 
 #include "citus/citus.h"
 
-/*
- * A value of needs_changes: the changes were made only in the sending backend.
- */
+/* A value of needs_changes: only the sending backend can see the changes. */
 #define ONLY_HERE (-1)
 
+/* The settings that we send. */
 typedef enum Setting
 {
 	HOLDER,
@@ -37,7 +39,7 @@ typedef enum Setting
 static const struct
 {
 	const char *name;
-	const char *usual;
+	const char *usual; /* the default, which need not be sent */
 } settings[] = {
 	[HOLDER] = {"namecheck.holder", ""},
 	[LANGUAGE] = {"namecheck.language", ""},
@@ -49,22 +51,28 @@ static const struct
 
 static ExecutorRun_hook_type previous_run_hook;
 
-/* These are GUC variables, so that the sending node can set them. */
+/* GUC variables that the sending node sets. */
 static bool sender_enforces = true;
 static bool sender_has_no_policy;
 static bool is_distributing;
-static int needs_changes; /* roles with changes (0 to 2), or ONLY_HERE */
-static int has_changes;	  /* roles whose changes this backend can see */
+static int needs_changes; /* the sender's has_changes, or ONLY_HERE */
+
+/*
+ * The number of roles, up to 2, whose connections have carried changes that
+ * this backend can see.  It is a GUC variable so that a rollback restores it.
+ */
+static int has_changes;
 
 /* The state of this backend's own transaction. */
-static const char *sent[SETTINGS]; /* NULL until one is sent */
-static const char *holder_token = "";
-static bool writes_without_policy;
-static bool sent_is_doubtful;
+static const char *sent[SETTINGS]; /* the last values sent, or NULL */
+static bool sent_is_doubtful;	   /* Citus may have forgotten those values */
+static const char *holder_token = ""; /* the value for HOLDER */
+static bool writes_without_policy;	  /* the value for NO_POLICY */
 static bool has_written;
-static SubTransactionId
-	changed_here_in;	 /* subtransaction of the first local change */
 static Oid first_sender; /* the role that first sent a change */
+
+/* The subtransaction of the first change that was not sent to other nodes. */
+static SubTransactionId changed_here_in;
 
 /* Resets the state at the end of a transaction. */
 void
@@ -81,8 +89,9 @@ nc_settings_at_xact(XactEvent event)
 }
 
 /*
- * Arranges to send the settings again, since Citus forgets a subtransaction's
- * SET LOCAL commands even if the subtransaction commits.
+ * At any subtransaction event, arranges to send the settings again.  Citus
+ * forgets a subtransaction's SET LOCAL commands even if the subtransaction
+ * commits.
  */
 void
 nc_settings_at_subxact(SubXactEvent event, SubTransactionId subtransaction)
@@ -93,8 +102,8 @@ nc_settings_at_subxact(SubXactEvent event, SubTransactionId subtransaction)
 }
 
 /*
- * Defines the settings.  Any role can set them, so each reader must check
- * whatever privilege it needs before it relaxes anything.
+ * Defines the GUC variables.  Any role can set them, so code that reads one
+ * must check privileges before it relaxes any test.
  */
 void
 nc_citus_define_settings(void)
@@ -119,13 +128,17 @@ nc_citus_define_settings(void)
 		"Says over how many connections the transaction has changed a policy or a hold.",
 		NULL, &needs_changes, 0, ONLY_HERE, 2, PGC_USERSET, NC_HIDDEN_SETTING,
 		NULL, NULL, NULL);
-	DefineCustomIntVariable("namecheck.has_changes",
-							"Says how many of those this backend can see.",
-							NULL, &has_changes, 0, 0, 2, PGC_USERSET,
-							NC_HIDDEN_SETTING, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"namecheck.has_changes",
+		"Says how many connections' uncommitted changes this backend can see.",
+		NULL, &has_changes, 0, 0, 2, PGC_USERSET, NC_HIDDEN_SETTING, NULL, NULL,
+		NULL);
 }
 
-/* Changes a setting until AtEOXact_GUC() is called with the result. */
+/*
+ * Changes a setting, and returns the level to pass to AtEOXact_GUC() to undo
+ * it.
+ */
 int
 nc_set_for_now(const char *name, const char *value)
 {
@@ -136,7 +149,10 @@ nc_set_for_now(const char *name, const char *value)
 	return level;
 }
 
-/* Like nc_set_for_now(), to have Citus use one connection to each node. */
+/*
+ * Has Citus use one connection to each node.  Returns what nc_set_for_now()
+ * does.
+ */
 int
 nc_use_one_connection(void)
 {
@@ -164,26 +180,34 @@ value_of(Setting setting)
 		return nc_enforce ? "on" : "off";
 	if (setting == DISTRIBUTING)
 		return is_distributing ? "on" : "off";
-	if (has_changes == 0)
-		return changed_here_in != InvalidSubTransactionId ?
-				   psprintf("%d", ONLY_HERE) :
-				   "0";
-	return has_changes == 1 ? "1" : "2";
+	if (has_changes == 0 && changed_here_in != InvalidSubTransactionId)
+		return psprintf("%d", ONLY_HERE);
+	return psprintf("%d", has_changes);
 }
 
-/* True if other nodes may have another value for a setting than value_of(). */
-static bool
-needs_sending(Setting setting)
+/* Lists the settings whose value on other nodes may differ from value_of(). */
+static List *
+unsent_settings(void)
 {
-	if (sent[setting] == NULL)
-		return strcmp(value_of(setting), settings[setting].usual) != 0;
-	return sent_is_doubtful || strcmp(value_of(setting), sent[setting]) != 0;
+	List *unsent = NIL;
+
+	for (Setting setting = 0; setting < SETTINGS; setting++)
+	{
+		const char *remote =
+			sent[setting] != NULL ? sent[setting] : settings[setting].usual;
+
+		if ((sent[setting] != NULL && sent_is_doubtful) ||
+			strcmp(value_of(setting), remote) != 0)
+			unsent = lappend_int(unsent, setting);
+	}
+	return unsent;
 }
 
 /*
- * False if the sender has turned namecheck.enforce off, and the user may do so.
- * We cannot propagate namecheck.enforce itself, because Citus would also set it
- * on the connections of roles that lack the privilege, which would fail.
+ * False if the sending node has namecheck.enforce off, and the user has the
+ * privilege to set it.  We cannot propagate namecheck.enforce itself, because
+ * Citus would also set it on the connections of roles that lack the privilege,
+ * which would raise an error.
  */
 bool
 nc_sender_enforces(void)
@@ -199,37 +223,29 @@ nc_sender_has_no_policy(void)
 	return sender_has_no_policy;
 }
 
-static bool
-settings_need_sending(void)
-{
-	for (Setting setting = 0; setting < SETTINGS; setting++)
-	{
-		if (needs_sending(setting))
-			return true;
-	}
-	return false;
-}
-
 /*
  * Sends changed settings to the transaction's present and future connections.
- * Citus propagates nothing outside a transaction block or a function, hence the
- * DO block.  It runs as a superuser, since the user may lack USAGE on PL/pgSQL,
- * and contains only our own commands.
+ *
+ * Citus propagates nothing outside a transaction block or a function, so we use
+ * a DO block.  The block runs as a superuser, since the user may lack USAGE on
+ * PL/pgSQL.  That is safe because it contains only our own commands.
  */
 void
 nc_send_settings(void)
 {
+	List *unsent = unsent_settings();
 	StringInfoData block;
 	NcIdentity caller;
+	ListCell *cell;
 
-	if (!settings_need_sending())
+	if (unsent == NIL)
 		return;
 
 	initStringInfo(&block);
-	for (Setting setting = 0; setting < SETTINGS; setting++)
+	foreach(cell, unsent)
 	{
-		if (!needs_sending(setting))
-			continue;
+		Setting setting = lfirst_int(cell);
+
 		sent[setting] =
 			MemoryContextStrdup(TopTransactionContext, value_of(setting));
 		appendStringInfo(&block, "SET LOCAL %s = %s;", settings[setting].name,
@@ -246,9 +262,10 @@ nc_send_settings(void)
 }
 
 /*
- * Notes that each node has an uncommitted change, which only one connection can
- * see.  We limit Citus's pool so that it opens no second connection.  Its
- * sequential mode would do that too, but makes Citus refuse some DDL.
+ * Notes that we have sent each node an uncommitted change, over a role's
+ * connection.  No other connection can see the change, so we limit Citus's pool
+ * to one connection for each node.  Citus's sequential mode would do that too,
+ * but makes Citus refuse some DDL.
  */
 void
 nc_note_changes_sent(Oid user)
@@ -269,7 +286,7 @@ nc_note_changes_received(void)
 
 /*
  * Notes a change that is not sent to other nodes.  If Citus connects back to
- * this node, that backend will not see the change.
+ * this node, the backend of that connection will not see the change.
  */
 void
 nc_note_change_here(void)
@@ -295,6 +312,10 @@ nc_unseen_changes(void)
 	return needs_changes > has_changes ? &text : NULL;
 }
 
+/*
+ * Notes that the transaction may have written; see
+ * nc_may_read_shards_directly().
+ */
 void
 nc_note_write(void)
 {
@@ -319,8 +340,8 @@ nc_follows_coordinator(void)
 
 /*
  * True if this backend is sure to see its transaction's writes to local shards.
- * After any write we cannot tell, since Citus may have made the write over a
- * connection to this same node.
+ * A client's backend cannot be sure after any write, since Citus may have made
+ * the write over a connection to this same node.
  */
 bool
 nc_may_read_shards_directly(void)
@@ -378,7 +399,7 @@ watched_tables_in(const QueryDesc *query)
 	return tables;
 }
 
-/* Lists the NcDefinition of each row trigger of ours that tables have. */
+/* Lists the NcDefinition of each of our row triggers on a list of tables. */
 static List *
 definitions_of(List *tables)
 {
@@ -419,11 +440,12 @@ have_no_policy(List *namespaces)
 }
 
 /*
- * Computes the settings for a write to some tables, and lists the holder's rows
- * that the write may use up.
+ * Computes the settings for a write to some tables.  Returns the holds that the
+ * write may use up, as a list for nc_drop_used_holds().
  *
  * Sending a setting costs a transaction block on the other nodes.  So we send
- * "no policy" only if a shard may be unable to find that out for itself.
+ * NO_POLICY only if a shard may be unable to find out for itself that there is
+ * no policy.
  */
 static List *
 describe_write(List *tables)
@@ -450,7 +472,7 @@ describe_write(List *tables)
 			continue;
 		namespaces = lappend(namespaces, ns);
 		all_holds = lappend(all_holds, &ns->settings->holds);
-		usable = list_concat(usable, nc_list_usable_holds(ns, secret));
+		usable = nc_add_usable_holds(usable, ns, secret);
 	}
 	token = nc_holder_token(all_holds, secret);
 	if (strcmp(token, holder_token) != 0)
@@ -461,8 +483,8 @@ describe_write(List *tables)
 }
 
 /*
- * Runs a query on a table that reads no shard.  In a subtransaction, that makes
- * Citus use transaction blocks on the other nodes.
+ * Runs a query on a table that reads no shard.  Running it in a subtransaction
+ * makes Citus use transaction blocks on the other nodes from then on.
  */
 static void
 query_nothing(void *table)
@@ -475,9 +497,9 @@ query_nothing(void *table)
 }
 
 /*
- * Sends our settings before a write, and keeps the write on the connections
- * that have our changes.  For COPY and INSERT ... SELECT, Citus would otherwise
- * open a new connection, whatever its pool size.
+ * Sends our settings before a write to some watched Citus tables, and keeps the
+ * write on the connections that have our changes.  For COPY and INSERT ...
+ * SELECT, Citus would otherwise open a new connection, whatever its pool size.
  */
 static NcShardWrite
 begin_write(List *tables)
@@ -488,7 +510,7 @@ begin_write(List *tables)
 		return write;
 
 	write.usable = describe_write(tables);
-	if (settings_need_sending())
+	if (unsent_settings() != NIL)
 	{
 		/* Without a remote BEGIN, Citus would not send SET LOCAL. */
 		if (!IsTransactionBlock())
@@ -509,6 +531,7 @@ nc_end_shard_write(NcShardWrite write)
 	nc_drop_used_holds(write.usable);
 }
 
+/* The ExecutorRun hook. */
 static void
 run_executor(QueryDesc *query, ScanDirection direction,
 			 uint64 count NC_EXECUTE_ONCE(bool once))
@@ -522,28 +545,21 @@ run_executor(QueryDesc *query, ScanDirection direction,
 	nc_end_shard_write(write);
 }
 
-/* Lists the watched Citus table that a COPY fills, if any. */
-static List *
-watched_tables_filled_by(const Node *tree)
-{
-	Oid table = IsA(tree, CopyStmt) && ((const CopyStmt *) tree)->is_from ?
-					RangeVarGetRelid(((const CopyStmt *) tree)->relation,
-									 NoLock, true) :
-					InvalidOid;
-
-	return OidIsValid(table) && is_watched_citus_table(table) ?
-			   list_make1_oid(table) :
-			   NIL;
-}
-
 /*
- * Calls begin_write() for COPY FROM, and notes any utility command that writes.
+ * Calls begin_write() if a utility statement is a COPY into a watched Citus
+ * table.  Also notes any statement that writes.
  */
 NcShardWrite
 nc_begin_utility_write(Node *tree)
 {
-	NcShardWrite write = begin_write(watched_tables_filled_by(tree));
+	const CopyStmt *copy = (const CopyStmt *) tree;
+	Oid table = IsA(tree, CopyStmt) && copy->is_from ?
+					RangeVarGetRelid(copy->relation, NoLock, true) :
+					InvalidOid;
+	NcShardWrite write = {NIL};
 
+	if (OidIsValid(table) && is_watched_citus_table(table))
+		write = begin_write(list_make1_oid(table));
 	if (!IsA(tree, ExplainStmt) && GetCommandLogLevel(tree) != LOGSTMT_ALL)
 		nc_note_write();
 	return write;

@@ -2,8 +2,9 @@
  * batch.c
  *		username_explain_many(): the checks of many callers in one statement.
  *
- * One caller's error must not fail the others.  All checks run in one
- * subtransaction, and after an error the rest go on in another.
+ * One caller's error must not fail the other callers' checks.  So the checks
+ * run in a subtransaction, and after an error the remaining checks run in a new
+ * one.
  */
 #include "postgres.h"
 
@@ -13,7 +14,7 @@
 
 PG_FUNCTION_INFO_V1(username_explain_many);
 
-/* The function's arguments. */
+/* The positions of the SQL function's arguments. */
 enum
 {
 	NAMES,
@@ -25,7 +26,7 @@ enum
 	FOR_MIRROR
 };
 
-/* The elements of an array argument.  Both are NULL if it is null. */
+/* The elements of an array argument.  Both fields are NULL for a null array. */
 typedef struct Column
 {
 	Datum *values;
@@ -35,16 +36,19 @@ typedef struct Column
 typedef struct Batch
 {
 	const text *ns;
-	Column columns[FOR_MIRROR];
-	Datum no_scope;
+	Column columns[FOR_MIRROR]; /* indexed by argument position */
+	Datum no_scope;				/* an empty jsonb object */
 	bool for_mirror;
 	int count;
-	int next; /* the check to make; after an error, the failed one */
-	MemoryContext scratch; /* for one check */
+	int next;			   /* the next check, or the one that failed */
+	MemoryContext scratch; /* reset before each check */
 	Datum (*results)[2];   /* each verdict and token, or 0 for a null */
 } Batch;
 
-/* Unpacks an array, which after the names must have one element for each. */
+/*
+ * Unpacks an array argument.  The names must be unpacked first, and each other
+ * array must have as many elements.
+ */
 static void
 read_column(Batch *batch, FunctionCallInfo fcinfo, int argument)
 {
@@ -67,7 +71,10 @@ read_column(Batch *batch, FunctionCallInfo fcinfo, int argument)
 				 "Give one element for each name, or null for the array.")));
 }
 
-/* Sets *value to an argument's element for the next check.  NULL if null. */
+/*
+ * Sets *value to the next check's element of an array argument, and returns
+ * "value".  Returns NULL if the element or the array is null.
+ */
 static const NcName *
 element(const Batch *batch, int argument, NcName *value)
 {
@@ -79,7 +86,7 @@ element(const Batch *batch, int argument, NcName *value)
 	return value;
 }
 
-/* Makes the next check.  Its results go in the current memory context. */
+/* Runs the next check, and stores its results in the current memory context. */
 static void
 check_next(Batch *batch)
 {
@@ -116,6 +123,7 @@ check_next(Batch *batch)
 			PointerGetDatum(DatumGetByteaPCopy(PointerGetDatum(token)));
 }
 
+/* Runs the remaining checks.  This is a callback for nc_try(). */
 static void
 check_rest(void *arg)
 {
@@ -129,7 +137,10 @@ check_rest(void *arg)
 	}
 }
 
-/* True for an error that each later check would meet too, after a wait. */
+/*
+ * True for an error that each later check would probably wait for and raise
+ * too.
+ */
 static bool
 ends_batch(const ErrorData *error)
 {
@@ -140,6 +151,7 @@ ends_batch(const ErrorData *error)
 		   category == ERRCODE_CONNECTION_EXCEPTION;
 }
 
+/* Runs all checks, and returns a row for each.  A failed check gives nulls. */
 static void
 check_all(Batch *batch, ReturnSetInfo *result)
 {
@@ -179,7 +191,7 @@ username_explain_many(PG_FUNCTION_ARGS)
 	for (int argument = SCOPES; argument <= LANGUAGES; argument++)
 		read_column(&batch, fcinfo, argument);
 
-	/* These errors are the same for every name. */
+	/* Raise the errors that would be the same for every name. */
 	nc_namespace_require_sources(nc_namespace_for_check(batch.ns));
 	InitMaterializedSRF(fcinfo, 0);
 	check_all(&batch, (ReturnSetInfo *) fcinfo->resultinfo);

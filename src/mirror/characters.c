@@ -2,39 +2,42 @@
  * characters.c
  *		Maps of what lower(), upper() or casefold() does to each character.
  *
- * A map lets a client compute an index's key with no collation.  We fill it by
- * calling the real function.  That predicts a whole name only where characters
- * do not depend on their neighbours, so the map lacks those that may.  Marks
- * after a changed letter are left to nc_map_name().
+ * A map lets a mirror compute an index's key without the server's collation.
+ * We fill the map by calling the real function on each character.  That
+ * predicts the result for a whole name only if no character depends on its
+ * neighbours, so the map omits the characters that may.  The mirror leaves a
+ * name with an omitted character to the server.  nc_map_name() deals with
+ * combining marks that follow a changed letter.
  */
 #include "postgres.h"
 
 #include "mirror/mirror.h"
 
-/* The later planes have no letters. */
+/* The Unicode planes above this code point have no letters. */
 #define LAST_MAPPED 0x3FFFF
 
-/* We convert this many characters at once, as most runs do not change. */
+/* We convert this many characters in one call, as most runs do not change. */
 #define RUN_CODES 64
 
 #define CAPITAL_SIGMA 0x3A3
 
-/* A map while it is being made. */
+/* A map that is being built. */
 typedef struct Draft
 {
 	NcCaseFunction function;
 	const NcRules *rules;
 	StringInfo json;
-	NcCodeRange kept; /* a run of unchanged characters that is still open */
+	NcCodeRange kept; /* unchanged characters that are not yet in "json" */
 } Draft;
 
-/* A finished map of all characters. */
+/* A cached map of all characters. */
 typedef struct WholeMap
 {
 	NcCaseFunction function;
 	char *json;
 } WholeMap;
 
+/* Applies the map's function to a string. */
 static NcName
 convert(const Draft *draft, NcName name)
 {
@@ -43,11 +46,11 @@ convert(const Draft *draft, NcName name)
 		PointerGetDatum(cstring_to_text_with_len(name.bytes, name.length)))));
 }
 
-/* True if a character may come out differently beside others. */
+/* True if a function's result for a character can depend on its neighbours. */
 static bool
 depends_on_neighbours(Oid function, NcCode code)
 {
-	/* In Greek, upper() drops accents by the letters around them. */
+	/* In Greek, whether upper() drops an accent depends on nearby letters. */
 	if (function == F_UPPER_TEXT)
 		return nc_code_between(code, 0x300, 0x3FF) ||
 			   nc_code_between(code, 0x1F00, 0x1FFF);
@@ -63,6 +66,7 @@ belongs_in_map(const Draft *draft, NcCode code)
 			nc_rules_classify(draft->rules, code) != NC_FOREIGN);
 }
 
+/* Appends the pending run of unchanged characters to the JSON, as a range. */
 static void
 close_run(Draft *draft)
 {
@@ -83,9 +87,12 @@ add_unchanged(Draft *draft, NcCode code)
 }
 
 /*
- * Adds one character.  The server also matches reservations against a name's
- * converted forms, which a mirror does not.  So if there are any, we leave out
- * a character whose case folding the function changes, such as a Turkish "I".
+ * Adds one character to a map.
+ *
+ * The server also matches reservations against a name's converted forms, which
+ * a mirror does not do.  So if the namespace has reservations, we omit a
+ * character whose conversion case-folds differently from the character itself,
+ * such as a Turkish "I".
  */
 static void
 add_character(Draft *draft, NcCode code)
@@ -105,6 +112,7 @@ add_character(Draft *draft, NcCode code)
 	}
 }
 
+/* Adds RUN_CODES consecutive characters to a map. */
 static void
 add_run(Draft *draft, NcCode first)
 {
@@ -132,7 +140,7 @@ add_run(Draft *draft, NcCode first)
 	}
 }
 
-/* Returns the last character that a map need have. */
+/* Returns the highest code point that a map must cover. */
 static NcCode
 last_code(const NcRules *rules)
 {
@@ -165,11 +173,12 @@ make_map(NcCaseFunction function, const NcRules *rules)
 }
 
 /*
- * Returns a function's map as JSON.  It covers the rules' alphabet, or if they
- * are NULL, all characters.  Such a map takes milliseconds, so it is kept for
- * as long as the backend, as is the server's own copy of the locale.
+ * Returns a function's map as JSON.  The map covers the alphabet of the rules,
+ * or all characters if "rules" is NULL.  A map of all characters takes
+ * milliseconds to build, so we cache it for the life of the backend, as the
+ * server caches the locale itself.
  */
-const char *
+char *
 nc_character_map(NcCaseFunction function, const NcRules *rules)
 {
 	static List *whole_maps;
@@ -183,7 +192,9 @@ nc_character_map(NcCaseFunction function, const NcRules *rules)
 	foreach(cell, whole_maps)
 	{
 		map = lfirst(cell);
-		if (nc_same_case_function(map->function, function))
+		if (map->function.oid == function.oid &&
+			map->function.collation == function.collation &&
+			map->function.for_reservations == function.for_reservations)
 			return map->json;
 	}
 

@@ -1,11 +1,13 @@
 /*
  * description.c
- *		All that a mirror needs to judge a namespace's names.
+ *		The policy, keys and filters that a mirror needs to judge names.
  *
- * core/client/stages.c runs the stages of a check on what is described here, so
- * both must change with check/verdict.c.  Each call from a mirror can reach a
- * different backend.  So every backend computes the description itself, and
- * compares its hash with the hash in the mirror's cursor.
+ * core/client/stages.c runs the stages of a check on this description, so a
+ * change of the stages in check/verdict.c must be made in both files too.
+ *
+ * Each call from a mirror can reach a different backend.  So every backend
+ * computes the description itself, and compares its hash with the hash in the
+ * mirror's cursor.
  */
 #include "postgres.h"
 
@@ -13,51 +15,8 @@
 
 #include "mirror/mirror.h"
 
-/* A description is not computed afresh more often than this. */
+/* A backend recomputes a description on suspicion at most this often. */
 #define MIN_AGE_MS 1000
-
-/* A description while it is being computed. */
-typedef struct Draft
-{
-	NcNamespace *ns;
-	List *filters; /* of NcMirrored */
-	NcKeyTables tables;
-} Draft;
-
-/* Adds a source's filter, or its shards', and returns them as a JSON array. */
-static char *
-add_filters(Draft *draft, NcSource *source)
-{
-	StringInfo all = nc_json_begin("[]");
-	uint64 key = source->is_sharded ? nc_hash_of_key(source) : 0;
-	ListCell *cell;
-
-	foreach(cell, source->is_sharded ? nc_cluster->mirrored_shards(source) :
-									   list_make1(palloc0(sizeof(NcMirrored))))
-	{
-		NcMirrored *filter = lfirst(cell);
-		StringInfo json = nc_json_begin("{}");
-
-		filter->source = source;
-		filter->key = key;
-		nc_json_add_int(json, "filter", list_length(draft->filters));
-		if (filter->has_range)
-			nc_json_add(
-				json, "range",
-				psprintf("[%d,%d]", filter->first_hash, filter->last_hash));
-		nc_json_add(all, NULL, json->data);
-		draft->filters = lappend(draft->filters, filter);
-	}
-	return all->data;
-}
-
-/* Adds the filter of holds or of reservations.  Returns its number as JSON. */
-static char *
-add_own_filter(Draft *draft, NcSource *source)
-{
-	add_filters(draft, source);
-	return psprintf("%d", list_length(draft->filters) - 1);
-}
 
 /* Returns why a client cannot rely on a miss in a source's filter, or NULL. */
 const char *
@@ -79,7 +38,7 @@ nc_why_not_mirrored(NcSource *source)
 	return NULL;
 }
 
-/* Returns why our holds or reservations have no usable filter, or NULL. */
+/* Returns why the filter of holds or of reservations is unusable, or NULL. */
 static const char *
 why_own_not_mirrored(NcSource *source, NcShortcut shortcut, const char *table)
 {
@@ -123,50 +82,10 @@ why_unsupported(NcNamespace *ns)
 	return why_not;
 }
 
-/* Returns the field "keys", and lists the filters that it refers to. */
-static char *
-keys_json(Draft *draft)
-{
-	NcNamespace *ns = draft->ns;
-	NcHolds *holds = &ns->settings->holds;
-	NcLists *lists = &ns->settings->lists;
-	StringInfo json = nc_json_begin("{}");
-	StringInfo sources = nc_json_begin("[]");
-	ListCell *cell;
-
-	draft->tables = (NcKeyTables){ns->settings->rules, lists->has_reservations};
-	foreach(cell, list_concat_copy(ns->sources, ns->skeletons))
-	{
-		NcSource *source = lfirst(cell);
-		StringInfo key = nc_key_json(&draft->tables, source);
-
-		nc_json_add(key, "filters", add_filters(draft, source));
-		nc_json_add_int(
-			key, "hold_mask",
-			(int64) nc_hold_key(holds, 0, source->definition.of_skeletons));
-		nc_json_add(sources, NULL, key->data);
-	}
-	nc_json_add(json, "sources", sources->data);
-	nc_json_add(json, "holds",
-				holds->any ? add_own_filter(draft, nc_holds_source(holds)) :
-							 NULL);
-	nc_json_add(json, "reservations",
-				lists->has_exact ?
-					add_own_filter(draft, nc_reservations_source(lists)) :
-					NULL);
-	nc_json_add(
-		json, "locale",
-		lists->has_reservations ?
-			psprintf("%d", nc_number_of_map(&draft->tables, F_LOWER_TEXT,
-											DEFAULT_COLLATION_OID)) :
-			NULL);
-	nc_add_key_tables(json, &draft->tables);
-	return json->data;
-}
-
 /*
- * Adds up the hashes of the constraints; 0 if there are none.
- * A constraint's signature also changes when a function in it is replaced.
+ * Returns a hash of the constraints and partition bounds that can refuse a
+ * name, or 0 if there are none.  The hash also changes when a function in a
+ * constraint is replaced.
  */
 static uint64
 hash_constraints(NcNamespace *ns)
@@ -193,7 +112,7 @@ hash_constraints(NcNamespace *ns)
 	return sum;
 }
 
-/* Returns the most characters that every source's column can store. */
+/* Returns the length in characters of the shortest of the watched columns. */
 static int
 column_length(const NcNamespace *ns)
 {
@@ -205,11 +124,10 @@ column_length(const NcNamespace *ns)
 	return limit;
 }
 
-/* Returns the fields that do not depend on a cursor or a session's settings. */
+/* Returns the fields that depend on neither a cursor nor the session. */
 static char *
-draft_json(Draft *draft, NcListRights rights)
+description_json(NcNamespace *ns, NcListRights rights, const char *keys)
 {
-	NcNamespace *ns = draft->ns;
 	NcSettings *settings = ns->settings;
 	uint64 conditions = hash_constraints(ns);
 	StringInfo json = nc_json_begin("{}");
@@ -230,68 +148,58 @@ draft_json(Draft *draft, NcListRights rights)
 	nc_json_add_bool(json, "moderates", rights == NC_MODERATES_LISTS);
 	nc_json_add(json, "lists",
 				nc_lists_json(settings, rights != NC_LISTS_ARE_HIDDEN));
-	nc_json_add(json, "keys", keys_json(draft));
+	nc_json_add(json, "keys", keys);
 	return json->data;
 }
 
-/* Computes a description in the current memory context. */
-static NcDescription
+/*
+ * Computes a description.  Only the result goes in the namespace's memory
+ * context, since the intermediate JSON can be large.
+ */
+static NcDescription *
 describe(NcNamespace *ns, NcListRights rights)
 {
-	NcDescription result = {ns, why_unsupported(ns)};
-	Draft draft = {ns};
+	const char *unsupported = why_unsupported(ns);
+	List *filters = NIL;
+	const char *keys = unsupported == NULL ? nc_keys_json(ns, &filters) : NULL;
+	const char *json = keys != NULL ? description_json(ns, rights, keys) : NULL;
+	MemoryContext caller = MemoryContextSwitchTo(ns->memory);
+	NcDescription *result = palloc(sizeof(NcDescription));
 	ListCell *cell;
 
-	if (result.unsupported != NULL)
-		return result;
-	result.json = draft_json(&draft, rights);
-	if (list_length(draft.tables.columns) > NC_MAX_SCOPE_COLUMNS)
-		return (NcDescription){ns, "its tables have too many scope columns"};
-
-	result.filters = draft.filters;
-	result.version = nc_hash(result.json, strlen(result.json));
-	foreach(cell, result.filters)
-		result.version =
-			hash_combine64(result.version, nc_mirrored_id(lfirst(cell)));
-	return result;
-}
-
-/* Copies a description into the memory context of its cache entry. */
-static NcDescription *
-copy_description(NcDescription description, MemoryContext memory)
-{
-	MemoryContext caller = MemoryContextSwitchTo(memory);
-	NcDescription *copy = palloc(sizeof(NcDescription));
-	ListCell *cell;
-
-	*copy = (NcDescription){
-		description.ns,
-		description.unsupported ? pstrdup(description.unsupported) : NULL,
-		list_copy(description.filters),
-		description.json ? pstrdup(description.json) : NULL,
-		description.version,
-		GetCurrentTimestamp()};
-	foreach(cell, copy->filters)
+	*result = (NcDescription){ns, .made_at = GetCurrentTimestamp()};
+	if (json == NULL)
+		result->unsupported = unsupported != NULL ?
+								  pstrdup(unsupported) :
+								  "its tables have too many scope columns";
+	else
+	{
+		result->json = pstrdup(json);
+		result->version = nc_hash(json, strlen(json));
+	}
+	foreach(cell, filters)
 	{
 		NcMirrored *filter = palloc(sizeof(NcMirrored));
 
 		*filter = *(NcMirrored *) lfirst(cell);
-		filter->memory = memory;
-		lfirst(cell) = filter;
+		result->filters = lappend(result->filters, filter);
+		result->version =
+			hash_combine64(result->version, nc_mirrored_id(filter));
 	}
 	MemoryContextSwitchTo(caller);
-	return copy;
+	return result;
 }
 
 /*
  * Refreshes the cache, and returns a namespace's description for the current
- * user.  Raises an error if the user may not mirror it.
+ * user.  Raises an error if the user may not mirror the namespace.
  *
- * A backend's cached settings may still hold something that has gone, such as
- * an expired wildcard.  That does not affect checks, but two backends would
- * disagree about the version indefinitely.  So a caller that has reason to
- * doubt the description passes "afresh", which reloads the settings unless that
- * was just done.  Many mirrors that start together thus share one description.
+ * A backend's cached settings may still include something that has gone, such
+ * as an expired wildcard.  That does not affect checks, but two backends would
+ * disagree about the description's version indefinitely.  So a caller that
+ * suspects a stale description passes "afresh", which reloads the settings if
+ * the description is older than MIN_AGE_MS.  That limit lets many mirrors that
+ * start together share one description.
  */
 const NcDescription *
 nc_description_get(const text *name, bool afresh)
@@ -317,7 +225,7 @@ nc_description_get(const text *name, bool afresh)
 	if (*description == NULL)
 	{
 		nc_cache_pin();
-		*description = copy_description(describe(ns, rights), ns->memory);
+		*description = describe(ns, rights);
 		nc_cache_unpin();
 	}
 	return *description;

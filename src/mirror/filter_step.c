@@ -6,9 +6,10 @@
  * downloads the filter's bits in pieces, and polls the ring from then on.
  *
  * The filters of holds and of reservations are "tagged": all namespaces share
- * them, and each hash in their rings follows its namespace's tag.  A mirror
- * could test guesses against any bits or hashes that it receives.  So we send
- * it only hashes with its own tag, and bits computed from its own rows.
+ * these filters, and each hash in their rings is preceded by a tag for its
+ * namespace.  A mirror could test guesses against any bits or hashes that it
+ * receives.  So we send a mirror only the hashes with its namespace's tag, and
+ * bits that we compute from its namespace's rows alone.
  */
 #include "postgres.h"
 
@@ -19,32 +20,16 @@
 #define MAX_PIECE_BYTES (16 * 1024 * 1024)
 
 /*
- * One namespace's part of a tagged filter, which this backend keeps during a
- * download so that it need not scan the table again for each piece.
+ * The bits that a tagged filter would have if it held only one namespace's
+ * rows.  A backend keeps them during a download, so that it need not scan the
+ * table again for each piece.
  */
 typedef struct NcNamespaceBits
 {
 	NcFilter filter;
-	bool is_complete;		/* false while it is being filled or updated */
-	NcMirroredFilter as_of; /* it has the hashes before this ring position */
+	bool is_complete;  /* false if an error interrupted an update */
+	NcCopyState as_of; /* the ring position that the bits reflect */
 } NcNamespaceBits;
-
-/* Lengthens a buffer, and returns the address of the new bytes. */
-static char *
-extend(StringInfo data, int64 bytes)
-{
-	enlargeStringInfo(data, (int) bytes);
-	data->len += (int) bytes;
-	return data->data + data->len - bytes;
-}
-
-/* Appends a number in little-endian order. */
-void
-nc_append_number(StringInfo data, uint64 number, int bytes)
-{
-	for (int i = 0; i < bytes; i++)
-		appendStringInfoChar(data, (char) (number >> 8 * i));
-}
 
 /* Raises an error unless the piece that a mirror asked for is valid. */
 void
@@ -60,8 +45,8 @@ nc_require_piece(bool is_valid)
 }
 
 /*
- * True if an id names this run of this server, or the previous run, whose rings
- * were loaded from disk at startup.
+ * True if a server ID is that of this postmaster, or of the previous postmaster
+ * if its rings were loaded from disk at startup.
  */
 bool
 nc_is_our_server(uint64 server)
@@ -71,32 +56,34 @@ nc_is_our_server(uint64 server)
 }
 
 /*
- * Returns how many ring entries a copy of a source's filter lacks, or -1 if the
- * ring cannot bring the copy up to date.  This does for mirrors what
- * nc_source_trusts() does for checks: it keeps a copy that may have missed a
- * write from calling a taken name free.  The source must have no problem.
+ * Returns the number of ring entries that a mirror's copy lacks, or -1 if the
+ * ring cannot bring the copy up to date.  The source must have no problem.
+ *
+ * This is the mirrors' counterpart of nc_source_trusts(): it stops a copy that
+ * may have missed a write from calling a taken name free.
  */
 static int64
-count_lacking(NcSource *source, const NcMirroredFilter *filter)
+count_lacking(NcSource *source, const NcCopyState *copy)
 {
-	if (!nc_is_our_server(filter->server) ||
-		filter->trigger != source->definition.trigger ||
-		filter->stamp != nc_source_tree(source)->stamp)
+	if (!nc_is_our_server(copy->server) ||
+		copy->trigger != source->definition.trigger ||
+		copy->stamp != nc_source_tree(source)->stamp)
 		return -1;
 	return nc_ring_count_since(&source->slot, source->key->signature,
-							   &filter->place);
+							   &copy->place);
 }
 
 /*
- * Returns in *hashes what a copy of a filter lacks, and advances the copy's
- * ring position.  Returns the number of hashes, or -1 if some have been lost.
+ * Sets *hashes to the hashes that a mirror's copy lacks, and advances the
+ * copy's ring position.  Returns the number of hashes, or -1 if some have been
+ * lost.
  */
 static int64
-take_new_hashes(NcSource *source, const char *ns, NcMirroredFilter *filter,
+take_new_hashes(NcSource *source, const char *ns, NcCopyState *copy,
 				uint64 **hashes)
 {
-	NcRingPlace *place = &filter->place;
-	int64 count = count_lacking(source, filter);
+	NcRingPlace *place = &copy->place;
+	int64 count = count_lacking(source, copy);
 	int64 kept = 0;
 	uint64 *entries;
 	uint64 tag;
@@ -124,15 +111,16 @@ take_new_hashes(NcSource *source, const char *ns, NcMirroredFilter *filter,
 
 /* True if the generation that a copy was started from is still live. */
 static bool
-has_generation(NcSource *source, const NcMirroredFilter *filter)
+has_generation(NcSource *source, const NcCopyState *copy)
 {
 	return nc_source_is_ready(source) &&
-		   source->live.generation.id == filter->place.generation;
+		   source->live.generation.id == copy->place.generation;
 }
 
 /*
- * Records the ring position from which a new copy of the live generation must
- * poll.  Returns NULL, or else a message that says what the mirror must await.
+ * Starts a new copy of the live generation, by recording the ring position from
+ * which the mirror must poll.  Returns NULL on success, and otherwise a message
+ * that says what the mirror must wait for.
  */
 static const char *
 join_ring(NcSource *source, NcFilterStep *step)
@@ -141,11 +129,11 @@ join_ring(NcSource *source, NcFilterStep *step)
 
 	while (nc_source_is_ready(source))
 	{
-		step->filter.trigger = source->definition.trigger;
-		step->filter.stamp = live->stamp;
+		step->copy.trigger = source->definition.trigger;
+		step->copy.stamp = live->stamp;
 		step->shape = live->filter.shape;
 		if (nc_ring_join(&source->slot, live->id, source->is_tagged,
-						 &step->filter.place))
+						 &step->copy.place))
 			return NULL;
 		if (nc_generation_is_current(&source->live))
 			return "there is no room in namecheck.memory for the latest hashes";
@@ -162,10 +150,9 @@ start_copy(NcSource *source, NcFilterStep *step)
 {
 	const char *awaited;
 
-	step->keep =
-		count_lacking(source, &step->filter) >= 0 &&
-		(!step->is_unfinished || has_generation(source, &step->filter));
-	step->filter.server = nc_shmem->server;
+	step->keep = count_lacking(source, &step->copy) >= 0 &&
+				 (!step->is_unfinished || has_generation(source, &step->copy));
+	step->copy.server = nc_shmem->server;
 	if (step->keep || (awaited = join_ring(source, step)) == NULL)
 		return NC_CURRENT;
 	appendStringInfoString(step->data, awaited);
@@ -185,7 +172,9 @@ is_dead(SysScanDesc scan, HeapTuple tuple)
 	return state == NC_ROW_DEAD;
 }
 
-/* Adds to a filter a namespace's tuples that are live or may yet commit. */
+/*
+ * Adds to a filter each tuple of a namespace that is live or may become live.
+ */
 static void
 add_rows(const NcFilter *filter, const NcSource *source, const char *ns)
 {
@@ -223,11 +212,12 @@ add_rows(const NcFilter *filter, const NcSource *source, const char *ns)
 }
 
 /*
- * Adds to saved bits the hashes that have reached the ring since they were
+ * Adds to saved bits the hashes that have reached the ring since the bits were
  * computed.  Returns false if the table must be scanned again instead.
  *
- * The bits may have been computed for another mirror.  A mirror that joined the
- * ring later will never poll the hashes in between, so they must be added here.
+ * The bits may have been computed for an earlier mirror.  A mirror that joined
+ * the ring later will never poll the hashes in between, so its download must
+ * include them.
  */
 static bool
 update_saved_bits(NcNamespaceBits *saved, NcSource *source, const char *ns)
@@ -246,102 +236,111 @@ update_saved_bits(NcNamespaceBits *saved, NcSource *source, const char *ns)
 	return count >= 0;
 }
 
-static void
-forget_saved_bits(NcMirrored *mirrored)
-{
-	if (mirrored->saved == NULL)
-		return;
-	pfree(mirrored->saved);
-	mirrored->saved = NULL;
-}
-
 /*
- * Copies a piece of the bits that a tagged filter would have if it held only
- * one namespace's rows.  The whole filter is computed once, and saved until the
- * last piece is read or the description leaves the cache.
+ * Copies a piece of a tagged filter, as computed from one namespace's rows.
+ * The whole filter is computed once, and saved until its last piece is read or
+ * the namespace leaves the cache.
  *
- * No row is missed.  The scan reads every tuple that is in the heap when it
- * starts, unless the tuple is dead.  Any later tuple, even from an UPDATE that
- * leaves the name alone, reaches the ring after the step's position.
+ * No row is missed.  The scan reads every tuple that is in the heap when the
+ * scan starts, unless the tuple is dead.  Any later tuple, even from an UPDATE
+ * that leaves the name alone, reaches the ring after the mirror's position.
  */
 static void
-copy_namespace_bits(NcMirrored *mirrored, const char *ns,
-					const NcFilterStep *step, char *bits)
+copy_namespace_bits(const NcNamespace *ns, const NcFilterStep *step, char *bits)
 {
-	NcSource *source = mirrored->source;
+	NcSource *source = step->filter->source;
 	NcFilter live = source->live.generation.filter;
 	uint64 bytes = nc_shape_bytes(live.shape);
-	NcNamespaceBits *saved = mirrored->saved;
+	NcNamespaceBits *saved = step->filter->saved;
 
-	if (saved == NULL || !update_saved_bits(saved, source, ns))
+	if (saved == NULL || !update_saved_bits(saved, source, NameStr(ns->name)))
 	{
-		forget_saved_bits(mirrored);
-		mirrored->saved = saved = MemoryContextAllocExtended(
-			mirrored->memory, MAXALIGN(sizeof(NcNamespaceBits)) + bytes,
+		step->filter->saved = NULL;
+		if (saved != NULL)
+			pfree(saved);
+		step->filter->saved = saved = MemoryContextAllocExtended(
+			ns->memory, MAXALIGN(sizeof(NcNamespaceBits)) + bytes,
 			MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
-		saved->as_of = step->filter;
+		saved->as_of = step->copy;
 		saved->filter = live;
 		saved->filter.data =
 			(void *) ((char *) saved + MAXALIGN(sizeof(NcNamespaceBits)));
-		add_rows(&saved->filter, source, ns);
+		add_rows(&saved->filter, source, NameStr(ns->name));
 	}
 	saved->is_complete = true;
 
 	memcpy(bits, (char *) saved->filter.data + step->start, step->length);
 	if ((uint64) step->start + step->length == bytes)
-		forget_saved_bits(mirrored);
+	{
+		step->filter->saved = NULL;
+		pfree(saved);
+	}
 }
 
 /* Appends one piece of a filter's bits to the step's data. */
 static NcMirrorStatus
-read_bits(NcMirrored *mirrored, const char *ns, NcFilterStep *step)
+read_bits(const NcNamespace *ns, NcFilterStep *step)
 {
-	NcSource *source = mirrored->source;
+	NcSource *source = step->filter->source;
 	char *bits;
 
 	nc_require_piece(step->start >= 0 && step->length >= 1 &&
 					 step->length <= MAX_PIECE_BYTES);
 
 	/*
-	 * Refuse a cursor from before a restart.  Two clones of the stopped server
-	 * would both accept it, although their bits may differ by now.
+	 * Refuse a cursor from before a restart.  Otherwise two clones of the
+	 * stopped server would both accept the cursor, although their bits may
+	 * differ by now.
 	 */
-	if (step->filter.server != nc_shmem->server)
+	if (step->copy.server != nc_shmem->server)
 		return NC_OTHER_SERVER;
-	if (!has_generation(source, &step->filter))
+	if (!has_generation(source, &step->copy))
 		return NC_OUT_OF_DATE;
 
 	nc_require_piece((uint64) step->start + step->length <=
 					 nc_shape_bytes(source->live.generation.filter.shape));
-	bits = extend(step->data, step->length);
+	enlargeStringInfo(step->data, step->length);
+	bits = step->data->data + step->data->len;
+	step->data->len += step->length;
 	if (source->is_tagged)
-		copy_namespace_bits(mirrored, ns, step, bits);
+		copy_namespace_bits(ns, step, bits);
 	else
 		nc_generation_copy_bits(&source->live.generation, step->start,
 								step->length, bits);
 
 	/* The bits are valid if the generation was not replaced meanwhile. */
-	return has_generation(source, &step->filter) ? NC_CURRENT : NC_OUT_OF_DATE;
+	return has_generation(source, &step->copy) ? NC_CURRENT : NC_OUT_OF_DATE;
 }
 
-/* Appends a count, the era and a copy's missing hashes to the step's data. */
+/*
+ * Appends to the step's data a count, the source's era, and the hashes that the
+ * mirror lacks.  The protocol is little-endian, and so is any server that gets
+ * here; see nc_key_can_be_mirrored().
+ */
 static NcMirrorStatus
-poll_hashes(NcSource *source, const char *ns, NcFilterStep *step)
+poll_hashes(const NcNamespace *ns, NcFilterStep *step)
 {
-	int64 count;
+	NcSource *source = step->filter->source;
 	uint64 *hashes;
+	int32 count;
+	uint64 era;
 
 	/* Request a build if the filter is lost; mirrors may be its only users. */
 	nc_source_is_ready(source);
-	count = take_new_hashes(source, ns, &step->filter, &hashes);
+	count = (int32) take_new_hashes(source, NameStr(ns->name), &step->copy,
+									&hashes);
 	if (count < 0)
 		return NC_OUT_OF_DATE;
 
-	/* Bind the cursor to this run, so that a clone of the server refuses it. */
-	step->filter.server = nc_shmem->server;
+	/*
+	 * Bind the cursor to this postmaster, so that a clone of the server refuses
+	 * it.
+	 */
+	step->copy.server = nc_shmem->server;
 
-	nc_append_number(step->data, count, 4);
-	nc_append_number(step->data, nc_source_era(source), 8);
+	era = nc_source_era(source);
+	appendBinaryStringInfo(step->data, (char *) &count, sizeof(count));
+	appendBinaryStringInfo(step->data, (char *) &era, sizeof(era));
 	appendBinaryStringInfo(step->data, (char *) hashes,
 						   (int) (count * sizeof(uint64)));
 	pfree(hashes);
@@ -349,45 +348,31 @@ poll_hashes(NcSource *source, const char *ns, NcFilterStep *step)
 }
 
 /*
- * Takes one step.  "ns" is the mirrored namespace, which for a tagged source
- * differs from the source's own.
+ * Takes a step on a filter of this server, for a mirror of a namespace.  The
+ * filter's source must have no problem.
  */
-static void
-take_step(NcMirrored *mirrored, const char *ns, NcFilterStep *step)
+void
+nc_take_step(const NcNamespace *ns, NcFilterStep *step)
 {
 	if (step->kind == NC_START_COPY)
-		step->status = start_copy(mirrored->source, step);
+		step->status = start_copy(step->filter->source, step);
 	else if (step->kind == NC_READ_BITS)
-		step->status = read_bits(mirrored, ns, step);
+		step->status = read_bits(ns, step);
 	else
-		step->status = poll_hashes(mirrored->source, ns, step);
+		step->status = poll_hashes(ns, step);
 }
 
-/* Takes a step for a shard on this server.  The source must have no problem. */
+/* Takes each step on the server that has its filter. */
 void
-nc_take_step(NcSource *source, NcFilterStep *step)
+nc_take_steps(NcNamespace *ns, NcFilterStep *steps, int count)
 {
-	Assert(!source->is_tagged);
-	take_step(&(NcMirrored){source}, NameStr(source->definition.ns), step);
-}
-
-/* Takes steps[i] for the i'th NcMirrored, here or on the node of its shard. */
-void
-nc_take_steps(const NcDescription *description, List *filters,
-			  NcFilterStep *steps)
-{
-	ListCell *cell;
-
 	nc_cache_pin();
-	foreach(cell, filters)
+	for (int i = 0; i < count; i++)
 	{
-		NcMirrored *filter = lfirst(cell);
-
-		if (filter->shard == 0)
-			take_step(filter, NameStr(description->ns->name),
-					  &steps[foreach_current_index(cell)]);
+		if (steps[i].filter->shard == 0)
+			nc_take_step(ns, &steps[i]);
 	}
-	if (description->ns->is_sharded)
-		nc_cluster->step_on_shards(description->ns, filters, steps);
+	if (ns->is_sharded)
+		nc_cluster->step_on_shards(ns, steps, count);
 	nc_cache_unpin();
 }

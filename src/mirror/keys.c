@@ -1,14 +1,25 @@
 /*
  * keys.c
- *		Telling a mirror how to compute a source's key, if it can.
+ *		The description's field "keys": how a mirror computes each source's key,
+ *		and which filter it then probes.
  *
- * The key must have one part that reads the name, through a few functions that
- * we know.  Each other part must be a bare column of a type whose hash the core
- * can compute; see core/client/keys.c.
+ * A key can be mirrored if exactly one of its parts reads the name, through a
+ * few functions that we know.  Each other part must be a bare column of a type
+ * whose hash the core can compute; see core/client/keys.c.
  */
 #include "postgres.h"
 
 #include "mirror/mirror.h"
+
+/* The character maps and scope columns, which keys refer to by position. */
+typedef struct Shared
+{
+	const NcRules *rules;  /* the maps cover their alphabet; NULL for all */
+	bool for_reservations; /* see NcCaseFunction */
+	List *functions; /* for each map, its function and collation as a string */
+	List *maps;		 /* of JSON strings */
+	List *columns;	 /* of JSON strings */
+} Shared;
 
 static bool
 is_lookalike_function(Oid function)
@@ -17,6 +28,7 @@ is_lookalike_function(Oid function)
 		   function == nc_own_function(NC_SKELETON_FUNCTION);
 }
 
+/* True if a mirror can compute a function call on a name. */
 static bool
 is_known_call(const FuncExpr *call)
 {
@@ -29,7 +41,10 @@ is_known_call(const FuncExpr *call)
 		   (second == NULL || (IsA(second, Const) && !second->constisnull));
 }
 
-/* Lists an expression's calls, innermost first.  False if one is not known. */
+/*
+ * Sets *calls to the function calls that an expression applies to a column,
+ * innermost first.  Returns false if the expression has anything else.
+ */
 static bool
 list_calls(Expr *expression, List **calls)
 {
@@ -52,9 +67,11 @@ list_calls(Expr *expression, List **calls)
 }
 
 /*
- * True if a client can compute the part that reads the name.  The server also
- * applies a deciding key to the reservations, which a mirror cannot do.  So
- * that key may only lower the name, in which case folding has the same effect.
+ * True if a mirror can compute the key part that reads the name.
+ *
+ * The server also applies a unique index's key to the reservations, which a
+ * mirror cannot do.  So that key may only lower or fold the name's case, since
+ * the mirror's own case folding then finds the same reservations.
  */
 static bool
 can_compute_name(const NcSource *source, const NcKeyPart *part)
@@ -74,7 +91,10 @@ can_compute_name(const NcSource *source, const NcKeyPart *part)
 										 source->column.fold != NC_FOLD_UPPER));
 }
 
-/* Returns the JSON for a part's scope column, or NULL if it is not one. */
+/*
+ * Returns the JSON for a key part that is a scope column, or NULL if a mirror
+ * cannot hash the part.
+ */
 static char *
 column_json(const NcKey *key, const NcKeyPart *part)
 {
@@ -120,7 +140,11 @@ reads_only_name(const NcKeyPart *part)
 	return part->reads == nc_input_bit(NC_NAME_INPUT);
 }
 
-/* True if a condition might raise an error in a check, unlike in a mirror. */
+/*
+ * True if a condition of a partial index reads the name, reads no column, or
+ * could raise an error in a check.  A mirror evaluates no conditions, so its
+ * answer might then differ from the server's.
+ */
 static bool
 is_risky(const NcKey *key, const NcKeyCondition *condition)
 {
@@ -130,7 +154,10 @@ is_risky(const NcKey *key, const NcKeyCondition *condition)
 			(condition->reads & ~nc_first_inputs(key->nasked)) == 0);
 }
 
-/* True if a client can compute a source's key.  The source must have one. */
+/*
+ * True if a mirror can compute a source's key, which must not be NULL.  Mirrors
+ * hash as a little-endian server does.
+ */
 bool
 nc_key_can_be_mirrored(const NcSource *source)
 {
@@ -158,44 +185,45 @@ nc_key_can_be_mirrored(const NcSource *source)
 		   source->column.storage == NC_STORED_AS_TEXT;
 }
 
-/* Returns the number of a function's map, after adding it if it is new. */
-int
-nc_number_of_map(NcKeyTables *tables, Oid function, Oid collation)
+/*
+ * Returns a string's position in a list, after appending the string if it is
+ * new.
+ */
+static int
+position_in(List **strings, char *string)
 {
-	NcCaseFunction *wanted = palloc(sizeof(NcCaseFunction));
 	ListCell *cell;
 
-	*wanted = (NcCaseFunction){function, collation, tables->for_reservations};
-	foreach(cell, tables->functions)
+	foreach(cell, *strings)
 	{
-		if (nc_same_case_function(*(NcCaseFunction *) lfirst(cell), *wanted))
+		if (strcmp(lfirst(cell), string) == 0)
 			return foreach_current_index(cell);
 	}
-	tables->functions = lappend(tables->functions, wanted);
-	return list_length(tables->functions) - 1;
+	*strings = lappend(*strings, string);
+	return list_length(*strings) - 1;
 }
 
-/* Likewise for a scope column. */
-static int
-number_of_column(NcKeyTables *tables, char *json)
+/* Returns the position of a case function's map, as JSON. */
+static char *
+map_position(Shared *shared, Oid function, Oid collation)
 {
-	ListCell *cell;
+	NcCaseFunction call = {function, collation, shared->for_reservations};
+	int position =
+		position_in(&shared->functions, psprintf("%u %u", function, collation));
 
-	foreach(cell, tables->columns)
-	{
-		if (strcmp(lfirst(cell), json) == 0)
-			return foreach_current_index(cell);
-	}
-	tables->columns = lappend(tables->columns, json);
-	return list_length(tables->columns) - 1;
+	if (position == list_length(shared->maps))
+		shared->maps =
+			lappend(shared->maps, nc_character_map(call, shared->rules));
+	return psprintf("%d", position);
 }
 
 /*
- * Returns the steps from a stored name to its key, as a JSON array.  A step is
- * a map's number, null for the look-alike key, or what a skeleton ignores.
+ * Returns the steps from a stored name to its key, as a JSON array.  A number
+ * selects a character map, null stands for the look-alike key, and a string
+ * stands for a skeleton that ignores the string's characters.
  */
 static char *
-steps_json(NcKeyTables *tables, const NcKeyPart *part)
+steps_json(Shared *shared, const NcKeyPart *part)
 {
 	StringInfo json = nc_json_begin("[]");
 	List *calls;
@@ -207,9 +235,8 @@ steps_json(NcKeyTables *tables, const NcKeyPart *part)
 		const FuncExpr *call = lfirst(cell);
 
 		if (!is_lookalike_function(call->funcid))
-			nc_json_add_int(
-				json, NULL,
-				nc_number_of_map(tables, call->funcid, call->inputcollid));
+			nc_json_add(json, NULL,
+						map_position(shared, call->funcid, call->inputcollid));
 		else if (call->funcid == nc_own_function(NC_LOOKALIKE_FUNCTION))
 			nc_json_add(json, NULL, NULL);
 		else if (list_length(call->args) == 1)
@@ -221,74 +248,159 @@ steps_json(NcKeyTables *tables, const NcKeyPart *part)
 					((Const *) lsecond(call->args))->constvalue));
 	}
 	if (part->is_citext)
-		nc_json_add_int(
-			json, NULL,
-			nc_number_of_map(tables, F_LOWER_TEXT, DEFAULT_COLLATION_OID));
+		nc_json_add(json, NULL,
+					map_position(shared, F_LOWER_TEXT, DEFAULT_COLLATION_OID));
 	return json->data;
 }
 
-/* Starts the JSON object for a source whose key can be mirrored. */
-StringInfo
-nc_key_json(NcKeyTables *tables, const NcSource *source)
+/* Returns a JSON object that describes a source's key. */
+static StringInfo
+key_json(Shared *shared, const NcSource *source)
 {
 	const NcKey *key = source->key;
 	NcFold fold = source->column.fold;
+	Oid folder = fold == NC_FOLD_LOWER ? F_LOWER_TEXT : F_UPPER_TEXT;
 	StringInfo json = nc_json_begin("{}");
 	StringInfo parts = nc_json_begin("[]");
 
-	if (fold == NC_FOLD_NONE)
-		nc_json_add(json, "fold", NULL);
-	else
-		nc_json_add_int(json, "fold",
-						nc_number_of_map(tables,
-										 fold == NC_FOLD_LOWER ? F_LOWER_TEXT :
-																 F_UPPER_TEXT,
-										 DEFAULT_COLLATION_OID));
+	nc_json_add(json, "fold",
+				fold != NC_FOLD_NONE ?
+					map_position(shared, folder, DEFAULT_COLLATION_OID) :
+					NULL);
 	for (int i = 0; i < key->nparts; i++)
 	{
 		const NcKeyPart *part = &key->parts[i];
 
 		if (reads_only_name(part))
-			nc_json_add(json, "steps", steps_json(tables, part));
-		nc_json_add_int(parts, NULL,
-						reads_only_name(part) ?
-							-1 :
-							number_of_column(tables, column_json(key, part)));
+			nc_json_add(json, "steps", steps_json(shared, part));
+		nc_json_add_int(
+			parts, NULL,
+			reads_only_name(part) ?
+				-1 :
+				position_in(&shared->columns, column_json(key, part)));
 	}
 	nc_json_add(json, "parts", parts->data);
 	nc_json_add_bool(json, "of_lookalikes", source->definition.of_skeletons);
-
-	/* A fold turns characters outside the alphabet into its letters. */
-	if (fold != NC_FOLD_NONE)
-		tables->rules = NULL;
 	return json;
 }
 
-/* Adds the maps and the scope columns that the keys refer to, to an object. */
-void
-nc_add_key_tables(StringInfo json, const NcKeyTables *tables)
+/* Adds a member to a JSON object, whose value is an array of JSON strings. */
+static void
+add_array(StringInfo json, const char *key, List *elements)
 {
-	StringInfo maps = nc_json_begin("[]");
-	StringInfo columns = nc_json_begin("[]");
+	StringInfo array = nc_json_begin("[]");
 	ListCell *cell;
 
-	foreach(cell, tables->functions)
-		nc_json_add(
-			maps, NULL,
-			nc_character_map(*(NcCaseFunction *) lfirst(cell), tables->rules));
-	foreach(cell, tables->columns)
-		nc_json_add(columns, NULL, lfirst(cell));
-	nc_json_add(json, "maps", maps->data);
-	nc_json_add(json, "scope", columns->data);
+	foreach(cell, elements)
+		nc_json_add(array, NULL, lfirst(cell));
+	nc_json_add(json, key, array->data);
 }
 
-/* Hashes a key's description, to compare a shard with its table. */
+/*
+ * Appends a source's filter to *filters, or for a sharded source the filter of
+ * each shard.  Returns a JSON array of their positions and hash ranges.
+ */
+static char *
+add_filters(List **filters, NcSource *source)
+{
+	StringInfo all = nc_json_begin("[]");
+	ListCell *cell;
+
+	foreach(cell, source->is_sharded ? nc_cluster->mirrored_shards(source) :
+									   list_make1(palloc0(sizeof(NcMirrored))))
+	{
+		NcMirrored *filter = lfirst(cell);
+		StringInfo json = nc_json_begin("{}");
+
+		filter->source = source;
+		nc_json_add_int(json, "filter", list_length(*filters));
+		if (filter->has_range)
+			nc_json_add(
+				json, "range",
+				psprintf("[%d,%d]", filter->first_hash, filter->last_hash));
+		nc_json_add(all, NULL, json->data);
+		*filters = lappend(*filters, filter);
+	}
+	return all->data;
+}
+
+/*
+ * Appends the filter of holds or of reservations.  Returns its position as
+ * JSON.
+ */
+static char *
+add_tagged_filter(List **filters, NcSource *source)
+{
+	add_filters(filters, source);
+	return psprintf("%d", list_length(*filters) - 1);
+}
+
+/*
+ * Returns the field "keys", and appends an NcMirrored to *filters for each
+ * filter that the field refers to.  Returns NULL if the keys have too many
+ * scope columns.  Every source must have passed nc_key_can_be_mirrored().
+ */
+char *
+nc_keys_json(NcNamespace *ns, List **filters)
+{
+	NcHolds *holds = &ns->settings->holds;
+	NcLists *lists = &ns->settings->lists;
+	List *sources = list_concat_copy(ns->sources, ns->skeletons);
+	Shared shared = {ns->settings->rules, lists->has_reservations};
+	StringInfo json = nc_json_begin("{}");
+	List *keys = NIL;
+	ListCell *cell;
+
+	/*
+	 * A fold can turn a character from outside the alphabet into a letter of
+	 * the alphabet, so the maps must then cover all characters.
+	 */
+	foreach(cell, sources)
+	{
+		if (((NcSource *) lfirst(cell))->column.fold != NC_FOLD_NONE)
+			shared.rules = NULL;
+	}
+
+	foreach(cell, sources)
+	{
+		NcSource *source = lfirst(cell);
+		StringInfo key = key_json(&shared, source);
+
+		nc_json_add(key, "filters", add_filters(filters, source));
+		nc_json_add_int(
+			key, "hold_mask",
+			(int64) nc_hold_key(holds, 0, source->definition.of_skeletons));
+		keys = lappend(keys, key->data);
+	}
+	add_array(json, "sources", keys);
+	nc_json_add(
+		json, "holds",
+		holds->any ? add_tagged_filter(filters, nc_holds_source(holds)) : NULL);
+	nc_json_add(json, "reservations",
+				lists->has_exact ?
+					add_tagged_filter(filters, nc_reservations_source(lists)) :
+					NULL);
+	nc_json_add(json, "locale",
+				lists->has_reservations ?
+					map_position(&shared, F_LOWER_TEXT, DEFAULT_COLLATION_OID) :
+					NULL);
+	add_array(json, "maps", shared.maps);
+	add_array(json, "scope", shared.columns);
+	return list_length(shared.columns) <= NC_MAX_SCOPE_COLUMNS ? json->data :
+																 NULL;
+}
+
+/*
+ * Hashes the description of a source's key.  Citus nodes use the hash to check
+ * that a shard has the same key as its distributed table.
+ */
 uint64
 nc_hash_of_key(const NcSource *source)
 {
-	NcKeyTables tables = {0};
-	StringInfo json = nc_key_json(&tables, source);
+	Shared shared = {0};
+	StringInfo json = key_json(&shared, source);
 
-	nc_add_key_tables(json, &tables);
+	add_array(json, "maps", shared.maps);
+	add_array(json, "scope", shared.columns);
 	return nc_hash(json->data, json->len);
 }

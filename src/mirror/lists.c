@@ -1,32 +1,37 @@
 /*
  * lists.c
- *		What a mirror is told of a namespace's words, wildcards and patterns.
+ *		The description's fields for blocked words, wildcards and patterns.
  *
- * Only a role that may read the lists gets their text.  Any other gets a hash
- * of each entry's coarse key, and asks the database about a name that contains
- * such a key.  An entry that expires is hidden from every role, as a client's
- * clock may differ from ours.  Exact reservations travel as a filter.
+ * Only a role that may read the lists gets the text of their entries.  For any
+ * other role the entries are "hidden": its mirror gets a hash of each entry's
+ * coarse key, and asks the database about a name that contains such a key.  An
+ * entry that expires is hidden from every role, since a client's clock may
+ * differ from ours.  Exact reservations are sent as a filter instead.
  */
 #include "postgres.h"
 
 #include "mirror/mirror.h"
 
-/* More than this could take a backtracking engine too long on some name. */
+/*
+ * Limits on a pattern's quantifiers and alternatives.  With more, a client's
+ * backtracking engine could take too long on some name.
+ */
 #define MAX_REPEATS 3
 #define MAX_CHOICES 8
 
+/* The characters that a portable pattern may escape with a backslash. */
 #define PUNCTUATION "^$\\.*+?()[]{}|/"
 
 /* The JSON arrays of the field "lists". */
 typedef struct Lists
 {
-	bool shows_text;
+	bool shows_text; /* false if all entries are hidden */
 	StringInfo entries[NC_LISTS];
-	StringInfo hidden_words;
-	StringInfo hidden_parts;
+	StringInfo hidden_words; /* keys that must match a whole word */
+	StringInfo hidden_parts; /* keys that match anywhere in a name */
 } Lists;
 
-/* Adds a text's coarse key as a hidden entry. */
+/* Adds a hidden entry, which is a hash of a text's coarse key. */
 static void
 hide(Lists *lists, NcName text, bool is_whole_word)
 {
@@ -42,6 +47,7 @@ hide(Lists *lists, NcName text, bool is_whole_word)
 	nc_loose_free(&loose);
 }
 
+/* Returns the length of a text's coarse key. */
 static int
 key_length(NcName text)
 {
@@ -54,7 +60,10 @@ key_length(NcName text)
 	return length;
 }
 
-/* Returns the piece of a wildcard that has the longest key, if any has one. */
+/*
+ * Returns the piece between a wildcard's stars that has the longest coarse key.
+ * The result is empty if all the keys are empty.
+ */
 static NcName
 longest_piece(NcName wildcard)
 {
@@ -69,6 +78,7 @@ longest_piece(NcName wildcard)
 	return best;
 }
 
+/* Adds the blocked and allowed words.  Allowed words are never sent hidden. */
 static void
 add_words(Lists *lists, const NcLists *stored)
 {
@@ -88,7 +98,10 @@ add_words(Lists *lists, const NcLists *stored)
 	}
 }
 
-/* Adds the wildcards, and the unfolded rows, which the filter can miss. */
+/*
+ * Adds the reservations that a probe of the filter could miss: wildcards, and
+ * names that are not stored case-folded.
+ */
 static void
 add_reservations(Lists *lists, const NcLists *stored)
 {
@@ -141,7 +154,10 @@ nc_lists_json(NcSettings *settings, bool may_read)
  * Patterns
  */
 
-/* Skips a class of plain characters and ranges.  NULL for any other class. */
+/*
+ * Skips the rest of a bracket expression.  Returns NULL unless the expression
+ * has only plain characters and ranges.
+ */
 static const char *
 skip_class(const char *rest)
 {
@@ -149,14 +165,16 @@ skip_class(const char *rest)
 	size_t length = strcspn(first, "\\[]");
 	const char *body = pnstrdup(first, length);
 
-	/* Python reserves doubled signs for operations on sets. */
+	/* Python reserves "--", "&&", "~~" and "||" for set operations. */
 	if (length == 0 || first[length] != ']' || strstr(body, "--") != NULL ||
 		strpbrk(body, "&~|") != NULL)
 		return NULL;
 	return first + length + 1;
 }
 
-/* Skips the rest of a bound such as {2,5}.  NULL if it is not one. */
+/*
+ * Skips the rest of a bound such as {2,5}.  Returns NULL if it is not a bound.
+ */
 static const char *
 skip_bound(const char *rest)
 {
@@ -168,9 +186,10 @@ skip_bound(const char *rest)
 }
 
 /*
- * True if a valid expression means the same to JavaScript and to Python, and is
- * sure to be quick there.  That rules out options, named classes and escaped
- * letters, which depend on the locale, and groups that repeat.
+ * True if a valid regular expression means the same in JavaScript and in Python
+ * as here, and is sure to match quickly there.  That rules out embedded
+ * options, repeated groups, and the named classes and escaped letters that
+ * depend on the locale.
  */
 static bool
 is_portable(const char *rest)
@@ -216,8 +235,8 @@ pattern_json(const NcPattern *pattern)
 }
 
 /*
- * Adds the fields "patterns" and "pattern".  Returns false, and leaves both
- * empty, unless a client can match all of the patterns.
+ * Adds the fields "patterns" and "pattern" to a description.  If any pattern is
+ * not portable, leaves both fields empty and returns false.
  */
 bool
 nc_add_patterns(StringInfo json, List *patterns)

@@ -1,6 +1,6 @@
 /*
  * mirror.h
- *		Serving clients' copies of the filters.
+ *		Serving mirrors, which are clients' copies of a namespace's filters.
  */
 #ifndef NC_MIRROR_H
 #define NC_MIRROR_H
@@ -9,49 +9,64 @@
 #include "core/protocol.h"
 
 /*
- * characters.c: what a function of case does to each character.
+ * description.c: the policy, keys and filters that a mirror needs.
  */
 
+/* A filter that a mirror copies: that of a source, or of one of its shards. */
+typedef struct NcMirrored
+{
+	NcSource *source;
+	uint64 shard; /* the shard's ID; 0 unless the source is sharded */
+	uint64 key;	  /* nc_hash_of_key(), which the shard must match */
+
+	/*
+	 * If has_range, the shard has only names whose hashtext() is in this range.
+	 */
+	bool has_range;
+	int32 first_hash;
+	int32 last_hash;
+
+	struct NcNamespaceBits
+		*saved; /* set during a download; see filter_step.c */
+} NcMirrored;
+
+/* A description is stored in its namespace's cache entry. */
+typedef struct NcDescription
+{
+	NcNamespace *ns;
+	const char *unsupported; /* why it cannot be mirrored, or NULL */
+	List *filters;			 /* of NcMirrored, in the order of the cursor */
+	char *json;				 /* the fields that do not depend on a cursor */
+	uint64 version;			 /* a hash of "filters" and "json" */
+	TimestampTz made_at;
+} NcDescription;
+
+extern const NcDescription *nc_description_get(const text *name, bool afresh);
+extern const char *nc_why_not_mirrored(NcSource *source);
+
+/* Returns an ID for a filter that stays the same across descriptions. */
+static inline uint64
+nc_mirrored_id(const NcMirrored *filter)
+{
+	return filter->shard << 32 | filter->source->definition.trigger;
+}
+
+/*
+ * keys.c, characters.c and lists.c: the description's larger fields.
+ */
+
+/* A call of lower(), upper() or casefold(). */
 typedef struct NcCaseFunction
 {
 	Oid oid;
 	Oid collation;
-	bool for_reservations; /* the namespace has some */
+	bool for_reservations; /* the namespace has reservations */
 } NcCaseFunction;
 
-extern const char *nc_character_map(NcCaseFunction function,
-									const NcRules *rules);
-
-static inline bool
-nc_same_case_function(NcCaseFunction a, NcCaseFunction b)
-{
-	return a.oid == b.oid && a.collation == b.collation &&
-		   a.for_reservations == b.for_reservations;
-}
-
-/*
- * keys.c: how a mirror computes a source's key.
- */
-
-/* What the keys of a description share, and refer to by number. */
-typedef struct NcKeyTables
-{
-	const NcRules *rules; /* whose alphabet the maps must cover; NULL for all */
-	bool for_reservations;
-	List *functions; /* of NcCaseFunction */
-	List *columns;	 /* of the scope, each as JSON */
-} NcKeyTables;
-
 extern bool nc_key_can_be_mirrored(const NcSource *source);
-extern StringInfo nc_key_json(NcKeyTables *tables, const NcSource *source);
-extern int nc_number_of_map(NcKeyTables *tables, Oid function, Oid collation);
-extern void nc_add_key_tables(StringInfo json, const NcKeyTables *tables);
+extern char *nc_keys_json(NcNamespace *ns, List **filters);
 extern uint64 nc_hash_of_key(const NcSource *source);
-
-/*
- * lists.c: what a mirror is told of words, wildcards and patterns.
- */
-
+extern char *nc_character_map(NcCaseFunction function, const NcRules *rules);
 extern char *nc_lists_json(NcSettings *settings, bool may_read);
 extern bool nc_add_patterns(StringInfo json, List *patterns);
 
@@ -63,57 +78,19 @@ extern uint64 nc_source_era(NcSource *source);
 extern bytea *nc_taken_token(const NcQuestion *question);
 
 /*
- * description.c: all that a mirror needs to judge names.
- */
-
-/* A filter that a mirror copies. */
-typedef struct NcMirrored
-{
-	NcSource *source;
-	uint64 shard;	/* of a sharded source; otherwise 0 */
-	bool has_range; /* only names with these routing hashes can be in it */
-	int32 first_hash;
-	int32 last_hash;
-	uint64 key; /* nc_hash_of_key(), which the shard must share */
-	struct NcNamespaceBits *saved; /* during a download; see filter_step.c */
-	MemoryContext memory;		   /* for "saved"; that of the description */
-} NcMirrored;
-
-/* A description lives in its namespace's cache entry. */
-typedef struct NcDescription
-{
-	NcNamespace *ns;
-	const char *unsupported; /* why it cannot be mirrored, or NULL */
-	List *filters;			 /* of NcMirrored, by their numbers */
-	char *json;				 /* the fields that do not depend on a cursor */
-	uint64 version;			 /* a hash of "filters" and "json" */
-	TimestampTz made_at;
-} NcDescription;
-
-extern const NcDescription *nc_description_get(const text *name, bool afresh);
-extern const char *nc_why_not_mirrored(NcSource *source);
-
-/* Returns an id for a filter that stays the same across descriptions. */
-static inline uint64
-nc_mirrored_id(const NcMirrored *filter)
-{
-	return filter->shard << 32 | filter->source->definition.trigger;
-}
-
-/*
  * filter_step.c: starting, downloading and updating a mirror's copy of one
  * filter.
  */
 
 /* The state of a mirror's copy of one filter.  A cursor has one per filter. */
-typedef struct NcMirroredFilter
+typedef struct NcCopyState
 {
 	uint64 id;		/* see nc_mirrored_id() */
-	uint64 server;	/* the server that has the filter, such as a shard's node */
+	uint64 server;	/* NcShmem.server of the server that has the filter */
 	uint64 trigger; /* OID of the source's trigger on that server */
-	uint64 stamp;	/* the table's stamp when the copy was started */
+	uint64 stamp;	/* the table stamp when the copy was started */
 	NcRingPlace place;
-} NcMirroredFilter;
+} NcCopyState;
 
 typedef enum NcStepKind
 {
@@ -122,28 +99,33 @@ typedef enum NcStepKind
 	NC_POLL_HASHES
 } NcStepKind;
 
-/* One request and its result.  It can be sent to another node as it is. */
+/*
+ * One operation on a mirror's copy of a filter, with its arguments and results.
+ */
 typedef struct NcFilterStep
 {
 	NcStepKind kind;
-	NcMirroredFilter filter; /* what the mirror has, if anything; is updated */
-	bool is_unfinished;		 /* for a start: the last download was cut short */
-	int64 start;			 /* for a read */
+	NcCopyState copy; /* the mirror's state, which the step advances */
+
+	/* For NC_START_COPY. */
+	bool is_unfinished; /* in: the mirror's last download was cut short */
+	bool keep;			/* out: the mirror's copy is still valid */
+	NcShape shape;		/* out: otherwise, the shape of the new copy */
+
+	/* For NC_READ_BITS: the bytes to read. */
+	int64 start;
 	int32 length;
 
 	NcMirrorStatus status;
-	bool keep;	   /* for a start: the mirror's copy is still good */
-	NcShape shape; /* otherwise, the shape of the new copy */
 
-	/* Receives a read's bits, a poll's hashes, or why a start must wait. */
-	StringInfo data;
+	/* Citus nodes exchange the fields above as bytes, so pointers go below. */
+	NcMirrored *filter;
+	StringInfo data; /* receives bits, hashes, or why a start must wait */
 } NcFilterStep;
 
 extern bool nc_is_our_server(uint64 server);
-extern void nc_take_step(NcSource *source, NcFilterStep *step);
-extern void nc_take_steps(const NcDescription *description, List *filters,
-						  NcFilterStep *steps);
+extern void nc_take_step(const NcNamespace *ns, NcFilterStep *step);
+extern void nc_take_steps(NcNamespace *ns, NcFilterStep *steps, int count);
 extern void nc_require_piece(bool is_valid);
-extern void nc_append_number(StringInfo data, uint64 number, int bytes);
 
 #endif

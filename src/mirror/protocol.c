@@ -23,9 +23,9 @@ typedef struct Cursor
 	int32 vl_len_;
 	uint8 protocol;
 	uint8 unused[3];
-	uint64 server;	/* identifies one run of one server; see NcShmem */
+	uint64 server;	/* NcShmem.server of the server that issued it */
 	uint64 version; /* of the description that the mirror has */
-	NcMirroredFilter filters[FLEXIBLE_ARRAY_MEMBER];
+	NcCopyState filters[FLEXIBLE_ARRAY_MEMBER];
 } Cursor;
 
 #define HEADER_BYTES offsetof(Cursor, filters)
@@ -33,7 +33,7 @@ typedef struct Cursor
 static int
 count_filters(const Cursor *cursor)
 {
-	return (int) ((VARSIZE(cursor) - HEADER_BYTES) / sizeof(NcMirroredFilter));
+	return (int) ((VARSIZE(cursor) - HEADER_BYTES) / sizeof(NcCopyState));
 }
 
 static void
@@ -46,20 +46,6 @@ require_protocol(int protocol)
 								NC_MIRROR_PROTOCOL)));
 }
 
-/* Returns a cursor of this server, whose filters the caller must fill in. */
-static Cursor *
-create_cursor(uint64 version, int nfilters)
-{
-	Size size = HEADER_BYTES + nfilters * sizeof(NcMirroredFilter);
-	Cursor *cursor = palloc0(size);
-
-	SET_VARSIZE(cursor, size);
-	cursor->protocol = NC_MIRROR_PROTOCOL;
-	cursor->server = nc_shmem->server;
-	cursor->version = version;
-	return cursor;
-}
-
 /* Returns an aligned copy of a cursor, or raises an error if it is invalid. */
 static Cursor *
 read_cursor(Datum value)
@@ -69,7 +55,7 @@ read_cursor(Datum value)
 	if (VARSIZE(cursor) > VARHDRSZ)
 		require_protocol(cursor->protocol);
 	if (VARSIZE(cursor) <= HEADER_BYTES ||
-		(VARSIZE(cursor) - HEADER_BYTES) % sizeof(NcMirroredFilter) != 0)
+		(VARSIZE(cursor) - HEADER_BYTES) % sizeof(NcCopyState) != 0)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -99,20 +85,23 @@ contains_number(ArrayType *numbers, int number)
 }
 
 /*
- * Makes the step that starts a copy of a filter.  If the mirror's old cursor
- * lists the filter, the step carries that state, so the copy may be kept.
+ * Makes the step that starts a mirror's copy of a filter.  If the mirror's old
+ * cursor lists the filter, the step carries the old state, so that the mirror
+ * may be able to keep its copy.
  */
 static NcFilterStep
-first_step(const NcMirrored *filter, const Cursor *old, ArrayType *unfinished)
+first_step(NcMirrored *filter, const Cursor *old, ArrayType *unfinished)
 {
-	NcFilterStep step = {
-		NC_START_COPY, {nc_mirrored_id(filter)}, .data = makeStringInfo()};
+	NcFilterStep step = {NC_START_COPY,
+						 {nc_mirrored_id(filter)},
+						 .filter = filter,
+						 .data = makeStringInfo()};
 
 	for (int i = 0; old != NULL && i < count_filters(old); i++)
 	{
-		if (old->filters[i].id != step.filter.id)
+		if (old->filters[i].id != step.copy.id)
 			continue;
-		step.filter = old->filters[i];
+		step.copy = old->filters[i];
 		step.is_unfinished = contains_number(unfinished, i);
 		break;
 	}
@@ -125,7 +114,7 @@ filter_json(const NcFilterStep *step)
 {
 	StringInfo json = nc_json_begin("{}");
 
-	nc_json_add_string(json, "id", psprintf(UINT64_FORMAT, step->filter.id));
+	nc_json_add_string(json, "id", psprintf(UINT64_FORMAT, step->copy.id));
 	nc_json_add_bool(json, "keep", step->keep);
 	if (!step->keep)
 	{
@@ -137,16 +126,28 @@ filter_json(const NcFilterStep *step)
 	return json->data;
 }
 
+/*
+ * Returns, in hexadecimal, the cursor for the copies that steps have started.
+ */
 static char *
-cursor_in_hex(const Cursor *cursor)
+new_cursor(uint64 version, const NcFilterStep *steps, int count)
 {
-	char *digits = palloc0(2 * (Size) VARSIZE(cursor));
+	Size size = HEADER_BYTES + count * sizeof(NcCopyState);
+	Cursor *cursor = palloc0(size);
+	char *digits = palloc0(2 * size);
 
-	hex_encode(VARDATA(cursor), VARSIZE(cursor) - VARHDRSZ, digits);
+	cursor->protocol = NC_MIRROR_PROTOCOL;
+	cursor->server = nc_shmem->server;
+	cursor->version = version;
+	for (int i = 0; i < count; i++)
+		cursor->filters[i] = steps[i].copy;
+	hex_encode((char *) cursor + VARHDRSZ, size - VARHDRSZ, digits);
 	return digits;
 }
 
-/* Adds what every description has to a JSON object, and returns it as jsonb. */
+/*
+ * Adds the fields that a description has in any state, and returns the jsonb.
+ */
 static Datum
 finish_description(StringInfo json, const Cursor *old, const char *state,
 				   const char *detail)
@@ -162,9 +163,10 @@ finish_description(StringInfo json, const Cursor *old, const char *state,
 }
 
 /*
- * Tells a mirror what to test, and which filters to download.  "old" is the
- * mirror's last cursor, and "unfinished" numbers the filters of that cursor
- * whose download was not completed.  Either may be NULL.
+ * Returns a namespace's description, and starts the mirror's copy of each
+ * filter.  "old" is the mirror's last cursor.  "unfinished" has the positions
+ * in that cursor of the filters whose download was not completed.  Either may
+ * be NULL.
  */
 static Datum
 describe_namespace(const text *ns, const Cursor *old, ArrayType *unfinished)
@@ -174,21 +176,17 @@ describe_namespace(const text *ns, const Cursor *old, ArrayType *unfinished)
 	StringInfo filters = nc_json_begin("[]");
 	StringInfo json;
 	NcFilterStep *steps;
-	Cursor *cursor;
 
 	if (description->unsupported != NULL)
 		return finish_description(nc_json_begin("{}"), old, "unsupported",
 								  description->unsupported);
-
-	json = nc_json_begin(description->json);
-	cursor = create_cursor(description->version, count);
 
 	/* Start every filter, so that all the missing builds are requested. */
 	steps = palloc(count * sizeof(NcFilterStep));
 	for (int i = 0; i < count; i++)
 		steps[i] =
 			first_step(list_nth(description->filters, i), old, unfinished);
-	nc_take_steps(description, description->filters, steps);
+	nc_take_steps(description->ns, steps, count);
 
 	for (int i = 0; i < count; i++)
 	{
@@ -198,17 +196,20 @@ describe_namespace(const text *ns, const Cursor *old, ArrayType *unfinished)
 										  steps[i].data->data :
 										  "a shard could not be reached");
 		nc_json_add(filters, NULL, filter_json(&steps[i]));
-		cursor->filters[i] = steps[i].filter;
 	}
 
-	/* Not in the cached description, since it depends on the session. */
+	/* The cached description lacks the language, which is the session's. */
+	json = nc_json_begin(description->json);
 	nc_json_add_string(json, "language", nc_language_setting);
 	nc_json_add(json, "filters", filters->data);
-	nc_json_add_string(json, "cursor", cursor_in_hex(cursor));
+	nc_json_add_string(json, "cursor",
+					   new_cursor(description->version, steps, count));
 	return finish_description(json, old, "ready", NULL);
 }
 
-/* Starts a bytea with the protocol version and the status. */
+/*
+ * Starts the bytea of a read or a poll, with the protocol version and a status.
+ */
 static StringInfo
 start_reply(NcMirrorStatus status)
 {
@@ -237,12 +238,12 @@ is_described_by(const Cursor *cursor, const NcDescription *description)
 }
 
 /*
- * Checks that a cursor is from this server and matches the namespace's current
- * description, which is returned in *description.
+ * Returns NC_CURRENT if a cursor is from this server and matches the
+ * namespace's current description.  Sets *description to that description.
  */
 static NcMirrorStatus
-check_tests(const Cursor *cursor, const text *ns,
-			const NcDescription **description)
+check_cursor(const Cursor *cursor, const text *ns,
+			 const NcDescription **description)
 {
 	*description = nc_description_get(ns, false);
 	if (!nc_is_our_server(cursor->server))
@@ -252,62 +253,7 @@ check_tests(const Cursor *cursor, const text *ns,
 	return is_described_by(cursor, *description) ? NC_CURRENT : NC_OUT_OF_DATE;
 }
 
-/* Returns "length" bytes of the cursor's filter "number", from "start" on. */
-static Datum
-read_piece(const text *ns, const Cursor *cursor, int number, int64 start,
-		   int32 length)
-{
-	NcFilterStep step = {NC_READ_BITS, .start = start, .length = length,
-						 .data = start_reply(NC_CURRENT)};
-	const NcDescription *description;
-
-	step.status = check_tests(cursor, ns, &description);
-	nc_require_piece(number >= 0 && number < count_filters(cursor));
-	if (step.status == NC_CURRENT)
-	{
-		step.filter = cursor->filters[number];
-		nc_take_steps(description,
-					  list_make1(list_nth(description->filters, number)),
-					  &step);
-	}
-	return end_reply(step.status == NC_CURRENT ? step.data :
-												 start_reply(step.status));
-}
-
-/* Returns an advanced cursor, and each filter's hashes since the old one. */
-static Datum
-poll_filters(const text *ns, Cursor *cursor)
-{
-	int cursor_bytes = (int) (VARSIZE(cursor) - VARHDRSZ);
-	int count = count_filters(cursor);
-	const NcDescription *description;
-	NcMirrorStatus status = check_tests(cursor, ns, &description);
-	StringInfo reply = start_reply(status);
-	NcFilterStep *steps;
-
-	if (status != NC_CURRENT)
-		return end_reply(reply);
-
-	steps = palloc(count * sizeof(NcFilterStep));
-	for (int i = 0; i < count; i++)
-		steps[i] = (NcFilterStep){NC_POLL_HASHES, cursor->filters[i],
-								  .data = makeStringInfo()};
-	nc_take_steps(description, description->filters, steps);
-	for (int i = 0; i < count; i++)
-	{
-		if (steps[i].status != NC_CURRENT)
-			return end_reply(start_reply(NC_OUT_OF_DATE));
-		cursor->filters[i] = steps[i].filter;
-	}
-
-	cursor->server = nc_shmem->server;
-	nc_append_number(reply, cursor_bytes, 4);
-	appendBinaryStringInfo(reply, VARDATA(cursor), cursor_bytes);
-	for (int i = 0; i < count; i++)
-		appendBinaryStringInfo(reply, steps[i].data->data, steps[i].data->len);
-	return end_reply(reply);
-}
-
+/* namecheck_mirror_describe(protocol, namespace, cursor, unfinished) */
 Datum
 namecheck_mirror_describe(PG_FUNCTION_ARGS)
 {
@@ -320,16 +266,71 @@ namecheck_mirror_describe(PG_FUNCTION_ARGS)
 		PG_ARGISNULL(3) ? NULL : PG_GETARG_ARRAYTYPE_P(3));
 }
 
+/*
+ * namecheck_mirror_read(cursor, filter, start, length, namespace)
+ *
+ * Returns a piece of the bits of the filter at a position in the cursor.
+ */
 Datum
 namecheck_mirror_read(PG_FUNCTION_ARGS)
 {
-	return read_piece(PG_GETARG_TEXT_PP(4), read_cursor(PG_GETARG_DATUM(0)),
-					  PG_GETARG_INT32(1), PG_GETARG_INT64(2),
-					  PG_GETARG_INT32(3));
+	const Cursor *cursor = read_cursor(PG_GETARG_DATUM(0));
+	int number = PG_GETARG_INT32(1);
+	NcFilterStep step = {NC_READ_BITS, .start = PG_GETARG_INT64(2),
+						 .length = PG_GETARG_INT32(3),
+						 .data = start_reply(NC_CURRENT)};
+	const NcDescription *description;
+
+	step.status = check_cursor(cursor, PG_GETARG_TEXT_PP(4), &description);
+	nc_require_piece(number >= 0 && number < count_filters(cursor));
+	if (step.status == NC_CURRENT)
+	{
+		step.copy = cursor->filters[number];
+		step.filter = list_nth(description->filters, number);
+		nc_take_steps(description->ns, &step, 1);
+	}
+	return end_reply(step.status == NC_CURRENT ? step.data :
+												 start_reply(step.status));
 }
 
+/*
+ * namecheck_mirror_poll(cursor, namespace)
+ *
+ * Returns the next cursor, and the hashes that have reached each filter's ring
+ * since the given cursor.
+ */
 Datum
 namecheck_mirror_poll(PG_FUNCTION_ARGS)
 {
-	return poll_filters(PG_GETARG_TEXT_PP(1), read_cursor(PG_GETARG_DATUM(0)));
+	Cursor *cursor = read_cursor(PG_GETARG_DATUM(0));
+	int32 cursor_bytes = (int32) (VARSIZE(cursor) - VARHDRSZ);
+	int count = count_filters(cursor);
+	const NcDescription *description;
+	NcMirrorStatus status =
+		check_cursor(cursor, PG_GETARG_TEXT_PP(1), &description);
+	StringInfo reply = start_reply(status);
+	NcFilterStep *steps;
+
+	if (status != NC_CURRENT)
+		return end_reply(reply);
+
+	steps = palloc(count * sizeof(NcFilterStep));
+	for (int i = 0; i < count; i++)
+		steps[i] = (NcFilterStep){NC_POLL_HASHES, cursor->filters[i],
+								  .filter = list_nth(description->filters, i),
+								  .data = makeStringInfo()};
+	nc_take_steps(description->ns, steps, count);
+	for (int i = 0; i < count; i++)
+	{
+		if (steps[i].status != NC_CURRENT)
+			return end_reply(start_reply(NC_OUT_OF_DATE));
+		cursor->filters[i] = steps[i].copy;
+	}
+
+	cursor->server = nc_shmem->server;
+	appendBinaryStringInfo(reply, (char *) &cursor_bytes, sizeof(cursor_bytes));
+	appendBinaryStringInfo(reply, VARDATA(cursor), cursor_bytes);
+	for (int i = 0; i < count; i++)
+		appendBinaryStringInfo(reply, steps[i].data->data, steps[i].data->len);
+	return end_reply(reply);
 }

@@ -2,17 +2,20 @@
  * taken.c
  *		Which taken names a mirror may remember.
  *
- * A mirror may remember a row only if it is sure to hear when the row goes.  A
- * writer sets a tuple's xmax, then appends its hash to the ring, then commits.
- * So if we see no xmax, the hash will reach the ring after this moment, and the
- * mirror will poll it.  nc_taken_add() deals with a poll that arrives first.
+ * A mirror may remember a name as taken only if it is sure to learn when the
+ * name is freed.  A writer that frees a name sets the tuple's xmax, then
+ * appends the name's hash to the ring, then commits.  So if we see a tuple with
+ * no xmax, any such hash will reach the ring later, and the mirror will poll
+ * it.  In the client, nc_taken_add() handles a poll that overtakes our reply.
  *
- * Any other way for a row to go ends an era.  A poll and a token both state
- * theirs, and a mirror keeps only the names of the era that it is polling.
+ * Anything else that can free a name, such as TRUNCATE, changes a number called
+ * the source's era.  We give the mirror a "token" with the era and the name's
+ * hash.  Each poll also reports the era, and the mirror forgets all names when
+ * the era changes.
  *
- * A token also has the rows beside the one that was asked for.  People try the
- * names that were taken first, and those share heap pages, so this saves later
- * queries and reads no other page.
+ * A token also has the hashes of the tuple's neighbours on the heap page.
+ * People try popular names, which were taken early and so share pages.  The
+ * neighbours thus save later queries, and cost no further page read.
  */
 #include "postgres.h"
 
@@ -21,21 +24,23 @@
 
 #include "mirror/mirror.h"
 
-/* A token covers a group of this many line pointers.  Groups do not overlap. */
+/* Neighbours come from an aligned group of this many line pointers. */
 #define GROUP_ROWS 8
 
-/* What a mirror is given: an era, the name's hash, and its neighbours'. */
+/* A token that is being built. */
 typedef struct Token
 {
 	NcKey *key;
-	int count;
-	uint64 words[2 + GROUP_ROWS];
+	int count; /* of the words in use */
+	uint64
+		words[2 + GROUP_ROWS]; /* the era, the name's hash, its neighbours' */
 } Token;
 
 /*
- * Returns a number for this run of the server, the source's ring, its index and
- * its table stamp.  It is 0 if rows can go unnoticed.  That is so on a standby,
- * since the WAL has only the hashes of new rows.
+ * Returns a source's era, which is a hash of the postmaster's ID and the
+ * source's ring, index and table stamp.  Returns 0 if a name could be freed
+ * without reaching the ring.  That is always so on a standby, since the WAL has
+ * only the hashes of new tuples.
  */
 uint64
 nc_source_era(NcSource *source)
@@ -57,8 +62,8 @@ nc_source_era(NcSource *source)
 }
 
 /*
- * Copies the other tuples of a row's group that are visible, and that nobody is
- * deleting or updating.  The caller has locked the buffer.
+ * Copies the other tuples of a tuple's group that are visible, and that no
+ * transaction is deleting or updating.  The caller must hold the buffer lock.
  */
 static List *
 settled_neighbours(Relation table, Buffer buffer, ItemPointer place)
@@ -87,9 +92,9 @@ settled_neighbours(Relation table, Buffer buffer, ItemPointer place)
 }
 
 /*
- * True if a row's scope has a bigint beyond 32 bits.  Its hash is then also
- * that of the name in a scope with a smaller value, so it must not be
- * remembered.
+ * True if a tuple's scope has a bigint that does not fit in 32 bits.
+ * PostgreSQL hashes such a value like some smaller one, so a mirror that
+ * remembered the name would also call it taken in the smaller scope.
  */
 static bool
 has_wide_scope(const NcKey *key, const NcValues *inputs)
@@ -106,7 +111,10 @@ has_wide_scope(const NcKey *key, const NcValues *inputs)
 	return false;
 }
 
-/* Adds the hashes of the rows that are in the index and quick to hash. */
+/*
+ * Adds to a token the hashes of the tuples that satisfy the index's predicate,
+ * and that can be hashed without detoasting or running a user's code.
+ */
 static void
 add_neighbours(Token *token, Relation table, List *rows)
 {
@@ -132,7 +140,10 @@ add_neighbours(Token *token, Relation table, List *rows)
 	ExecDropSingleTupleTableSlot(slot);
 }
 
-/* An NcRowTest: true if nobody is deleting or updating a visible tuple. */
+/*
+ * The NcRowTest for has_settled_row().  True if no transaction is deleting or
+ * updating a visible tuple, whose neighbours are then added to the token.
+ */
 static bool
 is_left_alone(Relation table, TupleTableSlot *row, void *token)
 {
@@ -151,7 +162,10 @@ is_left_alone(Relation table, TupleTableSlot *row, void *token)
 	return result;
 }
 
-/* True if a source has a row with the name that nobody is changing. */
+/*
+ * True if a source has a tuple with the name that no transaction is deleting or
+ * updating.  Adds the hashes to the token.
+ */
 static bool
 has_settled_row(NcSource *source, NcName name, Jsonb *scope, Token *token)
 {
@@ -171,7 +185,10 @@ has_settled_row(NcSource *source, NcName name, Jsonb *scope, Token *token)
 	return found;
 }
 
-/* Refreshes the cache, and returns a trigger's source if it has this era. */
+/*
+ * Refreshes the cache.  Returns a trigger's source, or NULL if its era has
+ * changed.
+ */
 static NcSource *
 source_in_era(Oid trigger, uint64 era)
 {
@@ -183,8 +200,8 @@ source_in_era(Oid trigger, uint64 era)
 }
 
 /*
- * Returns a token for the name's row in one source, or NULL.  The era is tested
- * again after the search, since a partition can be attached during it.
+ * Returns a token for a name's tuple in one source, or NULL.  We test the era
+ * again after the search, since a partition can be attached meanwhile.
  */
 static bytea *
 token_in_source(NcSource *known, NcName name, Jsonb *scope)
@@ -211,8 +228,9 @@ token_in_source(NcSource *known, NcName name, Jsonb *scope)
 }
 
 /*
- * Returns the bytes by which a mirror may remember that a name is taken, or
- * NULL.  A transaction that has written gets none, as it may yet roll back.
+ * Returns a token by which a mirror may remember that a name is taken, or NULL.
+ * A transaction that has written gets no token, since it may see its own tuples
+ * and then roll back.
  */
 bytea *
 nc_taken_token(const NcQuestion *question)

@@ -218,12 +218,12 @@ is($first->query(q{SELECT array_agg(name) FROM namecheck_data.namecheck_reservat
 $owner->query('SELECT namecheck_verify()');
 unlike($owner->messages, qr/differ/x, 'all copies are alike');
 is($first->outcome('TRUNCATE namecheck_data.namecheck_word'), '0A000', 'a worker empties no table');
-$first->query('SELECT ' . node_call('store_rows', \2, '[]'));
+$first->query('SELECT ' . node_call('store_rows', \2, '[]', undef));
 $owner->query('SELECT namecheck_verify()');
 like($owner->messages, phrase('WARNING', 'copies of the policy differ'), 'one that is not is found');
 
 # One that lacks its copy does not guess.
-$sessions[-1]->query('SELECT ' . node_call('store_rows', \3, '[]'));
+$sessions[-1]->query('SELECT ' . node_call('store_rows', \3, '[]', undef));
 everywhere(q{SELECT username_maybe_taken('bob')}, 't', 'a node with no copy gives maybes');
 everywhere(q{SELECT username_available('bob')}, 55000, 'and errors');
 like($dba->query(q{SELECT state, detail FROM namecheck_status WHERE namespace = 'default'}),

@@ -145,7 +145,7 @@ $dba->query(
 	  ALTER TABLE rekeyed ADD UNIQUE (name); ALTER TABLE rekeyed DROP CONSTRAINT wide});
 my $mirror_is_off = q{SELECT namecheck_mirror_describe(2, 'rekeyed')::text ~ 'hashed for other keys'};
 is(join(' ', map { $_->query($mirror_is_off) } @sessions), 't t t', 'holds for an old key turn mirrors off');
-$sessions[1]->query('SELECT namecheck_data.namecheck_node_call(\'rekeyed\', ' . request('maintain', '0', \0, \0, \0) . ')');
+$sessions[1]->query('SELECT namecheck_data.namecheck_node_call(\'rekeyed\', ' . request('maintain', \0, \0, \0, \0) . ')');
 $dba->query(q{SELECT username_release('Zoë', 'Zoë', 'rekeyed')});
 is(join(' ', map { $_->query(q{SELECT string_agg(name, ',') FROM namecheck_data.holds() WHERE namespace = 'rekeyed'}) } @sessions),
 	'kept kept kept', 'a release reaches a node that alone has rewritten the hold');
@@ -157,7 +157,7 @@ is($_->query(q{SELECT username_available('kept', 'rekeyed'), username_available(
 $dba->query(distributed('lost', 'lost') . q{; SELECT namecheck_reserve('{root}', 'lost'); GRANT INSERT ON lost TO stranger});
 for my $worker (@sessions[ 1, 2 ])
 {
-	$worker->query('SELECT namecheck_data.namecheck_node_call(\'lost\', ' . request('store_rows', \$_, '[]') . ')') for 1, 3;
+	$worker->query('SELECT namecheck_data.namecheck_node_call(\'lost\', ' . request('store_rows', \$_, '[]', undef) . ')') for 1, 3;
 }
 $_->safe_psql('postgres', join ';', 'SET session_replication_role = replica',
 	map { "DELETE FROM namecheck_data.namecheck_$_ WHERE namespace = 'lost'" } qw(source namespace)) for @nodes[ 1, 2 ];

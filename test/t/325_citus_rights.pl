@@ -35,24 +35,28 @@ is(join(' ', map { $_->query($entry) } $owner, $app), 't f', "only the owner is 
 
 my $stranger = session($nodes[1], 'postgres', '--username=stranger');
 is($stranger->outcome('SELECT ' . node_call(@{$_})), 42501, "a stranger may not ask for $_->[0]")
-  for [ 'check', 'a', '{}', undef, '', \$no_hold ], [ 'maybe', '{}', 'a' ], [ 'maintain', '0', \0, \0, \0 ], ['mirror'];
+  for [ 'check', 'a', '{}', undef, '', \$no_hold ], [ 'maybe', '{}', 'a' ], [ 'maintain', \0, \0, \0, \0 ], ['mirror'];
 is($stranger->query('SELECT count(*) FROM namecheck_shard_status()'), 0, 'nor see a shard');
 
 my %malformed = (
-	'an empty request' => q{namecheck_data.namecheck_node_call('default', '')},
 	'an unknown kind' => q{namecheck_data.namecheck_node_call('default', '\x02ff')},
 	'another version' => q{namecheck_data.namecheck_node_call('default', '\x0300')},
-	'a short request' => node_call('check', 'a'),
-	'a string that overruns it' => node_call('maybe', \100),
-	'a negative length' => node_call('maybe', \-2),
+	'a length beyond 32 bits' => node_call('maybe', \(1 << 32)),
 	'a null name' => node_call('maybe', '{}', undef),
 	'a null scope' => node_call('check', 'a', undef, undef, '', \$no_hold),
 	'a zero byte' => node_call('maybe', '{}', "a\0b"),
 	'too many names' => node_call('maybe', '{}', ('a') x 2000),
-	'a hold for nobody' => node_call('check', 'a', '{}', undef, '', \1),
-	'half a step' => node_call('mirror', 'nonsense'));
+	'a hold for nobody' => node_call('check', 'a', '{}', undef, '', \1));
 is($app->outcome("SELECT $malformed{$_}"), '0A000', "$_ is refused") for sort keys %malformed;
-is($owner->outcome('SELECT ' . node_call('maintain', 'nan', \0, \0, \0)), 22023, 'and so is a bad rate');
+
+my %truncated = (
+	'an empty request' => q{namecheck_data.namecheck_node_call('default', '')},
+	'a short request' => node_call('check', 'a'),
+	'a string that overruns it' => node_call('maybe', \100),
+	'a negative length' => node_call('maybe', \-2),
+	'half a step' => node_call('mirror', \1, 'name'));
+is($app->outcome("SELECT $truncated{$_}"), '08P01', "$_ is refused") for sort keys %truncated;
+is($owner->outcome('SELECT ' . node_call('maintain', \unpack('q', pack 'd', 'nan'), \0, \0, \0)), 22023, 'and so is a bad rate');
 
 # The planner drops the table from a routed call, and must leave these alone.
 my $maybe = request('maybe', '{}', 'a');
@@ -76,7 +80,7 @@ for my $role (qw(stranger app owner installer))
 	my $session = session($next_holder, 'postgres', "--username=$role");
 
 	is($session->outcome('SELECT ' . node_call(@{$_})), 42501, "$role may not send $_->[0]")
-	  for [ 'store_rows', \3, '[]' ], [ 'store_ownership', 'any salt', $role, undef, undef ], [ 'store_holds', \0 ], ['take_turn'];
+	  for [ 'store_rows', \3, '[]', undef ], [ 'store_ownership', 'any salt', $role, undef, undef ], [ 'store_holds', \0 ], ['take_turn'];
 	is($session->outcome(q{SET namecheck.ticket = 'any'}), 42501, 'nor issue a ticket');
 	$session->quit;
 }

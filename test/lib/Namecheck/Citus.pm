@@ -7,7 +7,7 @@
 #	shard_of(NAME [, TABLE])			SQL for the number of a name's shard
 #	node_of(SESSION, NAME, NODE...)		which of these nodes has that shard of "users"
 #	move_call(SHARD, FROM, TO, MODE)	SQL that moves a shard
-#	request(KIND, ARGUMENT...)			a request between nodes, as a bytea literal; see src/citus/remote.c
+#	request(KIND, ARGUMENT...)			a request between nodes, as a bytea literal; see src/citus/request.c
 #	node_call(KIND, ARGUMENT...)		SQL that makes it, for the namespace "default"
 #	rolled_back(SESSION, SQL)			its outcome, in a transaction that is then undone
 
