@@ -1,6 +1,8 @@
 /*
  * build.h
  *		Building filters, and reporting on them.
+ *
+ * See shmem/shmem.h for the locking rules.
  */
 #ifndef NC_BUILD_H
 #define NC_BUILD_H
@@ -9,9 +11,8 @@
 
 #include "check/check.h"
 
-/*
- * step.c: running one short piece of a build, which never waits for a lock.
- */
+/* A step that reads tuples stops after about this long. */
+#define NC_STEP_MS 2
 
 /* How often a step that returned NC_BUILD_LOCKED is tried again. */
 #define NC_LOCK_POLL_MS 10
@@ -19,10 +20,23 @@
 #define NC_WATCHDOG_MESSAGE                                                    \
 	"a function of the key took more than a second for one row"
 
-/* A scan of a source.  It is copied to helpers through bgw_extra. */
+/* The result of a step, or of a whole build. */
+typedef enum NcBuildResult
+{
+	NC_BUILD_OK,
+	NC_BUILD_UNFINISHED, /* all is well, and there are more steps to take */
+	NC_BUILD_LOCKED,	 /* the step must wait for another backend */
+	NC_BUILD_BUSY,		 /* another process is building the source */
+	NC_BUILD_LOST,		 /* the generation was dropped, or the source changed */
+	NC_BUILD_NO_SLOT,
+	NC_BUILD_NO_MEMORY
+} NcBuildResult;
+
+/* What a build or a verification scans.  Helpers get a copy in bgw_extra. */
 typedef struct NcScan
 {
-	NcBuildRef build; /* its id is 0 unless the scan fills a generation */
+	NcSlotRef slot;
+	uint64 build_id; /* of the generation being filled; 0 if there is none */
 
 	/* The source at the start.  If any of these changes, the scan is lost. */
 	uint64 signature;
@@ -32,28 +46,14 @@ typedef struct NcScan
 	int range_lock; /* the leader's namecheck.debug_range_lock */
 } NcScan;
 
-typedef NcBuildResult (*NcStep)(void *arg);
-
-extern int nc_debug_range_lock;
-
-extern NcScan nc_scan_of(NcSource *source);
-extern void nc_steps_run_in_background(void);
-extern NcBuildResult nc_step_run(NcStep step, void *arg);
-extern void nc_step_wait_for_lock(void);
-
-/* For use inside a step. */
-extern bool nc_step_try_lock(Oid relation);
-extern NcBuildResult nc_step_await_inserter(Oid table, bool is_first_try);
-extern NcSource *nc_step_source(const NcScan *scan);
-extern NcBuildResult nc_step_open(const NcScan *scan, Oid oid, Relation *table,
-								  NcSource **source);
-extern NcBuildResult nc_step_debug_pause(const NcScan *scan, bool inside_page);
-extern void nc_watchdog_start(void);
-extern bool nc_watchdog_stop(void);
-
-/*
- * hash_rows.c: reading heap pages and hashing their tuples' keys.
- */
+/* A position in a range of blocks.  All zeros is a cursor that is done. */
+typedef struct NcCursor
+{
+	NcRange left;		 /* the blocks that are still to be read */
+	OffsetNumber offset; /* where to resume in the first block, or 0 */
+	uint64 names;		 /* found in the range so far */
+	int waited_ms;		 /* at this position; see nc_step_await_inserter() */
+} NcCursor;
 
 /* Identifies a tuple on a page, even if its line pointer is later reused. */
 typedef struct NcRowId
@@ -62,16 +62,7 @@ typedef struct NcRowId
 	TransactionId xmin;
 } NcRowId;
 
-/* How far a range of blocks has been read. */
-typedef struct NcCursor
-{
-	NcRange left;		  /* the blocks still to read */
-	OffsetNumber offset;  /* the next tuple to read in the first of them */
-	uint64 names;		  /* found so far */
-	bool awaits_inserter; /* see nc_step_await_inserter() */
-} NcCursor;
-
-/* The names found on one page. */
+/* The hashes of one page's tuples. */
 typedef struct NcPageHashes
 {
 	BlockNumber block;
@@ -80,76 +71,146 @@ typedef struct NcPageHashes
 	NcRowId rows[MaxHeapTuplesPerPage];
 } NcPageHashes;
 
+/* One process's part in a build's scan. */
+typedef struct NcScanner
+{
+	NcScan scan;
+	int number;		 /* 0 for the leader; helpers count from 1 */
+	NcCursor cursor; /* in the range that the process has claimed */
+	bool may_pause;	 /* it has not yet called nc_step_debug_pause() there */
+
+	/* Only the leader uses these. */
+	List *tables;	/* OIDs of the source's leaf tables */
+	int next_table; /* index of the first table not yet offered */
+	int waited_ms;	/* time spent waiting for helpers at the end */
+} NcScanner;
+
+typedef enum NcBuildPhase
+{
+	NC_PLANNING,
+	NC_SAMPLING,
+	NC_SCANNING,
+	NC_FINISHING,
+	NC_BUILT
+} NcBuildPhase;
+
+/* A build, as its leader sees it. */
+typedef struct NcBuild
+{
+	Oid trigger;		/* identifies the source */
+	bool manual;		/* run by namecheck_rebuild(), not by a worker */
+	NcSizing requested; /* that function's arguments; 0 where omitted */
+	NcBuildPhase phase;
+	int restarts; /* times that the build was lost and started again */
+	int scans;	  /* generations that it has made live */
+	uint64 names; /* found by the last complete scan */
+
+	/* Set while planning. */
+	NcOwner owner;
+	NcSizing sizing;   /* for the whole table, even if the source is a shard */
+	double share;	   /* the shard's fraction of that table's names, or 1 */
+	NcGeneration plan; /* the generation to allocate */
+	NcScanner leader;
+
+	/* Set while sampling. */
+	int sampled_tables;
+	uint64 sampled_names; /* an estimate of the names in those tables */
+	uint64 blocks;		  /* their total size */
+} NcBuild;
+
+typedef NcBuildResult (*NcStep)(void *arg);
+
 /* Receives a page's hashes.  Returns false to end the scan as lost. */
 typedef bool (*NcTakeHashes)(const NcPageHashes *page, void *arg);
 
-extern NcRowState nc_tuple_state(Relation table, BlockNumber block, NcRowId id,
-								 ItemPointer root);
+static inline bool
+nc_range_is_empty(NcRange range)
+{
+	return range.start >= range.end;
+}
+
+/* Returns the tuple at an offset, or NULL if the line pointer has no tuple. */
+static inline HeapTupleHeader
+nc_tuple_at(Page page, OffsetNumber offset)
+{
+	ItemId item = PageGetItemId(page, offset);
+
+	return ItemIdIsNormal(item) ? (HeapTupleHeader) PageGetItem(page, item) :
+								  NULL;
+}
+
+static inline TimestampTz
+nc_deadline_in(int milliseconds)
+{
+	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
+}
+
+/* step.c */
+extern int nc_debug_range_lock;
+
+extern NcScan nc_scan_of(NcSource *source);
+extern void nc_steps_run_in_background(void);
+extern NcBuildResult nc_step_run(NcStep step, void *arg);
+extern void nc_step_wait_for_lock(void);
+extern bool nc_step_try_lock(Oid relation);
+extern NcBuildResult nc_step_await_inserter(NcCursor *cursor);
+extern NcSource *nc_step_source(const NcScan *scan);
+extern NcBuildResult nc_step_open(const NcScan *scan, Oid oid, Relation *table,
+								  NcSource **source);
+extern NcBuildResult nc_step_debug_pause(const NcScan *scan, bool inside_page);
+extern void nc_watchdog_start(void);
+extern bool nc_watchdog_stop(void);
+
+/* hash_rows.c */
 extern NcBuildResult nc_hash_rows(const NcScan *scan, NcCursor *cursor,
 								  NcTakeHashes take, void *arg);
 extern NcBuildResult nc_estimate_names(const NcScan *scan, Oid table,
 									   BlockNumber sample_blocks, uint64 *names,
 									   BlockNumber *blocks);
 
-static inline NcCursor
-nc_cursor_at(NcRange range)
-{
-	return (NcCursor){range, FirstOffsetNumber};
-}
+/* confirm.c */
+extern NcRowState nc_tuple_state(Relation table, BlockNumber block, NcRowId id,
+								 ItemPointer root);
+extern NcBuildResult nc_hash_and_confirm(const NcScan *scan, NcKey *key,
+										 NcCursor *cursor, const NcRowId *rows,
+										 const NcValues *inputs, int *count,
+										 NcPageHashes *page);
 
-static inline bool
-nc_cursor_is_done(const NcCursor *cursor)
-{
-	return cursor->left.start >= cursor->left.end;
-}
+/* allocate.c */
+extern NcSlot *nc_build_lock(NcScan *scan, LWLockMode mode);
+extern bool nc_build_exists(NcScan *scan);
+extern void nc_build_abandon(NcScan *scan);
+extern uint64 nc_build_capacity(const NcBuild *build, uint64 names);
+extern NcBuildResult nc_build_allocate(NcBuild *build);
 
-/*
- * build.c: building a source's filter, one step at a time.
- */
+/* scan.c */
+extern void nc_scan_launch_helpers(const NcScan *scan, uint64 blocks);
+extern NcBuildResult nc_scan_lead(NcScanner *leader);
+extern void nc_scan_help(NcScanner *helper);
 
-typedef struct NcBuild NcBuild;
-
+/* build.c */
 extern NcBuild *nc_build_create(Oid trigger, const NcSizing *requested);
 extern NcBuildResult nc_build_continue(NcBuild *build);
-extern Oid nc_build_trigger(const NcBuild *build);
-extern bool nc_build_has_generation(const NcBuild *build);
-extern uint64 nc_build_names(const NcBuild *build);
-extern void nc_build_note_failure(NcBuild *build, const char *message,
-								  bool out_of_memory);
 extern void nc_build_free(NcBuild *build);
 extern NcErrorText nc_explain_failed_build(NcBuildResult result);
-extern void nc_scan_help(const NcScan *scan, int number);
 
-/*
- * rebuild.c: namecheck_rebuild() and namecheck_verify().  citus/ calls these
- * for each shard.
- */
-
+/* rebuild.c; citus/ calls these for each shard */
 extern NcNamespace *nc_namespace_to_maintain(const text *given);
 extern List *nc_copy_definitions(const NcNamespace *ns);
 extern int64 nc_rebuild_sources(List *definitions, NcSizing requested);
 extern bool nc_verify(Oid trigger, int64 *missing);
 
-/*
- * reclaim.c: freeing slots after a DROP or a rollback.
- */
-
+/* reclaim.c */
 extern void nc_reclaim_install_hooks(void);
 extern void nc_reclaim_at_commit(Oid catalog, Oid object);
-extern void nc_reclaim_note_build(Oid trigger);
+extern void nc_reclaim_note_build(const NcSource *source);
 extern void nc_reclaim_all(void);
 
-/*
- * expiry.c: deleting expired holds and reservations.
- */
-
+/* expiry.c */
 extern void nc_expiry_install_hooks(void);
 extern NcBuildResult nc_expiry_step(void *arg);
 
-/*
- * status.c: the view namecheck_status.
- */
-
+/* status.c */
 extern Datum nc_status_rows(FunctionCallInfo fcinfo, bool of_shards);
 extern NcErrorText nc_explain_small_filter(const NcSlotCopy *slot);
 

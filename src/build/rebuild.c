@@ -11,9 +11,10 @@ PG_FUNCTION_INFO_V1(namecheck_rebuild);
 PG_FUNCTION_INFO_V1(namecheck_verify);
 
 /*
- * Two rebuilds of one source take turns by an advisory lock, the only kind that
- * a standby grants in exclusive mode. pg_advisory_lock() uses 1 and 2 in this
- * field of the lock tag, so it cannot conflict.
+ * Two rebuilds of one source take turns by means of an advisory lock, the only
+ * kind that a standby grants in exclusive mode.  This is the last field of the
+ * lock tag.  pg_advisory_lock() puts 1 or 2 there, so its locks cannot
+ * conflict.
  */
 #define ADVISORY_LOCK_KIND 0x4E43
 
@@ -21,9 +22,9 @@ PG_FUNCTION_INFO_V1(namecheck_verify);
  * Builds a source's filter, taking over from any worker, and returns the number
  * of names read.
  *
- * The advisory lock is released while we wait for a table or an index.  The
- * holder of that relation's lock may itself be about to rebuild this source,
- * which would be a deadlock.
+ * We release the advisory lock while we wait for a table or an index.  The
+ * backend that has locked that relation may itself be about to rebuild this
+ * source, which would otherwise be a deadlock.
  */
 static uint64
 build_in_session(Oid trigger, NcSizing requested)
@@ -37,7 +38,6 @@ build_in_session(Oid trigger, NcSizing requested)
 						 ADVISORY_LOCK_KIND);
 	PG_TRY();
 	{
-		nc_reclaim_note_build(trigger);
 		while (result == NC_BUILD_LOCKED)
 		{
 			LockAcquire(&turn, ExclusiveLock, false, false);
@@ -49,7 +49,7 @@ build_in_session(Oid trigger, NcSizing requested)
 			if (result == NC_BUILD_LOCKED)
 				nc_step_wait_for_lock();
 		}
-		names = nc_build_names(build);
+		names = build->names;
 	}
 	PG_FINALLY();
 	{
@@ -62,105 +62,67 @@ build_in_session(Oid trigger, NcSizing requested)
 	return names;
 }
 
-/*
- * Verification: looking for live names that a filter reports as free.
- *
- * It scans in steps like a build, but tests each hash against the live
- * generation.
- */
-
+/* A scan that looks for live names that a filter reports as free. */
 typedef struct Verification
 {
 	NcScan scan;
 	NcCursor cursor;
-	List *suspects; /* of NcPageHashes: the tuples that the filter lacked */
-	MemoryContext memory; /* holds "suspects" */
-	int64 missing;
+	int64 missing; /* the names found so far */
 } Verification;
 
 /*
- * Notes the page's tuples that the filter lacks, for confirm_step().  Returns
- * false if the filter is no longer ready.
+ * Tests again a hash that the filter lacked, and returns true if that is a
+ * fault.  A tuple that is uncommitted or deleted need not be in the filter, so
+ * the tuple must be live both before and after the test.
  */
 static bool
-find_suspects(const NcPageHashes *page, void *arg)
+is_missing(NcSource *source, Oid oid, const NcPageHashes *page, int i)
+{
+	Relation table = try_table_open(oid, AccessShareLock);
+	NcRowId row = page->rows[i];
+	bool missing;
+
+	if (table == NULL)
+		return false;
+	missing = nc_tuple_state(table, page->block, row, NULL) == NC_ROW_LIVE &&
+			  !nc_source_maybe_has_hash(source, page->hashes[i]) &&
+			  nc_tuple_state(table, page->block, row, NULL) == NC_ROW_LIVE;
+	table_close(table, AccessShareLock);
+	return missing;
+}
+
+/* NcTakeHashes callback: counts the page's names that the filter lacks. */
+static bool
+count_missing(const NcPageHashes *page, void *arg)
 {
 	Verification *state = arg;
-	NcSource *source = nc_source_get(state->scan.build.slot.source.trigger);
-	NcPageHashes *suspects = NULL;
+	NcSource *source = nc_source_get(state->scan.slot.source.trigger);
 
 	for (int i = 0; source != NULL && i < page->count; i++)
 	{
-		if (nc_source_maybe_has_hash(source, page->hashes[i]))
-			continue;
-		if (suspects == NULL)
-		{
-			MemoryContext caller = MemoryContextSwitchTo(state->memory);
-
-			suspects = palloc0(sizeof(NcPageHashes));
-			suspects->block = page->block;
-			state->suspects = lappend(state->suspects, suspects);
-			MemoryContextSwitchTo(caller);
-		}
-		suspects->hashes[suspects->count] = page->hashes[i];
-		suspects->rows[suspects->count++] = page->rows[i];
+		if (!nc_source_maybe_has_hash(source, page->hashes[i]) &&
+			is_missing(source, state->cursor.left.table, page, i))
+			state->missing++;
 	}
 	return source != NULL && nc_source_is_ready(source);
 }
 
 static NcBuildResult
-read_step(void *arg)
+verify_step(void *arg)
 {
 	Verification *state = arg;
 
-	return nc_hash_rows(&state->scan, &state->cursor, find_suspects, state);
-}
-
-static bool
-is_live(Relation table, const NcPageHashes *page, int i)
-{
-	return nc_tuple_state(table, page->block, page->rows[i], NULL) ==
-		   NC_ROW_LIVE;
-}
-
-/*
- * A step that counts the real misses among one page's suspects.  A tuple that
- * is not yet committed, or has been deleted, need not be in the filter.  So a
- * miss counts only if the tuple is live both before and after the test.
- */
-static NcBuildResult
-confirm_step(void *arg)
-{
-	Verification *state = arg;
-	NcPageHashes *suspects = llast(state->suspects);
-	Relation table;
-	NcSource *source;
-	NcBuildResult result =
-		nc_step_open(&state->scan, state->cursor.left.table, &table, &source);
-
-	if (result != NC_BUILD_OK)
-		return result;
-
-	for (int i = 0; i < suspects->count; i++)
-		state->missing +=
-			is_live(table, suspects, i) &&
-			!nc_source_maybe_has_hash(source, suspects->hashes[i]) &&
-			is_live(table, suspects, i);
-	table_close(table, AccessShareLock);
-	state->suspects = list_delete_last(state->suspects);
-	pfree(suspects);
-	return NC_BUILD_OK;
+	return nc_hash_rows(&state->scan, &state->cursor, count_missing, state);
 }
 
 /* Verifies one leaf table.  Returns false if the verification was cut short. */
 static bool
 verify_table(Verification *state, Oid table)
 {
-	state->cursor = nc_cursor_at((NcRange){table, 0, MaxBlockNumber});
-	while (state->suspects != NIL || !nc_cursor_is_done(&state->cursor))
+	state->cursor = (NcCursor){{table, 0, MaxBlockNumber}};
+	while (!nc_range_is_empty(state->cursor.left))
 	{
-		NcBuildResult result = nc_step_run(
-			state->suspects != NIL ? confirm_step : read_step, state);
+		NcBuildResult result = nc_step_run(verify_step, state);
 
 		if (result == NC_BUILD_LOCKED)
 			nc_step_wait_for_lock();
@@ -177,8 +139,9 @@ verify_table(Verification *state, Oid table)
 bool
 nc_verify(Oid trigger, int64 *missing)
 {
-	Verification state = {.memory = CurrentMemoryContext};
+	Verification state = {0};
 	NcSource *source;
+	NcSlot *slot;
 	bool ready = true;
 	ListCell *cell;
 
@@ -190,15 +153,22 @@ nc_verify(Oid trigger, int64 *missing)
 	state.scan = nc_scan_of(source);
 	foreach(cell, list_copy(nc_source_tree(source)->leaves))
 		ready = ready && verify_table(&state, lfirst_oid(cell));
-	if (state.missing > 0)
-		nc_ring_note_misses(&state.scan.build.slot);
+
+	/* If the table was rewritten, is_missing() may have read other tuples. */
+	if (nc_step_source(&state.scan) == NULL)
+		return false;
+
+	/* Mirrors lack the same names.  Dropping the ring makes them download. */
+	if (state.missing > 0 &&
+		(slot = nc_slot_lock(&state.scan.slot, LW_EXCLUSIVE)) != NULL)
+	{
+		slot->live.has_misses = true;
+		nc_slot_drop_ring(slot);
+		LWLockRelease(nc_shmem->lock);
+	}
 	*missing += state.missing;
 	return ready;
 }
-
-/*
- * The SQL functions.
- */
 
 /* Finds a namespace, and requires the caller to own one of its tables. */
 NcNamespace *
@@ -221,9 +191,9 @@ namespace_argument(FunctionCallInfo fcinfo)
 }
 
 /*
- * Returns shallow copies of the definitions of the caller's sources.  The
- * copies survive a cache refresh, but the lists and strings that they point to
- * do not.
+ * Returns copies of the definitions of the namespace's sources whose tables the
+ * caller owns.  The copies survive a cache refresh, but they are shallow: the
+ * lists and strings that they point to do not.
  */
 List *
 nc_copy_definitions(const NcNamespace *ns)
@@ -254,7 +224,10 @@ warn_if_too_small(Oid trigger)
 		nc_warn(nc_explain_small_filter(&slot), NULL);
 }
 
-/* Builds each of these sources, and returns the number of names read. */
+/*
+ * Builds the source of each NcDefinition.  Returns the number of names read,
+ * not counting the sources of look-alike keys, which read the same rows again.
+ */
 int64
 nc_rebuild_sources(List *definitions, NcSizing requested)
 {

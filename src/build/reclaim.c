@@ -2,11 +2,16 @@
  * reclaim.c
  *		Freeing slots after a DROP or a rollback.
  *
- * Only a database's own backends can see that one of its triggers has gone, so
+ * Only a database's own backends can see that one of its triggers has gone.  So
  * a transaction that drops a trigger or a database frees the slots as it
- * commits.  That misses rolled-back watches, prepared transactions and
+ * commits.  That misses watches that are rolled back, prepared transactions and
  * standbys.  To cover those, namecheck_status checks every slot, and so does a
  * build that finds memory or slots short.
+ *
+ * A rollback must also free a filter that was built on an uncommitted column.
+ * ADD COLUMN gives every row a value, with no trigger and no rewrite.  After
+ * the rollback it can be run again with another default, and the key signature
+ * and the table stamp come out the same, so the old filter would be trusted.
  */
 #include "postgres.h"
 
@@ -14,9 +19,16 @@
 
 #include "build/build.h"
 
-/* What this transaction has dropped, in TopTransactionContext. */
+/* What this transaction has dropped.  Lists are in TopTransactionContext. */
 static List *dropped_triggers;
-static List *dropped_databases;
+static Oid dropped_database;
+
+/*
+ * The triggers of the sources that this transaction has built on an uncommitted
+ * column, and the highest ID of a subtransaction that did so.
+ */
+static List *built_triggers;
+static SubTransactionId built_in;
 
 /* True if a catalog has the OID, even in a tuple being inserted or deleted. */
 static bool
@@ -57,13 +69,15 @@ free_if_gone(NcSourceId source)
 void
 nc_reclaim_all(void)
 {
-	int count = 0;
-	NcSlotSummary *slots = nc_shmem != NULL ? nc_slots_list(&count) : NULL;
+	int count;
+	NcShare *slots;
 
+	if (nc_shmem == NULL)
+		return;
+	slots = nc_shares_of_slots(false, &count);
 	for (int i = 0; i < count; i++)
 		free_if_gone(slots[i].source);
-	if (slots != NULL)
-		pfree(slots);
+	pfree(slots);
 }
 
 /* Remembers a trigger or a database that is being dropped, until commit. */
@@ -79,7 +93,7 @@ nc_reclaim_at_commit(Oid catalog, Oid object)
 	if (slot.has_slot)
 		dropped_triggers = lappend_oid(dropped_triggers, object);
 	if (catalog == DatabaseRelationId)
-		dropped_databases = lappend_oid(dropped_databases, object);
+		dropped_database = object;
 	MemoryContextSwitchTo(caller);
 }
 
@@ -88,39 +102,23 @@ nc_reclaim_at_commit(Oid catalog, Oid object)
  * have rolled back a DROP TRIGGER, so the catalog is checked again.
  */
 static void
-reclaim_dropped(List *triggers, List *databases)
+reclaim_dropped(void)
 {
 	ListCell *cell;
 
-	PushActiveSnapshot(GetLatestSnapshot());
-	foreach(cell, triggers)
-		free_if_gone((NcSourceId){MyDatabaseId, lfirst_oid(cell)});
-	foreach(cell, databases)
+	if (OidIsValid(dropped_database))
 	{
-		nc_slots_free_database(lfirst_oid(cell));
-		nc_trigger_list_reset(lfirst_oid(cell));
+		nc_slots_free_database(dropped_database);
+		nc_trigger_list_reset(dropped_database);
 	}
+	if (dropped_triggers == NIL)
+		return;
+
+	PushActiveSnapshot(GetLatestSnapshot());
+	foreach(cell, dropped_triggers)
+		free_if_gone((NcSourceId){MyDatabaseId, lfirst_oid(cell)});
 	PopActiveSnapshot();
 }
-
-/*
- * Filters that were built on an uncommitted column.
- *
- * ADD COLUMN gives every row a value, with no trigger and no rewrite.  After a
- * rollback it can be run again with another default, and the key signature and
- * table stamp come out the same.  So a generation that has read the first
- * column must be dropped at the rollback.
- */
-
-/* A build whose key reads a column that is not committed. */
-typedef struct Build
-{
-	NcSourceId source;
-	SubTransactionId subtransaction; /* in which it ran */
-} Build;
-
-/* This transaction's Builds, oldest first, in TopTransactionContext. */
-static List *builds;
 
 /* True if this transaction has added or altered a column that the key reads. */
 static bool
@@ -143,66 +141,60 @@ reads_new_column(const NcKey *key)
 }
 
 /*
- * Called before namecheck_rebuild() builds a source.  If the key reads an
- * uncommitted column, arranges for a rollback to free the slot.
+ * Called before a source is built.  If its key reads an uncommitted column,
+ * arranges for a rollback to free its slot.
  */
 void
-nc_reclaim_note_build(Oid trigger)
+nc_reclaim_note_build(const NcSource *source)
 {
-	NcSource *source;
-	Build *build;
 	MemoryContext caller;
 
-	nc_cache_refresh();
-	source = nc_source_get(trigger);
-	if (nc_shmem == NULL || source == NULL || source->key == NULL ||
-		!reads_new_column(source->key))
+	if (!reads_new_column(source->key))
 		return;
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	build = palloc(sizeof(Build));
-	*build = (Build){source->slot.source, GetCurrentSubTransactionId()};
-	builds = lappend(builds, build);
+	built_triggers = lappend_oid(built_triggers, source->definition.trigger);
+	built_in = Max(built_in, GetCurrentSubTransactionId());
 	MemoryContextSwitchTo(caller);
 }
 
-/* Frees the slots that were built in a subtransaction or in any later one. */
+/* Frees the slots of all sources that were built on an uncommitted column. */
 static void
-forget_builds_since(SubTransactionId subtransaction)
+reclaim_built(void)
 {
-	while (builds != NIL &&
-		   ((Build *) llast(builds))->subtransaction >= subtransaction)
-	{
-		nc_slot_free(((Build *) llast(builds))->source);
-		builds = list_delete_last(builds);
-	}
+	ListCell *cell;
+
+	foreach(cell, built_triggers)
+		nc_slot_free((NcSourceId){MyDatabaseId, lfirst_oid(cell)});
+	built_triggers = NIL;
+	built_in = InvalidSubTransactionId;
 }
 
 static void
 at_transaction_event(XactEvent event, void *arg)
 {
-	List *triggers = dropped_triggers;
-	List *databases = dropped_databases;
+	if (event == XACT_EVENT_PRE_COMMIT)
+		reclaim_dropped();
+	dropped_triggers = NIL;
+	dropped_database = InvalidOid;
 
-	dropped_triggers = dropped_databases = NIL;
-	if (event == XACT_EVENT_PRE_COMMIT && (triggers != NIL || databases != NIL))
-		reclaim_dropped(triggers, databases);
-
-	/*
-	 * No callback reports ROLLBACK PREPARED, so PREPARE counts as a rollback.
-	 */
+	/* No callback reports ROLLBACK PREPARED, so PREPARE counts as an abort. */
 	if (event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
-		forget_builds_since(TopSubTransactionId);
+		reclaim_built();
 	else if (event == XACT_EVENT_COMMIT)
-		builds = NIL;
+	{
+		built_triggers = NIL;
+		built_in = InvalidSubTransactionId;
+	}
 }
 
+/* An abort also undoes the subtransaction's children, which have higher IDs. */
 static void
 at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 						SubTransactionId parent, void *arg)
 {
-	if (event == SUBXACT_EVENT_ABORT_SUB)
-		forget_builds_since(subtransaction);
+	if (event == SUBXACT_EVENT_ABORT_SUB && built_in >= subtransaction)
+		reclaim_built();
 }
 
 void

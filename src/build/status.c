@@ -301,10 +301,7 @@ describe_source(Row *row, NcSource *source, Datum *gathered)
 	if (slot.live.id != 0)
 		describe_generation(row, &slot);
 	if (slot.build_id != 0)
-		set(row, PROGRESS,
-			Float8GetDatum(Min((double) slot.done_blocks /
-								   (double) Max(slot.total_blocks, 1),
-							   1.0)));
+		set(row, PROGRESS, Float8GetDatum(slot.progress));
 	if (state.name == NULL)
 		nc_cluster->describe_filters(source, gathered, &row->values[STATE],
 									 &row->nulls[STATE]);

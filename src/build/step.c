@@ -1,12 +1,12 @@
 /*
  * step.c
- *		Running one short piece of a build, so that a build blocks nobody for
- *		long.
+ *		Running one short piece of a build, so that no backend waits long for
+ *		the build.
  *
  * A step locks one table, checks that the source is unchanged since the scan
  * began, reads a little, and unlocks the table.  So DDL waits for one step at
  * most, and so does replay on a standby.  In a background process each step is
- * also its own transaction, so no old snapshot holds back VACUUM or replay.
+ * also a transaction of its own, so that no old snapshot holds back VACUUM.
  *
  * A step never queues for a lock.  It releases what it holds and returns
  * NC_BUILD_LOCKED, and its caller decides whether to wait or to do other work.
@@ -37,10 +37,7 @@ static bool in_background = false;
 static TimeoutId timeout;
 static volatile sig_atomic_t expired = false;
 
-/*
- * Cancels the function.  If it traps the cancel, the next timeout sends
- * SIGTERM.
- */
+/* Cancels the function, or terminates the process if it traps the cancel. */
 static void
 on_timeout(void)
 {
@@ -53,10 +50,7 @@ void
 nc_watchdog_start(void)
 {
 	if (in_background)
-		enable_timeout_every(
-			timeout,
-			TimestampTzPlusMilliseconds(GetCurrentTimestamp(), WATCHDOG_MS),
-			WATCHDOG_MS);
+		enable_timeout_every(timeout, nc_deadline_in(WATCHDOG_MS), WATCHDOG_MS);
 }
 
 /* Stops the time limit, if it is running.  Returns true if it had expired. */
@@ -84,22 +78,22 @@ nc_watchdog_stop(void)
 
 int nc_debug_range_lock = 0;
 
-/* The lock that the last step could not get; NoLock if it must poll. */
+/* The lock that the last step could not get.  NoLock means to poll instead. */
 static LOCKTAG wanted_tag;
 static LOCKMODE wanted_mode;
 
-/* Returns a scan of a source as it is now.  It must have no problem. */
+/* Returns an NcScan for a source as it is now.  The source has no problem. */
 NcScan
 nc_scan_of(NcSource *source)
 {
-	return (NcScan){.build.slot = source->slot,
+	return (NcScan){.slot = source->slot,
 					.signature = source->key->signature,
 					.stamp = nc_source_tree(source)->stamp,
 					.defined = source->definition.sizing,
 					.range_lock = nc_debug_range_lock};
 }
 
-/* Called once by a worker or a helper: each step is to be a transaction. */
+/* Makes each step a transaction, and enables the watchdog, in this process. */
 void
 nc_steps_run_in_background(void)
 {
@@ -132,6 +126,7 @@ exit_if_database_is_wanted(void)
 		proc_exit(0);
 }
 
+/* True if an error is due to a conflict with replay on a standby. */
 static bool
 is_recovery_conflict(int sqlstate)
 {
@@ -172,8 +167,8 @@ run_transaction(NcStep step, void *arg)
 
 	/*
 	 * The startup process repeats its signal until the conflict ends.  Before
-	 * PostgreSQL 17 a late signal stays pending as a query cancel, which would
-	 * fail the build between two steps.
+	 * PostgreSQL 17, a signal that arrives after the step stays pending as a
+	 * query cancel, which would fail the build.
 	 */
 	if (RecoveryInProgress())
 		QueryCancelPending = false;
@@ -232,26 +227,26 @@ nc_step_try_lock(Oid relation)
 }
 
 /*
- * Ends a step that has to see an uncommitted tuple's index entry before it can
- * go on.  "is_first_try" is false if the previous step stopped at this tuple.
+ * Ends a step that cannot pass an uncommitted tuple, because the tuple has no
+ * index entry yet.
  *
  * The build polls, as the entry normally appears long before the inserter's
- * transaction ends.  The inserter might be waiting for the caller of
- * namecheck_rebuild(), unseen by the deadlock detector, so that call gives up.
+ * transaction ends.  But the inserter might be waiting for the caller of
+ * namecheck_rebuild().  The deadlock detector cannot see that cycle, so a
+ * manual build gives up after a while.
  */
 NcBuildResult
-nc_step_await_inserter(Oid table, bool is_first_try)
+nc_step_await_inserter(NcCursor *cursor)
 {
-	static int waited_ms;
-
-	waited_ms = is_first_try || in_background ? 0 : waited_ms + NC_LOCK_POLL_MS;
-	if (waited_ms > INSERTER_PATIENCE_MS)
+	if (!in_background)
+		cursor->waited_ms += NC_LOCK_POLL_MS;
+	if (cursor->waited_ms > INSERTER_PATIENCE_MS)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_OBJECT_IN_USE),
 			 errmsg(
 				 "could not confirm the key of an uncommitted row of table %s",
-				 nc_relation_name(table)),
+				 nc_relation_name(cursor->left.table)),
 			 errdetail(
 				 "Its insertion is blocked, or the index's functions depend on search_path."),
 			 errhint("Try again when the inserting transaction has ended.")));
@@ -269,7 +264,7 @@ nc_step_source(const NcScan *scan)
 	NcSource *source;
 
 	nc_cache_refresh();
-	source = nc_source_get(scan->build.slot.source.trigger);
+	source = nc_source_get(scan->slot.source.trigger);
 	if (source == NULL || nc_source_problem(source).kind != NC_NO_PROBLEM ||
 		source->key->signature != scan->signature ||
 		nc_source_tree(source)->stamp != scan->stamp ||
@@ -299,9 +294,9 @@ nc_step_open(const NcScan *scan, Oid oid, Relation *table, NcSource **source)
 }
 
 /*
- * Lets a test pause a build with pg_advisory_lock().  The lock's key is
- * namecheck.debug_range_lock to pause between two ranges, and 2^32 more than
- * that to pause inside a page.
+ * Returns NC_BUILD_LOCKED while a test holds an advisory lock to pause the
+ * build.  The lock's key is namecheck.debug_range_lock for a pause between two
+ * ranges, and 2^32 more than that for a pause inside a page.
  */
 NcBuildResult
 nc_step_debug_pause(const NcScan *scan, bool inside_page)

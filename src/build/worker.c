@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "mb/pg_wchar.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
 #include "storage/ipc.h"
@@ -22,7 +23,7 @@
 /* A busy worker lists the database's sources at most this often. */
 #define LIST_INTERVAL_MS 5000
 
-/* How long a worker waits when locks keep all its builds from starting. */
+/* A worker exits if locks keep all its builds from starting for this long. */
 #define LOCK_PATIENCE_MS 10000
 
 StaticAssertDecl(sizeof(NcScan) <= BGW_EXTRALEN,
@@ -31,24 +32,21 @@ StaticAssertDecl(sizeof(NcScan) <= BGW_EXTRALEN,
 PGDLLEXPORT void nc_worker_main(Datum database);
 PGDLLEXPORT void nc_helper_main(Datum number);
 
-/* One owner's pending work.  Sources are given by their triggers' OIDs. */
+/* One table owner's pending work. */
 typedef struct Queue
 {
 	NcOwner owner;
-	List *requested; /* sources that were requested individually */
-	List *others;	 /* all the owner's sources, in reverse order */
-	List *running;	 /* of NcBuild: started, and not finished */
+	List *waiting; /* the trigger OIDs of the sources not yet started */
+	List *running; /* the NcBuilds that are started and not finished */
 } Queue;
 
-/* All in TopMemoryContext. */
+/* The worker's state, all in TopMemoryContext. */
 static List *queues;		  /* none is empty; the next in turn is first */
-static List *unsorted;		  /* requested triggers that are in no queue yet */
-static bool wants_others;	  /* the database's sources are to be listed */
-static bool wants_expiry;	  /* expired rows are to be deleted */
-static TimestampTz listed_at; /* when they were last listed */
-static NcOwner culprit;		  /* see NcRequests */
-static Queue *serving;		  /* the queue whose turn it is */
-static NcBuild *taking_turn;  /* the build whose step is under way */
+static NcRequests requests;	  /* the latest that were fetched */
+static bool wants_list;		  /* all the database's sources are to be queued */
+static TimestampTz listed_at; /* when they were last queued */
+static NcBuild *taking_turn;  /* the build whose step is under way, or NULL */
+static int locked_ms;		  /* how long no build has been able to start */
 
 /* Sets up a worker or a helper, and connects it to a database. */
 static void
@@ -57,7 +55,7 @@ connect_to(Oid database)
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 
-	/* Autovacuum also finds expired rows where no connections are allowed. */
+	/* Like autovacuum, clean up even a database that allows no connections. */
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid,
 											  BGWORKER_BYPASS_ALLOWCONN);
 
@@ -67,6 +65,45 @@ connect_to(Oid database)
 	pgstat_report_activity(STATE_RUNNING, "building filters");
 	nc_steps_run_in_background();
 	MemoryContextSwitchTo(TopMemoryContext);
+}
+
+/*
+ * Records in the slot why a build has failed, for namecheck_status.  Workers
+ * then leave the source alone until its key or its table stamp changes, or for
+ * a time that doubles with each failure.
+ */
+static void
+note_failure(NcBuild *build, const char *message, bool out_of_memory)
+{
+	NcScan *scan = &build->leader.scan;
+	uint64 version = nc_source_version(scan->signature, scan->stamp);
+	TimestampTz now = GetCurrentTimestamp();
+	NcSlot *slot;
+
+	/* A build that failed while planning has not filled in its scan. */
+	nc_build_abandon(scan);
+	if (!OidIsValid(scan->slot.source.trigger))
+		return;
+
+	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
+	slot = nc_slot_find_or_create(&scan->slot);
+	if (slot != NULL)
+	{
+		NcHistory *history = &slot->history;
+		int length = pg_mbcliplen(message, (int) strlen(message),
+								  sizeof(history->failure) - 1);
+
+		slot->owner = build->owner;
+		if (history->failed_for != version)
+			history->failures = 0;
+		history->failed_for = version;
+		history->retry_at =
+			TimestampTzPlusMilliseconds(now, nc_back_off_ms(history->failures));
+		history->failures++;
+		history->out_of_memory = out_of_memory;
+		strlcpy(history->failure, message, length + 1);
+	}
+	LWLockRelease(nc_shmem->lock);
 }
 
 /* Logs a step's error, aborts its transaction, and records the failure. */
@@ -87,35 +124,35 @@ recover_from_error(NcBuild *build)
 	if (too_slow)
 		ereport(LOG, (errmsg("namecheck gave up a build, because %s",
 							 NC_WATCHDOG_MESSAGE)));
-	nc_build_note_failure(
-		build, too_slow ? NC_WATCHDOG_MESSAGE : error->message, false);
+	note_failure(build, too_slow ? NC_WATCHDOG_MESSAGE : error->message, false);
 	FreeErrorData(error);
 	RESUME_INTERRUPTS();
 }
 
 /*
  * If the watchdog is terminating this worker, records the failure of the
- * running build and requests a new worker for the rest.  The new worker leaves
- * this owner's sources until last, since they might hang too.
+ * running build, and requests a new worker for the other builds.  The new
+ * worker serves the failed build's owner last, since that owner's other keys
+ * might hang too.
  */
 static void
 hand_over_at_exit(int code, Datum arg)
 {
 	if (taking_turn == NULL || !nc_watchdog_stop())
 		return;
-	nc_build_note_failure(taking_turn, NC_WATCHDOG_MESSAGE, false);
+	note_failure(taking_turn, NC_WATCHDOG_MESSAGE, false);
 	nc_worker_request(
-		&(NcRequests){.everything = true, .culprit = serving->owner},
-		serving->owner);
+		&(NcRequests){.everything = true, .culprit = taking_turn->owner},
+		taking_turn->owner);
 }
 
 /*
  * Takes a build's steps until the deadline, or until the build ends or meets a
- * lock.  An error is logged and recorded in the slot, and the worker carries
- * on.
+ * lock.  Then frees the build, or appends it to the queue if it is unfinished.
+ * Returns false if a lock has stopped the build.  An error ends only the build.
  */
-static NcBuildResult
-take_turn(NcBuild *build, TimestampTz deadline)
+static bool
+take_turn(Queue *queue, NcBuild *build, TimestampTz deadline)
 {
 	volatile NcBuildResult result = NC_BUILD_LOST;
 
@@ -128,8 +165,8 @@ take_turn(NcBuild *build, TimestampTz deadline)
 			   GetCurrentTimestamp() < deadline);
 
 		if (result == NC_BUILD_LOST || result == NC_BUILD_NO_MEMORY)
-			nc_build_note_failure(build, nc_explain_failed_build(result).cause,
-								  result == NC_BUILD_NO_MEMORY);
+			note_failure(build, nc_explain_failed_build(result).cause,
+						 result == NC_BUILD_NO_MEMORY);
 	}
 	PG_CATCH();
 	{
@@ -138,47 +175,15 @@ take_turn(NcBuild *build, TimestampTz deadline)
 	}
 	PG_END_TRY();
 	taking_turn = NULL;
-	return result;
-}
 
-static TimestampTz
-end_of_turn(void)
-{
-	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TURN_MS);
-}
-
-/*
- * Gives a build a turn, and then frees it or puts it at the end of its queue.
- * Returns false if a lock has stopped the build.
- */
-static bool
-run(NcBuild *build, TimestampTz deadline)
-{
-	NcBuildResult result = take_turn(build, deadline);
-
+	/* A half-filled generation is worth waiting for, however long it takes. */
+	if (result != NC_BUILD_LOCKED || build->leader.scan.build_id != 0)
+		locked_ms = 0;
 	if (result == NC_BUILD_UNFINISHED || result == NC_BUILD_LOCKED)
-		serving->running = lappend(serving->running, build);
+		queue->running = lappend(queue->running, build);
 	else
 		nc_build_free(build);
 	return result != NC_BUILD_LOCKED;
-}
-
-/* True if this worker has an unfinished build of the source. */
-static bool
-is_running(Oid trigger)
-{
-	ListCell *in_queues;
-	ListCell *cell;
-
-	foreach(in_queues, queues)
-	{
-		foreach(cell, ((Queue *) lfirst(in_queues))->running)
-		{
-			if (nc_build_trigger(lfirst(cell)) == trigger)
-				return true;
-		}
-	}
-	return false;
 }
 
 /* Finds or adds an owner's queue, in the current memory context. */
@@ -200,44 +205,25 @@ queue_of(NcOwner owner)
 	return queue;
 }
 
-/* A step that puts each requested source in its owner's queue. */
-static NcBuildResult
-sort_step(void *arg)
-{
-	while (unsorted != NIL)
-	{
-		Oid trigger = linitial_oid(unsorted);
-		NcOwner owner = nc_owner_of_trigger(trigger);
-		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-		Queue *queue = queue_of(owner);
-
-		queue->requested = list_append_unique_oid(queue->requested, trigger);
-		unsorted = list_delete_first(unsorted);
-		MemoryContextSwitchTo(caller);
-	}
-	return NC_BUILD_OK;
-}
-
 /*
  * A step that puts all the database's sources in their owners' queues.  A queue
- * that has not finished its previous list keeps that list, and the step is
- * repeated later.
+ * that still has sources waiting is left as it is, and the step is repeated
+ * later.
  */
 static NcBuildResult
 list_step(void *arg)
 {
-	List *definitions = nc_definitions_in(NULL);
-	List *unfinished = NIL;
+	List *busy = NIL;
 	ListCell *cell;
 
 	foreach(cell, queues)
 	{
-		if (((Queue *) lfirst(cell))->others != NIL)
-			unfinished = lappend(unfinished, lfirst(cell));
+		if (((Queue *) lfirst(cell))->waiting != NIL)
+			busy = lappend(busy, lfirst(cell));
 	}
-	for (int i = list_length(definitions) - 1; i >= 0; i--)
+	foreach(cell, nc_definitions_in(NULL))
 	{
-		const NcDefinition *definition = list_nth(definitions, i);
+		const NcDefinition *definition = lfirst(cell);
 		NcOwner owner = nc_owner_of_table(definition->table);
 		MemoryContext caller;
 		Queue *queue;
@@ -246,114 +232,103 @@ list_step(void *arg)
 			continue;
 		caller = MemoryContextSwitchTo(TopMemoryContext);
 		queue = queue_of(owner);
-		if (!list_member_ptr(unfinished, queue))
-			queue->others = lappend_oid(queue->others, definition->trigger);
+		if (!list_member_ptr(busy, queue))
+			queue->waiting = lappend_oid(queue->waiting, definition->trigger);
 		MemoryContextSwitchTo(caller);
 	}
-	wants_others = unfinished != NIL;
+	wants_list = busy != NIL;
 	listed_at = GetCurrentTimestamp();
 	return NC_BUILD_OK;
 }
 
-/* True if any queue has a source whose build has not been started. */
-static bool
-any_source_is_waiting(void)
+/* A step that puts each requested source at the front of its owner's queue. */
+static NcBuildResult
+request_step(void *arg)
 {
+	for (int i = requests.count - 1; i >= 0; i--)
+	{
+		Oid trigger = requests.triggers[i];
+		NcOwner owner = nc_owner_of_trigger(trigger);
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+		Queue *queue = queue_of(owner);
+
+		queue->waiting =
+			lcons_oid(trigger, list_delete_oid(queue->waiting, trigger));
+		MemoryContextSwitchTo(caller);
+	}
+	return NC_BUILD_OK;
+}
+
+/* Adds the latest requests to the queues. */
+static void
+queue_requests(void)
+{
+	bool any_waiting = false;
 	ListCell *cell;
 
 	foreach(cell, queues)
-	{
-		const Queue *queue = lfirst(cell);
+		any_waiting |= ((Queue *) lfirst(cell))->waiting != NIL;
 
-		if (queue->requested != NIL || queue->others != NIL)
+	wants_list |= requests.everything;
+	if (wants_list && (!any_waiting ||
+					   TimestampDifferenceExceeds(
+						   listed_at, GetCurrentTimestamp(), LIST_INTERVAL_MS)))
+		nc_step_run(list_step, NULL);
+
+	/* After a recovery conflict, the next listing finds these sources. */
+	if (requests.count > 0 && nc_step_run(request_step, NULL) != NC_BUILD_OK)
+		wants_list = true;
+}
+
+/* True if the queue has an unfinished build of the source. */
+static bool
+is_running(const Queue *queue, Oid trigger)
+{
+	ListCell *cell;
+
+	foreach(cell, queue->running)
+	{
+		if (((NcBuild *) lfirst(cell))->trigger == trigger)
 			return true;
 	}
 	return false;
 }
 
-/* Moves new requests from shared memory into the queues. */
-static void
-take_requests(void)
-{
-	NcRequests requests;
-
-	nc_worker_take_requests(&requests);
-	culprit = requests.culprit;
-	wants_others |= requests.everything;
-	wants_expiry |= requests.expiry;
-	for (int i = 0; i < requests.count; i++)
-		unsorted = lappend_oid(unsorted, requests.triggers[i]);
-
-	if (unsorted != NIL)
-		nc_step_run(sort_step, NULL);
-	if (wants_others &&
-		(!any_source_is_waiting() ||
-		 TimestampDifferenceExceeds(listed_at, GetCurrentTimestamp(),
-									LIST_INTERVAL_MS)))
-		nc_step_run(list_step, NULL);
-}
-
-/* Removes and returns a queue's next source, or InvalidOid if it has none. */
-static Oid
-next_trigger(Queue *queue)
-{
-	Oid trigger = InvalidOid;
-
-	if (queue->requested != NIL)
-	{
-		trigger = linitial_oid(queue->requested);
-		queue->requested = list_delete_first(queue->requested);
-	}
-	else if (queue->others != NIL)
-	{
-		trigger = llast_oid(queue->others);
-		queue->others = list_delete_last(queue->others);
-	}
-	return trigger;
-}
-
 /*
- * Starts the current queue's builds for the length of one turn; most finish
- * within it.  Returns false if no build made progress.
+ * Starts a queue's waiting builds for one turn, which is enough for most to
+ * finish.  Then gives another turn to its first unfinished build that no lock
+ * stops.  Returns false if locks have stopped every build.
  */
 static bool
-start_builds(void)
+serve_queue(Queue *queue)
 {
-	TimestampTz deadline = end_of_turn();
+	TimestampTz deadline = nc_deadline_in(TURN_MS);
 	bool progress = false;
-	Oid trigger;
 
-	while (GetCurrentTimestamp() < deadline &&
-		   OidIsValid(trigger = next_trigger(serving)))
+	nc_worker_charge_to(queue->owner);
+	while (queue->waiting != NIL && GetCurrentTimestamp() < deadline)
 	{
-		if (!is_running(trigger))
-			progress |= run(nc_build_create(trigger, NULL), deadline);
+		Oid trigger = linitial_oid(queue->waiting);
+
+		queue->waiting = list_delete_first(queue->waiting);
+		if (!is_running(queue, trigger))
+			progress |=
+				take_turn(queue, nc_build_create(trigger, NULL), deadline);
+	}
+	for (int left = list_length(queue->running); left > 0; left--)
+	{
+		NcBuild *build = linitial(queue->running);
+
+		queue->running = list_delete_first(queue->running);
+		if (take_turn(queue, build, nc_deadline_in(TURN_MS)))
+			return true;
 	}
 	return progress;
 }
 
 /*
- * Runs one of the current queue's unfinished builds for one time slice.  A
- * build that cannot get its lock goes to the end of the queue, and we try the
- * next.  Returns false if none could run.
- */
-static bool
-continue_a_build(void)
-{
-	for (int left = list_length(serving->running); left > 0; left--)
-	{
-		NcBuild *next = linitial(serving->running);
-
-		serving->running = list_delete_first(serving->running);
-		if (run(next, end_of_turn()))
-			return true;
-	}
-	return false;
-}
-
-/*
  * Moves an owner's queue to the back, and the queues of roles with the same
- * administrator just before it.  So those roles share their administrator's
+ * administrator to just before it.  So those roles share their administrator's
  * turns, and creating roles gains no turns.
  */
 static void
@@ -376,59 +351,28 @@ send_to_back(NcOwner owner)
 	queues = reordered;
 }
 
-/*
- * Gives a turn to the first queue that can make progress, and returns false if
- * none can.  The more roles an owner shares with the culprit, whose function
- * hung the previous worker, the later its queue is tried.
- */
+/* Serves the first queue that can make progress.  False if none can. */
 static bool
-serve_a_queue(void)
+serve_next_queue(void)
 {
 	ListCell *cell;
 
-	for (int levels = 0; levels <= NC_OWNER_LEVELS; levels++)
+	send_to_back(requests.culprit);
+	foreach(cell, queues)
 	{
-		foreach(cell, queues)
+		Queue *queue = lfirst(cell);
+		NcOwner owner = queue->owner;
+		bool progress = serve_queue(queue);
+
+		if (queue->waiting == NIL && queue->running == NIL)
 		{
-			NcOwner owner = ((Queue *) lfirst(cell))->owner;
-			bool progress;
-
-			if (nc_owners_common_levels(owner, culprit) != levels)
-				continue;
-
-			serving = lfirst(cell);
-			nc_worker_charge_to(owner);
-			progress = start_builds();
-			progress |= continue_a_build();
-			if (serving->requested == NIL && serving->others == NIL &&
-				serving->running == NIL)
-			{
-				queues = foreach_delete_current(queues, cell);
-				pfree(serving);
-			}
-			if (progress)
-			{
-				send_to_back(owner);
-				return true;
-			}
+			queues = foreach_delete_current(queues, cell);
+			pfree(queue);
 		}
-	}
-	return false;
-}
-
-/* True if exiting now would throw away a half-filled generation. */
-static bool
-has_work_to_lose(void)
-{
-	ListCell *in_queues;
-	ListCell *cell;
-
-	foreach(in_queues, queues)
-	{
-		foreach(cell, ((Queue *) lfirst(in_queues))->running)
+		if (progress)
 		{
-			if (nc_build_has_generation(lfirst(cell)))
-				return true;
+			send_to_back(owner);
+			return true;
 		}
 	}
 	return false;
@@ -438,7 +382,7 @@ has_work_to_lose(void)
 void
 nc_worker_main(Datum database)
 {
-	int locked_ms = 0;
+	bool wants_expiry = false;
 
 	/* Callbacks run in reverse order, so this runs after our entry is freed. */
 	on_shmem_exit(hand_over_at_exit, 0);
@@ -446,36 +390,34 @@ nc_worker_main(Datum database)
 		return;
 	connect_to(DatumGetObjectId(database));
 
-	/* Exit if a migration blocks us for long: other databases need workers. */
-	while ((locked_ms < LOCK_PATIENCE_MS || has_work_to_lose()) &&
-		   !nc_worker_must_make_way())
+	while (locked_ms < LOCK_PATIENCE_MS && nc_worker_take_requests(&requests))
 	{
-		take_requests();
-		wants_expiry = wants_expiry &&
-					   nc_step_run(nc_expiry_step, NULL) == NC_BUILD_UNFINISHED;
-		if (serve_a_queue() || wants_expiry)
-			locked_ms = 0;
-		else if (queues != NIL || unsorted != NIL || wants_others)
+		queue_requests();
+		if (wants_expiry || requests.expiry)
+			wants_expiry =
+				nc_step_run(nc_expiry_step, NULL) == NC_BUILD_UNFINISHED;
+		if (serve_next_queue() || wants_expiry)
+			continue;
+
+		if (queues != NIL || wants_list)
 		{
 			locked_ms += NC_LOCK_POLL_MS;
 			nc_nap(NC_LOCK_POLL_MS);
 		}
-		else if (nc_worker_leave_unless_asked())
+		else if (nc_worker_leave(true))
 			return;
 	}
 }
 
-/*
- * The entry point of a helper, which scans ranges for another process's build.
- */
+/* The entry point of a helper, which scans for another process's build. */
 void
 nc_helper_main(Datum number)
 {
-	NcScan scan;
+	NcScanner helper = {.number = DatumGetInt32(number)};
 
-	memcpy(&scan, MyBgworkerEntry->bgw_extra, sizeof(NcScan));
-	if (!nc_next_exists(&scan.build))
+	memcpy(&helper.scan, MyBgworkerEntry->bgw_extra, sizeof(NcScan));
+	if (!nc_build_exists(&helper.scan))
 		return;
-	connect_to(scan.build.slot.source.database);
-	nc_scan_help(&scan, DatumGetInt32(number));
+	connect_to(helper.scan.slot.source.database);
+	nc_scan_help(&helper);
 }

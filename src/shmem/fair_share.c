@@ -3,22 +3,24 @@
  *		Choosing which sources to evict when memory, slots or workers run short.
  *
  * Any table owner can ask for any capacity and rate, and for any number of
- * sources.  Requests are granted while there is room.  When another source
- * needs memory for its rows, we first take back capacity that no rows need, and
- * then evict sources of a role that uses more than the role in need.  An
- * evicted source is rebuilt at its next use, in the memory that is left.  It
- * cannot evict in return, since its owner still uses more.
+ * sources.  Requests are granted while there is room.  When a source needs
+ * memory for its rows and none is free, we first take back capacity that no
+ * rows need.  Then we evict the sources of a role that uses more than the
+ * source's owner does.  An evicted source is rebuilt at its next use, in the
+ * memory that is left.  It cannot evict in return, as its owner still uses
+ * more.
  */
 #include "postgres.h"
 
 #include "shmem/shmem.h"
 
-/*
- * Finding the role that has more than its share of a resource.
- *
- * These functions neither allocate nor raise an error, so they may run under
- * the lock.
- */
+/* Consecutive shares whose owners agree in their first "level" roles. */
+typedef struct ShareGroup
+{
+	NcShare *shares;
+	int count;
+	int level;
+} ShareGroup;
 
 /* Returns the number of leading roles that two owners have in common. */
 int
@@ -45,17 +47,17 @@ compare_shares(const void *first, const void *second)
 }
 
 /*
- * Splits a sorted group by the role at group.level, sets *part to the subgroup
+ * Splits a sorted group by the role at group.level.  Sets *part to the subgroup
  * with the largest total amount, and returns that total.  If "role" is valid,
- * only that role's subgroup is considered, and *part is empty if it has none.
+ * only that role's subgroup is considered, and it may be empty.
  */
 static uint64
-largest_part(NcShareGroup group, Oid role, NcShareGroup *part)
+largest_part(ShareGroup group, Oid role, ShareGroup *part)
 {
 	uint64 most = 0;
 	uint64 sum = 0;
 
-	*part = (NcShareGroup){group.shares, 0, group.level + 1};
+	*part = (ShareGroup){group.shares, 0, group.level + 1};
 	for (int i = 0, first = 0; i < group.count; i++)
 	{
 		Oid current = group.shares[i].owner.roles[group.level];
@@ -77,38 +79,37 @@ largest_part(NcShareGroup group, Oid role, NcShareGroup *part)
 }
 
 /*
- * Finds the rival: the role whose use most exceeds that of "wanting".  Only
- * roles with the same administrator are compared with each other.  Returns the
- * difference and sets *rival to that role's shares, or returns 0 if no role
- * uses more.  Sorts the array.
+ * Finds the role whose total most exceeds that of "wanting".  At each level, a
+ * role of "wanting" is compared with the roles that have the same
+ * administrator.  Sets *user to the shares of the role found, and returns by
+ * how much it is ahead, or 0 if no role is ahead.  Sorts the array.
  */
-uint64
-nc_shares_find_rival(NcShare *shares, int count, NcOwner wanting,
-					 NcShareGroup *rival)
+static uint64
+find_largest_user(NcShare *shares, int count, NcOwner wanting, ShareGroup *user)
 {
-	NcShareGroup own = {shares, count, 0};
+	ShareGroup own = {shares, count, 0};
 	uint64 lead = 0;
 
 	qsort(shares, count, sizeof(NcShare), compare_shares);
-	*rival = own;
+	*user = own;
 	while (own.level < NC_OWNER_LEVELS)
 	{
-		NcShareGroup largest;
+		ShareGroup largest;
 		uint64 most = largest_part(own, InvalidOid, &largest);
 		uint64 ahead = most - largest_part(own, wanting.roles[own.level], &own);
 
 		if (ahead > lead)
 		{
 			lead = ahead;
-			*rival = largest;
+			*user = largest;
 		}
 	}
 	return lead;
 }
 
-/* Narrows a group to one owner's shares, taking the largest at each level. */
-NcShareGroup
-nc_shares_largest_owner(NcShareGroup group)
+/* Narrows a group to one owner, taking the largest subgroup at each level. */
+static ShareGroup
+largest_owner(ShareGroup group)
 {
 	while (group.level < NC_OWNER_LEVELS)
 		largest_part(group, InvalidOid, &group);
@@ -116,8 +117,92 @@ nc_shares_largest_owner(NcShareGroup group)
 }
 
 /*
- * Evicting filters and slots.
+ * Chooses a slot or a worker that must give way to "wanting", or returns NULL.
+ * The loser's role must have at least two more than "wanting" has; with a lead
+ * of one, the two would evict each other in turn.  Safe under the lock.
  */
+NcShare *
+nc_shares_choose_loser(NcShare *shares, int count, NcOwner wanting)
+{
+	ShareGroup user;
+
+	if (find_largest_user(shares, count, wanting, &user) < 2)
+		return NULL;
+	return largest_owner(user).shares;
+}
+
+/* Returns the memory that a generation takes up, or 0 if there is none. */
+static uint64
+allocated_bytes(const NcGeneration *generation)
+{
+	return generation->id != 0 ?
+			   nc_whole_pages(nc_generation_bytes(generation)) :
+			   0;
+}
+
+/*
+ * Returns a palloc'd array with a share for each slot, in all databases.  Its
+ * "order" is 0 if the source has no rows, and grows with the number of names.
+ *
+ * With "of_memory", the shares are of memory instead, for the slots that have
+ * any.  They are ordered by address, so that evictions free adjacent pages.
+ */
+NcShare *
+nc_shares_of_slots(bool of_memory, int *count)
+{
+	NcShare *shares = palloc(nc_max_sources * sizeof(NcShare));
+	HASH_SEQ_STATUS scan;
+	NcSlot *slot;
+
+	*count = 0;
+	LWLockAcquire(nc_shmem->lock, LW_SHARED);
+	hash_seq_init(&scan, nc_slots);
+	while ((slot = hash_seq_search(&scan)) != NULL)
+	{
+		NcShare share = {slot->owner, slot->source, 1,
+						 nc_slot_live_names(slot) + slot->had_rows};
+
+		if (of_memory)
+		{
+			share.order = (uintptr_t) slot->live.filter.data;
+			share.amount = allocated_bytes(&slot->live) +
+						   allocated_bytes(&slot->next) +
+						   slot->ring.size * sizeof(uint64);
+		}
+		if (share.amount > 0)
+			shares[(*count)++] = share;
+	}
+	LWLockRelease(nc_shmem->lock);
+	return shares;
+}
+
+/*
+ * Chooses a slot to evict when all are in use.  Returns false if there is none.
+ *
+ * A source with rows may always evict an empty source, and never the reverse.
+ * Otherwise the role with the most slots loses its smallest source.
+ */
+bool
+nc_choose_slot_to_take(NcOwner owner, bool has_rows, NcSourceId *loser)
+{
+	int count;
+	NcShare *shares = nc_shares_of_slots(false, &count);
+	NcShare *chosen = shares;
+	int empty = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (shares[i].order == 0)
+			shares[empty++] = shares[i];
+	}
+	if (!has_rows || empty == 0)
+		chosen =
+			nc_shares_choose_loser(shares, has_rows ? count : empty, owner);
+	if (chosen != NULL)
+		*loser = chosen->source;
+	pfree(shares);
+	return chosen != NULL;
+}
 
 /*
  * Returns how much of a generation's memory this many names need at its rate,
@@ -138,14 +223,12 @@ spare_bytes(const NcGeneration *generation, uint64 names)
 {
 	if (generation->id == 0)
 		return 0;
-	return nc_whole_pages(nc_generation_bytes(generation)) -
-		   nc_needed_bytes(generation, names);
+	return allocated_bytes(generation) - nc_needed_bytes(generation, names);
 }
 
 /*
  * Drops the generation with the most spare memory, and returns the bytes that
- * its source will need for a rebuild.  Returns 0 if no generation has spare
- * memory.  Needs the exclusive lock.
+ * its source will need for a rebuild.  Returns 0 if none has spare memory.
  */
 static uint64
 drop_most_spare(void)
@@ -153,10 +236,11 @@ drop_most_spare(void)
 	NcSlot *loser = NULL;
 	bool drop_live = false;
 	uint64 most = 0;
-	uint64 bytes;
+	uint64 bytes = 0;
 	HASH_SEQ_STATUS scan;
 	NcSlot *slot;
 
+	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
 	hash_seq_init(&scan, nc_slots);
 	while ((slot = hash_seq_search(&scan)) != NULL)
 	{
@@ -168,170 +252,93 @@ drop_most_spare(void)
 			most = Max(live, next);
 			loser = slot;
 			drop_live = live > next;
+			bytes = allocated_bytes(drop_live ? &slot->live : &slot->next);
 		}
 	}
-	if (loser == NULL)
-		return 0;
-
-	bytes = nc_generation_bytes(drop_live ? &loser->live : &loser->next);
 	if (drop_live)
 	{
 		nc_slot_drop_live(loser);
 		nc_slot_drop_ring(loser);
 	}
-	else
+	else if (loser != NULL)
 		nc_slot_drop_build(loser);
-	return nc_whole_pages(bytes) - most;
-}
-
-/*
- * Returns the largest allocation that leaves "owed" bytes free for the rebuilds
- * of evicted sources.  Needs the lock.
- */
-static uint64
-room_beyond(uint64 owed)
-{
-	return Min(nc_shmem_largest_free(),
-			   nc_shmem->free_bytes - Min(owed, nc_shmem->free_bytes));
-}
-
-/* Frees a source's generations and ring, and returns room_beyond(owed). */
-static uint64
-evict(NcSourceId source, uint64 owed)
-{
-	NcSlot *slot;
-	uint64 room;
-
-	CHECK_FOR_INTERRUPTS();
-	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
-	slot = nc_slot_find(&(NcSlotRef){source});
-	if (slot != NULL)
-		nc_slot_drop_all(slot);
-	room = room_beyond(owed);
 	LWLockRelease(nc_shmem->lock);
-	return room;
+	return bytes - most;
+}
+
+/* Frees a source's generations and ring, and takes them off its share. */
+static void
+evict(NcShare *share)
+{
+	NcSlot *slot = nc_slot_lock(&(NcSlotRef){share->source}, LW_EXCLUSIVE);
+
+	share->amount = 0;
+	if (slot == NULL)
+		return;
+	nc_slot_drop_all(slot);
+	LWLockRelease(nc_shmem->lock);
 }
 
 /*
  * Evicts filters of the role whose use of memory most exceeds that of "owner",
- * but no more than would make the two equal.  Returns how many bytes the owner
- * may now allocate, or 0 if nothing was evicted.  "owed" bytes are to stay
- * free.
- *
- * Filters are evicted in address order, so that their pages form one run.
+ * until "needed" bytes are free or the two roles would be even.  Returns how
+ * many bytes the owner may now allocate, or 0 if nothing was evicted.  Another
+ * "reserved" bytes are to stay free.
  */
 uint64
-nc_take_from_rival(NcOwner owner, uint64 needed, uint64 owed)
+nc_take_from_largest_user(NcOwner owner, uint64 needed, uint64 reserved)
 {
 	int count;
-	NcSlotSummary *slots = nc_slots_list(&count);
-	NcShare *shares = palloc(count * sizeof(NcShare));
-	NcShareGroup rival;
-	uint64 granted;
-	uint64 room;
-	int used = 0;
+	NcShare *shares = nc_shares_of_slots(true, &count);
+	uint64 room = nc_shmem_room(reserved);
+	ShareGroup user;
+	uint64 even = (find_largest_user(shares, count, owner, &user) + room) / 2;
+	uint64 granted = Min(needed, even - even % FPM_PAGE_SIZE);
 
-	for (int i = 0; i < count; i++)
-	{
-		if (slots[i].bytes > 0)
-			shares[used++] = (NcShare){slots[i].owner, i, slots[i].bytes,
-									   (uintptr_t) slots[i].pages};
-	}
-	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	room = room_beyond(owed);
-	LWLockRelease(nc_shmem->lock);
-
-	granted = (nc_shares_find_rival(shares, used, owner, &rival) + room) / 2;
-	granted = Min(needed, granted - granted % FPM_PAGE_SIZE);
-
-	/* A small gain is not worth the rival's rebuild. */
+	/* A small gain is not worth the other role's rebuild. */
 	if (granted <= room + room / 8)
 		granted = 0;
 
-	for (int left = rival.count; left > 0 && room < granted;)
+	for (int left = user.count; left > 0 && room < granted;)
 	{
-		NcShareGroup loser = nc_shares_largest_owner(rival);
+		ShareGroup loser = largest_owner(user);
 
 		for (int i = 0; i < loser.count && room < granted; i++, left--)
 		{
-			room = evict(slots[loser.shares[i].item].source, owed);
-			loser.shares[i].amount = 0;
+			CHECK_FOR_INTERRUPTS();
+			evict(&loser.shares[i]);
+			room = nc_shmem_room(reserved);
 		}
 	}
 	pfree(shares);
-	pfree(slots);
 	return Min(room, granted);
 }
 
 /*
  * Returns how many bytes a build may allocate when its full size does not fit.
- * If fewer than "needed" are free, other sources are evicted first.
+ * If fewer than "needed" bytes are free, other sources are evicted first.
  */
 uint64
 nc_make_room(NcOwner owner, uint64 needed)
 {
-	uint64 owed = 0; /* what the evicted sources need for their rebuilds */
-	uint64 owed_to_last;
-	uint64 taken;
+	uint64 reserved = 0; /* for rebuilding the generations that we drop */
 	uint64 room;
+	uint64 bytes;
 
-	do
+	while ((room = nc_shmem_room(reserved)) < needed &&
+		   (bytes = drop_most_spare()) > 0)
 	{
 		CHECK_FOR_INTERRUPTS();
-		LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
-		room = room_beyond(owed);
-		owed_to_last = room < needed ? drop_most_spare() : 0;
-		LWLockRelease(nc_shmem->lock);
-		owed += owed_to_last;
-	} while (owed_to_last > 0);
+		reserved += bytes;
+	}
+	if (room < needed &&
+		(bytes = nc_take_from_largest_user(owner, needed, reserved)) > 0)
+		return bytes;
 
-	if (room < needed && (taken = nc_take_from_rival(owner, needed, owed)) > 0)
-		return taken;
-
-	/*
-	 * Share any surplus with the evicted sources, or leave 1/16 for new ones.
-	 */
-	if (owed > 0 && room > needed)
+	/* Leave half of any surplus to the sources whose generations we dropped. */
+	if (reserved > 0 && room > needed)
 		return room - TYPEALIGN_DOWN(FPM_PAGE_SIZE, (room - needed) / 2);
+
+	/* Otherwise leave a little for new sources. */
 	return room - TYPEALIGN_DOWN(FPM_PAGE_SIZE, room / 16);
-}
-
-/*
- * Chooses a slot to evict when all are in use.  Returns false if none may be.
- *
- * A source with rows may always evict an empty one, and never the reverse.
- * Otherwise the role with the most slots loses its smallest, provided it has at
- * least two more than "owner"; with less, the two would evict each other in
- * turn.
- */
-bool
-nc_choose_slot_to_take(NcOwner owner, bool has_rows, NcSourceId *loser)
-{
-	int count;
-	NcSlotSummary *slots = nc_slots_list(&count);
-	NcShare *shares = palloc(count * sizeof(NcShare));
-	bool all_have_rows = true;
-	NcShareGroup rival;
-	bool found;
-	int used = 0;
-
-	for (int i = 0; i < count; i++)
-		all_have_rows &= slots[i].has_rows;
-	for (int i = 0; i < count; i++)
-	{
-		if (slots[i].has_rows == all_have_rows)
-			shares[used++] = (NcShare){slots[i].owner, i, 1, slots[i].names};
-	}
-
-	found = nc_shares_find_rival(shares, used, owner, &rival) >= 2;
-	if (has_rows != all_have_rows)
-	{
-		found = has_rows;
-		rival = (NcShareGroup){shares, used};
-	}
-	if (found)
-		*loser = slots[nc_shares_largest_owner(rival).shares[0].item].source;
-	pfree(shares);
-	pfree(slots);
-	return found;
 }

@@ -1,18 +1,15 @@
 /*
  * generation.c
- *		Reading a source's generations, adding hashes to them, and removing
- *		hashes from a counting generation.
- *
- * See memory.c for the locking rules.
+ *		Reading a source's generations, and adding a writer's hashes to them.
  */
 #include "postgres.h"
 
 #include "shmem/shmem.h"
 
-/* A slot's count of discards starts again after this long without one. */
+/* A slot's count of discards is reset after this long without a discard. */
 #define DISCARD_MEMORY_MS (10 * 60 * 1000)
 
-/* Copies the live generation's descriptor, whose id is 0 if there is none. */
+/* Copies a source's live NcGeneration, whose id is 0 if there is none. */
 void
 nc_generation_fetch(NcSlotRef *ref, NcGenerationCopy *copy)
 {
@@ -22,11 +19,12 @@ nc_generation_fetch(NcSlotRef *ref, NcGenerationCopy *copy)
 	if (nc_shmem == NULL)
 		return;
 
-	LWLockAcquire(nc_shmem->lock, LW_SHARED);
+	/* Read the version first, so that a concurrent change outdates the copy. */
 	copy->version = pg_atomic_read_u64(&nc_shmem->version);
-	slot = nc_slot_find(ref);
-	if (slot != NULL)
-		copy->generation = slot->live;
+	slot = nc_slot_lock(ref, LW_SHARED);
+	if (slot == NULL)
+		return;
+	copy->generation = slot->live;
 	LWLockRelease(nc_shmem->lock);
 }
 
@@ -45,58 +43,10 @@ nc_generation_copy_bits(const NcGeneration *generation, uint64 start,
 		memcpy(bits, (char *) generation->filter.data + start, length);
 }
 
-/* Copies a slot, for namecheck_status and for deciding on a build. */
-void
-nc_slot_fetch(NcSlotRef *ref, NcSlotCopy *copy)
-{
-	NcSlot *slot;
-
-	memset(copy, 0, sizeof(NcSlotCopy));
-	if (nc_shmem == NULL)
-		return;
-
-	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	slot = nc_slot_find(ref);
-	if (slot != NULL)
-	{
-		copy->has_slot = true;
-		copy->owner = slot->owner;
-		copy->live = slot->live;
-		copy->names = nc_slot_live_names(slot);
-		copy->checks = pg_atomic_read_u64(&slot->checks);
-		copy->maybes = pg_atomic_read_u64(&slot->maybes);
-		copy->build_id = slot->build.id;
-		SpinLockAcquire(&slot->build.mutex);
-		copy->done_blocks = slot->build.done_blocks;
-		SpinLockRelease(&slot->build.mutex);
-		copy->total_blocks = slot->build.total_blocks;
-		copy->discards = slot->discards;
-		copy->discarded_at = slot->discarded_at;
-		copy->history = slot->history;
-	}
-	LWLockRelease(nc_shmem->lock);
-}
-
-/* Adds to a source's statistics, unless the source has no slot yet. */
-void
-nc_slot_count_checks(NcSlotRef *ref, uint64 checks, uint64 maybes)
-{
-	NcSlot *slot;
-
-	if (nc_shmem == NULL)
-		return;
-
-	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	slot = nc_slot_find(ref);
-	if (slot != NULL)
-	{
-		pg_atomic_fetch_add_u64(&slot->checks, (int64) checks);
-		pg_atomic_fetch_add_u64(&slot->maybes, (int64) maybes);
-	}
-	LWLockRelease(nc_shmem->lock);
-}
-
-/* Adds hashes to one generation.  Returns how many were not yet present. */
+/*
+ * Adds hashes to one generation, and returns how many were not yet present.
+ * The caller must hold the lock.
+ */
 uint64
 nc_generation_add(const NcGeneration *generation, const uint64 *hashes,
 				  int count)
@@ -114,27 +64,14 @@ has_other_key(const NcGeneration *generation, uint64 signature)
 	return generation->id != 0 && generation->signature != signature;
 }
 
-static bool
-either_has_other_key(const NcSlot *slot, uint64 signature)
-{
-	return has_other_key(&slot->live, signature) ||
-		   has_other_key(&slot->next, signature);
-}
-
-static bool
-ring_has_other_key(const NcSlot *slot, uint64 signature)
-{
-	return slot->ring.id != 0 && slot->ring.signature != signature;
-}
-
 /*
- * Adds hashes to a generation if its key signature matches, and updates its
- * count of names.  An UPDATE often keeps its name, so its hash counts as a new
- * name only if the filter lacked it.
+ * Adds hashes to a generation if its key signature matches, and raises *names,
+ * its count of names.  An UPDATE often keeps the row's name, so an UPDATE's
+ * hash is counted only if the filter lacked it.
  *
- * Returns true if the filter lacked a hash, and the count has not moved
- * meanwhile.  Two writers of one hash cannot both get true: if the second read
- * the count after the first had raised it, then it also saw the first's bits.
+ * Returns true if the filter lacked a hash and no other writer changed *names
+ * meanwhile.  Two writers of the same hash cannot both get true: if the second
+ * read *names after the first had raised it, then it also saw the first's bits.
  */
 static bool
 add_if_same_key(const NcGeneration *generation, pg_atomic_uint64 *names,
@@ -164,47 +101,49 @@ add_if_same_key(const NcGeneration *generation, pg_atomic_uint64 *names,
 }
 
 /*
- * Drops the generations and the ring that have another key signature than the
- * writer.  The writer's hash is of no use to them, so they now lack a name.
+ * Drops those of a slot's generations and ring that have another key signature
+ * than a writer.  The writer could not add its hash to them, so they lack a
+ * name.  The caller must hold the lock in exclusive mode.
  */
 static void
 discard_other_keys(NcSlot *slot, uint64 signature, TimestampTz now)
 {
-	if (ring_has_other_key(slot, signature))
+	bool drop_live = has_other_key(&slot->live, signature);
+	bool drop_next = has_other_key(&slot->next, signature);
+
+	if (slot->ring.signature != signature)
 		nc_slot_drop_ring(slot);
-	if (!either_has_other_key(slot, signature))
+	if (drop_live)
+	{
+		nc_slot_drop_live(slot);
+		slot->history.lost_generation = true;
+	}
+	if (drop_next)
+		nc_slot_drop_build(slot);
+	if (!drop_live && !drop_next)
 		return;
 
 	if (TimestampDifferenceExceeds(slot->discarded_at, now, DISCARD_MEMORY_MS))
 		slot->discards = 0;
 	slot->discards++;
 	slot->discarded_at = now;
-
-	if (has_other_key(&slot->live, signature))
-	{
-		nc_slot_drop_live(slot);
-		slot->history.lost_generation = true;
-	}
-	if (has_other_key(&slot->next, signature))
-		nc_slot_drop_build(slot);
 }
 
 /*
  * Adds hashes to both generations of a source and to its ring, and drops any of
  * the three that has another key signature.  The tuples must already be in the
- * heap.
+ * heap.  Returns true if a build may be due.
  *
- * Returns true if the source is left with no live generation, or an overfull
- * one.  Replay calls this too, so it never raises an error, allocates memory or
- * reads a catalog.
+ * The startup process calls this during replay, so it must not raise an error,
+ * allocate memory or read a catalog.
  */
 bool
 nc_slot_add_hashes(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
 				   int count, NcWrite write)
 {
 	NcSlot *slot;
-	bool missed = false;
-	bool wants_build = true;
+	bool must_discard;
+	bool wants_build;
 	TimestampTz now;
 
 	if (nc_shmem == NULL)
@@ -212,29 +151,29 @@ nc_slot_add_hashes(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
 
 	ref->first_in = 0;
 	ref->overtakes = pg_atomic_read_u64(&nc_shmem->overtakes);
-	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	slot = nc_slot_find(ref);
-	if (slot != NULL)
+	slot = nc_slot_lock(ref, LW_SHARED);
+	if (slot == NULL)
+		return true;
+
+	if (add_if_same_key(&slot->live, &slot->live_names, signature, hashes,
+						count, write) &&
+		count == 1)
 	{
-		if (add_if_same_key(&slot->live, &slot->live_names, signature, hashes,
-							count, write) &&
-			count == 1)
-		{
-			ref->first_in = slot->live.id;
-			ref->first_hash = hashes[0];
-		}
-		add_if_same_key(&slot->next, &slot->next_names, signature, hashes,
-						count, write);
-		if (slot->ring.id != 0 && slot->ring.signature == signature &&
-			write != NC_MOVED)
-			nc_ring_append(&slot->ring, hashes, count);
-		missed = either_has_other_key(slot, signature) ||
-				 ring_has_other_key(slot, signature);
-		wants_build = slot->live.id == 0 ||
-					  nc_slot_live_names(slot) > slot->live.overfull_at;
+		ref->first_in = slot->live.id;
+		ref->first_hash = hashes[0];
 	}
+	add_if_same_key(&slot->next, &slot->next_names, signature, hashes, count,
+					write);
+	must_discard = has_other_key(&slot->live, signature) ||
+				   has_other_key(&slot->next, signature);
+	if (slot->ring.id != 0 && slot->ring.signature != signature)
+		must_discard = true;
+	else if (slot->ring.id != 0 && write != NC_MOVED)
+		nc_ring_append(&slot->ring, hashes, count);
+	wants_build =
+		slot->live.id == 0 || nc_slot_live_names(slot) > slot->live.overfull_at;
 	LWLockRelease(nc_shmem->lock);
-	if (!missed)
+	if (!must_discard)
 		return wants_build;
 
 	/*
@@ -242,17 +181,19 @@ nc_slot_add_hashes(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
 	 * hold no lock is safe, since its scan will find the tuples.
 	 */
 	now = GetCurrentTimestamp();
-	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
-	slot = nc_slot_find(ref);
+	slot = nc_slot_lock(ref, LW_EXCLUSIVE);
 	if (slot != NULL)
+	{
 		discard_other_keys(slot, signature, now);
-	LWLockRelease(nc_shmem->lock);
+		LWLockRelease(nc_shmem->lock);
+	}
 	return true;
 }
 
 /*
- * True if the latest add through "ref" was the first of this hash to reach the
- * generation.  Every other writer of the hash then searches for our tuple.
+ * True if our last nc_slot_add_hashes() was the first to add this hash to the
+ * generation.  We then need not search the index for rivals, because every
+ * other writer of the hash does search, and finds our tuple.
  */
 bool
 nc_slot_added_first(const NcSlotRef *ref, uint64 generation, uint64 hash)
@@ -263,9 +204,9 @@ nc_slot_added_first(const NcSlotRef *ref, uint64 generation, uint64 hash)
 }
 
 /*
- * Makes nc_slot_added_first() false for all adds so far.  A writer that may
- * have ignored an earlier writer's tuple calls this before it commits, since it
- * is then up to the earlier one to search.
+ * Makes nc_slot_added_first() false for every hash that has been added so far.
+ * A writer whose hold or grant lets it ignore an earlier writer's tuple calls
+ * this before it commits, so that the earlier writer searches after all.
  */
 void
 nc_overtake_first_writers(void)
@@ -274,7 +215,7 @@ nc_overtake_first_writers(void)
 		pg_atomic_fetch_add_u64(&nc_shmem->overtakes, 1);
 }
 
-/* Discards every generation on the server.  Replay may call this. */
+/* Discards every generation and ring on the server.  Called during replay. */
 void
 nc_generations_discard_all(void)
 {
@@ -287,149 +228,4 @@ nc_generations_discard_all(void)
 	while ((slot = hash_seq_search(&scan)) != NULL)
 		discard_other_keys(slot, NC_NO_SIGNATURE, now);
 	LWLockRelease(nc_shmem->lock);
-}
-
-/*
- * Removing deleted names from a counting generation.
- *
- * No other code decrements a counter.  A counter that is too high is harmless,
- * but one that is too low reports a live name as free.  So a hash is removed
- * only
- *
- * - after the commit, when the tuple is certainly dead;
- * - if the subtransaction that deleted the tuple was not rolled back;
- * - from the generation that was live when the trigger fired.  The tuple was
- *   not dead before then, so that generation has counted it, by its scan or by
- *   a trigger.  A later generation might not have.
- *
- * In every other case, such as a prepared transaction, the hash is forgotten,
- * and the name stays a "maybe" until the next rebuild.
- */
-
-#define CHUNK_HASHES 254
-#define MAX_CHUNKS 32768 /* about 64MB, or 8 million names */
-
-/* Hashes that one subtransaction wants removed from one generation. */
-typedef struct Chunk
-{
-	struct Chunk *older;
-	NcSlotRef slot;
-	uint64 generation;
-	SubTransactionId subtransaction;
-	int count;
-	uint64 hashes[CHUNK_HASHES];
-} Chunk;
-
-/* This transaction's chunks, in TopTransactionContext. */
-static Chunk *newest;
-static int chunks;
-
-/*
- * Finds a chunk with room for a hash of this generation and subtransaction, or
- * returns NULL.  It looks a few chunks back, because the triggers of a table
- * with several sources fire alternately.
- */
-static Chunk *
-find_open_chunk(uint64 generation, SubTransactionId subtransaction)
-{
-	Chunk *chunk = newest;
-
-	for (int i = 0; i < 8 && chunk != NULL; i++, chunk = chunk->older)
-	{
-		if (chunk->subtransaction != subtransaction)
-			break;
-		if (chunk->generation == generation && chunk->count < CHUNK_HASHES)
-			return chunk;
-	}
-	return NULL;
-}
-
-/*
- * Queues a hash for removal from a generation when this transaction commits.
- * The hash is forgotten if memory is short.
- */
-void
-nc_remove_at_commit(NcSlotRef slot, uint64 generation, uint64 hash)
-{
-	SubTransactionId subtransaction = GetCurrentSubTransactionId();
-	Chunk *chunk = find_open_chunk(generation, subtransaction);
-
-	if (chunk == NULL)
-	{
-		if (chunks == MAX_CHUNKS)
-			return;
-		chunk = MemoryContextAllocExtended(TopTransactionContext, sizeof(Chunk),
-										   MCXT_ALLOC_NO_OOM);
-		if (chunk == NULL)
-			return;
-		chunk->older = newest;
-		chunk->slot = slot;
-		chunk->generation = generation;
-		chunk->subtransaction = subtransaction;
-		chunk->count = 0;
-		newest = chunk;
-		chunks++;
-	}
-	chunk->hashes[chunk->count++] = hash;
-}
-
-/* Removes a chunk's hashes, if their generation is still the live one. */
-static void
-remove_hashes(Chunk *chunk)
-{
-	NcSlot *slot;
-
-	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	slot = nc_slot_find(&chunk->slot);
-	if (slot != NULL && slot->live.id == chunk->generation)
-		pg_atomic_fetch_sub_u64(&slot->live_names,
-								(int64) nc_counting_remove(&slot->live.filter,
-														   chunk->hashes,
-														   chunk->count));
-	LWLockRelease(nc_shmem->lock);
-}
-
-/* Removes the queued hashes after a commit, and otherwise forgets them. */
-static void
-at_transaction_event(XactEvent event, void *arg)
-{
-	if (event == XACT_EVENT_PRE_COMMIT)
-		return;
-
-	if (event == XACT_EVENT_COMMIT)
-	{
-		for (Chunk *chunk = newest; chunk != NULL; chunk = chunk->older)
-			remove_hashes(chunk);
-	}
-	newest = NULL;
-	chunks = 0;
-}
-
-/*
- * Forgets the hashes of an aborted subtransaction and of its children.
- * Subtransaction IDs only grow, so these are the newest chunks, with IDs from
- * the aborted one upwards.
- */
-static void
-at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
-						SubTransactionId parent, void *arg)
-{
-	if (event != SUBXACT_EVENT_ABORT_SUB)
-		return;
-
-	while (newest != NULL && newest->subtransaction >= subtransaction)
-	{
-		Chunk *chunk = newest;
-
-		newest = chunk->older;
-		chunks--;
-		pfree(chunk);
-	}
-}
-
-void
-nc_remove_install_hooks(void)
-{
-	RegisterXactCallback(at_transaction_event, NULL);
-	RegisterSubXactCallback(at_subtransaction_event, NULL);
 }

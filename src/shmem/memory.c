@@ -3,28 +3,8 @@
  *		Our shared memory: its setup, its page allocator, and the slots of
  *		sources.
  *
- * LOCKING RULES
- *
- * One LWLock, nc_shmem->lock, protects NcShmem and every NcSlot.  Comments in
- * this folder call it "the lock".
- *
- * - Changing a slot, the array of workers or the free pages needs the lock in
- *   exclusive mode.
- * - Writing to a generation's bits, to a ring or to a slot's atomic counters
- *   needs the lock in shared mode, and the writer must have found the slot
- *   since it took the lock.  So no process writes to pages that have been
- *   freed.
- * - A build's progress and a ring's head change under the shared lock, so each
- *   also has a spinlock.  A spinlock is taken only while holding the lock, and
- *   never together with another.
- * - Reading a generation's bits needs no lock.  The memory is never unmapped,
- *   and nc_shmem->version is incremented before a live generation's pages are
- *   freed.  So a reader that finds the version unchanged after reading has read
- *   a live generation.
- * - Nothing that sleeps, reads a catalog or raises an error runs under the
- *   lock.  Long work takes the lock once for each small piece.
- *
- * trigger_list.c and watch/counters.c have LWLocks of their own.
+ * It is always safe to free a slot or to drop a generation: checks answer
+ * "maybe" until the filter has been rebuilt.
  */
 #include "postgres.h"
 
@@ -53,7 +33,7 @@ total_pages(void)
 	return pages_for((uint64) nc_memory_kb * 1024);
 }
 
-/* The size of NcShmem and the pages after it, plus one page for alignment. */
+/* Returns the size of NcShmem and its pages, plus one page for alignment. */
 static Size
 total_size(void)
 {
@@ -122,7 +102,7 @@ nc_shmem_attach(void)
 								  HASH_ELEM | HASH_BLOBS);
 }
 
-/* Allocates contiguous pages, not zeroed.  Returns NULL if no run fits. */
+/* Allocates contiguous pages, not zeroed.  Returns NULL on failure. */
 void *
 nc_shmem_allocate(uint64 bytes)
 {
@@ -136,8 +116,9 @@ nc_shmem_allocate(uint64 bytes)
 	return fpm_page_to_pointer(nc_shmem->pages, first_page);
 }
 
-static void
-free_pages(void *pages, uint64 bytes)
+/* Frees pages from nc_shmem_allocate(), given the same size. */
+void
+nc_shmem_free(void *pages, uint64 bytes)
 {
 	Assert(LWLockHeldByMeInMode(nc_shmem->lock, LW_EXCLUSIVE));
 	FreePageManagerPut(&nc_shmem->free_pages,
@@ -146,41 +127,45 @@ free_pages(void *pages, uint64 bytes)
 	nc_shmem->free_bytes += nc_whole_pages(bytes);
 }
 
-/* Returns the size of the largest possible allocation.  Needs the lock. */
+/*
+ * Returns the size of the largest allocation that would succeed now, and would
+ * leave at least "reserved" bytes free.
+ */
 uint64
-nc_shmem_largest_free(void)
+nc_shmem_room(uint64 reserved)
 {
 	FreePageManager *manager = &nc_shmem->free_pages;
-
-	return (uint64) fpm_largest(manager) * FPM_PAGE_SIZE;
-}
-
-/* True if an allocation of this size would succeed now. */
-bool
-nc_shmem_has_room(uint64 bytes)
-{
-	bool result;
+	uint64 room;
 
 	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	result = nc_shmem_largest_free() >= bytes;
+	room = Min((uint64) fpm_largest(manager) * FPM_PAGE_SIZE,
+			   nc_shmem->free_bytes - Min(reserved, nc_shmem->free_bytes));
 	LWLockRelease(nc_shmem->lock);
-	return result;
+	return room;
+}
+
+/* Returns a source's slot or NULL, and remembers its address in *ref. */
+static inline NcSlot *
+find_slot(NcSlotRef *ref)
+{
+	if (ref->slot == NULL || !nc_same_source(ref->slot->source, ref->source))
+		ref->slot = hash_search(nc_slots, &ref->source, HASH_FIND, NULL);
+	return ref->slot;
 }
 
 /*
- * Slots.
- *
- * Freeing a slot or dropping a generation is always safe: checks answer "maybe"
- * until the filter has been rebuilt.
+ * Takes the lock and returns a source's slot.  If the source has no slot, or
+ * the library is not preloaded, returns NULL without holding the lock.
  */
-
-/* Returns a source's slot, or NULL, and remembers its address in *ref. */
 NcSlot *
-nc_slot_find(NcSlotRef *ref)
+nc_slot_lock(NcSlotRef *ref, LWLockMode mode)
 {
-	Assert(LWLockHeldByMe(nc_shmem->lock));
-	if (ref->slot == NULL || !nc_same_source(ref->slot->source, ref->source))
-		ref->slot = hash_search(nc_slots, &ref->source, HASH_FIND, NULL);
+	if (nc_shmem == NULL)
+		return NULL;
+
+	LWLockAcquire(nc_shmem->lock, mode);
+	if (find_slot(ref) == NULL)
+		LWLockRelease(nc_shmem->lock);
 	return ref->slot;
 }
 
@@ -188,7 +173,7 @@ nc_slot_find(NcSlotRef *ref)
 NcSlot *
 nc_slot_find_or_create(NcSlotRef *ref)
 {
-	NcSlot *slot = nc_slot_find(ref);
+	NcSlot *slot = find_slot(ref);
 
 	Assert(LWLockHeldByMeInMode(nc_shmem->lock, LW_EXCLUSIVE));
 	if (slot != NULL || hash_get_num_entries(nc_slots) >= nc_max_sources)
@@ -203,40 +188,73 @@ nc_slot_find_or_create(NcSlotRef *ref)
 	pg_atomic_init_u64(&slot->next_names, 0);
 	pg_atomic_init_u64(&slot->checks, 0);
 	pg_atomic_init_u64(&slot->maybes, 0);
-	SpinLockInit(&slot->build.mutex);
 	SpinLockInit(&slot->ring.mutex);
 	ref->slot = slot;
 	return slot;
+}
+
+/* Copies a slot, for namecheck_status and for deciding on a build. */
+void
+nc_slot_fetch(NcSlotRef *ref, NcSlotCopy *copy)
+{
+	NcSlot *slot = nc_slot_lock(ref, LW_SHARED);
+
+	memset(copy, 0, sizeof(NcSlotCopy));
+	if (slot == NULL)
+		return;
+
+	copy->has_slot = true;
+	copy->owner = slot->owner;
+	copy->live = slot->live;
+	copy->names = nc_slot_live_names(slot);
+	copy->checks = pg_atomic_read_u64(&slot->checks);
+	copy->maybes = pg_atomic_read_u64(&slot->maybes);
+	copy->build_id = slot->build.id;
+	copy->progress = Min(1, (double) slot->build.done_blocks /
+								(double) Max(slot->build.total_blocks, 1));
+	copy->discards = slot->discards;
+	copy->discarded_at = slot->discarded_at;
+	copy->history = slot->history;
+	LWLockRelease(nc_shmem->lock);
+}
+
+/* Adds to a source's statistics, unless the source has no slot yet. */
+void
+nc_slot_count_checks(NcSlotRef *ref, uint64 checks, uint64 maybes)
+{
+	NcSlot *slot = nc_slot_lock(ref, LW_SHARED);
+
+	if (slot == NULL)
+		return;
+	pg_atomic_fetch_add_u64(&slot->checks, (int64) checks);
+	pg_atomic_fetch_add_u64(&slot->maybes, (int64) maybes);
+	LWLockRelease(nc_shmem->lock);
 }
 
 static void
 free_generation(NcGeneration *generation)
 {
 	if (generation->id != 0)
-		free_pages(generation->filter.data, nc_generation_bytes(generation));
+		nc_shmem_free(generation->filter.data, nc_generation_bytes(generation));
 	memset(generation, 0, sizeof(NcGeneration));
 }
 
 /*
  * Frees the live generation, and invalidates every backend's NcGenerationCopy.
- * If the generation is known to lack names, the ring goes too, so that mirrors
- * download the replacement.
+ * If namecheck_verify() found names missing from the generation, the ring is
+ * freed too, so that mirrors download the next generation.
  */
 void
 nc_slot_drop_live(NcSlot *slot)
 {
-	/*
-	 * This is a full barrier, so the version changes before a page is reused.
-	 */
+	/* A full barrier, so the version changes before any page is reused. */
 	pg_atomic_fetch_add_u64(&nc_shmem->version, 1);
 	if (slot->live.has_misses)
 		nc_slot_drop_ring(slot);
 	free_generation(&slot->live);
 }
 
-/*
- * Frees the next generation.  The builder's next call reports the build lost.
- */
+/* Frees the next generation.  The builder finds out in nc_build_lock(). */
 void
 nc_slot_drop_build(NcSlot *slot)
 {
@@ -251,8 +269,8 @@ nc_slot_drop_ring(NcSlot *slot)
 	NcRing *ring = &slot->ring;
 
 	if (ring->id != 0)
-		free_pages(ring->hashes, ring->size * sizeof(uint64));
-	ring->id = 0;
+		nc_shmem_free(ring->hashes, ring->size * sizeof(uint64));
+	ring->id = ring->size = 0;
 }
 
 /* Frees both generations and the ring, but keeps the slot and its history. */
@@ -270,19 +288,19 @@ free_slot(NcSlot *slot)
 	nc_slot_drop_all(slot);
 	hash_search(nc_slots, &slot->source, HASH_REMOVE, NULL);
 
-	/* Backends may still point here from an NcSlotRef, which must not match. */
+	/* An NcSlotRef may still point here, and find_slot() must not match it. */
 	slot->source = (NcSourceId){InvalidOid, InvalidOid};
 }
 
-/* Frees all that a source has in shared memory. */
+/* Frees a source's slot, with its generations and its ring. */
 void
 nc_slot_free(NcSourceId source)
 {
-	NcSlotRef ref = {source};
+	NcSlot *slot = nc_slot_lock(&(NcSlotRef){source}, LW_EXCLUSIVE);
 
-	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
-	if (nc_slot_find(&ref) != NULL)
-		free_slot(ref.slot);
+	if (slot == NULL)
+		return;
+	free_slot(slot);
 	LWLockRelease(nc_shmem->lock);
 }
 
@@ -306,6 +324,7 @@ nc_slots_free_database(Oid database)
 	LWLockRelease(nc_shmem->lock);
 }
 
+/* True if namecheck.max_sources slots are in use. */
 bool
 nc_slots_are_full(void)
 {
@@ -315,40 +334,4 @@ nc_slots_are_full(void)
 	full = hash_get_num_entries(nc_slots) >= nc_max_sources;
 	LWLockRelease(nc_shmem->lock);
 	return full;
-}
-
-/* Returns the memory that a slot's generations and ring take up. */
-static uint64
-slot_bytes(const NcSlot *slot)
-{
-	uint64 bytes = slot->ring.id != 0 ? slot->ring.size * sizeof(uint64) : 0;
-
-	if (slot->live.id != 0)
-		bytes += nc_whole_pages(nc_generation_bytes(&slot->live));
-	if (slot->next.id != 0)
-		bytes += nc_whole_pages(nc_generation_bytes(&slot->next));
-	return bytes;
-}
-
-/* Returns a palloc'd array of the slots in use, in all databases. */
-NcSlotSummary *
-nc_slots_list(int *count)
-{
-	NcSlotSummary *list = palloc(nc_max_sources * sizeof(NcSlotSummary));
-	HASH_SEQ_STATUS scan;
-	NcSlot *slot;
-
-	*count = 0;
-	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	hash_seq_init(&scan, nc_slots);
-	while ((slot = hash_seq_search(&scan)) != NULL)
-	{
-		uint64 names = nc_slot_live_names(slot);
-
-		list[(*count)++] = (NcSlotSummary){
-			slot->source, slot->owner,		slot->had_rows || names > 0,
-			names,		  slot_bytes(slot), slot->live.filter.data};
-	}
-	LWLockRelease(nc_shmem->lock);
-	return list;
 }

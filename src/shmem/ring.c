@@ -3,14 +3,14 @@
  *		A ring buffer of each source's latest hashes, which mirrors poll to stay
  *		current.
  *
- * A writer appends to the ring before it commits, or drops the ring if the key
- * signature differs, just as it does with a generation.  It appends after it
- * has set the generation's bits, so a mirror that reads the ring's position
- * first and the bits second misses no hash.  A ring outlives generations, so
- * mirrors need not download again after a rebuild.  It also gets the hashes of
- * the names that rows give up, which mirrors may remember as taken.
+ * A writer appends to the ring before it commits.  As with a generation, it
+ * drops the ring instead if their key signatures differ.  The writer sets the
+ * generation's bits first and appends second.  A mirror reads the ring's
+ * position first and the bits second, so it misses no hash.
  *
- * See memory.c for the locking rules.
+ * A ring outlives generations, so mirrors need not download again after a
+ * rebuild.  It also gets the hash of each name that a row gives up, because a
+ * mirror may have remembered that name as taken.
  */
 #include "postgres.h"
 
@@ -23,10 +23,10 @@
 #define MIN_BYTES ((uint64) 8 * 1024)
 #define MAX_BYTES ((uint64) 4 * 1024 * 1024)
 
-/* A ring is 1/8 the size of its filter.  A mirror further behind downloads. */
-#define FILTER_BYTES_PER_BYTE 8
+/* Within those limits, a filter is this many times as large as its ring. */
+#define FILTER_TO_RING_RATIO 8
 
-/* Returns 64 bits of SHA-256.  With XXH3, a user could choose the result. */
+/* Returns 64 bits of SHA-256, for values that users must not forge. */
 static uint64
 digest(const void *data, Size length)
 {
@@ -77,7 +77,7 @@ nc_ring_seal(const NcRingPlace *place)
 	return digest(message, sizeof(message));
 }
 
-/* Appends hashes, overwriting the oldest. */
+/* Appends hashes, overwriting the oldest.  The caller must hold the lock. */
 void
 nc_ring_append(NcRing *ring, const uint64 *hashes, int count)
 {
@@ -100,23 +100,23 @@ read_head(NcRing *ring)
 }
 
 /*
- * Gives a slot a ring sized for its live generation, or the largest that fits.
- * An existing ring is kept unless the new one would be four times as large,
- * because replacing a ring makes its mirrors download again.
+ * Gives a slot a ring whose size suits its live generation, but is at most
+ * "room" bytes.  Replacing a ring makes its mirrors download again, so an
+ * existing ring is kept unless the new one would be four times as large.
  */
 static void
-provide_ring(NcSlot *slot)
+provide_ring(NcSlot *slot, uint64 room)
 {
 	NcRing *ring = &slot->ring;
-	uint64 share =
-		nc_shape_bytes(slot->live.filter.shape) / FILTER_BYTES_PER_BYTE;
-	uint64 fitting = Min(share, nc_shmem_largest_free());
-	uint64 bytes = pg_prevpower2_64(Min(Max(fitting, MIN_BYTES), MAX_BYTES));
+	uint64 wanted =
+		nc_shape_bytes(slot->live.filter.shape) / FILTER_TO_RING_RATIO;
+	uint64 fitting = Min(Min(wanted, room), MAX_BYTES);
+	uint64 bytes = pg_prevpower2_64(Max(fitting, MIN_BYTES));
 	uint64 *hashes;
 
 	if (ring->signature != slot->live.signature)
 		nc_slot_drop_ring(slot);
-	if (ring->id != 0 && ring->size * sizeof(uint64) * 4 > bytes)
+	if (ring->size * sizeof(uint64) * 4 > bytes)
 		return;
 
 	hashes = nc_shmem_allocate(bytes);
@@ -131,26 +131,6 @@ provide_ring(NcSlot *slot)
 }
 
 /*
- * If not even the smallest ring fits, evicts filters of a role that uses more
- * memory than the slot's owner.
- */
-static void
-make_room_for_ring(NcSlotRef *ref)
-{
-	NcOwner owner = {{InvalidOid}};
-	NcSlot *slot;
-
-	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	slot = nc_slot_find(ref);
-	if (slot != NULL && slot->ring.id == 0 &&
-		nc_shmem_largest_free() < MIN_BYTES)
-		owner = slot->owner;
-	LWLockRelease(nc_shmem->lock);
-	if (OidIsValid(owner.roles[0]))
-		nc_take_from_rival(owner, MIN_BYTES, 0);
-}
-
-/*
  * Sets *place for a mirror that is about to download a generation.  Returns
  * false if the generation is no longer live, or there is no memory for a ring.
  * "tagged" means that each name takes two positions: its tag and its hash.
@@ -158,156 +138,141 @@ make_room_for_ring(NcSlotRef *ref)
 bool
 nc_ring_join(NcSlotRef *ref, uint64 generation, bool tagged, NcRingPlace *place)
 {
+	uint64 room = nc_shmem_room(0);
 	bool joined = false;
+	NcSlotCopy copy;
 	NcSlot *slot;
 
-	make_room_for_ring(ref);
-	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
-	slot = nc_slot_find(ref);
-	if (slot != NULL && slot->live.id == generation)
+	/* If not even the smallest ring fits, evict another role's filter. */
+	nc_slot_fetch(ref, &copy);
+	if (room < MIN_BYTES && copy.has_slot && nc_ring_id(ref) == 0)
+		nc_take_from_largest_user(copy.owner, MIN_BYTES, 0);
+
+	slot = nc_slot_lock(ref, LW_EXCLUSIVE);
+	if (slot == NULL)
+		return false;
+	if (slot->live.id == generation)
 	{
 		/*
-		 * Allow 1/8 at least, or a full filter would be downloaded endlessly.
+		 * Work out how many more names the mirror's copy can take.  Allow at
+		 * least an eighth of the limit, or the mirror would download a nearly
+		 * full filter again and again.
 		 */
 		uint64 limit = slot->live.overfull_at;
-		uint64 room = limit - Min(nc_slot_live_names(slot), limit - limit / 8);
+		uint64 more = limit - Min(nc_slot_live_names(slot), limit - limit / 8);
 
-		if (tagged)
-			room *= 2;
-		provide_ring(slot);
+		provide_ring(slot, room);
 		joined = slot->ring.id != 0;
 		*place = (NcRingPlace){slot->ring.id, slot->ring.head, generation,
-							   slot->ring.head + room};
+							   slot->ring.head + (tagged ? 2 * more : more)};
 	}
 	LWLockRelease(nc_shmem->lock);
 	place->seal = nc_ring_seal(place);
 	return joined;
 }
 
-/* Returns the id of a source's ring, or 0 if no mirror has asked for one. */
+/* Returns the id of a source's ring, or 0 if no mirror has asked for a ring. */
 uint64
 nc_ring_id(NcSlotRef *ref)
 {
+	NcSlot *slot = nc_slot_lock(ref, LW_SHARED);
 	uint64 id;
-	NcSlot *slot;
 
-	if (nc_shmem == NULL)
+	if (slot == NULL)
 		return 0;
-	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	slot = nc_slot_find(ref);
-	id = slot != NULL ? slot->ring.id : 0;
+	id = slot->ring.id;
 	LWLockRelease(nc_shmem->lock);
 	return id;
 }
 
 /*
  * Appends the hashes of names that rows are giving up.  A ring with another key
- * signature is dropped instead, as its mirrors would not recognize them.
+ * signature is dropped instead, as its mirrors would not recognize the hashes.
  */
 void
 nc_ring_note_freed(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
 				   int count)
 {
-	bool missed = false;
-	NcSlot *slot;
+	NcSlot *slot = nc_slot_lock(ref, LW_SHARED);
+	bool matches;
 
-	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	slot = nc_slot_find(ref);
-	if (slot != NULL && slot->ring.id != 0)
-	{
-		missed = slot->ring.signature != signature;
-		if (!missed)
-			nc_ring_append(&slot->ring, hashes, count);
-	}
-	LWLockRelease(nc_shmem->lock);
-	if (!missed)
+	if (slot == NULL)
 		return;
+	matches = slot->ring.id != 0 && slot->ring.signature == signature;
+	if (matches)
+		nc_ring_append(&slot->ring, hashes, count);
+	LWLockRelease(nc_shmem->lock);
 
-	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
-	slot = nc_slot_find(ref);
-	if (slot != NULL)
-		nc_slot_drop_ring(slot);
+	if (matches || (slot = nc_slot_lock(ref, LW_EXCLUSIVE)) == NULL)
+		return;
+	nc_slot_drop_ring(slot);
 	LWLockRelease(nc_shmem->lock);
 }
 
 /*
- * Records that namecheck_verify() found names missing from the live generation.
- * Mirrors lack those names too, so the ring is dropped to make them download.
- * It is dropped again when the generation is replaced.
+ * Takes the lock in shared mode, and returns the slot whose ring a mirror
+ * follows.  If that ring is gone, returns NULL without holding the lock.
  */
-void
-nc_ring_note_misses(NcSlotRef *ref)
+static NcSlot *
+lock_ring(NcSlotRef *ref, const NcRingPlace *place)
 {
-	NcSlot *slot;
+	NcSlot *slot = nc_slot_lock(ref, LW_SHARED);
 
-	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
-	slot = nc_slot_find(ref);
-	if (slot != NULL)
-	{
-		slot->live.has_misses = true;
-		nc_slot_drop_ring(slot);
-	}
+	if (slot == NULL || (slot->ring.id != 0 && slot->ring.id == place->ring))
+		return slot;
 	LWLockRelease(nc_shmem->lock);
+	return NULL;
 }
 
-/* True if a mirror's copy is overfull and the live generation is not. */
-static bool
-is_worth_replacing(NcSlot *slot, const NcRingPlace *place)
-{
-	return place->position > place->full_at && slot->live.id != 0 &&
-		   nc_slot_live_names(slot) <= slot->live.overfull_at;
-}
-
-/* Returns how many hashes a mirror lacks, or -1 if it must download again. */
+/*
+ * Returns how many hashes a mirror lacks, or -1 if it must download again.  It
+ * must also do so if its copy is overfull and the live generation is not.
+ */
 int64
 nc_ring_count_since(NcSlotRef *ref, uint64 signature, const NcRingPlace *place)
 {
-	int64 count = -1;
 	NcSlot *slot;
+	uint64 count;
+	bool can_follow;
 
-	if (place->seal != nc_ring_seal(place))
+	if (place->seal != nc_ring_seal(place) ||
+		(slot = lock_ring(ref, place)) == NULL)
 		return -1;
 
-	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	slot = nc_slot_find(ref);
-	if (slot != NULL && slot->ring.id != 0 && slot->ring.id == place->ring &&
-		slot->ring.signature == signature && !is_worth_replacing(slot, place))
-	{
-		uint64 head = read_head(&slot->ring);
-
-		if (place->position <= head &&
-			head - place->position <= slot->ring.size)
-			count = (int64) (head - place->position);
-	}
+	/* A position beyond the head wraps around to a huge count. */
+	count = read_head(&slot->ring) - place->position;
+	can_follow = count <= slot->ring.size && slot->ring.signature == signature;
+	if (place->position > place->full_at && slot->live.id != 0 &&
+		nc_slot_live_names(slot) <= slot->live.overfull_at)
+		can_follow = false;
 	LWLockRelease(nc_shmem->lock);
-	return count;
+	return can_follow ? (int64) count : -1;
 }
 
 /*
  * Copies the hashes that nc_ring_count_since() has counted.  Returns false if
- * writers have overwritten any of them meanwhile.
+ * the ring is gone, or writers have overwritten any of the hashes meanwhile.
  */
 bool
 nc_ring_copy(NcSlotRef *ref, const NcRingPlace *place, int64 count,
 			 uint64 *hashes)
 {
-	bool intact = false;
-	NcSlot *slot;
+	NcSlot *slot = lock_ring(ref, place);
+	NcRing *ring;
+	uint64 first;
+	uint64 to_end;
+	bool intact;
 
-	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	slot = nc_slot_find(ref);
-	if (slot != NULL && slot->ring.id == place->ring)
-	{
-		NcRing *ring = &slot->ring;
-		uint64 first = place->position & (ring->size - 1);
-		uint64 to_end = Min((uint64) count, ring->size - first);
+	if (slot == NULL)
+		return false;
 
-		memcpy(hashes, ring->hashes + first, to_end * sizeof(uint64));
-		memcpy(hashes + to_end, ring->hashes,
-			   (count - to_end) * sizeof(uint64));
-		pg_read_barrier();
-		intact = read_head(ring) - place->position <= ring->size;
-	}
+	ring = &slot->ring;
+	first = place->position & (ring->size - 1);
+	to_end = Min((uint64) count, ring->size - first);
+	memcpy(hashes, ring->hashes + first, to_end * sizeof(uint64));
+	memcpy(hashes + to_end, ring->hashes, (count - to_end) * sizeof(uint64));
+	pg_read_barrier();
+	intact = read_head(ring) - place->position <= ring->size;
 	LWLockRelease(nc_shmem->lock);
 	return intact;
 }

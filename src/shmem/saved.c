@@ -2,23 +2,24 @@
  * saved.c
  *		Keeping the filters across a clean restart.
  *
- * The postmaster writes the filters to a file as it exits, and reads them
- * before it starts any other process.  Table stamps cannot show that the file
- * is current, since they do not change for rows written while the library was
- * not preloaded. pg_control can: the server updates it before its first write,
- * and so does every tool that alters a cluster.  So the file is used only if
- * pg_control is exactly as it was when the file was saved, and shows a clean
- * shutdown.
+ * The postmaster writes the filters to a file as it exits, and reads them back
+ * before it starts any other process.  The file is valid only if no row has
+ * been written in between.  Table stamps cannot prove that, since they do not
+ * change when the server runs without this library.  But the server updates
+ * pg_control before its first write, and so does every tool that alters a
+ * cluster.  So we use the file only if pg_control shows a clean shutdown, and
+ * is exactly as it was when the file was saved.
  *
  * A locale may change during the restart.  Key signatures detect that, as they
  * include a fingerprint of each collation.
  *
  * A standby saves nothing.  After a restart it can accept queries at an earlier
- * LSN than it stopped at, where tuples are live that its filters never had.
+ * LSN than it stopped at.  Tuples may be live at that LSN which were already
+ * dead when the standby built its filters.
  *
- * The file is a Header, and for each slot a Record, the bits and the ring.
- * Each piece is followed by a checksum that is seeded with the previous
- * checksum.
+ * The file has a Header, and then for each source its NcSlot, the bits of its
+ * live generation, and its ring.  Each piece is followed by a checksum that is
+ * seeded with the previous checksum.
  *
  * Nothing here may keep the server from stopping or starting, so failures are
  * only logged.
@@ -43,38 +44,23 @@
 #define SAVED_FILE PGSTAT_STAT_PERMANENT_DIRECTORY "/namecheck.filters"
 #define SAVED_MAGIC 0x4E43534C /* "NCSL" */
 
-/* Raise this with any change in the layout, or in how a key is hashed. */
+/* Raise this whenever Header, NcSlot or the hashing of keys changes. */
 #define SAVED_VERSION 2
 
-/* Small enough to be still in the CPU's cache for its checksum. */
+/* A piece is small enough to stay in the CPU's cache for its checksum. */
 #define PIECE_BYTES ((uint64) 256 * 1024)
 
 typedef struct Header
 {
 	uint32 magic;
 	uint32 version;
-	uint64 cluster; /* see identify_cluster() */
-	uint64 memory_kb;
-	uint64 server;	  /* see NcShmem */
-	uint64 secret[2]; /* see NcShmem */
+	uint64 cluster;	  /* see identify_cluster() */
+	uint64 memory_kb; /* namecheck.memory */
+	uint64 server;	  /* this field and the next two are from NcShmem */
+	uint64 secret[2];
 	uint64 last_id;
-	uint64 count; /* of the records */
+	uint64 count; /* of the slots that follow */
 } Header;
-
-/* The saved fields of a slot.  The pointer in "live" is replaced on loading. */
-typedef struct Record
-{
-	NcSourceId source;
-	NcOwner owner;
-	bool had_rows;
-	NcGeneration live;
-	uint64 names;
-	NcSizing used;
-	NcSizing defined;
-	uint64 ring_id; /* 0 if it has none for the live generation's key */
-	uint64 ring_size;
-	uint64 ring_head;
-} Record;
 
 typedef struct SavedFile
 {
@@ -102,7 +88,7 @@ identify_cluster(void)
 		return 0;
 
 #ifdef __GLIBC__
-	/* C.UTF-8 has no version of its own, yet lower() follows the library. */
+	/* C.UTF-8 has no collation version, but its lower() depends on glibc. */
 	versions = psprintf("%s %s", versions, gnu_get_libc_version());
 #endif
 	return XXH3_64bits_withSeed(control, sizeof(ControlFileData),
@@ -166,31 +152,15 @@ slots_to_save(void)
 	return slots;
 }
 
-/* Writes a slot's record, bits and ring. */
+/* Writes a slot, its live generation's bits and its ring. */
 static bool
-write_slot(SavedFile *file, NcSlot *slot)
+write_slot(SavedFile *file, const NcSlot *slot)
 {
-	const NcRing *ring = &slot->ring;
-	Record record;
-
-	memset(&record, 0, sizeof(Record));
-	record.source = slot->source;
-	record.owner = slot->owner;
-	record.had_rows = slot->had_rows;
-	record.live = slot->live;
-	record.names = nc_slot_live_names(slot);
-	record.used = slot->history.used;
-	record.defined = slot->history.defined;
-	if (ring->id != 0 && ring->signature == slot->live.signature)
-	{
-		record.ring_id = ring->id;
-		record.ring_size = ring->size;
-		record.ring_head = ring->head;
-	}
-	return write_pieces(file, &record, sizeof(Record)) &&
+	return write_pieces(file, slot, sizeof(NcSlot)) &&
 		   write_pieces(file, slot->live.filter.data,
 						nc_generation_bytes(&slot->live)) &&
-		   write_pieces(file, ring->hashes, record.ring_size * sizeof(uint64));
+		   write_pieces(file, slot->ring.hashes,
+						slot->ring.size * sizeof(uint64));
 }
 
 /*
@@ -234,47 +204,49 @@ save_at_exit(int code, Datum arg)
 	unlink(SAVED_FILE);
 }
 
-/* Allocates a slot's ring and reads its hashes. */
-static bool
-read_ring(SavedFile *file, const Record *record, NcRing *ring)
+/* Reads data into newly allocated shared pages.  Returns NULL on failure. */
+static void *
+read_pages(SavedFile *file, uint64 bytes)
 {
-	uint64 bytes = record->ring_size * sizeof(uint64);
+	void *pages = nc_shmem_allocate(bytes);
 
-	ring->hashes = nc_shmem_allocate(bytes);
-	if (ring->hashes == NULL)
-		return false;
-	ring->id = record->ring_id;
-	ring->signature = record->live.signature;
-	ring->size = record->ring_size;
-	ring->head = record->ring_head;
-	return read_pieces(file, ring->hashes, bytes);
+	if (pages == NULL || read_pieces(file, pages, bytes))
+		return pages;
+	nc_shmem_free(pages, bytes);
+	return NULL;
 }
 
-/* Reads one slot.  After a failure the caller must free the half-read slot. */
+/*
+ * Reads what write_slot() wrote.  The slot's statistics and its record of
+ * failures are not restored.  After a failure, the caller must free the slot.
+ */
 static bool
 read_slot(SavedFile *file)
 {
-	Record record;
+	NcSlot saved;
 	NcSlot *slot;
-	uint64 bytes;
 
-	if (!read_pieces(file, &record, sizeof(Record)))
+	if (!read_pieces(file, &saved, sizeof(NcSlot)) ||
+		(slot = nc_slot_find_or_create(&(NcSlotRef){saved.source})) == NULL)
 		return false;
 
-	slot = nc_slot_find_or_create(&(NcSlotRef){record.source});
-	bytes = nc_generation_bytes(&record.live);
-	record.live.filter.data = slot != NULL ? nc_shmem_allocate(bytes) : NULL;
-	if (record.live.filter.data == NULL)
+	saved.live.filter.data = read_pages(file, nc_generation_bytes(&saved.live));
+	if (saved.live.filter.data == NULL)
 		return false;
+	slot->owner = saved.owner;
+	slot->had_rows = saved.had_rows;
+	slot->live = saved.live;
+	slot->history = (NcHistory){saved.history.used, saved.history.defined};
+	pg_atomic_write_u64(&slot->live_names, nc_slot_live_names(&saved));
+	if (saved.ring.id == 0)
+		return true;
 
-	slot->owner = record.owner;
-	slot->had_rows = record.had_rows;
-	slot->live = record.live;
-	slot->history.used = record.used;
-	slot->history.defined = record.defined;
-	pg_atomic_write_u64(&slot->live_names, record.names);
-	return read_pieces(file, slot->live.filter.data, bytes) &&
-		   (record.ring_id == 0 || read_ring(file, &record, &slot->ring));
+	saved.ring.hashes = read_pages(file, saved.ring.size * sizeof(uint64));
+	if (saved.ring.hashes == NULL)
+		return false;
+	slot->ring = saved.ring;
+	SpinLockInit(&slot->ring.mutex);
+	return true;
 }
 
 /* True if the server will start as a standby or from a backup. */
@@ -317,7 +289,7 @@ read_file(SavedFile *file)
 
 /*
  * Loads the saved filters into new shared memory, and arranges the next save.
- * It does nothing in any process but the postmaster.
+ * Does nothing in any process but the postmaster.
  */
 void
 nc_saved_load(void)

@@ -1,6 +1,26 @@
 /*
  * shmem.h
  *		Shared memory, WAL and saved filters.
+ *
+ * LOCKING RULES
+ *
+ * One LWLock, nc_shmem->lock, protects NcShmem and every NcSlot.  Comments in
+ * shmem/ and build/ call it "the lock".  Other folders never take it; they work
+ * on an NcGenerationCopy or an NcSlotCopy.
+ *
+ * - Changing a slot, a worker's entry or the free pages needs the lock in
+ *   exclusive mode.
+ * - Shared mode is enough to write to a generation's bits, to a slot's atomic
+ *   counters or to a ring.  The writer must have looked the slot up since it
+ *   took the lock, so that it cannot write to pages that have been freed.  A
+ *   ring also has a spinlock, which is taken only while holding the lock.
+ * - Reading a live generation's bits needs no lock.  The memory is never
+ *   unmapped, and nc_shmem->version is incremented before the pages are freed.
+ *   So the bits were valid if the version is unchanged after reading them.
+ * - Code that holds the lock must not sleep, read a catalog or raise an error.
+ *   Long work takes the lock once for each small piece.
+ *
+ * trigger_list.c has an LWLock of its own, which is never held with another.
  */
 #ifndef NC_SHMEM_H
 #define NC_SHMEM_H
@@ -18,111 +38,99 @@
 #include "core_host.h"
 #include "server.h"
 
-/*
- * memory.c: the layout of our shared memory, and slots.  The locking rules are
- * at the top of that file.
- *
- * Only the files of shmem/ touch these structs in place.  Other folders work on
- * copies: NcGenerationCopy and NcSlotCopy.
- */
-
-#define NC_MAX_WORKERS 4		/* databases that build at one time */
+#define NC_MAX_WORKERS 4		/* databases that can build at one time */
 #define NC_MAX_SCAN_PROCESSES 8 /* a build's leader and its helpers */
-#define NC_MAX_REQUESTS 256		/* sources that wait for one worker */
-#define NC_FAILURE_SIZE 192
-
-#define NC_OWNER_LEVELS 3
+#define NC_MAX_REQUESTS 256		/* sources that one NcRequests can name */
+#define NC_OWNER_LEVELS 3		/* roles in an NcOwner */
 
 /*
- * The roles that a source's memory, slot and worker are charged to: the table's
- * owner and the roles that administer it, the highest first.  If the chain is
- * short, the table's owner is repeated.  Resources are divided one level at a
- * time, so a role gains nothing by creating more roles.  Roles belong to the
- * whole cluster, so creating more databases gains nothing either.
+ * The roles that a source's memory, slot and worker are charged to.  The array
+ * runs from the topmost administrator of the table's owner down to that owner,
+ * which is repeated if the chain is short.  Resources are divided one level at
+ * a time, across all databases, so a role gains nothing by creating more roles
+ * or more databases.
  */
 typedef struct NcOwner
 {
 	Oid roles[NC_OWNER_LEVELS];
 } NcOwner;
 
-/* Identifies a source among all databases. */
+/* Identifies a source.  Copies of a template database share trigger OIDs. */
 typedef struct NcSourceId
 {
-	Oid database; /* needed, since clones of a template share OIDs */
-	Oid trigger;  /* the row trigger on the source's own table */
+	Oid database;
+	Oid trigger; /* the row trigger on the source's own table */
 } NcSourceId;
 
 /* One bit array of a source, and what it was built for. */
 typedef struct NcGeneration
 {
 	uint64 id;			   /* never reused; 0 if there is no generation */
-	NcFilter filter;	   /* its shape, and its pages */
+	NcFilter filter;	   /* its shape, and the address of its pages */
 	bool counting;		   /* it has counters in place of bits */
-	uint64 signature;	   /* of the key that its names were hashed by */
-	uint64 stamp;		   /* of the table, from before the scan */
-	uint64 capacity;	   /* the names that it was meant to hold */
-	double target_rate;	   /* of false positives, with that many names */
-	double bytes_per_name; /* the memory that this rate needs */
-	uint64 missing_bytes;  /* how much smaller it is than was asked for */
-	uint64 overfull_at;	   /* with more names than this, a rebuild pays */
+	uint64 signature;	   /* the key signature that it was built with */
+	uint64 stamp;		   /* the table stamp from before the scan */
+	uint64 capacity;	   /* the number of names that was asked for */
+	double target_rate;	   /* the false-positive rate that was asked for */
+	double bytes_per_name; /* the memory that target_rate needs */
+	uint64 missing_bytes;  /* by how much it was shrunk for lack of memory */
+	uint64 overfull_at;	   /* with more names than this, a rebuild is due */
 	uint64 expected_names; /* estimated from a sample of the table */
-	double row_estimate;   /* reltuples, before the scan */
+	double row_estimate;   /* the table's reltuples before the scan */
 	TimestampTz built_at;  /* when it went live */
-	bool has_misses;	   /* namecheck_verify() found names that it lacks */
+	bool has_misses;	   /* namecheck_verify() found names missing from it */
 } NcGeneration;
 
-/* Some consecutive blocks of a table or partition. */
+/* Consecutive blocks of a table or partition. */
 typedef struct NcRange
 {
 	Oid table;
 	BlockNumber start;
-	BlockNumber end; /* the first block beyond it */
+	BlockNumber end; /* exclusive */
 } NcRange;
 
-/* How far the build of a slot's next generation has come. */
-typedef struct NcProgress
+/* The shared state of a build in progress.  See build/scan.c. */
+typedef struct NcBuildState
 {
-	uint64 id;			 /* of the next generation; 0 if there is no build */
-	uint64 total_blocks; /* in all the source's tables */
-
-	slock_t mutex;		  /* protects the rest, under the shared lock */
-	uint64 done_blocks;	  /* in the ranges that are complete */
-	uint64 scanned_names; /* found in the complete ranges */
-	NcRange unclaimed;	  /* what is left of the table being scanned */
+	uint64 id;			  /* of the next generation; 0 if there is no build */
+	int pid;			  /* of the leader */
+	uint64 total_blocks;  /* in all the source's tables */
+	uint64 done_blocks;	  /* in the finished ranges */
+	uint64 scanned_names; /* found in the finished ranges */
+	NcRange unclaimed;	  /* the rest of the table that is being scanned */
 	NcRange claimed[NC_MAX_SCAN_PROCESSES]; /* what each process is reading */
-} NcProgress;
+} NcBuildState;
 
-/* What decides the size of a generation. */
+/* The parameters that decide the size of a generation. */
 typedef struct NcSizing
 {
 	double rate;	 /* of false positives */
-	uint64 capacity; /* in names; 0 to go by the table's size */
+	uint64 capacity; /* in names; 0 to derive it from the table's size */
 } NcSizing;
 
-/* What a slot remembers from one generation to the next. */
+/* The last successful build of a source, and what has gone wrong since. */
 typedef struct NcHistory
 {
-	bool lost_generation; /* a writer has discarded one */
-	NcSizing used;		  /* by the last build, perhaps at a DBA's request */
-	NcSizing defined;	  /* the watch's then; a change voids "used" */
+	NcSizing used;		  /* by that build; namecheck_rebuild() can set it */
+	NcSizing defined;	  /* by namecheck_watch() at the time of that build */
+	bool lost_generation; /* a writer has discarded the live generation */
 
-	int failures;				   /* builds in a row that failed */
-	uint64 failed_for;			   /* their nc_source_version() */
-	bool out_of_memory;			   /* the last failure was for lack of memory */
-	char failure[NC_FAILURE_SIZE]; /* the last failure's message */
-	TimestampTz retry_at;		   /* no worker tries again before this */
+	int failures;		  /* consecutive failed builds */
+	uint64 failed_for;	  /* the nc_source_version() that they had */
+	bool out_of_memory;	  /* the last one failed for lack of memory */
+	char failure[192];	  /* the last one's error message */
+	TimestampTz retry_at; /* no worker tries again before this time */
 } NcHistory;
 
 /* A source's latest hashes, for mirrors.  See ring.c. */
 typedef struct NcRing
 {
 	uint64 id;		  /* never reused; 0 if there is no ring */
-	uint64 signature; /* of the key that the hashes were computed by */
+	uint64 signature; /* the key signature of its hashes */
 	uint64 *hashes;	  /* position p is at hashes[p % size] */
-	uint64 size;	  /* a power of two */
-
-	slock_t mutex; /* protects the rest, under the shared lock */
-	uint64 head;   /* the position of the next hash */
+	uint64 size;	  /* a power of two; 0 if there is no ring */
+	slock_t mutex;	  /* protects "head", and serializes appends */
+	uint64 head;	  /* the position of the next hash */
 } NcRing;
 
 /* A source's entry in shared memory. */
@@ -130,40 +138,40 @@ typedef struct NcSlot
 {
 	NcSourceId source;			 /* the hash key; zero once the slot is freed */
 	NcOwner owner;				 /* of the table, at the last build */
-	bool had_rows;				 /* the table had blocks then */
-	NcGeneration live;			 /* what checks read */
-	NcGeneration next;			 /* what a build is filling */
-	pg_atomic_uint64 live_names; /* roughly how many "live" holds */
-	pg_atomic_uint64 next_names; /* added by writers; a scan counts its own */
-	pg_atomic_uint64 checks;	 /* names asked about */
-	pg_atomic_uint64 maybes;	 /* how many of them got a "maybe" */
-	int discards;				 /* generations that writers dropped lately */
+	bool had_rows;				 /* the table had blocks at the last build */
+	NcGeneration live;			 /* the generation that checks read */
+	NcGeneration next;			 /* the generation that a build is filling */
+	pg_atomic_uint64 live_names; /* approximate number of names in "live" */
+	pg_atomic_uint64 next_names; /* names that writers have added to "next" */
+	pg_atomic_uint64 checks;	 /* names that checks have tested */
+	pg_atomic_uint64 maybes;	 /* how many of those tests said "maybe" */
+	int discards;				 /* recent discards of a generation */
 	TimestampTz discarded_at;	 /* time of the latest discard */
-	NcRing ring;				 /* once a mirror has asked for it */
-	NcProgress build;			 /* of "next" */
-	NcHistory history;			 /* of earlier builds */
+	NcRing ring;				 /* exists once a mirror has asked for it */
+	NcBuildState build;
+	NcHistory history;
 } NcSlot;
 
-/* What a database's worker has been asked to build. */
+/* What a database's worker has been asked to do. */
 typedef struct NcRequests
 {
-	bool everything;			   /* look at every source in the database */
-	int count;					   /* of triggers */
+	bool everything;			   /* build every source that is due */
+	int count;					   /* of "triggers" */
 	Oid triggers[NC_MAX_REQUESTS]; /* the sources to build first */
-	NcOwner culprit; /* whose key function hung the last worker, or 0s */
-	bool expiry;	 /* delete the rows that have expired */
+	NcOwner culprit; /* whose key function hung the last worker, or zeros */
+	bool expiry;	 /* delete expired holds and reservations */
 } NcRequests;
 
-/* A worker that is running or starting. */
+/* The entry of a worker that is running or starting. */
 typedef struct NcWorker
 {
 	Oid database;			 /* InvalidOid if the entry is free */
 	int pid;				 /* 0 until the process has started */
-	TimestampTz launched_at; /* when the postmaster was asked for it */
+	TimestampTz launched_at; /* when the postmaster was asked to start it */
 	NcRequests requests;	 /* not yet fetched by the worker */
 	NcOwner owner;			 /* of the source that it is building */
-	Oid successor; /* the database that is to get this entry, if any */
-	NcOwner successor_owner;
+	Oid successor;			 /* if valid, it must exit for this database */
+	NcOwner successor_owner; /* of the source that waits in that database */
 } NcWorker;
 
 typedef struct NcShmem
@@ -175,19 +183,58 @@ typedef struct NcShmem
 	pg_atomic_uint64 version;
 	char padding[PG_CACHE_LINE_SIZE - sizeof(pg_atomic_uint64)];
 
-	LWLock *lock;	  /* see memory.c */
-	uint64 last_id;	  /* of any generation or ring */
-	uint64 server;	  /* random; identifies this start of the server */
-	uint64 secret[2]; /* random; for the seals of mirrors' cursors */
+	LWLock *lock;
+	uint64 last_id;	  /* the latest id given to a generation or a ring */
+	uint64 server;	  /* random; identifies this run of the server */
+	uint64 saved_by;  /* "server" of the run whose filters we loaded, or 0 */
+	uint64 secret[2]; /* random; the key for nc_ring_seal() */
 	pg_atomic_uint64 overtakes; /* see nc_overtake_first_writers() */
-	uint64 saved_by;			/* "server" of the saved file we loaded, or 0 */
-	pg_atomic_uint32 redo_seen; /* our redo function has run */
-	NcWorker workers[NC_MAX_WORKERS]; /* at most one for each database */
-	TimestampTz crowded_at;		/* when a worker last found no process free */
-	FreePageManager free_pages; /* pages with no generation or ring */
+	pg_atomic_uint32 redo_seen; /* see nc_redo_has_run() */
+	NcWorker workers[NC_MAX_WORKERS];
+	TimestampTz crowded_at;		/* when a worker last failed to launch */
+	FreePageManager free_pages; /* the pages that no generation or ring has */
 	uint64 free_bytes;			/* total size of the free pages */
-	char *pages;				/* where page 0 would be */
+	char *pages;				/* the base address for page numbers */
 } NcShmem;
+
+/* A source's identity, and what this backend remembers about its slot. */
+typedef struct NcSlotRef
+{
+	NcSourceId source;
+	NcSlot *slot; /* where the slot was last found, or NULL */
+
+	/* For nc_slot_added_first(), about the last nc_slot_add_hashes(). */
+	uint64 first_in;   /* the generation that lacked the hash, or 0 */
+	uint64 first_hash; /* the hash */
+	uint64 overtakes;  /* nc_shmem->overtakes before the hash was added */
+} NcSlotRef;
+
+/* A snapshot of the NcSlot fields of the same names; zeros if it has none. */
+typedef struct NcSlotCopy
+{
+	bool has_slot;
+	NcOwner owner;
+	NcGeneration live;
+	uint64 names; /* in "live" */
+	uint64 checks;
+	uint64 maybes;
+	uint64 build_id; /* 0 if no build is in progress */
+	double progress; /* of that build, from 0 to 1 */
+	int discards;
+	TimestampTz discarded_at;
+	NcHistory history;
+} NcSlotCopy;
+
+/* A backend's copy of a live NcGeneration.  The bits are not copied. */
+typedef struct NcGenerationCopy
+{
+	uint64 version; /* nc_shmem->version at the time of the copy */
+	NcGeneration generation;
+} NcGenerationCopy;
+
+/*
+ * memory.c
+ */
 
 extern int nc_memory_kb;
 extern int nc_max_sources;
@@ -198,11 +245,22 @@ extern HTAB *nc_slots;
 
 extern void nc_shmem_request(void);
 extern void nc_shmem_attach(void);
-extern bool nc_shmem_has_room(uint64 bytes);
+extern NcSlot *nc_slot_lock(NcSlotRef *ref, LWLockMode mode);
+extern void nc_slot_fetch(NcSlotRef *ref, NcSlotCopy *copy);
+extern void nc_slot_count_checks(NcSlotRef *ref, uint64 checks, uint64 maybes);
+extern void nc_slot_free(NcSourceId source);
+extern void nc_slots_free_database(Oid database);
+extern bool nc_slots_are_full(void);
+extern uint64 nc_shmem_room(uint64 reserved);
 
-/* Allocating needs the exclusive lock. */
+/* The caller must hold the lock in exclusive mode. */
 extern void *nc_shmem_allocate(uint64 bytes);
-extern uint64 nc_shmem_largest_free(void);
+extern void nc_shmem_free(void *pages, uint64 bytes);
+extern NcSlot *nc_slot_find_or_create(NcSlotRef *ref);
+extern void nc_slot_drop_live(NcSlot *slot);
+extern void nc_slot_drop_build(NcSlot *slot);
+extern void nc_slot_drop_ring(NcSlot *slot);
+extern void nc_slot_drop_all(NcSlot *slot);
 
 static inline bool
 nc_same_source(NcSourceId a, NcSourceId b)
@@ -223,157 +281,66 @@ nc_generation_bytes(const NcGeneration *generation)
 		   (generation->counting ? NC_COUNTER_BITS : 1);
 }
 
-/* Rounds a size up to what the allocator would set aside for it. */
+/* Rounds a size up to the allocator's whole pages. */
 static inline uint64
 nc_whole_pages(uint64 bytes)
 {
 	return TYPEALIGN64(FPM_PAGE_SIZE, bytes);
 }
 
-/* A source's identity, with a hint that saves looking its slot up. */
-typedef struct NcSlotRef
-{
-	NcSourceId source;
-	NcSlot *slot; /* where it was last found, or NULL */
-
-	/* Set by nc_slot_add_hashes(), if it added one hash that was new. */
-	uint64 first_in; /* the live generation's id; otherwise 0 */
-	uint64 first_hash;
-	uint64 overtakes; /* nc_shmem->overtakes before that */
-} NcSlotRef;
-
-/* What fair_share.c and reclaim.c need to know about a slot. */
-typedef struct NcSlotSummary
-{
-	NcSourceId source;
-	NcOwner owner;	   /* of the table */
-	bool has_rows;	   /* as far as shared memory knows */
-	uint64 names;	   /* in the live generation */
-	uint64 bytes;	   /* of its generations and its ring */
-	const void *pages; /* of the live generation, or NULL */
-} NcSlotSummary;
-
-extern NcSlotSummary *nc_slots_list(int *count);
-extern bool nc_slots_are_full(void);
-extern void nc_slot_free(NcSourceId source);
-extern void nc_slots_free_database(Oid database);
-
-/* These need the lock; all but the first need it exclusively. */
-extern NcSlot *nc_slot_find(NcSlotRef *ref);
-extern NcSlot *nc_slot_find_or_create(NcSlotRef *ref);
-extern void nc_slot_drop_live(NcSlot *slot);
-extern void nc_slot_drop_build(NcSlot *slot);
-extern void nc_slot_drop_ring(NcSlot *slot);
-extern void nc_slot_drop_all(NcSlot *slot);
-
-/* Returns the approximate number of names, which removals can take below 0. */
+/* Returns slot->live_names, or 0 if removals have taken it below zero. */
 static inline uint64
 nc_slot_live_names(NcSlot *slot)
 {
 	return Max((int64) pg_atomic_read_u64(&slot->live_names), 0);
 }
 
-/*
- * fair_share.c: choosing which sources to evict.
- */
-
-/* An amount of memory, or one slot or worker, that is in use. */
-typedef struct NcShare
-{
-	NcOwner owner;
-	int item; /* the caller's number for it */
-	uint64 amount;
-	uint64 order; /* of one owner's shares, the lowest is evicted first */
-} NcShare;
-
-/* Consecutive shares whose owners agree in their first "level" roles. */
-typedef struct NcShareGroup
-{
-	NcShare *shares;
-	int count;
-	int level;
-} NcShareGroup;
-
-extern int nc_owners_common_levels(NcOwner a, NcOwner b);
-extern uint64 nc_shares_find_rival(NcShare *shares, int count, NcOwner wanting,
-								   NcShareGroup *rival);
-extern NcShareGroup nc_shares_largest_owner(NcShareGroup group);
-extern uint64 nc_needed_bytes(const NcGeneration *generation, uint64 names);
-extern uint64 nc_make_room(NcOwner owner, uint64 needed);
-extern uint64 nc_take_from_rival(NcOwner owner, uint64 needed, uint64 owed);
-extern bool nc_choose_slot_to_take(NcOwner owner, bool has_rows,
-								   NcSourceId *loser);
-
-/* The capacity that leaves a table some room to grow. */
+/* Returns a capacity for this many names, with room for the table to grow. */
 static inline uint64
 nc_capacity_for(uint64 names)
 {
 	return names + names / 4;
 }
 
+/* Returns the wait before a retry, which doubles from 1 to 256 seconds. */
+static inline int
+nc_back_off_ms(int earlier_failures)
+{
+	return 1000 << Min(earlier_failures, 8);
+}
+
 /*
- * generation.c: reading a source's generations, and adding and removing hashes.
- *
- * The functions that take an NcSlotRef pointer do nothing, or find nothing,
- * when the library is not preloaded.
+ * generation.c and removal.c
  */
 
 /* The key signature of a writer that cannot hash.  No generation has it. */
 #define NC_NO_SIGNATURE UINT64CONST(0)
 
-/* The kind of write that produced some hashes. */
+/* The kind of write that produced some hashes.  The values appear in WAL. */
 typedef enum NcWrite
 {
-	NC_INSERTED, /* new rows */
-	NC_CHANGED,	 /* new versions, whose key may be new */
-	NC_MOVED,	 /* new versions with an unchanged key; not for the ring */
-	NC_TAGGED /* rows of our own tables: each hash follows its nc_ring_tag() */
+	NC_INSERTED = 0, /* new rows */
+	NC_CHANGED = 1,	 /* updated rows, whose key may have changed */
+	NC_MOVED = 2,	 /* updated rows with the same key; the ring skips them */
+	NC_TAGGED = 3	 /* rows of our own tables, as pairs of a tag and a hash */
 } NcWrite;
 
-/* A backend's copy of a live generation.  The bits themselves are shared. */
-typedef struct NcGenerationCopy
-{
-	uint64 version; /* the copy is good while shared memory has this one */
-	NcGeneration generation;
-} NcGenerationCopy;
-
-/* A slot at one moment; all zero if the source has none.  See NcSlot. */
-typedef struct NcSlotCopy
-{
-	bool has_slot;
-	NcOwner owner;
-	NcGeneration live;
-	uint64 names; /* in "live" */
-	uint64 checks;
-	uint64 maybes;
-	uint64 build_id; /* 0 if nobody builds */
-	uint64 done_blocks;
-	uint64 total_blocks;
-	int discards;
-	TimestampTz discarded_at;
-	NcHistory history;
-} NcSlotCopy;
-
 extern void nc_generation_fetch(NcSlotRef *ref, NcGenerationCopy *copy);
-extern void nc_slot_fetch(NcSlotRef *ref, NcSlotCopy *copy);
-extern void nc_slot_count_checks(NcSlotRef *ref, uint64 checks, uint64 maybes);
+extern void nc_generation_copy_bits(const NcGeneration *generation,
+									uint64 start, uint64 length, char *bits);
+extern uint64 nc_generation_add(const NcGeneration *generation,
+								const uint64 *hashes, int count);
+extern bool nc_slot_add_hashes(NcSlotRef *ref, uint64 signature,
+							   const uint64 *hashes, int count, NcWrite write);
 extern bool nc_slot_added_first(const NcSlotRef *ref, uint64 generation,
 								uint64 hash);
 extern void nc_overtake_first_writers(void);
-extern bool nc_slot_add_hashes(NcSlotRef *ref, uint64 signature,
-							   const uint64 *hashes, int count, NcWrite write);
-extern void nc_generation_copy_bits(const NcGeneration *generation,
-									uint64 start, uint64 length, char *bits);
 extern void nc_generations_discard_all(void);
 
 extern void nc_remove_install_hooks(void);
 extern void nc_remove_at_commit(NcSlotRef slot, uint64 generation, uint64 hash);
 
-/* Needs the lock. */
-extern uint64 nc_generation_add(const NcGeneration *generation,
-								const uint64 *hashes, int count);
-
-/* True if the generation is still live, so that the reads so far were valid. */
+/* True if the copy is up to date, so that the bits read so far were valid. */
 static inline bool
 nc_generation_is_current(const NcGenerationCopy *copy)
 {
@@ -381,9 +348,7 @@ nc_generation_is_current(const NcGenerationCopy *copy)
 	return pg_atomic_read_u64(&nc_shmem->version) == copy->version;
 }
 
-/*
- * Tests a hash.  Valid only if nc_generation_is_current() is true afterwards.
- */
+/* Tests a hash.  The caller must then check nc_generation_is_current(). */
 static inline bool
 nc_generation_contains(const NcGenerationCopy *copy, uint64 hash)
 {
@@ -393,94 +358,58 @@ nc_generation_contains(const NcGenerationCopy *copy, uint64 hash)
 }
 
 /*
- * next_generation.c: a slot's next generation, from empty to live.
- *
- * A builder can lose its build at any moment: to another builder, to a writer
- * with another key signature, or to a source that needs the memory.  From then
- * on, every call with its NcBuildRef does nothing and reports the loss.
+ * fair_share.c
  */
 
-/* Identifies one build of one source. */
-typedef struct NcBuildRef
+/* What one source uses of a resource: some memory, a slot or a worker. */
+typedef struct NcShare
 {
-	NcSlotRef slot;
-	uint64 id; /* of its generation; 0 until the build has begun */
-} NcBuildRef;
+	NcOwner owner;
+	NcSourceId source; /* for a worker, only the database is set */
+	uint64 amount;	   /* in bytes for memory, and otherwise 1 */
+	uint64 order;	   /* of one owner's shares, the lowest is evicted first */
+} NcShare;
 
-typedef enum NcBuildResult
-{
-	NC_BUILD_OK,
-	NC_BUILD_UNFINISHED, /* all is well, and there are more steps to take */
-	NC_BUILD_LOCKED,	 /* the step needs a lock that someone else has */
-	NC_BUILD_BUSY,		 /* somebody else is building */
-	NC_BUILD_LOST,		 /* the build was dropped, or its source changed */
-	NC_BUILD_NO_SLOT,
-	NC_BUILD_NO_MEMORY
-} NcBuildResult;
-
-extern NcBuildResult nc_next_begin(NcBuildRef *build, NcOwner owner,
-								   bool has_rows, bool take_over);
-extern NcBuildResult nc_next_allocate(NcBuildRef *build, NcOwner owner,
-									  NcGeneration plan, uint64 total_blocks);
-extern bool nc_next_exists(NcBuildRef *build);
-extern bool nc_next_add(NcBuildRef *build, const uint64 *hashes, int count);
-extern bool nc_next_make_live(NcBuildRef *build, const NcHistory *history,
-							  uint64 *scanned_names);
-extern void nc_next_abandon(NcBuildRef *build);
-extern void nc_slot_note_failure(NcSlotRef *ref, NcOwner owner,
-								 uint64 failed_for, const char *message,
-								 bool out_of_memory);
-extern uint64 nc_overfull_at(uint64 capacity, double rate);
-
-/* Returns the wait after repeated failures: from 1 to 256 seconds. */
-static inline int
-nc_back_off_ms(int earlier_setbacks)
-{
-	return 1000 << Min(earlier_setbacks, 8);
-}
-
-/* The processes of a scan are numbered; helpers count from 1. */
-#define NC_LEADER 0
-
-extern void nc_ranges_offer(NcBuildRef *build, NcRange blocks);
-extern bool nc_ranges_claim(NcBuildRef *build, int process, BlockNumber length,
-							NcRange *range);
-extern void nc_ranges_complete(NcBuildRef *build, int process, uint64 names);
-extern bool nc_ranges_outstanding(NcBuildRef *build);
-extern bool nc_ranges_take_back(NcBuildRef *build, NcRange *range);
+extern int nc_owners_common_levels(NcOwner a, NcOwner b);
+extern NcShare *nc_shares_choose_loser(NcShare *shares, int count,
+									   NcOwner wanting);
+extern NcShare *nc_shares_of_slots(bool of_memory, int *count);
+extern uint64 nc_needed_bytes(const NcGeneration *generation, uint64 names);
+extern uint64 nc_make_room(NcOwner owner, uint64 needed);
+extern uint64 nc_take_from_largest_user(NcOwner owner, uint64 needed,
+										uint64 reserved);
+extern bool nc_choose_slot_to_take(NcOwner owner, bool has_rows,
+								   NcSourceId *loser);
 
 /*
- * ring.c: the latest hashes of a source, which keep mirrors current.
+ * ring.c
  */
 
-/* How far a mirror has followed one source.  It has no padding. */
+/* A mirror's position in a source's ring.  The struct has no padding. */
 typedef struct NcRingPlace
 {
-	uint64 ring;	   /* its id */
+	uint64 ring;	   /* the ring's id */
 	uint64 position;   /* of the first hash that the mirror may lack */
-	uint64 generation; /* whose bits the mirror began with */
-	uint64 full_at;	   /* past this position, the mirror's copy is too full */
+	uint64 generation; /* the id of the generation that it downloaded */
+	uint64 full_at;	   /* past this position, its copy is overfull */
 	uint64 seal;	   /* see nc_ring_seal() */
 } NcRingPlace;
 
 extern uint64 nc_ring_tag(NcName ns);
 extern uint64 nc_ring_seal(const NcRingPlace *place);
+extern void nc_ring_append(NcRing *ring, const uint64 *hashes, int count);
 extern bool nc_ring_join(NcSlotRef *ref, uint64 generation, bool tagged,
 						 NcRingPlace *place);
 extern uint64 nc_ring_id(NcSlotRef *ref);
 extern void nc_ring_note_freed(NcSlotRef *ref, uint64 signature,
 							   const uint64 *hashes, int count);
-extern void nc_ring_note_misses(NcSlotRef *ref);
 extern int64 nc_ring_count_since(NcSlotRef *ref, uint64 signature,
 								 const NcRingPlace *place);
 extern bool nc_ring_copy(NcSlotRef *ref, const NcRingPlace *place, int64 count,
 						 uint64 *hashes);
 
-/* Needs the lock. */
-extern void nc_ring_append(NcRing *ring, const uint64 *hashes, int count);
-
 /*
- * saved.c: keeping the filters across a clean restart.
+ * saved.c
  */
 
 extern bool nc_save_filters;
@@ -488,8 +417,7 @@ extern bool nc_save_filters;
 extern void nc_saved_load(void);
 
 /*
- * trigger_list.c: a shared list of the tables that may have one of our
- * triggers.
+ * trigger_list.c
  */
 
 /* The fields by which the list can be searched. */
@@ -500,14 +428,14 @@ typedef enum NcTriggerField
 	NC_TRIGGER_FIELDS
 } NcTriggerField;
 
-/* As a hash in the list or in a search, this matches every other. */
+/* A wildcard, in an entry of the list or in a search. */
 #define NC_ANY_HASH 0
 
 typedef struct NcListedTrigger
 {
 	Oid database;
 	Oid table;
-	uint32 hashes[NC_TRIGGER_FIELDS]; /* of the fields' strings */
+	uint32 hashes[NC_TRIGGER_FIELDS]; /* a hash of each field's string */
 } NcListedTrigger;
 
 extern void nc_trigger_list_request(void);
@@ -529,7 +457,7 @@ nc_listed_trigger_matches(const NcListedTrigger *trigger, NcTriggerField field,
 }
 
 /*
- * wal.c: logging hashes for standbys, and replaying them.
+ * wal.c
  */
 
 extern void nc_wal_install_hooks(void);
@@ -540,25 +468,20 @@ extern void nc_redo_install_hooks(void);
 extern bool nc_redo_has_run(void);
 
 /*
- * workers.c: starting background processes, and passing requests to them.
- *
- * What they do once started is in build/worker.c.
+ * worker_pool.c
  */
 
-/* For any backend.  Only nc_workers_wait_for_exit() waits. */
+extern void nc_nap(int milliseconds);
 extern void nc_requests_add(NcRequests *requests, Oid trigger);
 extern bool nc_worker_request(const NcRequests *requests, NcOwner owner);
 extern bool nc_helpers_are_in_the_way(void);
 extern bool nc_helper_launch(int number, const void *extra, Size size);
 extern void nc_workers_wait_for_exit(Oid database);
 
-/* For a worker. */
+/* Only a worker calls these. */
 extern bool nc_worker_register(Oid database);
-extern void nc_worker_take_requests(NcRequests *requests);
+extern bool nc_worker_take_requests(NcRequests *requests);
 extern void nc_worker_charge_to(NcOwner owner);
-extern bool nc_worker_must_make_way(void);
-extern bool nc_worker_leave_unless_asked(void);
-
-extern void nc_nap(int milliseconds);
+extern bool nc_worker_leave(bool unless_asked);
 
 #endif

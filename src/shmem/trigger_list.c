@@ -7,16 +7,14 @@
  * since callers go on to check the catalog.  It must never name too few:
  *
  * - One backend fills in a database's entries from pg_trigger, uncommitted
- *   tuples included.  Until then the list has no answer for that database.
+ *   tuples included.  Until then, the list has no answer for that database.
  * - On a primary, each later trigger is added after its pg_trigger tuple is
  *   written and before its transaction commits.
- * - On a standby nothing is added, so replay resets a database's entries before
- *   each commit that changes its catalog.  Entries that were filled in during
- *   recovery are not trusted after promotion.
- * - Entries are removed only by a reset.  A reset also cancels any fill by a
+ * - On a standby nothing is added.  Instead, replay resets a database's entries
+ *   before each commit that changes its catalog.  After promotion, the whole
+ *   list is reset before its first use.
+ * - Entries are removed only by a reset.  A reset also cancels the fill of any
  *   backend that read pg_trigger before the reset.
- *
- * The list has its own LWLock, which is never held together with another.
  */
 #include "postgres.h"
 
@@ -30,19 +28,17 @@
 typedef struct TriggerList
 {
 	LWLock *lock;
-	uint64 resets; /* number of resets so far, in any database */
-	int count;	   /* of entries */
+	bool from_recovery; /* not reset since the end of recovery */
+	uint64 resets;		/* number of resets so far, in any database */
+	int count;			/* of entries */
 
-	/*
-	 * An entry with no table marks its database's entries as complete.  Its
-	 * first hash is 1 if they were filled in during recovery.
-	 */
+	/* An entry with no table marks its database's entries as complete. */
 	NcListedTrigger entries[FLEXIBLE_ARRAY_MEMBER];
 } TriggerList;
 
 static TriggerList *list;
 
-/* A source has two triggers; as many again are allowed for dropped ones. */
+/* A source has two triggers.  Allow as many again for dropped triggers. */
 static int
 max_entries(void)
 {
@@ -72,50 +68,13 @@ nc_trigger_list_attach(void)
 
 	list = ShmemInitStruct(LOCK_NAME, list_size(), &found);
 	if (!found)
-		*list = (TriggerList){&GetNamedLWLockTranche(LOCK_NAME)->lock};
-}
-
-/* True if the entry says that this database's entries are complete. */
-static bool
-marks_complete(const NcListedTrigger *entry, bool in_recovery)
-{
-	return entry->database == MyDatabaseId && !OidIsValid(entry->table) &&
-		   entry->hashes[0] == in_recovery;
+		*list = (TriggerList){&GetNamedLWLockTranche(LOCK_NAME)->lock, true};
 }
 
 /*
- * Appends to *tables the tables of this database that may have a matching
- * trigger, possibly with duplicates.  Returns false if the list is incomplete;
- * the caller should then read pg_trigger, and pass *resets on to
- * nc_trigger_list_fill().
+ * Removes a database's entries, or with InvalidOid all entries.  The caller
+ * holds the list's lock in exclusive mode.
  */
-bool
-nc_trigger_list_search(NcTriggerField field, uint32 hash, List **tables,
-					   uint64 *resets)
-{
-	bool in_recovery = RecoveryInProgress();
-	bool complete = false;
-
-	if (list == NULL)
-		return false;
-
-	LWLockAcquire(list->lock, LW_SHARED);
-	*resets = list->resets * 2 + in_recovery;
-	for (int i = 0; i < list->count; i++)
-	{
-		const NcListedTrigger *entry = &list->entries[i];
-
-		if (!OidIsValid(entry->table))
-			complete |= marks_complete(entry, in_recovery);
-		else if (nc_listed_trigger_matches(entry, field, hash) &&
-				 entry->database == MyDatabaseId)
-			*tables = lappend_oid(*tables, entry->table);
-	}
-	LWLockRelease(list->lock);
-	return complete;
-}
-
-/* Removes a database's entries, or with InvalidOid all of them. */
 static void
 reset(Oid database)
 {
@@ -130,14 +89,59 @@ reset(Oid database)
 	list->resets++;
 }
 
+/* True if the entry says that this database's entries are complete. */
+static bool
+marks_complete(const NcListedTrigger *entry)
+{
+	return entry->database == MyDatabaseId && !OidIsValid(entry->table);
+}
+
 /*
- * Adds all this database's triggers and marks its entries as complete, unless
- * there has been a reset since the search that returned "resets".
+ * Appends to *tables the tables of this database that may have a matching
+ * trigger, possibly with duplicates.  Returns false if the list is incomplete;
+ * the caller should then read pg_trigger, and pass *resets on to
+ * nc_trigger_list_fill().
+ */
+bool
+nc_trigger_list_search(NcTriggerField field, uint32 hash, List **tables,
+					   uint64 *resets)
+{
+	bool complete = false;
+
+	if (list == NULL)
+		return false;
+
+	/* The flag only ever goes to false, so it can be read without the lock. */
+	if (list->from_recovery && !RecoveryInProgress())
+	{
+		nc_trigger_list_reset(InvalidOid);
+		list->from_recovery = false;
+	}
+
+	LWLockAcquire(list->lock, LW_SHARED);
+	*resets = list->resets;
+	for (int i = 0; i < list->count; i++)
+	{
+		const NcListedTrigger *entry = &list->entries[i];
+
+		if (marks_complete(entry))
+			complete = true;
+		else if (entry->database == MyDatabaseId &&
+				 nc_listed_trigger_matches(entry, field, hash))
+			*tables = lappend_oid(*tables, entry->table);
+	}
+	LWLockRelease(list->lock);
+	return complete;
+}
+
+/*
+ * Adds all this database's triggers and marks its entries as complete.  Does
+ * nothing if another backend has done so first, or if there has been a reset
+ * since the search that returned "resets".
  */
 void
 nc_trigger_list_fill(List *triggers, uint64 resets)
 {
-	bool in_recovery = resets % 2 == 1;
 	int needed = list_length(triggers) + 1;
 	bool wanted;
 	ListCell *cell;
@@ -146,9 +150,9 @@ nc_trigger_list_fill(List *triggers, uint64 resets)
 		return;
 
 	LWLockAcquire(list->lock, LW_EXCLUSIVE);
-	wanted = list->resets == resets / 2;
+	wanted = list->resets == resets;
 	for (int i = 0; i < list->count && wanted; i++)
-		wanted = !marks_complete(&list->entries[i], in_recovery);
+		wanted = !marks_complete(&list->entries[i]);
 
 	if (wanted && list->count + needed > max_entries())
 		reset(InvalidOid);
@@ -156,8 +160,7 @@ nc_trigger_list_fill(List *triggers, uint64 resets)
 	{
 		foreach(cell, triggers)
 			list->entries[list->count++] = *(NcListedTrigger *) lfirst(cell);
-		list->entries[list->count++] =
-			(NcListedTrigger){MyDatabaseId, InvalidOid, {in_recovery}};
+		list->entries[list->count++] = (NcListedTrigger){MyDatabaseId};
 	}
 	LWLockRelease(list->lock);
 }
@@ -177,7 +180,7 @@ nc_trigger_list_add(const NcListedTrigger *trigger)
 	LWLockRelease(list->lock);
 }
 
-/* Removes a database's entries.  Replay may call this. */
+/* Like reset(), but takes the lock.  Also called during replay. */
 void
 nc_trigger_list_reset(Oid database)
 {

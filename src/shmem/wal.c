@@ -4,9 +4,9 @@
  *		no trigger fires.
  *
  * A hash is logged after its tuple and before its transaction's commit or
- * prepare record.  Logging needs no shared memory, so a primary that does not
- * preload the library logs too.  The hashes of an aborted subtransaction are
- * still logged, since an extra bit in a filter is harmless.
+ * prepare record.  Logging needs no shared memory, so it also works on a
+ * primary that does not preload the library.  The hashes of an aborted
+ * subtransaction are logged too, since an extra bit in a filter is harmless.
  */
 #include "postgres.h"
 
@@ -19,21 +19,21 @@
 #include "shmem/shmem.h"
 
 #define NC_WAL_MAGIC 0x4E434B00 /* "NCK", and the version in the low byte */
-#define NC_WAL_VERSION 1
-#define NC_WAL_VERSION_MOVED 2	/* the same layout, for NC_MOVED */
-#define NC_WAL_VERSION_TAGGED 3 /* and for NC_TAGGED, with whole pairs */
 #define NC_WAL_VERSION_MASK 0xFF
 
 /*
- * The main data of our XLOG_NOOP records: this header and then 64-bit hashes,
- * in the server's byte order and unaligned.  The header has no padding, which
- * keeps the record of a one-row INSERT at 56 bytes.  Even a record with no
- * hashes discards the generations that have another key signature.
+ * The main data of our XLOG_NOOP records is this header, followed by 64-bit
+ * hashes, unaligned and in the server's byte order.  The header has no padding,
+ * which keeps the record of a one-row INSERT at 56 bytes.  Even a record with
+ * no hashes discards the generations that have another key signature.
+ *
+ * A record's version is its NcWrite.  Versions start at 1, so NC_INSERTED is
+ * logged as NC_CHANGED.
  */
 typedef struct NcWalHeader
 {
 	uint32 magic_and_version; /* NC_WAL_MAGIC and a version */
-	NcSourceId source;		  /* whose names these are */
+	NcSourceId source;		  /* the source that the hashes belong to */
 	uint32 signature_high;	  /* the writer's key signature, in two halves */
 	uint32 signature_low;
 } NcWalHeader;
@@ -46,7 +46,7 @@ typedef struct Batch
 {
 	NcSourceId source;
 	uint64 signature;
-	uint32 version; /* of the record */
+	NcWrite write;
 	int count;
 	uint64 hashes[BATCH_HASHES];
 } Batch;
@@ -63,10 +63,10 @@ static bool committing;
 
 /* Inserts one of our WAL records. */
 static void
-log_record(uint32 version, NcSourceId source, uint64 signature, uint64 *hashes,
+log_record(NcWrite write, NcSourceId source, uint64 signature, uint64 *hashes,
 		   int count)
 {
-	NcWalHeader header = {.magic_and_version = NC_WAL_MAGIC | version,
+	NcWalHeader header = {.magic_and_version = NC_WAL_MAGIC | write,
 						  .source = source,
 						  .signature_high = (uint32) (signature >> 32),
 						  .signature_low = (uint32) signature};
@@ -81,17 +81,17 @@ log_record(uint32 version, NcSourceId source, uint64 signature, uint64 *hashes,
 static void
 log_batch(Batch *batch)
 {
-	log_record(batch->version, batch->source, batch->signature, batch->hashes,
+	log_record(batch->write, batch->source, batch->signature, batch->hashes,
 			   batch->count);
 	batch->count = 0;
 }
 
-/* Logs a key signature at once, since a rollback would forget a batch. */
+/* Logs a key signature at once, so that a rollback cannot cancel it. */
 void
 nc_wal_log_signature(NcSourceId source, uint64 signature)
 {
 	if (XLogStandbyInfoActive())
-		log_record(NC_WAL_VERSION, source, signature, NULL, 0);
+		log_record(NC_CHANGED, source, signature, NULL, 0);
 }
 
 static void
@@ -102,16 +102,16 @@ log_all_batches(void)
 	batches_used = 0;
 }
 
-/* Finds or starts the batch for a source, key signature and record version. */
+/* Finds or starts the batch for a source, key signature and kind of write. */
 static Batch *
-get_batch(NcSourceId source, uint64 signature, uint32 version)
+get_batch(NcSourceId source, uint64 signature, NcWrite write)
 {
 	Batch *batch;
 
 	for (batch = batches; batch < batches + batches_used; batch++)
 	{
 		if (nc_same_source(batch->source, source) &&
-			batch->signature == signature && batch->version == version)
+			batch->signature == signature && batch->write == write)
 			return batch;
 	}
 
@@ -120,15 +120,14 @@ get_batch(NcSourceId source, uint64 signature, uint32 version)
 	batch = &batches[batches_used++];
 	batch->source = source;
 	batch->signature = signature;
-	batch->version = version;
+	batch->write = write;
 	batch->count = 0;
 	return batch;
 }
 
 /*
  * Queues one tuple's hashes for the WAL.  With no hashes, only the key
- * signature is logged.  Duplicates are kept, because a counting filter counts
- * each.
+ * signature is logged.  Duplicates are kept, as a counting filter counts them.
  */
 void
 nc_wal_add_hashes(NcSourceId source, uint64 signature, const uint64 *hashes,
@@ -139,10 +138,7 @@ nc_wal_add_hashes(NcSourceId source, uint64 signature, const uint64 *hashes,
 	if (!XLogStandbyInfoActive())
 		return;
 
-	batch = get_batch(source, signature,
-					  write == NC_MOVED	 ? NC_WAL_VERSION_MOVED :
-					  write == NC_TAGGED ? NC_WAL_VERSION_TAGGED :
-										   NC_WAL_VERSION);
+	batch = get_batch(source, signature, Max(write, NC_CHANGED));
 	if (batch->count + count > BATCH_HASHES)
 		log_batch(batch);
 	for (int i = 0; i < count; i++)
@@ -173,13 +169,13 @@ nc_wal_install_hooks(void)
  * Replay.
  *
  * We wrap the rm_redo functions in RmgrTable, which is not an official hook.
- * Both official ways would break something: a custom resource manager halts
+ * Both official ways would break something.  A custom resource manager halts
  * every standby, restore and logical slot that lacks this library, and a
- * logical message shows up in change-data-capture streams.  All of these ignore
- * an XLOG_NOOP record.
+ * logical message shows up in change-data-capture streams.  An XLOG_NOOP record
+ * does neither.
  *
  * Because the hook is unofficial, a standby builds no filter until it has seen
- * xlog_redo_hook() called, nor on a major version that has not been tested.
+ * xlog_redo_hook() called, and none on a major version that we have not tested.
  *
  * These functions run in the startup process.  They must not raise an error,
  * allocate memory or read a catalog.
@@ -193,7 +189,7 @@ static Redo previous_xlog_redo;
 static Redo previous_xact_redo;
 static Redo previous_database_redo;
 
-/* Adds a record's hashes to their source, copying them to align them. */
+/* Adds a record's hashes to their source, by way of an aligned buffer. */
 static void
 replay_hashes(const NcWalHeader *header, const char *data, Size count,
 			  NcWrite write)
@@ -231,16 +227,14 @@ replay_noop(const char *data, Size length)
 		return;
 
 	version = header.magic_and_version & NC_WAL_VERSION_MASK;
-	if (version < NC_WAL_VERSION || version > NC_WAL_VERSION_TAGGED ||
+	if (version < NC_CHANGED || version > NC_TAGGED ||
 		length < sizeof(header) ||
 		(length - sizeof(header)) % sizeof(uint64) != 0)
 		nc_generations_discard_all();
 	else
 		replay_hashes(&header, data + sizeof(header),
 					  (length - sizeof(header)) / sizeof(uint64),
-					  version == NC_WAL_VERSION_MOVED  ? NC_MOVED :
-					  version == NC_WAL_VERSION_TAGGED ? NC_TAGGED :
-														 NC_CHANGED);
+					  (NcWrite) version);
 }
 
 static void
@@ -255,8 +249,7 @@ xlog_redo_hook(XLogReaderState *record)
 
 /*
  * Resets the shared list of triggers before replaying a commit that may have
- * created a trigger.  Any commit that changes a catalog carries invalidation
- * messages.
+ * created a trigger, which is any commit with invalidation messages.
  */
 static void
 xact_redo_hook(XLogReaderState *record)
@@ -278,7 +271,7 @@ xact_redo_hook(XLogReaderState *record)
 
 /*
  * Frees the slots of a dropped database.  A new copy of the same template could
- * get its OID, and would then have the same table stamps with other rows.
+ * get the same OID, and would have the same table stamps but different rows.
  */
 static void
 database_redo_hook(XLogReaderState *record)

@@ -1,13 +1,13 @@
 /*
- * workers.c
- *		Starting background workers, and passing requests to them.
+ * worker_pool.c
+ *		Starting background workers and helpers, and passing requests to them.
  *
- * A database has at most one worker, and at most NC_MAX_WORKERS databases have
- * one at a time, so that builds leave background processes for parallel queries
- * and replication.  When no worker is free, a role that keeps at least two more
- * workers busy than the waiting role must give one up.
+ * A database has at most one worker, and the server at most NC_MAX_WORKERS, so
+ * that builds leave background processes for parallel queries and replication.
+ * When no worker is free, a role that keeps at least two more workers busy than
+ * the waiting role must give up a worker.
  *
- * See memory.c for the locking rules, and build/worker.c for the work itself.
+ * build/worker.c has the work that these processes do.
  */
 #include "postgres.h"
 
@@ -22,12 +22,13 @@
 #define WORKER_TYPE "namecheck worker"
 #define HELPER_TYPE "namecheck helper"
 
-/* A worker that has not registered by then is given up, as fork() can fail. */
+/* After this long, we assume that fork() has failed for a launched worker. */
 #define LAUNCH_TIMEOUT_MS 10000
 
 /* No helper runs for this long after a worker could not be launched. */
 #define CROWDED_MS 10000
 
+/* For nc_workers_wait_for_exit(). */
 #define EXIT_POLL_MS 5
 #define EXIT_PATIENCE_MS 5000
 
@@ -64,8 +65,8 @@ describe_process(const char *type, const char *function, Datum arg)
 }
 
 /*
- * True if a worker has recently found no background process free.  Helpers then
- * exit, since they only speed up a build.
+ * True if a worker recently could not be launched for lack of a background
+ * process.  Helpers then exit, since their builds can finish without them.
  */
 bool
 nc_helpers_are_in_the_way(void)
@@ -118,18 +119,6 @@ find_entry(Oid database)
 	return NULL;
 }
 
-/* Takes an entry for a new worker of this database; NULL if none is free. */
-static NcWorker *
-claim_entry(NcOwner owner, TimestampTz now)
-{
-	NcWorker *entry = find_entry(InvalidOid);
-
-	if (entry != NULL)
-		*entry = (NcWorker){
-			.database = MyDatabaseId, .launched_at = now, .owner = owner};
-	return entry;
-}
-
 /* Frees the entries of workers that were launched but never registered. */
 static void
 free_entries_never_started(TimestampTz now)
@@ -144,7 +133,7 @@ free_entries_never_started(TimestampTz now)
 	}
 }
 
-/* Starts the worker for a claimed entry.  On failure, frees the entry. */
+/* Starts the worker for a new entry.  On failure, frees the entry. */
 static bool
 launch_worker(NcWorker *entry, Oid database)
 {
@@ -166,14 +155,14 @@ launch_worker(NcWorker *entry, Oid database)
 
 /*
  * Tells a worker to exit and pass its entry to this database, if that worker's
- * role has at least two more workers than "owner".  Returns false if no worker
- * will do so.
+ * role has at least two more workers than "owner".  Returns true if a worker
+ * has been told so, now or earlier.
  */
 static bool
 displace_a_worker(NcOwner owner)
 {
 	NcShare shares[NC_MAX_WORKERS];
-	NcShareGroup rival;
+	NcShare *loser;
 	bool displaced = false;
 	int count = 0;
 
@@ -186,25 +175,24 @@ displace_a_worker(NcOwner owner)
 			continue;
 		displaced |= entry->successor == MyDatabaseId;
 
-		/*
-		 * The newest worker is displaced first: it has the least work to lose.
-		 */
-		shares[count++] =
-			(NcShare){OidIsValid(entry->successor) ? entry->successor_owner :
-													 entry->owner,
-					  i, 1, PG_INT64_MAX - entry->launched_at};
+		/* The newest worker goes first, as it has the least work to lose. */
+		shares[count++] = (NcShare){.owner = OidIsValid(entry->successor) ?
+												 entry->successor_owner :
+												 entry->owner,
+									.source.database = entry->database,
+									.amount = 1,
+									.order = PG_INT64_MAX - entry->launched_at};
 	}
-	if (!displaced && nc_shares_find_rival(shares, count, owner, &rival) >= 2)
+	loser = displaced ? NULL : nc_shares_choose_loser(shares, count, owner);
+	if (loser != NULL)
 	{
-		NcWorker *loser =
-			&nc_shmem->workers[nc_shares_largest_owner(rival).shares[0].item];
+		NcWorker *entry = find_entry(loser->source.database);
 
-		loser->successor = MyDatabaseId;
-		loser->successor_owner = owner;
-		displaced = true;
+		entry->successor = MyDatabaseId;
+		entry->successor_owner = owner;
 	}
 	LWLockRelease(nc_shmem->lock);
-	return displaced;
+	return displaced || loser != NULL;
 }
 
 /*
@@ -223,8 +211,8 @@ nc_worker_request(const NcRequests *requests, NcOwner owner)
 	free_entries_never_started(now);
 	entry = find_entry(MyDatabaseId);
 	is_new = entry == NULL;
-	if (is_new)
-		entry = claim_entry(owner, now);
+	if (is_new && (entry = find_entry(InvalidOid)) != NULL)
+		*entry = (NcWorker){MyDatabaseId, .launched_at = now, .owner = owner};
 	if (entry != NULL)
 	{
 		entry->requests.everything |= requests->everything;
@@ -235,17 +223,25 @@ nc_worker_request(const NcRequests *requests, NcOwner owner)
 			entry->requests.culprit = requests->culprit;
 	}
 	LWLockRelease(nc_shmem->lock);
-	return (entry != NULL && (!is_new || launch_worker(entry, MyDatabaseId))) ||
-		   (!requests->expiry && displace_a_worker(owner));
+
+	if (entry != NULL && (!is_new || launch_worker(entry, MyDatabaseId)))
+		return true;
+
+	/* Deleting expired rows is not worth interrupting a build. */
+	return !requests->expiry && displace_a_worker(owner);
 }
 
 /*
- * Frees this worker's entry, or launches its successor in the same entry, so
- * that no other database can take the entry first.  If requests are pending and
- * "even_if_asked" is false, does nothing and returns false.
+ * Gives up this worker's entry, and returns true.  If the worker has a
+ * successor, that is launched in the same entry, so that no other database can
+ * take the entry first.
+ *
+ * With "unless_asked", returns false instead if a build has been requested.  We
+ * test that under the same lock, so that no such request is lost.  A request
+ * for expiry may be lost, but autovacuum repeats it.
  */
-static bool
-leave(bool even_if_asked)
+bool
+nc_worker_leave(bool unless_asked)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	NcWorker *entry = my_entry;
@@ -255,7 +251,7 @@ leave(bool even_if_asked)
 		return true;
 
 	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
-	if (even_if_asked ||
+	if (!unless_asked ||
 		(!entry->requests.everything && entry->requests.count == 0))
 	{
 		NcOwner owner = entry->successor_owner;
@@ -277,7 +273,7 @@ leave(bool even_if_asked)
 static void
 leave_at_exit(int code, Datum arg)
 {
-	leave(true);
+	nc_worker_leave(false);
 }
 
 /*
@@ -302,15 +298,22 @@ nc_worker_register(Oid database)
 	return my_entry != NULL;
 }
 
-/* Fetches the requests made since the last call. */
-void
+/*
+ * Fetches the requests made since the last call.  Returns false if this worker
+ * must exit so that another database can have its entry.
+ */
+bool
 nc_worker_take_requests(NcRequests *requests)
 {
+	bool may_stay;
+
 	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
 	*requests = my_entry->requests;
 	my_entry->requests.everything = my_entry->requests.expiry = false;
 	my_entry->requests.count = 0;
+	may_stay = !OidIsValid(my_entry->successor);
 	LWLockRelease(nc_shmem->lock);
+	return may_stay;
 }
 
 /* Records whose source this worker is building, for displace_a_worker(). */
@@ -320,29 +323,6 @@ nc_worker_charge_to(NcOwner owner)
 	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
 	my_entry->owner = owner;
 	LWLockRelease(nc_shmem->lock);
-}
-
-/* True if this worker must exit so that another database can have one. */
-bool
-nc_worker_must_make_way(void)
-{
-	bool result;
-
-	LWLockAcquire(nc_shmem->lock, LW_SHARED);
-	result = OidIsValid(my_entry->successor);
-	LWLockRelease(nc_shmem->lock);
-	return result;
-}
-
-/*
- * Frees this worker's entry and returns true, unless requests are pending.
- * Both happen under one lock, so that no request for a build is lost.  One for
- * expiry may be, but autovacuum repeats it.
- */
-bool
-nc_worker_leave_unless_asked(void)
-{
-	return leave(false);
 }
 
 /* True if one of our workers or helpers is connected to the database. */
@@ -366,8 +346,9 @@ any_process_in(Oid database)
 
 /*
  * Waits for our workers and helpers to leave a database that is being dropped.
- * They exit as soon as they see the lock on the database.  But DROP DATABASE
- * WITH (FORCE) would try to terminate them, which only a superuser may do.
+ * They exit by themselves as soon as they see the lock on the database.  If we
+ * did not wait, DROP DATABASE WITH (FORCE) would try to terminate them, and
+ * that fails for any role but a superuser.
  */
 void
 nc_workers_wait_for_exit(Oid database)
