@@ -4,11 +4,12 @@
  *		name that is being checked.
  *
  * A condition is applied if the name and the scope give every column that it
- * reads.  The new row is assumed to meet all other conditions.
+ * reads.  We assume that the new row would meet all other conditions.
  *
- * Routing a row to its partition takes the partitioned table's lock, so it is
- * done only if it can change the verdict: the bounds leave a gap, a partition
- * has constraints of its own, or the watched table is itself a partition.
+ * Routing a row to its partition takes a lock on the partitioned table.  So we
+ * route only if that can change the verdict: the bounds leave a gap, a
+ * partition has constraints of its own, or the watched table is itself a
+ * partition.
  *
  * Writes do not come here, since the server applies the constraints to them.
  */
@@ -18,7 +19,7 @@
 
 #include "namespace/namespace.h"
 
-/* True if a column is the name or a scope column of one of these keys. */
+/* True if one of the keys has this column as its name or as a scope column. */
 static bool
 is_input_of(List *keys, const NcKeyInput *column)
 {
@@ -40,9 +41,11 @@ is_input_of(List *keys, const NcKeyInput *column)
 }
 
 /*
- * True if a name and a scope can give all inputs of a key, which may be NULL.
- * The types must agree too: we hold no lock, so the source may have been read
- * before an ALTER TABLE, and the key after it.
+ * True if a name and a scope can give all the inputs of a constraint's or a
+ * partition key's NcKey.  False if "key" is NULL.
+ *
+ * The columns' types must agree as well as their names.  We hold no lock, so
+ * the source may have been read before an ALTER TABLE, and the key after it.
  */
 static bool
 can_be_decided(NcSource *source, const NcKey *key)
@@ -56,7 +59,10 @@ can_be_decided(NcSource *source, const NcKey *key)
 	return key != NULL;
 }
 
-/* Lists the tables that a table is a partition of, nearest first. */
+/*
+ * Lists a partition's ancestors, nearest first.  Returns NIL for any other
+ * table.
+ */
 static List *
 ancestors_of(Oid table)
 {
@@ -64,9 +70,9 @@ ancestors_of(Oid table)
 }
 
 /*
- * Returns a new list of each NcConstraint that a name and a scope can decide.
- * "table" is the source's table, or a partition of it; for a partition, the
- * constraints that it inherits are left out.
+ * Returns a new List of the NcConstraints that a name and a scope can decide.
+ * "table" is the source's table or one of its partitions.  For a partition,
+ * inherited constraints are left out.
  */
 List *
 nc_source_constraints(NcSource *source, Oid table)
@@ -96,9 +102,9 @@ nc_source_all_constraints(NcSource *source)
 }
 
 /*
- * Returns a hash of the partition bounds that can refuse a name in some scope,
- * or 0 if none can.  Those are the bounds within the source's table that leave
- * a gap, and the bounds of the tables that it is a partition of.
+ * Returns a hash of the partition bounds that could refuse a name, or 0 if none
+ * could.  That means bounds that leave a gap, in the source's table or below
+ * it, and any bounds above it, if that table is a partition.
  */
 uint64
 nc_source_partition_gaps(NcSource *source)
@@ -121,7 +127,9 @@ nc_source_partition_gaps(NcSource *source)
 	return sum;
 }
 
-/* True if one of the source's constraints or partition keys is not plain. */
+/*
+ * True if a check could run a constraint or a partition key that is not plain.
+ */
 bool
 nc_source_constraints_have_user_code(NcSource *source)
 {
@@ -142,7 +150,9 @@ nc_source_constraints_have_user_code(NcSource *source)
 	return false;
 }
 
-/* Sets the flags that let a source with no constraints skip this stage. */
+/*
+ * Sets the flags by which nc_judge_constraints() skips a source that has none.
+ */
 static void
 find_constraints(NcSource *source)
 {
@@ -157,7 +167,9 @@ find_constraints(NcSource *source)
 	source->constraints_at = version;
 }
 
-/* Takes a key's inputs from the new row; false unless it has them all. */
+/*
+ * Fills a key's inputs from the known columns.  False if some input is unknown.
+ */
 static bool
 read_inputs(NcSource *source, List *row, const NcKey *key, NcValues *inputs)
 {
@@ -166,7 +178,9 @@ read_inputs(NcSource *source, List *row, const NcKey *key, NcValues *inputs)
 		   can_be_decided(source, key);
 }
 
-/* Returns the name of one table's first constraint to refuse a row, or NULL. */
+/*
+ * Returns the name of a table's first constraint that refuses the row, or NULL.
+ */
 static const char *
 first_violated(NcSource *source, Oid table, List *row)
 {
@@ -188,12 +202,13 @@ first_violated(NcSource *source, Oid table, List *row)
 }
 
 /*
- * Routes a row one level down.  Sets *partition, to InvalidOid if no partition
- * takes the row.  Returns false if the table is not partitioned, or if the name
- * and the scope do not decide the partition.
+ * Routes a row one level down from "table".  Sets *partition to the partition
+ * that takes the row, or to InvalidOid if none does.  Returns false if the
+ * table is not partitioned, or if the name and the scope do not decide the
+ * partition.
  *
- * The lock is not kept, so a transaction that has only checked a name holds up
- * no migration.
+ * We release the lock at once, so that a transaction which has only checked a
+ * name does not block a migration.
  */
 static bool
 route(NcSource *source, Oid table, List *row, Oid *partition)
@@ -217,7 +232,7 @@ route(NcSource *source, Oid table, List *row, Oid *partition)
 	return true;
 }
 
-/* False if a row is outside a table's partition bound, or an ancestor's. */
+/* False if a row violates the partition bound of a table or of an ancestor. */
 static bool
 is_within_bounds(NcSource *source, Oid table, List *row)
 {
@@ -237,9 +252,9 @@ is_within_bounds(NcSource *source, Oid table, List *row)
 }
 
 /*
- * True if a row belongs in the source's table, or in another table of the same
- * partition tree that the namespace watches.  Without the second case, watching
- * two sibling partitions would refuse every name.
+ * True if a row is within the bounds of the source's table, or of another
+ * watched table in the same partition tree.  Without the second case, a
+ * namespace that watches two sibling partitions would refuse every name.
  */
 static bool
 belongs_in_watched_table(NcSource *source, List *row)
@@ -288,7 +303,7 @@ is_refused(NcSource *source, List *row, const char **violated)
 	return *violated != NULL;
 }
 
-/* The part of nc_judge_constraints() that is not inline. */
+/* The slow path of nc_judge_constraints(). */
 void
 nc_constraints_apply(NcSource *source, NcName name, Jsonb *scope,
 					 NcVerdict *verdict)

@@ -2,16 +2,17 @@
  * doorway.c
  *		Dumping and restoring the private tables.
  *
- * No role can read or write those tables, yet any owner must be able to dump
- * and restore its namespaces.  So each has a doorway: an empty configuration
- * table of the same name, in the extension's schema.  pg_dump appends the rows
- * of a function here to the doorway's, and the doorway's trigger passes each
- * restored row on.
+ * No role is granted anything on the private tables, yet a namespace's owner
+ * must be able to dump and restore it.  So each table has a doorway: an empty
+ * configuration table of the same name, in the extension's schema.  The
+ * doorway's dump filter appends the rows of namecheck_readable_rows(), and its
+ * INSERT trigger redirects each restored row to the private table.
  *
- * A namespace's ownership travels by name, as extra rows of namecheck_option:
- * "owner", "owners", "moderators", and a "table" for each admitted table. Every
- * row also names the owner in its last column, so that it is not restored into
- * a namespace that an unrelated role has claimed.
+ * OIDs do not survive a dump, so ownership travels by name, as extra rows of
+ * namecheck_option: "owner", "owners", "moderators", and one "table" for each
+ * admitted table.  Every dumped row also names the namespace's owner in its
+ * last column, so that it is not restored into a namespace that an unrelated
+ * role has claimed.
  */
 #include "postgres.h"
 
@@ -25,23 +26,28 @@
 #define TABLE_OPTION "table"
 
 /*
- * Later columns of a hold only repeat the values that these were hashed from.
+ * A hold's first columns identify it.  The later columns are timestamps, and
+ * the values that its hashes were computed from.
  */
 #define HOLD_IDENTITY_COLUMNS 7
 
-/* State for one statement.  The caller is known to own namespace "ns". */
+/* What namecheck_restore_row() keeps in fn_extra, for one statement. */
 typedef struct Restore
 {
 	NcTable table;
 	Oid target; /* the private table */
-	NameData ns;
-	NcSalt salt;
+	NameData
+		ns; /* the last row's namespace, which the caller was found to own */
+	NcSalt salt; /* that namespace's */
 } Restore;
 
 PG_FUNCTION_INFO_V1(namecheck_readable_rows);
 PG_FUNCTION_INFO_V1(namecheck_restore_row);
 
-/* Calls a function for a table's rows in the namespaces that "allows" picks. */
+/*
+ * Calls dump_row() for each tuple of a private table, under the active
+ * snapshot.  Skips the namespaces for which allows() returns false.
+ */
 void
 nc_dump_rows(ReturnSetInfo *result, NcTable table,
 			 bool (*allows)(const NcNamespace *ns), NcDumpRow dump_row)
@@ -88,7 +94,7 @@ put_row(ReturnSetInfo *result, const NcNamespace *ns, Datum *values,
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
-/* Adds the scan's current tuple to the result. */
+/* An NcDumpRow that adds the scan's current tuple to the result, unchanged. */
 static void
 dump_as_it_is(ReturnSetInfo *result, const NcTableScan *scan,
 			  const NcNamespace *ns)
@@ -101,7 +107,7 @@ dump_as_it_is(ReturnSetInfo *result, const NcTableScan *scan,
 	put_row(result, ns, values, nulls);
 }
 
-/* Adds an option's row to the result, unless its value is empty. */
+/* Adds a row in the form of namecheck_option, unless "value" is empty. */
 static void
 dump_option(ReturnSetInfo *result, const NcNamespace *ns, const char *option,
 			const char *value)
@@ -115,7 +121,10 @@ dump_option(ReturnSetInfo *result, const NcNamespace *ns, const char *option,
 		put_row(result, ns, values, nulls);
 }
 
-/* Adds a namespace's owner, roles and admitted tables as option rows. */
+/*
+ * An NcDumpRow that adds a namespace's roles and admitted tables as option
+ * rows.
+ */
 static void
 dump_ownership(ReturnSetInfo *result, const NcTableScan *scan,
 			   const NcNamespace *ns)
@@ -167,7 +176,10 @@ namecheck_readable_rows(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* Raises an error for a row that would make its namespace unreadable. */
+/*
+ * Raises an error for a row that would make its namespace's settings
+ * unreadable.
+ */
 void
 nc_validate_row(NcTable which, Relation table, HeapTuple row)
 {
@@ -179,12 +191,14 @@ nc_validate_row(NcTable which, Relation table, HeapTuple row)
 }
 
 /*
- * Handles the owner that a restored row names.  "role" is invalid if this
- * server has no such role.
+ * Compares the owner that a restored row names with the namespace's owner here.
+ * "role" is invalid if this server has no role of that name.
  *
- * Raises an error if an unrelated role owns the namespace here.  A provisional
- * owner is replaced by "role" if the restoring role has its privileges; only
- * the tables that the dump lists are admitted from then on.
+ * If an unrelated role owns the namespace here, we raise an error.  If this
+ * restore has recorded a provisional owner, we make the owner final.  It
+ * becomes "role" if the current user has that role's privileges.  In that case
+ * we also forget the tables that were admitted so far, since the dump lists the
+ * right ones.
  */
 static void
 restore_owner(const NcNamespace *ns, Oid role)
@@ -220,7 +234,7 @@ restore_owner(const NcNamespace *ns, Oid role)
 		nc_ownership_expel_table(&name, lfirst_oid(cell));
 }
 
-/* Admits a table by qualified name, if the restoring role owns it. */
+/* Admits a table, given by its qualified name, if the current user owns it. */
 static void
 restore_table(const NameData *name, char *qualified)
 {
@@ -237,8 +251,10 @@ restore_table(const NameData *name, char *qualified)
 }
 
 /*
- * Restores a row of namecheck_option if it is about ownership, and otherwise
- * returns false.  A role that this server lacks is left out.
+ * Restores a row of namecheck_option that dump_ownership() made, and returns
+ * true.  Returns false for an ordinary option.  Roles that this server lacks
+ * are left out.  The row "owner" needs no action, since restore_owner() has
+ * seen its last column.
  */
 static bool
 restore_ownership(const NameData *name, const char *option, char *value)
@@ -252,8 +268,9 @@ restore_ownership(const NameData *name, const char *option, char *value)
 			nc_namespace_latest(name)->settings->ownership.is_provisional;
 
 		/*
-		 * In an older dump this list decides which tables belong.  Ignore it if
-		 * a role is missing here, or that role's tables would be expelled.
+		 * In an older dump, only this list says which tables belong.  If one of
+		 * its roles is missing here, ignore the list, or that role's tables
+		 * would be expelled.
 		 */
 		nc_restore_owners(name, is_provisional && nc_missing_role(names) ?
 									NIL :
@@ -267,7 +284,10 @@ restore_ownership(const NameData *name, const char *option, char *value)
 	return true;
 }
 
-/* Returns which table's BEFORE ROW trigger has fired, or raises an error. */
+/*
+ * Returns the policy table whose columns a row trigger's relation has, or
+ * raises an error.
+ */
 NcTable
 nc_table_of_event(const TriggerData *event)
 {
@@ -283,7 +303,10 @@ nc_table_of_event(const TriggerData *event)
 	return table;
 }
 
-/* True if a stored column's value makes a restored one redundant. */
+/*
+ * True if a column of a stored tuple equals that of a restored tuple, or is an
+ * expiry that is at least as late.
+ */
 static bool
 value_covers(const NcTableScan *stored, HeapTuple row, TupleDesc desc,
 			 AttrNumber column)
@@ -294,7 +317,9 @@ value_covers(const NcTableScan *stored, HeapTuple row, TupleDesc desc,
 	Datum old = nc_table_scan_value(stored, column, &old_is_null);
 	Datum new = heap_getattr(row, column, desc, &new_is_null);
 
-	/* The only timestamps are expiries, where null means never. */
+	/*
+	 * The only timestamps that we compare are expiries, where null means never.
+	 */
 	if (attribute->atttypid == TIMESTAMPTZOID)
 		return old_is_null || (!new_is_null && DatumGetTimestampTz(old) >=
 												   DatumGetTimestampTz(new));
@@ -305,8 +330,11 @@ value_covers(const NcTableScan *stored, HeapTuple row, TupleDesc desc,
 
 /*
  * True if the private table already has a restored row, perhaps with a later
- * expiry.  Holds have no unique index, so a repeated restore would double them,
- * and ON CONFLICT DO NOTHING on a doorway cannot see the private table.
+ * expiry.
+ *
+ * This makes a restore repeatable.  Holds have no unique index, so they would
+ * be doubled.  The other tables would raise a unique violation, which ON
+ * CONFLICT DO NOTHING on the doorway cannot catch.
  */
 static bool
 is_stored(const Restore *restore, HeapTuple row, TupleDesc desc)
@@ -324,6 +352,7 @@ is_stored(const Restore *restore, HeapTuple row, TupleDesc desc)
 	int nkeys = 0;
 	bool found = false;
 
+	/* Search by the primary key or, for a hold, by its hash. */
 	for (int column = is_hold ? NC_HOLD_KEY_COLUMN : 1; column <= last_key;
 		 column++)
 	{
@@ -347,8 +376,9 @@ is_stored(const Restore *restore, HeapTuple row, TupleDesc desc)
 }
 
 /*
- * Row trigger before INSERT on a doorway.  Checks the caller's rights, and
- * stores the tuple in the private table in place of the doorway.
+ * BEFORE INSERT row trigger on a doorway.  Checks the caller's rights, stores
+ * the tuple in the private table, and suppresses the insertion into the
+ * doorway.
  */
 Datum
 namecheck_restore_row(PG_FUNCTION_ARGS)
@@ -369,6 +399,10 @@ namecheck_restore_row(PG_FUNCTION_ARGS)
 	}
 
 	ns = nc_row_text(doorway, row, 1);
+	/*
+	 * Check the caller's rights once for each run of rows in the same
+	 * namespace.
+	 */
 	if (ns[0] == '\0' || strcmp(ns, NameStr(restore->ns)) != 0)
 	{
 		const NcNamespace *owned = nc_begin_restoring(cstring_to_text(ns));

@@ -2,20 +2,21 @@
  * namespace.c
  *		Putting a namespace together from its sources and its settings.
  *
- * The cache entry is only the list of a namespace's triggers.  The NcNamespace
- * points to other cache entries, so it is rebuilt whenever any entry has been
- * dropped.  Rebuilding reads the catalog only for the dropped entries.
+ * The cache entry holds only the OIDs of the namespace's triggers.  The
+ * NcNamespace points into other cache entries, so we rebuild it whenever any
+ * entry has been dropped.  That is cheap, because only the dropped entries are
+ * read from the catalog again.
  */
 #include "postgres.h"
 
 #include "namespace/namespace.h"
 
-/* A namespace's entry in the cache. */
+/* A namespace's entry in all_members. */
 typedef struct Members
 {
 	List *triggers;		  /* one OID for each source */
-	MemoryContext memory; /* the entry's */
-	NcNamespace *latest;  /* NULL until it is asked for */
+	MemoryContext memory; /* the cache entry's context */
+	NcNamespace *latest;  /* NULL until nc_namespace_get() builds it */
 } Members;
 
 void (*nc_keys_changed_hook)(const NameData *name);
@@ -25,7 +26,10 @@ static void *load_members(NcCacheEntry *entry, const void *key);
 static NcCache all_members = {"namecheck namespaces", sizeof(NameData),
 							  load_members};
 
-/* Drops the entries of namespaces that an invalidated table may have joined. */
+/*
+ * Invalidation callback.  A table may have gained our trigger, so drop the
+ * entry of each namespace that the table's triggers name.
+ */
 static void
 relation_changed(Oid relation)
 {
@@ -35,7 +39,7 @@ relation_changed(Oid relation)
 		nc_cache_forget(&all_members, &((NcDefinition *) lfirst(cell))->ns);
 }
 
-/* Loads a namespace's cache entry, which lists its sources' triggers. */
+/* The load function of all_members.  Shards are not members; see NcCluster. */
 static void *
 load_members(NcCacheEntry *entry, const void *key)
 {
@@ -68,18 +72,26 @@ load_members(NcCacheEntry *entry, const void *key)
 
 /*
  * Returns an error if we cannot tell which tables belong to a namespace, or
- * NULL.  An older catalog stores "owners" by name.  If a listed role is
- * missing, it may have been renamed, and a table that we would leave out may be
- * its own.
+ * else NULL.
+ *
+ * An older catalog stores the option "owners" by name.  If a listed role does
+ * not exist, it may have been renamed, and we might wrongly leave out its
+ * table.
  */
 const NcErrorText *
 nc_doubt_about_owners(const NcNamespace *ns)
 {
+	const NcOwnership *ownership = &ns->settings->ownership;
 	const char *missing = nc_missing_role(ns->settings->options.owners);
 
-	if (missing == NULL || nc_ownership_is_recorded(&ns->settings->ownership) ||
-		(ns->left_out == NIL && ns->settings->ownership.owners != NIL) ||
-		(ns->left_out == NIL && ns->sources == NIL))
+	if (missing == NULL || nc_ownership_is_recorded(ownership))
+		return NULL;
+
+	/*
+	 * All is well if no table is left out and "owners" still lists some role,
+	 * or if the namespace has no tables at all.
+	 */
+	if (ns->left_out == NIL && (ownership->owners != NIL || ns->sources == NIL))
 		return NULL;
 
 	return nc_error_text(
@@ -91,8 +103,8 @@ nc_doubt_about_owners(const NcNamespace *ns)
 }
 
 /*
- * True if tables of several roles share a namespace that has neither a recorded
- * owner nor the option "owners".
+ * True if tables of several roles are in a namespace, and neither a recorded
+ * owner nor the option "owners" says that they belong together.
  */
 static bool
 is_shared_by_chance(const NcNamespace *ns)
@@ -114,7 +126,9 @@ is_shared_by_chance(const NcNamespace *ns)
 	return false;
 }
 
-/* Adds a source to the namespace's sources, skeletons or left_out list. */
+/*
+ * Adds a source to ns->sources, ns->skeletons or ns->left_out, or ignores it.
+ */
 static void
 add_source(NcNamespace *ns, NcSource *source)
 {
@@ -151,7 +165,10 @@ has_column_of(List *sources, const NcSource *source)
 	return false;
 }
 
-/* Returns an error if "lookalikes" is on and a column has no skeleton index. */
+/*
+ * Returns an error if the option "lookalikes" is on, and some watched column
+ * has no index on its look-alike key.  Otherwise returns NULL.
+ */
 static const NcErrorText *
 missing_skeletons(const NcNamespace *ns)
 {
@@ -185,8 +202,8 @@ find_problem(const NcNamespace *ns)
 }
 
 /*
- * Computes a namespace's layout: a hash of its distinct keys, independent of
- * their order.  A hold that was stored under another layout must be rehashed.
+ * Computes a namespace's layout, which is a hash of its distinct keys,
+ * independent of their order.  The result is above NC_NO_LAYOUT.
  */
 static int64
 find_layout(const NcNamespace *ns)
@@ -208,8 +225,9 @@ find_layout(const NcNamespace *ns)
 }
 
 /*
- * Builds an NcNamespace from other cache entries.  Its memory context starts as
- * a child of the caller's, so that an error frees it.
+ * Builds an NcNamespace from other cache entries.  Its memory context is a
+ * child of the caller's, so that an error frees it; the caller must reparent
+ * it.
  */
 static NcNamespace *
 assemble(const NameData *name, List *triggers, uint64 version)
@@ -235,8 +253,8 @@ assemble(const NameData *name, List *triggers, uint64 version)
 	}
 
 	/*
-	 * Ignore a skeleton source whose column has no ordinary source, because
-	 * privileges are checked only for ordinary sources.
+	 * Ignore a source of skeletons if its column has no ordinary source,
+	 * because privileges are checked only for ordinary sources.
 	 */
 	foreach(cell, ns->skeletons)
 	{
@@ -258,16 +276,9 @@ assemble(const NameData *name, List *triggers, uint64 version)
 NcNamespace *
 nc_namespace_get(const NameData *name)
 {
-	static NcNamespace *last;
-	static uint64 last_at;
 	uint64 version = nc_cache_version;
-	Members *members;
+	Members *members = nc_cache_get(&all_members, name);
 
-	if (last != NULL && last_at == version && last->version == version &&
-		memcmp(&last->name, name, sizeof(NameData)) == 0)
-		return last;
-
-	members = nc_cache_get(&all_members, name);
 	if (members->latest == NULL || members->latest->version != version)
 	{
 		NcNamespace *ns = assemble(name, members->triggers, version);
@@ -277,9 +288,7 @@ nc_namespace_get(const NameData *name)
 		MemoryContextSetParent(ns->memory, members->memory);
 		members->latest = ns;
 	}
-	last = members->latest;
-	last_at = version;
-	return last;
+	return members->latest;
 }
 
 /* Like nc_namespace_get(), but processes pending invalidations first. */
@@ -307,7 +316,9 @@ nc_explain_empty_namespace(const NcNamespace *ns)
 		"Call namecheck_watch() on the column that holds the names."};
 }
 
-/* Raises an error if a namespace can give no exact answer. */
+/*
+ * Raises an error unless a namespace has a source and can give exact answers.
+ */
 void
 nc_namespace_require_sources(const NcNamespace *ns)
 {
@@ -317,7 +328,10 @@ nc_namespace_require_sources(const NcNamespace *ns)
 		nc_raise(nc_explain_empty_namespace(ns));
 }
 
-/* Returns a namespace's rules or NULL.  Raises an error if unreadable. */
+/*
+ * Returns a namespace's rules, or NULL if it has none.  Raises an error if its
+ * settings are unreadable, or have not been copied to this Citus node.
+ */
 const NcRules *
 nc_namespace_require_rules(const NameData *name)
 {
@@ -330,7 +344,10 @@ nc_namespace_require_rules(const NameData *name)
 	return nc_settings_require(name)->rules;
 }
 
-/* Returns the most characters that the rules and every column allow. */
+/*
+ * Returns the longest name, in characters, that the rules and all columns
+ * allow.
+ */
 int
 nc_namespace_max_length(const NcNamespace *ns)
 {

@@ -217,17 +217,17 @@ extern uint64 nc_patterns_hash(List *patterns);
  * ownership.c: a namespace's owner, and the roles and tables that it admits.
  */
 
+/* A namespace's rows in namecheck_namespace and namecheck_source. */
 typedef struct NcOwnership
 {
-	Oid owner;		  /* invalid while none is recorded */
-	List *owners;	  /* OIDs of the roles in the option "owners" */
-	List *tables;	  /* OIDs of the admitted tables; some may be gone */
-	List *moderators; /* OIDs of the roles in that option */
-
-	/* A restore has guessed the owner, and may still change it. */
-	bool is_provisional;
-	Oid restorer; /* the role that runs that restore */
-	NcSalt salt;  /* for the namespace's first hold; see nc_holds_load() */
+	Oid owner;	  /* invalid while none is recorded */
+	List *owners; /* OIDs of the roles in the option "owners" */
+	List *tables; /* OIDs of the admitted tables; some may have been dropped */
+	List *moderators;	 /* OIDs of the roles in the option "moderators" */
+	bool is_provisional; /* a restore guessed the owner, and may still change it
+						  */
+	Oid restorer;		 /* the role that runs that restore */
+	NcSalt salt;		 /* to be used by the namespace's first hold */
 } NcOwnership;
 
 extern void nc_ownership_load(NcOwnership *ownership, Oid namespaces,
@@ -242,7 +242,9 @@ extern bool nc_ownership_is_vacant(const NcOwnership *ownership);
 extern bool nc_ownership_admits(const NcOwnership *ownership,
 								const NcDefinition *definition);
 
-/* Each of these writes the tables, and invalidates the cached settings. */
+/*
+ * Each of these writes the private tables, and invalidates the cached settings.
+ */
 extern void nc_ownership_create(const NameData *ns, Oid owner, List *owners,
 								bool is_provisional);
 extern void nc_ownership_set_owner(const NameData *ns, Oid owner,
@@ -266,17 +268,16 @@ nc_ownership_is_recorded(const NcOwnership *ownership)
 }
 
 /*
- * version.c and tables.c: finding, reading and writing the extension's own
- * tables.
+ * version.c and tables.c: finding, reading and writing the private tables.
  */
 
-/* The name of the row trigger that makes one of them a source. */
+/* The name of the row trigger that gives a private table a filter. */
 #define NC_FILTER_TRIGGER "filter"
 
 #define NC_MAX_PARAMETERS 8
 #define NC_MAX_COLUMNS 15
 
-/* The first column of each is the namespace. */
+/* The private tables.  The first column of each is the namespace. */
 typedef enum NcTable
 {
 	NC_RULES,
@@ -290,17 +291,17 @@ typedef enum NcTable
 } NcTable;
 
 /*
- * The first tables hold policies and holds, and each has a doorway.  The others
- * store OIDs, which mean nothing on another server.
+ * The number of "policy tables", which come first and have doorways.  The other
+ * tables store OIDs, which mean nothing on another server.
  */
 #define NC_POLICY_TABLES (NC_HOLDS + 1)
 
-/* A scan of one namespace's rows. */
+/* A scan of a private table. */
 typedef struct NcTableScan
 {
 	Relation table; /* NULL if there is nothing to scan */
 	SysScanDesc scan;
-	HeapTuple row; /* the current one */
+	HeapTuple row; /* the current tuple */
 } NcTableScan;
 
 /* A value for a statement's $1, $2 and so on. */
@@ -311,7 +312,7 @@ typedef struct NcParameter
 	bool isnull;
 } NcParameter;
 
-/* Parameters as SPI takes them. */
+/* Parameters in the form that SPI takes. */
 typedef struct NcBound
 {
 	Oid types[NC_MAX_PARAMETERS];
@@ -342,7 +343,6 @@ extern bool nc_table_scan_next(NcTableScan *scan);
 extern bool nc_table_scan_previous(NcTableScan *scan);
 extern Datum nc_table_scan_value(const NcTableScan *scan, AttrNumber column,
 								 bool *isnull);
-extern NcName nc_table_scan_text(const NcTableScan *scan, AttrNumber column);
 extern void nc_table_scan_end(NcTableScan *scan);
 extern bool nc_table_scan_has_row(NcTableScan scan);
 extern char *nc_row_text(Relation table, HeapTuple row, AttrNumber column);
@@ -458,13 +458,28 @@ nc_is_case_folded(NcName name)
 }
 
 /*
- * settings.c: the cache of each namespace's ownership, policy and holds.
+ * settings.c: the cache of each namespace's settings, and its invalidation.
  */
 
+/*
+ * The kinds of invalidation for a namespace.  A standby replays those of its
+ * primary, which may run release 1.1, so the numbers must not change.
+ */
+typedef enum NcChange
+{
+	NC_SETTINGS_CHANGED, /* anything but an exact reservation */
+	NC_WORDS_CHANGED, /* reread all words; release 1.1 sent this for each word
+					   */
+	NC_NAME_RESERVED, /* an exact reservation was added or updated */
+	NC_ANY_BLOCK_CHANGED,  /* reread all lists */
+	NC_BLOCK_GROUP_CHANGED /* this and higher numbers: see list_cache.c */
+} NcChange;
+
+/* All that the private tables say about one namespace. */
 typedef struct NcSettings
 {
 	NameData ns;
-	const NcErrorText *problem; /* why some could not be read, or NULL */
+	const NcErrorText *problem; /* why some setting is unreadable, or NULL */
 	NcOwnership ownership;
 	NcRules *rules; /* NULL if none are set */
 	NcLists lists;
@@ -472,7 +487,9 @@ typedef struct NcSettings
 	NcHolds holds;
 } NcSettings;
 
-/* Call nc_cache_refresh() first.  The name must be padded with zeros. */
+/*
+ * "ns" must be zero-padded.  Call nc_cache_refresh() before nc_settings_get().
+ */
 extern NcSettings *nc_settings_get(const NameData *ns);
 extern NcSettings *nc_settings_latest(const NameData *ns);
 extern void nc_settings_forget(const NameData *ns);
@@ -481,6 +498,13 @@ extern void nc_settings_write(NcTable table, const NameData *ns,
 							  const char *statement, const NcParameter *given,
 							  int count);
 
+extern void nc_change_send(NcName ns, NcChange change);
+extern void nc_change_send_now(NcName ns, NcChange change);
+extern void nc_change_depend_on(NcCacheEntry *entry, NcName ns,
+								NcChange change);
+extern void nc_change_recheck_on(NcCacheEntry *entry, NcName ns,
+								 NcChange change, NcRecheck recheck, void *arg);
+
 /* True if a namespace may have reservations or words. */
 static inline bool
 nc_has_lists(const NcSettings *settings)
@@ -488,7 +512,10 @@ nc_has_lists(const NcSettings *settings)
 	return settings->lists.has_reservations || settings->lists.has_words;
 }
 
-/* True if a namespace has rules, a pattern or lists. */
+/*
+ * True if a namespace has rules, a pattern or lists, which judge a name by
+ * itself.
+ */
 static inline bool
 nc_settings_judge_names(const NcSettings *settings)
 {
@@ -496,7 +523,9 @@ nc_settings_judge_names(const NcSettings *settings)
 		   nc_has_lists(settings);
 }
 
-/* True if a namespace may have holds.  A cool-down can start at any moment. */
+/*
+ * True if a namespace may have holds.  With "cooldown", any write can add one.
+ */
 static inline bool
 nc_settings_use_holds(const NcSettings *settings)
 {
@@ -513,10 +542,11 @@ nc_settings_compare_beyond_rows(const NcSettings *settings)
 /*
  * namespace.c: a namespace's sources and settings, put together.
  *
- * Call nc_cache_refresh() first.  The results belong to the cache.
+ * Call nc_cache_refresh() before nc_namespace_get().  The result belongs to the
+ * cache, and is valid until the next refresh.
  */
 
-/* What a role may know of a namespace's lists. */
+/* How much a mirror's role may be told of a namespace's lists. */
 typedef enum NcListRights
 {
 	NC_LISTS_ARE_HIDDEN,
@@ -529,29 +559,31 @@ typedef struct NcNamespace
 {
 	NameData name; /* padded with zeros */
 	int name_length;
-	uint64 version; /* valid while nc_cache_version equals this */
-	MemoryContext memory;
+	uint64 version; /* this struct is valid while nc_cache_version equals it */
+	MemoryContext memory; /* holds this struct and its lists */
 
 	NcSettings *settings;
 	const NcErrorText *problem; /* why no check can be answered, or NULL */
-	List *sources;				/* the oldest first */
-	List *skeletons;   /* the sources for "lookalikes" that have their index */
+	List *sources;				/* the admitted NcSources, oldest first */
+	List *skeletons;   /* their second sources, for the option "lookalikes" */
 	List *left_out;	   /* sources that are not admitted, and have no effect */
-	bool is_exclusive; /* a write must check all sources */
-	int64 layout;	   /* hash of all the sources' keys */
-	bool is_shared_by_chance; /* several roles' tables, and no owner yet */
-	bool is_sharded;		  /* some source is; see NcCluster */
+	bool is_exclusive; /* a write must look for its name in all sources */
+	int64 layout;	   /* a hash of all the sources' keys */
+	bool is_shared_by_chance; /* it has several roles' tables, and no owner */
+	bool is_sharded;		  /* some source is a Citus table; see NcCluster */
 	bool takes_scope;		  /* some source's key has scope columns */
 
-	/* Set by privileges.c. */
-	Oid admitted_user;	/* last user who passed the test for checks */
-	List *policies;		/* of NcRowSecurity, for that user */
-	Oid mirroring_user; /* last user who passed the test for mirrors */
+	/* Cached results of privileges.c. */
+	Oid checking_user; /* the last user who was allowed to check names */
+	List *policies; /* that user's row-security policies; NIL if none apply */
+	Oid mirroring_user; /* the last user who was allowed to mirror it */
 
-	/* For mirrors.  Each is set on first use. */
+	/*
+	 * What mirrors are told, for each NcListRights.  Each is made on first use.
+	 */
 	struct NcDescription *descriptions[NC_LIST_RIGHTS];
 
-	NcCheckStats outcomes; /* of the checks made in it */
+	NcCheckStats outcomes; /* counts of checks, for the view namecheck_checks */
 } NcNamespace;
 
 /* Called after a watch or an option may have changed a namespace's keys. */
@@ -566,9 +598,7 @@ extern void nc_namespace_require_sources(const NcNamespace *ns);
 extern const NcRules *nc_namespace_require_rules(const NameData *name);
 extern int nc_namespace_max_length(const NcNamespace *ns);
 
-/*
- * True if a write can conflict in ways that its table's indexes do not detect.
- */
+/* True if two writes can conflict in a way that no unique index detects. */
 static inline bool
 nc_namespace_has_races(const NcNamespace *ns)
 {
@@ -603,30 +633,7 @@ extern void nc_hand_over(const NcNamespace *ns, Oid role);
 extern void nc_follow_reassign_owned(const ReassignOwnedStmt *statement);
 
 /*
- * settings.c: invalidating one namespace's settings in all backends.
- */
-
-typedef enum NcChange
-{
-	NC_SETTINGS_CHANGED, /* a rule, an option or a wildcard */
-	NC_WORDS_CHANGED,	 /* any of them; release 1.1 sent this for each */
-	NC_NAME_RESERVED,	 /* an exact one */
-
-	/* Where its row is; see reserved_set.c.  The last is the first of many. */
-	NC_ANY_BLOCK_CHANGED,
-	NC_BLOCK_GROUP_CHANGED
-} NcChange;
-
-extern void nc_change_send(NcName ns, NcChange change);
-extern void nc_change_send_now(NcName ns, NcChange change);
-extern void nc_change_depend_on(NcCacheEntry *entry, NcName ns,
-								NcChange change);
-extern void nc_change_recheck_on(NcCacheEntry *entry, NcName ns,
-								 NcChange change, NcRecheck recheck, void *arg);
-
-/*
- * constraints.c: the verdict's stage for a table's own CHECK and domain
- * constraints.
+ * constraints.c: applying a table's constraints to a name that is checked.
  */
 
 extern List *nc_source_constraints(NcSource *source, Oid table);
@@ -636,16 +643,10 @@ extern bool nc_source_constraints_have_user_code(NcSource *source);
 extern void nc_constraints_apply(NcSource *source, NcName name, Jsonb *scope,
 								 NcVerdict *verdict);
 
-/* Has a verdict got past the rules and the pattern, which come first? */
-static inline bool
-nc_verdict_reaches_constraints(const NcVerdict *verdict)
-{
-	return verdict->reason == NC_AVAILABLE || verdict->layer != NC_BY_RULES;
-}
-
 /*
- * Turns a verdict into NC_BAD_FORMAT if a constraint refuses the name, as it
- * was typed, and no earlier stage has.  The caller has pinned the cache.
+ * Changes a verdict to NC_BAD_FORMAT if one of the table's constraints refuses
+ * the name.  A refusal by the rules or a pattern takes precedence, and is left
+ * alone.  Pass the name as it was typed, and pin the cache first.
  */
 static inline void
 nc_judge_constraints(NcSource *source, NcName name, Jsonb *scope,
@@ -654,7 +655,7 @@ nc_judge_constraints(NcSource *source, NcName name, Jsonb *scope,
 	if (unlikely(source->constraints_at != nc_cache_version ||
 				 source->table_has_constraints ||
 				 source->partitions_have_constraints) &&
-		nc_verdict_reaches_constraints(verdict))
+		(verdict->reason == NC_AVAILABLE || verdict->layer != NC_BY_RULES))
 		nc_constraints_apply(source, name, scope, verdict);
 }
 
@@ -709,6 +710,7 @@ extern Datum nc_document_write(const NcDocument *policy);
  * doorway.c: dumping and restoring the private tables.
  */
 
+/* Adds result rows for a scan's current tuple, which belongs to "ns". */
 typedef void (*NcDumpRow)(ReturnSetInfo *result, const NcTableScan *scan,
 						  const NcNamespace *ns);
 
@@ -731,11 +733,14 @@ extern void nc_mend_own_triggers(void);
  * privileges.c: who may check names in a namespace, and who may configure it.
  */
 
-/* The namespace of the last check, and nc_cache_version at that time. */
+/* For nc_namespace_for_check(): its last result, and nc_cache_version then. */
 extern NcNamespace *nc_last_namespace;
 extern uint64 nc_last_namespace_at;
 
-extern NcNamespace *nc_namespace_admit_user(const text *name);
+extern NcNamespace *nc_namespace_authorize(const text *name);
+extern bool nc_may_use_key(const NcSource *source, AclMode command);
+extern bool nc_may_use_column(Oid table, AttrNumber column, AclMode mode);
+extern bool nc_may_extend_scope(const NcSource *source, const char *column);
 extern bool nc_may_mirror(NcNamespace *ns);
 extern void nc_require_may_mirror(NcNamespace *ns);
 extern void nc_require_may_write(const NcNamespace *ns);
@@ -759,23 +764,18 @@ nc_namespace_for_check(const text *name)
 	nc_cache_refresh();
 	last = nc_last_namespace;
 	if (likely(nc_last_namespace_at == nc_cache_version &&
-			   last->admitted_user == GetUserId() &&
+			   last->checking_user == GetUserId() &&
 			   nc_name_equal(nc_name_of_text(name),
 							 (NcName){NameStr(last->name), last->name_length})))
 		return last;
-	return nc_namespace_admit_user(name);
+	return nc_namespace_authorize(name);
 }
 
 /*
- * row_security.c: keeping a check from revealing what privileges and policies
- * hide.
+ * row_security.c: keeping a check from revealing what policies hide.
  */
 
-/* The policies of one source, for one user. */
-typedef struct NcRowSecurity NcRowSecurity;
-
-extern NcRowSecurity *nc_source_admit_user(const NcNamespace *ns,
-										   NcSource *source);
+extern List *nc_row_security_load(const NcNamespace *ns);
 extern bool nc_policies_are_plain(Oid table);
 extern bool nc_tuple_is_visible(const NcSource *source,
 								const TupleTableSlot *tuple);
@@ -783,17 +783,17 @@ extern bool nc_row_security_apply(List *policies, const NcName *name,
 								  Jsonb *scope);
 
 /*
- * scope.c: the other columns of a composite key, from a caller's JSON.
+ * scope.c: converting the argument "scope" to values for a key's other columns.
  */
 
 extern Jsonb *nc_scope_validate(NcNamespace *ns, Datum scope);
 extern void nc_scope_fill(const NcKey *key, Jsonb *scope, NcValues *inputs);
 extern List *nc_scope_row(NcSource *source, Jsonb *scope);
 extern List *nc_row_with_name(List *row, const NcSource *source, NcName name);
-extern bool nc_may_use_key(const NcSource *source, AclMode command);
-extern bool nc_may_use_column(Oid table, AttrNumber column, AclMode mode);
 
-/* Checks the argument.  Returns NULL if nothing is given or needed. */
+/*
+ * Validates a scope argument.  Returns NULL if it is empty and none is needed.
+ */
 static inline Jsonb *
 nc_scope_argument(NcNamespace *ns, Datum scope)
 {
@@ -805,7 +805,7 @@ nc_scope_argument(NcNamespace *ns, Datum scope)
 	return nc_scope_validate(ns, scope);
 }
 
-/* Sets the inputs of a filter's key, other than the name.  It may be NULL. */
+/* Like nc_scope_fill(), but does nothing if "key" is NULL or has no scope. */
 static inline void
 nc_scope_inputs(const NcKey *key, Jsonb *scope, NcValues *inputs)
 {
@@ -814,7 +814,7 @@ nc_scope_inputs(const NcKey *key, Jsonb *scope, NcValues *inputs)
 }
 
 /*
- * user_code.c: whether a check could run code that a table's owner chose.
+ * user_code.c: refusing to run users' code in a namespace that has no owner.
  */
 
 extern void nc_distrust_user_code(NcNamespace *ns);

@@ -34,8 +34,8 @@ static const char *const how_to_change[NC_POLICY_TABLES] = {
 };
 
 /*
- * Row trigger before any change of a table that stores OIDs.  It discards
- * changes from logical replication: a publication of all tables sends them, but
+ * BEFORE row trigger on the tables that store OIDs.  It discards changes that
+ * come from logical replication.  A publication FOR ALL TABLES sends them, but
  * on this server the OIDs would identify other roles and tables.
  */
 Datum
@@ -71,8 +71,9 @@ send_change(NcTable which, Relation table, HeapTuple row, bool is_new)
 }
 
 /*
- * Row trigger after any change of a policy table.  Invalidates the namespace's
- * cached settings.  A statement trigger would not fire in logical replication.
+ * AFTER row trigger on the policy tables.  Invalidates the cached settings of
+ * the changed row's namespace.  It is a row trigger because logical replication
+ * fires no statement triggers.
  */
 Datum
 namecheck_invalidate(PG_FUNCTION_ARGS)
@@ -81,6 +82,10 @@ namecheck_invalidate(PG_FUNCTION_ARGS)
 	Relation table = event->tg_relation;
 	NcTable which = nc_which_table(table);
 
+	/*
+	 * If the table has been altered we cannot read the row, so invalidate
+	 * everything.
+	 */
 	if (which == NC_TABLES)
 		CacheInvalidateRelcache(table);
 	else
@@ -94,7 +99,10 @@ namecheck_invalidate(PG_FUNCTION_ARGS)
 		nc_cluster->note_row(table, event->tg_trigtuple);
 		nc_cluster->note_row(table, event->tg_newtuple);
 
-		/* nc_table_write() copies them at its end, as the user. */
+		/*
+		 * Inside nc_table_write() we run as the table's owner.  That function
+		 * copies the rows at its end, as the user.
+		 */
 		if (!InSecurityRestrictedOperation())
 			nc_cluster->copy_rows();
 	}
@@ -133,7 +141,7 @@ mend(Oid table, NcTriggerSpec spec)
 	nc_leave(caller);
 }
 
-/* Describes the trigger that makes one of our own tables a source. */
+/* Describes the trigger that gives one of our own tables a filter. */
 static NcTriggerSpec
 filter_trigger(char *ns, char *column, char *index)
 {
@@ -156,7 +164,7 @@ is_doorway(Oid oid)
 	return false;
 }
 
-/* True if a relation is one of the extension's tables in namecheck_data. */
+/* True if a relation is an extension's member in the schema namecheck_data. */
 static bool
 is_private(Oid oid)
 {
@@ -169,10 +177,11 @@ is_private(Oid oid)
  * Statement trigger before TRUNCATE of a private table, and before UPDATE,
  * DELETE or TRUNCATE of a doorway.
  *
- * Row security does not cover TRUNCATE, so a private table requires ownership.
- * On a doorway these commands would do nothing, and the user must be told.
- * TRUNCATE only warns, because test tools truncate every table.  Tools that use
- * DELETE disable triggers first, so this trigger is not set to ALWAYS.
+ * Row security does not cover TRUNCATE, so on a private table we require
+ * ownership.  On a doorway these commands would silently do nothing, so we
+ * raise an error.  TRUNCATE only warns, because test tools truncate every
+ * table.  Tools that DELETE from every table disable triggers first, which is
+ * why this trigger is not set to ALWAYS.
  */
 Datum
 namecheck_guard_table(PG_FUNCTION_ARGS)
@@ -197,7 +206,10 @@ namecheck_guard_table(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
-/* The condition of the private tables' row security policies. */
+/*
+ * The condition of the private tables' row-security policies.  True for the
+ * roles that can read all data anyway.
+ */
 Datum
 namecheck_reads_everything(PG_FUNCTION_ARGS)
 {
@@ -206,7 +218,7 @@ namecheck_reads_everything(PG_FUNCTION_ARGS)
 }
 
 /*
- * Keeps a doorway's trigger enabled, or does nothing for another table.
+ * Re-enables a doorway's INSERT trigger; does nothing for any other relation.
  * pg_restore --disable-triggers would otherwise make a restore fail.
  */
 void
@@ -219,10 +231,10 @@ nc_mend_doorway(Oid oid)
 }
 
 /*
- * Raises an error if a trigger that was just created is on a doorway or a
- * private table, unless the current user owns that table.  After GRANT ALL, any
- * role could otherwise see every namespace's rows, and run code in a restore.
- * This also stops foreign keys, whose checks would bypass row security.
+ * Raises an error if a new trigger is on a doorway or a private table, unless
+ * the current user owns that table.  After a GRANT ALL, any role could
+ * otherwise see every namespace's rows, and run code in a restore.  This also
+ * stops foreign keys, whose checks would bypass row security.
  */
 void
 nc_protect_own_tables(Oid trigger)
@@ -234,7 +246,7 @@ nc_protect_own_tables(Oid trigger)
 		nc_require_owner(created->table);
 }
 
-/* Repairs the trigger that calls namecheck_guard_table() for these events. */
+/* Creates or repairs the trigger that calls namecheck_guard_table(). */
 static void
 mend_guard(Oid oid, int16 events)
 {
@@ -243,7 +255,7 @@ mend_guard(Oid oid, int16 events)
 							  TRIGGER_FIRES_ON_ORIGIN});
 }
 
-/* Repairs the triggers of one policy table and of its doorway. */
+/* Creates or repairs the triggers of a policy table and of its doorway. */
 static void
 mend_policy_table(NcTable table, Oid oid)
 {
@@ -254,6 +266,9 @@ mend_policy_table(NcTable table, Oid oid)
 		mend_guard(doorway, TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE |
 								TRIGGER_TYPE_TRUNCATE);
 	mend(oid, invalidate_trigger);
+	/*
+	 * Under the 1.0 catalog, the reservations' source has an empty namespace.
+	 */
 	if (table == NC_RESERVATIONS)
 		mend(oid, filter_trigger(
 					  !nc_catalog_has(NC_OPTIONS) ? "" : NC_RESERVATIONS_TABLE,
@@ -264,8 +279,9 @@ mend_policy_table(NcTable table, Oid oid)
 }
 
 /*
- * Creates or repairs the triggers of the extension's tables.  Rails fixtures,
- * for instance, disable and enable all triggers, which loses ENABLE ALWAYS.
+ * Creates or repairs the triggers of all the extension's tables.  Rails
+ * fixtures, for instance, disable and then enable all triggers, which loses
+ * ENABLE ALWAYS.
  */
 void
 nc_mend_own_triggers(void)

@@ -1,13 +1,15 @@
 /*
  * ownership.c
- *		A namespace's owner and moderators, and the roles and tables it admits.
+ *		A namespace's owner and moderators, and the roles and tables that it
+ *		admits.
  *
  * Any table's owner can create our trigger, so a trigger alone does not make a
- * table a source.  An admitted table stays so until it is unwatched, whatever
- * becomes of its owner; otherwise a REVOKE could make its names "available".
+ * table a source.  Once admitted, a table stays admitted until it is unwatched,
+ * whatever becomes of its owner.  Otherwise a REVOKE could make its names
+ * "available".
  *
  * Roles and tables are stored by OID, so that renames do not matter.  A dump
- * has them by name; see namespace/doorway.c.
+ * has them by name; see doorway.c.
  */
 #include "postgres.h"
 
@@ -41,6 +43,7 @@ column(const NcTableScan *scan, AttrNumber attnum)
 	return value;
 }
 
+/* Converts an oid[] that has no nulls to a List. */
 static List *
 list_of_array(ArrayType *array)
 {
@@ -52,6 +55,7 @@ list_of_array(ArrayType *array)
 	return oids;
 }
 
+/* Converts a List of OIDs to an oid[] parameter. */
 static NcParameter
 array_of_list(List *oids)
 {
@@ -66,7 +70,10 @@ array_of_list(List *oids)
 						 OIDARRAYOID};
 }
 
-/* Reads a namespace's ownership.  An older catalog passes invalid tables. */
+/*
+ * Reads a namespace's ownership.  Under an older catalog both tables are
+ * invalid.
+ */
 void
 nc_ownership_load(NcOwnership *ownership, Oid namespaces, Oid sources,
 				  const char *ns)
@@ -83,7 +90,8 @@ nc_ownership_load(NcOwnership *ownership, Oid namespaces, Oid sources,
 			list_of_array(DatumGetArrayTypeP(column(&scan, MODERATORS)));
 		ownership->restorer = DatumGetObjectId(column(&scan, RESTORER));
 		ownership->is_provisional = OidIsValid(ownership->restorer);
-		ownership->salt = nc_salt_of_bytes(nc_table_scan_text(&scan, SALT));
+		ownership->salt = nc_salt_of_bytes(
+			nc_name_of_text(DatumGetByteaPP(column(&scan, SALT))));
 	}
 	nc_table_scan_end(&scan);
 
@@ -95,9 +103,11 @@ nc_ownership_load(NcOwnership *ownership, Oid namespaces, Oid sources,
 }
 
 /*
- * True if a role has another's privileges through membership, or if both are
- * superusers.  Being a superuser alone is not enough: a namespace's tables run
- * code in each other's checks, so a superuser's table must not be admitted
+ * True if "role" has the privileges of "other" through membership, or if both
+ * are superusers.
+ *
+ * It is not enough that "role" is a superuser.  A namespace's tables run code
+ * in each other's checks, so a superuser's table must not be admitted
  * automatically to a namespace that an ordinary role claimed first.
  */
 bool
@@ -142,7 +152,7 @@ nc_role_trusts(Oid role, Oid other)
 	return list_member_oid(groups, other);
 }
 
-/* True if a table of this role may join the namespace. */
+/* True if the namespace would admit a table that this role owns. */
 bool
 nc_ownership_admits_role(const NcOwnership *ownership, Oid role)
 {
@@ -159,10 +169,12 @@ nc_ownership_admits_role(const NcOwnership *ownership, Oid role)
 }
 
 /*
- * True if a table's owner trusts the namespace's owner.  Any role can claim a
- * free namespace and list another in "owners", and its functions would then run
- * in writes to that role's table.  The TRIGGER privilege permits just that, so
- * we take it as consent.
+ * True if a table's owner trusts the namespace's owner.
+ *
+ * Any role can claim a free namespace, and list a victim in the option
+ * "owners".  If the victim's table then joined, the first role's functions
+ * would run in writes to that table.  The TRIGGER privilege permits exactly
+ * that, so we accept it as consent.
  */
 bool
 nc_ownership_has_consent(const NcOwnership *ownership, Oid table)
@@ -179,7 +191,7 @@ nc_ownership_has_consent(const NcOwnership *ownership, Oid table)
 /*
  * True if the owner is provisional, and was recorded by the current user's own
  * restore.  Any role can record a provisional owner, so a superuser's restore
- * must not trust one that another role recorded.
+ * must not trust an owner that another role's restore recorded.
  */
 bool
 nc_ownership_is_callers_guess(const NcOwnership *ownership)
@@ -191,7 +203,7 @@ nc_ownership_is_callers_guess(const NcOwnership *ownership)
 /*
  * True if a superuser has restored an older dump's rows, but no table has been
  * admitted.  That happens if this library was not loaded when the restore
- * created the triggers.
+ * created the triggers, so that our DDL hook did not see them.
  */
 bool
 nc_ownership_awaits_tables(const NcOwnership *ownership)
@@ -201,8 +213,8 @@ nc_ownership_awaits_tables(const NcOwnership *ownership)
 }
 
 /*
- * True if a namespace has no effective owner: none is recorded, the role was
- * dropped, or a restore could not determine it.
+ * True if a namespace has no effective owner: none is recorded, the recorded
+ * role has been dropped, or a restore could not determine the owner.
  */
 bool
 nc_ownership_is_vacant(const NcOwnership *ownership)
@@ -212,9 +224,11 @@ nc_ownership_is_vacant(const NcOwnership *ownership)
 }
 
 /*
- * True if a namespace accepts a trigger's table as a source.  A trigger created
- * while this library was not loaded has no row in namecheck_source, so the
- * table's owner decides.  A shard is admitted if its distributed table is.
+ * True if a namespace accepts a trigger's table as a source.
+ *
+ * A trigger that was created while this library was not loaded has no row in
+ * namecheck_source.  We then decide by the table's owner, as namecheck_watch()
+ * would.  A shard is admitted if its distributed table is.
  */
 bool
 nc_ownership_admits(const NcOwnership *ownership,
@@ -234,8 +248,10 @@ nc_ownership_admits(const NcOwnership *ownership,
 						   nc_cluster->table_of_shard(definition));
 }
 
-/* Like nc_settings_write(), but a cluster also copies the change to other
- * nodes. */
+/*
+ * Like nc_settings_write(), but on Citus the change also goes to the other
+ * nodes.
+ */
 static void
 write_rows(NcTable table, const NameData *ns, const char *statement,
 		   const NcParameter *given, int count)
@@ -244,7 +260,7 @@ write_rows(NcTable table, const NameData *ns, const char *statement,
 		nc_settings_write(table, ns, statement, given, count);
 }
 
-/* Replaces a namespace's rows with what a cluster's coordinator has. */
+/* Replaces a namespace's ownership on a Citus worker with the coordinator's. */
 void
 nc_ownership_store_copy(const NameData *ns, const NcOwnership *copy)
 {
@@ -265,6 +281,10 @@ nc_ownership_store_copy(const NameData *ns, const NcOwnership *copy)
 					  &tables, 1);
 }
 
+/*
+ * Returns the value for the column "restorer", which is 0 once the owner is
+ * final.
+ */
 static NcParameter
 restorer(bool is_provisional)
 {
@@ -274,7 +294,8 @@ restorer(bool is_provisional)
 
 /*
  * Records a namespace's first owner.  If another transaction is doing the same,
- * this waits for it and may do nothing, so check the owner afterwards.
+ * we wait for it and may then do nothing, so the caller must read the owner
+ * back.
  */
 void
 nc_ownership_create(const NameData *ns, Oid owner, List *owners,
@@ -293,8 +314,8 @@ nc_ownership_create(const NameData *ns, Oid owner, List *owners,
 }
 
 /*
- * Changes a namespace's owner.  A provisional owner never replaces a final one,
- * which a concurrent job of the restore may just have recorded.
+ * Changes a namespace's owner.  A provisional owner never replaces a final
+ * owner, which another job of a parallel restore may just have recorded.
  */
 void
 nc_ownership_set_owner(const NameData *ns, Oid owner, bool is_provisional)
@@ -374,7 +395,10 @@ nc_missing_role(List *names)
 	return NULL;
 }
 
-/* Formats role OIDs as a value for "owners", skipping dropped roles. */
+/*
+ * Formats role OIDs as a comma-separated list of quoted names.  Dropped roles
+ * are skipped.
+ */
 char *
 nc_spell_roles(List *roles)
 {

@@ -1,9 +1,10 @@
 /*
  * privileges.c
- *		Who may check names in a namespace, and who may configure it.
+ *		Who may check names in a namespace, mirror it, read it or configure it.
  *
- * A role may check a name if it could learn the answer anyway, by a write that
- * fails or by reading.  Policies narrow that down; see row_security.c.
+ * A role may check a name if it could learn the answer anyway, by a SELECT or
+ * by a write that fails.  Row-security policies restrict that further; see
+ * row_security.c.
  */
 #include "postgres.h"
 
@@ -19,46 +20,156 @@ NcNamespace *nc_last_namespace;
 uint64 nc_last_namespace_at;
 
 /*
- * The slow path of nc_namespace_for_check(): checks the current user's
- * privileges on every source, and caches the result in the namespace.
+ * True if the current user has any of the privileges in "mode" on a column.  An
+ * invalid column number means any column of the table.  Also true if the table
+ * or the column has been dropped, since every answer is then "maybe", which
+ * reveals nothing.
+ */
+bool
+nc_may_use_column(Oid table, AttrNumber column, AclMode mode)
+{
+	bool missing = false;
+
+	if (pg_class_aclcheck_ext(table, GetUserId(), mode, &missing) ==
+		ACLCHECK_OK)
+		return true;
+	if (!AttributeNumberIsValid(column))
+		return missing || pg_attribute_aclcheck_all(table, GetUserId(), mode,
+													ACLMASK_ANY) == ACLCHECK_OK;
+	return pg_attribute_aclcheck_ext(table, column, GetUserId(), mode,
+									 &missing) == ACLCHECK_OK ||
+		   missing;
+}
+
+/*
+ * True if the current user can choose a scope column's value in a command,
+ * which is ACL_INSERT, ACL_UPDATE or ACL_SELECT.  For an UPDATE, SELECT on the
+ * column is enough, since the WHERE clause can pick a row in any scope.
+ */
+static bool
+may_choose(Oid table, AttrNumber column, AclMode command)
+{
+	return nc_may_use_column(table, column,
+							 command == ACL_UPDATE ? ACL_UPDATE | ACL_SELECT :
+													 command);
+}
+
+/*
+ * True if the current user could find out with "command" whether a name is
+ * taken, in a scope of the user's choice.  A SELECT does not count while row
+ * security hides rows.
+ */
+bool
+nc_may_use_key(const NcSource *source, AclMode command)
+{
+	Oid table = source->definition.table;
+	ListCell *cell;
+
+	foreach(cell, source->chosen)
+	{
+		const NcKey *key = lfirst(cell);
+
+		for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
+		{
+			if (!may_choose(table, key->inputs[i].attnum, command))
+				return false;
+		}
+	}
+	return nc_may_use_column(table, source->column.attnum, command) &&
+		   (command != ACL_SELECT ||
+			check_enable_rls(table, InvalidOid, true) != RLS_ENABLED);
+}
+
+/*
+ * True if the current user may give a column of one of the source's other
+ * unique indexes in a scope.  One command must allow both that column and the
+ * source's own key.
+ */
+bool
+nc_may_extend_scope(const NcSource *source, const char *column)
+{
+	static const AclMode commands[] = {ACL_INSERT, ACL_UPDATE, ACL_SELECT};
+	Oid table = source->definition.table;
+
+	for (int i = 0; i < (int) lengthof(commands); i++)
+	{
+		if (nc_may_use_key(source, commands[i]) &&
+			may_choose(table, get_attnum(table, column), commands[i]))
+			return true;
+	}
+	return false;
+}
+
+/* True if the current user has USAGE on a schema. */
+static bool
+may_use_schema(Oid schema)
+{
+	return object_aclcheck(NamespaceRelationId, schema, GetUserId(),
+						   ACL_USAGE) == ACLCHECK_OK;
+}
+
+/* Raises an error unless the current user may check names against a source. */
+static void
+require_may_check(const NcSource *source)
+{
+	Oid table = source->definition.table;
+	Oid schema = get_rel_namespace(table);
+
+	/* If the table has just been dropped, there is nothing to hide. */
+	if (!OidIsValid(schema))
+		return;
+
+	if (!may_use_schema(schema) || !(nc_may_use_key(source, ACL_INSERT) ||
+									 nc_may_use_key(source, ACL_UPDATE) ||
+									 nc_may_use_key(source, ACL_SELECT)))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("permission denied to check names in namespace \"%s\"",
+					NameStr(source->definition.ns)),
+			 errhint(
+				 "The role needs INSERT or UPDATE on column \"%s\" of table %s and on any scope columns, or SELECT with no row security in force.",
+				 NameStr(source->definition.column), nc_relation_name(table))));
+}
+
+/*
+ * The slow path of nc_namespace_for_check().  Checks the current user's
+ * privileges on every source, and records in the namespace that they sufficed.
  */
 NcNamespace *
-nc_namespace_admit_user(const text *name)
+nc_namespace_authorize(const text *name)
 {
 	NameData padded = nc_namespace_name(name);
 	NcNamespace *ns = nc_namespace_get(&padded);
-	List *policies = NIL;
-	MemoryContext caller;
 	ListCell *cell;
 
-	/* Row-security policies are cached for one user, so rebuild for another. */
-	if (ns->admitted_user != GetUserId() && ns->policies != NIL)
+	/*
+	 * Another user's row-security policies are in the namespace's memory.  Have
+	 * the namespace rebuilt, which frees them.
+	 */
+	if (ns->checking_user != GetUserId() && ns->policies != NIL)
 	{
 		ns->version = nc_last_namespace_at = 0;
 		ns = nc_namespace_get(&padded);
 	}
 
-	if (ns->admitted_user != GetUserId())
+	if (ns->checking_user != GetUserId())
 	{
 		nc_distrust_user_code(ns);
 		foreach(cell, ns->sources)
-		{
-			NcRowSecurity *found = nc_source_admit_user(ns, lfirst(cell));
-
-			if (found != NULL)
-				policies = lappend(policies, found);
-		}
-		caller = MemoryContextSwitchTo(ns->memory);
-		ns->policies = list_copy(policies);
-		MemoryContextSwitchTo(caller);
-		ns->admitted_user = GetUserId();
+			require_may_check(lfirst(cell));
+		ns->policies = nc_row_security_load(ns);
+		ns->checking_user = GetUserId();
 	}
 	nc_last_namespace = ns;
 	nc_last_namespace_at = ns->version;
 	return ns;
 }
 
-/* True if the user may read a column in every row.  False if it is gone. */
+/*
+ * True if the current user can SELECT a column in every row of a table.  False
+ * if the table has been dropped.
+ */
 static bool
 may_read_all(Oid table, AttrNumber column)
 {
@@ -68,12 +179,13 @@ may_read_all(Oid table, AttrNumber column)
 		check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
 		return false;
 	schema = get_rel_namespace(table);
-	return OidIsValid(schema) &&
-		   object_aclcheck(NamespaceRelationId, schema, GetUserId(),
-						   ACL_USAGE) == ACLCHECK_OK;
+	return OidIsValid(schema) && may_use_schema(schema);
 }
 
-/* Returns a source whose names and scopes the user cannot all read, or NULL. */
+/*
+ * Returns a source in which the current user cannot read every name and scope,
+ * or NULL if there is no such source.
+ */
 static const NcSource *
 unreadable_source(NcNamespace *ns)
 {
@@ -94,12 +206,14 @@ unreadable_source(NcNamespace *ns)
 	return NULL;
 }
 
+/* True if the current user may copy a namespace's filters. */
 bool
 nc_may_mirror(NcNamespace *ns)
 {
 	return unreadable_source(ns) == NULL;
 }
 
+/* Like nc_may_mirror(), but raises an error that names the table in the way. */
 void
 nc_require_may_mirror(NcNamespace *ns)
 {
@@ -118,7 +232,10 @@ nc_require_may_mirror(NcNamespace *ns)
 				 nc_relation_name(source->definition.table))));
 }
 
-/* Raises an error unless the user could take a name in one of the tables. */
+/*
+ * Raises an error unless the current user could write a name to at least one of
+ * the namespace's tables.  Holding a name requires that.
+ */
 void
 nc_require_may_write(const NcNamespace *ns)
 {
@@ -161,8 +278,9 @@ nc_owns_all_tables(List *sources)
 }
 
 /*
- * True if the current user owns a namespace.  One with no effective owner
- * belongs to superusers, and to a role that owns all its tables.
+ * True if the current user has the privileges of a namespace's owner.  A
+ * namespace with no effective owner belongs to superusers, and to any role that
+ * owns all of its tables.
  */
 bool
 nc_owns_namespace(const NcNamespace *ns)
@@ -191,9 +309,11 @@ nc_moderates(const NcNamespace *ns)
 
 /*
  * Raises an error unless the current user may rebuild and verify a namespace.
- * It may do so for its own tables only, because a scan would pass another
+ *
+ * A role may maintain only its own tables, because a scan would pass another
  * role's rows to key functions that run as the caller.  We warn of each table
- * that is skipped.  A cluster maintains all tables or none.
+ * that will be skipped.  On Citus nothing can be skipped, so the caller must
+ * own them all.
  */
 void
 nc_require_may_maintain(const NcNamespace *ns)
@@ -223,10 +343,10 @@ nc_require_may_maintain(const NcNamespace *ns)
 }
 
 /*
- * True if the user may claim a namespace that has neither an owner nor a
- * source, as a migration or a restore does when it sets the policy first.  That
- * takes CREATE on the database or on the extension's schema, unless "owners" is
- * set.
+ * True if the current user may become the owner of a namespace that has neither
+ * an owner nor a source.  A migration or a restore does so when it sets the
+ * policy first.  If the option "owners" is set, it decides.  Otherwise the user
+ * needs CREATE on the database or on the extension's schema.
  */
 static bool
 may_claim(const NcOwnership *ownership)
@@ -240,7 +360,7 @@ may_claim(const NcOwnership *ownership)
 						   GetUserId(), ACL_CREATE) == ACLCHECK_OK;
 }
 
-/* Raises an error unless the user owns a namespace, or may claim it. */
+/* Raises an error unless the current user owns a namespace, or may claim it. */
 void
 nc_require_owns_namespace(const NcNamespace *ns)
 {
@@ -261,8 +381,9 @@ nc_require_owns_namespace(const NcNamespace *ns)
 }
 
 /*
- * True if the user may read a namespace's lists and holds.  A role that can
- * dump all its tables may, because its dump would otherwise be incomplete.
+ * True if the current user may read all of a namespace's rows in the private
+ * tables.  Besides the owner, that is any role that can dump all of the
+ * namespace's tables, because its dump would otherwise be incomplete.
  */
 bool
 nc_may_read_namespace(const NcNamespace *ns)

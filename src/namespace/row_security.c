@@ -1,24 +1,24 @@
 /*
  * row_security.c
- *		Keeping a check from revealing what privileges and policies hide.
+ *		Keeping a check from revealing what row-security policies hide.
  *
- * A role may check a name if it could learn the answer anyway, by reading or by
- * a write that fails.  A write learns that a name is taken only if its row
- * passes the policies first.  So under row security a check is refused unless
+ * A role may check a name if it could learn the answer anyway, by a SELECT or
+ * by a write that fails.  A write reaches the unique index only if its row
+ * passes the policies first.  So under row security we refuse a check unless
  * some INSERT or UPDATE with that name and scope could pass them.
  *
- * A condition that the name and the scope decide is evaluated.  One that reads
- * only other columns is assumed to pass, since the user chooses the rest of the
- * row.  One that reads both kinds of column is assumed to fail.
+ * A check knows only the name and the scope columns.  A term of a policy that
+ * reads only those is evaluated.  A term that reads only other columns is
+ * assumed to pass, since the user chooses the rest of the row.  A term that
+ * reads both kinds of column is assumed to fail.
  *
- * Policies are read from the catalog, since a check must not wait for a lock on
- * the table.
+ * We read policies from pg_policy and not from the relcache, because a check
+ * must not wait for a lock on the table.
  */
 #include "postgres.h"
 
 #include "access/sysattr.h"
 #include "catalog/heap.h"
-#include "catalog/pg_namespace.h"
 #include "catalog/pg_policy.h"
 #include "executor/executor.h"
 #include "executor/tstoreReceiver.h"
@@ -32,49 +32,47 @@
 
 #include "namespace/namespace.h"
 
-/* The policies' conditions on one row: a new row, or a row to be updated. */
-typedef struct Conditions
-{
-	List *permissive;  /* one of these must hold */
-	List *restrictive; /* and all of these */
-} Conditions;
-
-struct NcRowSecurity
+/* The policies of one source's table, as they apply to one user. */
+typedef struct NcRowSecurity
 {
 	NcSource *source;
 
-	/* Each is constant false if the user lacks the right to such a write. */
-	Expr *inserted;	 /* what a new row must meet */
+	/*
+	 * Each condition is constant false if the user may not make such a write.
+	 */
+	Expr *inserted;	 /* what the row of an INSERT must meet */
 	Expr *updatable; /* what a row must meet before an UPDATE */
-	Expr *updated;	 /* and after it */
+	Expr *updated;	 /* what it must meet afterwards */
+	bool reads_name; /* some condition reads the watched column */
 
-	bool reads_name;
+	/*
+	 * The last scope that passed, so that a batch evaluates the policies once.
+	 */
+	Jsonb *passed_scope;	  /* NULL for the empty scope */
+	TimestampTz passed_in;	  /* the start time of that statement */
+	CommandId passed_command; /* and its command ID */
+} NcRowSecurity;
 
-	/* The last scope that passed, for the rest of that statement. */
-	MemoryContext memory;
-	Jsonb *passed_scope; /* NULL for none */
-	TimestampTz passed_in;
-	CommandId passed_command;
-};
-
-/* What constant_for() knows, and what it finds out about one term. */
+/*
+ * The state of constant_for(), for one operand of a condition's AND, OR or NOT.
+ */
 typedef struct Term
 {
 	const NcSource *source;
-	List *row; /* the known columns */
-	bool reads_known;
-	bool reads_unknown; /* other than the name */
-	bool is_undecided;	/* it reads any column that the row lacks */
+	List *row;		   /* the NcKnownColumns that the name and the scope give */
+	bool reads_known;  /* the term reads a column in "row" */
+	bool is_undecided; /* it reads a column that is not in "row" */
+	bool reads_unknown; /* it reads such a column, other than the name */
 } Term;
 
 /* The state of decide(). */
 typedef struct Decision
 {
 	const NcSource *source;
-	bool has_mixed; /* a condition reads both known and unknown columns */
+	bool has_mixed; /* some term reads both known and unknown columns */
 } Decision;
 
-/* True if a policy's array of roles covers the current user. */
+/* True if a policy's polroles include the current user. */
 static bool
 applies_to_user(Datum roles)
 {
@@ -90,8 +88,9 @@ applies_to_user(Datum roles)
 }
 
 /*
- * Reads one expression of a policy, or returns NULL.  Generated columns are
- * expanded, since the name and the scope may decide them.
+ * Reads polqual or polwithcheck from a pg_policy tuple; NULL if it is null.
+ * Generated columns are expanded, since the name and the scope may be enough to
+ * compute them.
  */
 static Expr *
 read_expression(HeapTuple row, AttrNumber column)
@@ -101,29 +100,7 @@ read_expression(HeapTuple row, AttrNumber column)
 		((Form_pg_policy) GETSTRUCT(row))->polrelid);
 }
 
-static void
-add_condition(Conditions *conditions, Form_pg_policy policy, Expr *expression)
-{
-	List **list = policy->polpermissive ? &conditions->permissive :
-										  &conditions->restrictive;
-
-	if (expression != NULL)
-		*list = lappend(*list, expression);
-}
-
-/*
- * Combines conditions as the server does.  The result is constant false if
- * there is no permissive policy, or if the user lacks the privilege.
- */
-static Expr *
-join_conditions(Conditions conditions, bool has_right)
-{
-	if (!has_right || conditions.permissive == NIL)
-		return (Expr *) makeBoolConst(false, false);
-	return make_andclause(
-		lcons(make_orclause(conditions.permissive), conditions.restrictive));
-}
-
+/* Returns copies of a table's pg_policy tuples. */
 static List *
 policy_rows(Oid table)
 {
@@ -131,7 +108,7 @@ policy_rows(Oid table)
 						   Anum_pg_policy_polrelid, table);
 }
 
-/* True unless row security could run a user's code, for any role. */
+/* True if all of a table's policies are plain, or row security is disabled. */
 bool
 nc_policies_are_plain(Oid table)
 {
@@ -151,42 +128,44 @@ nc_policies_are_plain(Oid table)
 	return nc_expression_is_plain((Node *) expressions);
 }
 
-/* Reads the table's policies for the current user. */
-static void
-read_policies(NcRowSecurity *security)
+/*
+ * Combines the policies that apply to the current user's INSERT or UPDATE into
+ * one condition, as the rewriter does.  "on_new_row" selects the WITH CHECK
+ * expressions; otherwise we take the USING expressions.  The result is constant
+ * false if there is no permissive policy, or if the user lacks the privilege.
+ */
+static Expr *
+read_condition(const NcSource *source, AclMode command, bool on_new_row)
 {
-	Oid table = security->source->definition.table;
-	bool may_update = nc_may_use_key(security->source, ACL_UPDATE);
-	Conditions inserted = {0};
-	Conditions updatable = {0};
-	Conditions updated = {0};
+	char polcmd = command == ACL_INSERT ? ACL_INSERT_CHR : ACL_UPDATE_CHR;
+	List *permissive = NIL;
+	List *restrictive = NIL;
 	ListCell *cell;
 
-	foreach(cell, policy_rows(table))
+	foreach(cell, policy_rows(source->definition.table))
 	{
 		HeapTuple row = lfirst(cell);
 		Form_pg_policy policy = (Form_pg_policy) GETSTRUCT(row);
-		Expr *using = read_expression(row, Anum_pg_policy_polqual);
-		Expr *check = read_expression(row, Anum_pg_policy_polwithcheck);
+		List **list = policy->polpermissive ? &permissive : &restrictive;
+		Expr *expression = NULL;
 
-		if (!applies_to_user(nc_catalog_value(PolicyRelationId, row,
+		if ((policy->polcmd != '*' && policy->polcmd != polcmd) ||
+			!applies_to_user(nc_catalog_value(PolicyRelationId, row,
 											  Anum_pg_policy_polroles)))
 			continue;
-		if (policy->polcmd == '*' || policy->polcmd == ACL_INSERT_CHR)
-			add_condition(&inserted, policy, check != NULL ? check : using);
-		if (policy->polcmd == '*' || policy->polcmd == ACL_UPDATE_CHR)
-		{
-			add_condition(&updatable, policy, using);
-			add_condition(&updated, policy, check != NULL ? check : using);
-		}
+		if (on_new_row)
+			expression = read_expression(row, Anum_pg_policy_polwithcheck);
+		if (expression == NULL)
+			expression = read_expression(row, Anum_pg_policy_polqual);
+		if (expression != NULL)
+			*list = lappend(*list, expression);
 	}
-
-	security->inserted =
-		join_conditions(inserted, nc_may_use_key(security->source, ACL_INSERT));
-	security->updatable = join_conditions(updatable, may_update);
-	security->updated = join_conditions(updated, may_update);
+	if (permissive == NIL || !nc_may_use_key(source, command))
+		return (Expr *) makeBoolConst(false, false);
+	return make_andclause(lcons(make_orclause(permissive), restrictive));
 }
 
+/* True if a node is CURRENT_USER, in any of its spellings. */
 static bool
 is_current_user(Node *node)
 {
@@ -198,7 +177,7 @@ is_current_user(Node *node)
 			((SQLValueFunction *) node)->op == SVFOP_USER);
 }
 
-/* Copies an expression, with the user's name in place of CURRENT_USER. */
+/* Copies an expression or a query, replacing CURRENT_USER with a constant. */
 static Node *
 with_user_named(Node *node, void *context)
 {
@@ -216,82 +195,62 @@ with_user_named(Node *node, void *context)
 	return expression_tree_mutator(node, with_user_named, context);
 }
 
-/* Lists the numbers of the columns that a condition reads; 0 is the row. */
-static List *
-columns_of(Node *condition)
+/* True if an expression reads a column of the row, at any depth of subquery. */
+static bool
+reads_column(Expr *expression, AttrNumber column)
 {
-	List *columns = NIL;
 	ListCell *cell;
 
-	foreach(cell, pull_vars_of_level(condition, 0))
+	foreach(cell, pull_vars_of_level((Node *) expression, 0))
 	{
-		if (IsA(lfirst(cell), Var))
-			columns = lappend_int(columns, lfirst_node(Var, cell)->varattno);
+		if (IsA(lfirst(cell), Var) &&
+			lfirst_node(Var, cell)->varattno == column)
+			return true;
 	}
-	return columns;
-}
-
-/* Reads a source's policies into the namespace's memory. */
-static NcRowSecurity *
-load_policies(const NcNamespace *ns, NcSource *source)
-{
-	NcRowSecurity found = {source, .memory = ns->memory};
-	NcRowSecurity *security;
-	MemoryContext caller;
-
-	read_policies(&found);
-	found.reads_name =
-		list_member_int(columns_of((Node *) list_make3(
-							found.inserted, found.updatable, found.updated)),
-						source->column.attnum);
-
-	caller = MemoryContextSwitchTo(ns->memory);
-	security = memcpy(palloc(sizeof(found)), &found, sizeof(found));
-	security->inserted = copyObject(found.inserted);
-	security->updatable = copyObject(found.updatable);
-	security->updated = copyObject(found.updated);
-	MemoryContextSwitchTo(caller);
-	return security;
+	return false;
 }
 
 /*
- * Raises an error unless the user may check names against a source.  Returns
- * the policies that each check must then pass, or NULL.
+ * Reads the current user's policies into the namespace's memory.  Returns an
+ * NcRowSecurity for each source whose table enforces row security on that user.
  */
-NcRowSecurity *
-nc_source_admit_user(const NcNamespace *ns, NcSource *source)
+List *
+nc_row_security_load(const NcNamespace *ns)
 {
-	Oid table = source->definition.table;
-	Oid schema = get_rel_namespace(table);
+	MemoryContext caller = MemoryContextSwitchTo(ns->memory);
+	List *policies = NIL;
+	ListCell *cell;
 
-	/* The table has just been dropped, so there is nothing to hide. */
-	if (!OidIsValid(schema))
-		return NULL;
+	foreach(cell, ns->sources)
+	{
+		NcSource *source = lfirst(cell);
+		AttrNumber name = source->column.attnum;
+		NcRowSecurity *security;
 
-	if (object_aclcheck(NamespaceRelationId, schema, GetUserId(), ACL_USAGE) !=
-			ACLCHECK_OK ||
-		!(nc_may_use_key(source, ACL_INSERT) ||
-		  nc_may_use_key(source, ACL_UPDATE) ||
-		  nc_may_use_key(source, ACL_SELECT)))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			 errmsg("permission denied to check names in namespace \"%s\"",
-					NameStr(source->definition.ns)),
-			 errhint(
-				 "The role needs INSERT or UPDATE on column \"%s\" of table %s and on any scope columns, or SELECT with no row security in force.",
-				 NameStr(source->definition.column), nc_relation_name(table))));
-
-	if (check_enable_rls(table, InvalidOid, true) != RLS_ENABLED)
-		return NULL;
-	return load_policies(ns, source);
+		if (check_enable_rls(source->definition.table, InvalidOid, true) !=
+			RLS_ENABLED)
+			continue;
+		security = palloc0(sizeof(NcRowSecurity));
+		security->source = source;
+		security->inserted = read_condition(source, ACL_INSERT, true);
+		security->updatable = read_condition(source, ACL_UPDATE, false);
+		security->updated = read_condition(source, ACL_UPDATE, true);
+		security->reads_name = reads_column(security->inserted, name) ||
+							   reads_column(security->updatable, name) ||
+							   reads_column(security->updated, name);
+		policies = lappend(policies, security);
+	}
+	MemoryContextSwitchTo(caller);
+	return policies;
 }
 
 /*
- * Callback of replace_rte_variables(): returns the row's value for a Var.
+ * Callback of replace_rte_variables(): replaces a Var with the row's value if
+ * that is known, and records in the Term which kinds of column were read.
  *
- * A missing name does not count as unknown: either the condition is on the row
- * before an UPDATE, or it will be evaluated again with the name.
+ * If the row lacks the name, that does not set reads_unknown.  Either the
+ * condition is on the old row of an UPDATE, which can have any name, or the
+ * condition will be evaluated again with the name.
  */
 static Node *
 constant_for(NC_REPLACED_VAR *var, replace_rte_variables_context *context)
@@ -304,7 +263,7 @@ constant_for(NC_REPLACED_VAR *var, replace_rte_variables_context *context)
 	int16 length;
 	bool by_value;
 
-	/* A reference to the whole row has no name, and reads every column. */
+	/* A whole-row Var has no attribute name, and reads both kinds of column. */
 	term->reads_known |= column != NULL || name == NULL;
 	if (column == NULL)
 	{
@@ -319,9 +278,13 @@ constant_for(NC_REPLACED_VAR *var, replace_rte_variables_context *context)
 }
 
 /*
- * Puts the row's values into a condition.  A term that reads only unknown
- * columns becomes the constant "wanted", which is the value that helps the row
- * to pass.  A term that mixes known and unknown columns becomes the opposite.
+ * Returns a copy of a condition that reads no column, by substituting the
+ * values in "row".
+ *
+ * "wanted" is the value of this condition that would help the row to pass; it
+ * flips under a NOT.  A term that reads only unknown columns becomes that
+ * constant.  A term that reads both known and unknown columns becomes the
+ * opposite.
  */
 static Expr *
 decide(Decision *decision, Expr *condition, List *row, bool wanted)
@@ -350,7 +313,7 @@ decide(Decision *decision, Expr *condition, List *row, bool wanted)
 	return makeBoolExpr(joined->boolop, parts, -1);
 }
 
-/* Plans and runs a SELECT that has been rewritten. */
+/* Plans and runs a SELECT that has already been through the rewriter. */
 static bool
 returns_a_row(Query *query)
 {
@@ -368,7 +331,7 @@ returns_a_row(Query *query)
 	return found;
 }
 
-/* Evaluates a condition with subqueries, by running SELECT WHERE condition. */
+/* Evaluates a condition that has subqueries, as "SELECT WHERE condition". */
 static bool
 is_true_in_query(Expr *condition)
 {
@@ -383,9 +346,11 @@ is_true_in_query(Expr *condition)
 }
 
 /*
- * Evaluates the result of decide() as the table's code.  Under FORCE ROW LEVEL
- * SECURITY a member of the owner is subject to policies, and runs them as the
- * owner, so CURRENT_USER is first replaced by the caller's name.
+ * Evaluates the result of decide(), as the role that runs the table's code.
+ *
+ * That role can be the table's owner: under FORCE ROW LEVEL SECURITY a member
+ * of the owner is subject to policies, and drops to the owner to run them.  So
+ * we first replace CURRENT_USER with the caller's name.
  */
 static bool
 is_true(Expr *condition, Oid table)
@@ -407,7 +372,10 @@ is_true(Expr *condition, Oid table)
 	return result;
 }
 
-/* Returns the condition for some write with this name and scope to pass. */
+/*
+ * Returns a condition that is true if some INSERT or UPDATE with this name and
+ * scope could pass the policies.
+ */
 static Expr *
 write_condition(NcRowSecurity *security, Decision *decision, const NcName *name,
 				Jsonb *scope)
@@ -426,6 +394,7 @@ write_condition(NcRowSecurity *security, Decision *decision, const NcName *name,
 					   decide(decision, security->updated, row, true)))));
 }
 
+/* Raises the error for a check that the policies do not allow. */
 NC_NORETURN static void
 refuse(const Decision *decision)
 {
@@ -443,7 +412,7 @@ refuse(const Decision *decision)
 			 "Ask in a scope that is your own, or wrap the check in a SECURITY DEFINER function that sets its search_path.")));
 }
 
-/* True if this scope has already passed, for any name, in this command. */
+/* True if this scope has already passed in the current command. */
 static bool
 has_passed(const NcRowSecurity *security, const Jsonb *scope)
 {
@@ -458,7 +427,7 @@ has_passed(const NcRowSecurity *security, const Jsonb *scope)
 		   memcmp(scope, passed, VARSIZE(scope)) == 0;
 }
 
-/* Records that a scope passed, unless the policies also read the name. */
+/* Records that a scope passed, unless the outcome also depended on the name. */
 static void
 remember_pass(NcRowSecurity *security, const Jsonb *scope)
 {
@@ -467,8 +436,9 @@ remember_pass(NcRowSecurity *security, const Jsonb *scope)
 	if (security->reads_name)
 		return;
 	if (scope != NULL)
-		copy = memcpy(MemoryContextAlloc(security->memory, VARSIZE(scope)),
-					  scope, VARSIZE(scope));
+		copy = memcpy(
+			MemoryContextAlloc(GetMemoryChunkContext(security), VARSIZE(scope)),
+			scope, VARSIZE(scope));
 	if (security->passed_scope != NULL)
 		pfree(security->passed_scope);
 	security->passed_scope = copy;
@@ -477,9 +447,9 @@ remember_pass(NcRowSecurity *security, const Jsonb *scope)
 }
 
 /*
- * Raises an error unless the user may check this name in this scope.  A NULL
- * name stands for any name.  Returns false if we cannot tell, because we are in
- * a parallel query and a policy is not parallel safe.
+ * Raises an error unless the policies let the current user check this name in
+ * this scope.  A NULL name stands for any name.  Returns false if we cannot
+ * tell, because we are in a parallel query and a policy is not parallel safe.
  */
 bool
 nc_row_security_apply(List *policies, const NcName *name, Jsonb *scope)
@@ -508,7 +478,10 @@ nc_row_security_apply(List *policies, const NcName *name, Jsonb *scope)
 	return true;
 }
 
-/* Parser hook: resolves tableoid and ctid without asking for a privilege. */
+/*
+ * Parser hook: resolves tableoid and ctid to Vars without marking the columns
+ * as needing SELECT privilege.
+ */
 static Node *
 system_column(ParseState *parser, ColumnRef *column)
 {
@@ -526,9 +499,13 @@ set_up_parser(ParseState *parser, void *arg)
 }
 
 /*
- * True if the caller's own SELECT of a source's column would show a tuple.  The
- * query only applies row security, so a grant on that column alone is enough.
- * It gets the caller's policies, and then runs as the table's code does.
+ * True if the current user's own SELECT of the source's column would return
+ * this tuple.
+ *
+ * Under row security we run a query for the tuple's TID.  The query selects no
+ * column, so a grant on the watched column alone is enough.  It is rewritten
+ * with the caller's policies, and then run as the table's code is; see
+ * is_true().
  */
 bool
 nc_tuple_is_visible(const NcSource *source, const TupleTableSlot *tuple)

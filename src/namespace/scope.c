@@ -1,77 +1,35 @@
 /*
  * scope.c
- *		The other columns of a composite key, from a caller's JSON.
+ *		Converting the JSON argument "scope" to values for a key's other
+ *		columns.
  *
- * A scope must give the columns of the index that a source follows.  It may
- * also give the columns of other unique indexes, which are then searched too.
+ * A scope must give every column, other than the name, of the index that a
+ * source's filter follows.  It may also give the columns of other unique
+ * indexes, which a check then searches too.
+ *
+ * Every check in a scoped namespace comes here, so the usual scope, a single
+ * integer or string, is read directly from its on-disk format.  pg_upgrade
+ * keeps that format stable.
  */
 #include "postgres.h"
 
+#include "common/int.h"
 #include "utils/json.h"
-#include "utils/rls.h"
 
 #include "namespace/namespace.h"
 
 /*
- * True if the user has one of these privileges on a column, or on any column if
- * the number is invalid.  Also true if the table or the column has been
- * dropped: every answer is then "maybe", which reveals nothing.
+ * From numeric.c.  A numeric's digits are in base 10000, and follow a 16-bit
+ * header.  For an integer that is not negative, the header is NUMERIC_SHORT
+ * plus the weight, which is the first digit's exponent.
  */
-bool
-nc_may_use_column(Oid table, AttrNumber column, AclMode mode)
-{
-	bool missing = false;
-
-	if (pg_class_aclcheck_ext(table, GetUserId(), mode, &missing) ==
-		ACLCHECK_OK)
-		return true;
-	if (!AttributeNumberIsValid(column))
-		return missing || pg_attribute_aclcheck_all(table, GetUserId(), mode,
-													ACLMASK_ANY) == ACLCHECK_OK;
-	return pg_attribute_aclcheck_ext(table, column, GetUserId(), mode,
-									 &missing) == ACLCHECK_OK ||
-		   missing;
-}
+#define NUMERIC_SHORT 0x8000
+#define NUMERIC_BASE 10000
+#define MAX_INT64_WEIGHT 4
 
 /*
- * True if the user can choose a scope column's value in a command, which is
- * ACL_INSERT, ACL_UPDATE or ACL_SELECT.  For an UPDATE, SELECT on the column is
- * enough, since the WHERE clause can pick a row in that scope.
+ * Finds a scope column by name among the inputs of some keys, or returns NULL.
  */
-static bool
-may_choose(Oid table, AttrNumber column, AclMode command)
-{
-	return nc_may_use_column(table, column,
-							 command == ACL_UPDATE ? ACL_UPDATE | ACL_SELECT :
-													 command);
-}
-
-/*
- * True if such a command could tell the user whether a name is taken in a scope
- * of the user's choice.  A SELECT cannot while row security hides rows.
- */
-bool
-nc_may_use_key(const NcSource *source, AclMode command)
-{
-	Oid table = source->definition.table;
-	ListCell *cell;
-
-	foreach(cell, source->chosen)
-	{
-		const NcKey *key = lfirst(cell);
-
-		for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
-		{
-			if (!may_choose(table, key->inputs[i].attnum, command))
-				return false;
-		}
-	}
-	return nc_may_use_column(table, source->column.attnum, command) &&
-		   (command != ACL_SELECT ||
-			check_enable_rls(table, InvalidOid, true) != RLS_ENABLED);
-}
-
-/* Finds a column in the scope of one of these keys. */
 static const NcKeyInput *
 find_input(List *keys, const char *column)
 {
@@ -90,12 +48,12 @@ find_input(List *keys, const char *column)
 	return NULL;
 }
 
-/* Finds a column that the user may give as the scope of a source, or NULL. */
+/*
+ * Finds a column that the current user may give in a source's scope, or NULL.
+ */
 static const NcKeyInput *
 find_scope_column(NcSource *source, const char *column)
 {
-	static const AclMode commands[] = {ACL_INSERT, ACL_UPDATE, ACL_SELECT};
-	Oid table = source->definition.table;
 	const NcKeyInput *input = find_input(source->chosen, column);
 
 	if (input != NULL)
@@ -103,16 +61,10 @@ find_scope_column(NcSource *source, const char *column)
 
 	/* The right to check names covers only the chosen keys' columns. */
 	input = find_input(nc_source_other_keys(source), column);
-	for (int i = 0; input != NULL && i < (int) lengthof(commands); i++)
-	{
-		if (nc_may_use_key(source, commands[i]) &&
-			may_choose(table, get_attnum(table, column), commands[i]))
-			return input;
-	}
-	return NULL;
+	return input != NULL && nc_may_extend_scope(source, column) ? input : NULL;
 }
 
-/* True if some source of the namespace accepts this scope column. */
+/* True if some source of the namespace accepts a column in its scope. */
 static bool
 is_used(NcNamespace *ns, const char *column)
 {
@@ -122,26 +74,55 @@ is_used(NcNamespace *ns, const char *column)
 	{
 		NcSource *source = lfirst(cell);
 
-		/* A source with no usable index cannot tell its scope columns. */
+		/* With no usable index, we cannot tell what the scope columns are. */
 		if (source->key == NULL || find_scope_column(source, column) != NULL)
 			return true;
 	}
 	return ns->sources == NIL;
 }
 
-/* Fetches one of a key's inputs from the scope, or returns NULL. */
-static JsonbValue *
+/*
+ * Returns the scope's value for one of a key's inputs, or NULL if it has none.
+ */
+static inline JsonbValue *
 find_value(const NcKey *key, int input, Jsonb *scope, JsonbValue *buffer)
 {
 	const char *column = NameStr(key->inputs[input].name);
+	int length = (int) strlen(column);
+	const JEntry *entries;
+	char *data;
 
-	return scope == NULL ?
-			   NULL :
-			   getKeyJsonValueFromContainer(&scope->root, column,
-											(int) strlen(column), buffer);
+	if (scope == NULL)
+		return NULL;
+
+	/*
+	 * An object with one pair has two JEntrys, followed by the key and the
+	 * value.
+	 */
+	entries = scope->root.children;
+	data = (char *) &entries[2];
+	if (scope->root.header == (JB_FOBJECT | 1) &&
+		JBE_OFFLENFLD(entries[0]) == length &&
+		memcmp(data, column, length) == 0)
+	{
+		if (JBE_ISNUMERIC(entries[1]))
+		{
+			buffer->type = jbvNumeric;
+			buffer->val.numeric = (Numeric) (data + INTALIGN(length));
+			return buffer;
+		}
+		if (JBE_ISSTRING(entries[1]) && !JBE_HAS_OFF(entries[1]))
+		{
+			buffer->type = jbvString;
+			buffer->val.string.val = data + length;
+			buffer->val.string.len = (int) JBE_OFFLENFLD(entries[1]);
+			return buffer;
+		}
+	}
+	return getKeyJsonValueFromContainer(&scope->root, column, length, buffer);
 }
 
-/* Like find_value(), but the scope must have it. */
+/* Like find_value(), but raises an error if the scope lacks the column. */
 static JsonbValue *
 require_value(const NcKey *key, int input, Jsonb *scope, JsonbValue *buffer)
 {
@@ -164,7 +145,9 @@ require_value(const NcKey *key, int input, Jsonb *scope, JsonbValue *buffer)
 			 quoted.data)));
 }
 
-/* Raises an error if a scope lacks a column of a key, which may be NULL. */
+/*
+ * Raises an error if a scope lacks one of a key's columns.  "key" may be NULL.
+ */
 static void
 require_values(const NcKey *key, Jsonb *scope)
 {
@@ -174,7 +157,7 @@ require_values(const NcKey *key, Jsonb *scope)
 		require_value(key, i, scope, &buffer);
 }
 
-/* Moves to a JSON object's next key, and returns it; NULL at the end. */
+/* Advances to a JSON object's next key, and returns it, or NULL at the end. */
 static char *
 next_column(JsonbIterator **iterator)
 {
@@ -190,8 +173,8 @@ next_column(JsonbIterator **iterator)
 }
 
 /*
- * True in the usual case: there is one source, and a scope has just its
- * columns.
+ * True in the usual case, which needs no further validation: the namespace has
+ * one source, and the scope has exactly the columns of that source's key.
  */
 static bool
 is_usual(const NcNamespace *ns, Jsonb *scope)
@@ -213,9 +196,9 @@ is_usual(const NcNamespace *ns, Jsonb *scope)
 }
 
 /*
- * Returns a scope argument, or raises an error if it has too few or too many
- * columns.  Checks call this first, so that the error does not depend on which
- * stage would have answered.
+ * Detoasts a scope argument, and raises an error if it has an unknown column or
+ * lacks a required one.  A check calls this first, so that the error does not
+ * depend on which stage would have answered.
  */
 Jsonb *
 nc_scope_validate(NcNamespace *ns, Datum scope)
@@ -255,21 +238,28 @@ nc_scope_validate(NcNamespace *ns, Datum scope)
 	return object;
 }
 
-/* Returns the text that a column's input function should be given. */
+/* Returns a JSON value as text for the input function of a column's type. */
 static char *
-value_text(JsonbValue *value, Oid type)
+value_text(JsonbValue *value, const NcKeyInput *input)
 {
-	if (type == JSONBOID || type == JSONOID)
+	if (input->base_type == JSONBOID || input->base_type == JSONOID)
 		return JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, 0);
 	if (value->type == jbvString)
 		return pnstrdup(value->val.string.val, value->val.string.len);
 	if (value->type == jbvNumeric)
 		return DatumGetCString(DirectFunctionCall1(
 			numeric_out, NumericGetDatum(value->val.numeric)));
-	return pstrdup(value->val.boolean ? "true" : "false");
+	if (value->type == jbvBool)
+		return pstrdup(value->val.boolean ? "true" : "false");
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("scope column \"%s\" is given an array or an object",
+						   NameStr(input->name)),
+					errhint("Pass a string, a number, a boolean or null.")));
 }
 
-/* Error context callback: names the column whose value could not be read. */
+/*
+ * Error context callback: adds a hint that names the column with the bad value.
+ */
 static void
 hint_at_column(void *column)
 {
@@ -278,66 +268,97 @@ hint_at_column(void *column)
 				(const char *) column);
 }
 
-/* Converts the common values with no input function.  False for the others. */
+/* Reads a numeric if it is an integer from 0 to "limit", or returns false. */
 static bool
+read_integer(Numeric numeric, int64 limit, int64 *result)
+{
+	const uint16 *words = (const uint16 *) VARDATA(numeric);
+	int64 sum = 0;
+	int ndigits;
+
+	if (VARATT_IS_EXTENDED(numeric) || words[0] < NUMERIC_SHORT ||
+		words[0] > NUMERIC_SHORT + MAX_INT64_WEIGHT)
+		return false;
+
+	/* Trailing zero digits are not stored. */
+	ndigits = (int) ((VARSIZE(numeric) - VARHDRSZ) / sizeof(uint16)) - 1;
+	for (int i = 0; i <= words[0] - NUMERIC_SHORT; i++)
+	{
+		if (pg_mul_s64_overflow(sum, NUMERIC_BASE, &sum) ||
+			pg_add_s64_overflow(sum, i < ndigits ? words[i + 1] : 0, &sum))
+			return false;
+	}
+	*result = sum;
+	return sum <= limit;
+}
+
+/*
+ * Converts a common value without calling an input function, or returns false.
+ */
+static inline bool
 convert_directly(const JsonbValue *value, const NcKeyInput *input,
 				 Datum *result)
 {
 	Oid type = input->base_type;
+	int64 integer;
 
-	if (value->type == jbvString && type == TEXTOID)
+	/*
+	 * A string whose bytes fit a varchar's limit has no more characters than
+	 * that.
+	 */
+	if (value->type == jbvString &&
+		(type == TEXTOID ||
+		 (type == VARCHAROID &&
+		  (input->base_typmod < 0 ||
+		   value->val.string.len <= input->base_typmod - VARHDRSZ))))
 		*result = PointerGetDatum(cstring_to_text_with_len(
 			value->val.string.val, value->val.string.len));
-	else if (value->type == jbvNumeric &&
-			 (type == INT4OID || type == INT8OID) &&
-			 DatumGetInt32(DirectFunctionCall1(
-				 numeric_scale, NumericGetDatum(value->val.numeric))) == 0)
-		*result =
-			DirectFunctionCall1(type == INT4OID ? numeric_int4 : numeric_int8,
-								NumericGetDatum(value->val.numeric));
+	else if (value->type == jbvNumeric && type == INT8OID &&
+			 read_integer(value->val.numeric, PG_INT64_MAX, &integer))
+		*result = Int64GetDatum(integer);
+	else if (value->type == jbvNumeric && type == INT4OID &&
+			 read_integer(value->val.numeric, PG_INT32_MAX, &integer))
+		*result = Int32GetDatum((int32) integer);
 	else
 		return false;
 	return true;
 }
 
 /*
- * Converts a JSON value to a column's type.  For a domain the base type is
- * used, so that no domain constraint runs.
+ * Converts a JSON value by the input function of the column's type.  For a
+ * domain we use the base type, so that no domain constraint runs.
  */
-static Datum
-convert(JsonbValue *value, const NcKeyInput *input, bool *isnull)
+static pg_noinline Datum
+convert_by_input_function(JsonbValue *value, const NcKeyInput *input)
 {
 	ErrorContextCallback on_error = {error_context_stack, hint_at_column,
 									 (void *) NameStr(input->name)};
+	char *text = value_text(value, input);
 	Oid function;
 	Oid parameter;
 	Datum result;
-	char *text;
 
-	*isnull = value->type == jbvNull;
-	if (*isnull)
-		return 0;
-	if (!IsAJsonbScalar(value) && input->base_type != JSONBOID &&
-		input->base_type != JSONOID)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("scope column \"%s\" is given an array or an object",
-						NameStr(input->name)),
-				 errhint("Pass a string, a number, a boolean or null.")));
-
+	getTypeInputInfo(input->base_type, &function, &parameter);
 	error_context_stack = &on_error;
-	if (!convert_directly(value, input, &result))
-	{
-		getTypeInputInfo(input->base_type, &function, &parameter);
-		text = value_text(value, input->base_type);
-		result =
-			OidInputFunctionCall(function, text, parameter, input->base_typmod);
-	}
+	result =
+		OidInputFunctionCall(function, text, parameter, input->base_typmod);
 	error_context_stack = on_error.previous;
 	return result;
 }
 
-/* The part of nc_scope_inputs() that is not inline. */
+/* Converts a JSON value to a scope column's type. */
+static inline Datum
+convert(JsonbValue *value, const NcKeyInput *input, bool *isnull)
+{
+	Datum result = 0;
+
+	*isnull = value->type == jbvNull;
+	if (*isnull || convert_directly(value, input, &result))
+		return result;
+	return convert_by_input_function(value, input);
+}
+
+/* Sets a key's inputs, other than the name, from a scope. */
 void
 nc_scope_fill(const NcKey *key, Jsonb *scope, NcValues *inputs)
 {
@@ -350,7 +371,9 @@ nc_scope_fill(const NcKey *key, Jsonb *scope, NcValues *inputs)
 	}
 }
 
-/* Returns the columns that a scope gives, as a List of NcKnownColumn. */
+/*
+ * Returns the source's columns that a scope gives, as a List of NcKnownColumn.
+ */
 List *
 nc_scope_row(NcSource *source, Jsonb *scope)
 {
@@ -379,8 +402,9 @@ nc_scope_row(NcSource *source, Jsonb *scope)
 }
 
 /*
- * Adds the name to a row, as the column would store it.  Returns NIL if the
- * name is too long for the column.
+ * Returns a List of NcKnownColumn with the name added, as the source's column
+ * would store it.  Returns NIL if the name is too long for the column, or the
+ * column is gone.
  */
 List *
 nc_row_with_name(List *row, const NcSource *source, NcName name)

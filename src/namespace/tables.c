@@ -1,9 +1,10 @@
 /*
  * tables.c
- *		Reading and writing the extension's own tables.
+ *		Reading and writing the extension's private tables.
  *
- * They are read like catalogs: with the latest snapshot at every isolation
- * level, with no planner, and with no lock kept.
+ * They are read as system catalogs are: by systable scans, with the latest
+ * snapshot at every isolation level, and with no lock kept afterwards.  Most
+ * writes go through SPI, as the table's owner.
  */
 #include "postgres.h"
 
@@ -19,29 +20,35 @@
 #include "namespace/namespace.h"
 
 /*
- * Finds an index to scan one of our tables with.  Returns InvalidOid if the
- * index is gone, or if the table is empty: opening indexes of empty tables
- * would be most of the cost of a backend's first check.
+ * Finds an index of one of our tables by name.  Returns InvalidOid if the index
+ * is gone.  Also does so if the table is empty, because opening the indexes of
+ * empty tables would be most of the cost of a backend's first check.
  */
 Oid
 nc_table_index(Relation table, const char *name)
 {
 	BlockNumber target = RelationGetTargetBlock(table);
-	Oid index =
-		BlockNumberIsValid(target) || RelationGetNumberOfBlocks(table) > 0 ?
-			get_relname_relid(name, RelationGetNamespace(table)) :
-			InvalidOid;
+	Oid index;
 
-	return OidIsValid(index) &&
-				   IndexGetRelation(index, true) == RelationGetRelid(table) ?
+	/*
+	 * A table with a target block is not empty, and that test needs no lseek().
+	 */
+	if (!BlockNumberIsValid(target) && RelationGetNumberOfBlocks(table) == 0)
+		return InvalidOid;
+	index = get_relname_relid(name, RelationGetNamespace(table));
+	return IndexGetRelation(index, true) == RelationGetRelid(table) ?
 			   index :
 			   InvalidOid;
 }
 
 /*
- * Starts a scan of a namespace's rows, by the named index if it is still there.
- * A NULL snapshot is the latest.  "second_key", if given, has the table's
- * column number, and must be for the index's second column.
+ * Starts a scan of one namespace's rows.  The scan is empty if "table" is
+ * invalid or has been dropped.
+ *
+ * "index" is the part of an index's name after the table's, such as "pkey".
+ * Without that index we scan the heap, so callers must not rely on a partial
+ * index's predicate.  A NULL snapshot means the latest.  "second_key", if
+ * given, is for the index's second column, but has the table's column number.
  */
 NcTableScan
 nc_table_scan_begin(Oid table, const char *index, Snapshot snapshot,
@@ -55,7 +62,7 @@ nc_table_scan_begin(Oid table, const char *index, Snapshot snapshot,
 	if (scan.table == NULL)
 		return scan;
 
-	ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_TEXTEQ,
+	ScanKeyInit(&keys[0], NC_NAMESPACE_COLUMN, BTEqualStrategyNumber, F_TEXTEQ,
 				CStringGetTextDatum(ns));
 	if (second_key != NULL)
 		keys[1] = *second_key;
@@ -68,7 +75,7 @@ nc_table_scan_begin(Oid table, const char *index, Snapshot snapshot,
 	return scan;
 }
 
-/* Starts a scan of all namespaces' rows.  The table may be invalid. */
+/* Starts a scan of all namespaces' rows.  It is empty if "table" is invalid. */
 NcTableScan
 nc_table_scan_all(Oid table, Snapshot snapshot)
 {
@@ -81,7 +88,7 @@ nc_table_scan_all(Oid table, Snapshot snapshot)
 	return scan;
 }
 
-/* Moves to the next row.  Returns false at the end. */
+/* Advances scan->row to the next tuple.  Returns false at the end. */
 bool
 nc_table_scan_next(NcTableScan *scan)
 {
@@ -101,6 +108,7 @@ nc_table_scan_previous(NcTableScan *scan)
 	return HeapTupleIsValid(scan->row);
 }
 
+/* Reads a column of a scan's current tuple. */
 Datum
 nc_table_scan_value(const NcTableScan *scan, AttrNumber column, bool *isnull)
 {
@@ -108,24 +116,13 @@ nc_table_scan_value(const NcTableScan *scan, AttrNumber column, bool *isnull)
 						isnull);
 }
 
-/* Reads a text column of the current row.  A null is empty. */
-NcName
-nc_table_scan_text(const NcTableScan *scan, AttrNumber column)
-{
-	bool isnull;
-	Datum value = nc_table_scan_value(scan, column, &isnull);
-
-	return isnull ? (NcName){"", 0} : nc_name_of_text(DatumGetTextPP(value));
-}
-
 /* Returns a copy of the current row's namespace, padded with zeros. */
 NameData *
 nc_table_scan_namespace(const NcTableScan *scan)
 {
-	NcName stored = nc_table_scan_text(scan, 1);
-	NameData *name = palloc0(sizeof(NameData));
+	NameData *name = palloc(sizeof(NameData));
 
-	memcpy(NameStr(*name), stored.bytes, Min(stored.length, NAMEDATALEN - 1));
+	namestrcpy(name, nc_row_text(scan->table, scan->row, NC_NAMESPACE_COLUMN));
 	return name;
 }
 
@@ -150,7 +147,7 @@ nc_table_scan_has_row(NcTableScan scan)
 	return found;
 }
 
-/* Reads a text column of a trigger's tuple.  A null is empty. */
+/* Returns a copy of a tuple's text column, or an empty string for a null. */
 char *
 nc_row_text(Relation table, HeapTuple row, AttrNumber column)
 {
@@ -161,10 +158,12 @@ nc_row_text(Relation table, HeapTuple row, AttrNumber column)
 }
 
 /*
- * Raises an error if a prepared statement refers to any table but "table".  The
- * statement names our table in SQL, and under an older catalog the schema's
- * owner can rename the schema while we wait for a lock.  An unsaved plan is
- * never reparsed, so the plan that we check is the one that runs.
+ * Raises an error if a prepared statement refers to any relation but "table".
+ *
+ * The statement names our table in SQL.  Under an older catalog, the owner of
+ * the extension's schema can rename that schema while we wait for a lock, and
+ * put a table of its own under the old name.  An unsaved plan is never
+ * reparsed, so the plan that we check here is the plan that runs.
  */
 static void
 require_only_table(SPIPlanPtr plan, Oid table)
@@ -182,7 +181,7 @@ require_only_table(SPIPlanPtr plan, Oid table)
 	}
 }
 
-/* Adds parameters to those that are bound already. */
+/* Appends parameters to the arrays that SPI takes. */
 void
 nc_bind(NcBound *bound, const NcParameter *parameters, int count)
 {
@@ -196,8 +195,9 @@ nc_bind(NcBound *bound, const NcParameter *parameters, int count)
 }
 
 /*
- * Runs a query as the table's owner, under the latest snapshot.  Each %1$s in
- * it stands for the table.  Returns the first value, or 0.
+ * Runs a query on a private table, as its owner and under the latest snapshot.
+ * Each %1$s in the query stands for the table's name.  Returns the first column
+ * of the first row, or 0 if there is no row.
  */
 Datum
 nc_table_read(NcTable which, const char *query, const NcParameter *parameters,
@@ -232,10 +232,10 @@ nc_table_read(NcTable which, const char *query, const NcParameter *parameters,
 /*
  * Like nc_table_read(), for a statement that changes the table.
  *
- * The table's owner is usually a superuser.  Another role's triggers or foreign
- * keys on the table must not run with those rights, so we act as
+ * The table's owner is usually a superuser, and another role's triggers or
+ * foreign keys on the table must not run with those rights.  So we run with
  * session_replication_role = replica.  Then only ALWAYS and REPLICA triggers
- * fire, and only the owner can create those.  We assign the variable directly,
+ * fire, and only the owner can enable those.  We assign the variable directly,
  * because the setting's assign hook would reset the plan cache.
  */
 void
@@ -260,8 +260,9 @@ nc_table_write(NcTable table, const char *statement,
 
 /*
  * Inserts a restored tuple into a private table, as a logical replication
- * worker would.  That is several times as fast as running an INSERT through
- * SPI.
+ * worker would, which is several times as fast as an INSERT through SPI.
+ * "desc" describes the tuple.  Its extra columns are ignored, and its missing
+ * columns become null.
  */
 void
 nc_table_insert(Oid oid, HeapTuple row, TupleDesc desc)
@@ -297,7 +298,8 @@ nc_table_insert(Oid oid, HeapTuple row, TupleDesc desc)
 }
 
 /*
- * Deletes a tuple, firing no trigger.  False if another transaction was first.
+ * Deletes a tuple without firing triggers.  Returns false if another
+ * transaction has changed the tuple first or, unless "wait", is changing it.
  */
 bool
 nc_table_delete(Relation table, ItemPointerData place, bool wait)

@@ -1,6 +1,10 @@
 /*
  * user_code.c
- *		Whether a check could run code that a table's owner chose.
+ *		Refusing to run users' code in a namespace that has no owner.
+ *
+ * Under an older catalog, any role's trigger makes its table a source.  If
+ * tables of several roles then share a namespace, one could be a stranger's,
+ * whose functions would run with the rights of whoever checks a name.
  */
 #include "postgres.h"
 
@@ -24,8 +28,8 @@ has_user_key(NcSource *source)
 }
 
 /*
- * True if checking a name against a source could run anything that is not on
- * the allow-list, for any role.  This only reads the catalog.
+ * True if checking a name against a source could run any expression that is not
+ * plain, for any role.  This only reads the catalog.
  */
 static bool
 has_user_code(NcSource *source)
@@ -36,9 +40,9 @@ has_user_code(NcSource *source)
 }
 
 /*
- * Sets ns->problem if the namespace has no owner, has tables of several roles,
- * and one of those tables has code that is not plain.  That table could be a
- * stranger's, so call this before running any table's code as the caller.
+ * Sets ns->problem if the namespace is shared by chance, and one of its tables
+ * has code that is not plain.  Call this before running any table's code as the
+ * caller.
  */
 void
 nc_distrust_user_code(NcNamespace *ns)

@@ -3,9 +3,9 @@
  *		The tables and columns that each version of the extension has, and
  *		finding those tables.
  *
- * This library serves an older catalog from a restart until ALTER EXTENSION
- * UPDATE.  Only this file knows what each version has, and update.c how to
- * convert it.
+ * After a restart with a new library, we run under the older catalog until
+ * ALTER EXTENSION UPDATE.  Only this file knows what each version has, and only
+ * update.c knows how to convert it.
  */
 #include "postgres.h"
 
@@ -24,13 +24,13 @@ typedef enum Catalog
 	CATALOG_1_2
 } Catalog;
 
-/* A column as the scripts create it.  Searched columns have collation "C". */
+/* A column as the extension's scripts create it. */
 typedef struct Column
 {
 	const char *name;
 	Oid type;
-	bool is_searched;
-	Catalog since; /* set if added after its table */
+	bool is_searched; /* we scan by it, so its collation must be "C" */
+	Catalog since;	  /* set only if the column is newer than its table */
 } Column;
 
 static const struct
@@ -105,7 +105,10 @@ nc_table_column_name(NcTable table, AttrNumber column)
 	return tables[table].columns[column - 1].name;
 }
 
-/* Returns the installed version.  An unknown one counts as the current. */
+/*
+ * Returns the installed version.  One that we do not know counts as the
+ * current.
+ */
 static Catalog
 installed_catalog(void)
 {
@@ -127,7 +130,7 @@ nc_catalog_is_current(void)
 	return installed_catalog() == CATALOG_1_2;
 }
 
-/* True if the installed version has one of our tables. */
+/* True if the installed version of the extension has a table. */
 bool
 nc_catalog_has(NcTable table)
 {
@@ -147,7 +150,9 @@ count_columns(NcTable table, Catalog catalog)
 	return count;
 }
 
-/* Returns a comma-separated list of a table's columns, for use in SQL. */
+/*
+ * Returns a table's columns in the installed version, as a list for use in SQL.
+ */
 char *
 nc_table_columns(NcTable table, bool with_types)
 {
@@ -163,7 +168,11 @@ nc_table_columns(NcTable table, bool with_types)
 	return list.data;
 }
 
-/* Returns the name of a column that differs from the scripts', or NULL. */
+/*
+ * Returns the name of the first column that a relation lacks, or has with
+ * another type or collation than the scripts gave it.  Returns NULL if all
+ * match.
+ */
 static const char *
 altered_column(NcTable table, Relation relation, Catalog catalog)
 {
@@ -186,9 +195,9 @@ altered_column(NcTable table, Relation relation, Catalog catalog)
 }
 
 /*
- * Returns which of our tables has a relation's name and columns, or NC_TABLES.
- * The relation may be a user's copy, but our triggers can safely read its
- * tuples.
+ * Returns the private table that has a relation's name and columns, or
+ * NC_TABLES if none has.  The relation may also be a doorway or a user's copy,
+ * but our triggers can then safely read its tuples.
  */
 NcTable
 nc_which_table(Relation relation)
@@ -203,7 +212,7 @@ nc_which_table(Relation relation)
 	return NC_TABLES;
 }
 
-/* True if a relation is one of the extension's objects. */
+/* True if a relation is a member of the extension. */
 static bool
 is_member(Oid relation)
 {
@@ -213,7 +222,7 @@ is_member(Oid relation)
 		   extension == get_extension_oid("namecheck", true);
 }
 
-/* Returns a table's doorway, or InvalidOid; see doorway.c. */
+/* Returns a private table's doorway, or InvalidOid; see doorway.c. */
 Oid
 nc_table_doorway(NcTable table)
 {
@@ -236,7 +245,10 @@ find_table(NcTable table, Catalog catalog, Oid *oid)
 	if (catalog < tables[table].since)
 		return NULL;
 
-	/* Before 1.2, the tables are in a schema that another role may own. */
+	/*
+	 * Before 1.2 the tables are in a schema that another role may own, so the
+	 * name alone does not prove that a table is ours.
+	 */
 	relation = try_relation_open(nc_own_relation(name), AccessShareLock);
 	is_ours = relation != NULL &&
 			  relation->rd_rel->relkind == RELKIND_RELATION &&
@@ -259,8 +271,9 @@ find_table(NcTable table, Catalog catalog, Oid *oid)
 }
 
 /*
- * Finds one of our tables.  *oid is invalid if the installed version has no
- * such table, or if something is wrong with it; then the result says what.
+ * Sets *oid to one of the private tables.  If the installed version has no such
+ * table, sets it to InvalidOid.  If the table is missing or has been altered,
+ * also returns an error.  Otherwise returns NULL.
  */
 const NcErrorText *
 nc_table_find(NcTable table, Oid *oid)
@@ -268,7 +281,7 @@ nc_table_find(NcTable table, Oid *oid)
 	return find_table(table, installed_catalog(), oid);
 }
 
-/* Like nc_table_find(), for all NC_TABLES.  Returns the last problem. */
+/* Like nc_table_find(), for each NcTable.  Returns the last error, if any. */
 const NcErrorText *
 nc_table_find_all(Oid *oids)
 {
@@ -285,7 +298,7 @@ nc_table_find_all(Oid *oids)
 	return last;
 }
 
-/* Returns the OID of one of our tables, or raises an error. */
+/* Returns the OID of a private table, or raises an error if it is unusable. */
 Oid
 nc_table_require(NcTable table)
 {
@@ -303,7 +316,10 @@ nc_table_require(NcTable table)
 	return oid;
 }
 
-/* Like nc_table_require(), at the start of the update from 1.1. */
+/*
+ * Like nc_table_require(), for the start of the update script from 1.1.
+ * pg_extension already says 1.2 then, but the tables are still as in 1.1.
+ */
 Oid
 nc_table_require_before_update(NcTable table)
 {

@@ -1,12 +1,12 @@
 /*
  * watch.c
- *		namecheck_watch(), namecheck_unwatch(), and the triggers that options
- *		need.
+ *		namecheck_watch() and namecheck_unwatch(), and keeping a column's
+ *		triggers in step with the namespace's options.
  *
- * A cool-down needs the row trigger to fire on DELETE, and so does following a
- * row to another partition.  Look-alikes need a second source on the column,
- * whose key is the skeleton.  Both are installed only with their option, so
- * that they cost nothing without it.
+ * Two things depend on the options.  With "cooldown", the source must act on
+ * DELETE; so must any source on a partitioned table, to follow a row to another
+ * partition.  With "lookalikes", the column needs a second source, whose key is
+ * the look-alike key.
  */
 #include "postgres.h"
 
@@ -18,7 +18,9 @@
 PG_FUNCTION_INFO_V1(namecheck_watch);
 PG_FUNCTION_INFO_V1(namecheck_unwatch);
 
-/* Returns a column's definition, with the events that the options need. */
+/*
+ * Returns the definition of a column's ordinary source, as the options need it.
+ */
 static NcDefinition
 source_of_names(const NcDefinition *definition, const NcNamespace *ns)
 {
@@ -44,7 +46,8 @@ source_of_skeletons(const NcDefinition *definition)
 
 /*
  * Deparses a CREATE INDEX on a column's look-alike key, with the same scope
- * columns and predicate as the source's index.
+ * columns and predicate as the source's index.  An older catalog lacks that
+ * function, so there we return the command that updates the extension.
  */
 static char *
 skeleton_index_command(const NcSource *source)
@@ -79,7 +82,7 @@ skeleton_index_command(const NcSource *source)
 	return command.data;
 }
 
-/* Raises an error, with the command to run, if a skeleton index is missing. */
+/* Raises an error if a column has no index on its look-alike key. */
 static void
 require_skeleton_index(const NcSource *source)
 {
@@ -96,7 +99,7 @@ require_skeleton_index(const NcSource *source)
 			 errhint("First run: %s;", skeleton_index_command(source))));
 }
 
-/* Raises an error unless a source can do what the namespace's options ask. */
+/* Raises an error unless a source has the indexes that the options need. */
 static void
 require_fit_for_options(const NcNamespace *ns, NcSource *source)
 {
@@ -110,7 +113,7 @@ require_fit_for_options(const NcNamespace *ns, NcSource *source)
 		require_skeleton_index(source);
 }
 
-/* True if a column's triggers match its definition and the options. */
+/* True if a column's triggers already match its definition and the options. */
 static bool
 watch_is_installed(const NcDefinition *definition, const NcNamespace *ns)
 {
@@ -124,9 +127,10 @@ watch_is_installed(const NcDefinition *definition, const NcNamespace *ns)
 }
 
 /*
- * Raises an error if the options need more from another role's table than its
- * triggers provide.  Only its owner may agree to that: a cool-down, for
- * instance, shows the namespace's owner the former names and keys of its rows.
+ * Raises an error if the options would need a change to the triggers of another
+ * role's table.  Only the table's owner may agree to that.  A cool-down, for
+ * instance, shows the namespace's owner the former names and primary keys of
+ * the table's rows.
  */
 static void
 require_triggers_suffice(const NcDefinition *definition, const NcNamespace *ns)
@@ -150,7 +154,8 @@ require_triggers_suffice(const NcDefinition *definition, const NcNamespace *ns)
 
 /*
  * Creates, replaces or drops a column's triggers to match its definition and
- * the options.  The caller has locked out writers if anything is to change.
+ * the options.  If anything is to change, the caller must have locked out
+ * writers.
  */
 void
 nc_watch_install(const NcDefinition *definition, const NcNamespace *ns)
@@ -167,9 +172,11 @@ nc_watch_install(const NcDefinition *definition, const NcNamespace *ns)
 }
 
 /*
- * Locks writers out of the caller's tables, so that their triggers can change.
- * Another role's table is not locked: the caller has no right to stall its
- * writers, and a write in progress there counts as earlier than the option.
+ * Locks writers out of the caller's tables in a namespace, before an option
+ * that affects triggers is changed.
+ *
+ * We do not lock another role's table, because the caller has no right to stall
+ * its writers.  A write in progress there counts as earlier than the option.
  */
 void
 nc_lock_watched_tables(const NameData *name)
@@ -189,8 +196,9 @@ nc_lock_watched_tables(const NameData *name)
 }
 
 /*
- * Updates the triggers of the caller's tables after an option has changed.
- * Another role's triggers are left alone, and must already suffice.
+ * Updates the triggers of the caller's tables after an option has changed.  If
+ * the option is being turned on, raises an error for a source that cannot
+ * support it.  Another role's triggers are never changed.
  */
 void
 nc_watches_follow_options(const NameData *name, bool turning_on)
@@ -218,9 +226,9 @@ nc_watches_follow_options(const NameData *name, bool turning_on)
 }
 
 /*
- * Makes the triggers of the caller's partitioned tables fire on DELETE, which
- * they need to recognize a row that moves to another partition.  Release 1.1
- * installed them so only for some options.
+ * Makes the sources on the caller's partitioned tables act on DELETE, so that
+ * they recognize a row that moves to another partition.  Release 1.1 installed
+ * them that way only for some options.
  */
 void
 nc_upgrade_partitioned_triggers(const NameData *name)
@@ -253,7 +261,9 @@ nc_watch_uninstall(const NcDefinition *definition)
 	return nc_source_uninstall(definition) || had_skeletons;
 }
 
-/* Unpacks the table, the column and the namespace. */
+/*
+ * Unpacks the first three arguments: the table, the column and the namespace.
+ */
 static NcDefinition
 source_arguments(FunctionCallInfo fcinfo)
 {
@@ -267,9 +277,9 @@ source_arguments(FunctionCallInfo fcinfo)
 }
 
 /*
- * Finds the table's watch on a dropped column, if there is exactly one.  A
- * migration that replaces a column and watches the new one means to move the
- * watch.
+ * Finds the table's watch in this namespace whose column has been dropped, if
+ * there is exactly one.  A migration that replaces a column, and then watches
+ * the new column, means to move that watch.
  */
 static NcDefinition *
 watch_on_missing_column(const NcDefinition *definition)
@@ -290,7 +300,10 @@ watch_on_missing_column(const NcDefinition *definition)
 	return list_length(missing) == 1 ? linitial(missing) : NULL;
 }
 
-/* Unpacks index_name.  The regclass '-' asks for the default index again. */
+/*
+ * Unpacks the argument index_name.  The regclass '-' asks us to choose the
+ * index.
+ */
 static void
 index_argument(Oid index, NcDefinition *definition)
 {
@@ -306,6 +319,7 @@ index_argument(Oid index, NcDefinition *definition)
 			   OidIsValid(index) ? get_rel_name(index) : "");
 }
 
+/* Unpacks the argument fold. */
 static void
 fold_argument(const char *fold, NcDefinition *definition)
 {
@@ -318,8 +332,8 @@ fold_argument(const char *fold, NcDefinition *definition)
 
 /*
  * Unpacks the optional arguments of namecheck_watch() into a definition.  The
- * index and the fold affect answers, so if omitted they keep their stored
- * values.
+ * index and the fold affect answers, so if either is omitted it keeps the value
+ * from the existing watch.
  */
 static void
 option_arguments(FunctionCallInfo fcinfo, NcDefinition *definition)
@@ -346,8 +360,8 @@ option_arguments(FunctionCallInfo fcinfo, NcDefinition *definition)
 }
 
 /*
- * Returns a definition's key, and sets has_custom_key.  Raises an error if the
- * column cannot be watched.
+ * Raises an error if a column cannot be watched as defined.  Otherwise sets
+ * definition->has_custom_key, and returns the key that the filter will follow.
  */
 static NcKey *
 validate(NcDefinition *definition)
@@ -368,6 +382,7 @@ validate(NcDefinition *definition)
 	return source->key;
 }
 
+/* Appends an argument's name to a comma-separated list, if "dropped". */
 static void
 note_if(bool dropped, StringInfo list, const char *argument)
 {
@@ -375,7 +390,7 @@ note_if(bool dropped, StringInfo list, const char *argument)
 		appendStringInfo(list, "%s%s", list->len > 0 ? ", " : "", argument);
 }
 
-/* Warns of the sizing that an earlier call set and this one leaves out. */
+/* Warns of arguments that an earlier call set, and that this call resets. */
 static void
 warn_of_dropped_options(const NcDefinition *old, const NcDefinition *new)
 {
@@ -399,8 +414,9 @@ warn_of_dropped_options(const NcDefinition *old, const NcDefinition *new)
 }
 
 /*
- * Locks out writers, validates the arguments again under that lock, and reports
- * the options or the old watch that the new triggers will replace.
+ * Locks out writers, and validates the arguments again under that lock.  Then
+ * reports what the new triggers will replace, and drops a watch that is being
+ * moved from a dropped column.
  */
 static void
 prepare_for_change(FunctionCallInfo fcinfo, NcDefinition *definition)
@@ -425,8 +441,8 @@ prepare_for_change(FunctionCallInfo fcinfo, NcDefinition *definition)
 
 /*
  * Starts watching a column, or repairs or changes its watch.  The filter is
- * built after commit, because a scan here would block sign-ups while we hold
- * the lock.
+ * built after commit, because scanning the table here would block sign-ups for
+ * as long as we hold the lock.
  */
 Datum
 namecheck_watch(PG_FUNCTION_ARGS)
@@ -434,7 +450,10 @@ namecheck_watch(PG_FUNCTION_ARGS)
 	NcDefinition definition = source_arguments(fcinfo);
 	NcKey *key;
 
-	/* Check this before locking, so that other roles cannot block the table. */
+	/*
+	 * Check ownership before locking, so that other roles cannot block the
+	 * table.
+	 */
 	nc_require_owner(definition.table);
 	PreventCommandIfReadOnly("namecheck_watch()");
 	nc_lock_own_table(definition.table, AccessShareLock);
@@ -442,7 +461,7 @@ namecheck_watch(PG_FUNCTION_ARGS)
 	nc_admit_watched_table(&definition);
 	key = validate(&definition);
 
-	/* If there is nothing to change, writers need not wait at all. */
+	/* If there is nothing to change, do not lock out writers at all. */
 	if (!watch_is_installed(&definition, nc_namespace_get(&definition.ns)))
 		prepare_for_change(fcinfo, &definition);
 	nc_watch_install(&definition, nc_namespace_latest(&definition.ns));
@@ -461,7 +480,10 @@ namecheck_watch(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* If a watched column was renamed, puts its current name in a definition. */
+/*
+ * If a definition names a watched column by a former name, substitutes its
+ * current name.
+ */
 static void
 follow_rename(NcDefinition *definition)
 {
