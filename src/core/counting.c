@@ -1,9 +1,11 @@
 /*
  * counting.c
- *		Saturating counters: the only code that takes a key out of a filter.
+ *		Saturating counters.  This is the only code that removes a key from a
+ *		filter.
  *
- * A counter must never fall below the number of live keys that use it.  One
- * that has reached its maximum has lost count, so it stays there for good.
+ * A counter must never fall below the number of live keys that use it.  A
+ * counter that has reached its maximum has lost count, so it never decreases
+ * again.
  *
  * Counter p is in byte p / 2, in the low half if p is even.
  */
@@ -11,7 +13,9 @@
 
 #define COUNTER_MAX ((1U << NC_COUNTER_BITS) - 1)
 
-/* Fewer than for bits, as a key's counters lie in several cache lines. */
+/*
+ * Smaller than NC_LOOKAHEAD, because a key's counters span several cache lines.
+ */
 #define LOOKAHEAD 8
 
 static inline uint8_t *
@@ -33,7 +37,10 @@ counter_in(uint8_t pair, uint32_t position)
 	return (pair >> shift_of(position)) & COUNTER_MAX;
 }
 
-/* Moves a counter by one if it may move, and returns its earlier value. */
+/*
+ * Increments or decrements a counter, unless it is saturated or would go below
+ * zero.  Returns its previous value.
+ */
 static inline uint32_t
 step_counter(uint8_t *block, uint32_t position, bool up)
 {
@@ -54,7 +61,10 @@ step_counter(uint8_t *block, uint32_t position, bool up)
 	}
 }
 
-/* Returns how many hashes moved some counter between zero and one. */
+/*
+ * Adds or removes hashes.  Returns how many of them moved some counter between
+ * zero and one.
+ */
 static inline size_t
 step_keys(const NcFilter *filter, const uint64_t *hashes, size_t n, bool up)
 {

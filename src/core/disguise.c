@@ -4,25 +4,28 @@
  *
  * The test has a direction.  The name may be in disguise, with digits or
  * look-alikes for letters, added accents and stretched letters.  The entry is
- * not: its digits, signs and accents mean themselves.
+ * taken literally: its digits, signs and accents mean themselves.
  *
  * Some disguises are also ordinary spelling: "good" is not a stretched "god",
- * nor is "ed17" a way to write "edit".  Those count only for an entry that is
- * long enough to make a coincidence unlikely.  bench/lists.sh counts the
- * mistakes either way.
+ * and "ed17" is not a way to write "edit".  Such a doubtful disguise counts
+ * only if the entry is long enough to make a coincidence unlikely.
+ * bench/lists.sh counts the mistakes in both directions.
  */
 #include "core/lists.h"
 
-/* Entries of this many glyphs are long enough for doubtful disguises. */
+/*
+ * The number of glyphs from which a blocked word, or a reservation, also
+ * matches a doubtful disguise.
+ */
 #define LONG_WORD 4
 #define LONG_RESERVATION 5
 
-/* After this many letters, a number is read as the end of the word. */
+/* Digits that follow at least this many letters are read as letters too. */
 #define LONG_STEM 5
 
 /*
- * A part that is stretched further matches, which bounds the work for it.  No
- * name that a mirror answers is so long.
+ * Once this many glyphs have been stretched, we call the part a match and stop,
+ * to bound the work.  A mirror never answers for a name that long.
  */
 #define MAX_STRETCH NC_SHORT_NAME_BYTES
 
@@ -32,10 +35,10 @@ typedef struct Comparison
 	const NcLoose *name;
 	const NcLoose *entry;
 	const NcLanguages *languages;
-	const NcGlyph *first;	   /* of the part */
-	const NcGlyph *last_digit; /* that stood for a letter, or NULL */
+	const NcGlyph *first;	   /* first glyph of the part */
+	const NcGlyph *last_digit; /* last digit read as a letter, or NULL */
 	bool is_doubtful;		   /* a disguise could be ordinary spelling */
-	bool is_doubled;		   /* a letter is written twice for once */
+	bool is_doubled;		   /* a letter is stretched to exactly two */
 } Comparison;
 
 static bool
@@ -50,7 +53,7 @@ is_latin(NcCode code)
 	return (nc_code_scripts(code) & NC_LATIN) != 0;
 }
 
-/* Returns a glyph's small letter, with those accents that compose with it. */
+/* Returns a glyph's small letter, composed with its accents where possible. */
 static NcCode
 composed(const NcLoose *loose, const NcGlyph *glyph)
 {
@@ -69,7 +72,10 @@ composed(const NcLoose *loose, const NcGlyph *glyph)
 	return code;
 }
 
-/* True if a letter of the name can replace one that it looks like. */
+/*
+ * True if a letter of the name may be read as "wanted", a letter of the entry
+ * that has the same look.
+ */
 static bool
 letter_stands_for(const Comparison *comparison, const NcGlyph *glyph,
 				  const NcGlyph *wanted)
@@ -78,14 +84,19 @@ letter_stands_for(const Comparison *comparison, const NcGlyph *glyph,
 	NcCode listed = composed(comparison->entry, wanted);
 	int scripts = NC_HAS_LATIN | NC_HAS_OTHER_SCRIPT;
 
-	/* An entry beyond ASCII is in a language where accents make other words. */
+	/*
+	 * A non-ASCII entry is in a language in which other accents make another
+	 * word, so the name's accents must be the entry's.
+	 */
 	if (glyph->accents != wanted->accents && letter != glyph->code &&
 		(comparison->entry->contents & NC_HAS_NON_ASCII) != 0)
 		return false;
 
 	/*
-	 * A letter of the site's languages is itself, unless it is among another
-	 * script's, or the entry's letter is one that the site would not use.
+	 * A letter of the site's languages means itself.  There are two exceptions:
+	 * the name mixes Latin with another script and the two letters are on
+	 * different sides of that mix, or the entry's letter is one that the site's
+	 * languages lack.
 	 */
 	return letter == listed ||
 		   !nc_languages_have(comparison->languages, letter) ||
@@ -95,7 +106,10 @@ letter_stands_for(const Comparison *comparison, const NcGlyph *glyph,
 			!nc_languages_have(comparison->languages, listed));
 }
 
-/* True if a glyph of the name is one of the entry, or can be read as that. */
+/*
+ * True if a glyph of the name is the entry's glyph "wanted", or can be read as
+ * it.  Records in "comparison" what kind of disguise was needed.
+ */
 static bool
 stands_for(Comparison *comparison, const NcGlyph *glyph, const NcGlyph *wanted)
 {
@@ -108,7 +122,11 @@ stands_for(Comparison *comparison, const NcGlyph *glyph, const NcGlyph *wanted)
 		return glyph->accents == wanted->accents || !is_letter(glyph) ||
 			   letter_stands_for(comparison, glyph, wanted);
 
-	/* The stroke or hook of a Latin letter is like an accent. */
+	/*
+	 * The entry's digits and signs mean themselves.  So does a Latin letter
+	 * with a stroke or a hook, except that "I" is the capital of the dotless
+	 * "i".
+	 */
 	if (!is_letter(wanted) ||
 		(wanted->code >= NC_ASCII_CODES && is_latin(wanted->code)))
 		return is_capital_i && wanted->code == NC_DOTLESS_I &&
@@ -132,20 +150,23 @@ stands_for(Comparison *comparison, const NcGlyph *glyph, const NcGlyph *wanted)
 }
 
 static bool
-is_plain(const NcGlyph *glyph, NcCode code)
+is_unaccented(const NcGlyph *glyph, NcCode code)
 {
 	return glyph->code == code && glyph->accents == 0;
 }
 
-/* True if two glyphs are an "rn", and another is an "m". */
+/* True if "two" points to the glyphs "rn", and "one" points to an "m". */
 static bool
 is_rn_and_m(const NcGlyph *two, const NcGlyph *one)
 {
-	return is_plain(one, 'm') && is_plain(two, 'r') && is_plain(two + 1, 'n') &&
-		   (two[1].edge & NC_GAP) == 0;
+	return is_unaccented(one, 'm') && is_unaccented(two, 'r') &&
+		   is_unaccented(two + 1, 'n') && (two[1].edge & NC_GAP) == 0;
 }
 
-/* True if a whole character repeats the entry's last glyph, with no gap. */
+/*
+ * True if a glyph of the name stretches "last", the entry's glyph that was
+ * matched last.  The glyph must be a whole character, with no gap before it.
+ */
 static bool
 stretches(Comparison *comparison, const NcGlyph *glyph, const NcGlyph *last)
 {
@@ -156,7 +177,7 @@ stretches(Comparison *comparison, const NcGlyph *glyph, const NcGlyph *last)
 		last->kind == NC_DIGIT || !stands_for(comparison, glyph, last))
 		return false;
 
-	/* An "l" may replace an "i", but the "il" of "tilt" is not a long "i". */
+	/* An "l" may replace an "i", but the "il" in "tilt" is no stretched "i". */
 	if (glyph->code == 'l' && last->code != 'l' && is_letter(glyph - 1) &&
 		glyph[-1].code != 'l')
 		return false;
@@ -170,8 +191,8 @@ stretches(Comparison *comparison, const NcGlyph *glyph, const NcGlyph *last)
 }
 
 /*
- * True if the digits at the end of a part are a number, and not letters.  They
- * are if they stand alone, or end a word whose stem is short and plain.
+ * True if the matched part, which stops before "end", ends in digits that were
+ * read as letters but are more likely a number, as in "maria505".
  */
 static bool
 ends_in_number(const Comparison *comparison, const NcGlyph *end,
@@ -186,11 +207,14 @@ ends_in_number(const Comparison *comparison, const NcGlyph *end,
 	if (comparison->last_digit == NULL || comparison->last_digit < digits)
 		return false;
 
+	/* An earlier digit or sign shows that the part is in disguise. */
 	for (const NcGlyph *glyph = first; glyph < digits; glyph++)
 	{
 		if (!is_letter(glyph))
 			return false;
 	}
+
+	/* Digits are a number if they stand apart, or if more digits follow. */
 	if (digits == first || has_gap || comparison->is_doubled ||
 		(end->edge & NC_WORD_EDGE) == 0)
 		return true;
@@ -202,12 +226,18 @@ ends_in_number(const Comparison *comparison, const NcGlyph *end,
 	if ((end->edge & (NC_GAP | NC_NAME_EDGE)) == 0)
 		return false;
 
-	/* People disguise even short blocked words, but seldom by "1" or "08". */
+	/*
+	 * The part is a short word with digits at its end.  People do disguise
+	 * short blocked words in that way, but seldom with a final "1" or with
+	 * digits like "08".
+	 */
 	return kind == NC_RESERVED_NAME || end[-1].code == '1' ||
 		   (digits->code == '0' && end - digits > 1);
 }
 
-/* True if a part that can be read as the entry is more likely innocent. */
+/*
+ * True if a part that can be read as the entry is more likely to be innocent.
+ */
 static bool
 is_coincidence(const Comparison *comparison, const NcGlyph *end,
 			   NcEntryKind kind)
@@ -217,7 +247,10 @@ is_coincidence(const Comparison *comparison, const NcGlyph *end,
 			(kind == NC_RESERVED_NAME ? LONG_RESERVATION : LONG_WORD))
 		return true;
 
-	/* A doubled letter and a last initial, as in "anna.l", are two chances. */
+	/*
+	 * A match that needs both a doubled letter and a last initial, as "anna.l"
+	 * does, is too likely to be chance.
+	 */
 	if (comparison->is_doubled && end[-1].place != end[-2].place &&
 		(end[-1].edge & NC_WORD_EDGE) != 0 && is_letter(end - 1) &&
 		end[-1].kind != NC_UNSPACED_LETTER)
@@ -226,9 +259,11 @@ is_coincidence(const Comparison *comparison, const NcGlyph *end,
 }
 
 /*
- * If an entry is spelled from the name's glyph number "start", between edges of
- * these kinds, returns the number of the glyph after the shortest such part.
- * Otherwise returns -1.  The entry must have a glyph.
+ * Tests whether the name spells an entry, starting at glyph number "start".
+ * The part that spells it must have an edge of kind "start_edge" before it, and
+ * one of kind "end_edge" after it.  Returns the number of the glyph after the
+ * shortest such part, or -1 if there is no match.  The entry must have at least
+ * one glyph.
  */
 int
 nc_disguise_end(const NcLoose *name, int start, const NcLoose *entry,
@@ -241,13 +276,19 @@ nc_disguise_end(const NcLoose *name, int start, const NcLoose *entry,
 	Comparison comparison = {name, entry, languages, .first = glyph};
 	int stretched = 0;
 
-	/* Where a part may start anywhere, a later start spares a first stretch. */
+	/*
+	 * If a part may start at any character, the entry's first letter need not
+	 * stretch, because the caller will also try the last letter of the run as a
+	 * start.
+	 */
 	int rigid = start_edge == NC_CHARACTER_EDGE && entry->nglyphs > 1;
 
 	if ((glyph->edge & start_edge) == 0)
 		return -1;
 
-	/* The glyph after the last has no code or look, so it matches nothing. */
+	/*
+	 * The sentinel glyph matches nothing, so the loop stops at the name's end.
+	 */
 	while (wanted < entry_end || (glyph->edge & end_edge) == 0)
 	{
 		if (wanted < entry_end && stands_for(&comparison, glyph, wanted))

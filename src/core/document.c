@@ -3,15 +3,13 @@
  *		Reading a policy document, for namecheck_apply() and for the clients.
  *
  * A document states only what differs from its preset.  We accept the spellings
- * that people use, such as "on" for true.  Most errors come from code that
- * knows nothing of documents, so the host adds the path, with
- * nc_document_error().
+ * that people use, such as "on" for true.  Most errors are raised by code that
+ * knows nothing of documents, so the host catches them and adds the path of the
+ * faulty key with nc_document_error().
  */
 #include <stdlib.h>
 
 #include "core/document.h"
-#include "core/rules.h"
-#include "core/unicode.h"
 
 #define MAX_SHOWN_BYTES 60
 
@@ -57,7 +55,7 @@ scalar_text(NcJson value, const char *hint)
 	if (type != NC_JSON_STRING && type != NC_JSON_NUMBER)
 		refuse_value(value, hint);
 
-	/* Drop the zeros at the end of a fraction, and then a bare point. */
+	/* Drop a fraction's trailing zeros, so that 3.0 is read as 3. */
 	while (type == NC_JSON_NUMBER && strpbrk(string, "eE") == NULL &&
 		   nc_code_in(string[text.length - 1], "0.") &&
 		   strchr(string, '.') != NULL)
@@ -77,7 +75,7 @@ integer_of(NcJson value, const char *hint)
 	return (int) result;
 }
 
-/* Moves to a key, and returns its value. */
+/* Returns a key's value, and records the key as the place for errors. */
 static NcJson
 go_to_key(NcDocument *document, const char *key)
 {
@@ -86,7 +84,10 @@ go_to_key(NcDocument *document, const char *key)
 	return nc_json_find(document->json, key);
 }
 
-/* Moves to a list's next element.  Any other value stands for a list of one. */
+/*
+ * Advances to a list's next element, and records its index for errors.  A value
+ * that is not an array counts as a list of one element.
+ */
 static bool
 next_element(NcDocument *document, NcJson list, NcJsonLoop *loop)
 {
@@ -122,7 +123,10 @@ edit_distance(NcCodes a, NcCodes b)
 	return row[b.length];
 }
 
-/* Raises an error for an unknown word.  The hint has the nearest choice. */
+/*
+ * Raises an error for an unknown key or preset.  The hint lists the choices,
+ * and names the nearest one.
+ */
 static _Noreturn void
 refuse_choice(const char *noun, NcName given, NcVector choices)
 {
@@ -237,7 +241,7 @@ read_preset(NcDocument *document, int version)
 	refuse_choice("preset", name, choices);
 }
 
-/* Makes an SQL identifier of a role's name, with quotes if it needs them. */
+/* Returns a role's name as an SQL identifier, quoted if necessary. */
 static const char *
 quote_role(const char *name)
 {
@@ -256,8 +260,9 @@ quote_role(const char *name)
 }
 
 /*
- * Converts an array to an option's text, or to NULL if it is empty.  Each
- * element is also validated alone, so that an error has its index.
+ * Converts an array to an option's text, or to NULL if the array is empty.
+ * Each element is also validated on its own, so that an error can give its
+ * index.
  */
 static char *
 read_items(NcDocument *document, int option, NcJson array)
@@ -287,8 +292,8 @@ read_items(NcDocument *document, int option, NcJson array)
 }
 
 /*
- * Converts a value to the text that the setting's SQL function takes.  A string
- * is that text already.
+ * Converts a JSON value to the text that the setting's SQL function takes.  A
+ * JSON string is taken to be that text already.
  */
 static const char *
 read_value(NcDocument *document, int number, NcJson value)
@@ -306,17 +311,30 @@ read_value(NcDocument *document, int number, NcJson value)
 	return read_items(document, number, value);
 }
 
+/* Compiles the rules among a document's settings.  NULL if it has no rules. */
+NcRules *
+nc_rules_of_settings(const char *const *settings)
+{
+	if (settings[NC_ALPHABET] == NULL)
+		return NULL;
+	return nc_rules_compile((int) strtol(settings[NC_MIN_LENGTH], NULL, 10),
+							(int) strtol(settings[NC_MAX_LENGTH], NULL, 10),
+							nc_name_of_string(settings[NC_ALPHABET]),
+							nc_name_of_string(settings[NC_SEPARATORS]));
+}
+
 /*
- * Reads the rules.  One that is missing or null has the preset's value, or else
- * the default.  There are no rules if nothing gives any, or if all are null.
+ * Reads the rules.  A rule that is missing or null gets the preset's value, or
+ * else the default.  The policy has no rules if all four are null, or if the
+ * document gives neither a rule nor a preset.
  */
 static void
 read_rules(NcDocument *document)
 {
-	const NcPreset defaults = {.min_length = NC_DEFAULT_MIN_LENGTH,
-							   .max_length = NC_DEFAULT_MAX_LENGTH,
-							   .alphabet = NC_DEFAULT_ALPHABET,
-							   .separators = NC_DEFAULT_SEPARATORS};
+	static const char *const defaults[] = {
+		NC_SPELL(NC_DEFAULT_MIN_LENGTH), NC_SPELL(NC_DEFAULT_MAX_LENGTH),
+		NC_DEFAULT_ALPHABET, NC_DEFAULT_SEPARATORS};
+	const char *trial[] = {NULL, NULL, "a", ""};
 	const NcPreset *preset = document->preset;
 	const char **rules = document->settings;
 	int given = 0;
@@ -330,7 +348,7 @@ read_rules(NcDocument *document)
 		nulls += nc_json_type(value) == NC_JSON_NULL;
 		rules[i] = nc_json_is_given(value) ?
 					   read_value(document, i, value) :
-					   nc_preset_value(preset != NULL ? preset : &defaults, i);
+					   (preset != NULL ? preset->settings : defaults)[i];
 	}
 	if (nulls == NC_RULE_SETTINGS || (given == 0 && preset == NULL))
 	{
@@ -338,16 +356,14 @@ read_rules(NcDocument *document)
 		return;
 	}
 
-	/* Add one rule at a time to valid ones, to find the key that is wrong. */
+	/* Compile with one more rule each time, so that an error names its key. */
+	trial[NC_MIN_LENGTH] = rules[NC_MIN_LENGTH];
 	for (int i = NC_MAX_LENGTH; i < NC_RULE_SETTINGS; i++)
 	{
 		document->key =
 			i == NC_MAX_LENGTH ? "min_length, max_length" : nc_setting(i)->name;
-		nc_rules_compile(
-			(int) strtol(rules[NC_MIN_LENGTH], NULL, 10),
-			(int) strtol(rules[NC_MAX_LENGTH], NULL, 10),
-			nc_name_of_string(i >= NC_ALPHABET ? rules[NC_ALPHABET] : "a"),
-			nc_name_of_string(i >= NC_SEPARATORS ? rules[NC_SEPARATORS] : ""));
+		trial[i] = rules[i];
+		nc_rules_of_settings(trial);
 	}
 }
 
@@ -393,7 +409,10 @@ read_list(NcDocument *document, const char *key)
 	return entries;
 }
 
-/* Raises an error for the first of a key's entries that another list has. */
+/*
+ * Raises an error for the first of "entries" that is also in "other_set", which
+ * is the list under "other_key".
+ */
 static void
 refuse_overlap(NcDocument *document, NcVector entries, NcVector other_set,
 			   const char *other_key)
@@ -411,7 +430,10 @@ refuse_overlap(NcDocument *document, NcVector entries, NcVector other_set,
 	}
 }
 
-/* Reads the words.  One that is in both blocked lists is blocked anywhere. */
+/*
+ * Reads the three lists of words.  A word that is in both "blocked" and
+ * "blocked_anywhere" is kept only in the latter.
+ */
 static void
 read_words(NcDocument *document)
 {
@@ -429,7 +451,10 @@ read_words(NcDocument *document)
 	lists[NC_ALLOWED_WORD] = nc_set_sorted(allowed);
 }
 
-/* Returns the document's reserved names, and those it keeps of its preset's. */
+/*
+ * Returns the set of reserved names: the document's own, and the preset's
+ * except for those under "unreserved".
+ */
 static NcVector
 read_reserved(NcDocument *document)
 {
@@ -458,7 +483,7 @@ read_reserved(NcDocument *document)
 	return nc_set_sorted(own);
 }
 
-/* Validates a document, and fills in its result. */
+/* Validates document->json, and fills in the result fields. */
 void
 nc_document_interpret(NcDocument *document)
 {
@@ -471,7 +496,10 @@ nc_document_interpret(NcDocument *document)
 	document->lists[NC_RESERVED_NAME] = read_reserved(document);
 }
 
-/* Adds the path to the message of an error that ended the reading. */
+/*
+ * Returns an error's message, prefixed with the path that was being read when
+ * the error was raised.
+ */
 char *
 nc_document_error(const NcDocument *document, const char *message)
 {

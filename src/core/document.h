@@ -1,29 +1,30 @@
 /*
  * document.h
- *		The policy document: its keys, its lists' entries, and reading one.
+ *		The policy document: its lists' entries, its settings and presets, and
+ *		reading it.
  */
 #ifndef NC_CORE_DOCUMENT_H
 #define NC_CORE_DOCUMENT_H
 
 #include "core/json.h"
 #include "core/lists.h"
-#include "core/presets.h"
-#include "core/translations.h"
+#include "core/rules.h"
 
 /*
  * entry_sets.c: the names and words that are given for a list.
  */
 
+/* The hint for an entry that seems to be a whole file. */
 #define NC_USE_READ_LIST                                                       \
 	"Pass each entry as an array element of its own. namecheck_read_list() makes such an array from a file's text."
 
 typedef struct NcEntry
 {
-	NcName given;  /* as a user or a stored row spells it */
+	NcName given;  /* as the user or a stored row spells it */
 	NcName stored; /* case-folded */
 } NcEntry;
 
-/* Lowers a name as a database's locale does. */
+/* Lowers a name as the database's lower() does. */
 typedef NcName (*NcLocaleLower)(NcName name);
 
 extern NcEntry *nc_entry_of(NcName text);
@@ -33,7 +34,6 @@ extern NcVector nc_set_with_spellings(NcVector entries, NcLocaleLower lower);
 extern NcVector nc_set_sorted(NcVector entries);
 extern const NcEntry *nc_set_find(NcVector set, const NcEntry *entry);
 extern NcVector nc_set_except(NcVector entries, NcVector set);
-extern NcVector nc_set_of_preset(const NcPreset *preset);
 
 /*
  * settings.c: the rules and the options.
@@ -54,7 +54,7 @@ extern NcVector nc_set_of_preset(const NcPreset *preset);
 #define NC_DEFAULT_COOLDOWN_LIMIT 5
 #define NC_MAX_COOLDOWN_LIMIT 1000
 
-/* The settings' numbers: first the rules, and then the options. */
+/* A "setting" is a rule or an option.  These are their numbers, rules first. */
 enum
 {
 	NC_MIN_LENGTH,
@@ -83,17 +83,17 @@ typedef enum NcValueType
 	NC_TEXT_VALUE,
 	NC_BOOLEAN_VALUE,
 	NC_INTEGER_VALUE,
-	NC_LIST_VALUE,	/* items with commas between, as an array */
-	NC_ROLES_VALUE, /* likewise, but each is an SQL identifier */
-	NC_JSON_VALUE,	/* the text is JSON already */
-	NC_LOCAL_VALUE	/* not at all, as it is no part of the policy */
+	NC_LIST_VALUE,	/* an array; the option has commas between items */
+	NC_ROLES_VALUE, /* the same, and each item is an SQL identifier */
+	NC_JSON_VALUE,	/* the option's text is itself JSON */
+	NC_LOCAL_VALUE	/* never in a document, as it is not policy */
 } NcValueType;
 
 typedef struct NcSetting
 {
 	const char *name;
 	NcValueType type;
-	const char *hint; /* for a value that is refused */
+	const char *hint; /* for the error about an invalid value */
 } NcSetting;
 
 /* A regular expression that a whole name must match. */
@@ -105,7 +105,6 @@ typedef struct NcPattern
 } NcPattern;
 
 extern const NcSetting *nc_setting(int number);
-extern const char *nc_preset_value(const NcPreset *preset, int number);
 extern const char *nc_option_too_long(int number, const char *value);
 extern const char *nc_option_invalid(int number, const char *value,
 									 const char *why);
@@ -115,6 +114,39 @@ extern bool nc_lacks_unit(const char *interval);
 extern const char *nc_read_lone_pattern(const char *value, NcPattern *pattern);
 extern const char *nc_read_pattern(NcJson element, int position,
 								   NcPattern *pattern);
+
+/*
+ * presets.c: the settings and reserved names that a document can ask for by
+ * name.
+ */
+
+/*
+ * The newest version of the policy document.  A document that states no version
+ * has version 1, so that a file means the same to every release.
+ */
+#define NC_POLICY_VERSION 1
+
+typedef struct NcPreset
+{
+	const char *name;
+	int version; /* documents of this version get this edition */
+
+	/* Groups of names, with spaces between the names.  Ends with a NULL. */
+	const char *const *reserved;
+	const char *settings[NC_SETTINGS]; /* NULL where it sets nothing */
+} NcPreset;
+
+extern const NcPreset nc_presets[];
+extern const int nc_preset_count;
+
+extern NcVector nc_set_of_preset(const NcPreset *preset);
+
+/* Returns the value that a preset gives a setting.  Either may be NULL. */
+static inline const char *
+nc_preset_value(const NcPreset *preset, int number)
+{
+	return preset != NULL ? preset->settings[number] : NULL;
+}
 
 /*
  * document.c: reading a document.
@@ -128,16 +160,19 @@ extern const char *nc_read_pattern(NcJson element, int position,
 
 typedef struct NcDocument
 {
-	/* The host sets these.  "validate" raises an error for a bad value. */
+	/*
+	 * The caller sets these.  "validate" raises an error if an option's value
+	 * is invalid.
+	 */
 	NcJson json;
 	void (*validate)(int option, const char *value);
 	NcLocaleLower lower;
 
-	/* Where the reading is, for nc_document_error(). */
+	/* The place that is being read, for nc_document_error(). */
 	const char *key; /* NULL for the document as a whole */
-	int index;		 /* in the key's array, or -1 */
+	int index;		 /* position in the key's array, or -1 */
 
-	/* The result, which includes what the preset gives. */
+	/* The result, including the preset's settings and names. */
 	const NcPreset *preset;			   /* or NULL */
 	NcVector lists[NC_LISTS];		   /* sets of NcEntry */
 	const char *settings[NC_SETTINGS]; /* as their SQL functions take them */
@@ -146,6 +181,7 @@ typedef struct NcDocument
 extern const char *const nc_list_keys[NC_LISTS];
 
 extern void nc_document_interpret(NcDocument *document);
+extern NcRules *nc_rules_of_settings(const char *const *settings);
 extern char *nc_document_error(const NcDocument *document, const char *message);
 
 #endif

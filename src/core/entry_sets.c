@@ -1,17 +1,18 @@
 /*
  * entry_sets.c
- *		The names and words that are given for a list: validating one, and
- *		comparing sets of them.
+ *		The names and words that a user gives for a list: validating an entry,
+ *		and comparing sets of entries.
  *
- * A set is a vector of NcEntry that is sorted by stored form.  It may have the
- * same form several times.
+ * A "set" is a vector of NcEntry, sorted by stored form.  It may contain the
+ * same form more than once.
  */
+#include <stdlib.h>
+
 #include "core/document.h"
-#include "core/unicode.h"
 
 #define MAX_ENTRY_BYTES 1000
 
-/* Makes an entry from a copy of any text, such as a stored row's. */
+/* Makes an entry from a copy of a text, with no validation. */
 NcEntry *
 nc_entry_of(NcName text)
 {
@@ -21,7 +22,10 @@ nc_entry_of(NcName text)
 	return entry;
 }
 
-/* Makes an entry from a user's text, or raises an error about "what". */
+/*
+ * Makes an entry from a user's text, or raises an error.  "what" names the
+ * entry in the error's message.
+ */
 NcEntry *
 nc_entry_validate(NcName text, const char *what)
 {
@@ -45,7 +49,7 @@ nc_entry_validate(NcName text, const char *what)
 	return nc_entry_of(text);
 }
 
-/* Returns a copy of an entry that has another stored form. */
+/* Returns a copy of an entry with a different stored form. */
 NcEntry *
 nc_entry_respelled(const NcEntry *entry, NcName stored)
 {
@@ -56,11 +60,12 @@ nc_entry_respelled(const NcEntry *entry, NcName stored)
 }
 
 /*
- * Returns reservations, followed by a second spelling for those that need one.
+ * Returns the given reservations, followed by a second spelling for each one
+ * that the locale lowers differently from case folding.
  *
- * Most locales lower a dotted capital "I" to a plain "i", which case folding
- * does not.  An index on lower() takes the two for one name, so both are
- * stored.
+ * Most locales lower a dotted capital "I" to a plain "i", and case folding does
+ * not.  An index on lower() treats those two spellings as one name, so both
+ * must be reserved.
  */
 NcVector
 nc_set_with_spellings(NcVector entries, NcLocaleLower lower)
@@ -82,8 +87,11 @@ nc_set_with_spellings(NcVector entries, NcLocaleLower lower)
 static int
 compare_items(const void *a, const void *b)
 {
-	return nc_name_compare((*(NcEntry *const *) a)->stored,
-						   (*(NcEntry *const *) b)->stored);
+	NcName x = (*(NcEntry *const *) a)->stored;
+	NcName y = (*(NcEntry *const *) b)->stored;
+	int order = memcmp(x.bytes, y.bytes, NC_MIN(x.length, y.length));
+
+	return order != 0 ? order : x.length - y.length;
 }
 
 /* Sorts entries in place, and returns them as a set. */
@@ -98,22 +106,14 @@ nc_set_sorted(NcVector entries)
 const NcEntry *
 nc_set_find(NcVector set, const NcEntry *entry)
 {
-	for (int low = 0, high = set.length; low < high;)
-	{
-		int middle = low + (high - low) / 2;
-		int order = compare_items(&entry, &set.items[middle]);
+	void **found = set.length == 0 ? NULL :
+									 bsearch(&entry, set.items, set.length,
+											 sizeof(void *), compare_items);
 
-		if (order == 0)
-			return set.items[middle];
-		if (order < 0)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return NULL;
+	return found != NULL ? *found : NULL;
 }
 
-/* Returns the entries that a set lacks, in their order. */
+/* Returns those of "entries" that are not in "set", in their original order. */
 NcVector
 nc_set_except(NcVector entries, NcVector set)
 {
@@ -126,16 +126,4 @@ nc_set_except(NcVector entries, NcVector set)
 			nc_vector_append(&result, entries.items[i]);
 	}
 	return result;
-}
-
-/* Returns the set of a preset's reserved names.  The preset may be NULL. */
-NcVector
-nc_set_of_preset(const NcPreset *preset)
-{
-	NcVector names =
-		preset != NULL ? nc_preset_reserved(preset) : (NcVector){0};
-
-	for (int i = 0; i < names.length; i++)
-		names.items[i] = nc_entry_of(nc_name_of_string(names.items[i]));
-	return nc_set_sorted(names);
 }

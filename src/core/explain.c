@@ -13,12 +13,12 @@ add_text(NcBuffer *json, const char *key, const char *value)
 		nc_json_put_string(json, key, value);
 }
 
-/* Likewise, unless it is zero. */
+/* Adds a number to the object, unless it is zero. */
 static void
 add_number(NcBuffer *json, const char *key, int value)
 {
 	if (value != 0)
-		nc_json_put(json, key, nc_sprintf("%d", value));
+		nc_json_put_number(json, key, value);
 }
 
 /* Returns a character's position in a name, from 1, or 0 if it is absent. */
@@ -35,37 +35,16 @@ position_of(NcName character, NcName name)
 	return 0;
 }
 
-static void
-add_particulars(NcBuffer *json, const NcVerdict *verdict, NcName name)
-{
-	NcName character = verdict->character.text;
-
-	add_number(json, "limit", verdict->limit);
-	if (character.length > 0)
-	{
-		add_text(json, "character", nc_string_of(character));
-		add_number(json, "position", position_of(character, name));
-	}
-	add_number(json, "pattern", verdict->pattern);
-	add_text(json, "constraint", verdict->constraint);
-	add_text(json, "separators", verdict->separators);
-}
-
-/* Adds what stands in a name's way, which only a moderator may know. */
-static void
-add_cause(NcBuffer *json, const NcVerdict *verdict)
-{
-	add_text(json, "entry", verdict->entry);
-	add_text(json, "kind", verdict->kept_by);
-	if (verdict->similar_to.bytes != NULL)
-		add_text(json, "similar_to", nc_string_of(verdict->similar_to));
-}
-
-/* "until" is the host's text for the end of a hold, or NULL. */
+/*
+ * Returns a verdict on "name" as JSON.  "until" is the end of a hold as the
+ * host formats it, or NULL.  Only a moderator is told which entry, hold or name
+ * is in the way.
+ */
 NcName
 nc_verdict_json(const NcVerdict *verdict, NcName name, const char *language,
 				const char *until, bool for_moderator)
 {
+	NcName character = verdict->character.text;
 	NcBuffer json = {0};
 
 	nc_json_put(&json, "available",
@@ -73,10 +52,22 @@ nc_verdict_json(const NcVerdict *verdict, NcName name, const char *language,
 	add_text(&json, "reason", nc_reason_name(verdict->reason));
 	add_text(&json, "message", nc_verdict_message(verdict, language));
 	add_text(&json, "decided_by", nc_layer_name(verdict->layer));
-	add_particulars(&json, verdict, name);
+	add_number(&json, "limit", verdict->limit);
+	if (character.length > 0)
+	{
+		add_text(&json, "character", nc_string_of(character));
+		add_number(&json, "position", position_of(character, name));
+	}
+	add_number(&json, "pattern", verdict->pattern);
+	add_text(&json, "constraint", verdict->constraint);
+	add_text(&json, "separators", verdict->separators);
 	add_text(&json, "until", until);
 	if (for_moderator)
-		add_cause(&json, verdict);
-	nc_buffer_append_byte(&json, '}');
-	return nc_buffer_finish(&json);
+	{
+		add_text(&json, "entry", verdict->entry);
+		add_text(&json, "kind", verdict->kept_by);
+		if (verdict->similar_to.bytes != NULL)
+			add_text(&json, "similar_to", nc_string_of(verdict->similar_to));
+	}
+	return nc_json_end_object(&json);
 }

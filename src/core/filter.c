@@ -2,8 +2,8 @@
  * filter.c
  *		Setting and testing bits.
  *
- * A large filter's cost is its cache misses, so batches prefetch, and a test
- * reads all its bits rather than branch on each.
+ * The cost of a large filter is its cache misses.  So batches prefetch, and a
+ * test reads all of a key's bits instead of branching on each.
  */
 #include "core/filter.h"
 
@@ -26,7 +26,10 @@ block_of(NcFilter filter, uint64_t hash)
 									   << (filter.shape.block_shift - 5));
 }
 
-/* Where a position lies in its 32-bit word, given that bytes are in order. */
+/*
+ * Returns a position's bit number in its 32-bit word, for this machine's byte
+ * order.
+ */
 INLINE uint32_t
 bit_in_word(uint32_t position)
 {
@@ -37,9 +40,9 @@ bit_in_word(uint32_t position)
 }
 
 /*
- * Does one thing to each of a key's bits.  Unrolled by rounds and with the
- * action a constant, it compiles to straight code.  Returns false if TEST found
- * a clear bit.
+ * Applies an action to each of a key's bits.  Returns false if TEST found a
+ * clear bit.  Callers pass a constant action, so with each round unrolled this
+ * compiles to straight-line code.
  */
 INLINE bool
 walk(NcFilter filter, uint64_t hash, Action action)
@@ -80,7 +83,10 @@ prefetch(NcFilter filter, uint64_t hash)
 		walk(filter, hash, PREFETCH);
 }
 
-/* Call before working on hashes[i], for each i in turn. */
+/*
+ * Prefetches the blocks of later hashes.  Call it before working on hashes[i],
+ * for each i in turn.
+ */
 INLINE void
 prefetch_ahead(NcFilter filter, const uint64_t *hashes, size_t i, size_t n)
 {
@@ -92,9 +98,9 @@ prefetch_ahead(NcFilter filter, const uint64_t *hashes, size_t i, size_t n)
 }
 
 /*
- * The vector path, chosen at run time, tests all of a key's bits at once, one
- * in each 32-bit lane.  It has its own loop over batches, because the fewer
- * instructions a key takes, the more cache misses can be pending at once.
+ * The AVX2 path, which is chosen at run time, tests all of a key's bits at
+ * once, one in each 32-bit lane.  It has its own loop for batches, because
+ * fewer instructions for each key let the processor overlap more cache misses.
  */
 #if defined(__x86_64__) && !defined(NC_PORTABLE)
 #define HAVE_AVX2
@@ -110,7 +116,10 @@ prefetch_ahead(NcFilter filter, const uint64_t *hashes, size_t i, size_t n)
 static const uint32_t powers[NC_ROUND_PROBES] = {
 	1, M1, M2, (M2 * M1), M4, (M4 * M1), (M4 * M2), (M4 * M2 * M1)};
 
-/* The block must fit two registers, and the probes one. */
+/*
+ * True if the AVX2 path can be used: a block must fit in two registers, and the
+ * probes in one.
+ */
 static inline bool
 avx2_suits(NcShape shape)
 {
@@ -118,14 +127,18 @@ avx2_suits(NcShape shape)
 		   shape.probes <= NC_ROUND_PROBES && __builtin_cpu_supports("avx2");
 }
 
-/* The two halves of a hash's block. */
+/* Returns a hash's block, as an array of two 256-bit halves. */
 static inline __m256i *
 halves_of(NcFilter filter, uint64_t hash)
 {
 	return (__m256i *) filter.data + 2 * nc_probe_block(filter.shape, hash);
 }
 
-/* From the top, a seed has 1 bit of half, 3 of word and 5 of bit. */
+/*
+ * Returns the eight probes of a hash's first round.  From the top, each has 1
+ * bit that picks the half of the block, 3 that pick the word and 5 that pick
+ * the bit.
+ */
 AVX2 static inline __m256i
 seeds_of(uint64_t hash)
 {
@@ -134,7 +147,7 @@ seeds_of(uint64_t hash)
 		_mm256_loadu_si256((const __m256i *) powers));
 }
 
-/* Sets all bits of the lanes that have a probe. */
+/* Returns a mask of the lanes that the shape's probes use. */
 AVX2 static inline __m256
 lanes_of(NcShape shape)
 {
@@ -169,7 +182,10 @@ avx2_contains(const NcFilter *filter, uint64_t hash)
 	return avx2_test(halves_of(*filter, hash), hash, lanes_of(filter->shape));
 }
 
-/* Each block's address is computed once, and kept from its prefetch on. */
+/*
+ * Tests a batch.  A block's address is computed once, when it is prefetched,
+ * and waits in "pending" until the key is tested.
+ */
 AVX2 static void
 avx2_contains_many(const NcFilter *filter, const uint64_t *hashes, size_t n,
 				   bool *found)
@@ -203,7 +219,10 @@ contains(NcFilter filter, uint64_t hash)
 		return avx2_contains(&filter, hash);
 #endif
 
-	/* Low rates take many bits in several lines, and two usually decide. */
+	/*
+	 * A filter with a low rate has many probes, in several cache lines.  The
+	 * first two probes rule out most absent keys, so test them first.
+	 */
 	if (filter.shape.probes > NC_ROUND_PROBES)
 	{
 		NcFilter first = filter;
@@ -231,7 +250,7 @@ void
 nc_filter_contains_many(const NcFilter *filter, const uint64_t *hashes,
 						size_t n, bool *found)
 {
-	/* A copy stays in registers; stores might alias the original. */
+	/* A copy can stay in registers, since stores to "found" cannot alias it. */
 	NcFilter view = *filter;
 
 #ifdef HAVE_AVX2
@@ -276,7 +295,10 @@ nc_filter_add_shared(const NcFilter *filter, const uint64_t *hashes, size_t n)
 	{
 		prefetch_ahead(view, hashes, i, n);
 
-		/* A known key must not take the cache line away from readers. */
+		/*
+		 * Skip a key that is present, since a write would evict the cache line
+		 * from other processors.
+		 */
 		if (contains(view, hashes[i]))
 			continue;
 		walk(view, hashes[i], SET_ATOMICALLY);

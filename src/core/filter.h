@@ -1,10 +1,11 @@
 /*
  * filter.h
- *		A blocked Bloom filter over memory that the caller owns.
+ *		A blocked Bloom filter, in memory that the caller owns.
  *
- * Bit p of the filter is bit p % 8 of byte p / 8, on every machine.  Which
- * addresses are touched depends on the shape and the hash alone, so probing
- * memory that is being reused gives a worthless answer but does no harm.
+ * Bit p of the filter is bit p % 8 of byte p / 8, on every machine.  The
+ * addresses that a probe reads depend only on the shape and the hash.  So
+ * probing memory that is being reused gives a meaningless answer, but cannot
+ * crash.
  */
 #ifndef NC_CORE_FILTER_H
 #define NC_CORE_FILTER_H
@@ -21,12 +22,15 @@
 #define NC_MAX_BLOCK_SHIFT 15
 #define NC_MAX_PROBES 32
 
-/* Has no padding, so it can be copied and compared as bytes. */
+/*
+ * A filter's dimensions.  The struct has no padding, so it can be compared as
+ * bytes.
+ */
 typedef struct NcShape
 {
 	uint64_t blocks;	  /* any number from 1 up */
 	uint32_t block_shift; /* a block has 2^block_shift bits */
-	uint32_t probes;	  /* bits a key sets, all in one block */
+	uint32_t probes;	  /* bits that a key sets, all in one block */
 } NcShape;
 
 /* A filter is its shape, and memory of that size. */
@@ -36,26 +40,34 @@ typedef struct NcFilter
 	void *data; /* 8-aligned; fastest when aligned to a cache line */
 } NcFilter;
 
-/*
- * shape.c: how large a filter is, and what false-positive rate that buys.
- */
+/* shape.c: a filter's size, and the false positive rate that goes with it. */
 
-/* The shape for a capacity from 1 and a rate within the limits above. */
+/* Returns the shape for a capacity and a rate, which must both be valid. */
 extern NcShape nc_shape_for(uint64_t capacity, double rate);
 
-/* The best shape for so many keys in at most so many bytes (64 or more). */
+/*
+ * Returns the best shape for "keys" keys in at most "bytes" bytes (64 or more).
+ */
 extern NcShape nc_shape_within(uint64_t bytes, uint64_t keys);
 
-/* The expected false-positive rate with so many distinct keys. */
+/*
+ * Returns the expected false positive rate after adding "keys" distinct keys.
+ */
 extern double nc_shape_rate(NcShape shape, uint64_t keys);
 
-/* The most keys that keep the expected rate, which is at most 0.99. */
+/*
+ * Returns the most keys for which the expected rate stays within "rate", which
+ * must be at most 0.99.
+ */
 extern uint64_t nc_shape_capacity(NcShape shape, double rate);
 
-/* How many keys are expected to set so many bits; infinite for all bits. */
+/*
+ * Estimates the number of keys from the number of bits that are set.  Returns
+ * infinity if all bits are set.
+ */
 extern double nc_shape_keys(NcShape shape, uint64_t bits_set);
 
-/* False for NaN too. */
+/* True for a supported false positive rate.  NaN is not one. */
 static inline bool
 nc_rate_is_valid(double rate)
 {
@@ -88,13 +100,14 @@ nc_shape_equal(NcShape a, NcShape b)
 }
 
 /*
- * Which bits belong to a hash.  This is part of the stored format, and
- * docs/bloom.md specifies it.
+ * Which bits a hash sets.  This is part of the stored format, and docs/bloom.md
+ * specifies it.
  *
- * The hash's high bits pick the block.  Probes come in rounds of eight: a round
- * draws a 32-bit seed from the whole hash, and each probe takes the top bits of
- * that seed times a power of one multiplier.  So a round is a single vector
- * multiplication, and yet low rates are not limited by a 32-bit seed.
+ * The hash's high bits pick the block.  Probes come in rounds of eight.  Each
+ * round derives a 32-bit seed from the whole hash, and each probe takes the top
+ * bits of that seed times a power of one multiplier.  A round is thus a single
+ * vector multiplication.  Deriving a new seed for each round keeps very low
+ * rates from being limited by the seed's 32 bits.
  *
  * Both multipliers are from Steele and Vigna's tables of multipliers with good
  * spectral scores.
@@ -109,7 +122,10 @@ nc_shape_equal(NcShape a, NcShape b)
 /* How many keys a batch prefetches ahead of the one it works on. */
 #define NC_LOOKAHEAD 64
 
-/* Prefetches a block of the least size.  In a datum, it straddles two lines. */
+/*
+ * Prefetches a block of the smallest size.  Inside a datum, a block is not
+ * aligned and straddles two cache lines.
+ */
 static inline void
 nc_prefetch_block(const void *block)
 {
@@ -118,13 +134,17 @@ nc_prefetch_block(const void *block)
 		__builtin_prefetch((const char *) block + NC_CACHE_LINE - 1);
 }
 
+/* The state of generating one key's bit positions. */
 typedef struct NcProbe
 {
 	uint64_t round;
 	uint32_t seed;
 } NcProbe;
 
-/* floor(hash * blocks / 2^64), which allows any number of blocks. */
+/*
+ * Returns a hash's block as floor(hash * blocks / 2^64), which works for any
+ * number of blocks.
+ */
 static inline uint64_t
 nc_probe_block(NcShape shape, uint64_t hash)
 {
@@ -147,7 +167,10 @@ nc_probe_start(uint64_t hash)
 	return (NcProbe){.round = hash};
 }
 
-/* Position i within the block; call for each i in turn.  They may repeat. */
+/*
+ * Returns the position within the block of probe number i.  Call it with i = 0,
+ * 1, 2 and so on.  Two probes may get the same position.
+ */
 static inline uint32_t
 nc_probe_next(NcProbe *probe, NcShape shape, uint32_t i)
 {
@@ -165,14 +188,14 @@ nc_probe_next(NcProbe *probe, NcShape shape, uint32_t i)
  * filter.c: setting and testing bits.
  */
 
-/* What a pass over the bits reveals. */
+/* The estimates that nc_filter_count_bits() derives from a filter's bits. */
 typedef struct NcBitCount
 {
 	double keys; /* estimated; infinite once every bit is set */
-	double rate; /* the false-positive rate of these very bits */
+	double rate; /* false positive rate, given the actual bits */
 } NcBitCount;
 
-/* These may run beside nc_filter_add_shared(). */
+/* These may run concurrently with nc_filter_add_shared(). */
 extern void nc_filter_prefetch(const NcFilter *filter, uint64_t hash);
 extern bool nc_filter_contains(const NcFilter *filter, uint64_t hash);
 extern void nc_filter_contains_many(const NcFilter *filter,
@@ -181,13 +204,17 @@ extern void nc_filter_contains_many(const NcFilter *filter,
 extern NcBitCount nc_filter_count_bits(const NcFilter *filter);
 
 /*
- * Adds atomically, and returns how many hashes found one of their bits clear.
- * It is no memory barrier: the caller's commit or unlock publishes the bits.
+ * Adds hashes with atomic operations, and returns how many of them were not in
+ * the filter yet.  This is not a memory barrier: the caller's commit or lock
+ * release publishes the bits.
  */
 extern size_t nc_filter_add_shared(const NcFilter *filter,
 								   const uint64_t *hashes, size_t n);
 
-/* These are for memory with one writer.  Two filters must agree in shape. */
+/*
+ * These need exclusive access to the filter that they change.  Two filters must
+ * have the same shape.
+ */
 extern void nc_filter_add(const NcFilter *filter, uint64_t hash);
 extern void nc_filter_add_many(const NcFilter *filter, const uint64_t *hashes,
 							   size_t n);
@@ -195,29 +222,34 @@ extern void nc_filter_union(const NcFilter *into, const NcFilter *other);
 extern void nc_filter_intersect(const NcFilter *into, const NcFilter *other);
 
 /*
- * counting.c: a filter that can forget, with a 4-bit counter for each bit.
+ * counting.c: a filter from which keys can be removed.  It has a 4-bit counter
+ * in place of each bit.
  *
- * The shape and positions are the plain filter's, and the data takes
- * NC_COUNTER_BITS * nc_shape_bytes() bytes.  Any number of processes may call
- * these functions at once.  None is a memory barrier.
+ * The shape and the positions are the same as for a plain filter, and the data
+ * takes NC_COUNTER_BITS * nc_shape_bytes() bytes.  Any number of processes may
+ * call these functions concurrently.  None of them is a memory barrier.
  */
 
 #define NC_COUNTER_BITS 4
 
 extern bool nc_counting_contains(const NcFilter *filter, uint64_t hash);
 
-/* Returns how many hashes raised some counter from zero. */
+/* Adds hashes, and returns how many of them raised some counter from zero. */
 extern size_t nc_counting_add(const NcFilter *filter, const uint64_t *hashes,
 							  size_t n);
 
 /*
- * Returns how many hashes brought some counter to zero.  Each removal must pair
- * with a finished add to this very filter, or other keys go missing.
+ * Removes hashes, and returns how many of them brought some counter to zero.
+ * Each removal must correspond to a completed add to the same filter, or else
+ * other keys will be reported absent.
  */
 extern size_t nc_counting_remove(const NcFilter *filter, const uint64_t *hashes,
 								 size_t n);
 
-/* Writes a stretch of the equal plain filter, to the start of "bits". */
+/*
+ * Computes "bytes" bytes of the equivalent plain filter, from "first_byte" on,
+ * and writes them to the start of "bits".
+ */
 extern void nc_counting_to_bits(const NcFilter *counters, void *bits,
 								uint64_t first_byte, uint64_t bytes);
 
@@ -226,19 +258,20 @@ extern void nc_counting_to_bits(const NcFilter *counters, void *bits,
  * specifies it.
  */
 
-/* Behind a varlena's 4-byte length, this leaves the bits aligned. */
+/* After a varlena's 4-byte length word, this header leaves the bits aligned. */
 #define NC_HEADER_BYTES 28
 
 /*
- * The most bytes of bits.  The text form stays below 2^29 bytes, the longest
- * literal that the server's lexer takes, so every kind of dump restores.
+ * The limit on the size of a stored filter's bits.  It keeps the text form
+ * below 2^29 bytes, the longest literal that the server's lexer accepts, so
+ * that every kind of dump can be restored.
  */
 #define NC_MAX_STORED_BYTES 250000000
 
 typedef struct NcHeader
 {
 	NcShape shape;
-	uint64_t capacity; /* these two record what the shape was chosen for */
+	uint64_t capacity; /* with "rate", what the shape was chosen for */
 	double rate;
 } NcHeader;
 
@@ -260,16 +293,16 @@ typedef enum NcFormatStatus
 extern void nc_format_write(const NcHeader *header, uint8_t *bytes);
 
 /*
- * Validates a value of the given whole length.  Reads only its header, so
- * "bytes" need hold no more than that.
+ * Validates a stored value whose total size is "length", and fills in *header.
+ * Only the header is read, so "bytes" need not hold the rest.
  */
 extern NcFormatStatus nc_format_read(const uint8_t *bytes, size_t length,
 									 NcHeader *header);
 
 /*
- * Decodes the text form: hexadecimal digits, with or without bytea's prefix and
- * with white space anywhere.  Stores the first "room" bytes, and counts them
- * all in *length.
+ * Decodes the text form, which is hexadecimal digits with an optional bytea
+ * prefix, and white space anywhere.  Stores at most "room" bytes, and sets
+ * *length to the full decoded length.
  */
 extern NcFormatStatus nc_format_unhex(const char *text, uint8_t *bytes,
 									  size_t room, size_t *length);

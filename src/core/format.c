@@ -65,7 +65,9 @@ nc_format_read(const uint8_t *bytes, size_t length, NcHeader *header)
 	NcShape shape;
 	uint64_t rate;
 
-	/* Another version may have another header, so look at these first. */
+	/*
+	 * Test the magic and version first, as other versions' headers may differ.
+	 */
 	if (length >= AT_VERSION && memcmp(bytes, MAGIC, AT_VERSION) != 0)
 		return NC_FORMAT_BAD_MAGIC;
 	if (length > AT_VERSION && bytes[AT_VERSION] != VERSION)
@@ -103,7 +105,10 @@ nc_format_read(const uint8_t *bytes, size_t length, NcHeader *header)
 NcFormatStatus
 nc_format_unhex(const char *text, uint8_t *bytes, size_t room, size_t *length)
 {
-	/* A digit's value plus one.  A table, as a filter's digits are random. */
+	/*
+	 * Each digit's value plus one.  We use a table because a filter's digits
+	 * are random, so branches on them would be mispredicted.
+	 */
 	static const uint8_t digits[256] = {
 		['0'] = 1,	['1'] = 2,	['2'] = 3,	['3'] = 4,	['4'] = 5,	['5'] = 6,
 		['6'] = 7,	['7'] = 8,	['8'] = 9,	['9'] = 10, ['a'] = 11, ['b'] = 12,

@@ -1,6 +1,6 @@
 /*
  * hash.h
- *		The one hash behind every filter.
+ *		The hash function of every filter.
  *
  * Stored filters and WAL records depend on its values, which xxHash has kept
  * stable since 0.8.0.

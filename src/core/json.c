@@ -1,9 +1,12 @@
 /*
  * json.c
- *		Reading JSON text in place, and quoting strings for it.
+ *		Reading JSON text in place, and writing it.
  *
- * nc_json_parse() accepts what jsonb does, up to a depth.  The other functions
- * take only values that have come from it.
+ * nc_json_parse() accepts the same texts as jsonb, up to a nesting limit.  The
+ * other reading functions take only values that it has validated.
+ *
+ * Each skip_* function takes one token or value off the front of "rest", and
+ * returns false if that is malformed.
  */
 #include "core/json.h"
 
@@ -15,7 +18,7 @@ static const char escaped[] = "\"\\\b\f\n\r\t/";
 
 static bool skip_value(NcName *rest, int depth);
 
-/* Takes the first byte off "rest" if it is one of these. */
+/* Takes the first byte off "rest" if it is among the bytes of "any_of". */
 static inline bool
 take(NcName *rest, const char *any_of)
 {
@@ -72,7 +75,10 @@ skip_word(NcName *rest, const char *word)
 	return true;
 }
 
-/* Takes "u" and four hexadecimal digits.  Returns 0 if they are not there. */
+/*
+ * Takes "u" and four hexadecimal digits off "rest", and returns their value.
+ * Returns 0 if they are not there.
+ */
 static NcCode
 take_utf16(NcName *rest)
 {
@@ -90,7 +96,10 @@ take_utf16(NcName *rest)
 	return unit;
 }
 
-/* Takes what follows a backslash.  Returns 0 unless it is a valid character. */
+/*
+ * Takes the part of an escape that follows the backslash, and returns the code
+ * point.  Returns 0 if the escape is invalid.
+ */
 static NcCode
 take_escape(NcName *rest)
 {
@@ -173,7 +182,10 @@ skip_value(NcName *rest, int depth)
 	}
 }
 
-/* Takes a value, and the space around it.  It is absent if it is malformed. */
+/*
+ * Takes a value and the white space around it off "rest".  The result is absent
+ * if the value is malformed.
+ */
 static NcJson
 take_value(NcName *rest)
 {
@@ -186,7 +198,10 @@ take_value(NcName *rest)
 	return value;
 }
 
-/* Returns the value that a text spells.  It is absent unless that is JSON. */
+/*
+ * Validates a text, and returns its value.  The result is absent unless the
+ * whole text is valid JSON.
+ */
 NcJson
 nc_json_parse(NcName text)
 {
@@ -218,7 +233,10 @@ nc_json_type(NcJson value)
 	}
 }
 
-/* Moves to the next element or member.  A scalar has none. */
+/*
+ * Advances to the next element or member.  Returns false at the end, and for a
+ * scalar.
+ */
 bool
 nc_json_next(NcJsonLoop *loop)
 {
@@ -246,7 +264,10 @@ nc_json_length(NcJson container)
 	return loop.count;
 }
 
-/* Finds a member.  As in jsonb, the last with that key counts. */
+/*
+ * Returns the value of an object's member, or an absent value.  As in jsonb,
+ * the last of several equal keys counts.
+ */
 NcJson
 nc_json_find(NcJson object, const char *key)
 {
@@ -262,8 +283,8 @@ nc_json_find(NcJson object, const char *key)
 }
 
 /*
- * Returns a string's contents, which may point into the JSON.  Any other value
- * is returned as it is spelled.
+ * Returns a string's decoded contents, which may point into the JSON text.  A
+ * value of any other type is returned as it is spelled.
  */
 NcName
 nc_json_text(NcJson value)
@@ -290,7 +311,10 @@ nc_json_text(NcJson value)
 	return nc_buffer_finish(&text);
 }
 
-/* Reads a number or a string that is only digits, perhaps after a minus. */
+/*
+ * Reads an integer that is given as a number or as a string.  Returns false
+ * unless it is just digits with an optional minus sign, and fits in 64 bits.
+ */
 bool
 nc_json_integer(NcJson value, int64_t *result)
 {
@@ -337,7 +361,10 @@ nc_json_string(NcName text)
 	return (char *) nc_buffer_finish(&json).bytes;
 }
 
-/* Appends what precedes a value.  An empty buffer gets an opening bracket. */
+/*
+ * Appends the comma and the key that precede a value.  If the buffer is empty,
+ * appends the opening bracket in place of the comma.
+ */
 static void
 begin_value(NcBuffer *json, const char *key)
 {
@@ -351,8 +378,8 @@ begin_value(NcBuffer *json, const char *key)
 }
 
 /*
- * Appends JSON text as a member of an object, or with no key as an element of
- * an array.  The caller adds the closing bracket.
+ * Appends "value", which is JSON text, as a member of an object.  If "key" is
+ * NULL, appends it as an element of an array.
  */
 void
 nc_json_put(NcBuffer *json, const char *key, const char *value)
@@ -361,7 +388,7 @@ nc_json_put(NcBuffer *json, const char *key, const char *value)
 	nc_buffer_append(json, nc_name_of_string(value));
 }
 
-/* Likewise for a string.  NULL becomes a JSON null. */
+/* Like nc_json_put(), but quotes the value.  NULL becomes a JSON null. */
 void
 nc_json_put_string(NcBuffer *json, const char *key, const char *value)
 {
@@ -370,6 +397,20 @@ nc_json_put_string(NcBuffer *json, const char *key, const char *value)
 		append_quoted(json, nc_name_of_string(value));
 	else
 		nc_buffer_append(json, nc_name_of_string("null"));
+}
+
+void
+nc_json_put_number(NcBuffer *json, const char *key, int64_t value)
+{
+	nc_json_put(json, key, nc_sprintf("%lld", (long long) value));
+}
+
+/* Closes an object, which must have a member, and returns its text. */
+NcName
+nc_json_end_object(NcBuffer *json)
+{
+	nc_buffer_append_byte(json, '}');
+	return nc_buffer_finish(json);
 }
 
 /* Closes an array, which may have no elements, and returns its text. */

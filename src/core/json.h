@@ -1,9 +1,10 @@
 /*
  * json.h
- *		Reading JSON text in place, and quoting strings for it.
+ *		Reading JSON text in place, and writing it.
  *
- * A value is the part of a text that spells it, so reading allocates nothing
- * until a string is decoded.  A value of length 0 is one that is absent.
+ * An NcJson is the slice of a text that spells one value, so reading allocates
+ * nothing until a string is decoded.  A slice of length 0 stands for an absent
+ * value, such as a missing member.
  */
 #ifndef NC_CORE_JSON_H
 #define NC_CORE_JSON_H
@@ -23,13 +24,16 @@ typedef enum NcJsonType
 	NC_JSON_OBJECT
 } NcJsonType;
 
-/* A pass over an array or an object.  Start with {container}. */
+/*
+ * The state of iterating over an array or an object with nc_json_next().
+ * Initialize it as {.rest = container}.
+ */
 typedef struct NcJsonLoop
 {
 	NcJson rest;
 	NcJson key; /* absent in an array */
 	NcJson value;
-	int count; /* so far, with this one */
+	int count; /* elements so far, including "value" */
 } NcJsonLoop;
 
 extern NcJson nc_json_parse(NcName text);
@@ -43,8 +47,11 @@ extern char *nc_json_string(NcName text);
 extern void nc_json_put(NcBuffer *json, const char *key, const char *value);
 extern void nc_json_put_string(NcBuffer *json, const char *key,
 							   const char *value);
+extern void nc_json_put_number(NcBuffer *json, const char *key, int64_t value);
 extern NcName nc_json_end_array(NcBuffer *json);
+extern NcName nc_json_end_object(NcBuffer *json);
 
+/* True unless the value is absent or null. */
 static inline bool
 nc_json_is_given(NcJson value)
 {

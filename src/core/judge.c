@@ -2,42 +2,115 @@
  * judge.c
  *		Applying the rules to a name.
  *
- * An ASCII name takes one table lookup for each byte.  Any other name takes one
- * pass that also builds up its structure.  Neither allocates if it is allowed,
- * except to test the rare name that might not be in NFC.
+ * An ASCII name costs one table lookup for each byte.  Any other name is read
+ * in one pass, which also builds its NcStructure.  A valid name allocates no
+ * memory, unless it might not be in NFC and has to be normalized to find out.
  */
 #include "core/rules.h"
 
-/* Builds the verdict for a foreign character.  Not inlined, as it is rare. */
-static __attribute__((noinline)) NcVerdict
+/* Returns "letter" or its capital, whichever "code" looks like, or 0. */
+static NcCode
+resembled_case(NcCode code, NcCode letter)
+{
+	NcCode capital = nc_code_upper_twin(letter);
+
+	if (nc_codes_look_alike(code, letter))
+		return letter;
+	return capital != letter && nc_codes_look_alike(code, capital) ? capital :
+																	 0;
+}
+
+/*
+ * Returns an allowed character, or the capital of an allowed letter, that a
+ * refused character could be mistaken for.  Returns 0 if there is none.
+ */
+static NcCode
+allowed_lookalike(const NcRules *rules, NcCode code)
+{
+	NcCodes separators = rules->separator_codes;
+	NcCode plain[NC_MAX_MAPPED_CODES];
+	NcCode prototype;
+	NcCode found = 0;
+
+	/*
+	 * Nobody mistakes ASCII for other ASCII, ASCII punctuation for a language's
+	 * letter, or a letter for its other case.
+	 */
+	if ((code < NC_ASCII_CODES &&
+		 (rules->ordinary_end <= NC_ASCII_CODES ||
+		  !nc_code_has(code, NC_CATEGORY_LETTER | NC_CATEGORY_DIGIT)) &&
+		 nc_is_ascii(nc_name_of_string(rules->alphabet))) ||
+		nc_is_invisible(code) || nc_rules_allowed_case(rules, code) != 0)
+		return 0;
+
+	/* Try the compatibility form first: a full-width "1" is "1", not "l". */
+	if (nc_code_nfkd(code, plain) == 1 &&
+		(nc_rules_classify(rules, plain[0]) != NC_FOREIGN ||
+		 nc_rules_allowed_case(rules, plain[0]) != 0))
+		return plain[0];
+
+	for (int i = 0; i < separators.length; i++)
+	{
+		if (nc_codes_look_alike(code, separators.codes[i]))
+			return separators.codes[i];
+	}
+
+	/* Where there are too many letters to compare, try only the prototype. */
+	prototype = nc_code_prototype(code);
+	for (int i = 0; i < rules->nranges && found == 0; i++)
+	{
+		NcCodeRange range = rules->ranges[i];
+
+		nc_host_check_interrupts();
+		if (range.last - range.first > NC_MAX_SEARCHED_RANGE ||
+			rules->languages.any)
+			found = nc_code_between(prototype, range.first, range.last) ?
+						prototype :
+						0;
+		else
+		{
+			for (NcCode c = range.first; c <= range.last && found == 0; c++)
+				found = resembled_case(code, c);
+		}
+	}
+	return found;
+}
+
+/* Builds the verdict for a character that the rules do not allow. */
+static NcVerdict
 bad_character(const NcRules *rules, NcCharacter character)
 {
-	NcCode resembles = nc_rules_lookalike(rules, character.code);
+	NcCode resembles = allowed_lookalike(rules, character.code);
 	int digit = nc_code_digit_value(character.code);
 
-	/* Whoever types a Persian 5 means the number, and not an "o". */
+	/*
+	 * Someone who types a Persian 5 means the number, although it looks like
+	 * "o".
+	 */
 	if (digit >= 0 && nc_code_digit_value(resembles) != digit)
 		resembles = 0;
 	return (NcVerdict){NC_BAD_CHARACTER, NC_BY_RULES, .character = character,
 					   .resembles = resembles, .rules = rules};
 }
 
-/* Builds the verdict for a character that is allowed, but not in its place. */
+/*
+ * Builds the verdict that refuses the first character of "text".  With
+ * NC_NO_FLAW the character is not allowed at all; with a flaw it is only in the
+ * wrong place.  Not inlined, to keep the callers' loops short.
+ */
 static __attribute__((noinline)) NcVerdict
-flawed(const NcRules *rules, NcFlaw flaw, NcName from_character)
+refuse_character(const NcRules *rules, NcFlaw flaw, NcName text)
 {
 	NcCharacter character = {0};
 
-	nc_next_character(&from_character, &character);
+	nc_next_character(&text, &character);
 	if (flaw == NC_NO_FLAW || nc_is_hidden(character.code))
 		return bad_character(rules, character);
 	return (NcVerdict){NC_BAD_CHARACTER, NC_BY_RULES, .flaw = flaw,
 					   .character = character};
 }
 
-/*
- * Judges a name whose characters are all right, by its length and separators.
- */
+/* Judges the length and separators of a name whose characters are all valid. */
 static inline NcVerdict
 judge_shape(const NcRules *rules, int length, bool misplaced_separator)
 {
@@ -53,7 +126,7 @@ judge_shape(const NcRules *rules, int length, bool misplaced_separator)
 	return (NcVerdict){NC_AVAILABLE, .layer = NC_BY_RULES};
 }
 
-/* Applies the rules that look at the whole of a name's structure. */
+/* Applies the rules that need the whole name, once "structure" is complete. */
 static inline NcVerdict
 judge_structure(const NcRules *rules, const NcStructure *structure, NcName name,
 				int length, bool misplaced_separator)
@@ -63,9 +136,9 @@ judge_structure(const NcRules *rules, const NcStructure *structure, NcName name,
 	NcFlaw flaw = NC_NO_FLAW;
 
 	if (structure->may_not_be_nfc && nc_find_not_nfc(name, &offender))
-		return flawed(rules, NC_FLAW_NOT_NFC, offender.text);
+		return refuse_character(rules, NC_FLAW_NOT_NFC, offender.text);
 	if (!rules->mixed_scripts && !misplaced_separator)
-		flaw = nc_find_mixture(structure, name, nc_rules_is_separator, rules,
+		flaw = nc_find_mixture(structure, name, rules->separator_codes,
 							   &offender, &clashes_with);
 	if (flaw != NC_NO_FLAW)
 		return (NcVerdict){NC_MIXED_SCRIPTS, NC_BY_RULES, .flaw = flaw,
@@ -73,7 +146,7 @@ judge_structure(const NcRules *rules, const NcStructure *structure, NcName name,
 	return judge_shape(rules, length, misplaced_separator);
 }
 
-/* nc_rules_judge() for a name that is not all ASCII, in one pass. */
+/* Does the work of nc_rules_judge() for a name that is not all ASCII. */
 static __attribute__((noinline)) NcVerdict
 judge_beyond_ascii(const NcRules *rules, NcName name, bool ignore_case)
 {
@@ -90,28 +163,32 @@ judge_beyond_ascii(const NcRules *rules, NcName name, bool ignore_case)
 		NcClass kind = NC_LETTER;
 		NcFlaw flaw = NC_NO_FLAW;
 
-		if (!nc_rules_is_plain(rules, code))
+		if (!nc_is_ordinary_letter(rules, code))
 		{
 			kind = nc_rules_classify(rules, code);
 			if (kind == NC_FOREIGN &&
 				!(ignore_case && nc_rules_allowed_case(rules, code) != 0))
-				return flawed(rules, NC_NO_FLAW, here);
-			if (code >= NC_ASCII_CODES && nc_is_inner_sign(code) &&
-				!nc_rules_list(rules, code) &&
+				return refuse_character(rules, NC_NO_FLAW, here);
+			if (code >= NC_ASCII_CODES &&
+				nc_codes_contain(NC_INNER_SIGNS, code) &&
+				!nc_rules_mention(rules, code) &&
 				!nc_inner_sign_fits(&rules->languages, structure.base, code,
 									rest))
-				return flawed(rules, NC_FLAW_MISPLACED, here);
+				return refuse_character(rules, NC_FLAW_MISPLACED, here);
 			misplaced |= kind == NC_SEPARATOR && previous == NC_SEPARATOR;
 		}
 
-		/* A joiner that is a separator must suit the rules for both. */
+		/*
+		 * A joiner that the owner made a separator must obey the rules for
+		 * joiners as well as those for separators.
+		 */
 		if (kind == NC_SEPARATOR &&
 			(!nc_is_joiner(code) || misplaced || rest.length == 0))
 			nc_structure_separate(&structure);
 		else
 			flaw = nc_structure_add(&structure, code, rest);
 		if (flaw != NC_NO_FLAW)
-			return flawed(rules, flaw, here);
+			return refuse_character(rules, flaw, here);
 		previous = kind;
 	}
 	return judge_structure(rules, &structure, name, length,
@@ -119,14 +196,16 @@ judge_beyond_ascii(const NcRules *rules, NcName name, bool ignore_case)
 }
 
 /*
- * Finds the first rule that a name breaks: characters and their structure,
- * length, then separators.  Characters come first, so that nobody is told to
- * lengthen a name that would still be refused.
+ * Returns a verdict for the first rule that a name breaks.  The order is
+ * characters and structure, length, then separators.  Characters come first so
+ * that nobody is told to lengthen a name that would still be refused.
+ *
+ * With "ignore_case", a letter is also accepted if its other case is allowed.
  */
 NcVerdict
 nc_rules_judge(const NcRules *rules, NcName name, bool ignore_case)
 {
-	NcClass previous = NC_SEPARATOR; /* so that a name cannot start with one */
+	NcClass previous = NC_SEPARATOR; /* makes a leading separator misplaced */
 	bool misplaced = false;
 
 	if (name.length > NC_MAX_NAME_BYTES)
@@ -143,7 +222,7 @@ nc_rules_judge(const NcRules *rules, NcName name, bool ignore_case)
 		kind = rules->ascii_class[code];
 		if (kind == NC_FOREIGN &&
 			!(ignore_case && nc_rules_allowed_case(rules, code) != 0))
-			return flawed(rules, NC_NO_FLAW, nc_name_after(name, i));
+			return refuse_character(rules, NC_NO_FLAW, nc_name_after(name, i));
 		misplaced |= kind == NC_SEPARATOR && previous == NC_SEPARATOR;
 		previous = kind;
 	}

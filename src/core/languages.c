@@ -1,6 +1,6 @@
 /*
  * languages.c
- *		The languages that a site may name, and their characters.
+ *		Parsing the option "languages", and looking up a language's characters.
  *
  * scripts/unicode/languages.c chooses the languages and their characters.
  */
@@ -18,7 +18,9 @@ const NcLanguage nc_any_language = {"any",
 									.nranges = NC_LENGTHOF(ranges_of_any),
 									.ranges = ranges_of_any};
 
-/* Lowers a code or a name, and writes its underscores as hyphens. */
+/*
+ * Normalizes a language tag or name: lower case, and hyphens for underscores.
+ */
 static char *
 folded(NcName text)
 {
@@ -45,8 +47,9 @@ find_exactly(const char *tag)
 }
 
 /*
- * Finds the language of a folded tag, or returns NULL.  A region, as in pt-BR,
- * changes no letters, and neither does a script that the language has anyway.
+ * Returns the language of a normalized tag, or NULL.  A region subtag, as in
+ * pt-BR, is ignored because it changes no letters.  A script subtag is ignored
+ * if it names the script that the language uses anyway.
  */
 static const NcLanguage *
 find_language(const char *tag)
@@ -80,7 +83,10 @@ find_language(const char *tag)
 	return NULL;
 }
 
-/* How likely it is that a folded word was meant for a language, from 0 to 2. */
+/*
+ * Scores how likely it is that an unknown, normalized code was meant for this
+ * language: 2 for likely, 1 for possible, 0 for unrelated.
+ */
 static int
 nearness(const char *word, const NcLanguage *language)
 {
@@ -104,7 +110,9 @@ nearness(const char *word, const NcLanguage *language)
 	return word[0] == code[0] || (word[0] == code[1] && word[1] == code[0]);
 }
 
-/* Says that a code is unknown, and lists the nearest ones. */
+/*
+ * Returns the message for an unknown code, which lists the nearest known codes.
+ */
 static const char *
 unknown_code(NcName typed)
 {
@@ -154,8 +162,8 @@ goes_beyond_ascii(const NcLanguages *languages)
 }
 
 /*
- * Parses language codes with commas or spaces between them.  Returns what is
- * wrong with the list, or NULL.
+ * Parses a list of language codes separated by commas or spaces.  Returns NULL
+ * on success, or else a message that says what is wrong.
  */
 const char *
 nc_languages_parse(NcName list, NcLanguages *result)
@@ -195,14 +203,16 @@ nc_languages_parse(NcName list, NcLanguages *result)
 bool
 nc_language_has(const NcLanguage *language, NcCode code)
 {
-	const NcCodeRange *range = language->ranges;
+	const NcCodeRange *range = nc_search_by_code(
+		language->ranges, language->nranges, sizeof(NcCodeRange), code);
 
-	for (int count = language->nranges; count > 1; count -= count / 2)
-		range += range[count / 2].first <= code ? count / 2 : 0;
 	return nc_code_between(code, range->first, range->last);
 }
 
-/* True if a language that is named has the character.  "any" names none. */
+/*
+ * True if one of the listed languages has the character.  "any" does not count
+ * as a language here.
+ */
 bool
 nc_languages_have(const NcLanguages *languages, NcCode code)
 {
@@ -215,14 +225,12 @@ nc_languages_have(const NcLanguages *languages, NcCode code)
 }
 
 static bool
-has_all_letters(const NcLanguage *language, NcName name)
+has_all_letters(const NcLanguage *language, NcCodes name)
 {
-	NcCharacter character;
-
-	while (nc_next_character(&name, &character))
+	for (int i = 0; i < name.length; i++)
 	{
-		if ((nc_code_traits(character.code).flags & NC_IS_LETTER) &&
-			!nc_language_has(language, nc_code_lower_twin(character.code)))
+		if (nc_code_is(name.codes[i], NC_IS_LETTER) &&
+			!nc_language_has(language, nc_code_lower_twin(name.codes[i])))
 			return false;
 	}
 	return true;
@@ -230,7 +238,7 @@ has_all_letters(const NcLanguage *language, NcName name)
 
 /* Returns the first language that has all of a name's letters, or NULL. */
 const NcLanguage *
-nc_language_of_name(const NcLanguages *languages, NcName name)
+nc_language_of_name(const NcLanguages *languages, NcCodes name)
 {
 	for (int i = 0; i < languages->count; i++)
 	{
@@ -240,20 +248,11 @@ nc_language_of_name(const NcLanguages *languages, NcName name)
 	return NULL;
 }
 
-bool
-nc_is_inner_sign(NcCode code)
-{
-	const NcCode *sign = NC_INNER_SIGNS;
-
-	while (*sign != 0 && *sign != code)
-		sign++;
-	return *sign != 0;
-}
-
 /*
- * True if such a sign may stand between "letter" and "rest".  It must follow a
- * letter of a language that has it.  Catalan's dot is only for "l·l", Uzbek's
- * turned comma for "oʻ" and "gʻ", and the Japanese dot never ends a name.
+ * True if an inner sign may stand after "letter" and before the text "rest".
+ * One of the site's languages must have both the letter and the sign.  In
+ * addition, Catalan's dot is only for "l·l", Uzbek's turned comma is only for
+ * "oʻ" and "gʻ", and the Japanese dot must be followed by a letter.
  */
 bool
 nc_inner_sign_fits(const NcLanguages *languages, NcCode letter, NcCode sign,
@@ -265,11 +264,11 @@ nc_inner_sign_fits(const NcLanguages *languages, NcCode letter, NcCode sign,
 
 	letter = nc_code_lower_twin(letter);
 	nc_next_character(&rest, &next);
-	if (!(nc_code_traits(letter).flags & NC_IS_LETTER) ||
-		nc_is_inner_sign(letter) ||
+	if (!nc_code_is(letter, NC_IS_LETTER) ||
+		nc_codes_contain(NC_INNER_SIGNS, letter) ||
 		(sign == U'·' && (letter != 'l' || !nc_code_in(next.code, "lL"))) ||
 		(sign == U'ʻ' && !nc_code_in(letter, "og")) ||
-		(sign == U'・' && !(nc_code_traits(next.code).flags & NC_IS_LETTER)))
+		(sign == U'・' && !nc_code_is(next.code, NC_IS_LETTER)))
 		return false;
 
 	for (int i = 0; i < count; i++)

@@ -16,8 +16,8 @@ is_line_end(NcCode code)
 }
 
 /*
- * True for the invisible marks that editors and web pages add.  Joiners are not
- * among them, since they are part of a word's spelling.
+ * True for the invisible characters that editors and web pages add to text.
+ * Joiners are not included, since they are part of a word's spelling.
  */
 static bool
 is_stray_mark(NcCode code)
@@ -35,7 +35,10 @@ starts_with(NcName text, const char *prefix)
 		   memcmp(text.bytes, prefix, strlen(prefix)) == 0;
 }
 
-/* Takes the first line off "rest", with any ending; false if there is none. */
+/*
+ * Takes the first line and its line ending off "rest".  Returns false if "rest"
+ * is empty.
+ */
 bool
 nc_next_line(NcName *rest, NcName *line)
 {
@@ -54,8 +57,9 @@ nc_next_line(NcName *rest, NcName *line)
 }
 
 /*
- * Returns a line without its comment, padding and stray marks.  A comment
- * starts at a "#" that follows white space or nothing, so "c#" is an entry.
+ * Returns a line without its comment, surrounding white space and stray marks.
+ * A "#" starts a comment only at the start of the line or after white space, so
+ * "c#" is an entry.
  */
 NcName
 nc_line_entry(NcName line)
@@ -65,7 +69,10 @@ nc_line_entry(NcName line)
 	bool after_space = true;
 	NcCharacter character;
 
-	/* Compare bytes, since in SQL_ASCII the mark is not one character. */
+	/*
+	 * Compare bytes, since in SQL_ASCII the byte order mark is three
+	 * characters.
+	 */
 	if (starts_with(line, UTF8_BYTE_ORDER_MARK))
 		line = nc_name_after(line, 3);
 
@@ -81,7 +88,9 @@ nc_line_entry(NcName line)
 	return nc_trim((NcName){kept, length});
 }
 
-/* True for a word in brackets, such as "[deleted]", that is not JSON. */
+/*
+ * True for a word in brackets, such as "[deleted]", which is not a JSON array.
+ */
 static bool
 is_bracketed_word(NcName entry)
 {
@@ -111,7 +120,7 @@ nc_line_form(NcName entry)
 	{
 		NcCode code = character.code;
 
-		/* The last three are the Arabic and the full-width signs. */
+		/* The last three are Arabic's comma and semicolon, and a wide comma. */
 		if (code == ',' || code == ';' || code == '\t' || code == '|' ||
 			code == 0x60C || code == 0x61B || code == 0xFF0C)
 			form = NC_DELIMITED_LINE;

@@ -2,36 +2,45 @@
  * lists.c
  *		Matching a name against many reservations and words at once.
  *
- * A matcher is a trie of its entries' coarse keys, with the nodes in a hash
- * table.  A search walks the trie from each place in the name's key where an
- * entry could start, so its cost does not depend on the list's length.  Only
- * the entries that it finds are compared with the name.
+ * A matcher is a trie of its entries' coarse keys.  The trie's nodes are stored
+ * in a hash table, each under the hash of its prefix.  A search walks the trie
+ * from each position in the name's key at which an entry could start, so its
+ * cost does not depend on the number of entries.  Only the entries that a walk
+ * finds are compared with the name.
  *
- * A wildcard is found by one of its pieces, the runs between its stars.  An
- * allowed word is found by its spelling, under a root of its own, and only once
- * something has matched.
+ * The runs of text between a wildcard's stars are its "pieces".  A wildcard is
+ * stored under the key of one piece.  Allowed words are stored under a second
+ * root, by their exact spelling, and are searched only after some entry has
+ * matched.
  */
 #include "core/lists.h"
 
-/* Longer keys share a node, so that no walk is long. */
+/*
+ * The trie is no deeper than this.  Longer keys share the node of their prefix.
+ */
 #define MAX_DEPTH 32
 #define FIRST_NODES 16
 
-/* The hashes of the two roots. */
+/* The hashes of the two roots: for coarse keys, and for allowed words. */
 #define KEY_ROOT 1
 #define SPELLING_ROOT UINT64_C(0x5BD1E9955BD1E995)
 
 typedef struct Entry
 {
-	struct Entry *next; /* at the same node */
-	int rank;			/* 1 for the last at its node, then 2 and so on */
+	struct Entry *next; /* next entry at the same node */
+	int chain_length;	/* entries from this one to the last at the node */
 	NcEntryKind kind;
 	int64_t expires_at;
-	NcName text;	   /* terminated */
-	uint64_t tried_in; /* the last search that need not try it again */
-	bool is_listed;	   /* as that search found, for an allowed word */
+	NcName text; /* zero-terminated */
 
-	/* A name that matches has this key, between two such edges. */
+	/*
+	 * The number of the last search that tested this entry, so that no search
+	 * tests it twice.  For an allowed word, is_listed has that test's result.
+	 */
+	uint64_t tried_in;
+	bool is_listed;
+
+	/* A matching name's key contains "key", between edges of these kinds. */
 	uint8_t start_edge;
 	uint8_t end_edge;
 	int key_length;
@@ -41,59 +50,68 @@ typedef struct Entry
 /* A slot of the hash table, which uses linear probing. */
 typedef struct Node
 {
-	uint32_t hash; /* of a prefix of some key; 0 if the slot is free */
-	int entry;	   /* the number of its first entry, from 1; or 0 */
+	uint32_t hash; /* hash of the prefix; 0 if the slot is free */
+	int entry;	   /* its first entry's index plus one, or 0 */
 } Node;
 
 struct NcMatcher
 {
 	Node *nodes;
-	uint32_t mask; /* the number of slots, less one */
+	uint32_t mask; /* number of slots, minus one */
 	uint32_t nnodes;
 	NcVector entries;
-	int start_edges;	 /* all those of the entries, allowed words aside */
+	int start_edges;	 /* union of the entries' start_edge values */
 	bool has_exceptions; /* some entry is an allowed word */
 	bool has_empty_key;	 /* some wildcard has no letter or digit */
 
-	/* A bit for each key's first two letters, modulo 64, to spare walks. */
+	/*
+	 * A bitmap of the pairs of letters with which keys begin, each letter
+	 * modulo 64.  It rules out most walks before they start.
+	 */
 	uint64_t beginnings[64];
 };
 
-/* A name, and what a search has worked out about it so far. */
+/* One form of a name that is being matched: its loose form, or its bytes. */
 typedef struct Subject
 {
 	const NcMatching *matching;
 	NcName text;
-	const NcLoose *loose; /* the reading to match; NULL to match the bytes */
+	const NcLoose *loose; /* NULL to match the bytes of "text" */
 
-	/* For each offset, how far an allowed word that covers it reaches. */
+	/*
+	 * For each byte offset, the end of the furthest-reaching allowed word that
+	 * starts at or before it.  NULL until a match needs it.
+	 */
 	int *excused;
 } Subject;
 
 /* The state of one search. */
 typedef struct Search
 {
-	const NcLoose *name; /* the reading whose key is searched; may be skimmed */
-	NcLoose *space;		 /* for its glyphs, in that case */
-	Subject loose;		 /* its reading is set on first use */
-	Subject folded;		 /* its text is case-folded on first use */
+	const NcLoose *name; /* loose form being searched; may be skimmed */
+	NcLoose *space;		 /* room to read a skimmed name in full */
+	Subject loose;		 /* loose.loose is set on first use */
+	Subject folded;		 /* folded.text is case-folded on first use */
 	bool is_folded;
-	uint64_t number;
-	int walks; /* so far */
-	int place; /* in the key, from which the trie is being walked */
-	int glyph; /* none before this one is at that place */
+	uint64_t number; /* for Entry.tried_in */
+	int walks;		 /* counts walks, for nc_allow_cancel() */
+	int place;		 /* position in the key where this walk started */
+	int glyph;		 /* no glyph before this one is at "place" */
 } Search;
 
-/* The place of a piece in a subject, by glyphs or else by bytes. */
+/* A part of a Subject: glyph numbers in a loose form, or else byte offsets. */
 typedef struct Span
 {
 	int start;
 	int end;
 } Span;
 
-/* Is told of an entry whose key has been found.  Returns true to stop. */
+/*
+ * Called for each entry whose key a walk finds.  Returns true to stop the walk.
+ */
 typedef bool (*Visitor)(void *arg, Entry *entry);
 
+/* Numbers the searches, for Entry.tried_in. */
 static uint64_t searches;
 
 static inline uint64_t
@@ -102,7 +120,7 @@ extend_hash(uint64_t hash, NcCode letter)
 	return (hash + letter) * UINT64_C(0x9E3779B97F4A7C15);
 }
 
-/* Returns the slot that has a node, or the free one where it belongs. */
+/* Returns the slot of the node with this hash, or the free slot for it. */
 static inline Node *
 find_node(const NcMatcher *list, uint64_t hash)
 {
@@ -146,7 +164,10 @@ add_node(NcMatcher *list, uint64_t hash)
 	return node;
 }
 
-/* Returns the node for a key, after adding any that lead to it. */
+/*
+ * Returns the node for a key, after adding any missing nodes on the path to it.
+ * "hash" is the root's.
+ */
 static Node *
 add_path(NcMatcher *list, uint64_t hash, const NcCode *key, int length)
 {
@@ -155,7 +176,10 @@ add_path(NcMatcher *list, uint64_t hash, const NcCode *key, int length)
 	return add_node(list, hash);
 }
 
-/* Visits the entries at a node whose keys are prefixes of this one. */
+/*
+ * Visits each entry at a node whose key is a prefix of "key".  Returns the
+ * entry at which the visitor stopped, or NULL.
+ */
 static Entry *
 visit_node(const NcMatcher *list, const Node *node, const NcCode *key,
 		   int length, Visitor visit, void *arg)
@@ -172,7 +196,11 @@ visit_node(const NcMatcher *list, const Node *node, const NcCode *key,
 	return NULL;
 }
 
-/* Visits the entries whose keys start this one, until one stops the walk. */
+/*
+ * Walks the trie along "key" from the root "hash", and visits each entry whose
+ * key is a prefix of "key".  Returns the entry at which the visitor stopped, or
+ * NULL.
+ */
 static inline Entry *
 walk(const NcMatcher *list, uint64_t hash, const NcCode *key, int length,
 	 Visitor visit, void *arg)
@@ -192,8 +220,9 @@ walk(const NcMatcher *list, uint64_t hash, const NcCode *key, int length,
 }
 
 /*
- * Returns a text as allowed words are compared: its glyphs with their accents,
- * and a space for each run of punctuation.  "spans" gets each one's offsets.
+ * Returns the spelling by which allowed words are compared.  It has one code
+ * for each glyph with its accents, and a space for each run of punctuation.
+ * *spans is set to the byte offsets in "text" of each code.
  */
 static NcCodes
 spelling_of(NcName text, Span **spans)
@@ -252,7 +281,10 @@ nc_matcher_length(const NcMatcher *list)
 	return list->entries.length;
 }
 
-/* Stores a copy of an entry under a key, unless it is there already. */
+/*
+ * Stores a copy of "head" under its key, unless an equal entry is there
+ * already.
+ */
 static void
 add_entry(NcMatcher *list, Entry head, uint64_t root)
 {
@@ -261,7 +293,7 @@ add_entry(NcMatcher *list, Entry head, uint64_t root)
 	Entry *entry;
 
 	head.next = first_entry(list, node);
-	head.rank = head.next != NULL ? head.next->rank + 1 : 1;
+	head.chain_length = head.next != NULL ? head.next->chain_length + 1 : 1;
 	for (entry = head.next; entry != NULL; entry = entry->next)
 	{
 		if (entry->kind == head.kind && entry->expires_at == head.expires_at &&
@@ -281,9 +313,9 @@ add_entry(NcMatcher *list, Entry head, uint64_t root)
 }
 
 /*
- * Returns the piece by which to find a reservation.  That is the one whose key
- * the fewest entries have so far, and among those the longest, so that finding
- * it in a name leaves few entries to try.
+ * Chooses the piece of a reservation under which to store it.  We take the
+ * piece whose node has the fewest entries so far, and among those the longest,
+ * so that a name that contains the piece has few entries to try.
  */
 static NcName
 rarest_piece(NcMatcher *list, NcName pattern)
@@ -294,14 +326,14 @@ rarest_piece(NcMatcher *list, NcName pattern)
 
 	while (nc_next_piece(&pattern, &piece))
 	{
-		const Entry *rival;
+		const Entry *first;
 		NcLoose loose;
 		int64_t cost;
 
 		nc_loose_skim(&loose, piece);
-		rival = first_entry(
+		first = first_entry(
 			list, add_path(list, KEY_ROOT, loose.key, loose.key_length));
-		cost = (rival != NULL ? (int64_t) rival->rank * MAX_DEPTH : 0) -
+		cost = (first != NULL ? (int64_t) first->chain_length * MAX_DEPTH : 0) -
 			   NC_MIN(loose.key_length, MAX_DEPTH);
 		if (loose.key_length > 0 && cost < best_cost)
 		{
@@ -313,7 +345,10 @@ rarest_piece(NcMatcher *list, NcName pattern)
 	return best;
 }
 
-/* Adds a copy of an entry, in any case.  "expires_at" is by nc_host_now(). */
+/*
+ * Adds a copy of an entry, which may be in any case.  "expires_at" is compared
+ * with nc_host_now().
+ */
 void
 nc_matcher_add(NcMatcher *list, NcName text, NcEntryKind kind,
 			   int64_t expires_at)
@@ -360,7 +395,9 @@ nc_matcher_add(NcMatcher *list, NcName text, NcEntryKind kind,
 	nc_loose_free(&loose);
 }
 
-/* True unless an entry has expired, or the host says that it is gone. */
+/*
+ * True unless an entry has expired, or the host says that it has been deleted.
+ */
 static bool
 is_in_force(const Entry *entry, const NcMatching *matching)
 {
@@ -374,11 +411,11 @@ is_in_force(const Entry *entry, const NcMatching *matching)
 typedef struct Exceptions
 {
 	const NcMatching *matching;
-	uint64_t search;
-	int longest; /* of those that start at the current place */
+	uint64_t search; /* for Entry.tried_in */
+	int longest;	 /* length of the longest allowed word in this walk */
 } Exceptions;
 
-/* A Visitor that keeps the length of the longest allowed word. */
+/* A Visitor that records the length of the longest allowed word in force. */
 static bool
 note_exception(void *arg, Entry *entry)
 {
@@ -394,7 +431,7 @@ note_exception(void *arg, Entry *entry)
 	return false;
 }
 
-/* Finds all the allowed words in a subject, in one pass. */
+/* Finds all allowed words in a subject, and fills in subject->excused. */
 static void
 find_exceptions(Subject *subject)
 {
@@ -438,9 +475,11 @@ is_excused(Subject *subject, Span span)
 }
 
 /*
- * Finds the next place where a subject has a piece's bytes, from the offset
- * *from on, and moves that past its start.  This goes by characters, since in
- * EUC equal bytes need not be whole characters.
+ * Finds the next occurrence of a piece in a subject's bytes, starting at offset
+ * *from.  "at_start" and "at_end" anchor the piece to those ends of the
+ * subject.  On success, sets *span, and advances *from so that another call
+ * finds the next occurrence.  We advance by characters, because in EUC
+ * encodings equal bytes can start in the middle of a character.
  */
 static bool
 find_bytes(const Subject *subject, NcName piece, bool at_start, bool at_end,
@@ -465,8 +504,9 @@ find_bytes(const Subject *subject, NcName piece, bool at_start, bool at_end,
 }
 
 /*
- * Returns the edge that a name needs at one end of a piece.  Punctuation next
- * to a star must remain the edge of a word, or "*_bot" would match "robot".
+ * Returns the kind of edge that a name must have at one end of a piece.
+ * "glyph" is the piece's first glyph, or its sentinel.  Punctuation next to a
+ * star demands a word edge, since otherwise "*_bot" would match "robot".
  */
 static NcEdge
 edge_for(const NcGlyph *glyph, bool is_anchored)
@@ -476,7 +516,10 @@ edge_for(const NcGlyph *glyph, bool is_anchored)
 	return (glyph->edge & NC_GAP) != 0 ? NC_WORD_EDGE : NC_CHARACTER_EDGE;
 }
 
-/* Like find_bytes(), but for a piece in disguise, and by glyphs. */
+/*
+ * Like find_bytes(), but finds the piece in disguise.  Positions are glyph
+ * numbers.
+ */
 static bool
 find_glyphs(const Subject *subject, const NcLoose *piece, bool at_start,
 			bool at_end, int *from, Span *span)
@@ -500,9 +543,9 @@ find_glyphs(const Subject *subject, const NcLoose *piece, bool at_start,
 }
 
 /*
- * True if a pattern matches a whole subject, outside any allowed word.  Each
- * piece is found as early as it can be, and the last one again and again for as
- * long as an allowed word covers the match.
+ * True if a wildcard matches a whole subject, and the match is not inside an
+ * allowed word.  We take the earliest occurrence of each piece.  While an
+ * allowed word covers the match, we try later occurrences of the last piece.
  */
 static bool
 pattern_matches(Subject *subject, NcName pattern)
@@ -551,7 +594,10 @@ nc_wildcard_matches(NcName pattern, NcName name)
 	return pattern_matches(&(Subject){&(NcMatching){0}, .text = name}, pattern);
 }
 
-/* Returns the subject for disguises, after reading a skimmed name in full. */
+/*
+ * Returns the subject for matching in disguise.  If the name was only skimmed,
+ * reads its glyphs first.
+ */
 static Subject *
 loose_subject(Search *search)
 {
@@ -563,8 +609,9 @@ loose_subject(Search *search)
 }
 
 /*
- * True if a reservation matches without case, or else in disguise.  No allowed
- * word excuses the very name that is reserved.
+ * True if a reservation matches the name, ignoring case or, with the option
+ * "lookalikes", in disguise.  An allowed word never excuses a name that equals
+ * a reservation.
  */
 static bool
 reservation_matches(Search *search, NcName text)
@@ -584,7 +631,10 @@ reservation_matches(Search *search, NcName text)
 	return found;
 }
 
-/* True if a word starts at the current place, outside any allowed word. */
+/*
+ * True if a blocked word starts at the position of the current walk, and is not
+ * inside an allowed word.
+ */
 static bool
 word_matches(Search *search, const Entry *entry)
 {
@@ -609,7 +659,7 @@ word_matches(Search *search, const Entry *entry)
 	return found;
 }
 
-/* A Visitor that stops at an entry which matches and is in force. */
+/* A Visitor that stops at the first entry that matches and is in force. */
 static bool
 try_entry(void *arg, Entry *entry)
 {
@@ -622,7 +672,10 @@ try_entry(void *arg, Entry *entry)
 		(entry->end_edge == NC_NAME_EDGE && end < name->key_length))
 		return false;
 
-	/* The next word may start with the letter that this one ends with. */
+	/*
+	 * If the next word starts with this word's last letter, the key has that
+	 * letter only once, and the edge is one position earlier.
+	 */
 	if (entry->kind == NC_WHOLE_WORD && !nc_may_be_word_edge(name, end) &&
 		!nc_may_be_word_edge(name, end - 1))
 		return false;
@@ -635,6 +688,10 @@ try_entry(void *arg, Entry *entry)
 		   is_in_force(entry, search->loose.matching);
 }
 
+/*
+ * Walks the trie from one position.  Not inlined, as most positions are
+ * skipped.
+ */
 static __attribute__((noinline)) const Entry *
 search_from(const NcMatcher *list, Search *search, int place)
 {
@@ -644,7 +701,10 @@ search_from(const NcMatcher *list, Search *search, int place)
 				search->name->key_length - place, try_entry, search);
 }
 
-/* Walks the trie from each place in one reading where an entry could start. */
+/*
+ * Searches one loose form of the name.  Walks the trie from each position at
+ * which an entry could start, and returns the first matching entry, or NULL.
+ */
 static inline const Entry *
 search_reading(const NcMatcher *list, Search *search)
 {
@@ -664,7 +724,11 @@ search_reading(const NcMatcher *list, Search *search)
 		found = visit_node(list, find_node(list, KEY_ROOT), key, 0, try_entry,
 						   search);
 
-	/* A key of over 64 letters was not skimmed, so "starts" can repeat. */
+	/*
+	 * "starts" covers 64 positions.  A longer key was not skimmed, so its
+	 * word_edges has every bit set, and the same mask serves for each further
+	 * 64.
+	 */
 	for (int base = 0; found == NULL && base < name->key_length; base += 64)
 	{
 		for (uint64_t left = starts; found == NULL && left != 0;
@@ -703,8 +767,8 @@ end_search(Search *search)
 }
 
 /*
- * Returns a reservation or a blocked word that matches a name, or NULL.  The
- * name need only have been skimmed.
+ * Returns the text of a reservation or blocked word that matches a name, or
+ * NULL.  The name's loose form may have been only skimmed.
  */
 const char *
 nc_matcher_find(NcMatcher *list, const NcLoose *name,
@@ -721,7 +785,10 @@ nc_matcher_find(NcMatcher *list, const NcLoose *name,
 	return found != NULL ? found->text.bytes : NULL;
 }
 
-/* The same for one reservation and one reading, where the host has the list. */
+/*
+ * True if one reservation matches one loose form, ignoring name->second.  This
+ * is for a host that has found the reservation in a table.
+ */
 bool
 nc_reservation_matches(NcName reservation, const NcLoose *name,
 					   const NcMatching *matching)

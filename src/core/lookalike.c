@@ -9,33 +9,39 @@
  * 3. with case kept, the skeleton of one and that of the other's upper-case
  *	  form ("MlKE", "mike").
  *
- * This is not transitive: "ALl" is like both "ali" and "all", which are not
- * alike.  So it cannot be a key.
+ * The test is not transitive: "ALl" is like both "ali" and "all", which are not
+ * like each other.  That is why no key can replace it.
  *
- * Nothing here is stored, and any release may improve the test.  But it must
- * never call two names alike whose keys differ.
+ * A character's "look" is its skeleton by UTS 39, with case kept.
+ *
+ * No result of this file is stored, so any release may improve the test.  But
+ * two names must never pass it if their look-alike keys differ.
  */
 #include "core/lookalike.h"
 
 #include "core/generated/look.h"
 #include "core/hash.h"
 
-/* Flags for the few rare characters whose other forms have another key. */
+/*
+ * The values of unsolved_rows.  That table lists the few characters whose other
+ * case or NFKC form has a different look-alike key.  The test must not convert
+ * them.
+ */
 #define KEEPS_CASE 1
 #define SKIPS_NFKC 2
 
-#define DOTTED_CAPITAL_I 0x130
-#define DOTLESS_I 0x131
-
-/* What is ignored in a namespace that has no rules. */
+/* The separators that are ignored in a namespace with no rules. */
 #define USUAL_SEPARATORS "._- "
 
-/* A mapping's latest short results, since it takes several binary searches. */
+/*
+ * Each mapping below takes several binary searches, so it caches its recent
+ * results.
+ */
 #define CACHED_CODES 256
 
 typedef struct CachedResult
 {
-	NcCode code; /* plus one, so that an unused entry matches nothing */
+	NcCode code; /* the code point plus one; 0 if unused */
 	int length;
 	NcCode codes[2];
 } CachedResult;
@@ -60,7 +66,10 @@ map_twice(NcCode code, NcCodeMapping first, NcCodeMapping second,
 	return length;
 }
 
-/* Like map_twice(), for a cache that is always used with the same mappings. */
+/*
+ * Like map_twice(), but with a cache.  A given cache must always be passed with
+ * the same two mappings.
+ */
 static inline int
 map_with_cache(CachedResult cache[CACHED_CODES], NcCode code,
 			   NcCodeMapping first, NcCodeMapping second, NcCode *result)
@@ -82,13 +91,18 @@ map_with_cache(CachedResult cache[CACHED_CODES], NcCode code,
 	return length;
 }
 
+/* An NcCodeMapping that applies the table of looks, without decomposing. */
 static int
 listed_look(NcCode code, NcCode *result)
 {
 	return nc_table_map(NC_UNICODE_TABLE(look_rows), code, result);
 }
 
-/* A compatibility character is listed only if NFKC would change its look. */
+/*
+ * Maps one part of a canonical decomposition to its look.  The table lists a
+ * compatibility character only if NFKC would change its look, so an unlisted
+ * character is decomposed further.
+ */
 static int
 look_of_part(NcCode code, NcCode *result)
 {
@@ -100,9 +114,9 @@ look_of_part(NcCode code, NcCode *result)
 }
 
 /*
- * Maps a character to its skeleton in UTS 39, of Unicode 17.0.  The result is
- * decomposed, and keeps case and marks.  An invisible character has none, and a
- * digit never becomes punctuation.
+ * An NcCodeMapping for a character's look, by Unicode 17.0's data.  The result
+ * is decomposed, and keeps case and marks.  An invisible character has an empty
+ * look, and a digit never becomes punctuation.
  */
 int
 nc_code_look(NcCode code, NcCode *result)
@@ -112,7 +126,10 @@ nc_code_look(NcCode code, NcCode *result)
 	return map_with_cache(cache, code, nc_code_nfd, look_of_part, result);
 }
 
-/* The same for the character's NFKC form, in which the long s is no "f". */
+/*
+ * Like nc_code_look(), but for the character's NFKC form.  For example, the
+ * long s looks like "f", but its NFKC form is "s".
+ */
 int
 nc_code_look_after_nfkc(NcCode code, NcCode *result)
 {
@@ -123,6 +140,7 @@ nc_code_look_after_nfkc(NcCode code, NcCode *result)
 	return map_with_cache(cache, code, nc_code_nfkd, listed_look, result);
 }
 
+/* Case-folds one part of a decomposition. */
 static int
 fold_part(NcCode code, NcCode *result)
 {
@@ -130,6 +148,7 @@ fold_part(NcCode code, NcCode *result)
 	return is_unsolved(code, KEEPS_CASE) ? 1 : nc_code_fold(code, result);
 }
 
+/* Converts one part of a decomposition to upper case. */
 static int
 raise_part(NcCode code, NcCode *result)
 {
@@ -137,17 +156,20 @@ raise_part(NcCode code, NcCode *result)
 
 	for (int i = 0; i < length && !is_unsolved(code, KEEPS_CASE); i++)
 		result[i] =
-			result[i] == DOTLESS_I ? 'I' : nc_code_upper_twin(result[i]);
+			result[i] == NC_DOTLESS_I ? 'I' : nc_code_upper_twin(result[i]);
 	return length;
 }
 
-/* Case folding, except that Turkish's dotted I gets no second dot. */
+/*
+ * Decomposes and case-folds a character, except that Turkish's dotted I becomes
+ * a plain "i" and not an "i" with a second dot.
+ */
 static int
 lower_case(NcCode code, NcCode *result)
 {
 	static CachedResult cache[CACHED_CODES];
 
-	return map_with_cache(cache, code == DOTTED_CAPITAL_I ? 'i' : code,
+	return map_with_cache(cache, code == NC_DOTTED_CAPITAL_I ? 'i' : code,
 						  nc_code_nfd, fold_part, result);
 }
 
@@ -160,9 +182,10 @@ upper_case(NcCode code, NcCode *result)
 }
 
 /*
- * Lists the looks of the separators, so that an en dash is ignored with the
- * hyphen.  A separator that the key keeps, such as "|", which looks like "l",
- * cannot be ignored.
+ * Returns the looks of a namespace's separators.  Comparing by look means that
+ * an en dash is ignored along with the hyphen.  A separator that has a
+ * look-alike key is left out: "|" looks like "l", and ignoring it would make
+ * names with different keys pass the test.
  */
 static NcCodes
 separator_looks(const NcRules *rules)
@@ -182,20 +205,16 @@ separator_looks(const NcRules *rules)
 }
 
 /*
- * True if part of a character's look is to be ignored.  A letter of a script
- * without case is never a separator: Hebrew's yod only looks like one.
+ * True if "part", which is in the look of "character", is to be ignored as a
+ * separator.  A letter of a caseless script is never ignored: Hebrew's yod only
+ * looks like an apostrophe.
  */
 static bool
 is_separator(NcCode character, NcCode part, NcCodes separators)
 {
-	for (int i = 0; i < separators.length; i++)
-	{
-		nc_allow_cancel(i);
-		if (separators.codes[i] == part)
-			return !nc_code_has(character, NC_CATEGORY_LETTER) ||
-				   nc_code_has(character, NC_CASED | NC_CASE_IGNORABLE);
-	}
-	return false;
+	return nc_codes_contain(separators, part) &&
+		   (!nc_code_has(character, NC_CATEGORY_LETTER) ||
+			nc_code_has(character, NC_CASED | NC_CASE_IGNORABLE));
 }
 
 /* Returns the looks of a name's characters, without the separators. */
@@ -213,15 +232,16 @@ skeleton_with_case(NcCodes name, NcCodeMapping look, NcCodes separators)
 		for (int j = 0; j < count; j++)
 		{
 			if (!is_separator(name.codes[i], parts[j], separators))
-				nc_codes_append(&skeleton, &parts[j], 1);
+				nc_codes_add(&skeleton, parts[j]);
 		}
 	}
 	return skeleton;
 }
 
 /*
- * Hashes one reading of a name that is already in that reading's case.  Folding
- * can give a letter a new look, as "M" becomes "m" and then "rn".
+ * Hashes one reading of a name.  The caller has already converted the name to
+ * the reading's case.  Looks are applied again after folding, because folding
+ * can give a letter a new look: "M" becomes "m", which looks like "rn".
  */
 static uint64_t
 hash_reading(NcCodes name, NcReading reading, NcCodeMapping look,
@@ -242,7 +262,7 @@ hash_reading(NcCodes name, NcReading reading, NcCodeMapping look,
 	return hash;
 }
 
-/* Hashes one reading of a name, by each kind of look. */
+/* Computes the NC_LOOK_VARIANTS hashes of one reading of a name. */
 static void
 read_name(NcName name, NcReading reading, NcCodes separators,
 		  uint64_t hashes[NC_LOOK_VARIANTS])
@@ -250,7 +270,7 @@ read_name(NcName name, NcReading reading, NcCodes separators,
 	bool is_ascii = nc_is_ascii(name);
 	NcCodes string = nc_decode(name);
 
-	/* Canonically equivalent names must be read alike. */
+	/* Canonically equivalent names must have equal readings. */
 	if (!is_ascii)
 		nc_codes_to_nfc(&string);
 	if (reading == NC_LOWERED || reading == NC_RAISED)
@@ -263,7 +283,10 @@ read_name(NcName name, NcReading reading, NcCodes separators,
 	nc_free(string.codes);
 }
 
-/* Computes a name's readings.  "rules" has the separators, and may be NULL. */
+/*
+ * Computes all readings of a name.  "rules" supplies the separators, and may be
+ * NULL.
+ */
 NcAppearance
 nc_appearance(NcName name, const NcRules *rules)
 {
@@ -276,7 +299,10 @@ nc_appearance(NcName name, const NcRules *rules)
 	return appearance;
 }
 
-/* The pairwise test, for a caller that compares one name with many. */
+/*
+ * The pairwise test on precomputed readings, for a caller that compares one
+ * name with many.
+ */
 bool
 nc_appear_alike(const NcAppearance *a, const NcAppearance *b)
 {
@@ -293,8 +319,9 @@ nc_appear_alike(const NcAppearance *a, const NcAppearance *b)
 }
 
 /*
- * The pairwise test.  It is symmetric, and every name looks like itself.  Most
- * names with equal keys are alike in the first reading, which spares the rest.
+ * The pairwise test on two names.  It is symmetric, and every name looks like
+ * itself.  Readings are computed one at a time, because the first usually
+ * matches when the names have equal keys.
  */
 bool
 nc_names_look_alike(NcName a, NcName b, const NcRules *rules)

@@ -1,9 +1,10 @@
 /*
  * lookalike.h
- *		Which names look alike.
+ *		Deciding whether two names look alike.
  *
- * A coarse key finds the candidates, and a pairwise test decides.  Two names
- * that pass the test always have the same key, whatever the separators.
+ * The look-alike key finds candidates in an index, and a pairwise test then
+ * decides.  Two names that pass the test always have equal keys, whichever
+ * separators the namespace has.
  */
 #ifndef NC_CORE_LOOKALIKE_H
 #define NC_CORE_LOOKALIKE_H
@@ -14,7 +15,7 @@
  * lookalike_key.c
  */
 
-/* Room for the key of any ordinary name. */
+/* Room for the key of any name of ordinary length. */
 typedef struct NcKeyBuffer
 {
 	char bytes[4 * NC_SHORT_NAME_BYTES];
@@ -27,26 +28,32 @@ extern bool nc_code_has_key(NcCode code);
  * lookalike.c
  */
 
-/* The ways in which the pairwise test reads a name. */
+/* The forms in which the pairwise test compares a name, called its readings. */
 typedef enum NcReading
 {
-	NC_AS_WRITTEN, /* its skeleton, in which case is folded last */
-	NC_LOWERED,	   /* the skeleton of its lower-case form */
-	NC_WITH_CASE,  /* its skeleton, with case kept */
-	NC_RAISED,	   /* the skeleton of its upper-case form, with case kept */
+	NC_AS_WRITTEN, /* the skeleton, with case folded last */
+	NC_LOWERED,	   /* the skeleton of the lower-case form */
+	NC_WITH_CASE,  /* the skeleton, with case kept */
+	NC_RAISED,	   /* the same for the upper-case form */
 	NC_READINGS
 } NcReading;
 
-/* Each reading is made with the looks before NFKC, and with those after. */
+/*
+ * Each reading is computed twice: with nc_code_look(), and with
+ * nc_code_look_after_nfkc().
+ */
 #define NC_LOOK_VARIANTS 2
 
-/* The hashes of a name's readings, which are all that the test compares. */
+/* The hashes of a name's readings.  The pairwise test compares only these. */
 typedef struct NcAppearance
 {
 	uint64_t hashes[NC_READINGS][NC_LOOK_VARIANTS];
 } NcAppearance;
 
-/* Returns the reading of another name that a reading is compared with. */
+/*
+ * Returns the reading of a second name with which "reading" of the first name
+ * is compared.
+ */
 static inline NcReading
 nc_opposite_reading(NcReading reading)
 {

@@ -1,10 +1,12 @@
 /*
  * lookalike_key.c
- *		A key that is the same for all names that may look alike.
+ *		username_lookalike_key(): a key that is equal for all names that may
+ *		look alike.
  *
- * A name's key is its characters' keys, end to end.  Each is looked up in a
- * table, which scripts/unicode/lookalike.c derives.  No mark that a normal form
- * could move has a key, so nothing needs to be normalized.
+ * A name's key is the concatenation of its characters' keys, which come from a
+ * table that scripts/unicode/lookalike.c generates.  Every mark that
+ * normalization could reorder has an empty key, so names need not be normalized
+ * first.
  *
  * Keys are stored in users' indexes, so no result may ever change.  Newer
  * Unicode data needs a new function.
@@ -12,15 +14,20 @@
 #include "core/lookalike.h"
 
 /*
- * key_blocks has a number for each run of BLOCK_SIZE code points, which picks
- * their run in key_places.  A place of 0 means that a character is its own key.
- * Any other is an offset in key_pool, of a length and that many bytes of UTF-8.
+ * The table has two levels.  For each block of BLOCK_SIZE code points,
+ * key_blocks gives the number of a block in key_places, which has one entry for
+ * each code point.  An entry of 0 means that the character is its own key.  Any
+ * other entry is an offset in key_pool, where a length byte is followed by the
+ * key in UTF-8.
  */
 #include "core/generated/lookalike_key.h"
 
 #define BLOCK_SIZE 64
 
-/* The longest key in the pool, which has this much padding at its end. */
+/*
+ * The length of the longest key.  key_pool ends with this much padding, so that
+ * we can always copy this many bytes.
+ */
 #define MAX_KEY_BYTES 32
 
 /* A Hangul syllable is written as the keys of its three letters. */
@@ -63,8 +70,8 @@ write_key(NcCode code, char *key)
 }
 
 /*
- * Writes the key of as much of a name in UTF-8 as the buffer has room for, and
- * takes that part off "rest".  A malformed byte stands for itself.
+ * Computes the key of a UTF-8 name until the buffer is nearly full, and takes
+ * the characters that it covered off "rest".  A malformed byte is its own key.
  */
 static inline NcName
 key_of_prefix(NcName *rest, NcKeyBuffer *buffer)
@@ -116,8 +123,9 @@ key_of_any_name(NcName name, NcKeyBuffer *buffer)
 }
 
 /*
- * Returns a name's key.  It is in the buffer, unless the name is long or has
- * characters beyond ASCII in an encoding other than UTF-8.
+ * Returns a name's key.  The result points into "buffer", except that it is
+ * allocated for a long name, and for a non-ASCII name in an encoding other than
+ * UTF-8.
  */
 NcName
 nc_lookalike_key(NcName name, NcKeyBuffer *buffer)
@@ -134,7 +142,7 @@ nc_lookalike_key(NcName name, NcKeyBuffer *buffer)
 	return key_of_any_name(name, buffer);
 }
 
-/* False for a character that keys leave out, such as punctuation. */
+/* Returns false for a character that keys leave out, such as punctuation. */
 bool
 nc_code_has_key(NcCode code)
 {

@@ -2,17 +2,17 @@
  * loose.c
  *		Reading a name as glyphs, and computing its coarse key.
  *
- * The key is equal for everything that disguise.c could take for one entry.  It
- * has the glyphs' looks, so no case, accents or punctuation, and has digits and
- * signs as letters ("4dm1n").  It merges "r", "n" and "m", because "rn" can be
- * read as "m", and a run of one letter counts once.  Each character's look is
- * decided by scripts/unicode/generate.c.
+ * The coarse key is equal for all texts that disguise.c could match with one
+ * entry.  It consists of the glyphs' looks, so it has no case, accents or
+ * punctuation, and digits and signs appear as letters ("4dm1n").  "r", "n" and
+ * "m" are merged, because "rn" can be read as "m".  A run of the same letter
+ * counts once.  scripts/unicode/generate.c decides each character's look.
  *
- * Each character is read without regard to its neighbours.  So a part of a name
- * has a part of the name's key, in any case and any normal form.
+ * Each character is read without regard to its neighbours.  So the key of a
+ * substring is a substring of the name's key, in any case and any normal form.
  *
- * Most names need no more than their key, which nc_loose_skim() computes much
- * faster.
+ * Most names match no entry, and need only their key.  nc_loose_skim() computes
+ * the key much faster than nc_loose_read() computes the glyphs.
  */
 #include "core/lists.h"
 #include "core/lookalike.h"
@@ -28,7 +28,7 @@
 	(NC_CHINESE | NC_JAPANESE | NC_THAI | NC_LAO | NC_KHMER | NC_MYANMAR |     \
 	 NC_TIBETAN)
 
-/* The values of an edge between two characters. */
+/* The three combinations of NcEdge bits that occur between two characters. */
 #define INSIDE (NC_GLYPH_EDGE | NC_CHARACTER_EDGE)
 #define BREAK (INSIDE | NC_WORD_EDGE)
 #define GAP (BREAK | NC_GAP)
@@ -42,29 +42,32 @@ typedef enum NcLooseClass
 	SIGN /* a digit, or a sign that is read as a letter */
 } NcLooseClass;
 
-/* What a character contributes to a loose form. */
-typedef struct Traits
+/* What one character contributes to a loose form. */
+typedef struct CharacterInfo
 {
 	NcCode character;
-	NcCode skimmed; /* the same if it has no further glyph; otherwise 0 */
-	NcCode letter;	/* for the key; 0 if it makes no glyph */
-	NcGlyph glyph;	/* its first, with no edge or position */
-	uint8_t contents;
-	bool is_single;	   /* it has no further glyph or accent */
-	uint8_t continues; /* the kind after which it surely starts no word */
-} Traits;
+	NcCode skimmable;  /* "character" if skim() can handle it, or else 0 */
+	NcCode letter;	   /* its letter in the key; 0 if it yields no glyph */
+	NcGlyph glyph;	   /* its first glyph, with no edge or position */
+	uint8_t contents;  /* NcContents bits */
+	bool is_single;	   /* it decomposes to just one code point */
+	uint8_t continues; /* after this NcGlyphKind, it never starts a word */
+} CharacterInfo;
 
-static Traits cache[CACHED_CHARACTERS];
+static CharacterInfo cache[CACHED_CHARACTERS];
 
 /* The state of reading a name. */
 typedef struct Reader
 {
 	NcLoose *loose;
-	int capacity;		  /* of its glyphs and its key */
-	NcGlyphKind previous; /* of the last character that can end a word */
+	int capacity;		  /* of loose->glyphs and of loose->key */
+	NcGlyphKind previous; /* kind of the last letter, digit or separator */
 } Reader;
 
-/* The edge between two characters, by the kinds of the first and the second. */
+/*
+ * The edge between two characters, indexed by the kinds of the first and the
+ * second.
+ */
 static const uint8_t edges[NC_PUNCTUATION + 1][NC_PUNCTUATION] = {
 	[NC_SMALL_LETTER] = {INSIDE, BREAK, BREAK, BREAK, BREAK, INSIDE},
 	[NC_CAPITAL_LETTER] = {INSIDE, INSIDE, BREAK, BREAK, BREAK, INSIDE},
@@ -81,7 +84,10 @@ class_of(NcCode code)
 	return nc_table_value(NC_UNICODE_TABLE(class_rows), code);
 }
 
-/* True for an accent, an invisible character, a space or punctuation. */
+/*
+ * True if a loose form has no glyph for the character: it is an accent, a
+ * space, punctuation, or invisible.
+ */
 bool
 nc_loose_drops(NcCode code)
 {
@@ -89,13 +95,16 @@ nc_loose_drops(NcCode code)
 }
 
 /* Classifies a code point that has no decomposition. */
-NcGlyphKind
-nc_glyph_kind(NcCode code)
+static NcGlyphKind
+glyph_kind(NcCode code)
 {
 	NcScripts scripts = nc_code_scripts(code);
 	NcCode lowered[NC_MAX_MAPPED_CODES];
 
-	/* From Devanagari to Tai Tham, even a tone mark makes another word. */
+	/*
+	 * In the scripts from Devanagari to Tai Tham, every mark is part of the
+	 * spelling: even a different tone mark makes a different word.
+	 */
 	if (nc_code_has(code, NC_CATEGORY_MARK) && !nc_is_invisible(code))
 		return class_of(code) == LETTER ||
 					   nc_code_between(code, 0x900, 0x1AAF) ?
@@ -114,8 +123,9 @@ nc_glyph_kind(NcCode code)
 }
 
 /*
- * Returns the look of a folded code point.  One that looks like several gets a
- * number beyond Unicode, so that it remains one glyph.
+ * Returns the look of a case-folded code point.  If it looks like a sequence of
+ * characters, we return a hash of the sequence, beyond Unicode's range, so that
+ * it remains a single glyph.
  */
 static NcCode
 look_of(NcCode code)
@@ -160,8 +170,9 @@ are_ascii_letters(const NcCode *codes, int count)
 
 /*
  * Stores the ASCII letters that a character looks like as it was typed, and
- * returns their number, which may be 0.  Decomposing and folding can hide
- * those: a Greek capital nu folds to the look of a "v", but reads as "N".
+ * returns their number, which may be 0.  This "second look" can differ from the
+ * glyph's look, which is taken after decomposing and folding.  For example, a
+ * Greek capital nu reads as "N", but it folds to a letter that looks like "v".
  */
 static int
 second_look(NcCode character, NcCode folded, NcCode letters[MAX_PARTS])
@@ -173,7 +184,7 @@ second_look(NcCode character, NcCode folded, NcCode letters[MAX_PARTS])
 	return are_ascii_letters(letters, count) ? count : 0;
 }
 
-/* Returns the NcContents of a character, given its first glyph. */
+/* Returns the NcContents bits of a character, given its first glyph. */
 static int
 contents_of(NcCode character, const NcGlyph *glyph)
 {
@@ -196,54 +207,58 @@ contents_of(NcCode character, const NcGlyph *glyph)
 	return contents;
 }
 
+/* Fills in a cache entry.  Not inlined, to keep the callers' loops short. */
 static __attribute__((noinline)) void
-compute_traits(NcCode character, Traits *traits)
+compute_info(NcCode character, CharacterInfo *info)
 {
 	NcCode parts[MAX_PARTS];
 	NcGlyph glyph = {0};
 	int count;
 
 	nc_code_nfkd(character, parts);
-	glyph.kind = nc_glyph_kind(parts[0]);
+	glyph.kind = glyph_kind(parts[0]);
 	count = decompose(character, parts);
 	if (glyph.kind == NC_ACCENT)
-		glyph.kind = nc_glyph_kind(parts[0]); /* one folds to an iota */
+		glyph.kind = glyph_kind(parts[0]); /* U+0345 folds to a letter */
 	glyph.code = glyph.kind == NC_DIGIT ?
 					 (NcCode) ('0' + nc_code_digit_value(parts[0])) :
 					 parts[0];
 	glyph.look = look_of(glyph.code);
 
-	*traits = (Traits){character,
-					   character,
-					   .glyph = glyph,
-					   .contents = contents_of(character, &glyph),
-					   .is_single = count == 1,
-					   .continues = glyph.kind};
+	*info = (CharacterInfo){character,
+							character,
+							.glyph = glyph,
+							.contents = contents_of(character, &glyph),
+							.is_single = count == 1,
+							.continues = glyph.kind};
 	for (int i = 1; i < count; i++)
 	{
-		if (nc_glyph_kind(parts[i]) != NC_ACCENT)
-			traits->skimmed = 0;
+		if (glyph_kind(parts[i]) != NC_ACCENT)
+			info->skimmable = 0;
 	}
 	if (glyph.kind == NC_CAPITAL_LETTER || glyph.kind == NC_UNSPACED_LETTER)
-		traits->continues = UINT8_MAX;
+		info->continues = UINT8_MAX;
 	if (glyph.kind < NC_PUNCTUATION)
-		traits->letter = nc_code_in(glyph.look, "rm") ? 'n' : glyph.look;
-	if (traits->letter >= NC_ASCII_CODES)
-		traits->contents |= NC_HAS_WIDE_KEY;
+		info->letter = nc_code_in(glyph.look, "rm") ? 'n' : glyph.look;
 }
 
-/* The result is valid until the next call. */
-static inline const Traits *
-traits_of(NcCode character)
+/*
+ * Looks a character up in the cache.  The result is valid until the next call.
+ */
+static inline const CharacterInfo *
+character_info(NcCode character)
 {
-	Traits *traits = &cache[character % CACHED_CHARACTERS];
+	CharacterInfo *info = &cache[character % CACHED_CHARACTERS];
 
-	if (__builtin_expect(traits->character != character, false))
-		compute_traits(character, traits);
-	return traits;
+	if (__builtin_expect(info->character != character, false))
+		compute_info(character, info);
+	return info;
 }
 
-/* Decodes a name's first character.  Those with no code point stay distinct. */
+/*
+ * Decodes a name's first character.  An unmapped character gets a code that is
+ * derived from its bytes, so that different ones do not match each other.
+ */
 static NcCharacter
 decode(NcName rest)
 {
@@ -257,40 +272,43 @@ decode(NcName rest)
 	return character;
 }
 
-/* Makes a loose form empty.  Until it is skimmed, any place may be an edge. */
+/* Initializes an empty loose form, in which any position may be a word edge. */
 static inline void
 begin(NcLoose *loose, NcName name, NcGlyph *glyphs)
 {
 	loose->text = name;
 	loose->contents = loose->key_length = loose->nglyphs = 0;
 	loose->key = loose->key_space;
-	loose->narrow_key = loose->narrow_space;
 	loose->word_edges = UINT64_MAX;
 	loose->glyphs = glyphs;
 	loose->second = NULL;
 }
 
-/* Makes room for one more glyph, and for the one that follows the last. */
+/*
+ * Moves the glyphs and the key to one larger allocation, which has room for one
+ * more glyph and the sentinel.
+ */
 static void
 make_room(Reader *reader)
 {
 	NcLoose *loose = reader->loose;
 	NcGlyph *glyphs = nc_grow(NULL, &reader->capacity, loose->nglyphs + 2,
-							  sizeof(NcGlyph) + sizeof(NcCode) + 1);
+							  sizeof(NcGlyph) + sizeof(NcCode));
 	NcCode *key = (NcCode *) (glyphs + reader->capacity);
 
 	memcpy(glyphs, loose->glyphs, loose->nglyphs * sizeof(NcGlyph));
 	memcpy(key, loose->key, loose->key_length * sizeof(NcCode));
-	loose->narrow_key =
-		memcpy(key + reader->capacity, loose->narrow_key, loose->key_length);
 	nc_loose_free(loose);
 	loose->glyphs = glyphs;
 	loose->key = key;
 }
 
-/* Appends a glyph, and its letter unless the key ends with that. */
+/*
+ * Appends a glyph.  Also appends its letter to the key, unless the key already
+ * ends with that letter.
+ */
 static void
-add_glyph(Reader *reader, const Traits *traits, uint8_t edge, int start,
+add_glyph(Reader *reader, const CharacterInfo *info, uint8_t edge, int start,
 		  int end)
 {
 	NcLoose *loose = reader->loose;
@@ -299,28 +317,27 @@ add_glyph(Reader *reader, const Traits *traits, uint8_t edge, int start,
 	if (loose->nglyphs + 2 > reader->capacity)
 		make_room(reader);
 	if (loose->key_length == 0 ||
-		loose->key[loose->key_length - 1] != traits->letter)
-	{
-		loose->narrow_key[loose->key_length] = (char) traits->letter;
-		loose->key[loose->key_length++] = traits->letter;
-	}
-	loose->contents |= traits->contents & NC_HAS_WIDE_KEY;
+		loose->key[loose->key_length - 1] != info->letter)
+		loose->key[loose->key_length++] = info->letter;
 	glyph = &loose->glyphs[loose->nglyphs++];
-	*glyph = traits->glyph;
+	*glyph = info->glyph;
 	glyph->edge = edge;
 	glyph->start = start;
 	glyph->end = end;
 	glyph->place = loose->key_length - 1;
 }
 
-/* Reads a character, or a further part of the one between these offsets. */
+/*
+ * Adds one code point of a character's decomposition to the loose form.
+ * "start" and "end" are the byte offsets of the whole character.
+ */
 static void
-add_part(Reader *reader, const Traits *traits, bool is_first, int start,
+add_part(Reader *reader, const CharacterInfo *info, bool is_first, int start,
 		 int end)
 {
 	NcLoose *loose = reader->loose;
-	NcGlyphKind kind = traits->glyph.kind;
-	NcCode code = traits->glyph.code;
+	NcGlyphKind kind = info->glyph.kind;
+	NcCode code = info->glyph.code;
 	NcGlyph *last = loose->nglyphs > 0 && reader->previous != NC_PUNCTUATION ?
 						&loose->glyphs[loose->nglyphs - 1] :
 						NULL;
@@ -329,28 +346,31 @@ add_part(Reader *reader, const Traits *traits, bool is_first, int start,
 		reader->previous = kind;
 	else if (kind == NC_ACCENT && last != NULL)
 	{
-		/* A Turkish dotted capital folds to an "i" with a second dot. */
+		/* Ignore the extra dot that folding gives Turkish's dotted I. */
 		if (code != DOT_ABOVE || last->code != 'i')
 			last->accents += code * code * MULTIPLIER;
 		last->end = end;
 	}
 	else if (kind < NC_PUNCTUATION && !is_first && last != NULL)
-		add_glyph(reader, traits, NC_GLYPH_EDGE, start, end);
+		add_glyph(reader, info, NC_GLYPH_EDGE, start, end);
 	else if (kind < NC_PUNCTUATION)
 	{
-		/* A word also starts at the last capital of several: "XMLFile". */
+		/* In "XMLFile", a word starts at the last capital of the run. */
 		if (kind == NC_SMALL_LETTER && last != NULL &&
 			last->kind == NC_CAPITAL_LETTER && last->edge != NC_GLYPH_EDGE)
 			last->edge |= NC_WORD_EDGE;
-		add_glyph(reader, traits, edges[reader->previous][kind], start, end);
+		add_glyph(reader, info, edges[reader->previous][kind], start, end);
 		if (kind != NC_SPELLING_MARK || last == NULL)
 			reader->previous = kind;
 	}
 }
 
-/* Reads a character that has several parts, or else its second look. */
+/*
+ * Adds all parts of a character's decomposition or, with "by_look", all letters
+ * of its second look.
+ */
 static void
-add_parts(Reader *reader, Traits whole, bool by_look, int start, int end)
+add_parts(Reader *reader, CharacterInfo whole, bool by_look, int start, int end)
 {
 	NcCode parts[MAX_PARTS];
 	int count = by_look ?
@@ -359,7 +379,7 @@ add_parts(Reader *reader, Traits whole, bool by_look, int start, int end)
 
 	for (int i = 0; i < count; i++)
 	{
-		Traits part = *traits_of(parts[i]);
+		CharacterInfo part = *character_info(parts[i]);
 
 		if (by_look)
 			part.glyph.code = whole.glyph.code;
@@ -369,7 +389,10 @@ add_parts(Reader *reader, Traits whole, bool by_look, int start, int end)
 	}
 }
 
-/* Reads a name in one way: by its characters, or by any second looks. */
+/*
+ * Computes one loose form of a name.  With "by_look", each character that has a
+ * second look is read by that look.
+ */
 static void
 read_name(NcLoose *loose, NcName name, bool by_look)
 {
@@ -379,17 +402,16 @@ read_name(NcLoose *loose, NcName name, bool by_look)
 	for (int start = 0, end, count = 0; start < name.length; start = end)
 	{
 		NcCharacter character = decode(nc_name_after(name, start));
-		const Traits *traits = traits_of(character.code);
-		bool uses_look =
-			by_look && (traits->contents & NC_HAS_SECOND_LOOK) != 0;
+		const CharacterInfo *info = character_info(character.code);
+		bool uses_look = by_look && (info->contents & NC_HAS_SECOND_LOOK) != 0;
 
 		nc_allow_cancel(count++);
 		end = start + character.text.length;
-		loose->contents |= traits->contents & ~NC_HAS_WIDE_KEY;
-		if (traits->is_single && !uses_look)
-			add_part(&reader, traits, true, start, end);
+		loose->contents |= info->contents;
+		if (info->is_single && !uses_look)
+			add_part(&reader, info, true, start, end);
 		else
-			add_parts(&reader, *traits, uses_look, start, end);
+			add_parts(&reader, *info, uses_look, start, end);
 	}
 
 	loose->glyphs[loose->nglyphs] =
@@ -401,7 +423,10 @@ read_name(NcLoose *loose, NcName name, bool by_look)
 	loose->glyphs[0].edge |= BREAK | NC_NAME_EDGE;
 }
 
-/* Second looks are Latin letters, so they are read only among others. */
+/*
+ * Second looks are Latin letters, so they matter only in a name that has other
+ * Latin letters.
+ */
 static inline bool
 needs_second_reading(int contents)
 {
@@ -409,7 +434,10 @@ needs_second_reading(int contents)
 		   (contents & NC_HAS_LATIN) != 0;
 }
 
-/* Computes a name's whole loose form, which points to the name. */
+/*
+ * Computes a name's loose form, with its glyphs.  The result points to the
+ * name's bytes.  The caller should release it with nc_loose_free().
+ */
 void
 nc_loose_read(NcLoose *loose, NcName name)
 {
@@ -422,8 +450,10 @@ nc_loose_read(NcLoose *loose, NcName name)
 }
 
 /*
- * Computes a short name's key without its glyphs.  Every check runs this loop,
- * so it calls nothing, and returns false at a character that is not cached.
+ * Computes a short name's key and word edges, but not its glyphs.  Returns
+ * false if the name needs nc_loose_read(): it has a character that is not
+ * cached or that yields several glyphs, or it needs a second reading.  Every
+ * check runs this loop, so the loop calls no function.
  */
 static inline bool
 skim(NcLoose *loose, NcName name)
@@ -438,7 +468,7 @@ skim(NcLoose *loose, NcName name)
 	for (const char *next = name.bytes; next < end;)
 	{
 		NcCode code = (unsigned char) *next++;
-		const Traits *traits;
+		const CharacterInfo *info;
 
 		if (code >= NC_ASCII_CODES)
 		{
@@ -448,19 +478,18 @@ skim(NcLoose *loose, NcName name)
 			code = wide.code;
 			next += wide.text.length - 1;
 		}
-		traits = &cache[code % CACHED_CHARACTERS];
-		if (traits->skimmed != code)
+		info = &cache[code % CACHED_CHARACTERS];
+		if (info->skimmable != code)
 			return false;
-		contents |= traits->contents;
-		if (traits->letter != 0)
+		contents |= info->contents;
+		if (info->letter != 0)
 		{
-			last += traits->letter != last_letter;
-			loose->key_space[last] = last_letter = traits->letter;
-			loose->narrow_space[last] = (char) last_letter;
-			if (__builtin_expect(traits->continues != last_kind, false))
+			last += info->letter != last_letter;
+			loose->key_space[last] = last_letter = info->letter;
+			if (__builtin_expect(info->continues != last_kind, false))
 				word_edges |= UINT64_C(1) << last;
 		}
-		last_kind = traits->glyph.kind;
+		last_kind = info->glyph.kind;
 	}
 	begin(loose, name, NULL);
 	loose->contents = contents;
@@ -470,7 +499,7 @@ skim(NcLoose *loose, NcName name)
 	return !needs_second_reading(contents);
 }
 
-/* Like nc_loose_read(), but leaves out the glyphs of a usual name. */
+/* Like nc_loose_read(), but omits the glyphs when that is faster. */
 void
 nc_loose_skim(NcLoose *loose, NcName name)
 {
@@ -480,7 +509,7 @@ nc_loose_skim(NcLoose *loose, NcName name)
 		nc_loose_read(loose, name);
 }
 
-/* Frees what reading a long or unusual name has allocated. */
+/* Frees the memory that reading a long or unusual name allocated. */
 void
 nc_loose_free(NcLoose *loose)
 {
@@ -492,21 +521,7 @@ nc_loose_free(NcLoose *loose)
 	nc_free(loose->second);
 }
 
-/* Returns a text's coarse key, or NULL if no ASCII name could have that. */
-const char *
-nc_ascii_key(NcName name)
-{
-	const char *key = NULL;
-	NcLoose loose;
-
-	nc_loose_skim(&loose, name);
-	if ((loose.contents & NC_HAS_WIDE_KEY) == 0)
-		key = nc_string_of((NcName){loose.narrow_key, loose.key_length});
-	nc_loose_free(&loose);
-	return key;
-}
-
-/* Hashes a name's coarse key, as the filter of reservations does. */
+/* Computes a name's coarse key, and returns its hash. */
 uint64_t
 nc_hash_loosely(NcName name)
 {

@@ -2,15 +2,22 @@
  * messages.c
  *		The names of reasons, and the message for the person who typed a name.
  *
- * A verdict has only facts.  It is worded here, with the phrases of phrases.c.
+ * A verdict holds only facts.  This file turns them into a sentence, using the
+ * phrases in phrases.c.
  */
 #include "core/phrases.h"
 #include "core/rules.h"
 
-/* A message lists no more things than this. */
+/*
+ * A message lists the allowed characters only if that takes at most this many
+ * items.
+ */
 #define MAX_LISTED 24
 
-/* A script with more letters in the alphabet is named, and not spelled out. */
+/*
+ * If the alphabet has more letters of one script than this, a message names the
+ * script instead of listing the letters.
+ */
 #define MAX_SPELLED_OUT 12
 
 #define FIRST_STRONG_ISOLATE 0x2068
@@ -22,13 +29,14 @@
 #define PERSIAN_YEH 0x6CC
 #define URDU_YEH 0x6D2
 
+/* The state of writing one message. */
 typedef struct Writer
 {
 	const NcPhrasebook *book;
-	bool failed; /* the host's encoding lacks a letter of some phrase */
+	bool failed; /* the host's encoding cannot hold some phrase */
 } Writer;
 
-/* Unicode's blocks for the scripts that have a name.  In order. */
+/* The Unicode blocks of the scripts that have a phrase, sorted. */
 static const struct
 {
 	NcCode first;
@@ -54,34 +62,42 @@ static const struct
 	{0xAC00, 0xD7AF, SAY_HANGUL},	{0xF900, 0xFAFF, SAY_HAN},
 };
 
-/* What an alphabet has beyond ASCII, in the Basic Multilingual Plane. */
+/* An alphabet's non-ASCII characters, within the Basic Multilingual Plane. */
 typedef struct Survey
 {
-	/* By a block's name, or at NC_PHRASES.  Counting stops early. */
+	/*
+	 * Letters for each script's phrase; NC_PHRASES stands for all other
+	 * scripts.  Counting stops once it passes MAX_SPELLED_OUT.
+	 */
 	int counts[NC_PHRASES + 1];
-	NcCodes letters; /* those that were counted */
-	NcCodes zeros;	 /* of its sets of digits */
+	NcCodes letters; /* the letters that were counted */
+	NcCodes zeros;	 /* the zero of each set of digits */
 } Survey;
+
+/* Each reason's name in SQL, and the phrase that its message starts from. */
+static const struct
+{
+	const char *name;
+	NcPhrase phrase;
+} reasons[] = {
+	[NC_AVAILABLE] = {"available", SAY_AVAILABLE},
+	[NC_TAKEN] = {"taken", SAY_TAKEN},
+	[NC_HELD] = {"held", SAY_HELD},
+	[NC_TOO_SIMILAR] = {"too_similar", SAY_TOO_SIMILAR},
+	[NC_RESERVED] = {"reserved", SAY_RESERVED},
+	[NC_BLOCKED] = {"blocked", SAY_BLOCKED},
+	[NC_TOO_SHORT] = {"too_short", SAY_AT_LEAST},
+	[NC_TOO_LONG] = {"too_long", SAY_TOO_LONG},
+	[NC_BAD_CHARACTER] = {"bad_character", SAY_BAD_CHARACTER},
+	[NC_BAD_SEPARATOR] = {"bad_separator", SAY_BAD_SEPARATOR},
+	[NC_BAD_FORMAT] = {"bad_format", SAY_BAD_FORMAT},
+	[NC_MIXED_SCRIPTS] = {"mixed_scripts", SAY_MIXED_SCRIPTS},
+};
 
 const char *
 nc_reason_name(NcReason reason)
 {
-	static const char *const names[] = {
-		[NC_AVAILABLE] = "available",
-		[NC_TAKEN] = "taken",
-		[NC_HELD] = "held",
-		[NC_TOO_SIMILAR] = "too_similar",
-		[NC_RESERVED] = "reserved",
-		[NC_BLOCKED] = "blocked",
-		[NC_TOO_SHORT] = "too_short",
-		[NC_TOO_LONG] = "too_long",
-		[NC_BAD_CHARACTER] = "bad_character",
-		[NC_BAD_SEPARATOR] = "bad_separator",
-		[NC_BAD_FORMAT] = "bad_format",
-		[NC_MIXED_SCRIPTS] = "mixed_scripts",
-	};
-
-	return names[reason];
+	return reasons[reason].name;
 }
 
 const char *
@@ -97,8 +113,9 @@ nc_layer_name(NcLayer layer)
 }
 
 /*
- * Appends a character of a phrase.  An encoding that lacks only its quotation
- * marks or spacing can still hold the phrase.
+ * Appends one character of a phrase in the host's encoding, or sets
+ * writer->failed.  If the encoding lacks a typographic quotation mark, we write
+ * a plain one, and if it lacks a joiner or a no-break space, we drop it.
  */
 static void
 append_phrase_code(Writer *writer, NcBuffer *result, NcCode code)
@@ -113,8 +130,8 @@ append_phrase_code(Writer *writer, NcBuffer *result, NcCode code)
 }
 
 /*
- * Returns a phrase in the host's encoding.  "other" replaces the placeholder
- * {other}, and "value" any other placeholder.
+ * Returns a phrase in the host's encoding, with its placeholders filled in.
+ * "other" replaces {other}, and "value" replaces any other placeholder.
  */
 static const char *
 say(Writer *writer, NcPhrase phrase, const char *value, const char *other)
@@ -154,8 +171,8 @@ words(Writer *writer, NcPhrase phrase)
 }
 
 /*
- * Puts text between directional isolates if either it or the message runs from
- * right to left, so that neither can reorder the other.
+ * Wraps text in directional isolates if the text or the message runs from right
+ * to left, so that neither can disturb the other's order on screen.
  */
 static const char *
 isolate(const Writer *writer, const char *text)
@@ -176,14 +193,19 @@ isolate(const Writer *writer, const char *text)
 	return nc_buffer_finish(&result).bytes;
 }
 
-/* Returns a code point's text; empty if the host's encoding lacks it. */
+/*
+ * Returns a code point as a C string, which is empty if the host's encoding
+ * lacks the character.
+ */
 static const char *
 text_of(NcCode code)
 {
 	return nc_encode((NcCodes){&code, 1, 1}).bytes;
 }
 
-/* Quotes a character, or names one that cannot be seen. */
+/*
+ * Returns a character in quotation marks, or a name for it if it is invisible.
+ */
 static const char *
 quote(Writer *writer, NcCharacter character)
 {
@@ -201,15 +223,14 @@ quote(Writer *writer, NcCharacter character)
 				   nc_sprintf("0x%02X", (unsigned char) text[0]), "");
 
 	/* Without a base, a mark would attach itself to the quotation mark. */
-	if ((nc_code_traits(character.code).flags & NC_IS_MARK) &&
-		nc_host_shows_unicode())
+	if (nc_code_is(character.code, NC_IS_MARK) && nc_host_shows_unicode())
 		text = nc_sprintf("%s%s", text_of(DOTTED_CIRCLE), text);
 	return say(writer, SAY_QUOTED, isolate(writer, text), "");
 }
 
 /*
- * Quotes a character of a name.  One beyond ASCII gets its code point too,
- * since it may look just like an allowed character.
+ * Like quote(), but adds the code point of a non-ASCII character, since the
+ * character may look just like an allowed one.
  */
 static const char *
 describe(Writer *writer, NcCharacter character)
@@ -230,7 +251,10 @@ nc_describe_character(NcCharacter character)
 	return describe(&(Writer){nc_phrasebooks, false}, character);
 }
 
-/* Adds a character that is allowed.  Letters and digits need no quotes. */
+/*
+ * Adds an allowed character to a list of choices.  Letters and digits are not
+ * quoted.
+ */
 static void
 list_character(Writer *writer, NcVector *list, NcCode code)
 {
@@ -240,7 +264,7 @@ list_character(Writer *writer, NcVector *list, NcCode code)
 		return;
 	if (code == NC_ZWNJ)
 		nc_vector_append(list, words(writer, SAY_NON_JOINER));
-	else if ((nc_code_traits(code).flags & (NC_IS_LETTER | NC_IS_DIGIT)) &&
+	else if (nc_code_is(code, NC_IS_LETTER | NC_IS_DIGIT) &&
 			 !nc_is_invisible(code))
 		nc_vector_append(list, isolate(writer, character.text.bytes));
 	else
@@ -257,7 +281,10 @@ list_separators(Writer *writer, NcVector *list, const char *separators)
 		list_character(writer, list, character.code);
 }
 
-/* Adds the runs of the alphabet between two ASCII characters, such as "a-z". */
+/*
+ * Adds the alphabet's runs of characters between "first" and "last" to a list
+ * of choices, written as "a-z".
+ */
 static void
 list_ascii_runs(Writer *writer, NcVector *list, const NcRules *rules,
 				NcCode first, NcCode last)
@@ -275,7 +302,7 @@ list_ascii_runs(Writer *writer, NcVector *list, const NcRules *rules,
 	}
 }
 
-/* Returns the index of a code point's block, or -1 if that has no name. */
+/* Returns the index in "blocks" of a code point's block, or -1. */
 static int
 block_of(NcCode code)
 {
@@ -287,6 +314,7 @@ block_of(NcCode code)
 	return -1;
 }
 
+/* Returns the phrase that names a code point's script, or NC_PHRASES. */
 static NcPhrase
 script_of(NcCode code)
 {
@@ -299,14 +327,14 @@ script_of(NcCode code)
 static void
 survey_alphabet(const NcRules *rules, Survey *survey)
 {
-	for (NcCode code = NC_ASCII_CODES; code < rules->plain_end; code++)
+	for (NcCode code = NC_ASCII_CODES; code < rules->ordinary_end; code++)
 	{
 		NcTraits traits;
 		NcPhrase script;
 
-		if (rules->plain[code / 8] == 0)
+		if (rules->ordinary[code / 8] == 0)
 			code |= 7;
-		if (!nc_rules_is_plain(rules, code))
+		if (!nc_is_ordinary_letter(rules, code))
 			continue;
 
 		traits = nc_code_traits(code);
@@ -314,37 +342,42 @@ survey_alphabet(const NcRules *rules, Survey *survey)
 		if (traits.flags & NC_IS_DIGIT)
 		{
 			if (code % 10 == traits.zero_mod_ten && text_of(code)[0] != '\0')
-				nc_codes_append(&survey->zeros, &code, 1);
+				nc_codes_add(&survey->zeros, code);
 		}
 		else if (survey->counts[script] > MAX_SPELLED_OUT)
 		{
-			/* These two are large, and have no digits to find. */
+			/* Skip the rest of these two large blocks, which have no digits. */
 			if (script == SAY_HAN || script == SAY_HANGUL)
 				code = blocks[block_of(code)].last;
 		}
 		else if ((traits.flags & (NC_IS_MARK | NC_IS_INVISIBLE)) == 0)
 		{
 			survey->counts[script]++;
-			nc_codes_append(&survey->letters, &code, 1);
+			nc_codes_add(&survey->letters, code);
 		}
 	}
 }
 
-/* Names a script's letters.  Persian and Urdu are known by their own yehs. */
+/*
+ * Returns the phrase for the letters of a script.  In the Arabic script, the
+ * alphabet's forms of yeh tell us whether to say Arabic, Persian or Urdu.
+ */
 static const char *
 name_letters(Writer *writer, const NcRules *rules, NcPhrase script)
 {
-	if (script == SAY_ARABIC && !nc_rules_is_plain(rules, ARABIC_YEH) &&
-		nc_rules_is_plain(rules, PERSIAN_YEH))
-		script = nc_rules_is_plain(rules, URDU_YEH) ? SAY_URDU : SAY_PERSIAN;
+	if (script == SAY_ARABIC && !nc_is_ordinary_letter(rules, ARABIC_YEH) &&
+		nc_is_ordinary_letter(rules, PERSIAN_YEH))
+		script =
+			nc_is_ordinary_letter(rules, URDU_YEH) ? SAY_URDU : SAY_PERSIAN;
 	return script < SAY_LETTERS_OF ?
 			   words(writer, script) :
 			   say(writer, SAY_LETTERS_OF, words(writer, script), "");
 }
 
 /*
- * Adds an alphabet's letters and digits.  Returns false if they have no name,
- * or if the name would seem to include the character that was refused.
+ * Adds an alphabet's letters and digits to a list of choices.  Returns false if
+ * we have no phrase for their script, or if the phrase would seem to include
+ * "refused", the character that the message is about.
  */
 static bool
 list_alphabet(Writer *writer, NcVector *list, const NcRules *rules,
@@ -363,7 +396,7 @@ list_alphabet(Writer *writer, NcVector *list, const NcRules *rules,
 	list_ascii_runs(writer, list, rules, 'a', 'z');
 	list_ascii_runs(writer, list, rules, 'A', 'Z');
 	list_ascii_runs(writer, list, rules, '0', '9');
-	if (rules->plain_end <= NC_ASCII_CODES)
+	if (rules->ordinary_end <= NC_ASCII_CODES)
 		return true;
 
 	survey_alphabet(rules, &survey);
@@ -378,7 +411,10 @@ list_alphabet(Writer *writer, NcVector *list, const NcRules *rules,
 		if (survey.counts[script] <= MAX_SPELLED_OUT)
 			continue;
 
-		/* The Arabic script's letters are named by language. */
+		/*
+		 * "Persian letters" does not seem to include a refused Arabic letter,
+		 * so that script is exempt.
+		 */
 		if (script == NC_PHRASES ||
 			(is_letter && script == script_of(refused) && script != SAY_ARABIC))
 			return false;
@@ -415,7 +451,10 @@ join_choices(Writer *writer, NcVector choices)
 	return nc_buffer_finish(&joined).bytes;
 }
 
-/* Says what may be used in place of a character.  NULL if that is no help. */
+/*
+ * Returns the list of what the rules allow, for advice on replacing "refused".
+ * Returns NULL if the list would be too long or misleading.
+ */
 static const char *
 describe_allowed(Writer *writer, const NcRules *rules, NcCode refused)
 {
@@ -426,14 +465,17 @@ describe_allowed(Writer *writer, const NcRules *rules, NcCode refused)
 	for (NcCode code = ' '; code < NC_ASCII_CODES; code++)
 	{
 		if (rules->ascii_class[code] == NC_LETTER &&
-			!(nc_code_traits(code).flags & (NC_IS_LETTER | NC_IS_DIGIT)))
+			!nc_code_is(code, NC_IS_LETTER | NC_IS_DIGIT))
 			list_character(writer, &list, code);
 	}
 	list_separators(writer, &list, rules->separators);
 	return list.length <= MAX_LISTED ? join_choices(writer, list) : NULL;
 }
 
-/* Words a verdict that is about one character of the name, or about two. */
+/*
+ * Writes the message for a verdict about one character, or about two that
+ * clash.
+ */
 static const char *
 character_message(Writer *writer, const NcVerdict *verdict)
 {
@@ -489,6 +531,10 @@ character_message(Writer *writer, const NcVerdict *verdict)
 		say(writer, advice, allowed != NULL ? allowed : "", ""));
 }
 
+/*
+ * Writes "Use at least" or "Use at most" a number of characters, in the
+ * language's own digits and plural form.
+ */
 static const char *
 length_message(Writer *writer, NcPhrase bound, int limit)
 {
@@ -507,41 +553,24 @@ length_message(Writer *writer, NcPhrase bound, int limit)
 static const char *
 write_message(Writer *writer, const NcVerdict *verdict)
 {
+	NcReason reason = verdict->reason;
 	NcVector separators = {0};
 
-	switch (verdict->reason)
-	{
-		case NC_AVAILABLE:
-			return words(writer, SAY_AVAILABLE);
-		case NC_HELD:
-			return words(writer, SAY_HELD);
-		case NC_TOO_SIMILAR:
-			return words(writer, SAY_TOO_SIMILAR);
-		case NC_TAKEN:
-			return words(writer, SAY_TAKEN);
-		case NC_RESERVED:
-			return words(writer, SAY_RESERVED);
-		case NC_BLOCKED:
-			return words(writer, SAY_BLOCKED);
-		case NC_TOO_SHORT:
-			return length_message(writer, SAY_AT_LEAST, verdict->limit);
-		case NC_TOO_LONG:
-			return verdict->limit > 0 ?
-					   length_message(writer, SAY_AT_MOST, verdict->limit) :
-					   words(writer, SAY_TOO_LONG);
-		case NC_BAD_CHARACTER:
-		case NC_MIXED_SCRIPTS:
-			return character_message(writer, verdict);
-		case NC_BAD_SEPARATOR:
-			list_separators(writer, &separators, verdict->separators);
-			return say(writer, SAY_BAD_SEPARATOR,
-					   join_choices(writer, separators), "");
-		case NC_BAD_FORMAT:
-			return words(writer, SAY_BAD_FORMAT);
-	}
-	nc_host_raise(NC_INVALID_ARGUMENT,
-				  nc_sprintf("unknown reason %d", (int) verdict->reason),
-				  "The verdict may come from another version of namecheck.");
+	if ((unsigned) reason >= NC_LENGTHOF(reasons))
+		nc_host_raise(
+			NC_INVALID_ARGUMENT, nc_sprintf("unknown reason %d", (int) reason),
+			"The verdict may come from another version of namecheck.");
+	if (reason == NC_BAD_CHARACTER || reason == NC_MIXED_SCRIPTS)
+		return character_message(writer, verdict);
+	if (reason == NC_TOO_SHORT)
+		return length_message(writer, reasons[reason].phrase, verdict->limit);
+	if (reason == NC_TOO_LONG && verdict->limit > 0)
+		return length_message(writer, SAY_AT_MOST, verdict->limit);
+	if (reason == NC_BAD_SEPARATOR)
+		list_separators(writer, &separators, verdict->separators);
+	return say(writer, reasons[reason].phrase,
+			   separators.length > 0 ? join_choices(writer, separators) : "",
+			   "");
 }
 
 static const NcPhrasebook *
@@ -560,7 +589,7 @@ choose_phrasebook(const char *language)
 
 /*
  * Returns the message for the person who typed the name.  "language" is a
- * request as translations.h describes it, and may be empty.  The message is in
+ * request as translations.c describes it, and may be empty.  The message is in
  * English if the host's encoding cannot hold its translation.
  */
 const char *

@@ -9,7 +9,7 @@
 
 typedef enum NcPhrase
 {
-	/* What is wrong */
+	/* The sentence that states the verdict */
 	SAY_AVAILABLE,
 	SAY_TAKEN,
 	SAY_HELD,
@@ -34,7 +34,7 @@ typedef enum NcPhrase
 	SAY_MISPLACED,
 	SAY_NOT_NFC,
 
-	/* What to do about a bad character; this follows the sentence above */
+	/* The advice that follows the sentence about a refused character */
 	SAY_USE,
 	SAY_USE_LOWER_CASE,
 	SAY_REPLACE,
@@ -54,7 +54,7 @@ typedef enum NcPhrase
 	SAY_OR,
 	SAY_QUOTED,
 
-	/* Characters, as they read in a list or as {character} */
+	/* Names for characters, used in a {list} or as a {character} */
 	SAY_SPACES,
 	SAY_NON_JOINER,
 	SAY_BYTE,
@@ -99,15 +99,15 @@ typedef enum NcPhrase
 typedef struct NcPhrasebook
 {
 	const char *language;
-	const char *const *phrases;	   /* in UTF-8, by NcPhrase */
+	const char *const *phrases;	   /* in UTF-8, indexed by NcPhrase */
 	NcPhrase (*plural)(int count); /* picks one of SAY_COUNT_* */
-	NcCode zero; /* of the digits in which it writes a count */
+	NcCode zero;				   /* the zero of the digits used for counts */
 	bool is_right_to_left;
 } NcPhrasebook;
 
 #define NC_PHRASEBOOKS 11
 
-/* English is first. */
+/* The first phrasebook is English. */
 extern const NcPhrasebook nc_phrasebooks[NC_PHRASEBOOKS];
 
 #endif

@@ -9,11 +9,11 @@
  * Names are case-folded ASCII.  Some are shorter than the preset's rules allow,
  * for the sites that lower min_length.
  */
-#include "core/presets.h"
+#include "core/document.h"
 
 /*
- * Those who run a site, or could claim to. No entry is a common first name, and
- * the wildcards begin none.
+ * The people who run a site, or could claim to.  No entry is a common first
+ * name, and no wildcard matches one.
  */
 static const char roles[] =
 	"admin* sysadmin siteadmin superadmin superuser root sysop operator owner "
@@ -23,8 +23,8 @@ static const char roles[] =
 	"safety verification verified";
 
 /*
- * The mailboxes of RFC 2142, those at which certificate authorities confirm a
- * domain, and those from which a site sends mail.
+ * The mailboxes of RFC 2142, the mailboxes at which certificate authorities
+ * confirm a domain, and the mailboxes from which a site sends mail.
  */
 static const char mailboxes[] =
 	"abuse ftp hostmaster info marketing news noc postmaster sales security "
@@ -51,8 +51,8 @@ static const char sections[] =
 	"status store terms upload uploads webhooks wiki";
 
 /*
- * Further spellings, for rules that allow dots and underscores, and words that
- * mention a whole group.
+ * Further spellings for rules that allow dots and underscores, and the words
+ * with which a chat message addresses a whole group.
  */
 static const char handle_roles[] =
 	"no.reply* no_reply* do.not.reply do_not_reply mailer_daemon log_in "
@@ -82,8 +82,8 @@ static const char files[] =
 	"well-known wpad.dat";
 
 /*
- * Hosts that clients look up unasked, and then trust with their traffic,
- * passwords or keys.
+ * Hosts that client software looks up automatically, and then trusts with its
+ * traffic, passwords or keys.
  */
 static const char discovery[] =
 	"autoconfig autodiscover enterpriseenrollment enterpriseregistration "
@@ -98,51 +98,41 @@ static const char hosts[] =
 	"stage staging vpn web webmail whois ww1 ww2 www1 www2 www3 wwww";
 
 /*
- * The rules of "subdomain" allow only DNS labels.  Separators cannot touch,
- * which keeps out "xn--" and every other label with hyphens in its third and
- * fourth places.  The pattern says the same again, so that it stays true when
- * "languages" or the document widens the rules.
+ * The rules of "subdomain" allow only DNS labels.  Two separators cannot be
+ * adjacent, which excludes "xn--" and every other label with hyphens in its
+ * third and fourth positions.  The pattern repeats these conditions, so that
+ * they still hold when "languages" or the document widens the rules.
  */
 const NcPreset nc_presets[] = {
-	{"handle", 1, 3, 30, "a-z0-9", "._-", NULL,
+	{"handle", 1,
 	 (const char *const[]){roles, mailboxes, placeholders, entrances, sections,
-						   handle_roles, routes, files, NULL}},
-	{"subdomain", 1, 3, 63, "a-z0-9", "-",
-	 "(?!..--)[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?",
+						   handle_roles, routes, files, NULL},
+	 .settings = {"3", "30", "a-z0-9", "._-"}},
+	{"subdomain", 1,
 	 (const char *const[]){roles, mailboxes, placeholders, entrances, sections,
-						   discovery, hosts, NULL}},
+						   discovery, hosts, NULL},
+	 .settings = {"3", "63", "a-z0-9", "-",
+				  [NC_SET_PATTERN] =
+					  "(?!..--)[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"}},
 };
 
 const int nc_preset_count = NC_LENGTHOF(nc_presets);
 
-/* Returns the edition that a document of this version gets, or NULL. */
-const NcPreset *
-nc_preset_find(const char *name, int version)
-{
-	for (int i = 0; i < nc_preset_count; i++)
-	{
-		if (strcmp(nc_presets[i].name, name) == 0 &&
-			nc_presets[i].version == version)
-			return &nc_presets[i];
-	}
-	return NULL;
-}
-
-/* Returns a preset's reserved names as strings, in no particular order. */
+/* Returns the set of a preset's reserved names.  "preset" may be NULL. */
 NcVector
-nc_preset_reserved(const NcPreset *preset)
+nc_set_of_preset(const NcPreset *preset)
 {
 	NcVector names = {0};
 
-	for (const char *const *group = preset->reserved; *group != NULL; group++)
+	for (int i = 0; preset != NULL && preset->reserved[i] != NULL; i++)
 	{
-		for (const char *rest = *group; *rest != '\0';)
+		for (const char *rest = preset->reserved[i]; *rest != '\0';)
 		{
 			NcName name = {rest, (int) strcspn(rest, " ")};
 
-			nc_vector_append(&names, nc_string_of(name));
+			nc_vector_append(&names, nc_entry_of(name));
 			rest += name.length + strspn(rest + name.length, " ");
 		}
 	}
-	return names;
+	return nc_set_sorted(names);
 }

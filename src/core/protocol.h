@@ -1,6 +1,7 @@
 /*
  * protocol.h
- *		What the two ends of docs/mirror-protocol.md share.
+ *		Definitions that the server and the clients share for the mirror
+ *		protocol, which docs/mirror-protocol.md specifies.
  */
 #ifndef NC_CORE_PROTOCOL_H
 #define NC_CORE_PROTOCOL_H
@@ -10,14 +11,18 @@
 #define NC_MIRROR_PROTOCOL 2
 
 /*
- * A mirror follows only a server with the same number.  Raise it in any release
- * that changes a result of the core, a message included, or the description.
+ * A mirror follows only a server whose core has the same version.  Raise this
+ * in any release that changes a result of the core, including a message, or
+ * that changes the description that the server sends.
  */
 #define NC_CORE_VERSION 1
 
 #define NC_MAX_SCOPE_COLUMNS 32
 
-/* Only this much of a hidden entry's key is hashed. */
+/*
+ * A "hidden" entry is a list entry whose text the mirror's role may not read.
+ * The server sends a hash of at most this many letters of its coarse key.
+ */
 #define NC_HIDDEN_LETTERS 32
 
 typedef enum NcScopeType
@@ -27,6 +32,7 @@ typedef enum NcScopeType
 	NC_UUID_SCOPE
 } NcScopeType;
 
+/* The status byte of the server's reply to a read or a poll. */
 typedef enum NcMirrorStatus
 {
 	NC_CURRENT = 0,
@@ -35,8 +41,8 @@ typedef enum NcMirrorStatus
 } NcMirrorStatus;
 
 /*
- * Returns the number that stands for an entry whose text a mirror is not given.
- * It has the length of the entry's coarse key above 32 bits of the key's hash.
+ * Returns the number that stands for a hidden entry.  Its high half is the
+ * length of the coarse key, and its low half is a hash of that key.
  */
 static inline int64_t
 nc_hidden_entry(const NcCode *key, int length)

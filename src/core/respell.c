@@ -1,17 +1,22 @@
 /*
  * respell.c
- *		Replacing the letters that an alphabet lacks by those it has.
+ *		Replacing the letters that an alphabet lacks by letters that it has.
  *
- * The nearest spelling wins: the other case, the same letter from another
- * keyboard, the language's custom, the letter without its accents, Latin
- * letters for its sound, and last an allowed letter that has that sound.
+ * For each letter, the first of these that the alphabet allows is taken: the
+ * other case, the same letter from another keyboard, the language's customary
+ * spelling, the letter without its accents, a look-alike, Latin letters for its
+ * sound, and an allowed letter with the same sound.
  */
 #include "core/suggest.h"
 
 #include "core/generated/latin.h"
 #include "core/lists.h"
 
-/* Marks in the table: a vowel sign or a small kana; the small "tsu". */
+/*
+ * Two special characters in the spellings of latin_rows.  REPLACES_VOWEL starts
+ * the spelling of a vowel sign or a small kana, which replaces the preceding
+ * vowel.  DOUBLES_NEXT is the small "tsu", which doubles the next consonant.
+ */
 #define REPLACES_VOWEL '<'
 #define DOUBLES_NEXT '='
 
@@ -19,23 +24,26 @@
 #define FIRST_KATAKANA 0x30A1
 #define KANA 86
 
-/* We look no further than this for the ends of a word. */
+/* is_mostly_allowed() looks at most this far for the ends of a word. */
 #define WORD_REACH 32
 
-/* The letters that a respelled name may have. */
+/*
+ * The letters that a respelled name may have: those that the rules allow, in
+ * these scripts.
+ */
 typedef struct Target
 {
 	const NcRules *rules;
 	NcScripts scripts;
 	bool ascii_only;
-	const NcCode *customs; /* of the name's language */
+	const NcCode *customs; /* the customs of the name's language */
 } Target;
 
 /*
- * Customs say how people write their own names in ASCII.  Each is small
- * letters,
- * "=", their spelling and a space.  "^" and "$" stand for the start and the end
- * of a word.  The first that matches applies.
+ * A "custom" says how speakers of a language write their own names in ASCII.  A
+ * string of customs has items of the form "letters=spelling ", in lower case.
+ * "^" and "$" match the start and the end of a word.  The first item that
+ * matches applies.
  */
 #define DANISH U"æ=ae ø=oe å=aa "
 #define PERSIAN U"ث=s ذ=z ض=z ظ=z ^و=v یی$=yi "
@@ -63,7 +71,10 @@ static const struct
 	 U"зг=zgh г=h ґ=g и=y ^й=y й=i ^є=ye є=ie ^ї=yi ї=i ^ю=yu ю=iu ^я=ya я=ia "},
 	{"ur", PERSIAN},
 
-	/* These share letters with the languages above, but not their customs. */
+	/*
+	 * These languages have no customs.  Listing them keeps a request for one of
+	 * them from falling through to a language above.
+	 */
 	{"ar", U""},
 	{"fi", U""},
 	{"hu", U""},
@@ -72,7 +83,10 @@ static const struct
 	{"tr", U""},
 };
 
-/* Where the table's spelling of single letters is not what anyone writes. */
+/*
+ * Customs for all languages, where spelling letter by letter from latin_rows
+ * gives something that nobody writes.
+ */
 static const NcCode general_customs[] =
 	U"ου=ou ού=ou αυ=av αύ=av ευ=ev εύ=ev ^μπ=b ^ντ=d γγ=ng "
 	U"^김=kim ^이=lee ^박=park ^최=choi "
@@ -81,7 +95,7 @@ static const NcCode general_customs[] =
 	U"^י=y י=i ^ו=v ו=o ה$=a "
 	U"อ=o ";
 
-/* The forms that keyboards give one letter.  A row ends at its first 0. */
+/* The forms of one letter on different keyboards.  Each row ends with a 0. */
 static const NcCode keyboard_variants[][8] = {
 	{0x6CC, 0x64A, 0x649, 0x6D2, 0x6D0},		/* yeh */
 	{0x6A9, 0x643, 0x6AA},						/* kaf */
@@ -93,9 +107,9 @@ static const NcCode keyboard_variants[][8] = {
 };
 
 /*
- * Appends the table's spelling of a letter's small form.  Failing that, spells
- * the parts of its decomposition, skipping unknown marks.  Returns false if
- * there is no spelling.
+ * Appends the spelling that latin_rows gives a letter's small form.  If the
+ * table lacks the letter, spells the parts of its decomposition, and skips any
+ * marks that have no spelling.  Returns false if there is no spelling.
  */
 static bool
 look_up(NcCode code, NcCodes *spelling)
@@ -130,7 +144,7 @@ last_of(const NcCodes *string)
 	return string->length > 0 ? string->codes[string->length - 1] : 0;
 }
 
-/* The first letter of a code point's Latin spelling, or 0. */
+/* Returns the first letter of a code point's Latin spelling, or 0. */
 static NcCode
 initial_of(NcCode code)
 {
@@ -142,7 +156,10 @@ initial_of(NcCode code)
 			   0;
 }
 
-/* True if dropping the character would lose a letter, unlike an accent. */
+/*
+ * True for a letter, and for a mark that is part of the spelling.  Unlike an
+ * accent, such a character cannot be dropped.
+ */
 static bool
 is_letter(NcCode code)
 {
@@ -151,18 +168,17 @@ is_letter(NcCode code)
 			!nc_loose_drops(code));
 }
 
-/* True if a position is inside the string, and in a word. */
+/* True if a position is inside the string, and has a letter or a mark. */
 static bool
 is_in_word(NcCodes string, int position)
 {
 	return position >= 0 && position < string.length &&
-		   (nc_code_traits(string.codes[position]).flags &
-			(NC_IS_LETTER | NC_IS_MARK));
+		   nc_code_is(string.codes[position], NC_IS_LETTER | NC_IS_MARK);
 }
 
 /*
- * Finds the custom for the letters at a position.  Returns how many letters it
- * covers and appends their spelling, or returns 0.
+ * Finds the first custom that matches the letters at a position.  Appends its
+ * spelling and returns the number of letters that it covers, or returns 0.
  */
 static int
 find_custom(const NcCode *customs, NcCodes name, int position,
@@ -198,8 +214,9 @@ find_custom(const NcCode *customs, NcCodes name, int position,
 }
 
 /*
- * True for a consonant that ends a word in the scripts of northern India.  Its
- * vowel is silent, as in "Amit", unless it ends a cluster, as in "Krishna".
+ * True for a consonant that ends a word in one of the scripts of northern
+ * India.  Its inherent vowel is silent, as in "Amit", unless the consonant ends
+ * a cluster, as in "Krishna".
  */
 static bool
 has_silent_vowel(NcCodes name, int position)
@@ -214,11 +231,12 @@ has_silent_vowel(NcCodes name, int position)
 }
 
 /*
- * Appends the Latin spelling of string.codes[position], which may be empty, or
- * may replace the vowel that "result" ends in.  Returns false if there is none.
+ * Appends the Latin spelling of string.codes[position] to "result".  The
+ * spelling may be empty, or may replace the vowel that "result" ends in.
+ * Returns false if there is no spelling.
  *
- * This knows no language and follows no standard in full.  The result is only
- * something for a person to recognise.
+ * This function knows no language, and follows no standard in full.  The result
+ * only has to be recognizable to the person.
  */
 static bool
 transliterate(NcCodes *result, NcCodes string, int position)
@@ -247,7 +265,7 @@ transliterate(NcCodes *result, NcCodes string, int position)
 		/* "ki" and a small "ya" give "kya", but "shi" gives "sha". */
 		if (code != 0 &&
 			!(joined && code == 'y' && nc_code_in(last_of(result), "hj")))
-			nc_codes_append(result, &code, 1);
+			nc_codes_add(result, code);
 	}
 	nc_free(spelling.codes);
 	return true;
@@ -260,7 +278,7 @@ is_in_scripts(const Target *target, NcCode code)
 		   (nc_code_scripts(code) & target->scripts) != 0;
 }
 
-/* The code point if it is a letter of the target, or its other case, or 0. */
+/* Returns a letter or its other case, whichever the target allows, or 0. */
 static NcCode
 in_some_case(const Target *target, NcCode code)
 {
@@ -271,15 +289,10 @@ in_some_case(const Target *target, NcCode code)
 			   nc_rules_allowed_case(target->rules, code);
 }
 
-static bool
-is_in_row(const NcCode *row, NcCode code)
-{
-	while (*row != 0 && *row != code)
-		row++;
-	return *row != 0;
-}
-
-/* The alphabet's form of a letter: in another case, kana or keyboard; or 0. */
+/*
+ * Returns the target's form of a letter, or 0.  The form may be in the other
+ * case, in the other kana, or from another keyboard.
+ */
 static NcCode
 same_letter(const Target *target, NcCode code)
 {
@@ -294,7 +307,7 @@ same_letter(const Target *target, NcCode code)
 	{
 		const NcCode *row = keyboard_variants[i];
 
-		if (!is_in_row(row, nc_code_lower_twin(code)))
+		if (!nc_codes_contain(nc_codes_of(row), nc_code_lower_twin(code)))
 			continue;
 		for (; found == 0 && *row != 0; row++)
 			found = in_some_case(target, *row);
@@ -302,7 +315,7 @@ same_letter(const Target *target, NcCode code)
 	return found;
 }
 
-/* The alphabet's letter for an accented one, or 0. */
+/* Returns the target's form of a letter without its accents, or 0. */
 static NcCode
 unaccented(const Target *target, NcCode code)
 {
@@ -317,7 +330,9 @@ unaccented(const Target *target, NcCode code)
 	return same_letter(target, parts[0]);
 }
 
-/* The Latin letters for one letter by itself; empty if there are none. */
+/*
+ * Returns the Latin spelling of a single letter, which is empty if it has none.
+ */
 static NcCodes
 sound_of(NcCode code)
 {
@@ -331,16 +346,16 @@ static bool
 sounds_alike(NcCode a, NcCode b)
 {
 	NcCodes sounds[] = {sound_of(a), sound_of(b)};
-	bool same = sounds[0].length > 0 && sounds[0].length == sounds[1].length &&
-				memcmp(sounds[0].codes, sounds[1].codes,
-					   sounds[0].length * sizeof(NcCode)) == 0;
+	bool same = sounds[0].length > 0 && nc_codes_equal(sounds[0], sounds[1]);
 
 	nc_free(sounds[0].codes);
 	nc_free(sounds[1].codes);
 	return same;
 }
 
-/* The target's first letter that is like this one, or 0. */
+/*
+ * Returns the target's first letter that "alike" finds similar to "code", or 0.
+ */
 static NcCode
 similar_letter(const Target *target, NcCode code, bool (*alike)(NcCode, NcCode))
 {
@@ -354,7 +369,7 @@ similar_letter(const Target *target, NcCode code, bool (*alike)(NcCode, NcCode))
 		for (NcCode letter = range.first; letter <= range.last; letter++)
 		{
 			if (is_in_scripts(target, letter) &&
-				(nc_code_traits(letter).flags & (NC_IS_LETTER | NC_IS_MARK)) &&
+				nc_code_is(letter, NC_IS_LETTER | NC_IS_MARK) &&
 				alike(code, letter))
 				return letter;
 		}
@@ -381,8 +396,8 @@ is_capital(NcCodes name, int position)
 }
 
 /*
- * Gives the Latin letters from "start" on the case of the letter that they
- * spell, as far as the alphabet allows.
+ * Gives the Latin letters in "result", from "start" on, the case of the name's
+ * letter at "position", as far as the alphabet allows.
  */
 static void
 copy_case(const Target *target, NcCodes *result, int start, NcCodes name,
@@ -404,7 +419,10 @@ copy_case(const Target *target, NcCodes *result, int start, NcCodes name,
 	}
 }
 
-/* Appends a custom's spelling.  Returns how many letters that covers, or 0. */
+/*
+ * Appends the spelling of the custom that matches at a position, if the target
+ * allows it.  Returns the number of letters covered, or 0.
+ */
 static int
 append_custom(const Target *target, const NcCode *customs, NcCodes *result,
 			  NcCodes name, int position)
@@ -419,7 +437,10 @@ append_custom(const Target *target, const NcCode *customs, NcCodes *result,
 	return count;
 }
 
-/* Appends a Latin spelling.  Returns how many letters that covers, or 0. */
+/*
+ * Appends the Latin spelling of the letter at a position, if the target allows
+ * it.  Returns the number of letters covered, or 0.
+ */
 static int
 append_latin(const Target *target, NcCodes *result, NcCodes name, int position)
 {
@@ -439,13 +460,12 @@ append_latin(const Target *target, NcCodes *result, NcCodes name, int position)
 }
 
 /*
- * Turns foreign full-width forms, ligatures and the like into plain ones, and
- * joins letters with their accents.
+ * Replaces the full-width forms, ligatures and similar letters that the target
+ * lacks by their plain forms, and composes letters with their accents.
  */
 static NcCodes
-plain_forms(const Target *target, NcName name)
+plain_forms(const Target *target, NcCodes typed)
 {
-	NcCodes typed = nc_decode(name);
 	NcCodes plain = {0};
 
 	for (int i = 0; i < typed.length; i++)
@@ -454,7 +474,7 @@ plain_forms(const Target *target, NcName name)
 		NcCode parts[NC_MAX_MAPPED_CODES] = {code};
 		int count = 1;
 
-		/* A symbol is no part of the name, even if it spells "TM". */
+		/* Leave symbols alone, or the trade mark sign would become "TM". */
 		if (in_some_case(target, code) == 0 &&
 			nc_code_has(code, NC_CATEGORY_LETTER))
 			count = nc_code_nfkd(code, parts);
@@ -465,7 +485,7 @@ plain_forms(const Target *target, NcName name)
 }
 
 /*
- * True if most letters of the word at a position are the target's.  In such a
+ * True if the target allows most letters of the word at a position.  In such a
  * word, a look-alike was probably meant as the letter that it resembles.
  */
 static bool
@@ -477,10 +497,11 @@ is_mostly_allowed(const Target *target, NcCodes name, int position)
 		 i++)
 	{
 		if (is_in_word(name, i))
-			balance += is_in_scripts(target, name.codes[i]) &&
-							   nc_rules_is_plain(target->rules, name.codes[i]) ?
-						   1 :
-						   -1;
+			balance +=
+				is_in_scripts(target, name.codes[i]) &&
+						nc_is_ordinary_letter(target->rules, name.codes[i]) ?
+					1 :
+					-1;
 		else if (i < position)
 			balance = 0;
 		else
@@ -489,7 +510,10 @@ is_mostly_allowed(const Target *target, NcCodes name, int position)
 	return balance > 0;
 }
 
-/* Respells a foreign letter.  Returns how many letters that covers, or 0. */
+/*
+ * Respells the letter at a position, which the target lacks.  Returns the
+ * number of letters covered, or 0 if there is no spelling.
+ */
 static int
 append_letter(const Target *target, NcCodes *result, NcCodes name, int position)
 {
@@ -509,17 +533,17 @@ append_letter(const Target *target, NcCodes *result, NcCodes name, int position)
 		return count;
 	if (letter == 0 && sound_of(code).length > 0)
 		letter = similar_letter(target, code, sounds_alike);
-	nc_codes_append(result, &letter, 1);
+	nc_codes_add(result, letter);
 	return letter != 0;
 }
 
 /*
- * Respells the letters that the target lacks, and leaves digits and
- * punctuation. The result is empty if some letter has no spelling, since
- * without it the name would no longer be the person's.
+ * Respells the letters that the target lacks, and leaves digits and punctuation
+ * alone.  The result is empty if some letter has no spelling, because the name
+ * without that letter would no longer be the person's.
  */
-static NcName
-respell(const Target *target, NcName name)
+static NcCodes
+respell(const Target *target, NcCodes name)
 {
 	NcCodes codes = plain_forms(target, name);
 	NcCodes result = {0};
@@ -533,26 +557,32 @@ respell(const Target *target, NcName name)
 		if ((!is_in_word(codes, i) && code <= NC_LAST_CODE_POINT) ||
 			(nc_rules_classify(target->rules, code) != NC_FOREIGN &&
 			 is_in_scripts(target, code)))
-			nc_codes_append(&result, &code, 1);
+			nc_codes_add(&result, code);
 		else if (is_letter(code))
 			count = append_letter(target, &result, codes, i);
 		else if (nc_code_has(code, NC_CATEGORY_MARK))
 		{
-			/* Most are accents, but a virama silences the vowel before it. */
+			/*
+			 * Most such marks are accents, and vanish.  A virama removes the
+			 * vowel before it.
+			 */
 			append_latin(target, &result, codes, i);
 		}
 		if (count == 0)
-			return (NcName){"", 0};
+			return (NcCodes){0};
 	}
-	return nc_encode(result);
+
+	/* Drop any part of a decomposition that the host's encoding lacks. */
+	return nc_decode(nc_encode(result));
 }
 
 /*
- * Returns the customs of the first of the site's languages that has all of a
- * name's letters.  Failing that, of the person's language, or the site's first.
+ * Returns the customs to use for a name.  They are those of the site's first
+ * language that has all of the name's letters.  If there is no such language,
+ * we take the person's language, or else the site's first.
  */
 static const NcCode *
-customs_for(const NcRules *rules, NcName name, const char *language)
+customs_for(const NcRules *rules, NcCodes name, const char *language)
 {
 	const NcLanguage *own = nc_language_of_name(&rules->languages, name);
 	const char *offered[NC_LENGTHOF(languages)];
@@ -569,20 +599,19 @@ customs_for(const NcRules *rules, NcName name, const char *language)
 }
 
 /*
- * Returns the scripts of most of a name's letters, by a majority vote.  Sets
- * *is_mixed if its letters have no script in common.
+ * Returns the scripts of most of a name's letters, by Boyer and Moore's
+ * majority vote.  Sets *is_mixed if the letters have no script in common.
  */
 static NcScripts
-main_scripts(NcName name, bool *is_mixed)
+main_scripts(NcCodes name, bool *is_mixed)
 {
 	NcScripts shared = NC_ALL_SCRIPTS;
 	NcScripts leader = NC_ALL_SCRIPTS;
-	NcCharacter character;
 	int lead = 0;
 
-	while (nc_next_character(&name, &character))
+	for (int i = 0; i < name.length; i++)
 	{
-		NcTraits traits = nc_code_traits(character.code);
+		NcTraits traits = nc_code_traits(name.codes[i]);
 
 		if ((traits.flags & NC_IS_LETTER) == 0 ||
 			traits.scripts == NC_ALL_SCRIPTS)
@@ -598,54 +627,41 @@ main_scripts(NcName name, bool *is_mixed)
 
 /* True if the rules refuse a name's letters for their mix of scripts. */
 static bool
-is_refused_mixture(const NcRules *rules, NcName name)
+is_refused_mixture(const NcRules *rules, NcCodes name)
 {
-	NcCharacter character;
-	NcBuffer letters = {0};
+	NcCodes letters = {0};
 
-	while (nc_next_character(&name, &character))
+	for (int i = 0; i < name.length; i++)
 	{
-		if (nc_code_traits(character.code).flags & NC_IS_LETTER)
-			nc_buffer_append(&letters, character.text);
+		if (nc_code_is(name.codes[i], NC_IS_LETTER))
+			nc_codes_add(&letters, name.codes[i]);
 	}
-	return nc_rules_judge(rules, nc_buffer_finish(&letters), false).reason ==
+	return nc_rules_judge(rules, nc_encode(letters), false).reason ==
 		   NC_MIXED_SCRIPTS;
 }
 
-/* True if the rules allow each character of a name, and it is all ASCII. */
-static bool
-is_allowed_ascii(const NcRules *rules, NcName name)
-{
-	for (int i = 0; i < name.length; i++)
-	{
-		unsigned char c = name.bytes[i];
-
-		if (c >= NC_ASCII_CODES ||
-			(c != ' ' && rules->ascii_class[c] == NC_FOREIGN))
-			return false;
-	}
-	return true;
-}
-
 /*
- * Respells a name with the letters that the rules allow, or returns an empty
- * one.  "rules" may be NULL.
+ * Respells a name with the letters that the site's rules allow.  The result is
+ * empty if that is impossible.
  *
- * The result mixes scripts only if the name did, and the rules allow that.
- * Otherwise it is all in the name's main script, or failing that in ASCII.
+ * The result mixes scripts only if the name did and the rules allow the mix.
+ * Otherwise it is all in the name's main script or, failing that, in ASCII.
  */
-NcName
-nc_respell(const NcRules *rules, NcName name, const char *language)
+NcCodes
+nc_respell(const NcSuggestFor *site, NcName typed)
 {
+	const NcRules *rules = site->rules;
 	Target target = {rules, NC_ALL_SCRIPTS, false, NULL};
-	NcName result;
+	NcCodes name = nc_decode(typed);
+	NcCodes result;
 	bool was_mixed;
 	bool is_mixed;
 
-	if (rules == NULL || is_allowed_ascii(rules, name))
+	if (rules == NULL ||
+		nc_rules_judge(rules, typed, false).reason == NC_AVAILABLE)
 		return name;
 
-	target.customs = customs_for(rules, name, language);
+	target.customs = customs_for(rules, name, site->language);
 	result = respell(&target, name);
 	main_scripts(result, &is_mixed);
 	if (!is_mixed)
@@ -662,27 +678,27 @@ nc_respell(const NcRules *rules, NcName name, const char *language)
 }
 
 /*
- * Respells a name in ASCII, although its letters are allowed, if its language
- * has a custom for one of them.  Otherwise returns an empty name, as for one
- * in the Arabic script, which would lack its vowels.
+ * Respells an allowed name in ASCII, as a further candidate, if its language
+ * has a custom for one of its letters: "jörg" gives "joerg".  Otherwise the
+ * result is empty.  It is also empty for a name in the Arabic script, whose
+ * ASCII form would have no vowels.
  */
-NcName
-nc_respell_by_custom(const NcRules *rules, NcName name, const char *language)
+NcCodes
+nc_respell_by_custom(const NcSuggestFor *site, NcCodes name)
 {
-	Target target = {rules, NC_ALL_SCRIPTS, true, NULL};
+	Target target = {site->rules, NC_ALL_SCRIPTS, true, NULL};
+	NcName text = nc_encode(name);
 	NcCodes spelling = {0};
-	NcCodes codes;
 
-	if (rules == NULL || nc_is_ascii(name) ||
-		(nc_name_scripts(name) & NC_ARABIC))
-		return (NcName){"", 0};
+	if (site->rules == NULL || nc_is_ascii(text) ||
+		(nc_name_scripts(text) & NC_ARABIC))
+		return (NcCodes){0};
 
-	target.customs = customs_for(rules, name, language);
-	codes = nc_decode(name);
-	for (int i = 0; i < codes.length; i++)
+	target.customs = customs_for(site->rules, name, site->language);
+	for (int i = 0; i < name.length; i++)
 	{
-		if (find_custom(target.customs, codes, i, &spelling) > 0)
+		if (find_custom(target.customs, name, i, &spelling) > 0)
 			return respell(&target, name);
 	}
-	return (NcName){"", 0};
+	return (NcCodes){0};
 }

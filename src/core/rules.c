@@ -13,7 +13,10 @@ reject(const char *message, const char *hint)
 	nc_host_raise(NC_INVALID_ARGUMENT, message, hint);
 }
 
-/* Returns an alphabet or separators as a string, or raises an error. */
+/*
+ * Validates the text of an alphabet or of separators, and returns a copy as a C
+ * string.  "what" names the argument in errors.
+ */
 static char *
 read_characters(NcName characters, const char *what)
 {
@@ -80,7 +83,7 @@ reject_other_syntax(const char *alphabet)
 	}
 }
 
-/* False for a range that takes in punctuation, such as "A-z" or "+-_". */
+/* Returns false for an ASCII range that includes punctuation, such as "A-z". */
 static bool
 is_plain_ascii_range(NcCode first, NcCode last)
 {
@@ -89,40 +92,40 @@ is_plain_ascii_range(NcCode first, NcCode last)
 }
 
 /*
- * Joins a letter with the marks that follow it and compose with it, since a
- * decomposed letter would otherwise allow its base and its mark.  A mark that
- * starts a range of marks is left alone.
+ * Composes a letter of an alphabet with the marks that follow it, and takes
+ * those marks off "rest".  Otherwise an alphabet that was typed in decomposed
+ * form would allow the base letter and the mark, and not the accented letter.
+ * A mark that starts a range of marks is left alone.
  */
 static NcCharacter
 compose_with_marks(NcCharacter letter, NcName *rest)
 {
-	for (;;)
-	{
-		NcName after = *rest;
-		NcCharacter mark;
-		NcCharacter end;
-		NcName beyond;
+	NcName after = *rest;
+	NcCharacter mark;
 
-		if (!nc_next_character(&after, &mark))
-			return letter;
-		beyond = nc_name_after(after, after.length > 0);
-		if ((after.length > 0 && after.bytes[0] == '-' &&
-			 nc_next_character(&beyond, &end) &&
-			 nc_code_has(end.code, NC_CATEGORY_MARK)) ||
-			nc_host_encoding() != NULL ||
-			nc_compose_pair(letter.code, mark.code) == 0)
-			return letter;
-		nc_character_of(nc_compose_pair(letter.code, mark.code), &letter);
+	while (nc_host_encoding() == NULL && nc_next_character(&after, &mark))
+	{
+		NcCode composed = nc_compose_pair(letter.code, mark.code);
+
+		if (composed == 0 ||
+			(after.length > 1 && after.bytes[0] == '-' &&
+			 nc_code_has(nc_read_utf8(nc_name_after(after, 1)).code,
+						 NC_CATEGORY_MARK)))
+			break;
+		nc_character_of(composed, &letter);
 		*rest = after;
 	}
+	return letter;
 }
 
 /*
- * Takes a character or a range off an alphabet.  A hyphen that is first or last
- * stands for itself.
+ * Takes one character or one range off the front of an alphabet.  A hyphen that
+ * is first or last in the alphabet stands for itself.
  *
- * A range's end is composed only where the text must be decomposed.  Otherwise
- * a mark that is listed after the range could move the end.
+ * The end of a range is composed with following marks only if the text is
+ * evidently decomposed: the range's start was, or the range would run
+ * backwards.  Otherwise a mark that the owner listed after the range could move
+ * its end.
  */
 static NcCodeRange
 parse_range(NcName *rest)
@@ -155,24 +158,24 @@ parse_range(NcName *rest)
 }
 
 static void
-add_range(NcRules *rules, int *capacity, NcCode first, NcCode last)
+add_range(NcRules *rules, NcCode first, NcCode last)
 {
-	if (rules->nranges == *capacity)
-		rules->ranges = nc_grow(rules->ranges, capacity, rules->nranges + 1,
-								sizeof(NcCodeRange));
+	if (rules->nranges == rules->range_capacity)
+		rules->ranges = nc_grow(rules->ranges, &rules->range_capacity,
+								rules->nranges + 1, sizeof(NcCodeRange));
 	rules->ranges[rules->nranges++] = (NcCodeRange){first, last};
 }
 
 /*
- * Fills in the ranges that the alphabet lists.  Names are in NFC, so a single
- * character stands for its form there.  An ASCII control is left out, as a
- * client that reads the ranges would take it for allowed.
+ * Fills in the ranges that the alphabet lists.  Names must be in NFC, so a
+ * single listed character stands for its NFC form.  ASCII control characters
+ * are left out, because they are never allowed, and a client that reads the
+ * ranges from namecheck_rules() would accept them.
  */
 static void
 parse_alphabet(NcRules *rules)
 {
 	NcName rest = nc_name_of_string(rules->alphabet);
-	int capacity = 0;
 
 	while (rest.length > 0)
 	{
@@ -184,12 +187,12 @@ parse_alphabet(NcRules *rules)
 			continue;
 		if (range.first != range.last || !nc_character_of(range.first, &single))
 		{
-			add_range(rules, &capacity, range.first, range.last);
+			add_range(rules, range.first, range.last);
 			continue;
 		}
 		composed = nc_to_nfc(single.text);
 		while (nc_next_character(&composed, &single))
-			add_range(rules, &capacity, single.code, single.code);
+			add_range(rules, single.code, single.code);
 	}
 
 	rules->listed = rules->ranges;
@@ -214,31 +217,20 @@ is_in_ranges(const NcCodeRange *ranges, int count, NcCode code)
 	return false;
 }
 
-/* An NcCodeTest for the separators. */
+/*
+ * True if the owner listed the character in "alphabet" or "separators", as
+ * opposed to its coming from a language.
+ */
 bool
-nc_rules_is_separator(NcCode code, const void *rules)
+nc_rules_mention(const NcRules *rules, NcCode code)
 {
-	NcCodes separators = ((const NcRules *) rules)->separator_codes;
-
-	for (int i = 0; i < separators.length; i++)
-	{
-		if (separators.codes[i] == code)
-			return true;
-	}
-	return false;
-}
-
-/* True if the owner wrote the character out, in the alphabet or separators. */
-bool
-nc_rules_list(const NcRules *rules, NcCode code)
-{
-	return nc_rules_is_separator(code, rules) ||
+	return nc_codes_contain(rules->separator_codes, code) ||
 		   is_in_ranges(rules->listed, rules->nlisted, code);
 }
 
 /*
- * Classifies a code point the slow way; a separator wins over a range.  Not
- * inlined, to keep the callers' ASCII path short.
+ * Classifies a code point by searching the separators, and then the ranges.
+ * Not inlined, to keep the callers' ASCII path short.
  */
 static __attribute__((noinline)) NcClass
 search_class(const NcRules *rules, NcCode code)
@@ -246,7 +238,7 @@ search_class(const NcRules *rules, NcCode code)
 	nc_host_check_interrupts();
 
 	/* A separator may be a space, but not a directional control or the like. */
-	if (nc_rules_is_separator(code, rules))
+	if (nc_codes_contain(rules->separator_codes, code))
 		return nc_is_hidden(code) && nc_code_has(code, NC_DEFAULT_IGNORABLE) ?
 				   NC_FOREIGN :
 				   NC_SEPARATOR;
@@ -257,43 +249,40 @@ search_class(const NcRules *rules, NcCode code)
 }
 
 static void
-clear_plain(NcRules *rules, NcCodes codes)
+clear_ordinary(NcRules *rules, NcCodes codes)
 {
 	for (int i = 0; i < codes.length; i++)
 	{
-		if (codes.codes[i] < rules->plain_end)
-			rules->plain[codes.codes[i] / 8] &= ~(1 << codes.codes[i] % 8);
+		if (codes.codes[i] < rules->ordinary_end)
+			rules->ordinary[codes.codes[i] / 8] &= ~(1 << codes.codes[i] % 8);
 	}
 }
 
-/* Fills in the tables that spare most characters a search. */
+/*
+ * Fills in the bitmap of ordinary letters and the classes of ASCII, which let
+ * most characters be classified with no search.
+ */
 static void
 index_alphabet(NcRules *rules)
 {
-	rules->plain_end = 0;
+	rules->ordinary_end = 0;
 	for (int i = 0; i < rules->nranges; i++)
-		rules->plain_end = NC_MAX(rules->plain_end, rules->ranges[i].last + 1);
-	rules->plain_end = NC_MIN(rules->plain_end, NC_BMP_CODES);
-	nc_free(rules->plain);
-	rules->plain = nc_alloc(rules->plain_end / 8 + 1, 1);
+		rules->ordinary_end =
+			NC_MAX(rules->ordinary_end, rules->ranges[i].last + 1);
+	rules->ordinary_end = NC_MIN(rules->ordinary_end, NC_BMP_CODES);
+	nc_free(rules->ordinary);
+	rules->ordinary = nc_alloc(rules->ordinary_end / 8 + 1, 1);
 
 	for (int i = 0; i < rules->nranges; i++)
 	{
-		NcCode end = NC_MIN(rules->ranges[i].last + 1, rules->plain_end);
+		NcCode end = NC_MIN(rules->ranges[i].last + 1, rules->ordinary_end);
 
-		for (NcCode code = rules->ranges[i].first; code < end;)
-		{
-			NcCode bytes = code % 8 == 0 ? (end - code) / 8 : 0;
-
-			if (bytes > 0)
-				memset(rules->plain + code / 8, 0xFF, bytes);
-			else
-				rules->plain[code / 8] |= 1 << code % 8;
-			code += NC_MAX(8 * bytes, 1);
-		}
+		nc_host_check_interrupts();
+		for (NcCode code = rules->ranges[i].first; code < end; code++)
+			rules->ordinary[code / 8] |= 1 << code % 8;
 	}
-	clear_plain(rules, rules->separator_codes);
-	clear_plain(rules, nc_retyped_letters(rules));
+	clear_ordinary(rules, rules->separator_codes);
+	clear_ordinary(rules, nc_retyped_letters(rules));
 	for (NcCode code = 0; code < NC_ASCII_CODES; code++)
 		rules->ascii_class[code] = search_class(rules, code);
 }
@@ -325,7 +314,7 @@ nc_rules_compile(int min_length, int max_length, NcName alphabet,
 			"List the characters with nothing around or between them, such as '._-'.");
 	separators = nc_name_of_string(rules->separators);
 	while (nc_next_character(&separators, &separator))
-		nc_codes_append(&rules->separator_codes, &separator.code, 1);
+		nc_codes_add(&rules->separator_codes, separator.code);
 	parse_alphabet(rules);
 	index_alphabet(rules);
 	return rules;
@@ -340,13 +329,13 @@ compare_ranges(const void *a, const void *b)
 
 /* Adds a language's characters, with their capitals if the alphabet has any. */
 static void
-add_language(NcRules *rules, int *capacity, const NcLanguage *language)
+add_language(NcRules *rules, const NcLanguage *language)
 {
 	for (int i = 0; i < language->nranges; i++)
 	{
 		NcCodeRange range = language->ranges[i];
 
-		add_range(rules, capacity, range.first, range.last);
+		add_range(rules, range.first, range.last);
 		if (!rules->has_capitals ||
 			range.last - range.first > NC_MAX_SEARCHED_RANGE)
 			continue;
@@ -355,7 +344,7 @@ add_language(NcRules *rules, int *capacity, const NcLanguage *language)
 			NcCode capital = code == NC_DOTLESS_I ? NC_DOTTED_CAPITAL_I :
 													nc_code_upper_twin(code);
 
-			add_range(rules, capacity, capital, capital);
+			add_range(rules, capital, capital);
 		}
 	}
 }
@@ -379,13 +368,12 @@ merge_ranges(NcRules *rules)
 
 /*
  * Applies the options "languages" and "mixed_scripts" to newly compiled rules,
- * and returns them.  Where "rules" is NULL, languages imply the default ones.
+ * and returns the rules.  If "rules" is NULL and languages are set, the default
+ * rules are compiled first.
  */
 NcRules *
 nc_rules_with_options(NcRules *rules, NcLanguages languages, bool mixed_scripts)
 {
-	int capacity = 0;
-
 	if (rules == NULL && nc_languages_are_set(&languages))
 		rules = nc_rules_compile(NC_DEFAULT_MIN_LENGTH, NC_DEFAULT_MAX_LENGTH,
 								 nc_name_of_string(NC_DEFAULT_ALPHABET),
@@ -396,16 +384,14 @@ nc_rules_with_options(NcRules *rules, NcLanguages languages, bool mixed_scripts)
 		return rules;
 
 	rules->languages = languages;
-	rules->ranges =
-		nc_grow(NULL, &capacity, rules->nlisted, sizeof(NcCodeRange));
-	rules->nranges = 0;
+	rules->ranges = NULL;
+	rules->nranges = rules->range_capacity = 0;
 	for (int i = 0; i < rules->nlisted; i++)
-		add_range(rules, &capacity, rules->listed[i].first,
-				  rules->listed[i].last);
+		add_range(rules, rules->listed[i].first, rules->listed[i].last);
 	for (int i = 0; i < languages.count; i++)
-		add_language(rules, &capacity, languages.items[i]);
+		add_language(rules, languages.items[i]);
 	if (languages.any)
-		add_language(rules, &capacity, &nc_any_language);
+		add_language(rules, &nc_any_language);
 	merge_ranges(rules);
 	index_alphabet(rules);
 	return rules;
@@ -416,14 +402,15 @@ nc_rules_classify(const NcRules *rules, NcCode code)
 {
 	if (code < NC_ASCII_CODES)
 		return rules->ascii_class[code];
-	return nc_rules_is_plain(rules, code) && !nc_is_hidden(code) ?
+	return nc_is_ordinary_letter(rules, code) && !nc_is_hidden(code) ?
 			   NC_LETTER :
 			   search_class(rules, code);
 }
 
 /*
- * The code point's other case if that is a letter of the alphabet, else 0.  An
- * alphabet with the dotless "i" also has a dotted capital for its "i".
+ * Returns a letter's other case if the alphabet has that, or else 0.  In an
+ * alphabet with the dotless "i", the dotted capital I counts as the capital of
+ * "i".
  */
 NcCode
 nc_rules_allowed_case(const NcRules *rules, NcCode code)
@@ -437,73 +424,4 @@ nc_rules_allowed_case(const NcRules *rules, NcCode code)
 		twin = nc_code_upper_twin(code);
 	return twin != code && nc_rules_classify(rules, twin) == NC_LETTER ? twin :
 																		 0;
-}
-
-/* Returns the letter or its capital if the code point looks like it, or 0. */
-static NcCode
-resembled_case(NcCode code, NcCode letter)
-{
-	NcCode capital = nc_code_upper_twin(letter);
-
-	if (nc_codes_look_alike(code, letter))
-		return letter;
-	return capital != letter && nc_codes_look_alike(code, capital) ? capital :
-																	 0;
-}
-
-/* Finds an allowed character that this one resembles, or returns 0. */
-static NcCode
-search_lookalike(const NcRules *rules, NcCode code)
-{
-	NcCodes separators = rules->separator_codes;
-	NcCode plain[NC_MAX_MAPPED_CODES];
-	NcCode prototype = nc_code_prototype(code);
-	NcCode found = 0;
-
-	/* A full-width "1" is nearer to "1" than to "l". */
-	if (nc_code_nfkd(code, plain) == 1 &&
-		(nc_rules_classify(rules, plain[0]) != NC_FOREIGN ||
-		 nc_rules_allowed_case(rules, plain[0]) != 0))
-		return plain[0];
-
-	for (int i = 0; i < separators.length; i++)
-	{
-		if (nc_codes_look_alike(code, separators.codes[i]))
-			return separators.codes[i];
-	}
-	for (int i = 0; i < rules->nranges && found == 0; i++)
-	{
-		NcCodeRange range = rules->ranges[i];
-
-		nc_host_check_interrupts();
-		if (range.last - range.first > NC_MAX_SEARCHED_RANGE ||
-			rules->languages.any)
-			found = nc_code_between(prototype, range.first, range.last) ?
-						prototype :
-						0;
-		else
-		{
-			for (NcCode c = range.first; c <= range.last && found == 0; c++)
-				found = resembled_case(code, c);
-		}
-	}
-	return found;
-}
-
-/*
- * Returns the allowed character, or the capital of one, that a foreign
- * character could be mistaken for, or 0.  Nobody mistakes ASCII for other
- * ASCII, or a capital for its small letter, or punctuation for a language's
- * letter.
- */
-NcCode
-nc_rules_lookalike(const NcRules *rules, NcCode code)
-{
-	if ((code < NC_ASCII_CODES &&
-		 (rules->plain_end <= NC_ASCII_CODES ||
-		  !nc_code_has(code, NC_CATEGORY_LETTER | NC_CATEGORY_DIGIT)) &&
-		 nc_is_ascii(nc_name_of_string(rules->alphabet))) ||
-		nc_is_invisible(code) || nc_rules_allowed_case(rules, code) != 0)
-		return 0;
-	return search_lookalike(rules, code);
 }

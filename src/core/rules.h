@@ -1,15 +1,17 @@
 /*
  * rules.h
- *		Which strings are valid names, and the verdict on a name with its
- *		message.
+ *		The rules that decide which strings are valid names, and the verdict on
+ *		a name.
  */
 #ifndef NC_CORE_RULES_H
 #define NC_CORE_RULES_H
 
 #include "core/languages.h"
-#include "core/translations.h"
 
-/* A wider range, such as Han, is not searched letter by letter. */
+/*
+ * Searches through an alphabet's letters skip any range that is wider than
+ * this, such as Han.
+ */
 #define NC_MAX_SEARCHED_RANGE 512
 
 /* The defaults of namecheck_set_rules(). */
@@ -18,37 +20,45 @@
 #define NC_DEFAULT_ALPHABET "a-z0-9"
 #define NC_DEFAULT_SEPARATORS "._-"
 
+/* What a character is under a namespace's rules. */
 typedef enum NcClass
 {
-	NC_FOREIGN,
-	NC_LETTER, /* any member of the alphabet, so digits too */
+	NC_FOREIGN, /* not allowed */
+	NC_LETTER,	/* any member of the alphabet, including digits */
 	NC_SEPARATOR
 } NcClass;
 
+/* Compiled rules. */
 typedef struct NcRules
 {
 	int min_length; /* in characters */
 	int max_length;
-	char *alphabet;
+	char *alphabet; /* as the owner wrote it */
 	char *separators;
 
 	NcLanguages languages;
 	bool mixed_scripts; /* lifts the rules on scripts, digits and direction */
 
-	int nlisted; /* what "alphabet" lists, in its order */
+	/* The ranges that "alphabet" lists, in the owner's order. */
+	int nlisted;
 	NcCodeRange *listed;
-	int nranges; /* the whole alphabet, with the languages' characters */
+
+	/* The whole alphabet, including the characters of the languages. */
+	int nranges;
+	int range_capacity;
 	NcCodeRange *ranges;
+
 	NcCodes separator_codes;
-	bool has_capitals;
-	uint8_t ascii_class[NC_ASCII_CODES];
+	bool has_capitals;					 /* "alphabet" lists capital letters */
+	uint8_t ascii_class[NC_ASCII_CODES]; /* NcClass values */
 
 	/*
-	 * A bit for each code point below "plain_end".  It is set for the letters
-	 * that may stand anywhere and that tidying leaves alone.
+	 * A bitmap of the "ordinary" letters below ordinary_end.  An ordinary
+	 * letter is in the alphabet, is not an inner sign, and is never replaced by
+	 * tidying.
 	 */
-	uint8_t *plain;
-	NcCode plain_end;
+	uint8_t *ordinary;
+	NcCode ordinary_end;
 } NcRules;
 
 typedef enum NcReason
@@ -67,7 +77,7 @@ typedef enum NcReason
 	NC_MIXED_SCRIPTS
 } NcReason;
 
-/* What decided, as username_check() reports it. */
+/* The part of the check that decided, as username_check() reports it. */
 typedef enum NcLayer
 {
 	NC_BY_RULES,
@@ -81,20 +91,20 @@ typedef struct NcVerdict
 {
 	NcReason reason;
 	NcLayer layer;
-	int limit;		  /* the length that was missed, if it is known */
-	NcCode resembles; /* what the bad character looks like, or 0 */
-	NcFlaw flaw; /* what is wrong with the character's place, if anything */
-	NcCode clashes_with;	/* the earlier character, for a mixture */
-	NcCharacter character;	/* the bad one; with no text, a placeholder */
-	const NcRules *rules;	/* say what may be used instead */
+	int limit;				/* the length limit that was broken, or 0 */
+	NcCode resembles;		/* allowed look-alike of "character", or 0 */
+	NcFlaw flaw;			/* why "character" may not stand where it does */
+	NcCode clashes_with;	/* earlier character that it cannot mix with */
+	NcCharacter character;	/* the refused one; if empty, a placeholder */
+	const NcRules *rules;	/* for telling the person what is allowed */
 	const char *separators; /* for NC_BAD_SEPARATOR */
-	int64_t until;			/* a hold's end by nc_host_now(), or 0 */
-	const char *constraint; /* for NC_BAD_FORMAT; NULL if it is the pattern */
-	NcName similar_to;	 /* the look-alike that is in the way; for moderators */
-	const char *kept_by; /* the kind of hold that is in the way */
-	const char *entry;	 /* the reservation or blocked word that matched */
-	int pattern; /* the failed one's position in "patterns", from 1, or 0 */
-	const NcTranslations *message; /* the site's own for it, or NULL */
+	int64_t until;			/* when a hold ends, by nc_host_now(), or 0 */
+	const char *constraint; /* for NC_BAD_FORMAT; NULL if a pattern failed */
+	NcName similar_to;		/* the conflicting look-alike; for moderators */
+	const char *kept_by;	/* kind of the conflicting hold */
+	const char *entry;		/* the reservation or blocked word that matched */
+	int pattern;			/* failed element of "patterns", from 1, or 0 */
+	const NcTranslations *message; /* the site's message for that pattern */
 } NcVerdict;
 
 /* rules.c */
@@ -102,11 +112,9 @@ extern NcRules *nc_rules_compile(int min_length, int max_length,
 								 NcName alphabet, NcName separators);
 extern NcRules *nc_rules_with_options(NcRules *rules, NcLanguages languages,
 									  bool mixed_scripts);
-extern bool nc_rules_is_separator(NcCode code, const void *rules);
-extern bool nc_rules_list(const NcRules *rules, NcCode code);
+extern bool nc_rules_mention(const NcRules *rules, NcCode code);
 extern NcClass nc_rules_classify(const NcRules *rules, NcCode code);
 extern NcCode nc_rules_allowed_case(const NcRules *rules, NcCode code);
-extern NcCode nc_rules_lookalike(const NcRules *rules, NcCode code);
 
 /* judge.c */
 extern NcVerdict nc_rules_judge(const NcRules *rules, NcName name,
@@ -128,7 +136,9 @@ extern NcName nc_verdict_json(const NcVerdict *verdict, NcName name,
 							  const char *language, const char *until,
 							  bool for_moderator);
 
-/* True for the dashes that word processors and phones put for a hyphen. */
+/*
+ * True for the dashes that word processors and phones substitute for a hyphen.
+ */
 static inline bool
 nc_is_dash(NcCode code)
 {
@@ -136,9 +146,10 @@ nc_is_dash(NcCode code)
 }
 
 static inline bool
-nc_rules_is_plain(const NcRules *rules, NcCode code)
+nc_is_ordinary_letter(const NcRules *rules, NcCode code)
 {
-	return code < rules->plain_end && (rules->plain[code / 8] >> code % 8 & 1);
+	return code < rules->ordinary_end &&
+		   (rules->ordinary[code / 8] >> code % 8 & 1);
 }
 
 #endif

@@ -1,7 +1,7 @@
 /*
  * settings.c
- *		The rules and options that a policy can set, and parsing those values
- *		that mean the same with no server.
+ *		The table of the rules and options that a policy can set, and parsers
+ *		for the values that need no server.
  */
 #include <stdlib.h>
 
@@ -56,21 +56,7 @@ nc_setting(int number)
 	return &settings[number];
 }
 
-/* Returns the value that a preset gives a setting, or NULL. */
-const char *
-nc_preset_value(const NcPreset *preset, int number)
-{
-	if (preset == NULL)
-		return NULL;
-	if (number == NC_MIN_LENGTH || number == NC_MAX_LENGTH)
-		return nc_sprintf("%d", number == NC_MIN_LENGTH ? preset->min_length :
-														  preset->max_length);
-	if (number == NC_ALPHABET || number == NC_SEPARATORS)
-		return number == NC_ALPHABET ? preset->alphabet : preset->separators;
-	return number == NC_SET_PATTERN ? preset->pattern : NULL;
-}
-
-/* Returns an error's message if an option's value is too long, or else NULL. */
+/* Returns an error message if an option's value is too long, or else NULL. */
 const char *
 nc_option_too_long(int number, const char *value)
 {
@@ -89,7 +75,10 @@ nc_option_invalid(int number, const char *value, const char *why)
 					  why != NULL ? nc_sprintf(" (%s)", why) : "");
 }
 
-/* Parses a boolean as SQL does: a word below, or a prefix that only one has. */
+/*
+ * Parses a boolean as SQL does: one of the words below, or an unambiguous
+ * prefix.
+ */
 bool
 nc_parse_boolean(const char *value, bool *result)
 {
@@ -121,7 +110,10 @@ nc_parse_cooldown_limit(const char *value, int *result)
 		   limit <= NC_MAX_COOLDOWN_LIMIT;
 }
 
-/* True for a bare number, which SQL would read as seconds, as nobody means. */
+/*
+ * True if an interval is a bare number.  SQL would read it as seconds, which is
+ * never what the user means by a cool-down.
+ */
 bool
 nc_lacks_unit(const char *interval)
 {
@@ -129,8 +121,8 @@ nc_lacks_unit(const char *interval)
 }
 
 /*
- * Patterns.  These functions return what is wrong, or NULL.  The host compiles
- * the expressions.
+ * The functions below read patterns.  Each returns NULL on success, or else a
+ * message that says what is wrong.  The host compiles the regular expressions.
  */
 
 static const char *
@@ -144,7 +136,10 @@ set_source(NcPattern *pattern, NcName source)
 	return NULL;
 }
 
-/* Reads "pattern", without the final newline that a file would add. */
+/*
+ * Reads the option "pattern".  Drops the final newline that a value read from a
+ * file has.
+ */
 const char *
 nc_read_lone_pattern(const char *value, NcPattern *pattern)
 {
@@ -170,7 +165,10 @@ add_sentence(NcPattern *pattern, const char *language, NcJson sentence)
 	return NULL;
 }
 
-/* A lone sentence is stored as the one that every language falls back to. */
+/*
+ * Reads a pattern's "message".  A single sentence is stored under the fallback
+ * language, so that it serves every request.
+ */
 static const char *
 read_message(NcPattern *pattern, NcJson message)
 {
@@ -187,7 +185,7 @@ read_message(NcPattern *pattern, NcJson message)
 	return problem;
 }
 
-/* Reads one {pattern, message} of "patterns". */
+/* Reads one {pattern, message} element of the option "patterns". */
 const char *
 nc_read_pattern(NcJson element, int position, NcPattern *pattern)
 {

@@ -2,13 +2,13 @@
  * shape.c
  *		Sizing of blocked Bloom filters.
  *
- * Keeping a key's bits in one block saves cache misses and costs accuracy,
- * because some blocks draw more keys than others.  The loss grows as the rate
- * falls and shrinks as blocks grow, so we take the smallest block that keeps
- * the filter close to the size of an unblocked one.
+ * Keeping a key's bits in one block saves cache misses but costs accuracy,
+ * because some blocks get more keys than others.  The loss is greater at lower
+ * rates, and smaller with larger blocks.  So we take the smallest block size
+ * that keeps the filter close to the size of an unblocked filter.
  *
- * Keys are taken to have distinct hashes.  Equal hashes add keys / 2^64 to the
- * rate, and no shape can help that.
+ * We assume that keys have distinct hashes.  Hash collisions add keys / 2^64 to
+ * the rate, whatever the shape.
  */
 #include "core/filter.h"
 
@@ -16,13 +16,18 @@
 
 #define LN2 0.693147180559945309417
 
-/* The size we accept, relative to the textbook's unblocked filter. */
+/*
+ * How much larger than the textbook's unblocked filter we allow a filter to be.
+ */
 #define ALLOWANCE 1.04
 
 /* A term this small, relative to its sum, ends the summation. */
 #define NEGLIGIBLE 1e-10
 
-/* With this many probes for each bit, no bit is left clear. */
+/*
+ * Once each bit has been probed this often on average, we take the rate to be
+ * 1.
+ */
 #define SATURATED 30
 
 static double
@@ -38,9 +43,10 @@ total_bits(NcShape shape)
 }
 
 /*
- * The rate of one block that holds so many keys: the mean of fill^probes.  The
- * usual formula raises the mean fill instead, which is 1% too hopeful for a
- * cache line, so we correct it by the fill's variance.
+ * Returns the false positive rate of one block that holds "keys" keys.  That is
+ * the mean of fill^probes, where "fill" is the fraction of bits set.  The usual
+ * formula uses (mean fill)^probes, which is 1% too low for a block of one cache
+ * line, so we correct it by the variance of the fill.
  */
 static double
 block_rate(NcShape shape, uint64_t keys)
@@ -61,9 +67,10 @@ block_rate(NcShape shape, uint64_t keys)
 }
 
 /*
- * Averages block_rate() over a block's load.  That is binomial: Poisson in a
- * large filter, but narrower in one of a few blocks.  Weights are relative to
- * the likeliest load, so no factorial is needed.
+ * Averages block_rate() over the number of keys in a block, which has a
+ * binomial distribution.  The usual Poisson approximation would be too wide for
+ * a filter of few blocks.  Weights are relative to the likeliest number, so no
+ * factorial is needed.
  */
 double
 nc_shape_rate(NcShape shape, uint64_t keys)
@@ -86,7 +93,10 @@ nc_shape_rate(NcShape shape, uint64_t keys)
 		sum += weight * block_rate(shape, load - 1);
 	}
 
-	/* Crowded blocks are rare, but at low rates they make most mistakes. */
+	/*
+	 * Crowded blocks are rare, but at low rates they cause most false
+	 * positives.
+	 */
 	weight = 1;
 	for (uint64_t load = likeliest; load < keys; load++)
 	{
@@ -130,9 +140,10 @@ choose_probes(NcShape *shape, uint64_t keys, double enough)
 }
 
 /*
- * Takes away the blocks that the rate does not need.  Shards must arrive at the
- * same shape if they are to merge, so the search stops at 1 part in 4,096, long
- * before the last digits of a maths library could sway it.
+ * Reduces the number of blocks as far as the rate allows.  Filters that were
+ * built on different machines can be merged only if they have the same shape.
+ * So the search stops at a precision of 1 in 4,096, where rounding differences
+ * between maths libraries do not yet matter.
  */
 static NcShape
 trim_blocks(NcShape shape, uint64_t keys, double rate)
@@ -185,7 +196,10 @@ nc_shape_within(uint64_t bytes, uint64_t keys)
 		keys = 1;
 	allowed = exp(-LN2 * LN2 * 8 * (double) bytes / ALLOWANCE / (double) keys);
 
-	/* From one half up, a single probe is best and blocking costs nothing. */
+	/*
+	 * At a rate above one half, a single probe is best, and small blocks lose
+	 * nothing.
+	 */
 	allowed = allowed > NC_MAX_RATE ? 1 : fmax(allowed, NC_MIN_RATE);
 
 	for (; shape.block_shift <= NC_MAX_BLOCK_SHIFT; shape.block_shift++)

@@ -1,27 +1,27 @@
 /*
  * skeleton.c
- *		A key that is the same for names that look the same.
+ *		username_skeleton(): a key that is equal for names that look the same.
  *
- * The steps are NFKC, the skeleton of UTS 39, NFKC case folding, that skeleton
- * again, and case folding.  Appearance comes before case, so "I" becomes "l"
- * and not "i".  UTS 39 begins by decomposing, so no step needs to compose.
+ * The steps are NFKC, the skeleton of UTS 39, NFKC case folding, the UTS 39
+ * skeleton again, and case folding.  Look-alikes are replaced before case is
+ * folded, so "I" becomes "l" and not "i".  UTS 39 begins by decomposing, so no
+ * step needs to compose.
  *
  * Skeletons are stored in users' indexes, so no result may ever change.  Newer
  * Unicode data needs a new function.
  */
 #include "core/unicode.h"
 
-#include <stdlib.h>
-
 #include "core/generated/skeleton.h"
 
 #define SHORT_SKELETON_BYTES (2 * NC_SHORT_NAME_BYTES)
 #define CACHED_SKELETONS 2048
 
+/* The skeleton of a single code point. */
 typedef struct CachedSkeleton
 {
 	NcCode code;
-	int length; /* 0 if it does not stand alone, or does not fit */
+	int length; /* 0 if too long, or dependent on its neighbours */
 	NcCode codes[4];
 } CachedSkeleton;
 
@@ -32,6 +32,7 @@ prototype(NcCode code, NcCode *result)
 	return nc_table_map(NC_UNICODE_TABLE(prototype_rows), code, result);
 }
 
+/* An NcCodeMapping that drops the default-ignorable code points. */
 static int
 unless_ignorable(NcCode code, NcCode *result)
 {
@@ -48,7 +49,10 @@ compare_codes(const void *a, const void *b)
 	return (x > y) - (x < y);
 }
 
-/* Removes from a string every code point in "unwanted", which it frees. */
+/*
+ * Removes from a string every code point that is in "unwanted", and frees
+ * "unwanted".  Both strings come from the user and may be long, hence the sort.
+ */
 static void
 remove_codes(NcCodes *string, NcCodes unwanted)
 {
@@ -59,9 +63,11 @@ remove_codes(NcCodes *string, NcCodes unwanted)
 	nc_sort(unwanted.codes, unwanted.length, sizeof(NcCode), compare_codes);
 	for (int i = 0; i < string->length; i++)
 	{
+		const NcCode *nearest = nc_search_by_code(
+			unwanted.codes, unwanted.length, sizeof(NcCode), string->codes[i]);
+
 		nc_allow_cancel(i);
-		if (bsearch(&string->codes[i], unwanted.codes, unwanted.length,
-					sizeof(NcCode), compare_codes) == NULL)
+		if (*nearest != string->codes[i])
 			string->codes[length++] = string->codes[i];
 	}
 	string->length = length;
@@ -69,42 +75,44 @@ remove_codes(NcCodes *string, NcCodes unwanted)
 }
 
 /*
- * Orders the marks.  Clears *stands_alone if the string is empty or starts with
- * a mark, since marks could then be reordered across its start.
+ * Puts marks in canonical order.  Clears *is_independent if the string is empty
+ * or starts with a mark: inside a longer string, marks could then be reordered
+ * across the point where this string starts.
  */
 static void
-order_marks(NcCodes *string, bool *stands_alone)
+order_marks(NcCodes *string, bool *is_independent)
 {
 	nc_codes_order_marks(string);
 	if (string->length == 0 || nc_code_combining_class(string->codes[0]) != 0)
-		*stands_alone = false;
+		*is_independent = false;
 }
 
 /*
- * Replaces a string by its skeleton.  Returns true if the string stands alone,
- * meaning that its skeleton is the same inside any longer string of such parts.
+ * Replaces a string by its skeleton.  Returns true if the result is independent
+ * of the string's neighbours.  The skeleton of a concatenation of independent
+ * strings is the concatenation of their skeletons.
  */
 static bool
 run_all_steps(NcCodes *string)
 {
-	bool stands_alone = true;
+	bool is_independent = true;
 
 	nc_codes_map(string, nc_code_nfkd);
-	order_marks(string, &stands_alone);
+	order_marks(string, &is_independent);
 	nc_codes_map(string, prototype);
-	order_marks(string, &stands_alone);
+	order_marks(string, &is_independent);
 
 	/* NFKC case folding, decomposed. */
 	nc_codes_map(string, nc_code_nfkd);
 	nc_codes_map(string, nc_code_fold);
 	nc_codes_map(string, nc_code_nfkd);
 	nc_codes_map(string, unless_ignorable);
-	order_marks(string, &stands_alone);
+	order_marks(string, &is_independent);
 
 	nc_codes_map(string, prototype);
-	order_marks(string, &stands_alone);
+	order_marks(string, &is_independent);
 	nc_codes_map(string, nc_code_fold);
-	return stands_alone;
+	return is_independent;
 }
 
 /* Returns one code point's skeleton, from a cache if possible. */
@@ -119,7 +127,7 @@ cached_skeleton(NcCode code)
 		NcCodes string = {0};
 		bool usable;
 
-		nc_codes_append(&string, &code, 1);
+		nc_codes_add(&string, code);
 		usable = run_all_steps(&string) &&
 				 string.length <= NC_LENGTHOF(entry->codes);
 		*entry = (CachedSkeleton){code, .length = usable ? string.length : 0};
@@ -130,7 +138,11 @@ cached_skeleton(NcCode code)
 	return entry;
 }
 
-/* Returns the skeleton of a string, which it frees or reuses. */
+/*
+ * Returns the skeleton of a string, and frees or reuses the argument.  Joins
+ * cached skeletons if every code point has one, and otherwise runs the steps on
+ * the whole string.
+ */
 static NcCodes
 skeleton_codes(NcCodes string)
 {
@@ -154,9 +166,10 @@ skeleton_codes(NcCodes string)
 }
 
 /*
- * Returns the skeletons of the ignored characters, so that their look-alikes
- * are dropped too, such as an en dash with the hyphen.  Letters and digits are
- * left out: ignoring "|" must not drop "l", nor ignoring "m" drop "r".
+ * Returns the skeletons of the characters to ignore.  Removing these from a
+ * name's skeleton drops their look-alikes too, such as an en dash along with
+ * the hyphen.  Skeletons that are letters or digits are left out: ignoring "|"
+ * must not drop "l", and ignoring "m" must not drop "r".
  */
 static NcCodes
 ignored_looks(NcCodes ignored)
@@ -168,7 +181,7 @@ ignored_looks(NcCodes ignored)
 		NcCodes look = {0};
 
 		nc_allow_cancel(i);
-		nc_codes_append(&look, &ignored.codes[i], 1);
+		nc_codes_add(&look, ignored.codes[i]);
 		look = skeleton_codes(look);
 		if (look.length == 1 &&
 			!nc_code_has(look.codes[0], NC_CATEGORY_LETTER | NC_CATEGORY_DIGIT))
@@ -179,8 +192,8 @@ ignored_looks(NcCodes ignored)
 }
 
 /*
- * The fast path, for a short ASCII name from which only the usual separators
- * are dropped.  Returns false for any other input.
+ * Computes the skeleton of a short ASCII name from a table, if "ignore" has
+ * only the usual separators.  Returns false for any other input.
  */
 static bool
 skeleton_of_ascii(NcName name, NcName ignore, char *buffer, int *length)
@@ -188,7 +201,10 @@ skeleton_of_ascii(NcName name, NcName ignore, char *buffer, int *length)
 	bool ignored[NC_ASCII_CODES] = {false};
 	int used = 0;
 
-	/* Each of these is its own skeleton, and occurs in no other ASCII one. */
+	/*
+	 * Each usual separator is its own skeleton, and is no part of any other
+	 * ASCII character's skeleton.  So it can simply be skipped.
+	 */
 	for (int i = 0; i < ignore.length; i++)
 	{
 		unsigned char c = ignore.bytes[i];
@@ -244,7 +260,10 @@ nc_skeleton(NcName name, NcName ignore)
 	return nc_buffer_finish(&result);
 }
 
-/* Stores a code point's UTS 39 skeleton.  Returns its length, or 0 if long. */
+/*
+ * Stores a code point's UTS 39 skeleton, with its case kept.  Returns the
+ * length, or 0 if that exceeds NC_MAX_MAPPED_CODES.
+ */
 static int
 look_of(NcCode code, NcCode look[2 * NC_MAX_MAPPED_CODES])
 {
@@ -273,7 +292,10 @@ nc_codes_look_alike(NcCode a, NcCode b)
 		   memcmp(look_a, look_b, length * sizeof(NcCode)) == 0;
 }
 
-/* The one character that stands for all that look like this one, or 0. */
+/*
+ * Returns the character by which UTS 39 represents all the look-alikes of
+ * "code", or 0 if it represents them by a sequence.
+ */
 NcCode
 nc_code_prototype(NcCode code)
 {

@@ -1,21 +1,27 @@
 /*
  * spelling.c
- *		The separators and digits of a suggestion, and the parts between them.
+ *		Choosing the separators and digits of suggestions, and cutting names
+ *		into the parts between those.
  */
 #include "core/suggest.h"
 
 #define PERSIAN_ZERO 0x6F0
 
-/* Like nc_rules_classify(), with defaults for a namespace without rules. */
+/* With no digits, we use letters up to this far from the stem's last letter. */
+#define STAND_IN_REACH 26
+
+/*
+ * Like nc_rules_classify(), but the usual separators are never letters.  With
+ * no rules, every visible character is allowed.
+ */
 static NcClass
-classify(const NcRules *rules, NcCode code)
+classify(const NcSuggester *suggester, NcCode code)
 {
 	NcClass kind = NC_LETTER;
 
-	if (rules != NULL)
-		kind = nc_rules_classify(rules, code);
-	else if (code == ' ' || ((nc_code_traits(code).flags & NC_IS_INVISIBLE) &&
-							 !nc_is_joiner(code)))
+	if (suggester->site->rules != NULL)
+		kind = nc_rules_classify(suggester->site->rules, code);
+	else if (code == ' ' || nc_is_hidden(code))
 		kind = NC_FOREIGN;
 	return kind == NC_LETTER && code <= '_' &&
 				   nc_code_in(code, NC_USUAL_SEPARATORS) ?
@@ -23,139 +29,142 @@ classify(const NcRules *rules, NcCode code)
 			   kind;
 }
 
-static bool
-is_digit(NcCode code)
+/*
+ * Returns the first separator in a string that can stand between words, or 0.
+ * Apostrophes and joiners belong inside a word, as in "O'Brien".
+ */
+static NcCode
+first_word_separator(const NcSuggester *suggester, NcCodes string)
 {
-	return nc_code_traits(code).flags & NC_IS_DIGIT;
+	for (int i = 0; i < string.length; i++)
+	{
+		NcCode code = string.codes[i];
+
+		if (classify(suggester, code) == NC_SEPARATOR && code != '\'' &&
+			code != U'’' && !nc_is_joiner(code))
+			return code;
+	}
+	return 0;
 }
 
-/* False for the separators that belong inside a word, as in "O'Brien". */
-static bool
-is_between_words(const NcRules *rules, NcCode code)
+/*
+ * Lists the allowed separators, and chooses the one to put between words.  We
+ * prefer the name's own first separator, then the usual ones, then any other.
+ */
+static void
+choose_separators(NcSuggester *suggester, NcCodes name)
 {
-	return classify(rules, code) == NC_SEPARATOR && code != '\'' &&
-		   code != U'’' && !nc_is_joiner(code);
-}
-
-/* Prefers the name's own first separator, then the usual ones, then any. */
-void
-nc_choose_separators(NcSpelling *spelling, NcName name)
-{
-	const NcRules *rules = spelling->rules;
-	NcName others = nc_name_of_string(rules != NULL ? rules->separators : "");
-	NcCharacter character;
+	const NcRules *rules = suggester->site->rules;
 
 	for (const char *usual = NC_USUAL_SEPARATORS; *usual != '\0'; usual++)
 	{
-		if (classify(rules, *usual) == NC_SEPARATOR)
-			nc_vector_append(&spelling->separators,
-							 nc_string_of((NcName){usual, 1}));
+		if (classify(suggester, *usual) == NC_SEPARATOR)
+			nc_codes_add(&suggester->separators, *usual);
 	}
-	spelling->separator =
-		spelling->separators.length > 0 ? spelling->separators.items[0] : "";
-	while (nc_next_character(&others, &character))
+	for (int i = 0; rules != NULL && i < rules->separator_codes.length; i++)
 	{
-		if (nc_code_in(character.code, NC_USUAL_SEPARATORS))
-			continue;
-		nc_vector_append(&spelling->separators, nc_string_of(character.text));
-		if (spelling->separator[0] == '\0' &&
-			is_between_words(rules, character.code))
-			spelling->separator = nc_string_of(character.text);
+		if (!nc_code_in(rules->separator_codes.codes[i], NC_USUAL_SEPARATORS))
+			nc_codes_add(&suggester->separators,
+						 rules->separator_codes.codes[i]);
 	}
-
-	while (nc_next_character(&name, &character))
-	{
-		if (is_between_words(rules, character.code))
-		{
-			spelling->separator = nc_string_of(character.text);
-			break;
-		}
-	}
+	suggester->separator = first_word_separator(suggester, name);
+	if (suggester->separator == 0)
+		suggester->separator =
+			first_word_separator(suggester, suggester->separators);
 }
 
-/* Takes the digits with this zero, if some are allowed and suit the scripts. */
 static bool
-try_digits(NcSpelling *spelling, NcCode zero, NcScripts scripts)
+can_use(const NcSuggester *suggester, NcCode code)
 {
-	NcCharacter character;
+	return classify(suggester, code) == NC_LETTER && nc_can_encode(code);
+}
 
-	if (zero != '0' && (nc_code_scripts(zero) & scripts) == 0)
+/*
+ * Chooses the set of digits that "digit" belongs to, if the set suits the
+ * name's scripts and the rules allow one of its digits.  Otherwise, or if
+ * "digit" is not a digit, returns false.
+ */
+static bool
+try_digits(NcSuggester *suggester, NcCode digit, NcScripts scripts)
+{
+	int value = nc_code_digit_value(digit);
+	NcCode zero = digit - value;
+
+	if (value < 0 || (zero != '0' && (nc_code_scripts(zero) & scripts) == 0))
 		return false;
-	for (NcCode code = zero; code <= zero + 9 && spelling->zero == 0; code++)
+	for (NcCode code = zero; code <= zero + 9 && suggester->zero == 0; code++)
 	{
-		if (classify(spelling->rules, code) == NC_LETTER &&
-			nc_character_of(code, &character))
-			spelling->zero = zero;
+		if (can_use(suggester, code))
+			suggester->zero = zero;
 	}
-	return spelling->zero != 0;
+	return suggester->zero != 0;
 }
 
-/* Likewise, for the digits of which this character is one, if it is a digit. */
+/* Calls try_digits() for each character of a string, until it succeeds. */
 static bool
-try_digits_of(NcSpelling *spelling, NcCode code, NcScripts scripts)
+try_digits_in(NcSuggester *suggester, NcCodes string, NcScripts scripts)
 {
-	return is_digit(code) &&
-		   try_digits(spelling, code - nc_code_digit_value(code), scripts);
+	for (int i = 0; i < string.length; i++)
+	{
+		if (try_digits(suggester, string.codes[i], scripts))
+			return true;
+	}
+	return false;
 }
 
 /*
  * True if a name in the Arabic script is likely to take the eastern digits of
- * Persian and Urdu.  Their own letters tell, or else the person's language.
+ * Persian and Urdu.  The first letter that is specific to Arabic, or to those
+ * languages, decides.  If there is none, the person's language decides.
  */
 static bool
-takes_eastern_digits(NcName name, const char *language)
+takes_eastern_digits(NcCodes name, const char *language)
 {
 	static const char *const languages[] = {"ar", "fa", "ur", "ps"};
-	NcCharacter character;
 
-	while (nc_next_character(&name, &character))
+	for (int i = 0; i < name.length; i++)
 	{
-		if (character.code == U'ة' || character.code == U'ك' ||
-			character.code == U'ي')
+		if (nc_codes_contain(nc_codes_of(U"ةكي"), name.codes[i]))
 			return false;
-		if (nc_code_between(character.code, U'ٹ', U'ے'))
+		if (nc_code_between(name.codes[i], U'ٹ', U'ے'))
 			return true;
 	}
 	return nc_choose_language(language, languages, NC_LENGTHOF(languages)) > 0;
 }
 
 /*
- * Chooses the digits for a respelled name.  We prefer those that it has, then
- * those of its language or its script, then ASCII's, then any that are listed.
+ * Chooses the set of digits for a name.  We prefer the digits that the name
+ * has, then its language's or its script's, then ASCII's, and last any that the
+ * alphabet lists.
  */
-void
-nc_choose_digits(NcSpelling *spelling, NcName name, const char *language)
+static void
+choose_digits(NcSuggester *suggester, NcCodes name)
 {
-	/* Zeros.  Other scripts have digits too, but now write with ASCII's. */
-	static const NcCode in_daily_use[] = U"\u0660\u06F0०০૦೦๐໐༠၀០0";
-	const NcRules *rules = spelling->rules;
+	/* Other scripts have digits too, but their users now write ASCII's. */
+	static const NcCode zeros_in_daily_use[] = U"\u0660\u06F0०০૦೦๐໐༠၀០0";
+	const NcRules *rules = suggester->site->rules;
 	const NcLanguage *own;
 	NcScripts scripts = NC_ALL_SCRIPTS;
-	NcCharacter character;
+	bool is_ascii = true;
 
-	if (nc_is_ascii(name) && try_digits(spelling, '0', scripts))
+	for (int i = 0; i < name.length; i++)
+	{
+		is_ascii &= name.codes[i] < NC_ASCII_CODES;
+		if (nc_code_is(name.codes[i], NC_IS_LETTER))
+			scripts &= nc_code_scripts(name.codes[i]);
+	}
+	if ((is_ascii && try_digits(suggester, '0', scripts)) ||
+		try_digits_in(suggester, name, scripts))
 		return;
-	for (NcName rest = name; nc_next_character(&rest, &character);)
-	{
-		if (nc_code_traits(character.code).flags & NC_IS_LETTER)
-			scripts &= nc_code_scripts(character.code);
-	}
-	for (NcName rest = name; nc_next_character(&rest, &character);)
-	{
-		if (try_digits_of(spelling, character.code, scripts))
-			return;
-	}
 
 	own = rules != NULL ? nc_language_of_name(&rules->languages, name) : NULL;
-	if ((own != NULL && try_digits(spelling, own->zero, scripts)) ||
-		((scripts & NC_ARABIC) && takes_eastern_digits(name, language) &&
-		 try_digits(spelling, PERSIAN_ZERO, scripts)))
+	if ((own != NULL && try_digits(suggester, own->zero, scripts)) ||
+		((scripts & NC_ARABIC) &&
+		 takes_eastern_digits(name, suggester->site->language) &&
+		 try_digits(suggester, PERSIAN_ZERO, scripts)) ||
+		try_digits_in(suggester, nc_codes_of(zeros_in_daily_use), scripts))
 		return;
-	for (int i = 0; in_daily_use[i] != 0; i++)
-	{
-		if (try_digits(spelling, in_daily_use[i], scripts))
-			return;
-	}
+
 	for (int i = 0; rules != NULL && i < rules->nlisted; i++)
 	{
 		NcCodeRange range = rules->listed[i];
@@ -163,154 +172,204 @@ nc_choose_digits(NcSpelling *spelling, NcName name, const char *language)
 		range.last = NC_MIN(range.last, range.first + NC_MAX_SEARCHED_RANGE);
 		for (NcCode code = range.first; code <= range.last; code++)
 		{
-			if (try_digits_of(spelling, code, scripts))
+			if (try_digits(suggester, code, scripts))
 				return;
 		}
 	}
 }
 
-/*
- * Keeps at most max_length allowed characters, with single separators between
- * them.  A space becomes a separator, digits become the chosen ones, and other
- * foreign characters are dropped.  A letter is not cut off from its marks.
- */
-static NcName
-tidy(const NcSpelling *spelling, NcName rest, int max_length)
+/* Chooses the separators and the set of digits for a respelled name. */
+void
+nc_choose_spelling(NcSuggester *suggester, NcCodes name)
 {
-	NcName separator = {"", 0};
-	NcCharacter character;
-	NcBuffer result = {0};
-	int last_base = 0;
-	int length = 0;
+	choose_separators(suggester, name);
+	choose_digits(suggester, name);
+}
 
-	while (nc_next_character(&rest, &character))
+/*
+ * Lists the characters from which numbers are drawn, once the stem is known.
+ * If no digits suit the name, letters stand in for digits: the neighbours of
+ * the stem's last letter that have the same script and case.
+ */
+void
+nc_list_digits(NcSuggester *suggester)
+{
+	NcCode zero = suggester->zero;
+	NcCode last = 0;
+
+	for (NcCode code = zero; zero != 0 && code <= zero + 9; code++)
 	{
-		NcClass kind;
-		bool is_attached =
-			(nc_code_traits(character.code).flags & NC_IS_MARK) ||
-			nc_is_joiner(character.code);
+		if (can_use(suggester, code))
+			nc_codes_add(&suggester->digits, code);
+	}
+	for (int i = 0; zero == 0 && i < suggester->stem.length; i++)
+	{
+		if (nc_code_is(suggester->stem.codes[i], NC_IS_LETTER))
+			last = suggester->stem.codes[i];
+	}
+	for (NcCode code = last - STAND_IN_REACH;
+		 last != 0 && code <= last + STAND_IN_REACH; code++)
+	{
+		if (nc_code_is(code, NC_IS_LETTER) && can_use(suggester, code) &&
+			nc_code_scripts(code) == nc_code_scripts(last) &&
+			(nc_code_lower_twin(code) == code) ==
+				(nc_code_lower_twin(last) == last))
+			nc_codes_add(&suggester->digits, code);
+	}
+}
 
-		if (spelling->zero != 0 && character.code - spelling->zero > 9 &&
-			is_digit(character.code))
-			nc_character_of(spelling->zero +
-								nc_code_digit_value(character.code),
-							&character);
-		kind = classify(spelling->rules, character.code);
+/*
+ * Returns at most max_length of a name's allowed characters, with single
+ * separators between them.  White space becomes the chosen separator, digits
+ * become the chosen digits, and other characters that the rules refuse are
+ * dropped.  A letter whose marks do not fit is dropped with them.
+ */
+static NcCodes
+keep_allowed(const NcSuggester *suggester, NcCodes name, int max_length)
+{
+	NcCodes result = {0};
+	NcCode pending_separator = 0;
+	int last_base = 0;
+
+	for (int i = 0; i < name.length; i++)
+	{
+		NcCode code = name.codes[i];
+		int value = nc_code_digit_value(code);
+		NcClass kind;
+
+		if (suggester->zero != 0 && value >= 0 &&
+			nc_can_encode(suggester->zero + value))
+			code = suggester->zero + value;
+		kind = classify(suggester, code);
 		if (kind == NC_LETTER)
 		{
-			length += 1 + (separator.length > 0);
-			if (!is_attached)
+			if (!nc_code_is(code, NC_IS_MARK) && !nc_is_joiner(code))
 				last_base = result.length;
-			if (length > max_length)
-			{
-				result.length = last_base;
-				break;
-			}
-			nc_buffer_append(&result, separator);
-			nc_buffer_append(&result, character.text);
-			separator.length = 0;
+			if (pending_separator != 0 && result.length > 0)
+				nc_codes_add(&result, pending_separator);
+			nc_codes_add(&result, code);
+			pending_separator = 0;
+			if (result.length > max_length)
+				return nc_codes_slice(result, 0, last_base);
 		}
-		else if (length == 0)
-			continue;
-		else if (kind == NC_SEPARATOR && character.code != ' ')
-			separator = character.text;
-		else if (nc_is_white_space(character.code))
-			separator = nc_name_of_string(spelling->separator);
+		else if (kind == NC_SEPARATOR && code != ' ')
+			pending_separator = code;
+		else if (nc_is_white_space(code))
+			pending_separator = suggester->separator;
 	}
-	return nc_buffer_finish(&result);
+	return result;
 }
 
 /*
- * Returns the offset of a name's trailing number, including the separator
- * before it.  A name that is only a number has none.
+ * Strips a trailing number, and the separator before it.  "bob_12" gives "bob",
+ * but a name that is only a number is returned whole.
  */
-static int
-start_of_number(const NcSpelling *spelling, NcName name)
+NcCodes
+nc_without_number(const NcSuggester *suggester, NcCodes name)
 {
-	int start = name.length;
-	NcCharacter character;
-
-	for (NcName rest = name; nc_next_character(&rest, &character);)
+	for (int end = name.length; end > 0; end--)
 	{
-		if (!is_digit(character.code) &&
-			classify(spelling->rules, character.code) == NC_LETTER)
-			start = name.length - rest.length;
+		if (!nc_code_is(name.codes[end - 1], NC_IS_DIGIT) &&
+			classify(suggester, name.codes[end - 1]) == NC_LETTER)
+			return nc_codes_slice(name, 0, end);
 	}
-	return start;
-}
-
-/* Strips a trailing number: "bob_12" gives "bob", but "12" gives "12". */
-const char *
-nc_without_number(const NcSpelling *spelling, const char *name)
-{
-	return nc_string_of(
-		(NcName){name, start_of_number(spelling, nc_name_of_string(name))});
+	return name;
 }
 
 /*
- * Tidies a name whose letters are allowed, and cuts it to length.  Its trailing
- * number is kept if that fits.
+ * Spells a name with the chosen separators and digits, and cuts it to
+ * max_length characters.  The cut spares a trailing number, if that fits.
  */
-const char *
-nc_spell(const NcSpelling *spelling, NcName name, int max_length)
+NcCodes
+nc_spell(const NcSuggester *suggester, NcCodes name, int max_length)
 {
-	NcBuffer result = {0};
-	NcName number;
-	int room;
+	NcCodes bare;
+	NcCodes number;
 
-	name = tidy(spelling, name, INT32_MAX);
+	name = keep_allowed(suggester, name, INT32_MAX);
 	if (name.length <= max_length)
-		return name.bytes;
+		return name;
 
-	number = nc_name_after(name, start_of_number(spelling, name));
-	room = max_length - nc_count_characters(number);
-	if (room < 1)
-		return tidy(spelling, name, max_length).bytes;
-	name.length -= number.length;
-	nc_buffer_append(&result, tidy(spelling, name, room));
-	nc_buffer_append(&result, number);
-	return nc_buffer_finish(&result).bytes;
+	bare = nc_without_number(suggester, name);
+	number = nc_codes_slice(name, bare.length, name.length);
+	if (number.length >= max_length)
+		return keep_allowed(suggester, name, max_length);
+	return nc_join(keep_allowed(suggester, bare, max_length - number.length), 0,
+				   number);
 }
 
-/* Splits a name at its separators, and between letters and digits. */
-NcVector
-nc_split_parts(const NcSpelling *spelling, const char *name)
+/*
+ * Returns a name's parts, with NC_PART_GAP between them.  A part ends at a
+ * separator, which is dropped, and between a letter and a digit.
+ */
+NcCodes
+nc_mark_gaps(const NcSuggester *suggester, NcCodes name)
 {
-	NcName rest = nc_name_of_string(name);
-	NcName part = {name, 0};
+	NcCodes parts = {0};
+	bool after_separator = false;
 	bool after_digit = false;
-	NcCharacter character;
-	NcVector parts = {0};
 
-	while (nc_next_character(&rest, &character))
+	for (int i = 0; i < name.length; i++)
 	{
-		bool digit = is_digit(character.code);
-		bool separator =
-			classify(spelling->rules, character.code) == NC_SEPARATOR;
+		bool is_digit = nc_code_is(name.codes[i], NC_IS_DIGIT);
+		bool is_separator = classify(suggester, name.codes[i]) == NC_SEPARATOR;
 
-		if (separator || digit != after_digit)
+		if (!is_separator)
 		{
-			if (part.length > 0)
-				nc_vector_append(&parts, nc_string_of(part));
-			part.bytes = separator ? rest.bytes : character.text.bytes;
+			if (parts.length > 0 &&
+				(after_separator || is_digit != after_digit))
+				nc_codes_add(&parts, NC_PART_GAP);
+			nc_codes_add(&parts, name.codes[i]);
 		}
-		part.length = (int) (rest.bytes - part.bytes);
-		after_digit = digit;
+		after_separator = is_separator;
+		after_digit = is_digit;
 	}
-	if (part.length > 0)
-		nc_vector_append(&parts, nc_string_of(part));
 	return parts;
 }
 
-const char *
-nc_join_parts(NcVector parts, const char *separator)
+NcCodes
+nc_without_separators(const NcSuggester *suggester, NcCodes name)
 {
-	NcBuffer joined = {0};
+	NcCodes joined = {0};
 
-	for (int i = 0; i < parts.length; i++)
+	for (int i = 0; i < name.length; i++)
 	{
-		nc_buffer_append(&joined, nc_name_of_string(i > 0 ? separator : ""));
-		nc_buffer_append(&joined, nc_name_of_string(parts.items[i]));
+		if (classify(suggester, name.codes[i]) != NC_SEPARATOR)
+			nc_codes_add(&joined, name.codes[i]);
 	}
-	return nc_buffer_finish(&joined).bytes;
+	return joined;
+}
+
+/* Returns what precedes the first "separator", or else the whole name. */
+NcCodes
+nc_first_word(NcCodes name, NcCode separator)
+{
+	int end = 0;
+
+	while (end < name.length && name.codes[end] != separator)
+		end++;
+	return nc_codes_slice(name, 0, end);
+}
+
+/* Returns what follows the last "separator", or else the whole name. */
+NcCodes
+nc_last_word(NcCodes name, NcCode separator)
+{
+	int start = name.length;
+
+	while (start > 0 && name.codes[start - 1] != separator)
+		start--;
+	return nc_codes_slice(name, start, name.length);
+}
+
+/* Concatenates two strings, with "separator" between them unless it is 0. */
+NcCodes
+nc_join(NcCodes first, NcCode separator, NcCodes second)
+{
+	NcCodes joined = {0};
+
+	nc_codes_append(&joined, first.codes, first.length);
+	nc_codes_append(&joined, &separator, separator != 0);
+	nc_codes_append(&joined, second.codes, second.length);
+	return joined;
 }

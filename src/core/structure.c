@@ -1,10 +1,10 @@
 /*
  * structure.c
- *		How a name's characters fit together: its scripts, digits, direction,
- *		marks and joiners.
+ *		A name's structure: how its scripts, digits, direction, marks and
+ *		joiners fit together.
  *
- * Scripts and digits follow sections 5.2 and 5.3 of UTS 39, direction follows
- * RFC 5893, and joiners follow appendix A of RFC 5892.
+ * The rules on scripts and digits follow sections 5.2 and 5.3 of UTS 39.
+ * Direction follows RFC 5893, and joiners follow appendix A of RFC 5892.
  */
 #include "core/structure.h"
 
@@ -12,40 +12,42 @@
 
 #define VIRAMA_CLASS 9
 #define DOT_ABOVE 0x307
-#define DOTLESS_J 0x237
 
-/* Each combining class below this one is one place on one script's letters. */
+/*
+ * A combining class below this number stands for one fixed position on the
+ * letters of one script.
+ */
 #define FIRST_GENERAL_CLASS 200
 
-/* Most scripts need no more marks on a letter; these stack consonants too. */
+/*
+ * A letter may have USUAL_MAX_MARKS marks, or NC_MAX_MARKS in the scripts that
+ * also write stacked consonants as marks.
+ */
 #define USUAL_MAX_MARKS 3
 #define STACKING_SCRIPTS (NC_MYANMAR | NC_TIBETAN | NC_RARE_SCRIPT)
 
 /*
- * Each code point's kind, or 0 until it is first looked up.  This is as fast as
- * a full table, and takes no space in the library.
+ * The kind of each code point in the Basic Multilingual Plane, or 0 until it is
+ * first looked up.  This is as fast as a full table, and adds nothing to the
+ * size of the library.
  */
 uint16_t nc_kind_cache[NC_BMP_CODES];
 
-/* Finds a code point's kind.  A run is its first code point, then its kind. */
+/*
+ * Finds and caches a code point's kind.  Each element of "runs" has the first
+ * code point of a run in its high bits, and the run's kind in its low bits.
+ */
 int
 nc_search_kind(NcCode code)
 {
-	const uint32_t *run = runs;
-	int kind;
+	NcCode mask = (1 << NC_KIND_BITS) - 1;
+	const uint32_t *run = nc_search_by_code(
+		runs, NC_LENGTHOF(runs), sizeof(uint32_t),
+		NC_MIN(code, NC_LAST_CODE_POINT + 1) << NC_KIND_BITS | mask);
 
-	for (int count = NC_LENGTHOF(runs); count > 1; count -= count / 2)
-		run += run[count / 2] >> NC_KIND_BITS <= code ? count / 2 : 0;
-	kind = (int) (*run % (1 << NC_KIND_BITS));
 	if (code < NC_BMP_CODES)
-		nc_kind_cache[code] = kind;
-	return kind;
-}
-
-static bool
-has_flag(NcCode code, int any_of_flags)
-{
-	return (nc_code_traits(code).flags & any_of_flags) != 0;
+		nc_kind_cache[code] = *run & mask;
+	return (int) (*run & mask);
 }
 
 /* Returns the scripts that all of a name's characters share. */
@@ -61,11 +63,11 @@ nc_name_scripts(NcName name)
 }
 
 /*
- * True if a joiner may come next.  Either may follow a virama, and the ZWNJ may
- * also part two letters that would otherwise join.
+ * True if a joiner may come next.  Both joiners may follow a virama.  The ZWNJ
+ * may also stand between two letters that would otherwise join.
  */
-bool
-nc_joiner_fits(const NcStructure *structure, NcCode joiner, NcName rest)
+static bool
+joiner_fits(const NcStructure *structure, NcCode joiner, NcName rest)
 {
 	NcCharacter next;
 
@@ -73,42 +75,39 @@ nc_joiner_fits(const NcStructure *structure, NcCode joiner, NcName rest)
 		nc_code_combining_class(structure->previous) == VIRAMA_CLASS)
 		return true;
 	if (joiner != NC_ZWNJ || nc_is_joiner(structure->previous) ||
-		!has_flag(structure->base, NC_JOINS_NEXT))
+		!nc_code_is(structure->base, NC_JOINS_NEXT))
 		return false;
 	for (int i = 0; i < structure->nmarks; i++)
 	{
-		if (!has_flag(structure->marks[i], NC_TRANSPARENT))
+		if (!nc_code_is(structure->marks[i], NC_TRANSPARENT))
 			return false;
 	}
 	while (nc_next_character(&rest, &next))
 	{
-		if (!has_flag(next.code, NC_TRANSPARENT))
-			return has_flag(next.code, NC_JOINS_PREVIOUS);
+		if (!nc_code_is(next.code, NC_TRANSPARENT))
+			return nc_code_is(next.code, NC_JOINS_PREVIOUS);
 	}
 	return false;
 }
 
-/* True if the letter shows this mark already, as an "i" shows a dot. */
+/*
+ * True if the last letter already shows this mark.  "parts" is the letter's
+ * decomposition.  An "i" or a "j" counts as showing a dot above.
+ */
 static bool
-shows_mark(const NcStructure *structure, NcCode mark, const NcCode *parts,
-		   int nparts)
+shows_mark(NcStructure *structure, NcCode mark, NcCodes parts)
 {
-	for (int i = 0; i < structure->nmarks; i++)
-	{
-		if (structure->marks[i] == mark)
-			return true;
-	}
-	for (int i = 1; i < nparts; i++)
-	{
-		if (parts[i] == mark)
-			return true;
-	}
-	return mark == DOT_ABOVE &&
-		   (nc_code_in(parts[0], "ij") || parts[0] == NC_DOTLESS_I ||
-			parts[0] == DOTLESS_J);
+	return nc_codes_contain((NcCodes){structure->marks, structure->nmarks, 0},
+							mark) ||
+		   nc_codes_contain(nc_codes_slice(parts, 1, parts.length), mark) ||
+		   (mark == DOT_ABOVE &&
+			nc_codes_contain(nc_codes_of(U"ijıȷ"), parts.codes[0]));
 }
 
-/* Adds a combining mark to the last letter, or returns why it may not. */
+/*
+ * Adds a combining mark to the last letter, or returns the flaw that forbids
+ * it.
+ */
 static NcFlaw
 add_mark(NcStructure *structure, NcCode mark, NcTraits traits)
 {
@@ -119,7 +118,7 @@ add_mark(NcStructure *structure, NcCode mark, NcTraits traits)
 
 	if (!(base.flags & NC_IS_LETTER) || !(base.scripts & traits.scripts))
 		return NC_FLAW_LONE_MARK;
-	if (shows_mark(structure, mark, parts, nparts))
+	if (shows_mark(structure, mark, (NcCodes){parts, nparts, 0}))
 		return NC_FLAW_DOUBLED_MARK;
 	if (nparts + structure->nmarks > (stacks ? NC_MAX_MARKS : USUAL_MAX_MARKS))
 		return NC_FLAW_PILED_MARKS;
@@ -129,14 +128,20 @@ add_mark(NcStructure *structure, NcCode mark, NcTraits traits)
 		int class = nc_code_combining_class(mark);
 		int before = nc_code_combining_class(structure->previous);
 
-		/* Two Thai tone marks, say, would be drawn on top of each other. */
+		/*
+		 * Two marks in one fixed position, such as two Thai tone marks, would
+		 * be drawn on top of each other.
+		 */
 		if (class == before && class != 0 && class < FIRST_GENERAL_CLASS &&
 			!stacks)
 			return NC_FLAW_PILED_MARKS;
 		structure->may_not_be_nfc |= class != 0 && class < before;
 	}
 
-	/* Rule out the usual case, such as a Tamil vowel, without normalizing. */
+	/*
+	 * Most such marks, Tamil vowels for instance, cannot compose with this
+	 * letter.  Ruling that out here spares the caller a normalization.
+	 */
 	if (traits.flags & NC_MAY_CHANGE_IN_NFC)
 		structure->may_not_be_nfc |=
 			structure->nmarks > 0 || nparts > 1 ||
@@ -146,7 +151,10 @@ add_mark(NcStructure *structure, NcCode mark, NcTraits traits)
 	return NC_NO_FLAW;
 }
 
-/* The rest of nc_structure_add(), for the characters that need more. */
+/*
+ * The slow part of nc_structure_add(), for marks, invisible characters, rare
+ * scripts and characters that NFC may change.
+ */
 NcFlaw
 nc_structure_add_special(NcStructure *structure, NcCode code, NcName rest)
 {
@@ -154,13 +162,13 @@ nc_structure_add_special(NcStructure *structure, NcCode code, NcName rest)
 
 	if (traits.flags & NC_IS_INVISIBLE)
 	{
-		if (!nc_is_joiner(code) || !nc_joiner_fits(structure, code, rest))
+		if (!nc_is_joiner(code) || !joiner_fits(structure, code, rest))
 			return NC_FLAW_MISPLACED;
 		structure->previous = code;
 		return NC_NO_FLAW;
 	}
 
-	/* The rare scripts share one bit, so their numbers tell them apart. */
+	/* All rare scripts share one bit, so compare their numbers instead. */
 	if (traits.flags & NC_IS_RARE)
 	{
 		if (structure->rare_script != 0 &&
@@ -177,7 +185,10 @@ nc_structure_add_special(NcStructure *structure, NcCode code, NcName rest)
 	return NC_NO_FLAW;
 }
 
-/* Finds the character that keeps a name from being in NFC, if there is one. */
+/*
+ * Returns true if a name is not in NFC, and sets *offender to the character
+ * that is the cause.
+ */
 bool
 nc_find_not_nfc(NcName name, NcCharacter *offender)
 {
@@ -191,16 +202,16 @@ nc_find_not_nfc(NcName name, NcCharacter *offender)
 		differs = differs || !nc_next_character(&composed, &wanted) ||
 				  wanted.code != offender->code;
 		if (differs &&
-			has_flag(offender->code, NC_IS_MARK | NC_MAY_CHANGE_IN_NFC))
+			nc_code_is(offender->code, NC_IS_MARK | NC_MAY_CHANGE_IN_NFC))
 			break;
 	}
 	return differs;
 }
 
 /*
- * Says what the characters mix that they should not.  "Moderately restrictive"
- * allows one script, or Latin with one recommended script that is neither
- * Cyrillic nor Greek.
+ * Returns the flaw in the mix of scripts, digits and directions so far, if any.
+ * UTS 39's "moderately restrictive" level allows a single script, or Latin with
+ * one recommended script other than Cyrillic and Greek.
  */
 static inline NcFlaw
 mixture_of(const NcStructure *structure)
@@ -221,18 +232,17 @@ mixture_of(const NcStructure *structure)
 }
 
 /*
- * Adds characters until they are a mixture, and returns the last one added.
- * Its code is 0 if the name ran out first.
+ * Adds a name's characters until mixture_of() finds a flaw, and returns the
+ * character that caused it.  The result's code is 0 if no flaw appeared.
  */
 static NcCharacter
-add_until_mixed(NcStructure *structure, NcName name, NcCodeTest is_separator,
-				const void *argument)
+add_until_mixed(NcStructure *structure, NcName name, NcCodes separators)
 {
 	NcCharacter character;
 
 	while (nc_next_character(&name, &character))
 	{
-		if (!is_separator(character.code, argument))
+		if (!nc_codes_contain(separators, character.code))
 			nc_structure_add(structure, character.code, name);
 		if (mixture_of(structure) != NC_NO_FLAW)
 			return character;
@@ -241,49 +251,48 @@ add_until_mixed(NcStructure *structure, NcName name, NcCodeTest is_separator,
 }
 
 /*
- * Goes over a mixed name again, to find the first character that makes it so,
- * and then the first that clashes with that one.
+ * Finds two clashing characters in a name that has a forbidden mix, for the
+ * message. *offender is the first character at which the name becomes mixed,
+ * and *clashes_with is the first character that clashes with *offender.
  */
 static __attribute__((noinline)) NcFlaw
-explain_mixture(NcName name, NcCodeTest is_separator, const void *argument,
-				NcCharacter *offender, NcCode *clashes_with)
+explain_mixture(NcName name, NcCodes separators, NcCharacter *offender,
+				NcCode *clashes_with)
 {
 	NcStructure structure = NC_EMPTY_STRUCTURE;
 
-	*offender = add_until_mixed(&structure, name, is_separator, argument);
+	*offender = add_until_mixed(&structure, name, separators);
 	structure = NC_EMPTY_STRUCTURE;
 	nc_structure_add(&structure, offender->code, nc_name_of_string(""));
-	*clashes_with =
-		add_until_mixed(&structure, name, is_separator, argument).code;
+	*clashes_with = add_until_mixed(&structure, name, separators).code;
 	return mixture_of(&structure);
 }
 
 /*
- * Applies the rules on scripts, digits and direction to a whole name, which has
- * been added to "structure" and has no separator at either end.
+ * Applies the rules on scripts, digits and direction.  The whole name must have
+ * been added to "structure", and must have no separator at either end.  On a
+ * flaw, sets *offender, and also *clashes_with if two characters clash.
  */
 NcFlaw
-nc_find_mixture(const NcStructure *structure, NcName name,
-				NcCodeTest is_separator, const void *argument,
+nc_find_mixture(const NcStructure *structure, NcName name, NcCodes separators,
 				NcCharacter *offender, NcCode *clashes_with)
 {
 	NcName rest = name;
 	bool starts_well;
 
 	if (mixture_of(structure) != NC_NO_FLAW)
-		return explain_mixture(name, is_separator, argument, offender,
-							   clashes_with);
+		return explain_mixture(name, separators, offender, clashes_with);
 	if (!(structure->flags & (NC_RIGHT_TO_LEFT | NC_ARABIC_NUMBER)))
 		return NC_NO_FLAW;
 
-	starts_well = has_flag(nc_take_code(&rest, nc_host_encoding() == NULL),
-						   NC_RIGHT_TO_LEFT);
+	starts_well = nc_code_is(nc_take_code(&rest, nc_host_encoding() == NULL),
+							 NC_RIGHT_TO_LEFT);
 	if (starts_well && !nc_is_joiner(structure->previous) &&
-		has_flag(structure->base,
-				 NC_RIGHT_TO_LEFT | NC_EUROPEAN_NUMBER | NC_ARABIC_NUMBER))
+		nc_code_is(structure->base,
+				   NC_RIGHT_TO_LEFT | NC_EUROPEAN_NUMBER | NC_ARABIC_NUMBER))
 		return NC_NO_FLAW;
 
-	/* The offender is the first character, or else the last. */
+	/* Blame the first character if it is wrong, and otherwise the last. */
 	while (nc_next_character(&name, offender) && starts_well)
 		continue;
 	return NC_FLAW_RTL_EDGE;

@@ -1,10 +1,14 @@
 /*
  * structure.h
- *		How a name's characters fit together: its scripts, digits, direction,
- *		marks and joiners.
+ *		A name's structure: how its scripts, digits, direction, marks and
+ *		joiners fit together.
  *
- * The caller adds one character after another to an NcStructure, in the same
- * pass that looks them up in the alphabet.  An ASCII name has no such flaw.
+ * The caller adds a name's characters to an NcStructure one by one, in the same
+ * pass that looks them up in the alphabet.  An ASCII name cannot have a flaw in
+ * its structure, so callers skip this for ASCII.
+ *
+ * The traits here come from a newer Unicode version than unicode.h's
+ * properties, which are frozen for the skeleton's sake.
  */
 #ifndef NC_CORE_STRUCTURE_H
 #define NC_CORE_STRUCTURE_H
@@ -20,9 +24,10 @@
 #define NC_MAX_MARKS 6
 
 /*
- * A set of the scripts that UTS 39 recommends.  Those with no name here have a
- * bit too.  Han belongs to Japanese, Korean and Chinese, and characters such as
- * ASCII's digits to all scripts.
+ * A set of scripts, with one bit for each script that UTS 39 recommends.  The
+ * enum below names only the bits that the code refers to.  A Han character
+ * belongs to Japanese, Korean and Chinese, and a common character such as an
+ * ASCII digit belongs to all scripts.
  */
 typedef uint32_t NcScripts;
 
@@ -41,7 +46,7 @@ enum
 	NC_JAPANESE = 1 << 24,
 	NC_KOREAN = 1 << 25,
 	NC_CHINESE = 1 << 26,
-	NC_RARE_SCRIPT = 1 << 27, /* any that is not recommended */
+	NC_RARE_SCRIPT = 1 << 27, /* any script that is not recommended */
 	NC_ALL_SCRIPTS = (1 << 28) - 1
 };
 
@@ -62,24 +67,30 @@ enum
 	NC_IS_LETTER = 1 << 7,
 	NC_IS_DIGIT = 1 << 8,
 	NC_IS_MARK = 1 << 9,
-	NC_IS_INVISIBLE = 1 << 10, /* controls, spaces and joiners too */
+	NC_IS_INVISIBLE = 1 << 10, /* includes controls, spaces and joiners */
 	NC_IS_RARE = 1 << 11,
 	NC_MAY_CHANGE_IN_NFC = 1 << 12
 };
 
+/* The properties of a code point on which a name's structure depends. */
 typedef struct NcTraits
 {
 	NcScripts scripts;
 	uint16_t flags;
-	uint8_t rare_script;  /* with NC_IS_RARE, a number for the script */
-	uint8_t zero_mod_ten; /* with NC_IS_DIGIT, its set's zero modulo 10 */
+	uint8_t rare_script; /* with NC_IS_RARE, identifies the script */
+
+	/*
+	 * With NC_IS_DIGIT, the code point of the zero in the same set of digits,
+	 * modulo 10.
+	 */
+	uint8_t zero_mod_ten;
 } NcTraits;
 
 typedef enum NcFlaw
 {
 	NC_NO_FLAW,
 
-	/* The option "mixed_scripts" allows these. */
+	/* The option "mixed_scripts" allows these four flaws. */
 	NC_FLAW_SCRIPTS,
 	NC_FLAW_DIGITS,
 	NC_FLAW_DIRECTIONS,
@@ -88,23 +99,22 @@ typedef enum NcFlaw
 	NC_FLAW_LONE_MARK,
 	NC_FLAW_DOUBLED_MARK,
 	NC_FLAW_PILED_MARKS,
-	NC_FLAW_MISPLACED, /* a joiner, or a sign that belongs inside a word */
+	NC_FLAW_MISPLACED, /* a joiner or an inner sign in the wrong place */
 	NC_FLAW_NOT_NFC
 } NcFlaw;
 
-/* What the characters so far add up to.  Start with NC_EMPTY_STRUCTURE. */
+/* A summary of the characters added so far.  Start with NC_EMPTY_STRUCTURE. */
 typedef struct NcStructure
 {
-	NcScripts scripts; /* those that all characters share */
-	NcScripts
-		beside_latin; /* the same, for the characters that are not Latin */
-	uint32_t flags;	  /* of any character */
-	NcCode zero;	  /* of the digits, or 0 if there are none */
-	NcCode previous;  /* the last character, or 0 after a separator */
-	NcCode base;	  /* likewise, but passing over marks and joiners */
-	int nmarks;		  /* how many marks follow "base" */
+	NcScripts scripts;		/* scripts that all characters share */
+	NcScripts beside_latin; /* scripts that all non-Latin ones share */
+	uint32_t flags;			/* union of the characters' NcTraits.flags */
+	NcCode zero;			/* zero of the last digit's set, or 0 */
+	NcCode previous;		/* last character, or 0 after a separator */
+	NcCode base;			/* like "previous", but never a mark or a joiner */
+	int nmarks;				/* number of marks that follow "base" */
 	NcCode marks[NC_MAX_MARKS];
-	uint8_t rare_script;
+	uint8_t rare_script; /* the last NcTraits.rare_script, or 0 */
 	bool mixes_digits;
 	bool may_not_be_nfc;
 } NcStructure;
@@ -112,7 +122,10 @@ typedef struct NcStructure
 #define NC_EMPTY_STRUCTURE                                                     \
 	((NcStructure){.scripts = NC_ALL_SCRIPTS, .beside_latin = NC_ALL_SCRIPTS})
 
-/* Code points with equal traits are of one kind.  No kind is numbered 0. */
+/*
+ * Code points with equal traits share one element of nc_kinds, whose index is
+ * called their kind.  Index 0 is unused.
+ */
 #define NC_KIND_BITS 11
 #define NC_BMP_CODES 0x10000
 
@@ -121,14 +134,12 @@ extern uint16_t nc_kind_cache[NC_BMP_CODES];
 
 extern int nc_search_kind(NcCode code);
 extern NcScripts nc_name_scripts(NcName name);
-extern bool nc_joiner_fits(const NcStructure *structure, NcCode joiner,
-						   NcName rest);
 extern NcFlaw nc_structure_add_special(NcStructure *structure, NcCode code,
 									   NcName rest);
 extern bool nc_find_not_nfc(NcName name, NcCharacter *offender);
 extern NcFlaw nc_find_mixture(const NcStructure *structure, NcName name,
-							  NcCodeTest is_separator, const void *argument,
-							  NcCharacter *offender, NcCode *clashes_with);
+							  NcCodes separators, NcCharacter *offender,
+							  NcCode *clashes_with);
 
 static inline NcTraits
 nc_code_traits(NcCode code)
@@ -137,6 +148,23 @@ nc_code_traits(NcCode code)
 
 	return nc_kinds[__builtin_expect(kind != 0, true) ? kind :
 														nc_search_kind(code)];
+}
+
+static inline bool
+nc_code_is(NcCode code, int any_of_flags)
+{
+	return (nc_code_traits(code).flags & any_of_flags) != 0;
+}
+
+/* Returns the value of a decimal digit of any script, or -1. */
+static inline int
+nc_code_digit_value(NcCode code)
+{
+	NcTraits traits = nc_code_traits(code);
+
+	return traits.flags & NC_IS_DIGIT ?
+			   (int) (code - traits.zero_mod_ten) % 10 :
+			   -1;
 }
 
 static inline NcScripts
@@ -151,15 +179,14 @@ nc_is_joiner(NcCode code)
 	return code == NC_ZWNJ || code == NC_ZWJ;
 }
 
-/* True if no rules can allow the character as a letter. */
+/* True for an invisible character that no alphabet can allow as a letter. */
 static inline bool
 nc_is_hidden(NcCode code)
 {
-	return (nc_code_traits(code).flags & NC_IS_INVISIBLE) &&
-		   !nc_is_joiner(code);
+	return nc_code_is(code, NC_IS_INVISIBLE) && !nc_is_joiner(code);
 }
 
-/* Notes a separator, which belongs to every script and both directions. */
+/* Adds a separator.  It counts as part of every script and both directions. */
 static inline void
 nc_structure_separate(NcStructure *structure)
 {
@@ -168,8 +195,8 @@ nc_structure_separate(NcStructure *structure)
 }
 
 /*
- * Adds a character, which "rest" follows.  Returns the flaw of a mark or an
- * invisible character that may not be there.
+ * Adds a character.  "rest" is the text that follows it in the name.  Returns a
+ * flaw if the character is a mark or is invisible, and may not stand here.
  */
 static inline __attribute__((always_inline)) NcFlaw
 nc_structure_add(NcStructure *structure, NcCode code, NcName rest)

@@ -7,20 +7,20 @@
 
 #include "core/rules.h"
 
-/* What suggesting needs from the caller.  Each callback is passed "arg". */
+/* What nc_suggest() needs from its caller.  Each callback is passed "arg". */
 typedef struct NcSuggestFor
 {
 	const NcRules *rules; /* NULL if there are none */
 	int max_length;
-	const char *language; /* the person's, as in translations.h; may be empty */
+	const char *language; /* as translations.c describes it; may be empty */
 
 	void *arg;
 	int (*random_below)(void *arg, int limit);
 
-	/* The full check of a name. */
+	/* Runs the full check on a name. */
 	NcVerdict (*check)(void *arg, NcName name);
 
-	/* True if a name is reserved or blocked, even one that breaks the rules. */
+	/* True if a name is reserved or blocked, even if it breaks the rules. */
 	bool (*is_listed)(void *arg, NcName name);
 
 	/* True if the names are known to be e-mail addresses.  May be NULL. */
@@ -32,55 +32,65 @@ extern void nc_require_suggestion_count(int64_t count);
 extern NcVector nc_suggest(const NcSuggestFor *site, NcName typed, int count);
 
 /*
- * The rest is internal to suggesting.
+ * The rest is shared only by the files that make suggestions.
  */
 
-/* These separate words even where they are in the alphabet.  Best first. */
+/*
+ * These characters separate words even if the owner put them in the alphabet.
+ * They are in order of preference.
+ */
 #define NC_USUAL_SEPARATORS "_.-"
 
-/* The characters from which the suggestions for one name are built. */
-typedef struct NcSpelling
-{
-	const NcRules *rules;  /* NULL if there are none */
-	NcVector separators;   /* C strings */
-	const char *separator; /* replaces a space; empty if there is none */
-	NcCode zero;		   /* of the digits; 0 if none suit the name */
-} NcSpelling;
+/* nc_mark_gaps() puts this code between the parts of a name. */
+#define NC_PART_GAP 0
 
-/* Decides which names may be offered. */
-typedef struct NcVetter
+/* The state of making suggestions for one name. */
+typedef struct NcSuggester
 {
 	const NcSuggestFor *site;
-	const NcSpelling *spelling;
-	const char *stem; /* the respelled name, on which candidates are built */
 
-	/* Is the stem in use, give or take separators?  Found out once. */
-	bool stem_is_known;
-	bool stem_is_in_use;
-} NcVetter;
+	/* The characters to spell with, which spelling.c chooses. */
+	NcCodes separators;
+	NcCode separator; /* the one that goes between words; 0 if there is none */
+	NcCode zero;	  /* zero of the digits to use; 0 if none suit the name */
+	NcCodes digits;	  /* ascending; letters instead, if "zero" is 0 */
+
+	/* The respelled name, on which all candidates are built. */
+	NcCodes stem;
+	NcCodes joined_stem;   /* without its separators */
+	bool stem_was_checked; /* stem_is_in_use is valid */
+	bool stem_is_in_use;   /* with any separators */
+
+	/* The progress of suggest.c. */
+	NcVector worded; /* candidates that have no added number, best first */
+	int next_worded;
+	int failures;		  /* numbered candidates that could not be offered */
+	bool separators_work; /* a numbered candidate with separators was offered */
+	NcVector tried;		  /* candidates and numbers so far, as C strings */
+} NcSuggester;
 
 /* spelling.c */
-extern void nc_choose_separators(NcSpelling *spelling, NcName name);
-extern void nc_choose_digits(NcSpelling *spelling, NcName name,
-							 const char *language);
-extern const char *nc_spell(const NcSpelling *spelling, NcName name,
-							int max_length);
-extern const char *nc_without_number(const NcSpelling *spelling,
-									 const char *name);
-extern NcVector nc_split_parts(const NcSpelling *spelling, const char *name);
-extern const char *nc_join_parts(NcVector parts, const char *separator);
+extern void nc_choose_spelling(NcSuggester *suggester, NcCodes name);
+extern void nc_list_digits(NcSuggester *suggester);
+extern NcCodes nc_spell(const NcSuggester *suggester, NcCodes name,
+						int max_length);
+extern NcCodes nc_without_number(const NcSuggester *suggester, NcCodes name);
+extern NcCodes nc_mark_gaps(const NcSuggester *suggester, NcCodes name);
+extern NcCodes nc_without_separators(const NcSuggester *suggester,
+									 NcCodes name);
+extern NcCodes nc_first_word(NcCodes name, NcCode separator);
+extern NcCodes nc_last_word(NcCodes name, NcCode separator);
+extern NcCodes nc_join(NcCodes first, NcCode separator, NcCodes second);
 
 /* respell.c */
-extern NcName nc_respell(const NcRules *rules, NcName name,
-						 const char *language);
-extern NcName nc_respell_by_custom(const NcRules *rules, NcName name,
-								   const char *language);
+extern NcCodes nc_respell(const NcSuggestFor *site, NcName name);
+extern NcCodes nc_respell_by_custom(const NcSuggestFor *site, NcCodes name);
 
 /* vetting.c */
 extern bool nc_is_for_addresses(const NcSuggestFor *site, const char *name);
-extern bool nc_is_claim(const char *word);
-extern const char *nc_without_claims(const NcVetter *vetter, const char *stem);
-extern bool nc_is_forbidden_stem(const NcVetter *vetter, const char *stem);
-extern bool nc_is_worth_offering(NcVetter *vetter, const char *name);
+extern bool nc_is_claim(NcCodes word);
+extern NcCodes nc_without_claims(const NcSuggester *suggester, NcCodes stem);
+extern bool nc_is_forbidden_stem(const NcSuggester *suggester, NcCodes stem);
+extern bool nc_is_worth_offering(NcSuggester *suggester, NcName name);
 
 #endif

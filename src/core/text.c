@@ -7,7 +7,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* Keeps a capacity, which is twice what is needed, within an int. */
+/*
+ * nc_grow() doubles the size it is asked for, and the result must fit an int.
+ */
 #define MAX_ARRAY_BYTES 0x3FFFFFFF
 
 static _Noreturn void
@@ -26,7 +28,7 @@ nc_alloc(size_t count, size_t size)
 	return memset(nc_host_realloc(NULL, size), 0, size);
 }
 
-/* Frees memory from the core.  Accepts NULL, so an empty array too. */
+/* Frees memory that the core allocated.  Accepts NULL. */
 void
 nc_free(const void *memory)
 {
@@ -46,6 +48,7 @@ nc_grow(void *items, int *capacity, size_t needed, size_t size)
 	return items;
 }
 
+/* Sorts "items".  "spare" must have room for half of them. */
 static void
 merge_sort(char *items, char *spare, int count, size_t size,
 		   int (*compare)(const void *, const void *))
@@ -73,8 +76,8 @@ merge_sort(char *items, char *spare, int count, size_t size,
 }
 
 /*
- * Sorts an array.  Unlike qsort(), this can be cancelled, and is stable, so
- * every host orders equal items alike.
+ * Sorts an array.  Unlike qsort(), this can be cancelled.  It is also stable,
+ * so every host puts equal items in the same order.
  */
 void
 nc_sort(void *items, int count, size_t size,
@@ -106,7 +109,10 @@ nc_buffer_append(NcBuffer *buffer, NcName text)
 	buffer->length += text.length;
 }
 
-/* Returns a buffer's contents, followed by a zero byte that is not counted. */
+/*
+ * Returns a buffer's contents.  They are followed by a zero byte, which the
+ * length does not include.
+ */
 NcName
 nc_buffer_finish(NcBuffer *buffer)
 {
@@ -159,9 +165,9 @@ nc_is_ascii(NcName name)
 }
 
 /*
- * Appends the code of a name's first character in the host's encoding, and
- * returns its length in bytes.  In EUC_JIS_2004, one character can be two code
- * points.
+ * Decodes the first character of a name in an encoding other than UTF-8.
+ * Appends its code to "string", and returns its length in bytes.  In
+ * EUC_JIS_2004, one character can yield two code points.
  */
 static int
 read_converted(const NcEncoding *encoding, NcName name, NcCodes *string)
@@ -177,7 +183,7 @@ read_converted(const NcEncoding *encoding, NcName name, NcCodes *string)
 		{
 			NcCharacter character = nc_read_utf8(rest);
 
-			nc_codes_append(string, &character.code, 1);
+			nc_codes_add(string, character.code);
 			rest = nc_name_after(rest, character.text.length);
 		}
 		return length;
@@ -187,13 +193,13 @@ read_converted(const NcEncoding *encoding, NcName name, NcCodes *string)
 	for (int i = 0; i < length; i++)
 		code = code << 8 | (unsigned char) name.bytes[i];
 	code |= NC_UNMAPPED;
-	nc_codes_append(string, &code, 1);
+	nc_codes_add(string, code);
 	return length;
 }
 
 /*
- * Reads the first character of a name that does not start with ASCII.  All
- * characters with no code point get the same code here.
+ * Decodes the first character of a name whose first byte is not ASCII.  Unlike
+ * nc_decode(), this gives all unmapped characters the same code.
  */
 NcCharacter
 nc_decode_character(NcName name)
@@ -215,7 +221,10 @@ nc_decode_character(NcName name)
 	return character;
 }
 
-/* Encodes one code point.  False if the encoding has no such character. */
+/*
+ * Encodes one code point.  Returns false, and leaves *character alone, if the
+ * host's encoding lacks it.
+ */
 bool
 nc_character_of(NcCode code, NcCharacter *character)
 {
@@ -227,7 +236,15 @@ nc_character_of(NcCode code, NcCharacter *character)
 	return true;
 }
 
-/* The length in bytes of a name's first character, without converting it. */
+/* True if the host's encoding has a character for a valid code point. */
+bool
+nc_can_encode(NcCode code)
+{
+	return nc_host_encoding() == NULL ||
+		   nc_character_of(code, &(NcCharacter){0});
+}
+
+/* Returns the length in bytes of a name's first character. */
 static inline int
 first_length(const NcEncoding *encoding, NcName name)
 {
@@ -265,7 +282,7 @@ nc_clip(NcName name, int max_bytes)
 	return (NcName){name.bytes, length};
 }
 
-/* Converts a name to code points.  nc_encode() gives the same bytes back. */
+/* Converts a name to code points.  nc_encode() is the inverse. */
 NcCodes
 nc_decode(NcName name)
 {
@@ -282,7 +299,7 @@ nc_decode(NcName name)
 		else
 		{
 			character = nc_read_utf8(name);
-			nc_codes_append(&string, &character.code, 1);
+			nc_codes_add(&string, character.code);
 		}
 		name = nc_name_after(name, character.text.length);
 	}
@@ -303,7 +320,10 @@ nc_encode(NcCodes string)
 	return nc_buffer_finish(&result);
 }
 
-/* Returns false, and appends nothing, if the encoding has no such character. */
+/*
+ * Encodes one code.  Returns false, and appends nothing, if the host's encoding
+ * lacks the character.
+ */
 bool
 nc_append_code(NcBuffer *buffer, NcCode code)
 {
@@ -319,7 +339,10 @@ nc_append_code(NcBuffer *buffer, NcCode code)
 	}
 	if (code > NC_LAST_CODE_POINT)
 	{
-		/* The top byte is the flag alone, unless the character has 4 bytes. */
+		/*
+		 * Restore an unmapped character's bytes.  The top byte is only the
+		 * NC_UNMAPPED flag, unless the character has four bytes.
+		 */
 		for (int shift = 24; shift >= 0; shift -= 8)
 		{
 			uint8_t byte = code >> shift;
@@ -338,15 +361,16 @@ nc_append_code(NcBuffer *buffer, NcCode code)
 			return false;
 		character = nc_name_of_string(converted);
 	}
-	nc_buffer_append(buffer, character);
+	for (int i = 0; i < character.length; i++)
+		nc_buffer_append_byte(buffer, character.bytes[i]);
 	return true;
 }
 
 /*
- * Appends a code point to a skeleton or a loose form.  Encodings other than
- * UTF-8 lack most code points, so there each one beyond ASCII is escaped as
- * "U", hexadecimal digits from A to P, and "Z".  That is unambiguous because
- * these keys are case-folded.
+ * Appends a code point to a skeleton or a look-alike key.  Encodings other than
+ * UTF-8 lack most code points, so in those encodings every non-ASCII code point
+ * is escaped as "U", hexadecimal digits from A to P, and "Z".  The escape is
+ * unambiguous because skeletons and keys contain no capitals.
  */
 void
 nc_append_key_code(NcBuffer *key, NcCode code)

@@ -2,9 +2,10 @@
  * text.h
  *		Strings, characters and growing arrays.
  *
- * Text is in UTF-8, unless the host has another encoding, and never contains a
- * zero byte.  Characters are compared by code point in every encoding, so that
- * a range in an alphabet means the same as it does to a browser.
+ * Text has two forms: NcName holds bytes, and NcCodes holds code points.  Bytes
+ * are in UTF-8 unless the host has another encoding, and never include a zero.
+ * Characters are compared by code point in every encoding, so that a range in
+ * an alphabet means the same to the database as to a browser.
  */
 #ifndef NC_CORE_TEXT_H
 #define NC_CORE_TEXT_H
@@ -17,11 +18,14 @@
 #define NC_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define NC_LENGTHOF(array) ((int) (sizeof(array) / sizeof((array)[0])))
 
-/* Spells a macro's value as a string. */
+/* Expands a macro, and makes a string literal of its value. */
 #define NC_SPELL(macro) NC_SPELL_AS_IT_IS(macro)
 #define NC_SPELL_AS_IT_IS(tokens) #tokens
 
-/* A longer name is "too long" or "maybe" without being looked at. */
+/*
+ * A longer name is not examined: a check answers "too long", and a filter
+ * "maybe".
+ */
 #define NC_MAX_NAME_BYTES (1024 * 1024)
 
 /* ASCII names up to this size are processed on the stack. */
@@ -31,28 +35,34 @@
 
 /*
  * Some characters have no code point, such as 0x81 in WIN1252, or a byte that
- * is not valid UTF-8.  They get a code above this one, which is in no table.
+ * is not valid UTF-8.  Such an "unmapped" character gets a code above
+ * NC_LAST_CODE_POINT, so that no table contains it.
  */
 #define NC_LAST_CODE_POINT 0x10FFFF
 
-/* A character with no code point is coded as its bytes, with this bit set. */
+/* nc_decode() codes an unmapped character as its bytes, with this bit set. */
 #define NC_UNMAPPED 0x80000000U
 
 typedef uint32_t NcCode;
 
+/* A run of bytes: a name, or any other text. */
 typedef struct NcName
 {
 	const char *bytes; /* not terminated */
 	int length;		   /* in bytes */
 } NcName;
 
+/* One character of a name: its bytes, and its code point. */
 typedef struct NcCharacter
 {
 	NcName text;
 	NcCode code;
 } NcCharacter;
 
-/* Three arrays that grow as needed.  A struct of zeros is an empty array. */
+/*
+ * Growing arrays of bytes, of code points and of pointers.  A zeroed struct is
+ * an empty array.
+ */
 typedef struct NcBuffer
 {
 	char *bytes;
@@ -89,6 +99,7 @@ extern char *nc_sprintf(const char *format, ...)
 extern bool nc_is_ascii(NcName name);
 extern NcCharacter nc_decode_character(NcName name);
 extern bool nc_character_of(NcCode code, NcCharacter *character);
+extern bool nc_can_encode(NcCode code);
 extern int nc_count_characters(NcName name);
 extern NcName nc_clip(NcName name, int max_bytes);
 extern NcCodes nc_decode(NcName name);
@@ -98,7 +109,7 @@ extern void nc_append_key_code(NcBuffer *key, NcCode code);
 extern bool nc_is_white_space(NcCode code);
 extern NcName nc_trim(NcName name);
 
-/* Lets the host cancel a loop whose iterations are too cheap to check each. */
+/* Checks for interrupts once in 1024 iterations of a cheap loop. */
 static inline void
 nc_allow_cancel(int iteration)
 {
@@ -123,6 +134,66 @@ nc_codes_append(NcCodes *string, const NcCode *codes, int count)
 								string->length + count, sizeof(NcCode));
 	for (int i = 0; i < count; i++)
 		string->codes[string->length++] = codes[i];
+}
+
+static inline void
+nc_codes_add(NcCodes *string, NcCode code)
+{
+	nc_codes_append(string, &code, 1);
+}
+
+/* Returns a read-only view of the code points from "start" up to "end". */
+static inline NcCodes
+nc_codes_slice(NcCodes string, int start, int end)
+{
+	return (NcCodes){start < end ? string.codes + start : NULL, end - start, 0};
+}
+
+/* Returns a read-only view of a zero-terminated literal, such as U"abc". */
+static inline NcCodes
+nc_codes_of(const NcCode *literal)
+{
+	NcCodes string = {(NcCode *) literal, 0, 0};
+
+	while (literal[string.length] != 0)
+		string.length++;
+	return string;
+}
+
+static inline bool
+nc_codes_equal(NcCodes a, NcCodes b)
+{
+	return a.length == b.length &&
+		   (a.length == 0 ||
+			memcmp(a.codes, b.codes, a.length * sizeof(NcCode)) == 0);
+}
+
+static inline bool
+nc_codes_contain(NcCodes string, NcCode code)
+{
+	for (int i = 0; i < string.length; i++)
+	{
+		if (string.codes[i] == code)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Binary search in an array whose items each begin with an NcCode, in ascending
+ * order.  Returns the last item that begins with at most "code", or "items"
+ * itself if there is no such item.
+ */
+static inline const void *
+nc_search_by_code(const void *items, int count, size_t size, NcCode code)
+{
+	for (; count > 1; count -= count / 2)
+	{
+		const void *middle = (const char *) items + count / 2 * size;
+
+		items = *(const NcCode *) middle <= code ? middle : items;
+	}
+	return items;
 }
 
 static inline NcName
@@ -153,16 +224,10 @@ nc_name_equal(NcName a, NcName b)
 	return a.length == b.length && memcmp(a.bytes, b.bytes, a.length) == 0;
 }
 
-/* Orders names by their bytes, as strcmp() would. */
-static inline int
-nc_name_compare(NcName a, NcName b)
-{
-	int order = memcmp(a.bytes, b.bytes, NC_MIN(a.length, b.length));
-
-	return order != 0 ? order : a.length - b.length;
-}
-
-/* Lowers A to Z into "lowered".  Returns true if the whole name is ASCII. */
+/*
+ * Copies a name to "lowered", with A to Z in lower case.  Returns true if the
+ * whole name is ASCII.
+ */
 static inline bool
 nc_name_lower_ascii(NcName name, char *lowered)
 {
@@ -229,7 +294,10 @@ nc_utf8_length(NcCode code)
 	return 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
 }
 
-/* Decodes a sequence of 2 to 4 bytes.  A constant length unrolls the loop. */
+/*
+ * Decodes a UTF-8 sequence that should have "length" bytes, which is 3 or 4.
+ * Callers pass a constant length, so that the loop is unrolled.
+ */
 static inline __attribute__((always_inline)) NcCharacter
 nc_read_sequence(NcName text, int length)
 {
@@ -237,7 +305,7 @@ nc_read_sequence(NcName text, int length)
 	NcCharacter malformed = {{text.bytes, 1}, NC_UNMAPPED | bytes[0]};
 	NcCode code = bytes[0] & (0xFF >> length);
 
-	if (bytes[0] < 0xC0 || length > text.length)
+	if (bytes[0] < 0xE0 || length > text.length)
 		return malformed;
 #pragma GCC unroll 3
 	for (int i = 1; i < length; i++)
@@ -246,15 +314,15 @@ nc_read_sequence(NcName text, int length)
 			return malformed;
 		code = code << 6 | (bytes[i] & 0x3F);
 	}
-	if (code < (length == 2 ? 0x80 :
-				length == 3 ? 0x800 :
-							  0x10000) ||
-		!nc_is_scalar_value(code))
+	if (code < (length == 3 ? 0x800 : 0x10000) || !nc_is_scalar_value(code))
 		return malformed;
 	return (NcCharacter){{text.bytes, length}, code};
 }
 
-/* Decodes the first character.  A malformed byte is one unmapped character. */
+/*
+ * Decodes the first character of non-empty UTF-8 text.  A malformed byte counts
+ * as one unmapped character.
+ */
 static inline __attribute__((always_inline)) NcCharacter
 nc_read_utf8(NcName text)
 {
@@ -262,14 +330,17 @@ nc_read_utf8(NcName text)
 
 	if (first < NC_ASCII_CODES)
 		return (NcCharacter){{text.bytes, 1}, first};
-	if (first < 0xE0)
-		return nc_read_sequence(text, 2);
+	if (nc_code_between(first, 0xC2, 0xDF) && text.length >= 2 &&
+		(text.bytes[1] & 0xC0) == 0x80)
+		return (NcCharacter){{text.bytes, 2},
+							 (first & 0x1F) << 6 | (text.bytes[1] & 0x3F)};
 	return first < 0xF0 ? nc_read_sequence(text, 3) : nc_read_sequence(text, 4);
 }
 
 /*
  * Takes the first character off "rest", which must not be empty, and returns
- * its code.  A hot loop can ask the host for its encoding just once.
+ * its code.  This is nc_next_character() for hot loops, which ask the host for
+ * its encoding once and pass the answer as "is_utf8".
  */
 static inline __attribute__((always_inline)) NcCode
 nc_take_code(NcName *rest, bool is_utf8)
@@ -283,7 +354,7 @@ nc_take_code(NcName *rest, bool is_utf8)
 	return character.code;
 }
 
-/* Encodes a code point beyond ASCII, and returns the number of bytes. */
+/* Encodes a non-ASCII code point in UTF-8, and returns the number of bytes. */
 static inline int
 nc_write_utf8(NcCode code, char bytes[4])
 {

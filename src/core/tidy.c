@@ -1,33 +1,40 @@
 /*
  * tidy.c
- *		Tidying what a person typed into the name that they meant.
+ *		username_normalize(): tidying what a person typed into the name that
+ *		they meant.
  *
- * Without languages, this only trims, composes and lowers.  With them, it also
- * replaces what keyboards and input methods type in place of a language's own
- * characters.  It never replaces a character that the owner wrote out.
+ * Without the option "languages", tidying only trims, composes and lowers.
+ * With that option, it also replaces the characters that keyboards and input
+ * methods produce in place of a language's own.  A character that the owner
+ * listed in the alphabet or the separators is never replaced.
  */
 #include "core/rules.h"
 
 #define TATWEEL 0x640
 #define HAMZA_ABOVE 0x654
+#define APOSTROPHES nc_codes_of(U"'`´‘’ʻʼ")
 
-/* One replacement can lead to another, but no chain is nearly this long. */
+/*
+ * One replacement can enable another, so tidying repeats until nothing changes.
+ * No real name needs nearly this many rounds.
+ */
 #define MAX_ROUNDS 8
 
 /*
- * Characters that are typed for a language's own, which are in the same order.
+ * A range of characters that some keyboard produces in place of a language's
+ * own.  "first" is replaced by "meant", "first" + 1 by "meant" + 1, and so on.
  */
-typedef struct Key
+typedef struct Substitution
 {
-	const char *languages; /* their codes, each between spaces */
+	const char *languages; /* language codes, each between spaces */
 	NcCode first;
 	NcCode last;
 	NcCode meant;
-	NcCode mark; /* follows "meant", unless it is 0 */
-} Key;
+	NcCode mark; /* if not 0, a mark to add after "meant" */
+} Substitution;
 
-static const Key keys[] = {
-	/* An Arabic keyboard, for the languages further east */
+static const Substitution substitutions[] = {
+	/* Typed on an Arabic keyboard, in Persian, Urdu and their neighbours */
 	{" ckb fa ur ", 0x64A, 0x64A, .meant = 0x6CC},	  /* yeh */
 	{" ckb fa ps ur ", 0x649, 0x649, .meant = 0x6CC}, /* alef maksura */
 	{" ckb fa ps ur ", 0x643, 0x643, .meant = 0x6A9}, /* kaf */
@@ -36,7 +43,7 @@ static const Key keys[] = {
 	{" ur ", 0x629, 0x629, .meant = 0x6C3},			  /* teh marbuta */
 	{" fa ", 0x6C0, 0x6C0, 0x647, HAMZA_ABOVE},		  /* heh with yeh above */
 
-	/* A Persian keyboard */
+	/* Typed on a Persian keyboard */
 	{" ar sd ", 0x6CC, 0x6CC, .meant = 0x64A},	   /* yeh */
 	{" ug ", 0x6CC, 0x6CC, .meant = 0x649},		   /* yeh */
 	{" ar ug ", 0x6A9, 0x6A9, .meant = 0x643},	   /* keheh */
@@ -51,42 +58,45 @@ static const Key keys[] = {
 	{" ca ", 0x2022, 0x2022, .meant = U'·'}, /* bullet */
 };
 
-static const Key *
-find_key(const NcLanguage *language, NcCode code)
+/* Returns a language's substitution for a character, or NULL. */
+static const Substitution *
+find_substitution(const NcLanguage *language, NcCode code)
 {
 	size_t length = strlen(language->code);
 
-	for (const Key *key = keys; key < keys + NC_LENGTHOF(keys); key++)
+	for (const Substitution *row = substitutions;
+		 row < substitutions + NC_LENGTHOF(substitutions); row++)
 	{
-		if (!nc_code_between(code, key->first, key->last))
+		if (!nc_code_between(code, row->first, row->last))
 			continue;
-		for (const char *at = key->languages;
+		for (const char *at = row->languages;
 			 (at = strstr(at + 1, language->code)) != NULL;)
 		{
 			if (at[-1] == ' ' && at[length] == ' ')
-				return key;
+				return row;
 		}
 	}
 	return NULL;
 }
 
 /*
- * Returns the key by which a character is replaced, or NULL.  The first
- * language that has the character, or a replacement for it, decides.
+ * Returns the substitution that applies to a character under these rules, or
+ * NULL.  The site's languages are tried in order, and the first language that
+ * either has the character or replaces it decides.
  */
-static const Key *
-deciding_key(const NcRules *rules, NcCode code)
+static const Substitution *
+substitution_for(const NcRules *rules, NcCode code)
 {
 	for (int i = 0; i < rules->languages.count; i++)
 	{
 		const NcLanguage *language = rules->languages.items[i];
-		const Key *key = find_key(language, code);
+		const Substitution *row = find_substitution(language, code);
 
-		if (key != NULL)
-			return nc_rules_list(rules, code) ||
-						   nc_rules_list(rules, nc_code_lower_twin(code)) ?
+		if (row != NULL)
+			return nc_rules_mention(rules, code) ||
+						   nc_rules_mention(rules, nc_code_lower_twin(code)) ?
 					   NULL :
-					   key;
+					   row;
 		if (nc_language_has(language, nc_code_lower_twin(code)))
 			break;
 	}
@@ -94,8 +104,8 @@ deciding_key(const NcRules *rules, NcCode code)
 }
 
 /*
- * Returns the characters that the languages may allow, but that tidying
- * replaces or that need a context.
+ * Returns the characters that a language may allow but that are not ordinary
+ * letters: the inner signs, and the characters that tidying replaces.
  */
 NcCodes
 nc_retyped_letters(const NcRules *rules)
@@ -104,14 +114,14 @@ nc_retyped_letters(const NcRules *rules)
 
 	if (!nc_languages_are_set(&rules->languages))
 		return letters;
-	for (const NcCode *sign = NC_INNER_SIGNS; *sign != 0; sign++)
-		nc_codes_append(&letters, sign, 1);
-	for (const Key *key = keys; key < keys + NC_LENGTHOF(keys); key++)
+	nc_codes_append(&letters, NC_INNER_SIGNS.codes, NC_INNER_SIGNS.length);
+	for (const Substitution *row = substitutions;
+		 row < substitutions + NC_LENGTHOF(substitutions); row++)
 	{
-		for (NcCode code = key->first; code <= key->last; code++)
+		for (NcCode code = row->first; code <= row->last; code++)
 		{
-			if (deciding_key(rules, code) != NULL)
-				nc_codes_append(&letters, &code, 1);
+			if (substitution_for(rules, code) != NULL)
+				nc_codes_add(&letters, code);
 		}
 	}
 	return letters;
@@ -124,10 +134,10 @@ is_allowed(const NcRules *rules, NcCode code)
 }
 
 /*
- * True for the compatibility characters that keyboards type or documents leave
- * behind: full and half widths, shaped Arabic letters, ligatures and digraphs.
- * The others, such as superscripts and mathematical letters, are typed on
- * purpose.
+ * True for a compatibility character that a keyboard or a pasted document
+ * produces by accident: full and half widths, shaped Arabic letters, ligatures
+ * and digraphs.  Other compatibility characters, such as superscripts and
+ * mathematical letters, are typed on purpose.
  */
 static bool
 is_typing_variant(NcCode code)
@@ -142,8 +152,9 @@ is_typing_variant(NcCode code)
 }
 
 /*
- * Replaces typing variants by their plain forms, and drops what takes no part
- * in a word: the tatweel, variation selectors, directional marks and the like.
+ * Replaces typing variants by their plain forms.  Also drops characters that
+ * are no part of a word, such as the tatweel, variation selectors and
+ * directional marks.  Characters that the rules allow are kept as they are.
  */
 static NcCodes
 plain_forms(const NcRules *rules, NcName name)
@@ -171,17 +182,11 @@ plain_forms(const NcRules *rules, NcName name)
 	return result;
 }
 
-static bool
-is_apostrophe(NcCode code)
-{
-	return code == '\'' || code == '`' || code == U'´' || code == U'‘' ||
-		   code == U'’' || code == U'ʻ' || code == U'ʼ';
-}
-
 /*
- * Returns what an apostrophe after a letter stands for.  The first language
- * that has the letter decides: it is that language's sign, as in Ukrainian,
- * Uzbek and Hebrew, or else ASCII's apostrophe if the rules allow that.
+ * Returns the character that an apostrophe typed after "letter" stands for.
+ * The first language that has the letter decides.  Ukrainian, Uzbek and Hebrew
+ * have signs of their own.  Other languages get ASCII's apostrophe, if the
+ * rules allow it.
  */
 static NcCode
 meant_apostrophe(const NcRules *rules, NcCode letter, NcCode typed)
@@ -202,7 +207,7 @@ meant_apostrophe(const NcRules *rules, NcCode letter, NcCode typed)
 			return '\'';
 	}
 
-	/* Under "any", only these two scripts say which sign is meant. */
+	/* Under "any", the letter's script decides, and only two scripts can. */
 	if (languages->any && nc_code_scripts(letter) == NC_CYRILLIC)
 		return U'ʼ';
 	if (languages->any && nc_code_scripts(letter) == NC_HEBREW)
@@ -211,7 +216,8 @@ meant_apostrophe(const NcRules *rules, NcCode letter, NcCode typed)
 }
 
 /*
- * True if the first language that is written in Latin lowers "I" with no dot.
+ * True if the site's first Latin-script language lowers "I" to the dotless "i",
+ * as Turkish does.
  */
 static bool
 lowers_without_dot(const NcLanguages *languages)
@@ -224,14 +230,22 @@ lowers_without_dot(const NcLanguages *languages)
 	return false;
 }
 
-/* Returns the character that is meant by one that no key replaces. */
+/*
+ * Returns the character that the person meant by "code", which has no row in
+ * the table of substitutions.  "previous" is the character before it.
+ */
 static NcCode
 meant_character(const NcRules *rules, NcCode previous, NcCode code)
 {
 	NcCode meant = code;
 
-	/* As a separator, the apostrophe is there for the other languages. */
-	if (is_apostrophe(code) && (code == '\'' || !nc_rules_list(rules, code)))
+	/*
+	 * ASCII's apostrophe is replaced even if the owner listed it, since the
+	 * owner will have listed it for the languages that have no sign of their
+	 * own.
+	 */
+	if (nc_codes_contain(APOSTROPHES, code) &&
+		(code == '\'' || !nc_rules_mention(rules, code)))
 		return meant_apostrophe(rules, previous, code);
 	if (is_allowed(rules, code))
 		return code;
@@ -251,8 +265,8 @@ meant_character(const NcRules *rules, NcCode previous, NcCode code)
 }
 
 /*
- * Replaces what was typed by the languages' own characters.  The name stays as
- * it is if the encoding lacks one of those.
+ * Replaces what was typed by the languages' own characters.  Returns the name
+ * unchanged if the host's encoding lacks a replacement.
  */
 static NcName
 retype(const NcRules *rules, NcName name)
@@ -265,17 +279,17 @@ retype(const NcRules *rules, NcName name)
 	for (int i = 0; i < string.length; i++)
 	{
 		NcCode code = string.codes[i];
-		const Key *key = NULL;
+		const Substitution *row = NULL;
 
-		if (!nc_rules_is_plain(rules, code) || code == '\'')
+		if (!nc_is_ordinary_letter(rules, code) || code == '\'')
 		{
-			key = deciding_key(rules, code);
-			code = key != NULL ? key->meant + (code - key->first) :
+			row = substitution_for(rules, code);
+			code = row != NULL ? row->meant + (code - row->first) :
 								 meant_character(rules, previous, code);
 		}
 		if (!nc_append_code(&result, code) ||
-			(key != NULL && key->mark != 0 &&
-			 !nc_append_code(&result, key->mark)))
+			(row != NULL && row->mark != 0 &&
+			 !nc_append_code(&result, row->mark)))
 			return name;
 		previous = code;
 	}
@@ -285,7 +299,7 @@ retype(const NcRules *rules, NcName name)
 
 /*
  * Drops the joiners that the rules would refuse.  Persian is often typed with a
- * ZWNJ where the letters would not have joined anyway, or at a word's end.
+ * ZWNJ at the end of a word, or between letters that would not join anyway.
  */
 static NcName
 drop_idle_joiners(NcName name)
@@ -321,9 +335,9 @@ is_allowed_in_some_case(const NcRules *rules, NcName name)
 }
 
 /*
- * True if NFC would turn a single foreign character into allowed ones, as it
- * turns the Kelvin sign into "K".  Joining "u" and a combining diaeresis is
- * fine, since neither changes on its own.
+ * True if NFC would turn a single refused character into allowed characters, as
+ * it turns the Kelvin sign into "K".  Composing "u" with a combining diaeresis
+ * does not count, since NFC changes neither character on its own.
  */
 static bool
 nfc_would_admit_foreign(const NcRules *rules, NcName name)
@@ -346,9 +360,9 @@ nfc_would_admit_foreign(const NcRules *rules, NcName name)
 }
 
 /*
- * An NcCodeTest for the characters that must not be lowered: those that are
- * allowed as they are, and compatibility forms of capitals, such as the Kelvin
- * sign, which would lower to an allowed letter.
+ * An NcCodeTest for the characters that must not be lowered.  These are the
+ * characters that the rules already allow, and compatibility forms of capitals.
+ * Lowering the Kelvin sign, for example, would turn it into an allowed letter.
  */
 static bool
 keeps_its_case(NcCode code, const void *rules)
@@ -361,7 +375,7 @@ keeps_its_case(NcCode code, const void *rules)
 	if (code < NC_ASCII_CODES || nc_code_lower_twin(code) != code)
 		return false;
 
-	nc_codes_append(&form, &code, 1);
+	nc_codes_add(&form, code);
 	nc_codes_map(&form, nc_code_nfkd);
 	nc_codes_to_nfc(&form);
 	is_other_form = form.length != 1 || form.codes[0] != code;
@@ -379,8 +393,9 @@ lower(const NcRules *rules, NcName name)
 }
 
 /*
- * Tidies a trimmed name where there are no languages.  This may change how the
- * name is spelled, but never which characters were meant.
+ * Tidies a trimmed name in a namespace without the option "languages".  Only
+ * case and composition change, so a character that the rules refuse is never
+ * turned into a different, allowed one.
  */
 static NcName
 tidy_without_languages(const NcRules *rules, NcName name)
@@ -388,34 +403,37 @@ tidy_without_languages(const NcRules *rules, NcName name)
 	if (rules != NULL && nfc_would_admit_foreign(rules, name))
 		return lower(rules, name);
 
-	/* Some accents compose with the small letter alone. */
+	/* Compose again, as some accents compose only with the small letter. */
 	return nc_to_nfc(lower(rules, nc_to_nfc(name)));
 }
 
 /*
- * Returns the plain letter that a character becomes in any context, or 0 if
- * there is none.  That covers the keys and nearly all capitals.
+ * Returns the ordinary letter that tidying turns a character into whatever its
+ * context, or 0 if there is no such letter.  This covers most substitutions and
+ * nearly all capitals.
  */
 static NcCode
-plain_replacement(const NcRules *rules, NcCode code)
+ordinary_replacement(const NcRules *rules, NcCode code)
 {
-	const Key *key = code >= NC_ASCII_CODES ? deciding_key(rules, code) : NULL;
+	const Substitution *row =
+		code >= NC_ASCII_CODES ? substitution_for(rules, code) : NULL;
 	NcCode meant = 0;
 
-	if (key != NULL)
-		meant = key->mark == 0 ? key->meant + (code - key->first) : 0;
+	if (row != NULL)
+		meant = row->mark == 0 ? row->meant + (code - row->first) : 0;
 	else if (code == 'I' && lowers_without_dot(&rules->languages))
 		meant = NC_DOTLESS_I;
 	else if (!rules->has_capitals && code != U'Σ' && !is_allowed(rules, code))
 		meant = nc_code_between(code, 'A', 'Z') ? code - 'A' + 'a' :
 												  nc_code_lower_twin(code);
-	return meant != code && nc_rules_is_plain(rules, meant) ? meant : 0;
+	return meant != code && nc_is_ordinary_letter(rules, meant) ? meant : 0;
 }
 
 /*
- * Tidies a name in one pass, if each character stays or has a plain
- * replacement, as in most names.  Returns false otherwise.  A name that is tidy
- * already needs no memory.
+ * The fast path of nc_normalize().  Tidies *name in one pass if each character
+ * either stays or has an ordinary_replacement(), as in most names.  Otherwise
+ * returns false and leaves *name alone.  Allocates nothing for a name that is
+ * already tidy.
  */
 static bool
 tidy_simply(const NcRules *rules, NcName *name)
@@ -432,9 +450,9 @@ tidy_simply(const NcRules *rules, NcName *name)
 
 		if (code < NC_ASCII_CODES ? rules->ascii_class[code] == NC_FOREIGN ||
 										code <= ' ' || code == '\'' :
-									!nc_rules_is_plain(rules, code))
+									!nc_is_ordinary_letter(rules, code))
 		{
-			code = plain_replacement(rules, code);
+			code = ordinary_replacement(rules, code);
 			if (code == 0)
 				return false;
 			nc_buffer_append(&result, (NcName){uncopied.bytes,
@@ -444,7 +462,10 @@ tidy_simply(const NcRules *rules, NcName *name)
 				return false;
 		}
 
-		/* Marks seldom follow ASCII in NFC, so such names can go the long way.
+		/*
+		 * Treating ASCII as a separator saves a lookup.  A mark that follows
+		 * ASCII then counts as a flaw, which only sends the name to the slow
+		 * path.
 		 */
 		if (code < NC_ASCII_CODES)
 			nc_structure_separate(&structure);
@@ -454,7 +475,9 @@ tidy_simply(const NcRules *rules, NcName *name)
 	if (result.bytes == NULL)
 		return !structure.may_not_be_nfc;
 
-	/* A mark might have composed with a character that we replaced. */
+	/*
+	 * A mark might now compose with a replacement, which needs the slow path.
+	 */
 	if (structure.may_not_be_nfc || (structure.flags & NC_MAY_CHANGE_IN_NFC))
 		return false;
 	nc_buffer_append(&result, uncopied);
@@ -463,11 +486,11 @@ tidy_simply(const NcRules *rules, NcName *name)
 }
 
 /*
- * Tidies what a person typed.  "rules" may be NULL.  The result may be "typed"
- * itself, and tidying it again changes nothing.
+ * Tidies what a person typed.  "rules" may be NULL.  The result may point into
+ * "typed".  Tidying a result again changes nothing.
  *
- * A name beyond NC_MAX_NFC_BYTES is only trimmed, and one beyond
- * NC_MAX_NAME_BYTES not even that.
+ * A name longer than NC_MAX_NFC_BYTES is only trimmed, and a name longer than
+ * NC_MAX_NAME_BYTES is returned unchanged.
  */
 NcName
 nc_normalize(const NcRules *rules, NcName typed)

@@ -1,8 +1,12 @@
 /*
  * translations.c
  *		Choosing among translations by the languages that a person asks for.
+ *
+ * A request is a language tag ("pt-BR"), a locale's name ("fa_IR.UTF-8"), or a
+ * list as in HTTP's Accept-Language ("da, en-GB;q=0.8").  Requests often come
+ * straight from a browser, so we skip any part that we cannot parse.
  */
-#include "core/translations.h"
+#include "core/languages.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define TAG_CHARACTERS LETTERS "0123456789-_"
@@ -10,10 +14,10 @@
 /* The weight of a language that has no "q", in thousandths. */
 #define FULL_WEIGHT 1000
 
-/* Later languages of a request are ignored. */
+/* Only the first MAX_REQUESTED languages of a request are considered. */
 #define MAX_REQUESTED 32
 
-/* True for a code of two or three letters, with any subtags after it. */
+/* True for a language code of two or three letters, with optional subtags. */
 bool
 nc_is_language_tag(const char *string)
 {
@@ -23,7 +27,10 @@ nc_is_language_tag(const char *string)
 		   string[strspn(string, TAG_CHARACTERS)] == '\0';
 }
 
-/* Removes a tag's first subtag, and returns it.  Empty if none is left. */
+/*
+ * Takes the first subtag off *tag and returns it.  The result is empty if no
+ * subtag is left.
+ */
 static NcName
 next_subtag(const char **tag)
 {
@@ -47,8 +54,9 @@ same_subtag(NcName a, NcName b)
 }
 
 /*
- * Says how well an offered tag suits a wanted one; 0 if they are different
- * languages.  For "pt-BR", the order is "pt-BR", "pt", and then "pt-PT".
+ * Scores how well an offered tag suits a wanted tag.  Higher is better, and 0
+ * means a different language.  For "pt-BR", the best offer is "pt-BR", then
+ * "pt", then "pt-PT".
  */
 static int
 closeness(const char *wanted, const char *offered)
@@ -64,7 +72,7 @@ closeness(const char *wanted, const char *offered)
 	}
 }
 
-/* Returns the index of the offered tag that is closest to a tag, or -1. */
+/* Returns the index of the offered tag that is closest to "wanted", or -1. */
 static int
 closest(const char *wanted, const char *const *offered, int count)
 {
@@ -108,8 +116,9 @@ weight_of(const char *request)
 }
 
 /*
- * Returns the index of the offered tag that suits a request best.  Failing
- * that, returns the index of NC_FALLBACK_LANGUAGE, or -1.
+ * Returns the index of the offered tag that best suits a request.  If none
+ * suits it, returns the index of NC_FALLBACK_LANGUAGE, or -1 if that is not
+ * offered.
  */
 int
 nc_choose_language(const char *request, const char *const *offered, int count)

@@ -1,8 +1,8 @@
 /*
  * unicode.c
- *		Unicode's properties, normal forms and case, whatever the locale.
+ *		Unicode's properties, normal forms and case, independent of the locale.
  *
- * Everything here can be cancelled, and nothing takes quadratic time.
+ * Every loop here can be cancelled, and none takes quadratic time.
  */
 #include "core/unicode.h"
 
@@ -23,7 +23,10 @@ typedef struct NcUnicodeComposition
 #define FINAL_SIGMA 0x3C2
 #define BLANK_BRAILLE 0x2800
 
-/* A Hangul syllable is a lead, a vowel and perhaps a tail, by arithmetic. */
+/*
+ * A Hangul syllable consists of a leading consonant, a vowel and an optional
+ * trailing consonant.  Its code point is computed from theirs, with no table.
+ */
 #define FIRST_SYLLABLE 0xAC00
 #define FIRST_LEAD 0x1100
 #define FIRST_VOWEL 0x1161
@@ -33,27 +36,26 @@ typedef struct NcUnicodeComposition
 #define TAILS 28
 #define SYLLABLES (LEADS * VOWELS * TAILS)
 
-/* The result of a recent search. */
+/* The result of a recent search of a table. */
 typedef struct CachedRow
 {
-	const NcUnicodeRow *rows; /* the table's */
-	const NcUnicodeRow *row;  /* NULL if there is none */
+	const NcUnicodeRow *rows; /* identifies the table */
+	const NcUnicodeRow *row;  /* NULL if the table lacks "code" */
 	NcCode code;
 } CachedRow;
 
 static const NcUnicodeRow *
 search_rows(const NcUnicodeTable *table, NcCode code)
 {
-	const NcUnicodeRow *row = table->rows;
+	const NcUnicodeRow *row = nc_search_by_code(table->rows, table->nrows,
+												sizeof(NcUnicodeRow), code);
 
-	for (int count = table->nrows; count > 1; count -= count / 2)
-		row += row[count / 2].first <= code ? count / 2 : 0;
 	return code <= row->last ? row : NULL;
 }
 
 /*
- * Finds a code point's row, or NULL.  A site's names use few letters, so a
- * small cache spares most binary searches.
+ * Returns the row that contains a code point, or NULL.  A site's names use few
+ * distinct letters, so a small cache avoids most binary searches.
  */
 static inline const NcUnicodeRow *
 find_row(const NcUnicodeTable *table, NcCode code)
@@ -70,7 +72,7 @@ find_row(const NcUnicodeTable *table, NcCode code)
 	return entry->row;
 }
 
-/* Looks a code point up in a table of values; 0 if it is not there. */
+/* Returns a code point's value in a table, or 0 if the table lacks it. */
 uint32_t
 nc_table_value(const NcUnicodeTable *table, NcCode code)
 {
@@ -79,7 +81,10 @@ nc_table_value(const NcUnicodeTable *table, NcCode code)
 	return row != NULL ? row->value : 0;
 }
 
-/* Looks a code point up in a mapping.  With no row, it maps to itself. */
+/*
+ * Stores what a table maps a code point to, and returns the result's length.  A
+ * code point that the table lacks maps to itself.
+ */
 int
 nc_table_map(const NcUnicodeTable *table, NcCode code, NcCode *result)
 {
@@ -104,7 +109,10 @@ nc_code_has(NcCode code, int any_of_properties)
 			any_of_properties) != 0;
 }
 
-/* True for control characters, odd spaces, fillers and directional marks. */
+/*
+ * True for control characters, white space other than the ASCII space, fillers
+ * and directional marks.
+ */
 bool
 nc_is_invisible(NcCode code)
 {
@@ -120,23 +128,9 @@ nc_code_combining_class(NcCode code)
 }
 
 /*
- * The value of a decimal digit of any script, or -1.  Unicode encodes each
- * script's digits as a run from 0 to 9.
- */
-int
-nc_code_digit_value(NcCode code)
-{
-	const NcUnicodeRow *row = find_row(NC_UNICODE_TABLE(property_rows), code);
-
-	return row != NULL && (row->value & NC_CATEGORY_DIGIT) != 0 ?
-			   (int) (code - row->first) % 10 :
-			   -1;
-}
-
-/*
- * Returns the small letter of a capital, or else the code point itself.  The
- * mapping must go both ways: the Kelvin sign lowers to "k", but is not its
- * capital.
+ * Returns the small letter of a capital, or else the code point itself.  Two
+ * letters are "twins" only if each maps to the other: the Kelvin sign lowers to
+ * "k", but the capital of "k" is "K", so the Kelvin sign has no twin.
  */
 NcCode
 nc_code_lower_twin(NcCode code)
@@ -149,7 +143,7 @@ nc_code_lower_twin(NcCode code)
 			   code;
 }
 
-/* The inverse of nc_code_lower_twin(). */
+/* Returns the capital twin of a small letter, or else the code point itself. */
 NcCode
 nc_code_upper_twin(NcCode code)
 {
@@ -159,7 +153,7 @@ nc_code_upper_twin(NcCode code)
 	return twin[0];
 }
 
-/* The full canonical decomposition. */
+/* An NcCodeMapping for the full canonical decomposition. */
 int
 nc_code_nfd(NcCode code, NcCode *result)
 {
@@ -173,7 +167,7 @@ nc_code_nfd(NcCode code, NcCode *result)
 	return result[2] == NO_TAIL ? 2 : 3;
 }
 
-/* The full compatibility decomposition. */
+/* An NcCodeMapping for the full compatibility decomposition. */
 int
 nc_code_nfkd(NcCode code, NcCode *result)
 {
@@ -182,21 +176,21 @@ nc_code_nfkd(NcCode code, NcCode *result)
 	return result[0] != code ? length : nc_code_nfd(code, result);
 }
 
-/* Full case folding. */
+/* An NcCodeMapping for full case folding. */
 int
 nc_code_fold(NcCode code, NcCode *result)
 {
 	return nc_table_map(NC_UNICODE_TABLE(folded_rows), code, result);
 }
 
-/* Full lowering, of a code point that stands alone. */
+/* An NcCodeMapping for full lower-casing, without the rules on context. */
 int
 nc_code_lower(NcCode code, NcCode *result)
 {
 	return nc_table_map(NC_UNICODE_TABLE(lowered_rows), code, result);
 }
 
-/* Replaces each code point by what it maps to. */
+/* Applies a mapping to each code point of a string, and frees the old array. */
 void
 nc_codes_map(NcCodes *string, NcCodeMapping mapping)
 {
@@ -285,8 +279,8 @@ nc_compose_pair(NcCode first, NcCode second)
 void
 nc_codes_to_nfc(NcCodes *string)
 {
-	int starter = -1;  /* where the last code point of class 0 is */
-	int previous = -1; /* the class of the last mark after it, if any */
+	int starter = -1;  /* position of the last code point of class 0 */
+	int previous = -1; /* class of the last mark after "starter" */
 	int length = 0;
 
 	nc_codes_map(string, nc_code_nfd);
@@ -313,7 +307,10 @@ nc_codes_to_nfc(NcCodes *string)
 	string->length = length;
 }
 
-/* Returns a name in NFC.  Encodings other than UTF-8 have no normal forms. */
+/*
+ * Returns a name in NFC.  A very long name is returned unchanged, and so is one
+ * in an encoding other than UTF-8, which has no normal forms.
+ */
 NcName
 nc_to_nfc(NcName name)
 {
@@ -330,9 +327,9 @@ nc_to_nfc(NcName name)
 }
 
 /*
- * Appends a character in its other case.  It stays unchanged if the encoding
- * lacks that case, and marks that the encoding lacks are dropped: LATIN5 lowers
- * its dotted I to a plain "i".
+ * Appends "mapped", which is the character "code" in another case.  If the
+ * host's encoding lacks that letter, appends "code" instead.  Marks that the
+ * encoding lacks are dropped, so LATIN5 lowers its dotted I to a plain "i".
  */
 static void
 append_mapped(NcBuffer *result, NcCode code, const NcCode *mapped, int count)
@@ -346,7 +343,10 @@ append_mapped(NcBuffer *result, NcCode code, const NcCode *mapped, int count)
 		nc_append_code(result, mapped[i]);
 }
 
-/* True if the nearest letter in the direction of "step" has a case. */
+/*
+ * True if the nearest letter before (step -1) or after (step 1) a position is a
+ * cased letter.
+ */
 static bool
 is_next_to_cased(NcCodes string, int position, int step)
 {
@@ -404,8 +404,8 @@ nc_case_fold(NcName name)
 }
 
 /*
- * Lowers a name as JavaScript's toLowerCase() does, final sigma included,
- * except for the characters that "keep" picks.
+ * Lowers a name as JavaScript's toLowerCase() does, including the rule for a
+ * final sigma.  Characters for which "keep" returns true are left unchanged.
  */
 NcName
 nc_lower_except(NcName name, NcCodeTest keep, const void *argument)

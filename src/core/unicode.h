@@ -2,25 +2,30 @@
  * unicode.h
  *		Unicode's properties, normal forms and case, and the skeleton.
  *
- * The data is Unicode 15.0's, in tables of our own.  The server's tables and
- * its locale differ between installations, and skeletons must not.
+ * The data is Unicode 15.0's, from our own generated tables.  We cannot use the
+ * server's tables or its locale, because they differ between installations, and
+ * skeletons must be the same everywhere.
  */
 #ifndef NC_CORE_UNICODE_H
 #define NC_CORE_UNICODE_H
 
 #include "core/text.h"
 
-/* The longest result of a mapping, which is NFKD's of U+FDFA. */
+/* The most code points that one can map to, as U+FDFA does under NFKD. */
 #define NC_MAX_MAPPED_CODES 18
 
-/* A longer name is not put in NFC, since nobody would type it. */
+/*
+ * A longer name is not converted to NFC, since nobody would type such a name.
+ */
 #define NC_MAX_NFC_BYTES 4096
 
 /*
- * A row of a generated table gives a value to a run of code points.  In a
- * mapping, the value is what the first becomes, and the others count up from
- * it.  With the top bit set, it is instead a length (bits 16 to 23) and an
- * offset (bits 0 to 15) in the table's sequences.
+ * A row of a generated table, which gives a value to a range of code points.
+ *
+ * In a table that maps code points, "value" is what "first" maps to, "first" +
+ * 1 maps to "value" + 1, and so on.  If the top bit of "value" is set, the
+ * result is a sequence instead: bits 16 to 23 are its length, and bits 0 to 15
+ * its offset in the table's "sequences".
  */
 typedef struct NcUnicodeRow
 {
@@ -31,16 +36,19 @@ typedef struct NcUnicodeRow
 
 typedef struct NcUnicodeTable
 {
-	const NcUnicodeRow *rows; /* in order */
+	const NcUnicodeRow *rows; /* sorted by code point */
 	int nrows;
 	const NcCode *sequences;
 } NcUnicodeTable;
 
-/* For a file that includes one of the headers in generated/. */
+/* Makes a table of one array of rows in a header from generated/. */
 #define NC_UNICODE_TABLE(rows)                                                 \
 	(&(NcUnicodeTable){rows, NC_LENGTHOF(rows), sequences})
 
-/* What an ASCII character becomes.  Four bytes, to be copied in one move. */
+/*
+ * The skeleton or look-alike key of one ASCII character.  The struct has four
+ * bytes, so that one instruction copies it.
+ */
 typedef struct NcAsciiForm
 {
 	char bytes[3];
@@ -57,10 +65,10 @@ typedef enum NcProperty
 	NC_CATEGORY_DIGIT = 1 << 5
 } NcProperty;
 
-/* Stores the code points that one maps to, and returns their number. */
+/* Stores the code points that "code" maps to, and returns their number. */
 typedef int (*NcCodeMapping)(NcCode code, NcCode result[NC_MAX_MAPPED_CODES]);
 
-/* Picks code points.  "argument" is passed through from the caller. */
+/* A predicate on code points.  "argument" is passed through from the caller. */
 typedef bool (*NcCodeTest)(NcCode code, const void *argument);
 
 /* unicode.c */
@@ -71,7 +79,6 @@ extern int nc_table_map(const NcUnicodeTable *table, NcCode code,
 extern bool nc_code_has(NcCode code, int any_of_properties);
 extern bool nc_is_invisible(NcCode code);
 extern int nc_code_combining_class(NcCode code);
-extern int nc_code_digit_value(NcCode code);
 extern NcCode nc_code_lower_twin(NcCode code);
 extern NcCode nc_code_upper_twin(NcCode code);
 extern int nc_code_nfd(NcCode code, NcCode *result);

@@ -1,34 +1,41 @@
 /*
  * vetting.c
- *		Which names may be suggested.
+ *		Deciding which candidates may be suggested.
  *
- * Being available is not enough.  A suggestion must not be a way around a
- * reservation, differ from a name in use only in its separators, or read as
- * another name of the same account.
+ * Being available is not enough.  A suggestion must not evade a reservation,
+ * differ from a name in use only in its separators, or look like a second name
+ * of an existing account.
  */
 #include "core/suggest.h"
 
 /* Try at most 64 combinations of separators; later positions share one. */
 #define MAX_VARIANTS 64
 
-/* With no separator, a shorter word or remainder is probably a coincidence. */
+/*
+ * A claim that is joined to the rest of a word, as in "paypalsupport", counts
+ * only if both are at least this long.  Shorter matches are usually chance.  We
+ * measure in UTF-8 bytes, so that a Han character weighs as three letters.
+ */
 #define MIN_JOINED_CLAIM_BYTES 6
 #define MIN_JOINED_REST_BYTES 4
 
-/* Words that claim to be, or to speak for, the name that they are added to. */
+/*
+ * A "claim" is a word that, added to a name, claims to be that name's owner or
+ * to speak for the owner.
+ */
 /* clang-format off */
-static const char *const claims[] = {
-	"actual", "admin", "again", "app", "corp", "genuine", "hello", "help",
-	"here", "hey", "hq", "iam", "inc", "its", "just", "llc", "ltd", "now",
-	"online", "original", "real", "staff", "support", "team", "the", "thisis",
-	"true", "tv", "verified",
+static const NcCode *const claims[] = {
+	U"actual", U"admin", U"again", U"app", U"corp", U"genuine", U"hello",
+	U"help", U"here", U"hey", U"hq", U"iam", U"inc", U"its", U"just", U"llc",
+	U"ltd", U"now", U"online", U"original", U"real", U"staff", U"support",
+	U"team", U"the", U"thisis", U"true", U"tv", U"verified",
 
 	/* "Official" */
-	"official", "officieel", "officiel", "officielle", "offiziell", "oficial",
-	"oficjalny", "ofitsialnyy", "resmi", "ufficiale",
-	"официальная", "официальный", "офіційний",
-	"רשמי", "الرسمي", "رسمي", "رسمی",
-	"आधिकारिक", "ทางการ", "公式", "官方", "공식",
+	U"official", U"officieel", U"officiel", U"officielle", U"offiziell",
+	U"oficial", U"oficjalny", U"ofitsialnyy", U"resmi", U"ufficiale",
+	U"официальная", U"официальный", U"офіційний",
+	U"רשמי", U"الرسمي", U"رسمي", U"رسمی",
+	U"आधिकारिक", U"ทางการ", U"公式", U"官方", U"공식",
 };
 /* clang-format on */
 
@@ -40,22 +47,22 @@ check(const NcSuggestFor *site, NcName name)
 }
 
 static bool
-is_in_use(const NcVetter *vetter, NcName name)
+is_in_use(const NcSuggester *suggester, NcName name)
 {
-	NcReason reason = check(vetter->site, name).reason;
+	NcReason reason = check(suggester->site, name).reason;
 
 	return reason == NC_TAKEN || reason == NC_HELD || reason == NC_TOO_SIMILAR;
 }
 
 static bool
-is_listed(const NcVetter *vetter, const char *name)
+is_listed(const NcSuggester *suggester, NcCodes name)
 {
-	return vetter->site->is_listed(vetter->site->arg, nc_name_of_string(name));
+	return suggester->site->is_listed(suggester->site->arg, nc_encode(name));
 }
 
 /*
- * True if the names are e-mail addresses.  The caller may know that, or else
- * the typed name may be an address that the rules accept.
+ * True if the namespace's names are e-mail addresses.  Either the caller knows
+ * so, or the typed name is an address and the rules accept it.
  */
 bool
 nc_is_for_addresses(const NcSuggestFor *site, const char *name)
@@ -73,112 +80,104 @@ nc_is_for_addresses(const NcSuggestFor *site, const char *name)
 	return verdict.reason == NC_AVAILABLE || verdict.layer != NC_BY_RULES;
 }
 
-/* Folds a word's case, and converts it to UTF-8, in which "claims" is. */
-static NcName
-folded_utf8(const char *word)
+static int
+utf8_bytes(NcCodes string)
 {
-	NcName folded = nc_case_fold(nc_name_of_string(word));
-	NcBuffer result = {0};
-	NcCharacter character;
+	int bytes = 0;
 
-	if (nc_host_encoding() == NULL)
-		return folded;
-	while (nc_next_character(&folded, &character))
-	{
-		char utf8[4];
-
-		if (character.code >= NC_ASCII_CODES)
-			character.text =
-				(NcName){utf8, nc_write_utf8(character.code, utf8)};
-		nc_buffer_append(&result, character.text);
-	}
-	return nc_buffer_finish(&result);
+	for (int i = 0; i < string.length; i++)
+		bytes += nc_utf8_length(string.codes[i]);
+	return bytes;
 }
 
 /*
- * Returns how many characters at the start or the end of a word are a claim, or
+ * Returns the length of the longest claim at the start or the end of a word, or
  * 0.  Unless "may_be_joined", the claim must be the whole word.
  */
 static int
-find_claim(const char *word, bool at_end, bool may_be_joined)
+find_claim(NcCodes word, bool at_end, bool may_be_joined)
 {
-	NcName folded = folded_utf8(word);
+	NcCodes folded = nc_join(word, 0, (NcCodes){0});
 	int longest = 0;
 
+	nc_codes_map(&folded, nc_code_fold);
 	for (int i = 0; i < NC_LENGTHOF(claims); i++)
 	{
-		NcName claim = nc_name_of_string(claims[i]);
-		int others = folded.length - claim.length;
-		int count = 0;
+		NcCodes claim;
+		int others;
 
-		if ((others != 0 &&
-			 !(may_be_joined && others >= MIN_JOINED_REST_BYTES &&
-			   claim.length >= MIN_JOINED_CLAIM_BYTES)) ||
-			memcmp(folded.bytes + (at_end ? others : 0), claim.bytes,
-				   claim.length) != 0)
+		if (!at_end && folded.length > 0 && claims[i][0] != folded.codes[0])
 			continue;
-		for (; claim.length > 0; count++)
-			nc_take_code(&claim, true);
-		longest = NC_MAX(longest, count);
+		claim = nc_codes_of(claims[i]);
+		others = folded.length - claim.length;
+		if (others < 0 ||
+			!nc_codes_equal(
+				claim, at_end ? nc_codes_slice(folded, others, folded.length) :
+								nc_codes_slice(folded, 0, claim.length)))
+			continue;
+		if (others == 0 ||
+			(may_be_joined && utf8_bytes(claim) >= MIN_JOINED_CLAIM_BYTES &&
+			 utf8_bytes(folded) - utf8_bytes(claim) >= MIN_JOINED_REST_BYTES))
+			longest = NC_MAX(longest, claim.length);
 	}
 	return longest;
 }
 
 bool
-nc_is_claim(const char *word)
+nc_is_claim(NcCodes word)
 {
 	return find_claim(word, false, false) > 0;
 }
 
 /*
- * Returns a name without a claim at one end, or NULL if it has none there. Sets
- * *is_joined if the claim was only part of a word.
+ * Returns a name without the claim at its start or its end.  The result is
+ * empty if there is no such claim, or nothing else.  Sets *is_joined if the
+ * claim was only a part of a word.
  */
-static const char *
-strip_claim(const NcVetter *vetter, const char *name, bool at_end,
+static NcCodes
+strip_claim(const NcSuggester *suggester, NcCodes name, bool at_end,
 			bool *is_joined)
 {
-	NcVector parts = nc_split_parts(vetter->spelling, name);
-	const char *word = parts.items[at_end ? parts.length - 1 : 0];
+	NcCodes parts = nc_mark_gaps(suggester, name);
+	NcCodes word = at_end ? nc_last_word(parts, NC_PART_GAP) :
+							nc_first_word(parts, NC_PART_GAP);
 	int count = find_claim(word, at_end, true);
-	NcCodes rest;
 
-	if (count == 0)
-		return NULL;
-	*is_joined = count < nc_count_characters(nc_name_of_string(word));
-	rest = nc_decode(nc_name_of_string(name));
-	count = NC_MIN(count, rest.length);
-	rest.length -= count;
-	rest.codes += at_end ? 0 : count;
-	name = nc_spell(vetter->spelling, nc_encode(rest), INT32_MAX);
-	return name[0] != '\0' ? name : NULL;
+	if (count == 0 || count >= name.length)
+		return (NcCodes){0};
+	*is_joined = count < word.length;
+	return nc_spell(suggester,
+					at_end ? nc_codes_slice(name, 0, name.length - count) :
+							 nc_codes_slice(name, count, name.length),
+					INT32_MAX);
 }
 
 /*
- * Strips the claims from a stem such as "the_real_paypal", if there is someone
- * to impersonate: the stem or what remains of it is in use, or is listed.
+ * Strips the claims from a stem such as "the_real_paypal".  The stem is
+ * returned unchanged if there is nobody to impersonate, which is when neither
+ * the stem nor any stripped form of it is in use, and no stripped form is
+ * reserved or blocked.
  */
-const char *
-nc_without_claims(const NcVetter *vetter, const char *stem)
+NcCodes
+nc_without_claims(const NcSuggester *suggester, NcCodes stem)
 {
-	const char *rest = nc_without_number(vetter->spelling, stem);
+	NcCodes rest = nc_without_number(suggester, stem);
 	bool has_target = false;
 
 	for (int at_end = 1; at_end >= 0; at_end--)
 	{
-		const char *shorter;
-		bool is_joined;
+		NcCodes shorter;
+		bool is_joined = false;
 
-		while ((shorter = strip_claim(vetter, rest, at_end, &is_joined)) !=
-			   NULL)
+		while ((shorter = strip_claim(suggester, rest, at_end, &is_joined))
+				   .length > 0)
 		{
-			bool is_target = is_listed(vetter, shorter) ||
-							 is_in_use(vetter, nc_name_of_string(shorter));
+			bool is_target = is_listed(suggester, shorter) ||
+							 is_in_use(suggester, nc_encode(shorter));
 
 			if (is_joined && !is_target)
 				break;
-			has_target |=
-				is_target || is_in_use(vetter, nc_name_of_string(rest));
+			has_target |= is_target || is_in_use(suggester, nc_encode(rest));
 			rest = shorter;
 		}
 	}
@@ -186,117 +185,139 @@ nc_without_claims(const NcVetter *vetter, const char *stem)
 }
 
 /*
- * True if a stem is reserved or blocked, even without its number or separators.
- * Suggesting "support42" or "support1_42" would evade a reservation.
+ * True if a stem is reserved or blocked, as it is or without its number and
+ * separators.  Suggesting "support42" or "support1_42" would evade the
+ * reservation of "support".
  */
 bool
-nc_is_forbidden_stem(const NcVetter *vetter, const char *stem)
+nc_is_forbidden_stem(const NcSuggester *suggester, NcCodes stem)
 {
-	const char *bare = nc_without_number(vetter->spelling, stem);
-	const char *joined =
-		nc_join_parts(nc_split_parts(vetter->spelling, bare), "");
+	NcCodes bare = nc_without_number(suggester, stem);
+	NcCodes joined = nc_without_separators(suggester, bare);
 
-	return is_listed(vetter, stem) ||
-		   (strcmp(bare, stem) != 0 && is_listed(vetter, bare)) ||
-		   (strcmp(joined, bare) != 0 && is_listed(vetter, joined));
+	return is_listed(suggester, stem) ||
+		   (bare.length < stem.length && is_listed(suggester, bare)) ||
+		   (joined.length < bare.length && is_listed(suggester, joined));
 }
 
 /*
- * True if a name is in use that consists of these parts, with any separator or
- * none between them.  "checked" is a variant to skip.  A variant's number has
- * one digit for each gap.
+ * True if some variant of a name is in use.  "parts" is the name with its gaps
+ * marked, and a variant has any one separator, or none, in each gap.  The
+ * variant "checked" is skipped, since the caller has checked it.
+ *
+ * We count through the variants with one digit for each gap, in a base that is
+ * the number of choices for a gap.
  */
 static bool
-is_variant_in_use(const NcVetter *vetter, NcVector parts, const char *checked)
+is_variant_in_use(const NcSuggester *suggester, NcCodes parts, NcName checked)
 {
-	NcVector separators = vetter->spelling->separators;
-	int choices = separators.length + 1;
+	NcName pattern = nc_encode(parts);
+	int choices = suggester->separators.length + 1;
 	int variants = 1;
 	NcBuffer name = {0};
 
-	for (int i = 1;
-		 i < parts.length && (i == 1 || variants * choices <= MAX_VARIANTS);
-		 i++)
-		variants *= choices;
+	for (int i = 0; i < parts.length; i++)
+	{
+		if (parts.codes[i] == NC_PART_GAP &&
+			(variants == 1 || variants * choices <= MAX_VARIANTS))
+			variants *= choices;
+	}
 
 	for (int variant = 0; variant < variants; variant++)
 	{
 		int place = 1;
 
 		name.length = 0;
-		nc_buffer_append(&name, nc_name_of_string(parts.items[0]));
-		for (int i = 1; i < parts.length; i++)
+		for (int i = 0; i < pattern.length; i++)
 		{
-			int choice = variant / place % choices;
-
-			if (choice > 0)
-				nc_buffer_append(
-					&name, nc_name_of_string(separators.items[choice - 1]));
-			nc_buffer_append(&name, nc_name_of_string(parts.items[i]));
+			if (pattern.bytes[i] != NC_PART_GAP)
+			{
+				nc_buffer_append_byte(&name, pattern.bytes[i]);
+				continue;
+			}
+			if (variant / place % choices > 0)
+				nc_append_code(
+					&name,
+					suggester->separators.codes[variant / place % choices - 1]);
 			if (place * choices < variants)
 				place *= choices;
 		}
-		if (strcmp(nc_buffer_finish(&name).bytes, checked) != 0 &&
-			is_in_use(vetter, nc_buffer_finish(&name)))
+		if (!nc_name_equal(nc_buffer_finish(&name), checked) &&
+			is_in_use(suggester, nc_buffer_finish(&name)))
 			return true;
 	}
 	return false;
 }
 
+/* Returns a copy of "first", followed by NC_PART_GAP and "second". */
+static NcCodes
+with_gap(NcCodes first, NcCodes second)
+{
+	NcCodes parts = nc_join(first, ' ', second);
+
+	parts.codes[first.length] = NC_PART_GAP;
+	return parts;
+}
+
 /*
- * True if the stem is in use, give or take separators.  One is also tried
- * inside each word, to find "john.smith" from "johnsmith".
+ * True if the stem is in use with any separators.  We also try one separator at
+ * each position inside the words, to find "john.smith" when the stem is
+ * "johnsmith".
  */
 static bool
-is_stem_in_use(const NcVetter *vetter, NcVector parts, const char *joined)
+is_stem_in_use(const NcSuggester *suggester)
 {
-	NcName rest = nc_name_of_string(joined);
-	NcCharacter character;
+	NcCodes joined = suggester->joined_stem;
+	NcName stem = nc_encode(suggester->stem);
 
-	if (is_in_use(vetter, nc_name_of_string(vetter->stem)) ||
-		is_variant_in_use(vetter, parts, vetter->stem))
+	if (is_in_use(suggester, stem) ||
+		is_variant_in_use(suggester, nc_mark_gaps(suggester, suggester->stem),
+						  stem))
 		return true;
-	while (nc_next_character(&rest, &character) && rest.length > 0)
+	stem = nc_encode(joined);
+	for (int i = 1; i < joined.length; i++)
 	{
-		void *halves[] = {
-			nc_string_of((NcName){joined, (int) (rest.bytes - joined)}),
-			(void *) rest.bytes};
-
-		if (is_variant_in_use(vetter, (NcVector){halves, 2, 2}, joined))
+		if (is_variant_in_use(
+				suggester,
+				with_gap(nc_codes_slice(joined, 0, i),
+						 nc_codes_slice(joined, i, joined.length)),
+				stem))
 			return true;
 	}
 	return false;
 }
 
 /*
- * True if a name is available, and no name in use differs from it only in its
- * separators.  Unless the name is just the stem, separators are varied only
- * between its parts, which for the stem with a number are the stem's.
+ * True if a candidate is available, and no name in use differs from it only in
+ * its separators.  To limit the number of checks, we vary separators only
+ * between the candidate's parts, unless the candidate is just the stem.
  */
 bool
-nc_is_worth_offering(NcVetter *vetter, const char *name)
+nc_is_worth_offering(NcSuggester *suggester, NcName name)
 {
-	NcVector parts = nc_split_parts(vetter->spelling, name);
-	NcVector stem = nc_split_parts(vetter->spelling, vetter->stem);
-	const char *joined = nc_join_parts(parts, "");
-	const char *joined_stem = nc_join_parts(stem, "");
-	bool is_stem = strcmp(joined, joined_stem) == 0;
+	NcCodes codes = nc_decode(name);
+	NcCodes joined = nc_without_separators(suggester, codes);
+	NcCodes stem = suggester->joined_stem;
+	bool is_stem = nc_codes_equal(joined, stem);
+	NcCodes parts;
 
-	if (is_stem && !vetter->stem_is_known)
+	if (is_stem && !suggester->stem_was_checked)
 	{
-		vetter->stem_is_in_use = is_stem_in_use(vetter, stem, joined);
-		vetter->stem_is_known = true;
+		suggester->stem_is_in_use = is_stem_in_use(suggester);
+		suggester->stem_was_checked = true;
 	}
-	if ((is_stem && vetter->stem_is_in_use) ||
-		check(vetter->site, nc_name_of_string(name)).reason != NC_AVAILABLE)
+	if ((is_stem && suggester->stem_is_in_use) ||
+		check(suggester->site, name).reason != NC_AVAILABLE)
 		return false;
 	if (is_stem)
 		return true;
 
-	if (strncmp(joined, joined_stem, strlen(joined_stem)) == 0)
-	{
-		parts = stem;
-		nc_vector_append(&parts, joined + strlen(joined_stem));
-	}
-	return !is_variant_in_use(vetter, parts, name);
+	/* A candidate that extends the stem has the stem's parts, and one more. */
+	if (joined.length > stem.length &&
+		nc_codes_equal(nc_codes_slice(joined, 0, stem.length), stem))
+		parts = with_gap(nc_mark_gaps(suggester, suggester->stem),
+						 nc_codes_slice(joined, stem.length, joined.length));
+	else
+		parts = nc_mark_gaps(suggester, codes);
+	return !is_variant_in_use(suggester, parts, name);
 }

@@ -69,7 +69,8 @@ test_codes(void)
 	check_string(parsed.items[3]->code, "sr-Latn", "the order is kept");
 	check(nc_languages_have(&parsed, U'ç') && !nc_languages_have(&parsed, U'ж'),
 		  "\"any\" names no language's letters");
-	check(nc_language_of_name(&parsed, NAME("Muñoz_7")) == parsed.items[2],
+	check(nc_language_of_name(&parsed, nc_decode(NAME("Muñoz_7"))) ==
+			  parsed.items[2],
 		  "a name's language is the first that has its letters");
 
 	implied = nc_rules_with_options(NULL, parsed, false);

@@ -170,9 +170,11 @@ test_examples(const Example *examples, size_t count, NcEntryKind kind)
 static void
 test_keys(void)
 {
+	NcLoose loose;
 	int wrong = 0;
 
-	check_string(nc_ascii_key(NAME("4_Dmm1ñ")), "adnln", "a key is coarse");
+	nc_loose_skim(&loose, NAME("4_Dmm1ñ"));
+	check_name(nc_encode(nc_codes_of(loose.key)), "adnln", "a key is coarse");
 	for (NcCode code = 1; code < 0x20000; code++)
 	{
 		NcCharacter character;

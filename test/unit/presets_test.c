@@ -2,23 +2,29 @@
  * presets_test.c
  *		The presets' contents, and what their wildcards leave free.
  */
-#include "core/lists.h"
-#include "core/presets.h"
-#include "core/rules.h"
+#include "core/document.h"
 #include "text.h"
 
-static int
-compare_strings(const void *a, const void *b)
+static const NcPreset *
+find_preset(const char *name, int version)
 {
-	return strcmp(*(char *const *) a, *(char *const *) b);
+	for (int i = 0; i < nc_preset_count; i++)
+	{
+		if (strcmp(nc_presets[i].name, name) == 0 &&
+			nc_presets[i].version == version)
+			return &nc_presets[i];
+	}
+	return NULL;
 }
 
+/* Returns the names as C strings, spelled as the preset has them. */
 static NcVector
 sorted_names(const NcPreset *preset)
 {
-	NcVector names = nc_preset_reserved(preset);
+	NcVector names = nc_set_of_preset(preset);
 
-	nc_sort(names.items, names.length, sizeof(char *), compare_strings);
+	for (int i = 0; i < names.length; i++)
+		names.items[i] = nc_string_of(((NcEntry *) names.items[i])->given);
 	return names;
 }
 
@@ -29,12 +35,13 @@ sorted_names(const NcPreset *preset)
 static void
 test_frozen(const char *name, int version, uint64_t expected)
 {
-	const NcPreset *preset = nc_preset_find(name, version);
+	const NcPreset *preset = find_preset(name, version);
 	NcVector names = sorted_names(preset);
-	const char *all =
-		nc_sprintf("%d %d %s %s %s", preset->min_length, preset->max_length,
-				   preset->alphabet, preset->separators,
-				   preset->pattern != NULL ? preset->pattern : "");
+	const char *const *settings = preset->settings;
+	const char *all = nc_sprintf(
+		"%s %s %s %s %s", settings[NC_MIN_LENGTH], settings[NC_MAX_LENGTH],
+		settings[NC_ALPHABET], settings[NC_SEPARATORS],
+		settings[NC_SET_PATTERN] != NULL ? settings[NC_SET_PATTERN] : "");
 	uint64_t hash;
 
 	for (int i = 0; i < names.length; i++)
@@ -48,12 +55,11 @@ test_frozen(const char *name, int version, uint64_t expected)
 static void
 test_spelling(const NcPreset *preset)
 {
-	const NcRules *rules =
-		nc_rules_compile(1, preset->max_length, NAME(preset->alphabet),
-						 NAME(preset->separators));
+	NcRules *rules = nc_rules_of_settings(preset->settings);
 	NcVector names = sorted_names(preset);
 	const char *wrong = "";
 
+	rules->min_length = 1;
 	for (int i = 0; i < names.length; i++)
 	{
 		const char *name = names.items[i];
@@ -71,7 +77,7 @@ test_spelling(const NcPreset *preset)
 static void
 test_reserves(const char *preset, bool expected, const char *spaced)
 {
-	NcVector entries = nc_preset_reserved(nc_preset_find(preset, 1));
+	NcVector entries = sorted_names(find_preset(preset, 1));
 	const char *wrong = "";
 
 	for (char *name = strtok(nc_string_of(NAME(spaced)), " "); name != NULL;
@@ -93,7 +99,7 @@ main(void)
 {
 	test_frozen("handle", 1, 0x9A172632CB8DE1B6);
 	test_frozen("subdomain", 1, 0x289D6C2BF1A96F69);
-	check(nc_preset_find("handle", NC_POLICY_VERSION + 1) == NULL,
+	check(find_preset("handle", NC_POLICY_VERSION + 1) == NULL,
 		  "a later version has no preset yet");
 
 	for (int i = 0; i < nc_preset_count; i++)

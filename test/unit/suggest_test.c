@@ -104,6 +104,9 @@ test_first_suggestion(void)
 		{"a-z0-9", "", "", "bob@example.com", "bob"},
 		{"a-z0-9", "", "", "pаypal", "paypal"},
 		{"a-z0-9", "", "", "sara۱۳", "sara13"},
+		{"a-z0-9", "", "", "sara\U00010D41\U00010D43", "sara13"}, /* Garay */
+		{"a-z0-9", "", "", "sara\U0001CCF7", "sara7"},			  /* outlined */
+		{"", "", "", "a 1\U00011BF2", "a_12"},					  /* Sunuwar */
 		{"a-z0-9", "", "", "abcdefghijklmnopqrstuvw_42",
 		 "abcdefghijklmnopq_42"},
 		{"a-z0-9", "", "", "Admin", NULL},

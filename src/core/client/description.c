@@ -1,9 +1,10 @@
 /*
  * description.c
- *		A mirror's policy, from the server's description.
+ *		Reading a mirror's policy from the description that the server sends.
  *
- * docs/mirror-protocol.md specifies the fields.  Each number that is used as an
- * index or a size is tested here.  The result does not point into the JSON.
+ * docs/mirror-protocol.md specifies the fields.  Every number that is used as
+ * an index or a size is validated here.  The result does not point into the
+ * JSON.
  */
 #include "core/client/local.h"
 
@@ -14,6 +15,7 @@ typedef struct Reader
 	NcCharacterMap *maps;
 } Reader;
 
+/* Fails the call with a protocol violation, unless "is_valid". */
 void
 nc_require_valid_result(bool is_valid)
 {
@@ -72,7 +74,7 @@ loop_at(NcJson object, const char *key)
 	return (NcJsonLoop){.rest = array};
 }
 
-/* Returns the second element of an array, and sets *first. */
+/* Reads an array of two elements.  Sets *first, and returns the second. */
 static NcJson
 read_pair(NcJson array, NcJson *first)
 {
@@ -84,7 +86,7 @@ read_pair(NcJson array, NcJson *first)
 	return loop.value;
 }
 
-/* Returns the map that a number stands for, or NULL for a null. */
+/* Returns the character map with this index, or NULL for a JSON null. */
 static const NcCharacterMap *
 map_of(const Reader *reader, NcJson number)
 {
@@ -93,6 +95,7 @@ map_of(const Reader *reader, NcJson number)
 			   &reader->maps[integer_between(number, 0, reader->nmaps - 1)];
 }
 
+/* Returns the filter with this index, or NULL for a JSON null. */
 static NcFilterCopy *
 copy_of(const NcLocalPolicy *policy, NcJson number)
 {
@@ -101,7 +104,10 @@ copy_of(const NcLocalPolicy *policy, NcJson number)
 			   &policy->copies[integer_between(number, 0, policy->ncopies - 1)];
 }
 
-/* Reads the filters' ids, and the shapes of those that are not kept. */
+/*
+ * Reads the filters' ids and shapes.  If the server says "keep", the mirror
+ * already has that filter; its shape stays zero for keep_filters() in mirror.c.
+ */
 static void
 read_filters(NcLocalPolicy *policy, NcJsonLoop loop)
 {
@@ -141,7 +147,7 @@ read_rules(NcLocalPolicy *policy, NcJson rules)
 											   &policy->matching.languages) ==
 								NULL);
 
-	/* A column may allow fewer characters than the rules demand. */
+	/* The column's length limit can make max_length less than min_length. */
 	min_length = count_at(rules, "min_length");
 	policy->rules = nc_rules_with_options(
 		nc_rules_compile(min_length, NC_MAX(min_length, policy->max_length),
@@ -191,6 +197,10 @@ read_lists(NcLocalPolicy *policy, NcJson lists)
 						 policy->hidden_parts.count > 0;
 }
 
+/*
+ * Reads a character map.  Each row is [first, last] for a range that is
+ * unchanged, or [code, "text"] for a replacement.
+ */
 static void
 read_map(NcCharacterMap *map, NcJson rows)
 {
@@ -215,14 +225,10 @@ read_map(NcCharacterMap *map, NcJson rows)
 				integer_between(second, codes->first, NC_LAST_CODE_POINT);
 		next = codes->last + 1;
 
-		for (NcCode code = codes->first; code < NC_MIN(next, NC_ASCII_CODES);
+		for (NcCode code = codes->first;
+			 row->becomes.bytes == NULL && code < NC_MIN(next, NC_BMP_CODES);
 			 code++)
-		{
-			if (row->becomes.bytes == NULL)
-				map->ascii[code] = (char) code;
-			else if (row->becomes.length == 1)
-				map->ascii[code] = row->becomes.bytes[0];
-		}
+			map->unchanged[code / 8] |= 1 << code % 8;
 	}
 }
 
@@ -239,6 +245,10 @@ read_columns(NcLocalPolicy *policy, NcJsonLoop loop)
 	}
 }
 
+/*
+ * Reads a key's steps.  A number is a character map, a string is the argument
+ * of a skeleton, and a null is the look-alike key.
+ */
 static void
 read_steps(const Reader *reader, NcLocalSource *source, NcJsonLoop loop)
 {
@@ -255,7 +265,10 @@ read_steps(const Reader *reader, NcLocalSource *source, NcJsonLoop loop)
 	}
 }
 
-/* Reads a source's filters.  Their ranges, if any, must cover all hashes. */
+/*
+ * Reads a source's filters.  If they have hash ranges, the ranges must be in
+ * order and cover all 32-bit values.
+ */
 static void
 read_routes(const NcLocalPolicy *policy, NcLocalSource *source, NcJsonLoop loop)
 {
@@ -323,7 +336,7 @@ read_keys(NcLocalPolicy *policy, NcJson keys)
 		read_source(&reader, &policy->sources[loop.count - 1], loop.value);
 }
 
-/* Reads a description that is ready.  Its filters have no bits yet. */
+/* Reads a description whose state is "ready".  The filters have no bits yet. */
 NcLocalPolicy *
 nc_policy_of_description(NcJson json)
 {

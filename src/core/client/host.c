@@ -1,19 +1,23 @@
 /*
  * host.c
- *		A client as the core's host: memory, errors and the reply.
+ *		The host functions for a client: memory, errors and the reply.
  *
- * What a call allocates is freed when the next call begins, unless the call
- * keeps it all with nc_pool_keep().  So an error can abandon a call anywhere.
+ * Whatever a call allocates is freed when the next call begins, unless the call
+ * keeps all of it with nc_pool_keep().  So an error can abandon a call at any
+ * point without leaking memory.
  */
 #include <stdlib.h>
 
 #include "core/client/local.h"
 
-/* An error's reply if there is no memory to word it in. */
+/*
+ * The reply for running out of memory.  It is a constant, as we cannot allocate
+ * one.
+ */
 #define OUT_OF_MEMORY                                                          \
 	"{\"code\":\"53200\",\"message\":\"out of memory\",\"hint\":\"Allow the process more memory, or use a smaller policy or no mirror.\"}"
 
-/* The head of a ring of allocations, each of which follows its own link. */
+/* The allocations of the current call. */
 static NcPool scratch = {&scratch, &scratch};
 
 NcName nc_reply = {"", 0};
@@ -21,7 +25,11 @@ const NcDocument *nc_being_read;
 
 #ifdef __wasm__
 
-/* A trap does not unwind the stack that C keeps in the module's memory. */
+/*
+ * A trap does not reset the stack pointer for the stack that C keeps in the
+ * module's memory.  So we note its initial value, and restore that before we
+ * trap.
+ */
 __asm__(".globaltype __stack_pointer, i32");
 static void *empty_stack;
 
@@ -41,7 +49,10 @@ abandon_call(void)
 	__builtin_trap();
 }
 
-/* calloc() would also clear new pages, which takes a second for a gigabyte. */
+/*
+ * Like calloc(), but clears only reused memory.  wasi-libc's calloc() also
+ * clears fresh pages, which takes a second for a gigabyte.
+ */
 static void *
 allocate_zeros(size_t size)
 {
@@ -88,7 +99,7 @@ nc_alloc_lasting(uint64_t size)
 											NULL);
 }
 
-/* Makes a link's neighbours point to it. */
+/* Makes a link's neighbours in the ring point to the link. */
 static void
 attach(NcPool *link)
 {
@@ -132,7 +143,10 @@ empty_pool(NcPool *pool)
 	*pool = (NcPool){pool, pool};
 }
 
-/* Moves all that this call has allocated to a pool of its own. */
+/*
+ * Moves everything that this call has allocated to a new pool, which lasts
+ * until nc_pool_free().
+ */
 NcPool *
 nc_pool_keep(void)
 {
@@ -151,6 +165,7 @@ nc_pool_free(NcPool *pool)
 	free(pool);
 }
 
+/* Frees the previous call's memory, including its reply. */
 void
 nc_begin_call(void)
 {
@@ -159,7 +174,7 @@ nc_begin_call(void)
 	nc_being_read = NULL;
 }
 
-/* Abandons the call, with an error for its reply. */
+/* Abandons the call, and leaves an error in the reply. */
 void
 nc_fail(const char *sqlstate, const char *message, const char *hint)
 {
@@ -170,8 +185,7 @@ nc_fail(const char *sqlstate, const char *message, const char *hint)
 	nc_json_put_string(&json, "code", sqlstate);
 	nc_json_put_string(&json, "message", message);
 	nc_json_put_string(&json, "hint", hint);
-	nc_buffer_append_byte(&json, '}');
-	nc_reply = nc_buffer_finish(&json);
+	nc_reply = nc_json_end_object(&json);
 	abandon_call();
 }
 
@@ -191,7 +205,9 @@ nc_host_check_interrupts(void)
 {
 }
 
-/* A client leaves the entries that expire to the database. */
+/*
+ * A client's matchers have no entries that expire; the database judges those.
+ */
 int64_t
 nc_host_now(void)
 {

@@ -2,17 +2,16 @@
  * keys.c
  *		Computing the hashes that the server would give a name in a scope.
  *
- * These follow hash_parts() in index/evaluate.c and nc_key_lasting_hash(). Each
- * function returns false if it is not sure of the result, or if the server
- * might raise an error.
+ * This must agree with hash_parts() in index/evaluate.c, and with
+ * nc_key_lasting_hash().  A function here returns false if it cannot be sure of
+ * the server's result, or if the server might raise an error.
  */
 #include "core/client/local.h"
-#include "core/unicode.h"
 
 #define UUID_BYTES 16
 #define UUID_FORM "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
 
-/* True for UTF-8 that has no zero byte. */
+/* True for valid UTF-8 that has no zero byte. */
 bool
 nc_is_valid_text(NcName text)
 {
@@ -31,8 +30,9 @@ rotate(uint32_t word, int bits)
 }
 
 /*
- * Returns PostgreSQL's hash_bytes_extended() with a seed of 0, a variant of Bob
- * Jenkins's lookup3.  Its low half is hashtext().
+ * Computes PostgreSQL's hash_bytes_extended() with a seed of 0, which is a
+ * variant of Bob Jenkins's lookup3.  The low half of the result is
+ * hashtext()'s.
  */
 static uint64_t
 server_hash(const void *data, int length)
@@ -75,7 +75,10 @@ server_hash(const void *data, int length)
 	return (uint64_t) a << 32 | b;
 }
 
-/* Hashes a value whose type's hash function is server_hash() of these bytes. */
+/*
+ * Hashes a non-text key column, whose type's hash function is server_hash() of
+ * these bytes.
+ */
 static uint64_t
 hash_typed(const void *data, int length)
 {
@@ -84,7 +87,10 @@ hash_typed(const void *data, int length)
 	return nc_hash(&hash, sizeof(hash));
 }
 
-/* All three integer types hash alike, as 32 bits. */
+/*
+ * Hashes an integer of any of the three sizes.  Like hashint8(), this first
+ * reduces the value to 32 bits.
+ */
 static bool
 hash_integer(NcJson value, int64_t limit, uint64_t *hash)
 {
@@ -100,7 +106,7 @@ hash_integer(NcJson value, int64_t limit, uint64_t *hash)
 	return true;
 }
 
-/* Takes only the usual spelling of a UUID, in either case. */
+/* Hashes a UUID.  Accepts only the standard spelling, in either case. */
 static bool
 hash_uuid(NcName text, uint64_t *hash)
 {
@@ -124,6 +130,7 @@ hash_uuid(NcName text, uint64_t *hash)
 	return true;
 }
 
+/* Hashes the JSON value that a scope gives one column. */
 static bool
 hash_value(const NcLocalPolicy *policy, const NcScopeColumn *column,
 		   NcJson value, uint64_t *hash)
@@ -136,7 +143,9 @@ hash_value(const NcLocalPolicy *policy, const NcScopeColumn *column,
 	if (column->type == NC_UUID_SCOPE)
 		return hash_uuid(text, hash);
 
-	/* The server respells other numbers, such as 1e2 and -0. */
+	/*
+	 * For a text column, the server would respell numbers such as 1e2 and -0.
+	 */
 	if (nc_json_type(value) != NC_JSON_STRING &&
 		!(nc_json_integer(value, &number) && value.bytes[0] != '-'))
 		return false;
@@ -147,7 +156,7 @@ hash_value(const NcLocalPolicy *policy, const NcScopeColumn *column,
 			nc_count_characters(text) <= column->limit);
 }
 
-/* Hashes a scope, which must give all the columns and no other. */
+/* Hashes a scope, which must give every scope column and no other key. */
 bool
 nc_hash_scope(const NcLocalPolicy *policy, NcName json, NcScopeHashes *scope)
 {
@@ -166,7 +175,7 @@ nc_hash_scope(const NcLocalPolicy *policy, NcName json, NcScopeHashes *scope)
 		uint64_t named = 0;
 		int64_t number;
 
-		/* Two tables may give one column different types. */
+		/* A name can be listed twice, if two tables give it different types. */
 		for (int i = 0; i < policy->ncolumns; i++)
 		{
 			if (!nc_name_equal(key, policy->columns[i].name))
@@ -186,63 +195,61 @@ nc_hash_scope(const NcLocalPolicy *policy, NcName json, NcScopeHashes *scope)
 	return given == (UINT64_C(1) << policy->ncolumns) - 1;
 }
 
-static const NcMapRow *
-find_row(const NcCharacterMap *map, NcCode code)
+/*
+ * Appends text to the first *length bytes of a buffer.  Returns false if it
+ * does not fit.
+ */
+static bool
+append(NcKeyBuffer *buffer, int *length, NcName text)
 {
-	const NcMapRow *row = map->rows;
-
-	for (int count = map->nrows; count > 1; count -= count / 2)
-		row += row[count / 2].codes.first <= code ? count / 2 : 0;
-	return map->nrows > 0 &&
-				   nc_code_between(code, row->codes.first, row->codes.last) ?
-			   row :
-			   NULL;
+	if (text.length > (int) sizeof(NcKeyBuffer) - *length)
+		return false;
+	memcpy(buffer->bytes + *length, text.bytes, text.length);
+	*length += text.length;
+	return true;
 }
 
 /*
- * Replaces *name by what a map makes of it, in the buffer.  Turkish and
- * Lithuanian change the case of a letter by the marks after it, so we give up
- * if a mark follows a character that has changed.
+ * Applies a map to *name, and points *name to the result in "buffer".  In
+ * Turkish and Lithuanian, a letter's other case depends on the marks that
+ * follow it, so we give up if a mark follows a character that the map changed.
  */
 bool
 nc_map_name(const NcCharacterMap *map, NcName *name, NcKeyBuffer *buffer)
 {
-	NcName rest = *name;
+	NcName uncopied = *name;
 	bool has_changed = false;
 	int length = 0;
 
-	while (rest.length > 0)
+	for (NcName rest = *name; rest.length > 0;)
 	{
-		NcCharacter character = nc_read_utf8(rest);
-		NcName result = character.text;
+		int before = uncopied.length - rest.length;
+		NcCode code = nc_take_code(&rest, true);
+		const NcMapRow *row;
 
-		rest = nc_name_after(rest, result.length);
-		if (character.code < NC_ASCII_CODES && map->ascii[character.code] != 0)
-		{
-			result.bytes = &map->ascii[character.code];
-			has_changed = (NcCode) result.bytes[0] != character.code;
-		}
-		else
-		{
-			const NcMapRow *row = find_row(map, character.code);
-
-			if (row == NULL ||
-				(has_changed && nc_code_combining_class(character.code) != 0))
-				return false;
-			has_changed = row->becomes.bytes != NULL;
-			if (has_changed)
-				result = row->becomes;
-		}
-		if (result.length > (int) sizeof(NcKeyBuffer) - length)
+		if (!has_changed && code < NC_BMP_CODES &&
+			(map->unchanged[code / 8] >> code % 8 & 1))
+			continue;
+		row = nc_search_by_code(map->rows, map->nrows, sizeof(NcMapRow), code);
+		if (map->nrows == 0 ||
+			!nc_code_between(code, row->codes.first, row->codes.last) ||
+			(has_changed && nc_code_combining_class(code) != 0))
 			return false;
-		for (int i = 0; i < result.length; i++)
-			buffer->bytes[length++] = result.bytes[i];
+		has_changed = row->becomes.bytes != NULL;
+		if (!has_changed)
+			continue;
+		if (!append(buffer, &length, (NcName){uncopied.bytes, before}) ||
+			!append(buffer, &length, row->becomes))
+			return false;
+		uncopied = rest;
 	}
+	if (!append(buffer, &length, uncopied))
+		return false;
 	*name = (NcName){buffer->bytes, length};
 	return true;
 }
 
-/* Finds the one filter whose range has a key's routing hash. */
+/* Returns the shard to which Citus routes a key. */
 static const NcRoute *
 find_route(const NcLocalSource *source, NcName key)
 {
@@ -254,7 +261,10 @@ find_route(const NcLocalSource *source, NcName key)
 	return route;
 }
 
-/* Combines the hash of a name's key with those of its scope. */
+/*
+ * Combines the hash of a name's key with the hashes of its scope, once as for a
+ * row and once as for a hold.
+ */
 static void
 combine(const NcLocalPolicy *policy, const NcLocalSource *source,
 		uint64_t of_name, const NcScopeHashes *scope, NcHashed *hashed)
@@ -281,7 +291,7 @@ combine(const NcLocalPolicy *policy, const NcLocalSource *source,
 	hashed->hold = lasting ^ source->hold_mask;
 }
 
-/* Hashes a name, as it was typed, for one source. */
+/* Computes a typed name's hashes and filters in one source. */
 bool
 nc_hash_name(const NcLocalPolicy *policy, const NcLocalSource *source,
 			 NcName name, const NcScopeHashes *scope, NcHashed *hashed)

@@ -1,6 +1,6 @@
 /*
  * local.h
- *		What the files behind client.h share.
+ *		Declarations shared by the files that implement client.h.
  */
 #ifndef NC_CORE_LOCAL_H
 #define NC_CORE_LOCAL_H
@@ -20,18 +20,29 @@
  * host.c: memory, errors and the reply.
  */
 
-/* Allocations that are freed together. */
+/*
+ * A link in a ring of allocations that are freed together.  Each allocation
+ * starts with a link, and one more link is the ring's head.
+ */
 typedef struct NcPool
 {
 	_Alignas(16) struct NcPool *next;
 	struct NcPool *previous;
 } NcPool;
 
-/* Starts a call from the binding, which returns "failure" after an error. */
+/*
+ * Every function of client.h that can fail starts with NC_ENTER().  After an
+ * error, that function returns "failure".
+ */
 #ifdef __wasm__
 #define NC_ENTER(failure) nc_begin_call()
 #else
 #include <setjmp.h>
+
+/* After longjmp() we return a constant, so no clobbered variable is read. */
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wclobbered"
+#endif
 
 extern jmp_buf nc_on_failure;
 
@@ -45,7 +56,7 @@ extern jmp_buf nc_on_failure;
 #endif
 
 extern NcName nc_reply;
-extern const NcDocument *nc_being_read; /* gives an error its path */
+extern const NcDocument *nc_being_read; /* if set, errors get its path */
 
 extern void nc_begin_call(void);
 extern _Noreturn void nc_fail(const char *sqlstate, const char *message,
@@ -61,40 +72,53 @@ extern void *nc_alloc_lasting(uint64_t size);
 /* A longer name might not fit in an index, so it is left to the database. */
 #define NC_MAX_MIRRORED_BYTES 256
 
-/* A run of characters that stay as they are, or one that becomes a text. */
+/*
+ * A range of characters that a map leaves unchanged, or a single character that
+ * it replaces.
+ */
 typedef struct NcMapRow
 {
 	NcCodeRange codes;
-	NcName becomes; /* "bytes" is NULL if they stay */
+	NcName becomes; /* the replacement; NULL bytes if unchanged */
 } NcMapRow;
 
-/* What a function of the server's, such as lower(), does to each character. */
+/*
+ * What a server function such as lower() does to each character.  The result
+ * for a character that has no row is unknown.
+ */
 typedef struct NcCharacterMap
 {
 	int nrows;
-	NcMapRow *rows;				/* in order */
-	char ascii[NC_ASCII_CODES]; /* 0 unless it becomes one ASCII character */
+	NcMapRow *rows; /* sorted by code point */
+
+	/* A bitmap of the unchanged characters, which spares them a search. */
+	uint8_t unchanged[NC_BMP_CODES / 8];
 } NcCharacterMap;
 
-/* One function of an index's expression. */
+/*
+ * One function call in an index's expression: a map, username_skeleton() or
+ * username_lookalike_key().
+ */
 typedef struct NcKeyStep
 {
-	const NcCharacterMap *map; /* NULL for the core's own keys */
-	NcName ignored; /* by a skeleton; "bytes" is NULL for the look-alike key */
+	const NcCharacterMap *map; /* NULL for the other two */
+	NcName ignored; /* the skeleton's argument; otherwise NULL bytes */
 } NcKeyStep;
 
 typedef struct NcScopeColumn
 {
 	NcName name;
 	NcScopeType type;
-	int64_t limit; /* the most characters, or the greatest value */
+	int64_t limit; /* maximum length of a text, or value of an integer */
 } NcScopeColumn;
 
 /* The hash of the value that a check gives each NcScopeColumn. */
 typedef struct NcScopeHashes
 {
 	uint64_t of[NC_MAX_SCOPE_COLUMNS];
-	bool is_wide; /* an integer is beyond 32 bits, so other scopes hash alike */
+
+	/* Has an integer beyond 32 bits, whose hash is not unique to it. */
+	bool is_wide;
 } NcScopeHashes;
 
 /* A mirror's copy of one filter. */
@@ -102,11 +126,14 @@ typedef struct NcFilterCopy
 {
 	int64_t id;
 	NcFilter filter;
-	uint64_t loaded; /* bytes, so far */
-	uint64_t era;	 /* of its remembered names; 0 if there can be none */
+	uint64_t loaded; /* bytes downloaded so far */
+	uint64_t era;	 /* era of its remembered names; 0 if none are allowed */
 } NcFilterCopy;
 
-/* The filter of one table or shard, and its first routing hash. */
+/*
+ * The filter of one table or Citus shard.  For a shard, "first" is the start of
+ * its range of hash values.
+ */
 typedef struct NcRoute
 {
 	NcFilterCopy *copy;
@@ -116,20 +143,28 @@ typedef struct NcRoute
 /* A watched column, or its index of look-alikes. */
 typedef struct NcLocalSource
 {
-	const NcCharacterMap *fold; /* or NULL */
+	const NcCharacterMap *fold; /* applied before storing a name, or NULL */
 	bool of_lookalikes;
 	int nsteps;
 	NcKeyStep *steps;
 	int nparts;
-	int parts[NC_MAX_SCOPE_COLUMNS]; /* a scope column, or -1 for the name */
-	uint64_t hold_mask;
 
-	bool has_ranges; /* otherwise a name may be in any of the filters */
+	/*
+	 * The key's columns: each is an index in NcLocalPolicy.columns, or -1 for
+	 * the name.
+	 */
+	int parts[NC_MAX_SCOPE_COLUMNS];
+
+	uint64_t hold_mask; /* XORed into the hash of a hold */
+
+	/* Routes are shards, by hash range; else search them all. */
+	bool has_ranges;
+
 	int nroutes;
 	NcRoute *routes;
 } NcLocalSource;
 
-/* A name's hashes in one source, and the filters that may have it. */
+/* A name's hashes in one source, and the filters that must be probed for it. */
 typedef struct NcHashed
 {
 	uint64_t row;
@@ -138,44 +173,54 @@ typedef struct NcHashed
 	int nroutes;
 } NcHashed;
 
-/* The sorted results of nc_hidden_entry(). */
+/* The hidden entries of a list, as sorted results of nc_hidden_entry(). */
 typedef struct NcHiddenList
 {
 	int count;
 	int64_t *entries;
-	uint64_t lengths; /* a bit for each */
+	uint64_t lengths; /* bit n is set if some entry's key has length n */
 } NcHiddenList;
 
-/* All that decides a name, from a document or from a description. */
+/*
+ * Everything that decides a name, read from a policy document or from the
+ * server's description.
+ */
 typedef struct NcLocalPolicy
 {
-	NcPool *memory;
+	NcPool *memory; /* holds this struct, and all but the filters' bits */
 	NcRules *rules; /* or NULL */
 	int max_length;
 	NcVector patterns;	 /* of NcPattern, in the order of testing */
-	NcMatcher *reserved; /* or NULL; a mirror's has only wildcards */
-	NcMatching matching; /* its "exceptions" are all the words, or NULL */
+	NcMatcher *reserved; /* or NULL; a mirror's has only the wildcards */
+	NcMatching matching; /* its "exceptions" has blocked words too */
 	bool has_lists;
-	bool shows_entries; /* as to a moderator */
+	bool shows_entries; /* verdicts name the entry, as for a moderator */
+
+	/* A document gets one source, with no fold and no filter. */
+	int nsources;
+	NcLocalSource *sources; /* sources of look-alikes come last */
 
 	/* The rest is for a mirror. */
-	const char *conditions; /* stands for what only a predicate can test */
-	const char *language;	/* the session's */
-	bool is_utf8;			/* the database; otherwise only ASCII is judged */
-	bool has_addresses;
-	int column_length;
-	const NcCharacterMap *locale; /* lacks what may match a reservation oddly */
+	const char *conditions; /* if set, the application's predicate must agree */
+	const char *language;	/* the session's namecheck.language */
+	bool is_utf8;			/* if the database is not, we judge only ASCII */
+	bool has_addresses;		/* the names are e-mail addresses */
+	int column_length;		/* in characters */
+
+	/*
+	 * The characters for which the locale's lower() cannot make a name match a
+	 * further reservation.  Names with other characters go to the database.
+	 */
+	const NcCharacterMap *locale;
 	NcHiddenList hidden_words;
 	NcHiddenList hidden_parts;
 
 	int ncolumns;
 	NcScopeColumn columns[NC_MAX_SCOPE_COLUMNS];
-	int nsources;
-	NcLocalSource *sources; /* those of look-alikes come last */
 	int ncopies;
 	NcFilterCopy *copies;
-	NcFilterCopy *holds; /* either may be NULL */
-	NcFilterCopy *reservations;
+	NcFilterCopy *holds;		/* or NULL */
+	NcFilterCopy *reservations; /* or NULL */
 } NcLocalPolicy;
 
 extern bool nc_is_valid_text(NcName text);
@@ -191,7 +236,6 @@ extern bool nc_hash_name(const NcLocalPolicy *policy,
  * policy.c and description.c: reading an NcLocalPolicy.
  */
 
-extern NcLocalPolicy *nc_policy_of_document(NcName json);
 extern NcName nc_lower_as_most_locales(NcName name);
 extern void nc_policy_add_entry(NcLocalPolicy *policy, NcName entry,
 								NcEntryKind kind);
@@ -206,7 +250,10 @@ extern void nc_require_valid_result(bool is_valid);
  * taken.c: the names that the database has called taken.
  */
 
-/* A reply is not remembered if more names than this have changed meanwhile. */
+/*
+ * A "taken" from the database is not remembered if more names than this have
+ * changed since the check was sent.
+ */
 #define NC_RECENT_CHANGES 2048
 
 typedef struct NcTakenSet
@@ -215,34 +262,34 @@ typedef struct NcTakenSet
 	uint32_t nbuckets; /* a power of two, or 0 */
 	uint32_t max_buckets;
 	int count;
-	uint32_t changes;					/* so far */
-	uint64_t recent[NC_RECENT_CHANGES]; /* their keys */
+	uint32_t changes;					/* number of changed names so far */
+	uint64_t recent[NC_RECENT_CHANGES]; /* ring of their latest keys */
 } NcTakenSet;
 
 extern void nc_taken_limit(NcTakenSet *set, int bytes);
 extern bool nc_taken_has(const NcTakenSet *set, uint64_t key);
-extern int nc_taken_ticket(const NcTakenSet *set);
 extern bool nc_taken_add(NcTakenSet *set, uint64_t key, int ticket,
 						 bool was_asked);
 extern void nc_taken_forget(NcTakenSet *set, uint64_t key);
 extern void nc_taken_clear(NcTakenSet *set);
 
-/* Returns a row's key in the set.  It differs between filters, and eras. */
+/*
+ * Returns a row's key in the set.  Each filter has its own era, so the key
+ * differs between filters as well as between eras.
+ */
 static inline uint64_t
 nc_taken_key(const NcFilterCopy *copy, uint64_t hash)
 {
 	return hash ^ copy->era;
 }
 
-/*
- * mirror.c: keeping a mirror current.
- */
+/* The state behind client.h's opaque pointer. */
 
 struct NcClient
 {
 	NcLocalPolicy *policy; /* NULL until a mirror has been described */
 	bool is_mirror;
-	bool is_current; /* it may answer, if the binding's clock agrees */
+	bool is_current; /* may answer; the binding also checks the lag */
 
 	/* The rest is for a mirror. */
 	NcTakenSet taken;
@@ -250,28 +297,13 @@ struct NcClient
 	char *detail; /* why the last description was not ready, or NULL */
 	bool must_describe;
 	bool must_poll;
-	int strangers;	   /* replies in a row that came from another server */
-	NcRequest request; /* the last */
+	int other_server_replies; /* consecutive replies from another server */
+	NcRequest request;		  /* the last request */
 	bool awaits_result;
-	NcFilterCopy *reading; /* the filter that a read is for */
+	NcFilterCopy *reading; /* the filter that the last read was for */
 };
 
-extern void nc_mirror_forget(NcClient *client);
-extern NcRequest nc_mirror_next_request(NcClient *client, bool poll_is_due);
-extern NcProgress nc_mirror_take_result(NcClient *client, NcName result);
-extern bool nc_mirror_take_token(NcClient *client, int ticket, NcName token);
-extern bool nc_mirror_leave_to_database(NcClient *client, NcName name,
-										NcName scope);
-
-/*
- * stages.c: checks and suggestions.
- */
-
-extern NcAnswer nc_local_check(const NcClient *client, NcName name,
-							   NcName scope, NcName language, int flags);
-extern NcAnswer nc_local_suggest(const NcClient *client, NcName name,
-								 NcName scope, NcName language, int count,
-								 uint32_t seed);
-extern bool nc_local_can_word(const NcClient *client, NcName name);
+/* mirror.c */
+extern void nc_policy_free(NcLocalPolicy *policy);
 
 #endif

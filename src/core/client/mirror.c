@@ -1,11 +1,11 @@
 /*
  * mirror.c
- *		Keeping a mirror current: what to ask the server next, and what to make
- *		of its reply.
+ *		Keeping a mirror current: choosing the next request to the server, and
+ *		applying its result.
  *
- * A poll does not say whether a hash belongs to a name that was taken or to one
- * that was freed.  We add it to the filter and forget that it is taken, which
- * leaves the name to the database in either case.
+ * A poll does not say whether a hash belongs to a name that was taken or to a
+ * name that was freed.  We add the hash to the filter and remove it from the
+ * set of taken names, which leaves the name to the database in both cases.
  */
 #include <stdlib.h>
 
@@ -13,9 +13,13 @@
 
 #define PIECE_BYTES (1024 * 1024)
 
-/* Follow another server after so many replies in a row from it. */
-#define MAX_STRANGERS 30
+/*
+ * After this many consecutive replies from another server, we follow that
+ * server.
+ */
+#define MAX_OTHER_SERVER_REPLIES 30
 
+/* Copies a text to a C string that the caller must free(). */
 static char *
 lasting_string(NcName text)
 {
@@ -30,8 +34,9 @@ replace_string(char **string, char *replacement)
 	*string = replacement;
 }
 
-static void
-free_policy(NcLocalPolicy *policy)
+/* Frees a policy and its filters.  Accepts NULL. */
+void
+nc_policy_free(NcLocalPolicy *policy)
 {
 	if (policy == NULL)
 		return;
@@ -40,16 +45,16 @@ free_policy(NcLocalPolicy *policy)
 	nc_pool_free(policy->memory);
 }
 
-/* Frees all that a mirror has from the server, so that it starts afresh. */
-void
-nc_mirror_forget(NcClient *client)
+NcClient *
+nc_client_mirror(int taken_bytes)
 {
-	free_policy(client->policy);
-	client->policy = NULL;
-	client->is_current = false;
-	client->must_describe = true;
-	replace_string(&client->cursor, NULL);
-	nc_taken_clear(&client->taken);
+	NcClient *client;
+
+	NC_ENTER(NULL);
+	client = nc_alloc_lasting(sizeof(NcClient));
+	client->is_mirror = client->must_describe = true;
+	nc_taken_limit(&client->taken, taken_bytes);
+	return client;
 }
 
 static uint64_t
@@ -58,6 +63,7 @@ bytes_left(const NcFilterCopy *copy)
 	return nc_shape_bytes(copy->filter.shape) - copy->loaded;
 }
 
+/* Returns the first filter that has not been downloaded in full, or NULL. */
 static NcFilterCopy *
 first_unfinished(const NcLocalPolicy *policy)
 {
@@ -69,7 +75,7 @@ first_unfinished(const NcLocalPolicy *policy)
 	return NULL;
 }
 
-/* Returns the numbers of the unfinished filters, as an SQL array. */
+/* Returns the indexes of the unfinished filters, as an SQL array literal. */
 static const char *
 unfinished_numbers(const NcLocalPolicy *policy)
 {
@@ -85,19 +91,18 @@ unfinished_numbers(const NcLocalPolicy *policy)
 	return nc_sprintf("{%s}", nc_buffer_finish(&numbers).bytes);
 }
 
-static void
-put_number(NcBuffer *json, uint64_t number)
+/*
+ * During a download, a poll that is due never directly follows another poll, so
+ * that the download makes progress.
+ */
+int
+nc_mirror_request(NcClient *client, int poll_is_due)
 {
-	nc_json_put(json, NULL, nc_sprintf("%llu", (unsigned long long) number));
-}
-
-/* Chooses a request.  During a download, two polls never follow each other. */
-NcRequest
-nc_mirror_next_request(NcClient *client, bool poll_is_due)
-{
-	NcFilterCopy *copy =
-		client->must_describe ? NULL : first_unfinished(client->policy);
 	NcBuffer arguments = {0};
+	NcFilterCopy *copy;
+
+	NC_ENTER(NC_FAILED);
+	copy = client->must_describe ? NULL : first_unfinished(client->policy);
 
 	if (client->must_describe)
 		client->request = NC_REQUEST_DESCRIBE;
@@ -115,9 +120,10 @@ nc_mirror_next_request(NcClient *client, bool poll_is_due)
 						   unfinished_numbers(client->policy));
 	if (client->request == NC_REQUEST_READ)
 	{
-		put_number(&arguments, copy - client->policy->copies);
-		put_number(&arguments, copy->loaded);
-		put_number(&arguments, NC_MIN(bytes_left(copy), PIECE_BYTES));
+		nc_json_put_number(&arguments, NULL, copy - client->policy->copies);
+		nc_json_put_number(&arguments, NULL, (int64_t) copy->loaded);
+		nc_json_put_number(&arguments, NULL,
+						   (int64_t) NC_MIN(bytes_left(copy), PIECE_BYTES));
 	}
 	nc_reply = nc_json_end_array(&arguments);
 	return client->request;
@@ -127,7 +133,10 @@ nc_mirror_next_request(NcClient *client, bool poll_is_due)
  * Descriptions
  */
 
-/* Moves the filters that are kept, which have no shape yet, to a new policy. */
+/*
+ * Moves the filters that the server told us to keep from the old policy to the
+ * new one.  read_filters() in description.c has left their shapes zero.
+ */
 static void
 keep_filters(NcLocalPolicy *policy, NcLocalPolicy *old)
 {
@@ -147,15 +156,15 @@ keep_filters(NcLocalPolicy *policy, NcLocalPolicy *old)
 }
 
 /*
- * Replaces the mirror's policy.  The cursor is set last, so after a failure we
- * start afresh.
+ * Replaces the mirror's policy.  The cursor is set last, so that after a
+ * failure the mirror has no cursor and starts afresh.
  */
 static NcProgress
 adopt(NcClient *client, NcLocalPolicy *policy, NcName cursor)
 {
 	policy->memory = nc_pool_keep();
 	keep_filters(policy, client->policy);
-	free_policy(client->policy);
+	nc_policy_free(client->policy);
 	client->policy = policy;
 	replace_string(&client->cursor, NULL);
 
@@ -163,19 +172,24 @@ adopt(NcClient *client, NcLocalPolicy *policy, NcName cursor)
 		nc_require_valid_result(policy->copies[i].filter.shape.blocks != 0);
 	client->cursor = lasting_string(cursor);
 	client->must_describe = client->must_poll = false;
-	client->strangers = 0;
+	client->other_server_replies = 0;
 	return first_unfinished(policy) != NULL ? NC_MIRROR_MUST_DOWNLOAD :
 											  NC_MIRROR_LOADING;
 }
 
-/* Counts a reply from another server.  False once we should follow that one. */
+/*
+ * Counts a reply from another server.  Returns false once there have been so
+ * many that we should follow that server.
+ */
 static bool
-bears_with_stranger(NcClient *client)
+tolerates_other_server(NcClient *client)
 {
-	client->strangers = NC_MIN(client->strangers + 1, MAX_STRANGERS);
-	return client->strangers < MAX_STRANGERS;
+	client->other_server_replies =
+		NC_MIN(client->other_server_replies + 1, MAX_OTHER_SERVER_REPLIES);
+	return client->other_server_replies < MAX_OTHER_SERVER_REPLIES;
 }
 
+/* Records why the mirror cannot be used, and returns "progress". */
 static NcProgress
 put_off(NcClient *client, NcProgress progress, NcName detail)
 {
@@ -200,7 +214,7 @@ take_description(NcClient *client, NcName text)
 			nc_name_of_string(
 				"the client and the server's namecheck library judge names by different versions; install the same release of both"));
 	if (nc_json_is_true(nc_json_find(json, "other_server")) &&
-		bears_with_stranger(client))
+		tolerates_other_server(client))
 		return NC_MIRROR_OTHER_SERVER;
 	if (!nc_name_equal(state, nc_name_of_string("ready")))
 		return put_off(client,
@@ -217,6 +231,7 @@ take_description(NcClient *client, NcName text)
  * Reads and polls
  */
 
+/* Takes "count" bytes off a binary reply, or fails if it is too short. */
 static NcName
 take_bytes(NcName *rest, uint64_t count)
 {
@@ -237,7 +252,10 @@ take_number(NcName *rest, int bytes)
 	return number;
 }
 
-/* Allocates new filters.  Until then, the binding can refuse their size. */
+/*
+ * Allocates the bits of new filters.  We wait until the first read or poll, so
+ * that the binding can refuse filters that are too large.
+ */
 static void
 provide_bits(NcLocalPolicy *policy)
 {
@@ -250,7 +268,10 @@ provide_bits(NcLocalPolicy *policy)
 	}
 }
 
-/* Joins a piece of the bits with those that polls have set. */
+/*
+ * Merges a downloaded piece into a filter.  Polls may have set bits there
+ * already, so we OR it in.
+ */
 static void
 take_piece(NcFilterCopy *copy, NcName piece)
 {
@@ -284,7 +305,10 @@ lasting_hex(NcName bytes)
 	return digits;
 }
 
-/* Applies a poll, after making sure that all of it is there. */
+/*
+ * Applies the result of a poll, after validating its length, so that a
+ * malformed result changes nothing.
+ */
 static void
 take_changes(NcClient *client, NcName reply)
 {
@@ -302,7 +326,9 @@ take_changes(NcClient *client, NcName reply)
 		uint64_t count = take_number(&reply, 4);
 		uint64_t era = take_number(&reply, 8);
 
-		/* A new copy starts with no era, so it too gets here. */
+		/*
+		 * A new filter starts with era 0, so this also clears the set for it.
+		 */
 		if (era != copy->era)
 			nc_taken_clear(&client->taken);
 		copy->era = era;
@@ -312,58 +338,62 @@ take_changes(NcClient *client, NcName reply)
 	replace_string(&client->cursor, lasting_hex(cursor));
 }
 
-/* Reacts to a reply that is not NC_CURRENT. */
+/* Handles a read or a poll whose status is not NC_CURRENT. */
 static NcProgress
 take_refusal(NcClient *client, uint64_t status)
 {
 	nc_require_valid_result(status <= NC_OTHER_SERVER);
 
 	/*
-	 * After a restart, the server serves no read until a poll.  But repeat a
-	 * read first, or a balancer that alternates would give us only the polls.
+	 * A restarted server refuses reads until we have polled it.  But we first
+	 * repeat a refused read for a while.  Otherwise a load balancer that
+	 * alternates between two servers could send all polls to ours and all reads
+	 * to the other.
 	 */
-	client->must_poll = client->request == NC_REQUEST_POLL ||
-						client->strangers >= MAX_STRANGERS / 2;
-	if (status == NC_OTHER_SERVER && bears_with_stranger(client))
+	client->must_poll =
+		client->request == NC_REQUEST_POLL ||
+		client->other_server_replies >= MAX_OTHER_SERVER_REPLIES / 2;
+	if (status == NC_OTHER_SERVER && tolerates_other_server(client))
 		return NC_MIRROR_OTHER_SERVER;
 	if (status == NC_OUT_OF_DATE)
-		client->strangers = 0;
+		client->other_server_replies = 0;
 	client->is_current = false;
 	client->must_describe = true;
 	return NC_MIRROR_LOADING;
 }
 
-NcProgress
-nc_mirror_take_result(NcClient *client, NcName result)
+int
+nc_mirror_feed(NcClient *client, const char *result, int length)
 {
+	NcName rest = {result, length};
 	uint64_t status;
+
+	NC_ENTER(NC_FAILED);
 
 	nc_require_valid_result(client->is_mirror && client->awaits_result);
 	client->awaits_result = false;
 	if (client->request == NC_REQUEST_DESCRIBE)
-		return take_description(client, result);
+		return take_description(client, rest);
 
-	nc_require_valid_result(take_number(&result, 1) == NC_MIRROR_PROTOCOL);
-	status = take_number(&result, 1);
+	nc_require_valid_result(take_number(&rest, 1) == NC_MIRROR_PROTOCOL);
+	status = take_number(&rest, 1);
 	if (status != NC_CURRENT)
 		return take_refusal(client, status);
-	client->strangers = 0;
+	client->other_server_replies = 0;
 	provide_bits(client->policy);
 	if (client->request == NC_REQUEST_READ)
 	{
-		take_piece(client->reading, result);
+		take_piece(client->reading, rest);
 		return NC_MIRROR_LOADING;
 	}
 
-	take_changes(client, result);
+	take_changes(client, rest);
 	client->must_poll = false;
 	client->is_current = first_unfinished(client->policy) == NULL;
 	return client->is_current ? NC_MIRROR_CURRENT : NC_MIRROR_LOADING;
 }
 
-/*
- * What the client itself learns
- */
+/* What the client learns from its own queries */
 
 static const NcFilterCopy *
 copy_in_era(const NcLocalPolicy *policy, uint64_t era)
@@ -377,45 +407,51 @@ copy_in_era(const NcLocalPolicy *policy, uint64_t era)
 }
 
 /*
- * Remembers a token's names, if it is of an era that we are following.  Returns
- * true if the first is remembered, which is the one that was asked for.
+ * A token is an era, followed by the hashes of taken names.  The first hash is
+ * the name that was checked, and the rest are its neighbours in the heap.  We
+ * ignore a token whose era is not that of one of our filters.
  */
-bool
-nc_mirror_take_token(NcClient *client, int ticket, NcName token)
+int
+nc_mirror_remember(NcClient *client, int ticket, const char *token, int length)
 {
-	const NcFilterCopy *copy =
-		copy_in_era(client->policy, take_number(&token, 8));
+	NcName rest = {token, length};
+	const NcFilterCopy *copy;
 	bool is_remembered;
 
+	NC_ENTER(NC_FAILED);
+	copy = copy_in_era(client->policy, take_number(&rest, 8));
 	if (copy == NULL)
 		return false;
 	is_remembered =
-		nc_taken_add(&client->taken, nc_taken_key(copy, take_number(&token, 8)),
+		nc_taken_add(&client->taken, nc_taken_key(copy, take_number(&rest, 8)),
 					 ticket, true);
-	while (token.length > 0)
-		nc_taken_add(&client->taken, nc_taken_key(copy, take_number(&token, 8)),
+	while (rest.length > 0)
+		nc_taken_add(&client->taken, nc_taken_key(copy, take_number(&rest, 8)),
 					 ticket, false);
 	return is_remembered;
 }
 
-/* Treats a name as if a poll had brought it.  False if that is not possible. */
-bool
-nc_mirror_leave_to_database(NcClient *client, NcName name, NcName scope)
+/* Treats the name as if a poll had reported a change to it in every source. */
+int
+nc_mirror_doubt(NcClient *client, const char *name, int name_length,
+				const char *scope, int scope_length)
 {
 	const NcLocalPolicy *policy = client->policy;
+	NcName text = {name, name_length};
 	NcScopeHashes hashes;
 
+	NC_ENTER(NC_FAILED);
 	if (!client->is_mirror || !client->is_current ||
-		name.length > NC_MIN(policy->column_length, NC_MAX_MIRRORED_BYTES) ||
-		!(policy->is_utf8 ? nc_is_valid_text(name) : nc_is_ascii(name)) ||
-		!nc_hash_scope(policy, scope, &hashes))
+		text.length > NC_MIN(policy->column_length, NC_MAX_MIRRORED_BYTES) ||
+		!(policy->is_utf8 ? nc_is_valid_text(text) : nc_is_ascii(text)) ||
+		!nc_hash_scope(policy, (NcName){scope, scope_length}, &hashes))
 		return false;
 
 	for (int i = 0; i < policy->nsources; i++)
 	{
 		NcHashed hashed;
 
-		if (!nc_hash_name(policy, &policy->sources[i], name, &hashes, &hashed))
+		if (!nc_hash_name(policy, &policy->sources[i], text, &hashes, &hashed))
 			return false;
 		note_change(client, hashed.routes[0].copy, hashed.row);
 	}

@@ -1,30 +1,26 @@
 /*
  * policy.c
- *		A policy from a document, with no database.
+ *		Reading a policy from a document, with no database.
  *
- * Three things need a server, and are not validated: that a role exists, that
+ * Three things cannot be validated without a server: that a role exists, that
  * an interval is valid, and that a pattern compiles.
  */
-#include <stdlib.h>
-
 #include "core/client/local.h"
-#include "core/unicode.h"
 
-#define DOTTED_CAPITAL_I 0x130
-
-/* Lowers each character alone, as lower() does in most databases. */
+/* Lowers each character on its own, as lower() does in most databases. */
 NcName
 nc_lower_as_most_locales(NcName name)
 {
 	NcCodes string = nc_decode(name);
 
 	for (int i = 0; i < string.length; i++)
-		string.codes[i] = string.codes[i] == DOTTED_CAPITAL_I ?
+		string.codes[i] = string.codes[i] == NC_DOTTED_CAPITAL_I ?
 							  'i' :
 							  nc_code_lower_twin(string.codes[i]);
 	return nc_encode(string);
 }
 
+/* Adds a reservation or a word to the policy's matchers. */
 void
 nc_policy_add_entry(NcLocalPolicy *policy, NcName entry, NcEntryKind kind)
 {
@@ -37,7 +33,10 @@ nc_policy_add_entry(NcLocalPolicy *policy, NcName entry, NcEntryKind kind)
 	nc_matcher_add(*list, entry, kind, NC_NEVER_EXPIRES);
 }
 
-/* Adds the option "patterns".  Returns what is wrong with it, or NULL. */
+/*
+ * Adds the patterns of the option "patterns".  Returns NULL on success, or else
+ * a message that says what is wrong.
+ */
 const char *
 nc_policy_add_patterns(NcLocalPolicy *policy, NcJson array)
 {
@@ -57,7 +56,7 @@ nc_policy_add_patterns(NcLocalPolicy *policy, NcJson array)
 	return NULL;
 }
 
-/* Likewise for the option "pattern", which must be added last. */
+/* The same for the option "pattern", which must be added after "patterns". */
 const char *
 nc_policy_add_lone_pattern(NcLocalPolicy *policy, const char *value)
 {
@@ -67,7 +66,7 @@ nc_policy_add_lone_pattern(NcLocalPolicy *policy, const char *value)
 	return nc_read_lone_pattern(value, pattern);
 }
 
-/* False for an option's invalid value.  May then set *why. */
+/* True if an option's value is valid.  If not, may set *why to the cause. */
 static bool
 is_valid_option(int option, const char *value, const char **why)
 {
@@ -92,6 +91,7 @@ is_valid_option(int option, const char *value, const char **why)
 	return *why == NULL && value[0] != '\0';
 }
 
+/* The "validate" callback of NcDocument. */
 static void
 validate_option(int option, const char *value)
 {
@@ -116,18 +116,12 @@ is_on(const char *value)
 static void
 apply_settings(NcLocalPolicy *policy, const char *const *settings)
 {
-	if (settings[NC_ALPHABET] != NULL)
-		policy->rules =
-			nc_rules_compile((int) strtol(settings[NC_MIN_LENGTH], NULL, 10),
-							 (int) strtol(settings[NC_MAX_LENGTH], NULL, 10),
-							 nc_name_of_string(settings[NC_ALPHABET]),
-							 nc_name_of_string(settings[NC_SEPARATORS]));
 	if (settings[NC_SET_LANGUAGES] != NULL)
 		nc_languages_parse(nc_name_of_string(settings[NC_SET_LANGUAGES]),
 						   &policy->matching.languages);
-	policy->rules =
-		nc_rules_with_options(policy->rules, policy->matching.languages,
-							  is_on(settings[NC_SET_MIXED_SCRIPTS]));
+	policy->rules = nc_rules_with_options(
+		nc_rules_of_settings(settings), policy->matching.languages,
+		is_on(settings[NC_SET_MIXED_SCRIPTS]));
 	policy->max_length =
 		policy->rules != NULL ? policy->rules->max_length : NC_MAX_NAME_BYTES;
 	policy->matching.lookalikes = is_on(settings[NC_SET_LOOKALIKES]);
@@ -140,8 +134,8 @@ apply_settings(NcLocalPolicy *policy, const char *const *settings)
 }
 
 /* Reads a document, or fails as namecheck_apply() would. */
-NcLocalPolicy *
-nc_policy_of_document(NcName json)
+static NcLocalPolicy *
+read_document(NcName json)
 {
 	NcLocalPolicy *policy = nc_alloc(1, sizeof(NcLocalPolicy));
 	NcDocument document = {.json = nc_json_parse(json),
@@ -164,5 +158,22 @@ nc_policy_of_document(NcName json)
 				kind);
 	}
 	policy->shows_entries = policy->is_utf8 = true;
+	policy->nsources = 1;
+	policy->sources = nc_alloc(1, sizeof(NcLocalSource));
 	return policy;
+}
+
+NcClient *
+nc_client_policy(const char *json, int length)
+{
+	NcLocalPolicy *policy;
+	NcClient *client;
+
+	NC_ENTER(NULL);
+	policy = read_document((NcName){json, length});
+	client = nc_alloc_lasting(sizeof(NcClient));
+	policy->memory = nc_pool_keep();
+	client->policy = policy;
+	client->is_current = true;
+	return client;
 }

@@ -1,78 +1,79 @@
 /*
  * stages.c
- *		Checks and suggestions with no query.
+ *		Checks and suggestions in the client, with no query.
  *
- * The stages are those of check/verdict.c, in the same order.  A stage that
- * cannot be sure ends the check, since a later stage's refusal might have the
- * wrong reason.  So a remembered name is "taken" only once the rules, the lists
- * and the holds have let it pass.
+ * The stages are those of check/verdict.c, in the same order.  If a stage
+ * cannot be sure of its result, the database must answer, because a later
+ * stage's refusal might have the wrong reason.  For the same cause, a
+ * remembered name is called "taken" only after it has passed the rules, the
+ * lists and the holds.
  */
 #include "core/client/local.h"
-#include "core/unicode.h"
 
 typedef enum Outcome
 {
 	PASSED,
-	REFUSED,	  /* the verdict says why */
-	MAYBE_IN_USE, /* by a row or a hold, as a filter says */
+	REFUSED,	  /* Check.verdict says why */
+	MAYBE_IN_USE, /* a filter says that a row or a hold may have it */
 	UNSURE
 } Outcome;
 
-/* The state of a check, or of the checks for one call's suggestions. */
-typedef struct Pass
+/* The state of one check, or of all the checks for one call's suggestions. */
+typedef struct Check
 {
 	const NcClient *client;
 	const NcLocalPolicy *policy;
 	NcScopeHashes scope;
 	NcVerdict verdict;
-	NcKeyBuffer folded; /* a verdict may point into this */
+	NcKeyBuffer folded; /* the folded name; "verdict" may point into it */
 
-	/* For suggestions. */
+	/* For suggestions: whether any check was UNSURE, and the random state. */
 	bool is_unsure;
 	uint64_t random;
-} Pass;
+} Check;
 
 static Outcome
-refuse(Pass *pass, NcVerdict verdict)
+refuse(Check *check, NcVerdict verdict)
 {
-	pass->verdict = verdict;
+	check->verdict = verdict;
 	return REFUSED;
 }
 
 static Outcome
-judge_rules(Pass *pass, NcName name, bool ignore_case)
+judge_rules(Check *check, NcName name, bool ignore_case)
 {
-	if (pass->policy->rules == NULL)
+	if (check->policy->rules == NULL)
 		return PASSED;
-	pass->verdict = nc_rules_judge(pass->policy->rules, name, ignore_case);
-	return pass->verdict.reason == NC_AVAILABLE ? PASSED : REFUSED;
+	check->verdict = nc_rules_judge(check->policy->rules, name, ignore_case);
+	return check->verdict.reason == NC_AVAILABLE ? PASSED : REFUSED;
 }
 
 static Outcome
-judge_patterns(Pass *pass, NcName name)
+judge_patterns(Check *check, NcName name)
 {
-	const NcVector *patterns = &pass->policy->patterns;
+	const NcVector *patterns = &check->policy->patterns;
 
 	for (int i = 0; i < patterns->length; i++)
 	{
 		const NcPattern *pattern = patterns->items[i];
 		int result;
 
-		/* Engines disagree on whether "$" matches before a final newline. */
-		if (pass->client->is_mirror &&
+		/* Regex engines disagree on whether "$" matches before a newline. */
+		if (check->client->is_mirror &&
 			memchr(name.bytes, '\n', name.length) != NULL)
 			return UNSURE;
 		result = nc_binding_test(i, name.bytes, name.length);
 		if (result == 0)
-			return refuse(pass, (NcVerdict){NC_BAD_FORMAT, NC_BY_RULES,
-											.pattern = pattern->position,
-											.message = &pattern->message});
+			return refuse(check, (NcVerdict){NC_BAD_FORMAT, NC_BY_RULES,
+											 .pattern = pattern->position,
+											 .message = &pattern->message});
 		if (result != 1)
 			return UNSURE;
 	}
 	return PASSED;
 }
 
+/* Binary search in a non-empty list of hidden entries. */
 static bool
 has_hidden(const NcHiddenList *list, int64_t wanted)
 {
@@ -84,8 +85,9 @@ has_hidden(const NcHiddenList *list, int64_t wanted)
 }
 
 /*
- * True if a name's key contains the key of a hidden entry, as it must if the
- * entry matches.  A whole word also lies between edges, as in try_entry().
+ * True if a name's coarse key contains the key of a hidden entry, which is
+ * necessary for that entry to match.  With "as_word", the key must also lie
+ * between word edges, as in try_entry() in lists.c.
  */
 static bool
 may_match_hidden(const NcHiddenList *list, const NcLoose *name, bool as_word)
@@ -107,7 +109,7 @@ may_match_hidden(const NcHiddenList *list, const NcLoose *name, bool as_word)
 	return false;
 }
 
-/* True if a name may match an entry that only the database has. */
+/* True if a name may match an entry whose text only the database has. */
 static bool
 may_be_listed(const NcLocalPolicy *policy, const NcLoose *name)
 {
@@ -124,17 +126,21 @@ may_be_listed(const NcLocalPolicy *policy, const NcLoose *name)
 	return false;
 }
 
-/* As on the server, a name is also tried as a locale lowers it. */
+/*
+ * Returns a reservation that matches a name, or NULL.  Like the server, a
+ * policy also tries the name as a locale lowers it.  A mirror need not: it
+ * leaves the names for which that matters to the database.
+ */
 static const char *
-find_reservation(const Pass *pass, const NcLoose *name)
+find_reservation(const Check *check, const NcLoose *name)
 {
-	const NcLocalPolicy *policy = pass->policy;
+	const NcLocalPolicy *policy = check->policy;
 	const char *entry =
 		nc_matcher_find(policy->reserved, name, &policy->matching);
 	int needed = NC_HAS_NON_ASCII | NC_MAY_HAVE_CAPITAL;
 	NcLoose lowered;
 
-	if (entry != NULL || pass->client->is_mirror ||
+	if (entry != NULL || check->client->is_mirror ||
 		(name->contents & needed) != needed)
 		return entry;
 	nc_loose_skim(&lowered, nc_lower_as_most_locales(name->text));
@@ -144,9 +150,9 @@ find_reservation(const Pass *pass, const NcLoose *name)
 }
 
 static Outcome
-judge_lists(Pass *pass, NcName name)
+judge_lists(Check *check, NcName name)
 {
-	const NcLocalPolicy *policy = pass->policy;
+	const NcLocalPolicy *policy = check->policy;
 	NcMatcher *words = policy->matching.exceptions;
 	const char *entry;
 	NcKeyBuffer unused;
@@ -162,56 +168,64 @@ judge_lists(Pass *pass, NcName name)
 		return UNSURE;
 
 	if (policy->reserved != NULL &&
-		(entry = find_reservation(pass, &loose)) != NULL)
-		return refuse(pass,
+		(entry = find_reservation(check, &loose)) != NULL)
+		return refuse(check,
 					  (NcVerdict){NC_RESERVED, NC_BY_RESERVED, .entry = entry});
 	if (words != NULL &&
 		(entry = nc_matcher_find(words, &loose, &policy->matching)) != NULL)
-		return refuse(pass,
+		return refuse(check,
 					  (NcVerdict){NC_BLOCKED, NC_BY_RESERVED, .entry = entry});
 	return PASSED;
 }
 
-/* False if the server might cut a name, or refuse it for its column. */
+/*
+ * Returns false if the server might truncate the name, or refuse it as too long
+ * for a column or an index.
+ */
 static bool
-fits_columns(const Pass *pass, NcName name)
+fits_columns(const Check *check, NcName name)
 {
-	int limit = pass->policy->column_length;
+	int limit = check->policy->column_length;
 
-	return !pass->client->is_mirror ||
+	return !check->client->is_mirror ||
 		   (name.length <= NC_MAX_MIRRORED_BYTES &&
 			(name.length <= limit || nc_count_characters(name) <= limit));
 }
 
-/* Runs the stages that look at one column.  "source" is NULL for a document. */
+/*
+ * Runs the stages that depend on how one column stores a name: rules, patterns,
+ * constraints and lists.
+ */
 static Outcome
-judge_column(Pass *pass, const NcLocalSource *source, NcName typed)
+judge_column(Check *check, const NcLocalSource *source, NcName typed)
 {
-	const NcCharacterMap *fold = source != NULL ? source->fold : NULL;
-	Outcome outcome = judge_rules(pass, typed, fold != NULL);
+	const NcCharacterMap *fold = source->fold;
+	Outcome outcome = judge_rules(check, typed, fold != NULL);
 	NcName stored = typed;
 
 	if (outcome == PASSED && fold != NULL)
-		outcome = nc_map_name(fold, &stored, &pass->folded) &&
-						  fits_columns(pass, stored) ?
-					  judge_rules(pass, stored, true) :
+		outcome = nc_map_name(fold, &stored, &check->folded) &&
+						  fits_columns(check, stored) ?
+					  judge_rules(check, stored, true) :
 					  UNSURE;
 	if (outcome == PASSED)
-		outcome = judge_patterns(pass, stored);
-	if (outcome == PASSED && pass->policy->conditions != NULL &&
+		outcome = judge_patterns(check, stored);
+	if (outcome == PASSED && check->policy->conditions != NULL &&
 		nc_binding_test(NC_PREDICATE, typed.bytes, typed.length) != 1)
 		outcome = UNSURE;
-	return outcome == PASSED ? judge_lists(pass, stored) : outcome;
+	return outcome == PASSED ? judge_lists(check, stored) : outcome;
 }
 
 /*
- * Runs the stages of holds, rows and look-alikes.  A hold in any table comes
- * before a row in any, whereas look-alikes come after both.
+ * Runs the stages of holds, rows and look-alikes.  The server reports a hold in
+ * any table before a row in any table, so a possible hold ends the check at
+ * once.  It reports look-alikes last, so they are skipped once a row is
+ * possible.
  */
 static Outcome
-judge_names(Pass *pass, NcName name)
+judge_names(Check *check, NcName name)
 {
-	const NcLocalPolicy *policy = pass->policy;
+	const NcLocalPolicy *policy = check->policy;
 	bool maybe = false;
 	bool is_taken = false;
 
@@ -222,7 +236,7 @@ judge_names(Pass *pass, NcName name)
 
 		if (source->of_lookalikes && maybe)
 			break;
-		if (!nc_hash_name(policy, source, name, &pass->scope, &hashed))
+		if (!nc_hash_name(policy, source, name, &check->scope, &hashed))
 			return UNSURE;
 		if (policy->holds != NULL &&
 			nc_filter_contains(&policy->holds->filter, hashed.hold))
@@ -236,36 +250,40 @@ judge_names(Pass *pass, NcName name)
 				continue;
 			maybe = true;
 			is_taken |=
-				copy->era != 0 && nc_taken_has(&pass->client->taken,
+				copy->era != 0 && nc_taken_has(&check->client->taken,
 											   nc_taken_key(copy, hashed.row));
 		}
 	}
-	if (is_taken && !pass->scope.is_wide)
-		return refuse(pass,
+	if (is_taken && !check->scope.is_wide)
+		return refuse(check,
 					  (NcVerdict){.reason = NC_TAKEN, .layer = NC_BY_INDEX});
 	return maybe ? MAYBE_IN_USE : PASSED;
 }
 
+/* Runs all the stages. */
 static Outcome
-judge(Pass *pass, NcName name)
+judge(Check *check, NcName name)
 {
-	const NcLocalPolicy *policy = pass->policy;
-	Outcome outcome = fits_columns(pass, name) ? PASSED : UNSURE;
+	const NcLocalPolicy *policy = check->policy;
+	Outcome outcome = fits_columns(check, name) ? PASSED : UNSURE;
 
-	if (!pass->client->is_mirror && name.length > NC_MAX_NAME_BYTES &&
+	if (!check->client->is_mirror && name.length > NC_MAX_NAME_BYTES &&
 		policy->rules == NULL)
-		return refuse(pass, (NcVerdict){.reason = NC_TOO_LONG});
-	if (!pass->client->is_mirror)
-		return judge_column(pass, NULL, name);
+		return refuse(check, (NcVerdict){.reason = NC_TOO_LONG});
 
 	for (int i = 0; outcome == PASSED && i < policy->nsources &&
 					!policy->sources[i].of_lookalikes;
 		 i++)
-		outcome = judge_column(pass, &policy->sources[i], name);
-	return outcome == PASSED ? judge_names(pass, name) : outcome;
+		outcome = judge_column(check, &policy->sources[i], name);
+	return outcome == PASSED && check->client->is_mirror ?
+			   judge_names(check, name) :
+			   outcome;
 }
 
-/* True if the client may judge a name.  A policy fails on invalid text. */
+/*
+ * True if the client may judge a name.  On invalid text, a mirror lets the
+ * database raise the error, and a policy raises it here.
+ */
 static bool
 can_judge(const NcClient *client, NcName name)
 {
@@ -280,25 +298,30 @@ can_judge(const NcClient *client, NcName name)
 }
 
 /*
- * True if the client may also spell names and messages.  In another encoding
- * than UTF-8, those depend on which characters the encoding has.
+ * True if the client may also normalize a name, or make suggestions.  In a
+ * database that is not UTF-8, the results depend on which characters its
+ * encoding has.
  */
-bool
-nc_local_can_word(const NcClient *client, NcName name)
+static bool
+can_spell(const NcClient *client, NcName name)
 {
 	return can_judge(client, name) && client->policy->is_utf8;
 }
 
+/* Initializes a check.  Returns false if the database must judge the scope. */
 static bool
-begin_pass(Pass *pass, const NcClient *client, NcName scope)
+begin_check(Check *check, const NcClient *client, NcName scope)
 {
-	pass->client = client;
-	pass->policy = client->policy;
+	check->client = client;
+	check->policy = client->policy;
 	return !client->is_mirror ||
-		   nc_hash_scope(client->policy, scope, &pass->scope);
+		   nc_hash_scope(client->policy, scope, &check->scope);
 }
 
-/* False if a row's present name, or a holder's grant, may lift a refusal. */
+/*
+ * Returns false if the server might lift a refusal for this caller: because the
+ * name is the row's current name, or because the holder has a grant for it.
+ */
 static bool
 stands_for_anyone(const NcVerdict *verdict, int flags)
 {
@@ -306,28 +329,66 @@ stands_for_anyone(const NcVerdict *verdict, int flags)
 		   !((flags & NC_WITH_HOLDER) != 0 && verdict->layer == NC_BY_RESERVED);
 }
 
-NcAnswer
-nc_local_check(const NcClient *client, NcName name, NcName scope,
-			   NcName language, int flags)
+/* Not inlined, because a function that calls setjmp() is optimized poorly. */
+static __attribute__((noinline)) NcAnswer
+answer_check(const NcClient *client, NcName name, NcName scope, NcName language,
+			 int flags)
 {
 	Outcome outcome;
-	Pass pass;
+	Check check;
 
-	if (!can_judge(client, name) || !begin_pass(&pass, client, scope))
+	if (!can_judge(client, name) || !begin_check(&check, client, scope))
 		return NC_ANSWER_UNKNOWN;
-	outcome = judge(&pass, name);
+	outcome = judge(&check, name);
 	if (outcome == PASSED)
 		return NC_ANSWER_AVAILABLE;
 	if (outcome != REFUSED ||
-		(client->is_mirror && !stands_for_anyone(&pass.verdict, flags)))
+		(client->is_mirror && !stands_for_anyone(&check.verdict, flags)))
 		return NC_ANSWER_UNKNOWN;
-	if (pass.verdict.reason == NC_TAKEN)
+	if (check.verdict.reason == NC_TAKEN)
 		return NC_ANSWER_TAKEN;
-	if (!pass.policy->is_utf8)
+	if (!check.policy->is_utf8)
 		return NC_ANSWER_UNKNOWN;
 
-	nc_reply = nc_verdict_json(&pass.verdict, name, nc_string_of(language),
-							   NULL, pass.policy->shows_entries);
+	nc_reply = nc_verdict_json(&check.verdict, name, nc_string_of(language),
+							   NULL, check.policy->shows_entries);
+	return NC_ANSWER_IN_REPLY;
+}
+
+int
+nc_client_check(NcClient *client, const char *name, int name_length,
+				const char *scope, int scope_length, const char *language,
+				int language_length, int flags)
+{
+	NC_ENTER(NC_FAILED);
+	return answer_check(client, (NcName){name, name_length},
+						(NcName){scope, scope_length},
+						(NcName){language, language_length}, flags);
+}
+
+int
+nc_client_verdict(int answer, const char *language, int language_length)
+{
+	static const NcVerdict taken = {.reason = NC_TAKEN, .layer = NC_BY_INDEX};
+	static const NcVerdict available = {.layer = NC_BY_FILTER};
+
+	NC_ENTER(NC_FAILED);
+	nc_reply = nc_verdict_json(
+		answer == NC_ANSWER_TAKEN ? &taken : &available, (NcName){"", 0},
+		nc_string_of((NcName){language, language_length}), NULL, false);
+	return 0;
+}
+
+int
+nc_client_normalize(NcClient *client, const char *name, int name_length)
+{
+	NC_ENTER(NC_FAILED);
+	if (!can_spell(client, (NcName){name, name_length}))
+		return NC_ANSWER_UNKNOWN;
+
+	/* Copy the result, since it may point into the caller's argument. */
+	nc_reply = nc_normalize(client->policy->rules, (NcName){name, name_length});
+	nc_reply.bytes = nc_string_of(nc_reply);
 	return NC_ANSWER_IN_REPLY;
 }
 
@@ -338,22 +399,22 @@ nc_local_check(const NcClient *client, NcName name, NcName scope,
 static int
 random_below(void *arg, int limit)
 {
-	Pass *pass = arg;
+	Check *check = arg;
 
-	pass->random = nc_hash(&pass->random, sizeof(pass->random));
-	return (int) ((pass->random >> 32) * limit >> 32);
+	check->random = nc_hash(&check->random, sizeof(check->random));
+	return (int) ((check->random >> 32) * limit >> 32);
 }
 
-/* A name that a filter may have counts as taken, so it is never offered. */
+/* A name that may be in use counts as taken here, so it is never offered. */
 static NcVerdict
-check_candidate(void *arg, NcName name)
+judge_candidate(void *arg, NcName name)
 {
-	Pass *pass = arg;
-	Outcome outcome = judge(pass, name);
+	Check *check = arg;
+	Outcome outcome = judge(check, name);
 
-	pass->is_unsure |= outcome == UNSURE;
+	check->is_unsure |= outcome == UNSURE;
 	if (outcome == REFUSED)
-		return pass->verdict;
+		return check->verdict;
 	return (NcVerdict){.reason = outcome == PASSED ? NC_AVAILABLE : NC_TAKEN,
 					   .layer = NC_BY_FILTER};
 }
@@ -361,10 +422,9 @@ check_candidate(void *arg, NcName name)
 static bool
 is_listed(void *arg, NcName name)
 {
-	Pass *pass = arg;
-	const NcLocalPolicy *policy = pass->policy;
-	Outcome outcome =
-		pass->client->is_mirror ? PASSED : judge_lists(pass, name);
+	Check *check = arg;
+	const NcLocalPolicy *policy = check->policy;
+	Outcome outcome = PASSED;
 
 	for (int i = 0; outcome == PASSED && i < policy->nsources &&
 					!policy->sources[i].of_lookalikes;
@@ -373,37 +433,41 @@ is_listed(void *arg, NcName name)
 		const NcCharacterMap *fold = policy->sources[i].fold;
 		NcName stored = name;
 
-		outcome = fold == NULL || nc_map_name(fold, &stored, &pass->folded) ?
-					  judge_lists(pass, stored) :
+		outcome = fold == NULL || nc_map_name(fold, &stored, &check->folded) ?
+					  judge_lists(check, stored) :
 					  UNSURE;
 	}
-	pass->is_unsure |= outcome == UNSURE;
+	check->is_unsure |= outcome == UNSURE;
 	return outcome != PASSED;
 }
 
 static bool
 has_addresses(void *arg)
 {
-	return ((Pass *) arg)->policy->has_addresses;
+	return ((Check *) arg)->policy->has_addresses;
 }
 
-NcAnswer
-nc_local_suggest(const NcClient *client, NcName name, NcName scope,
-				 NcName language, int count, uint32_t seed)
+int
+nc_client_suggest(NcClient *client, const char *name, int name_length,
+				  const char *scope, int scope_length, const char *language,
+				  int language_length, int count, uint32_t seed)
 {
-	Pass pass = {.random = seed};
+	Check check = {.random = seed};
 	NcBuffer json = {0};
 	NcVector names;
 
+	NC_ENTER(NC_FAILED);
 	nc_require_suggestion_count(count);
-	if (!nc_local_can_word(client, name) || !begin_pass(&pass, client, scope))
+	if (!can_spell(client, (NcName){name, name_length}) ||
+		!begin_check(&check, client, (NcName){scope, scope_length}))
 		return NC_ANSWER_UNKNOWN;
-	names =
-		nc_suggest(&(NcSuggestFor){pass.policy->rules, pass.policy->max_length,
-								   nc_string_of(language), &pass, random_below,
-								   check_candidate, is_listed, has_addresses},
-				   name, count);
-	if (pass.is_unsure)
+	names = nc_suggest(
+		&(NcSuggestFor){check.policy->rules, check.policy->max_length,
+						nc_string_of((NcName){language, language_length}),
+						&check, random_below, judge_candidate, is_listed,
+						has_addresses},
+		(NcName){name, name_length}, count);
+	if (check.is_unsure)
 		return NC_ANSWER_UNKNOWN;
 
 	for (int i = 0; i < names.length; i++)

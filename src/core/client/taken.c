@@ -1,15 +1,17 @@
 /*
  * taken.c
- *		The names that the database has called taken, in bounded memory.
+ *		A bounded set of the names that the database has reported as taken.
  *
- * This is a hash table of 64-bit keys, whose buckets are cache lines with the
- * newest key first.  It doubles when a bucket is full, up to its limit.  From
- * then on a full bucket drops its oldest key.  A key that nobody has asked for
- * goes last, so that such keys cannot crowd out the others.
+ * This is a hash table of 64-bit keys.  Each bucket is one cache line, with its
+ * newest key first.  The table doubles when a bucket is full, up to its limit.
+ * After that, a full bucket drops its last key.  The server also sends keys
+ * that no check asked for; those go last, so that they cannot push out the
+ * others.
  *
- * A poll may report that a name has changed while the database's "taken" for it
- * is still on its way.  A ticket counts the changes before the check was sent,
- * so that such a reply can be recognized.
+ * A poll may report that a name has changed while the database's "taken" for
+ * that name is still on its way.  Such a "taken" is out of date and must not be
+ * remembered.  To detect it, the binding takes a ticket before it sends the
+ * check.  The ticket is the number of changes seen so far.
  */
 #include <stdlib.h>
 
@@ -20,7 +22,10 @@
 #define FIRST_BUCKETS 64
 #define FREE_SLOT 0
 
-/* Prepares a set of zeros.  One that is allowed no bucket stays empty. */
+/*
+ * Sets the size limit of a zeroed set.  If not even one bucket fits, the set
+ * stays empty.
+ */
 void
 nc_taken_limit(NcTakenSet *set, int bytes)
 {
@@ -53,6 +58,7 @@ nc_taken_has(const NcTakenSet *set, uint64_t key)
 	return find_slot(set, key) != NULL;
 }
 
+/* Puts a key first or last in its bucket.  A full bucket loses its last key. */
 static void
 insert(NcTakenSet *set, uint64_t key, bool goes_first)
 {
@@ -85,12 +91,12 @@ grow(NcTakenSet *set)
 }
 
 int
-nc_taken_ticket(const NcTakenSet *set)
+nc_mirror_ticket(NcClient *client)
 {
-	return (int) (set->changes & INT32_MAX);
+	return (int) (client->taken.changes & INT32_MAX);
 }
 
-/* True if a key may have been forgotten since a ticket was given out. */
+/* True if a key may have changed since the ticket was issued. */
 static bool
 is_overtaken(const NcTakenSet *set, uint64_t key, int ticket)
 {
@@ -106,7 +112,11 @@ is_overtaken(const NcTakenSet *set, uint64_t key, int ticket)
 	return false;
 }
 
-/* Adds a key, unless it has changed since the ticket.  True if it is there. */
+/*
+ * Adds a key, unless it may have changed since the ticket was issued.  Returns
+ * true if the key is now in the set.  "was_asked" is false for a key that no
+ * check asked for.
+ */
 bool
 nc_taken_add(NcTakenSet *set, uint64_t key, int ticket, bool was_asked)
 {
@@ -123,7 +133,10 @@ nc_taken_add(NcTakenSet *set, uint64_t key, int ticket, bool was_asked)
 	return true;
 }
 
-/* Drops a key, and refuses it from the replies that are on their way. */
+/*
+ * Removes a key, and records the change, so that a reply which is still on its
+ * way cannot add the key again.
+ */
 void
 nc_taken_forget(NcTakenSet *set, uint64_t key)
 {
@@ -139,7 +152,7 @@ nc_taken_forget(NcTakenSet *set, uint64_t key)
 	set->count--;
 }
 
-/* Drops all keys, and refuses all the replies that are on their way. */
+/* Removes all keys, and invalidates all tickets. */
 void
 nc_taken_clear(NcTakenSet *set)
 {
