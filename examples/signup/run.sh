@@ -24,7 +24,7 @@ nc_names 100000 | psql -Xq -v ON_ERROR_STOP=1 -d signup \
 	-c 'COPY words FROM STDIN' \
 	-c 'SET namecheck.enforce = off' \
 	-c 'DELETE FROM words WHERE NOT username_available(word)' \
-	-c "INSERT INTO users (username) TABLE words UNION VALUES ('maria')" \
+	-c "INSERT INTO users (username) TABLE words UNION VALUES ('maria'), ('سارا'), ('علی')" \
 	-c 'ANALYZE users' \
 	-c 'SELECT namecheck_rebuild()' >/dev/null
 

@@ -1,32 +1,36 @@
 // The panel beside the form, which shows what each check cost. A real form has no need of it.
 
+import { element } from './dom.js';
+import { digits, say } from './language.js';
+
 /** @import { State } from './namecheck.js' */
+
+const totals = { keystrokes: 0, requests: 0, lookups: 0 };
+showTotals();
 
 /**
  * Marks the layer that decided.
  * @param {Pick<State, 'answer' | 'ms'>} state
  */
 export function showCost({ answer, ms = 0 }) {
-  const decider = answer?.cached ? 'cache' : answer?.decided_by;
-  const time = duration(ms) + (decider === 'browser' ? '' : ' round trip');
-  for (const layer of document.querySelectorAll('#layers li')) {
-    const decided = layer.getAttribute('data-layers')?.split(' ').includes(decider ?? '');
+  const decider = answer?.name === undefined ? '' : (answer.decided_by ?? '');
+  for (const layer of element('layers').children) {
+    const decided = layer.getAttribute('data-layers')?.split(' ').includes(decider);
     layer.setAttribute('aria-current', String(decided));
-    layer.querySelector('.time')?.replaceChildren(decided ? time : '');
+    layer.querySelector('.time')?.replaceChildren(...(decided ? say('roundTrip', { ms: Math.ceil(ms) }) : []));
   }
   if (decider === 'index') count('lookups');
 }
 
-/** @param {number} ms */
-function duration(ms) {
-  return ms < 1 ? '< 1 ms' : `${Math.round(ms)} ms`;
-}
-
 /**
  * Adds one to a total.
- * @param {'keystrokes' | 'requests' | 'lookups'} id
+ * @param {keyof typeof totals} id
  */
 export function count(id) {
-  const total = document.getElementById(id);
-  total?.replaceChildren(String(Number(total.textContent) + 1));
+  totals[id]++;
+  showTotals();
+}
+
+function showTotals() {
+  for (const [id, total] of Object.entries(totals)) element(id).textContent = digits(total);
 }

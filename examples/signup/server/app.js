@@ -3,10 +3,12 @@
 import { fileURLToPath } from 'node:url';
 import express from 'express';
 import { rateLimit } from 'express-rate-limit';
-import { LRUCache } from 'lru-cache';
-import { IN_USE, Unavailable } from './database.js';
+import { Unavailable } from './database.js';
 
-/** @import { Database, Outcome, Verdict } from './database.js' */
+/** @import { Database, Reply, Visitor } from './database.js' */
+
+/** The reasons that come of somebody else having the name, or one like it. */
+const IN_USE = ['taken', 'held', 'too_similar'];
 
 class BadRequest extends Error {
   status = 400;
@@ -15,21 +17,33 @@ class BadRequest extends Error {
 
 /**
  * @param {Database} database
- * @param {{ checksPerMinute?: number, signUpsPerMinute?: number, takenCacheMs?: number }} [options]
+ * @param {{ checksPerMinute?: number, signUpsPerMinute?: number }} [options]
  */
-export function createApp(database, { checksPerMinute = 120, signUpsPerMinute = 20, takenCacheMs = 5000 } = {}) {
-  // A stale "taken" costs someone a moment; a stale "available" is a false green tick, so it is never kept.
-  /** @type {LRUCache<string, Verdict>} */
-  const taken = new LRUCache({ max: 10_000, ttl: takenCacheMs });
+export function createApp(database, { checksPerMinute = 120, signUpsPerMinute = 20 } = {}) {
   const smallJson = express.json({ limit: '1kb' });
   const app = express().disable('x-powered-by').disable('etag');
 
+  /**
+   * Says who sent a request. The holder is ignored if the database cannot use one.
+   * @param {express.Request} request
+   * @returns {Promise<Visitor>}
+   */
+  async function visitorOf(request) {
+    const holder = holderOf(request);
+    const language = request.get('Accept-Language');
+    return holder && (await database.hasHolders()) ? { holder, language } : { language };
+  }
+
   app.use((_request, response, next) => {
     response.set({
-      'Cache-Control': 'no-store',
       'Content-Security-Policy': "default-src 'self'; frame-ancestors 'none'",
       'X-Content-Type-Options': 'nosniff',
     });
+    next();
+  });
+
+  app.use('/api', (_request, response, next) => {
+    response.set('Cache-Control', 'no-store');
     next();
   });
 
@@ -39,23 +53,22 @@ export function createApp(database, { checksPerMinute = 120, signUpsPerMinute = 
 
   app.get('/api/check', perMinute(checksPerMinute), async (request, response) => {
     const name = requireName(request.query.name);
-    const cached = taken.get(name);
-    const verdict = cached ?? (await database.verdict(name, holderOf(request)));
-    if (!cached && verdict.reason === 'taken') taken.set(name, verdict);
-    // A suggestion says "available" too, so it is never kept either.
-    response.json({ ...verdict, suggestions: await database.suggestions(verdict), cached: Boolean(cached) });
+    const visitor = await visitorOf(request);
+    const account = 'confirm' in request.query ? await database.confirm(name, visitor) : null;
+    response.json(account ?? (await database.check(name, visitor)));
   });
 
   app.post('/api/hold', perMinute(signUpsPerMinute), smallJson, async (request, response) => {
     const name = requireName(request.body?.name);
-    const holder = holderOf(request);
-    if (!holder) throw new BadRequest('A hold needs the header Namecheck-Holder.');
-    if (await database.hasHolders()) sendOutcome(response, await database.hold(name, holder));
+    if (!holderOf(request)) throw new BadRequest('A hold needs the header Namecheck-Holder.');
+    const { holder, language } = await visitorOf(request);
+    if (holder) sendOutcome(response, await database.hold(name, { holder, language }));
     else response.status(501).json({ message: 'Holds need the function sign_up() of schema.sql.' });
   });
 
   app.post('/api/signup', perMinute(signUpsPerMinute), smallJson, async (request, response) => {
-    sendOutcome(response, await database.signUp(requireName(request.body?.name), holderOf(request)));
+    const name = requireName(request.body?.name);
+    sendOutcome(response, await database.signUp(name, await visitorOf(request)));
   });
 
   app.use(express.static(fileURLToPath(new URL('../public', import.meta.url))));
@@ -93,12 +106,13 @@ function holderOf(request) {
 }
 
 /**
+ * Answers a hold or a sign-up.
  * @param {express.Response} response
- * @param {Outcome} outcome
+ * @param {Reply} reply
  */
-function sendOutcome(response, outcome) {
-  const refusal = IN_USE.includes(outcome.reason ?? '') ? 409 : 400;
-  response.status(outcome.reason ? refusal : 201).json(outcome);
+function sendOutcome(response, reply) {
+  const refusal = IN_USE.includes(reply.reason ?? '') ? 409 : 400;
+  response.status(reply.reason ? refusal : 201).json(reply);
 }
 
 /**
@@ -112,7 +126,8 @@ function sendError(error, _request, response, next) {
     next(error);
   } else if (error instanceof Unavailable) {
     console.error(error.message);
-    response.status(503).json({ message: 'The database is unavailable. Try again in a moment.' });
+    const saved = error.inDoubt ? undefined : false;
+    response.status(503).json({ message: 'The database is unavailable. Try again in a moment.', saved });
   } else if (error.expose) {
     response.status(error.status).json({ message: error.message });
   } else {

@@ -1,187 +1,221 @@
 // All that the server asks of the database, through the namecheck client.
 
-import { LRUCache } from 'lru-cache';
-import { Namecheck, verdictFromError } from 'namecheck';
+import { Namecheck } from 'namecheck';
 import pg from 'pg';
 
 /**
- * @typedef {object} Verdict The fields of username_check(), for the normalized name.
- * @property {string} name
- * @property {boolean} available
- * @property {string} reason
- * @property {string} message
- * @property {string} decided_by
+ * @typedef {object} Visitor Who is asking.
+ * @property {string} [holder] The secret that identifies the visitor's hold and account.
+ * @property {string} [language] Of messages: a code, or an Accept-Language header.
  */
 
 /**
- * @typedef {object} Outcome Of a hold or a sign-up.
- * @property {string} name
- * @property {string} [reason] Why the name was refused, if it was.
+ * @typedef {object} Reply What the API says about a name.
+ * @property {string} name As it is stored.
+ * @property {boolean} [available] This and the next three are the fields of username_check().
+ * @property {string} [reason]
  * @property {string} [message]
+ * @property {string} [decided_by]
  * @property {string[]} [suggestions]
+ * @property {number} [held_seconds] How long the name is held for this visitor.
+ * @property {true} [signed_up] The name is that of this visitor's account.
+ * @property {string} [instead_of] The name that was asked for, if the visitor had already signed up with another.
  */
 
-/** The reasons that come of somebody else having the name, or one like it. */
-export const IN_USE = ['taken', 'held', 'too_similar'];
-
-const HOLD_DURATION = '10 minutes';
+const HOLD_SECONDS = 600;
 const SUGGESTIONS = 4;
-const TIMEOUT_MS = 3000;
-const UNIQUE_VIOLATION = '23505';
-const CHECK_VIOLATION = '23514';
-const STRING_TOO_LONG = '22001';
+
+/** A short name is usually unfinished, and nothing is built on a reserved or blocked one. */
+const WITHOUT_SUGGESTIONS = ['too_short', 'reserved', 'blocked'];
+
+/** PostgreSQL cancels a statement before the driver gives up on it, or an INSERT could commit after its 503. */
+const STATEMENT_TIMEOUT_MS = 2000;
+const DRIVER_TIMEOUT_MS = 3000;
+
+/** The SQLSTATEs with which an INSERT refuses a name: a duplicate, the policy or a CHECK, and a varchar's limit. */
+const REFUSALS = ['23505', '23514', '22001'];
 
 /** SQLSTATE classes that pass: connection lost, recovery conflict, out of resources, shutdown or timeout. */
 const TRANSIENT = /^(08|40|53|57)/;
 
-/** Names that username_normalize() leaves as they are, whatever the rules. */
-const ALREADY_NORMAL = /^[a-z0-9._-]*$/;
+/** The transient SQLSTATEs that prove that a write did not commit: a deadlock or the like, and a cancel. */
+const ROLLED_BACK = /^(40|57014)/;
 
 /** The database cannot answer now, but may later. */
-export class Unavailable extends Error {}
+export class Unavailable extends Error {
+  /** True if a write was sent and no reply came, so that it may have committed. */
+  inDoubt = false;
+}
 
 export class Database {
-  #primaryPool;
-  #replicaPool;
+  #writePool;
+  #readPool;
+  /** Has no mirror, so that its answers are never out of date. */
   #primary;
-  #replica;
+  /** Answers checks, from its mirror if it can. */
+  #reader;
+  /** Takes holds. A client's own mirror knows of its holds at once, so this is the reader unless that is on a replica. */
+  #holds;
   /** @type {boolean | undefined} */
   #hasHolders;
-  /** @type {LRUCache<string, true>} Names that this server wrote too lately for the mirror to know. */
-  #justWritten;
 
   /**
    * @param {string} url
    * @param {string} [replicaUrl] Takes the checks. A lagging replica can only give advice that INSERT overrules.
    * @param {{ mirror?: boolean, maxLagMs?: number }} [options]
    */
-  constructor(url, replicaUrl, { mirror = true, maxLagMs = 1000 } = {}) {
-    this.#primaryPool = createPool(url);
-    this.#replicaPool = createPool(replicaUrl || url);
-    this.#primary = new Namecheck(this.#primaryPool);
-    this.#replica = new Namecheck(this.#replicaPool, {
-      mirror,
-      maxLagMs,
-      onWarning: (warning) => console.error(warning.message),
-    });
-    this.#justWritten = new LRUCache({ max: 10_000, ttl: maxLagMs });
+  constructor(url, replicaUrl, { mirror = true, maxLagMs } = {}) {
+    this.#writePool = createPool(url);
+    this.#readPool = createPool(replicaUrl || url);
+    this.#primary = new Namecheck(this.#writePool);
+    this.#reader = new Namecheck(this.#readPool, { mirror, maxLagMs, onWarning: ({ message }) => console.error(message) });
+    this.#holds = replicaUrl ? this.#primary : this.#reader;
   }
 
   /** Resolves once the mirror answers. Until then the database does. */
   ready() {
-    return this.#replica.ready();
+    return this.#reader.ready();
   }
 
   /** @returns {Promise<object | null>} */
   async rules() {
-    const { rows } = await orUnavailable(this.#replicaPool.query('SELECT namecheck_rules() AS rules'));
+    const { rows } = await orUnavailable(this.#readPool.query('SELECT namecheck_rules() AS rules'));
     return rows[0].rules;
   }
 
-  /** Whether the database has sign_up(). Without it nobody could use a hold, so holders are ignored. */
+  /** Whether the database has sign_up(), without which nobody could use a hold. */
   async hasHolders() {
     const text = "SELECT FROM pg_proc WHERE oid = to_regprocedure('sign_up(text, text)')";
-    this.#hasHolders ??= (await orUnavailable(this.#replicaPool.query(text))).rowCount === 1;
+    this.#hasHolders ??= (await orUnavailable(this.#readPool.query(text))).rowCount === 1;
     return this.#hasHolders;
   }
 
   /**
+   * Checks a name for anybody, and then for the holder if that may lift a refusal. A name that is held from everybody
+   * but this visitor is the visitor's own hold.
    * @param {string} typed
-   * @param {string} [holder]
-   * @returns {Promise<Verdict>}
+   * @param {Visitor} visitor
+   * @returns {Promise<Reply>}
    */
-  async verdict(typed, holder) {
-    const name = await normalize(this.#replica, typed);
-    const client = this.#justWritten.has(name) ? this.#primary : this.#replica;
-    const asker = holder && (await this.hasHolders()) ? { holder } : {};
-    const { available, reason, message, decidedBy } = await orUnavailable(client.check(name, asker));
-    return { name, available, reason, message, decided_by: decidedBy };
+  async check(typed, visitor) {
+    const name = await orUnavailable(this.#reader.normalize(typed));
+    const forAnybody = await orUnavailable(this.#reader.check(name, { language: visitor.language }));
+    if (!visitor.holder || forAnybody.available || forAnybody.reason === 'taken') return this.#reply(name, forAnybody, visitor);
+
+    const reply = await this.#reply(name, await orUnavailable(this.#reader.check(name, visitor)), visitor);
+    const { reason, details } = forAnybody;
+    if (!reply.available || reason !== 'held' || !details.until) return reply;
+    return { ...reply, decided_by: 'held', held_seconds: secondsUntil(details.until) };
   }
 
   /**
-   * Other names in place of one that is in use, or respellings of one with a bad character.
-   * @param {Verdict} verdict
+   * Returns the reply for the visitor's own account, if that has this name. It costs queries on the primary.
+   * @param {string} typed
+   * @param {Visitor} visitor
    */
-  async suggestions({ name, reason }) {
-    return IN_USE.includes(reason) || reason === 'bad_character' ? suggest(this.#replica, name) : [];
+  async confirm(typed, visitor) {
+    const name = await orUnavailable(this.#primary.normalize(typed));
+    const account = await this.#findAccount(name, visitor);
+    return account?.name === name ? account : null;
   }
 
   /**
+   * Holds the name, unless the visitor has an account already.
    * @param {string} typed
-   * @param {string} holder
+   * @param {Visitor & { holder: string }} visitor
+   * @returns {Promise<Reply>}
    */
-  async hold(typed, holder) {
-    const name = await normalize(this.#primary, typed);
-    const verdict = await orUnavailable(this.#primary.hold(name, holder, { duration: HOLD_DURATION }));
-    return this.#outcome(name, verdict.available ? null : verdict);
+  async hold(typed, visitor) {
+    const name = await orUnavailable(this.#primary.normalize(typed));
+    const account = await this.#findAccount(name, visitor);
+    if (account) return account;
+
+    const { holder, language } = visitor;
+    const holding = this.#holds.hold(name, holder, { duration: `${HOLD_SECONDS} seconds`, language });
+    const verdict = await orUnavailable(holding, { isWrite: true });
+    return verdict.available ? { name, held_seconds: HOLD_SECONDS } : this.#reply(name, verdict, visitor);
   }
 
   /**
-   * Inserts without checking first: the triggers apply the rules, and the index settles a race.
+   * Inserts without checking first: the triggers apply the policy, and the unique index settles a race.
    * @param {string} typed
-   * @param {string} [holder]
+   * @param {Visitor} visitor
+   * @returns {Promise<Reply>}
    */
-  async signUp(typed, holder) {
-    const name = await normalize(this.#primary, typed);
-    const insert =
-      holder && (await this.hasHolders())
-        ? this.#primaryPool.query('SELECT sign_up($1, $2)', [name, holder])
-        : this.#primaryPool.query('INSERT INTO users (username) VALUES ($1)', [name]);
-    return this.#outcome(name, await orUnavailable(insert).then(() => null, refusalOf));
+  async signUp(typed, visitor) {
+    const name = await orUnavailable(this.#primary.normalize(typed));
+    const inserting = visitor.holder
+      ? this.#writePool.query('SELECT sign_up($1, $2)', [name, visitor.holder])
+      : this.#writePool.query('INSERT INTO users (username) VALUES ($1)', [name]);
+    try {
+      await orUnavailable(inserting, { isWrite: true });
+      return { name, signed_up: true };
+    } catch (error) {
+      if (!(error instanceof pg.DatabaseError && REFUSALS.includes(error.code ?? ''))) throw error;
+      return (await this.#findAccount(name, visitor)) ?? this.#explainRefusal(name, visitor, error);
+    }
   }
 
   async close() {
-    await Promise.all([this.#primary.close(), this.#replica.close()]);
-    await Promise.all([this.#primaryPool.end(), this.#replicaPool.end()]);
+    await this.#reader.close();
+    await Promise.all([this.#writePool.end(), this.#readPool.end()]);
   }
 
   /**
-   * Finishes a hold or a sign-up: notes a name that was written, or finds others for one that is in use.
-   * @param {string} name
-   * @param {{ reason: string, message: string } | null} refusal
-   * @returns {Promise<Outcome>}
+   * Returns the account that the visitor's earlier sign-up made, if any.
+   * @param {string} name The name that the visitor is asking for now.
+   * @param {Visitor} visitor
+   * @returns {Promise<Reply | null>}
    */
-  async #outcome(name, refusal) {
-    if (!refusal) {
-      this.#justWritten.set(name, true);
-      return { name };
-    }
-    const { reason, message } = refusal;
-    if (!IN_USE.includes(reason)) return { name, reason, message };
-    return { name, reason, message, suggestions: await suggest(this.#primary, name) };
+  async #findAccount(name, { holder }) {
+    if (!holder) return null;
+    const text = "SELECT username FROM users WHERE holder_hash = sha256(convert_to($1, 'UTF8'))";
+    const [row] = (await orUnavailable(this.#writePool.query(text, [holder]))).rows;
+    return row ? { name: row.username, signed_up: true, instead_of: row.username === name ? undefined : name } : null;
+  }
+
+  /**
+   * Says why an INSERT was refused. It asks a check, since a duplicate's error is not in the visitor's language.
+   * @param {string} name
+   * @param {Visitor} visitor
+   * @param {Error} error
+   */
+  async #explainRefusal(name, visitor, error) {
+    const verdict = await orUnavailable(this.#primary.check(name, visitor));
+    if (verdict.available) throw new Unavailable(`a name was refused, but is available now (${error.message})`);
+    return this.#reply(name, verdict, visitor);
+  }
+
+  /**
+   * Turns a verdict into a reply, with suggestions for a name that is refused.
+   * @param {string} name
+   * @param {import('namecheck').Verdict} verdict
+   * @param {Visitor} visitor
+   * @returns {Promise<Reply>}
+   */
+  async #reply(name, { available, reason, message, decidedBy }, { language }) {
+    const needsOthers = !available && !WITHOUT_SUGGESTIONS.includes(reason);
+    const suggestions = needsOthers ? await orUnavailable(this.#reader.suggest(name, { count: SUGGESTIONS, language })) : [];
+    return { name, available, reason, message, decided_by: decidedBy, suggestions };
   }
 }
 
 /**
- * Says why an INSERT refused the name, or throws an error that is not about the name.
- * @param {pg.DatabaseError} error
+ * At least 1, in case this server's clock is ahead of the database's.
+ * @param {string} time In ISO 8601.
  */
-function refusalOf(error) {
-  const verdict = verdictFromError(error);
-  if (verdict) return verdict;
-  // The table's own limits, all of which are on the name: its unique index, a varchar(n), or a CHECK constraint.
-  if (error.code === UNIQUE_VIOLATION) return { reason: 'taken', message: 'That name is taken.' };
-  if (error.code === STRING_TOO_LONG) return { reason: 'too_long', message: 'That name is too long.' };
-  if (error.code === CHECK_VIOLATION) return { reason: 'refused', message: 'That name is not allowed.' };
-  throw error;
-}
-
-/**
- * Normalizes a name, with no query where that would change nothing. A check that the mirror answers then makes none.
- * @type {(client: Namecheck, typed: string) => Promise<string>}
- */
-async function normalize(client, typed) {
-  return ALREADY_NORMAL.test(typed) ? typed : orUnavailable(client.normalize(typed));
-}
-
-/** @type {(client: Namecheck, name: string) => Promise<string[]>} */
-function suggest(client, name) {
-  return orUnavailable(client.suggest(name, { count: SUGGESTIONS }));
+function secondsUntil(time) {
+  return Math.max(1, Math.ceil((Date.parse(time) - Date.now()) / 1000));
 }
 
 /** @param {string} connectionString */
 function createPool(connectionString) {
-  const pool = new pg.Pool({ connectionString, connectionTimeoutMillis: TIMEOUT_MS, query_timeout: TIMEOUT_MS });
+  const pool = new pg.Pool({
+    connectionString,
+    statement_timeout: STATEMENT_TIMEOUT_MS,
+    query_timeout: DRIVER_TIMEOUT_MS,
+    connectionTimeoutMillis: DRIVER_TIMEOUT_MS,
+  });
   // Without a listener, losing an idle connection would end the process. The pool opens another when needed.
   pool.on('error', (error) => console.error(`Lost a database connection: ${error.message}`));
   return pool;
@@ -192,12 +226,14 @@ function createPool(connectionString) {
  * @template T
  * @param {Promise<T>} query
  */
-async function orUnavailable(query) {
+async function orUnavailable(query, { isWrite = false } = {}) {
   try {
     return await query;
   } catch (cause) {
     if (cause instanceof pg.DatabaseError && !TRANSIENT.test(cause.code ?? '')) throw cause;
-    const { message, code } = /** @type {NodeJS.ErrnoException} */ (cause);
-    throw new Unavailable(`the database is unavailable (${message || code})`, { cause });
+    const { message, code = '' } = /** @type {NodeJS.ErrnoException} */ (cause);
+    const error = new Unavailable(`the database is unavailable (${message || code})`, { cause });
+    error.inDoubt = isWrite && !ROLLED_BACK.test(code);
+    throw error;
   }
 }

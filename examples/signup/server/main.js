@@ -13,7 +13,7 @@ const app = createApp(database, {
   signUpsPerMinute: setting('SIGNUPS_PER_MINUTE', 1, 1e9),
 });
 
-await database.verdict('namecheck').catch((error) => {
+await database.check('namecheck', {}).catch((error) => {
   fail(`Cannot check names: ${error.message}\nThe database must be running, and set up as in examples/signup/schema.sql.`);
 });
 

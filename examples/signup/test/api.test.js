@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { test } from 'node:test';
+import { randomUUID } from 'node:crypto';
+import { beforeEach, test } from 'node:test';
 import { promisify } from 'node:util';
 import pg from 'pg';
 import {
@@ -15,8 +16,12 @@ import {
   until,
 } from './support.js';
 
-const [ANN, BEN] = ['a-secret-of-anns-own', 'a-secret-of-bens-own'];
-const { sql, url } = await createDatabase('api', ['maria', 'leaver']);
+const { sql, url, reasonOf, whileLocked } = await createDatabase('api', ['maria', 'leaver']);
+
+// A holder can sign up only once, so each test has new ones.
+let ann;
+let ben;
+beforeEach(() => ([ann, ben] = [randomUUID(), randomUUID()]));
 
 test('a check returns the fields of username_check, for the normalized name', async (t) => {
   const api = await serve(t, url(), STEADY_MIRROR);
@@ -30,7 +35,6 @@ test('a check returns the fields of username_check, for the normalized name', as
     message: 'That name is available.',
     decided_by: 'mirror',
     suggestions: [],
-    cached: false,
   });
 });
 
@@ -48,7 +52,7 @@ test('a sign-up is refused with 400 for the reason that a check gives', async (t
     ['', 'too_short'],
     ['a'.repeat(31), 'too_long'],
     ["x'); --", 'bad_character'],
-    ['\u212aate', 'bad_character'],
+    ['ali_علی', 'mixed_scripts'],
     ['b..ob', 'bad_separator'],
     ['ADmiN', 'reserved'],
     ['admin.eu', 'reserved'],
@@ -58,15 +62,15 @@ test('a sign-up is refused with 400 for the reason that a check gives', async (t
     const { body: advice } = await api.check(name);
     const { status, body } = await api.signUp(name);
     assert.equal(advice.reason, reason, name);
-    assert.deepEqual([status, body], [400, { name: advice.name, reason, message: advice.message }]);
+    assert.deepEqual([status, body.name, body.reason, body.message], [400, advice.name, reason, advice.message]);
   }
 });
 
 test("a name that the table's own limits refuse gives 400", async (t) => {
   const narrow = await createDatabase('narrow', []);
-  await narrow.sql("ALTER TABLE users ALTER username TYPE varchar(8), ADD CHECK (username <> 'nobody')");
+  await narrow.sql("ALTER TABLE users ALTER username TYPE varchar(8), ADD CHECK (username <> 'quux')");
   const api = await serve(t, narrow.url(), { mirror: false });
-  for (const [name, reason] of [['ninechars', 'too_long'], ['nobody', 'refused']]) {
+  for (const [name, reason] of [['ninechars', 'too_long'], ['quux', 'bad_format']]) {
     const { status, body } = await api.signUp(name);
     assert.deepEqual([status, body.reason], [400, reason]);
   }
@@ -76,7 +80,7 @@ test('of two sign-ups at once, one gets 201 and one 409 with suggestions', async
   const api = await serve(t, url());
   const replies = await Promise.all([api.signUp('bob'), api.signUp(' Bob ')]);
   const [winner, loser] = replies.sort((a, b) => a.status - b.status);
-  assert.deepEqual([winner.status, winner.body], [201, { name: 'bob' }]);
+  assert.deepEqual([winner.status, winner.body], [201, { name: 'bob', signed_up: true }]);
   assert.deepEqual([loser.status, loser.body.message], [409, 'That name is taken.']);
   assert.deepEqual(await sql("SELECT username FROM users WHERE lower(username) = 'bob'"), [{ username: 'bob' }]);
   assert.equal((await api.signUp(loser.body.suggestions[0])).status, 201);
@@ -84,24 +88,54 @@ test('of two sign-ups at once, one gets 201 and one 409 with suggestions', async
 
 test('a hold keeps a name from all but its holder, who can sign up with it', async (t) => {
   const api = await serve(t, url());
-  const { status, body } = await api.hold(' Heron ', ANN);
-  assert.deepEqual([status, body], [201, { name: 'heron' }]);
-  assert.equal((await api.check('heron', ANN)).body.reason, 'available');
-  assert.equal((await api.check('heron', BEN)).body.reason, 'held');
-  for (const refused of [await api.hold('heron', BEN), await api.signUp('heron', BEN), await api.signUp('heron')]) {
+  const { status, body } = await api.hold(' Heron ', ann);
+  assert.deepEqual([status, body], [201, { name: 'heron', held_seconds: 600 }]);
+  const { body: own } = await api.check('heron', ann);
+  assert(own.available && own.held_seconds > 0 && own.held_seconds <= 600);
+  assert.equal((await api.check('heron', ben)).body.reason, 'held');
+  for (const refused of [await api.hold('heron', ben), await api.signUp('heron', ben), await api.signUp('heron')]) {
     assert.deepEqual([refused.status, refused.body.reason, refused.body.suggestions.length], [409, 'held', 4]);
   }
-  assert.equal((await api.signUp('heron', ANN)).status, 201);
+  assert.equal((await api.signUp('heron', ann)).status, 201);
 });
 
 test('a repeated sign-up succeeds for its holder alone, at once or on another server', async (t) => {
   const [api, other] = [await serve(t, url()), await serve(t, url())];
-  const replies = await Promise.all([api.signUp('echo', ANN), api.signUp('echo', ANN), other.signUp(' Echo', ANN)]);
-  for (const { status, body } of replies) assert.deepEqual([status, body], [201, { name: 'echo' }]);
+  const replies = await Promise.all([api.signUp('echo', ann), api.signUp('echo', ann), other.signUp(' Echo', ann)]);
+  for (const { status, body } of replies) assert.deepEqual([status, body], [201, { name: 'echo', signed_up: true }]);
   assert.equal((await sql("SELECT FROM users WHERE username = 'echo'")).length, 1);
-  for (const [name, holder] of [['echo', BEN], ['echo'], ['maria', ANN], ['ech0', ANN]]) {
+  for (const [name, holder] of [['echo', ben], ['echo'], ['ech0', ben]]) {
     assert.equal((await api.signUp(name, holder)).status, 409, name);
   }
+});
+
+test('a holder gets one account, even for two names at once', async (t) => {
+  const api = await serve(t, url());
+  const replies = await Promise.all([api.signUp('castor', ann), api.signUp('pollux', ann)]);
+  const { name, instead_of: other } = replies.find(({ body }) => body.instead_of).body;
+  assert.deepEqual(replies.map(({ status, body }) => [status, body.name]), [[201, name], [201, name]]);
+  assert.deepEqual((await api.hold(other, ann)).body, { name, signed_up: true, instead_of: other });
+  assert.deepEqual([await reasonOf(name), await reasonOf(other)], ['taken', 'available']);
+});
+
+test('a check with "confirm" tells a holder, and nobody else, that the name is theirs', async (t) => {
+  const api = await serve(t, url(), STEADY_MIRROR);
+  const confirm = async (name, holder) =>
+    (await api.call(`/api/check?confirm&name=${name}`, { headers: { 'Namecheck-Holder': holder } })).body;
+  await api.signUp('owner.of', ann);
+  assert.deepEqual(await confirm('Owner.of', ann), { name: 'owner.of', signed_up: true });
+  for (const body of [await confirm('owner.of', ben), await confirm('maria', ann)]) assert.equal(body.signed_up, undefined);
+});
+
+test('a hold or a check that waits behind a table lock is cancelled in the database too', async (t) => {
+  t.mock.method(console, 'error', () => {});
+  const api = await serve(t, url(), { mirror: false });
+  const waiting = await whileLocked('ACCESS EXCLUSIVE', async () => {
+    for (const { status, body } of await Promise.all([api.hold('queuer', ann), api.check('maria')])) {
+      assert.deepEqual([status, body.saved], [503, false]);
+    }
+  });
+  assert.deepEqual([waiting, await reasonOf('queuer')], [0, 'available']);
 });
 
 for (const version of ['1.0', '1.1']) {
@@ -110,12 +144,12 @@ for (const version of ['1.0', '1.1']) {
     const log = t.mock.method(console, 'error', () => {});
     const api = await serve(t, oldUrl(), { awaitMirror: false });
     await until(() => log.mock.calls.some((call) => /mirror leaves checks to the database/.test(call.arguments[0])));
-    assert.equal((await api.check('Bob', ANN)).body.decided_by, 'filter');
-    assert.equal((await api.hold('bob', ANN)).status, 501);
-    assert.equal((await api.signUp('Bob', ANN)).status, 201);
-    const { body } = await api.check('bob', BEN);
+    assert.equal((await api.check('Bob', ann)).body.decided_by, 'filter');
+    assert.equal((await api.hold('bob', ann)).status, 501);
+    assert.equal((await api.signUp('Bob', ann)).status, 201);
+    const { body } = await api.check('bob', ben);
     assert.deepEqual([body.reason, body.suggestions.length], ['taken', 4]);
-    assert.deepEqual([(await api.signUp('bob', BEN)).status, (await api.signUp('admin', BEN)).status], [409, 400]);
+    assert.deepEqual([(await api.signUp('bob', ben)).status, (await api.signUp('admin', ben)).status], [409, 400]);
   });
 }
 
@@ -123,7 +157,7 @@ test('a NUL byte, or any other malformed request, gives 400 and a message', asyn
   const api = await serve(t, url());
   const replies = await Promise.all([
     ...['?name=a%00b', '', '?name=a&name=b', '?name[a]=b'].map((query) => api.call(`/api/check${query}`)),
-    ...['a\0b', 'abc\ud800', 7, null, ['bob']].flatMap((name) => [api.signUp(name), api.hold(name, ANN)]),
+    ...['a\0b', 'abc\ud800', 7, null, ['bob']].flatMap((name) => [api.signUp(name), api.hold(name, ann)]),
     ...['', 'short', 'a secret with spaces'].flatMap((holder) => [api.check('bob', holder), api.signUp('bob', holder)]),
     api.hold('bob'),
     ...['', '{"name":', '[]', 'null'].map((body) => api.post('/api/signup', body)),
@@ -148,18 +182,6 @@ test('checks and sign-ups have separate rate limits', async (t) => {
   assert.deepEqual(statuses, [200, 200, 429, 409, 429]);
 });
 
-test('"available" is never cached, and "taken" is', async (t) => {
-  const api = await serve(t, url(), { takenCacheMs: 60_000, mirror: false });
-  const look = async () => {
-    const { body } = await api.check('fleeting');
-    return [body.reason, body.cached];
-  };
-  assert.deepEqual(await look(), ['available', false]);
-  await sql("INSERT INTO users (username) VALUES ('fleeting')");
-  assert.deepEqual(await look(), ['taken', false]);
-  assert.deepEqual(await look(), ['taken', true]);
-});
-
 test("the mirror learns of another server's sign-up", async (t) => {
   const [api, other] = [await serve(t, url()), await serve(t, url())];
   await until(async () => (await api.check('wren')).body.decided_by === 'mirror');
@@ -168,27 +190,26 @@ test("the mirror learns of another server's sign-up", async (t) => {
   await until(async () => (await api.check('wagtail')).body.decided_by === 'mirror');
 });
 
-test('a server knows of its own sign-ups and holds before its mirror does', async (t) => {
+test("a server knows of its own holds before its mirror's next poll", async (t) => {
   const api = await serve(t, url(), STEADY_MIRROR);
-  await api.signUp('Finch');
-  await api.hold('Swift', ANN);
-  const replies = await Promise.all(['finch', 'swift', 'plover'].map((name) => api.check(name, BEN)));
-  assert.deepEqual(replies.map(({ body }) => body.decided_by), ['index', 'held', 'mirror']);
+  await api.hold('Swift', ann);
+  const replies = await Promise.all(['swift', 'plover'].map((name) => api.check(name, ben)));
+  assert.deepEqual(replies.map(({ body }) => body.decided_by), ['held', 'mirror']);
 });
 
 test('the mirror answers with no query', async (t) => {
   const api = await serve(t, url(), STEADY_MIRROR);
-  await api.check('quillfox', ANN);
+  await api.check('quillfox', ann);
   const query = t.mock.method(pg.Pool.prototype, 'query');
-  assert.equal((await api.check('quillfox', ANN)).body.decided_by, 'mirror');
+  for (const name of ['QuillFox', 'علي', 'john smith']) assert.equal((await api.check(name, ann)).body.decided_by, 'mirror');
   assert.equal(query.mock.callCount(), 0);
-  await api.check('maria', ANN);
+  await api.check('maria', ann);
   assert(query.mock.callCount() > 0);
 });
 
-test('a cached "taken" expires, however often it is asked for', async (t) => {
-  const api = await serve(t, url(), { takenCacheMs: 200 });
-  assert.equal((await api.check('leaver')).body.reason, 'taken');
+test('a taken name is remembered until it is freed', async (t) => {
+  const api = await serve(t, url());
+  await until(async () => (await api.check('leaver')).body.decided_by === 'cache');
   await sql("DELETE FROM users WHERE username = 'leaver'");
   await until(async () => (await api.check('leaver')).body.available);
 });
@@ -217,7 +238,7 @@ test('a lost database gives 503, and the server recovers', async (t) => {
   relay.cut();
   await until(async () => (await api.check('phoenix')).body.decided_by !== 'mirror');
   for (const { status, body } of [await api.check('phoenix'), await api.signUp('phoenix')]) {
-    assert.deepEqual([status, body], [503, { message: 'The database is unavailable. Try again in a moment.' }]);
+    assert.deepEqual([status, body], [503, { message: 'The database is unavailable. Try again in a moment.', saved: false }]);
   }
 
   await relay.open();

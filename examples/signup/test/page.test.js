@@ -61,41 +61,6 @@ describe('checking a name', () => {
     assert.equal(await text('#verdict'), '');
   });
 
-  it('checks a word that the keyboard is still composing, and leaves the composition alone', async (t) => {
-    const { page, compose, commit, checks, reaches, status, history } = await open(t);
-    await compose('spam', 250);
-    await reaches('invalid');
-    await compose('mar', 249);
-    await compose('maria', 250);
-    await reaches('taken');
-    await compose('mariam', 250);
-    await reaches('available');
-    assert.equal(await page.inputValue('#name'), 'mariam', 'an ended composition would be added to, not replaced');
-
-    await history();
-    await commit('mariam');
-    await page.clock.runFor(1000);
-    assert.deepEqual([await checks(), await status(), await history()], [['spam', 'maria', 'mariam'], 'available', []]);
-  });
-
-  it('finds no fault with an unfinished syllable until composing ends', async (t) => {
-    const { page, compose, commit, checks, reaches, history } = await open(t);
-    for (const text of ['k', "ni'hao", 'ㅎ', '하', '한']) await compose(text, 1000);
-    assert.deepEqual([await checks(), await history()], [[], ['waiting', 'idle']]);
-    await commit('한');
-    await reaches('invalid');
-
-    await page.route('**/api/rules', (route) => route.abort());
-    await page.route('**/api/check?*', (route) => route.fulfill({ json: { available: false, reason: 'taken' } }));
-    await page.reload();
-    await compose('하', 250);
-    await reaches('idle');
-    assert.deepEqual([await checks(), await history()], [['하'], ['waiting', 'checking', 'idle']]);
-    await commit('하');
-    await page.clock.runFor(250);
-    await reaches('taken');
-  });
-
   for (const [name, failure, answer] of [
     ['after.500', 'a 500', (route) => route.fulfill({ status: 500, json: { available: false } })],
     ['after.offline', 'no network', (route) => route.abort('internetdisconnected')],
@@ -111,20 +76,6 @@ describe('checking a name', () => {
     });
   }
 
-  it('says how long to wait after a 429, checks again then, and still signs up', async (t) => {
-    const { api, page, enter, checks, reaches, text } = await open(t, { checksPerMinute: 1 });
-    await api.check('maria');
-    const [response] = await Promise.all([page.waitForResponse('**/api/check?*'), enter('after.429', 'unknown')]);
-    const seconds = response.headers()['retry-after'];
-    assert.equal(await text('#verdict'), `Too many requests.\nChecking again in ${seconds} seconds. You can still sign up.`);
-    await page.clock.runFor(seconds * 1000 - 1);
-    assert.equal((await checks()).length, 1);
-    await page.clock.runFor(1);
-    assert.equal((await checks()).length, 2);
-    await page.click('#submit');
-    await reaches('created');
-  });
-
   it('says "could not check" when no answer comes', async (t) => {
     const { page, enter, reaches, text } = await open(t);
     await page.route('**/api/check?*', () => {});
@@ -134,83 +85,51 @@ describe('checking a name', () => {
     assert.equal(await text('#verdict'), COULD_NOT_CHECK);
   });
 
-  it('applies the rules with no request, and lets an unfinished name wait for the pause', async (t) => {
-    const { page, checks, status, text } = await open(t);
-    for (const [name, atOnce, message] of [
-      ['a!b', 'invalid', /cannot contain "!"/],
-      ['!', 'invalid', /Use a-z, 0-9/],
-      ['ad\u200bmin', 'invalid', /invisible character U\+200B/],
-      ['a'.repeat(31), 'invalid', /at most 30/],
-      ['jo', 'waiting', /at least 3/],
-      ['jo_', 'waiting', /./],
+  it('says which rule a name breaks, and offers names that follow the rules', async (t) => {
+    const { enter, text, offers } = await open(t);
+    for (const [name, message, offer] of [
+      ['john smith', /cannot contain spaces/, /^john_smith$/],
+      ['a!b', /cannot contain "!"/, /^ab/],
+      ['b..ob', /two of them/, /^b\.ob$/],
+      ['a'.repeat(31), /at most 30/, /^a{30}$/],
+      ['мария', /Use a-z, 0-9/, /^mariya$/],
+      ['quill\u2800fox', /invisible character U\+2800/, /^quillfox$/],
+      ['۱۲علی', /start with a letter/, /^علی۱۲$/],
+      ['\u0430dmin', /which only looks like "a"/, /^$/],
+      ['jo', /at least 3/, /^$/],
     ]) {
-      await page.fill('#name', name);
-      assert.equal(await status(), atOnce, name);
-      await page.clock.runFor(250);
-      assert.equal(await status(), 'invalid', name);
+      await enter(name, 'invalid');
       assert.match(await text('#verdict'), message);
-    }
-    assert.deepEqual(await checks(), []);
-  });
-
-  it('refuses a look-alike at once, and has the server name it after the pause', async (t) => {
-    const { page, checks, status, text } = await open(t);
-    await page.fill('#name', '\u0430dmin');
-    assert.equal(await status(), 'invalid');
-    assert.match(await text('#verdict'), /U\+0430/);
-    await page.clock.runFor(250);
-    await page.locator('#verdict', { hasText: 'which only looks like "a"' }).waitFor();
-    assert.deepEqual(await checks(), ['\u0430dmin']);
-  });
-
-  it('says what to do about another script, an emoji and an invisible character', async (t) => {
-    const { page, enter, reaches, text } = await open(t);
-    await enter('😀', 'invalid');
-    assert.match(await text('#verdict'), /cannot contain "😀".* Use a-z, 0-9/);
-    for (const [typed, advice, button, name] of [
-      ['мария', /Use a-z, 0-9/, 'mariya', 'mariya'],
-      ['\u200bquill\u200bfox\u00ad', /Type the name again/, 'Remove it for me', 'quillfox'],
-      ['\u200b', /Type the name again/, 'Remove it for me', ''],
-    ]) {
-      await enter(typed, 'invalid');
-      assert.match(await text('#verdict'), advice);
-      await page.getByRole('button', { name: button, exact: true }).click();
-      await page.clock.runFor(1);
-      await reaches(name ? 'available' : 'idle');
-      assert.equal(await page.inputValue('#name'), name);
+      assert.match((await offers())[0] ?? '', offer, name);
     }
   });
 
-  it('offers no name that was taken since the verdict was cached', async (t) => {
-    const { api, page, enter, text } = await open(t, { takenCacheMs: 60_000 });
-    const offered = () => page.locator('#suggestions button').allTextContents();
+  it('follows a change of the rules that came after the page was loaded', async (t) => {
+    const { page, enter } = await open(t, { mirror: false });
+    await page.locator('#hint:not(:empty)').waitFor();
+    await sql('SELECT namecheck_set_rules(min_length => 2)');
+    t.after(() => sql('SELECT namecheck_set_rules()'));
+    await enter('jo', 'available');
+  });
+
+  it('offers no name that has been taken since it was last offered', async (t) => {
+    const { api, enter, offers } = await open(t, { mirror: false });
     await enter('joe', 'taken');
-    const gone = await offered();
+    const gone = await offers();
     for (const name of gone) await api.signUp(name);
     await enter('joe', 'taken');
-    assert.match(await text('li[aria-current=true]'), /^Server cache/);
-    assert.deepEqual((await offered()).map((name) => gone.includes(name)), [false, false, false, false]);
+    assert.deepEqual((await offers()).map((name) => gone.includes(name)), [false, false, false, false]);
   });
 
   it('catches up when the database was down as the page loaded', async (t) => {
     const relay = await startRelay(t);
     relay.cut();
-    const { page, enter, text } = await open(t, { databaseUrl: url(relay.folder), hasRules: false, awaitMirror: false });
+    const { enter, text } = await open(t, { databaseUrl: url(relay.folder), awaitMirror: false });
     await enter('NewName9', 'unknown');
     await relay.open();
     await enter('NewName98', 'available');
     assert.equal(await text('#verdict'), 'That name is available.\nIt will be saved as newname98.');
-    await page.locator('#hint', { hasText: '3 to 30 characters' }).waitFor();
-    await enter('a!b', 'invalid');
-    assert.match(await text('li[aria-current=true]'), /^Browser rules/);
-  });
-
-  it('leaves the rules to the server when it cannot load or read them', async (t) => {
-    for (const answer of [(route) => route.abort(), (route) => route.fulfill({ json: { version: 2 } })]) {
-      const { enter, checks } = await open(t, { rules: answer });
-      await enter('a!b', 'invalid');
-      assert.deepEqual(await checks(), ['a!b']);
-    }
+    assert.equal(await text('#hint:not(:empty)'), '3 to 30 characters: a-z, 0-9, Persian letters, and .\u00a0_\u00a0-');
   });
 
   it('says how a name with spaces and capitals will be saved, and shows the filter if there is no mirror', async (t) => {
@@ -221,12 +140,12 @@ describe('checking a name', () => {
   });
 
   it('shows each verdict by icon, words and layer, and counts what it cost', async (t) => {
-    const { page, enter, icons, text } = await open(t, { ...STEADY_MIRROR, takenCacheMs: 60_000 });
+    const { page, enter, icons, text } = await open(t, STEADY_MIRROR);
     for (const [name, status, icon, message, layer] of [
-      ['a b', 'invalid', 'warning', 'A name cannot contain spaces. Use a-z, 0-9, ".", "_" or "-".', 'Browser rules'],
+      ['al', 'invalid', 'warning', 'Use at least 3 characters.', 'Mirror'],
       ['maria', 'taken', 'cross', 'That name is taken. Suggestions follow the field.', 'Index'],
       ['quillfox', 'available', 'tick', 'That name is available.', 'Mirror'],
-      ['maria', 'taken', 'cross', 'That name is taken. Suggestions follow the field.', 'Server cache'],
+      ['maria', 'taken', 'cross', 'That name is taken. Suggestions follow the field.', 'Taken names'],
       ['admin', 'taken', 'cross', 'That name is reserved.\nChoose a different one.', 'Database rules'],
       ['sc4m', 'invalid', 'warning', 'That name has a word that is not allowed.\nChoose one without it.', 'Database rules'],
       ['rnaria', 'taken', 'cross', `${TOO_SIMILAR} Suggestions follow the field.`, 'Index'],
@@ -237,7 +156,7 @@ describe('checking a name', () => {
       assert.equal(await page.getAttribute('#name', 'aria-invalid'), String(status !== 'available'));
       assert.match(await text('li[aria-current=true]'), new RegExp(`^${layer} .+ ms`));
     }
-    assert.deepEqual(await Promise.all(['#requests', '#lookups'].map(text)), ['6', '2']);
+    assert.deepEqual(await Promise.all(['#requests', '#lookups'].map(text)), ['7', '2']);
   });
 
   it('keeps markup in a name as text', async (t) => {

@@ -7,12 +7,14 @@ import net from 'node:net';
 import { tmpdir } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
-import { chromium } from 'playwright-core';
 import { createApp } from '../server/app.js';
 import { Database } from '../server/database.js';
 
 export const { PRIMARY_SOCKETS, STANDBY_SOCKETS } = process.env;
 assert(PRIMARY_SOCKETS && STANDBY_SOCKETS, 'Run these tests with "make test-example".');
+
+const WAITING_FOR_A_LOCK = `SELECT FROM pg_stat_activity
+  WHERE datname = current_database() AND usename = 'signup' AND wait_event_type = 'Lock' AND query NOT LIKE '%mirror%'`;
 
 /** Runs one statement as the superuser. */
 export async function runSql(host, database, text, values) {
@@ -27,9 +29,26 @@ export async function runSql(host, database, text, values) {
 
 async function copyDatabase(name, template) {
   await runSql(PRIMARY_SOCKETS, 'postgres', `CREATE DATABASE ${name} TEMPLATE ${template}`);
+  const sql = (text, values) => runSql(PRIMARY_SOCKETS, name, text, values);
   return {
-    sql: (text, values) => runSql(PRIMARY_SOCKETS, name, text, values),
+    sql,
     url: (host = PRIMARY_SOCKETS) => `postgresql://signup@/${name}?host=${host}`,
+    rowsOf: async (username) => (await sql('SELECT FROM users WHERE username = $1', [username])).length,
+    reasonOf: async (username) => (await sql('SELECT reason FROM username_check($1)', [username]))[0].reason,
+    /** Ends a hold, as its expiry would. */
+    endHold: (username) => sql('SELECT namecheck_release($1)', [username]),
+    /** Runs work while another transaction has locked the table, and returns how many backends still wait at its end. */
+    async whileLocked(mode, work) {
+      const locker = new pg.Client({ host: PRIMARY_SOCKETS, database: name, user: 'postgres' });
+      await locker.connect();
+      try {
+        await locker.query(`BEGIN; LOCK users IN ${mode} MODE`);
+        await work();
+        return (await sql(WAITING_FOR_A_LOCK)).length;
+      } finally {
+        await locker.end();
+      }
+    },
   };
 }
 
@@ -86,12 +105,21 @@ export async function serve(t, url, { replicaUrl, mirror = true, awaitMirror = m
   };
 }
 
+const READY_FOR_QUERY = 'Z\0\0\0\x05';
+
 /** Stands between the server and the primary, so that a test can cut or stall the line. */
 export async function startRelay(t) {
   const folder = await mkdtemp(`${tmpdir()}/relay-`);
   const sockets = new Set();
+  let fatalText = null;
   const server = net.createServer((client) => {
     const upstream = net.connect(`${PRIMARY_SOCKETS}/.s.PGSQL.5432`);
+    client.on('data', (data) => {
+      if (fatalText === null || !data.includes(fatalText)) return;
+      fatalText = null;
+      upstream.unpipe().resume();
+      upstream.on('data', (reply) => reply.includes(READY_FOR_QUERY) && client.destroy());
+    });
     for (const [from, to] of [[client, upstream], [upstream, client]]) {
       sockets.add(from);
       from.on('error', () => to.destroy()).pipe(to);
@@ -101,6 +129,8 @@ export async function startRelay(t) {
     folder,
     open: () => once(server.listen(`${folder}/.s.PGSQL.5432`), 'listening'),
     stall: () => sockets.forEach((socket) => socket.unpipe()),
+    /** Lets the next statement with this text commit, and then closes its connection with no reply. */
+    loseReplyTo: (text) => (fatalText = text),
     cut() {
       server.close();
       sockets.forEach((socket) => socket.destroy());
@@ -113,10 +143,6 @@ export async function startRelay(t) {
   });
   await relay.open();
   return relay;
-}
-
-export function launchBrowser() {
-  return chromium.launch({ executablePath: process.env.CHROMIUM, args: ['--disable-gpu', '--disable-quic'] });
 }
 
 export async function until(condition) {
