@@ -96,9 +96,7 @@ on_other_nodes(const char *sql, Oid user)
 {
 	NcIdentity caller = nc_enter_role(BOOTSTRAP_SUPERUSERID);
 
-	/*
-	 * Any role can turn on this logging, and would see a superuser's commands.
-	 */
+	/* Any role can turn this on, and would see a superuser's commands. */
 	nc_set_for_now("citus.log_remote_commands", "off");
 	DirectFunctionCall2(function_for_all_nodes(), CStringGetTextDatum(sql),
 						CStringGetTextDatum(GetUserNameFromId(user, false)));
@@ -112,10 +110,7 @@ sha256(const StringInfoData *message)
 		DirectFunctionCall1(sha256_bytea, nc_message_to_bytea(message))));
 }
 
-/*
- * Hashes a request with its role and namespace, and returns the hash in
- * hexadecimal.
- */
+/* Returns the hexadecimal hash of a request, its role and its namespace. */
 static char *
 digest_of(const NameData *ns, const StringInfoData *request, Oid user)
 {
@@ -168,9 +163,7 @@ nc_issue_ticket(void)
 	has_ticket = true;
 }
 
-/*
- * Raises an error unless the user is a superuser, or the request has a ticket.
- */
+/* Raises an error if a non-superuser's request has no ticket. */
 void
 nc_require_ticket(const NameData *ns, const StringInfoData *request)
 {
@@ -278,9 +271,7 @@ prepare_other_nodes(void)
 	nc_leave(caller);
 }
 
-/*
- * Prepares the other nodes before a commit, and resets our state at any event.
- */
+/* Prepares the other nodes before a commit, and resets our state. */
 void
 nc_broadcast_at_xact(XactEvent event)
 {

@@ -366,10 +366,7 @@ answer(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
 	pfree(batch);
 }
 
-/*
- * Like nc_maybe_taken(), for a sharded namespace and up to NC_BATCH_NAMES
- * names.
- */
+/* Like nc_maybe_taken(), for up to NC_BATCH_NAMES names in shards. */
 void
 nc_citus_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names,
 					 int count, bool *maybes)

@@ -27,7 +27,6 @@ typedef enum NcRequestKind
 
 	/* These are accepted only from nc_broadcast(). */
 	NC_REQUEST_STORE_ROWS,
-	NC_REQUEST_STORE_OWNERSHIP,
 	NC_REQUEST_STORE_HOLDS,
 	NC_REQUEST_TAKE_TURN,
 	NC_REQUEST_KINDS
@@ -149,7 +148,7 @@ extern void nc_copy_noted_rows(void);
 extern void nc_note_table(Oid table);
 extern void nc_note_watch(const NcDefinition *definition);
 extern void nc_note_all_namespaces(void);
-extern void nc_note_mixed_namespaces(void);
+extern void nc_note_role_change(void);
 extern void nc_copy_noted_namespaces(void);
 extern void nc_copy_after_watch(const NcDefinition *definition);
 
@@ -163,11 +162,9 @@ extern void nc_copy_after_update(void);
 
 extern bool nc_is_storing_rows;
 
-extern StringInfo nc_request_for_rows(NcTable table, const NameData *ns,
-									  List *keys, bool mark_as_copy);
-extern StringInfo nc_request_for_ownership(const NcNamespace *ns);
+extern StringInfo nc_request_for_rows(const NameData *name,
+									  List *const *changed);
 extern NcHandler nc_serve_store_rows;
-extern NcHandler nc_serve_store_ownership;
 extern int64 nc_policy_checksum(const NameData *ns);
 
 /*
@@ -223,11 +220,8 @@ extern bool nc_tables_stay_together(List *sources);
 extern bool nc_needs_copies(const NcNamespace *ns);
 
 /*
- * Advisory locks on a namespace, which are local to this node.
- */
-
-/*
- * Values for the lock tag's last field.  pg_advisory_lock() uses only 1 and 2.
+ * The advisory locks on a namespace, which are local to this node.  The value
+ * goes in the lock tag's last field, where pg_advisory_lock() uses 1 and 2.
  */
 typedef enum NcNamespaceLock
 {
@@ -293,6 +287,7 @@ typedef struct NcCitusTable
 	NcShard *shards;	  /* in the order of their hashes */
 	int32 local_group;	  /* this node's group ID */
 	MemoryContext memory; /* the cache entry's context */
+	int next_route;		  /* the next value that nc_shard_route() tries */
 	SPIPlanPtr plan;	  /* saved by nc_call_at_shard(), or NULL */
 } NcCitusTable;
 
@@ -305,7 +300,7 @@ extern Oid nc_citus_superuser(void);
 extern bool nc_is_citus_table(Oid table);
 extern List *nc_citus_tables_just_changed(void);
 extern double nc_shard_share(uint64 shard);
-extern Oid nc_shard_owner_table(uint64 shard);
+extern Oid nc_distributed_table_of(uint64 shard);
 extern bool nc_shard_is_settled_on(uint64 shard, int32 group, bool wait);
 extern int32 nc_citus_local_group(void);
 extern List *nc_citus_active_groups(bool with_metadata);

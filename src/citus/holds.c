@@ -257,10 +257,7 @@ copies_of(const NcHolds *holds, const NcHold *hold)
 							false);
 }
 
-/*
- * Deletes this node's copies of a row, except any that another transaction is
- * changing.
- */
+/* Deletes this node's copies of a row, unless others are deleting them. */
 static void
 delete_copies(const NcHolds *holds, const NcHold *hold)
 {
@@ -540,9 +537,7 @@ nc_add_usable_holds(List *all, NcNamespace *ns, NcName secret)
 	UsableHolds *usable;
 	ListCell *cell;
 
-	/*
-	 * A function that Citus has delegated to a worker cannot reach other nodes.
-	 */
+	/* A function that Citus delegates to a worker cannot reach other nodes. */
 	if (!holder.is_somebody || ns->problem != NULL || !nc_needs_copies(ns) ||
 		is_on_every_node(ns) || nc_serves_another_node())
 		return all;
@@ -587,9 +582,9 @@ nc_serve_find_hold(const text *name, StringInfo request, StringInfo reply)
 }
 
 /*
- * Lists those of the rows that a write to the shard at a position has used up,
- * by asking the shard's node which of them it no longer has.  A row with no
- * name could belong to any shard.  The cache must be pinned.
+ * Lists the rows that a write to the shard at a position has used up, by asking
+ * the shard's node which of the rows it no longer has.  A row with no name
+ * could belong to any shard.  The cache must be pinned.
  */
 static List *
 used_in_shard(const NcSource *source, int position, List *rows)
@@ -628,9 +623,7 @@ used_in_shard(const NcSource *source, int position, List *rows)
 	return asked;
 }
 
-/*
- * Deletes, on every node, those of a namespace's rows that a write has used up.
- */
+/* Deletes the rows that a write has used up, on every node. */
 static void
 drop_used(NcNamespace *ns, List *rows)
 {

@@ -25,9 +25,7 @@ typedef enum Purpose
 	ADDS_NODE
 } Purpose;
 
-/*
- * Citus's functions that change tables or nodes without running any DDL hook.
- */
+/* Citus's functions that change tables or nodes, and run no DDL hook. */
 static const struct
 {
 	const char *name;
@@ -196,10 +194,7 @@ with_own_text(const PlannedStmt *statement, const char **query)
 	return alone;
 }
 
-/*
- * Returns why a table looks empty on a server that has not loaded Citus, or
- * NULL.
- */
+/* If Citus is not loaded, returns why a table looks empty, or NULL. */
 static const char *
 why_shards_are_lost(Oid table)
 {
@@ -261,7 +256,7 @@ process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 	if (issues_ticket && superuser())
 		nc_issue_ticket();
 	if (may_change_owners && !creating_extension)
-		nc_note_mixed_namespaces();
+		nc_note_role_change();
 	if (updates)
 		nc_copy_after_update();
 	if (level > 0)

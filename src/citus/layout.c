@@ -118,9 +118,7 @@ problem_of_source(const NcSource *source, const NcOptions *options)
 	return problem_of_hashed(source);
 }
 
-/*
- * Returns a source's colocation ID, which is 0 for a table on the coordinator.
- */
+/* Returns a source's colocation ID, or 0 for a table on the coordinator. */
 static int32
 colocation_of(const NcSource *source)
 {
@@ -238,9 +236,7 @@ nc_require_can_answer(const NcNamespace *ns)
 		nc_raise(*problem);
 }
 
-/*
- * Returns why this node cannot answer for an admitted shard's names, or NULL.
- */
+/* Returns why this node cannot answer for an admitted shard, or NULL. */
 const NcErrorText *
 nc_problem_of_shard(const NcNamespace *ns, const NcSource *shard)
 {

@@ -98,9 +98,7 @@ make_request(const Task *task, uint64 shard)
 	return request;
 }
 
-/*
- * Reads and validates the task that make_request() wrote.  Zeros are defaults.
- */
+/* Reads and validates a task.  A zero rate or capacity means the default. */
 static Task
 get_task(StringInfo request)
 {
@@ -176,10 +174,7 @@ nc_serve_maintain(const text *name, StringInfo request, StringInfo reply)
 	return true;
 }
 
-/*
- * Reads one node's reply, adds its counts to the results, and returns its
- * checksum.
- */
+/* Adds one node's reply to the results, and returns the reply's checksum. */
 static int64
 add_results(int64 *results, StringInfo reply)
 {

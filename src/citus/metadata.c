@@ -25,9 +25,7 @@ typedef struct MetadataScan
 	HeapTuple row; /* the current tuple */
 } MetadataScan;
 
-/*
- * A catalog and an equality condition.  With no index, all tuples are scanned.
- */
+/* A catalog and an equality key.  With no index, all tuples are scanned. */
 typedef struct Search
 {
 	const char *catalog;
@@ -91,19 +89,24 @@ field(const MetadataScan *scan, const char *column)
 						&isnull);
 }
 
+/* Reads a by-value column of the one matching tuple.  No tuple gives 0. */
+static Datum
+look_up(Search search, const char *column)
+{
+	MetadataScan scan = begin(search, NULL);
+	Datum value = 0;
+
+	while (next(&scan))
+		value = field(&scan, column);
+	return value;
+}
+
 static Search
 for_table(Oid table)
 {
 	return (Search){"pg_dist_partition",
 					"pg_dist_partition_logical_relid_index", "logicalrelid",
 					F_OIDEQ, ObjectIdGetDatum(table)};
-}
-
-static Search
-for_shard(uint64 shard)
-{
-	return (Search){"pg_dist_shard", "pg_dist_shard_shardid_index", "shardid",
-					F_INT8EQ, UInt64GetDatum(shard)};
 }
 
 static Search
@@ -131,12 +134,7 @@ nc_citus_superuser(void)
 bool
 nc_is_citus_table(Oid table)
 {
-	MetadataScan scan = begin(for_table(table), NULL);
-	bool found = false;
-
-	while (next(&scan))
-		found = true;
-	return found;
+	return look_up(for_table(table), "logicalrelid") != 0;
 }
 
 /* Lists the OIDs of the tables that this transaction has distributed. */
@@ -156,19 +154,11 @@ nc_citus_tables_just_changed(void)
 	return tables;
 }
 
-/*
- * Returns this node's group ID, which is NC_COORDINATOR if Citus is not
- * installed.
- */
+/* Returns this node's group ID, or NC_COORDINATOR without Citus. */
 int32
 nc_citus_local_group(void)
 {
-	MetadataScan scan = begin((Search){"pg_dist_local_group"}, NULL);
-	int32 group = NC_COORDINATOR;
-
-	while (next(&scan))
-		group = DatumGetInt32(field(&scan, "groupid"));
-	return group;
+	return DatumGetInt32(look_up((Search){"pg_dist_local_group"}, "groupid"));
 }
 
 /*
@@ -215,21 +205,19 @@ read_bound(const MetadataScan *scan, const char *column, int32 otherwise)
 
 /* Returns the table that a shard is part of, or InvalidOid. */
 Oid
-nc_shard_owner_table(uint64 shard)
+nc_distributed_table_of(uint64 shard)
 {
-	MetadataScan scan = begin(for_shard(shard), NULL);
-	Oid table = InvalidOid;
+	Search search = {"pg_dist_shard", "pg_dist_shard_shardid_index", "shardid",
+					 F_INT8EQ, UInt64GetDatum(shard)};
 
-	while (next(&scan))
-		table = DatumGetObjectId(field(&scan, "logicalrelid"));
-	return table;
+	return DatumGetObjectId(look_up(search, "logicalrelid"));
 }
 
 /* Returns the fraction of the hash range that a shard covers; 0 if unknown. */
 double
 nc_shard_share(uint64 shard)
 {
-	const NcCitusTable *table = nc_citus_table(nc_shard_owner_table(shard));
+	const NcCitusTable *table = nc_citus_table(nc_distributed_table_of(shard));
 	int position = nc_position_of_shard(table, shard);
 
 	if (position < 0)
@@ -266,7 +254,7 @@ is_being_dropped(Oid table)
 static void
 await_move(uint64 shard, TransactionId mover)
 {
-	Oid table = nc_shard_owner_table(shard);
+	Oid table = nc_distributed_table_of(shard);
 
 	for (int i = 0; i < LOOKS_FOR_DROP && TransactionIdIsInProgress(mover); i++)
 	{

@@ -51,10 +51,7 @@ nc_citus_mirrored_shards(NcSource *source)
 	return filters;
 }
 
-/*
- * Appends a step, after its size, by which a different struct layout is
- * noticed.
- */
+/* Appends a step.  Its size reveals a node with a different struct layout. */
 static void
 put_step(StringInfo message, const NcFilterStep *step)
 {
@@ -225,9 +222,9 @@ step_on_node(NcNamespace *ns, int32 group, List *steps)
 }
 
 /*
- * Takes those of the steps whose filters belong to shards, with one request to
- * each node.  A step whose shard cannot be reached is out of date.  The cache
- * must be pinned.
+ * Takes the steps whose filters belong to shards, with one request to each
+ * node.  A step whose shard cannot be reached is out of date.  The cache must
+ * be pinned.
  */
 void
 nc_citus_step_on_shards(NcNamespace *ns, NcFilterStep *steps, int count)

@@ -20,29 +20,20 @@
 
 #include "citus/citus.h"
 
-/* Changed rows of one table and namespace, which have yet to be sent. */
-typedef struct Rows
-{
-	NcTable table;
-	NameData ns;
-	List *keys; /* their second column, as strings; NIL for all rows */
-} Rows;
-
-/*
- * What this transaction has to send of a namespace, and over whose connections.
- */
+/* What this transaction must send of one namespace. */
 typedef struct Copy
 {
 	NameData ns;
-	Oid sender;		/* a role, or InvalidOid until the first request */
+	Oid sender; /* whose connections we use; invalid until the first request */
 	bool is_needed; /* the whole namespace must be sent */
-	bool is_sent;	/* and has been, since it last changed */
+	bool is_sent;	/* it has been sent since it was last noted */
+	List *changed[NC_POLICY_TABLES]; /* the keys of changed rows, as strings */
 } Copy;
 
 /* These lists are in TopTransactionContext. */
-static List *noted_rows;   /* of Rows */
-static List *copies;	   /* of Copy */
-static List *noted_tables; /* OIDs of tables whose namespaces must be sent */
+static List *copies;		 /* of Copy */
+static List *changed_copies; /* the copies that have changed rows */
+static List *noted_tables;	 /* OIDs of tables whose namespaces must be sent */
 
 /* Finds or adds a namespace's entry in "copies". */
 static Copy *
@@ -68,7 +59,8 @@ copy_of(const NameData *ns)
 }
 
 /*
- * Broadcasts a request with a namespace's rows.
+ * Broadcasts a namespace's changed rows, or the whole namespace, if other nodes
+ * need copies.  The caller must have locked out concurrent changes.
  *
  * If the current user may read the rows, we use that role's connections, so
  * that its later statements see the rows.  Otherwise we use a superuser's.  The
@@ -76,48 +68,19 @@ copy_of(const NameData *ns)
  * the first connection's locks.
  */
 static void
-send_request(const NameData *ns, const StringInfoData *request)
+send_copy(Copy *copy, bool whole)
 {
-	Copy *copy = copy_of(ns);
+	const NcNamespace *ns = nc_namespace_latest(&copy->ns);
 
+	if (!nc_needs_copies(ns) || (whole && ns->settings->problem != NULL))
+		return;
 	if (!OidIsValid(copy->sender))
-		copy->sender = nc_owns_namespace(nc_namespace_latest(ns)) ?
-						   GetUserId() :
-						   nc_citus_superuser();
-	nc_broadcast(ns, request, copy->sender);
+		copy->sender =
+			nc_owns_namespace(ns) ? GetUserId() : nc_citus_superuser();
+	nc_broadcast(&copy->ns,
+				 nc_request_for_rows(&copy->ns, whole ? NULL : copy->changed),
+				 copy->sender);
 	nc_note_changes_sent(copy->sender);
-}
-
-/* Sends the current values of some rows to all other nodes. */
-static void
-send_rows(const Rows *rows)
-{
-	bool is_complete =
-		rows->table == NC_OPTIONS && rows->keys == NIL &&
-		nc_tables_stay_together(nc_namespace_latest(&rows->ns)->sources);
-
-	send_request(&rows->ns, nc_request_for_rows(rows->table, &rows->ns,
-												rows->keys, is_complete));
-}
-
-/* Finds or adds the entry in noted_rows for a table and a namespace. */
-static Rows *
-rows_for(NcTable table, const NameData *ns)
-{
-	Rows *rows;
-	ListCell *cell;
-
-	foreach(cell, noted_rows)
-	{
-		rows = lfirst(cell);
-		if (rows->table == table &&
-			strcmp(NameStr(rows->ns), NameStr(*ns)) == 0)
-			return rows;
-	}
-	rows = palloc(sizeof(Rows));
-	*rows = (Rows){table, *ns};
-	noted_rows = lappend(noted_rows, rows);
-	return rows;
 }
 
 /*
@@ -163,9 +126,7 @@ nc_change_needs_copying(const NcNamespace *ns)
 	return false;
 }
 
-/*
- * Notes that a whole namespace must be sent, even if it has been sent before.
- */
+/* Notes that a whole namespace must be sent, or sent again. */
 static void
 note_namespace(const NameData *ns)
 {
@@ -201,9 +162,9 @@ nc_note_row(Relation own_table, HeapTuple row)
 {
 	NcTable table = nc_which_table(own_table);
 	MemoryContext caller;
-	const char *option;
+	const char *key;
 	NameData ns;
-	Rows *rows;
+	Copy *copy;
 
 	/* After an update script, nc_copy_after_update() sends everything. */
 	if (row == NULL || table >= NC_POLICY_TABLES || nc_is_storing_rows ||
@@ -215,18 +176,16 @@ nc_note_row(Relation own_table, HeapTuple row)
 
 	require_coordinator(&ns);
 	nc_lock_namespace(&ns, NC_LOCK_POLICY, ExclusiveLock);
-	option = table == NC_OPTIONS ?
-				 nc_row_text(own_table, row, NC_OPTION_COLUMN) :
-				 "";
-	if (strcmp(option, NC_COPIED_OPTION) == 0)
+	key = table != NC_RULES ? nc_row_text(own_table, row, 2) : "";
+	if (table == NC_OPTIONS && strcmp(key, NC_COPIED_OPTION) == 0)
 		return;
-	if (strcmp(option, NC_OWNERS_OPTION) == 0)
+	if (table == NC_OPTIONS && strcmp(key, NC_OWNERS_OPTION) == 0)
 		note_namespace(&ns);
 
+	copy = copy_of(&ns);
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	rows = rows_for(table, &ns);
-	if (table != NC_RULES)
-		rows->keys = lappend(rows->keys, nc_row_text(own_table, row, 2));
+	copy->changed[table] = lappend(copy->changed[table], pstrdup(key));
+	changed_copies = list_append_unique_ptr(changed_copies, copy);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -234,34 +193,17 @@ nc_note_row(Relation own_table, HeapTuple row)
 void
 nc_copy_noted_rows(void)
 {
-	List *all = noted_rows;
+	List *all = changed_copies;
 	ListCell *cell;
 
-	noted_rows = NIL;
+	changed_copies = NIL;
 	foreach(cell, all)
 	{
-		const Rows *rows = lfirst(cell);
+		Copy *copy = lfirst(cell);
 
-		if (nc_needs_copies(nc_namespace_latest(&rows->ns)))
-			send_rows(rows);
+		send_copy(copy, false);
+		memset(copy->changed, 0, sizeof(copy->changed));
 	}
-}
-
-/*
- * Sends a whole namespace, if other nodes need it.  The caller must have locked
- * out changes of the policy and the holds.
- */
-static void
-send_namespace(const NameData *name)
-{
-	const NcNamespace *ns = nc_namespace_latest(name);
-
-	if (ns->settings->problem != NULL || !nc_needs_copies(ns))
-		return;
-	if (nc_ownership_is_recorded(&ns->settings->ownership))
-		send_request(name, nc_request_for_ownership(ns));
-	for (NcTable table = 0; table < NC_POLICY_TABLES; table++)
-		send_rows(&(Rows){table, *name});
 }
 
 /*
@@ -293,9 +235,9 @@ nc_note_table(Oid table)
  * holds a table lock may be waiting for our caller.
  */
 static void
-send_noted_namespace(const NameData *name)
+send_noted_namespace(Copy *copy)
 {
-	const NcNamespace *ns = nc_namespace_latest(name);
+	const NcNamespace *ns = nc_namespace_latest(&copy->ns);
 
 	if (ns->is_sharded && ns->problem != NULL)
 		nc_warn(
@@ -305,15 +247,14 @@ send_noted_namespace(const NameData *name)
 				"Until that changes, the namespace gives no answer but \"maybe\".");
 	if (nc_needs_copies(ns))
 	{
-		nc_lock_namespace(name, NC_LOCK_POLICY, ExclusiveLock);
-		nc_lock_namespace(name, NC_LOCK_COPYING, ExclusiveLock);
+		nc_lock_namespace(&copy->ns, NC_LOCK_POLICY, ExclusiveLock);
+		nc_lock_namespace(&copy->ns, NC_LOCK_COPYING, ExclusiveLock);
 	}
-	send_namespace(name);
+	copy->is_sent = true;
+	send_copy(copy, true);
 }
 
-/*
- * On the coordinator, sends the noted namespaces and those of the noted tables.
- */
+/* On the coordinator, sends the noted namespaces and the noted tables' too. */
 void
 nc_copy_noted_namespaces(void)
 {
@@ -335,10 +276,8 @@ nc_copy_noted_namespaces(void)
 	{
 		Copy *copy = lfirst(cell);
 
-		if (!copy->is_needed || copy->is_sent)
-			continue;
-		copy->is_sent = true;
-		send_noted_namespace(&copy->ns);
+		if (copy->is_needed && !copy->is_sent)
+			send_noted_namespace(copy);
 	}
 }
 
@@ -431,7 +370,7 @@ admission_depends_on_roles(const NcNamespace *ns)
 
 /* Notes the namespaces to send again after roles or table owners change. */
 void
-nc_note_mixed_namespaces(void)
+nc_note_role_change(void)
 {
 	ListCell *cell;
 
@@ -452,7 +391,7 @@ nc_copy_all_namespaces(void)
 	ListCell *cell;
 
 	foreach(cell, sharded_namespaces())
-		send_namespace(lfirst(cell));
+		send_copy(copy_of(lfirst(cell)), true);
 }
 
 /*
@@ -481,8 +420,8 @@ void
 nc_policy_at_xact(XactEvent event)
 {
 	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
-		noted_rows = copies = noted_tables = NIL;
-	else if (noted_rows != NIL || copies != NIL || noted_tables != NIL)
+		changed_copies = copies = noted_tables = NIL;
+	else if (copies != NIL || noted_tables != NIL)
 	{
 		PushActiveSnapshot(GetTransactionSnapshot());
 		nc_copy_noted_rows();

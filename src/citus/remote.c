@@ -34,9 +34,7 @@ typedef struct Sending
 static Sending sending;
 static planner_hook_type previous_hook;
 
-/*
- * How long to wait for the invalidation messages that follow a move's commit.
- */
+/* How long to wait for the invalidation messages after a move commits. */
 #define MOVE_PAUSE_MICROSECONDS 5000
 
 /*
@@ -114,9 +112,7 @@ nc_citus_install_planner_hook(void)
 	planner_hook = plan;
 }
 
-/*
- * Copies the first row of SPI's result to the caller, and calls SPI_finish().
- */
+/* Copies out the first row of SPI's result, and calls SPI_finish(). */
 static void
 finish_with_row(int status, Datum *values, bool *nulls)
 {

@@ -29,7 +29,6 @@ static NcHandler *const handlers[NC_REQUEST_KINDS] = {
 	[NC_REQUEST_MAINTAIN] = nc_serve_maintain,
 	[NC_REQUEST_FIND_HOLD] = nc_serve_find_hold,
 	[NC_REQUEST_STORE_ROWS] = nc_serve_store_rows,
-	[NC_REQUEST_STORE_OWNERSHIP] = nc_serve_store_ownership,
 	[NC_REQUEST_STORE_HOLDS] = nc_serve_store_holds,
 	[NC_REQUEST_TAKE_TURN] = nc_serve_take_turn,
 };
@@ -60,9 +59,7 @@ nc_qualified_function(Oid function)
 		get_func_name(function));
 }
 
-/*
- * Returns the SQL call for a request, for commands that cannot take parameters.
- */
+/* Returns a request as an SQL call, for commands that take no parameters. */
 char *
 nc_deparse_request(const NameData *ns, const StringInfoData *request)
 {

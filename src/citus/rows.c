@@ -3,14 +3,16 @@
  *		Packing a namespace's rows into a request, and storing them on another
  *		node.
  *
- * policy.c decides what to send, and when.  Rows of the policy tables and of
- * namecheck_hold are sent as JSON.  In the statements that read and store them,
- * $1 is the namespace, $2 is an array of keys, and $3 is the JSON.  A key is a
- * value of the table's second column, and a null array selects all of the
- * namespace's rows.
+ * policy.c decides what to send, and when.  A request has a section for each
+ * table that it changes, which starts with the NcTable.
  *
- * The namespace's ownership is sent separately.  Its roles and tables go by
- * name, since OIDs differ between nodes.
+ * Rows of the policy tables and of namecheck_hold are sent as JSON.  In the
+ * statements that read and store them, $1 is the namespace, $2 is an array of
+ * keys, and $3 is the JSON.  A key is a value of the table's second column, and
+ * a null array selects all of the namespace's rows.
+ *
+ * The section for NC_NAMESPACES has the namespace's ownership.  Its roles and
+ * tables are sent by name, since OIDs differ between nodes.
  */
 #include "postgres.h"
 
@@ -18,7 +20,7 @@
 
 #include "citus/citus.h"
 
-/* True while we store the coordinator's rows, which must not be sent on. */
+/* True while we store the coordinator's rows, which we must not send again. */
 bool nc_is_storing_rows;
 
 /* Returns a condition that excludes the NC_COPIED_OPTION row. */
@@ -72,34 +74,31 @@ get_strings(StringInfo request)
 }
 
 /*
- * Builds a request to replace the rows that have the given keys, or all of the
+ * Appends a section that replaces the rows with the given keys, or all of the
  * namespace's rows if "keys" is NIL.  With mark_as_copy, the rows are options,
  * and we add NC_COPIED_OPTION to them.
  */
-StringInfo
-nc_request_for_rows(NcTable table, const NameData *ns, List *keys,
-					bool mark_as_copy)
+static void
+put_rows(StringInfo request, NcTable table, const NameData *ns, List *keys,
+		 bool mark_as_copy)
 {
-	StringInfo request = nc_request_begin(NC_REQUEST_STORE_ROWS);
 	NcParameter selection[] = {{CStringGetTextDatum(NameStr(*ns)), TEXTOID},
 							   keys_parameter(keys)};
+	const char *mark = " UNION SELECT $1, '" NC_COPIED_OPTION "', 'on'";
 	Datum rows = nc_table_read(
 		table,
 		psprintf("SELECT coalesce(json_agg(r), '[]') FROM (SELECT %s %s%s%s) r",
 				 nc_table_columns(table, false),
 				 selected_rows(table, keys == NIL), without_mark(table),
-				 mark_as_copy ? " UNION SELECT $1, '" NC_COPIED_OPTION
-								"', 'on'" :
-								""),
+				 mark_as_copy ? mark : ""),
 		selection, lengthof(selection));
 
 	pq_sendint64(request, table);
 	nc_put_name(request, nc_name_of_text(DatumGetTextPP(rows)));
 	put_strings(request, keys);
-	return request;
 }
 
-/* Appends the names of those of a list of roles that still exist. */
+/* Appends the names of a list of roles, skipping dropped roles. */
 static void
 put_roles(StringInfo request, List *roles)
 {
@@ -111,17 +110,13 @@ put_roles(StringInfo request, List *roles)
 	put_strings(request, names);
 }
 
-/*
- * Builds a request to store a namespace's owner, salt, moderators, and admitted
- * roles and tables.
- */
-StringInfo
-nc_request_for_ownership(const NcNamespace *ns)
+/* Appends the section with the salt, owner, moderators and admissions. */
+static void
+put_ownership(StringInfo request, const NcOwnership *ownership)
 {
-	const NcOwnership *ownership = &ns->settings->ownership;
-	StringInfo request = nc_request_begin(NC_REQUEST_STORE_OWNERSHIP);
 	ListCell *cell;
 
+	pq_sendint64(request, NC_NAMESPACES);
 	pq_sendbytes(request, (const char *) ownership->salt.bytes,
 				 NC_HOLDER_BYTES);
 	put_roles(request, list_make1_oid(ownership->owner));
@@ -135,6 +130,31 @@ nc_request_for_ownership(const NcNamespace *ns)
 			continue;
 		nc_put_string(request, get_namespace_name(table->relnamespace));
 		nc_put_string(request, NameStr(table->relname));
+	}
+	nc_put_string(request, NULL);
+}
+
+/*
+ * Builds a request to store a namespace's rows.  changed[table] lists the keys
+ * to send from each table, and if "changed" is NULL we send the whole
+ * namespace.  There is at most one row of rules, which we select without a key.
+ */
+StringInfo
+nc_request_for_rows(const NameData *name, List *const *changed)
+{
+	StringInfo request = nc_request_begin(NC_REQUEST_STORE_ROWS);
+	const NcNamespace *ns = nc_namespace_latest(name);
+	bool is_whole = changed == NULL;
+	bool is_complete = is_whole && nc_tables_stay_together(ns->sources);
+
+	if (is_whole && nc_ownership_is_recorded(&ns->settings->ownership))
+		put_ownership(request, &ns->settings->ownership);
+	for (NcTable table = 0; table < NC_POLICY_TABLES; table++)
+	{
+		if (is_whole || changed[table] != NIL)
+			put_rows(request, table, name,
+					 is_whole || table == NC_RULES ? NIL : changed[table],
+					 is_complete && table == NC_OPTIONS);
 	}
 	return request;
 }
@@ -172,14 +192,17 @@ nc_policy_checksum(const NameData *ns)
 }
 
 /*
- * Makes the selected rows equal to the rows in the JSON.  Unchanged rows are
- * not written, so they block no other transaction.  We skip a hold that another
- * transaction has locked, since that transaction is deleting the hold and may
- * be waiting for us.
+ * Reads a section of rows, and makes the selected rows on this node equal to
+ * them.  Unchanged rows are not written, so they block no other transaction.
+ * We skip a hold that another transaction has locked, since that transaction is
+ * deleting the hold and may be waiting for us.
  */
 static void
-store(NcTable table, const NcParameter *parameters)
+store_rows(StringInfo request, NcTable table, const text *ns)
 {
+	const char *json = nc_get_string(request);
+	NcParameter parameters[3] = {{PointerGetDatum(ns), TEXTOID},
+								 keys_parameter(get_strings(request))};
 	const char *columns = nc_table_columns(table, false);
 	const char *present = selected_rows(table, parameters[1].isnull);
 	const char *wanted =
@@ -189,6 +212,9 @@ store(NcTable table, const NcParameter *parameters)
 		psprintf("%s AND ROW(%s)::text NOT IN (SELECT r::text %s)", present,
 				 columns, wanted);
 
+	nc_require_well_formed(json != NULL);
+	parameters[2] = (NcParameter){
+		DirectFunctionCall1(json_in, CStringGetDatum(json)), JSONOID};
 	if (table == NC_HOLDS)
 		unwanted = psprintf(
 			"FROM %%1$s WHERE ctid = ANY (ARRAY(SELECT ctid %s FOR UPDATE SKIP LOCKED))",
@@ -198,82 +224,6 @@ store(NcTable table, const NcParameter *parameters)
 				   psprintf("INSERT INTO %%1$s SELECT * %s EXCEPT SELECT %s %s",
 							wanted, columns, present),
 				   parameters, 3);
-}
-
-/*
- * Locks a namespace's policy before we store a copy, and returns its name.  The
- * lock is needed because the previous change may have committed on the
- * coordinator, and still be only prepared on this node.
- */
-static NameData
-begin_storing(const text *name)
-{
-	NameData ns = nc_namespace_name(name);
-
-	nc_lock_namespace(&ns, NC_LOCK_POLICY, ExclusiveLock);
-	nc_note_changes_received();
-	return ns;
-}
-
-/* Serves nc_request_for_rows(). */
-bool
-nc_serve_store_rows(const text *name, StringInfo request, StringInfo reply)
-{
-	NameData ns = begin_storing(name);
-	int64 table = pq_getmsgint64(request);
-	const char *rows = nc_get_string(request);
-	List *keys = get_strings(request);
-
-	nc_require_well_formed(table >= 0 && table < NC_POLICY_TABLES &&
-						   rows != NULL);
-
-	nc_is_storing_rows = true;
-	PG_TRY();
-	{
-		store((NcTable) table,
-			  (NcParameter[]){
-				  {PointerGetDatum(name), TEXTOID},
-				  keys_parameter(keys),
-				  {DirectFunctionCall1(json_in, CStringGetDatum(rows)),
-				   JSONOID}});
-	}
-	PG_FINALLY();
-	{
-		nc_is_storing_rows = false;
-	}
-	PG_END_TRY();
-
-	/*
-	 * nc_table_write() validates nothing, so check that the settings still
-	 * load.
-	 */
-	CommandCounterIncrement();
-	nc_cache_refresh();
-	nc_settings_require(&ns);
-	return true;
-}
-
-/*
- * Reads the tables that end a request, and lists the OIDs of those on this
- * node.
- */
-static List *
-get_tables(StringInfo request)
-{
-	List *tables = NIL;
-
-	while (nc_message_has_more(request))
-	{
-		const char *schema = nc_get_string(request);
-		const char *name = nc_get_string(request);
-		Oid table;
-
-		nc_require_well_formed(schema != NULL && name != NULL);
-		table = get_relname_relid(name, get_namespace_oid(schema, true));
-		if (OidIsValid(table))
-			tables = lappend_oid(tables, table);
-	}
-	return tables;
 }
 
 /*
@@ -294,14 +244,15 @@ lock_out_local_owner(const NameData *ns, Oid new_owner)
 }
 
 /*
- * Serves nc_request_for_ownership().  If the owner does not exist on this node,
- * a superuser becomes the owner, so that no role can claim the namespace.
+ * Reads and stores what put_ownership() wrote, omitting the roles and tables
+ * that this node lacks.  If it lacks the owner, a superuser becomes the owner,
+ * so that no role can claim the namespace.
  */
-bool
-nc_serve_store_ownership(const text *name, StringInfo request, StringInfo reply)
+static void
+store_ownership(StringInfo request, const NameData *ns)
 {
-	NameData ns = begin_storing(name);
 	NcOwnership ownership = {InvalidOid};
+	const char *schema;
 	List *owner;
 
 	ownership.salt = nc_salt_of_bytes(
@@ -310,8 +261,56 @@ nc_serve_store_ownership(const text *name, StringInfo request, StringInfo reply)
 	ownership.owner = owner != NIL ? linitial_oid(owner) : nc_citus_superuser();
 	ownership.owners = nc_find_roles(get_strings(request));
 	ownership.moderators = nc_find_roles(get_strings(request));
-	ownership.tables = get_tables(request);
-	lock_out_local_owner(&ns, ownership.owner);
-	nc_ownership_store_copy(&ns, &ownership);
+	while ((schema = nc_get_string(request)) != NULL)
+	{
+		const char *name = nc_get_string(request);
+		Oid table;
+
+		nc_require_well_formed(name != NULL);
+		table = get_relname_relid(name, get_namespace_oid(schema, true));
+		if (OidIsValid(table))
+			ownership.tables = lappend_oid(ownership.tables, table);
+	}
+	lock_out_local_owner(ns, ownership.owner);
+	nc_ownership_store_copy(ns, &ownership);
+}
+
+/*
+ * Serves nc_request_for_rows().  We lock the policy because the previous change
+ * may have committed on the coordinator, and still be only prepared here.
+ */
+bool
+nc_serve_store_rows(const text *name, StringInfo request, StringInfo reply)
+{
+	NameData ns = nc_namespace_name(name);
+
+	nc_lock_namespace(&ns, NC_LOCK_POLICY, ExclusiveLock);
+	nc_note_changes_received();
+
+	nc_is_storing_rows = true;
+	PG_TRY();
+	{
+		while (nc_message_has_more(request))
+		{
+			uint64 table = pq_getmsgint64(request);
+
+			nc_require_well_formed(table < NC_POLICY_TABLES ||
+								   table == NC_NAMESPACES);
+			if (table == NC_NAMESPACES)
+				store_ownership(request, &ns);
+			else
+				store_rows(request, (NcTable) table, name);
+		}
+	}
+	PG_FINALLY();
+	{
+		nc_is_storing_rows = false;
+	}
+	PG_END_TRY();
+
+	/* Nothing has validated the rows, so check that the settings load. */
+	CommandCounterIncrement();
+	nc_cache_refresh();
+	nc_settings_require(&ns);
 	return true;
 }

@@ -12,12 +12,10 @@
 
 #include "citus/citus.h"
 
-/* How many values nc_shard_route() tries. */
+/* How many values nc_shard_route() tries for one table. */
 #define MAX_ROUTE_TRIES 1000000
 
-/*
- * When Citus truncates a name, it leaves room for "_", a hash and a terminator.
- */
+/* Citus truncates a long name to leave room for "_", a hash and a null. */
 #define NAME_HASH_BYTES 10
 
 /* The key of the cache shard_triggers. */
@@ -38,9 +36,7 @@ number_in(const char *name)
 	return strtou64(last + 1, NULL, 10);
 }
 
-/*
- * Returns the name that Citus gives to a shard's copy of a table or an index.
- */
+/* Returns Citus's name for a shard's copy of a table or an index. */
 static char *
 name_in_shard(const char *name, uint64 shard)
 {
@@ -111,7 +107,7 @@ shard_relation(Oid table, uint64 shard)
 Oid
 nc_table_of_shard(const NcDefinition *definition)
 {
-	Oid table = nc_shard_owner_table(definition->shard);
+	Oid table = nc_distributed_table_of(definition->shard);
 
 	return nc_relation_owner(table) == nc_relation_owner(definition->table) ?
 			   table :
@@ -125,7 +121,7 @@ nc_is_shard(Oid table)
 	uint64 shard = number_in(get_rel_name(table));
 
 	return shard != 0 &&
-		   shard_relation(nc_shard_owner_table(shard), shard) == table;
+		   shard_relation(nc_distributed_table_of(shard), shard) == table;
 }
 
 /*
@@ -211,19 +207,21 @@ nc_position_of_shard(const NcCitusTable *table, uint64 shard)
 /*
  * Returns some value that Citus routes to the shard at a position, since a
  * query has no other way to address a shard.  Returns NULL if the shard's hash
- * range is too narrow for us to hit.  The values are cached for all shards that
- * we hit.
+ * range is too narrow for us to hit.  We try the integers in turn, and cache a
+ * value for each shard that we hit.
  */
 const text *
 nc_shard_route(const NcSource *source, int position)
 {
 	NcCitusTable *table = nc_table_of(source);
 
-	for (int i = 0;
-		 table->shards[position].route == NULL && i < MAX_ROUTE_TRIES; i++)
+	for (; table->shards[position].route == NULL &&
+		   table->next_route < MAX_ROUTE_TRIES;
+		 table->next_route++)
 	{
 		char digits[MAXINT8LEN + 1];
-		text *value = cstring_to_text_with_len(digits, pg_ltoa(i, digits));
+		text *value = cstring_to_text_with_len(
+			digits, pg_ltoa(table->next_route, digits));
 		NcShard *shard = &table->shards[position_of_value(source, value)];
 
 		CHECK_FOR_INTERRUPTS();

@@ -102,9 +102,7 @@ nc_table_of_trigger_command(const Node *tree, const char **trigger)
 	return InvalidOid;
 }
 
-/*
- * True if a statement creates, enables or drops our trigger on a Citus table.
- */
+/* True if a command creates, enables or drops our trigger on a Citus table. */
 bool
 nc_is_about_our_trigger(const Node *tree)
 {

@@ -135,10 +135,7 @@ nc_citus_define_settings(void)
 		NULL);
 }
 
-/*
- * Changes a setting, and returns the level to pass to AtEOXact_GUC() to undo
- * it.
- */
+/* Changes a setting until the result is passed to AtEOXact_GUC(). */
 int
 nc_set_for_now(const char *name, const char *value)
 {
@@ -149,10 +146,7 @@ nc_set_for_now(const char *name, const char *value)
 	return level;
 }
 
-/*
- * Has Citus use one connection to each node.  Returns what nc_set_for_now()
- * does.
- */
+/* Like nc_set_for_now(), to have Citus use one connection to each node. */
 int
 nc_use_one_connection(void)
 {
@@ -312,10 +306,7 @@ nc_unseen_changes(void)
 	return needs_changes > has_changes ? &text : NULL;
 }
 
-/*
- * Notes that the transaction may have written; see
- * nc_may_read_shards_directly().
- */
+/* Notes a possible write, for nc_may_read_shards_directly(). */
 void
 nc_note_write(void)
 {
@@ -357,9 +348,7 @@ nc_note_distributing(bool distributing)
 	nc_send_settings();
 }
 
-/*
- * True if Citus is copying existing rows to a shard that it has just created.
- */
+/* True if Citus is copying a table's rows to a newly created shard. */
 bool
 nc_shard_is_being_filled(Relation shard)
 {

@@ -137,10 +137,7 @@ check_rest(void *arg)
 	}
 }
 
-/*
- * True for an error that each later check would probably wait for and raise
- * too.
- */
+/* True for an error that each later check would also raise, after a wait. */
 static bool
 ends_batch(const ErrorData *error)
 {

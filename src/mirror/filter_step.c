@@ -172,9 +172,7 @@ is_dead(SysScanDesc scan, HeapTuple tuple)
 	return state == NC_ROW_DEAD;
 }
 
-/*
- * Adds to a filter each tuple of a namespace that is live or may become live.
- */
+/* Adds to a filter a namespace's tuples that are live or may become live. */
 static void
 add_rows(const NcFilter *filter, const NcSource *source, const char *ns)
 {
@@ -332,10 +330,7 @@ poll_hashes(const NcNamespace *ns, NcFilterStep *step)
 	if (count < 0)
 		return NC_OUT_OF_DATE;
 
-	/*
-	 * Bind the cursor to this postmaster, so that a clone of the server refuses
-	 * it.
-	 */
+	/* Bind the cursor to this postmaster, so that a clone refuses it. */
 	step->copy.server = nc_shmem->server;
 
 	era = nc_source_era(source);

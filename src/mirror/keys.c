@@ -185,10 +185,7 @@ nc_key_can_be_mirrored(const NcSource *source)
 		   source->column.storage == NC_STORED_AS_TEXT;
 }
 
-/*
- * Returns a string's position in a list, after appending the string if it is
- * new.
- */
+/* Returns a string's position in a list, appending the string if need be. */
 static int
 position_in(List **strings, char *string)
 {
@@ -324,10 +321,7 @@ add_filters(List **filters, NcSource *source)
 	return all->data;
 }
 
-/*
- * Appends the filter of holds or of reservations.  Returns its position as
- * JSON.
- */
+/* Appends the filter of holds or reservations, and returns its position. */
 static char *
 add_tagged_filter(List **filters, NcSource *source)
 {

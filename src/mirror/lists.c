@@ -172,9 +172,7 @@ skip_class(const char *rest)
 	return first + length + 1;
 }
 
-/*
- * Skips the rest of a bound such as {2,5}.  Returns NULL if it is not a bound.
- */
+/* Skips the rest of a bound such as {2,5}, or returns NULL if it is none. */
 static const char *
 skip_bound(const char *rest)
 {

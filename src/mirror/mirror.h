@@ -19,15 +19,12 @@ typedef struct NcMirrored
 	uint64 shard; /* the shard's ID; 0 unless the source is sharded */
 	uint64 key;	  /* nc_hash_of_key(), which the shard must match */
 
-	/*
-	 * If has_range, the shard has only names whose hashtext() is in this range.
-	 */
+	/* With has_range, the range of hashtext() of the shard's names. */
 	bool has_range;
 	int32 first_hash;
 	int32 last_hash;
 
-	struct NcNamespaceBits
-		*saved; /* set during a download; see filter_step.c */
+	struct NcNamespaceBits *saved; /* see filter_step.c */
 } NcMirrored;
 
 /* A description is stored in its namespace's cache entry. */
@@ -99,9 +96,7 @@ typedef enum NcStepKind
 	NC_POLL_HASHES
 } NcStepKind;
 
-/*
- * One operation on a mirror's copy of a filter, with its arguments and results.
- */
+/* One operation on a mirror's copy of a filter: arguments and results. */
 typedef struct NcFilterStep
 {
 	NcStepKind kind;

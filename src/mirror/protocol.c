@@ -126,9 +126,7 @@ filter_json(const NcFilterStep *step)
 	return json->data;
 }
 
-/*
- * Returns, in hexadecimal, the cursor for the copies that steps have started.
- */
+/* Returns the hexadecimal cursor for the copies that steps have started. */
 static char *
 new_cursor(uint64 version, const NcFilterStep *steps, int count)
 {
@@ -145,9 +143,7 @@ new_cursor(uint64 version, const NcFilterStep *steps, int count)
 	return digits;
 }
 
-/*
- * Adds the fields that a description has in any state, and returns the jsonb.
- */
+/* Adds the fields that every description has, and returns the jsonb. */
 static Datum
 finish_description(StringInfo json, const Cursor *old, const char *state,
 				   const char *detail)
@@ -207,9 +203,7 @@ describe_namespace(const text *ns, const Cursor *old, ArrayType *unfinished)
 	return finish_description(json, old, "ready", NULL);
 }
 
-/*
- * Starts the bytea of a read or a poll, with the protocol version and a status.
- */
+/* Starts a read's or a poll's bytea, with the protocol and a status. */
 static StringInfo
 start_reply(NcMirrorStatus status)
 {

@@ -185,10 +185,7 @@ has_settled_row(NcSource *source, NcName name, Jsonb *scope, Token *token)
 	return found;
 }
 
-/*
- * Refreshes the cache.  Returns a trigger's source, or NULL if its era has
- * changed.
- */
+/* Refreshes the cache, and returns a trigger's source if it has this era. */
 static NcSource *
 source_in_era(Oid trigger, uint64 era)
 {

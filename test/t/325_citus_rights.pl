@@ -80,7 +80,7 @@ for my $role (qw(stranger app owner installer))
 	my $session = session($next_holder, 'postgres', "--username=$role");
 
 	is($session->outcome('SELECT ' . node_call(@{$_})), 42501, "$role may not send $_->[0]")
-	  for [ 'store_rows', \3, '[]', undef ], [ 'store_ownership', 'any salt', $role, undef, undef ], [ 'store_holds', \0 ], ['take_turn'];
+	  for [ 'store_rows', \3, '[]', undef ], [ 'store_holds', \0 ], ['take_turn'];
 	is($session->outcome(q{SET namecheck.ticket = 'any'}), 42501, 'nor issue a ticket');
 	$session->quit;
 }

@@ -127,6 +127,13 @@ for my $node (@nodes)
 	$writer->quit;
 }
 
+$owner->query(
+	q{SELECT namecheck_grant('many' || n, 'bulk') FROM generate_series(1, 12) n;
+	  SET namecheck.holder = 'bulk'; INSERT INTO users SELECT 'many' || n FROM generate_series(1, 10) n; RESET namecheck.holder});
+is($_->query(q{SELECT string_agg(name, ' ' ORDER BY name) FROM namecheck_data.holds() WHERE name ~ '^many'}),
+	'many11 many12', 'one write uses up grants in several shards, and only those')
+  for @sessions;
+
 my $alone = session(start_spare('alone'));
 $alone->query('CREATE EXTENSION namecheck;' . distributed('users', 'default') . q{; SELECT username_hold('solo', 'token')});
 is($alone->outcome(q{INSERT INTO users VALUES ('solo')}), 23514, 'a cluster of one node has nobody to tell');

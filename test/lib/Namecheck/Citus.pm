@@ -110,7 +110,7 @@ sub move_call
 sub request
 {
 	my ($kind, @arguments) = @_;
-	my @kinds = qw(check maybe mirror maintain find_hold store_rows store_ownership store_holds take_turn);
+	my @kinds = qw(check maybe mirror maintain find_hold store_rows store_holds take_turn);
 	my $bytes = pack 'CC', 2, first { $kinds[$_] eq $kind } 0 .. $#kinds;
 
 	unshift @arguments, \0 if $kind =~ /^(?:store|take)_/x;    # the nonce
