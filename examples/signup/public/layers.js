@@ -19,6 +19,7 @@ export function showCost({ answer, ms = 0 }) {
     layer.setAttribute('aria-current', String(decided));
     layer.querySelector('.time')?.replaceChildren(...(decided ? say('roundTrip', { ms: Math.ceil(ms) }) : []));
   }
+  // The lookups that suggestions need are not counted.
   if (decider === 'index') count('lookups');
 }
 
