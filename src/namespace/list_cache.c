@@ -27,10 +27,7 @@
 #define BATCH_ROWS 256
 #define FIRST_SLOTS 8
 
-/*
- * A cache of up to this many rows is reread whole, which is as cheap as a
- * group.
- */
+/* Rereading this many rows costs no more than rereading one block group. */
 #define FEW_ROWS 200
 
 /* A slot of the hash table, which uses linear probing. */
@@ -55,7 +52,10 @@ struct NcListCache
 	Oid file;		 /* relfilenode that was read; invalid until a read ends */
 	BlockGroup *groups; /* NULL while the namespace has few rows */
 
-	/* The entries.  Past "limit" we reread them all, to drop the dead ones. */
+	/*
+	 * "memory" holds the entries.  Once "count" exceeds "limit" we reread the
+	 * list from scratch, to drop the entries that have been removed.
+	 */
 	MemoryContext memory;
 	uint32 count;
 	uint32 limit;
@@ -229,9 +229,7 @@ flush_batch(Reading *reading)
 	MemoryContextReset(reading->batch_memory);
 }
 
-/*
- * Adds a row to the cache's matcher, or queues it for hashing, if it belongs.
- */
+/* Caches a row, or queues it for hashing, if it is in the cache's part. */
 static void
 add_row(Reading *reading, NcListRow row)
 {
@@ -450,6 +448,7 @@ nc_list_cache_get(const NcListCacheKey *key)
 	return nc_cache_get(&all_caches, key);
 }
 
+/* True if the cache has been invalidated, or its last read did not finish. */
 static inline bool
 is_behind(const NcListCache *cache)
 {

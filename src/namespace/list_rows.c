@@ -165,8 +165,8 @@ nc_listed_until(const NcLists *lists, NcName text, NcEntryKind kind)
 }
 
 /*
- * Deletes those of a namespace's expired reservations that can be deleted
- * without waiting.  No cache needs an invalidation, since every match is
+ * Deletes a namespace's expired reservations, skipping any that would take a
+ * wait for a lock.  No cache needs an invalidation, since every match is
  * confirmed against the row's expiry.
  *
  * An old snapshot can keep any number of dead tuples in the index, and a
@@ -183,6 +183,7 @@ nc_delete_expired_reservations(const NameData *ns)
 	if (XactReadOnly || !ConditionalLockRelationOid(table, RowExclusiveLock))
 		return;
 
+	/* heap_delete() raises an error for a tuple that this command inserted. */
 	CommandCounterIncrement();
 	ScanKeyInit(&key, NC_RESERVED_UNTIL_COLUMN, BTLessEqualStrategyNumber,
 				F_TIMESTAMPTZ_LE,

@@ -143,6 +143,7 @@ is_too_wide(NcName pattern)
 			text[1] >= 'a' && text[1] <= 'z');
 }
 
+/* Returns the first Doubt that applies to a new reservation. */
 static Doubt
 doubt_about_reservation(const NcEntry *entry, const NcSettings *settings)
 {
@@ -161,6 +162,7 @@ doubt_about_reservation(const NcEntry *entry, const NcSettings *settings)
 	return NO_DOUBT;
 }
 
+/* Returns the first Doubt that applies to a new blocked or allowed word. */
 static Doubt
 doubt_about_word(const NcEntry *entry, NcEntryKind kind)
 {

@@ -283,16 +283,18 @@ match(NcLists *lists, NcSource *source, NcName name)
 		found.entry = nc_match_reserved(lists, &loose, &matching);
 	if (found.entry == NULL && lists->has_reservations &&
 		!(nc_source_key_covers_all(source) && source->key->form == NC_KEY_BARE))
-	{
 		found.entry = nc_match_reserved_by_keys(lists, source, &loose);
-		matching = nc_lists_matching(lists, matching.lookalikes);
-	}
 	if (found.entry == NULL && lists->has_words)
 	{
-		/* One matcher has both the blocked and the allowed words. */
-		const char *word =
-			nc_matcher_find(matching.exceptions, &loose, &matching);
+		const char *word;
 
+		/*
+		 * One matcher has both the blocked and the allowed words.  Fetch it
+		 * again, since a key's code may have refreshed the cache.
+		 */
+		matching.exceptions =
+			nc_list_cache_matcher(get_cache(lists, NC_ALL_WORDS));
+		word = nc_matcher_find(matching.exceptions, &loose, &matching);
 		found = (Match){word != NULL ? pstrdup(word) : NULL, NC_BLOCKED};
 	}
 	nc_loose_free(&loose);

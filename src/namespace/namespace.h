@@ -224,8 +224,7 @@ typedef struct NcOwnership
 	List *owners; /* OIDs of the roles in the option "owners" */
 	List *tables; /* OIDs of the admitted tables; some may have been dropped */
 	List *moderators;	 /* OIDs of the roles in the option "moderators" */
-	bool is_provisional; /* a restore guessed the owner, and may still change it
-						  */
+	bool is_provisional; /* the owner is a restore's guess so far */
 	Oid restorer;		 /* the role that runs that restore */
 	NcSalt salt;		 /* to be used by the namespace's first hold */
 } NcOwnership;
@@ -426,8 +425,7 @@ typedef struct NcLists
 	bool has_reservations; /* has_exact or has_patterns */
 	bool has_exact;		   /* there may be reservations with no star */
 	bool has_patterns;	   /* there may be wildcards or unfolded reservations */
-	Oid trigger; /* defines the reservations' source, which all namespaces share
-				  */
+	Oid trigger; /* of the reservations' source, which has the filter */
 
 	/*
 	 * Pointers to other cache entries, each NULL until it is needed.  They are
@@ -467,10 +465,9 @@ nc_is_case_folded(NcName name)
  */
 typedef enum NcChange
 {
-	NC_SETTINGS_CHANGED, /* anything but an exact reservation */
-	NC_WORDS_CHANGED, /* reread all words; release 1.1 sent this for each word
-					   */
-	NC_NAME_RESERVED, /* an exact reservation was added or updated */
+	NC_SETTINGS_CHANGED,   /* anything but an exact reservation */
+	NC_WORDS_CHANGED,	   /* reread all words, as release 1.1 always did */
+	NC_NAME_RESERVED,	   /* an exact reservation was added or updated */
 	NC_ANY_BLOCK_CHANGED,  /* reread all lists */
 	NC_BLOCK_GROUP_CHANGED /* this and higher numbers: see list_cache.c */
 } NcChange;

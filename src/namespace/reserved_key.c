@@ -107,6 +107,7 @@ typedef struct KeyMatch
 	KeyedWildcard *wildcard;
 } KeyMatch;
 
+/* True if a part of a key reads the watched column. */
 static bool
 reads_name(const NcKeyPart *part)
 {
@@ -322,9 +323,7 @@ hash_remaining(void *arg)
 	}
 }
 
-/*
- * The NcHasher for an index's key.  It skips reservations that the key rejects.
- */
+/* The NcHasher for an index's key.  Skips reservations that the key rejects. */
 static void
 hash_batch(void *arg, NcHashedName *batch, int count)
 {
