@@ -56,7 +56,14 @@ extern void nc_put_json(StringInfo message, Jsonb *json);
 
 extern NcName nc_get_name(StringInfo message);
 extern Jsonb *nc_get_json(StringInfo message);
-extern void nc_require_well_formed(bool is_well_formed);
+NC_NORETURN extern void nc_refuse_message(void);
+
+static inline void
+nc_require_well_formed(bool is_well_formed)
+{
+	if (!is_well_formed)
+		nc_refuse_message();
+}
 
 static inline const char *
 nc_get_string(StringInfo message)

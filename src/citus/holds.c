@@ -122,6 +122,7 @@ begin_journal(const NameData *name)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Forgets a journal that an error has left open, at the transaction's end. */
 void
 nc_discard_journal(void)
 {

@@ -86,6 +86,7 @@ typedef struct Task
 
 PG_FUNCTION_INFO_V1(namecheck_shard_status);
 
+/* Builds a request to run a task on one shard, or on ALL_SHARDS of a node. */
 static StringInfo
 make_request(const Task *task, uint64 shard)
 {

@@ -44,8 +44,12 @@ nc_citus_mirrored_shards(NcSource *source)
 		const NcShard *shard = &table->shards[position];
 		NcMirrored *filter = palloc(sizeof(NcMirrored));
 
-		*filter = (NcMirrored){source,	  shard->id,		 key,
-							   has_range, shard->first_hash, shard->last_hash};
+		*filter = (NcMirrored){source,
+							   shard->id,
+							   key,
+							   has_range,
+							   .first_hash = shard->first_hash,
+							   .last_hash = shard->last_hash};
 		filters = lappend(filters, filter);
 	}
 	return filters;

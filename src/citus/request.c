@@ -71,15 +71,12 @@ nc_deparse_request(const NameData *ns, const StringInfoData *request)
 					quote_literal_cstr(NameStr(*ns)), hex);
 }
 
-/* Raises an error if a message has failed a test of its format. */
 void
-nc_require_well_formed(bool is_well_formed)
+nc_refuse_message(void)
 {
-	if (!is_well_formed)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("a message between nodes is in an unknown format"),
-				 errhint("Install the same namecheck on every node.")));
+	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("a message between nodes is in an unknown format"),
+					errhint("Install the same namecheck on every node.")));
 }
 
 /*
@@ -231,8 +228,7 @@ namecheck_shard_mirror(PG_FUNCTION_ARGS)
 	PG_FUNCTION_INFO_V1(function);                                             \
 	Datum function(PG_FUNCTION_ARGS)                                           \
 	{                                                                          \
-		nc_require_well_formed(false);                                         \
-		PG_RETURN_NULL();                                                      \
+		nc_refuse_message();                                                   \
 	}
 
 RETIRED(namecheck_shard_check)

@@ -361,6 +361,7 @@ is_watched_citus_table(Oid table)
 	return nc_triggers_on(table) != NIL && nc_is_citus_table(table);
 }
 
+/* True if a query can write.  In parallel mode it cannot. */
 static bool
 writes_rows(const QueryDesc *query)
 {

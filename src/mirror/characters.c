@@ -76,6 +76,7 @@ close_run(Draft *draft)
 	draft->kept.first = 0;
 }
 
+/* Adds a character that the function leaves alone to the pending run. */
 static void
 add_unchanged(Draft *draft, NcCode code)
 {
