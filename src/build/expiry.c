@@ -2,12 +2,14 @@
  * expiry.c
  *		Deleting expired holds, cool-downs, grants and reservations.
  *
- * New holds and reservations delete a few expired ones, but on a quiet server
- * none come.  We keep no process for a timer.  Autovacuum visits each database
- * about once per autovacuum_naptime, and never on a standby, so its worker
- * looks for an expired row and then asks for our worker.
+ * Each new hold or reservation deletes a few expired rows, but a quiet server
+ * gets no new ones, and we keep no process running that could act as a timer.
+ * So we use autovacuum, which visits each database of a primary about once per
+ * autovacuum_naptime.  Its worker looks for an expired row, and if it finds
+ * any, requests our worker to delete them.
  *
- * Nothing here waits for a lock.  What is skipped is left for the next visit.
+ * Nothing here waits for a lock.  A locked table or row is left for the next
+ * visit.
  */
 #include "postgres.h"
 
@@ -18,6 +20,7 @@
 /* DDL on our tables waits for at most this many deletions. */
 #define ROWS_PER_STEP 5000
 
+/* The tables whose rows expire, each with its index on the time of expiry. */
 static const struct
 {
 	NcTable table;
@@ -30,9 +33,9 @@ static const struct
 };
 
 /*
- * Counts up to "limit" expired rows of one table.  With "delete", it counts
- * those that it could delete.  No cache needs to hear of that, as all test the
- * expiry.
+ * Returns the number of expired rows in one table, up to "limit".  With
+ * "delete", deletes them and returns the number deleted.  We send no
+ * invalidation, since every cache of these rows checks their expiry itself.
  */
 static int
 visit_table(int which, int limit, bool delete)
@@ -51,7 +54,10 @@ visit_table(int which, int limit, bool delete)
 		(table = try_table_open(oid, NoLock)) == NULL)
 		return 0;
 
-	/* A publisher may yet renew a row that looks expired here. */
+	/*
+	 * Older catalogs lack the index on holds.  A subscribed table is skipped
+	 * too, because the publisher may yet renew a row that has expired here.
+	 */
 	index = nc_table_index(table, expiring[which].index);
 	if (OidIsValid(index) && !nc_relation_is_subscribed(oid) &&
 		ConditionalLockRelationOid(index, AccessShareLock))
@@ -71,7 +77,7 @@ visit_table(int which, int limit, bool delete)
 	return count;
 }
 
-/* Does the same for each table.  Older catalogs lack the index on holds. */
+/* Calls visit_table() for each table, with one limit for all. */
 static int
 visit_tables(int limit, bool delete)
 {
@@ -88,7 +94,7 @@ visit_tables(int limit, bool delete)
 NcBuildResult
 nc_expiry_step(void *arg)
 {
-	/* The commit must not keep its locks while it waits for a standby. */
+	/* Do not keep our locks while waiting for a synchronous standby. */
 	set_config_option("synchronous_commit", "off", PGC_SUSET, PGC_S_SESSION,
 					  GUC_ACTION_SET, true, 0, false);
 	return visit_tables(ROWS_PER_STEP, true) == ROWS_PER_STEP ?
@@ -96,6 +102,7 @@ nc_expiry_step(void *arg)
 			   NC_BUILD_OK;
 }
 
+/* Requests our worker if this database has an expired row. */
 static void
 request_if_due(void *arg)
 {
@@ -105,7 +112,7 @@ request_if_due(void *arg)
 						  nc_owner_of_table(nc_table_require(NC_RESERVATIONS)));
 }
 
-/* Acts once in each autovacuum worker, and never lets an error stop that. */
+/* Calls request_if_due() once in each autovacuum worker, ignoring errors. */
 static void
 at_transaction_event(XactEvent event, void *arg)
 {

@@ -32,10 +32,7 @@ find_source(Oid table, const char *column, const NameData *ns)
 		 errhint("The view namecheck_status lists the watched columns.")));
 }
 
-/*
- * Copies the live generation's bits.  Returns NULL if it was replaced
- * meanwhile.
- */
+/* Copies the live generation, or returns NULL if it is replaced meanwhile. */
 static NcBloom *
 copy_generation(NcSource *source)
 {
@@ -53,15 +50,14 @@ copy_generation(NcSource *source)
 		nc_generation_copy_bits(&live, done, chunk, bits + done);
 	}
 
-	/*
-	 * IDs are never reused, so the same ID means that it was live throughout.
-	 */
+	/* Ids are never reused, so an equal id means that it stayed live. */
 	if (nc_source_is_ready(source) && source->live.generation.id == live.id)
 		return bloom;
 	pfree(bloom);
 	return NULL;
 }
 
+/* Returns a watched column's filter, if a client can compute its keys. */
 Datum
 namecheck_export(PG_FUNCTION_ARGS)
 {

@@ -36,7 +36,7 @@ enum StatusColumn
 	BUILT_AT,
 	PROGRESS,
 
-	/* Only in the rows for shards. */
+	/* Only namecheck_shard_status() returns these. */
 	SHARD,
 	OF_SKELETONS,
 	ALL_COLUMNS
@@ -103,9 +103,13 @@ sentences(NcErrorText text)
 	return detail;
 }
 
-/*
- * Requests a build if one is due, and returns a sentence on what will happen.
- */
+static State
+unavailable(NcErrorText text)
+{
+	return (State){"unavailable", sentences(text)};
+}
+
+/* Requests a build if one is due, and describes what will happen next. */
 static const char *
 outlook(NcSource *source, const NcSlotCopy *slot)
 {
@@ -166,11 +170,9 @@ state_if_not_ready(NcSource *source, const NcSlotCopy *slot)
 	State state = {"stale"};
 
 	if (!slot->has_slot && !nc_source_can_get_slot(source))
-		return (State){"unavailable",
-					   sentences(nc_explain_failed_build(NC_BUILD_NO_SLOT))};
+		return unavailable(nc_explain_failed_build(NC_BUILD_NO_SLOT));
 	if (failing && history->out_of_memory)
-		return (State){"unavailable",
-					   sentences(nc_explain_failed_build(NC_BUILD_NO_MEMORY))};
+		return unavailable(nc_explain_failed_build(NC_BUILD_NO_MEMORY));
 
 	if (slot->live.id != 0 && slot->live.signature != source->key->signature)
 		state.detail = "The key has changed since the filter was built";
@@ -189,58 +191,49 @@ state_if_not_ready(NcSource *source, const NcSlotCopy *slot)
 }
 
 /*
- * Returns "unavailable" if a sharded source has a problem.  Otherwise the
- * state's name is NULL, and the shards' filters decide the state.
+ * Returns a source's state, reporting the most basic problem first.  For a
+ * sharded table with no problem, the state's name is NULL, and the filters of
+ * its shards decide.
  */
-static State
-state_if_sharded(NcSource *source)
-{
-	const NcErrorText *problem =
-		nc_namespace_get(&source->definition.ns)->problem;
-	NcProblem own = source->problem.kind != NC_NO_PROBLEM ?
-						source->problem :
-						nc_source_tree(source)->problem;
-
-	if (problem != NULL)
-		return (State){"unavailable", sentences(*problem)};
-	if (own.kind != NC_NO_PROBLEM)
-		return (State){"unavailable",
-					   sentences(nc_explain_problem(&source->definition, own))};
-	return (State){NULL};
-}
-
-/* Returns a source's state, reporting the most basic problem first. */
 static State
 find_state(NcSource *source, const NcSlotCopy *slot)
 {
-	const NcSettings *settings = nc_settings_get(&source->definition.ns);
+	const NcDefinition *definition = &source->definition;
+	const NcSettings *settings = nc_settings_get(&definition->ns);
 	NcProblem problem = nc_source_problem(source);
-	const NcErrorText *of_node =
-		source->definition.shard != 0 ?
-			nc_cluster->problem_of_shard(
-				nc_namespace_get(&source->definition.ns), source) :
-			NULL;
+	const NcErrorText *error = NULL;
 
-	if (of_node != NULL)
-		return (State){"unavailable", sentences(*of_node)};
-	if (!nc_ownership_admits(&settings->ownership, &source->definition))
+	if (definition->shard != 0)
+		error = nc_cluster->problem_of_shard(nc_namespace_get(&definition->ns),
+											 source);
+	if (error == NULL)
+		error = settings->problem;
+	if (!nc_ownership_admits(&settings->ownership, definition))
 		problem = (NcProblem){NC_NOT_ADMITTED};
-	if (settings->problem != NULL)
-		return (State){"unavailable", sentences(*settings->problem)};
-	if (problem.kind == NC_IN_SHARDS)
-		return state_if_sharded(source);
+	if (error == NULL && problem.kind == NC_IN_SHARDS)
+	{
+		error = nc_namespace_get(&definition->ns)->problem;
+		problem = source->problem.kind != NC_NO_PROBLEM ?
+					  source->problem :
+					  nc_source_tree(source)->problem;
+		if (error == NULL && problem.kind == NC_NO_PROBLEM)
+			return (State){NULL};
+	}
+
+	if (error != NULL)
+		return unavailable(*error);
 	if (problem.kind != NC_NO_PROBLEM)
-		return (State){
-			problem.kind == NC_REDO_NOT_SEEN ? "building" : "unavailable",
-			sentences(nc_explain_problem(&source->definition, problem))};
+		return (State){problem.kind == NC_REDO_NOT_SEEN ? "building" :
+														  "unavailable",
+					   sentences(nc_explain_problem(definition, problem))};
 	if (nc_source_trusts(source, &slot->live))
 		return state_if_ready(source, slot);
 	return state_if_not_ready(source, slot);
 }
 
 /*
- * Deparses the key's columns.  That needs a lock on the table, so this returns
- * NULL rather than wait for a migration.
+ * Deparses the key's columns.  That needs a lock on the table, so we return
+ * NULL if a migration has locked the table.
  */
 static const char *
 describe_key(const NcSource *source)
@@ -273,8 +266,8 @@ describe_generation(Row *row, const NcSlotCopy *slot)
 }
 
 /*
- * Fills in a source's row.  *gathered is where citus/ keeps the shards' states
- * from one row to the next.
+ * Fills in a source's row.  citus/ asks the other nodes about their shards only
+ * once for all rows, and keeps their replies in *gathered.
  */
 static void
 describe_source(Row *row, NcSource *source, Datum *gathered)
@@ -355,7 +348,7 @@ compare_own_last(const ListCell *first, const ListCell *second)
 						(a->trigger > b->trigger) - (a->trigger < b->trigger);
 }
 
-/* Returns the status rows of this server's shards, or of all other sources. */
+/* Returns a status row for each source that is, or that is not, a shard. */
 Datum
 nc_status_rows(FunctionCallInfo fcinfo, bool of_shards)
 {

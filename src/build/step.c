@@ -69,10 +69,6 @@ nc_watchdog_stop(void)
 	return result;
 }
 
-/*
- * Steps.
- */
-
 /* How long namecheck_rebuild() waits for another backend's index insertion. */
 #define INSERTER_PATIENCE_MS 2000
 

@@ -20,10 +20,7 @@
 #define NC_GETARG_BLOOM_COPY(n)                                                \
 	((NcBloom *) PG_DETOAST_DATUM_COPY(PG_GETARG_DATUM(n)))
 
-/*
- * Validation.
- */
-
+/* The error for each NcFormatStatus. */
 typedef struct ErrorText
 {
 	int sqlstate; /* 0 to use the caller's SQLSTATE */
@@ -94,13 +91,14 @@ read_header(const uint8 *stored, size_t length)
 /*
  * Hashing of elements, which is part of the stored format.
  *
- * An untyped literal or parameter resolves to text, and must find the number or
- * uuid that it spells.  So numbers and uuids are hashed as their canonical
- * text.
+ * An untyped literal or parameter resolves to text, so '42' must be found in a
+ * filter that has the number 42.  Numbers and uuids are therefore hashed as
+ * their canonical text.
  */
 
 typedef uint64 (*NcElementHash)(Datum value);
 
+/* Defines the SQL-callable name_type, which calls body() to do the work. */
 #define NC_ELEMENT_FUNCTION(name, body, type)                                  \
 	PG_FUNCTION_INFO_V1(name##_##type);                                        \
 	Datum name##_##type(PG_FUNCTION_ARGS)                                      \
@@ -120,7 +118,7 @@ hash_element_bytes(Datum value)
 {
 	bytea *bytes = (bytea *) DatumGetPointer(value);
 
-	/* This runs for each row of a scan, and nearly all values are inline. */
+	/* Avoid a function call for an inline value: this runs for every row. */
 	if (unlikely(VARATT_IS_EXTERNAL(bytes) || VARATT_IS_COMPRESSED(bytes)))
 		bytes = DatumGetByteaPP(value);
 	return nc_hash(VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes));
@@ -181,7 +179,7 @@ nc_require_valid_rate(double rate)
 						NC_MIN_RATE, NC_MAX_RATE));
 }
 
-/* Returns an empty value of the given shape. */
+/* Returns an empty value of this shape.  Raises an error if it is too large. */
 NcBloom *
 nc_bloom_create(NcShape shape, uint64_t capacity, double rate)
 {
@@ -189,8 +187,6 @@ nc_bloom_create(NcShape shape, uint64_t capacity, double rate)
 	uint64 bytes = nc_shape_bytes(shape);
 	NcBloom *bloom;
 
-	nc_require_valid_capacity((int64) capacity);
-	nc_require_valid_rate(rate);
 	if (bytes > NC_MAX_STORED_BYTES)
 		ereport(
 			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -212,9 +208,7 @@ nc_bloom_create(NcShape shape, uint64_t capacity, double rate)
 static NcBloom *
 create_for(int64 capacity, double rate)
 {
-	/*
-	 * Cached: sizing costs more than a small filter, and GROUP BY repeats it.
-	 */
+	/* GROUP BY asks for one size many times, and nc_shape_for() is slow. */
 	static NcHeader last;
 
 	nc_require_valid_capacity(capacity);
@@ -236,6 +230,7 @@ header_of(const NcBloom *bloom)
 	return read_header(bloom->stored, VARSIZE(bloom) - VARHDRSZ);
 }
 
+/* Returns a filter that points to the value's bits, without copying them. */
 NcFilter
 nc_bloom_filter(NcBloom *bloom)
 {
@@ -323,13 +318,13 @@ nc_bloom_info(PG_FUNCTION_ARGS)
 	NcBloom *bloom = NC_GETARG_BLOOM(0);
 	NcFilter filter = nc_bloom_filter(bloom);
 	NcBitCount count = nc_filter_count_bits(&filter);
-	bool countless = isinf(count.keys);
+	bool saturated = isinf(count.keys);
 	Datum values[] = {Int64GetDatum((int64) nc_shape_bytes(filter.shape)),
 					  Int32GetDatum((int32) filter.shape.probes),
 					  Int64GetDatum((int64) header_of(bloom).capacity),
-					  Int64GetDatum(countless ? 0 : llround(count.keys)),
+					  Int64GetDatum(saturated ? 0 : llround(count.keys)),
 					  Float8GetDatum(count.rate)};
-	bool nulls[] = {false, false, false, countless, false};
+	bool nulls[] = {false, false, false, saturated, false};
 	TupleDesc columns;
 
 	if (get_call_result_type(fcinfo, NULL, &columns) != TYPEFUNC_COMPOSITE)
@@ -338,49 +333,38 @@ nc_bloom_info(PG_FUNCTION_ARGS)
 }
 
 /*
- * Input and output.
- *
- * Input is validated from its header and its length, before the value is
- * allocated.  Binary output and the cast to bytea use byteasend().
+ * Input and output.  Binary output and the cast to bytea use byteasend().
  */
 
 /* Validates bytes in the stored format, and copies them to a new value. */
 static NcBloom *
-from_binary(const char *bytes, size_t length)
+from_binary(const char *bytes, int length)
 {
 	NcHeader header;
-	NcBloom *bloom;
 
 	accept_status(nc_format_read((const uint8 *) bytes, length, &header),
 				  ERRCODE_INVALID_BINARY_REPRESENTATION, NULL);
-	bloom = nc_bloom_create(header.shape, header.capacity, header.rate);
-	memcpy(bloom->stored, bytes, length);
-	return bloom;
+	return (NcBloom *) cstring_to_text_with_len(bytes, length);
 }
 
+/* Parses a value in bytea's hex format. */
 PG_FUNCTION_INFO_V1(nc_bloom_in);
 Datum
 nc_bloom_in(PG_FUNCTION_ARGS)
 {
 	const char *input = PG_GETARG_CSTRING(0);
-	uint8 start[NC_HEADER_BYTES];
-	size_t length;
+	size_t length = strlen(input) / 2;
+	NcBloom *bloom = palloc(VARHDRSZ + length);
 	NcFormatStatus status =
-		nc_format_unhex(input, start, sizeof(start), &length);
-	NcHeader header = {0};
-	NcBloom *bloom;
+		nc_format_unhex(input, bloom->stored, length, &length);
+	NcHeader header;
 
 	if (status == NC_FORMAT_OK)
-		status = nc_format_read(start, length, &header);
-	if (status != NC_FORMAT_OK)
-	{
-		accept_status(status, ERRCODE_INVALID_TEXT_REPRESENTATION,
-					  fcinfo->context);
+		status = nc_format_read(bloom->stored, length, &header);
+	if (!accept_status(status, ERRCODE_INVALID_TEXT_REPRESENTATION,
+					   fcinfo->context))
 		PG_RETURN_NULL();
-	}
-
-	bloom = nc_bloom_create(header.shape, header.capacity, header.rate);
-	nc_format_unhex(input, bloom->stored, length, &length);
+	SET_VARSIZE(bloom, VARHDRSZ + length);
 	PG_RETURN_POINTER(bloom);
 }
 
@@ -422,12 +406,13 @@ nc_bloom_from_bytea(PG_FUNCTION_ARGS)
 /*
  * Testing an element against a value, which may be large and toasted.
  *
- * The first few tests of an out-of-line, uncompressed value fetch only the
- * block that each needs.  Once those fetches have cost about as much as
- * detoasting the whole value, we detoast it and cache it in fn_extra.
+ * For a value that is out of line and not compressed, each of the first few
+ * tests fetches only the slice that it needs.  Once those fetches have cost
+ * about as much as detoasting the whole value, we detoast it and cache it in
+ * fn_extra.  A compressed value is cached at once.
  */
 
-/* One probe by slices takes about as long as detoasting this many bytes. */
+/* One test by slices takes about as long as detoasting this many bytes. */
 #define SLICE_COST 16384
 
 /* A call site's fn_extra: the last toasted value that it was passed. */
@@ -438,9 +423,9 @@ typedef struct ProbeCache
 	 * next row's datum can have the same address.
 	 */
 	struct varlena *toasted;
-	Size slices_left;
-	void *memory; /* NULL until fetched */
-	NcFilter filter;
+	Size slices_left; /* tests that are still to fetch slices */
+	void *memory;	  /* the detoasted bits; NULL until they are fetched */
+	NcFilter filter;  /* points into "memory" */
 } ProbeCache;
 
 /* Returns the call site's cache, emptied if it was for another value. */
@@ -489,7 +474,7 @@ contains_by_slices(struct varlena *toasted, uint64 hash)
 	struct varlena *slice =
 		detoast_attr_slice(toasted, NC_HEADER_BYTES + offset, block_bytes);
 
-	/* Positions within a block do not depend on the number of blocks. */
+	/* A hash picks the same bits in a filter that has only this block. */
 	NcFilter block = {{1, shape.block_shift, shape.probes},
 					  memcpy(palloc(block_bytes), VARDATA(slice), block_bytes)};
 
@@ -501,7 +486,7 @@ contains_by_slices(struct varlena *toasted, uint64 hash)
  * reads as few lines as possible.
  */
 static void
-fetch(ProbeCache *cache, MemoryContext context)
+detoast_into_cache(ProbeCache *cache, MemoryContext context)
 {
 	NcBloom *bloom = (NcBloom *) detoast_attr(cache->toasted);
 	NcFilter filter = nc_bloom_filter(bloom);
@@ -527,7 +512,7 @@ contains_toasted(FmgrInfo *flinfo, struct varlena *toasted, uint64 hash)
 		return contains_by_slices(toasted, hash);
 	}
 	if (cache->memory == NULL)
-		fetch(cache, flinfo->fn_mcxt);
+		detoast_into_cache(cache, flinfo->fn_mcxt);
 	return nc_filter_contains(&cache->filter, hash);
 }
 
@@ -559,9 +544,9 @@ NC_FOR_EACH_ELEMENT_TYPE(nc_bloom_contains, contains_element)
 typedef struct BloomState
 {
 	NcBloom *bloom;
-	NcHeader header;
-	NcFilter filter;
-	size_t pending;
+	NcHeader header; /* parsed from "bloom" */
+	NcFilter filter; /* points into "bloom" */
+	size_t pending;	 /* number of "hashes" that are not yet added */
 	uint64_t hashes[BATCH];
 } BloomState;
 
@@ -603,16 +588,16 @@ make_state(NcBloom *bloom)
 
 /* Adds the pending hashes, and returns the state's value. */
 static NcBloom *
-settle(BloomState *state)
+flush_batch(BloomState *state)
 {
 	nc_filter_add_many(&state->filter, state->hashes, state->pending);
 	state->pending = 0;
 	return state->bloom;
 }
 
-/* Unites a value into the state, which is created if it is NULL. */
+/* Adds a value's bits to the state, which is created if it is NULL. */
 static BloomState *
-absorb(FunctionCallInfo fcinfo, BloomState *state, NcBloom *bloom)
+unite_with_state(FunctionCallInfo fcinfo, BloomState *state, NcBloom *bloom)
 {
 	if (state == NULL)
 	{
@@ -626,7 +611,7 @@ absorb(FunctionCallInfo fcinfo, BloomState *state, NcBloom *bloom)
 	return state;
 }
 
-/* bloom_agg's transition: hashes one value, to be added with its batch. */
+/* bloom_agg's transition function: hashes an element into the next batch. */
 static inline Datum
 accumulate_element(FunctionCallInfo fcinfo, NcElementHash hash)
 {
@@ -638,7 +623,7 @@ accumulate_element(FunctionCallInfo fcinfo, NcElementHash hash)
 	if (PG_ARGISNULL(1))
 		return state_result(fcinfo, state);
 
-	/* Skipping such a row would make its value test as absent. */
+	/* We cannot skip such a row, as its element would then test as absent. */
 	if (PG_ARGISNULL(2) || (has_rate && PG_ARGISNULL(3)))
 		ereport(
 			ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
@@ -669,12 +654,13 @@ accumulate_element(FunctionCallInfo fcinfo, NcElementHash hash)
 	state->hashes[state->pending] = hash(PG_GETARG_DATUM(1));
 	nc_filter_prefetch(&state->filter, state->hashes[state->pending]);
 	if (++state->pending == BATCH)
-		settle(state);
+		flush_batch(state);
 	PG_RETURN_POINTER(state);
 }
 
 NC_FOR_EACH_ELEMENT_TYPE(nc_bloom_agg_step, accumulate_element)
 
+/* bloom_union_agg's transition function. */
 PG_FUNCTION_INFO_V1(nc_bloom_union_agg_step);
 Datum
 nc_bloom_union_agg_step(PG_FUNCTION_ARGS)
@@ -682,7 +668,7 @@ nc_bloom_union_agg_step(PG_FUNCTION_ARGS)
 	BloomState *state = state_argument(fcinfo, 0);
 
 	if (!PG_ARGISNULL(1))
-		state = absorb(fcinfo, state, NC_GETARG_BLOOM(1));
+		state = unite_with_state(fcinfo, state, NC_GETARG_BLOOM(1));
 	return state_result(fcinfo, state);
 }
 
@@ -694,7 +680,7 @@ nc_bloom_agg_combine(PG_FUNCTION_ARGS)
 	BloomState *other = state_argument(fcinfo, 1);
 
 	if (other != NULL)
-		state = absorb(fcinfo, state, settle(other));
+		state = unite_with_state(fcinfo, state, flush_batch(other));
 	return state_result(fcinfo, state);
 }
 
@@ -706,7 +692,7 @@ PG_FUNCTION_INFO_V1(nc_bloom_agg_final);
 Datum
 nc_bloom_agg_final(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_POINTER(copy_bloom(settle(state_argument(fcinfo, 0))));
+	PG_RETURN_POINTER(copy_bloom(flush_batch(state_argument(fcinfo, 0))));
 }
 
 PG_FUNCTION_INFO_V1(nc_bloom_agg_deserialize);

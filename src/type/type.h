@@ -16,12 +16,11 @@ typedef struct NcBloom
 	uint8 stored[FLEXIBLE_ARRAY_MEMBER]; /* the header, then the bits */
 } NcBloom;
 
-/* These raise an error for a parameter or a size beyond the limits. */
+/* These raise an error for a parameter that is out of range. */
 extern void nc_require_valid_capacity(int64 capacity);
 extern void nc_require_valid_rate(double rate);
-extern NcBloom *nc_bloom_create(NcShape shape, uint64_t capacity, double rate);
 
-/* Returns a filter that points to the value's bits, without copying them. */
+extern NcBloom *nc_bloom_create(NcShape shape, uint64_t capacity, double rate);
 extern NcFilter nc_bloom_filter(NcBloom *bloom);
 
 #endif
