@@ -19,6 +19,9 @@
 
 #define CLEAR_CHUNK_BYTES ((uint64) 256 * 1024)
 
+/* Builds that this process has registered, and not yet unregistered. */
+static int registered;
+
 /*
  * Takes the lock and returns the slot whose next generation a scan is filling.
  * If the build has been lost, returns NULL without holding the lock.
@@ -44,12 +47,14 @@ nc_build_exists(NcScan *scan)
 	return true;
 }
 
-/* Frees the scan's unfinished generation, if it still has one. */
+/* Ends the scan's build, and frees its generation unless that has gone live. */
 void
-nc_build_abandon(NcScan *scan)
+nc_build_unregister(NcScan *scan)
 {
 	NcSlot *slot = nc_build_lock(scan, LW_EXCLUSIVE);
 
+	if (scan->build_id != 0)
+		registered--;
 	scan->build_id = 0;
 	if (slot == NULL)
 		return;
@@ -64,6 +69,8 @@ abandon_at_exit(int code, Datum arg)
 	HASH_SEQ_STATUS scan;
 	NcSlot *slot;
 
+	if (registered == 0)
+		return;
 	LWLockAcquire(nc_shmem->lock, LW_EXCLUSIVE);
 	hash_seq_init(&scan, nc_slots);
 	while ((slot = hash_seq_search(&scan)) != NULL)
@@ -145,6 +152,7 @@ try_to_register(NcBuild *build)
 		slot->build = (NcBuildState){scan->build_id, MyProcPid, build->blocks};
 		slot->owner = build->owner;
 		slot->had_rows = build->blocks > 0;
+		registered++;
 	}
 	LWLockRelease(nc_shmem->lock);
 	return result;

@@ -36,7 +36,7 @@ nc_build_create(Oid trigger, const NcSizing *requested)
 void
 nc_build_free(NcBuild *build)
 {
-	nc_build_abandon(&build->leader.scan);
+	nc_build_unregister(&build->leader.scan);
 	list_free(build->leader.tables);
 	pfree(build);
 }
@@ -194,9 +194,10 @@ finish_step(void *arg)
 	pg_atomic_write_u64(&slot->live_names,
 						build->names + pg_atomic_read_u64(&slot->next_names));
 	memset(&slot->next, 0, sizeof(NcGeneration));
-	slot->build.id = scan->build_id = 0;
+	slot->build.id = 0;
 	slot->history = (NcHistory){build->sizing, scan->defined};
 	LWLockRelease(nc_shmem->lock);
+	nc_build_unregister(scan);
 
 	build->scans++;
 	build->phase =
@@ -257,7 +258,7 @@ nc_build_continue(NcBuild *build)
 		result = NC_BUILD_LOST;
 	if (result == NC_BUILD_LOST && ++build->restarts < MAX_RESTARTS)
 	{
-		nc_build_abandon(scan);
+		nc_build_unregister(scan);
 		build->phase = NC_PLANNING;
 		return NC_BUILD_UNFINISHED;
 	}

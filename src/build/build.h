@@ -179,7 +179,7 @@ extern NcBuildResult nc_hash_and_confirm(const NcScan *scan, NcKey *key,
 /* allocate.c */
 extern NcSlot *nc_build_lock(NcScan *scan, LWLockMode mode);
 extern bool nc_build_exists(NcScan *scan);
-extern void nc_build_abandon(NcScan *scan);
+extern void nc_build_unregister(NcScan *scan);
 extern uint64 nc_build_capacity(const NcBuild *build, uint64 names);
 extern NcBuildResult nc_build_allocate(NcBuild *build);
 

@@ -30,7 +30,7 @@ static Oid dropped_database;
 static List *built_triggers;
 static SubTransactionId built_in;
 
-/* True if a catalog has the OID, even in a tuple being inserted or deleted. */
+/* True if a catalog has the OID, even if its tuple is not committed yet. */
 static bool
 row_exists(Oid catalog, Oid oid)
 {

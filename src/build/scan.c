@@ -41,6 +41,24 @@ nc_scan_launch_helpers(const NcScan *scan, uint64 blocks)
 	}
 }
 
+/* Like nc_build_lock() in shared mode, but also takes the slot's spinlock. */
+static NcSlot *
+lock_ranges(NcScanner *scanner)
+{
+	NcSlot *slot = nc_build_lock(&scanner->scan, LW_SHARED);
+
+	if (slot != NULL)
+		SpinLockAcquire(&slot->mutex);
+	return slot;
+}
+
+static void
+unlock_ranges(NcSlot *slot)
+{
+	SpinLockRelease(&slot->mutex);
+	LWLockRelease(nc_shmem->lock);
+}
+
 /* Moves the first "length" blocks of *from to the scanner's claim. */
 static void
 claim(NcScanner *scanner, NcSlot *slot, NcRange *from, BlockNumber length)
@@ -66,7 +84,7 @@ find_blocks(NcScanner *scanner)
 
 	if (!nc_range_is_empty(scanner->cursor.left))
 		return true;
-	slot = nc_build_lock(&scanner->scan, LW_EXCLUSIVE);
+	slot = lock_ranges(scanner);
 	if (slot == NULL)
 		return false;
 
@@ -79,7 +97,7 @@ find_blocks(NcScanner *scanner)
 	}
 	claim(scanner, slot, &slot->build.unclaimed,
 		  scanner->scan.range_lock != 0 ? DEBUG_RANGE_BLOCKS : RANGE_BLOCKS);
-	LWLockRelease(nc_shmem->lock);
+	unlock_ranges(slot);
 	return !nc_range_is_empty(scanner->cursor.left);
 }
 
@@ -129,12 +147,12 @@ offer_step(void *arg)
 	all.end = RelationGetNumberOfBlocks(table);
 	table_close(table, AccessShareLock);
 
-	slot = nc_build_lock(&leader->scan, LW_EXCLUSIVE);
+	slot = lock_ranges(leader);
 	if (slot == NULL)
 		return NC_BUILD_LOST;
 	Assert(nc_range_is_empty(slot->build.unclaimed));
 	slot->build.unclaimed = all;
-	LWLockRelease(nc_shmem->lock);
+	unlock_ranges(slot);
 	leader->next_table++;
 	return NC_BUILD_OK;
 }
@@ -146,7 +164,7 @@ offer_step(void *arg)
 static NcBuildResult
 await_helpers(NcScanner *leader)
 {
-	NcSlot *slot = nc_build_lock(&leader->scan, LW_EXCLUSIVE);
+	NcSlot *slot = lock_ranges(leader);
 	bool is_patient = leader->waited_ms++ < PATIENCE_MS;
 	NcRange *unfinished = NULL;
 
@@ -159,7 +177,7 @@ await_helpers(NcScanner *leader)
 	}
 	if (unfinished != NULL && !is_patient)
 		claim(leader, slot, unfinished, RANGE_BLOCKS);
-	LWLockRelease(nc_shmem->lock);
+	unlock_ranges(slot);
 
 	if (unfinished == NULL)
 		return NC_BUILD_OK;

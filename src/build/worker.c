@@ -81,7 +81,7 @@ note_failure(NcBuild *build, const char *message, bool out_of_memory)
 	NcSlot *slot;
 
 	/* A build that failed while planning has not filled in its scan. */
-	nc_build_abandon(scan);
+	nc_build_unregister(scan);
 	if (!OidIsValid(scan->slot.source.trigger))
 		return;
 

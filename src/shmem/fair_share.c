@@ -79,10 +79,10 @@ largest_part(ShareGroup group, Oid role, ShareGroup *part)
 }
 
 /*
- * Finds the role whose total most exceeds that of "wanting".  At each level, a
- * role of "wanting" is compared with the roles that have the same
- * administrator.  Sets *user to the shares of the role found, and returns by
- * how much it is ahead, or 0 if no role is ahead.  Sorts the array.
+ * Finds the role that is furthest ahead of "wanting", by total amount.  Each of
+ * the roles in "wanting" is compared only with its siblings, which have the
+ * same administrator.  Returns the lead, or 0 if no role is ahead, and sets
+ * *user to the shares of the role that has that lead.  Sorts the array.
  */
 static uint64
 find_largest_user(NcShare *shares, int count, NcOwner wanting, ShareGroup *user)
@@ -117,9 +117,9 @@ largest_owner(ShareGroup group)
 }
 
 /*
- * Chooses a slot or a worker that must give way to "wanting", or returns NULL.
- * The loser's role must have at least two more than "wanting" has; with a lead
- * of one, the two would evict each other in turn.  Safe under the lock.
+ * Chooses the slot or the worker that "wanting" may take, or returns NULL.  The
+ * loser's role must be ahead by at least two; with a lead of one, the two roles
+ * would evict each other in turn.  This may be called while holding the lock.
  */
 NcShare *
 nc_shares_choose_loser(NcShare *shares, int count, NcOwner wanting)
@@ -141,11 +141,11 @@ allocated_bytes(const NcGeneration *generation)
 }
 
 /*
- * Returns a palloc'd array with a share for each slot, in all databases.  Its
- * "order" is 0 if the source has no rows, and grows with the number of names.
+ * Returns a palloc'd array with a share for each slot, in all databases.  A
+ * share's "order" is 0 if the source has no rows, and grows with its names.
  *
- * With "of_memory", the shares are of memory instead, for the slots that have
- * any.  They are ordered by address, so that evictions free adjacent pages.
+ * With "of_memory", returns the memory of each slot that has any.  The order is
+ * then the filter's address, so that successive evictions free adjacent pages.
  */
 NcShare *
 nc_shares_of_slots(bool of_memory, int *count)
@@ -190,6 +190,7 @@ nc_choose_slot_to_take(NcOwner owner, bool has_rows, NcSourceId *loser)
 	NcShare *chosen = shares;
 	int empty = 0;
 
+	/* Move any empty sources to the front, overwriting the other sources. */
 	for (int i = 0; i < count; i++)
 	{
 		if (shares[i].order == 0)
@@ -205,8 +206,8 @@ nc_choose_slot_to_take(NcOwner owner, bool has_rows, NcSourceId *loser)
 }
 
 /*
- * Returns how much of a generation's memory this many names need at its rate,
- * with room to grow.
+ * Returns the bytes that this many names need at a generation's target rate,
+ * with room to grow, but no more than the generation has.
  */
 uint64
 nc_needed_bytes(const NcGeneration *generation, uint64 names)
@@ -280,9 +281,9 @@ evict(NcShare *share)
 }
 
 /*
- * Evicts filters of the role whose use of memory most exceeds that of "owner",
- * until "needed" bytes are free or the two roles would be even.  Returns how
- * many bytes the owner may now allocate, or 0 if nothing was evicted.  Another
+ * Evicts filters of the role that is furthest ahead of "owner" in memory, until
+ * "needed" bytes are free or the two roles would be even.  Returns how many
+ * bytes the owner may now allocate, or 0 if nothing was evicted.  Another
  * "reserved" bytes are to stay free.
  */
 uint64

@@ -169,7 +169,7 @@ nc_slot_add_hashes(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
 	if (slot->ring.id != 0 && slot->ring.signature != signature)
 		must_discard = true;
 	else if (slot->ring.id != 0 && write != NC_MOVED)
-		nc_ring_append(&slot->ring, hashes, count);
+		nc_ring_append(slot, hashes, count);
 	wants_build =
 		slot->live.id == 0 || nc_slot_live_names(slot) > slot->live.overfull_at;
 	LWLockRelease(nc_shmem->lock);

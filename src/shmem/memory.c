@@ -188,7 +188,7 @@ nc_slot_find_or_create(NcSlotRef *ref)
 	pg_atomic_init_u64(&slot->next_names, 0);
 	pg_atomic_init_u64(&slot->checks, 0);
 	pg_atomic_init_u64(&slot->maybes, 0);
-	SpinLockInit(&slot->ring.mutex);
+	SpinLockInit(&slot->mutex);
 	ref->slot = slot;
 	return slot;
 }
@@ -210,8 +210,10 @@ nc_slot_fetch(NcSlotRef *ref, NcSlotCopy *copy)
 	copy->checks = pg_atomic_read_u64(&slot->checks);
 	copy->maybes = pg_atomic_read_u64(&slot->maybes);
 	copy->build_id = slot->build.id;
+	SpinLockAcquire(&slot->mutex);
 	copy->progress = Min(1, (double) slot->build.done_blocks /
 								(double) Max(slot->build.total_blocks, 1));
+	SpinLockRelease(&slot->mutex);
 	copy->discards = slot->discards;
 	copy->discarded_at = slot->discarded_at;
 	copy->history = slot->history;

@@ -79,23 +79,25 @@ nc_ring_seal(const NcRingPlace *place)
 
 /* Appends hashes, overwriting the oldest.  The caller must hold the lock. */
 void
-nc_ring_append(NcRing *ring, const uint64 *hashes, int count)
+nc_ring_append(NcSlot *slot, const uint64 *hashes, int count)
 {
+	NcRing *ring = &slot->ring;
+
 	Assert(LWLockHeldByMe(nc_shmem->lock));
-	SpinLockAcquire(&ring->mutex);
+	SpinLockAcquire(&slot->mutex);
 	for (int i = 0; i < count; i++)
 		ring->hashes[ring->head++ & (ring->size - 1)] = hashes[i];
-	SpinLockRelease(&ring->mutex);
+	SpinLockRelease(&slot->mutex);
 }
 
 static uint64
-read_head(NcRing *ring)
+read_head(NcSlot *slot)
 {
 	uint64 head;
 
-	SpinLockAcquire(&ring->mutex);
-	head = ring->head;
-	SpinLockRelease(&ring->mutex);
+	SpinLockAcquire(&slot->mutex);
+	head = slot->ring.head;
+	SpinLockRelease(&slot->mutex);
 	return head;
 }
 
@@ -200,7 +202,7 @@ nc_ring_note_freed(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
 		return;
 	matches = slot->ring.id != 0 && slot->ring.signature == signature;
 	if (matches)
-		nc_ring_append(&slot->ring, hashes, count);
+		nc_ring_append(slot, hashes, count);
 	LWLockRelease(nc_shmem->lock);
 
 	if (matches || (slot = nc_slot_lock(ref, LW_EXCLUSIVE)) == NULL)
@@ -240,7 +242,7 @@ nc_ring_count_since(NcSlotRef *ref, uint64 signature, const NcRingPlace *place)
 		return -1;
 
 	/* A position beyond the head wraps around to a huge count. */
-	count = read_head(&slot->ring) - place->position;
+	count = read_head(slot) - place->position;
 	can_follow = count <= slot->ring.size && slot->ring.signature == signature;
 	if (place->position > place->full_at && slot->live.id != 0 &&
 		nc_slot_live_names(slot) <= slot->live.overfull_at)
@@ -272,7 +274,7 @@ nc_ring_copy(NcSlotRef *ref, const NcRingPlace *place, int64 count,
 	memcpy(hashes, ring->hashes + first, to_end * sizeof(uint64));
 	memcpy(hashes + to_end, ring->hashes, (count - to_end) * sizeof(uint64));
 	pg_read_barrier();
-	intact = read_head(ring) - place->position <= ring->size;
+	intact = read_head(slot) - place->position <= ring->size;
 	LWLockRelease(nc_shmem->lock);
 	return intact;
 }

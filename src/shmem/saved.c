@@ -245,7 +245,6 @@ read_slot(SavedFile *file)
 	if (saved.ring.hashes == NULL)
 		return false;
 	slot->ring = saved.ring;
-	SpinLockInit(&slot->ring.mutex);
 	return true;
 }
 

@@ -10,10 +10,11 @@
  *
  * - Changing a slot, a worker's entry or the free pages needs the lock in
  *   exclusive mode.
- * - Shared mode is enough to write to a generation's bits, to a slot's atomic
- *   counters or to a ring.  The writer must have looked the slot up since it
- *   took the lock, so that it cannot write to pages that have been freed.  A
- *   ring also has a spinlock, which is taken only while holding the lock.
+ * - Shared mode is enough to write to a generation's bits or to a slot's atomic
+ *   counters.  The writer must have looked the slot up since it took the lock,
+ *   so that it cannot write to pages that have been freed.
+ * - Appending to a ring and claiming a build's blocks are too frequent for
+ *   exclusive mode.  They need shared mode and then the slot's spinlock.
  * - Reading a live generation's bits needs no lock.  The memory is never
  *   unmapped, and nc_shmem->version is incremented before the pages are freed.
  *   So the bits were valid if the version is unchanged after reading them.
@@ -129,7 +130,6 @@ typedef struct NcRing
 	uint64 signature; /* the key signature of its hashes */
 	uint64 *hashes;	  /* position p is at hashes[p % size] */
 	uint64 size;	  /* a power of two; 0 if there is no ring */
-	slock_t mutex;	  /* protects "head", and serializes appends */
 	uint64 head;	  /* the position of the next hash */
 } NcRing;
 
@@ -147,7 +147,8 @@ typedef struct NcSlot
 	pg_atomic_uint64 maybes;	 /* how many of those tests said "maybe" */
 	int discards;				 /* recent discards of a generation */
 	TimestampTz discarded_at;	 /* time of the latest discard */
-	NcRing ring;				 /* exists once a mirror has asked for it */
+	slock_t mutex; /* for ring.head, and the progress in "build" */
+	NcRing ring;   /* exists once a mirror has asked for it */
 	NcBuildState build;
 	NcHistory history;
 } NcSlot;
@@ -209,7 +210,7 @@ typedef struct NcSlotRef
 	uint64 overtakes;  /* nc_shmem->overtakes before the hash was added */
 } NcSlotRef;
 
-/* A snapshot of the NcSlot fields of the same names; zeros if it has none. */
+/* A copy of some fields of an NcSlot.  All zeros if the source has no slot. */
 typedef struct NcSlotCopy
 {
 	bool has_slot;
@@ -397,7 +398,7 @@ typedef struct NcRingPlace
 
 extern uint64 nc_ring_tag(NcName ns);
 extern uint64 nc_ring_seal(const NcRingPlace *place);
-extern void nc_ring_append(NcRing *ring, const uint64 *hashes, int count);
+extern void nc_ring_append(NcSlot *slot, const uint64 *hashes, int count);
 extern bool nc_ring_join(NcSlotRef *ref, uint64 generation, bool tagged,
 						 NcRingPlace *place);
 extern uint64 nc_ring_id(NcSlotRef *ref);

@@ -77,6 +77,19 @@ is( $builder->outcome(
 		 CREATE UNIQUE INDEX key ON users (gated(name)); $rebuild > 0; ROLLBACK"),
 	't', 'and an index that was built on a broken HOT chain');
 
+# The rewrite moves another row to the place of the deleted one, whose name the
+# counting filter no longer has.
+$dba->query(<<~'EOT');
+	CREATE TABLE counted AS SELECT 'user' || i AS name FROM generate_series(1, 3) i;
+	CREATE UNIQUE INDEX ON counted (gated(name));
+	SELECT namecheck_watch('counted', 'name', 'counted', counting => true), namecheck_rebuild('counted');
+	SELECT pg_advisory_lock(1);
+	EOT
+start_blocked($builder, q{SET test.gate = user3; SELECT coalesce(namecheck_verify('counted'), -1); RESET test.gate});
+$dba->query($_) for q{DELETE FROM counted WHERE name = 'user1'}, 'VACUUM FULL counted', 'SELECT pg_advisory_unlock(1)';
+is($builder->finish_outcome, -1, 'a verification that meets a rewrite reports no missing name');
+$dba->query('DROP TABLE counted');
+
 # An uncommitted row
 my $rebuild_mail = q{SELECT namecheck_rebuild('mail')};
 

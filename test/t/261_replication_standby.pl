@@ -294,6 +294,9 @@ my $built_at = $reader->status('built_at', 'users');
 write_and_replay('BEGIN;'
 	  . add_names('users', 'in_doubt', 100)
 	  . q{PREPARE TRANSACTION 'p'});
+
+# The standby has listed its triggers, and replay adds no prepared trigger to that list.
+write_and_replay('BEGIN;' . create_watched('prepared', 10) . q{PREPARE TRANSACTION 'watch'});
 $_->quit for $writer, $other_writer;
 $primary->stop('immediate');
 $standby->promote;
@@ -307,6 +310,10 @@ replay();
 $reader->is_sound('users', 'it stays right as a primary');
 is($reader->status('built_at', 'users'), $built_at, 'with the filter that it had');
 all_sound('users', 'follows the new primary');
+
+$writer->query(q{COMMIT PREPARED 'watch'});
+is($reader->outcome(q{SELECT namecheck_rebuild('prepared')}), 10, 'it finds a watch that was prepared before the promotion');
+$reader->is_sound('prepared', 'and that filter works');
 
 $reader->query(add_names('scratch', 'promoted', 100));
 $reader->build_by_worker('scratch');
