@@ -12,6 +12,8 @@
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
+#define nc_tuplesort_getdatum(sort, value, isnull)                             \
+	tuplesort_getdatum(sort, true, true, value, isnull, NULL)
 #define nc_can_grant_role(grantor, role) is_admin_of_role(grantor, role)
 #define nc_first_table_rights(query)                                           \
 	linitial_node(RTEPermissionInfo, (query)->rteperminfos)
@@ -25,6 +27,9 @@
 #define nc_can_grant_role(grantor, role)                                       \
 	(is_admin_of_role(grantor, role) ||                                        \
 	 (has_createrole_privilege(grantor) && !superuser_arg(role)))
+
+#define nc_tuplesort_getdatum(sort, value, isnull)                             \
+	tuplesort_getdatum(sort, true, value, isnull, NULL)
 
 /* There are no soft errors before 16. */
 #define ereturn(context, dummy_value, ...)                                     \

@@ -16,6 +16,7 @@ PG_FUNCTION_INFO_V1(username_explain);
 
 char *nc_language_setting;
 
+/* Unpacks the arguments name, namespace and scope. */
 static NcQuestion
 name_and_scope(FunctionCallInfo fcinfo)
 {
@@ -42,8 +43,9 @@ question_arguments(FunctionCallInfo fcinfo, NcQuestion *question)
 }
 
 /*
- * Requires the right to run the older function that the called one is a variant
- * of, since a DBA may have revoked that before the variant existed.
+ * Raises an error unless the user may execute the older function of the given
+ * name and argument types.  A newer variant of a function calls this, because a
+ * DBA may have revoked EXECUTE on the original before the variant existed.
  */
 void
 nc_require_original(FunctionCallInfo fcinfo, const char *name,
@@ -100,7 +102,7 @@ username_check(PG_FUNCTION_ARGS)
 NcName
 nc_explain(const NcQuestion *question, const char *language, NcReason *reason)
 {
-	/* Ask first: refreshing the cache would free what a verdict points to. */
+	/* Do this first: a cache refresh would free what the verdict points to. */
 	bool is_moderator = nc_moderates(nc_namespace_for_check(question->ns));
 	NcVerdict verdict = nc_check(question);
 	const char *until = NULL;

@@ -14,7 +14,8 @@
 
 /*
  * Detoasts a text argument.  A huge value is cut just past NC_MAX_NAME_BYTES,
- * perhaps inside a character, so the caller must test the length first.
+ * perhaps inside a character.  So the caller must reject a longer result before
+ * it decodes any characters.
  */
 static inline const text *
 nc_text_argument(Datum value)
@@ -65,6 +66,37 @@ nc_maybe_in_filters(List *sources, NcName name, Jsonb *scope)
 }
 
 /*
+ * audit_pairs.c: finding the pairs of existing names that look alike.
+ */
+
+/* An existing name, as the audit reports it. */
+typedef struct NcAuditedName
+{
+	int source; /* position in the namespace's list of sources */
+	NcName name;
+	const char *scope; /* a JSON object, or "" if the key has no scope */
+} NcAuditedName;
+
+typedef struct NcPairSearch NcPairSearch;
+
+/* Callback for a name that looks like an earlier name. */
+typedef void (*NcReportPair)(void *arg, NcAuditedName name,
+							 NcAuditedName earlier);
+
+extern NcPairSearch *nc_pairs_begin(const NcNamespace *ns);
+extern void nc_pairs_add(NcPairSearch *search, const NcAuditedName *name,
+						 TupleTableSlot *row, const NcValues *inputs);
+extern void nc_pairs_report(NcPairSearch *search, NcReportPair report,
+							void *arg);
+
+/* Returns the key that gives the audit a source's scope and index predicate. */
+static inline NcKey *
+nc_audited_key(const NcSource *source)
+{
+	return linitial(source->chosen);
+}
+
+/*
  * check.c: what username_check() shares with other SQL functions.
  */
 
@@ -77,16 +109,12 @@ extern NcName nc_explain(const NcQuestion *question, const char *language,
 						 NcReason *reason);
 
 /*
- * hold.c: the parts of username_hold(), which the Citus code calls separately.
+ * hold.c: the SQL functions for holds and grants.
  */
 
 #define NC_MAX_HOLD_DAYS 30
 
 extern NcNamespace *nc_namespace_for_holding(const text *name);
-extern NcCandidate nc_claims_of_question(NcNamespace *ns,
-										 const NcQuestion *question);
-extern void nc_take_hold(NcCandidate candidate, TimestampTz until, bool in_turn,
-						 NcVerdict *verdict);
 
 /*
  * maybe.c: username_maybe_taken(), for one name and for an array.

@@ -1,11 +1,12 @@
 /*
  * deferred.c
- *		Looking for cool-downs again at commit, under a deferred constraint.
+ *		Searching for cool-downs again at commit, under a deferred constraint.
  *
- * Such a constraint lets a row have a name that another row still has.  If
- * another transaction then renames that row, the constraint is satisfied, but
- * the name is cooling down.  The constraint's own check waits for that
- * transaction, and runs before our callback, so we see its cool-down.
+ * A deferred unique constraint lets us write a name that another row still has.
+ * If another transaction then renames that row, the constraint is satisfied,
+ * but the name is cooling down and we must not commit.  The constraint's own
+ * check waits for that transaction and runs before our pre-commit callback, so
+ * the callback sees the cool-down.
  */
 #include "postgres.h"
 
@@ -24,7 +25,7 @@ typedef struct Recheck
 
 static List *rechecks; /* in TopTransactionContext */
 
-/* Raises an error if a row has the name while it cools down for another. */
+/* Raises an error if a row has the name while it cools down for another row. */
 static void
 recheck(const Recheck *written, NcSource *source)
 {
@@ -38,8 +39,7 @@ recheck(const Recheck *written, NcSource *source)
 		const NcHold *hold = lfirst(cell);
 		const NcRow *row;
 
-		if (hold->kind != NC_COOLDOWN || !hold->is_live ||
-			hold->expires_at <= GetCurrentTimestamp())
+		if (!nc_hold_is_in_force(hold, NC_COOLDOWN))
 			continue;
 		row = nc_row_by_name(holds, source, written->name, written->scope);
 		if (row != NULL && !nc_hold_is_for_row(hold, row))
@@ -49,6 +49,7 @@ recheck(const Recheck *written, NcSource *source)
 	}
 }
 
+/* Transaction callback: runs the rechecks before a commit or a prepare. */
 static void
 at_transaction_event(XactEvent event, void *arg)
 {
@@ -77,7 +78,10 @@ at_transaction_event(XactEvent event, void *arg)
 	PopActiveSnapshot();
 }
 
-/* Remembers the contested claims of a row that was written to "table". */
+/*
+ * Schedules a recheck of the keys that a row written to "table" shares with
+ * another row.
+ */
 void
 nc_recheck_at_commit(const NcCandidate *contested, Oid table)
 {

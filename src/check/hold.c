@@ -7,7 +7,7 @@
 
 #include "check/check.h"
 
-/* As for a reservation. */
+/* The same limit as for a reservation. */
 #define MAX_GRANT_BYTES 1000
 
 PG_FUNCTION_INFO_V1(username_hold);
@@ -18,7 +18,7 @@ PG_FUNCTION_INFO_V1(namecheck_release);
 /* The transaction in which this backend last took a hold on a Citus table. */
 static TransactionId last_sharded_hold;
 
-/* Unpacks how long a hold is to last. */
+/* Unpacks a hold's duration, and raises an error if it is out of range. */
 static Interval *
 duration_argument(FunctionCallInfo fcinfo, int argument)
 {
@@ -38,7 +38,9 @@ duration_argument(FunctionCallInfo fcinfo, int argument)
 	return PG_GETARG_INTERVAL_P(argument);
 }
 
-/* Finds a namespace in which the user may hold names. */
+/*
+ * Finds a namespace, and raises an error unless the user may hold names in it.
+ */
 NcNamespace *
 nc_namespace_for_holding(const text *name)
 {
@@ -52,7 +54,8 @@ nc_namespace_for_holding(const text *name)
 }
 
 /*
- * Checks privileges before locking, so that a role without them blocks nobody.
+ * On Citus, takes the locks for a change of holds.  Privileges are checked
+ * first, so that a role without them blocks nobody.
  */
 static void
 begin_holding(const text *ns)
@@ -61,90 +64,6 @@ begin_holding(const text *ns)
 		return;
 	nc_namespace_for_holding(ns);
 	nc_cluster->lock_for_holds(ns);
-}
-
-/* Searches for an uncommitted hold of the same holder, in the same scope. */
-static NcRival
-look_for_other_request(void *candidate)
-{
-	return nc_pending_among(nc_claims_holder_has(candidate, NIL));
-}
-
-/*
- * Marks the claims whose keys the holder has already, in its "earlier" holds.
- */
-static void
-note_earlier_rows(NcCandidate *candidate, List *earlier)
-{
-	ListCell *cell;
-
-	foreach(cell, candidate->claims)
-	{
-		NcClaim *claim = lfirst(cell);
-
-		claim->search.was_held =
-			nc_hold_covers(&claim->held, nc_find_hold(earlier, &claim->held));
-	}
-}
-
-/*
- * Holds a name that has passed a check, unless a concurrent rival wins.
- *
- * The new tuples are inserted before the holder's earlier ones are deleted.  So
- * a renewal leaves no gap, and of two concurrent requests by one holder, at
- * least one sees the other.  With "in_turn" we wait for that request and then
- * replace its hold, so that a user who types quickly ends up with one hold.
- */
-static NcVerdict
-hold(NcCandidate *candidate, TimestampTz until, bool in_turn)
-{
-	NcHolds *holds = nc_claims_holds(candidate);
-	List *rows;
-	List *earlier;
-	NcVerdict verdict;
-
-	/* First, while the filter can still rule out a grant of the name. */
-	candidate->is_granted = nc_claims_are_granted(candidate);
-	rows = nc_claims_store(
-		candidate,
-		(NcHold){NC_HOLD, .holder = candidate->holder, .expires_at = until});
-	earlier = nc_claims_holder_has(candidate, rows);
-	note_earlier_rows(candidate, earlier);
-	verdict = nc_claims_race(candidate);
-
-	if (verdict.reason != NC_AVAILABLE)
-		nc_holds_drop(holds, rows);
-	else if (earlier != NIL)
-	{
-		if (in_turn)
-			nc_race(look_for_other_request, candidate);
-		nc_holds_drop(holds, nc_claims_holder_has(candidate, rows));
-	}
-	nc_holds_sweep(holds);
-	return verdict;
-}
-
-/* Makes the candidate for username_hold().  The cache must be pinned. */
-NcCandidate
-nc_claims_of_question(NcNamespace *ns, const NcQuestion *question)
-{
-	return nc_claims_in_scope(
-		ns, question->name, nc_scope_argument(ns, question->scope),
-		nc_holder_of_secret(&ns->settings->holds, *question->secret));
-}
-
-/* Holds a name that passed a check.  If a rival wins, sets *verdict. */
-void
-nc_take_hold(NcCandidate candidate, TimestampTz until, bool in_turn,
-			 NcVerdict *verdict)
-{
-	NcVerdict raced;
-
-	if (candidate.claims == NIL)
-		return;
-	raced = hold(&candidate, until, in_turn);
-	if (raced.reason != NC_AVAILABLE)
-		*verdict = raced;
 }
 
 /* Checks a name in an unsharded namespace, and holds it if it is available. */
@@ -165,16 +84,6 @@ check_and_hold(const NcQuestion *question, const Interval *duration)
 	return verdict;
 }
 
-/* Makes a hold's result row, and counts its final verdict in the statistics. */
-static Datum
-counted_row(FunctionCallInfo fcinfo, const text *ns, const NcVerdict *verdict)
-{
-	Datum row = nc_verdict_row(fcinfo, verdict);
-
-	nc_outcomes_count(&nc_namespace_for_check(ns)->outcomes, verdict);
-	return row;
-}
-
 /* Holds a name.  A null name, namespace or scope gives null, as in a check. */
 Datum
 username_hold(PG_FUNCTION_ARGS)
@@ -183,6 +92,7 @@ username_hold(PG_FUNCTION_ARGS)
 	NcName secret = nc_secret_argument(fcinfo, 1);
 	NcQuestion question;
 	NcVerdict verdict;
+	Datum row;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(3) || PG_ARGISNULL(4))
 		PG_RETURN_NULL();
@@ -199,96 +109,84 @@ username_hold(PG_FUNCTION_ARGS)
 	}
 	else
 		verdict = check_and_hold(&question, duration);
-	return counted_row(fcinfo, question.ns, &verdict);
-}
 
-/* The arguments of username_release() or namecheck_grant(). */
-typedef struct Request
-{
-	NcName name;
-	NcName secret;
-	Datum scope;
-} Request;
-
-/* Makes a request's candidate.  The cache must be pinned. */
-static NcCandidate
-claims_of(NcNamespace *ns, const Request *request)
-{
-	return nc_claims_of_question(ns, &(NcQuestion){request->name,
-												   .scope = request->scope,
-												   .secret = &request->secret});
+	/* Make the row first: a cache refresh frees what the verdict points to. */
+	row = nc_verdict_row(fcinfo, &verdict);
+	nc_outcomes_count(&nc_namespace_for_check(question.ns)->outcomes, &verdict);
+	return row;
 }
 
 /*
- * On Citus, raises an error if the transaction's connection to the name's shard
- * has a hold that we could not end.
+ * On Citus, raises an error if this transaction has taken a hold through its
+ * connection to the name's shard, where we could not end the hold.  A check
+ * detects that case.
  */
 static void
-require_shard_sees_changes(const text *ns, NcName name, Datum scope)
+require_shard_sees_changes(const NcQuestion *question)
 {
-	NameData padded = nc_namespace_name(ns);
+	NameData ns = nc_namespace_name(question->ns);
 
-	if (nc_namespace_latest(&padded)->is_sharded)
-		nc_check(&(NcQuestion){name, ns, scope, .uncounted = true});
+	if (nc_namespace_latest(&ns)->is_sharded)
+		nc_check(&(NcQuestion){question->name, question->ns, question->scope,
+							   .uncounted = true});
 }
 
-/* Lists the rows of a holder's hold, if that is on the request's name. */
+/* Lists the tuples of the holder's hold, if it is on the question's name. */
 static List *
-find_hold(NcNamespace *ns, void *request)
+find_hold(NcNamespace *ns, void *question)
 {
-	NcCandidate candidate = claims_of(ns, request);
-	List *rows = nc_claims_holder_has(&candidate, NIL);
+	NcCandidate candidate = nc_claims_of_question(ns, question);
+	List *tuples = nc_claims_holder_has(&candidate, NIL);
 	ListCell *cell;
 
-	foreach(cell, rows)
+	foreach(cell, tuples)
 	{
-		const NcHold *hold = lfirst(cell);
+		const NcClaim *first = linitial(candidate.claims);
 
-		if (hold->expires_at > GetCurrentTimestamp() &&
-			nc_hold_is_on(hold,
-						  &((NcClaim *) linitial(candidate.claims))->held))
-			return rows;
+		if (!nc_hold_has_expired(lfirst(cell)) &&
+			nc_hold_is_on(lfirst(cell), &first->held))
+			return tuples;
 	}
 	return NIL;
 }
 
 /*
- * Ends a holder's hold.  On Citus this waits for nobody, as the transaction's
- * own connection to the shard may have the row.
+ * Ends a holder's hold.  On Citus this waits for nobody, because a pending
+ * tuple may belong to the transaction's own connection to the shard.
  */
 Datum
 username_release(PG_FUNCTION_ARGS)
 {
-	Request request = {.secret = nc_secret_argument(fcinfo, 1),
-					   .scope = PG_GETARG_DATUM(3)};
-	NameData name;
+	NcName secret = nc_secret_argument(fcinfo, 1);
+	NcQuestion question;
 	NcNamespace *ns;
 	bool released;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(2) || PG_ARGISNULL(3))
 		PG_RETURN_NULL();
 	PreventCommandIfReadOnly("username_release()");
-	request.name = NC_GETARG_NAME(0);
-	begin_holding(NC_GETARG_TEXT(2));
 
-	require_shard_sees_changes(NC_GETARG_TEXT(2), request.name, request.scope);
+	question = (NcQuestion){NC_GETARG_NAME(0), NC_GETARG_TEXT(2),
+							PG_GETARG_DATUM(3), .secret = &secret};
+	begin_holding(question.ns);
+	require_shard_sees_changes(&question);
 
-	ns = nc_namespace_for_holding(NC_GETARG_TEXT(2));
-	name = ns->name;
+	ns = nc_namespace_for_holding(question.ns);
 	nc_cache_pin();
-	if (!nc_row_security_apply(ns->policies, &request.name,
-							   nc_scope_argument(ns, request.scope)))
+	if (!nc_row_security_apply(ns->policies, &question.name,
+							   nc_scope_argument(ns, question.scope)))
 		elog(ERROR, "cannot release a name in a parallel query");
 	released =
 		ns->is_sharded ?
-			nc_holds_drop(&ns->settings->holds, find_hold(ns, &request)) > 0 :
-			nc_revoke_holds(&name, find_hold, &request) != NIL;
+			nc_holds_drop(&ns->settings->holds, find_hold(ns, &question)) > 0 :
+			nc_revoke_holds(&ns->name, find_hold, &question) != NIL;
 	nc_cache_unpin();
 	if (nc_cluster != NULL)
-		nc_cluster->copy_holds(NC_GETARG_TEXT(2));
+		nc_cluster->copy_holds(question.ns);
 	PG_RETURN_BOOL(released);
 }
 
+/* Unpacks and trims the name or wildcard to be granted. */
 static NcName
 name_argument(FunctionCallInfo fcinfo)
 {
@@ -305,7 +203,10 @@ name_argument(FunctionCallInfo fcinfo)
 	return name;
 }
 
-/* Begins a grant or a release, and returns the namespace's name. */
+/*
+ * Checks privileges and takes locks for namecheck_grant() or
+ * namecheck_release().  Returns the namespace's name.
+ */
 static NameData
 begin_granting(const text *ns, const char *function)
 {
@@ -319,33 +220,31 @@ begin_granting(const text *ns, const char *function)
 
 /* Makes the candidate for a grant of a name or a wildcard. */
 static NcCandidate
-granted_claims(NcNamespace *ns, const Request *request)
+granted_claims(NcNamespace *ns, const NcQuestion *question)
 {
-	if (!nc_has_wildcard(request->name))
-		return claims_of(ns, request);
-	return nc_claims_of_wildcard(
-		ns, request->name, nc_scope_argument(ns, request->scope),
-		nc_holder_of_secret(&ns->settings->holds, request->secret));
+	return nc_has_wildcard(question->name) ?
+			   nc_claims_of_wildcard(ns, question) :
+			   nc_claims_of_question(ns, question);
 }
 
-/* Lists the rows of the holder's earlier grant. */
+/* Lists the tuples of the holder's earlier grant of the same name. */
 static List *
-find_grant(NcNamespace *ns, void *request)
+find_grant(NcNamespace *ns, void *question)
 {
-	NcCandidate candidate = granted_claims(ns, request);
+	NcCandidate candidate = granted_claims(ns, question);
 
-	return nc_claims_rows(&candidate, true);
+	return nc_claims_tuples(&candidate, true);
 }
 
-/* Stores a grant.  That of one name also keeps it from everyone else. */
+/* Stores a grant. A grant of one name also keeps that name from others. */
 static void
-grant(NcNamespace *ns, const Request *request, TimestampTz expires_at)
+grant(NcNamespace *ns, const NcQuestion *question, TimestampTz expires_at)
 {
-	NcCandidate candidate = granted_claims(ns, request);
+	NcCandidate candidate = granted_claims(ns, question);
 	NcHold model = {NC_GRANT, .holder = candidate.holder,
 					.expires_at = expires_at};
 
-	if (nc_has_wildcard(request->name))
+	if (nc_has_wildcard(question->name))
 		model.pattern = pnstrdup(candidate.name.bytes, candidate.name.length);
 	else if (candidate.claims == NIL)
 		ereport(
@@ -364,22 +263,22 @@ grant(NcNamespace *ns, const Request *request, TimestampTz expires_at)
 Datum
 namecheck_grant(PG_FUNCTION_ARGS)
 {
-	Request request = {.secret = nc_secret_argument(fcinfo, 1),
-					   .scope = PG_GETARG_DATUM(3)};
+	NcName secret = nc_secret_argument(fcinfo, 1);
+	NcQuestion question = {.scope = PG_GETARG_DATUM(3), .secret = &secret};
 	TimestampTz expires_at =
 		PG_ARGISNULL(4) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(4);
 	NameData name;
 
 	nc_require_arguments(fcinfo, 0, 3, "name, namespace and scope");
-	request.name = name_argument(fcinfo);
+	question.name = name_argument(fcinfo);
 	name = begin_granting(PG_GETARG_TEXT_PP(2), "namecheck_grant()");
-	nc_revoke_holds(&name, find_grant, &request);
+	nc_revoke_holds(&name, find_grant, &question);
 	if (expires_at > GetCurrentTimestamp())
 	{
 		NcNamespace *ns = nc_namespace_latest(&name);
 
 		nc_cache_pin();
-		grant(ns, &request, expires_at);
+		grant(ns, &question, expires_at);
 		nc_cache_unpin();
 	}
 	if (nc_cluster != NULL)
@@ -388,9 +287,9 @@ namecheck_grant(PG_FUNCTION_ARGS)
 }
 
 /*
- * Ends all that keeps a name.  A null scope is an empty one, and a name that
- * has nothing on it is tried again without the spaces that pasting it may have
- * added.
+ * Ends every hold, cool-down and grant on a name.  A null scope counts as an
+ * empty one.  If nothing is found, we try again without surrounding spaces,
+ * which a pasted name often has.
  */
 Datum
 namecheck_release(PG_FUNCTION_ARGS)
@@ -404,7 +303,8 @@ namecheck_release(PG_FUNCTION_ARGS)
 	name = nc_name_of_text(PG_GETARG_TEXT_PP(0));
 	ns = begin_granting(PG_GETARG_TEXT_PP(1), "namecheck_release()");
 	if (last_sharded_hold == GetTopTransactionId())
-		require_shard_sees_changes(PG_GETARG_TEXT_PP(1), name, scope);
+		require_shard_sees_changes(
+			&(NcQuestion){name, PG_GETARG_TEXT_PP(1), scope});
 	ended = nc_release_name(&ns, name, scope);
 	if (ended == 0 && nc_trim(name).length < name.length)
 		ended = nc_release_name(&ns, nc_trim(name), scope);

@@ -35,9 +35,9 @@ is_first_warning(const NameData *ns)
 }
 
 /*
- * Warns that a namespace can give no answer but "maybe".  That is no error,
- * since a test database loaded from a schema file has no triggers, and must
- * work.
+ * Warns that a namespace can give no answer but "maybe".  This is not an error,
+ * because an application's test database is often loaded from a schema file
+ * that has no triggers, and must still work.
  */
 static pg_noinline void
 warn_of_no_answer(const NcNamespace *ns)
@@ -54,7 +54,7 @@ warn_of_no_answer(const NcNamespace *ns)
 	}
 }
 
-/* True if a namespace's filters can be asked.  Otherwise warns. */
+/* True if a namespace's filters can be used. Otherwise, issues a warning. */
 static inline bool
 can_answer(const NcNamespace *ns)
 {
@@ -107,6 +107,7 @@ all_keys_are_plain(List *sources)
 	return true;
 }
 
+/* Returns false only if no row, hold or list can refuse the name. */
 Datum
 username_maybe_taken(PG_FUNCTION_ARGS)
 {
@@ -123,10 +124,10 @@ username_maybe_taken(PG_FUNCTION_ARGS)
 		PG_RETURN_BOOL(nc_maybe_in_filters(ns->sources, name, scope));
 
 	/*
-	 * The lists normally come first, while the filter's cache line is being
-	 * prefetched.  But they raise an error if the caller cannot run a
-	 * user-defined key, where the filter just says maybe; so with such a key
-	 * the filters go first.
+	 * We normally apply the lists first, while the filter's block is being
+	 * prefetched.  But the lists raise an error if the caller cannot run a
+	 * user-defined key, whereas the filter just says "maybe".  So with such a
+	 * key, the filters go first.
 	 */
 	if (nc_has_lists(ns->settings) && !all_keys_are_plain(ns->sources))
 	{
@@ -141,7 +142,10 @@ username_maybe_taken(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(nc_might_be_refused(ns, name, scope, false));
 }
 
-/* Sets maybes[i] for up to NC_BATCH_NAMES names, by this server's tables. */
+/*
+ * Sets maybes[i] for up to NC_BATCH_NAMES names, from this server's own
+ * filters.
+ */
 void
 nc_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
 			   bool *maybes)
@@ -164,7 +168,10 @@ nc_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
 		maybes[i] = maybes[i] || nc_might_be_refused(ns, names[i], scope, true);
 }
 
-/* Makes a boolean array with the same bounds and nulls, its values not set. */
+/*
+ * Allocates a boolean array with the bounds and nulls of "names", and with room
+ * for the given number of values.
+ */
 static ArrayType *
 array_like(ArrayType *names, int values)
 {

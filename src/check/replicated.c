@@ -18,10 +18,10 @@
 
 #define LOCK_TIMEOUT_MS 1000
 
-/* For this long after a failure, rows wait for no lock and log nothing. */
+/* For this long after a failure, we wait for no lock and log nothing. */
 #define BACK_OFF_MS 60000
 
-/* Does the work for one row.  The argument is the trigger's event. */
+/* Updates the holds for one row. The argument is the TriggerData. */
 static void
 settle(void *event)
 {
@@ -31,10 +31,10 @@ settle(void *event)
 
 	nc_cache_pin();
 	ns = nc_namespace_of_rows(trigger->source);
+
+	/* If namecheck_hold is replicated too, the publisher updates the holds. */
 	if (ns == NULL || !nc_settings_use_holds(ns->settings))
 		trigger->no_holds_at = version;
-
-	/* If the table of holds is replicated too, the publisher does all this. */
 	else if (!nc_relation_is_subscribed(ns->settings->holds.table))
 	{
 		if (ns->is_shared_by_chance)
@@ -48,7 +48,7 @@ settle(void *event)
 	CHECK_FOR_INTERRUPTS();
 }
 
-/* Does the work for a TRUNCATE.  The argument is a source's definition. */
+/* Updates the holds for a TRUNCATE. The argument is an NcDefinition. */
 static void
 settle_truncate(void *arg)
 {
@@ -60,7 +60,10 @@ settle_truncate(void *arg)
 	CHECK_FOR_INTERRUPTS();
 }
 
-/* Runs one of the above with a lock timeout, and only logs its error. */
+/*
+ * Runs a function in a subtransaction with a lock timeout.  An error is only
+ * logged.
+ */
 static void
 try_briefly(NcCallback work, void *arg, Relation table)
 {
@@ -69,9 +72,10 @@ try_briefly(NcCallback work, void *arg, Relation table)
 	bool is_backing_off;
 	ErrorData *error;
 
-	/* An error that gets past nc_try() ends the worker, and this setting. */
 	is_backing_off = GetCurrentTimestamp() <
 					 TimestampTzPlusMilliseconds(failed_at, BACK_OFF_MS);
+
+	/* No PG_TRY is needed: an error that escapes nc_try() ends the worker. */
 	LockTimeout = is_backing_off ? 1 : LOCK_TIMEOUT_MS;
 	error = nc_try(work, arg);
 	LockTimeout = session_timeout;
@@ -109,7 +113,7 @@ nc_follow_replicated_write(TriggerData *event)
 		try_briefly(settle, event, event->tg_relation);
 }
 
-/* Likewise for a source whose table was truncated in the replica role. */
+/* Updates the cool-downs of a table that a subscription has truncated. */
 void
 nc_follow_replicated_truncate(NcDefinition *definition, Relation table)
 {

@@ -15,7 +15,7 @@ PG_FUNCTION_INFO_V1(username_normalize);
 PG_FUNCTION_INFO_V1(username_skeleton);
 PG_FUNCTION_INFO_V1(username_lookalike_key);
 
-/* True if every table folds case, since a name must suit them all. */
+/* True if every source folds case, so that a client may accept capitals. */
 static bool
 ignores_case(NcNamespace *ns)
 {

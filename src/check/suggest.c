@@ -14,18 +14,18 @@
 PG_FUNCTION_INFO_V1(username_suggest);
 PG_FUNCTION_INFO_V1(username_suggest_bigint);
 
-/* The argument of the callbacks. */
-typedef struct Asking
+/* The argument that the core passes to our callbacks. */
+typedef struct Callbacks
 {
 	NcNamespace *ns;
-	NcQuestion question; /* with no name */
-} Asking;
+	NcQuestion question; /* "name" is not set */
+} Callbacks;
 
-/* Checks a name as the caller would. */
+/* Callback: checks a suggestion just as username_check() would. */
 static NcVerdict
 check(void *arg, NcName name)
 {
-	NcQuestion question = ((Asking *) arg)->question;
+	NcQuestion question = ((Callbacks *) arg)->question;
 
 	question.name = name;
 	return nc_check(&question);
@@ -34,7 +34,7 @@ check(void *arg, NcName name)
 static bool
 is_listed(void *arg, NcName name)
 {
-	return nc_is_listed(((Asking *) arg)->ns, name);
+	return nc_is_listed(((Callbacks *) arg)->ns, name);
 }
 
 static bool
@@ -50,7 +50,7 @@ is_named_for_email(const NcSource *source)
 		   strcmp(name, "mail") == 0;
 }
 
-/* True if some column's name says that it is for e-mail addresses. */
+/* True if a watched column's name suggests that it stores e-mail addresses. */
 bool
 nc_namespace_has_addresses(const NcNamespace *ns)
 {
@@ -67,7 +67,7 @@ nc_namespace_has_addresses(const NcNamespace *ns)
 static bool
 has_addresses(void *arg)
 {
-	return nc_namespace_has_addresses(((Asking *) arg)->ns);
+	return nc_namespace_has_addresses(((Callbacks *) arg)->ns);
 }
 
 /* Uses the session's random(), so that setseed() makes suggestions repeat. */
@@ -83,7 +83,7 @@ suggest(NcNamespace *ns, NcQuestion question, NcName typed, int count,
 		ReturnSetInfo *result)
 {
 	NcSuggestFor site = {ns->settings->rules, nc_namespace_max_length(ns),
-						 nc_language_setting, &(Asking){ns, question},
+						 nc_language_setting, &(Callbacks){ns, question},
 						 random_below,		  check,
 						 is_listed,			  has_addresses};
 	NcVector names = nc_suggest(&site, typed, count);

@@ -2,18 +2,19 @@
  * trigger.c
  *		The trigger function of a watched table.
  *
- * It adds each row to the filters, and then refuses a new name that a check
- * would refuse.  One trigger does both because a second would double
- * what a bulk load pays, in time and in queued events.  Only the enforcing can
- * refuse a write, and it behaves like an ordinary trigger: replica-role
- * sessions are left alone.  For logical replication, see replicated.c.
+ * The trigger adds each row to the filters, and then refuses a new name that a
+ * check would refuse.  One trigger does both, because a second trigger would
+ * double a bulk load's cost in time and in queued events.  Rows are added in
+ * every session, but the policy is not enforced if session_replication_role is
+ * "replica", as for an ordinary trigger.  For subscriptions, see replicated.c.
  *
  * A filter fails open, but a policy fails closed: if we lack the means to apply
- * one, a new name is refused.
+ * the policy, a new name is refused.
  */
 #include "postgres.h"
 
 #include "check/check.h"
+#include "parser/parse_coerce.h"
 
 PG_FUNCTION_INFO_V1(namecheck_trigger);
 
@@ -86,9 +87,9 @@ nc_refuse_write(const NcSource *source, Relation table, NcVerdict verdict)
 }
 
 /*
- * True if a source's column has been dropped, or no longer holds strings.  A
- * preloaded library follows every rename; otherwise we cannot tell one from a
- * drop.
+ * True if a source's column has been dropped, or no longer stores strings.
+ * Only a preloaded library follows every RENAME COLUMN, so without preloading,
+ * a missing column may merely have been renamed.
  */
 static bool
 has_no_names(const NcSource *source)
@@ -106,7 +107,10 @@ explain(const NcSource *source)
 	return nc_error_text(text.sqlstate, text.cause, text.cure);
 }
 
-/* Says why a new name cannot be compared with holds and rows, or NULL. */
+/*
+ * Explains why a new name cannot be compared with the holds and with other
+ * tables' rows, or returns NULL if it can.
+ */
 static const NcErrorText *
 why_no_race(const NcNamespace *ns, const NcRowTrigger *trigger)
 {
@@ -128,7 +132,10 @@ why_no_race(const NcNamespace *ns, const NcRowTrigger *trigger)
 	return ns->problem;
 }
 
-/* Says why the namespace's policy cannot be applied to a row, or NULL. */
+/*
+ * Explains why the namespace's policy cannot be applied to a row, or returns
+ * NULL if it can.
+ */
 static const NcErrorText *
 why_not_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger)
 {
@@ -143,7 +150,11 @@ why_not_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger)
 		!AttributeNumberIsValid(trigger->column))
 		return nc_has_policy(ns) ? explain(source) : NULL;
 
-	/* Triggers from before the update do not say what the lost key was. */
+	/*
+	 * Reservations match by the index's key, so they need a custom key whose
+	 * index is gone.  Triggers from release 1.1 do not record whether the key
+	 * was custom.
+	 */
 	if (unlikely(source->chosen == NIL) &&
 		(source->definition.has_custom_key || !nc_catalog_is_current()) &&
 		nc_reservations_exist(&ns->settings->lists))
@@ -151,7 +162,10 @@ why_not_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger)
 	return has_races ? why_no_race(ns, trigger) : NULL;
 }
 
-/* Raises 55000 if the policy cannot be applied.  "problem" is the shard's. */
+/*
+ * Raises 55000 if the policy cannot be applied.  "problem" is a reason that
+ * Citus has already found for a shard, or NULL.
+ */
 static void
 require_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger,
 					const NcErrorText *problem)
@@ -170,6 +184,24 @@ require_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger,
 			 errhint("%s", problem->cure)));
 }
 
+/* True if an UPDATE has changed any column of a string type. */
+static bool
+changes_a_string(const TriggerData *event)
+{
+	TupleDesc desc = RelationGetDescr(event->tg_relation);
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(desc, i);
+
+		if (!column->attisdropped &&
+			TypeCategory(column->atttypid) == TYPCATEGORY_STRING &&
+			nc_column_changed(event, column->attnum))
+			return true;
+	}
+	return false;
+}
+
 /*
  * True if an INSERT or UPDATE gives a row a name that it did not have, which is
  * returned in *name.  "old_name" is NULL if the row had none.
@@ -184,7 +216,7 @@ has_new_name(const NcRowTrigger *trigger, const TriggerData *event,
 	if (!nc_row_trigger_name(
 			trigger, updating ? event->tg_newslot : event->tg_trigslot, name))
 		return !AttributeNumberIsValid(trigger->column) &&
-			   (!updating || nc_changes_a_string(event));
+			   (!updating || changes_a_string(event));
 	if (updating)
 		return old_name == NULL || !nc_name_equal(*name, *old_name);
 	return !nc_row_moved_with_name(trigger, event, *name);
@@ -267,12 +299,13 @@ enforce(const NcRowTrigger *trigger, const TriggerData *event, NcNamespace *ns)
 }
 
 /*
- * Adds a new row version to the skeleton filters whose triggers have yet to
- * fire.  A write must be visible in every filter before it looks for conflicts,
- * or two look-alikes could each miss the other.  Triggers fire in the order of
- * their names, which users can change.  Adding a skeleton twice is harmless.
+ * Adds a new row version to the table's filters of look-alike keys, if their
+ * own triggers have yet to fire.  A write must be in every filter before it
+ * searches for rivals, or two look-alikes could each miss the other.  We cannot
+ * rely on the order of the triggers, because users can rename them.  Adding a
+ * key twice is harmless.
  *
- * Returns true if it has refreshed the cache.
+ * Returns true if the cache may have been refreshed.
  */
 static bool
 add_skeletons_early(const TriggerData *event)
@@ -305,7 +338,10 @@ add_skeletons_early(const TriggerData *event)
 	return later != NIL;
 }
 
-/* True for a DELETE that neither the options nor the filter need to see. */
+/*
+ * True for a DELETE that the trigger sees only so that mirrors learn of the
+ * freed name.
+ */
 static inline bool
 is_only_for_mirrors(const NcSource *source, const TriggerData *event)
 {
@@ -333,6 +369,7 @@ follow_truncate(Relation table)
 	}
 }
 
+/* The function behind both the row trigger and the TRUNCATE trigger. */
 Datum
 namecheck_trigger(PG_FUNCTION_ARGS)
 {
@@ -347,7 +384,7 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 		return PointerGetDatum(NULL);
 	}
 
-	/* Recreated as a BEFORE trigger, which namecheck_status reports. */
+	/* Someone made this a BEFORE trigger, as namecheck_status will report. */
 	if (!TRIGGER_FIRED_AFTER(event->tg_event))
 		return PointerGetDatum(TRIGGER_FIRED_BY_UPDATE(event->tg_event) ?
 								   event->tg_newtuple :

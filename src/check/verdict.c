@@ -1,11 +1,11 @@
 /*
  * verdict.c
- *		The stages that decide whether a name is available, in their one order.
+ *		The stages that decide whether a name is available, and their order.
  *
  * Checks, username_maybe_taken(), writes and the audit all run the array
- * "stages" below, each through its own column of functions.  The first stage to
- * refuse the name gives the verdict.  In a namespace of several tables, the
- * name must pass in every table.
+ * "stages" below, in which each stage has a function for each of those
+ * purposes. The first stage to refuse the name gives the verdict.  In a
+ * namespace of several tables, the name must pass in every table.
  */
 #include "postgres.h"
 
@@ -30,7 +30,7 @@ typedef struct Pass
 
 	bool must_restart;	   /* a check found that a source had changed */
 	NcWrittenRow *write;   /* set for a write */
-	NcConstraintTest test; /* set for the audit */
+	NcConstraintTest test; /* set for the audit, with its argument */
 	void *test_arg;
 } Pass;
 
@@ -57,13 +57,13 @@ judge_rules(Pass *pass)
 		pass->verdict = apply_rules(pass, pass->stored);
 }
 
-/* Makes the verdict on a name that the rules or a column find too long. */
+/* Makes the verdict for a name that is too long for the rules or a column. */
 static NcVerdict
 too_long(const NcNamespace *ns, NcName name)
 {
 	int limit = nc_namespace_max_length(ns);
 
-	/* A limit in bytes would mean nothing to a person, so report none. */
+	/* A limit in bytes means nothing to a person, so the message omits it. */
 	if (limit == NC_MAX_NAME_BYTES || (name.length <= NC_MAX_NAME_BYTES &&
 									   nc_count_characters(name) <= limit))
 		limit = 0;
@@ -94,6 +94,7 @@ check_rules(Pass *pass)
 	if (pass->fits && verdict->reason == NC_AVAILABLE)
 		judge_rules(pass);
 
+	/* Report a name that does not fit as too long, unless a rule says more. */
 	if (verdict->reason == NC_TOO_LONG ||
 		(!pass->fits && verdict->reason != NC_TOO_SHORT &&
 		 verdict->reason != NC_BAD_CHARACTER &&
@@ -158,7 +159,10 @@ judge_lists_and_grants(Pass *pass)
 		pass->verdict = available;
 }
 
-/* Overlaps the CPU cache miss of the source's filter with the lists' work. */
+/*
+ * Applies the lists in a check.  We first prefetch the name's block of the
+ * filter, so that the CPU cache miss overlaps the work on the lists.
+ */
 static inline void
 check_lists(Pass *pass)
 {
@@ -182,7 +186,12 @@ maybe_listed(NcNamespace *ns, NcName name, Jsonb *scope, bool filters_missed)
  * Holds and rows
  */
 
-/* True if the filter proves that no row of a source has the name's key. */
+/*
+ * True if the filter proves that no row of a source has the name's key.  A very
+ * long name still goes to the index, which may reject its size.  So does any
+ * name while our own statement is writing the table, since its rows reach the
+ * filter only when their triggers fire.
+ */
 static pg_attribute_always_inline bool
 filter_says_free(NcCandidate *candidate, NcSource *source)
 {
@@ -202,7 +211,11 @@ filter_says_free(NcCandidate *candidate, NcSource *source)
 		   !nc_source_is_being_written(source);
 }
 
-/* Searches the indexes of a source, whose table the caller has locked. */
+/*
+ * Searches the indexes of a source, whose table the caller has locked.  "free"
+ * is the result of filter_says_free(), and skips the index that the filter
+ * follows.
+ */
 static NcLookup
 look_up(NcSource *source, Pass *pass, bool free)
 {
@@ -224,7 +237,8 @@ look_up(NcSource *source, Pass *pass, bool free)
 }
 
 /*
- * Like look_up(), but first tries the row that a check last found for the name.
+ * Like look_up(), but first tests the row in which an earlier check found the
+ * name; see watch/recent_rows.c.
  */
 static NcLookup
 look_up_by_hint(NcSource *source, Pass *pass, bool free)
@@ -298,24 +312,26 @@ check_rows(Pass *pass, List *sources)
 		}
 
 		pass->verdict.layer = NC_BY_INDEX;
-		if (nc_lookup_refuses(lookup) &&
-			!(lookup == NC_LOOKUP_FOUND && candidate->current_name != NULL &&
-			  !source->definition.of_skeletons &&
-			  nc_only_own_row_has_name(candidate, source)))
-		{
-			pass->verdict.reason = lookup != NC_LOOKUP_FOUND ? NC_TOO_LONG :
-								   source->definition.of_skeletons ?
-															   NC_TOO_SIMILAR :
-															   NC_TAKEN;
-			return;
-		}
+		if (!nc_lookup_refuses(lookup))
+			continue;
+		if (lookup == NC_LOOKUP_OVERSIZE)
+			pass->verdict.reason = NC_TOO_LONG;
+		else if (source->definition.of_skeletons)
+			pass->verdict.reason = NC_TOO_SIMILAR;
+		else if (candidate->current_name == NULL ||
+				 !nc_only_own_row_has_name(candidate, source))
+			pass->verdict.reason = NC_TAKEN;
+		else
+			continue;
+		return;
 	}
 }
 
 /*
  * Refuses the name if a hold or a row has its key in any of these sources.
  * Another transaction can turn a hold into a row, or a row into a cool-down, at
- * any moment.  Looking in that order ensures that we see one or the other.
+ * any moment.  So we search the holds, then the rows, and then the holds again,
+ * which ensures that we see the name in one of its forms.
  */
 static pg_attribute_always_inline void
 check_holds_and_rows(Pass *pass, List *sources)
@@ -338,7 +354,11 @@ check_names(Pass *pass)
 	check_holds_and_rows(pass, pass->candidate.ns->sources);
 }
 
-/* Races for all of a written row's keys at once, its skeletons included. */
+/*
+ * Races for all of a written row's keys at once, including its look-alike keys.
+ * A namespace with no races needs only to notice a row that moves between
+ * partitions, whose name is not new.
+ */
 static inline void
 write_names(Pass *pass)
 {
@@ -437,8 +457,8 @@ static const Stage stages[] = {
 };
 
 /*
- * Runs the stages of one reach, and returns true if none refused the name.
- * Unrolling the loop lets the compiler call each stage directly.
+ * Runs the stages that have the given Reach, and returns true if none refused
+ * the name.  Unrolling the loop lets the compiler call each stage directly.
  */
 static pg_attribute_always_inline bool
 run_stages(Pass *pass, Purpose purpose, Reach reach)
@@ -456,8 +476,9 @@ run_stages(Pass *pass, Purpose purpose, Reach reach)
 }
 
 /*
- * True if some stage might refuse a name.  This searches no watched table.
- * "filters_missed" says that the caller has asked the sources' filters already.
+ * True if some stage might refuse a name, for username_maybe_taken().  This
+ * searches no watched table.  "filters_missed" means that the caller has
+ * already found the name absent from the filters of ns->sources.
  */
 bool
 nc_might_be_refused(NcNamespace *ns, NcName name, Jsonb *scope,
@@ -553,8 +574,8 @@ nc_judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)
 }
 
 /*
- * Says whether inserting exactly this string would succeed now.  The verdict
- * points into the cache, so use it before the next nc_cache_refresh().
+ * Returns the verdict that inserting exactly this string would get now.  The
+ * verdict points into the cache, so use it before the next nc_cache_refresh().
  */
 NcVerdict
 nc_check(const NcQuestion *question)

@@ -2,160 +2,262 @@
  * cooldown.c
  *		Starting cool-downs, and keeping them with their rows.
  *
- * A cool-down's holder is the hash of its row's primary key, or in a table
- * without one, of the row's name and scope.  It also stores the row's present
- * name.  So whenever any of these changes, all of the row's cool-downs are
- * rewritten.  The lock on the row keeps two such rewrites apart.
+ * A cool-down's holder is a hash that identifies its row; see
+ * nc_identify_row(). The cool-down also stores the row's primary key, and the
+ * row's present name and scope.  So whenever one of those changes, all of the
+ * row's cool-downs are rewritten.  The lock on the row keeps two such rewrites
+ * apart.
  */
 #include "postgres.h"
 
+#include "access/tableam.h"
 #include "replication/logicalworker.h"
 
 #include "holds/holds.h"
 
-/* Lists the cool-downs of a row's old identity. */
+/* Returns the command that wrote an event's row. */
+static CommandId
+command_of(const TriggerData *event)
+{
+	if (!nc_is_stored_here(event))
+		return GetCurrentCommandId(false);
+	return TRIGGER_FIRED_BY_INSERT(event->tg_event) ?
+			   HeapTupleHeaderGetCmin(event->tg_trigtuple->t_data) :
+			   HeapTupleHeaderGetCmax(event->tg_trigtuple->t_data);
+}
+
+/* True if an earlier trigger has updated or deleted an event's new version. */
+static bool
+is_superseded(const TriggerData *event)
+{
+	HeapTuple written = TRIGGER_FIRED_BY_INSERT(event->tg_event) ?
+							event->tg_trigtuple :
+							event->tg_newtuple;
+
+	return written != NULL && nc_is_stored_here(event) &&
+		   nc_row_was_deleted(written->t_data);
+}
+
+/* Identifies a row whose new version is superseded, by its latest version. */
+static NcRow
+identify_latest(const NcRowChange *change)
+{
+	Relation table = change->event->tg_relation;
+	TupleTableSlot *latest = table_slot_create(table, NULL);
+	TableScanDesc scan = table_beginscan_tid(table, SnapshotSelf);
+	ItemPointerData place = change->after.slot->tts_tid;
+	bool exists;
+	NcRow row;
+
+	table_tuple_get_latest_tid(scan, &place);
+	table_endscan(scan);
+	exists = table_tuple_fetch_row_version(table, &place, SnapshotSelf, latest);
+	row =
+		nc_identify_copy(&change->ns->settings->holds, change->trigger->source,
+						 table, exists ? latest : change->after.slot);
+	row.is_deleted = !exists;
+	ExecDropSingleTupleTableSlot(latest);
+	return row;
+}
+
+/*
+ * Sets the identities of both versions of a written row.  A newly inserted row
+ * owns no cool-downs, so it is left as nobody, unless another trigger has
+ * already renamed it.
+ */
+void
+nc_identify_versions(NcRowChange *change)
+{
+	const NcHolds *holds = &change->ns->settings->holds;
+	const NcSource *source = change->trigger->source;
+	const TriggerData *event = change->event;
+	NcRow *before = &change->before.row;
+	NcRow *after = &change->after.row;
+
+	if (change->before.slot != NULL)
+	{
+		*before = nc_identify_row(holds, source, event->tg_relation,
+								  change->before.slot);
+		before->time = NC_BEFORE_COMMAND;
+	}
+	else if (change->move != NULL)
+		before->holder = change->move->holder;
+
+	if (change->after.slot == NULL)
+	{
+		*after = *before;
+		after->is_deleted = true;
+	}
+	else if (is_superseded(event))
+		*after = identify_latest(change);
+	else if (nc_same_holder(&before->holder, &before->key_hash) &&
+			 !nc_primary_key_changed(event))
+	{
+		/* The usual rename: hashing the same key again would be wasted. */
+		*after = *before;
+		after->slot = change->after.slot;
+	}
+	else if (change->before.slot != NULL || change->move != NULL)
+		*after = nc_identify_row(holds, source, event->tg_relation,
+								 change->after.slot);
+	after->time = NC_SINCE_COMMAND;
+	before->command = after->command = command_of(event);
+}
+
+/* Lists the tuples of the cool-downs that a row's old version owns. */
 static List *
 list_cooldowns(const NcRowChange *change)
 {
-	bool keeps_identity =
-		nc_same_holder(&change->from.holder, &change->to.holder);
-	List *rows = nc_holds_in_series(&change->ns->settings->holds,
-									&change->from.holder, NC_COOLDOWN, 0);
+	const NcRow *before = &change->before.row;
+	bool keeps_holder =
+		nc_same_holder(&before->holder, &change->after.row.holder);
+	List *tuples = nc_holds_with_kind(&change->ns->settings->holds,
+									  &before->holder, NC_COOLDOWN, 0);
 	ListCell *cell;
 
-	foreach(cell, rows)
+	foreach(cell, tuples)
 	{
-		if ((!keeps_identity &&
-			 !nc_hold_is_of_rows_time(lfirst(cell), &change->from)) ||
-			nc_hold_is_for_other_row(lfirst(cell), &change->from))
-			rows = foreach_delete_current(rows, cell);
+		if (nc_hold_is_for_other_row(lfirst(cell), before) ||
+			(!keeps_holder && !nc_hold_is_of_rows_time(lfirst(cell), before)))
+			tuples = foreach_delete_current(tuples, cell);
 	}
-	return rows;
+	return tuples;
 }
 
-/* Looks for a release or a migration that is deleting a row's cool-down. */
+/* Searches for a release or a migration that is deleting a row's cool-down. */
 static NcRival
 look_for_deletion(void *change)
 {
 	return nc_pending_among(list_cooldowns(change));
 }
 
-/* Lists the cool-downs that are on the row's keys, or on its skeletons. */
+/*
+ * Lists those of a row's cool-down tuples that end because the row has taken
+ * their name back.  A tuple on a look-alike key ends only along with another
+ * tuple of its cool-down, so a cool-down on a mere look-alike continues.
+ */
 static List *
-on_claims(const NcRowChange *change, List *rows, bool of_skeleton)
+taken_back(const NcRowChange *change, List *tuples)
 {
-	List *found = NIL;
-	ListCell *row;
+	List *ended = NIL;
+	List *similar = NIL;
+	ListCell *tuple;
 	ListCell *cell;
 
-	foreach(row,
-			nc_with_derived_keys(&change->ns->settings->holds, list_copy(rows)))
+	foreach(tuple, nc_with_derived_keys(&change->ns->settings->holds,
+										list_copy(tuples)))
 	{
-		foreach(cell, change->claims)
+		NcHold *hold = lfirst(tuple);
+
+		foreach(cell, change->after.candidate.claims)
 		{
 			const NcHeldName *held = &((NcClaim *) lfirst(cell))->held;
 
-			if (held->of_skeleton == of_skeleton &&
-				nc_hold_is_on(lfirst(row), held) &&
-				nc_hold_is_of_rows_time(lfirst(row), &change->from))
-				found = lappend(found, lfirst(row));
+			if (!nc_hold_is_on(hold, held) ||
+				!nc_hold_is_of_rows_time(hold, &change->before.row))
+				continue;
+			if (held->of_skeleton)
+				similar = lappend(similar, hold);
+			else
+				ended = lappend(ended, hold);
 		}
 	}
-	return found;
-}
-
-/*
- * Lists the cool-downs' rows that end because the row has taken a name back.
- * One on a mere look-alike of the row's name goes on.
- */
-static List *
-taken_back(const NcRowChange *change, List *rows)
-{
-	List *ended = on_claims(change, rows, false);
-	ListCell *cell;
-
-	foreach(cell, ended != NIL ? on_claims(change, rows, true) : NIL)
+	foreach(cell, similar)
 	{
-		if (nc_has_row_of(ended, lfirst(cell)))
+		if (nc_has_same_hold(ended, lfirst(cell)))
 			ended = lappend(ended, lfirst(cell));
 	}
 	return ended;
 }
 
 /*
- * Rewrites a row's cool-downs for its new version, or after a DELETE for
- * nobody.  Returns the model for one more that begins now, and sets
- * *is_at_limit if the row may have no more.
+ * Deletes the tuples of a row's cool-downs, and returns those that continue.
  *
- * We wait for an open release, since a rollback would otherwise leave the
- * cool-down with an identity that another row may get.  A subscription takes
- * that risk, as all later changes would queue behind it.
+ * We wait for a transaction that is releasing one of them.  If we skipped the
+ * tuple and that transaction rolled back, the cool-down would keep an identity
+ * that another row may get.  A subscription takes that risk, because all later
+ * changes would queue behind it.
  */
-NcHold
-nc_cooldowns_follow(const NcRowChange *change, bool *is_at_limit)
+static List *
+delete_cooldowns(NcRowChange *change)
 {
-	NcHolds *holds = &change->ns->settings->holds;
-	const NcOptions *options = &change->ns->settings->options;
-	List *rows = list_cooldowns(change);
-	NcHold model = {NC_COOLDOWN};
-	List *counted = NIL;
-	List *kept = NIL;
+	List *tuples = list_cooldowns(change);
+	List *continuing = NIL;
 	List *ended;
 	ListCell *cell;
 
-	if (TransactionIdIsValid(nc_pending_among(rows).pending) &&
+	if (TransactionIdIsValid(nc_pending_among(tuples).pending) &&
 		!IsLogicalWorker())
 	{
-		nc_race(look_for_deletion, (void *) change);
-		rows = list_cooldowns(change);
+		nc_race(look_for_deletion, change);
+		tuples = list_cooldowns(change);
 	}
 
-	ended = taken_back(change, rows);
-	model.written_at = GetCurrentTimestamp();
-	foreach(cell, rows)
+	ended = taken_back(change, tuples);
+	foreach(cell, tuples)
 	{
 		NcHold *hold = lfirst(cell);
 
-		if (!hold->is_live || !nc_hold_delete(holds, hold) ||
-			hold->expires_at <= model.written_at ||
-			nc_hold_is_among(hold, ended))
-			continue;
-		kept = lappend(kept, hold);
-		if (hold->expires_at != change->provisional_until &&
-			!nc_has_row_of(counted, hold))
-			counted = lappend(counted, hold);
+		if (hold->is_live &&
+			nc_hold_delete(&change->ns->settings->holds, hold) &&
+			!nc_hold_has_expired(hold) && !nc_has_same_tuple(ended, hold))
+			continuing = lappend(continuing, hold);
 	}
-	*is_at_limit = list_length(counted) >= options->cooldown_limit;
-
-	if (kept != NIL || options->cooldown != NULL)
-		nc_hold_keep_for_row(&model, &change->to);
-	foreach(cell, kept)
-	{
-		NcHold *hold = lfirst(cell);
-
-		hold->holder = model.holder;
-		hold->row_trigger = model.row_trigger;
-		hold->row_key = model.row_key;
-		hold->row_values = model.row_values;
-		hold->written_at = model.written_at;
-		if (hold->expires_at != change->provisional_until || !*is_at_limit)
-			nc_hold_insert(holds, hold);
-	}
-	if (options->cooldown != NULL)
-		model.expires_at = nc_time_from_now(options->cooldown);
-	return model;
+	return continuing;
 }
 
 /*
- * True if the keys that a row of a source has lost in a command should cool
- * down.  They need not if the row has lost none in its own indexes, if the name
- * has been released already, or if it has passed to another row, as in a swap.
- * In another source only this command's rows count: an older duplicate there
- * does not show that the name was handed on.
+ * Inserts a row's continuing cool-downs again, with the row's identity from
+ * "model".  Returns true if the row has reached cooldown_limit.
+ *
+ * The DELETE half of a move starts a cool-down regardless of the limit, because
+ * it cannot know whether the row is taking an old name back.  The INSERT half
+ * drops that cool-down here, if the row's other cool-downs reach the limit.
  */
-bool
-nc_name_is_given_up(NcCandidate *lost, const NcSource *source,
-					CommandId command)
+static bool
+reinsert_cooldowns(const NcRowChange *change, List *tuples, const NcHold *model)
+{
+	TimestampTz of_move =
+		change->move != NULL ? change->move->cooling_until : 0;
+	List *counted = NIL;
+	bool is_at_limit;
+	ListCell *cell;
+
+	foreach(cell, tuples)
+	{
+		NcHold *hold = lfirst(cell);
+
+		if (hold->expires_at != of_move && !nc_has_same_hold(counted, hold))
+			counted = lappend(counted, hold);
+	}
+	is_at_limit =
+		list_length(counted) >= change->ns->settings->options.cooldown_limit;
+
+	foreach(cell, tuples)
+	{
+		NcHold *hold = lfirst(cell);
+
+		hold->holder = model->holder;
+		hold->row_trigger = model->row_trigger;
+		hold->row_key = model->row_key;
+		hold->row_values = model->row_values;
+		hold->written_at = model->written_at;
+		if (hold->expires_at != of_move || !is_at_limit)
+			nc_hold_insert(&change->ns->settings->holds, hold);
+	}
+	return is_at_limit;
+}
+
+/*
+ * True if the keys that a row has lost should cool down.  They should not if
+ * none is a key of the row's own source, if the same command has released the
+ * name, or if the name has passed to another row, as in a swap.
+ *
+ * In another source, only rows written by this command count, because an older
+ * duplicate there does not show that the name was passed on.
+ */
+static bool
+is_given_up(const NcRowChange *change, const NcCandidate *lost)
 {
 	bool lost_own_key = false;
 	ListCell *cell;
@@ -164,130 +266,130 @@ nc_name_is_given_up(NcCandidate *lost, const NcSource *source,
 	{
 		const NcClaim *claim = lfirst(cell);
 		NcRowSearch search = claim->search;
+		bool is_own = search.source == change->trigger->source;
 		NcRival rival;
 
 		if (claim->held.of_skeleton || search.in_any_scope)
 			continue;
 
-		lost_own_key |= search.source == source;
-		search.rivals = search.source == source ? NC_ALL_ROWS : NC_NEW_ROWS;
-		search.command = command;
+		lost_own_key |= is_own;
+		search.rivals = is_own ? NC_ALL_ROWS : NC_NEW_ROWS;
+		search.command = change->before.row.command;
 		search.for_trigger = false;
 
-		/* Pass over uncommitted rows, which could hide one of ours. */
+		/* Skip others' uncommitted rows, or the scan could stop before ours. */
 		search.was_held = true;
 		rival = nc_rival_row(&search, lost->name);
 		if ((nc_rival_found(&rival) && !TransactionIdIsValid(rival.pending)) ||
-			nc_was_released_since(&claim->held, command))
+			nc_was_released_since(&claim->held, search.command))
 			return false;
 	}
 	return lost_own_key;
 }
 
-/* The state of nc_follow_primary_key_of(). */
-typedef struct KeeperSearch
-{
-	const NcHolds *holds;
-	NcSource *source;
-	TimestampTz now;
-	Jsonb *row_values;
-	NcRow *row;
-} KeeperSearch;
-
-static void
-find_keeper(void *arg)
-{
-	KeeperSearch *search = arg;
-	const char *name = nc_json_member(
-		search->row_values, NameStr(search->source->definition.column));
-
-	if (name != NULL)
-		search->row =
-			nc_row_by_name(search->holds, search->source,
-						   nc_name_of_string(name), search->row_values);
-}
-
-/* Finds a cool-down's row by its name, and stores the row's new identity. */
-static void
-identify_keeper_again(NcNamespace *ns, NcHold *hold, const void *arg)
-{
-	NcHolds *holds = &ns->settings->holds;
-	KeeperSearch search = *(const KeeperSearch *) arg;
-	NcHold changed = *hold;
-
-	search.row_values = hold->row_values;
-	if (hold->row_values == NULL || hold->row_trigger == NULL ||
-		strcmp(hold->row_trigger,
-			   NameStr(search.source->definition.trigger_name)) != 0 ||
-		nc_try(find_keeper, &search) != NULL || search.row == NULL)
-		return;
-
-	nc_hold_keep_for_row(&changed, search.row);
-	changed.written_at = search.now;
-	if ((!nc_same_holder(&changed.holder, &hold->holder) ||
-		 !nc_json_equal(changed.row_key, hold->row_key) ||
-		 !nc_json_equal(changed.row_values, hold->row_values)) &&
-		nc_hold_delete(holds, hold))
-		nc_hold_insert(holds, &changed);
-}
-
 /*
- * Follows a change of a table's primary key in the cool-downs of its rows.  The
- * old key's columns may be gone, so each row is found by its present name.
+ * Starts a cool-down on the keys that a row has lost.  It also covers the old
+ * name's look-alike keys that the row still has, since the row may lose those
+ * while the cool-down lasts.
  */
-void
-nc_follow_primary_key_of(const NameData *name, Oid table)
+static void
+start_cooldown(const NcRowChange *change, NcCandidate lost, NcHold model)
 {
-	NcNamespace *ns = nc_namespace_latest(name);
-	const NcHolds *holds = &ns->settings->holds;
+	const NcRowVersion *before = &change->before;
 	ListCell *cell;
 
-	nc_cache_pin();
-	foreach(cell, ns->is_sharded ? NIL : ns->sources)
-	{
-		NcSource *source = lfirst(cell);
-
-		if (source->definition.table == table && source->hold_key != NULL &&
-			source->hold_key->unique)
-			nc_rewrite_holds(
-				ns, nc_holds_with_layouts(holds, NC_NO_LAYOUT, PG_INT64_MAX),
-				identify_keeper_again,
-				&(KeeperSearch){holds, source, GetCurrentTimestamp()});
-	}
-	nc_cache_unpin();
-}
-
-/* Gives a cool-down to nobody, if its row was in the table of this trigger. */
-static void
-forget_keeper(NcNamespace *ns, NcHold *hold, const void *trigger)
-{
-	NcHold changed = *hold;
-
-	if (!hold->holder.is_somebody || hold->row_trigger == NULL ||
-		strcmp(hold->row_trigger, trigger) != 0)
+	if (!is_given_up(change, &lost))
 		return;
-	changed.holder = (NcHolder){false};
-	changed.row_values = NULL;
-	if (nc_hold_delete(&ns->settings->holds, hold))
-		nc_hold_insert(&ns->settings->holds, &changed);
+
+	foreach(cell, before->candidate.claims)
+	{
+		if (((NcClaim *) lfirst(cell))->held.of_skeleton)
+			lost.claims = list_append_unique_ptr(lost.claims, lfirst(cell));
+	}
+	lost.scope = nc_claims_scope(&before->candidate, before->slot);
+	nc_claims_store(&lost, model);
+	nc_holds_sweep(&change->ns->settings->holds);
 }
 
 /*
- * Does for the cool-downs of a truncated table what a DELETE of each row would.
- * A new row with a reused primary key would otherwise inherit them.
+ * Starts a cool-down when the old name's keys cannot be computed, as while the
+ * index is missing.  The tuple is stale from the start and has no scope, so its
+ * keys are derived later and apply in every scope.
+ */
+static void
+start_cooldown_with_no_key(const NcRowChange *change, NcHold model)
+{
+	NcHolds *holds = &change->ns->settings->holds;
+	NcName new_name;
+
+	if (!nc_row_trigger_name(change->trigger, change->before.slot,
+							 &model.name) ||
+		(nc_row_trigger_name(change->trigger, change->after.slot, &new_name) &&
+		 nc_name_equal(new_name, model.name)))
+		return;
+
+	model.key = nc_caseless_key(holds, model.name);
+	model.layout = NC_NO_LAYOUT;
+	model.created_at = model.written_at;
+	nc_hold_insert(holds, &model);
+	nc_change_send(nc_name_of_string(holds->ns), NC_SETTINGS_CHANGED);
+}
+
+/*
+ * Makes a unique holder for a row's cool-downs between the two halves of a
+ * move. The row's old holder would not do, since another row of the same
+ * command may be taking over that identity.
+ */
+static NcHolder
+holder_in_transit(const NcRowChange *change)
+{
+	const ItemPointerData *place = &change->before.slot->tts_tid;
+	uint32 parts[] = {GetCurrentTransactionId(), change->trigger->oid,
+					  ItemPointerGetBlockNumber(place),
+					  ItemPointerGetOffsetNumber(place)};
+
+	return nc_holder_of_bytes((NcName){(const char *) parts, sizeof(parts)},
+							  &change->ns->settings->holds.salt);
+}
+
+/*
+ * Transfers a row's cool-downs to its new version, or after a DELETE to nobody.
+ * Then starts a cool-down on "lost", which has the claims that only the old
+ * version makes.
  */
 void
-nc_follow_truncate(const NcDefinition *definition)
+nc_update_cooldowns(NcRowChange *change, NcCandidate lost)
 {
-	NcNamespace *ns = nc_namespace_latest(&definition->ns);
+	const Interval *duration = change->ns->settings->options.cooldown;
+	bool is_leaving = nc_row_is_leaving(change->event);
+	NcRow *after = &change->after.row;
+	NcHold model = {NC_COOLDOWN};
+	List *continuing;
+	bool is_at_limit;
 
-	if (ns->is_sharded || !ns->settings->holds.any ||
-		!nc_ownership_admits(&ns->settings->ownership, definition))
-		return;
-	nc_cache_pin();
-	nc_rewrite_holds(
-		ns,
-		nc_holds_with_layouts(&ns->settings->holds, NC_NO_LAYOUT, PG_INT64_MAX),
-		forget_keeper, NameStr(definition->trigger_name));
-	nc_cache_unpin();
+	if (is_leaving && after->holder.is_somebody)
+	{
+		after->holder = holder_in_transit(change);
+		after->is_deleted = false;
+	}
+
+	continuing = delete_cooldowns(change);
+	model.written_at = GetCurrentTimestamp();
+	if (continuing != NIL || duration != NULL)
+		nc_hold_keep_for_row(&model, after);
+	is_at_limit = reinsert_cooldowns(change, continuing, &model);
+
+	if (duration != NULL && change->before.slot != NULL &&
+		(!is_at_limit || is_leaving))
+	{
+		model.expires_at = nc_time_from_now(duration);
+		if (change->has_keys)
+			start_cooldown(change, lost, model);
+		else
+			start_cooldown_with_no_key(change, model);
+	}
+	if (is_leaving)
+		nc_row_move_begin(change->trigger, change->event,
+						  change->before.candidate.claims, after->holder,
+						  model.expires_at);
 }

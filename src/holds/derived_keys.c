@@ -1,71 +1,62 @@
 /*
  * derived_keys.c
- *		Keeping holds in force when a namespace's keys change.
+ *		Finding holds, even those that were hashed for other keys.
  *
- * A hold is found by the hash of its name's key, which a new index, another
- * type of scope column or one more source makes useless.  So each row also has
- * the name and the scope as values, and the "layout" for which it was hashed: a
- * number that stands for all of the namespace's keys.
+ * A tuple is found by the hash of its name's key.  That hash becomes useless
+ * when the index is replaced, a scope column is retyped or a source is added.
+ * So each tuple also stores its name and scope as values, and the layout for
+ * which it was hashed.  A tuple of another layout is stale.
  *
- * A row of another layout is stale.  DDL on a watched table rewrites such rows,
- * but we may not hear of the DDL, and a concurrent hold may escape it.  So a
- * backend that finds stale rows derives their keys for itself.
+ * DDL on a watched table rewrites the stale tuples; see rewrite.c.  But we may
+ * miss the DDL, and the rewrite misses a concurrent hold.  So a backend that
+ * finds stale tuples derives their present keys, and caches them.
  *
- * If a row's scope no longer gives a key, as after a tenant column is added to
- * the index, the row holds its name in every scope.
+ * If a tuple's stored scope no longer gives a key, as after a tenant column is
+ * added to the index, the tuple keeps its name in every scope.
  */
 #include "postgres.h"
 
 #include "holds/holds.h"
 
-/* One key of a stale row under the present layout. */
+/* One key of a stale tuple under the present layout. */
 typedef struct DerivedKey
 {
 	uint64 key;
 	uint64 scope;
 	bool in_any_scope;
+	uint64 stored_key; /* the stale key, by which the tuple can be fetched */
 } DerivedKey;
 
-/* An entry of either of the hash tables below. */
-typedef struct Bucket
-{
-	uint64 hash;
-	List *items;
-} Bucket;
-
+/*
+ * A backend's cache for one namespace.  Each DerivedKey is entered under its
+ * own key, to find the stale tuples on a name.  A tuple's keys are also entered
+ * under hash_of_values(), to find the keys of a stale tuple.
+ */
 typedef struct NcDerivedKeys
 {
 	MemoryContext memory;
-	HTAB *by_values; /* from hash_of_values() to DerivedKey */
-	HTAB *by_key;	 /* from a derived key to the uint64 stored keys */
+	HTAB *buckets;
 } NcDerivedKeys;
 
-/* The arguments and the result of the derive_*() callbacks. */
+typedef struct Bucket
+{
+	uint64 hash;
+	List *keys; /* of DerivedKey */
+} Bucket;
+
+/* The state of derive(). */
 typedef struct Derivation
 {
 	NcHolds *holds;
 	const NcHold *hold;
 	NcSource *source;
-	NcKey *key; /* the source's hold_key, or one of its other keys */
-	List *row;	/* the hold's values for the key's columns */
-	NcHeldName held;
+	NcKey *key;		 /* the source's hold_key, or one of its other keys */
+	List *row;		 /* the tuple's name and scope, as NcKnownColumn */
+	NcHeldName held; /* the result of the latest callback */
+	List *keys;		 /* of DerivedKey: the results so far */
 } Derivation;
 
-static bool
-is_stale(const NcHolds *holds, const NcHold *hold)
-{
-	return hold->name.bytes != NULL && hold->layout != holds->layout;
-}
-
-/* Lists the stale rows that are live or pending. */
-List *
-nc_stale_holds(const NcHolds *holds)
-{
-	return list_concat(
-		nc_holds_with_layouts(holds, NC_NO_LAYOUT, holds->layout - 1),
-		nc_holds_with_layouts(holds, holds->layout + 1, PG_INT64_MAX));
-}
-
+/* Callback: computes the hold_key in the tuple's stored scope. */
 static void
 derive_in_scope(void *arg)
 {
@@ -76,9 +67,17 @@ derive_in_scope(void *arg)
 		call->holds, call->source, hold->name, hold->scope_values);
 }
 
-/*
- * Reads a hold's name and scope into call->row.  Fails if a column is missing.
- */
+/* Callback: computes the hold_key with no scope. */
+static void
+derive_unscoped(void *arg)
+{
+	Derivation *call = arg;
+
+	call->held =
+		nc_held_name_in_any_scope(call->holds, call->source, call->hold->name);
+}
+
+/* Callback: sets call->row.  Fails if the stored scope lacks a column. */
 static void
 read_row(void *arg)
 {
@@ -94,6 +93,7 @@ read_row(void *arg)
 	call->row = nc_row_with_name(row, call->source, call->hold->name);
 }
 
+/* Callback: computes one of the source's other keys. */
 static void
 derive_other_key(void *arg)
 {
@@ -104,97 +104,123 @@ derive_other_key(void *arg)
 										   call->row, call->held.scope);
 }
 
-static void
-derive_unscoped(void *arg)
-{
-	Derivation *call = arg;
-
-	call->held =
-		nc_held_name_in_any_scope(call->holds, call->source, call->hold->name);
-}
-
-/* Runs a source's key on a stored name.  Returns false if it rejects that. */
+/*
+ * Runs one of those callbacks, without revealing the stored name to the caller.
+ * Returns false if there is no key, or if the key rejects the stored values.
+ */
 static bool
-try_to_derive(Derivation *call, NcCallback function)
+try_to_derive(Derivation *call, NcCallback callback)
 {
 	NcKey *key = call->key;
 
 	if (key == NULL)
 		return false;
+
+	/* A function that runs as the caller may give another role other keys. */
 	if (!key->plain && nc_role_for_table_code(key->owner) != key->owner)
 		call->holds->derived_by = GetUserId();
-	return nc_key_try_in_secret(key, function, call);
+	return nc_key_try_in_secret(key, callback, call);
 }
 
-static List *
-add_key(List *keys, DerivedKey key)
+/* Appends call->held to the results, unless it has no key or is a duplicate. */
+static void
+add_key(Derivation *call, bool in_any_scope)
 {
+	DerivedKey *added;
 	ListCell *cell;
 
-	foreach(cell, keys)
+	if (!call->held.has_key)
+		return;
+	foreach(cell, call->keys)
 	{
-		if (((DerivedKey *) lfirst(cell))->key == key.key)
-			return keys;
+		if (((DerivedKey *) lfirst(cell))->key == call->held.key)
+			return;
 	}
-	return lappend(keys, memcpy(palloc(sizeof(key)), &key, sizeof(key)));
+	added = palloc(sizeof(DerivedKey));
+	*added = (DerivedKey){call->held.key, in_any_scope ? 0 : call->held.scope,
+						  in_any_scope, call->hold->key};
+	call->keys = lappend(call->keys, added);
 }
 
-/* Adds the key that has just been derived, and the source's other keys. */
-static List *
-add_keys_in_scope(List *keys, Derivation *call)
+/* Adds a stale tuple's keys in call->source to the results. */
+static void
+derive_in_source(Derivation *call)
 {
+	bool is_wildcard = call->hold->pattern != NULL;
 	ListCell *cell;
 
-	keys = add_key(keys, (DerivedKey){call->held.key, call->held.scope});
-	if (call->hold->pattern != NULL || !nc_has_other_hold_keys(call->source) ||
-		!try_to_derive(call, read_row))
-		return keys;
+	call->key = call->source->hold_key;
+	if (!try_to_derive(call, derive_in_scope))
+	{
+		call->held =
+			(NcHeldName){true, nc_caseless_key(call->holds, call->hold->name)};
+		add_key(call, true);
+		if (!is_wildcard && try_to_derive(call, derive_unscoped))
+			add_key(call, true);
+		return;
+	}
+
+	add_key(call, false);
+	if (!call->held.has_key || is_wildcard ||
+		!nc_has_other_hold_keys(call->source) || !try_to_derive(call, read_row))
+		return;
 	foreach(cell, nc_other_hold_keys_for(call->source, call->row))
 	{
 		call->key = lfirst(cell);
-		if (try_to_derive(call, derive_other_key) && call->held.has_key)
-			keys =
-				add_key(keys, (DerivedKey){call->held.key, call->held.scope});
+		if (try_to_derive(call, derive_other_key))
+			add_key(call, false);
 	}
-	return keys;
 }
 
-/*
- * Computes a stale row's keys in every source.  Where a key cannot be computed
- * in the row's stored scope, the name is held in every scope.
- */
+/* Lists a DerivedKey for each of a stale tuple's keys, in all sources. */
 static List *
 derive(const NcNamespace *ns, const NcHold *hold)
 {
 	Derivation call = {&ns->settings->holds, hold};
-	List *keys = NIL;
 	ListCell *cell;
 
-	foreach(cell, hold->pattern != NULL ?
-					  ns->sources :
-					  list_concat_copy(ns->sources, ns->skeletons))
+	foreach(cell, list_concat_copy(ns->sources,
+								   hold->pattern == NULL ? ns->skeletons : NIL))
 	{
 		call.source = lfirst(cell);
-		call.key = call.source->hold_key;
-		if (try_to_derive(&call, derive_in_scope))
-		{
-			if (call.held.has_key)
-				keys = add_keys_in_scope(keys, &call);
-			continue;
-		}
-
-		keys =
-			add_key(keys, (DerivedKey){nc_caseless_key(call.holds, hold->name),
-									   .in_any_scope = true});
-		if (hold->pattern == NULL && try_to_derive(&call, derive_unscoped) &&
-			call.held.has_key)
-			keys = add_key(keys,
-						   (DerivedKey){call.held.key, .in_any_scope = true});
+		derive_in_source(&call);
 	}
-	return keys;
+	return call.keys;
 }
 
-/* Hashes all that a row's keys are derived from. */
+/* Makes a copy of a stale tuple for each DerivedKey in a list. */
+static List *
+copy_for_keys(const NcHold *hold, List *keys)
+{
+	List *copies = NIL;
+	ListCell *cell;
+
+	foreach(cell, keys)
+	{
+		const DerivedKey *key = lfirst(cell);
+		NcHold *copy = palloc(sizeof(NcHold));
+
+		*copy = *hold;
+		copy->key = key->key;
+		copy->scope = key->scope;
+		copy->in_any_scope = key->in_any_scope;
+		copy->stored = hold;
+		copies = lappend(copies, copy);
+	}
+	return copies;
+}
+
+/* Lists a copy of a stale tuple for each present key, bypassing the cache. */
+List *
+nc_hold_under_present_keys(NcNamespace *ns, const NcHold *hold)
+{
+	return copy_for_keys(hold, derive(ns, hold));
+}
+
+/*
+ * Hashes the values that a tuple's keys are derived from.  The tuples of one
+ * hold have the same values, so their keys are derived only once.
+ */
 static uint64
 hash_of_values(const NcHold *hold)
 {
@@ -208,200 +234,185 @@ hash_of_values(const NcHold *hold)
 }
 
 static List *
-items_of(HTAB *table, uint64 hash)
+cached_keys(const NcDerivedKeys *derived, uint64 hash)
 {
-	Bucket *bucket = hash_search(table, &hash, HASH_FIND, NULL);
+	Bucket *bucket = hash_search(derived->buckets, &hash, HASH_FIND, NULL);
 
-	return bucket != NULL ? bucket->items : NIL;
+	return bucket != NULL ? bucket->keys : NIL;
 }
 
-/* Appends a copy of an item to a bucket, in the table's memory. */
-static void
-add_item(NcDerivedKeys *derived, HTAB *table, uint64 hash, const void *item,
-		 Size size)
+/* Enters a key in the cache under a hash, and returns the cache's copy. */
+static DerivedKey *
+cache_key(NcDerivedKeys *derived, uint64 hash, const DerivedKey *key)
 {
 	MemoryContext caller = MemoryContextSwitchTo(derived->memory);
+	DerivedKey *copy = palloc(sizeof(DerivedKey));
 	bool found;
-	Bucket *bucket = hash_search(table, &hash, HASH_ENTER, &found);
+	Bucket *bucket = hash_search(derived->buckets, &hash, HASH_ENTER, &found);
 
-	bucket->items =
-		lappend(found ? bucket->items : NIL, memcpy(palloc(size), item, size));
+	*copy = *key;
+	bucket->keys = lappend(found ? bucket->keys : NIL, copy);
 	MemoryContextSwitchTo(caller);
+	return copy;
 }
 
-/* Makes empty tables, in memory that goes with the caller's on error. */
-static NcDerivedKeys *
-create_tables(void)
-{
-	MemoryContext memory = AllocSetContextCreate(
-		CurrentMemoryContext, "namecheck derived keys", ALLOCSET_DEFAULT_SIZES);
-	NcDerivedKeys *derived = MemoryContextAlloc(memory, sizeof(NcDerivedKeys));
-	HASHCTL control = {
-		.keysize = sizeof(uint64), .entrysize = sizeof(Bucket), .hcxt = memory};
-	int flags = HASH_ELEM | HASH_BLOBS | HASH_CONTEXT;
-
-	derived->memory = memory;
-	derived->by_values = hash_create("namecheck values", 8, &control, flags);
-	derived->by_key = hash_create("namecheck keys", 8, &control, flags);
-	return derived;
-}
-
-/* Enters a stale row in the tables.  Returns true if it is in any scope. */
+/* Caches a stale tuple's keys.  Returns true if one applies in every scope. */
 static bool
-enter_row(NcDerivedKeys *derived, const NcNamespace *ns, const NcHold *hold)
+cache_tuple(NcDerivedKeys *derived, const NcNamespace *ns, const NcHold *hold)
 {
 	uint64 values = hash_of_values(hold);
 	bool in_any_scope = false;
 	ListCell *cell;
 
-	if (items_of(derived->by_values, values) == NIL)
+	if (cached_keys(derived, values) == NIL)
 	{
 		foreach(cell, derive(ns, hold))
-			add_item(derived, derived->by_values, values, lfirst(cell),
-					 sizeof(DerivedKey));
+			cache_key(derived, values, lfirst(cell));
 	}
-	foreach(cell, items_of(derived->by_values, values))
+	foreach(cell, cached_keys(derived, values))
 	{
 		const DerivedKey *key = lfirst(cell);
 
-		add_item(derived, derived->by_key, key->key, &hold->key,
-				 sizeof(uint64));
+		cache_key(derived, key->key, key)->stored_key = hold->key;
 		in_any_scope |= key->in_any_scope;
 	}
 	return in_any_scope;
 }
 
+/*
+ * Builds the cache for a list of stale tuples.  Its memory belongs to the
+ * caller's context until it is complete, so that an error frees it.
+ */
 static void
-forget_derived_keys(NcHolds *holds)
+build_cache(const NcNamespace *ns, List *stale)
 {
+	NcHolds *holds = &ns->settings->holds;
+	MemoryContext memory = AllocSetContextCreate(
+		CurrentMemoryContext, "namecheck derived keys", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch =
+		AllocSetContextCreate(memory, "namecheck hold", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	NcDerivedKeys *derived = MemoryContextAlloc(memory, sizeof(NcDerivedKeys));
+	HASHCTL control = {
+		.keysize = sizeof(uint64), .entrysize = sizeof(Bucket), .hcxt = memory};
+	bool some_in_any_scope = false;
+	ListCell *cell;
+
+	derived->memory = memory;
+	derived->buckets = hash_create("namecheck keys", 8, &control,
+								   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	foreach(cell, stale)
+	{
+		CHECK_FOR_INTERRUPTS();
+		some_in_any_scope |= cache_tuple(derived, ns, lfirst(cell));
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+
+	MemoryContextSetParent(memory, holds->memory);
+	holds->derived = derived;
+	holds->some_in_any_scope = some_in_any_scope;
+}
+
+/* Discards the cached keys, and notes the namespace's present layout. */
+void
+nc_forget_derived_keys(NcNamespace *ns)
+{
+	NcHolds *holds = &ns->settings->holds;
+
 	if (holds->derived != NULL)
 		nc_cache_free_later(holds->derived->memory);
 	holds->derived = NULL;
 	holds->some_in_any_scope = false;
 	holds->followed_at = 0;
 	holds->derived_by = InvalidOid;
+	holds->layout = ns->layout;
 }
 
-/* Computes this backend's table of keys for a namespace's stale rows. */
+/* The slow path of nc_holds_follow_keys(). */
 bool
 nc_derive_keys(NcNamespace *ns)
 {
 	NcHolds *holds = &ns->settings->holds;
-	TimestampTz now = GetCurrentTimestamp();
-	NcDerivedKeys *derived = NULL;
-	bool some_in_any_scope = false;
-	MemoryContext scratch;
-	List *rows;
+	List *stale = NIL;
 	ListCell *cell;
 
 	if (IsInParallelMode() && holds->stale_at == ns->version)
 		return false;
 
-	forget_derived_keys(holds);
-	holds->layout = ns->layout;
-	rows = nc_stale_holds(holds);
-	foreach(cell, rows)
+	nc_forget_derived_keys(ns);
+	foreach(cell, nc_holds_with_names(holds, true))
 	{
-		if (((NcHold *) lfirst(cell))->expires_at > now && derived == NULL)
-			derived = create_tables();
+		if (!nc_hold_has_expired(lfirst(cell)))
+			stale = lappend(stale, lfirst(cell));
 	}
-	if (derived == NULL)
-	{
-		holds->followed_at = ns->version;
-		return true;
-	}
-	if (IsInParallelMode())
+	if (stale != NIL && IsInParallelMode())
 	{
 		holds->stale_at = ns->version;
 		return false;
 	}
-
-	scratch = AllocSetContextCreate(CurrentMemoryContext, "namecheck hold",
-									ALLOCSET_DEFAULT_SIZES);
-	foreach(cell, rows)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		const NcHold *hold = lfirst(cell);
-
-		CHECK_FOR_INTERRUPTS();
-		if (hold->expires_at > now)
-			some_in_any_scope |= enter_row(derived, ns, hold);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(scratch);
-	}
-	MemoryContextDelete(scratch);
-
-	MemoryContextSetParent(derived->memory, holds->memory);
-	holds->derived = derived;
-	holds->some_in_any_scope = some_in_any_scope;
+	if (stale != NIL)
+		build_cache(ns, stale);
 	holds->followed_at = ns->version;
 	return true;
 }
 
-/* Lists the stored keys of the stale rows that may be on a name. */
-static List *
-stored_keys(const NcHolds *holds, const NcHeldName *held)
+/* Lists a DerivedKey for each stale tuple that may be on a name. */
+List *
+nc_stale_holds_for(const NcHolds *holds, const NcHeldName *held)
 {
-	HTAB *by_key = holds->derived->by_key;
-	List *keys = list_copy(items_of(by_key, held->key));
+	List *keys;
 
+	if (holds->derived == NULL)
+		return NIL;
+	keys = list_copy(cached_keys(holds->derived, held->key));
 	if (holds->some_in_any_scope)
-		keys = list_concat(list_concat(keys, items_of(by_key, held->unscoped)),
-						   items_of(by_key, held->caseless));
+	{
+		keys = list_concat(keys, cached_keys(holds->derived, held->unscoped));
+		keys = list_concat(keys, cached_keys(holds->derived, held->caseless));
+	}
 	return keys;
 }
 
-bool
-nc_has_derived_key(const NcHolds *holds, const NcHeldName *held)
-{
-	return stored_keys(holds, held) != NIL;
-}
-
-/* Appends a copy of each stale row for each of its derived keys. */
+/* Appends to a list a copy of each stale tuple for each of its derived keys. */
 List *
-nc_with_derived_keys(const NcHolds *holds, List *rows)
+nc_with_derived_keys(const NcHolds *holds, List *tuples)
 {
-	int count = holds->derived != NULL ? list_length(rows) : 0;
-	ListCell *cell;
+	int count = holds->derived != NULL ? list_length(tuples) : 0;
 
 	for (int i = 0; i < count; i++)
 	{
-		const NcHold *stored = list_nth(rows, i);
+		const NcHold *hold = list_nth(tuples, i);
 
-		if (!is_stale(holds, stored))
-			continue;
-		foreach(cell,
-				items_of(holds->derived->by_values, hash_of_values(stored)))
-		{
-			const DerivedKey *key = lfirst(cell);
-			NcHold *copy = palloc(sizeof(NcHold));
-
-			*copy = *stored;
-			copy->key = key->key;
-			copy->scope = key->scope;
-			copy->in_any_scope = key->in_any_scope;
-			copy->stored = stored;
-			rows = lappend(rows, copy);
-		}
+		if (hold->name.bytes != NULL && hold->layout != holds->layout)
+			tuples = list_concat(
+				tuples, copy_for_keys(hold, cached_keys(holds->derived,
+														hash_of_values(hold))));
 	}
-	return rows;
+	return tuples;
 }
 
-/* Lists the live or uncommitted holds on a name, even expired ones. */
+/* Lists the tuples on one key of a name, of any kind and any holder. */
 List *
 nc_holds_on(const NcHolds *holds, const NcHeldName *held)
 {
-	List *rows = NIL;
+	List *tuples = NIL;
 	List *on_name = NIL;
 	ListCell *cell;
 
-	/* Stale rows first, since a concurrent rewrite turns them into the rest. */
-	foreach(cell, holds->derived != NULL ? stored_keys(holds, held) : NIL)
-		rows = list_concat(rows,
-						   nc_holds_with_key(holds, *(uint64 *) lfirst(cell)));
-	rows = list_concat(nc_with_derived_keys(holds, rows),
-					   nc_holds_with_key(holds, held->key));
-	foreach(cell, rows)
+	/*
+	 * Fetch the stale tuples first.  A concurrent rewrite replaces them with
+	 * tuples on the present key, so in this order we see one or the other.
+	 */
+	foreach(cell, nc_stale_holds_for(holds, held))
+	{
+		const DerivedKey *key = lfirst(cell);
+
+		tuples = list_concat(tuples, nc_holds_with_key(holds, key->stored_key));
+	}
+	tuples = nc_with_derived_keys(holds, tuples);
+	foreach(cell, list_concat(tuples, nc_holds_with_key(holds, held->key)))
 	{
 		if (nc_hold_is_on(lfirst(cell), held))
 			on_name = lappend(on_name, lfirst(cell));
@@ -410,269 +421,26 @@ nc_holds_on(const NcHolds *holds, const NcHeldName *held)
 }
 
 /*
- * Lists a holder's holds, or its granted wildcards, in the scope of a name.
- * They are live or uncommitted, and may have expired.
+ * Lists a holder's tuples in the scope of a name: its holds if "kind" is
+ * NC_HOLD, or its granted wildcards if "kind" is NC_GRANT.
  */
 List *
 nc_holds_of(const NcHolds *holds, const NcHolder *holder, NcHoldKind kind,
 			const NcHeldName *held)
 {
-	List *rows =
+	List *tuples =
 		holds->derived != NULL ?
 			nc_with_derived_keys(holds, nc_holds_with_holder(holds, holder)) :
-			nc_holds_in_series(holds, holder, kind, held->scope);
+			nc_holds_with_kind(holds, holder, kind, held->scope);
 	ListCell *cell;
 
-	foreach(cell, rows)
+	foreach(cell, tuples)
 	{
 		const NcHold *hold = lfirst(cell);
 
 		if (hold->kind != kind || (kind == NC_GRANT && hold->pattern == NULL) ||
 			(hold->scope != held->scope && !hold->in_any_scope))
-			rows = foreach_delete_current(rows, cell);
+			tuples = foreach_delete_current(tuples, cell);
 	}
-	return rows;
-}
-
-/* True if the table has a row for this key of a hold, under today's layout. */
-static bool
-is_stored(const NcHolds *holds, const NcHold *hold)
-{
-	ListCell *cell;
-
-	foreach(cell, nc_holds_with_key(holds, hold->key))
-	{
-		const NcHold *other = lfirst(cell);
-
-		if (other->is_live && other->layout == holds->layout &&
-			nc_same_hold(other, hold) &&
-			hash_of_values(other) == hash_of_values(hold))
-			return true;
-	}
-	return false;
-}
-
-/* The arguments and the result of call_derive(). */
-typedef struct DeriveCall
-{
-	const NcNamespace *ns;
-	const NcHold *hold;
-	List *keys;
-} DeriveCall;
-
-static void
-call_derive(void *arg)
-{
-	DeriveCall *call = arg;
-
-	call->keys = derive(call->ns, call->hold);
-}
-
-/* Like derive(), but returns NIL in place of an error that would stop DDL. */
-static List *
-derive_if_possible(const NcNamespace *ns, const NcHold *hold)
-{
-	DeriveCall call = {ns, hold};
-
-	nc_try(call_derive, &call);
-	return call.keys;
-}
-
-/*
- * Replaces a stale row with one row for each of its present keys.  A row that
- * is held in every scope is left as it is.
- */
-static void
-rekey_row(NcNamespace *ns, NcHold *hold, const void *arg)
-{
-	NcHolds *holds = &ns->settings->holds;
-	bool has_expired = hold->expires_at <= GetCurrentTimestamp();
-	List *keys = has_expired ? NIL : derive_if_possible(ns, hold);
-	ListCell *cell;
-
-	foreach(cell, keys)
-	{
-		if (((DerivedKey *) lfirst(cell))->in_any_scope)
-			return;
-	}
-
-	/* Keys that another role might compute differently are not stored. */
-	if (OidIsValid(holds->derived_by) || (keys == NIL && !has_expired) ||
-		!nc_hold_delete(holds, hold))
-		return;
-
-	foreach(cell, keys)
-	{
-		hold->key = ((DerivedKey *) lfirst(cell))->key;
-		hold->scope = ((DerivedKey *) lfirst(cell))->scope;
-		hold->layout = holds->layout;
-		if (!is_stored(holds, hold))
-			nc_hold_insert(holds, hold);
-	}
-}
-
-/* Calls a function for each live row of a list, and tells all sessions. */
-void
-nc_rewrite_holds(NcNamespace *ns, List *rows, NcRewriteHold rewrite,
-				 const void *arg)
-{
-	MemoryContext scratch;
-	ListCell *cell;
-
-	if (rows == NIL)
-		return;
-
-	scratch = AllocSetContextCreate(CurrentMemoryContext, "namecheck hold",
-									ALLOCSET_DEFAULT_SIZES);
-	foreach(cell, rows)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-
-		CHECK_FOR_INTERRUPTS();
-		if (((NcHold *) lfirst(cell))->is_live)
-			rewrite(ns, lfirst(cell), arg);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(scratch);
-	}
-	MemoryContextDelete(scratch);
-	nc_change_send(nc_name_of_string(NameStr(ns->name)), NC_SETTINGS_CHANGED);
-	CommandCounterIncrement();
-}
-
-/*
- * Rewrites a namespace's stale rows, so that no backend need derive their keys.
- * It waits for no other transaction, and does nothing where it cannot write.
- */
-void
-nc_rekey_local_holds(NcNamespace *ns)
-{
-	NcHolds *holds = &ns->settings->holds;
-
-	if (XactReadOnly || ns->problem != NULL || ns->is_shared_by_chance)
-		return;
-
-	nc_cache_pin();
-	forget_derived_keys(holds);
-	holds->layout = ns->layout;
-	nc_rewrite_holds(ns, nc_stale_holds(holds), rekey_row, NULL);
-	nc_cache_unpin();
-}
-
-/*
- * Does so after DDL, except in a sharded namespace.  There the transaction's
- * other connections would take the rewritten rows for a rival's.
- */
-void
-nc_rekey_holds(const NameData *name)
-{
-	NcNamespace *ns = nc_namespace_latest(name);
-
-	if (!ns->is_sharded)
-		nc_rekey_local_holds(ns);
-}
-
-/* The argument of rename_in_row(). */
-typedef struct Rename
-{
-	Oid table;
-	const char *old_name;
-	const char *new_name;
-	bool in_scope;		 /* a key of that table has the column */
-	bool keep_old_scope; /* another table's key has one of the old name */
-} Rename;
-
-static void
-rename_in_row(NcNamespace *ns, NcHold *hold, const void *arg)
-{
-	const Rename *rename = arg;
-	NcHold renamed = *hold;
-
-	if (rename->in_scope)
-		renamed.scope_values =
-			nc_json_rename(hold->scope_values, rename->old_name,
-						   rename->new_name, rename->keep_old_scope);
-	if (hold->row_trigger != NULL &&
-		OidIsValid(get_trigger_oid(rename->table, hold->row_trigger, true)))
-	{
-		renamed.row_key = nc_json_rename(hold->row_key, rename->old_name,
-										 rename->new_name, false);
-		renamed.row_values = nc_json_rename(hold->row_values, rename->old_name,
-											rename->new_name, false);
-	}
-
-	if ((renamed.scope_values != hold->scope_values ||
-		 renamed.row_key != hold->row_key ||
-		 renamed.row_values != hold->row_values) &&
-		nc_hold_delete(&ns->settings->holds, hold))
-		nc_hold_insert(&ns->settings->holds, &renamed);
-}
-
-static bool
-has_scope_column(const NcKey *key, const char *column)
-{
-	for (int i = NC_NAME_INPUT + 1; key != NULL && i < key->nasked; i++)
-	{
-		if (strcmp(NameStr(key->inputs[i].name), column) == 0)
-			return true;
-	}
-	return false;
-}
-
-/* Follows RENAME COLUMN in the stored scopes and primary keys. */
-void
-nc_rename_column_in_holds(const NameData *name, Oid table, const char *old_name,
-						  const char *new_name)
-{
-	NcNamespace *ns = nc_namespace_latest(name);
-	Rename rename = {table, old_name, new_name};
-	ListCell *cell;
-
-	foreach(cell, ns->sources)
-	{
-		const NcSource *source = lfirst(cell);
-
-		if (source->definition.table == table)
-			rename.in_scope |= source->hold_key == NULL ||
-							   has_scope_column(source->hold_key, new_name);
-		else
-			rename.keep_old_scope |=
-				has_scope_column(source->hold_key, old_name);
-	}
-
-	nc_cache_pin();
-	nc_rewrite_holds(
-		ns,
-		nc_holds_with_layouts(&ns->settings->holds, NC_NO_LAYOUT, PG_INT64_MAX),
-		rename_in_row, &rename);
-	nc_cache_unpin();
-}
-
-static void
-forget_in_row(NcNamespace *ns, NcHold *hold, const void *column)
-{
-	Jsonb *scope = nc_json_rename(hold->scope_values, column, NULL, false);
-
-	if (scope == hold->scope_values ||
-		!nc_hold_delete(&ns->settings->holds, hold))
-		return;
-	hold->scope_values = scope;
-	hold->layout = NC_NO_LAYOUT;
-	nc_hold_insert(&ns->settings->holds, hold);
-}
-
-/*
- * Removes a column from the stored scopes, after ALTER TYPE ... USING has given
- * it other values.  Those rows then hold their names in every scope.
- */
-void
-nc_forget_column_in_holds(const NameData *name, const char *column)
-{
-	NcNamespace *ns = nc_namespace_latest(name);
-
-	nc_cache_pin();
-	nc_rewrite_holds(
-		ns,
-		nc_holds_with_layouts(&ns->settings->holds, NC_NO_LAYOUT, PG_INT64_MAX),
-		forget_in_row, column);
-	nc_cache_unpin();
+	return tuples;
 }

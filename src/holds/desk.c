@@ -5,157 +5,107 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_namespace.h"
 #include "funcapi.h"
 #include "parser/parse_relation.h"
-#include "utils/tuplestore.h"
 
 #include "holds/holds.h"
 
 PG_FUNCTION_INFO_V1(namecheck_kept_name_rows);
 PG_FUNCTION_INFO_V1(username_resolve);
 
+static const NullableDatum null_value = {.isnull = true};
+
 /*
- * namecheck_kept_names
+ * Reads a column of the current tuple.  Null if the table has no such column.
  */
-
-/* A column of the result, or of the scanned table. */
-typedef struct Cell
-{
-	Datum value;
-	bool isnull;
-} Cell;
-
-static const Cell null_cell = {0, true};
-
-static Cell
-text_cell(const char *value)
-{
-	return (Cell){CStringGetTextDatum(value)};
-}
-
-static Cell
+static NullableDatum
 stored(const NcTableScan *scan, const char *column)
 {
-	Cell cell;
+	int attnum = attnameAttNum(scan->table, column, false);
+	NullableDatum result = null_value;
 
-	cell.value = nc_table_scan_value(
-		scan, (AttrNumber) attnameAttNum(scan->table, column, false),
-		&cell.isnull);
-	return cell;
+	if (attnum != InvalidAttrNumber)
+		result.value =
+			nc_table_scan_value(scan, (AttrNumber) attnum, &result.isnull);
+	return result;
 }
 
-/* Reads the current tuple's expiry.  Null means never, as infinity does. */
-static Cell
-expiry(const NcTableScan *scan)
+/* Returns the table of a cool-down's row, if that table is still watched. */
+static NullableDatum
+table_of_row(const NcNamespace *ns, NullableDatum trigger)
 {
-	Cell cell = stored(scan, "expires_at");
+	const NcSource *source = nc_source_with_trigger(
+		ns, trigger.isnull ? NULL : TextDatumGetCString(trigger.value));
 
-	cell.isnull |= DatumGetTimestampTz(cell.value) == DT_NOEND;
-	return cell;
+	if (source == NULL)
+		return null_value;
+	return (NullableDatum){ObjectIdGetDatum(source->definition.table)};
 }
 
-static bool
-has_passed(Cell time)
-{
-	return !time.isnull &&
-		   DatumGetTimestampTz(time.value) <= GetCurrentTimestamp();
-}
-
-/* Finds the source that has a trigger of this name, or returns NULL. */
-static NcSource *
-source_with_trigger(const NcNamespace *ns, const char *trigger)
-{
-	ListCell *cell;
-
-	foreach(cell, ns->sources)
-	{
-		NcSource *source = lfirst(cell);
-
-		if (namestrcmp(&source->definition.trigger_name, trigger) == 0)
-			return source;
-	}
-	return NULL;
-}
-
-/* Returns the table of a cool-down's row, if that is still watched. */
-static Cell
-table_of_row(const NcNamespace *ns, Cell trigger)
-{
-	const NcSource *source =
-		trigger.isnull ?
-			NULL :
-			source_with_trigger(ns, TextDatumGetCString(trigger.value));
-
-	return source != NULL ? (Cell){ObjectIdGetDatum(source->definition.table)} :
-							null_cell;
-}
-
-/* Adds a row to the result.  Columns after the first "count" are null. */
+/*
+ * Adds a tuple of the table of holds or of reservations to the result.  A hold
+ * has a tuple for each of its keys, and the view merges those with DISTINCT.  A
+ * tuple from release 1.1 has no name, so its key keeps it distinct.
+ */
 static void
-put_cells(ReturnSetInfo *result, const Cell *cells, int count)
+put_tuple(ReturnSetInfo *result, const NcTableScan *scan, const NcNamespace *ns,
+		  const char *kind, NullableDatum until)
 {
-	Datum values[NC_MAX_COLUMNS];
-	bool nulls[NC_MAX_COLUMNS];
+	NullableDatum name = stored(scan, "name");
+	NullableDatum row[] = {stored(scan, "namespace"),
+						   name.isnull ? stored(scan, "pattern") : name,
+						   {CStringGetTextDatum(kind)},
+						   until,
+						   stored(scan, "created_at"),
+						   stored(scan, "scope_values"),
+						   table_of_row(ns, stored(scan, "row_trigger")),
+						   stored(scan, "row_key"),
+						   name.isnull ? stored(scan, "key") : null_value};
+	Datum values[lengthof(row)];
+	bool nulls[lengthof(row)];
 
-	for (int i = 0; i < result->setDesc->natts; i++)
+	for (int i = 0; i < (int) lengthof(row); i++)
 	{
-		values[i] = i < count ? cells[i].value : 0;
-		nulls[i] = i >= count || cells[i].isnull;
+		values[i] = row[i].value;
+		nulls[i] = row[i].isnull;
 	}
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
-static void
-put_reservation(ReturnSetInfo *result, const NcTableScan *scan,
-				const NcNamespace *ns)
-{
-	Cell until = expiry(scan);
-	Cell row[] = {stored(scan, "namespace"), stored(scan, "name"),
-				  text_cell("reservation"), until, stored(scan, "created_at")};
-
-	if (!until.isnull && !has_passed(until))
-		put_cells(result, row, lengthof(row));
-}
-
 /*
- * Adds one tuple of a hold, which has a tuple for each of its keys.  The view
- * merges them, unless they are from release 1.1 and have only their hash.
+ * Shows the current tuple, unless it has expired or is a lasting reservation.
  */
 static void
-put_hold(ReturnSetInfo *result, const NcTableScan *scan, const NcNamespace *ns)
+show_tuple(ReturnSetInfo *result, const NcTableScan *scan,
+		   const NcNamespace *ns)
 {
-	NcHoldKind kind = (NcHoldKind) DatumGetChar(stored(scan, "kind").value);
-	Cell name = stored(scan, "name");
-	Cell until = expiry(scan);
-	Cell row[] = {stored(scan, "namespace"),
-				  name.isnull ? stored(scan, "pattern") : name,
-				  text_cell(nc_hold_kind_name(kind)),
-				  until,
-				  stored(scan, "created_at"),
-				  stored(scan, "scope_values"),
-				  table_of_row(ns, stored(scan, "row_trigger")),
-				  stored(scan, "row_key"),
-				  name.isnull ? stored(scan, "key") : null_cell};
+	NullableDatum kind = stored(scan, "kind");
+	NullableDatum until = stored(scan, "expires_at");
 
-	if (kind != NC_IN_USE && !has_passed(until))
-		put_cells(result, row, lengthof(row));
+	until.isnull |= DatumGetTimestampTz(until.value) == DT_NOEND;
+	if (!until.isnull &&
+		DatumGetTimestampTz(until.value) <= GetCurrentTimestamp())
+		return;
+
+	/* Only the table of holds has the column "kind". */
+	if (kind.isnull && !until.isnull)
+		put_tuple(result, scan, ns, "reservation", until);
+	else if (!kind.isnull && DatumGetChar(kind.value) != NC_IN_USE)
+		put_tuple(result, scan, ns, nc_hold_kind_name(DatumGetChar(kind.value)),
+				  until);
 }
 
+/* Returns the rows behind the view namecheck_kept_names. */
 Datum
 namecheck_kept_name_rows(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 
 	InitMaterializedSRF(fcinfo, 0);
-	nc_dump_rows(result, NC_HOLDS, nc_moderates, put_hold);
-	nc_dump_rows(result, NC_RESERVATIONS, nc_moderates, put_reservation);
+	nc_dump_rows(result, NC_HOLDS, nc_moderates, show_tuple);
+	nc_dump_rows(result, NC_RESERVATIONS, nc_moderates, show_tuple);
 	return (Datum) 0;
 }
-
-/*
- * username_resolve()
- */
 
 /* Raises an error unless the user may SELECT each source's name and scope. */
 static void
@@ -166,16 +116,8 @@ require_may_resolve(const NcNamespace *ns)
 	foreach(cell, ns->sources)
 	{
 		const NcSource *source = lfirst(cell);
-		const NcKey *key = source->hold_key;
-		Oid table = source->definition.table;
-		bool may =
-			nc_may_use_column(table, source->column.attnum, ACL_SELECT) &&
-			object_aclcheck(NamespaceRelationId, get_rel_namespace(table),
-							GetUserId(), ACL_USAGE) == ACLCHECK_OK;
 
-		for (int i = NC_NAME_INPUT + 1; key != NULL && i < key->nasked; i++)
-			may &= nc_may_use_column(table, key->inputs[i].attnum, ACL_SELECT);
-		if (!may)
+		if (!nc_may_select_key(source))
 			ereport(
 				ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -185,16 +127,15 @@ require_may_resolve(const NcNamespace *ns)
 				 errhint(
 					 "The role needs SELECT on column \"%s\" of table %s, and on any scope columns.",
 					 NameStr(source->definition.column),
-					 nc_relation_name(table))));
+					 nc_relation_name(source->definition.table))));
 	}
 }
 
-/* Finds the latest cool-down on a name, under any source's key, or NULL. */
+/* Returns the cool-down on a name that expires last, or NULL. */
 static const NcHold *
 find_cooldown(const NcNamespace *ns, NcName name, Jsonb *scope)
 {
 	const NcHolds *holds = &ns->settings->holds;
-	TimestampTz latest = GetCurrentTimestamp();
 	const NcHold *found = NULL;
 	ListCell *source;
 	ListCell *cell;
@@ -209,70 +150,40 @@ find_cooldown(const NcNamespace *ns, NcName name, Jsonb *scope)
 		{
 			const NcHold *hold = lfirst(cell);
 
-			if (hold->kind != NC_COOLDOWN || !hold->is_live ||
-				hold->expires_at <= latest)
-				continue;
-			found = hold;
-			latest = hold->expires_at;
+			if (nc_hold_is_in_force(hold, NC_COOLDOWN) &&
+				(found == NULL || hold->expires_at > found->expires_at))
+				found = hold;
 		}
 	}
 	return found;
 }
 
-/* The arguments and the result of find_row(). */
-typedef struct RowSearch
-{
-	const NcHolds *holds;
-	NcSource *source;
-	const char *name;
-	Jsonb *scope;
-	NcRow *row;
-} RowSearch;
-
-static void
-find_row(void *arg)
-{
-	RowSearch *search = arg;
-
-	search->row =
-		nc_row_by_name(search->holds, search->source,
-					   nc_name_of_string(search->name), search->scope);
-}
-
 /*
- * Returns the present name of a cool-down's row, or NULL if the row is deleted,
- * is hidden from the user, or has left the scope, where that name may be
- * another's.
+ * Returns the present name of a cool-down's row.  Returns NULL if the row is
+ * deleted, is hidden from the user, or has left the scope, since another row of
+ * the scope may have that name.
  */
 static char *
 present_name(const NcNamespace *ns, const NcHold *cooldown, Jsonb *scope)
 {
-	RowSearch search = {&ns->settings->holds, .scope = scope};
-	const char *column;
+	NcSource *source = nc_source_with_trigger(ns, cooldown->row_trigger);
+	const NcRow *row;
 	bool isnull;
 	Datum value;
 
-	if (cooldown->row_values == NULL || cooldown->row_trigger == NULL)
+	if (source == NULL)
 		return NULL;
-	search.source = source_with_trigger(ns, cooldown->row_trigger);
-	if (search.source == NULL)
+	row = nc_row_of_cooldown(&ns->settings->holds, source, cooldown, scope);
+	if (row == NULL || !nc_hold_is_for_row(cooldown, row) ||
+		!nc_tuple_is_visible(row->source, row->slot))
 		return NULL;
-	column = NameStr(search.source->definition.column);
-	search.name = nc_json_member(cooldown->row_values, column);
-	if (search.name == NULL)
-		return NULL;
-
-	/* Row security may hide the name that the key is about to run on. */
-	nc_key_run_in_secret(search.source->hold_key, find_row, &search);
-	if (search.row == NULL || !nc_hold_is_for_row(cooldown, search.row) ||
-		!nc_tuple_is_visible(search.row->source, search.row->slot))
-		return NULL;
-	value = slot_getattr(search.row->slot,
-						 nc_slot_column(search.row->slot, column), &isnull);
-	return isnull ? NULL :
-					nc_string_of(nc_column_name(&search.source->column, value));
+	value = slot_getattr(
+		row->slot,
+		nc_slot_column(row->slot, NameStr(source->definition.column)), &isnull);
+	return isnull ? NULL : nc_string_of(nc_column_name(&source->column, value));
 }
 
+/* Returns the present name of the row that a name is cooling down for. */
 Datum
 username_resolve(PG_FUNCTION_ARGS)
 {

@@ -1,23 +1,18 @@
 /*
  * holder.c
- *		Identifying the owner of a secret, or a table row, as a holder.
+ *		Computing the holder for a secret, or for a row.
  *
  * A holder is stored as a salted hash, so that no dump reveals a secret.  The
  * bytes that are hashed are part of the stored format, and must not change.
- *
- * A scope or a primary key is also stored as a JSON object, which stays
- * readable after a column changes its type.  We do not use to_jsonb(), because
- * it can call a user's cast function.
  */
 #include "postgres.h"
 
 #include "catalog/pg_constraint.h"
 #include "parser/parse_relation.h"
-#include "utils/json.h"
 
 #include "holds/holds.h"
 
-/* Begins a token; see nc_holder_token().  A Proof in hexadecimal follows. */
+/* A token is this prefix, and a Proof in hexadecimal for each namespace. */
 #define TOKEN_PREFIX "namecheck token "
 #define PROOF_DIGITS ((int) (2 * sizeof(Proof)))
 
@@ -34,7 +29,10 @@ typedef struct Proof
 
 char *nc_holder_setting;
 
-/* Starts the bytes to hash, so that kinds and namespaces share no holder. */
+/*
+ * Starts the bytes to hash with a prefix, so that a secret and a row, or two
+ * namespaces, never give the same holder.
+ */
 static void
 start(StringInfo bytes, const char *kind, const char *ns)
 {
@@ -52,7 +50,7 @@ finish(StringInfo bytes, const NcSalt *salt)
 	return holder;
 }
 
-/* Writes the Proof for a holder in hexadecimal. */
+/* Writes in hexadecimal the Proof for a holder, given its unsalted hash. */
 static void
 encode_proof(const NcHolds *holds, NcHolder unsalted, char *digits)
 {
@@ -64,7 +62,10 @@ encode_proof(const NcHolds *holds, NcHolder unsalted, char *digits)
 	hex_encode((const char *) &proof, sizeof(proof), digits);
 }
 
-/* Finds a namespace's proof in a token.  False if it is no such token. */
+/*
+ * If a secret is a token with a valid Proof for this namespace, sets *unsalted
+ * from that Proof and returns true.
+ */
 static bool
 read_token(const NcHolds *holds, NcName token, NcHolder *unsalted)
 {
@@ -92,7 +93,7 @@ read_token(const NcHolds *holds, NcName token, NcHolder *unsalted)
 	return false;
 }
 
-/* Hashes a secret, or takes the hash from a token that stands for one. */
+/* Returns the unsalted hash of a secret, or of the secret behind a token. */
 static NcHolder
 unsalted_holder(const NcHolds *holds, NcName secret)
 {
@@ -116,9 +117,10 @@ nc_holder_of_secret(const NcHolds *holds, NcName secret)
 }
 
 /*
- * Returns what to send to another node in place of a secret, since that node
- * may log it.  The token acts as the secret for a list of NcHolds, and is of no
- * other use.  Under an older catalog there is no salt, and so no token.
+ * Returns a token to send to another Citus node in place of a secret, since
+ * that node may log it.  The token acts as the secret only in the namespaces of
+ * "all_holds", a list of NcHolds.  An older catalog has no salt to make a token
+ * with, so there we return the secret itself.
  */
 const char *
 nc_holder_token(List *all_holds, NcName secret)
@@ -144,7 +146,10 @@ nc_holder_token(List *all_holds, NcName secret)
 	return token.data;
 }
 
-/* Unpacks a SQL function's holder, and raises an error if it is empty. */
+/*
+ * Unpacks a SQL function's argument "holder", and raises an error if it is
+ * null, empty or too long.
+ */
 NcName
 nc_secret_argument(FunctionCallInfo fcinfo, int argument)
 {
@@ -163,13 +168,6 @@ nc_secret_argument(FunctionCallInfo fcinfo, int argument)
 			 errhint(
 				 "Pass a secret that only this person's requests carry, such as a session token.")));
 	return secret;
-}
-
-/* Returns the holder that the setting namecheck.holder names. */
-NcHolder
-nc_session_holder(const NcHolds *holds)
-{
-	return nc_holder_of_secret(holds, nc_name_of_string(nc_holder_setting));
 }
 
 /* Lists the names of a source's column and of its scope columns. */
@@ -282,6 +280,20 @@ nc_identify_row(const NcHolds *holds, const NcSource *source, Relation table,
 	return row;
 }
 
+/* Like nc_identify_row(), but copies the slot, so the caller may free it. */
+NcRow
+nc_identify_copy(const NcHolds *holds, const NcSource *source, Relation table,
+				 TupleTableSlot *slot)
+{
+	TupleTableSlot *copy = MakeSingleTupleTableSlot(
+		CreateTupleDescCopy(RelationGetDescr(table)), &TTSOpsVirtual);
+
+	ExecCopySlot(copy, slot);
+	copy->tts_tableOid = RelationGetRelid(table);
+	copy->tts_tid = slot->tts_tid;
+	return nc_identify_row(holds, source, table, copy);
+}
+
 /* True if an UPDATE has changed a column of the table's primary key. */
 bool
 nc_primary_key_changed(const TriggerData *event)
@@ -299,8 +311,9 @@ nc_primary_key_changed(const TriggerData *event)
 }
 
 /*
- * Sets a cool-down's holder to a row, or to nobody if the row is deleted or not
- * identified.  A deleted row's key is kept, so that support staff can find it.
+ * Stores a row's identity in a cool-down.  The holder is nobody if the row is
+ * deleted or has no identity.  A deleted row's primary key is still stored, so
+ * that a moderator can find its cool-downs.
  */
 void
 nc_hold_keep_for_row(NcHold *hold, const NcRow *row)
@@ -317,7 +330,7 @@ nc_hold_keep_for_row(NcHold *hold, const NcRow *row)
 			nc_columns_as_json(row->slot, name_and_scope_columns(row->source));
 }
 
-/* True if a hold was written while a row had this identity; see NcRowTime. */
+/* True if this version of a row can own a tuple; see NcRowTime. */
 bool
 nc_hold_is_of_rows_time(const NcHold *hold, const NcRow *row)
 {
@@ -363,161 +376,4 @@ nc_hold_is_for_row(const NcHold *hold, const NcRow *row)
 									  hold->row_trigger, true)) &&
 		   nc_count_equal_columns(row->slot, hold->row_key) ==
 			   Max(1, (int) JB_ROOT_COUNT(hold->row_key));
-}
-
-/* Finds a column by name.  Returns InvalidAttrNumber if there is none. */
-AttrNumber
-nc_slot_column(const TupleTableSlot *row, const char *name)
-{
-	for (int i = 0; i < row->tts_tupleDescriptor->natts; i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(row->tts_tupleDescriptor, i);
-
-		if (!column->attisdropped && namestrcmp(&column->attname, name) == 0)
-			return column->attnum;
-	}
-	return InvalidAttrNumber;
-}
-
-static Oid
-base_type(const TupleTableSlot *row, AttrNumber attnum)
-{
-	return getBaseType(
-		TupleDescAttr(row->tts_tupleDescriptor, attnum - 1)->atttypid);
-}
-
-/* Prints a value whatever the session's DateStyle.  A null gives NULL. */
-char *
-nc_column_as_text(TupleTableSlot *row, AttrNumber attnum)
-{
-	Oid type = base_type(row, attnum);
-	bool isnull;
-	Datum value = slot_getattr(row, attnum, &isnull);
-	int utc = 0;
-	Oid output;
-	bool is_varlena;
-
-	if (isnull)
-		return NULL;
-	if (type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID)
-		return JsonEncodeDateTime(NULL, value, type, &utc);
-	getTypeOutputInfo(type, &output, &is_varlena);
-	return OidOutputFunctionCall(output, value);
-}
-
-/* Makes an object of the columns with these names, if the row has them. */
-Jsonb *
-nc_columns_as_json(TupleTableSlot *row, List *names)
-{
-	StringInfo object = nc_json_begin("{}");
-	ListCell *cell;
-
-	foreach(cell, names)
-	{
-		AttrNumber attnum = nc_slot_column(row, lfirst(cell));
-		const char *text;
-		Oid type;
-
-		if (!AttributeNumberIsValid(attnum))
-			continue;
-		text = nc_column_as_text(row, attnum);
-		type = base_type(row, attnum);
-		if (type == INT2OID || type == INT4OID || type == INT8OID ||
-			type == JSONBOID)
-			nc_json_add(object, lfirst(cell), text);
-		else
-			nc_json_add_string(object, lfirst(cell), text);
-	}
-	return DatumGetJsonbP(nc_jsonb_datum(object->data));
-}
-
-static char *
-value_as_text(JsonbValue *value)
-{
-	if (value->type == jbvNull)
-		return NULL;
-	if (value->type == jbvString)
-		return pnstrdup(value->val.string.val, value->val.string.len);
-	return JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, 0);
-}
-
-/* Returns an object's member as text, or NULL if it is null or absent. */
-char *
-nc_json_member(Jsonb *values, const char *name)
-{
-	JsonbValue *value = getKeyJsonValueFromContainer(&values->root, name,
-													 (int) strlen(name), NULL);
-
-	return value != NULL ? value_as_text(value) : NULL;
-}
-
-/* Compares two objects, either of which may be NULL. */
-bool
-nc_json_equal(Jsonb *a, Jsonb *b)
-{
-	return a == NULL || b == NULL ?
-			   a == b :
-			   compareJsonbContainers(&a->root, &b->root) == 0;
-}
-
-/*
- * Renames a member, or with no new name removes it.  Returns its argument,
- * which may be NULL, if there is no such member.
- */
-Jsonb *
-nc_json_rename(Jsonb *values, const char *old_name, const char *new_name,
-			   bool keep_old)
-{
-	JsonbValue *value =
-		values == NULL ?
-			NULL :
-			getKeyJsonValueFromContainer(&values->root, old_name,
-										 (int) strlen(old_name), NULL);
-	Datum rest = PointerGetDatum(values);
-	StringInfo member;
-
-	if (value == NULL)
-		return values;
-
-	member = nc_json_begin("{}");
-	if (new_name != NULL)
-		nc_json_add(member, new_name,
-					JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, 0));
-	if (!keep_old)
-		rest = DirectFunctionCall2(jsonb_delete, rest,
-								   CStringGetTextDatum(old_name));
-	return DatumGetJsonbP(
-		DirectFunctionCall2(jsonb_concat, rest, nc_jsonb_datum(member->data)));
-}
-
-/*
- * Compares a row with an object made by nc_columns_as_json().  Returns -1 if a
- * column has another value, and otherwise the number of columns compared.  A
- * member for which the row has no column is skipped.
- */
-int
-nc_count_equal_columns(TupleTableSlot *row, Jsonb *values)
-{
-	JsonbIterator *iterator = JsonbIteratorInit(&values->root);
-	JsonbValue item;
-	int count = 0;
-
-	JsonbIteratorNext(&iterator, &item, true);
-	while (JsonbIteratorNext(&iterator, &item, true) == WJB_KEY)
-	{
-		AttrNumber attnum = nc_slot_column(row, value_as_text(&item));
-		const char *stored;
-		const char *present;
-
-		JsonbIteratorNext(&iterator, &item, true);
-		if (!AttributeNumberIsValid(attnum))
-			continue;
-		stored = value_as_text(&item);
-		present = nc_column_as_text(row, attnum);
-		if (stored == NULL || present == NULL ? stored != present :
-												strcmp(stored, present) != 0)
-			return -1;
-		count++;
-	}
-	return count;
 }

@@ -1,30 +1,21 @@
 /*
  * lookalikes.c
- *		Deciding which of the rows and holds with a name's look-alike key are in
- *		its way.
+ *		Applying the pairwise test to the rows and holds that have the same
+ *		look-alike key as a wanted name.
  *
  * An equal key only makes a row or a hold a possible look-alike, and the core's
- * pairwise test decides.  That test is not transitive, so having a name gives
- * no right to all the names with its key.  A look-alike is excused only if it
- * also resembles the row's present name, or the name that the holder holds.
+ * pairwise test decides.  That test is not transitive, so having one name gives
+ * no right to every name with the same key.  A look-alike is ignored only if it
+ * also resembles the row's present name, or a name that the holder holds.
  *
- * A hold from release 1.1 has no name, and resembles every name with its key.
+ * A hold from release 1.1 stores no name, so it is taken to resemble every name
+ * that has its key.
  */
 #include "postgres.h"
 
 #include "holds/holds.h"
 
-/* Prepares to compare a name, as a source's column stores it, with others. */
-NcLikeness *
-nc_likeness(const NcHolds *holds, const NcSource *source, NcName name)
-{
-	NcLikeness *like = palloc(sizeof(NcLikeness));
-
-	*like = (NcLikeness){name, &source->column, holds->rules};
-	return like;
-}
-
-/* Returns the name's appearance, which most names never need. */
+/* Returns the wanted name's appearance, which is computed on first use. */
 const NcAppearance *
 nc_likeness_appearance(NcLikeness *like)
 {
@@ -34,7 +25,19 @@ nc_likeness_appearance(NcLikeness *like)
 	return &like->appearance;
 }
 
-/* The pairwise test.  False if "appearance" is NULL. */
+/*
+ * Records the appearance of the row's present name, which has the same
+ * look-alike key as the wanted name.  Returns true if the two appearances are
+ * identical, in which case the wanted name can have no new look-alikes.
+ */
+bool
+nc_likeness_is_kept(NcLikeness *like, const NcAppearance *present)
+{
+	like->present = present;
+	return memcmp(present, nc_likeness_appearance(like), sizeof(*present)) == 0;
+}
+
+/* Runs the pairwise test.  Returns false if "appearance" is NULL. */
 static bool
 resembles(const NcLikeness *like, const NcAppearance *appearance, NcName other)
 {
@@ -61,7 +64,7 @@ name_of_hold(const NcLikeness *like, const NcHold *hold)
 	return name;
 }
 
-/* True if a hold that has the name's key is on a look-alike of the name. */
+/* True if a hold is on the wanted name, or on a look-alike of it. */
 bool
 nc_hold_is_like(NcLikeness *like, const NcHold *hold)
 {
@@ -71,7 +74,7 @@ nc_hold_is_like(NcLikeness *like, const NcHold *hold)
 		   resembles(like, nc_likeness_appearance(like), name);
 }
 
-/* True if a hold is on a look-alike of like->present or of like->held. */
+/* True if a hold's name resembles an appearance, which may be NULL. */
 bool
 nc_hold_resembles(const NcLikeness *like, const NcHold *hold,
 				  const NcAppearance *appearance)
@@ -80,14 +83,16 @@ nc_hold_resembles(const NcLikeness *like, const NcHold *hold,
 }
 
 /*
- * True if the holder's own hold, which may be NULL, has kept every rival away
- * from this key of the name.  A hold on another spelling has kept away only its
- * own look-alikes, so that spelling is recorded in the NcLikeness instead.
+ * True if "own", the holder's own hold on a key, has kept away every rival for
+ * the wanted name under that key.  "own" is NULL if there is no such hold, and
+ * "like" is NULL unless the key is a look-alike key.
+ *
+ * A hold on another spelling has kept away only the look-alikes of that
+ * spelling.  We then return false, and record the spelling in like->held.
  */
 bool
-nc_hold_covers(const NcHeldName *held, const NcHold *own)
+nc_hold_covers(NcLikeness *like, const NcHold *own)
 {
-	NcLikeness *like = held->like;
 	NcAppearance *appearance;
 	NcName name;
 
@@ -103,55 +108,15 @@ nc_hold_covers(const NcHeldName *held, const NcHold *own)
 }
 
 /*
- * True if a row that has the name's key is in its way.  "is_pending" says that
- * another transaction is inserting the row, and so has yet to meet our hold.
+ * True if another row's name conflicts with the wanted name.  "is_pending"
+ * means that another transaction is inserting the row.  If such a row resembles
+ * a name that we hold, its writer will find our hold and fail, so we ignore it.
  */
 bool
-nc_row_is_in_the_way(NcLikeness *like, NcName name, bool is_pending)
+nc_row_is_too_similar(NcLikeness *like, NcName name, bool is_pending)
 {
 	CHECK_FOR_INTERRUPTS();
 	return nc_names_look_alike(like->name, name, like->rules) &&
 		   !resembles(like, like->present, name) &&
 		   !(is_pending && resembles(like, like->held, name));
-}
-
-/*
- * True if a claim on a look-alike key adds nothing to one that the row had on
- * the same key, for a name with the appearance "before".  Otherwise that name
- * becomes the claim's present one.
- */
-bool
-nc_likeness_is_kept(NcLikeness *like, const NcAppearance *before)
-{
-	like->present = before;
-	return memcmp(before, nc_likeness_appearance(like), sizeof(*before)) == 0;
-}
-
-/*
- * A check's search of a source of look-alikes, whose table the caller has
- * locked.  "row" has the name and the scope.
- */
-NcLookup
-nc_look_up_similar(NcCandidate *candidate, NcSource *source, List *row,
-				   NcName *similar_to)
-{
-	const NcHolds *holds = nc_claims_holds(candidate);
-	NcHeldName held =
-		nc_held_name(holds, source, candidate->name, candidate->scope);
-	NcRowSearch search = {source, .rivals = NC_ALL_ROWS, .like = held.like};
-
-	if (!held.has_key)
-		return NC_LOOKUP_NO_KEY;
-	if (candidate->current_name != NULL)
-	{
-		NcHeldName present = nc_held_name(
-			holds, source, *candidate->current_name, candidate->scope);
-
-		if (present.has_key && present.key == held.key &&
-			nc_likeness_is_kept(held.like,
-								nc_likeness_appearance(present.like)))
-			return NC_LOOKUP_NO_KEY;
-		search.own_row = nc_own_row_beside(candidate, source);
-	}
-	return nc_committed_rival_row(&search, row, similar_to);
 }

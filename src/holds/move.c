@@ -10,13 +10,16 @@
 
 #include "holds/holds.h"
 
-/* How many sources of one table can follow a row. */
+/* Each source of a table leaves its own note, so this limits their number. */
 #define MAX_NOTES 8
 
-/* A BEFORE trigger can drop a row midway, so a note is for one command only. */
+/*
+ * What a DELETE leaves for the INSERT.  A BEFORE trigger can cancel the INSERT,
+ * so a note is valid only within its command.
+ */
 typedef struct Note
 {
-	Oid trigger; /* invalid once it is used */
+	Oid trigger; /* the source's; invalid once the note is used */
 	TransactionId subtransaction;
 	CommandId command;
 	uint64 name; /* the hash of the row's name, or 0 if that is null */
@@ -26,9 +29,7 @@ typedef struct Note
 static Note notes[MAX_NOTES];
 static unsigned int notes_made;
 
-/*
- * True for a heap table.  A foreign partition's tuples have no usable header.
- */
+/* False for a foreign partition, whose rows have no usable tuple header. */
 bool
 nc_is_stored_here(const TriggerData *event)
 {
@@ -44,11 +45,12 @@ nc_row_is_leaving(const TriggerData *event)
 		   HeapTupleHeaderIndicatesMovedPartitions(event->tg_trigtuple->t_data);
 }
 
-/* Records the name and keys of a row that is leaving its partition. */
+/*
+ * Leaves a note of the name and claims of a row that is leaving its partition.
+ */
 void
 nc_row_move_begin(const NcRowTrigger *trigger, const TriggerData *event,
-				  const NcCandidate *candidate, NcHolder row,
-				  TimestampTz cooling_until)
+				  List *claims, NcHolder holder, TimestampTz cooling_until)
 {
 	Note *note = &notes[notes_made++ % MAX_NOTES];
 	NcRowMove *move = &note->move;
@@ -60,12 +62,12 @@ nc_row_move_begin(const NcRowTrigger *trigger, const TriggerData *event,
 					 0;
 	note->subtransaction = GetCurrentTransactionId();
 	note->command = HeapTupleHeaderGetCmax(event->tg_trigtuple->t_data);
-	move->row = row;
+	move->holder = holder;
 	move->cooling_until = cooling_until;
-	move->nkeys = Min(list_length(candidate->claims), NC_MAX_MOVED_KEYS);
+	move->nkeys = Min(list_length(claims), NC_MAX_MOVED_KEYS);
 	for (int i = 0; i < move->nkeys; i++)
 	{
-		const NcClaim *claim = list_nth(candidate->claims, i);
+		const NcClaim *claim = list_nth(claims, i);
 
 		move->sources[i] = claim->search.source->definition.trigger;
 		move->keys[i] = claim->held.key;
@@ -104,18 +106,18 @@ nc_row_moved_with_name(const NcRowTrigger *trigger, const TriggerData *event,
 	return note != NULL && note->name == nc_hash(name.bytes, name.length);
 }
 
-/* If this INSERT ends a move, uses up its note to set *move. */
-bool
-nc_row_move_end(const NcRowTrigger *trigger, const TriggerData *event,
-				NcRowMove *move)
+/* If an event is the INSERT that ends a move, uses up and returns its note. */
+const NcRowMove *
+nc_row_move_end(const NcRowTrigger *trigger, const TriggerData *event)
 {
-	Note *note = find_note(trigger, event);
+	Note *note = TRIGGER_FIRED_BY_INSERT(event->tg_event) ?
+					 find_note(trigger, event) :
+					 NULL;
 
 	if (note == NULL)
-		return false;
+		return NULL;
 	note->trigger = InvalidOid;
-	*move = note->move;
-	return true;
+	return memcpy(palloc(sizeof(NcRowMove)), &note->move, sizeof(NcRowMove));
 }
 
 /* True if the row had a claim's key before it moved. */
@@ -133,17 +135,14 @@ nc_row_move_has(const NcRowMove *move, const NcClaim *claim)
 }
 
 /*
- * Makes or uses up the note of a move, in a namespace that has only rules and
- * lists.  There nc_row_moved_with_name() needs no more than the row's name.
+ * Leaves or uses up the note of a move, in a namespace that has only rules and
+ * lists.  Such a note has no claims, and serves only nc_row_moved_with_name().
  */
 void
 nc_follow_row_move(const NcRowTrigger *trigger, const TriggerData *event)
 {
-	NcRowMove move;
-
 	if (nc_row_is_leaving(event))
-		nc_row_move_begin(trigger, event, &(NcCandidate){NULL},
-						  (NcHolder){false}, 0);
-	else if (TRIGGER_FIRED_BY_INSERT(event->tg_event))
-		nc_row_move_end(trigger, event, &move);
+		nc_row_move_begin(trigger, event, NIL, (NcHolder){false}, 0);
+	else
+		nc_row_move_end(trigger, event);
 }

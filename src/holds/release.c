@@ -1,23 +1,24 @@
 /*
  * release.c
- *		Ending holds, cool-downs and grants before their time.
+ *		Ending holds, cool-downs and grants before they expire.
  *
- * The holder's transaction may be using a hold up, or renewing it, and a
- * migration may be rewriting it for new keys.  Whichever way that transaction
- * ends, the hold must be gone afterwards.  So we wait, and search again.
+ * The holder's transaction may be using up a hold or renewing it, and a
+ * migration may be rewriting the hold for new keys.  The hold must be gone
+ * afterwards, whether that transaction commits or aborts.  So we wait for the
+ * transaction, and then search again.
  */
 #include "postgres.h"
 
 #include "holds/holds.h"
 
 /*
- * Deletes the rows of a list, and appends them to *deleted.  Returns false if
- * it had to wait for another transaction, so that the list is out of date.
+ * Deletes the tuples of a list, and appends them to *deleted.  Returns false if
+ * we had to wait for another transaction, which makes the list out of date.
  */
 static bool
-try_to_revoke(const NcHolds *holds, List *rows, List **deleted)
+try_to_revoke(const NcHolds *holds, List *tuples, List **deleted)
 {
-	TransactionId pending = nc_pending_among(rows).pending;
+	TransactionId pending = nc_pending_among(tuples).pending;
 	ListCell *cell;
 
 	if (TransactionIdIsValid(pending))
@@ -25,13 +26,13 @@ try_to_revoke(const NcHolds *holds, List *rows, List **deleted)
 		XactLockTableWait(pending, NULL, NULL, XLTW_None);
 		return false;
 	}
-	foreach(cell, rows)
+	foreach(cell, tuples)
 	{
 		NcHold *hold = lfirst(cell);
 
-		/* A pending row has expired, and is left to its transaction. */
+		/* A tuple that is still pending has expired, and needs no waiting. */
 		if (TransactionIdIsValid(hold->pending) ||
-			nc_hold_is_among(hold, *deleted))
+			nc_has_same_tuple(*deleted, hold))
 			continue;
 		if (!nc_hold_revoke(holds, hold))
 			return false;
@@ -40,7 +41,10 @@ try_to_revoke(const NcHolds *holds, List *rows, List **deleted)
 	return true;
 }
 
-/* Deletes the rows that a function finds, and returns them. */
+/*
+ * Deletes the tuples that "find" lists, and returns them.  The search is
+ * repeated after a wait, or if the namespace's keys changed during the search.
+ */
 List *
 nc_revoke_holds(const NameData *name, NcFindHolds find, void *arg)
 {
@@ -64,37 +68,32 @@ nc_revoke_holds(const NameData *name, NcFindHolds find, void *arg)
 /* The state of nc_release_name(). */
 typedef struct Release
 {
-	NcName name;
-	Datum scope;
+	NcQuestion question; /* the name and the scope */
 	NcNamespace *ns;
 	List *claims;
 } Release;
 
-/* Computes the keys of a name, which may also be a granted wildcard. */
+/* Computes the claims of a name, both as a name and as a granted wildcard. */
 static void
 find_claims(void *arg)
 {
 	Release *release = arg;
-	NcNamespace *ns = release->ns;
-	Jsonb *scope = nc_scope_argument(ns, release->scope);
-	NcHolder nobody = {false};
+	const NcQuestion *question = &release->question;
 
-	if (nc_has_wildcard(release->name) &&
-		release->name.length <= NC_MAX_NAME_BYTES)
-		release->claims =
-			nc_claims_of_wildcard(ns, release->name, scope, nobody).claims;
+	if (nc_has_wildcard(question->name) &&
+		question->name.length <= NC_MAX_NAME_BYTES)
+		release->claims = nc_claims_of_wildcard(release->ns, question).claims;
 	release->claims = list_concat(
-		release->claims,
-		nc_claims_in_scope(ns, release->name, scope, nobody).claims);
+		release->claims, nc_claims_of_question(release->ns, question).claims);
 }
 
-/* Keeps the rows that store exactly this name and scope. */
+/* Removes from a list the tuples that store another name or another scope. */
 static List *
-with_values(List *rows, NcName name, Jsonb *scope)
+with_values(List *tuples, NcName name, Jsonb *scope)
 {
 	ListCell *cell;
 
-	foreach(cell, rows)
+	foreach(cell, tuples)
 	{
 		const NcHold *hold = lfirst(cell);
 
@@ -102,65 +101,63 @@ with_values(List *rows, NcName name, Jsonb *scope)
 			(hold->scope_values != NULL ?
 				 !nc_json_equal(hold->scope_values, scope) :
 				 scope->root.header != JB_FOBJECT))
-			rows = foreach_delete_current(rows, cell);
+			tuples = foreach_delete_current(tuples, cell);
 	}
-	return rows;
+	return tuples;
 }
 
 /*
- * Adds the expired cool-downs of each cool-down's table row.  Nothing shows
- * those, but they store its primary key.
+ * For each cool-down in a list, appends the expired cool-downs of the same row.
+ * No view shows an expired tuple, but it still stores the row's primary key and
+ * an old name, so erasing a person must delete it too.
  */
 static List *
-with_expired_cooldowns(const NcHolds *holds, List *rows)
+with_expired_cooldowns(const NcHolds *holds, List *tuples)
 {
 	ListCell *cell;
 
-	for (int i = list_length(rows) - 1; i >= 0; i--)
+	for (int i = list_length(tuples) - 1; i >= 0; i--)
 	{
-		const NcHold *hold = list_nth(rows, i);
+		const NcHold *hold = list_nth(tuples, i);
 
-		foreach(cell,
-				hold->kind == NC_COOLDOWN ?
-					nc_holds_in_series(holds, &hold->holder, NC_COOLDOWN, 0) :
-					NIL)
+		if (hold->kind != NC_COOLDOWN)
+			continue;
+		foreach(cell, nc_holds_with_kind(holds, &hold->holder, NC_COOLDOWN, 0))
 		{
-			if (((NcHold *) lfirst(cell))->expires_at <= GetCurrentTimestamp())
-				rows = lappend(rows, lfirst(cell));
+			if (nc_hold_has_expired(lfirst(cell)))
+				tuples = lappend(tuples, lfirst(cell));
 		}
 	}
-	return rows;
+	return tuples;
 }
 
 /*
- * Lists all the rows of the holds on a name.
+ * Lists all the tuples of the holds, cool-downs and grants on a name.
  *
- * After a migration, a stored name and scope may give no key, or the scope may
- * be invalid.  Such rows must still be erasable, so they are found by value.
+ * After a migration, a stored name and scope may give no key, or may raise an
+ * error.  Such tuples must still be erasable, so we then compare stored values.
  */
 static List *
 find_released(NcNamespace *ns, void *arg)
 {
 	NcHolds *holds = &ns->settings->holds;
 	Release *release = arg;
+	NcName name = release->question.name;
 	ErrorData *error;
-	List *rows;
+	List *tuples;
 
 	release->ns = ns;
 	release->claims = NIL;
 	nc_holds_follow_keys(ns);
 	error = nc_try(find_claims, release);
-	rows = nc_claims_rows(
-		&(NcCandidate){ns, release->name, .claims = release->claims}, false);
-	if (rows == NIL)
-		rows = with_values(
-			error != NULL ?
-				nc_holds_with_layouts(holds, NC_NO_LAYOUT, PG_INT64_MAX) :
-				nc_stale_holds(holds),
-			release->name, DatumGetJsonbP(release->scope));
-	if (rows == NIL && error != NULL)
+	tuples = nc_claims_tuples(
+		&(NcCandidate){ns, name, .claims = release->claims}, false);
+	if (tuples == NIL)
+		tuples = with_values(nc_holds_with_names(holds, error == NULL), name,
+							 DatumGetJsonbP(release->question.scope));
+	if (tuples == NIL && error != NULL)
 		ReThrowError(error);
-	return with_expired_cooldowns(holds, rows);
+	return with_expired_cooldowns(holds, tuples);
 }
 
 /* A key that this transaction has released. */
@@ -171,12 +168,13 @@ typedef struct ReleasedKey
 	CommandId command;
 } ReleasedKey;
 
-static HTAB *released_keys; /* in the TopTransactionContext of released_in */
+static HTAB *released_keys; /* valid only in transaction released_in */
 static TransactionId released_in;
 
 /*
- * Notes a release whose statement may also rename the row that has the name.
- * Our trigger fires when that statement ends, and must then start no cool-down.
+ * Remembers that a key was released, in case the same statement also renames
+ * the row that has the name.  Our trigger fires at the end of the statement,
+ * and must not then start a new cool-down on the name.
  */
 static void
 note_release(const NcClaim *claim)
@@ -195,7 +193,7 @@ note_release(const NcClaim *claim)
 						  GetCurrentCommandId(true)};
 }
 
-/* True if this transaction has released a key while a command was running. */
+/* True if this transaction has released a key since a command began. */
 bool
 nc_was_released_since(const NcHeldName *held, CommandId command)
 {
@@ -208,11 +206,14 @@ nc_was_released_since(const NcHeldName *held, CommandId command)
 		   TransactionIdIsCurrentTransactionId(note->subtransaction);
 }
 
-/* Ends every hold, cool-down and grant on a name, and counts those in force. */
+/*
+ * Ends every hold, cool-down and grant on a name, and returns how many had not
+ * expired.
+ */
 int64
 nc_release_name(const NameData *ns, NcName name, Datum scope)
 {
-	Release release = {name, scope};
+	Release release = {{name, .scope = scope}};
 	List *ended = NIL;
 	ListCell *cell;
 
@@ -222,14 +223,14 @@ nc_release_name(const NameData *ns, NcName name, Datum scope)
 		NcHold *hold = lfirst(cell);
 
 		CHECK_FOR_INTERRUPTS();
-		if (hold->expires_at > GetCurrentTimestamp() &&
-			!nc_has_row_of(ended, hold))
+		if (!nc_hold_has_expired(hold) && !nc_has_same_hold(ended, hold))
 			ended = lappend(ended, hold);
 	}
-	foreach(cell, release.ns->settings->options.cooldown != NULL ?
-					  release.claims :
-					  NIL)
-		note_release(lfirst(cell));
+	if (release.ns->settings->options.cooldown != NULL)
+	{
+		foreach(cell, release.claims)
+			note_release(lfirst(cell));
+	}
 	nc_cache_unpin();
 	CommandCounterIncrement();
 	return list_length(ended);

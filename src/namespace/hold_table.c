@@ -1,9 +1,10 @@
 /*
  * hold_table.c
- *		The rows of namecheck_hold: holds, cool-downs and grants.
+ *		Reading and writing the tuples of namecheck_hold.
  *
- * A row is found by the hash of its name's key, or of its holder.  The table is
- * a source like any other, whose filter spares a free name the lookup.
+ * The table has the holds, cool-downs and grants of all namespaces.  A tuple is
+ * found by the hash of its name's key, or by its holder.  The table is a source
+ * like any other, so its filter saves a free name the index scan.
  *
  * Holds come at the rate of sign-ups, so tuples are written as catalog tuples
  * are: with no executor, no trigger and no change of user.  Only a namespace's
@@ -11,14 +12,15 @@
  *
  * LOCKING RULES
  *
- * - No lock is taken on a name or a holder.  A search sees uncommitted tuples
- *   too, and says which transaction each is "pending" on.
+ * - No lock is taken on a name or a holder.  Every search returns the live
+ *   tuples, even if expired, and also the "pending" tuples that another
+ *   transaction is inserting.
  * - Tuples are never updated, but deleted and inserted again.  Only one
- *   transaction can delete a tuple, and that decides who has used a hold up.
+ *   transaction can delete a tuple, and that decides who has used up a hold.
  * - A tuple is deleted by its TID, so the table must stay locked after the
  *   search.  A search by key keeps no lock; call nc_holds_lock() before it.
- * - A write or a hold waits only in nc_race(), which gives up sooner than
- *   deadlock.  It leaves a tuple that another transaction is deleting alone.
+ * - A write or a hold waits only in nc_race(), which gives up rather than
+ *   deadlock.  Both skip a tuple that another transaction is deleting.
  * - A revocation or a release must not be lost, so it waits as a DELETE does;
  *   see holds/release.c.
  * - Deleting expired tuples waits for nothing.
@@ -29,7 +31,6 @@
 #include "access/tableam.h"
 #include "catalog/index.h"
 #include "catalog/indexing.h"
-#include "common/hashfn.h"
 #include "common/pg_prng.h"
 #include "storage/bufmgr.h"
 
@@ -37,10 +38,10 @@
 
 #define KEY_DIGITS 16
 
-/* One write in this many deletes the expired rows of a page (of about 70). */
+/* One write in this many deletes the expired tuples of one page. */
 #define SWEEP_INTERVAL 8
 
-/* See nc_holds_in_series(). */
+/* See nc_holds_with_kind(). */
 #define MAX_REPLACED_WRITES 8
 
 /* The columns, counted from 0. */
@@ -54,7 +55,7 @@ enum
 	EXPIRES_AT = NC_HELD_UNTIL_COLUMN - 1,
 	PATTERN,
 
-	/* The older catalogs lack these. */
+	/* The catalog of release 1.1 lacks these. */
 	NAME,
 	SCOPE_VALUES,
 	ROW_TRIGGER,
@@ -65,78 +66,7 @@ enum
 	WRITTEN_AT
 };
 
-NcSalt
-nc_salt_generate(void)
-{
-	NcSalt salt = {true};
-
-	if (!pg_strong_random(salt.bytes, sizeof(salt.bytes)))
-		elog(ERROR, "could not generate a random salt");
-	return salt;
-}
-
-NcSalt
-nc_salt_of_bytes(NcName bytes)
-{
-	NcSalt salt = {bytes.length == NC_HOLDER_BYTES};
-
-	memcpy(salt.bytes, bytes.bytes, Min(bytes.length, NC_HOLDER_BYTES));
-	return salt;
-}
-
-Datum
-nc_salt_datum(const NcSalt *salt)
-{
-	return PointerGetDatum(
-		cstring_to_text_with_len((const char *) salt->bytes, NC_HOLDER_BYTES));
-}
-
-static NcHolder
-truncated_sha256(const void *bytes, int length)
-{
-	text *input = cstring_to_text_with_len(bytes, length);
-	bytea *digest = DatumGetByteaP(
-		DirectFunctionCall1(sha256_bytea, PointerGetDatum(input)));
-	NcHolder holder = {true};
-
-	memcpy(holder.hash, VARDATA(digest), NC_HOLDER_BYTES);
-	pfree(input);
-	pfree(digest);
-	return holder;
-}
-
-/*
- * Salts a holder's hash.  Salting a finished hash lets us convert 1.1's rows.
- */
-NcHolder
-nc_holder_add_salt(NcHolder holder, const NcSalt *salt)
-{
-	uint8 both[2][NC_HOLDER_BYTES];
-
-	if (!holder.is_somebody || holder.salt.is_set || !salt->is_set)
-		return holder;
-	memcpy(both[0], salt->bytes, NC_HOLDER_BYTES);
-	memcpy(both[1], holder.hash, NC_HOLDER_BYTES);
-	holder = truncated_sha256(both, sizeof(both));
-	holder.salt = *salt;
-	return holder;
-}
-
-/*
- * True if two holders are equal, and are not nobody.  One may have been hashed
- * just before the update from 1.1, and so lack the other's salt.
- */
-bool
-nc_same_holder(const NcHolder *a, const NcHolder *b)
-{
-	NcHolder first = nc_holder_add_salt(*a, &b->salt);
-	NcHolder second = nc_holder_add_salt(*b, &a->salt);
-
-	return a->is_somebody && b->is_somebody &&
-		   memcmp(first.hash, second.hash, NC_HOLDER_BYTES) == 0;
-}
-
-/* True if two rows are of one hold, cool-down or grant. */
+/* True if two tuples belong to the same hold, cool-down or grant. */
 bool
 nc_same_hold(const NcHold *a, const NcHold *b)
 {
@@ -148,15 +78,7 @@ nc_same_hold(const NcHold *a, const NcHold *b)
 				nc_name_equal(a->name, b->name));
 }
 
-/* Hashes the bytes that identify a holder.  This is a stored format. */
-NcHolder
-nc_holder_of_bytes(NcName bytes, const NcSalt *salt)
-{
-	return nc_holder_add_salt(truncated_sha256(bytes.bytes, bytes.length),
-							  salt);
-}
-
-/* Reads a hash as it is stored.  An empty one is nobody's. */
+/* Reads a stored holder. An empty value gives nobody. */
 static NcHolder
 stored_holder(NcName bytes)
 {
@@ -166,7 +88,7 @@ stored_holder(NcName bytes)
 	return holder;
 }
 
-/* The "holder" of an NC_IN_USE row is the salt. */
+/* Returns the "holder" of an NC_IN_USE tuple, which is the salt. */
 static NcHolder
 holder_for_salt(const NcSalt *salt)
 {
@@ -175,8 +97,9 @@ holder_for_salt(const NcSalt *salt)
 }
 
 /*
- * Makes the key under which a namespace keeps a name, from the name's lasting
- * hash.  A skeleton's key must differ from that of a name with the same bytes.
+ * Makes the stored key for a name, from the name's lasting hash.  The key
+ * differs between namespaces, and between a look-alike key and a name with the
+ * same bytes.
  */
 uint64
 nc_hold_key(const NcHolds *holds, uint64 lasting_hash, bool of_skeleton)
@@ -184,7 +107,9 @@ nc_hold_key(const NcHolds *holds, uint64 lasting_hash, bool of_skeleton)
 	return lasting_hash ^ (holds->ns_hash + of_skeleton);
 }
 
-/* Writes a key as it is stored, in hexadecimal, since a source needs text. */
+/*
+ * Prints a key in hexadecimal, since a watched column must be of a text type.
+ */
 static NcName
 encode_key(uint64 key, char *digits)
 {
@@ -231,7 +156,10 @@ string_at(TupleTableSlot *row, int column)
 			   TextDatumGetCString(row->tts_values[column]);
 }
 
-/* A restore can have stored any JSON; all but an object count as null. */
+/*
+ * Reads a jsonb column.  A restore can store any JSON, so a value that is not
+ * an object counts as null.
+ */
 static Jsonb *
 object_at(TupleTableSlot *row, int column)
 {
@@ -250,22 +178,7 @@ time_at(TupleTableSlot *row, int column, TimestampTz if_null)
 			   DatumGetTimestampTz(row->tts_values[column]);
 }
 
-static void
-read_values(NcHold *hold, TupleTableSlot *row)
-{
-	hold->created_at = time_at(row, CREATED_AT, 0);
-	hold->written_at = time_at(row, WRITTEN_AT, 0);
-	if (row->tts_isnull[NAME] || row->tts_isnull[LAYOUT])
-		return;
-	hold->name = nc_name_of_string(string_at(row, NAME));
-	hold->scope_values = object_at(row, SCOPE_VALUES);
-	hold->row_trigger = string_at(row, ROW_TRIGGER);
-	hold->row_key = object_at(row, ROW_KEY);
-	hold->row_values = object_at(row, ROW_VALUES);
-	hold->layout = DatumGetInt64(row->tts_values[LAYOUT]);
-}
-
-/* Reads a row that is not dead.  NULL if it is another namespace's. */
+/* Converts a tuple to an NcHold.  Returns NULL if it is another namespace's. */
 static NcHold *
 read_hold(const NcHolds *holds, TupleTableSlot *row)
 {
@@ -276,6 +189,7 @@ read_hold(const NcHolds *holds, TupleTableSlot *row)
 		return NULL;
 
 	hold = palloc0(sizeof(NcHold));
+	hold->place = row->tts_tid;
 	hold->kind = DatumGetChar(row->tts_values[KIND]);
 	hold->key = decode_key(text_at(row, KEY));
 	hold->scope = DatumGetUInt64(row->tts_values[SCOPE]);
@@ -283,18 +197,43 @@ read_hold(const NcHolds *holds, TupleTableSlot *row)
 	hold->holder.salt = holds->salt;
 	hold->expires_at = time_at(row, EXPIRES_AT, DT_NOEND);
 	hold->pattern = string_at(row, PATTERN);
-	if (holds->has_values)
-		read_values(hold, row);
-	hold->place = row->tts_tid;
+	if (!holds->has_values)
+		return hold;
+
+	hold->created_at = time_at(row, CREATED_AT, 0);
+	hold->written_at = time_at(row, WRITTEN_AT, 0);
+	if (row->tts_isnull[NAME] || row->tts_isnull[LAYOUT])
+		return hold;
+
+	hold->name = nc_name_of_string(string_at(row, NAME));
+	hold->scope_values = object_at(row, SCOPE_VALUES);
+	hold->row_trigger = string_at(row, ROW_TRIGGER);
+	hold->row_key = object_at(row, ROW_KEY);
+	hold->row_values = object_at(row, ROW_VALUES);
+	hold->layout = DatumGetInt64(row->tts_values[LAYOUT]);
 	return hold;
+}
+
+/*
+ * True if the update from 1.1 has committed since *holds was loaded, as it may
+ * while we wait for the table's lock.  The update salts all stored holders, so
+ * the caller must then use *updated in place of *holds.
+ */
+static bool
+was_updated(const NcHolds *holds, NcHolds *updated)
+{
+	if (likely(holds->has_values) || !nc_catalog_is_current())
+		return false;
+	nc_holds_load(updated, holds->table, holds->ns, &holds->salt);
+	return true;
 }
 
 /* Conditions on the columns of one index. */
 typedef struct Search
 {
 	const char *index;
-	bool may_delete;		/* the caller may go on to delete the rows */
-	bool is_series;			/* see nc_holds_in_series() */
+	bool may_delete;		/* the caller may go on to delete the tuples */
+	bool latest_only;		/* see nc_holds_with_kind() */
 	const NcHolder *holder; /* if set, a condition on the first column */
 	int nkeys;
 	ScanKeyData keys[3];
@@ -309,8 +248,9 @@ add_condition(Search *search, int column, StrategyNumber strategy,
 }
 
 /*
- * Lists the namespace's rows that match a search, and are live or pending.
- * *dead gets a hash of the places of those that are dead, or 0 for none.
+ * Lists the namespace's live or pending tuples that match a search.  *dead is
+ * set to a hash of the TIDs of the dead tuples that match, or to 0 if there are
+ * none.
  */
 static List *
 scan_once(const NcHolds *holds, Relation table, Oid index, Search search,
@@ -319,7 +259,7 @@ scan_once(const NcHolds *holds, Relation table, Oid index, Search search,
 	SysScanDesc scan =
 		systable_beginscan(table, index, OidIsValid(index), SnapshotAny,
 						   search.nkeys, search.keys);
-	bool newest_first = search.is_series && scan->irel != NULL;
+	bool newest_first = search.latest_only && scan->irel != NULL;
 	TimestampTz last_replaced = DT_NOBEGIN;
 	int replaced_writes = 0;
 	List *found = NIL;
@@ -338,7 +278,10 @@ scan_once(const NcHolds *holds, Relation table, Oid index, Search search,
 		bool was_deleted;
 		NcHold *hold;
 
-		/* In this order, so that a commit in between is seen by one of them. */
+		/*
+		 * Test for a pending transaction first.  If it commits between the two
+		 * tests, the second test then sees its effect.
+		 */
 		LockBuffer(buffer, BUFFER_LOCK_SHARE);
 		pending = nc_row_pending_transaction(tuple->t_data);
 		state = nc_row_state(tuple->t_data);
@@ -372,13 +315,13 @@ scan_once(const NcHolds *holds, Relation table, Oid index, Search search,
 }
 
 /*
- * Repeats scan_once() until no renewal can have been missed.  A renewal can
- * commit between our reading the index and the heap; then we would see the old
- * tuple as dead and the new one not at all.  So we scan until two scans in a
- * row find the same dead tuples.
+ * Runs a search, and repeats it until no renewal can have been missed.  A
+ * renewal can commit between our reading the index and our reading the heap.
+ * We would then see the old tuple as dead, and not see the new tuple at all.
+ * So we scan until two consecutive scans find the same dead tuples.
  */
 static List *
-find_rows(const NcHolds *holds, const Search *given)
+find_tuples(const NcHolds *holds, const Search *given)
 {
 	Relation table = try_table_open(holds->table, AccessShareLock);
 	uint64 dead = 0;
@@ -391,12 +334,8 @@ find_rows(const NcHolds *holds, const Search *given)
 	if (table == NULL)
 		return NIL;
 
-	/* The update from 1.1 may have salted the rows before we had the lock. */
-	if (unlikely(!holds->has_values) && nc_catalog_is_current())
-	{
-		nc_holds_load(&updated, holds->table, holds->ns, &holds->salt);
+	if (was_updated(holds, &updated))
 		holds = &updated;
-	}
 	if (search.holder != NULL)
 	{
 		NcHolder holder = nc_holder_add_salt(*search.holder, &holds->salt);
@@ -412,14 +351,14 @@ find_rows(const NcHolds *holds, const Search *given)
 		found = scan_once(holds, table, index, search, &dead);
 	} while (dead != before);
 
-	/* Rows are deleted by TID, which a rewrite of the table would change. */
+	/* Keep the lock if TIDs will be used, since VACUUM FULL changes them. */
 	table_close(table, search.may_delete && found != NIL && !XactReadOnly ?
 						   NoLock :
 						   AccessShareLock);
 	return found;
 }
 
-/* Lists the live or pending rows with a stored key, even if expired. */
+/* Lists the tuples with a stored key. */
 List *
 nc_holds_with_key(const NcHolds *holds, uint64 key)
 {
@@ -427,10 +366,10 @@ nc_holds_with_key(const NcHolds *holds, uint64 key)
 
 	add_condition(&search, KEY, BTEqualStrategyNumber, F_TEXTEQ,
 				  key_datum(key));
-	return find_rows(holds, &search);
+	return find_tuples(holds, &search);
 }
 
-/* Starts a search by holder.  find_rows() fills in the first condition. */
+/* Starts a search by holder.  find_tuples() fills in the first condition. */
 static Search
 search_holder(const NcHolder *holder)
 {
@@ -438,19 +377,21 @@ search_holder(const NcHolder *holder)
 					.holder = holder, .nkeys = 1};
 }
 
-/* Lists all of a holder's live or pending rows, even if expired. */
+/* Lists all of a holder's tuples. */
 List *
 nc_holds_with_holder(const NcHolds *holds, const NcHolder *holder)
 {
 	Search search = search_holder(holder);
 
-	return holds->any && holder->is_somebody ? find_rows(holds, &search) : NIL;
+	return holds->any && holder->is_somebody ? find_tuples(holds, &search) :
+											   NIL;
 }
 
 /*
- * Returns what the column "scope" stores.  Only holds and wildcards are
- * searched for by scope, so for the other kinds it has what finds them in the
- * same index.
+ * Returns the value for the column "scope", which is part of the index on
+ * holders.  Only holds and granted wildcards are searched for by scope.  A
+ * grant of one name stores its key there, so that the index finds it among the
+ * holder's other grants.
  */
 static uint64
 stored_scope(const NcHold *hold)
@@ -461,45 +402,46 @@ stored_scope(const NcHold *hold)
 }
 
 /*
- * Lists the live or pending rows of a series: a holder's holds or granted
- * wildcards in a scope, its grants of the key that is passed as "scope", or a
- * row's cool-downs in all scopes.  Under an older catalog, it lists all the
- * holder's rows.
+ * Lists a holder's tuples of one kind that have the given stored_scope().
+ * "scope" is ignored for cool-downs.  Under an older catalog, whose index has
+ * only the holder, this lists all the holder's tuples.
  *
- * Each new hold replaces the holder's earlier ones, and each rename rewrites
- * all of the row's cool-downs, with one written_at.  Until they are vacuumed,
+ * Each new hold replaces the holder's earlier hold, and each rename rewrites
+ * all of the row's cool-downs with one written_at.  Until they are vacuumed,
  * the deleted tuples would make each search longer than the last.  So we scan
- * backward, and stop after MAX_REPLACED_WRITES writes whose tuples have been
- * deleted.  That leaves a margin for requests that overlapped or lost a race.
+ * from the latest written_at backward, and stop after MAX_REPLACED_WRITES
+ * writes whose tuples have been deleted.  That leaves a margin for requests
+ * that overlapped or lost a race.
  */
 List *
-nc_holds_in_series(const NcHolds *holds, const NcHolder *holder,
+nc_holds_with_kind(const NcHolds *holds, const NcHolder *holder,
 				   NcHoldKind kind, uint64 scope)
 {
 	Search search = search_holder(holder);
 
 	if (holds->has_values)
 	{
-		search.is_series = kind != NC_GRANT;
+		search.latest_only = kind != NC_GRANT;
 		add_condition(&search, KIND, BTEqualStrategyNumber, F_CHAREQ,
 					  CharGetDatum((char) kind));
 		if (kind != NC_COOLDOWN)
 			add_condition(&search, SCOPE, BTEqualStrategyNumber, F_INT8EQ,
 						  UInt64GetDatum(scope));
 	}
-	return holds->any && holder->is_somebody ? find_rows(holds, &search) : NIL;
+	return holds->any && holder->is_somebody ? find_tuples(holds, &search) :
+											   NIL;
 }
 
 /*
- * Lists all the live or pending rows of the hold that a row is part of.
- * Release 1.1 stored nothing that tells one holder's grants apart, so those
- * give NIL.
+ * Lists all the tuples of the hold, cool-down or grant that a tuple belongs to.
+ * Returns NIL for a grant from release 1.1, which stored nothing that tells one
+ * holder's grants apart.
  */
 List *
 nc_hold_siblings(const NcHolds *holds, const NcHold *hold)
 {
 	Search search = {NC_HOLDS_TABLE "_expiry", .may_delete = true};
-	List *rows;
+	List *tuples;
 	ListCell *cell;
 
 	if (hold->created_at == 0 && hold->kind == NC_GRANT)
@@ -512,13 +454,13 @@ nc_hold_siblings(const NcHolds *holds, const NcHold *hold)
 	if (hold->created_at != 0)
 		add_condition(&search, CREATED_AT, BTEqualStrategyNumber,
 					  F_TIMESTAMPTZ_EQ, TimestampTzGetDatum(hold->created_at));
-	rows = find_rows(holds, &search);
-	foreach(cell, rows)
+	tuples = find_tuples(holds, &search);
+	foreach(cell, tuples)
 	{
 		if (!nc_same_hold(lfirst(cell), hold))
-			rows = foreach_delete_current(rows, cell);
+			tuples = foreach_delete_current(tuples, cell);
 	}
-	return rows;
+	return tuples;
 }
 
 static Search
@@ -531,32 +473,46 @@ search_namespace(const NcHolds *holds)
 	return search;
 }
 
-/*
- * Lists the live or pending rows that store a name, with a layout in a range.
- */
-List *
-nc_holds_with_layouts(const NcHolds *holds, int64 first, int64 last)
+/* Lists the tuples whose layout is in a range. */
+static List *
+with_layouts(const NcHolds *holds, int64 first, int64 last)
 {
 	Search search = search_namespace(holds);
-	List *rows;
-	ListCell *cell;
 
-	if (!holds->any || !holds->has_values)
-		return NIL;
 	add_condition(&search, LAYOUT, BTGreaterEqualStrategyNumber, F_INT8GE,
 				  Int64GetDatum(first));
 	add_condition(&search, LAYOUT, BTLessEqualStrategyNumber, F_INT8LE,
 				  Int64GetDatum(last));
-	rows = find_rows(holds, &search);
-	foreach(cell, rows)
-	{
-		if (((NcHold *) lfirst(cell))->name.bytes == NULL)
-			rows = foreach_delete_current(rows, cell);
-	}
-	return rows;
+	return find_tuples(holds, &search);
 }
 
-/* True if the namespace keeps any name now.  This reads all of its rows. */
+/*
+ * Lists the tuples that store a name, which those from release 1.1 do not. With
+ * "only_stale", the tuples of holds->layout are left out.
+ */
+List *
+nc_holds_with_names(const NcHolds *holds, bool only_stale)
+{
+	List *tuples;
+	ListCell *cell;
+
+	if (!holds->any || !holds->has_values)
+		return NIL;
+	if (only_stale)
+		tuples =
+			list_concat(with_layouts(holds, NC_NO_LAYOUT, holds->layout - 1),
+						with_layouts(holds, holds->layout + 1, PG_INT64_MAX));
+	else
+		tuples = with_layouts(holds, NC_NO_LAYOUT, PG_INT64_MAX);
+	foreach(cell, tuples)
+	{
+		if (((NcHold *) lfirst(cell))->name.bytes == NULL)
+			tuples = foreach_delete_current(tuples, cell);
+	}
+	return tuples;
+}
+
+/* True if the namespace keeps any name now. This reads all its tuples. */
 bool
 nc_holds_are_in_force(const NcHolds *holds)
 {
@@ -564,7 +520,7 @@ nc_holds_are_in_force(const NcHolds *holds)
 	TimestampTz now = GetCurrentTimestamp();
 	ListCell *cell;
 
-	foreach(cell, holds->any ? find_rows(holds, &search) : NIL)
+	foreach(cell, holds->any ? find_tuples(holds, &search) : NIL)
 	{
 		const NcHold *hold = lfirst(cell);
 
@@ -574,14 +530,7 @@ nc_holds_are_in_force(const NcHolds *holds)
 	return false;
 }
 
-/* The key of a namespace's NC_IN_USE rows. */
-static uint64
-in_use_key(const NcHolds *holds)
-{
-	return holds->ns_hash;
-}
-
-/* True for an NC_IN_USE row, the only kind that backends cache. */
+/* True for an NC_IN_USE tuple, the only kind that backends cache. */
 bool
 nc_hold_row_marks_use(Relation table, HeapTuple row)
 {
@@ -592,10 +541,12 @@ nc_hold_row_marks_use(Relation table, HeapTuple row)
 }
 
 /*
- * Finds out whether a namespace uses holds.  "ns" must outlast *holds.
+ * Initializes *holds from the namespace's NC_IN_USE tuple, whose key is the
+ * hash of the namespace's name.  "ns" must outlast *holds.
  *
- * The salt is in the NC_IN_USE row, so that it is dumped and replicated with
- * the hashes that need it.  Until there is such a row it is "new_salt".
+ * That tuple also stores the salt, so that the salt is dumped and replicated
+ * along with the holders that need it.  Until the tuple exists, "new_salt" is
+ * used.
  */
 void
 nc_holds_load(NcHolds *holds, Oid table, const char *ns, const NcSalt *new_salt)
@@ -608,7 +559,7 @@ nc_holds_load(NcHolds *holds, Oid table, const char *ns, const NcSalt *new_salt)
 		return;
 
 	holds->has_values = nc_catalog_is_current();
-	foreach(cell, nc_holds_with_key(holds, in_use_key(holds)))
+	foreach(cell, nc_holds_with_key(holds, holds->ns_hash))
 	{
 		const NcHold *in_use = lfirst(cell);
 
@@ -620,7 +571,7 @@ nc_holds_load(NcHolds *holds, Oid table, const char *ns, const NcSalt *new_salt)
 	}
 }
 
-/* Returns the source that has the filter of the keys, or NULL. */
+/* Returns the source that watches the column "key", or NULL. */
 NcSource *
 nc_holds_source(NcHolds *holds)
 {
@@ -637,7 +588,7 @@ nc_holds_source(NcHolds *holds)
 	return holds->source;
 }
 
-/* False only if the table has no row for this key, even uncommitted. */
+/* False if the filter proves that no tuple, even pending, has this key. */
 bool
 nc_holds_maybe_have(NcHolds *holds, uint64 key)
 {
@@ -645,7 +596,10 @@ nc_holds_maybe_have(NcHolds *holds, uint64 key)
 								   key);
 }
 
-/* Opens the table's indexes, which must all be on plain columns. */
+/*
+ * Opens the table's indexes.  Raises an error if a user has added one that
+ * CatalogTupleInsertWithInfo() cannot maintain.
+ */
 static CatalogIndexState
 open_indexes(Relation table)
 {
@@ -669,101 +623,120 @@ open_indexes(Relation table)
 	return indexes;
 }
 
-/* Sets a column of a row that is being formed.  NULL leaves it null. */
-static void
-set_pointer(Datum *values, bool *nulls, int column, const void *value)
-{
-	values[column] = PointerGetDatum(value);
-	nulls[column] = value == NULL;
-}
-
-static void
-set_values(Datum *values, bool *nulls, const NcHold *hold)
-{
-	values[LAYOUT] = Int64GetDatum(hold->layout);
-	nulls[LAYOUT] = false;
-	values[CREATED_AT] = TimestampTzGetDatum(hold->created_at);
-	nulls[CREATED_AT] = hold->created_at == 0;
-	values[WRITTEN_AT] = TimestampTzGetDatum(hold->written_at);
-	nulls[WRITTEN_AT] = hold->written_at == 0;
-	if (hold->name.bytes == NULL)
-		return;
-	set_pointer(values, nulls, NAME,
-				cstring_to_text_with_len(hold->name.bytes, hold->name.length));
-	set_pointer(values, nulls, SCOPE_VALUES, hold->scope_values);
-	set_pointer(values, nulls, ROW_KEY, hold->row_key);
-	set_pointer(values, nulls, ROW_VALUES, hold->row_values);
-	if (hold->row_trigger != NULL)
-		set_pointer(values, nulls, ROW_TRIGGER,
-					cstring_to_text(hold->row_trigger));
-}
-
-/* Puts a row in the heap, the indexes and the filter. */
-static void
-insert_row(const NcHolds *holds, Relation table, NcSource *source, NcHold *hold)
+/* A tuple that is being formed. */
+typedef struct NewTuple
 {
 	Datum values[MaxHeapAttributeNumber];
 	bool nulls[MaxHeapAttributeNumber];
+} NewTuple;
+
+static void
+set_column(NewTuple *tuple, int column, Datum value, bool isnull)
+{
+	tuple->values[column] = value;
+	tuple->nulls[column] = isnull;
+}
+
+static void
+set_string(NewTuple *tuple, int column, const char *value)
+{
+	set_column(tuple, column, value != NULL ? CStringGetTextDatum(value) : 0,
+			   value == NULL);
+}
+
+static void
+set_object(NewTuple *tuple, int column, const Jsonb *value)
+{
+	set_column(tuple, column, PointerGetDatum(value), value == NULL);
+}
+
+static void
+set_time(NewTuple *tuple, int column, TimestampTz value, TimestampTz as_null)
+{
+	set_column(tuple, column, TimestampTzGetDatum(value), value == as_null);
+}
+
+/*
+ * Converts an NcHold to a tuple.  A copy that has a derived key is stored with
+ * its original key, which matches its layout.
+ */
+static HeapTuple
+form_tuple(const NcHolds *holds, Relation table, const NcHold *hold)
+{
 	const NcHold *stored = hold->stored != NULL ? hold->stored : hold;
-	CatalogIndexState indexes = open_indexes(table);
-	char digits[KEY_DIGITS];
-	HeapTuple tuple;
+	NewTuple tuple;
 
-	memset(nulls, true, RelationGetNumberOfAttributes(table));
-	nulls[NAMESPACE] = nulls[KEY] = nulls[KIND] = nulls[SCOPE] = false;
-	values[NAMESPACE] = CStringGetTextDatum(holds->ns);
-	values[KEY] = key_datum(stored->key);
-	values[KIND] = CharGetDatum((char) hold->kind);
-	values[SCOPE] = UInt64GetDatum(stored_scope(stored));
-	nulls[HOLDER] = !hold->holder.is_somebody;
-	values[HOLDER] = holder_datum(&hold->holder);
-	nulls[EXPIRES_AT] = hold->expires_at == DT_NOEND;
-	values[EXPIRES_AT] = TimestampTzGetDatum(hold->expires_at);
-	nulls[PATTERN] = hold->pattern == NULL;
-	values[PATTERN] = nulls[PATTERN] ? 0 : CStringGetTextDatum(hold->pattern);
+	memset(tuple.nulls, true, RelationGetNumberOfAttributes(table));
+	set_string(&tuple, NAMESPACE, holds->ns);
+	set_column(&tuple, KEY, key_datum(stored->key), false);
+	set_column(&tuple, KIND, CharGetDatum((char) hold->kind), false);
+	set_column(&tuple, SCOPE, UInt64GetDatum(stored_scope(stored)), false);
+	set_column(&tuple, HOLDER, holder_datum(&hold->holder),
+			   !hold->holder.is_somebody);
+	set_time(&tuple, EXPIRES_AT, hold->expires_at, DT_NOEND);
+	set_string(&tuple, PATTERN, hold->pattern);
 	if (holds->has_values)
-		set_values(values, nulls, hold);
+	{
+		set_column(&tuple, LAYOUT, Int64GetDatum(hold->layout), false);
+		set_time(&tuple, CREATED_AT, hold->created_at, 0);
+		set_time(&tuple, WRITTEN_AT, hold->written_at, 0);
+	}
+	if (holds->has_values && hold->name.bytes != NULL)
+	{
+		set_string(&tuple, NAME, nc_string_of(hold->name));
+		set_object(&tuple, SCOPE_VALUES, hold->scope_values);
+		set_string(&tuple, ROW_TRIGGER, hold->row_trigger);
+		set_object(&tuple, ROW_KEY, hold->row_key);
+		set_object(&tuple, ROW_VALUES, hold->row_values);
+	}
+	return heap_form_tuple(RelationGetDescr(table), tuple.values, tuple.nulls);
+}
 
-	tuple = heap_form_tuple(RelationGetDescr(table), values, nulls);
+/* Puts a tuple in the heap, the indexes and the filter. */
+static void
+insert_tuple(NcHolds *holds, Relation table, NcHold *hold)
+{
+	NcSource *source = nc_holds_source(holds);
+	CatalogIndexState indexes = open_indexes(table);
+	HeapTuple tuple = form_tuple(holds, table, hold);
+	uint64 key = hold->stored != NULL ? hold->stored->key : hold->key;
+	char digits[KEY_DIGITS];
+
 	CatalogTupleInsertWithInfo(table, tuple, indexes);
 	CatalogCloseIndexes(indexes);
 	hold->place = tuple->t_self;
 	hold->is_live = true;
 	if (source != NULL)
-		nc_source_add_name(source, table, holds->ns,
-						   encode_key(stored->key, digits));
+		nc_source_add_name(source, table, holds->ns, encode_key(key, digits));
 }
 
 /*
- * Inserts a hold, preceded by an NC_IN_USE row if it is the namespace's first.
+ * Tells all backends that a namespace is getting its first hold.
  *
- * Writers do not search for holds in a namespace that has never had any.  So
- * the first hold invalidates the namespace in all backends at once, before it
- * searches for their rows.  The NC_IN_USE row, which is never deleted, informs
- * the backends that load the namespace later.
+ * Writers do not search for holds in a namespace that has never had any.  So we
+ * invalidate the namespace in all backends at once, before the hold searches
+ * for their rows.  The NC_IN_USE tuple, which is never deleted, informs the
+ * backends that load the namespace later.
  */
 static void
-insert_rows(NcHolds *holds, Relation table, NcHold *hold)
+announce_use(NcHolds *holds, Relation table)
 {
-	if (!holds->announced)
-	{
-		insert_row(holds, table, nc_holds_source(holds),
-				   &(NcHold){NC_IN_USE, in_use_key(holds),
-							 .holder = holder_for_salt(&holds->salt),
-							 .expires_at = DT_NOEND});
-		nc_change_send_now(nc_name_of_string(holds->ns), NC_SETTINGS_CHANGED);
-		holds->any = holds->announced = true;
-	}
-	insert_row(holds, table, nc_holds_source(holds), hold);
+	insert_tuple(holds, table,
+				 &(NcHold){NC_IN_USE, holds->ns_hash,
+						   .holder = holder_for_salt(&holds->salt),
+						   .expires_at = DT_NOEND});
+	nc_change_send_now(nc_name_of_string(holds->ns), NC_SETTINGS_CHANGED);
+	holds->any = holds->announced = true;
 }
 
-/* Inserts a row, and sets its place.  The cache must be pinned. */
+/* Inserts a tuple, and sets hold->place. The cache must be pinned. */
 void
 nc_hold_insert(NcHolds *holds, NcHold *hold)
 {
 	Relation table = table_open(
 		OidIsValid(holds->table) ? holds->table : nc_table_require(NC_HOLDS),
 		RowExclusiveLock);
+	NcHolds updated;
 
 	/* The filter's trigger or key may have changed before we had the lock. */
 	nc_cache_refresh();
@@ -773,22 +746,19 @@ nc_hold_insert(NcHolds *holds, NcHold *hold)
 		holds->trigger = InvalidOid;
 	}
 
-	/* The update from 1.1 may have run too, and salted all other holders. */
-	if (unlikely(!holds->has_values) && nc_catalog_is_current())
+	if (was_updated(holds, &updated))
 	{
-		NcHolds updated;
-
-		nc_holds_load(&updated, holds->table, holds->ns, &holds->salt);
-		hold->holder = nc_holder_add_salt(hold->holder, &updated.salt);
-		insert_rows(&updated, table, hold);
+		holds = &updated;
+		hold->holder = nc_holder_add_salt(hold->holder, &holds->salt);
 	}
-	else
-		insert_rows(holds, table, hold);
+	if (!holds->announced)
+		announce_use(holds, table);
+	insert_tuple(holds, table, hold);
 	table_close(table, NoLock);
 	if (nc_cluster != NULL)
 		nc_cluster->note_hold(holds, hold, NC_HOLD_INSERTED);
 
-	/* Make the row visible, since this command may have to delete it. */
+	/* Make the tuple visible, since this command may have to delete it. */
 	CommandCounterIncrement();
 }
 
@@ -805,21 +775,24 @@ delete_hold(const NcHolds *holds, const NcHold *hold, NcHoldChange change)
 	return deleted;
 }
 
-/* Deletes a live row, without waiting.  False if another got there first. */
+/*
+ * Deletes a live tuple.  Returns false, without waiting, if another transaction
+ * has deleted it or is deleting it.
+ */
 bool
 nc_hold_delete(const NcHolds *holds, const NcHold *hold)
 {
 	return delete_hold(holds, hold, NC_HOLD_DELETED);
 }
 
-/* Like nc_hold_delete(), but waits for a transaction that has the row. */
+/* Like nc_hold_delete(), but waits for a transaction that is deleting it. */
 bool
 nc_hold_revoke(const NcHolds *holds, const NcHold *hold)
 {
 	return delete_hold(holds, hold, NC_HOLD_REVOKED);
 }
 
-/* Keeps the rows in their places until the transaction ends. */
+/* Locks the table, so that TIDs stay valid until the transaction ends. */
 void
 nc_holds_lock(const NcHolds *holds)
 {
@@ -851,9 +824,9 @@ sweep_page(Relation table, BlockNumber block)
 }
 
 /*
- * Occasionally deletes the expired rows, of any namespace, on a random page.
- * This visits rows much faster than they are inserted, and needs no index or
- * worker.  build/expiry.c sees to a server on which no holds are written.
+ * Occasionally deletes the expired tuples, of any namespace, on a random page.
+ * This visits tuples faster than they are inserted, and needs no worker.
+ * build/expiry.c cleans up on a server where no holds are being written.
  */
 void
 nc_holds_sweep(const NcHolds *holds)
@@ -871,7 +844,7 @@ nc_holds_sweep(const NcHolds *holds)
 	table_close(table, NoLock);
 }
 
-/* Returns the holder of a row of release 1.1 as it is stored today. */
+/* Converts the holder of a tuple from release 1.1. */
 static NcHolder
 salted_holder(NcHoldKind kind, NcHolder holder, const NcSalt *salt)
 {
@@ -879,7 +852,10 @@ salted_holder(NcHoldKind kind, NcHolder holder, const NcSalt *salt)
 							   nc_holder_add_salt(holder, salt);
 }
 
-/* Converts a row of a dump of release 1.1, which has no layout. */
+/*
+ * Converts a restored tuple if it comes from a dump of release 1.1, as a null
+ * layout shows.  Any other tuple is returned unchanged.
+ */
 HeapTuple
 nc_hold_row_salted(HeapTuple row, TupleDesc desc, const NcSalt *salt)
 {
@@ -907,7 +883,10 @@ nc_hold_row_salted(HeapTuple row, TupleDesc desc, const NcSalt *salt)
 	return heap_form_tuple(desc, values, nulls);
 }
 
-/* Converts a namespace's rows in the update from 1.1.  Pin the cache. */
+/*
+ * Converts a namespace's tuples in the update from 1.1, and deletes those that
+ * have expired.  The cache must be pinned.
+ */
 void
 nc_holds_add_salt(Oid table, const char *ns)
 {
@@ -918,7 +897,7 @@ nc_holds_add_salt(Oid table, const char *ns)
 
 	nc_holds_load(&holds, table, ns, &salt);
 	search = search_namespace(&holds);
-	foreach(cell, find_rows(&holds, &search))
+	foreach(cell, find_tuples(&holds, &search))
 	{
 		NcHold *hold = lfirst(cell);
 

@@ -14,42 +14,54 @@
 #include "watch/watch.h"
 
 /*
- * hold_table.c: the rows of namecheck_hold: holds, cool-downs and grants.
+ * holder_hash.c: hashing and salting the holders of holds.
  */
 
 #define NC_HOLDER_BYTES 16
+
+/* A namespace's secret, which is mixed into its holders' hashes. */
+typedef struct NcSalt
+{
+	bool is_set; /* false under an older catalog */
+	uint8 bytes[NC_HOLDER_BYTES];
+} NcSalt;
+
+/* The secret or the row that a name is kept for. */
+typedef struct NcHolder
+{
+	bool is_somebody; /* false for "nobody", which equals no holder */
+	uint8 hash[NC_HOLDER_BYTES];
+	NcSalt salt; /* the salt that "hash" includes, if any */
+} NcHolder;
+
+extern NcSalt nc_salt_generate(void);
+extern NcSalt nc_salt_of_bytes(NcName bytes);
+extern Datum nc_salt_datum(const NcSalt *salt);
+extern NcHolder nc_holder_add_salt(NcHolder holder, const NcSalt *salt);
+extern NcHolder nc_holder_of_bytes(NcName bytes, const NcSalt *salt);
+extern bool nc_same_holder(const NcHolder *a, const NcHolder *b);
+
+/*
+ * hold_table.c: reading and writing the tuples of namecheck_hold.
+ */
+
 #define NC_HOLD_KEY_COLUMN 2
 #define NC_HELD_UNTIL_COLUMN 6
 
-/* Layouts, as derived_keys.c explains them.  Real ones are higher. */
-#define NC_LAYOUT_UNKNOWN 0 /* a row of release 1.1, which has no values */
+/* Special values of NcHold.layout.  Every real layout is higher. */
+#define NC_LAYOUT_UNKNOWN 0 /* a tuple of release 1.1, which stores no name */
 #define NC_NO_LAYOUT 1		/* no key could be computed when it was written */
 
-/* These are stored. */
+/* The values of the column "kind". */
 typedef enum NcHoldKind
 {
 	NC_HOLD = 'h',
 	NC_COOLDOWN = 'c',
 	NC_GRANT = 'g',
-	NC_IN_USE = 'n' /* no hold; it shows that the namespace has had some */
+	NC_IN_USE = 'n' /* keeps no name; marks a namespace that has had holds */
 } NcHoldKind;
 
-/* A namespace's secret, which is mixed into its holders' hashes. */
-typedef struct NcSalt
-{
-	bool is_set; /* not under an older catalog */
-	uint8 bytes[NC_HOLDER_BYTES];
-} NcSalt;
-
-/* Whom a name is kept for. */
-typedef struct NcHolder
-{
-	bool is_somebody;
-	uint8 hash[NC_HOLDER_BYTES]; /* of a secret, or of a row's primary key */
-	NcSalt salt;				 /* that the hash includes */
-} NcHolder;
-
-/* One row.  A hold has one for each of its keys, alike in all else. */
+/* One tuple.  A hold has a tuple for each key of its name. */
 typedef struct NcHold
 {
 	NcHoldKind kind;
@@ -57,61 +69,57 @@ typedef struct NcHold
 	uint64 scope; /* see NcLastingHash */
 	NcHolder holder;
 	TimestampTz expires_at; /* DT_NOEND for never */
-	const char *pattern;	/* for a grant with a wildcard, in place of a key */
+	const char *pattern;	/* set for a granted wildcard */
 
-	/* What the hashes were computed from.  Rows from release 1.1 have none. */
+	/* The values behind the hashes.  All zero in a tuple from release 1.1. */
 	NcName name;
 	Jsonb *scope_values;
-	const char *row_trigger; /* stands for the table of a cool-down's row */
+	const char *row_trigger; /* our trigger on the table of a cool-down's row */
 	Jsonb *row_key;			 /* that row's primary key */
-	Jsonb *row_values;		 /* and its present name and scope */
-	int64 layout;
+	Jsonb *row_values;		 /* that row's present name and scope */
+	int64 layout;			 /* the layout for which "key" was computed */
 	TimestampTz created_at;
-	TimestampTz written_at; /* later, if a cool-down has followed its row */
+	TimestampTz
+		written_at; /* when a cool-down was last rewritten for its row */
 
-	/* Set in a copy that has a derived key; see derived_keys.c. */
-	const struct NcHold *stored;
-	bool in_any_scope;
+	/* Set in a copy that has a derived key; see holds/derived_keys.c. */
+	const struct NcHold *stored; /* the original */
+	bool in_any_scope;			 /* "key" was computed without the scope */
 
-	/* Set when it is read or written. */
+	/* Set when the tuple is read or written. */
 	ItemPointerData place;
-	bool is_live;		   /* committed or our own, and not deleted by either */
-	TransactionId pending; /* another that is inserting or deleting it */
-	CommandId command;	   /* of ours that inserted it, or InvalidCommandId */
+	bool is_live;		   /* it is visible to SnapshotSelf */
+	TransactionId pending; /* another transaction inserting or deleting it */
+	CommandId command; /* our command that inserted it, or InvalidCommandId */
 } NcHold;
 
-/* What a backend keeps of one namespace's holds. */
+/* What a backend caches about one namespace's holds. */
 typedef struct NcHolds
 {
 	const char *ns;
 	uint64 ns_hash;
 	Oid table;		 /* invalid under the 1.0 catalog */
-	bool any;		 /* the namespace has had some, perhaps uncommitted */
-	bool announced;	 /* and every session has been told so */
+	bool any;		 /* there is an NC_IN_USE tuple, perhaps pending */
+	bool announced;	 /* that tuple is live, so we need not insert one */
 	bool has_values; /* the table has the columns of the 1.2 catalog */
 	NcSalt salt;
 	const NcRules *rules; /* the namespace's, for look-alikes; may be NULL */
 	MemoryContext memory; /* the cache entry's */
 
-	/* Set by derived_keys.c. */
-	uint64 followed_at; /* the version of the namespace that these are for */
-	int64 layout;
-	struct NcDerivedKeys *derived; /* NULL if no row is stale */
-	bool some_in_any_scope;
-	Oid derived_by;	 /* set if another role might derive other keys */
-	uint64 stale_at; /* a version for which a parallel query found stale rows */
+	/* Set by holds/derived_keys.c. */
+	uint64 followed_at; /* the NcNamespace.version that these fields are for */
+	int64 layout;		/* the namespace's present layout */
+	struct NcDerivedKeys *derived; /* NULL if no tuple is stale */
+	bool some_in_any_scope;		   /* some stale tuple applies in every scope */
+	Oid derived_by; /* if valid, the only role that "derived" is right for */
+	uint64
+		stale_at; /* a version in which a parallel query found stale tuples */
 
-	/* The filter of the keys, which all namespaces share. */
+	/* The table's own source, whose filter all namespaces share. */
 	Oid trigger;
 	NcSource *source;
-	uint64 source_at; /* nc_cache_version when it was fetched */
+	uint64 source_at; /* nc_cache_version when "source" was fetched */
 } NcHolds;
-
-extern NcSalt nc_salt_generate(void);
-extern NcSalt nc_salt_of_bytes(NcName bytes);
-extern Datum nc_salt_datum(const NcSalt *salt);
-extern NcHolder nc_holder_add_salt(NcHolder holder, const NcSalt *salt);
-extern NcHolder nc_holder_of_bytes(NcName bytes, const NcSalt *salt);
 
 extern void nc_holds_load(NcHolds *holds, Oid table, const char *ns,
 						  const NcSalt *new_salt);
@@ -121,11 +129,10 @@ extern NcSource *nc_holds_source(NcHolds *holds);
 extern bool nc_holds_maybe_have(NcHolds *holds, uint64 key);
 extern List *nc_holds_with_key(const NcHolds *holds, uint64 key);
 extern List *nc_holds_with_holder(const NcHolds *holds, const NcHolder *holder);
-extern List *nc_holds_in_series(const NcHolds *holds, const NcHolder *holder,
+extern List *nc_holds_with_kind(const NcHolds *holds, const NcHolder *holder,
 								NcHoldKind kind, uint64 scope);
 extern List *nc_hold_siblings(const NcHolds *holds, const NcHold *hold);
-extern List *nc_holds_with_layouts(const NcHolds *holds, int64 first,
-								   int64 last);
+extern List *nc_holds_with_names(const NcHolds *holds, bool only_stale);
 extern bool nc_holds_are_in_force(const NcHolds *holds);
 extern void nc_hold_insert(NcHolds *holds, NcHold *hold);
 extern bool nc_hold_delete(const NcHolds *holds, const NcHold *hold);
@@ -136,8 +143,6 @@ extern bool nc_hold_row_marks_use(Relation table, HeapTuple row);
 extern HeapTuple nc_hold_row_salted(HeapTuple row, TupleDesc desc,
 									const NcSalt *salt);
 extern void nc_holds_add_salt(Oid table, const char *ns);
-
-extern bool nc_same_holder(const NcHolder *a, const NcHolder *b);
 extern bool nc_same_hold(const NcHold *a, const NcHold *b);
 
 /*
@@ -738,6 +743,7 @@ extern NcNamespace *nc_namespace_authorize(const text *name);
 extern bool nc_may_use_key(const NcSource *source, AclMode command);
 extern bool nc_may_use_column(Oid table, AttrNumber column, AclMode mode);
 extern bool nc_may_extend_scope(const NcSource *source, const char *column);
+extern bool nc_may_select_key(const NcSource *source);
 extern bool nc_may_mirror(NcNamespace *ns);
 extern void nc_require_may_mirror(NcNamespace *ns);
 extern void nc_require_may_write(const NcNamespace *ns);

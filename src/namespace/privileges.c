@@ -54,13 +54,9 @@ may_choose(Oid table, AttrNumber column, AclMode command)
 													 command);
 }
 
-/*
- * True if the current user could find out with "command" whether a name is
- * taken, in a scope of the user's choice.  A SELECT does not count while row
- * security hides rows.
- */
-bool
-nc_may_use_key(const NcSource *source, AclMode command)
+/* True if the current user has a command's privilege on the name and scope. */
+static bool
+may_use_key_columns(const NcSource *source, AclMode command)
 {
 	Oid table = source->definition.table;
 	ListCell *cell;
@@ -75,9 +71,26 @@ nc_may_use_key(const NcSource *source, AclMode command)
 				return false;
 		}
 	}
-	return nc_may_use_column(table, source->column.attnum, command) &&
-		   (command != ACL_SELECT ||
-			check_enable_rls(table, InvalidOid, true) != RLS_ENABLED);
+	return nc_may_use_column(table, source->column.attnum, command);
+}
+
+static bool
+has_row_security(const NcSource *source)
+{
+	return check_enable_rls(source->definition.table, InvalidOid, true) ==
+		   RLS_ENABLED;
+}
+
+/*
+ * True if the current user could find out with "command" whether a name is
+ * taken, in a scope of the user's choice.  A SELECT does not count while row
+ * security hides rows.
+ */
+bool
+nc_may_use_key(const NcSource *source, AclMode command)
+{
+	return may_use_key_columns(source, command) &&
+		   (command != ACL_SELECT || !has_row_security(source));
 }
 
 /*
@@ -167,19 +180,16 @@ nc_namespace_authorize(const text *name)
 }
 
 /*
- * True if the current user can SELECT a column in every row of a table.  False
- * if the table has been dropped.
+ * True if the current user may SELECT a source's name and scope, although row
+ * security may hide some rows.  False if the table has been dropped.
  */
-static bool
-may_read_all(Oid table, AttrNumber column)
+bool
+nc_may_select_key(const NcSource *source)
 {
-	Oid schema;
+	Oid schema = get_rel_namespace(source->definition.table);
 
-	if (!nc_may_use_column(table, column, ACL_SELECT) ||
-		check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
-		return false;
-	schema = get_rel_namespace(table);
-	return OidIsValid(schema) && may_use_schema(schema);
+	return OidIsValid(schema) && may_use_schema(schema) &&
+		   may_use_key_columns(source, ACL_SELECT);
 }
 
 /*
@@ -198,8 +208,7 @@ unreadable_source(NcNamespace *ns)
 	{
 		const NcSource *source = lfirst(cell);
 
-		if (!may_read_all(source->definition.table, source->column.attnum) ||
-			!nc_may_use_key(source, ACL_SELECT))
+		if (!nc_may_select_key(source) || has_row_security(source))
 			return source;
 	}
 	ns->mirroring_user = GetUserId();
@@ -399,7 +408,7 @@ nc_may_read_namespace(const NcNamespace *ns)
 		const NcSource *source = lfirst(cell);
 		Oid table = source->definition.table;
 
-		if (!may_read_all(table, source->column.attnum) ||
+		if (!nc_may_select_key(source) || has_row_security(source) ||
 			pg_class_aclcheck(table, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
 			return false;
 	}

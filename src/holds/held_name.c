@@ -1,0 +1,215 @@
+/*
+ * held_name.c
+ *		Computing the hashes under which namecheck_hold stores a name.
+ *
+ * A name can have several keys: sources may compare names differently, a table
+ * may have several unique indexes, and the option "lookalikes" adds the
+ * look-alike key.  These hashes are a stored format, and must not change.
+ */
+#include "postgres.h"
+
+#include "core/unicode.h"
+#include "holds/holds.h"
+
+/* A scope column of type bigint, and its value. */
+typedef struct Bigint
+{
+	const char *column;
+	int64 value;
+} Bigint;
+
+/*
+ * Hashes a case-folded name, for a hold whose index key cannot be computed.
+ * The result differs from the key that any index would give the name.
+ */
+uint64
+nc_caseless_key(const NcHolds *holds, NcName name)
+{
+	if (name.length <= NC_MAX_NAME_BYTES)
+		name = nc_case_fold(name);
+	return nc_hold_key(holds, nc_hash(name.bytes, name.length) + 1, false);
+}
+
+/* Lists a Bigint for each known input that a key compares as a bigint. */
+static List *
+list_bigints(const NcKey *key, const NcValues *inputs, uint64 known)
+{
+	List *bigints = NIL;
+
+	for (int i = 0; i < key->nparts; i++)
+	{
+		int input = key->parts[i].input;
+		Bigint *bigint;
+
+		if (!nc_part_is_bigint(&key->parts[i]) ||
+			(known & nc_input_bit(input)) == 0 || inputs->nulls[input])
+			continue;
+		bigint = palloc(sizeof(Bigint));
+		*bigint = (Bigint){NameStr(key->inputs[input].name),
+						   DatumGetInt64(inputs->values[input])};
+		bigints = lappend(bigints, bigint);
+	}
+	return bigints;
+}
+
+/*
+ * True if a tuple keeps this name in this scope.  Equal keys are not always
+ * enough: a look-alike key needs the pairwise test, and PostgreSQL folds a
+ * bigint to 32 bits before hashing it, so we compare the stored scope's values.
+ */
+bool
+nc_hold_is_on(const NcHold *hold, const NcHeldName *held)
+{
+	ListCell *cell;
+
+	if (hold->key != held->key &&
+		!(hold->in_any_scope &&
+		  (hold->key == held->unscoped || hold->key == held->caseless)))
+		return false;
+	if (held->like != NULL && !nc_hold_is_like(held->like, hold))
+		return false;
+	if (hold->scope_values == NULL || hold->in_any_scope)
+		return true;
+
+	foreach(cell, held->bigints)
+	{
+		const Bigint *bigint = lfirst(cell);
+		const char *stored = nc_json_member(hold->scope_values, bigint->column);
+		char *end;
+
+		if (stored != NULL && strtoi64(stored, &end, 10) != bigint->value &&
+			*end == '\0')
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Computes a name's hashes from the inputs of a source's hold_key.  "known" has
+ * a bit for each input that is set, and need not include the name.
+ */
+NcHeldName
+nc_held_name_of_inputs(const NcHolds *holds, NcSource *source,
+					   const NcValues *inputs, uint64 known)
+{
+	NcKey *key = source->hold_key;
+	NcHeldName held = {true, .of_skeleton = source->definition.of_skeletons};
+	NcLastingHash hash = {0};
+	bool has_name = (known & nc_input_bit(NC_NAME_INPUT)) != 0 &&
+					!inputs->nulls[NC_NAME_INPUT];
+	NcValues parts;
+	NcName name;
+
+	if (has_name && (nc_first_inputs(key->nasked) & ~known) == 0 &&
+		nc_hash_row_by_shortcut(key, inputs, &hash.key))
+		hash = nc_lasting_hash_in_scope(key, hash.key, inputs);
+	else if (nc_key_evaluate(key, inputs, known, &parts, NULL))
+		hash = nc_key_lasting_hash(key, inputs, &parts);
+	else
+		held.has_key = false;
+
+	held.key = nc_hold_key(holds, hash.key, held.of_skeleton);
+	held.scope = hash.scope;
+	held.unscoped = nc_hold_key(holds, hash.key - hash.scope, held.of_skeleton);
+	held.bigints = list_bigints(key, inputs, known);
+	if (!has_name)
+		return held;
+
+	name = nc_column_name(&source->column, inputs->values[NC_NAME_INPUT]);
+	if (held.of_skeleton)
+	{
+		held.like = palloc(sizeof(NcLikeness));
+		*held.like = (NcLikeness){name, &source->column, holds->rules};
+	}
+	else if (unlikely(holds->some_in_any_scope))
+		held.caseless = nc_caseless_key(holds, name);
+	return held;
+}
+
+/* Sets the name as a key's input.  False if the column cannot store it. */
+static bool
+set_name(const NcSource *source, NcName name, NcValues *inputs)
+{
+	inputs->nulls[NC_NAME_INPUT] = false;
+	return source->hold_key != NULL &&
+		   nc_column_value(&source->column, name,
+						   &inputs->values[NC_NAME_INPUT]);
+}
+
+/* Computes the hashes of a name in a scope that is given as JSON. */
+NcHeldName
+nc_held_name(const NcHolds *holds, NcSource *source, NcName name, Jsonb *scope)
+{
+	NcValues inputs;
+
+	if (!set_name(source, name, &inputs))
+		return (NcHeldName){false};
+	nc_scope_inputs(source->hold_key, scope, &inputs);
+	return nc_held_name_of_inputs(holds, source, &inputs,
+								  nc_first_inputs(source->hold_key->nasked));
+}
+
+/* Computes a name's hashes with no scope, so that "key" equals "unscoped". */
+NcHeldName
+nc_held_name_in_any_scope(const NcHolds *holds, NcSource *source, NcName name)
+{
+	NcValues inputs = {0};
+	NcHeldName held;
+
+	memset(inputs.nulls, true, sizeof(inputs.nulls));
+	if (!set_name(source, name, &inputs))
+		return (NcHeldName){false};
+	held = nc_held_name_of_inputs(holds, source, &inputs,
+								  nc_input_bit(NC_NAME_INPUT));
+	held.key = held.unscoped;
+	return held;
+}
+
+/* Computes the hashes of a granted wildcard.  No name has the same key. */
+NcHeldName
+nc_held_wildcard(const NcHolds *holds, NcSource *source, NcName wildcard,
+				 Jsonb *scope)
+{
+	NcValues inputs = {0};
+	NcHeldName held;
+
+	nc_scope_inputs(source->hold_key, scope, &inputs);
+	inputs.nulls[NC_NAME_INPUT] = true;
+	held = nc_held_name_of_inputs(holds, source, &inputs,
+								  nc_first_inputs(source->hold_key->nasked) &
+									  ~nc_input_bit(NC_NAME_INPUT));
+	held.key = ~nc_hold_key(
+		holds, nc_hash(wildcard.bytes, wildcard.length) + held.scope, false);
+	held.caseless = nc_caseless_key(holds, wildcard);
+	return held;
+}
+
+/*
+ * Computes a name's hashes under another unique index of a source; see
+ * watch/hold_keys.c.  "row" is a list of NcKnownColumn.  If it lacks one of the
+ * index's scope columns, the name has no key there, just as a check would skip
+ * the index.
+ *
+ * The index's layout is mixed in, so that equal values in different indexes do
+ * not conflict.  "scope" is the scope's hash under the hold_key.  All of a
+ * hold's tuples store that hash, so that they are replaced and released
+ * together.
+ */
+NcHeldName
+nc_held_name_in_other_key(const NcHolds *holds, const NcSource *source,
+						  NcKey *key, List *row, uint64 scope)
+{
+	NcHeldName held = {.scope = scope};
+	NcLastingHash hash = {0};
+	NcValues inputs;
+	NcValues parts;
+	uint64 known = nc_row_inputs(row, key, &inputs);
+
+	held.has_key = row != NIL && (nc_first_inputs(key->nasked) & ~known) == 0 &&
+				   nc_key_evaluate_if_accepted(key, &inputs, known, &parts);
+	if (held.has_key)
+		hash = nc_key_lasting_hash(key, &inputs, &parts);
+	held.key = held.unscoped =
+		nc_hold_key(holds, hash.key + nc_other_key_layout(source, key), false);
+	return held;
+}
