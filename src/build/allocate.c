@@ -123,7 +123,8 @@ shrink(NcGeneration *plan, uint64 room)
 		plan->counting ? room / NC_COUNTER_BITS : room, Max(fitting, names));
 	plan->missing_bytes = wanted - Min(wanted - 1, nc_generation_bytes(plan));
 
-	/* If today's rows overfill it, put off the rebuild until they double. */
+	/* If the filter is overfull from the start, wait for the names to double.
+	 */
 	plan->overfull_at =
 		fitting >= names ? overfull_at(fitting, plan->target_rate) : 2 * names;
 }

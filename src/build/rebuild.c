@@ -74,6 +74,9 @@ typedef struct Verification
  * Tests again a hash that the filter lacked, and returns true if that is a
  * fault.  A tuple that is uncommitted or deleted need not be in the filter, so
  * the tuple must be live both before and after the test.
+ *
+ * It is safe to wait for the table here.  Either the step has locked it
+ * already, or the key is not plain and the step holds no lock.
  */
 static bool
 is_missing(NcSource *source, Oid oid, const NcPageHashes *page, int i)

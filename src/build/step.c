@@ -78,7 +78,7 @@ int nc_debug_range_lock = 0;
 static LOCKTAG wanted_tag;
 static LOCKMODE wanted_mode;
 
-/* Returns an NcScan for a source as it is now.  The source has no problem. */
+/* Returns an NcScan for a source as it is now.  It must have a key. */
 NcScan
 nc_scan_of(NcSource *source)
 {

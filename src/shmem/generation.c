@@ -101,9 +101,9 @@ add_if_same_key(const NcGeneration *generation, pg_atomic_uint64 *names,
 }
 
 /*
- * Drops those of a slot's generations and ring that have another key signature
- * than a writer.  The writer could not add its hash to them, so they lack a
- * name.  The caller must hold the lock in exclusive mode.
+ * Drops each of a slot's generations, and its ring, if it has another key
+ * signature than a writer.  The writer could not add its hash there, so a name
+ * is missing.  The caller must hold the lock in exclusive mode.
  */
 static void
 discard_other_keys(NcSlot *slot, uint64 signature, TimestampTz now)
