@@ -61,10 +61,7 @@ step_counter(uint8_t *block, uint32_t position, bool up)
 	}
 }
 
-/*
- * Adds or removes hashes.  Returns how many of them moved some counter between
- * zero and one.
- */
+/* Adds or removes hashes.  Returns how many took a counter from or to zero. */
 static inline size_t
 step_keys(const NcFilter *filter, const uint64_t *hashes, size_t n, bool up)
 {

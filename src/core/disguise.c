@@ -24,8 +24,7 @@
 #define LONG_STEM 5
 
 /*
- * Once this many glyphs have been stretched, we call the part a match and stop,
- * to bound the work.  A mirror never answers for a name that long.
+ * A part with more stretched glyphs than this matches, which bounds the work.
  */
 #define MAX_STRETCH NC_SHORT_NAME_BYTES
 
@@ -94,9 +93,8 @@ letter_stands_for(const Comparison *comparison, const NcGlyph *glyph,
 
 	/*
 	 * A letter of the site's languages means itself.  There are two exceptions:
-	 * the name mixes Latin with another script and the two letters are on
-	 * different sides of that mix, or the entry's letter is one that the site's
-	 * languages lack.
+	 * the name mixes Latin with another script and only one of the two letters
+	 * is Latin, or the entry's letter is one that the site's languages lack.
 	 */
 	return letter == listed ||
 		   !nc_languages_have(comparison->languages, letter) ||
@@ -214,7 +212,10 @@ ends_in_number(const Comparison *comparison, const NcGlyph *end,
 			return false;
 	}
 
-	/* Digits are a number if they stand apart, or if more digits follow. */
+	/*
+	 * Digits are a number if they stand alone or after a gap, if the match also
+	 * needed a doubled letter, or if more digits follow.
+	 */
 	if (digits == first || has_gap || comparison->is_doubled ||
 		(end->edge & NC_WORD_EDGE) == 0)
 		return true;
@@ -227,9 +228,9 @@ ends_in_number(const Comparison *comparison, const NcGlyph *end,
 		return false;
 
 	/*
-	 * The part is a short word with digits at its end.  People do disguise
-	 * short blocked words in that way, but seldom with a final "1" or with
-	 * digits like "08".
+	 * The part is a short word with digits at its end, which for a reservation
+	 * are always a number.  People do disguise short blocked words in that way,
+	 * but seldom with a final "1" or with digits like "08".
 	 */
 	return kind == NC_RESERVED_NAME || end[-1].code == '1' ||
 		   (digits->code == '0' && end - digits > 1);

@@ -116,8 +116,7 @@ extern const char *nc_read_pattern(NcJson element, int position,
 								   NcPattern *pattern);
 
 /*
- * presets.c: the settings and reserved names that a document can ask for by
- * name.
+ * presets.c: the settings and reserved names of each preset.
  */
 
 /*
@@ -160,10 +159,7 @@ nc_preset_value(const NcPreset *preset, int number)
 
 typedef struct NcDocument
 {
-	/*
-	 * The caller sets these.  "validate" raises an error if an option's value
-	 * is invalid.
-	 */
+	/* The caller sets these.  "validate" raises an error for a bad value. */
 	NcJson json;
 	void (*validate)(int option, const char *value);
 	NcLocaleLower lower;

@@ -26,10 +26,7 @@ block_of(NcFilter filter, uint64_t hash)
 									   << (filter.shape.block_shift - 5));
 }
 
-/*
- * Returns a position's bit number in its 32-bit word, for this machine's byte
- * order.
- */
+/* Returns a position's bit number in a 32-bit word of native byte order. */
 INLINE uint32_t
 bit_in_word(uint32_t position)
 {

@@ -22,10 +22,7 @@
 #define NC_MAX_BLOCK_SHIFT 15
 #define NC_MAX_PROBES 32
 
-/*
- * A filter's dimensions.  The struct has no padding, so it can be compared as
- * bytes.
- */
+/* A filter's dimensions.  Has no padding, so it can be compared as bytes. */
 typedef struct NcShape
 {
 	uint64_t blocks;	  /* any number from 1 up */

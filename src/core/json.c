@@ -233,10 +233,7 @@ nc_json_type(NcJson value)
 	}
 }
 
-/*
- * Advances to the next element or member.  Returns false at the end, and for a
- * scalar.
- */
+/* Advances to the next element or member.  Returns false if there is none. */
 bool
 nc_json_next(NcJsonLoop *loop)
 {

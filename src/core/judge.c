@@ -83,10 +83,7 @@ bad_character(const NcRules *rules, NcCharacter character)
 	NcCode resembles = allowed_lookalike(rules, character.code);
 	int digit = nc_code_digit_value(character.code);
 
-	/*
-	 * Someone who types a Persian 5 means the number, although it looks like
-	 * "o".
-	 */
+	/* A Persian 5 looks like "o", but the person meant the number. */
 	if (digit >= 0 && nc_code_digit_value(resembles) != digit)
 		resembles = 0;
 	return (NcVerdict){NC_BAD_CHARACTER, NC_BY_RULES, .character = character,

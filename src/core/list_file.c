@@ -35,10 +35,7 @@ starts_with(NcName text, const char *prefix)
 		   memcmp(text.bytes, prefix, strlen(prefix)) == 0;
 }
 
-/*
- * Takes the first line and its line ending off "rest".  Returns false if "rest"
- * is empty.
- */
+/* Takes the first line and its ending off "rest".  False if "rest" is empty. */
 bool
 nc_next_line(NcName *rest, NcName *line)
 {
@@ -69,10 +66,7 @@ nc_line_entry(NcName line)
 	bool after_space = true;
 	NcCharacter character;
 
-	/*
-	 * Compare bytes, since in SQL_ASCII the byte order mark is three
-	 * characters.
-	 */
+	/* Compare bytes: in SQL_ASCII the byte order mark is three characters. */
 	if (starts_with(line, UTF8_BYTE_ORDER_MARK))
 		line = nc_name_after(line, 3);
 

@@ -241,12 +241,12 @@ spelling_of(NcName text, Span **spans)
 			(*spans)[spelling.length] =
 				(Span){i > 0 ? glyph[-1].end : 0,
 					   i < loose.nglyphs ? glyph->start : text.length};
-			nc_codes_append(&spelling, &(NcCode){' '}, 1);
+			nc_codes_add(&spelling, ' ');
 		}
 		if (i == loose.nglyphs)
 			break;
 		(*spans)[spelling.length] = (Span){glyph->start, glyph->end};
-		nc_codes_append(&spelling, &(NcCode){glyph->code + glyph->accents}, 1);
+		nc_codes_add(&spelling, glyph->code + glyph->accents);
 	}
 	nc_loose_free(&loose);
 	return spelling;
@@ -281,10 +281,7 @@ nc_matcher_length(const NcMatcher *list)
 	return list->entries.length;
 }
 
-/*
- * Stores a copy of "head" under its key, unless an equal entry is there
- * already.
- */
+/* Stores a copy of "head" under its key, unless an equal entry is there. */
 static void
 add_entry(NcMatcher *list, Entry head, uint64_t root)
 {
@@ -516,10 +513,7 @@ edge_for(const NcGlyph *glyph, bool is_anchored)
 	return (glyph->edge & NC_GAP) != 0 ? NC_WORD_EDGE : NC_CHARACTER_EDGE;
 }
 
-/*
- * Like find_bytes(), but finds the piece in disguise.  Positions are glyph
- * numbers.
- */
+/* Like find_bytes(), but matches disguises, and counts in glyphs. */
 static bool
 find_glyphs(const Subject *subject, const NcLoose *piece, bool at_start,
 			bool at_end, int *from, Span *span)
@@ -688,10 +682,7 @@ try_entry(void *arg, Entry *entry)
 		   is_in_force(entry, search->loose.matching);
 }
 
-/*
- * Walks the trie from one position.  Not inlined, as most positions are
- * skipped.
- */
+/* Walks the trie from one position.  Rarely called, so not inlined. */
 static __attribute__((noinline)) const Entry *
 search_from(const NcMatcher *list, Search *search, int place)
 {

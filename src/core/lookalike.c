@@ -33,10 +33,7 @@
 /* The separators that are ignored in a namespace with no rules. */
 #define USUAL_SEPARATORS "._- "
 
-/*
- * Each mapping below takes several binary searches, so it caches its recent
- * results.
- */
+/* The mappings below cache their results, to avoid repeated binary searches. */
 #define CACHED_CODES 256
 
 typedef struct CachedResult
@@ -283,10 +280,7 @@ read_name(NcName name, NcReading reading, NcCodes separators,
 	nc_free(string.codes);
 }
 
-/*
- * Computes all readings of a name.  "rules" supplies the separators, and may be
- * NULL.
- */
+/* Computes all readings of a name.  "rules" has the separators, or is NULL. */
 NcAppearance
 nc_appearance(NcName name, const NcRules *rules)
 {

@@ -38,10 +38,7 @@ typedef enum NcReading
 	NC_READINGS
 } NcReading;
 
-/*
- * Each reading is computed twice: with nc_code_look(), and with
- * nc_code_look_after_nfkc().
- */
+/* Each reading is computed by nc_code_look() and nc_code_look_after_nfkc(). */
 #define NC_LOOK_VARIANTS 2
 
 /* The hashes of a name's readings.  The pairwise test compares only these. */
@@ -50,10 +47,7 @@ typedef struct NcAppearance
 	uint64_t hashes[NC_READINGS][NC_LOOK_VARIANTS];
 } NcAppearance;
 
-/*
- * Returns the reading of a second name with which "reading" of the first name
- * is compared.
- */
+/* Returns the other name's reading that "reading" is compared with. */
 static inline NcReading
 nc_opposite_reading(NcReading reading)
 {

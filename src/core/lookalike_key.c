@@ -69,31 +69,6 @@ write_key(NcCode code, char *key)
 	return length;
 }
 
-/*
- * Computes the key of a UTF-8 name until the buffer is nearly full, and takes
- * the characters that it covered off "rest".  A malformed byte is its own key.
- */
-static inline NcName
-key_of_prefix(NcName *rest, NcKeyBuffer *buffer)
-{
-	const char *full = buffer->bytes + sizeof(NcKeyBuffer) - MAX_WRITTEN_BYTES;
-	char *key = buffer->bytes;
-	NcName name = *rest;
-
-	while (name.length > 0 && key <= full)
-	{
-		NcCharacter character = nc_read_utf8(name);
-
-		if (character.code <= NC_LAST_CODE_POINT)
-			key += write_key(character.code, key);
-		else
-			*key++ = name.bytes[0];
-		name = nc_name_after(name, character.text.length);
-	}
-	*rest = name;
-	return (NcName){buffer->bytes, (int) (key - buffer->bytes)};
-}
-
 /* Computes the key of a name of any length, in any encoding. */
 static NcName
 key_of_any_name(NcName name, NcKeyBuffer *buffer)
@@ -111,12 +86,7 @@ key_of_any_name(NcName name, NcKeyBuffer *buffer)
 		else
 			nc_append_key_code(&result, string.codes[i]);
 		while (key.length > 0)
-		{
-			NcCharacter character = nc_read_utf8(key);
-
-			nc_append_key_code(&result, character.code);
-			key = nc_name_after(key, character.text.length);
-		}
+			nc_append_key_code(&result, nc_take_code(&key, true));
 	}
 	nc_free(string.codes);
 	return nc_buffer_finish(&result);
@@ -124,22 +94,27 @@ key_of_any_name(NcName name, NcKeyBuffer *buffer)
 
 /*
  * Returns a name's key.  The result points into "buffer", except that it is
- * allocated for a long name, and for a non-ASCII name in an encoding other than
- * UTF-8.
+ * allocated for a long or malformed name, and for a non-ASCII name in an
+ * encoding other than UTF-8.
  */
 NcName
 nc_lookalike_key(NcName name, NcKeyBuffer *buffer)
 {
-	if (name.length <= (int) sizeof(NcKeyBuffer) &&
-		(nc_host_encoding() == NULL || nc_is_ascii(name)))
-	{
-		NcName rest = name;
-		NcName key = key_of_prefix(&rest, buffer);
+	const char *full = buffer->bytes + sizeof(NcKeyBuffer) - MAX_WRITTEN_BYTES;
+	char *key = buffer->bytes;
 
-		if (rest.length == 0)
-			return key;
+	if (name.length > (int) sizeof(NcKeyBuffer) ||
+		(nc_host_encoding() != NULL && !nc_is_ascii(name)))
+		return key_of_any_name(name, buffer);
+	for (NcName rest = name; rest.length > 0;)
+	{
+		NcCode code = nc_take_code(&rest, true);
+
+		if (code > NC_LAST_CODE_POINT || key > full)
+			return key_of_any_name(name, buffer);
+		key += write_key(code, key);
 	}
-	return key_of_any_name(name, buffer);
+	return (NcName){buffer->bytes, (int) (key - buffer->bytes)};
 }
 
 /* Returns false for a character that keys leave out, such as punctuation. */

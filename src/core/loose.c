@@ -64,10 +64,7 @@ typedef struct Reader
 	NcGlyphKind previous; /* kind of the last letter, digit or separator */
 } Reader;
 
-/*
- * The edge between two characters, indexed by the kinds of the first and the
- * second.
- */
+/* The edge between two characters, as edges[first's kind][second's kind]. */
 static const uint8_t edges[NC_PUNCTUATION + 1][NC_PUNCTUATION] = {
 	[NC_SMALL_LETTER] = {INSIDE, BREAK, BREAK, BREAK, BREAK, INSIDE},
 	[NC_CAPITAL_LETTER] = {INSIDE, INSIDE, BREAK, BREAK, BREAK, INSIDE},

@@ -8,10 +8,7 @@
 #include "core/phrases.h"
 #include "core/rules.h"
 
-/*
- * A message lists the allowed characters only if that takes at most this many
- * items.
- */
+/* A longer list of allowed characters is left out of the message. */
 #define MAX_LISTED 24
 
 /*
@@ -251,10 +248,7 @@ nc_describe_character(NcCharacter character)
 	return describe(&(Writer){nc_phrasebooks, false}, character);
 }
 
-/*
- * Adds an allowed character to a list of choices.  Letters and digits are not
- * quoted.
- */
+/* Adds an allowed character to a list.  Letters and digits are not quoted. */
 static void
 list_character(Writer *writer, NcVector *list, NcCode code)
 {
@@ -472,10 +466,7 @@ describe_allowed(Writer *writer, const NcRules *rules, NcCode refused)
 	return list.length <= MAX_LISTED ? join_choices(writer, list) : NULL;
 }
 
-/*
- * Writes the message for a verdict about one character, or about two that
- * clash.
- */
+/* Writes the message about one refused character, or two that clash. */
 static const char *
 character_message(Writer *writer, const NcVerdict *verdict)
 {

@@ -562,10 +562,7 @@ respell(const Target *target, NcCodes name)
 			count = append_letter(target, &result, codes, i);
 		else if (nc_code_has(code, NC_CATEGORY_MARK))
 		{
-			/*
-			 * Most such marks are accents, and vanish.  A virama removes the
-			 * vowel before it.
-			 */
+			/* An accent vanishes, and a virama removes the previous vowel. */
 			append_latin(target, &result, codes, i);
 		}
 		if (count == 0)

@@ -384,8 +384,9 @@ nc_rules_with_options(NcRules *rules, NcLanguages languages, bool mixed_scripts)
 		return rules;
 
 	rules->languages = languages;
-	rules->ranges = NULL;
-	rules->nranges = rules->range_capacity = 0;
+	rules->ranges = nc_grow(NULL, &rules->range_capacity, rules->nlisted,
+							sizeof(NcCodeRange));
+	rules->nranges = 0;
 	for (int i = 0; i < rules->nlisted; i++)
 		add_range(rules, rules->listed[i].first, rules->listed[i].last);
 	for (int i = 0; i < languages.count; i++)

@@ -75,10 +75,7 @@ nc_option_invalid(int number, const char *value, const char *why)
 					  why != NULL ? nc_sprintf(" (%s)", why) : "");
 }
 
-/*
- * Parses a boolean as SQL does: one of the words below, or an unambiguous
- * prefix.
- */
+/* Parses a boolean as SQL does: a word below, or an unambiguous prefix. */
 bool
 nc_parse_boolean(const char *value, bool *result)
 {
@@ -136,10 +133,7 @@ set_source(NcPattern *pattern, NcName source)
 	return NULL;
 }
 
-/*
- * Reads the option "pattern".  Drops the final newline that a value read from a
- * file has.
- */
+/* Reads the option "pattern", without the final newline that a file adds. */
 const char *
 nc_read_lone_pattern(const char *value, NcPattern *pattern)
 {

@@ -24,10 +24,7 @@
 /* A term this small, relative to its sum, ends the summation. */
 #define NEGLIGIBLE 1e-10
 
-/*
- * Once each bit has been probed this often on average, we take the rate to be
- * 1.
- */
+/* At this many probes for each bit of the filter, we take the rate to be 1. */
 #define SATURATED 30
 
 static double
@@ -93,10 +90,7 @@ nc_shape_rate(NcShape shape, uint64_t keys)
 		sum += weight * block_rate(shape, load - 1);
 	}
 
-	/*
-	 * Crowded blocks are rare, but at low rates they cause most false
-	 * positives.
-	 */
+	/* Crowded blocks are rare, but at low rates cause most false positives. */
 	weight = 1;
 	for (uint64_t load = likeliest; load < keys; load++)
 	{

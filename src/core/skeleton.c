@@ -58,7 +58,7 @@ remove_codes(NcCodes *string, NcCodes unwanted)
 {
 	int length = 0;
 
-	if (unwanted.length == 0)
+	if (unwanted.length <= 0)
 		return;
 	nc_sort(unwanted.codes, unwanted.length, sizeof(NcCode), compare_codes);
 	for (int i = 0; i < string->length; i++)

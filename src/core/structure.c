@@ -104,10 +104,7 @@ shows_mark(NcStructure *structure, NcCode mark, NcCodes parts)
 			nc_codes_contain(nc_codes_of(U"ijıȷ"), parts.codes[0]));
 }
 
-/*
- * Adds a combining mark to the last letter, or returns the flaw that forbids
- * it.
- */
+/* Adds a combining mark to the last letter, unless that would be a flaw. */
 static NcFlaw
 add_mark(NcStructure *structure, NcCode mark, NcTraits traits)
 {

@@ -77,13 +77,8 @@ typedef struct NcTraits
 {
 	NcScripts scripts;
 	uint16_t flags;
-	uint8_t rare_script; /* with NC_IS_RARE, identifies the script */
-
-	/*
-	 * With NC_IS_DIGIT, the code point of the zero in the same set of digits,
-	 * modulo 10.
-	 */
-	uint8_t zero_mod_ten;
+	uint8_t rare_script;  /* with NC_IS_RARE, identifies the script */
+	uint8_t zero_mod_ten; /* with NC_IS_DIGIT, its zero's code point % 10 */
 } NcTraits;
 
 typedef enum NcFlaw

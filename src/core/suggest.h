@@ -83,7 +83,7 @@ extern NcCodes nc_last_word(NcCodes name, NcCode separator);
 extern NcCodes nc_join(NcCodes first, NcCode separator, NcCodes second);
 
 /* respell.c */
-extern NcCodes nc_respell(const NcSuggestFor *site, NcName name);
+extern NcCodes nc_respell(const NcSuggestFor *site, NcName typed);
 extern NcCodes nc_respell_by_custom(const NcSuggestFor *site, NcCodes name);
 
 /* vetting.c */

@@ -109,10 +109,7 @@ nc_buffer_append(NcBuffer *buffer, NcName text)
 	buffer->length += text.length;
 }
 
-/*
- * Returns a buffer's contents.  They are followed by a zero byte, which the
- * length does not include.
- */
+/* Adds a zero byte after a buffer's contents, and returns the contents. */
 NcName
 nc_buffer_finish(NcBuffer *buffer)
 {
@@ -180,12 +177,7 @@ read_converted(const NcEncoding *encoding, NcName name, NcCodes *string)
 		encoding->convert(name.bytes, length, true, utf8))
 	{
 		for (NcName rest = nc_name_of_string(utf8); rest.length > 0;)
-		{
-			NcCharacter character = nc_read_utf8(rest);
-
-			nc_codes_add(string, character.code);
-			rest = nc_name_after(rest, character.text.length);
-		}
+			nc_codes_add(string, nc_take_code(&rest, true));
 		return length;
 	}
 
@@ -291,17 +283,11 @@ nc_decode(NcName name)
 
 	for (int i = 0; name.length > 0; i++)
 	{
-		NcCharacter character;
-
 		nc_allow_cancel(i);
 		if (encoding != NULL && (unsigned char) name.bytes[0] >= NC_ASCII_CODES)
-			character.text.length = read_converted(encoding, name, &string);
+			name = nc_name_after(name, read_converted(encoding, name, &string));
 		else
-		{
-			character = nc_read_utf8(name);
-			nc_codes_add(&string, character.code);
-		}
-		name = nc_name_after(name, character.text.length);
+			nc_codes_add(&string, nc_take_code(&name, true));
 	}
 	return string;
 }

@@ -22,10 +22,7 @@
 #define NC_SPELL(macro) NC_SPELL_AS_IT_IS(macro)
 #define NC_SPELL_AS_IT_IS(tokens) #tokens
 
-/*
- * A longer name is not examined: a check answers "too long", and a filter
- * "maybe".
- */
+/* A longer name is "too long", or "maybe taken", without being examined. */
 #define NC_MAX_NAME_BYTES (1024 * 1024)
 
 /* ASCII names up to this size are processed on the stack. */
@@ -59,10 +56,7 @@ typedef struct NcCharacter
 	NcCode code;
 } NcCharacter;
 
-/*
- * Growing arrays of bytes, of code points and of pointers.  A zeroed struct is
- * an empty array.
- */
+/* Growing arrays of bytes, code points and pointers.  All zeros means empty. */
 typedef struct NcBuffer
 {
 	char *bytes;
@@ -146,7 +140,8 @@ nc_codes_add(NcCodes *string, NcCode code)
 static inline NcCodes
 nc_codes_slice(NcCodes string, int start, int end)
 {
-	return (NcCodes){start < end ? string.codes + start : NULL, end - start, 0};
+	return (NcCodes){start > 0 ? string.codes + start : string.codes,
+					 end - start, 0};
 }
 
 /* Returns a read-only view of a zero-terminated literal, such as U"abc". */
@@ -190,8 +185,10 @@ nc_search_by_code(const void *items, int count, size_t size, NcCode code)
 	for (; count > 1; count -= count / 2)
 	{
 		const void *middle = (const char *) items + count / 2 * size;
+		NcCode first;
 
-		items = *(const NcCode *) middle <= code ? middle : items;
+		memcpy(&first, middle, sizeof(first));
+		items = first <= code ? middle : items;
 	}
 	return items;
 }

@@ -27,10 +27,7 @@ nc_is_language_tag(const char *string)
 		   string[strspn(string, TAG_CHARACTERS)] == '\0';
 }
 
-/*
- * Takes the first subtag off *tag and returns it.  The result is empty if no
- * subtag is left.
- */
+/* Takes the first subtag off *tag, and returns it.  Empty if none is left. */
 static NcName
 next_subtag(const char **tag)
 {

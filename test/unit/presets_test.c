@@ -2,6 +2,8 @@
  * presets_test.c
  *		The presets' contents, and what their wildcards leave free.
  */
+#include <stdlib.h>
+
 #include "core/document.h"
 #include "text.h"
 
@@ -14,7 +16,7 @@ find_preset(const char *name, int version)
 			nc_presets[i].version == version)
 			return &nc_presets[i];
 	}
-	return NULL;
+	abort();
 }
 
 /* Returns the names as C strings, spelled as the preset has them. */
@@ -99,11 +101,10 @@ main(void)
 {
 	test_frozen("handle", 1, 0x9A172632CB8DE1B6);
 	test_frozen("subdomain", 1, 0x289D6C2BF1A96F69);
-	check(find_preset("handle", NC_POLICY_VERSION + 1) == NULL,
-		  "a later version has no preset yet");
-
 	for (int i = 0; i < nc_preset_count; i++)
 	{
+		check(nc_presets[i].version <= NC_POLICY_VERSION,
+			  "%s is not of a later version", nc_presets[i].name);
 		test_spelling(&nc_presets[i]);
 
 		/* RFC 2142's mailboxes, and then those that confirm a certificate. */

@@ -10,10 +10,7 @@
 
 #include "core/client/local.h"
 
-/*
- * The reply for running out of memory.  It is a constant, as we cannot allocate
- * one.
- */
+/* This reply is a constant, since there is no memory to build it in. */
 #define OUT_OF_MEMORY                                                          \
 	"{\"code\":\"53200\",\"message\":\"out of memory\",\"hint\":\"Allow the process more memory, or use a smaller policy or no mirror.\"}"
 

@@ -195,10 +195,7 @@ nc_hash_scope(const NcLocalPolicy *policy, NcName json, NcScopeHashes *scope)
 	return given == (UINT64_C(1) << policy->ncolumns) - 1;
 }
 
-/*
- * Appends text to the first *length bytes of a buffer.  Returns false if it
- * does not fit.
- */
+/* Appends text to a buffer that has *length bytes.  False if it overflows. */
 static bool
 append(NcKeyBuffer *buffer, int *length, NcName text)
 {

@@ -72,10 +72,7 @@ extern void *nc_alloc_lasting(uint64_t size);
 /* A longer name might not fit in an index, so it is left to the database. */
 #define NC_MAX_MIRRORED_BYTES 256
 
-/*
- * A range of characters that a map leaves unchanged, or a single character that
- * it replaces.
- */
+/* A range of unchanged characters, or one character that is replaced. */
 typedef struct NcMapRow
 {
 	NcCodeRange codes;
@@ -117,7 +114,7 @@ typedef struct NcScopeHashes
 {
 	uint64_t of[NC_MAX_SCOPE_COLUMNS];
 
-	/* Has an integer beyond 32 bits, whose hash is not unique to it. */
+	/* True if an integer exceeds 32 bits.  Other scopes then hash alike. */
 	bool is_wide;
 } NcScopeHashes;
 
@@ -147,19 +144,12 @@ typedef struct NcLocalSource
 	bool of_lookalikes;
 	int nsteps;
 	NcKeyStep *steps;
-	int nparts;
+	int nparts;						 /* columns of the key */
+	int parts[NC_MAX_SCOPE_COLUMNS]; /* index in "columns"; -1 for the name */
+	uint64_t hold_mask;				 /* XORed into the hash of a hold */
 
-	/*
-	 * The key's columns: each is an index in NcLocalPolicy.columns, or -1 for
-	 * the name.
-	 */
-	int parts[NC_MAX_SCOPE_COLUMNS];
-
-	uint64_t hold_mask; /* XORed into the hash of a hold */
-
-	/* Routes are shards, by hash range; else search them all. */
+	/* With has_ranges, a name belongs to one route; otherwise to any. */
 	bool has_ranges;
-
 	int nroutes;
 	NcRoute *routes;
 } NcLocalSource;

@@ -13,10 +13,7 @@
 
 #define PIECE_BYTES (1024 * 1024)
 
-/*
- * After this many consecutive replies from another server, we follow that
- * server.
- */
+/* We switch to another server after this many consecutive replies from it. */
 #define MAX_OTHER_SERVER_REPLIES 30
 
 /* Copies a text to a C string that the caller must free(). */

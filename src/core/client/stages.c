@@ -4,7 +4,7 @@
  *
  * The stages are those of check/verdict.c, in the same order.  If a stage
  * cannot be sure of its result, the database must answer, because a later
- * stage's refusal might have the wrong reason.  For the same cause, a
+ * stage's refusal might have the wrong reason.  That is also why a
  * remembered name is called "taken" only after it has passed the rules, the
  * lists and the holds.
  */

@@ -22,10 +22,7 @@
 #define FIRST_BUCKETS 64
 #define FREE_SLOT 0
 
-/*
- * Sets the size limit of a zeroed set.  If not even one bucket fits, the set
- * stays empty.
- */
+/* Sets a zeroed set's size limit.  A limit below one bucket keeps it empty. */
 void
 nc_taken_limit(NcTakenSet *set, int bytes)
 {
