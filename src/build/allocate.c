@@ -123,8 +123,7 @@ shrink(NcGeneration *plan, uint64 room)
 		plan->counting ? room / NC_COUNTER_BITS : room, Max(fitting, names));
 	plan->missing_bytes = wanted - Min(wanted - 1, nc_generation_bytes(plan));
 
-	/* If the filter is overfull from the start, wait for the names to double.
-	 */
+	/* If the filter is overfull already, rebuild when its names double. */
 	plan->overfull_at =
 		fitting >= names ? overfull_at(fitting, plan->target_rate) : 2 * names;
 }
