@@ -93,6 +93,19 @@ DELETE FROM apart WHERE tenant = 2;
 SELECT username_resolve('ann', 'apart', '{"tenant": 1}'),
        verdict('apart', 'ann', 'same', scope => '{"tenant": 1}', ns => 'apart') AS own;
 
+-- Release 1.1 hashed only such a key.  These are its tuples for renaming ann to ann2.
+CREATE TABLE older (id int, tenant int, name text, UNIQUE (tenant, name)) PARTITION BY LIST (tenant);
+CREATE TABLE older_1 PARTITION OF older (PRIMARY KEY (id)) FOR VALUES IN (1);
+INSERT INTO older VALUES (7, 1, 'ann2'), (8, 1, 'ben');
+SELECT namecheck_watch('older', 'name', 'older');
+INSERT INTO namecheck_hold (namespace, key, kind, scope, holder)
+VALUES ('older', '7980f855ff74d9cd', 'n', 0, NULL),
+       ('older', '66db2054281e69b1', 'c', -2941045472847114828, '\x4642214315ebb60c7b2e4702690e17ac');
+SELECT verdict('older', 'ann', current, scope => '{"tenant": 1}', ns => 'older') FROM unnest('{ann2, ben}'::text[]) current;
+UPDATE older SET id = 9, name = 'ann3' WHERE id = 7;
+UPDATE older SET id = 7 WHERE id = 8;
+SELECT verdict('older', 'ann', current, scope => '{"tenant": 1}', ns => 'older') FROM unnest('{ann3, ben}'::text[]) current;
+
 -- However a partition loses its rows, a new row with a reused key gets none of their cool-downs.
 CREATE TABLE split (id int, tenant int, name text, PRIMARY KEY (tenant, id), UNIQUE (tenant, name))
     PARTITION BY LIST (tenant);

@@ -60,8 +60,9 @@ what_is_wrong(NcReason reason)
 }
 
 /*
- * Refuses the write.  The constraint's name tells an application the reason.
- * It also ends the message, since Citus and some ORMs drop the other fields.
+ * Raises the error that refuses a write.  The error's constraint name tells an
+ * application the reason.  That name also ends the message, since Citus and
+ * some ORMs drop the other fields.
  */
 void
 nc_refuse_write(const NcSource *source, Relation table, NcVerdict verdict)
@@ -151,9 +152,9 @@ why_not_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger)
 		return nc_has_policy(ns) ? explain(source) : NULL;
 
 	/*
-	 * Reservations match by the index's key, so they need a custom key whose
-	 * index is gone.  Triggers from release 1.1 do not record whether the key
-	 * was custom.
+	 * Reservations are matched by the index's key, so they cannot be applied
+	 * once an index with a custom key is gone.  Triggers from release 1.1 do
+	 * not record whether the key was custom, so we assume that it was.
 	 */
 	if (unlikely(source->chosen == NIL) &&
 		(source->definition.has_custom_key || !nc_catalog_is_current()) &&
@@ -238,7 +239,10 @@ nc_namespace_of_rows(const NcSource *source)
 	return ns;
 }
 
-/* True if the namespace may have a policy for writes, or an unreadable one. */
+/*
+ * True if the namespace has a policy for writes, or if we failed to load its
+ * policy.
+ */
 static inline bool
 may_have_policy(const NcNamespace *ns)
 {

@@ -90,8 +90,7 @@ nc_identify_versions(NcRowChange *change)
 	}
 	else if (is_superseded(event))
 		*after = identify_latest(change);
-	else if (nc_same_holder(&before->holder, &before->key_hash) &&
-			 !nc_primary_key_changed(event))
+	else if (before->is_known_by_key && !nc_primary_key_changed(event))
 	{
 		/* The usual rename: hashing the same key again would be wasted. */
 		*after = *before;
@@ -111,8 +110,10 @@ list_cooldowns(const NcRowChange *change)
 	const NcRow *before = &change->before.row;
 	bool keeps_holder =
 		nc_same_holder(&before->holder, &change->after.row.holder);
-	List *tuples = nc_holds_with_kind(&change->ns->settings->holds,
-									  &before->holder, NC_COOLDOWN, 0);
+	const NcHolds *holds = &change->ns->settings->holds;
+	List *tuples = list_concat(
+		nc_holds_with_kind(holds, &before->holder, NC_COOLDOWN, 0),
+		nc_holds_with_kind(holds, &before->former_holder, NC_COOLDOWN, 0));
 	ListCell *cell;
 
 	foreach(cell, tuples)

@@ -105,8 +105,9 @@ derive_other_key(void *arg)
 }
 
 /*
- * Runs one of those callbacks, without revealing the stored name to the caller.
- * Returns false if there is no key, or if the key rejects the stored values.
+ * Runs one of the callbacks above, without revealing the stored name to the
+ * user.  Returns false if the source has no key, or if the key rejects the
+ * stored values.
  */
 static bool
 try_to_derive(Derivation *call, NcCallback callback)

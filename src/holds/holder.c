@@ -183,33 +183,30 @@ name_and_scope_columns(const NcSource *source)
 }
 
 /*
- * Lists the column names of a table's primary key, or returns NIL if there is
- * none.  The relcache's own answer omits a deferrable key before PostgreSQL 17.
+ * Lists the attribute numbers of a table's primary key, or returns NIL if there
+ * is none.  The relcache's bitmap of them can omit a deferrable key.
  */
 static List *
 primary_key_columns(Relation table, bool *is_deferrable)
 {
-	List *names = NIL;
-	ListCell *cell;
+	List *indexes = RelationGetIndexList(table);
+	List *attnums = NIL;
 
-	foreach(cell, RelationGetIndexList(table))
+	for (int i = 0; attnums == NIL && i < list_length(indexes); i++)
 	{
-		HeapTuple tuple =
-			SearchSysCache1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
+		HeapTuple tuple = SearchSysCache1(
+			INDEXRELID, ObjectIdGetDatum(list_nth_oid(indexes, i)));
 		Form_pg_index index;
 
 		if (!HeapTupleIsValid(tuple))
 			continue;
 		index = (Form_pg_index) GETSTRUCT(tuple);
-		for (int i = 0; index->indisprimary && i < index->indnkeyatts; i++)
-			names = lappend(names, pstrdup(NameStr(*attnumAttName(
-									   table, index->indkey.values[i]))));
+		for (int j = 0; index->indisprimary && j < index->indnkeyatts; j++)
+			attnums = lappend_int(attnums, index->indkey.values[j]);
 		*is_deferrable = !index->indimmediate;
 		ReleaseSysCache(tuple);
-		if (names != NIL)
-			break;
 	}
-	return names;
+	return attnums;
 }
 
 static int
@@ -251,32 +248,50 @@ hash_columns(const NcHolds *holds, const NcRow *row, List *names)
  * Identifies a row of the source's table, or of one of its partitions.
  *
  * The holder is the hash of the primary key, provided that the key is unique in
- * the whole table at all times.  Otherwise it is the hash of the row's name and
- * scope.  If the source has no index to give the scope, the holder is nobody.
+ * the whole table at all times.  If the key is deferrable, is a partition's
+ * own, or is missing, the row's name and scope are hashed too.  A row with
+ * neither a key nor an index to give its scope is nobody.
  */
 NcRow
 nc_identify_row(const NcHolds *holds, const NcSource *source, Relation table,
 				TupleTableSlot *slot)
 {
-	bool is_partition = RelationGetRelid(table) != source->definition.table;
+	Oid watched = source->definition.table;
+	NcRow row = {.source = source, .slot = slot};
 	bool is_deferrable = false;
-	List *key = primary_key_columns(table, &is_deferrable);
-	NcRow row = {.source = source, .key_columns = key, .slot = slot};
+	List *names;
 	Oid constraint;
+	ListCell *cell;
 
-	if (key != NIL)
+	foreach(cell, primary_key_columns(table, &is_deferrable))
+		row.key_columns =
+			lappend(row.key_columns,
+					pstrdup(NameStr(*attnumAttName(table, lfirst_int(cell)))));
+	if (row.key_columns != NIL)
 	{
-		row.holder = row.key_hash = hash_columns(holds, &row, key);
-		row.is_ambiguous = is_deferrable || is_partition;
-		if (!row.is_ambiguous ||
-			get_primary_key_attnos(source->definition.table, false,
-								   &constraint) != NULL)
-			return row;
+		row.holder = hash_columns(holds, &row, row.key_columns);
+		row.is_ambiguous = is_deferrable || RelationGetRelid(table) != watched;
+		row.is_known_by_key =
+			!row.is_ambiguous ||
+			get_primary_key_attnos(watched, false, &constraint) != NULL;
 	}
-	if (source->hold_key != NULL)
-		row.holder = hash_columns(holds, &row, name_and_scope_columns(source));
-	if (key == NIL)
-		row.key_columns = name_and_scope_columns(source);
+	if (row.is_known_by_key || source->hold_key == NULL)
+		return row;
+
+	names = name_and_scope_columns(source);
+	if (row.key_columns == NIL)
+	{
+		row.key_columns = names;
+		row.holder = hash_columns(holds, &row, names);
+		return row;
+	}
+
+	/* Release 1.1 hashed only the key, or only the name if it saw no key. */
+	row.former_holder = RelationGetIndexAttrBitmap(
+							table, INDEX_ATTR_BITMAP_PRIMARY_KEY) != NULL ?
+							row.holder :
+							hash_columns(holds, &row, names);
+	row.holder = hash_columns(holds, &row, list_concat(names, row.key_columns));
 	return row;
 }
 
@@ -303,8 +318,7 @@ nc_primary_key_changed(const TriggerData *event)
 
 	foreach(cell, primary_key_columns(event->tg_relation, &is_deferrable))
 	{
-		if (nc_column_changed(event,
-							  nc_slot_column(event->tg_newslot, lfirst(cell))))
+		if (nc_column_changed(event, (AttrNumber) lfirst_int(cell)))
 			return true;
 	}
 	return false;
@@ -341,16 +355,14 @@ nc_hold_is_of_rows_time(const NcHold *hold, const NcRow *row)
 }
 
 /*
- * True if a cool-down's stored values show that it is not this row's, although
- * the holders may be equal.  See NcRow.is_ambiguous.
+ * True if a cool-down stores another present name or scope than this row has,
+ * in a table where equal primary keys prove nothing; see NcRow.is_ambiguous.
  */
 bool
 nc_hold_is_for_other_row(const NcHold *hold, const NcRow *row)
 {
-	return row->is_ambiguous && hold->row_key != NULL &&
-		   hold->row_values != NULL &&
-		   (nc_count_equal_columns(row->slot, hold->row_key) < 0 ||
-			nc_count_equal_columns(row->slot, hold->row_values) < 0);
+	return row->is_ambiguous && hold->row_values != NULL &&
+		   nc_count_equal_columns(row->slot, hold->row_values) < 0;
 }
 
 /*
@@ -358,8 +370,8 @@ nc_hold_is_for_other_row(const NcHold *hold, const NcRow *row)
  *
  * The holders differ if the row wants the name in another watched column, or if
  * we missed the DDL that changed the primary key.  Then the stored primary key
- * decides.  A cool-down from release 1.1 stores none, but its holder is a hash
- * of the primary key.
+ * decides.  A cool-down from release 1.1 stores no key, and may have the row's
+ * former holder.
  */
 bool
 nc_hold_is_for_row(const NcHold *hold, const NcRow *row)
@@ -371,7 +383,7 @@ nc_hold_is_for_row(const NcHold *hold, const NcRow *row)
 	if (nc_same_holder(&hold->holder, &row->holder))
 		return true;
 	if (hold->row_key == NULL || hold->row_trigger == NULL || row->slot == NULL)
-		return nc_same_holder(&hold->holder, &row->key_hash);
+		return nc_same_holder(&hold->holder, &row->former_holder);
 	return OidIsValid(get_trigger_oid(row->source->definition.table,
 									  hold->row_trigger, true)) &&
 		   nc_count_equal_columns(row->slot, hold->row_key) ==

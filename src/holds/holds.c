@@ -105,8 +105,9 @@ is_overridden(const NcHold *hold, List *on_key, const NcHeldName *held,
 	ListCell *cell;
 
 	/*
-	 * A row may keep a key that it has.  A check's current_name that no row has
-	 * overrides only a hold, so that a holder can check its held name.
+	 * A row may keep a key that it already has.  If no row has a check's
+	 * current_name, it is taken for a name that the caller holds, and so
+	 * overrides only holds.
 	 */
 	if ((like != NULL ? nc_hold_resembles(like, hold, like->present) :
 						candidate->has_the_key) &&

@@ -8,8 +8,8 @@
  * transaction is inserting or deleting it.  Lists of tuples include pending and
  * expired tuples, unless a comment says otherwise.
  *
- * The cache must be pinned by the caller of any function here that is given an
- * NcNamespace, an NcSource or an NcHolds.
+ * The caller must pin the cache around any function here that is given an
+ * NcNamespace, an NcSource or an NcHolds, unless the function says otherwise.
  */
 #ifndef NC_HOLDS_H
 #define NC_HOLDS_H
@@ -180,13 +180,14 @@ typedef struct NcRow
 	CommandId command; /* the command that "time" refers to */
 
 	/*
-	 * True if another row may have, or may have had, the same holder.  A
+	 * True if another row may have, or may have had, the same primary key.  A
 	 * deferrable key can be duplicated, and a partition can be truncated or
 	 * dropped without firing our triggers.  A cool-down is then this row's only
-	 * if it also stores the row's primary key, name and scope.
+	 * if it also stores the row's present name and scope.
 	 */
 	bool is_ambiguous;
-	NcHolder key_hash; /* of the primary key; usually equal to "holder" */
+	bool is_known_by_key;	/* "holder" depends only on the primary key */
+	NcHolder former_holder; /* the holder in release 1.1, if that differs */
 } NcRow;
 
 extern NcHolder nc_holder_of_secret(const NcHolds *holds, NcName secret);

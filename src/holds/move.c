@@ -10,7 +10,7 @@
 
 #include "holds/holds.h"
 
-/* Each source of a table leaves its own note, so this limits their number. */
+/* A move is recognized for at most this many sources of one table. */
 #define MAX_NOTES 8
 
 /*

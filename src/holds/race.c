@@ -29,7 +29,11 @@
 
 #include "holds/holds.h"
 
-/* The first wait is the longest, so that the later transaction gives way. */
+/*
+ * How long to wait before testing for a cycle.  The first wait is the longest,
+ * so that of two transactions that wait for each other, the later one gives
+ * way.
+ */
 #define FIRST_WAIT_MS 50
 #define MIN_WAIT_MS 10
 #define MAX_WAIT_MS 20

@@ -142,7 +142,8 @@ rekey(void *arg)
 
 /*
  * Rewrites a namespace's stale tuples, so that no backend need derive their
- * keys.  Does nothing in a read-only transaction.
+ * keys.  Does nothing in a read-only transaction.  The cache need not be
+ * pinned.
  */
 void
 nc_rekey_local_holds(NcNamespace *ns)

@@ -350,7 +350,10 @@ nc_row_by_name(const NcHolds *holds, NcSource *source, NcName name,
 	return lookup.row;
 }
 
-/* Finds the source for a cool-down's row_trigger.  Either may be NULL. */
+/*
+ * Returns the source whose trigger has this name, or NULL.  "trigger" is a
+ * cool-down's row_trigger, and may be NULL.
+ */
 NcSource *
 nc_source_with_trigger(const NcNamespace *ns, const char *trigger)
 {
@@ -368,9 +371,9 @@ nc_source_with_trigger(const NcNamespace *ns, const char *trigger)
 }
 
 /*
- * Returns the row in a scope that has the name which a cool-down stores as its
- * row's present name; or NULL.  Row security may hide that name from the user,
- * so the key runs in secret.
+ * Finds a cool-down's row by the present name that the cool-down stores, or
+ * returns NULL.  Row security may hide that name from the user, so the key's
+ * function must not reveal it; see index/secrecy.c.
  */
 NcRow *
 nc_row_of_cooldown(const NcHolds *holds, NcSource *source,

@@ -28,8 +28,8 @@ nc_claims_are_granted(const NcCandidate *candidate)
 }
 
 /*
- * False if no other holder's tuple can defeat a claim.  A key that the holder
- * held is already won.
+ * True if another holder's tuple might defeat a claim.  That cannot happen on a
+ * key that our holder held, or that the filter rules out.
  */
 static bool
 may_lose_to_hold(const NcCandidate *candidate, const NcClaim *claim)

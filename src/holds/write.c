@@ -87,8 +87,9 @@ keeps_claims(const NcRowChange *change)
 
 /*
  * Initializes *change for a trigger event.  The keys cannot be computed if the
- * source has no index, and must not be if several roles' tables dispute a
- * namespace with no owner, since one role's key would run in another's write.
+ * source has no index.  Nor do we compute them while a namespace with no owner
+ * has several roles' tables, since one role's key would run in another role's
+ * write.
  */
 static void
 start_change(NcRowChange *change, NcNamespace *ns, const NcRowTrigger *trigger,
@@ -143,8 +144,9 @@ keys_can_fail(const NcNamespace *ns)
 }
 
 /*
- * Runs one of those two functions for a version whose name is not being judged.
- * An error in a key must not fail the write then, so it only clears has_keys.
+ * Runs claim_before() or claim_after() for a version whose name is not being
+ * judged.  An error in a key's function must not fail such a write, so the
+ * error only clears change->has_keys.
  */
 static void
 try_to_claim(NcRowChange *change, NcCallback claim, NcRowVersion *version)
