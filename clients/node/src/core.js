@@ -2,7 +2,7 @@
 
 import { MODULE_BASE64 } from '../dist/module.js';
 
-export const [UNKNOWN, AVAILABLE, TAKEN, IN_REPLY] = [0, 1, 2, 3];
+export const [UNKNOWN, AVAILABLE, TAKEN, IN_REPLY, BAD_FORMAT] = [0, 1, 2, 3, 4];
 export const [WITH_HOLDER, WITH_CURRENT_NAME] = [1, 2];
 const PREDICATE = -1;
 

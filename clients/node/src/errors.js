@@ -1,9 +1,11 @@
 // From a refused write's error to the verdict that a check would have given.
 
-import { refuseUnknown } from './arguments.js';
+import { languageArgument, refuseUnknown } from './arguments.js';
+import { BAD_FORMAT, Core, TAKEN } from './core.js';
 import { CHECK_VIOLATION, EXCLUSION_VIOLATION, fromText, UNIQUE_VIOLATION } from './error-text.js';
 import { readPrismaError } from './prisma.js';
 import { cutToBytes, isShardsConstraint, MAX_NAME_BYTES } from './shard-names.js';
+import { parseVerdict } from './verdicts.js';
 
 /** @import { ErrorOptions, Reason, Verdict } from './index.js' */
 
@@ -20,8 +22,8 @@ import { cutToBytes, isShardsConstraint, MAX_NAME_BYTES } from './shard-names.js
 const VIOLATIONS = [CHECK_VIOLATION, UNIQUE_VIOLATION, EXCLUSION_VIOLATION];
 const MAX_CAUSES = 10;
 
-const TAKEN = 'That name is taken.';
-const BAD_FORMAT = 'That name is not in a format that is allowed. Try another.';
+/** @type {Core | undefined} Made at first use. */
+let core;
 
 /** @type {Map<Reason, Verdict['decidedBy']>} */
 const DECIDED_BY = new Map([
@@ -49,8 +51,9 @@ const KEY_PARTS = /'[^']*'|::[\w ]+|(?:\w+|"[^"]*")\(|"((?:[^"]|"")+)"|([\w$]+)/
  * @param {ErrorOptions} options
  * @returns {Verdict | null}
  */
-export function verdictFromError(error, { column, constraints = [], ...rest } = {}) {
+export function verdictFromError(error, { column, constraints = [], language, ...rest } = {}) {
   refuseUnknown(rest);
+  const spoken = languageArgument(language) ?? '';
   const violation = findViolation(error);
   if (violation === null) return null;
 
@@ -60,15 +63,16 @@ export function verdictFromError(error, { column, constraints = [], ...rest } = 
   if (reason !== undefined) {
     if (column !== undefined && column !== (violation.column ?? column)) return null;
     // Prisma drops the detail of a unique violation.
-    return refusal(reason, detail || TAKEN);
+    const message = detail || plainRefusal(TAKEN, spoken).message;
+    return { available: false, reason, message, decidedBy: DECIDED_BY.get(reason) ?? 'index', details: {} };
   }
 
   const isNamed = [constraints].flat().some((each) => each === constraint || isShardsConstraint(violation, each));
   if (violation.code === CHECK_VIOLATION) {
-    return isNamed ? refusal('bad_format', BAD_FORMAT) : null;
+    return isNamed ? plainRefusal(BAD_FORMAT, spoken) : null;
   }
   const isOnColumn = column !== undefined && (keyColumns(detail).includes(column) || isNamedAfter(violation, column));
-  return isNamed || isOnColumn ? refusal('taken', TAKEN) : null;
+  return isNamed || isOnColumn ? plainRefusal(TAKEN, spoken) : null;
 }
 
 /**
@@ -112,10 +116,13 @@ function keyColumns(detail) {
 }
 
 /**
- * @param {Reason} reason
- * @param {string} message
+ * Words a refusal by the table's own index or CHECK, whose error has no message for a person.
+ * @param {number} answer
+ * @param {string} language
  * @returns {Verdict}
  */
-function refusal(reason, message) {
-  return { available: false, reason, message, decidedBy: DECIDED_BY.get(reason) ?? 'index', details: {} };
+function plainRefusal(answer, language) {
+  core ??= new Core();
+  core.call('nc_client_verdict', [answer, language]);
+  return { ...parseVerdict(core.reply), details: {} };
 }

@@ -189,8 +189,8 @@ export class Policy {
   suggest(name: string, options?: Omit<SuggestOptions, 'scope'>): string[];
 }
 
-/** Which of a table's own errors are about the name. */
-export interface ErrorOptions {
+/** Which of a table's own errors are about the name. `language` words those; `namecheck.language` words the policy's. */
+export interface ErrorOptions extends LanguageOption {
   /** The name's column, as the database spells it. A duplicate in an index that reads it is `taken`. */
   column?: string;
   /** Unique indexes and exclusion constraints (`taken`), and CHECK constraints (`bad_format`), by name. */

@@ -19,6 +19,17 @@ test("a refusal has the check's verdict", async (t) => {
   }
 });
 
+test('and its message in any language', async (t) => {
+  const db = await newDatabase(t, USERS + EVERY_POLICY);
+  const names = db.client();
+  for (const [name, reason] of Object.entries(REASONS)) {
+    const error = await db.refusal("INSERT INTO users SELECT $1 FROM set_config('namecheck.language', 'fa', true)", name);
+    const { message } = verdictFromError(error, { column: 'name', constraints: ['no_xn'], language: 'fa-IR' });
+    assert.equal(message, (await names.check(name, { language: 'fa' })).message, reason);
+    if (!error.constraint.startsWith('namecheck_')) assert.match(message, /\p{Script=Arabic}/u);
+  }
+});
+
 test('only errors about the name count', async (t) => {
   const db = await newDatabase(
     t,

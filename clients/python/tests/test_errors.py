@@ -15,6 +15,17 @@ def test_a_refusal_has_the_checks_verdict(db, client):
         assert verdict.reason == reason
 
 
+def test_and_its_message_in_any_language(db, client):
+    db.sql(EVERY_POLICY)
+    names = client(db)
+    insert = "INSERT INTO users SELECT %s FROM set_config('namecheck.language', 'fa', true)"
+    for name in REASONS:
+        error = refusal(db, insert, name)
+        verdict = verdict_from_error(error, column="name", constraints=["no_xn"], language="fa-IR")
+        assert verdict.message == names.check(name, language="fa").message
+        assert error.diag.constraint_name.startswith("namecheck_") or not verdict.message.isascii()
+
+
 def test_only_errors_about_the_name_count(db):
     db.sql("SELECT namecheck_reserve('{admin}'); ALTER TABLE users ADD CHECK (visits >= 0)")
     duplicate = refusal(db, "INSERT INTO users VALUES ('ALICE')")

@@ -44,7 +44,8 @@ typedef enum NcAnswer
 	NC_ANSWER_UNKNOWN = 0,	 /* the database must be asked */
 	NC_ANSWER_AVAILABLE = 1, /* nc_client_verdict() has the full verdict */
 	NC_ANSWER_TAKEN = 2,	 /* likewise */
-	NC_ANSWER_IN_REPLY = 3
+	NC_ANSWER_IN_REPLY = 3,
+	NC_ANSWER_BAD_FORMAT = 4 /* only an argument of nc_client_verdict() */
 } NcAnswer;
 
 /*
@@ -111,7 +112,10 @@ extern int NC_EXPORT(nc_client_suggest)(NcClient *client, const char *name,
 										int language_length, int count,
 										uint32_t seed);
 
-/* Replies with the verdict for NC_ANSWER_AVAILABLE or NC_ANSWER_TAKEN. */
+/*
+ * Replies with the verdict for NC_ANSWER_AVAILABLE, NC_ANSWER_TAKEN or
+ * NC_ANSWER_BAD_FORMAT.  The last is for a write that a table's CHECK refused.
+ */
 extern int NC_EXPORT(nc_client_verdict)(int answer, const char *language,
 										int language_length);
 

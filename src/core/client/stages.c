@@ -369,12 +369,16 @@ nc_client_check(NcClient *client, const char *name, int name_length,
 int
 nc_client_verdict(int answer, const char *language, int language_length)
 {
-	static const NcVerdict taken = {.reason = NC_TAKEN, .layer = NC_BY_INDEX};
-	static const NcVerdict available = {.layer = NC_BY_FILTER};
+	NcVerdict verdict = {.layer = NC_BY_FILTER};
+
+	if (answer == NC_ANSWER_TAKEN)
+		verdict = (NcVerdict){.reason = NC_TAKEN, .layer = NC_BY_INDEX};
+	if (answer == NC_ANSWER_BAD_FORMAT)
+		verdict = (NcVerdict){.reason = NC_BAD_FORMAT, .layer = NC_BY_RULES};
 
 	NC_ENTER(NC_FAILED);
 	nc_reply = nc_verdict_json(
-		answer == NC_ANSWER_TAKEN ? &taken : &available, (NcName){"", 0},
+		&verdict, (NcName){"", 0},
 		nc_string_of((NcName){language, language_length}), NULL, false);
 	return 0;
 }

@@ -3,7 +3,8 @@
 from .client import Namecheck, Stats
 from .errors import MirrorError, NamecheckError, PolicyError
 from .policy import Policy
-from .verdict import Verdict, verdict_from_error
+from .verdict import Verdict
+from .write_errors import verdict_from_error
 
 __all__ = [
     "MirrorError",

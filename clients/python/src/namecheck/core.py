@@ -26,7 +26,7 @@ NOT_BUILT = (
 )
 
 # From core/client/client.h.
-UNKNOWN, AVAILABLE, TAKEN = 0, 1, 2
+UNKNOWN, AVAILABLE, TAKEN, BAD_FORMAT = 0, 1, 2, 4
 WITH_HOLDER, WITH_CURRENT_NAME = 1, 2
 
 # Not the module's own generator: an application may seed that, and alike in all its processes.

@@ -6,7 +6,7 @@ from django.contrib.admin import ModelAdmin
 from django.db import IntegrityError
 from django.http import HttpRequest, HttpResponse
 
-from ..verdict import verdict_from_error
+from ..write_errors import verdict_from_error
 from .forms import UsernameFormMixin
 
 

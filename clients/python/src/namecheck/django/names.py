@@ -8,9 +8,11 @@ from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, router
 from django.db.models import Model
+from django.utils.translation import get_language
 
 from ..client import Scope
-from ..verdict import Verdict, verdict_from_error
+from ..verdict import Verdict
+from ..write_errors import verdict_from_error
 from .client import Client, get_client
 
 LONGEST_NAME = 1000
@@ -116,10 +118,10 @@ class Naming:
     def explain(self, error: IntegrityError, name: str | None) -> Verdict | None:
         """Returns the verdict for a write that failed, or None if the name was not the cause.
 
-        A second check comes first. The error has no details and is not in the active language,
-        and under row security it does not say which column is a duplicate.
+        A second check comes first. The error has no details, a policy's error is not in the active
+        language, and under row security a duplicate's error does not name the column.
         """
         if (verdict := self.find_refusal(name)) is not None:
             return verdict
         column = self._model._meta.get_field(self._owner.username_field).column
-        return verdict_from_error(error, column=column)
+        return verdict_from_error(error, column=column, language=get_language())

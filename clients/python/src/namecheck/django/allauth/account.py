@@ -15,9 +15,11 @@ from django.db import IntegrityError, router, transaction
 from django.forms import BaseForm
 from django.http import HttpRequest
 from django.utils.crypto import get_random_string
+from django.utils.translation import get_language
 
 from ...errors import NamecheckError
-from ...verdict import Verdict, verdict_from_error
+from ...verdict import Verdict
+from ...write_errors import verdict_from_error
 from ..client import get_client
 from ..forms import NameRefused, add_refusal
 from ..names import is_overruled, tidy
@@ -114,7 +116,7 @@ def save_with_any_name(save: Callable[[], Any], user: Any) -> Any:
 def _verdict_or_raise(error: IntegrityError) -> Verdict:
     """Raises the error again, unless it is about the name."""
     column = get_user_model()._meta.get_field(app_settings.USER_MODEL_USERNAME_FIELD).column
-    verdict = verdict_from_error(error, column=column)
+    verdict = verdict_from_error(error, column=column, language=get_language())
     if verdict is None:
         raise error
     return verdict
