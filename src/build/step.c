@@ -8,8 +8,9 @@
  * most, and so does replay on a standby.  In a background process each step is
  * also a transaction of its own, so that no old snapshot holds back VACUUM.
  *
- * A step never queues for a lock.  It releases what it holds and returns
- * NC_BUILD_LOCKED, and its caller decides whether to wait or to do other work.
+ * A build's step never queues for a lock.  It releases what it holds and
+ * returns NC_BUILD_LOCKED, and its caller decides whether to wait or to do
+ * other work.  namecheck_verify() does wait in one case; see is_missing().
  */
 #include "postgres.h"
 

@@ -180,14 +180,14 @@ nc_shares_of_slots(bool of_memory, int *count)
  * Chooses a slot to evict when all are in use.  Returns false if there is none.
  *
  * A source with rows may always evict an empty source, and never the reverse.
- * Otherwise the role with the most slots loses its smallest source.
+ * Among sources of one kind, the role that has the most loses its smallest.
  */
 bool
 nc_choose_slot_to_take(NcOwner owner, bool has_rows, NcSourceId *loser)
 {
 	int count;
 	NcShare *shares = nc_shares_of_slots(false, &count);
-	NcShare *chosen = shares;
+	NcShare *chosen;
 	int empty = 0;
 
 	/* Move any empty sources to the front, overwriting the other sources. */
@@ -196,7 +196,12 @@ nc_choose_slot_to_take(NcOwner owner, bool has_rows, NcSourceId *loser)
 		if (shares[i].order == 0)
 			shares[empty++] = shares[i];
 	}
-	if (!has_rows || empty == 0)
+	if (has_rows && empty > 0)
+	{
+		qsort(shares, empty, sizeof(NcShare), compare_shares);
+		chosen = largest_owner((ShareGroup){shares, empty}).shares;
+	}
+	else
 		chosen =
 			nc_shares_choose_loser(shares, has_rows ? count : empty, owner);
 	if (chosen != NULL)

@@ -235,6 +235,14 @@ for my $case (
 	drop_tables();
 }
 
+# The order of the slots depends on OIDs, so one round could pass by chance.
+for my $round (1 .. 5)
+{
+	take_all_slots(0, 0, 0);
+	is(shares(0, 10, 10), '3:1', "the role with the most empty sources gives way, round $round");
+	drop_tables();
+}
+
 for my $place (1 .. 4)
 {
 	$bob->query("SET ROLE bob$place");
