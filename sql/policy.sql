@@ -59,6 +59,15 @@ SELECT name, reason FROM unnest('{r00t, acme.inc, mr.toad, newts, newton, 1st, m
 BEGIN READ ONLY;
 SELECT count(*) FROM namecheck_apply(:'document');
 SELECT pg_current_xact_id_if_assigned() IS NULL;
+
+-- A call that would write there is refused by name.
+CALL fails('25006', $$SELECT namecheck_apply('{}')$$);
+CALL fails('25006', 'SELECT namecheck_set_rules()');
+CALL fails('25006', 'SELECT namecheck_drop_rules()');
+CALL fails('25006', $$SELECT namecheck_set_option('cooldown', NULL)$$);
+CALL fails('25006', $$SELECT namecheck_unblock('{toad}')$$);
+SET LOCAL ROLE NONE;
+CALL fails('25006', $$SELECT namecheck_apply('{"preset": "handle"}', 'unowned')$$);
 COMMIT;
 
 -- What the document leaves out is removed, and a word can change lists.

@@ -50,9 +50,9 @@ nc_namespace_for_update(const NameData *name, LOCKMODE mode)
  * such table, the owner is the first role in the option "owners", or else
  * "default_owner".
  *
- * Nothing is recorded under an older catalog, or while we cannot tell which
- * tables belong to the namespace, because an admitted table's functions run in
- * every check.
+ * Nothing is recorded in a read-only transaction, or under an older catalog.
+ * We also record nothing while we cannot tell which tables belong to the
+ * namespace, because an admitted table's functions run in every check.
  */
 NcNamespace *
 nc_record_owner(const NameData *name, Oid default_owner, Oid newcomer,
@@ -67,7 +67,7 @@ nc_record_owner(const NameData *name, Oid default_owner, Oid newcomer,
 	List *tables = NIL;
 	ListCell *cell;
 
-	if (!nc_ownership_is_vacant(&ns->settings->ownership) ||
+	if (!nc_ownership_is_vacant(&ns->settings->ownership) || XactReadOnly ||
 		nc_namespace_is_our_own(NameStr(*name)) || !nc_catalog_is_current() ||
 		nc_doubt_about_owners(ns) != NULL)
 		return ns;

@@ -50,6 +50,8 @@ list_arguments(FunctionCallInfo fcinfo, const char *noun, NameData *ns)
 	int count;
 
 	nc_require_arguments(fcinfo, 0, 1, psprintf("%ss and namespace", noun));
+	PreventCommandIfReadOnly(
+		psprintf("%s()", get_func_name(fcinfo->flinfo->fn_oid)));
 	nc_warn_if_unwatched(nc_begin_changing_lists(PG_GETARG_TEXT_PP(1)));
 	*ns = nc_namespace_name(PG_GETARG_TEXT_PP(1));
 	deconstruct_array(PG_GETARG_ARRAYTYPE_P(0), TEXTOID, -1, false,

@@ -180,7 +180,7 @@ nc_delete_expired_reservations(const NameData *ns)
 	ScanKeyData key;
 	NcTableScan scan;
 
-	if (XactReadOnly || !ConditionalLockRelationOid(table, RowExclusiveLock))
+	if (!ConditionalLockRelationOid(table, RowExclusiveLock))
 		return;
 
 	/* heap_delete() raises an error for a tuple that this command inserted. */

@@ -353,6 +353,7 @@ namecheck_set_option(PG_FUNCTION_ARGS)
 {
 	nc_require_arguments(fcinfo, 0, 0, "option");
 	nc_require_arguments(fcinfo, 2, 2, "namespace");
+	PreventCommandIfReadOnly("namecheck_set_option()");
 	nc_option_set(PG_GETARG_TEXT_PP(2), text_to_cstring(PG_GETARG_TEXT_PP(0)),
 				  PG_ARGISNULL(1) ? NULL :
 									text_to_cstring(PG_GETARG_TEXT_PP(1)));

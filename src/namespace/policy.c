@@ -164,6 +164,9 @@ namecheck_policy(PG_FUNCTION_ARGS)
 
 /*
  * Adds a row to namecheck_apply()'s result.  "json" is its value, as JSON text.
+ *
+ * Each change is reported before it is made, so this is where we refuse a
+ * read-only transaction.  A call that changes nothing succeeds there.
  */
 static void
 report(const Application *application, const char *change, const char *item,
@@ -174,6 +177,7 @@ report(const Application *application, const char *change, const char *item,
 	bool nulls[lengthof(values)] = {0};
 
 	CHECK_FOR_INTERRUPTS();
+	PreventCommandIfReadOnly("namecheck_apply()");
 	tuplestore_putvalues(application->result->setResult,
 						 application->result->setDesc, values, nulls);
 }

@@ -87,6 +87,7 @@ namecheck_set_rules(PG_FUNCTION_ARGS)
 
 	nc_require_arguments(fcinfo, 0, 4,
 						 "the arguments of namecheck_set_rules()");
+	PreventCommandIfReadOnly("namecheck_set_rules()");
 	name = nc_begin_configuring(PG_GETARG_TEXT_PP(0))->name;
 	nc_rules_set(&name, PG_GETARG_INT32(1), PG_GETARG_INT32(2),
 				 PG_GETARG_TEXT_PP(3), PG_GETARG_TEXT_PP(4));
@@ -100,6 +101,7 @@ namecheck_drop_rules(PG_FUNCTION_ARGS)
 	NameData name;
 
 	nc_require_arguments(fcinfo, 0, 0, "namespace");
+	PreventCommandIfReadOnly("namecheck_drop_rules()");
 	name = nc_begin_configuring(PG_GETARG_TEXT_PP(0))->name;
 	nc_rules_drop(&name);
 	nc_warn_if_unwatched(nc_namespace_latest(&name));
