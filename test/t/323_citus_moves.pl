@@ -198,5 +198,14 @@ for my $mode (qw(fast immediate))
 	all_is_well("after a $mode stop");
 }
 
+# A shard of one hash value, which the search for a routing value never hits
+$dba->query(q{SELECT isolate_tenant_to_new_shard('users', 'old1000'::text, shard_transfer_mode => 'block_writes')});
+all_is_well('a narrow shard');
+my $shards = $dba->query('SELECT count(*) FROM pg_dist_shard');
+like(
+	$dba->error(q{BEGIN; DELETE FROM users WHERE name = 'old1001'; SELECT namecheck_verify()}),
+	phrase(55006, sprintf 'only %d of %d shards', $shards - 1, $shards),
+	'after a write, a transaction still reaches every other shard');
+
 $_->quit for @sessions;
 done_testing();
