@@ -273,15 +273,15 @@ may_join(const NcNamespace *ns, Oid table)
  * True if a table is admitted already, or if its owner or the caller trusts the
  * namespace's owner, whose functions will run in writes to the table.
  */
-static bool
-is_consented_to(const NcOwnership *ownership, Oid table)
+bool
+nc_is_consented_to(const NcOwnership *ownership, Oid table)
 {
 	return list_member_oid(ownership->tables, table) ||
 		   nc_role_trusts(GetUserId(), ownership->owner) ||
 		   nc_ownership_has_consent(ownership, table);
 }
 
-/* Returns the error for a table that is_consented_to() refuses. */
+/* Returns the error for a table that nc_is_consented_to() refuses. */
 static NcErrorText
 explain_no_consent(const NcNamespace *ns, Oid table)
 {
@@ -315,7 +315,7 @@ nc_admit_watched_table(const NcDefinition *definition)
 						 InvalidOid, false);
 	if (!may_join(ns, definition->table))
 		nc_raise(nc_explain_problem(definition, (NcProblem){NC_NOT_ADMITTED}));
-	if (!is_consented_to(&ns->settings->ownership, definition->table))
+	if (!nc_is_consented_to(&ns->settings->ownership, definition->table))
 		nc_raise(explain_no_consent(ns, definition->table));
 	record_table(ns, definition->table);
 	nc_cache_refresh();
@@ -380,7 +380,7 @@ nc_admit_created_trigger(Oid oid)
 		nc_set_refusal(definition, NC_REFUSED);
 		return;
 	}
-	else if (!is_consented_to(ownership, definition->table))
+	else if (!nc_is_consented_to(ownership, definition->table))
 	{
 		/* A restore grants privileges last, so consent may yet come. */
 		nc_warn(explain_no_consent(ns, definition->table),
@@ -388,6 +388,7 @@ nc_admit_created_trigger(Oid oid)
 		nc_set_refusal(definition, NC_REFUSED_UNTIL_GRANT);
 		return;
 	}
+	nc_set_refusal(definition, NC_NOT_REFUSED);
 	record_table(nc_namespace_latest(&definition->ns), definition->table);
 }
 

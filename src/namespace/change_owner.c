@@ -15,8 +15,11 @@ PG_FUNCTION_INFO_V1(namecheck_take_over);
 
 /*
  * Gives the caller's namespace, with its policy and holds, to another role.
+ *
  * The role must own one of the namespace's tables, which shows that it has
- * already accepted the policy.
+ * already accepted the policy.  A membership that the role never asked for does
+ * not count, because the role's own tables can then join with no further
+ * consent.
  */
 void
 nc_hand_over(const NcNamespace *ns, Oid role)
@@ -26,7 +29,7 @@ nc_hand_over(const NcNamespace *ns, Oid role)
 	ListCell *cell;
 
 	foreach(cell, ns->sources)
-		owns_a_table |= nc_role_stands_for(
+		owns_a_table |= nc_role_trusts(
 			role,
 			nc_relation_owner(((NcSource *) lfirst(cell))->definition.table));
 	if (!owns_a_table)
@@ -78,7 +81,10 @@ nc_follow_reassign_owned(const ReassignOwnedStmt *statement)
 	}
 }
 
-/* Admits a new owner's tables to a namespace, and unwatches all others. */
+/*
+ * Admits the tables that namecheck_watch() would admit to a namespace that has
+ * just got a new owner, and unwatches all others.
+ */
 static void
 keep_tables_of(Oid owner, const NameData *name)
 {
@@ -91,7 +97,8 @@ keep_tables_of(Oid owner, const NameData *name)
 		if (definition->shard != 0 || definition->of_skeletons)
 			continue;
 		nc_lock_own_table(definition->table, AccessExclusiveLock);
-		if (nc_role_stands_for(nc_relation_owner(definition->table), owner))
+		if (nc_role_stands_for(nc_relation_owner(definition->table), owner) &&
+			nc_ownership_has_consent(&(NcOwnership){owner}, definition->table))
 		{
 			definition->refusal = NC_NOT_REFUSED;
 			nc_ownership_admit_table(name, definition->table);

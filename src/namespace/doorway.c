@@ -38,7 +38,8 @@ typedef struct Restore
 	Oid target; /* the private table */
 	NameData
 		ns; /* the last row's namespace, which the caller was found to own */
-	NcSalt salt; /* that namespace's */
+	NcSalt salt;	  /* that namespace's */
+	bool knows_owner; /* the dump names its owner, and that role exists here */
 } Restore;
 
 PG_FUNCTION_INFO_V1(namecheck_readable_rows);
@@ -234,9 +235,15 @@ restore_owner(const NcNamespace *ns, Oid role)
 		nc_ownership_expel_table(&name, lfirst_oid(cell));
 }
 
-/* Admits a table, given by its qualified name, if the current user owns it. */
+/*
+ * Admits a table, given by its qualified name, if the current user owns it.
+ *
+ * The dump shows that the table's owner trusted the namespace's owner there.
+ * If restore_owner() could not compare that role with the owner here, we
+ * require the same consent as namecheck_watch() does.
+ */
 static void
-restore_table(const NameData *name, char *qualified)
+restore_table(const Restore *restore, char *qualified)
 {
 	List *parts;
 	Oid table;
@@ -246,8 +253,11 @@ restore_table(const NameData *name, char *qualified)
 		return;
 	table = get_relname_relid(lsecond(parts),
 							  get_namespace_oid(linitial(parts), true));
-	if (OidIsValid(table) && nc_owns_table(table))
-		nc_ownership_admit_table(name, table);
+	if (OidIsValid(table) && nc_owns_table(table) &&
+		(restore->knows_owner ||
+		 nc_is_consented_to(&nc_settings_latest(&restore->ns)->ownership,
+							table)))
+		nc_ownership_admit_table(&restore->ns, table);
 }
 
 /*
@@ -257,10 +267,12 @@ restore_table(const NameData *name, char *qualified)
  * seen its last column.
  */
 static bool
-restore_ownership(const NameData *name, const char *option, char *value)
+restore_ownership(const Restore *restore, const char *option, char *value)
 {
+	const NameData *name = &restore->ns;
+
 	if (strcmp(option, TABLE_OPTION) == 0)
-		restore_table(name, value);
+		restore_table(restore, value);
 	else if (strcmp(option, NC_OWNERS_OPTION) == 0)
 	{
 		List *names = nc_option_parse(option, value).owners;
@@ -411,16 +423,17 @@ namecheck_restore_row(PG_FUNCTION_ARGS)
 			get_atttype(RelationGetRelid(doorway), column) == TEXTOID ?
 				nc_row_text(doorway, row, column) :
 				"";
+		Oid role = get_role_oid(owner, true);
 
 		restore->ns = owned->name;
 		restore->salt = owned->settings->holds.salt;
+		restore->knows_owner = OidIsValid(role);
 		if (owner[0] != '\0')
-			restore_owner(owned, get_role_oid(owner, true));
+			restore_owner(owned, role);
 	}
 
 	if (restore->table == NC_OPTIONS &&
-		restore_ownership(&restore->ns,
-						  nc_row_text(doorway, row, NC_OPTION_COLUMN),
+		restore_ownership(restore, nc_row_text(doorway, row, NC_OPTION_COLUMN),
 						  nc_row_text(doorway, row, NC_VALUE_COLUMN)))
 		return PointerGetDatum(NULL);
 

@@ -620,6 +620,7 @@ extern NcNamespace *nc_begin_restoring(const text *given);
 extern void nc_warn_if_unwatched(const NcNamespace *ns);
 extern NcNamespace *nc_record_owner(const NameData *name, Oid default_owner,
 									Oid newcomer, bool is_provisional);
+extern bool nc_is_consented_to(const NcOwnership *ownership, Oid table);
 extern void nc_admit_watched_table(const NcDefinition *definition);
 extern void nc_admit_created_trigger(Oid oid);
 extern void nc_admit_granted_table(Oid table);

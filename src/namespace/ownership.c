@@ -15,6 +15,7 @@
 
 #include "catalog/pg_auth_members.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_database.h"
 
 #include "namespace/namespace.h"
 
@@ -130,7 +131,13 @@ nc_role_trusts(Oid role, Oid other)
 
 	if (!nc_role_stands_for(role, other))
 		return false;
-	if (superuser_arg(other) || other == ROLE_PG_DATABASE_OWNER)
+
+	/* The membership in pg_database_owner has no tuple in pg_auth_members. */
+	if (other == ROLE_PG_DATABASE_OWNER && role != other)
+		other = ((Form_pg_database) GETSTRUCT(SearchSysCacheCopy1(
+					 DATABASEOID, ObjectIdGetDatum(MyDatabaseId))))
+					->datdba;
+	if (superuser_arg(other))
 		return true;
 
 	for (int i = 0; i < list_length(groups); i++)

@@ -465,6 +465,9 @@ namecheck_watch(PG_FUNCTION_ARGS)
 	if (!watch_is_installed(&definition, nc_namespace_get(&definition.ns)))
 		prepare_for_change(fcinfo, &definition);
 	nc_watch_install(&definition, nc_namespace_latest(&definition.ns));
+
+	/* The triggers for the table's other columns may be marked as refused. */
+	nc_set_refusal(&definition, NC_NOT_REFUSED);
 	nc_upgrade_partitioned_triggers(&definition.ns);
 	nc_keys_changed_hook(&definition.ns);
 	nc_mend_own_triggers();

@@ -187,6 +187,26 @@ sub consent
 		$alice->query(q{SELECT namecheck_unwatch('users', 'name')});
 	}
 
+	# A dump lists her table, but its namespace was not Bob's.
+	for my $owner (q{'not_restored'}, 'NULL')
+	{
+		$dba->query(
+			"BEGIN; INSERT INTO namecheck_option VALUES ('default', 'table', 'public.users', $owner);" . $BY_HAND =~ s/bobs/users/rx);
+		is(ownership(), 'owner=bob owners=alice table=public.bobs', "$mode: a dump with the owner $owner is no consent");
+		$dba->query('ROLLBACK');
+	}
+
+	# The mark must not outlive the refusal, or a dump of the schema would carry it.
+	$alice->query('ALTER TABLE users ADD alias text UNIQUE');
+	for my $admit (q{SELECT namecheck_watch('users', 'alias')}, $BY_HAND =~ s/bobs/users/rx =~ s/by_hand|name(?=')/alias/grx)
+	{
+		$dba->query('BEGIN; SET LOCAL ROLE alice;' . $BY_HAND =~ s/bobs/users/rx);
+		$dba->query("RESET ROLE; GRANT bob TO alice; SET LOCAL ROLE alice; $admit");
+		unlike($dba->query(q{SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgname = 'by_hand'}), qr/refused/x,
+			"$mode: admitting a table clears the refusal in all its triggers");
+		$dba->query('ROLLBACK');
+	}
+
 	# Bob administers a group, and so can make Alice a member without asking her.
 	$dba->query(
 		q{CREATE ROLE club; GRANT club TO bob WITH ADMIN OPTION; GRANT CREATE ON SCHEMA public TO club;
@@ -195,6 +215,28 @@ sub consent
 	$bob->query('GRANT club TO alice');
 	like($alice->error($join), phrase(42501, 'belongs to role club', 'GRANT TRIGGER ON'),
 		"$mode: a membership that Alice never asked for is no consent");
+
+	# Nor does that membership count anywhere else.
+	is( attempt(
+			$bob, q{SET LOCAL ROLE club; CREATE TABLE clubs (name text UNIQUE);
+					SELECT namecheck_watch('clubs', 'name', 'club'), namecheck_set_option('owner', 'alice', 'club')}),
+		55000, "$mode: Bob cannot pass the group's namespace off as hers");
+	for ([ club => 42501 ], [ alice => '' ])
+	{
+		my ($owner, $outcome) = @{$_};
+
+		$dba->query(
+			qq{BEGIN; ALTER DATABASE postgres OWNER TO $owner; GRANT CREATE ON SCHEMA public TO pg_database_owner;
+			   SET LOCAL ROLE pg_database_owner; SELECT namecheck_reserve('{root}', 'database'); SET LOCAL ROLE alice});
+		is($dba->outcome(q{SELECT namecheck_watch('users', 'name', 'database')}),
+			$outcome, "$mode: pg_database_owner is trusted only as far as $owner, who owns the database");
+		$dba->query('ROLLBACK');
+	}
+	$dba->query(q{BEGIN; SELECT namecheck_watch('users', 'name', 'hers'), namecheck_take_over('hers', 'club')});
+	is($dba->query(q{SELECT count(*) FROM namecheck_status WHERE namespace = 'hers'}), 0,
+		"$mode: a takeover for the group does not keep her table");
+	$dba->query('ROLLBACK');
+
 	$bob->query('REVOKE club FROM alice');
 	$dba->query('GRANT club TO team; GRANT team TO alice');
 	is(attempt($alice, $join), '', "$mode: one that a superuser granted is");
