@@ -14,17 +14,18 @@
 #include "core/lists.h"
 
 /*
- * The number of glyphs from which a blocked word, or a reservation, also
- * matches a doubtful disguise.
+ * A blocked word, or a reservation, needs at least this many glyphs to match a
+ * doubtful disguise.
  */
 #define LONG_WORD 4
 #define LONG_RESERVATION 5
 
-/* Digits that follow at least this many letters are read as letters too. */
+/* After this many letters, final digits can be a disguise, as in "scanda1". */
 #define LONG_STEM 5
 
 /*
- * A part with more stretched glyphs than this matches, which bounds the work.
+ * To bound the work, we report a match once we have seen more repeated glyphs
+ * than this.
  */
 #define MAX_STRETCH NC_SHORT_NAME_BYTES
 
@@ -84,17 +85,20 @@ letter_stands_for(const Comparison *comparison, const NcGlyph *glyph,
 	int scripts = NC_HAS_LATIN | NC_HAS_OTHER_SCRIPT;
 
 	/*
-	 * A non-ASCII entry is in a language in which other accents make another
-	 * word, so the name's accents must be the entry's.
+	 * If the entry is not ASCII, an accented letter must have the entry's
+	 * accents, since in such languages an accent makes another word: "şık" does
+	 * not match "sık".
 	 */
 	if (glyph->accents != wanted->accents && letter != glyph->code &&
 		(comparison->entry->contents & NC_HAS_NON_ASCII) != 0)
 		return false;
 
 	/*
-	 * A letter of the site's languages means itself.  There are two exceptions:
-	 * the name mixes Latin with another script and only one of the two letters
-	 * is Latin, or the entry's letter is one that the site's languages lack.
+	 * A letter of the site's languages is no disguise: on a Spanish site, "año"
+	 * does not match "ano".  There are two exceptions.  One is a name that
+	 * mixes Latin with another script, if just one of the two letters is Latin.
+	 * The other is a non-ASCII letter in the entry that the site's languages
+	 * lack.
 	 */
 	return letter == listed ||
 		   !nc_languages_have(comparison->languages, letter) ||
@@ -121,9 +125,9 @@ stands_for(Comparison *comparison, const NcGlyph *glyph, const NcGlyph *wanted)
 			   letter_stands_for(comparison, glyph, wanted);
 
 	/*
-	 * The entry's digits and signs mean themselves.  So does a Latin letter
-	 * with a stroke or a hook, except that "I" is the capital of the dotless
-	 * "i".
+	 * No other character can stand for a digit or a sign in the entry, or for a
+	 * Latin letter with a stroke or a hook: "hore" does not match "høre".  The
+	 * exception is "I", as the capital of the dotless "i".
 	 */
 	if (!is_letter(wanted) ||
 		(wanted->code >= NC_ASCII_CODES && is_latin(wanted->code)))
@@ -162,8 +166,9 @@ is_rn_and_m(const NcGlyph *two, const NcGlyph *one)
 }
 
 /*
- * True if a glyph of the name stretches "last", the entry's glyph that was
- * matched last.  The glyph must be a whole character, with no gap before it.
+ * True if a glyph of the name repeats "last", the entry's most recently matched
+ * glyph, as the extra "a"s in "toaaad" do.  The glyph must be a whole
+ * character, with no punctuation before it.
  */
 static bool
 stretches(Comparison *comparison, const NcGlyph *glyph, const NcGlyph *last)
@@ -175,7 +180,7 @@ stretches(Comparison *comparison, const NcGlyph *glyph, const NcGlyph *last)
 		last->kind == NC_DIGIT || !stands_for(comparison, glyph, last))
 		return false;
 
-	/* An "l" may replace an "i", but the "il" in "tilt" is no stretched "i". */
+	/* An "l" may replace an "i", but not repeat it: "silt" is not "sit". */
 	if (glyph->code == 'l' && last->code != 'l' && is_letter(glyph - 1) &&
 		glyph[-1].code != 'l')
 		return false;
@@ -205,7 +210,7 @@ ends_in_number(const Comparison *comparison, const NcGlyph *end,
 	if (comparison->last_digit == NULL || comparison->last_digit < digits)
 		return false;
 
-	/* An earlier digit or sign shows that the part is in disguise. */
+	/* An earlier digit or sign, as in "0pa1", shows that it is a disguise. */
 	for (const NcGlyph *glyph = first; glyph < digits; glyph++)
 	{
 		if (!is_letter(glyph))
@@ -228,9 +233,10 @@ ends_in_number(const Comparison *comparison, const NcGlyph *end,
 		return false;
 
 	/*
-	 * The part is a short word with digits at its end, which for a reservation
-	 * are always a number.  People do disguise short blocked words in that way,
-	 * but seldom with a final "1" or with digits like "08".
+	 * What remains is a short word that ends in digits, such as "ed17".  For a
+	 * reservation, we always take the digits as a number.  People do disguise
+	 * short blocked words in that way, so there we assume a number only if the
+	 * digits end in "1", or have a leading zero as in "08".
 	 */
 	return kind == NC_RESERVED_NAME || end[-1].code == '1' ||
 		   (digits->code == '0' && end - digits > 1);
@@ -249,8 +255,9 @@ is_coincidence(const Comparison *comparison, const NcGlyph *end,
 		return true;
 
 	/*
-	 * A match that needs both a doubled letter and a last initial, as "anna.l"
-	 * does, is too likely to be chance.
+	 * A match is probably chance if it needs a doubled letter, and its last
+	 * letter is a word of its own, like an initial: "oppa.l" does not match
+	 * "opal".
 	 */
 	if (comparison->is_doubled && end[-1].place != end[-2].place &&
 		(end[-1].edge & NC_WORD_EDGE) != 0 && is_letter(end - 1) &&
@@ -278,9 +285,9 @@ nc_disguise_end(const NcLoose *name, int start, const NcLoose *entry,
 	int stretched = 0;
 
 	/*
-	 * If a part may start at any character, the entry's first letter need not
-	 * stretch, because the caller will also try the last letter of the run as a
-	 * start.
+	 * If a match may start at any character, do not allow repeats of the
+	 * entry's first letter.  The caller tries every start, so it will find
+	 * "toad" in "tttoad" at the last "t".
 	 */
 	int rigid = start_edge == NC_CHARACTER_EDGE && entry->nglyphs > 1;
 

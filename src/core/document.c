@@ -356,7 +356,10 @@ read_rules(NcDocument *document)
 		return;
 	}
 
-	/* Compile with one more rule each time, so that an error names its key. */
+	/*
+	 * Validate the rules by compiling them repeatedly, adding one rule each
+	 * time, so that an error is reported under the right key.
+	 */
 	trial[NC_MIN_LENGTH] = rules[NC_MIN_LENGTH];
 	for (int i = NC_MAX_LENGTH; i < NC_RULE_SETTINGS; i++)
 	{

@@ -83,7 +83,7 @@ typedef enum NcValueType
 	NC_TEXT_VALUE,
 	NC_BOOLEAN_VALUE,
 	NC_INTEGER_VALUE,
-	NC_LIST_VALUE,	/* an array; the option has commas between items */
+	NC_LIST_VALUE,	/* an array; the option's text is comma-separated */
 	NC_ROLES_VALUE, /* the same, and each item is an SQL identifier */
 	NC_JSON_VALUE,	/* the option's text is itself JSON */
 	NC_LOCAL_VALUE	/* never in a document, as it is not policy */
@@ -128,7 +128,7 @@ extern const char *nc_read_pattern(NcJson element, int position,
 typedef struct NcPreset
 {
 	const char *name;
-	int version; /* documents of this version get this edition */
+	int version; /* the document version that selects this edition */
 
 	/* Groups of names, with spaces between the names.  Ends with a NULL. */
 	const char *const *reserved;
@@ -140,7 +140,7 @@ extern const int nc_preset_count;
 
 extern NcVector nc_set_of_preset(const NcPreset *preset);
 
-/* Returns the value that a preset gives a setting.  Either may be NULL. */
+/* Returns a preset's value for a setting, or NULL.  "preset" may be NULL. */
 static inline const char *
 nc_preset_value(const NcPreset *preset, int number)
 {
@@ -164,7 +164,7 @@ typedef struct NcDocument
 	void (*validate)(int option, const char *value);
 	NcLocaleLower lower;
 
-	/* The place that is being read, for nc_document_error(). */
+	/* The key and element being read, for nc_document_error(). */
 	const char *key; /* NULL for the document as a whole */
 	int index;		 /* position in the key's array, or -1 */
 

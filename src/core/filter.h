@@ -97,14 +97,14 @@ nc_shape_equal(NcShape a, NcShape b)
 }
 
 /*
- * Which bits a hash sets.  This is part of the stored format, and docs/bloom.md
- * specifies it.
+ * How a hash selects its bits.  This is part of the stored format, and
+ * docs/bloom.md specifies it.
  *
  * The hash's high bits pick the block.  Probes come in rounds of eight.  Each
- * round derives a 32-bit seed from the whole hash, and each probe takes the top
- * bits of that seed times a power of one multiplier.  A round is thus a single
- * vector multiplication.  Deriving a new seed for each round keeps very low
- * rates from being limited by the seed's 32 bits.
+ * round derives a 32-bit seed from the whole hash, and its probe i uses the top
+ * bits of seed * NC_PROBE_MULTIPLIER^i.  A round is thus a single vector
+ * multiplication.  Each round has a new seed, because 32 bits in all would be
+ * too few for very low false positive rates.
  *
  * Both multipliers are from Steele and Vigna's tables of multipliers with good
  * spectral scores.
@@ -209,8 +209,8 @@ extern size_t nc_filter_add_shared(const NcFilter *filter,
 								   const uint64_t *hashes, size_t n);
 
 /*
- * These need exclusive access to the filter that they change.  Two filters must
- * have the same shape.
+ * These need exclusive access to the filter that they change.  "into" and
+ * "other" must have the same shape.
  */
 extern void nc_filter_add(const NcFilter *filter, uint64_t hash);
 extern void nc_filter_add_many(const NcFilter *filter, const uint64_t *hashes,

@@ -33,8 +33,10 @@ allowed_lookalike(const NcRules *rules, NcCode code)
 	NcCode found = 0;
 
 	/*
-	 * Nobody mistakes ASCII for other ASCII, ASCII punctuation for a language's
-	 * letter, or a letter for its other case.
+	 * Report no look-alike for an invisible character, or for a letter that is
+	 * only in the wrong case.  If the owner listed only ASCII, also report none
+	 * for ASCII, which nobody mistakes for other ASCII.  The exception is an
+	 * ASCII letter or digit when a language has added non-ASCII letters.
 	 */
 	if ((code < NC_ASCII_CODES &&
 		 (rules->ordinary_end <= NC_ASCII_CODES ||
@@ -83,7 +85,10 @@ bad_character(const NcRules *rules, NcCharacter character)
 	NcCode resembles = allowed_lookalike(rules, character.code);
 	int digit = nc_code_digit_value(character.code);
 
-	/* A Persian 5 looks like "o", but the person meant the number. */
+	/*
+	 * A digit may resemble only a digit of the same value.  A Persian 5 looks
+	 * like "o", but the person meant the number.
+	 */
 	if (digit >= 0 && nc_code_digit_value(resembles) != digit)
 		resembles = 0;
 	return (NcVerdict){NC_BAD_CHARACTER, NC_BY_RULES, .character = character,

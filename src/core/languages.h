@@ -10,8 +10,8 @@
 
 /*
  * The "inner signs": characters that are part of some language's words but look
- * like punctuation.  nc_inner_sign_fits() limits where they may stand, since
- * otherwise a barely visible dot would make a second "paypal".
+ * like punctuation.  nc_inner_sign_fits() limits where they may stand, or else
+ * "pay·pal" could be used to imitate "paypal".
  */
 #define NC_INNER_SIGNS nc_codes_of(U"·・ʻʼ׳״")
 

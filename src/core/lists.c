@@ -16,7 +16,8 @@
 #include "core/lists.h"
 
 /*
- * The trie is no deeper than this.  Longer keys share the node of their prefix.
+ * The trie's maximum depth.  A longer key is stored at the node for its first
+ * MAX_DEPTH letters.
  */
 #define MAX_DEPTH 32
 #define FIRST_NODES 16
@@ -40,7 +41,10 @@ typedef struct Entry
 	uint64_t tried_in;
 	bool is_listed;
 
-	/* A matching name's key contains "key", between edges of these kinds. */
+	/*
+	 * To match, a name's coarse key must contain "key", with these NcEdge kinds
+	 * before and after it.
+	 */
 	uint8_t start_edge;
 	uint8_t end_edge;
 	int key_length;
@@ -65,8 +69,8 @@ struct NcMatcher
 	bool has_empty_key;	 /* some wildcard has no letter or digit */
 
 	/*
-	 * A bitmap of the pairs of letters with which keys begin, each letter
-	 * modulo 64.  It rules out most walks before they start.
+	 * Bit b % 64 of beginnings[a % 64] is set if some key may begin with the
+	 * letters a and b.  This rules out most walks before they start.
 	 */
 	uint64_t beginnings[64];
 };
@@ -79,8 +83,8 @@ typedef struct Subject
 	const NcLoose *loose; /* NULL to match the bytes of "text" */
 
 	/*
-	 * For each byte offset, the end of the furthest-reaching allowed word that
-	 * starts at or before it.  NULL until a match needs it.
+	 * excused[i] is the largest end offset of any allowed word that starts at
+	 * or before byte i.  NULL until a match needs it.
 	 */
 	int *excused;
 } Subject;
@@ -96,7 +100,7 @@ typedef struct Search
 	uint64_t number; /* for Entry.tried_in */
 	int walks;		 /* counts walks, for nc_allow_cancel() */
 	int place;		 /* position in the key where this walk started */
-	int glyph;		 /* no glyph before this one is at "place" */
+	int glyph;		 /* where to start looking for glyphs at "place" */
 } Search;
 
 /* A part of a Subject: glyph numbers in a loose form, or else byte offsets. */
@@ -220,9 +224,10 @@ walk(const NcMatcher *list, uint64_t hash, const NcCode *key, int length,
 }
 
 /*
- * Returns the spelling by which allowed words are compared.  It has one code
- * for each glyph with its accents, and a space for each run of punctuation.
- * *spans is set to the byte offsets in "text" of each code.
+ * Returns the form in which allowed words are compared with names.  It has one
+ * code for each glyph with its accents, and a space for each run of
+ * punctuation.  (*spans)[i] is set to the bytes of "text" that code i came
+ * from.
  */
 static NcCodes
 spelling_of(NcName text, Span **spans)
@@ -502,8 +507,9 @@ find_bytes(const Subject *subject, NcName piece, bool at_start, bool at_end,
 
 /*
  * Returns the kind of edge that a name must have at one end of a piece.
- * "glyph" is the piece's first glyph, or its sentinel.  Punctuation next to a
- * star demands a word edge, since otherwise "*_bot" would match "robot".
+ * "glyph" is the piece's first glyph for its start, or its sentinel for its
+ * end.  If the wildcard has punctuation next to a star, we require a word edge,
+ * so that "*_bot" does not match "robot".
  */
 static NcEdge
 edge_for(const NcGlyph *glyph, bool is_anchored)
@@ -667,8 +673,8 @@ try_entry(void *arg, Entry *entry)
 		return false;
 
 	/*
-	 * If the next word starts with this word's last letter, the key has that
-	 * letter only once, and the edge is one position earlier.
+	 * A whole word must end at a word edge.  Also accept an edge one position
+	 * earlier: in "toad.dog", the two "d"s are a single letter of the key.
 	 */
 	if (entry->kind == NC_WHOLE_WORD && !nc_may_be_word_edge(name, end) &&
 		!nc_may_be_word_edge(name, end - 1))
@@ -716,9 +722,9 @@ search_reading(const NcMatcher *list, Search *search)
 						   search);
 
 	/*
-	 * "starts" covers 64 positions.  A longer key was not skimmed, so its
-	 * word_edges has every bit set, and the same mask serves for each further
-	 * 64.
+	 * "starts" has bits for only 64 positions.  But a longer key was not
+	 * skimmed, so its word_edges is all ones, and we can reuse the mask for
+	 * each group of 64.
 	 */
 	for (int base = 0; found == NULL && base < name->key_length; base += 64)
 	{

@@ -4,9 +4,10 @@
  *		files.
  *
  * Matching has two steps.  First a name's coarse key (loose.c) finds the
- * entries that the name might match (lists.c).  Then a test in one direction
- * decides (disguise.c): a character of the name may stand for a letter of the
- * entry, but not the reverse.
+ * entries that the name might match (lists.c).  Then disguise.c compares the
+ * name with each of those entries.  That test has a direction: the name "4dmin"
+ * matches the entry "admin", but the name "admin" does not match the entry
+ * "4dmin".
  */
 #ifndef NC_CORE_LISTS_H
 #define NC_CORE_LISTS_H
@@ -89,13 +90,16 @@ typedef struct NcLoose
 	uint64_t word_edges;
 
 	/*
-	 * The glyphs, or NULL if the name was only skimmed.  glyphs[nglyphs] is a
-	 * sentinel that matches nothing, and has the edge at the name's end.
+	 * The glyphs, or NULL if nc_loose_skim() omitted them.  glyphs[nglyphs] is
+	 * a sentinel that matches nothing, and whose "edge" describes the name's
+	 * end.
 	 */
 	NcGlyph *glyphs;
 	int nglyphs;
 
-	/* The same name read by its second looks, or NULL if that is not needed. */
+	/*
+	 * A second loose form of the name, or NULL.  See second_look() in loose.c.
+	 */
 	struct NcLoose *second;
 
 	/* Where "key" and "glyphs" point, unless the name is long. */
@@ -121,7 +125,7 @@ typedef struct NcMatching
 {
 	NcMatcher *exceptions; /* the matcher with the allowed words, or NULL */
 	bool lookalikes;	   /* reservations also match in disguise */
-	NcLanguages languages; /* their letters are not taken for disguises */
+	NcLanguages languages; /* their letters stand for themselves */
 
 	/*
 	 * If set, this is called to confirm each match.  The host can then leave

@@ -23,9 +23,9 @@
 #include "core/hash.h"
 
 /*
- * The values of unsolved_rows.  That table lists the few characters whose other
- * case or NFKC form has a different look-alike key.  The test must not convert
- * them.
+ * Flags in unsolved_rows.  That table lists the few characters whose look-alike
+ * key changes if they are converted to the other case, or to NFKC.  The test
+ * skips that conversion, so that names with different keys cannot pass.
  */
 #define KEEPS_CASE 1
 #define SKIPS_NFKC 2
@@ -49,7 +49,10 @@ is_unsolved(NcCode code, uint32_t flag)
 	return (nc_table_value(NC_UNICODE_TABLE(unsolved_rows), code) & flag) != 0;
 }
 
-/* Applies one mapping to a code point, and another to each resulting one. */
+/*
+ * Applies "first" to a code point, and "second" to each code point of the
+ * result.
+ */
 static int
 map_twice(NcCode code, NcCodeMapping first, NcCodeMapping second,
 		  NcCode *result)
@@ -96,9 +99,9 @@ listed_look(NcCode code, NcCode *result)
 }
 
 /*
- * Maps one part of a canonical decomposition to its look.  The table lists a
- * compatibility character only if NFKC would change its look, so an unlisted
- * character is decomposed further.
+ * Returns the look of one code point of a canonical decomposition.  If
+ * look_rows lacks the code point, we use the looks of its NFKD instead.  A
+ * compatibility character has a row only if that would give the wrong look.
  */
 static int
 look_of_part(NcCode code, NcCode *result)
@@ -202,9 +205,9 @@ separator_looks(const NcRules *rules)
 }
 
 /*
- * True if "part", which is in the look of "character", is to be ignored as a
- * separator.  A letter of a caseless script is never ignored: Hebrew's yod only
- * looks like an apostrophe.
+ * True if "part", one code point of the look of "character", should be ignored
+ * as a separator.  A letter of a script with no case is never ignored.  For
+ * example, Hebrew's yod looks like an apostrophe, but is a real letter.
  */
 static bool
 is_separator(NcCode character, NcCode part, NcCodes separators)

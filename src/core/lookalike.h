@@ -34,11 +34,14 @@ typedef enum NcReading
 	NC_AS_WRITTEN, /* the skeleton, with case folded last */
 	NC_LOWERED,	   /* the skeleton of the lower-case form */
 	NC_WITH_CASE,  /* the skeleton, with case kept */
-	NC_RAISED,	   /* the same for the upper-case form */
+	NC_RAISED,	   /* NC_WITH_CASE of the upper-case form */
 	NC_READINGS
 } NcReading;
 
-/* Each reading is computed by nc_code_look() and nc_code_look_after_nfkc(). */
+/*
+ * Each reading has two variants: one uses nc_code_look(), and the other
+ * nc_code_look_after_nfkc().
+ */
 #define NC_LOOK_VARIANTS 2
 
 /* The hashes of a name's readings.  The pairwise test compares only these. */
@@ -47,7 +50,9 @@ typedef struct NcAppearance
 	uint64_t hashes[NC_READINGS][NC_LOOK_VARIANTS];
 } NcAppearance;
 
-/* Returns the other name's reading that "reading" is compared with. */
+/*
+ * Says which reading of one name is compared with "reading" of the other name.
+ */
 static inline NcReading
 nc_opposite_reading(NcReading reading)
 {

@@ -2,14 +2,16 @@
  * loose.c
  *		Reading a name as glyphs, and computing its coarse key.
  *
- * The coarse key is equal for all texts that disguise.c could match with one
- * entry.  It consists of the glyphs' looks, so it has no case, accents or
- * punctuation, and digits and signs appear as letters ("4dm1n").  "r", "n" and
- * "m" are merged, because "rn" can be read as "m".  A run of the same letter
- * counts once.  scripts/unicode/generate.c decides each character's look.
+ * If disguise.c could match a text with an entry, the two have the same coarse
+ * key.  The key consists of the glyphs' looks, so it has no case, accents or
+ * punctuation, and digits and signs appear as letters: "4dm1n" has the key of
+ * "admin".  "r", "n" and "m" are merged, because "rn" can be read as "m".  A
+ * run of the same letter counts once.  scripts/unicode/generate.c decides each
+ * character's look.
  *
  * Each character is read without regard to its neighbours.  So the key of a
- * substring is a substring of the name's key, in any case and any normal form.
+ * substring is a substring of the name's key, whichever case and normal form
+ * the two are written in.
  *
  * Most names match no entry, and need only their key.  nc_loose_skim() computes
  * the key much faster than nc_loose_read() computes the glyphs.
@@ -51,7 +53,7 @@ typedef struct CharacterInfo
 	NcGlyph glyph;	   /* its first glyph, with no edge or position */
 	uint8_t contents;  /* NcContents bits */
 	bool is_single;	   /* it decomposes to just one code point */
-	uint8_t continues; /* after this NcGlyphKind, it never starts a word */
+	uint8_t continues; /* no word edge if it follows this NcGlyphKind */
 } CharacterInfo;
 
 static CharacterInfo cache[CACHED_CHARACTERS];
@@ -166,10 +168,11 @@ are_ascii_letters(const NcCode *codes, int count)
 }
 
 /*
- * Stores the ASCII letters that a character looks like as it was typed, and
- * returns their number, which may be 0.  This "second look" can differ from the
- * glyph's look, which is taken after decomposing and folding.  For example, a
- * Greek capital nu reads as "N", but it folds to a letter that looks like "v".
+ * Stores a character's "second look", which is the ASCII letters that it
+ * resembles as typed, and returns their number, which may be 0.  The glyph's
+ * own look can differ, because it is taken after decomposing and folding.  For
+ * example, a Greek capital nu looks like "N", but its small form looks like
+ * "v".
  */
 static int
 second_look(NcCode character, NcCode folded, NcCode letters[MAX_PARTS])
@@ -421,8 +424,8 @@ read_name(NcLoose *loose, NcName name, bool by_look)
 }
 
 /*
- * Second looks are Latin letters, so they matter only in a name that has other
- * Latin letters.
+ * True if a name must also be read by its second looks.  Those are Latin
+ * letters, so they matter only in a name that has other Latin letters.
  */
 static inline bool
 needs_second_reading(int contents)

@@ -63,8 +63,9 @@ static const struct
 typedef struct Survey
 {
 	/*
-	 * Letters for each script's phrase; NC_PHRASES stands for all other
-	 * scripts.  Counting stops once it passes MAX_SPELLED_OUT.
+	 * The number of letters in each script, indexed by the phrase that names
+	 * it.  Index NC_PHRASES is for all other scripts.  A count stops once it
+	 * passes MAX_SPELLED_OUT.
 	 */
 	int counts[NC_PHRASES + 1];
 	NcCodes letters; /* the letters that were counted */
@@ -370,8 +371,8 @@ name_letters(Writer *writer, const NcRules *rules, NcPhrase script)
 
 /*
  * Adds an alphabet's letters and digits to a list of choices.  Returns false if
- * we have no phrase for their script, or if the phrase would seem to include
- * "refused", the character that the message is about.
+ * we have no phrase for their script, or if the advice would mislead: "use
+ * Greek letters" is no help if the refused character is a Greek letter.
  */
 static bool
 list_alphabet(Writer *writer, NcVector *list, const NcRules *rules,
@@ -406,8 +407,8 @@ list_alphabet(Writer *writer, NcVector *list, const NcRules *rules,
 			continue;
 
 		/*
-		 * "Persian letters" does not seem to include a refused Arabic letter,
-		 * so that script is exempt.
+		 * The Arabic script is exempt, since "use Persian letters" does help a
+		 * person who typed a letter that only Arabic has.
 		 */
 		if (script == NC_PHRASES ||
 			(is_letter && script == script_of(refused) && script != SAY_ARABIC))
@@ -502,7 +503,7 @@ character_message(Writer *writer, const NcVerdict *verdict)
 	advice = allowed != NULL ? SAY_USE : SAY_REPLACE;
 	if (code != 0 && nc_is_invisible(code))
 	{
-		/* A person cannot delete an invisible character. */
+		/* The person cannot see what to delete, so advise retyping. */
 		fault = SAY_INVISIBLE;
 		advice = allowed != NULL ? SAY_RETYPE_USING : SAY_RETYPE;
 	}

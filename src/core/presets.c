@@ -2,9 +2,9 @@
  * presets.c
  *		The presets "handle" and "subdomain".
  *
- * Applying a stored document again must change nothing, so a released edition
- * of a preset is frozen, with every group of names that it uses.  To improve
- * one, add an edition with new groups, and raise NC_POLICY_VERSION.
+ * Never change a released preset, or a group of names that it uses: applying
+ * the same document after an upgrade must give the same policy.  To improve a
+ * preset, add a new edition of it with new groups, and raise NC_POLICY_VERSION.
  *
  * Names are case-folded ASCII.  Some are shorter than the preset's rules allow,
  * for the sites that lower min_length.

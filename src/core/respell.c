@@ -72,8 +72,8 @@ static const struct
 	{"ur", PERSIAN},
 
 	/*
-	 * These languages have no customs.  Listing them keeps a request for one of
-	 * them from falling through to a language above.
+	 * These languages have no customs.  They are listed so that customs_for()
+	 * stops at them: a request for "sv, de" must not get the German customs.
 	 */
 	{"ar", U""},
 	{"fi", U""},
@@ -84,8 +84,8 @@ static const struct
 };
 
 /*
- * Customs for all languages, where spelling letter by letter from latin_rows
- * gives something that nobody writes.
+ * Customs that apply in every language.  They cover the cases in which
+ * latin_rows alone would give a spelling that nobody uses.
  */
 static const NcCode general_customs[] =
 	U"ου=ou ού=ou αυ=av αύ=av ευ=ev εύ=ev ^μπ=b ^ντ=d γγ=ng "

@@ -122,10 +122,9 @@ compose_with_marks(NcCharacter letter, NcName *rest)
  * Takes one character or one range off the front of an alphabet.  A hyphen that
  * is first or last in the alphabet stands for itself.
  *
- * The end of a range is composed with following marks only if the text is
- * evidently decomposed: the range's start was, or the range would run
- * backwards.  Otherwise a mark that the owner listed after the range could move
- * its end.
+ * Marks after a range may be the accents of its last letter, or separate
+ * members of the alphabet.  We take them as accents only if the range's first
+ * letter was typed decomposed, or if the range would otherwise run backwards.
  */
 static NcCodeRange
 parse_range(NcName *rest)
@@ -218,8 +217,8 @@ is_in_ranges(const NcCodeRange *ranges, int count, NcCode code)
 }
 
 /*
- * True if the owner listed the character in "alphabet" or "separators", as
- * opposed to its coming from a language.
+ * True if the owner listed the character in "alphabet" or "separators".  False
+ * if only a language allows it.
  */
 bool
 nc_rules_mention(const NcRules *rules, NcCode code)
@@ -409,9 +408,9 @@ nc_rules_classify(const NcRules *rules, NcCode code)
 }
 
 /*
- * Returns a letter's other case if the alphabet has that, or else 0.  In an
- * alphabet with the dotless "i", the dotted capital I counts as the capital of
- * "i".
+ * Returns the same letter in the other case, or 0 if the alphabet lacks that
+ * form.  If the alphabet has the dotless "i", the dotted capital I counts as
+ * the capital of "i".
  */
 NcCode
 nc_rules_allowed_case(const NcRules *rules, NcCode code)

@@ -9,8 +9,8 @@
 #include "core/languages.h"
 
 /*
- * Searches through an alphabet's letters skip any range that is wider than
- * this, such as Han.
+ * Loops that try each letter of an alphabet skip or cut short a range that is
+ * wider than this, such as Han.
  */
 #define NC_MAX_SEARCHED_RANGE 512
 
@@ -95,7 +95,7 @@ typedef struct NcVerdict
 	NcCode resembles;		/* allowed look-alike of "character", or 0 */
 	NcFlaw flaw;			/* why "character" may not stand where it does */
 	NcCode clashes_with;	/* earlier character that it cannot mix with */
-	NcCharacter character;	/* the refused one; if empty, a placeholder */
+	NcCharacter character;	/* refused; if empty, shown as {character} */
 	const NcRules *rules;	/* for telling the person what is allowed */
 	const char *separators; /* for NC_BAD_SEPARATOR */
 	int64_t until;			/* when a hold ends, by nc_host_now(), or 0 */

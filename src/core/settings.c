@@ -75,7 +75,7 @@ nc_option_invalid(int number, const char *value, const char *why)
 					  why != NULL ? nc_sprintf(" (%s)", why) : "");
 }
 
-/* Parses a boolean as SQL does: a word below, or an unambiguous prefix. */
+/* Parses a boolean as SQL does, accepting any unambiguous prefix. */
 bool
 nc_parse_boolean(const char *value, bool *result)
 {

@@ -24,7 +24,10 @@
 /* A term this small, relative to its sum, ends the summation. */
 #define NEGLIGIBLE 1e-10
 
-/* At this many probes for each bit of the filter, we take the rate to be 1. */
+/*
+ * We take the rate to be 1 once keys * probes exceeds this many times the
+ * number of bits.
+ */
 #define SATURATED 30
 
 static double
@@ -65,9 +68,9 @@ block_rate(NcShape shape, uint64_t keys)
 
 /*
  * Averages block_rate() over the number of keys in a block, which has a
- * binomial distribution.  The usual Poisson approximation would be too wide for
- * a filter of few blocks.  Weights are relative to the likeliest number, so no
- * factorial is needed.
+ * binomial distribution.  The usual Poisson approximation overstates the spread
+ * in a filter of few blocks.  We give the likeliest number a weight of 1, and
+ * derive each other weight from its neighbour's, so no factorial is needed.
  */
 double
 nc_shape_rate(NcShape shape, uint64_t keys)
@@ -134,10 +137,10 @@ choose_probes(NcShape *shape, uint64_t keys, double enough)
 }
 
 /*
- * Reduces the number of blocks as far as the rate allows.  Filters that were
- * built on different machines can be merged only if they have the same shape.
- * So the search stops at a precision of 1 in 4,096, where rounding differences
- * between maths libraries do not yet matter.
+ * Reduces the number of blocks as far as the rate allows.  Filters can be
+ * merged only if they have the same shape, so all machines should get the same
+ * result.  We therefore stop the search at a precision of 1 in 4,096, before
+ * rounding differences between maths libraries matter.
  */
 static NcShape
 trim_blocks(NcShape shape, uint64_t keys, double rate)

@@ -76,8 +76,8 @@ remove_codes(NcCodes *string, NcCodes unwanted)
 
 /*
  * Puts marks in canonical order.  Clears *is_independent if the string is empty
- * or starts with a mark: inside a longer string, marks could then be reordered
- * across the point where this string starts.
+ * or starts with a mark.  If such a string were part of a longer one, ordering
+ * could move marks across its start.
  */
 static void
 order_marks(NcCodes *string, bool *is_independent)
@@ -88,9 +88,9 @@ order_marks(NcCodes *string, bool *is_independent)
 }
 
 /*
- * Replaces a string by its skeleton.  Returns true if the result is independent
- * of the string's neighbours.  The skeleton of a concatenation of independent
- * strings is the concatenation of their skeletons.
+ * Replaces a string by its skeleton.  Returns true if the string is
+ * "independent", meaning that text next to it could not change the result.  The
+ * skeletons of independent strings can simply be concatenated.
  */
 static bool
 run_all_steps(NcCodes *string)
@@ -139,9 +139,9 @@ cached_skeleton(NcCode code)
 }
 
 /*
- * Returns the skeleton of a string, and frees or reuses the argument.  Joins
- * cached skeletons if every code point has one, and otherwise runs the steps on
- * the whole string.
+ * Returns the skeleton of a string, and frees or reuses the argument.  If every
+ * code point's skeleton can be cached, we concatenate those skeletons.
+ * Otherwise we run the steps on the whole string.
  */
 static NcCodes
 skeleton_codes(NcCodes string)

@@ -7,7 +7,10 @@
 
 #define PERSIAN_ZERO 0x6F0
 
-/* With no digits, we use letters up to this far from the stem's last letter. */
+/*
+ * If letters must stand in for digits, we take them from within this many code
+ * points of the stem's last letter.
+ */
 #define STAND_IN_REACH 26
 
 /*
@@ -219,10 +222,10 @@ nc_list_digits(NcSuggester *suggester)
 }
 
 /*
- * Returns at most max_length of a name's allowed characters, with single
- * separators between them.  White space becomes the chosen separator, digits
- * become the chosen digits, and other characters that the rules refuse are
- * dropped.  A letter whose marks do not fit is dropped with them.
+ * Returns at most max_length of a name's allowed characters, with no leading,
+ * trailing or repeated separators.  White space becomes the chosen separator,
+ * digits become the chosen digits, and other characters that the rules refuse
+ * are dropped.  The cut never separates a letter from its marks.
  */
 static NcCodes
 keep_allowed(const NcSuggester *suggester, NcCodes name, int max_length)
@@ -277,8 +280,8 @@ nc_without_number(const NcSuggester *suggester, NcCodes name)
 }
 
 /*
- * Spells a name with the chosen separators and digits, and cuts it to
- * max_length characters.  The cut spares a trailing number, if that fits.
+ * Spells a name with the chosen separators and digits, and shortens it to
+ * max_length characters.  A trailing number is kept if there is room for it.
  */
 NcCodes
 nc_spell(const NcSuggester *suggester, NcCodes name, int max_length)

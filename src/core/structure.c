@@ -14,8 +14,8 @@
 #define DOT_ABOVE 0x307
 
 /*
- * A combining class below this number stands for one fixed position on the
- * letters of one script.
+ * Marks that share a nonzero combining class below this number have one fixed
+ * position on the letter, so they overlap instead of stacking.
  */
 #define FIRST_GENERAL_CLASS 200
 
@@ -136,8 +136,9 @@ add_mark(NcStructure *structure, NcCode mark, NcTraits traits)
 	}
 
 	/*
-	 * Most such marks, Tamil vowels for instance, cannot compose with this
-	 * letter.  Ruling that out here spares the caller a normalization.
+	 * Many marks, such as some Tamil vowel signs, have NC_MAY_CHANGE_IN_NFC
+	 * only because they compose with a few letters.  If this letter is not
+	 * among those, the caller need not normalize the name.
 	 */
 	if (traits.flags & NC_MAY_CHANGE_IN_NFC)
 		structure->may_not_be_nfc |=

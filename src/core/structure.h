@@ -102,7 +102,7 @@ typedef enum NcFlaw
 typedef struct NcStructure
 {
 	NcScripts scripts;		/* scripts that all characters share */
-	NcScripts beside_latin; /* scripts that all non-Latin ones share */
+	NcScripts beside_latin; /* the same, ignoring Latin characters */
 	uint32_t flags;			/* union of the characters' NcTraits.flags */
 	NcCode zero;			/* zero of the last digit's set, or 0 */
 	NcCode previous;		/* last character, or 0 after a separator */
@@ -174,14 +174,17 @@ nc_is_joiner(NcCode code)
 	return code == NC_ZWNJ || code == NC_ZWJ;
 }
 
-/* True for an invisible character that no alphabet can allow as a letter. */
+/*
+ * True for any invisible character except a joiner.  No alphabet can allow
+ * these as letters.
+ */
 static inline bool
 nc_is_hidden(NcCode code)
 {
 	return nc_code_is(code, NC_IS_INVISIBLE) && !nc_is_joiner(code);
 }
 
-/* Adds a separator.  It counts as part of every script and both directions. */
+/* Adds a separator, which never clashes with any script or direction. */
 static inline void
 nc_structure_separate(NcStructure *structure)
 {

@@ -24,8 +24,9 @@ static const char *const loaded_numbers[] = {
 	"14", "18", "69", "88", "420", "666", "24", "247", "360", "365", "911"};
 
 /*
- * Adds a name followed by "number" to the worded candidates.  A candidate that
- * is too long is dropped, since it would look wrong if it were cut short.
+ * Adds a candidate to suggester->worded.  "number" is the stem's own trailing
+ * number, and may be empty.  A candidate that is too long is dropped, since it
+ * would look wrong if it were cut short.
  */
 static void
 add_worded(NcSuggester *suggester, NcCodes name, NcCodes number)
@@ -170,7 +171,7 @@ prepare(NcSuggester *suggester, NcName name)
 
 /*
  * True for a number that nobody should be offered.  If letters stand in for
- * digits, that is a "number" which happens to spell a claim.
+ * digits, we instead reject those that spell a word in vetting.c's "claims".
  */
 static bool
 is_loaded(const NcSuggester *suggester, NcCodes number)
@@ -275,7 +276,10 @@ may_offer(NcSuggester *suggester, const char *name)
 static const char *
 next_suggestion(NcSuggester *suggester, int attempt)
 {
-	/* If numbers keep failing, a pattern or a CHECK may forbid separators. */
+	/*
+	 * A pattern or a CHECK may forbid separators.  So while numbered candidates
+	 * with separators have only failed, omit them on every third try.
+	 */
 	bool avoids_separators =
 		!suggester->separators_work && suggester->failures % 3 == 2;
 	const char *name;

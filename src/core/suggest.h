@@ -36,8 +36,8 @@ extern NcVector nc_suggest(const NcSuggestFor *site, NcName typed, int count);
  */
 
 /*
- * These characters separate words even if the owner put them in the alphabet.
- * They are in order of preference.
+ * Suggestions treat these characters as separators, even if the owner put them
+ * in the alphabet.  They are in order of preference.
  */
 #define NC_USUAL_SEPARATORS "_.-"
 
@@ -53,13 +53,13 @@ typedef struct NcSuggester
 	NcCodes separators;
 	NcCode separator; /* the one that goes between words; 0 if there is none */
 	NcCode zero;	  /* zero of the digits to use; 0 if none suit the name */
-	NcCodes digits;	  /* ascending; letters instead, if "zero" is 0 */
+	NcCodes digits;	  /* allowed digits, ascending; letters if "zero" is 0 */
 
 	/* The respelled name, on which all candidates are built. */
 	NcCodes stem;
 	NcCodes joined_stem;   /* without its separators */
 	bool stem_was_checked; /* stem_is_in_use is valid */
-	bool stem_is_in_use;   /* with any separators */
+	bool stem_is_in_use;   /* it is in use, perhaps with other separators */
 
 	/* The progress of suggest.c. */
 	NcVector worded; /* candidates that have no added number, best first */

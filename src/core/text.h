@@ -22,7 +22,10 @@
 #define NC_SPELL(macro) NC_SPELL_AS_IT_IS(macro)
 #define NC_SPELL_AS_IT_IS(tokens) #tokens
 
-/* A longer name is "too long", or "maybe taken", without being examined. */
+/*
+ * A name with more bytes is not examined: a check reports it as too long, or as
+ * maybe taken.
+ */
 #define NC_MAX_NAME_BYTES (1024 * 1024)
 
 /* ASCII names up to this size are processed on the stack. */
@@ -37,7 +40,10 @@
  */
 #define NC_LAST_CODE_POINT 0x10FFFF
 
-/* nc_decode() codes an unmapped character as its bytes, with this bit set. */
+/*
+ * nc_decode() packs an unmapped character's bytes into one code, and sets this
+ * bit.
+ */
 #define NC_UNMAPPED 0x80000000U
 
 typedef uint32_t NcCode;
@@ -175,9 +181,9 @@ nc_codes_contain(NcCodes string, NcCode code)
 }
 
 /*
- * Binary search in an array whose items each begin with an NcCode, in ascending
- * order.  Returns the last item that begins with at most "code", or "items"
- * itself if there is no such item.
+ * Binary search in an array of items that each begin with an NcCode, and are
+ * sorted by it.  Returns the last item whose code is <= "code", or the first
+ * item if there is none.
  */
 static inline const void *
 nc_search_by_code(const void *items, int count, size_t size, NcCode code)

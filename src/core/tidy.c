@@ -207,7 +207,10 @@ meant_apostrophe(const NcRules *rules, NcCode letter, NcCode typed)
 			return '\'';
 	}
 
-	/* Under "any", the letter's script decides, and only two scripts can. */
+	/*
+	 * With "any", go by the letter's script: Cyrillic gets the Ukrainian sign,
+	 * and Hebrew gets the geresh.
+	 */
 	if (languages->any && nc_code_scripts(letter) == NC_CYRILLIC)
 		return U'ʼ';
 	if (languages->any && nc_code_scripts(letter) == NC_HEBREW)
@@ -240,9 +243,9 @@ meant_character(const NcRules *rules, NcCode previous, NcCode code)
 	NcCode meant = code;
 
 	/*
-	 * ASCII's apostrophe is replaced even if the owner listed it, since the
-	 * owner will have listed it for the languages that have no sign of their
-	 * own.
+	 * Unlike other characters, ASCII's apostrophe may be replaced even if the
+	 * owner listed it.  A site may list it for "o'brien", and still need the
+	 * Ukrainian sign after a Ukrainian letter.
 	 */
 	if (nc_codes_contain(APOSTROPHES, code) &&
 		(code == '\'' || !nc_rules_mention(rules, code)))
@@ -408,9 +411,9 @@ tidy_without_languages(const NcRules *rules, NcName name)
 }
 
 /*
- * Returns the ordinary letter that tidying turns a character into whatever its
- * context, or 0 if there is no such letter.  This covers most substitutions and
- * nearly all capitals.
+ * If tidying always turns a character into the same ordinary letter, whatever
+ * its neighbours, returns that letter.  Otherwise returns 0.  This covers most
+ * substitutions and nearly all capitals.
  */
 static NcCode
 ordinary_replacement(const NcRules *rules, NcCode code)

@@ -327,9 +327,9 @@ nc_to_nfc(NcName name)
 }
 
 /*
- * Appends "mapped", which is the character "code" in another case.  If the
- * host's encoding lacks that letter, appends "code" instead.  Marks that the
- * encoding lacks are dropped, so LATIN5 lowers its dotted I to a plain "i".
+ * Appends "mapped", the result of changing the case of "code".  If the host's
+ * encoding lacks mapped[0], appends "code" instead.  Any later code point that
+ * it lacks is dropped, so in LATIN5 the dotted I becomes a plain "i".
  */
 static void
 append_mapped(NcBuffer *result, NcCode code, const NcCode *mapped, int count)

@@ -11,7 +11,7 @@
 
 #include "core/text.h"
 
-/* The most code points that one can map to, as U+FDFA does under NFKD. */
+/* The longest result of mapping one code point, which is U+FDFA's NFKD. */
 #define NC_MAX_MAPPED_CODES 18
 
 /*
@@ -41,7 +41,7 @@ typedef struct NcUnicodeTable
 	const NcCode *sequences;
 } NcUnicodeTable;
 
-/* Makes a table of one array of rows in a header from generated/. */
+/* Wraps an array of rows from a generated/ header in an NcUnicodeTable. */
 #define NC_UNICODE_TABLE(rows)                                                 \
 	(&(NcUnicodeTable){rows, NC_LENGTHOF(rows), sequences})
 

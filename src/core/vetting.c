@@ -20,8 +20,8 @@
 #define MIN_JOINED_REST_BYTES 4
 
 /*
- * A "claim" is a word that, added to a name, claims to be that name's owner or
- * to speak for the owner.
+ * In this file, a "claim" is a word that makes a name seem to speak for another
+ * account, as in "paypal_official".  It is unrelated to the claims of holds.
  */
 /* clang-format off */
 static const NcCode *const claims[] = {
@@ -130,9 +130,9 @@ nc_is_claim(NcCodes word)
 }
 
 /*
- * Returns a name without the claim at its start or its end.  The result is
- * empty if there is no such claim, or nothing else.  Sets *is_joined if the
- * claim was only a part of a word.
+ * Returns a name without the claim at its start or, with "at_end", at its end.
+ * The result is empty if there is no such claim, or if the claim is the whole
+ * name.  Sets *is_joined if the claim was only a part of a word.
  */
 static NcCodes
 strip_claim(const NcSuggester *suggester, NcCodes name, bool at_end,
@@ -153,10 +153,10 @@ strip_claim(const NcSuggester *suggester, NcCodes name, bool at_end,
 }
 
 /*
- * Strips the claims from a stem such as "the_real_paypal".  The stem is
- * returned unchanged if there is nobody to impersonate, which is when neither
- * the stem nor any stripped form of it is in use, and no stripped form is
- * reserved or blocked.
+ * Strips the claims and any trailing number from a stem: "the_real_paypal"
+ * gives "paypal".  We do so only if there is someone to impersonate, meaning
+ * that the name is in use with or without its claims, or that a stripped form
+ * is reserved or blocked.  Otherwise the stem is returned unchanged.
  */
 NcCodes
 nc_without_claims(const NcSuggester *suggester, NcCodes stem)
@@ -260,9 +260,9 @@ with_gap(NcCodes first, NcCodes second)
 }
 
 /*
- * True if the stem is in use with any separators.  We also try one separator at
- * each position inside the words, to find "john.smith" when the stem is
- * "johnsmith".
+ * True if the stem is in use, as it is or with other separators.  We also try
+ * one separator at each position inside the words, to find "john.smith" when
+ * the stem is "johnsmith".
  */
 static bool
 is_stem_in_use(const NcSuggester *suggester)

@@ -55,8 +55,9 @@ typedef enum NcAnswer
 #define NC_WITH_CURRENT_NAME 2
 
 /*
- * The "test" by which nc_binding_test() is asked to run the application's
- * predicate, which stands in for the table's constraints.
+ * Passed as "test" to nc_binding_test(), this asks for the application's
+ * predicate instead of a pattern.  The predicate stands in for the table's
+ * constraints.
  */
 #define NC_PREDICATE (-1)
 
@@ -150,20 +151,20 @@ extern int NC_EXPORT(nc_mirror_feed)(NcClient *client, const char *result,
 									 int length);
 
 /*
- * Remembering taken names.  The binding takes a ticket before it sends checks
- * to the database.  It passes that ticket to nc_mirror_remember() with each
- * "remember" token in the results.  nc_mirror_remember() returns 1 if the name
- * is now remembered.
+ * To remember taken names, the binding calls nc_mirror_ticket() before it sends
+ * checks to the database.  It then calls nc_mirror_remember() with that ticket
+ * for each "remember" token in the results.  That returns 1 if the name is now
+ * remembered.
  */
 extern int NC_EXPORT(nc_mirror_ticket)(NcClient *client);
 extern int NC_EXPORT(nc_mirror_remember)(NcClient *client, int ticket,
 										 const char *token, int length);
 
 /*
- * Makes the mirror leave a name and its look-alikes to the database, as it must
- * after the client has held the name.  Returns 0 if that is not possible; the
- * binding must then stop using the mirror until a later request proves it
- * current.
+ * Makes the mirror send checks of a name, and of its look-alikes, to the
+ * database.  Call this after taking a hold on the name.  Returns 0 if that is
+ * not possible; the binding must then stop using the mirror until a later
+ * request proves it current.
  */
 extern int NC_EXPORT(nc_mirror_doubt)(NcClient *client, const char *name,
 									  int name_length, const char *scope,

@@ -106,7 +106,8 @@ copy_of(const NcLocalPolicy *policy, NcJson number)
 
 /*
  * Reads the filters' ids and shapes.  If the server says "keep", the mirror
- * already has that filter; its shape stays zero for keep_filters() in mirror.c.
+ * already has that filter.  We leave its shape zero, which tells keep_filters()
+ * in mirror.c to reuse the old copy.
  */
 static void
 read_filters(NcLocalPolicy *policy, NcJsonLoop loop)
@@ -147,7 +148,10 @@ read_rules(NcLocalPolicy *policy, NcJson rules)
 											   &policy->matching.languages) ==
 								NULL);
 
-	/* The column's length limit can make max_length less than min_length. */
+	/*
+	 * The column's length limit can make max_length less than min_length, which
+	 * nc_rules_compile() would reject.
+	 */
 	min_length = count_at(rules, "min_length");
 	policy->rules = nc_rules_with_options(
 		nc_rules_compile(min_length, NC_MAX(min_length, policy->max_length),

@@ -96,7 +96,7 @@ nc_alloc_lasting(uint64_t size)
 											NULL);
 }
 
-/* Makes a link's neighbours in the ring point to the link. */
+/* Makes a link's neighbours in the list point to the link. */
 static void
 attach(NcPool *link)
 {
@@ -203,7 +203,8 @@ nc_host_check_interrupts(void)
 }
 
 /*
- * A client's matchers have no entries that expire; the database judges those.
+ * The time does not matter to a client.  Entries that expire are matched by the
+ * database, and never added to a client's matchers.
  */
 int64_t
 nc_host_now(void)

@@ -2,7 +2,7 @@
  * keys.c
  *		Computing the hashes that the server would give a name in a scope.
  *
- * This must agree with hash_parts() in index/evaluate.c, and with
+ * This must agree with nc_hash_parts() in index/hash.c, and with
  * nc_key_lasting_hash().  A function here returns false if it cannot be sure of
  * the server's result, or if the server might raise an error.
  */
@@ -144,7 +144,8 @@ hash_value(const NcLocalPolicy *policy, const NcScopeColumn *column,
 		return hash_uuid(text, hash);
 
 	/*
-	 * For a text column, the server would respell numbers such as 1e2 and -0.
+	 * For a text column, accept only a string or an unsigned integer.  The
+	 * server would respell numbers such as 1e2 and -0 before hashing them.
 	 */
 	if (nc_json_type(value) != NC_JSON_STRING &&
 		!(nc_json_integer(value, &number) && value.bytes[0] != '-'))
@@ -175,7 +176,7 @@ nc_hash_scope(const NcLocalPolicy *policy, NcName json, NcScopeHashes *scope)
 		uint64_t named = 0;
 		int64_t number;
 
-		/* A name can be listed twice, if two tables give it different types. */
+		/* A column appears twice if two tables give it different types. */
 		for (int i = 0; i < policy->ncolumns; i++)
 		{
 			if (!nc_name_equal(key, policy->columns[i].name))

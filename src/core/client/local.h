@@ -21,8 +21,8 @@
  */
 
 /*
- * A link in a ring of allocations that are freed together.  Each allocation
- * starts with a link, and one more link is the ring's head.
+ * A link in a circular list of allocations that are freed together.  Each
+ * allocation starts with a link, and one more link is the list's head.
  */
 typedef struct NcPool
 {
@@ -39,7 +39,7 @@ typedef struct NcPool
 #else
 #include <setjmp.h>
 
-/* After longjmp() we return a constant, so no clobbered variable is read. */
+/* This warning does not apply: after longjmp() we only return a constant. */
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Wclobbered"
 #endif
@@ -56,7 +56,7 @@ extern jmp_buf nc_on_failure;
 #endif
 
 extern NcName nc_reply;
-extern const NcDocument *nc_being_read; /* if set, errors get its path */
+extern const NcDocument *nc_being_read; /* if set, errors name its key */
 
 extern void nc_begin_call(void);
 extern _Noreturn void nc_fail(const char *sqlstate, const char *message,
@@ -114,7 +114,10 @@ typedef struct NcScopeHashes
 {
 	uint64_t of[NC_MAX_SCOPE_COLUMNS];
 
-	/* True if an integer exceeds 32 bits.  Other scopes then hash alike. */
+	/*
+	 * True if an integer does not fit in 32 bits.  Its hash is then also that
+	 * of a smaller integer, so a remembered name may belong to another scope.
+	 */
 	bool is_wide;
 } NcScopeHashes;
 
@@ -124,7 +127,7 @@ typedef struct NcFilterCopy
 	int64_t id;
 	NcFilter filter;
 	uint64_t loaded; /* bytes downloaded so far */
-	uint64_t era;	 /* era of its remembered names; 0 if none are allowed */
+	uint64_t era;	 /* see nc_source_era(); if 0, remember no names */
 } NcFilterCopy;
 
 /*
@@ -148,7 +151,10 @@ typedef struct NcLocalSource
 	int parts[NC_MAX_SCOPE_COLUMNS]; /* index in "columns"; -1 for the name */
 	uint64_t hold_mask;				 /* XORed into the hash of a hold */
 
-	/* With has_ranges, a name belongs to one route; otherwise to any. */
+	/*
+	 * With has_ranges, a name's hash selects one of the routes.  Otherwise
+	 * every route must be probed.
+	 */
 	bool has_ranges;
 	int nroutes;
 	NcRoute *routes;
@@ -177,7 +183,7 @@ typedef struct NcHiddenList
  */
 typedef struct NcLocalPolicy
 {
-	NcPool *memory; /* holds this struct, and all but the filters' bits */
+	NcPool *memory; /* owns everything here but the filters' bits */
 	NcRules *rules; /* or NULL */
 	int max_length;
 	NcVector patterns;	 /* of NcPattern, in the order of testing */
@@ -198,8 +204,10 @@ typedef struct NcLocalPolicy
 	int column_length;		/* in characters */
 
 	/*
-	 * The characters for which the locale's lower() cannot make a name match a
-	 * further reservation.  Names with other characters go to the database.
+	 * The database's lower(), or NULL.  The map omits any character that
+	 * case-folds differently once it is lowered, since the lowered name could
+	 * match a further reservation.  Names with an omitted character go to the
+	 * database.
 	 */
 	const NcCharacterMap *locale;
 	NcHiddenList hidden_words;
@@ -241,8 +249,8 @@ extern void nc_require_valid_result(bool is_valid);
  */
 
 /*
- * A "taken" from the database is not remembered if more names than this have
- * changed since the check was sent.
+ * We keep the keys of this many changed names.  If more have changed since a
+ * check was sent, its result is not remembered.
  */
 #define NC_RECENT_CHANGES 2048
 
@@ -253,7 +261,7 @@ typedef struct NcTakenSet
 	uint32_t max_buckets;
 	int count;
 	uint32_t changes;					/* number of changed names so far */
-	uint64_t recent[NC_RECENT_CHANGES]; /* ring of their latest keys */
+	uint64_t recent[NC_RECENT_CHANGES]; /* circular buffer of their keys */
 } NcTakenSet;
 
 extern void nc_taken_limit(NcTakenSet *set, int bytes);
@@ -264,8 +272,9 @@ extern void nc_taken_forget(NcTakenSet *set, uint64_t key);
 extern void nc_taken_clear(NcTakenSet *set);
 
 /*
- * Returns a row's key in the set.  Each filter has its own era, so the key
- * differs between filters as well as between eras.
+ * Returns the key under which NcTakenSet stores a row's hash.  Each filter has
+ * its own era, so equal hashes from different filters or eras get different
+ * keys.
  */
 static inline uint64_t
 nc_taken_key(const NcFilterCopy *copy, uint64_t hash)

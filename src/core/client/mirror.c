@@ -4,8 +4,9 @@
  *		applying its result.
  *
  * A poll does not say whether a hash belongs to a name that was taken or to a
- * name that was freed.  We add the hash to the filter and remove it from the
- * set of taken names, which leaves the name to the database in both cases.
+ * name that was freed.  So we both add the hash to the filter and remove it
+ * from the set of taken names.  The next check of that name then asks the
+ * database, which is right in either case.
  */
 #include <stdlib.h>
 
@@ -89,8 +90,8 @@ unfinished_numbers(const NcLocalPolicy *policy)
 }
 
 /*
- * During a download, a poll that is due never directly follows another poll, so
- * that the download makes progress.
+ * Chooses the next request.  During a download, poll_is_due is ignored if the
+ * last request was a poll, so that polls cannot starve the download.
  */
 int
 nc_mirror_request(NcClient *client, int poll_is_due)
@@ -324,7 +325,8 @@ take_changes(NcClient *client, NcName reply)
 		uint64_t era = take_number(&reply, 8);
 
 		/*
-		 * A new filter starts with era 0, so this also clears the set for it.
+		 * Forget all taken names if the era has changed.  A new filter starts
+		 * with era 0, so getting its first era counts as a change.
 		 */
 		if (era != copy->era)
 			nc_taken_clear(&client->taken);
@@ -342,10 +344,11 @@ take_refusal(NcClient *client, uint64_t status)
 	nc_require_valid_result(status <= NC_OTHER_SERVER);
 
 	/*
-	 * A restarted server refuses reads until we have polled it.  But we first
-	 * repeat a refused read for a while.  Otherwise a load balancer that
-	 * alternates between two servers could send all polls to ours and all reads
-	 * to the other.
+	 * Decide whether to poll next.  A restarted server refuses reads until we
+	 * poll it, so refused reads must lead to a poll in the end.  But we retry
+	 * the read several times first.  If we polled at once, a load balancer that
+	 * alternates between two servers could send every poll to our server and
+	 * every read to the other.
 	 */
 	client->must_poll =
 		client->request == NC_REQUEST_POLL ||

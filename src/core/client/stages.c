@@ -3,10 +3,10 @@
  *		Checks and suggestions in the client, with no query.
  *
  * The stages are those of check/verdict.c, in the same order.  If a stage
- * cannot be sure of its result, the database must answer, because a later
- * stage's refusal might have the wrong reason.  That is also why a
- * remembered name is called "taken" only after it has passed the rules, the
- * lists and the holds.
+ * cannot be sure of its result, we stop and let the database answer.  A later
+ * stage might be sure to refuse the name, but the server could give the earlier
+ * stage's reason.  Likewise, a remembered name is called "taken" only after it
+ * has passed the rules, the lists and the holds.
  */
 #include "core/client/local.h"
 
@@ -127,9 +127,10 @@ may_be_listed(const NcLocalPolicy *policy, const NcLoose *name)
 }
 
 /*
- * Returns a reservation that matches a name, or NULL.  Like the server, a
- * policy also tries the name as a locale lowers it.  A mirror need not: it
- * leaves the names for which that matters to the database.
+ * Returns a reservation that matches a name, or NULL.  A client with no
+ * database also tries the name as lower() would convert it, as the server does.
+ * A mirror need not, because judge_lists() has already sent to the database any
+ * name for which that matters.
  */
 static const char *
 find_reservation(const Check *check, const NcLoose *name)
@@ -218,9 +219,9 @@ judge_column(Check *check, const NcLocalSource *source, NcName typed)
 
 /*
  * Runs the stages of holds, rows and look-alikes.  The server reports a hold in
- * any table before a row in any table, so a possible hold ends the check at
- * once.  It reports look-alikes last, so they are skipped once a row is
- * possible.
+ * preference to a row, whichever tables they are in, so a possible hold ends
+ * the check at once.  It reports look-alikes last, so we skip them once a row
+ * may have the name.
  */
 static Outcome
 judge_names(Check *check, NcName name)
@@ -319,8 +320,9 @@ begin_check(Check *check, const NcClient *client, NcName scope)
 }
 
 /*
- * Returns false if the server might lift a refusal for this caller: because the
- * name is the row's current name, or because the holder has a grant for it.
+ * True if a refusal applies whoever the caller is.  The server might accept the
+ * name if it is the row's current name, or if it is listed and the holder has a
+ * grant for it.
  */
 static bool
 stands_for_anyone(const NcVerdict *verdict, int flags)
@@ -329,7 +331,10 @@ stands_for_anyone(const NcVerdict *verdict, int flags)
 		   !((flags & NC_WITH_HOLDER) != 0 && verdict->layer == NC_BY_RESERVED);
 }
 
-/* Not inlined, because a function that calls setjmp() is optimized poorly. */
+/*
+ * The body of nc_client_check().  Not inlined, because that function calls
+ * setjmp(), and so is optimized poorly.
+ */
 static __attribute__((noinline)) NcAnswer
 answer_check(const NcClient *client, NcName name, NcName scope, NcName language,
 			 int flags)

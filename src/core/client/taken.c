@@ -10,8 +10,9 @@
  *
  * A poll may report that a name has changed while the database's "taken" for
  * that name is still on its way.  Such a "taken" is out of date and must not be
- * remembered.  To detect it, the binding takes a ticket before it sends the
- * check.  The ticket is the number of changes seen so far.
+ * remembered.  To detect it, the binding takes a "ticket", which is the number
+ * of changes seen so far, before it sends the check.  nc_taken_add() then
+ * refuses a key that is among the changes since that ticket.
  */
 #include <stdlib.h>
 
