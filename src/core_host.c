@@ -1,9 +1,9 @@
 /*
  * core_host.c
- *		The server as the core's host: what core/host.h asks for.
+ *		The server's implementation of core/host.h.
  *
- * The core allocates in the current memory context, raises ordinary errors,
- * and works in the database's encoding.
+ * The core allocates in the current memory context, raises ordinary errors, and
+ * works in the database's encoding.
  */
 #include "postgres.h"
 
@@ -59,7 +59,10 @@ character_length(const char *character)
 	return pg_encoding_mblen(GetDatabaseEncoding(), character);
 }
 
-/* Uses only pg_catalog's conversions, so that search_path cannot matter. */
+/*
+ * Converts one character to or from UTF-8, or returns false.  We use only
+ * pg_catalog's conversions, so that search_path cannot matter.
+ */
 static bool
 convert(const char *character, int length, bool to_utf8,
 		char result[NC_CONVERTED_BYTES])
@@ -98,8 +101,8 @@ nc_host_shows_unicode(void)
 }
 
 /*
- * Like nc_to_nfc(), but with the server's own version of Unicode, by which
- * release 1.0 stored its reservations.
+ * Like nc_to_nfc(), but with the server's version of Unicode and not our frozen
+ * tables.  Release 1.0 normalized its reservations this way.
  */
 NcName
 nc_compose(NcName name)

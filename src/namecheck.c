@@ -3,7 +3,7 @@
  *		Module start-up: settings and hooks.
  *
  * Without preloading there is no shared memory and so no filter.  The triggers
- * still enforce the rules, and still log for the standbys.
+ * still enforce the rules, and still write hashes to the WAL for standbys.
  */
 #include "postgres.h"
 

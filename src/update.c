@@ -4,8 +4,8 @@
  *		catalog.
  *
  * The steps are in C so that they can find objects by OID.  An update script
- * runs as a superuser, and if it used names, the owner of the extension's
- * schema could have an object of its own run with those rights.
+ * runs as a superuser.  If it looked objects up by name, the owner of the
+ * extension's schema could plant one and have its code run as that superuser.
  */
 #include "postgres.h"
 
@@ -241,8 +241,8 @@ all_namespaces(void)
 
 /*
  * Reports a namespace's owner, so that a DBA can notice an unexpected one, and
- * marks the triggers of tables that it does not admit.  The cache must be
- * pinned.
+ * marks the triggers of tables that the namespace does not admit.  The caller
+ * must have called nc_cache_pin().
  */
 static void
 report_ownership(const NcNamespace *ns)
@@ -269,7 +269,7 @@ report_ownership(const NcNamespace *ns)
 	}
 }
 
-/* Converts one namespace: records its owner, and salts its holders. */
+/* Converts one namespace: records its owner, and salts its holders' hashes. */
 static void
 update_namespace(const NameData *name)
 {

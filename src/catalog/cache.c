@@ -20,8 +20,9 @@
 #define MAX_UNFOLLOWED 1024
 
 /*
- * Pseudo-objects, whose numbers are no relation's OID.  A cache reset
- * invalidates EVERYTHING, and nc_cache_limit_misses() invalidates ALL_MISSES.
+ * Object numbers that are no relation's OID.  EVERYTHING is invalidated when
+ * the server resets a whole relcache or syscache.  ALL_MISSES is invalidated by
+ * nc_cache_limit_misses().
  */
 #define EVERYTHING 0
 #define ALL_MISSES 1
@@ -47,7 +48,7 @@ typedef struct Dependency
 	MemoryContextCallback on_free;
 } Dependency;
 
-/* A hash bucket: the dependencies on objects with equal number % BUCKETS. */
+/* The dependencies whose object % BUCKETS is this bucket's index. */
 typedef struct Bucket
 {
 	dlist_head dependencies;
@@ -328,9 +329,10 @@ nc_cache_depend_on(NcCacheEntry *entry, Oid relation)
 /*
  * Makes an entry depend on a tuple of a syscache whose key is an OID.
  *
- * Call this before reading the tuple.  Every temporary table invalidates some
- * syscaches, so except for PROCOID we register a callback only when an entry
- * first depends on the syscache.
+ * Except for PROCOID, we listen to a syscache only from the first such call,
+ * because some syscaches are invalidated whenever any session creates a
+ * temporary table.  So call this before reading the tuple, or a change in
+ * between could be missed.
  */
 void
 nc_cache_depend_on_row(NcCacheEntry *entry, int syscache, Oid oid)
@@ -356,8 +358,9 @@ nc_cache_limit_misses(NcCacheEntry *entry)
 }
 
 /*
- * Drops an entry as soon as it is loaded.  This is for a value that could
- * become outdated without an invalidation.
+ * Keeps an entry that is being loaded out of the cache.  nc_cache_get() still
+ * returns its value, which is valid until the next refresh.  This is for a
+ * value that could become outdated without an invalidation.
  */
 void
 nc_cache_keep_briefly(NcCacheEntry *entry)
@@ -393,7 +396,10 @@ nc_cache_unpin(void)
 	pins--;
 }
 
-/* Drops the entry of a changed dependency, unless a recheck saves it. */
+/*
+ * Takes a dependency off the list "changed", and drops its entry unless the
+ * recheck callback returns true.
+ */
 static void
 settle(Dependency *dependency)
 {
@@ -423,8 +429,8 @@ settle(Dependency *dependency)
 }
 
 /*
- * Calls the follower for the last queued relation.  The relation stays queued
- * if the follower raises an error.
+ * Passes the last queued relation to the callback of nc_follow_relations().
+ * The relation stays queued if the callback raises an error.
  */
 static void
 follow_last_relation(void)

@@ -27,20 +27,21 @@
  * nc_cache_refresh() drops that entry alone.
  *
  * A pointer to an entry is valid until the next refresh.  To keep it longer,
- * pin the cache.  Also pin it around a user's code, which may check a name and
- * so cause a refresh.  A pointer from one entry to another is valid while
- * nc_cache_version is what it was when the pointer was fetched.
+ * "pin the cache" with nc_cache_pin().  Also pin around a user's code, which
+ * may check a name and so cause a refresh.  An entry that points to another
+ * entry must save nc_cache_version with the pointer, and fetch the pointer
+ * again once that number has changed.
  */
 
 typedef struct NcCacheEntry NcCacheEntry;
 
-/* Reads a value into the current memory context, which is the entry's. */
+/* Loads the value for a key.  It runs in the new entry's memory context. */
 typedef void *(*NcCacheLoad)(NcCacheEntry *entry, const void *key);
 
 /* Returns true if an entry is still right after a relation's invalidation. */
 typedef bool (*NcRecheck)(void *arg);
 
-/* One kind of entry. */
+/* A cache of one kind of value, such as sources by trigger OID. */
 typedef struct NcCache
 {
 	const char *name; /* for its memory contexts */
@@ -50,7 +51,10 @@ typedef struct NcCache
 	NcCacheEntry *last; /* the entry last found, which spares a search */
 } NcCache;
 
-/* Advances when any entry is dropped, and when roles or schemas change. */
+/*
+ * Advances when any entry is dropped, and when a role, a membership, a
+ * database, a schema or an enum label changes.
+ */
 extern uint64 nc_cache_version;
 
 /* True if nc_cache_refresh() has work to do. */
@@ -64,7 +68,7 @@ extern void nc_cache_unpin(void);
 extern void nc_cache_catch_up(void);
 extern void nc_follow_relations(void (*function)(Oid relation));
 
-/* For a cache's load function. */
+/* An NcCacheLoad calls these to say when its entry must be dropped. */
 extern void nc_cache_depend_on(NcCacheEntry *entry, Oid relation);
 extern void nc_cache_recheck_on(NcCacheEntry *entry, Oid relation,
 								NcRecheck recheck, void *arg);
@@ -174,15 +178,17 @@ extern bool nc_trigger_has_args(const NcTrigger *trigger, List *args);
 extern TriggerData *nc_trigger_event(FunctionCallInfo fcinfo);
 
 /*
- * The callbacks through which lower layers reach Citus.  citus/hooks.c sets
- * them.
+ * The callbacks through which lower layers reach Citus.  citus/hooks.c lists
+ * the function behind each; see that function's comment.
  *
  * A cluster keeps a table's rows in shards, which are ordinary tables on some
  * of its nodes.  Our triggers are on the distributed table and on each shard.
- * The table's source gives the namespace its keys and privileges, but has no
- * filter and no exact answer.  A shard's source has both, but is not among the
- * namespace's sources.  So code that fails to call these callbacks answers
- * "maybe" or raises an error, and never a false "free".
+ * The distributed table's source gives the namespace its keys and privileges,
+ * but has no filter and refuses exact checks.  A shard's source has a filter
+ * and answers exact checks, but is not among the namespace's sources.  So code
+ * that forgets to call these callbacks sees only the distributed table's
+ * source: it answers "maybe" or raises an error, and never gives a false
+ * "free".
  */
 
 /* The option that marks a namespace as completely copied to this node. */
@@ -202,7 +208,7 @@ struct NcVerdict;
 typedef enum NcHoldChange
 {
 	NC_HOLD_INSERTED,
-	NC_HOLD_DELETED, /* unless another transaction is changing the row */
+	NC_HOLD_DELETED, /* deleted, unless another transaction is changing it */
 	NC_HOLD_REVOKED	 /* deleted, after waiting for such a transaction */
 } NcHoldChange;
 
@@ -265,7 +271,10 @@ typedef struct NcCluster
 /* NULL unless Citus is loaded. */
 extern const NcCluster *nc_cluster;
 
-/* If nc_cluster is NULL, returns why a sharded table is unusable, or NULL. */
+/*
+ * For use when Citus is not loaded.  Returns a reason if the table belongs to
+ * Citus, since its rows are then out of reach, and otherwise NULL.
+ */
 extern const char *(*nc_why_shards_are_lost)(Oid table);
 
 static inline bool
@@ -288,12 +297,12 @@ typedef enum NcFold
 	NC_FOLD_UPPER
 } NcFold;
 
-/* Whether a trigger's namespace has turned the trigger's table away. */
+/* Whether a trigger's namespace has refused to admit the trigger's table. */
 typedef enum NcRefusal
 {
 	NC_NOT_REFUSED,
 	NC_REFUSED,
-	NC_REFUSED_UNTIL_GRANT /* only the table owner's consent was missing */
+	NC_REFUSED_UNTIL_GRANT /* until the table's owner grants TRIGGER */
 } NcRefusal;
 
 typedef struct NcDefinition
@@ -302,7 +311,7 @@ typedef struct NcDefinition
 	NameData trigger_name;
 	Oid table;
 	uint64 shard;				/* shard ID, or 0; see NcCluster */
-	bool from_truncate_trigger; /* not read from the row trigger */
+	bool from_truncate_trigger; /* read from the TRUNCATE trigger */
 	NameData ns;				/* padded with zeros, to be a hash key */
 	NameData column;
 	NameData index; /* empty unless one was named */
@@ -310,16 +319,16 @@ typedef struct NcDefinition
 	NcSizing sizing;
 	bool counting;
 
-	/* The next two follow from the namespace's options. */
+	/* namecheck_watch() derives the next two from the options and the table. */
 	bool sees_deletes; /* for "cooldown", and rows that change partition */
 	bool of_skeletons; /* it is the column's second source, for "lookalikes" */
 
 	NcRefusal refusal;
 
 	/*
-	 * True if a unique index on the column does more to a name than fold its
-	 * case.  It keeps its value while the column has no index; see
-	 * nc_record_custom_keys().
+	 * True if a unique index on the column transforms a name by more than case
+	 * folding, as replace(name, '.', '') does.  The flag stays set after the
+	 * column's last index is dropped; see nc_record_custom_keys().
 	 */
 	bool has_custom_key;
 
@@ -458,8 +467,8 @@ extern Datum nc_jsonb_datum(const char *json);
 typedef enum NcRowState
 {
 	NC_ROW_DEAD,	 /* permanently */
-	NC_ROW_IN_DOUBT, /* not live now, but may become live */
-	NC_ROW_LIVE		 /* committed or our own, and not deleted by either */
+	NC_ROW_IN_DOUBT, /* inserted by a running transaction, or deleted by ours */
+	NC_ROW_LIVE		 /* visible to SnapshotSelf */
 } NcRowState;
 
 extern NcRowState nc_row_state(HeapTupleHeader row);

@@ -154,10 +154,9 @@ has_index(Oid table, const char *name, AttrNumber on_column)
  * Switches a definition back to a former column or index name, if a new column
  * or index has taken that name.
  *
- * A migration often replaces a column by renaming it away and giving its name
- * to a new one.  The watch should then move to the new column.  While the
- * renamed column still exists, we switch only once the new column has its
- * index.
+ * For example, a migration renames the watched column "name" to "old_name", and
+ * adds a new column "name".  The source follows the rename, but moves to the
+ * new column once that has an index, or once "old_name" is dropped.
  */
 static void
 return_to_former_names(NcDefinition *definition)
@@ -191,8 +190,8 @@ return_to_former_names(NcDefinition *definition)
 
 /*
  * True if "ns" is reserved for internal use.  The sources on namecheck_hold and
- * namecheck_reservation have their table's name as their namespace.  Under the
- * 1.0 catalog, the latter had an empty string.
+ * namecheck_reservation have their table's name as their namespace.  In the 1.0
+ * catalog, the source on namecheck_reservation has the namespace "".
  */
 bool
 nc_namespace_is_our_own(const char *ns)

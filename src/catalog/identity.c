@@ -3,12 +3,12 @@
  *		Choosing the role that code runs as.
  *
  * A table's code (index expressions, operators, partition keys, constraints and
- * policies) runs as the caller, as it would in the caller's INSERT.  A caller
- * that has all of the owner's rights drops to the owner, so that the owner
- * gains nothing when a superuser checks a name.
+ * policies) runs as the caller, as it would in the caller's INSERT.  But if the
+ * caller has all of the owner's rights, the code runs as the owner.  Otherwise
+ * the owner's functions would run as any superuser who checks a name.
  *
  * A table's code never runs with more rights than the caller has, because the
- * caller can steer it, through temporary objects for instance.
+ * caller can influence what it does, through temporary objects for instance.
  */
 #include "postgres.h"
 
@@ -18,8 +18,9 @@
 #include "catalog/catalogs.h"
 
 /*
- * Switches to a role under SECURITY_RESTRICTED_OPERATION, so that the code
- * until nc_leave() can neither switch back nor leave anything in the session.
+ * Switches to a role under SECURITY_RESTRICTED_OPERATION, so that code which
+ * runs before nc_leave() can neither switch back nor leave objects, such as
+ * temporary tables, in the session.
  */
 static NcIdentity
 switch_to(Oid role, const char *search_path)

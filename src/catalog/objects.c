@@ -217,9 +217,10 @@ nc_own_function(const char *name)
 }
 
 /*
- * Finds one of the extension's tables by name.  In every catalog version they
- * are in the schema of namecheck_invalidate().  Before 1.2 other roles can
- * create tables in that schema too, so namespace/version.c verifies the result.
+ * Finds one of the extension's tables by name.  In every catalog version, the
+ * tables are in the same schema as the function namecheck_invalidate().  Before
+ * 1.2 other roles can create tables in that schema too, so namespace/version.c
+ * verifies that the result is ours.
  */
 Oid
 nc_own_relation(const char *name)

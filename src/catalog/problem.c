@@ -4,8 +4,8 @@
  *
  * The same text serves as an error and as the detail in namecheck_status.  A
  * hint that offers a command ends in "Run: " and the command, ready to be
- * pasted.  A definition with no trigger OID is one that namecheck_watch() is
- * validating.
+ * pasted.  If a definition has no trigger OID, namecheck_watch() is still
+ * validating it, so its hints do not offer namecheck_unwatch().
  */
 #include "postgres.h"
 
@@ -20,7 +20,7 @@ in_default_namespace(const NcDefinition *definition)
 	return strcmp(NameStr(definition->ns), NC_DEFAULT_NAMESPACE) == 0;
 }
 
-/* Starts a call's text, qualifying the function if it is off the path. */
+/* Starts a call's text, with our schema if that is not in search_path. */
 static void
 start_call(StringInfo call, const char *function)
 {

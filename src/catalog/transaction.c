@@ -2,12 +2,12 @@
  * transaction.c
  *		Tuple visibility for builds, subtransactions, and deadlock-free locking.
  *
- * Builds need a visibility test that no snapshot provides.  An MVCC snapshot
- * hides inserts in progress, SnapshotDirty hides our own deletes, which may
- * roll back, and SnapshotAny shows dead tuples, whose TOAST data may be gone.
- * HeapTupleSatisfiesVacuum() would do, but it sets hint bits, and on a standby
- * it mistakes live row locks for finished ones and erases them.  So we examine
- * the tuple header ourselves.
+ * A build must see every tuple that is live or may become live, and no snapshot
+ * gives that.  An MVCC snapshot hides inserts in progress.  SnapshotDirty hides
+ * tuples that we have deleted, though we may roll back.  SnapshotAny shows dead
+ * tuples, whose TOAST data may be gone.  HeapTupleSatisfiesVacuum() would do,
+ * but it sets hint bits, and on a standby it mistakes live row locks for
+ * finished ones and erases them.  So we examine the tuple header ourselves.
  */
 #include "postgres.h"
 

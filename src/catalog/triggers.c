@@ -146,10 +146,10 @@ entry_for(HeapTuple tuple)
 }
 
 /*
- * Makes an entry from every tuple of pg_trigger, visible or not.  If a
- * concurrent update moves a row to a page that we have passed, we must still
- * find its old version, so we register a snapshot to keep that from being
- * pruned.
+ * Makes the shared trigger list's entries from pg_trigger, including invisible
+ * tuples.  A concurrent update can move a row to a page that we have passed,
+ * and then we can find only its old version.  We register a snapshot to keep
+ * that version from being pruned.
  */
 static List *
 read_all_entries(void)

@@ -3,15 +3,15 @@
  *		Recognizing expressions that cannot run a user's code.
  *
  * Even a built-in function or node can reach a user's code, through a domain's
- * constraint, a partition key or a container's elements, and each release adds
- * more ways.  So we list the few that cannot, and call an expression "plain" if
- * it consists only of those.  A plain expression is evaluated without the
- * change of role in catalog/identity.c, so its result must not depend on the
- * caller's privileges.
+ * constraint, a partition key or a container's elements, and each PostgreSQL
+ * release adds more ways.  So we list the few functions and nodes that cannot,
+ * and call an expression "plain" if it consists only of listed ones.  A plain
+ * expression is evaluated without the change of role in catalog/identity.c, so
+ * list nothing whose result depends on the caller's privileges.
  *
  * We examine the stored expression without planning it, since planning runs
- * functions.  evaluate.c plans it after the change of role, and then has the
- * planned expression examined too.
+ * functions.  evaluate.c changes role, plans the expression, and then tests the
+ * planned form against the list too.
  */
 #include "postgres.h"
 
@@ -39,10 +39,10 @@ static const Oid quick_functions[] = {
 	F_TEXTOUT, F_INT4IN, F_INT8IN, F_UUID_IN};
 
 /*
- * These functions are harmless too, but may be slow, or fail on some values.
- * They are allowed in constraints and policies.  An index's key that calls one
- * is not plain, because a build evaluates a plain key for a whole page without
- * pausing, and a write evaluates it with no subtransaction.
+ * These functions run no user's code either, but may be slow, or fail on some
+ * values.  A constraint or a policy that calls them is still plain, but an
+ * index's key is not.  That is because a build evaluates a plain key for a
+ * whole page without pausing, and a write evaluates it with no subtransaction.
  */
 static const Oid other_functions[] = {
 	/* Measuring and cutting */
@@ -219,8 +219,9 @@ is_trusted_operator(Oid opno)
 /*
  * True if an operator is untrusted, or the planner could replace it by a
  * function that is not listed.  The planner rewrites NOT (a op b) to use the
- * operator's negator, and any role can give a negator to a boolean operator
- * that has none, even to a built-in one.
+ * operator's negator, so the negator must be allowed too.  A boolean operator
+ * with no negator is refused, even a built-in one, because any role can give it
+ * a negator later.
  */
 static bool
 is_unlisted_operator(Oid opno, bool *quick_only)

@@ -23,8 +23,9 @@ same_column(const NcKey *a, int a_input, const NcKey *b, int b_input)
 }
 
 /*
- * True if expressions of two keys are equal.  "reads" is the set of inputs in
- * the first expression; both keys must number those inputs alike.
+ * True if expressions of two keys are equal.  Their Vars are input numbers, so
+ * each input in "reads", which are those of the first expression, must be the
+ * same column in both keys.
  */
 static bool
 same_expression(const NcKey *a, Expr *of_a, uint64 reads, const NcKey *b,
@@ -95,7 +96,7 @@ is_lower_of_citext(const NcKey *wide, const NcKeyPart *part)
 static bool
 is_implied(const NcKey *wide, const NcKeyPart *part, const NcKey *narrow)
 {
-	uint64 identical = 0; /* the inputs that such rows share exactly */
+	uint64 identical = 0; /* inputs of "wide" that such rows share exactly */
 
 	for (int i = 0; i < narrow->nparts; i++)
 	{
@@ -130,10 +131,10 @@ has_condition(const NcKey *narrow, const NcKey *wide,
 }
 
 /*
- * True if a conflict in the key "narrow" implies a conflict in the key "wide",
- * for any name that has a value under "wide".  A name that is free in "wide" is
- * then free in "narrow" too.  For example, lower(name) covers name, and name
- * covers (id, name).
+ * True if two rows that conflict in the key "narrow" must also conflict in the
+ * key "wide", provided that they have a value under "wide".  A name that is
+ * free in "wide" is then free in "narrow" too.  For example, an index on
+ * lower(name) covers one on (name), and that covers one on (id, name).
  */
 bool
 nc_key_covers(const NcKey *wide, const NcKey *narrow)
@@ -227,7 +228,7 @@ find_named(List *keys, const char *name)
 	return NULL;
 }
 
-/* True if a key's index is complete, and reads the watched column itself. */
+/* True if a key's index is valid, and reads the watched column directly. */
 static bool
 is_candidate(const NcKey *key)
 {

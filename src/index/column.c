@@ -140,8 +140,9 @@ can_load(HeapTuple collation, AttrNumber column, int category)
 }
 
 /*
- * True if a collation's locale has been removed from the system.  Any use of it
- * would raise an error, and so block the DDL that moves a column off it.
+ * True if a collation's locale has been removed from the system.  Using such a
+ * collation raises an error.  Callers avoid that, since their error would abort
+ * the very DDL that gives the column another collation.
  */
 bool
 nc_locale_is_missing(Oid collation)

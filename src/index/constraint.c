@@ -3,13 +3,14 @@
  *		Reading and evaluating the CHECK constraints of a table and its domains.
  *
  * Like keys, constraints are read from the catalog, with no lock on the table.
- * Each is split at its ANDs, since one false condition refuses a row whatever
- * the other conditions give.
+ * Each is split at its ANDs, since one false condition refuses a row.  So for
+ * CHECK (length(name) > 2 AND age > 0), we can apply the first condition
+ * without knowing the age.
  *
- * A constraint refuses a row by being false, or by an error such as a failed
- * cast.  Unless it is plain, it runs in a read-only subtransaction.  Any other
- * error is raised to the caller, since the name cannot be called available
- * without the constraint.
+ * A constraint refuses a row by being false, or by raising an error for which
+ * nc_is_rejection() is true, such as a failed cast.  Any other error is raised
+ * to the caller, since we cannot tell whether the name would be accepted.  A
+ * constraint that is not plain runs in a read-only subtransaction.
  */
 #include "postgres.h"
 
@@ -108,7 +109,7 @@ depend_on_functions(Node *node, NcCacheEntry *entry)
 
 /*
  * Adds one condition of a constraint.  We wrap it in IS NOT FALSE, because a
- * CHECK passes on a null result, whereas a key's condition fails.
+ * CHECK accepts a null result, whereas nc_key_evaluate() treats null as false.
  */
 static void
 add_condition(Loading *loading, const NameData *name, Expr *condition)
@@ -257,10 +258,11 @@ evaluate_read_only(void *evaluation)
 }
 
 /*
- * Evaluates a plain constraint that is already compiled, treating a rejection
- * as a violation.  A subtransaction would cost more than the whole check.  None
- * is needed, because the allow-list's functions hold no resource but memory
- * when they reject a value.
+ * Evaluates a plain constraint that is already compiled.  An error that rejects
+ * the value is swallowed, and leaves has_key false.  We catch it without a
+ * subtransaction, which would cost more than the whole check.  That is safe
+ * because functions on the allow-list hold no resource but memory when they
+ * reject a value.
  */
 static void
 evaluate_plain(NcEvaluation *evaluation)
@@ -283,8 +285,8 @@ evaluate_plain(NcEvaluation *evaluation)
 
 /*
  * Returns the name of the constraint that refuses a row with these inputs, or
- * NULL.  The name is that of the given constraint, or of a domain constraint
- * that failed in a cast inside it.  The caller has pinned the cache.
+ * NULL.  That is the given constraint, or a domain constraint that failed in a
+ * cast inside it.  The caller must have called nc_cache_pin().
  */
 const char *
 nc_constraint_violated(NcConstraint *constraint, const NcValues *inputs)

@@ -3,8 +3,8 @@
  *		Evaluating a key's expressions, for a row or for a name.
  *
  * A key counts as its table's code, so catalog/identity.c chooses the role that
- * runs it.  A plain key is only compiled as that role, and from then on runs as
- * the caller.
+ * compiles and runs it.  For a plain key we switch to that role just to compile
+ * it, and then run it as the caller.
  */
 #include "postgres.h"
 
@@ -58,11 +58,12 @@ count_code_change(Datum arg, int cache, uint32 hash)
 }
 
 /*
- * Returns a number that changes whenever a key must be compiled again.  Once
- * the backend has a key that is not plain, any change to a function, an
- * operator or a type counts.  Planning inlines SQL functions, folds immutable
- * calls and expands domains' constraints, and the stored expression does not
- * tell us which of those it used.
+ * Returns a number that changes whenever a key must be compiled again.
+ *
+ * Planning inlines SQL functions, folds immutable calls and expands domains'
+ * constraints, so a compiled key can depend on objects that its stored
+ * expression does not mention.  So once the backend has a key that is not
+ * plain, a change to any function, operator or type changes the number.
  */
 static uint64
 catalog_version(const NcKey *key)
@@ -78,8 +79,9 @@ catalog_version(const NcKey *key)
 }
 
 /*
- * True if the key's states are what compiling it now would give.  Compiling
- * checks EXECUTE rights, and resolves the names in inlined SQL functions.
+ * True if the key need not be compiled again.  The role and search_path must be
+ * unchanged, because compiling checks EXECUTE rights and resolves the names in
+ * inlined SQL functions.
  */
 static bool
 is_compiled(const NcKey *key, const NcKeyStates *states)
@@ -110,7 +112,9 @@ compile(NcKey *key, NcKeyStates *states)
 	ExprContext *context;
 	TupleDesc desc;
 
-	/* A caller may still hold a result that is a constant of the old states. */
+	/*
+	 * A caller may still hold a Datum that points to a Const in the old states.
+	 */
 	if (states->context != NULL)
 		nc_cache_free_later(states->memory);
 	else if (states->memory != NULL)
@@ -160,7 +164,9 @@ store_inputs(NcKey *key, TupleTableSlot *slot, const NcValues *inputs,
 	ExecStoreVirtualTuple(slot);
 }
 
-/* Records which expression gave a row no key, and returns false. */
+/*
+ * Records the condition or part that leaves a row with no key.  Returns false.
+ */
 static bool
 exclude_row(NcKey *key, Expr *expression, uint64 reads)
 {
@@ -302,8 +308,9 @@ nc_key_evaluate(NcKey *key, const NcValues *inputs, uint64 known,
  * Like nc_key_evaluate(), but computes only the hash, for a filter.
  *
  * A user's function runs with the caller's search_path, so that it gives the
- * value that the caller's INSERT would put in the index.  Builds use a fixed
- * search_path, and so confirm each key against the index.
+ * value that the caller's INSERT would put in the index.  A build's fixed
+ * search_path may give another value, which is why a build looks up each key
+ * that it computes in the index.
  */
 bool
 nc_key_hash(NcKey *key, const NcValues *inputs, uint64 known, uint64 *hash)
@@ -326,9 +333,9 @@ nc_run_evaluation(void *evaluation)
 }
 
 /*
- * Like nc_key_evaluate(), for an index that need not contain the row.  If the
- * key rejects the name with an error, the index cannot contain that name, so we
- * return false.
+ * Like nc_key_evaluate(), for an index that the new row might not go into, such
+ * as a partial one.  If the key raises an error that rejects the name, no row
+ * in that index can have the name, so we return false.
  */
 bool
 nc_key_evaluate_if_accepted(NcKey *key, const NcValues *inputs, uint64 known,
@@ -340,11 +347,12 @@ nc_key_evaluate_if_accepted(NcKey *key, const NcValues *inputs, uint64 known,
 }
 
 /*
- * Calls a function that evaluates a key, and returns false if that fails, as it
- * does when the caller lacks EXECUTE or the key rejects the value.
+ * Runs a callback that evaluates a key.  Returns false in place of an error, as
+ * when the caller lacks EXECUTE or the key rejects the value.
  *
  * In a parallel query we cannot start a subtransaction to catch an error.  So
- * there we check beforehand that the key is parallel safe and executable.
+ * there we return false, without running the callback, unless the key is
+ * parallel safe and the role has EXECUTE on its functions.
  */
 bool
 nc_key_try(NcKey *key, NcCallback callback, void *arg)

@@ -38,8 +38,9 @@ nc_hash_given(NcName digits)
 }
 
 /*
- * Makes a key on a bare column hash by NC_HASH_LOOSELY or NC_HASH_GIVEN.  Equal
- * values still hash alike, so the filter still answers for the index.
+ * Sets the hash method of a key on a bare column to NC_HASH_LOOSELY or
+ * NC_HASH_GIVEN.  Equal values still get equal hashes, so a name that the
+ * filter lacks is still absent from the index.
  */
 void
 nc_key_set_method(NcKey *key, NcHashMethod method)

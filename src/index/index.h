@@ -1,6 +1,6 @@
 /*
  * index.h
- *		What an index or a constraint computes, and searching by it.
+ *		What an index or a constraint computes, and searching an index.
  */
 #ifndef NC_INDEX_H
 #define NC_INDEX_H
@@ -48,9 +48,9 @@ typedef struct NcColumn
 	int32 typmod;		/* of the base type */
 	Oid collation;		/* the column's own */
 	NcStorage storage;	/* how a value relates to a text datum */
-	int max_characters; /* that a value can have */
-	int max_bytes;		/* that a value can have */
-	NcFold fold;		/* from the definition */
+	int max_characters; /* longest value, in characters */
+	int max_bytes;		/* longest value, in bytes */
+	NcFold fold;		/* copied from the NcDefinition */
 } NcColumn;
 
 extern NcProblem nc_column_resolve(const NcDefinition *definition,
@@ -62,7 +62,7 @@ extern NcName nc_column_name(const NcColumn *column, Datum value);
 extern bool nc_locale_is_missing(Oid collation);
 
 /*
- * lower.c: lower() from a table.
+ * lower.c: computing lower() from a lookup table.
  */
 
 typedef struct NcLowering NcLowering;
@@ -75,11 +75,14 @@ extern NcName nc_lower(NcName name, Oid collation);
 /*
  * NcKey: what an index compares.
  *
- * A key is a function of a few of the table's columns, which we call its
- * inputs: first the watched column, then the scope, then the columns that only
- * the predicate reads.  The Vars in its expressions refer to inputs and not to
- * a table, so one key serves for the rows of every partition, and for names
- * that are in no row.
+ * The table columns that a key reads are its "inputs": first the watched
+ * column, then the scope, then the columns that only the predicate reads.  The
+ * index's key columns are its "parts".  For example, an index on (tenant,
+ * lower(name)) WHERE active has the inputs name, tenant and active, two parts
+ * and one condition.
+ *
+ * The Vars in a key's expressions refer to inputs and not to a table, so one
+ * key serves for the rows of every partition, and for names that are in no row.
  */
 
 #define NC_MAX_INPUTS 64 /* so that a set of them fits in a uint64 */
@@ -120,7 +123,7 @@ typedef struct NcOperator
 typedef struct NcKeyPart
 {
 	Expr *expression;
-	int input;	  /* the input that it is, or NC_NOT_AN_INPUT */
+	int input;	  /* if a bare column, its input; else NC_NOT_AN_INPUT */
 	uint64 reads; /* a bit for each input in the expression */
 	Oid collation;
 	bool lowers_name; /* the expression is lower() of the name */
@@ -135,7 +138,10 @@ typedef struct NcKeyPart
 	FmgrInfo hash;		 /* for NC_HASH_FUNCTION */
 } NcKeyPart;
 
-/* True if a part is a bigint column.  Its hash has only 32 of the 64 bits. */
+/*
+ * True if a part is a bigint column.  The server folds a bigint to 32 bits
+ * before hashing it, so different values easily get the same hash.
+ */
 static inline bool
 nc_part_is_bigint(const NcKeyPart *part)
 {
@@ -159,7 +165,7 @@ typedef enum NcKeyForm
 	NC_KEY_CITEXT /* the column's bytes, lowered as citext does */
 } NcKeyForm;
 
-/* How to hash the part of a key that has the name, without the executor. */
+/* How to hash the part that reads the name, without the executor. */
 typedef enum NcShortcut
 {
 	NC_NO_SHORTCUT,
@@ -174,12 +180,12 @@ typedef enum NcShortcut
 typedef struct NcKeyStates
 {
 	MemoryContext memory; /* a child of the key's */
-	ExprContext *context; /* NULL unless the states are fit for use */
+	ExprContext *context; /* NULL until compiled, and after an error */
 	ExprState **parts;
 	ExprState **conditions;
 	Oid role;		   /* whose EXECUTE rights were checked */
 	uint64 version;	   /* see catalog_version() */
-	char *search_path; /* that inlining used */
+	char *search_path; /* in effect when SQL functions were inlined */
 	bool plain;		   /* the key is plain, and still so after planning */
 } NcKeyStates;
 
@@ -190,10 +196,10 @@ typedef struct NcKey
 	Oid owner;			 /* of that table */
 	bool unique;		 /* it is a unique index or an exclusion constraint */
 	bool deferrable;	 /* its constraint can be checked at commit */
-	bool valid;			 /* it has all rows, and is not still being built */
+	bool valid;			 /* indisvalid: the index has all rows */
 	bool nulls_distinct; /* a null conflicts with nothing */
 	bool compares_by_equality; /* the index is a B-tree or a hash index */
-	bool direct;			   /* a part reads the watched column itself */
+	bool direct;			   /* reads the name, not via a generated column */
 	bool of_skeleton;		   /* a part calls a look-alike function */
 	bool of_lookalike_key;	   /* that function is username_lookalike_key() */
 	bool searchable;		   /* index_lookup.c can find a conflicting row */
@@ -223,11 +229,14 @@ typedef struct NcKey
 	NcKeyStates states;
 	NcKeyStates secret_states; /* for the search_path of secrecy.c */
 	bool in_secret;			   /* secrecy.c is running the key */
-	Oid ready_for;			   /* the role that may run "states" directly */
+	Oid ready_for;			   /* see nc_key_is_ready() */
 	uint64 ready_at;		   /* nc_cache_version when ready_for was set */
 	bool running;			   /* it is being evaluated; detects recursion */
 
-	/* The expression that last left a row with no key, and its inputs. */
+	/*
+	 * Why nc_key_evaluate() last returned false: the condition that failed or
+	 * the part that was null, and the inputs that this expression reads.
+	 */
 	Expr *excluded_by;
 	uint64 excluded_reads;
 
@@ -282,7 +291,7 @@ typedef struct NcValues
 	bool nulls[NC_MAX_INPUTS];
 } NcValues;
 
-/* Where a key's inputs are in one table or partition. */
+/* The attribute number of each of a key's inputs, in one table or partition. */
 typedef struct NcInputMap
 {
 	AttrNumber attnums[NC_MAX_INPUTS];
@@ -412,8 +421,8 @@ nc_row_is_toasted(const NcKey *key, const NcValues *inputs)
 
 /*
  * True if a row can be hashed without detoasting and without a user's code.  A
- * build hashes all such rows of a page in one step, which passing over updates
- * relies on; see "Updates" in src/README.md.
+ * build hashes all such rows of a page in one step.  The trigger relies on that
+ * when it skips an UPDATE within a page; see "Updates" in src/README.md.
  */
 static inline bool
 nc_row_is_quick(const NcKey *key, const NcValues *inputs)
@@ -477,7 +486,7 @@ extern const char *nc_constraint_violated(NcConstraint *constraint,
 typedef enum NcLookup
 {
 	NC_LOOKUP_ABSENT,	/* no row has the new row's key */
-	NC_LOOKUP_NO_KEY,	/* the row has no key there, so nothing was searched */
+	NC_LOOKUP_NO_KEY,	/* the row has no key to search for */
 	NC_LOOKUP_FOUND,	/* the index would refuse the row as a duplicate */
 	NC_LOOKUP_OVERSIZE, /* the index would refuse so large a key */
 } NcLookup;

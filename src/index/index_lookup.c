@@ -56,9 +56,9 @@ measure_tuple(void *arg)
 }
 
 /*
- * True if a B-tree would refuse the key for its size.  A large key may
- * compress, so we have the server form the index tuple, and catch its error if
- * the tuple is too large even for that.
+ * True if a B-tree would refuse the key for its size.  A large key may fit once
+ * it is compressed, so we form the index tuple and measure that.  We catch the
+ * error that index_form_tuple() raises for a very large tuple.
  */
 static bool
 is_oversize(Relation index, Search *search)
@@ -179,8 +179,8 @@ is_present_row(Search *search, const NcValues *stored)
 }
 
 /*
- * True if the new row would conflict with a stored row, after taking the scope
- * columns that it lacks from that row.
+ * True if the new row would conflict with a stored row, supposing that its
+ * unknown scope columns had the stored row's values.
  */
 static bool
 conflicts_in_stored_scope(Search *search, const NcValues *stored)
@@ -267,7 +267,7 @@ heap_has_row(Relation table, IndexScanDesc scan, Search *search)
 		!scan->xs_recheck && search->key->valid && search->present_row == NIL;
 	bool found = false;
 
-	/* A dirty snapshot can see several versions behind one entry. */
+	/* A dirty snapshot can see several tuples of one HOT chain. */
 	while (!found && index_fetch_heap(scan, row))
 	{
 		found = (is_certain || stored_row_conflicts(search, table, row)) &&
@@ -280,10 +280,10 @@ heap_has_row(Relation table, IndexScanDesc scan, Search *search)
 }
 
 /*
- * Scans an index for a conflicting row.  A B-tree is read as an index-only scan
- * reads it.  Asking for the index tuple keeps its page pinned, so VACUUM cannot
- * remove the heap tuple and mark its page all-visible before we have tested the
- * visibility map.
+ * Scans an index for a conflicting row.  For a B-tree we skip the heap fetch if
+ * the heap page is all-visible, as an index-only scan does.  Setting
+ * xs_want_itup keeps the index page pinned, so VACUUM cannot remove the heap
+ * tuple and mark its page all-visible before we have tested the visibility map.
  */
 static bool
 index_has_row(Relation table, Relation index, Search *search)
@@ -342,9 +342,10 @@ table_has_row(Relation table, Search *search)
 }
 
 /*
- * True if the index can find the rows.  A B-tree can do without its columns
- * that read only unknown inputs, but not without one that also reads a known
- * input, such as lower(name || host).
+ * True if the index can be scanned although some inputs are unknown.  A B-tree
+ * scan can omit an index column that reads only unknown inputs.  But we cannot
+ * omit a column that also reads a known input, such as lower(name || host) with
+ * an unknown host, because the scan would then ignore the name.
  */
 static bool
 can_use_index(Relation index, const Search *search)
@@ -364,10 +365,10 @@ can_use_index(Relation index, const Search *search)
 /*
  * Opens an index.  Returns NULL if the caller should scan the heap instead.
  *
- * A writer's search for rivals covers tables and partitions that it is not
- * writing to.  If it waited there for a REINDEX, it would deadlock with a
- * migration that goes on to lock the writer's own table.  A heap scan is also
- * faster than the REINDEX.
+ * A writer's search for rivals does not wait for the index's lock.  The search
+ * covers tables that the writer has not written to.  A migration could be
+ * reindexing one of those and then lock the writer's own table, which would
+ * deadlock.  Scanning the heap is also faster than waiting for a REINDEX.
  */
 static Relation
 open_index(Oid index, const Search *search)
@@ -490,9 +491,10 @@ look_up(Relation table, Search *search, List *row)
 		return NC_LOOKUP_NO_KEY;
 
 	/*
-	 * If the row being renamed already has the new key, then no other row can
-	 * have it.  If not, that row cannot be a match.  Either way we can forget
-	 * it, unless the index compares by something other than equality.
+	 * If the row being renamed already has the new key, as when "bob" becomes
+	 * "Bob" under lower(), then no other row can have that key.  Otherwise the
+	 * search cannot find that row, so we need not test for it.  Both
+	 * conclusions hold only for an index that compares by equality.
 	 */
 	if (search->present_row != NIL && key->compares_by_equality)
 	{
@@ -505,12 +507,12 @@ look_up(Relation table, Search *search, List *row)
 
 /*
  * Finds out whether an index would refuse a new row.  The result is
- * NC_LOOKUP_NO_KEY unless the row's known columns decide the key.
+ * NC_LOOKUP_NO_KEY if the key cannot be computed from the row's known columns.
  * "present_row" is the row that is being renamed, or NIL; a conflict with that
  * row does not count.  With "may_omit_row", the new row might not go into this
  * index, so a name that the key rejects gives NC_LOOKUP_NO_KEY and no error.
  *
- * The caller has locked the table, and has refreshed the key since.
+ * The caller must lock the table, then refresh the cache, then fetch the key.
  */
 NcLookup
 nc_index_lookup(Relation table, NcKey *key, List *row, List *present_row,

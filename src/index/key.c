@@ -164,8 +164,8 @@ choose_hash(NcKeyPart *part, Oid type, Oid equality)
 
 /*
  * Sets a part's operators and hash method from its operator class.  The part
- * gets no operators if the index cannot be searched.  Returns the reason why no
- * filter can follow the part, or NULL.
+ * gets no operators if the index cannot be searched.  Returns the reason why
+ * this part rules out a filter, or NULL.
  */
 static const char *
 read_part(NcKeyPart *part, Oid method, Oid opclass, const Oid *exclusion)
@@ -316,8 +316,8 @@ renumber(NcKey *key, Oid table, Expr *expression)
 }
 
 /*
- * Returns the input that an expression consists of, ignoring relabelling and
- * COLLATE, or NC_NOT_AN_INPUT.
+ * If an expression is just a Var, apart from relabelling and COLLATE, returns
+ * its input's number.  Otherwise returns NC_NOT_AN_INPUT.
  */
 static int
 bare_input(Expr *expression)
@@ -402,7 +402,7 @@ nc_expand_generated(Node *expression, Oid table)
 }
 
 /*
- * Returns an expression for each key column of an index.  A plain column gets a
+ * Returns an expression for each key column of an index.  A bare column gets a
  * Var with no type yet; see set_var_types().
  */
 static List *
@@ -516,7 +516,7 @@ has_container_in_scope(const NcKey *key)
 	return false;
 }
 
-/* Walker: finds an I/O cast, the only part of a plain key that can fail. */
+/* Walker: finds an I/O cast, the only node in a plain key that can fail. */
 static bool
 has_text_cast(Node *node, void *context)
 {

@@ -25,8 +25,9 @@ enum_label(Datum value)
 }
 
 /*
- * Hashes a part's value so that values which conflict have the same hash.  A
- * type's own hash function is stable, as hash partitioning depends on that.
+ * Hashes a part's value so that values which conflict have the same hash.  We
+ * can store the result of a type's own hash function, because hash partitioning
+ * also requires that result never to change.
  */
 static uint64
 hash_part(NcKeyPart *part, Datum value)
@@ -100,10 +101,9 @@ nc_key_lasting_hash(NcKey *key, const NcValues *inputs, const NcValues *parts)
 	sum.key += sum.scope;
 
 	/*
-	 * A scope column may be read only together with the name, as in lower(name
-	 *
-	 *
-	 *  host).  Add such a column's raw value to the scope's hash.
+	 * A scope column may appear only in a part that also reads the name, as
+	 * host does in lower(name || host).  The loop above then adds nothing to
+	 * the scope's hash, so add the column's raw value.
 	 */
 	for (int i = NC_NAME_INPUT + 1; i < key->nasked; i++)
 	{
@@ -136,8 +136,8 @@ nc_lasting_hash_in_scope(NcKey *key, uint64 name_hash, const NcValues *inputs)
 
 /*
  * Hashes all the labels of an enum type, or returns 0 for another type.  An
- * enum value's lasting hash is that of its label, so a rename changes the
- * layout.
+ * enum value's lasting hash is that of its label, so renaming a label must
+ * change the layout.
  */
 static uint64
 hash_labels(Oid type)

@@ -82,7 +82,7 @@ nc_lowering_of(Oid collation)
 	return lowering->is_regular ? lowering : NULL;
 }
 
-/* Asks the real function about a character, and returns the table's entry. */
+/* Computes a character's entry, by lowering it alone and after an "I". */
 static uint16
 learn(Oid collation, NcName character)
 {

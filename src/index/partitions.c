@@ -2,9 +2,10 @@
  * partitions.c
  *		Partition keys, and finding the partitions that can hold a row.
  *
- * Pruning uses the relcache, so it needs a lock on the table.  To spare most
- * checks that lock, nc_read_partitioning() reads from the catalog whether the
- * bounds can refuse any row at all.
+ * A check must know whether any partition would accept its row.  Pruning tells
+ * that, but uses the relcache and so needs a lock on the table.  So
+ * nc_read_partitioning() first reads from the catalog whether the bounds leave
+ * any gap.  If they do not, the check needs no lock.
  *
  * Pruning counts as the table's code.  Merely loading a partition key into the
  * relcache simplifies its expressions, which runs their functions.
@@ -114,8 +115,9 @@ hashes_are_complete(List *bounds)
 }
 
 /*
- * True if ranges run from MINVALUE to MAXVALUE, each starting at the very
- * constant where another ends.  That can be told without running an operator.
+ * True if range partitions cover MINVALUE to MAXVALUE, with each upper bound
+ * equal() to another partition's lower bound.  We compare the nodes, so as not
+ * to run an operator.
  */
 static bool
 ranges_are_complete(List *bounds)
@@ -161,8 +163,9 @@ takes_every_row(HeapTuple tuple, const NcKey *key, List *bounds)
 		return hashes_are_complete(bounds);
 
 	/*
-	 * No range partition accepts a null.  The name is never null in a check, so
-	 * the key must be a strict function of the name alone.
+	 * No range partition accepts a null, so we must also know that the
+	 * partition key is never null.  We accept only a strict function of the
+	 * name alone, since a checked name is never null.
 	 */
 	return strategy == PARTITION_STRATEGY_RANGE && key->ninputs == 1 &&
 		   key->plain &&
@@ -303,9 +306,10 @@ matching_part(Relation table, int column, const NcKey *key)
 }
 
 /*
- * Lists the partitions that can hold a row with this key, computed from the
- * "known" inputs.  A unique index has all the partitioning columns, so if all
- * its inputs are known this finds one partition.
+ * Lists the partitions that can hold a row with this index key.  "parts" was
+ * computed from the "known" inputs.  A unique index must include all the
+ * partitioning columns, so if all its inputs are known, at most one partition
+ * matches.
  */
 List *
 nc_partitions_for_key(Relation table, const NcKey *key, const NcValues *parts,

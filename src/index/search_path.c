@@ -68,8 +68,8 @@ depends_on_path(Oid function, void *context)
 		return true;
 
 	/*
-	 * An aggregate's language is "internal", whatever its transition functions
-	 * are written in.
+	 * C and internal functions do not depend on the path.  But an aggregate's
+	 * language is "internal" whatever its transition functions are written in.
 	 */
 	form = (Form_pg_proc) GETSTRUCT(tuple);
 	if (nc_function_sets_path(function) ||

@@ -29,7 +29,11 @@ typedef struct SecretCall
  */
 static bool met_callers_type;
 
-/* Appends a schema to a path, unless the caller can create objects in it. */
+/*
+ * Appends a schema to a path, unless the caller can create objects in it.  A
+ * caller with all of the owner's rights could change the key anyway, so then we
+ * omit only a schema in which PUBLIC can create objects.
+ */
 static void
 add_schema(StringInfo path, const NcKey *key, Oid schema)
 {
@@ -44,9 +48,9 @@ add_schema(StringInfo path, const NcKey *key, Oid schema)
 }
 
 /*
- * Calls the callback with a search_path that the caller cannot influence.  It
- * has the schemas of the table and of the column's type, and public, as far as
- * add_schema() accepts them.
+ * Calls the callback with a search_path that the caller cannot influence:
+ * pg_catalog, the table's schema, the schema of the column's type, public and
+ * pg_temp.  add_schema() may omit the middle three.
  */
 static void
 call_with_safe_path(void *arg)
@@ -97,8 +101,9 @@ is_callers_type(Oid type, Oid function)
  * value.
  *
  * Our search_path does not prevent such a variable.  PL/pgSQL resolves a
- * function's types at its first call in the session, under the search_path of
- * that call, unless the function sets its own.
+ * function's types once, at its first call in the session, and the caller may
+ * have made that call under another search_path.  A function with its own SET
+ * search_path is safe.
  */
 static void
 check_variables(PLpgSQL_execstate *state, PLpgSQL_function *function)
@@ -216,12 +221,13 @@ nc_key_try_in_secret(NcKey *key, NcCallback callback, void *arg)
 }
 
 /*
- * Calls a function that runs a key on the caller's own name, for an index that
- * need not contain the caller's row.  Returns false if the key rejects the
- * name, which then cannot conflict in that index.
+ * Runs a callback that evaluates a key on the caller's own name, for an index
+ * that the caller's row might not go into.  Returns false if the key rejects
+ * the name with an error, since the name then cannot conflict in that index.
  *
- * The caller could provoke a rejection, for instance through search_path, to
- * get past the index.  So we believe one only if it happens again in secret.
+ * The caller could provoke such an error, for instance through search_path, to
+ * make us skip the index.  So we repeat the call with nc_key_try_in_secret(),
+ * and raise the first error unless the name is rejected there too.
  */
 bool
 nc_key_accepts(NcKey *key, NcCallback callback, void *arg)

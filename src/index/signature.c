@@ -28,7 +28,7 @@
 typedef struct Signature
 {
 	StringInfoData text; /* what will be hashed */
-	NcCacheEntry *entry; /* to depend on the functions met; may be NULL */
+	NcCacheEntry *entry; /* made to depend on each function; may be NULL */
 } Signature;
 
 typedef struct Fingerprint
@@ -45,9 +45,9 @@ typedef struct Range
 
 /*
  * The blocks of Unicode that have letters with a case.  The list is kept short,
- * since each new backend maps all of it if a key calls lower().  So far, every
- * release of Unicode that gave case to a new script also added letters to these
- * blocks.
+ * since each new backend maps all of it if a key calls lower().  A future cased
+ * script may lie outside these blocks.  But so far, each Unicode release with
+ * such a script also added letters here, which changes the fingerprint.
  */
 static const Range cased_ranges[] = {
 	{0x0001, 0x058F},	{0x10A0, 0x10FF},	{0x13A0, 0x13FF},
@@ -99,7 +99,10 @@ make_sample(const Range *ranges)
 	return sample;
 }
 
-/* Hashes what a collation's functions make of the sample characters. */
+/*
+ * Hashes the results of lower() and upper() on the sample characters, and for a
+ * nondeterministic collation, of its hash function.
+ */
 static uint64
 compute_fingerprint(Oid collation)
 {

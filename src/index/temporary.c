@@ -4,10 +4,12 @@
  *
  * PostgreSQL searches pg_temp for relations and types whatever search_path
  * says, and by default searches it first.  So a session could make a key's
- * function use a temporary domain or view, whose code would see the value.
+ * function use a temporary domain or view, whose code would see the names that
+ * secrecy.c must hide.
  *
- * We cannot refuse every session whose temporary table hides a permanent one,
- * because staging tables often do.  So we search the key's code for that name.
+ * We cannot refuse every session whose temporary table has the name of a
+ * permanent one, because staging tables often do.  So we refuse only if the
+ * key's code may mention that table's name.
  */
 #include "postgres.h"
 
@@ -240,10 +242,10 @@ key_may_name(const NcKey *key, const char *relation)
  * True if one of a key's functions could resolve a name to a temporary object
  * of this session.
  *
- * Any temporary type counts, whatever its name, since PL/pgSQL keeps a
- * variable's type when the type is renamed.  A temporary relation counts if it
- * has the name of a permanent type or relation, and the key's code may use that
- * name.
+ * Any temporary type counts, whatever its name now: the session could have
+ * called the function and then renamed the type, and PL/pgSQL would go on using
+ * it.  A temporary relation counts if it has the name of a permanent type or
+ * relation, and the key's code may use that name.
  */
 bool
 nc_key_may_reach_temporary_object(const NcKey *key)
@@ -271,7 +273,10 @@ nc_key_may_reach_temporary_object(const NcKey *key)
 		if (name == NULL || permanent_types_named(name) == NIL)
 			continue;
 
-		/* A name of several tokens would not be found in the source text. */
+		/*
+		 * source_may_name() cannot find a name like "a b", so assume it is
+		 * used.
+		 */
 		if (name[token_length(name)] != '\0' || key_may_name(key, name))
 			return true;
 	}

@@ -3,9 +3,9 @@
  *		Adding a newly written tuple to the filters, here and on standbys.
  *
  * The new version of an updated row is added even if its name is unchanged,
- * because an UPDATE can move a row from ahead of a build's scan to behind it.
- * Only a version that stays on the same page can be passed over; see "Updates"
- * in src/README.md.
+ * because an UPDATE can move a row from a page that a build has yet to scan to
+ * one that it has passed.  Only a version that stays on the same page can be
+ * skipped, or "passed over"; see "Updates" in src/README.md.
  *
  * A writer that cannot compute a tuple's hash discards the filters instead.
  * Either way the write succeeds.
@@ -161,7 +161,10 @@ hash_row(NcRowTrigger *trigger, TupleTableSlot *row, uint64 *hash)
 		return HASHED;
 	}
 
-	/* Only a plain key that is already compiled is sure not to fail. */
+	/*
+	 * A compiled plain key needs no subtransaction.  It runs no user's code,
+	 * and has already succeeded on this tuple for the index.
+	 */
 	call = (NcEvaluation){key, &inputs, NC_ALL_INPUTS, .hash = hash};
 	if (nc_key_is_ready(key))
 		nc_run_evaluation(&call);
@@ -193,8 +196,9 @@ add_hash(NcSource *source, Relation table, HashResult result, uint64 hash,
 		hashes[count++] = hash;
 
 	/*
-	 * Do this even for a tuple that the index omits.  A generation built for
-	 * another key might include the tuple, and so must be discarded.
+	 * Make these calls even with no hash, for a tuple that the index omits.
+	 * They discard any generation built for another key, which might need the
+	 * tuple.
 	 */
 	if (RelationIsPermanent(table))
 		nc_wal_add_hashes(source->slot.source, signature, hashes, count, write);
@@ -244,9 +248,10 @@ nc_source_add_name(NcSource *source, Relation table, const char *ns,
 /*
  * Queues an old tuple's hash for removal from a counting filter at commit.
  *
- * The generation must be trusted now.  An untrusted one may never have counted
- * this tuple, and yet be trusted again later: after ATTACH and then DETACH
- * PARTITION, the table stamp is what it was before.
+ * We do so only if the generation is trusted now.  For example, a generation
+ * has not counted the rows of a partition that was attached after its build.
+ * DETACH PARTITION restores the old table stamp, so the generation is trusted
+ * again, and its counters would be too low if we had removed those rows.
  */
 static void
 remove_row(NcRowTrigger *trigger, TupleTableSlot *row)
@@ -329,9 +334,10 @@ can_pass_over(const NcRowTrigger *trigger, const TriggerData *event)
  * that we did not compare, and it would be trusted again if that index came
  * back.
  *
- * On this server an aborted transaction can leave such a generation at any
- * time, so every UPDATE checks.  A standby sees only committed indexes, so we
- * log the key signature just once each time the source is loaded.
+ * On this server, a transaction can create an index, build a generation for it
+ * and abort at any time, so every UPDATE looks for such a generation.  A
+ * standby builds only for committed indexes, so it is enough to log the key
+ * signature once each time the source is loaded.
  */
 static void
 pass_over(NcSource *source, Relation table)

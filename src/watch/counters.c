@@ -94,8 +94,9 @@ nc_namespace_counts_attach(void)
 }
 
 /*
- * Chooses the entry to evict when a role needs a new one.  A role that created
- * many entries loses one of its own, so it cannot wipe out other roles' counts.
+ * Chooses the entry to evict when a role needs a new one: normally the oldest.
+ * But a role that created over 1/LARGE_SHARE of the entries loses its own
+ * oldest, so that it cannot wipe out other roles' counts.
  */
 static Entry *
 entry_to_replace(Oid role)
@@ -227,7 +228,7 @@ nc_outcomes_init(NcCheckStats *stats, const NameData *ns)
 	stats->ns = ns;
 }
 
-/* Counts a verdict that an application asked for. */
+/* Counts a verdict in its namespace's counter for that reason and layer. */
 void
 nc_outcomes_count(NcCheckStats *stats, const NcVerdict *verdict)
 {

@@ -2,10 +2,10 @@
  * hold_keys.c
  *		The unique keys, besides a source's hold_key, that a hold must cover.
  *
- * Suppose that a table has a second unique index on the name, or that a
- * partition has an index of its own.  Anyone could then take a held name from
- * its holder, by storing a different spelling that conflicts with it only in
- * that index.  So a hold is stored under those keys as well.
+ * Suppose that hold_key is lower(name), and that the table or a partition also
+ * has a unique index on replace(name, '.', '').  While "ab" is held, anyone
+ * could insert "a.b", and that index would then refuse the holder's "ab".  So a
+ * hold is stored under such other keys as well.
  */
 #include "postgres.h"
 
@@ -13,7 +13,7 @@
 
 #include "watch/watch.h"
 
-/* True if a part of the key reads the name, and not just its predicate. */
+/* True if one of the key's parts reads the name.  The predicate is ignored. */
 static bool
 compares_names(const NcKey *key)
 {
@@ -147,9 +147,9 @@ nc_other_key_layout(const NcSource *source, const NcKey *key)
 }
 
 /*
- * Returns the source's term of its namespace's layout: a number that changes
- * whenever its holds must be hashed again.  Where there are no holds, a caller
- * passes with_partitions = false to avoid reading every partition.
+ * Returns a number that changes whenever a source's holds must be hashed again.
+ * A namespace's layout is made from these numbers.  A namespace that uses no
+ * holds passes with_partitions = false, to avoid reading every partition.
  */
 uint64
 nc_source_layout(NcSource *source, bool with_partitions)

@@ -63,10 +63,12 @@ name_is_in_use(const char *name, Oid on_table)
  * Chooses a trigger name that is unique among our triggers on all tables,
  * because ATTACH PARTITION fails if the new partition has a trigger with the
  * same name as one on the parent.  The numeric suffix starts at the table's
- * OID, so that the first try succeeds even among thousands of tenants.
+ * OID, so that the first suffix is free even if thousands of schemas have a
+ * table of this name.
  *
  * A look-alike source's trigger gets a name that sorts, and so fires, first.
- * That saves adding each row twice; see add_skeletons_early().
+ * Otherwise add_skeletons_early() would add each row before the trigger added
+ * it again.
  */
 static char *
 choose_name(const NcDefinition *definition, const char *label)
@@ -84,10 +86,10 @@ choose_name(const NcDefinition *definition, const char *label)
 }
 
 /*
- * Opens the partitioned tables of a tree, and loads each partition key into the
- * relcache as the role for the table's code.  Loading a key can run functions,
- * which creating a row trigger would otherwise do with the caller's rights.
- * The relcache keeps the key while the table is open.
+ * Opens a partitioned table and its sub-partitioned tables, and loads their
+ * partition keys into the relcache under nc_enter_table_code().  Loading a key
+ * can run its functions.  If we left that to CREATE TRIGGER, they would run
+ * with the caller's rights.  The relcache keeps a key while its table is open.
  */
 static List *
 open_partitioned_tables(Oid root)
@@ -115,9 +117,10 @@ open_partitioned_tables(Oid root)
 }
 
 /*
- * Returns the events that a new row trigger fires for.  The filter does not
- * need DELETE, but a mirror can remember taken names only if it hears of
- * deletes.  Mirrors remember none for look-alike sources or on Citus.
+ * Returns the events that a new row trigger fires for.  We add DELETE even if
+ * the filter does not need it, because a mirror can remember taken names only
+ * if it hears of deletes.  Mirrors do not remember names for look-alike sources
+ * or on Citus.
  */
 static int
 wanted_events(const NcDefinition *definition)

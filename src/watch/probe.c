@@ -68,7 +68,8 @@ nc_source_hash_slowly(NcSource *source, NcName name, NcValues *inputs,
 
 /*
  * True if the row that this backend wrote last was the first to put the name's
- * hash in the filter.  No other row can have the name then.
+ * hash in the filter.  Then no earlier row has the name, and any later writer
+ * of the name will search the index and find our row.
  */
 bool
 nc_source_added_first(NcSource *source, NcName name, NcValues *inputs)

@@ -35,7 +35,7 @@ nc_recent_rows_request(void)
 	RequestAddinShmemSpace(HINTS * sizeof(pg_atomic_uint64));
 }
 
-/* Finds or creates the table.  The caller holds AddinShmemInitLock. */
+/* Finds or creates the array.  The caller holds AddinShmemInitLock. */
 void
 nc_recent_rows_attach(void)
 {
@@ -48,9 +48,10 @@ nc_recent_rows_attach(void)
 }
 
 /*
- * True if hints may be used for a source.  A live tuple with the same name and
- * scope must imply a conflict, which rules out partial indexes.  A serializable
- * transaction must scan the index, to take its predicate locks.
+ * True if hints may be used for a source.  We take a live tuple with the same
+ * name and scope as proof of a conflict, which is wrong if a partial index
+ * omits the tuple.  A serializable transaction must scan the index, to take its
+ * predicate locks.
  */
 static bool
 takes_hints(const NcSource *source)

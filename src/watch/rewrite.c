@@ -48,9 +48,9 @@ nc_trigger_update(const NcTrigger *trigger)
 }
 
 /*
- * Stores a refusal in all of a table's triggers for one namespace.  It then
- * survives in a dump that does not list the admitted tables, such as a
- * schema-only dump, whose restore would otherwise admit the table.
+ * Records in a table's triggers for one namespace that the namespace has
+ * refused the table.  A schema-only dump has the triggers but not the list of
+ * admitted tables, so without this its restore would admit the table.
  */
 void
 nc_set_refusal(const NcDefinition *of, NcRefusal refusal)
@@ -103,9 +103,10 @@ nc_has_custom_key(List *keys)
 }
 
 /*
- * Updates has_custom_key in each of a table's triggers.  A source that has lost
- * its index keeps the stored value.  That lets a write notice that reservations
- * can no longer be matched by the index's key, however the index was dropped.
+ * Updates has_custom_key in each of a table's triggers.  If a source has lost
+ * its index, the flag is left as it was.  From a flag that is still set, a
+ * write learns that the key for matching reservations is gone, and so fails
+ * closed, however the index was dropped.
  */
 void
 nc_record_custom_keys(Oid table)

@@ -27,12 +27,12 @@ static NcRequests at_commit;
 static NcOwner at_commit_owner; /* of the last source added to at_commit */
 
 /*
- * Returns the member that is presumed to control a role, or InvalidOid if it
- * has no members but superusers.
+ * Returns the member of a role that is presumed to control it, or InvalidOid if
+ * its only members are superusers.
  *
- * From PostgreSQL 16 on, a role's creator is made a member WITH ADMIN OPTION by
- * the bootstrap superuser, and cannot revoke that grant.  So such a member is
- * preferred, and otherwise the member with the lowest OID.
+ * We prefer the role's creator, and otherwise the member with the lowest OID.
+ * From PostgreSQL 16 on, the creator is the member that has ADMIN OPTION from
+ * the bootstrap superuser, a grant that the creator cannot revoke.
  */
 static Oid
 administrator_of(Oid role)
@@ -63,9 +63,9 @@ administrator_of(Oid role)
 }
 
 /*
- * Returns the roles whose fair shares a table's filters count against: the
- * table's owner, and the chain of roles that control the owner.  So a role
- * cannot get more shares by creating roles.
+ * Returns the roles that a table's filters are charged to: the table's owner,
+ * and the chain of roles that control the owner.  Charging the whole chain
+ * keeps a role from getting a larger share by creating roles.
  */
 NcOwner
 nc_owner_of_table(Oid table)

@@ -13,8 +13,9 @@
 
 /*
  * Returns the shortcut that checks may use for a key, if any.  There is none if
- * the index's predicate has a condition on only the name and the scope, since a
- * check must evaluate that condition.
+ * a condition of the index's predicate reads only the name and the scope, as in
+ * WHERE name <> ''.  A check must evaluate such a condition, and a shortcut
+ * would skip it.
  */
 static NcShortcut
 find_shortcut(const NcKey *key)
@@ -83,7 +84,10 @@ set_own_method(NcSource *source)
 		return;
 	nc_key_set_method(source->key, of_holds ? NC_HASH_GIVEN : NC_HASH_LOOSELY);
 
-	/* Change the signature, since a primary on 1.1 logs hashes without tags. */
+	/*
+	 * A primary on 1.1 logs these hashes without namespace tags.  Use another
+	 * signature than 1.1 does, so that its records discard the filter.
+	 */
 	source->key->signature =
 		hash_combine64(source->key->signature, NC_TAGGED) | 1;
 	source->is_tagged = true;
@@ -148,7 +152,7 @@ load_source(NcCacheEntry *entry, const void *key)
 
 static NcCache sources = {"namecheck sources", sizeof(Oid), load_source};
 
-/* Returns the source that a trigger on its own table defines, or NULL. */
+/* Returns the source that a trigger defines, or NULL.  Do not pass a clone. */
 NcSource *
 nc_source_get(Oid trigger)
 {
@@ -204,8 +208,8 @@ nc_source_table(const NcSource *source, Oid table)
 /*
  * Returns the index whose REINDEX must change the table stamp, if any.
  *
- * The key signature does not notice a change in a function that a user's key
- * function calls.  Such a change requires a REINDEX, so we notice that instead.
+ * If the key calls f() and f() calls g(), the key signature does not notice
+ * that g() was replaced.  But the user must then REINDEX, so we notice that.
  */
 static Oid
 stamped_index(const NcSource *source)
@@ -367,9 +371,9 @@ is_open_for_writing(Oid table)
 }
 
 /*
- * True inside a statement that writes to the source's table.  AFTER triggers
- * add the statement's tuples to the filter only when it ends, but a BEFORE
- * trigger that picks a free name for each row must see the earlier rows.
+ * True inside a statement that writes to the source's table.  The filter may
+ * then lack that statement's tuples, because AFTER triggers fire only at its
+ * end.  That matters to a BEFORE trigger that picks a free name for each row.
  */
 bool
 nc_source_is_being_written(NcSource *source)

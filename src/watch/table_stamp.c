@@ -35,8 +35,8 @@ typedef struct Tree
 {
 	NcTableTree result;
 	Oid root;			  /* the source's own table */
-	int16 events;		  /* TRIGGER_TYPE_ bits required; 0 before the watch */
-	uint64 of_pg_trigger; /* that catalog's share of the stamp */
+	int16 events;		  /* required TRIGGER_TYPE_*; 0 before the watch */
+	uint64 of_pg_trigger; /* see stamp_of_pg_trigger() */
 	NcCacheEntry *entry;  /* NULL if the tree is not cached */
 	MemoryContext memory; /* holds the tree and its lists */
 } Tree;
@@ -183,8 +183,9 @@ read_indexes(Table *table)
 }
 
 /*
- * True if one of a table's partitions is being detached concurrently.  Checks
- * already omit that partition, though the table stamp has not changed yet.
+ * True if one of a table's partitions is being detached concurrently.  Index
+ * searches already skip that partition, so its names have become free with no
+ * trigger firing and no change of the table stamp.
  */
 static bool
 is_detaching(Oid parent)
@@ -339,8 +340,9 @@ visit(Table table)
 }
 
 /*
- * Returns pg_trigger's own term of the stamp.  Rewriting that catalog can move
- * a trigger's tuple to the TID that an older version of it had.
+ * Returns pg_trigger's own term of the stamp.  VACUUM FULL of that catalog can
+ * move a trigger's tuple to the TID that an older version had, which could
+ * bring back an old stamp.  So the catalog's relfilenode is part of the stamp.
  */
 static uint64
 stamp_of_pg_trigger(void)

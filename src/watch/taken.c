@@ -2,10 +2,11 @@
  * taken.c
  *		Searching all of a source's indexes for a conflict with a new row.
  *
- * Every unique index and exclusion constraint is searched if the name and the
- * scope decide its key, both on the table and on the partition where the row
- * would go.  An index is skipped only when the filter's key is known to be
- * free, and provably covers that index's key.
+ * We search each unique index and exclusion constraint whose key can be
+ * computed from the name and the scope, both on the table and on the partition
+ * where the row would go.  We skip an index only if the name is known to be
+ * free under the filter's key, and that key covers the index's; see
+ * nc_key_covers().
  */
 #include "postgres.h"
 
@@ -230,9 +231,9 @@ ask_all(Check *check, Relation table)
 /*
  * Finds out whether any of the source's indexes would refuse a row.
  * "present_row" is as for nc_index_lookup().  "is_elsewhere" means that the row
- * is written to another table, so that only a conflict can refuse it.  The
- * caller must have pinned the cache, and fetched the source after locking its
- * table.
+ * is written to another table, so an error by which one of these keys rejects
+ * the name is ignored.  The caller must have called nc_cache_pin(), and fetched
+ * the source after locking its table.
  */
 NcLookup
 nc_source_look_up(NcSource *source, List *row, List *present_row,

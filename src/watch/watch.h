@@ -21,7 +21,7 @@
 /* The counts of a source or a namespace that are not yet in shared memory. */
 typedef struct NcCheckStats
 {
-	bool is_pending; /* there are counts, and this is in nc_pending_counts */
+	bool is_pending; /* linked in nc_pending_counts */
 
 	/*
 	 * For a source: whether it last had a trusted generation, and the table's
@@ -77,14 +77,14 @@ typedef struct NcTableTree
 {
 	uint64 stamp;		   /* the table stamp */
 	NcProblem problem;	   /* why tuples can bypass the trigger now, if so */
-	NcProblem elsewhere;   /* set if another extension stores the rows */
+	NcProblem elsewhere;   /* set if Citus or TimescaleDB has the rows */
 	List *partitioned;	   /* OIDs of the partitioned tables */
 	List *leaves;		   /* OIDs of the tables that hold rows */
 	List *with_own_keys;   /* partitions with their own unique indexes */
 	List *with_own_checks; /* partitions with their own CHECK constraints */
 	Oid unlogged;		   /* a leaf that is unlogged, if any */
-	bool hides_deletes;	   /* a tuple can go with no trigger or new stamp */
-	bool has_new_trigger;  /* read by the transaction that wrote a trigger */
+	bool hides_deletes;	   /* rows can vanish with no trigger or new stamp */
+	bool has_new_trigger;  /* the reading transaction wrote a trigger */
 	double row_estimate;   /* total reltuples; negative if unknown */
 } NcTableTree;
 
@@ -113,17 +113,17 @@ typedef struct NcSource
 	NcDefinition definition;
 	bool is_tagged;	   /* its table is one of ours; see NC_TAGGED */
 	bool is_sharded;   /* its table's rows are in Citus shards */
-	NcProblem problem; /* with its column or its indexes */
+	NcProblem problem; /* a problem with its column or its indexes */
 	NcColumn column;
-	NcKey *key;	  /* the filter's; NULL if there is a problem */
-	List *chosen; /* keys whose scope a check must give; see nc_key_choose() */
+	NcKey *key;			   /* the filter's; NULL if there is a problem */
+	List *chosen;		   /* keys to search first; see nc_key_choose() */
 	NcKey *hold_key;	   /* the first of "chosen", if it can be hashed */
-	List *all_keys;		   /* on the source's own table */
+	List *all_keys;		   /* of the indexes on the source's own table */
 	List *other_hold_keys; /* other unique keys that a hold must cover too */
 	NcSlotRef slot;
 
-	/* For updates of other columns; see add_row.c. */
-	List *key_columns;	   /* of String; NIL if no update may be passed over */
+	/* For UPDATEs that change no key; see pass_over() in add_row.c. */
+	List *key_columns;	   /* of String; see list_key_columns() */
 	bool signature_logged; /* standbys have been told which key is in use */
 
 	/*
@@ -138,15 +138,16 @@ typedef struct NcSource
 	uint64 key_covers_all_at; /* nc_cache_version when that was found */
 
 	/*
-	 * Whether any constraint depends on only the name and the scope.  Cached by
-	 * namespace/constraints.c.
+	 * Whether the table, and whether its partitions, have a constraint that
+	 * reads only the name and the scope.  A gap in the partition bounds counts
+	 * as one.  Cached by namespace/constraints.c.
 	 */
 	bool table_has_constraints;
 	bool partitions_have_constraints;
 	uint64 constraints_at; /* nc_cache_version when that was found */
 
-	uint64 doubted_generation; /* the last that made us recompute the stamp */
-	TimestampTz next_request;  /* no worker is asked for before this */
+	uint64 doubted_generation; /* see nc_source_fetch_generation() */
+	TimestampTz next_request;  /* earliest time to request a worker again */
 } NcSource;
 
 /*
@@ -155,7 +156,7 @@ typedef struct NcSource
  */
 typedef struct NcTableRules
 {
-	List *constraints; /* of NcConstraint, except inherited ones */
+	List *constraints; /* of NcConstraint; a partition has only its own */
 	NcPartitioning partitioning;
 	List *own_keys; /* unique keys that a partition has and its parent lacks */
 } NcTableRules;
@@ -184,9 +185,9 @@ extern bool nc_source_is_being_written(NcSource *source);
 typedef struct NcRowTrigger
 {
 	Oid oid;
-	Oid source_trigger;	   /* the same, or the root that it is a clone of */
-	TimestampTz failed_in; /* the start of a statement where the key failed */
-	uint64 no_holds_at;	   /* nc_cache_version when the namespace used none */
+	Oid source_trigger;	   /* "oid", or for a clone, the root's trigger */
+	TimestampTz failed_in; /* start of the last statement whose key failed */
+	uint64 no_holds_at;	   /* nc_cache_version when no holds were in use */
 
 	uint64 resolved_at; /* nc_cache_version when the rest was set */
 	NcSource *source;	/* NULL if the trigger names none */
@@ -255,7 +256,7 @@ nc_source_hash_by_shortcut(const NcSource *source, NcName name, uint64 *hash)
 		   nc_hash_by_shortcut(source->key, name, hash);
 }
 
-/* Hashes a name.  Returns false if it has no hash, and thus is a "maybe". */
+/* Hashes a name.  If this returns false, the filter must answer "maybe". */
 static inline bool
 nc_source_hash(NcSource *source, NcName name, NcValues *inputs, uint64 *hash)
 {
@@ -348,8 +349,8 @@ extern bool nc_source_is_unused(const NcDefinition *definition);
 extern bool nc_source_is_due(NcSource *source);
 
 /*
- * Returns a number that changes with a source's key or table stamp.  Failed
- * builds delay the next build only while this number stays the same.
+ * Returns a number that changes with a source's key or table stamp.  After a
+ * failed build we back off, but retry at once if this number has changed.
  */
 static inline uint64
 nc_source_version(uint64 signature, uint64 stamp)
