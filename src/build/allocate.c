@@ -14,7 +14,10 @@
 
 #include "build/build.h"
 
-/* At the default rate this fills most of a page, the smallest allocation. */
+/*
+ * At the default rate, this many names nearly fill the smallest allocation,
+ * which is one page.
+ */
 #define MIN_CAPACITY 3000
 
 #define CLEAR_CHUNK_BYTES ((uint64) 256 * 1024)
@@ -82,8 +85,8 @@ abandon_at_exit(int code, Datum arg)
 }
 
 /*
- * Returns the number of names at which a filter is overfull: where its
- * false-positive rate has doubled, or a quarter over capacity if that is less.
+ * Returns the number of names at which a filter is overfull.  That is when its
+ * false-positive rate has doubled, or at 125% of capacity if that comes first.
  */
 static uint64
 overfull_at(uint64 capacity, double rate)
@@ -95,9 +98,9 @@ overfull_at(uint64 capacity, double rate)
 }
 
 /*
- * Chooses the capacity for some names.  An argument of namecheck_rebuild() is
- * always obeyed.  A capacity that was set earlier is kept until the table has
- * outgrown it.
+ * Chooses the capacity for a table with this many names.  A capacity passed to
+ * this namecheck_rebuild() call is always used.  One that was set earlier is
+ * used unless the filter would be overfull.
  */
 uint64
 nc_build_capacity(const NcBuild *build, uint64 names)
@@ -123,14 +126,14 @@ shrink(NcGeneration *plan, uint64 room)
 		plan->counting ? room / NC_COUNTER_BITS : room, Max(fitting, names));
 	plan->missing_bytes = wanted - Min(wanted - 1, nc_generation_bytes(plan));
 
-	/* If the filter is overfull already, rebuild when its names double. */
+	/* If even the present names do not fit, rebuild only once they double. */
 	plan->overfull_at =
 		fitting >= names ? overfull_at(fitting, plan->target_rate) : 2 * names;
 }
 
 /*
- * Registers the build in its source's slot, and sets its id.  A manual build
- * takes over from any other build of the source.
+ * Registers the build in its source's slot, and sets scan->build_id.  A manual
+ * build takes over from any other build of the source.
  */
 static NcBuildResult
 try_to_register(NcBuild *build)
@@ -231,7 +234,8 @@ allocate_what_fits(NcBuild *build)
  * Zeroes the next generation.
  *
  * Writers are already adding to the generation, and we may erase their bits.
- * That is harmless: their tuples are in the heap, and the scan has not started.
+ * That is harmless: their tuples are already in the heap, so the scan, which
+ * starts after this, will add them again.
  */
 static NcBuildResult
 clear(NcScan *scan, uint64 bytes)

@@ -44,9 +44,10 @@ nc_build_free(NcBuild *build)
 /*
  * Raises an error if the source cannot be built now.
  *
- * A statement reads its table's triggers when it starts.  So if this
- * transaction has created the trigger, an enclosing statement may not fire it,
- * and could write tuples after our scan that would never be added.
+ * One such case is a build from within a statement that writes to the table, if
+ * this transaction created the trigger.  A statement reads its table's triggers
+ * when it starts, so it may not know of ours.  The tuples that it wrote after
+ * our scan would then never reach the filter.
  */
 static void
 require_buildable(NcSource *source)
@@ -69,9 +70,9 @@ require_buildable(NcSource *source)
 }
 
 /*
- * Chooses the rate and the capacity.  Each comes from the arguments of
- * namecheck_rebuild() if given.  Otherwise it comes from the last build, unless
- * namecheck_watch() has defined another sizing since.
+ * Chooses the rate and the capacity.  An argument of namecheck_rebuild() comes
+ * first.  Otherwise we keep the last build's value, unless namecheck_watch()
+ * has changed the source's sizing since that build.
  */
 static NcSizing
 choose_sizing(NcSource *source, NcSizing requested)
@@ -140,7 +141,7 @@ plan_step(void *arg)
 	return NC_BUILD_OK;
 }
 
-/* A step that measures the next table, and estimates its names. */
+/* A step that counts the next table's blocks, and estimates its names. */
 static NcBuildResult
 sample_step(void *arg)
 {
@@ -161,7 +162,10 @@ sample_step(void *arg)
 	return NC_BUILD_OK;
 }
 
-/* True if the sample missed so many names that the new filter is too full. */
+/*
+ * True if the scan found too many names for the capacity, and planning again
+ * would choose a larger one.
+ */
 static bool
 was_undersized(const NcBuild *build)
 {

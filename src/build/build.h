@@ -38,7 +38,7 @@ typedef struct NcScan
 	NcSlotRef slot;
 	uint64 build_id; /* of the generation being filled; 0 if there is none */
 
-	/* The source at the start.  If any of these changes, the scan is lost. */
+	/* The source as the scan began.  Any change gives NC_BUILD_LOST. */
 	uint64 signature;
 	uint64 stamp;
 	NcSizing defined;
@@ -46,13 +46,13 @@ typedef struct NcScan
 	int range_lock; /* the leader's namecheck.debug_range_lock */
 } NcScan;
 
-/* A position in a range of blocks.  All zeros is a cursor that is done. */
+/* A position in a range of blocks.  A zeroed cursor has nothing to read. */
 typedef struct NcCursor
 {
 	NcRange left;		 /* the blocks that are still to be read */
 	OffsetNumber offset; /* where to resume in the first block, or 0 */
 	uint64 names;		 /* found in the range so far */
-	int waited_ms;		 /* at this position; see nc_step_await_inserter() */
+	int waited_ms;		 /* spent in nc_step_await_inserter() on this tuple */
 } NcCursor;
 
 /* Identifies a tuple on a page, even if its line pointer is later reused. */
@@ -77,7 +77,7 @@ typedef struct NcScanner
 	NcScan scan;
 	int number;		 /* 0 for the leader; helpers count from 1 */
 	NcCursor cursor; /* in the range that the process has claimed */
-	bool may_pause;	 /* it has not yet called nc_step_debug_pause() there */
+	bool may_pause;	 /* nc_step_debug_pause() is due before that range */
 
 	/* Only the leader uses these. */
 	List *tables;	/* OIDs of the source's leaf tables */
@@ -99,10 +99,10 @@ typedef struct NcBuild
 {
 	Oid trigger;		/* identifies the source */
 	bool manual;		/* run by namecheck_rebuild(), not by a worker */
-	NcSizing requested; /* that function's arguments; 0 where omitted */
+	NcSizing requested; /* namecheck_rebuild()'s arguments; 0 if omitted */
 	NcBuildPhase phase;
 	int restarts; /* times that the build was lost and started again */
-	int scans;	  /* generations that it has made live */
+	int scans;	  /* complete scans so far; see finish_step() */
 	uint64 names; /* found by the last complete scan */
 
 	/* Set while planning. */
@@ -120,7 +120,7 @@ typedef struct NcBuild
 
 typedef NcBuildResult (*NcStep)(void *arg);
 
-/* Receives a page's hashes.  Returns false to end the scan as lost. */
+/* Receives a page's hashes.  Returns false to stop with NC_BUILD_LOST. */
 typedef bool (*NcTakeHashes)(const NcPageHashes *page, void *arg);
 
 static inline bool

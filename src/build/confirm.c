@@ -27,18 +27,18 @@
 typedef enum Outcome
 {
 	FOUND,		 /* the index has the tuple under that key */
-	EXEMPT,		 /* no entry is expected, as for a dead tuple */
+	EXEMPT,		 /* it needs no index entry, e.g. because it is dead */
 	LOCKED,		 /* the table or the index could not be locked */
 	UNCOMMITTED, /* no entry, but the inserter may be about to make it */
-	MISMATCH,	 /* the index must have the tuple under another key */
-	UNCONFIRMED	 /* it may have the tuple, under a key that we cannot compute */
+	MISMATCH,	 /* no entry, so the writer computed another key */
+	UNCONFIRMED	 /* we compute no key, but the writer may have done */
 } Outcome;
 
 /* A tuple whose key is being confirmed. */
 typedef struct Lookup
 {
 	NcKey *key;
-	bool is_verifying; /* namecheck_verify() skips the tuples in doubt */
+	bool is_verifying; /* for namecheck_verify(), which skips doubtful cases */
 	Oid table;
 	BlockNumber block;
 	NcRowId row;
@@ -82,9 +82,9 @@ nc_tuple_state(Relation table, BlockNumber block, NcRowId id, ItemPointer root)
 }
 
 /*
- * Looks for the tuple's entry in a locked index.  We read the tuple's state
- * before the lookup, since only a committed tuple is sure to have an entry.  We
- * read it again afterwards, since a tuple can die meanwhile and lose its entry.
+ * Looks for the tuple's entry in a locked index.  An uncommitted tuple may have
+ * no entry yet, so we read the tuple's state before the lookup.  A tuple can
+ * also die meanwhile and lose its entry, so we read the state again after it.
  */
 static Outcome
 find_entry(const Lookup *lookup, Relation table, Relation index)
@@ -110,10 +110,10 @@ find_entry(const Lookup *lookup, Relation table, Relation index)
 		return UNCOMMITTED;
 
 	/*
-	 * Our transaction has deleted or updated the tuple.  If it created the
-	 * index after a HOT update, the index has only the new tuple's key.  That
-	 * is safe, because a rollback that revives the old tuple also removes the
-	 * index.
+	 * Only one case is left: our own transaction has deleted or updated the
+	 * tuple.  If it made a HOT update and then created the index, the index has
+	 * only the new version's key.  The old version is then exempt, because a
+	 * rollback that revives it also removes the index.
 	 */
 	return TransactionIdIsCurrentTransactionId(
 			   HeapTupleHeaderGetXmin(index->rd_indextuple->t_data)) ?
@@ -165,10 +165,10 @@ confirm_key(const Lookup *lookup)
 }
 
 /*
- * Called when the expression key->excluded_by has just left a tuple with no
- * key.  Returns a function in that expression that could give another result
- * under another search_path, or InvalidOid.  A strict expression is null for a
- * null input under any path, since no function is called.
+ * Called just after the expression key->excluded_by has left a tuple with no
+ * key.  Returns a function in that expression whose result could depend on
+ * search_path, or InvalidOid.  A strict expression with a null input is null
+ * under any path, so it gives InvalidOid.
  */
 static Oid
 suspect_in_exclusion(const NcKey *key, const NcValues *inputs)
@@ -183,8 +183,9 @@ suspect_in_exclusion(const NcKey *key, const NcValues *inputs)
 }
 
 /*
- * Returns a function that could make the key of a name and scope depend on
- * search_path, or InvalidOid.
+ * Returns a function whose result could depend on search_path, or InvalidOid.
+ * Looks in the key's columns, and in the predicate's conditions that read only
+ * the name and the scope.
  */
 static Oid
 suspect_in_key(const NcKey *key)
@@ -205,9 +206,9 @@ suspect_in_key(const NcKey *key)
  * and FOUND if the index has the tuple, whose hash is then in *call->hash.
  *
  * We compute the key again, ignoring the predicate's conditions on columns
- * other than the name and scope, and look that key up.  If that fails, it
- * proves that the index omits the tuple only if the key cannot depend on
- * search_path.
+ * other than the name and scope, and look that key up.  If we find no entry and
+ * the key could depend on search_path, the tuple may still be indexed under
+ * another key, so the result is UNCONFIRMED.
  */
 static Outcome
 confirm_exclusion(Lookup *lookup, NcEvaluation *call)

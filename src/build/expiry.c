@@ -2,11 +2,11 @@
  * expiry.c
  *		Deleting expired holds, cool-downs, grants and reservations.
  *
- * Each new hold or reservation deletes a few expired rows, but a quiet server
- * gets no new ones, and we keep no process running that could act as a timer.
- * So we use autovacuum, which visits each database of a primary about once per
- * autovacuum_naptime.  Its worker looks for an expired row, and if it finds
- * any, requests our worker to delete them.
+ * Adding a hold or a reservation also deletes a few expired rows.  That does
+ * not help on a quiet server, and we keep no process running that could act as
+ * a timer.  So we use autovacuum, which visits each database of a primary about
+ * once per autovacuum_naptime.  The autovacuum worker looks for an expired row,
+ * and if it finds one, asks our worker to do the deleting.
  *
  * Nothing here waits for a lock.  A locked table or row is left for the next
  * visit.
@@ -55,8 +55,9 @@ visit_table(int which, int limit, bool delete)
 		return 0;
 
 	/*
-	 * Older catalogs lack the index on holds.  A subscribed table is skipped
-	 * too, because the publisher may yet renew a row that has expired here.
+	 * Skip the table if it has no expiry index; older catalogs have none on
+	 * holds.  Also skip it if a subscription writes to it, because the
+	 * publisher may yet renew a row that has expired here.
 	 */
 	index = nc_table_index(table, expiring[which].index);
 	if (OidIsValid(index) && !nc_relation_is_subscribed(oid) &&

@@ -50,7 +50,7 @@ copy_generation(NcSource *source)
 		nc_generation_copy_bits(&live, done, chunk, bits + done);
 	}
 
-	/* Ids are never reused, so an equal id means that it stayed live. */
+	/* Ids are never reused, so the same id means that the copy is valid. */
 	if (nc_source_is_ready(source) && source->live.generation.id == live.id)
 		return bloom;
 	pfree(bloom);

@@ -3,14 +3,16 @@
  *		Reading heap pages and hashing their tuples' keys, one step at a time.
  *
  * We read the tuples that are live or may yet become live.  The step's lock
- * keeps the table from being truncated, and its snapshot keeps the TOAST values
- * of a tuple that is deleted meanwhile.  A plain key is evaluated on the pinned
- * page.  For any other key we copy the inputs, and confirm.c does the rest.
+ * prevents truncation of the table.  If a tuple is deleted as we read it, the
+ * step's snapshot keeps VACUUM from removing its TOAST values.  A plain key is
+ * evaluated while the page is pinned.  For any other key we copy the inputs,
+ * and confirm.c does the rest.
  *
  * A tuple is "quick" if its key is plain and none of the key's inputs is
- * toasted.  The first step to reach a page must hash all its quick tuples: an
- * UPDATE can move such a row to an earlier offset on the page, and the trigger
- * does not add it.  A step can end before any other ("slow") tuple, and the
+ * toasted, and otherwise "slow".  The first step to reach a page must hash all
+ * its quick tuples.  Otherwise an UPDATE between steps could put a row's new
+ * version at an offset that we have passed, and the trigger would not add it
+ * (see "Updates" in src/README.md).  A step may stop at a slow tuple, and the
  * next step resumes there.  That misses nothing, since a tuple never changes
  * its offset, and the trigger always adds the new version of a slow tuple.
  */
@@ -43,8 +45,9 @@ typedef struct Reader
 } Reader;
 
 /*
- * Locks and opens one of a scan's tables, and switches to its owner, since a
- * worker is a superuser.  Unless the result is NC_BUILD_OK, nothing is held.
+ * Locks and opens one of a scan's tables, and switches to the role that runs
+ * the table's code, so that a worker does not run it as a superuser.  Unless
+ * the result is NC_BUILD_OK, nothing is held.
  */
 static NcBuildResult
 open_reader(Reader *reader, const NcScan *scan, Oid table)
@@ -79,7 +82,7 @@ close_reader(Reader *reader)
 	table_close(reader->table, AccessShareLock);
 }
 
-/* Returns a ring of buffers, so that a scan does not flush shared_buffers. */
+/* Returns a BAS_BULKREAD strategy, so a scan does not flush shared_buffers. */
 static BufferAccessStrategy
 bulk_read_strategy(void)
 {
@@ -161,10 +164,10 @@ hash_with_executor(Reader *reader, const NcValues *inputs, uint64 *hash)
 }
 
 /*
- * Hashes the page's tuples by a plain key, into reader->page.  Takes all quick
- * tuples, unless an earlier step has done so ("resuming").  Takes slow tuples
- * until time is up, but at least one.  Returns the offset of the first slow
- * tuple that is left, or InvalidOffsetNumber.
+ * Hashes the page's tuples into reader->page; the key must be plain.  Hashes
+ * all quick tuples, unless an earlier step has done so ("resuming").  Hashes
+ * slow tuples until time is up, but at least one.  Returns the offset of the
+ * first slow tuple that was not hashed, or InvalidOffsetNumber.
  */
 static OffsetNumber
 hash_in_place(Reader *reader, bool resuming)
@@ -202,7 +205,7 @@ hash_in_place(Reader *reader, bool resuming)
 	return resume_at;
 }
 
-/* Moves the cursor to an offset, or to the next page if that is invalid. */
+/* Moves the cursor to offset resume_at, or if that is 0, to the next page. */
 static void
 advance(NcCursor *cursor, const NcPageHashes *page, OffsetNumber resume_at)
 {

@@ -12,9 +12,9 @@ PG_FUNCTION_INFO_V1(namecheck_verify);
 
 /*
  * Two rebuilds of one source take turns by means of an advisory lock, the only
- * kind that a standby grants in exclusive mode.  This is the last field of the
- * lock tag.  pg_advisory_lock() puts 1 or 2 there, so its locks cannot
- * conflict.
+ * kind that a standby grants in exclusive mode.  This value goes in the last
+ * field of the lock tag.  pg_advisory_lock() puts 1 or 2 there, so users'
+ * advisory locks cannot conflict with ours.
  */
 #define ADVISORY_LOCK_KIND 0x4E43
 
@@ -67,16 +67,17 @@ typedef struct Verification
 {
 	NcScan scan;
 	NcCursor cursor;
-	int64 missing; /* the names found so far */
+	int64 missing; /* missing names found so far */
 } Verification;
 
 /*
- * Tests again a hash that the filter lacked, and returns true if that is a
- * fault.  A tuple that is uncommitted or deleted need not be in the filter, so
- * the tuple must be live both before and after the test.
+ * Rechecks the page's i'th hash, which the filter lacked, and returns true if
+ * it really is missing.  A tuple that is uncommitted or deleted need not be in
+ * the filter, so the tuple must be live both before and after the recheck.
  *
- * It is safe to wait for the table here.  Either the step has locked it
- * already, or the key is not plain and the step holds no lock.
+ * Unlike other code in a step, this may wait for the table's lock.  If the key
+ * is plain, the step has that lock already.  If not, the step holds no lock at
+ * this point, so waiting is safe.
  */
 static bool
 is_missing(NcSource *source, Oid oid, const NcPageHashes *page, int i)
@@ -157,11 +158,14 @@ nc_verify(Oid trigger, int64 *missing)
 	foreach(cell, list_copy(nc_source_tree(source)->leaves))
 		ready = ready && verify_table(&state, lfirst_oid(cell));
 
-	/* If the table was rewritten, is_missing() may have read other tuples. */
+	/*
+	 * Distrust the count if the source has changed.  After a table rewrite,
+	 * is_missing() may have read unrelated tuples.
+	 */
 	if (nc_step_source(&state.scan) == NULL)
 		return false;
 
-	/* Mirrors lack the same names.  Dropping the ring makes them download. */
+	/* Mirrors lack those names too.  Drop the ring, so they download again. */
 	if (state.missing > 0 &&
 		(slot = nc_slot_lock(&state.scan.slot, LW_EXCLUSIVE)) != NULL)
 	{

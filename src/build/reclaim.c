@@ -4,14 +4,16 @@
  *
  * Only a database's own backends can see that one of its triggers has gone.  So
  * a transaction that drops a trigger or a database frees the slots as it
- * commits.  That misses watches that are rolled back, prepared transactions and
- * standbys.  To cover those, namecheck_status checks every slot, and so does a
- * build that finds memory or slots short.
+ * commits.  Slots are still left behind by a namecheck_watch() that is rolled
+ * back, and by a DROP that is prepared or is replayed on a standby.  To find
+ * those, namecheck_status checks every slot, and so does a build that is short
+ * of memory or slots.
  *
  * A rollback must also free a filter that was built on an uncommitted column.
- * ADD COLUMN gives every row a value, with no trigger and no rewrite.  After
- * the rollback it can be run again with another default, and the key signature
- * and the table stamp come out the same, so the old filter would be trusted.
+ * ADD COLUMN ... DEFAULT gives every row a value, with no trigger and no
+ * rewrite.  If it is rolled back and run again with another default, the rows
+ * have other names.  But the key signature and the table stamp come out the
+ * same, so the old filter would be trusted.
  */
 #include "postgres.h"
 
@@ -188,7 +190,10 @@ at_transaction_event(XactEvent event, void *arg)
 	}
 }
 
-/* An abort also undoes the subtransaction's children, which have higher IDs. */
+/*
+ * Calls reclaim_built() if a source in built_triggers was built in the aborted
+ * subtransaction, or in one of its children, which have higher IDs.
+ */
 static void
 at_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 						SubTransactionId parent, void *arg)

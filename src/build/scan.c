@@ -73,8 +73,8 @@ claim(NcScanner *scanner, NcSlot *slot, NcRange *from, BlockNumber length)
 }
 
 /*
- * True if the scanner has blocks to read.  If it has finished its range, we
- * report that, and claim the next blocks on offer.
+ * True if the scanner has blocks to read.  If it has finished its range, adds
+ * that range to the build's totals, and claims the next blocks on offer.
  */
 static bool
 find_blocks(NcScanner *scanner)
@@ -88,7 +88,7 @@ find_blocks(NcScanner *scanner)
 	if (slot == NULL)
 		return false;
 
-	/* If the leader has taken our range over, the leader will count it. */
+	/* Our claim is empty if the leader took it over; the leader counts it. */
 	finished = slot->build.claimed[scanner->number];
 	if (!nc_range_is_empty(finished))
 	{
@@ -130,7 +130,7 @@ read_step(void *arg)
 						&scanner->scan);
 }
 
-/* A step that measures the next table, and offers its blocks for claiming. */
+/* A step that offers all the next table's blocks for claiming. */
 static NcBuildResult
 offer_step(void *arg)
 {

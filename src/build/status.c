@@ -75,7 +75,7 @@ nc_explain_small_filter(const NcSlotCopy *slot)
 {
 	const NcGeneration *live = &slot->live;
 
-	/* Round up, since a build that does not fit leaves some memory unused. */
+	/* The present setting plus the shortfall, rounded up to megabytes. */
 	uint64 needed_mb = ((uint64) nc_memory_kb * 1024 + live->missing_bytes) /
 						   ((uint64) 1024 * 1024) +
 					   1;
@@ -348,7 +348,7 @@ compare_own_last(const ListCell *first, const ListCell *second)
 						(a->trigger > b->trigger) - (a->trigger < b->trigger);
 }
 
-/* Returns a status row for each source that is, or that is not, a shard. */
+/* Returns the status rows of shards if "of_shards", else of other sources. */
 Datum
 nc_status_rows(FunctionCallInfo fcinfo, bool of_shards)
 {

@@ -38,7 +38,10 @@ static bool in_background = false;
 static TimeoutId timeout;
 static volatile sig_atomic_t expired = false;
 
-/* Cancels the function, or terminates the process if it traps the cancel. */
+/*
+ * The first timeout cancels the running function.  If that catches the cancel
+ * and goes on, the second timeout terminates the process.
+ */
 static void
 on_timeout(void)
 {
@@ -224,13 +227,13 @@ nc_step_try_lock(Oid relation)
 }
 
 /*
- * Ends a step that cannot pass an uncommitted tuple, because the tuple has no
- * index entry yet.
+ * Returns NC_BUILD_LOCKED for a step that has reached an uncommitted tuple with
+ * no index entry yet, so that the step is tried again.
  *
- * The build polls, as the entry normally appears long before the inserter's
- * transaction ends.  But the inserter might be waiting for the caller of
- * namecheck_rebuild().  The deadlock detector cannot see that cycle, so a
- * manual build gives up after a while.
+ * We poll rather than wait for the inserting transaction, as the entry normally
+ * appears long before that ends.  But the inserter might itself be waiting for
+ * the caller of namecheck_rebuild().  The deadlock detector cannot see that
+ * cycle, so a manual build raises an error after INSERTER_PATIENCE_MS.
  */
 NcBuildResult
 nc_step_await_inserter(NcCursor *cursor)

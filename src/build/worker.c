@@ -41,8 +41,8 @@ typedef struct Queue
 } Queue;
 
 /* The worker's state, all in TopMemoryContext. */
-static List *queues;		  /* none is empty; the next in turn is first */
-static NcRequests requests;	  /* the latest that were fetched */
+static List *queues;		  /* the non-empty Queues, in order of turn */
+static NcRequests requests;	  /* the last that this worker fetched */
 static bool wants_list;		  /* all the database's sources are to be queued */
 static TimestampTz listed_at; /* when they were last queued */
 static NcBuild *taking_turn;  /* the build whose step is under way, or NULL */
@@ -55,7 +55,7 @@ connect_to(Oid database)
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 
-	/* Like autovacuum, clean up even a database that allows no connections. */
+	/* Like autovacuum, connect even if the database allows no connections. */
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid,
 											  BGWORKER_BYPASS_ALLOWCONN);
 
@@ -80,8 +80,9 @@ note_failure(NcBuild *build, const char *message, bool out_of_memory)
 	TimestampTz now = GetCurrentTimestamp();
 	NcSlot *slot;
 
-	/* A build that failed while planning has not filled in its scan. */
 	nc_build_unregister(scan);
+
+	/* A build that failed while planning does not know its slot yet. */
 	if (!OidIsValid(scan->slot.source.trigger))
 		return;
 
@@ -176,7 +177,7 @@ take_turn(Queue *queue, NcBuild *build, TimestampTz deadline)
 	PG_END_TRY();
 	taking_turn = NULL;
 
-	/* A half-filled generation is worth waiting for, however long it takes. */
+	/* LOCK_PATIENCE_MS does not apply once a build has a generation to lose. */
 	if (result != NC_BUILD_LOCKED || build->leader.scan.build_id != 0)
 		locked_ms = 0;
 	if (result == NC_BUILD_UNFINISHED || result == NC_BUILD_LOCKED)
@@ -206,9 +207,9 @@ queue_of(NcOwner owner)
 }
 
 /*
- * A step that puts all the database's sources in their owners' queues.  A queue
- * that still has sources waiting is left as it is, and the step is repeated
- * later.
+ * A step that puts all the database's sources in their owners' queues.  It
+ * skips a queue that still has sources waiting, and then leaves wants_list set,
+ * so that it runs again later.
  */
 static NcBuildResult
 list_step(void *arg)
@@ -275,7 +276,7 @@ queue_requests(void)
 						   listed_at, GetCurrentTimestamp(), LIST_INTERVAL_MS)))
 		nc_step_run(list_step, NULL);
 
-	/* After a recovery conflict, the next listing finds these sources. */
+	/* If a recovery conflict cancels the step, queue all sources instead. */
 	if (requests.count > 0 && nc_step_run(request_step, NULL) != NC_BUILD_OK)
 		wants_list = true;
 }
@@ -295,9 +296,10 @@ is_running(const Queue *queue, Oid trigger)
 }
 
 /*
- * Starts a queue's waiting builds for one turn, which is enough for most to
- * finish.  Then gives another turn to its first unfinished build that no lock
- * stops.  Returns false if locks have stopped every build.
+ * Gives a queue up to two turns.  The first is spent starting its waiting
+ * builds, most of which finish at once.  The second goes to the first
+ * unfinished build that is not stopped by a lock.  Returns false if locks
+ * stopped every build.
  */
 static bool
 serve_queue(Queue *queue)
@@ -327,9 +329,9 @@ serve_queue(Queue *queue)
 }
 
 /*
- * Moves an owner's queue to the back, and the queues of roles with the same
- * administrator to just before it.  So those roles share their administrator's
- * turns, and creating roles gains no turns.
+ * Moves an owner's queue to the back.  The queues of roles that share its
+ * administrators move back too, to just before it.  So an administrator's roles
+ * divide its turns among them, and creating roles gains no turns.
  */
 static void
 send_to_back(NcOwner owner)
@@ -384,7 +386,10 @@ nc_worker_main(Datum database)
 {
 	bool wants_expiry = false;
 
-	/* Callbacks run in reverse order, so this runs after our entry is freed. */
+	/*
+	 * Exit callbacks run in reverse order, so this one runs after our NcWorker
+	 * entry is freed, and its request can start a new worker.
+	 */
 	on_shmem_exit(hand_over_at_exit, 0);
 	if (!nc_worker_register(DatumGetObjectId(database)))
 		return;

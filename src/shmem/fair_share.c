@@ -4,11 +4,12 @@
  *
  * Any table owner can ask for any capacity and rate, and for any number of
  * sources.  Requests are granted while there is room.  When a source needs
- * memory for its rows and none is free, we first take back capacity that no
- * rows need.  Then we evict the sources of a role that uses more than the
- * source's owner does.  An evicted source is rebuilt at its next use, in the
- * memory that is left.  It cannot evict in return, as its owner still uses
- * more.
+ * memory for its rows and none is free, we first drop generations that are
+ * larger than their rows need.  Then we evict the sources of a role that uses
+ * more memory than the source's owner, but grant the owner no more than would
+ * make the two even.  An evicted source is rebuilt at its next use, in the
+ * memory that is left.  It cannot evict in return, since its role has not
+ * fallen behind once that memory is counted.
  */
 #include "postgres.h"
 
@@ -79,10 +80,11 @@ largest_part(ShareGroup group, Oid role, ShareGroup *part)
 }
 
 /*
- * Finds the role that is furthest ahead of "wanting", by total amount.  Each of
- * the roles in "wanting" is compared only with its siblings, which have the
- * same administrator.  Returns the lead, or 0 if no role is ahead, and sets
- * *user to the shares of the role that has that lead.  Sorts the array.
+ * Finds the role whose total amount most exceeds that of "wanting", the owner
+ * that needs the resource.  At each level, wanting's role is compared only with
+ * the roles that have the same administrators.  Returns the excess (the
+ * "lead"), or 0 if no role has more, and sets *user to the leading role's
+ * shares.  Sorts the array.
  */
 static uint64
 find_largest_user(NcShare *shares, int count, NcOwner wanting, ShareGroup *user)
@@ -118,8 +120,9 @@ largest_owner(ShareGroup group)
 
 /*
  * Chooses the slot or the worker that "wanting" may take, or returns NULL.  The
- * loser's role must be ahead by at least two; with a lead of one, the two roles
- * would evict each other in turn.  This may be called while holding the lock.
+ * role that loses it must have at least two more than "wanting".  With only one
+ * more, the two roles would keep evicting each other.  The caller may hold the
+ * lock.
  */
 NcShare *
 nc_shares_choose_loser(NcShare *shares, int count, NcOwner wanting)
@@ -141,11 +144,14 @@ allocated_bytes(const NcGeneration *generation)
 }
 
 /*
- * Returns a palloc'd array with a share for each slot, in all databases.  A
- * share's "order" is 0 if the source has no rows, and grows with its names.
+ * Returns a palloc'd array with a share for each slot, in all databases.
  *
- * With "of_memory", returns the memory of each slot that has any.  The order is
- * then the filter's address, so that successive evictions free adjacent pages.
+ * Without "of_memory", each amount is 1.  "order" is 0 for a source with no
+ * rows, and is higher the more names the source has.
+ *
+ * With "of_memory", the amount is the slot's bytes, and slots with none are
+ * left out.  "order" is the live filter's address, so that successive evictions
+ * free adjacent pages.
  */
 NcShare *
 nc_shares_of_slots(bool of_memory, int *count)
@@ -179,8 +185,10 @@ nc_shares_of_slots(bool of_memory, int *count)
 /*
  * Chooses a slot to evict when all are in use.  Returns false if there is none.
  *
- * A source with rows may always evict an empty source, and never the reverse.
- * Among sources of one kind, the role that has the most loses its smallest.
+ * A source with rows always evicts an empty source if there is one, taking it
+ * from the role with the most empty sources.  An empty source can evict only
+ * another empty source.  Between two sources with rows, or two empty ones,
+ * nc_shares_choose_loser() decides.
  */
 bool
 nc_choose_slot_to_take(NcOwner owner, bool has_rows, NcSourceId *loser)
@@ -233,8 +241,8 @@ spare_bytes(const NcGeneration *generation, uint64 names)
 }
 
 /*
- * Drops the generation with the most spare memory, and returns the bytes that
- * its source will need for a rebuild.  Returns 0 if none has spare memory.
+ * Drops the generation with the most spare_bytes(), and returns the bytes that
+ * its source will need for a rebuild.  Returns 0 if none has bytes to spare.
  */
 static uint64
 drop_most_spare(void)
@@ -272,7 +280,7 @@ drop_most_spare(void)
 	return bytes - most;
 }
 
-/* Frees a source's generations and ring, and takes them off its share. */
+/* Frees a source's generations and ring, and zeroes its share's amount. */
 static void
 evict(NcShare *share)
 {
@@ -286,10 +294,10 @@ evict(NcShare *share)
 }
 
 /*
- * Evicts filters of the role that is furthest ahead of "owner" in memory, until
- * "needed" bytes are free or the two roles would be even.  Returns how many
- * bytes the owner may now allocate, or 0 if nothing was evicted.  Another
- * "reserved" bytes are to stay free.
+ * Evicts filters of the role whose memory most exceeds that of "owner".  Stops
+ * when "needed" bytes are free, or enough to make the two roles even.  Returns
+ * how many bytes "owner" may now allocate, or 0 if nothing was evicted.
+ * "reserved" bytes of the free memory are not counted as available.
  */
 uint64
 nc_take_from_largest_user(NcOwner owner, uint64 needed, uint64 reserved)

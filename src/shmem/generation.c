@@ -65,13 +65,14 @@ has_other_key(const NcGeneration *generation, uint64 signature)
 }
 
 /*
- * Adds hashes to a generation if its key signature matches, and raises *names,
- * its count of names.  An UPDATE often keeps the row's name, so an UPDATE's
- * hash is counted only if the filter lacked it.
+ * Adds hashes to a generation if its key signature matches, and increments
+ * *names, its count of names.  An UPDATE often keeps the row's name, so an
+ * UPDATE's hash is counted only if the filter lacked it.
  *
  * Returns true if the filter lacked a hash and no other writer changed *names
- * meanwhile.  Two writers of the same hash cannot both get true: if the second
- * read *names after the first had raised it, then it also saw the first's bits.
+ * meanwhile.  Two writers of the same hash cannot both get true.  Suppose A
+ * increments *names first.  If B read *names before that, B notices the change.
+ * If B read it afterwards, B also sees A's bits, and finds the hash present.
  */
 static bool
 add_if_same_key(const NcGeneration *generation, pg_atomic_uint64 *names,
@@ -101,9 +102,9 @@ add_if_same_key(const NcGeneration *generation, pg_atomic_uint64 *names,
 }
 
 /*
- * Drops each of a slot's generations, and its ring, if it has another key
- * signature than a writer.  The writer could not add its hash there, so a name
- * is missing.  The caller must hold the lock in exclusive mode.
+ * Drops whichever of a slot's generations and ring were not made for a writer's
+ * key signature.  The writer could not add its hash to them, so they may lack a
+ * name.  The caller must hold the lock in exclusive mode.
  */
 static void
 discard_other_keys(NcSlot *slot, uint64 signature, TimestampTz now)
@@ -177,8 +178,9 @@ nc_slot_add_hashes(NcSlotRef *ref, uint64 signature, const uint64 *hashes,
 		return wants_build;
 
 	/*
-	 * Dropping needs the exclusive lock.  A generation that is created while we
-	 * hold no lock is safe, since its scan will find the tuples.
+	 * Dropping needs the lock in exclusive mode.  A build may create a
+	 * generation before we get the lock again.  That generation does not need
+	 * our hashes, since its scan will find our tuples.
 	 */
 	now = GetCurrentTimestamp();
 	slot = nc_slot_lock(ref, LW_EXCLUSIVE);
@@ -205,8 +207,11 @@ nc_slot_added_first(const NcSlotRef *ref, uint64 generation, uint64 hash)
 
 /*
  * Makes nc_slot_added_first() false for every hash that has been added so far.
- * A writer whose hold or grant lets it ignore an earlier writer's tuple calls
- * this before it commits, so that the earlier writer searches after all.
+ *
+ * The first writer of a hash skips its search, trusting later writers to find
+ * its tuple and give way.  A later writer with a hold or a grant does not give
+ * way, so it calls this before it commits.  The first writer then searches
+ * after all, and finds the later writer's tuple.
  */
 void
 nc_overtake_first_writers(void)

@@ -68,7 +68,7 @@ ask_for_huge_pages(char *pages)
 static void
 initialize(NcShmem *shmem)
 {
-	/* FreePageManager's relative pointers need a base at or below itself. */
+	/* A FreePageManager needs a base address at or below its own address. */
 	char *base = (char *) TYPEALIGN_DOWN(FPM_PAGE_SIZE, shmem);
 	Size first_page = pages_for((char *) (shmem + 1) - base);
 
@@ -243,20 +243,20 @@ free_generation(NcGeneration *generation)
 
 /*
  * Frees the live generation, and invalidates every backend's NcGenerationCopy.
- * If namecheck_verify() found names missing from the generation, the ring is
- * freed too, so that mirrors download the next generation.
+ * If namecheck_verify() found names missing from the generation, the mirrors'
+ * copies lack them too.  We then free the ring, to make mirrors download again.
  */
 void
 nc_slot_drop_live(NcSlot *slot)
 {
-	/* A full barrier, so the version changes before any page is reused. */
+	/* A full barrier: readers see the new version before a page is reused. */
 	pg_atomic_fetch_add_u64(&nc_shmem->version, 1);
 	if (slot->live.has_misses)
 		nc_slot_drop_ring(slot);
 	free_generation(&slot->live);
 }
 
-/* Frees the next generation.  The builder finds out in nc_build_lock(). */
+/* Frees the next generation.  Its build finds out in nc_build_lock(). */
 void
 nc_slot_drop_build(NcSlot *slot)
 {

@@ -3,10 +3,10 @@
  *		A ring buffer of each source's latest hashes, which mirrors poll to stay
  *		current.
  *
- * A writer appends to the ring before it commits.  As with a generation, it
- * drops the ring instead if their key signatures differ.  The writer sets the
- * generation's bits first and appends second.  A mirror reads the ring's
- * position first and the bits second, so it misses no hash.
+ * Before it commits, a writer sets the generation's bits and then appends to
+ * the ring.  A mirror reads the ring's position and then downloads the bits.
+ * So each hash is either in the downloaded bits or after that position.  A
+ * writer whose key signature differs from the ring's drops the ring instead.
  *
  * A ring outlives generations, so mirrors need not download again after a
  * rebuild.  It also gets the hash of each name that a row gives up, because a
@@ -43,8 +43,9 @@ digest(const void *data, Size length)
 }
 
 /*
- * Returns a namespace's tag.  The tables of holds and of reservations each have
- * one ring for all namespaces, in which every hash follows its namespace's tag.
+ * Returns a namespace's tag, which is a hash of its name.  The tables of holds
+ * and of reservations each have one ring for all namespaces.  In those rings,
+ * each hash is preceded by the tag of the namespace that it belongs to.
  */
 uint64
 nc_ring_tag(NcName ns)
@@ -156,9 +157,9 @@ nc_ring_join(NcSlotRef *ref, uint64 generation, bool tagged, NcRingPlace *place)
 	if (slot->live.id == generation)
 	{
 		/*
-		 * Work out how many more names the mirror's copy can take.  Allow at
-		 * least an eighth of the limit, or the mirror would download a nearly
-		 * full filter again and again.
+		 * Work out how many more names the mirror's copy can take before it is
+		 * overfull and must be downloaded again.  Allow at least an eighth of
+		 * overfull_at, or a nearly full filter would be downloaded repeatedly.
 		 */
 		uint64 limit = slot->live.overfull_at;
 		uint64 more = limit - Min(nc_slot_live_names(slot), limit - limit / 8);
@@ -173,7 +174,7 @@ nc_ring_join(NcSlotRef *ref, uint64 generation, bool tagged, NcRingPlace *place)
 	return joined;
 }
 
-/* Returns the id of a source's ring, or 0 if no mirror has asked for a ring. */
+/* Returns the id of a source's ring, or 0 if it has none. */
 uint64
 nc_ring_id(NcSlotRef *ref)
 {
@@ -227,8 +228,9 @@ lock_ring(NcSlotRef *ref, const NcRingPlace *place)
 }
 
 /*
- * Returns how many hashes a mirror lacks, or -1 if it must download again.  It
- * must also do so if its copy is overfull and the live generation is not.
+ * Returns how many hashes have been appended since a mirror's position.
+ * Returns -1 if the mirror must download again: it cannot catch up from this
+ * ring, or its copy is overfull and the live generation is not.
  */
 int64
 nc_ring_count_since(NcSlotRef *ref, uint64 signature, const NcRingPlace *place)
@@ -241,7 +243,7 @@ nc_ring_count_since(NcSlotRef *ref, uint64 signature, const NcRingPlace *place)
 		(slot = lock_ring(ref, place)) == NULL)
 		return -1;
 
-	/* A position beyond the head wraps around to a huge count. */
+	/* If the position is past the head, this underflows and is refused. */
 	count = read_head(slot) - place->position;
 	can_follow = count <= slot->ring.size && slot->ring.signature == signature;
 	if (place->position > place->full_at && slot->live.id != 0 &&

@@ -14,8 +14,8 @@
  * include a fingerprint of each collation.
  *
  * A standby saves nothing.  After a restart it can accept queries at an earlier
- * LSN than it stopped at.  Tuples may be live at that LSN which were already
- * dead when the standby built its filters.
+ * LSN than it stopped at.  A row that was deleted before the standby built its
+ * filter could then be live again, and the filter would lack its name.
  *
  * The file has a Header, and then for each source its NcSlot, the bits of its
  * live generation, and its ring.  Each piece is followed by a checksum that is
@@ -47,7 +47,7 @@
 /* Raise this whenever Header, NcSlot or the hashing of keys changes. */
 #define SAVED_VERSION 2
 
-/* A piece is small enough to stay in the CPU's cache for its checksum. */
+/* Small enough that a piece stays in the CPU cache between I/O and checksum. */
 #define PIECE_BYTES ((uint64) 256 * 1024)
 
 typedef struct Header

@@ -11,8 +11,8 @@
  * - Changing a slot, a worker's entry or the free pages needs the lock in
  *   exclusive mode.
  * - Shared mode is enough to write to a generation's bits or to a slot's atomic
- *   counters.  The writer must have looked the slot up since it took the lock,
- *   so that it cannot write to pages that have been freed.
+ *   counters.  Take the lock first and then look the slot up: a pointer from
+ *   before may lead to pages that have been freed.
  * - Appending to a ring and claiming a build's blocks are too frequent for
  *   exclusive mode.  They need shared mode and then the slot's spinlock.
  * - Reading a live generation's bits needs no lock.  The memory is never
@@ -45,18 +45,22 @@
 #define NC_OWNER_LEVELS 3		/* roles in an NcOwner */
 
 /*
- * The roles that a source's memory, slot and worker are charged to.  The array
- * runs from the topmost administrator of the table's owner down to that owner,
- * which is repeated if the chain is short.  Resources are divided one level at
- * a time, across all databases, so a role gains nothing by creating more roles
- * or more databases.
+ * The roles that a source's memory, slot and worker are charged to.  They are
+ * the table's owner and its administrators (see administrator_of()), topmost
+ * first.  If admin created app, which owns the table, they are {admin, app,
+ * app}.  Resources are divided among the first roles, then each part among the
+ * second roles, and so on, across all databases.  So a role gains nothing by
+ * creating more roles or more databases.
  */
 typedef struct NcOwner
 {
 	Oid roles[NC_OWNER_LEVELS];
 } NcOwner;
 
-/* Identifies a source.  Copies of a template database share trigger OIDs. */
+/*
+ * Identifies a source.  The trigger's OID alone would not, as databases that
+ * are copied from one template have the same OIDs.
+ */
 typedef struct NcSourceId
 {
 	Oid database;
@@ -74,7 +78,7 @@ typedef struct NcGeneration
 	uint64 capacity;	   /* the number of names that was asked for */
 	double target_rate;	   /* the false-positive rate that was asked for */
 	double bytes_per_name; /* the memory that target_rate needs */
-	uint64 missing_bytes;  /* by how much it was shrunk for lack of memory */
+	uint64 missing_bytes;  /* bytes cut from it for lack of memory */
 	uint64 overfull_at;	   /* with more names than this, a rebuild is due */
 	uint64 expected_names; /* estimated from a sample of the table */
 	double row_estimate;   /* the table's reltuples before the scan */
@@ -112,12 +116,12 @@ typedef struct NcSizing
 /* The last successful build of a source, and what has gone wrong since. */
 typedef struct NcHistory
 {
-	NcSizing used;		  /* by that build; namecheck_rebuild() can set it */
-	NcSizing defined;	  /* by namecheck_watch() at the time of that build */
+	NcSizing used;		  /* that build's; namecheck_rebuild() can set it */
+	NcSizing defined;	  /* namecheck_watch()'s, as of that build */
 	bool lost_generation; /* a writer has discarded the live generation */
 
 	int failures;		  /* consecutive failed builds */
-	uint64 failed_for;	  /* the nc_source_version() that they had */
+	uint64 failed_for;	  /* the nc_source_version() at those failures */
 	bool out_of_memory;	  /* the last one failed for lack of memory */
 	char failure[192];	  /* the last one's error message */
 	TimestampTz retry_at; /* no worker tries again before this time */
@@ -147,7 +151,7 @@ typedef struct NcSlot
 	pg_atomic_uint64 maybes;	 /* how many of those tests said "maybe" */
 	int discards;				 /* recent discards of a generation */
 	TimestampTz discarded_at;	 /* time of the latest discard */
-	slock_t mutex; /* for ring.head, and the progress in "build" */
+	slock_t mutex; /* protects ring.head, and the progress in "build" */
 	NcRing ring;   /* exists once a mirror has asked for it */
 	NcBuildState build;
 	NcHistory history;
@@ -171,15 +175,15 @@ typedef struct NcWorker
 	TimestampTz launched_at; /* when the postmaster was asked to start it */
 	NcRequests requests;	 /* not yet fetched by the worker */
 	NcOwner owner;			 /* of the source that it is building */
-	Oid successor;			 /* if valid, it must exit for this database */
-	NcOwner successor_owner; /* of the source that waits in that database */
+	Oid successor;			 /* database to hand the entry to, if valid */
+	NcOwner successor_owner; /* of the source to be built there */
 } NcWorker;
 
 typedef struct NcShmem
 {
 	/*
-	 * Incremented whenever a live generation is installed or dropped.  A check
-	 * reads no other field, so this one has a cache line to itself.
+	 * Incremented whenever a live generation is installed or dropped.  It is
+	 * the only field that every check reads, so it has a cache line to itself.
 	 */
 	pg_atomic_uint64 version;
 	char padding[PG_CACHE_LINE_SIZE - sizeof(pg_atomic_uint64)];
@@ -204,9 +208,9 @@ typedef struct NcSlotRef
 	NcSourceId source;
 	NcSlot *slot; /* where the slot was last found, or NULL */
 
-	/* For nc_slot_added_first(), about the last nc_slot_add_hashes(). */
-	uint64 first_in;   /* the generation that lacked the hash, or 0 */
-	uint64 first_hash; /* the hash */
+	/* Set by nc_slot_add_hashes(), for nc_slot_added_first(). */
+	uint64 first_in;   /* id of the generation that lacked first_hash, or 0 */
+	uint64 first_hash; /* a hash that we were the first to add */
 	uint64 overtakes;  /* nc_shmem->overtakes before the hash was added */
 } NcSlotRef;
 
@@ -341,7 +345,10 @@ extern void nc_generations_discard_all(void);
 extern void nc_remove_install_hooks(void);
 extern void nc_remove_at_commit(NcSlotRef slot, uint64 generation, uint64 hash);
 
-/* True if the copy is up to date, so that the bits read so far were valid. */
+/*
+ * True if the copy is still up to date.  If so, the generation has not been
+ * freed, and the bits that the caller has read from it were valid.
+ */
 static inline bool
 nc_generation_is_current(const NcGenerationCopy *copy)
 {
@@ -368,7 +375,7 @@ typedef struct NcShare
 	NcOwner owner;
 	NcSourceId source; /* for a worker, only the database is set */
 	uint64 amount;	   /* in bytes for memory, and otherwise 1 */
-	uint64 order;	   /* of one owner's shares, the lowest is evicted first */
+	uint64 order;	   /* an owner loses its lowest "order" first */
 } NcShare;
 
 extern int nc_owners_common_levels(NcOwner a, NcOwner b);
@@ -429,7 +436,7 @@ typedef enum NcTriggerField
 	NC_TRIGGER_FIELDS
 } NcTriggerField;
 
-/* A wildcard, in an entry of the list or in a search. */
+/* Matches every hash, whether it is in an entry or is searched for. */
 #define NC_ANY_HASH 0
 
 typedef struct NcListedTrigger

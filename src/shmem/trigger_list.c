@@ -28,7 +28,7 @@
 typedef struct TriggerList
 {
 	LWLock *lock;
-	bool from_recovery; /* not reset since the end of recovery */
+	bool from_recovery; /* the reset after recovery is still to be done */
 	uint64 resets;		/* number of resets so far, in any database */
 	int count;			/* of entries */
 
@@ -38,7 +38,7 @@ typedef struct TriggerList
 
 static TriggerList *list;
 
-/* A source has two triggers.  Allow as many again for dropped triggers. */
+/* Room for two triggers per source, and as many again that were dropped. */
 static int
 max_entries(void)
 {
@@ -137,7 +137,8 @@ nc_trigger_list_search(NcTriggerField field, uint32 hash, List **tables,
 /*
  * Adds all this database's triggers and marks its entries as complete.  Does
  * nothing if another backend has done so first, or if there has been a reset
- * since the search that returned "resets".
+ * since the search that returned "resets".  If other entries leave no room,
+ * resets the whole list instead.
  */
 void
 nc_trigger_list_fill(List *triggers, uint64 resets)

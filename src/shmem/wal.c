@@ -24,11 +24,11 @@
 /*
  * The main data of our XLOG_NOOP records is this header, followed by 64-bit
  * hashes, unaligned and in the server's byte order.  The header has no padding,
- * which keeps the record of a one-row INSERT at 56 bytes.  Even a record with
- * no hashes discards the generations that have another key signature.
+ * which keeps the record of a one-row INSERT at 56 bytes.  A record may have no
+ * hashes; replaying it still discards generations with another key signature.
  *
- * A record's version is its NcWrite.  Versions start at 1, so NC_INSERTED is
- * logged as NC_CHANGED.
+ * The version byte holds the hashes' NcWrite.  There is no version 0, so
+ * NC_INSERTED is logged as NC_CHANGED.
  */
 typedef struct NcWalHeader
 {
@@ -56,8 +56,9 @@ static Batch batches[MAX_BATCHES];
 static int batches_used;
 
 /*
- * True once our pre-commit callback has run.  Another extension's callback may
- * still write to a watched table, so hashes are then logged at once.
+ * True once our pre-commit callback has logged the batches.  Another
+ * extension's callback may run later and write to a watched table.  Its hashes
+ * must be logged at once, as we get no other chance before the commit record.
  */
 static bool committing;
 
@@ -86,7 +87,10 @@ log_batch(Batch *batch)
 	batch->count = 0;
 }
 
-/* Logs a key signature at once, so that a rollback cannot cancel it. */
+/*
+ * Logs a record with a key signature and no hashes.  It is not batched, because
+ * an abort forgets the batches, and the caller does not log it again.
+ */
 void
 nc_wal_log_signature(NcSourceId source, uint64 signature)
 {
@@ -270,8 +274,9 @@ xact_redo_hook(XLogReaderState *record)
 }
 
 /*
- * Frees the slots of a dropped database.  A new copy of the same template could
- * get the same OID, and would have the same table stamps but different rows.
+ * Frees the slots of a dropped database.  Otherwise a new copy of the same
+ * template that got the same OID would trust the old filters: it has the same
+ * table stamps, although its rows differ.
  */
 static void
 database_redo_hook(XLogReaderState *record)

@@ -154,9 +154,9 @@ launch_worker(NcWorker *entry, Oid database)
 }
 
 /*
- * Tells a worker to exit and pass its entry to this database, if that worker's
- * role has at least two more workers than "owner".  Returns true if a worker
- * has been told so, now or earlier.
+ * Tells a worker to exit and hand its entry to this database.  The role that it
+ * is building for must have at least two more workers than "owner".  Returns
+ * true if a worker has been told to, by this call or an earlier one.
  */
 static bool
 displace_a_worker(NcOwner owner)
@@ -197,8 +197,8 @@ displace_a_worker(NcOwner owner)
 
 /*
  * Passes requests to this database's worker, starting one if need be.  "owner"
- * is the owner of one of the requested sources.  Returns false if no worker is
- * available.
+ * is the owner of one of the requested sources.  Returns false if no worker can
+ * be started, either now or in place of another database's worker.
  */
 bool
 nc_worker_request(const NcRequests *requests, NcOwner owner)
@@ -232,13 +232,14 @@ nc_worker_request(const NcRequests *requests, NcOwner owner)
 }
 
 /*
- * Gives up this worker's entry, and returns true.  If the worker has a
- * successor, that is launched in the same entry, so that no other database can
- * take the entry first.
+ * Gives up this worker's entry, and returns true.  If displace_a_worker() has
+ * promised the entry to another database, we launch that database's worker in
+ * it, so that no third database can take the entry first.
  *
- * With "unless_asked", returns false instead if a build has been requested.  We
- * test that under the same lock, so that no such request is lost.  A request
- * for expiry may be lost, but autovacuum repeats it.
+ * With "unless_asked", keeps the entry and returns false if a build has been
+ * requested.  We test that and give up the entry without releasing the lock, so
+ * no such request is lost.  A request for expiry may be lost, but autovacuum
+ * repeats it.
  */
 bool
 nc_worker_leave(bool unless_asked)

@@ -98,7 +98,7 @@ read_header(const uint8 *stored, size_t length)
 
 typedef uint64 (*NcElementHash)(Datum value);
 
-/* Defines the SQL-callable name_type, which calls body() to do the work. */
+/* Defines the SQL-callable function <name>_<type>, which calls body(). */
 #define NC_ELEMENT_FUNCTION(name, body, type)                                  \
 	PG_FUNCTION_INFO_V1(name##_##type);                                        \
 	Datum name##_##type(PG_FUNCTION_ARGS)                                      \
@@ -106,7 +106,7 @@ typedef uint64 (*NcElementHash)(Datum value);
 		return body(fcinfo, hash_element_##type);                              \
 	}
 
-/* Defines the SQL-callable name_bytes, name_bigint and name_uuid. */
+/* Defines the functions <name>_bytes, <name>_bigint and <name>_uuid. */
 #define NC_FOR_EACH_ELEMENT_TYPE(name, body)                                   \
 	NC_ELEMENT_FUNCTION(name, body, bytes)                                     \
 	NC_ELEMENT_FUNCTION(name, body, bigint)                                    \
@@ -208,7 +208,10 @@ nc_bloom_create(NcShape shape, uint64_t capacity, double rate)
 static NcBloom *
 create_for(int64 capacity, double rate)
 {
-	/* GROUP BY asks for one size many times, and nc_shape_for() is slow. */
+	/*
+	 * Remember the last shape: nc_shape_for() is slow, and GROUP BY asks for
+	 * the same size for every group.
+	 */
 	static NcHeader last;
 
 	nc_require_valid_capacity(capacity);
@@ -412,7 +415,7 @@ nc_bloom_from_bytea(PG_FUNCTION_ARGS)
  * fn_extra.  A compressed value is cached at once.
  */
 
-/* One test by slices takes about as long as detoasting this many bytes. */
+/* contains_by_slices() takes about as long as detoasting this many bytes. */
 #define SLICE_COST 16384
 
 /* A call site's fn_extra: the last toasted value that it was passed. */
@@ -423,7 +426,7 @@ typedef struct ProbeCache
 	 * next row's datum can have the same address.
 	 */
 	struct varlena *toasted;
-	Size slices_left; /* tests that are still to fetch slices */
+	Size slices_left; /* tests by slices to go before we detoast it */
 	void *memory;	  /* the detoasted bits; NULL until they are fetched */
 	NcFilter filter;  /* points into "memory" */
 } ProbeCache;
@@ -474,7 +477,10 @@ contains_by_slices(struct varlena *toasted, uint64 hash)
 	struct varlena *slice =
 		detoast_attr_slice(toasted, NC_HEADER_BYTES + offset, block_bytes);
 
-	/* A hash picks the same bits in a filter that has only this block. */
+	/*
+	 * Test the block as a one-block filter.  The bits that a hash picks within
+	 * a block do not depend on the number of blocks.
+	 */
 	NcFilter block = {{1, shape.block_shift, shape.probes},
 					  memcpy(palloc(block_bytes), VARDATA(slice), block_bytes)};
 
@@ -534,8 +540,8 @@ contains_element(FunctionCallInfo fcinfo, NcElementHash hash_element)
 NC_FOR_EACH_ELEMENT_TYPE(nc_bloom_contains, contains_element)
 
 /*
- * bloom_agg and bloom_union_agg, which share their state and all their support
- * functions except the transition function.
+ * bloom_agg and bloom_union_agg.  They have the same state type, and the same
+ * support functions except for the transition function.
  */
 
 /* Hashes are added in batches, so that their blocks can be prefetched. */
@@ -623,7 +629,7 @@ accumulate_element(FunctionCallInfo fcinfo, NcElementHash hash)
 	if (PG_ARGISNULL(1))
 		return state_result(fcinfo, state);
 
-	/* We cannot skip such a row, as its element would then test as absent. */
+	/* Skipping a row with a null capacity or rate would lose its element. */
 	if (PG_ARGISNULL(2) || (has_rate && PG_ARGISNULL(3)))
 		ereport(
 			ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
