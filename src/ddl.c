@@ -33,7 +33,10 @@ definition_of(NcTrigger *trigger)
 	return trigger != NULL ? nc_definition_read(trigger) : NULL;
 }
 
-/* Raises an error if disabling a trigger would let writes escape a policy. */
+/*
+ * Raises an error if a trigger that we are about to disable enforces a policy,
+ * since writes would then escape that policy.
+ */
 static void
 require_no_policy(const NcDefinition *definition, Oid table)
 {
@@ -124,7 +127,10 @@ relation_was_altered(Oid relation)
 		disable_row_triggers(relation);
 }
 
-/* True if a DROP names the extension or its schema, and the user owns it. */
+/*
+ * True if a DROP names the extension or its schema, and the current user owns
+ * the named object.
+ */
 static bool
 drop_removes_extension(const DropStmt *drop, Form_pg_extension extension)
 {
@@ -145,7 +151,10 @@ drop_removes_extension(const DropStmt *drop, Form_pg_extension extension)
 	return false;
 }
 
-/* True if a DROP OWNED names the extension's owner, and is permitted. */
+/*
+ * True if a DROP OWNED names the extension's owner, and the current user has
+ * the privileges of every role that it names.
+ */
 static bool
 drop_owned_removes_extension(const DropOwnedStmt *drop,
 							 Form_pg_extension extension)
@@ -213,7 +222,8 @@ tables_to_lock(void)
  *
  * DROP EXTENSION ... CASCADE would lock our tables first, and then wait for
  * each watched table to drop its triggers.  That deadlocks with a writer that
- * holds the watched table and goes on to read the rules.
+ * has locked a watched table, and next needs a lock on one of our tables to
+ * read the rules.
  */
 static void
 lock_before_drop(Node *statement)
@@ -275,7 +285,10 @@ add_table(List *tables, const RangeVar *name)
 			   tables;
 }
 
-/* Lists the tables that a GRANT names, or for a schema, the watched ones. */
+/*
+ * Lists the tables that a GRANT names.  For ALL TABLES IN SCHEMA, lists the
+ * watched tables in those schemas.
+ */
 static List *
 tables_granted_on(const GrantStmt *grant)
 {
@@ -382,7 +395,10 @@ changes_values(const AlterTableCmd *command)
 									makeString(command->name)));
 }
 
-/* Makes holds forget the values of columns that ALTER TYPE USING rewrote. */
+/*
+ * Removes from the holds' stored scopes each column that ALTER COLUMN TYPE ...
+ * USING has given new values.
+ */
 static void
 forget_changed_columns(const NameData *ns, const AlterTableStmt *statement)
 {
@@ -447,8 +463,9 @@ follow_table(Oid table, Node *statement)
 	/*
 	 * At this point CREATE INDEX CONCURRENTLY has released its lock on the
 	 * table, but has not committed.  If other DDL has taken the lock, waiting
-	 * for it could deadlock, so we leave our work to the table's next DDL.
-	 * Until then, checks compute the holds' new hashes as they need them.
+	 * for it could deadlock, so we skip the updates below, and the table's next
+	 * DDL does them.  Until then, checks compute the holds' new hashes as they
+	 * need them.
 	 */
 	if (IsA(statement, IndexStmt) && ((IndexStmt *) statement)->concurrent &&
 		!ConditionalLockRelationOid(table, RowExclusiveLock))
@@ -473,8 +490,8 @@ process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	Node *statement = planned->utilityStmt;
 
 	/*
-	 * Skip subcommands and extension scripts, which can leave a table in an
-	 * intermediate state.
+	 * Do not react in pg_upgrade, in an extension script, or to a subcommand
+	 * other than CREATE TRIGGER.  The table may be in an intermediate state.
 	 */
 	bool is_followed = !IsBinaryUpgrade && !creating_extension &&
 					   (context != PROCESS_UTILITY_SUBCOMMAND ||
@@ -496,7 +513,7 @@ process_utility(PlannedStmt *planned, const char *query, bool read_only_tree,
 	if ((tables == NIL && !reassigns) || !OidIsValid(nc_trigger_function()))
 		return;
 
-	/* A CONCURRENTLY command leaves no snapshot. */
+	/* Push a snapshot, since none is active after a CONCURRENTLY command. */
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetTransactionSnapshot());
 	if (reassigns)

@@ -3,10 +3,10 @@
  *		Recording who owns a namespace, and admitting tables to it.
  *
  * The first call of namecheck_watch() or of a policy function records the
- * owner.  A restore calls neither: it inserts rows and creates triggers, and a
- * dump of an older release, or of the schema alone, does not name the owner.
- * So a restore records a provisional owner: at first the restoring role, and
- * once a table is admitted, that table's owner.
+ * owner.  A restore calls neither, but inserts rows and creates triggers.  Its
+ * dump may not name the owner, if it is from an older release or is
+ * schema-only.  So a restore records a provisional owner.  That is the
+ * restoring role until a table is admitted, and then that table's owner.
  */
 #include "postgres.h"
 
@@ -43,11 +43,12 @@ nc_namespace_for_update(const NameData *name, LOCKMODE mode)
 }
 
 /*
- * Records an owner for a namespace that has none, and returns the namespace.
+ * Records an owner if nc_ownership_is_vacant(), and returns the namespace.
  *
- * The tables that already have triggers for it are admitted, except "newcomer",
- * and the owner of the oldest becomes the namespace's owner.  If there is no
- * such table, the owner is the first role in the option "owners", or else
+ * We admit the tables that already have the namespace's triggers, except the
+ * table "newcomer".  The owner of the oldest such source becomes the
+ * namespace's owner.  If there is no such table, a recorded owner stays, and a
+ * namespace with none gets the first role in the option "owners", or else
  * "default_owner".
  *
  * Nothing is recorded in a read-only transaction, or under an older catalog.
@@ -114,7 +115,7 @@ nc_record_owner(const NameData *name, Oid default_owner, Oid newcomer,
  * Serializes the jobs of a parallel restore while a namespace's owner is
  * missing or provisional.  Otherwise a job could miss the tables, or the option
  * "owners", that another job has not yet committed.  Jobs could also deadlock,
- * by claiming namespaces in different orders.
+ * by recording the owners of several namespaces in different orders.
  */
 static void
 lock_if_unsettled(const NameData *name)
@@ -127,7 +128,10 @@ lock_if_unsettled(const NameData *name)
 		nc_namespace_for_update(name, ShareUpdateExclusiveLock);
 }
 
-/* Raises an error unless the caller owns a namespace, or can claim it now. */
+/*
+ * Records an owner for a namespace that has none, if the caller may claim it.
+ * Raises an error unless the caller then owns the namespace.
+ */
 static NcNamespace *
 claim(const text *given, bool is_provisional)
 {
@@ -165,8 +169,8 @@ nc_begin_configuring(const text *given)
 }
 
 /*
- * Begins a grant or a release.  Raises an error unless the caller moderates the
- * namespace, or can claim it now.
+ * Begins namecheck_grant() or namecheck_release().  Raises an error unless the
+ * caller owns or moderates the namespace, or can become its first owner now.
  */
 void
 nc_begin_granting(const text *given)
@@ -178,7 +182,7 @@ nc_begin_granting(const text *given)
 		claim(given, false);
 }
 
-/* Like nc_begin_configuring(), but a moderator passes too. */
+/* Like nc_begin_configuring(), but also allows a moderator. */
 NcNamespace *
 nc_begin_changing_lists(const text *given)
 {
@@ -186,7 +190,10 @@ nc_begin_changing_lists(const text *given)
 	return lock_policy(given);
 }
 
-/* Begins restoring rows.  An owner that this records is provisional. */
+/*
+ * Begins restoring a namespace's rows.  Raises an error unless the caller owns
+ * the namespace.  If it had no owner, a provisional owner is recorded first.
+ */
 NcNamespace *
 nc_begin_restoring(const text *given)
 {
@@ -194,8 +201,8 @@ nc_begin_restoring(const text *given)
 }
 
 /*
- * Warns that a namespace has no table, and so may be mistyped.  Consecutive
- * calls in one statement warn only once.
+ * Warns if a namespace has no table, since its name may be mistyped.
+ * Consecutive calls in one statement warn only once.
  */
 void
 nc_warn_if_unwatched(const NcNamespace *ns)
@@ -270,8 +277,9 @@ may_join(const NcNamespace *ns, Oid table)
 }
 
 /*
- * True if a table is admitted already, or if its owner or the caller trusts the
- * namespace's owner, whose functions will run in writes to the table.
+ * True if a table is admitted already, or if the table's owner or the caller
+ * trusts the namespace's owner.  That trust is needed because the namespace
+ * owner's functions will run in writes to the table.
  */
 bool
 nc_is_consented_to(const NcOwnership *ownership, Oid table)
@@ -324,7 +332,8 @@ nc_admit_watched_table(const NcDefinition *definition)
 /*
  * True if a restore may admit a table.  The current user must have recorded the
  * provisional owner, and must have that owner's privileges.  If the option
- * "owners" has been restored, it must also list the table's owner.
+ * "owners" has been restored, the table's owner must also be listed there, or
+ * be a superuser.
  */
 static bool
 restore_admits(const NcOwnership *ownership, Oid table)
@@ -382,7 +391,9 @@ nc_admit_created_trigger(Oid oid)
 	}
 	else if (!nc_is_consented_to(ownership, definition->table))
 	{
-		/* A restore grants privileges last, so consent may yet come. */
+		/*
+		 * A restore runs its GRANTs last, and GRANT TRIGGER would be consent.
+		 */
 		nc_warn(explain_no_consent(ns, definition->table),
 				"The trigger has no effect without that privilege.");
 		nc_set_refusal(definition, NC_REFUSED_UNTIL_GRANT);
@@ -393,8 +404,9 @@ nc_admit_created_trigger(Oid oid)
 }
 
 /*
- * Admits a table if a GRANT has supplied the consent that its restored trigger
- * lacked.  The admission is recorded, so a later REVOKE does not end it.
+ * Called after a GRANT.  Admits a table whose restored trigger was refused only
+ * for lack of consent, if nc_ownership_has_consent() now holds.  The admission
+ * is recorded, so a later REVOKE does not end it.
  */
 void
 nc_admit_granted_table(Oid table)
@@ -420,9 +432,9 @@ nc_admit_granted_table(Oid table)
 }
 
 /*
- * Restores the option "owners".  In an older dump only this option says which
- * tables belong, so tables that were admitted earlier in the restore are
- * checked against it, and expelled if they fail.
+ * Restores the option "owners".  In an older dump, only this option says which
+ * tables belong to the namespace.  So we recheck the tables that the restore
+ * has already admitted, and expel those whose owners the option does not allow.
  */
 void
 nc_restore_owners(const NameData *name, List *roles)
@@ -453,9 +465,10 @@ nc_restore_owners(const NameData *name, List *roles)
 }
 
 /*
- * Lets a namespace's owner unwatch another role's table, whose triggers it
- * cannot drop.  Returns false, and does nothing, if the caller owns the table,
- * does not own the namespace, or the table is not admitted.
+ * Handles namecheck_unwatch() by a namespace's owner on another role's table.
+ * The caller cannot drop that table's triggers, so we only expel the table.
+ * Returns false, and does nothing, if the caller owns the table or does not own
+ * the namespace, or if the table is not admitted.
  */
 bool
 nc_expel_table(const NcDefinition *definition)
@@ -481,8 +494,8 @@ nc_expel_table(const NcDefinition *definition)
 }
 
 /*
- * Forgets a table once its last column in a namespace is unwatched.  Returns
- * false if the namespace had no record of the table.
+ * Deletes a table's admission if none of its columns is still watched in the
+ * namespace.  Returns false if the namespace had no record of the table.
  */
 bool
 nc_end_admission(const NcDefinition *definition)

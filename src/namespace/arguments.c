@@ -27,8 +27,8 @@ nc_namespace_name(const text *ns)
 
 /*
  * Raises an error if any argument from "first" to "last" is null; "names" is
- * for the message.  The functions that change something are not STRICT, because
- * a migration that silently did nothing would go unnoticed.
+ * for the message.  SQL functions that make changes call this and are not
+ * STRICT, so that a null argument cannot make a migration silently do nothing.
  */
 void
 nc_require_arguments(FunctionCallInfo fcinfo, int first, int last,
@@ -64,9 +64,9 @@ nc_sizing_arguments(FunctionCallInfo fcinfo, int rate_arg, int capacity_arg)
 }
 
 /*
- * True if an interval is positive and at most "limit".  Its days and its time
- * may differ in sign, as after a subtraction, if their sum is not negative.
- * Months cannot offset them, because the length of a month varies.
+ * True if an interval is positive and at most "limit".  "1 day -2 hours" is
+ * accepted, but "1 month -2 days" is not: the length of a month varies, so the
+ * days and the time together must not be negative.
  */
 bool
 nc_interval_is_within(const Interval *interval, const Interval *limit)

@@ -2,8 +2,8 @@
  * change_owner.c
  *		Giving a namespace to another owner.
  *
- * The option "owner" and REASSIGN OWNED keep the policy and the holds.  A
- * superuser's namecheck_take_over() deletes them.
+ * Setting the option "owner", or running REASSIGN OWNED, keeps the policy and
+ * the holds.  A superuser's namecheck_take_over() deletes both.
  */
 #include "postgres.h"
 
@@ -16,10 +16,10 @@ PG_FUNCTION_INFO_V1(namecheck_take_over);
 /*
  * Gives the caller's namespace, with its policy and holds, to another role.
  *
- * The role must own one of the namespace's tables, which shows that it has
- * already accepted the policy.  A membership that the role never asked for does
- * not count, because the role's own tables can then join with no further
- * consent.
+ * The new owner's tables can later join the namespace with no further consent,
+ * so the role must have accepted the policy already.  We take owning one of the
+ * namespace's tables as proof.  Membership in a table's owner counts only if
+ * nc_role_trusts(), since a role can be made a member without being asked.
  */
 void
 nc_hand_over(const NcNamespace *ns, Oid role)
@@ -82,8 +82,8 @@ nc_follow_reassign_owned(const ReassignOwnedStmt *statement)
 }
 
 /*
- * Admits the tables that namecheck_watch() would admit to a namespace that has
- * just got a new owner, and unwatches all others.
+ * Goes through a namespace's watched tables after a change of owner.  Admits
+ * each table that namecheck_watch() would admit now, and unwatches the others.
  */
 static void
 keep_tables_of(Oid owner, const NameData *name)

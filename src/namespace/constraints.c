@@ -3,8 +3,9 @@
  *		Applying a table's CHECK constraints, domains and partition bounds to a
  *		name that is being checked.
  *
- * A condition is applied if the name and the scope give every column that it
- * reads.  We assume that the new row would meet all other conditions.
+ * A check knows only the name and the scope columns, so we apply a condition
+ * only if it reads no other column.  We assume that the new row would meet all
+ * other conditions.
  *
  * Routing a row to its partition takes a lock on the partitioned table.  So we
  * route only if that can change the verdict: the bounds leave a gap, a
@@ -70,9 +71,9 @@ ancestors_of(Oid table)
 }
 
 /*
- * Returns a new List of the NcConstraints that a name and a scope can decide.
- * "table" is the source's table or one of its partitions.  For a partition,
- * inherited constraints are left out.
+ * Returns a new List of the NcConstraints that read only the name and the
+ * scope.  "table" is the source's table or one of its partitions.  For a
+ * partition, inherited constraints are left out.
  */
 List *
 nc_source_constraints(NcSource *source, Oid table)
@@ -103,8 +104,9 @@ nc_source_all_constraints(NcSource *source)
 
 /*
  * Returns a hash of the partition bounds that could refuse a name, or 0 if none
- * could.  That means bounds that leave a gap, in the source's table or below
- * it, and any bounds above it, if that table is a partition.
+ * could.  In the source's table and its partitions, those are the bounds that
+ * leave a gap.  If that table is itself a partition, all its ancestors' bounds
+ * count too.
  */
 uint64
 nc_source_partition_gaps(NcSource *source)
@@ -151,7 +153,8 @@ nc_source_constraints_have_user_code(NcSource *source)
 }
 
 /*
- * Sets the flags by which nc_judge_constraints() skips a source that has none.
+ * Sets the flags that let nc_judge_constraints() skip a source with no
+ * applicable constraints.
  */
 static void
 find_constraints(NcSource *source)
@@ -168,7 +171,8 @@ find_constraints(NcSource *source)
 }
 
 /*
- * Fills a key's inputs from the known columns.  False if some input is unknown.
+ * Fills a key's inputs from "row", a List of NcKnownColumn.  Returns false if
+ * the row lacks some input.
  */
 static bool
 read_inputs(NcSource *source, List *row, const NcKey *key, NcValues *inputs)

@@ -4,7 +4,8 @@
  *
  * The two directions are inverses.  The JSON states only what differs from its
  * preset, whereas an NcDocument has the preset's rules and names filled in.
- * The core reads documents, and this file writes them, in one canonical form.
+ * core/document.c does the reading.  This file does the writing, always in one
+ * canonical form.
  */
 #include "postgres.h"
 
@@ -81,7 +82,10 @@ nc_setting_json(int number, const char *value)
 	return nc_json_string(nc_name_of_string(value));
 }
 
-/* Returns a sorted set of entries without the repeats of a stored form. */
+/*
+ * Copies a sorted set, keeping only the first of entries with equal "stored"
+ * text.
+ */
 NcVector
 nc_entries_distinct(NcVector set)
 {

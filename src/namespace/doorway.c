@@ -4,15 +4,16 @@
  *
  * No role is granted anything on the private tables, yet a namespace's owner
  * must be able to dump and restore it.  So each table has a doorway: an empty
- * configuration table of the same name, in the extension's schema.  The
- * doorway's dump filter appends the rows of namecheck_readable_rows(), and its
- * INSERT trigger redirects each restored row to the private table.
+ * table of the same name in the extension's schema, marked with
+ * pg_extension_config_dump().  The filter given there makes pg_dump's query
+ * return the rows of namecheck_readable_rows().  The doorway's INSERT trigger
+ * redirects each restored row to the private table.
  *
- * OIDs do not survive a dump, so ownership travels by name, as extra rows of
- * namecheck_option: "owner", "owners", "moderators", and one "table" for each
- * admitted table.  Every dumped row also names the namespace's owner in its
- * last column, so that it is not restored into a namespace that an unrelated
- * role has claimed.
+ * OIDs do not survive a dump, so roles and tables are dumped by name, as extra
+ * rows of namecheck_option: "owner", "owners", "moderators", and one "table"
+ * for each admitted table.  Every dumped row also names the namespace's owner
+ * in its last column, so that it is not restored into a namespace that an
+ * unrelated role has claimed.
  */
 #include "postgres.h"
 
@@ -35,10 +36,9 @@
 typedef struct Restore
 {
 	NcTable table;
-	Oid target; /* the private table */
-	NameData
-		ns; /* the last row's namespace, which the caller was found to own */
-	NcSalt salt;	  /* that namespace's */
+	Oid target;		  /* the private table */
+	NameData ns;	  /* the previous row's namespace, which the caller owns */
+	NcSalt salt;	  /* that namespace's salt */
 	bool knows_owner; /* the dump names its owner, and that role exists here */
 } Restore;
 
@@ -148,9 +148,10 @@ dump_ownership(ReturnSetInfo *result, const NcTableScan *scan,
 }
 
 /*
- * The code of namecheck_data.rules() and its four siblings.  Returns the rows
- * of a private table that the caller may read.  No two tables have the same
- * name for their second column, so the result type tells which table is meant.
+ * Implements namecheck_data.rules(), reservations(), words(), options() and
+ * holds().  Returns the rows of a private table that the caller may read.  No
+ * two tables have the same name for their second column, so the result type
+ * tells which table is meant.
  */
 Datum
 namecheck_readable_rows(PG_FUNCTION_ARGS)
@@ -196,10 +197,10 @@ nc_validate_row(NcTable which, Relation table, HeapTuple row)
  * "role" is invalid if this server has no role of that name.
  *
  * If an unrelated role owns the namespace here, we raise an error.  If this
- * restore has recorded a provisional owner, we make the owner final.  It
- * becomes "role" if the current user has that role's privileges.  In that case
- * we also forget the tables that were admitted so far, since the dump lists the
- * right ones.
+ * restore has recorded a provisional owner, we record a final owner.  If the
+ * current user has the privileges of "role", we make it the owner, and expel
+ * the tables admitted so far, since the dump lists the right ones.  Otherwise
+ * the provisional owner becomes final.
  */
 static void
 restore_owner(const NcNamespace *ns, Oid role)
@@ -238,9 +239,10 @@ restore_owner(const NcNamespace *ns, Oid role)
 /*
  * Admits a table, given by its qualified name, if the current user owns it.
  *
- * The dump shows that the table's owner trusted the namespace's owner there.
- * If restore_owner() could not compare that role with the owner here, we
- * require the same consent as namecheck_watch() does.
+ * A table's presence in the dump shows that its owner trusted the role that
+ * owned the namespace when it was dumped.  If the dump names no such role, or
+ * the role does not exist here, restore_owner() could not compare it with the
+ * present owner.  We then require the same consent as namecheck_watch() does.
  */
 static void
 restore_table(const Restore *restore, char *qualified)
@@ -264,7 +266,7 @@ restore_table(const Restore *restore, char *qualified)
  * Restores a row of namecheck_option that dump_ownership() made, and returns
  * true.  Returns false for an ordinary option.  Roles that this server lacks
  * are left out.  The row "owner" needs no action, since restore_owner() has
- * seen its last column.
+ * already been given the owner from the row's last column.
  */
 static bool
 restore_ownership(const Restore *restore, const char *option, char *value)
@@ -341,12 +343,12 @@ value_covers(const NcTableScan *stored, HeapTuple row, TupleDesc desc,
 }
 
 /*
- * True if the private table already has a restored row, perhaps with a later
- * expiry.
+ * True if the private table already has the row that is being restored, perhaps
+ * with a later expiry.
  *
- * This makes a restore repeatable.  Holds have no unique index, so they would
- * be doubled.  The other tables would raise a unique violation, which ON
- * CONFLICT DO NOTHING on the doorway cannot catch.
+ * Skipping such rows makes a restore repeatable.  Holds have no unique index,
+ * so they would otherwise be duplicated.  The other tables would raise a unique
+ * violation, which ON CONFLICT DO NOTHING on the doorway cannot catch.
  */
 static bool
 is_stored(const Restore *restore, HeapTuple row, TupleDesc desc)

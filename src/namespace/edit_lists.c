@@ -121,9 +121,10 @@ nc_list_delete(const NameData *ns, NcEntryKind kind, NcVector entries)
 }
 
 /*
- * Returns the unfolded spellings that these reservations may be stored under:
- * the matching rows in the index of unfolded reservations, and the spelling
- * that release 1.0 would have stored, since its catalog has no such index.
+ * Returns the unfolded spellings under which these reservations may be stored;
+ * see list_rows.c.  We find them in the index of unfolded reservations.  The
+ * 1.0 catalog lacks that index, so we also add the spelling that release 1.0
+ * would have stored for each entry.
  */
 static NcVector
 unfolded_spellings(const NameData *ns, NcVector entries)
@@ -173,8 +174,8 @@ find_permanent(const NameData *ns, NcVector entries, NcVector *permanent)
 }
 
 /*
- * Reserves entries until "expiry", which is null for never.  Existing rows for
- * the same entries, in any case, are replaced.
+ * Reserves entries until "expiry", which is null for never.  An existing row is
+ * replaced if it differs from an entry at most in letter case.
  */
 static void
 reserve(const NameData *ns, NcVector entries, NcParameter expiry)
@@ -198,7 +199,10 @@ reserve(const NameData *ns, NcVector entries, NcParameter expiry)
 	write_list(NC_RESERVATIONS, RESERVE, entries, ns, expiry);
 }
 
-/* Adds permanent entries to a list.  A word moves there from any other list. */
+/*
+ * Adds permanent entries to a list.  A word is in one list at a time, so
+ * blocking an allowed word, for example, moves it.
+ */
 void
 nc_list_add(const NameData *ns, NcEntryKind kind, NcVector entries)
 {

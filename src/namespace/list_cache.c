@@ -4,8 +4,8 @@
  *
  * Wildcards and words are cached in the core's matcher.  Exact reservations are
  * cached in a hash table, to find them by their coarse key or by a watched
- * index's key.  No index on our table could do the second job, since a watched
- * index may equate any two names.
+ * index's key.  An index on our own table could not find them by a watched
+ * index's key, since that key can be any expression.
  *
  * A cache may have extra entries, because the caller confirms each match in the
  * table.  So we read with SnapshotAny, and never need to remove an entry.
@@ -27,7 +27,10 @@
 #define BATCH_ROWS 256
 #define FIRST_SLOTS 8
 
-/* Rereading this many rows costs no more than rereading one block group. */
+/*
+ * A list of at most this many rows is reread whole, which costs no more than
+ * rereading one block group.
+ */
 #define FEW_ROWS 200
 
 /* A slot of the hash table, which uses linear probing. */
@@ -49,7 +52,7 @@ struct NcListCache
 	const NcListCacheKey *key;
 	NcCacheEntry *entry;
 	bool is_current; /* no invalidation has come since the last read */
-	Oid file;		 /* relfilenode that was read; invalid until a read ends */
+	Oid file;		 /* relfilenode of the last read; invalid if unfinished */
 	BlockGroup *groups; /* NULL while the namespace has few rows */
 
 	/*
@@ -93,7 +96,10 @@ group_change(NcListPart part, BlockNumber block)
 					   block % BLOCK_GROUPS);
 }
 
-/* Returns the invalidation that is sent for a changed tuple in any block. */
+/*
+ * Returns the invalidation that accompanies every changed tuple of a part,
+ * whichever block the tuple is in.
+ */
 static NcChange
 row_change(NcListPart part)
 {
@@ -122,8 +128,9 @@ is_pattern(NcName reservation)
 /*
  * Invalidates the caches that a changed tuple of a list belongs in.  "is_new"
  * is false for a tuple that was deleted or replaced.  Removing an exact
- * reservation needs no invalidation.  Removing a word or a pattern does,
- * because mirrors have copies of them.
+ * reservation needs no invalidation, since each match is confirmed in the
+ * table.  Removing a word or a pattern needs one, because mirrors have copies
+ * of those.
  */
 void
 nc_list_cache_invalidate(NcName ns, Relation table, HeapTuple tuple,
@@ -367,8 +374,9 @@ read_group(Reading *reading, int group)
  * Rereads the block groups that have changed.  A cache that is small, bloated
  * with dead entries, or from a rewritten table is reread whole.
  *
- * The hasher may run a user's code, which can accept invalidations.  So each
- * group's flag is cleared before the group is read.
+ * The hasher may run a user's code, which can accept invalidations.  So we
+ * clear each group's flag before reading the group, and an invalidation that
+ * arrives during the read sets the flag again.
  */
 static void
 read_changes(Reading *reading)
@@ -391,7 +399,10 @@ read_changes(Reading *reading)
 		some |= has_changed;
 	}
 
-	/* A primary that runs release 1.1 sends no block group for a wildcard. */
+	/*
+	 * A primary that runs release 1.1 does not say which block group a changed
+	 * wildcard is in, so its standby must reread all patterns.
+	 */
 	if (all ||
 		(!some && cache->key->part == NC_PATTERNS && RecoveryInProgress()))
 		read_all(reading);
@@ -455,7 +466,10 @@ is_behind(const NcListCache *cache)
 	return !cache->is_current || !OidIsValid(cache->file);
 }
 
-/* Returns a matcher that has at least the current patterns or words. */
+/*
+ * Returns a matcher that has all current patterns or words, and perhaps some
+ * that have been removed.
+ */
 NcMatcher *
 nc_list_cache_matcher(NcListCache *cache)
 {
@@ -466,8 +480,8 @@ nc_list_cache_matcher(NcListCache *cache)
 
 /*
  * Returns copies of the cached reservations that may have this hash.  The
- * caller must confirm them in the table, and must pin the cache if the hasher
- * can run a user's code.
+ * caller must confirm them in the table.  If the hasher can run a user's code,
+ * the caller must have called nc_cache_pin().
  */
 List *
 nc_list_cache_find(NcListCache *cache, uint64 hash, NcHasher hasher, void *arg)

@@ -102,9 +102,9 @@ nc_list_rows(NcTableScan scan)
 }
 
 /*
- * Starts a scan that returns at least a namespace's unfolded reservations.  The
- * 1.0 catalog has no index of them.  There the scan is empty, because every new
- * backend would otherwise read the whole table.
+ * Starts a scan of a namespace's unfolded reservations, which may return other
+ * reservations too.  Under the 1.0 catalog, which has no index of them, the
+ * scan is empty: every new backend would otherwise read the whole table.
  */
 NcTableScan
 nc_unfolded_scan_begin(Oid table, Snapshot snapshot, const char *ns)
@@ -165,9 +165,9 @@ nc_listed_until(const NcLists *lists, NcName text, NcEntryKind kind)
 }
 
 /*
- * Deletes a namespace's expired reservations, skipping any that would take a
- * wait for a lock.  No cache needs an invalidation, since every match is
- * confirmed against the row's expiry.
+ * Deletes a namespace's expired reservations, skipping any for which we would
+ * have to wait for a lock.  No cache needs an invalidation, since every match
+ * is confirmed against the row's expiry.
  *
  * An old snapshot can keep any number of dead tuples in the index, and a
  * forward scan would pass over them all at each call.  So we scan backward from

@@ -153,7 +153,8 @@ doubt_about_reservation(const NcEntry *entry, const NcSettings *settings)
 		return WIDE_WILDCARD;
 
 	/*
-	 * With look-alikes we cannot tell, since "bad word" then matches "badword".
+	 * Skip this test under the option "lookalikes".  The entry "bad word" then
+	 * matches the name "badword", even if the rules allow no spaces.
 	 */
 	if (settings->rules != NULL && !settings->options.lookalikes &&
 		!rules_allow(settings->rules, entry->stored) &&

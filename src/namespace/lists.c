@@ -8,13 +8,13 @@
  * the filter says maybe.  The answer is therefore exact in every state of the
  * filter.
  *
- * The functions that match return the entry's text as it is stored, or NULL.
+ * The matching functions return the matched entry's stored text, or NULL.
  */
 #include "postgres.h"
 
 #include "namespace/namespace.h"
 
-/* may_have_exact() reads at most this many wildcards before it assumes yes. */
+/* may_have_exact() gives up and returns true after this many wildcards. */
 #define MAX_ROWS_SAMPLED 32
 
 /* The entry that a name matched.  It is small enough to return in registers. */
@@ -25,8 +25,9 @@ typedef struct Match
 } Match;
 
 /*
- * True if the namespace may have a reservation that is not a wildcard.  A
- * toasted tuple counts unread, because it may be dead and its TOAST data gone.
+ * True if the namespace may have a reservation that is not a wildcard.  We
+ * assume that a toasted tuple is such a reservation without reading it, because
+ * it may be dead and its TOAST data gone.
  */
 static bool
 may_have_exact(Oid table, const char *ns)
@@ -45,8 +46,9 @@ may_have_exact(Oid table, const char *ns)
  * Sets the flags in settings->lists that say which kinds of entry the namespace
  * has.  "tables" has the OID of each NcTable.
  *
- * Dead reservations count too.  That only costs a needless search, whereas
- * skipping them could take long while an old snapshot keeps many.
+ * Dead tuples of reservations set the flags too, which only costs a needless
+ * search later.  Scanning past them could take long, since an old snapshot can
+ * keep any number of them.
  */
 void
 nc_lists_load(NcSettings *settings, NcCacheEntry *entry, const Oid *tables)
@@ -67,7 +69,10 @@ nc_lists_load(NcSettings *settings, NcCacheEntry *entry, const Oid *tables)
 	lists->has_words = nc_table_scan_has_row(
 		nc_table_scan_begin(lists->words, "pkey", NULL, ns, NULL));
 
-	/* Only a namespace's first exact reservation changes these flags. */
+	/*
+	 * Once has_exact is set, more exact reservations do not change it, so only
+	 * reload for the first one.
+	 */
 	if (lists->has_exact)
 		lists->trigger = get_trigger_oid(table, NC_FILTER_TRIGGER, true);
 	else
@@ -173,7 +178,8 @@ nc_if_reserved(const NcLists *lists, NcName text)
 }
 
 /*
- * Searches the exact reservations, once their filter has said maybe to "hash".
+ * Searches the exact reservations.  The caller has probed their filter with
+ * "hash", and got "maybe".
  *
  * We look up the name case-folded, and then as release 1.0 would have stored
  * it.  With look-alikes, we also compare the name with every reservation that
@@ -205,7 +211,7 @@ find_exact(NcLists *lists, const NcLoose *name, uint64 hash,
 /*
  * Matches one spelling of a name against the exact reservations, unless
  * "patterns_only", and then against the wildcards.  With look-alikes a name can
- * have two readings, and each costs one probe of the filter.
+ * have a second loose form (NcLoose.second), and we probe the filter for each.
  */
 static inline const char *
 match_spelling(NcLists *lists, const NcLoose *name, const NcMatching *matching,
@@ -315,7 +321,8 @@ differ_only_in_case(NcName name, NcName other)
  *
  * "current_name" is the name that the row has now, or NULL.  A row may keep a
  * listed name, and may change its case.  But a change of case must not turn an
- * unlisted name into a listed one, as from "bigtoad" to "BigToad".
+ * unlisted name into a listed one.  If the word "toad" is blocked, "bigtoad" is
+ * allowed, but cannot become "BigToad".
  */
 NcVerdict
 nc_judge_by_lists(NcSettings *settings, NcSource *source, NcName name,

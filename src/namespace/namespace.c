@@ -39,7 +39,10 @@ relation_changed(Oid relation)
 		nc_cache_forget(&all_members, &((NcDefinition *) lfirst(cell))->ns);
 }
 
-/* The load function of all_members.  Shards are not members; see NcCluster. */
+/*
+ * The load function of all_members.  It skips the triggers on Citus shards; see
+ * NcCluster.
+ */
 static void *
 load_members(NcCacheEntry *entry, const void *key)
 {
@@ -74,9 +77,9 @@ load_members(NcCacheEntry *entry, const void *key)
  * Returns an error if we cannot tell which tables belong to a namespace, or
  * else NULL.
  *
- * An older catalog stores the option "owners" by name.  If a listed role does
- * not exist, it may have been renamed, and we might wrongly leave out its
- * table.
+ * An older catalog stores the option "owners" as role names.  If a listed role
+ * does not exist, it may have been renamed, and we might wrongly refuse to
+ * admit its table.
  */
 const NcErrorText *
 nc_doubt_about_owners(const NcNamespace *ns)
@@ -88,8 +91,8 @@ nc_doubt_about_owners(const NcNamespace *ns)
 		return NULL;
 
 	/*
-	 * All is well if no table is left out and "owners" still lists some role,
-	 * or if the namespace has no tables at all.
+	 * The missing role does no harm if every table is admitted and "owners"
+	 * still lists an existing role, or if the namespace has no tables at all.
 	 */
 	if (ns->left_out == NIL && (ownership->owners != NIL || ns->sources == NIL))
 		return NULL;
@@ -366,9 +369,9 @@ nc_namespace_max_length(const NcNamespace *ns)
 }
 
 /*
- * True if anything but a table's own indexes can refuse a name.  Unlike
- * nc_settings_judge_names(), this ignores deleted reservations, so it is the
- * test to make before failing closed.
+ * True if the namespace's policy, holds or exclusiveness can refuse a name.
+ * Use this to decide whether a write must fail closed.  Unlike
+ * nc_settings_judge_names(), it is not made true by deleted reservations.
  */
 bool
 nc_has_policy(const NcNamespace *ns)

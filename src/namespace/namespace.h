@@ -31,7 +31,7 @@ typedef struct NcHolder
 {
 	bool is_somebody; /* false for "nobody", which equals no holder */
 	uint8 hash[NC_HOLDER_BYTES];
-	NcSalt salt; /* the salt that "hash" includes, if any */
+	NcSalt salt; /* the salt that was mixed into "hash", if any */
 } NcHolder;
 
 extern NcSalt nc_salt_generate(void);
@@ -58,10 +58,10 @@ typedef enum NcHoldKind
 	NC_HOLD = 'h',
 	NC_COOLDOWN = 'c',
 	NC_GRANT = 'g',
-	NC_IN_USE = 'n' /* keeps no name; marks a namespace that has had holds */
+	NC_IN_USE = 'n' /* not a hold: marks a namespace that has had holds */
 } NcHoldKind;
 
-/* One tuple.  A hold has a tuple for each key of its name. */
+/* One tuple of namecheck_hold.  A hold has a tuple for each key of its name. */
 typedef struct NcHold
 {
 	NcHoldKind kind;
@@ -71,7 +71,7 @@ typedef struct NcHold
 	TimestampTz expires_at; /* DT_NOEND for never */
 	const char *pattern;	/* set for a granted wildcard */
 
-	/* The values behind the hashes.  All zero in a tuple from release 1.1. */
+	/* What the hashes were computed from.  All zero in a tuple from 1.1. */
 	NcName name;
 	Jsonb *scope_values;
 	const char *row_trigger; /* our trigger on the table of a cool-down's row */
@@ -79,11 +79,13 @@ typedef struct NcHold
 	Jsonb *row_values;		 /* that row's present name and scope */
 	int64 layout;			 /* the layout for which "key" was computed */
 	TimestampTz created_at;
-	TimestampTz
-		written_at; /* when a cool-down was last rewritten for its row */
+	TimestampTz written_at; /* when created, or last rewritten for its row */
 
-	/* Set in a copy that has a derived key; see holds/derived_keys.c. */
-	const struct NcHold *stored; /* the original */
+	/*
+	 * Set only in the in-memory copy of a stale tuple whose key was recomputed;
+	 * see holds/derived_keys.c.
+	 */
+	const struct NcHold *stored; /* the stale tuple */
 	bool in_any_scope;			 /* "key" was computed without the scope */
 
 	/* Set when the tuple is read or written. */
@@ -103,8 +105,8 @@ typedef struct NcHolds
 	bool announced;	 /* that tuple is live, so we need not insert one */
 	bool has_values; /* the table has the columns of the 1.2 catalog */
 	NcSalt salt;
-	const NcRules *rules; /* the namespace's, for look-alikes; may be NULL */
-	MemoryContext memory; /* the cache entry's */
+	const NcRules *rules; /* namespace's rules, for look-alikes, or NULL */
+	MemoryContext memory; /* the cache entry's context */
 
 	/* Set by holds/derived_keys.c. */
 	uint64 followed_at; /* the NcNamespace.version that these fields are for */
@@ -112,10 +114,11 @@ typedef struct NcHolds
 	struct NcDerivedKeys *derived; /* NULL if no tuple is stale */
 	bool some_in_any_scope;		   /* some stale tuple applies in every scope */
 	Oid derived_by; /* if valid, the only role that "derived" is right for */
-	uint64
-		stale_at; /* a version in which a parallel query found stale tuples */
 
-	/* The table's own source, whose filter all namespaces share. */
+	/* The NcNamespace.version at which a parallel query found stale tuples. */
+	uint64 stale_at;
+
+	/* The source on namecheck_hold itself.  All namespaces share its filter. */
 	Oid trigger;
 	NcSource *source;
 	uint64 source_at; /* nc_cache_version when "source" was fetched */
@@ -229,9 +232,9 @@ typedef struct NcOwnership
 	List *owners; /* OIDs of the roles in the option "owners" */
 	List *tables; /* OIDs of the admitted tables; some may have been dropped */
 	List *moderators;	 /* OIDs of the roles in the option "moderators" */
-	bool is_provisional; /* the owner is a restore's guess so far */
+	bool is_provisional; /* a restore guessed the owner, and may correct it */
 	Oid restorer;		 /* the role that runs that restore */
-	NcSalt salt;		 /* to be used by the namespace's first hold */
+	NcSalt salt;		 /* the salt to use until the first hold stores one */
 } NcOwnership;
 
 extern void nc_ownership_load(NcOwnership *ownership, Oid namespaces,
@@ -380,7 +383,7 @@ typedef struct NcListCacheKey
 {
 	NameData ns;
 	Oid table;		  /* of the reservations or the words */
-	Oid index;		  /* whose key is hashed; InvalidOid for the coarse key */
+	Oid index;		  /* whose key we hash; InvalidOid for the coarse key */
 	uint64 signature; /* changes whenever the index's hashes could */
 	uint64 part;	  /* an NcListPart */
 } NcListCacheKey;
@@ -430,7 +433,7 @@ typedef struct NcLists
 	bool has_reservations; /* has_exact or has_patterns */
 	bool has_exact;		   /* there may be reservations with no star */
 	bool has_patterns;	   /* there may be wildcards or unfolded reservations */
-	Oid trigger; /* of the reservations' source, which has the filter */
+	Oid trigger; /* the trigger that gives the reservations a filter */
 
 	/*
 	 * Pointers to other cache entries, each NULL until it is needed.  They are
@@ -465,16 +468,16 @@ nc_is_case_folded(NcName name)
  */
 
 /*
- * The kinds of invalidation for a namespace.  A standby replays those of its
- * primary, which may run release 1.1, so the numbers must not change.
+ * The kinds of invalidation for a namespace.  A standby replays invalidations
+ * from its primary, which may run release 1.1, so the numbers must not change.
  */
 typedef enum NcChange
 {
 	NC_SETTINGS_CHANGED,   /* anything but an exact reservation */
-	NC_WORDS_CHANGED,	   /* reread all words, as release 1.1 always did */
+	NC_WORDS_CHANGED,	   /* reread all words; 1.1 sends it for any word */
 	NC_NAME_RESERVED,	   /* an exact reservation was added or updated */
 	NC_ANY_BLOCK_CHANGED,  /* reread all lists */
-	NC_BLOCK_GROUP_CHANGED /* this and higher numbers: see list_cache.c */
+	NC_BLOCK_GROUP_CHANGED /* and higher: see group_change(), list_cache.c */
 } NcChange;
 
 /* All that the private tables say about one namespace. */
@@ -515,8 +518,8 @@ nc_has_lists(const NcSettings *settings)
 }
 
 /*
- * True if a namespace has rules, a pattern or lists, which judge a name by
- * itself.
+ * True if a namespace has rules, patterns or lists, which judge a name without
+ * looking at rows or holds.
  */
 static inline bool
 nc_settings_judge_names(const NcSettings *settings)
@@ -526,7 +529,8 @@ nc_settings_judge_names(const NcSettings *settings)
 }
 
 /*
- * True if a namespace may have holds.  With "cooldown", any write can add one.
+ * True if a namespace may have holds.  That includes any namespace with the
+ * option "cooldown", where any write can create a hold.
  */
 static inline bool
 nc_settings_use_holds(const NcSettings *settings)
@@ -545,10 +549,10 @@ nc_settings_compare_beyond_rows(const NcSettings *settings)
  * namespace.c: a namespace's sources and settings, put together.
  *
  * Call nc_cache_refresh() before nc_namespace_get().  The result belongs to the
- * cache, and is valid until the next refresh.
+ * cache, and is valid until the next nc_cache_refresh().
  */
 
-/* How much a mirror's role may be told of a namespace's lists. */
+/* What a mirror's role may do with a namespace's lists. */
 typedef enum NcListRights
 {
 	NC_LISTS_ARE_HIDDEN,
@@ -567,11 +571,11 @@ typedef struct NcNamespace
 	NcSettings *settings;
 	const NcErrorText *problem; /* why no check can be answered, or NULL */
 	List *sources;				/* the admitted NcSources, oldest first */
-	List *skeletons;   /* their second sources, for the option "lookalikes" */
+	List *skeletons;   /* their look-alike sources, if "lookalikes" is on */
 	List *left_out;	   /* sources that are not admitted, and have no effect */
 	bool is_exclusive; /* a write must look for its name in all sources */
 	int64 layout;	   /* a hash of all the sources' keys */
-	bool is_shared_by_chance; /* it has several roles' tables, and no owner */
+	bool is_shared_by_chance; /* has several roles' tables, and no owner */
 	bool is_sharded;		  /* some source is a Citus table; see NcCluster */
 	bool takes_scope;		  /* some source's key has scope columns */
 
@@ -581,7 +585,7 @@ typedef struct NcNamespace
 	Oid mirroring_user; /* the last user who was allowed to mirror it */
 
 	/*
-	 * What mirrors are told, for each NcListRights.  Each is made on first use.
+	 * The description for mirrors, by NcListRights.  Each is made on first use.
 	 */
 	struct NcDescription *descriptions[NC_LIST_RIGHTS];
 
@@ -649,7 +653,8 @@ extern void nc_constraints_apply(NcSource *source, NcName name, Jsonb *scope,
 /*
  * Changes a verdict to NC_BAD_FORMAT if one of the table's constraints refuses
  * the name.  A refusal by the rules or a pattern takes precedence, and is left
- * alone.  Pass the name as it was typed, and pin the cache first.
+ * alone.  Pass the name as it was typed.  The caller must have called
+ * nc_cache_pin().
  */
 static inline void
 nc_judge_constraints(NcSource *source, NcName name, Jsonb *scope,
@@ -736,7 +741,10 @@ extern void nc_mend_own_triggers(void);
  * privileges.c: who may check names in a namespace, and who may configure it.
  */
 
-/* For nc_namespace_for_check(): its last result, and nc_cache_version then. */
+/*
+ * The last result of nc_namespace_for_check(), and the nc_cache_version at
+ * which it is valid.
+ */
 extern NcNamespace *nc_last_namespace;
 extern uint64 nc_last_namespace_at;
 
@@ -776,7 +784,7 @@ nc_namespace_for_check(const text *name)
 }
 
 /*
- * row_security.c: keeping a check from revealing what policies hide.
+ * row_security.c: keeping a check from revealing what row security hides.
  */
 
 extern List *nc_row_security_load(const NcNamespace *ns);
@@ -796,7 +804,8 @@ extern List *nc_scope_row(NcSource *source, Jsonb *scope);
 extern List *nc_row_with_name(List *row, const NcSource *source, NcName name);
 
 /*
- * Validates a scope argument.  Returns NULL if it is empty and none is needed.
+ * Validates a scope argument.  Returns NULL if the scope is empty and the
+ * namespace has no scope columns.
  */
 static inline Jsonb *
 nc_scope_argument(NcNamespace *ns, Datum scope)

@@ -27,7 +27,8 @@ PG_FUNCTION_INFO_V1(namecheck_set_option);
 /*
  * Calls a type's input function.  For invalid input, returns 0 and sets *why.
  * Input functions cannot report errors softly before PostgreSQL 16, so we catch
- * the error.  No subtransaction is needed, as ours acquire no resources.
+ * the error.  No subtransaction is needed, since the input functions that we
+ * call acquire no resources.
  */
 static Datum
 try_input(PGFunction input, const char *value, const char **why)
@@ -227,7 +228,8 @@ nc_options_load(NcOptions *options, Oid table, const char *ns)
 
 /*
  * Like nc_option_parse(), with the further checks for a value that a user is
- * setting: its roles must exist, and the row must not be an internal one.
+ * setting: any roles in the value must exist, and "name" must not be that of
+ * the preset's row or of the row that marks a Citus copy.
  */
 NcOptions
 nc_option_validate(const char *name, const char *value)
@@ -292,7 +294,8 @@ set_owners(const text *given, const NameData *name, List *roles)
 	else
 	{
 		/*
-		 * With no recorded owner, as under an older catalog, names are stored.
+		 * With no recorded owner, as under an older catalog, there is no row
+		 * for the OIDs.  Store the role names in namecheck_option instead.
 		 */
 		nc_option_store(name, NC_OWNERS_OPTION,
 						roles != NIL ? nc_spell_roles(roles) : NULL);

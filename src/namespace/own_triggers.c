@@ -100,8 +100,9 @@ namecheck_invalidate(PG_FUNCTION_ARGS)
 		nc_cluster->note_row(table, event->tg_newtuple);
 
 		/*
-		 * Inside nc_table_write() we run as the table's owner.  That function
-		 * copies the rows at its end, as the user.
+		 * Copy the changed rows to the other nodes, unless we are inside
+		 * nc_table_write(), which runs as the table's owner.  That function
+		 * copies them itself, once it has switched back to the user.
 		 */
 		if (!InSecurityRestrictedOperation())
 			nc_cluster->copy_rows();
@@ -177,11 +178,14 @@ is_private(Oid oid)
  * Statement trigger before TRUNCATE of a private table, and before UPDATE,
  * DELETE or TRUNCATE of a doorway.
  *
- * Row security does not cover TRUNCATE, so on a private table we require
- * ownership.  On a doorway these commands would silently do nothing, so we
- * raise an error.  TRUNCATE only warns, because test tools truncate every
- * table.  Tools that DELETE from every table disable triggers first, which is
- * why this trigger is not set to ALWAYS.
+ * On a private table we require ownership, because row security does not cover
+ * TRUNCATE.
+ *
+ * On a doorway, which is empty, these commands would silently do nothing.  So
+ * UPDATE and DELETE raise an error.  TRUNCATE only warns, and only if the
+ * private table has rows, because test tools truncate every table.  Tools that
+ * DELETE from every table disable triggers first, so we do not make this
+ * trigger ENABLE ALWAYS.
  */
 Datum
 namecheck_guard_table(PG_FUNCTION_ARGS)
@@ -232,9 +236,10 @@ nc_mend_doorway(Oid oid)
 
 /*
  * Raises an error if a new trigger is on a doorway or a private table, unless
- * the current user owns that table.  After a GRANT ALL, any role could
- * otherwise see every namespace's rows, and run code in a restore.  This also
- * stops foreign keys, whose checks would bypass row security.
+ * the current user owns that table.  Otherwise a role that got the TRIGGER
+ * privilege from a GRANT ALL could see every namespace's rows, and run its code
+ * in a restore.  Foreign keys need triggers, so they are refused too; their
+ * checks would bypass row security.
  */
 void
 nc_protect_own_tables(Oid trigger)
@@ -267,7 +272,7 @@ mend_policy_table(NcTable table, Oid oid)
 								TRIGGER_TYPE_TRUNCATE);
 	mend(oid, invalidate_trigger);
 	/*
-	 * Under the 1.0 catalog, the reservations' source has an empty namespace.
+	 * Under the 1.0 catalog, the namespace of the reservations' source is "".
 	 */
 	if (table == NC_RESERVATIONS)
 		mend(oid, filter_trigger(

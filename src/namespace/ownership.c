@@ -5,8 +5,8 @@
  *
  * Any table's owner can create our trigger, so a trigger alone does not make a
  * table a source.  Once admitted, a table stays admitted until it is unwatched,
- * whatever becomes of its owner.  Otherwise a REVOKE could make its names
- * "available".
+ * whatever becomes of its owner.  Otherwise a REVOKE could make checks report
+ * the table's names as available.
  *
  * Roles and tables are stored by OID, so that renames do not matter.  A dump
  * has them by name; see doorway.c.
@@ -72,8 +72,8 @@ array_of_list(List *oids)
 }
 
 /*
- * Reads a namespace's ownership.  Under an older catalog both tables are
- * invalid.
+ * Reads a namespace's ownership.  "namespaces" and "sources" are the OIDs of
+ * the two private tables, or InvalidOid under an older catalog.
  */
 void
 nc_ownership_load(NcOwnership *ownership, Oid namespaces, Oid sources,
@@ -109,7 +109,7 @@ nc_ownership_load(NcOwnership *ownership, Oid namespaces, Oid sources,
  *
  * It is not enough that "role" is a superuser.  A namespace's tables run code
  * in each other's checks, so a superuser's table must not be admitted
- * automatically to a namespace that an ordinary role claimed first.
+ * automatically to a namespace that an ordinary role owns.
  */
 bool
 nc_role_stands_for(Oid role, Oid other)
@@ -119,10 +119,10 @@ nc_role_stands_for(Oid role, Oid other)
 }
 
 /*
- * Like nc_role_stands_for(), but follows only memberships whose grantor could
- * act as "role" anyway.  A group's administrator can make any role a member
- * without asking it, so such a membership does not show that the role trusts
- * the group.
+ * Like nc_role_stands_for(), but counts a membership only if its grantor could
+ * act as "role" anyway, by being a member of "role" or able to grant it.  A
+ * group's administrator can run GRANT group TO alice without asking alice, so
+ * that membership does not show that alice trusts the group.
  */
 bool
 nc_role_trusts(Oid role, Oid other)
@@ -178,10 +178,11 @@ nc_ownership_admits_role(const NcOwnership *ownership, Oid role)
 /*
  * True if a table's owner trusts the namespace's owner.
  *
- * Any role can claim a free namespace, and list a victim in the option
- * "owners".  If the victim's table then joined, the first role's functions
- * would run in writes to that table.  The TRIGGER privilege permits exactly
- * that, so we accept it as consent.
+ * Any role can become the owner of an unused namespace, and list a victim in
+ * the option "owners".  If the victim's table then joined, the namespace
+ * owner's functions would run in writes to that table.  A role with the TRIGGER
+ * privilege on the table could arrange that anyway, so we count granting it as
+ * consent.
  */
 bool
 nc_ownership_has_consent(const NcOwnership *ownership, Oid table)
@@ -257,7 +258,7 @@ nc_ownership_admits(const NcOwnership *ownership,
 
 /*
  * Like nc_settings_write(), but on Citus the change also goes to the other
- * nodes.
+ * nodes.  A worker that will get it from the coordinator skips the write.
  */
 static void
 write_rows(NcTable table, const NameData *ns, const char *statement,
@@ -301,8 +302,8 @@ restorer(bool is_provisional)
 
 /*
  * Records a namespace's first owner.  If another transaction is doing the same,
- * we wait for it and may then do nothing, so the caller must read the owner
- * back.
+ * we wait for it, and its owner stays if it commits.  So the caller must read
+ * the owner back.
  */
 void
 nc_ownership_create(const NameData *ns, Oid owner, List *owners,

@@ -21,7 +21,7 @@ typedef struct Pattern
 {
 	NcPattern given; /* must be first; other files cast to NcPattern */
 	regex_t regex;
-	MemoryContextCallback on_free; /* the engine uses malloc() before v16 */
+	MemoryContextCallback on_free; /* frees "regex", malloc'd before v16 */
 } Pattern;
 
 /* Converts a name to the wide characters that the regex engine takes. */
@@ -93,7 +93,8 @@ anchor(const char *source)
 	}
 
 	/*
-	 * In the expanded syntax, a trailing comment would swallow the end anchor.
+	 * In the expanded syntax, add a newline, or a trailing # comment would
+	 * swallow the end anchor.
 	 */
 	return psprintf("%s\\A(?:%s%s)\\Z", pnstrdup(source, body - source), body,
 					expanded ? "\n" : "");
@@ -153,7 +154,8 @@ nc_parse_pattern(const char *value, List **patterns, const char **why)
 
 /*
  * Like nc_parse_pattern(), for the option "patterns".  Its elements go before
- * the option "pattern", so that a name that fails both gets the site's message.
+ * the option "pattern", because only they can have messages, and the first
+ * failing pattern is the one reported.
  */
 bool
 nc_parse_patterns(Jsonb *json, List **patterns, const char **why)

@@ -47,8 +47,9 @@ preset_label(const NcPreset *preset)
 }
 
 /*
- * Reads a row of namecheck_option.  A preset from a newer release is ignored,
- * so the document then spells out the rules and names that it stored.
+ * Reads a row of namecheck_option.  We ignore a preset that only a newer
+ * release knows.  The document then lists that preset's rules and names in
+ * full.
  */
 static void
 load_option(NcDocument *policy, const NcTableScan *scan)
@@ -152,8 +153,8 @@ namecheck_policy(PG_FUNCTION_ARGS)
 	nc_settings_require(&name);
 
 	/*
-	 * A mistyped namespace gives an empty document, and applying that elsewhere
-	 * would clear a policy.
+	 * Warn if the namespace may be mistyped.  Its document would be empty, and
+	 * applying that elsewhere would clear a policy.
 	 */
 	if (ns->sources == NIL &&
 		!nc_ownership_is_recorded(&ns->settings->ownership))
@@ -166,7 +167,8 @@ namecheck_policy(PG_FUNCTION_ARGS)
  * Adds a row to namecheck_apply()'s result.  "json" is its value, as JSON text.
  *
  * Each change is reported before it is made, so this is where we refuse a
- * read-only transaction.  A call that changes nothing succeeds there.
+ * read-only transaction.  A call that changes nothing succeeds even in a
+ * read-only transaction.
  */
 static void
 report(const Application *application, const char *change, const char *item,
@@ -201,8 +203,8 @@ report_setting(const Application *application, int number)
 }
 
 /*
- * Records the wanted preset.  Its contents are applied with the rules and
- * lists.
+ * Records which preset is wanted.  apply_rules() and apply_lists() store its
+ * contents.
  */
 static void
 apply_preset(const Application *application)

@@ -22,7 +22,7 @@ uint64 nc_last_namespace_at;
 /*
  * True if the current user has any of the privileges in "mode" on a column.  An
  * invalid column number means any column of the table.  Also true if the table
- * or the column has been dropped, since every answer is then "maybe", which
+ * or the column has been dropped, since every check then answers "maybe", which
  * reveals nothing.
  */
 bool
@@ -94,9 +94,9 @@ nc_may_use_key(const NcSource *source, AclMode command)
 }
 
 /*
- * True if the current user may give a column of one of the source's other
- * unique indexes in a scope.  One command must allow both that column and the
- * source's own key.
+ * True if the current user may put "column" in a scope, when it is a column of
+ * another unique index than the one that the filter follows.  The user needs
+ * the same command's privilege on that column and on the source's own key.
  */
 bool
 nc_may_extend_scope(const NcSource *source, const char *column)
@@ -157,8 +157,8 @@ nc_namespace_authorize(const text *name)
 	ListCell *cell;
 
 	/*
-	 * Another user's row-security policies are in the namespace's memory.  Have
-	 * the namespace rebuilt, which frees them.
+	 * The previous user's row-security policies are in the NcNamespace's memory
+	 * context.  To free them, force nc_namespace_get() to rebuild it.
 	 */
 	if (ns->checking_user != GetUserId() && ns->policies != NIL)
 	{
@@ -222,7 +222,7 @@ nc_may_mirror(NcNamespace *ns)
 	return unreadable_source(ns) == NULL;
 }
 
-/* Like nc_may_mirror(), but raises an error that names the table in the way. */
+/* Like nc_may_mirror(), but raises an error that names an unreadable table. */
 void
 nc_require_may_mirror(NcNamespace *ns)
 {
@@ -321,8 +321,8 @@ nc_moderates(const NcNamespace *ns)
  *
  * A role may maintain only its own tables, because a scan would pass another
  * role's rows to key functions that run as the caller.  We warn of each table
- * that will be skipped.  On Citus nothing can be skipped, so the caller must
- * own them all.
+ * that will be skipped.  The caller must own at least one table, and on Citus,
+ * where no table can be skipped, all of them.
  */
 void
 nc_require_may_maintain(const NcNamespace *ns)
@@ -353,9 +353,10 @@ nc_require_may_maintain(const NcNamespace *ns)
 
 /*
  * True if the current user may become the owner of a namespace that has neither
- * an owner nor a source.  A migration or a restore does so when it sets the
- * policy first.  If the option "owners" is set, it decides.  Otherwise the user
- * needs CREATE on the database or on the extension's schema.
+ * an owner nor a source.  That happens when a migration or a restore sets the
+ * policy before it watches a table.  If the option "owners" is set, it must
+ * admit the user.  Otherwise the user needs CREATE on the database or on the
+ * extension's schema.
  */
 static bool
 may_claim(const NcOwnership *ownership)

@@ -1,17 +1,18 @@
 /*
  * reserved_key.c
- *		Matching reservations as a source's unique indexes compare names.
+ *		Matching a name against reservations by the keys of a source's unique
+ *		indexes.
  *
  * If an index drops dots, "ad.min" would conflict with "admin", so reserving
  * "admin" must reserve "ad.min" too.  Case folding already covers an index on
  * the bare column or on lower().  For any other key, a backend computes the key
  * of each exact reservation, and keeps the hashes in an NcListCache.
  *
- * A wildcard has no key, but each piece between its stars has.  We look for
- * those pieces in the name, and substitute the wildcard's own spelling of them:
- * the name "noreply1" and the wildcard "no.reply*" give "no.reply1".  The name
- * is reserved only if that respelled name has the same key as the original, so
- * an unusual key cannot cause a false match.
+ * A wildcard has no key, so we compute the key of each piece between its stars.
+ * We look for those keys in the name, and replace each with the piece as the
+ * wildcard spells it: the name "noreply1" and the wildcard "no.reply*" give
+ * "no.reply1".  The name is reserved only if that respelled name has the same
+ * key as the original, so an unusual key cannot cause a false match.
  *
  * A key is the table owner's code, and may raise an error for a string that no
  * row has.  We treat such a string as having no key, and the check or the write
@@ -25,10 +26,11 @@
 #include "namespace/namespace.h"
 
 /*
- * A search by hash runs the key on the name's substrings, of which there are
- * quadratically many.  After hashing this many bytes the search gives up, and
- * the name counts as reserved.  The limit allows for every substring of a
- * 350-byte name, or every prefix and suffix of a 2,800-byte name.
+ * With Subject.by_hash, the search for a wildcard runs the key on the name's
+ * substrings, of which there are quadratically many.  After hashing this many
+ * bytes the search gives up, and the name counts as reserved.  The limit allows
+ * for every substring of a 350-byte name, or every prefix and suffix of a
+ * 2,800-byte name.
  */
 #define MAX_SEARCH_BYTES (8 * 1024 * 1024)
 
@@ -52,7 +54,7 @@ typedef struct KeyedWildcard
 /* How a key applies to reservations.  It is cached in the NcKey. */
 typedef struct NcKeyTraits
 {
-	bool can_hash;	   /* if not, the key is not applied at all */
+	bool can_hash;	   /* if false, we ignore this key */
 	bool is_common;	   /* some part is the name itself, or its lower() */
 	Oid lowered_in;	   /* the collation of that lower(), or InvalidOid */
 	bool lowers_ascii; /* that lower() agrees with case folding on ASCII */
@@ -143,7 +145,9 @@ is_common_key(const NcKey *key, Oid *lowered_in)
 	return OidIsValid(*lowered_in);
 }
 
-/* Returns a bit for each input of the key's parts that read the name. */
+/*
+ * Returns a bitmask of the inputs needed by the key parts that read the name.
+ */
 static uint64
 inputs_beside_name(const NcKey *key)
 {
@@ -293,8 +297,9 @@ has_key(KeyMatch *match, NcName other, const NcValues *parts)
 
 /*
  * Calls a function that runs the key on reservations.  The current user may
- * have no right to see them, so a key that could reveal its argument runs under
- * secrecy.c.  Returns false if the key rejects a value.
+ * have no right to see reservations, and a key could reveal them by a user's
+ * function or in an error message.  So such a key runs through
+ * nc_key_try_in_secret().  Returns false if the key rejects a value.
  */
 static bool
 try_key(KeyMatch *match, NcCallback callback)
@@ -415,9 +420,9 @@ split_at_stars(NcName pattern)
 }
 
 /*
- * Computes the keys of match->wildcard's pieces.  The wildcard stays unusable
- * if some piece has no key.  It also does if the key reduces every piece to the
- * empty string, since the wildcard would then match all names.
+ * Computes the keys of match->wildcard's pieces.  Leaves is_usable false if
+ * some piece has no key.  Also leaves it false if the key reduces every piece
+ * to the empty string, since the wildcard would then match all names.
  */
 static void
 run_key_on_pieces(void *arg)
@@ -462,9 +467,7 @@ keyed_wildcards(KeyMatch *match)
 	if (traits->version == made.version && traits->signature == made.signature)
 		return traits;
 
-	/*
-	 * This context gets its long-lived parent last, so that an error frees it.
-	 */
+	/* Reparent this context only on success, so that an error frees it. */
 	made.memory =
 		AllocSetContextCreate(CurrentMemoryContext, "namecheck keyed wildcards",
 							  ALLOCSET_SMALL_SIZES);
@@ -606,8 +609,9 @@ respell(KeyMatch *match, Subject *subject, List *pieces)
 
 /*
  * Confirms what respell() found, and returns the matching wildcard or NULL.
- * The respelled text must have the name's key, and must match a wildcard.  An
- * allowed word excuses the match in either the respelled or the original text.
+ * The respelled text must have the name's key, and must match a wildcard.
+ * There is no match if an allowed word makes an exception, in either the
+ * respelled or the original text.
  */
 static const char *
 match_respelled(KeyMatch *match, const Subject *subject, const NcValues *parts)
@@ -633,10 +637,11 @@ match_respelled(KeyMatch *match, const Subject *subject, const NcValues *parts)
 /*
  * Finds a wildcard that matches some name whose key equals "parts".
  *
- * If the key yields text, and running the key on that text changes nothing, we
- * search that text for the wildcards' pieces.  That rules out a digest, and a
- * nondeterministic collation yields no text.  For such keys we compare the hash
- * of each piece with the hashes of the name's substrings.
+ * If the key yields text whose own key is the same, as when it drops dots, we
+ * search that text for the wildcards' pieces.  That does not work for a digest
+ * such as md5(), nor for a nondeterministic collation, which yields no text.
+ * For such keys we compare the hash of each piece's key with the hashes of the
+ * keys of the name's substrings.
  */
 static const char *
 match_pattern(KeyMatch *match, const NcValues *parts)
@@ -713,13 +718,16 @@ match_by_key(NcLists *lists, const NcColumn *column, NcKey *key, NcName name)
 		return NULL;
 
 	/*
-	 * The key's function is itself checking a name; evaluate.c will raise an
-	 * error.
+	 * We were called from one of this key's own functions.  Do not recurse
+	 * here; evaluate.c raises the error for that.
 	 */
 	if (key->running)
 		return NULL;
 
-	/* A parallel query cannot catch errors, so have it answer "maybe". */
+	/*
+	 * A parallel query cannot catch the key's errors.  Return "", which counts
+	 * as a match, so that the check answers "maybe".
+	 */
 	if (IsInParallelMode() && (key->can_fail || !key->parallel_safe))
 		return "";
 

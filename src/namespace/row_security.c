@@ -7,10 +7,11 @@
  * passes the policies first.  So under row security we refuse a check unless
  * some INSERT or UPDATE with that name and scope could pass them.
  *
- * A check knows only the name and the scope columns.  A term of a policy that
- * reads only those is evaluated.  A term that reads only other columns is
+ * A check knows only the name and the scope columns.  We split a policy into
+ * terms at AND, OR and NOT, and evaluate each term that reads only known
+ * columns.  A term that reads only other columns, such as "age >= 18", is
  * assumed to pass, since the user chooses the rest of the row.  A term that
- * reads both kinds of column is assumed to fail.
+ * reads both kinds, such as "username <> email", is assumed to fail.
  *
  * We read policies from pg_policy and not from the relcache, because a check
  * must not wait for a lock on the table.
@@ -248,9 +249,10 @@ nc_row_security_load(const NcNamespace *ns)
  * Callback of replace_rte_variables(): replaces a Var with the row's value if
  * that is known, and records in the Term which kinds of column were read.
  *
- * If the row lacks the name, that does not set reads_unknown.  Either the
- * condition is on the old row of an UPDATE, which can have any name, or the
- * condition will be evaluated again with the name.
+ * A Var for the watched column never sets reads_unknown, even if the row lacks
+ * the name.  In that case either the condition is on the old row of an UPDATE,
+ * which can have any name, or the condition will be evaluated again with the
+ * name.
  */
 static Node *
 constant_for(NC_REPLACED_VAR *var, replace_rte_variables_context *context)
@@ -278,13 +280,13 @@ constant_for(NC_REPLACED_VAR *var, replace_rte_variables_context *context)
 }
 
 /*
- * Returns a copy of a condition that reads no column, by substituting the
- * values in "row".
+ * Copies a condition, replacing its column references with the values in "row".
+ * The result reads no column.
  *
  * "wanted" is the value of this condition that would help the row to pass; it
- * flips under a NOT.  A term that reads only unknown columns becomes that
- * constant.  A term that reads both known and unknown columns becomes the
- * opposite.
+ * flips under a NOT.  A term that reads only unknown columns becomes the
+ * constant "wanted".  A term that reads both known and unknown columns becomes
+ * !wanted.
  */
 static Expr *
 decide(Decision *decision, Expr *condition, List *row, bool wanted)
@@ -349,8 +351,9 @@ is_true_in_query(Expr *condition)
  * Evaluates the result of decide(), as the role that runs the table's code.
  *
  * That role can be the table's owner: under FORCE ROW LEVEL SECURITY a member
- * of the owner is subject to policies, and drops to the owner to run them.  So
- * we first replace CURRENT_USER with the caller's name.
+ * of the owning role is subject to policies, and we switch to the owner to run
+ * them.  CURRENT_USER must still mean the caller, so we first replace it with a
+ * constant.
  */
 static bool
 is_true(Expr *condition, Oid table)
@@ -504,8 +507,8 @@ set_up_parser(ParseState *parser, void *arg)
  *
  * Under row security we run a query for the tuple's TID.  The query selects no
  * column, so a grant on the watched column alone is enough.  It is rewritten
- * with the caller's policies, and then run as the table's code is; see
- * is_true().
+ * with the caller's policies, and then run as the role that runs the table's
+ * code; see is_true().
  */
 bool
 nc_tuple_is_visible(const NcSource *source, const TupleTableSlot *tuple)

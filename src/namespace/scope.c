@@ -59,7 +59,10 @@ find_scope_column(NcSource *source, const char *column)
 	if (input != NULL)
 		return input;
 
-	/* The right to check names covers only the chosen keys' columns. */
+	/*
+	 * require_may_check() tested privileges only on the columns of
+	 * source->chosen, so test them here for any other column.
+	 */
 	input = find_input(nc_source_other_keys(source), column);
 	return input != NULL && nc_may_extend_scope(source, column) ? input : NULL;
 }
@@ -303,8 +306,8 @@ convert_directly(const JsonbValue *value, const NcKeyInput *input,
 	int64 integer;
 
 	/*
-	 * A string whose bytes fit a varchar's limit has no more characters than
-	 * that.
+	 * A varchar's limit counts characters, but a string with no more bytes than
+	 * the limit certainly fits.
 	 */
 	if (value->type == jbvString &&
 		(type == TEXTOID ||
@@ -402,9 +405,9 @@ nc_scope_row(NcSource *source, Jsonb *scope)
 }
 
 /*
- * Returns a List of NcKnownColumn with the name added, as the source's column
- * would store it.  Returns NIL if the name is too long for the column, or the
- * column is gone.
+ * Adds a name to "row", a List of NcKnownColumn, as the source's column would
+ * store it.  Returns the new list, or NIL if the name is too long for the
+ * column or the column is gone.
  */
 List *
 nc_row_with_name(List *row, const NcSource *source, NcName name)

@@ -61,7 +61,10 @@ nc_change_send_now(NcName ns, NcChange change)
 	nc_change_send(ns, change);
 }
 
-/* Makes one kind of change in a namespace drop a cache entry. */
+/*
+ * Arranges for a cache entry to be dropped when this change is sent for the
+ * namespace.
+ */
 void
 nc_change_depend_on(NcCacheEntry *entry, NcName ns, NcChange change)
 {
@@ -117,8 +120,8 @@ load_settings(NcCacheEntry *entry, const void *key)
 	settings->ownership.owners = nc_find_roles(settings->options.owners);
 
 	/*
-	 * A caller can name any number of unknown namespaces, so limit their
-	 * entries.
+	 * A user can pass any number of unknown namespaces, so limit how many of
+	 * them stay cached.
 	 */
 	if (settings->rules == NULL && !nc_has_lists(settings) &&
 		!nc_settings_compare_beyond_rows(settings))

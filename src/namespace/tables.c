@@ -21,8 +21,8 @@
 
 /*
  * Finds an index of one of our tables by name.  Returns InvalidOid if the index
- * is gone.  Also does so if the table is empty, because opening the indexes of
- * empty tables would be most of the cost of a backend's first check.
+ * is gone.  Also returns InvalidOid if the table is empty, because opening the
+ * indexes of empty tables would be most of the cost of a backend's first check.
  */
 Oid
 nc_table_index(Relation table, const char *name)
@@ -31,7 +31,8 @@ nc_table_index(Relation table, const char *name)
 	Oid index;
 
 	/*
-	 * A table with a target block is not empty, and that test needs no lseek().
+	 * Test the target block first: if one is set the table is not empty, and we
+	 * save an lseek().
 	 */
 	if (!BlockNumberIsValid(target) && RelationGetNumberOfBlocks(table) == 0)
 		return InvalidOid;
@@ -45,10 +46,11 @@ nc_table_index(Relation table, const char *name)
  * Starts a scan of one namespace's rows.  The scan is empty if "table" is
  * invalid or has been dropped.
  *
- * "index" is the part of an index's name after the table's, such as "pkey".
- * Without that index we scan the heap, so callers must not rely on a partial
- * index's predicate.  A NULL snapshot means the latest.  "second_key", if
- * given, is for the index's second column, but has the table's column number.
+ * "index" is the part of an index's name after the table's, such as "pkey".  If
+ * that index is missing we scan the heap, so callers may get rows that a
+ * partial index would leave out.  A NULL snapshot means the latest.
+ * "second_key", if given, is for the index's second column, but has the table's
+ * column number.
  */
 NcTableScan
 nc_table_scan_begin(Oid table, const char *index, Snapshot snapshot,
@@ -160,10 +162,10 @@ nc_row_text(Relation table, HeapTuple row, AttrNumber column)
 /*
  * Raises an error if a prepared statement refers to any relation but "table".
  *
- * The statement names our table in SQL.  Under an older catalog, the owner of
- * the extension's schema can rename that schema while we wait for a lock, and
- * put a table of its own under the old name.  An unsaved plan is never
- * reparsed, so the plan that we check here is the plan that runs.
+ * The statement's text refers to our table by name.  Under an older catalog,
+ * the owner of the extension's schema can rename that schema while we wait for
+ * a lock, and put a table of its own under the old name.  An unsaved plan is
+ * never reparsed, so the plan that we check here is the plan that runs.
  */
 static void
 require_only_table(SPIPlanPtr plan, Oid table)

@@ -40,9 +40,8 @@ has_user_code(NcSource *source)
 }
 
 /*
- * Sets ns->problem if the namespace is shared by chance, and one of its tables
- * has code that is not plain.  Call this before running any table's code as the
- * caller.
+ * Sets ns->problem if ns->is_shared_by_chance, and one of its tables has code
+ * that is not plain.  Call this before running any table's code as the caller.
  */
 void
 nc_distrust_user_code(NcNamespace *ns)

@@ -105,10 +105,7 @@ nc_table_column_name(NcTable table, AttrNumber column)
 	return tables[table].columns[column - 1].name;
 }
 
-/*
- * Returns the installed version.  One that we do not know counts as the
- * current.
- */
+/* Returns the installed version.  An unknown version counts as 1.2. */
 static Catalog
 installed_catalog(void)
 {
@@ -196,8 +193,9 @@ altered_column(NcTable table, Relation relation, Catalog catalog)
 
 /*
  * Returns the private table that has a relation's name and columns, or
- * NC_TABLES if none has.  The relation may also be a doorway or a user's copy,
- * but our triggers can then safely read its tuples.
+ * NC_TABLES if none has.  A doorway or a user's copy of the table matches too.
+ * That is harmless, since our triggers can safely read any tuple with those
+ * columns.
  */
 NcTable
 nc_which_table(Relation relation)

@@ -3,10 +3,10 @@
  *		namecheck_watch() and namecheck_unwatch(), and keeping a column's
  *		triggers in step with the namespace's options.
  *
- * Two things depend on the options.  With "cooldown", the source must act on
- * DELETE; so must any source on a partitioned table, to follow a row to another
- * partition.  With "lookalikes", the column needs a second source, whose key is
- * the look-alike key.
+ * Two options affect the triggers.  With "cooldown", the source must act on
+ * DELETE.  (A source on a partitioned table always does, to follow a row that
+ * moves to another partition.)  With "lookalikes", the column needs a second
+ * source, whose key is the look-alike key.
  */
 #include "postgres.h"
 
@@ -46,8 +46,9 @@ source_of_skeletons(const NcDefinition *definition)
 
 /*
  * Deparses a CREATE INDEX on a column's look-alike key, with the same scope
- * columns and predicate as the source's index.  An older catalog lacks that
- * function, so there we return the command that updates the extension.
+ * columns and predicate as the source's index.  An older catalog lacks the
+ * function that computes that key, so there we return the command that updates
+ * the extension.
  */
 static char *
 skeleton_index_command(const NcSource *source)
@@ -176,7 +177,8 @@ nc_watch_install(const NcDefinition *definition, const NcNamespace *ns)
  * that affects triggers is changed.
  *
  * We do not lock another role's table, because the caller has no right to stall
- * its writers.  A write in progress there counts as earlier than the option.
+ * its writers.  A write in progress on such a table is treated as if it had
+ * come before the change.
  */
 void
 nc_lock_watched_tables(const NameData *name)
@@ -301,8 +303,8 @@ watch_on_missing_column(const NcDefinition *definition)
 }
 
 /*
- * Unpacks the argument index_name.  The regclass '-' asks us to choose the
- * index.
+ * Unpacks the argument index_name.  The regclass '-', which is InvalidOid, asks
+ * us to choose the index.
  */
 static void
 index_argument(Oid index, NcDefinition *definition)
@@ -336,7 +338,7 @@ fold_argument(const char *fold, NcDefinition *definition)
  * from the existing watch.
  */
 static void
-option_arguments(FunctionCallInfo fcinfo, NcDefinition *definition)
+optional_arguments(FunctionCallInfo fcinfo, NcDefinition *definition)
 {
 	const NcDefinition *old = nc_installed_definition(definition);
 
@@ -392,7 +394,7 @@ note_if(bool dropped, StringInfo list, const char *argument)
 
 /* Warns of arguments that an earlier call set, and that this call resets. */
 static void
-warn_of_dropped_options(const NcDefinition *old, const NcDefinition *new)
+warn_of_reset_arguments(const NcDefinition *old, const NcDefinition *new)
 {
 	StringInfoData list;
 
@@ -424,11 +426,11 @@ prepare_for_change(FunctionCallInfo fcinfo, NcDefinition *definition)
 	NcDefinition *old;
 
 	nc_lock_own_table(definition->table, ShareRowExclusiveLock);
-	option_arguments(fcinfo, definition);
+	optional_arguments(fcinfo, definition);
 	validate(definition);
 	old = nc_installed_definition(definition);
 	if (old != NULL)
-		warn_of_dropped_options(old, definition);
+		warn_of_reset_arguments(old, definition);
 	else if ((old = watch_on_missing_column(definition)) != NULL)
 	{
 		ereport(
@@ -457,7 +459,7 @@ namecheck_watch(PG_FUNCTION_ARGS)
 	nc_require_owner(definition.table);
 	PreventCommandIfReadOnly("namecheck_watch()");
 	nc_lock_own_table(definition.table, AccessShareLock);
-	option_arguments(fcinfo, &definition);
+	optional_arguments(fcinfo, &definition);
 	nc_admit_watched_table(&definition);
 	key = validate(&definition);
 
@@ -466,7 +468,7 @@ namecheck_watch(PG_FUNCTION_ARGS)
 		prepare_for_change(fcinfo, &definition);
 	nc_watch_install(&definition, nc_namespace_latest(&definition.ns));
 
-	/* The triggers for the table's other columns may be marked as refused. */
+	/* Clear any refusal from the triggers for the table's other columns. */
 	nc_set_refusal(&definition, NC_NOT_REFUSED);
 	nc_upgrade_partitioned_triggers(&definition.ns);
 	nc_keys_changed_hook(&definition.ns);
