@@ -12,15 +12,17 @@
  * node refuses a request unless some backend holds its ticket.
  *
  * Second, Citus repeats the user's SET LOCAL commands on every connection of
- * the transaction, including the superuser's.  So we mark those commands with a
- * comment, and a superuser's backend ignores marked commands.
+ * the transaction, including the superuser's, where they would run with a
+ * superuser's rights.  So we mark those commands with a comment, and a
+ * superuser's backend ignores marked commands.
  *
  * Third, if a connection has read shards and written none, Citus commits it in
  * one phase, after the local commit.  A failure at that point would lose the
  * change.  So we prepare the remote transactions ourselves, and record them in
- * pg_dist_transaction, so that Citus's recovery can finish them.  We leave
- * Citus an empty transaction on each connection.  When Citus commits or aborts
- * the empty transaction, the remote backend does the same to the prepared one.
+ * pg_dist_transaction, so that Citus's recovery can finish them.  We then begin
+ * an empty transaction on each connection, for Citus to end.  When Citus
+ * commits or aborts the empty transaction, the remote backend does the same to
+ * the prepared one.
  */
 #include "postgres.h"
 
@@ -39,10 +41,10 @@
 #define GID_SUFFIX "_namecheck"
 
 /*
- * Records a prepared transaction for each of the node groups in $2, and returns
- * its GID.  Citus's recovery parses our group ($1) and the distributed
- * transaction's number out of the GID.  $3 gives each role's connection a
- * different GID.
+ * Makes a GID, inserts it into pg_dist_transaction for each node group in $2,
+ * and returns it.  Citus's recovery parses our group ($1) and the distributed
+ * transaction's number out of the GID.  $3 is a serial number, which gives each
+ * role's connections a different GID.
  */
 #define RECORD_TRANSACTIONS                                                    \
 	"WITH ours AS (SELECT concat_ws('_', 'citus', $1, process_id,"             \
@@ -96,7 +98,7 @@ on_other_nodes(const char *sql, Oid user)
 {
 	NcIdentity caller = nc_enter_role(BOOTSTRAP_SUPERUSERID);
 
-	/* Any role can turn this on, and would see a superuser's commands. */
+	/* Any role can turn this logging on, and would then see our commands. */
 	nc_set_for_now("citus.log_remote_commands", "off");
 	DirectFunctionCall2(function_for_all_nodes(), CStringGetTextDatum(sql),
 						CStringGetTextDatum(GetUserNameFromId(user, false)));
@@ -187,11 +189,12 @@ nc_require_ticket(const NameData *ns, const StringInfoData *request)
 }
 
 /*
- * Returns a statement that divides by zero unless a function's qualified name
- * resolves to a C function on the receiving node.  Otherwise the owner of our
- * schema could replace the schema on one node, and have a superuser's
- * connection run arbitrary code.  For a superuser, the statement also locks the
- * pg_namespace tuple against a rename.
+ * Returns a statement that fails, by dividing by zero, unless a function's
+ * qualified name resolves to a C function on the receiving node.  Without this
+ * test, the owner of our schema could swap in another schema of that name on
+ * one node, and have a superuser's connection run arbitrary code.  If "user" is
+ * a superuser, the statement also locks the pg_namespace tuple, so that the
+ * schema cannot be renamed after the test.
  */
 static char *
 guard_against_impostor(Oid function, Oid user)
@@ -230,8 +233,8 @@ nc_broadcast(const NameData *ns, const StringInfoData *request, Oid user)
 }
 
 /*
- * Prepares the remote transactions that have our changes.  We act as a
- * superuser, in order to insert into pg_dist_transaction.
+ * Runs PREPARE TRANSACTION on each connection that has carried a broadcast.  We
+ * act as a superuser, in order to insert into pg_dist_transaction.
  */
 static void
 prepare_other_nodes(void)
@@ -260,8 +263,8 @@ prepare_other_nodes(void)
 
 		/*
 		 * Citus sets citus.enable_metadata_sync to off before our command, and
-		 * to on after it.  PREPARE would make the "off" permanent, so undo it
-		 * first.
+		 * back to on after it.  PREPARE keeps a SET as COMMIT does, so the
+		 * "off" would outlast the transaction unless we undid it first.
 		 */
 		on_other_nodes(psprintf("SET citus.enable_metadata_sync = on;"
 								" PREPARE TRANSACTION '%s'; BEGIN",
@@ -271,7 +274,7 @@ prepare_other_nodes(void)
 	nc_leave(caller);
 }
 
-/* Prepares the other nodes before a commit, and resets our state. */
+/* Prepares the remote transactions before a commit, and resets our state. */
 void
 nc_broadcast_at_xact(XactEvent event)
 {
@@ -286,10 +289,11 @@ nc_broadcast_at_xact(XactEvent event)
 }
 
 /*
- * Handles a transaction statement on a receiver.  Remembers the GID when
- * prepare_other_nodes() prepares a transaction.  Commits or aborts that
- * transaction when Citus ends the empty transaction that follows.  If this
- * fails, Citus's recovery finishes the prepared transaction later.
+ * Handles a transaction statement on a node that has received a broadcast.  At
+ * the PREPARE TRANSACTION from prepare_other_nodes(), we remember the GID. When
+ * Citus then commits or aborts the empty transaction, we do the same to that
+ * GID.  If this fails, Citus's recovery finishes the prepared transaction
+ * later.
  */
 void
 nc_follow_transaction(const TransactionStmt *statement)
@@ -314,10 +318,10 @@ nc_follow_transaction(const TransactionStmt *statement)
 }
 
 /*
- * True if the user is no superuser, and Citus may repeat the user's SET on
- * other nodes.  Citus would use all of the transaction's connections, including
- * a superuser's.  It would also send the whole query string, before the server
- * has checked any privilege.
+ * True if a SET must be rewritten by nc_confine_set(), because the user is not
+ * a superuser and Citus may repeat the SET on other nodes.  Citus would send
+ * the whole query string, before the server has checked any privilege, over all
+ * of the transaction's connections, including a superuser's.
  */
 bool
 nc_set_needs_confining(void)
@@ -329,10 +333,10 @@ nc_set_needs_confining(void)
 }
 
 /*
- * Returns the marked text that Citus is to send in place of a non-superuser's
- * SET statement.  We deparse the values, because another node may have a
- * different standard_conforming_strings, and could then find a second statement
- * inside a literal.
+ * Returns the text that Citus is to send in place of a non-superuser's SET
+ * statement, marked with UNTRUSTED_SET.  We quote the values afresh, because a
+ * node with a different standard_conforming_strings could parse part of the
+ * user's literal as a second statement.
  */
 const char *
 nc_confine_set(const VariableSetStmt *set, const char *text)
@@ -375,8 +379,8 @@ nc_confine_set(const VariableSetStmt *set, const char *text)
 /*
  * True if this is a superuser's connection from another node, and must ignore a
  * SET that nc_confine_set() has marked.  Such a SET could issue a ticket, or
- * change the search_path.  We accept an application's own parameters, since
- * only the application's code reads them.
+ * change the search_path.  We do run a SET of a placeholder parameter such as
+ * app.tenant, since only the application's code reads those.
  */
 bool
 nc_set_is_for_another_role(const VariableSetStmt *set,

@@ -3,8 +3,8 @@
  *		Checks and holds, answered by the node that has the name's shard.
  *
  * For an exact check, that node runs every stage, as the shard's trigger would
- * for a write.  The other nodes cannot even run the stage of holds, because a
- * write that uses up a hold deletes it on the shard's node first.
+ * for a write.  The other nodes have copies of the holds, but those can be
+ * outdated: a write that uses up a hold deletes it on the shard's node first.
  *
  * For username_maybe_taken(), each name is looked up only in its own shard's
  * filter, since the false positives of all filters would add up.  A shard that
@@ -28,8 +28,8 @@ typedef struct Batch
 } Batch;
 
 /*
- * Appends a name to be checked.  We replace an overlong name by spaces that
- * just exceed the limit, which get the same verdict and keep the request small.
+ * Appends a name to be checked.  To keep the request small, we replace an
+ * overlong name by NC_MAX_NAME_BYTES + 1 spaces, which get the same verdict.
  */
 static void
 put_asked_name(StringInfo request, NcName name)
@@ -96,9 +96,9 @@ get_verdict(StringInfo reply, const NcSettings *settings)
  * Changes a verdict of "held" to "taken" if a tuple has the name.  Returns
  * false if the check must be retried.
  *
- * A hold normally ends when its name is inserted.  But another node's copy of
- * the hold can survive the INSERT, and the shard may since have moved to that
- * node.
+ * The INSERT of a name normally deletes its hold.  But a copy of the hold can
+ * survive on another node.  If the shard then moves to that node, a check finds
+ * both the hold and the tuple.
  */
 static bool
 prefer_taken(NcNamespace here, const NcQuestion *question, NcVerdict *verdict)
@@ -135,8 +135,9 @@ decide_here(NcNamespace *ns, int position, const NcQuestion *question,
 		return true;
 
 	/*
-	 * If the shards are on workers, do not wait for a rival's uncommitted hold,
-	 * since the rival may be waiting for us on another node.
+	 * If the shards are on workers, do not wait for the same holder's other
+	 * uncommitted hold, whose transaction may be waiting for us on another
+	 * node.  The holder may then keep both holds.
 	 */
 	nc_note_change_here();
 	nc_take_hold(nc_claims_of_question(here, question), hold_until,
@@ -176,7 +177,7 @@ decide_elsewhere(const NcNamespace *ns, const NcQuestion *question,
 /*
  * Checks a name on the node that has its shard, and holds the name there until
  * hold_until unless that is NO_HOLD.  Returns false if the shard has moved and
- * the caller must retry.  The cache must be pinned.
+ * the caller must retry.  The caller must have called nc_cache_pin().
  */
 bool
 nc_citus_decide(NcNamespace *ns, const NcQuestion *question,
@@ -224,9 +225,9 @@ require_may_hold(const NcNamespace *ns, TimestampTz until)
 }
 
 /*
- * Serves decide_elsewhere().  The user needs the same privileges as for
- * username_check() or username_hold(), and only a moderator is told what is in
- * the name's way.
+ * Serves the request from decide_elsewhere().  The user needs the same
+ * privileges as for username_check() or username_hold().  Only a moderator is
+ * told which list entry, look-alike or kind of hold caused a refusal.
  */
 bool
 nc_serve_check(const text *name, StringInfo request, StringInfo reply)
@@ -318,9 +319,9 @@ ask_elsewhere(NcNamespace *ns, Jsonb *scope, Batch *batch)
  * Groups names into batches, and answers each batch.  With here_only, names on
  * other nodes get "maybe".
  *
- * Once the transaction has written, each batch has the names of one shard,
- * because writes to two shards may have used two connections.  Before that, all
- * names for another node can share a batch.
+ * Until the transaction has written, all names for the same remote node share a
+ * batch.  After that, each shard gets its own batch, because only the
+ * connection that wrote to a shard can see the write.
  */
 static void
 answer(NcNamespace *ns, Jsonb *scope, const NcName *names, int count,
@@ -376,7 +377,7 @@ nc_citus_maybe_taken(NcNamespace *ns, Jsonb *scope, const NcName *names,
 	nc_cache_unpin();
 }
 
-/* Serves ask_elsewhere().  The reply has one byte for each name. */
+/* Serves the request from ask_elsewhere(), with one reply byte per name. */
 bool
 nc_serve_maybe(const text *name, StringInfo request, StringInfo reply)
 {

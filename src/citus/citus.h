@@ -25,7 +25,7 @@ typedef enum NcRequestKind
 	NC_REQUEST_MAINTAIN,
 	NC_REQUEST_FIND_HOLD,
 
-	/* These are accepted only from nc_broadcast(). */
+	/* These need a ticket or a superuser; see broadcast.c. */
 	NC_REQUEST_STORE_ROWS,
 	NC_REQUEST_STORE_HOLDS,
 	NC_REQUEST_TAKE_TURN,
@@ -77,7 +77,7 @@ nc_message_has_more(const StringInfoData *message)
 	return message->cursor < message->len;
 }
 
-/* Refreshes the cache, and returns a namespace.  No privilege is checked. */
+/* Like nc_namespace_latest(), for a text name.  No privilege is checked. */
 static inline NcNamespace *
 nc_namespace_named(const text *name)
 {
@@ -103,7 +103,7 @@ extern void nc_citus_install_planner_hook(void);
  * broadcast.c: sending a change to all nodes, authenticated and atomically.
  */
 
-/* A superuser's SET of this parameter issues a ticket. */
+/* When a superuser sets this, the backend takes a ticket; see broadcast.c. */
 #define NC_TICKET_SETTING "namecheck.ticket"
 
 extern void nc_define_ticket_setting(void);
@@ -144,14 +144,14 @@ extern NcHandler nc_serve_maybe;
 extern void nc_policy_at_xact(XactEvent event);
 extern void nc_policy_at_subabort(void);
 
-/* For changes to single rows. */
+/* For changes to single rows of the private tables. */
 extern void nc_lock_policy_for_change(const NameData *ns);
 extern bool nc_change_needs_copying(const NcNamespace *ns);
 extern bool nc_note_ownership(const NameData *ns);
 extern void nc_note_row(Relation own_table, HeapTuple row);
 extern void nc_copy_noted_rows(void);
 
-/* For changes to a namespace's tables. */
+/* For changes to which tables a namespace watches, or to their owners. */
 extern void nc_note_table(Oid table);
 extern void nc_note_watch(const NcDefinition *definition);
 extern void nc_note_all_namespaces(void);
@@ -227,8 +227,9 @@ extern bool nc_tables_stay_together(List *sources);
 extern bool nc_needs_copies(const NcNamespace *ns);
 
 /*
- * The advisory locks on a namespace, which are local to this node.  The value
- * goes in the lock tag's last field, where pg_advisory_lock() uses 1 and 2.
+ * The kinds of advisory lock on a namespace.  Each is taken on this node only.
+ * The enum's value is the lock tag's last field, so these locks cannot conflict
+ * with pg_advisory_lock(), which puts 1 or 2 there.
  */
 typedef enum NcNamespaceLock
 {
@@ -279,8 +280,8 @@ typedef struct NcShard
 	uint64 id;
 	int32 first_hash; /* its range of hashes of the distribution column */
 	int32 last_hash;
-	int32 group;  /* our group if is_here, else the lowest with a placement */
-	bool is_here; /* it had a placement on this node when we read it */
+	int32 group;	   /* ours if is_here, else the lowest that has the shard */
+	bool is_here;	   /* it had a placement on this node when we read it */
 	const text *route; /* cached by nc_shard_route() */
 } NcShard;
 
@@ -298,7 +299,7 @@ typedef struct NcCitusTable
 	SPIPlanPtr plan;	  /* saved by nc_call_at_shard(), or NULL */
 } NcCitusTable;
 
-/* nc_citus_table() returns a pointer into the cache. */
+/* Returns a cache entry, which a refresh can free unless it is pinned. */
 extern NcCitusTable *nc_citus_table(Oid table);
 extern void nc_citus_forget_table(Oid table);
 
@@ -355,7 +356,7 @@ extern bool nc_follows_coordinator(void);
 extern void nc_note_distributing(bool distributing);
 extern bool nc_shard_is_being_filled(Relation shard);
 
-/* The state of a write to watched Citus tables, for nc_end_shard_write(). */
+/* What nc_end_shard_write() needs after a write to watched Citus tables. */
 typedef struct NcShardWrite
 {
 	List *usable;  /* see nc_add_usable_holds() */

@@ -6,24 +6,25 @@
  * shard can move, and the hold would not move with it.  So the node that the
  * client called keeps a journal of the rows that it inserts into and deletes
  * from namecheck_hold, and all other nodes replay the journal in the same
- * transaction.  Those nodes check for no conflicts, and never see the holder's
- * secret.
+ * transaction.  Replay checks for no conflicts, and the journal has only a hash
+ * of the holder's secret.
  *
- * Every node has a reference table's shard, and so could decide a hold on it.
- * Those holds are therefore serialized by a lock on the coordinator.
+ * A reference table's shard is on every node, so two nodes could each let a
+ * different holder win the same name.  To prevent that, holds on a reference
+ * table are serialized by a lock on the coordinator.
  */
 #include "postgres.h"
 
 #include "citus/citus.h"
 
-/* How often a hold is attempted while its shard keeps moving. */
+/* The most attempts at one hold, if its shard keeps moving. */
 #define MAX_TRIES 10
 
 /* Why an NC_REQUEST_STORE_HOLDS is being sent. */
 typedef enum Purpose
 {
 	CHANGE, /* a hold, a release or a grant */
-	CLEANUP /* deleting the copies of rows that a write has used up */
+	CLEANUP /* deleting the copies of holds that a write has used up */
 } Purpose;
 
 /* An NC_REQUEST_STORE_HOLDS that is being built, in TopTransactionContext. */
@@ -35,7 +36,10 @@ typedef struct Journal
 	bool has_insertion;
 } Journal;
 
-/* The holds and grants of one namespace that a write may use up. */
+/*
+ * One holder's holds and grants in a namespace.  A write that takes the name
+ * "uses up" such a row: the shard's trigger deletes it.
+ */
 typedef struct UsableHolds
 {
 	NameData ns;
@@ -94,10 +98,10 @@ lock_tables(const text *name)
  * Blocks the coordinator from copying a whole namespace until we commit, since
  * the copy would miss our uncommitted holds.
  *
- * The coordinator copies while it holds either NC_LOCK_COPYING or, when it adds
- * a node, a lock on pg_dist_node.  So on the coordinator we block both.  A
- * worker needs NC_LOCK_COPYING only for a namespace of its own, which the
- * coordinator's copy may replace.
+ * During a copy, the coordinator has locked either NC_LOCK_COPYING or, if it is
+ * adding a node, pg_dist_node.  So on the coordinator we lock both.  On a
+ * worker, we take NC_LOCK_COPYING only if the namespace is local to the worker,
+ * because a copy of the coordinator's namespace of that name would replace it.
  */
 static void
 lock_out_copying(const NameData *name)
@@ -133,10 +137,11 @@ nc_discard_journal(void)
  * Takes the locks for a change of holds, and begins its journal.  The caller
  * must have checked privileges.
  *
- * The node that the client called locks the tables first, so that either we or
- * concurrent DDL waits before it holds any other lock.  The other nodes lock no
- * table, because DDL locks a table on one node after another and would deadlock
- * with us.
+ * This runs on the node that the client called.  We lock the watched tables
+ * first, so that if we conflict with DDL, the loser waits before it has taken
+ * any other lock.  The nodes that replay the journal lock no watched table,
+ * because DDL locks a table on one node after another and would deadlock with
+ * us.
  */
 void
 nc_citus_lock_for_holds(const text *name)
@@ -173,8 +178,8 @@ put_hold(StringInfo request, const NcHold *hold)
 }
 
 /*
- * Reads what put_hold() wrote.  The row gets this node's layout number, since
- * that number can differ between nodes even if the keys are equal.
+ * Reads what put_hold() wrote.  We give the row this node's ns->layout, since
+ * two nodes can have different layout hashes for the same keys.
  */
 static NcHold
 get_hold(StringInfo request, const NcNamespace *ns)
@@ -222,8 +227,8 @@ have_same_values(const NcHold *a, const NcHold *b)
 
 /*
  * Filters a list of rows, keeping the copies of a hold.  A copy has the same
- * kind, expiry and holder.  Unless the rows were found by_key, a copy must also
- * have the same name and scope.
+ * kind, expiry and holder.  It must also have the same name and scope, unless
+ * by_key says that the caller has already matched the key.
  */
 static List *
 copies_among(List *rows, const NcHold *hold, bool by_key)
@@ -244,8 +249,8 @@ copies_among(List *rows, const NcHold *hold, bool by_key)
 
 /*
  * Lists this node's copies of a row, including uncommitted copies.  If no copy
- * has the row's key, we match by name and scope, since nodes rewrite stale keys
- * independently.
+ * has the row's key, we match by name and scope.  The keys can differ after
+ * DDL, because each node rehashes its stale holds in its own transaction.
  */
 static List *
 copies_of(const NcHolds *holds, const NcHold *hold)
@@ -258,7 +263,7 @@ copies_of(const NcHolds *holds, const NcHold *hold)
 							false);
 }
 
-/* Deletes this node's copies of a row, unless others are deleting them. */
+/* Deletes this node's copies of a row, skipping any that are being deleted. */
 static void
 delete_copies(const NcHolds *holds, const NcHold *hold)
 {
@@ -267,9 +272,9 @@ delete_copies(const NcHolds *holds, const NcHold *hold)
 }
 
 /*
- * Lists the copies of a row for nc_revoke_holds(), which waits for transactions
- * that are changing them.  The sender has waited too, but a transaction that
- * has ended there may not have ended here yet.
+ * The NcFindHolds callback for replaying NC_HOLD_REVOKED.  nc_revoke_holds()
+ * waits for any transaction that is changing the copies.  The sender's own wait
+ * is not enough, since a transaction can end there before it ends here.
  */
 static List *
 find_revoked(NcNamespace *ns, void *hold)
@@ -279,10 +284,10 @@ find_revoked(NcNamespace *ns, void *hold)
 }
 
 /*
- * Inserts a copy of a row, unless this backend has already inserted the row
- * when it decided the hold.  If another connection of the transaction decided
- * the hold, we insert a duplicate, because only our connection is sure to
- * commit in two phases.
+ * Inserts a copy of a row, unless this backend already has the row, as it does
+ * if it decided the hold.  If another backend of the same distributed
+ * transaction decided the hold, we insert a duplicate.  That is because only
+ * the connections of nc_broadcast() are sure to commit in two phases.
  */
 static void
 insert_copy(NcHolds *holds, NcHold *hold)
@@ -300,8 +305,9 @@ insert_copy(NcHolds *holds, NcHold *hold)
 }
 
 /*
- * Deletes other holders' holds on a hold's key.  Such holds must be obsolete
- * copies, since the given hold has won on the node that has the name's shard.
+ * Deletes other holders' rows with the same key as a new hold.  Those rows must
+ * be obsolete copies, or the new hold would not have won its race on the node
+ * that has the name's shard.
  */
 static void
 delete_rival_copies(const NcHolds *holds, const NcHold *hold)
@@ -385,9 +391,10 @@ nc_serve_take_turn(const text *name, StringInfo request, StringInfo reply)
  * Broadcasts a request about holds, and raises an error if a node would miss
  * it.
  *
- * A worker may not yet know of a node that is being added.  The worker's
- * request then waits on the coordinator until the addition commits, so the
- * worker can notice by reading the list of nodes again afterwards.
+ * A worker's broadcast skips a node whose addition has not yet committed.  But
+ * the coordinator does not answer the broadcast until that commit; see
+ * lock_out_copying().  So a worker reads the list of nodes again afterwards,
+ * and raises an error if the list has changed.
  */
 static void
 send_to_all(const NameData *name, const StringInfoData *request)
@@ -436,8 +443,8 @@ nc_citus_copy_holds(const text *name)
 }
 
 /*
- * Inserts the rows for a hold that another backend has decided, and deletes the
- * holder's earlier holds.  The journal records both.
+ * Repeats locally a hold that another backend has decided: inserts its rows,
+ * and deletes the holder's earlier holds.  Both changes go into the journal.
  */
 static void
 store_copy(NcNamespace *ns, const NcQuestion *question, TimestampTz until)
@@ -466,8 +473,9 @@ start_again(void)
 /*
  * Decides a hold on the shard's node, and copies the hold to all nodes.
  *
- * If the shard moved before its new node had the copy, a write may have taken
- * the name there.  We then raise an error, which rolls the attempt back.
+ * The shard may move between those two steps, and a write on its new node could
+ * then take the name before the hold arrives.  So if the shard has moved, we
+ * raise an error, which rolls the attempt back.
  */
 static void
 try_to_hold(void *arg)
@@ -523,12 +531,13 @@ nc_citus_hold(const NcQuestion *question, const Interval *duration,
 }
 
 /*
- * Appends to a list the UsableHolds of a namespace and a holder, if there are
- * any.  They are the rows that a shard's trigger could delete on its own node
- * only.
+ * Before a write, appends a holder's UsableHolds in a namespace to "all", if
+ * there are any.  A shard's trigger deletes a used row only on its own node, so
+ * nc_drop_used_holds() must later delete the other copies.
  *
- * A hold from release 1.1 is left to expire, since it stores no name from which
- * to compute the shard.  A grant from 1.1 may never expire, so it is included.
+ * We omit a hold from release 1.1, which stores no name from which to compute
+ * the shard, and let its copies expire.  We include a grant from 1.1, since a
+ * grant need not ever expire.
  */
 List *
 nc_add_usable_holds(List *all, NcNamespace *ns, NcName secret)
@@ -558,9 +567,9 @@ nc_add_usable_holds(List *all, NcNamespace *ns, NcName secret)
 }
 
 /*
- * Serves used_in_shard().  The reply has a byte for each row in the request,
- * which is 1 if this node has the row.  No privilege is needed, since the
- * sender must know the holder's hash.
+ * Serves the request from used_in_shard().  The reply has a byte for each row
+ * in the request, which is 1 if this node has the row.  We check no privilege,
+ * since only a sender that knows the holder's hash can find a row.
  */
 bool
 nc_serve_find_hold(const text *name, StringInfo request, StringInfo reply)
@@ -583,9 +592,10 @@ nc_serve_find_hold(const text *name, StringInfo request, StringInfo reply)
 }
 
 /*
- * Lists the rows that a write to the shard at a position has used up, by asking
- * the shard's node which of the rows it no longer has.  A row with no name
- * could belong to any shard.  The cache must be pinned.
+ * Returns those of "rows" that a write to the shard at a position has used up.
+ * We ask the shard's node which of them it no longer has.  A row with no name
+ * could belong to any shard, so it is always included in the request.  The
+ * caller must have called nc_cache_pin().
  */
 static List *
 used_in_shard(const NcSource *source, int position, List *rows)

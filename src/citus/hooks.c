@@ -6,8 +6,9 @@
  * The hooks notice new nodes and changes to a namespace's tables, after which
  * some node may lack a copy of the namespace; see policy.c.
  *
- * Citus must be preloaded before namecheck, so our hooks run before Citus's
- * own.  If Citus is not loaded, we install no hook.
+ * Citus must be preloaded before namecheck.  Our hooks are therefore installed
+ * after Citus's, and are called first.  If Citus is not loaded, we install no
+ * hook.
  */
 #include "postgres.h"
 
@@ -25,7 +26,10 @@ typedef enum Purpose
 	ADDS_NODE
 } Purpose;
 
-/* Citus's functions that change tables or nodes, and run no DDL hook. */
+/*
+ * Citus's functions that change tables or nodes.  They are not utility
+ * statements, so we notice them with the fmgr hook.
+ */
 static const struct
 {
 	const char *name;
@@ -194,7 +198,10 @@ with_own_text(const PlannedStmt *statement, const char **query)
 	return alone;
 }
 
-/* If Citus is not loaded, returns why a table looks empty, or NULL. */
+/*
+ * Explains that a Citus table looks empty without Citus, or returns NULL for
+ * any other table.  This is called only if Citus is not loaded.
+ */
 static const char *
 why_shards_are_lost(Oid table)
 {
@@ -267,9 +274,9 @@ process_utility(PlannedStmt *statement, const char *query, bool read_only_tree,
 }
 
 /*
- * The transaction callback.  It runs before Citus's callback, which was
- * registered earlier.  The order here matters too: the policy must be sent
- * before the other nodes' transactions are prepared.
+ * The transaction callback.  Callbacks run in reverse order of registration, so
+ * ours runs before Citus's.  The policy must be sent before
+ * nc_broadcast_at_xact() prepares the other nodes' transactions.
  */
 static void
 at_transaction_event(XactEvent event, void *arg)

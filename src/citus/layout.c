@@ -4,8 +4,8 @@
  *		can answer for them.
  *
  * One node decides whether a name is available.  That node must have the whole
- * policy, and every tuple that could conflict with the name.  The tests in this
- * file refuse the layouts in which it would not.
+ * policy, and every tuple that could conflict with the name.  This file refuses
+ * any way of distributing the tables that would break that rule.
  */
 #include "postgres.h"
 
@@ -57,7 +57,10 @@ problem_of_hashed(const NcSource *source)
 				table_name(source), NameStr(source->definition.column)),
 			"Keep the names in a table of their own that is distributed by name, and watch that.");
 
-	/* Citus prunes all shards from a query if the domain has a constraint. */
+	/*
+	 * Refuse any domain.  If a domain has a constraint, Citus prunes all shards
+	 * from a query, and so could not route our requests.
+	 */
 	if (get_atttype(source->definition.table, source->column.attnum) !=
 		source->column.base_type)
 		return unsupported(
@@ -236,7 +239,7 @@ nc_require_can_answer(const NcNamespace *ns)
 		nc_raise(*problem);
 }
 
-/* Returns why this node cannot answer for an admitted shard, or NULL. */
+/* Like nc_why_cannot_answer(), but NULL if the shard is not admitted. */
 const NcErrorText *
 nc_problem_of_shard(const NcNamespace *ns, const NcSource *shard)
 {
@@ -248,9 +251,9 @@ nc_problem_of_shard(const NcNamespace *ns, const NcSource *shard)
 /*
  * True if we may trust namecheck.sender_has_no_policy, which any role can set.
  *
- * We may not if this node should have a record of the namespace's owner and has
- * none, since the node may then have lost the policy too.  The shard's owner is
- * trusted regardless, as that role could disable the trigger anyway.
+ * With a current catalog, every node should have a record of the namespace's
+ * owner.  A node without that record may have lost the policy too, so there we
+ * trust only the shard's owner, who could disable the trigger anyway.
  */
 static bool
 may_believe_sender(const NcNamespace *ns, const NcSource *shard)
@@ -270,7 +273,7 @@ may_believe_sender(const NcNamespace *ns, const NcSource *shard)
  * If there is no policy, a write can go on even though this backend could not
  * answer a check.  But the backend may be unable to tell whether there is a
  * policy: it may lack a complete copy of the namespace, or not see its
- * transaction's changes.  It then relies on the sending node's word.
+ * transaction's changes.  It then relies on namecheck.sender_has_no_policy.
  */
 const NcErrorText *
 nc_why_shard_is_not_enforceable(const NcNamespace *ns, const NcSource *shard)
@@ -290,8 +293,8 @@ nc_why_shard_is_not_enforceable(const NcNamespace *ns, const NcSource *shard)
 }
 
 /*
- * Raises an error unless a cluster supports a namespace with its present
- * options, once a source is added or replaced.
+ * Raises an error if adding a source to a namespace, or replacing the source,
+ * would give tables or options that a cluster does not support.
  */
 void
 nc_require_fit_for_cluster(const NcNamespace *ns, NcSource *source)
@@ -318,9 +321,9 @@ nc_require_fit_for_cluster(const NcNamespace *ns, NcSource *source)
 }
 
 /*
- * True if every node must have a copy of a namespace.  That includes a
- * namespace with an unsupported table, whose shards must know whether there is
- * a policy.
+ * True if every node must have a copy of a namespace.  That is so even if a
+ * Citus table is unsupported, because the triggers on its shards must still
+ * know whether there is a policy.
  */
 bool
 nc_needs_copies(const NcNamespace *ns)

@@ -11,7 +11,7 @@
 
 #include "citus/citus.h"
 
-/* The integers of a reply. */
+/* The subscripts of the int64 values in a reply. */
 enum
 {
 	NAMES,	   /* names read, or missing from a filter */
@@ -42,11 +42,11 @@ typedef struct Task
 
 /*
  * Computes a distributed table's status from the status rows of all nodes ($1).
- * $2 to $5 identify the source: its table, namespace, column and kind of key.
+ * $2 to $5 identify the source: its table, namespace, column and of_skeletons.
  *
  * A shard with no status row is unavailable, and the worst shard gives the
- * table's state.  The copies of a reference table have the same names, so we
- * divide the counts of names by the number of copies.
+ * table's state.  Every node has all of a reference table's names, so we divide
+ * "names" and "capacity" by the shard's number of placements.
  */
 #define SUM_OF_SHARDS                                                          \
 	"WITH nodes AS (SELECT * FROM jsonb_to_recordset($1)"                      \
@@ -130,8 +130,9 @@ maintain_shards(List *definitions, const Task *task, int64 *results)
 }
 
 /*
- * Serves make_request(), for one shard or all shards on this node.  We copy the
- * definitions first, so that the cache need not stay pinned during the builds.
+ * Serves the request from make_request(), for one shard or all shards on this
+ * node.  We copy the definitions first, so that we can call nc_cache_unpin()
+ * before the builds.
  */
 bool
 nc_serve_maintain(const text *name, StringInfo request, StringInfo reply)

@@ -162,8 +162,8 @@ nc_citus_local_group(void)
 }
 
 /*
- * Lists the group IDs of the active nodes in order, or with with_metadata, of
- * those that also have Citus's metadata.
+ * Returns the sorted group IDs of the active nodes.  with_metadata omits the
+ * workers that lack Citus's metadata.
  */
 List *
 nc_citus_active_groups(bool with_metadata)
@@ -246,10 +246,11 @@ is_being_dropped(Oid table)
  * Waits for a transaction that is changing a shard's placement, unless that
  * transaction is dropping the table.
  *
- * A DROP TABLE goes on to wait for the backend that sent our request, and Citus
- * would not detect the deadlock.  A DROP deletes the pg_dist_partition tuple
- * just after the placements, so we poll briefly for that deletion before we
- * block.
+ * Waiting for a DROP TABLE would deadlock, undetected by Citus, because the
+ * DROP goes on to wait for the backend that sent our request.  At first a DROP
+ * looks like a move: it deletes the placements, and only then the
+ * pg_dist_partition tuple.  So we poll briefly for that second deletion before
+ * we block.
  */
 static void
 await_move(uint64 shard, TransactionId mover)
@@ -271,11 +272,12 @@ await_move(uint64 shard, TransactionId mover)
  * about to commit.  With "wait", we wait for such a move to end before we
  * return false.
  *
- * Without this test we could call a taken name free.  Citus blocks no reads
- * during a move, and keeps the old shard for a while.  It commits the move on
- * one node after another, so writes may reach the new shard while our snapshot
- * still shows the old placement.  But by then every node has at least an
- * uncommitted change to the placement, which a dirty snapshot sees.
+ * Without this test, we could read an outdated shard and call a taken name
+ * free.  Citus keeps the old shard readable during a move and for a while
+ * afterwards.  It commits the move on one node after another, so writes may
+ * reach the new shard while our snapshot still shows the old placement.  But by
+ * then every node has at least an uncommitted change to the placement, which a
+ * dirty snapshot sees.
  */
 bool
 nc_shard_is_settled_on(uint64 shard, int32 group, bool wait)

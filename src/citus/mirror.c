@@ -2,9 +2,10 @@
  * mirror.c
  *		Serving a mirror the filters of all shards, from any node.
  *
- * The node that the mirror connects to has its own copy of the policy and the
- * holds.  It forwards the steps for the shards' filters, in one request to each
- * node; see mirror/filter_step.c.
+ * The node that the mirror connects to serves the policy and the holds from its
+ * own copy.  Each operation on a shard's filter (an NcFilterStep; see
+ * mirror/filter_step.c) is forwarded to the shard's node, with one request for
+ * each node.
  */
 #include "postgres.h"
 
@@ -55,7 +56,10 @@ nc_citus_mirrored_shards(NcSource *source)
 	return filters;
 }
 
-/* Appends a step.  Its size reveals a node with a different struct layout. */
+/*
+ * Appends a step, preceded by its size so that the receiver can detect a
+ * different struct layout.
+ */
 static void
 put_step(StringInfo message, const NcFilterStep *step)
 {
@@ -71,8 +75,9 @@ get_step(StringInfo message, NcFilterStep *step)
 }
 
 /*
- * Reads a shard's ID, a column's name and a kind of key from a request.
- * Returns that source of the shard, or NULL if the shard is not on this node.
+ * Reads a shard ID, a column name and the flag of_skeletons from a request.
+ * Returns the shard's source that matches them, or NULL if the shard is not on
+ * this node.
  */
 static NcSource *
 get_shard_source(StringInfo request, const NcNamespace *ns)
@@ -118,7 +123,10 @@ why_not_served(const NcNamespace *ns, NcSource *shard, uint64 key)
 	return NULL;
 }
 
-/* Serves step_on_node().  The reply has each step, followed by its data. */
+/*
+ * Serves the request from step_on_node().  The reply has each step, followed by
+ * its data.
+ */
 bool
 nc_serve_mirror(const text *name, StringInfo request, StringInfo reply)
 {
@@ -143,9 +151,9 @@ nc_serve_mirror(const text *name, StringInfo request, StringInfo reply)
 			appendStringInfoString(data, why_not);
 
 		/*
-		 * Report any failure as out of date.  In particular, the mirror must
-		 * not take a restart of this node for a restart of the node that it is
-		 * connected to.
+		 * Report any failure as NC_OUT_OF_DATE.  NC_OTHER_SERVER would tell the
+		 * mirror that the node it is connected to has restarted, when only this
+		 * node has.
 		 */
 		if (why_not != NULL || step.status != NC_CURRENT)
 			step.status = NC_OUT_OF_DATE;
@@ -168,8 +176,8 @@ group_of(const NcMirrored *filter)
 }
 
 /*
- * Sends a request to a group's node, by way of any shard on that node.  Returns
- * NULL if no shard can route the request.
+ * Sends a request to a group's node, by addressing it to any shard on that
+ * node.  Returns NULL if nc_shard_route() finds a value for none of them.
  */
 static StringInfo
 ask_node(NcNamespace *ns, int32 group, StringInfo request)
@@ -191,7 +199,7 @@ ask_node(NcNamespace *ns, int32 group, StringInfo request)
 	return NULL;
 }
 
-/* Takes a list of steps, whose shards are all on one group's node. */
+/* Runs a list of steps, whose shards are all on one group's node. */
 static void
 step_on_node(NcNamespace *ns, int32 group, List *steps)
 {
@@ -226,9 +234,9 @@ step_on_node(NcNamespace *ns, int32 group, List *steps)
 }
 
 /*
- * Takes the steps whose filters belong to shards, with one request to each
- * node.  A step whose shard cannot be reached is out of date.  The cache must
- * be pinned.
+ * Runs the steps whose filters belong to shards, with one request to each node.
+ * A step whose shard cannot be reached gets NC_OUT_OF_DATE.  The caller must
+ * have called nc_cache_pin().
  */
 void
 nc_citus_step_on_shards(NcNamespace *ns, NcFilterStep *steps, int count)

@@ -5,14 +5,14 @@
  *
  * A shard's trigger cannot query another node, and any node may receive a
  * shard.  So each node has its own copy of a sharded namespace's rows in the
- * extension's tables.  We note which rows change, and send their current values
- * at the end of the statement or before the commit.  We send the whole
- * namespace when its tables or its ownership change, and when a node is added.
+ * private tables.  We note which rows change, and send their current values at
+ * the end of the statement or before the commit.  We send the whole namespace
+ * when its watched tables or its ownership change, and when a node is added.
  * rows.c builds and serves the requests.
  *
- * A worker answers only if its copy has the option NC_COPIED_OPTION.  The
- * coordinator adds that option when it sends the whole namespace, unless the
- * namespace has a table that workers cannot check.
+ * A worker answers checks only if its copy has the option NC_COPIED_OPTION. The
+ * coordinator adds that option when it sends the whole namespace, provided that
+ * the namespace's tables pass nc_tables_stay_together().
  */
 #include "postgres.h"
 
@@ -24,9 +24,9 @@
 typedef struct Copy
 {
 	NameData ns;
-	Oid sender; /* whose connections we use; invalid until the first request */
+	Oid sender;		/* role whose connections we use; invalid until chosen */
 	bool is_needed; /* the whole namespace must be sent */
-	bool is_sent;	/* it has been sent since it was last noted */
+	bool is_sent;	/* sent whole since note_namespace() */
 	List *changed[NC_POLICY_TABLES]; /* the keys of changed rows, as strings */
 } Copy;
 
@@ -62,10 +62,11 @@ copy_of(const NameData *ns)
  * Broadcasts a namespace's changed rows, or the whole namespace, if other nodes
  * need copies.  The caller must have locked out concurrent changes.
  *
- * If the current user may read the rows, we use that role's connections, so
- * that its later statements see the rows.  Otherwise we use a superuser's.  The
- * choice lasts for the transaction, because a second connection would wait for
- * the first connection's locks.
+ * If the current user owns the namespace, we use that role's connections, so
+ * that its later statements see the uncommitted rows.  Otherwise we use a
+ * superuser's, since the user may not be allowed to read the rows.  The choice
+ * lasts for the transaction, because a second connection to a node would wait
+ * for the first connection's locks.
  */
 static void
 send_copy(Copy *copy, bool whole)
@@ -84,9 +85,10 @@ send_copy(Copy *copy, bool whole)
 }
 
 /*
- * Locks a namespace's policy before a change.  If the namespace has copies, its
- * changes are serialized.  Otherwise a share lock is enough: it blocks the
- * first copy of the namespace, which would miss our uncommitted change.
+ * Locks a namespace's policy before a change.  If other nodes have copies of
+ * the namespace, the lock is exclusive, to serialize the changes.  Otherwise we
+ * take a share lock, which only makes a concurrent first copy wait.  That copy
+ * would miss our uncommitted change.
  */
 void
 nc_lock_policy_for_change(const NameData *ns)
@@ -154,8 +156,8 @@ nc_note_ownership(const NameData *ns)
 }
 
 /*
- * Notes that a tuple of one of our tables has changed, so that its key will be
- * sent.  A NULL tuple is ignored.
+ * Notes the key of a changed tuple in a private table, so that
+ * nc_copy_noted_rows() will send the rows with that key.  "row" may be NULL.
  */
 void
 nc_note_row(Relation own_table, HeapTuple row)
@@ -230,9 +232,9 @@ nc_note_table(Oid table)
 }
 
 /*
- * Sends a noted namespace, and warns if its layout is unsupported.  We lock out
- * changes of the policy and the holds, but lock no table, since a writer that
- * holds a table lock may be waiting for our caller.
+ * Sends a noted namespace, and warns if a cluster cannot support it.  We lock
+ * out changes of the policy and the holds.  We lock no watched table, since a
+ * writer that has locked the table may already be waiting for our transaction.
  */
 static void
 send_noted_namespace(Copy *copy)
@@ -254,7 +256,10 @@ send_noted_namespace(Copy *copy)
 	send_copy(copy, true);
 }
 
-/* On the coordinator, sends the noted namespaces and the noted tables' too. */
+/*
+ * On the coordinator, sends each namespace that was noted, whether directly or
+ * by nc_note_table().
+ */
 void
 nc_copy_noted_namespaces(void)
 {
@@ -285,8 +290,8 @@ nc_copy_noted_namespaces(void)
  * Sends a namespace after namecheck_watch(), even if the call changed nothing.
  *
  * We first lock the table on every node, as DDL does.  Otherwise a hold on a
- * worker could lock the table and then wait for our copy, which would deadlock
- * with the migration's next statement.
+ * worker could lock the table there, and then wait for our NC_LOCK_COPYING.  If
+ * our transaction went on to alter the table, the two would deadlock.
  */
 void
 nc_copy_after_watch(const NcDefinition *definition)
@@ -346,10 +351,10 @@ nc_note_all_namespaces(void)
  * True if a change of roles could change which of a namespace's tables a worker
  * admits.
  *
- * A worker that has no record of a table decides by the table's owner.  The
- * record can be missing because the coordinator has none either, or because the
- * table belongs to another role, and was not yet visible on the worker when the
- * namespace was sent.
+ * If a worker has no record that a table is admitted, it decides by the table's
+ * owner; see nc_ownership_admits().  The record can be missing in two cases:
+ * the coordinator has none either, or the table's owner is not the namespace's
+ * and the worker could not yet see the table when the namespace was sent.
  */
 static bool
 admission_depends_on_roles(const NcNamespace *ns)
@@ -395,9 +400,10 @@ nc_copy_all_namespaces(void)
 }
 
 /*
- * Sends every sharded namespace after ALTER EXTENSION UPDATE, because each
- * node's update script has generated different salts.  We must use the user's
- * own connections, which hold the script's table locks.
+ * Sends every sharded namespace after ALTER EXTENSION UPDATE, because the
+ * update script has given each node a different salt for holders' hashes.  We
+ * must use the user's own connections, which ran the script and still have its
+ * table locks.
  */
 void
 nc_copy_after_update(void)
@@ -431,8 +437,9 @@ nc_policy_at_xact(XactEvent event)
 }
 
 /*
- * Arranges to send all noted namespaces again.  A rollback to a savepoint may
- * have undone a copy without undoing the change that called for it.
+ * After a subtransaction aborts, arranges to send all noted namespaces again.
+ * The rollback may have undone a copy on the other nodes, while an earlier
+ * change that needs the copy survives here.
  */
 void
 nc_policy_at_subabort(void)

@@ -78,9 +78,10 @@ without_tables(const Query *query)
 /*
  * The planner hook.  On the receiver, removes the shard from a routed call.
  *
- * On the sender, drops the privilege check, and plans as the role that may run
- * the table's code.  Planning can evaluate functions from the table's indexes,
- * constraints and policies, which must not get a superuser's rights.
+ * On the sender, drops the privilege check on the table, and plans under
+ * nc_enter_table_code().  Planning can evaluate functions from the table's
+ * indexes, constraints and row-security policies, which must not get a
+ * superuser's rights.
  */
 static PlannedStmt *
 plan(Query *query, const char *text, int options,
@@ -185,9 +186,9 @@ text_of(SPIPlanPtr plan)
 }
 
 /*
- * Returns the plan for a table's routed query, which is saved until the table
- * leaves our cache.  The query's text can change before then, for instance if a
- * schema is renamed.
+ * Returns the plan for a table's routed query.  The plan is saved until the
+ * NcCitusTable is freed.  We prepare a new plan if the query's text has
+ * changed, as it does when a schema is renamed.
  */
 static SPIPlanPtr
 plan_for(NcCitusTable *table, const char *query, NcBound *bound)
@@ -237,7 +238,7 @@ execute_routed(NcCitusTable *table, const char *query, NcBound *bound)
 /*
  * Sends a request to the node whose shard would store a value of the
  * distribution column.  Returns the reply, or NULL if the shard is no longer on
- * that node.  The cache must be pinned.
+ * that node.  The caller must have called nc_cache_pin().
  */
 StringInfo
 nc_call_at_shard(const NcSource *source, const text *value,
@@ -269,9 +270,9 @@ nc_call_at_shard(const NcSource *source, const text *value,
 	nc_send_settings();
 
 	/*
-	 * Citus refuses a distributed query inside a query on a shard.  We can
-	 * safely allow that only in the client's own backend, since no other
-	 * backend knows all of the transaction's connections.
+	 * By default, Citus refuses a distributed query inside a query on a shard.
+	 * We lift that ban only in the client's own backend, since no other backend
+	 * knows all of the transaction's connections.
 	 */
 	level =
 		nc_serves_another_node() ?

@@ -82,9 +82,9 @@ nc_refuse_message(void)
 /*
  * Starts a request, to which the caller appends the arguments.
  *
- * A broadcast request gets a random nonce.  Otherwise a role could search
- * offline for an allowed and a forbidden request with the same ticket; see
- * broadcast.c.
+ * A broadcast request is authorized by its hash (see broadcast.c), so we add a
+ * random nonce.  Otherwise a role could search offline for a hash collision
+ * between a request that it may send and a request that it may not.
  */
 StringInfo
 nc_request_begin(NcRequestKind kind)
@@ -122,7 +122,7 @@ nc_message_of_bytea(Datum value)
 	return message;
 }
 
-/* Appends a string and its length.  NULL bytes stand for a null string. */
+/* Appends a length and a string.  A null string has name.bytes == NULL. */
 void
 nc_put_name(StringInfo message, NcName name)
 {

@@ -4,7 +4,7 @@
  *		node.
  *
  * policy.c decides what to send, and when.  A request has a section for each
- * table that it changes, which starts with the NcTable.
+ * private table that it changes.  A section starts with its NcTable number.
  *
  * Rows of the policy tables and of namecheck_hold are sent as JSON.  In the
  * statements that read and store them, $1 is the namespace, $2 is an array of
@@ -75,8 +75,8 @@ get_strings(StringInfo request)
 
 /*
  * Appends a section that replaces the rows with the given keys, or all of the
- * namespace's rows if "keys" is NIL.  With mark_as_copy, the rows are options,
- * and we add NC_COPIED_OPTION to them.
+ * namespace's rows if "keys" is NIL.  mark_as_copy adds a row for
+ * NC_COPIED_OPTION, and is valid only for the table of options.
  */
 static void
 put_rows(StringInfo request, NcTable table, const NameData *ns, List *keys,
@@ -192,10 +192,10 @@ nc_policy_checksum(const NameData *ns)
 }
 
 /*
- * Reads a section of rows, and makes the selected rows on this node equal to
- * them.  Unchanged rows are not written, so they block no other transaction.
- * We skip a hold that another transaction has locked, since that transaction is
- * deleting the hold and may be waiting for us.
+ * Reads what put_rows() wrote, and replaces this node's rows for the same keys.
+ * Unchanged rows are not written, so they block no other transaction.  We do
+ * not wait to delete a hold that another transaction has locked, since that
+ * transaction is already deleting the hold and may be waiting for us.
  */
 static void
 store_rows(StringInfo request, NcTable table, const text *ns)
@@ -227,9 +227,10 @@ store_rows(StringInfo request, NcTable table, const text *ns)
 }
 
 /*
- * If another role owns a namespace of the same name on this node alone, waits
- * for that role's open transactions, as namecheck_take_over() does.  Otherwise
- * their uncommitted rows would survive the copy.
+ * The coordinator's copy replaces any namespace of the same name that is local
+ * to this node.  If another role owns that namespace, we first wait for its
+ * open transactions, as namecheck_take_over() does.  Otherwise their
+ * uncommitted rows would survive the copy.
  */
 static void
 lock_out_local_owner(const NameData *ns, Oid new_owner)
@@ -245,8 +246,8 @@ lock_out_local_owner(const NameData *ns, Oid new_owner)
 
 /*
  * Reads and stores what put_ownership() wrote, omitting the roles and tables
- * that this node lacks.  If it lacks the owner, a superuser becomes the owner,
- * so that no role can claim the namespace.
+ * that this node lacks.  If the owner's role is missing, a superuser becomes
+ * the owner, so that no other role can take the namespace for itself.
  */
 static void
 store_ownership(StringInfo request, const NameData *ns)
@@ -276,8 +277,9 @@ store_ownership(StringInfo request, const NameData *ns)
 }
 
 /*
- * Serves nc_request_for_rows().  We lock the policy because the previous change
- * may have committed on the coordinator, and still be only prepared here.
+ * Serves the request from nc_request_for_rows().  We lock the policy in order
+ * to wait for the previous change, which may have committed on the coordinator
+ * and still be only prepared here.
  */
 bool
 nc_serve_store_rows(const text *name, StringInfo request, StringInfo reply)

@@ -15,7 +15,7 @@
 /* How many values nc_shard_route() tries for one table. */
 #define MAX_ROUTE_TRIES 1000000
 
-/* Citus truncates a long name to leave room for "_", a hash and a null. */
+/* Room for "_", 8 hex digits and a null when Citus truncates a long name. */
 #define NAME_HASH_BYTES 10
 
 /* The key of the cache shard_triggers. */
@@ -53,7 +53,8 @@ name_in_shard(const char *name, uint64 shard)
 
 /*
  * Converts an index name in a trigger's arguments to the name of the shard's
- * index.  After a rename, the arguments already have the shard's name.
+ * index.  If the index has been renamed, the argument already ends in the
+ * shard's ID, and is returned as it is.
  */
 static char *
 index_in_shard(char *index, uint64 shard)
@@ -64,12 +65,13 @@ index_in_shard(char *index, uint64 shard)
 }
 
 /*
- * If a definition is on a shard, sets its shard ID and converts its index
- * names.
+ * If a definition is on a shard, sets its shard ID, and changes its index names
+ * to those of the shard's indexes.
  *
- * We recognize a shard by the suffix of its table and trigger names, since the
- * metadata lists neither a shard that a split is still filling nor one that a
- * move has left behind.  Our own trigger names never end in a number.
+ * We recognize a shard by the ID at the end of both its table and trigger
+ * names; a trigger name that we choose never ends in a number.  We cannot use
+ * Citus's metadata, which lists neither a shard that a split is still filling
+ * nor a shard that a move has left behind.
  */
 void
 nc_recognize_shard(NcDefinition *definition)
@@ -143,8 +145,8 @@ nc_routing_source(const NcNamespace *ns)
 
 /*
  * Returns the value that the distribution column would store for a name.  If
- * the column cannot store the name, returns an empty string, since any shard
- * can then refuse the name.
+ * the column cannot store the name, any shard can refuse it, so we return an
+ * empty string.  We do the same if the table has no distribution column.
  */
 const text *
 nc_routed_value(const NcSource *source, NcName name)
@@ -206,9 +208,9 @@ nc_position_of_shard(const NcCitusTable *table, uint64 shard)
 
 /*
  * Returns some value that Citus routes to the shard at a position, since a
- * query has no other way to address a shard.  Returns NULL if the shard's hash
- * range is too narrow for us to hit.  We try the integers in turn, and cache a
- * value for each shard that we hit.
+ * query has no other way to address a shard.  We hash "0", "1", "2" and so on,
+ * and cache the first value that falls in each shard.  Returns NULL if none of
+ * MAX_ROUTE_TRIES values falls in this shard's hash range.
  */
 const text *
 nc_shard_route(const NcSource *source, int position)
@@ -323,10 +325,10 @@ narrow(const NcNamespace *ns, int position)
  * Returns a copy of a namespace whose tables are the shards at one position, so
  * that the code for a single server can answer for their names.  Returns NULL
  * if the shards are not on this node, or are being moved.  The result is valid
- * while the cache is pinned.
+ * only between nc_cache_pin() and nc_cache_unpin().
  *
- * With "exact", we wait for a move that is committing, and raise an error if a
- * shard has lost its trigger.
+ * With "exact", we wait for a committing move to end before we return NULL, and
+ * raise an error if a shard has lost its trigger.
  */
 NcNamespace *
 nc_namespace_at(const NcNamespace *ns, int position, bool exact)
@@ -355,9 +357,10 @@ nc_namespace_at(const NcNamespace *ns, int position, bool exact)
 }
 
 /*
- * Like nc_namespace_at(), for a shard that we are writing to, which therefore
- * cannot move.  If the metadata does not list the shard, the result has the
- * shard as its only source.
+ * Like nc_namespace_at(), for a shard that we are writing to.  The shard cannot
+ * move during a write, so we do not test for a move.  If the metadata does not
+ * list the shard, or a colocated shard is missing, the result has this shard as
+ * its only source.
  */
 NcNamespace *
 nc_namespace_beside_shard(const NcNamespace *ns, NcSource *shard)

@@ -2,12 +2,13 @@
  * triggers.c
  *		Creating and dropping our triggers on Citus tables.
  *
- * Citus propagates only DDL that it sees as SQL, so we run SQL commands.  Citus
- * also adds a table's triggers to each later shard, after it has filled the
- * shard.
+ * Citus propagates only DDL that it sees as SQL, so we run SQL commands.  When
+ * Citus later creates a shard, it fills the shard and then adds the table's
+ * triggers.
  *
- * The ProcessUtility hook recognizes these commands, and has Citus accept them.
- * pg_restore sends the same commands, so the hook also serves a restore.
+ * Citus refuses triggers by default.  Our ProcessUtility hook recognizes these
+ * commands, and turns on citus.enable_unsafe_triggers for them.  pg_restore
+ * sends the same commands, so a restore works too.
  */
 #include "postgres.h"
 
@@ -37,7 +38,7 @@ refuse_key_expressions(Oid table)
 				 "Keep the names in a table of their own, and watch that.")));
 }
 
-/* Creates or replaces a source's row trigger, or else its TRUNCATE trigger. */
+/* Creates or replaces a source's row trigger, or if !row its TRUNCATE one. */
 void
 nc_citus_create_trigger(const NcDefinition *definition, const char *name,
 						bool row)

@@ -7,12 +7,14 @@
  * citus.propagate_set_commands is on.  So we issue SET LOCAL ourselves, before
  * each request and each write to a watched Citus table.
  *
- * A write must also use the connections that can see our uncommitted holds and
- * policy.  We count the roles over whose connections the transaction has sent
- * such changes.  A shard's backend that has received fewer refuses to answer.
+ * An uncommitted hold or policy change is visible on another node only to the
+ * connection that carried it, and each role has its own connections.  So we
+ * tell the shards' backends how many roles have sent such changes
+ * (needs_changes).  A backend that has received fewer roles' changes
+ * (has_changes) refuses to answer.
  *
- * After a write, we delete the copies of the holds that it has used up, since a
- * shard's trigger cannot reach other nodes.
+ * After a write, we delete the other nodes' copies of the holds that the write
+ * has used up, since a shard's trigger cannot reach other nodes.
  */
 #include "postgres.h"
 
@@ -58,8 +60,9 @@ static bool is_distributing;
 static int needs_changes; /* the sender's has_changes, or ONLY_HERE */
 
 /*
- * The number of roles, up to 2, whose connections have carried changes that
- * this backend can see.  It is a GUC variable so that a rollback restores it.
+ * On the sender, the number of roles that have sent uncommitted changes: 0, 1,
+ * or 2 for several.  On a receiver, 1 once this backend has stored a change.
+ * It is a GUC variable so that a rollback restores it.
  */
 static int has_changes;
 
@@ -135,7 +138,7 @@ nc_citus_define_settings(void)
 		NULL);
 }
 
-/* Changes a setting until the result is passed to AtEOXact_GUC(). */
+/* Sets a GUC, and returns the nest level for AtEOXact_GUC() to restore it. */
 int
 nc_set_for_now(const char *name, const char *value)
 {
@@ -199,9 +202,9 @@ unsent_settings(void)
 
 /*
  * False if the sending node has namecheck.enforce off, and the user has the
- * privilege to set it.  We cannot propagate namecheck.enforce itself, because
- * Citus would also set it on the connections of roles that lack the privilege,
- * which would raise an error.
+ * privilege to set it.  We send namecheck.sender_enforces in place of
+ * namecheck.enforce, because Citus repeats a SET on all of the transaction's
+ * connections, and it would fail for a role without that privilege.
  */
 bool
 nc_sender_enforces(void)
@@ -220,9 +223,9 @@ nc_sender_has_no_policy(void)
 /*
  * Sends changed settings to the transaction's present and future connections.
  *
- * Citus propagates nothing outside a transaction block or a function, so we use
- * a DO block.  The block runs as a superuser, since the user may lack USAGE on
- * PL/pgSQL.  That is safe because it contains only our own commands.
+ * Citus propagates SET LOCAL only inside a transaction block or a function, so
+ * we use a DO block.  The block runs as a superuser, since the user may lack
+ * USAGE on PL/pgSQL.  That is safe because it contains only our own commands.
  */
 void
 nc_send_settings(void)
@@ -331,8 +334,8 @@ nc_follows_coordinator(void)
 
 /*
  * True if this backend is sure to see its transaction's writes to local shards.
- * A client's backend cannot be sure after any write, since Citus may have made
- * the write over a connection to this same node.
+ * That is not so in a client's backend after any write, since Citus may have
+ * connected back to this node and made the write in another backend.
  */
 bool
 nc_may_read_shards_directly(void)
@@ -433,9 +436,9 @@ have_no_policy(List *namespaces)
  * Computes the settings for a write to some tables.  Returns the holds that the
  * write may use up, as a list for nc_drop_used_holds().
  *
- * Sending a setting costs a transaction block on the other nodes.  So we send
- * NO_POLICY only if a shard may be unable to find out for itself that there is
- * no policy.
+ * To send any setting, we must open a transaction block on the other nodes.  To
+ * avoid that cost, we turn NO_POLICY on only if a shard's backend may be unable
+ * to tell for itself that there is no policy.
  */
 static List *
 describe_write(List *tables)
@@ -473,8 +476,9 @@ describe_write(List *tables)
 }
 
 /*
- * Runs a query on a table that reads no shard.  Running it in a subtransaction
- * makes Citus use transaction blocks on the other nodes from then on.
+ * Runs a dummy query on a Citus table, which reads no shard.  The caller runs
+ * it in a subtransaction, because Citus then uses transaction blocks on the
+ * other nodes for the rest of the transaction.
  */
 static void
 query_nothing(void *table)
@@ -487,9 +491,10 @@ query_nothing(void *table)
 }
 
 /*
- * Sends our settings before a write to some watched Citus tables, and keeps the
- * write on the connections that have our changes.  For COPY and INSERT ...
- * SELECT, Citus would otherwise open a new connection, whatever its pool size.
+ * Sends our settings before a write to some watched Citus tables.  If we have
+ * sent uncommitted changes, also selects Citus's sequential mode, so that the
+ * write uses the connections that can see them.  A pool size of 1 is not
+ * enough: COPY and INSERT ... SELECT would still open a new connection.
  */
 static NcShardWrite
 begin_write(List *tables)

@@ -72,7 +72,7 @@ read_column(Batch *batch, FunctionCallInfo fcinfo, int argument)
 }
 
 /*
- * Sets *value to the next check's element of an array argument, and returns
+ * Reads element batch->next of an array argument into *value, and returns
  * "value".  Returns NULL if the element or the array is null.
  */
 static const NcName *
@@ -137,7 +137,10 @@ check_rest(void *arg)
 	}
 }
 
-/* True for an error that each later check would also raise, after a wait. */
+/*
+ * True if an error must fail the whole batch, because each remaining check
+ * would wait and then raise the same error.  A lock timeout is an example.
+ */
 static bool
 ends_batch(const ErrorData *error)
 {

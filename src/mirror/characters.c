@@ -3,11 +3,11 @@
  *		Maps of what lower(), upper() or casefold() does to each character.
  *
  * A map lets a mirror compute an index's key without the server's collation.
- * We fill the map by calling the real function on each character.  That
- * predicts the result for a whole name only if no character depends on its
- * neighbours, so the map omits the characters that may.  The mirror leaves a
- * name with an omitted character to the server.  nc_map_name() deals with
- * combining marks that follow a changed letter.
+ * We fill the map by calling the real function on each character.  That fails
+ * for a character whose result depends on its neighbours, such as the Greek
+ * capital sigma, so the map omits those.  If a name has an omitted character,
+ * the mirror asks the server.  It also asks if a combining mark follows a
+ * changed letter; see nc_map_name().
  */
 #include "postgres.h"
 
@@ -90,10 +90,11 @@ add_unchanged(Draft *draft, NcCode code)
 /*
  * Adds one character to a map.
  *
- * The server also matches reservations against a name's converted forms, which
- * a mirror does not do.  So if the namespace has reservations, we omit a
- * character whose conversion case-folds differently from the character itself,
- * such as a Turkish "I".
+ * The server matches reservations against the converted name too, but a mirror
+ * only case-folds the name as given.  The two agree unless a character folds
+ * differently once converted.  For example, "I" folds to "i", but a Turkish
+ * lower() makes it dotless.  If the namespace has reservations, we omit such a
+ * character.
  */
 static void
 add_character(Draft *draft, NcCode code)

@@ -2,8 +2,8 @@
  * description.c
  *		The policy, keys and filters that a mirror needs to judge names.
  *
- * core/client/stages.c runs the stages of a check on this description, so a
- * change of the stages in check/verdict.c must be made in both files too.
+ * core/client/stages.c runs the stages of a check on this description.  If you
+ * change the stages in check/verdict.c, update stages.c and this file too.
  *
  * Each call from a mirror can reach a different backend.  So every backend
  * computes the description itself, and compares its hash with the hash in the
@@ -15,7 +15,7 @@
 
 #include "mirror/mirror.h"
 
-/* A backend recomputes a description on suspicion at most this often. */
+/* nc_description_get() ignores "afresh" for a description this recent. */
 #define MIN_AGE_MS 1000
 
 /* Returns why a client cannot rely on a miss in a source's filter, or NULL. */
@@ -194,12 +194,12 @@ describe(NcNamespace *ns, NcListRights rights)
  * Refreshes the cache, and returns a namespace's description for the current
  * user.  Raises an error if the user may not mirror the namespace.
  *
- * A backend's cached settings may still include something that has gone, such
- * as an expired wildcard.  That does not affect checks, but two backends would
- * disagree about the description's version indefinitely.  So a caller that
- * suspects a stale description passes "afresh", which reloads the settings if
- * the description is older than MIN_AGE_MS.  That limit lets many mirrors that
- * start together share one description.
+ * One backend's cached settings can still have, say, an expired wildcard that
+ * another backend's lack.  Checks are not affected, but the two backends would
+ * disagree about the description's version indefinitely.  So a caller passes
+ * "afresh" to describe a namespace, or if a cursor has another version.  We
+ * then reload the settings, unless the description is newer than MIN_AGE_MS,
+ * which lets many mirrors that start together share one description.
  */
 const NcDescription *
 nc_description_get(const text *name, bool afresh)

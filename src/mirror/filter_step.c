@@ -7,9 +7,10 @@
  *
  * The filters of holds and of reservations are "tagged": all namespaces share
  * these filters, and each hash in their rings is preceded by a tag for its
- * namespace.  A mirror could test guesses against any bits or hashes that it
- * receives.  So we send a mirror only the hashes with its namespace's tag, and
- * bits that we compute from its namespace's rows alone.
+ * namespace.  Given another namespace's bits or hashes, a mirror could test
+ * whether a guessed name is held or reserved there.  So we send a mirror only
+ * the hashes with its namespace's tag, and bits that we compute from its
+ * namespace's rows alone.
  */
 #include "postgres.h"
 
@@ -57,10 +58,11 @@ nc_is_our_server(uint64 server)
 
 /*
  * Returns the number of ring entries that a mirror's copy lacks, or -1 if the
- * ring cannot bring the copy up to date.  The source must have no problem.
+ * ring cannot bring the copy up to date.  The caller must have checked
+ * nc_source_problem().
  *
- * This is the mirrors' counterpart of nc_source_trusts(): it stops a copy that
- * may have missed a write from calling a taken name free.
+ * This is the mirrors' counterpart of nc_source_trusts().  A copy that may have
+ * missed a write gets -1, so that the mirror cannot call a taken name free.
  */
 static int64
 count_lacking(NcSource *source, const NcCopyState *copy)
@@ -210,12 +212,13 @@ add_rows(const NcFilter *filter, const NcSource *source, const char *ns)
 }
 
 /*
- * Adds to saved bits the hashes that have reached the ring since the bits were
- * computed.  Returns false if the table must be scanned again instead.
+ * Adds to an NcNamespaceBits the hashes that have reached the ring since its
+ * bits were computed.  Returns false if the table must be scanned again
+ * instead.
  *
- * The bits may have been computed for an earlier mirror.  A mirror that joined
- * the ring later will never poll the hashes in between, so its download must
- * include them.
+ * The bits may be left over from another mirror's download.  The present mirror
+ * polls only from its own, later ring position, so any hashes before that
+ * position must be in the bits that it downloads.
  */
 static bool
 update_saved_bits(NcNamespaceBits *saved, NcSource *source, const char *ns)
@@ -286,9 +289,9 @@ read_bits(const NcNamespace *ns, NcFilterStep *step)
 					 step->length <= MAX_PIECE_BYTES);
 
 	/*
-	 * Refuse a cursor from before a restart.  Otherwise two clones of the
-	 * stopped server would both accept the cursor, although their bits may
-	 * differ by now.
+	 * Refuse a cursor from before a restart.  Two servers that were started
+	 * from copies of one data directory would otherwise both accept the cursor,
+	 * although their bits may differ by now.
 	 */
 	if (step->copy.server != nc_shmem->server)
 		return NC_OTHER_SERVER;
@@ -312,8 +315,8 @@ read_bits(const NcNamespace *ns, NcFilterStep *step)
 
 /*
  * Appends to the step's data a count, the source's era, and the hashes that the
- * mirror lacks.  The protocol is little-endian, and so is any server that gets
- * here; see nc_key_can_be_mirrored().
+ * mirror lacks.  The protocol is little-endian.  We need not swap bytes, since
+ * nc_key_can_be_mirrored() is false on a big-endian server.
  */
 static NcMirrorStatus
 poll_hashes(const NcNamespace *ns, NcFilterStep *step)
@@ -330,7 +333,10 @@ poll_hashes(const NcNamespace *ns, NcFilterStep *step)
 	if (count < 0)
 		return NC_OUT_OF_DATE;
 
-	/* Bind the cursor to this postmaster, so that a clone refuses it. */
+	/*
+	 * Bind the cursor to this postmaster, so that another server started from a
+	 * copy of our data directory refuses it.
+	 */
 	step->copy.server = nc_shmem->server;
 
 	era = nc_source_era(source);
@@ -343,8 +349,8 @@ poll_hashes(const NcNamespace *ns, NcFilterStep *step)
 }
 
 /*
- * Takes a step on a filter of this server, for a mirror of a namespace.  The
- * filter's source must have no problem.
+ * Runs a step on a filter of this server, for a mirror of a namespace.  The
+ * caller must have checked nc_source_problem() for the filter's source.
  */
 void
 nc_take_step(const NcNamespace *ns, NcFilterStep *step)
@@ -357,7 +363,7 @@ nc_take_step(const NcNamespace *ns, NcFilterStep *step)
 		step->status = poll_hashes(ns, step);
 }
 
-/* Takes each step on the server that has its filter. */
+/* Runs each step on the server that has its filter. */
 void
 nc_take_steps(NcNamespace *ns, NcFilterStep *steps, int count)
 {

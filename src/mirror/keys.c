@@ -11,10 +11,13 @@
 
 #include "mirror/mirror.h"
 
-/* The character maps and scope columns, which keys refer to by position. */
+/*
+ * The character maps and scope columns that all of a description's keys share.
+ * A key refers to each by its position in the list.
+ */
 typedef struct Shared
 {
-	const NcRules *rules;  /* the maps cover their alphabet; NULL for all */
+	const NcRules *rules;  /* map only this alphabet; NULL to map all */
 	bool for_reservations; /* see NcCaseFunction */
 	List *functions; /* for each map, its function and collation as a string */
 	List *maps;		 /* of JSON strings */
@@ -69,9 +72,10 @@ list_calls(Expr *expression, List **calls)
 /*
  * True if a mirror can compute the key part that reads the name.
  *
- * The server also applies a unique index's key to the reservations, which a
- * mirror cannot do.  So that key may only lower or fold the name's case, since
- * the mirror's own case folding then finds the same reservations.
+ * The server refuses a name whose key in a unique index equals a reservation's
+ * key.  A mirror cannot compute the reservations' keys, and finds them by case
+ * folding instead.  That finds the same reservations only if the key does no
+ * more than lower or fold the name's case.
  */
 static bool
 can_compute_name(const NcSource *source, const NcKeyPart *part)
@@ -155,8 +159,8 @@ is_risky(const NcKey *key, const NcKeyCondition *condition)
 }
 
 /*
- * True if a mirror can compute a source's key, which must not be NULL.  Mirrors
- * hash as a little-endian server does.
+ * True if a mirror can compute source->key, which must not be NULL.  Always
+ * false on a big-endian server, since mirrors compute little-endian hashes.
  */
 bool
 nc_key_can_be_mirrored(const NcSource *source)
@@ -215,9 +219,9 @@ map_position(Shared *shared, Oid function, Oid collation)
 }
 
 /*
- * Returns the steps from a stored name to its key, as a JSON array.  A number
- * selects a character map, null stands for the look-alike key, and a string
- * stands for a skeleton that ignores the string's characters.
+ * Returns the conversions from a stored name to its key, as a JSON array.  A
+ * number selects a character map, and null stands for the look-alike key.  A
+ * string stands for the skeleton, and lists the characters to ignore.
  */
 static char *
 steps_json(Shared *shared, const NcKeyPart *part)
@@ -346,8 +350,9 @@ nc_keys_json(NcNamespace *ns, List **filters)
 	ListCell *cell;
 
 	/*
-	 * A fold can turn a character from outside the alphabet into a letter of
-	 * the alphabet, so the maps must then cover all characters.
+	 * A column's "fold" can turn a character from outside the alphabet into a
+	 * letter of the alphabet.  So if any source has a fold, the maps must cover
+	 * all characters.
 	 */
 	foreach(cell, sources)
 	{

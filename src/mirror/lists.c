@@ -129,7 +129,7 @@ add_reservations(Lists *lists, const NcLists *stored)
 	}
 }
 
-/* Returns the field "lists".  The cache must be pinned. */
+/* Returns the field "lists".  The caller must have called nc_cache_pin(). */
 char *
 nc_lists_json(NcSettings *settings, bool may_read)
 {
@@ -172,7 +172,7 @@ skip_class(const char *rest)
 	return first + length + 1;
 }
 
-/* Skips the rest of a bound such as {2,5}, or returns NULL if it is none. */
+/* Skips the rest of a bound such as {2,5}, or returns NULL if malformed. */
 static const char *
 skip_bound(const char *rest)
 {

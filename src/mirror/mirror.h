@@ -19,12 +19,12 @@ typedef struct NcMirrored
 	uint64 shard; /* the shard's ID; 0 unless the source is sharded */
 	uint64 key;	  /* nc_hash_of_key(), which the shard must match */
 
-	/* With has_range, the range of hashtext() of the shard's names. */
+	/* If has_range, hashtext() of each key in the shard is in this range. */
 	bool has_range;
 	int32 first_hash;
 	int32 last_hash;
 
-	struct NcNamespaceBits *saved; /* see filter_step.c */
+	struct NcNamespaceBits *saved; /* kept during a download, or NULL */
 } NcMirrored;
 
 /* A description is stored in its namespace's cache entry. */
@@ -96,7 +96,10 @@ typedef enum NcStepKind
 	NC_POLL_HASHES
 } NcStepKind;
 
-/* One operation on a mirror's copy of a filter: arguments and results. */
+/*
+ * The arguments and results of a "step", which is one operation on a mirror's
+ * copy of a filter.  It is unrelated to the steps of a build.
+ */
 typedef struct NcFilterStep
 {
 	NcStepKind kind;
@@ -105,7 +108,7 @@ typedef struct NcFilterStep
 	/* For NC_START_COPY. */
 	bool is_unfinished; /* in: the mirror's last download was cut short */
 	bool keep;			/* out: the mirror's copy is still valid */
-	NcShape shape;		/* out: otherwise, the shape of the new copy */
+	NcShape shape;		/* out: if !keep, the shape of the new copy */
 
 	/* For NC_READ_BITS: the bytes to read. */
 	int64 start;

@@ -177,7 +177,7 @@ describe_namespace(const text *ns, const Cursor *old, ArrayType *unfinished)
 		return finish_description(nc_json_begin("{}"), old, "unsupported",
 								  description->unsupported);
 
-	/* Start every filter, so that all the missing builds are requested. */
+	/* Start all copies before testing any, to request all missing builds. */
 	steps = palloc(count * sizeof(NcFilterStep));
 	for (int i = 0; i < count; i++)
 		steps[i] =
@@ -203,7 +203,7 @@ describe_namespace(const text *ns, const Cursor *old, ArrayType *unfinished)
 	return finish_description(json, old, "ready", NULL);
 }
 
-/* Starts a read's or a poll's bytea, with the protocol and a status. */
+/* Starts the bytea reply to a read or a poll, with the protocol and status. */
 static StringInfo
 start_reply(NcMirrorStatus status)
 {
@@ -263,7 +263,8 @@ namecheck_mirror_describe(PG_FUNCTION_ARGS)
 /*
  * namecheck_mirror_read(cursor, filter, start, length, namespace)
  *
- * Returns a piece of the bits of the filter at a position in the cursor.
+ * Returns a range of bytes from one filter's bits.  "filter" is a subscript in
+ * the cursor's array of filters.
  */
 Datum
 namecheck_mirror_read(PG_FUNCTION_ARGS)

@@ -4,9 +4,10 @@
  *
  * A mirror may remember a name as taken only if it is sure to learn when the
  * name is freed.  A writer that frees a name sets the tuple's xmax, then
- * appends the name's hash to the ring, then commits.  So if we see a tuple with
- * no xmax, any such hash will reach the ring later, and the mirror will poll
- * it.  In the client, nc_taken_add() handles a poll that overtakes our reply.
+ * appends the name's hash to the ring, then commits.  So if the tuple has no
+ * xmax when we read it, a writer that frees the name has yet to append the
+ * hash, and a later poll will report it.  If that poll reaches the client
+ * before our reply does, nc_taken_add() ignores the reply.
  *
  * Anything else that can free a name, such as TRUNCATE, changes a number called
  * the source's era.  We give the mirror a "token" with the era and the name's
@@ -37,10 +38,10 @@ typedef struct Token
 } Token;
 
 /*
- * Returns a source's era, which is a hash of the postmaster's ID and the
- * source's ring, index and table stamp.  Returns 0 if a name could be freed
- * without reaching the ring.  That is always so on a standby, since the WAL has
- * only the hashes of new tuples.
+ * Returns a source's era, which is a hash of NcShmem.server and the source's
+ * ring ID, index, key signature and table stamp.  Returns 0 if a name could be
+ * freed without its hash reaching the ring.  That is always so on a standby,
+ * since the WAL has only the hashes of new tuples.
  */
 uint64
 nc_source_era(NcSource *source)
@@ -62,8 +63,9 @@ nc_source_era(NcSource *source)
 }
 
 /*
- * Copies the other tuples of a tuple's group that are visible, and that no
- * transaction is deleting or updating.  The caller must hold the buffer lock.
+ * Returns copies of the other tuples in the same GROUP_ROWS line pointers as
+ * "place", if they are visible and no transaction is deleting or updating them.
+ * The caller must hold the buffer lock.
  */
 static List *
 settled_neighbours(Relation table, Buffer buffer, ItemPointer place)
@@ -92,9 +94,9 @@ settled_neighbours(Relation table, Buffer buffer, ItemPointer place)
 }
 
 /*
- * True if a tuple's scope has a bigint that does not fit in 32 bits.
- * PostgreSQL hashes such a value like some smaller one, so a mirror that
- * remembered the name would also call it taken in the smaller scope.
+ * True if a tuple's scope has a bigint that does not fit in 32 bits.  Such a
+ * value has the same hash as some 32-bit value: 4294967296 hashes like 1.  A
+ * mirror that remembered the name would call it taken in both scopes.
  */
 static bool
 has_wide_scope(const NcKey *key, const NcValues *inputs)
@@ -141,8 +143,9 @@ add_neighbours(Token *token, Relation table, List *rows)
 }
 
 /*
- * The NcRowTest for has_settled_row().  True if no transaction is deleting or
- * updating a visible tuple, whose neighbours are then added to the token.
+ * The NcRowTest for has_settled_row().  Given a visible tuple, returns true if
+ * no transaction is deleting or updating it, and in that case adds its
+ * neighbours' hashes to the token.
  */
 static bool
 is_left_alone(Relation table, TupleTableSlot *row, void *token)
