@@ -108,7 +108,7 @@ nc_recheck_at_commit(const NcCandidate *contested, Oid table)
 							 table,
 							 name,
 							 scope,
-							 claim->held};
+							 nc_held_name_copy(claim->held)};
 		rechecks = lappend(rechecks, written);
 	}
 	MemoryContextSwitchTo(caller);

@@ -14,7 +14,7 @@
 /* A scope column of type bigint, and its value. */
 typedef struct Bigint
 {
-	const char *column;
+	NameData column;
 	int64 value;
 } Bigint;
 
@@ -45,11 +45,25 @@ list_bigints(const NcKey *key, const NcValues *inputs, uint64 known)
 			(known & nc_input_bit(input)) == 0 || inputs->nulls[input])
 			continue;
 		bigint = palloc(sizeof(Bigint));
-		*bigint = (Bigint){NameStr(key->inputs[input].name),
+		*bigint = (Bigint){key->inputs[input].name,
 						   DatumGetInt64(inputs->values[input])};
 		bigints = lappend(bigints, bigint);
 	}
 	return bigints;
+}
+
+/* Copies the hashes of a key other than a look-alike key, with their list. */
+NcHeldName
+nc_held_name_copy(NcHeldName held)
+{
+	ListCell *cell;
+
+	Assert(held.like == NULL);
+	held.bigints = list_copy(held.bigints);
+	foreach(cell, held.bigints)
+		lfirst(cell) =
+			memcpy(palloc(sizeof(Bigint)), lfirst(cell), sizeof(Bigint));
+	return held;
 }
 
 /*
@@ -74,7 +88,8 @@ nc_hold_is_on(const NcHold *hold, const NcHeldName *held)
 	foreach(cell, held->bigints)
 	{
 		const Bigint *bigint = lfirst(cell);
-		const char *stored = nc_json_member(hold->scope_values, bigint->column);
+		const char *stored =
+			nc_json_member(hold->scope_values, NameStr(bigint->column));
 		char *end;
 
 		if (stored != NULL && strtoi64(stored, &end, 10) != bigint->value &&

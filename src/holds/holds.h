@@ -76,6 +76,7 @@ extern NcHeldName nc_held_wildcard(const NcHolds *holds, NcSource *source,
 extern NcHeldName nc_held_name_in_other_key(const NcHolds *holds,
 											const NcSource *source, NcKey *key,
 											List *row, uint64 scope);
+extern NcHeldName nc_held_name_copy(NcHeldName held);
 extern uint64 nc_caseless_key(const NcHolds *holds, NcName name);
 extern bool nc_hold_is_on(const NcHold *hold, const NcHeldName *held);
 

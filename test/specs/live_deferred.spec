@@ -3,7 +3,7 @@
 setup
 {
 	SET namecheck.auto_rebuild = off;
-	CREATE TABLE deferred (id int PRIMARY KEY, tenant int DEFAULT 1, name text, UNIQUE (tenant, name) INITIALLY DEFERRED);
+	CREATE TABLE deferred (id int PRIMARY KEY, tenant bigint DEFAULT 1, name text, UNIQUE (tenant, name) INITIALLY DEFERRED);
 	INSERT INTO deferred (id, name) VALUES (1, 'ann'), (2, 'bob');
 	DO $$ BEGIN
 		PERFORM namecheck_watch('deferred', 'name', 'deferred'), namecheck_set_option('cooldown', '1 day', 'deferred');
