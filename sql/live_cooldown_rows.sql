@@ -106,6 +106,34 @@ UPDATE older SET id = 9, name = 'ann3' WHERE id = 7;
 UPDATE older SET id = 7 WHERE id = 8;
 SELECT verdict('older', 'ann', current, scope => '{"tenant": 1}', ns => 'older') FROM unnest('{ann3, ben}'::text[]) current;
 
+-- Under a deferrable key, release 1.1 hashed the name before PostgreSQL 17, as for ann here, and then the key, as for ben.
+CREATE TABLE put_off (id int PRIMARY KEY DEFERRABLE, name text UNIQUE);
+INSERT INTO put_off VALUES (7, 'ann2'), (8, 'ben2');
+SELECT namecheck_watch('put_off', 'name', 'put_off');
+INSERT INTO namecheck_hold (namespace, key, kind, scope, holder)
+VALUES ('put_off', 'e66890421d42d2b5', 'n', 0, NULL),
+       ('put_off', '892bf29bd4120935', 'c', 0, '\x364b0f67c2e7aaa165307d2081bd31e3'),
+       ('put_off', 'ae44190a51ffb07d', 'c', 0, '\xd19e29d5843254007fe6add5928ea4db');
+CREATE VIEW put_off_verdicts AS
+SELECT name, verdict('put_off', 'ann', name, ns => 'put_off') AS ann, verdict('put_off', 'ben', name, ns => 'put_off') AS ben
+FROM (SELECT name FROM put_off ORDER BY 1) names;
+TABLE put_off_verdicts;
+UPDATE put_off SET id = 15 - id;
+TABLE put_off_verdicts;
+UPDATE put_off SET name = replace(name, '2', '3');
+TABLE put_off_verdicts;
+
+-- A row with a deferrable key keeps its cool-downs when the index gains a scope column.
+CREATE TABLE widened (id int PRIMARY KEY DEFERRABLE, tenant int DEFAULT 1, name text);
+CREATE UNIQUE INDEX unscoped ON widened (name);
+INSERT INTO widened (id, name) VALUES (1, 'ann'), (2, 'ben');
+SELECT namecheck_watch('widened', 'name', 'widened'), namecheck_set_option('cooldown', '1 day', 'widened');
+UPDATE widened SET name = 'ann2' WHERE id = 1;
+CREATE UNIQUE INDEX ON widened (tenant, name);
+DROP INDEX unscoped;
+UPDATE widened SET name = 'ann3' WHERE id = 1;
+SELECT verdict('widened', 'ann', current, scope => '{"tenant": 1}', ns => 'widened') FROM unnest('{ann3, ben}'::text[]) current;
+
 -- However a partition loses its rows, a new row with a reused key gets none of their cool-downs.
 CREATE TABLE split (id int, tenant int, name text, PRIMARY KEY (tenant, id), UNIQUE (tenant, name))
     PARTITION BY LIST (tenant);

@@ -3,7 +3,7 @@
  *		Starting cool-downs, and keeping them with their rows.
  *
  * A cool-down's holder is a hash that identifies its row; see
- * nc_identify_row(). The cool-down also stores the row's primary key, and the
+ * nc_identify_row().  The cool-down also stores the row's primary key, and the
  * row's present name and scope.  So whenever one of those changes, all of the
  * row's cool-downs are rewritten.  The lock on the row keeps two such rewrites
  * apart.
@@ -111,11 +111,13 @@ list_cooldowns(const NcRowChange *change)
 	bool keeps_holder =
 		nc_same_holder(&before->holder, &change->after.row.holder);
 	const NcHolds *holds = &change->ns->settings->holds;
-	List *tuples = list_concat(
-		nc_holds_with_kind(holds, &before->holder, NC_COOLDOWN, 0),
-		nc_holds_with_kind(holds, &before->former_holder, NC_COOLDOWN, 0));
+	List *tuples = nc_holds_with_kind(holds, &before->holder, NC_COOLDOWN, 0);
 	ListCell *cell;
 
+	for (int i = 0; i < (int) lengthof(before->former_holders); i++)
+		tuples = list_concat(
+			tuples, nc_holds_with_kind(holds, &before->former_holders[i],
+									   NC_COOLDOWN, 0));
 	foreach(cell, tuples)
 	{
 		if (nc_hold_is_for_other_row(lfirst(cell), before) ||

@@ -248,17 +248,20 @@ hash_columns(const NcHolds *holds, const NcRow *row, List *names)
  * Identifies a row of the source's table, or of one of its partitions.
  *
  * The holder is the hash of the primary key, provided that the key is unique in
- * the whole table at all times.  If the key is deferrable, is a partition's
- * own, or is missing, the row's name and scope are hashed too.  A row with
- * neither a key nor an index to give its scope is nobody.
+ * the whole table at all times.  If the key is deferrable, the row's name is
+ * hashed too.  If the key is a partition's own or is missing, so is the scope,
+ * which is otherwise left out because a new index can change its columns.  A
+ * row with neither a key nor an index to give its scope is nobody.
  */
 NcRow
 nc_identify_row(const NcHolds *holds, const NcSource *source, Relation table,
 				TupleTableSlot *slot)
 {
 	Oid watched = source->definition.table;
+	bool is_partition = RelationGetRelid(table) != watched;
 	NcRow row = {.source = source, .slot = slot};
 	bool is_deferrable = false;
+	bool is_table_wide = false;
 	List *names;
 	Oid constraint;
 	ListCell *cell;
@@ -269,13 +272,14 @@ nc_identify_row(const NcHolds *holds, const NcSource *source, Relation table,
 					pstrdup(NameStr(*attnumAttName(table, lfirst_int(cell)))));
 	if (row.key_columns != NIL)
 	{
+		is_table_wide =
+			!is_partition ||
+			get_primary_key_attnos(watched, true, &constraint) != NULL;
 		row.holder = hash_columns(holds, &row, row.key_columns);
-		row.is_ambiguous = is_deferrable || RelationGetRelid(table) != watched;
-		row.is_known_by_key =
-			!row.is_ambiguous ||
-			get_primary_key_attnos(watched, false, &constraint) != NULL;
+		row.is_ambiguous = is_deferrable || is_partition;
+		row.is_known_by_key = is_table_wide && !is_deferrable;
 	}
-	if (row.is_known_by_key || source->hold_key == NULL)
+	if (row.is_known_by_key || (!is_table_wide && source->hold_key == NULL))
 		return row;
 
 	names = name_and_scope_columns(source);
@@ -286,11 +290,15 @@ nc_identify_row(const NcHolds *holds, const NcSource *source, Relation table,
 		return row;
 	}
 
-	/* Release 1.1 hashed only the key, or only the name if it saw no key. */
-	row.former_holder = RelationGetIndexAttrBitmap(
-							table, INDEX_ATTR_BITMAP_PRIMARY_KEY) != NULL ?
-							row.holder :
-							hash_columns(holds, &row, names);
+	/*
+	 * Release 1.1 hashed only the key, except that it overlooked a deferrable
+	 * key before PostgreSQL 17.  Its dumps can come from either kind of server.
+	 */
+	row.former_holders[0] = row.holder;
+	if (is_deferrable)
+		row.former_holders[1] = hash_columns(holds, &row, list_copy(names));
+	if (is_table_wide)
+		names = list_truncate(names, 1);
 	row.holder = hash_columns(holds, &row, list_concat(names, row.key_columns));
 	return row;
 }
@@ -370,8 +378,8 @@ nc_hold_is_for_other_row(const NcHold *hold, const NcRow *row)
  *
  * The holders differ if the row wants the name in another watched column, or if
  * we missed the DDL that changed the primary key.  Then the stored primary key
- * decides.  A cool-down from release 1.1 stores no key, and may have the row's
- * former holder.
+ * decides.  A cool-down from release 1.1 stores no key, and may have one of
+ * the row's former holders.
  */
 bool
 nc_hold_is_for_row(const NcHold *hold, const NcRow *row)
@@ -383,7 +391,8 @@ nc_hold_is_for_row(const NcHold *hold, const NcRow *row)
 	if (nc_same_holder(&hold->holder, &row->holder))
 		return true;
 	if (hold->row_key == NULL || hold->row_trigger == NULL || row->slot == NULL)
-		return nc_same_holder(&hold->holder, &row->former_holder);
+		return nc_same_holder(&hold->holder, &row->former_holders[0]) ||
+			   nc_same_holder(&hold->holder, &row->former_holders[1]);
 	return OidIsValid(get_trigger_oid(row->source->definition.table,
 									  hold->row_trigger, true)) &&
 		   nc_count_equal_columns(row->slot, hold->row_key) ==

@@ -187,8 +187,8 @@ typedef struct NcRow
 	 * if it also stores the row's present name and scope.
 	 */
 	bool is_ambiguous;
-	bool is_known_by_key;	/* "holder" depends only on the primary key */
-	NcHolder former_holder; /* the holder in release 1.1, if that differs */
+	bool is_known_by_key;		/* "holder" depends only on the primary key */
+	NcHolder former_holders[2]; /* what release 1.1 may have used instead */
 } NcRow;
 
 extern NcHolder nc_holder_of_secret(const NcHolds *holds, NcName secret);
