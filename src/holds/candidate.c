@@ -72,8 +72,11 @@ static inline bool
 may_be_held_in(NcCandidate *candidate, NcSource *source, NcHeldName *held)
 {
 	NcHolds *holds = nc_claims_holds(candidate);
+	bool has_one_key =
+		holds->derived == NULL &&
+		!(holds->has_skeletons && source->definition.of_skeletons);
 	const NcHashes *hashes =
-		holds->derived == NULL ? nc_candidate_hashes(candidate, source) : NULL;
+		has_one_key ? nc_candidate_hashes(candidate, source) : NULL;
 
 	if (hashes == NULL)
 	{

@@ -413,6 +413,9 @@ nc_holds_on(const NcHolds *holds, const NcHeldName *held)
 		tuples = list_concat(tuples, nc_holds_with_key(holds, key->stored_key));
 	}
 	tuples = nc_with_derived_keys(holds, tuples);
+	for (int i = 0; held->like != NULL && i < held->like->nformer_keys; i++)
+		tuples = list_concat(
+			tuples, nc_holds_with_key(holds, held->like->former_keys[i]));
 	foreach(cell, list_concat(tuples, nc_holds_with_key(holds, held->key)))
 	{
 		if (nc_hold_is_on(lfirst(cell), held))

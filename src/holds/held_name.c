@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include "nodes/nodeFuncs.h"
+
 #include "core/unicode.h"
 #include "holds/holds.h"
 
@@ -77,6 +79,8 @@ nc_hold_is_on(const NcHold *hold, const NcHeldName *held)
 	ListCell *cell;
 
 	if (hold->key != held->key &&
+		!(hold->name.bytes == NULL &&
+		  nc_is_former_key(held->like, hold->key)) &&
 		!(hold->in_any_scope &&
 		  (hold->key == held->unscoped || hold->key == held->caseless)))
 		return false;
@@ -97,6 +101,81 @@ nc_hold_is_on(const NcHold *hold, const NcHeldName *held)
 			return false;
 	}
 	return true;
+}
+
+/*
+ * Lists the second arguments of username_skeleton() with which release 1.1 may
+ * have hashed its holds.
+ *
+ * Nothing records the old index's argument.  So we try the rules' separators,
+ * and each subset of the usual ones.  If "skeleton" is not NULL, it is a name's
+ * skeleton with nothing ignored, and separators that it lacks are left out.
+ */
+List *
+nc_skeleton_arguments(const NcHolds *holds, const char *skeleton)
+{
+	List *arguments = list_make1("");
+
+	for (const char *c = "._- "; *c != '\0'; c++)
+	{
+		if (skeleton != NULL && strchr(skeleton, *c) == NULL)
+			continue;
+		for (int i = list_length(arguments) - 1; i >= 0; i--)
+			arguments =
+				lappend(arguments,
+						psprintf("%s%c", (char *) list_nth(arguments, i), *c));
+	}
+	if (holds->rules != NULL)
+		arguments = lappend(arguments, holds->rules->separators);
+	return arguments;
+}
+
+/* Returns the part of a key that is text made from the name alone, or NULL. */
+static NcKeyPart *
+text_part(NcKey *key)
+{
+	for (int i = 0; i < key->nparts; i++)
+	{
+		if (key->parts[i].reads == nc_input_bit(NC_NAME_INPUT) &&
+			exprType((Node *) key->parts[i].expression) == TEXTOID)
+			return &key->parts[i];
+	}
+	return NULL;
+}
+
+/*
+ * Sets held->like->former_keys to the keys under which release 1.1 may have
+ * stored the name's skeleton.  Its tuples store no name, so we cannot derive
+ * their look-alike keys.
+ */
+static void
+find_former_keys(const NcHolds *holds, NcKey *key, const NcHeldName *held)
+{
+	NcLikeness *like = held->like;
+	NcKeyPart *part = text_part(key);
+	NcIdentity caller;
+	List *arguments;
+	ListCell *cell;
+
+	if (part == NULL || !key->of_lookalike_key || !held->has_key)
+		return;
+
+	arguments = nc_skeleton_arguments(
+		holds, nc_string_of(nc_skeleton(like->name, (NcName){""})));
+	like->former_keys = palloc(list_length(arguments) * sizeof(uint64));
+	caller = nc_enter_key_code(key);
+	foreach(cell, arguments)
+	{
+		NcName skeleton =
+			nc_skeleton(like->name, nc_name_of_string(lfirst(cell)));
+		uint64 hash =
+			nc_hash_part(part, CStringGetTextDatum(nc_string_of(skeleton)));
+		uint64 former = nc_hold_key(holds, hash + held->scope, true);
+
+		if (former != held->key && !nc_is_former_key(like, former))
+			like->former_keys[like->nformer_keys++] = former;
+	}
+	nc_leave(caller);
 }
 
 /*
@@ -135,6 +214,8 @@ nc_held_name_of_inputs(const NcHolds *holds, NcSource *source,
 	{
 		held.like = palloc(sizeof(NcLikeness));
 		*held.like = (NcLikeness){name, &source->column, holds->rules};
+		if (unlikely(holds->has_skeletons))
+			find_former_keys(holds, key, &held);
 	}
 	else if (unlikely(holds->some_in_any_scope))
 		held.caseless = nc_caseless_key(holds, name);

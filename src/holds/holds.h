@@ -32,6 +32,10 @@ typedef struct NcLikeness
 	bool has_appearance; /* "appearance" is computed on first use */
 	NcAppearance appearance;
 
+	/* The name's other keys in tuples from release 1.1; see held_name.c. */
+	int nformer_keys;
+	uint64 *former_keys;
+
 	/* A rival that also resembles either of these is ignored.  May be NULL. */
 	const NcAppearance *present; /* the row's name before the write */
 	const NcAppearance *held;	 /* a name that the holder already holds */
@@ -39,6 +43,7 @@ typedef struct NcLikeness
 
 extern const NcAppearance *nc_likeness_appearance(NcLikeness *like);
 extern bool nc_likeness_is_kept(NcLikeness *like, const NcAppearance *present);
+extern bool nc_is_former_key(const NcLikeness *like, uint64 key);
 extern bool nc_hold_is_like(NcLikeness *like, const NcHold *hold);
 extern bool nc_hold_resembles(const NcLikeness *like, const NcHold *hold,
 							  const NcAppearance *appearance);
@@ -65,6 +70,7 @@ typedef struct NcHeldName
 	uint64 caseless; /* nc_caseless_key(); set only if such holds exist */
 } NcHeldName;
 
+extern List *nc_skeleton_arguments(const NcHolds *holds, const char *skeleton);
 extern NcHeldName nc_held_name_of_inputs(const NcHolds *holds, NcSource *source,
 										 const NcValues *inputs, uint64 known);
 extern NcHeldName nc_held_name(const NcHolds *holds, NcSource *source,
@@ -113,6 +119,11 @@ nc_holds_follow_keys(NcNamespace *ns)
 static inline bool
 nc_may_be_held(NcHolds *holds, const NcHeldName *held)
 {
+	for (int i = 0; held->like != NULL && i < held->like->nformer_keys; i++)
+	{
+		if (nc_holds_maybe_have(holds, held->like->former_keys[i]))
+			return true;
+	}
 	return held->has_key && (nc_holds_maybe_have(holds, held->key) ||
 							 (unlikely(holds->derived != NULL) &&
 							  nc_stale_holds_for(holds, held) != NIL));

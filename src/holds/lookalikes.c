@@ -8,8 +8,8 @@
  * no right to every name with the same key.  A look-alike is ignored only if it
  * also resembles the row's present name, or a name that the holder holds.
  *
- * A hold from release 1.1 stores no name, so it is taken to resemble every name
- * that has its key.
+ * A hold from release 1.1 stores no name, so it is taken to be on whichever
+ * wanted name has its key.
  */
 #include "postgres.h"
 
@@ -43,8 +43,8 @@ resembles(const NcLikeness *like, const NcAppearance *appearance, NcName other)
 {
 	NcAppearance of_other;
 
-	if (appearance == NULL || other.bytes == NULL)
-		return appearance != NULL;
+	if (appearance == NULL)
+		return false;
 	CHECK_FOR_INTERRUPTS();
 	of_other = nc_appearance(other, like->rules);
 	return nc_appear_alike(appearance, &of_other);
@@ -56,12 +56,23 @@ name_of_hold(const NcLikeness *like, const NcHold *hold)
 {
 	NcName name = hold->name;
 
-	if (name.bytes != NULL)
-	{
-		name = nc_column_fold(like->column, name);
-		nc_column_fit(like->column, &name);
-	}
+	if (name.bytes == NULL)
+		return like->name;
+	name = nc_column_fold(like->column, name);
+	nc_column_fit(like->column, &name);
 	return name;
+}
+
+/* True if a key is one of like->former_keys.  "like" may be NULL. */
+bool
+nc_is_former_key(const NcLikeness *like, uint64 key)
+{
+	for (int i = 0; like != NULL && i < like->nformer_keys; i++)
+	{
+		if (like->former_keys[i] == key)
+			return true;
+	}
+	return false;
 }
 
 /* True if a hold is on the wanted name, or on a look-alike of it. */
@@ -70,7 +81,7 @@ nc_hold_is_like(NcLikeness *like, const NcHold *hold)
 {
 	NcName name = name_of_hold(like, hold);
 
-	return name.bytes == NULL || nc_name_equal(name, like->name) ||
+	return nc_name_equal(name, like->name) ||
 		   resembles(like, nc_likeness_appearance(like), name);
 }
 
@@ -88,7 +99,9 @@ nc_hold_resembles(const NcLikeness *like, const NcHold *hold,
  * "like" is NULL unless the key is a look-alike key.
  *
  * A hold on another spelling has kept away only the look-alikes of that
- * spelling.  We then return false, and record the spelling in like->held.
+ * spelling.  We then return false, and record the spelling in like->held.  We
+ * also return false for a hold that release 1.1 stored on another key, the
+ * skeleton, since the look-alike key finds more rivals.
  */
 bool
 nc_hold_covers(NcLikeness *like, const NcHold *own)
@@ -99,8 +112,8 @@ nc_hold_covers(NcLikeness *like, const NcHold *own)
 	if (own == NULL || like == NULL)
 		return own != NULL;
 	name = name_of_hold(like, own);
-	if (name.bytes == NULL || nc_name_equal(name, like->name))
-		return true;
+	if (nc_name_equal(name, like->name))
+		return !nc_is_former_key(like, own->key);
 
 	like->held = appearance = palloc(sizeof(NcAppearance));
 	*appearance = nc_appearance(name, like->rules);

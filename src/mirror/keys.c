@@ -254,9 +254,22 @@ steps_json(Shared *shared, const NcKeyPart *part)
 	return json->data;
 }
 
-/* Returns a JSON object that describes a source's key. */
+/* Like steps_json(), for a skeleton that ignores the given characters. */
+static char *
+skeleton_json(const char *ignored)
+{
+	StringInfo json = nc_json_begin("[]");
+
+	nc_json_add_string(json, NULL, ignored);
+	return json->data;
+}
+
+/*
+ * Returns a JSON object that describes a source's key.  If "ignored" is not
+ * NULL, the key is instead the skeleton that ignores those characters.
+ */
 static StringInfo
-key_json(Shared *shared, const NcSource *source)
+key_json(Shared *shared, const NcSource *source, const char *ignored)
 {
 	const NcKey *key = source->key;
 	NcFold fold = source->column.fold;
@@ -273,7 +286,9 @@ key_json(Shared *shared, const NcSource *source)
 		const NcKeyPart *part = &key->parts[i];
 
 		if (reads_only_name(part))
-			nc_json_add(json, "steps", steps_json(shared, part));
+			nc_json_add(json, "steps",
+						ignored != NULL ? skeleton_json(ignored) :
+										  steps_json(shared, part));
 		nc_json_add_int(
 			parts, NULL,
 			reads_only_name(part) ?
@@ -363,13 +378,25 @@ nc_keys_json(NcNamespace *ns, List **filters)
 	foreach(cell, sources)
 	{
 		NcSource *source = lfirst(cell);
-		StringInfo key = key_json(&shared, source);
+		const char *positions = add_filters(filters, source);
+		List *arguments = list_make1(NULL);
+		ListCell *argument;
 
-		nc_json_add(key, "filters", add_filters(filters, source));
-		nc_json_add_int(
-			key, "hold_mask",
-			(int64) nc_hold_key(holds, 0, source->definition.of_skeletons));
-		keys = lappend(keys, key->data);
+		/* Add a key for each skeleton that a hold from 1.1 may be on. */
+		if (holds->has_skeletons && source->definition.of_skeletons &&
+			source->key->of_lookalike_key)
+			arguments =
+				list_concat(arguments, nc_skeleton_arguments(holds, NULL));
+		foreach(argument, arguments)
+		{
+			StringInfo key = key_json(&shared, source, lfirst(argument));
+
+			nc_json_add(key, "filters", positions);
+			nc_json_add_int(
+				key, "hold_mask",
+				(int64) nc_hold_key(holds, 0, source->definition.of_skeletons));
+			keys = lappend(keys, key->data);
+		}
 	}
 	add_array(json, "sources", keys);
 	nc_json_add(
@@ -397,7 +424,7 @@ uint64
 nc_hash_of_key(const NcSource *source)
 {
 	Shared shared = {0};
-	StringInfo json = key_json(&shared, source);
+	StringInfo json = key_json(&shared, source, NULL);
 
 	add_array(json, "maps", shared.maps);
 	add_array(json, "scope", shared.columns);

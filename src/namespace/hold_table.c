@@ -237,6 +237,9 @@ typedef struct Search
 	const NcHolder *holder; /* if set, a condition on the first column */
 	int nkeys;
 	ScanKeyData keys[3];
+
+	/* If set, only the first tuple that passes this test is listed. */
+	bool (*first_that)(const NcHold *hold);
 } Search;
 
 static void
@@ -267,6 +270,7 @@ scan_once(const NcHolds *holds, Relation table, Oid index, Search search,
 
 	*dead = 0;
 	while (replaced_writes <= MAX_REPLACED_WRITES &&
+		   (search.first_that == NULL || found == NIL) &&
 		   (tuple = newest_first ?
 						systable_getnext_ordered(scan, BackwardScanDirection) :
 						systable_getnext(scan)) != NULL)
@@ -301,7 +305,8 @@ scan_once(const NcHolds *holds, Relation table, Oid index, Search search,
 		if (state == NC_ROW_DEAD)
 			*dead += nc_hash(&tuple->t_self, sizeof(ItemPointerData));
 		else if ((state == NC_ROW_LIVE || TransactionIdIsValid(pending)) &&
-				 (hold = read_hold(holds, scan->slot)) != NULL)
+				 (hold = read_hold(holds, scan->slot)) != NULL &&
+				 (search.first_that == NULL || search.first_that(hold)))
 		{
 			hold->is_live = state == NC_ROW_LIVE;
 			hold->pending = pending;
@@ -512,22 +517,40 @@ nc_holds_with_names(const NcHolds *holds, bool only_stale)
 	return tuples;
 }
 
-/* True if the namespace keeps any name now. This reads all its tuples. */
+static bool
+is_in_force(const NcHold *hold)
+{
+	return hold->kind != NC_IN_USE && hold->expires_at > GetCurrentTimestamp();
+}
+
+/* True if the namespace keeps any name now. */
 bool
 nc_holds_are_in_force(const NcHolds *holds)
 {
 	Search search = search_namespace(holds);
-	TimestampTz now = GetCurrentTimestamp();
-	ListCell *cell;
 
-	foreach(cell, holds->any ? find_tuples(holds, &search) : NIL)
-	{
-		const NcHold *hold = lfirst(cell);
+	search.first_that = is_in_force;
+	return holds->any && find_tuples(holds, &search) != NIL;
+}
 
-		if (hold->kind != NC_IN_USE && hold->expires_at > now)
-			return true;
-	}
-	return false;
+static bool
+keeps_one_name(const NcHold *hold)
+{
+	return hold->pattern == NULL && is_in_force(hold);
+}
+
+/* True if a name is now kept by a tuple that was converted from release 1.1. */
+bool
+nc_holds_have_nameless(const NcHolds *holds)
+{
+	Search search = search_namespace(holds);
+
+	search.may_delete = false;
+	search.first_that = keeps_one_name;
+	add_condition(&search, LAYOUT, BTEqualStrategyNumber, F_INT8EQ,
+				  Int64GetDatum(NC_LAYOUT_UNKNOWN));
+	return holds->any && holds->has_values &&
+		   find_tuples(holds, &search) != NIL;
 }
 
 /* True for an NC_IN_USE tuple, the only kind that backends cache. */

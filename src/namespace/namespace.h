@@ -100,10 +100,11 @@ typedef struct NcHolds
 {
 	const char *ns;
 	uint64 ns_hash;
-	Oid table;		 /* invalid under the 1.0 catalog */
-	bool any;		 /* there is an NC_IN_USE tuple, perhaps pending */
-	bool announced;	 /* that tuple is live, so we need not insert one */
-	bool has_values; /* the table has the columns of the 1.2 catalog */
+	Oid table;			/* invalid under the 1.0 catalog */
+	bool any;			/* there is an NC_IN_USE tuple, perhaps pending */
+	bool announced;		/* that tuple is live, so we need not insert one */
+	bool has_values;	/* the table has the columns of the 1.2 catalog */
+	bool has_skeletons; /* tuples from release 1.1 may be on skeletons */
 	NcSalt salt;
 	const NcRules *rules; /* namespace's rules, for look-alikes, or NULL */
 	MemoryContext memory; /* the cache entry's context */
@@ -137,6 +138,7 @@ extern List *nc_holds_with_kind(const NcHolds *holds, const NcHolder *holder,
 extern List *nc_hold_siblings(const NcHolds *holds, const NcHold *hold);
 extern List *nc_holds_with_names(const NcHolds *holds, bool only_stale);
 extern bool nc_holds_are_in_force(const NcHolds *holds);
+extern bool nc_holds_have_nameless(const NcHolds *holds);
 extern void nc_hold_insert(NcHolds *holds, NcHold *hold);
 extern bool nc_hold_delete(const NcHolds *holds, const NcHold *hold);
 extern bool nc_hold_revoke(const NcHolds *holds, const NcHold *hold);

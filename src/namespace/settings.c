@@ -113,6 +113,8 @@ load_settings(NcCacheEntry *entry, const void *key)
 											settings->options.languages,
 											settings->options.mixed_scripts);
 	settings->holds.rules = settings->rules;
+	settings->holds.has_skeletons = settings->options.lookalikes &&
+									nc_holds_have_nameless(&settings->holds);
 	if (nc_ownership_is_recorded(&settings->ownership))
 		return settings;
 

@@ -10,6 +10,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 use Namecheck qw(restart_node start_quiet_node session phrase);
+use Namecheck::Copy;
 use Namecheck::Upgrade qw(catalog_query is_as_set_up);
 
 is( sha256_hex(slurp_file('sql/namecheck--1.0--1.1.sql')),
@@ -170,6 +171,12 @@ is( $dba->query(
 		  SELECT count(*) FROM namecheck_data.holds() WHERE namespace = 'default' AND expires_at > '2998-01-01'; ROLLBACK}),
 	"0 1 1 1 1 1\navailable available available available available held\n0", 'what has only a hash can be released by name');
 
+# The better index, in the session that ran the update
+is( $alice->query(
+		q{BEGIN; CREATE INDEX ON users (username_lookalike_key(name)); CREATE INDEX ON orgs (username_lookalike_key(name));
+		  SELECT reason FROM username_check('wind.0w'); ROLLBACK}),
+	'too_similar', 'what has only a hash keeps look-alikes away under the look-alike key');
+
 my $fresh = restored('fresh', '1.2');
 is_deeply(
 	[ split /\n/x, $dba->query(catalog_query()) ],
@@ -235,7 +242,7 @@ $dba = restored('rows_first', undef, 'pg_restore', $before);
 is($dba->query(q{SELECT username_available('eves', 'shared'), username_available('bobs', 'shared')}),
 	't|f', 'a restore in order admits only the listed roles');
 
-# The changelog's step to the better index.  A hold from 1.1 has no name to compare, but keeps its own.
+# The changelog's step to the better index.  A hold from 1.1 has no name, and is still found by its skeleton.
 my $REASONS = q{SELECT string_agg(reason, ' ') FROM unnest('{he1d, held, p0rch, ot.her, ACME, Ivy, iv.y}'::text[]) n, username_check(n)};
 
 $dba->query(q{INSERT INTO users VALUES (20, 'Ivy')});
@@ -243,7 +250,15 @@ is($dba->query($REASONS), 'too_similar held too_similar too_similar taken taken 
 $dba->query(
 	q{CREATE INDEX ON users (username_lookalike_key(name)); CREATE INDEX ON orgs (username_lookalike_key(name));
 	  DROP INDEX users_username_skeleton_idx, orgs_username_skeleton_idx});
-is($dba->query($REASONS), 'available held available too_similar taken taken too_similar', 'until the better one replaces it');
+is($dba->query($REASONS), 'too_similar held too_similar too_similar taken taken too_similar', 'and the better one finds more');
+
+# These names' look-alike keys are not their skeletons.  A mirror cannot apply this pattern.
+$dba->query(q{SELECT namecheck_set_option('pattern', NULL)});
+$dba->query(q{SELECT namecheck_rebuild(namespace) FROM namecheck_status GROUP BY namespace});
+my $copy = Namecheck::Copy->new($dba);
+
+$copy->catch_up;
+is(join(' ', $copy->available(qw(wind0w w.in_d-0w windows))), 'windows', 'a mirror also looks for such a hold by its skeleton');
 $dba->quit;
 
 $dba = restored('no_rows', undef, qw(pg_restore --schema-only), $after);
