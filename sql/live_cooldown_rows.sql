@@ -158,6 +158,19 @@ END $$;
 SELECT after_reuse(s) FROM unnest(ARRAY['TRUNCATE split_1', 'DROP TABLE split_1',
                                         'ALTER TABLE split DETACH PARTITION split_1']) s;
 
+-- Nor does a new row with the same name, although a migration finds a cool-down's row by name.
+BEGIN;
+TRUNCATE split_1;
+INSERT INTO split VALUES (8, 1, 'ann2');
+ALTER TABLE split ADD note text;
+ALTER TABLE split DROP note;
+SELECT verdict('split', 'ann', 'ann2', scope => '{"tenant": 1}', ns => 'split') AS new_row;
+ALTER TABLE split ALTER id TYPE bigint USING id + 100;
+SELECT verdict('split', 'ann', 'ann2', scope => '{"tenant": 2}', ns => 'split') AS renumbered_row;
+ALTER TABLE split DROP id, ADD id serial, ADD PRIMARY KEY (tenant, id);
+SELECT verdict('split', 'ann', 'ann2', scope => '{"tenant": 2}', ns => 'split') AS renumbered_row;
+ROLLBACK;
+
 -- A partition that comes back with the same rows keeps theirs.
 ALTER TABLE split DETACH PARTITION split_1;
 ALTER TABLE split ATTACH PARTITION split_1 FOR VALUES IN (1);

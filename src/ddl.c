@@ -412,6 +412,27 @@ forget_changed_columns(const NameData *ns, const AlterTableStmt *statement)
 	}
 }
 
+/* Lists the names of the columns that a statement adds or retypes. */
+static List *
+columns_written_by(Node *statement)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	if (!IsA(statement, AlterTableStmt))
+		return NIL;
+	foreach(cell, ((AlterTableStmt *) statement)->cmds)
+	{
+		const AlterTableCmd *command = lfirst(cell);
+
+		if (command->subtype == AT_AlterColumnType)
+			names = lappend(names, command->name);
+		else if (command->subtype == AT_AddColumn)
+			names = lappend(names, ((ColumnDef *) command->def)->colname);
+	}
+	return names;
+}
+
 /* Updates the holds of a table's namespaces after a statement on it. */
 static void
 follow_keys_of(Oid table, Node *statement)
@@ -442,7 +463,8 @@ follow_keys_of(Oid table, Node *statement)
 		if (renames_column ||
 			(IsA(statement, AlterTableStmt) &&
 			 may_change_primary_key((AlterTableStmt *) statement)))
-			nc_follow_primary_key_of(&definition->ns, table);
+			nc_follow_primary_key_of(&definition->ns, table,
+									 columns_written_by(statement));
 		nc_rekey_holds(&definition->ns);
 	}
 }

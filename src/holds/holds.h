@@ -139,7 +139,8 @@ extern void nc_rename_column_in_holds(const NameData *name, Oid table,
 									  const char *old_name,
 									  const char *new_name);
 extern void nc_forget_column_in_holds(const NameData *name, const char *column);
-extern void nc_follow_primary_key_of(const NameData *name, Oid table);
+extern void nc_follow_primary_key_of(const NameData *name, Oid table,
+									 List *written);
 extern void nc_follow_truncate(const NcDefinition *definition);
 
 /*

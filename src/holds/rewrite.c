@@ -28,6 +28,7 @@ typedef struct Rewrite
 	const char *new_name;
 	bool in_scope;		 /* rename the column in the stored scopes */
 	bool keep_old_scope; /* but keep the old name too, for another table */
+	List *written;		 /* names of the columns that may have new values */
 	TimestampTz now;
 
 	NcHold hold; /* a copy of the current tuple, which "edit" may change */
@@ -257,6 +258,22 @@ nc_forget_column_in_holds(const NameData *name, const char *column)
 		&(Rewrite){nc_namespace_latest(name), forget_column, .name = column});
 }
 
+/*
+ * True if a row differs from a cool-down's stored primary key in a column that
+ * the DDL has left alone.  The cool-down's own row is then gone, as after the
+ * TRUNCATE of a partition, and this row has merely taken its name.
+ */
+static bool
+has_other_key(const Rewrite *rewrite, const NcRow *row)
+{
+	Jsonb *key = rewrite->hold.row_key;
+	ListCell *cell;
+
+	foreach(cell, rewrite->written)
+		key = nc_json_rename(key, lfirst(cell), NULL, false);
+	return key != NULL && nc_count_equal_columns(row->slot, key) < 0;
+}
+
 /* Finds a cool-down's row by its name, and stores the row's new identity. */
 static void
 identify_row_again(void *arg)
@@ -272,7 +289,7 @@ identify_row_again(void *arg)
 		return;
 	row = nc_row_of_cooldown(&rewrite->ns->settings->holds, source, hold,
 							 hold->row_values);
-	if (row == NULL)
+	if (row == NULL || (row->is_ambiguous && has_other_key(rewrite, row)))
 		return;
 
 	nc_hold_keep_for_row(hold, row);
@@ -286,15 +303,17 @@ identify_row_again(void *arg)
 /*
  * Updates the cool-downs of a table's rows after its primary key has changed.
  * The old key's columns may be gone, so each row is found by its present name.
+ * "written" lists the names of the columns that the DDL has added or retyped.
  */
 void
-nc_follow_primary_key_of(const NameData *name, Oid table)
+nc_follow_primary_key_of(const NameData *name, Oid table, List *written)
 {
 	NcNamespace *ns = nc_namespace_latest(name);
 
 	if (!ns->is_sharded)
 		run_rewrite(&(Rewrite){ns, identify_row_again, .runs_keys = true,
-							   .table = table, .now = GetCurrentTimestamp()});
+							   .table = table, .written = written,
+							   .now = GetCurrentTimestamp()});
 }
 
 /* Clears a cool-down's holder, if its row was in the given trigger's table. */
