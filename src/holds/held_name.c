@@ -277,6 +277,7 @@ nc_held_wildcard(const NcHolds *holds, NcSource *source, NcName wildcard,
 	held.key = ~nc_hold_key(
 		holds, nc_hash(wildcard.bytes, wildcard.length) + held.scope, false);
 	held.caseless = nc_caseless_key(holds, wildcard);
+	held.is_wildcard = true;
 	return held;
 }
 

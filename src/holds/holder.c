@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "catalog/pg_constraint.h"
 #include "parser/parse_relation.h"
 
@@ -183,16 +184,16 @@ name_and_scope_columns(const NcSource *source)
 }
 
 /*
- * Lists the attribute numbers of a table's primary key, or returns NIL if there
- * is none.  The relcache's bitmap of them can omit a deferrable key.
+ * Returns the columns of a table's primary key in the form of the relcache's
+ * bitmap, which can omit a deferrable key.  Returns NULL if there is no key.
  */
-static List *
+static Bitmapset *
 primary_key_columns(Relation table, bool *is_deferrable)
 {
 	List *indexes = RelationGetIndexList(table);
-	List *attnums = NIL;
+	Bitmapset *key = NULL;
 
-	for (int i = 0; attnums == NIL && i < list_length(indexes); i++)
+	for (int i = 0; key == NULL && i < list_length(indexes); i++)
 	{
 		HeapTuple tuple = SearchSysCache1(
 			INDEXRELID, ObjectIdGetDatum(list_nth_oid(indexes, i)));
@@ -202,11 +203,12 @@ primary_key_columns(Relation table, bool *is_deferrable)
 			continue;
 		index = (Form_pg_index) GETSTRUCT(tuple);
 		for (int j = 0; index->indisprimary && j < index->indnkeyatts; j++)
-			attnums = lappend_int(attnums, index->indkey.values[j]);
+			key = bms_add_member(key, index->indkey.values[j] -
+										  FirstLowInvalidHeapAttributeNumber);
 		*is_deferrable = !index->indimmediate;
 		ReleaseSysCache(tuple);
 	}
-	return attnums;
+	return key;
 }
 
 static int
@@ -261,15 +263,16 @@ nc_identify_row(const NcHolds *holds, const NcSource *source, Relation table,
 	bool is_partition = RelationGetRelid(table) != watched;
 	NcRow row = {.source = source, .slot = slot};
 	bool is_deferrable = false;
+	Bitmapset *key = primary_key_columns(table, &is_deferrable);
 	bool is_table_wide = false;
 	List *names;
 	Oid constraint;
-	ListCell *cell;
 
-	foreach(cell, primary_key_columns(table, &is_deferrable))
+	for (int i = bms_next_member(key, -1); i >= 0; i = bms_next_member(key, i))
 		row.key_columns =
 			lappend(row.key_columns,
-					pstrdup(NameStr(*attnumAttName(table, lfirst_int(cell)))));
+					pstrdup(NameStr(*attnumAttName(
+						table, i + FirstLowInvalidHeapAttributeNumber))));
 	if (row.key_columns != NIL)
 	{
 		is_table_wide =
@@ -321,12 +324,17 @@ nc_identify_copy(const NcHolds *holds, const NcSource *source, Relation table,
 bool
 nc_primary_key_changed(const TriggerData *event)
 {
+	Relation table = event->tg_relation;
+	Bitmapset *key =
+		RelationGetIndexAttrBitmap(table, INDEX_ATTR_BITMAP_PRIMARY_KEY);
 	bool is_deferrable;
-	ListCell *cell;
 
-	foreach(cell, primary_key_columns(event->tg_relation, &is_deferrable))
+	if (key == NULL)
+		key = primary_key_columns(table, &is_deferrable);
+	for (int i = bms_next_member(key, -1); i >= 0; i = bms_next_member(key, i))
 	{
-		if (nc_column_changed(event, (AttrNumber) lfirst_int(cell)))
+		if (nc_column_changed(
+				event, (AttrNumber) (i + FirstLowInvalidHeapAttributeNumber)))
 			return true;
 	}
 	return false;

@@ -23,22 +23,53 @@ nc_hold_is_in_force(const NcHold *hold, NcHoldKind kind)
 	return hold->kind == kind && hold->is_live && !nc_hold_has_expired(hold);
 }
 
-/* Lists the tuples of a holder's grants of one name or one wildcard. */
+/*
+ * Lists the tuples of a holder's grants of one name or one wildcard.
+ *
+ * We search by holder, unless a tuple may be stored under another key.  A
+ * search by key also reads every other holder's grant of the name, and the dead
+ * tuples of every renewal of a hold on it.
+ */
 List *
-nc_grants_on(const NcHolds *holds, const NcHolder *holder,
-			 const NcHeldName *held)
+nc_grants_on(NcHolds *holds, const NcHolder *holder, const NcHeldName *held)
 {
-	List *grants = NIL;
+	List *tuples;
 	ListCell *cell;
 
-	foreach(cell, nc_holds_on(holds, held))
+	if (!nc_may_be_held(holds, held))
+		return NIL;
+	if (holds->derived != NULL || (holds->has_skeletons && held->of_skeleton))
+		tuples = nc_holds_on(holds, held);
+	else
+		tuples =
+			nc_holds_with_kind(holds, holder, NC_GRANT,
+							   held->is_wildcard ? held->scope : held->key);
+	foreach(cell, tuples)
 	{
-		NcHold *hold = lfirst(cell);
+		const NcHold *hold = lfirst(cell);
 
-		if (hold->kind == NC_GRANT && nc_same_holder(&hold->holder, holder))
-			grants = lappend(grants, hold);
+		if (hold->kind != NC_GRANT || !nc_same_holder(&hold->holder, holder) ||
+			!nc_hold_is_on(hold, held))
+			tuples = foreach_delete_current(tuples, cell);
 	}
-	return grants;
+	return tuples;
+}
+
+/* True if a list has a holder's grant that is in force. */
+static bool
+has_grant_of(List *tuples, const NcHolder *holder)
+{
+	ListCell *cell;
+
+	foreach(cell, tuples)
+	{
+		const NcHold *hold = lfirst(cell);
+
+		if (nc_same_holder(&hold->holder, holder) &&
+			nc_hold_is_in_force(hold, NC_GRANT))
+			return true;
+	}
+	return false;
 }
 
 /* True if the holder has a grant for this name, by its key or by a wildcard. */
@@ -46,26 +77,12 @@ bool
 nc_has_grant(NcHolds *holds, const NcHolder *holder, const NcHeldName *held,
 			 NcName name)
 {
-	List *grants = NIL;
 	ListCell *cell;
 
 	if (!held->has_key || !holder->is_somebody)
 		return false;
-
-	/*
-	 * Search by holder if we can.  A search by key would also read the dead
-	 * tuples of every renewal of a hold on the name.
-	 */
-	if (nc_may_be_held(holds, held))
-		grants = holds->derived != NULL ?
-					 nc_grants_on(holds, holder, held) :
-					 nc_holds_with_kind(holds, holder, NC_GRANT, held->key);
-	foreach(cell, grants)
-	{
-		if (nc_hold_is_in_force(lfirst(cell), NC_GRANT) &&
-			nc_hold_is_on(lfirst(cell), held))
-			return true;
-	}
+	if (has_grant_of(nc_grants_on(holds, holder, held), holder))
+		return true;
 	foreach(cell, nc_holds_of(holds, holder, NC_GRANT, held))
 	{
 		const NcHold *grant = lfirst(cell);
@@ -94,15 +111,14 @@ is_own(const NcHold *hold, const NcCandidate *candidate)
 }
 
 /*
- * True if the candidate may ignore another holder's tuple.  "on_key" lists all
- * the tuples on the same key.
+ * True if the candidate may ignore another holder's tuple.  "shares_grant"
+ * means that the candidate's holder has a grant on the same key.
  */
 static bool
-is_overridden(const NcHold *hold, List *on_key, const NcHeldName *held,
+is_overridden(const NcHold *hold, bool shares_grant, const NcHeldName *held,
 			  const NcCandidate *candidate)
 {
 	const NcLikeness *like = held->like;
-	ListCell *cell;
 
 	/*
 	 * A row may keep a key that it already has.  If no row has a check's
@@ -118,21 +134,13 @@ is_overridden(const NcHold *hold, List *on_key, const NcHeldName *held,
 	if (like != NULL && nc_hold_resembles(like, hold, like->held))
 		return true;
 
-	/* A grant overrides cool-downs, and anything on a mere look-alike. */
-	if (!candidate->is_granted)
-		return false;
-	if (held->of_skeleton || hold->kind == NC_COOLDOWN)
-		return true;
-
-	/* If several holders are granted one name, the first to write it wins. */
-	foreach(cell, on_key)
-	{
-		if (hold->kind == NC_GRANT &&
-			nc_hold_is_in_force(lfirst(cell), NC_GRANT) &&
-			is_own(lfirst(cell), candidate))
-			return true;
-	}
-	return false;
+	/*
+	 * A grant overrides cool-downs, and anything on a mere look-alike.  If
+	 * several holders are granted one name, the first to write it wins.
+	 */
+	return candidate->is_granted &&
+		   (held->of_skeleton || hold->kind == NC_COOLDOWN ||
+			(hold->kind == NC_GRANT && shares_grant));
 }
 
 /* Returns a kind's name in namecheck_kept_names and username_explain(). */
@@ -154,6 +162,7 @@ nc_rival_hold(const NcCandidate *candidate, const NcHeldName *held,
 	const NcHolds *holds = nc_claims_holds(candidate);
 	NcRival committed = {{NC_AVAILABLE}};
 	NcRival pending = {{NC_AVAILABLE}};
+	bool shares_grant;
 	List *tuples;
 	ListCell *cell;
 
@@ -166,6 +175,8 @@ nc_rival_hold(const NcCandidate *candidate, const NcHeldName *held,
 	}
 
 	tuples = nc_holds_on(holds, held);
+	shares_grant =
+		candidate->is_granted && has_grant_of(tuples, &candidate->holder);
 	foreach(cell, tuples)
 	{
 		const NcHold *hold = lfirst(cell);
@@ -176,7 +187,7 @@ nc_rival_hold(const NcCandidate *candidate, const NcHeldName *held,
 
 		if (hold->kind == NC_IN_USE || nc_hold_has_expired(hold) ||
 			is_own(hold, candidate) ||
-			is_overridden(hold, tuples, held, candidate))
+			is_overridden(hold, shares_grant, held, candidate))
 			continue;
 		if (held->of_skeleton)
 			rival.verdict.similar_to = hold->name;

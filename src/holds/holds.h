@@ -62,6 +62,7 @@ typedef struct NcHeldName
 	uint64 key;		  /* to compare with NcHold.key */
 	uint64 scope;	  /* to compare with NcHold.scope */
 	bool of_skeleton; /* the source is one of look-alike keys */
+	bool is_wildcard; /* the name is a granted wildcard */
 	NcLikeness *like; /* set if of_skeleton, unless the name is null */
 	List *bigints;	  /* the scope's bigint values; see nc_hold_is_on() */
 
@@ -315,7 +316,7 @@ nc_claims_holds(const NcCandidate *candidate)
 extern const char *nc_hold_kind_name(NcHoldKind kind);
 extern bool nc_hold_has_expired(const NcHold *hold);
 extern bool nc_hold_is_in_force(const NcHold *hold, NcHoldKind kind);
-extern List *nc_grants_on(const NcHolds *holds, const NcHolder *holder,
+extern List *nc_grants_on(NcHolds *holds, const NcHolder *holder,
 						  const NcHeldName *held);
 extern bool nc_has_grant(NcHolds *holds, const NcHolder *holder,
 						 const NcHeldName *held, NcName name);

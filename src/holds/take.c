@@ -161,7 +161,7 @@ nc_claims_holder_has(const NcCandidate *candidate, List *except)
 List *
 nc_claims_tuples(const NcCandidate *candidate, bool own_grants)
 {
-	const NcHolds *holds = nc_claims_holds(candidate);
+	NcHolds *holds = nc_claims_holds(candidate);
 	bool has_scope = false;
 	List *in_scope = NIL;
 	List *shared = NIL;
