@@ -68,7 +68,7 @@ nc_candidate_hashes(NcCandidate *candidate, NcSource *source)
  * if the result is true, because a name that the filter rules out needs only
  * its key.
  */
-static inline bool
+static pg_attribute_always_inline bool
 may_be_held_in(NcCandidate *candidate, NcSource *source, NcHeldName *held)
 {
 	NcHolds *holds = nc_claims_holds(candidate);

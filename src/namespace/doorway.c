@@ -429,12 +429,12 @@ namecheck_restore_row(PG_FUNCTION_ARGS)
 
 		restore->ns = owned->name;
 		restore->salt = owned->settings->holds.salt;
+		restore->knows_owner = OidIsValid(role);
 
 		/* If these tuples are from 1.1, backends must set has_skeletons. */
 		if (restore->table == NC_HOLDS && owned->settings->options.lookalikes &&
 			!owned->settings->holds.has_skeletons)
 			nc_change_send(nc_name_of_string(ns), NC_SETTINGS_CHANGED);
-		restore->knows_owner = OidIsValid(role);
 		if (owner[0] != '\0')
 			restore_owner(owned, role);
 	}
