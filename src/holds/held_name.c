@@ -54,7 +54,10 @@ list_bigints(const NcKey *key, const NcValues *inputs, uint64 known)
 	return bigints;
 }
 
-/* Copies the hashes of a key other than a look-alike key, with their list. */
+/*
+ * Copies an NcHeldName, and the list that it points to, into the current memory
+ * context.  It must not be for a look-alike key.
+ */
 NcHeldName
 nc_held_name_copy(NcHeldName held)
 {

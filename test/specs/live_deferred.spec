@@ -1,4 +1,5 @@
 # A deferred unique constraint does not let a row past another's cool-down.
+# The tenant is a bigint, because such a scope's values must be kept until commit.
 
 setup
 {
