@@ -114,3 +114,10 @@ nc_compose(NcName name)
 		PointerGetDatum(cstring_to_text_with_len(name.bytes, name.length)),
 		CStringGetTextDatum("NFC"))));
 }
+
+/* Parses JSON text, such as core/json.c writes, into a jsonb datum. */
+Datum
+nc_jsonb_datum(const char *json)
+{
+	return DirectFunctionCall1(jsonb_in, CStringGetDatum(json));
+}

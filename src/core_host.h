@@ -10,8 +10,10 @@
 #include "nodes/pg_list.h"
 
 #include "compat.h"
+#include "core/json.h"
 #include "core/unicode.h"
 
+extern Datum nc_jsonb_datum(const char *json);
 extern NcName nc_compose(NcName name);
 
 static inline NcName

@@ -449,18 +449,6 @@ NC_NORETURN extern void nc_raise(NcErrorText text);
 extern void nc_warn(NcErrorText text, const char *detail);
 
 /*
- * json.c: building JSON objects and arrays.
- */
-
-extern StringInfo nc_json_begin(const char *initial);
-extern void nc_json_add(StringInfo json, const char *key, const char *value);
-extern void nc_json_add_string(StringInfo json, const char *key,
-							   const char *value);
-extern void nc_json_add_int(StringInfo json, const char *key, int64 value);
-extern void nc_json_add_bool(StringInfo json, const char *key, bool value);
-extern Datum nc_jsonb_datum(const char *json);
-
-/*
  * transaction.c: tuple visibility, subtransactions and deadlock-free locking.
  */
 

@@ -140,7 +140,7 @@ require_rows_here(Relation table)
 static const char *
 scope_as_json(const NcKey *key, const NcValues *inputs)
 {
-	StringInfo json;
+	NcBuffer *json;
 
 	if (key->nasked == 1)
 		return "";
@@ -156,12 +156,12 @@ scope_as_json(const NcKey *key, const NcValues *inputs)
 											  OidOutputFunctionCall(
 												  output, inputs->values[i]));
 	}
-	return json->data;
+	return json->bytes;
 }
 
 /* Emits a result row.  The column and any scope are added to "detail". */
 static void
-report(Audit *audit, NcAuditedName name, NcReason reason, StringInfo detail)
+report(Audit *audit, NcAuditedName name, NcReason reason, NcBuffer *detail)
 {
 	const NcSource *source = list_nth(audit->ns->sources, name.source);
 	Datum values[4];
@@ -174,7 +174,7 @@ report(Audit *audit, NcAuditedName name, NcReason reason, StringInfo detail)
 	values[0] = ObjectIdGetDatum(source->definition.table);
 	values[1] = CStringGetTextDatum(nc_string_of(name.name));
 	values[2] = CStringGetTextDatum(nc_reason_name(reason));
-	values[3] = nc_jsonb_datum(detail->data);
+	values[3] = nc_jsonb_datum(detail->bytes);
 	tuplestore_putvalues(audit->result->setResult, audit->result->setDesc,
 						 values, nulls);
 }
@@ -187,7 +187,7 @@ report_pair(void *arg, NcAuditedName name, NcAuditedName earlier)
 	const NcSource *other = list_nth(audit->ns->sources, earlier.source);
 	Datum table = DirectFunctionCall1(
 		regclassout, ObjectIdGetDatum(other->definition.table));
-	StringInfo detail = nc_json_begin("{}");
+	NcBuffer *detail = nc_json_begin("{}");
 
 	nc_json_add_string(detail, "other_name", nc_string_of(earlier.name));
 	nc_json_add_string(detail, "other_table", DatumGetCString(table));
@@ -285,7 +285,7 @@ audit_row(Audit *audit, Reader *reader, TupleTableSlot *row)
 									 violated_constraint, reader);
 	if (verdict.reason != NC_AVAILABLE)
 	{
-		StringInfo detail = nc_json_begin("{}");
+		NcBuffer *detail = nc_json_begin("{}");
 
 		nc_json_add_string(detail, "message",
 						   nc_verdict_message(&verdict, nc_language_setting));

@@ -32,25 +32,25 @@ ignores_case(NcNamespace *ns)
 static char *
 ranges_json(const NcRules *rules)
 {
-	StringInfo json = nc_json_begin("[]");
+	NcBuffer *json = nc_json_begin("[]");
 
 	for (int i = 0; i < rules->nranges; i++)
 		nc_json_add(
 			json, NULL,
 			psprintf("[%u,%u]", rules->ranges[i].first, rules->ranges[i].last));
-	return json->data;
+	return json->bytes;
 }
 
 static char *
 languages_json(const NcLanguages *languages)
 {
-	StringInfo json = nc_json_begin("[]");
+	NcBuffer *json = nc_json_begin("[]");
 
 	for (int i = 0; i < languages->count; i++)
 		nc_json_add_string(json, NULL, languages->items[i]->code);
 	if (languages->any)
 		nc_json_add_string(json, NULL, nc_any_language.code);
-	return json->data;
+	return json->bytes;
 }
 
 static char *
@@ -66,7 +66,7 @@ messages_json(const NcRules *rules, int max_length, const char *language)
 								 .rules = rules};
 	const NcVerdict space = {NC_BAD_CHARACTER, .character = {{" ", 1}, ' '},
 							 .rules = rules};
-	StringInfo json = nc_json_begin("{}");
+	NcBuffer *json = nc_json_begin("{}");
 
 	for (int i = 0; i < (int) lengthof(verdicts); i++)
 		nc_json_add_string(json, nc_reason_name(verdicts[i].reason),
@@ -74,7 +74,7 @@ messages_json(const NcRules *rules, int max_length, const char *language)
 	nc_json_add_string(json, "invisible_character",
 					   nc_verdict_message(&invisible, language));
 	nc_json_add_string(json, "space", nc_verdict_message(&space, language));
-	return json->data;
+	return json->bytes;
 }
 
 /* Returns a namespace's rules as JSON.  The namespace must have rules. */
@@ -83,7 +83,7 @@ nc_rules_json(NcNamespace *ns, const char *language)
 {
 	const NcRules *rules = ns->settings->rules;
 	int max_length = nc_namespace_max_length(ns);
-	StringInfo json = nc_json_begin("{}");
+	NcBuffer *json = nc_json_begin("{}");
 
 	nc_json_add_int(json, "version", FORMAT_VERSION);
 	nc_json_add_int(json, "min_length", rules->min_length);
@@ -96,7 +96,7 @@ nc_rules_json(NcNamespace *ns, const char *language)
 	nc_json_add(json, "languages", languages_json(&rules->languages));
 	nc_json_add_bool(json, "mixed_scripts", rules->mixed_scripts);
 	nc_json_add(json, "messages", messages_json(rules, max_length, language));
-	return json->data;
+	return json->bytes;
 }
 
 Datum

@@ -69,9 +69,9 @@ index_in_shard(char *index, uint64 shard)
  * to those of the shard's indexes.
  *
  * We recognize a shard by the ID at the end of both its table and trigger
- * names; a trigger name that we choose never ends in a number.  We cannot use
- * Citus's metadata, which lists neither a shard that a split is still filling
- * nor a shard that a move has left behind.
+ * names; a trigger name that we choose never ends in "_" and a number.  We
+ * cannot use Citus's metadata, which lists neither a shard that a split is
+ * still filling nor a shard that a move has left behind.
  */
 void
 nc_recognize_shard(NcDefinition *definition)

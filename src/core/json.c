@@ -359,61 +359,71 @@ nc_json_string(NcName text)
 }
 
 /*
- * Appends the comma and the key that precede a value.  If the buffer is empty,
- * appends the opening bracket in place of the comma.
+ * Starts writing from the text of an object or an array, such as "{}" or "[]".
+ *
+ * The buffer holds valid, NUL-terminated JSON after every call, so there is
+ * nothing to close.  The nc_json_add functions append a member to an object, or
+ * an element to an array if "key" is NULL.  To nest a value, write it first and
+ * pass its text to nc_json_add().
  */
+NcBuffer *
+nc_json_begin(const char *initial)
+{
+	NcBuffer *json = nc_alloc(1, sizeof(NcBuffer));
+
+	nc_buffer_append(json, nc_name_of_string(initial));
+	nc_buffer_finish(json);
+	return json;
+}
+
+/* Removes the closing bracket, and appends what must precede a new value. */
 static void
 begin_value(NcBuffer *json, const char *key)
 {
-	nc_buffer_append_byte(json, (char) (json->length > 0 ? ',' :
-										key != NULL		 ? '{' :
-														   '['));
+	if (--json->length > 1)
+		nc_buffer_append_byte(json, ',');
 	if (key == NULL)
 		return;
 	append_quoted(json, nc_name_of_string(key));
 	nc_buffer_append_byte(json, ':');
 }
 
-/*
- * Appends "value", which is JSON text, as a member of an object.  If "key" is
- * NULL, appends it as an element of an array.
- */
-void
-nc_json_put(NcBuffer *json, const char *key, const char *value)
+static void
+end_value(NcBuffer *json)
 {
-	begin_value(json, key);
-	nc_buffer_append(json, nc_name_of_string(value));
+	nc_buffer_append_byte(json, json->bytes[0] == '{' ? '}' : ']');
+	nc_buffer_finish(json);
 }
 
-/* Like nc_json_put(), but quotes the value.  NULL becomes a JSON null. */
+/* Adds a value that is already JSON text.  NULL becomes a JSON null. */
 void
-nc_json_put_string(NcBuffer *json, const char *key, const char *value)
+nc_json_add(NcBuffer *json, const char *key, const char *value)
+{
+	begin_value(json, key);
+	nc_buffer_append(json, nc_name_of_string(value != NULL ? value : "null"));
+	end_value(json);
+}
+
+/* Adds a string, quoted and escaped.  NULL becomes a JSON null. */
+void
+nc_json_add_string(NcBuffer *json, const char *key, const char *value)
 {
 	begin_value(json, key);
 	if (value != NULL)
 		append_quoted(json, nc_name_of_string(value));
 	else
 		nc_buffer_append(json, nc_name_of_string("null"));
+	end_value(json);
 }
 
 void
-nc_json_put_number(NcBuffer *json, const char *key, int64_t value)
+nc_json_add_int(NcBuffer *json, const char *key, int64_t value)
 {
-	nc_json_put(json, key, nc_sprintf("%lld", (long long) value));
+	nc_json_add(json, key, nc_sprintf("%lld", (long long) value));
 }
 
-/* Closes an object, which must have a member, and returns its text. */
-NcName
-nc_json_end_object(NcBuffer *json)
+void
+nc_json_add_bool(NcBuffer *json, const char *key, bool value)
 {
-	nc_buffer_append_byte(json, '}');
-	return nc_buffer_finish(json);
-}
-
-/* Closes an array, which may have no elements, and returns its text. */
-NcName
-nc_json_end_array(NcBuffer *json)
-{
-	nc_buffer_append(json, nc_name_of_string(json->length > 0 ? "]" : "[]"));
-	return nc_buffer_finish(json);
+	nc_json_add(json, key, value ? "true" : "false");
 }

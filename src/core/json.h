@@ -44,12 +44,12 @@ extern NcJson nc_json_find(NcJson object, const char *key);
 extern NcName nc_json_text(NcJson value);
 extern bool nc_json_integer(NcJson value, int64_t *result);
 extern char *nc_json_string(NcName text);
-extern void nc_json_put(NcBuffer *json, const char *key, const char *value);
-extern void nc_json_put_string(NcBuffer *json, const char *key,
+extern NcBuffer *nc_json_begin(const char *initial);
+extern void nc_json_add(NcBuffer *json, const char *key, const char *value);
+extern void nc_json_add_string(NcBuffer *json, const char *key,
 							   const char *value);
-extern void nc_json_put_number(NcBuffer *json, const char *key, int64_t value);
-extern NcName nc_json_end_array(NcBuffer *json);
-extern NcName nc_json_end_object(NcBuffer *json);
+extern void nc_json_add_int(NcBuffer *json, const char *key, int64_t value);
+extern void nc_json_add_bool(NcBuffer *json, const char *key, bool value);
 
 /* True unless the value is absent or null. */
 static inline bool

@@ -77,7 +77,7 @@ nc_column_as_text(TupleTableSlot *row, AttrNumber attnum)
 Jsonb *
 nc_columns_as_json(TupleTableSlot *row, List *names)
 {
-	StringInfo object = nc_json_begin("{}");
+	NcBuffer *object = nc_json_begin("{}");
 	ListCell *cell;
 
 	foreach(cell, names)
@@ -96,7 +96,7 @@ nc_columns_as_json(TupleTableSlot *row, List *names)
 		else
 			nc_json_add_string(object, lfirst(cell), text);
 	}
-	return DatumGetJsonbP(nc_jsonb_datum(object->data));
+	return DatumGetJsonbP(nc_jsonb_datum(object->bytes));
 }
 
 static char *
@@ -175,7 +175,7 @@ nc_json_rename(Jsonb *values, const char *old_name, const char *new_name,
 			getKeyJsonValueFromContainer(&values->root, old_name,
 										 (int) strlen(old_name), NULL);
 	Datum rest = PointerGetDatum(values);
-	StringInfo member;
+	NcBuffer *member;
 
 	if (value == NULL)
 		return values;
@@ -188,5 +188,5 @@ nc_json_rename(Jsonb *values, const char *old_name, const char *new_name,
 		rest = DirectFunctionCall2(jsonb_delete, rest,
 								   CStringGetTextDatum(old_name));
 	return DatumGetJsonbP(
-		DirectFunctionCall2(jsonb_concat, rest, nc_jsonb_datum(member->data)));
+		DirectFunctionCall2(jsonb_concat, rest, nc_jsonb_datum(member->bytes)));
 }

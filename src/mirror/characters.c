@@ -26,7 +26,7 @@ typedef struct Draft
 {
 	NcCaseFunction function;
 	const NcRules *rules;
-	StringInfo json;
+	NcBuffer *json;
 	NcCodeRange kept; /* unchanged characters that are not yet in "json" */
 } Draft;
 
@@ -171,7 +171,7 @@ make_map(NcCaseFunction function, const NcRules *rules)
 		add_run(&draft, first);
 	}
 	close_run(&draft);
-	return draft.json->data;
+	return draft.json->bytes;
 }
 
 /*

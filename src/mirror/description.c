@@ -130,7 +130,7 @@ description_json(NcNamespace *ns, NcListRights rights, const char *keys)
 {
 	NcSettings *settings = ns->settings;
 	uint64 conditions = hash_constraints(ns);
-	StringInfo json = nc_json_begin("{}");
+	NcBuffer *json = nc_json_begin("{}");
 
 	if (!nc_add_patterns(json, settings->options.patterns))
 		conditions += nc_patterns_hash(settings->options.patterns);
@@ -149,7 +149,7 @@ description_json(NcNamespace *ns, NcListRights rights, const char *keys)
 	nc_json_add(json, "lists",
 				nc_lists_json(settings, rights != NC_LISTS_ARE_HIDDEN));
 	nc_json_add(json, "keys", keys);
-	return json->data;
+	return json->bytes;
 }
 
 /*

@@ -106,7 +106,7 @@ column_json(const NcKey *key, const NcKeyPart *part)
 	Oid hash =
 		part->method == NC_HASH_FUNCTION ? part->hash.fn_oid : InvalidOid;
 	int64 limit = 0;
-	StringInfo json = nc_json_begin("{}");
+	NcBuffer *json = nc_json_begin("{}");
 	int32 typmod;
 	Oid type;
 
@@ -135,7 +135,7 @@ column_json(const NcKey *key, const NcKeyPart *part)
 	nc_json_add_string(json, "column", NameStr(key->inputs[part->input].name));
 	nc_json_add_int(json, "type", kind);
 	nc_json_add_int(json, "limit", limit);
-	return json->data;
+	return json->bytes;
 }
 
 static bool
@@ -226,7 +226,7 @@ map_position(Shared *shared, Oid function, Oid collation)
 static char *
 steps_json(Shared *shared, const NcKeyPart *part)
 {
-	StringInfo json = nc_json_begin("[]");
+	NcBuffer *json = nc_json_begin("[]");
 	List *calls;
 	ListCell *cell;
 
@@ -251,31 +251,31 @@ steps_json(Shared *shared, const NcKeyPart *part)
 	if (part->is_citext)
 		nc_json_add(json, NULL,
 					map_position(shared, F_LOWER_TEXT, DEFAULT_COLLATION_OID));
-	return json->data;
+	return json->bytes;
 }
 
 /* Like steps_json(), for a skeleton that ignores the given characters. */
 static char *
 skeleton_json(const char *ignored)
 {
-	StringInfo json = nc_json_begin("[]");
+	NcBuffer *json = nc_json_begin("[]");
 
 	nc_json_add_string(json, NULL, ignored);
-	return json->data;
+	return json->bytes;
 }
 
 /*
  * Returns a JSON object that describes a source's key.  If "ignored" is not
  * NULL, the key is instead the skeleton that ignores those characters.
  */
-static StringInfo
+static NcBuffer *
 key_json(Shared *shared, const NcSource *source, const char *ignored)
 {
 	const NcKey *key = source->key;
 	NcFold fold = source->column.fold;
 	Oid folder = fold == NC_FOLD_LOWER ? F_LOWER_TEXT : F_UPPER_TEXT;
-	StringInfo json = nc_json_begin("{}");
-	StringInfo parts = nc_json_begin("[]");
+	NcBuffer *json = nc_json_begin("{}");
+	NcBuffer *parts = nc_json_begin("[]");
 
 	nc_json_add(json, "fold",
 				fold != NC_FOLD_NONE ?
@@ -295,21 +295,21 @@ key_json(Shared *shared, const NcSource *source, const char *ignored)
 				-1 :
 				position_in(&shared->columns, column_json(key, part)));
 	}
-	nc_json_add(json, "parts", parts->data);
+	nc_json_add(json, "parts", parts->bytes);
 	nc_json_add_bool(json, "of_lookalikes", source->definition.of_skeletons);
 	return json;
 }
 
 /* Adds a member to a JSON object, whose value is an array of JSON strings. */
 static void
-add_array(StringInfo json, const char *key, List *elements)
+add_array(NcBuffer *json, const char *key, List *elements)
 {
-	StringInfo array = nc_json_begin("[]");
+	NcBuffer *array = nc_json_begin("[]");
 	ListCell *cell;
 
 	foreach(cell, elements)
 		nc_json_add(array, NULL, lfirst(cell));
-	nc_json_add(json, key, array->data);
+	nc_json_add(json, key, array->bytes);
 }
 
 /*
@@ -319,14 +319,14 @@ add_array(StringInfo json, const char *key, List *elements)
 static char *
 add_filters(List **filters, NcSource *source)
 {
-	StringInfo all = nc_json_begin("[]");
+	NcBuffer *all = nc_json_begin("[]");
 	ListCell *cell;
 
 	foreach(cell, source->is_sharded ? nc_cluster->mirrored_shards(source) :
 									   list_make1(palloc0(sizeof(NcMirrored))))
 	{
 		NcMirrored *filter = lfirst(cell);
-		StringInfo json = nc_json_begin("{}");
+		NcBuffer *json = nc_json_begin("{}");
 
 		filter->source = source;
 		nc_json_add_int(json, "filter", list_length(*filters));
@@ -334,10 +334,10 @@ add_filters(List **filters, NcSource *source)
 			nc_json_add(
 				json, "range",
 				psprintf("[%d,%d]", filter->first_hash, filter->last_hash));
-		nc_json_add(all, NULL, json->data);
+		nc_json_add(all, NULL, json->bytes);
 		*filters = lappend(*filters, filter);
 	}
-	return all->data;
+	return all->bytes;
 }
 
 /* Appends the filter of holds or reservations, and returns its position. */
@@ -360,7 +360,7 @@ nc_keys_json(NcNamespace *ns, List **filters)
 	NcLists *lists = &ns->settings->lists;
 	List *sources = list_concat_copy(ns->sources, ns->skeletons);
 	Shared shared = {ns->settings->rules, lists->has_reservations};
-	StringInfo json = nc_json_begin("{}");
+	NcBuffer *json = nc_json_begin("{}");
 	List *keys = NIL;
 	ListCell *cell;
 
@@ -389,13 +389,13 @@ nc_keys_json(NcNamespace *ns, List **filters)
 				list_concat(arguments, nc_skeleton_arguments(holds, NULL));
 		foreach(argument, arguments)
 		{
-			StringInfo key = key_json(&shared, source, lfirst(argument));
+			NcBuffer *key = key_json(&shared, source, lfirst(argument));
 
 			nc_json_add(key, "filters", positions);
 			nc_json_add_int(
 				key, "hold_mask",
 				(int64) nc_hold_key(holds, 0, source->definition.of_skeletons));
-			keys = lappend(keys, key->data);
+			keys = lappend(keys, key->bytes);
 		}
 	}
 	add_array(json, "sources", keys);
@@ -412,7 +412,7 @@ nc_keys_json(NcNamespace *ns, List **filters)
 					NULL);
 	add_array(json, "maps", shared.maps);
 	add_array(json, "scope", shared.columns);
-	return list_length(shared.columns) <= NC_MAX_SCOPE_COLUMNS ? json->data :
+	return list_length(shared.columns) <= NC_MAX_SCOPE_COLUMNS ? json->bytes :
 																 NULL;
 }
 
@@ -424,9 +424,9 @@ uint64
 nc_hash_of_key(const NcSource *source)
 {
 	Shared shared = {0};
-	StringInfo json = key_json(&shared, source, NULL);
+	NcBuffer *json = key_json(&shared, source, NULL);
 
 	add_array(json, "maps", shared.maps);
 	add_array(json, "scope", shared.columns);
-	return nc_hash(json->data, json->len);
+	return nc_hash(json->bytes, json->length);
 }

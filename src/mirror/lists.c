@@ -26,9 +26,9 @@
 typedef struct Lists
 {
 	bool shows_text; /* false if all entries are hidden */
-	StringInfo entries[NC_LISTS];
-	StringInfo hidden_words; /* keys that must match a whole word */
-	StringInfo hidden_parts; /* keys that match anywhere in a name */
+	NcBuffer *entries[NC_LISTS];
+	NcBuffer *hidden_words; /* keys that must match a whole word */
+	NcBuffer *hidden_parts; /* keys that match anywhere in a name */
 } Lists;
 
 /* Adds a hidden entry, which is a hash of a text's coarse key. */
@@ -136,7 +136,7 @@ nc_lists_json(NcSettings *settings, bool may_read)
 	Lists lists = {may_read && GetDatabaseEncoding() == PG_UTF8,
 				   .hidden_words = nc_json_begin("[]"),
 				   .hidden_parts = nc_json_begin("[]")};
-	StringInfo json = nc_json_begin("{}");
+	NcBuffer *json = nc_json_begin("{}");
 
 	for (NcEntryKind kind = 0; kind < NC_LISTS; kind++)
 		lists.entries[kind] = nc_json_begin("[]");
@@ -144,10 +144,10 @@ nc_lists_json(NcSettings *settings, bool may_read)
 	add_reservations(&lists, &settings->lists);
 
 	for (NcEntryKind kind = 0; kind < NC_LISTS; kind++)
-		nc_json_add(json, nc_list_keys[kind], lists.entries[kind]->data);
-	nc_json_add(json, "hidden_words", lists.hidden_words->data);
-	nc_json_add(json, "hidden_parts", lists.hidden_parts->data);
-	return json->data;
+		nc_json_add(json, nc_list_keys[kind], lists.entries[kind]->bytes);
+	nc_json_add(json, "hidden_words", lists.hidden_words->bytes);
+	nc_json_add(json, "hidden_parts", lists.hidden_parts->bytes);
+	return json->bytes;
 }
 
 /*
@@ -221,15 +221,15 @@ static char *
 pattern_json(const NcPattern *pattern)
 {
 	const NcTranslations *message = &pattern->message;
-	StringInfo json = nc_json_begin("{}");
-	StringInfo sentences = nc_json_begin("{}");
+	NcBuffer *json = nc_json_begin("{}");
+	NcBuffer *sentences = nc_json_begin("{}");
 
 	for (int i = 0; i < message->languages.length; i++)
 		nc_json_add_string(sentences, message->languages.items[i],
 						   message->texts.items[i]);
 	nc_json_add_string(json, "pattern", pattern->source);
-	nc_json_add(json, "message", sentences->data);
-	return json->data;
+	nc_json_add(json, "message", sentences->bytes);
+	return json->bytes;
 }
 
 /*
@@ -237,9 +237,9 @@ pattern_json(const NcPattern *pattern)
  * not portable, leaves both fields empty and returns false.
  */
 bool
-nc_add_patterns(StringInfo json, List *patterns)
+nc_add_patterns(NcBuffer *json, List *patterns)
 {
-	StringInfo listed = nc_json_begin("[]");
+	NcBuffer *listed = nc_json_begin("[]");
 	const char *lone = NULL;
 	bool are_portable = true;
 	ListCell *cell;
@@ -256,7 +256,7 @@ nc_add_patterns(StringInfo json, List *patterns)
 		else
 			lone = pattern->source;
 	}
-	nc_json_add(json, "patterns", listed->data);
+	nc_json_add(json, "patterns", listed->bytes);
 	nc_json_add_string(json, "pattern", lone);
 	return are_portable;
 }

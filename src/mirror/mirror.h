@@ -65,7 +65,7 @@ extern char *nc_keys_json(NcNamespace *ns, List **filters);
 extern uint64 nc_hash_of_key(const NcSource *source);
 extern char *nc_character_map(NcCaseFunction function, const NcRules *rules);
 extern char *nc_lists_json(NcSettings *settings, bool may_read);
-extern bool nc_add_patterns(StringInfo json, List *patterns);
+extern bool nc_add_patterns(NcBuffer *json, List *patterns);
 
 /*
  * taken.c: which taken names a mirror may remember.

@@ -112,7 +112,7 @@ first_step(NcMirrored *filter, const Cursor *old, ArrayType *unfinished)
 static char *
 filter_json(const NcFilterStep *step)
 {
-	StringInfo json = nc_json_begin("{}");
+	NcBuffer *json = nc_json_begin("{}");
 
 	nc_json_add_string(json, "id", psprintf(UINT64_FORMAT, step->copy.id));
 	nc_json_add_bool(json, "keep", step->keep);
@@ -123,7 +123,7 @@ filter_json(const NcFilterStep *step)
 		nc_json_add_int(json, "blocks", (int64) step->shape.blocks);
 		nc_json_add_int(json, "bytes", (int64) nc_shape_bytes(step->shape));
 	}
-	return json->data;
+	return json->bytes;
 }
 
 /* Returns the hexadecimal cursor for the copies that steps have started. */
@@ -145,7 +145,7 @@ new_cursor(uint64 version, const NcFilterStep *steps, int count)
 
 /* Adds the fields that every description has, and returns the jsonb. */
 static Datum
-finish_description(StringInfo json, const Cursor *old, const char *state,
+finish_description(NcBuffer *json, const Cursor *old, const char *state,
 				   const char *detail)
 {
 	nc_json_add_int(json, "protocol", NC_MIRROR_PROTOCOL);
@@ -155,7 +155,7 @@ finish_description(StringInfo json, const Cursor *old, const char *state,
 	nc_json_add_string(json, "state", state);
 	if (detail != NULL)
 		nc_json_add_string(json, "detail", detail);
-	return nc_jsonb_datum(json->data);
+	return nc_jsonb_datum(json->bytes);
 }
 
 /*
@@ -169,8 +169,8 @@ describe_namespace(const text *ns, const Cursor *old, ArrayType *unfinished)
 {
 	const NcDescription *description = nc_description_get(ns, true);
 	int count = list_length(description->filters);
-	StringInfo filters = nc_json_begin("[]");
-	StringInfo json;
+	NcBuffer *filters = nc_json_begin("[]");
+	NcBuffer *json;
 	NcFilterStep *steps;
 
 	if (description->unsupported != NULL)
@@ -197,7 +197,7 @@ describe_namespace(const text *ns, const Cursor *old, ArrayType *unfinished)
 	/* The cached description lacks the language, which is the session's. */
 	json = nc_json_begin(description->json);
 	nc_json_add_string(json, "language", nc_language_setting);
-	nc_json_add(json, "filters", filters->data);
+	nc_json_add(json, "filters", filters->bytes);
 	nc_json_add_string(json, "cursor",
 					   new_cursor(description->version, steps, count));
 	return finish_description(json, old, "ready", NULL);

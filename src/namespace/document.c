@@ -28,7 +28,7 @@ compare_strings(const ListCell *a, const ListCell *b)
 static char *
 items_json(const char *value, bool are_roles)
 {
-	StringInfo json = nc_json_begin("[]");
+	NcBuffer *json = nc_json_begin("[]");
 	const char *previous = "";
 	List *items = NIL;
 	ListCell *cell;
@@ -51,7 +51,7 @@ items_json(const char *value, bool are_roles)
 			nc_json_add_string(json, NULL, lfirst(cell));
 		previous = lfirst(cell);
 	}
-	return json->data;
+	return json->bytes;
 }
 
 /*
@@ -105,16 +105,16 @@ nc_entries_distinct(NcVector set)
  * Adds a sorted set of entries to a document as an array, unless it is empty.
  */
 static void
-write_list(StringInfo document, const char *key, NcVector set)
+write_list(NcBuffer *document, const char *key, NcVector set)
 {
-	StringInfo json = nc_json_begin("[]");
+	NcBuffer *json = nc_json_begin("[]");
 	NcVector entries = nc_entries_distinct(set);
 
 	for (int i = 0; i < entries.length; i++)
 		nc_json_add_string(
 			json, NULL, nc_string_of(((NcEntry *) entries.items[i])->stored));
 	if (entries.length > 0)
-		nc_json_add(document, key, json->data);
+		nc_json_add(document, key, json->bytes);
 }
 
 /* Returns a policy's canonical document, as jsonb. */
@@ -124,7 +124,7 @@ nc_document_write(const NcDocument *policy)
 	const NcPreset *preset = policy->preset;
 	NcVector reserved = policy->lists[NC_RESERVED_NAME];
 	NcVector of_preset = nc_set_of_preset(preset);
-	StringInfo json = nc_json_begin("{}");
+	NcBuffer *json = nc_json_begin("{}");
 
 	nc_json_add_int(json, NC_VERSION_KEY,
 					preset != NULL ? preset->version : NC_POLICY_VERSION);
@@ -144,7 +144,7 @@ nc_document_write(const NcDocument *policy)
 	write_list(json, nc_list_keys[NC_RESERVED_NAME],
 			   nc_set_except(reserved, of_preset));
 	write_list(json, NC_UNRESERVED_KEY, nc_set_except(of_preset, reserved));
-	return nc_jsonb_datum(json->data);
+	return nc_jsonb_datum(json->bytes);
 }
 
 /* The core's callback to check an option's value in a document. */

@@ -54,14 +54,16 @@ nc_client_info(NcClient *client)
 	static const NcLocalPolicy none;
 	const NcLocalPolicy *policy =
 		client->policy != NULL ? client->policy : &none;
-	NcBuffer patterns = {0};
-	NcBuffer json = {0};
+	NcBuffer *patterns;
+	NcBuffer *json;
 	uint64_t bytes = 0;
 	uint64_t loaded = 0;
 
 	NC_ENTER(NC_FAILED);
+	json = nc_json_begin("{}");
+	patterns = nc_json_begin("[]");
 	for (int i = 0; i < policy->patterns.length; i++)
-		nc_json_put_string(&patterns, NULL,
+		nc_json_add_string(patterns, NULL,
 						   ((NcPattern *) policy->patterns.items[i])->source);
 	for (int i = 0; i < policy->ncopies; i++)
 	{
@@ -69,14 +71,14 @@ nc_client_info(NcClient *client)
 		loaded += policy->copies[i].loaded;
 	}
 
-	nc_json_put(&json, "patterns", nc_json_end_array(&patterns).bytes);
-	nc_json_put_string(&json, "conditions", policy->conditions);
-	nc_json_put_string(&json, "detail", client->detail);
-	nc_json_put_string(&json, "language",
+	nc_json_add(json, "patterns", patterns->bytes);
+	nc_json_add_string(json, "conditions", policy->conditions);
+	nc_json_add_string(json, "detail", client->detail);
+	nc_json_add_string(json, "language",
 					   policy->language != NULL ? policy->language : "");
-	nc_json_put_number(&json, "bytes", (int64_t) bytes);
-	nc_json_put_number(&json, "missing", (int64_t) (bytes - loaded));
-	nc_json_put_number(&json, "remembered", client->taken.count);
-	nc_reply = nc_json_end_object(&json);
+	nc_json_add_int(json, "bytes", (int64_t) bytes);
+	nc_json_add_int(json, "missing", (int64_t) (bytes - loaded));
+	nc_json_add_int(json, "remembered", client->taken.count);
+	nc_reply = nc_buffer_finish(json);
 	return 0;
 }

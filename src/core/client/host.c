@@ -175,14 +175,14 @@ nc_begin_call(void)
 void
 nc_fail(const char *sqlstate, const char *message, const char *hint)
 {
-	NcBuffer json = {0};
+	NcBuffer *json = nc_json_begin("{}");
 
 	if (nc_being_read != NULL)
 		message = nc_document_error(nc_being_read, message);
-	nc_json_put_string(&json, "code", sqlstate);
-	nc_json_put_string(&json, "message", message);
-	nc_json_put_string(&json, "hint", hint);
-	nc_reply = nc_json_end_object(&json);
+	nc_json_add_string(json, "code", sqlstate);
+	nc_json_add_string(json, "message", message);
+	nc_json_add_string(json, "hint", hint);
+	nc_reply = nc_buffer_finish(json);
 	abandon_call();
 }
 

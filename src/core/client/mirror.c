@@ -96,10 +96,11 @@ unfinished_numbers(const NcLocalPolicy *policy)
 int
 nc_mirror_request(NcClient *client, int poll_is_due)
 {
-	NcBuffer arguments = {0};
+	NcBuffer *arguments;
 	NcFilterCopy *copy;
 
 	NC_ENTER(NC_FAILED);
+	arguments = nc_json_begin("[]");
 	copy = client->must_describe ? NULL : first_unfinished(client->policy);
 
 	if (client->must_describe)
@@ -112,18 +113,17 @@ nc_mirror_request(NcClient *client, int poll_is_due)
 	client->reading = copy;
 	client->awaits_result = true;
 
-	nc_json_put_string(&arguments, NULL, client->cursor);
+	nc_json_add_string(arguments, NULL, client->cursor);
 	if (client->request == NC_REQUEST_DESCRIBE)
-		nc_json_put_string(&arguments, NULL,
-						   unfinished_numbers(client->policy));
+		nc_json_add_string(arguments, NULL, unfinished_numbers(client->policy));
 	if (client->request == NC_REQUEST_READ)
 	{
-		nc_json_put_number(&arguments, NULL, copy - client->policy->copies);
-		nc_json_put_number(&arguments, NULL, (int64_t) copy->loaded);
-		nc_json_put_number(&arguments, NULL,
-						   (int64_t) NC_MIN(bytes_left(copy), PIECE_BYTES));
+		nc_json_add_int(arguments, NULL, copy - client->policy->copies);
+		nc_json_add_int(arguments, NULL, (int64_t) copy->loaded);
+		nc_json_add_int(arguments, NULL,
+						(int64_t) NC_MIN(bytes_left(copy), PIECE_BYTES));
 	}
-	nc_reply = nc_json_end_array(&arguments);
+	nc_reply = nc_buffer_finish(arguments);
 	return client->request;
 }
 

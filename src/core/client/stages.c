@@ -462,10 +462,11 @@ nc_client_suggest(NcClient *client, const char *name, int name_length,
 				  int language_length, int count, uint32_t seed)
 {
 	Check check = {.random = seed};
-	NcBuffer json = {0};
+	NcBuffer *json;
 	NcVector names;
 
 	NC_ENTER(NC_FAILED);
+	json = nc_json_begin("[]");
 	nc_require_suggestion_count(count);
 	if (!can_spell(client, (NcName){name, name_length}) ||
 		!begin_check(&check, client, (NcName){scope, scope_length}))
@@ -480,7 +481,7 @@ nc_client_suggest(NcClient *client, const char *name, int name_length,
 		return NC_ANSWER_UNKNOWN;
 
 	for (int i = 0; i < names.length; i++)
-		nc_json_put_string(&json, NULL, names.items[i]);
-	nc_reply = nc_json_end_array(&json);
+		nc_json_add_string(json, NULL, names.items[i]);
+	nc_reply = nc_buffer_finish(json);
 	return NC_ANSWER_IN_REPLY;
 }
