@@ -3,10 +3,11 @@
  *		namecheck_audit(): applying the current policy to the existing names.
  *
  * The tables are locked as by a SELECT, until the transaction ends, and read
- * with one snapshot.  We scan them directly, because a query has no safe role
- * to run as.  As the caller, the planner would run the owner's index
- * expressions and constraints with the caller's rights.  As the owner, forced
- * row-level security would hide rows that the caller is entitled to audit.
+ * with one snapshot.  We scan them directly, because no role could safely run a
+ * query.  If the query ran as the caller, the planner would run the owner's
+ * index expressions and constraints with the caller's rights.  If it ran as the
+ * owner, forced row-level security would hide rows that the caller is entitled
+ * to audit.
  */
 #include "postgres.h"
 
@@ -41,7 +42,7 @@ typedef struct Reader
 {
 	int source;			 /* position in the namespace's list of sources */
 	NcInputMap map;		 /* where the key's columns are in this table */
-	List *constraints;	 /* of MappedConstraint, from the source's table down */
+	List *constraints;	 /* of MappedConstraint, ancestors' first */
 	TupleTableSlot *row; /* the current row */
 } Reader;
 

@@ -4,15 +4,16 @@
  *
  * We sort the names into groups that have the same look-alike key and scope.
  * Within a group, each name is paired with the first name that it resembles, so
- * n names give at most n - 1 pairs.  This uses tuplesort, since a window query
- * alone takes longer than the whole audit.
+ * n names give at most n - 1 pairs.  We call tuplesort directly, since an
+ * equivalent query with a window function takes longer than the whole audit
+ * does.
  *
  * Tables may have different scope columns.  If users have a tenant and teams
  * have none, each user must be compared with every team, but not with the users
- * of other tenants.  So a name is also sorted into a wider group for each
- * source whose scope columns are a subset of its own.  There it is "narrower":
- * it is compared with the wider source's names, but no name is compared with
- * it.
+ * of other tenants.  So a user's name is sorted twice: with its tenant, and
+ * with no scope, like a team's.  In general, a name has a copy for each source
+ * whose scope columns are a subset of its own.  The extra copies are marked
+ * "narrower", and two narrower copies are never compared with each other.
  */
 #include "postgres.h"
 
@@ -52,7 +53,10 @@ typedef struct SortedName
 	const char *row; /* an unaligned RowId */
 } SortedName;
 
-/* The first name of a group that has a certain hash in its NcAppearance. */
+/*
+ * A hash table entry that maps one hash of an NcAppearance to the group's first
+ * name with that hash.
+ */
 typedef struct Reading
 {
 	uint64 hash; /* see reading_hash() */
@@ -85,8 +89,9 @@ find_columns(const NcKey *wider, const NcKey *key, uint64 *inputs)
 }
 
 /*
- * Lists, as uint64 bitmaps of a key's inputs, each distinct subset of its scope
- * columns that is the scope of some source.  That includes its own scope.
+ * Lists the scopes in which a key's names must be compared: the key's own, and
+ * any other source's scope whose columns are a subset of the key's.  Each is a
+ * uint64 bitmap of the key's inputs, and is listed once.
  */
 static List *
 wider_scopes(const NcKey *key, List *sources)
@@ -127,9 +132,9 @@ nc_pairs_begin(const NcNamespace *ns)
 
 /*
  * Hashes a row's value of one scope column.  We hash the index columns that are
- * computed from it, so that equality is the index's: a citext tenant ignores
- * case.  If all of those also read the name, or have no hash function, we hash
- * the value's text.
+ * computed from it, so that values are equal when the index finds them equal;
+ * for example, a citext tenant ignores case.  If each such index column also
+ * reads the name or has no hash function, we hash the value's text instead.
  */
 static uint64
 hash_column(NcKey *key, int input, TupleTableSlot *row, const NcValues *parts)
@@ -190,8 +195,8 @@ send_terminated(StringInfo buffer, NcName string)
 }
 
 /*
- * Packs a name into a bytea.  Byte order then sorts the names by group, puts a
- * group's narrower names last, and otherwise goes by name and source.
+ * Packs a name into a bytea.  The fields are laid out so that the byteas sort
+ * by group, then with narrower copies last, then by name and source.
  */
 static bytea *
 encode_name(const NcAuditedName *name, uint64 scope_hash, bool is_narrower,
@@ -269,7 +274,7 @@ reading_hash(uint64 hash, NcReading reading, int variant)
 /*
  * Returns the group's first name that looks like "name", or NULL.  This has the
  * effect of calling nc_appear_alike() on every earlier name, in constant time.
- * Two columns of the same row may look alike.
+ * A name in another column of the same row does not count.
  */
 static const Reading *
 find_lookalike(const NcPairSearch *search, const SortedName *name,

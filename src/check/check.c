@@ -102,7 +102,10 @@ username_check(PG_FUNCTION_ARGS)
 NcName
 nc_explain(const NcQuestion *question, const char *language, NcReason *reason)
 {
-	/* Do this first: a cache refresh would free what the verdict points to. */
+	/*
+	 * Test this before the check.  The lookup refreshes the cache, which could
+	 * free memory that the verdict points to.
+	 */
 	bool is_moderator = nc_moderates(nc_namespace_for_check(question->ns));
 	NcVerdict verdict = nc_check(question);
 	const char *until = NULL;

@@ -9,13 +9,14 @@
 #include "holds/holds.h"
 
 /*
- * Unpacking a name or a namespace, which a caller can make any size.
+ * Unpacking a name or namespace argument, which may be arbitrarily long.
  */
 
 /*
- * Detoasts a text argument.  A huge value is cut just past NC_MAX_NAME_BYTES,
- * perhaps inside a character.  So the caller must reject a longer result before
- * it decodes any characters.
+ * Detoasts a text argument.  Of a toasted value we fetch at most
+ * NC_MAX_NAME_BYTES + 1 bytes, which may end inside a character.  So the caller
+ * must reject a result longer than NC_MAX_NAME_BYTES before it decodes any
+ * characters.
  */
 static inline const text *
 nc_text_argument(Datum value)
@@ -89,7 +90,7 @@ extern void nc_pairs_add(NcPairSearch *search, const NcAuditedName *name,
 extern void nc_pairs_report(NcPairSearch *search, NcReportPair report,
 							void *arg);
 
-/* Returns the key that gives the audit a source's scope and index predicate. */
+/* Returns the key whose scope and index predicate the audit uses. */
 static inline NcKey *
 nc_audited_key(const NcSource *source)
 {

@@ -4,9 +4,9 @@
  *
  * A deferred unique constraint lets us write a name that another row still has.
  * If another transaction then renames that row, the constraint is satisfied,
- * but the name is cooling down and we must not commit.  The constraint's own
- * check waits for that transaction and runs before our pre-commit callback, so
- * the callback sees the cool-down.
+ * but the name is cooling down and we must not commit.  So we search for
+ * cool-downs again in a pre-commit callback.  By then the constraint's own
+ * check has waited for the other transaction, so its cool-down is visible.
  */
 #include "postgres.h"
 
@@ -25,7 +25,10 @@ typedef struct Recheck
 
 static List *rechecks; /* in TopTransactionContext */
 
-/* Raises an error if a row has the name while it cools down for another row. */
+/*
+ * Raises an error if a row has the written name, and the name is now cooling
+ * down for a different row.
+ */
 static void
 recheck(const Recheck *written, NcSource *source)
 {

@@ -110,7 +110,10 @@ username_hold(PG_FUNCTION_ARGS)
 	else
 		verdict = check_and_hold(&question, duration);
 
-	/* Make the row first: a cache refresh frees what the verdict points to. */
+	/*
+	 * Form the result before the next lookup refreshes the cache, which could
+	 * free memory that the verdict points to.
+	 */
 	row = nc_verdict_row(fcinfo, &verdict);
 	nc_outcomes_count(&nc_namespace_for_check(question.ns)->outcomes, &verdict);
 	return row;
@@ -118,8 +121,8 @@ username_hold(PG_FUNCTION_ARGS)
 
 /*
  * On Citus, raises an error if this transaction has taken a hold through its
- * connection to the name's shard, where we could not end the hold.  A check
- * detects that case.
+ * connection to the name's shard, since this backend could not end that
+ * uncommitted hold.  We simply check the name, which raises the error for us.
  */
 static void
 require_shard_sees_changes(const NcQuestion *question)
@@ -258,7 +261,8 @@ grant(NcNamespace *ns, const NcQuestion *question, TimestampTz expires_at)
 }
 
 /*
- * Grants a name.  This replaces an earlier grant, so a past expiry revokes it.
+ * Grants a name, replacing the holder's earlier grant of it.  An expiry in the
+ * past therefore just revokes the earlier grant.
  */
 Datum
 namecheck_grant(PG_FUNCTION_ARGS)

@@ -75,7 +75,10 @@ passes_policies(const NcNamespace *ns, const NcName *name, Jsonb *scope)
 		   nc_row_security_apply(ns->policies, name, scope);
 }
 
-/* True if the filters alone give the answer, so the stages can be skipped. */
+/*
+ * True if no list, hold or look-alike can refuse a name, so that the sources'
+ * filters alone give the answer.
+ */
 static inline bool
 only_rows_count(const NcNamespace *ns)
 {

@@ -2,12 +2,12 @@
  * replicated.c
  *		Keeping holds and cool-downs in step with a subscription's writes.
  *
- * The publisher has accepted the row, so no policy judges it here.  It still
- * ends the holds on its new name, and starts a cool-down on its old one.
+ * The publisher has accepted the row, so no policy judges it here.  But the row
+ * still ends the holds on its new name, and starts a cool-down on its old name.
  *
  * An error would stop the subscription, and a wait would delay every later
  * change.  So this work runs in a subtransaction with a lock timeout, and the
- * row is applied whatever becomes of it.
+ * row is applied even if that subtransaction fails.
  */
 #include "postgres.h"
 
@@ -44,7 +44,10 @@ settle(void *event)
 	}
 	nc_cache_unpin();
 
-	/* A timeout can expire just as its lock is granted; take that error now. */
+	/*
+	 * The lock timeout can fire just as the lock is granted.  Raise the pending
+	 * error here, where nc_try() will catch it.
+	 */
 	CHECK_FOR_INTERRUPTS();
 }
 
@@ -97,8 +100,8 @@ try_briefly(NcCallback work, void *arg, Relation table)
 
 /*
  * Updates holds and cool-downs for a row that was written in the replica role,
- * if a subscription wrote it.  Citus also moves shards by subscription, and
- * those rows are not changing their names.
+ * if a subscription wrote it.  We skip shards, because Citus uses subscriptions
+ * to move them, and copying a row changes no name.
  */
 void
 nc_follow_replicated_write(TriggerData *event)

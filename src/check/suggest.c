@@ -2,7 +2,8 @@
  * suggest.c
  *		username_suggest(): free names that are close to a given one.
  *
- * The core makes the suggestions, and calls back here for what needs a table.
+ * core/suggest.c makes up the suggestions, and calls back here for whatever
+ * needs the database.
  */
 #include "postgres.h"
 

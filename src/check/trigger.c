@@ -6,10 +6,11 @@
  * check would refuse.  One trigger does both, because a second trigger would
  * double a bulk load's cost in time and in queued events.  Rows are added in
  * every session, but the policy is not enforced if session_replication_role is
- * "replica", as for an ordinary trigger.  For subscriptions, see replicated.c.
+ * "replica", in which an ordinary trigger would not fire.  For subscriptions,
+ * see replicated.c.
  *
- * A filter fails open, but a policy fails closed: if we lack the means to apply
- * the policy, a new name is refused.
+ * Trouble with a filter never fails a write.  But if the policy cannot be
+ * applied, as when a needed index is missing, a new name is refused.
  */
 #include "postgres.h"
 
@@ -23,8 +24,9 @@ bool nc_enforce = true;
 /*
  * True if a row is being loaded by a full restore.  pg_restore -j can create a
  * partitioned table's trigger before it has loaded the partitions, whose names
- * may be older than the rules.  We recognize that by two signs: the table has
- * no valid index yet, and check_function_bodies is off, as every dump sets it.
+ * may be older than the rules.  We recognize a restore by two signs: the table
+ * has no valid index yet, and check_function_bodies is off, as every dump sets
+ * it.
  *
  * Any role can change that setting, so the session's role must also own the
  * table.  Such a role could disable the trigger anyway.
@@ -88,9 +90,9 @@ nc_refuse_write(const NcSource *source, Relation table, NcVerdict verdict)
 }
 
 /*
- * True if a source's column has been dropped, or no longer stores strings.
- * Only a preloaded library follows every RENAME COLUMN, so without preloading,
- * a missing column may merely have been renamed.
+ * True if a source's column has been dropped, or no longer stores strings.  A
+ * missing column counts as dropped only if the library is preloaded.  Otherwise
+ * we may have missed a RENAME COLUMN, and the names may still be there.
  */
 static bool
 has_no_names(const NcSource *source)
@@ -164,7 +166,7 @@ why_not_enforceable(const NcNamespace *ns, const NcRowTrigger *trigger)
 }
 
 /*
- * Raises 55000 if the policy cannot be applied.  "problem" is a reason that
+ * Raises an error if the policy cannot be applied.  "problem" is a reason that
  * Citus has already found for a shard, or NULL.
  */
 static void
@@ -291,7 +293,10 @@ enforce(const NcRowTrigger *trigger, const TriggerData *event, NcNamespace *ns)
 		is_shard && has_races ? nc_cluster->beside_shard(ns, source) : ns,
 		&write, is_new ? &name : NULL, old_name);
 
-	/* A name is also new when it enters another scope, or a partial index. */
+	/*
+	 * An unchanged name also needs the policy if the row has moved to another
+	 * scope, or has entered a partial index.
+	 */
 	if (write.enforce && write.takes_key)
 		require_enforceable(ns, trigger, problem);
 	if (unlikely(write.contested.claims != NIL))
@@ -410,8 +415,9 @@ namecheck_trigger(PG_FUNCTION_ARGS)
 	}
 
 	/*
-	 * Refresh the cache now that the row is in the filter.  Either we learn of
-	 * the namespace's first hold, or that hold's transaction sees our row.
+	 * Refresh the cache, in case another transaction has just taken the
+	 * namespace's first hold.  Our row is already in the filter, so either we
+	 * learn of that hold now, or its transaction will find our row.
 	 */
 	if (key_may_differ)
 		trigger = nc_row_trigger_get(event);

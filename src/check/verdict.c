@@ -72,8 +72,9 @@ too_long(const NcNamespace *ns, NcName name)
 
 /*
  * Applies the rules and the column's length limit to a name as it was typed.
- * The rules see the name both before and after folding, since folding can turn
- * a look-alike, such as the Kelvin sign, into an allowed letter.
+ * The rules are applied both before and after case folding, since folding can
+ * turn a forbidden character into an allowed one, such as the Kelvin sign into
+ * "k".
  */
 static inline void
 check_rules(Pass *pass)
@@ -94,7 +95,10 @@ check_rules(Pass *pass)
 	if (pass->fits && verdict->reason == NC_AVAILABLE)
 		judge_rules(pass);
 
-	/* Report a name that does not fit as too long, unless a rule says more. */
+	/*
+	 * Report a name that does not fit the column as too long, unless the rules
+	 * gave one of the three reasons below.
+	 */
 	if (verdict->reason == NC_TOO_LONG ||
 		(!pass->fits && verdict->reason != NC_TOO_SHORT &&
 		 verdict->reason != NC_BAD_CHARACTER &&
@@ -187,10 +191,11 @@ maybe_listed(NcNamespace *ns, NcName name, Jsonb *scope, bool filters_missed)
  */
 
 /*
- * True if the filter proves that no row of a source has the name's key.  A very
- * long name still goes to the index, which may reject its size.  So does any
- * name while our own statement is writing the table, since its rows reach the
- * filter only when their triggers fire.
+ * True if the filter proves that no row of a source has the name's key.
+ *
+ * Returns false for a very long name, because the index may reject its size.
+ * Also returns false while our own statement is writing the table, since its
+ * rows reach the filter only when their triggers fire.
  */
 static pg_attribute_always_inline bool
 filter_says_free(NcCandidate *candidate, NcSource *source)
@@ -213,8 +218,8 @@ filter_says_free(NcCandidate *candidate, NcSource *source)
 
 /*
  * Searches the indexes of a source, whose table the caller has locked.  "free"
- * is the result of filter_says_free(), and skips the index that the filter
- * follows.
+ * is the result of filter_says_free().  If it is true, we skip the index that
+ * the filter follows.
  */
 static NcLookup
 look_up(NcSource *source, Pass *pass, bool free)
@@ -356,8 +361,8 @@ check_names(Pass *pass)
 
 /*
  * Races for all of a written row's keys at once, including its look-alike keys.
- * A namespace with no races needs only to notice a row that moves between
- * partitions, whose name is not new.
+ * If the namespace has no races, we only keep track of rows that move between
+ * partitions, so that the INSERT half of a move is not judged as a new name.
  */
 static inline void
 write_names(Pass *pass)
@@ -442,8 +447,8 @@ typedef struct Stage
 
 /*
  * A write skips the constraints, which the executor has applied already, and
- * settles look-alikes in write_names().  The audit finds look-alikes by
- * sorting.
+ * checks look-alikes as part of write_names().  The audit finds look-alikes
+ * separately; see audit_pairs.c.
  */
 static const Stage stages[] = {
 	{ONE_COLUMN, {check_rules, judge_rules, judge_rules}},
@@ -508,8 +513,8 @@ nc_judge_existing_name(NcNamespace *ns, NcSource *source, NcName name,
 
 /*
  * Returns the verdict on a row that was just written, and updates the holds to
- * match.  "new_name" is NULL if the row has no new name to judge.  The cache
- * must be pinned if the namespace has races.
+ * match.  "new_name" is NULL if the row has no new name to judge.  If
+ * nc_namespace_has_races(), the caller must have called nc_cache_pin().
  */
 NcVerdict
 nc_judge_write(NcNamespace *ns, NcWrittenRow *write, const NcName *new_name,
@@ -547,7 +552,8 @@ turn_to_source(Pass *pass, NcSource *source)
 
 /*
  * Runs a check against this server's tables.  Returns false if a source changed
- * meanwhile, so that the caller must start again.  The cache must be pinned.
+ * meanwhile, so that the caller must start again.  The caller must have called
+ * nc_cache_pin().
  */
 bool
 nc_judge(NcNamespace *ns, const NcQuestion *question, NcVerdict *verdict)

@@ -2,9 +2,10 @@
  * candidate.c
  *		Comparing the name in a check with the holds.
  *
- * A check takes part in no race and waits for nobody, so it goes by committed
- * holds.  Most names have no hold, and are ruled out by the filter on
- * namecheck_hold before the holder or the row to be renamed is looked up.
+ * An exact check takes part in no race, and ignores other transactions'
+ * uncommitted holds.  Most names have no hold, so we ask the filter on
+ * namecheck_hold first.  Only after a "maybe" do we look up the holder and the
+ * row to be renamed.
  */
 #include "postgres.h"
 
@@ -52,8 +53,8 @@ compute_hashes(const NcCandidate *candidate, NcSource *source)
 
 /*
  * Returns the hashes of a check's name in a source, or NULL if the source's
- * shortcut does not apply.  Several stages need them in turn, so the candidate
- * caches those of the latest source.
+ * shortcut does not apply.  Several stages need the same hashes, so the
+ * candidate caches them for the source that was last passed.
  */
 const NcHashes *
 nc_candidate_hashes(NcCandidate *candidate, NcSource *source)
@@ -65,8 +66,8 @@ nc_candidate_hashes(NcCandidate *candidate, NcSource *source)
 
 /*
  * Like nc_may_be_held(), for a check's name in a source.  *held is valid only
- * if the result is true, because a name that the filter rules out needs only
- * its key.
+ * if the result is true, because we avoid computing all of it for a name that
+ * the filter rules out.
  */
 static pg_attribute_always_inline bool
 may_be_held_in(NcCandidate *candidate, NcSource *source, NcHeldName *held)
@@ -91,7 +92,7 @@ may_be_held_in(NcCandidate *candidate, NcSource *source, NcHeldName *held)
 	return true;
 }
 
-/* Finds a check's holder and any grant, and the row that has current_name. */
+/* Sets a check's "holder", "is_granted" and "rows", on the first call only. */
 static void
 identify(NcCandidate *candidate)
 {
@@ -121,7 +122,10 @@ identify(NcCandidate *candidate)
 			candidate->is_granted ||
 			nc_has_grant(holds, &candidate->holder, &held, candidate->name);
 
-		/* Using a row that the user cannot see would reveal its old names. */
+		/*
+		 * Ignore a row that the user cannot see.  Otherwise the row's
+		 * cool-downs would show as available, which would reveal its old names.
+		 */
 		if (row != NULL && nc_tuple_is_visible(row->source, row->slot))
 			candidate->rows = lappend(candidate->rows, row);
 	}
@@ -138,9 +142,10 @@ nc_candidate_is_granted(NcCandidate *candidate)
 }
 
 /*
- * Returns the row to be renamed, if it is in a source's table and current_name
- * is in another of its columns; otherwise NULL.  One row may have a name in two
- * columns, so the caller does not count that row as a conflict.
+ * Returns the row to be renamed, if that row is in this source's table but has
+ * current_name in another watched column.  Otherwise returns NULL.  One row may
+ * have the same name in two columns, so the caller does not count the returned
+ * row as a conflict.
  */
 static const TupleTableSlot *
 own_row_in(NcCandidate *candidate, const NcSource *source)
@@ -163,8 +168,9 @@ own_row_in(NcCandidate *candidate, const NcSource *source)
 }
 
 /*
- * True if the only row that has the name in a source is the row to be renamed,
- * whose current_name is in another column.
+ * True if no row but the one to be renamed has the name in this source, as when
+ * a user changes their username to their own nickname.  False unless
+ * current_name is in another column than the source's.
  */
 bool
 nc_only_own_row_has_name(NcCandidate *candidate, NcSource *source)
@@ -222,8 +228,8 @@ claims_in_source(const NcCandidate *candidate, NcSource *source, NcName name)
 }
 
 /*
- * True if one key of a check's name is kept for someone else, in which case
- * *verdict is set.
+ * True if a tuple on one key of a check's name keeps the name for someone else.
+ * If so, sets *verdict.
  */
 static pg_noinline bool
 key_is_held(NcCandidate *candidate, NcSource *source, const NcHeldName *held,
@@ -291,7 +297,8 @@ nc_is_held_for_another(NcCandidate *candidate, List *sources,
 
 /*
  * True if a name is kept for anyone in these sources, even by an uncommitted
- * hold.  This is for username_maybe_taken(), and pins the cache itself.
+ * hold.  Also true if we cannot tell, as with stale holds in a parallel query.
+ * This is for username_maybe_taken(); the caller need not call nc_cache_pin().
  */
 bool
 nc_is_maybe_held(NcCandidate *candidate, List *sources)

@@ -55,9 +55,9 @@ nc_claims_add(NcCandidate *candidate, NcRowSearch search)
 	if (search.in_any_scope)
 	{
 		/*
-		 * An index expression that reads both the name and the scope has no
-		 * value for a name alone.  The claim still needs a key that tells an
-		 * UPDATE whether the name has changed.
+		 * An index expression that reads both the name and the scope cannot be
+		 * computed from the name alone.  We then hash the name itself, so that
+		 * an UPDATE can still compare its old and new claims.
 		 */
 		held = nc_held_name_in_any_scope(holds, source, candidate->name);
 		if (!held.has_key)
@@ -92,13 +92,14 @@ convert_value(void *arg)
 }
 
 /*
- * Adds to search->scope_row a written row's values for the first "count" inputs
- * of a key, other than the name.  The key may be another table's, so columns
- * are matched by name, and a value of another type is converted through text.
+ * Copies a written row's values into search->scope_row, for the first "count"
+ * inputs of a key other than the name.  The key may be another table's, so
+ * columns are matched by name, and a value of another type is converted through
+ * text.
  *
- * If the row has no such column, as when its table has no tenant, the search
- * matches any value.  Returns false if a value cannot be converted, since no
- * row of the key's table can then conflict.
+ * If the row lacks one of the columns, as when its table has no tenant, we set
+ * search->in_any_scope, so that any value matches.  Returns false if a value
+ * cannot be converted, since no row of the key's table can then conflict.
  */
 static bool
 take_scope_from_row(NcRowSearch *search, const NcKey *key, int count,
@@ -132,9 +133,12 @@ take_scope_from_row(NcRowSearch *search, const NcKey *key, int count,
 }
 
 /*
- * Adds the claim for another unique index of the source that "first" claims.
- * A written row supplies any further scope columns.  For an index of the row's
- * own table, it also supplies the columns that the index's predicate reads.
+ * Adds the claim for "key", another unique index of a source.  "first" is the
+ * claim for that source's hold_key.
+ *
+ * For a write, any scope columns that only this index has are read from the row
+ * "written".  If the index is on the row's own table, the columns of its
+ * predicate are read from that row too.
  */
 static void
 add_other_key(NcCandidate *candidate, const NcClaim *first, NcKey *key,
@@ -163,8 +167,9 @@ add_other_key(NcCandidate *candidate, const NcClaim *first, NcKey *key,
 
 /*
  * Adds the claims for the other unique indexes of each source that is already
- * claimed.  "written" is the row for a write, and otherwise NULL.  A write's
- * claims here conflict only with holds, since each index refuses rows itself.
+ * claimed.  "written" is the row for a write, and otherwise NULL.  For a write,
+ * these claims are compared only with holds, since a unique index detects
+ * duplicate rows by itself.
  */
 void
 nc_claims_add_other_keys(NcCandidate *candidate, TupleTableSlot *written)
@@ -198,7 +203,8 @@ nc_claims_add_other_keys(NcCandidate *candidate, TupleTableSlot *written)
 
 /*
  * Adds a written row's claim in a source other than its own.  If that source's
- * key rejects the name, the name cannot be stored there, and needs no claim.
+ * index expression raises an error for the name, no row there can have the
+ * name, so no claim is added.
  */
 static void
 claim_elsewhere(NcCandidate *candidate, const NcSource *own, NcSource *other,
@@ -223,8 +229,9 @@ claim_elsewhere(NcCandidate *candidate, const NcSource *own, NcSource *other,
 
 /*
  * Sets the name and the claims of a candidate from one version of a written
- * row, which may be NULL.  The first claim is in the trigger's own source.  A
- * row that the source's index omits has no claims at all.
+ * row, which may be NULL.  The first claim is in the trigger's own source.  If
+ * that source's index is partial and omits the row, the row has no claims at
+ * all.
  */
 void
 nc_claims_add_written(NcCandidate *candidate, const NcRowTrigger *trigger,

@@ -5,8 +5,8 @@
  * A cool-down's holder is a hash that identifies its row; see
  * nc_identify_row().  The cool-down also stores the row's primary key, and the
  * row's present name and scope.  So whenever one of those changes, all of the
- * row's cool-downs are rewritten.  The lock on the row keeps two such rewrites
- * apart.
+ * row's cool-downs are rewritten.  Two transactions cannot do that at once,
+ * because the writer has the row locked.
  */
 #include "postgres.h"
 
@@ -26,7 +26,10 @@ command_of(const TriggerData *event)
 			   HeapTupleHeaderGetCmax(event->tg_trigtuple->t_data);
 }
 
-/* True if an earlier trigger has updated or deleted an event's new version. */
+/*
+ * True if the row has been updated or deleted again since this event, as by a
+ * trigger that fired before ours.
+ */
 static bool
 is_superseded(const TriggerData *event)
 {
@@ -38,7 +41,7 @@ is_superseded(const TriggerData *event)
 		   nc_row_was_deleted(written->t_data);
 }
 
-/* Identifies a row whose new version is superseded, by its latest version. */
+/* Identifies a row by its latest version, for use when is_superseded(). */
 static NcRow
 identify_latest(const NcRowChange *change)
 {
@@ -61,9 +64,9 @@ identify_latest(const NcRowChange *change)
 }
 
 /*
- * Sets the identities of both versions of a written row.  A newly inserted row
- * owns no cool-downs, so it is left as nobody, unless another trigger has
- * already renamed it.
+ * Sets change->before.row and change->after.row.  A newly inserted row owns no
+ * cool-downs, so its holder is left as nobody, unless another trigger has
+ * already updated the row and may have started one.
  */
 void
 nc_identify_versions(NcRowChange *change)
@@ -92,7 +95,7 @@ nc_identify_versions(NcRowChange *change)
 		*after = identify_latest(change);
 	else if (before->is_known_by_key && !nc_primary_key_changed(event))
 	{
-		/* The usual rename: hashing the same key again would be wasted. */
+		/* The primary key is unchanged, so reuse its hash. */
 		*after = *before;
 		after->slot = change->after.slot;
 	}
@@ -127,7 +130,10 @@ list_cooldowns(const NcRowChange *change)
 	return tuples;
 }
 
-/* Searches for a release or a migration that is deleting a row's cool-down. */
+/*
+ * Callback for nc_race(): finds another transaction, such as a release or a
+ * migration, that is deleting one of the row's cool-downs.
+ */
 static NcRival
 look_for_deletion(void *change)
 {
@@ -135,9 +141,10 @@ look_for_deletion(void *change)
 }
 
 /*
- * Lists those of a row's cool-down tuples that end because the row has taken
- * their name back.  A tuple on a look-alike key ends only along with another
- * tuple of its cool-down, so a cool-down on a mere look-alike continues.
+ * Given a row's cool-down tuples, lists the ones that end because the row has
+ * taken their name back.  A match on the look-alike key counts only if the same
+ * cool-down also matches on an ordinary key.  So a row that takes "rnaria" does
+ * not end its cool-down on "maria".
  */
 static List *
 taken_back(const NcRowChange *change, List *tuples)
@@ -174,12 +181,14 @@ taken_back(const NcRowChange *change, List *tuples)
 }
 
 /*
- * Deletes the tuples of a row's cool-downs, and returns those that continue.
+ * Deletes the tuples of a row's cool-downs, and returns the ones to insert
+ * again, which have neither expired nor been taken back.
  *
- * We wait for a transaction that is releasing one of them.  If we skipped the
- * tuple and that transaction rolled back, the cool-down would keep an identity
- * that another row may get.  A subscription takes that risk, because all later
- * changes would queue behind it.
+ * If another transaction is deleting one of the tuples, we wait for it.  If we
+ * skipped the tuple and that transaction rolled back, the cool-down would be
+ * left with the row's old identity, which another row may get.  A
+ * subscription's worker takes that risk and does not wait, because waiting
+ * would delay all later changes.
  */
 static List *
 delete_cooldowns(NcRowChange *change)
@@ -213,9 +222,10 @@ delete_cooldowns(NcRowChange *change)
  * Inserts a row's continuing cool-downs again, with the row's identity from
  * "model".  Returns true if the row has reached cooldown_limit.
  *
- * The DELETE half of a move starts a cool-down regardless of the limit, because
- * it cannot know whether the row is taking an old name back.  The INSERT half
- * drops that cool-down here, if the row's other cool-downs reach the limit.
+ * The DELETE half of a move between partitions starts a cool-down even at the
+ * limit, because the INSERT half may take an old name back and so make room.
+ * If the row is still at the limit in the INSERT half, we drop that cool-down
+ * here.
  */
 static bool
 reinsert_cooldowns(const NcRowChange *change, List *tuples, const NcHold *model)
@@ -252,12 +262,13 @@ reinsert_cooldowns(const NcRowChange *change, List *tuples, const NcHold *model)
 }
 
 /*
- * True if the keys that a row has lost should cool down.  They should not if
- * none is a key of the row's own source, if the same command has released the
- * name, or if the name has passed to another row, as in a swap.
+ * True if the keys that a row has lost should cool down.  Returns false if the
+ * row lost no key in its own source, if the same command has called
+ * namecheck_release() on the name, or if another row now has the name, as after
+ * a swap.
  *
- * In another source, only rows written by this command count, because an older
- * duplicate there does not show that the name was passed on.
+ * In other sources we look only for rows that this command wrote.  An older row
+ * there was already a duplicate, and did not get the name from our row.
  */
 static bool
 is_given_up(const NcRowChange *change, const NcCandidate *lost)
@@ -280,7 +291,10 @@ is_given_up(const NcRowChange *change, const NcCandidate *lost)
 		search.command = change->before.row.command;
 		search.for_trigger = false;
 
-		/* Skip others' uncommitted rows, or the scan could stop before ours. */
+		/*
+		 * Ignore rows that other transactions are inserting.  The scan stops at
+		 * its first match, so such a row could hide the row that got the name.
+		 */
 		search.was_held = true;
 		rival = nc_rival_row(&search, lost->name);
 		if ((nc_rival_found(&rival) && !TransactionIdIsValid(rival.pending)) ||
@@ -291,9 +305,9 @@ is_given_up(const NcRowChange *change, const NcCandidate *lost)
 }
 
 /*
- * Starts a cool-down on the keys that a row has lost.  It also covers the old
- * name's look-alike keys that the row still has, since the row may lose those
- * while the cool-down lasts.
+ * Starts a cool-down on the keys that a row has lost.  The cool-down covers the
+ * old name's look-alike keys even if the new name shares them, since the row
+ * may be renamed again before the cool-down ends.
  */
 static void
 start_cooldown(const NcRowChange *change, NcCandidate lost, NcHold model)
@@ -316,8 +330,8 @@ start_cooldown(const NcRowChange *change, NcCandidate lost, NcHold model)
 
 /*
  * Starts a cool-down when the old name's keys cannot be computed, as while the
- * index is missing.  The tuple is stale from the start and has no scope, so its
- * keys are derived later and apply in every scope.
+ * index is missing.  We store a stale tuple with no scope.  derived_keys.c
+ * computes its keys later, and the cool-down applies in every scope.
  */
 static void
 start_cooldown_with_no_key(const NcRowChange *change, NcHold model)
@@ -339,9 +353,9 @@ start_cooldown_with_no_key(const NcRowChange *change, NcHold model)
 }
 
 /*
- * Makes a unique holder for a row's cool-downs between the two halves of a
- * move. The row's old holder would not do, since another row of the same
- * command may be taking over that identity.
+ * Makes a temporary holder that owns a row's cool-downs between the DELETE and
+ * the INSERT of a move.  We cannot keep the row's old holder, since the same
+ * command may give the row's old primary key to another row.
  */
 static NcHolder
 holder_in_transit(const NcRowChange *change)

@@ -1,15 +1,16 @@
 /*
  * derived_keys.c
- *		Finding holds, even those that were hashed for other keys.
+ *		Finding the holds on a name, including stale holds.
  *
  * A tuple is found by the hash of its name's key.  That hash becomes useless
  * when the index is replaced, a scope column is retyped or a source is added.
  * So each tuple also stores its name and scope as values, and the layout for
  * which it was hashed.  A tuple of another layout is stale.
  *
- * DDL on a watched table rewrites the stale tuples; see rewrite.c.  But we may
- * miss the DDL, and the rewrite misses a concurrent hold.  So a backend that
- * finds stale tuples derives their present keys, and caches them.
+ * DDL on a watched table rewrites the stale tuples; see rewrite.c.  But some
+ * stay stale, because we do not see all DDL, and the rewrite skips uncommitted
+ * holds.  So a backend that finds stale tuples "derives" their keys: it hashes
+ * the stored values under the present layout, and caches the results.
  *
  * If a tuple's stored scope no longer gives a key, as after a tenant column is
  * added to the index, the tuple keeps its name in every scope.
@@ -28,9 +29,9 @@ typedef struct DerivedKey
 } DerivedKey;
 
 /*
- * A backend's cache for one namespace.  Each DerivedKey is entered under its
- * own key, to find the stale tuples on a name.  A tuple's keys are also entered
- * under hash_of_values(), to find the keys of a stale tuple.
+ * A backend's cache of one namespace's derived keys.  One hash table serves two
+ * lookups.  To find the stale tuples on a name, look up the name's present key.
+ * To find the derived keys of a stale tuple, look up its hash_of_values().
  */
 typedef struct NcDerivedKeys
 {
@@ -117,7 +118,10 @@ try_to_derive(Derivation *call, NcCallback callback)
 	if (key == NULL)
 		return false;
 
-	/* A function that runs as the caller may give another role other keys. */
+	/*
+	 * If user-defined code runs as the current user, its result may depend on
+	 * the user, so the cache is valid only for this role.
+	 */
 	if (!key->plain && nc_role_for_table_code(key->owner) != key->owner)
 		call->holds->derived_by = GetUserId();
 	return nc_key_try_in_secret(key, callback, call);
@@ -211,7 +215,10 @@ copy_for_keys(const NcHold *hold, List *keys)
 	return copies;
 }
 
-/* Lists a copy of a stale tuple for each present key, bypassing the cache. */
+/*
+ * Derives a stale tuple's keys without using the cache, and returns a copy of
+ * the tuple for each key.
+ */
 List *
 nc_hold_under_present_keys(NcNamespace *ns, const NcHold *hold)
 {
@@ -376,7 +383,7 @@ nc_stale_holds_for(const NcHolds *holds, const NcHeldName *held)
 	return keys;
 }
 
-/* Appends to a list a copy of each stale tuple for each of its derived keys. */
+/* For each stale tuple in a list, appends one copy per derived key. */
 List *
 nc_with_derived_keys(const NcHolds *holds, List *tuples)
 {
@@ -404,7 +411,8 @@ nc_holds_on(const NcHolds *holds, const NcHeldName *held)
 
 	/*
 	 * Fetch the stale tuples first.  A concurrent rewrite replaces them with
-	 * tuples on the present key, so in this order we see one or the other.
+	 * tuples on the present key.  If we fetched those first, the rewrite could
+	 * commit between the two searches, and we would find neither.
 	 */
 	foreach(cell, nc_stale_holds_for(holds, held))
 	{

@@ -43,9 +43,10 @@ table_of_row(const NcNamespace *ns, NullableDatum trigger)
 }
 
 /*
- * Adds a tuple of the table of holds or of reservations to the result.  A hold
- * has a tuple for each of its keys, and the view merges those with DISTINCT.  A
- * tuple from release 1.1 has no name, so its key keeps it distinct.
+ * Adds the scan's current tuple, a hold or a reservation, to the result.  A
+ * hold has a tuple for each of its keys, and the view merges those with
+ * DISTINCT.  Tuples from release 1.1 have no name, so we return their keys too,
+ * or DISTINCT could merge different holds.
  */
 static void
 put_tuple(ReturnSetInfo *result, const NcTableScan *scan, const NcNamespace *ns,
@@ -73,7 +74,8 @@ put_tuple(ReturnSetInfo *result, const NcTableScan *scan, const NcNamespace *ns,
 }
 
 /*
- * Shows the current tuple, unless it has expired or is a lasting reservation.
+ * Adds the current tuple to the result, unless it has expired, is an NC_IN_USE
+ * marker, or is a reservation with no expiry.
  */
 static void
 show_tuple(ReturnSetInfo *result, const NcTableScan *scan,
@@ -160,8 +162,9 @@ find_cooldown(const NcNamespace *ns, NcName name, Jsonb *scope)
 
 /*
  * Returns the present name of a cool-down's row.  Returns NULL if the row is
- * deleted, is hidden from the user, or has left the scope, since another row of
- * the scope may have that name.
+ * deleted or is hidden from the user.  Also returns NULL if the row has moved
+ * to another scope, since in the given scope its name may belong to another
+ * row.
  */
 static char *
 present_name(const NcNamespace *ns, const NcHold *cooldown, Jsonb *scope)

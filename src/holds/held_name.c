@@ -72,9 +72,12 @@ nc_held_name_copy(NcHeldName held)
 }
 
 /*
- * True if a tuple keeps this name in this scope.  Equal keys are not always
- * enough: a look-alike key needs the pairwise test, and PostgreSQL folds a
- * bigint to 32 bits before hashing it, so we compare the stored scope's values.
+ * True if a tuple keeps this name in this scope.
+ *
+ * Equal keys are not enough in two cases.  Names with the same look-alike key
+ * must also pass the pairwise test.  And two bigint scopes can easily have the
+ * same hash, because PostgreSQL folds a bigint to 32 bits before hashing it, so
+ * we also compare their values.
  */
 bool
 nc_hold_is_on(const NcHold *hold, const NcHeldName *held)
@@ -107,12 +110,13 @@ nc_hold_is_on(const NcHold *hold, const NcHeldName *held)
 }
 
 /*
- * Lists the second arguments of username_skeleton() with which release 1.1 may
- * have hashed its holds.
+ * Lists the sets of ignored characters (username_skeleton()'s second argument)
+ * with which release 1.1 may have hashed its holds.
  *
- * Nothing records the old index's argument.  So we try the rules' separators,
- * and each subset of the usual ones.  If "skeleton" is not NULL, it is a name's
- * skeleton with nothing ignored, and separators that it lacks are left out.
+ * Nothing records which set the old index used.  So we list the rules'
+ * separators, and every subset of "._- ".  To shorten the list for one name,
+ * pass the name's skeleton, computed with nothing ignored; characters that are
+ * not in it are then left out of the subsets.  "skeleton" may be NULL.
  */
 List *
 nc_skeleton_arguments(const NcHolds *holds, const char *skeleton)
@@ -133,7 +137,7 @@ nc_skeleton_arguments(const NcHolds *holds, const char *skeleton)
 	return arguments;
 }
 
-/* Returns the part of a key that is text made from the name alone, or NULL. */
+/* Returns the key's text column that depends only on the name, or NULL. */
 static NcKeyPart *
 text_part(NcKey *key)
 {
@@ -148,8 +152,8 @@ text_part(NcKey *key)
 
 /*
  * Sets held->like->former_keys to the keys under which release 1.1 may have
- * stored the name's skeleton.  Its tuples store no name, so we cannot derive
- * their look-alike keys.
+ * stored the name's skeleton.  Tuples from 1.1 store no name from which to
+ * derive a look-alike key, so they must be found by their old keys.
  */
 static void
 find_former_keys(const NcHolds *holds, NcKey *key, const NcHeldName *held)
@@ -225,7 +229,10 @@ nc_held_name_of_inputs(const NcHolds *holds, NcSource *source,
 	return held;
 }
 
-/* Sets the name as a key's input.  False if the column cannot store it. */
+/*
+ * Puts the name in *inputs.  Returns false if the source has no hold_key, or
+ * its column cannot store the name.
+ */
 static bool
 set_name(const NcSource *source, NcName name, NcValues *inputs)
 {
@@ -264,7 +271,10 @@ nc_held_name_in_any_scope(const NcHolds *holds, NcSource *source, NcName name)
 	return held;
 }
 
-/* Computes the hashes of a granted wildcard.  No name has the same key. */
+/*
+ * Computes the hashes of a granted wildcard.  The key's bits are inverted, so
+ * that it differs from the key of a name with the same text.
+ */
 NcHeldName
 nc_held_wildcard(const NcHolds *holds, NcSource *source, NcName wildcard,
 				 Jsonb *scope)

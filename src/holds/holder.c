@@ -18,9 +18,9 @@
 #define PROOF_DIGITS ((int) (2 * sizeof(Proof)))
 
 /*
- * Proves to a Citus node that the sender knew a holder's secret.  It needs both
- * hashes: dumps contain the salted hash, and in release 1.1 any role could read
- * the unsalted hash.
+ * Proves to a Citus node that the sender knew a holder's secret.  Neither hash
+ * would be proof by itself: dumps contain the salted hash, and in release 1.1
+ * any role could read the unsalted hash.
  */
 typedef struct Proof
 {
@@ -119,9 +119,9 @@ nc_holder_of_secret(const NcHolds *holds, NcName secret)
 
 /*
  * Returns a token to send to another Citus node in place of a secret, since
- * that node may log it.  The token acts as the secret only in the namespaces of
- * "all_holds", a list of NcHolds.  An older catalog has no salt to make a token
- * with, so there we return the secret itself.
+ * that node may log what it is sent.  The token acts as the secret only in the
+ * namespaces of "all_holds", a list of NcHolds.  An older catalog has no salt
+ * to make a token with, so there we return the secret itself.
  */
 const char *
 nc_holder_token(List *all_holds, NcName secret)
@@ -184,8 +184,9 @@ name_and_scope_columns(const NcSource *source)
 }
 
 /*
- * Returns the columns of a table's primary key in the form of the relcache's
- * bitmap, which can omit a deferrable key.  Returns NULL if there is no key.
+ * Returns a bitmap of the columns of a table's primary key, or NULL if it has
+ * none.  The result is like RelationGetIndexAttrBitmap()'s, but that function
+ * can overlook a deferrable key.
  */
 static Bitmapset *
 primary_key_columns(Relation table, bool *is_deferrable)
@@ -218,8 +219,9 @@ compare_names(const ListCell *a, const ListCell *b)
 }
 
 /*
- * Hashes some columns of a row into a holder.  The trigger's name stands for
- * the table, because it survives both a rename of the table and a restore.
+ * Hashes some columns of a row into a holder.  To tell tables apart we also
+ * hash the trigger's name.  The table's name would change in a rename, and its
+ * OID in a restore.
  */
 static NcHolder
 hash_columns(const NcHolds *holds, const NcRow *row, List *names)
@@ -249,11 +251,14 @@ hash_columns(const NcHolds *holds, const NcRow *row, List *names)
 /*
  * Identifies a row of the source's table, or of one of its partitions.
  *
- * The holder is the hash of the primary key, provided that the key is unique in
- * the whole table at all times.  If the key is deferrable, the row's name is
- * hashed too.  If the key is a partition's own or is missing, so is the scope,
- * which is otherwise left out because a new index can change its columns.  A
- * row with neither a key nor an index to give its scope is nobody.
+ * The holder is normally the hash of the primary key alone.  A deferrable key
+ * can be duplicated for a while, so with such a key we hash the row's name too.
+ * If only the partition has a primary key, or there is none, we hash both the
+ * name and the scope too.  We avoid the scope otherwise, because a new index
+ * can change which columns it has.
+ *
+ * If we need the scope, but the source has no index to define it, the holder is
+ * the hash of the partition's key alone, or nobody if there is no key.
  */
 NcRow
 nc_identify_row(const NcHolds *holds, const NcSource *source, Relation table,
@@ -294,8 +299,9 @@ nc_identify_row(const NcHolds *holds, const NcSource *source, Relation table,
 	}
 
 	/*
-	 * Release 1.1 hashed only the key, except that it overlooked a deferrable
-	 * key before PostgreSQL 17.  Its dumps can come from either kind of server.
+	 * Release 1.1 hashed the primary key alone.  But before PostgreSQL 17 it
+	 * overlooked a deferrable key, and hashed the name and scope instead.  A
+	 * dump can come from either kind of server, so we compute both.
 	 */
 	row.former_holders[0] = row.holder;
 	if (is_deferrable)
@@ -371,8 +377,9 @@ nc_hold_is_of_rows_time(const NcHold *hold, const NcRow *row)
 }
 
 /*
- * True if a cool-down stores another present name or scope than this row has,
- * in a table where equal primary keys prove nothing; see NcRow.is_ambiguous.
+ * True if a cool-down must belong to another row with the same primary key,
+ * because its row_values differ from this row's name or scope.  That is
+ * possible only if row->is_ambiguous.
  */
 bool
 nc_hold_is_for_other_row(const NcHold *hold, const NcRow *row)
@@ -384,10 +391,11 @@ nc_hold_is_for_other_row(const NcHold *hold, const NcRow *row)
 /*
  * True if a cool-down keeps its name for this row.
  *
- * The holders differ if the row wants the name in another watched column, or if
- * we missed the DDL that changed the primary key.  Then the stored primary key
- * decides.  A cool-down from release 1.1 stores no key, and may have one of
- * the row's former holders.
+ * Normally the two have the same holder.  But the holders differ if the row
+ * wants the name in another watched column, or if we missed DDL that changed
+ * the primary key.  So we also compare the row with the stored primary key.  A
+ * cool-down from release 1.1 stores no key, and is compared with
+ * row->former_holders instead.
  */
 bool
 nc_hold_is_for_row(const NcHold *hold, const NcRow *row)

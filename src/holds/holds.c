@@ -26,9 +26,10 @@ nc_hold_is_in_force(const NcHold *hold, NcHoldKind kind)
 /*
  * Lists the tuples of a holder's grants of one name or one wildcard.
  *
- * We search by holder, unless a tuple may be stored under another key.  A
- * search by key also reads every other holder's grant of the name, and the dead
- * tuples of every renewal of a hold on it.
+ * We prefer the index on holders, because a search by key also reads every
+ * other holder's grant of the name, and the dead tuples left by each renewal of
+ * a hold on it.  But a stale tuple, or a skeleton from release 1.1, is stored
+ * under another key than held->key, and only nc_holds_on() finds those.
  */
 List *
 nc_grants_on(NcHolds *holds, const NcHolder *holder, const NcHeldName *held)
@@ -55,7 +56,7 @@ nc_grants_on(NcHolds *holds, const NcHolder *holder, const NcHeldName *held)
 	return tuples;
 }
 
-/* True if a list has a holder's grant that is in force. */
+/* True if a list of tuples includes a grant to this holder that is in force. */
 static bool
 has_grant_of(List *tuples, const NcHolder *holder)
 {
@@ -121,22 +122,27 @@ is_overridden(const NcHold *hold, bool shares_grant, const NcHeldName *held,
 	const NcLikeness *like = held->like;
 
 	/*
-	 * A row may keep a key that it already has.  If no row has a check's
-	 * current_name, it is taken for a name that the caller holds, and so
-	 * overrides only holds.
+	 * A row may keep a key that its present name already has.  If a check's
+	 * current_name belongs to no row that the user can see, we assume that the
+	 * caller only holds that name, and ignore holds but not cool-downs or
+	 * grants.
 	 */
 	if ((like != NULL ? nc_hold_resembles(like, hold, like->present) :
 						candidate->has_the_key) &&
 		(hold->kind == NC_HOLD || candidate->rows != NIL))
 		return true;
 
-	/* The candidate's own hold on a similar name came before this tuple. */
+	/*
+	 * Ignore a look-alike of a name that the candidate's holder already holds,
+	 * because that hold came first.
+	 */
 	if (like != NULL && nc_hold_resembles(like, hold, like->held))
 		return true;
 
 	/*
-	 * A grant overrides cool-downs, and anything on a mere look-alike.  If
-	 * several holders are granted one name, the first to write it wins.
+	 * A grant overrides any cool-down, and any tuple on a look-alike key.  It
+	 * also overrides another holder's grant of the same name, so that the first
+	 * of those holders to write the name gets it.
 	 */
 	return candidate->is_granted &&
 		   (held->of_skeleton || hold->kind == NC_COOLDOWN ||
@@ -151,9 +157,12 @@ nc_hold_kind_name(NcHoldKind kind)
 }
 
 /*
- * Searches one key for a hold, cool-down or grant that conflicts with a
- * candidate.  Of several, the one that expires last is returned.  A pending
- * tuple is reported only if "in_race", and only if no other tuple conflicts.
+ * Searches the tuples on one key for a hold, cool-down or grant that conflicts
+ * with a candidate.  Of several, the one that expires last is returned.
+ *
+ * With "in_race", a pending tuple is returned for the caller to wait on, unless
+ * a tuple that is not pending also conflicts.  Without it, other transactions'
+ * uncommitted inserts and deletes are ignored.
  */
 NcRival
 nc_rival_hold(const NcCandidate *candidate, const NcHeldName *held,
@@ -199,7 +208,7 @@ nc_rival_hold(const NcCandidate *candidate, const NcHeldName *held,
 	return nc_rival_found(&committed) ? committed : pending;
 }
 
-/* True if a list has this very tuple, perhaps under another derived key. */
+/* True if a list has a tuple with the same TID, whatever its derived key. */
 bool
 nc_has_same_tuple(List *tuples, const NcHold *hold)
 {

@@ -8,8 +8,12 @@
  * transaction is inserting or deleting it.  Lists of tuples include pending and
  * expired tuples, unless a comment says otherwise.
  *
- * The caller must pin the cache around any function here that is given an
- * NcNamespace, an NcSource or an NcHolds, unless the function says otherwise.
+ * The "wanted name" is the name being checked, held or written.  A "written
+ * row" is the row for which our trigger has fired.
+ *
+ * The caller must have called nc_cache_pin() before it passes an NcNamespace,
+ * an NcSource or an NcHolds to a function here, unless the function's comment
+ * says otherwise.
  */
 #ifndef NC_HOLDS_H
 #define NC_HOLDS_H
@@ -32,11 +36,11 @@ typedef struct NcLikeness
 	bool has_appearance; /* "appearance" is computed on first use */
 	NcAppearance appearance;
 
-	/* The name's other keys in tuples from release 1.1; see held_name.c. */
+	/* The keys under which release 1.1 may have stored this name's skeleton. */
 	int nformer_keys;
 	uint64 *former_keys;
 
-	/* A rival that also resembles either of these is ignored.  May be NULL. */
+	/* We ignore a rival that also resembles one of these, if not NULL. */
 	const NcAppearance *present; /* the row's name before the write */
 	const NcAppearance *held;	 /* a name that the holder already holds */
 } NcLikeness;
@@ -55,13 +59,13 @@ extern bool nc_row_is_too_similar(NcLikeness *like, NcName name,
  * held_name.c: the hashes under which namecheck_hold stores a name.
  */
 
-/* A name's hashes under one key of one source. */
+/* The hashes by which a name's tuples are found, for one index of a source. */
 typedef struct NcHeldName
 {
 	bool has_key;	  /* false if no row could conflict, as with a null key */
 	uint64 key;		  /* to compare with NcHold.key */
 	uint64 scope;	  /* to compare with NcHold.scope */
-	bool of_skeleton; /* the source is one of look-alike keys */
+	bool of_skeleton; /* "key" is the hash of a look-alike key */
 	bool is_wildcard; /* the name is a granted wildcard */
 	NcLikeness *like; /* set if of_skeleton, unless the name is null */
 	List *bigints;	  /* the scope's bigint values; see nc_hold_is_on() */
@@ -88,7 +92,7 @@ extern uint64 nc_caseless_key(const NcHolds *holds, NcName name);
 extern bool nc_hold_is_on(const NcHold *hold, const NcHeldName *held);
 
 /*
- * derived_keys.c: finding holds, even those that were hashed for other keys.
+ * derived_keys.c: finding the holds on a name, including stale holds.
  */
 
 extern bool nc_derive_keys(NcNamespace *ns);
@@ -116,7 +120,10 @@ nc_holds_follow_keys(NcNamespace *ns)
 		   nc_derive_keys(ns);
 }
 
-/* False if the filter proves that the name has no tuple, not even pending. */
+/*
+ * Returns false if the filter on namecheck_hold proves that there is no tuple
+ * on the name, not even a pending one.
+ */
 static inline bool
 nc_may_be_held(NcHolds *holds, const NcHeldName *held)
 {
@@ -168,12 +175,13 @@ extern Jsonb *nc_json_rename(Jsonb *values, const char *old_name,
 extern char *nc_holder_setting;
 
 /*
- * Which cool-downs a version of a row can own, by when they were written.
+ * Limits which cool-downs a version of a row owns, by when they were written.
  *
- * Two rows can exchange their names or primary keys in one command, and our
- * trigger then transfers their cool-downs one row at a time.  To keep the two
- * sets apart, a row's old version owns only tuples written before the command,
- * and its new version only tuples written since the command began.
+ * Rows A and B can swap their names or primary keys in one command.  Our
+ * trigger then transfers A's cool-downs to A's new identity, which is also B's
+ * old identity, and B must not take them for its own.  So a row's old version
+ * owns only tuples written before the command, and its new version only tuples
+ * written since the command began.
  */
 typedef enum NcRowTime
 {
@@ -195,13 +203,14 @@ typedef struct NcRow
 
 	/*
 	 * True if another row may have, or may have had, the same primary key.  A
-	 * deferrable key can be duplicated, and a partition can be truncated or
-	 * dropped without firing our triggers.  A cool-down is then this row's only
-	 * if it also stores the row's present name and scope.
+	 * deferrable key allows temporary duplicates, and a key can be reused after
+	 * its partition is truncated or dropped, which fires none of our triggers.
+	 * A cool-down then belongs to this row only if its row_values also match
+	 * the row's present name and scope.
 	 */
 	bool is_ambiguous;
 	bool is_known_by_key;		/* "holder" depends only on the primary key */
-	NcHolder former_holders[2]; /* what release 1.1 may have used instead */
+	NcHolder former_holders[2]; /* release 1.1's possible holders */
 } NcRow;
 
 extern NcHolder nc_holder_of_secret(const NcHolds *holds, NcName secret);
@@ -224,8 +233,8 @@ extern bool nc_hold_is_for_row(const NcHold *hold, const NcRow *row);
 /* The result of one search for a conflicting hold or row. */
 typedef struct NcRival
 {
-	NcVerdict verdict;	   /* ours if the rival wins; NC_AVAILABLE if none */
-	TransactionId pending; /* to wait for, if the rival is uncommitted */
+	NcVerdict verdict;	   /* our verdict if we lose, or NC_AVAILABLE */
+	TransactionId pending; /* XID to wait for, if the rival is uncommitted */
 } NcRival;
 
 typedef NcRival (*NcLookForRival)(void *arg);
@@ -271,8 +280,8 @@ typedef struct NcHashes
 } NcHashes;
 
 /*
- * A wanted name, and who wants it.  Checks, holds, grants and both versions of
- * a written row are candidates.
+ * A wanted name, and who wants it.  A check, a hold and a grant each have one
+ * candidate.  A write has one for each version of the row.
  */
 typedef struct NcCandidate
 {
@@ -282,11 +291,11 @@ typedef struct NcCandidate
 	const NcName *current_name; /* of the row to be renamed, or NULL */
 	const NcName *secret;		/* the holder's; NULL for namecheck.holder */
 
-	/* Finding these takes index scans, so it is put off until they matter. */
+	/* The next fields cost index scans, so they are set only when needed. */
 	bool is_identified; /* the next three fields are set */
 	bool is_granted;	/* the holder has a grant for this name */
-	NcHolder holder;	/* whose holds and grants apply */
-	List *rows;			/* of NcRow: whose cool-downs apply */
+	NcHolder holder;	/* its holds and grants are the candidate's own */
+	List *rows;			/* of NcRow, whose cool-downs are its own */
 
 	bool has_the_key; /* current_name has the key that is being checked */
 	List *claims;	  /* of NcClaim; a check has none */
@@ -336,7 +345,7 @@ extern TimestampTz nc_time_from_now(const Interval *duration);
 /* Which of the rows that have the key count as rivals. */
 typedef enum NcRivalRows
 {
-	NC_NO_ROWS,	   /* none, so that only holds conflict */
+	NC_NO_ROWS,	   /* none; only holds conflict */
 	NC_OTHER_ROWS, /* all but the row that we have just written */
 	NC_NEW_ROWS,   /* rows that we have written since "command" began */
 	NC_ALL_ROWS
@@ -349,16 +358,20 @@ typedef struct NcRowSearch
 	NcRivalRows rivals;
 	CommandId command; /* for NC_NEW_ROWS */
 	bool in_any_scope; /* columns that scope_row lacks match any value */
-	bool was_held;	   /* we held the key, so ignore others' uncommitted rows */
+	bool was_held;	   /* we held the key; ignore other transactions' inserts */
 	NcKey *other_key;  /* see watch/hold_keys.c; NULL for the hold_key */
 	NcLikeness *like;  /* set for a source of look-alike keys */
 
-	/* The candidate's own row, which may have the name in several columns. */
+	/*
+	 * The candidate's own row, if any.  That row is not a rival, even if it has
+	 * the name in another column.
+	 */
 	const TupleTableSlot *own_row;
 
 	/*
-	 * True if our trigger is searching.  The statement's later rows may be
-	 * missing from the filter, but their own triggers will find this row.
+	 * True if the search is made by our trigger, which may trust the filter
+	 * even though the statement is still writing the table.  Rows that are not
+	 * yet in the filter will find our row when their own triggers fire.
 	 */
 	bool for_trigger;
 } NcRowSearch;
@@ -375,8 +388,7 @@ extern NcRow *nc_row_of_cooldown(const NcHolds *holds, NcSource *source,
 								 const NcHold *cooldown, Jsonb *scope);
 
 /*
- * claims.c: the keys that a hold, a grant or a write wants, and racing for
- * them.
+ * claims.c: computing the keys that a hold, a grant or a written row wants.
  */
 
 /* One key of a candidate's name, in one source. */
@@ -427,14 +439,14 @@ extern bool nc_was_released_since(const NcHeldName *held, CommandId command);
  * move.c: following a row from one partition to another.
  */
 
-/* If a moved row has more keys, the rest are treated as new to the row. */
+/* Keys beyond this many are forgotten, and count as new after the move. */
 #define NC_MAX_MOVED_KEYS 64
 
 /* What the DELETE half of a move passes on to the INSERT half. */
 typedef struct NcRowMove
 {
-	NcHolder holder;		   /* of the row's cool-downs, between the halves */
-	TimestampTz cooling_until; /* of the cool-down that the DELETE started */
+	NcHolder holder;		   /* owns the row's cool-downs meanwhile */
+	TimestampTz cooling_until; /* expiry of the DELETE's new cool-down */
 	int nkeys;
 	Oid sources[NC_MAX_MOVED_KEYS]; /* the trigger of each key's source */
 	uint64 keys[NC_MAX_MOVED_KEYS]; /* of the old version's claims */
@@ -463,7 +475,7 @@ typedef struct NcWrittenRow
 {
 	const NcRowTrigger *trigger;
 	const TriggerData *event;
-	bool enforce;		/* false if the row may have any name */
+	bool enforce;		/* false if no name is to be refused */
 	bool is_replicated; /* by a subscription; see check/replicated.c */
 
 	/* Results of nc_settle_write(). */

@@ -4,12 +4,13 @@
  *		look-alike key as a wanted name.
  *
  * An equal key only makes a row or a hold a possible look-alike, and the core's
- * pairwise test decides.  That test is not transitive, so having one name gives
- * no right to every name with the same key.  A look-alike is ignored only if it
- * also resembles the row's present name, or a name that the holder holds.
+ * pairwise test decides.  That test is not transitive, so a row that is renamed
+ * can gain new look-alikes even if its key stays the same.  We therefore ignore
+ * a look-alike only if it also resembles the row's present name, or a name that
+ * the holder already holds.
  *
- * A hold from release 1.1 stores no name, so it is taken to be on whichever
- * wanted name has its key.
+ * A hold from release 1.1 stores no name, so if its key matches, we assume that
+ * it is on the wanted name itself.
  */
 #include "postgres.h"
 
@@ -94,14 +95,15 @@ nc_hold_resembles(const NcLikeness *like, const NcHold *hold,
 }
 
 /*
- * True if "own", the holder's own hold on a key, has kept away every rival for
- * the wanted name under that key.  "own" is NULL if there is no such hold, and
- * "like" is NULL unless the key is a look-alike key.
+ * True if "own", the holder's own hold on a key, has already excluded every
+ * rival for the wanted name under that key.  "own" is NULL if there is no such
+ * hold, and "like" is NULL unless the key is a look-alike key.
  *
- * A hold on another spelling has kept away only the look-alikes of that
- * spelling.  We then return false, and record the spelling in like->held.  We
- * also return false for a hold that release 1.1 stored on another key, the
- * skeleton, since the look-alike key finds more rivals.
+ * If the hold is on another name with the same look-alike key, it has excluded
+ * only that name's look-alikes.  We then record that name in like->held, and
+ * return false.  We also return false if release 1.1 stored the hold under a
+ * different key, the skeleton, which matches fewer names than the look-alike
+ * key.
  */
 bool
 nc_hold_covers(NcLikeness *like, const NcHold *own)

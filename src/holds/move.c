@@ -10,7 +10,7 @@
 
 #include "holds/holds.h"
 
-/* A move is recognized for at most this many sources of one table. */
+/* Each source needs a note, so we follow at most this many on one table. */
 #define MAX_NOTES 8
 
 /*
@@ -29,7 +29,7 @@ typedef struct Note
 static Note notes[MAX_NOTES];
 static unsigned int notes_made;
 
-/* False for a foreign partition, whose rows have no usable tuple header. */
+/* Returns false for a foreign partition, whose rows have no tuple header. */
 bool
 nc_is_stored_here(const TriggerData *event)
 {
@@ -106,7 +106,10 @@ nc_row_moved_with_name(const NcRowTrigger *trigger, const TriggerData *event,
 	return note != NULL && note->name == nc_hash(name.bytes, name.length);
 }
 
-/* If an event is the INSERT that ends a move, uses up and returns its note. */
+/*
+ * If an event is the INSERT that ends a move, returns what the DELETE passed
+ * on, and invalidates the note.  Otherwise returns NULL.
+ */
 const NcRowMove *
 nc_row_move_end(const NcRowTrigger *trigger, const TriggerData *event)
 {
@@ -135,8 +138,9 @@ nc_row_move_has(const NcRowMove *move, const NcClaim *claim)
 }
 
 /*
- * Leaves or uses up the note of a move, in a namespace that has only rules and
- * lists.  Such a note has no claims, and serves only nc_row_moved_with_name().
+ * Leaves a note for the DELETE of a move, or invalidates the note for the
+ * INSERT.  This is for a namespace that has only rules and lists.  Such a note
+ * has no claims, and serves only nc_row_moved_with_name().
  */
 void
 nc_follow_row_move(const NcRowTrigger *trigger, const TriggerData *event)

@@ -11,10 +11,10 @@
  *
  * If each transaction sees the other, both wait, which for a constraint would
  * be a deadlock.  So we wait with a short timeout, and then test whether the
- * rival is waiting for us.  If it is, we have lost.  The rival cannot conclude
- * that it lost too, because we do not wait again before withdrawing our claim.
- * This also breaks a cycle through any other lock, such as the rival's INSERT
- * waiting for our index entry.
+ * rival is waiting for us.  If it is, we have lost.  We then withdraw our claim
+ * without waiting again, so the rival cannot find us waiting for it and
+ * conclude that it lost too.  This also breaks a cycle through any other lock,
+ * such as the rival's INSERT waiting for our index entry.
  */
 #include "postgres.h"
 
@@ -30,9 +30,10 @@
 #include "holds/holds.h"
 
 /*
- * How long to wait before testing for a cycle.  The first wait is the longest,
- * so that of two transactions that wait for each other, the later one gives
- * way.
+ * How long to wait before testing for a cycle.  The first wait is the longest.
+ * So of two transactions that wait for each other, the one that began to wait
+ * first, having found the other's claim in its way, notices the cycle and
+ * loses.
  */
 #define FIRST_WAIT_MS 50
 #define MIN_WAIT_MS 10
@@ -67,8 +68,9 @@ wait_for_transaction(void *xid)
  *
  * Only a query cancel can end a lock wait early, and the server has one flag
  * for all cancels.  So we intercept SIGINT during the wait, to tell a real
- * cancel from the one that our timeout causes.  Using lock_timeout would not
- * do: it sends SIGINT too, so a real cancel could be mistaken for it and lost.
+ * cancel from the one that our timeout causes.  We cannot use lock_timeout
+ * instead, because it also sends SIGINT, and a real cancel could be mistaken
+ * for that timeout and ignored.
  */
 static void
 wait_briefly(TransactionId xid, int milliseconds)
@@ -168,10 +170,10 @@ wait_for_rivals(NcRival rival, NcLookForRival look, void *arg)
 
 		/*
 		 * We have lost only if the rival waits for us both before and after a
-		 * search that still finds its claim.  Without the first test, a rival
-		 * could withdraw after our search and then wait for us.  Without the
-		 * second, the cycle could have ended while our search waited for a
-		 * lock.
+		 * search that still finds its claim.  A test only after the search
+		 * could be fooled by a rival that has just withdrawn its claim and then
+		 * begun to wait for us.  A test only before it could be out of date,
+		 * since the search may wait for a lock.
 		 */
 		wait_briefly(awaited, timeout);
 		was_cycle = waits_for_us(awaited);
@@ -206,7 +208,10 @@ nc_race(NcLookForRival look, void *arg)
 {
 	NcRival rival;
 
-	/* Our bits in a filter must be visible before we test for a rival's. */
+	/*
+	 * Other backends must see the bits that we have set in a filter before we
+	 * read the filter, or two rivals could each miss the other.
+	 */
 	pg_memory_barrier();
 	rival = look(arg);
 	if (!TransactionIdIsValid(rival.pending))

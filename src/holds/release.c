@@ -2,10 +2,10 @@
  * release.c
  *		Ending holds, cool-downs and grants before they expire.
  *
- * The holder's transaction may be using up a hold or renewing it, and a
- * migration may be rewriting the hold for new keys.  The hold must be gone
- * afterwards, whether that transaction commits or aborts.  So we wait for the
- * transaction, and then search again.
+ * Another transaction may be deleting or replacing a hold's tuples, because it
+ * is using the hold, renewing it or rewriting it after DDL.  The hold must be
+ * gone when we return, whether that transaction commits or aborts.  So we wait
+ * for the transaction, and then search again.
  */
 #include "postgres.h"
 
@@ -30,7 +30,7 @@ try_to_revoke(const NcHolds *holds, List *tuples, List **deleted)
 	{
 		NcHold *hold = lfirst(cell);
 
-		/* A tuple that is still pending has expired, and needs no waiting. */
+		/* Any pending tuple here has expired, or we would have waited above. */
 		if (TransactionIdIsValid(hold->pending) ||
 			nc_has_same_tuple(*deleted, hold))
 			continue;
@@ -134,8 +134,9 @@ with_expired_cooldowns(const NcHolds *holds, List *tuples)
 /*
  * Lists all the tuples of the holds, cool-downs and grants on a name.
  *
- * After a migration, a stored name and scope may give no key, or may raise an
- * error.  Such tuples must still be erasable, so we then compare stored values.
+ * After a migration, computing the key for a stored name and scope may give no
+ * key or raise an error.  It must still be possible to delete such tuples.  So
+ * if the search by key finds nothing, we compare the stored names and scopes.
  */
 static List *
 find_released(NcNamespace *ns, void *arg)

@@ -19,7 +19,7 @@ typedef struct Rewrite
 	 * "hold", or leaves the list empty to keep the stored tuple.
 	 */
 	NcCallback edit;
-	bool runs_keys;	 /* "edit" may fail, which only keeps the stored tuple */
+	bool runs_keys;	 /* an error in "edit" just keeps the stored tuple */
 	bool only_stale; /* skip the tuples of the present layout */
 
 	/* The arguments of "edit".  Each function uses only some. */
@@ -36,8 +36,8 @@ typedef struct Rewrite
 } Rewrite;
 
 /*
- * True if the table already has this tuple.  Each stale tuple of a hold gives
- * the same replacements, which must be inserted only once.
+ * True if the table already has this tuple.  All the stale tuples of one hold
+ * produce the same replacements, and we must insert those only once.
  */
 static bool
 is_stored(const NcHolds *holds, const NcHold *hold)
@@ -143,8 +143,8 @@ rekey(void *arg)
 
 /*
  * Rewrites a namespace's stale tuples, so that no backend need derive their
- * keys.  Does nothing in a read-only transaction.  The cache need not be
- * pinned.
+ * keys.  Does nothing in a read-only transaction.  The caller need not call
+ * nc_cache_pin().
  */
 void
 nc_rekey_local_holds(NcNamespace *ns)
@@ -206,7 +206,7 @@ has_scope_column(const NcKey *key, const char *column)
 	return false;
 }
 
-/* Follows RENAME COLUMN in the stored scopes and primary keys. */
+/* Renames a column in the stored scopes and primary keys, for RENAME COLUMN. */
 void
 nc_rename_column_in_holds(const NameData *name, Oid table, const char *old_name,
 						  const char *new_name)
@@ -259,12 +259,13 @@ nc_forget_column_in_holds(const NameData *name, const char *column)
 }
 
 /*
- * True if a row differs from a cool-down's stored primary key in a column that
- * the DDL has left alone.  The cool-down's own row is then gone, as after the
- * TRUNCATE of a partition, and this row has merely taken its name.
+ * True if a row's values differ from a cool-down's stored primary key, ignoring
+ * the columns that the DDL has added or retyped.  The row then merely has the
+ * same name as the cool-down's own row, which is gone, as after the TRUNCATE of
+ * a partition.
  */
 static bool
-has_other_key(const Rewrite *rewrite, const NcRow *row)
+has_other_primary_key(const Rewrite *rewrite, const NcRow *row)
 {
 	Jsonb *key = rewrite->hold.row_key;
 	ListCell *cell;
@@ -289,7 +290,8 @@ identify_row_again(void *arg)
 		return;
 	row = nc_row_of_cooldown(&rewrite->ns->settings->holds, source, hold,
 							 hold->row_values);
-	if (row == NULL || (row->is_ambiguous && has_other_key(rewrite, row)))
+	if (row == NULL ||
+		(row->is_ambiguous && has_other_primary_key(rewrite, row)))
 		return;
 
 	nc_hold_keep_for_row(hold, row);

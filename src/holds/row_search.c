@@ -59,8 +59,8 @@ is_same_row(Relation table, const TupleTableSlot *found,
 
 /*
  * True if a row with the wanted look-alike key conflicts with the wanted name.
- * The first row that our transaction wrote with that very name is the candidate
- * itself.
+ * In a write, the scan also finds the written row itself.  So we skip one row
+ * that has exactly the wanted name and that our transaction inserted.
  */
 static bool
 is_lookalike(RivalScan *scan, TupleTableSlot *row, NcName name)
@@ -144,11 +144,11 @@ nc_committed_rival_row(const NcRowSearch *search, List *row, NcName *similar_to)
  * Searches an index for a rival row.  If the row is being inserted or deleted,
  * sets *pending to the transaction that is doing so.
  *
- * A dirty scan misses a row whose UPDATE commits during the scan.  So a scan
- * that finds nothing is repeated if any transaction has ended meanwhile.  An
- * MVCC scan misses no such row, but is the last resort, because its predicate
- * locks make serializable transactions fail for writing names that are merely
- * close in the index.
+ * A dirty scan misses a row whose UPDATE commits during the scan.  So we repeat
+ * a scan that finds nothing, if any transaction has ended meanwhile.  After
+ * MAX_DIRTY_SCANS tries we use an MVCC scan, which misses no such row.  We
+ * avoid that scan until then, because its predicate locks make serializable
+ * transactions fail for writing names that are merely close in the index.
  */
 static bool
 search_index(Relation table, NcKey *key, List *row, RivalScan start,
@@ -178,10 +178,11 @@ search_index(Relation table, NcKey *key, List *row, RivalScan start,
 }
 
 /*
- * Locks a source's table, and returns the source as it is after the lock.
- * Returns NULL if the source is gone or has other scope columns.  Otherwise
- * sets *row to the values to search for, or to NIL if the column cannot store
- * the name.  The caller must unlock the table in either case.
+ * Locks a source's table, and fetches the source again, since DDL may have
+ * changed it before we got the lock.  Returns NULL if the source is gone or has
+ * other scope columns.  Otherwise sets *row to the values to search for, or to
+ * NIL if the column cannot store the name.  The caller must unlock the table in
+ * either case.
  */
 static NcSource *
 lock_source(const NcSource *known, NcName name, List *scope_row, List **row)

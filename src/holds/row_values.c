@@ -54,7 +54,7 @@ base_type(const TupleTableSlot *row, AttrNumber attnum)
 		TupleDescAttr(row->tts_tupleDescriptor, attnum - 1)->atttypid);
 }
 
-/* Prints a column, independently of DateStyle. Returns NULL for a null. */
+/* Returns a column as text, regardless of DateStyle, or NULL if it is null. */
 char *
 nc_column_as_text(TupleTableSlot *row, AttrNumber attnum)
 {

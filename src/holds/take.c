@@ -28,8 +28,9 @@ nc_claims_are_granted(const NcCandidate *candidate)
 }
 
 /*
- * True if another holder's tuple might defeat a claim.  That cannot happen on a
- * key that our holder held, or that the filter rules out.
+ * True if we must search namecheck_hold for rivals to a claim.  We need not if
+ * our holder already held the key, or if the filter proves that no tuple has
+ * the key.
  */
 static bool
 may_lose_to_hold(const NcCandidate *candidate, const NcClaim *claim)
@@ -86,7 +87,10 @@ look_for_rival(void *arg)
 	{
 		NcRival rival = find_rival(candidate, lfirst(cell));
 
-		/* A hold looks for a grant only when it has a rival to override. */
+		/*
+		 * username_hold() has not looked up the holder's grants yet.  Do so now
+		 * that there is a rival, which a grant may override.
+		 */
 		if (nc_rival_found(&rival) && !candidate->is_identified)
 		{
 			candidate->is_identified = true;
@@ -107,8 +111,9 @@ look_for_rival(void *arg)
  * made them visible, by writing a row or a hold.
  *
  * On a key that the holder held, we ignore uncommitted rows, because their
- * writers will find the hold and fail.  A committed row still conflicts, since
- * a write with namecheck.enforce off gets past a hold.
+ * writers will find the hold and fail.  We must still search for committed
+ * rows, since a row can be written despite a hold when namecheck.enforce is
+ * off.
  */
 NcVerdict
 nc_claims_race(NcCandidate *candidate)
@@ -151,12 +156,15 @@ nc_claims_holder_has(const NcCandidate *candidate, List *except)
  * name, for the caller to delete.  With "own_grants", lists only the holder's
  * grants.
  *
- * Some keys are shared with other names: a look-alike key, and for a grant, the
- * key of a second index.  A tuple on such a key is listed only if it stores
- * this very name, or if its hold was also found by an unshared key.
+ * Holds on other names must not be listed, although they can have the same
+ * look-alike key.  With "own_grants", that also applies to the keys of a
+ * source's other unique indexes.  So a tuple on such a "shared" key is listed
+ * only if it stores this very name, or if its hold was also found by an
+ * unshared key.
  *
- * A hold in another scope can be found through an index that has no scope. Then
- * only that tuple is listed, and the hold stays in force in its own scope.
+ * If some index has no scope, its key can match a hold from another scope.  We
+ * then list only the matching tuple, so that the hold stays in force in its own
+ * scope.
  */
 List *
 nc_claims_tuples(const NcCandidate *candidate, bool own_grants)
@@ -268,9 +276,9 @@ nc_claims_store(const NcCandidate *candidate, NcHold model)
 }
 
 /*
- * Sets was_held in each claim that one of the holder's own tuples covers.  This
- * is decided key by key, since two spellings of a name can have different
- * look-alike keys.  Returns true if every key was held.
+ * Sets was_held in each claim on whose key the holder has a hold among "own";
+ * see nc_hold_covers().  This is decided key by key, since two spellings of a
+ * name can have different look-alike keys.  Returns true if every key was held.
  */
 static bool
 mark_held_claims(NcCandidate *candidate, List *own)
@@ -337,7 +345,10 @@ nc_take_hold(NcCandidate candidate, TimestampTz until, bool in_turn,
 	nc_holds_sweep(holds);
 }
 
-/* Searches for a pending hold of the holder, on a key that we have not won. */
+/*
+ * Callback for nc_race(): finds a pending hold of the same holder, on a claimed
+ * key for which delete_own_holds() has not set was_held.
+ */
 static NcRival
 look_for_renewal(void *arg)
 {
@@ -386,13 +397,16 @@ delete_own_holds(NcCandidate *candidate, List **used)
 /*
  * Uses up the holder's hold on the name of a row that it has written.
  *
- * We wait if another transaction is renewing the hold.  A write that went ahead
- * without the hold could lose to a later writer, or could win and leave the
- * hold to be used a second time.
+ * This deletes the hold and sets was_held in the claims.  If another
+ * transaction is renewing the hold, we wait for it.  If we did not wait, we
+ * would race without was_held, and could lose to a later writer, or win and
+ * leave the renewed hold to be used a second time.
  *
- * A hold on a mere look-alike of the name stays, but we delete its tuple on the
- * look-alike key and insert it again.  Only one transaction at a time can
- * delete that tuple, so two writes by one holder cannot both skip the race.
+ * If the holder holds "maria" but writes "rnaria", the hold remains, and still
+ * lets us ignore uncommitted look-alikes.  Two writes by one holder must not
+ * ignore each other in that way.  So we delete the hold's tuple on the
+ * look-alike key and insert it again, which only one transaction at a time can
+ * do.
  */
 void
 nc_claims_use_holds(NcCandidate *candidate)

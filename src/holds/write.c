@@ -86,10 +86,10 @@ keeps_claims(const NcRowChange *change)
 }
 
 /*
- * Initializes *change for a trigger event.  The keys cannot be computed if the
- * source has no index.  Nor do we compute them while a namespace with no owner
- * has several roles' tables, since one role's key would run in another role's
- * write.
+ * Initializes *change for a trigger event.  has_keys is false if the source has
+ * no index.  It is also false if nc_distrust_user_code() has found user-defined
+ * code in a namespace that has several roles' tables and no owner, since one
+ * role's code would run in another role's write.
  */
 static void
 start_change(NcRowChange *change, NcNamespace *ns, const NcRowTrigger *trigger,
@@ -126,7 +126,7 @@ claim_after(void *arg)
 						  change->after.slot);
 }
 
-/* True if computing a row's claims may run a user's code. */
+/* True if computing a row's claims might run user-defined code. */
 static bool
 keys_can_fail(const NcNamespace *ns)
 {
@@ -162,7 +162,10 @@ try_to_claim(NcRowChange *change, NcCallback claim, NcRowVersion *version)
 	}
 }
 
-/* True if a list has a claim that makes "claim" redundant. */
+/*
+ * True if a list has a claim on the same key in the same source.  For a
+ * look-alike key, the two names must also have identical appearances.
+ */
 static bool
 has_claim(List *claims, const NcClaim *claim)
 {
@@ -241,8 +244,9 @@ nc_write_is_granted(NcNamespace *ns, const NcWrittenRow *write)
 }
 
 /*
- * Uses up a grant, and ends the cool-downs that it has overridden.  If the row
- * were renamed again, those cool-downs would keep it from taking the name back.
+ * Deletes the grant that a written row has used, and any cool-downs on the
+ * name.  Otherwise, if the row gave up the name later, those cool-downs would
+ * keep it from taking the name back.
  */
 static void
 use_grant(const NcRowVersion *after)
@@ -294,7 +298,10 @@ find_contested(const NcRowChange *change, const NcCandidate *wanted,
 	}
 }
 
-/* Races for the wanted keys, and then asks the indexes that have no filter. */
+/*
+ * Races for the wanted keys.  If we win, also searches the sources' other
+ * unique indexes, which take no part in the race because they have no filter.
+ */
 static NcVerdict
 race_for_keys(NcCandidate *wanted)
 {
@@ -312,9 +319,13 @@ race_for_keys(NcCandidate *wanted)
 }
 
 /*
- * Races for the keys that are new to a row, and uses up the hold or grant that
- * kept the name for the writer.  The hold is used before the race, so that its
- * holder cannot lose to a later writer.
+ * Takes the keys that are new to a row, in three steps.  First we use up the
+ * writer's hold on the name, if any.  Then we race for the keys.  If we win, we
+ * use up any grant.
+ *
+ * The hold must come first because using it sets was_held, which makes the race
+ * ignore uncommitted rivals.  Without that, the holder could lose the name to a
+ * transaction that wrote it after the hold was taken.
  */
 static NcVerdict
 take_name(NcRowChange *change, NcWrittenRow *write)
@@ -338,8 +349,10 @@ take_name(NcRowChange *change, NcWrittenRow *write)
 	}
 
 	/*
-	 * A hold or a grant may have let us ignore a look-alike that reached the
-	 * filter first.  Its writer must now search the index, to find our row.
+	 * With a hold or a grant, we may have ignored another transaction's
+	 * uncommitted look-alike.  If that transaction was the first to add the key
+	 * to the filter, it would skip its own search, trusting us to give way.
+	 * Make it search, so that it finds our row.
 	 */
 	if (candidate->holder.is_somebody && change->ns->skeletons != NIL)
 		nc_overtake_first_writers();
@@ -369,7 +382,7 @@ take_replicated_name(const NcRowChange *change)
 
 /*
  * Transfers a row's cool-downs if an UPDATE that kept the row's claims has
- * changed its primary key.  The cache need not be pinned.
+ * changed its primary key.  The caller need not call nc_cache_pin().
  */
 void
 nc_follow_primary_key(NcNamespace *ns, const NcRowTrigger *trigger,
@@ -391,8 +404,9 @@ nc_follow_primary_key(NcNamespace *ns, const NcRowTrigger *trigger,
  * Races for a written row's new keys, and updates holds and cool-downs to match
  * the row.  The caller has added the row to the filters.
  *
- * Without write->enforce there is no race.  If the row's keys cannot be
- * computed, the caller has already refused any new name that would need them.
+ * Without write->enforce there is no race.  Nor is there one if the row's keys
+ * cannot be computed; the caller has then already refused any new name that
+ * needs a race.
  */
 NcVerdict
 nc_settle_write(NcNamespace *ns, NcWrittenRow *write)

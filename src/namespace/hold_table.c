@@ -7,20 +7,21 @@
  * like any other, so its filter saves a free name the index scan.
  *
  * Holds come at the rate of sign-ups, so tuples are written as catalog tuples
- * are: with no executor, no trigger and no change of user.  Only a namespace's
- * first hold sends a cache invalidation.
+ * are: with no executor, no trigger and no change of user.  This file sends a
+ * cache invalidation only for a namespace's first hold.
  *
  * LOCKING RULES
  *
  * - No lock is taken on a name or a holder.  Every search returns the live
  *   tuples, even if expired, and also the "pending" tuples that another
  *   transaction is inserting.
- * - Tuples are never updated, but deleted and inserted again.  Only one
- *   transaction can delete a tuple, and that decides who has used up a hold.
+ * - Tuples are never updated, but deleted and inserted again.  If two writes
+ *   try to use one hold, the one that deletes its tuple has used it.
  * - A tuple is deleted by its TID, so the table must stay locked after the
  *   search.  A search by key keeps no lock; call nc_holds_lock() before it.
- * - A write or a hold waits only in nc_race(), which gives up rather than
- *   deadlock.  Both skip a tuple that another transaction is deleting.
+ * - A write or username_hold() waits only in nc_race(), which gives up rather
+ *   than deadlock.  When they delete tuples, they skip any that another
+ *   transaction is already deleting.
  * - A revocation or a release must not be lost, so it waits as a DELETE does;
  *   see holds/release.c.
  * - Deleting expired tuples waits for nothing.
@@ -38,7 +39,7 @@
 
 #define KEY_DIGITS 16
 
-/* One write in this many deletes the expired tuples of one page. */
+/* On average, one call of nc_holds_sweep() in this many sweeps a page. */
 #define SWEEP_INTERVAL 8
 
 /* See nc_holds_with_kind(). */
@@ -88,7 +89,7 @@ stored_holder(NcName bytes)
 	return holder;
 }
 
-/* Returns the "holder" of an NC_IN_USE tuple, which is the salt. */
+/* Converts a salt for the column "holder", where NC_IN_USE tuples store it. */
 static NcHolder
 holder_for_salt(const NcSalt *salt)
 {
@@ -97,9 +98,9 @@ holder_for_salt(const NcSalt *salt)
 }
 
 /*
- * Makes the stored key for a name, from the name's lasting hash.  The key
- * differs between namespaces, and between a look-alike key and a name with the
- * same bytes.
+ * Makes the stored key for a name, from the name's lasting hash.  The namespace
+ * and "of_skeleton" are mixed in, so that equal strings get different keys in
+ * different namespaces, or as a name and as a look-alike key.
  */
 uint64
 nc_hold_key(const NcHolds *holds, uint64 lasting_hash, bool of_skeleton)
@@ -108,7 +109,8 @@ nc_hold_key(const NcHolds *holds, uint64 lasting_hash, bool of_skeleton)
 }
 
 /*
- * Prints a key in hexadecimal, since a watched column must be of a text type.
+ * Prints a key in hexadecimal.  The column "key" is text because it is watched,
+ * and only a string column can be watched.
  */
 static NcName
 encode_key(uint64 key, char *digits)
@@ -215,9 +217,9 @@ read_hold(const NcHolds *holds, TupleTableSlot *row)
 }
 
 /*
- * True if the update from 1.1 has committed since *holds was loaded, as it may
- * while we wait for the table's lock.  The update salts all stored holders, so
- * the caller must then use *updated in place of *holds.
+ * True if ALTER EXTENSION UPDATE from 1.1 has committed since *holds was
+ * loaded, for example while we waited for the table's lock.  The update salts
+ * all stored holders, so the caller must then use *updated in place of *holds.
  */
 static bool
 was_updated(const NcHolds *holds, NcHolds *updated)
@@ -321,9 +323,10 @@ scan_once(const NcHolds *holds, Relation table, Oid index, Search search,
 
 /*
  * Runs a search, and repeats it until no renewal can have been missed.  A
- * renewal can commit between our reading the index and our reading the heap.
- * We would then see the old tuple as dead, and not see the new tuple at all.
- * So we scan until two consecutive scans find the same dead tuples.
+ * renewal deletes a hold's tuple and inserts another, and can commit between
+ * our reading the index and our reading the heap.  We would then see the old
+ * tuple as dead, and not see the new tuple at all.  So we scan until two
+ * consecutive scans find the same dead tuples.
  */
 static List *
 find_tuples(const NcHolds *holds, const Search *given)
@@ -395,8 +398,8 @@ nc_holds_with_holder(const NcHolds *holds, const NcHolder *holder)
 /*
  * Returns the value for the column "scope", which is part of the index on
  * holders.  Only holds and granted wildcards are searched for by scope.  A
- * grant of one name stores its key there, so that the index finds it among the
- * holder's other grants.
+ * grant of one name stores its key in that column instead, so that the index
+ * can find it without reading the holder's other grants.
  */
 static uint64
 stored_scope(const NcHold *hold)
@@ -414,9 +417,10 @@ stored_scope(const NcHold *hold)
  * Each new hold replaces the holder's earlier hold, and each rename rewrites
  * all of the row's cool-downs with one written_at.  Until they are vacuumed,
  * the deleted tuples would make each search longer than the last.  So we scan
- * from the latest written_at backward, and stop after MAX_REPLACED_WRITES
- * writes whose tuples have been deleted.  That leaves a margin for requests
- * that overlapped or lost a race.
+ * from the latest written_at backward, and stop once we have passed deleted
+ * tuples of more than MAX_REPLACED_WRITES different writes.  We cannot stop at
+ * the first, because a request that lost a race, or overlapped another, can
+ * leave deleted tuples that are newer than the live ones.
  */
 List *
 nc_holds_with_kind(const NcHolds *holds, const NcHolder *holder,
@@ -492,8 +496,8 @@ with_layouts(const NcHolds *holds, int64 first, int64 last)
 }
 
 /*
- * Lists the tuples that store a name, which those from release 1.1 do not. With
- * "only_stale", the tuples of holds->layout are left out.
+ * Lists the namespace's tuples, except those from release 1.1, which store no
+ * name.  With "only_stale", the tuples of holds->layout are left out too.
  */
 List *
 nc_holds_with_names(const NcHolds *holds, bool only_stale)
@@ -523,7 +527,7 @@ is_in_force(const NcHold *hold)
 	return hold->kind != NC_IN_USE && hold->expires_at > GetCurrentTimestamp();
 }
 
-/* True if the namespace keeps any name now. */
+/* True if the namespace has any unexpired hold, cool-down or grant. */
 bool
 nc_holds_are_in_force(const NcHolds *holds)
 {
@@ -680,8 +684,9 @@ set_time(NewTuple *tuple, int column, TimestampTz value, TimestampTz as_null)
 }
 
 /*
- * Converts an NcHold to a tuple.  A copy that has a derived key is stored with
- * its original key, which matches its layout.
+ * Converts an NcHold to a tuple.  If the NcHold is a copy of a stale tuple with
+ * a derived key, we store the original key, since the tuple keeps its old
+ * layout.
  */
 static HeapTuple
 form_tuple(const NcHolds *holds, Relation table, const NcHold *hold)
@@ -737,9 +742,10 @@ insert_tuple(NcHolds *holds, Relation table, NcHold *hold)
  * Tells all backends that a namespace is getting its first hold.
  *
  * Writers do not search for holds in a namespace that has never had any.  So we
- * invalidate the namespace in all backends at once, before the hold searches
- * for their rows.  The NC_IN_USE tuple, which is never deleted, informs the
- * backends that load the namespace later.
+ * invalidate the namespace in all backends now, without waiting for our commit.
+ * Our search for rival rows comes afterwards, so either a writer learns of the
+ * hold, or we find its row.  Backends that load the namespace later find the
+ * NC_IN_USE tuple, which is never deleted.
  */
 static void
 announce_use(NcHolds *holds, Relation table)
@@ -752,7 +758,10 @@ announce_use(NcHolds *holds, Relation table)
 	holds->any = holds->announced = true;
 }
 
-/* Inserts a tuple, and sets hold->place. The cache must be pinned. */
+/*
+ * Inserts a tuple, and sets hold->place.  The caller must have called
+ * nc_cache_pin().
+ */
 void
 nc_hold_insert(NcHolds *holds, NcHold *hold)
 {
@@ -848,8 +857,9 @@ sweep_page(Relation table, BlockNumber block)
 
 /*
  * Occasionally deletes the expired tuples, of any namespace, on a random page.
- * This visits tuples faster than they are inserted, and needs no worker.
- * build/expiry.c cleans up on a server where no holds are being written.
+ * On average this examines more tuples than are inserted, so it keeps up
+ * without a background worker.  build/expiry.c cleans up on a server where no
+ * holds are being written.
  */
 void
 nc_holds_sweep(const NcHolds *holds)
@@ -867,7 +877,10 @@ nc_holds_sweep(const NcHolds *holds)
 	table_close(table, NoLock);
 }
 
-/* Converts the holder of a tuple from release 1.1. */
+/*
+ * Returns the salted holder for a tuple from release 1.1.  For an NC_IN_USE
+ * tuple, that is the salt itself.
+ */
 static NcHolder
 salted_holder(NcHoldKind kind, NcHolder holder, const NcSalt *salt)
 {
@@ -876,8 +889,8 @@ salted_holder(NcHoldKind kind, NcHolder holder, const NcSalt *salt)
 }
 
 /*
- * Converts a restored tuple if it comes from a dump of release 1.1, as a null
- * layout shows.  Any other tuple is returned unchanged.
+ * Converts a restored tuple from release 1.1's format, which we recognize by a
+ * null layout.  Any other tuple is returned unchanged.
  */
 HeapTuple
 nc_hold_row_salted(HeapTuple row, TupleDesc desc, const NcSalt *salt)
@@ -907,8 +920,8 @@ nc_hold_row_salted(HeapTuple row, TupleDesc desc, const NcSalt *salt)
 }
 
 /*
- * Converts a namespace's tuples in the update from 1.1, and deletes those that
- * have expired.  The cache must be pinned.
+ * Salts the holders of a namespace's tuples during the update from 1.1, and
+ * deletes expired tuples.  The caller must have called nc_cache_pin().
  */
 void
 nc_holds_add_salt(Oid table, const char *ns)

@@ -3,9 +3,9 @@
  *		Hashing and salting the holders of holds.
  *
  * A holder is a truncated SHA-256 hash, hashed again with its namespace's
- * secret salt.  Release 1.1 stored only the first hash, so salting in a second
- * step lets an update or a restore convert its holders.  This is a stored
- * format.
+ * secret salt.  The salt is added in a second step because release 1.1 stored
+ * only the first hash, and an update or a restore must be able to salt those
+ * holders without knowing their secrets.  This is a stored format.
  */
 #include "postgres.h"
 
@@ -21,7 +21,7 @@ nc_salt_generate(void)
 	return salt;
 }
 
-/* Reads a stored salt. Bytes of any other length give an unset salt. */
+/* Reads a stored salt.  A value of the wrong length gives an unset salt. */
 NcSalt
 nc_salt_of_bytes(NcName bytes)
 {
