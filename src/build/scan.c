@@ -41,7 +41,11 @@ nc_scan_launch_helpers(const NcScan *scan, uint64 blocks)
 	}
 }
 
-/* Like nc_build_lock() in shared mode, but also takes the slot's spinlock. */
+/*
+ * Locks the scan's slot, so that we can claim or return a range of blocks.
+ * This takes the LWLock in shared mode, and then the slot's spinlock.  Returns
+ * NULL, with neither held, if the build has lost its generation.
+ */
 static NcSlot *
 lock_ranges(NcScanner *scanner)
 {

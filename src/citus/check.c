@@ -63,8 +63,9 @@ put_verdict(StringInfo reply, const NcVerdict *verdict)
 }
 
 /*
- * Reads what put_verdict() wrote.  The rules and a pattern's message, which the
- * verdict points to, come from this node's copy of the policy.
+ * Reads what put_verdict() wrote.  A verdict also points to the namespace's
+ * rules and to a pattern's message.  Those are not sent, but are taken from
+ * this node's copy of the policy.
  */
 static NcVerdict
 get_verdict(StringInfo reply, const NcSettings *settings)

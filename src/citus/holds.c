@@ -37,8 +37,9 @@ typedef struct Journal
 } Journal;
 
 /*
- * One holder's holds and grants in a namespace.  A write that takes the name
- * "uses up" such a row: the shard's trigger deletes it.
+ * The tuples of namecheck_hold that one holder has in a namespace.  When the
+ * holder writes a held name, the shard's trigger deletes that hold on its own
+ * node only.  We remember the tuples, to find out afterwards which have gone.
  */
 typedef struct UsableHolds
 {

@@ -373,7 +373,10 @@ admission_depends_on_roles(const NcNamespace *ns)
 	return false;
 }
 
-/* Notes the namespaces to send again after roles or table owners change. */
+/*
+ * Called when a role or a table's owner has changed.  Queues for sending to the
+ * nodes each namespace whose admitted tables may have changed with it.
+ */
 void
 nc_note_role_change(void)
 {

@@ -396,8 +396,9 @@ is_capital(NcCodes name, int position)
 }
 
 /*
- * Gives the Latin letters in "result", from "start" on, the case of the name's
- * letter at "position", as far as the alphabet allows.
+ * Matches the case of a letter's Latin spelling to the letter itself, as far as
+ * the alphabet allows.  The letter is at "position" in the name, and its
+ * spelling runs from "start" to the end of "result".
  */
 static void
 copy_case(const Target *target, NcCodes *result, int start, NcCodes name,

@@ -43,10 +43,11 @@ table_of_row(const NcNamespace *ns, NullableDatum trigger)
 }
 
 /*
- * Adds the scan's current tuple, a hold or a reservation, to the result.  A
- * hold has a tuple for each of its keys, and the view merges those with
- * DISTINCT.  Tuples from release 1.1 have no name, so we return their keys too,
- * or DISTINCT could merge different holds.
+ * Adds the scan's current tuple, a hold or a reservation, to the result.
+ *
+ * A hold has a tuple for each of its keys.  We normally return no key, so that
+ * the DISTINCT in namecheck_kept_names merges those tuples.  But a tuple from
+ * release 1.1 has no name, and only its key tells it from another hold's.
  */
 static void
 put_tuple(ReturnSetInfo *result, const NcTableScan *scan, const NcNamespace *ns,

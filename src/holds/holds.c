@@ -30,21 +30,24 @@ nc_hold_is_in_force(const NcHold *hold, NcHoldKind kind)
  * other holder's grant of the name, and the dead tuples left by each renewal of
  * a hold on it.  But a stale tuple, or a skeleton from release 1.1, is stored
  * under another key than held->key, and only nc_holds_on() finds those.
+ *
+ * For a wildcard, that index lists all the holder's wildcards in the scope.  So
+ * we first check that this one has been granted at all.
  */
 List *
 nc_grants_on(NcHolds *holds, const NcHolder *holder, const NcHeldName *held)
 {
-	List *tuples;
+	List *tuples = NIL;
 	ListCell *cell;
 
 	if (!nc_may_be_held(holds, held))
 		return NIL;
 	if (holds->derived != NULL || (holds->has_skeletons && held->of_skeleton))
 		tuples = nc_holds_on(holds, held);
-	else
-		tuples =
-			nc_holds_with_kind(holds, holder, NC_GRANT,
-							   held->is_wildcard ? held->scope : held->key);
+	else if (!held->is_wildcard)
+		tuples = nc_holds_with_kind(holds, holder, NC_GRANT, held->key);
+	else if (nc_any_hold_has_key(holds, held->key))
+		tuples = nc_holds_with_kind(holds, holder, NC_GRANT, held->scope);
 	foreach(cell, tuples)
 	{
 		const NcHold *hold = lfirst(cell);

@@ -369,9 +369,9 @@ typedef struct NcRowSearch
 	const TupleTableSlot *own_row;
 
 	/*
-	 * True if the search is made by our trigger, which may trust the filter
-	 * even though the statement is still writing the table.  Rows that are not
-	 * yet in the filter will find our row when their own triggers fire.
+	 * True if our AFTER trigger is making the search.  The filter then lacks
+	 * the statement's later rows, whose triggers have not fired.  We may still
+	 * trust it, because each of those rows will search in turn, and find ours.
 	 */
 	bool for_trigger;
 } NcRowSearch;

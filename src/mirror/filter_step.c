@@ -174,7 +174,10 @@ is_dead(SysScanDesc scan, HeapTuple tuple)
 	return state == NC_ROW_DEAD;
 }
 
-/* Adds to a filter a namespace's tuples that are live or may become live. */
+/*
+ * Scans the table of holds or of reservations, and adds one namespace's tuples
+ * to a filter.  That includes the tuples that may yet become live.
+ */
 static void
 add_rows(const NcFilter *filter, const NcSource *source, const char *ns)
 {

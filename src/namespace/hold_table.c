@@ -377,6 +377,23 @@ nc_holds_with_key(const NcHolds *holds, uint64 key)
 	return find_tuples(holds, &search);
 }
 
+static bool
+is_any_tuple(const NcHold *hold)
+{
+	return true;
+}
+
+/* True if nc_holds_with_key() would list anything.  This stops at the first. */
+bool
+nc_any_hold_has_key(const NcHolds *holds, uint64 key)
+{
+	Search search = {NC_HOLDS_TABLE "_key", .first_that = is_any_tuple};
+
+	add_condition(&search, KEY, BTEqualStrategyNumber, F_TEXTEQ,
+				  key_datum(key));
+	return find_tuples(holds, &search) != NIL;
+}
+
 /* Starts a search by holder.  find_tuples() fills in the first condition. */
 static Search
 search_holder(const NcHolder *holder)

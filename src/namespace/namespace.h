@@ -82,8 +82,9 @@ typedef struct NcHold
 	TimestampTz written_at; /* when created, or last rewritten for its row */
 
 	/*
-	 * Set only in the in-memory copy of a stale tuple whose key was recomputed;
-	 * see holds/derived_keys.c.
+	 * When holds/derived_keys.c computes a new key for a stale tuple, it makes
+	 * an NcHold that exists only in memory.  Only such an NcHold has these
+	 * fields.
 	 */
 	const struct NcHold *stored; /* the stale tuple */
 	bool in_any_scope;			 /* "key" was computed without the scope */
@@ -132,6 +133,7 @@ extern uint64 nc_hold_key(const NcHolds *holds, uint64 lasting_hash,
 extern NcSource *nc_holds_source(NcHolds *holds);
 extern bool nc_holds_maybe_have(NcHolds *holds, uint64 key);
 extern List *nc_holds_with_key(const NcHolds *holds, uint64 key);
+extern bool nc_any_hold_has_key(const NcHolds *holds, uint64 key);
 extern List *nc_holds_with_holder(const NcHolds *holds, const NcHolder *holder);
 extern List *nc_holds_with_kind(const NcHolds *holds, const NcHolder *holder,
 								NcHoldKind kind, uint64 scope);

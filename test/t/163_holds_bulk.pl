@@ -64,6 +64,8 @@ $reader->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
 for (
 	[ grants => q{PERFORM namecheck_grant('g' || nextval('n'), 'HOLDER')} ],
 	[ wildcards => q{PERFORM namecheck_grant('w' || nextval('n') || '*', 'wild HOLDER')} ],
+	[ 'holders of one name' => q{PERFORM namecheck_grant('shared HOLDER', 'HOLDER ' || i)} ],
+	[ 'holders of one wildcard' => q{PERFORM namecheck_grant('shared HOLDER*', 'HOLDER ' || i)} ],
 	[ 'granted writes' => q{PERFORM namecheck_grant('g' || nextval('n'), 'HOLDER'), set_config('namecheck.holder', 'HOLDER', true);
 							INSERT INTO orgs VALUES ('g' || lastval())} ],
 	[ holds => q{ASSERT (username_hold('h' || nextval('n'), 'HOLDER')).available} ],
