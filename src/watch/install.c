@@ -260,6 +260,19 @@ row_trigger_is_sound(const NcTrigger *trigger, NcDefinition definition)
 	return nc_table_tree_problem(&definition).kind == NC_NO_PROBLEM;
 }
 
+/*
+ * True if a TRUNCATE trigger matches its definition, and fires for a
+ * subscription's TRUNCATE too.  On Citus it is not set to ENABLE ALWAYS.
+ */
+static bool
+truncate_trigger_is_sound(const NcTrigger *trigger,
+						  const NcDefinition *definition)
+{
+	return has_arguments_of(trigger, definition) &&
+		   (trigger->enabled == TRIGGER_FIRES_ALWAYS ||
+			nc_table_is_sharded(definition->table));
+}
+
 /* Returns a source's stored definition, or NULL if it has no trigger. */
 NcDefinition *
 nc_installed_definition(const NcDefinition *wanted)
@@ -276,7 +289,7 @@ nc_source_is_installed(const NcDefinition *definition)
 	Triggers found = find_triggers(definition);
 
 	return row_trigger_is_sound(found.row, *definition) &&
-		   has_arguments_of(found.truncate, definition);
+		   truncate_trigger_is_sound(found.truncate, definition);
 }
 
 /*
@@ -290,7 +303,7 @@ nc_source_install(const NcDefinition *definition)
 
 	if (!row_trigger_is_sound(found.row, *definition))
 		create_source_trigger(definition, true, found.row);
-	if (!has_arguments_of(found.truncate, definition))
+	if (!truncate_trigger_is_sound(found.truncate, definition))
 		create_source_trigger(definition, false, found.truncate);
 
 	found = find_triggers(definition);

@@ -123,6 +123,17 @@ $admin->query(q{SELECT namecheck_reserve('{admin, kept1}', 'other'), namecheck_r
 is($admin->status('state', 'namecheck_reservation'),
 	'ready', "the cure for the reservations' index lets two namespaces reserve one name");
 
+# Release 1.1 made the TRUNCATE trigger like this, and a subscription's TRUNCATE would not fire it.
+my $watch_copy = q{SELECT namecheck_watch('copied', 'name', 'copied')};
+
+$admin->query("CREATE TABLE copied (name text UNIQUE); $watch_copy");
+for my $action ('ENABLE', 'ENABLE REPLICA', 'DISABLE')
+{
+	$admin->query("ALTER TABLE copied $action TRIGGER namecheck_copied_name_truncate; $watch_copy");
+	is($admin->query(q{SELECT string_agg(tgenabled, '') FROM pg_trigger WHERE tgrelid = 'copied'::regclass}),
+		'AA', "a watch mends the TRUNCATE trigger after $action");
+}
+
 $_->quit for $admin, $owner, $application;
 $node->stop;
 done_testing();
