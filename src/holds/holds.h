@@ -436,6 +436,12 @@ extern int64 nc_release_name(const NameData *ns, NcName name, Datum scope);
 extern bool nc_was_released_since(const NcHeldName *held, CommandId command);
 
 /*
+ * sweep.c: deleting expired tuples as new ones are written.
+ */
+
+extern void nc_holds_sweep(const NcHolds *holds);
+
+/*
  * move.c: following a row from one partition to another.
  */
 

@@ -245,6 +245,14 @@ record_table(const NcNamespace *ns, Oid table)
 	}
 }
 
+/* Admits the table of an existing trigger, and clears any stored refusal. */
+static void
+admit(const NcDefinition *definition)
+{
+	nc_set_refusal(definition, NC_NOT_REFUSED);
+	record_table(nc_namespace_latest(&definition->ns), definition->table);
+}
+
 /* Removes a table from a namespace, without dropping its triggers. */
 static void
 expel(const NcDefinition *definition)
@@ -399,8 +407,7 @@ nc_admit_created_trigger(Oid oid)
 		nc_set_refusal(definition, NC_REFUSED_UNTIL_GRANT);
 		return;
 	}
-	nc_set_refusal(definition, NC_NOT_REFUSED);
-	record_table(nc_namespace_latest(&definition->ns), definition->table);
+	admit(definition);
 }
 
 /*
@@ -426,8 +433,7 @@ nc_admit_granted_table(Oid table)
 		if (!nc_ownership_admits_role(ownership, nc_relation_owner(table)) ||
 			!nc_ownership_has_consent(ownership, table))
 			continue;
-		nc_set_refusal(definition, NC_NOT_REFUSED);
-		record_table(nc_namespace_latest(&definition->ns), table);
+		admit(definition);
 	}
 }
 

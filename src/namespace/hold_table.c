@@ -24,7 +24,7 @@
  *   transaction is already deleting.
  * - A revocation or a release must not be lost, so it waits as a DELETE does;
  *   see holds/release.c.
- * - Deleting expired tuples waits for nothing.
+ * - Deleting expired tuples waits for nothing; see holds/sweep.c.
  */
 #include "postgres.h"
 
@@ -32,15 +32,11 @@
 #include "access/tableam.h"
 #include "catalog/index.h"
 #include "catalog/indexing.h"
-#include "common/pg_prng.h"
 #include "storage/bufmgr.h"
 
 #include "namespace/namespace.h"
 
 #define KEY_DIGITS 16
-
-/* On average, one call of nc_holds_sweep() in this many sweeps a page. */
-#define SWEEP_INTERVAL 8
 
 /* See nc_holds_with_kind(). */
 #define MAX_REPLACED_WRITES 8
@@ -109,8 +105,8 @@ nc_hold_key(const NcHolds *holds, uint64 lasting_hash, bool of_skeleton)
 }
 
 /*
- * Prints a key in hexadecimal.  The column "key" is text because it is watched,
- * and only a string column can be watched.
+ * Prints a key in hexadecimal, which nc_hash_given() reads back.  The column
+ * "key" is text because it is watched, and only a string column can be watched.
  */
 static NcName
 encode_key(uint64 key, char *digits)
@@ -118,12 +114,6 @@ encode_key(uint64 key, char *digits)
 	for (int i = KEY_DIGITS - 1; i >= 0; i--, key >>= 4)
 		digits[i] = "0123456789abcdef"[key & 15];
 	return (NcName){digits, KEY_DIGITS};
-}
-
-static uint64
-decode_key(NcName digits)
-{
-	return strtou64(pnstrdup(digits.bytes, digits.length), NULL, 16);
 }
 
 static Datum
@@ -193,7 +183,7 @@ read_hold(const NcHolds *holds, TupleTableSlot *row)
 	hold = palloc0(sizeof(NcHold));
 	hold->place = row->tts_tid;
 	hold->kind = DatumGetChar(row->tts_values[KIND]);
-	hold->key = decode_key(text_at(row, KEY));
+	hold->key = nc_hash_given(text_at(row, KEY));
 	hold->scope = DatumGetUInt64(row->tts_values[SCOPE]);
 	hold->holder = stored_holder(text_at(row, HOLDER));
 	hold->holder.salt = holds->salt;
@@ -366,14 +356,22 @@ find_tuples(const NcHolds *holds, const Search *given)
 	return found;
 }
 
-/* Lists the tuples with a stored key. */
-List *
-nc_holds_with_key(const NcHolds *holds, uint64 key)
+static Search
+search_key(uint64 key)
 {
 	Search search = {NC_HOLDS_TABLE "_key"};
 
 	add_condition(&search, KEY, BTEqualStrategyNumber, F_TEXTEQ,
 				  key_datum(key));
+	return search;
+}
+
+/* Lists the tuples with a stored key. */
+List *
+nc_holds_with_key(const NcHolds *holds, uint64 key)
+{
+	Search search = search_key(key);
+
 	return find_tuples(holds, &search);
 }
 
@@ -387,10 +385,9 @@ is_any_tuple(const NcHold *hold)
 bool
 nc_any_hold_has_key(const NcHolds *holds, uint64 key)
 {
-	Search search = {NC_HOLDS_TABLE "_key", .first_that = is_any_tuple};
+	Search search = search_key(key);
 
-	add_condition(&search, KEY, BTEqualStrategyNumber, F_TEXTEQ,
-				  key_datum(key));
+	search.first_that = is_any_tuple;
 	return find_tuples(holds, &search) != NIL;
 }
 
@@ -848,52 +845,6 @@ nc_holds_lock(const NcHolds *holds)
 	LockRelationOid(holds->table, RowExclusiveLock);
 }
 
-static void
-sweep_page(Relation table, BlockNumber block)
-{
-	TupleTableSlot *row = table_slot_create(table, NULL);
-	TimestampTz now = GetCurrentTimestamp();
-	ItemPointerData first;
-	ItemPointerData last;
-	TableScanDesc scan;
-
-	ItemPointerSet(&first, block, FirstOffsetNumber);
-	ItemPointerSet(&last, block, MaxOffsetNumber);
-	scan = nc_table_beginscan_tidrange(table, SnapshotSelf, &first, &last);
-	while (table_scan_getnextslot_tidrange(scan, ForwardScanDirection, row))
-	{
-		bool isnull;
-		Datum expires_at = slot_getattr(row, EXPIRES_AT + 1, &isnull);
-
-		if (!isnull && DatumGetTimestampTz(expires_at) <= now)
-			nc_table_delete(table, row->tts_tid, false);
-	}
-	table_endscan(scan);
-	ExecDropSingleTupleTableSlot(row);
-}
-
-/*
- * Occasionally deletes the expired tuples, of any namespace, on a random page.
- * On average this examines more tuples than are inserted, so it keeps up
- * without a background worker.  build/expiry.c cleans up on a server where no
- * holds are being written.
- */
-void
-nc_holds_sweep(const NcHolds *holds)
-{
-	Relation table;
-	BlockNumber blocks;
-
-	if (pg_prng_uint32(&pg_global_prng_state) % SWEEP_INTERVAL != 0)
-		return;
-
-	table = table_open(holds->table, RowExclusiveLock);
-	blocks = RelationGetNumberOfBlocks(table);
-	if (blocks > 0)
-		sweep_page(table, pg_prng_uint32(&pg_global_prng_state) % blocks);
-	table_close(table, NoLock);
-}
-
 /*
  * Returns the salted holder for a tuple from release 1.1.  For an NC_IN_USE
  * tuple, that is the salt itself.
@@ -930,7 +881,7 @@ nc_hold_row_salted(HeapTuple row, TupleDesc desc, const NcSalt *salt)
 	nulls[HOLDER] = !holder.is_somebody;
 	if (DatumGetChar(values[KIND]) == NC_GRANT && nulls[PATTERN] && !nulls[KEY])
 		values[SCOPE] = UInt64GetDatum(
-			decode_key(nc_name_of_text(DatumGetTextPP(values[KEY]))));
+			nc_hash_given(nc_name_of_text(DatumGetTextPP(values[KEY]))));
 	values[LAYOUT] = Int64GetDatum(NC_LAYOUT_UNKNOWN);
 	nulls[LAYOUT] = false;
 	return heap_form_tuple(desc, values, nulls);

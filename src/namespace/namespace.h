@@ -145,7 +145,6 @@ extern void nc_hold_insert(NcHolds *holds, NcHold *hold);
 extern bool nc_hold_delete(const NcHolds *holds, const NcHold *hold);
 extern bool nc_hold_revoke(const NcHolds *holds, const NcHold *hold);
 extern void nc_holds_lock(const NcHolds *holds);
-extern void nc_holds_sweep(const NcHolds *holds);
 extern bool nc_hold_row_marks_use(Relation table, HeapTuple row);
 extern HeapTuple nc_hold_row_salted(HeapTuple row, TupleDesc desc,
 									const NcSalt *salt);
