@@ -22,7 +22,18 @@ import { parseVerdict } from './verdicts.js';
 const VIOLATIONS = [CHECK_VIOLATION, UNIQUE_VIOLATION, EXCLUSION_VIOLATION];
 const MAX_CAUSES = 10;
 
-/** @type {Core | undefined} Made at first use. */
+/** @type {Record<number, Omit<Verdict, 'details'>>} */
+const IN_ENGLISH = {
+  [TAKEN]: { available: false, reason: 'taken', message: 'That name is taken.', decidedBy: 'index' },
+  [BAD_FORMAT]: {
+    available: false,
+    reason: 'bad_format',
+    message: 'That name is not in a format that is allowed. Try another.',
+    decidedBy: 'rules',
+  },
+};
+
+/** @type {Core | undefined} Made only once a language is given, since that compiles the WebAssembly. */
 let core;
 
 /** @type {Map<Reason, Verdict['decidedBy']>} */
@@ -122,6 +133,7 @@ function keyColumns(detail) {
  * @returns {Verdict}
  */
 function plainRefusal(answer, language) {
+  if (language === '') return { ...IN_ENGLISH[answer], details: {} };
   core ??= new Core();
   core.call('nc_client_verdict', [answer, language]);
   return { ...parseVerdict(core.reply), details: {} };
