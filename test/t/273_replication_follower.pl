@@ -159,7 +159,9 @@ my $members = <<~'SQL';
 	CREATE TABLE members_1 PARTITION OF members FOR VALUES IN (1);
 	CREATE TABLE members_2 PARTITION OF members FOR VALUES IN (2);
 	SQL
-$app->query($members . q{INSERT INTO members VALUES (1, 1, 'ann'), (2, 2, 'ben'), (3, 1, 'cat'); CREATE PUBLICATION members FOR TABLE members});
+
+# Wait until the follower is past the new publication.  PostgreSQL 18 warns if it decodes older WAL for one.
+publish($members . q{INSERT INTO members VALUES (1, 1, 'ann'), (2, 2, 'ben'), (3, 1, 'cat'); CREATE PUBLICATION members FOR TABLE members});
 $checker->query($members . <<~'SQL');
 	CREATE TABLE teams (name text);
 	CREATE FUNCTION picky(name text) RETURNS text IMMUTABLE LANGUAGE plpgsql

@@ -16,7 +16,7 @@ describe('a request that fails', () => {
     const tab = await open(t);
     await tab.page.route('**/api/signup', route, { times: 1 });
     await tab.page.keyboard.type(`${name}\n`);
-    await tab.page.locator('#verdict:not(:empty)').waitFor();
+    await tab.reaches('unconfirmed');
     return tab;
   }
 

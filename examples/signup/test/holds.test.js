@@ -156,7 +156,7 @@ describe('leaving the page', () => {
     const tab = await open(t);
     await tab.page.route('**/api/signup', loseReply, { times: 1 });
     await tab.page.keyboard.type('wanderer\n');
-    await tab.page.locator('#verdict:not(:empty)').waitFor();
+    await tab.reaches('unconfirmed');
     await leave(tab);
     await tab.page.goto(tab.api.origin);
     await tab.enter('wanderer', 'created');
